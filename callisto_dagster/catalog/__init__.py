@@ -1,0 +1,1 @@
+"""Raw rows to runs, datasets, identities, edges and coverage; graph traversal."""

@@ -1,0 +1,1 @@
+"""Base against head: what a change does to every column downstream."""

@@ -1,0 +1,1 @@
+"""Identities, report types, table declarations, config and errors. Imports nothing heavy."""

@@ -1,0 +1,18 @@
+"""A source tree at one commit, however it was obtained: git objects, an archive or a working folder."""
+
+from collections.abc import Mapping
+from typing import Protocol
+
+
+class Tree(Protocol):
+    @property
+    def files(self) -> Mapping[str, str]:
+        """Each regular file's path from the repository root, with an id that changes with its content."""
+
+    def read(self, path: str) -> bytes:
+        """The file's content. Raises InputError when it is past the size limit."""
+
+
+def changed_paths(base: Tree, head: Tree) -> list[str]:
+    """The paths that were added, removed or edited, in order."""
+    return sorted({path for path, _ in base.files.items() ^ head.files.items()})

@@ -1,0 +1,1 @@
+"""Results to Markdown, terminal text and SVG."""

@@ -1,0 +1,1 @@
+"""A source tree to the statements and schemas it defines."""

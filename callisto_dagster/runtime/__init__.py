@@ -1,0 +1,1 @@
+"""Executions, job versions, their statistics, and whether two can be compared."""

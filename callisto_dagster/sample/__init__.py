@@ -1,0 +1,1 @@
+"""The generated estate that the demo runs on."""

@@ -1,0 +1,1 @@
+"""Use cases: they read the store and the sources, and hand plain values to the logic below."""

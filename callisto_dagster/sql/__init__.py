@@ -1,0 +1,1 @@
+"""The binder: one read-only pass that resolves SQL against known schemas."""
