@@ -1,0 +1,151 @@
+"""What a source tree defines, in terms that do not depend on the tool that builds it.
+
+Relation and column names are spelled by `model.spelling`; a relation may have fewer than three parts.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Literal
+
+from msgspec import Struct
+
+from callisto_dagster.model.tree import Tree
+
+Kind = Literal[
+    "script",  # a SQL file, templated or not, or the SQL literals of a Python file
+    "migration",  # a script that runs once, in the order of `Definition.sequence`
+    "model",  # a SELECT that its tool builds into `target`; dbt's snapshots too
+    "seed",  # a table loaded from a file; `columns` lists all of its columns
+    "source",  # a table that something else builds; `columns` lists only the documented ones
+    "test",  # a SELECT that must keep binding; it builds nothing
+    "avro",  # an `.avsc` file; its one variant holds the file's text
+]
+Mode = Literal["full", "incremental", "hook"]
+
+
+class DeclaredColumn(Struct, frozen=True):
+    name: str
+    type: str | None = None
+    line: int | None = None
+
+
+class Incremental(Struct, frozen=True):
+    """How a table that keeps its earlier rows takes new ones."""
+
+    unique_key: tuple[str, ...] = ()
+    on_schema_change: str = "ignore"
+    strategy: str | None = None
+
+
+class Contract(Struct, frozen=True):
+    """The exact columns that a model must have, or its build fails."""
+
+    file: str
+    columns: tuple[DeclaredColumn, ...]
+
+
+class Definition(Struct, frozen=True, kw_only=True):
+    """One thing that the tree defines, as far as can be told without rendering it."""
+
+    id: str  # the same on both sides of a change
+    kind: Kind
+    name: str
+    file: str
+    fingerprint: str  # of the item and all that it calls: where it is equal, so is the rendering
+    dialect: str
+    line: int = 1
+    target: str | None = None  # for a script, what a bare SELECT builds; its other statements name their own
+    default_db: str | None = None
+    default_schema: str | None = None
+    depends_on: tuple[
+        str, ...
+    ] = ()  # relations that it declares it reads; known even if it cannot be rendered
+    unique_id: str | None = None  # dbt's, which run events carry too
+    materialization: str | None = None  # table, view, incremental, ephemeral, snapshot, or a custom one
+    incremental: Incremental | None = None
+    columns: tuple[DeclaredColumn, ...] = ()
+    contract: Contract | None = None
+    subject: str | None = None  # the relation that a test is about
+    subject_column: str | None = None
+    sequence: int | None = None  # a migration's place among the tree's migrations
+    owners: tuple[str, ...] = ()
+
+
+class Unreadable(Struct, frozen=True):
+    file: str
+    reason: str
+    remedy: str
+    line: int | None = None
+
+    def __str__(self) -> str:
+        return f"{self.reason}. {self.remedy}"
+
+
+class Variant(Struct, frozen=True):
+    """The SQL of one way in which a definition runs. It may hold several statements."""
+
+    mode: Mode
+    sql: str
+    lines: tuple[int, ...] = ()  # the file's line for each line of `sql`; empty when they are the same
+
+    def file_line(self, line: int) -> int:
+        return self.lines[min(max(line, 1), len(self.lines)) - 1] if self.lines else line
+
+
+class Rendering(Struct, frozen=True):
+    """A definition's SQL. The `full` variant comes first; seeds and sources have none.
+
+    With `unreadable` there is no variant: the definition keeps `depends_on` and its schema is open.
+    With `broken` there is none either, and the definition provably cannot be built, such as a model
+    whose `ref` names a deleted one.
+    """
+
+    variants: tuple[Variant, ...] = ()
+    unreadable: Unreadable | None = None
+    broken: Unreadable | None = None
+    opaque: tuple[
+        str, ...
+    ] = ()  # unknown macros, written as functions of their arguments: evidence is inferred
+    from_manifest: bool = False
+
+
+class Exposure(Struct, frozen=True, kw_only=True):
+    """A consumer outside the warehouse that the tree declares, such as a dashboard."""
+
+    id: str
+    name: str
+    kind: str  # dashboard, notebook, analysis, ml or application
+    file: str
+    depends_on: tuple[str, ...]
+    owners: tuple[str, ...] = ()
+    url: str | None = None
+
+
+class KnownFile(Struct, frozen=True, kw_only=True):
+    """What the catalog knows of the job that runs a file."""
+
+    target: str | None = None
+    dialect: str | None = None
+    default_db: str | None = None
+    default_schema: str | None = None
+
+
+class ReadOptions(Struct, frozen=True, kw_only=True):
+    """All that comes from our side of a change, never from the tree."""
+
+    dialect: str | None = None  # from the command line or config; beats the catalog and dbt's profile
+    default_db: str | None = None  # also dbt's `target.database`
+    default_schema: str | None = None  # also dbt's `target.schema`
+    known_files: Mapping[str, KnownFile] = {}  # by path from the repository root
+    known_models: Mapping[str, KnownFile] = {}  # by dbt's unique_id
+    include: tuple[str, ...] = ()  # path patterns; empty means every file
+    exclude: tuple[str, ...] = ()
+    dbt_target: str | None = None
+    variables: Mapping[str, object] = {}  # dbt's --vars, Airflow's `params` and `var`, migration placeholders
+    env: Mapping[str, str] = {}  # all that `env_var` can see
+    packages: Tree | None = None  # a folder of dbt packages, laid out as `dbt deps` leaves it
+    manifests: tuple[bytes, ...] = ()  # manifest.json files compiled from the head
+
+
+# Asked while rendering macros such as `star`. None means that the columns are not all known.
+# It may itself render other definitions.
+ColumnsOf = Callable[[str], Sequence[DeclaredColumn] | None]

@@ -1,0 +1,79 @@
+"""What dbt does at build time that a model's SQL does not show."""
+
+from collections.abc import Sequence
+
+from callisto_dagster.model.code import Definition, Unreadable
+
+
+def contract_breaches(definition: Definition, columns: Sequence[str]) -> list[tuple[str, Unreadable]]:
+    """Each column on which a model with exactly these columns breaks its enforced contract, and why."""
+    contract = definition.contract
+    if contract is None:
+        return []
+    promised = {column.name for column in contract.columns}
+    remedy = "Change the contract with the model."
+    missing = [
+        (
+            column.name,
+            Unreadable(contract.file, f"its contract requires `{column.name}`", remedy, column.line),
+        )
+        for column in contract.columns
+        if column.name not in columns
+    ]
+    extra = [
+        (name, Unreadable(contract.file, f"its contract does not list `{name}`", remedy))
+        for name in columns
+        if name not in promised
+    ]
+    return missing + extra
+
+
+def full_refresh_warning(
+    base: Definition,
+    head: Definition,
+    *,
+    added: Sequence[str],
+    removed: Sequence[str],
+    retyped: Sequence[str],
+) -> str | None:
+    """Why the table that production already holds needs rebuilding, or None if the next run copes."""
+    before, after = base.incremental, head.incremental
+    if before is None or after is None or base.target != head.target:
+        return None
+    reasons = []
+    if set(before.unique_key) != set(after.unique_key):
+        reasons.append(
+            f"its unique key changes from {_listed(before.unique_key)} to {_listed(after.unique_key)}, "
+            "and existing rows were merged on the old one"
+        )
+    reasons += _column_reasons(after.on_schema_change, added, removed, retyped)
+    if not reasons:
+        return None
+    cure = "needs its table migrated" if head.materialization == "snapshot" else "needs a full refresh"
+    return f"`{head.name}` {cure}: {'; '.join(reasons)}."
+
+
+def _column_reasons(
+    policy: str, added: Sequence[str], removed: Sequence[str], retyped: Sequence[str]
+) -> list[str]:
+    setting = f"with `on_schema_change: {policy}`"
+    if policy == "fail":
+        changed = [*added, *removed, *retyped]
+        return [f"{setting} the next run fails on {_listed(changed)}"] if changed else []
+    reasons = []
+    if added and policy == "ignore":
+        reasons.append(f"{setting} the table does not get {_listed(added)}")
+    elif added:
+        reasons.append(f"existing rows stay null in {_listed(added)}")
+    if removed and policy == "ignore":
+        reasons.append(f"{setting} the next run fails, since the table still has {_listed(removed)}")
+    elif removed and policy == "append_new_columns":
+        reasons.append(f"{setting} the table keeps {_listed(removed)}, null in new rows")
+    if retyped and policy != "sync_all_columns":
+        reasons.append(f"{setting} the table keeps the old type of {_listed(retyped)}")
+    return reasons
+
+
+def _listed(names: Sequence[str], limit: int = 5) -> str:
+    shown = ", ".join(f"`{name}`" for name in names[:limit]) or "none"
+    return f"{shown} and {len(names) - limit} more" if len(names) > limit else shown

@@ -1,0 +1,28 @@
+"""Who owns a file, by the tree's CODEOWNERS."""
+
+from contextlib import suppress
+from functools import cached_property
+
+import codeowners
+
+from callisto_dagster.model.tree import Tree
+from callisto_dagster.repo.part import UnreadableError, read_text
+
+# In the order in which GitHub looks.
+_PLACES = (".github/CODEOWNERS", "CODEOWNERS", "docs/CODEOWNERS")
+
+
+class CodeOwners:
+    def __init__(self, tree: Tree) -> None:
+        self._tree = tree
+
+    def of(self, path: str) -> tuple[str, ...]:
+        return tuple(name for _, name in self._rules.of(path))
+
+    @cached_property
+    def _rules(self) -> codeowners.CodeOwners:
+        for place in _PLACES:
+            if place in self._tree.files:
+                with suppress(UnreadableError, ValueError):
+                    return codeowners.CodeOwners(read_text(self._tree, place))
+        return codeowners.CodeOwners("")

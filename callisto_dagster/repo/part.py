@@ -1,0 +1,55 @@
+"""What each kind of pipeline code hands to the codebase, and the helpers that they share."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import xxhash
+
+from callisto_dagster.model.code import ColumnsOf, Definition, Exposure, Rendering, Unreadable
+from callisto_dagster.model.errors import InputError
+from callisto_dagster.model.tree import Tree
+
+WORD = re.compile(r"\w+")
+
+
+@dataclass(frozen=True)
+class Item:
+    definition: Definition
+    render: Callable[[ColumnsOf], Rendering]
+    text: str = ""  # SQL that may name relations which `depends_on` does not list
+
+
+@dataclass
+class Part:
+    items: list[Item] = field(default_factory=list)
+    exposures: list[Exposure] = field(default_factory=list)
+    problems: list[Unreadable] = field(default_factory=list)
+    files: set[str] = field(default_factory=set)  # pipeline code, whether or not it defines anything
+
+
+class UnreadableError(Exception):
+    """Sets one file or definition aside."""
+
+    def __init__(self, file: str, reason: str, remedy: str, line: int | None = None) -> None:
+        super().__init__(reason)
+        self.unreadable = Unreadable(file, reason, remedy, line)
+
+
+def digest(*values: object) -> str:
+    return xxhash.xxh3_128_hexdigest(repr(values).encode(errors="replace"))
+
+
+def read_text(tree: Tree, path: str) -> str:
+    try:
+        text = tree.read(path).decode("utf-8-sig")
+    except InputError as error:
+        raise UnreadableError(path, error.problem, error.next_step or "Split the file.") from error
+    except UnicodeDecodeError as error:
+        raise UnreadableError(path, "the file is not UTF-8 text", "Save it as UTF-8.") from error
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def ready(rendering: Rendering) -> Callable[[ColumnsOf], Rendering]:
+    """The renderer of a definition whose rendering is already known."""
+    return lambda _: rendering

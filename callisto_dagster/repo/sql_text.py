@@ -1,0 +1,20 @@
+"""Quick looks at SQL text that choose what is worth parsing. They err towards too much."""
+
+import re
+
+_COMMENT_OR_STRING = re.compile(r"('(?:[^'\\]|\\.)*+')|--[^\n]*+|/\*.*?(?:\*/|\Z)", re.DOTALL)
+_PART = r'(?:"[^"\n]*+"|`[^`\n]*+`|\[[^\]\n]*+\]|[\w$#@{}-]++)'
+_WRITTEN = re.compile(
+    r"\b(?=(?:table|view|into|update|insert|overwrite|merge|truncate|delete(?:\s++from)?|rename\s++to|swap\s++with)"
+    rf"\s++(?:if\s++(?:not\s++)?exists\s++)?(?:only\s++)?(?:identifier\s*+\(\s*+')?({_PART}(?:\.++{_PART})*+))",
+    re.IGNORECASE,
+)
+
+
+def without_comments(sql: str) -> str:
+    return _COMMENT_OR_STRING.sub(lambda match: match.group(1) or " ", sql)
+
+
+def written_names(sql: str) -> set[str]:
+    """The names that follow a keyword which creates, fills or alters a relation."""
+    return set(_WRITTEN.findall(without_comments(sql)))
