@@ -1,1 +1,53 @@
-"""The binder: one read-only pass that resolves SQL against known schemas."""
+"""The binder: SQL and known schemas to columns, their sources, fingerprints and errors.
+
+    script = parse(text, "snowflake")                    # once; never raises on bad SQL
+    script.tables(database="db", schema="s")             # Tables(reads, writes), to order scripts
+    bound = bind(script, known.get, database="db", schema="s", target=None, explain=False)
+    known |= bound.relations                             # what it wrote, for the next script
+
+A lookup returns `declare(...)`, a bound relation, `gone(name)`, or None for a table it does not know.
+`target` names the table that a bare SELECT fills, as in dbt. `explain` adds expression texts, clauses
+and references, at about three times the cost. `parse(..., first_line=n)` shifts every line reported.
+`dialect_name` checks a user's dialect name and raises InputError. The records are in `records.py`.
+"""
+
+from callisto_dagster.sql.declare import declare, gone
+from callisto_dagster.sql.records import (
+    Bound,
+    Clause,
+    CoarseType,
+    Column,
+    Location,
+    Lookup,
+    Problem,
+    Reference,
+    Relation,
+    Rest,
+    Source,
+    Tables,
+    Write,
+    WriteKind,
+)
+
+# Raise it whenever the same SQL could bind to a different result: stored lineage is then rebuilt.
+BINDER_VERSION = 1
+
+__all__ = [
+    "BINDER_VERSION",
+    "Bound",
+    "Clause",
+    "CoarseType",
+    "Column",
+    "Location",
+    "Lookup",
+    "Problem",
+    "Reference",
+    "Relation",
+    "Rest",
+    "Source",
+    "Tables",
+    "Write",
+    "WriteKind",
+    "declare",
+    "gone",
+]

@@ -1,0 +1,37 @@
+"""Relations that come from metadata and not from SQL."""
+
+from collections.abc import Iterable, Mapping
+
+from callisto_dagster.sql.datatypes import read_type
+from callisto_dagster.sql.fingerprint import digest
+from callisto_dagster.sql.records import Column, Relation, Rest
+
+
+def declare(
+    name: str,
+    columns: Mapping[str, str | None] | Iterable[tuple[str, str | None]] = (),
+    *,
+    closed: bool = True,
+    seed: str | None = None,
+    keys: Iterable[Iterable[str]] = (),
+) -> Relation:
+    """A relation with these columns and types, in order. Names must be in our spelling already.
+
+    Its fingerprints depend on `seed` (by default the name) and on each column's name and type.
+    A relation with no columns is open.
+
+    >>> declare("shop.orders", {"id": "NUMBER(38, 0)"}).columns[0].type
+    'number'
+    """
+    seed = digest("table", name if seed is None else seed)
+    listed = []
+    for column, text in columns.items() if isinstance(columns, Mapping) else columns:
+        coarse, declared = read_type(text)
+        listed.append(Column(column, digest(seed, column, declared or ""), coarse, declared))
+    rest = () if closed and listed else (Rest(None, seed),)
+    return Relation(name, tuple(listed), seed, keys=tuple(tuple(key) for key in keys), rest=rest)
+
+
+def gone(name: str) -> Relation:
+    """What a lookup returns for a table that is known not to exist. Reading it is an error."""
+    return Relation(name, gone=True)

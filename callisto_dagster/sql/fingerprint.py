@@ -1,0 +1,23 @@
+"""Fingerprints: short hashes that are equal only if what they describe is equal.
+
+A relation is a set of rows, named by its row fingerprint. A column is a function from those rows to
+values, named by its value fingerprint. Two columns hold the same data when both fingerprints agree.
+"""
+
+from xxhash import xxh3_64_hexdigest
+
+_MASK = (1 << 64) - 1
+
+
+def digest(*parts: str) -> str:
+    return xxh3_64_hexdigest("\x1f".join(parts).encode("utf-8", "surrogatepass"))
+
+
+def narrowed(rows: str, step: str) -> str:
+    """The rows after a filter or a join. Such steps commute, so their fingerprints are summed.
+
+    >>> rows, a, b = digest("t"), digest("a"), digest("b")
+    >>> narrowed(narrowed(rows, a), b) == narrowed(narrowed(rows, b), a)
+    True
+    """
+    return f"{(int(rows, 16) + int(digest('step', step), 16)) & _MASK:016x}"

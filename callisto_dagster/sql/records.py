@@ -1,0 +1,253 @@
+"""What the binder takes and gives. Every record can be serialised with msgspec.
+
+Names are in the spelling of `model.spelling`. Lines and columns count from 1.
+"""
+
+from collections.abc import Callable, Iterable
+from typing import Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from callisto_dagster.model.names import EdgeType
+from callisto_dagster.sql.fingerprint import digest
+
+CoarseType = Literal["number", "text", "time", "boolean", "semi-structured", "unknown"]
+Subtype = Literal[
+    "IDENTITY", "TRANSFORMATION", "AGGREGATION",  # DIRECT
+    "JOIN", "FILTER", "GROUP_BY", "SORT", "WINDOW", "CONDITIONAL",  # INDIRECT
+]  # fmt: skip
+WriteKind = Literal[
+    "table", "view", "materialized_view", "dynamic_table", "clone",  # define the whole relation
+    "insert", "overwrite", "merge", "update", "delete", "truncate", "copy",  # change its rows
+    "unload", "rename", "swap", "alter", "drop",
+]  # fmt: skip
+ErrorKind = Literal[
+    "missing_table", "unknown_column", "ambiguous_column", "duplicate_column", "ungrouped_column",
+    "uneven_set_operation", "arity", "type",
+]  # fmt: skip
+NoteKind = Literal["unparsable", "unsupported", "limit", "unknown_table", "unresolved"]
+ClauseKind = Literal["filter", "join", "grouping", "having", "distinct", "qualify", "limit", "set_operation"]
+
+BLIND_NOTES = frozenset({"unparsable", "unsupported", "limit"})
+
+
+class Source(Struct, frozen=True, order=True, gc=False, omit_defaults=True):
+    """A column, of a table that the script reads, on which something depends."""
+
+    table: str
+    column: str
+    type: EdgeType = "DIRECT"
+    subtype: Subtype = "IDENTITY"
+    path: str = ""
+    """The field inside a VARIANT or struct column: `customer.id` for `$1:customer.id`. No array indexes."""
+    masked: bool = False
+    """Hashed, encrypted or counted on this route."""
+    guessed: bool = False
+    """One of several open tables that could hold the column; a note says where."""
+    expression: str = ""
+    """With `explain`: the last expression or clause on the route, free of literals. Empty for a plain copy."""
+
+
+class Column(Struct, frozen=True, gc=False, omit_defaults=True):
+    name: str
+    value: str
+    """Value fingerprint. It holds the same data as before if this and the relation's `rows` both agree."""
+    type: CoarseType = "unknown"
+    declared: str | None = None
+    sources: tuple[Source, ...] = ()
+    expression: str = ""
+    """With `explain`: the last expression that computes it, free of literals. Empty for a plain copy."""
+    line: int = 0
+    """With `explain`: where the script computes or selects it."""
+
+
+class Rest(Struct, frozen=True, gc=False, omit_defaults=True):
+    """The columns that nobody lists: those of an open table, or those that a `*` takes from one."""
+
+    table: str | None
+    """The table whose same-named column each of them copies. None in a declared relation."""
+    seed: str
+    tags: tuple[str, ...] = ()
+    lacks: frozenset[str] = frozenset()
+    united: bool = False
+    """One branch of a union: a column comes from this part and from the others too."""
+
+    def value_of(self, name: str) -> str:
+        value = digest(self.seed, name, "")
+        for tag in self.tags:
+            value = digest(tag, value)
+        return value
+
+
+class Relation(Struct, frozen=True, gc=False, omit_defaults=True):
+    """A table, a view or a query's result. Make one with `declare`, or take it from a `Write`."""
+
+    name: str
+    """Canonical name: the sources and reads of whoever looks this relation up carry it."""
+    columns: tuple[Column, ...] = ()
+    rows: str = ""
+    """Row fingerprint. When it differs, every column may differ."""
+    row_sources: tuple[Source, ...] = ()
+    """The INDIRECT sources that bear on every row."""
+    keys: tuple[tuple[str, ...], ...] = ()
+    """Provably unique sets of columns. An empty key means at most one row."""
+    rest: tuple[Rest, ...] = ()
+    gone: bool = False
+
+    @property
+    def open(self) -> bool:
+        """Whether it may have columns beyond those listed."""
+        return bool(self.rest)
+
+    @property
+    def lacks(self) -> frozenset[str]:
+        """The names that an open relation provably does not have."""
+        if not self.rest:
+            return frozenset()
+        hidden = frozenset.intersection(*(part.lacks for part in self.rest))
+        return hidden.difference(column.name for column in self.columns)
+
+    def lacking(self, names: Iterable[str]) -> "Relation":
+        """A copy in which reading these names is an error, though the relation stays open."""
+        lost = frozenset(names)
+        return replace(
+            self,
+            columns=tuple(column for column in self.columns if column.name not in lost),
+            rest=tuple(replace(part, lacks=part.lacks | lost) for part in self.rest),
+        )
+
+    def named(self, name: str) -> "Relation":
+        return replace(self, name=name)
+
+    def column(self, name: str) -> Column | None:
+        """A listed column, else the unlisted one of an open relation, else None. Takes linear time."""
+        for column in self.columns:
+            if column.name == name:
+                return column
+        parts = [part for part in self.rest if name not in part.lacks]
+        if not parts:
+            return None
+        values = [part.value_of(name) for part in parts]
+        guessed = len({part.table for part in parts}) > 1 and not all(part.united for part in parts)
+        sources = {Source(part.table, name, guessed=guessed) for part in parts if part.table}
+        return Column(name, digest(*values) if values[1:] else values[0], sources=tuple(sorted(sources)))
+
+    @property
+    def fingerprint(self) -> str:
+        """Covers all that a reader can notice: ordered names, types, values, rows, keys and the rest."""
+        return digest(
+            repr((self.gone, self.rows, self.keys)),
+            *(f"{c.name!r} {c.value} {c.type} {c.declared}" for c in self.columns),
+            *(repr((part.seed, part.tags, sorted(part.lacks))) for part in self.rest),
+        )
+
+
+Lookup = Callable[[str], Relation | None]
+"""Takes a dotted name, with as many parts as the SQL and the defaults give. None means unknown."""
+
+
+class Problem(Struct, frozen=True, order=True, gc=False):
+    """An error (the engine would refuse this) or a note (we could not tell). Holds no SQL literal."""
+
+    line: int
+    column: int
+    kind: ErrorKind | NoteKind
+    name: str
+    """The column, table or function concerned; may be empty."""
+    message: str
+    tables: tuple[str, ...] = ()
+    """The tables in which a column was looked for, or that feed what is wrong."""
+
+
+class Reference(Struct, frozen=True, order=True, gc=False):
+    """A place where the script names a table's column, itself or through its CTEs. A star has column `*`."""
+
+    table: str
+    column: str
+    line: int
+    position: int
+
+
+class Clause(Struct, frozen=True, gc=False):
+    """One thing that decides rows: a conjunct of WHERE, HAVING or QUALIFY, a join, a GROUP BY, and so on."""
+
+    kind: ClauseKind
+    text: str
+    """SQL with `?` for each literal and no table aliases, such as `status IN (?, ?)`."""
+    fingerprint: str
+    """Of the clause as written, literals included; blind to layout, table aliases and upstream changes."""
+    line: int
+    columns: tuple[Source, ...] = ()
+    """The table columns that it reads."""
+    keys: tuple[str, ...] = ()
+    """A join's conjuncts or a grouping's keys, each as `text` is."""
+    on_time: bool = False
+    """It compares a date or a time."""
+
+
+class Location(Struct, frozen=True, gc=False):
+    """The files that a COPY reads or writes. `name` stands for them in sources, reads and writes."""
+
+    name: str
+    """A stage as `@db.schema.stage`, or a URL without credentials."""
+    path: str = ""
+    """The folder inside a stage."""
+    match_by_name: bool = False
+
+
+class Write(Struct, frozen=True, gc=False, omit_defaults=True):
+    """One statement's effect on one relation."""
+
+    kind: WriteKind
+    relation: Relation
+    """The relation after the statement, with the sources of all that the script has put in it so far."""
+    line: int
+    star_over: tuple[str, ...] = ()
+    """The tables whose columns a `*` passes into the result, if any."""
+    location: Location | None = None
+    other: str | None = None
+    """The old name of a rename, the partner of a swap, the original of a clone."""
+    renamed: tuple[tuple[str, str], ...] = ()
+    """The columns that an ALTER renames, old name first."""
+
+    @property
+    def name(self) -> str:
+        return self.relation.name
+
+
+class Bound(Struct, gc=False, omit_defaults=True):
+    """All that binding a script finds."""
+
+    writes: list[Write] = []
+    """In order. Temporary tables are traced through and do not appear."""
+    results: list[Relation] = []
+    """One for each bare SELECT that was given no target. Its name is empty."""
+    unread_temporaries: list[Write] = []
+    """Temporary tables that the script fills and never reads: a later script of the session may."""
+    reads: list[str] = []
+    """Canonical names of the tables read."""
+    errors: list[Problem] = []
+    notes: list[Problem] = []
+    references: list[Reference] = []
+    """With `explain`."""
+    clauses: list[Clause] = []
+    """With `explain`. Those of unused CTEs are left out."""
+
+    @property
+    def blind_spots(self) -> list[Problem]:
+        """The notes about SQL that was not understood. With any of them, fingerprints prove nothing."""
+        return [note for note in self.notes if note.kind in BLIND_NOTES]
+
+    @property
+    def relations(self) -> dict[str, Relation]:
+        """Each written relation as the script leaves it; a dropped one is `gone`."""
+        return {write.name: write.relation for write in self.writes}
+
+
+class Tables(Struct, frozen=True, gc=False):
+    """The lasting tables of a script, as the lookup will be asked for them."""
+
+    reads: tuple[str, ...]
+    """Leaves out what the script itself has created by then."""
+    writes: tuple[str, ...]
