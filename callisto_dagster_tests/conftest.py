@@ -1,7 +1,10 @@
 """Keeps every test on loopback and away from the developer's own store, config and credentials."""
 
+import json
 import os
+from dataclasses import dataclass
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 
@@ -37,3 +40,37 @@ def shared():
     if not SHARED.is_dir():
         pytest.skip("third-party samples are absent: point CALLISTO_SHARED at them")
     return SHARED
+
+
+@pytest.fixture
+def workspace():
+    """This test's store, with the default config."""
+    from callisto_dagster.services.workspace import open_workspace
+
+    return open_workspace()
+
+
+@dataclass
+class Finished:
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        assert self.status in (0, 1), self.err
+        return json.loads(self.out)
+
+
+@pytest.fixture
+def callisto(capsys):
+    """Runs the command line in this process: `callisto("status", "--format", "json").json`."""
+    from callisto_dagster.cli.main import main
+
+    def run(*arguments):
+        capsys.readouterr()
+        with patch.dict(os.environ), pytest.raises(SystemExit) as ended:
+            main([str(argument) for argument in arguments])
+        return Finished(ended.value.code, *capsys.readouterr())
+
+    return run

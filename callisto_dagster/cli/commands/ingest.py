@@ -1,0 +1,35 @@
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from callisto_dagster.cli.common import LOAD, Format, FormatOption, report, warn, workspace
+
+PANEL = LOAD
+
+
+class Kind(StrEnum):
+    events = "events"
+    snowflake = "snowflake"
+    avro = "avro"
+
+
+def command(
+    paths: Annotated[list[Path], typer.Argument(metavar="PATH...", help="Files or folders.")],
+    kind: Annotated[Kind, typer.Option(case_sensitive=False, help="What the files hold.")] = Kind.events,
+    namespace: Annotated[
+        str | None,
+        typer.Option(help="The account or bucket that the files stand for, such as snowflake://acme-prod."),
+    ] = None,
+    output: FormatOption = Format.text,
+) -> None:
+    """Load files or folders, then bring the derived tables up to date."""
+    from callisto_dagster.render.loading import facts_in_words
+    from callisto_dagster.services.ingest import ingest
+
+    with workspace() as opened:
+        outcome = ingest(opened, paths, kind, namespace)
+    for message in outcome.problems + outcome.notes:
+        warn(message)
+    report(outcome, output, facts_in_words)

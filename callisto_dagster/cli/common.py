@@ -1,0 +1,69 @@
+"""What the commands share: the --format option, the workspace, and the two output streams."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated, TypeVar
+
+import msgspec
+import typer
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+
+    from callisto_dagster.services.workspace import Workspace
+
+Result = TypeVar("Result")
+
+SET_UP, LOAD, REVIEW, EXPLORE, CONNECT = PANELS = ("Set up", "Load", "Review a change", "Explore", "Connect")
+
+# Wide enough that piped output is never wrapped or cut.
+_PIPE_WIDTH = 400
+
+
+class Format(StrEnum):
+    text = "text"
+    json = "json"
+
+
+FormatOption = Annotated[
+    Format, typer.Option("--format", case_sensitive=False, help="Text for people, or JSON for scripts.")
+]
+
+
+@contextmanager
+def workspace() -> Iterator["Workspace"]:
+    """The configured workspace. In a terminal its progress shows until the block ends, so print after it."""
+    from callisto_dagster.services.workspace import open_workspace
+
+    opened = open_workspace()
+    if not sys.stderr.isatty():
+        yield opened
+        return
+    from rich.console import Console
+    from rich.text import Text
+
+    with Console(stderr=True).status("") as status:
+        yield replace(opened, progress=lambda words: status.update(Text(words)))
+
+
+def report(result: Result, output: str, as_text: Callable[[Result], "RenderableType"]) -> None:
+    """Prints a typed result as JSON, or as `as_text` draws it."""
+    if output == Format.json:
+        print(msgspec.json.format(msgspec.json.encode(result).decode(), indent=2))
+    else:
+        show(as_text(result))
+
+
+def show(drawing: "RenderableType") -> None:
+    """Prints a result. Strings are never read as markup, since they hold users' names and SQL."""
+    from rich.console import Console
+
+    width = None if sys.stdout.isatty() else _PIPE_WIDTH
+    Console(width=width, markup=False, highlight=False, emoji=False).print(drawing)
+
+
+def warn(message: str) -> None:
+    print(message, file=sys.stderr)

@@ -1,0 +1,71 @@
+"""The `callisto` command: finds its subcommands, and prints errors in one place."""
+
+import os
+import pkgutil
+import sys
+from importlib import import_module
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer.core import TyperGroup
+
+from callisto_dagster.cli import commands
+from callisto_dagster.cli.common import PANELS, warn
+from callisto_dagster.model.errors import CallistoError
+
+
+def _use_config(file: Path | None) -> None:
+    # Through the environment, so that the processes we start read the same file.
+    if file:
+        os.environ["CALLISTO_CONFIG"] = str(file)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"callisto {version('callisto-dagster')}")
+        raise typer.Exit
+
+
+def _callisto(
+    config: Annotated[
+        Path | None,
+        typer.Option(
+            callback=_use_config,
+            expose_value=False,
+            help="Config file; else CALLISTO_CONFIG, else ./callisto.toml.",
+        ),
+    ] = None,
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """What a change breaks downstream, column by column, and how the job behaves in its new version."""
+
+
+def build_command() -> TyperGroup:
+    app = typer.Typer(
+        callback=_callisto, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
+    )
+    names = [found.name for found in pkgutil.iter_modules(commands.__path__)]
+    modules = {name: import_module(f"{commands.__name__}.{name}") for name in names}
+    for name in sorted(names, key=lambda name: PANELS.index(modules[name].PANEL)):
+        app.command(name.replace("_", "-"), rich_help_panel=modules[name].PANEL)(modules[name].command)
+    group = typer.main.get_group(app)
+    # --config is accepted after a command's name as well as before it.
+    config = next(option for option in group.params if option.name == "config")
+    for command in group.commands.values():
+        command.params.append(config)
+    return group
+
+
+def main(arguments: list[str] | None = None) -> None:
+    # Without this, Snowflake's connector probes cloud metadata addresses when it logs in.
+    os.environ.setdefault("SNOWFLAKE_DISABLE_PLATFORM_DETECTION", "true")
+    try:
+        build_command().main(arguments, prog_name="callisto")
+    except CallistoError as error:
+        warn(f"Error: {error}")
+        sys.exit(2)

@@ -1,0 +1,39 @@
+"""The whole of `callisto.toml`. Every part is optional."""
+
+from pathlib import Path
+
+from msgspec import field
+
+from callisto_dagster.model.config.avro import AvroSource
+from callisto_dagster.model.config.aws import Aws
+from callisto_dagster.model.config.catalog import Catalog, Namespace
+from callisto_dagster.model.config.dagster import Dagster
+from callisto_dagster.model.config.environments import Environments, Runtime
+from callisto_dagster.model.config.events import Events
+from callisto_dagster.model.config.github import GitHub
+from callisto_dagster.model.config.repositories import Repository
+from callisto_dagster.model.config.section import Section
+from callisto_dagster.model.config.snowflake import SnowflakeAccount
+
+
+class Config(Section, frozen=True):
+    # The SQL dialect of files whose repository entry names none.
+    dialect: str | None = None
+    events: Events = field(default_factory=Events)
+    aws: Aws = field(default_factory=Aws)
+    snowflake: tuple[SnowflakeAccount, ...] = ()
+    avro: tuple[AvroSource, ...] = ()
+    github: GitHub = field(default_factory=GitHub)
+    repositories: tuple[Repository, ...] = ()
+    environments: Environments = field(default_factory=Environments)
+    runtime: Runtime = field(default_factory=Runtime)
+    catalog: Catalog = field(default_factory=Catalog)
+    namespaces: tuple[Namespace, ...] = ()
+    dagster: Dagster = field(default_factory=Dagster)
+    # Set by the loader, and not a key of the file.
+    file: str | None = field(default=None, name="(file)")
+
+    def path(self, written: str) -> Path:
+        """A path from the config, which is relative to the file that holds it."""
+        folder = Path(self.file).parent if self.file else Path.cwd()
+        return folder / Path(written).expanduser()

@@ -1,0 +1,45 @@
+"""The tables that the store keeps about itself."""
+
+from datetime import datetime
+from typing import Annotated
+
+from msgspec import Struct
+
+from callisto_dagster.model.tables.declare import Table
+
+
+class TableVersion(Struct, frozen=True):
+    name: str
+    version: int
+
+
+class SnapshotRow(Struct):
+    """The last finished refresh: the version of each table that readers use. It has one row."""
+
+    number: Annotated[int, "Counts the refreshes that changed something."]
+    created_at: Annotated[datetime, "When the refresh ended."]
+    format_version: Annotated[int, "The store's format; a release refuses a newer one than its own."]
+    binder_version: Annotated[str, "The version of the binder that read the SQL."]
+    tables: Annotated[list[TableVersion], "Each table's Delta version."]
+
+
+class StepStateRow(Struct):
+    """How one step of the refresh last ended."""
+
+    step: Annotated[str, "The step's name."]
+    recipe: Annotated[str, "A hash of the code version and the settings that it ran with."]
+    tables: Annotated[list[TableVersion], "The Delta versions that it read and left behind."]
+    cursor: Annotated[str | None, "How far it has read, in the step's own terms."]
+    problems: Annotated[list[str], "What went wrong, for a source that failed in whole or in part."]
+
+
+class IngestedNamespaceRow(Struct):
+    """A namespace that was given to `callisto ingest --namespace`, and so counts as mapped."""
+
+    namespace: Annotated[str, "The namespace as it was given."]
+    kind: Annotated[str, "What was loaded: events, snowflake or avro."]
+
+
+SNAPSHOT = Table("snapshot", SnapshotRow, key=("number",))
+STEP_STATE = Table("step_state", StepStateRow, key=("step",))
+INGESTED_NAMESPACES = Table("raw_namespaces", IngestedNamespaceRow, key=("namespace", "kind"), raw=True)

@@ -1,0 +1,36 @@
+"""Loads files that the user names, then brings the derived tables up to date."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from callisto_dagster.model.errors import InputError
+from callisto_dagster.model.outcome import Outcome
+from callisto_dagster.model.tables.control import INGESTED_NAMESPACES, IngestedNamespaceRow
+from callisto_dagster.services.refresh import all_steps, take_snapshot
+from callisto_dagster.services.workspace import Workspace
+
+
+def ingest(
+    workspace: Workspace, paths: Sequence[Path], kind: str = "events", namespace: str | None = None
+) -> Outcome:
+    loaders = {step.name: step.load for step in all_steps() if step.load}
+    if kind not in loaders:
+        raise InputError(
+            f"there is no kind `{kind}`", next_step=f"Choose one of: {', '.join(sorted(loaders))}."
+        )
+    for path in paths:
+        if not path.exists():
+            raise InputError("no such file or folder", place=str(path), next_step=_about_missing(path))
+    with workspace.store.locked():
+        workspace.store.snapshot()  # Refuses a newer store before anything is written to it.
+        outcome = loaders[kind](workspace, paths, namespace)
+        if namespace:
+            workspace.store.add(INGESTED_NAMESPACES, [IngestedNamespaceRow(namespace, kind)])
+        take_snapshot(workspace)
+    return outcome
+
+
+def _about_missing(path: Path) -> str:
+    if path.parts[0] == "s3:":
+        return "To read from S3, list the URL in callisto.toml and run `callisto refresh`."
+    return "Check the path."

@@ -1,0 +1,51 @@
+"""Brings the store up to date: every source, then every derived table, then the snapshot."""
+
+import pkgutil
+from functools import cache
+from graphlib import TopologicalSorter
+from importlib import import_module
+from typing import Any
+
+from callisto_dagster.model.outcome import Outcome
+from callisto_dagster.model.tables.control import INGESTED_NAMESPACES, SnapshotRow
+from callisto_dagster.model.tables.declare import Table
+from callisto_dagster.services import steps
+from callisto_dagster.services.step import Step, run_step
+from callisto_dagster.services.workspace import Workspace
+from callisto_dagster.sql import BINDER_VERSION
+
+
+@cache
+def all_steps() -> list[Step]:
+    """Every step, each after those that write what it reads."""
+    modules = (
+        import_module(f"{steps.__name__}.{found.name}") for found in pkgutil.iter_modules(steps.__path__)
+    )
+    named: dict[str, Step] = {module.STEP.name: module.STEP for module in modules}
+    writer = {table.name: step.name for step in named.values() for table in step.writes}
+    needs = {name: [writer[t.name] for t in step.reads if t.name in writer] for name, step in named.items()}
+    return [named[name] for name in TopologicalSorter(needs).static_order()]
+
+
+def snapshot_tables() -> list[Table[Any]]:
+    return [INGESTED_NAMESPACES, *(table for step in all_steps() for table in step.writes)]
+
+
+def refresh(workspace: Workspace) -> dict[str, Outcome]:
+    """Reads the configured sources and publishes the result. Returns each step's outcome by name."""
+    with workspace.store.locked():
+        outcomes = {step.name: run_step(workspace, step) for step in all_steps()}
+        take_snapshot(workspace)
+    return outcomes
+
+
+def take_snapshot(workspace: Workspace, *, anew: bool = False) -> SnapshotRow:
+    """Publishes the tables, after running each derived step that is behind, so they always agree.
+
+    With `anew`, every derived table is worked out again from the raw ones.
+    """
+    with workspace.store.locked():
+        for step in all_steps():
+            if not step.is_source:
+                run_step(workspace, step, anew=anew)
+        return workspace.store.publish(snapshot_tables(), str(BINDER_VERSION))

@@ -1,0 +1,80 @@
+"""A step of the refresh: which tables it reads and writes, and when it need not run.
+
+The CLI runs the steps in order; in Dagster each table that a step writes is an asset.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, Literal
+
+import msgspec
+import polars as pl
+from xxhash import xxh3_64_hexdigest
+
+from callisto_dagster.model.config.root import Config
+from callisto_dagster.model.errors import CallistoError, StoreError
+from callisto_dagster.model.outcome import Outcome
+from callisto_dagster.model.tables.control import STEP_STATE, StepStateRow
+from callisto_dagster.model.tables.declare import Table
+from callisto_dagster.services.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Step:
+    """`run` takes the workspace and the cursor that its last finished run returned.
+
+    The cursor is None when everything must be worked out anew: at first, on a rebuild, and after a change of
+    code or settings. A run may be killed between any two writes, so repeating it must do no harm.
+    """
+
+    name: str
+    group: Literal["sources", "catalog", "runtime"]
+    writes: tuple[Table[Any], ...]
+    run: Callable[[Workspace, str | None], Outcome]
+    reads: tuple[Table[Any], ...] = ()
+    # All that the result depends on besides `reads`: config sections, file contents, a logic version.
+    settings: Callable[[Config], object] = lambda _: None
+    # For a source: loads the paths and the namespace given to `callisto ingest --kind <name>`.
+    load: Callable[[Workspace, Sequence[Path], str | None], Outcome] | None = None
+
+    @property
+    def is_source(self) -> bool:
+        """A source looks outside on every refresh; any other step runs only when its inputs changed."""
+        return self.group == "sources"
+
+
+def run_step(workspace: Workspace, step: Step, *, anew: bool = False) -> Outcome:
+    store, tables = workspace.store, step.reads + step.writes
+    with store.locked():
+        store.snapshot()  # Refuses a newer store before anything is written to it.
+        recipe = _recipe(step, workspace.config)
+        last = next(iter(store.rows(STEP_STATE, pl.col("step") == step.name)), None)
+        if anew or (last and last.recipe != recipe):
+            last = None
+        if last and not step.is_source and last.tables == store.versions(tables):
+            return Outcome(skipped="nothing new")
+        workspace.progress(step.name)
+        cursor = last.cursor if last else None
+        outcome = _read_source(workspace, step, cursor) if step.is_source else step.run(workspace, cursor)
+        versions = [] if step.is_source else store.versions(tables)
+        state = StepStateRow(step.name, recipe, versions, outcome.cursor, outcome.problems)
+        store.upsert(STEP_STATE, [state])
+        return outcome
+
+
+def _read_source(workspace: Workspace, step: Step, cursor: str | None) -> Outcome:
+    """A failing source keeps its earlier rows, and the refresh goes on."""
+    try:
+        return step.run(workspace, cursor)
+    except StoreError:
+        raise
+    except CallistoError as error:
+        return Outcome(problems=[str(error)], cursor=cursor)
+
+
+def _recipe(step: Step, config: Config) -> str:
+    columns = [[column.name for column in table.columns] for table in step.writes]
+    parts = [version("callisto-dagster"), columns, step.settings(config)]
+    return xxh3_64_hexdigest(msgspec.json.encode(parts, order="sorted"))

@@ -1,0 +1,96 @@
+"""Reading tables, either as a snapshot names them or as they are now."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+import polars as pl
+from deltalake import DeltaTable
+from deltalake.exceptions import DeltaError, TableNotFoundError
+
+from callisto_dagster.model.errors import StoreError
+from callisto_dagster.model.tables.control import SnapshotRow
+from callisto_dagster.model.tables.declare import Row, Table
+from callisto_dagster.store.frames import schema_of, to_rows
+
+
+@contextmanager
+def store_errors(url: str) -> Iterator[None]:
+    try:
+        yield
+    except (DeltaError, OSError) as error:
+        next_step = "Check CALLISTO_HOME, its permissions and its free space, then run the command again."
+        raise StoreError(str(error).strip(), place=url, next_step=next_step) from error
+
+
+class Reader:
+    """Reads the latest version of each table. A table that was never written reads as empty."""
+
+    def __init__(self, url: str, options: Mapping[str, str]) -> None:
+        self.url = url
+        self._options = dict(options) or None
+
+    def scan(self, table: Table[Any]) -> pl.LazyFrame:
+        """The table, lazily: filter and select before collecting, and only that much is read."""
+        return self._scan(table, self._open(table))
+
+    def _scan(self, table: Table[Any], delta: DeltaTable | None) -> pl.LazyFrame:
+        schema = schema_of(table)
+        files = delta.file_uris() if delta else []
+        if not files:
+            return pl.LazyFrame(schema=schema)
+        # A column that is newer than the stored files reads as null, so adding one needs no migration.
+        return pl.scan_parquet(
+            sorted(files),
+            schema=schema,
+            missing_columns="insert",
+            extra_columns="ignore",
+            cast_options=pl.ScanCastOptions(missing_struct_fields="insert", extra_struct_fields="ignore"),
+            storage_options=self._options,
+            glob=False,
+        )
+
+    def frame(self, table: Table[Any], *where: pl.Expr) -> pl.DataFrame:
+        with store_errors(self._url_of(table)):
+            return self.scan(table).filter(*where or (True,)).collect()
+
+    def rows(self, table: Table[Row], *where: pl.Expr) -> list[Row]:
+        """Typed rows, in no particular order."""
+        return to_rows(table, self.frame(table, *where))
+
+    def count(self, table: Table[Any]) -> int:
+        with store_errors(self._url_of(table)):
+            return int(self.scan(table).select(pl.len()).collect().item())
+
+    def version(self, table: Table[Any]) -> int | None:
+        delta = self._open(table)
+        return None if delta is None else delta.version()
+
+    def _url_of(self, table: Table[Any]) -> str:
+        return f"{self.url}/tables/{table.name}"
+
+    def _open(self, table: Table[Any]) -> DeltaTable | None:
+        return self._load(table, None)
+
+    def _load(self, table: Table[Any], version: int | None) -> DeltaTable | None:
+        with store_errors(self._url_of(table)):
+            try:
+                return DeltaTable(self._url_of(table), version, self._options)
+            except TableNotFoundError:
+                return None
+
+
+class Snapshot(Reader):
+    """Reads the tables as one finished refresh left them, whatever is being written meanwhile."""
+
+    def __init__(self, url: str, options: Mapping[str, str], row: SnapshotRow | None) -> None:
+        super().__init__(url, options)
+        # None before the first refresh, when every table is empty.
+        self.row = row
+        self._versions = {table.name: table.version for table in row.tables} if row else {}
+        self._opened: dict[str, DeltaTable | None] = {}
+
+    def _open(self, table: Table[Any]) -> DeltaTable | None:
+        if table.name in self._versions and table.name not in self._opened:
+            self._opened[table.name] = self._load(table, self._versions[table.name])
+        return self._opened.get(table.name)

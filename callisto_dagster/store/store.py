@@ -1,0 +1,199 @@
+"""Writing tables. Each write is one Delta commit, and a write that would change nothing makes none."""
+
+import os
+import re
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal
+
+import polars as pl
+from deltalake import CommitProperties, DeltaTable, WriterProperties, write_deltalake
+from deltalake.exceptions import CommitFailedError, DeltaError
+from filelock import BaseFileLock, FileLock
+from xxhash import xxh3_64_hexdigest
+
+from callisto_dagster.model.errors import StoreError
+from callisto_dagster.model.tables.control import SNAPSHOT, SnapshotRow, TableVersion
+from callisto_dagster.model.tables.declare import Row, Table
+from callisto_dagster.store.frames import to_frame
+from callisto_dagster.store.reader import Reader, Snapshot, store_errors
+
+FORMAT_VERSION = 1
+DEFAULT_HOME = ".callisto"
+
+_ATTEMPTS = 20
+_PARQUET = WriterProperties(compression="ZSTD", compression_level=1)
+# delta-rs would retry an append on top of a racing one, and store the same rows twice.
+_NO_RETRY = CommitProperties(max_commit_retries=0)
+# delta-rs panics on a path that holds one of these, and reads %20 as a space.
+_UNUSABLE = re.compile(r"[\[\]^|]|%[0-9A-Fa-f]{2}")
+
+
+@dataclass(frozen=True)
+class _Write:
+    rows: pl.DataFrame
+    mode: Literal["append", "overwrite"]
+    changed: int
+    # An overwrite replaces only the rows that match this SQL condition.
+    predicate: str | None = None
+
+
+class Store(Reader):
+    """The Delta tables under a folder or an s3:// URL."""
+
+    def __init__(self, home: str | Path | None = None, options: Mapping[str, str] | None = None) -> None:
+        given = str(home or os.environ.get("CALLISTO_HOME") or DEFAULT_HOME)
+        self._remote = "://" in given
+        url = given.rstrip("/") if self._remote else str(Path(given).expanduser().resolve())
+        if found := _UNUSABLE.search(url):
+            next_step = "Point CALLISTO_HOME at another folder."
+            raise StoreError(
+                f"Delta tables cannot live in a path with `{found[0]}`", place=url, next_step=next_step
+            )
+        super().__init__(url, options or {} if self._remote else {})
+
+    @property
+    def folder(self) -> Path:
+        """Where this machine keeps the store's lock, spool and caches. It may not exist yet."""
+        if self._remote:
+            return Path(tempfile.gettempdir()) / f"callisto-{xxh3_64_hexdigest(self.url.encode())}"
+        return Path(self.url)
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Waits until no other process on this machine is writing. It may be nested."""
+        with store_errors(self.url):
+            self._lock.acquire()
+        try:
+            yield
+        finally:
+            self._lock.release()
+
+    @cached_property
+    def _lock(self) -> BaseFileLock:
+        return FileLock(self.folder / "write.lock", is_singleton=True)
+
+    def snapshot(self) -> Snapshot:
+        """What readers use. It refuses a store that a newer release has written."""
+        row = next(iter(self.rows(SNAPSHOT)), None)
+        if row and row.format_version > FORMAT_VERSION:
+            raise StoreError(
+                f"a newer Callisto wrote this store (format {row.format_version}; ours is {FORMAT_VERSION})",
+                place=self.url,
+                next_step="Upgrade Callisto, or point CALLISTO_HOME at another folder.",
+            )
+        return Snapshot(self.url, self._options or {}, row)
+
+    def versions(self, tables: Iterable[Table[Any]]) -> list[TableVersion]:
+        found = {table.name: self.version(table) for table in tables}
+        return [TableVersion(name, version) for name, version in sorted(found.items()) if version is not None]
+
+    def publish(self, tables: Iterable[Table[Any]], binder_version: str) -> SnapshotRow:
+        """Makes the current version of each table the one that readers see."""
+        last, versions = self.snapshot().row, self.versions(tables)
+        if last and (last.tables, last.binder_version) == (versions, binder_version):
+            return last
+        row = SnapshotRow(
+            last.number + 1 if last else 1, datetime.now(UTC), FORMAT_VERSION, binder_version, versions
+        )
+        self.replace(SNAPSHOT, [row])
+        return row
+
+    def add(self, table: Table[Row], rows: Sequence[Row] | pl.DataFrame) -> int:
+        """Appends the rows whose key is not there yet, and returns how many those are."""
+        offered = to_frame(table, rows).unique(table.key, keep="first", maintain_order=True)
+
+        def plan(stored: pl.LazyFrame) -> _Write:
+            new = _without_keys(
+                offered, _with_keys(stored.select(table.key), offered, table).collect(), table
+            )
+            return _Write(new, "append", new.height)
+
+        return self._commit(table, plan) if offered.height else 0
+
+    def upsert(self, table: Table[Row], rows: Sequence[Row] | pl.DataFrame) -> int:
+        """Adds the rows, each in place of the one with its key. Returns how many are new or different."""
+        offered = to_frame(table, rows).unique(table.key, keep="last", maintain_order=True)
+        return self._commit(table, lambda stored: _upsert(table, stored, offered)) if offered.height else 0
+
+    def replace(self, table: Table[Row], rows: Sequence[Row] | pl.DataFrame, *where: pl.Expr) -> bool:
+        """Puts the rows in place of those that match `where`, or of all. Returns whether that changed any."""
+        offered = to_frame(table, rows)
+
+        def plan(stored: pl.LazyFrame) -> _Write:
+            matches = pl.all_horizontal(*where or (True,)).fill_null(False)
+            if _same_rows(stored.filter(matches).collect(), offered):
+                return _Write(offered, "overwrite", 0)
+            return _Write(pl.concat([stored.filter(~matches).collect(), offered]), "overwrite", 1)
+
+        return bool(self._commit(table, plan))
+
+    def _commit(self, table: Table[Any], plan: Callable[[pl.LazyFrame], _Write]) -> int:
+        """Plans and commits through one handle, so that a racing writer forces a new plan."""
+        url = self._url_of(table)
+        with store_errors(url):
+            for _ in range(_ATTEMPTS):
+                delta = self._open(table)
+                write = plan(self._scan(table, delta))
+                try:
+                    if write.changed:
+                        self._write(url, delta, write)
+                    return write.changed
+                except DeltaError as error:
+                    created_meanwhile = delta is None and self._open(table) is not None
+                    if not (created_meanwhile or isinstance(error, CommitFailedError)):
+                        raise
+        raise StoreError(
+            "other writers keep changing this table", place=url, next_step="Run the command again."
+        )
+
+    def _write(self, url: str, delta: DeltaTable | None, write: _Write) -> None:
+        whole = write.mode == "overwrite" and not write.predicate
+        write_deltalake(  # type: ignore[call-overload]
+            delta or url,
+            write.rows,
+            mode=write.mode if delta else "error",
+            predicate=write.predicate,
+            schema_mode=("overwrite" if whole else "merge") if delta else None,
+            storage_options=self._options,
+            writer_properties=_PARQUET,
+            commit_properties=_NO_RETRY,
+        )
+
+
+def _with_keys(stored: pl.LazyFrame, keys: pl.DataFrame, table: Table[Any]) -> pl.LazyFrame:
+    return stored.join(keys.lazy().select(table.key), on=table.key, how="semi", nulls_equal=True)
+
+
+def _without_keys(rows: pl.DataFrame, keys: pl.DataFrame, table: Table[Any]) -> pl.DataFrame:
+    return rows.join(
+        keys.select(table.key), on=table.key, how="anti", nulls_equal=True, maintain_order="left"
+    )
+
+
+def _same_rows(left: pl.DataFrame, right: pl.DataFrame) -> bool:
+    return left.height == right.height and left.hash_rows().sort().equals(right.hash_rows().sort())
+
+
+def _upsert(table: Table[Any], stored: pl.LazyFrame, offered: pl.DataFrame) -> _Write:
+    narrow = stored.select(dict.fromkeys([*table.key, table.recency or table.key[0]]).keys())
+    met = _with_keys(narrow, offered, table).collect()
+    if met.is_empty():
+        return _Write(offered, "append", offered.height)
+    predicate = None
+    if table.recency:
+        oldest = pl.concat([met[table.recency], offered[table.recency]]).min()
+        stored = stored.filter(pl.col(table.recency) >= oldest)
+        predicate = f"{table.recency} >= " + (
+            f"'{oldest.isoformat()}'" if isinstance(oldest, datetime) else f"{oldest!s}"
+        )
+    recent = stored.collect()
+    changed = offered.filter(~offered.hash_rows().is_in(recent.hash_rows().implode()))
+    return _Write(
+        pl.concat([_without_keys(recent, changed, table), changed]), "overwrite", changed.height, predicate
+    )
