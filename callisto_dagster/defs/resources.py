@@ -1,0 +1,34 @@
+"""The one resource that every asset, check and sensor takes, under the name `callisto`."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import dagster as dg
+from pydantic import Field
+
+from callisto_dagster.model.config.aws import Aws
+from callisto_dagster.services.connections import Connections
+from callisto_dagster.services.workspace import Workspace, open_workspace
+
+
+class DagsterConnections(Connections):
+    """Clients from Dagster's own libraries, which take seconds to import and so wait until one is needed."""
+
+    def s3(self, aws: Aws) -> Any:
+        from dagster_aws.s3 import S3Resource
+
+        resource = S3Resource(region_name=aws.region, profile_name=aws.profile, endpoint_url=aws.endpoint_url)
+        return resource.get_client()
+
+
+class CallistoResource(dg.ConfigurableResource):  # type: ignore[type-arg]
+    """Callisto's config, store and clients. It holds only paths: secrets stay in the environment."""
+
+    config_file: str | None = Field(None, description="By default CALLISTO_CONFIG, else ./callisto.toml.")
+    home: str | None = Field(None, description="The store; by default CALLISTO_HOME, else ./.callisto.")
+
+    def workspace(self) -> Workspace:
+        """Reads the config anew, so that an edit applies to the next run with no reload."""
+        opened = open_workspace(Path(self.config_file) if self.config_file else None, self.home)
+        return replace(opened, connections=DagsterConnections(), progress=dg.get_dagster_logger().debug)
