@@ -1,0 +1,141 @@
+"""The impact report: what a change does, in the shape that `--format json` prints.
+
+Words in a report put names and SQL between backticks, and hold no SQL literal.
+"""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from callisto_dagster.model.names import Dataset, EdgeType, Evidence, Node
+
+Verdict = Literal["breaks", "unknown", "changes", "safe"]
+Effect = Literal["fails", "blocked", "removed", "changed", "added"]
+Finding = Literal["breaks", "may-break", "unknown", "changes"]
+EditKind = Literal[
+    "created", "deleted", "refactored", "unreadable",  # a whole dataset
+    "renamed", "removed", "added", "retyped", "redefined", "reordered",  # its columns
+    "rows",  # a filter, a join, a grouping and the like
+]  # fmt: skip
+WarningKind = Literal["full_refresh", "history", "avro", "already_broken"]
+
+
+class Hop(Struct, frozen=True, gc=False):
+    """One stop on a path. `evidence` and `type` describe the edge that leads to it from the stop before."""
+
+    node: Node
+    evidence: Evidence = "parsed"
+    type: EdgeType = "DIRECT"
+
+
+class Impact(Struct, frozen=True, kw_only=True, gc=False):
+    """One effect on one column, or on the whole dataset when `column` is None.
+
+    A dataset that fails or is blocked has one impact with no column, followed by one for each of its
+    columns that is made from what broke.
+    """
+
+    dataset: Dataset
+    column: str | None
+    effect: Effect
+    evidence: Evidence
+    file: str | None
+    reason: str
+    line: int | None = None
+    # From what the change edits to this very node, both included.
+    path: tuple[Hop, ...] = ()
+    # The column's own definition is as it was, and it differs only because the dataset's rows do.
+    through_rows: bool = False
+    # The change edits this dataset's own definition; otherwise it is downstream.
+    edited: bool = False
+    # table, view, test, or a consumer's kind such as dashboard.
+    kind: str = "table"
+    owners: tuple[str, ...] = ()
+    # How often and when a consumer was last seen reading; None where no source reports it.
+    uses: int | None = None
+    last_used: datetime | None = None
+    # Its job has been silent for much longer than its own cadence.
+    stale: bool = False
+
+    @property
+    def node(self) -> Node:
+        return Node(self.dataset.namespace, self.dataset.name, self.column)
+
+    @property
+    def may_break(self) -> bool:
+        return self.effect == "fails" and self.evidence == "inferred"
+
+
+class Edit(Struct, frozen=True, kw_only=True):
+    """One thing that the change itself does, as a sentence: "`stg_orders.amount` is renamed to `total`."."""
+
+    dataset: Dataset
+    kind: EditKind
+    words: str
+    column: str | None = None
+    renamed_to: str | None = None
+    file: str | None = None
+    line: int | None = None
+
+
+class Fixed(Struct, frozen=True, kw_only=True):
+    """A consumer that would have failed, had the same change not updated it."""
+
+    dataset: Dataset
+    file: str | None
+    reason: str
+
+
+class Caution(Struct, frozen=True, kw_only=True):
+    """Something to do or know at deployment. It does not bear on the verdict."""
+
+    kind: WarningKind
+    words: str
+    dataset: Dataset | None = None
+    file: str | None = None
+
+
+class Unanalysed(Struct, frozen=True, kw_only=True):
+    file: str | None
+    reason: str
+    line: int | None = None
+    # The tables that this blind spot may affect, nearest first.
+    downstream: tuple[Dataset, ...] = ()
+
+
+class Report(Struct, frozen=True, kw_only=True):
+    verdict: Verdict
+    # Worst effect first; within an effect the most used consumers, then the nearest to the change.
+    impacts: tuple[Impact, ...] = ()
+    unanalysed: tuple[Unanalysed, ...] = ()
+    runtime: tuple[Any, ...] = ()
+    edits: tuple[Edit, ...] = ()
+    fixed: tuple[Fixed, ...] = ()
+    warnings: tuple[Caution, ...] = ()
+    # Namespaces that the affected datasets are in or next to, and that nothing covers.
+    not_yet_mapped: tuple[str, ...] = ()
+    # The changed files that are pipeline code, and how many of them were read in full.
+    files: tuple[str, ...] = ()
+    files_analysed: int = 0
+    base_commit: str | None = None
+    # None for a working tree or a what-if.
+    head_commit: str | None = None
+    # Since the store's last refresh; None with an empty store.
+    lineage_age_seconds: float | None = None
+
+    @property
+    def touches_pipeline(self) -> bool:
+        """Without pipeline code, a pull request gets no comment."""
+        return bool(self.files)
+
+    @property
+    def findings(self) -> set[Finding]:
+        """All that `--fail-on` can name and that holds here, whichever of them gives the verdict."""
+        holds: dict[Finding, bool] = {
+            "breaks": self.verdict == "breaks",
+            "may-break": any(impact.may_break for impact in self.impacts),
+            "unknown": bool(self.unanalysed),
+            "changes": any(impact.effect != "added" for impact in self.impacts),
+        }
+        return {finding for finding, found in holds.items() if found}
