@@ -1,0 +1,69 @@
+"""Design-time lineage: what the default branch of each configured repository defines.
+
+These tables are read from the tree and the config alone, never from the catalog. So a dbt model's `target`,
+and the names in its SQL, are dbt's own: the catalog ties them to its tables by `unique_id`, path, then name.
+"""
+
+from datetime import datetime
+from typing import Annotated
+
+from msgspec import Struct
+
+from callisto_dagster.model.code import Kind
+from callisto_dagster.model.tables.declare import Table
+
+
+class CodeColumn(Struct, frozen=True):
+    name: str
+    type: str | None
+
+
+class CodeDefinitionRow(Struct, kw_only=True):
+    """One model, script, migration, seed, source or Avro schema on a repository's default branch."""
+
+    repository: Annotated[str, "The repository's name in the config."]
+    id: Annotated[str, "What identifies the definition within the repository."]
+    kind: Annotated[Kind, "script, migration, model, seed, source or avro."]
+    name: Annotated[str, "Its name in the repository, such as a dbt model's."]
+    file: Annotated[str, "The file that defines it, from the repository root."]
+    line: Annotated[int, "Where it starts in that file."]
+    dialect: Annotated[str, "The SQL dialect that it is read in."]
+    target: Annotated[str | None, "The relation that a bare SELECT builds; other statements name their own."]
+    default_db: Annotated[str | None, "The database of names that give none."]
+    default_schema: Annotated[str | None, "The schema of names that give none."]
+    unique_id: Annotated[str | None, "dbt's id, which run events carry too."]
+    materialization: Annotated[str | None, "table, view, incremental, ephemeral, snapshot or a custom one."]
+    sequence: Annotated[int | None, "A migration's place among the repository's migrations."]
+    depends_on: Annotated[list[str], "The relations that it declares it reads, known even without `sql`."]
+    columns: Annotated[list[CodeColumn], "A seed's columns, or the documented ones of a source or model."]
+    owners: Annotated[list[str], "From the definition itself, else from CODEOWNERS."]
+    sql: Annotated[str | None, "The rendered SQL of a full build; null for seeds, sources and Avro schemas."]
+    opaque: Annotated[list[str], "Unknown macros, written as functions: edges through them are inferred."]
+    problem: Annotated[str | None, "Why it could not be rendered."]
+
+
+class CodeExposureRow(Struct, kw_only=True):
+    """A consumer outside the warehouse that a repository's default branch declares, such as a dashboard."""
+
+    repository: Annotated[str, "The repository's name in the config."]
+    id: Annotated[str, "What identifies the exposure within the repository."]
+    name: Annotated[str, "Its name."]
+    kind: Annotated[str, "dashboard, notebook, analysis, ml or application."]
+    file: Annotated[str, "The file that declares it."]
+    depends_on: Annotated[list[str], "The relations that it reads."]
+    owners: Annotated[list[str], "Who answers for it."]
+    url: Annotated[str | None, "Where it can be seen."]
+
+
+class CodeBranchRow(Struct, kw_only=True):
+    """The commit at which a repository was last read."""
+
+    repository: Annotated[str, "The repository's name in the config."]
+    branch: Annotated[str, "Its default branch."]
+    commit: Annotated[str, "The commit that was read."]
+    read_at: Annotated[datetime, "When that commit was first read."]
+
+
+CODE_DEFINITIONS = Table("raw_code_definitions", CodeDefinitionRow, key=("repository", "id"), raw=True)
+CODE_EXPOSURES = Table("raw_code_exposures", CodeExposureRow, key=("repository", "id"), raw=True)
+CODE_BRANCHES = Table("raw_code_branches", CodeBranchRow, key=("repository",), raw=True)

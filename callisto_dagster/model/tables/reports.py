@@ -1,0 +1,71 @@
+"""Pull requests, and the reports on them.
+
+Reviews happen between refreshes, so read `impact_report` from the store itself and not from a snapshot.
+"""
+
+from datetime import datetime
+from typing import Annotated, Literal
+
+from msgspec import Struct
+
+from callisto_dagster.model.names import Job
+from callisto_dagster.model.tables.declare import Table
+
+PullState = Literal["open", "merged", "closed"]
+Delivery = Literal["posted", "edited", "unchanged", "dry_run", "not_needed", "local"]
+
+
+class PullRequestRow(Struct, kw_only=True):
+    """A pull request as GitHub showed it while one commit was its head. Each push adds a row."""
+
+    repository: Annotated[str, "OWNER/REPO, as the config spells it."]
+    number: Annotated[int, "Its number."]
+    head_commit: Annotated[str, "The commit at its head."]
+    title: Annotated[str, "Its title."]
+    url: Annotated[str, "Its page."]
+    author: Annotated[str | None, "The login of whoever opened it."]
+    state: Annotated[PullState, "open, merged, or closed without a merge; the newest row's counts."]
+    draft: Annotated[bool, "Whether it is a draft."]
+    base_branch: Annotated[str, "The branch that it is to be merged into."]
+    head_branch: Annotated[str, "The branch that it comes from."]
+    merge_commit: Annotated[str | None, "The merge, squashed or last rebased commit; null until merged."]
+    created_at: Annotated[datetime, "When it was opened."]
+    updated_at: Annotated[datetime, "When GitHub last saw it change."]
+    merged_at: Annotated[datetime | None, "When it was merged."]
+
+
+class ImpactReportRow(Struct, kw_only=True):
+    """The newest report on one head commit of a pull request, or of a local branch."""
+
+    repository: Annotated[str, "The repository's name in the config."]
+    number: Annotated[int | None, "The pull request's number; null for a local branch."]
+    head_commit: Annotated[str, "The commit that was reviewed."]
+    base_commit: Annotated[str, "The merge base that it was compared with."]
+    base_branch: Annotated[str, "The branch that it is to be merged into."]
+    head_branch: Annotated[str, "The branch that it comes from."]
+    merged: Annotated[bool, "Whether it had been merged when it was reviewed."]
+    reviewed_at: Annotated[datetime, "When the report was made."]
+    verdict: Annotated[str, "breaks, unknown, changes or safe."]
+    headline: Annotated[str, "The comment's first line."]
+    files: Annotated[list[str], "The changed files that are pipeline code."]
+    jobs: Annotated[list[Job], "The production jobs whose code it changes."]
+    report_json: Annotated[str, "The report, as `callisto impact --format json` prints it."]
+    comment: Annotated[str, "The comment, in GitHub's Markdown."]
+    delivery: Annotated[
+        Delivery, "posted, edited, unchanged, dry_run, not_needed (no pipeline code) or local."
+    ]
+    comment_url: Annotated[str | None, "Where the comment is."]
+    manifests: Annotated[list[int], "The ids of the Actions artifacts whose dbt manifest was used."]
+    runs_token: Annotated[str, "Changes when new runs would change the runtime figures."]
+
+
+PULL_REQUESTS = Table(
+    "raw_pull_requests",
+    PullRequestRow,
+    key=("repository", "number", "head_commit"),
+    raw=True,
+    recency="updated_at",
+)
+IMPACT_REPORT = Table(
+    "impact_report", ImpactReportRow, key=("repository", "number", "head_commit"), recency="reviewed_at"
+)

@@ -1,0 +1,69 @@
+"""What every tree shares: the size limit, git's content ids, and the two sides of a change."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from callisto_dagster.model import units
+from callisto_dagster.model.errors import InputError
+from callisto_dagster.model.tree import Tree
+
+# GitHub refuses larger files too.
+MAX_FILE_BYTES = 100 * 2**20
+
+
+@dataclass(frozen=True)
+class Sides:
+    base: Tree
+    head: Tree
+    # The merge base.
+    base_commit: str
+    # None for uncommitted changes.
+    head_commit: str | None
+
+
+class FolderTree:
+    """A plain folder, such as one of dbt packages. Links are left out."""
+
+    def __init__(self, folder: Path) -> None:
+        if not folder.is_dir():
+            raise InputError("no such folder", place=str(folder), next_step="Correct the path.")
+        self._folder = folder
+
+    @cached_property
+    def files(self) -> Mapping[str, str]:
+        found = {file.relative_to(self._folder): file for file in sorted(self._folder.rglob("*"))}
+        return {
+            path.as_posix(): blob_id(file)
+            for path, file in found.items()
+            if ".git" not in path.parts and file.is_file() and not file.is_symlink()
+        }
+
+    def read(self, path: str) -> bytes:
+        return read_file(self._folder / path, path)
+
+
+def check_size(path: str, size_bytes: int) -> None:
+    if size_bytes > MAX_FILE_BYTES:
+        problem = f"it holds {units.size(size_bytes)}, and the limit is {units.size(MAX_FILE_BYTES)}"
+        raise InputError(problem, place=path, next_step="Split it, or exclude it in the config.")
+
+
+def read_file(file: Path, path: str) -> bytes:
+    try:
+        check_size(path, file.stat().st_size)
+        return file.read_bytes()
+    except OSError as error:
+        raise InputError(error.strerror or str(error), place=path) from error
+
+
+def blob_id(file: Path, algorithm: str = "sha1") -> str:
+    """The id that git gives the file's content. A file that cannot be read gets one that matches none."""
+    try:
+        header = b"blob %d\0" % file.stat().st_size
+        with file.open("rb") as content:
+            return hashlib.file_digest(content, lambda: hashlib.new(algorithm, header)).hexdigest()
+    except OSError:
+        return "unreadable"
