@@ -1,5 +1,7 @@
 """The one resource that every asset, check and sensor takes, under the name `callisto`."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -8,6 +10,7 @@ import dagster as dg
 from pydantic import Field
 
 from callisto_dagster.model.config.aws import Aws
+from callisto_dagster.model.errors import CallistoError
 from callisto_dagster.services.connections import Connections
 from callisto_dagster.services.workspace import Workspace, open_workspace
 
@@ -32,3 +35,12 @@ class CallistoResource(dg.ConfigurableResource):  # type: ignore[type-arg]
         """Reads the config anew, so that an edit applies to the next run with no reload."""
         opened = open_workspace(Path(self.config_file) if self.config_file else None, self.home)
         return replace(opened, connections=DagsterConnections(), progress=dg.get_dagster_logger().debug)
+
+
+@contextmanager
+def plain_failures() -> Iterator[None]:
+    """Fails the step with the error's own words, which name the cause and the next step."""
+    try:
+        yield
+    except CallistoError as error:
+        raise dg.Failure(str(error), allow_retries=error.retryable) from None

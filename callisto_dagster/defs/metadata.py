@@ -1,0 +1,42 @@
+"""Values that the Dagster UI knows how to show."""
+
+import re
+from base64 import b64encode
+from collections.abc import Sequence
+from typing import Any
+
+import dagster as dg
+
+from callisto_dagster.model.tables.declare import Table
+from callisto_dagster.render.tables import flat_columns, type_name
+
+_LISTED = 50
+_MARKUP = re.compile(r"[!-/:-@\[-`{-~]")
+
+
+def table_spec_metadata(table: Table[Any]) -> dict[str, Any]:
+    columns = [
+        dg.TableColumn(
+            column.name,
+            type_name(column.type),
+            column.meaning or None,
+            dg.TableColumnConstraints(nullable=column.nullable, unique=(column.name,) == table.key),
+        )
+        for column in flat_columns(table.columns)
+    ]
+    return {"dagster/column_schema": dg.TableSchema(columns), "key": ", ".join(table.key)}
+
+
+def image(svg: str, alt: str) -> str:
+    """Markdown for a picture. The UI draws neither Mermaid nor column lineage, but it does show this."""
+    return f"![{as_text(alt)}](data:image/svg+xml;base64,{b64encode(svg.encode()).decode()})"
+
+
+def as_text(words: str) -> str:
+    """Someone else's words as one line of Markdown that shows just those words."""
+    return _MARKUP.sub(r"\\\g<0>", " ".join(words.split()))
+
+
+def bullets(lines: Sequence[str]) -> dg.MarkdownMetadataValue:
+    more = [f"and {len(lines) - _LISTED:,} more"] if len(lines) > _LISTED else []
+    return dg.MetadataValue.md("\n".join(f"- {as_text(line)}" for line in [*lines[:_LISTED], *more]))

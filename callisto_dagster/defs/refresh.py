@@ -1,0 +1,40 @@
+"""The job that brings the store up to date, and its schedule."""
+
+from datetime import UTC, datetime, timedelta
+
+import dagster as dg
+
+from callisto_dagster.defs.keys import SNAPSHOT_KEY
+from callisto_dagster.model.config.root import Config
+from callisto_dagster.services.refresh import all_steps
+
+REFRESH_JOB = "refresh"
+
+_UNFINISHED = [dg.DagsterRunStatus.QUEUED, dg.DagsterRunStatus.STARTING, dg.DagsterRunStatus.STARTED]
+# A run whose process was killed stays STARTED, and must not hold the schedule back for good.
+_ABANDONED_AFTER = timedelta(hours=2)
+
+
+def definitions(config: Config) -> dg.Definitions:
+    groups = sorted({step.group for step in all_steps()})
+    job = dg.define_asset_job(
+        REFRESH_JOB,
+        dg.AssetSelection.groups(*groups) | dg.AssetSelection.assets(SNAPSHOT_KEY),
+        description="Reads the configured sources, updates the derived tables and publishes a snapshot.",
+    )
+
+    @dg.schedule(
+        job=job,
+        cron_schedule=config.dagster.schedule,
+        execution_timezone="UTC",
+        default_status=dg.DefaultScheduleStatus.RUNNING,
+        description="Starts a refresh, unless one is under way. Set the times in `[dagster] schedule`.",
+    )
+    def refresh_schedule(context: dg.ScheduleEvaluationContext) -> dg.RunRequest | dg.SkipReason:
+        recent = datetime.now(UTC) - _ABANDONED_AFTER
+        running = dg.RunsFilter(job_name=REFRESH_JOB, statuses=_UNFINISHED, created_after=recent)
+        if context.instance.get_runs_count(running):
+            return dg.SkipReason("A refresh is still under way.")
+        return dg.RunRequest()
+
+    return dg.Definitions(jobs=[job], schedules=[refresh_schedule])

@@ -1,0 +1,137 @@
+"""Each step of the refresh as assets, one per table that it writes, and the snapshot that ends it."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import dagster as dg
+
+from callisto_dagster.defs.keys import SNAPSHOT_KEY, key_of
+from callisto_dagster.defs.metadata import bullets, table_spec_metadata
+from callisto_dagster.defs.resources import CallistoResource, plain_failures
+from callisto_dagster.model.config.root import Config
+from callisto_dagster.model.outcome import Outcome
+from callisto_dagster.model.tables.control import INGESTED_NAMESPACES, SNAPSHOT
+from callisto_dagster.model.tables.declare import Table
+from callisto_dagster.services.health import TableFacts, table_facts
+from callisto_dagster.services.refresh import all_steps, snapshot_tables, take_snapshot
+from callisto_dagster.services.step import Step, run_step
+
+_STORE_KIND = "deltalake"
+_SOURCE_KINDS = {"events": "openlineage", "snowflake": "snowflake", "avro": "s3", "code": "github"}
+
+
+def definitions(_: Config) -> dg.Definitions:
+    given = dg.AssetSpec(
+        key_of(INGESTED_NAMESPACES),
+        description=INGESTED_NAMESPACES.meaning,
+        group_name="sources",
+        kinds={_STORE_KIND},
+        metadata=table_spec_metadata(INGESTED_NAMESPACES),
+    )
+    return dg.Definitions(assets=[given, *map(step_assets, all_steps()), _snapshot_asset()])
+
+
+def step_assets(step: Step) -> dg.AssetsDefinition:
+    checks = [_unique_key_spec(table) for table in step.writes]
+    if step.is_source:
+        description = "Every configured part of the source was read. One that fails keeps its earlier rows."
+        checks.append(dg.AssetCheckSpec("source_read", asset=key_of(step.writes[0]), description=description))
+
+    @dg.multi_asset(
+        name=f"refresh_{step.name}", specs=[_spec(step, table) for table in step.writes], check_specs=checks
+    )
+    def assets(
+        context: dg.AssetExecutionContext, callisto: CallistoResource
+    ) -> Iterator[dg.MaterializeResult[None]]:
+        with plain_failures():
+            workspace = callisto.workspace()
+            outcome = run_step(workspace, step)
+            facts = [table_facts(workspace, table) for table in step.writes]
+        for message in outcome.problems + outcome.notes:
+            context.log.warning(message)
+        for table, found in zip(step.writes, facts, strict=True):
+            results = [_unique_key(found)]
+            if step.is_source and table is step.writes[0]:
+                results.append(_source_read(outcome))
+            yield dg.MaterializeResult(
+                asset_key=key_of(table),
+                metadata=_table_metadata(found) | _outcome_metadata(outcome),
+                data_version=dg.DataVersion(str(found.version)),
+                check_results=results,
+            )
+
+    return assets
+
+
+def _spec(step: Step, table: Table[Any]) -> dg.AssetSpec:
+    return dg.AssetSpec(
+        key_of(table),
+        deps=[key_of(read) for read in step.reads if read not in step.writes],
+        description=table.meaning,
+        group_name=step.group,
+        kinds={_STORE_KIND, _SOURCE_KINDS.get(step.name, "polars")},
+        metadata=table_spec_metadata(table),
+    )
+
+
+def _snapshot_asset() -> dg.AssetsDefinition:
+    read = {table.name for step in all_steps() for table in step.reads if table not in step.writes}
+
+    # The tables that nothing else reads are enough to put it last, and keep the graph legible.
+    @dg.asset(
+        key=SNAPSHOT_KEY,
+        deps=[key_of(table) for table in snapshot_tables() if table.name not in read],
+        description=SNAPSHOT.meaning,
+        group_name="snapshot",
+        kinds={_STORE_KIND},
+        metadata=table_spec_metadata(SNAPSHOT),
+    )
+    def snapshot(callisto: CallistoResource) -> dg.MaterializeResult[None]:
+        with plain_failures():
+            row = take_snapshot(callisto.workspace())
+        return dg.MaterializeResult(
+            metadata={
+                "dagster/row_count": 1,
+                "number": row.number,
+                "format version": row.format_version,
+                "binder version": row.binder_version,
+                "Delta versions": {table.name: table.version for table in row.tables},
+            },
+            data_version=dg.DataVersion(str(row.number)),
+        )
+
+    return snapshot
+
+
+def _table_metadata(facts: TableFacts) -> dict[str, Any]:
+    stored = {} if facts.version is None else {"dagster/uri": facts.url, "Delta version": facts.version}
+    return {"dagster/row_count": facts.rows, **stored}
+
+
+def _outcome_metadata(outcome: Outcome) -> dict[str, Any]:
+    metadata: dict[str, Any] = dict(outcome.facts)
+    if outcome.skipped:
+        metadata["skipped"] = outcome.skipped
+    if outcome.notes:
+        metadata["notes"] = bullets(outcome.notes)
+    return metadata
+
+
+def _unique_key_spec(table: Table[Any]) -> dg.AssetCheckSpec:
+    description = f"No two rows have the same {', '.join(table.key)}."
+    return dg.AssetCheckSpec("unique_key", asset=key_of(table), description=description)
+
+
+def _unique_key(facts: TableFacts) -> dg.AssetCheckResult:
+    return dg.AssetCheckResult(
+        check_name="unique_key", passed=not facts.repeated, metadata={"repeated rows": facts.repeated}
+    )
+
+
+def _source_read(outcome: Outcome) -> dg.AssetCheckResult:
+    return dg.AssetCheckResult(
+        check_name="source_read",
+        passed=not outcome.problems,
+        description=f"Skipped: {outcome.skipped}" if outcome.skipped else None,
+        metadata={"problems": bullets(outcome.problems)} if outcome.problems else {},
+    )

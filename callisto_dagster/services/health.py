@@ -1,0 +1,25 @@
+"""Facts about the store's own condition, which the asset checks judge."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from callisto_dagster.model.tables.declare import Table
+from callisto_dagster.services.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class TableFacts:
+    url: str
+    # None for a table that has never had a row.
+    version: int | None
+    rows: int
+    # Rows whose key another row has too.
+    repeated: int
+
+
+def table_facts(workspace: Workspace, table: Table[Any]) -> TableFacts:
+    store = workspace.store
+    rows, keys = store.scan(table).select(rows=pl.len(), keys=pl.struct(table.key).n_unique()).collect().row(0)
+    return TableFacts(f"{store.url}/tables/{table.name}", store.version(table), rows, rows - keys)
