@@ -1,0 +1,71 @@
+"""A part of the estate's graph, as questions answer with it and as it is drawn."""
+
+from datetime import datetime
+from typing import Literal, get_args
+
+from msgspec import Struct, field
+
+from callisto_dagster.model.names import Dataset, EdgeType, Evidence, Job, Node
+
+ConsumerKind = Literal[
+    "dashboard", "sync", "notebook", "application", "ml_model", "agent", "spreadsheet", "job", "reader"
+]
+DatasetKind = Literal["table", "view", "files", "topic", "stage", "dataset", ConsumerKind]
+# Whether an edge is in the default branch's code, in what really ran or exists, or in both.
+SeenIn = Literal["code", "runtime", "both"]
+
+CONSUMER_KINDS: frozenset[str] = frozenset(get_args(ConsumerKind))
+
+
+class Edge(Struct, frozen=True, kw_only=True, gc=False):
+    """Data flows from one end to the other.
+
+    With both columns None it is a table-level edge. With only `to.column` None, the source bears on every
+    row, or is read by a consumer that has no columns.
+    """
+
+    from_: Node = field(name="from")
+    to: Node
+    type: EdgeType = "DIRECT"
+    evidence: Evidence
+    job: Job | None = None
+    # Why the edge exists, in a few words and free of SQL literals.
+    reason: str = ""
+    # OpenLineage's: IDENTITY, TRANSFORMATION, AGGREGATION, JOIN, FILTER, GROUP_BY, SORT, WINDOW, CONDITIONAL.
+    subtype: str | None = None
+    masked: bool = False
+    # The field inside a semi-structured column, where only that one is read or filled.
+    from_field: str | None = None
+    to_field: str | None = None
+    seen_in: SeenIn = "runtime"
+    first_seen: datetime | None = None
+    last_seen: datetime | None = None
+    stale: bool = False
+    # Hops from where a trace began; its first edges have 1.
+    depth: int = 1
+
+
+class GraphDataset(Struct, frozen=True, kw_only=True):
+    """What a drawing says about one dataset."""
+
+    namespace: str
+    name: str
+    kind: DatasetKind = "dataset"
+    # Such as snowflake, s3, kafka or tableau.
+    platform: str = ""
+    owners: tuple[str, ...] = ()
+    stale: bool = False
+
+    @property
+    def dataset(self) -> Dataset:
+        return Dataset(self.namespace, self.name)
+
+
+class Graph(Struct, frozen=True, kw_only=True):
+    """Edges in order of depth, and every dataset at an end of one."""
+
+    roots: tuple[Node, ...] = ()
+    edges: tuple[Edge, ...] = ()
+    datasets: tuple[GraphDataset, ...] = ()
+    # More edges lie beyond the depth that was asked for.
+    truncated: bool = False

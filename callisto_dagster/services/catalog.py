@@ -1,0 +1,257 @@
+"""Reads the production graph from one snapshot. Rows become Python objects only when they are asked for."""
+
+from collections.abc import Collection, Iterable
+from datetime import datetime
+from functools import cached_property
+from typing import Generic
+
+import polars as pl
+
+from callisto_dagster.catalog.identities import Identities
+from callisto_dagster.catalog.search import NameIndex, parts_of
+from callisto_dagster.catalog.walk import alive, as_edges, with_times
+from callisto_dagster.model.errors import InputError, did_you_mean
+from callisto_dagster.model.graph import Edge
+from callisto_dagster.model.names import Dataset, Job
+from callisto_dagster.model.tables import catalog as tables
+from callisto_dagster.model.tables.catalog import (
+    ColumnRow,
+    ConsumerRow,
+    CoverageRow,
+    DatasetRow,
+    JobRow,
+    ScriptRow,
+    TableEdgeRow,
+    TagRow,
+)
+from callisto_dagster.model.tables.declare import Row, Table
+from callisto_dagster.store.frames import to_rows
+from callisto_dagster.store.reader import Reader
+
+
+def read_identities(reader: Reader) -> Identities:
+    return Identities(reader.rows(tables.NAMESPACE_IDENTITIES), reader.rows(tables.DATASET_IDENTITIES))
+
+
+class _Grouped(Generic[Row]):
+    """A table's rows by a namespace and a name, read when first needed."""
+
+    def __init__(self, reader: Reader, table: Table[Row], prefix: str, *where: pl.Expr) -> None:
+        self._reader, self._table, self._where = reader, table, where
+        self._keys = (f"{prefix}namespace", f"{prefix}name")
+
+    @cached_property
+    def frame(self) -> pl.DataFrame:
+        return self._reader.frame(self._table, *self._where)
+
+    @cached_property
+    def _groups(self) -> tuple[dict[tuple[str, str], int], pl.Series]:
+        groups = self.frame.select(self._keys).with_row_index().group_by(self._keys).agg("index")
+        return {key: at for at, key in enumerate(groups.select(self._keys).iter_rows())}, groups["index"]
+
+    def part(self, key: Dataset | Job) -> pl.DataFrame:
+        places, rows = self._groups
+        at = places.get((key.namespace, key.name))
+        return self.frame.clear() if at is None else self.frame[rows[at]]
+
+    def rows(self, key: Dataset | Job) -> list[Row]:
+        return to_rows(self._table, self.part(key)) if (key.namespace, key.name) in self._groups[0] else []
+
+    def row(self, key: Dataset | Job) -> Row | None:
+        return next(iter(self.rows(key)), None)
+
+    def all(self) -> list[Row]:
+        return to_rows(self._table, self.frame.sort(self._keys))
+
+
+class Catalog:
+    """The graph as it stands, or as it stood at `as_of`. On an empty store every answer is empty.
+
+    Schemas, scripts, owners and stale flags are always the current ones.
+    """
+
+    def __init__(self, snapshot: Reader, as_of: datetime | None = None) -> None:
+        self.snapshot, self.as_of = snapshot, as_of
+        present = alive(as_of)
+        self._datasets = _Grouped(snapshot, tables.DATASETS, "", present)
+        self._columns = _Grouped(snapshot, tables.COLUMNS, "")
+        self._jobs = _Grouped(snapshot, tables.JOBS, "", present)
+        self._scripts = _Grouped(snapshot, tables.JOB_SCRIPTS, "job_")
+        self._consumers = _Grouped(snapshot, tables.CONSUMERS, "")
+        self._tags = _Grouped(snapshot, tables.TAGS, "")
+        self._edges_from = _Grouped(snapshot, tables.TABLE_LINEAGE, "from_", present)
+        self._edges_into = _Grouped(snapshot, tables.TABLE_LINEAGE, "to_", present)
+        self._unparsed_from = _Grouped(
+            snapshot, tables.COLUMN_LINEAGE, "from_", present, pl.col("evidence") != "parsed"
+        )
+
+    @cached_property
+    def identities(self) -> Identities:
+        return read_identities(self.snapshot)
+
+    @cached_property
+    def dataset_names(self) -> NameIndex[Dataset]:
+        """`ending_in(name, namespace)` gives the datasets that a name in SQL may stand for."""
+        frame = self._datasets.frame
+        aliased = frame.filter(pl.col("aliases").list.len() > 0).select("namespace", "name", "aliases")
+        return NameIndex(
+            (Dataset(*key) for key in frame.select("namespace", "name").iter_rows()),
+            ((Dataset(**alias), Dataset(*key)) for *key, aliases in aliased.iter_rows() for alias in aliases),
+        )
+
+    @cached_property
+    def job_names(self) -> NameIndex[Job]:
+        return NameIndex(Job(*key) for key in self._jobs.frame.select("namespace", "name").iter_rows())
+
+    def find_dataset(self, text: str) -> Dataset:
+        """The dataset that a person means, or an InputError with suggestions."""
+        if not self.dataset_names.matches(text):
+            self._refuse_absent(text)
+        return self.dataset_names.find(text, "dataset")
+
+    def _refuse_absent(self, text: str) -> None:
+        absent = self.snapshot.rows(tables.DATASETS, ~alive(self.as_of))
+        found = NameIndex(row.dataset for row in absent).matches(text)
+        for row in (row for row in absent if row.dataset in found):
+            if row.ended_at and not (self.as_of and self.as_of < row.ended_at):
+                problem = f"`{row.name}` was dropped on {row.ended_at:%Y-%m-%d %H:%M} UTC"
+                raise InputError(problem, next_step="Give --as-of an earlier time to see it.")
+            problem = f"`{row.name}` was first seen on {row.first_seen:%Y-%m-%d %H:%M} UTC"
+            raise InputError(problem, next_step="Give --as-of a later time.")
+
+    def find_job(self, text: str) -> Job:
+        return self.job_names.find(text, "job")
+
+    def find_column(self, dataset: Dataset, text: str) -> str:
+        """The column that a person means: one of the schema, or one that only edges name."""
+        known = [row.column for row in self.snapshot.rows(tables.COLUMNS, _is("", dataset))]
+        if text in known:
+            return text
+        for end in ("from_", "to_"):
+            edges = self.snapshot.scan(tables.COLUMN_LINEAGE).filter(alive(self.as_of), _is(end, dataset))
+            known += edges.select(pl.col(f"{end}column").drop_nulls().unique().sort()).collect().to_series()
+        known, wanted = list(dict.fromkeys(known)), parts_of(text)
+        found = (
+            [name for name in known if name == text]
+            or [name for name in known if name == text.lower()]
+            or [name for name in known if parts_of(name) == wanted]
+            or [name for name in known if parts_of(name)[-len(wanted) :] == wanted]
+        )
+        if len(found) == 1:
+            return found[0]
+        if found:
+            raise InputError(f"`{text}` fits several columns", next_step=f"Name one of: {', '.join(found)}.")
+        listed = (
+            f"Its columns are: {', '.join(known[:40])}." if known else "None is known: leave --column out."
+        )
+        raise InputError(
+            f"`{dataset.name}` has no column `{text}`", next_step=did_you_mean(text, known) or listed
+        )
+
+    def dataset(self, dataset: Dataset) -> DatasetRow | None:
+        return self._datasets.row(dataset)
+
+    def datasets(self) -> list[DatasetRow]:
+        return self._datasets.all()
+
+    def columns(self, dataset: Dataset) -> list[ColumnRow]:
+        """In order. `dataset(...).schema_closed` says whether these are all."""
+        return sorted(self._columns.rows(dataset), key=lambda row: row.position)
+
+    def tags(self, dataset: Dataset) -> list[TagRow]:
+        return self._tags.rows(dataset)
+
+    def job(self, job: Job) -> JobRow | None:
+        return self._jobs.row(job)
+
+    def jobs(self, *where: pl.Expr) -> list[JobRow]:
+        """Such as `jobs(pl.col("code_path").is_not_null())`."""
+        return to_rows(tables.JOBS, self._jobs.frame.filter(*where or (True,)).sort("namespace", "name"))
+
+    def scripts(self, job: Job) -> list[ScriptRow]:
+        return sorted(self._scripts.rows(job), key=lambda row: row.position)
+
+    def readers(self, dataset: Dataset) -> list[JobRow]:
+        """The jobs, views, loads, tests and consumers that read it."""
+        return self._jobs_at(self._users["inputs"].get(dataset, ()))
+
+    def writers(self, dataset: Dataset) -> list[JobRow]:
+        return self._jobs_at(self._users["outputs"].get(dataset, ()))
+
+    def _jobs_at(self, places: Iterable[int]) -> list[JobRow]:
+        return (
+            to_rows(tables.JOBS, self._jobs.frame[list(places)].sort("namespace", "name")) if places else []
+        )
+
+    @cached_property
+    def _users(self) -> dict[str, dict[Dataset, list[int]]]:
+        users = {}
+        for side in ("inputs", "outputs"):
+            pairs = self._jobs.frame.select(side).with_row_index().explode(side).drop_nulls().unnest(side)
+            groups = pairs.group_by("namespace", "name").agg("index").iter_rows()
+            users[side] = {Dataset(namespace, name): places for namespace, name, places in groups}
+        return users
+
+    def consumer(self, dataset: Dataset) -> ConsumerRow | None:
+        return self._consumers.row(dataset)
+
+    def consumers(self) -> list[ConsumerRow]:
+        return self._consumers.all()
+
+    @property
+    def table_lineage(self) -> pl.DataFrame:
+        return self._edges_from.frame
+
+    def table_edges_from(self, dataset: Dataset) -> list[TableEdgeRow]:
+        return self._edges_from.rows(dataset)
+
+    def table_edges_into(self, dataset: Dataset) -> list[TableEdgeRow]:
+        return self._edges_into.rows(dataset)
+
+    def unparsed_edges_from(self, dataset: Dataset) -> list[Edge]:
+        """The declared and inferred column edges out of it: those that binding SQL would not find."""
+        return as_edges(with_times(self._unparsed_from.part(dataset), self._edges_from.part(dataset)))
+
+    def column_lineage(
+        self, *, out_of: Collection[Dataset] = (), into: Collection[Dataset] = ()
+    ) -> pl.DataFrame:
+        """The column edges that leave or enter these datasets, in one scan: ask for many at once."""
+        edges = self.snapshot.frame(
+            tables.COLUMN_LINEAGE, alive(self.as_of), _among("from_", out_of) | _among("to_", into)
+        )
+        return with_times(edges, self.table_lineage)
+
+    def column_edges(self, *, out_of: Collection[Dataset] = (), into: Collection[Dataset] = ()) -> list[Edge]:
+        return as_edges(self.column_lineage(out_of=out_of, into=into))
+
+    def column_reads(self, datasets: Collection[Dataset]) -> pl.DataFrame:
+        """`namespace`, `name`, `column` and `last_read_at`, for each column that something reads."""
+        ends = (pl.col(f"from_{part}").alias(part) for part in ("namespace", "name", "column"))
+        return self.column_lineage(out_of=datasets).group_by(ends).agg(last_read_at=pl.max("last_seen"))
+
+    @cached_property
+    def coverage(self) -> list[CoverageRow]:
+        return sorted(self.snapshot.rows(tables.NAMESPACE_COVERAGE), key=lambda row: row.namespace)
+
+    @property
+    def unmapped_namespaces(self) -> list[str]:
+        return [row.namespace for row in self.coverage if row.status == "not_yet_mapped"]
+
+    @property
+    def newest_event(self) -> datetime | None:
+        """The store's "now"."""
+        return max((row.last_event_at for row in self.coverage if row.last_event_at), default=None)
+
+
+def _is(prefix: str, dataset: Dataset) -> pl.Expr:
+    return (pl.col(f"{prefix}namespace") == dataset.namespace) & (pl.col(f"{prefix}name") == dataset.name)
+
+
+def _among(prefix: str, datasets: Collection[Dataset]) -> pl.Expr:
+    names: dict[str, list[str]] = {}
+    for dataset in datasets:
+        names.setdefault(dataset.namespace, []).append(dataset.name)
+    return pl.any_horizontal(
+        pl.lit(False),
+        *((pl.col(f"{prefix}namespace") == key) & pl.col(f"{prefix}name").is_in(names[key]) for key in names),
+    )
