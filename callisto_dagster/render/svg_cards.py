@@ -1,0 +1,111 @@
+"""Chooses what a column graph shows: a card per dataset and a row per column, nearest to the focus first."""
+
+from collections import Counter, defaultdict, deque
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+from callisto_dagster.model.names import EVIDENCE_RANK, Dataset, EdgeType, Evidence, Node
+
+MAX_CARDS = 40
+# Of the cards that lie equally far from the focus, on one side of it.
+MAX_CARDS_ABREAST = 10
+MAX_ROWS = 12
+MAX_FOCUS_ROWS = 40
+MAX_LINKS = 500
+
+
+@dataclass(frozen=True)
+class Link:
+    source: Node
+    target: Node
+    evidence: Evidence = "parsed"
+    type: EdgeType = "DIRECT"
+
+
+@dataclass
+class Card:
+    dataset: Dataset
+    columns: list[str] = field(default_factory=list)
+    # Columns that share the card's last row.
+    more: int = 0
+
+    def row_of(self, column: str | None) -> int | None:
+        """None stands for the heading, where the edges of the whole dataset end."""
+        if column is None:
+            return None
+        return self.columns.index(column) if column in self.columns else len(self.columns)
+
+
+@dataclass(frozen=True)
+class Selection:
+    cards: dict[Dataset, Card]
+    links: list[Link]
+    datasets_left_out: int
+    links_left_out: int
+
+
+def select(links: Iterable[Link], focus: Sequence[Node]) -> Selection:
+    # A table that reads itself says nothing about where its data comes from or goes.
+    crossing = [link for link in links if link.source.dataset != link.target.dataset]
+    distances = _distances(crossing, focus)
+    cards = _cards(distances, {node.dataset for node in focus})
+    drawn: dict[object, Link] = {}
+    # Where several edges join the same two rows, the direct one with the best evidence stands for them.
+    for link in sorted(crossing, key=lambda link: (link.type, EVIDENCE_RANK[link.evidence])):
+        ends = [(node.dataset, node.column) for node in (link.source, link.target)]
+        if all(dataset in cards for dataset, _ in ends):
+            drawn.setdefault(
+                tuple((dataset, cards[dataset].row_of(column)) for dataset, column in ends), link
+            )
+    nearest = sorted(drawn.values(), key=lambda link: abs(distances[link.source] + distances[link.target]))
+    left_out = len({node.dataset for node in distances}) - len(cards)
+    return Selection(cards, nearest[:MAX_LINKS], left_out, len(nearest[MAX_LINKS:]))
+
+
+def _distances(links: list[Link], focus: Sequence[Node]) -> dict[Node, int]:
+    """Every node in the order that a walk from the focus meets it; upstream counts as negative."""
+    steps: dict[Node, list[tuple[Node, int]]] = defaultdict(list)
+    members: dict[Dataset, list[Node]] = defaultdict(list)
+    for link in links:
+        steps[link.source].append((link.target, 1))
+        steps[link.target].append((link.source, -1))
+    for node in steps:
+        members[node.dataset].append(node)
+    found: dict[Node, int] = {}
+    for starts in [focus, *([node] for node in steps)]:
+        waiting = deque(node for node in starts if node not in found)
+        found.update(dict.fromkeys(waiting, 0))
+        while waiting:
+            node = waiting.popleft()
+            siblings = [(other, 0) for other in members.pop(node.dataset, [])]
+            for other, step in steps.get(node, []):
+                if other not in found:
+                    found[other] = found[node] + step
+                    waiting.append(other)
+            # The rest of its card lies equally far, whatever its own edges say.
+            for other, _ in siblings:
+                if other not in found:
+                    found[other] = found[node]
+                    waiting.append(other)
+    return found
+
+
+def _cards(distances: dict[Node, int], focused: set[Dataset]) -> dict[Dataset, Card]:
+    cards: dict[Dataset, Card] = {}
+    abreast: Counter[int] = Counter()
+    refused: set[Dataset] = set()
+    for node, distance in distances.items():
+        dataset = node.dataset
+        if dataset not in cards:
+            if dataset in refused or len(cards) == MAX_CARDS or abreast[distance] == MAX_CARDS_ABREAST:
+                refused.add(dataset)
+                continue
+            cards[dataset] = Card(dataset)
+            abreast[distance] += 1
+        if node.column is None:
+            continue
+        if len(cards[dataset].columns) < (MAX_FOCUS_ROWS if dataset in focused else MAX_ROWS):
+            cards[dataset].columns.append(node.column)
+        else:
+            cards[dataset].more += 1
+    return cards
