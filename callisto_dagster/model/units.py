@@ -1,5 +1,7 @@
 """Numbers in words, the same in every channel. A missing number is "not reported", never zero."""
 
+from datetime import UTC, datetime
+
 NOT_REPORTED = "not reported"
 
 
@@ -61,3 +63,7 @@ def span(seconds: float) -> str:
         if seconds >= 2 * length:
             return plural(int(seconds // length), unit)
     return plural(max(0, int(seconds)), "second")
+
+
+def moment(time: datetime | None) -> str:
+    return NOT_REPORTED if time is None else f"{time.astimezone(UTC):%Y-%m-%d %H:%M} UTC"

@@ -2,10 +2,16 @@
 
 from collections.abc import Mapping
 
+from rich.console import Group, RenderableType
 from rich.table import Table
 
+from callisto_dagster.model.holdings import Runs, Status
 from callisto_dagster.model.outcome import Outcome
-from callisto_dagster.render.terminal import table
+from callisto_dagster.model.units import count, duration, moment
+from callisto_dagster.render.terminal import plain, table
+
+_STATE_STYLE = {"FAIL": "red", "ABORT": "yellow"}
+_NOTHING_YET = "Load events with `callisto ingest PATH`, or try `callisto demo`."
 
 
 def facts_in_words(outcome: Outcome) -> str:
@@ -20,3 +26,42 @@ def facts_in_words(outcome: Outcome) -> str:
 
 def outcomes_table(outcomes: Mapping[str, Outcome]) -> Table:
     return table(["Step", "Result"], ([name, facts_in_words(outcome)] for name, outcome in outcomes.items()))
+
+
+def status_text(status: Status) -> RenderableType:
+    if status.refreshed_at is None:
+        return plain(f"The store at {status.store} is empty. {_NOTHING_YET}")
+    rows = [
+        ["Events", count(status.events)],
+        ["Rejected", count(status.rejected)],
+        ["Runs", count(status.runs)],
+        ["Jobs", count(status.jobs)],
+        ["Datasets", count(status.datasets)],
+        ["Newest event", moment(status.newest_event_at)],
+        ["Last change", moment(status.refreshed_at)],
+    ]
+    parts: list[RenderableType] = [table(["Store", status.store], rows)]
+    parts += [plain(f"Failing source {problem}", "red") for problem in status.problems]
+    if status.rejects:
+        rejects = ([reject.origin, str(reject.line or ""), reject.reason] for reject in status.rejects)
+        parts += ["", table(["Set aside from", "Line", "Reason"], rejects, right={"Line"})]
+    return Group(*parts)
+
+
+def runs_text(result: Runs) -> RenderableType:
+    if not result.runs:
+        return f"No runs yet. {_NOTHING_YET}"
+    rows = (
+        [
+            moment(run.started_at),
+            run.job.name,
+            plain(run.state, _STATE_STYLE.get(run.state, "")),
+            duration(run.duration_ms),
+            plain(run.run_id, "dim"),
+        ]
+        for run in result.runs
+    )
+    drawn = table(["Started", "Job", "State", "Duration", "Run id"], rows, right={"Duration"})
+    if len(result.runs) == result.total:
+        return drawn
+    return Group(drawn, f"The newest {len(result.runs):,} of {result.total:,}; --limit 0 shows all.")

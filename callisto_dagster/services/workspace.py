@@ -23,10 +23,11 @@ class Workspace:
 def open_workspace(config_file: Path | None = None, home: str | Path | None = None) -> Workspace:
     """The workspace that the arguments name, else the environment. Opening it writes nothing."""
     config = load_config(config_file)
-    return Workspace(config, Store(home, _storage_options(config.aws)))
+    return Workspace(config, Store(home, storage_options(config.aws)))
 
 
-def _storage_options(aws: Aws) -> dict[str, str]:
+def storage_options(aws: Aws) -> dict[str, str]:
+    """How delta-rs and polars reach S3."""
     options = {"AWS_REGION": aws.region, "AWS_PROFILE": aws.profile, "AWS_ENDPOINT_URL": aws.endpoint_url}
     if (aws.endpoint_url or "").startswith("http://"):
         options["AWS_ALLOW_HTTP"] = "true"

@@ -30,6 +30,8 @@ def command(
 
     with workspace() as opened:
         outcome = ingest(opened, paths, kind, namespace)
-    for message in outcome.problems + outcome.notes:
+    for message in outcome.notes + outcome.problems:
         warn(message)
     report(outcome, output, facts_in_words)
+    if outcome.problems:
+        raise typer.Exit(2)

@@ -1,0 +1,119 @@
+"""Stores OpenLineage events: each distinct one once, and what is unusable set aside with its reason."""
+
+from collections.abc import Iterable
+from datetime import UTC, datetime
+
+import polars as pl
+
+from callisto_dagster.model.errors import SourceError
+from callisto_dagster.model.outcome import Outcome
+from callisto_dagster.model.tables.events import (
+    EVENT_FILES,
+    RAW_EVENTS,
+    RAW_REJECTS,
+    EventFileRow,
+    EventRow,
+    RejectRow,
+)
+from callisto_dagster.model.units import plural
+from callisto_dagster.services.workspace import Workspace
+from callisto_dagster.sources.events.accept import accept, without_secrets
+from callisto_dagster.sources.events.files import EventFile
+from callisto_dagster.sources.events.split import Item
+from callisto_dagster.store.frames import to_frame
+
+# One commit, and the unit that the runs step holds in memory.
+_BATCH_BYTES = 64_000_000
+_REJECTS_SHOWN = 5
+
+
+class EventLoad:
+    """One load of events, under the store's lock. They are durable once `flush` or `finish` has returned."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace, self._store = workspace, workspace.store
+        self._now = datetime.now(UTC)
+        self._pending: list[EventRow] = []
+        self._pending_bytes = 0
+        self._pending_rejects: list[RejectRow] = []
+        self._finished_files: list[EventFileRow] = []
+        self._first_rejects: list[RejectRow] = []
+        self.usable = self.new = self.rejected = self.files_read = self.files_unchanged = 0
+        self.problems: list[str] = []
+
+    def add_files(self, files: Iterable[EventFile]) -> None:
+        """Reads the files that are new or changed. One that fails does not stop the others."""
+        stamps = dict(self._store.frame(EVENT_FILES).iter_rows())
+        for file in files:
+            if stamps.get(file.origin) == file.stamp:
+                self.files_unchanged += 1
+                continue
+            try:
+                self.add(file.read(), file.origin)
+            except SourceError as error:
+                self.problems.append(str(error))
+            except OSError as error:
+                self.problems.append(
+                    f"{file.origin}: cannot be read: {error.strerror or error}. Check the file."
+                )
+            else:
+                self.files_read += 1
+                stamps[file.origin] = file.stamp
+                self._finished_files.append(EventFileRow(file.origin, file.stamp))
+
+    def add(self, items: Iterable[Item], origin: str) -> None:
+        for item in items:
+            row = accept(item, origin, self._now)
+            if isinstance(row, EventRow):
+                self.usable += 1
+                self._pending.append(row)
+                self._pending_bytes += len(row.event_json)
+                if self._pending_bytes >= _BATCH_BYTES:
+                    self._write_events()
+            else:
+                self.rejected += 1
+                self._pending_rejects.append(row)
+                if len(self._first_rejects) < _REJECTS_SHOWN:
+                    self._first_rejects.append(row)
+
+    def flush(self) -> None:
+        """Files are marked as read last, so that a kill at any point only makes them be read again."""
+        self._write_events()
+        reread = {file.origin for file in self._finished_files}
+        # What was wrong with an earlier state of a file, such as a half-written line, goes with that state.
+        outdated = self._store.frame(RAW_REJECTS, pl.col("origin").is_in(reread))
+        if outdated.height:
+            current = to_frame(RAW_REJECTS, [row for row in self._pending_rejects if row.origin in reread])
+            self._store.replace(
+                RAW_REJECTS, current.unique("reject_id", keep="first"), pl.col("origin").is_in(reread)
+            )
+        self._store.add(RAW_REJECTS, self._pending_rejects)
+        self._store.upsert(EVENT_FILES, self._finished_files)
+        self._pending_rejects, self._finished_files = [], []
+
+    def finish(self) -> Outcome:
+        self.flush()
+        facts = {
+            "new events": self.new,
+            "duplicates": self.usable - self.new,
+            "rejected": self.rejected,
+            "files read": self.files_read,
+            "files unchanged": self.files_unchanged,
+        }
+        notes = [
+            f"{row.origin}{f':{row.line}' if row.line else ''}: {row.reason}." for row in self._first_rejects
+        ]
+        if self.rejected:
+            notes.append(
+                f"{plural(self.rejected, 'item')} set aside; `callisto status --rejects` lists them."
+            )
+        return Outcome(facts, self.problems, notes)
+
+    def _write_events(self) -> None:
+        if not self._pending:
+            return
+        last = self._store.scan(RAW_EVENTS).select(pl.col("batch").max()).collect().item() or 0
+        rows = to_frame(RAW_EVENTS, without_secrets(self._pending)).with_columns(batch=last + 1)
+        self.new += self._store.add(RAW_EVENTS, rows)
+        self._pending, self._pending_bytes = [], 0
+        self._workspace.progress(f"reading events: {self.usable:,}")

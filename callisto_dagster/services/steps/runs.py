@@ -1,0 +1,75 @@
+"""Raw events to runs. Only the runs that new events touch are merged again, each from all its events."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import cast
+
+import polars as pl
+
+from callisto_dagster.catalog.runs import RunBuilder, RunKey
+from callisto_dagster.model.outcome import Outcome
+from callisto_dagster.model.tables.events import (
+    DATASET_EVENTS,
+    FACET_SETS,
+    JOB_EVENTS,
+    RAW_EVENTS,
+    RUNS,
+    SQL_TEXTS,
+    EventRow,
+)
+from callisto_dagster.services.step import Step
+from callisto_dagster.services.workspace import Workspace
+from callisto_dagster.store.frames import to_frame, to_rows
+from callisto_dagster.store.store import Store
+
+# Runs held in memory between two writes.
+_RUNS_PER_WRITE = 100_000
+
+
+def _run(workspace: Workspace, cursor: str | None) -> Outcome:
+    store, done = workspace.store, int(cursor or 0)
+    last = store.scan(RAW_EVENTS).select(pl.col("batch").max()).collect().item() or 0
+    builder, frames, merged = RunBuilder(), [], 0
+    for whole_runs in _touched_runs(store, done):
+        frames.append(to_frame(RUNS, [builder.run(key, events) for key, events in whole_runs]))
+        merged += len(whole_runs)
+        workspace.progress(f"merging events: {merged:,} runs")
+        if sum(frame.height for frame in frames) >= _RUNS_PER_WRITE:
+            _write(store, builder, frames)
+            builder, frames = RunBuilder(), []
+    static = store.rows(RAW_EVENTS, pl.col("batch") > done, pl.col("kind") != "run")
+    store.upsert(JOB_EVENTS, [builder.job_event(row) for row in static if row.kind == "job"])
+    store.upsert(DATASET_EVENTS, [builder.dataset_event(row) for row in static if row.kind == "dataset"])
+    _write(store, builder, frames)
+    return Outcome({"runs merged": merged}, cursor=str(last))
+
+
+def _touched_runs(store: Store, done: int) -> Iterator[list[tuple[RunKey, list[EventRow]]]]:
+    """Reads one batch of events at a time, and yields each run once the last of its batches is read."""
+    events = store.scan(RAW_EVENTS)
+    keys = events.filter(pl.col("run_id").is_not_null()).select(*RUNS.key, "batch")
+    touched = keys.join(keys.filter(pl.col("batch") > done), on=RUNS.key, how="semi").unique()
+    spans = touched.with_columns(last=pl.col("batch").max().over(RUNS.key)).sort("batch").collect()
+    waiting: dict[RunKey, list[EventRow]] = defaultdict(list)
+    for (batch,), span in spans.group_by("batch", maintain_order=True):
+        wanted = events.filter(pl.col("batch") == batch).join(span.lazy(), on=RUNS.key, how="semi")
+        for row in to_rows(RAW_EVENTS, wanted.collect()):
+            waiting[cast(RunKey, (row.job_namespace, row.job_name, row.run_id))].append(row)
+        whole = span.filter(pl.col("last") == batch).select(RUNS.key).sort(RUNS.key)
+        yield [(key, waiting.pop(key)) for key in map(RunKey._make, whole.iter_rows())]
+
+
+def _write(store: Store, builder: RunBuilder, frames: list[pl.DataFrame]) -> None:
+    store.add(FACET_SETS, list(builder.facet_sets.values()))
+    store.add(SQL_TEXTS, list(builder.sql_texts.values()))
+    if frames:
+        store.upsert(RUNS, pl.concat(frames))
+
+
+STEP = Step(
+    "runs",
+    "catalog",
+    reads=(RAW_EVENTS,),
+    writes=(RUNS, JOB_EVENTS, DATASET_EVENTS, FACET_SETS, SQL_TEXTS),
+    run=_run,
+)

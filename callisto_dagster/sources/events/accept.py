@@ -1,0 +1,136 @@
+"""Decides whether a JSON value is a usable event, and gives it the form in which it is stored.
+
+Real producers break the specification in small ways, so only what places an event is required: its
+time, and the names of its job and run, or of its dataset.
+"""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+import msgspec
+import polars as pl
+from xxhash import xxh3_128_hexdigest
+
+from callisto_dagster.model.errors import InputError
+from callisto_dagster.model.secrets import SECRET_HINT, scrub, scrub_json
+from callisto_dagster.model.tables.events import EventKind, EventRow, RejectRow
+from callisto_dagster.sources.events.split import MAX_EVENT_BYTES, Item, too_large
+
+MAX_DEPTH = 200
+KEPT_OF_A_REJECT = 64_000
+
+_EVENT_TYPES = frozenset({"START", "RUNNING", "COMPLETE", "FAIL", "ABORT", "OTHER"})
+_encode = msgspec.json.Encoder(order="sorted").encode
+
+
+def accept(item: Item, origin: str, received_at: datetime) -> EventRow | RejectRow:
+    """The item as a row. An event still holds its credentials: pass it through `without_secrets`."""
+    if item.problem:
+        return reject(origin, item.line, item.problem, item.value)
+    try:
+        data = _canonical(item.value)
+    except InputError as error:
+        return reject(origin, item.line, error.problem, "")
+    try:
+        return _row(item.value, data, origin, received_at)
+    except InputError as error:
+        return reject(origin, item.line, error.problem, _encode(scrub_json(item.value)).decode())
+
+
+def reject(origin: str, line: int | None, reason: str, content: str) -> RejectRow:
+    kept = scrub(content[:KEPT_OF_A_REJECT].encode(errors="replace").decode())
+    # The line tells apart only those whose content could not be kept.
+    identity = _encode([origin, reason, kept or line])
+    return RejectRow(xxh3_128_hexdigest(identity), origin, line, scrub(reason), kept)
+
+
+def without_secrets(rows: Sequence[EventRow]) -> list[EventRow]:
+    """The events less their credentials. One search of all their text spares most of them the walk."""
+    suspect = pl.Series([row.event_json for row in rows], dtype=pl.String).str.contains(SECRET_HINT)
+    return [_scrubbed(row) if flagged else row for row, flagged in zip(rows, suspect, strict=True)]
+
+
+def _scrubbed(row: EventRow) -> EventRow:
+    value = scrub_json(msgspec.json.decode(row.event_json))
+    return _row(value, _encode(value), row.origin, row.received_at)
+
+
+def _canonical(value: Any) -> bytes:
+    """Equal events give equal bytes, whatever their layout and key order."""
+    too_deep = f"the event is nested more than {MAX_DEPTH} levels deep. Check the producer"
+    try:
+        data = _encode(value)
+    except RecursionError:
+        raise InputError(too_deep) from None
+    except UnicodeEncodeError:
+        raise InputError("the event holds text that is not UTF-8. Save the file as UTF-8") from None
+    if len(data) > MAX_EVENT_BYTES:
+        raise InputError(too_large())
+    if data.count(b"{") + data.count(b"[") > MAX_DEPTH and _is_too_deep(value):
+        raise InputError(too_deep)
+    return data
+
+
+def _is_too_deep(value: Any) -> bool:
+    level = [value] if isinstance(value, dict | list) else []
+    for _ in range(MAX_DEPTH):
+        if not level:
+            return False
+        members = (parent.values() if isinstance(parent, dict) else parent for parent in level)
+        level = [child for children in members for child in children if isinstance(child, dict | list)]
+    return bool(level)
+
+
+def _row(event: Any, data: bytes, origin: str, received_at: datetime) -> EventRow:
+    kind = _kind(event)
+    if kind == "dataset":
+        _text(event, "dataset", "namespace"), _text(event, "dataset", "name")
+    return EventRow(
+        event_id=xxh3_128_hexdigest(data),
+        batch=0,
+        received_at=received_at,
+        origin=origin,
+        kind=kind,
+        event_type=_event_type(event.get("eventType")) if kind == "run" else None,
+        event_time=_time(event.get("eventTime")),
+        job_namespace=None if kind == "dataset" else _text(event, "job", "namespace"),
+        job_name=None if kind == "dataset" else _text(event, "job", "name"),
+        run_id=_text(event, "run", "runId") if kind == "run" else None,
+        event_json=data.decode(),
+    )
+
+
+def _kind(event: Any) -> EventKind:
+    if isinstance(event, dict):
+        if event.get("run") is not None:
+            return "run"
+        if event.get("job") is not None:
+            return "job"
+        if event.get("dataset") is not None:
+            return "dataset"
+    raise InputError("not an OpenLineage event: it has no `run`, `job` or `dataset`. Check what wrote it")
+
+
+def _text(event: dict[str, Any], parent: str, key: str) -> str:
+    holder = event.get(parent)
+    value = holder.get(key) if isinstance(holder, dict) else None
+    if not isinstance(value, str) or not (value.strip() or key == "namespace"):
+        raise InputError(f"`{parent}.{key}` is missing, empty or not text. Have the producer set it")
+    return value
+
+
+def _event_type(written: Any) -> str | None:
+    if written is None:
+        return None
+    spelled = str(written).strip().upper()
+    return spelled if spelled in _EVENT_TYPES else "OTHER"
+
+
+def _time(written: Any) -> datetime:
+    try:
+        time = datetime.fromisoformat(written.strip().upper().removesuffix(" UTC"))
+        return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
+    except (AttributeError, ValueError, OverflowError):
+        found = "missing" if written is None else f"`{str(written)[:60]}`, which is not an ISO 8601 time"
+        raise InputError(f"`eventTime` is {found}. Write it like 2026-01-31T09:30:00Z") from None
