@@ -7,36 +7,42 @@ HIDDEN = "***"
 
 # A cheap test for bulk data: text that this does not match holds nothing that `scrub_json` would remove.
 SECRET_HINT = (
-    r"(?i)passw|passphrase|pwd|secret|token|credential|authorization|identified\s|private.?key|master_key"
-    r"|(?:access|account|api).?key|key_id|sig(?:nature)?=|environment(?:variables|-prop)|://[^\s/\x22]*:[^\s\x22]*@"
+    r"(?i)passw|passphrase|pwd|secret|token|credential|authorization|identified\s|signature|sig=|key_id"
+    r"|(?:access|account|api|private|master).?key|environment(?:variables|-prop)|://[^\s/\x22]*:[^\s\x22]*@"
 )
 
-_QUOTED = r"""'(?:[^'\\]|\\.|'')*'|\$\$.*?\$\$"""
+# A quote before a space or an operator closes a string, as in 'password=' || column.
+_QUOTED = r"""(?:'(?![\s|,)+])(?:[^'\\]|\\.|'')*'|\$\$.*?\$\$)"""
 # A bare `token` or `secret` is left alone in SQL, where `token = 'ETH'` is an ordinary filter.
 _SQL_OPTION = (
-    r"\w*(?:password|passphrase|secret_key|secret_access_key|access_key_id|client_secret|private_key"
-    r"|master_key|api_key|(?:aws|sas|session|access|refresh|auth)_token)|aws_key_id|secret_string|credentials"
+    r"(?!has_|is_)\w{0,60}(?:password|passphrase|secret_key|secret_access_key|access_key_id|client_secret"
+    r"|private_key|master_key|api_key|(?:aws|sas|session|access|refresh|auth)_token)"
+    r"|aws_key_id|secret_string|credentials"
 )
-_PARAMETER = (
-    r"[\w.-]{0,60}(?:password|passwd|pwd|secret|secret_?key|access_?key(?:_id)?|account_?key|api_?key|token"
-    r"|signature|credential)|sig"
+_KEY = (
+    r"(?:password|passwd|passphrase|pwd|secret|token|authorization|credentials?|signature"
+    r"|(?:secret|access|account|api|private).?key(?:.?id)?|account\.key\.[\w.]+)"
 )
-_FLAGS = re.IGNORECASE | re.DOTALL
+_BARE = r"""[^\s&;'"]+"""
+
+
+def _rule(before: str, secret: str, hidden: str = HIDDEN) -> tuple[re.Pattern[str], str]:
+    return re.compile(f"({before}){secret}", re.IGNORECASE | re.DOTALL), rf"\g<1>{hidden}"
+
+
 _RULES = (
-    (re.compile(r"-----BEGIN [A-Z ]*PRIVATE KEY-----[A-Za-z0-9+/=\s:,\\]*(?:-----END [A-Z ]*-----)?"), HIDDEN),
-    (re.compile(r"(://[^\s/:@'\"]{0,256}:)(?!\d+/)[^\s'\"]{1,256}@(?=[\w\[.-])"), rf"\1{HIDDEN}@"),
-    (re.compile(rf"\b((?:(?:{_SQL_OPTION})['\"]?\s*(?:=>|=|\s)|identified\s+by)\s*)(?:{_QUOTED})", _FLAGS), rf"\1'{HIDDEN}'"),
-    (re.compile(rf"(\bkey_id\s+'[^']*'\s*,\s*secret\s+)(?:{_QUOTED})", _FLAGS), rf"\1'{HIDDEN}'"),
-    (re.compile(rf"((?:[?&;]|(?<!\S)--(?=\w))(?:{_PARAMETER})=)[^\s&;'\"]+", _FLAGS), rf"\1{HIDDEN}"),
-    (re.compile(r"(['\" ]password=)[^\s&;'\"]+(?=[^\n]{0,200}\b(?:host|dbname|user)=)", _FLAGS), rf"\1{HIDDEN}"),
-    (re.compile(r"(\b(?:host|dbname|user)=[^\n]{0,200}? password=)[^\s&;'\"]+", _FLAGS), rf"\1{HIDDEN}"),
-)  # fmt: skip
-_HINT = re.compile(SECRET_HINT)
-_SECRET_KEY = re.compile(
-    r"(?:password|passwd|passphrase|pwd|secret|token|authorization|credentials?"
-    r"|(?:secret|access|api|private).?key(?:.?id)?|account\.key\..*)$",
-    re.IGNORECASE,
+    _rule(r"-----BEGIN [A-Z ]*PRIVATE KEY-----", r"[\w+/=\s\\]+"),
+    _rule(r"""://[^\s/:@'"]{0,256}:""", r"""(?!\d+/)[^\s'"]{1,256}(?=@[\w\[])"""),
+    _rule(rf"""\b(?:{_SQL_OPTION})['"]?(?:\s*=>?\s*|\s+)""", _QUOTED, f"'{HIDDEN}'"),
+    _rule(r"\bidentified\s+by\s+|\bkey_id\s+'[^']*'\s*,\s*secret\s+", _QUOTED, f"'{HIDDEN}'"),
+    _rule(rf"(?:[?&;]|(?<!\S)--)(?:[\w.-]{{0,60}}{_KEY}|sig)=", _BARE),
+    _rule(r"\b(?:host|dbname|user)=[^\n]{0,200}? password=", _BARE),
+    # JSON inside a string, or too damaged to parse.
+    _rule(rf'{_KEY}"\s*:\s*"', r'(?:[^"\\]|\\.)+'),
+    _rule(r'"environment(?:Variables|-properties)"\s*:\s*[\[{]', r"[^\]]*"),
 )
+_HINT = re.compile(SECRET_HINT)
+_SECRET_KEY = re.compile(f"{_KEY}$", re.IGNORECASE)
 
 
 def scrub(text: str) -> str:
@@ -52,7 +58,7 @@ def scrub(text: str) -> str:
 
 
 def scrub_json(value: Any, hide_all: bool = False) -> Any:
-    """Parsed JSON with its strings scrubbed, and the values of secret keys and environment variables hidden."""
+    """Parsed JSON with its strings scrubbed, and the values of secret keys and of the environment hidden."""
     if isinstance(value, str):
         return HIDDEN if hide_all else scrub(value)
     if isinstance(value, list):

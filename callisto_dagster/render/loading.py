@@ -52,13 +52,13 @@ def runs_text(result: Runs) -> RenderableType:
     if not result.runs:
         return f"No runs yet. {_NOTHING_YET}"
     rows = (
-        [
+        (
             moment(run.started_at),
             run.job.name,
             plain(run.state, _STATE_STYLE.get(run.state, "")),
             duration(run.duration_ms),
             plain(run.run_id, "dim"),
-        ]
+        )
         for run in result.runs
     )
     drawn = table(["Started", "Job", "State", "Duration", "Run id"], rows, right={"Duration"})

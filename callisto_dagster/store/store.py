@@ -154,10 +154,11 @@ class Store(Reader):
 
     def _write(self, url: str, delta: DeltaTable | None, write: _Write) -> None:
         whole = write.mode == "overwrite" and not write.predicate
-        write_deltalake(  # type: ignore[call-overload]
+        mode: Any = write.mode if delta else "error"
+        write_deltalake(
             delta or url,
             write.rows,
-            mode=write.mode if delta else "error",
+            mode=mode,
             predicate=write.predicate,
             schema_mode=("overwrite" if whole else "merge") if delta else None,
             storage_options=self._options,

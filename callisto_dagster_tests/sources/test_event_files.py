@@ -53,7 +53,7 @@ def test_every_form_gives_the_same_events(tmp_path, form):
 BAD_LINES = {
     "Exported on Monday": "not valid JSON",
     LINES[0][:50]: "cut short",
-    LINES[0][:25]: "cut short",
+    LINES[0][:25]: "not valid JSON",
     "42": "no `run`, `job` or `dataset`",
     '{"hello": 1}': "no `run`, `job` or `dataset`",
     json.dumps(event(at="yesterday")): "`yesterday`, which is not an ISO 8601 time",

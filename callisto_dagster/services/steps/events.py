@@ -45,8 +45,8 @@ def _load(workspace: Workspace, paths: Sequence[Path], _namespace: str | None) -
     outcome = load.finish()
     if ignored:
         outcome.notes.append(
-            f"Skipped {plural(len(ignored), 'file')} not named .json, .jsonl, .ndjson or .gz, such as {ignored[0]}. "
-            "Name a file to read it anyway; Snowflake exports and Avro need --kind."
+            f"Skipped {plural(len(ignored), 'file')} not named .json, .jsonl, .ndjson or .gz, such as "
+            f"{ignored[0]}. Name a file to read it anyway; Snowflake exports and Avro need --kind."
         )
     if not load.usable and not _held_events(workspace, [file.origin for file in files], load):
         outcome.problems.append(

@@ -105,5 +105,5 @@ def _read(open_stream: Callable[[], AbstractContextManager[Any]]) -> Iterator[It
         try:
             yield from split_json(stream)
         except (EOFError, gzip.BadGzipFile, zlib.error) as error:
-            problem = f"the rest of this gzip file is cut short or damaged ({error}). It is read again when it changes"
-            yield Item(None, "", problem)
+            problem = f"the rest of this gzip file is cut short or damaged ({error})"
+            yield Item(None, "", f"{problem}. It is read again when it changes")

@@ -54,7 +54,7 @@ def split_json(stream: IO[bytes]) -> Iterator[Item]:
 
 
 def too_large() -> str:
-    return f"the event is larger than {MAX_EVENT_BYTES // 1_000_000} MB. Switch off the producer's largest facets"
+    return f"the event is larger than {MAX_EVENT_BYTES:,} bytes. Switch off the producer's largest facets"
 
 
 def _values(data: bytes, line: int) -> Iterator[Item]:
@@ -65,9 +65,8 @@ def _values(data: bytes, line: int) -> Iterator[Item]:
         )
         return
     # A byte that is not UTF-8 survives to cost only the event that holds it.
-    text = data.decode(errors="surrogateescape")
-    end = errors = 0
-    counted = 0
+    text = data.decode(errors="surrogateescape").rstrip()
+    end = errors = counted = 0
     while (start := _BETWEEN_VALUES.match(text, end).end()) < len(text):  # type: ignore[union-attr]
         line += text.count("\n", counted, start)
         counted = start
@@ -91,7 +90,8 @@ def _next_value(text: str, start: int) -> int:
 def _explain(error: Exception, text: str, start: int, line: int) -> str:
     if not isinstance(error, json.JSONDecodeError):
         return "the JSON is nested too deeply, or holds a number that is too long. Check the producer"
-    if error.pos >= len(text.rstrip()) or error.msg.startswith("Unterminated"):
+    if error.pos >= len(text) or error.msg.startswith("Unterminated"):
         return "the JSON is cut short. If the file is still being written, it is read again when it changes"
     at = line + text.count("\n", start, error.pos)
-    return f"not valid JSON ({error.msg.removesuffix(' at').lower()} at line {at}, column {error.colno}). Fix or remove it"
+    cause = error.msg.removesuffix(" at").lower()
+    return f"not valid JSON ({cause} at line {at}, column {error.colno}). Fix or remove it"
