@@ -16,13 +16,11 @@ from typing import Self
 
 from callisto_dagster.model.errors import ConfigError, InputError, did_you_mean
 from callisto_dagster.model.tree import Tree
-from callisto_dagster.sources.git_files import Sides, blob_id, check_size, read_file
+from callisto_dagster.sources.git_files import Sides, blob_id, check_size, is_regular, read_file
 
 # Git sets these for its hooks, and they would override the folder that we were given.
 _INHERITED = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
 _FETCH_HISTORY = "Run `git fetch --unshallow`; in GitHub Actions, give actions/checkout `fetch-depth: 0`."
-# The modes of regular files start so; links and submodules have others.
-_REGULAR = "100"
 
 
 class GitRepository:
@@ -87,7 +85,7 @@ class GitRepository:
 
     def tree(self, ref: str) -> Tree:
         entries = self._entries("ls-tree", "-r", "-z", "--full-tree", self.resolve(ref))
-        return _GitTree(self, {path: id for (mode, _, id), path in entries if mode.startswith(_REGULAR)}, {})
+        return _GitTree(self, {path: id for (mode, _, id), path in entries if is_regular(mode)}, {})
 
     def working_tree(self) -> Tree:
         """The files as they are on disk, staged or not, with the new ones that git does not ignore."""
@@ -96,7 +94,7 @@ class GitRepository:
             problem = "a bare repository has no uncommitted changes"
             raise InputError(problem, place=str(self._folder), next_step="Name a head with --head.")
         entries = self._entries("-C", top, "ls-files", "-z", "--stage")
-        files = {path: id for (mode, id, _), path in entries if mode.startswith(_REGULAR)}
+        files = {path: id for (mode, id, _), path in entries if is_regular(mode)}
         touched = self._output("-C", top, "ls-files", "-z", "--modified", "--others", "--exclude-standard")
         algorithm = self._output("rev-parse", "--show-object-format").strip()
         on_disk = {}

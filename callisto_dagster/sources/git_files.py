@@ -11,7 +11,7 @@ from callisto_dagster.model.errors import InputError
 from callisto_dagster.model.tree import Tree
 
 # GitHub refuses larger files too.
-MAX_FILE_BYTES = 100 * 2**20
+MAX_FILE_BYTES = 100 * 10**6
 
 
 @dataclass(frozen=True)
@@ -59,10 +59,19 @@ def read_file(file: Path, path: str) -> bytes:
         raise InputError(error.strerror or str(error), place=path) from error
 
 
+def is_regular(mode: str) -> bool:
+    """Whether an entry of this git mode is a file, and not a folder, link or submodule."""
+    return mode.startswith("100")
+
+
+def blob_header(size_bytes: int) -> bytes:
+    return b"blob %d\0" % size_bytes
+
+
 def blob_id(file: Path, algorithm: str = "sha1") -> str:
     """The id that git gives the file's content. A file that cannot be read gets one that matches none."""
     try:
-        header = b"blob %d\0" % file.stat().st_size
+        header = blob_header(file.stat().st_size)
         with file.open("rb") as content:
             return hashlib.file_digest(content, lambda: hashlib.new(algorithm, header)).hexdigest()
     except OSError:

@@ -1,0 +1,93 @@
+"""Finding pull requests, and the commit that each one's change starts from."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from urllib.parse import quote
+
+from callisto_dagster.model.errors import InputError
+from callisto_dagster.model.tables.reports import PullRequestRow
+from callisto_dagster.sources.github.api import Api, NotFound
+from callisto_dagster.sources.github.records import Commit, Comparison, Pull
+
+# An update can show in the list later than its own timestamp says.
+_OVERLAP = timedelta(minutes=5)
+# Pages are offsets, so the order must be given in full: with `sort=updated` it defaults to oldest first.
+_NEWEST_FIRST = {"sort": "updated", "direction": "desc"}
+
+
+@dataclass(frozen=True)
+class Listing:
+    pulls: list[PullRequestRow]
+    etag: str | None
+
+
+def updated_pulls(api: Api, since: datetime, etag: str | None = None) -> Listing:
+    """The pull requests, open or not, that changed since then. With the last listing's ETag, often none."""
+    found: dict[int, Pull] = {}
+    for index, answer in enumerate(api.pages("pulls", etag, state="all", **_NEWEST_FIRST)):
+        page = api.decode(answer, list[Pull])
+        recent = [pull for pull in page if pull.updated_at >= since - _OVERLAP]
+        found = {pull.number: pull for pull in recent} | found
+        if index == 0:
+            etag = answer.headers.get("etag")
+        if len(recent) < len(page):
+            break
+    return Listing([as_row(api, pull) for pull in found.values()], etag)
+
+
+def last_update(api: Api) -> datetime | None:
+    """When any pull request last changed, by GitHub's clock."""
+    newest = api.get("pulls", list[Pull], state="all", per_page=1, **_NEWEST_FIRST)
+    return newest[0].updated_at if newest else None
+
+
+def open_pulls(api: Api) -> list[PullRequestRow]:
+    pages = api.pages("pulls", state="open", sort="created", direction="desc")
+    return [as_row(api, pull) for answer in pages for pull in api.decode(answer, list[Pull])]
+
+
+def read_pull(api: Api, number: int) -> Pull:
+    return api.get(f"pulls/{number}", Pull)
+
+
+def merge_base(api: Api, pull: Pull) -> str:
+    """Where the pull request's diff starts. `base.sha` is not that, and would show other people's changes."""
+    for start in (_target_before(api, pull), pull.base.sha):
+        try:
+            compared = api.get(f"compare/{quote(start)}...{pull.head.sha}", Comparison, per_page=1)
+        except NotFound:  # The base branch is gone.
+            continue
+        # A base that already holds the head says nothing of where it started.
+        if compared.merge_base_commit.sha != pull.head.sha or start == pull.base.sha:
+            return compared.merge_base_commit.sha
+    next_step = "Check that the credentials have `Contents: read`, and that the branches share a commit."
+    raise InputError("its merge base cannot be found", place=pull.html_url, next_step=next_step)
+
+
+def _target_before(api: Api, pull: Pull) -> str:
+    """The base branch without this pull request in it."""
+    if not pull.merged_at:
+        return pull.base.ref
+    if pull.merge_commit_sha in (None, pull.head.sha):
+        return pull.base.sha
+    parents = api.get(f"git/commits/{pull.merge_commit_sha}", Commit).parents
+    return parents[0].sha if parents else pull.base.sha
+
+
+def as_row(api: Api, pull: Pull) -> PullRequestRow:
+    return PullRequestRow(
+        repository=api.repository,
+        number=pull.number,
+        head_commit=pull.head.sha,
+        title=pull.title,
+        url=pull.html_url,
+        author=pull.user.login if pull.user else None,
+        state="merged" if pull.merged_at else "open" if pull.state == "open" else "closed",
+        draft=pull.draft,
+        base_branch=pull.base.ref,
+        head_branch=pull.head.ref,
+        merge_commit=pull.merge_commit_sha if pull.merged_at else None,
+        created_at=pull.created_at,
+        updated_at=pull.updated_at,
+        merged_at=pull.merged_at,
+    )
