@@ -110,6 +110,10 @@ def holds_topics(namespace: str) -> bool:
     return platform_of(namespace) in _STREAMS
 
 
+def is_data_file(name: str) -> bool:
+    return bool(_DATA_FILE.fullmatch(name))
+
+
 def split_location(namespace: str, name: str) -> tuple[str, str]:
     """Moves a folder out of a bucket's namespace, and a bucket out of a name.
 
@@ -120,7 +124,7 @@ def split_location(namespace: str, name: str) -> tuple[str, str]:
         return tidy_namespace(namespace), name
     if holds_files(name) and _URL.fullmatch(name):
         namespace, name = name, ""
-    found = _URL.fullmatch(namespace.strip())
+    found = _URL.fullmatch(re.sub(r"^file:/(?!/)", "file:///", namespace.strip()))
     if not found or not found[3].strip("/"):
         return tidy_namespace(namespace), name
     return tidy_namespace(f"{found[1]}://{found[2]}"), found[3] + (f"/{name}" if name else "")
@@ -147,7 +151,7 @@ def _folder(path: str) -> str:
     """The path without its partitions. The first folder always stays, or all of a bucket would be one."""
     parts = [part for part in path.split("/") if part]
     while True:
-        if len(parts) > 2 and _DATA_FILE.fullmatch(parts[-1]) and _PARTITION.fullmatch(parts[-2]):
+        if len(parts) > 2 and is_data_file(parts[-1]) and _PARTITION.fullmatch(parts[-2]):
             parts.pop()
         while len(parts) > 1 and _PARTITION.fullmatch(parts[-1]):
             parts.pop()

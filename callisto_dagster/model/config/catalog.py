@@ -1,11 +1,53 @@
 """`[catalog]` and `[[namespaces]]`: what the user knows about the estate that no source says."""
 
+import re
+
 from callisto_dagster.model.config.section import Section
+from callisto_dagster.model.graph import ConsumerKind
+
+_DATASET_URL = re.compile(r"((?:[^/]+://)?[^/]+)/(.+)")
+
+
+def split_dataset(written: str) -> tuple[str, str]:
+    """The namespace and the name in `namespace/name`.
+
+    >>> split_dataset("s3://lake/raw/orders"), split_dataset("bigquery/shop.raw.orders")
+    (('s3://lake', 'raw/orders'), ('bigquery', 'shop.raw.orders'))
+    """
+    found = _DATASET_URL.fullmatch(written.strip())
+    if not found or found[1].endswith(":"):
+        raise ValueError(
+            f'`{written}` must be a namespace, a slash and a name, such as "s3://lake/raw/orders"'
+        )
+    return found[1], found[2]
 
 
 class Catalog(Section, frozen=True):
-    pass
+    # A YAML file that registers consumers, and confirms or silences edges.
+    registry: str | None = None
+    # From a dataset's other name to the one that it goes by, each as `namespace/name`.
+    aliases: dict[str, str] = {}
+    # Jobs that no longer exist, by name or `namespace/name`; `*` is allowed.
+    deleted_jobs: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        for written in (*self.aliases, *self.aliases.values()):
+            split_dataset(written)
 
 
 class Namespace(Section, frozen=True):
+    """An account, bucket or cluster that somebody answers for. The entry makes it count as mapped."""
+
     namespace: str
+    # Its other spellings, such as a second broker or a Snowflake locator.
+    aliases: tuple[str, ...] = ()
+    # The owner of those of its datasets that name none.
+    owner: str | None = None
+    # The dialect of SQL that runs there, where the namespace does not tell.
+    dialect: str | None = None
+    # Makes each of its datasets a consumer of this kind.
+    kind: ConsumerKind | None = None
+
+    def __post_init__(self) -> None:
+        if not all(text.strip() for text in (self.namespace, *self.aliases)):
+            raise ValueError('a namespace cannot be empty; write one such as "kafka://events"')
