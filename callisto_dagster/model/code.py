@@ -106,6 +106,7 @@ class Rendering(Struct, frozen=True):
         str, ...
     ] = ()  # unknown macros, written as functions of their arguments: evidence is inferred
     from_manifest: bool = False
+    seed_values: Mapping[str, str] = {}  # for each column of a seed, a hash of its values
 
 
 class Exposure(Struct, frozen=True, kw_only=True):
