@@ -1,7 +1,7 @@
 """The one resource that every asset, check and sensor takes, under the name `callisto`."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,8 @@ from callisto_dagster.model.errors import CallistoError
 from callisto_dagster.services.connections import Connections
 from callisto_dagster.services.workspace import Workspace, open_workspace
 
+_SNOWFLAKE_FIELDS = ("account", "user", "role", "warehouse", "private_key", "password", "authenticator")
+
 
 class DagsterConnections(Connections):
     """Clients from Dagster's own libraries, which take seconds to import and so wait until one is needed."""
@@ -23,6 +25,27 @@ class DagsterConnections(Connections):
 
         resource = S3Resource(region_name=aws.region, profile_name=aws.profile, endpoint_url=aws.endpoint_url)
         return resource.get_client()
+
+    @contextmanager
+    def connect_snowflake(self, arguments: dict[str, Any]) -> Iterator[Any]:
+        from dagster_snowflake import SnowflakeResource
+
+        others = dict(arguments)
+        login = {name: others.pop(name) for name in _SNOWFLAKE_FIELDS if name in others}
+        if "private_key" in login:
+            login["private_key"] = _as_pem(login["private_key"])
+        # It is made for one connection and is no part of the definitions, so the UI never sees the key.
+        resource = SnowflakeResource(**login, autocommit=True, additional_snowflake_connection_args=others)
+        # The resource leaves its connection open when the block raises.
+        with resource.get_connection() as connection, closing(connection):
+            yield connection
+
+
+def _as_pem(key: bytes) -> str:
+    from cryptography.hazmat.primitives import serialization as keys
+
+    loaded = keys.load_der_private_key(key, password=None)
+    return loaded.private_bytes(keys.Encoding.PEM, keys.PrivateFormat.PKCS8, keys.NoEncryption()).decode()
 
 
 class CallistoResource(dg.ConfigurableResource):  # type: ignore[type-arg]

@@ -119,7 +119,7 @@ def _place_down(layers: list[list[Box]], routes: list[list[Port]]) -> None:
                 box: fmean([far.y - near.offset for near, far in ties[box]] or [box.y]) for box in layer
             }
             layer.sort(key=lambda box: fmean([far.y for _, far in ties[box]] or [box.y + box.height / 2]))
-            _stack(layer, tops)
+            _stack(layer, wanted)
     top = min(layer[0].y for layer in layers)
     for layer in layers:
         for box in layer:

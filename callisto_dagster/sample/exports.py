@@ -65,7 +65,7 @@ def write_exports(folder: Path, runs: list[Run], end: datetime) -> None:
         "tag_references": [_pii_tag()],
         "query_history": [*(_history(query, _user(run)) for run, query in ran), *_reads(end)],
         "query_attribution_history": (_credits(query) for _, query in ran),
-        "query_operator_stats": (row for run, query in ran for row in _scans(run, query)),
+        "operator_stats": (row for run, query in ran for row in _scans(run, query)),
         "copy_history": (_load(run) for run in runs if run.writes.namespace == jobs.LAKE),
     }
     for name, rows in views.items():

@@ -1,4 +1,4 @@
--- The last week's orders. An order arrives once per change of status; the latest one counts.
+-- The last week's orders. An order arrives once per change of status, and the latest one counts.
 create or replace table staging.stg_orders as
 with latest as (
     select *

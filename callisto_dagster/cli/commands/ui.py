@@ -1,0 +1,28 @@
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from callisto_dagster.cli.common import EXPLORE, warn, workspace
+
+PANEL = EXPLORE
+
+
+def command(
+    port: Annotated[int, typer.Option(min=1, max=65535, help="The port, on 127.0.0.1.")] = 3000,
+) -> None:
+    """Open the Dagster UI on this store, with the refresh schedule and the sensors running."""
+    from callisto_dagster.services.dagster_home import dagster_home
+
+    with workspace() as opened:
+        home = dagster_home(opened.store)
+    settings = {
+        "DAGSTER_HOME": str(home),
+        "DAGSTER_WEBSERVER_PORT": str(port),
+        "CALLISTO_HOME": opened.store.url,
+        **({"CALLISTO_CONFIG": opened.config.file} if opened.config.file else {}),
+    }
+    warn(f"Starting the Dagster UI at http://127.0.0.1:{port}; Ctrl-C stops it.")
+    options = ["-w", str(home / "workspace.yaml"), "--host", "127.0.0.1", "--port", str(port)]
+    os.execve(sys.executable, [sys.executable, "-m", "dagster", "dev", *options], os.environ | settings)

@@ -1,0 +1,80 @@
+"""Warnings about how far the catalog can be trusted. Each reads the snapshot that the refresh published."""
+
+from collections.abc import Callable
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+import dagster as dg
+import polars as pl
+
+from callisto_dagster.defs.keys import SNAPSHOT_KEY, key_of
+from callisto_dagster.defs.metadata import bullets
+from callisto_dagster.defs.resources import CallistoResource, plain_failures
+from callisto_dagster.model.config.root import Config
+from callisto_dagster.model.tables.catalog import JOBS, NAMESPACE_COVERAGE
+from callisto_dagster.model.tables.declare import Table
+from callisto_dagster.model.tables.events import RAW_REJECTS
+from callisto_dagster.model.units import span
+from callisto_dagster.services.catalog import Catalog
+from callisto_dagster.services.workspace import Workspace
+
+
+def definitions(_: Config) -> dg.Definitions:
+    return dg.Definitions(
+        asset_checks=[
+            _warning(RAW_REJECTS, no_rejects),
+            _warning(NAMESPACE_COVERAGE, all_mapped),
+            _warning(NAMESPACE_COVERAGE, events_are_fresh),
+            _warning(JOBS, no_stale_jobs),
+            _warning(JOBS, all_sql_read),
+        ]
+    )
+
+
+def _warning(table: Table[Any], find: Callable[[Workspace], list[str]]) -> dg.AssetChecksDefinition:
+    """A check that passes when `find` finds nothing, and takes its name and description from it."""
+
+    @dg.asset_check(
+        asset=key_of(table), name=find.__name__, description=find.__doc__, additional_deps=[SNAPSHOT_KEY]
+    )
+    def check(callisto: CallistoResource) -> dg.AssetCheckResult:
+        with plain_failures():
+            found = find(callisto.workspace())
+        metadata: dict[str, Any] = {"count": len(found)} | ({"found": bullets(found)} if found else {})
+        return dg.AssetCheckResult(passed=not found, severity=dg.AssetCheckSeverity.WARN, metadata=metadata)
+
+    return check
+
+
+def no_rejects(workspace: Workspace) -> list[str]:
+    """Nothing that was offered as an event had to be set aside."""
+    rejects = workspace.store.snapshot().scan(RAW_REJECTS).select("origin", "line", "reason")
+    rows = rejects.sort("origin", "line").collect().iter_rows()
+    return [f"{origin}{f':{line}' if line else ''}: {reason}" for origin, line, reason in rows]
+
+
+def all_mapped(workspace: Workspace) -> list[str]:
+    """A source or a config entry covers every namespace. `callisto coverage` prints the lines to add."""
+    return Catalog(workspace.store.snapshot()).unmapped_namespaces
+
+
+def events_are_fresh(workspace: Workspace) -> list[str]:
+    """The newest run is no older than `[dagster] max_event_age_hours`."""
+    newest = Catalog(workspace.store.snapshot()).newest_event
+    if newest is None:
+        return ["No production run has been seen yet."]
+    age = datetime.now(UTC) - newest
+    late = age > timedelta(hours=workspace.config.dagster.max_event_age_hours)
+    return [f"The newest run is {span(age.total_seconds())} old: check the producers."] if late else []
+
+
+def no_stale_jobs(workspace: Workspace) -> list[str]:
+    """No job has been silent for much longer than its own cadence."""
+    stale = Catalog(workspace.store.snapshot()).jobs(pl.col("stale"), pl.col("kind") != "consumer")
+    return [job.name + (f", last seen {job.last_seen:%Y-%m-%d}" if job.last_seen else "") for job in stale]
+
+
+def all_sql_read(workspace: Workspace) -> list[str]:
+    """All the SQL that jobs run could be read, so none of them lacks column lineage for that reason."""
+    unread = Catalog(workspace.store.snapshot()).jobs(pl.col("problem").is_not_null())
+    return [f"{job.name}: {job.problem}" for job in unread]

@@ -1,0 +1,12 @@
+"""The `estate` code location."""
+
+import dagster as dg
+
+from callisto_dagster.defs.estate.specs import estate_specs
+from callisto_dagster.services.estate import read_estate
+from callisto_dagster.services.workspace import open_workspace
+
+
+@dg.definitions
+def estate() -> dg.Definitions:
+    return dg.Definitions(assets=estate_specs(read_estate(open_workspace())))

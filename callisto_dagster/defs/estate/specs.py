@@ -1,0 +1,151 @@
+"""How one dataset of the estate looks as an asset.
+
+Nothing here moves with each run, since a change to a definition costs a reload. Times go into observations.
+"""
+
+import re
+from collections import Counter, defaultdict
+from typing import Any
+
+import dagster as dg
+from xxhash import xxh32_hexdigest
+
+from callisto_dagster.defs.metadata import as_text, image
+from callisto_dagster.model.names import Dataset, Node
+from callisto_dagster.model.units import plural
+from callisto_dagster.render.svg import Mark, column_graph
+from callisto_dagster.render.svg_cards import MAX_FOCUS_ROWS, Link
+from callisto_dagster.services.estate import Estate, Member
+
+# The UI fetches every description to draw the asset graph, and metadata only for the asset in view.
+_INLINE_PICTURE_BYTES = 3_000_000
+_EMAIL = re.compile(r"[\w.+-]+@[A-Za-z0-9-]+(\.[A-Za-z0-9-]+)*\.[A-Za-z]{2,7}", re.ASCII)
+
+
+def asset_keys(estate: Estate) -> dict[Dataset, dg.AssetKey]:
+    """Such as snowflake/acme-prod/analytics/mart/orders. Two datasets never share a key."""
+    paths = {member.row.dataset: _path(member) for member in estate.members}
+    uses = Counter(paths.values())
+    return {
+        dataset: dg.AssetKey([*path[:-1], f"{path[-1]}~{_short_hash(dataset)}"] if uses[path] > 1 else path)
+        for dataset, path in paths.items()
+    }
+
+
+def _path(member: Member) -> tuple[str, ...]:
+    row = member.row
+    in_name = r"/" if "/" in row.name or row.kind not in ("table", "view", "stage") else r"\."
+    parts = [*row.namespace.replace("://", "/").split("/"), *re.split(in_name, row.name)]
+    # These would end or escape the asset's address in a browser.
+    path = [re.sub(r"[\x00-\x1f#?%\\]|^\.+$", "_", part) for part in parts if part]
+    # Callisto's own assets have keys of one part.
+    return tuple(path if len(path) > 1 else ["estate", *path or "_"])
+
+
+def _short_hash(dataset: Dataset) -> str:
+    return xxh32_hexdigest(repr(dataset).encode())
+
+
+def estate_specs(estate: Estate) -> list[dg.AssetSpec]:
+    keys, room = asset_keys(estate), _INLINE_PICTURE_BYTES
+    specs = []
+    for member in estate.members:
+        row, picture = member.row, _picture(member)
+        paragraphs, metadata = _paragraphs(member, estate.left_out), _metadata(member)
+        room -= len(picture)
+        if room >= 0:
+            paragraphs.append(picture)
+        elif picture:
+            metadata["column graph"] = dg.MetadataValue.md(picture)
+        specs.append(
+            dg.AssetSpec(
+                keys[row.dataset],
+                deps=[keys[parent] for parent in member.parents],
+                description="\n\n".join(filter(None, paragraphs)) or None,
+                group_name=_group(member),
+                kinds={_word(row.platform), row.kind} - {"", "dataset"},
+                owners=[owner if _EMAIL.fullmatch(owner) else f"team:{owner}" for owner in row.owners if owner],
+                tags=_tags(member),
+                metadata=metadata,
+            )
+        )
+    return specs
+
+
+def _word(text: str) -> str:
+    """Text in the few characters that Dagster allows in groups, kinds and tags."""
+    return re.sub(r"\W+", "_", text, flags=re.ASCII).strip("_")[:63]
+
+
+def _group(member: Member) -> str:
+    """A table's schema, else `consumers`, else the platform."""
+    row = member.row
+    schema = row.name.split(".")[-2:-1] if row.kind in ("table", "view", "stage") else []
+    name = "consumers" if member.consumer else _word("".join(schema)) or _word(row.platform) or "other"
+    return f"estate/{name}"
+
+
+def _tags(member: Member) -> dict[str, str]:
+    words = [_word(tag.tag) for tag in member.tags]
+    words += ["stale"] * member.row.stale + ["not_yet_mapped"] * (not member.mapped)
+    return dict.fromkeys(filter(None, words), "")
+
+
+def _paragraphs(member: Member, left_out: int) -> list[str]:
+    row = member.row
+    paragraphs = [as_text(row.description or "")]
+    if row.stale:
+        paragraphs.append("**Stale:** what writes it has been silent for much longer than usual.")
+    if not member.mapped:
+        paragraphs.append("**Not yet mapped:** `callisto coverage` prints the config lines that would map it.")
+    if left_out:
+        paragraphs.append(f"Not shown: {plural(left_out, 'dataset')} past `[dagster] estate_max_assets`.")
+    return paragraphs
+
+
+def _picture(member: Member) -> str:
+    if not member.edges:
+        return ""
+    namespace, name = member.row.namespace, member.row.name
+    links = [Link(edge.from_, edge.to, edge.evidence, edge.type) for edge in member.edges]
+    linked = {node for link in links for node in (link.source, link.target)}
+    nodes = [Node(namespace, name, column.column) for column in member.columns]
+    # Where a table is too wide to draw whole, the columns with edges are the ones to keep.
+    focus = [Node(namespace, name), *(node for node in nodes if node in linked or len(nodes) <= MAX_FOCUS_ROWS)]
+    marks = {Node(namespace, name, tag.column): Mark("warn", tag.tag[:20]) for tag in member.tags if tag.column}
+    return image(column_graph(links, focus, marks | {focus[0]: Mark("focus")}), "Column graph")
+
+
+def _metadata(member: Member) -> dict[str, Any]:
+    row = member.row
+    metadata: dict[str, Any] = {"namespace": row.namespace, "dagster/table_name": row.name}
+    if member.columns:
+        tags: dict[str | None, dict[str, str]] = defaultdict(dict)
+        for tag in member.tags:
+            tags[tag.column][_word(tag.tag) or "tagged"] = _word(tag.value or "")
+        metadata["dagster/column_schema"] = dg.TableSchema(
+            [
+                dg.TableColumn(c.column, c.type or "unknown", as_text(c.description or "") or None, tags=tags[c.column])
+                for c in member.columns
+            ]
+        )
+        metadata["all columns known"] = row.schema_closed
+    if row.aliases:
+        metadata["also known as"] = ", ".join(f"{alias.namespace}/{alias.name}" for alias in row.aliases)
+    url = member.consumer.url if member.consumer else None
+    if url and url.startswith(("https://", "http://")):
+        metadata["open"] = dg.MetadataValue.url(url)
+    return metadata
+
+
+def freshness_metadata(member: Member) -> dict[str, Any]:
+    row, consumer = member.row, member.consumer
+    times = {
+        "dagster/last_updated_timestamp": row.last_written_at,
+        "last read": row.last_read_at,
+        "last used": consumer.last_used_at if consumer else None,
+    }
+    metadata: dict[str, Any] = {label: dg.MetadataValue.timestamp(at) for label, at in times.items() if at}
+    if consumer and consumer.uses is not None:
+        metadata["uses in 30 days"] = consumer.uses
+    return metadata

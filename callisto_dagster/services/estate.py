@@ -1,0 +1,96 @@
+"""The part of the estate that an asset catalog shows: filtered, capped and free of cycles."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+
+from callisto_dagster.model.config.dagster import Dagster
+from callisto_dagster.model.graph import Edge
+from callisto_dagster.model.names import Dataset
+from callisto_dagster.model.tables.catalog import ColumnRow, ConsumerRow, DatasetRow, TagRow
+from callisto_dagster.services.catalog import Catalog
+from callisto_dagster.services.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Member:
+    row: DatasetRow
+    consumer: ConsumerRow | None
+    columns: list[ColumnRow]
+    tags: list[TagRow]
+    # The members that it is made from, less those whose edge would close a cycle.
+    parents: list[Dataset]
+    # The column edges into it and out of it, to any dataset.
+    edges: list[Edge]
+    mapped: bool
+
+
+@dataclass(frozen=True)
+class Estate:
+    # The most connected first.
+    members: list[Member]
+    # Datasets that pass the filter and did not fit under the cap.
+    left_out: int
+
+
+def read_estate(workspace: Workspace) -> Estate:
+    settings, catalog = workspace.config.dagster, Catalog(workspace.store.snapshot())
+    ends = catalog.table_lineage.select("from_namespace", "from_name", "to_namespace", "to_name").unique()
+    pairs = sorted((Dataset(*row[:2]), Dataset(*row[2:])) for row in ends.iter_rows())
+    degree = Counter(dataset for pair in pairs for dataset in pair)
+    wanted = [row for row in catalog.datasets() if _passes(row, settings)]
+    rows = sorted(wanted, key=lambda row: -degree[row.dataset])[: settings.estate_max_assets]
+    chosen = {row.dataset for row in rows}
+    parents = _without_cycles([pair for pair in pairs if chosen.issuperset(pair)])
+    edges: dict[Dataset, list[Edge]] = defaultdict(list)
+    for edge in sorted(catalog.column_edges(out_of=chosen, into=chosen), key=_edge_order):
+        for dataset in {edge.from_.dataset, edge.to.dataset}:
+            edges[dataset].append(edge)
+    unmapped = set(catalog.unmapped_namespaces)
+    members = [
+        Member(
+            row,
+            catalog.consumer(row.dataset),
+            catalog.columns(row.dataset),
+            sorted(catalog.tags(row.dataset), key=lambda tag: (tag.tag, tag.value or "", tag.column or "")),
+            parents.get(row.dataset, []),
+            edges[row.dataset],
+            row.namespace not in unmapped,
+        )
+        for row in rows
+    ]
+    return Estate(members, len(wanted) - len(rows))
+
+
+def _passes(row: DatasetRow, settings: Dagster) -> bool:
+    def fits(patterns: tuple[str, ...]) -> bool:
+        return any(
+            fnmatchcase(f"{row.namespace}/{row.name}".lower(), pattern.lower()) for pattern in patterns
+        )
+
+    return fits(settings.estate_include) and not fits(settings.estate_exclude)
+
+
+def _edge_order(edge: Edge) -> tuple[object, ...]:
+    source, target = edge.from_, edge.to
+    return source.dataset, source.column or "", target.dataset, target.column or "", edge.type, edge.evidence
+
+
+def _without_cycles(pairs: list[tuple[Dataset, Dataset]]) -> dict[Dataset, list[Dataset]]:
+    """Each dataset's parents. A walk down from the sources drops the edges that lead back to its own path."""
+    children: dict[Dataset, list[Dataset]] = defaultdict(list)
+    for parent, child in pairs:
+        children[parent].append(child)
+    made = {child for _, child in pairs}
+    parents: dict[Dataset, list[Dataset]] = defaultdict(list)
+    for start in sorted(children, key=made.__contains__):
+        path = {start: iter(children.pop(start, ()))}
+        while path:
+            here = next(reversed(path))
+            below = next(path[here], None)
+            if below is None:
+                path.popitem()
+            elif below not in path:
+                parents[below].append(here)
+                path[below] = iter(children.pop(below, ()))
+    return parents
