@@ -39,7 +39,7 @@ def _path(member: Member) -> tuple[str, ...]:
     # These would end or escape the asset's address in a browser.
     path = [re.sub(r"[\x00-\x1f#?%\\]|^\.+$", "_", part) for part in parts if part]
     # Callisto's own assets have keys of one part.
-    return tuple(path if len(path) > 1 else ["estate", *path or "_"])
+    return tuple(path if len(path) > 1 else ["estate", *(path or "_")])
 
 
 def _short_hash(dataset: Dataset) -> str:
@@ -64,7 +64,9 @@ def estate_specs(estate: Estate) -> list[dg.AssetSpec]:
                 description="\n\n".join(filter(None, paragraphs)) or None,
                 group_name=_group(member),
                 kinds={_word(row.platform), row.kind} - {"", "dataset"},
-                owners=[owner if _EMAIL.fullmatch(owner) else f"team:{owner}" for owner in row.owners if owner],
+                owners=[
+                    owner if _EMAIL.fullmatch(owner) else f"team:{owner}" for owner in row.owners if owner
+                ],
                 tags=_tags(member),
                 metadata=metadata,
             )
@@ -97,7 +99,9 @@ def _paragraphs(member: Member, left_out: int) -> list[str]:
     if row.stale:
         paragraphs.append("**Stale:** what writes it has been silent for much longer than usual.")
     if not member.mapped:
-        paragraphs.append("**Not yet mapped:** `callisto coverage` prints the config lines that would map it.")
+        paragraphs.append(
+            "**Not yet mapped:** `callisto coverage` prints the config lines that would map it."
+        )
     if left_out:
         paragraphs.append(f"Not shown: {plural(left_out, 'dataset')} past `[dagster] estate_max_assets`.")
     return paragraphs
@@ -111,8 +115,13 @@ def _picture(member: Member) -> str:
     linked = {node for link in links for node in (link.source, link.target)}
     nodes = [Node(namespace, name, column.column) for column in member.columns]
     # Where a table is too wide to draw whole, the columns with edges are the ones to keep.
-    focus = [Node(namespace, name), *(node for node in nodes if node in linked or len(nodes) <= MAX_FOCUS_ROWS)]
-    marks = {Node(namespace, name, tag.column): Mark("warn", tag.tag[:20]) for tag in member.tags if tag.column}
+    focus = [
+        Node(namespace, name),
+        *(node for node in nodes if node in linked or len(nodes) <= MAX_FOCUS_ROWS),
+    ]
+    marks = {
+        Node(namespace, name, tag.column): Mark("warn", tag.tag[:20]) for tag in member.tags if tag.column
+    }
     return image(column_graph(links, focus, marks | {focus[0]: Mark("focus")}), "Column graph")
 
 
@@ -125,7 +134,9 @@ def _metadata(member: Member) -> dict[str, Any]:
             tags[tag.column][_word(tag.tag) or "tagged"] = _word(tag.value or "")
         metadata["dagster/column_schema"] = dg.TableSchema(
             [
-                dg.TableColumn(c.column, c.type or "unknown", as_text(c.description or "") or None, tags=tags[c.column])
+                dg.TableColumn(
+                    c.column, c.type or "unknown", as_text(c.description or "") or None, tags=tags[c.column]
+                )
                 for c in member.columns
             ]
         )
