@@ -6,6 +6,7 @@ import dagster as dg
 
 from callisto_dagster.defs.keys import SNAPSHOT_KEY
 from callisto_dagster.model.config.root import Config
+from callisto_dagster.model.errors import ConfigError
 from callisto_dagster.services.refresh import all_steps
 
 REFRESH_JOB = "refresh"
@@ -23,18 +24,25 @@ def definitions(config: Config) -> dg.Definitions:
         description="Reads the configured sources, updates the derived tables and publishes a snapshot.",
     )
 
-    @dg.schedule(
-        job=job,
-        cron_schedule=config.dagster.schedule,
-        execution_timezone="UTC",
-        default_status=dg.DefaultScheduleStatus.RUNNING,
-        description="Starts a refresh, unless one is under way. Set the times in `[dagster] schedule`.",
-    )
-    def refresh_schedule(context: dg.ScheduleEvaluationContext) -> dg.RunRequest | dg.SkipReason:
-        recent = datetime.now(UTC) - _ABANDONED_AFTER
-        running = dg.RunsFilter(job_name=REFRESH_JOB, statuses=_UNFINISHED, created_after=recent)
-        if context.instance.get_runs_count(running):
-            return dg.SkipReason("A refresh is still under way.")
-        return dg.RunRequest()
+    try:
+        schedule = dg.ScheduleDefinition(
+            name="refresh_schedule",
+            job=job,
+            cron_schedule=config.dagster.schedule,
+            execution_fn=_unless_under_way,
+            execution_timezone="UTC",
+            default_status=dg.DefaultScheduleStatus.RUNNING,
+            description="Starts a refresh, unless one is under way. Set the times in `[dagster] schedule`.",
+        )
+    except dg.DagsterInvalidDefinitionError:
+        problem = "`dagster.schedule` is not a cron line"
+        raise ConfigError(problem, place=config.file, next_step='Write one such as "*/15 * * * *".') from None
+    return dg.Definitions(jobs=[job], schedules=[schedule])
 
-    return dg.Definitions(jobs=[job], schedules=[refresh_schedule])
+
+def _unless_under_way(context: dg.ScheduleEvaluationContext) -> dg.RunRequest | dg.SkipReason:
+    recent = datetime.now(UTC) - _ABANDONED_AFTER
+    running = dg.RunsFilter(job_name=REFRESH_JOB, statuses=_UNFINISHED, created_after=recent)
+    if context.instance.get_runs_count(running):
+        return dg.SkipReason("A refresh is still under way.")
+    return dg.RunRequest()

@@ -20,7 +20,5 @@ class Dagster(Section, frozen=True):
     estate_max_assets: Annotated[int, Meta(ge=0, le=10_000)] = 1_000
 
     def __post_init__(self) -> None:
-        if len(self.schedule.split()) != 5 and not self.schedule.startswith("@"):
-            raise ValueError('`schedule` must be a cron line of five fields, such as "*/15 * * * *"')
         if self.url and not self.url.startswith(("http://", "https://")):
             raise ValueError("`url` must start with http:// or https://")
