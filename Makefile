@@ -6,7 +6,7 @@ READY := .venv/.synced
 
 export SNOWFLAKE_DISABLE_PLATFORM_DETECTION := true
 
-.PHONY: setup demo ui test lint format
+.PHONY: setup demo ui test lint format bench proto
 
 setup: $(READY)
 
@@ -21,6 +21,9 @@ $(READY): pyproject.toml uv.lock | $(UV)
 demo: $(READY)
 	@$(BIN)/callisto demo
 
+ui: demo
+	cd callisto-demo && CALLISTO_HOME= CALLISTO_CONFIG= ../$(BIN)/callisto ui
+
 test: lint
 	$(BIN)/pytest -n 2 --dist loadfile
 
@@ -33,3 +36,13 @@ lint: $(READY)
 format: $(READY)
 	$(BIN)/ruff check --fix .
 	$(BIN)/ruff format .
+	$(BIN)/python -m callisto_dagster.render.tables > docs/tables.md
+
+bench: $(READY)
+	$(BIN)/python benchmarks/scale.py
+
+# Regenerates the ConnectRPC modules from lineage.proto.
+proto: $(UV)
+	cd callisto_dagster/server/rpc && $(abspath $(UV)) tool run --from buf-bin \
+		--with protoc-gen-py==0.7.0 --with protoc-gen-connectrpc==0.13.0 buf generate \
+		--template '{"version":"v2","plugins":[{"local":"protoc-gen-py","out":"."},{"local":"protoc-gen-connectrpc","out":"."}]}'
