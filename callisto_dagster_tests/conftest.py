@@ -19,8 +19,10 @@ os.environ.update(
     DBT_SEND_ANONYMOUS_USAGE_STATS="false",
     DO_NOT_TRACK="1",
 )
-for name in ("CALLISTO_CONFIG", "DAGSTER_HOME", "GITHUB_TOKEN", "AWS_PROFILE", "AWS_SESSION_TOKEN"):
-    os.environ.pop(name, None)
+_THE_DEVELOPERS_OWN = ("CALLISTO_", "GITHUB_", "SLACK_", "DAGSTER_HOME", "AWS_PROFILE", "AWS_SESSION_TOKEN")
+for name in set(os.environ) - {"CALLISTO_SHARED"}:
+    if name.startswith(_THE_DEVELOPERS_OWN):
+        del os.environ[name]
 
 SHARED = Path(os.environ.get("CALLISTO_SHARED", Path(__file__).parents[2] / "shared")).resolve()
 

@@ -71,10 +71,12 @@ class EventLoad:
                 if self._pending_bytes >= _BATCH_BYTES:
                     self._write_events()
             else:
-                self.rejected += 1
-                self._pending_rejects.append(row)
-                if len(self._first_rejects) < _REJECTS_SHOWN:
-                    self._first_rejects.append(row)
+                self.set_aside([row])
+
+    def set_aside(self, rows: list[RejectRow]) -> None:
+        self.rejected += len(rows)
+        self._pending_rejects += rows
+        self._first_rejects += rows[: _REJECTS_SHOWN - len(self._first_rejects)]
 
     def flush(self) -> None:
         """Files are marked as read last, so that a kill at any point only makes them be read again."""

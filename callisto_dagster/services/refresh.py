@@ -39,13 +39,10 @@ def refresh(workspace: Workspace) -> dict[str, Outcome]:
     return outcomes
 
 
-def take_snapshot(workspace: Workspace, *, anew: bool = False) -> SnapshotRow:
-    """Publishes the tables, after running each derived step that is behind, so they always agree.
-
-    With `anew`, every derived table is worked out again from the raw ones.
-    """
+def take_snapshot(workspace: Workspace) -> SnapshotRow:
+    """Publishes the tables, after running each derived step that is behind, so they always agree."""
     with workspace.store.locked():
         for step in all_steps():
             if not step.is_source:
-                run_step(workspace, step, anew=anew)
+                run_step(workspace, step)
         return workspace.store.publish(snapshot_tables(), str(BINDER_VERSION))

@@ -45,13 +45,15 @@ class Step:
         return self.group == "sources"
 
 
-def run_step(workspace: Workspace, step: Step, *, anew: bool = False) -> Outcome:
+def run_step(workspace: Workspace, step: Step) -> Outcome:
     store, tables = workspace.store, step.reads + step.writes
     with store.locked():
         store.snapshot()  # Refuses a newer store before anything is written to it.
         recipe = _recipe(step, workspace.config)
         last = next(iter(store.rows(STEP_STATE, pl.col("step") == step.name)), None)
-        if anew or (last and last.recipe != recipe):
+        if last and last.recipe != recipe:
+            # Forgotten first, or a kill now and a return to the old settings would trust half-written tables.
+            store.replace(STEP_STATE, [], pl.col("step") == step.name)
             last = None
         if last and not step.is_source and last.tables == store.versions(tables):
             return Outcome(skipped="nothing new")

@@ -2,12 +2,11 @@
 
 import os
 import re
-import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Literal
 
@@ -27,7 +26,9 @@ FORMAT_VERSION = 1
 DEFAULT_HOME = ".callisto"
 
 _ATTEMPTS = 20
-_PARQUET = WriterProperties(compression="ZSTD", compression_level=1)
+# Small enough that an upsert of recent rows rewrites little.
+_FILE_BYTES = 16_000_000
+_PARQUET = WriterProperties(compression="ZSTD", compression_level=1, max_row_group_size=32_768)
 # delta-rs would retry an append on top of a racing one, and store the same rows twice.
 _NO_RETRY = CommitProperties(max_commit_retries=0)
 # delta-rs panics on a path that holds one of these, and reads %20 as a space.
@@ -61,7 +62,7 @@ class Store(Reader):
     def folder(self) -> Path:
         """Where this machine keeps the store's lock, spool and caches. It may not exist yet."""
         if self._remote:
-            return Path(tempfile.gettempdir()) / f"callisto-{xxh3_64_hexdigest(self.url.encode())}"
+            return Path.home() / DEFAULT_HOME / xxh3_64_hexdigest(self.url.encode())
         return Path(self.url)
 
     @contextmanager
@@ -132,6 +133,33 @@ class Store(Reader):
             return _Write(pl.concat([stored.filter(~matches).collect(), offered]), "overwrite", 1)
 
         return bool(self._commit(table, plan))
+
+    def delete(self, table: Table[Any], predicate: str) -> int:
+        """Deletes the rows that match a SQL condition, reading only the files that may hold them."""
+        delta = self._open(table)
+        with store_errors(self._url_of(table)):
+            return int(delta.delete(predicate, _PARQUET)["num_deleted_rows"] or 0) if delta else 0
+
+    def compact(self, table: Table[Any]) -> int:
+        """Joins small files, and returns how many fewer there are."""
+        delta = self._open(table)
+        if delta is None or len(delta.file_uris()) < 2:
+            return 0
+        with store_errors(self._url_of(table)):
+            done = delta.optimize.compact(
+                target_size=_FILE_BYTES, max_concurrent_tasks=1, writer_properties=_PARQUET
+            )
+        return int(done["numFilesRemoved"] - done["numFilesAdded"])
+
+    def vacuum(self, table: Table[Any], unused_hours: int) -> int:
+        """Deletes the files that no version has used for that long, a killed writer's too; counts them."""
+        delta = self._open(table)
+        if delta is None:
+            return 0
+        with store_errors(self._url_of(table)):
+            # Listed first, since a vacuum that deletes nothing still makes two commits.
+            vacuum = partial(delta.vacuum, unused_hours, enforce_retention_duration=False, full=True)
+            return len(vacuum(dry_run=True) and vacuum(dry_run=False))
 
     def _commit(self, table: Table[Any], plan: Callable[[pl.LazyFrame], _Write]) -> int:
         """Plans and commits through one handle, so that a racing writer forces a new plan."""

@@ -13,6 +13,7 @@ from callisto_dagster.model.config.events import Events
 from callisto_dagster.model.config.github import GitHub
 from callisto_dagster.model.config.repositories import Repository
 from callisto_dagster.model.config.section import Section
+from callisto_dagster.model.config.server import Server
 from callisto_dagster.model.config.snowflake import SnowflakeAccount
 
 
@@ -30,6 +31,7 @@ class Config(Section, frozen=True):
     catalog: Catalog = field(default_factory=Catalog)
     namespaces: tuple[Namespace, ...] = ()
     dagster: Dagster = field(default_factory=Dagster)
+    server: Server = field(default_factory=Server)
     # Set by the loader, and not a key of the file.
     file: str | None = field(default=None, name="(file)")
 

@@ -1,32 +1,58 @@
-"""OpenLineage events from the configured paths, or from those given to `callisto ingest`."""
+"""OpenLineage events from the server's spool, the configured paths and Kafka, or `callisto ingest`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import polars as pl
 
+from callisto_dagster.model.config.events import Kafka
 from callisto_dagster.model.errors import ConfigError, SourceError
 from callisto_dagster.model.outcome import Outcome
 from callisto_dagster.model.tables.events import EVENT_FILES, RAW_EVENTS, RAW_REJECTS
 from callisto_dagster.model.units import plural
 from callisto_dagster.services.events import EventLoad
+from callisto_dagster.services.receive import drain
 from callisto_dagster.services.step import Step
 from callisto_dagster.services.workspace import Workspace, storage_options
 from callisto_dagster.sources.events.files import Listing, list_path, list_prefix
 from callisto_dagster.sources.s3 import is_s3
+from callisto_dagster.store.spool import Spool
 
 
 def _run(workspace: Workspace, _cursor: str | None) -> Outcome:
-    config = workspace.config
-    if not config.events.paths:
-        return Outcome(skipped="no [events] paths are configured")
+    settings, spool = workspace.config.events, Spool(workspace.store.folder)
+    if not (settings.paths or settings.kafka or spool.newest()):
+        return Outcome(
+            skipped="nothing is configured under [events], and the server has received nothing new"
+        )
     load = EventLoad(workspace)
-    for path in config.events.paths:
-        try:
+    drain(spool, load)
+    for path in settings.paths:
+        with _noting_failure(load):
             load.add_files(_list(workspace, path).files)
-        except (SourceError, ConfigError) as error:
-            load.problems.append(str(error))
+    if settings.kafka:
+        with _noting_failure(load):
+            _read_kafka(settings.kafka, load)
     return load.finish()
+
+
+@contextmanager
+def _noting_failure(load: EventLoad) -> Iterator[None]:
+    try:
+        yield
+    except (SourceError, ConfigError) as error:
+        load.problems.append(str(error))
+
+
+def _read_kafka(settings: Kafka, load: EventLoad) -> None:
+    from callisto_dagster.sources.events.kafka import open_topics
+
+    with open_topics(settings) as topics:
+        for origin, items in topics.messages():
+            load.add(items, origin)
+        load.flush()
+        topics.commit()
 
 
 def _list(workspace: Workspace, path: str) -> Listing:

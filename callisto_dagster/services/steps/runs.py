@@ -22,7 +22,8 @@ from callisto_dagster.services.workspace import Workspace
 from callisto_dagster.store.frames import to_frame, to_rows
 from callisto_dagster.store.store import Store
 
-# Runs held in memory between two writes.
+# These bound the memory that a full build takes.
+_EVENTS_PER_READ = 10_000
 _RUNS_PER_WRITE = 100_000
 
 
@@ -45,17 +46,18 @@ def _run(workspace: Workspace, cursor: str | None) -> Outcome:
 
 
 def _touched_runs(store: Store, done: int) -> Iterator[list[tuple[RunKey, list[EventRow]]]]:
-    """Reads one batch of events at a time, and yields each run once the last of its batches is read."""
-    events = store.scan(RAW_EVENTS)
+    """Reads a few batches of events at a time, and yields each run once the last of its batches is read."""
+    events, batch = store.scan(RAW_EVENTS), pl.col("batch")
     keys = events.filter(pl.col("run_id").is_not_null()).select(*RUNS.key, "batch")
-    touched = keys.join(keys.filter(pl.col("batch") > done), on=RUNS.key, how="semi").unique()
-    spans = touched.with_columns(last=pl.col("batch").max().over(RUNS.key)).sort("batch").collect()
+    touched = keys.join(keys.filter(batch > done), on=RUNS.key, how="semi").sort("batch")
+    parts = touched.with_columns(part=batch.rank("min") // _EVENTS_PER_READ, last=batch.max().over(RUNS.key))
     waiting: dict[RunKey, list[EventRow]] = defaultdict(list)
-    for (batch,), span in spans.group_by("batch", maintain_order=True):
-        wanted = events.filter(pl.col("batch") == batch).join(span.lazy(), on=RUNS.key, how="semi")
+    for _, part in parts.collect().group_by("part", maintain_order=True):
+        first, last = part["batch"][0], part["batch"][-1]
+        wanted = events.filter(batch.is_between(first, last)).join(part.lazy(), on=RUNS.key, how="semi")
         for row in to_rows(RAW_EVENTS, wanted.collect()):
             waiting[cast(RunKey, (row.job_namespace, row.job_name, row.run_id))].append(row)
-        whole = span.filter(pl.col("last") == batch).select(RUNS.key).sort(RUNS.key)
+        whole = part.filter(pl.col("last") <= last).select(RUNS.key).unique().sort(RUNS.key)
         yield [(key, waiting.pop(key)) for key in map(RunKey._make, whole.iter_rows())]
 
 

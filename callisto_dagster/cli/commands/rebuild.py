@@ -1,0 +1,13 @@
+from callisto_dagster.cli.common import LOAD, Format, FormatOption, report, workspace
+
+PANEL = LOAD
+
+
+def command(output: FormatOption = Format.text) -> None:
+    """Work out every derived table again from the raw ones."""
+    from callisto_dagster.render.loading import facts_in_words
+    from callisto_dagster.services.upkeep import rebuild
+
+    with workspace() as opened:
+        outcome = rebuild(opened)
+    report(outcome, output, facts_in_words)

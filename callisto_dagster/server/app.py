@@ -1,0 +1,59 @@
+"""Puts the routes together, and listens."""
+
+import socket
+
+import uvicorn
+from fastapi import FastAPI
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import JSONResponse, Response
+
+from callisto_dagster.model.errors import CallistoError, ConfigError, InputError
+from callisto_dagster.server.access import Access, Tokens
+from callisto_dagster.server.events import event_routes
+from callisto_dagster.server.intake import Intake
+from callisto_dagster.server.rpc.service import rpc_route
+from callisto_dagster.services.workspace import Workspace
+from callisto_dagster.store.spool import Spool
+
+
+def build_app(workspace: Workspace, tokens: Tokens) -> FastAPI:
+    intake = Intake(Spool(workspace.store.folder), workspace.config.server.max_backlog_mb * 1_000_000)
+    app = FastAPI(
+        title="Callisto",
+        routes=[*event_routes(intake), rpc_route(intake)],
+        exception_handlers=dict.fromkeys((HTTPException, CallistoError, ClientDisconnect), _explain),
+        # FastAPI's own pages load their scripts from other hosts.
+        docs_url=None,
+        redoc_url=None,
+    )
+    app.add_middleware(Access, tokens=tokens)
+
+    @app.get("/healthz", summary="Answers 200 when the server is ready")
+    async def healthz() -> dict[str, str]:
+        return {"status": "ok"}
+
+    return app
+
+
+async def _explain(_: Request, error: Exception) -> Response:
+    if isinstance(error, HTTPException):
+        return JSONResponse({"message": error.detail}, error.status_code, error.headers)
+    return JSONResponse(
+        {"message": str(error)}, 400 if isinstance(error, InputError | ClientDisconnect) else 503
+    )
+
+
+def listen(host: str, port: int) -> socket.socket:
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        return socket.create_server((host, port), family=family, backlog=1024)
+    except OSError as error:
+        problem = f"cannot listen on {host}:{port}: {error.strerror}"
+        raise ConfigError(problem, next_step="Choose another --host or --port.") from None
+
+
+def serve(app: FastAPI, listener: socket.socket) -> None:
+    """Runs until the process is told to stop. There is no access log: URLs hold users' questions."""
+    config = uvicorn.Config(app, log_level="warning", access_log=False, server_header=False, ws="none")
+    uvicorn.Server(config).run([listener])

@@ -1,0 +1,1 @@
+"""The ConnectRPC lineage service. `lineage_pb` and `lineage_connect` are generated from `lineage.proto`."""

@@ -1,0 +1,52 @@
+"""Events that producers send to the server: checked at once, spooled, and moved into Delta by a refresh."""
+
+import io
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+import msgspec
+
+from callisto_dagster.model.tables.events import EventRow, RejectRow
+from callisto_dagster.services.events import EventLoad
+from callisto_dagster.sources.events.accept import accept, without_secrets
+from callisto_dagster.sources.events.split import Item, split_json
+from callisto_dagster.store.spool import Spool
+
+ORIGIN = "callisto serve"
+
+Checked = EventRow | RejectRow
+
+
+def check_body(body: bytes) -> list[Checked]:
+    """The one event, or the array of events, in a request."""
+    try:
+        parsed = msgspec.json.decode(body)
+    except (ValueError, RecursionError):
+        # The reader of files takes what is nearly JSON, and explains the rest.
+        now = datetime.now(UTC)
+        return [accept(item, ORIGIN, now) for item in split_json(io.BytesIO(body))]
+    return check_values(parsed if isinstance(parsed, list) else [parsed])
+
+
+def check_values(values: Sequence[object]) -> list[Checked]:
+    now = datetime.now(UTC)
+    return [accept(Item(None, value), ORIGIN, now) for value in values]
+
+
+def keep(spool: Spool, rows: Sequence[Checked]) -> None:
+    """Returns once the rows are durable."""
+    events = without_secrets([row for row in rows if isinstance(row, EventRow)])
+    rejects = [row for row in rows if isinstance(row, RejectRow)]
+    spool.put("\n".join(row.event_json for row in events).encode(), msgspec.json.encode(rejects))
+
+
+def drain(spool: Spool, load: EventLoad) -> None:
+    """Stores what waits now. It leaves the spool only afterwards, and storing it twice changes nothing."""
+    newest, done = spool.newest() or 0, 0
+    while done < newest and (group := spool.after(done)):
+        load.add(split_json(io.BytesIO(group.events)), ORIGIN)
+        load.set_aside(msgspec.json.decode(group.rejects, type=list[RejectRow]))
+        done = group.id
+    if done:
+        load.flush()
+        spool.discard_through(done)
