@@ -1,0 +1,121 @@
+"""Decides which logical job each execution belongs to, and which are previews by their commit."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import polars as pl
+
+from callisto_dagster.model.names import Job
+from callisto_dagster.model.tables.reports import PullRequestRow
+
+JOB = ["job_namespace", "job_name"]
+IN_PRODUCTION = pl.col("environment") == "production"
+
+
+class _Reported(NamedTuple):
+    job_namespace: str
+    job_name: str
+    origin: str
+    environment: str
+    kind: str
+    dbt_unique_id: str | None
+    target: str | None
+    shape_id: str | None
+
+
+def place_executions(folded: pl.DataFrame, pulls: Sequence[PullRequestRow]) -> pl.DataFrame:
+    """The executions under their production jobs' names, and in their final environments."""
+    folded = _personal_schemas(_unmerged_commits(folded, pulls))
+    reported = folded.group_by(_Reported._fields).agg(pl.col("started_at").max())
+    known = [_Reported(*row[:-1]) for row in reported.sort("started_at", *_Reported._fields).iter_rows()]
+    homes = _Homes(known)
+    moved = [(*one, home.namespace, home.name) for one in known if (home := homes.of(one)) != Job(*one[:2])]
+    schema = dict.fromkeys([*_Reported._fields, "home_namespace", "home_name"], pl.String)
+    moves = pl.DataFrame(moved, schema=schema, orient="row")
+    return folded.join(moves, on=_Reported._fields, how="left", nulls_equal=True).with_columns(
+        job_namespace=pl.coalesce("home_namespace", "job_namespace"),
+        job_name=pl.coalesce("home_name", "job_name"),
+    )
+
+
+def _unmerged_commits(folded: pl.DataFrame, pulls: Sequence[PullRequestRow]) -> pl.DataFrame:
+    """A run of a pull request's head is a preview until that pull request is merged."""
+    merged_at = {(pull.repository, pull.number): pull.merged_at for pull in pulls if pull.merged_at}
+    # The head of a long-lived branch, as in a release from `main`, is what production itself runs.
+    bases = {(pull.repository, pull.base_branch) for pull in pulls}
+    heads = {
+        pull.head_commit: (pull.head_commit, pull.number, merged_at.get((pull.repository, pull.number)))
+        for pull in sorted(pulls, key=lambda pull: (pull.repository, pull.number))
+        if (pull.repository, pull.head_branch) not in bases
+    }
+    schema = {"commit": pl.String(), "head_of": pl.Int64(), "merged_at": pl.Datetime("us", "UTC")}
+    joined = folded.join(
+        pl.DataFrame(list(heads.values()), schema=schema, orient="row"), on="commit", how="left"
+    )
+    unmerged = pl.col("head_of").is_not_null() & (pl.col("started_at") < pl.col("merged_at")).fill_null(True)
+    return joined.with_columns(
+        environment=pl.when(unmerged & IN_PRODUCTION).then(pl.lit("preview")).otherwise("environment"),
+        pull_request=pl.coalesce("pull_request", pl.when(unmerged).then("head_of")),
+    )
+
+
+def _personal_schemas(folded: pl.DataFrame) -> pl.DataFrame:
+    """`dbt_<name>` is a developer's schema, unless the model is built nowhere else."""
+    personal = pl.col("target").str.contains(r"(^|\.)dbt_[^.]+\.[^.]+$")
+    elsewhere = (IN_PRODUCTION & ~personal).any().over("dbt_unique_id") & pl.col(
+        "dbt_unique_id"
+    ).is_not_null()
+    development = IN_PRODUCTION & personal & elsewhere
+    return folded.with_columns(
+        environment=pl.when(development).then(pl.lit("development")).otherwise("environment")
+    )
+
+
+class _Homes:
+    """The production jobs, by each thing that another report of the same job would share with them."""
+
+    def __init__(self, known: Iterable[_Reported]) -> None:
+        self._jobs: dict[tuple[str | None, ...], dict[Job, None]] = defaultdict(dict)
+        self._production: set[Job] = set()
+        # Jobs that events report come last, so that they are preferred.
+        for one in sorted(known, key=lambda one: one.origin == "events"):
+            if one.environment == "production":
+                job = Job(one.job_namespace, one.job_name)
+                self._production.add(job)
+                for key in _keys(one):
+                    self._jobs[key].pop(job, None)
+                    self._jobs[key][job] = None
+                if one.origin == "events" and one.target:
+                    self._jobs["logic", one.target, one.shape_id][job] = None
+
+    def of(self, one: _Reported) -> Job:
+        own = Job(one.job_namespace, one.job_name)
+        if one.environment == "production":
+            return next(reversed(self._jobs.get(_same_in_production(one), {})), own)
+        if own in self._production:
+            return own
+        for key in _keys(one):
+            found = self._jobs.get(key, {})
+            if len(found) == 1 or (found and key[0] == "node"):
+                return list(found)[-1]
+        return own
+
+
+def _same_in_production(one: _Reported) -> tuple[str | None, ...]:
+    """What shows that another production job is this one, under an earlier namespace or seen in events."""
+    if one.origin == "query_history":
+        return ("node", one.dbt_unique_id, None) if one.dbt_unique_id else ("logic", one.target, one.shape_id)
+    return ("node", one.dbt_unique_id, one.target) if one.dbt_unique_id and one.target else ()
+
+
+def _keys(one: _Reported) -> list[tuple[str | None, ...]]:
+    """From the surest to the loosest."""
+    if one.dbt_unique_id:
+        return [("node", one.dbt_unique_id, one.target), ("node", one.dbt_unique_id, None)]
+    keys: list[tuple[str | None, ...]] = [("name", one.job_name, one.target), ("name", one.job_name)]
+    if one.target and one.kind == "job":
+        parts = re.split(r"[./]", one.target)
+        keys += [("table", *parts[-width:]) for width in (3, 2, 1)]
+    return keys

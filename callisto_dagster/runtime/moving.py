@@ -1,0 +1,58 @@
+"""The parts of SQL and of names that move from run to run: dates, times and generated ids."""
+
+import re
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from functools import lru_cache
+
+import polars as pl
+
+# Stands for one moving part. It is a private-use character, so no real text holds it.
+HOLE = "\ue000"
+
+_YEAR, _MONTH, _DAY = r"(?:19|20)[0-9]{2}", r"(?:0[1-9]|1[0-2])", r"(?:0[1-9]|[12][0-9]|3[01])"
+_CLOCK = r"[T _][0-9]{2}[:_][0-9]{2}(?:[:_][0-9]{2}(?:\.[0-9]+)?)?(?:Z| ?[+-][0-9]{2}:?[0-9]{2})?"
+# Written for both polars' and Python's engines, so with no look-around.
+_MOVING = "|".join(
+    [
+        r"[0-9a-fA-F]{8}(?:[-_][0-9a-fA-F]{4}){3}[-_][0-9a-fA-F]{12}",
+        r"[0-9a-fA-F]{32,64}",
+        r"__(?:dbt_tmp|DBT_TMP)_?[0-9]+",
+        rf"{_YEAR}[-/_]{_MONTH}[-/_]{_DAY}(?:{_CLOCK})?",
+        rf"{_YEAR}-{_MONTH}",
+        rf"[0-3][0-9][/.-][0-3][0-9][/.-]{_YEAR}",
+        rf"{_YEAR}{_MONTH}{_DAY}(?:[T_]?[0-9]{{2,}})?",
+        r"1[4-9][0-9]{8,17}",
+    ]
+)
+_IN_NAME = re.compile(rf"[-_./]?(?:\w+=)?(?:{_MOVING})")
+_CALENDAR = re.compile(rf"({_YEAR})[-/_]?({_MONTH})(?:[-/_]?({_DAY})(?:[T _]?([01]\d|2[0-3]))?|$)")
+
+
+def split_moving(texts: Sequence[str]) -> list[tuple[str, list[str]]]:
+    """Each text with holes for its moving parts, and those parts. Runs of one job share the first."""
+    text = pl.Series(texts, dtype=pl.String).str.replace_all(HOLE, "", literal=True)
+    return list(
+        zip(text.str.replace_all(_MOVING, HOLE), text.str.extract_all(_MOVING).to_list(), strict=True)
+    )
+
+
+@lru_cache(maxsize=65_536)
+def stable_name(name: str) -> str:
+    """
+    >>> stable_name("app.save.outputs_1729097570970"), stable_name("/lake/orders/dt=2026-01-02")
+    ('app.save.outputs', '/lake/orders')
+    """
+    return _IN_NAME.sub("", name) or name
+
+
+def time_of(value: str) -> datetime | None:
+    """The hour that a moving part names, if it is a time at all."""
+    try:
+        if value.isdigit() and len(value) >= 10 and value[:2] < "19":
+            return datetime.fromtimestamp(int(value[:10]), UTC)
+        if found := _CALENDAR.match(value):
+            return datetime(int(found[1]), int(found[2]), int(found[3] or 1), int(found[4] or 0), tzinfo=UTC)
+    except ValueError:  # Such as the 30th of February.
+        pass
+    return None

@@ -1,0 +1,91 @@
+"""Tells an edited value from a parameter, by how it behaves over a job's production runs."""
+
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+from itertools import groupby, pairwise
+from typing import NamedTuple
+
+from callisto_dagster.runtime.moving import time_of
+
+# A date has held still once this many runs in a row have used it.
+HELD_RUNS = 4
+# Any other literal is a parameter once it has changed this often, on at least this share of runs.
+_MOVES, _MOVING_SHARE = 5, 0.6
+_DAY = timedelta(days=1)
+
+
+class Hold(NamedTuple):
+    """Consecutive runs with one value."""
+
+    value: str
+    runs: int
+    first_at: datetime
+    last_at: datetime
+
+
+def is_parameter(values: Sequence[str], times: Sequence[datetime]) -> bool:
+    """For a literal that is no date: a batch number, a watermark, or the run's year or month."""
+    changes = sum(a != b for a, b in pairwise(values))
+    if changes >= _MOVES and changes >= _MOVING_SHARE * (len(values) - 1):
+        return True
+    holds = _holds(values, times)
+    return changes > 0 and all(_calendar_turned(old, new) for old, new in pairwise(holds))
+
+
+def date_labels(values: Sequence[str], times: Sequence[datetime]) -> list[str]:
+    """For each run, the edit of this date that is in force: empty until the first one."""
+    if len(values) <= HELD_RUNS or len(set(values)) in (1, len(values)):
+        return [""] * len(values)
+    holds = _holds(values, times)
+    label, labels = "", [""] * holds[0].runs
+    edited: dict[str, str] = {}
+    for old, new in pairwise(holds):
+        if new.value in edited:
+            label = edited[new.value]
+        elif old.runs >= HELD_RUNS and not _followed_clock(old, new):
+            edited.setdefault(old.value, label)
+            label = edited[new.value] = new.value
+        labels += [label] * new.runs
+    return labels
+
+
+def holds_still(values: Sequence[str], times: Sequence[datetime]) -> bool:
+    """Whether the latest date is written in the code, as far as its history shows."""
+    holds = _holds(values, times)
+    return holds[-1].runs >= HELD_RUNS and not (len(holds) > 1 and _followed_clock(*holds[-2:]))
+
+
+def _holds(values: Sequence[str], times: Sequence[datetime]) -> list[Hold]:
+    holds, start = [], 0
+    for value, group in groupby(values):
+        runs = len(list(group))
+        holds.append(Hold(value, runs, times[start], times[start + runs - 1]))
+        start += runs
+    return holds
+
+
+def _followed_clock(old: Hold, new: Hold) -> bool:
+    """An hourly job keeps today's date for many runs, and a daily one the start of the month."""
+    before, after = time_of(old.value), time_of(new.value)
+    if before is None or after is None or after <= before:
+        return False
+    step = after - before
+    if old.last_at - old.first_at > step + _DAY:
+        return False
+    kept_pace = abs(new.first_at - old.first_at - step) <= max(_DAY, step / 10)
+    caught_up = abs(new.first_at - after) <= 2 * _DAY and step <= 93 * _DAY
+    new_month = (new.first_at + _DAY / 2).month != (old.last_at - _DAY * 1.5).month
+    turned = new_month and (28 <= step.days <= 31 or (step.days in (365, 366) and new.first_at.month == 1))
+    return kept_pace or caught_up or turned
+
+
+def _calendar_turned(old: Hold, new: Hold) -> bool:
+    """Whether a number went from one run's year, month or day to the next one's."""
+    for lag in (timedelta(), _DAY):
+        then, now = old.last_at - lag, new.first_at - lag
+        # A day alone is too small a number to tell from a threshold until it has turned after many runs.
+        for layout in ("%Y", "%m", "%Y%m", *(["%d"] if old.runs >= HELD_RUNS else [])):
+            written = [hold.value.strip("'").lstrip("0") for hold in (old, new)]
+            if written == [time.strftime(layout).lstrip("0") for time in (then, now)]:
+                return True
+    return False

@@ -1,0 +1,258 @@
+"""Ties Snowflake's queries to executions, and makes executions of the writes that no event reports."""
+
+import re
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from functools import lru_cache
+from typing import NamedTuple, cast
+
+from callisto_dagster.runtime.activity import Activity, Query
+from callisto_dagster.runtime.environments import plain_name
+from callisto_dagster.runtime.facets import JobFacts, decode, text_at
+from callisto_dagster.runtime.moving import stable_name
+from callisto_dagster.runtime.outline import outlines
+
+# Allows for the producer's clock and Snowflake's being apart.
+_SLACK = timedelta(seconds=60)
+# A longer pause between two statements starts a new execution.
+_PAUSE = timedelta(minutes=10)
+_NODE_ID = re.compile(r'"node_id"\s*:\s*"([^"]+)"')
+_RUN_ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_JOB_LIKE = re.compile(r"[A-Za-z]\w*[_.][\w.]+")
+_SCRATCH_NAME = re.compile(r"(?:^|_)te?mp(?:$|_|\d|\ue000)|__dbt_|\ue000$")
+_WRITE_TYPES = ("CREATE_TABLE_AS_SELECT", "INSERT", "MULTI_TABLE_INSERT", "MERGE", "UPDATE", "COPY", "UNLOAD")
+
+
+class Work(NamedTuple):
+    """What one query does. `kind` is read, write, delete, define or chore."""
+
+    kind: str
+    # As written, with holes for dates.
+    target: str | None = None
+    scratch: bool = False
+    reads_tables: bool = True
+
+
+class Tag(NamedTuple):
+    # The names and run ids by which it may refer to a run.
+    keys: tuple[str, ...] = ()
+    # The job that it names beyond doubt.
+    job: str | None = None
+    dbt_unique_id: str | None = None
+
+
+def work_of(query: Query) -> Work:
+    if query.sql:
+        return work_of_text(query.sql.template)
+    row = query.row
+    if row.query_type == "DELETE":
+        return Work("delete")
+    if row.query_type in _WRITE_TYPES or row.rows_inserted or row.rows_updated or row.rows_unloaded:
+        return Work("write")
+    return Work("read" if row.query_type in (None, "SELECT", "UNKNOWN", "CALL") else "chore")
+
+
+@lru_cache(maxsize=32_768)
+def work_of_text(template: str) -> Work:
+    statements = [statement for statement in outlines(template, "snowflake") if not statement.is_chore]
+    if not statements:
+        return Work("chore")
+    main = statements[-1]
+    if not main.writes:
+        return Work("write" if main.verb in ("copy", "call") else "read", reads_tables=bool(main.reads))
+    target = main.writes[0]
+    fills = main.verb != "create" or ("select" in main.tokens and not main.creates("view"))
+    kind = (
+        "delete"
+        if main.verb in ("delete", "truncate")
+        else "write"
+        if fills and main.verb != "alter"
+        else "define"
+    )
+    scratch = main.creates("temp", "temporary", "volatile") or bool(_SCRATCH_NAME.search(target.table))
+    return Work(kind, target.written, scratch, bool(main.reads))
+
+
+@lru_cache(maxsize=32_768)
+def _tag(text: str | None) -> Tag:
+    if not text:
+        return Tag()
+    fields = decode(text)
+    dag, task = text_at(fields, "dag_id"), text_at(fields, "task_id")
+    node = text_at(fields, "node_id") or text_at(fields, "unique_id")
+    job = f"{dag}.{task}" if dag and task else text_at(fields, "job") or text_at(fields, "job_name")
+    model = text_at(fields, "model") or text_at(fields, "model_name") or text_at(fields, "dbt_model")
+    names = [
+        name.lower() for name in (job, model, None if isinstance(fields, dict) else text.strip()) if name
+    ]
+    return Tag((*_RUN_ID.findall(text.lower()), *names), job, node)
+
+
+def _node_of(query: Query) -> str | None:
+    found = _NODE_ID.search(query.row.query_text or "")
+    return found[1] if found else _tag(query.row.query_tag).dbt_unique_id
+
+
+def _table_key(name: str) -> str:
+    return "writes " + re.sub(r"__dbt_(tmp|backup).*", "", plain_name(name).rpartition(".")[2])
+
+
+def _start(query: Query) -> datetime:
+    return cast(datetime, query.row.started_at)
+
+
+def claim_queries(
+    activities: Sequence[Activity], queries: Iterable[Query], on_snowflake: set[int]
+) -> list[Query]:
+    """Gives each execution its queries, and returns those that none of them ran.
+
+    A query is matched by its id; else by dbt's comment, its tag, or the table that it writes, while the
+    execution lasted. `on_snowflake` holds the positions of the executions that may be matched by table.
+    """
+    by_id: dict[str, list[Activity]] = defaultdict(list)
+    by_key: dict[str, list[Activity]] = defaultdict(list)
+    for position, activity in sorted(enumerate(activities), key=lambda pair: pair[1].started_at):
+        for query_id in activity.query_ids:
+            by_id[query_id].append(activity)
+        if activity.kind != "group":
+            for key in _keys(activity, position in on_snowflake):
+                by_key[key].append(activity)
+    unclaimed = []
+    for query in queries:
+        owners = by_id.get(query.row.query_id) or _owner(query, by_key)
+        for owner in owners:
+            owner.queries.append(query)
+        if not owners and query.row.started_at:
+            unclaimed.append(query)
+    return unclaimed
+
+
+def _keys(activity: Activity, by_table: bool) -> set[str]:
+    keys = {activity.facts.dbt_unique_id or "", *(run.run_id.lower() for run in activity.runs)}
+    for name in (activity.name, *activity.reported_names):
+        keys |= {name.lower(), name.lower().rpartition(".")[2]}
+    if by_table:
+        keys |= {_table_key(output.name) for output in activity.outputs}
+    return keys - {""}
+
+
+def _owner(query: Query, by_key: dict[str, list[Activity]]) -> list[Activity]:
+    if query.row.started_at is None:
+        return []
+    node, target = _node_of(query), work_of(query).target
+    keys = [node] if node else [*_tag(query.row.query_tag).keys, *([_table_key(target)] if target else [])]
+    for key in keys:
+        known = by_key.get(key, [])
+        end = bisect_right(known, _start(query) + _SLACK, key=lambda activity: activity.started_at)
+        # A few runs of one job can be under way at once, as in CI and production.
+        near = [a for a in known[max(0, end - 20) : end] if _distance(a, query) <= _SLACK]
+        if fitting := [a for a in near if _fits(a, target, strictly=key.startswith("writes "))]:
+            return [min(fitting, key=lambda activity: (_distance(activity, query), activity.family))]
+    return []
+
+
+def _distance(activity: Activity, query: Query) -> timedelta:
+    end = activity.last_event_at + (_PAUSE if activity.state == "RUNNING" else timedelta())
+    return max(activity.started_at - _start(query), _start(query) - end, timedelta())
+
+
+def _fits(activity: Activity, target: str | None, strictly: bool) -> bool:
+    """A query that writes the execution's table in another schema belongs to another environment."""
+    if target is None:
+        return True
+    places = plain_name(target).split(".")[-2::-1]
+    namesakes = [o.name for o in activity.outputs if _table_key(o.name) == _table_key(target)]
+    agree = (
+        all(a == b for a, b in zip(places, plain_name(n).split(".")[-2::-1], strict=False)) for n in namesakes
+    )
+    return any(agree) or not (namesakes or strictly)
+
+
+@dataclass
+class _Group:
+    name: str
+    queries: list[Query]
+
+    def takes(self, query: Query) -> bool:
+        last = self.queries[-1].row
+        if _start(query) - (last.ended_at or _start(self.queries[-1])) > _PAUSE:
+            return False
+        # The same statement again is the next run, however soon it comes.
+        template = query.sql.template if query.sql and work_of(query).kind != "chore" else None
+        return not any(other.sql and other.sql.template == template for other in self.queries)
+
+
+def history_activities(queries: Iterable[Query]) -> Iterator[Activity]:
+    """Executions of the jobs that only query history shows, named by dbt node, tag or written table."""
+    sessions: dict[tuple[str, str | None], list[Query]] = defaultdict(list)
+    for query in sorted(queries, key=lambda query: (_start(query), query.row.query_id)):
+        # dbt may open a new session for each statement of a node.
+        session = _node_of(query) or query.row.session_id or query.row.user
+        sessions[query.row.namespace, session].append(query)
+    for session in sessions.values():
+        for group in _groups(session):
+            if any(work_of(query).kind != "chore" for query in group.queries):
+                yield _activity(group)
+
+
+def _groups(session: Sequence[Query]) -> list[_Group]:
+    groups: list[_Group] = []
+    latest: dict[str, _Group] = {}
+    preparing: list[_Group] = []
+    for query in session:
+        if not (name := _job_name(query)):
+            continue
+        group = latest.get(name)
+        if group is None or not group.takes(query):
+            groups.append(group := _Group(name, []))
+            latest[name] = group
+        # Statements that filled a scratch table belong to the one that reads it.
+        text = (query.row.query_text or "").lower()
+        for earlier in [g for g in preparing if g is not group and g.queries and g.takes(query)]:
+            if earlier.name.rpartition(".")[2] in text:
+                group.queries += earlier.queries
+                earlier.queries = []
+                del latest[earlier.name]
+        group.queries.append(query)
+        preparing = [g for g in preparing[-50:] if g is not group and g.queries and latest.get(g.name) is g]
+        if work_of(query).scratch and not _marked_name(query):
+            preparing.append(group)
+    return groups
+
+
+def _marked_name(query: Query) -> str | None:
+    return _node_of(query) or _tag(query.row.query_tag).job
+
+
+def _job_name(query: Query) -> str | None:
+    work, tag = work_of(query), query.row.query_tag or ""
+    if marked := _marked_name(query):
+        return marked
+    if work.target and (work.kind != "define" or work.reads_tables):
+        name = re.sub(r"[_-]?\ue000|__dbt_(tmp|backup).*", "", plain_name(work.target))
+        defaults = [part for part in (query.row.database, query.row.schema) if part]
+        return ".".join([*defaults[: max(0, 2 - name.count("."))], name])
+    return stable_name(tag) if work.kind != "chore" and _JOB_LIKE.fullmatch(tag) else None
+
+
+def _activity(group: _Group) -> Activity:
+    queries = sorted(group.queries, key=lambda query: (_start(query), query.row.query_id))
+    first, node = queries[0].row, _node_of(queries[-1])
+    tags = {tag for query in queries if _JOB_LIKE.fullmatch(tag := query.row.query_tag or "")}
+    failed = any(query.row.status == "fail" for query in queries if work_of(query).kind != "chore")
+    return Activity(
+        first.query_id,
+        first.namespace,
+        group.name,
+        started_at=_start(queries[0]),
+        last_event_at=max(query.row.ended_at or _start(query) for query in queries),
+        state="FAIL" if failed else "COMPLETE",
+        facts=JobFacts(integration="dbt" if node else None, dbt_unique_id=node),
+        kind="test" if node and node.startswith(("test.", "unit_test.")) else "job",
+        queries=queries,
+        reported_names=sorted({group.name, *map(stable_name, tags)}),
+        key=first.namespace,
+    )

@@ -1,0 +1,128 @@
+"""From folded runs to numbered versions, and to the variants that lineage is built from."""
+
+from collections.abc import Sequence
+from dataclasses import fields
+from datetime import datetime, timedelta
+
+import polars as pl
+
+from callisto_dagster.model.tables.reports import PullRequestRow
+from callisto_dagster.runtime.jobs import IN_PRODUCTION, JOB
+from callisto_dagster.runtime.versions import Run, assign_versions
+
+VERSION = [*JOB, "version_id"]
+# How late a query can reach ACCOUNT_USAGE.QUERY_HISTORY.
+HISTORY_LAG = timedelta(minutes=45)
+# A version that production has come back to this often runs beside the others, and is not replaced by them.
+_RECURRING_STINTS = 3
+_ENVIRONMENT_RANK = pl.col("environment").replace_strict({"production": 0, "preview": 1, "development": 2})
+
+
+def with_versions(placed: pl.DataFrame) -> pl.DataFrame:
+    """The executions by job and in time order, each with its `version_id` and final `mode`."""
+    placed = placed.sort(*JOB, "started_at", "execution_id")
+    columns = placed.select(field.name for field in fields(Run) if field.name != "version_id")
+    ids, modes, start = [], [], 0
+    for length in placed.group_by(JOB, maintain_order=True).len()["len"]:
+        runs = [Run(*row) for row in columns.slice(start, length).iter_rows()]
+        assign_versions(runs)
+        ids += [run.version_id for run in runs]
+        modes += [run.mode for run in runs]
+        start += length
+    return placed.with_columns(
+        version_id=pl.Series(ids, dtype=pl.String), mode=pl.Series(modes, dtype=pl.String)
+    )
+
+
+def pending(history_ends_at: datetime | None) -> pl.Expr:
+    """With no history at all there is nothing to wait for."""
+    if history_ends_at is None:
+        return pl.lit(False)
+    return pl.col("awaits_history") & (pl.col("last_event_at") > history_ends_at - HISTORY_LAG)
+
+
+def job_versions(executions: pl.DataFrame, pulls: Sequence[PullRequestRow]) -> pl.DataFrame:
+    """Takes what `with_versions` returns."""
+    foremost = executions.filter(_ENVIRONMENT_RANK == _ENVIRONMENT_RANK.min().over(VERSION))
+    versions = foremost.group_by(VERSION, maintain_order=True).agg(
+        pl.col("environment").first(),
+        pl.col("commit").first(),
+        pl.col("repository").drop_nulls().first(),
+        first_seen_at=pl.col("started_at").first(),
+        last_seen_at=pl.col("started_at").last(),
+        executions=pl.len(),
+    )
+    number = pl.when(IN_PRODUCTION).then(IN_PRODUCTION.cum_sum().over(JOB))
+    provisional = pl.when(pl.col("environment") == "preview").then(IN_PRODUCTION.sum().over(JOB) + 1)
+    versions = versions.with_columns(version=pl.coalesce(number, provisional))
+    versions = versions.join(_current(executions), on=VERSION, how="left")
+    return _with_pull_requests(versions, executions, pulls).with_columns(pl.col("current").fill_null(False))
+
+
+def _current(executions: pl.DataFrame) -> pl.DataFrame:
+    """The version that ran last and the one that last succeeded, and any that take turns with them."""
+    version = pl.col("version_id")
+    runs = executions.filter(IN_PRODUCTION).with_columns(
+        stint=(version != version.shift().over(JOB)).fill_null(True),
+        latest=(version == version.last().over(JOB))
+        | (version == version.filter(pl.col("state") == "COMPLETE").last().over(JOB)).fill_null(False),
+    )
+    summary = runs.group_by(VERSION).agg(
+        pl.col("latest").any(),
+        pl.col("stint").sum(),
+        first=pl.col("started_at").min(),
+        last=pl.col("started_at").max(),
+    )
+    recurs = (pl.col("stint") >= _RECURRING_STINTS) & (pl.col("last") >= pl.col("first").max().over(JOB))
+    return summary.select(*VERSION, current=pl.col("latest") | recurs)
+
+
+def _with_pull_requests(
+    versions: pl.DataFrame, executions: pl.DataFrame, pulls: Sequence[PullRequestRow]
+) -> pl.DataFrame:
+    """The pull request that first previewed a version, else the one whose merge it first ran at."""
+    born = versions.select(*VERSION, "first_seen_at", in_production=IN_PRODUCTION)
+    previews = (
+        executions.filter(pl.col("pull_request").is_not_null())
+        .join(born, on=VERSION)
+        .filter(~pl.col("in_production") | (pl.col("started_at") < pl.col("first_seen_at")))
+        .group_by(VERSION)
+        .agg(
+            pl.col("pull_request", "repository")
+            .sort_by("started_at", "execution_id")
+            .first()
+            .name.prefix("previewed_")
+        )
+    )
+    merges = {
+        commit: (commit, pull.number, pull.repository)
+        for pull in sorted(pulls, key=lambda pull: (pull.repository, pull.number))
+        if pull.merge_commit
+        for commit in (pull.head_commit, pull.merge_commit)
+    }
+    schema = {"commit": pl.String, "merged_pull_request": pl.Int64, "merged_repository": pl.String}
+    merged = pl.DataFrame(list(merges.values()), schema=schema, orient="row")
+    return (
+        versions.join(previews, on=VERSION, how="left")
+        .join(merged, on="commit", how="left")
+        .with_columns(
+            pull_request=pl.coalesce("previewed_pull_request", "merged_pull_request"),
+            repository=pl.coalesce("repository", "previewed_repository", "merged_repository"),
+        )
+    )
+
+
+def job_variants(executions: pl.DataFrame, versions: pl.DataFrame) -> pl.DataFrame:
+    """Each variant's summary, with the `execution_id` of the execution that stands for it."""
+    succeeded = pl.col("state") == "COMPLETE"
+    variants = executions.group_by(*VERSION, "environment", "mode", "datasets", maintain_order=True).agg(
+        execution_id=pl.coalesce(
+            pl.col("execution_id").filter(succeeded).last(), pl.col("execution_id").last()
+        ),
+        first_seen_at=pl.col("started_at").min(),
+        last_seen_at=pl.col("last_event_at").max(),
+        executions=pl.len(),
+        completed=succeeded.sum(),
+        last_state=pl.col("state").last(),
+    )
+    return variants.join(versions.select(*VERSION, "version", "current"), on=VERSION)

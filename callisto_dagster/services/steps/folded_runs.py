@@ -1,0 +1,46 @@
+"""Reported runs and Snowflake queries to executions. Only the days that have changed are folded again."""
+
+import msgspec
+import polars as pl
+
+from callisto_dagster.model.outcome import Outcome
+from callisto_dagster.model.tables.events import FACET_SETS, RUNS, SQL_TEXTS
+from callisto_dagster.model.tables.runtime import FOLDED_RUNS
+from callisto_dagster.model.tables.snowflake import CREDITS, QUERIES, SCANS
+from callisto_dagster.services.step import Step
+from callisto_dagster.services.workspace import Workspace
+
+# Raise it whenever the same runs could fold differently.
+_LOGIC_VERSION = 1
+
+
+def _run(workspace: Workspace, cursor: str | None) -> Outcome:
+    from callisto_dagster.services.folding import BATCHED, Folder
+
+    store = workspace.store
+    last = {t.name: store.scan(t).select(pl.col("batch").max()).collect().item() or 0 for t in BATCHED}
+    written: list[str] = []
+    covered = pl.lit(cursor is None)
+    for part in Folder(workspace, msgspec.json.decode(cursor or "{}")).slices():
+        store.upsert(FOLDED_RUNS, part.rows)
+        written += [row.execution_id for row in part.rows]
+        covered |= pl.col("family").is_in(part.families.implode()) | (
+            (pl.col("origin") == "query_history")
+            & pl.col("started_at").is_between(part.start, part.end, "left")
+        )
+        workspace.progress(f"folding runs: {len(written):,} executions")
+    # A late event can claim what was taken for an execution of its own.
+    stale = covered & ~pl.col("execution_id").is_in(pl.Series(written, dtype=pl.String).implode())
+    if store.scan(FOLDED_RUNS).filter(stale).select(pl.len()).collect().item():
+        store.replace(FOLDED_RUNS, [], stale)
+    return Outcome({"executions folded": len(written)}, cursor=msgspec.json.encode(last).decode())
+
+
+STEP = Step(
+    "folded_runs",
+    "runtime",
+    reads=(RUNS, FACET_SETS, SQL_TEXTS, QUERIES, SCANS, CREDITS),
+    writes=(FOLDED_RUNS,),
+    run=_run,
+    settings=lambda config: (_LOGIC_VERSION, config.environments),
+)

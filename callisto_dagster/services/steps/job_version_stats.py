@@ -1,0 +1,17 @@
+"""Executions to the median and range of each version's figures."""
+
+from callisto_dagster.model.outcome import Outcome
+from callisto_dagster.model.tables.runtime import EXECUTIONS, JOB_VERSION_STATS
+from callisto_dagster.services.step import Step
+from callisto_dagster.services.workspace import Workspace
+
+
+def _run(workspace: Workspace, _: str | None) -> Outcome:
+    from callisto_dagster.runtime.stats import version_stats
+
+    stats = version_stats(workspace.store.scan(EXECUTIONS))
+    workspace.store.replace(JOB_VERSION_STATS, stats)
+    return Outcome({"figures": stats.height})
+
+
+STEP = Step("job_version_stats", "runtime", reads=(EXECUTIONS,), writes=(JOB_VERSION_STATS,), run=_run)

@@ -1,0 +1,24 @@
+"""Folded runs to executions with versions. A new run can change what an older value meant, so all are read."""
+
+from callisto_dagster.model.outcome import Outcome
+from callisto_dagster.model.tables.events import FACET_SETS, JOB_EVENTS, SQL_TEXTS
+from callisto_dagster.model.tables.reports import PULL_REQUESTS
+from callisto_dagster.model.tables.runtime import EXECUTIONS, FOLDED_RUNS, JOB_VARIANTS, JOB_VERSIONS
+from callisto_dagster.model.tables.snowflake import QUERIES
+from callisto_dagster.services.step import Step
+from callisto_dagster.services.workspace import Workspace
+
+
+def _run(workspace: Workspace, _: str | None) -> Outcome:
+    from callisto_dagster.services.versioning import write_versions
+
+    return Outcome(write_versions(workspace.store))
+
+
+STEP = Step(
+    "job_versions",
+    "runtime",
+    reads=(FOLDED_RUNS, JOB_EVENTS, FACET_SETS, SQL_TEXTS, QUERIES, PULL_REQUESTS),
+    writes=(EXECUTIONS, JOB_VERSIONS, JOB_VARIANTS),
+    run=_run,
+)
