@@ -122,7 +122,7 @@ class Api:
 
     @contextmanager
     def download(self, path: str) -> Iterator[IO[bytes]]:
-        """A stream of what GitHub redirects to. The link is signed, so it is sent no token and never shown."""
+        """A stream of what GitHub redirects to. The link is signed: it gets no token and is never shown."""
         link = self.send("GET", path).headers.get("location", "")
         if urlsplit(link).scheme not in ("https", urlsplit(self._credentials.url).scheme):
             raise SourceError("GitHub gave no link to download from", place=self.repository)

@@ -4,6 +4,7 @@ import os
 from dataclasses import dataclass, field
 
 from callisto_dagster.model.config.github import check_api_url
+from callisto_dagster.model.config.repositories import Repository
 from callisto_dagster.model.config.root import Config
 from callisto_dagster.model.errors import ConfigError
 
@@ -23,6 +24,16 @@ class Credentials:
 
 def can_sign_in(config: Config) -> bool:
     return bool(config.github.app_id or _token())
+
+
+def on_github(config: Config) -> list[Repository]:
+    return [entry for entry in config.repositories if not entry.path]
+
+
+def why_not_watched(config: Config) -> str | None:
+    if not on_github(config):
+        return "no GitHub repository is configured"
+    return None if can_sign_in(config) else f"there are no GitHub credentials. {HOW_TO_SIGN_IN.rstrip('.')}"
 
 
 def read_credentials(config: Config) -> Credentials:

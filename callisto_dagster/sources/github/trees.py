@@ -1,7 +1,7 @@
 """Trees of a repository on GitHub, read by commit from the base repository, so a deleted fork is no matter.
 
 Git's own listing says which files exist: a pull request's file list stops at 3,000, and an archive leaves out
-whatever .gitattributes tells it to. The archive only saves requests, and each file in it is checked by its id.
+whatever .gitattributes says. The archive only saves requests, and each file in it is checked by its id.
 """
 
 import base64

@@ -1,0 +1,59 @@
+"""The part of a report that sets each changed job's new version beside its old one."""
+
+from collections.abc import Iterator, Sequence
+
+from callisto_dagster.model import units
+from callisto_dagster.model.names import Job
+from callisto_dagster.model.runtime import Comparison, MetricChange
+from callisto_dagster.render import figures
+from callisto_dagster.render.document import Block, Bullets, Fold, Grid, Paragraph, Words, code
+
+_MOST_LINES = 12
+_MOST_NOTES = 5
+
+
+def job_name(job: Job) -> str:
+    """dbt's job names start with a database and a schema, which tell a reviewer nothing."""
+    return code(job.name if "/" in job.name else ".".join(job.name.split(".")[-2:]))
+
+
+def runtime_blocks(comparisons: Sequence[Comparison], shown: int, folded: int) -> Iterator[Block]:
+    """The first comparisons, then some more folded away."""
+    for comparison in comparisons[:shown]:
+        yield from _comparison(comparison)
+    rest = comparisons[shown:]
+    inside = [block for comparison in rest[:folded] for block in _comparison(comparison)]
+    if cut := len(rest[folded:]):
+        inside.append(
+            Paragraph([f"Runtime is left out for {units.plural(cut, 'more job')}: see `callisto compare`."])
+        )
+    if rest and folded:
+        yield Fold(f"Runtime of {units.plural(len(rest), 'more job')}", inside)
+    else:
+        yield from inside
+
+
+def _comparison(comparison: Comparison) -> Iterator[Block]:
+    name = job_name(comparison.job)
+    notes = [*comparison.hints, *comparison.notes][:_MOST_NOTES]
+    if comparison.changes:
+        sides = [figures.side_heading(side) for side in (comparison.before, comparison.after) if side]
+        headers = [name, *sides, *(["Change"] if comparison.comparable else [])]
+        yield Grid(
+            headers, [_line(comparison, change) for change in comparison.changes[:_MOST_LINES]], worded=1
+        )
+    elif notes:
+        notes[0] = f"{name}: {notes[0]}"
+    if len(notes) > 1:
+        yield Bullets([[note] for note in notes])
+    elif notes:
+        yield Paragraph(notes)
+
+
+def _line(comparison: Comparison, change: MetricChange) -> list[Words]:
+    sides = ((comparison.before, change.before), (comparison.after, change.after))
+    cells = [
+        figures.figure(change.metric, spread.median if spread else None) for side, spread in sides if side
+    ]
+    verdict = [figures.change_words(change)] if comparison.comparable else []
+    return [[cell] for cell in [change.label, *cells, *verdict]]

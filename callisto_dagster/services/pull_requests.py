@@ -1,0 +1,246 @@
+"""Reviewing a pull request: make its report, keep one comment current, and store both."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from urllib.parse import quote
+
+import msgspec
+import polars as pl
+from filelock import BaseFileLock, FileLock
+from msgspec.structs import replace
+
+from callisto_dagster.model.config.repositories import Repository
+from callisto_dagster.model.config.root import Config
+from callisto_dagster.model.errors import ConfigError, InputError
+from callisto_dagster.model.pulls import PullName, parse_pull
+from callisto_dagster.model.report import Caution, Report
+from callisto_dagster.model.tables.reports import IMPACT_REPORT, Delivery, ImpactReportRow, PullRequestRow
+from callisto_dagster.render.comment import MARKER, Setting, comment, says_the_same
+from callisto_dagster.render.headline import headline
+from callisto_dagster.services.impact import Proposal, review
+from callisto_dagster.services.reports import current_pulls, latest_report, record_pulls, reference
+from callisto_dagster.services.runtime import runtime_token
+from callisto_dagster.services.workspace import Workspace
+from callisto_dagster.sources.git import GitRepository
+from callisto_dagster.sources.github.api import Api
+from callisto_dagster.sources.github.artifacts import newest_artifacts, read_manifests
+from callisto_dagster.sources.github.comments import OwnComment
+from callisto_dagster.sources.github.credentials import HOW_TO_SIGN_IN, read_credentials
+from callisto_dagster.sources.github.pulls import as_row, merge_base, read_pull
+from callisto_dagster.sources.github.trees import open_trees
+
+_SAID: dict[Delivery, str] = {
+    "posted": "Posted the comment",
+    "edited": "Updated the comment",
+    "unchanged": "The comment already says this",
+    "dry_run": "Posted nothing, since `dry_run` is set under [github]",
+    "not_needed": "Posted nothing, since no pipeline code is changed",
+    "local": "Posted nothing, since this is a local branch",
+}
+
+
+@dataclass(frozen=True)
+class Reviewed:
+    report: Report
+    setting: Setting
+    comment: str
+    # What was stored. None when no post was asked for, or the report was dropped as stale.
+    row: ImpactReportRow | None = None
+    # What became of the comment, in a sentence.
+    said: str | None = None
+
+
+@dataclass(frozen=True)
+class _Delivered:
+    delivery: Delivery
+    url: str | None = None
+    advice: str = ""
+
+    def __str__(self) -> str:
+        return _SAID[self.delivery] + (f": {self.url}" if self.url else ".") + self.advice
+
+
+def configured(config: Config, repository: str) -> Repository:
+    """The config's entry for a repository, or one with the defaults. GitHub ignores case in names."""
+    entries = (entry for entry in config.repositories if entry.name.lower() == repository.lower())
+    return next(entries, None) or Repository(repository)
+
+
+def review_pull_request(
+    workspace: Workspace, written: str, *, post: bool, dialect: str | None = None
+) -> Reviewed:
+    """The report on OWNER/REPO#N, open or merged. Without `post`, nothing is written anywhere."""
+    name = parse_pull(written)
+    entry = configured(workspace.config, name.repository)
+    api = Api(read_credentials(workspace.config), entry.name)
+    if not post:
+        found = read_pull(api, name.number)
+        pull = _with_trial_merges(workspace, as_row(api, found))
+        report = _report(workspace, api, pull, merge_base(api, found), _artifact(api, entry, pull), dialect)
+        setting = _setting(workspace.config, pull)
+        return Reviewed(report, setting, comment(report, setting))
+    if api.is_anonymous and not workspace.config.github.dry_run:
+        raise ConfigError("posting a comment needs credentials", next_step=HOW_TO_SIGN_IN)
+    return _review_and_post(workspace, api, entry, name.number, dialect)
+
+
+def review_branch(workspace: Workspace, name: PullName, base: str | None, head: str) -> Reviewed:
+    """The report on a branch of a configured local clone, stored as if it were that pull request."""
+    entry = configured(workspace.config, name.repository)
+    if not entry.path:
+        next_step = "Give its [[repositories]] entry the `path` of a clone."
+        raise ConfigError(
+            "only a local repository's branch can be named", place=entry.name, next_step=next_step
+        )
+    with GitRepository(workspace.config.path(entry.path)) as git:
+        base = base or entry.branch or git.default_branch()
+        sides = git.sides(base, head)
+        proposal = Proposal(
+            base=sides.base,
+            head=sides.head,
+            base_commit=sides.base_commit,
+            head_commit=sides.head_commit,
+            repository=entry.name,
+            pull_request=name.number,
+        )
+        report = review(workspace, proposal)
+    delivered, body = _Delivered("local"), comment(report)
+    row = _row(PullName(entry.name, name.number), base, report, body, delivered)
+    workspace.store.upsert(IMPACT_REPORT, [row])
+    return Reviewed(report, Setting(), body, row, str(delivered))
+
+
+def _review_and_post(
+    workspace: Workspace, api: Api, entry: Repository, number: int, dialect: str | None
+) -> Reviewed:
+    # Taken first, so that runs which arrive during the review ask for another.
+    snapshot = workspace.store.snapshot()
+    found = read_pull(api, number)
+    record_pulls(workspace, entry.name, [as_row(api, found)])
+    pull = _with_trial_merges(workspace, as_row(api, found))
+    artifact = _artifact(api, entry, pull)
+    report = _report(workspace, api, pull, merge_base(api, found), artifact, dialect)
+    report = _as_before_the_merge(workspace, pull, report)
+    setting, name = _setting(workspace.config, pull), PullName(entry.name, number)
+    body = comment(report, setting)
+    with _one_writer(workspace, name):
+        now = as_row(api, read_pull(api, number))
+        if (now.head_commit, now.base_branch) != (pull.head_commit, pull.base_branch):
+            record_pulls(workspace, entry.name, [now])
+            return Reviewed(report, setting, body, said="Posted nothing: the pull request changed meanwhile.")
+        delivered = _deliver(workspace.config, api, number, report, body)
+        row = _row(name, pull.base_branch, report, body, delivered)
+        token = runtime_token(snapshot, row.jobs, reference(pull)) if row.files else ""
+        row = replace(row, manifest_artifact=artifact, runs_token=token)
+        workspace.store.upsert(IMPACT_REPORT, [row])
+    return Reviewed(report, setting, body, row, str(delivered))
+
+
+def _one_writer(workspace: Workspace, name: PullName) -> BaseFileLock:
+    return FileLock(workspace.store.folder / "locks" / f"{quote(str(name).lower(), safe='')}.lock")
+
+
+def _with_trial_merges(workspace: Workspace, pull: PullRequestRow) -> PullRequestRow:
+    """GitHub names only the newest trial merge, and CI may have run an earlier one."""
+    same = (pl.col("number") == pull.number, pl.col("head_commit") == pull.head_commit)
+    stored = [
+        trial for row in current_pulls(workspace, pull.repository, *same) for trial in row.test_merge_commits
+    ]
+    return replace(pull, test_merge_commits=list(dict.fromkeys(stored + pull.test_merge_commits)))
+
+
+def _artifact(api: Api, entry: Repository, pull: PullRequestRow) -> int | None:
+    if not entry.manifest_artifact:
+        return None
+    return newest_artifacts(api, entry.manifest_artifact, pull.created_at).get(pull.head_commit)
+
+
+def _report(
+    workspace: Workspace, api: Api, pull: PullRequestRow, base: str, artifact: int | None, dialect: str | None
+) -> Report:
+    manifests: tuple[bytes, ...] = ()
+    cautions = []
+    try:
+        manifests = read_manifests(api, artifact) if artifact else ()
+    except InputError as error:
+        cautions.append(Caution(kind="manifest", words=f"The manifest artifact was not used: {error}"))
+    workspace.progress(f"reading {pull.repository}#{pull.number}")
+    with open_trees(api) as trees:
+        proposal = Proposal(
+            base=trees.at(base),
+            head=trees.at(pull.head_commit),
+            base_commit=base,
+            head_commit=pull.head_commit,
+            repository=pull.repository,
+            pull_request=pull.number,
+            test_merge_commits=tuple(pull.test_merge_commits),
+            merge_commit=pull.merge_commit,
+            merged_at=pull.merged_at,
+            dialect=dialect,
+            manifests=manifests,
+        )
+        report = review(workspace, proposal)
+    return replace(report, warnings=(*report.warnings, *cautions)) if report.touches_pipeline else report
+
+
+def _as_before_the_merge(workspace: Workspace, pull: PullRequestRow, report: Report) -> Report:
+    """After the merge the catalog holds the change itself, so only the runtime figures move on."""
+    stored = latest_report(workspace, pull.repository, pull.number) if pull.merged_at else None
+    if not stored or (stored.row.head_commit, stored.row.base_commit) != (
+        report.head_commit,
+        report.base_commit,
+    ):
+        return report
+    return replace(stored.report, runtime=report.runtime, lineage_age_seconds=report.lineage_age_seconds)
+
+
+def _setting(config: Config, pull: PullRequestRow) -> Setting:
+    public = config.github.public_url
+    return Setting(
+        files_url=f"{pull.url.rpartition('/pull/')[0]}/blob/{pull.head_commit}",
+        report_url=public
+        and f"{quote(public.rstrip('/'), safe=':/%')}/reports/{pull.repository}/{pull.number}",
+        mention_owners=config.github.mention_owners,
+    )
+
+
+def _deliver(config: Config, api: Api, number: int, report: Report, body: str) -> _Delivered:
+    if config.github.dry_run:
+        return _Delivered("dry_run")
+    own = OwnComment(api, number, MARKER)
+    # A comment on code that a later push took back is edited to say so.
+    if not (own.found or report.touches_pipeline):
+        return _Delivered("not_needed")
+    if own.found and says_the_same(own.found.body, body):
+        return _Delivered("unchanged", own.found.html_url)
+    written = own.write(body)
+    advice = ""
+    if written.user and written.user.login.lower() != api.login.lower():
+        advice = (
+            f'\nSet `login = "{written.user.login}"` under [github], or the next push gets a second comment.'
+        )
+    return _Delivered("edited" if own.found else "posted", written.html_url, advice)
+
+
+def _row(
+    name: PullName, base_branch: str, report: Report, body: str, delivered: _Delivered
+) -> ImpactReportRow:
+    assert report.head_commit and report.base_commit
+    return ImpactReportRow(
+        repository=name.repository,
+        number=name.number,
+        head_commit=report.head_commit,
+        base_commit=report.base_commit,
+        base_branch=base_branch,
+        reviewed_at=datetime.now(UTC),
+        verdict=report.verdict,
+        headline=headline(report),
+        files=list(report.files),
+        jobs=[comparison.job for comparison in report.runtime],
+        report_json=msgspec.json.encode(report).decode(),
+        comment=body,
+        delivery=delivered.delivery,
+        comment_url=delivered.url,
+        manifest_artifact=None,
+        runs_token="",
+    )

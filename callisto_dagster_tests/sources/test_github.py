@@ -1,0 +1,237 @@
+import time
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric import rsa
+
+from callisto_dagster.model.config.github import GitHub
+from callisto_dagster.model.config.root import Config
+from callisto_dagster.model.errors import ConfigError, InputError, SourceError
+from callisto_dagster.model.pulls import PullName, parse_pull
+from callisto_dagster.model.tree import changed_paths
+from callisto_dagster.sources.git import GitRepository
+from callisto_dagster.sources.github import artifacts
+from callisto_dagster.sources.github.api import Api, RateLimited
+from callisto_dagster.sources.github.comments import OwnComment
+from callisto_dagster.sources.github.credentials import read_credentials
+from callisto_dagster.sources.github.pulls import merge_base, open_pulls, read_pull, updated_pulls
+from callisto_dagster.sources.github.trees import open_trees
+
+pytest_plugins = ["callisto_dagster_tests.doubles.github"]
+
+MARKER = "<!-- ours -->"
+
+
+def api_of(github, **settings):
+    return Api(read_credentials(Config(github=GitHub(url=github.url, **settings))), github.repository)
+
+
+@pytest.fixture
+def api(github):
+    github.git.commit("main", {"a.sql": "select 1", "b.sql": "select 2"})
+    github.propose("fix/#1-first", {"a.sql": "select 10"})
+    return api_of(github)
+
+
+@pytest.mark.parametrize(
+    ("verb", "path"),
+    [
+        ("PUT", "pulls/1/merge"),
+        ("PATCH", "pulls/1"),
+        ("POST", "issues/1/labels"),
+        ("DELETE", "issues/comments/1"),
+        ("POST", "issues/1/comments/../labels"),
+        ("POST", "/graphql"),
+    ],
+)
+def test_no_other_write_leaves_the_client(github, api, verb, path):
+    with pytest.raises(PermissionError):
+        api.send(verb, path)
+    assert github.requests == []
+
+
+def test_our_comment_is_found_by_marker_and_author_on_any_page(github, api):
+    github.most_per_page = 2
+    for login in ("reviewer", None, "github-actions[bot]"):
+        github.add_comment(1, login, f"{MARKER} pasted")
+    github.add_comment(1, github.login, f"> {MARKER} quoted by the token's owner")
+    OwnComment(api, 1, MARKER).write(f"{MARKER} first")
+    OwnComment(api, 1, MARKER).write(f"{MARKER} second")
+    assert github.writes == ["POST issues/1/comments", "PATCH issues/comments/1005"]
+    assert github.comments[-1]["body"] == f"{MARKER} second"
+
+
+@pytest.mark.parametrize("stored", [True, False])
+def test_an_unclear_post_is_never_repeated(github, api, stored):
+    github.fail("POST .*", 502, stored=stored)
+    if stored:
+        assert OwnComment(api, 1, MARKER).write(MARKER).body == MARKER
+    else:
+        with pytest.raises(SourceError, match="502"):
+            OwnComment(api, 1, MARKER).write(MARKER)
+    assert github.writes == ["POST issues/1/comments"]
+
+
+def test_a_comment_deleted_meanwhile_is_posted_again(github, api):
+    github.add_comment(1, github.login, MARKER)
+    own = OwnComment(api, 1, MARKER)
+    github.comments.clear()
+    own.write(f"{MARKER} again")
+    assert [comment["body"] for comment in github.comments] == [f"{MARKER} again"]
+
+
+def test_a_workflow_token_knows_its_comment(github, api):
+    github.login = "github-actions[bot]"
+    for _ in range(2):
+        OwnComment(api, 1, MARKER).write(MARKER)
+    assert len(github.comments) == 1
+
+
+def test_an_app_signs_in_and_knows_its_comment(github, api, monkeypatch):
+    key, pem = rsa.generate_private_key(65537, 2048), serialization.Encoding.PEM
+    github.app_public_key = key.public_key().public_bytes(
+        pem, serialization.PublicFormat.SubjectPublicKeyInfo
+    )
+    private = key.private_bytes(
+        pem, serialization.PrivateFormat.TraditionalOpenSSL, serialization.NoEncryption()
+    )
+    monkeypatch.setenv("GITHUB_APP_PRIVATE_KEY", private.decode().replace("\n", "\\n"))
+    app = api_of(github, app_id=12)
+    for _ in range(2):
+        OwnComment(app, 1, MARKER).write(MARKER)
+    assert [comment["user"]["login"] for comment in github.comments] == ["callisto[bot]"]
+    assert github.writes.count("POST /app/installations/7/access_tokens") == 1
+    monkeypatch.setenv("GITHUB_APP_PRIVATE_KEY", "half a key")
+    with pytest.raises(ConfigError, match="private key cannot be read"):
+        read_pull(api_of(github, app_id=12), 1)
+
+
+@pytest.mark.parametrize(
+    ("status", "headers", "message", "wait"),
+    [
+        (403, {"x-ratelimit-remaining": 0, "x-ratelimit-reset": "soon"}, "API rate limit exceeded", 1800),
+        (429, {"retry-after": 120}, "", 120),
+        (403, {}, "You have exceeded a secondary rate limit", 60),
+        (429, {}, "", 60),
+    ],
+)
+def test_a_rate_limit_says_until_when_and_is_not_slept_through(github, api, status, headers, message, wait):
+    headers = {name: int(time.time()) + wait if value == "soon" else value for name, value in headers.items()}
+    github.fail("GET .*", status, headers=headers, message=message)
+    with pytest.raises(RateLimited) as raised:
+        read_pull(api, 1)
+    assert (raised.value.until - datetime.now(UTC)).total_seconds() == pytest.approx(wait, abs=20)
+    assert len(github.requests) == 1
+
+
+def test_a_read_is_tried_again_after_a_server_error(github, api):
+    github.fail("GET .*", 503)
+    assert read_pull(api, 1).number == 1
+
+
+@pytest.mark.parametrize(
+    ("status", "kind", "said"),
+    [
+        (401, ConfigError, "Set GITHUB_TOKEN"),
+        (403, ConfigError, "Pull requests: read"),
+        (404, InputError, "the name"),
+    ],
+)
+def test_a_refusal_names_the_remedy_and_never_the_token(github, api, status, kind, said):
+    github.fail("GET .*", status, message="No")
+    with pytest.raises(kind, match=said) as raised:
+        read_pull(api, 1)
+    assert github.token not in f"{raised.value} {read_credentials(Config())}"
+
+
+def test_listing_pages_back_to_the_cursor_and_then_costs_nothing(github, api):
+    github.most_per_page = 2
+    for _ in range(8):
+        github.clock += timedelta(hours=1)
+        github.propose("main")
+    assert len(open_pulls(api)) == 9
+    github.requests.clear()
+    listing = updated_pulls(api, github.pulls[7].updated_at)
+    assert sorted(pull.number for pull in listing.pulls) == [7, 8, 9]
+    assert updated_pulls(api, github.clock, listing.etag).pulls == []
+    assert [request.status for request in github.requests] == [200, 200, 304]
+
+
+@pytest.mark.parametrize("method", [None, "merge", "squash", "rebase", "fast-forward", "unnamed"])
+def test_the_change_is_the_pull_request_s_own_however_it_was_merged(github, api, method):
+    github.push(1, {"c.sql": "select 3"})
+    if method != "fast-forward":
+        github.change(1, base=github.git.commit("main", {"b.sql": "select 'someone else'"}))
+    if method:
+        github.merge(1, method.replace("unnamed", "merge"))
+        github.git.commit("main", {"d.sql": "select 'later'"})
+    if method == "unnamed":
+        github.change(1, merge_commit=None)
+    pull = read_pull(api, 1)
+    with open_trees(api) as trees:
+        assert changed_paths(trees.at(merge_base(api, pull)), trees.at(pull.head.sha)) == ["a.sql", "c.sql"]
+
+
+def test_a_tree_equals_git_s_from_one_archive_whatever_the_archive_leaves_out(github, api):
+    files = {f"models/{folder}/{n}.sql": f"select {n} as {folder}" for folder in "abc" for n in range(30)}
+    files |= {
+        ".gitattributes": "z_hidden.sql export-ignore\nz_stamped.sql export-subst\n",
+        "z_hidden.sql": "select 'hidden'",
+        "z_stamped.sql": "-- $Format:%H$",
+        "z_large.csv": "x" * 3_000_000,
+    }
+    commit = github.git.commit("main", files)
+    github.most_tree_entries = 40
+    with open_trees(api) as trees, GitRepository(github.git.folder) as git:
+        remote, local = trees.at(commit), git.tree(commit)
+        assert remote.files == local.files
+        assert all(remote.read(path) == local.read(path) for path in local.files)
+    (download,) = [request for request in github.requests if request.path.startswith("/download")]
+    assert "authorization" not in download.headers
+    assert sum(request.path.startswith("git/blobs") for request in github.requests) == 23
+
+
+def test_a_failed_download_does_not_show_its_signed_link(github, api):
+    commit = github.git.commit("main", {"c.sql": ""})
+    github.fail("GET /download/.*", 500)
+    with open_trees(api) as trees, pytest.raises(SourceError) as raised:
+        trees.fetch_archive(commit)
+    assert "secret" not in str(raised.value)
+
+
+def test_the_newest_live_artifact_of_a_commit_gives_its_manifests(github, api, monkeypatch):
+    github.most_per_page, since = 2, github.clock
+    github.upload("manifest", "aaa", {"manifest.json": "old"})
+    newest = github.upload(
+        "manifest", "aaa", {"one/manifest.json": "1", "two/manifest.json": "22", "log": ""}
+    )
+    github.upload("manifest", "aaa", {"manifest.json": "gone"}, expired=True)
+    github.upload("coverage", "aaa", {"manifest.json": "other"})
+    empty = github.upload("manifest", "bbb", {"run_results.json": "{}"})
+    bomb = github.upload("manifest", "ccc", {"manifest.json": " " * 100_000})
+    assert artifacts.newest_artifacts(api, "manifest", since) == {"aaa": newest, "bbb": empty, "ccc": bomb}
+    assert artifacts.read_manifests(api, newest) == (b"1", b"22")
+    monkeypatch.setattr(artifacts, "MAX_MANIFEST_BYTES", 10_000)
+    for artifact, said in ((empty, "holds no manifest.json"), (bomb, "more than 10.0 KB")):
+        with pytest.raises(InputError, match=said):
+            artifacts.read_manifests(api, artifact)
+
+
+@pytest.mark.parametrize(
+    "written", [" acme/data.io#7 ", "https://git.example.com/acme/data.io/pull/7/files?w=1"]
+)
+def test_a_pull_request_is_named_in_short_or_by_its_address(written):
+    assert parse_pull(written) == PullName("acme/data.io", 7)
+
+
+@pytest.mark.parametrize("written", ["7", "acme#7", "acme/data", "acme/..#7", "acme/data#0", "a/b#1\nc/d#2"])
+def test_anything_else_is_refused(written):
+    with pytest.raises(InputError, match="OWNER/REPO#NUMBER"):
+        parse_pull(written)
+
+
+@pytest.mark.parametrize("url", ["http://git.example.com/api/v3", "git.example.com", "https://github.com"])
+def test_an_address_that_would_expose_the_token_or_is_no_api_is_refused(url):
+    with pytest.raises(ValueError, match="`url`"):
+        GitHub(url=url)
