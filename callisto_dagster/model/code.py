@@ -102,9 +102,7 @@ class Rendering(Struct, frozen=True):
     variants: tuple[Variant, ...] = ()
     unreadable: Unreadable | None = None
     broken: Unreadable | None = None
-    opaque: tuple[
-        str, ...
-    ] = ()  # unknown macros, written as functions of their arguments: evidence is inferred
+    opaque: tuple[str, ...] = ()  # the SQL functions that stand for unknown macros: evidence is inferred
     from_manifest: bool = False
     seed_values: Mapping[str, str] = {}  # for each column of a seed, a hash of its values
 

@@ -1,5 +1,6 @@
 """Who owns a file, by the tree's CODEOWNERS."""
 
+import re
 from contextlib import suppress
 from functools import cached_property
 
@@ -17,7 +18,7 @@ class CodeOwners:
         self._tree = tree
 
     def of(self, path: str) -> tuple[str, ...]:
-        return tuple(name for _, name in self._rules.of(path))
+        return tuple(handle(name) for _, name in self._rules.of(path))
 
     @cached_property
     def _rules(self) -> codeowners.CodeOwners:
@@ -26,3 +27,8 @@ class CodeOwners:
                 with suppress(UnreadableError, ValueError):
                     return codeowners.CodeOwners(read_text(self._tree, place))
         return codeowners.CodeOwners("")
+
+
+def handle(owner: str) -> str:
+    """An e-mail address is cut at its `@`, since owners appear in comments."""
+    return re.sub(r"(?<=[\w.+-])@[\w-]+\.[\w.-]+", "", owner)

@@ -7,8 +7,17 @@ from typing import Self
 from callisto_dagster.model.code import ReadOptions, Unreadable
 from callisto_dagster.model.tree import Tree, changed_paths
 from callisto_dagster.repo.codebase import Codebase
+from callisto_dagster.repo.dbt.definitions import define
+from callisto_dagster.repo.dbt.link import link
+from callisto_dagster.repo.dbt.manifest import Manifests
+from callisto_dagster.repo.dbt.outline import outline
+from callisto_dagster.repo.dbt.package import PROJECT_FILE
+from callisto_dagster.repo.dbt.project import DbtProject, find_roots
 from callisto_dagster.repo.owners import CodeOwners
-from callisto_dagster.repo.scripts import read_scripts
+from callisto_dagster.repo.patterns import matcher
+from callisto_dagster.repo.relevance import sort_out
+from callisto_dagster.repo.sandbox.client import Sandbox
+from callisto_dagster.repo.scripts import Scripts
 
 
 @dataclass(frozen=True)
@@ -27,20 +36,76 @@ class Change:
 class Reader:
     def __init__(self, options: ReadOptions) -> None:
         self._options = options
+        self._sandbox = Sandbox()
+        self._scripts = Scripts(options, self._sandbox)
+        self._included = matcher(options.include or ["**"])
+        self._excluded = matcher(options.exclude)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
-        return None
+        self._sandbox.close()
 
     def read(self, tree: Tree) -> Codebase:
-        return Codebase([read_scripts(tree, list(tree.files), self._options)], CodeOwners(tree))
+        return self._read(tree, Manifests(self._options.manifests), None, [])[0]
 
     def compare(self, base_tree: Tree, head_tree: Tree) -> Change:
-        base, head = self.read(base_tree), self.read(head_tree)
+        manifests = Manifests(self._options.manifests)
+        base, projects = self._read(base_tree, manifests, None, [])
+        head, _ = self._read(head_tree, manifests, base_tree, projects)
         before = {id: definition.fingerprint for id, definition in base.definitions.items()}
         after = {id: definition.fingerprint for id, definition in head.definitions.items()}
         differing = sorted({id for id, _ in before.items() ^ after.items()})
-        files = [path for path in changed_paths(base_tree, head_tree) if path in base.files | head.files]
-        return Change(base, head, differing, files, [found for found in head.problems if found.file in files])
+        known = self._options.known_files
+        changed = [
+            path
+            for path in changed_paths(base_tree, head_tree)
+            if path in base.files or path in head.files or (path in known and self._is_wanted(path))
+        ]
+        files, unreadable = sort_out(changed, (base_tree, head_tree), base.files | head.files, known)
+        unreadable += [problem for problem in dict.fromkeys(head.problems) if problem.file in files]
+        return Change(base, head, differing, files, unreadable)
+
+    def _read(
+        self, tree: Tree, manifests: Manifests, base: Tree | None, base_projects: list[DbtProject]
+    ) -> tuple[Codebase, list[DbtProject]]:
+        roots = find_roots(tree, base, self._options)
+        earlier = {
+            key: project for project in base_projects for key in (project.name, f"/{project.root.root}")
+        }
+        projects = [
+            DbtProject(
+                root,
+                used,
+                self._options,
+                self._sandbox,
+                earlier.get(f"/{root.root}") or earlier.get(root.name),
+            )
+            for root, used in roots
+            if self._is_wanted(root.root + PROJECT_FILE)
+            or (
+                not self._excluded(root.root + PROJECT_FILE)
+                and any(root.owns(path) and self._included(path) for path in tree.files)
+            )
+        ]
+        outlines = {project: outline(project) for project in projects}
+        link(outlines)
+        packages = [
+            package
+            for root, used in roots
+            for package in (root, *used.packages.values())
+            if not package.label
+        ]
+        others = [
+            path
+            for path in tree.files
+            if self._scripts.may_read(path)
+            and self._is_wanted(path)
+            and not any(package.owns(path) for package in packages)
+        ]
+        parts = [*define(outlines, manifests), self._scripts.read(tree, others)]
+        return Codebase(parts, CodeOwners(tree)), projects
+
+    def _is_wanted(self, path: str) -> bool:
+        return self._included(path) and not self._excluded(path)

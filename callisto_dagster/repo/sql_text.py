@@ -9,6 +9,7 @@ _WRITTEN = re.compile(
     rf"\s++(?:if\s++(?:not\s++)?exists\s++)?(?:only\s++)?(?:identifier\s*+\(\s*+')?({_PART}(?:\.++{_PART})*+))",
     re.IGNORECASE,
 )
+_READ = re.compile(rf"(?:\b(?:from|join|using)\s++|\.)({_PART}(?:\.++{_PART})*+)", re.IGNORECASE)
 
 
 def without_comments(sql: str) -> str:
@@ -18,3 +19,8 @@ def without_comments(sql: str) -> str:
 def written_names(sql: str) -> set[str]:
     """The names that follow a keyword which creates, fills or alters a relation."""
     return set(_WRITTEN.findall(without_comments(sql)))
+
+
+def dotted_names(sql: str) -> str:
+    """The names that a dbt model writes out after FROM or JOIN, or with dots, in place of a `ref`."""
+    return " ".join(_READ.findall(sql))

@@ -17,7 +17,7 @@ class Repository(Section, frozen=True):
     # Where unqualified names point; also dbt's `target.database` and `target.schema`.
     database: str | None = None
     schema: str | None = None
-    # Patterns as in .gitignore. They choose among SQL, Python and Avro files, and among dbt_project.yml files.
+    # Patterns as in .gitignore. They choose among SQL, Python and Avro files, and whole dbt projects.
     include: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
     # dbt's --vars, Airflow's `params` and `var`, and migration placeholders.

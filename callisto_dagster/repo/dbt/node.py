@@ -1,0 +1,131 @@
+"""One resource of a dbt project, and the config that its layers add up to."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+from callisto_dagster.repo.dbt.package import Package
+from callisto_dagster.repo.dbt.project import DbtProject
+from callisto_dagster.repo.sandbox.messages import Failure, Name
+from callisto_dagster.repo.yaml_file import Entry, entries, entry, listed
+
+HOOKS = ("pre_hook", "post_hook")
+_SYNONYMS = {"pre-hook": "pre_hook", "post-hook": "post_hook", "project": "database", "dataset": "schema"}
+_SYNONYMS |= {"catalog": "database", "target_project": "target_database", "target_dataset": "target_schema"}
+_APPENDED = (*HOOKS, "tags")
+_MERGED = ("meta", "column_types", "quoting", "contract", "snapshot_meta_column_names")
+_WORDS_ONLY = ("description", "docs", "persist_docs")
+
+
+@dataclass(kw_only=True, eq=False)
+class Node:
+    kind: str  # dbt's resource type
+    package: Package
+    name: str
+    path: str
+    fqn: list[str]
+    line: int = 1
+    text: str = ""  # padded, so that its lines are the file's
+    version: str | None = None
+    is_latest: bool = True
+    properties: Entry = field(default_factory=Entry)
+    properties_path: str = ""
+    config: dict[str, Any] = field(default_factory=dict)
+    keys: list[str] = field(default_factory=list)  # of its refs and sources
+    failure: Failure | None = None
+    own_name: Name | None = None  # as the project names it
+    relation: Name | None = None  # as we name it, which the catalog may know better
+
+    @property
+    def file(self) -> str:
+        return self.package.label + self.path
+
+    @property
+    def unique_id(self) -> str:
+        name = ".".join(self.fqn[-2:]) if self.kind == "source" else self.name
+        return f"{self.kind}.{self.package.name}.{name}" + (f".v{self.version}" if self.version else "")
+
+    @property
+    def enabled(self) -> bool:
+        return str(self.config.get("enabled", True)).lower() not in ("false", "0")
+
+    @property
+    def materialization(self) -> str | None:
+        default = "view" if self.kind == "model" else self.kind
+        return None if self.kind in ("source", "test") else str(self.config.get("materialized") or default)
+
+    @property
+    def meta(self) -> dict[str, Any]:
+        return entry(self.properties.get("meta")) | entry(self.config.get("meta"))
+
+    def as_model(self) -> dict[str, Any]:
+        """The node as templates see it, in `model` and `graph`."""
+        name = self.own_name or Name(None, None, self.name)
+        inner = "/".join([*self.fqn[1:-1], self.path.rpartition("/")[2]])
+        columns = {
+            str(column["name"]): {"name": column["name"], "description": ""}
+            | {"data_type": column.get("data_type"), "meta": entry(column.get("meta"))}
+            for column in entries(self.properties.get("columns"))
+        }
+        return {
+            "name": self.name,
+            "unique_id": self.unique_id,
+            "resource_type": self.kind,
+            "package_name": self.package.name,
+            "source_name": self.fqn[-2] if self.kind == "source" else None,
+            "version": self.version,
+            "fqn": self.fqn,
+            "path": inner,
+            "original_file_path": self.path.removeprefix(self.package.root),
+            "database": name.database,
+            "schema": name.schema,
+            "alias": name.identifier,
+            "identifier": name.identifier,
+            "config": _UNSET | {"materialized": self.materialization} | self.config,
+            "unrendered_config": self.config,
+            "tags": self.config.get("tags", []),
+            "meta": self.meta,
+            "columns": columns,
+            "description": "",
+        }
+
+
+_UNSET: dict[str, Any] = {
+    "database": None,
+    "schema": None,
+    "alias": None,
+    "enabled": True,
+    "tags": [],
+    "meta": {},
+}
+
+
+def resolve_config(project: DbtProject, node: Node, inline: Iterable[dict[str, Any]] = ()) -> dict[str, Any]:
+    """Folders, then the YAML entry, then `config()`. The root project has the last word on a package."""
+    package = node.package
+
+    def written(layers: Iterable[dict[str, Any]]) -> list[dict[str, Any]]:
+        return [
+            {
+                key: value if _SYNONYMS.get(key, key) in HOOKS else project.evaluate(value, package.name)
+                for key, value in layer.items()
+                if key not in _WORDS_ONLY
+            }
+            for layer in layers
+        ]
+
+    layers = written([*package.config_layers(node.kind, node.fqn), entry(node.properties.get("config"))])
+    layers += inline
+    if package is not project.root:
+        layers += written(project.root.config_layers(node.kind, node.fqn))
+    config: dict[str, Any] = {}
+    for layer in layers:
+        for written_key, value in layer.items():
+            key = _SYNONYMS.get(written_key, written_key)
+            if key in _APPENDED:
+                config[key] = [*config.get(key, ()), *listed(value)]
+            elif key in _MERGED:
+                config[key] = config.get(key, {}) | entry(value)
+            elif key not in _WORDS_ONLY:
+                config[key] = value
+    return config

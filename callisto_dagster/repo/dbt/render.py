@@ -1,0 +1,194 @@
+"""A dbt node's SQL in each of its modes, or the reason why there is none."""
+
+from functools import cached_property
+
+import msgspec
+from msgspec.structs import replace
+
+from callisto_dagster.model.code import ColumnsOf, Definition, Mode, Rendering, Unreadable, Variant
+from callisto_dagster.repo.dbt.link import keys_of
+from callisto_dagster.repo.dbt.manifest import Manifests
+from callisto_dagster.repo.dbt.node import HOOKS, Node
+from callisto_dagster.repo.dbt.project import DbtProject
+from callisto_dagster.repo.dbt.snapshot import snapshot_sql
+from callisto_dagster.repo.part import digest
+from callisto_dagster.repo.sandbox.dbt_objects import relation_sql
+from callisto_dagster.repo.sandbox.messages import DbtJob, Failure, Reply
+from callisto_dagster.repo.sandbox.opaque import PROVIDE_PACKAGE, opaque_function
+from callisto_dagster.repo.sql_shape import misplaced_macro, result_columns
+from callisto_dagster.repo.yaml_file import entry, listed
+
+_MAX_COLUMN_ROUNDS = 20
+
+
+class Renderer:
+    def __init__(self, project: DbtProject, nodes: list[Node], manifests: Manifests) -> None:
+        self._project = project
+        self._nodes = nodes
+        self._manifests = manifests
+        self._keys: dict[bool, str] = {}
+
+    def fingerprint(self, node: Node) -> str:
+        project = self._project
+        usage = project.symbols.usage(f"{node.text} {node.config}")
+        return digest(
+            node.text,
+            node.as_model(),
+            node.relation,
+            node.failure,
+            [project.relations.get(key) for key in node.keys],
+            usage.digest,
+            usage.reads_graph and digest(self._graph),
+            project.settings_digest,
+        )
+
+    def render(self, node: Node, definition: Definition, columns_of: ColumnsOf) -> Rendering:
+        rendering = self._from_template(node, definition, columns_of)
+        if not (rendering.unreadable or rendering.opaque) or node.path.endswith(".py"):
+            return rendering
+        manifests = self._manifests
+        # An opaque macro on one side and its real SQL on the other would look like a change.
+        usable = manifests.is_unchanged(definition.id) or (
+            rendering.unreadable and manifests.is_head(definition.id, definition.fingerprint)
+        )
+        sql = manifests.compiled(node.unique_id, node.text, self._relation_sql) if usable else None
+        if sql is None:
+            return rendering
+        variant = Variant("full", self._finished(node, sql), (node.line,))
+        return Rendering((variant,), from_manifest=True)
+
+    def run(
+        self, node: Node, text: str, identity: str, columns_of: ColumnsOf, *, incremental: bool = False
+    ) -> Reply:
+        """Renders a template as the node would, fetching the columns that it turns out to need."""
+        project = self._project
+        job = DbtJob(
+            project=self._scope_key(project.symbols.usage(text).reads_graph),
+            text=text,
+            package=node.package.name,
+            node=node.as_model(),
+            this=node.relation,
+            incremental=incremental,
+        )
+        for _ in range(_MAX_COLUMN_ROUNDS):
+            reply = project.sandbox.run(job, identity, text, incremental, job.columns)
+            if not reply.wanted:
+                return reply
+            for relation in reply.wanted:
+                columns = columns_of(relation)
+                job.columns[relation] = None if columns is None else list(columns)
+        return Reply(
+            failure=Failure("it keeps asking for the columns of more tables", "Simplify the template.")
+        )
+
+    def _from_template(self, node: Node, definition: Definition, columns_of: ColumnsOf) -> Rendering:
+        if node.failure:
+            return _failed(node, node.failure)
+        modes: list[Mode] = ["full"]
+        if node.materialization == "incremental" and self._project.symbols.usage(node.text).is_incremental:
+            modes.append("incremental")
+        variants: list[Variant] = []
+        opaque: list[str] = []
+        for mode in modes:
+            known = (
+                _without(columns_of, definition.target)
+                if mode == "full"
+                else self._own(columns_of, definition, variants[0])
+            )
+            reply = self.run(node, node.text, definition.fingerprint, known, incremental=mode != "full")
+            if failure := self._missing(node, reply) or reply.failure or self._misplaced(reply):
+                return Rendering() if node.kind == "test" and failure.certain else _failed(node, failure)
+            variants.append(Variant(mode, self._finished(node, reply.text), tuple(reply.lines)))
+            opaque += map(opaque_function, reply.opaque)
+        variants += self._hooks(node, definition)
+        return Rendering(tuple(variants), opaque=tuple(dict.fromkeys(opaque)))
+
+    def _own(self, columns_of: ColumnsOf, definition: Definition, full: Variant) -> ColumnsOf:
+        """In an incremental run, the model's own table has the columns that its full build gives."""
+        return lambda relation: (
+            result_columns(full.sql, definition, columns_of)
+            if relation == definition.target
+            else columns_of(relation)
+        )
+
+    def _hooks(self, node: Node, definition: Definition) -> list[Variant]:
+        hooks = [hook for key in HOOKS for hook in listed(node.config.get(key))]
+        texts = [str(entry(hook).get("sql", "") if isinstance(hook, dict) else hook) for hook in hooks]
+        replies = [self.run(node, text, definition.fingerprint, lambda _: None) for text in texts]
+        return [Variant("hook", reply.text, (node.line,)) for reply in replies if reply.text.strip()]
+
+    def _finished(self, node: Node, sql: str) -> str:
+        return snapshot_sql(sql, node.config) if node.kind == "snapshot" else sql
+
+    def _missing(self, node: Node, reply: Reply) -> Failure | None:
+        """A `ref` or `source` that nothing answers. One that an absent package may answer is left open."""
+        project = self._project
+        for key in reply.keys:
+            if key in project.relations:
+                continue
+            kind, *parts = key.split(":")
+            name = ".".join(parts) if kind == "source" else parts[1] + (f" v{parts[-1]}" if parts[-1] else "")
+            line = next(
+                (
+                    at
+                    for at, text in enumerate(node.text.split("\n"), 1)
+                    if f"{kind}(" in text and parts[1] in text
+                ),
+                None,
+            )
+            reason = f"its `{kind}` names `{name}`, which " + (
+                "is not declared" if kind == "source" else "does not exist or is disabled"
+            )
+            was_there = project.earlier is not None and key in project.earlier.relations
+            if not was_there and (
+                project.lacks_packages or (kind == "ref" and parts[0] not in ("", *project.packages))
+            ):
+                continue
+            unread = any(package.problems for package in project.packages.values())
+            return Failure(
+                reason, "Restore it, or change the reference.", line, certain=was_there or not unread
+            )
+        return None
+
+    def _misplaced(self, reply: Reply) -> Failure | None:
+        if reply.opaque and misplaced_macro(reply.text, self._project.dialect):
+            names = ", ".join(f"`{name}`" for name in list(dict.fromkeys(reply.opaque))[:3])
+            return Failure(
+                f"an unknown macro writes more than one expression of it: {names}", PROVIDE_PACKAGE
+            )
+        return None
+
+    def _scope_key(self, with_graph: bool) -> str:
+        if with_graph not in self._keys:
+            project = self._project
+            scope = replace(
+                project.scope, relations=project.relations, graph=self._graph if with_graph else b""
+            )
+            self._keys[with_graph] = project.sandbox.register(scope)
+        return self._keys[with_graph]
+
+    @cached_property
+    def _graph(self) -> bytes:
+        ids = {
+            key: node.unique_id for node in self._nodes for key in keys_of(node, [None, node.package.name])
+        }
+        graph: dict[str, dict[str, object]] = {"nodes": {}, "sources": {}, "exposures": {}, "metrics": {}}
+        for node in self._nodes:
+            parents = {"depends_on": {"nodes": [ids[key] for key in node.keys if key in ids], "macros": []}}
+            graph["sources" if node.kind == "source" else "nodes"][node.unique_id] = node.as_model() | parents
+        return msgspec.msgpack.encode(graph)
+
+    @cached_property
+    def _relation_sql(self) -> dict[str, str]:
+        dialect = self._project.dialect
+        return {node.unique_id: relation_sql(node.relation, dialect) for node in self._nodes if node.relation}
+
+
+def _without(columns_of: ColumnsOf, own: str | None) -> ColumnsOf:
+    """In a full build the model's own table does not exist yet."""
+    return lambda relation: [] if relation == own else columns_of(relation)
+
+
+def _failed(node: Node, failure: Failure) -> Rendering:
+    found = Unreadable(node.file, failure.reason, failure.remedy, failure.line)
+    return Rendering(broken=found) if failure.certain else Rendering(unreadable=found)

@@ -1,0 +1,104 @@
+"""The one dbt target that both sides of a change are rendered with."""
+
+import re
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from callisto_dagster.model.code import ReadOptions
+from callisto_dagster.model.errors import InputError
+from callisto_dagster.repo.dbt.package import Package
+from callisto_dagster.repo.part import UnreadableError
+from callisto_dagster.repo.patterns import nearness
+from callisto_dagster.repo.sandbox.messages import UNKNOWN_DATABASE
+from callisto_dagster.repo.yaml_file import Entry, entry, read_yaml
+
+_PRODUCTION = ("prod", "production", "prd", "live")
+_COMPARED_NAME = re.compile(r"target\.name[^\n%}]{0,40}?['\"](prod|production|prd|live)['\"]", re.IGNORECASE)
+# sqlglot's name for each adapter whose own name differs.
+_DIALECTS = {
+    "sqlserver": "tsql",
+    "synapse": "tsql",
+    "glue": "spark",
+    "mariadb": "mysql",
+    "alloydb": "postgres",
+}
+# A profile holds credentials too. Templates get only these.
+_VISIBLE = (
+    "type",
+    "database",
+    "dbname",
+    "project",
+    "catalog",
+    "schema",
+    "dataset",
+    "path",
+    "warehouse",
+    "role",
+)
+
+
+@dataclass(frozen=True)
+class Target:
+    values: dict[str, Any]  # the templates' `target`
+    dialect: str
+    is_production: bool  # its database and schema are production's, not a developer's or a guess
+
+
+def choose_target(
+    package: Package, options: ReadOptions, catalog_dialect: str | None, evaluate: Callable[[Any], Any]
+) -> Target:
+    profile = _profile(package)
+    outputs = entry(profile.get("outputs"))
+    production = next((name for name in outputs if name.lower() in _PRODUCTION), None)
+    name = options.dbt_target or production or _production_name(package.macros.values())
+    fallback = str(evaluate(profile.get("target")))
+    output = entry(
+        outputs.get(name or fallback) or outputs.get(fallback) or next(iter(outputs.values()), None)
+    )
+    values = {key: str(evaluate(output[key])) for key in _VISIBLE if output.get(key) is not None}
+
+    given = options.dialect or catalog_dialect
+    adapter = values.get("type") or given or "snowflake"
+    database = options.default_db or _database(values) or UNKNOWN_DATABASE
+    schema = options.default_schema or values.get("schema") or values.get("dataset")
+    schema = schema or ("main" if values.get("type") == "duckdb" else package.name)
+    # With no output for production, its branches of the templates are still the ones that matter.
+    name = name or (fallback if len(outputs) > 1 else "prod")
+    values |= dict.fromkeys(("database", "dbname", "project", "catalog"), database)
+    values |= {"schema": schema, "dataset": schema, "type": adapter, "name": name, "target_name": name}
+    values |= {"profile_name": str(package.settings.get("profile")), "threads": 1, "user": "callisto"}
+    is_production = name in outputs and name in (production, options.dbt_target)
+    return Target(values, given or _dialect(adapter), is_production or bool(options.default_schema))
+
+
+def _profile(package: Package) -> Entry:
+    """The project's profile, from the profiles.yml that is nearest to it."""
+    names = ("profiles.yml", "profiles.yaml")
+    paths = [path for path in package.tree.files if path.rpartition("/")[2] in names]
+    for path in sorted(paths, key=lambda path: (-nearness(path, package.root), path.count("/"), path)):
+        with suppress(UnreadableError):
+            if profile := entry(read_yaml(package.tree, path).get(str(package.settings.get("profile")))):
+                return profile
+    return Entry()
+
+
+def _production_name(macros: Iterable[str]) -> str | None:
+    return next((found[1] for text in macros if (found := _COMPARED_NAME.search(text))), None)
+
+
+def _database(values: dict[str, str]) -> str | None:
+    named = next((values[key] for key in ("database", "dbname", "project", "catalog") if key in values), None)
+    if named or values.get("type") != "duckdb":
+        return named
+    return values.get("path", ":memory:").strip(":").rpartition("/")[2].removeprefix("md:").partition(".")[0]
+
+
+def _dialect(adapter: str) -> str:
+    from callisto_dagster.sql.dialects import dialect_name  # late, so that the sandbox never loads sqlglot
+
+    try:
+        return dialect_name(_DIALECTS.get(adapter, adapter))
+    except InputError:
+        return "ansi"

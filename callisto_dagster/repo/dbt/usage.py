@@ -1,0 +1,147 @@
+"""What a template calls, told from its words without running it. It errs towards too much."""
+
+import ast
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from callisto_dagster.repo.dbt.blocks import builtin_macros
+from callisto_dagster.repo.part import WORD, digest
+from callisto_dagster.repo.sandbox.messages import Project, ref_key, source_key
+
+_COMMENT = re.compile(r"\{#.*?(?:#\}|\Z)", re.DOTALL)
+_DECLARES = re.compile(r"\b(ref|source|config)(?:\.set)?\s*+\(")
+# A call's brackets, with strings and up to one more level of brackets inside.
+_PLAIN = r"""[^()'"]++|'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
+_ARGUMENTS = re.compile(rf"\((?:{_PLAIN}|\((?:{_PLAIN})*+\))*+\)", re.DOTALL)
+_COMPUTED_NAME = re.compile(r"""\b(?:var|dispatch)\s*+\(\s*+(?!['"][^'"]*+['"]\s*+[,)])|\bcontext\s*+[.\[]""")
+_GRAPH = re.compile(r"\bgraph\s*+[.\[]")
+_CONSTANTS = {"true": True, "false": False, "none": None}
+_MAX_CALL_CHARS = 20_000
+
+
+@dataclass(frozen=True)
+class Usage:
+    digest: str  # of the macros and variables that it reaches
+    declares: bool = False  # one of them calls `ref`, `source` or `config`
+    reads_graph: bool = False
+    is_incremental: bool = False
+
+
+@dataclass(frozen=True)
+class Literals:
+    """The `ref`, `source` and `config` calls whose arguments are written out."""
+
+    keys: list[str]
+    config: dict[str, Any]
+    complete: bool  # running the template would find no more
+
+
+class Symbols:
+    """A project's macros, variables and packages, by the word that a template would use for each."""
+
+    def __init__(self, project: Project) -> None:
+        self._texts: dict[str, list[str]] = defaultdict(list)
+        packages = [*project.macros.items(), *((name, builtin_macros(name)) for name in ("dbt", "dbt_utils"))]
+        for package, macros in packages:
+            for name, text in macros.items():
+                for word in {name, name.partition("__")[2] or name}:
+                    self._texts[word].append(f"{_COMMENT.sub('', text)} {digest(package)}")
+        for package, variables in project.variables.items():
+            for name, value in variables.items():
+                for word in WORD.findall(name)[-1:]:
+                    self._texts[word].append(f"{value!r} {digest(package, name)}")
+        for name, version in project.package_versions.items():
+            self._texts[name].append(digest(version))
+        self._calls: dict[str, frozenset[str]] = {}
+        self._usages: dict[frozenset[str], Usage] = {}
+
+    def usage(self, text: str) -> Usage:
+        words = self._named_in(text)
+        if words not in self._usages:
+            texts = [text for word in sorted(self._reached(words)) for text in sorted(self._texts[word])]
+            whole = "\n".join(texts)
+            self._usages[words] = Usage(
+                digest(whole), bool(_DECLARES.search(whole)), bool(_GRAPH.search(whole)), _asks_mode(whole)
+            )
+        found = self._usages[words]
+        reads_graph = found.reads_graph or bool(_GRAPH.search(text))
+        return Usage(found.digest, found.declares, reads_graph, found.is_incremental or _asks_mode(text))
+
+    def _named_in(self, text: str) -> frozenset[str]:
+        if _COMPUTED_NAME.search(text):
+            return frozenset(self._texts)
+        return frozenset(self._texts.keys() & set(WORD.findall(text)))
+
+    def _reached(self, words: Iterable[str]) -> set[str]:
+        reached, pending = set(words), list(words)
+        while pending:
+            word = pending.pop()
+            if word not in self._calls:
+                self._calls[word] = self._named_in("\n".join(self._texts[word]))
+            pending += self._calls[word] - reached
+            reached |= self._calls[word]
+        return reached
+
+
+def _asks_mode(text: str) -> bool:
+    return any(
+        word in text for word in ("is_incremental", "should_full_refresh", "load_relation", "get_relation")
+    )
+
+
+def literals(template: str) -> Literals:
+    text = _COMMENT.sub("", template)
+    first_block = text.find("{%") % (len(text) + 1)
+    keys, config, complete = [], {}, True
+    for call in _DECLARES.finditer(text):
+        try:
+            args, kwargs = _arguments(text, call.end() - 1)
+            if call[1] != "config":
+                keys.append(_key(call[1], args, kwargs))
+            elif call.start() < first_block and text[max(call.start() - 40, 0) : call.start()].rstrip(
+                "-+ \t\n"
+            ).endswith(("{{", "dbt.")):
+                config.update(*args, **kwargs)
+            else:
+                complete = False
+        except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
+            complete = False
+    return Literals(list(dict.fromkeys(keys)), config, complete)
+
+
+def _key(function: str, args: list[Any], kwargs: dict[str, Any]) -> str:
+    if function == "source":
+        source, table = [*args, *(kwargs[name] for name in ("source_name", "table_name") if name in kwargs)]
+        return source_key(source, table)
+    *package, name = args
+    return ref_key(name, "".join(package), kwargs.get("version", kwargs.get("v")))
+
+
+def _arguments(text: str, start: int) -> tuple[list[Any], dict[str, Any]]:
+    """Jinja writes literals as Python does, but for its lower-case constants."""
+    brackets = _ARGUMENTS.match(text, start, start + _MAX_CALL_CHARS)
+    if brackets is None or "\\" in brackets[0]:
+        raise ValueError("not a plain call")
+    call = ast.parse(f"f{brackets[0]}", mode="eval").body
+    assert isinstance(call, ast.Call)
+    return [_value(arg) for arg in call.args], {
+        str(named.arg): _value(named.value) for named in call.keywords
+    }
+
+
+def _value(node: ast.expr | None) -> Any:
+    match node:
+        case ast.Name(id=name) if name in _CONSTANTS:
+            return _CONSTANTS[name]
+        case ast.List(elts=items) | ast.Tuple(elts=items):
+            return [_value(item) for item in items]
+        case ast.Dict(keys=keys, values=values):
+            return {str(_value(key)): _value(value) for key, value in zip(keys, values, strict=True)}
+        case ast.Constant(value=str() | float() | None as value):
+            return value
+        case ast.Constant(value=int() as number) if number < 2**63:
+            return number
+    raise ValueError("not a literal")

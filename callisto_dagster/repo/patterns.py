@@ -1,0 +1,42 @@
+"""Path patterns as in .gitignore."""
+
+from collections.abc import Callable, Iterable
+from fnmatch import fnmatchcase
+from posixpath import commonpath
+
+
+def matcher(patterns: Iterable[str]) -> Callable[[str], bool]:
+    """Whether a path, or a folder above it, matches. The last matching pattern decides; `!` negates."""
+    rules = [
+        (not line.startswith("!"), _steps(line.removeprefix("!")))
+        for line in map(str.strip, patterns)
+        if line and not line.startswith("#")
+    ]
+
+    def matches(path: str) -> bool:
+        return next((verdict for verdict, steps in reversed(rules) if _walks(steps, path.split("/"))), False)
+
+    return matches
+
+
+def nearness(path: str, other: str) -> int:
+    """The length of the folder that holds both."""
+    return len(commonpath([path, other]))
+
+
+def _steps(pattern: str) -> list[str]:
+    steps = pattern.strip("/").split("/")
+    return steps if "/" in pattern.rstrip("/") else ["**", *steps]
+
+
+def _walks(steps: list[str], parts: list[str]) -> bool:
+    """Tracks every position at once: a regular expression from an untrusted pattern could run for ever."""
+    reached = {0}
+    for step in steps:
+        if step == "**":
+            reached = set(range(min(reached), len(parts) + 1))
+        else:
+            reached = {at + 1 for at in reached if at < len(parts) and fnmatchcase(parts[at], step)}
+        if not reached:
+            return False
+    return True

@@ -1,0 +1,281 @@
+"""The SQL in a Python file, read from its syntax tree. Nothing in the file runs."""
+
+import ast
+import json
+import re
+import warnings
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import lru_cache
+from string import Formatter
+from typing import Any
+
+from callisto_dagster.model.tree import Tree
+from callisto_dagster.repo.part import UnreadableError, digest, read_text
+from callisto_dagster.repo.sandbox.messages import HOLE_END, HOLE_START
+from callisto_dagster.repo.sql_text import without_comments
+
+MAX_PYTHON_CHARS = 2_000_000
+MAX_SQL_CHARS = 5_000_000
+
+_NAME = rf"(?:{HOLE_START}[^{HOLE_END}]*+{HOLE_END}|\{{\{{[^}}]*+\}}\}}|[\w.$\"`\[\]{{}}%-])++"
+# Stricter than a first keyword, since messages begin with "Select" and "Update" too.
+_SQL = re.compile(
+    rf"""[\s(]*+(?:\{{%.{{0,200}}?%\}}\s*+|(?:use|begin|set)\b[^;]{{0,200}}+;\s*+)*+(?:
+      (?:select|SELECT)\b.*?\b(?:from|FROM)\s++\S
+    | (?i:with\s++(?:recursive\s++)?\w++\s*+(?:\([^)]*+\)\s*+)?as\s*+\(
+    | insert\s++(?:overwrite\s++)?(?:into|table)\s++{_NAME}\s*+(?:\(|select\b|with\b|values\b|partition\b)
+    | create\s++(?:\w++\s++){{0,4}}?(?:table|view)\s++(?:if\s++not\s++exists\s++)?{_NAME}
+      \s*+(?:\(|(?:as|like|clone|using|copy|cluster|partition\w*|options)\b)
+    | merge\s++into\s++{_NAME}.*?\busing\b | update\s++{_NAME}(?:\s++\w++){{0,2}}?\s++set\b
+    | delete\s++from\s++{_NAME}\s*+(?:;|\Z|(?:\w++\s++){{0,2}}?(?:where|using)\b) | copy\s++into\s
+    | alter\s++(?:table|view)\s++(?:if\s++exists\s++)?{_NAME}\s++(?:add|drop|rename|alter|modify|swap)\b
+    | (?:drop|truncate)\s++(?:table|view)\s++(?:if\s++exists\s++)?{_NAME}\s*+(?:;|\Z|cascade)))""",
+    re.DOTALL | re.VERBOSE,
+)
+_MAY_HOLD_SQL = re.compile(r"(?i)\b(?:select|insert|merge|update|delete|copy|table|view)\s|\.sql\b")
+_PERCENT = re.compile(r"%(?:\((\w+)\))?[sdfr]|%%")
+_SAME_TEXT = ("dedent", "strip", "lstrip", "rstrip", "text", "cleandoc", "SQL")
+
+
+@dataclass(frozen=True)
+class Statement:
+    name: str  # of the task, variable or function that holds it, so that it survives edits elsewhere
+    text: str
+    lines: tuple[int, ...]
+    params: dict[str, Any]
+
+
+@dataclass
+class Module:
+    statements: list[Statement] = field(default_factory=list)
+    templates: dict[str, dict[str, Any]] = field(
+        default_factory=dict
+    )  # `.sql` files that it runs, with `params`
+    logic: str = ""  # a hash of all but its SQL, docstrings and comments
+
+
+def may_hold_sql(tree: Tree, path: str) -> bool:
+    return _MAY_HOLD_SQL.search(read_text(tree, path)) is not None
+
+
+def read_python(tree: Tree, path: str) -> Module:
+    try:
+        return _read(read_text(tree, path))
+    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+        reason = f"the Python cannot be parsed: {getattr(error, 'msg', error)}"
+        raise UnreadableError(
+            path, reason, "Fix the file, or exclude it.", getattr(error, "lineno", None)
+        ) from error
+
+
+@lru_cache(maxsize=256)
+def _read(text: str) -> Module:
+    if len(text) > MAX_PYTHON_CHARS:
+        raise ValueError(f"it is longer than {MAX_PYTHON_CHARS:,} characters")
+    with warnings.catch_warnings(action="ignore"):
+        tree = ast.parse(text)
+    finder = _Finder(_constants(tree))
+    remainder = finder.visit(tree)
+    finder.module.logic = digest(ast.dump(remainder))
+    return finder.module
+
+
+def _constants(tree: ast.Module) -> dict[str, ast.expr]:
+    """The names that are assigned exactly once in the whole file."""
+    nodes = list(ast.walk(tree))
+    stores = Counter(
+        node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)
+    )
+    stores.update(node.arg for node in nodes if isinstance(node, ast.arg))
+    return {name: value for node in nodes for name, value in _assigned(node) if stores[name] == 1}
+
+
+def _assigned(node: ast.AST) -> Iterator[tuple[str, ast.expr]]:
+    match node:
+        case (
+            ast.Assign(targets=[ast.Name(id=name)], value=value)
+            | ast.AnnAssign(target=ast.Name(id=name), value=ast.expr() as value)
+        ):
+            yield name, value
+
+
+def _hole(label: str) -> str:
+    return f"{HOLE_START}{label}{HOLE_END}"
+
+
+class _Strings:
+    """Works out the text of a string expression. What it cannot know becomes a hole."""
+
+    def __init__(self, constants: dict[str, ast.expr]) -> None:
+        self._constants = constants
+        self._values: dict[str, str | None] = {}
+        self.inlined: set[str] = set()
+
+    def text(self, node: ast.expr) -> str | None:
+        """None if the expression is not made from a string literal."""
+        text = self._text(node)
+        if text and len(text) > MAX_SQL_CHARS:
+            raise ValueError(f"a string in it is longer than {MAX_SQL_CHARS:,} characters")
+        return text
+
+    def literal(self, node: ast.expr) -> Any:
+        node = self._constants.get(node.id, node) if isinstance(node, ast.Name) else node
+        if isinstance(node, ast.Dict):
+            pairs = [
+                (key and self.text(key), self.literal(value))
+                for key, value in zip(node.keys, node.values, strict=True)
+            ]
+            return {key: value for key, value in pairs if key and value is not None}
+        with suppress(ValueError, TypeError):
+            return json.loads(json.dumps(ast.literal_eval(node)), parse_int=lambda digits: int(digits[:18]))
+        return self.text(node)
+
+    def _text(self, node: ast.expr) -> str | None:
+        match node:
+            case ast.Constant(value=str() as value):
+                return value
+            case ast.JoinedStr(values=values):
+                return "".join(
+                    self._piece(part.value if isinstance(part, ast.FormattedValue) else part)
+                    for part in values
+                )
+            case ast.BinOp(op=ast.Add(), left=left, right=right):
+                sides = [self._known(left), self._known(right)]
+                if sides != [None, None]:
+                    return "".join(
+                        _hole(ast.unparse(part)) if text is None else text
+                        for part, text in zip((left, right), sides, strict=True)
+                    )
+            case ast.BinOp(op=ast.Mod(), left=left, right=right) if (
+                pattern := self._known(left)
+            ) is not None:
+                return self._percent(pattern, right)
+            case ast.Call(func=ast.Attribute(value=owner, attr="format")) if (
+                pattern := self._known(owner)
+            ) is not None:
+                return self._format(pattern, node)
+            case ast.Call(
+                func=ast.Attribute(value=ast.Constant(value=str() as separator), attr="join"), args=[items]
+            ):
+                if isinstance(values := self.literal(items), list):
+                    return separator.join(map(str, values))
+            case ast.Call(func=ast.Attribute(attr=name) | ast.Name(id=name), args=args) if name in _SAME_TEXT:
+                return self.text(args[0] if args else getattr(node.func, "value", node.func))
+        return None
+
+    def _known(self, node: ast.expr) -> str | None:
+        if not (isinstance(node, ast.Name) and node.id in self._constants):
+            return self.text(node)
+        if node.id not in self._values:
+            self._values[node.id] = None  # a name that is made from itself
+            value = self._constants[node.id]
+            is_number = isinstance(value, ast.Constant) and isinstance(value.value, int | float)
+            self._values[node.id] = ast.unparse(value) if is_number else self._known(value)
+        self.inlined.add(node.id)
+        return self._values[node.id]
+
+    def _piece(self, node: ast.expr) -> str:
+        text = self._known(node)
+        return _hole(ast.unparse(node)) if text is None else text
+
+    def _percent(self, pattern: str, values: ast.expr) -> str:
+        given = iter(values.elts if isinstance(values, ast.Tuple) else [values])
+        named = self.literal(values)
+
+        def fill(found: re.Match[str]) -> str:
+            if found[0] == "%%":
+                return "%"
+            if found[1]:
+                return (
+                    str(named[found[1]]) if isinstance(named, dict) and found[1] in named else _hole(found[1])
+                )
+            return self._piece(next(given, values))
+
+        return _PERCENT.sub(fill, pattern)
+
+    def _format(self, pattern: str, call: ast.Call) -> str:
+        given = {str(at): value for at, value in enumerate(call.args)} | {
+            str(named.arg): named.value for named in call.keywords
+        }
+        pieces, position = [], 0
+        with suppress(ValueError):
+            for text, name, _, _ in Formatter().parse(pattern):
+                if name == "":
+                    name, position = str(position), position + 1
+                pieces += [
+                    text,
+                    "" if name is None else self._piece(given[name]) if name in given else _hole(name),
+                ]
+            return "".join(pieces)
+        return pattern
+
+
+class _Finder(ast.NodeTransformer):
+    """Takes the SQL and the docstrings out of a tree, which leaves its other logic."""
+
+    def __init__(self, constants: dict[str, ast.expr]) -> None:
+        self.module = Module()
+        self._strings = _Strings(constants)
+        self._labels: list[str] = []
+        self._params: dict[str, Any] = {}
+        self._counts: Counter[str] = Counter()
+        self._variables: dict[str, Statement] = {}
+
+    def visit(self, node: ast.AST) -> Any:
+        if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):
+            return None
+        if isinstance(node, ast.expr) and self._take(node):
+            return ast.Constant("")
+        outer = self._labels, self._params
+        if label := self._label(node):
+            self._labels = [*self._labels, label]
+        if isinstance(node, ast.Call):
+            given = next(
+                (self._strings.literal(named.value) for named in node.keywords if named.arg == "params"), None
+            )
+            self._params = self._params | given if isinstance(given, dict) else self._params
+        # A copy, since the constants must stay as they were written.
+        result = self.generic_visit(_shallow_copy(node))
+        is_dag = isinstance(node, ast.Call) and ast.unparse(node.func).lower().endswith("dag")
+        self._labels, self._params = outer[0], self._params if is_dag else outer[1]
+        return result
+
+    def _label(self, node: ast.AST) -> str | None:
+        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+            return node.name
+        if isinstance(node, ast.Call):
+            return next(
+                (self._strings.text(named.value) for named in node.keywords if named.arg == "task_id"), None
+            )
+        return next((name for name, _ in _assigned(node)), None)
+
+    def _take(self, node: ast.expr) -> bool:
+        self._strings.inlined = set()
+        text = self._strings.text(node)
+        if text is not None and text.endswith(".sql") and "\n" not in text:
+            self.module.templates[text] = self._params
+        if text is None or not _SQL.match(without_comments(text)):
+            return False
+        # A pattern that is filled in here is not also a statement of its own.
+        patterns = [self._variables.pop(name) for name in self._strings.inlined if name in self._variables]
+        self.module.statements = [found for found in self.module.statements if found not in patterns]
+        label = ".".join(self._labels) or "sql"
+        self._counts[label] += 1
+        name = label if self._counts[label] == 1 else f"{label}.{self._counts[label]}"
+        last = node.end_lineno or node.lineno
+        lines = tuple(min(node.lineno + offset, last) for offset in range(text.count("\n") + 1))
+        self.module.statements.append(
+            Statement(name, text, patterns[0].lines if patterns else lines, self._params)
+        )
+        self._variables[self._labels[-1] if self._labels else ""] = self.module.statements[-1]
+        return True
+
+
+def _shallow_copy(node: ast.AST) -> ast.AST:
+    fields = {
+        name: list(value) if isinstance(value, list) else value for name, value in ast.iter_fields(node)
+    }
+    return type(node)(**fields)

@@ -1,0 +1,255 @@
+"""The names that a dbt template can use, for one rendering."""
+
+import hashlib
+import itertools
+import json
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from copy import deepcopy
+from datetime import datetime
+from types import SimpleNamespace
+from typing import Any, NoReturn
+
+import msgspec
+import yaml
+from jinja2.exceptions import SecurityError
+
+from callisto_dagster.repo.sandbox.clock import Zone, stopped_datetime
+from callisto_dagster.repo.sandbox.dbt_adapter import Adapter, api
+from callisto_dagster.repo.sandbox.dbt_macros import ENVIRONMENT, Macros, Namespace, Returned, compiled
+from callisto_dagster.repo.sandbox.dbt_objects import Config, Relation
+from callisto_dagster.repo.sandbox.messages import DbtJob, Name, Project, Reply, ref_key, source_key
+from callisto_dagster.repo.sandbox.opaque import Opaque
+from callisto_dagster.repo.sandbox.templates import StopError, render_into
+
+_REQUIRED: Any = object()
+_PYTHON = re.compile(r"_.*|open|eval|exec|getattr|globals|(os|sys|subprocess|socket|pathlib|importlib)\..*")
+_RE_NAMES = (
+    "compile",
+    "escape",
+    "findall",
+    "finditer",
+    "fullmatch",
+    "match",
+    "search",
+    "split",
+    "sub",
+    "subn",
+)
+_RE_FLAGS = ("A", "ASCII", "I", "IGNORECASE", "M", "MULTILINE", "S", "DOTALL", "X", "VERBOSE")
+
+
+class _Modules(dict[str, object]):
+    def __missing__(self, name: str) -> NoReturn:
+        raise SecurityError(f"modules.{name}")
+
+
+class _Variables:
+    def __init__(self, context: "DbtContext", project: Project, job: DbtJob) -> None:
+        self._context = context
+        self._values = project.variables.get(job.package, {})
+        self._retired = project.retired_variables
+        self._parsing = job.parsing
+
+    def has_var(self, name: str) -> bool:
+        return name in self._values
+
+    def __call__(self, name: str, default: Any = _REQUIRED) -> Any:
+        if name in self._values:
+            value = deepcopy(self._values[name])  # the next template must not see this one's edits
+            return self._context.render_text(value) if isinstance(value, str) else value
+        if default is not _REQUIRED:
+            return default
+        if self._parsing:
+            return None
+        if name in self._retired:
+            raise StopError(f"the variable `{name}` is no longer defined", "Define it again.", certain=True)
+        raise StopError(
+            f"the variable `{name}` has no value", "Set it under `variables` for this repository."
+        )
+
+
+class DbtContext(Mapping[str, Any]):
+    """Looks names up on demand: a project can hold thousands of macros, and a model uses a few."""
+
+    def __init__(self, project: Project, job: DbtJob, clock: datetime, reply: Reply) -> None:
+        self._project = project
+        self._job = job
+        self._reply = reply
+        self._macros = Macros(project, job.package, self)
+        self._adapter = Adapter(project, job, self._macros, reply)
+        self._names = {**ENVIRONMENT.globals, **_HELPERS, **self._of_run(clock), **self._of_node()}
+        self._names["builtins"] = dict(self._names)
+
+    def render(self) -> None:
+        try:
+            render_into(self._reply, compiled(self._job.text), self)
+        except Returned as returned:
+            raise StopError("it calls `return` outside a macro", "Fix the template.") from returned
+
+    def render_text(self, text: str) -> str:
+        if "{{" not in text and "{%" not in text:
+            return text
+        inner = Reply()
+        render_into(inner, compiled(text), self)
+        return inner.text
+
+    def __getitem__(self, name: str) -> Any:
+        if macro := self._macros.own(name):
+            return macro
+        if name == "graph" and name not in self._names:
+            self._names[name] = msgspec.msgpack.decode(self._project.graph) if self._project.graph else {}
+        if name in self._names:
+            return self._names[name]
+        if self._macros.is_package(name):
+            return Namespace(self._macros, name)
+        if macro := self._macros.of_package("dbt", name):
+            return macro
+        raise KeyError(name)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._names)
+
+    def __len__(self) -> int:
+        return len(self._names)
+
+    def _of_run(self, clock: datetime) -> dict[str, Any]:
+        return {
+            "target": dict(self._project.target),
+            "project_name": self._project.name,
+            "execute": not self._job.parsing,
+            "flags": {"FULL_REFRESH": False, "WHICH": "run", "STORE_FAILURES": False},
+            "run_started_at": clock,
+            "invocation_args_dict": {"which": "run", "vars": {}},
+            "modules": _Modules(
+                datetime=dict(vars(stopped_datetime(clock))),
+                re={name: getattr(re, name) for name in (*_RE_NAMES, *_RE_FLAGS)},
+                itertools={name: value for name, value in vars(itertools).items() if name[0] != "_"},
+                pytz={"timezone": lambda name: Zone(), "utc": Zone(), "UTC": Zone()},
+            ),
+            "selected_resources": [],
+            "adapter": self._adapter,
+            "api": api(self._adapter, self._project.dialect),
+            "load_relation": self._adapter.load_relation,
+            "load_cached_relation": self._adapter.load_relation,
+            **{name: self._adapter.query(name) for name in ("run_query", "statement", "load_result")},
+        }
+
+    def _of_node(self) -> dict[str, Any]:
+        job = self._job
+        this = self._relation(job.this or self._stand_in(job.node.get("name")))
+        return {
+            "context": self,
+            "model": job.node,
+            "this": this,
+            "database": this.database,
+            "schema": this.schema,
+            "config": Config(job.node.get("config", {}), self._reply.configs),
+            "ref": self._ref,
+            "source": self._source,
+            "var": _Variables(self, self._project, job),
+            "env_var": self._env_var,
+            "render": self.render_text,
+            "is_incremental": lambda: job.incremental,
+            "should_full_refresh": lambda: not job.incremental,
+            "call unknown": self._call_unknown,
+        }
+
+    def _relation(self, name: Name) -> Relation:
+        return Relation(name.database, name.schema, name.identifier, self._project.dialect, name.quoted)
+
+    def _stand_in(self, identifier: object) -> Name:
+        target = self._project.target
+        return Name(target["database"], target["schema"], str(identifier), self._project.quoted)
+
+    def _ref(
+        self, first: str, second: str | None = None, *, version: object = None, v: object = None
+    ) -> Relation:
+        package, name = (first, second) if second else (None, first)
+        return self._look_up(ref_key(name, package, v if version is None else version), name)
+
+    def _source(self, source_name: str, table_name: str) -> Relation:
+        return self._look_up(source_key(source_name, table_name), table_name)
+
+    def _look_up(self, key: str, identifier: object) -> Relation:
+        """The caller judges a key that the project lacks, since it knows what is missing and why."""
+        if key not in self._reply.keys:
+            self._reply.keys.append(key)
+        return self._relation(self._project.relations.get(key) or self._stand_in(identifier))
+
+    def _env_var(self, var: str, default: Any = None) -> Any:
+        if var in self._project.env or default is not None:
+            return self._project.env.get(var, default)
+        if self._job.parsing:  # as part of a relation's name, it only has to agree on both sides
+            return str(var)
+        raise StopError(
+            f"it reads the environment variable `{var}`, which templates cannot see",
+            "Give it a default, or set it under `env` for this repository.",
+        )
+
+    def _call_unknown(self, name: str, /, *args: Any, **kwargs: Any) -> Opaque | str:
+        if _PYTHON.fullmatch(name):
+            raise SecurityError(name)
+        if self._job.parsing:
+            return name
+        if name in self._project.retired_macros:
+            raise StopError(
+                f"the macro `{name}` no longer exists", "Restore it or its callers.", certain=True
+            )
+        self._reply.opaque.append(name)
+        return Opaque(name, self._project.package_versions.get(name.partition(".")[0], ""), args, kwargs)
+
+
+def _return(value: object) -> NoReturn:
+    raise Returned(value)
+
+
+def _compiler_error(message: object = "", *_: object, **__: object) -> NoReturn:
+    raise StopError(f"its template raises an error: {' '.join(str(message).split())[:200]}")
+
+
+def _nothing(*_: object, **__: object) -> str:
+    return ""
+
+
+def _from_json(string: str, default: object = None) -> object:
+    with suppress(ValueError):
+        return json.loads(string)
+    return default
+
+
+def _from_yaml(value: str, default: object = None) -> object:
+    with suppress(yaml.YAMLError):
+        return yaml.safe_load(value)
+    return default
+
+
+_HELPERS = {
+    "return": _return,
+    "log": _nothing,
+    "print": _nothing,
+    "debug": _nothing,
+    "doc": _nothing,
+    "exceptions": SimpleNamespace(
+        warn=_nothing,
+        raise_compiler_error=_compiler_error,
+        raise_not_implemented=_compiler_error,
+        raise_fail_fast_error=_compiler_error,
+    ),
+    "fromjson": _from_json,
+    "fromyaml": _from_yaml,
+    "tojson": lambda value, default=None, sort_keys=False: json.dumps(
+        value, sort_keys=sort_keys, default=str
+    ),
+    "toyaml": lambda value, default=None, sort_keys=False: yaml.safe_dump(value, sort_keys=sort_keys),
+    "set": lambda value, default=None: set(value),
+    "set_strict": lambda value: set(value),
+    "zip": lambda *values, default=None: zip(*values, strict=False),
+    "zip_strict": lambda *values: zip(*values, strict=False),
+    "local_md5": lambda value: hashlib.md5(value.encode(), usedforsecurity=False).hexdigest(),
+    "invocation_id": "00000000-0000-0000-0000-000000000000",
+    "thread_id": "MainThread",
+    "dbt_version": "1.11.0",
+    "dbt_metadata_envs": (),
+}

@@ -1,0 +1,117 @@
+"""What passes between us and the sandbox: length-prefixed MessagePack, so a reply is only ever data."""
+
+from datetime import datetime
+from typing import IO, Any
+
+from msgspec import Struct
+
+from callisto_dagster.model.code import DeclaredColumn
+from callisto_dagster.model.spelling import table_name
+
+# Stands for `target.database` when no profile or setting names it. It never appears in a relation's name.
+UNKNOWN_DATABASE = "default_database"
+OPAQUE_PREFIX = "macro__"
+# Surround a parameter whose value only the scheduler knows.
+HOLE_START, HOLE_END = "\ue000", "\ue001"
+
+
+class Name(Struct, frozen=True):
+    """A relation's name in dbt's three parts, with whether each is quoted."""
+
+    database: str | None
+    schema: str | None
+    identifier: str | None
+    quoted: tuple[bool, bool, bool] = (False, False, False)
+
+    def parts(self) -> list[tuple[str, bool]]:
+        pairs = zip((self.database, self.schema, self.identifier), self.quoted, strict=True)
+        return [(text, quoted) for text, quoted in pairs if text and text.lower() != UNKNOWN_DATABASE]
+
+    def spelled(self, dialect: str) -> str:
+        parts = [
+            (text[1:-1], True) if text[0] in '"`' and len(text) > 2 else (text, quoted)
+            for text, quoted in self.parts()
+        ]
+        return table_name(parts, dialect)
+
+
+class Project(Struct, kw_only=True):
+    """What every template of one dbt project can see."""
+
+    name: str
+    dialect: str
+    target: dict[str, Any]
+    quoted: tuple[bool, bool, bool]
+    macros: dict[str, dict[str, str]] = {}  # package, then name, to the macro's text
+    dispatch: dict[str, list[str]] = {}
+    variables: dict[str, dict[str, Any]] = {}  # as each package sees them
+    env: dict[str, str] = {}
+    package_versions: dict[str, str] = {}
+    relations: dict[str, Name] = {}  # by `ref_key` and `source_key`
+    graph: bytes = b""
+    # What the base of a change defined and its head does not: using one of these is an error, not a gap.
+    retired_macros: frozenset[str] = frozenset()
+    retired_variables: frozenset[str] = frozenset()
+
+
+class DbtJob(Struct, kw_only=True, tag=True):
+    project: str  # the key under which its Project was sent
+    text: str
+    package: str
+    node: dict[str, Any] = {}  # dbt's `model`
+    this: Name | None = None
+    parsing: bool = False  # dbt's first pass, which only collects config and refs
+    incremental: bool = False
+    columns: dict[str, list[DeclaredColumn] | None] = {}
+
+
+class ScriptJob(Struct, kw_only=True, tag=True):
+    """A template of Airflow or schemachange."""
+
+    text: str
+    variables: dict[str, Any] = {}
+    env: dict[str, str] = {}
+    includes: dict[str, str] = {}
+
+
+class Request(Struct):
+    job: DbtJob | ScriptJob
+    clock: datetime
+    cpu_seconds: float
+    project: Project | None = None  # sent with the first job that needs it
+
+
+class Failure(Struct, frozen=True):
+    reason: str
+    remedy: str
+    line: int | None = None
+    certain: bool = False  # dbt itself would fail here, whatever the warehouse holds
+    stopped: bool = False  # by a limit
+
+
+class Reply(Struct, kw_only=True):
+    text: str = ""
+    lines: list[int] = []
+    failure: Failure | None = None
+    configs: list[dict[str, Any]] = []
+    keys: list[str] = []  # of the refs and sources that it used
+    opaque: list[str] = []
+    wanted: list[str] = []  # relations whose columns the job lacked: ask again with them
+
+
+def ref_key(name: object, package: object = None, version: object = None) -> str:
+    return f"ref:{package or ''}:{name}:{'' if version is None else version}"
+
+
+def source_key(source: object, table: object) -> str:
+    return f"source:{source}:{table}"
+
+
+def send(stream: IO[bytes], payload: bytes) -> None:
+    stream.write(len(payload).to_bytes(4) + payload)
+    stream.flush()
+
+
+def receive(stream: IO[bytes]) -> bytes:
+    """The next payload; empty once the other side has gone."""
+    return stream.read(int.from_bytes(stream.read(4)))
