@@ -1,5 +1,6 @@
 """The `callisto` command: finds its subcommands, and prints errors in one place."""
 
+import io
 import os
 import pkgutil
 import sys
@@ -64,6 +65,8 @@ def build_command() -> TyperGroup:
 def main(arguments: list[str] | None = None) -> None:
     # Without this, Snowflake's connector probes cloud metadata addresses when it logs in.
     os.environ.setdefault("SNOWFLAKE_DISABLE_PLATFORM_DETECTION", "true")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
     try:
         build_command().main(arguments, prog_name="callisto")
     except CallistoError as error:

@@ -1,6 +1,8 @@
 """Puts the routes together, and listens."""
 
+import gc
 import socket
+import sys
 
 import uvicorn
 from fastapi import FastAPI
@@ -13,6 +15,7 @@ from callisto_dagster.server.access import Access, Tokens
 from callisto_dagster.server.events import event_routes
 from callisto_dagster.server.intake import Intake
 from callisto_dagster.server.rpc.service import rpc_route
+from callisto_dagster.server.webhook import webhook_route
 from callisto_dagster.services.workspace import Workspace
 from callisto_dagster.store.spool import Spool
 
@@ -21,7 +24,7 @@ def build_app(workspace: Workspace, tokens: Tokens) -> FastAPI:
     intake = Intake(Spool(workspace.store.folder), workspace.config.server.max_backlog_mb * 1_000_000)
     app = FastAPI(
         title="Callisto",
-        routes=[*event_routes(intake), rpc_route(intake)],
+        routes=[*event_routes(intake), rpc_route(intake), webhook_route(workspace)],
         exception_handlers=dict.fromkeys((HTTPException, CallistoError, ClientDisconnect), _explain),
         # FastAPI's own pages load their scripts from other hosts.
         docs_url=None,
@@ -56,4 +59,9 @@ def listen(host: str, port: int) -> socket.socket:
 def serve(app: FastAPI, listener: socket.socket) -> None:
     """Runs until the process is told to stop. There is no access log: URLs hold users' questions."""
     config = uvicorn.Config(app, log_level="warning", access_log=False, server_header=False, ws="none")
+    # Requests that wait for their group look long-lived to the collector, which would run all the time.
+    gc.freeze()
+    gc.set_threshold(50_000)
+    # Every waiting sender waits for the spool's thread, which by default gets the interpreter after 5 ms.
+    sys.setswitchinterval(0.00005)
     uvicorn.Server(config).run([listener])

@@ -54,7 +54,7 @@ class Intake:
 
     def _write(self, rows: list[Checked]) -> str | None:
         try:
-            if self._spool.waiting_bytes() > self._max_backlog_bytes:
+            if self._spool.holds_more_than(self._max_backlog_bytes):
                 return "Too many events wait for a refresh. Check that the Dagster sensor or a schedule runs."
             keep(self._spool, rows)
         except StoreError as error:

@@ -5,10 +5,12 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 
 import msgspec
+from xxhash import xxh3_64_hexdigest
 
 from callisto_dagster.model.tables.events import EventRow, RejectRow
 from callisto_dagster.services.events import EventLoad
-from callisto_dagster.sources.events.accept import accept, without_secrets
+from callisto_dagster.services.workspace import Workspace
+from callisto_dagster.sources.events.accept import accept, accept_as_sent, without_secrets
 from callisto_dagster.sources.events.split import Item, split_json
 from callisto_dagster.store.spool import Spool
 
@@ -19,11 +21,13 @@ Checked = EventRow | RejectRow
 
 def check_body(body: bytes) -> list[Checked]:
     """The one event, or the array of events, in a request."""
+    now = datetime.now(UTC)
+    if row := accept_as_sent(body, ORIGIN, now):
+        return [row]
     try:
         parsed = msgspec.json.decode(body)
     except (ValueError, RecursionError):
         # The reader of files takes what is nearly JSON, and explains the rest.
-        now = datetime.now(UTC)
         return [accept(item, ORIGIN, now) for item in split_json(io.BytesIO(body))]
     return check_values(parsed if isinstance(parsed, list) else [parsed])
 
@@ -38,6 +42,17 @@ def keep(spool: Spool, rows: Sequence[Checked]) -> None:
     events = without_secrets([row for row in rows if isinstance(row, EventRow)])
     rejects = [row for row in rows if isinstance(row, RejectRow)]
     spool.put("\n".join(row.event_json for row in events).encode(), msgspec.json.encode(rejects))
+
+
+def arrivals(workspace: Workspace) -> str | None:
+    """A mark that moves when more events wait in the spool or on Kafka; None when none do."""
+    newest, ends = Spool(workspace.store.folder).newest(), []
+    if settings := workspace.config.events.kafka:
+        from callisto_dagster.sources.events.kafka import open_topics
+
+        with open_topics(settings) as topics:
+            ends = sorted(topics.ends.items())
+    return xxh3_64_hexdigest(msgspec.json.encode([newest, ends])) if newest or ends else None
 
 
 def drain(spool: Spool, load: EventLoad) -> None:

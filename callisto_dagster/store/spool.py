@@ -14,6 +14,7 @@ from typing import NamedTuple
 from callisto_dagster.model.errors import StoreError
 
 _SET_UP = """
+pragma page_size = 16384;
 pragma journal_mode = wal;
 pragma synchronous = full;
 create table if not exists groups (id integer primary key autoincrement, events blob, rejects blob);
@@ -21,7 +22,7 @@ create table if not exists groups (id integer primary key autoincrement, events 
 
 
 class Group(NamedTuple):
-    """What one transaction stored: events as JSON lines, and rejects as a JSON array."""
+    """What one transaction stored: events as JSON texts, one after another, and rejects as a JSON array."""
 
     id: int
     events: bytes
@@ -33,11 +34,14 @@ class Spool:
 
     def __init__(self, folder: Path) -> None:
         self._file = folder / "spool" / "events.sqlite"
+        self._at_most_bytes: int | None = None
 
     def put(self, events: bytes, rejects: bytes) -> None:
         """Returns once they are on disk."""
         with self._open() as database:
             database.execute("insert into groups (events, rejects) values (?, ?)", (events, rejects))
+        if self._at_most_bytes is not None:
+            self._at_most_bytes += len(events) + len(rejects)
 
     def newest(self) -> int | None:
         """The id of the last group, or None when nothing waits."""
@@ -58,7 +62,13 @@ class Spool:
         with self._open() as database:
             database.execute("delete from groups where id <= ?", (group_id,))
 
-    def waiting_bytes(self) -> int:
+    def holds_more_than(self, limit_bytes: int) -> bool:
+        """Asks the file only when what was put since the last answer could have changed it."""
+        if self._at_most_bytes is None or self._at_most_bytes > limit_bytes:
+            self._at_most_bytes = self._waiting_bytes()
+        return self._at_most_bytes > limit_bytes
+
+    def _waiting_bytes(self) -> int:
         used = "select (page_count - freelist_count) * page_size"
         with self._open() as database:
             sizes = database.execute(

@@ -6,7 +6,7 @@ time, and the names of its job and run, or of its dataset.
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, TypedDict
 
 import msgspec
 import polars as pl
@@ -24,6 +24,23 @@ _EVENT_TYPES = frozenset({"START", "RUNNING", "COMPLETE", "FAIL", "ABORT", "OTHE
 _encode = msgspec.json.Encoder(order="sorted").encode
 
 
+class _Names(TypedDict, total=False):
+    namespace: str
+    name: str
+    runId: str
+
+
+class _Head(TypedDict, total=False):
+    eventTime: str
+    eventType: str
+    run: _Names
+    job: _Names
+    dataset: _Names
+
+
+_decode_head = msgspec.json.Decoder(_Head).decode
+
+
 def accept(item: Item, origin: str, received_at: datetime) -> EventRow | RejectRow:
     """The item as a row. An event still holds its credentials: pass it through `without_secrets`."""
     if item.problem:
@@ -36,6 +53,17 @@ def accept(item: Item, origin: str, received_at: datetime) -> EventRow | RejectR
         return _row(item.value, data, origin, received_at)
     except InputError as error:
         return reject(origin, item.line, error.problem, _encode(scrub_json(item.value)).decode())
+
+
+def accept_as_sent(data: bytes, origin: str, received_at: datetime) -> EventRow | None:
+    """An ordinary event, checked without parsing its facets; None where only `accept` can tell.
+
+    Its text and id are not canonical, so the row is good for the spool and not for the table.
+    """
+    try:
+        return None if _may_be_too_deep(data) else _row(_decode_head(data), data, origin, received_at)
+    except (ValueError, InputError):
+        return None
 
 
 def reject(origin: str, line: int | None, reason: str, content: str) -> RejectRow:
@@ -67,9 +95,13 @@ def _canonical(value: Any) -> bytes:
         raise InputError("the event holds text that is not UTF-8. Save the file as UTF-8") from None
     if len(data) > MAX_EVENT_BYTES:
         raise InputError(too_large())
-    if data.count(b"{") + data.count(b"[") > MAX_DEPTH and _is_too_deep(value):
+    if _may_be_too_deep(data) and _is_too_deep(value):
         raise InputError(too_deep)
     return data
+
+
+def _may_be_too_deep(data: bytes) -> bool:
+    return data.count(b"{") + data.count(b"[") > MAX_DEPTH
 
 
 def _is_too_deep(value: Any) -> bool:
