@@ -40,9 +40,13 @@ def definitions(config: Config) -> dg.Definitions:
     return dg.Definitions(jobs=[job], schedules=[schedule])
 
 
-def _unless_under_way(context: dg.ScheduleEvaluationContext) -> dg.RunRequest | dg.SkipReason:
+def is_refreshing(instance: dg.DagsterInstance) -> bool:
     recent = datetime.now(UTC) - _ABANDONED_AFTER
     running = dg.RunsFilter(job_name=REFRESH_JOB, statuses=_UNFINISHED, created_after=recent)
-    if context.instance.get_runs_count(running):
-        return dg.SkipReason("A refresh is still under way.")
-    return dg.RunRequest()
+    return instance.get_runs_count(running) > 0
+
+
+def _unless_under_way(context: dg.ScheduleEvaluationContext) -> dg.RunRequest | dg.SkipReason:
+    return (
+        dg.SkipReason("A refresh is still under way.") if is_refreshing(context.instance) else dg.RunRequest()
+    )
