@@ -19,6 +19,9 @@ MAX_BYTES = 60_000
 
 # Tried in turn. In the last, every part is so short that it fits whatever the names are.
 _ROOMS = (Room(), Room(folded=30), Room(folded=0), Room(lines=5, items=2, jobs=1, folded=0), Room(1, 1, 0, 0))
+_COMPACT = (
+    '%%{init: {"flowchart": {"nodeSpacing": 16, "rankSpacing": 40, "padding": 8, "wrappingWidth": 400}}}%%'
+)
 _AGE = re.compile(r" · lineage [^·<]+ old")
 
 
@@ -71,6 +74,6 @@ def _page(
 def _diagram(report: Report) -> str | None:
     if not (drawing := report_drawing(report)):
         return None
-    fenced = f"```mermaid\n{mermaid(drawing.graph, drawing.marks)}\n```"
+    fenced = f"```mermaid\n{_COMPACT}\n{mermaid(drawing.graph, drawing.marks)}\n```"
     more = units.plural(drawing.left_out, "more affected dataset")
     return f"{fenced}\n\nNot drawn: {more}." if drawing.left_out else fenced

@@ -76,7 +76,11 @@ def _safe(report: Report) -> str:
     added = [
         plural(number, what) for number, what in ((len(created), "model"), (columns, "column")) if number
     ]
-    return f"safe, {listed(added, 2)} added and nothing else changes" if added else "safe, no column changes"
+    return (
+        f"safe, {listed(added, 2)} added and nothing else changes"
+        if added
+        else "safe, the data stays the same"
+    )
 
 
 def _unread(report: Report) -> str:

@@ -1,4 +1,4 @@
-"""A graph in Mermaid: a box for each dataset around its columns, with inferred edges dashed."""
+"""A graph in Mermaid: a dataset's columns share a box, and inferred edges are dashed."""
 
 import re
 from collections.abc import Mapping
@@ -8,6 +8,7 @@ from callisto_dagster.model import units
 from callisto_dagster.model.graph import CONSUMER_KINDS, Edge, Graph
 from callisto_dagster.model.names import Dataset, Evidence, Node
 from callisto_dagster.render.document import ShortNames
+from callisto_dagster.render.findings import noun
 from callisto_dagster.render.markdown import one_line
 
 Tone = Literal["edited", "fails", "risk"]
@@ -17,7 +18,8 @@ MAX_EDGES = 499
 _MAX_CHARACTERS = 49_000
 _LONGEST_LABEL = 80
 _ARROWS: dict[Evidence, str] = {"parsed": "-->", "declared": "-->|declared|", "inferred": "-.->|inferred|"}
-# Outlines only, so that the reader's light or dark theme keeps its own fills.
+# Fills are see-through, so that they suit the reader's light or dark theme.
+_PLAIN = "fill:#88888814,stroke:#888888"
 _STROKES: dict[Tone, str] = {"edited": "#0969da", "fails": "#cf222e", "risk": "#bf8700"}
 _SPECIAL = re.compile(r"[^\w .,()/…-]|__")
 
@@ -40,25 +42,29 @@ def _draw(graph: Graph, edges: tuple[Edge, ...], marks: Mapping[Node, tuple[Tone
     names = ShortNames(boxes)
     kinds = {found.dataset: found.kind for found in graph.datasets if found.kind in CONSUMER_KINDS}
 
-    def node_line(node: Node, name: str) -> str:
+    def node_line(node: Node, *above: str) -> str:
         tone, word = marks.get(node, (None, ""))
-        label = _label(name) + (f"<br><i>{_label(word)}</i>" if word else "")
+        column = [f"<b>{_label(node.column)}</b>"] if node.column else []
+        label = "<br>".join([*map(_label, above), *column, *([f"<i>{_label(word)}</i>"] if word else [])])
         return f'{ids[node]}["{label}"]' + (f":::{tone}" if tone else "")
 
     lines = []
     for index, (dataset, nodes) in enumerate(boxes.items(), 1):
-        title = names.of(dataset) + (f" ({kinds[dataset].replace('_', ' ')})" if dataset in kinds else "")
-        if len(nodes) == 1 and nodes[0].column is None:
+        title = names.of(dataset) + (f" ({noun(kinds[dataset])})" if dataset in kinds else "")
+        if len(nodes) == 1:
             lines.append(node_line(nodes[0], title))
             continue
-        inside = [f"  {node_line(node, node.column or '(every row)')}" for node in nodes]
-        lines += [f'subgraph d{index}["{_label(title)}"]', *inside, "end"]
+        inside = [f"  {node_line(node) if node.column else node_line(node, 'every row')}" for node in nodes]
+        lines += [f'subgraph d{index}["{_label(title)}"]', *inside, "end", f"style d{index} {_PLAIN}"]
     lines += dict.fromkeys(f"{ids[edge.from_]} {_ARROWS[edge.evidence]} {ids[edge.to]}" for edge in edges)
     if left_out := len(graph.edges) - len(edges):
         lines.append(f'more["{units.plural(left_out, "more edge")} not drawn"]')
+    lines.append(f"classDef default {_PLAIN}")
     tones = {marks[node][0] for node in ids if node in marks}
     lines += [
-        f"classDef {t} stroke:{stroke},stroke-width:2px" for t, stroke in _STROKES.items() if t in tones
+        f"classDef {t} fill:{stroke}1a,stroke:{stroke},stroke-width:2px"
+        for t, stroke in _STROKES.items()
+        if t in tones
     ]
     return "\n  ".join(["flowchart LR", *lines])
 

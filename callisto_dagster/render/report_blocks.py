@@ -35,7 +35,7 @@ _MOST_NAMES = 5
 class Room:
     """How much is shown: lines of the table, items of each list, jobs, and lines folded away under each."""
 
-    lines: int = 15
+    lines: int = 12
     items: int = 6
     jobs: int = 3
     folded: int = 100

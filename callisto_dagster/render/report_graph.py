@@ -13,8 +13,8 @@ from callisto_dagster.model.report import Hop, Report
 from callisto_dagster.render.findings import FAILS, Finding, findings, foremost
 from callisto_dagster.render.mermaid import Tone
 
-# More than this cannot be read at the width of a comment.
-_MOST_NODES = 24
+# More than this cannot be taken in at a glance.
+_MOST_NODES = 14
 
 
 @dataclass(frozen=True)

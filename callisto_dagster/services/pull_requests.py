@@ -199,7 +199,7 @@ def _setting(config: Config, pull: PullRequestRow) -> Setting:
     return Setting(
         files_url=f"{pull.url.rpartition('/pull/')[0]}/blob/{pull.head_commit}",
         report_url=public
-        and f"{quote(public.rstrip('/'), safe=':/%')}/reports/{pull.repository}/{pull.number}",
+        and f"{quote(public.rstrip('/'), safe=':/%')}/#/reports/{pull.repository}/{pull.number}",
         mention_owners=config.github.mention_owners,
     )
 
