@@ -22,6 +22,13 @@ METRIC_LABELS: dict[Metric, str] = {
     "records_read": "Records read",
     "credits": "Credits",
 }
+CAUSE_LABELS: dict[Cause, str] = {
+    "code_change": "Code change",
+    "upstream_change": "Upstream change",
+    "input_growth": "Input growth",
+    "warehouse_change": "Warehouse change",
+    "unexplained": "Unexplained",
+}
 
 
 class PullRequestRef(Struct, frozen=True):

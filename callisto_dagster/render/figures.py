@@ -1,7 +1,8 @@
 """A job's figures in words, the same in the comment, the terminal and the Dagster UI."""
 
 from callisto_dagster.model import units
-from callisto_dagster.model.runtime import Comparison, Metric, MetricChange, VersionFigures
+from callisto_dagster.model.runtime import CAUSE_LABELS, Comparison, Metric, MetricChange, VersionFigures
+from callisto_dagster.model.tables.runtime import RegressionRow
 
 # For each metric worth a headline, in order: the words for a multiple, for more, and for less.
 _HEADLINES: dict[Metric, tuple[str, str, str]] = {
@@ -20,7 +21,13 @@ def figure(metric: Metric, value: float | None) -> str:
     if metric in ("bytes_returned", "bytes_scanned"):
         return units.size(value)
     if metric == "credits" and value is not None:
-        return f"{value:,.1f}" if value >= 10 else f"{value:.6f}".rstrip("0").rstrip(".") if value < 0.01 else f"{value:.3g}"
+        return (
+            f"{value:,.1f}"
+            if value >= 10
+            else f"{value:.6f}".rstrip("0").rstrip(".")
+            if value < 0.01
+            else f"{value:.3g}"
+        )
     return units.count(value)
 
 
@@ -56,3 +63,11 @@ def headline(comparison: Comparison) -> str | None:
                 words = multiple if change.ratio >= _MULTIPLE else more if direction == "higher" else less
                 return words.format(ratio_words(change.ratio).lstrip("+-"))
     return None
+
+
+def cause_words(regression: RegressionRow) -> str:
+    commit = regression.commit and f"commit {regression.commit[:7]}"
+    pull = regression.pull_request and f"pull request {regression.pull_request}"
+    origin = ", ".join(str(part) for part in (commit, pull) if part)
+    reason = regression.reason.removesuffix(".") + (f" ({origin})." if origin else ".")
+    return f"{CAUSE_LABELS[regression.cause]}. {reason}"

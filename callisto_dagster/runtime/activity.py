@@ -54,6 +54,8 @@ class Context:
     sql: Mapping[str | None, Sql]
     rules: tuple[EnvironmentRule, ...]
     dialect_of: Callable[[str], str | None]
+    # From a dataset's namespace and name to one spelling of them, with no partition.
+    spelling: Callable[[str, str], str]
 
 
 @dataclass

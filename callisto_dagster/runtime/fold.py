@@ -109,6 +109,8 @@ def _row(activity: Activity, context: Context) -> FoldedRunRow:
     elif _TRINO_QUERY_ID.fullmatch(reported[0].job_name):
         row.job_name = stable_name(code.target) or f"query.{(code.logic.shape_id or 'unknown')[:8]}"
         row.reported_names = [row.job_name]
+    sides = ({context.spelling(d.namespace, d.name) for d in side} for side in (row.inputs, row.outputs))
+    row.datasets_id = digest(*("\n".join(sorted(names)) for names in sides))
     _place(row, activity, code, context)
     _identify(row, activity, code)
     measure_events(row, activity, facets, context)

@@ -8,9 +8,10 @@ from callisto_dagster.runtime.outline import CLAUSE_ENDS, TABLE, closing, table_
 
 Span = tuple[int, int]
 
-_TIME = re.compile(rf"current_date|current_timestamp|^now$|getdate|sysdate|date_?(add|sub)|^interval$|{HOLE}")
+TIME = re.compile(rf"current_date|current_timestamp|^now$|getdate|sysdate|date_?(add|sub)|^interval$|{HOLE}")
 # A query with more time filters than this is tried without all of them, but not without each.
 _MAX_TIME_FILTERS = 8
+_ENDS = CLAUSE_ENDS | {")", "where", "join", "when"}
 
 
 def without_watermark(tokens: list[str], target: str) -> list[str] | None:
@@ -20,12 +21,12 @@ def without_watermark(tokens: list[str], target: str) -> list[str] | None:
         return None
     tokens, helpers = _without_helper_ctes(tokens, own)
     own |= helpers
-    return _without(tokens, [span for span in _filters(tokens) if own.intersection(tokens[slice(*span)])])
+    return _without(tokens, [span for span in conditions(tokens) if own.intersection(tokens[slice(*span)])])
 
 
 def without_time_filters(tokens: list[str]) -> list[list[str]]:
     """The query less each of its filters on time, and less all of them."""
-    spans = [span for span in _filters(tokens) if any(map(_TIME.search, tokens[slice(*span)]))]
+    spans = [span for span in conditions(tokens) if any(map(TIME.search, tokens[slice(*span)]))]
     choices = [[span] for span in spans[:_MAX_TIME_FILTERS]] + ([spans] if len(spans) > 1 else [])
     return [_without(tokens, choice) for choice in choices]
 
@@ -57,11 +58,11 @@ def _without_helper_ctes(tokens: list[str], own: Collection[str]) -> tuple[list[
     return kept, names
 
 
-def _filters(tokens: list[str]) -> Iterator[Span]:
-    """The conditions that AND joins in each WHERE, each with the word before it."""
-    for start in (index for index, token in enumerate(tokens) if token == "where"):
+def conditions(tokens: list[str], clause: str = "where") -> Iterator[Span]:
+    """The conditions that AND joins in each WHERE, or in each ON, each with the word before it."""
+    for start in (index for index, token in enumerate(tokens) if token == clause):
         depth, between, end = 0, False, start + 1
-        while end < len(tokens) and not (depth == 0 and (tokens[end] == ")" or tokens[end] in CLAUSE_ENDS)):
+        while end < len(tokens) and not (depth == 0 and (tokens[end] in _ENDS)):
             token = tokens[end]
             depth += (token in ("(", "case")) - (token in (")", "end"))
             if depth == 0 and token == "and" and not between:

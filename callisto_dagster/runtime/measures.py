@@ -21,6 +21,7 @@ BIGQUERY = "BigQuery job"
 SPARK_PLUGIN = "Spark task metrics"
 HISTORY = "Snowflake query history"
 OPERATORS = "Snowflake operator statistics"
+ATTRIBUTION = "Snowflake query attribution"
 
 # Stands for the sources of a producer that counts records only in total.
 ALL_SOURCES = "(all sources)"

@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from callisto_dagster.runtime.measures import ATTRIBUTION
 from callisto_dagster.runtime.summaries import VERSION
 
 COUNTED = (pl.col("state") == "COMPLETE") & ~pl.col("cached")
@@ -10,7 +11,7 @@ _SOURCES = {
     "rows_returned": pl.col("rows_source"),
     "bytes_returned": pl.col("bytes_source"),
     "bytes_scanned": pl.col("scanned_source"),
-    "credits": pl.lit("Snowflake query attribution"),
+    "credits": pl.lit(ATTRIBUTION),
 }
 
 

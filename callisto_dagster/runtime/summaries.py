@@ -115,7 +115,7 @@ def _with_pull_requests(
 def job_variants(executions: pl.DataFrame, versions: pl.DataFrame) -> pl.DataFrame:
     """Each variant's summary, with the `execution_id` of the execution that stands for it."""
     succeeded = pl.col("state") == "COMPLETE"
-    variants = executions.group_by(*VERSION, "environment", "mode", "datasets", maintain_order=True).agg(
+    variants = executions.group_by(*VERSION, "environment", "mode", "datasets_id", maintain_order=True).agg(
         execution_id=pl.coalesce(
             pl.col("execution_id").filter(succeeded).last(), pl.col("execution_id").last()
         ),

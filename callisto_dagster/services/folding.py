@@ -4,11 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
+from functools import lru_cache
 from typing import Any
 
 import polars as pl
 
-from callisto_dagster.catalog.naming import dialect_of
+from callisto_dagster.catalog.naming import dialect_of, split_location, tidy_name
 from callisto_dagster.model.tables.declare import Table
 from callisto_dagster.model.tables.events import FACET_SETS, RUNS, SQL_TEXTS, RunRow
 from callisto_dagster.model.tables.runtime import FoldedRunRow, Statement
@@ -25,6 +26,8 @@ BATCHED: tuple[Table[Any], ...] = (RUNS, QUERIES, SCANS, CREDITS)
 _SLICE_ROWS = 50_000
 # How far from an execution's start a query is matched to it by anything but its id.
 _REACH = timedelta(hours=6)
+# Times outside these are a producer's mistake, and would leave no room for arithmetic.
+_CALENDAR = datetime(1900, 1, 1, tzinfo=UTC), datetime(9000, 1, 1, tzinfo=UTC)
 _QUERY_START = pl.coalesce(
     "started_at", pl.col("ended_at") - pl.duration(milliseconds=pl.col("elapsed_ms").fill_null(0))
 )
@@ -61,7 +64,7 @@ class Folder:
             *RUNS.key, "batch", "first_event_at", pl.col("query_id").str.to_lowercase(), family=family
         )
         return runs.with_columns(
-            at=pl.col("first_event_at").min().over("family"),
+            at=pl.col("first_event_at").min().over("family").clip(*_CALENDAR),
             new=(pl.col("batch") > done).any().over("family"),
         ).collect()
 
@@ -104,7 +107,7 @@ class Folder:
             wanted = near = self._runs.filter(within, "new")
         families = self._families(near)
         runs = [run for family in families.values() for run in family]
-        context = Context(self._facets(runs), self._sql(runs), self._rules, dialect_of)
+        context = Context(self._facets(runs), self._sql(runs), self._rules, dialect_of, _spelling)
         kept = set(wanted["family"])
         rows = [
             row
@@ -171,6 +174,12 @@ class Folder:
             )
             for row, parts in zip(rows, split_moving([row.query_text or "" for row in rows]), strict=True)
         ]
+
+
+@lru_cache(maxsize=65_536)
+def _spelling(namespace: str, name: str) -> str:
+    namespace, name = split_location(namespace, name)
+    return f"{namespace}/{tidy_name(namespace, name)}"
 
 
 def _among(column: str, values: Iterable[str | None]) -> pl.Expr:

@@ -37,11 +37,7 @@ _DESCRIBING = (
 
 def write_versions(store: Store) -> dict[str, int]:
     pulls = store.rows(PULL_REQUESTS)
-    names = pl.element().struct.field("namespace") + "/" + pl.element().struct.field("name")
-    datasets = pl.concat_str(
-        [pl.col(side).list.eval(names).list.join("\n") for side in ("inputs", "outputs")], separator="\t"
-    )
-    folded = store.scan(FOLDED_RUNS).with_columns(datasets=datasets).drop(_WIDE).collect(engine="streaming")
+    folded = store.scan(FOLDED_RUNS).drop(_WIDE).collect()
     executions = with_versions(place_executions(folded, pulls))
     versions = job_versions(executions, pulls)
     history_ends_at = store.scan(QUERIES).select(pl.coalesce("ended_at", "started_at").max()).collect().item()
@@ -72,7 +68,7 @@ def _variants(store: Store, summaries: pl.DataFrame) -> pl.DataFrame:
     chosen = pl.col("execution_id").is_in(summaries["execution_id"].implode())
     details = store.scan(FOLDED_RUNS).filter(chosen).select("execution_id", *_DESCRIBING, *_WIDE).collect()
     variants = summaries.join(details, on="execution_id")
-    keys = variants.select(*VERSION, "environment", pl.col("mode").fill_null(""), "datasets").iter_rows()
+    keys = variants.select(*VERSION, "environment", pl.col("mode").fill_null(""), "datasets_id").iter_rows()
     variants = variants.with_columns(variant_id=pl.Series([digest(*key) for key in keys], dtype=pl.String))
     return to_frame(JOB_VARIANTS, _with_texts(store, variants))
 

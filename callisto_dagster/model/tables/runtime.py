@@ -100,6 +100,7 @@ class FoldedRunRow(Measures, gc=False, kw_only=True):
     constants: Annotated[str | None, "The literals and schemas left out of the shape."] = None
     dates: Annotated[str | None, "The dates left out of the shape."] = None
     awaits_history: Annotated[bool, "It ran on Snowflake, and the history lacks some of its queries."] = False
+    datasets_id: Annotated[str, "A hash of its inputs' and outputs' names, less partitions."] = ""
     job_facets_id: Annotated[str | None, "Its job facets, in `facet_sets`."] = None
     statements: Annotated[list[Statement], "Its SQL, in order."] = []
     inputs: Annotated[list[RunDataset], "What it read, less scratch tables."] = []
@@ -205,7 +206,7 @@ class ChartPoint(Struct, frozen=True, gc=False):
 class RegressionRow(Struct):
     """A lasting step up in what a production job costs, with its likeliest cause."""
 
-    rank: Annotated[int, "1 is the step that costs the most."]
+    rank: Annotated[int, "From 1: those that still last come first, then the steepest."]
     job_namespace: JobNamespace
     job_name: JobName
     metric: Annotated[Metric, "The metric that shows it best."]

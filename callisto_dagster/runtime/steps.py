@@ -1,0 +1,83 @@
+"""Finds lasting steps in one series, and places each on a change of version where the figures allow."""
+
+from collections.abc import Collection, Sequence
+from itertools import accumulate
+from math import sqrt
+from typing import NamedTuple
+
+# The runs on each side that a step is judged by, and the fewest that show one.
+WINDOW, _FEWEST = 20, 3
+# Away from a change of version every run is a suspect, so the evidence must be stronger there.
+_SURE_AT_CHANGE, _SURE_ELSEWHERE, _FEWEST_ELSEWHERE = 3.5, 6.0, 5
+# A change of version takes a nearby step if it fits the figures nearly as well, in squared deviations.
+_NEARLY = 9.0
+
+
+class Step(NamedTuple):
+    """The runs from `start` to `position` are at the old level, and those from there to `end` at the new."""
+
+    start: int
+    position: int
+    end: int
+    shift: float
+
+
+def find_steps(
+    levels: Sequence[float], noise: float, changes: Collection[int], least_shift: float
+) -> list[Step]:
+    """Steps up and down, in order. `changes` are the positions of the first runs of versions."""
+    finder = _Finder([0.0, *accumulate(levels)], noise, changes, least_shift)
+    cuts, spans = [], [(0, len(levels))]
+    while spans:
+        start, end = spans.pop()
+        if (cut := finder.best_cut(start, end)) is not None:
+            cuts.append(cut)
+            spans += [(start, cut), (cut, end)]
+    edges = [0, *sorted(cuts), len(levels)]
+    # A step that was found first may have borrowed from a neighbour that was found later.
+    steps = [finder.step(*edges[i - 1 : i + 2]) for i in range(1, len(edges) - 1)]
+    return [step for step in steps if finder.is_real(step)]
+
+
+class _Finder(NamedTuple):
+    sums: Sequence[float]
+    noise: float
+    changes: Collection[int]
+    least_shift: float
+
+    def step(self, start: int, position: int, end: int) -> Step:
+        return self._between(max(start, position - WINDOW), position, min(end, position + WINDOW))
+
+    def _between(self, start: int, position: int, end: int) -> Step:
+        sums = self.sums
+        before = (sums[position] - sums[start]) / (position - start)
+        return Step(start, position, end, (sums[end] - sums[position]) / (end - position) - before)
+
+    def _score(self, step: Step) -> float:
+        error = self.noise * sqrt(1 / (step.position - step.start) + 1 / (step.end - step.position))
+        return abs(step.shift) / error
+
+    def is_real(self, step: Step, share: float = 1) -> bool:
+        at_change = step.position in self.changes
+        enough = min(step.position - step.start, step.end - step.position) >= (
+            _FEWEST if at_change else _FEWEST_ELSEWHERE
+        )
+        sure = self._score(step) >= share * (_SURE_AT_CHANGE if at_change else _SURE_ELSEWHERE)
+        return enough and sure and abs(step.shift) >= share * self.least_shift
+
+    def best_cut(self, start: int, end: int) -> int | None:
+        steps = [self.step(start, position, end) for position in range(start + _FEWEST, end - _FEWEST + 1)]
+        # A short-lived rise is diluted by what follows it until that is cut off too, so the bar is lower here.
+        likely = [step for step in steps if self.is_real(step, share=0.4)]
+        if not likely:
+            return None
+        best = max(likely, key=self._score)
+        rivals = [
+            self._between(best.start, p, best.end)
+            for p in range(best.start + _FEWEST, best.end - _FEWEST + 1)
+        ]
+        top = max(rivals, key=self._score)
+        at_changes = [step for step in rivals if step.position in self.changes and step.shift * top.shift > 0]
+        close = [step for step in at_changes if self._score(top) ** 2 - self._score(step) ** 2 <= _NEARLY]
+        cut = max(close, key=self._score, default=top)
+        return cut.position if self._score(cut) >= _SURE_AT_CHANGE else None
