@@ -11,7 +11,7 @@ from callisto_dagster.repo.dbt.definitions import define
 from callisto_dagster.repo.dbt.link import link
 from callisto_dagster.repo.dbt.manifest import Manifests
 from callisto_dagster.repo.dbt.outline import outline
-from callisto_dagster.repo.dbt.package import PROJECT_FILE
+from callisto_dagster.repo.dbt.package import PROJECT_FILE, Package
 from callisto_dagster.repo.dbt.project import DbtProject, find_roots
 from callisto_dagster.repo.owners import CodeOwners
 from callisto_dagster.repo.patterns import matcher
@@ -71,41 +71,28 @@ class Reader:
         self, tree: Tree, manifests: Manifests, base: Tree | None, base_projects: list[DbtProject]
     ) -> tuple[Codebase, list[DbtProject]]:
         roots = find_roots(tree, base, self._options)
-        earlier = {
-            key: project for project in base_projects for key in (project.name, f"/{project.root.root}")
-        }
-        projects = [
-            DbtProject(
-                root,
-                used,
-                self._options,
-                self._sandbox,
-                earlier.get(f"/{root.root}") or earlier.get(root.name),
-            )
-            for root, used in roots
-            if self._is_wanted(root.root + PROJECT_FILE)
-            or (
-                not self._excluded(root.root + PROJECT_FILE)
-                and any(root.owns(path) and self._included(path) for path in tree.files)
-            )
-        ]
+        # A project is the same one if it keeps its folder, or else its name.
+        by_folder = {project.root.root: project for project in base_projects}
+        by_name = {project.name: project for project in base_projects}
+        projects = []
+        for root, used in roots:
+            if self._is_wanted_project(root):
+                earlier = by_folder.get(root.root) or by_name.get(root.name)
+                projects.append(DbtProject(root, used, self._options, self._sandbox, earlier))
         outlines = {project: outline(project) for project in projects}
         link(outlines)
-        packages = [
-            package
-            for root, used in roots
-            for package in (root, *used.packages.values())
-            if not package.label
-        ]
-        others = [
-            path
-            for path in tree.files
-            if self._scripts.may_read(path)
-            and self._is_wanted(path)
-            and not any(package.owns(path) for package in packages)
-        ]
-        parts = [*define(outlines, manifests), self._scripts.read(tree, others)]
-        return Codebase(parts, CodeOwners(tree)), projects
+
+        packages = [package for root, used in roots for package in (root, *used.packages.values())]
+        of_dbt = tuple(folder for package in packages if not package.label for folder in package.owned)
+        others = [path for path in tree.files if self._scripts.may_read(path) and not path.startswith(of_dbt)]
+        scripts = self._scripts.read(tree, list(filter(self._is_wanted, others)))
+        return Codebase([*define(outlines, manifests), scripts], CodeOwners(tree)), projects
+
+    def _is_wanted_project(self, root: Package) -> bool:
+        """A project is read whole or not at all, since its models need each other."""
+        paths = (path for path in root.tree.files if path.startswith(root.owned))
+        project_file = root.root + PROJECT_FILE
+        return not self._excluded(project_file) and any(map(self._included, (project_file, *paths)))
 
     def _is_wanted(self, path: str) -> bool:
         return self._included(path) and not self._excluded(path)

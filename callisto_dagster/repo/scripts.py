@@ -29,7 +29,8 @@ _NOT_PRODUCTION = re.compile(
     r"(^|/)(docs?|tests?|testdata|fixtures)/|(^|/)(test_[^/]*|[^/]*_test|conftest)\.py$"
 )
 _INCLUDE = re.compile(r"""\{%[-+]?\s*+(?:include|import|from|extends)\s++['"]([^'"\n]++)['"]""")
-_JINJA = re.compile(r"\{\{\s*+-?\s*+[A-Za-z_(]|\{%|\{#")
+_BRACES = re.compile(r"\{[{%#]")
+_SURELY_JINJA = re.compile(r"\{[{%][-+]?\s*+[A-Za-z_(]")
 _SCHEMACHANGE_CONFIG = "schemachange-config.yml"
 
 
@@ -108,8 +109,8 @@ class Scripts:
             (path for path in around.tree.files if path.endswith(_SCHEMACHANGE_CONFIG)), key=len
         ):
             with suppress(UnreadableError):  # it may itself be a template
-                values = entry(read_yaml(around.tree, config).get("vars"))
-                values = {name: value for name, value in values.items() if "{{" not in str(value)}
+                written = entry(read_yaml(around.tree, config).get("vars"))
+                values = {name: value for name, value in written.items() if "{{" not in str(value)}
                 folder = config.removesuffix(_SCHEMACHANGE_CONFIG)
                 around.params |= {path: values for path in sql_files if path.startswith(folder)}
                 part.files.add(config)
@@ -200,7 +201,7 @@ class Scripts:
         variables = params | dict(self._options.variables)
         source = Variant("full", migrations.with_placeholders(text, variables), lines)
         job = None
-        if _JINJA.search(source.sql):
+        if _BRACES.search(source.sql):
             includes = around.includes(text, definition.file)
             job = ScriptJob(
                 text=source.sql, variables=variables, env=dict(self._options.env), includes=includes
@@ -216,8 +217,10 @@ class Scripts:
                 reply = self._sandbox.run(job, definition.fingerprint)
                 if reply.failure is None:
                     variant = Variant("full", reply.text, tuple(map(source.file_line, reply.lines)))
-                # Braces in the comments of a plain file are not Jinja.
-                elif _JINJA.search(without_comments(source.sql)):
+                # A plain file can have braces too, in comments, JSON and array literals.
+                elif (_SURELY_JINJA if reply.failure.is_syntax else _BRACES).search(
+                    without_comments(source.sql)
+                ):
                     raise UnreadableError(
                         definition.file, reply.failure.reason, reply.failure.remedy, reply.failure.line
                     )

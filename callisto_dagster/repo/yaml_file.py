@@ -52,7 +52,7 @@ def read_yaml(tree: Tree, path: str) -> Entry:
         problem = (
             "it is nested too deeply"
             if isinstance(error, RecursionError)
-            else getattr(error, "problem", error)
+            else getattr(error, "problem", str(error))
         )
         line = mark.line + 1 if mark else None
         raise UnreadableError(path, f"the YAML cannot be read: {problem}", "Fix the file.", line) from error

@@ -32,8 +32,9 @@ from callisto_dagster.repo.owners import handle
 from callisto_dagster.repo.part import Item, Part, digest, ready
 from callisto_dagster.repo.sandbox.messages import UNKNOWN_DATABASE
 from callisto_dagster.repo.sql_text import dotted_names
-from callisto_dagster.repo.yaml_file import entries, entry, listed
+from callisto_dagster.repo.yaml_file import Entry, entries, entry, listed
 
+_SETTINGS_FILES = (PROJECT_FILE, *DEPENDENCY_FILES, "vars.yml", ".dbtignore")
 _KINDS: dict[str, Kind] = {
     "model": "model",
     "snapshot": "model",
@@ -73,7 +74,7 @@ class _Definer:
             if not package.label:
                 part.problems += package.problems
                 part.files |= {*package.macro_files, *package.property_files}
-                part.files |= {package.root + name for name in (PROJECT_FILE, *DEPENDENCY_FILES, "vars.yml")}
+                part.files |= {package.root + name for name in _SETTINGS_FILES}
         part.files |= {node.file for node in self._nodes}
         return part
 
@@ -243,7 +244,7 @@ class _Definer:
         )
 
     def _owners(self, node: Node) -> tuple[str, ...]:
-        group = self._groups.get(str(node.config.get("group") or node.properties.get("group")), {})
+        group = self._groups.get(str(node.config.get("group") or node.properties.get("group")), Entry())
         return _people(node.meta.get("owner") or node.meta.get("owners") or group.get("owner"))
 
 

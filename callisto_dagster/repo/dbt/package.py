@@ -96,11 +96,9 @@ class Package:
                 if not (level := entry(level.get(step))):
                     break
 
-    def owns(self, path: str) -> bool:
-        return path.startswith(self._owned)
-
     @cached_property
-    def _owned(self) -> tuple[str, ...]:
+    def owned(self) -> tuple[str, ...]:
+        """The folders whose files are dbt's."""
         generated = ("target/", "dbt_packages/", "dbt_modules/")
         return (
             *(folder for kind in _FOLDERS for folder in self.folders(kind)),

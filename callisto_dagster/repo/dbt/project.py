@@ -108,7 +108,9 @@ class DbtProject:
             return _native(self.sandbox.run(job, "profile", value), "unknown")
 
         models = [known for id, known in self.options.known_models.items() if f".{self.name}." in id]
-        files = [known for path, known in self.options.known_files.items() if self.root.owns(path)]
+        files = [
+            known for path, known in self.options.known_files.items() if path.startswith(self.root.owned)
+        ]
         dialect = next((known.dialect for known in (*models, *files) if known.dialect), None)
         return choose_target(self.root, self.options, dialect, evaluate)
 

@@ -57,7 +57,9 @@ def choose_target(
     output = entry(
         outputs.get(name or fallback) or outputs.get(fallback) or next(iter(outputs.values()), None)
     )
-    values = {key: str(evaluate(output[key])) for key in _VISIBLE if output.get(key) is not None}
+    values: dict[str, Any] = {
+        key: str(evaluate(output[key])) for key in _VISIBLE if output.get(key) is not None
+    }
 
     given = options.dialect or catalog_dialect
     adapter = values.get("type") or given or "snowflake"

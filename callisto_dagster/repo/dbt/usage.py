@@ -95,7 +95,8 @@ def _asks_mode(text: str) -> bool:
 def literals(template: str) -> Literals:
     text = _COMMENT.sub("", template)
     first_block = text.find("{%") % (len(text) + 1)
-    keys, config, complete = [], {}, True
+    config: dict[str, Any] = {}
+    keys, complete = [], True
     for call in _DECLARES.finditer(text):
         try:
             args, kwargs = _arguments(text, call.end() - 1)

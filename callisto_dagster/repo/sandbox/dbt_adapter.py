@@ -74,8 +74,9 @@ class Adapter:
         columns = self.known_columns(relation)
         # When they are only wanted, go on, to learn in one pass what else to ask for.
         if columns is None and not self._reply.wanted:
+            name = relation.spelled if isinstance(relation, Relation) else relation
             raise StopError(
-                f"it lists the columns of `{relation}`, which are not all known",
+                f"it lists the columns of `{name}`, which are not all known",
                 f"Connect the warehouse as a source. Or: {USE_MANIFEST}",
             )
         return columns or []

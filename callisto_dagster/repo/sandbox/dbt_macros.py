@@ -47,7 +47,7 @@ class _DbtEnvironment(Environment):
             return Unknown(name=f"{name}.{attribute}")
         return super().getattr(obj, attribute)
 
-    def call(self, context: Context, obj: Any, /, *args: Any, **kwargs: Any) -> Any:  # type: ignore[override]
+    def call(self, context: Context, obj: Any, /, *args: Any, **kwargs: Any) -> Any:
         if name := _free_name(obj):
             return super().call(context, context["call unknown"], name, *args, **kwargs)
         return super().call(context, obj, *args, **kwargs)

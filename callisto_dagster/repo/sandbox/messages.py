@@ -87,6 +87,7 @@ class Failure(Struct, frozen=True):
     line: int | None = None
     certain: bool = False  # dbt itself would fail here, whatever the warehouse holds
     stopped: bool = False  # by a limit
+    is_syntax: bool = False
 
 
 class Reply(Struct, kw_only=True):

@@ -47,7 +47,7 @@ class Hole(Undefined):
     def _refuse(self, *_: object) -> NoReturn:
         raise StopError(f"its SQL depends on the value of `{self._undefined_name}`", SET_VARIABLE)
 
-    __bool__ = __iter__ = __len__ = __contains__ = __eq__ = __ne__ = __lt__ = __gt__ = __int__ = _refuse  # type: ignore[assignment]
+    __bool__ = __iter__ = __len__ = __contains__ = __eq__ = __ne__ = __lt__ = __gt__ = __int__ = _refuse
 
     def _derived(self, suffix: str) -> "Hole":
         return Hole(name=f"{self._undefined_name}{suffix}")

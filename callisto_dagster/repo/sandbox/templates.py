@@ -80,7 +80,9 @@ def failure_of(error: Exception) -> Failure:
             return Failure(reason, "Simplify the template.", line, stopped=True)
         case TemplateSyntaxError():
             line = line or error.lineno
-            return Failure(f"its Jinja is not valid: {error.message}", "Fix the template.", line)
+            return Failure(
+                f"its Jinja is not valid: {error.message}", "Fix the template.", line, is_syntax=True
+            )
     return Failure(f"its template failed: {detail}", f"If it compiles elsewhere: {USE_MANIFEST}", line)
 
 

@@ -17,7 +17,7 @@ from callisto_dagster.repo.sandbox.templates import failure_of
 
 MEMORY_BYTES = 1 << 30
 # Imported on first use by Jinja and `datetime`, by when no file can be opened.
-_LATE_IMPORTS = ("_strptime", "encodings.unicode_escape", "pprint", "textwrap", "unicodedata")
+_LATE_IMPORTS = ("_strptime", "encodings.unicode_escape", "jinja2.debug", "pprint", "textwrap", "unicodedata")
 
 
 def _confine() -> None:

@@ -1,0 +1,1 @@
+{{ latest('stg_sales') }}

@@ -1,0 +1,5 @@
+sources:
+  - name: till
+    schema: "{{ var('raw_schema', 'raw') }}"
+    tables:
+      - {name: receipts, identifier: sales}

@@ -1,0 +1,2 @@
+{{ config(materialized='ephemeral') }}
+select shop_id, city, opened_on from {{ ref('shops') }}

@@ -1,0 +1,5 @@
+bakery:
+  target: dev
+  outputs:
+    dev: {type: duckdb, path: scratch.duckdb, schema: someone}
+    prod: {type: duckdb, path: bakery.duckdb, schema: core}

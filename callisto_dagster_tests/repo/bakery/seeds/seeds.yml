@@ -1,0 +1,3 @@
+seeds:
+  - name: shops
+    config: {delimiter: ';', alias: shop_list}
