@@ -12,6 +12,7 @@ and references, at about three times the cost. `parse(..., first_line=n)` shifts
 """
 
 from callisto_dagster.sql.declare import declare, gone
+from callisto_dagster.sql.dialects import dialect_name
 from callisto_dagster.sql.records import (
     Bound,
     Clause,
@@ -28,6 +29,7 @@ from callisto_dagster.sql.records import (
     Write,
     WriteKind,
 )
+from callisto_dagster.sql.script import Script, bind, parse
 
 # Raise it whenever the same SQL could bind to a different result: stored lineage is then rebuilt.
 BINDER_VERSION = 1
@@ -44,10 +46,14 @@ __all__ = [
     "Reference",
     "Relation",
     "Rest",
+    "Script",
     "Source",
     "Tables",
     "Write",
     "WriteKind",
+    "bind",
     "declare",
+    "dialect_name",
     "gone",
+    "parse",
 ]

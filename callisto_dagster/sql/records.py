@@ -72,6 +72,8 @@ class Rest(Struct, frozen=True, gc=False, omit_defaults=True):
     lacks: frozenset[str] = frozenset()
     united: bool = False
     """One branch of a union: a column comes from this part and from the others too."""
+    position: int = 0
+    """How many listed columns are known to come before these."""
 
     def value_of(self, name: str) -> str:
         value = digest(self.seed, name, "")
@@ -139,7 +141,7 @@ class Relation(Struct, frozen=True, gc=False, omit_defaults=True):
         return digest(
             repr((self.gone, self.rows, self.keys)),
             *(f"{c.name!r} {c.value} {c.type} {c.declared}" for c in self.columns),
-            *(repr((part.seed, part.tags, sorted(part.lacks))) for part in self.rest),
+            *(repr((part.seed, part.tags, part.position, sorted(part.lacks))) for part in self.rest),
         )
 
 
@@ -203,6 +205,12 @@ class Write(Struct, frozen=True, gc=False, omit_defaults=True):
     relation: Relation
     """The relation after the statement, with the sources of all that the script has put in it so far."""
     line: int
+    reads: tuple[str, ...] = ()
+    """The lasting tables that the statement reads, through temporaries. Its target only if a query reads it."""
+    errors: tuple[Problem, ...] = ()
+    """Those of the statement and of the temporaries that feed it."""
+    replaces: bool = False
+    """CREATE OR REPLACE."""
     star_over: tuple[str, ...] = ()
     """The tables whose columns a `*` passes into the result, if any."""
     location: Location | None = None

@@ -1,0 +1,161 @@
+"""Column lineage of SQL on its own, with no store: one file, or a batch of statements with their schemas."""
+
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from callisto_dagster.model.errors import InputError
+from callisto_dagster.model.names import EdgeType
+from callisto_dagster.model.spelling import column_name, respell, split_name
+from callisto_dagster.sql import Bound, Lookup, Problem, Relation, Source, bind, declare, parse
+
+Schemas = dict[str, dict[str, str | None]]
+
+
+class End(Struct, frozen=True):
+    dataset: str | None
+    column: str | None
+
+
+class Edge(Struct, frozen=True, omit_defaults=True):
+    source: End = msgspec.field(name="from")
+    to: End
+    type: EdgeType
+    subtype: str
+    path: str = ""
+    masked: bool = False
+    expression: str = ""
+
+
+class Lineage(Struct):
+    id: str | int | None
+    edges: list[Edge]
+    error: str | None
+    """Why the engine would refuse the SQL, or why it could not be read. Edges may still be there."""
+    notes: list[str]
+
+
+class Request(Struct):
+    sql: str
+    id: str | int | None = None
+    dialect: str | None = None
+    schema: Schemas | None = None
+    default_db: str | None = None
+    default_schema: str | None = None
+
+
+class _Identified(Struct):
+    id: str | int | None = None
+
+
+def _bare(dotted: str) -> str:
+    return ".".join(text for text, _ in split_name(dotted)).lower()
+
+
+def _lookup(schemas: Schemas, sql: str, dialect: str) -> Lookup:
+    """Names match in any case, and on their last parts where one side gives fewer."""
+    quoted = {text.lower(): text for text in re.findall(r'(?=(?<!\w)"([^"\n]{1,255})")', sql)}
+    tables = {_bare(table): table for table in schemas}
+
+    def spelled(column: str) -> str:
+        written = quoted.get(column.lower(), column) if f'"{column}"' not in sql else column
+        return column_name(written, column.lower() in quoted or not re.fullmatch(r"[\w$]+", column), dialect)
+
+    def find(name: str) -> Relation | None:
+        bare = _bare(name)
+        close = (
+            [bare]
+            if bare in tables
+            else [t for t in tables if t.endswith(f".{bare}") or bare.endswith(f".{t}")]
+        )
+        if len(close) != 1:
+            return None
+        columns: Mapping[str, str | None] = schemas[tables[close[0]]]
+        fullest = name if len(bare) >= len(close[0]) else respell(tables[close[0]], dialect)
+        return declare(fullest, [(spelled(column), kind) for column, kind in columns.items()])
+
+    return find
+
+
+def _edge(source: Source, to: End) -> Edge:
+    start = End(source.table, source.column)
+    return Edge(start, to, source.type, source.subtype, source.path, source.masked, source.expression)
+
+
+def _edges(bound: Bound) -> Iterator[Edge]:
+    """Guesses are left to the notes. `*` stands for the columns of a table whose schema is not known."""
+    written = [write.relation for write in (*bound.writes, *bound.unread_temporaries)]
+    for relation in (*written, *bound.results):
+        name = relation.name or None
+        for column in relation.columns:
+            yield from (
+                _edge(source, End(name, column.name)) for source in column.sources if not source.guessed
+            )
+        yield from (_edge(Source(rest.table, "*"), End(name, "*")) for rest in relation.rest if rest.table)
+        yield from (_edge(source, End(name, None)) for source in relation.row_sources if not source.guessed)
+
+
+def _in_words(problem: Problem) -> str:
+    return f"line {problem.line}, column {problem.column}: {problem.message}"
+
+
+def lineage_of(request: Request, dialect: str) -> Lineage:
+    """`dialect` applies where the request names none."""
+    script = parse(request.sql, request.dialect or dialect)
+    lookup = _lookup(request.schema or {}, request.sql, script.dialect)
+    bound = bind(script, lookup, database=request.default_db, schema=request.default_schema, explain=True)
+    faults = sorted([*bound.errors, *bound.blind_spots])
+    notes = [_in_words(note) for note in bound.notes if note not in bound.blind_spots]
+    return Lineage(
+        request.id, list(dict.fromkeys(_edges(bound))), "; ".join(map(_in_words, faults)) or None, notes
+    )
+
+
+def _read(file: Path) -> str:
+    try:
+        return file.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise InputError(
+            error.strerror or "cannot be read", place=str(file), next_step="Check the path."
+        ) from error
+    except UnicodeDecodeError as error:
+        raise InputError("is not UTF-8 text", place=str(file), next_step="Save it as UTF-8.") from error
+
+
+def file_lineage(
+    file: Path, dialect: str, schemas: Path | None, database: str | None, schema: str | None
+) -> Lineage:
+    """Raises InputError if no statement of the file can be read."""
+    try:
+        known = msgspec.json.decode(_read(schemas), type=Schemas) if schemas else None
+    except msgspec.DecodeError as error:
+        shape = 'Write it as {"table": {"column": "type"}}.'
+        raise InputError(f"is not a schema file: {error}", place=str(schemas), next_step=shape) from error
+    text = _read(file)
+    script = parse(text, dialect)
+    if script.notes and not script.statements:
+        first = script.notes[0]
+        place = f"{file}:{first.line}:{first.column}"
+        raise InputError(first.message, place=place, next_step="Check the SQL there, and --dialect.")
+    return lineage_of(Request(text, str(file), dialect, known, database, schema), dialect)
+
+
+def batch_lineage(file: Path, dialect: str) -> Iterator[Lineage]:
+    """One result for each line that is not blank."""
+    for number, line in enumerate(_read(file).split("\n"), 1):
+        if not line.strip():
+            continue
+        try:
+            yield lineage_of(msgspec.json.decode(line, type=Request), dialect)
+        except (msgspec.DecodeError, InputError, RecursionError) as error:
+            yield Lineage(_id_of(line), [], f"line {number} of the batch: {error}", [])
+
+
+def _id_of(line: str) -> str | int | None:
+    try:
+        return msgspec.json.decode(line, type=_Identified).id
+    except (msgspec.DecodeError, RecursionError):
+        return None

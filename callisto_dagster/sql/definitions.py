@@ -1,0 +1,156 @@
+"""CREATE TABLE and CREATE VIEW in all their forms, and SELECT INTO."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+from sqlglot import exp
+
+from callisto_dagster.sql.declare import declare
+from callisto_dagster.sql.fingerprint import digest
+from callisto_dagster.sql.functions import type_of
+from callisto_dagster.sql.records import Location, WriteKind
+from callisto_dagster.sql.renaming import alias_columns, numbered_duplicates
+from callisto_dagster.sql.scope import Frame
+from callisto_dagster.sql.session import Session
+from callisto_dagster.sql.table_names import location_at, table_named
+from callisto_dagster.sql.tracing import tables_behind
+from callisto_dagster.sql.values import AMBIGUOUS, COPY, Rel, Unlisted, Value
+from callisto_dagster.sql.writing import store
+
+_VALUE_RULES = (
+    exp.DefaultColumnConstraint,
+    exp.ComputedColumnConstraint,
+    exp.GeneratedAsIdentityColumnConstraint,
+)
+
+
+def _properties(node: exp.Expr) -> dict[type, exp.Expr]:
+    properties = node.args.get("properties")
+    return {type(each): each for each in properties.expressions} if properties else {}
+
+
+def kind_of(node: exp.Expr) -> WriteKind:
+    properties = _properties(node)
+    if exp.DynamicProperty in properties:
+        return "dynamic_table"
+    if str(node.args.get("kind")).upper() == "VIEW":
+        return "materialized_view" if exp.MaterializedProperty in properties else "view"
+    return "clone" if node.args.get("clone") else "table"
+
+
+def define(
+    name: str, kind: WriteKind, rel: Rel, session: Session, node: exp.Expr, temporary: bool = False
+) -> None:
+    """Stores a query's result as a whole relation."""
+    rel = numbered_duplicates(rel, session)
+    for column in (column for column, at in rel.index().items() if at == AMBIGUOUS):
+        message = f"the result has more than one column named {column}"
+        session.error("duplicate_column", column, message, node, tables_behind(rel.control, session))
+    replaces = bool(node.args.get("replace")) or isinstance(node, exp.Alter)
+    store(name, kind, rel, session, temporary, star_over=rel.stars, replaces=replaces)
+
+
+def retyped(value: Value, kind: exp.Expr | None) -> Value:
+    if kind is None:
+        return value
+    coarse, declared = type_of(kind)
+    if declared == value.declared:
+        return value
+    return Value(digest("cast", value.fp, declared or ""), (value,), COPY, coarse, None, declared)
+
+
+def new_column(table: str, column: exp.Expr, session: Session) -> Value:
+    """An empty column, with the fingerprint that `declare` would give it, unless it has a default."""
+    kind = column.args.get("kind")
+    made = declare(table, {session.name(column): type_of(kind)[1] if kind else None}).columns[0]
+    rules = [rule.sql(comments=False, normalize=True) for rule in column.find_all(*_VALUE_RULES)]
+    return Value(digest(made.value, *rules) if rules else made.value, type=made.type, declared=made.declared)
+
+
+def empty_table(name: str, parts: Sequence[exp.Expr], session: Session) -> Rel:
+    rel = Rel([], [], declare(name).rows, Value(""))
+    for part in parts:
+        if isinstance(part, exp.ColumnDef | exp.Identifier):
+            rel.names.append(session.name(part))
+            rel.values.append(new_column(name, part, session))
+        elif isinstance(part, exp.LikeProperty) and (other := table_named(part.this, session)):
+            model = session.read(other, part)
+            like = declare(name, [(n, v.declared) for n, v in zip(model.names, model.values, strict=True)])
+            rel.names += model.names
+            rel.values += [
+                Value(c.value, type=v.type, declared=c.declared)
+                for c, v in zip(like.columns, model.values, strict=True)
+            ]
+            rel.unlisted = model.unlisted and _unknown_columns(name)
+    rel.unlisted = rel.unlisted if rel.names else _unknown_columns(name)
+    return rel
+
+
+def _unknown_columns(name: str) -> list[Unlisted]:
+    return [Unlisted(rest) for rest in declare(name).rest]
+
+
+def bind_create(node: exp.Expr, frame: Frame, scratch: bool) -> None:
+    """`scratch` says that the script drops or renames this table later, so that it is traced through."""
+    session = frame.session
+    name = table_named(node.this, session)
+    if name is None:
+        return
+    properties = _properties(node)
+    temporary = scratch or exp.TemporaryProperty in properties or exp.VolatileProperty in properties
+    name = name if temporary else session.canonical(name)
+    listed = list(node.this.expressions) if isinstance(node.this, exp.Schema) else []
+    if clone := node.args.get("clone"):
+        if other := table_named(clone.this, session):
+            rel = session.read(other, clone)
+            store(
+                name,
+                "clone",
+                rel,
+                session,
+                temporary,
+                other=rel.table,
+                replaces=bool(node.args.get("replace")),
+            )
+    elif node.expression is not None:
+        rel = _with_listed(frame.query(node.expression, frame), listed, session)
+        define(name, kind_of(node), rel, session, node, temporary)
+    elif not (node.args.get("exists") and _exists(name, session)):
+        rel = empty_table(name, [*listed, *_implied_columns(properties, listed, session)], session)
+        details = {"replaces": bool(node.args.get("replace")), "location": _location(properties, session)}
+        store(name, "table", rel, session, temporary, **details)
+
+
+def _exists(name: str, session: Session) -> bool:
+    stored = session.stored.get(name)
+    relation = stored.relation if stored else session.known_as.get(name)
+    return bool(stored and stored.contents) or bool(relation and relation.columns)
+
+
+def _implied_columns(
+    properties: dict[type, exp.Expr], listed: list[exp.Expr], session: Session
+) -> list[exp.Expr]:
+    """LIKE, and Hive's partition columns, which follow the others."""
+    implied = [properties[exp.LikeProperty]] if exp.LikeProperty in properties else []
+    if exp.PartitionedByProperty in properties:
+        names = {session.name(column) for column in listed}
+        keys = properties[exp.PartitionedByProperty].find_all(exp.ColumnDef)
+        implied += [key for key in keys if session.name(key) not in names]
+    return implied
+
+
+def _location(properties: dict[type, exp.Expr], session: Session) -> Location | None:
+    given = properties.get(exp.LocationProperty)
+    return location_at(given.name, session) if given and given.name else None
+
+
+def _with_listed(rel: Rel, listed: Sequence[exp.Expr], session: Session) -> Rel:
+    """Applies the column list of a view or a CTAS."""
+    columns = [part for part in listed if isinstance(part, exp.ColumnDef | exp.Identifier)]
+    if not columns or (session.dialect == "mysql" and any(column.args.get("kind") for column in columns)):
+        return rel
+    rel = alias_columns(rel, columns, session, exact=True)
+    typed = [
+        retyped(value, column.args.get("kind")) for value, column in zip(rel.values, columns, strict=False)
+    ]
+    return replace(rel, values=[*typed, *rel.values[len(typed) :]])

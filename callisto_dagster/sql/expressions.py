@@ -1,0 +1,294 @@
+"""Binds one expression to a value: its inputs, its type, and a fingerprint blind to spelling and layout."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
+
+from sqlglot import exp
+
+from callisto_dagster.sql import functions
+from callisto_dagster.sql.columns import (
+    bind_column,
+    field_of,
+    find,
+    record,
+    resolve,
+    resolve_dotted,
+    whole_row,
+)
+from callisto_dagster.sql.fingerprint import digest
+from callisto_dagster.sql.refusals import CHECKED, check_types
+from callisto_dagster.sql.scope import Scope
+from callisto_dagster.sql.stars import expand_star
+from callisto_dagster.sql.values import AGGREGATE, CARRY, COMPUTE, Value
+
+Handler = Callable[[exp.Expr, Scope], Value]
+
+HANDLERS: dict[type, Handler] = {}
+# Flags that only record which of two equal spellings was used.
+_SPELLING_FLAGS = frozenset({"is_nvl", "big_int", "requires_json", "is_string_literal"})
+_SWAPPED: dict[type, str] = {exp.GT: "lt", exp.GTE: "lte"}
+_SYMMETRIC = frozenset({exp.EQ, exp.NEQ, exp.NullSafeEQ, exp.NullSafeNEQ, exp.Mul})
+
+
+def bind_expression(node: exp.Expr, scope: Scope) -> Value:
+    return (HANDLERS.get(type(node)) or _handler_for(type(node)))(node, scope)
+
+
+def bind_all(nodes: Sequence[exp.Expr], scope: Scope) -> list[Value]:
+    return [bind_expression(node, scope) for node in nodes]
+
+
+def handles(*classes: type) -> Callable[[Handler], Handler]:
+    def register(handler: Handler) -> Handler:
+        HANDLERS.update(dict.fromkeys(classes, handler))
+        return handler
+
+    return register
+
+
+@cache
+def _handler_for(cls: type) -> Handler:
+    if issubclass(cls, exp.AggFunc):
+        return bind_aggregate
+    return HANDLERS[exp.Select] if issubclass(cls, exp.Query) else bind_call
+
+
+def conjuncts(node: exp.Expr, joiner: type = exp.And) -> Iterator[exp.Expr]:
+    pending = [node]
+    while pending:
+        part = pending.pop()
+        if type(part) is joiner:
+            pending += (part.args["expression"], part.args["this"])
+        elif type(part) is exp.Paren:
+            pending.append(part.args["this"])
+        else:
+            yield part
+
+
+def bind_call(node: exp.Expr, scope: Scope) -> Value:
+    """Any function or operator that has no rule of its own."""
+    cls = type(node)
+    parts = [node.key]
+    inputs = []
+    args = node.args
+    for key in sorted(args) if len(args) > 1 else args:
+        arg = args[key]
+        if arg is None or arg is False or key in _SPELLING_FLAGS:
+            continue
+        for item in arg if type(arg) is list else (arg,):
+            if isinstance(item, exp.Expr):
+                value = bind_expression(item, scope)
+                inputs.append(value)
+                parts += (key, value.fp)
+            else:
+                parts += (key, repr(item).lower())
+    name = node.name.lower() if cls is exp.Anonymous else ""
+    if name:
+        parts.append(scope.session.functions.get(name, ""))
+    role = CARRY if cls in functions.KEEP_FIELDS else COMPUTE
+    value = Value(digest(*parts), inputs, role, functions.result_type(node, inputs), node)
+    if cls in functions.NOTABLE or name:
+        _mark(value, cls, name, scope)
+    if cls in CHECKED:
+        check_types(node, inputs, scope)
+    return value
+
+
+def _mark(value: Value, cls: type, name: str, scope: Scope) -> None:
+    value.masked = cls in functions.MASKS or bool(name and functions.MASK_NAMES.search(name))
+    if cls in functions.GENERATORS or (name and functions.GENERATOR_NAMES.fullmatch(name)):
+        scope.generators.append(value)
+
+
+def bind_aggregate(node: exp.Expr, scope: Scope) -> Value:
+    if type(node) in (exp.Max, exp.Min) and node.expressions and scope.session.dialect == "sqlite":
+        return bind_call(node, scope)
+    was_inside, scope.in_aggregate = scope.in_aggregate, True
+    if type(node) is exp.Count and type(node.this) in (exp.Star, exp.Literal, type(None)):
+        value = Value("count", (), AGGREGATE, "number", node)
+    else:
+        value = bind_call(node, scope)
+    scope.in_aggregate = was_inside
+    scope.aggregates = True
+    order = "" if type(node) in functions.ORDER_BLIND else scope.order
+    value.fp = digest(value.fp, scope.rows_aggregated or scope.rows, order)
+    value.role = AGGREGATE
+    return value
+
+
+@handles(exp.Column)
+def _column(node: exp.Expr, scope: Scope) -> Value:
+    this = node.args["this"]
+    if type(this) is exp.Identifier:
+        return bind_column(node, scope)
+    if type(this) is exp.Star:
+        return _star(node, scope)
+    if isinstance(this, exp.Parameter) and this.name.isdecimal():
+        return _positional(int(this.name), scope, node, node.args.get("table"))
+    return bind_expression(this, scope)
+
+
+@handles(exp.Star, exp.Columns)
+def _star(node: exp.Expr, scope: Scope) -> Value:
+    rel = expand_star(node, scope, bind_expression)
+    return whole_row(rel.names, rel.everything(), node)
+
+
+def _positional(number: int, scope: Scope, node: exp.Expr, table: exp.Expr | None = None) -> Value:
+    """`$2` or `#2`: a file's field, or a table's second column."""
+    inputs = scope.by_alias.get(scope.session.name(table), []) if table else scope.inputs
+    ahead = number
+    for source in inputs:
+        if ahead <= source.rel.placed():
+            return source.dressed(source.rel.values[ahead - 1])
+        if value := source.rel.unlisted_value(f"${ahead}"):
+            value.fp = digest(value.fp, source.rel.layout())
+            return source.dressed(value)
+        ahead -= len(source.rel.names)
+    if not inputs and scope.frame.outer:
+        return _positional(number, scope.frame.outer, node, table)
+    if inputs:
+        message = f"there is no column number {number}"
+        scope.session.error("unknown_column", f"${number}", message, node, scope.tables(inputs))
+    return Value(digest("position", str(number)))
+
+
+@handles(exp.PositionalColumn)
+def _numbered(node: exp.Expr, scope: Scope) -> Value:
+    return _positional(int(node.name), scope, node)
+
+
+@handles(exp.Parameter, exp.Placeholder, exp.SessionParameter)
+def _parameter(node: exp.Expr, scope: Scope) -> Value:
+    name = node.name.lower()
+    if name.isdecimal() and type(node) is exp.Parameter and scope.session.dialect == "snowflake":
+        return _positional(int(name), scope, node)
+    return scope.session.variables.get(name) or Value(digest("marker", name), (), COMPUTE, node=node)
+
+
+@handles(exp.Literal)
+def _literal(node: exp.Expr, scope: Scope) -> Value:
+    if node.args["is_string"]:
+        return Value(digest(repr(node.args["this"])), (), COMPUTE, "text", node)
+    return Value(digest("number", str(node.args["this"])), (), COMPUTE, "number", node)
+
+
+@handles(exp.National, exp.RawString, exp.ByteString, exp.UnicodeString, exp.Heredoc, exp.JSONPathKey)
+def _other_string(node: exp.Expr, scope: Scope) -> Value:
+    text = repr([str(arg) for arg in node.args.values() if arg])
+    return Value(digest(node.key, text), (), COMPUTE, node=node)
+
+
+@handles(exp.Identifier)
+def _identifier(node: exp.Expr, scope: Scope) -> Value:
+    """sqlglot leaves a lambda's parameters as bare identifiers."""
+    name = scope.session.name(node)
+    return scope.parameters.get(name) or Value(digest("name", name), (), COMPUTE, node=node)
+
+
+@handles(exp.Paren, exp.Alias, exp.Where)
+def _wrapper(node: exp.Expr, scope: Scope) -> Value:
+    return bind_expression(node.args["this"], scope)
+
+
+@handles(exp.And, exp.Or)
+def _connector(node: exp.Expr, scope: Scope) -> Value:
+    inputs = [bind_expression(part, scope) for part in conjuncts(node, type(node))]
+    return Value(digest(node.key, *sorted([value.fp for value in inputs])), inputs, COMPUTE, "boolean", node)
+
+
+def equality(left: Value, right: Value, node: exp.Expr | None) -> Value:
+    return Value(digest("eq", *sorted((left.fp, right.fp))), (left, right), COMPUTE, "boolean", node)
+
+
+@handles(exp.EQ, exp.NEQ, exp.NullSafeEQ, exp.NullSafeNEQ, exp.GT, exp.GTE, exp.LT, exp.LTE)
+def _comparison(node: exp.Expr, scope: Scope) -> Value:
+    cls = type(node)
+    left = bind_expression(node.args["this"], scope)
+    right = bind_expression(node.args["expression"], scope)
+    if left.type != right.type:
+        check_types(node, (left, right), scope)
+    swap = left.fp > right.fp if cls in _SYMMETRIC else cls in _SWAPPED
+    key = _SWAPPED.get(cls) or node.key
+    fp = digest(key, right.fp, left.fp) if swap else digest(key, left.fp, right.fp)
+    return Value(fp, (left, right), COMPUTE, "boolean", node)
+
+
+_ARITHMETIC = (exp.Add, exp.Sub, exp.Mul, exp.Div, exp.Mod, exp.DPipe, exp.BitwiseOr, exp.BitwiseAnd)
+
+
+@handles(*_ARITHMETIC)
+def _arithmetic(node: exp.Expr, scope: Scope) -> Value:
+    """Loops down the left side: generated SQL chains thousands of these."""
+    chain = []
+    while type(node) in _ARITHMETIC:
+        chain.append(node)
+        node = node.args["this"]
+    left = bind_expression(node, scope)
+    for step in reversed(chain):
+        right = bind_expression(step.args["expression"], scope)
+        cls = type(step)
+        numbers = left.type == right.type == "number"
+        if not numbers:
+            check_types(step, (left, right), scope)
+        # `+` joins strings in T-SQL, so only there does its order matter.
+        commutes = cls is exp.Mul or (
+            cls is exp.Add and scope.session.dialect not in ("tsql", "fabric", "redshift")
+        )
+        fps = (right.fp, left.fp) if commutes and left.fp > right.fp else (left.fp, right.fp)
+        coarse = functions.operator_type(cls, left, right)
+        left = Value(digest(step.key, *fps), (left, right), COMPUTE, coarse, step)
+    return left
+
+
+@handles(exp.In)
+def _membership(node: exp.Expr, scope: Scope) -> Value:
+    if not node.args.get("expressions"):
+        return bind_call(node, scope)
+    value = bind_expression(node.args["this"], scope)
+    items = bind_all(node.args["expressions"], scope)
+    fp = digest("in", value.fp, *sorted({item.fp for item in items}))
+    return Value(fp, (value, *items), COMPUTE, "boolean", node)
+
+
+@handles(exp.DataType)
+def _type_name(node: exp.Expr, scope: Scope) -> Value:
+    return Value(digest("type", functions.type_of(node)[1] or ""), (), COMPUTE, node=node)
+
+
+@handles(exp.Cast, exp.TryCast)
+def _cast(node: exp.Expr, scope: Scope) -> Value:
+    args = node.args
+    value = bind_expression(args["this"], scope)
+    coarse, declared = functions.type_of(args["to"])
+    extras = [bind_expression(args[key], scope) for key in ("format", "default") if args.get(key)]
+    fp = digest(node.key, value.fp, declared or "", *[extra.fp for extra in extras])
+    return Value(fp, (value, *extras), CARRY, coarse, node, declared)
+
+
+@handles(exp.Dot)
+def _dot(node: exp.Expr, scope: Scope) -> Value:
+    base, member = node.this, node.expression
+    session = scope.session
+    if isinstance(member, exp.Identifier):
+        if type(base) is exp.Column and base.args.get("catalog"):
+            return resolve_dotted([*map(session.name, base.parts), session.name(member)], scope, node)
+        return field_of(bind_expression(base, scope), [session.name(member)], node)
+    if isinstance(member, exp.Star):
+        return bind_expression(base, scope)
+    # DuckDB's `name.lower()`; elsewhere the name is a function's schema.
+    receiver = None
+    if session.dialect == "duckdb" and isinstance(base, exp.Identifier):
+        receiver = find(session.name(base), scope, base)
+    elif session.dialect == "duckdb" and all(type(part) is exp.Identifier for part in base.flatten()):
+        parts = [session.name(part) for part in base.flatten()]
+        receiver = resolve_dotted(parts, scope, base) if parts and parts[0] in scope.by_alias else None
+    inputs = (receiver or bind_expression(base, scope), bind_expression(member, scope))
+    return Value(digest("dot", inputs[0].fp, inputs[1].fp), inputs, COMPUTE, node=node)
+
+
+def bind_named(parts: Sequence[str], scope: Scope, node: exp.Expr) -> Value:
+    value = resolve_dotted(parts, scope, node) if parts[1:] else resolve(parts[0], scope, node)
+    if scope.session.explain:
+        record(value, scope, node)
+    return value

@@ -1,0 +1,126 @@
+"""GROUP BY and DISTINCT: where values come to decide which rows exist."""
+
+from collections.abc import Iterable, Sequence
+
+from sqlglot import exp
+
+from callisto_dagster.sql.conditions import describe, is_constant, reached
+from callisto_dagster.sql.expressions import bind_expression
+from callisto_dagster.sql.fingerprint import digest
+from callisto_dagster.sql.scope import Scope
+from callisto_dagster.sql.select_list import SelectList
+from callisto_dagster.sql.values import AGGREGATE, GROUP_BY, Value
+
+_SETS = (exp.Rollup, exp.Cube, exp.GroupingSets, exp.Tuple)
+Keyed = tuple[Value, exp.Expr]
+
+
+def bind_key(node: exp.Expr, items: SelectList) -> Keyed:
+    """A key of GROUP BY or ORDER BY, where a number is a position in the select list."""
+    scope = items.scope
+    if type(node) is exp.Literal and not node.args["is_string"] and node.name.isdecimal():
+        if found := items.at_position(int(node.name)):
+            return found
+        message = f"the select list has no column number {node.name}"
+        scope.session.error("arity", "", message, node, scope.tables(scope.inputs))
+    value = bind_expression(node, scope)
+    if scope.session.explain and type(node) is exp.Column:
+        node = next((item.node.unalias() for item in items.items if item.value is value), node)
+    return value, node
+
+
+def collapse(scope: Scope, keys: Sequence[Value]) -> None:
+    """Leaves one row for each combination of the keys. Rows that the keys already tell apart stay as they are."""
+    fps = frozenset([key.fp for key in keys if key.node is None or not is_constant(key)])
+    scope.controls.append(Value("", keys, GROUP_BY))
+    if not any(key <= fps for key in scope.keys):
+        scope.rows, scope.keys = digest("group", scope.rows, *sorted(fps)), [fps]
+
+
+def _structure(node: exp.Expr, items: SelectList, keys: list[Keyed]) -> str:
+    """Fingerprint of ROLLUP, CUBE or GROUPING SETS; their keys are added to `keys`."""
+    if isinstance(node, _SETS):
+        return digest(node.key, *[_structure(part, items, keys) for part in node.expressions])
+    keys.append(bind_key(node.unnest(), items))
+    return keys[-1][0].fp
+
+
+def _is_computed_later(value: Value, scope: Scope) -> bool:
+    return any(
+        part not in scope.owners and (part.role == AGGREGATE or type(part.node) is exp.Window)
+        for part in reached(value, scope, into_queries=False)
+    )
+
+
+def apply_grouping(group: exp.Expr, items: SelectList) -> bool:
+    """Returns whether there are subtotals, which blank the keys in some rows."""
+    scope = items.scope
+    items.stage, scope.rows_aggregated = "group", scope.rows
+    nodes = [
+        *group.expressions,
+        *(n for key in ("grouping_sets", "cube", "rollup") for n in group.args.get(key) or ()),
+    ]
+    if len(nodes) == 1 and type(nodes[0]) is exp.Tuple and nodes[0].expressions:
+        nodes = nodes[0].expressions
+    keys: list[Keyed] = []
+    shapes = [_structure(node, items, keys) for node in nodes]
+    if group.args.get("all") and not nodes:
+        selected = list(items.each())
+        scope.index_stars()
+        keys = [(value, node) for value, node in selected if not _is_computed_later(value, scope)]
+        items.forget()  # a window was bound against the rows before grouping
+        scope.ranks, scope.generators = [], []
+        if all(is_constant(value) for value, _ in keys):
+            scope.rows_aggregated = None
+            return False
+    values = [value for value, _ in keys]
+    subtotals = any(isinstance(node, _SETS) for node in nodes) or bool(group.args.get("totals"))
+    if subtotals:
+        scope.rows, scope.keys = digest("sets", scope.rows, *shapes), []
+        scope.controls.append(Value("", values, GROUP_BY))
+    else:
+        collapse(scope, values)
+    # Where grouping changes no rows, an aggregate must still differ from one over all of them.
+    scope.rows_aggregated = digest(scope.rows_aggregated, scope.rows)
+    items.grouped_by = {value.fp for value in values}
+    if scope.session.explain:
+        describe(scope.session, "grouping", "GROUP BY", [node for _, node in keys], values, group)
+    return subtotals
+
+
+def check_grouped(values: Iterable[Value], items: SelectList) -> None:
+    """Reports columns that are selected next to aggregates without being grouped."""
+    scope, session = items.scope, items.scope.session
+    if any(source.rel.unlisted for source in scope.inputs) and len(scope.inputs) > 1:
+        return  # two spellings of one column may have bound differently
+    keys = items.grouped_by or set()
+    scope.index_stars()
+    columns = scope.owners
+    # Postgres accepts any column of a table whose primary key is grouped, and we do not know the keys.
+    excused = {columns[v][0] for v in columns if v.fp in keys and columns[v][0].rel.table}
+    pending, seen = list(values), set()
+    while pending:
+        value = pending.pop()
+        if value.fp in keys or value in seen:
+            continue
+        seen.add(value)
+        if value not in columns:
+            if not _may_aggregate(value):
+                pending += value.inputs
+            continue
+        source, node = columns[value]
+        if session.dialect == "postgres" and source in excused:
+            continue
+        name = session.name(node) if type(node) is exp.Column else ""
+        if session.dialect == "duckdb" or not (is_constant(value) or items.is_alias(name)):
+            message = f"column {name or 'of *'} is neither grouped nor aggregated"
+            session.error("ungrouped_column", name, message, node, scope.tables([source]))
+
+
+def _may_aggregate(value: Value) -> bool:
+    node = value.node
+    if type(node) is exp.Window:
+        return False
+    return value.role == AGGREGATE or isinstance(
+        node, exp.Anonymous | exp.Query | exp.Exists | exp.Dot | exp.Grouping
+    )

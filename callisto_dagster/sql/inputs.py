@@ -1,0 +1,122 @@
+"""Binds one item of a FROM clause: a table, a CTE, a subquery, files or a table function."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+from sqlglot import exp
+
+from callisto_dagster.sql.columns import resolve_dotted
+from callisto_dagster.sql.declare import declare
+from callisto_dagster.sql.fingerprint import digest, narrowed
+from callisto_dagster.sql.pivots import apply_pivots
+from callisto_dagster.sql.records import Location
+from callisto_dagster.sql.renaming import alias_columns, numbered_duplicates
+from callisto_dagster.sql.scope import Input, Scope
+from callisto_dagster.sql.session import Session
+from callisto_dagster.sql.table_functions import bind_table_function, elements
+from callisto_dagster.sql.table_names import location_of, name_parts
+from callisto_dagster.sql.values import ONE_ROW, Rel, Value, opaque, rel_of
+
+# What may follow a table's name and change which rows it gives.
+_ROW_OPTIONS = (
+    "sample",
+    "version",
+    "when",
+    "changes",
+    "system_time",
+    "partition",
+    "pattern",
+    "format",
+    "only",
+)
+
+
+def bind_input(node: exp.Expr, scope: Scope, rel: Rel | None = None) -> Input:
+    """`rel` is the item's relation, where the caller has bound it already."""
+    session = scope.session
+    args = node.args
+    alias = args.get("alias")
+    if alias is None and type(node) is exp.Lateral:
+        alias = node.this.args.get("alias")
+    columns = alias.args.get("columns") or () if isinstance(alias, exp.TableAlias) else ()
+    name = session.name(alias.args["this"]) if alias and alias.args.get("this") else None
+    if rel is None:
+        rel, own_name = _relation(node, scope, name, columns)
+        name = name or own_name
+    elif columns:
+        rel = alias_columns(rel, columns, session)
+    if len(args) > 2 or alias is None:
+        options = [str(args[key]) for key in _ROW_OPTIONS if args.get(key)]
+        if options:
+            rel = replace(rel, rows=narrowed(rel.rows, digest(*options)), keys=())
+    source = Input(rel, name)
+    return apply_pivots(source, args["pivots"], scope) if args.get("pivots") else source
+
+
+def _relation(
+    node: exp.Expr, scope: Scope, alias: str | None, columns: Sequence[exp.Expr]
+) -> tuple[Rel, str | None]:
+    """The item's relation, and the name by which it goes without an alias."""
+    session, frame = scope.session, scope.frame
+    inner = node.this if type(node) is exp.Lateral else node
+    name = None
+    if _names_a_table(inner):
+        rel, name = _table(inner, scope, alias)
+    elif isinstance(inner, exp.Query | exp.Values):
+        lateral = inner is not node or (session.rules.implicit_lateral and scope.inputs)
+        body = inner.this if type(inner) is exp.Subquery else inner
+        rel = numbered_duplicates(frame.query(body, frame.inside(scope) if lateral else frame), session)
+    else:
+        return bind_table_function(inner, scope, alias, columns)
+    return alias_columns(rel, columns, session) if columns else rel, name
+
+
+def _names_a_table(node: exp.Expr) -> bool:
+    this = node.args.get("this")
+    if type(node) is exp.TableFromRows:
+        return isinstance(this, exp.Literal | exp.Parameter | exp.Placeholder)
+    if type(node) is not exp.Table:
+        return False
+    if isinstance(this, exp.Anonymous):
+        return this.name.lower() == "identifier"
+    return isinstance(this, exp.DynamicIdentifier) or not isinstance(this, exp.Func)
+
+
+def read_files(location: Location, session: Session) -> Rel:
+    """Files are an open relation, unless the caller knows their schema."""
+    relation = session.find(location.name) or declare(location.name)
+    session.found.reads.append(relation.name)
+    session.found.needs.append(relation.name)
+    session.location = location
+    rel = rel_of(relation)
+    rel.rows = narrowed(rel.rows, location.path) if location.path else rel.rows
+    return rel
+
+
+def _table(node: exp.Expr, scope: Scope, alias: str | None) -> tuple[Rel, str | None]:
+    session = scope.session
+    if type(node) is exp.Table and (location := location_of(node, session)):
+        return read_files(location, session), None
+    parts = name_parts(node if type(node) is exp.Table else node.this, session)
+    if parts is None:
+        session.note("unsupported", "", "a table's name is only known when the statement runs", node)
+        return opaque(digest("dynamic", str(node.this))), None
+    this = node.args["this"]
+    name = session.name(this) if type(this) is exp.Identifier else parts[-1].lower()
+    if len(parts) == 1 and name in scope.frame.ctes and not parts[0].startswith("#"):
+        cte = scope.frame.ctes[name]
+        session.found.used.append(cte.findings)
+        return cte.rel, name
+    if len(parts) == 1 and name == "dual" and session.find(session.qualified(parts)) is None:
+        return Rel([], [], ONE_ROW, Value(""), [frozenset()]), name
+    if parts[1:] and session.dialect in ("bigquery", "redshift") and _is_visible(parts[0].lower(), scope):
+        array = resolve_dotted([part.lower() for part in parts], scope, node)
+        scope.correlations += 1
+        return elements(array, alias or name, with_fields=True), name
+    return session.read(session.qualified(parts), node), name
+
+
+def _is_visible(alias: str, scope: Scope) -> bool:
+    """Whether a dotted name in FROM starts with a table in scope, and so is a path to an array."""
+    inputs = [source for level in scope.outward() for source in level.by_alias.get(alias, ())]
+    return any(f".{alias}." not in f".{source.rel.table}" for source in inputs)

@@ -1,0 +1,175 @@
+"""Text to statements. One that cannot be read becomes a note, and the others are kept."""
+
+import logging
+import re
+
+from msgspec import Struct
+from sqlglot import exp
+from sqlglot.errors import ParseError, TokenError
+from sqlglot.tokens import TokenType
+
+from callisto_dagster.sql import tokens as cut
+from callisto_dagster.sql.dialects import grammar_of
+from callisto_dagster.sql.limits import MAX_CHARACTERS, MAX_NESTING, SHALLOW, room_for
+from callisto_dagster.sql.records import NoteKind, Problem
+from callisto_dagster.sql.tokens import Tokens, word
+
+# sqlglot logs each statement that it cannot read, literals and all.
+logging.getLogger("sqlglot").setLevel(logging.CRITICAL)
+
+# Statements that change neither the columns nor the rows of any table.
+_HARMLESS = re.compile(
+    r"(GRANT|REVOKE|DENY|SHOW|DESC|DESCRIBE|EXPLAIN|COMMENT|ANALYZE|VACUUM|OPTIMIZE|REFRESH|MSCK|UNCACHE|LOCK"
+    r"|UNLOCK|COMMIT|ROLLBACK|SAVEPOINT|START TRANSACTION|END|PRINT|UNSET|RESET|LIST|LS|PUT|GET|INSTALL|PRAGMA"
+    r"|CHECKPOINT|ATTACH|DETACH|REINDEX|UPDATE STATISTICS|ASSERT|RETURN|SET (NOCOUNT|ANSI_\w+|QUOTED_IDENTIFIER"
+    r"|XACT_ABORT|IDENTITY_INSERT|TRANSACTION|ROLE|NAMES|HIVE|SPARK|MAPRED\w*|TEZ)|USE (ROLE|WAREHOUSE|SECONDARY)"
+    r"|BEGIN( (TRAN|TRANSACTION|WORK|NAME|ISOLATION)\b|$)"
+    r"|(CREATE|ALTER|DROP)( OR (REPLACE|ALTER))?( (TEMP|TEMPORARY|TRANSIENT|UNIQUE|(NON)?CLUSTERED|COLUMNSTORE))*"
+    r" (INDEX|ROLE|USER|WAREHOUSE|SESSION|STAGE|FILE FORMAT|SEQUENCE|TAG|EXTENSION|STATISTICS|SECRET|SHARE"
+    r"|\w+ INTEGRATION|RESOURCE MONITOR|NETWORK)|(ALTER|DROP) (TASK|PIPE)"
+    r"|CREATE( TRANSIENT)? (SCHEMA|DATABASE)(?!.* CLONE )"
+    r"|ALTER( \w+)? (TABLE|VIEW)( IF EXISTS| ONLY)? \S* (\. \S* )*(OWNER|CLUSTER BY|RECLUSTER|SUSPEND|RESUME|REFRESH"
+    r"|(UN)?SET (?!SCHEMA|LOCATION)\w+|(ADD|DROP) (CONSTRAINT|SEARCH|PRIMARY KEY|FOREIGN KEY|UNIQUE|INDEX)"
+    r"|(ALTER|MODIFY)( COLUMN)? \S* (COMMENT|(UN)?SET (TAG|COMMENT))))(\b|$)"
+)
+_WRAPPER = re.compile(r"(CREATE|ALTER)( OR (REPLACE|ALTER))? (TASK|PIPE|PROC|PROCEDURE)\b")
+_UNLOAD = re.compile(r"\(\s*(?:'((?:[^'\\]|''|\\.)*)'|\$\$(.*?)\$\$)\s*\)\s*TO\s+('[^']*')", re.I | re.S)
+_EXECUTE = re.compile(r"\s*IMMEDIATE\s+(?:'((?:[^'\\]|'')*)'|\$\$(.*)\$\$)\s*$", re.I | re.S)
+_RENAME = re.compile(r"(\S+)\s+TO\s+([^\s,]+)", re.I)
+_DEEPEST_QUOTING = 3
+
+
+class Statement(Struct):
+    tree: exp.Expr
+    line: int
+    line_shift: int
+    nesting: int
+
+
+class Reader:
+    def __init__(self, text: str, dialect: str, line_shift: int, quoting: int = 0) -> None:
+        self.statements: list[Statement] = []
+        self.notes: list[Problem] = []
+        self._dialect = dialect
+        self._is_tsql = dialect in ("tsql", "fabric")
+        self._text = cut.without_batch_marks(text) if self._is_tsql else text
+        self._shift = line_shift
+        self._quoting = quoting
+
+    def read(self) -> "Reader":
+        if len(self._text) > MAX_CHARACTERS:
+            message = f"the script is longer than {MAX_CHARACTERS:,} characters"
+            self.notes.append(Problem(1 + self._shift, 1, "limit", "", message))
+            return self
+        tokenizer = grammar_of(self._dialect).tokenizer()
+        try:
+            chunks = list(cut.split(tokenizer.tokenize(self._text)))
+        except TokenError:
+            *chunks, broken = cut.split(tokenizer.tokens)
+            line = (broken or tokenizer.tokens)[-1].line if tokenizer.tokens else 1
+            message = "a quote or a comment is opened and never closed"
+            self.notes.append(Problem(line + self._shift, 1, "unparsable", "", message))
+        for chunk in chunks:
+            for tokens in cut.split_unmarked(chunk) if self._is_tsql and chunk else (chunk,):
+                self._statement(tokens)
+        return self
+
+    def _note(self, kind: NoteKind, message: str, tokens: Tokens) -> None:
+        first = tokens[0]
+        column = max(first.col - (first.end - first.start), 1)
+        self.notes.append(Problem(first.line + self._shift, column, kind, "", message))
+
+    def _statement(self, tokens: Tokens) -> None:
+        while word(tokens, 0) == "BEGIN" and word(tokens, 1) in cut.STARTERS:
+            tokens = tokens[1:]
+        if not tokens:
+            return
+        if word(tokens, 0) not in ("SELECT", "WITH") and self._is_handled_as_words(tokens):
+            return
+        depth = cut.nesting(tokens) if len(tokens) > SHALLOW else 0
+        if depth > MAX_NESTING:
+            self._note("limit", f"the statement nests more than {MAX_NESTING} levels deep", tokens)
+            return
+        if "%" in self._text:
+            tokens = cut.with_plain_markers(tokens)
+        with room_for(depth):
+            tree = self._parse(tokens)
+        if isinstance(tree, exp.Command):
+            self._command(tree, tokens)
+        elif tree is not None:
+            self.statements.append(Statement(tree, tokens[0].line + self._shift, self._shift, depth))
+
+    def _is_handled_as_words(self, tokens: Tokens) -> bool:
+        opening = " ".join(word(tokens, at) for at in range(min(len(tokens), 16)))
+        if _HARMLESS.match(opening) and not (word(tokens, 0) == "ALTER" and _changes_columns(tokens)):
+            return True
+        body = cut.body_start(tokens) if _WRAPPER.match(opening) else None
+        if body is None or _WRAPPER.match(" ".join(word(tokens, body + at) for at in range(4))):
+            return False
+        for part in cut.split_unmarked(tokens[body:]) if self._is_tsql else (tokens[body:],):
+            self._statement(part)
+        return True
+
+    def _tree(self, tokens: Tokens) -> exp.Expr | Exception | None:
+        try:
+            return grammar_of(self._dialect).parser().parse(tokens, self._text)[0]
+        except Exception as error:  # sqlglot raises more than ParseError on malformed SQL.
+            return error
+
+    def _parse(self, tokens: Tokens) -> exp.Expr | None:
+        tree = self._tree(tokens)
+        if isinstance(tree, Exception | exp.Command) and word(tokens, 0) == "CREATE":
+            plain = cut.without_options(tokens)
+            retried = self._tree(plain) if plain else None
+            tree = retried if isinstance(retried, exp.Create) else tree
+        if isinstance(tree, RecursionError):
+            self._note("limit", "the statement nests too deeply", tokens)
+        elif isinstance(tree, Exception):
+            self._unparsable(tree, tokens)
+        return None if isinstance(tree, Exception) else tree
+
+    def _unparsable(self, error: Exception, tokens: Tokens) -> None:
+        # sqlglot's own message quotes the SQL around the place, which may hold literals.
+        found = error.errors[0] if isinstance(error, ParseError) and error.errors else {}
+        place = (found.get("line"), found.get("col"))
+        at = next((at for at, token in enumerate(tokens) if (token.line, token.col) == place), 0)
+        shown = (
+            word(tokens, at) and tokens[at].token_type is not TokenType.NUMBER and len(tokens[at].text) < 40
+        )
+        near = f" near {tokens[at].text}" if shown else ""
+        self._note("unparsable", f"cannot be read as {self._dialect} SQL{near}", tokens[at:])
+
+    def _command(self, command: exp.Command, tokens: Tokens) -> None:
+        """sqlglot keeps these as text. Some are other statements in disguise."""
+        verb = command.name.upper()
+        rest = command.expression if isinstance(command.expression, str) else command.text("expression")
+        text = _in_plain_sql(verb, rest.strip())
+        if text is None or self._quoting >= _DEEPEST_QUOTING:
+            words = [word(tokens, at) for at in range(4 if word(tokens, 1) == "OR" else 2)]
+            named = " ".join(filter(str.isalpha, words if verb in ("CREATE", "ALTER", "DROP") else [verb]))
+            self._note("unsupported", f"this {named} statement is not understood", tokens)
+            return
+        inner = Reader(text, self._dialect, self._shift + tokens[0].line - 1, self._quoting + 1).read()
+        self.statements += inner.statements
+        self.notes += inner.notes
+
+
+def _changes_columns(tokens: Tokens) -> bool:
+    """Whether an ALTER goes on, after its harmless first action, to one that may matter."""
+    later = (word(tokens, at + 1) for at in cut.top_level(tokens) if word(tokens, at) == ",")
+    return any(verb in ("ADD", "DROP", "ALTER", "RENAME", "MODIFY", "CHANGE") for verb in later)
+
+
+def _in_plain_sql(verb: str, rest: str) -> str | None:
+    if verb == "UNLOAD" and (found := _UNLOAD.match(rest)):
+        query = found.group(2) or re.sub(r"''|\\'", "'", found.group(1))
+        return f"COPY ({query}) TO {found.group(3)}"
+    if verb == "EXECUTE" and (found := _EXECUTE.match(rest)):
+        return found.group(2) or (found.group(1) or "").replace("''", "'")
+    if verb == "RENAME" and rest.upper().startswith("TABLE"):
+        return (
+            ";".join(f"ALTER TABLE {old} RENAME TO {new}" for old, new in _RENAME.findall(rest[5:])) or None
+        )
+    if verb == "SET" and (found := re.match(r"search_path\s*(?:to|=)\s*([\w\"]+)", rest, re.I)):
+        return f"SET search_path = {found.group(1)}"
+    return None

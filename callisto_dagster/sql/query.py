@@ -1,0 +1,148 @@
+"""Binds any query, with its CTEs."""
+
+from msgspec.structs import replace
+from sqlglot import exp
+
+from callisto_dagster.sql.conditions import apply_filter
+from callisto_dagster.sql.fingerprint import digest
+from callisto_dagster.sql.inputs import bind_input
+from callisto_dagster.sql.joins import FromClause, rel_of_scope
+from callisto_dagster.sql.pivots import apply_pivots
+from callisto_dagster.sql.renaming import alias_columns, numbered_duplicates
+from callisto_dagster.sql.scope import Cte, Frame, Input, Scope
+from callisto_dagster.sql.select import apply_limit, bind_order, bind_select
+from callisto_dagster.sql.select_list import SelectList
+from callisto_dagster.sql.session import Findings
+from callisto_dagster.sql.set_operations import bind_set_operation, bind_values, combine
+from callisto_dagster.sql.values import Rel, Value, opaque
+
+
+def bind_query(node: exp.Expr, frame: Frame) -> Rel:
+    frame = with_ctes(node, frame)
+    if type(node) is exp.Select:
+        return bind_select(node, frame)
+    if isinstance(node, exp.SetOperation):
+        rel = bind_set_operation(node, frame)
+    elif isinstance(node, exp.Values):
+        rel = bind_values(node, frame)
+    elif isinstance(node, exp.Subquery | exp.Paren):
+        rel = frame.query(node.this, frame)
+    elif isinstance(node, exp.Pivot) and node.this:
+        scope = Scope(frame)
+        rel = apply_pivots(bind_input(node.this, scope), [node], scope).rel
+    elif isinstance(node, exp.Table | exp.Unnest | exp.Lateral | exp.TableFromRows):
+        scope = Scope(frame)
+        FromClause(scope).bind(node)
+        return rel_of_scope(scope)
+    else:
+        frame.session.note("unsupported", node.key, f"{node.key.upper()} is not understood as a query", node)
+        return opaque(digest(node.key))
+    return _modified(node, rel, frame)
+
+
+def _modified(node: exp.Expr, rel: Rel, frame: Frame) -> Rel:
+    """ORDER BY and LIMIT after a set operation or a query in parentheses."""
+    args = node.args
+    if not any(args.get(key) for key in ("order", "limit", "offset", "where")):
+        return rel
+    scope = Scope(frame)
+    FromClause(scope).start(Input(rel))
+    apply_filter(args.get("where"), scope)
+    order = []
+    if args.get("order"):
+        # Some engines also take the names and qualifiers of the branches here.
+        findings, frame.session.found = frame.session.found, Findings()
+        order = bind_order(args["order"], SelectList([exp.Star()], scope), rel)
+        unsure, frame.session.found = frame.session.found.errors, findings
+        scope.order = digest(rel.layout() if unsure else "", *[key.fp for key in order])
+        named = [e for e in unsure if e.kind == "unknown_column" and not _in_a_branch(e.name, node, frame)]
+        findings.errors += named
+    apply_limit(node, scope, order)
+    return replace(
+        rel, rows=scope.rows, keys=scope.keys, order=scope.order, control=Value("", scope.controls)
+    )
+
+
+def _in_a_branch(name: str, node: exp.Expr, frame: Frame) -> bool:
+    branches = (part for key in ("this", "expression") if (part := node.args.get(key)))
+    wanted = name.rpartition(".")[2]
+    return any(frame.session.name(found) == wanted for b in branches for found in b.find_all(exp.Identifier))
+
+
+def with_ctes(node: exp.Expr, frame: Frame) -> Frame:
+    clause = node.args.get("with_")
+    if not clause:
+        return frame
+    session = frame.session
+    frame = replace(frame, ctes=dict(frame.ctes))
+    recursive = clause.args.get("recursive") or session.rules.implicit_recursion
+    around = session.found
+    try:
+        for cte in clause.expressions:
+            name = session.name(cte.args["alias"])
+            findings = session.found = Findings()
+            if recursive and _is_recursive(cte.this, name, frame):
+                rel = _bind_recursive(cte, name, frame)
+            else:
+                rel = _named(frame.query(cte.this, frame), cte, frame)
+            frame.ctes[name] = Cte(rel, findings)
+            if session.rules.checks_unused_ctes or not isinstance(cte.this, exp.Query):
+                around.used.append(findings)
+    finally:
+        session.found = around
+    return frame
+
+
+def _named(rel: Rel, cte: exp.Expr, frame: Frame) -> Rel:
+    columns = cte.args["alias"].args.get("columns")
+    rel = alias_columns(rel, columns, frame.session) if columns else rel
+    return numbered_duplicates(rel, frame.session)
+
+
+def _mentions(node: exp.Expr, name: str, frame: Frame) -> bool:
+    tables = node.find_all(exp.Table)
+    return any(not table.args.get("db") and frame.session.name(table) == name for table in tables)
+
+
+def _branches(body: exp.Expr) -> list[exp.Expr]:
+    branches = []
+    while isinstance(body, exp.Union):
+        branches.append(body.expression)
+        body = body.this
+    return [body, *reversed(branches)]
+
+
+def _is_recursive(body: exp.Expr, name: str, frame: Frame) -> bool:
+    """A first branch that uses the name means a table, or an outer CTE, that this one shadows."""
+    body = body.unnest()
+    if not isinstance(body, exp.Union):
+        return False
+    first, *others = _branches(body)
+    return any(_mentions(branch, name, frame) for branch in others) and not _mentions(first, name, frame)
+
+
+def _bind_recursive(cte: exp.Expr, name: str, frame: Frame) -> Rel:
+    """Binds each branch once, then closes the loop: tracing follows it until nothing new turns up."""
+    body = cte.this.unnest()
+    inner = with_ctes(body, frame)
+    first, *others = _branches(body)
+    anchor = _named(frame.query(first, inner), cte, frame)
+    seeds = [
+        Value(digest("so far", str(at)), [value], type=value.type, declared=value.declared)
+        for at, value in enumerate(anchor.values)
+    ]
+    control = Value("")
+    so_far = Rel(anchor.names, seeds, digest("so far"), control, unlisted=anchor.unlisted)
+    inner = replace(inner, ctes={**inner.ctes, name: Cte(so_far, Findings())})
+    branches = [(anchor, first), *((frame.query(branch, inner), branch) for branch in others)]
+    rel = _modified(body, combine(body, branches, frame.session), inner)
+    control.inputs = [rel.control]
+    # Any column may feed any other in a later round, so all share one fingerprint of the whole.
+    whole = rel.layout()
+    for seed, value in zip(seeds, rel.values, strict=False):
+        seed.inputs = [*seed.inputs, value]
+    values = [
+        Value(digest(whole, value.fp), (value,), type=seed.type)
+        for seed, value in zip(seeds, rel.values, strict=False)
+    ]
+    return replace(rel.with_columns(rel.names[: len(values)], values), rows=whole, keys=())

@@ -1,0 +1,170 @@
+"""The tables that one query block can see, and how a name resolves among them."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+from msgspec import Struct
+from sqlglot import exp
+
+from callisto_dagster.sql.fingerprint import digest
+from callisto_dagster.sql.session import Findings, Session
+from callisto_dagster.sql.tracing import tables_behind
+from callisto_dagster.sql.values import AMBIGUOUS, ONE_ROW, Key, Rel, Unlisted, Value, tagged
+
+
+class Cte(Struct):
+    rel: Rel
+    findings: Findings
+
+
+class Frame(Struct):
+    """What a query inherits from the statement around it."""
+
+    session: Session
+    query: Callable[[exp.Expr, "Frame"], Rel]
+    """Binds a nested query. Passed along because queries and expressions contain each other."""
+    ctes: dict[str, Cte]
+    outer: "Scope | None" = None
+
+    def inside(self, scope: "Scope") -> "Frame":
+        return Frame(self.session, self.query, self.ctes, scope)
+
+
+class Input(Struct, eq=False):
+    """One table of a FROM clause."""
+
+    rel: Rel
+    alias: str | None = None
+    tags: tuple[str, ...] = ()
+    hidden: "dict[str, Input | None]" = {}
+    """Columns that USING has merged, each with the input that `*` shows in its place, if any."""
+    in_star: bool = True
+    seen: dict[str, Value] = {}
+
+    def tag(self, tag: str) -> None:
+        self.tags = (*self.tags, tag)
+        self.seen = {}
+
+    def dressed(self, value: Value) -> Value:
+        for tag in self.tags:
+            value = tagged(value, tag)
+        return value
+
+    def get(self, name: str) -> Value | None:
+        value = self.seen.get(name)
+        if value is None and (value := self.rel.get(name)) is not None:
+            value = self.seen[name] = self.dressed(value)
+        return value
+
+    def values(self) -> list[Value]:
+        return [self.dressed(value) for value in self.rel.values] if self.tags else self.rel.values
+
+    def unlisted(self) -> list[Unlisted]:
+        return [part.changed(tags=(*part.rest.tags, *self.tags)) for part in self.rel.unlisted]
+
+    def keys(self) -> list[Key]:
+        keys = list(self.rel.keys)
+        for tag in self.tags if keys else ():
+            keys = [frozenset(digest(tag, fp) for fp in key) for key in keys]
+        return keys
+
+    def may_have(self, name: str) -> bool:
+        return name not in self.hidden and any(name not in part.rest.lacks for part in self.rel.unlisted)
+
+
+Aliases = Callable[[str, Value | None], Value | None]
+"""Given a name and the column it would otherwise mean, the select-list item that it means here."""
+
+
+class Scope:
+    """One query block: its inputs, and its rows as far as the clauses have been bound."""
+
+    def __init__(self, frame: Frame) -> None:
+        self.frame = frame
+        self.session = frame.session
+        self.inputs: list[Input] = []
+        self.by_alias: dict[str, list[Input]] = {}
+        self.rows = ONE_ROW
+        self.order = ""
+        self.keys: list[Key] = [frozenset()]
+        self.controls: list[Value] = []
+        self.aliases: Aliases | None = None
+        self.windows: dict[str, exp.Expr] = {}
+        self.parameters: dict[str, Value] = {}
+        self.owners: dict[Value, tuple[Input, exp.Expr | None]] = {}
+        """Each column that has been read, with its input and where it was last named."""
+        self.starred: list[tuple[Input, list[Value], exp.Expr | None]] = []
+        """The same for the columns that stars took, which are too many to index for every query."""
+        self.rows_aggregated: str | None = None
+        self.aggregates = False
+        self.in_aggregate = False
+        self.correlations = 0
+        self.generators: list[Value] = []
+        self.ranks: list[Key] = []
+
+    def add(self, source: Input) -> None:
+        self.inputs.append(source)
+        if source.alias is not None:
+            self.by_alias.setdefault(source.alias, []).append(source)
+
+    def index_stars(self) -> None:
+        for source, values, node in self.starred:
+            self.owners = dict.fromkeys(values, (source, node)) | self.owners
+        self.starred = []
+
+    def outward(self) -> Iterator["Scope"]:
+        scope: Scope | None = self
+        while scope is not None:
+            yield scope
+            scope = scope.frame.outer
+
+    def holders(self, name: str) -> list[Input]:
+        """The inputs that are known to have this column."""
+        found = []
+        for source in self.inputs:
+            if name in (source.rel.positions or source.rel.index()) and name not in source.hidden:
+                found.append(source)
+        return found
+
+    def take(self, source: Input, name: str, node: exp.Expr | None) -> Value | None:
+        value = source.seen.get(name)
+        if value is None:
+            value = source.get(name)
+            if value is None:
+                return None
+            at = source.rel.index().get(name)
+            if at == AMBIGUOUS:
+                self.ambiguous(name, node, [source])
+            elif at is None and source.rel.unsure(name):
+                self._unsure(name, node, [source])
+        self.owners[value] = (source, node)
+        return value
+
+    def guess(self, name: str, node: exp.Expr | None) -> Value | None:
+        """A column that no input lists, from the open inputs that could have it."""
+        able = [source for source in self.inputs if source.may_have(name)]
+        if len(able) > 1:
+            able = (
+                [source for source in able if name in source.seen]
+                or [source for source in able if source.rel.element is None]
+                or able
+            )
+        if len(able) < 2:
+            return self.take(able[0], name, node) if able else None
+        self._unsure(name, node, able)
+        guesses = ((source, source.rel.unlisted_value(name, guessed=True)) for source in able)
+        values = [source.dressed(value) for source, value in guesses if value]
+        return Value(digest(*sorted(value.fp for value in values)), values)
+
+    def tables(self, inputs: Sequence[Input]) -> tuple[str, ...]:
+        return tables_behind(Value("", [source.rel.control for source in inputs]), self.session)
+
+    def ambiguous(self, name: str, node: exp.Expr | None, inputs: Sequence[Input]) -> None:
+        aliases = [source.alias for source in inputs if source.alias]
+        where = f": {' and '.join(aliases)} each have it" if len(aliases) > 1 else ""
+        message = f"column {name} is ambiguous{where}"
+        self.session.error("ambiguous_column", name, message, node, self.tables(inputs))
+
+    def _unsure(self, name: str, node: exp.Expr | None, inputs: Sequence[Input]) -> None:
+        tables = self.tables(inputs)
+        message = f"column {name} could come from any of {', '.join(tables) or 'several inputs'}"
+        self.session.note("unresolved", name, message, node, tables)

@@ -1,0 +1,152 @@
+"""The two ways in: `parse` a text once, then `bind` it against what is known."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from sqlglot import exp
+
+from callisto_dagster.sql.definitions import kind_of
+from callisto_dagster.sql.dialects import dialect_name, rules_of
+from callisto_dagster.sql.limits import LimitError, room_for
+from callisto_dagster.sql.parsing import Reader, Statement
+from callisto_dagster.sql.records import Bound, Lookup, Problem, Tables
+from callisto_dagster.sql.session import Findings, Session
+from callisto_dagster.sql.statements import bind_statement, into_of
+
+
+class Script:
+    """Parsed SQL. Binding never changes it, so one script serves both sides of a pull request."""
+
+    def __init__(self, dialect: str, statements: Sequence[Statement], notes: Sequence[Problem]) -> None:
+        self.dialect = dialect
+        self.statements = statements
+        self.notes = notes
+        """About the statements that could not be parsed. `bind` repeats them."""
+        self._tables: dict[tuple[str | None, ...], Tables] = {}
+
+    def tables(
+        self, *, database: str | None = None, schema: str | None = None, target: str | None = None
+    ) -> Tables:
+        key = (database, schema, target)
+        if key not in self._tables:
+            session = Session(rules_of(self.dialect), lambda name: None, database, schema, explain=False)
+            session.traces = False
+            found = _run(self, session, target)
+            needs = dict.fromkeys(name for findings in found for name in findings.needs)
+            self._tables[key] = Tables(tuple(needs), tuple(session.bound.relations))
+        return self._tables[key]
+
+    def views(self) -> list["Script"]:
+        """One script for each lasting view or dynamic table that this one creates, with the settings before it."""
+        settings: list[Statement] = []
+        views = []
+        for statement in self.statements:
+            tree = statement.tree
+            if isinstance(tree, exp.Use | exp.Set):
+                settings.append(statement)
+            elif _is_lasting_view(tree):
+                views.append(Script(self.dialect, [*settings, statement], ()))
+        return views
+
+
+def _is_lasting_view(tree: exp.Expr) -> bool:
+    if isinstance(tree, exp.Alter):
+        return any(isinstance(action, exp.Query) for action in tree.actions)
+    is_view = isinstance(tree, exp.Create) and kind_of(tree) in ("view", "materialized_view", "dynamic_table")
+    return is_view and not tree.find(exp.TemporaryProperty)
+
+
+def parse(text: str, dialect: str, *, first_line: int = 1) -> Script:
+    """Raises InputError for an unknown dialect, and never for bad SQL."""
+    dialect = dialect_name(dialect)
+    reader = Reader(text.removeprefix("\ufeff"), dialect, first_line - 1).read()
+    return Script(dialect, reader.statements, reader.notes)
+
+
+def bind(
+    script: Script,
+    lookup: Lookup,
+    *,
+    database: str | None = None,
+    schema: str | None = None,
+    target: str | None = None,
+    explain: bool = False,
+) -> Bound:
+    session = Session(rules_of(script.dialect), lookup, database, schema, explain)
+    found = _run(script, session, target)
+    bound = session.bound
+    for stored in session.stored.values():
+        with _noting_failure(session):
+            bound.unread_temporaries += [stored.unread()] if stored.unread else []
+    bound.reads = list(dict.fromkeys(name for findings in found for name in findings.reads))
+    bound.errors = sorted({error for findings in found for error in findings.errors})
+    bound.notes = sorted({note for findings in found for note in findings.notes})
+    if session.explain:
+        bound.references = sorted({reference for findings in found for reference in findings.references})
+        clauses = dict.fromkeys(clause for findings in found for clause in findings.clauses)
+        bound.clauses = sorted(clauses, key=lambda clause: clause.line)
+    return bound
+
+
+def _run(script: Script, session: Session, target: str | None) -> list[Findings]:
+    statements = script.statements
+    scratch = _scratch_tables(statements) if len(statements) > 1 else set()
+    results = [
+        s
+        for s in statements
+        if isinstance(s.tree, exp.Query | exp.Values | exp.Pivot) and not into_of(s.tree)
+    ]
+    every = Findings(notes=list(script.notes))
+    for at, statement in enumerate(statements):
+        session.start(statement.line, statement.line_shift)
+        every.used.append(session.found)
+        fills_target = bool(results) and statement is results[-1]
+        with room_for(statement.nesting), _noting_failure(session):
+            bind_statement(statement.tree, session, target if fills_target else None, at in scratch)
+    return every.with_used()
+
+
+@contextmanager
+def _noting_failure(session: Session) -> Iterator[None]:
+    findings = session.found
+    try:
+        yield
+    except LimitError as error:
+        findings.notes.append(Problem(session.line, 1, "limit", "", f"the statement is too large: {error}"))
+    except RecursionError:
+        findings.notes.append(Problem(session.line, 1, "limit", "", "the statement nests too deeply"))
+    except (AttributeError, IndexError, KeyError, TypeError, ValueError, StopIteration) as error:
+        # sqlglot accepts more shapes of tree than any engine does. One of them must not end a whole report.
+        if session.in_lookup:
+            raise
+        message = "the statement has a form that is not understood"
+        findings.notes.append(Problem(session.line, 1, "unsupported", type(error).__name__, message))
+
+
+def _last_name(table: exp.Expr | None) -> str:
+    table = table.this if isinstance(table, exp.Schema) else table
+    return table.name.lower() if table else ""
+
+
+def _schema_name(table: exp.Expr) -> str:
+    return (table.this if isinstance(table, exp.Schema) else table).text("db").lower()
+
+
+def _scratch_tables(statements: Sequence[Statement]) -> set[int]:
+    """The statements that create a table which the script later drops or renames."""
+    made: dict[str, list[tuple[int, str]]] = {}
+    scratch: set[int] = set()
+    for at, statement in enumerate(statements):
+        tree = statement.tree
+        creator = tree if isinstance(tree, exp.Create) else into_of(tree)
+        if creator is not None and creator.this is not None:
+            made.setdefault(_last_name(creator.this), []).append((at, _schema_name(creator.this)))
+        renames = isinstance(tree, exp.Alter) and any(isinstance(a, exp.AlterRename) for a in tree.actions)
+        ended = (
+            [tree.this] if renames else tree.args.get("tables") or [] if isinstance(tree, exp.Drop) else []
+        )
+        for table in ended:
+            earlier = made.get(_last_name(table), [])
+            scratch.update(place for place, schema in earlier if schema == _schema_name(table))
+            earlier[:] = [entry for entry in earlier if entry[0] not in scratch]
+    return scratch

@@ -1,0 +1,221 @@
+"""Binds one SELECT, clause by clause in the order in which an engine applies them."""
+
+from sqlglot import exp
+
+from callisto_dagster.sql.columns import whole_row
+from callisto_dagster.sql.conditions import apply_filter, bind_tests, describe, filter_by
+from callisto_dagster.sql.constructs import sort_key
+from callisto_dagster.sql.expressions import bind_expression
+from callisto_dagster.sql.fingerprint import digest
+from callisto_dagster.sql.grouping import apply_grouping, bind_key, check_grouped, collapse
+from callisto_dagster.sql.joins import FromClause, rel_of_scope
+from callisto_dagster.sql.pivots import match_recognize
+from callisto_dagster.sql.scope import Frame, Input, Scope
+from callisto_dagster.sql.select_list import SelectList
+from callisto_dagster.sql.values import (
+    COMPUTE,
+    FILTER,
+    GROUP_BY,
+    JOIN,
+    MAX_KEYS,
+    ONE_ROW,
+    SORT,
+    Rel,
+    Value,
+    tagged,
+)
+
+# The parts of a SELECT that are bound here, or that cannot change its result.
+_UNDERSTOOD = frozenset(
+    [
+        "with_",
+        "kind",
+        "expressions",
+        "hint",
+        "distinct",
+        "into",
+        "from_",
+        "operation_modifiers",
+        "match",
+        "laterals",
+        "joins",
+        "connect",
+        "prewhere",
+        "where",
+        "group",
+        "having",
+        "qualify",
+        "windows",
+        "order",
+        "limit",
+        "offset",
+        "locks",
+        "sample",
+        "options",
+        "cluster",
+        "distribute",
+        "sort",
+        "settings",
+        "format",
+        "for_",
+    ]
+)
+
+
+def bind_select(node: exp.Expr, frame: Frame, source: exp.Expr | None = None) -> Rel:
+    """`source` stands in for a missing FROM clause."""
+    args = node.args
+    scope = Scope(frame)
+    items = SelectList(args.get("expressions") or [], scope)
+    for window in args.get("windows") or ():
+        scope.windows[scope.session.name(window.this)] = window
+    _bind_from(node, scope, args["from_"].args["this"] if args.get("from_") else source)
+    items.stage = "where"
+    apply_filter(args.get("prewhere"), scope)
+    apply_filter(args.get("where"), scope)
+    subtotals = apply_grouping(args["group"], items) if args.get("group") else False
+    rel = _project(node, items)
+    if subtotals:
+        # A blanked key is no longer the value that it was.
+        rel.values = [tagged(value, scope.rows) for value in rel.values]
+    _finish(node, items, rel)
+    return rel
+
+
+def _bind_from(node: exp.Expr, scope: Scope, first: exp.Expr | None) -> None:
+    args = node.args
+    clause = FromClause(scope)
+    joins = args.get("joins") or []
+    laterals = args.get("laterals") or []
+    if first is None and laterals:
+        first, *laterals = laterals
+    if first is not None:
+        # sqlglot lists LATERAL VIEWs apart from joins, and a join's condition may use one.
+        later = (
+            sorted([*joins, *laterals], key=scope.session.place) if joins and laterals else joins or laterals
+        )
+        clause.bind(first, later)
+    if args.get("match"):
+        alias = scope.inputs[0].alias if scope.inputs else None
+        clause.replace_all(match_recognize(args["match"], Input(rel_of_scope(scope), alias), scope))
+    for key in ("connect", "sample"):
+        if args.get(key):
+            value = bind_expression(args[key], scope)
+            scope.rows, scope.keys = digest(scope.rows, value.fp), []
+            scope.controls.append(Value("", (value,), JOIN))
+    if not _UNDERSTOOD.issuperset(args):
+        for key in (key for key in args if args[key] and key not in _UNDERSTOOD):
+            scope.session.note("unsupported", key, f"the {key.upper()} clause is not understood", node)
+
+
+def _project(node: exp.Expr, items: SelectList) -> Rel:
+    """HAVING, the select list and QUALIFY."""
+    scope, args = items.scope, node.args
+    items.stage = "late"
+    if items.grouped_by is None:
+        rel = items.result()
+        if scope.aggregates or (args.get("having") and args["having"].find(exp.AggFunc)):
+            items.grouped_by = set()
+            scope.rows_aggregated = scope.rows
+            scope.rows, scope.keys = ONE_ROW, [frozenset()]
+    having = bind_tests(args["having"].this, scope) if args.get("having") else []
+    if having:
+        filter_by(having, scope, "having")
+    if items.grouped_by is not None:
+        rel = items.result()
+        if scope.session.rules.checks_grouping:
+            check_grouped([*rel.values, *having], items)
+    tests = bind_tests(args["qualify"].this, scope) if args.get("qualify") else []
+    scope.keys = [*scope.keys, *scope.ranks][:MAX_KEYS] if scope.ranks else scope.keys
+    if tests:
+        filter_by(tests, scope, "qualify")
+    if scope.generators:
+        scope.rows, scope.keys = digest(scope.rows, *sorted({value.fp for value in scope.generators})), []
+        scope.controls.append(Value("", scope.generators, JOIN))
+    return rel
+
+
+def _finish(node: exp.Expr, items: SelectList, rel: Rel) -> None:
+    """DISTINCT, ORDER BY and LIMIT."""
+    scope, args = items.scope, node.args
+    order = bind_order(args["order"], items, rel) if args.get("order") else []
+    if order:
+        scope.order = digest(*[key.fp for key in order])
+    if distinct := args.get("distinct"):
+        _apply_distinct(distinct, items, rel, order)
+    apply_limit(node, scope, order)
+    rel.rows, rel.keys, rel.order, rel.control = (
+        scope.rows,
+        scope.keys,
+        scope.order,
+        Value("", scope.controls),
+    )
+    if args.get("for_") or args.get("kind") == "STRUCT":
+        _pack(node, rel)
+
+
+def _pack(node: exp.Expr, rel: Rel) -> None:
+    """BigQuery's SELECT AS STRUCT in an expression, and T-SQL's FOR XML and FOR JSON, give one column."""
+    if node.args.get("for_"):
+        row = whole_row(rel.names, rel.everything(), None)
+        value = Value(digest(row.fp, rel.rows, rel.order, str(node.args["for_"])), (row,), COMPUTE, "text")
+        rel.names, rel.values, rel.unlisted = ["_col0"], [value], ()
+    elif not isinstance(node.parent, exp.Subquery | exp.Array):
+        return
+    elif isinstance(node.parent, exp.Array) or not isinstance(node.parent.parent, exp.From | exp.Join):
+        rel.names, rel.values, rel.unlisted = ["_col0"], [whole_row(rel.names, rel.everything(), None)], ()
+
+
+def _output_key(node: exp.Expr, items: SelectList, rel: Rel) -> Value:
+    """In ORDER BY and DISTINCT ON, a bare name means the result's column before any other."""
+    if type(node) is exp.Column and not node.args.get("table"):
+        name = items.scope.session.name(node)
+        if name in rel.index():
+            return rel.values[rel.names.index(name)]
+    return bind_key(node, items)[0]
+
+
+def bind_order(order: exp.Expr, items: SelectList, rel: Rel) -> list[Value]:
+    keys = []
+    for ordered in order.expressions:
+        this = ordered.args["this"]
+        by_all = (
+            type(this) in (exp.Var, exp.Column) and this.name.upper() == "ALL" and "all" not in rel.index()
+        )
+        values = rel.everything() if by_all else [_output_key(this, items, rel)]
+        keys += [sort_key(value, ordered) for value in values]
+    return keys
+
+
+def _apply_distinct(distinct: exp.Expr, items: SelectList, rel: Rel, order: list[Value]) -> None:
+    scope = items.scope
+    on = distinct.args.get("on")
+    nodes = (on.expressions if isinstance(on, exp.Tuple) else [on.unnest()]) if on else []
+    keys = [_output_key(key, items, rel) for key in nodes] if on else rel.everything()
+    if on:
+        fps = frozenset(key.fp for key in keys)
+        scope.rows, scope.keys = digest("first of", scope.rows, scope.order, *sorted(fps)), [fps]
+        scope.controls += [Value("", keys, GROUP_BY), Value("", order, SORT)]
+    else:
+        collapse(scope, keys)
+    if scope.session.explain:
+        describe(scope.session, "distinct", "DISTINCT ON" if on else "DISTINCT", nodes, keys, distinct)
+
+
+def apply_limit(node: exp.Expr, scope: Scope, order: list[Value]) -> None:
+    """ORDER BY decides rows only with a limit. Without one it is a source of the statement's own result."""
+    bounds = [node.args[key] for key in ("limit", "offset") if node.args.get(key)]
+    if not bounds:
+        if order and not node.find_ancestor(exp.CTE, exp.From, exp.Join, exp.Where, exp.Condition):
+            scope.controls.append(Value("", order, SORT))
+        return
+    values = [bind_expression(bound, scope) for bound in bounds]
+    scope.rows = digest("limit", scope.rows, scope.order, *[value.fp for value in values])
+    scope.controls += [Value("", order, SORT), Value("", values, FILTER)]
+    count = bounds[0].args.get("expression")
+    if type(bounds[0]) is exp.Limit and type(count) is exp.Literal and count.name == "1":
+        plain = not bounds[0].args.get("limit_options") and not bounds[0].expressions
+        scope.keys = [frozenset()] if plain else scope.keys
+    if scope.session.explain:
+        nodes = [*([node.args["order"]] if order else []), *bounds]
+        describe(scope.session, "limit", "", nodes, order, bounds[0])

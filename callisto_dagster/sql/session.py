@@ -1,0 +1,179 @@
+"""What holds while one script is bound: defaults, variables, the tables it has written, and what was found."""
+
+from collections.abc import Callable, Sequence
+
+from msgspec import Struct
+from sqlglot import exp
+
+from callisto_dagster.model.spelling import column_name, split_name, table_part
+from callisto_dagster.sql.declare import declare
+from callisto_dagster.sql.dialects import Rules
+from callisto_dagster.sql.limits import MAX_STEPS, LimitError
+from callisto_dagster.sql.records import (
+    Bound,
+    Clause,
+    ErrorKind,
+    Location,
+    Lookup,
+    NoteKind,
+    Problem,
+    Reference,
+    Relation,
+    Write,
+)
+from callisto_dagster.sql.values import Rel, Value, rel_of
+from callisto_dagster.sql.wording import Wording
+
+
+class Findings(Struct, eq=False):
+    """Kept apart for each CTE, because most engines never look at one that is not used."""
+
+    reads: list[str] = []
+    needs: list[str] = []
+    """The reads that the script had not created by then."""
+    errors: list[Problem] = []
+    notes: list[Problem] = []
+    references: list[Reference] = []
+    clauses: list[Clause] = []
+    used: list["Findings"] = []
+
+    def with_used(self) -> list["Findings"]:
+        found, seen = [self], {self}
+        for findings in found:
+            fresh = [used for used in dict.fromkeys(findings.used) if used not in seen]
+            seen.update(fresh)
+            found.extend(fresh)
+        return found
+
+
+class Stored(Struct):
+    """A table that the script has written."""
+
+    contents: Rel | None
+    """Set for a temporary table, which readers see through."""
+    relation: Relation | None = None
+    findings: Findings | None = None
+    unread: Callable[[], Write] | None = None
+
+
+class Session:
+    def __init__(
+        self, rules: Rules, lookup: Lookup, database: str | None, schema: str | None, explain: bool
+    ) -> None:
+        self.rules = rules
+        self.dialect = rules.name
+        self.explain = explain
+        self.traces = True
+        self.database = self._default(database)
+        self.schema = self._default(schema)
+        self.bound = Bound()
+        self.words = Wording(rules.name)
+        self.stored: dict[str, Stored] = {}
+        self.location: Location | None = None
+        """The files that the statement read last."""
+        self.created: set[str] = set()
+        self.known_as: dict[str, Relation] = {}
+        """What the lookup has given, by canonical name."""
+        self.in_lookup = False
+        self.variables: dict[str, Value] = {}
+        self.functions: dict[str, str] = {}
+        self.resolved: dict[int, Value] = {}
+        self.selected_at: dict[str, int] = {}
+        self._lookup = lookup
+        self._known: dict[str, Relation | None] = {}
+        self._read: dict[str, Rel] = {}
+        self.start(1, 0)
+
+    def _default(self, name: str | None) -> str | None:
+        return ".".join(table_part(*part, self.dialect) for part in split_name(name)) if name else None
+
+    def start(self, line: int, line_shift: int) -> None:
+        """Begin a statement."""
+        self.line = line
+        self._line_shift = line_shift
+        self._steps = 0
+        self.found = Findings()
+
+    def spend(self, steps: int) -> None:
+        self._steps += steps
+        if self._steps > MAX_STEPS:
+            raise LimitError(f"its columns take more than {MAX_STEPS:,} steps to follow")
+
+    def name(self, node: exp.Expr) -> str:
+        """Our spelling of a column's or an alias's name."""
+        text = node.args.get("this")
+        if type(text) is not str:
+            return self.name(text) if isinstance(text, exp.Expr) else ""
+        return column_name(text, True, self.dialect) if node.args.get("quoted") else text.lower()
+
+    def qualified(self, parts: Sequence[str]) -> str:
+        """A table's dotted name, completed from the defaults."""
+        if len(parts) == 3 and not parts[1]:
+            parts = [parts[0], self.schema or ("public" if self.dialect == "snowflake" else "dbo"), parts[2]]
+        if len(parts) > 2 or parts[0].startswith("#"):
+            return ".".join(parts)
+        if self.rules.name_parts == 2 and not (self.database and self.schema):
+            above = [self.schema or self.database] if len(parts) == 1 else []
+        else:
+            above = [self.database, self.schema] if len(parts) == 1 else [self.database]
+        return ".".join([*filter(None, above), *parts])
+
+    def find(self, name: str) -> Relation | None:
+        """The relation that the caller knows by this name."""
+        if name not in self._known:
+            self.in_lookup = True
+            known = self._known[name] = self._lookup(name)
+            self.in_lookup = False
+            if known is not None:
+                self.known_as.setdefault(known.name, known)
+                self._known.setdefault(known.name, known)
+        return self._known[name]
+
+    def canonical(self, name: str) -> str:
+        known = None if name in self.stored else self.find(name)
+        return known.name if known else name
+
+    def read(self, name: str, node: exp.Expr | None) -> Rel:
+        """A table as a query sees it. One that is unknown or gone is open, so that binding goes on."""
+        name_now = self.canonical(name)
+        stored = self.stored.get(name_now)
+        if stored and stored.contents and stored.findings:
+            stored.unread = None
+            self.found.used.append(stored.findings)
+            return stored.contents
+        relation = stored.relation if stored else self.find(name)
+        self.found.reads.append(name_now)
+        if name_now not in self.created:
+            self.found.needs.append(name_now)
+        if relation is None:
+            self.note("unknown_table", name, f"the columns of {name} are not known", node)
+            relation = declare(name)
+        elif relation.gone:
+            self.error("missing_table", name_now, f"table {name_now} does not exist", node, (name_now,))
+            relation = declare(name_now, seed=f"gone {name_now}")
+        if stored or name not in self._read:
+            self.spend(len(relation.columns))
+            self._read[name] = rel_of(relation)
+        return self._read[name]
+
+    def place(self, node: exp.Expr | None) -> tuple[int, int]:
+        """The line and column of a node's first name or literal, else of what surrounds it."""
+        while node is not None:
+            start = node.parts[0] if isinstance(node, exp.Column | exp.Table) and node.parts else node
+            for part in start.dfs():
+                line = part.meta_get("line")
+                if line is not None:
+                    width = part.meta["end"] - part.meta["start"]
+                    return line + self._line_shift, max(part.meta["col"] - width, 1)
+            node = node.parent
+        return self.line, 1
+
+    def error(
+        self, kind: ErrorKind, name: str, message: str, node: exp.Expr | None, tables: tuple[str, ...] = ()
+    ) -> None:
+        self.found.errors.append(Problem(*self.place(node), kind, name, message, tables))
+
+    def note(
+        self, kind: NoteKind, name: str, message: str, node: exp.Expr | None, tables: tuple[str, ...] = ()
+    ) -> None:
+        self.found.notes.append(Problem(*self.place(node), kind, name, message, tables))

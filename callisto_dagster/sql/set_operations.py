@@ -1,0 +1,167 @@
+"""UNION, INTERSECT and EXCEPT, by position and by name, and VALUES."""
+
+from collections.abc import Sequence
+
+from sqlglot import exp
+
+from callisto_dagster.sql.conditions import describe
+from callisto_dagster.sql.expressions import bind_all
+from callisto_dagster.sql.fingerprint import digest
+from callisto_dagster.sql.renaming import by_position
+from callisto_dagster.sql.scope import Frame, Scope
+from callisto_dagster.sql.session import Session
+from callisto_dagster.sql.stars import check_width
+from callisto_dagster.sql.tracing import tables_behind
+from callisto_dagster.sql.values import COMPUTE, FILTER, GROUP_BY, ONE_ROW, Rel, Value, united
+
+_NULL = Value(digest("null"), (), COMPUTE, node=exp.Null())
+_MODIFIERS = ("with_", "order", "limit", "offset")
+
+Branch = tuple[Rel, exp.Expr]
+
+
+def _operator(node: exp.Expr) -> str:
+    args = node.args
+    words = [str(args.get(key) or "") for key in ("side", "kind")]
+    words += [node.key, "" if args.get("distinct") else "all", "by name" if args.get("by_name") else ""]
+    return " ".join(filter(None, words)).upper()
+
+
+def _unwrapped(node: exp.Expr) -> exp.Expr:
+    while type(node) is exp.Subquery and not any(node.args.get(key) for key in _MODIFIERS):
+        node = node.args["this"]
+    return node
+
+
+def bind_set_operation(node: exp.Expr, frame: Frame) -> Rel:
+    """Loops down the left side, and takes a run of like unions at once: there may be thousands."""
+    steps = [node]
+    left = _unwrapped(node.args["this"])
+    while isinstance(left, exp.SetOperation) and not any(left.args.get(key) for key in _MODIFIERS):
+        steps.append(left)
+        left = _unwrapped(left.args["this"])
+    steps.reverse()
+    branches: list[Branch] = [(frame.query(left, frame), left)]
+    for at, step in enumerate(steps):
+        branches.append((frame.query(step.args["expression"], frame), step.args["expression"]))
+        following = steps[at + 1] if at + 1 < len(steps) else None
+        if not (type(step) is exp.Union and following and _operator(following) == _operator(step)):
+            branches = [(combine(step, branches, frame.session), step)]
+    return branches[0][0]
+
+
+def combine(node: exp.Expr, branches: Sequence[Branch], session: Session) -> Rel:
+    rels = [rel for rel, _ in branches]
+    by_name = bool(node.args.get("by_name"))
+    names = _names_by_name(node, rels, session) if by_name else _names_by_position(branches, session)
+    check_width(len(names))
+    session.spend(len(names) * len(rels))
+    rows = [_aligned(rel, names, by_name, session, place) for rel, place in branches]
+    is_open = all(rel.unlisted for rel in rels) or (by_name and any(rel.unlisted for rel in rels))
+    # In an open branch any column may have moved, so its whole layout counts.
+    marks = [rel.layout() if rel.unlisted and not by_name else rel.rows for rel in rels]
+    controls = [rel.control for rel in rels]
+    if type(node) is exp.Union:
+        result = _union(names, rels, rows, marks, is_open)
+    else:
+        compared = [*(v for row in rows for v in row), *(p.all() for rel in rels for p in rel.unlisted)]
+        fp = digest(_operator(node), *marks, *[value.fp for value in compared])
+        result = Rel(names, rows[0], fp, Value(""), unlisted=rels[0].unlisted if is_open else ())
+        controls.append(Value("", compared, FILTER))
+        if type(node) is exp.Intersect:
+            pairs = zip(*rows, strict=True)
+            result.values = [united(pair, digest("both", pair[0].fp)) for pair in pairs]
+    if node.args.get("distinct"):
+        keys = result.everything()
+        fps = frozenset(value.fp for value in keys)
+        result.rows, result.keys = digest("group", result.rows, *sorted(fps)), [fps]
+        controls.append(Value("", keys, GROUP_BY))
+    result.control = Value("", controls)
+    result.stars = tuple(dict.fromkeys(table for rel in rels for table in rel.stars))
+    if session.explain:
+        describe(
+            session, "set_operation", f"{_operator(node)} of {len(rels)} queries", [], [], branches[1][1]
+        )
+    return result
+
+
+def _union(
+    names: list[str], rels: list[Rel], rows: list[list[Value]], marks: list[str], is_open: bool
+) -> Rel:
+    """The order of the branches makes no difference, so they are hashed in the order of their rows."""
+    order = sorted(range(len(rels)), key=marks.__getitem__)
+    fp = digest("union", *[marks[at] for at in order])
+    values = [
+        united(column, digest("union", *[column[at].fp for at in order]))
+        for column in zip(*rows, strict=True)
+    ]
+    placed = min(rel.placed() for rel in rels)
+    unlisted = [
+        part.changed(tags=(*part.rest.tags, f"branch {rank}"), united=True, position=placed)
+        for rank, at in enumerate(order if is_open else ())
+        for part in rels[at].unlisted
+    ]
+    check_width(len(unlisted))
+    return Rel(names, values, fp, Value(""), unlisted=unlisted)
+
+
+def _names_by_name(node: exp.Expr, rels: Sequence[Rel], session: Session) -> list[str]:
+    if node.args.get("on"):
+        return [session.name(column) for column in node.args["on"]]
+    names = list(dict.fromkeys(name for rel in rels for name in rel.names))
+    if node.args.get("side") == "LEFT":
+        return list(rels[0].names)
+    if node.args.get("kind") == "INNER":
+        return [name for name in names if all(rel.get(name) for rel in rels)]
+    return names
+
+
+def _names_by_position(branches: Sequence[Branch], session: Session) -> list[str]:
+    first = branches[0][0]
+    closed = [(rel, node) for rel, node in branches if not rel.unlisted]
+    for rel, node in closed[1:]:
+        if len(rel.names) != len(closed[0][0].names):
+            message = (
+                f"the sides of a set operation have {len(closed[0][0].names)} and {len(rel.names)} columns"
+            )
+            tables = tables_behind(Value("", (closed[0][0].control, rel.control)), session)
+            session.error("uneven_set_operation", "", message, node, tables)
+            break
+    if first.unlisted and closed:
+        session.note(
+            "unresolved",
+            "",
+            "the column names of a set operation's first query are not known",
+            branches[0][1],
+        )
+        placed = first.placed()
+        return [*first.names[:placed], *closed[0][0].names[placed:]]
+    return list(first.names)
+
+
+def _aligned(rel: Rel, names: list[str], by_name: bool, session: Session, node: exp.Expr) -> list[Value]:
+    if by_name or (
+        rel.unlisted
+        and all(name in rel.index() for name in names[rel.placed() :])
+        and rel.placed() < len(names)
+    ):
+        placed = 0 if by_name else rel.placed()
+        return [*rel.values[:placed], *(rel.get(name) or _NULL for name in names[placed:])]
+    if rel.unlisted:
+        return by_position(rel, names, session, node)
+    return [*rel.values[: len(names)], *[_NULL] * (len(names) - len(rel.values))]
+
+
+def bind_values(node: exp.Expr, frame: Frame) -> Rel:
+    scope = Scope(frame)
+    rows = [bind_all(row.expressions if type(row) is exp.Tuple else [row], scope) for row in node.expressions]
+    width = len(rows[0]) if rows else 0
+    if any(len(row) != width for row in rows):
+        frame.session.error("arity", "", "the rows of VALUES differ in length", node)
+        rows = [row for row in rows if len(row) == width]
+    prefix, start = frame.session.rules.values_names
+    names = [f"{prefix}{at + start}" for at in range(width)]
+    if len(rows) == 1:
+        return Rel(names, rows[0], ONE_ROW, Value(""), [frozenset()])
+    values = [united(column, digest("values", *[v.fp for v in column])) for column in zip(*rows, strict=True)]
+    return Rel(names, values, digest("values", str(len(rows))), Value(""))

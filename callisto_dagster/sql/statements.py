@@ -1,0 +1,180 @@
+"""Sends each statement to the code that binds it, and keeps the settings that statements change."""
+
+from collections.abc import Callable
+
+from sqlglot import exp
+
+from callisto_dagster.model.spelling import respell
+from callisto_dagster.sql.alter import bind_alter, bind_drop, bind_truncate
+from callisto_dagster.sql.definitions import bind_create, define, empty_table
+from callisto_dagster.sql.expressions import bind_expression
+from callisto_dagster.sql.fingerprint import digest
+from callisto_dagster.sql.inserts import bind_copy, bind_insert, bind_multi_insert
+from callisto_dagster.sql.merge import bind_merge
+from callisto_dagster.sql.query import bind_query
+from callisto_dagster.sql.scope import Frame, Scope
+from callisto_dagster.sql.session import Session
+from callisto_dagster.sql.table_names import location_at, name_parts, table_named
+from callisto_dagster.sql.tracing import export
+from callisto_dagster.sql.updates import bind_delete, bind_update
+from callisto_dagster.sql.values import Rel, Value, opaque
+from callisto_dagster.sql.writing import store
+
+_CHANGES: dict[type, Callable[[exp.Expr, Frame], None]] = {
+    exp.Insert: bind_insert,
+    exp.MultitableInserts: bind_multi_insert,
+    exp.Update: bind_update,
+    exp.Delete: bind_delete,
+    exp.Merge: bind_merge,
+    exp.Copy: bind_copy,
+    exp.TruncateTable: bind_truncate,
+}
+_HARMLESS = (exp.Transaction, exp.Commit, exp.Rollback, exp.Semicolon, exp.EndStatement)
+_RELATIONS = ("TABLE", "VIEW")
+
+
+def _query(node: exp.Expr, frame: Frame) -> Rel:
+    """A query, or a change with RETURNING in the place of one."""
+    if type(node) not in _CHANGES:
+        return bind_query(node, frame)
+    _CHANGES[type(node)](node, frame)
+    name = table_named(node.this, frame.session)
+    returning = node.args.get("returning")
+    if name is None or returning is None:
+        return opaque(digest(node.key))
+    table = node.this.this if isinstance(node.this, exp.Schema) else node.this
+    select = exp.Select(
+        expressions=[n.copy() for n in returning.expressions], from_=exp.From(this=table.copy())
+    )
+    return bind_query(select, frame)
+
+
+def bind_statement(node: exp.Expr, session: Session, target: str | None, scratch: bool) -> None:
+    frame = Frame(session, _query, {})
+    kind = str(node.args.get("kind") or "").upper()
+    if type(node) in _CHANGES:
+        _CHANGES[type(node)](node, frame)
+    elif isinstance(node, exp.Query | exp.Values | exp.Pivot):
+        _bind_result(node, frame, target, scratch)
+    elif isinstance(node, exp.Create) and kind in _RELATIONS:
+        bind_create(node, frame, scratch)
+    elif isinstance(node, exp.Alter) and kind in _RELATIONS:
+        bind_alter(node, frame)
+    elif isinstance(node, exp.Drop) and kind in _RELATIONS:
+        bind_drop(node, frame)
+    elif isinstance(node, exp.Cache):
+        if node.expression and (name := table_named(node.this, session)):
+            define(name, "view", frame.query(node.expression, frame), session, node, temporary=True)
+    elif isinstance(node, exp.Export):
+        _bind_export(node, frame)
+    elif not (_changes_settings(node, kind, frame) or isinstance(node, _HARMLESS)):
+        known = isinstance(node, exp.Create | exp.Alter | exp.Drop)
+        words = f"this {node.key.upper()} {kind} statement is" if known else "this statement is"
+        session.note("unsupported", node.key, f"{words} not understood", node)
+
+
+def into_of(node: exp.Expr) -> exp.Expr | None:
+    while isinstance(node, exp.SetOperation | exp.Subquery):
+        node = node.this
+    return node.args.get("into")
+
+
+def _bind_result(node: exp.Expr, frame: Frame, target: str | None, scratch: bool) -> None:
+    session = frame.session
+    if _assigns_variables(node, frame):
+        return
+    rel = frame.query(node, frame)
+    into = into_of(node)
+    if into is not None and into.this is not None:
+        if name := table_named(into.this, session):
+            temporary = scratch or bool(into.args.get("temporary"))
+            define(name if temporary else session.canonical(name), "table", rel, session, node, temporary)
+    elif target is not None:
+        define(target, "table", rel, session, node)
+    else:
+        session.bound.results.append(export("", rel, session))
+
+
+def _assigns_variables(node: exp.Expr, frame: Frame) -> bool:
+    """T-SQL's `SELECT @a = x FROM t`."""
+    items = (
+        node.expressions
+        if isinstance(node, exp.Select) and frame.session.dialect in ("tsql", "fabric")
+        else []
+    )
+    if not items or not all(isinstance(n, exp.EQ) and isinstance(n.this, exp.Parameter) for n in items):
+        return False
+    rel = frame.query(node, frame)
+    for item, value in zip(items, rel.values, strict=True):
+        frame.session.variables[item.this.name.lower()] = Value(
+            digest(rel.rows, value.fp), (value, rel.control)
+        )
+    return True
+
+
+def _bind_export(node: exp.Expr, frame: Frame) -> None:
+    """BigQuery's EXPORT DATA."""
+    uris = [option for option in node.find_all(exp.Property) if option.name.lower() == "uri"]
+    location = location_at(uris[0].text("value") if uris else "export", frame.session)
+    store(location.name, "unload", frame.query(node.this, frame), frame.session, location=location)
+
+
+def _changes_settings(node: exp.Expr, kind: str, frame: Frame) -> bool:
+    session = frame.session
+    if isinstance(node, exp.Use):
+        _use(node, kind, session)
+    elif isinstance(node, exp.Set):
+        for item in node.expressions:
+            if isinstance(item.this, exp.EQ):
+                _set(item.this.this, item.this.expression, frame)
+    elif isinstance(node, exp.Declare):
+        for item in node.expressions:
+            _declare(item, frame)
+    elif isinstance(node, exp.Create) and kind == "FUNCTION" and node.find(exp.TemporaryProperty):
+        name = node.this.this if isinstance(node.this, exp.UserDefinedFunction) else node.this
+        session.functions[name.name.lower()] = digest(node.sql(comments=False), *session.functions.values())
+    else:
+        return False
+    return True
+
+
+def _use(node: exp.Expr, kind: str, session: Session) -> None:
+    parts = name_parts(node.this, session) if node.this else None
+    if parts is None:
+        session.note("unsupported", "use", "the name in USE is only known when the statement runs", node)
+    elif len(parts) > 1:
+        session.database, session.schema = parts[-2:]
+    elif kind in ("DATABASE", "CATALOG", "") and session.dialect == "snowflake":
+        session.database, session.schema = parts[0], "public"
+    elif kind == "CATALOG" or session.dialect in ("tsql", "fabric"):
+        session.database = parts[0]
+    elif session.rules.name_parts == 2:
+        session.database, session.schema = None, parts[0]
+    else:
+        session.schema = parts[0]
+
+
+def _set(target: exp.Expr, source: exp.Expr, frame: Frame) -> None:
+    session = frame.session
+    if isinstance(target, exp.Tuple) and isinstance(source, exp.Tuple):
+        for pair in zip(target.expressions, source.expressions, strict=False):
+            _set(*pair, frame)
+    elif target.name.lower() in ("search_path", "schema"):
+        session.schema = respell(source.name.split(",")[0].strip(), session.dialect) or session.schema
+    else:
+        is_word = isinstance(source, exp.Column) and source.name.lower() not in session.variables
+        value = Value(digest(source.sql())) if is_word else bind_expression(source, Scope(frame))
+        for name in target.expressions or [target]:
+            session.variables[name.name.lower()] = value
+
+
+def _declare(item: exp.Expr, frame: Frame) -> None:
+    session, kind = frame.session, item.args.get("kind")
+    for name in item.this if isinstance(item.this, list) else [item.this]:
+        if isinstance(kind, exp.Schema):
+            table = f"#@{name.name.lower()}"
+            store(table, "table", empty_table(table, kind.expressions, session), session, temporary=True)
+        elif item.args.get("default"):
+            _set(name, item.args["default"], frame)
+        else:
+            session.variables[name.name.lower()] = Value(digest("variable", name.name.lower()))

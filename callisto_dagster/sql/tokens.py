@@ -1,0 +1,188 @@
+"""Cuts a script into statements, and mends those that sqlglot would refuse or leave unread."""
+
+import re
+from collections.abc import Iterator
+
+from sqlglot.tokens import Token, TokenType
+
+T = TokenType
+Tokens = list[Token]
+
+_OPENERS = frozenset({T.L_PAREN, T.L_BRACKET, T.L_BRACE, T.CASE})
+_CLOSERS = frozenset({T.R_PAREN, T.R_BRACKET, T.R_BRACE, T.END})
+# A run of these nests without any bracket.
+_PREFIXES = frozenset({T.NOT, T.DASH, T.PLUS, T.TILDE, T.LT, T.ARRAY, T.STRUCT, T.BEGIN, T.INTERVAL})
+_OPERANDS = frozenset({T.VAR, T.IDENTIFIER, T.NUMBER, T.R_PAREN, T.R_BRACKET})
+_QUOTED = frozenset({T.STRING, T.IDENTIFIER, T.RAW_STRING, T.HEREDOC_STRING, T.NATIONAL_STRING})
+STARTERS = frozenset(
+    [
+        "SELECT",
+        "WITH",
+        "INSERT",
+        "UPDATE",
+        "DELETE",
+        "MERGE",
+        "CREATE",
+        "ALTER",
+        "DROP",
+        "TRUNCATE",
+        "DECLARE",
+        "SET",
+        "COPY",
+        "USE",
+        "BEGIN",
+    ]
+)
+_BATCH_END = re.compile(r"^[ \t]*GO(?=[ \t]*\d*[ \t]*;?[ \t]*\r?$)", re.I | re.M)
+
+
+def word(tokens: Tokens, at: int) -> str:
+    """The keyword or bare name at this place, in capitals; empty for anything quoted."""
+    if not -len(tokens) <= at < len(tokens) or tokens[at].token_type in _QUOTED:
+        return ""
+    return tokens[at].text.upper()
+
+
+def without_batch_marks(text: str) -> str:
+    """T-SQL's GO lines become semicolons of the same length."""
+    return _BATCH_END.sub(lambda found: ";".rjust(len(found.group())), text)
+
+
+def split(tokens: Tokens) -> Iterator[Tokens]:
+    start = 0
+    for at in [at for at, token in enumerate(tokens) if token.token_type is T.SEMICOLON]:
+        yield tokens[start:at]
+        start = at + 1
+    yield tokens[start:]
+
+
+def nesting(tokens: Tokens) -> int:
+    depth = deepest = run = 0
+    for token in tokens:
+        kind = token.token_type
+        if kind in _OPENERS:
+            depth += 1
+        elif kind in _CLOSERS and depth:
+            depth -= 1
+        run = run + 1 if kind in _PREFIXES else 0
+        if depth + run > deepest:
+            deepest = depth + run
+    return deepest
+
+
+def top_level(tokens: Tokens) -> Iterator[int]:
+    """The places of the tokens that are outside all parentheses and CASEs."""
+    depth = 0
+    for at, token in enumerate(tokens):
+        if depth == 0:
+            yield at
+        if token.token_type in _OPENERS:
+            depth += 1
+        elif token.token_type in _CLOSERS and depth:
+            depth -= 1
+
+
+def made(kind: TokenType, text: str, like: Token) -> Token:
+    return Token(kind, text, like.line, like.col, like.start, like.end)
+
+
+def with_plain_markers(tokens: Tokens) -> Tokens:
+    """Python's `%(day)s` and `%s` become `:day` and `:s`, which every dialect reads."""
+    mended: Tokens = []
+    at = 0
+    while at < len(tokens):
+        token = tokens[at]
+        width = 0
+        if token.token_type is T.MOD:
+            if [word(tokens, at + n) for n in (1, 3, 4)] in (["(", ")", "S"], ["(", ")", "D"]):
+                width = 5
+            elif word(tokens, at + 1) in ("S", "D") and tokens[at + 1].start == token.end + 1:
+                width = 0 if mended and mended[-1].token_type in _OPERANDS else 2
+        if width:
+            name = tokens[at + (2 if width == 5 else 1)]
+            marker = [made(T.COLON, ":", token), made(T.VAR, name.text, name)]
+            needs_list = word(mended, -1) == "IN"
+            mended += (
+                [made(T.L_PAREN, "(", token), *marker, made(T.R_PAREN, ")", name)] if needs_list else marker
+            )
+        else:
+            mended.append(token)
+        at += width or 1
+    return mended
+
+
+def body_start(tokens: Tokens) -> int | None:
+    """Where the statement or query after a definition's AS begins."""
+    for at in top_level(tokens):
+        if word(tokens, at) == "AS" and word(tokens, at + 1) in (*STARTERS, "(", "CALL", "EXECUTE"):
+            return at + 1
+    return None
+
+
+def without_options(tokens: Tokens) -> Tokens | None:
+    """A CREATE TABLE or VIEW, less what stands between its name or columns and its query."""
+    kind = next((at for at in range(1, 12) if word(tokens, at) in ("TABLE", "VIEW")), None)
+    if kind is None:
+        return None
+    kept = {"OR", "REPLACE", "TEMP", "TEMPORARY", "MATERIALIZED", "DYNAMIC"}
+    head = [tokens[0], *(tokens[at] for at in range(1, kind) if word(tokens, at) in kept)]
+    end = kind + (5 if word(tokens, kind + 1) == "IF" else 2)
+    while word(tokens, end) in (".", "-"):
+        end += 2
+    head += tokens[kind:end]
+    body = body_start(tokens)
+    if word(tokens, end) == "(":
+        close = next((at for at in top_level(tokens) if at > end), len(tokens))
+        head += _bare_columns(tokens[end:close]) if body else tokens[end:close]
+    elif body is None:
+        return None
+    if body is None:
+        return head
+    query = tokens[body - 1 :]
+    options = (at for at in top_level(query) if at > 1 and word(query, at) == "WITH")
+    last = next(
+        (at for at in options if word(query, at + 1) in ("NO", "DATA", "CHECK", "CASCADED", "LOCAL", "READ")),
+        len(query),
+    )
+    return head + query[:last]
+
+
+def _bare_columns(listed: Tokens) -> Tokens:
+    """`(a INT WITH TAG (...), b)` as `(a, b)`."""
+    inside = listed[1:-1]
+    commas = [at for at in top_level(inside) if inside[at].token_type is T.COMMA]
+    return [listed[0], *inside[:1], *(token for at in commas for token in inside[at : at + 2]), listed[-1]]
+
+
+def split_unmarked(tokens: Tokens) -> list[Tokens]:
+    """T-SQL needs no semicolons: a keyword that cannot continue a statement starts the next."""
+    starts, verb, has_query = [0], word(tokens, 0), word(tokens, 0) == "SELECT"
+    for at in top_level(tokens):
+        current, before = word(tokens, at), word(tokens, at - 1)
+        if at == 0 or (
+            current not in STARTERS and current not in ("END", "IF", "ELSE", "PRINT", "EXEC", "COMMIT")
+        ):
+            continue
+        if not _continues(verb, has_query, before, current, word(tokens, at + 1)):
+            starts.append(at)
+            verb, has_query = current, False
+        elif verb == "WITH":
+            verb = current
+        has_query |= current == "SELECT" or (current == "SET" and verb == "UPDATE")
+    return [tokens[start:end] for start, end in zip(starts, [*starts[1:], len(tokens)], strict=True)]
+
+
+def _continues(verb: str, has_query: bool, before: str, current: str, following: str) -> bool:
+    if before in ("UNION", "ALL", "EXCEPT", "INTERSECT", "AS", "THEN", "OR", "ON", "FOR") and verb != "SET":
+        return True
+    if current == "WITH":
+        return following in ("(", "TIES", "ROLLUP", "CUBE") or verb in ("CREATE", "ALTER")
+    if current == "IF":
+        return before in ("TABLE", "VIEW", "COLUMN")
+    if current == "SET":
+        return verb == "MERGE" or (verb in ("UPDATE", "ALTER") and not has_query)
+    if current == "SELECT":
+        return (verb in ("WITH", "INSERT") and not has_query) or (
+            verb == "CREATE" and before == ")" and not has_query
+        )
+    return verb == "WITH" or (verb == "ALTER" and current in ("ALTER", "DROP") and following == "COLUMN")

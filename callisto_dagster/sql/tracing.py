@@ -1,0 +1,140 @@
+"""From working values to records: follows each value down to the table columns behind it."""
+
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+from sqlglot import exp
+
+from callisto_dagster.model.names import EdgeType
+from callisto_dagster.sql.records import Column, Relation, Rest, Source, Subtype
+from callisto_dagster.sql.session import Session
+from callisto_dagster.sql.values import ANY_FIELD, COMPUTE, COPY, JOIN, Rel, Value
+
+_SUBTYPES: tuple[Subtype, ...] = (
+    "IDENTITY", "TRANSFORMATION", "TRANSFORMATION", "AGGREGATION",
+    "JOIN", "FILTER", "GROUP_BY", "SORT", "WINDOW", "CONDITIONAL",
+)  # fmt: skip
+# A recursive query can take a field of a field without end.
+_LONGEST_PATH = 12
+
+Path = tuple[str, ...]
+Route = tuple[int, Path, bool]
+"""The role, the field path and the masking that have built up on the way down."""
+_PLAIN: Route = (COPY, (), False)
+
+
+def _through(value: Value, route: Route) -> Route | None:
+    """The route as this value's inputs see it; None if they fill another field than the one wanted."""
+    role, path, masked = route
+    if value.role >= COMPUTE:
+        path = ()
+    elif value.path:
+        path = (*value.path, *path) if len(path) < _LONGEST_PATH else ()
+    elif path and value.field is not None:
+        if ANY_FIELD not in (path[0], value.field) and path[0].lower() != value.field.lower():
+            return None
+        path = path[1:]
+    if role >= JOIN:
+        return role, path, False
+    return max(role, value.role), path, (masked or value.masked) and value.role < JOIN
+
+
+def _leaves(start: Value, session: Session) -> Iterator[tuple[Source, Route, exp.Expr | None]]:
+    seen = set()
+    pending: list[tuple[Value, Route, exp.Expr | None]] = [(start, _PLAIN, None)]
+    while pending:
+        value, route, node = pending.pop()
+        if value.origin is not None:
+            yield value.origin, route, node
+            continue
+        step = (value, route)
+        if step in seen:
+            continue
+        seen.add(step)
+        # A route that is already INDIRECT stays as it is, unless fields come into it.
+        if route[0] < JOIN or route[1] or value.path:
+            onward = _through(value, route)
+            if onward is None:
+                continue
+            route = onward
+        if node is None:
+            node = value.node
+        for below in value.inputs:
+            if below.inputs or below.origin is not None:
+                pending.append((below, route, node))
+    session.spend(len(seen))
+
+
+def sources_of(value: Value, session: Session) -> tuple[Source, ...]:
+    if value.origin is not None:
+        return (value.origin,) if value.origin.column else ()
+    found: dict[tuple[object, ...], Source] = {}
+    for origin, route, node in _leaves(value, session):
+        if not origin.column:
+            continue
+        if route == _PLAIN:
+            found[(origin,)] = origin
+            continue
+        role, path, masked = route
+        subtype = _SUBTYPES[role]
+        fields = ".".join([field for field in path if field != ANY_FIELD]) if path else ""
+        key = (origin, subtype, fields, masked)
+        if key not in found:
+            kind: EdgeType = "INDIRECT" if role >= JOIN else "DIRECT"
+            text = session.words.of(node) if session.explain and node else ""
+            found[key] = Source(
+                origin.table, origin.column, kind, subtype, fields, masked, origin.guessed, text
+            )
+    return tuple(sorted(set(found.values())))
+
+
+def tables_behind(value: Value, session: Session) -> tuple[str, ...]:
+    return tuple(sorted({origin.table for origin, _, _ in _leaves(value, session)}))
+
+
+def copied_column(value: Value) -> Source | None:
+    """The table column of which this is a plain copy."""
+    while value.origin is None and value.role == COPY and len(value.inputs) == 1:
+        value = value.inputs[0]
+    return value.origin
+
+
+def _computation(value: Value) -> exp.Expr | None:
+    """The last expression behind a value, looking through copies."""
+    seen = set()
+    while value.node is None and value.role == COPY and value.inputs and value not in seen:
+        seen.add(value)
+        value = value.inputs[-1] if value.inputs[0].fp == "" else value.inputs[0]
+    return value.node
+
+
+def export(name: str, rel: Rel, session: Session) -> Relation:
+    if not session.traces:
+        return Relation(name, tuple(map(Column, rel.names, [v.fp for v in rel.values])), rest=_rest(rel))
+    columns = [
+        Column(column, value.fp, value.type, value.declared, sources_of(value, session))
+        for column, value in zip(rel.names, rel.values, strict=True)
+    ]
+    if session.explain:
+        columns = [_explained(*pair, session) for pair in zip(columns, rel.values, strict=True)]
+    row_sources = sources_of(rel.control, session)
+    return Relation(name, tuple(columns), rel.rows, row_sources, _named_keys(rel), _rest(rel))
+
+
+def _rest(rel: Rel) -> tuple[Rest, ...]:
+    return tuple(part.rest for part in rel.unlisted)
+
+
+def _explained(column: Column, value: Value, session: Session) -> Column:
+    node = _computation(value)
+    line = session.place(node)[0] if node else session.selected_at.get(column.name, session.line)
+    return replace(column, expression=session.words.of(node) if node else "", line=line)
+
+
+def _named_keys(rel: Rel) -> tuple[tuple[str, ...], ...]:
+    if not rel.keys:
+        return ()
+    names = {value.fp: name for name, value in zip(reversed(rel.names), reversed(rel.values), strict=True)}
+    kept = {key for key in rel.keys if key <= names.keys()}
+    smallest = (key for key in kept if not any(other < key for other in kept))
+    return tuple(sorted(tuple(sorted(names[fp] for fp in key)) for key in smallest))
