@@ -1,1 +1,11 @@
-"""Base against head: what a change does to every column downstream."""
+"""Base against head: what a change does to every table and consumer that it reaches.
+
+`names` gives each table one key. A `plan` says which units (`definitions`, `jobs`, `avro`) write and read
+a table on one side of the change, and a `side` evaluates them on demand. `walk` follows what differs,
+`judge` turns that into impacts with their paths, and `edits` and `cautions` put the change into words.
+"""
+
+from callisto_dagster.impact.analysis import Analysis, Setting, analyse, suppose
+from callisto_dagster.impact.supposition import Supposition
+
+__all__ = ["Analysis", "Setting", "Supposition", "analyse", "suppose"]

@@ -4,11 +4,12 @@ Words in a report put names and SQL between backticks, and hold no SQL literal.
 """
 
 from datetime import datetime
-from typing import Any, Literal
+from typing import Literal
 
 from msgspec import Struct
 
-from callisto_dagster.model.names import Dataset, EdgeType, Evidence, Node
+from callisto_dagster.model.names import Dataset, EdgeType, Evidence, Job, Node
+from callisto_dagster.model.runtime import Comparison
 
 Verdict = Literal["breaks", "unknown", "changes", "safe"]
 Effect = Literal["fails", "blocked", "removed", "changed", "added"]
@@ -18,7 +19,9 @@ EditKind = Literal[
     "renamed", "removed", "added", "retyped", "redefined", "reordered",  # its columns
     "rows",  # a filter, a join, a grouping and the like
 ]  # fmt: skip
-WarningKind = Literal["full_refresh", "history", "avro", "already_broken"]
+WarningKind = Literal[
+    "full_refresh", "history", "avro", "recreate_view", "unmatched", "already_broken", "manifest"
+]
 
 
 class Hop(Struct, frozen=True, gc=False):
@@ -109,11 +112,13 @@ class Report(Struct, frozen=True, kw_only=True):
     # Worst effect first; within an effect the most used consumers, then the nearest to the change.
     impacts: tuple[Impact, ...] = ()
     unanalysed: tuple[Unanalysed, ...] = ()
-    runtime: tuple[Any, ...] = ()
+    runtime: tuple[Comparison, ...] = ()
+    # The production jobs whose code the change touches.
+    jobs: tuple[Job, ...] = ()
     edits: tuple[Edit, ...] = ()
     fixed: tuple[Fixed, ...] = ()
     warnings: tuple[Caution, ...] = ()
-    # Namespaces that the affected datasets are in or next to, and that nothing covers.
+    # Namespaces that nothing covers: any of them may hold a reader that we cannot see.
     not_yet_mapped: tuple[str, ...] = ()
     # The changed files that are pipeline code, and how many of them were read in full.
     files: tuple[str, ...] = ()

@@ -1,0 +1,136 @@
+"""The way in: a change to a repository, or a supposed one, to all that a report says of its effect."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from callisto_dagster.impact.avro import AvroDatasets, review_avro
+from callisto_dagster.impact.cautions import blind_spots, cautions, fixed
+from callisto_dagster.impact.definitions import Defined
+from callisto_dagster.impact.estate import Estate
+from callisto_dagster.impact.impacts import Rows, ranked
+from callisto_dagster.impact.jobs import EditedJob
+from callisto_dagster.impact.judge import judge
+from callisto_dagster.impact.names import Names
+from callisto_dagster.impact.outlines import Outlines, Parsed
+from callisto_dagster.impact.plan import BASE, HEAD, Plan
+from callisto_dagster.impact.supposition import Supposed, Supposition
+from callisto_dagster.impact.trails import Finding
+from callisto_dagster.impact.walk import walk
+from callisto_dagster.model.report import Caution, Impact, Report, Unanalysed, Verdict
+from callisto_dagster.model.runtime import TouchedJob
+from callisto_dagster.model.tables.catalog import JobRow
+from callisto_dagster.repo import Change
+
+
+@dataclass(frozen=True)
+class Setting:
+    """How a repository sits in the estate."""
+
+    estate: Estate
+    # The catalog's jobs by the file that holds their code.
+    jobs: Mapping[str, Sequence[JobRow]] = field(default_factory=dict)
+    # The namespaces that it builds in, the main one first.
+    namespaces: Sequence[str] = ()
+    avro_datasets: AvroDatasets = lambda path, records: ()
+
+
+@dataclass(frozen=True)
+class Analysis:
+    # Without what only the store and the commits can say.
+    report: Report
+    touched: list[TouchedJob]
+
+
+def analyse(change: Change, setting: Setting) -> Analysis:
+    plan = _plan(change, setting)
+    avro = review_avro(change, plan.names, setting.avro_datasets)
+    plan.add(BASE, avro.base)
+    plan.add(HEAD, avro.head)
+    unread = [(row, why) for why in change.unreadable for row in setting.jobs.get(why.file, ())]
+    plan.add(HEAD, [EditedJob(row, why, plan.names) for row, why in unread])
+    files = [Unanalysed(file=why.file, reason=str(why), line=why.line) for why in change.unreadable]
+    report, findings = _report(plan, files + avro.unanalysed, avro.cautions)
+    missed = {item.file for item in report.unanalysed}
+    report = replace(report, files=tuple(change.files), files_analysed=len(set(change.files) - missed))
+    touched = [job for finding in findings.values() for job in _touched(finding, plan)]
+    return Analysis(report, list(dict.fromkeys([*touched, *(TouchedJob(job=row.job) for row, _ in unread)])))
+
+
+def suppose(supposition: Supposition, unchanged: Change, setting: Setting) -> Report:
+    plan = _plan(unchanged, setting)
+    plan.add(HEAD, [Supposed(supposition, plan.names.key(supposition.dataset))])
+    return _report(plan, [], [])[0]
+
+
+def _plan(change: Change, setting: Setting) -> Plan:
+    parsed: Parsed = {}
+    sides = [Outlines(change.base, parsed), Outlines(change.head, parsed)]
+    edited = (side.definitions.get(id) for id in change.differing for side in (change.head, change.base))
+    dialect = next((found.dialect for found in edited if found and found.kind != "avro"), "repository")
+    names = Names(setting.estate, sides, setting.namespaces, dialect)
+    files = {row.job: file for file, rows in setting.jobs.items() for row in rows}
+    return Plan(change, sides, names, setting.estate, files)
+
+
+def _report(
+    plan: Plan, unanalysed: list[Unanalysed], warnings: list[Caution]
+) -> tuple[Report, dict[str, Finding]]:
+    found = walk(plan)
+    findings = judge(found, plan.names)
+    tables = [Rows(finding, findings, plan) for finding in findings.values()]
+    impacts = ranked([impact for rows in tables for impact in rows.impacts()])
+    blind = _merged(
+        [*(item for f in findings.values() for item in blind_spots(f, found, plan.names)), *unanalysed]
+    )
+    mended = tuple(item for finding in findings.values() for item in fixed(finding, findings, found))
+    quiet = {item.dataset for item in mended}
+    edits = (edit for rows in tables if rows.is_edited and not rows.is_test for edit in rows.wording.edits())
+    report = Report(
+        verdict=_verdict(impacts, blind),
+        impacts=impacts,
+        unanalysed=blind,
+        edits=tuple(edit for edit in edits if not (edit.kind == "refactored" and edit.dataset in quiet)),
+        fixed=mended,
+        warnings=(
+            *warnings,
+            *(item for finding in findings.values() for item in cautions(finding, plan.names)),
+        ),
+    )
+    return report, findings
+
+
+def _verdict(impacts: Sequence[Impact], unanalysed: Sequence[Unanalysed]) -> Verdict:
+    if any(impact.effect == "fails" and not impact.may_break for impact in impacts):
+        return "breaks"
+    if unanalysed:
+        return "unknown"
+    return "changes" if any(impact.effect != "added" for impact in impacts) else "safe"
+
+
+def _merged(items: Iterable[Unanalysed]) -> tuple[Unanalysed, ...]:
+    """One entry for a file that writes several tables."""
+    merged: dict[tuple[str | None, str], Unanalysed] = {}
+    for item in items:
+        first = merged.setdefault((item.file, item.reason), item)
+        downstream = tuple(dict.fromkeys(first.downstream + item.downstream))
+        merged[item.file, item.reason] = replace(first, downstream=downstream)
+    return tuple(merged.values())
+
+
+def _touched(finding: Finding, plan: Plan) -> Iterable[TouchedJob]:
+    """Refactors count: a rewrite with the same result may well scan more."""
+    pair = finding.pair
+    before = {output.unit.id: output.sql for output in pair.base.outputs}
+    for output in pair.head.outputs if pair.edited else ():
+        unit = output.unit
+        if isinstance(unit, Defined) and unit.differs and unit.kind != "test" and unit.sequence is None:
+            yield TouchedJob(
+                dbt_unique_id=unit.definition.unique_id,
+                target=plan.names.name(unit.writes[-1]),
+                path=unit.file,
+                dialect=unit.definition.dialect,
+                base_sql=before.get(unit.id) or None,
+                head_sql=output.sql or None,
+            )

@@ -1,0 +1,161 @@
+"""What a report says beside its impacts: blind spots, consumers already fixed, and deployment warnings."""
+
+from collections import deque
+from collections.abc import Iterator
+
+from callisto_dagster.impact import words
+from callisto_dagster.impact.definitions import Defined, Model
+from callisto_dagster.impact.delta import by_name, retyped
+from callisto_dagster.impact.halts import causes
+from callisto_dagster.impact.names import Names
+from callisto_dagster.impact.trails import Finding
+from callisto_dagster.impact.units import CREATING_KINDS, Output
+from callisto_dagster.impact.walk import Pair, Walk
+from callisto_dagster.model.names import Dataset
+from callisto_dagster.model.report import Caution, Fixed, Unanalysed, WarningKind
+from callisto_dagster.repo import full_refresh_warning
+
+_REPLACING = CREATING_KINDS | {"overwrite", "truncate"}
+
+
+def blind_spots(finding: Finding, found: Walk, names: Names) -> Iterator[Unanalysed]:
+    pair = finding.pair
+    unread = [o for o in pair.head.outputs if (o.unit.differs and pair.edited) or o.unit in found.reached]
+    if pair.edited and not any(output.blind or _is_compiled(output) for output in pair.head.outputs):
+        # Without the base's SQL there is nothing to compare with, though a deleted model is plainly gone.
+        unread += [
+            o
+            for o in pair.base.outputs
+            if o.unit.differs and (pair.head.outputs or not isinstance(o.unit, Model))
+        ]
+    for output in unread:
+        if why := output.blind:
+            reason = str(why) if output in pair.head.outputs else f"at the base, {why}"
+            downstream = _downstream(pair.table, found, names)
+            yield Unanalysed(file=why.file or None, reason=reason, line=why.line, downstream=downstream)
+    if pair.differs and (doubts := names.doubts.get(pair.table)):
+        options = words.listed([words.code(name) for name in sorted(doubts)])
+        reason = (
+            f"cannot tell whether {options} {'are' if len(doubts) > 1 else 'is'} the table that it builds. "
+            "Name the table in a CREATE statement, or ingest its job's events."
+        )
+        yield Unanalysed(
+            file=next((o.unit.file for o in (*pair.head.outputs, *pair.base.outputs)), None), reason=reason
+        )
+
+
+def _is_compiled(output: Output) -> bool:
+    return isinstance(output.unit, Model) and output.unit.from_manifest
+
+
+def _downstream(table: str, found: Walk, names: Names) -> tuple[Dataset, ...]:
+    seen, waiting = {table: None}, deque([table])
+    while waiting:
+        parent = waiting.popleft()
+        for child in found.children.get(parent, ()):
+            pair = found.pairs[child]
+            if (
+                child not in seen
+                and parent in pair.reads
+                and all(o.unit.kind != "test" for o in pair.head.outputs)
+            ):
+                seen[child] = None
+                waiting.append(child)
+    return tuple(names.dataset(key) for key in seen)
+
+
+def fixed(finding: Finding, findings: dict[str, Finding], found: Walk) -> Iterator[Fixed]:
+    """Runs the base's SQL on the head's tables: what fails then, and not as it now stands, was fixed."""
+    pair = finding.pair
+    if not pair.edited or pair.faults or pair.delta.gone:
+        return
+    for output in pair.base.outputs:
+        inputs = [
+            findings[table] for table in output.reads if table in findings and table not in output.unit.writes
+        ]
+        if not (output.unit.differs and any(source.pair.differs for source in inputs)):
+            continue
+        old = {(fault.kind, fault.name) for fault in output.faults}
+        tried = [o for o in found.head.try_out(output.unit) if o.table == pair.table]
+        faults = [(o, fault) for o in tried for fault in o.faults if (fault.kind, fault.name) not in old]
+        columns = [
+            words.column(source.node(name))
+            for o, fault in faults
+            for source, name in causes(fault, o, findings)
+        ]
+        tables = [words.table(source.dataset) for source in inputs if source.pair.delta.gone]
+        if named := list(dict.fromkeys(columns + tables)):
+            file = next((o.unit.file for o in pair.head.outputs if o.unit.differs), output.unit.file)
+            yield Fixed(dataset=finding.dataset, file=file, reason=f"updated for {words.listed(named)}")
+
+
+def cautions(finding: Finding, names: Names) -> Iterator[Caution]:
+    pair, name = finding.pair, words.table(finding.dataset)
+
+    def caution(kind: WarningKind, said: str) -> Caution:
+        file = next((output.unit.file for output in pair.head.outputs if output.unit.file), None)
+        return Caution(kind=kind, words=said, dataset=finding.dataset, file=file)
+
+    if finding.halt:
+        return
+    if said := _full_refresh(pair):
+        yield caution("full_refresh", said)
+    if _keeps_history(pair) and (differing := _differing(finding)):
+        yield caution(
+            "history",
+            f"{name} keeps its earlier rows, and new ones will not match them in {differing}. "
+            "Rebuild or backfill it.",
+        )
+    if pair.frozen_view and pair.frozen_view.unit.file:
+        said = f"{name} is a `select *` view whose columns change: it fails until its file is run again."
+        yield caution("recreate_view", said)
+    for output in pair.head.outputs:
+        if output.unmatched:
+            columns = words.listed([words.code(link.column or "") for link in output.unmatched])
+            source = words.table(names.dataset(output.unmatched[0].table))
+            said = (
+                f"`{output.unit.name}` reads {source} with logic that cannot be read. "
+                f"Nothing in {name} matches {columns} by name, but it may use what it does not pass on."
+            )
+            yield caution("unmatched", said)
+        if output.faults and output.unit.differs and pair.edited and not pair.faults:
+            yield caution(
+                "already_broken", f"{name} does not bind at the base either: {output.faults[0].message}."
+            )
+
+
+def _full_refresh(pair: Pair) -> str | None:
+    base, head = (
+        next((o.unit for o in state.outputs if isinstance(o.unit, Defined)), None)
+        for state in (pair.base, pair.head)
+    )
+    if not (base and head):
+        return None
+    before, after = by_name(pair.base.relation), by_name(pair.head.relation)
+    types = [
+        name
+        for name in pair.delta.changed
+        if name in before and name in after and retyped(before[name], after[name])
+    ]
+    return full_refresh_warning(
+        base.definition, head.definition, added=pair.delta.added, removed=pair.delta.removed, retyped=types
+    )
+
+
+def _keeps_history(pair: Pair) -> bool:
+    if pair.is_new:
+        return False
+    for output in pair.head.outputs:
+        if isinstance(output.unit, Model):
+            return output.unit.definition.incremental is not None
+        fills = not output.kinds.isdisjoint({"insert", "merge", "copy"}) and output.unit.sequence is None
+        if fills and output.kinds.isdisjoint(_REPLACING):
+            return True
+    return False
+
+
+def _differing(finding: Finding) -> str:
+    columns = [words.code(name) for name, trail in finding.values.items() if trail.evidence != "inferred"]
+    if finding.rows and finding.rows.evidence != "inferred":
+        return "which rows are kept"
+    return words.listed(columns)

@@ -1,0 +1,86 @@
+"""How a relation at the head differs from the same one at the base."""
+
+from dataclasses import dataclass
+
+from callisto_dagster.sql import Column, Relation
+
+
+@dataclass(frozen=True)
+class Delta:
+    removed: tuple[str, ...] = ()
+    added: tuple[str, ...] = ()
+    # Columns whose value or type differs, whatever happens to the rows.
+    changed: tuple[str, ...] = ()
+    rows: bool = False
+    # The columns that nobody lists may hold other values.
+    rest: bool = False
+    gone: bool = False
+
+    @property
+    def alters_data(self) -> bool:
+        return bool(self.changed or self.rows or self.rest)
+
+
+def by_name(relation: Relation) -> dict[str, Column]:
+    return {column.name: column for column in relation.columns}
+
+
+def compare(base: Relation, head: Relation) -> Delta:
+    if base is head or base.gone:
+        return Delta()
+    if head.gone:
+        return Delta(gone=True)
+    before, after = by_name(base), by_name(head)
+    removed, added, changed = [], [], []
+    for name in before | after:
+        old = before.get(name) or _unlisted(base, name)
+        new = after.get(name) or _unlisted(head, name)
+        if new is None:
+            removed.append(name)
+        elif old is None or (name not in before and _is_appended(new, old, head)):
+            added.append(name)
+        elif old.value != new.value or retyped(old, new):
+            changed.append(name)
+    if base.open and head.open:
+        removed += sorted(head.lacks - base.lacks - before.keys())
+        added += sorted(base.lacks - head.lacks - after.keys())
+    rest = base.open and head.open and _rest(base) != _rest(head)
+    return Delta(tuple(removed), tuple(added), tuple(changed), base.rows != head.rows, rest)
+
+
+def retyped(old: Column, new: Column) -> bool:
+    if old.declared and new.declared:
+        return old.declared != new.declared
+    return old.type != new.type and "unknown" not in (old.type, new.type)
+
+
+def without_dropped(base: Relation, head: Relation) -> Relation:
+    """The head's relation, lacking the columns that the base selected beside a `*` and the head does not.
+
+    The `*` cannot bring them: the base would have had them twice.
+    """
+    if not (base.open and head.open):
+        return head
+    listed = {column.name for column in head.columns}
+    tables = {part.table for part in head.rest}
+    dropped = [
+        column.name
+        for column in base.columns
+        if column.name not in listed
+        and tables <= {part.table for part in base.rest if column.name not in part.lacks}
+        and any(part.value_of(column.name) != column.value for part in base.rest)
+    ]
+    return head.lacking(dropped) if dropped else head
+
+
+def _is_appended(new: Column, unlisted: Column, head: Relation) -> bool:
+    """Whether it stands beside the `*` that would have had to bring it, so that the base cannot have it."""
+    return new.value != unlisted.value and any(new.name not in part.lacks for part in head.rest)
+
+
+def _unlisted(relation: Relation, name: str) -> Column | None:
+    return relation.column(name) if relation.open else None
+
+
+def _rest(relation: Relation) -> list[tuple[str, tuple[str, ...]]]:
+    return [(part.seed, part.tags) for part in relation.rest]

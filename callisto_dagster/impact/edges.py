@@ -1,0 +1,93 @@
+"""Carries a change across a unit whose SQL we do not have, along declared and inferred edges."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from callisto_dagster.impact.delta import Delta, by_name
+from callisto_dagster.impact.units import Fault, Link, Output, Unit, View, salted
+from callisto_dagster.model.names import Evidence
+
+
+@dataclass(frozen=True)
+class Input:
+    """A table that a unit reads, and what is known of the columns that it takes."""
+
+    table: str
+    evidence: Evidence
+    # The column that is filled, or None for every row, and the column that it comes from.
+    edges: Sequence[tuple[str | None, Link]] = ()
+    # Whether those are all the columns that it reads.
+    complete: bool = False
+    # How sure we are that a column matters, where there are no edges.
+    column_evidence: Evidence = "inferred"
+
+
+@dataclass
+class _Effect:
+    links: dict[str | None, list[Link]] = field(default_factory=lambda: defaultdict(list))
+    # None stands for the rows.
+    changed: dict[str | None, None] = field(default_factory=dict)
+    faults: list[Fault] = field(default_factory=list)
+    unmatched: list[Link] = field(default_factory=list)
+
+
+def carried(unit: Unit, table: str, inputs: Sequence[Input], view: View, *, loads: bool = False) -> Output:
+    """The table as it stands, with other values wherever an edge brings a difference."""
+    effect = _Effect()
+    for source in inputs:
+        delta = view.delta(source.table)
+        if delta.gone:
+            effect.faults.append(
+                Fault("missing_table", source.table, "", None, (source.table,), source.evidence)
+            )
+        if delta.rows:
+            effect.changed[None] = None
+        if source.edges:
+            _by_column(source, delta, by_name(view.relation(source.table)), effect, loads)
+        elif not source.complete:
+            _as_a_whole(source, delta, effect, loads)
+    relation = view.relation(table)
+    if effect.changed:
+        columns = (name for name in effect.changed if name is not None)
+        relation = salted(relation, unit.id, columns, rows=None in effect.changed)
+    return Output(
+        unit,
+        table,
+        relation,
+        reads={source.table: source.evidence for source in inputs},
+        faults=tuple(effect.faults),
+        links=effect.links,
+        unmatched=tuple(effect.unmatched),
+        loads=loads,
+    )
+
+
+def _by_column(
+    source: Input, delta: Delta, listed: Mapping[str, object], effect: _Effect, loads: bool
+) -> None:
+    removed, changed = set(delta.removed), set(delta.changed)
+    for column, link in source.edges:
+        effect.links[column].append(link)
+        if link.column in removed and not loads:
+            effect.faults.append(_missing(link))
+        elif link.column in removed or link.column in changed or (delta.rest and link.column not in listed):
+            effect.changed[column] = None
+    if not source.complete:
+        followed = {link.column for _, link in source.edges}
+        effect.unmatched += [
+            Link(source.table, n) for n in (*delta.removed, *delta.changed) if n not in followed
+        ]
+
+
+def _as_a_whole(source: Input, delta: Delta, effect: _Effect, loads: bool) -> None:
+    altered = (*delta.changed, *(delta.removed if loads else ()))
+    effect.links[None] += [Link(source.table, name, "INDIRECT", source.column_evidence) for name in altered]
+    if altered or delta.rest:
+        effect.changed[None] = None
+    if not loads:
+        effect.faults += [_missing(Link(source.table, name, evidence="inferred")) for name in delta.removed]
+
+
+def _missing(link: Link) -> Fault:
+    return Fault("unknown_column", link.column or "", "", None, (link.table,), link.evidence)

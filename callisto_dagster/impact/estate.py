@@ -1,0 +1,58 @@
+"""What the analysis asks of the catalog. Every question is about one dataset or job."""
+
+from collections.abc import Collection
+from typing import Protocol
+
+from callisto_dagster.model.graph import CONSUMER_KINDS, Edge
+from callisto_dagster.model.names import Dataset, Job
+from callisto_dagster.model.tables.catalog import (
+    ColumnRow,
+    ConsumerRow,
+    DatasetRow,
+    JobRow,
+    ScriptRow,
+    TableEdgeRow,
+)
+
+# These hold records whose fields are looked up by name when they are loaded.
+RECORD_KINDS = frozenset({"files", "topic", "stage"})
+
+
+class DatasetNames(Protocol):
+    def ending_in(self, name: str, namespace: str | None = None) -> list[Dataset]: ...
+
+
+class Estate(Protocol):
+    @property
+    def dataset_names(self) -> DatasetNames: ...
+
+    def dataset(self, dataset: Dataset) -> DatasetRow | None: ...
+
+    def columns(self, dataset: Dataset) -> list[ColumnRow]: ...
+
+    def consumer(self, dataset: Dataset) -> ConsumerRow | None: ...
+
+    def readers(self, dataset: Dataset) -> list[JobRow]: ...
+
+    def writers(self, dataset: Dataset) -> list[JobRow]: ...
+
+    def scripts(self, job: Job) -> list[ScriptRow]: ...
+
+    def table_edges_into(self, dataset: Dataset) -> list[TableEdgeRow]: ...
+
+    def unparsed_edges_from(self, dataset: Dataset) -> list[Edge]: ...
+
+    def column_edges(
+        self, *, out_of: Collection[Dataset] = (), into: Collection[Dataset] = ()
+    ) -> list[Edge]: ...
+
+
+def holds_records(row: DatasetRow | None) -> bool:
+    return row is not None and row.kind in RECORD_KINDS
+
+
+def is_table(row: DatasetRow | None) -> bool:
+    """Whether SQL can name it. A folder can when a table is one of its aliases."""
+    if row is None or row.kind in CONSUMER_KINDS:
+        return False
+    return bool(row.aliases) or not holds_records(row)

@@ -1,0 +1,264 @@
+"""One key for each table, whatever name the repository's SQL or the catalog gives it.
+
+A file often names its table only in part (`orders.sql` holding a bare SELECT), and dbt's names depend
+on a profile that we may not have. Such a name is completed from the catalog and from its readers.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from callisto_dagster.impact.estate import Estate, is_table
+from callisto_dagster.impact.outlines import SCRIPT_KINDS, Outlines, last_part
+from callisto_dagster.model.code import Definition
+from callisto_dagster.model.names import Dataset
+from callisto_dagster.model.spelling import split_name
+
+Item = TypeVar("Item")
+
+
+@dataclass
+class _Claim:
+    """A table that the repository writes."""
+
+    written: str
+    claimers: list[tuple[Outlines, Definition]] = field(default_factory=list)
+    # Set where files in several folders share the name, and so stand for several tables.
+    folder: str | None = None
+    full: str = ""
+    key: str = ""
+
+    @property
+    def files(self) -> set[str]:
+        return {definition.file for _, definition in self.claimers}
+
+    def is_filed_under(self, name: str) -> bool:
+        """Whether the name's schema is one of the folders above the file."""
+        parts = _parts(name)
+        return len(parts) > 1 and any(parts[-2] in file.lower().split("/")[:-1] for file in self.files)
+
+
+class Names:
+    def __init__(
+        self, estate: Estate, sides: Sequence[Outlines], namespaces: Sequence[str], fallback: str
+    ) -> None:
+        """`namespaces` are those that the repository is known to build in; `fallback` is for when none is."""
+        self._estate, self._sides = estate, sides
+        self._namespaces, self._fallback = namespaces, fallback
+        self._keys: dict[Dataset | str, str] = {}
+        self._identities: dict[str, Dataset | str] = {}
+        self._claims: dict[str, list[_Claim]] = {}
+        self._found: dict[str, list[Dataset]] = {}
+        self._seen_namespaces: Counter[str] = Counter()
+        # For a table of the repository: names that may or may not stand for it.
+        self.doubts: dict[str, set[str]] = defaultdict(set)
+
+    def key(self, identity: Dataset | str) -> str:
+        """The key of a catalog's dataset, or of a table that is known only by this name."""
+        if identity not in self._keys:
+            key = identity if isinstance(identity, str) else identity.name
+            while key in self._identities:
+                key += "'"
+            self._keys[identity], self._identities[key] = key, identity
+        return self._keys[identity]
+
+    def known(self, key: str) -> Dataset | None:
+        identity = self._identities.get(key)
+        return identity if isinstance(identity, Dataset) else None
+
+    def name(self, key: str) -> str:
+        identity = self._identities.get(key, key)
+        return identity if isinstance(identity, str) else identity.name
+
+    def dataset(self, key: str) -> Dataset:
+        homes = [
+            *self._namespaces,
+            *(name for name, _ in self._seen_namespaces.most_common(1)),
+            self._fallback,
+        ]
+        return self.known(key) or Dataset(homes[0], self.name(key))
+
+    def words(self, key: str) -> set[str]:
+        """The last parts of the names by which SQL can reach the table."""
+        known = self.known(key)
+        row = self._estate.dataset(known) if known else None
+        if known and not is_table(row):
+            return set()
+        return {last_part(name) for name in (self.name(key), *(a.name for a in (row.aliases if row else ())))}
+
+    def written(self, name: str, definition: Definition) -> str:
+        for claim in self._group(last_part(name)):
+            if claim.written == name and definition.file in claim.files:
+                return claim.key
+        return self.read(name, definition)
+
+    def read(self, name: str, reader: Definition) -> str:
+        group = self._group(last_part(name))
+        fitting = [claim for claim in group if name in (claim.written, claim.full)] or [
+            claim for claim in group if _ends_with(claim.full, name)
+        ]
+        if fitting:
+            folder = reader.file.rpartition("/")[0]
+            best = _narrowed(fitting, lambda c: reader.file not in c.files, lambda c: c.folder == folder)
+            for claim in best[1:]:
+                if claim.key != best[0].key:
+                    self.doubts[claim.key].add(name)
+            return best[0].key
+        found = self._in_catalog(name, reader.dialect)
+        if not found and reader.kind not in SCRIPT_KINDS:
+            found = self._in_another_database(name, reader.dialect)
+        return self.key(found[0] if found else name)
+
+    def _group(self, word: str) -> list[_Claim]:
+        if word not in self._claims:
+            group = self._claims[word] = self._gather(word)
+            for claim in group:
+                self._place(claim, group)
+        return self._claims[word]
+
+    def _gather(self, word: str) -> list[_Claim]:
+        claims: dict[tuple[str, str | None], _Claim] = {}
+        homonyms = any(
+            sum(side.is_named_by_file(found) for _, found in side.writers(word)) > 1 for side in self._sides
+        )
+        for side in self._sides:
+            for name, definition in side.writers(word):
+                apart = homonyms and side.is_named_by_file(definition)
+                folder = definition.file.rpartition("/")[0] if apart else None
+                claims.setdefault((name, folder), _Claim(name, folder=folder)).claimers.append(
+                    (side, definition)
+                )
+        return sorted(claims.values(), key=lambda claim: (-len(_parts(claim.written)), claim.written))
+
+    def _place(self, claim: _Claim, group: list[_Claim]) -> None:
+        definition = claim.claimers[0][1]
+        claim.full = claim.written
+        options: list[str] = []
+        if len(_parts(claim.written)) < 3:
+            options = self._completions(claim, group)
+            if len(options) == 1:
+                claim.full = options.pop()
+            elif claim.folder:
+                claim.full = f"{last_part(claim.folder.replace('/', '.'))}.{claim.written}"
+        found = [
+            d for d in self._in_catalog(claim.full, definition.dialect) if _ends_with(claim.full, d.name)
+        ]
+        if not found and definition.kind not in SCRIPT_KINDS:
+            found = self._under_another_profile(claim, group)
+        found = found or [
+            d for d in self._in_catalog(claim.full, definition.dialect) if _is_alias(d, claim.full)
+        ]
+        claim.key = self.key(found[0] if found else claim.full)
+        self.doubts[claim.key].update(options)
+
+    def _completions(self, claim: _Claim, group: list[_Claim]) -> list[str]:
+        """The fuller names that a partial one may stand for; one, if all goes well."""
+        dialect = claim.claimers[0][1].dialect
+        datasets = {dataset.name: dataset for dataset in self._in_catalog(claim.written, dialect)}
+        others = [other for other in group if other is not claim]
+        read = {
+            name
+            for side in self._sides
+            for reader in side.codebase.readers(claim.written)
+            for name in side.reads(reader)
+        }
+        options = [
+            name
+            for name in sorted({*datasets, *read, *(other.written for other in others)})
+            if name != claim.written and _ends_with(name, claim.written)
+        ]
+        if claim.folder:
+            options = [
+                n for n in options if claim.is_filed_under(n) or not any(o.is_filed_under(n) for o in others)
+            ]
+            options = [n for n in options if not any(o.folder and o.full == n for o in others)]
+        if not options:
+            return []
+        upstream = {name for side, definition in claim.claimers for name in side.upstream(definition)}
+        inputs = [
+            name for name in upstream if name != claim.written and last_part(name) == last_part(claim.written)
+        ]
+        options = [name for name in options if not any(_fit(name, other) for other in inputs)]
+        options = [name for name in options if not any(o != name and _ends_with(o, name) for o in options)]
+        outside = {
+            _schema(n) for n in upstream if not any(side.writers(last_part(n)) for side in self._sides)
+        }
+        return _narrowed(
+            options,
+            lambda name: name in datasets and self._has_job(datasets[name], claim),
+            claim.is_filed_under,
+            lambda name: _schema(name) not in outside,
+            lambda name: name in datasets and bool(self._estate.writers(datasets[name])),
+        )
+
+    def _has_job(self, dataset: Dataset, claim: _Claim) -> bool:
+        """Whether a job that goes by the table's own name writes it."""
+        return any(last_part(job.name) == last_part(claim.written) for job in self._estate.writers(dataset))
+
+    def _under_another_profile(self, claim: _Claim, group: list[_Claim]) -> list[Dataset]:
+        """A dbt model's table in production, where the database, or the schema too, is another."""
+        definition, word = claim.claimers[0][1], last_part(claim.written)
+        taken = [other.written for other in group if other is not claim]
+        taken += [source.target or "" for side in self._sides for source in side.sources(word)]
+        found = self._in_another_database(claim.written, definition.dialect) or [
+            dataset
+            for dataset in self._in_catalog(_tail(claim.written, 1), definition.dialect)
+            if not any(job.unique_id for job in self._estate.writers(dataset))
+        ]
+        found = [dataset for dataset in found if not any(_fit(dataset.name, _tail(n, 2)) for n in taken)]
+        found = _narrowed(found, lambda dataset: bool(self._estate.writers(dataset)))
+        return found if len(found) == 1 else []
+
+    def _in_another_database(self, name: str, dialect: str) -> list[Dataset]:
+        found = self._in_catalog(_tail(name, 2), dialect)
+        return found if len(found) == 1 else []
+
+    def _in_catalog(self, name: str, dialect: str) -> list[Dataset]:
+        """The tables that a name may stand for: it ends theirs, or else theirs is shorter and ends it."""
+        if name not in self._found:
+            index = self._estate.dataset_names
+            found = [dataset for dataset in index.ending_in(name) if is_table(self._estate.dataset(dataset))]
+            if not found and len(_parts(name)) > 2:
+                shorter = index.ending_in(_tail(name, 2))
+                found = [d for d in shorter if _ends_with(name, d.name) and is_table(self._estate.dataset(d))]
+            self._found[name] = _narrowed(
+                found, lambda d: d.namespace in self._namespaces, lambda d: d.namespace.startswith(dialect)
+            )
+            self._seen_namespaces.update(dataset.namespace for dataset in self._found[name][:1])
+        return self._found[name]
+
+
+def _is_alias(dataset: Dataset, name: str) -> bool:
+    return not _fit(dataset.name, name)
+
+
+def _narrowed(items: Iterable[Item], *preferences: Callable[[Item], bool]) -> list[Item]:
+    """The items that meet each preference in turn, unless none does."""
+    kept = list(items)
+    for prefers in preferences:
+        if len(kept) > 1:
+            kept = [item for item in kept if prefers(item)] or kept
+    return kept
+
+
+def _parts(name: str) -> list[str]:
+    if '"' not in name:
+        return name.split(".")
+    return ['"' + text.replace('"', '""') + '"' if quoted else text for text, quoted in split_name(name)]
+
+
+def _tail(name: str, count: int) -> str:
+    return ".".join(_parts(name)[-count:])
+
+
+def _schema(name: str) -> str:
+    return ".".join(_parts(name)[-2:-1])
+
+
+def _ends_with(name: str, ending: str) -> bool:
+    return name == ending or name.endswith("." + ending)
+
+
+def _fit(one: str, other: str) -> bool:
+    return _ends_with(one, other) or _ends_with(other, one)

@@ -1,0 +1,155 @@
+"""A unit is anything that runs and writes tables: a model, a script, a job, a consumer's queries.
+
+Tables go by the keys that `names` gives them.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from msgspec.structs import replace
+
+from callisto_dagster.impact.delta import Delta
+from callisto_dagster.model.code import Unreadable
+from callisto_dagster.model.names import EdgeType, Evidence
+from callisto_dagster.sql import Clause, Relation, WriteKind
+from callisto_dagster.sql.fingerprint import digest
+
+VIEW_KINDS: frozenset[WriteKind] = frozenset({"view", "materialized_view", "dynamic_table"})
+CREATING_KINDS: frozenset[WriteKind] = VIEW_KINDS | {"table", "clone"}
+
+
+@dataclass(frozen=True, slots=True)
+class Link:
+    """A column that something is made from, or a whole table when `column` is None."""
+
+    table: str
+    column: str | None
+    type: EdgeType = "DIRECT"
+    evidence: Evidence = "parsed"
+    # The field that is read inside the column, and the one that is filled inside the result.
+    field: str = ""
+    into: str = ""
+    copies: bool = False
+
+
+@dataclass(frozen=True)
+class Fault:
+    """Why a unit cannot run. One that the base has too, by kind and name, is not the change's doing."""
+
+    kind: str
+    name: str
+    message: str
+    line: int | None = None
+    tables: tuple[str, ...] = ()
+    evidence: Evidence = "parsed"
+
+
+@dataclass(eq=False)
+class Output:
+    """What one unit does to one table, on one side."""
+
+    unit: "Unit"
+    table: str
+    relation: Relation
+    kinds: frozenset[WriteKind] = frozenset()
+    # Each table that must have been built first, with the evidence for that.
+    reads: Mapping[str, Evidence] = field(default_factory=dict)
+    faults: tuple[Fault, ...] = ()
+    # What the columns, or under None the rows, are made from, beyond the relation's own sources.
+    links: Mapping[str | None, list[Link]] = field(default_factory=dict)
+    blind: Unreadable | None = None
+    # The text that runs, to tell an edit from a change that only passes through.
+    code: str = ""
+    # The SQL of an ordinary run: for an incremental model, that of its incremental mode.
+    sql: str = ""
+    clauses: tuple[Clause, ...] = ()
+    line: int | None = None
+    # The names that are handed to a macro which we cannot read.
+    opaque: frozenset[str] = frozenset()
+    # A Snowflake view whose `*` was expanded when it was created, and whether its statement can run again.
+    frozen_star: bool = False
+    replaces: bool = False
+    # Changed columns that a job reads with logic that we cannot see, and that no edge follows.
+    unmatched: tuple[Link, ...] = ()
+    # It loads records by field name, so a missing field gives NULL and no error.
+    loads: bool = False
+
+
+class View(Protocol):
+    """The tables as one unit sees them when it runs."""
+
+    def relation(self, table: str) -> Relation: ...
+
+    def delta(self, table: str) -> Delta:
+        """Against the base; empty on the base itself."""
+
+    def at_base(self, table: str) -> Relation:
+        """As the same unit would see it at the base."""
+
+    def former(self, table: str) -> Relation | None:
+        """The table as the base leaves it; None on the base itself."""
+
+
+class Unit(ABC):
+    """Units that the change leaves alone are one object on both sides, and so are bound once."""
+
+    id: str
+    # What to call it in a sentence.
+    name: str
+    kind = "table"
+    file: str | None = None
+    owners: tuple[str, ...] = ()
+    # Its definition differs between the sides, though it may still render the same.
+    differs = False
+    # A migration's place in the order; it runs only once.
+    sequence: int | None = None
+    # A migration that production has already applied.
+    settled = False
+    stale = False
+    # Whether deployment or its schedule runs it again, and so recreates its views.
+    reruns = True
+    reads: tuple[str, ...] = ()
+    writes: tuple[str, ...] = ()
+
+    def creates(self, table: str) -> bool:
+        """Whether it defines the whole table, as against adding to or altering one that exists."""
+        return False
+
+    def alters(self, table: str) -> bool:
+        """Whether it changes the table's shape and puts no rows in it."""
+        return False
+
+    @abstractmethod
+    def run(self, view: View) -> list[Output]: ...
+
+    def may_read(self, table: str) -> bool:
+        return table in self.reads or table in self.writes
+
+
+def salted(relation: Relation, salt: str, columns: Iterable[str] = (), *, rows: bool = False) -> Relation:
+    """The relation with other values in these columns, and with other rows if asked."""
+    listed = {column.name for column in relation.columns}
+    names = dict.fromkeys(columns)
+    unlisted = (relation.column(name) for name in names if name not in listed)
+    every = (*relation.columns, *(column for column in unlisted if column))
+    return replace(
+        relation,
+        columns=tuple(replace(c, value=digest(salt, c.value)) if c.name in names else c for c in every),
+        rows=digest(salt, relation.rows) if rows else relation.rows,
+        keys=() if rows else tuple(key for key in relation.keys if names.keys().isdisjoint(key)),
+    )
+
+
+def blended(earlier: Relation, later: Relation) -> Relation:
+    """A table that may hold what either of two writers puts in it."""
+    values = {column.name: column.value for column in earlier.columns}
+    columns = tuple(
+        column
+        if values.get(column.name, column.value) == column.value
+        else replace(column, value=digest(values[column.name], column.value))
+        for column in later.columns
+    )
+    rows = later.rows if earlier.rows == later.rows else digest(earlier.rows, later.rows)
+    return replace(later, columns=columns, rows=rows)

@@ -1,0 +1,38 @@
+"""Names as sentences show them."""
+
+from collections.abc import Sequence
+
+from callisto_dagster.model.names import Dataset, Node
+
+_LONGEST_SQL = 120
+
+
+def table(found: Dataset | Node) -> str:
+    """
+    >>> table(Dataset("snowflake://acme", "analytics.mart.orders")), table(Dataset("s3://lake", "a/b.c.d"))
+    ('`mart.orders`', '`a/b.c.d`')
+    """
+    return f"`{_last(found.name, 2)}`"
+
+
+def column(node: Node) -> str:
+    return f"`{_last(node.name, 1)}.{node.column}`" if node.column else table(node)
+
+
+def listed(names: Sequence[str], limit: int = 5) -> str:
+    """
+    >>> listed(["`a`"]), listed(["`a`", "`b`", "`c`"]), listed(["`a`", "`b`", "`c`"], limit=2)
+    ('`a`', '`a`, `b` and `c`', '`a`, `b` and 1 more')
+    """
+    shown = [*names[:limit], f"{len(names) - limit:,} more"] if len(names) > limit else names
+    return f"{', '.join(shown[:-1])} and {shown[-1]}" if len(shown) > 1 else "".join(shown)
+
+
+def code(text: str) -> str:
+    """A name or a piece of SQL, cut to a length that a table's cell can hold."""
+    text = text.replace("`", '"')
+    return f"`{text if len(text) <= _LONGEST_SQL else text[: _LONGEST_SQL - 1] + '…'}`"
+
+
+def _last(name: str, parts: int) -> str:
+    return name if "/" in name or '"' in name else ".".join(name.split(".")[-parts:])
