@@ -10,7 +10,7 @@ import json
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from os.path import commonprefix
+from pathlib import PurePosixPath
 from typing import Annotated
 
 from msgspec import Struct
@@ -120,7 +120,7 @@ class SchemaFiles:
         """Among the files that define a name: itself, the version it asks for, the nearest, the latest."""
         entry, theirs = self._files[path].entry, self._files[other].entry
         asked = bool(entry and theirs and (theirs.subject, theirs.version) in entry.references)
-        shared = len(commonprefix([path.split("/")[:-1], other.split("/")[:-1]]))
+        shared = len(set(PurePosixPath(path).parents) & set(PurePosixPath(other).parents))
         return path == other, asked, shared, theirs.version if theirs else 0
 
 
@@ -164,11 +164,13 @@ class _Columns:
     gaps: list[str]
     fields: dict[str, AvroField] = field(default_factory=dict)
     visited: int = 0
+    opened: set[tuple[str, AvroType]] = field(default_factory=set)
 
     def add_inside(self, kind: AvroType, prefix: str, optional: bool, around: tuple[AvroType, ...]) -> None:
         for record, absent in _held(kind, optional):
             # A record that holds itself is opened once on each path.
-            if record.fields and record not in around:
+            if record.fields and record not in around and (prefix, record) not in self.opened:
+                self.opened.add((prefix, record))
                 for member in record.fields:
                     if not self._within_limits(len(around)):
                         return

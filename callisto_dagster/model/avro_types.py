@@ -12,7 +12,9 @@ PRIMITIVES = frozenset({"null", "boolean", "int", "long", "float", "double", "by
 _LOGICAL_BASES = {
     "decimal": ("bytes", "fixed"), "big-decimal": ("bytes",), "uuid": ("string", "fixed"),
     "date": ("int",), "time-millis": ("int",), "time-micros": ("long",), "duration": ("fixed",),
-    **{f"{zone}timestamp-{unit}": ("long",) for zone in ("", "local-") for unit in ("millis", "micros", "nanos")},
+    "timestamp-millis": ("long",), "timestamp-micros": ("long",), "timestamp-nanos": ("long",),
+    "local-timestamp-millis": ("long",), "local-timestamp-micros": ("long",),
+    "local-timestamp-nanos": ("long",),
 }  # fmt: skip
 
 

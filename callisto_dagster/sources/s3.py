@@ -1,4 +1,4 @@
-"""Reading S3 with a boto3 client: listings page by page, whole or ranged GETs, and errors that name the fix."""
+"""Reading S3 with a boto3 client: paged listings, whole or ranged GETs, and errors that name the fix."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

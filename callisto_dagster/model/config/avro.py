@@ -14,8 +14,8 @@ class AvroSource(Section, frozen=True):
     namespace: str | None = None
     # From a schema file (the end of its path; `*` is allowed) to the prefix or topic that it describes.
     schemas: dict[str, str] = {}
-    # How many objects are listed, at most, in one refresh.
-    max_objects: int = 200_000
+    # How many objects of one dataset are listed, at most, in one refresh.
+    max_objects: int = 100_000
 
     def __post_init__(self) -> None:
         if not (self.path or self.schemas):

@@ -15,10 +15,11 @@ class AvroFileRow(Struct, gc=False):
 
     namespace: Annotated[str, "The bucket that holds it, or `file`."]
     path: Annotated[str, "Its key or path."]
+    container: Annotated[bool, "Whether it holds data, or only a schema."]
     stamp: Annotated[str, "Its ETag, or its size and modification time."]
     modified_at: Annotated[datetime, "When it was written."]
-    schema_id: Annotated[str | None, "Its schema, in `raw_avro_schemas`."]
-    problem: Annotated[str | None, "Why it cannot be read."]
+    schema_id: Annotated[str | None, "Its last readable schema, in `raw_avro_schemas`."]
+    problem: Annotated[str | None, "Why it cannot be read. With no schema either, it is not Avro."]
 
 
 class AvroSchemaRow(Struct, gc=False):

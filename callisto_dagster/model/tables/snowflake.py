@@ -105,7 +105,7 @@ class ExternalTableRow(Struct):
 
 
 class TagRow(Struct, gc=False):
-    """A tag that is set on an object or a column. Tags inherited from a schema or database are not repeated."""
+    """A tag that is set on an object or a column. A tag inherited from a schema is not repeated."""
 
     namespace: Account
     name: Annotated[str, "The tagged object: a table, else database.schema or database."]
@@ -169,7 +169,7 @@ class Scan(Struct, frozen=True, gc=False):
 
 
 class ScansRow(Struct, gc=False):
-    """What one query read from each source, from its operator statistics."""
+    """What one query read from each source: from its operator statistics, or an export of pruning history."""
 
     namespace: Account
     query_id: QueryId
@@ -243,6 +243,14 @@ class SessionRow(Struct, gc=False):
     driver: Annotated[str | None, "Its driver and version."] = None
 
 
+class ExportRejectRow(Struct, gc=False):
+    """A row of an exported file that was set aside."""
+
+    origin: Annotated[str, "The file."]
+    line: Annotated[int, "The line that the row starts on, or its number in a Parquet file."]
+    reason: Annotated[str, "Why it cannot be used."]
+
+
 _OBJECT = ("namespace", "name")
 _QUERY = ("namespace", "query_id")
 
@@ -266,3 +274,4 @@ LOADS = Table("raw_snowflake_loads", LoadRow, key=("namespace", "load_id"), raw=
 SESSIONS = Table(
     "raw_snowflake_sessions", SessionRow, key=("namespace", "session_id"), raw=True, recency="batch"
 )
+EXPORT_REJECTS = Table("raw_snowflake_rejects", ExportRejectRow, key=("origin", "line"), raw=True)

@@ -1,0 +1,153 @@
+"""Reads Avro files into the raw tables. A file is opened again only when it has changed."""
+
+import sys
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from xxhash import xxh3_128_hexdigest
+
+from callisto_dagster.model.config.avro import AvroSource
+from callisto_dagster.model.errors import CallistoError, ConfigError, InputError, SourceError
+from callisto_dagster.model.outcome import Outcome
+from callisto_dagster.model.tables.avro import (
+    AVRO_DATASETS,
+    AVRO_FILES,
+    AVRO_SCHEMA_HISTORY,
+    AVRO_SCHEMAS,
+    AvroFileRow,
+    AvroSchemaRow,
+)
+from callisto_dagster.services.schema_history import record_schemas
+from callisto_dagster.services.workspace import Workspace
+from callisto_dagster.sources.avro.datasets import Found, find_datasets
+from callisto_dagster.sources.avro.header import read_schema
+from callisto_dagster.sources.avro.layout import Role
+from callisto_dagster.sources.avro.listing import File
+from callisto_dagster.sources.avro.places import Place, list_bucket, list_local
+from callisto_dagster.store.frames import to_frame
+
+_PARALLEL_GETS = 8
+_NOTES_SHOWN = 20
+
+
+def read_sources(workspace: Workspace) -> Outcome:
+    load = _Load(workspace)
+    for source in workspace.config.avro:
+        if source.path:
+            workspace.progress(f"listing {source.path}")
+            try:
+                load.add(list_source(workspace, source, source.path), whole=True)
+            except (ConfigError, InputError, SourceError) as error:
+                load.problems.append(str(error))
+    return load.finish()
+
+
+def list_source(workspace: Workspace, source: AvroSource, path: str) -> Place:
+    if "://" in path:
+        return list_bucket(workspace.connections.s3(workspace.config.aws), path, source.max_objects)
+    return list_local(workspace.config.path(path), source.namespace, source.max_objects)
+
+
+def ingest_paths(workspace: Workspace, paths: Sequence[Path], namespace: str | None) -> Outcome:
+    """Files given by hand may be any part of the bucket, so what they do not mention stays."""
+    load = _Load(workspace)
+    for path in paths:
+        load.add(list_local(path, namespace, sys.maxsize), whole=False)
+    return load.finish()
+
+
+class _Load:
+    def __init__(self, workspace: Workspace) -> None:
+        self.problems: list[str] = []
+        self._workspace = workspace
+        self._files = {(row.namespace, row.path): row for row in workspace.store.rows(AVRO_FILES)}
+        self._texts = {row.schema_id: row.schema_json for row in workspace.store.rows(AVRO_SCHEMAS)}
+        self._notes: list[str] = []
+        self._unreadable: list[str] = []
+
+    def add(self, place: Place, *, whole: bool) -> None:
+        """With `whole`, files that are no longer there are forgotten, unless anything went wrong."""
+        self._notes += [f"{place.name}: {note}" for note in place.listing.notes]
+        with ThreadPoolExecutor(_PARALLEL_GETS) as pool:
+            results = list(pool.map(lambda entry: self._read(place.namespace, *entry), place.listing.files))
+        rows = {row.path: row for row in results if isinstance(row, AvroFileRow)}
+        failures = [str(error) for error in results if isinstance(error, CallistoError)]
+        unreadable = [
+            f"{file.place}: {rows[file.path].problem}"
+            for file, _ in place.listing.files
+            if file.path in rows and rows[file.path].problem
+        ]
+        usable = any(row.schema_id and not row.problem for row in rows.values())
+        self.problems += _some(failures)
+        self._unreadable += unreadable
+        if usable:
+            self._notes += _some(unreadable)
+        elif not failures:
+            self.problems += _some(unreadable) or [
+                f"{place.name}: it holds no Avro container or schema. Check the path."
+            ]
+        if whole and usable and place.listing.complete and not failures:
+            self._files = {key: row for key, row in self._files.items() if not place.holds(*key)}
+        self._files |= {(place.namespace, path): row for path, row in rows.items()}
+
+    def _read(self, namespace: str, file: File, role: Role) -> AvroFileRow | CallistoError:
+        known = self._files.get((namespace, file.path))
+        if (
+            known
+            and known.stamp == file.stamp
+            and not known.problem
+            and (known.schema_id or role in ("json", "unknown"))
+        ):
+            return known
+        self._workspace.progress(f"reading {file.place}")
+        schema_id, problem = None, None
+        try:
+            if (text := read_schema(file, role)) is not None:
+                schema_id = xxh3_128_hexdigest(text.encode())
+                self._texts[schema_id] = text
+        except InputError as error:
+            schema_id = known.schema_id if known else None
+            problem = str(InputError(error.problem, next_step=error.next_step))
+        except CallistoError as error:
+            return error
+        container = role in ("container", "unknown")
+        return AvroFileRow(namespace, file.path, container, file.stamp, file.modified_at, schema_id, problem)
+
+    def finish(self) -> Outcome:
+        store, files = self._workspace.store, [row for _, row in sorted(self._files.items())]
+        store.add(AVRO_SCHEMAS, [AvroSchemaRow(*entry) for entry in self._texts.items()])
+        store.replace(AVRO_FILES, files)
+        found = find_datasets(files, self._texts, self._workspace.config.avro)
+        store.replace(AVRO_DATASETS, [each.row for each in found])
+        facts = {
+            "datasets": len(found),
+            "fields": sum(len(each.row.fields) for each in found),
+            "schema changes": self._record_history(found),
+            "unreadable files": len(self._unreadable),
+        }
+        gaps = [
+            f"{each.row.namespace}/{each.row.name.lstrip('/')}: {gap}." for each in found for gap in each.gaps
+        ]
+        shown = {name: number for name, number in facts.items() if number or name == "datasets"}
+        return Outcome(shown, self.problems, self._notes + _some(gaps))
+
+    def _record_history(self, found: list[Found]) -> int:
+        """A dataset that is new to us also gets the earlier versions that its files still show."""
+        store = self._workspace.store
+        known = set(store.scan(AVRO_SCHEMA_HISTORY).select("namespace", "name").collect().iter_rows())
+        waiting = [
+            each.versions[-1:] if (each.row.namespace, each.row.name) in known else each.versions
+            for each in found
+        ]
+        changes = 0
+        while waiting:
+            rows = to_frame(AVRO_SCHEMA_HISTORY, [versions[0] for versions in waiting])
+            changes += record_schemas(store, AVRO_SCHEMA_HISTORY, rows.drop("version"))
+            waiting = [versions[1:] for versions in waiting if versions[1:]]
+        return changes
+
+
+def _some(messages: list[str]) -> list[str]:
+    more = len(messages) - _NOTES_SHOWN
+    return [*messages[:_NOTES_SHOWN], f"And {more:,} more like these."] if more > 0 else messages

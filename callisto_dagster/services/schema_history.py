@@ -1,0 +1,31 @@
+"""Keeps each distinct list of a dataset's columns, with when it appeared."""
+
+from datetime import UTC, datetime
+
+import polars as pl
+
+from callisto_dagster.model.tables.declare import Table
+from callisto_dagster.model.tables.schema_history import SchemaVersionRow
+from callisto_dagster.store.store import Store
+
+_DATASET = ("namespace", "name")
+
+
+def record_schemas(store: Store, history: Table[SchemaVersionRow], current: pl.DataFrame) -> int:
+    """Takes rows that lack only a version, and returns how many known datasets changed.
+
+    The source's time is used only if it is later than the last change: otherwise it is about that one.
+    """
+    last = store.frame(history).sort("version").unique(_DATASET, keep="last")
+    rows = current.join(last, on=_DATASET, how="left", suffix="_before")
+    rows = rows.filter(pl.col("columns").ne_missing(pl.col("columns_before")))
+    dated = pl.col("version").is_null() | (pl.col("changed_at") > pl.col("changed_at_before"))
+    store.add(
+        history,
+        rows.with_columns(
+            version=pl.col("version").fill_null(0) + 1,
+            changed_at=pl.when(dated).then("changed_at").fill_null(datetime.now(UTC)),
+            changed_by=pl.when(dated).then("changed_by"),
+        ),
+    )
+    return rows["version"].count()

@@ -1,0 +1,61 @@
+"""Loads a folder of exported Snowflake views."""
+
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+import polars as pl
+
+from callisto_dagster.model.config.snowflake import SnowflakeAccount, account_namespace
+from callisto_dagster.model.errors import InputError
+from callisto_dagster.model.outcome import Outcome
+from callisto_dagster.model.tables.snowflake import ACCOUNTS, EXPORT_REJECTS, AccountRow
+from callisto_dagster.services.snowflake_store import AccountStore
+from callisto_dagster.services.workspace import Workspace
+from callisto_dagster.sources.snowflake import views
+from callisto_dagster.sources.snowflake.exports import read_exports
+
+_NAME_IT = "Name it with --namespace, such as snowflake://acme-prod."
+
+
+def ingest_exports(workspace: Workspace, paths: Sequence[Path], namespace: str | None) -> Outcome:
+    """Files given by hand may be any part of the account, so what they do not mention stays."""
+    account = _account(workspace, namespace)
+    outcome = load_exports(workspace, account, paths, whole=False)
+    workspace.store.add(ACCOUNTS, [AccountRow(account, [], [])])
+    return outcome
+
+
+def load_exports(workspace: Workspace, namespace: str, paths: Sequence[Path], *, whole: bool) -> Outcome:
+    workspace.progress(f"reading the exports of {namespace}")
+    exports = read_exports(paths)
+    facts: Counter[str] = Counter()
+    stored = AccountStore(workspace.store, namespace, facts)
+    complete = {view for view, frame in exports.frames.items() if frame.height} - exports.partial
+    stored.put_objects(exports.frames, complete if whole else ())
+    for view in views.ALL:
+        if view in exports.frames:
+            stored.put_history(view, exports.frames[view])
+    workspace.store.replace(EXPORT_REJECTS, exports.rejects, pl.col("origin").is_in(exports.files))
+    if exports.rejects:
+        facts["rows set aside"] = len(exports.rejects)
+    return Outcome(dict(facts), list(map(str, exports.problems)), exports.notes)
+
+
+def _account(workspace: Workspace, given: str | None) -> str:
+    """The account that was named, under the spelling that it is known by; else the only one there is."""
+    spellings = {row.namespace: row.aliases for row in workspace.store.rows(ACCOUNTS)}
+    for account in workspace.config.snowflake:
+        spellings[account.namespace] = [
+            *spellings.get(account.namespace, ()),
+            *map(account_namespace, account.aliases),
+        ]
+    if not given:
+        if len(spellings) != 1:
+            raise InputError("the files do not say which Snowflake account they are from", next_step=_NAME_IT)
+        return next(iter(spellings))
+    try:
+        named = SnowflakeAccount(given).namespace
+    except ValueError:
+        raise InputError(f"`{given}` is not a Snowflake account", next_step=_NAME_IT) from None
+    return next((known for known, aliases in spellings.items() if named in aliases), named)

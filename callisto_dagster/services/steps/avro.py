@@ -1,0 +1,32 @@
+"""Avro schemas, from the configured buckets and folders or from those given to `callisto ingest`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from callisto_dagster.model.outcome import Outcome
+from callisto_dagster.model.tables.avro import AVRO_DATASETS, AVRO_FILES, AVRO_SCHEMA_HISTORY, AVRO_SCHEMAS
+from callisto_dagster.services.step import Step
+from callisto_dagster.services.workspace import Workspace
+
+
+def _run(workspace: Workspace, _cursor: str | None) -> Outcome:
+    if not any(source.path for source in workspace.config.avro):
+        return Outcome(skipped="no [[avro]] path is configured")
+    from callisto_dagster.services.avro import read_sources
+
+    return read_sources(workspace)
+
+
+def _load(workspace: Workspace, paths: Sequence[Path], namespace: str | None) -> Outcome:
+    from callisto_dagster.services.avro import ingest_paths
+
+    return ingest_paths(workspace, paths, namespace)
+
+
+STEP = Step(
+    "avro",
+    "sources",
+    writes=(AVRO_FILES, AVRO_SCHEMAS, AVRO_DATASETS, AVRO_SCHEMA_HISTORY),
+    run=_run,
+    load=_load,
+)

@@ -1,0 +1,38 @@
+"""Snowflake's objects and history, from the configured accounts or exports given to `callisto ingest`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from callisto_dagster.model.outcome import Outcome
+from callisto_dagster.model.tables import snowflake as raw
+from callisto_dagster.services.step import Step
+from callisto_dagster.services.workspace import Workspace
+
+
+def _run(workspace: Workspace, cursor: str | None) -> Outcome:
+    if not workspace.config.snowflake:
+        return Outcome(skipped="no [[snowflake]] account is configured")
+    from callisto_dagster.services.snowflake import read_accounts
+
+    return read_accounts(workspace, cursor)
+
+
+def _load(workspace: Workspace, paths: Sequence[Path], namespace: str | None) -> Outcome:
+    from callisto_dagster.services.snowflake_exports import ingest_exports
+
+    return ingest_exports(workspace, paths, namespace)
+
+
+STEP = Step(
+    "snowflake",
+    "sources",
+    writes=(
+        raw.ACCOUNTS, raw.TABLES, raw.COLUMNS, raw.SCHEMA_HISTORY, raw.VIEWS, raw.DEPENDENCIES, raw.STAGES,
+        raw.PIPES, raw.EXTERNAL_TABLES, raw.TAGS, raw.QUERIES, raw.SCANS, raw.CREDITS, raw.ACCESSES,
+        raw.LOADS, raw.SESSIONS, raw.EXPORT_REJECTS,
+    ),
+    run=_run,
+    # A longer history is read from its start.
+    settings=lambda config: [account.history_days for account in config.snowflake],
+    load=_load,
+)  # fmt: skip

@@ -1,0 +1,187 @@
+"""Walks a bucket or folder one level at a time, and picks the few files that are worth opening."""
+
+import os
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from callisto_dagster.model.errors import SourceError
+from callisto_dagster.sources import s3
+from callisto_dagster.sources.avro import layout
+from callisto_dagster.sources.avro.layout import Role
+
+NEWEST_FILES = 20
+NEWEST_PERIODS = 2
+MAX_FOLDERS = 50_000
+MAX_PARTITION_FOLDERS = 200
+# More JSON files than this in one folder, or larger ones, are data and not a registry's exports.
+MAX_JSON_FILES = 2_000
+MAX_JSON_BYTES = 4_000_000
+
+
+@dataclass(frozen=True)
+class File:
+    path: str
+    # Its URL or its path on this machine, for messages.
+    place: str
+    size: int
+    stamp: str
+    modified_at: datetime
+    read_start: Callable[[int], bytes]
+    archived: bool = False
+
+
+# Takes a folder's key, and gives the files and the names of the folders in it, a page at a time.
+ListFolder = Callable[[str], Iterator[tuple[list[File], list[str]]]]
+
+
+@dataclass
+class Listing:
+    files: list[tuple[File, Role]] = field(default_factory=list)
+    # False where a limit ended the walk, so that a file may exist and not be listed.
+    complete: bool = True
+    notes: list[str] = field(default_factory=list)
+
+
+def age_order(path: str, modified_at: datetime) -> tuple[Any, ...]:
+    return layout.period(path), modified_at.replace(microsecond=0), layout.natural(path)
+
+
+def s3_file(client: Any, found: s3.S3Object) -> File:
+    read = partial(s3.read_start, client, found)
+    return File(found.key, found.url, found.size, found.etag, found.modified_at, read, found.archived)
+
+
+def s3_folders(client: Any, bucket: str) -> ListFolder:
+    def list_folder(folder: str) -> Iterator[tuple[list[File], list[str]]]:
+        for page in s3.list_pages(client, bucket, folder, one_level=True):
+            yield (
+                [s3_file(client, found) for found in page.objects],
+                [name[len(folder) : -1] for name in page.folders],
+            )
+
+    return list_folder
+
+
+def local_file(file: Path, path: str) -> File:
+    def read_start(size: int) -> bytes:
+        try:
+            with file.open("rb") as stream:
+                return stream.read(size)
+        except OSError as error:
+            raise _unreadable(file, error) from None
+
+    status = file.stat()
+    modified_at = datetime.fromtimestamp(status.st_mtime, UTC)
+    return File(
+        path, str(file), status.st_size, f"{status.st_size}-{status.st_mtime_ns}", modified_at, read_start
+    )
+
+
+def local_folders(root: Path, prefix: str) -> ListFolder:
+    """`root` stands for the folder whose key is `prefix`. Links to folders are not followed."""
+
+    def list_folder(folder: str) -> Iterator[tuple[list[File], list[str]]]:
+        here = root / folder.removeprefix(prefix)
+        try:
+            with os.scandir(here) as scan:
+                entries = [entry for entry in scan if entry.name.isprintable()]
+            files = [local_file(Path(entry), folder + entry.name) for entry in entries if entry.is_file()]
+        except OSError as error:
+            raise _unreadable(here, error) from None
+        yield files, [entry.name for entry in entries if entry.is_dir(follow_symlinks=False)]
+
+    return list_folder
+
+
+def _unreadable(path: Path, error: OSError) -> SourceError:
+    return SourceError(
+        f"cannot be read: {error.strerror}", place=str(path), next_step="Check the path and its permissions."
+    )
+
+
+def walk(list_folder: ListFolder, prefix: str, max_objects: int) -> Listing:
+    """Every schema file, and the newest containers of each dataset."""
+    return _Walk(list_folder, max_objects).run(prefix)
+
+
+class _Walk:
+    def __init__(self, list_folder: ListFolder, max_objects: int) -> None:
+        self._list_folder = list_folder
+        self._max_objects = max_objects
+        self._listing = Listing()
+        self._newest: dict[str, list[tuple[File, Role]]] = defaultdict(list)
+        self._objects: Counter[str] = Counter()
+        self._folders: Counter[str] = Counter()
+        self._capped: set[str] = set()
+
+    def run(self, prefix: str) -> Listing:
+        waiting = [prefix]
+        for _ in range(MAX_FOLDERS):
+            if not waiting:
+                break
+            waiting += self._visit(waiting.pop())
+        listing = self._listing
+        if waiting:
+            listing.complete = False
+            listing.notes.append(f"only {MAX_FOLDERS:,} folders were listed. Configure narrower paths.")
+        listing.notes += [
+            f"`{name}` has over {self._max_objects:,} objects, so its newest schema may be missed. "
+            "Raise `max_objects`, or tie its .avsc to it."
+            for name in sorted(self._capped)
+        ]
+        listing.files += [entry for newest in self._newest.values() for entry in newest]
+        return listing
+
+    def _visit(self, folder: str) -> list[str]:
+        """Takes a folder's files, and returns the folders to go on with, the newest last."""
+        dataset, partitions = layout.split_folder(folder)
+        if partitions and self._has_enough(dataset, partitions):
+            return []
+        self._folders[dataset] += 1
+        below, json_files = [], []
+        for files, folders in self._list_folder(folder):
+            below += [name for name in folders if not layout.is_hidden(name)]
+            json_files += self._take(dataset, files)
+            if self._objects[dataset] > self._max_objects:
+                self._capped.add(dataset)
+                self._listing.complete &= bool(partitions)
+                break
+        if not partitions and len(json_files) <= MAX_JSON_FILES:
+            self._listing.files += [(file, "json") for file in json_files if file.size <= MAX_JSON_BYTES]
+        return [f"{folder}{name}/" for name in sorted(below, key=layout.natural)]
+
+    def _has_enough(self, dataset: str, partitions: list[str]) -> bool:
+        """Older periods are passed over once newer ones have given files."""
+        if dataset in self._capped or self._folders[dataset] > MAX_PARTITION_FOLDERS:
+            return True
+        period = [layout.natural(segment) for segment in partitions if layout.is_in_time(segment)]
+        found = {str(p): p for file, _ in self._newest[dataset] if (p := layout.period(file.path))}.values()
+        newer = sum(other[: len(period)] > period for other in found)
+        return newer >= NEWEST_PERIODS or (
+            newer == len(found) > 0 and len(self._newest[dataset]) >= NEWEST_FILES
+        )
+
+    def _take(self, dataset: str, files: list[File]) -> list[File]:
+        """Keeps the schema files and the newest containers, and returns the JSON files."""
+        self._objects[dataset] += len(files)
+        newest, json_files = self._newest[dataset], []
+        for file in files:
+            role = layout.role_of(file.path)
+            if not role or layout.is_hidden(file.path.rpartition("/")[2]):
+                continue
+            if role == "schema":
+                self._listing.files.append((file, role))
+            elif role == "json":
+                json_files.append(file)
+            elif file.size:
+                newest.append((file, role))
+        newest.sort(
+            key=lambda e: (not e[0].archived, e[1] == "container", age_order(e[0].path, e[0].modified_at))
+        )
+        del newest[:-NEWEST_FILES]
+        return json_files

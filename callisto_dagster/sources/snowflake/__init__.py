@@ -1,0 +1,1 @@
+"""Reading Snowflake's metadata, from the live account or from exported files."""
