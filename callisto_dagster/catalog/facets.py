@@ -1,4 +1,4 @@
-"""The facets that the graph uses. Each is decoded only when asked for, and a malformed one counts as absent."""
+"""The facets that the graph uses. Each is decoded when asked for; a malformed one counts as absent."""
 
 from collections.abc import Iterator, Mapping
 from typing import Generic, TypeVar

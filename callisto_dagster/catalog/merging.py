@@ -169,7 +169,7 @@ class Merger:
                 self._pinned[reported] = better
 
     def _rank(self, dataset: Dataset) -> tuple[bool, bool, bool, Dataset]:
-        """Which name a merged dataset goes by: a table's before a path's, a topic's before a job's name for it."""
+        """A table's name comes before its path, and a topic's before a job's name for it."""
         unlisted, unused = dataset not in self._tables, dataset not in self._last_seen
         return holds_files(dataset.namespace), unlisted, unused and _is_located(dataset), dataset
 

@@ -58,7 +58,7 @@ class NameIndex(Generic[Named]):
         ]
 
     def matches(self, text: str) -> list[Named]:
-        """What a person may mean: a dotted suffix in any letter case, after a namespace and a slash or not."""
+        """What a person may mean: a dotted suffix in any letter case, perhaps after `namespace/`."""
         text = text.strip()
         found = self._in_namespace(None, text)
         for slash in re.finditer(r"(?<![:/])/", text):

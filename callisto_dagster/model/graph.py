@@ -1,7 +1,7 @@
 """A part of the estate's graph, as questions answer with it and as it is drawn."""
 
 from datetime import datetime
-from typing import Literal, get_args
+from typing import Literal, TypeGuard, get_args
 
 from msgspec import Struct, field
 
@@ -15,6 +15,10 @@ DatasetKind = Literal["table", "view", "files", "topic", "stage", "dataset", Con
 SeenIn = Literal["code", "runtime", "both"]
 
 CONSUMER_KINDS: frozenset[str] = frozenset(get_args(ConsumerKind))
+
+
+def is_consumer(kind: str | None) -> TypeGuard[ConsumerKind]:
+    return kind in CONSUMER_KINDS
 
 
 class Edge(Struct, frozen=True, kw_only=True, gc=False):

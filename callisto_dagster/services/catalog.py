@@ -5,13 +5,16 @@ from datetime import datetime
 from functools import cached_property
 from typing import Generic
 
+import msgspec
 import polars as pl
 
+from callisto_dagster.catalog.activity import EVERY_COLUMN
 from callisto_dagster.catalog.identities import Identities
+from callisto_dagster.catalog.schemas import reported_column
 from callisto_dagster.catalog.search import NameIndex, parts_of
 from callisto_dagster.catalog.walk import alive, as_edges, with_times
 from callisto_dagster.model.errors import InputError, did_you_mean
-from callisto_dagster.model.graph import Edge
+from callisto_dagster.model.graph import Edge, GraphDataset
 from callisto_dagster.model.names import Dataset, Job
 from callisto_dagster.model.tables import catalog as tables
 from callisto_dagster.model.tables.catalog import (
@@ -25,12 +28,17 @@ from callisto_dagster.model.tables.catalog import (
     TagRow,
 )
 from callisto_dagster.model.tables.declare import Row, Table
+from callisto_dagster.services.workspace import Workspace
 from callisto_dagster.store.frames import to_rows
 from callisto_dagster.store.reader import Reader
 
 
 def read_identities(reader: Reader) -> Identities:
     return Identities(reader.rows(tables.NAMESPACE_IDENTITIES), reader.rows(tables.DATASET_IDENTITIES))
+
+
+def open_catalog(workspace: Workspace, as_of: datetime | None = None) -> "Catalog":
+    return Catalog(workspace.store.snapshot(), as_of)
 
 
 class _Grouped(Generic[Row]):
@@ -139,6 +147,10 @@ class Catalog:
         )
         if len(found) == 1:
             return found[0]
+        if (
+            not found and EVERY_COLUMN in known and wanted
+        ):  # Its columns are passed on, and nobody lists them.
+            return reported_column(dataset, text)
         if found:
             raise InputError(f"`{text}` fits several columns", next_step=f"Name one of: {', '.join(found)}.")
         listed = (
@@ -153,6 +165,10 @@ class Catalog:
 
     def datasets(self) -> list[DatasetRow]:
         return self._datasets.all()
+
+    def described(self, datasets: Collection[Dataset]) -> tuple[GraphDataset, ...]:
+        found = self._datasets.frame.filter(_among("", datasets)).select(GraphDataset.__struct_fields__)
+        return msgspec.convert(found.sort("namespace", "name").to_dicts(), tuple[GraphDataset, ...])
 
     def columns(self, dataset: Dataset) -> list[ColumnRow]:
         """In order. `dataset(...).schema_closed` says whether these are all."""

@@ -1,0 +1,102 @@
+"""What has left the graph, and what has only gone quiet."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+from fnmatch import fnmatchcase
+
+import polars as pl
+
+from callisto_dagster.catalog.activity import Activity, Reading, Rhythm
+from callisto_dagster.catalog.estate import Estate, earliest, latest
+from callisto_dagster.model.names import Job
+
+RECENT = timedelta(days=30)
+_SHORTEST_SILENCE = timedelta(days=1)
+# One run tells no cadence.
+_SILENCE_AFTER_ONE_RUN = timedelta(days=35)
+# Runs this close together are one occasion: a retry, or a dashboard's queries.
+_SAME_OCCASION_S = 60
+
+
+def rhythms_of(
+    events: pl.LazyFrame, keys: Sequence[str], now: datetime | None
+) -> dict[tuple[str, str], Rhythm]:
+    """From one row per run or query, with its start in `at` and its end in `until`."""
+    gaps = pl.col("at").sort().diff().dt.total_seconds()
+    gaps = gaps.filter(gaps >= _SAME_OCCASION_S)
+    recent = (pl.col("at") >= now - RECENT).sum() if now else pl.lit(0)
+    groups = events.drop_nulls("at").group_by(keys)
+    found = groups.agg(
+        runs=pl.len(),
+        recent=recent,
+        last=pl.max("until"),
+        median=gaps.median(),
+        long=gaps.quantile(0.99, "higher"),
+    )
+    return {(first, second): Rhythm(*rest) for first, second, *rest in found.collect().iter_rows()}
+
+
+def is_stale(rhythm: Rhythm | None, last_seen: datetime | None, now: datetime | None) -> bool:
+    """Silent for three of its usual gaps, and for clearly longer than its long ones, such as weekends."""
+    if not (rhythm and now):
+        return False
+    silence = now - (latest(rhythm.last_seen, last_seen) or now)
+    if rhythm.median_gap_s is None or rhythm.long_gap_s is None:
+        return silence > _SILENCE_AFTER_ONE_RUN
+    return silence > max(
+        _SHORTEST_SILENCE, timedelta(seconds=max(3 * rhythm.median_gap_s, 1.5 * rhythm.long_gap_s))
+    )
+
+
+def note_uses(estate: Estate) -> None:
+    """Adds the datasets that only SQL names, and the reads, writes and drops that only SQL shows."""
+    for activity, reading in estate.readings:
+        ran = None if activity.in_code or not activity.succeeded else activity.last_seen
+        for dataset in (*reading.reads, *reading.writes):
+            facts = estate.datasets[dataset]
+            facts.in_code |= activity.in_code
+            facts.exists |= not activity.in_code
+            facts.first_seen = earliest(facts.first_seen, activity.first_seen)
+            if dataset in reading.reads:
+                facts.last_read_at = latest(facts.last_read_at, ran)
+            if dataset in reading.writes and not facts.last_written_at:
+                facts.last_written_at = ran
+        for built in reading.built:
+            facts = estate.datasets[built.dataset]
+            facts.kind = facts.kind or ("view" if built.view else None)
+        rhythm = estate.rhythms.get(activity.job)
+        for dataset in reading.dropped if ran else ():
+            if dataset in estate.datasets:
+                facts = estate.datasets[dataset]
+                facts.dropped_at = latest(facts.dropped_at, ran)
+                routine = (
+                    rhythm
+                    and rhythm.runs > 1
+                    and latest(activity.first_seen, facts.last_written_at) != activity.first_seen
+                )
+                facts.drops = max(facts.drops, 2 if routine else 1)
+
+
+def end_jobs(estate: Estate, deleted: Sequence[str]) -> None:
+    """A job is deleted when the config or its repository says so, or when all that it writes is dropped."""
+    by_job: dict[Job, list[tuple[Activity, Reading]]] = defaultdict(list)
+    for activity, reading in estate.readings:
+        by_job[activity.job].append((activity, reading))
+    for job, own in by_job.items():
+        facts, last_seen = estate.jobs[job], latest(*(activity.last_seen for activity, _ in own))
+        names = [
+            name for one in (job.name, *facts.reported_names) for name in (one, f"{job.namespace}/{one}")
+        ]
+        if any(fnmatchcase(name.lower(), pattern.lower()) for pattern in deleted for name in names):
+            facts.deleted_at = last_seen or estate.now
+        drops = [
+            estate.datasets[one].ended_at
+            for activity, reading in own
+            if not activity.ended_at
+            for one in reading.writes
+        ]
+        if drops and all(drops):
+            facts.deleted_at = earliest(facts.deleted_at, latest(*drops))
+        for activity, _ in own:
+            activity.ended_at = earliest(activity.ended_at, facts.deleted_at)

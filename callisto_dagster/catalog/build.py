@@ -1,0 +1,101 @@
+"""From what every source says to one estate."""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from callisto_dagster.catalog import from_platforms as platforms
+from callisto_dagster.catalog.activity import Rhythm
+from callisto_dagster.catalog.ageing import end_jobs, note_uses
+from callisto_dagster.catalog.cache import Cache
+from callisto_dagster.catalog.consumers import Consumers, Queries, mark_reported
+from callisto_dagster.catalog.corrections import apply_registry
+from callisto_dagster.catalog.estate import Estate
+from callisto_dagster.catalog.from_code import Code, add_code, tie_by_output
+from callisto_dagster.catalog.from_events import Use, add_uses
+from callisto_dagster.catalog.from_jobs import add_jobs
+from callisto_dagster.catalog.readings import Readings
+from callisto_dagster.catalog.registry import Registry
+from callisto_dagster.catalog.resolver import Resolver
+from callisto_dagster.model.names import Job
+from callisto_dagster.model.tables.avro import AvroDatasetRow
+from callisto_dagster.model.tables.runtime import JobVariantRow
+from callisto_dagster.model.tables.schema_history import SchemaVersionRow
+
+
+@dataclass(frozen=True)
+class Sources:
+    """Runs and queries are those of production."""
+
+    variants: Sequence[JobVariantRow]
+    uses: Sequence[Use]
+    warehouse: platforms.Warehouse
+    warehouse_schemas: Sequence[SchemaVersionRow]
+    queries: Sequence[Queries]
+    query_rhythms: Mapping[tuple[str, str], Rhythm]
+    avro: Sequence[AvroDatasetRow]
+    avro_schemas: Sequence[SchemaVersionRow]
+    code: Code
+    registry: Registry
+    deleted_jobs: Sequence[str]
+
+
+def build(
+    estate: Estate, sources: Sources, index: Cache, contents: Cache, progress: Callable[[str], None]
+) -> int:
+    """Fills the estate, and returns how many scripts had to be bound."""
+    warehouse = sources.warehouse
+    facets = add_uses(estate, sources.uses)
+    platforms.add_tables(estate, warehouse)
+    platforms.add_earlier_schemas(estate, sources.warehouse_schemas, "snowflake")
+    platforms.add_avro(estate, sources.avro)
+    platforms.add_earlier_schemas(estate, sources.avro_schemas, "avro")
+    add_jobs(estate, sources.variants, partial(platforms.stated_links, estate, warehouse))
+    mark_reported(estate)
+
+    resolver = Resolver(estate.identities, estate.datasets, platforms.stage_urls(estate, warehouse))
+    readings = Readings(resolver, estate.schemas, estate.facets, index, contents)
+    platforms.add_definitions(estate, warehouse, resolver)
+    names_in_code = add_code(estate, sources.code, resolver)
+
+    writes: dict[Job, bool] = defaultdict(bool)
+    for activity in estate.activities:
+        writes[activity.job] |= readings.writes_anything(activity)
+    consumers = Consumers(estate, sources.registry.consumers)
+    consumers.add_reading_jobs(writes)
+    consumers.add_exposures(facets, sources.code.exposures, names_in_code)
+    consumers.add_queries(sources.queries, sources.query_rhythms, warehouse)
+    estate.readings += readings.read(estate.activities, progress)
+
+    # The registry may name datasets that only SQL has shown.
+    shown = {one for _, reading in estate.readings for one in (*reading.reads, *reading.writes)}
+    for dataset in sorted((shown | estate.datasets.keys()) - resolver.known):
+        resolver.index.add(dataset, dataset)
+    registered = consumers.add_registered(resolver.index)
+    estate.readings += readings.read(registered, progress)
+    for activity in registered:
+        resolver.index.add(activity.outputs[0], activity.outputs[0])
+    apply_registry(estate, sources.registry, resolver.index, contents)
+
+    tie_by_output(estate)
+    _drop_idle(estate)
+    note_uses(estate)
+    end_jobs(estate, sources.deleted_jobs)
+    return readings.bound
+
+
+def _drop_idle(estate: Estate) -> None:
+    """Leaves out what touches no data, such as a user who only asked for the time."""
+    estate.readings = [
+        (activity, reading)
+        for activity, reading in estate.readings
+        if reading.reads
+        or reading.dropped
+        or reading.problem
+        or (reading.writes and activity.kind != "consumer")
+    ]
+    written = {dataset for _, reading in estate.readings for dataset in reading.writes}
+    for dataset, facts in list(estate.datasets.items()):
+        if facts.invented and dataset not in written and facts.found_in.isdisjoint(("registry", "exposure")):
+            del estate.datasets[dataset]

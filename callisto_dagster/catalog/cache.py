@@ -1,0 +1,43 @@
+"""Results kept from one refresh for the next, each under a hash of all that it depends on."""
+
+import zlib
+from collections.abc import Callable, Mapping
+from typing import TypeVar
+
+import msgspec
+from xxhash import xxh3_128_hexdigest
+
+Value = TypeVar("Value")
+
+
+def digest(*parts: object) -> str:
+    return xxh3_128_hexdigest(msgspec.msgpack.encode(parts, order="deterministic"))
+
+
+class Cache:
+    """`used` holds what this refresh asked for or added, which is all that the next one needs."""
+
+    def __init__(self, stored: Callable[[], Mapping[str, bytes]]) -> None:
+        self._stored = stored
+        self._added: dict[str, bytes] = {}
+        self.used: set[str] = set()
+
+    def get(self, key: str, kind: type[Value]) -> Value | None:
+        return self.load(key, kind) if key in self._added or key in self._stored() else None
+
+    def load(self, key: str, kind: type[Value]) -> Value:
+        self.used.add(key)
+        return msgspec.msgpack.decode(zlib.decompress(self.value(key)), type=kind)
+
+    def put(self, key: str, value: object) -> None:
+        self.used.add(key)
+        self._added[key] = zlib.compress(msgspec.msgpack.encode(value), 1)
+
+    def keep(self, value: object) -> str:
+        """Stores a value under a hash of itself."""
+        key = digest(value)
+        self.put(key, value)
+        return key
+
+    def value(self, key: str) -> bytes:
+        return self._added.get(key) or self._stored()[key]

@@ -1,0 +1,103 @@
+"""Applies what people say in the registry: confirmed and silenced edges, and tags."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from msgspec.structs import replace
+
+from callisto_dagster.catalog.activity import Activity, Link, Pair, Reading
+from callisto_dagster.catalog.cache import Cache
+from callisto_dagster.catalog.consumers import REGISTRY, find_node
+from callisto_dagster.catalog.estate import Estate
+from callisto_dagster.catalog.reading import best_evidence
+from callisto_dagster.catalog.registry import Correction, Registry, listed
+from callisto_dagster.catalog.search import NameIndex
+from callisto_dagster.model.names import Dataset, Job, Node
+from callisto_dagster.model.tables.catalog import TagRow
+
+_CONFIRMED = "confirmed in the registry"
+
+
+def apply_registry(estate: Estate, registry: Registry, names: NameIndex[Dataset], contents: Cache) -> None:
+    for tag, texts in registry.tags.items():
+        for node in filter(None, (find_node(estate, names, text) for text in listed(texts))):
+            estate.tags.add(TagRow(node.namespace, node.name, node.column, tag, None, REGISTRY))
+    places: dict[tuple[Dataset, Dataset], list[int]] = defaultdict(list)
+    for place, (_, reading) in enumerate(estate.readings):
+        for pair in reading.pairs:
+            places[pair.source, pair.target].append(place)
+    for source, target in _resolved(estate, names, registry.confirm):
+        if not (found := places[source.dataset, target.dataset]):
+            found.append(len(estate.readings))
+            estate.readings.append(_new_edge(source.dataset, target.dataset, contents))
+        for place in found:
+            activity, reading = estate.readings[place]
+            estate.readings[place] = activity, _confirmed(reading, source, target, contents)
+    for source, target in _resolved(estate, names, registry.silence):
+        changed = False
+        for place in places[source.dataset, target.dataset]:
+            activity, reading = estate.readings[place]
+            estate.readings[place] = activity, (silenced := _silenced(reading, source, target, contents))
+            changed |= silenced != reading
+        if not changed:
+            ends = " to ".join(".".join(filter(None, (node.name, node.column))) for node in (source, target))
+            estate.notes.append(f"the registry silences {ends}, but there is no such edge, or SQL proves it")
+
+
+def _resolved(
+    estate: Estate, names: NameIndex[Dataset], edges: Iterable[Correction]
+) -> list[tuple[Node, Node]]:
+    ends = [(find_node(estate, names, edge.source), find_node(estate, names, edge.target)) for edge in edges]
+    return [(source, target) for source, target in ends if source and target]
+
+
+def _new_edge(source: Dataset, target: Dataset, contents: Cache) -> tuple[Activity, Reading]:
+    activity = Activity(job=Job(REGISTRY, f"into {target.name}"), kind="link", reason=_CONFIRMED)
+    pair = Pair(source, target, "DIRECT", "declared", None, False, _CONFIRMED)
+    return activity, Reading((pair,), contents.keep([]), (source,), (target,), (), (), {}, None, None)
+
+
+def _covers(source: Node, target: Node, link: Link) -> bool:
+    """An end with no column stands for all of the dataset's."""
+    same_datasets = (link.source, link.target) == (source.dataset, target.dataset)
+    return same_datasets and source.column in (None, link.column) and target.column in (None, link.to_column)
+
+
+def _confirmed(reading: Reading, source: Node, target: Node, contents: Cache) -> Reading:
+    links = contents.load(reading.links_id, list[Link])
+    if source.column and not any(_covers(source, target, link) for link in links):
+        links.append(
+            Link(source.dataset, source.column, target.dataset, target.column, "declared", _CONFIRMED)
+        )
+    links = [
+        replace(link, evidence="declared", reason=_CONFIRMED)
+        if link.evidence == "inferred" and _covers(source, target, link)
+        else link
+        for link in links
+    ]
+    return _with_links(reading, links, (source.dataset, target.dataset), contents)
+
+
+def _silenced(reading: Reading, source: Node, target: Node, contents: Cache) -> Reading:
+    ends = (source.dataset, target.dataset)
+    links = contents.load(reading.links_id, list[Link])
+    kept = [link for link in links if link.evidence == "parsed" or not _covers(source, target, link)]
+    if not (source.column or target.column):
+        pairs = tuple(
+            pair for pair in reading.pairs if (pair.source, pair.target) != ends or pair.evidence == "parsed"
+        )
+        reading = replace(reading, pairs=pairs)
+    return reading if kept == links else _with_links(reading, kept, ends, contents)
+
+
+def _with_links(
+    reading: Reading, links: list[Link], ends: tuple[Dataset, Dataset], contents: Cache
+) -> Reading:
+    best = best_evidence(link.evidence for link in links if (link.source, link.target) == ends)
+    pairs = tuple(
+        replace(pair, column_evidence=best or pair.column_evidence)
+        if (pair.source, pair.target) == ends
+        else pair
+        for pair in reading.pairs
+    )
+    return replace(reading, links_id=contents.keep(links), pairs=pairs)

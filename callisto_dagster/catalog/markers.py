@@ -1,0 +1,80 @@
+"""Tells which tool sent a query, and for which of its dashboards, from the marks that tools leave."""
+
+from typing import NamedTuple
+
+import polars as pl
+
+from callisto_dagster.model.graph import ConsumerKind
+
+
+class Tool(NamedTuple):
+    kind: ConsumerKind
+    # Finds the tool's mark in a query's text or tag.
+    mark: str | None = None
+    # A label and a pattern that captures the id of what was queried for; the first that matches is used.
+    items: tuple[tuple[str, str], ...] = ()
+
+
+def _id(key: str) -> tuple[str, str]:
+    return "", rf'"{key}"\s*:\s*"([\w-]+)"'
+
+
+TOOLS = {
+    "tableau": Tool("dashboard", "tableau-query-origins", (_id("dashboard-luid"), _id("workbook-luid"))),
+    "looker": Tool("dashboard", r"-- Looker Query Context"),
+    "mode": Tool(
+        "dashboard", r"--\s*\{.*(?:modeanalytics|app\.mode)\.com/", (("", r"\.com/[^/]+/reports/(\w+)"),)
+    ),
+    "sigma": Tool("dashboard", r"-- Sigma Σ", (("", r"/workbook/([^/?#\x22]+)"),)),
+    "metabase": Tool(
+        "dashboard",
+        r'"client"\s*:\s*"Metabase"|-- Metabase::',
+        (("dashboard ", r'"dashboardId"\s*:\s*(\d+)'), ("card ", r'"cardId"\s*:\s*(\d+)')),
+    ),
+    "hex": Tool("notebook", r"-- Hex query metadata:", (_id("project_id"),)),
+    "hightouch": Tool("sync", r"(?i)hightouch_(?:planner|audit)"),
+    "census": Tool("sync"),
+    "powerbi": Tool("dashboard"),
+    "superset": Tool("dashboard"),
+    "thoughtspot": Tool("dashboard"),
+    "streamlit": Tool("application"),
+    "jupyter": Tool("notebook"),
+    "sagemaker": Tool("ml_model"),
+    "mlflow": Tool("ml_model"),
+}
+_DBT = r'"app"\s*:\s*"dbt"'
+# Marks come after the statement, since Snowflake drops a comment that comes before it.
+_TAIL = 4000
+
+
+def with_markers(queries: pl.LazyFrame) -> pl.LazyFrame:
+    """Adds `tool` and `item`. A tool that leaves no mark is known by its program, user or role."""
+    marked = pl.concat_str(
+        "query_tag", pl.col("query_text").str.tail(_TAIL), separator="\n", ignore_nulls=True
+    )
+    marks = {"dbt": _DBT} | {name: tool.mark for name, tool in TOOLS.items() if tool.mark}
+    by_mark = [
+        pl.when(pl.col("marked").str.contains(mark)).then(pl.lit(name)) for name, mark in marks.items()
+    ]
+    by_name = [_tool_in(column) for column in ("application", "user", "role")]
+    items = [
+        label + pl.when(pl.col("tool") == name).then(pl.col("marked")).str.extract(pattern)
+        for name, tool in TOOLS.items()
+        for label, pattern in tool.items
+    ]
+    return (
+        queries.with_columns(marked=marked)
+        .with_columns(tool=pl.coalesce(*by_mark, *by_name))
+        .with_columns(item=pl.coalesce(items))
+        .drop("marked")
+    )
+
+
+def _tool_in(column: str) -> pl.Expr:
+    """A tool's name as a word of another name. One that is an everyday word too must come first in it."""
+    everyday = ("mode", "hex", "sigma", "census")
+    distinct = "|".join(name for name in TOOLS if name not in everyday)
+    text = pl.col(column).str.to_lowercase().str.replace("power[ _]bi", "powerbi")
+    return pl.coalesce(
+        text.str.extract(f"({distinct})"), text.str.extract(f"^({'|'.join(everyday)})(?:[^a-z]|$)")
+    )

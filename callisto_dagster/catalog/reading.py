@@ -1,0 +1,147 @@
+"""One activity's lineage: from its SQL, else from what is stated about it, else by name."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
+
+from msgspec.structs import replace
+
+from callisto_dagster.catalog.activity import Activity, Built, Link, Pair, Reading
+from callisto_dagster.catalog.cache import Cache
+from callisto_dagster.catalog.facet_links import facet_links
+from callisto_dagster.catalog.facets import FacetSets
+from callisto_dagster.catalog.file_links import loaded_whole, record_column
+from callisto_dagster.catalog.guessing import links_by_name
+from callisto_dagster.catalog.lookups import Lookups
+from callisto_dagster.catalog.schemas import Columns
+from callisto_dagster.catalog.sql_links import Parsed, SqlReader
+from callisto_dagster.model.names import EVIDENCE_RANK, Dataset, EdgeType, Evidence
+
+Ends = tuple[Dataset, Dataset]
+
+# Where an external table puts each whole record.
+_EXTERNAL_RECORD = "value"
+
+
+def read_activity(activity: Activity, lookups: Lookups, facets: FacetSets, contents: Cache) -> Reading:
+    parsed = SqlReader(activity, activity.sql, lookups).read() if activity.sql else Parsed()
+    shown = {(source, target) for target, sources in parsed.feeds.items() for source in sources}
+    inputs = [one for one in activity.inputs if not _is_inlined(one, activity) and one not in parsed.dropped]
+    outputs = [one for one in activity.outputs if one not in parsed.dropped]
+    told = _told_pairs(activity, parsed, inputs, outputs) - shown
+    problem = parsed.problem or activity.problem
+    links = list(parsed.links)
+    for target in outputs:
+        if target not in parsed.feeds or problem or parsed.unresolved or any(to == target for _, to in told):
+            settled = {source for source, to in shown if to == target and not problem}
+            sources = sorted(source for source, to in told if to == target)
+            links += _unparsed_links(
+                activity, lookups, facets, target, sources, settled, guess=target not in parsed.feeds
+            )
+    links = [link for link in dict.fromkeys(links) if not _is_loop(link)]
+    pairs = tuple(_pairs(activity, links, shown, told, complete=not problem))
+    built = tuple(
+        Built(columns.dataset, contents.keep(columns.fields), columns.closed, view)
+        for columns, view in parsed.built
+        if columns.fields or view
+    )
+    reads = {*inputs, *parsed.reads, *(pair.source for pair in pairs)}
+    writes = dict.fromkeys([*outputs, *sorted(parsed.feeds)])
+    return Reading(
+        pairs=pairs,
+        links_id=contents.keep(links),
+        reads=tuple(sorted(reads)),
+        writes=tuple(writes),
+        built=built,
+        dropped=tuple(sorted(parsed.dropped)),
+        names=parsed.names,
+        target=parsed.target,
+        problem=problem,
+    )
+
+
+def _is_inlined(dataset: Dataset, activity: Activity) -> bool:
+    """dbt lists an ephemeral model as an input, though it is only a CTE of the SQL."""
+    cte = f"__dbt__cte__{dataset.name.rpartition('.')[2]} as".lower()
+    return (
+        activity.sql is not None and "__dbt__cte__" in activity.sql.text and cte in activity.sql.text.lower()
+    )
+
+
+def _told_pairs(
+    activity: Activity, parsed: Parsed, inputs: list[Dataset], outputs: list[Dataset]
+) -> set[Ends]:
+    """Every input may feed every output, but where SQL that was read whole says which feeds which."""
+    sure = not (parsed.problem or activity.problem)
+    return {
+        (source, target)
+        for target in outputs
+        for source in (inputs if target in parsed.feeds or parsed.feeds else [*inputs, *parsed.reads])
+        if not (sure and target in parsed.feeds and source in parsed.reads)
+    }
+
+
+def _unparsed_links(
+    activity: Activity,
+    lookups: Lookups,
+    facets: FacetSets,
+    dataset: Dataset,
+    sources: list[Dataset],
+    settled: Collection[Dataset],
+    *,
+    guess: bool,
+) -> list[Link]:
+    def source_of(namespace: str, name: str) -> Columns | None:
+        found = lookups.reported(namespace, name)
+        return lookups.columns(found) if found else None
+
+    target = lookups.columns(dataset)
+    facets_id = dict(zip(activity.outputs, activity.facets_ids, strict=False)).get(dataset)
+    stated = list(facet_links(facets[facets_id], target, source_of))
+    stated = stated or [link for link in activity.stated if link.target == dataset]
+    if stated or not guess:
+        return [link for link in stated if link.source not in settled]
+    inputs = [lookups.columns(source) for source in sources if source != dataset]
+    guessed = list(links_by_name(inputs, target))
+    record = activity.kind == "load" and (record_column(target) or target.find(_EXTERNAL_RECORD))
+    for files in inputs if record else ():
+        whole = loaded_whole(files, target, str(record), "loaded as whole records")
+        guessed += (replace(link, evidence="declared") for link in whole)
+    return guessed
+
+
+def _is_loop(link: Link) -> bool:
+    return link.source == link.target and link.column == link.to_column
+
+
+def _pairs(
+    activity: Activity, links: Iterable[Link], shown: set[Ends], told: set[Ends], *, complete: bool
+) -> Iterator[Pair]:
+    between: dict[Ends, list[Link]] = defaultdict(list)
+    for link in links:
+        between[link.source, link.target].append(link)
+    for ends in sorted(shown | told | between.keys()):
+        if ends[0] == ends[1]:
+            continue
+        best = best_evidence(link.evidence for link in between[ends])
+        parsed = ends in shown
+        only_rows = all(link.type == "INDIRECT" for link in between[ends]) and (parsed or best == "declared")
+        kind: EdgeType = "INDIRECT" if only_rows and complete else "DIRECT"
+        if parsed:
+            # With no column edge, SQL that was read whole uses only the rows; a load uses what we cannot see.
+            known = complete and (best is not None or activity.kind != "load")
+            reason = "read in SQL" if activity.kind != "load" else activity.reason
+            yield Pair(
+                *ends,
+                kind if known else "DIRECT",
+                "parsed",
+                best or ("parsed" if known else None),
+                known,
+                reason,
+            )
+        else:
+            yield Pair(*ends, kind, "declared", best, best == "declared", activity.reason)
+
+
+def best_evidence(evidence: Iterable[Evidence | None]) -> Evidence | None:
+    found = set(evidence)
+    return next((one for one in EVIDENCE_RANK if one in found), None)

@@ -1,0 +1,150 @@
+"""Reads each activity after those that build its inputs, and only if what it depends on has changed."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from importlib.metadata import version
+
+from msgspec import Struct
+
+from callisto_dagster.catalog.activity import LONG_AGO, Activity, Reading, Sql
+from callisto_dagster.catalog.cache import Cache, digest
+from callisto_dagster.catalog.facets import COLUMN_LINEAGE, LINEAGE, FacetSets
+from callisto_dagster.catalog.lookups import Answers, Lookups
+from callisto_dagster.catalog.reading import read_activity
+from callisto_dagster.catalog.resolver import Resolver, is_location
+from callisto_dagster.catalog.schemas import Field, Schema, Schemas
+from callisto_dagster.catalog.sql_links import tables_of
+from callisto_dagster.model.names import Dataset
+from callisto_dagster.model.tables.catalog import SchemaSource
+from callisto_dagster.sql import BINDER_VERSION, Tables
+
+# Raise it whenever the same activity could be read differently.
+READING_VERSION = 1
+_RECIPE = (READING_VERSION, BINDER_VERSION, version("callisto-dagster"))
+
+
+class _Kept(Struct, array_like=True):
+    answers: Answers
+    reading: Reading
+
+
+class Readings:
+    """`index` keeps each reading with what it depends on, and `contents` the columns and edges behind it."""
+
+    def __init__(
+        self, resolver: Resolver, schemas: Schemas, facets: FacetSets, index: Cache, contents: Cache
+    ) -> None:
+        self._resolver, self._schemas, self._facets = resolver, schemas, facets
+        self._index, self._contents = index, contents
+        self.bound = 0
+
+    def read(
+        self, activities: Sequence[Activity], progress: Callable[[str], None]
+    ) -> Iterator[tuple[Activity, Reading]]:
+        for done, activity in enumerate(self._in_order(activities)):
+            if done % 100 == 0:
+                progress(f"reading lineage: {done:,} of {len(activities):,}")
+            reading = self._reading(activity)
+            self._offer_schemas(activity, reading)
+            yield activity, reading
+
+    def writes_anything(self, activity: Activity) -> bool:
+        """Whether it has an output, or SQL that changes something."""
+        return bool(
+            activity.outputs
+            or (activity.sql and activity.kind == "job" and self._tables(activity.sql).writes)
+        )
+
+    def _tables(self, sql: Sql) -> Tables:
+        key = digest("tables", _RECIPE, sql)
+        tables = self._index.get(key, Tables)
+        if tables is None:
+            self._index.put(key, tables := tables_of(sql))
+        return tables
+
+    def _reading(self, activity: Activity) -> Reading:
+        lineage = [
+            facet.digest(self._facets[one])
+            for one in activity.facets_ids
+            for facet in (COLUMN_LINEAGE, LINEAGE)
+        ]
+        key = digest(
+            (_RECIPE, activity.job, activity.kind, activity.reason, activity.problem),
+            (
+                activity.inputs,
+                activity.outputs,
+                activity.sql,
+                activity.stated,
+                activity.names,
+                activity.evidence,
+            ),
+            (lineage, activity.ended_at and activity.last_seen),
+        )
+        kept = self._index.get(key, _Kept)
+        if not (kept and Lookups(activity, self._resolver, self._schemas).agree_with(kept.answers)):
+            lookups = Lookups(activity, self._resolver, self._schemas)
+            kept = _Kept(lookups.answers, read_activity(activity, lookups, self._facets, self._contents))
+            self._index.put(key, kept)
+            self.bound += activity.sql is not None
+        self._contents.used |= {kept.reading.links_id, *(built.columns_id for built in kept.reading.built)}
+        return kept.reading
+
+    def _offer_schemas(self, activity: Activity, reading: Reading) -> None:
+        for built in reading.built:
+            if activity.succeeded or not self._schemas.at(built.dataset):
+                load = partial(self._contents.load, built.columns_id, list[Field])
+                seen = (activity.first_seen, activity.last_seen)
+                source: SchemaSource = "code" if activity.in_code else "sql"
+                self._schemas.offer(
+                    built.dataset, Schema(built.columns_id, source, built.closed, load, *seen)
+                )
+
+    def _in_order(self, activities: Sequence[Activity]) -> Iterator[Activity]:
+        """Writers before readers, and a table's writers by time. A cycle is always cut at one place."""
+        ordered = sorted(activities, key=lambda one: (one.in_code, one.first_seen or LONG_AGO, one.job))
+        ends = [self._ends(activity) for activity in ordered]
+        writers: dict[Dataset, list[int]] = defaultdict(list)
+        before: list[list[int | Dataset]] = []
+        for place, (reads, writes) in enumerate(ends):
+            before.append(
+                [*(writers[one][-1] for one in writes if writers[one]), *sorted(reads - set(writes))]
+            )
+            for dataset in writes:
+                writers[dataset].append(place)
+        for item in _after_needs(
+            range(len(ordered)), lambda at: before[at] if isinstance(at, int) else writers[at]
+        ):
+            if isinstance(item, int):
+                yield ordered[item]
+
+    def _ends(self, activity: Activity) -> tuple[set[Dataset], list[Dataset]]:
+        """What it reads and writes. SQL is parsed for that only where nothing else says."""
+        reads, writes = set(activity.inputs), set(activity.outputs)
+        if (sql := activity.sql) and activity.kind not in ("consumer", "test") and not (reads and writes):
+            tables = self._tables(sql)
+            for names, found in ((tables.reads, reads), (tables.writes, writes)):
+                for name in (name for name in names if not is_location(name)):
+                    if dataset := self._resolver.table(
+                        name, activity, sql.namespace, is_written=found is writes
+                    ):
+                        found.add(dataset)
+        return reads, sorted(writes)
+
+
+def _after_needs(
+    starts: Iterable[int], needs: Callable[[int | Dataset], Iterable[int | Dataset]]
+) -> Iterator[int | Dataset]:
+    """Depth first and without recursion, since a chain of models may be thousands long."""
+    seen: set[int | Dataset] = set()
+    path: list[tuple[int | Dataset | None, Iterator[int | Dataset]]] = [(None, iter(starts))]
+    while path:
+        item, waiting = path[-1]
+        need = next((one for one in waiting if one not in seen), None)
+        if need is not None:
+            seen.add(need)
+            path.append((need, iter(needs(need))))
+        else:
+            path.pop()
+            if item is not None:
+                yield item

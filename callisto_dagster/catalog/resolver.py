@@ -1,0 +1,93 @@
+"""From a name in SQL, a stage or a URL to the datasets that it stands for."""
+
+from bisect import bisect_left
+from collections.abc import Iterable, Mapping
+
+from callisto_dagster.catalog.activity import Activity
+from callisto_dagster.catalog.identities import Identities
+from callisto_dagster.catalog.naming import holds_files, holds_topics
+from callisto_dagster.catalog.search import NameIndex, parts_of
+from callisto_dagster.model.names import Dataset
+from callisto_dagster.model.spelling import split_name
+
+
+def is_location(name: str) -> bool:
+    return name.startswith(("@", "/")) or "://" in name
+
+
+class Resolver:
+    """`known` are the datasets that some source names; `stages` gives each external stage's URL."""
+
+    def __init__(
+        self, identities: Identities, known: Iterable[Dataset], stages: Mapping[Dataset, str]
+    ) -> None:
+        self.identities, self.known, self._stages = identities, set(known), stages
+        self._aliases = identities.aliases()
+        aliased = [(alias, name) for name in self._aliases for alias in self._aliases[name]]
+        self.index = NameIndex(self.known, aliased)
+        paths = [(one, one) for one in self.known] + aliased
+        self._paths = {path: meaning for path, meaning in paths if holds_files(path.namespace)}
+        self._sorted_paths = sorted(self._paths)
+
+    def table(self, written: str, activity: Activity, namespace: str, *, is_written: bool) -> Dataset | None:
+        """First among the run's own datasets, then in its namespace. None if it is no lasting table."""
+        if written in activity.names:
+            return activity.names[written]
+        literal = self.identities.merged(Dataset(namespace, written))
+        sides = (activity.outputs, activity.inputs) if is_written else (activity.inputs, activity.outputs)
+        if any(literal in side for side in sides):
+            return literal
+        if literal in self.known and len(split_name(written)) > 2:
+            return literal
+        for side in sides:
+            if len(own := [dataset for dataset in side if self._may_be(written, dataset)]) == 1:
+                return own[0]
+        completed = self.identities.merged(Dataset(namespace, _completed(written, namespace, sides)))
+        if completed in self.known:
+            return completed
+        if len(found := self.index.ending_in(written, namespace)) == 1 and found[0].name.endswith(written):
+            return found[0]
+        return None if holds_files(namespace) or holds_topics(namespace) else completed
+
+    def _may_be(self, written: str, dataset: Dataset) -> bool:
+        wanted = parts_of(written)
+        for spelling in (dataset, *self._aliases.get(dataset, ())):
+            parts = parts_of(spelling.name)
+            shared = min(len(parts), len(wanted))
+            if shared and parts[-shared:] == wanted[-shared:]:
+                return True
+        return False
+
+    def location(self, location: str, namespace: str) -> list[Dataset]:
+        """The datasets at a URL or at `@stage/path`: the one that holds it, else all that lie below it."""
+        if location.startswith("@"):
+            stage, _, path = location.partition("/")
+            named = Dataset(namespace, stage)
+            if named not in self._stages:
+                return [named]
+            location = f"{self._stages[named].rstrip('/')}/{path}"
+        place = self.identities.spelled(
+            location if "://" in location else "file", "" if "://" in location else location
+        )
+        folder = place.name
+        while folder.strip("/"):
+            if held := self._paths.get(Dataset(place.namespace, folder)):
+                return [held]
+            folder = folder.rpartition("/")[0]
+        return self._below(place) or [self.identities.merged(place)]
+
+    def _below(self, place: Dataset) -> list[Dataset]:
+        prefix = "" if place.name == "/" else f"{place.name}/"
+        start = bisect_left(self._sorted_paths, Dataset(place.namespace, prefix))
+        end = bisect_left(self._sorted_paths, Dataset(place.namespace, prefix + chr(0x10FFFF)))
+        return sorted(
+            {self._paths[path] for path in self._sorted_paths[start:end] if not path.name.endswith(".avsc")}
+        )
+
+
+def _completed(written: str, namespace: str, sides: Iterable[Iterable[Dataset]]) -> str:
+    """The name with the database, and the schema, that all of the run's own tables share."""
+    given = len(split_name(written))
+    names = [dataset.name.split(".") for side in sides for dataset in side if dataset.namespace == namespace]
+    prefixes = {tuple(parts[:-given]) for parts in names}
+    return ".".join([*prefixes.pop(), written]) if len(prefixes) == 1 else written

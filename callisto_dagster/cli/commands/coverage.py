@@ -1,0 +1,14 @@
+from callisto_dagster.cli.common import EXPLORE, Format, FormatOption, report, workspace
+
+PANEL = EXPLORE
+
+
+def command(output: FormatOption = Format.text) -> None:
+    """Show which namespaces are mapped, how their lineage is known, and where that knowledge stops."""
+    from callisto_dagster.render.coverage import coverage_text
+    from callisto_dagster.services.catalog import open_catalog
+    from callisto_dagster.services.coverage import coverage
+
+    with workspace() as opened:
+        found = coverage(open_catalog(opened))
+    report(found, output, coverage_text)

@@ -1,0 +1,78 @@
+"""Production jobs, platform metadata and code to one graph of the estate."""
+
+from xxhash import xxh3_64_hexdigest
+
+from callisto_dagster.model.config.root import Config
+from callisto_dagster.model.errors import ConfigError
+from callisto_dagster.model.outcome import Outcome
+from callisto_dagster.model.tables import avro, catalog, code, events, runtime, snowflake
+from callisto_dagster.model.tables.control import INGESTED_NAMESPACES
+from callisto_dagster.services.step import Step
+from callisto_dagster.services.workspace import Workspace
+from callisto_dagster.sql import BINDER_VERSION
+
+# One byte more than the registry may have, so that a huge file is refused without being read.
+_READ_BYTES = 5_000_001
+
+
+def _run(workspace: Workspace, cursor: str | None) -> Outcome:
+    from callisto_dagster.services.catalog_refresh import refresh_catalog
+
+    return refresh_catalog(workspace, _registry_file(workspace.config), anew=cursor is None)
+
+
+def _registry_file(config: Config) -> bytes | None:
+    if not config.catalog.registry:
+        return None
+    path = config.path(config.catalog.registry)
+    try:
+        with path.open("rb") as file:
+            return file.read(_READ_BYTES)
+    except OSError as error:
+        next_step = "Check `registry` under [catalog]; the path is relative to the config file."
+        raise ConfigError(f"cannot be read: {error.strerror}", place=str(path), next_step=next_step) from None
+
+
+def _settings(config: Config) -> object:
+    registry = xxh3_64_hexdigest(_registry_file(config) or b"")
+    accounts = [account.namespace for account in config.snowflake]
+    return BINDER_VERSION, config.catalog, config.namespaces, config.avro, accounts, registry
+
+
+STEP = Step(
+    "catalog",
+    "catalog",
+    reads=(
+        *(catalog.NAMESPACE_IDENTITIES, catalog.DATASET_IDENTITIES, INGESTED_NAMESPACES),
+        *(
+            runtime.JOB_VARIANTS,
+            runtime.EXECUTIONS,
+            runtime.FOLDED_RUNS,
+            events.DATASET_EVENTS,
+            events.FACET_SETS,
+        ),
+        *(snowflake.ACCOUNTS, snowflake.TABLES, snowflake.COLUMNS, snowflake.SCHEMA_HISTORY, snowflake.VIEWS),
+        *(
+            snowflake.DEPENDENCIES,
+            snowflake.STAGES,
+            snowflake.PIPES,
+            snowflake.EXTERNAL_TABLES,
+            snowflake.TAGS,
+        ),
+        *(snowflake.QUERIES, snowflake.ACCESSES, snowflake.LOADS, snowflake.SESSIONS),
+        *(avro.AVRO_DATASETS, avro.AVRO_SCHEMA_HISTORY),
+        *(code.CODE_DEFINITIONS, code.CODE_EXPOSURES, code.CODE_BRANCHES),
+    ),
+    writes=(
+        *(catalog.JOBS, catalog.JOB_SCRIPTS, catalog.DATASETS, catalog.COLUMNS, catalog.SCHEMA_VERSIONS),
+        *(catalog.TABLE_LINEAGE, catalog.COLUMN_LINEAGE, catalog.CONSUMERS, catalog.TAGS),
+        *(
+            catalog.QUALITY_ASSERTIONS,
+            catalog.NAMESPACE_COVERAGE,
+            catalog.LINEAGE_INDEX,
+            catalog.LINEAGE_CACHE,
+        ),
+    ),
+    run=_run,
+    settings=_settings,
+)

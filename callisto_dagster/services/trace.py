@@ -1,0 +1,46 @@
+"""Answers where a dataset or a column flows to, or comes from."""
+
+from collections.abc import Collection
+
+import polars as pl
+
+from callisto_dagster.catalog.trace import Place, Walk
+from callisto_dagster.model.graph import Graph
+from callisto_dagster.model.names import Dataset, Node
+from callisto_dagster.services.catalog import Catalog
+
+
+def trace(
+    catalog: Catalog,
+    name: str,
+    *,
+    column: str | None = None,
+    upstream: bool = False,
+    depth: int | None = None,
+    direct: bool = False,
+) -> Graph:
+    """Traces what a person names. The column may also follow the dataset's name, after a dot."""
+    table, _, last = name.rpartition(".")
+    if column is None and not catalog.dataset_names.matches(name) and catalog.dataset_names.matches(table):
+        name, column = table, last
+    dataset = catalog.find_dataset(name)
+    start = Node(
+        dataset.namespace, dataset.name, None if column is None else catalog.find_column(dataset, column)
+    )
+    return trace_from(catalog, start, upstream=upstream, depth=depth, direct=direct)
+
+
+def trace_from(
+    catalog: Catalog, start: Node, *, upstream: bool = False, depth: int | None = None, direct: bool = False
+) -> Graph:
+    """With `direct`, edges that only filter, join or group are not followed."""
+
+    def column_edges(datasets: Collection[Dataset]) -> pl.DataFrame:
+        return catalog.column_lineage(into=datasets) if upstream else catalog.column_lineage(out_of=datasets)
+
+    walk = Walk(catalog.table_lineage, column_edges, upstream=upstream, direct=direct)
+    edges, truncated = walk.edges(Place(start.dataset, start.column), depth)
+    datasets = {start.dataset, *(end.dataset for edge in edges for end in (edge.from_, edge.to))}
+    return Graph(
+        roots=(start,), edges=tuple(edges), datasets=catalog.described(datasets), truncated=truncated
+    )
