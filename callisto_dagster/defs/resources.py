@@ -20,7 +20,7 @@ _SNOWFLAKE_FIELDS = ("account", "user", "role", "warehouse", "private_key", "pas
 class DagsterConnections(Connections):
     """Clients from Dagster's own libraries, which take seconds to import and so wait until one is needed."""
 
-    def s3(self, aws: Aws) -> Any:
+    def connect_s3(self, aws: Aws) -> Any:
         from dagster_aws.s3 import S3Resource
 
         resource = S3Resource(region_name=aws.region, profile_name=aws.profile, endpoint_url=aws.endpoint_url)

@@ -17,7 +17,13 @@ from callisto_dagster.services.refresh import all_steps, snapshot_tables, take_s
 from callisto_dagster.services.step import Step, run_step
 
 _STORE_KIND = "deltalake"
-_SOURCE_KINDS = {"events": "openlineage", "snowflake": "snowflake", "avro": "s3", "code": "github"}
+_SOURCE_KINDS = {
+    "events": "openlineage",
+    "snowflake": "snowflake",
+    "avro": "s3",
+    "code": "github",
+    "pull_requests": "github",
+}
 
 
 def definitions(_: Config) -> dg.Definitions:
@@ -50,9 +56,9 @@ def step_assets(step: Step) -> dg.AssetsDefinition:
         for message in outcome.problems + outcome.notes:
             context.log.warning(message)
         for table, found in zip(step.writes, facts, strict=True):
-            results = [_unique_key(found)]
+            results = [_unique_key(table, found)]
             if step.is_source and table is step.writes[0]:
-                results.append(_source_read(outcome))
+                results.append(_source_read(table, outcome))
             yield dg.MaterializeResult(
                 asset_key=key_of(table),
                 metadata=_table_metadata(found) | _outcome_metadata(outcome),
@@ -122,14 +128,18 @@ def _unique_key_spec(table: Table[Any]) -> dg.AssetCheckSpec:
     return dg.AssetCheckSpec("unique_key", asset=key_of(table), description=description)
 
 
-def _unique_key(facts: TableFacts) -> dg.AssetCheckResult:
+def _unique_key(table: Table[Any], facts: TableFacts) -> dg.AssetCheckResult:
     return dg.AssetCheckResult(
-        check_name="unique_key", passed=not facts.repeated, metadata={"repeated rows": facts.repeated}
+        asset_key=key_of(table),
+        check_name="unique_key",
+        passed=not facts.repeated,
+        metadata={"repeated rows": facts.repeated},
     )
 
 
-def _source_read(outcome: Outcome) -> dg.AssetCheckResult:
+def _source_read(table: Table[Any], outcome: Outcome) -> dg.AssetCheckResult:
     return dg.AssetCheckResult(
+        asset_key=key_of(table),
         check_name="source_read",
         passed=not outcome.problems,
         description=f"Skipped: {outcome.skipped}" if outcome.skipped else None,
