@@ -89,8 +89,8 @@ review_job = dg.define_asset_job(
     job=review_job,
     minimum_interval_seconds=MIN_POLL_SECONDS,
     default_status=dg.DefaultSensorStatus.RUNNING,
-    description="Reviews a pull request when it is opened or pushed to, and again when a manifest or runs of its "
-    "new version arrive. Those that were open when it was first switched on wait for their next push.",
+    description="Reviews a pull request when it is opened or pushed to, and again when a manifest or "
+    "runs of its new version arrive. Those that were open at its first tick wait for their next push.",
 )
 def pull_request_sensor(context: dg.SensorEvaluationContext, callisto: CallistoResource) -> dg.SensorResult:
     now = datetime.now(UTC)

@@ -20,7 +20,7 @@ MAX_BYTES = 60_000
 # Tried in turn. In the last, every part is so short that it fits whatever the names are.
 _ROOMS = (Room(), Room(folded=30), Room(folded=0), Room(lines=5, items=2, jobs=1, folded=0), Room(1, 1, 0, 0))
 _COMPACT = (
-    '%%{init: {"flowchart": {"nodeSpacing": 16, "rankSpacing": 40, "padding": 8, "wrappingWidth": 400}}}%%'
+    "---\nconfig:\n  flowchart: {nodeSpacing: 32, rankSpacing: 60, padding: 8, wrappingWidth: 400}\n---"
 )
 _AGE = re.compile(r" · lineage [^·<]+ old")
 

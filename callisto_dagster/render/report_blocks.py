@@ -97,7 +97,7 @@ class ReportBlocks:
         labels: dict[str, list[Finding]] = {}
         for finding in self._found:
             labels.setdefault(finding.label, []).append(finding)
-        rows = [
+        rows: list[list[Words]] = [
             [
                 [_effect(label)],
                 [listed(counted(found), _MOST_NAMES)],
@@ -109,7 +109,7 @@ class ReportBlocks:
         return _without_empty_last(["Effect", "In all", "Columns", "Owners"], rows)
 
     def _grid(self, found: Sequence[Finding]) -> Grid:
-        rows = [
+        rows: list[list[Words]] = [
             [[_effect(f.label)], [self._subject(f)], self._why(f), _owners(f.first.owners, _MOST_OWNERS)]
             for f in found
         ]

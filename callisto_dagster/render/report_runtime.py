@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 
 from callisto_dagster.model import units
-from callisto_dagster.model.names import Job
-from callisto_dagster.model.runtime import Comparison, MetricChange
+from callisto_dagster.model.names import Dataset, Job
+from callisto_dagster.model.runtime import METRIC_LABELS, Comparison, MetricChange
 from callisto_dagster.render import figures
-from callisto_dagster.render.document import Block, Bullets, Fold, Grid, Paragraph, Words, code
+from callisto_dagster.render.document import Block, Bullets, Fold, Grid, Paragraph, ShortNames, Words, code
 
 _MOST_LINES = 12
 _MOST_NOTES = 5
@@ -56,4 +56,11 @@ def _line(comparison: Comparison, change: MetricChange) -> list[Words]:
         figures.figure(change.metric, spread.median if spread else None) for side, spread in sides if side
     ]
     verdict = [figures.change_words(change)] if comparison.comparable else []
-    return [[cell] for cell in [change.label, *cells, *verdict]]
+    return [[cell] for cell in [_label(comparison, change), *cells, *verdict]]
+
+
+def _label(comparison: Comparison, change: MetricChange) -> str:
+    if not change.dataset:
+        return change.label
+    names = ShortNames(Dataset("", other.dataset) for other in comparison.changes if other.dataset)
+    return f"{METRIC_LABELS[change.metric]}: {names.of(Dataset('', change.dataset))}"

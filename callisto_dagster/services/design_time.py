@@ -137,7 +137,7 @@ def _row(repository: str, found: Definition, codebase: Codebase, columns: "_Colu
         owners=list(codebase.owners(found)),
         sql=scrub(rendering.variants[0].sql) if has_sql else None,
         opaque=list(rendering.opaque),
-        problem=problem and str(problem),
+        problem=str(problem) if problem else None,
     )
 
 

@@ -1,5 +1,6 @@
 """Reviewing a pull request: make its report, keep one comment current, and store both."""
 
+import dataclasses
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from urllib.parse import quote
@@ -158,12 +159,6 @@ def _artifact(api: Api, entry: Repository, pull: PullRequestRow) -> int | None:
 def _report(
     workspace: Workspace, api: Api, pull: PullRequestRow, base: str, artifact: int | None, dialect: str | None
 ) -> Report:
-    manifests: tuple[bytes, ...] = ()
-    cautions = []
-    try:
-        manifests = read_manifests(api, artifact) if artifact else ()
-    except InputError as error:
-        cautions.append(Caution(kind="manifest", words=f"The manifest artifact was not used: {error}"))
     workspace.progress(f"reading {pull.repository}#{pull.number}")
     with open_trees(api) as trees:
         proposal = Proposal(
@@ -177,10 +172,15 @@ def _report(
             merge_commit=pull.merge_commit,
             merged_at=pull.merged_at,
             dialect=dialect,
-            manifests=manifests,
         )
-        report = review(workspace, proposal)
-    return replace(report, warnings=(*report.warnings, *cautions)) if report.touches_pipeline else report
+        if not artifact:
+            return review(workspace, proposal)
+        try:
+            return review(workspace, dataclasses.replace(proposal, manifests=read_manifests(api, artifact)))
+        except InputError as error:  # If the artifact is not at fault, this raises it again.
+            report = review(workspace, proposal)
+            caution = Caution(kind="manifest", words=f"The manifest artifact was not used: {error}")
+            return replace(report, warnings=(*report.warnings, caution))
 
 
 def _as_before_the_merge(workspace: Workspace, pull: PullRequestRow, report: Report) -> Report:

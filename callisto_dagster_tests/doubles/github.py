@@ -67,6 +67,7 @@ class GitHubDouble:
     # Set these to be an App as well.
     app_public_key: bytes | None = None
     app_permissions: dict = field(default_factory=lambda: {"pull_requests": "write", "contents": "read"})
+    next_number: int = 1
     most_per_page: int = 100
     most_tree_entries: int = 100_000
     clock: datetime = field(
@@ -115,7 +116,8 @@ class GitHubDouble:
     def propose(self, branch, files=None, base="main"):
         """Opens a pull request, from an existing branch or from a new one that holds these files."""
         head = self.git.commit(branch, files, start=base) if files else self.git("rev-parse", branch)
-        number, now = max(self.pulls, default=0) + 1, self.tick()
+        number, now = self.next_number, self.tick()
+        self.next_number += 1
         self.pulls[number] = Pull(number, branch, head, base, self.git("rev-parse", base), now, now)
         return number
 

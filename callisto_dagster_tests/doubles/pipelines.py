@@ -4,10 +4,13 @@ from pathlib import Path
 
 from callisto_dagster.services.workspace import open_workspace
 
-ORDERS = "create table shop.staging.orders as\nselect id, {} from shop.raw.orders\nwhere note <> 'a-literal'\n"
+ORDERS = (
+    "create table shop.staging.orders as\nselect id, {} from shop.raw.orders\nwhere note <> 'a-literal'\n"
+)
 MAIN = {
     "models/orders.sql": ORDERS.format("amount"),
-    "models/revenue.sql": "create table shop.mart.revenue as\nselect sum(amount) as revenue\nfrom shop.staging.orders\n",
+    "models/revenue.sql": "create table shop.mart.revenue as\n"
+    "select sum(amount) as revenue\nfrom shop.staging.orders\n",
     "README.md": "# Pipelines\n",
 }
 RENAME = {"models/orders.sql": ORDERS.format("amount as total")}
@@ -15,7 +18,7 @@ REFORMAT = {"models/orders.sql": "-- One row per order.\n" + ORDERS.format("amou
 DOCS = {"README.md": "# Our pipelines\n"}
 
 
-def connect(github, **lines):
+def connect(github, /, **lines):
     """Writes a config for the double, fills its main branch if that is empty, and opens the workspace."""
     if not github.git("for-each-ref"):
         github.git.commit("main", MAIN)

@@ -6,7 +6,9 @@ pytest_plugins = ["callisto_dagster_tests.doubles.github"]
 
 def test_each_permission_is_tried_and_the_missing_one_named(github):
     github.fail("GET pulls", 403, message="Resource not accessible by personal access token")
-    checks = {c.subject: c for c in check_github(connect(github, repository='manifest_artifact = "manifest"'))}
+    checks = {
+        c.subject: c for c in check_github(connect(github, repository='manifest_artifact = "manifest"'))
+    }
     assert {subject: check.status for subject, check in checks.items()} == {
         "login": "ok",
         "contents": "ok",

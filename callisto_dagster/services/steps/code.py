@@ -1,15 +1,18 @@
 """Design-time lineage: what each configured repository's default branch defines."""
 
+from typing import Any
+
 import polars as pl
 
 from callisto_dagster.model.config.root import Config
 from callisto_dagster.model.outcome import Outcome
 from callisto_dagster.model.tables.code import CODE_BRANCHES, CODE_DEFINITIONS, CODE_EXPOSURES
+from callisto_dagster.model.tables.declare import Table
 from callisto_dagster.services.step import Step
 from callisto_dagster.services.workspace import Workspace
 from callisto_dagster.sources.git_files import FolderTree
 
-_TABLES = (CODE_DEFINITIONS, CODE_EXPOSURES, CODE_BRANCHES)
+_TABLES: tuple[Table[Any], ...] = (CODE_DEFINITIONS, CODE_EXPOSURES, CODE_BRANCHES)
 
 
 def _run(workspace: Workspace, cursor: str | None) -> Outcome:

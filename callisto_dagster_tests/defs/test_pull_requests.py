@@ -1,0 +1,100 @@
+import hmac
+import json
+from urllib.parse import urlencode
+
+import dagster as dg
+import pytest
+import requests
+
+from callisto_dagster.services.reports import latest_report
+from callisto_dagster_tests.defs.reviewing import Daemon, shown
+from callisto_dagster_tests.doubles.pipelines import REFORMAT, RENAME, connect
+from callisto_dagster_tests.server.running import serving
+
+pytest_plugins = ["callisto_dagster_tests.doubles.github"]
+
+SECRET = "secret-of-the-hook"
+
+
+@pytest.fixture
+def daemon(github):
+    connect(github)
+    started = Daemon()
+    assert started.tick(seconds=0) == []
+    return started
+
+
+def test_with_nothing_configured_the_sensor_says_so():
+    assert Daemon().evaluate().skip_message == "no GitHub repository is configured"
+
+
+def test_a_failed_review_is_tried_again_after_a_wait(github, daemon):
+    github.propose("rename", RENAME)
+    github.fail("POST .*", 502, times=3)
+    assert [run.success for _ in range(3) for run in daemon.tick()] == [False] * 3
+    assert "tried again" in daemon.evaluate(seconds=60).skip_message
+    (run,) = daemon.tick(seconds=120)
+    assert shown(run)["comment"] == github.comments[0]["html_url"]
+    assert (daemon.tick(), len(github.comments)) == ([], 1)
+
+
+def test_a_pull_request_has_one_run_at_a_time_unless_that_one_was_killed(github, daemon):
+    github.propose("rename", RENAME)
+    (request,) = daemon.evaluate().run_requests
+    daemon.instance.add_run(
+        dg.DagsterRun("review_pull_request", tags=request.tags, status=dg.DagsterRunStatus.STARTED)
+    )
+    github.push(1, REFORMAT)
+    assert daemon.tick() == []
+    assert [shown(run)["verdict"] for run in daemon.tick(seconds=3600)] == ["safe"]
+
+
+def test_a_stale_report_materialises_nothing_and_the_new_commit_is_reviewed(github, daemon):
+    github.propose("rename", RENAME)
+    github.before_answer = lambda request: request.path.startswith("compare") and github.push(1, REFORMAT)
+    (stale,) = daemon.tick()
+    assert (stale.success, stale.get_asset_materialization_events(), github.writes) == (True, [], [])
+    github.before_answer = None
+    assert [shown(run)["commit"] for run in daemon.tick()] == [github.pulls[1].head]
+
+
+def test_a_local_branch_is_reviewed_with_no_github(github):
+    workspace = connect(github, repository='path = "origin.git"')
+    github.git.commit("rename", RENAME, start="main")
+    daemon = Daemon()
+    daemon.instance.add_dynamic_partitions("pull_requests", ["acme/pipelines#42"])
+    run = daemon.review(
+        "acme/pipelines#42", run_config={"ops": {"impact_report": {"config": {"head": "rename"}}}}
+    )
+    assert shown(run)["headline"].startswith("1 model fails")
+    assert "](data:image/svg+xml;base64," in shown(run)["report"]
+    assert "```mermaid" in latest_report(workspace, "acme/pipelines", 42).comment
+    assert github.requests == []
+
+
+def deliver(url, action, secret=SECRET, form=False):
+    payload = json.dumps({"action": action, "number": 1, "repository": {"full_name": "acme/pipelines"}})
+    body = (urlencode({"payload": payload}) if form else payload).encode()
+    signature = f"sha256={hmac.digest(secret.encode(), body, 'sha256').hex()}"
+    headers = {"X-GitHub-Event": "pull_request", "X-Hub-Signature-256": signature}
+    return requests.post(f"{url}/webhooks/github", body, headers=headers, timeout=30).status_code
+
+
+def test_only_a_signed_new_delivery_starts_a_review_and_polling_adds_no_comment(github, daemon, monkeypatch):
+    github.propose("rename", RENAME)
+    with serving() as url:
+        assert deliver(url, "opened") == 403
+    monkeypatch.setenv("CALLISTO_WEBHOOK_SECRET", SECRET)
+    with serving() as url:
+        assert deliver(url, "opened", secret="another") == 401
+        assert daemon.tick(seconds=0) == []
+        assert deliver(url, "opened") == 202
+        assert [shown(run)["verdict"] for run in daemon.tick(seconds=0)] == ["breaks"]
+        assert daemon.tick() == []
+        github.push(1, REFORMAT)
+        assert deliver(url, "opened") == 200
+        assert daemon.tick(seconds=0) == []
+        assert deliver(url, "synchronize", form=True) == 202
+        assert [shown(run)["verdict"] for run in daemon.tick(seconds=0)] == ["safe"]
+    assert daemon.tick() == []
+    assert github.writes == ["POST issues/1/comments", "PATCH issues/comments/1001"]

@@ -1,0 +1,106 @@
+import pytest
+
+from callisto_dagster.model.errors import ConfigError
+from callisto_dagster.model.tables.reports import IMPACT_REPORT
+from callisto_dagster.services.pull_requests import review_pull_request
+from callisto_dagster.services.reports import latest_report
+from callisto_dagster_tests.doubles.pipelines import DOCS, MAIN, REFORMAT, RENAME, connect
+
+pytest_plugins = ["callisto_dagster_tests.doubles.github"]
+
+FIRST = "acme/pipelines#1"
+
+
+def post(workspace):
+    return review_pull_request(workspace, FIRST, post=True)
+
+
+def test_one_comment_is_posted_left_alone_and_edited(github):
+    workspace = connect(github, github='public_url = "https://callisto.example.com/"')
+    github.propose("rename", RENAME)
+    assert [post(workspace).row.delivery for _ in range(2)] == ["posted", "unchanged"]
+    (comment,) = github.comments
+    assert "### Callisto: 1 model fails" in comment["body"]
+    assert f"/blob/{github.pulls[1].head}/models/revenue.sql#L2)" in comment["body"]
+    assert "(https://callisto.example.com/#/reports/acme/pipelines/1)" in comment["body"]
+    github.push(1, REFORMAT)
+    reviewed = post(workspace)
+    assert "### Callisto: safe" in comment["body"]
+    assert github.writes == ["POST issues/1/comments", f"PATCH issues/comments/{comment['id']}"]
+    stored = latest_report(workspace, "Acme/Pipelines", 1)
+    assert (stored.report, stored.comment) == (reviewed.report, comment["body"])
+
+
+def test_a_changed_literal_stays_out_of_the_comment(github):
+    workspace = connect(github)
+    github.propose(
+        "filter", {"models/orders.sql": MAIN["models/orders.sql"].replace("a-literal", "kim-4711")}
+    )
+    reviewed = post(workspace)
+    assert reviewed.report.verdict == "changes"
+    assert "kim-4711" not in reviewed.comment
+    assert "a-literal" not in reviewed.comment
+
+
+def test_docs_get_no_comment_but_one_on_reverted_code_is_corrected(github):
+    workspace = connect(github)
+    github.propose("docs", DOCS)
+    assert post(workspace).row.delivery == "not_needed"
+    assert github.writes == []
+    for files in (RENAME, MAIN | DOCS):
+        github.push(1, files)
+        post(workspace)
+    (comment,) = github.comments
+    assert "no pipeline code is changed" in comment["body"]
+
+
+def test_a_dry_run_stores_the_report_and_posts_nothing(github):
+    workspace = connect(github, github="dry_run = true")
+    github.propose("rename", RENAME)
+    assert "dry_run" in post(workspace).said
+    assert (latest_report(workspace, github.repository, 1).row.verdict, github.writes) == ("breaks", [])
+
+
+def test_a_report_that_a_push_overtook_is_dropped(github):
+    workspace = connect(github)
+    github.propose("rename", RENAME)
+    github.before_answer = lambda request: request.path.startswith("compare") and github.push(1, REFORMAT)
+    assert post(workspace).row is None
+    assert (workspace.store.count(IMPACT_REPORT), github.writes) == (0, [])
+
+
+def test_an_artifact_that_cannot_be_used_is_named_and_the_report_stands(github):
+    workspace = connect(github, repository='manifest_artifact = "dbt-manifest"')
+    github.propose("rename", RENAME)
+    artifact = github.upload("dbt-manifest", github.pulls[1].head, {"catalog.json": "{}"})
+    reviewed = post(workspace)
+    assert (reviewed.row.verdict, reviewed.row.manifest_artifact) == ("breaks", artifact)
+    assert "holds no manifest.json" in reviewed.comment
+
+
+def test_a_token_of_another_app_is_told_what_to_set(github):
+    github.login = "deployer[bot]"
+    workspace = connect(github)
+    github.propose("rename", RENAME)
+    assert 'login = "deployer[bot]"' in post(workspace).said
+    assert post(connect(github, github='login = "deployer[bot]"')).row.delivery == "unchanged"
+
+
+def test_a_public_repository_is_read_with_no_token_but_not_posted_to(github, monkeypatch):
+    workspace = connect(github)
+    github.propose("rename", RENAME)
+    monkeypatch.delenv("GITHUB_TOKEN")
+    assert review_pull_request(workspace, FIRST, post=False).report.verdict == "breaks"
+    with pytest.raises(ConfigError, match="Set GITHUB_TOKEN"):
+        post(workspace)
+
+
+@pytest.mark.parametrize("method", ["merge", "squash"])
+def test_the_command_replays_a_merged_pull_request_and_posts_only_when_told(github, callisto, home, method):
+    github.git.commit("main", MAIN)
+    github.merge(github.propose("rename", RENAME), method)
+    assert callisto("impact", "--pr", FIRST, "--format", "json").json["verdict"] == "breaks"
+    assert (github.writes, home.exists()) == ([], False)
+    finished = callisto("impact", "--pr", FIRST, "--post", "--fail-on", "breaks")
+    assert (finished.status, github.writes) == (1, ["POST issues/1/comments"])
+    assert "Posted the comment" in finished.err

@@ -1,0 +1,119 @@
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from callisto_dagster.services.pull_requests import review_pull_request
+from callisto_dagster.services.pull_watch import poll, queue_pull_request
+from callisto_dagster.services.refresh import refresh
+from callisto_dagster.services.reports import current_pulls
+from callisto_dagster_tests.doubles.pipelines import DOCS, REFORMAT, RENAME, connect
+
+pytest_plugins = ["callisto_dagster_tests.doubles.github"]
+
+
+class Watcher:
+    def __init__(self, workspace):
+        self.workspace, self.cursor, self.now = workspace, None, datetime.now(UTC)
+
+    def poll(self, seconds=60):
+        self.now += timedelta(seconds=seconds)
+        polled = poll(self.workspace, self.cursor, self.now)
+        self.cursor = polled.cursor
+        return polled
+
+    def due(self, seconds=60):
+        return {due.name.number: due.why for due in self.poll(seconds).due}
+
+    def review(self, number):
+        review_pull_request(self.workspace, f"acme/pipelines#{number}", post=True)
+
+
+@pytest.fixture
+def watcher(github):
+    started = Watcher(connect(github, repository='manifest_artifact = "dbt-manifest"'))
+    assert started.due() == {}
+    return started
+
+
+def test_old_pull_requests_are_left_alone_until_they_get_a_push(github):
+    watcher = Watcher(connect(github))
+    for name in ("talked-about", "pushed-to", "merged-later", "merged-unseen"):
+        github.propose(name, {f"{name}.sql": "select 1"})
+    refresh(watcher.workspace)
+    github.merge(4)
+    assert watcher.due() == {}
+    github.add_comment(1, "reviewer", "Looks good")
+    github.push(2, RENAME)
+    github.merge(3)
+    assert watcher.due() == {2: "not reviewed yet"}
+
+
+def test_work_stays_due_until_it_is_done_and_our_comment_starts_none(github, watcher):
+    github.propose("rename", RENAME)
+    first, second = watcher.poll().due, watcher.poll().due
+    assert len(first) == 1
+    assert first == second
+    watcher.review(1)
+    assert watcher.due() == watcher.due() == {}
+    assert [request.status for request in github.requests if request.path == "pulls"][-1] == 304
+
+
+def test_each_reason_for_another_review(github, watcher):
+    github.git.commit("release", DOCS, start="main")
+    github.propose("rename", RENAME)
+    first = github.pulls[1].head
+    changes = [
+        ("not reviewed yet", lambda: None),
+        ("a new push", lambda: github.push(1, REFORMAT, start="main")),
+        ("a new push", lambda: github.change(1, head=first)),
+        ("a new base branch", lambda: github.change(1, base_branch="release")),
+        ("a new manifest", lambda: github.upload("dbt-manifest", first, {"manifest.json": "{}"})),
+    ]
+    for why, happen in changes:
+        happen()
+        assert watcher.due() == {1: why}
+        watcher.review(1)
+    assert watcher.due() == {}
+    assert [pull.head_commit for pull in current_pulls(watcher.workspace, github.repository)] == [first]
+
+
+def test_one_merged_between_two_polls_is_due_and_a_closed_one_is_not(github, watcher):
+    github.merge(github.propose("quick", RENAME))
+    github.change(github.propose("abandoned", REFORMAT), open=False)
+    assert watcher.due() == {1: "not reviewed yet"}
+
+
+def test_a_webhook_starts_at_once_the_work_that_polling_would(github, watcher):
+    github.propose("rename", RENAME)
+    assert watcher.due(seconds=1) == {}
+    assert queue_pull_request(watcher.workspace, "ACME/pipelines", 1, "delivery-1")
+    (pushed,) = watcher.poll(seconds=1).due
+    assert watcher.poll().due == [pushed]
+    assert not queue_pull_request(watcher.workspace, "acme/pipelines", 1, "delivery-1")
+    assert not queue_pull_request(watcher.workspace, "acme/other", 1, "delivery-2")
+    assert watcher.due(seconds=1) == {}
+
+
+def test_a_rate_limit_pauses_polling_and_loses_nothing(github, watcher):
+    github.propose("rename", RENAME)
+    github.fail("GET pulls", 429, headers={"retry-after": 600})
+    assert "rate limit" in watcher.poll().problems[0]
+    github.requests.clear()
+    assert "rate limit" in watcher.poll().skipped
+    assert github.requests == []
+    assert watcher.due(seconds=600) == {1: "not reviewed yet"}
+
+
+def test_a_failing_repository_stops_no_other(github):
+    watcher = Watcher(connect(github, github='[[repositories]]\nname = "acme/absent"'))
+    watcher.poll()
+    github.propose("rename", RENAME)
+    polled = watcher.poll()
+    assert [due.name.number for due in polled.due] == [1]
+    assert polled.problems[0].startswith("acme/absent: GitHub answered 404")
+
+
+def test_with_no_credentials_nothing_is_asked(github, monkeypatch):
+    monkeypatch.delenv("GITHUB_TOKEN")
+    assert "GITHUB_TOKEN" in Watcher(connect(github)).poll().skipped
+    assert github.requests == []
