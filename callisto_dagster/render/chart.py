@@ -101,8 +101,8 @@ def _draw_runs(
     before = [point for point in row.points if point.at < row.started_at]
     after = row.points[len(before) :]
     for tone, points, near, level in (
-        ("old", before, before[-10:], row.before),
-        ("new", after, after[:10], row.after),
+        ("old", before, before[-14:], row.before),
+        ("new", after, after[:14], row.after),
     ):
         if near:
             _add(

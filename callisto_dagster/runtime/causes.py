@@ -31,6 +31,8 @@ class Rise(NamedTuple):
     after: float
     # The job's own version, if that changed here.
     version: int | None
+    # A version that came one run sooner or later, and fits the figures too.
+    rival: int | None
 
 
 class Finding(NamedTuple):
@@ -70,8 +72,11 @@ class Estate:
         grown = [one for one in upstream if one.growth and one.growth >= _GROWN]
         enough = _ACCOUNTS * log(rise.after / rise.before)
         if rise.version is not None and not self._input_accounts(rise, grown, enough):
+            doubt = f", or with v{rise.rival}, one run apart" if rise.rival else ""
             return Finding(
-                "code_change", f"It began with v{rise.version}.", self._versions[rise.job, rise.version]
+                "code_change",
+                f"It began with v{rise.version}{doubt}.",
+                self._versions[rise.job, rise.version],
             )
         # The furthest change is the first cause; those nearer may only have passed it on.
         changed = [one for one in grown[::-1] + [u for u in upstream if u.growth is None] if one.version]

@@ -23,7 +23,7 @@ from callisto_dagster.sql.fingerprint import digest
 _TRINO_QUERY_ID = re.compile(r"\d{8}_\d{6}_\d{5}_\w{5}")
 _ENGINES = {"spark": "spark", "trino": "trino", "hive": "hive"}
 # These put the repository's HEAD on every job, so a new commit says nothing about any one of them.
-_REPORT_HEAD = frozenset({"dbt", "airflow", "dagster"})
+_REPORT_HEAD = frozenset({"airflow", "dagster"})
 
 
 def fold(
@@ -195,7 +195,7 @@ def _identify(row: FoldedRunRow, activity: Activity, code: _Code) -> None:
             row.dates = SEPARATOR.join([code.values[hole] for hole in logic.holes])
     elif facts.code_id:
         row.shape_id = CODE + facts.code_id
-    elif not row.dbt_unique_id and (facts.path or facts.commit):
+    elif not row.dbt_unique_id and facts.integration != "dbt" and (facts.path or facts.commit):
         row.shape_id = CODE + (facts.path or "")
         row.constants = facts.commit if facts.path or facts.integration not in _REPORT_HEAD else None
 

@@ -17,7 +17,7 @@ from callisto_dagster.runtime.series import LEAST_RISE, stepping_series
 from callisto_dagster.runtime.steps import Step, find_steps
 
 # The runs on each side of a step that its figures are the medians of, and that its chart shows.
-_MEDIAN_RUNS, _CHART_RUNS = 10, 30
+_MEDIAN_RUNS, _CHART_RUNS = 14, 30
 # Steps in two metrics are one regression when they are within this many runs of each other.
 _SAME_STEP_RUNS = 3
 
@@ -61,14 +61,26 @@ def _rises(series: _Series, ratio: float) -> Iterator[_Found]:
         at = step.position
         before = median(series.values[max(step.start, at - _MEDIAN_RUNS) : at])
         after = median(series.values[at : min(step.end, at + _MEDIAN_RUNS)])
-        if step.shift > 0 and after - before >= LEAST_RISE[series.metric] and after / before >= ratio**0.75:
+        if step.shift > 0 and after - before >= LEAST_RISE[series.metric] and after / before >= ratio**0.85:
             job = Job(series.job_namespace, series.job_name)
             version = versions[at] if at in changes else None
-            rise = Rise(job, series.metric, series.times[at - 1], series.times[at], before, after, version)
+            rival = next(
+                (versions[i] for i in (at + 1, at - 1) if i in changes and _is_unsure(series, step, i)), None
+            )
+            rise = Rise(
+                job, series.metric, series.times[at - 1], series.times[at], before, after, version, rival
+            )
             shown = range(max(0, at - _CHART_RUNS), min(len(versions), at + _CHART_RUNS))
             points = [ChartPoint(series.times[i], series.values[i], versions[i]) for i in shown]
             span = series.times[at - _SAME_STEP_RUNS], series.times[at + _SAME_STEP_RUNS - 1]
             yield _Found(rise, _lasts(series, step), points, span)
+
+
+def _is_unsure(series: _Series, step: Step, other: int) -> bool:
+    """Whether the one run between the step and another change could be at either level."""
+    old = median(series.levels[step.start : step.position])
+    between = series.levels[min(other, step.position)] - old
+    return abs(between - (0 if other > step.position else step.shift)) < 4 * series.noise
 
 
 def _lasts(series: _Series, step: Step) -> bool:

@@ -1,4 +1,4 @@
-"""Each job's costs over time, made ready for finding steps: on a log scale, less growth, rhythm and strays."""
+"""Each job's costs over time, made ready for finding steps: on a log scale, less rhythm and strays."""
 
 from math import log
 
@@ -42,9 +42,6 @@ def stepping_series(runs: pl.DataFrame, ratio: float) -> pl.DataFrame:
         series=pl.struct(_SERIES).rle_id(), level=pl.col("value").log()
     )
     level = pl.col("level")
-    # The change over seven runs is blind to a weekly rhythm, and its median to a step, given enough runs.
-    growth = pl.when(pl.len() >= 28).then(level.diff(7).median() / 7).otherwise(0)
-    points = points.with_columns(level=(level - growth * pl.int_range(pl.len())).over("series"))
     for period in (pl.col("started_at").dt.hour(), pl.col("started_at").dt.weekday()):
         points = _without_rhythm(points, period)
     noise = (level.diff().abs().median() * 1.4826 / 2**0.5).fill_null(0).clip(_LEAST_NOISE)

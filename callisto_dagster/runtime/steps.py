@@ -1,7 +1,7 @@
 """Finds lasting steps in one series, and places each on a change of version where the figures allow."""
 
 from collections.abc import Collection, Sequence
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from math import sqrt
 from typing import NamedTuple
 
@@ -11,6 +11,9 @@ WINDOW, _FEWEST = 20, 3
 _SURE_AT_CHANGE, _SURE_ELSEWHERE, _FEWEST_ELSEWHERE = 3.5, 6.0, 5
 # A change of version takes a nearby step if it fits the figures nearly as well, in squared deviations.
 _NEARLY = 9.0
+_ROUNDS = 3
+# About two stretches of ten runs; a slope from fewer is mostly noise.
+_ENOUGH_FOR_GROWTH = 150
 
 
 class Step(NamedTuple):
@@ -25,18 +28,25 @@ class Step(NamedTuple):
 def find_steps(
     levels: Sequence[float], noise: float, changes: Collection[int], least_shift: float
 ) -> list[Step]:
-    """Steps up and down, in order. `changes` are the positions of the first runs of versions."""
-    finder = _Finder([0.0, *accumulate(levels)], noise, changes, least_shift)
-    cuts, spans = [], [(0, len(levels))]
-    while spans:
-        start, end = spans.pop()
-        if (cut := finder.best_cut(start, end)) is not None:
-            cuts.append(cut)
-            spans += [(start, cut), (cut, end)]
-    edges = [0, *sorted(cuts), len(levels)]
-    # A step that was found first may have borrowed from a neighbour that was found later.
-    steps = [finder.step(*edges[i - 1 : i + 2]) for i in range(1, len(edges) - 1)]
-    return [step for step in steps if finder.is_real(step)]
+    """Steps up and down, in order, with steady growth taken out. `changes` are where versions begin."""
+    # Growth looks like steps and a step like growth, so each is worked out given the other.
+    edges, steps = [0, *sorted(changes), len(levels)], []
+    for _ in range(_ROUNDS):
+        growth = _growth(levels, edges)
+        flat = (level - growth * position for position, level in enumerate(levels))
+        steps = _Finder([0.0, *accumulate(flat)], noise, changes, least_shift).steps()
+        edges = [0, *(step.position for step in steps), len(levels)]
+    return steps
+
+
+def _growth(levels: Sequence[float], edges: Sequence[int]) -> float:
+    """The one slope that best fits all the stretches between the edges, each at its own level."""
+    together = spread = 0.0
+    for start, end in pairwise(edges):
+        middle = (start + end - 1) / 2
+        together += sum((position - middle) * levels[position] for position in range(start, end))
+        spread += ((end - start) ** 3 - (end - start)) / 12
+    return together / spread if spread >= _ENOUGH_FOR_GROWTH else 0.0
 
 
 class _Finder(NamedTuple):
@@ -44,6 +54,21 @@ class _Finder(NamedTuple):
     noise: float
     changes: Collection[int]
     least_shift: float
+
+    def steps(self) -> list[Step]:
+        cuts, spans = [], [(0, len(self.sums) - 1)]
+        while spans:
+            start, end = spans.pop()
+            if (cut := self.best_cut(start, end)) is not None:
+                cuts.append(cut)
+                spans += [(start, cut), (cut, end)]
+        # A cut that is no step only shortens its neighbours' windows, so the weakest go one by one.
+        edges = [0, *sorted(cuts), len(self.sums) - 1]
+        while True:
+            steps = [self.step(*edges[i - 1 : i + 2]) for i in range(1, len(edges) - 1)]
+            if not (weak := [step for step in steps if not self.is_real(step)]):
+                return steps
+            edges.remove(min(weak, key=self._score).position)
 
     def step(self, start: int, position: int, end: int) -> Step:
         return self._between(max(start, position - WINDOW), position, min(end, position + WINDOW))
