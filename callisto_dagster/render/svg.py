@@ -1,7 +1,7 @@
 """A column graph as a picture that stands alone: no script, no link and no outside font."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Literal
 from xml.etree.ElementTree import Element, SubElement, tostring
@@ -13,7 +13,7 @@ from callisto_dagster.model.units import plural
 from callisto_dagster.render.svg_cards import Card, Link, Selection, select
 from callisto_dagster.render.svg_layout import Box, Line, Point, Port, arrange
 
-Tone = Literal["focus", "bad", "warn", "good"]
+Tone = Literal["focus", "bad", "warn"]
 
 _MARGIN = 12
 _PAD = 10
@@ -27,13 +27,13 @@ _LONGEST_NAME = 40
 # Cards are opaque and lines a middle grey, so it stays legible where a page's theme is not the system's.
 _STYLE = """
 svg{--card:#fff;--head:#eef1f6;--rim:#9aa4b5;--ink:#1b2230;--soft:#566175;--line:#7d889c;
---focus:#3b46c4;--bad:#b3261e;--warn:#8a5a00;--good:#1b6e3c}
+--focus:#3b46c4;--bad:#b3261e;--warn:#8a5a00}
 @media(prefers-color-scheme:dark){svg{--card:#1a1f2c;--head:#282f40;--rim:#5a657b;--ink:#e9edf5;
---soft:#aab4c6;--focus:#aab3ff;--bad:#ff9c94;--warn:#f2c261;--good:#7fd8a0}}
+--soft:#aab4c6;--focus:#aab3ff;--bad:#ff9c94;--warn:#f2c261}}
 text{font:12px ui-monospace,Menlo,Consolas,"DejaVu Sans Mono",monospace;fill:var(--ink);white-space:pre}
 .name{font-weight:700}.small{font-size:10px;fill:var(--soft)}
 .card{fill:var(--card)}.head{fill:var(--head)}.rim{fill:none;stroke:var(--rim)}
-.focus{--tone:var(--focus)}.bad{--tone:var(--bad)}.warn{--tone:var(--warn)}.good{--tone:var(--good)}
+.focus{--tone:var(--focus)}.bad{--tone:var(--bad)}.warn{--tone:var(--warn)}
 .tint{fill:var(--tone);opacity:.14}.mark{fill:var(--tone);font-weight:700}
 .toned{stroke:var(--tone);stroke-width:1.6}
 .edge{fill:none;stroke:var(--line);stroke-width:1.6;marker-end:url(#arrow)}
@@ -61,12 +61,14 @@ def column_graph(
     focus: Sequence[Node] = (),
     marks: Mapping[Node, Mark] | None = None,
     captions: Mapping[Dataset, str] | None = None,
+    datasets_left_out: int = 0,
 ) -> str:
     """What is nearest to `focus` is drawn first, and the picture says how much it had no room for.
 
     Without `marks` the focus is what stands out. A card's caption is its namespace, unless one is given.
     """
     shown = select(links, focus)
+    shown = replace(shown, datasets_left_out=shown.datasets_left_out + datasets_left_out)
     marks = dict.fromkeys(focus, Mark("focus")) if marks is None else marks
     texts = {d: _texts(card, marks, (captions or {}).get(d, d.namespace)) for d, card in shown.cards.items()}
     boxes = {dataset: _box(card_texts) for dataset, card_texts in texts.items()}

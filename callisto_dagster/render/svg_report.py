@@ -1,46 +1,26 @@
 """An impact report's affected columns as a picture."""
 
-from itertools import pairwise
-
-from callisto_dagster.model.names import Node
-from callisto_dagster.model.report import Effect, Impact, Report
+from callisto_dagster.model.report import Report
+from callisto_dagster.render.report_graph import report_drawing
 from callisto_dagster.render.svg import Mark, Tone, column_graph
 from callisto_dagster.render.svg_cards import Link
 
-_TONES: dict[Effect, Tone] = {
-    "fails": "bad",
-    "blocked": "warn",
-    "removed": "bad",
-    "changed": "focus",
-    "added": "good",
-}
+_TONES: dict[str | None, Tone] = {"edited": "focus", "fails": "bad", "risk": "warn", None: "warn"}
 
 
 def report_svg(report: Report) -> str | None:
-    """None when the change reaches nothing beyond what it edits."""
-    with_columns = {impact.dataset for impact in report.impacts if impact.column and not impact.through_rows}
-    # A dataset's own path is drawn only where no column of it has one that says more.
-    drawn = [
-        impact
-        for impact in report.impacts
-        if not impact.through_rows and (impact.column or impact.dataset not in with_columns)
-    ]
-    drawn += [i for i in report.impacts if i.through_rows and i.dataset not in with_columns]
-    links = [
-        Link(before.node, hop.node, hop.evidence, hop.type)
-        for impact in drawn
-        for before, hop in pairwise(impact.path)
-    ]
-    if all(link.source.dataset == link.target.dataset for link in links):
+    """The same part of the report as the comment's diagram. None when the change goes nowhere."""
+    drawing = report_drawing(report)
+    if not drawing:
         return None
-    # The worst effect comes first in a report, and so is the one that stays.
-    marks = {impact.node: _mark(impact) for impact in reversed(report.impacts)}
-    for edit in report.edits:
-        if edit.column:
-            marks[Node(edit.dataset.namespace, edit.dataset.name, edit.column)] = Mark("focus", edit.kind)
-    captions = {i.dataset: f"{i.kind} · {i.dataset.namespace}" for i in report.impacts if i.kind != "table"}
-    return column_graph(links, [impact.path[0].node for impact in drawn if impact.path], marks, captions)
-
-
-def _mark(impact: Impact) -> Mark:
-    return Mark("warn", "may break") if impact.may_break else Mark(_TONES[impact.effect], impact.effect)
+    links = [Link(edge.from_, edge.to, edge.evidence, edge.type) for edge in drawing.graph.edges]
+    reached = {link.target for link in links}
+    ends = reached | {link.source for link in links}
+    marks = {node: Mark(_TONES[tone], word) for node, (tone, word) in drawing.marks.items() if node in ends}
+    captions = {
+        found.dataset: f"{found.kind} · {found.namespace}"
+        for found in drawing.graph.datasets
+        if found.kind != "table"
+    }
+    starts = [link.source for link in links if link.source not in reached]
+    return column_graph(links, starts, marks, captions, drawing.left_out)

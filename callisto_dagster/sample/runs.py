@@ -12,7 +12,8 @@ from callisto_dagster.sample.jobs import Cost, Job
 
 DAYS = 14
 
-# How far each run lies from the job's usual cost. Any 14 in a row have the usual cost as their median.
+# How far each run lies from the job's usual cost. The latest 14 have the usual cost as their median;
+# earlier ones cost a little less, since the shop grows.
 _NOISE_PERCENT = (0, 2, -1, 3, -2, 1, -3, 0, -2, 1, 2, -1, 4, -4)
 
 
@@ -90,7 +91,8 @@ def _production(job: Job, main: list[Commit], end: datetime) -> list[Run]:
         start = end - timedelta(hours=back * job.every_hours, minutes=job.minutes_ago)
         regressed = job is jobs.FEATURES and start > end - timedelta(hours=LIFETIME_SPEND.hours_ago)
         usual = jobs.FEATURES_LIFETIME if regressed else job.cost
-        cost = usual.times(1 + _NOISE_PERCENT[back % len(_NOISE_PERCENT)] / 100)
+        cycle, place = divmod(back, len(_NOISE_PERCENT))
+        cost = usual.times(1 + (_NOISE_PERCENT[place] - cycle * back / 50) / 100)
         deployed = [commit for commit in main if commit.at <= start][-1]
         failed = job is jobs.FX_RATES and back == 0
         runs.append(Run(job, start, cost, deployed, jobs.FX_RATES_ERROR if failed else None))

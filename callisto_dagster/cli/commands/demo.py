@@ -7,17 +7,18 @@ from typing import Annotated
 
 import typer
 
-from callisto_dagster.cli.common import SET_UP, warn
+from callisto_dagster.cli.common import SET_UP, show, warn
 
 PANEL = SET_UP
 
-_NEXT = {
-    "trace topics/orders --column amount": "one Avro field, down to a dashboard and an ML model",
-    "impact --repo repo --base main --head rename-avro-field": "what renaming that field would break",
-    "regressions": "which change made a job scan more data",
-    "coverage": "where the map stops",
-    "ui": "all of it in the Dagster UI",
-}
+_COMMENT_FILE = "comment.md"
+_NEXT = (
+    "trace topics/orders --column amount",
+    "impact --repo repo --base main --head rename-avro-field",
+    "regressions",
+    "coverage",
+    "ui",
+)
 
 
 def command(
@@ -32,8 +33,15 @@ def command(
     warn(f"Writing a sample estate to {folder}: Acme and its data are invented.")
     write_sample(folder.resolve())
     from callisto_dagster.defs.demo import materialise_sample
+    from callisto_dagster.render.report import report_text
 
-    print(materialise_sample(folder.resolve(), warn))
+    stored = materialise_sample(folder.resolve(), warn)
+    (folder / _COMMENT_FILE).write_text(stored.comment, encoding="utf-8")
+    if sys.stdout.isatty():
+        show(report_text(stored.report))
+        warn(f"\nThe same comment as GitHub gets it, in Markdown: {folder / _COMMENT_FILE}")
+    else:
+        print(stored.comment.rstrip(), flush=True)
     warn(_next_steps(folder))
 
 
@@ -44,6 +52,5 @@ def _next_steps(folder: Path) -> str:
         lines.append(f"unset {' '.join(own)}")
     if not shutil.which("callisto"):
         lines.append(f'export PATH={shlex.quote(str(Path(sys.executable).parent))}:"$PATH"')
-    width = max(map(len, _NEXT))
-    lines += [f"callisto {arguments:{width}}  # {purpose}" for arguments, purpose in _NEXT.items()]
+    lines += [f"callisto {arguments}" for arguments in _NEXT]
     return "\nTry next:\n" + "\n".join(f"  {line}" for line in lines)
