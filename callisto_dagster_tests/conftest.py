@@ -8,6 +8,9 @@ from unittest.mock import patch
 
 import pytest
 
+from callisto_dagster_tests.doubles.s3 import s3, s3_server  # noqa: F401
+from callisto_dagster_tests.doubles.snowflake import private_key, snowflake, snowflake_server  # noqa: F401
+
 os.environ.update(
     SNOWFLAKE_DISABLE_PLATFORM_DETECTION="true",
     AWS_EC2_METADATA_DISABLED="true",

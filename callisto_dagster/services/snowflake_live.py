@@ -107,7 +107,7 @@ class LiveRead:
         if not frames:
             raise refusal
         unread = f", as is all of {', '.join(closed)}" if closed else ""
-        self._gap(view, f"comes from INFORMATION_SCHEMA, so {information_schema.OBJECTS_COST}{unread}")
+        self._gap(view, f"comes from INFORMATION_SCHEMA, so {information_schema.cost_of(view)}{unread}")
         return pl.concat(frames)
 
     def _shown(self, view: View, listed: pl.DataFrame | None) -> pl.DataFrame:
@@ -153,7 +153,8 @@ class LiveRead:
         ):
             self._stored.put_history(views.QUERY_HISTORY, frame)
         self._read_at["information_schema"] = self._now
-        self._gap(views.QUERY_HISTORY, f"comes from INFORMATION_SCHEMA, so {information_schema.QUERIES_COST}")
+        cost = information_schema.cost_of(views.QUERY_HISTORY)
+        self._gap(views.QUERY_HISTORY, f"comes from INFORMATION_SCHEMA, so {cost}")
 
     def _check_access_history(self) -> None:
         """Standard Edition may answer with no rows instead of an error."""

@@ -12,8 +12,8 @@ from callisto_dagster.sources.snowflake.session import Refused, Session, quoted
 from callisto_dagster.sources.snowflake.views import View
 
 OBJECTS = (views.TABLES, views.COLUMNS, views.VIEWS, views.STAGES, views.PIPES)
-OBJECTS_COST = "objects that the role has no privilege on, and the SQL of secure views, are left out"
-QUERIES_COST = (
+_OBJECTS_COST = "objects that the role has no privilege on, and the SQL of secure views, are left out"
+_QUERIES_COST = (
     "only the last 7 days are read, only on warehouses that the role may monitor, and without rows updated "
     "or deleted, partitions or cache use"
 )
@@ -21,6 +21,11 @@ QUERIES_COST = (
 # The function keeps 7 days, and asking for more is an error.
 HISTORY_KEPT = timedelta(days=7) - timedelta(minutes=10)
 RESULT_LIMIT = 10_000
+
+
+def cost_of(view: View) -> str | None:
+    """What is lost by reading the view from here; None if it is not here."""
+    return _OBJECTS_COST if view in OBJECTS else _QUERIES_COST if view is views.QUERY_HISTORY else None
 
 
 def databases(session: Session) -> list[str]:

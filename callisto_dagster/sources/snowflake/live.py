@@ -25,7 +25,10 @@ def _series(values: tuple[Any, ...], kind: Kind) -> pl.Series:
     return pl.Series([None if value in (None, "") else convert(value) for value in values], dtype=TYPES[kind])
 
 
-def _utc(moment: datetime) -> datetime:
+def _utc(moment: datetime) -> datetime | None:
+    # The start of 1970 stands for "no time", as in the end of a query that is still running.
+    if moment.year <= 1970:
+        return None
     return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
@@ -88,7 +91,7 @@ def read_operator_stats(session: Session, query_id: str) -> pl.DataFrame:
 def account_names(session: Session) -> list[str]:
     """The account's spellings. Its name and its locator cannot be derived from each other."""
     page = session.first_page(
-        "select current_organization_name() as organization, current_account_name() as name, "
+        "select current_organization_name() as org, current_account_name() as name, "
         "current_account() as locator, current_region() as region"
     )
     organization, name, locator, region = (str(values[0] or "").lower() for values in page.values())

@@ -2,6 +2,7 @@
 
 import base64
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -68,15 +69,14 @@ def _der(key: bytes, account: SnowflakeAccount) -> bytes:
     from cryptography.hazmat.primitives import serialization as keys
 
     passphrase = os.environ.get(account.passphrase_env, "").encode() or None
-    try:
-        if b"-----BEGIN" in key:
-            loaded = keys.load_pem_private_key(key, passphrase if b"ENCRYPTED" in key else None)
-        else:
-            loaded = keys.load_der_private_key(key, passphrase)
-    except (TypeError, ValueError):
-        raise ConfigError(
-            f"the key in {account.private_key_env} cannot be opened",
-            place=account.namespace,
-            next_step=f"Use a PKCS#8 private key; if it is encrypted, set {account.passphrase_env}.",
-        ) from None
-    return loaded.private_bytes(keys.Encoding.DER, keys.PrivateFormat.PKCS8, keys.NoEncryption())
+    load = keys.load_pem_private_key if b"-----BEGIN" in key else keys.load_der_private_key
+    # A passphrase that is set for another account's key must not spoil one that needs none.
+    for password in (None, passphrase):
+        with suppress(TypeError, ValueError):
+            loaded = load(key, password)
+            return loaded.private_bytes(keys.Encoding.DER, keys.PrivateFormat.PKCS8, keys.NoEncryption())
+    raise ConfigError(
+        f"the key in {account.private_key_env} cannot be opened",
+        place=account.namespace,
+        next_step=f"Use a PKCS#8 private key; if it is encrypted, set {account.passphrase_env}.",
+    )
