@@ -22,7 +22,7 @@ class Daemon:
         self.cursor, self.ahead, self.keys = None, timedelta(), set()
 
     def refresh(self):
-        assert self.definitions.resolve_job_def("refresh").execute_in_process(instance=self.instance).success
+        assert self.definitions.resolve_job_def("refresh").execute_in_process().success
 
     def evaluate(self, seconds=60):
         """What the sensor asks for, this much later than its last tick."""
