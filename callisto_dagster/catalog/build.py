@@ -15,6 +15,7 @@ from callisto_dagster.catalog.estate import Estate
 from callisto_dagster.catalog.from_code import Code, add_code, tie_by_output
 from callisto_dagster.catalog.from_events import Use, add_uses
 from callisto_dagster.catalog.from_jobs import add_jobs
+from callisto_dagster.catalog.reading import is_inlined
 from callisto_dagster.catalog.readings import Readings
 from callisto_dagster.catalog.registry import Registry
 from callisto_dagster.catalog.resolver import Resolver
@@ -87,6 +88,7 @@ def build(
 
 def _drop_idle(estate: Estate) -> None:
     """Leaves out what touches no data, such as a user who only asked for the time."""
+    working = {one.job for one, _ in estate.readings if one.succeeded and not (one.ended_at or one.in_code)}
     estate.readings = [
         (activity, reading)
         for activity, reading in estate.readings
@@ -94,8 +96,20 @@ def _drop_idle(estate: Estate) -> None:
         or reading.dropped
         or reading.problem
         or (reading.writes and activity.kind != "consumer")
+        # SQL that neither we nor the engine could read has built nothing.
+        if activity.succeeded or not (reading.problem and activity.job in working)
     ]
     written = {dataset for _, reading in estate.readings for dataset in reading.writes}
+    read = {dataset for _, reading in estate.readings for dataset in reading.reads}
+    estate.inlined |= {
+        one
+        for activity, _ in estate.readings
+        if activity.kind == "job"
+        for one in activity.inputs
+        if is_inlined(one, activity)
+    }
+    for dataset in (estate.inlined - read - written) & estate.datasets.keys():
+        del estate.datasets[dataset]
     for dataset, facts in list(estate.datasets.items()):
         if facts.invented and dataset not in written and facts.found_in.isdisjoint(("registry", "exposure")):
             del estate.datasets[dataset]

@@ -79,9 +79,9 @@ class Consumers:
                 self._named[dataset.name.casefold()].append(dataset)
 
     def _find(self, namespace: str, name: str, kind: ConsumerKind, found_in: str) -> Dataset:
-        """People's names for consumers match across sources. A tool's ids and users match only its own."""
+        """A name in an exposure or in the registry may be that of a consumer which another source knows."""
         known = self._named[name.casefold()]
-        if len(known) == 1 and namespace in (REGISTRY, EXPOSURE, self._estate.datasets[known[0]].tool):
+        if len(known) == 1 and namespace in (REGISTRY, EXPOSURE):
             namespace, name = known[0].namespace, known[0].name
         dataset = self._estate.consumer(namespace, name, kind, found_in)
         if dataset not in known:
@@ -146,8 +146,13 @@ class Consumers:
 
     def add_reading_jobs(self, writes: Mapping[Job, bool]) -> None:
         """A job that reads and has never written anything is where the data leaves our sight."""
+        writing = {self._application(job) for job in writes if writes[job]}
         for activity in self._estate.activities:
-            if activity.kind == "job" and not writes[activity.job] and activity.succeeded:
+            if (
+                activity.kind == "job"
+                and self._application(activity.job) not in writing
+                and activity.succeeded
+            ):
                 job = self._estate.jobs[activity.job]
                 kind = job.consumer_kind or "job"
                 consumer = self._find(activity.job.namespace, activity.job.name, kind, "openlineage")
@@ -158,6 +163,11 @@ class Consumers:
                     (consumer,),
                     "an input of its runs",
                 )
+
+    def _application(self, job: Job) -> Job:
+        """Each action of a Spark application is a job, and one that only counts rows is a step of the rest."""
+        is_spark = self._estate.jobs[job].integration == "spark"
+        return Job(job.namespace, job.name.partition(".")[0]) if is_spark else job
 
     def add_registered(self, names: NameIndex[Dataset]) -> list[Activity]:
         activities = []

@@ -70,6 +70,8 @@ class Estate:
     tags: set[TagRow] = field(default_factory=set)
     activities: list[Activity] = field(default_factory=list)
     readings: list[tuple[Activity, Reading]] = field(default_factory=list)
+    # dbt's ephemeral models, which events name as if they were tables.
+    inlined: set[Dataset] = field(default_factory=set)
     # What the user should know, such as a name in the registry that fits nothing.
     notes: list[str] = field(default_factory=list)
 

@@ -1,5 +1,6 @@
 """Production jobs and job events as activities, each with the time at which a newer version ended it."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
@@ -21,6 +22,8 @@ _REASONS = {
     "query_history": "read and written by the same query",
     "job_event": "an input and an output in a job event",
 }
+# dbt cuts off the statement that fills a seed. Its rows say nothing about lineage.
+_CUT_OFF_ROWS = re.compile(r"(?is)(?=.*\.\.\.\s*$)\s*insert\s+into\s[^;]*?\bvalues\b")
 # How many of its own intervals a version may miss and still count as taking turns with another.
 _MISSED_TURNS = 3
 
@@ -31,7 +34,9 @@ Stated = Callable[[Iterable[str]], tuple[Link, ...]]
 def add_jobs(estate: Estate, variants: Iterable[JobVariantRow], stated: Stated) -> None:
     by_job: dict[Job, list[JobVariantRow]] = defaultdict(list)
     for variant in sorted(variants, key=lambda one: (one.last_seen_at, one.variant_id)):
-        if variant.inputs or variant.outputs or variant.statements:
+        if variant.materialization == "ephemeral":
+            estate.inlined |= {estate.identities.dataset(one.namespace, one.name) for one in variant.outputs}
+        elif variant.inputs or variant.outputs or variant.statements:
             by_job[Job(variant.job_namespace, variant.job_name)].append(variant)
     for job, own in sorted(by_job.items()):
         facets = {name: raw for one in own for name, raw in estate.facets[one.job_facets_id].items()}
@@ -70,13 +75,15 @@ def _activity(estate: Estate, job: Job, variant: JobVariantRow, stated: Stated) 
     written = {
         one: id_ for one, id_ in identified(variant.outputs).items() if not is_dropped(estate.facets[id_])
     }
-    outputs = {} if variant.kind == "test" else written
+    checked = (estate.facets[id_] for one in variant.inputs for id_ in (one.facets_id, one.io_facets_id))
+    is_test = variant.kind == "test" or (not written and any(facet.ASSERTIONS.name in one for one in checked))
+    outputs = {} if is_test else written
     if variant.materialization == "view":
         for dataset in outputs:
             estate.datasets[dataset].kind = estate.datasets[dataset].kind or "view"
     return Activity(
         job=job,
-        kind="test" if variant.kind == "test" else "job",
+        kind="test" if is_test else "job",
         reason=_REASONS[variant.origin],
         inputs=inputs,
         outputs=tuple(outputs),
@@ -109,7 +116,8 @@ def _sql(estate: Estate, variant: JobVariantRow, datasets: Sequence[Dataset]) ->
         if now != context and all(now) and platform_of(namespace) == "snowflake":
             parts.append(f"USE SCHEMA {now[0]}.{now[1]}")
             context = now
-        parts.append(statement.text)
+        if not _CUT_OFF_ROWS.match(statement.text):
+            parts.append(statement.text)
     # On a line of its own, the semicolon cannot end up in a trailing comment.
     return Sql("\n;\n".join(parts), dialect, namespace, first.default_database, first.default_schema)
 

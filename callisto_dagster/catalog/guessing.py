@@ -69,6 +69,6 @@ def links_by_name(sources: Sequence[Columns], target: Columns) -> Iterator[Link]
         exact = same.get("".join(words))
         shorter = [run for run in _runs_in(words) if "".join(run) in same]
         near = [found for run in shorter if len(run) == len(shorter[0]) for found in same["".join(run)]]
-        reason = "the same name" if exact else "a similar name"
+        reason = "matched by name" if exact else "matched by a similar name"
         for source, column in exact or near or longer.get(words, []):
             yield Link(source.dataset, column, target.dataset, one.name, "inferred", reason)

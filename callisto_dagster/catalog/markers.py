@@ -15,23 +15,29 @@ class Tool(NamedTuple):
     items: tuple[tuple[str, str], ...] = ()
 
 
-def _id(key: str) -> tuple[str, str]:
-    return "", rf'"{key}"\s*:\s*"([\w-]+)"'
+def _id(label: str, key: str) -> tuple[str, str]:
+    return label, rf'"{key}"\s*:\s*"([\w-]+)"'
 
 
 TOOLS = {
-    "tableau": Tool("dashboard", "tableau-query-origins", (_id("dashboard-luid"), _id("workbook-luid"))),
+    "tableau": Tool(
+        "dashboard",
+        "tableau-query-origins",
+        (_id("dashboard", "dashboard-luid"), _id("workbook", "workbook-luid")),
+    ),
     "looker": Tool("dashboard", r"-- Looker Query Context"),
     "mode": Tool(
-        "dashboard", r"--\s*\{.*(?:modeanalytics|app\.mode)\.com/", (("", r"\.com/[^/]+/reports/(\w+)"),)
+        "dashboard",
+        r"--\s*\{.*(?:modeanalytics|app\.mode)\.com/",
+        (("report", r"\.com/[^/]+/reports/(\w+)"),),
     ),
-    "sigma": Tool("dashboard", r"-- Sigma Σ", (("", r"/workbook/([^/?#\x22]+)"),)),
+    "sigma": Tool("dashboard", r"-- Sigma Σ", (("workbook", r"/workbook/([^/?#\x22]+)"),)),
     "metabase": Tool(
         "dashboard",
         r'"client"\s*:\s*"Metabase"|-- Metabase::',
-        (("dashboard ", r'"dashboardId"\s*:\s*(\d+)'), ("card ", r'"cardId"\s*:\s*(\d+)')),
+        (("dashboard", r'"dashboardId"\s*:\s*(\d+)'), ("card", r'"cardId"\s*:\s*(\d+)')),
     ),
-    "hex": Tool("notebook", r"-- Hex query metadata:", (_id("project_id"),)),
+    "hex": Tool("notebook", r"-- Hex query metadata:", (_id("project", "project_id"),)),
     "hightouch": Tool("sync", r"(?i)hightouch_(?:planner|audit)"),
     "census": Tool("sync"),
     "powerbi": Tool("dashboard"),
@@ -48,7 +54,7 @@ _TAIL = 4000
 
 
 def with_markers(queries: pl.LazyFrame) -> pl.LazyFrame:
-    """Adds `tool` and `item`. A tool that leaves no mark is known by its program, user or role."""
+    """Adds `tool`, and `item`, such as `mode report ab12`. With no mark, the program or user tells."""
     marked = pl.concat_str(
         "query_tag", pl.col("query_text").str.tail(_TAIL), separator="\n", ignore_nulls=True
     )
@@ -58,7 +64,7 @@ def with_markers(queries: pl.LazyFrame) -> pl.LazyFrame:
     ]
     by_name = [_tool_in(column) for column in ("application", "user", "role")]
     items = [
-        label + pl.when(pl.col("tool") == name).then(pl.col("marked")).str.extract(pattern)
+        f"{name} {label} " + pl.when(pl.col("tool") == name).then(pl.col("marked")).str.extract(pattern)
         for name, tool in TOOLS.items()
         for label, pattern in tool.items
     ]

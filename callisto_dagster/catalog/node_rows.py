@@ -16,11 +16,15 @@ from callisto_dagster.model.tables.catalog import ConsumerRow, DatasetRow, JobRo
 
 
 def _current(readings: JobReadings) -> JobReadings:
-    """Those that have not ended, else the last ones: what ran before what is in code, the latest first."""
+    """Those that have not ended, else the last ones: what succeeded first, and then the latest."""
     lasting = [one for one in readings if not one[0].ended_at]
     end = latest(*(activity.ended_at for activity, _ in readings))
     chosen = lasting or [one for one in readings if one[0].ended_at == end]
-    return sorted(chosen, key=lambda one: (not one[0].in_code, one[0].last_seen or LONG_AGO), reverse=True)
+    return sorted(
+        chosen,
+        key=lambda one: (not one[0].in_code, one[0].succeeded, one[0].last_seen or LONG_AGO),
+        reverse=True,
+    )
 
 
 def job_row(estate: Estate, job: Job, readings: JobReadings) -> JobRow:

@@ -27,7 +27,9 @@ def selects_by_consumer(queries: pl.LazyFrame, registered: Sequence[Registered])
         "namespace",
         "query_id",
         tool=pl.when(named.is_not_null()).then(pl.lit(REGISTRY)).otherwise(pl.col("tool").fill_null(READERS)),
-        consumer=pl.coalesce(named, "item", _person()),
+        consumer=pl.coalesce(
+            named, "item", pl.concat_str("tool", _person(), separator=" ", ignore_nulls=True)
+        ),
         shape=pl.concat_str(
             shape, "namespace", "database", "schema", separator="\0", ignore_nulls=True
         ).hash(),
@@ -38,23 +40,26 @@ def selects_by_consumer(queries: pl.LazyFrame, registered: Sequence[Registered])
 
 def _person() -> pl.Expr:
     """The user; but an e-mail address must stay out of reports, so its role stands for it."""
-    user = pl.when(~pl.col("user").str.contains("@", literal=True)).then("user")
+    user = pl.when(~pl.col("user").str.contains("@", literal=True)).then("user " + pl.col("user"))
     return pl.coalesce(user, "role " + pl.col("role"), pl.lit("unknown user"))
 
 
 def _registered_name(registered: Sequence[Registered]) -> pl.Expr:
     """A dashboard's id is the most exact, then a tag. A user or role names only what has no id of its own."""
 
-    def by(column: str, key: str) -> pl.Expr:
+    def by(text: pl.Expr, key: str) -> pl.Expr:
         names = {
             value.lower(): entry.name
             for entry in reversed(registered)
             for value in listed(getattr(entry, key))
         }
-        return pl.col(column).str.to_lowercase().replace_strict(names, default=None, return_dtype=pl.String)
+        return text.str.to_lowercase().replace_strict(names, default=None, return_dtype=pl.String)
 
-    by_account = pl.when(pl.col("item").is_null()).then(pl.coalesce(by("user", "users"), by("role", "roles")))
-    return pl.coalesce(by("item", "ids"), by("query_tag", "query_tags"), by_account)
+    by_account = pl.when(pl.col("item").is_null()).then(
+        pl.coalesce(by(pl.col("user"), "users"), by(pl.col("role"), "roles"))
+    )
+    by_id = pl.coalesce(by(pl.col("item"), "ids"), by(pl.col("item").str.split(" ").list.last(), "ids"))
+    return pl.coalesce(by_id, by(pl.col("query_tag"), "query_tags"), by_account)
 
 
 def latest_of_each_shape(selects: pl.DataFrame) -> pl.DataFrame:

@@ -25,7 +25,7 @@ _EXTERNAL_RECORD = "value"
 def read_activity(activity: Activity, lookups: Lookups, facets: FacetSets, contents: Cache) -> Reading:
     parsed = SqlReader(activity, activity.sql, lookups).read() if activity.sql else Parsed()
     shown = {(source, target) for target, sources in parsed.feeds.items() for source in sources}
-    inputs = [one for one in activity.inputs if not _is_inlined(one, activity) and one not in parsed.dropped]
+    inputs = [one for one in activity.inputs if not is_inlined(one, activity) and one not in parsed.dropped]
     outputs = [one for one in activity.outputs if one not in parsed.dropped]
     told = _told_pairs(activity, parsed, inputs, outputs) - shown
     problem = parsed.problem or activity.problem
@@ -35,7 +35,13 @@ def read_activity(activity: Activity, lookups: Lookups, facets: FacetSets, conte
             settled = {source for source, to in shown if to == target and not problem}
             sources = sorted(source for source, to in told if to == target)
             links += _unparsed_links(
-                activity, lookups, facets, target, sources, settled, guess=target not in parsed.feeds
+                activity,
+                lookups,
+                facets,
+                target,
+                sources,
+                settled,
+                guess=parsed.unresolved or target not in parsed.feeds,
             )
     links = [link for link in dict.fromkeys(links) if not _is_loop(link)]
     pairs = tuple(_pairs(activity, links, shown, told, complete=not problem))
@@ -59,7 +65,7 @@ def read_activity(activity: Activity, lookups: Lookups, facets: FacetSets, conte
     )
 
 
-def _is_inlined(dataset: Dataset, activity: Activity) -> bool:
+def is_inlined(dataset: Dataset, activity: Activity) -> bool:
     """dbt lists an ephemeral model as an input, though it is only a CTE of the SQL."""
     cte = f"__dbt__cte__{dataset.name.rpartition('.')[2]} as".lower()
     return (

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 
 from callisto_dagster.catalog.activity import Activity
 from callisto_dagster.catalog.identities import Identities
-from callisto_dagster.catalog.naming import holds_files, holds_topics
+from callisto_dagster.catalog.naming import dialect_of, holds_files, holds_topics
 from callisto_dagster.catalog.search import NameIndex, parts_of
 from callisto_dagster.model.names import Dataset
 from callisto_dagster.model.spelling import split_name
@@ -45,9 +45,15 @@ class Resolver:
         completed = self.identities.merged(Dataset(namespace, _completed(written, namespace, sides)))
         if completed in self.known:
             return completed
-        if len(found := self.index.ending_in(written, namespace)) == 1 and found[0].name.endswith(written):
+        # A run that lists no dataset does not say where its SQL ran either.
+        listed = activity.inputs or (activity.outputs and activity.kind != "consumer")
+        anywhere = not (listed or dialect_of(namespace))
+        found = self.index.ending_in(written, None if anywhere else namespace)
+        if len(found) == 1 and found[0].name.endswith(written):
             return found[0]
-        return None if holds_files(namespace) or holds_topics(namespace) else completed
+        # Spark lists all that it reads, so any other name is a temporary view.
+        is_view = not is_written and activity.inputs and activity.sql and activity.sql.dialect == "spark"
+        return None if is_view or holds_files(namespace) or holds_topics(namespace) else completed
 
     def _may_be(self, written: str, dataset: Dataset) -> bool:
         wanted = parts_of(written)

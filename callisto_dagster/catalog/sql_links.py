@@ -19,6 +19,7 @@ from callisto_dagster.sql import Bound, Column, Location, Relation, Source, Writ
 
 _SCRATCH = re.compile(r"__dbt_(tmp|backup)\w*\"?$", re.IGNORECASE)
 _SYSTEM = re.compile(r"(^|\.)(information_schema|pg_catalog)\.|^snowflake\.|(^|\.)pg_\w+$")
+_UNNAMED = re.compile(r"_col\d+")
 _VIEWS = ("view", "materialized_view")
 _DEFINING = ("table", "dynamic_table", "clone", "rename", "swap", "alter", *_VIEWS)
 _REASONS = {
@@ -96,7 +97,7 @@ class SqlReader:
         strays = [name for name in names if name in self._datasets and self._datasets[name] not in own]
         if len(unnamed) == len(strays) == 1 and len(split_name(strays[0])) == 1:
             namespace = unnamed[0].namespace
-            if holds_files(namespace) or holds_topics(namespace):
+            if holds_files(namespace) or holds_topics(namespace) or self._datasets[strays[0]] is None:
                 self._datasets[strays[0]] = unnamed[0]
 
     def _closed(self, name: str) -> Relation | None:
@@ -168,8 +169,8 @@ class SqlReader:
         consumes = self._activity.kind == "consumer"
         reading = [result for result in bound.results if any(self._links(result, target))]
         for result in reading if consumes else (reading or bound.results)[-1:]:
-            if not (reading or self._found.reads or len(result.columns) > 1):
-                return  # Such as `SELECT CURRENT_SCHEMA`.
+            if not (reading or self._found.reads or (result.columns[1:] and not self._found.unresolved)):
+                return  # It reads no dataset, like `SELECT CURRENT_SCHEMA`.
             self._found.feeds.setdefault(target.dataset, set())
             self._found.links += self._links(result, target)
             if not consumes:
@@ -204,8 +205,11 @@ class SqlReader:
                 None, map(relation.column, unlisted + ([] if target.closed else [EVERY_COLUMN]))
             )
         for column in columns:
+            unnamed = self._activity.kind == "consumer" and _UNNAMED.fullmatch(column.name)
             for source in column.sources:
-                yield from self._source_links(source, target, self._name_in(target, column.name))
+                yield from self._source_links(
+                    source, target, None if unnamed else self._name_in(target, column.name)
+                )
         for step in self._steps_into(relation):
             for source in step.row_sources:
                 yield from self._source_links(source, target, None)

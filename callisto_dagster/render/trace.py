@@ -30,7 +30,7 @@ def trace_text(graph: Graph, *, upstream: bool) -> RenderableType:
             return f"{text} ({_kind(known)})"
         return f"{text} ({known.platform})" if known and known.kind in ("files", "topic") else text
 
-    start = f"{label(root)} in {root.namespace}"
+    start = f"{'.'.join(filter(None, (root.name, root.column)))} in {root.namespace}"
     if not graph.edges:
         other = (
             "Leave --upstream out to see what it feeds." if upstream else "--upstream shows what feeds it."

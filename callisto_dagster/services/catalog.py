@@ -137,7 +137,12 @@ class Catalog:
             return text
         for end in ("from_", "to_"):
             edges = self.snapshot.scan(tables.COLUMN_LINEAGE).filter(alive(self.as_of), _is(end, dataset))
-            known += edges.select(pl.col(f"{end}column").drop_nulls().unique().sort()).collect().to_series()
+            known += (
+                edges.select(pl.col(f"{end}column").drop_nulls().unique().sort())
+                .collect()
+                .to_series()
+                .to_list()
+            )
         known, wanted = list(dict.fromkeys(known)), parts_of(text)
         found = (
             [name for name in known if name == text]

@@ -78,6 +78,7 @@ def read_sources(store: Reader, config: Config, registry: Registry) -> tuple[Est
     identities = read_identities(store)
     facets_ids = {use.facets_id for use in uses} | {one.job_facets_id for one in variants}
     facets_ids |= {dataset.facets_id for one in variants for dataset in one.outputs}
+    facets_ids |= {dataset.io_facets_id for one in variants if not one.outputs for dataset in one.inputs}
     runs = store.scan(runtime.EXECUTIONS).filter(_PRODUCTION)
     runs = runs.select(*_JOB, at="started_at", until=pl.coalesce("ended_at", "started_at"))
     estate = Estate(

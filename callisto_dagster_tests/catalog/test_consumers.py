@@ -6,30 +6,32 @@ from callisto_dagster_tests.catalog.estates import columns, query, run, table
 
 SELECT = "select amount from orders"
 MARKED = {
-    ("tableau", "d-1", "dashboard"): query(
+    ("tableau", "tableau dashboard d-1", "dashboard"): query(
         SELECT, QUERY_TAG='{"tableau-query-origins": {"dashboard-luid": "d-1", "workbook-luid": "w-1"}}'
     ),
-    ("tableau", "w-2", "dashboard"): query(
+    ("tableau", "tableau workbook w-2", "dashboard"): query(
         SELECT, QUERY_TAG='{"tableau-query-origins": {"dashboard-luid": "", "workbook-luid": "w-2"}}'
     ),
-    ("looker", "SVC", "dashboard"): query(SELECT + """\n-- Looker Query Context '{"user_id":7}'"""),
-    ("mode", "ab12", "dashboard"): query(
+    ("looker", "looker user SVC", "dashboard"): query(
+        SELECT + """\n-- Looker Query Context '{"user_id":7}'"""
+    ),
+    ("mode", "mode report ab12", "dashboard"): query(
         SELECT + '\n-- {"email":"a@example.com","url":"https://modeanalytics.com/acme/reports/ab12/runs/9"}'
     ),
-    ("sigma", "Sales-x1", "dashboard"): query(
+    ("sigma", "sigma workbook Sales-x1", "dashboard"): query(
         SELECT
         + '\n-- Sigma Σ {"sourceUrl":"https://app.sigmacomputing.com/acme/workbook/Sales-x1?:nodeId=3"}'
     ),
-    ("metabase", "dashboard 4", "dashboard"): query(
+    ("metabase", "metabase dashboard 4", "dashboard"): query(
         SELECT + '\n-- {"client":"Metabase","cardId":9,"dashboardId":4}'
     ),
-    ("metabase", "card 4", "dashboard"): query(
+    ("metabase", "metabase card 4", "dashboard"): query(
         SELECT + '\n-- {"client":"Metabase","cardId":4,"dashboardId":null}'
     ),
-    ("hex", "p-1", "notebook"): query(SELECT + '\n-- Hex query metadata: {"project_id": "p-1"}'),
-    ("hightouch", "HIGHTOUCH_USER", "sync"): query(SELECT, USER_NAME="HIGHTOUCH_USER"),
+    ("hex", "hex project p-1", "notebook"): query(SELECT + '\n-- Hex query metadata: {"project_id": "p-1"}'),
+    ("hightouch", "hightouch user HIGHTOUCH_USER", "sync"): query(SELECT, USER_NAME="HIGHTOUCH_USER"),
     ("reader", "role ANALYST", "reader"): query(SELECT, USER_NAME="a@example.com", ROLE_NAME="ANALYST"),
-    ("reader", "DARK_MODE", "reader"): query(SELECT, USER_NAME="DARK_MODE"),
+    ("reader", "user DARK_MODE", "reader"): query(SELECT, USER_NAME="DARK_MODE"),
     ("registry", "support_agent", "agent"): query(SELECT, USER_NAME="AGENT", QUERY_TAG="support_bot"),
 }
 NO_CONSUMERS = [

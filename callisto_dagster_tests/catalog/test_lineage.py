@@ -210,7 +210,7 @@ def test_access_history_and_dependencies_stand_in_for_sql(estate):
     )
     assert estate.lines("orders.amount") == {
         "orders.amount > sums.total declared",
-        "sums.total ~ ANALYST declared",
+        "sums.total ~ user ANALYST declared",
         "sums.total > secret inferred",
     }
 
