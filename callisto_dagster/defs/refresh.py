@@ -7,7 +7,6 @@ import dagster as dg
 from callisto_dagster.defs.keys import SNAPSHOT_KEY
 from callisto_dagster.model.config.root import Config
 from callisto_dagster.model.errors import ConfigError
-from callisto_dagster.services.refresh import all_steps
 
 REFRESH_JOB = "refresh"
 
@@ -17,10 +16,9 @@ _ABANDONED_AFTER = timedelta(hours=2)
 
 
 def definitions(config: Config) -> dg.Definitions:
-    groups = sorted({step.group for step in all_steps()})
     job = dg.define_asset_job(
         REFRESH_JOB,
-        dg.AssetSelection.groups(*groups) | dg.AssetSelection.assets(SNAPSHOT_KEY),
+        dg.AssetSelection.assets(SNAPSHOT_KEY).upstream(),
         description="Reads the configured sources, updates the derived tables and publishes a snapshot.",
     )
 

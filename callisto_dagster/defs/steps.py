@@ -74,7 +74,7 @@ def _spec(step: Step, table: Table[Any]) -> dg.AssetSpec:
         key_of(table),
         deps=[key_of(read) for read in step.reads if read not in step.writes],
         description=table.meaning,
-        group_name=step.group,
+        group_name=f"{step.group}/{step.name}" if step.is_source else step.group,
         kinds={_STORE_KIND, _SOURCE_KINDS.get(step.name, "polars")},
         metadata=table_spec_metadata(table),
     )

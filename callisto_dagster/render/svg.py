@@ -61,11 +61,14 @@ def column_graph(
     focus: Sequence[Node] = (),
     marks: Mapping[Node, Mark] | None = None,
     captions: Mapping[Dataset, str] | None = None,
+    *,
     datasets_left_out: int = 0,
+    page_width: int | None = None,
 ) -> str:
     """What is nearest to `focus` is drawn first, and the picture says how much it had no room for.
 
     Without `marks` the focus is what stands out. A card's caption is its namespace, unless one is given.
+    With `page_width` it scales to the width of its page, and has its natural size on a page that wide.
     """
     shown = select(links, focus)
     shown = replace(shown, datasets_left_out=shown.datasets_left_out + datasets_left_out)
@@ -86,7 +89,9 @@ def column_graph(
         _draw_card(root, box, texts[dataset], dataset)
     width = max(width, _draw_legend(root, shown, height + _MARGIN))
     across, down = round(width + 2 * _MARGIN), round(height + _LEGEND + 3 * _MARGIN)
-    root.attrib.update(width=str(across), height=str(down), viewBox=f"-{_MARGIN} -{_MARGIN} {across} {down}")
+    root.set("viewBox", f"-{_MARGIN} -{_MARGIN} {max(across, page_width or 0)} {down}")
+    if not page_width:
+        root.attrib.update(width=str(across), height=str(down))
     return tostring(root, encoding="unicode")
 
 

@@ -5,6 +5,8 @@ from callisto_dagster.render.report_graph import report_drawing
 from callisto_dagster.render.svg import Mark, Tone, column_graph
 from callisto_dagster.render.svg_cards import Link
 
+# Of the dialog in which the Dagster UI shows Markdown.
+_DIALOG_WIDTH = 1100
 _TONES: dict[str | None, Tone] = {"edited": "focus", "fails": "bad", "risk": "warn", None: "warn"}
 
 
@@ -23,4 +25,6 @@ def report_svg(report: Report) -> str | None:
         if found.kind != "table"
     }
     starts = [link.source for link in links if link.source not in reached]
-    return column_graph(links, starts, marks, captions, drawing.left_out)
+    return column_graph(
+        links, starts, marks, captions, datasets_left_out=drawing.left_out, page_width=_DIALOG_WIDTH
+    )

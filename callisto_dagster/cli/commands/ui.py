@@ -25,4 +25,6 @@ def command(
     }
     warn(f"Starting the Dagster UI at http://127.0.0.1:{port}; Ctrl-C stops it.")
     options = ["-w", str(home / "workspace.yaml"), "--host", "127.0.0.1", "--port", str(port)]
-    os.execve(sys.executable, [sys.executable, "-m", "dagster", "dev", *options], os.environ | settings)
+    # Its advice to run `dg dev` instead is for us, and not for the user.
+    python = [sys.executable, "-W", "ignore:Function `dev_command` is superseded"]
+    os.execve(sys.executable, [*python, "-m", "dagster", "dev", *options], os.environ | settings)

@@ -5,26 +5,29 @@ from urllib.parse import urlsplit
 
 import dagster as dg
 import msgspec
-from xxhash import xxh3_64_hexdigest, xxh32_hexdigest
+from xxhash import xxh3_64_hexdigest
 
-from callisto_dagster.defs.estate.specs import asset_keys, estate_specs, freshness_metadata
+from callisto_dagster.defs.estate.freshness import latest_events
+from callisto_dagster.defs.estate.specs import estate_specs
 from callisto_dagster.defs.resources import CallistoResource, plain_failures
 from callisto_dagster.model.config.root import Config
-from callisto_dagster.services.estate import Estate, read_estate
+from callisto_dagster.model.units import plural
+from callisto_dagster.services.estate import read_estate
 
 LOCATION = "estate"
 
-# Dagster gives a sensor a minute, and the reload goes on without us.
-_RELOAD_WAIT_S = 20
+# Dagster gives a tick a minute. Later ticks take the other events, and a slow reload goes on without us.
+_EVENTS_A_TICK = 500
+_RELOAD_WAIT_S = 15
 
 
 class _Cursor(msgspec.Struct):
-    # The snapshot and the settings that were last looked at.
+    # The snapshot and the settings that were last dealt with in full.
     looked_at: str = ""
     # A hash of the definitions that were last loaded.
     shape: str = ""
-    # A hash of each asset's latest observation.
-    observed: frozenset[str] = frozenset()
+    # The hashes of the assets' latest events.
+    reported: frozenset[str] = frozenset()
 
 
 def definitions(_: Config) -> dg.Definitions:
@@ -41,31 +44,23 @@ def estate_sensor(context: dg.SensorEvaluationContext, callisto: CallistoResourc
         if not snapshot or looked_at == last.looked_at:
             return dg.SensorResult(skip_reason="No refresh has changed the store.")
         estate = read_estate(workspace)
-    shape, observations = _shape(estate), _observations(estate)
+    shape, events = xxh3_64_hexdigest(repr(estate_specs(estate)).encode()), latest_events(estate)
+    new = [digest for digest in events if digest not in last.reported]
+    for digest in new[:_EVENTS_A_TICK]:
+        events[digest].report(context.instance)
+    waiting = new[_EVENTS_A_TICK:]
     url = settings.url or f"http://127.0.0.1:{os.environ.get('DAGSTER_WEBSERVER_PORT', 3000)}"
     problem = None if shape == last.shape else reload_estate(url)
-    if problem:
+    # At the very first tick the web server may still be starting.
+    if problem and context.cursor:
         context.log.warning(f"The estate changed, and was not reloaded: {problem}")
-        # The next tick tries again.
-        looked_at, shape = "", last.shape
-    return dg.SensorResult(
-        asset_events=[event for digest, event in observations.items() if digest not in last.observed],
-        cursor=msgspec.json.encode(_Cursor(looked_at, shape, frozenset(observations))).decode(),
+    cursor = _Cursor(
+        "" if problem or waiting else looked_at,
+        last.shape if problem else shape,
+        frozenset(events).difference(waiting),
     )
-
-
-def _shape(estate: Estate) -> str:
-    return xxh3_64_hexdigest(repr(estate_specs(estate)).encode())
-
-
-def _observations(estate: Estate) -> dict[str, dg.AssetObservation]:
-    keys = asset_keys(estate)
-    facts = {keys[member.row.dataset]: freshness_metadata(member) for member in estate.members}
-    return {
-        xxh32_hexdigest(repr((key, metadata)).encode()): dg.AssetObservation(key, metadata=metadata)
-        for key, metadata in facts.items()
-        if metadata
-    }
+    said = f"Recorded {plural(len(new) - len(waiting), 'event')} on the estate's assets."
+    return dg.SensorResult(skip_reason=said, cursor=msgspec.json.encode(cursor).decode())
 
 
 def reload_estate(url: str) -> str | None:

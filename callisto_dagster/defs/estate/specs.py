@@ -1,6 +1,6 @@
 """How one dataset of the estate looks as an asset.
 
-Nothing here moves with each run, since a change to a definition costs a reload. Times go into observations.
+Nothing here moves with each run, since a change to a definition costs a reload. Times go into events.
 """
 
 import re
@@ -19,6 +19,7 @@ from callisto_dagster.services.estate import Estate, Member
 
 # The UI fetches every description to draw the asset graph, and metadata only for the asset in view.
 _INLINE_PICTURE_BYTES = 3_000_000
+_DESCRIPTION_WIDTH = 900
 _EMAIL = re.compile(r"[\w.+-]+@[A-Za-z0-9-]+(\.[A-Za-z0-9-]+)*\.[A-Za-z]{2,7}", re.ASCII)
 
 
@@ -122,7 +123,8 @@ def _picture(member: Member) -> str:
     marks = {
         Node(namespace, name, tag.column): Mark("warn", tag.tag[:20]) for tag in member.tags if tag.column
     }
-    return image(column_graph(links, focus, marks | {focus[0]: Mark("focus")}), "Column graph")
+    svg = column_graph(links, focus, marks | {focus[0]: Mark("focus")}, page_width=_DESCRIPTION_WIDTH)
+    return image(svg, "Column graph")
 
 
 def _metadata(member: Member) -> dict[str, Any]:
@@ -146,17 +148,4 @@ def _metadata(member: Member) -> dict[str, Any]:
     url = member.consumer.url if member.consumer else None
     if url and url.startswith(("https://", "http://")):
         metadata["open"] = dg.MetadataValue.url(url)
-    return metadata
-
-
-def freshness_metadata(member: Member) -> dict[str, Any]:
-    row, consumer = member.row, member.consumer
-    times = {
-        "dagster/last_updated_timestamp": row.last_written_at,
-        "last read": row.last_read_at,
-        "last used": consumer.last_used_at if consumer else None,
-    }
-    metadata: dict[str, Any] = {label: dg.MetadataValue.timestamp(at) for label, at in times.items() if at}
-    if consumer and consumer.uses is not None:
-        metadata["uses in 30 days"] = consumer.uses
     return metadata
