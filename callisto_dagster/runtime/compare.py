@@ -76,8 +76,8 @@ def compare(job: Job, before: Side | None, after: Side | None) -> Comparison:
         job,
         comparable=case == "measured",
         notes=[*reasons, *(note for side, runs in sides if (note := _left_out(side, runs)))],
-        before=before and _figures(before, old, [(change, change.before) for change in changes]),
-        after=after and _figures(after, new, [(change, change.after) for change in changes]),
+        before=_figures(before, old, [(change, change.before) for change in changes]) if before else None,
+        after=_figures(after, new, [(change, change.after) for change in changes]) if after else None,
         case=case,
         changes=changes,
     )
@@ -92,7 +92,7 @@ def _modes(before: Side | None, after: Side | None) -> tuple[Mode | None, Mode |
 def _waiting(side: Side) -> str | None:
     successes = side.successes
     if successes and all(run.pending for run in successes):
-        return f"Snowflake's query history does not cover the runs of {side.name} yet; it lags by up to 45 minutes."
+        return f"Snowflake's query history lags by up to 45 minutes, and does not cover {side.name} yet."
     if all(run.state == "RUNNING" for run in side.runs):
         return f"{side.name} is still running."
     return None
@@ -122,7 +122,7 @@ def _obstacles(
     if sizes[0] and sizes[1] and sizes[0].lower() != sizes[1].lower():
         yield f"The warehouse size differs: {sizes[0]} for {before.name}, {sizes[1]} for {after.name}."
     if new[0].environment != "production" and (sampled := _sampled(changes, new)):
-        yield f"{after.name} seems to have run on a sample or a short window: {sampled} far below production's."
+        yield f"{after.name} seems to have read a sample or a short window: {sampled} far below production's."
 
 
 def _warehouse(runs: Sequence[ExecutionRow]) -> str | None:

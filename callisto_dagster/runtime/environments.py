@@ -33,7 +33,7 @@ class RunTraits(NamedTuple):
 
 @lru_cache(maxsize=65_536)
 def classify(run: RunTraits, rules: tuple[EnvironmentRule, ...]) -> Placement:
-    """By what it writes, since a CI run with `--defer` reads production; by what it reads if it writes nothing."""
+    """By what it writes, since CI with `--defer` reads production; else by what it reads."""
     datasets = run.writes or run.reads
     for rule in rules:
         if placement := _by_rule(rule, run, datasets):

@@ -17,7 +17,14 @@ from callisto_dagster.runtime.facets import at, dag_file, run_facets
 from callisto_dagster.runtime.logic import CODE, SEPARATOR, DbtNode, Logic, fill, read_logic
 from callisto_dagster.runtime.measures import is_scratch, measure_events, measure_members, measure_queries
 from callisto_dagster.runtime.moving import HOLE, stable_name
-from callisto_dagster.runtime.queries import claim_queries, history_activities, work_of, work_of_text
+from callisto_dagster.runtime.queries import (
+    claim_queries,
+    history_activities,
+    lasting_name,
+    qualified,
+    work_of,
+    work_of_text,
+)
 from callisto_dagster.sql.fingerprint import digest
 
 _TRINO_QUERY_ID = re.compile(r"\d{8}_\d{6}_\d{5}_\w{5}")
@@ -57,9 +64,8 @@ class _Code:
         if not self.texts:
             return []
         last = self.texts[-1].statement
-        defaults = [part for part in (last.default_database, last.default_schema) if part]
         spelled = (respell(fill(name, self.values), self.dialect or "") for name in written)
-        return sorted({".".join([*defaults[: max(0, 2 - name.count("."))], name]) for name in spelled})
+        return sorted({qualified(name, last.default_database, last.default_schema) for name in spelled})
 
 
 def _row(activity: Activity, context: Context) -> FoldedRunRow:
@@ -164,9 +170,7 @@ def _target(activity: Activity, texts: Sequence[Sql]) -> str:
         ]
     for work, statement in reversed(written):
         if work.target:
-            name = re.sub(rf"(?i)__dbt_(tmp|backup).*|[_-]?{HOLE}", "", work.target)
-            defaults = [part for part in (statement.default_database, statement.default_schema) if part]
-            return ".".join([*defaults[: max(0, 2 - name.count("."))], name])
+            return qualified(lasting_name(work.target), statement.default_database, statement.default_schema)
     return ""
 
 
@@ -201,7 +205,7 @@ def _identify(row: FoldedRunRow, activity: Activity, code: _Code) -> None:
 
 
 def _history_is_whole(activity: Activity, context: Context) -> bool:
-    """Whether the history holds all of the execution's real work: half of it would understate every figure."""
+    """Whether the history holds all of the execution's real work. A part would understate every figure."""
     found = {query.row.query_id for query in activity.queries}
     for query_id, run in activity.query_ids.items():
         sql = context.sql.get(run.sql_id)

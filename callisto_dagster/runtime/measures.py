@@ -188,7 +188,7 @@ def _most(queries: Sequence[Query], figure: Callable[[QueryRow], int | None]) ->
 
 
 def _result_queries(queries: Sequence[Query], row: FoldedRunRow) -> list[Query]:
-    """Those whose rows are the job's result, so that a scratch table or a delete does not count them twice."""
+    """Those whose rows are the job's result: a scratch table or a delete would count them twice."""
     of_kind = {kind: [q for q in queries if work_of(q).kind == kind] for kind in ("write", "delete", "read")}
     lasting = [query for query in of_kind["write"] if not work_of(query).scratch]
     if row.dbt_unique_id and row.target:  # A hook's insert into an audit table is not the model's result.

@@ -165,7 +165,8 @@ def _table_places(plain: list[str]) -> Iterator[tuple[int, str]]:
         role = _role(plain, index, in_from[-1], top=len(is_query) == 1)
         following = plain[index + 1]
         if role and following not in _NOT_TABLES and _NAME.match(following):
-            if role is _WRITE or plain[index + 2 : index + 3] != ["("]:
+            is_function = role is _READ and plain[index + 2 : index + 3] == ["("]
+            if not is_function:
                 yield index + 1, role
 
 

@@ -12,7 +12,7 @@ from typing import NamedTuple, cast
 from callisto_dagster.runtime.activity import Activity, Query
 from callisto_dagster.runtime.environments import plain_name
 from callisto_dagster.runtime.facets import JobFacts, decode, text_at
-from callisto_dagster.runtime.moving import stable_name
+from callisto_dagster.runtime.moving import HOLE, stable_name
 from callisto_dagster.runtime.outline import outlines
 
 # Allows for the producer's clock and Snowflake's being apart.
@@ -22,7 +22,8 @@ _PAUSE = timedelta(minutes=10)
 _NODE_ID = re.compile(r'"node_id"\s*:\s*"([^"]+)"')
 _RUN_ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _JOB_LIKE = re.compile(r"[A-Za-z]\w*[_.][\w.]+")
-_SCRATCH_NAME = re.compile(r"(?:^|_)te?mp(?:$|_|\d|\ue000)|__dbt_|\ue000$")
+_SCRATCH_NAME = re.compile(rf"(?:^|_)te?mp(?:$|_|\d|{HOLE})|__dbt_|{HOLE}$")
+_PASSING = re.compile(rf"[_-]?{HOLE}|__dbt_(?:tmp|backup).*")
 _WRITE_TYPES = ("CREATE_TABLE_AS_SELECT", "INSERT", "MULTI_TABLE_INSERT", "MERGE", "UPDATE", "COPY", "UNLOAD")
 
 
@@ -96,8 +97,20 @@ def _node_of(query: Query) -> str | None:
     return found[1] if found else _tag(query.row.query_tag).dbt_unique_id
 
 
+def lasting_name(name: str) -> str:
+    """The table that a scratch or dated one stands for."""
+    return _PASSING.sub("", plain_name(name))
+
+
+def qualified(name: str, database: str | None, schema: str | None) -> str:
+    """A full name, as far as the session's defaults are known."""
+    if "." not in name and schema:
+        name = f"{schema}.{name}"
+    return f"{database}.{name}" if name.count(".") == 1 and database else name
+
+
 def _table_key(name: str) -> str:
-    return "writes " + re.sub(r"__dbt_(tmp|backup).*", "", plain_name(name).rpartition(".")[2])
+    return "writes " + stable_name(lasting_name(name)).rpartition(".")[2]
 
 
 def _start(query: Query) -> datetime:
@@ -190,8 +203,8 @@ def history_activities(queries: Iterable[Query]) -> Iterator[Activity]:
     sessions: dict[tuple[str, str | None], list[Query]] = defaultdict(list)
     for query in sorted(queries, key=lambda query: (_start(query), query.row.query_id)):
         # dbt may open a new session for each statement of a node.
-        session = _node_of(query) or query.row.session_id or query.row.user
-        sessions[query.row.namespace, session].append(query)
+        owner = _node_of(query) or query.row.session_id or query.row.user
+        sessions[query.row.namespace, owner].append(query)
     for session in sessions.values():
         for group in _groups(session):
             if any(work_of(query).kind != "chore" for query in group.queries):
@@ -232,9 +245,7 @@ def _job_name(query: Query) -> str | None:
     if marked := _marked_name(query):
         return marked
     if work.target and (work.kind != "define" or work.reads_tables):
-        name = re.sub(r"[_-]?\ue000|__dbt_(tmp|backup).*", "", plain_name(work.target))
-        defaults = [part for part in (query.row.database, query.row.schema) if part]
-        return ".".join([*defaults[: max(0, 2 - name.count("."))], name])
+        return qualified(lasting_name(work.target), query.row.database, query.row.schema)
     return stable_name(tag) if work.kind != "chore" and _JOB_LIKE.fullmatch(tag) else None
 
 

@@ -81,7 +81,7 @@ def compare_versions(
         problem = f"no run for pull request {pull_request}" if pull_request else "run only in development"
         raise InputError(
             f"`{record.job.name}` has {problem}",
-            next_step="`callisto history` lists its versions; `[[environments.rules]]` says which runs are which.",
+            next_step="`callisto history` lists its versions; `[[environments.rules]]` can reclassify runs.",
         )
     old = _numbered(record, before) if before else _side_before(record, new)
     comparison = compare(record.job, old, new)

@@ -14,7 +14,7 @@ from callisto_dagster.model.runtime import Metric
 from callisto_dagster.model.tables.runtime import ChartPoint, RegressionRow
 from callisto_dagster.runtime.causes import Estate, Rise
 from callisto_dagster.runtime.series import LEAST_RISE, stepping_series
-from callisto_dagster.runtime.steps import Step, find_steps
+from callisto_dagster.runtime.shifts import Step, find_steps
 
 # The runs on each side of a step that its figures are the medians of, and that its chart shows.
 _MEDIAN_RUNS, _CHART_RUNS = 14, 30

@@ -43,7 +43,7 @@ def pending(history_ends_at: datetime | None) -> pl.Expr:
 
 def job_versions(executions: pl.DataFrame, pulls: Sequence[PullRequestRow]) -> pl.DataFrame:
     """Takes what `with_versions` returns."""
-    foremost = executions.filter(_ENVIRONMENT_RANK == _ENVIRONMENT_RANK.min().over(VERSION))
+    foremost = executions.filter(_ENVIRONMENT_RANK.eq(_ENVIRONMENT_RANK.min().over(VERSION)))
     versions = foremost.group_by(VERSION, maintain_order=True).agg(
         pl.col("environment").first(),
         pl.col("commit").first(),

@@ -153,9 +153,9 @@ def _join_full_builds(runs: Sequence[Run]) -> None:
         _adopt(stint, [other[0] for other in near])
     incremental = {run.version_id: run for run in production if run.mode != "full"}
     for run in runs:
-        if not run.in_production and run.mode != "incremental" and run.dbt_unique_id:
-            if run.mode == "full" or run.version_id not in incremental:
-                _adopt([run], list(incremental.values())[::-1])
+        from_scratch = run.mode == "full" or (run.mode is None and run.version_id not in incremental)
+        if from_scratch and run.dbt_unique_id and not run.in_production:
+            _adopt([run], list(incremental.values())[::-1])
         if run.mode is None and run.materialization == "incremental":
             # CI builds from scratch.
             run.mode = "incremental" if run.version_id in incremental else "full"

@@ -9,6 +9,7 @@ from callisto_dagster.model.names import Job
 from callisto_dagster.model.runtime import Comparison, PullRequestRef, TouchedJob
 from callisto_dagster.model.tables.reports import PULL_REQUESTS
 from callisto_dagster.model.tables.runtime import EXECUTIONS, JOB_VARIANTS, JOB_VERSIONS
+from callisto_dagster.model.units import size
 from callisto_dagster.runtime.environments import without_environment
 from callisto_dagster.runtime.jobs import IN_PRODUCTION, JOB
 from callisto_dagster.runtime.review import is_for, is_notable, review
@@ -19,6 +20,8 @@ from callisto_dagster.store.reader import Snapshot
 
 # The comment is updated when production has run the merged version this many times, and then left alone.
 _MILESTONES = (3, 10)
+# Each estimate is a round trip to Snowflake.
+_MOST_ESTIMATES = 5
 
 
 def review_runtime(
@@ -32,7 +35,25 @@ def review_runtime(
     earlier_heads = _earlier_heads(snapshot, change)
     records = read_records(snapshot, jobs)
     found = [review(record, jobs[job], change, earlier_heads) for job, record in sorted(records.items())]
-    return sorted(filter(None, found), key=is_notable, reverse=True)
+    comparisons = sorted(filter(None, found), key=is_notable, reverse=True)
+    unrun = [comparison for comparison in comparisons if comparison.after is None]
+    for comparison in unrun[:_MOST_ESTIMATES]:
+        comparison.hints.extend(_estimate(workspace, jobs[comparison.job]))
+    return comparisons
+
+
+def _estimate(workspace: Workspace, touched: TouchedJob) -> list[str]:
+    """EXPLAIN gives an upper bound, so it is set beside the base's own and never beside a measurement."""
+    opted_in = any(account.explain for account in workspace.config.snowflake)
+    if not (opted_in and touched.head_sql and touched.dialect in (None, "snowflake")):
+        return []
+    from callisto_dagster.services.explain import estimated_bytes
+
+    if (head := estimated_bytes(workspace, touched.head_sql)) is None:
+        return []
+    base = estimated_bytes(workspace, touched.base_sql) if touched.base_sql else None
+    against = "" if base is None else f", against {size(base)} before the change"
+    return [f"An estimate, from EXPLAIN: it would scan at most {size(head)}{against}."]
 
 
 def _jobs_of(snapshot: Snapshot, touched: Sequence[TouchedJob]) -> dict[Job, TouchedJob]:
@@ -49,7 +70,7 @@ def _jobs_of(snapshot: Snapshot, touched: Sequence[TouchedJob]) -> dict[Job, Tou
         keys += [("table", ".".join(parts[-width:])) for width in range(1, len(parts) + 1)]
         for key in keys + ([("path", path)] if kind == "job" else []):
             by_key[key].add(Job(namespace, name))
-    jobs = {}
+    jobs: dict[Job, TouchedJob] = {}
     for one in touched:
         named = by_key.get(("job", one.job.namespace, one.job.name)) if one.job else None
         writers = by_key.get(("table", without_environment(one.target or "")), set())

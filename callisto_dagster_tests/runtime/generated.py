@@ -71,7 +71,7 @@ def _run(plan, number, random):
     stray = random.uniform(2, 5) if random.random() < 0.02 else 1
     seconds = 60 * volume**0.7 * exp(random.gauss(0, plan.time_noise)) * stray * cost.get("time", 1)
     scanned = round(2e9 * volume * cost.get("bytes", 1)) if plan.reports_bytes else None
-    sql = f"insert into mart.{plan.name} select c{plan.version(number)} from {plan.source} where d = '{day(number):%Y-%m-%d}'"
+    sql = f"select c{plan.version(number)} from {plan.source} where d = '{day(number):%Y-%m-%d}'"
     return run(
         plan.name,
         number,
@@ -84,7 +84,7 @@ def _run(plan, number, random):
 
 
 def score(made, regressions):
-    """How many planted regressions are tied to their version, and how many rows blame what they should not."""
+    """How many planted regressions are tied to their version, and the rows that are false alarms."""
     by_name = {plan.name: plan for plan in made}
     found, false_alarms = set(), []
     for row in regressions:

@@ -117,7 +117,8 @@ def test_statements_that_arrive_before_their_model_join_it_later(workspace):
 
 
 def test_scratch_tables_are_folded_away(workspace):
-    sql = f"create table mart.work_20260102 as {SELECT}; insert into mart.orders select * from mart.work_20260102; drop table mart.work_20260102"
+    work = "mart.work_20260102"
+    sql = f"create table {work} as {SELECT}; insert into mart.orders select * from {work}; drop table {work}"
     scratch = [dataset("shop.mart.work_20260102", rows=9), dataset("shop.mart.orders__dbt_tmp", rows=9)]
     reported = run(
         "load",

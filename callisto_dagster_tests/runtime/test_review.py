@@ -1,5 +1,7 @@
 """A change's runs against the baseline, from before its first CI run to after its merge."""
 
+from pathlib import Path
+
 import pytest
 from msgspec import structs
 
@@ -10,6 +12,7 @@ from callisto_dagster.model.tables.runtime import EXECUTIONS, JOB_VERSIONS
 from callisto_dagster.runtime.hints import hints
 from callisto_dagster.services.refresh import snapshot_tables
 from callisto_dagster.services.runtime import review_runtime, runtime_token
+from callisto_dagster.services.workspace import open_workspace
 from callisto_dagster_tests.runtime.events import dataset, day, load, model, run
 
 BASE = "select id from shop.raw.orders where ordered_on >= current_date - 3"
@@ -90,11 +93,10 @@ def test_how_runs_are_tied_to_a_pull_request(workspace, sql, more, evidence):
 
 
 def pull(head, **more):
-    given = {"state": "open", "merge_commit": None, "merged_at": None} | more
-    return PullRequestRow(
-        repository="acme/shop", number=42, head_commit=head, title="", url="", author=None, draft=False, is_head=True,
-        base_branch="main", head_branch="edit", test_merge_commits=[], created_at=day(5), updated_at=day(5), **given,
-    )  # fmt: skip
+    given = dict.fromkeys(PullRequestRow.__struct_fields__) | {"title": "", "url": "", "state": "open"}
+    given |= {"repository": "acme/shop", "number": 42, "head_commit": head, "test_merge_commits": []}
+    given |= {"base_branch": "main", "head_branch": "edit", "draft": False, "is_head": True}
+    return PullRequestRow(**given | {"created_at": day(5), "updated_at": day(5)} | more)
 
 
 def test_runs_of_an_earlier_push_are_not_the_new_version(workspace):
@@ -157,6 +159,15 @@ def test_a_full_build_in_ci_is_not_set_against_incremental_runs(workspace):
         "incremental",
         "full",
     )
+
+
+def test_an_estimate_is_asked_for_only_when_opted_in(workspace, snowflake):
+    snowflake.bytes_assigned = 4_800_000_000
+    Path("callisto.toml").write_text(snowflake.config)
+    assert len(reviewed(open_workspace(), BASELINE)[0].hints) == 1
+    assert snowflake.statements == []
+    Path("callisto.toml").write_text(snowflake.config + "explain = true")
+    assert "at most 4.8 GB" in reviewed(open_workspace(), [])[0].hints[-1]
 
 
 JOIN = "select 1 from a join s.b on a.id = b.id"

@@ -1,4 +1,4 @@
-"""Folded runs to executions with versions. A new run can change what an older value meant, so all are read."""
+"""Folded runs to executions with versions. A new run can change what an old value meant, so all are read."""
 
 from callisto_dagster.model.outcome import Outcome
 from callisto_dagster.model.tables.events import FACET_SETS, JOB_EVENTS, SQL_TEXTS

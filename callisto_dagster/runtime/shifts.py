@@ -92,7 +92,7 @@ class _Finder(NamedTuple):
 
     def best_cut(self, start: int, end: int) -> int | None:
         steps = [self.step(start, position, end) for position in range(start + _FEWEST, end - _FEWEST + 1)]
-        # A short-lived rise is diluted by what follows it until that is cut off too, so the bar is lower here.
+        # What follows a short-lived rise dilutes it until that is cut off too, so the bar is lower here.
         likely = [step for step in steps if self.is_real(step, share=0.4)]
         if not likely:
             return None
