@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from msgspec.structs import replace
 
@@ -48,10 +49,21 @@ class Records(Unit):
     def run(self, view: View) -> list[Output]:
         return [self._output(table, view) for table in self.writes]
 
+    @cached_property
+    def _old_names(self) -> dict[str, str]:
+        """By alias; or else a new field that takes the place and the type of one that is gone."""
+        olds, news = ({found.name for found in schema.fields} for schema in (self._old, self._schema))
+        in_place = {
+            new.name: old.name
+            for old, new in zip(self._old.fields, self._schema.fields, strict=False)
+            if old.type == new.type and old.name not in news and new.name not in olds
+        }
+        return in_place | {change.renamed_to: change.field for change in self.changes if change.renamed_to}
+
     def _output(self, table: str, view: View) -> Output:
         old = by_name(declare(table, [(found.name, found.sql_type) for found in self._old.fields]))
         relation = declare(table, [(found.name, found.sql_type) for found in self._schema.fields])
-        renamed = {change.renamed_to: change.field for change in self.changes if change.renamed_to}
+        renamed = self._old_names
         fields = [
             replace(c, value=old[renamed[c.name]].value) if renamed.get(c.name) in old else c
             for c in relation.columns

@@ -33,6 +33,9 @@ def blind_spots(finding: Finding, found: Walk, names: Names) -> Iterator[Unanaly
             reason = str(why) if output in pair.head.outputs else f"at the base, {why}"
             downstream = _downstream(pair.table, found, names)
             yield Unanalysed(file=why.file or None, reason=reason, line=why.line, downstream=downstream)
+    if pair.edited and (hooked := _with_other_hooks(pair)):
+        reason = "a hook changes, and what it does cannot be followed. Review the hook yourself."
+        yield Unanalysed(file=hooked.unit.file, reason=reason)
     if pair.differs and (doubts := names.doubts.get(pair.table)):
         options = words.listed([words.code(name) for name in sorted(doubts)])
         reason = (
@@ -42,6 +45,12 @@ def blind_spots(finding: Finding, found: Walk, names: Names) -> Iterator[Unanaly
         yield Unanalysed(
             file=next((o.unit.file for o in (*pair.head.outputs, *pair.base.outputs)), None), reason=reason
         )
+
+
+def _with_other_hooks(pair: Pair) -> Output | None:
+    before = [hook for output in pair.base.outputs for hook in output.unseen_hooks]
+    after = [hook for output in pair.head.outputs for hook in output.unseen_hooks]
+    return pair.head.outputs[0] if pair.head.outputs and pair.base.outputs and before != after else None
 
 
 def _is_compiled(output: Output) -> bool:
@@ -79,7 +88,7 @@ def fixed(finding: Finding, findings: dict[str, Finding], found: Walk) -> Iterat
         tried = [o for o in found.head.try_out(output.unit) if o.table == pair.table]
         faults = [(o, fault) for o in tried for fault in o.faults if (fault.kind, fault.name) not in old]
         columns = [
-            words.column(source.node(name))
+            words.column(source.node(name), parts=1)
             for o, fault in faults
             for source, name in causes(fault, o, findings)
         ]

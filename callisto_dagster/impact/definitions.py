@@ -9,13 +9,22 @@ from msgspec.structs import replace
 from callisto_dagster.impact.delta import by_name
 from callisto_dagster.impact.edges import Input, carried
 from callisto_dagster.impact.names import Names
-from callisto_dagster.impact.outlines import Outlines
+from callisto_dagster.impact.outlines import Outlines, last_part
 from callisto_dagster.impact.scripts import Binding, Statements
-from callisto_dagster.impact.units import CREATING_KINDS, Fault, Link, Output, Unit, View, blended, salted
+from callisto_dagster.impact.units import (
+    CREATING_KINDS,
+    Fault,
+    Link,
+    Output,
+    Unit,
+    View,
+    blended,
+    unknown_after,
+)
 from callisto_dagster.model.code import DeclaredColumn, Definition, Rendering, Unreadable, Variant
 from callisto_dagster.model.names import Evidence
 from callisto_dagster.repo import contract_breaches
-from callisto_dagster.sql import Relation, Rest, declare
+from callisto_dagster.sql import Relation, declare
 from callisto_dagster.sql.fingerprint import digest
 
 
@@ -25,7 +34,7 @@ class Defined(Unit):
         self.id, self.name, self.file, self.differs = definition.id, definition.name, definition.file, differs
         self.owners = outlines.codebase.owners(definition)
         self._keys = {name: names.written(name, definition) for name in outlines.writes(definition)}
-        self.writes = tuple(dict.fromkeys(self._keys.values())) or (names.key(definition.name),)
+        self.writes = tuple(dict.fromkeys(self._keys.values())) or (names.key(_label(definition)),)
         self.reads = tuple(dict.fromkeys(map(self._key_of, outlines.reads(definition))))
 
     def creates(self, table: str) -> bool:
@@ -45,19 +54,31 @@ class Defined(Unit):
         if rendering.broken is None:
             return self._unread(table, view, rendering.unreadable)
         fault = Fault("broken", "", rendering.broken.reason, rendering.broken.line, self.reads)
-        relation = view.former(table) or view.relation(table)
+        relation = former.relation if (former := view.former(table)) else view.relation(table)
         return Output(
             self, table, relation, reads=self._parents, faults=(fault,), code=self.definition.fingerprint
         )
 
-    def _unread(self, table: str, view: View, why: Unreadable | None) -> Output:
+    def _unread(self, table: str, view: View, why: Unreadable | None, code: str = "") -> Output:
         """Anything may have changed if it was edited; otherwise it passes on what its inputs bring."""
         output = carried(self, table, [Input(read, "declared") for read in self.reads if read != table], view)
-        output.blind, output.code = why, self.definition.fingerprint
-        if self.differs and (former := view.former(table)):
-            rest = former.rest or (Rest(None, former.rows),)
-            output.relation = replace(salted(former, output.code, rows=True), rest=rest, gone=False)
+        output.blind, output.code = why, code or self.definition.fingerprint
+        former = view.former(table) if self.differs else None
+        if former and all(earlier.code != output.code for earlier in former.outputs):
+            output.relation = unknown_after(former.relation, output.code)
         return output
+
+
+def _label(definition: Definition) -> str:
+    """The name of what builds no table. A generic test is named after what it tests, as dbt does it."""
+    if definition.kind != "test" or definition.file.endswith(".sql"):
+        return definition.name
+    parts = (
+        definition.name.replace(".", "_"),
+        last_part(definition.subject or ""),
+        definition.subject_column,
+    )
+    return "_".join(filter(None, parts))
 
 
 class Script(Defined):
@@ -147,7 +168,7 @@ class Model(Defined):
         full, *others = rendering.variants
         built = [found for found in self._binding(full, rendering).outputs(view) if found.table == table]
         if not built or not built[0].kinds:
-            return [self._unread(table, view, built[0].blind if built else self._builds_nothing)]
+            return [self._unread(table, view, built[0].blind if built else self._builds_nothing, full.sql)]
         output = changed(built[0], reads={**self._parents, **built[0].reads})
         for variant in others:
             for further in self._binding(variant, rendering).outputs(view, own=built[0].relation):
@@ -208,7 +229,14 @@ def _with_variant(output: Output, further: Output, variant: Variant) -> Output:
     added = changed(output, faults=output.faults + further.faults, code=output.code + variant.sql)
     if variant.mode != "hook":
         added.blind, added.sql = output.blind or further.blind, variant.sql
-    if further.table != output.table or not further.kinds:
+    elif further.blind or further.table != output.table:
+        added.unseen_hooks += (variant.sql,)
+    # A bare SELECT in a hook fills nothing.
+    if (
+        further.table != output.table
+        or not further.kinds
+        or (variant.mode == "hook" and "table" in further.kinds)
+    ):
         return added
     links = {name: list(found) for name, found in output.links.items()}
     for name, sources in [

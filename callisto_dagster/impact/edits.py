@@ -72,11 +72,16 @@ class Wording:
             return typed
         if not (old and new and (old.sources or new.sources or old.expression or new.expression)):
             return "holds other values"
-        if _made(old) != _made(new):
+        if not self.is_as_it_was(name):
             return f"changes from {words.code(_made(old))} to {words.code(_made(new))}"
         if self.clauses:
             return f"may hold other values: {self.clauses[0][0]}"
         return f"changes in a constant or an earlier step of {words.code(_made(new))}"
+
+    def is_as_it_was(self, name: str) -> bool:
+        """Whether its type and its last expression are, constants aside."""
+        old, new = self._before.get(name), self._after.get(name)
+        return bool(old and new and _made(old) == _made(new) and not retyped(old, new))
 
     @property
     def of_rows(self) -> str:
@@ -147,16 +152,19 @@ class Wording:
                 kind: EditKind = "renamed" if name in self.renames else "removed" if removed else "added"
                 yield self._column_edit(kind, name, self.of_shape(name))
         for name, trail in self._finding.values.items():
-            said = self.of_value(name) if trail.is_origin else ""
-            if said and not said.startswith("may hold"):
-                yield self._column_edit("retyped" if self.of_type(name) else "redefined", name, said)
+            if trail.is_origin and not (self.clauses and self.is_as_it_was(name)):
+                yield self._column_edit(
+                    "retyped" if self.of_type(name) else "redefined", name, self.of_value(name)
+                )
 
     def line_of(self, name: str) -> int | None:
         column = self._after.get(self.renames.get(name, name))
         return (column.line or None) if column and self._pair.edited else None
 
     def _column_edit(self, kind: EditKind, name: str, said: str) -> Edit:
-        return self._edit(kind, f"{words.column(self._finding.node(name))} {said}", name, self.line_of(name))
+        return self._edit(
+            kind, f"{words.column(self._finding.node(name), parts=1)} {said}", name, self.line_of(name)
+        )
 
     def _edit(self, kind: EditKind, said: str, column: str | None = None, line: int | None = None) -> Edit:
         outputs = (*self._pair.head.outputs, *self._pair.base.outputs)

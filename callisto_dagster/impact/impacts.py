@@ -83,7 +83,7 @@ class Rows:
             said = [waits + _by_name(halt.trail), *(f"also {more}" for more in said)]
         reason = "; ".join(said)
         yield self._row(None, halt.effect, halt.trail, reason, line, file=file)
-        for column, trail in halt.columns.items():
+        for column, trail in () if self.is_test else halt.columns.items():
             guessed = trail.path[-1].evidence == "inferred"
             why = _through(trail) if guessed and (halt.parent or line is None) else reason
             yield self._row(column, halt.effect, trail, why, self._line_for(trail, own) or line, file=file)
@@ -130,16 +130,18 @@ class Rows:
 
     def _data(self) -> Iterator[Impact]:
         finding, base, head = self._finding, self._pair.base.relation, self._pair.head.relation
-        for name, trail in finding.values.items():
+        own = {name: trail for name, trail in finding.values.items() if not self._follows_rows(name, trail)}
+        for name, trail in own.items():
             trail = finding.data_trail(name) or trail
-            yield self._row(
+            row = self._row(
                 name, "changed", trail, self._value_words(name, trail), self.wording.line_of(name)
             )
+            yield replace(row, loads_null=True) if self._is_loaded_from_removed(name) else row
         if rows := finding.rows:
             said = self.wording.of_rows if rows.is_origin else self._rows_words(rows)
             line = next((line for _, line in self.wording.clauses), None) if rows.is_origin else None
             kept = dict.fromkeys(column.name for column in (*head.columns, *base.columns))
-            for name in (name for name in kept if name not in finding.values and name not in finding.shape):
+            for name in (name for name in kept if name not in own and name not in finding.shape):
                 yield self._row(
                     name, "changed", rows.ending_at(finding.node(name)), said, line, through_rows=True
                 )
@@ -158,12 +160,19 @@ class Rows:
             said = "drops a `*` over columns that are not all known: any that it does not list are removed"
             yield self._row(None, "changed", Trail((Hop(finding.node()),), "inferred"), said)
 
+    def _follows_rows(self, name: str, trail: Trail) -> bool:
+        """Such as a sum, whose value differs only because other rows go into it."""
+        rows = self._finding.rows
+        if rows is None or trail.evidence != rows.evidence:
+            return False
+        return trail.by_rows or (trail.is_origin and rows.is_origin and self.wording.is_as_it_was(name))
+
     def _value_words(self, name: str, trail: Trail) -> str:
         if trail.is_origin:
             return self.wording.of_value(name)
         source = trail.path[-2].node
         if source.column is None:
-            return f"depends on the columns or rows of {words.table(source)}, which change"
+            return f"takes other values now that the columns or rows of {words.table(source)} differ"
         if self._is_loaded_from_removed(name):
             return f"loads {words.code(source.column)}, which is gone: new rows get NULL"
         typed = self.wording.of_type(name)
@@ -237,7 +246,7 @@ class Rows:
             else "view"
             if is_view
             else _kind(row, units),
-            owners=tuple(dict.fromkeys([*(consumer.owners if consumer else ()), *owners])),
+            owners=_distinct([*(consumer.owners if consumer else ()), *owners]),
             uses=consumer.uses if consumer else None,
             last_used=consumer.last_used_at if consumer else None,
             stale=(consumer.stale if consumer else bool(row and row.stale))
@@ -251,6 +260,15 @@ class Rows:
         trails = [*self._finding.trails, *([self._finding.halt.trail] if self._finding.halt else ())]
         started = self._pair.is_new or self._pair.delta.gone or any(trail.is_origin for trail in trails)
         return self._pair.edited and (alone or started)
+
+
+def _distinct(owners: list[str]) -> tuple[str, ...]:
+    """
+    >>> _distinct(["Analytics", "@acme/analytics", "finance", "finance"])
+    ('@acme/analytics', 'finance')
+    """
+    teams = {owner.rpartition("/")[2].lower() for owner in owners if owner.startswith("@") and "/" in owner}
+    return tuple(owner for owner in dict.fromkeys(owners) if owner.lower() not in teams)
 
 
 def _kind(row: DatasetRow | None, units: list[Unit]) -> str:

@@ -4,18 +4,15 @@ from collections import defaultdict
 from dataclasses import replace as changed
 from functools import cached_property
 
-from msgspec.structs import replace
-
 from callisto_dagster.impact.edges import Input, carried
 from callisto_dagster.impact.estate import Estate, holds_records
 from callisto_dagster.impact.names import Names
 from callisto_dagster.impact.scripts import Binding, Statements
-from callisto_dagster.impact.units import CREATING_KINDS, Link, Output, Unit, View, salted
+from callisto_dagster.impact.units import CREATING_KINDS, Link, Output, Unit, View, unknown_after
 from callisto_dagster.model.code import Exposure, Unreadable, Variant
 from callisto_dagster.model.graph import Edge
 from callisto_dagster.model.names import EVIDENCE_RANK, Dataset, Evidence
 from callisto_dagster.model.tables.catalog import JobRow, ScriptRow
-from callisto_dagster.sql import Rest
 
 _EXPOSURE_KINDS = {"ml": "ml_model", "analysis": "notebook"}
 _QUERY_KINDS = ("consumer", "test")
@@ -152,12 +149,10 @@ class EditedJob(Unit):
         self._why = why
 
     def run(self, view: View) -> list[Output]:
-        outputs = []
-        for table in self.writes:
-            relation = salted(view.relation(table), self.id, rows=True)
-            opened = replace(relation, rest=relation.rest or (Rest(None, relation.rows),))
-            outputs.append(Output(self, table, opened, blind=self._why, code=self.id))
-        return outputs
+        return [
+            Output(self, table, unknown_after(view.relation(table), self.id), blind=self._why, code=self.id)
+            for table in self.writes
+        ]
 
 
 class Exposed(Unit):

@@ -85,7 +85,11 @@ class _Tracer:
         ]:
             nearest = min(trails, key=lambda trail: trail.rank)
             fields = [trail.fields for trail in trails]
-            return replace(nearest, fields=frozenset().union(*fields) if all(fields) else frozenset())
+            return replace(
+                nearest,
+                fields=frozenset().union(*fields) if all(fields) else frozenset(),
+                by_rows=all(trail.by_rows for trail in trails),
+            )
         if trail := best(self._through_values(column, self._finding.links(None))):
             return replace(trail, fields=frozenset())
         if not self._pair.edited and self._is_cleared():

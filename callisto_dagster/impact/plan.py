@@ -92,7 +92,9 @@ class Plan:
 
     def is_new(self, table: str) -> bool:
         known = self.names.known(table)
-        return not self.writers(BASE, table) and not (known and self.estate.dataset(known))
+        if self.writers(BASE, table) or (known and self.estate.dataset(known)):
+            return False
+        return any(unit.creates(table) for unit in self.writers(HEAD, table))
 
     def is_added(self, unit: Unit) -> bool:
         """Whether only the head has it."""

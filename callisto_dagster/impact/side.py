@@ -1,22 +1,14 @@
 """One side of a change, evaluated on demand: a table's state, and only what that needs."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 
 from msgspec.structs import replace
 
 from callisto_dagster.impact.definitions import LiveView
 from callisto_dagster.impact.delta import Delta, by_name, compare, without_dropped
 from callisto_dagster.impact.plan import BASE, HEAD, Plan
-from callisto_dagster.impact.units import CREATING_KINDS, Output, Unit, blended, salted
+from callisto_dagster.impact.units import CREATING_KINDS, Output, State, Unit, blended, salted
 from callisto_dagster.sql import Relation
-
-
-@dataclass(frozen=True)
-class State:
-    relation: Relation
-    # The writes that still bear on it, in order.
-    outputs: tuple[Output, ...] = ()
 
 
 class Side:
@@ -152,5 +144,5 @@ class _View:
     def delta(self, table: str) -> Delta:
         return compare(self._base.relation(table), self.relation(table)) if self._base else Delta()
 
-    def former(self, table: str) -> Relation | None:
-        return self._side._base.state(table).relation if self._side._base else None
+    def former(self, table: str) -> State | None:
+        return self._side._base.state(table) if self._side._base else None

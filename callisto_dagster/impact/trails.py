@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from callisto_dagster.impact.units import Fault, Link, Output
@@ -18,6 +18,8 @@ class Trail:
     evidence: Evidence
     # In a semi-structured column: the only fields that differ. Empty means any.
     fields: frozenset[str] = frozenset()
+    # No expression on the way is new: only the rows that go into it differ.
+    by_rows: bool = False
 
     @property
     def is_origin(self) -> bool:
@@ -29,7 +31,10 @@ class Trail:
 
     def to(self, node: Node, evidence: Evidence, type: EdgeType, fields: Iterable[str] = ()) -> "Trail":
         return Trail(
-            (*self.path, Hop(node, evidence, type)), weakest(self.evidence, evidence), frozenset(fields)
+            (*self.path, Hop(node, evidence, type)),
+            weakest(self.evidence, evidence),
+            frozenset(fields),
+            self.by_rows,
         )
 
     def ending_at(self, node: Node) -> "Trail":
@@ -88,7 +93,8 @@ class Finding:
             own and not own.fields and EVIDENCE_RANK[own.evidence] <= EVIDENCE_RANK[whole.evidence]
         ):
             return own
-        return whole.ending_at(self.node(column))
+        by_rows = whole is self.rows and (own is None or own.by_rows)
+        return replace(whole.ending_at(self.node(column)), by_rows=by_rows)
 
     @cached_property
     def _listed(self) -> set[str]:

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from callisto_dagster.impact.delta import Delta
 from callisto_dagster.model.code import Unreadable
 from callisto_dagster.model.names import EdgeType, Evidence
-from callisto_dagster.sql import Clause, Relation, WriteKind
+from callisto_dagster.sql import Clause, Relation, Rest, WriteKind
 from callisto_dagster.sql.fingerprint import digest
 
 VIEW_KINDS: frozenset[WriteKind] = frozenset({"view", "materialized_view", "dynamic_table"})
@@ -73,8 +73,19 @@ class Output:
     replaces: bool = False
     # Changed columns that a job reads with logic that we cannot see, and that no edge follows.
     unmatched: tuple[Link, ...] = ()
+    # The text of a model's hooks that cannot be read, or that write other tables.
+    unseen_hooks: tuple[str, ...] = ()
     # It loads records by field name, so a missing field gives NULL and no error.
     loads: bool = False
+
+
+@dataclass(frozen=True)
+class State:
+    """A table after some of its writers."""
+
+    relation: Relation
+    # The writes that still bear on it, in order.
+    outputs: tuple[Output, ...] = ()
 
 
 class View(Protocol):
@@ -88,7 +99,7 @@ class View(Protocol):
     def at_base(self, table: str) -> Relation:
         """As the same unit would see it at the base."""
 
-    def former(self, table: str) -> Relation | None:
+    def former(self, table: str) -> State | None:
         """The table as the base leaves it; None on the base itself."""
 
 
@@ -140,6 +151,12 @@ def salted(relation: Relation, salt: str, columns: Iterable[str] = (), *, rows: 
         rows=digest(salt, relation.rows) if rows else relation.rows,
         keys=() if rows else tuple(key for key in relation.keys if names.keys().isdisjoint(key)),
     )
+
+
+def unknown_after(relation: Relation, salt: str) -> Relation:
+    """The table once code that we cannot read has changed: any rows, and perhaps more columns."""
+    rest = relation.rest or (Rest(None, salt, position=len(relation.columns)),)
+    return replace(salted(relation, salt, rows=True), rest=rest, gone=False)
 
 
 def blended(earlier: Relation, later: Relation) -> Relation:

@@ -7,8 +7,8 @@ from functools import cached_property
 
 from callisto_dagster.impact.delta import Delta, by_name, compare
 from callisto_dagster.impact.plan import Plan
-from callisto_dagster.impact.side import Side, State
-from callisto_dagster.impact.units import Fault, Output, Unit
+from callisto_dagster.impact.side import Side
+from callisto_dagster.impact.units import Fault, Output, State, Unit
 
 
 @dataclass

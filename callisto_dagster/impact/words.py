@@ -15,8 +15,9 @@ def table(found: Dataset | Node) -> str:
     return f"`{_last(found.name, 2)}`"
 
 
-def column(node: Node) -> str:
-    return f"`{_last(node.name, 1)}.{node.column}`" if node.column else table(node)
+def column(node: Node, parts: int = 2) -> str:
+    """With that many parts of its dataset's name."""
+    return f"`{_last(node.name, parts)}.{node.column}`" if node.column else table(node)
 
 
 def listed(names: Sequence[str], limit: int = 5) -> str:

@@ -50,6 +50,8 @@ class Impact(Struct, frozen=True, kw_only=True, gc=False):
     path: tuple[Hop, ...] = ()
     # The column's own definition is as it was, and it differs only because the dataset's rows do.
     through_rows: bool = False
+    # It is loaded from a field that is gone, so nothing fails and new rows hold NULL.
+    loads_null: bool = False
     # The change edits this dataset's own definition; otherwise it is downstream.
     edited: bool = False
     # table, view, test, or a consumer's kind such as dashboard.
