@@ -91,11 +91,12 @@ def foremost(found: Sequence[Finding], most: int) -> tuple[list[Finding], list[F
     return [found[i] for i in sorted(shown)], [found[i] for i in range(len(found)) if i not in shown]
 
 
-def counted(found: Iterable[Finding]) -> list[str]:
-    """How many datasets there are of each kind: ["3 models", "1 dashboard"]."""
+def counted(found: Iterable[Finding], adjective: str = "") -> list[str]:
+    """How many datasets there are of each kind: ["3 models", "1 dashboard"]. Only models take the adjective."""
     datasets: dict[str, set[Dataset]] = {}
     for finding in found:
-        datasets.setdefault(finding.noun, set()).add(finding.first.dataset)
+        kind = adjective + finding.noun if finding.noun == "model" else finding.noun
+        datasets.setdefault(kind, set()).add(finding.first.dataset)
     many = {"analysis": "analyses"}
     return [units.plural(len(these), name, many.get(name)) for name, these in datasets.items()]
 

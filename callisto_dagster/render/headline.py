@@ -1,5 +1,6 @@
 """The one line by which a reviewer can decide."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from callisto_dagster.model.report import Report
@@ -30,21 +31,27 @@ def _verdict(report: Report, found: Sequence[Finding]) -> list[str]:
     reach = _reach(report, found)
     if failing:
         one = len({finding.first.dataset for finding in failing}) == 1
-        return [", ".join([f"{_kinds(failing)} {'fails' if one else 'fail'}", *reach]), *blind]
+        return [
+            ", ".join([f"{listed(_kinds(failing), _MOST_KINDS)} {'fails' if one else 'fail'}", *reach]),
+            *blind,
+        ]
     if at_risk:
-        return [", ".join([f"{_kinds(at_risk)} may break", *reach]), *blind]
+        return [", ".join([f"{listed(_kinds(at_risk), _MOST_KINDS)} may break", *reach]), *blind]
     if blind:
         return [f"impact unknown, {blind[0]}", *(f"at least {words}" for words in reach)]
-    return (
-        [f"nothing fails, {reach[0]}"]
-        if reach
-        else [f"{_own_change(report)}, with no known effect downstream"]
-    )
+    if reach:
+        scope = "" if report.lineage_age_seconds is not None else " in this repository"
+        return [f"nothing fails{scope}, {reach[0]}"]
+    if report.fixed:
+        return [
+            f"{_own_change(report)} and {plural(len(report.fixed), 'reader')} updated, no other known effect"
+        ]
+    return [f"{_own_change(report)}, with no known effect downstream"]
 
 
-def _kinds(found: Sequence[Finding]) -> str:
-    kinds = counted(found)
-    return listed(kinds, _MOST_KINDS) if len(kinds) <= _MOST_KINDS else plural(len(found), "dataset")
+def _kinds(found: Sequence[Finding], adjective: str = "") -> list[str]:
+    kinds = counted(found, adjective)
+    return kinds if len(kinds) <= _MOST_KINDS else [plural(len(found), f"{adjective}dataset")]
 
 
 def _reach(report: Report, found: Sequence[Finding]) -> list[str]:
@@ -53,21 +60,24 @@ def _reach(report: Report, found: Sequence[Finding]) -> list[str]:
     named = {node.dataset for node in columns}
     whole = [f for f in found if f.first.dataset not in named and f.label not in (FAILS, MAY_BREAK)]
     parts = [plural(len(columns), "downstream column")] if columns else []
-    parts += [_kinds(whole)] if whole else []
-    return [f"{', '.join(parts) if ' and ' in parts[-1] else ' and '.join(parts)} affected"] if parts else []
+    parts += _kinds(whole, "other " if columns else "downstream ")
+    labels = {finding.label for finding in found}
+    verb = labels.pop().lower() if labels in ({"Changed"}, {"Removed"}) else "affected"
+    return [f"{listed(parts, _MOST_KINDS + 1)} {verb}"] if parts else []
 
 
 def _own_change(report: Report) -> str:
     changed = [impact for impact in report.impacts if impact.effect != "added"]
     deleted = {impact.dataset for impact in changed if impact.effect == "removed" and not impact.column}
-    columns = [impact for impact in changed if impact.column and impact.dataset not in deleted]
-    removed = sum(impact.effect == "removed" for impact in columns)
-    parts = [
-        *([f"{plural(len(deleted), 'model')} removed"] if deleted else []),
-        *([f"{plural(removed, 'column')} removed"] if removed else []),
-        *([f"{plural(len(columns) - removed, 'column')} changed"] if len(columns) > removed else []),
-    ]
-    return listed(parts, 3) or f"{plural(len({impact.dataset for impact in changed}), 'model')} changed"
+    renamed = {(edit.dataset, edit.column) for edit in report.edits if edit.kind == "renamed"}
+    columns = Counter(
+        "renamed" if (impact.dataset, impact.column) in renamed else impact.effect
+        for impact in changed
+        if impact.column and impact.dataset not in deleted
+    )
+    parts = [f"{plural(len(deleted), 'model')} removed"] if deleted else []
+    parts += [f"{plural(count, 'column')} {word}" for word, count in columns.items()]
+    return ", ".join(parts) or f"{plural(len({impact.dataset for impact in changed}), 'model')} changed"
 
 
 def _safe(report: Report) -> str:

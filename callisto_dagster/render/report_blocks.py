@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 from urllib.parse import quote
 
 from callisto_dagster.model import units
-from callisto_dagster.model.report import Impact, Report
+from callisto_dagster.model.report import Hop, Report
 from callisto_dagster.render.document import (
     Block,
     Bullets,
@@ -24,11 +24,14 @@ from callisto_dagster.render.document import (
     listed,
 )
 from callisto_dagster.render.findings import FAILS, Finding, by_reason, counted, findings, foremost, names_in
+from callisto_dagster.render.report_graph import column_paths
 from callisto_dagster.render.report_runtime import runtime_blocks
 
 _MOST_COLUMNS = 4
 _MOST_OWNERS = 3
 _MOST_NAMES = 5
+# The warnings that ask nothing of whoever deploys.
+_NOTES = ("already_broken", "manifest")
 
 
 @dataclass(frozen=True)
@@ -54,13 +57,16 @@ class ReportBlocks:
         report = self._report
         unread = [self._unread(index) for index in range(len(report.unanalysed))]
         fixed = [[f"{code(self._names.of(item.dataset))}: {item.reason}"] for item in report.fixed]
+        steps = [[item.words] for item in report.warnings if item.kind not in _NOTES]
+        notes = [[item.words] for item in report.warnings if item.kind in _NOTES]
         # What was only reformatted matters least.
         edits = sorted(report.edits, key=lambda edit: edit.kind == "refactored")
         return [
             *_list(None, [[edit.words] for edit in edits], "edit", room),
             *self._table(room),
             *_list("Not analysed, so more may be affected:", unread, "item", room),
-            *_list("Before you deploy:", [[item.words] for item in report.warnings], "warning", room),
+            *_list("Before you deploy:", steps, "warning", room),
+            *_list("Note:", notes, "note", room),
             *_list("Already fixed in this change:", fixed, "fix", room),
             Picture(),
             *self._paths(room),
@@ -151,16 +157,18 @@ class ReportBlocks:
 
     def _paths(self, room: Room) -> Iterator[Block]:
         """The graph's facts as text, where it holds any that the table does not."""
-        impacts = [i for finding in foremost(self._found, room.lines)[0] for i in _traced(finding)]
-        if room.folded and any(len(impact.path) > 2 for impact in impacts):
-            yield Fold(
-                "How the change gets there", [Bullets([self._path(i) for i in impacts[: room.folded]])]
-            )
+        paths = [
+            path for f in foremost(self._found, room.lines)[0] for path in column_paths(f)[:_MOST_COLUMNS]
+        ]
+        on_the_way = {hop.node for path in paths for hop in path[:-1]}
+        paths = [path for path in paths if len(path) > 1 and path[-1].node not in on_the_way]
+        if room.folded and any(len(path) > 2 for path in paths):
+            yield Fold("How the change gets there", [Bullets([self._path(p) for p in paths[: room.folded]])])
 
-    def _path(self, impact: Impact) -> Words:
+    def _path(self, path: Sequence[Hop]) -> Words:
         arrows = {"parsed": " → ", "declared": " → (declared) ", "inferred": " ⇢ (inferred) "}
-        stops = [arrows[hop.evidence] + code(self._names.of_node(hop.node)) for hop in impact.path]
-        stops[0] = code(self._names.of_node(impact.path[0].node))
+        stops = [arrows[hop.evidence] + code(self._names.of_node(hop.node)) for hop in path]
+        stops[0] = code(self._names.of_node(path[0].node))
         return stops if len(stops) <= 8 else [*stops[:4], f" → {len(stops) - 7} more", *stops[-3:]]
 
     def _coverage(self) -> Iterator[Block]:
@@ -168,17 +176,14 @@ class ReportBlocks:
             yield Paragraph([f"Not yet mapped: {listed(unmapped, _MOST_NAMES)}"])
 
 
-def _traced(finding: Finding) -> list[Impact]:
-    own = [impact for impact in finding.impacts if not impact.through_rows] or finding.impacts[:1]
-    return [impact for impact in own[:_MOST_COLUMNS] if len(impact.path) > 1]
-
-
 def _effect(label: str) -> Piece:
     return Strong(label) if label == FAILS else label
 
 
 def _owners(owners: Sequence[str], most: int) -> Words:
-    owners = list(dict.fromkeys(owners))
+    # CODEOWNERS and a job's own metadata often name the same team.
+    teams = {owner.partition("/")[2] for owner in owners if owner.startswith("@")}
+    owners = [owner for owner in dict.fromkeys(owners) if owner not in teams]
     more = [f" and {len(owners) - most:,} more"] if len(owners) > most else []
     return [*joined(([Owner(name)] for name in owners[:most]), ", "), *more]
 

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import cast
 
+from msgspec.structs import replace
+
 from callisto_dagster.model import units
 from callisto_dagster.model.graph import DatasetKind, Edge, Graph, GraphDataset
 from callisto_dagster.model.names import Dataset, Node
@@ -28,7 +30,7 @@ class Drawing:
 def report_drawing(report: Report) -> Drawing | None:
     """By column while that is legible, else by dataset. None when the change goes nowhere."""
     found = [finding for finding in findings(report) if any(len(i.path) > 1 for i in finding.impacts)]
-    paths = [path for finding in found for path in _column_paths(finding)]
+    paths = [path for finding in found for path in column_paths(finding)]
     marks = _column_marks(report, found)
     if len({hop.node for path in paths for hop in path}) > _MOST_NODES:
         shown, rest = foremost(found, _MOST_NODES // 2)
@@ -57,22 +59,20 @@ def _whole(dataset: Dataset) -> Node:
     return Node(dataset.namespace, dataset.name)
 
 
-def _column_paths(finding: Finding) -> list[Sequence[Hop]]:
+def column_paths(finding: Finding) -> list[Sequence[Hop]]:
     """Columns that differ only because the rows do share one path, from dataset to dataset."""
     own: list[Sequence[Hop]] = [impact.path for impact in finding.impacts if not impact.through_rows]
     rows = next((impact.path for impact in finding.impacts if impact.through_rows), ())
     if not rows:
         return own
-    *lead, last = [hop for hop in rows if hop.node.dataset != rows[-1].node.dataset] + [
-        next(hop for hop in rows if hop.node.dataset == rows[-1].node.dataset)
-    ]
-    return [*own, [*lead, Hop(_whole(last.node.dataset), last.evidence, last.type)]]
+    entry = next(index for index, hop in enumerate(rows) if hop.node.dataset == finding.first.dataset)
+    return [*own, [*rows[:entry], replace(rows[entry], node=_whole(finding.first.dataset))]]
 
 
 def _dataset_path(path: Sequence[Hop]) -> list[Hop]:
     hops: dict[Dataset, Hop] = {}
     for hop in path:
-        hops.setdefault(hop.node.dataset, Hop(_whole(hop.node.dataset), hop.evidence, hop.type))
+        hops.setdefault(hop.node.dataset, replace(hop, node=_whole(hop.node.dataset)))
     return list(hops.values())
 
 

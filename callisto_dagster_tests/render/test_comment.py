@@ -51,7 +51,15 @@ UNREAD = (Unanalysed(file="a.py", reason=""),)
             report("changes", impacts=(impact("removed", "", hop(ORDERS), edited=True),)),
             "1 model removed, with no known effect downstream",
         ),
-        (report("changes", impacts=(EDITED, DOWNSTREAM)), "nothing fails, 1 downstream column affected"),
+        (report("changes", impacts=(EDITED, DOWNSTREAM)), "nothing fails, 1 downstream column changed"),
+        (
+            report("changes", impacts=(DOWNSTREAM,), lineage_age_seconds=None),
+            "nothing fails in this repository, 1 downstream column changed",
+        ),
+        (
+            report("breaks", impacts=(impact("fails", "", hop(ORDERS)), impact("blocked", "", hop(DAILY)))),
+            "1 model fails, 1 downstream model affected",
+        ),
         (
             report(
                 "changes",
@@ -61,7 +69,7 @@ UNREAD = (Unanalysed(file="a.py", reason=""),)
         ),
         (
             report("unknown", impacts=(DOWNSTREAM,), unanalysed=UNREAD),
-            "impact unknown, 1 file could not be analysed; at least 1 downstream column affected",
+            "impact unknown, 1 file could not be analysed; at least 1 downstream column changed",
         ),
         (
             report(
