@@ -1,8 +1,8 @@
 """Carries a change across a unit whose SQL we do not have, along declared and inferred edges."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from callisto_dagster.impact.delta import Delta, by_name
 from callisto_dagster.impact.units import Fault, Link, Output, Unit, View, salted
@@ -67,17 +67,24 @@ def _by_column(
     source: Input, delta: Delta, listed: Mapping[str, object], effect: _Effect, loads: bool
 ) -> None:
     removed, changed = set(delta.removed), set(delta.changed)
-    for column, link in source.edges:
+    for column, link in _spelled_out(source.edges, delta):
         effect.links[column].append(link)
         if link.column in removed and not loads:
             effect.faults.append(_missing(link))
         elif link.column in removed or link.column in changed or (delta.rest and link.column not in listed):
             effect.changed[column] = None
     if not source.complete:
-        followed = {link.column for _, link in source.edges}
+        followed = {link.column for _, link in _spelled_out(source.edges, delta)}
         effect.unmatched += [
             Link(source.table, n) for n in (*delta.removed, *delta.changed) if n not in followed
         ]
+
+
+def _spelled_out(edges: Sequence[tuple[str | None, Link]], delta: Delta) -> Iterator[tuple[str | None, Link]]:
+    """An edge from `*` passes every column under its own name; only those that differ matter."""
+    for column, link in edges:
+        for name in (*delta.changed, *delta.removed) if link.column == "*" else (link.column,):
+            yield name if column == "*" else column, replace(link, column=name)
 
 
 def _as_a_whole(source: Input, delta: Delta, effect: _Effect, loads: bool) -> None:

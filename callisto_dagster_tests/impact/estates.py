@@ -178,7 +178,7 @@ class Estate:
     def _try(self, name, query):
         try:
             described = self.database.execute(f"describe {query.sql()}").fetchall()
-            columns = {column: TYPES[kind] for column, kind, *_ in described}
+            columns = {column.lower(): TYPES[kind] for column, kind, *_ in described}
             if len(columns) == len(described) > 1 and not any(column.endswith("_1") for column in columns):
                 self.database.execute(f"create table {name} as {query.sql()}")
                 self.models[name], self.schemas[name] = query, columns
