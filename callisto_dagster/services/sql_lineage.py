@@ -1,5 +1,6 @@
 """Column lineage of SQL on its own, with no store: one file, or a batch of statements with their schemas."""
 
+import codecs
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -114,13 +115,18 @@ def lineage_of(request: Request, dialect: str) -> Lineage:
     )
 
 
-def _read(file: Path) -> str:
+def _bytes_of(file: Path) -> bytes:
     try:
-        return file.read_text(encoding="utf-8-sig")
+        return file.read_bytes().removeprefix(codecs.BOM_UTF8)
     except OSError as error:
         raise InputError(
             error.strerror or "cannot be read", place=str(file), next_step="Check the path."
         ) from error
+
+
+def _read(file: Path) -> str:
+    try:
+        return _bytes_of(file).decode()
     except UnicodeDecodeError as error:
         raise InputError("is not UTF-8 text", place=str(file), next_step="Save it as UTF-8.") from error
 
@@ -145,17 +151,17 @@ def file_lineage(
 
 def batch_lineage(file: Path, dialect: str) -> Iterator[Lineage]:
     """One result for each line that is not blank."""
-    for number, line in enumerate(_read(file).split("\n"), 1):
+    for number, line in enumerate(_bytes_of(file).splitlines(), 1):
         if not line.strip():
             continue
         try:
             yield lineage_of(msgspec.json.decode(line, type=Request), dialect)
-        except (msgspec.DecodeError, InputError, RecursionError) as error:
+        except (msgspec.DecodeError, UnicodeDecodeError, InputError, RecursionError) as error:
             yield Lineage(_id_of(line), [], f"line {number} of the batch: {error}", [])
 
 
-def _id_of(line: str) -> str | int | None:
+def _id_of(line: bytes) -> str | int | None:
     try:
         return msgspec.json.decode(line, type=_Identified).id
-    except (msgspec.DecodeError, RecursionError):
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
         return None

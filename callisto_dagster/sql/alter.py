@@ -11,6 +11,8 @@ from callisto_dagster.sql.values import Rel, Value
 from callisto_dagster.sql.writing import contents, is_temporary, remove, store
 
 _HARMLESS = (
+    exp.DropPrimaryKey,
+    exp.RenameIndex,
     exp.AddConstraint,
     exp.AlterSet,
     exp.AlterIndex,

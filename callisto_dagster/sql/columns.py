@@ -72,15 +72,16 @@ def resolve(name: str, scope: Scope, node: exp.Expr) -> Value:
 def _listed(name: str, scope: Scope, node: exp.Expr) -> Value | None:
     holders = scope.holders(name)
     value = scope.take(holders[0], name, node) if holders else None
-    if scope.aliases is not None and (item := scope.aliases(name, value if len(holders) < 2 else None)):
-        if len(holders) < 2 or not scope.session.rules.numbers_duplicates or _is_late(node):
-            return item
+    item = scope.aliases(name, value if len(holders) < 2 else None) if scope.aliases else None
+    # Most engines let a select-list name settle an ambiguous one; DuckDB only does so in HAVING.
+    if item and (len(holders) < 2 or scope.session.dialect != "duckdb" or _is_in_having(node)):
+        return item
     if len(holders) > 1:
         scope.ambiguous(name, node, holders)
     return value
 
 
-def _is_late(node: exp.Expr) -> bool:
+def _is_in_having(node: exp.Expr) -> bool:
     return isinstance(node.find_ancestor(exp.Order, exp.Having, exp.Qualify, exp.Select), exp.Having)
 
 
@@ -179,9 +180,8 @@ def _unknown(name: str, scope: Scope, node: exp.Expr, inputs: Sequence[Input]) -
     """Reports a name that nothing has, and stands in for it so that the rest still binds."""
     session = scope.session
     fp = digest("unknown", name)
-    if _BUILT_IN.fullmatch(name) or name.startswith("metadata$") or name in ("level", "user"):
-        if name not in ("level", "user") or _supplied(name, scope, node):
-            return Value(fp)
+    if _supplied(name, scope, node):
+        return Value(fp)
     if not name.isidentifier() and any(n.startswith("_col") for i in inputs for n in i.rel.names):
         session.note("unresolved", "", "a column is named after the text of an expression", node)
         values = [source.dressed(value) for source in inputs for value in source.rel.values]
@@ -200,5 +200,7 @@ def _unknown(name: str, scope: Scope, node: exp.Expr, inputs: Sequence[Input]) -
 def _supplied(name: str, scope: Scope, node: exp.Expr) -> bool:
     if name == "user":
         return scope.session.dialect not in ("snowflake", "bigquery")
-    select = node.find_ancestor(exp.Select)
-    return bool(select and select.args.get("connect"))
+    if name == "level":
+        select = node.find_ancestor(exp.Select)
+        return bool(select and select.args.get("connect"))
+    return bool(_BUILT_IN.fullmatch(name)) or name.startswith("metadata$")

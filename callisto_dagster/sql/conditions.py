@@ -13,7 +13,7 @@ from callisto_dagster.sql.records import Clause, ClauseKind
 from callisto_dagster.sql.scope import Input, Scope
 from callisto_dagster.sql.session import Session
 from callisto_dagster.sql.tracing import copied_column, sources_of
-from callisto_dagster.sql.values import CARRY, COMPUTE, FILTER, GROUP_BY, JOIN, SORT, Value
+from callisto_dagster.sql.values import AGGREGATE, CARRY, COMPUTE, FILTER, GROUP_BY, JOIN, SORT, Value
 
 _UNSTEADY = classes("Anonymous Rand Randn Uuid Window NextValueFor Seq1 Seq2 Seq4 Seq8 Uniform Normal")
 
@@ -28,6 +28,14 @@ def reached(value: Value, scope: Scope, into_queries: bool = True) -> Iterator[V
             fresh = [below for below in part.inputs if below not in seen]
             seen.update(fresh)
             pending += fresh
+
+
+def is_computed_later(value: Value, scope: Scope) -> bool:
+    """Whether it holds an aggregate or a window of this query, which filters and keys come before."""
+    return any(
+        part not in scope.owners and (part.role == AGGREGATE or type(part.node) is exp.Window)
+        for part in reached(value, scope, into_queries=False)
+    )
 
 
 def is_constant(value: Value) -> bool:
@@ -135,7 +143,7 @@ def describe(
     worded = [session.words.both(node, table_of if kind == "join" else None) for node in nodes]
     keys = tuple(text for text, _ in worded)
     exact = [" = ".join(sorted(text.split(" = "))) for _, text in worded]
-    text = " ".join(filter(None, [lead, (" AND " if kind == "join" else ", ").join(keys)]))
+    text = " ".join(filter(None, [lead, {"join": " AND ", "limit": " "}.get(kind, ", ").join(keys)]))
     fp = digest(kind, lead, *(exact if kind == "limit" else sorted(exact)))
     role = _ROLES.get(kind, FILTER)
     columns = tuple(replace(s, expression="") for s in sources_of(Value("", values, role), session))

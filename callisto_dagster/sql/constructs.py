@@ -64,7 +64,7 @@ def _decode(node: exp.Expr, scope: Scope) -> Value:
 
 def _steered(value: Value, steering: Value, node: exp.Expr) -> Value:
     """A call, with what chooses or orders its rows."""
-    role = AGGREGATE if value.role == AGGREGATE else COMPUTE
+    role = CARRY if type(node) is exp.Order else AGGREGATE
     return Value(digest(node.key, value.fp, steering.fp), (value, steering), role, value.type, node)
 
 
@@ -78,9 +78,7 @@ def _within_aggregate(nodes: Sequence[exp.Expr], scope: Scope) -> list[Value]:
 @handles(exp.Filter)
 def _filtered(node: exp.Expr, scope: Scope) -> Value:
     test = deciding(CONDITIONAL, _within_aggregate([node.expression], scope))
-    value = _steered(bind_expression(node.this, scope), test, node)
-    value.role = AGGREGATE
-    return value
+    return _steered(bind_expression(node.this, scope), test, node)
 
 
 @handles(exp.WithinGroup)
@@ -92,7 +90,7 @@ def _within_group(node: exp.Expr, scope: Scope) -> Value:
         part.inputs or part.origin for part in call.inputs
     )
     value = _steered(call, deciding(COMPUTE if ranks else SORT, keys), node)
-    value.role, value.type = AGGREGATE, "unknown" if ranks else call.type
+    value.type = "unknown" if ranks else call.type
     scope.aggregates = True
     return value
 
@@ -153,6 +151,7 @@ def _window(node: exp.Expr, scope: Scope) -> Value:
         digest(*sorted({part.fp for part in partition})),
         *[part.fp for part in sort],
     )
+    scope.windowed = True
     if type(call) is exp.RowNumber:
         scope.ranks.append(frozenset([fp, *(part.fp for part in partition)]))
     role = AGGREGATE if isinstance(call, exp.AggFunc) and type(call) not in functions.PICKS_A_ROW else COMPUTE
@@ -194,7 +193,14 @@ def _path_step(part: exp.Expr) -> str:
     return part.this if is_key and isinstance(part.this, str) else ANY_FIELD
 
 
-@handles(exp.JSONExtract, exp.JSONExtractScalar, exp.JSONBExtract, exp.JSONBExtractScalar, exp.Bracket)
+@handles(
+    exp.JSONExtract,
+    exp.JSONExtractScalar,
+    exp.JSONBExtract,
+    exp.JSONBExtractScalar,
+    exp.Bracket,
+    exp.GetExtract,
+)
 def _extraction(node: exp.Expr, scope: Scope) -> Value:
     base = bind_expression(node.this, scope)
     check_types(node, (base,), scope)
@@ -229,6 +235,12 @@ def _struct(node: exp.Expr, scope: Scope) -> Value:
     return Value(
         digest("struct", *[member.fp for member in members]), members, CARRY, "semi-structured", node
     )
+
+
+@handles(exp.QueryTransform)
+def _script_call(node: exp.Expr, scope: Scope) -> Value:
+    scope.session.note("unsupported", "transform", "what a TRANSFORM script does is not known", node)
+    return bind_call(node, scope)
 
 
 @handles(exp.PropertyEQ)

@@ -78,7 +78,7 @@ _RULES = {
     "tsql": _TSQL,
     "fabric": _TSQL,
     "mysql": _MYSQL,
-    "oracle": replace(_STRICT, name_parts=2, implicit_recursion=True),
+    "oracle": replace(_STRICT, name_parts=2, implicit_recursion=True, checks_grouping=False),
     "sqlite": Rules(name_parts=2, checks_grouping=False, numbers_duplicates=True, implicit_recursion=True),
     "clickhouse": Rules(name_parts=2, alias_first=True, alias_in_join=True, checks_grouping=False),
 }

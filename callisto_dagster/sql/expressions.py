@@ -19,7 +19,7 @@ from callisto_dagster.sql.fingerprint import digest
 from callisto_dagster.sql.refusals import CHECKED, check_types
 from callisto_dagster.sql.scope import Scope
 from callisto_dagster.sql.stars import expand_star
-from callisto_dagster.sql.values import AGGREGATE, CARRY, COMPUTE, Value
+from callisto_dagster.sql.values import AGGREGATE, ANY_FIELD, CARRY, COMPUTE, Value
 
 Handler = Callable[[exp.Expr, Scope], Value]
 
@@ -113,6 +113,8 @@ def bind_aggregate(node: exp.Expr, scope: Scope) -> Value:
     order = "" if type(node) in functions.ORDER_BLIND else scope.order
     value.fp = digest(value.fp, scope.rows_aggregated or scope.rows, order)
     value.role = AGGREGATE
+    if type(node) is exp.ArrayAgg:
+        value.field = ANY_FIELD
     return value
 
 
@@ -130,6 +132,8 @@ def _column(node: exp.Expr, scope: Scope) -> Value:
 
 @handles(exp.Star, exp.Columns)
 def _star(node: exp.Expr, scope: Scope) -> Value:
+    if type(node) is exp.Columns and scope.each_column is not None:
+        return scope.each_column
     rel = expand_star(node, scope, bind_expression)
     return whole_row(rel.names, rel.everything(), node)
 
@@ -183,6 +187,8 @@ def _other_string(node: exp.Expr, scope: Scope) -> Value:
 def _identifier(node: exp.Expr, scope: Scope) -> Value:
     """sqlglot leaves a lambda's parameters as bare identifiers."""
     name = scope.session.name(node)
+    if scope.offered and isinstance(node.parent, exp.Anonymous) and name in scope.offered:
+        return scope.offered[name]
     return scope.parameters.get(name) or Value(digest("name", name), (), COMPUTE, node=node)
 
 
@@ -249,6 +255,12 @@ def _membership(node: exp.Expr, scope: Scope) -> Value:
     items = bind_all(node.args["expressions"], scope)
     fp = digest("in", value.fp, *sorted({item.fp for item in items}))
     return Value(fp, (value, *items), COMPUTE, "boolean", node)
+
+
+@handles(exp.Table)
+def _table_argument(node: exp.Expr, scope: Scope) -> Value:
+    rel = scope.frame.query(node, scope.frame)
+    return Value(rel.layout(), (*rel.everything(), rel.control), COMPUTE, node=node)
 
 
 @handles(exp.DataType)

@@ -25,7 +25,7 @@ GENERATOR_NAMES = re.compile(
     r"|regexp_(split_to_table|matches)|string_to_table|generate_subscripts|stack|inline_outer|arrayjoin"
 )
 NOTABLE = MASKS | GENERATORS
-KEEP_FIELDS = classes("ParseJSON Coalesce ToVariant Kwarg")
+KEEP_FIELDS = classes("ParseJSON Coalesce ToVariant Kwarg Limit Distinct IgnoreNulls")
 ORDER_BLIND = classes("Sum Avg Count CountIf Min Max LogicalAnd LogicalOr Median Stddev StddevPop StddevSamp")
 PICKS_A_ROW = classes("Lag Lead FirstValue LastValue NthValue")
 
@@ -45,7 +45,8 @@ _RESULT_OF = {cls: coarse for coarse, names in _RESULTS.items() for cls in class
 _LIKE_ALL_ARGUMENTS = classes("Coalesce Greatest Least")
 # These give their first argument's type, provided that it is one of the types listed.
 _LIKE_FIRST_ARGUMENT: dict[type, tuple[str, ...]] = {
-    **dict.fromkeys(classes("Sum Avg Abs Round Floor Ceil Neg Median"), ("number",)),
+    **dict.fromkeys(classes("Sum Abs Round Floor Ceil Neg"), ("number",)),
+    **dict.fromkeys(classes("Avg Median"), ("number", "time")),
     **dict.fromkeys(classes("DateTrunc TimestampTrunc DateAdd DateSub TimestampAdd"), ("time",)),
     **dict.fromkeys(classes("Substring Concat Reverse"), ("text",)),
     **dict.fromkeys(

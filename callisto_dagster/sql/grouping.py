@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from sqlglot import exp
 
-from callisto_dagster.sql.conditions import describe, is_constant, reached
+from callisto_dagster.sql.conditions import describe, is_computed_later, is_constant
 from callisto_dagster.sql.expressions import bind_expression
 from callisto_dagster.sql.fingerprint import digest
 from callisto_dagster.sql.scope import Scope
@@ -45,11 +45,12 @@ def _structure(node: exp.Expr, items: SelectList, keys: list[Keyed]) -> str:
     return keys[-1][0].fp
 
 
-def _is_computed_later(value: Value, scope: Scope) -> bool:
-    return any(
-        part not in scope.owners and (part.role == AGGREGATE or type(part.node) is exp.Window)
-        for part in reached(value, scope, into_queries=False)
-    )
+def _refuse_aggregates(keys: Sequence[Keyed], scope: Scope) -> None:
+    scope.index_stars()
+    for value, node in keys:
+        if is_computed_later(value, scope):
+            message = f"an aggregate or a window cannot be a grouping key: {scope.session.words.of(node)}"
+            scope.session.error("misplaced_aggregate", "", message, node, scope.tables(scope.inputs))
 
 
 def apply_grouping(group: exp.Expr, items: SelectList) -> bool:
@@ -64,10 +65,12 @@ def apply_grouping(group: exp.Expr, items: SelectList) -> bool:
         nodes = nodes[0].expressions
     keys: list[Keyed] = []
     shapes = [_structure(node, items, keys) for node in nodes]
+    if scope.aggregates or scope.windowed:
+        _refuse_aggregates(keys, scope)
     if group.args.get("all") and not nodes:
         selected = list(items.each())
         scope.index_stars()
-        keys = [(value, node) for value, node in selected if not _is_computed_later(value, scope)]
+        keys = [(value, node) for value, node in selected if not is_computed_later(value, scope)]
         items.forget()  # a window was bound against the rows before grouping
         scope.ranks, scope.generators = [], []
         if all(is_constant(value) for value, _ in keys):

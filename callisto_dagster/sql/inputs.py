@@ -39,7 +39,7 @@ def bind_input(node: exp.Expr, scope: Scope, rel: Rel | None = None) -> Input:
     if alias is None and type(node) is exp.Lateral:
         alias = node.this.args.get("alias")
     columns = alias.args.get("columns") or () if isinstance(alias, exp.TableAlias) else ()
-    name = session.name(alias.args["this"]) if alias and alias.args.get("this") else None
+    name = session.name(alias) or None if alias else None
     if rel is None:
         rel, own_name = _relation(node, scope, name, columns)
         name = name or own_name
@@ -62,7 +62,7 @@ def _relation(
     name = None
     if _names_a_table(inner):
         rel, name = _table(inner, scope, alias)
-    elif isinstance(inner, exp.Query | exp.Values):
+    elif isinstance(inner, exp.Query | exp.Values | exp.Stream | exp.Pivot):
         lateral = inner is not node or (session.rules.implicit_lateral and scope.inputs)
         body = inner.this if type(inner) is exp.Subquery else inner
         rel = numbered_duplicates(frame.query(body, frame.inside(scope) if lateral else frame), session)

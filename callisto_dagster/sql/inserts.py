@@ -112,15 +112,14 @@ def _on_conflict(
     tests = bind_all(keys, scope) + [new[name] for name in map(frame.session.name, keys) if name in new]
     tests += bind_tests(node.args["where"].this, scope) if node.args.get("where") else []
     when = changes.decide("conflict " + str(node.args.get("action")).upper(), tests)
-    if node.args.get("duplicate"):
-        scope.parameters = row
+    scope.offered = row
     changes.assign(assignments(node.expressions, scope), when, node)
 
 
 def bind_insert(node: exp.Expr, frame: Frame) -> None:
     frame = with_ctes(node, frame)
     source = node.expression or node.args.get("source")
-    if source is not None:
+    if source:
         insert_rows(node, frame.query(source, frame), frame)
 
 

@@ -160,7 +160,7 @@ class FromClause:
         if len(added) > 1 or not added[0].rel.keys:
             return False
         pinned = pinned_by_join(tests, self.scope, added)
-        return any(key <= pinned for key in added[0].keys())
+        return any(key <= pinned for key in added[0].unique_keys())
 
     def _inner_keys(self, left: list[Input], added: list[Input], tests: list[Value], single: bool) -> None:
         scope = self.scope
@@ -169,7 +169,7 @@ class FromClause:
         if not scope.keys or len(added) > 1 or not added[0].rel.keys:
             scope.keys = []
             return
-        right_keys = added[0].keys()
+        right_keys = added[0].unique_keys()
         pinned = pinned_by_join(tests, scope, left)
         keys = list(scope.keys) if self._matches_once(added, tests) else []
         keys += right_keys if any(key <= pinned for key in scope.keys) else []

@@ -11,7 +11,7 @@ MAX_JOINS = 1_000
 MAX_STEPS = 5_000_000
 
 _FRAMES_PER_LEVEL = 30
-SHALLOW = 20
+_SHALLOW = 20
 
 
 class LimitError(Exception):
@@ -21,7 +21,7 @@ class LimitError(Exception):
 @contextmanager
 def room_for(nesting: int) -> Iterator[None]:
     """Python's default recursion limit would stop well short of MAX_NESTING."""
-    if nesting <= SHALLOW:
+    if nesting <= _SHALLOW:
         yield
         return
     extra = nesting * _FRAMES_PER_LEVEL

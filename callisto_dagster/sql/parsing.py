@@ -10,7 +10,8 @@ from sqlglot.tokens import TokenType
 
 from callisto_dagster.sql import tokens as cut
 from callisto_dagster.sql.dialects import grammar_of
-from callisto_dagster.sql.limits import MAX_CHARACTERS, MAX_NESTING, SHALLOW, room_for
+from callisto_dagster.sql.limits import MAX_CHARACTERS, MAX_NESTING, room_for
+from callisto_dagster.sql.mending import in_plain_sql, variants, with_plain_markers
 from callisto_dagster.sql.records import NoteKind, Problem
 from callisto_dagster.sql.tokens import Tokens, word
 
@@ -33,10 +34,11 @@ _HARMLESS = re.compile(
     r"|(ALTER|MODIFY)( COLUMN)? \S* (COMMENT|(UN)?SET (TAG|COMMENT))))(\b|$)"
 )
 _WRAPPER = re.compile(r"(CREATE|ALTER)( OR (REPLACE|ALTER))? (TASK|PIPE|PROC|PROCEDURE)\b")
-_UNLOAD = re.compile(r"\(\s*(?:'((?:[^'\\]|''|\\.)*)'|\$\$(.*?)\$\$)\s*\)\s*TO\s+('[^']*')", re.I | re.S)
-_EXECUTE = re.compile(r"\s*IMMEDIATE\s+(?:'((?:[^'\\]|'')*)'|\$\$(.*)\$\$)\s*$", re.I | re.S)
-_RENAME = re.compile(r"(\S+)\s+TO\s+([^\s,]+)", re.I)
 _DEEPEST_QUOTING = 3
+_SPARE_NODES = 50_000
+_NODES_PER_TOKEN = 20
+# With no more tokens than this, only parentheses can nest deeply enough to matter.
+_FEW_TOKENS = 1_000
 
 
 class Statement(Struct):
@@ -63,7 +65,8 @@ class Reader:
             return self
         tokenizer = grammar_of(self._dialect).tokenizer()
         try:
-            chunks = list(cut.split(tokenizer.tokenize(self._text)))
+            every = tokenizer.tokenize(self._text)
+            chunks = list(cut.split(every)) if ";" in self._text else [every]
         except TokenError:
             *chunks, broken = cut.split(tokenizer.tokens)
             line = (broken or tokenizer.tokens)[-1].line if tokenizer.tokens else 1
@@ -86,12 +89,14 @@ class Reader:
             return
         if word(tokens, 0) not in ("SELECT", "WITH") and self._is_handled_as_words(tokens):
             return
-        depth = cut.nesting(tokens) if len(tokens) > SHALLOW else 0
+        depth = self._text.count("(", tokens[0].start, tokens[-1].end)
+        if depth > MAX_NESTING or len(tokens) > _FEW_TOKENS:
+            depth = cut.nesting(tokens)
         if depth > MAX_NESTING:
             self._note("limit", f"the statement nests more than {MAX_NESTING} levels deep", tokens)
             return
         if "%" in self._text:
-            tokens = cut.with_plain_markers(tokens)
+            tokens = with_plain_markers(tokens)
         with room_for(depth):
             tree = self._parse(tokens)
         if isinstance(tree, exp.Command):
@@ -111,17 +116,21 @@ class Reader:
         return True
 
     def _tree(self, tokens: Tokens) -> exp.Expr | Exception | None:
+        # sqlglot backtracks exponentially on a few shapes. It counts the nodes that it tries.
+        most = _SPARE_NODES + _NODES_PER_TOKEN * len(tokens)
+        parser = grammar_of(self._dialect).parser(max_nodes=most)
+        tree: exp.Expr | Exception | None
         try:
-            return grammar_of(self._dialect).parser().parse(tokens, self._text)[0]
+            tree = parser.parse(tokens, self._text)[0]
         except Exception as error:  # sqlglot raises more than ParseError on malformed SQL.
-            return error
+            tree = error
+        return RecursionError() if parser._node_count > most else tree
 
     def _parse(self, tokens: Tokens) -> exp.Expr | None:
         tree = self._tree(tokens)
-        if isinstance(tree, Exception | exp.Command) and word(tokens, 0) == "CREATE":
-            plain = cut.without_options(tokens)
-            retried = self._tree(plain) if plain else None
-            tree = retried if isinstance(retried, exp.Create) else tree
+        if isinstance(tree, Exception | exp.Command):
+            retried = map(self._tree, variants(tokens))
+            tree = next((each for each in retried if not isinstance(each, Exception | exp.Command)), tree)
         if isinstance(tree, RecursionError):
             self._note("limit", "the statement nests too deeply", tokens)
         elif isinstance(tree, Exception):
@@ -143,7 +152,7 @@ class Reader:
         """sqlglot keeps these as text. Some are other statements in disguise."""
         verb = command.name.upper()
         rest = command.expression if isinstance(command.expression, str) else command.text("expression")
-        text = _in_plain_sql(verb, rest.strip())
+        text = in_plain_sql(verb, rest.strip())
         if text is None or self._quoting >= _DEEPEST_QUOTING:
             words = [word(tokens, at) for at in range(4 if word(tokens, 1) == "OR" else 2)]
             named = " ".join(filter(str.isalpha, words if verb in ("CREATE", "ALTER", "DROP") else [verb]))
@@ -158,18 +167,3 @@ def _changes_columns(tokens: Tokens) -> bool:
     """Whether an ALTER goes on, after its harmless first action, to one that may matter."""
     later = (word(tokens, at + 1) for at in cut.top_level(tokens) if word(tokens, at) == ",")
     return any(verb in ("ADD", "DROP", "ALTER", "RENAME", "MODIFY", "CHANGE") for verb in later)
-
-
-def _in_plain_sql(verb: str, rest: str) -> str | None:
-    if verb == "UNLOAD" and (found := _UNLOAD.match(rest)):
-        query = found.group(2) or re.sub(r"''|\\'", "'", found.group(1))
-        return f"COPY ({query}) TO {found.group(3)}"
-    if verb == "EXECUTE" and (found := _EXECUTE.match(rest)):
-        return found.group(2) or (found.group(1) or "").replace("''", "'")
-    if verb == "RENAME" and rest.upper().startswith("TABLE"):
-        return (
-            ";".join(f"ALTER TABLE {old} RENAME TO {new}" for old, new in _RENAME.findall(rest[5:])) or None
-        )
-    if verb == "SET" and (found := re.match(r"search_path\s*(?:to|=)\s*([\w\"]+)", rest, re.I)):
-        return f"SET search_path = {found.group(1)}"
-    return None

@@ -62,14 +62,7 @@ def _untouched(rel: Rel, nodes: Sequence[exp.Expr], scope: Scope) -> Rel:
     used = {
         scope.session.name(part) for part in (*named, *nodes) if isinstance(part, exp.Column | exp.Identifier)
     }
-    return _without(rel, used)
-
-
-def _without(rel: Rel, used: set[str]) -> Rel:
-    kept = [at for at, name in enumerate(rel.names) if name not in used]
-    unlisted = [part.changed(lacks=part.rest.lacks | used, position=0) for part in rel.unlisted]
-    names, values = [rel.names[at] for at in kept], [rel.values[at] for at in kept]
-    return Rel(names, values, rel.rows, rel.control, unlisted=unlisted)
+    return rel.without(used)
 
 
 def _members(node: exp.Expr) -> list[exp.Expr]:
@@ -169,7 +162,7 @@ def _unpivot(pivot: exp.Expr, scope: Scope, rel: Rel) -> Rel:
         label = name_of(into.this) if into else "name"
         targets = [name_of(node) for node in into.expressions] if into else ["value"]
     rows = _unpivoted(choices, scope)
-    result = _without(rel, {name for _, names, _ in rows for name in names})
+    result = rel.without({name for _, names, _ in rows for name in names})
     cells = [value for _, _, values in rows for value in values]
     labels = digest(*(repr(text) for text, _, _ in rows))
     keeps_nulls = bool(pivot.args.get("include_nulls"))

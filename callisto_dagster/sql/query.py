@@ -1,5 +1,7 @@
 """Binds any query, with its CTEs."""
 
+from collections import Counter
+
 from msgspec.structs import replace
 from sqlglot import exp
 
@@ -14,7 +16,7 @@ from callisto_dagster.sql.select import apply_limit, bind_order, bind_select
 from callisto_dagster.sql.select_list import SelectList
 from callisto_dagster.sql.session import Findings
 from callisto_dagster.sql.set_operations import bind_set_operation, bind_values, combine
-from callisto_dagster.sql.values import Rel, Value, opaque
+from callisto_dagster.sql.values import COPY, Rel, Value, opaque
 
 
 def bind_query(node: exp.Expr, frame: Frame) -> Rel:
@@ -25,7 +27,7 @@ def bind_query(node: exp.Expr, frame: Frame) -> Rel:
         rel = bind_set_operation(node, frame)
     elif isinstance(node, exp.Values):
         rel = bind_values(node, frame)
-    elif isinstance(node, exp.Subquery | exp.Paren):
+    elif isinstance(node, exp.Subquery | exp.Paren | exp.Stream):
         rel = frame.query(node.this, frame)
     elif isinstance(node, exp.Pivot) and node.this:
         scope = Scope(frame)
@@ -81,7 +83,7 @@ def with_ctes(node: exp.Expr, frame: Frame) -> Frame:
         for cte in clause.expressions:
             name = session.name(cte.args["alias"])
             findings = session.found = Findings()
-            if recursive and _is_recursive(cte.this, name, frame):
+            if recursive and _is_recursive(cte.this, name, frame, clause):
                 rel = _bind_recursive(cte, name, frame)
             else:
                 rel = _named(frame.query(cte.this, frame), cte, frame)
@@ -112,13 +114,14 @@ def _branches(body: exp.Expr) -> list[exp.Expr]:
     return [body, *reversed(branches)]
 
 
-def _is_recursive(body: exp.Expr, name: str, frame: Frame) -> bool:
-    """A first branch that uses the name means a table, or an outer CTE, that this one shadows."""
+def _is_recursive(body: exp.Expr, name: str, frame: Frame, clause: exp.Expr) -> bool:
+    """Without RECURSIVE, a first branch that uses the name means a table that this CTE shadows."""
     body = body.unnest()
     if not isinstance(body, exp.Union):
         return False
     first, *others = _branches(body)
-    return any(_mentions(branch, name, frame) for branch in others) and not _mentions(first, name, frame)
+    shadows = not clause.args.get("recursive") and _mentions(first, name, frame)
+    return not shadows and any(_mentions(branch, name, frame) for branch in others)
 
 
 def _bind_recursive(cte: exp.Expr, name: str, frame: Frame) -> Rel:
@@ -127,22 +130,34 @@ def _bind_recursive(cte: exp.Expr, name: str, frame: Frame) -> Rel:
     inner = with_ctes(body, frame)
     first, *others = _branches(body)
     anchor = _named(frame.query(first, inner), cte, frame)
-    seeds = [
-        Value(digest("so far", str(at)), [value], type=value.type, declared=value.declared)
-        for at, value in enumerate(anchor.values)
-    ]
+    uses: Counter[str] = Counter()
+    seeds = []
+    for value in anchor.values:
+        uses[value.fp] += 1
+        seeds.append(Value(digest("so far", value.fp, str(uses[value.fp])), (), COPY, value.type))
     control = Value("")
-    so_far = Rel(anchor.names, seeds, digest("so far"), control, unlisted=anchor.unlisted)
+    so_far = Rel(anchor.names, seeds, digest("so far", anchor.rows), control, unlisted=anchor.unlisted)
     inner = replace(inner, ctes={**inner.ctes, name: Cte(so_far, Findings())})
     branches = [(anchor, first), *((frame.query(branch, inner), branch) for branch in others)]
     rel = _modified(body, combine(body, branches, frame.session), inner)
+    next_round = dict(zip(seeds, rel.values, strict=False))
     control.inputs = [rel.control]
-    # Any column may feed any other in a later round, so all share one fingerprint of the whole.
-    whole = rel.layout()
-    for seed, value in zip(seeds, rel.values, strict=False):
-        seed.inputs = [*seed.inputs, value]
-    values = [
-        Value(digest(whole, value.fp), (value,), type=seed.type)
-        for seed, value in zip(seeds, rel.values, strict=False)
-    ]
-    return replace(rel.with_columns(rel.names[: len(values)], values), rows=whole, keys=())
+    for seed, value in next_round.items():
+        seed.inputs = [value]
+
+    def over_all_rounds(fp: str, value: Value) -> str:
+        fed_by = (seed for seed in _behind(value, frame) if seed in next_round)
+        return digest(fp, *sorted(seed.fp + next_round[seed].fp for seed in fed_by))
+
+    values = [Value(over_all_rounds(v.fp, v), (v,), COPY, v.type) for v in rel.values]
+    return replace(rel, values=values, rows=over_all_rounds(rel.rows, rel.control), keys=())
+
+
+def _behind(value: Value, frame: Frame) -> set[Value]:
+    found, pending = {value}, [value]
+    while pending:
+        fresh = [below for below in pending.pop().inputs if below not in found]
+        found.update(fresh)
+        pending += fresh
+    frame.session.spend(len(found))
+    return found

@@ -24,7 +24,7 @@ WriteKind = Literal[
 ]  # fmt: skip
 ErrorKind = Literal[
     "missing_table", "unknown_column", "ambiguous_column", "duplicate_column", "ungrouped_column",
-    "uneven_set_operation", "arity", "type",
+    "uneven_set_operation", "misplaced_aggregate", "arity", "type",
 ]  # fmt: skip
 NoteKind = Literal["unparsable", "unsupported", "limit", "unknown_table", "unresolved"]
 ClauseKind = Literal["filter", "join", "grouping", "having", "distinct", "qualify", "limit", "set_operation"]

@@ -6,33 +6,36 @@ from sqlglot import exp
 
 from callisto_dagster.sql.functions import classes, first_argument, is_string_literal
 from callisto_dagster.sql.scope import Scope
+from callisto_dagster.sql.session import Session
 from callisto_dagster.sql.tracing import tables_behind
 from callisto_dagster.sql.values import Value
 
 _TEXT, _NUMBER, _TIME, _BOOLEAN = "text", "number", "time", "boolean"
 _STRICT = ("duckdb", "postgres", "trino", "bigquery")
 
-_DATE_PARTS = "Year Quarter Month Week Day DayOfWeek DayOfMonth DayOfYear Hour Minute Second"
-_TRUNCATIONS = "DateTrunc TimestampTrunc"
-_MATH = "Abs Round Floor Ceil Sqrt Ln Exp Neg Stddev StddevPop StddevSamp Variance VariancePop"
+_DATE_PARTS = "Year Quarter Month Week Day DayOfWeek DayOfMonth DayOfYear Hour Minute Second Extract DateTrunc TimestampTrunc"
+_DATE_FUNCTIONS = "DateDiff TimestampDiff DateAdd LastDay TimeToStr Dayname TimeToUnix"
+_MATH = "Abs Round Floor Ceil Sqrt Ln Exp Pow Sign Neg Stddev StddevPop StddevSamp Variance VariancePop"
 _STRINGS = (
-    "Lower Upper Trim Substring Left Right Replace SplitPart Like ILike StartsWith Length RegexpReplace"
+    "Lower Upper Trim Substring Left Right Replace SplitPart Split Like ILike StartsWith Length Reverse Pad "
+    "StrPosition RegexpReplace RegexpExtract RegexpLike"
 )
 
 # Engines, functions, and the types that they refuse as the first argument.
 _FIRST_ARGUMENT: tuple[tuple[tuple[str, ...], str, tuple[str, ...]], ...] = (
-    ((*_STRICT, "snowflake"), f"{_TRUNCATIONS} {_DATE_PARTS} Extract", (_TEXT, _BOOLEAN)),
-    (("duckdb", "postgres", "trino", "bigquery"), f"{_DATE_PARTS} {_TRUNCATIONS} Extract", (_NUMBER,)),
-    (("duckdb", "trino", "bigquery"), "DateDiff TimestampDiff DateAdd LastDay TimeToStr", (_TEXT, _BOOLEAN)),
-    (("duckdb",), "DateDiff LastDay TimeToStr", (_NUMBER,)),
-    (_STRICT, f"Sum Avg {_MATH}", (_TEXT,)),
-    (_STRICT, _MATH, (_BOOLEAN,)),
-    ((*_STRICT, "snowflake"), "Sum Abs Sqrt Ln Exp", (_TIME,)),
-    (("duckdb",), "Round Floor Ceil Neg", (_TIME,)),
+    (_STRICT, _DATE_PARTS, (_TEXT, _NUMBER, _BOOLEAN)),
+    (("duckdb", "trino", "bigquery"), _DATE_FUNCTIONS, (_TEXT, _BOOLEAN)),
+    (_STRICT, _MATH, (_TEXT, _TIME, _BOOLEAN)),
+    (_STRICT, "Sum", (_TEXT, _TIME)),
     (("postgres", "trino", "bigquery"), "Sum", (_BOOLEAN,)),
-    (_STRICT, "Avg", (_BOOLEAN,)),
+    (_STRICT, "Avg", (_TEXT, _BOOLEAN)),
     (_STRICT, _STRINGS, (_NUMBER, _TIME, _BOOLEAN)),
+    (_STRICT, "LogicalAnd LogicalOr", (_TEXT, _NUMBER, _TIME)),
+    (("duckdb",), _DATE_FUNCTIONS, (_NUMBER,)),
     (("duckdb",), "MD5 StrToTime", (_NUMBER, _TIME, _BOOLEAN)),
+    (("duckdb",), "PercentileCont", (_TEXT, _BOOLEAN)),
+    (("snowflake",), _DATE_PARTS, (_TEXT, _BOOLEAN)),
+    (("snowflake",), "Sum Abs Sqrt Ln Exp", (_TIME,)),
     (("snowflake",), "JSONExtract", (_TEXT, _NUMBER, _TIME, _BOOLEAN)),
 )
 _REFUSED: dict[tuple[str, type], set[str]] = {}
@@ -41,12 +44,12 @@ for _engines, _names, _types in _FIRST_ARGUMENT:
         for _cls in classes(_names):
             _REFUSED.setdefault((_engine, _cls), set()).update(_types)
 
-_ARITHMETIC = classes("Add Sub Mul Div Mod")
+_ARITHMETIC = classes("Add Sub Mul Div IntDiv Mod")
 _ORDERINGS = classes("GT GTE LT LTE Between")
 _EQUALITIES = classes("EQ NEQ")
 _MIXERS = classes("Coalesce Case If Greatest Least")
 _BOTH_DATES = classes("DateDiff TimestampDiff")
-CHECKED = frozenset(cls for _, cls in _REFUSED) | _MIXERS | _ORDERINGS
+CHECKED = frozenset(cls for _, cls in _REFUSED) | _MIXERS | _ORDERINGS | {exp.In, exp.IntDiv}
 
 
 def _suspects(node: exp.Expr, inputs: Sequence[Value]) -> list[Value]:
@@ -66,18 +69,44 @@ def _refused(node: exp.Expr, inputs: Sequence[Value], engine: str) -> list[Value
     if engine not in _STRICT:
         return []
     typed = [value for value in inputs if value.type != "unknown" and not is_string_literal(value)]
-    return typed if _clash(cls, {value.type for value in typed}, engine) else []
-
-
-def _clash(cls: type, types: set[str], engine: str) -> bool:
     if cls in _ARITHMETIC:
-        # Postgres lets extensions and JSON define operators on text, so it needs the other side too.
-        on_text = _TEXT in types and (engine != "postgres" or _NUMBER in types)
-        return on_text or (_TIME in types and cls not in (exp.Add, exp.Sub))
-    if cls in _MIXERS or cls in _ORDERINGS or (cls in _EQUALITIES and engine != "duckdb"):
-        scalars = types & {_TEXT, _NUMBER, _TIME}
-        return len(scalars) > 1
-    return False
+        return typed if _bad_arithmetic(cls, inputs[0], inputs[1], engine) else []
+    compares = cls in _MIXERS or cls in _ORDERINGS or (cls in _EQUALITIES and engine != "duckdb")
+    if cls is exp.In:
+        compares = engine != "duckdb" or node.args.get("query") is not None
+    return typed if compares and _clash({value.type for value in typed}, engine) else []
+
+
+def _bad_arithmetic(cls: type, left: Value, right: Value, engine: str) -> bool:
+    types = ["unknown" if is_string_literal(value) else value.type for value in (left, right)]
+    # In Postgres, JSON and extensions have operators that take text, so there the other side must be known.
+    if _BOOLEAN in types or (_TEXT in types and (engine != "postgres" or _NUMBER in types)):
+        return True
+    if cls not in (exp.Add, exp.Sub):
+        return _TIME in types
+    if _NUMBER in types and any(type(value.node) is exp.Interval for value in (left, right)):
+        return True
+    if _NUMBER in types and any((value.declared or "").startswith("timestamp") for value in (left, right)):
+        return True
+    if cls is exp.Sub:
+        return types == [_NUMBER, _TIME]
+    return all((value.declared or "").startswith(("date", "timestamp")) for value in (left, right))
+
+
+def _clash(types: set[str], engine: str) -> bool:
+    if engine == "duckdb" and _NUMBER in types:
+        types = types - {_BOOLEAN}
+    return len(types & {_TEXT, _NUMBER, _TIME, _BOOLEAN}) > 1
+
+
+def check_union(name: str, values: Sequence[Value], node: exp.Expr, session: Session) -> None:
+    engine = session.rules.family
+    typed = [value for value in values if type(value.node) is not exp.Literal or value.type != _TEXT]
+    widens = engine == "duckdb" and any(value.type in (_TEXT, "unknown") for value in values)
+    if engine in _STRICT and not widens and _clash({value.type for value in typed}, engine):
+        types = " and ".join(sorted({value.type for value in typed} - {"unknown"}))
+        message = f"column {name} of a set operation mixes {types}"
+        session.error("type", "union", message, node, tables_behind(Value("", typed), session))
 
 
 def check_types(node: exp.Expr, inputs: Sequence[Value], scope: Scope) -> None:

@@ -61,7 +61,7 @@ class Input(Struct, eq=False):
     def unlisted(self) -> list[Unlisted]:
         return [part.changed(tags=(*part.rest.tags, *self.tags)) for part in self.rel.unlisted]
 
-    def keys(self) -> list[Key]:
+    def unique_keys(self) -> list[Key]:
         keys = list(self.rel.keys)
         for tag in self.tags if keys else ():
             keys = [frozenset(digest(tag, fp) for fp in key) for key in keys]
@@ -90,12 +90,17 @@ class Scope:
         self.aliases: Aliases | None = None
         self.windows: dict[str, exp.Expr] = {}
         self.parameters: dict[str, Value] = {}
+        self.each_column: Value | None = None
+        """What COLUMNS(...) stands for, while an expression over it is bound once for each column."""
+        self.offered: dict[str, Value] = {}
+        """The row that an upsert was to insert, for MySQL's VALUES(name)."""
         self.owners: dict[Value, tuple[Input, exp.Expr | None]] = {}
         """Each column that has been read, with its input and where it was last named."""
         self.starred: list[tuple[Input, list[Value], exp.Expr | None]] = []
         """The same for the columns that stars took, which are too many to index for every query."""
         self.rows_aggregated: str | None = None
         self.aggregates = False
+        self.windowed = False
         self.in_aggregate = False
         self.correlations = 0
         self.generators: list[Value] = []
@@ -134,8 +139,10 @@ class Scope:
             at = source.rel.index().get(name)
             if at == AMBIGUOUS:
                 self.ambiguous(name, node, [source])
-            elif at is None and source.rel.unsure(name):
-                self._unsure(name, node, [source])
+            elif at is None:
+                self.session.unlisted_names.add(name)
+                if source.rel.unsure(name):
+                    self._unsure(name, node, [source])
         self.owners[value] = (source, node)
         return value
 

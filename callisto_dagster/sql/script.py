@@ -32,8 +32,8 @@ class Script:
             session = Session(rules_of(self.dialect), lambda name: None, database, schema, explain=False)
             session.traces = False
             found = _run(self, session, target)
-            needs = dict.fromkeys(name for findings in found for name in findings.needs)
-            self._tables[key] = Tables(tuple(needs), tuple(session.bound.relations))
+            needs = {name for findings in found for name in findings.needs}
+            self._tables[key] = Tables(tuple(sorted(needs)), tuple(session.bound.relations))
         return self._tables[key]
 
     def views(self) -> list["Script"]:

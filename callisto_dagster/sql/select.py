@@ -12,6 +12,7 @@ from callisto_dagster.sql.joins import FromClause, rel_of_scope
 from callisto_dagster.sql.pivots import match_recognize
 from callisto_dagster.sql.scope import Frame, Input, Scope
 from callisto_dagster.sql.select_list import SelectList
+from callisto_dagster.sql.stars import check_named
 from callisto_dagster.sql.values import (
     COMPUTE,
     FILTER,
@@ -26,40 +27,12 @@ from callisto_dagster.sql.values import (
 )
 
 # The parts of a SELECT that are bound here, or that cannot change its result.
-_UNDERSTOOD = frozenset(
-    [
-        "with_",
-        "kind",
-        "expressions",
-        "hint",
-        "distinct",
-        "into",
-        "from_",
-        "operation_modifiers",
-        "match",
-        "laterals",
-        "joins",
-        "connect",
-        "prewhere",
-        "where",
-        "group",
-        "having",
-        "qualify",
-        "windows",
-        "order",
-        "limit",
-        "offset",
-        "locks",
-        "sample",
-        "options",
-        "cluster",
-        "distribute",
-        "sort",
-        "settings",
-        "format",
-        "for_",
-    ]
-)
+_UNDERSTOOD = frozenset({
+    "with_", "kind", "expressions", "exclude", "hint", "distinct", "into", "from_", "operation_modifiers",
+    "match", "laterals", "joins", "connect", "prewhere", "where", "group", "having", "qualify", "windows",
+    "order", "limit", "offset", "locks", "sample", "options", "cluster", "distribute", "sort", "settings",
+    "format", "for_",
+})  # fmt: skip
 
 
 def bind_select(node: exp.Expr, frame: Frame, source: exp.Expr | None = None) -> Rel:
@@ -73,12 +46,17 @@ def bind_select(node: exp.Expr, frame: Frame, source: exp.Expr | None = None) ->
     items.stage = "where"
     apply_filter(args.get("prewhere"), scope)
     apply_filter(args.get("where"), scope)
+    if (scope.aggregates or scope.windowed) and scope.frame.outer is None and scope.session.rules.family:
+        message = "an aggregate or a window cannot stand in WHERE or ON"
+        scope.session.error(
+            "misplaced_aggregate", "", message, args.get("where") or node, scope.tables(scope.inputs)
+        )
     subtotals = apply_grouping(args["group"], items) if args.get("group") else False
-    rel = _project(node, items)
+    rel, order = _project(node, items)
     if subtotals:
         # A blanked key is no longer the value that it was.
         rel.values = [tagged(value, scope.rows) for value in rel.values]
-    _finish(node, items, rel)
+    _finish(node, items, rel, order)
     return rel
 
 
@@ -108,8 +86,8 @@ def _bind_from(node: exp.Expr, scope: Scope, first: exp.Expr | None) -> None:
             scope.session.note("unsupported", key, f"the {key.upper()} clause is not understood", node)
 
 
-def _project(node: exp.Expr, items: SelectList) -> Rel:
-    """HAVING, the select list and QUALIFY."""
+def _project(node: exp.Expr, items: SelectList) -> tuple[Rel, list[Value]]:
+    """HAVING, the select list and QUALIFY. Also binds the keys of ORDER BY."""
     scope, args = items.scope, node.args
     items.stage = "late"
     if items.grouped_by is None:
@@ -123,22 +101,24 @@ def _project(node: exp.Expr, items: SelectList) -> Rel:
         filter_by(having, scope, "having")
     if items.grouped_by is not None:
         rel = items.result()
-        if scope.session.rules.checks_grouping:
-            check_grouped([*rel.values, *having], items)
     tests = bind_tests(args["qualify"].this, scope) if args.get("qualify") else []
+    order = bind_order(args["order"], items, rel) if args.get("order") else []
+    if items.grouped_by is not None and scope.session.rules.checks_grouping:
+        check_grouped([*rel.values, *having, *tests, *order], items)
     scope.keys = [*scope.keys, *scope.ranks][:MAX_KEYS] if scope.ranks else scope.keys
     if tests:
         filter_by(tests, scope, "qualify")
     if scope.generators:
         scope.rows, scope.keys = digest(scope.rows, *sorted({value.fp for value in scope.generators})), []
         scope.controls.append(Value("", scope.generators, JOIN))
-    return rel
+    return rel, order
 
 
-def _finish(node: exp.Expr, items: SelectList, rel: Rel) -> None:
+def _finish(node: exp.Expr, items: SelectList, rel: Rel, order: list[Value]) -> None:
     """DISTINCT, ORDER BY and LIMIT."""
     scope, args = items.scope, node.args
-    order = bind_order(args["order"], items, rel) if args.get("order") else []
+    if args.get("exclude"):
+        _exclude(args["exclude"], rel, scope)
     if order:
         scope.order = digest(*[key.fp for key in order])
     if distinct := args.get("distinct"):
@@ -154,16 +134,26 @@ def _finish(node: exp.Expr, items: SelectList, rel: Rel) -> None:
         _pack(node, rel)
 
 
+def _exclude(nodes: list[exp.Expr], rel: Rel, scope: Scope) -> None:
+    """Redshift's EXCLUDE applies to the whole select list."""
+    names = {scope.session.name(node): node for node in nodes}
+    for name, node in names.items():
+        check_named(name, node, rel, scope, scope.inputs)
+    kept = rel.without(set(names))
+    rel.names, rel.values, rel.unlisted, rel.positions = kept.names, kept.values, kept.unlisted, None
+
+
 def _pack(node: exp.Expr, rel: Rel) -> None:
     """BigQuery's SELECT AS STRUCT in an expression, and T-SQL's FOR XML and FOR JSON, give one column."""
     if node.args.get("for_"):
         row = whole_row(rel.names, rel.everything(), None)
         value = Value(digest(row.fp, rel.rows, rel.order, str(node.args["for_"])), (row,), COMPUTE, "text")
-        rel.names, rel.values, rel.unlisted = ["_col0"], [value], ()
+        rel.names, rel.values, rel.unlisted, rel.positions = ["_col0"], [value], (), None
     elif not isinstance(node.parent, exp.Subquery | exp.Array):
         return
     elif isinstance(node.parent, exp.Array) or not isinstance(node.parent.parent, exp.From | exp.Join):
-        rel.names, rel.values, rel.unlisted = ["_col0"], [whole_row(rel.names, rel.everything(), None)], ()
+        row = whole_row(rel.names, rel.everything(), None)
+        rel.names, rel.values, rel.unlisted, rel.positions = ["_col0"], [row], (), None
 
 
 def _output_key(node: exp.Expr, items: SelectList, rel: Rel) -> Value:

@@ -6,11 +6,12 @@ from typing import Literal
 from msgspec import Struct
 from sqlglot import exp
 
+from callisto_dagster.sql.conditions import is_computed_later
 from callisto_dagster.sql.constructs import identifier_parts, is_identifier_call
 from callisto_dagster.sql.expressions import bind_expression
 from callisto_dagster.sql.fingerprint import digest
 from callisto_dagster.sql.scope import Scope
-from callisto_dagster.sql.stars import check_width, expand_star, is_star
+from callisto_dagster.sql.stars import check_width, expand_star, is_star, spread
 from callisto_dagster.sql.table_functions import bind_table_function
 from callisto_dagster.sql.values import Rel, Unlisted, Value
 
@@ -39,6 +40,7 @@ class SelectList:
                 self._aliased.setdefault(item.name, at)
         self._named = {item.name: at for at, item in reversed(list(enumerate(self.items)))}
         self._before = len(self.items)
+        self._spreads = scope.session.dialect == "duckdb"
         scope.aliases = self.meaning
 
     def _name(self, node: exp.Expr, at: int) -> str:
@@ -60,11 +62,22 @@ class SelectList:
             return None
         if column is None and self._is_surely_a_column(name):
             return None
-        item = self.items[at]
+        value = self._usable(at)
+        return None if column is None and self._is_surely_a_column(name) else value
+
+    def _usable(self, at: int) -> Value | None:
+        """An item's value, unless it aggregates and the name stands where no aggregate may."""
+        scope = self.scope
+        if self.stage in ("select", "late") and not scope.in_aggregate:
+            return self.value(at)
+        before = (scope.aggregates, scope.windowed)
         value = self.value(at)
-        if self.stage == "join":
-            item.value = None  # later joins change what its columns mean
-        return None if column is None and self.stage != "join" and self._is_surely_a_column(name) else value
+        too_late = (scope.aggregates or scope.windowed) and is_computed_later(value, scope)
+        if self.stage == "join" or (too_late and self.stage in ("where", "group")):
+            # What was bound on the way saw rows and columns that later clauses still change.
+            self.forget()
+            scope.aggregates, scope.windowed = before
+        return None if too_late else value
 
     def _sees_aliases(self, at: int) -> bool:
         rules = self.scope.session.rules
@@ -103,13 +116,17 @@ class SelectList:
         """The columns of an item that gives several; None for an ordinary one."""
         item = self.items[at]
         node = item.node
-        if item.columns is None and type(node) is not exp.Alias:
+        if item.columns is None and (type(node) is not exp.Alias or self._spreads):
             state = (self.stage, self._before)
             self.stage, self._before = "select", at
             if is_star(node):
                 item.columns = expand_star(node, self.scope, bind_expression)
-            elif type(node) is exp.Aliases or (isinstance(node, exp.Explode) and _is_spark(self.scope)):
+            elif type(node) is exp.Aliases or (
+                isinstance(node, exp.Explode) and _names_generated(self.scope)
+            ):
                 item.columns = _generated(node, self.scope)
+            elif self._spreads and item.value is None:
+                item.columns = spread(node, self.scope, bind_expression)
             self.stage, self._before = state
         return item.columns
 
@@ -169,8 +186,8 @@ class SelectList:
         return rel
 
 
-def _is_spark(scope: Scope) -> bool:
-    return scope.session.dialect in ("spark", "spark2", "databricks", "hive")
+def _names_generated(scope: Scope) -> bool:
+    return scope.session.dialect in ("spark", "spark2", "databricks", "hive", "duckdb")
 
 
 def _generated(node: exp.Expr, scope: Scope) -> Rel:

@@ -77,6 +77,8 @@ class Session:
         self.in_lookup = False
         self.variables: dict[str, Value] = {}
         self.functions: dict[str, str] = {}
+        self.unlisted_names: set[str] = set()
+        """The names that have been read from open relations."""
         self.resolved: dict[int, Value] = {}
         self.selected_at: dict[str, int] = {}
         self._lookup = lookup

@@ -7,6 +7,8 @@ from sqlglot import exp
 from callisto_dagster.sql.conditions import describe
 from callisto_dagster.sql.expressions import bind_all
 from callisto_dagster.sql.fingerprint import digest
+from callisto_dagster.sql.records import CoarseType
+from callisto_dagster.sql.refusals import check_union
 from callisto_dagster.sql.renaming import by_position
 from callisto_dagster.sql.scope import Frame, Scope
 from callisto_dagster.sql.session import Session
@@ -61,8 +63,12 @@ def combine(node: exp.Expr, branches: Sequence[Branch], session: Session) -> Rel
     # In an open branch any column may have moved, so its whole layout counts.
     marks = [rel.layout() if rel.unlisted and not by_name else rel.rows for rel in rels]
     controls = [rel.control for rel in rels]
+    for name, column in zip(names, zip(*rows, strict=True), strict=True) if session.rules.family else ():
+        check_union(name, column, branches[1][1], session)
     if type(node) is exp.Union:
         result = _union(names, rels, rows, marks, is_open)
+        for value in result.values if session.dialect == "duckdb" else ():
+            value.type = _widened(value)
     else:
         compared = [*(v for row in rows for v in row), *(p.all() for rel in rels for p in rel.unlisted)]
         fp = digest(_operator(node), *marks, *[value.fp for value in compared])
@@ -83,6 +89,14 @@ def combine(node: exp.Expr, branches: Sequence[Branch], session: Session) -> Rel
             session, "set_operation", f"{_operator(node)} of {len(rels)} queries", [], [], branches[1][1]
         )
     return result
+
+
+def _widened(value: Value) -> CoarseType:
+    """DuckDB turns a union of text and anything else into text."""
+    types = {branch.type for branch in value.inputs}
+    if "text" in types and "semi-structured" not in types:
+        return "text"
+    return "number" if types == {"number", "boolean"} else value.type
 
 
 def _union(

@@ -151,6 +151,29 @@ def _matching(node: exp.Expr, scope: Scope, bind: Binder) -> Rel:
     return _only(rel, keep, chooser.sql())
 
 
+def spread(node: exp.Expr, scope: Scope, bind: Binder) -> Rel | None:
+    """DuckDB repeats an expression over COLUMNS(...) for each column. None if it has no such part."""
+    parts = node.dfs(prune=lambda part: isinstance(part, exp.Query))
+    chooser = next(
+        (part for part in parts if type(part) is exp.Columns and not part.args.get("unpack")), None
+    )
+    if type(node) in (exp.Like, exp.ILike, exp.SimilarTo, exp.Glob) and is_star(node.this):
+        scope.session.note(
+            "unsupported", "*", "a star that is matched against a pattern is not understood", node
+        )
+    if chooser is None:
+        return None
+    rel = expand_star(chooser, scope, bind)
+    if rel.unlisted or re.search(r"\\[1-9]", node.alias):
+        scope.session.note("unsupported", "columns", "this form of COLUMNS(...) is not understood", node)
+    values = []
+    for value in rel.values:
+        scope.each_column = value
+        values.append(bind(node, scope))
+    scope.each_column = None
+    return rel.with_columns([node.alias.lower().replace("\\0", name) or name for name in rel.names], values)
+
+
 def _only(rel: Rel, keep: Callable[[str], object], pattern: str) -> Rel:
     kept = [at for at, name in enumerate(rel.names) if keep(name)]
     rel = rel.with_columns([rel.names[at] for at in kept], [rel.values[at] for at in kept])
@@ -172,7 +195,7 @@ def _modified(rel: Rel, star: exp.Expr, scope: Scope, inputs: list[Input], bind:
     replaced = {name_of(node.args["alias"]): node for node in args.get("replace") or () if node.alias}
     renamed = {name_of(node.this): node for node in args.get("rename") or () if node.alias}
     named = {**{name_of(node): node for node in excluded}, **replaced, **renamed}
-    present = {name: _check_named(name, node, rel, scope, inputs) for name, node in named.items()}
+    present = {name: check_named(name, node, rel, scope, inputs) for name, node in named.items()}
     _check_qualified(star, scope, bind)
     dropped = set(map(name_of, excluded))
     columns = [*zip(rel.names, rel.values, strict=True)]
@@ -189,11 +212,13 @@ def _modified(rel: Rel, star: exp.Expr, scope: Scope, inputs: list[Input], bind:
 
 def _check_qualified(star: exp.Expr, scope: Scope, bind: Binder) -> None:
     for node in star.args.get("except_") or ():
-        if node.args.get("table"):
-            bind(node, scope)
+        if node.args.get("table") and bind(node, scope).path:
+            scope.session.note(
+                "unsupported", "except", "leaving out a field of a struct is not understood", node
+            )
 
 
-def _check_named(name: str, node: exp.Expr, rel: Rel, scope: Scope, inputs: list[Input]) -> Value | None:
+def check_named(name: str, node: exp.Expr, rel: Rel, scope: Scope, inputs: list[Input]) -> Value | None:
     value = rel.get(name)
     if value is None and not (node.arg_key == "rename" and scope.session.dialect == "duckdb"):
         clause = {"except_": "EXCLUDE"}.get(node.arg_key or "", (node.arg_key or "").upper())

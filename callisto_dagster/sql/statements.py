@@ -16,7 +16,7 @@ from callisto_dagster.sql.scope import Frame, Scope
 from callisto_dagster.sql.session import Session
 from callisto_dagster.sql.table_names import location_at, name_parts, table_named
 from callisto_dagster.sql.tracing import export
-from callisto_dagster.sql.updates import bind_delete, bind_update
+from callisto_dagster.sql.updates import bind_delete, bind_update, changed_rows
 from callisto_dagster.sql.values import Rel, Value, opaque
 from callisto_dagster.sql.writing import store
 
@@ -43,10 +43,18 @@ def _query(node: exp.Expr, frame: Frame) -> Rel:
     if name is None or returning is None:
         return opaque(digest(node.key))
     table = node.this.this if isinstance(node.this, exp.Schema) else node.this
+    if frame.session.dialect in ("tsql", "fabric"):
+        frame.session.note(
+            "unsupported", "output", "reading the OUTPUT of a change is not understood", returning
+        )
+        return opaque(digest(node.key))
     select = exp.Select(
         expressions=[n.copy() for n in returning.expressions], from_=exp.From(this=table.copy())
     )
-    return bind_query(select, frame)
+    rel = bind_query(select, frame)
+    if isinstance(node, exp.Delete | exp.Update):
+        rel.control = Value("", [rel.control, *changed_rows(node, frame).controls])
+    return rel
 
 
 def bind_statement(node: exp.Expr, session: Session, target: str | None, scratch: bool) -> None:
@@ -76,7 +84,7 @@ def bind_statement(node: exp.Expr, session: Session, target: str | None, scratch
 def into_of(node: exp.Expr) -> exp.Expr | None:
     while isinstance(node, exp.SetOperation | exp.Subquery):
         node = node.this
-    return node.args.get("into")
+    return node.args.get("into") if isinstance(node, exp.Select) else None
 
 
 def _bind_result(node: exp.Expr, frame: Frame, target: str | None, scratch: bool) -> None:

@@ -111,14 +111,16 @@ def _flatten(call: exp.Expr, scope: Scope, names: Sequence[str]) -> Rel:
 
 def explode(call: exp.Expr, scope: Scope, names: Sequence[str]) -> Rel:
     """Spark's explode and posexplode, over an array or a map."""
-    source = bind_expression(call.this, scope)
-    array = Value(digest(call.key, source.fp), (source,), CARRY, node=call)
+    source, *options = bind_all([call.this, *call.expressions], scope)
+    array = Value(
+        digest(call.key, source.fp, *[option.fp for option in options]), (source,), CARRY, node=call
+    )
     placed = isinstance(call, exp.Posexplode)
     is_map = len(names) - placed == 2 if names else (source.declared or "").startswith("map")
     labels = [*(["pos"] if placed else []), *(["key", "value"] if is_map else ["col"])]
     values = [_element(array) if label in ("col", "value") else _derived(array, label) for label in labels]
     rel = _rows_of(array, [*names[: len(labels)], *labels[len(names) :]], values)
-    if not names and not source.declared:
+    if not names and (not source.declared or scope.session.dialect == "duckdb"):
         rel.unlisted = (Unlisted(Rest(None, array.fp, position=len(labels)), _element(array)),)
     return rel
 

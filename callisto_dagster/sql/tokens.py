@@ -1,4 +1,4 @@
-"""Cuts a script into statements, and mends those that sqlglot would refuse or leave unread."""
+"""Cuts a script into statements, and finds places in them without parsing."""
 
 import re
 from collections.abc import Iterator
@@ -12,7 +12,6 @@ _OPENERS = frozenset({T.L_PAREN, T.L_BRACKET, T.L_BRACE, T.CASE})
 _CLOSERS = frozenset({T.R_PAREN, T.R_BRACKET, T.R_BRACE, T.END})
 # A run of these nests without any bracket.
 _PREFIXES = frozenset({T.NOT, T.DASH, T.PLUS, T.TILDE, T.LT, T.ARRAY, T.STRUCT, T.BEGIN, T.INTERVAL})
-_OPERANDS = frozenset({T.VAR, T.IDENTIFIER, T.NUMBER, T.R_PAREN, T.R_BRACKET})
 _QUOTED = frozenset({T.STRING, T.IDENTIFIER, T.RAW_STRING, T.HEREDOC_STRING, T.NATIONAL_STRING})
 STARTERS = frozenset(
     [
@@ -82,76 +81,12 @@ def top_level(tokens: Tokens) -> Iterator[int]:
             depth -= 1
 
 
-def made(kind: TokenType, text: str, like: Token) -> Token:
-    return Token(kind, text, like.line, like.col, like.start, like.end)
-
-
-def with_plain_markers(tokens: Tokens) -> Tokens:
-    """Python's `%(day)s` and `%s` become `:day` and `:s`, which every dialect reads."""
-    mended: Tokens = []
-    at = 0
-    while at < len(tokens):
-        token = tokens[at]
-        width = 0
-        if token.token_type is T.MOD:
-            if [word(tokens, at + n) for n in (1, 3, 4)] in (["(", ")", "S"], ["(", ")", "D"]):
-                width = 5
-            elif word(tokens, at + 1) in ("S", "D") and tokens[at + 1].start == token.end + 1:
-                width = 0 if mended and mended[-1].token_type in _OPERANDS else 2
-        if width:
-            name = tokens[at + (2 if width == 5 else 1)]
-            marker = [made(T.COLON, ":", token), made(T.VAR, name.text, name)]
-            needs_list = word(mended, -1) == "IN"
-            mended += (
-                [made(T.L_PAREN, "(", token), *marker, made(T.R_PAREN, ")", name)] if needs_list else marker
-            )
-        else:
-            mended.append(token)
-        at += width or 1
-    return mended
-
-
 def body_start(tokens: Tokens) -> int | None:
     """Where the statement or query after a definition's AS begins."""
     for at in top_level(tokens):
         if word(tokens, at) == "AS" and word(tokens, at + 1) in (*STARTERS, "(", "CALL", "EXECUTE"):
             return at + 1
     return None
-
-
-def without_options(tokens: Tokens) -> Tokens | None:
-    """A CREATE TABLE or VIEW, less what stands between its name or columns and its query."""
-    kind = next((at for at in range(1, 12) if word(tokens, at) in ("TABLE", "VIEW")), None)
-    if kind is None:
-        return None
-    kept = {"OR", "REPLACE", "TEMP", "TEMPORARY", "MATERIALIZED", "DYNAMIC"}
-    head = [tokens[0], *(tokens[at] for at in range(1, kind) if word(tokens, at) in kept)]
-    end = kind + (5 if word(tokens, kind + 1) == "IF" else 2)
-    while word(tokens, end) in (".", "-"):
-        end += 2
-    head += tokens[kind:end]
-    body = body_start(tokens)
-    if word(tokens, end) == "(":
-        close = next((at for at in top_level(tokens) if at > end), len(tokens))
-        head += _bare_columns(tokens[end:close]) if body else tokens[end:close]
-    elif body is None:
-        return None
-    if body is None:
-        return head
-    query = tokens[body - 1 :]
-    options = (at for at in top_level(query) if at > 1 and word(query, at) == "WITH")
-    last = next(
-        (at for at in options if word(query, at + 1) in ("NO", "DATA", "CHECK", "CASCADED", "LOCAL", "READ")),
-        len(query),
-    )
-    return head + query[:last]
-
-
-def _bare_columns(listed: Tokens) -> Tokens:
-    """`(a INT WITH TAG (...), b)` as `(a, b)`."""
-    inside = listed[1:-1]
-    commas = [at for at in top_level(inside) if inside[at].token_type is T.COMMA]
-    return [listed[0], *inside[:1], *(token for at in commas for token in inside[at : at + 2]), listed[-1]]
 
 
 def split_unmarked(tokens: Tokens) -> list[Tokens]:

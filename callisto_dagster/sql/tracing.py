@@ -23,17 +23,25 @@ Route = tuple[int, Path, bool]
 _PLAIN: Route = (COPY, (), False)
 
 
+def _fills(member: Value, field: str) -> bool:
+    return member.field is None or ANY_FIELD in (field, member.field) or field.lower() == member.field.lower()
+
+
 def _through(value: Value, route: Route) -> Route | None:
     """The route as this value's inputs see it; None if they fill another field than the one wanted."""
     role, path, masked = route
-    if value.role >= COMPUTE:
+    if value.role >= COMPUTE and value.field is None:
         path = ()
     elif value.path:
         path = (*value.path, *path) if len(path) < _LONGEST_PATH else ()
     elif path and value.field is not None:
-        if ANY_FIELD not in (path[0], value.field) and path[0].lower() != value.field.lower():
+        if not _fills(value, path[0]):
             return None
         path = path[1:]
+    elif (
+        path and value.inputs and value.inputs[0].field and not any(_fills(v, path[0]) for v in value.inputs)
+    ):
+        path = ()  # a cast or a union has renamed the struct's fields, so any of them may be meant
     if role >= JOIN:
         return role, path, False
     return max(role, value.role), path, (masked or value.masked) and value.role < JOIN
@@ -104,13 +112,15 @@ def _computation(value: Value) -> exp.Expr | None:
     seen = set()
     while value.node is None and value.role == COPY and value.inputs and value not in seen:
         seen.add(value)
-        value = value.inputs[-1] if value.inputs[0].fp == "" else value.inputs[0]
+        value = value.inputs[0]
     return value.node
 
 
 def export(name: str, rel: Rel, session: Session) -> Relation:
     if not session.traces:
-        return Relation(name, tuple(map(Column, rel.names, [v.fp for v in rel.values])), rest=_rest(rel))
+        return Relation(
+            name, tuple(map(Column, rel.names, [v.fp for v in rel.values])), rel.rows, rest=_rest(rel)
+        )
     columns = [
         Column(column, value.fp, value.type, value.declared, sources_of(value, session))
         for column, value in zip(rel.names, rel.values, strict=True)
@@ -118,7 +128,7 @@ def export(name: str, rel: Rel, session: Session) -> Relation:
     if session.explain:
         columns = [_explained(*pair, session) for pair in zip(columns, rel.values, strict=True)]
     row_sources = sources_of(rel.control, session)
-    return Relation(name, tuple(columns), rel.rows, row_sources, _named_keys(rel), _rest(rel))
+    return Relation(name, tuple(columns), rel.rows, row_sources, _named_keys(rel, session), _rest(rel))
 
 
 def _rest(rel: Rel) -> tuple[Rest, ...]:
@@ -131,10 +141,13 @@ def _explained(column: Column, value: Value, session: Session) -> Column:
     return replace(column, expression=session.words.of(node) if node else "", line=line)
 
 
-def _named_keys(rel: Rel) -> tuple[tuple[str, ...], ...]:
+def _named_keys(rel: Rel, session: Session) -> tuple[tuple[str, ...], ...]:
     if not rel.keys:
         return ()
     names = {value.fp: name for name, value in zip(reversed(rel.names), reversed(rel.values), strict=True)}
+    for name in session.unlisted_names - rel.index().keys() if rel.unlisted else ():
+        if value := rel.unlisted_value(name):
+            names.setdefault(value.fp, name)
     kept = {key for key in rel.keys if key <= names.keys()}
     smallest = (key for key in kept if not any(other < key for other in kept))
     return tuple(sorted(tuple(sorted(names[fp] for fp in key)) for key in smallest))

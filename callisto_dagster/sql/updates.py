@@ -132,7 +132,7 @@ def _named_again(target: exp.Expr, items: Sequence[exp.Expr], session: Session) 
     return next(by_alias, None) or next(by_name, None)
 
 
-def _changed_rows(
+def _bind_tables(
     node: exp.Expr, target: exp.Expr, items: Sequence[exp.Expr], frame: Frame
 ) -> tuple[Scope, exp.Expr]:
     """Binds the tables and the filter of an UPDATE or a DELETE. Also gives the table that is its target."""
@@ -150,6 +150,12 @@ def _changed_rows(
     scope.order = digest(*[key.fp for key in order])
     apply_limit(node, scope, order)
     return scope, again or target
+
+
+def changed_rows(node: exp.Expr, frame: Frame) -> Scope:
+    """The rows that an UPDATE or a DELETE touches, as RETURNING gives them."""
+    items = [node.args["from_"].this] if node.args.get("from_") else node.args.get("using") or []
+    return _bind_tables(node, node.this, items, with_ctes(node, frame))[0]
 
 
 def _changes(table: exp.Expr, scope: Scope) -> Changes | None:
@@ -173,7 +179,7 @@ def _changes(table: exp.Expr, scope: Scope) -> Changes | None:
 def bind_update(node: exp.Expr, frame: Frame) -> None:
     frame = with_ctes(node, frame)
     items = [node.args["from_"].this] if node.args.get("from_") else []
-    scope, target = _changed_rows(node, node.this, items, frame)
+    scope, target = _bind_tables(node, node.this, items, frame)
     # MySQL may set columns of any of the joined tables.
     joined = _tables_in([node.this])[1:]
     groups: dict[int, tuple[exp.Expr, list[exp.Expr]]] = {}
@@ -199,7 +205,7 @@ def bind_delete(node: exp.Expr, frame: Frame) -> None:
     named = node.args.get("tables") or []
     items = [*([node.this] if node.this and named else []), *(node.args.get("using") or ())]
     for target in named or [node.this]:
-        scope, table = _changed_rows(node, target, items, frame)
+        scope, table = _bind_tables(node, target, items, frame)
         if changes := _changes(table, scope):
             changes.steps.append(digest("delete", scope.rows))
             changes.store("delete")

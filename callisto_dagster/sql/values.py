@@ -111,6 +111,12 @@ class Rel(Struct, eq=False):
     def with_columns(self, names: list[str], values: list[Value]) -> "Rel":
         return replace(self, names=names, values=values, positions=None)
 
+    def without(self, names: set[str]) -> "Rel":
+        kept = [at for at, name in enumerate(self.names) if name not in names]
+        unlisted = [part.changed(lacks=part.rest.lacks | names, position=0) for part in self.unlisted]
+        values = [self.values[at] for at in kept]
+        return Rel([self.names[at] for at in kept], values, self.rows, self.control, unlisted=unlisted)
+
     def everything(self) -> list[Value]:
         return [*self.values, *(part.all() for part in self.unlisted)] if self.unlisted else self.values
 
