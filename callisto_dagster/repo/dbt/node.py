@@ -9,10 +9,10 @@ from callisto_dagster.repo.dbt.project import DbtProject
 from callisto_dagster.repo.sandbox.messages import Failure, Name
 from callisto_dagster.repo.yaml_file import Entry, entries, entry, listed
 
-HOOKS = ("pre_hook", "post_hook")
+_HOOKS = ("pre_hook", "post_hook")
 _SYNONYMS = {"pre-hook": "pre_hook", "post-hook": "post_hook", "project": "database", "dataset": "schema"}
 _SYNONYMS |= {"catalog": "database", "target_project": "target_database", "target_dataset": "target_schema"}
-_APPENDED = (*HOOKS, "tags")
+_APPENDED = (*_HOOKS, "tags")
 _MERGED = ("meta", "column_types", "quoting", "contract", "snapshot_meta_column_names")
 _WORDS_ONLY = ("description", "docs", "persist_docs")
 
@@ -57,6 +57,11 @@ class Node:
     @property
     def meta(self) -> dict[str, Any]:
         return entry(self.properties.get("meta")) | entry(self.config.get("meta"))
+
+    @property
+    def hooks(self) -> list[str]:
+        hooks = [hook for key in _HOOKS for hook in self.config.get(key, ())]
+        return [str(hook.get("sql", "") if isinstance(hook, dict) else hook) for hook in hooks]
 
     def as_model(self) -> dict[str, Any]:
         """The node as templates see it, in `model` and `graph`."""
@@ -107,7 +112,7 @@ def resolve_config(project: DbtProject, node: Node, inline: Iterable[dict[str, A
     def written(layers: Iterable[dict[str, Any]]) -> list[dict[str, Any]]:
         return [
             {
-                key: value if _SYNONYMS.get(key, key) in HOOKS else project.evaluate(value, package.name)
+                key: value if _SYNONYMS.get(key, key) in _HOOKS else project.evaluate(value, package.name)
                 for key, value in layer.items()
                 if key not in _WORDS_ONLY
             }

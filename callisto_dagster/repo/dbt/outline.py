@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from pathlib import PurePosixPath
 
 from callisto_dagster.repo.dbt.blocks import blocks
+from callisto_dagster.repo.dbt.naming import give_names
 from callisto_dagster.repo.dbt.node import Node, resolve_config
 from callisto_dagster.repo.dbt.package import Package
 from callisto_dagster.repo.dbt.project import DbtProject, quoting
@@ -12,9 +13,6 @@ from callisto_dagster.repo.part import UnreadableError, read_text
 from callisto_dagster.repo.sandbox.messages import Failure, Name
 from callisto_dagster.repo.yaml_file import Entry, entries, entry, listed
 
-_NAMES = "\x1f".join(
-    f"{{{{ generate_{part}_name(model.config.{part}, model) }}}}" for part in ("database", "schema", "alias")
-)
 _PYTHON_MODEL = Failure("it is a Python model, and Python is never run", "Check its readers by hand.")
 
 
@@ -26,9 +24,8 @@ def outline(project: DbtProject) -> list[Node]:
             _configure(project, node)
             if node.enabled:
                 nodes.append(node)
-                if node.kind != "test":
-                    node.own_name = node.relation = _name(project, node)
         nodes += [node for node in _sources(project, package) if node.enabled]
+    give_names(project, [node for node in nodes if node.kind not in ("test", "source")])
     return nodes
 
 
@@ -185,22 +182,3 @@ def _configure(project: DbtProject, node: Node) -> None:
         if reply.failure and (reply.failure.stopped or ("config(" in node.text and not any(inline))):
             node.failure = reply.failure
     node.config = resolve_config(project, node, inline)
-
-
-def _name(project: DbtProject, node: Node) -> Name:
-    reply = project.parse(_NAMES, node.package.name, node.as_model())
-    parts = [part.strip() for part in reply.text.split("\x1f")]
-    target = project.target.values
-    if len(parts) != 3:
-        failure = reply.failure or Failure("its name is not valid", "Fix the macro.")
-        node.failure = node.failure or Failure(f"it cannot be named, since {failure.reason}", failure.remedy)
-        parts = [target["database"], target["schema"], node.name]
-        if earlier := project.earlier and project.earlier.names.get(node.unique_id):
-            return earlier
-    database, schema, identifier = (None if part in ("", "None") else part for part in parts)
-    return Name(
-        str(node.config.get("target_database") or database or target["database"]),
-        str(node.config.get("target_schema") or schema or target["schema"]),
-        identifier or node.name,
-        quoting(node.config.get("quoting"), project.scope.quoted),
-    )

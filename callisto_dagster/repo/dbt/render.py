@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from callisto_dagster.model.code import ColumnsOf, Definition, Mode, Rendering, Unreadable, Variant
 from callisto_dagster.repo.dbt.link import keys_of
 from callisto_dagster.repo.dbt.manifest import Manifests
-from callisto_dagster.repo.dbt.node import HOOKS, Node
+from callisto_dagster.repo.dbt.node import Node
 from callisto_dagster.repo.dbt.project import DbtProject
 from callisto_dagster.repo.dbt.snapshot import snapshot_sql
 from callisto_dagster.repo.part import digest
@@ -16,7 +16,6 @@ from callisto_dagster.repo.sandbox.dbt_objects import relation_sql
 from callisto_dagster.repo.sandbox.messages import DbtJob, Failure, Reply
 from callisto_dagster.repo.sandbox.opaque import PROVIDE_PACKAGE, opaque_function
 from callisto_dagster.repo.sql_shape import misplaced_macro, result_columns
-from callisto_dagster.repo.yaml_file import entry, listed
 
 _MAX_COLUMN_ROUNDS = 20
 
@@ -30,7 +29,7 @@ class Renderer:
 
     def fingerprint(self, node: Node) -> str:
         project = self._project
-        usage = project.symbols.usage(f"{node.text} {node.config}")
+        usage = project.symbols.usage(node.text)
         return digest(
             node.text,
             node.as_model(),
@@ -38,7 +37,8 @@ class Renderer:
             node.failure,
             [project.relations.get(key) for key in node.keys],
             usage.digest,
-            usage.reads_graph and digest(self._graph),
+            [project.symbols.usage(hook).digest for hook in node.hooks],
+            usage.reads_graph and self._graph_digest,
             project.settings_digest,
         )
 
@@ -112,9 +112,7 @@ class Renderer:
         )
 
     def _hooks(self, node: Node, definition: Definition) -> list[Variant]:
-        hooks = [hook for key in HOOKS for hook in listed(node.config.get(key))]
-        texts = [str(entry(hook).get("sql", "") if isinstance(hook, dict) else hook) for hook in hooks]
-        replies = [self.run(node, text, definition.fingerprint, lambda _: None) for text in texts]
+        replies = [self.run(node, text, definition.fingerprint, lambda _: None) for text in node.hooks]
         return [Variant("hook", reply.text, (node.line,)) for reply in replies if reply.text.strip()]
 
     def _finished(self, node: Node, sql: str) -> str:
@@ -177,6 +175,10 @@ class Renderer:
             parents = {"depends_on": {"nodes": [ids[key] for key in node.keys if key in ids], "macros": []}}
             graph["sources" if node.kind == "source" else "nodes"][node.unique_id] = node.as_model() | parents
         return msgspec.msgpack.encode(graph)
+
+    @cached_property
+    def _graph_digest(self) -> str:
+        return digest(self._graph)
 
     @cached_property
     def _relation_sql(self) -> dict[str, str]:

@@ -98,7 +98,7 @@ def _database(values: dict[str, str]) -> str | None:
 
 
 def _dialect(adapter: str) -> str:
-    from callisto_dagster.sql.dialects import dialect_name  # late, so that the sandbox never loads sqlglot
+    from callisto_dagster.sql import dialect_name  # late, so that the sandbox never loads sqlglot
 
     try:
         return dialect_name(_DIALECTS.get(adapter, adapter))

@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 from callisto_dagster.repo.dbt.blocks import builtin_macros
@@ -12,10 +13,19 @@ from callisto_dagster.repo.part import WORD, digest
 from callisto_dagster.repo.sandbox.messages import Project, ref_key, source_key
 
 _COMMENT = re.compile(r"\{#.*?(?:#\}|\Z)", re.DOTALL)
+_STRING = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 _DECLARES = re.compile(r"\b(ref|source|config)(?:\.set)?\s*+\(")
 # A call's brackets, with strings and up to one more level of brackets inside.
-_PLAIN = r"""[^()'"]++|'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
+_PLAIN = rf"""[^()'"]++|{_STRING}"""
 _ARGUMENTS = re.compile(rf"\((?:{_PLAIN}|\((?:{_PLAIN})*+\))*+\)", re.DOTALL)
+# A Jinja tag; or all the rest of the text, where its end is not clear.
+_FLAT = rf"""[^{{}}'"]++|{_STRING}"""
+_TAG = re.compile(
+    r"\{#.*?(?:#\}|\Z)"
+    rf"|(\{{\{{(?:{_FLAT}|\{{(?:{_FLAT}|\{{(?:{_FLAT})*+\}})*+\}})*+\}}\}}"
+    rf"""|\{{%(?:[^%'"]++|{_STRING}|%(?!\}}))*+%\}}|\{{[{{%].*)""",
+    re.DOTALL,
+)
 _COMPUTED_NAME = re.compile(r"""\b(?:var|dispatch)\s*+\(\s*+(?!['"][^'"]*+['"]\s*+[,)])|\bcontext\s*+[.\[]""")
 _GRAPH = re.compile(r"\bgraph\s*+[.\[]")
 _CONSTANTS = {"true": True, "false": False, "none": None}
@@ -48,42 +58,49 @@ class Symbols:
         for package, macros in packages:
             for name, text in macros.items():
                 for word in {name, name.partition("__")[2] or name}:
-                    self._texts[word].append(f"{_COMMENT.sub('', text)} {digest(package)}")
+                    self._texts[word].append(f"{package} {_COMMENT.sub('', text)}")
         for package, variables in project.variables.items():
             for name, value in variables.items():
                 for word in WORD.findall(name)[-1:]:
-                    self._texts[word].append(f"{value!r} {digest(package, name)}")
+                    self._texts[word].append(f"{package} {name} {type(value)} {value}")
         for name, version in project.package_versions.items():
-            self._texts[name].append(digest(version))
+            self._texts[name].append(version)
         self._calls: dict[str, frozenset[str]] = {}
         self._usages: dict[frozenset[str], Usage] = {}
 
     def usage(self, text: str) -> Usage:
-        words = self._named_in(text)
+        code = _tags(text)
+        words = self._named_in(code)
         if words not in self._usages:
             texts = [text for word in sorted(self._reached(words)) for text in sorted(self._texts[word])]
-            whole = "\n".join(texts)
+            called = "\n".join(map(_tags, texts))
             self._usages[words] = Usage(
-                digest(whole), bool(_DECLARES.search(whole)), bool(_GRAPH.search(whole)), _asks_mode(whole)
+                digest(texts), bool(_DECLARES.search(called)), bool(_GRAPH.search(called)), _asks_mode(called)
             )
         found = self._usages[words]
-        reads_graph = found.reads_graph or bool(_GRAPH.search(text))
-        return Usage(found.digest, found.declares, reads_graph, found.is_incremental or _asks_mode(text))
+        reads_graph = found.reads_graph or bool(_GRAPH.search(code))
+        return Usage(found.digest, found.declares, reads_graph, found.is_incremental or _asks_mode(code))
 
-    def _named_in(self, text: str) -> frozenset[str]:
-        if _COMPUTED_NAME.search(text):
+    def _named_in(self, code: str) -> frozenset[str]:
+        if _COMPUTED_NAME.search(code):
             return frozenset(self._texts)
-        return frozenset(self._texts.keys() & set(WORD.findall(text)))
+        return frozenset(word for word in WORD.findall(code) if word in self._texts)
 
     def _reached(self, words: Iterable[str]) -> set[str]:
         reached, pending = set(words), list(words)
         while pending:
             word = pending.pop()
             if word not in self._calls:
-                self._calls[word] = self._named_in("\n".join(self._texts[word]))
+                self._calls[word] = self._named_in("\n".join(map(_tags, self._texts[word])))
             pending += self._calls[word] - reached
             reached |= self._calls[word]
         return reached
+
+
+@lru_cache(maxsize=8192)
+def _tags(text: str) -> str:
+    """The Jinja of a template, less its SQL and its comments."""
+    return "\n".join(filter(None, _TAG.findall(text)))
 
 
 def _asks_mode(text: str) -> bool:
@@ -92,6 +109,7 @@ def _asks_mode(text: str) -> bool:
     )
 
 
+@lru_cache(maxsize=8192)
 def literals(template: str) -> Literals:
     text = _COMMENT.sub("", template)
     first_block = text.find("{%") % (len(text) + 1)

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from copy import deepcopy
 from datetime import datetime
+from functools import lru_cache
 from types import SimpleNamespace
 from typing import Any, NoReturn
 
@@ -98,8 +99,8 @@ class DbtContext(Mapping[str, Any]):
     def __getitem__(self, name: str) -> Any:
         if macro := self._macros.own(name):
             return macro
-        if name == "graph" and name not in self._names:
-            self._names[name] = msgspec.msgpack.decode(self._project.graph) if self._project.graph else {}
+        if name == "graph":
+            return _graph(self._project.graph)
         if name in self._names:
             return self._names[name]
         if self._macros.is_package(name):
@@ -199,6 +200,12 @@ class DbtContext(Mapping[str, Any]):
             )
         self._reply.opaque.append(name)
         return Opaque(name, self._project.package_versions.get(name.partition(".")[0], ""), args, kwargs)
+
+
+@lru_cache(maxsize=4)
+def _graph(encoded: bytes) -> Any:
+    """Shared between templates, as in dbt: decoding it for each would cost more than rendering."""
+    return msgspec.msgpack.decode(encoded) if encoded else {}
 
 
 def _return(value: object) -> NoReturn:
