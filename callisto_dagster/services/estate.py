@@ -4,6 +4,10 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
+import msgspec
+from msgspec.structs import replace
+from xxhash import xxh3_64_hexdigest
+
 from callisto_dagster.model.config.dagster import Dagster
 from callisto_dagster.model.graph import Edge
 from callisto_dagster.model.names import Dataset
@@ -32,6 +36,20 @@ class Estate:
     # Datasets that pass the filter and did not fit under the cap.
     left_out: int
 
+    @property
+    def shape(self) -> str:
+        """A hash of all but the times and counts, which move with each run."""
+        parts = [
+            (
+                replace(member.row, first_seen=None, last_written_at=None, last_read_at=None),
+                member.consumer and member.consumer.url,
+                [_drawn(edge) for edge in member.edges],
+                (member.columns, member.tags, member.parents, member.mapped),
+            )
+            for member in self.members
+        ]
+        return xxh3_64_hexdigest(msgspec.json.encode([parts, self.left_out]))
+
 
 def read_estate(workspace: Workspace) -> Estate:
     settings, catalog = workspace.config.dagster, Catalog(workspace.store.snapshot())
@@ -43,7 +61,7 @@ def read_estate(workspace: Workspace) -> Estate:
     chosen = {row.dataset for row in rows}
     parents = _without_cycles([pair for pair in pairs if chosen.issuperset(pair)])
     edges: dict[Dataset, list[Edge]] = defaultdict(list)
-    for edge in sorted(catalog.column_edges(out_of=chosen, into=chosen), key=_edge_order):
+    for edge in sorted(catalog.column_edges(out_of=chosen, into=chosen), key=_drawn):
         for dataset in {edge.from_.dataset, edge.to.dataset}:
             edges[dataset].append(edge)
     unmapped = set(catalog.unmapped_namespaces)
@@ -71,9 +89,10 @@ def _passes(row: DatasetRow, settings: Dagster) -> bool:
     return fits(settings.estate_include) and not fits(settings.estate_exclude)
 
 
-def _edge_order(edge: Edge) -> tuple[object, ...]:
+def _drawn(edge: Edge) -> tuple[str, ...]:
     source, target = edge.from_, edge.to
-    return source.dataset, source.column or "", target.dataset, target.column or "", edge.type, edge.evidence
+    ends = (source.namespace, source.name, source.column, target.namespace, target.name, target.column)
+    return *(part or "" for part in ends), edge.type, edge.evidence
 
 
 def _without_cycles(pairs: list[tuple[Dataset, Dataset]]) -> dict[Dataset, list[Dataset]]:

@@ -8,7 +8,6 @@ import msgspec
 from xxhash import xxh3_64_hexdigest
 
 from callisto_dagster.defs.estate.freshness import latest_events
-from callisto_dagster.defs.estate.specs import estate_specs
 from callisto_dagster.defs.resources import CallistoResource, plain_failures
 from callisto_dagster.model.config.root import Config
 from callisto_dagster.model.units import plural
@@ -44,7 +43,7 @@ def estate_sensor(context: dg.SensorEvaluationContext, callisto: CallistoResourc
         if not snapshot or looked_at == last.looked_at:
             return dg.SensorResult(skip_reason="No refresh has changed the store.")
         estate = read_estate(workspace)
-    shape, events = xxh3_64_hexdigest(repr(estate_specs(estate)).encode()), latest_events(estate)
+    shape, events = estate.shape, latest_events(estate)
     new = [digest for digest in events if digest not in last.reported]
     for digest in new[:_EVENTS_A_TICK]:
         events[digest].report(context.instance)
