@@ -7,9 +7,9 @@ The JSON is read directly, so a schema that a strict library would refuse still 
 """
 
 import json
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import Annotated
 
@@ -19,7 +19,7 @@ from callisto_dagster.model.avro_types import AvroType, Field, RegistryEntry, Ty
 from callisto_dagster.model.errors import InputError
 
 MAX_DEPTH = 32
-MAX_FIELDS = 50_000
+MAX_FIELDS = 20_000
 
 
 class AvroField(Struct, frozen=True, gc=False):
@@ -94,13 +94,13 @@ class SchemaFiles:
             waiting += uses - reached
             reached |= uses
         file = self._files[path]
-        columns = _Columns(gaps=[f"no file defines the type `{name}`" for name in sorted(missing)])
         tops = _top_level(file.root)
-        for top in tops:
-            columns.add_inside(top, "", False, ())
+        fields, whole = _flatten(tops)
+        gaps = [f"no file defines the type `{name}`" for name in sorted(missing)]
+        if not whole:
+            gaps.append(f"the deepest fields are left out, past {MAX_DEPTH} levels or {MAX_FIELDS:,} fields")
         records = [top.name for top in tops if top.name]
-        fields = list(columns.fields.values())
-        return AvroSchema(file.root, records, fields, columns.gaps, sorted(reached - {path}), file.entry)
+        return AvroSchema(file.root, records, fields, gaps, sorted(reached - {path}), file.entry)
 
     def _link(self, path: str) -> tuple[set[str], set[str]]:
         """Points a file's references at their types. Returns the files used, and the names not found."""
@@ -159,40 +159,45 @@ def _held(kind: AvroType, optional: bool = False) -> Iterator[tuple[AvroType, bo
         yield from _held(option.items, absent) if option.items else [(option, absent)]
 
 
-@dataclass
-class _Columns:
-    gaps: list[str]
-    fields: dict[str, AvroField] = field(default_factory=dict)
-    visited: int = 0
-    opened: set[tuple[str, AvroType]] = field(default_factory=set)
+@dataclass(frozen=True)
+class _Holder:
+    """A type whose records have yet to be opened."""
 
-    def add_inside(self, kind: AvroType, prefix: str, optional: bool, around: tuple[AvroType, ...]) -> None:
-        for record, absent in _held(kind, optional):
+    type: AvroType
+    prefix: str = ""
+    optional: bool = False
+    around: tuple[AvroType, ...] = ()
+    # Sorts the fields as the schema lists them.
+    place: tuple[int, ...] = ()
+
+
+def _flatten(tops: list[AvroType]) -> tuple[list[AvroField], bool]:
+    """The fields, and whether those are all. It goes level by level, so that a limit costs the deepest."""
+    found: dict[str, tuple[tuple[int, ...], AvroField]] = {}
+    waiting = deque(_Holder(top) for top in tops)
+    opened: set[tuple[str, AvroType]] = set()
+    count = 0
+    while waiting and count <= MAX_FIELDS:
+        holder = waiting.popleft()
+        for record, absent in _held(holder.type, holder.optional):
             # A record that holds itself is opened once on each path.
-            if record.fields and record not in around and (prefix, record) not in self.opened:
-                self.opened.add((prefix, record))
-                for member in record.fields:
-                    if not self._within_limits(len(around)):
-                        return
-                    self._add(member, prefix, absent)
-                    self.add_inside(member.type, f"{prefix}{member.name}.", absent, (*around, record))
+            if record in holder.around or (holder.prefix, record) in opened:
+                continue
+            opened.add((holder.prefix, record))
+            for member in record.fields:
+                count = count + 1 if len(holder.around) < MAX_DEPTH else MAX_FIELDS + 1
+                if count > MAX_FIELDS:
+                    break
+                name = holder.prefix + member.name
+                place, earlier = found.get(name, ((*holder.place, count), None))
+                found[name] = place, _column(name, member, absent, earlier)
+                waiting.append(_Holder(member.type, f"{name}.", absent, (*holder.around, record), place))
+    return [column for _, column in sorted(found.values(), key=lambda pair: pair[0])], count <= MAX_FIELDS
 
-    def _add(self, member: Field, prefix: str, optional: bool) -> None:
-        name, label = prefix + member.name, member.type.label
-        # Branches of a union may share a field's name.
-        if earlier := self.fields.get(name):
-            label = (
-                earlier.type
-                if label in earlier.type.split("|") or label == earlier.type
-                else f"{earlier.type}|{label}"
-            )
-        self.fields[name] = AvroField(name, label, optional or member.type.nullable, member.doc)
 
-    def _within_limits(self, depth: int) -> bool:
-        self.visited += 1
-        if depth < MAX_DEPTH and self.visited <= MAX_FIELDS:
-            return True
-        gap = f"fields past {MAX_DEPTH} levels, or past the first {MAX_FIELDS:,}, are left out"
-        if gap not in self.gaps:
-            self.gaps.append(gap)
-        return False
+def _column(name: str, member: Field, absent: bool, earlier: AvroField | None) -> AvroField:
+    """Branches of a union may share a field's name."""
+    label = member.type.label
+    if earlier:
+        label = earlier.type if f"|{label}|" in f"|{earlier.type}|" else f"{earlier.type}|{label}"
+    return AvroField(name, label, absent or member.type.nullable, member.doc)

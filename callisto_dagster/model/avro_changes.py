@@ -10,7 +10,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from callisto_dagster.model.avro import MAX_DEPTH, MAX_FIELDS, AvroSchema
+from callisto_dagster.model.avro import MAX_FIELDS, AvroSchema
 from callisto_dagster.model.avro_types import AvroType, Field
 from callisto_dagster.model.errors import InputError
 
@@ -40,7 +40,13 @@ class AvroChange(Struct, frozen=True):
 
 def changes_between(old: AvroSchema, new: AvroSchema) -> list[AvroChange]:
     """Docs, layout, the order of fields and namespaces make no change. Raises InputError past the limits."""
-    return list(dict.fromkeys(_Comparison().types(old.root, new.root, "", "", ())))
+    try:
+        # Types may be used along countless paths, so the paths are followed only if some type differs.
+        if not any(_Comparison(each_once=True).types(old.root, new.root, "", "", ())):
+            return []
+        return list(dict.fromkeys(_Comparison(each_once=False).types(old.root, new.root, "", "", ())))
+    except RecursionError:
+        raise InputError("the schema is nested too deeply to be compared") from None
 
 
 def compatibility(changes: list[AvroChange]) -> Compatibility:
@@ -54,7 +60,9 @@ _Around = tuple[tuple[AvroType, AvroType], ...]
 
 
 class _Comparison:
-    def __init__(self) -> None:
+    def __init__(self, each_once: bool) -> None:
+        self._each_once = each_once
+        self._compared: set[tuple[AvroType, AvroType]] = set()
         self._fields_seen = 0
 
     def types(
@@ -74,7 +82,8 @@ class _Comparison:
                 forward=all(any(_reads(reader, writer) for reader in olds) for writer in news),
             )
         for before, after in pairs:
-            if (before, after) not in around:
+            if (before, after) not in (self._compared if self._each_once else around):
+                self._compared.add((before, after))
                 yield from self._inside(before, after, path, new_path, around)
 
     def _inside(
@@ -94,8 +103,8 @@ class _Comparison:
         self, old: AvroType, new: AvroType, path: str, new_path: str, around: _Around
     ) -> Iterator[AvroChange]:
         self._fields_seen += len(old.fields)
-        if len(around) > MAX_DEPTH or self._fields_seen > MAX_FIELDS:
-            raise InputError(f"a schema past {MAX_DEPTH} levels or {MAX_FIELDS:,} fields cannot be compared")
+        if self._fields_seen > MAX_FIELDS:
+            raise InputError(f"a schema of more than {MAX_FIELDS:,} fields cannot be compared")
         kept = {member.name for member in old.fields}
         unmatched = {member.name: member for member in new.fields}
         aliased = {alias: m.name for m in new.fields if m.name not in kept for alias in m.aliases}

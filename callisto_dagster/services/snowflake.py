@@ -13,22 +13,30 @@ from callisto_dagster.model.tables.snowflake import ACCOUNTS, AccountRow
 from callisto_dagster.services.snowflake_exports import load_exports
 from callisto_dagster.services.snowflake_live import LiveRead
 from callisto_dagster.services.workspace import Workspace
+from callisto_dagster.sources.snowflake.exports import stamp_of
 from callisto_dagster.sources.snowflake.live import account_names
 
-# For each account, when each of its histories was last read to its end.
-_Marks = dict[str, dict[str, datetime]]
+
+class _Mark(msgspec.Struct, omit_defaults=True):
+    """How far one account has been read."""
+
+    # When each of its histories was last read to its end.
+    read_at: dict[str, datetime] = {}
+    # The state of its export folder when that was last read with no problem.
+    exports: str = ""
 
 
 def read_accounts(workspace: Workspace, cursor: str | None) -> Outcome:
-    marks = msgspec.json.decode(cursor or "{}", type=_Marks)
+    marks = msgspec.json.decode(cursor or "{}", type=dict[str, _Mark])
     facts: Counter[str] = Counter()
     problems, notes = [], []
     for account in workspace.config.snowflake:
+        mark = marks.setdefault(account.namespace, _Mark())
         try:
             if account.exports:
-                outcome = _read_exports(workspace, account, account.exports)
+                outcome = _read_exports(workspace, account, account.exports, mark)
             else:
-                outcome = _read_live(workspace, account, marks.setdefault(account.namespace, {}))
+                outcome = _read_live(workspace, account, mark.read_at)
         except (ConfigError, InputError, SourceError) as error:
             outcome = Outcome(problems=[str(error)])
         facts.update(outcome.facts)
@@ -37,13 +45,16 @@ def read_accounts(workspace: Workspace, cursor: str | None) -> Outcome:
     return Outcome(dict(facts), problems, notes, cursor=msgspec.json.encode(marks).decode())
 
 
-def _read_exports(workspace: Workspace, account: SnowflakeAccount, written: str) -> Outcome:
+def _read_exports(workspace: Workspace, account: SnowflakeAccount, written: str, mark: _Mark) -> Outcome:
     folder = workspace.config.path(written)
     if not folder.exists():
         raise ConfigError(
             "no such folder", place=str(folder), next_step="Check `exports` under [[snowflake]]."
         )
-    outcome = load_exports(workspace, account.namespace, [folder], whole=True)
+    outcome, stamp = Outcome(), stamp_of(folder)
+    if stamp != mark.exports:
+        outcome = load_exports(workspace, account.namespace, [folder], whole=True)
+        mark.exports = "" if outcome.problems else stamp
     _record(workspace, account, [], [])
     return outcome
 

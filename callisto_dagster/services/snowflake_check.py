@@ -39,7 +39,7 @@ def check_account(workspace: Workspace, account: SnowflakeAccount) -> Iterator[C
 
 
 def _warehouse(session: Session, account: SnowflakeAccount) -> Check:
-    """Snowflake accepts a login to a warehouse that the role may not use, and leaves the session with none."""
+    """A login to a warehouse that the role may not use succeeds, and leaves the session with none."""
     (name,) = session.first_page("select current_warehouse() as name")["name"]
     if name:
         return Check(account.namespace, "warehouse", "ok", name)

@@ -168,7 +168,7 @@ class LiveRead:
 
     def _read_operator_stats(self) -> None:
         view = views.OPERATOR_STATS
-        frames, asked, closed = [empty_frame(view)], [], set[str]()
+        frames, asked, closed = [empty_frame(view)], list[str](), set[str]()
         try:
             for query_id, warehouse in self._wanting_stats().iter_rows():
                 if len(asked) + len(closed) >= self._account.operator_stats:

@@ -131,25 +131,25 @@ class AccountStore:
 
     def _append(self, table: Table[Any], rows: pl.DataFrame) -> None:
         """Only rows that are new or different join the next batch. A narrower export erases no value."""
-        stored = self.scan(table)
+        offered = self._shaped(table, rows.with_columns(batch=0)).drop("batch")
+        before = self._stored_as(table, offered)
+        both = offered.join(before, on=table.key, how="left", suffix=" before", maintain_order="left")
+        values = [name for name in offered.columns if name not in table.key]
+        merged = both.select(*table.key, *(pl.coalesce(name, f"{name} before") for name in values))
+        if table is raw.QUERIES:
+            merged = merged.with_columns(history.QUERY_DEFAULTS)
+        new = merged.filter(~merged.hash_rows().is_in(before.select(merged.columns).hash_rows().implode()))
         last_batch = self._store.scan(table).select(pl.col("batch").max()).collect().item() or 0
-        offered = self._shaped(table, rows.with_columns(batch=0))
-        met = stored.select(*table.key, "batch").join(offered.lazy(), on=table.key, how="semi").collect()
-        if met.height:
-            recent = stored.filter(pl.col("batch") >= met["batch"].min())
-            before = (
-                recent.join(met.lazy(), on=table.key, how="semi")
-                .with_columns(batch=pl.lit(0, pl.Int64))
-                .collect()
-            )
-            both = offered.join(before, on=table.key, how="left", suffix=" before")
-            offered = both.select(
-                name if name in table.key else pl.coalesce(name, f"{name} before") for name in offered.columns
-            )
-            offered = offered.filter(~offered.hash_rows().is_in(before.hash_rows().implode()))
         self._facts[f"new {_called(table)}"] += self._store.upsert(
-            table, offered.with_columns(batch=last_batch + 1)
+            table, new.with_columns(batch=last_batch + 1)
         )
+
+    def _stored_as(self, table: Table[Any], offered: pl.DataFrame) -> pl.DataFrame:
+        """The stored rows with these keys. Their batches are found first, so that older files stay unread."""
+        keys = offered.lazy().select(table.key)
+        met = self.scan(table).select(*table.key, "batch").join(keys, on=table.key, how="semi").collect()
+        recent = self.scan(table).filter(pl.col("batch") >= met["batch"].min() if met.height else False)
+        return recent.drop("batch").join(keys, on=table.key, how="semi").collect()
 
     def _shaped(self, table: Table[Any], rows: pl.DataFrame) -> pl.DataFrame:
         shaped = to_frame(table, rows.with_columns(namespace=pl.lit(self._namespace)))

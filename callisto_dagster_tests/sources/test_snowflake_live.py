@@ -113,7 +113,7 @@ def test_without_grants_information_schema_is_read_and_the_cost_is_said(snowflak
     monkeypatch.setattr(information_schema, "RESULT_LIMIT", 2)
     snowflake.roles.clear()
     snowflake.refusals[r"information_schema.columns where table_schema (<>|= 'RAW'$)"] = (
-        90030, "Information schema query returned too much data. Please repeat query with more selective predicates.",
+        90030, "Information schema query returned too much data.",
     )  # fmt: skip
     for sql in (
         "database if not exists shop",

@@ -42,7 +42,7 @@ def find_datasets(
     files: Sequence[AvroFileRow], texts: Mapping[str, str], sources: Sequence[AvroSource]
 ) -> list[Found]:
     groups: dict[Dataset, list[_Described]] = defaultdict(list)
-    readable = [(file, texts[file.schema_id]) for file in files if file.schema_id in texts]
+    readable = [(file, texts[file.schema_id]) for file in files if file.schema_id]
     for dataset, described in (*_containers(readable), *_schema_files(readable, sources)):
         groups[dataset].append(described)
     return [

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import polars as pl
+from xxhash import xxh3_64_hexdigest
 
 from callisto_dagster.model.errors import InputError
 from callisto_dagster.model.secrets import scrub
@@ -54,6 +55,14 @@ def read_exports(paths: Sequence[Path]) -> Exports:
             next_step=f"Name each CSV or Parquet file after its view: {names}.",
         )
     return exports
+
+
+def stamp_of(folder: Path) -> str:
+    """Changes when any of the exported files does."""
+    files = [(str(file), file.stat()) for file, _ in _files([folder], [])]
+    return xxh3_64_hexdigest(
+        repr([(name, found.st_size, found.st_mtime_ns) for name, found in files]).encode()
+    )
 
 
 def _files(paths: Sequence[Path], notes: list[str]) -> Iterator[tuple[Path, View]]:

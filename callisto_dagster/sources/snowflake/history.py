@@ -21,6 +21,9 @@ from callisto_dagster.sources.snowflake.views import TABLE
 
 QUERY_ID = pl.col("query_id").str.to_lowercase()
 
+# What holds for a query of which no export says otherwise.
+QUERY_DEFAULTS = (pl.col("status").fill_null("success"), pl.col("truncated").fill_null(False))
+
 _SNOWFLAKE_CUT = 100_000
 _SPREADSHEET_CUT = 32_767
 _UNFINISHED = ["running", "queued", "blocked", "resuming_warehouse"]
@@ -35,13 +38,15 @@ def queries(view: pl.DataFrame) -> pl.DataFrame:
     status = pl.col("execution_status").str.to_lowercase()
     # INFORMATION_SCHEMA gives a query that is still running an end in 1970.
     running = status.is_in(_UNFINISHED) | (pl.col("end_time").dt.year() <= 1970)
-    failed = pl.coalesce(~status.str.starts_with("succe"), pl.col("error_message").is_not_null())
+    failed = pl.coalesce(
+        ~status.str.starts_with("succe"), pl.when(pl.col("error_message").is_not_null()).then(True)
+    )
     text = pl.col("query_text")
     length = text.str.len_chars()
     elapsed = pl.duration(milliseconds=pl.col("total_elapsed_time"))
     rows = view.filter(~running.fill_null(False), pl.col("query_tag").ne_missing(QUERY_TAG)).with_columns(
         QUERY_ID,
-        status=pl.when(failed).then(pl.lit("fail")).otherwise(pl.lit("success")),
+        status=pl.when(failed).then(pl.lit("fail")).when(~failed).then(pl.lit("success")),
         started_at=pl.coalesce("start_time", pl.col("end_time") - elapsed),
         ended_at=pl.coalesce("end_time", pl.col("start_time") + elapsed),
         query_text=scrubbed("query_text").replace("<redacted>", None),
@@ -72,7 +77,6 @@ def queries(view: pl.DataFrame) -> pl.DataFrame:
         bytes_spilled=_total("bytes_spilled_to_local_storage", "bytes_spilled_to_remote_storage"),
     )
     return rows.with_columns(
-        pl.col("truncated").fill_null(False),
         text_id=pl.when(text.is_not_null()).then(hashed(text, pl.col("database"), pl.col("schema"))),
     )
 

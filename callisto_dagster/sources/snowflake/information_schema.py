@@ -12,7 +12,9 @@ from callisto_dagster.sources.snowflake.session import Refused, Session, quoted
 from callisto_dagster.sources.snowflake.views import View
 
 OBJECTS = (views.TABLES, views.COLUMNS, views.VIEWS, views.STAGES, views.PIPES)
-_OBJECTS_COST = "objects that the role has no privilege on, and the SQL of secure views, are left out"
+_OBJECTS_COST = (
+    "drops are not noticed, and secure views' SQL and objects that the role has no privilege on are left out"
+)
 _QUERIES_COST = (
     "only the last 7 days are read, only on warehouses that the role may monitor, and without rows updated "
     "or deleted, partitions or cache use"
