@@ -92,7 +92,7 @@ def foremost(found: Sequence[Finding], most: int) -> tuple[list[Finding], list[F
 
 
 def counted(found: Iterable[Finding], adjective: str = "") -> list[str]:
-    """How many datasets there are of each kind: ["3 models", "1 dashboard"]. Only models take the adjective."""
+    """The datasets of each kind: ["3 models", "1 dashboard"]. Only models take the adjective."""
     datasets: dict[str, set[Dataset]] = {}
     for finding in found:
         kind = adjective + finding.noun if finding.noun == "model" else finding.noun

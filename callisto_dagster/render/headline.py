@@ -6,8 +6,16 @@ from collections.abc import Sequence
 from callisto_dagster.model.report import Report
 from callisto_dagster.model.units import plural
 from callisto_dagster.render import figures
-from callisto_dagster.render.document import listed
-from callisto_dagster.render.findings import FAILS, MAY_BREAK, Finding, affected_columns, counted, findings
+from callisto_dagster.render.document import code, listed
+from callisto_dagster.render.findings import (
+    FAILS,
+    MAY_BREAK,
+    Finding,
+    affected_columns,
+    counted,
+    findings,
+    names_in,
+)
 from callisto_dagster.render.report_runtime import job_name
 
 _MOST_KINDS = 3
@@ -29,24 +37,25 @@ def _verdict(report: Report, found: Sequence[Finding]) -> list[str]:
     at_risk = [finding for finding in found if finding.label == MAY_BREAK]
     blind = [f"{_unread(report)} could not be analysed"] if report.unanalysed else []
     reach = _reach(report, found)
+    alarms = []
     if failing:
         one = len({finding.first.dataset for finding in failing}) == 1
-        return [
-            ", ".join([f"{listed(_kinds(failing), _MOST_KINDS)} {'fails' if one else 'fail'}", *reach]),
-            *blind,
-        ]
-    if at_risk:
-        return [", ".join([f"{listed(_kinds(at_risk), _MOST_KINDS)} may break", *reach]), *blind]
+        alarms.append(f"{listed(_kinds(failing), _MOST_KINDS)} {'fails' if one else 'fail'}")
+    elif at_risk:
+        alarms.append(f"{listed(_kinds(at_risk), _MOST_KINDS)} may break")
+    # It raises no error, so nothing else would warn of it.
+    if nulls := [impact.node for impact in report.impacts if impact.loads_null]:
+        which = plural(len(nulls), "column") if nulls[1:] else code(names_in(report).of_node(nulls[0]))
+        alarms.append(f"{which} will load as NULL")
+    if alarms:
+        return [", ".join([*alarms, *reach]), *blind]
     if blind:
         return [f"impact unknown, {blind[0]}", *(f"at least {words}" for words in reach)]
     if reach:
         scope = "" if report.lineage_age_seconds is not None else " in this repository"
         return [f"nothing fails{scope}, {reach[0]}"]
-    if report.fixed:
-        return [
-            f"{_own_change(report)} and {plural(len(report.fixed), 'reader')} updated, no other known effect"
-        ]
-    return [f"{_own_change(report)}, with no known effect downstream"]
+    fixed = f" and {plural(len(report.fixed), 'reader')} updated" if report.fixed else ""
+    return [f"{_own_change(report)}{fixed}, with no known effect downstream"]
 
 
 def _kinds(found: Sequence[Finding], adjective: str = "") -> list[str]:

@@ -31,7 +31,7 @@ _MOST_COLUMNS = 4
 _MOST_OWNERS = 3
 _MOST_NAMES = 5
 # The warnings that ask nothing of whoever deploys.
-_NOTES = ("already_broken", "manifest")
+_NOTES = ("already_broken", "manifest", "unmatched")
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ class ReportBlocks:
     def footer(self) -> list[str]:
         report = self._report
         commit = f"Commit {report.head_commit[:7]}" if report.head_commit else "Not committed"
-        files = f"{report.files_analysed:,} of {units.plural(len(report.files), 'changed file')} analysed"
+        files = f"{report.files_analysed:,} of {len(report.files):,} changed files analysed"
         if report.lineage_age_seconds is None:
             age = "no stored lineage, so only this repository was checked"
         else:
@@ -181,9 +181,7 @@ def _effect(label: str) -> Piece:
 
 
 def _owners(owners: Sequence[str], most: int) -> Words:
-    # CODEOWNERS and a job's own metadata often name the same team.
-    teams = {owner.partition("/")[2] for owner in owners if owner.startswith("@")}
-    owners = [owner for owner in dict.fromkeys(owners) if owner not in teams]
+    owners = list(dict.fromkeys(owners))
     more = [f" and {len(owners) - most:,} more"] if len(owners) > most else []
     return [*joined(([Owner(name)] for name in owners[:most]), ", "), *more]
 

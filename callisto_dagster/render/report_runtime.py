@@ -18,15 +18,46 @@ def job_name(job: Job) -> str:
 
 
 def runtime_blocks(comparisons: Sequence[Comparison], shown: int, folded: int) -> Iterator[Block]:
-    """The first comparisons, then some more folded away."""
+    """A table for each of the first jobs and some more folded away. Several that have not run share one."""
+    waiting = [found for found in comparisons if found.case == "baseline_only" and len(comparisons) > 1]
+    yield from _tables([found for found in comparisons if found not in waiting], shown, folded)
+    if waiting:
+        yield from _baselines(waiting, shown * 3)
+
+
+def _baselines(waiting: Sequence[Comparison], most: int) -> Iterator[Block]:
+    # Those whose SQL suggests a change of cost come first.
+    shown = sorted(waiting, key=lambda found: not found.hints)[:most]
+    medians = [{c.metric: c.before.median for c in found.changes if c.before} for found in shown]
+    metrics = [m for m in METRIC_LABELS if m != "records_read" and any(m in known for known in medians)]
+    rows = [
+        [
+            job_name(found.job),
+            figures.side_heading(found.before),
+            *(figures.figure(m, known.get(m)) for m in metrics),
+        ]
+        for found, known in zip(shown, medians, strict=True)
+        if found.before
+    ]
+    if rows:
+        headers = ["New version not run yet", "Baseline", *(METRIC_LABELS[metric] for metric in metrics)]
+        yield Grid(headers, [[[cell] for cell in row] for row in rows], worded=2)
+    if hints := [[f"{job_name(found.job)}: {hint}"] for found in shown for hint in found.hints[:_MOST_NOTES]]:
+        yield Bullets(hints)
+    yield from _left_out(len(waiting) - len(shown))
+
+
+def _left_out(jobs: int) -> list[Block]:
+    said = f"Runtime is left out for {units.plural(jobs, 'more job')}: see `callisto compare`."
+    return [Paragraph([said])] if jobs else []
+
+
+def _tables(comparisons: Sequence[Comparison], shown: int, folded: int) -> Iterator[Block]:
     for comparison in comparisons[:shown]:
         yield from _comparison(comparison)
     rest = comparisons[shown:]
     inside = [block for comparison in rest[:folded] for block in _comparison(comparison)]
-    if cut := len(rest[folded:]):
-        inside.append(
-            Paragraph([f"Runtime is left out for {units.plural(cut, 'more job')}: see `callisto compare`."])
-        )
+    inside += _left_out(len(rest[folded:]))
     if rest and folded:
         yield Fold(f"Runtime of {units.plural(len(rest), 'more job')}", inside)
     else:

@@ -23,7 +23,7 @@ from callisto_dagster.services.reports import current_pulls, latest_report, reco
 from callisto_dagster.services.runtime import runtime_token
 from callisto_dagster.services.workspace import Workspace
 from callisto_dagster.sources.git import GitRepository
-from callisto_dagster.sources.github.api import Api
+from callisto_dagster.sources.github.api import Api, Forbidden
 from callisto_dagster.sources.github.artifacts import newest_artifacts, read_manifests
 from callisto_dagster.sources.github.comments import OwnComment
 from callisto_dagster.sources.github.credentials import HOW_TO_SIGN_IN, read_credentials
@@ -77,7 +77,7 @@ def review_pull_request(
     if not post:
         found = read_pull(api, name.number)
         pull = _with_trial_merges(workspace, as_row(api, found))
-        report = _report(workspace, api, pull, merge_base(api, found), _artifact(api, entry, pull), dialect)
+        report, _ = _report(workspace, api, pull, merge_base(api, found), dialect)
         setting = _setting(workspace.config, pull)
         return Reviewed(report, setting, comment(report, setting))
     if api.is_anonymous and not workspace.config.github.dry_run:
@@ -119,8 +119,7 @@ def _review_and_post(
     found = read_pull(api, number)
     record_pulls(workspace, entry.name, [as_row(api, found)])
     pull = _with_trial_merges(workspace, as_row(api, found))
-    artifact = _artifact(api, entry, pull)
-    report = _report(workspace, api, pull, merge_base(api, found), artifact, dialect)
+    report, artifact = _report(workspace, api, pull, merge_base(api, found), dialect)
     report = _as_before_the_merge(workspace, pull, report)
     setting, name = _setting(workspace.config, pull), PullName(entry.name, number)
     body = comment(report, setting)
@@ -150,16 +149,12 @@ def _with_trial_merges(workspace: Workspace, pull: PullRequestRow) -> PullReques
     return replace(pull, test_merge_commits=list(dict.fromkeys(stored + pull.test_merge_commits)))
 
 
-def _artifact(api: Api, entry: Repository, pull: PullRequestRow) -> int | None:
-    if not entry.manifest_artifact:
-        return None
-    return newest_artifacts(api, entry.manifest_artifact, pull.created_at).get(pull.head_commit)
-
-
 def _report(
-    workspace: Workspace, api: Api, pull: PullRequestRow, base: str, artifact: int | None, dialect: str | None
-) -> Report:
+    workspace: Workspace, api: Api, pull: PullRequestRow, base: str, dialect: str | None
+) -> tuple[Report, int | None]:
+    """The report, and the manifest artifact that was tried. One that cannot be used costs only a note."""
     workspace.progress(f"reading {pull.repository}#{pull.number}")
+    wanted, artifact = configured(workspace.config, pull.repository).manifest_artifact, None
     with open_trees(api) as trees:
         proposal = Proposal(
             base=trees.at(base),
@@ -173,14 +168,16 @@ def _report(
             merged_at=pull.merged_at,
             dialect=dialect,
         )
-        if not artifact:
-            return review(workspace, proposal)
+        if not wanted:
+            return review(workspace, proposal), None
         try:
-            return review(workspace, dataclasses.replace(proposal, manifests=read_manifests(api, artifact)))
-        except InputError as error:  # If the artifact is not at fault, this raises it again.
+            artifact = newest_artifacts(api, wanted, pull.created_at).get(pull.head_commit)
+            manifests = read_manifests(api, artifact) if artifact else ()
+            return review(workspace, dataclasses.replace(proposal, manifests=manifests)), artifact
+        except (InputError, Forbidden) as error:  # If the artifact is not at fault, this raises it again.
             report = review(workspace, proposal)
             caution = Caution(kind="manifest", words=f"The manifest artifact was not used: {error}")
-            return replace(report, warnings=(*report.warnings, caution))
+            return replace(report, warnings=(*report.warnings, caution)), artifact
 
 
 def _as_before_the_merge(workspace: Workspace, pull: PullRequestRow, report: Report) -> Report:

@@ -21,7 +21,7 @@ from callisto_dagster.model.tables.reports import PULL_QUEUE, ImpactReportRow, P
 from callisto_dagster.services.reports import current_pulls, latest_reviews, record_pulls, reference
 from callisto_dagster.services.runtime import runtime_token
 from callisto_dagster.services.workspace import Workspace
-from callisto_dagster.sources.github.api import Api, NotFound, RateLimited
+from callisto_dagster.sources.github.api import Api, Forbidden, NotFound, RateLimited
 from callisto_dagster.sources.github.artifacts import newest_artifacts
 from callisto_dagster.sources.github.credentials import on_github, read_credentials, why_not_watched
 from callisto_dagster.sources.github.pulls import as_row, last_update, open_pulls, read_pull, updated_pulls
@@ -149,7 +149,8 @@ def _due(workspace: Workspace, api: Api, entry: Repository, watch: _Watch, now: 
     pulls = [pull for pull in pulls if pull.number in reviews or _is_new(pull, watch)]
     artifacts = {}
     if entry.manifest_artifact and (waiting := [pull.updated_at for pull in pulls if pull.state == "open"]):
-        artifacts = newest_artifacts(api, entry.manifest_artifact, min(waiting))
+        with suppress(Forbidden, NotFound):  # Each comment says so.
+            artifacts = newest_artifacts(api, entry.manifest_artifact, min(waiting))
     snapshot = workspace.store.snapshot()
     number = snapshot.row.number if snapshot.row else 0
     due = []

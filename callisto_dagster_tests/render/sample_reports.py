@@ -1,5 +1,7 @@
 """Reports of each sort. The comment that each must give is `comments/<name>.md`."""
 
+from msgspec.structs import replace
+
 from callisto_dagster.model.names import Dataset, Job, Node
 from callisto_dagster.model.report import Caution, Edit, Fixed, Hop, Impact, Report, Unanalysed
 from callisto_dagster.model.runtime import Comparison, MetricChange, Spread, VersionFigures
@@ -125,6 +127,22 @@ def formula():
     )
 
 
+def several_jobs():
+    (waiting,), (measured,) = filter_and_baseline().runtime, rename().runtime
+    quiet = replace(
+        waiting, job=Job("dbt", "analytics.mart.shop.revenue_daily"), hints=[], changes=waiting.changes[:1]
+    )
+    sampled = replace(
+        measured,
+        job=Job("airflow", "customers_ingest"),
+        comparable=False,
+        case="not_comparable",
+        notes=["CI ran on a smaller warehouse, so no ratio is given."],
+        changes=[change("duration_ms", 38_000, 9_000)],
+    )
+    return replace(formula(), runtime=(sampled, quiet, waiting))
+
+
 def refactor():
     words = "`stg_orders` is rewritten, and gives the same columns and rows."
     return report(
@@ -238,5 +256,14 @@ def awkward_names():
 
 SAMPLES = {
     make.__name__: make
-    for make in (rename, formula, refactor, filter_and_baseline, unreadable, wide, awkward_names)
+    for make in (
+        rename,
+        formula,
+        several_jobs,
+        refactor,
+        filter_and_baseline,
+        unreadable,
+        wide,
+        awkward_names,
+    )
 }

@@ -38,6 +38,10 @@ UNREAD = (Unanalysed(file="a.py", reason=""),)
 @pytest.mark.parametrize(
     ("made", "expected"),
     [
+        (
+            report("changes", impacts=(impact("changed", "", AMOUNT, REVENUE, loads_null=True),)),
+            "`mart.revenue_daily.revenue` will load as NULL, 1 downstream column changed",
+        ),
         (report("safe", ()), "no pipeline code is changed"),
         (
             report(

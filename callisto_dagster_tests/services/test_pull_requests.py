@@ -1,6 +1,8 @@
+import json
+
 import pytest
 
-from callisto_dagster.model.errors import ConfigError
+from callisto_dagster.model.errors import ConfigError, SourceError
 from callisto_dagster.model.tables.reports import IMPACT_REPORT
 from callisto_dagster.services.pull_requests import review_pull_request
 from callisto_dagster.services.reports import latest_report
@@ -76,6 +78,47 @@ def test_an_artifact_that_cannot_be_used_is_named_and_the_report_stands(github):
     reviewed = post(workspace)
     assert (reviewed.row.verdict, reviewed.row.manifest_artifact) == ("breaks", artifact)
     assert "holds no manifest.json" in reviewed.comment
+
+
+def test_a_missing_actions_permission_is_named_and_the_report_stands(github):
+    workspace = connect(github, repository='manifest_artifact = "dbt-manifest"')
+    github.propose("rename", RENAME)
+    github.fail("GET actions/artifacts", 403, message="Resource not accessible")
+    assert "The credentials need `Actions: read`" in post(workspace).comment
+
+
+def test_an_outage_midway_fails_the_review_and_posts_no_half_report(github):
+    workspace = connect(github)
+    github.propose("rename", RENAME)
+    github.fail("GET git/blobs/.*", 429)
+    with pytest.raises(SourceError, match="rate limit"):
+        post(workspace)
+    assert (workspace.store.count(IMPACT_REPORT), github.writes) == (0, [])
+
+
+def test_a_manifest_makes_a_model_readable_that_needs_the_warehouse(github):
+    model = "select {} from raw.orders where day = '{{{{ run_query('select 1').columns[0][0] }}}}'"
+    github.git.commit(
+        "main",
+        {
+            "dbt_project.yml": "name: shop\n",
+            "models/orders.sql": model.format("id, amount"),
+            "models/revenue.sql": "select amount from {{ ref('orders') }}",
+        },
+    )
+    workspace = connect(github, repository='manifest_artifact = "dbt-manifest"')
+    github.propose("drop", {"models/orders.sql": model.format("id")})
+    assert post(workspace).row.verdict == "unknown"
+    node = {
+        "resource_type": "model",
+        "original_file_path": "models/orders.sql",
+        "raw_code": model.format("id"),
+        "compiled_code": "select id from raw.orders where day = '1'",
+    }
+    manifest = {"metadata": {"project_name": "shop"}, "nodes": {"model.shop.orders": node}}
+    github.upload("dbt-manifest", github.pulls[1].head, {"manifest.json": json.dumps(manifest)})
+    assert post(workspace).row.delivery == "edited"
+    assert "### Callisto: 1 model fails" in github.comments[0]["body"]
 
 
 def test_a_token_of_another_app_is_told_what_to_set(github):

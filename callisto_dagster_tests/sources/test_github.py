@@ -102,9 +102,10 @@ def test_an_app_signs_in_and_knows_its_comment(github, api, monkeypatch):
         OwnComment(app, 1, MARKER).write(MARKER)
     assert [comment["user"]["login"] for comment in github.comments] == ["callisto[bot]"]
     assert github.writes.count("POST /app/installations/7/access_tokens") == 1
-    monkeypatch.setenv("GITHUB_APP_PRIVATE_KEY", "half a key")
-    with pytest.raises(ConfigError, match="private key cannot be read"):
-        read_pull(api_of(github, app_id=12), 1)
+    for wrong in (private[:200], github.app_public_key):
+        monkeypatch.setenv("GITHUB_APP_PRIVATE_KEY", wrong.decode())
+        with pytest.raises(ConfigError, match="private key cannot be read"):
+            read_pull(api_of(github, app_id=12), 1)
 
 
 @pytest.mark.parametrize(

@@ -151,14 +151,14 @@ class Api:
             answer = Answer(*requester.requestJson(verb, url, **options))
         except GithubException as error:  # From renewing an App's token.
             answer = Answer(error.status, error.headers or {}, msgspec.json.encode(error.data).decode())
-        except PyJWTError as error:
-            next_step = "Use the whole .pem file from the App's settings page."
-            raise ConfigError("the GitHub App's private key cannot be read", next_step=next_step) from error
         # PyGithub raises RuntimeError for a redirect to another host.
         except (requests.RequestException, RuntimeError) as error:
             problem = f"GitHub cannot be reached ({type(error).__name__})"
             next_step = "Check the network and `url` under [github], then try again."
             raise SourceError(problem, place=self._credentials.url, next_step=next_step) from error
+        if answer.status == 307:  # Reads follow a repository to its new name, and writes must not.
+            next_step = "Write its new name in the config."
+            raise ConfigError("it has been renamed or moved", place=self.repository, next_step=next_step)
         if answer.status >= 400:
             raise self._refusal(answer, verb, path)
         return answer
@@ -185,7 +185,14 @@ class Api:
 
     @cached_property
     def _app(self) -> Auth.AppAuth:
-        return Auth.AppAuth(str(self._credentials.app_id), self._credentials.private_key)
+        try:
+            app = Auth.AppAuth(str(self._credentials.app_id), self._credentials.private_key)
+            app.create_jwt()
+        # In turn: no key, an encrypted one, a public one, an empty file.
+        except (PyJWTError, TypeError, AttributeError, AssertionError) as error:
+            next_step = "Use the whole .pem file from the App's settings page."
+            raise ConfigError("the GitHub App's private key cannot be read", next_step=next_step) from error
+        return app
 
     @cached_property
     def _as_app(self) -> Requester:
