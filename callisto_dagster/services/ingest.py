@@ -7,6 +7,7 @@ from callisto_dagster.model.errors import InputError
 from callisto_dagster.model.outcome import Outcome
 from callisto_dagster.model.tables.control import INGESTED_NAMESPACES, IngestedNamespaceRow
 from callisto_dagster.services.refresh import all_steps, take_snapshot
+from callisto_dagster.services.step import run_step
 from callisto_dagster.services.workspace import Workspace
 
 
@@ -26,6 +27,9 @@ def ingest(
         outcome = loaders[kind](workspace, paths, namespace)
         if namespace:
             workspace.store.add(INGESTED_NAMESPACES, [IngestedNamespaceRow(namespace, kind)])
+        for step in all_steps():
+            if not step.is_source:
+                outcome.notes.extend(run_step(workspace, step).notes)
         take_snapshot(workspace)
     return outcome
 
