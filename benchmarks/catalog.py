@@ -90,9 +90,7 @@ def main() -> None:
         again = catalog_seconds(workspace, inbox / "rerun.jsonl", events(*size, 2))
         edited = catalog_seconds(workspace, inbox / "one-edit.jsonl", events(*size, 3, edited=True))
         print(f"against the first build: rerun {again / first:.2f}, one edit {edited / first:.2f}")
-        print(
-            f"peak memory of the refreshes: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024:,.0f} MB"
-        )
+        print(f"peak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024:,.0f} MB")
         empty = trace_seconds(home, f"l{LAYERS}.t0")
         column = trace_seconds(home, "l1.t0", "--column", "c3")
         widest = trace_seconds(home, f"l{LAYERS}.t0", "--column", "c3", "--upstream")

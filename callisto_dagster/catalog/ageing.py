@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 
 import polars as pl
 
-from callisto_dagster.catalog.activity import Activity, Reading, Rhythm
+from callisto_dagster.catalog.activity import LONG_AGO, Activity, Reading, Rhythm
 from callisto_dagster.catalog.estate import Estate, earliest, latest
 from callisto_dagster.model.names import Job
 
@@ -52,30 +52,33 @@ def is_stale(rhythm: Rhythm | None, last_seen: datetime | None, now: datetime | 
 def note_uses(estate: Estate) -> None:
     """Adds the datasets that only SQL names, and the reads, writes and drops that only SQL shows."""
     for activity, reading in estate.readings:
-        ran = None if activity.in_code or not activity.succeeded else activity.last_seen
-        for dataset in (*reading.reads, *reading.writes):
+        ran = _ran_at(activity)
+        # A run's own datasets are dated already, and by its successes alone.
+        dated = {*activity.inputs, *activity.outputs} if activity.kind in ("job", "test") else set()
+        for dataset in {*reading.reads, *reading.writes}:
             facts = estate.datasets[dataset]
             facts.in_code |= activity.in_code
             facts.exists |= not activity.in_code
             facts.first_seen = earliest(facts.first_seen, activity.first_seen)
-            if dataset in reading.reads:
+            if dataset in reading.reads and not (dataset in dated and facts.last_read_at):
                 facts.last_read_at = latest(facts.last_read_at, ran)
-            if dataset in reading.writes and not facts.last_written_at:
-                facts.last_written_at = ran
+            if dataset in reading.writes and dataset not in dated:
+                facts.last_written_at = latest(facts.last_written_at, ran)
         for built in reading.built:
             facts = estate.datasets[built.dataset]
             facts.kind = facts.kind or ("view" if built.view else None)
-        rhythm = estate.rhythms.get(activity.job)
-        for dataset in reading.dropped if ran else ():
-            if dataset in estate.datasets:
+    for activity, reading in estate.readings:
+        for dataset in reading.dropped:
+            if dataset in estate.datasets and activity.first_seen and _ran_at(activity):
                 facts = estate.datasets[dataset]
-                facts.dropped_at = latest(facts.dropped_at, ran)
-                routine = (
-                    rhythm
-                    and rhythm.runs > 1
-                    and latest(activity.first_seen, facts.last_written_at) != activity.first_seen
-                )
-                facts.drops = max(facts.drops, 2 if routine else 1)
+                facts.dropped_at = latest(facts.dropped_at, activity.last_seen)
+                came_back = (facts.last_written_at or LONG_AGO) > activity.first_seen
+                again = activity.job in estate.rhythms and estate.rhythms[activity.job].runs > 1
+                facts.drops = max(facts.drops, 2 if came_back and again else 1)
+
+
+def _ran_at(activity: Activity) -> datetime | None:
+    return activity.last_seen if activity.succeeded and not activity.in_code else None
 
 
 def end_jobs(estate: Estate, deleted: Sequence[str]) -> None:

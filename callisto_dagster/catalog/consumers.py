@@ -165,7 +165,7 @@ class Consumers:
                 )
 
     def _application(self, job: Job) -> Job:
-        """Each action of a Spark application is a job, and one that only counts rows is a step of the rest."""
+        """Each action of a Spark application is a job; one that only counts rows is a step of the rest."""
         is_spark = self._estate.jobs[job].integration == "spark"
         return Job(job.namespace, job.name.partition(".")[0]) if is_spark else job
 

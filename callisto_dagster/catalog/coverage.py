@@ -8,7 +8,7 @@ import polars as pl
 
 from callisto_dagster.catalog.estate import latest
 from callisto_dagster.catalog.gaps import design_gaps
-from callisto_dagster.catalog.naming import platform_of
+from callisto_dagster.catalog.naming import IN_CODE, platform_of
 from callisto_dagster.catalog.walk import ENDS, alive
 from callisto_dagster.model.config.avro import dataset_at
 from callisto_dagster.model.config.root import Config
@@ -60,10 +60,11 @@ def coverage_rows(
     code_only, runtime_only = (Counter(gaps["to_namespace"]) for gaps in design_gaps(edges))
     for namespace, own in sorted(held.items()):
         seen = [time for row in own for time in (row.first_seen, row.last_written_at, row.last_read_at)]
+        mapped_by = "[[repositories]]" if namespace.startswith(IN_CODE) else mapped.get(namespace)
         yield CoverageRow(
             namespace=namespace,
-            status="mapped" if namespace in mapped else "not_yet_mapped",
-            mapped_by=mapped.get(namespace),
+            status="mapped" if mapped_by else "not_yet_mapped",
+            mapped_by=mapped_by,
             datasets=len(own),
             datasets_with_columns=sum(row.schema_closed for row in own),
             jobs=len(users[namespace]),
@@ -76,5 +77,5 @@ def coverage_rows(
             unparsed_jobs=sum(bool(job.problem) for job in users[namespace]),
             code_only_edges=code_only[namespace],
             runtime_only_edges=runtime_only[namespace],
-            config=None if namespace in mapped else _config_lines(namespace),
+            config=None if mapped_by else _config_lines(namespace),
         )

@@ -35,8 +35,8 @@ def by_job(estate: Estate) -> dict[Job, list[tuple[Activity, Reading]]]:
     return dict(sorted(grouped.items()))
 
 
-def _span(activity: Activity, ended: Mapping[Dataset, datetime], source: Dataset, target: Dataset) -> Span:
-    end = earliest(activity.ended_at, ended.get(source), ended.get(target))
+def _span(activity: Activity, ended: Mapping[Dataset, datetime], *ends: Dataset) -> Span:
+    end = earliest(activity.ended_at, *map(ended.get, ends))
     return Span(activity.first_seen, activity.last_seen, end, "code" if activity.in_code else "runtime")
 
 
@@ -45,6 +45,7 @@ def _stretches(uses: Sequence[tuple[Span, Item]]) -> Iterator[tuple[Span, list[I
 
     Code has no beginning, so it joins the stretch that still lasts, or else is one of its own.
     """
+    uses = [use for use in uses if not use[0].ended_at or (use[0].first_seen or LONG_AGO) <= use[0].ended_at]
     if len(uses) == 1:
         yield uses[0][0], [uses[0][1]]
         return
@@ -124,7 +125,8 @@ def column_edges(
         for pair in _proven(reading)
     }
     for activity, reading in readings:
-        span = _span(activity, {}, Dataset("", ""), Dataset("", ""))
+        span = _span(activity, ended)
+        dropped = any(one in ended for one in (*reading.reads, *reading.writes))
         doubtful = not activity.ended_at and not activity.sql
         for link in contents.load(reading.links_id, list[Link]):
             if doubtful and link.evidence == "inferred" and (link.source, link.target) in proven:
@@ -139,7 +141,7 @@ def column_edges(
                 link.type,
                 link.subtype,
             )
-            uses[key].append((_span(activity, ended, link.source, link.target) if ended else span, link))
+            uses[key].append((_span(activity, ended, link.source, link.target) if dropped else span, link))
     for own in uses.values():
         for (first_seen, last_seen, ended_at, where), links in _stretches(own):
             link = min(links, key=_strength) if links[1:] else links[0]

@@ -1,31 +1,44 @@
 """Column edges from files into a table: by `$1:field`, by name, or as whole records."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+
+from msgspec.structs import replace
 
 from callisto_dagster.catalog.activity import EVERY_COLUMN, Link
+from callisto_dagster.catalog.guessing import links_by_name
 from callisto_dagster.catalog.schemas import Columns
+from callisto_dagster.sql import Relation
+
+# Where an external table puts each whole record.
+EXTERNAL_RECORD = "value"
 
 _POSITION = re.compile(r"\$(\d+)")
 _RECORD_TYPES = ("variant", "object")
 
 
-def fields_read(files: Columns, column: str, path: str) -> list[tuple[str, str | None]]:
+def fields_read(files: Columns, column: str, path: str, *, by_position: bool) -> list[tuple[str, str | None]]:
     """The fields behind `$1:path` or `$2`. Those of a whole record come with their place in it."""
-    position = _POSITION.fullmatch(column)
-    if not position:
+    if not (position := _POSITION.fullmatch(column)):
         return (
             []
             if column.startswith("metadata$")
             else [(field_at(files, f"{column}.{path}".rstrip(".")), None)]
         )
+    names, place = files.top_level, int(position[1]) - 1
+    if by_position:
+        return [(names[place] if 0 <= place < len(names) else column, None)]
     if path:
         return [(field_at(files, path), None)]
-    return (
-        [(name, name) for name in files.top_level]
-        if position[1] == "1" and files.fields
-        else [(column, None)]
-    )
+    return [(name, name) for name in names] or [(column, None)]
+
+
+def read_by_position(relations: Iterable[Relation]) -> set[str]:
+    """The locations whose `$1` is the first column of a CSV file, and not a whole record."""
+    sources = (source for relation in relations for column in relation.columns for source in column.sources)
+    return {
+        source.table for source in sources if source.column != "$1" and _POSITION.fullmatch(source.column)
+    }
 
 
 def field_at(files: Columns, path: str) -> str:
@@ -36,8 +49,9 @@ def field_at(files: Columns, path: str) -> str:
     return files.spell(prefix or path)
 
 
-def loaded_by_name(files: Columns, table: Columns, reason: str) -> Iterator[Link]:
+def loaded_by_name(files: Columns, table: Columns) -> Iterator[Link]:
     """MATCH_BY_COLUMN_NAME. A side whose columns are not all known is taken to have those of the other."""
+    reason = "loaded by column name"
     if not (files.fields or table.fields):
         yield Link(files.dataset, EVERY_COLUMN, table.dataset, EVERY_COLUMN, "parsed", reason)
     names = {name: table.find(name) or (None if table.closed else name.lower()) for name in files.top_level}
@@ -54,8 +68,16 @@ def record_column(table: Columns) -> str | None:
     return only.name if only and (only.type or "").lower() in _RECORD_TYPES else None
 
 
-def loaded_whole(files: Columns, table: Columns, column: str, reason: str) -> Iterator[Link]:
+def loaded_whole(files: Columns, table: Columns, column: str) -> Iterator[Link]:
+    reason = "loaded as whole records"
     for field in files.top_level:
         yield Link(
             files.dataset, field, table.dataset, column, "parsed", reason, subtype="IDENTITY", to_field=field
         )
+
+
+def loaded_unseen(files: Columns, table: Columns, record: str | None) -> Iterator[Link]:
+    """A load whose column expressions we do not have: by name, and whole into the `record` column."""
+    yield from (link for link in links_by_name([files], table) if link.to_column != record)
+    for link in loaded_whole(files, table, record) if record else ():
+        yield replace(link, evidence="declared")

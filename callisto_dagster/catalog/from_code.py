@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from callisto_dagster.catalog.activity import Activity, Sql
 from callisto_dagster.catalog.cache import digest
 from callisto_dagster.catalog.estate import Estate, latest
+from callisto_dagster.catalog.naming import IN_CODE
 from callisto_dagster.catalog.resolver import Resolver
 from callisto_dagster.catalog.schemas import Field, Schema
 from callisto_dagster.model.names import Dataset, Job
@@ -114,7 +115,7 @@ class _Repository:
                 for one in self._resolver.known
                 if self._estate.dialect(one.namespace) == definition.dialect
             )
-            fallback = f"{definition.dialect}://{definition.repository.replace('/', '.')}"
+            fallback = f"{IN_CODE}{definition.repository.lower()}"
             self._homes[definition.dialect] = max(sorted(known), key=known.__getitem__, default=fallback)
         return self._homes[definition.dialect]
 

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
+from itertools import islice
 
 from msgspec import Raw
 
@@ -26,6 +27,8 @@ _REASONS = {
 _CUT_OFF_ROWS = re.compile(r"(?is)(?=.*\.\.\.\s*$)\s*insert\s+into\s[^;]*?\bvalues\b")
 # How many of its own intervals a version may miss and still count as taking turns with another.
 _MISSED_TURNS = 3
+# How many later runs are looked at for the one that took over.
+_SUCCESSORS = 50
 
 # Gives what a warehouse states about the columns of these queries.
 Stated = Callable[[Iterable[str]], tuple[Link, ...]]
@@ -123,32 +126,31 @@ def _sql(estate: Estate, variant: JobVariantRow, datasets: Sequence[Dataset]) ->
 
 
 def _end_older_versions(variants: Sequence[JobVariantRow], activities: Sequence[Activity]) -> None:
-    versions: dict[str, list[tuple[JobVariantRow, Activity]]] = defaultdict(list)
-    for variant, activity in zip(variants, activities, strict=True):
-        versions[variant.version_id or variant.variant_id].append((variant, activity))
-    spans = {
-        key: (min(one.first_seen_at for one, _ in own), max(one.last_seen_at for one, _ in own))
-        for key, own in versions.items()
-    }
+    """A version ends when another runs after it, unless the two take turns. The lists are by last run."""
+    versions: dict[str, list[int]] = defaultdict(list)
+    for place, variant in enumerate(variants):
+        versions[_version(variant)].append(place)
+    began = {key: min(variants[place].first_seen_at for place in own) for key, own in versions.items()}
     for key, own in versions.items():
-        start, end = spans[key]
-        later = [
-            (spans[other][0], variant, activity)
-            for other in versions
-            if spans[other][1] > end
-            for variant, activity in versions[other]
-            if variant.last_seen_at > end and activity.succeeded
-        ]
-        runs = sum(variant.executions for variant, _ in own)
+        start, end = began[key], variants[own[-1]].last_seen_at
+        runs = sum(variants[place].executions for place in own)
         awaited = end + (end - start) / max(runs - 1, 1) * _MISSED_TURNS >= variants[-1].last_seen_at
-        for _, old in own:
-            old.ended_at = earliest(
-                *(
-                    _takeover(variant, end)
-                    for began, variant, new in later
-                    if _replaces(new, old) and not (start < began < end and awaited)
-                )
-            )
+        # A run that is under way may not have told all yet, but a streaming job's runs never end.
+        ever_ended = any(variants[place].completed for place in own)
+        later = (
+            (variants[place], activities[place])
+            for place in range(own[-1] + 1, len(variants))
+            if variants[place].last_seen_at > end
+            and (variants[place].completed or (activities[place].succeeded and not ever_ended))
+            and not (awaited and start < began[_version(variants[place])] < end)
+        )
+        successors = list(islice(later, _SUCCESSORS))
+        for old in (activities[place] for place in own):
+            old.ended_at = earliest(*(_takeover(one, end) for one, new in successors if _replaces(new, old)))
+
+
+def _version(variant: JobVariantRow) -> str:
+    return variant.version_id or variant.variant_id
 
 
 def _takeover(variant: JobVariantRow, end: datetime) -> datetime:

@@ -5,6 +5,9 @@ from functools import lru_cache
 
 from callisto_dagster.model.spelling import respell
 
+# Starts the namespace of tables that only a repository names, where nothing says which warehouse has them.
+IN_CODE = "code://"
+
 _SCHEMES = {
     "s3a": "s3", "s3n": "s3", "gcs": "gs", "postgresql": "postgres", "abfs": "abfss", "wasb": "wasbs",
     "mssql": "sqlserver",

@@ -3,23 +3,20 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 
-from msgspec.structs import replace
-
 from callisto_dagster.catalog.activity import Activity, Built, Link, Pair, Reading
 from callisto_dagster.catalog.cache import Cache
 from callisto_dagster.catalog.facet_links import facet_links
 from callisto_dagster.catalog.facets import FacetSets
-from callisto_dagster.catalog.file_links import loaded_whole, record_column
+from callisto_dagster.catalog.file_links import EXTERNAL_RECORD, loaded_unseen, record_column
 from callisto_dagster.catalog.guessing import links_by_name
 from callisto_dagster.catalog.lookups import Lookups
+from callisto_dagster.catalog.naming import holds_files
+from callisto_dagster.catalog.resolver import is_location
 from callisto_dagster.catalog.schemas import Columns
 from callisto_dagster.catalog.sql_links import Parsed, SqlReader
 from callisto_dagster.model.names import EVIDENCE_RANK, Dataset, EdgeType, Evidence
 
 Ends = tuple[Dataset, Dataset]
-
-# Where an external table puts each whole record.
-_EXTERNAL_RECORD = "value"
 
 
 def read_activity(activity: Activity, lookups: Lookups, facets: FacetSets, contents: Cache) -> Reading:
@@ -107,12 +104,10 @@ def _unparsed_links(
     if stated or not guess:
         return [link for link in stated if link.source not in settled]
     inputs = [lookups.columns(source) for source in sources if source != dataset]
-    guessed = list(links_by_name(inputs, target))
-    record = activity.kind == "load" and (record_column(target) or target.find(_EXTERNAL_RECORD))
-    for files in inputs if record else ():
-        whole = loaded_whole(files, target, str(record), "loaded as whole records")
-        guessed += (replace(link, evidence="declared") for link in whole)
-    return guessed
+    if activity.kind != "load":
+        return list(links_by_name(inputs, target))
+    record = record_column(target) or target.find(EXTERNAL_RECORD)
+    return [link for files in inputs for link in loaded_unseen(files, target, record)]
 
 
 def _is_loop(link: Link) -> bool:
@@ -133,8 +128,10 @@ def _pairs(
         only_rows = all(link.type == "INDIRECT" for link in between[ends]) and (parsed or best == "declared")
         kind: EdgeType = "INDIRECT" if only_rows and complete else "DIRECT"
         if parsed:
-            # With no column edge, SQL that was read whole uses only the rows; a load uses what we cannot see.
-            known = complete and (best is not None or activity.kind != "load")
+            # With no column edge, SQL uses only a table's rows. A COPY takes fields without naming them.
+            known = complete and (
+                best is not None or not (holds_files(ends[0].namespace) or is_location(ends[0].name))
+            )
             reason = "read in SQL" if activity.kind != "load" else activity.reason
             yield Pair(
                 *ends,

@@ -65,7 +65,7 @@ class Resolver:
         return False
 
     def location(self, location: str, namespace: str) -> list[Dataset]:
-        """The datasets at a URL or at `@stage/path`: the one that holds it, else all that lie below it."""
+        """The dataset at a URL or at `@stage/path`, else those below it, else the one around it."""
         if location.startswith("@"):
             stage, _, path = location.partition("/")
             named = Dataset(namespace, stage)
@@ -75,12 +75,14 @@ class Resolver:
         place = self.identities.spelled(
             location if "://" in location else "file", "" if "://" in location else location
         )
+        if place not in self._paths and (below := self._below(place)):
+            return below
         folder = place.name
         while folder.strip("/"):
             if held := self._paths.get(Dataset(place.namespace, folder)):
                 return [held]
             folder = folder.rpartition("/")[0]
-        return self._below(place) or [self.identities.merged(place)]
+        return [self.identities.merged(place)]
 
     def _below(self, place: Dataset) -> list[Dataset]:
         prefix = "" if place.name == "/" else f"{place.name}/"

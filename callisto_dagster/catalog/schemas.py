@@ -45,6 +45,7 @@ class Columns:
     _names: dict[str, str] = field(init=False)
 
     def __post_init__(self) -> None:
+        self.closed = self.closed and bool(self.fields)
         self._names = {_loose(one.name): one.name for one in reversed(self.fields)}
         self._names |= {one.name: one.name for one in self.fields}
 

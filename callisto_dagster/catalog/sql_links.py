@@ -1,14 +1,20 @@
 """Binds an activity's SQL, and turns the binder's names and sources into datasets and column edges."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
 from callisto_dagster import sql as binder
 from callisto_dagster.catalog.activity import EVERY_COLUMN, Activity, Link, Sql
-from callisto_dagster.catalog.file_links import fields_read, loaded_by_name, loaded_whole, record_column
+from callisto_dagster.catalog.file_links import (
+    EXTERNAL_RECORD,
+    fields_read,
+    loaded_by_name,
+    loaded_unseen,
+    read_by_position,
+)
 from callisto_dagster.catalog.lookups import Lookups
 from callisto_dagster.catalog.naming import dialect_of, holds_files, holds_topics
 from callisto_dagster.catalog.resolver import is_location
@@ -57,6 +63,7 @@ class SqlReader:
         self._found, self._bound = Parsed(), Bound()
         self._datasets: dict[str, Dataset | None] = {}
         self._first_names: dict[Dataset, str] = {}
+        self._by_position: set[str] = set()
         self._scratch: dict[str, Relation] = {}
         self._scratch_columns: dict[str, dict[str, Column]] = {}
 
@@ -70,13 +77,15 @@ class SqlReader:
         if blind := bound.blind_spots:
             found.problem = f"line {blind[0].line}: {blind[0].message}"
         self._bound = bound
+        self._by_position = read_by_position([*bound.results, *(write.relation for write in bound.writes)])
         written = self._lasting_writes(bound)
         found.reads = {dataset for name in bound.reads for dataset in self._read_datasets(name, None)}
         for write in written:
             self._add_write(write)
         if not written:
             self._add_results(bound)
-        self._add_unused_reads()
+        for link in found.links:
+            found.feeds[link.target].add(link.source)
         return found
 
     def _resolve(self, tables: binder.Tables) -> None:
@@ -123,7 +132,9 @@ class SqlReader:
     def _lasting_writes(self, bound: Bound) -> list[Write]:
         """Each table's last write. A table that the script makes and drops is only a step on the way."""
         last = {write.name: write for write in bound.writes}
-        filled = {write.name: write.relation for write in bound.writes if not write.relation.gone}
+        filled = {
+            one.name: one.relation for one in bound.writes if not (one.relation.gone or one.kind == "swap")
+        }
         renamed = {write.other for write in bound.writes if write.kind == "rename"}
         for name, write in last.items():
             if name in filled and (write.relation.gone or _SCRATCH.search(name)):
@@ -149,7 +160,7 @@ class SqlReader:
             steps = [one for one in self._bound.writes if one.name == write.name]
             kinds = {one.kind for one in steps}
             target = self._lookups.columns(dataset)
-            self._found.feeds.setdefault(dataset, set())
+            self._found.feeds.setdefault(dataset, set()).update(self._tables_behind(steps))
             self._found.links += self._links(write.relation, target)
             for step in () if unload else steps:
                 self._add_load(step, target)
@@ -171,14 +182,14 @@ class SqlReader:
         for result in reading if consumes else (reading or bound.results)[-1:]:
             if not (reading or self._found.reads or (result.columns[1:] and not self._found.unresolved)):
                 return  # It reads no dataset, like `SELECT CURRENT_SCHEMA`.
-            self._found.feeds.setdefault(target.dataset, set())
+            self._found.feeds[target.dataset] = set(self._found.reads)
             self._found.links += self._links(result, target)
             if not consumes:
                 self._add_schema(result, target, view=self._activity.kind == "view")
                 self._found.target = self._first_names.get(target.dataset, target.dataset.name)
                 self._found.names[self._found.target] = target.dataset
         if consumes and self._found.reads:
-            self._found.feeds.setdefault(target.dataset, set())
+            self._found.feeds[target.dataset] = set(self._found.reads)
 
     def _add_schema(self, relation: Relation, target: Columns, *, view: bool) -> None:
         known = {one.name: one for one in target.fields}
@@ -242,7 +253,9 @@ class SqlReader:
     def _columns_read(self, dataset: Dataset, source: Source) -> list[tuple[str, str | None, str | None]]:
         columns = self._lookups.columns(dataset)
         if is_location(source.table):
-            return [(name, None, place) for name, place in fields_read(columns, source.column, source.path)]
+            by_position = source.table in self._by_position
+            found = fields_read(columns, source.column, source.path, by_position=by_position)
+            return [(name, None, place) for name, place in found]
         if source.path and (nested := columns.find(f"{source.column}.{source.path}")):
             return [(nested, None, None)]
         return [(self._name_in(columns, source.column), source.path or None, None)]
@@ -258,30 +271,27 @@ class SqlReader:
             )
 
     def _add_load(self, write: Write, table: Columns) -> None:
-        """A COPY with no query of its own matches by name, or puts whole records into one column."""
-        if write.kind != "copy" or not (location := write.location):
+        """What the binder cannot know without the files' schema: which fields a load finds."""
+        if not (location := write.location):
             return
         for dataset in self._read_datasets(location.name, location):
             self._found.feeds[table.dataset].add(dataset)
             files = self._lookups.columns(dataset)
-            if location.match_by_name:
-                loaded = loaded_by_name(files, table, "loaded by column name")
-            elif (column := record_column(table)) and not any(
-                link.source == dataset for link in self._found.links
-            ):
-                loaded = loaded_whole(files, table, column, "loaded as whole records")
-            else:
-                continue
-            kept = [
-                link for link in self._found.links if (link.source, link.target) != (dataset, table.dataset)
-            ]
-            self._found.links = [*kept, *loaded]
+            if write.kind == "table":
+                external = Columns(table.dataset, [Field(column.name) for column in write.relation.columns])
+                self._found.links += loaded_unseen(files, external, EXTERNAL_RECORD)
+            elif location.match_by_name:
+                kept = [
+                    one for one in self._found.links if (one.source, one.target) != (dataset, table.dataset)
+                ]
+                self._found.links = [*kept, *loaded_by_name(files, table)]
 
-    def _add_unused_reads(self) -> None:
-        """A table may decide rows through none of its columns, as in `count(*)` or a cross join."""
-        found = self._found
-        for link in found.links:
-            found.feeds[link.target].add(link.source)
-        used = set().union(*found.feeds.values())
-        for sources in found.feeds.values():
-            sources |= found.reads - used - set(found.feeds)
+    def _tables_behind(self, writes: Iterable[Write]) -> set[Dataset]:
+        """All that these statements read, through scratch tables: `count(*)` reads none of the columns."""
+        names = list(dict.fromkeys(name for write in writes for name in write.reads))
+        for name in names:
+            earlier = (one for one in self._bound.writes if one.name == name and name in self._scratch)
+            names += {read for write in earlier for read in write.reads}.difference(names)
+        return {
+            dataset for name in names if not is_location(name) for dataset in self._read_datasets(name, None)
+        }

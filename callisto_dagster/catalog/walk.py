@@ -15,7 +15,10 @@ def alive(as_of: datetime | None) -> pl.Expr:
     ended = pl.col("ended_at")
     if as_of is None:
         return ended.is_null()
-    return (pl.col("first_seen") <= as_of).fill_null(True) & (ended > as_of).fill_null(True)
+    # What has no known beginning is taken to have been there, unless it is only in today's code.
+    return (pl.col("first_seen") <= as_of).fill_null(pl.col("seen_in") != "code") & (ended > as_of).fill_null(
+        True
+    )
 
 
 def with_times(column_edges: pl.DataFrame, table_edges: pl.DataFrame) -> pl.DataFrame:

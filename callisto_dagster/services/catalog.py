@@ -28,6 +28,7 @@ from callisto_dagster.model.tables.catalog import (
     TagRow,
 )
 from callisto_dagster.model.tables.declare import Row, Table
+from callisto_dagster.model.units import moment
 from callisto_dagster.services.workspace import Workspace
 from callisto_dagster.store.frames import to_rows
 from callisto_dagster.store.reader import Reader
@@ -100,7 +101,7 @@ class Catalog:
     @cached_property
     def dataset_names(self) -> NameIndex[Dataset]:
         """`ending_in(name, namespace)` gives the datasets that a name in SQL may stand for."""
-        frame = self._datasets.frame
+        frame = self._datasets.frame.filter(pl.col("kind") != "job")
         aliased = frame.filter(pl.col("aliases").list.len() > 0).select("namespace", "name", "aliases")
         return NameIndex(
             (Dataset(*key) for key in frame.select("namespace", "name").iter_rows()),
@@ -115,16 +116,28 @@ class Catalog:
         """The dataset that a person means, or an InputError with suggestions."""
         if not self.dataset_names.matches(text):
             self._refuse_absent(text)
+            if self.job_names.matches(text):
+                return self._only_output(self.find_job(text))
         return self.dataset_names.find(text, "dataset")
+
+    def _only_output(self, job: Job) -> Dataset:
+        """A job's name stands for the one dataset that it writes. A job that only reads is its own."""
+        outputs = [dataset for row in self._jobs.rows(job) for dataset in row.outputs]
+        if len(outputs) != 1:
+            written = (
+                f"It writes {', '.join(one.name for one in outputs)}." if outputs else "It writes nothing."
+            )
+            raise InputError(f"`{job.name}` is a job, not a dataset", next_step=written)
+        return outputs[0]
 
     def _refuse_absent(self, text: str) -> None:
         absent = self.snapshot.rows(tables.DATASETS, ~alive(self.as_of))
         found = NameIndex(row.dataset for row in absent).matches(text)
         for row in (row for row in absent if row.dataset in found):
             if row.ended_at and not (self.as_of and self.as_of < row.ended_at):
-                problem = f"`{row.name}` was dropped on {row.ended_at:%Y-%m-%d %H:%M} UTC"
+                problem = f"`{row.name}` was dropped on {moment(row.ended_at)}"
                 raise InputError(problem, next_step="Give --as-of an earlier time to see it.")
-            problem = f"`{row.name}` was first seen on {row.first_seen:%Y-%m-%d %H:%M} UTC"
+            problem = f"`{row.name}` was not yet seen at {moment(self.as_of)}"
             raise InputError(problem, next_step="Give --as-of a later time.")
 
     def find_job(self, text: str) -> Job:

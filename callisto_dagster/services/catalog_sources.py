@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from datetime import datetime
 
 import polars as pl
+from msgspec.structs import replace
 
 from callisto_dagster.catalog.ageing import rhythms_of
 from callisto_dagster.catalog.build import Sources
@@ -28,6 +29,7 @@ from callisto_dagster.model.tables import avro, code, events, runtime, snowflake
 from callisto_dagster.model.tables.catalog import AssertionRow
 from callisto_dagster.model.tables.declare import Row, Table
 from callisto_dagster.services.catalog import read_identities
+from callisto_dagster.sql import dialect_name
 from callisto_dagster.store.frames import to_rows
 from callisto_dagster.store.reader import Reader
 
@@ -84,7 +86,12 @@ def read_sources(store: Reader, config: Config, registry: Registry) -> tuple[Est
     estate = Estate(
         identities,
         _facet_sets(store, pl.col("facets_id").is_in(list(filter(None, facets_ids)))),
-        {identities.namespace(entry.namespace): entry for entry in config.namespaces},
+        {
+            identities.namespace(entry.namespace): replace(
+                entry, dialect=entry.dialect and dialect_name(entry.dialect)
+            )
+            for entry in config.namespaces
+        },
         now,
         {Job(*key): rhythm for key, rhythm in rhythms_of(runs, _JOB, now).items()},
     )

@@ -21,7 +21,12 @@ def trace(
 ) -> Graph:
     """Traces what a person names. The column may also follow the dataset's name, after a dot."""
     table, _, last = name.rpartition(".")
-    if column is None and not catalog.dataset_names.matches(name) and catalog.dataset_names.matches(table):
+    names = catalog.dataset_names
+    if (
+        column is None
+        and names.matches(table)
+        and not (names.matches(name) or catalog.job_names.matches(name))
+    ):
         name, column = table, last
     dataset = catalog.find_dataset(name)
     start = Node(

@@ -52,10 +52,18 @@ def test_a_script_joins_only_what_it_joins(estate):
         drop table db.s.x__dbt_tmp;
         insert into db.s.y (id) select id from db.s.b;
         select current_schema()"""
-    estate.events(run("both", ["db.s.a", "db.s.b"], ["db.s.x", "db.s.y"], script))
-    assert estate.lines("a") == {"a > x"}
+    swap = """
+        create table db.s.next as select count(*) n from db.s.c, db.s.x where x.id > 0;
+        alter table db.s.live swap with db.s.next;
+        drop table db.s.next"""
+    estate.events(
+        run("both", ["db.s.a", "db.s.b"], ["db.s.x", "db.s.y"], script),
+        run("swap", ["db.s.c", "db.s.x"], ["db.s.live"], swap),
+    )
+    assert estate.lines("live", "--upstream", "--depth", "1") == {"c ~ live", "x ~ live"}
+    assert estate.lines("a", "--depth", "1") == {"a > x"}
     assert estate.lines("x.id", "--upstream") == {"a.id > x.id", "a.ok ~ x"}
-    assert len(estate.catalog.datasets()) == 4
+    assert len(estate.catalog.datasets()) == 6
 
 
 def test_spark_sql_names_resolve_through_the_runs_own_datasets(estate):
@@ -143,7 +151,7 @@ def test_an_avro_field_reaches_snowflake_by_every_kind_of_load(estate):
         return {f"{kind}_CATALOG": "DB", f"{kind}_SCHEMA": "S", f"{kind}_NAME": name, **more}
 
     copies = {
-        "P1": "copy into picked (total, zip) from (select $1:amount, $1:customer.zipCode::text from @lake/orders/)",
+        "P1": "copy into picked from (select $1:amount, $1:customer.zipCode::text from @lake/orders/)",
         "P2": "copy into matched from @lake/orders match_by_column_name = case_insensitive",
         "P3": "copy into db.s.whole from @db.s.lake/orders/day=1/",
     }
@@ -155,7 +163,10 @@ def test_an_avro_field_reaches_snowflake_by_every_kind_of_load(estate):
             named("TABLE", "FLAT", VIEW_DEFINITION="select v:amount::int a, v:customer.zipCode z from whole")
         ],
         query_history=[
-            query("copy into loaded from 's3://lake/topics/orders/' match_by_column_name = case_insensitive")
+            query(
+                "create external table outside (amount int as (value:amount::int)) location = @lake/orders"
+            ),
+            query("copy into loaded from 's3://lake/topics/orders/' match_by_column_name = case_insensitive"),
         ],
     )
     assert estate.lines("topics/orders", "--column", "amount") == {
@@ -164,11 +175,14 @@ def test_an_avro_field_reaches_snowflake_by_every_kind_of_load(estate):
         "topics/orders.amount > loaded.amount",
         "topics/orders.amount > whole.v",
         "whole.v > flat.a",
+        "topics/orders.amount > outside.amount inferred",
+        "topics/orders.amount > outside.value declared",
     }
     assert estate.lines("topics/orders", "--column", "zipcode") == {
         "topics/orders.customer.zipCode > picked.zip",
         "topics/orders.customer > whole.v",
         "whole.v > flat.z",
+        "topics/orders.customer > outside.value declared",
     }
     assert estate.lines("flat.a", "--upstream") == {"whole.v > flat.a", "topics/orders.amount > whole.v"}
     assert estate.catalog.unmapped_namespaces == []

@@ -10,5 +10,5 @@ def command(output: FormatOption = Format.text) -> None:
     from callisto_dagster.services.coverage import coverage
 
     with workspace() as opened:
-        found = coverage(open_catalog(opened))
+        found = coverage(open_catalog(opened), opened.config)
     report(found, output, coverage_text)

@@ -1,0 +1,85 @@
+"""Design-time lineage beside what ran."""
+
+import subprocess
+import sys
+from datetime import timedelta
+
+from callisto_dagster.model.tables.code import (
+    CODE_BRANCHES,
+    CODE_DEFINITIONS,
+    CODE_EXPOSURES,
+    CodeBranchRow,
+    CodeDefinitionRow,
+    CodeExposureRow,
+)
+from callisto_dagster_tests.catalog.estates import START, run
+
+
+def definition(name, sql=None, depends_on=(), kind="model", materialization="table"):
+    return CodeDefinitionRow(
+        repository="acme/shop",
+        id=name,
+        kind=kind,
+        name=name,
+        file=f"models/{name}.sql",
+        line=1,
+        dialect="snowflake",
+        target=f"dev.{name}" if kind == "model" else f"s.{name}",
+        default_db=None,
+        default_schema=None,
+        unique_id=f"{kind}.shop.{name}",
+        materialization=materialization,
+        sequence=None,
+        depends_on=list(depends_on),
+        columns=[],
+        owners=["analytics"],
+        sql=sql,
+        opaque=[],
+        problem=None,
+    )
+
+
+def built(name, sql):
+    node = {"unique_id": f"model.shop.{name}"}
+    return run(name, ["db.s.orders"], [f"db.s.{name}"], sql, dbt_node=node, jobType={"integration": "DBT"})
+
+
+def test_code_is_tied_to_the_jobs_that_run_it(estate, workspace):
+    definitions = [
+        definition("orders", kind="source"),
+        definition("paid", "select amount from s.orders", ["s.orders"], materialization="ephemeral"),
+        definition("revenue", "select sum(amount) total from dev.paid", ["dev.paid"]),
+        definition("planned", "select total from dev.revenue", ["dev.revenue"]),
+    ]
+    workspace.store.replace(CODE_DEFINITIONS, definitions)
+    branch = CodeBranchRow(repository="acme/shop", branch="main", commit="a1", read_at=START + timedelta(5))
+    workspace.store.replace(CODE_BRANCHES, [branch])
+    fields = {"name": "weekly", "kind": "dashboard", "file": "e.yml", "owners": ["finance"], "url": None}
+    exposure = CodeExposureRow(repository="acme/shop", id="e", depends_on=["dev.revenue"], **fields)
+    workspace.store.replace(CODE_EXPOSURES, [exposure])
+    estate.events(
+        built("revenue", "select sum(amount) total from db.s.orders"),
+        built("removed", "select amount from db.s.orders"),
+    )
+
+    seen = {
+        (edge["to"]["name"], edge["to"]["column"], edge["seen_in"]) for edge in estate.trace("orders.amount")
+    }
+    assert seen == {
+        ("db.s.revenue", "total", "both"),
+        ("dev.planned", "total", "code"),
+        ("weekly", None, "code"),
+    }
+    assert estate.lines("orders", "--as-of", "2026-03-02") == {"orders > revenue", "orders > removed"}
+    assert estate.catalog.dataset(estate.catalog.find_dataset("revenue")).owners == ["analytics"]
+
+    script = (
+        "import sys\nfrom callisto_dagster.cli.main import main\n"
+        "try: main(['trace', 'orders.amount'])\n"
+        "finally: print(sorted({'sqlglot', 'pyarrow', 'dagster'} & set(sys.modules)))"
+    )
+    printed = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, text=True, check=True
+    ).stdout
+    assert "only in code" in printed
+    assert printed.endswith("[]\n")
