@@ -13,6 +13,7 @@ from callisto_dagster.repo.dbt.manifest import Manifests
 from callisto_dagster.repo.dbt.outline import outline
 from callisto_dagster.repo.dbt.package import PROJECT_FILE, Package
 from callisto_dagster.repo.dbt.project import DbtProject, find_roots
+from callisto_dagster.repo.dbt.sides import Sides
 from callisto_dagster.repo.owners import CodeOwners
 from callisto_dagster.repo.patterns import matcher
 from callisto_dagster.repo.relevance import sort_out
@@ -36,6 +37,7 @@ class Change:
 class Reader:
     def __init__(self, options: ReadOptions) -> None:
         self._options = options
+        self._manifests = Manifests(options.manifests)
         self._sandbox = Sandbox()
         self._scripts = Scripts(options, self._sandbox)
         self._included = matcher(options.include or ["**"])
@@ -48,12 +50,12 @@ class Reader:
         self._sandbox.close()
 
     def read(self, tree: Tree) -> Codebase:
-        return self._read(tree, Manifests(self._options.manifests), None, [])[0]
+        return self._read(tree, Sides(1), None, [])[0]
 
     def compare(self, base_tree: Tree, head_tree: Tree) -> Change:
-        manifests = Manifests(self._options.manifests)
-        base, projects = self._read(base_tree, manifests, None, [])
-        head, _ = self._read(head_tree, manifests, base_tree, projects)
+        sides = Sides(2)
+        base, projects = self._read(base_tree, sides, None, [])
+        head, _ = self._read(head_tree, sides, base_tree, projects)
         before = {id: definition.fingerprint for id, definition in base.definitions.items()}
         after = {id: definition.fingerprint for id, definition in head.definitions.items()}
         differing = sorted({id for id, _ in before.items() ^ after.items()})
@@ -68,7 +70,7 @@ class Reader:
         return Change(base, head, differing, files, unreadable)
 
     def _read(
-        self, tree: Tree, manifests: Manifests, base: Tree | None, base_projects: list[DbtProject]
+        self, tree: Tree, sides: Sides, base: Tree | None, base_projects: list[DbtProject]
     ) -> tuple[Codebase, list[DbtProject]]:
         roots = find_roots(tree, base, self._options)
         # A project is the same one if it keeps its folder, or else its name.
@@ -85,8 +87,9 @@ class Reader:
         packages = [package for root, used in roots for package in (root, *used.packages.values())]
         of_dbt = tuple(folder for package in packages if not package.label for folder in package.owned)
         others = [path for path in tree.files if self._scripts.may_read(path) and not path.startswith(of_dbt)]
-        scripts = self._scripts.read(tree, list(filter(self._is_wanted, others)))
-        return Codebase([*define(outlines, manifests), scripts], CodeOwners(tree)), projects
+        dialects = {project.root.root: project.dialect for project in projects}
+        scripts = self._scripts.read(tree, list(filter(self._is_wanted, others)), dialects)
+        return Codebase([*define(outlines, self._manifests, sides), scripts], CodeOwners(tree)), projects
 
     def _is_wanted_project(self, root: Package) -> bool:
         """A project is read whole or not at all, since its models need each other."""

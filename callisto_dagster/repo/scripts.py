@@ -40,6 +40,7 @@ class _Surroundings:
 
     tree: Tree
     sequence: dict[str, int]
+    dialects: dict[str, str]  # of the dbt projects, by folder
     by_name: dict[str, list[str]] = field(default_factory=dict)
     params: dict[str, dict[str, Any]] = field(default_factory=dict)
 
@@ -50,6 +51,10 @@ class _Surroundings:
             path for path in self.by_name.get(ending.rpartition("/")[2], ()) if f"/{path}".endswith(ending)
         ]
         return max(found, key=lambda path: nearness(path, near), default=None)
+
+    def dialect(self, path: str) -> str:
+        nearest = max(self.dialects, key=lambda folder: nearness(folder, path), default=None)
+        return "snowflake" if nearest is None else self.dialects[nearest]
 
     def includes(self, text: str, path: str) -> dict[str, str]:
         found: dict[str, str] = {}
@@ -75,10 +80,10 @@ class Scripts:
             return True
         return not (_OTHERS_CODE.search(path) or _NOT_PRODUCTION.search(path) or migrations.is_undo(path))
 
-    def read(self, tree: Tree, paths: list[str]) -> Part:
+    def read(self, tree: Tree, paths: list[str], dbt_dialects: dict[str, str]) -> Part:
         part = Part()
         sql_files = [path for path in paths if path.lower().endswith(_SQL_SUFFIXES)]
-        around = _Surroundings(tree, migrations.sequence(sql_files))
+        around = _Surroundings(tree, migrations.sequence(sql_files), dbt_dialects)
         for path in sql_files:
             around.by_name.setdefault(path.rpartition("/")[2], []).append(path)
         self._read_schemachange(around, sql_files, part)
@@ -131,7 +136,7 @@ class Scripts:
                 around.params[found] = params
                 part.files.add(path)
         for statement in module.statements:
-            definition = self._definition(f"{path}::{statement.name}", statement.name, path)
+            definition = self._definition(around, f"{path}::{statement.name}", statement.name, path)
             # The job's output belongs to a bare SELECT only if the file holds no other statement.
             target = self._known(path).target if len(module.statements) == 1 else None
             definition = replace(definition, line=statement.lines[0], target=target)
@@ -146,7 +151,7 @@ class Scripts:
             if path not in around.sequence
             else PurePosixPath(path).stem
         )
-        definition = self._definition(path, name, path)
+        definition = self._definition(around, path, name, path)
         if path.lower().endswith(".avsc"):
             definition = replace(definition, kind="avro")
         elif path in around.sequence:
@@ -174,9 +179,9 @@ class Scripts:
     def _known(self, path: str) -> KnownFile:
         return self._options.known_files.get(path, KnownFile())
 
-    def _definition(self, id: str, name: str, path: str) -> Definition:
+    def _definition(self, around: _Surroundings, id: str, name: str, path: str) -> Definition:
         options, known = self._options, self._known(path)
-        dialect = options.dialect or known.dialect or "snowflake"
+        dialect = options.dialect or known.dialect or around.dialect(path)
         return Definition(
             id=id,
             kind="script",

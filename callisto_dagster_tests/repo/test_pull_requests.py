@@ -79,3 +79,24 @@ def test_a_migration_that_renames_a_column_breaks_an_airflow_query(impact):
     }
     report = impact(base, {"db/V2__rename.sql": "alter table shop.raw.orders rename column amount to total"})
     assert {found["file"] for found in report["impacts"] if found["effect"] == "fails"} == {"dags/daily.sql"}
+
+
+LATEST = """
+    {% set days = dbt_utils.get_column_values(ref('orders'), 'day', order_by='day desc') %}
+    select id from {{ ref('orders') }} where id > 0 and current_date > date '{{ days[0] }}'
+"""
+
+
+@pytest.mark.parametrize(
+    ("edits", "verdict", "is_listed"),
+    [
+        ({"models/orders.sql": BASE["models/orders.sql"].replace("day", "day + 1 as day")}, "changes", False),
+        ({"models/latest.sql": LATEST.replace("id > 0", "id  > 0")}, "unknown", True),
+    ],
+)
+def test_a_fetched_literal_lets_a_change_pass_through_but_not_vouch_for_itself(
+    impact, edits, verdict, is_listed
+):
+    report = impact(BASE | {"models/latest.sql": LATEST}, edits)
+    assert (report["verdict"], bool(report["unanalysed"])) == (verdict, is_listed)
+    assert "models/latest.sql" in {found["file"] for found in report["impacts"] + report["unanalysed"]}

@@ -146,3 +146,8 @@ def test_a_file_that_is_not_utf_8_is_named():
     assert (
         "UTF-8" in render_all(Files({"a.sql": "select 'é'".encode("utf-16")}))["a.sql"][1].unreadable.reason
     )
+
+
+def test_a_script_takes_the_dialect_of_the_dbt_profile():
+    files = {"dbt/dbt_project.yml": "profile: p", "dbt/profiles.yml": "p: {outputs: {a: {type: bigquery}}}"}
+    assert render_all(Files(files, {"jobs/a.sql": "select 1"}))["jobs/a.sql"][0].dialect == "bigquery"

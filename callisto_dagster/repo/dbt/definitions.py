@@ -27,6 +27,7 @@ from callisto_dagster.repo.dbt.package import PROJECT_FILE
 from callisto_dagster.repo.dbt.project import DEPENDENCY_FILES, DbtProject
 from callisto_dagster.repo.dbt.render import Renderer
 from callisto_dagster.repo.dbt.seed import render_seed, seed_columns
+from callisto_dagster.repo.dbt.sides import Sides
 from callisto_dagster.repo.dbt.usage import literals
 from callisto_dagster.repo.owners import handle
 from callisto_dagster.repo.part import Item, Part, digest, ready
@@ -44,21 +45,25 @@ _KINDS: dict[str, Kind] = {
 }
 
 
-def define(outlines: Outlines, manifests: Manifests) -> list[Part]:
+def define(outlines: Outlines, manifests: Manifests, sides: Sides) -> list[Part]:
     names = Counter(project.name for project in outlines)
     return [
-        _Definer(project, nodes, manifests, project.root.root if names[project.name] > 1 else "").part()
+        _Definer(
+            project, nodes, manifests, sides, project.root.root if names[project.name] > 1 else ""
+        ).part()
         for project, nodes in outlines.items()
     ]
 
 
 class _Definer:
-    def __init__(self, project: DbtProject, nodes: list[Node], manifests: Manifests, id_prefix: str) -> None:
+    def __init__(
+        self, project: DbtProject, nodes: list[Node], manifests: Manifests, sides: Sides, id_prefix: str
+    ) -> None:
         self._project = project
         self._nodes = nodes
-        self._manifests = manifests
+        self._sides = sides
         self._id_prefix = id_prefix
-        self._renderer = Renderer(project, nodes, manifests)
+        self._renderer = Renderer(project, nodes, manifests, sides)
         self._dialect = project.dialect
         packages = project.packages.values()
         self._groups = {
@@ -121,7 +126,7 @@ class _Definer:
             return Item(definition, lambda _: render_seed(node, columns))
         if node.kind == "test":
             definition = replace(definition, subject=next(iter(definition.depends_on), None))
-        self._manifests.note(definition.id, fingerprint)
+        self._sides.note(definition.id, fingerprint)
         return Item(definition, partial(self._renderer.render, node, definition), dotted_names(node.text))
 
     def _check_item(self, check: Check) -> Item:
@@ -167,7 +172,7 @@ class _Definer:
                 definition = self._definition(
                     node, node.unique_id, "script", self._renderer.fingerprint(node), []
                 )
-                self._manifests.note(definition.id, definition.fingerprint)
+                self._sides.note(definition.id, definition.fingerprint)
                 yield Item(definition, partial(self._renderer.render, node, definition))
 
     def _materializations(self) -> Iterator[Item]:

@@ -25,8 +25,6 @@ class _Manifest(Struct):
 
 
 class Manifests:
-    """Compiled from the head of a change. The base may use a model's SQL only if nothing it calls differs."""
-
     def __init__(self, files: Iterable[bytes]) -> None:
         self._nodes: dict[str, _Node] = {}
         for content in files:
@@ -41,17 +39,6 @@ class Manifests:
             self._nodes |= {
                 id: node for id, node in (manifest.nodes | manifest.sources).items() if id not in known
             }
-        self._fingerprints: dict[str, list[str]] = {}
-
-    def note(self, id: str, fingerprint: str) -> None:
-        """Records a definition of the base and then of the head."""
-        self._fingerprints.setdefault(id, []).append(fingerprint)
-
-    def is_head(self, id: str, fingerprint: str) -> bool:
-        return self._fingerprints[id][-1] == fingerprint
-
-    def is_unchanged(self, id: str) -> bool:
-        return len(set(self._fingerprints[id])) == 1
 
     def compiled(self, unique_id: str, template: str, relations: Mapping[str, str]) -> str | None:
         """The SQL, if it was compiled from this very template, with our names for those of CI's relations."""

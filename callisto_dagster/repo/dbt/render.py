@@ -10,6 +10,7 @@ from callisto_dagster.repo.dbt.link import keys_of
 from callisto_dagster.repo.dbt.manifest import Manifests
 from callisto_dagster.repo.dbt.node import Node
 from callisto_dagster.repo.dbt.project import DbtProject
+from callisto_dagster.repo.dbt.sides import Sides
 from callisto_dagster.repo.dbt.snapshot import snapshot_sql
 from callisto_dagster.repo.part import digest
 from callisto_dagster.repo.sandbox.dbt_objects import relation_sql
@@ -21,10 +22,11 @@ _MAX_COLUMN_ROUNDS = 20
 
 
 class Renderer:
-    def __init__(self, project: DbtProject, nodes: list[Node], manifests: Manifests) -> None:
+    def __init__(self, project: DbtProject, nodes: list[Node], manifests: Manifests, sides: Sides) -> None:
         self._project = project
         self._nodes = nodes
         self._manifests = manifests
+        self._sides = sides
         self._keys: dict[bool, str] = {}
 
     def fingerprint(self, node: Node) -> str:
@@ -46,19 +48,29 @@ class Renderer:
         rendering = self._from_template(node, definition, columns_of)
         if not (rendering.unreadable or rendering.opaque) or node.path.endswith(".py"):
             return rendering
-        manifests = self._manifests
-        # An opaque macro on one side and its real SQL on the other would look like a change.
-        usable = manifests.is_unchanged(definition.id) or (
-            rendering.unreadable and manifests.is_head(definition.id, definition.fingerprint)
-        )
-        sql = manifests.compiled(node.unique_id, node.text, self._relation_sql) if usable else None
-        if sql is None:
-            return rendering
-        variant = Variant("full", self._finished(node, sql), (node.line,))
-        return Rendering((variant,), from_manifest=True)
+        id, sides = definition.id, self._sides
+        # A manifest is the head's. And an opaque macro against its real SQL would look like a change.
+        if not sides.is_edited(id) or (rendering.unreadable and sides.is_latest(id, definition.fingerprint)):
+            sql = self._manifests.compiled(node.unique_id, node.text, self._relation_sql)
+            if sql is not None:
+                return Rendering(
+                    (Variant("full", self._finished(node, sql), (node.line,)),), from_manifest=True
+                )
+        # Enough to follow a change through a model, though not to vouch for a change to it.
+        if rendering.unreadable and sides.is_unchanged(id):
+            inlined = self._from_template(node, definition, columns_of, inlines_queries=True)
+            return inlined if inlined.variants else rendering
+        return rendering
 
     def run(
-        self, node: Node, text: str, identity: str, columns_of: ColumnsOf, *, incremental: bool = False
+        self,
+        node: Node,
+        text: str,
+        identity: str,
+        columns_of: ColumnsOf,
+        *,
+        incremental: bool = False,
+        inlines_queries: bool = False,
     ) -> Reply:
         """Renders a template as the node would, fetching the columns that it turns out to need."""
         project = self._project
@@ -69,9 +81,10 @@ class Renderer:
             node=node.as_model(),
             this=node.relation,
             incremental=incremental,
+            inlines_queries=inlines_queries,
         )
         for _ in range(_MAX_COLUMN_ROUNDS):
-            reply = project.sandbox.run(job, identity, text, incremental, job.columns)
+            reply = project.sandbox.run(job, identity, text, incremental, inlines_queries, job.columns)
             if not reply.wanted:
                 return reply
             for relation in reply.wanted:
@@ -81,7 +94,9 @@ class Renderer:
             failure=Failure("it keeps asking for the columns of more tables", "Simplify the template.")
         )
 
-    def _from_template(self, node: Node, definition: Definition, columns_of: ColumnsOf) -> Rendering:
+    def _from_template(
+        self, node: Node, definition: Definition, columns_of: ColumnsOf, *, inlines_queries: bool = False
+    ) -> Rendering:
         if node.failure:
             return _failed(node, node.failure)
         modes: list[Mode] = ["full"]
@@ -95,7 +110,14 @@ class Renderer:
                 if mode == "full"
                 else self._own(columns_of, definition, variants[0])
             )
-            reply = self.run(node, node.text, definition.fingerprint, known, incremental=mode != "full")
+            reply = self.run(
+                node,
+                node.text,
+                definition.fingerprint,
+                known,
+                incremental=mode != "full",
+                inlines_queries=inlines_queries,
+            )
             if failure := self._missing(node, reply) or reply.failure or self._misplaced(reply):
                 return Rendering() if node.kind == "test" and failure.certain else _failed(node, failure)
             variants.append(Variant(mode, self._finished(node, reply.text), tuple(reply.lines)))

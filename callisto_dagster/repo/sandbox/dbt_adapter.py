@@ -2,8 +2,9 @@
 
 from collections.abc import Callable
 from types import SimpleNamespace
-from typing import Any, NoReturn
+from typing import Any
 
+from callisto_dagster.repo.sandbox.cells import Cells, needs_warehouse
 from callisto_dagster.repo.sandbox.dbt_macros import Macro, Macros, Unknown
 from callisto_dagster.repo.sandbox.dbt_objects import Column, Relation, quote
 from callisto_dagster.repo.sandbox.messages import DbtJob, Project, Reply
@@ -24,9 +25,15 @@ class Adapter:
     def query(self, what: str) -> Callable[..., None]:
         def run(*_: object, **__: object) -> None:
             if not self._job.parsing:
-                _needs_warehouse(what)
+                needs_warehouse(what)
 
         return run
+
+    def column_values(self, query: str) -> Cells | None:
+        """Ours, not dbt's."""
+        if self._job.inlines_queries:
+            return Cells(" ".join(query.split()))
+        return self.query("dbt_utils.get_column_values")()
 
     def type(self) -> str:
         return str(self._project.target["type"])
@@ -56,7 +63,7 @@ class Adapter:
             return relation if self._job.incremental else None
         declared = {name.spelled(dialect) for name in self._project.relations.values()}
         if relation.spelled not in declared and self.known_columns(relation) is None:
-            _needs_warehouse("adapter.get_relation")
+            needs_warehouse("adapter.get_relation")
         return relation
 
     def known_columns(self, relation: Relation | str) -> list[Column] | None:
@@ -99,7 +106,3 @@ def api(adapter: Adapter, dialect: str) -> SimpleNamespace:
             numeric_type=lambda dtype, precision, scale: f"{dtype}({precision},{scale})",
         ),
     )
-
-
-def _needs_warehouse(what: str) -> NoReturn:
-    raise StopError(f"it queries the warehouse while it compiles (`{what}`)")

@@ -16,6 +16,7 @@ import msgspec
 import yaml
 from jinja2.exceptions import SecurityError
 
+from callisto_dagster.repo.sandbox.cells import put_queries_in
 from callisto_dagster.repo.sandbox.clock import Zone, stopped_datetime
 from callisto_dagster.repo.sandbox.dbt_adapter import Adapter, api
 from callisto_dagster.repo.sandbox.dbt_macros import ENVIRONMENT, Macros, Namespace, Returned, compiled
@@ -86,6 +87,7 @@ class DbtContext(Mapping[str, Any]):
     def render(self) -> None:
         try:
             render_into(self._reply, compiled(self._job.text), self)
+            put_queries_in(self._reply)
         except Returned as returned:
             raise StopError("it calls `return` outside a macro", "Fix the template.") from returned
 

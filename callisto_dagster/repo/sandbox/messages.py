@@ -62,6 +62,7 @@ class DbtJob(Struct, kw_only=True, tag=True):
     this: Name | None = None
     parsing: bool = False  # dbt's first pass, which only collects config and refs
     incremental: bool = False
+    inlines_queries: bool = False  # see `cells`
     columns: dict[str, list[DeclaredColumn] | None] = {}
 
 

@@ -1,0 +1,59 @@
+"""A value that a template fetches from the warehouse only to write it into its SQL as a literal.
+
+The query that would fetch it takes the literal's place, so the model's columns and lineage are known.
+"""
+
+import re
+from typing import NoReturn
+
+from callisto_dagster.repo.sandbox.messages import HOLE_END, HOLE_START, Reply
+from callisto_dagster.repo.sandbox.opaque import opaque_function
+from callisto_dagster.repo.sandbox.templates import StopError
+
+_MACRO = "dbt_utils.get_column_values"
+_LITERAL = re.compile(
+    rf"(?i)(?:\b(?:date|datetime|time|timestamp) +)?'{HOLE_START}([^{HOLE_END}]*){HOLE_END}'(?!')"
+)
+
+
+def needs_warehouse(what: str) -> NoReturn:
+    raise StopError(f"it queries the warehouse while it compiles (`{what}`)")
+
+
+class _Fetched:
+    def __init__(self, query: str) -> None:
+        self._query = query
+
+    def _refuse(self, *_: object) -> NoReturn:
+        needs_warehouse(_MACRO)
+
+    def __bool__(self) -> bool:
+        """Production's tables have rows."""
+        return True
+
+    __iter__ = __len__ = __contains__ = __eq__ = __lt__ = __gt__ = __int__ = __add__ = __sub__ = _refuse
+
+
+class Cell(_Fetched):
+    def __str__(self) -> str:
+        return f"{HOLE_START}{self._query.encode().hex()}{HOLE_END}"
+
+    __getitem__ = _Fetched._refuse
+
+
+class Cells(_Fetched):
+    def __getitem__(self, index: object) -> Cell:
+        return Cell(self._query) if index == 0 else self._refuse()
+
+    __str__ = _Fetched._refuse
+
+
+def put_queries_in(reply: Reply) -> None:
+    function = opaque_function(_MACRO)
+    reply.text, count = _LITERAL.subn(
+        lambda found: f"{function}(({bytes.fromhex(found[1]).decode()}))", reply.text
+    )
+    if HOLE_START in reply.text:  # outside quotes it could be a name or a clause
+        needs_warehouse(_MACRO)
+    if count:
+        reply.opaque.append(_MACRO)
