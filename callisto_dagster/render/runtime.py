@@ -139,7 +139,7 @@ def _history_cell(entry: VersionEntry, metric: Metric) -> Text:
 def _difference(difference: str) -> list[Text]:
     old, new, *lines = difference.splitlines()
     shown = [
-        plain("…" if line[:2] == "@@" else line, _DIFF_STYLES.get(line[:1], ""))
+        plain("…" if line[:2] == "@@" else line.expandtabs(4), _DIFF_STYLES.get(line[:1], ""))
         for line in lines[1:_MOST_DIFF_LINES]
     ]
     if cut := len(lines[_MOST_DIFF_LINES:]):

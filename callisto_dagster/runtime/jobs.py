@@ -11,6 +11,7 @@ from callisto_dagster.model.names import Job
 from callisto_dagster.model.tables.reports import PullRequestRow
 
 JOB = ["job_namespace", "job_name"]
+VERSION = [*JOB, "version_id"]
 IN_PRODUCTION = pl.col("environment") == "production"
 
 

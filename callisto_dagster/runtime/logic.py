@@ -80,7 +80,7 @@ def _statements(templates: Sequence[str], dialect: str | None) -> list[Outline]:
     numbers = count()
     numbered = [re.sub(HOLE, lambda _: f"{HOLE}{next(numbers)}\ue001", text) for text in templates]
     statements = [statement for text in numbered for statement in outlines(text, dialect)]
-    # `alter table ... add column` repeats only until it has been done, and a SELECT with no table is a probe.
+    # `alter table ... add column` is sent only until it has been done.
     lone = len(statements) == 1
     return [s for s in statements if lone or s.verb != "alter" or s.reads]
 

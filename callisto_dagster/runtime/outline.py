@@ -50,6 +50,10 @@ _CHORES = frozenset(
     | {"comment", "analyze", "vacuum", "explain", "drop", "pragma", "unset", "list", "ls"}
 )
 _CATALOG = re.compile(r"information_schema|pg_catalog|§pg_|§duckdb_|§sqlite_")
+_PROBE = re.compile(
+    r"version$|current_(schema|database|role|user|warehouse|account|region|version|session)"
+    r"|last_query_id|duckdb_|system\$|information_schema"
+)
 
 
 class TableName(NamedTuple):
@@ -85,8 +89,11 @@ class Outline:
             return True
         if self.verb != "select":
             return False
-        probes = self.tokens[-4:] == ["where", "false", "limit", "0"] or "describe" in self.tokens
-        return probes or all(_CATALOG.search(name.token) for name in self.reads)
+        if self.tokens[-4:] == ["where", "false", "limit", "0"] or "describe" in self.tokens:
+            return True
+        if self.reads:
+            return all(_CATALOG.search(name.token) for name in self.reads)
+        return self.tokens == ["select", "1"] or any(map(_PROBE.match, self.tokens))
 
 
 def table_of(token: str) -> str:

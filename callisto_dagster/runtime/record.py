@@ -1,9 +1,7 @@
 """All that is known about one job's versions, and the questions that people ask of it."""
 
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from difflib import unified_diff
 from functools import cached_property
 from itertools import groupby
 
@@ -14,11 +12,7 @@ from callisto_dagster.model.names import Job
 from callisto_dagster.model.runtime import Comparison, History, VersionEntry
 from callisto_dagster.model.tables.runtime import ExecutionRow, JobVariantRow, JobVersionRow
 from callisto_dagster.runtime.compare import Side, compare
-from callisto_dagster.runtime.moving import HOLE, split_moving
-from callisto_dagster.runtime.queries import work_of_text
-
-_MOST_DIFF_LINES = 5000
-_DBT_COMMENT = re.compile(r'/\* \{"app".*?\*/', re.DOTALL)
+from callisto_dagster.runtime.difference import Code, difference
 
 
 @dataclass(frozen=True)
@@ -146,7 +140,7 @@ def history(record: JobRecord) -> History:
             VersionEntry(
                 figures,
                 changes=compare(record.job, old, side).changes,
-                difference=_difference(record, old.version, version) if old else None,
+                difference=difference(_code(record, old.version), _code(record, version)) if old else None,
                 current=version.current,
             )
         )
@@ -162,27 +156,5 @@ def _rollbacks(record: JobRecord) -> list[str]:
     return notes[-5:]
 
 
-def _difference(record: JobRecord, old: JobVersionRow, new: JobVersionRow) -> str | None:
-    before, after = (_code_lines(record.variant(version.version_id), version) for version in (old, new))
-    # Dates differ from run to run, so they show only when nothing else does.
-    masked = [
-        [template.replace(HOLE, "…") for template, _ in split_moving(lines)] for lines in (before, after)
-    ]
-    for sides in (masked, (before, after)):
-        if lines := list(
-            unified_diff(sides[0], sides[1], f"v{old.version}", f"v{new.version}", lineterm="", n=2)
-        ):
-            return "\n".join(lines)
-    return None
-
-
-def _code_lines(variant: JobVariantRow, version: JobVersionRow) -> list[str]:
-    texts = [s.text for s in variant.statements if work_of_text(s.text).kind != "chore"]
-    lines = [
-        line.strip() for text in texts for line in _DBT_COMMENT.sub("", text).splitlines() if line.strip()
-    ]
-    if variant.materialization:
-        lines.insert(0, f"-- materialized: {variant.materialization}")
-    return lines[:_MOST_DIFF_LINES] or [
-        f"{variant.code_path or 'code'} at {version.commit or 'an unknown commit'}"
-    ]
+def _code(record: JobRecord, version: JobVersionRow) -> Code:
+    return Code(version, record.variant(version.version_id))

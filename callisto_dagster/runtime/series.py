@@ -5,8 +5,7 @@ from math import log
 import polars as pl
 
 from callisto_dagster.model.runtime import Metric
-from callisto_dagster.runtime.jobs import JOB
-from callisto_dagster.runtime.summaries import VERSION
+from callisto_dagster.runtime.jobs import JOB, VERSION
 
 # The metrics that cost money or time, the most telling first, each with the least rise that matters.
 LEAST_RISE: dict[Metric, float] = {"bytes_scanned": 100_000, "credits": 0.001, "duration_ms": 1000}

@@ -2,8 +2,8 @@
 
 import polars as pl
 
+from callisto_dagster.runtime.jobs import VERSION
 from callisto_dagster.runtime.measures import ATTRIBUTION
-from callisto_dagster.runtime.summaries import VERSION
 
 COUNTED = (pl.col("state") == "COMPLETE") & ~pl.col("cached")
 _SOURCES = {

@@ -1,16 +1,13 @@
 """From folded runs to numbered versions, and to the variants that lineage is built from."""
 
-from collections.abc import Sequence
 from dataclasses import fields
 from datetime import datetime, timedelta
 
 import polars as pl
 
-from callisto_dagster.model.tables.reports import PullRequestRow
-from callisto_dagster.runtime.jobs import IN_PRODUCTION, JOB
+from callisto_dagster.runtime.jobs import IN_PRODUCTION, JOB, VERSION
 from callisto_dagster.runtime.versions import Run, assign_versions
 
-VERSION = [*JOB, "version_id"]
 # How late a query can reach ACCOUNT_USAGE.QUERY_HISTORY.
 HISTORY_LAG = timedelta(minutes=45)
 # A version that production has come back to this often runs beside the others, and is not replaced by them.
@@ -41,7 +38,7 @@ def pending(history_ends_at: datetime | None) -> pl.Expr:
     return pl.col("awaits_history") & (pl.col("last_event_at") > history_ends_at - HISTORY_LAG)
 
 
-def job_versions(executions: pl.DataFrame, pulls: Sequence[PullRequestRow]) -> pl.DataFrame:
+def job_versions(executions: pl.DataFrame) -> pl.DataFrame:
     """Takes what `with_versions` returns."""
     foremost = executions.filter(_ENVIRONMENT_RANK.eq(_ENVIRONMENT_RANK.min().over(VERSION)))
     versions = foremost.group_by(VERSION, maintain_order=True).agg(
@@ -56,7 +53,7 @@ def job_versions(executions: pl.DataFrame, pulls: Sequence[PullRequestRow]) -> p
     provisional = pl.when(pl.col("environment") == "preview").then(IN_PRODUCTION.sum().over(JOB) + 1)
     versions = versions.with_columns(version=pl.coalesce(number, provisional))
     versions = versions.join(_current(executions), on=VERSION, how="left")
-    return _with_pull_requests(versions, executions, pulls).with_columns(pl.col("current").fill_null(False))
+    return versions.with_columns(pl.col("current").fill_null(False))
 
 
 def _current(executions: pl.DataFrame) -> pl.DataFrame:
@@ -75,41 +72,6 @@ def _current(executions: pl.DataFrame) -> pl.DataFrame:
     )
     recurs = (pl.col("stint") >= _RECURRING_STINTS) & (pl.col("last") >= pl.col("first").max().over(JOB))
     return summary.select(*VERSION, current=pl.col("latest") | recurs)
-
-
-def _with_pull_requests(
-    versions: pl.DataFrame, executions: pl.DataFrame, pulls: Sequence[PullRequestRow]
-) -> pl.DataFrame:
-    """The pull request that first previewed a version, else the one whose merge it first ran at."""
-    born = versions.select(*VERSION, "first_seen_at", in_production=IN_PRODUCTION)
-    previews = (
-        executions.filter(pl.col("pull_request").is_not_null())
-        .join(born, on=VERSION)
-        .filter(~pl.col("in_production") | (pl.col("started_at") < pl.col("first_seen_at")))
-        .group_by(VERSION)
-        .agg(
-            pl.col("pull_request", "repository")
-            .sort_by("started_at", "execution_id")
-            .first()
-            .name.prefix("previewed_")
-        )
-    )
-    merges = {
-        commit: (commit, pull.number, pull.repository)
-        for pull in sorted(pulls, key=lambda pull: (pull.repository, pull.number))
-        if pull.merge_commit
-        for commit in (pull.head_commit, pull.merge_commit)
-    }
-    schema = {"commit": pl.String, "merged_pull_request": pl.Int64, "merged_repository": pl.String}
-    merged = pl.DataFrame(list(merges.values()), schema=schema, orient="row")
-    return (
-        versions.join(previews, on=VERSION, how="left")
-        .join(merged, on="commit", how="left")
-        .with_columns(
-            pull_request=pl.coalesce("previewed_pull_request", "merged_pull_request"),
-            repository=pl.coalesce("repository", "previewed_repository", "merged_repository"),
-        )
-    )
 
 
 def job_variants(executions: pl.DataFrame, versions: pl.DataFrame) -> pl.DataFrame:

@@ -6,6 +6,7 @@ from callisto_dagster.catalog.naming import dialect_of
 from callisto_dagster.model.tables.events import FACET_SETS, JOB_EVENTS, SQL_TEXTS
 from callisto_dagster.model.tables.reports import PULL_REQUESTS
 from callisto_dagster.model.tables.runtime import (
+    COMMITS,
     EXECUTIONS,
     FOLDED_RUNS,
     JOB_VARIANTS,
@@ -15,8 +16,9 @@ from callisto_dagster.model.tables.runtime import (
 )
 from callisto_dagster.model.tables.snowflake import QUERIES
 from callisto_dagster.runtime.declared import declared_variants
-from callisto_dagster.runtime.jobs import place_executions
-from callisto_dagster.runtime.summaries import VERSION, job_variants, job_versions, pending, with_versions
+from callisto_dagster.runtime.jobs import VERSION, place_executions
+from callisto_dagster.runtime.origins import Changes, with_origins, without_unrelated_commits
+from callisto_dagster.runtime.summaries import job_variants, job_versions, pending, with_versions
 from callisto_dagster.sql.fingerprint import digest
 from callisto_dagster.store.frames import to_frame
 from callisto_dagster.store.store import Store
@@ -38,8 +40,9 @@ _DESCRIBING = (
 def write_versions(store: Store) -> dict[str, int]:
     pulls = store.rows(PULL_REQUESTS)
     folded = store.scan(FOLDED_RUNS).drop(_WIDE).collect()
-    executions = with_versions(place_executions(folded, pulls))
-    versions = job_versions(executions, pulls)
+    changes = Changes(store.rows(COMMITS), pulls)
+    executions = with_versions(without_unrelated_commits(place_executions(folded, pulls), changes))
+    versions = with_origins(job_versions(executions), executions, changes)
     history_ends_at = store.scan(QUERIES).select(pl.coalesce("ended_at", "started_at").max()).collect().item()
     numbered = executions.join(versions.select(*VERSION, "version"), on=VERSION)
     _write_executions(store, numbered.with_columns(pending=pending(history_ends_at)))

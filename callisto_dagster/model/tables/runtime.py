@@ -140,7 +140,7 @@ class JobVersionRow(Struct, gc=False):
     first_seen_at: Annotated[datetime, "Its first execution in that environment."]
     last_seen_at: Annotated[datetime, "Its latest execution in that environment."]
     executions: Annotated[int, "How many it had there."]
-    commit: Annotated[str | None, "The commit of the first of them."]
+    commit: Annotated[str | None, "The commit that edited it, else the one that it first ran at."]
     repository: Annotated[str | None, "The repository, as OWNER/REPO."]
     pull_request: Annotated[int | None, "The pull request that brought it."]
 
@@ -229,8 +229,20 @@ class RegressionRow(Struct):
     points: Annotated[list[ChartPoint], "The executions around the step."]
 
 
+class CommitRow(Struct, gc=False):
+    """A recent commit on the production branch of a repository that has a local clone."""
+
+    repository: Annotated[str, "The repository's name in the config."]
+    commit: Annotated[str, "The commit's id."]
+    position: Annotated[int, "Its place on the branch, from 1, along first parents."]
+    committed_at: Annotated[datetime, "Its committer's time."]
+    pull_request: Annotated[int | None, "The pull request that its subject names."]
+    files: Annotated[list[str], "The files that it changed."]
+
+
 _JOB = ("job_namespace", "job_name")
 
+COMMITS = Table("raw_commits", CommitRow, key=("repository", "commit"), raw=True)
 FOLDED_RUNS = Table("folded_runs", FoldedRunRow, key=("execution_id",), recency="started_at")
 EXECUTIONS = Table("executions", ExecutionRow, key=("execution_id",), recency="started_at")
 JOB_VERSIONS = Table("job_versions", JobVersionRow, key=(*_JOB, "version_id"))

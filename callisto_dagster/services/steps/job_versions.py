@@ -3,7 +3,7 @@
 from callisto_dagster.model.outcome import Outcome
 from callisto_dagster.model.tables.events import FACET_SETS, JOB_EVENTS, SQL_TEXTS
 from callisto_dagster.model.tables.reports import PULL_REQUESTS
-from callisto_dagster.model.tables.runtime import EXECUTIONS, FOLDED_RUNS, JOB_VARIANTS, JOB_VERSIONS
+from callisto_dagster.model.tables.runtime import COMMITS, EXECUTIONS, FOLDED_RUNS, JOB_VARIANTS, JOB_VERSIONS
 from callisto_dagster.model.tables.snowflake import QUERIES
 from callisto_dagster.services.step import Step
 from callisto_dagster.services.workspace import Workspace
@@ -18,7 +18,7 @@ def _run(workspace: Workspace, _: str | None) -> Outcome:
 STEP = Step(
     "job_versions",
     "runtime",
-    reads=(FOLDED_RUNS, JOB_EVENTS, FACET_SETS, SQL_TEXTS, QUERIES, PULL_REQUESTS),
+    reads=(FOLDED_RUNS, JOB_EVENTS, FACET_SETS, SQL_TEXTS, QUERIES, PULL_REQUESTS, COMMITS),
     writes=(EXECUTIONS, JOB_VERSIONS, JOB_VARIANTS),
     run=_run,
 )

@@ -1,0 +1,34 @@
+"""The recent commits of each repository that has a local clone, to tie versions to."""
+
+import msgspec
+import polars as pl
+
+from callisto_dagster.model.errors import ConfigError, InputError
+from callisto_dagster.model.outcome import Outcome
+from callisto_dagster.model.tables.runtime import COMMITS
+from callisto_dagster.services.step import Step
+from callisto_dagster.services.workspace import Workspace
+from callisto_dagster.sources.commits import GitHistory
+
+
+def _run(workspace: Workspace, cursor: str | None) -> Outcome:
+    clones = [
+        (entry, workspace.config.path(entry.path)) for entry in workspace.config.repositories if entry.path
+    ]
+    if not clones:
+        return Outcome(skipped="no [[repositories]] entry has a local `path`")
+    tips, read, problems = msgspec.json.decode(cursor or "{}", type=dict[str, str]), 0, []
+    for entry, folder in clones:
+        try:
+            with GitHistory(folder) as git:
+                tip = git.resolve(entry.branch or git.default_branch())
+                if tips.get(entry.name) != tip:
+                    rows = git.commits(entry.name, tip)
+                    workspace.store.replace(COMMITS, rows, pl.col("repository") == entry.name)
+                    tips[entry.name], read = tip, read + len(rows)
+        except (ConfigError, InputError) as error:
+            problems.append(str(error))
+    return Outcome({"commits read": read}, problems, cursor=msgspec.json.encode(tips).decode())
+
+
+STEP = Step("commits", "sources", writes=(COMMITS,), run=_run)
