@@ -21,15 +21,16 @@ from callisto_dagster.sql import bind, declare, parse
 Schemas = dict[str, dict[str, str]]
 
 
-def seconds(work: Callable[[], object], rounds: int) -> float:
-    """The best of several rounds, since other processes can only slow one down."""
-    times = []
+def seconds(rounds: int, *jobs: Callable[[], object]) -> list[float]:
+    """The best of several rounds, taken in turns, since other processes can only slow a round down."""
+    best = [float("inf")] * len(jobs)
     for _ in range(rounds):
-        gc.collect()
-        start = time.process_time()
-        work()
-        times.append(time.process_time() - start)
-    return min(times)
+        for at, job in enumerate(jobs):
+            gc.collect()
+            start = time.process_time()
+            job()
+            best[at] = min(best[at], time.process_time() - start)
+    return best
 
 
 def binder(queries: list[str], schemas: Schemas) -> Callable[[], None]:
@@ -45,13 +46,20 @@ def binder(queries: list[str], schemas: Schemas) -> Callable[[], None]:
 
 def compare(title: str, queries: list[str], schemas: Schemas, rounds: int) -> None:
     schema = MappingSchema(schemas)
-    theirs = seconds(lambda: [lineage(None, query, schema, trim_selects=False) for query in queries], rounds)
-    ours = seconds(binder(queries, schemas), rounds)
-    parsing = seconds(lambda: [sqlglot.parse_one(query) and None for query in queries], rounds)
-    print(
-        f"{title}: sqlglot.lineage {theirs:.3f} s, binder {ours:.3f} s, {theirs / ours:.1f}x "
-        f"(parsing alone {theirs / parsing:.1f}x)"
-    )
+
+    def peer(trim_selects: bool) -> None:
+        for query in queries:
+            lineage(None, query, schema, trim_selects=trim_selects)
+
+    def parse_only() -> None:
+        for query in queries:
+            sqlglot.parse_one(query)
+
+    theirs, ours, parsing = seconds(rounds, lambda: peer(False), binder(queries, schemas), parse_only)
+    (by_default,) = seconds(1, lambda: peer(True))
+    print(f"{title}: binder {ours:.4f} s, of which parsing about {parsing:.4f} s")
+    print(f"  sqlglot.lineage at its fastest (trim_selects=False): {theirs:.3f} s, {theirs / ours:.1f}x")
+    print(f"  sqlglot.lineage with its defaults: {by_default:.3f} s, {by_default / ours:.1f}x")
 
 
 def tpcds(checkout: Path) -> tuple[list[str], Schemas]:
@@ -88,12 +96,13 @@ def union(branches: int) -> str:
 
 
 def long_select(kilobytes: int) -> str:
-    item = "CASE WHEN c{0} > {1:05} THEN COALESCE(c1, c2) * 2 + c3 ELSE ROUND(c4 / 100, 2) - c5 END AS total_{1:05}"
+    item = "CASE WHEN c{0} > {1:05} THEN COALESCE(c1, c2) * 2 + c3 ELSE ROUND(c4 / 100, 2) - c5 END"
+    item += " AS total_{1:05}"
     return f"SELECT {', '.join(item.format(n % 500, n) for n in range(kilobytes * 10))} FROM t"
 
 
 def growth(title: str, make: Callable[[int], str], size: int, schemas: Schemas) -> None:
-    quarter, whole = (seconds(binder([make(n)], schemas), 3) for n in (size // 4, size))
+    quarter, whole = seconds(3, binder([make(size // 4)], schemas), binder([make(size)], schemas))
     print(f"{title}: {whole:.3f} s, {whole / quarter:.1f}x the time of a quarter of it")
 
 
@@ -104,7 +113,7 @@ def main() -> None:
     print(f"sqlglot {sqlglot.__version__}, compiled: {not sqlglot.parser.__file__.endswith('.py')}")
     if checkout:
         queries, schemas = tpcds(checkout)
-        compare(f"{len(queries)} TPC-DS queries", queries, schemas, rounds=5)
+        compare(f"{len(queries)} TPC-DS queries", queries, schemas, rounds=15)
     wide = {"t": {f"c{n}": "int" for n in range(500)}}
     compare("500 columns through ten stars", [star_chain(10)], wide, rounds=2)
     growth("1 MB statement", long_select, 1000, wide)

@@ -2,7 +2,9 @@
 
 import codecs
 import re
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -11,7 +13,7 @@ from msgspec import Struct
 from callisto_dagster.model.errors import InputError
 from callisto_dagster.model.names import EdgeType
 from callisto_dagster.model.spelling import column_name, respell, split_name
-from callisto_dagster.sql import Bound, Lookup, Problem, Relation, Source, bind, declare, parse
+from callisto_dagster.sql import Bound, Problem, Relation, Source, bind, declare, parse
 
 Schemas = dict[str, dict[str, str | None]]
 
@@ -56,29 +58,42 @@ def _bare(dotted: str) -> str:
     return ".".join(text for text, _ in split_name(dotted)).lower()
 
 
-def _lookup(schemas: Schemas, sql: str, dialect: str) -> Lookup:
-    """Names match in any case, and on their last parts where one side gives fewer."""
-    quoted = {text.lower(): text for text in re.findall(r'(?=(?<!\w)"([^"\n]{1,255})")', sql)}
-    tables = {_bare(table): table for table in schemas}
+class _GivenSchemas:
+    """Names match in any case, and tables also on their last parts where one side gives fewer."""
 
-    def spelled(column: str) -> str:
-        written = quoted.get(column.lower(), column) if f'"{column}"' not in sql else column
-        return column_name(written, column.lower() in quoted or not re.fullmatch(r"[\w$]+", column), dialect)
+    def __init__(self, schemas: Schemas, sql: str, dialect: str) -> None:
+        self._schemas, self._dialect = schemas, dialect
+        self._tables = {_bare(table): table for table in schemas}
+        # A column is taken to be spelled as the SQL quotes it, until binding shows otherwise.
+        quoted = re.findall(r'(?=(?<!\w)"([^"\n]{1,255})")', sql)
+        self._spellings = {text.lower(): column_name(text, True, dialect) for text in quoted}
 
-    def find(name: str) -> Relation | None:
+    def respell(self, errors: list[Problem]) -> bool:
+        """Adopts the spelling of each column that was not found. Returns whether any differs."""
+        missed = {e.name.strip('"').lower(): e.name for e in errors if e.kind == "unknown_column"}
+        fresh = {bare: name for bare, name in missed.items() if self._spellings.get(bare, bare) != name}
+        self._spellings |= fresh
+        return bool(fresh)
+
+    def find(self, name: str) -> Relation | None:
         bare = _bare(name)
-        close = (
-            [bare]
-            if bare in tables
-            else [t for t in tables if t.endswith(f".{bare}") or bare.endswith(f".{t}")]
+        similar = (
+            table for table in self._tables if table.endswith(f".{bare}") or bare.endswith(f".{table}")
         )
+        close = [bare] if bare in self._tables else list(similar)
         if len(close) != 1:
             return None
-        columns: Mapping[str, str | None] = schemas[tables[close[0]]]
-        fullest = name if len(bare) >= len(close[0]) else respell(tables[close[0]], dialect)
-        return declare(fullest, [(spelled(column), kind) for column, kind in columns.items()])
-
-    return find
+        given = self._tables[close[0]]
+        columns = self._schemas[given]
+        twins = Counter(column.lower() for column in columns)
+        names = [
+            column_name(column, True, self._dialect)
+            if twins[column.lower()] > 1
+            else self._spellings.get(column.lower(), column.lower())
+            for column in columns
+        ]
+        fullest = name if len(bare) >= len(close[0]) else respell(given, self._dialect)
+        return declare(fullest, zip(names, columns.values(), strict=True))
 
 
 def _edge(source: Source, to: End) -> Edge:
@@ -106,10 +121,16 @@ def _in_words(problem: Problem) -> str:
 def lineage_of(request: Request, dialect: str) -> Lineage:
     """`dialect` applies where the request names none."""
     script = parse(request.sql, request.dialect or dialect)
-    lookup = _lookup(request.schema or {}, request.sql, script.dialect)
-    bound = bind(script, lookup, database=request.default_db, schema=request.default_schema, explain=True)
+    schemas = _GivenSchemas(request.schema or {}, request.sql, script.dialect)
+    attempt = partial(
+        bind, script, schemas.find, database=request.default_db, schema=request.default_schema, explain=True
+    )
+    bound = attempt()
+    if schemas.respell(bound.errors):
+        bound = min(bound, attempt(), key=lambda each: len(each.errors))
     faults = sorted([*bound.errors, *bound.blind_spots])
-    notes = [_in_words(note) for note in bound.notes if note not in bound.blind_spots]
+    blind = set(bound.blind_spots)
+    notes = [_in_words(note) for note in bound.notes if note not in blind]
     return Lineage(
         request.id, list(dict.fromkeys(_edges(bound))), "; ".join(map(_in_words, faults)) or None, notes
     )

@@ -42,6 +42,27 @@ def whole_row(names: Sequence[str], values: Sequence[Value], node: exp.Expr | No
     return Value(digest("row", *names, *[value.fp for value in values]), fields, CARRY, node=node)
 
 
+def plain_column(node: exp.Expr, this: exp.Expr, scope: Scope) -> Value | None:
+    """The short way, for most references: an unquoted name that one input lists and nothing else could mean."""
+    table = node.args.get("table")
+    if this.args.get("quoted") or scope.parameters or scope.session.explain:
+        return None
+    name = this.args["this"].lower()
+    if table is None:
+        inputs = scope.inputs if name not in scope.contested else ()
+    elif node.args.get("db") or type(table) is not exp.Identifier or table.args.get("quoted"):
+        return None
+    else:
+        inputs = scope.by_alias.get(table.args["this"].lower(), ())
+    holder = None
+    for source in inputs:
+        if name in (source.rel.positions or source.rel.index()):
+            if holder is not None or name in source.hidden:
+                return None
+            holder = source
+    return holder and scope.take(holder, name, node)
+
+
 def bind_column(node: exp.Expr, scope: Scope) -> Value:
     session = scope.session
     args = node.args

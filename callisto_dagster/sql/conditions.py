@@ -78,7 +78,7 @@ def pinned_by_join(tests: Iterable[Value], scope: Scope, side: Sequence[Input]) 
     }
 
 
-def _pinned_to_constant(test: Value, scope: Scope) -> Iterator[str]:
+def _pinned_to_constant(test: Value) -> Iterator[str]:
     yield from (own.fp for own, other in _equal_sides(test) if is_constant(other))
     bound = {exp.LTE: "1", exp.LT: "2"}.get(type(test.node))  # type: ignore[arg-type]
     if bound and isinstance(test.inputs[1].node, exp.Literal) and test.inputs[1].node.name == bound:
@@ -105,11 +105,12 @@ def bind_tests(condition: exp.Expr, scope: Scope) -> list[Value]:
 
 
 def keep_rows(tests: Sequence[Value], scope: Scope, role: int = FILTER) -> None:
-    for fp in {test.fp for test in tests}:
-        scope.rows = narrowed(scope.rows, fp)
+    if not tests:
+        return
+    scope.rows = narrowed(scope.rows, *{test.fp for test in tests})
     scope.controls.append(Value("", tests, role))
     if scope.keys:
-        pinned = {fp for test in tests for fp in _pinned_to_constant(test, scope)}
+        pinned = {fp for test in tests for fp in _pinned_to_constant(test)}
         scope.keys = [key - pinned for key in scope.keys]
 
 

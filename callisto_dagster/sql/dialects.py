@@ -15,6 +15,7 @@ class Rules(Struct, frozen=True):
     family: str = ""
     """The engine whose type rules it shares."""
     name_parts: int = 3
+    """2 where a lone default database stands for the schema."""
     alias_in_select: bool = True
     alias_in_where: bool = True
     alias_in_join: bool = False
@@ -37,7 +38,7 @@ class Rules(Struct, frozen=True):
 
 
 _STRICT = Rules(alias_in_select=False, alias_in_where=False)
-_SPARK = Rules(alias_in_where=False, values_names=("col", 1))
+_SPARK = Rules(name_parts=2, alias_in_where=False, values_names=("col", 1))
 _TRINO = replace(_STRICT, family="trino", values_names=("_col", 0), names_casts=False)
 _TSQL = replace(_STRICT, structs=False, implicit_recursion=True, checks_unused_ctes=True)
 _MYSQL = replace(

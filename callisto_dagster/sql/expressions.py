@@ -1,6 +1,6 @@
 """Binds one expression to a value: its inputs, its type, and a fingerprint blind to spelling and layout."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 
 from sqlglot import exp
@@ -10,6 +10,7 @@ from callisto_dagster.sql.columns import (
     bind_column,
     field_of,
     find,
+    plain_column,
     record,
     resolve,
     resolve_dotted,
@@ -53,16 +54,18 @@ def _handler_for(cls: type) -> Handler:
     return HANDLERS[exp.Select] if issubclass(cls, exp.Query) else bind_call
 
 
-def conjuncts(node: exp.Expr, joiner: type = exp.And) -> Iterator[exp.Expr]:
-    pending = [node]
+def conjuncts(node: exp.Expr, joiner: type = exp.And) -> list[exp.Expr]:
+    found, pending = [], [node]
     while pending:
         part = pending.pop()
-        if type(part) is joiner:
+        cls = type(part)
+        if cls is joiner:
             pending += (part.args["expression"], part.args["this"])
-        elif type(part) is exp.Paren:
+        elif cls is exp.Paren:
             pending.append(part.args["this"])
         else:
-            yield part
+            found.append(part)
+    return found
 
 
 def bind_call(node: exp.Expr, scope: Scope) -> Value:
@@ -122,7 +125,7 @@ def bind_aggregate(node: exp.Expr, scope: Scope) -> Value:
 def _column(node: exp.Expr, scope: Scope) -> Value:
     this = node.args["this"]
     if type(this) is exp.Identifier:
-        return bind_column(node, scope)
+        return plain_column(node, this, scope) or bind_column(node, scope)
     if type(this) is exp.Star:
         return _star(node, scope)
     if isinstance(this, exp.Parameter) and this.name.isdecimal():

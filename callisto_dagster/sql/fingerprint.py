@@ -13,11 +13,14 @@ def digest(*parts: str) -> str:
     return xxh3_64_hexdigest("\x1f".join(parts).encode("utf-8", "surrogatepass"))
 
 
-def narrowed(rows: str, step: str) -> str:
-    """The rows after a filter or a join. Such steps commute, so their fingerprints are summed.
+def narrowed(rows: str, *steps: str) -> str:
+    """The rows after filters or joins. Such steps commute, so their fingerprints are summed.
 
     >>> rows, a, b = digest("t"), digest("a"), digest("b")
     >>> narrowed(narrowed(rows, a), b) == narrowed(narrowed(rows, b), a)
     True
     """
-    return f"{(int(rows, 16) + int(digest('step', step), 16)) & _MASK:016x}"
+    total = int(rows, 16)
+    for step in steps:
+        total += int(step, 16)
+    return f"{total & _MASK:016x}"

@@ -12,6 +12,19 @@ from callisto_dagster.sql.select_list import SelectList
 from callisto_dagster.sql.values import AGGREGATE, GROUP_BY, Value
 
 _SETS = (exp.Rollup, exp.Cube, exp.GroupingSets, exp.Tuple)
+_OPAQUE = frozenset(
+    {
+        exp.Anonymous,
+        exp.Dot,
+        exp.Grouping,
+        exp.Exists,
+        exp.Subquery,
+        exp.Select,
+        exp.Union,
+        exp.Except,
+        exp.Intersect,
+    }
+)
 Keyed = tuple[Value, exp.Expr]
 
 
@@ -39,7 +52,7 @@ def collapse(scope: Scope, keys: Sequence[Value]) -> None:
 
 def _structure(node: exp.Expr, items: SelectList, keys: list[Keyed]) -> str:
     """Fingerprint of ROLLUP, CUBE or GROUPING SETS; their keys are added to `keys`."""
-    if isinstance(node, _SETS):
+    if type(node) in _SETS:
         return digest(node.key, *[_structure(part, items, keys) for part in node.expressions])
     keys.append(bind_key(node.unnest(), items))
     return keys[-1][0].fp
@@ -77,7 +90,7 @@ def apply_grouping(group: exp.Expr, items: SelectList) -> bool:
             scope.rows_aggregated = None
             return False
     values = [value for value, _ in keys]
-    subtotals = any(isinstance(node, _SETS) for node in nodes) or bool(group.args.get("totals"))
+    subtotals = any(type(node) in _SETS for node in nodes) or bool(group.args.get("totals"))
     if subtotals:
         scope.rows, scope.keys = digest("sets", scope.rows, *shapes), []
         scope.controls.append(Value("", values, GROUP_BY))
@@ -100,8 +113,9 @@ def check_grouped(values: Iterable[Value], items: SelectList) -> None:
     scope.index_stars()
     columns = scope.owners
     # Postgres accepts any column of a table whose primary key is grouped, and we do not know the keys.
-    excused = {columns[v][0] for v in columns if v.fp in keys and columns[v][0].rel.table}
-    pending, seen = list(values), set()
+    grouped = (columns[value][0] for value in columns if value.fp in keys)
+    excused = {source for source in grouped if source.rel.table} if session.dialect == "postgres" else set()
+    pending, seen = [value for value in values if value.fp not in keys], set()
     while pending:
         value = pending.pop()
         if value.fp in keys or value in seen:
@@ -112,7 +126,7 @@ def check_grouped(values: Iterable[Value], items: SelectList) -> None:
                 pending += value.inputs
             continue
         source, node = columns[value]
-        if session.dialect == "postgres" and source in excused:
+        if source in excused:
             continue
         name = session.name(node) if type(node) is exp.Column else ""
         if session.dialect == "duckdb" or not (is_constant(value) or items.is_alias(name)):
@@ -121,9 +135,5 @@ def check_grouped(values: Iterable[Value], items: SelectList) -> None:
 
 
 def _may_aggregate(value: Value) -> bool:
-    node = value.node
-    if type(node) is exp.Window:
-        return False
-    return value.role == AGGREGATE or isinstance(
-        node, exp.Anonymous | exp.Query | exp.Exists | exp.Dot | exp.Grouping
-    )
+    cls = type(value.node)
+    return cls in _OPAQUE or (value.role == AGGREGATE and cls is not exp.Window)

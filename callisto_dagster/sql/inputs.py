@@ -18,16 +18,8 @@ from callisto_dagster.sql.table_names import location_of, name_parts
 from callisto_dagster.sql.values import ONE_ROW, Rel, Value, opaque, rel_of
 
 # What may follow a table's name and change which rows it gives.
-_ROW_OPTIONS = (
-    "sample",
-    "version",
-    "when",
-    "changes",
-    "system_time",
-    "partition",
-    "pattern",
-    "format",
-    "only",
+_ROW_OPTIONS = frozenset(
+    {"sample", "version", "when", "changes", "system_time", "partition", "pattern", "format", "only"}
 )
 
 
@@ -38,17 +30,16 @@ def bind_input(node: exp.Expr, scope: Scope, rel: Rel | None = None) -> Input:
     alias = args.get("alias")
     if alias is None and type(node) is exp.Lateral:
         alias = node.this.args.get("alias")
-    columns = alias.args.get("columns") or () if isinstance(alias, exp.TableAlias) else ()
+    columns = alias.args.get("columns") or () if alias else ()
     name = session.name(alias) or None if alias else None
     if rel is None:
         rel, own_name = _relation(node, scope, name, columns)
         name = name or own_name
     elif columns:
         rel = alias_columns(rel, columns, session)
-    if len(args) > 2 or alias is None:
-        options = [str(args[key]) for key in _ROW_OPTIONS if args.get(key)]
-        if options:
-            rel = replace(rel, rows=narrowed(rel.rows, digest(*options)), keys=())
+    options = [str(arg) for key, arg in args.items() if arg and key in _ROW_OPTIONS]
+    if options:
+        rel = replace(rel, rows=narrowed(rel.rows, digest(*options)), keys=())
     source = Input(rel, name)
     return apply_pivots(source, args["pivots"], scope) if args.get("pivots") else source
 
@@ -75,8 +66,8 @@ def _names_a_table(node: exp.Expr) -> bool:
     this = node.args.get("this")
     if type(node) is exp.TableFromRows:
         return isinstance(this, exp.Literal | exp.Parameter | exp.Placeholder)
-    if type(node) is not exp.Table:
-        return False
+    if type(node) is not exp.Table or type(this) is exp.Identifier:
+        return type(node) is exp.Table
     if isinstance(this, exp.Anonymous):
         return this.name.lower() == "identifier"
     return isinstance(this, exp.DynamicIdentifier) or not isinstance(this, exp.Func)
@@ -89,7 +80,7 @@ def read_files(location: Location, session: Session) -> Rel:
     session.found.needs.append(relation.name)
     session.location = location
     rel = rel_of(relation)
-    rel.rows = narrowed(rel.rows, location.path) if location.path else rel.rows
+    rel.rows = narrowed(rel.rows, digest(location.path)) if location.path else rel.rows
     return rel
 
 

@@ -4,7 +4,6 @@ Each joined input gets a tag that is mixed into its columns' fingerprints, so th
 table stay apart. Inner joins commute. A left join on a unique key leaves the left side untouched.
 """
 
-from collections import Counter
 from collections.abc import Sequence
 
 from sqlglot import exp
@@ -26,7 +25,7 @@ Pair = tuple[str, Input, Value, Value]
 
 def _shape(join: exp.Expr) -> str:
     args = join.args
-    kind, side, method = (str(args.get(key) or "").upper() for key in ("kind", "side", "method"))
+    kind, side, method = args.get("kind") or "", args.get("side") or "", args.get("method") or ""
     item = args["this"] if type(join) is exp.Join else join
     if kind in ("SEMI", "ANTI") and side != "RIGHT":
         return kind
@@ -41,7 +40,7 @@ def _shape(join: exp.Expr) -> str:
 class FromClause:
     def __init__(self, scope: Scope) -> None:
         self.scope = scope
-        self._uses: Counter[str] = Counter()
+        self._uses: dict[str, int] = {}
         self._base = ""
         self._inner = False
         self._has_comma = False
@@ -49,11 +48,9 @@ class FromClause:
     def bind(self, first: exp.Expr, joins: Sequence[exp.Expr] = ()) -> None:
         """Adds an item and the joins that hang on it, then the given joins."""
         inner = first
-        while type(inner) is exp.Subquery and not any(
-            inner.args.get(k) for k in ("alias", "pivots", "joins")
-        ):
+        while type(inner) is exp.Subquery and not any(map(inner.args.get, ("alias", "pivots", "joins"))):
             inner = inner.this
-        first = inner if _is_join_tree(inner) else first
+        first = inner if inner is not first and _is_join_tree(inner) else first
         if self.scope.inputs:
             self._join(exp.Join(), first)
         else:
@@ -101,7 +98,9 @@ class FromClause:
         correlations = scope.correlations
         right, added = self._right_side(item)
         shape = _shape(join) if join.args else "INNER"
-        self._has_comma |= not any(join.args.get(key) for key in ("on", "using", "kind", "side", "method"))
+        on = join.args.get("on")
+        by_name = join.args.get("using") or join.args.get("method")
+        self._has_comma |= not (on or by_name or join.args.get("kind"))
         left = list(scope.inputs)
         single = shape == "INNER" and right.rows == ONE_ROW and scope.correlations == correlations
         if shape == "INNER" and not single:
@@ -112,10 +111,10 @@ class FromClause:
             source.tag(tag)
             scope.add(source)
         scope.controls.append(right.control)
-        pairs = self._using(join, left, added)
-        tests = [equality(a, b, None) for _, _, a, b in pairs]
-        if join.args.get("on"):
-            tests += bind_tests(join.args["on"], scope)
+        pairs = self._using(join, left, added) if by_name else []
+        tests = bind_tests(on, scope) if on else []
+        for _, _, ours, theirs in pairs:
+            tests.append(equality(ours, theirs, None))
         if scope.session.explain:
             self._describe(join, shape, added, pairs, tests)
         if shape == "INNER":
@@ -123,7 +122,8 @@ class FromClause:
             keep_rows(tests, scope, JOIN)
         else:
             self._outer(join, shape, tag, left, added, tests)
-        self._merge(pairs, shape, added)
+        if pairs and shape not in ("SEMI", "ANTI"):
+            self._merge(pairs, shape, added)
         if join.args.get("pivots"):
             self.replace_all(apply_pivots(Input(rel_of_scope(scope)), join.args["pivots"], scope))
 
@@ -136,8 +136,8 @@ class FromClause:
     def _numbered(self, *parts: str) -> str:
         """A tag that also differs between two joins that are otherwise alike."""
         tag = digest(*parts)
-        self._uses[tag] += 1
-        return tag if self._uses[tag] == 1 else digest(tag, str(self._uses[tag]))
+        uses = self._uses[tag] = self._uses.get(tag, 0) + 1
+        return tag if uses == 1 else digest(tag, str(uses))
 
     def _tag_all(self, tag: str) -> None:
         scope = self.scope
@@ -246,8 +246,6 @@ class FromClause:
     def _merge(self, pairs: list[Pair], shape: str, added: list[Input]) -> None:
         """Makes each USING column one column, as unqualified names and `*` see it."""
         scope = self.scope
-        if not pairs or shape in ("SEMI", "ANTI"):
-            return
         in_place = scope.session.rules.using_in_place
         merged = Input(Rel([], [], "", Value("")), in_star=not in_place)
         for name, source, _, _ in pairs:

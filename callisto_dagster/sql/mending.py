@@ -23,12 +23,15 @@ def made(kind: TokenType, text: str, like: Token) -> Token:
 
 def with_plain_markers(tokens: Tokens) -> Tokens:
     """Python's `%(day)s` and `%s` become `:day` and `:s`, which every dialect reads."""
+    percent = T.MOD
+    if not any(token.token_type is percent for token in tokens):
+        return tokens
     mended: Tokens = []
     at = 0
     while at < len(tokens):
         token = tokens[at]
         width = 0
-        if token.token_type is T.MOD:
+        if token.token_type is percent:
             if [word(tokens, at + n) for n in (1, 3, 4)] in (["(", ")", "S"], ["(", ")", "D"]):
                 width = 5
             elif word(tokens, at + 1) in ("S", "D") and tokens[at + 1].start == token.end + 1:

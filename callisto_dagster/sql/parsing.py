@@ -10,7 +10,7 @@ from sqlglot.tokens import TokenType
 
 from callisto_dagster.sql import tokens as cut
 from callisto_dagster.sql.dialects import grammar_of
-from callisto_dagster.sql.limits import MAX_CHARACTERS, MAX_NESTING, room_for
+from callisto_dagster.sql.limits import MAX_CHARACTERS, MAX_NESTING, Room
 from callisto_dagster.sql.mending import in_plain_sql, variants, with_plain_markers
 from callisto_dagster.sql.records import NoteKind, Problem
 from callisto_dagster.sql.tokens import Tokens, word
@@ -21,7 +21,7 @@ logging.getLogger("sqlglot").setLevel(logging.CRITICAL)
 # Statements that change neither the columns nor the rows of any table.
 _HARMLESS = re.compile(
     r"(GRANT|REVOKE|DENY|SHOW|DESC|DESCRIBE|EXPLAIN|COMMENT|ANALYZE|VACUUM|OPTIMIZE|REFRESH|MSCK|UNCACHE|LOCK"
-    r"|UNLOCK|COMMIT|ROLLBACK|SAVEPOINT|START TRANSACTION|END|PRINT|UNSET|RESET|LIST|LS|PUT|GET|INSTALL|PRAGMA"
+    r"|UNLOCK|COMMIT|ROLLBACK|SAVEPOINT|START TRANSACTION|END|PRINT|UNSET|RESET|LIST|LS|REMOVE|RM|PUT|GET|INSTALL|PRAGMA"
     r"|CHECKPOINT|ATTACH|DETACH|REINDEX|UPDATE STATISTICS|ASSERT|RETURN|SET (NOCOUNT|ANSI_\w+|QUOTED_IDENTIFIER"
     r"|XACT_ABORT|IDENTITY_INSERT|TRANSACTION|ROLE|NAMES|HIVE|SPARK|MAPRED\w*|TEZ)|USE (ROLE|WAREHOUSE|SECONDARY)"
     r"|BEGIN( (TRAN|TRANSACTION|WORK|NAME|ISOLATION)\b|$)"
@@ -97,7 +97,7 @@ class Reader:
             return
         if "%" in self._text:
             tokens = with_plain_markers(tokens)
-        with room_for(depth):
+        with Room(depth):
             tree = self._parse(tokens)
         if isinstance(tree, exp.Command):
             self._command(tree, tokens)

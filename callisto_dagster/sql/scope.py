@@ -1,6 +1,6 @@
 """The tables that one query block can see, and how a name resolves among them."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 
 from msgspec import Struct
 from sqlglot import exp
@@ -88,6 +88,8 @@ class Scope:
         self.keys: list[Key] = [frozenset()]
         self.controls: list[Value] = []
         self.aliases: Aliases | None = None
+        self.contested: Container[str] = ()
+        """The names that may mean an item of the select list even though an input has them."""
         self.windows: dict[str, exp.Expr] = {}
         self.parameters: dict[str, Value] = {}
         self.each_column: Value | None = None
@@ -133,13 +135,17 @@ class Scope:
     def take(self, source: Input, name: str, node: exp.Expr | None) -> Value | None:
         value = source.seen.get(name)
         if value is None:
-            value = source.get(name)
-            if value is None:
+            at = (source.rel.positions or source.rel.index()).get(name)
+            if at is not None and at != AMBIGUOUS:
+                value = source.rel.values[at]
+                for tag in source.tags:
+                    value = tagged(value, tag)
+                source.seen[name] = value
+            elif (value := source.get(name)) is None:
                 return None
-            at = source.rel.index().get(name)
-            if at == AMBIGUOUS:
+            elif at == AMBIGUOUS:
                 self.ambiguous(name, node, [source])
-            elif at is None:
+            else:
                 self.session.unlisted_names.add(name)
                 if source.rel.unsure(name):
                     self._unsure(name, node, [source])

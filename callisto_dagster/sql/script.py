@@ -1,17 +1,19 @@
 """The two ways in: `parse` a text once, then `bind` it against what is known."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 
 from sqlglot import exp
 
 from callisto_dagster.sql.definitions import kind_of
 from callisto_dagster.sql.dialects import dialect_name, rules_of
-from callisto_dagster.sql.limits import LimitError, room_for
+from callisto_dagster.sql.limits import LimitError, Room
 from callisto_dagster.sql.parsing import Reader, Statement
 from callisto_dagster.sql.records import Bound, Lookup, Problem, Tables
 from callisto_dagster.sql.session import Findings, Session
-from callisto_dagster.sql.statements import bind_statement, into_of
+from callisto_dagster.sql.statements import bind_statement, into_of, is_query
+
+# sqlglot accepts more shapes of tree than any engine does. An odd one must not end a whole report.
+_FAILURES = (LimitError, RecursionError, AttributeError, LookupError, TypeError, ValueError, StopIteration)
 
 
 class Script:
@@ -59,7 +61,8 @@ def _is_lasting_view(tree: exp.Expr) -> bool:
 def parse(text: str, dialect: str, *, first_line: int = 1) -> Script:
     """Raises InputError for an unknown dialect, and never for bad SQL."""
     dialect = dialect_name(dialect)
-    reader = Reader(text.removeprefix("\ufeff"), dialect, first_line - 1).read()
+    with Room(0):
+        reader = Reader(text.removeprefix("\ufeff"), dialect, first_line - 1).read()
     return Script(dialect, reader.statements, reader.notes)
 
 
@@ -76,8 +79,11 @@ def bind(
     found = _run(script, session, target)
     bound = session.bound
     for stored in session.stored.values():
-        with _noting_failure(session):
-            bound.unread_temporaries += [stored.unread()] if stored.unread else []
+        if stored.unread and stored.findings:
+            try:
+                bound.unread_temporaries.append(stored.unread())
+            except _FAILURES as error:
+                stored.findings.notes.append(_failure(error, session))
     bound.reads = list(dict.fromkeys(name for findings in found for name in findings.reads))
     bound.errors = sorted({error for findings in found for error in findings.errors})
     bound.notes = sorted({note for findings in found for note in findings.notes})
@@ -91,36 +97,30 @@ def bind(
 def _run(script: Script, session: Session, target: str | None) -> list[Findings]:
     statements = script.statements
     scratch = _scratch_tables(statements) if len(statements) > 1 else set()
-    results = [
-        s
-        for s in statements
-        if isinstance(s.tree, exp.Query | exp.Values | exp.Pivot) and not into_of(s.tree)
-    ]
+    results = (each for each in reversed(statements) if is_query(each.tree) and not into_of(each.tree))
+    last_result = next(results, None) if target else None
     every = Findings(notes=list(script.notes))
     for at, statement in enumerate(statements):
         session.start(statement.line, statement.line_shift)
         every.used.append(session.found)
-        fills_target = bool(results) and statement is results[-1]
-        with room_for(statement.nesting), _noting_failure(session):
-            bind_statement(statement.tree, session, target if fills_target else None, at in scratch)
+        fills_target = statement is last_result
+        try:
+            with Room(statement.nesting):
+                bind_statement(statement.tree, session, target if fills_target else None, at in scratch)
+        except _FAILURES as error:
+            if session.in_lookup:
+                raise
+            every.notes.append(_failure(error, session))
     return every.with_used()
 
 
-@contextmanager
-def _noting_failure(session: Session) -> Iterator[None]:
-    findings = session.found
-    try:
-        yield
-    except LimitError as error:
-        findings.notes.append(Problem(session.line, 1, "limit", "", f"the statement is too large: {error}"))
-    except RecursionError:
-        findings.notes.append(Problem(session.line, 1, "limit", "", "the statement nests too deeply"))
-    except (AttributeError, IndexError, KeyError, TypeError, ValueError, StopIteration) as error:
-        # sqlglot accepts more shapes of tree than any engine does. One of them must not end a whole report.
-        if session.in_lookup:
-            raise
-        message = "the statement has a form that is not understood"
-        findings.notes.append(Problem(session.line, 1, "unsupported", type(error).__name__, message))
+def _failure(error: Exception, session: Session) -> Problem:
+    if isinstance(error, LimitError):
+        return Problem(session.line, 1, "limit", "", f"the statement is too large: {error}")
+    if isinstance(error, RecursionError):
+        return Problem(session.line, 1, "limit", "", "the statement nests too deeply")
+    message = "the statement has a form that is not understood"
+    return Problem(session.line, 1, "unsupported", type(error).__name__, message)
 
 
 def _last_name(table: exp.Expr | None) -> str:

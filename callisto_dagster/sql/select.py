@@ -44,8 +44,8 @@ def bind_select(node: exp.Expr, frame: Frame, source: exp.Expr | None = None) ->
         scope.windows[scope.session.name(window.this)] = window
     _bind_from(node, scope, args["from_"].args["this"] if args.get("from_") else source)
     items.stage = "where"
-    apply_filter(args.get("prewhere"), scope)
-    apply_filter(args.get("where"), scope)
+    for key in ("prewhere", "where"):
+        apply_filter(args.get(key), scope)
     if (scope.aggregates or scope.windowed) and scope.frame.outer is None and scope.session.rules.family:
         message = "an aggregate or a window cannot stand in WHERE or ON"
         scope.session.error(
@@ -57,6 +57,7 @@ def bind_select(node: exp.Expr, frame: Frame, source: exp.Expr | None = None) ->
         # A blanked key is no longer the value that it was.
         rel.values = [tagged(value, scope.rows) for value in rel.values]
     _finish(node, items, rel, order)
+    scope.aliases = None  # or the two would keep each other alive
     return rel
 
 
@@ -90,17 +91,16 @@ def _project(node: exp.Expr, items: SelectList) -> tuple[Rel, list[Value]]:
     """HAVING, the select list and QUALIFY. Also binds the keys of ORDER BY."""
     scope, args = items.scope, node.args
     items.stage = "late"
-    if items.grouped_by is None:
-        rel = items.result()
-        if scope.aggregates or (args.get("having") and args["having"].find(exp.AggFunc)):
-            items.grouped_by = set()
-            scope.rows_aggregated = scope.rows
-            scope.rows, scope.keys = ONE_ROW, [frozenset()]
+    rel = items.result() if items.grouped_by is None else None
+    if rel and scope.aggregates:
+        items.grouped_by = set()
     having = bind_tests(args["having"].this, scope) if args.get("having") else []
+    if rel and scope.aggregates:  # one group of all the rows
+        items.grouped_by, scope.rows_aggregated = set(), scope.rows
+        scope.rows, scope.keys = ONE_ROW, [frozenset()]
     if having:
         filter_by(having, scope, "having")
-    if items.grouped_by is not None:
-        rel = items.result()
+    rel = rel or items.result()
     tests = bind_tests(args["qualify"].this, scope) if args.get("qualify") else []
     order = bind_order(args["order"], items, rel) if args.get("order") else []
     if items.grouped_by is not None and scope.session.rules.checks_grouping:
@@ -194,7 +194,7 @@ def _apply_distinct(distinct: exp.Expr, items: SelectList, rel: Rel, order: list
 
 def apply_limit(node: exp.Expr, scope: Scope, order: list[Value]) -> None:
     """ORDER BY decides rows only with a limit. Without one it is a source of the statement's own result."""
-    bounds = [node.args[key] for key in ("limit", "offset") if node.args.get(key)]
+    bounds = list(filter(None, (node.args.get("limit"), node.args.get("offset"))))
     if not bounds:
         if order and not node.find_ancestor(exp.CTE, exp.From, exp.Join, exp.Where, exp.Condition):
             scope.controls.append(Value("", order, SORT))

@@ -19,9 +19,13 @@ Stage = Literal["join", "select", "where", "group", "late"]
 """Where a name stands. `late` is HAVING, QUALIFY and ORDER BY."""
 
 
+_CASTS = (exp.Cast, exp.TryCast)
+
+
 class Item(Struct):
     node: exp.Expr
     name: str
+    may_spread: bool
     value: Value | None = None
     columns: Rel | None = None
     """Set where the item gives several columns, as `*` does."""
@@ -33,21 +37,27 @@ class SelectList:
         self.scope = scope
         self.stage: Stage = "join"
         self.grouped_by: set[str] | None = None
-        self.items = [Item(node, self._name(node, at)) for at, node in enumerate(nodes)]
-        self._aliased: dict[str, int] = {}
-        for at, item in enumerate(self.items):
-            if type(item.node) is exp.Alias or self.scope.session.rules.alias_first:
-                self._aliased.setdefault(item.name, at)
-        self._named = {item.name: at for at, item in reversed(list(enumerate(self.items)))}
-        self._before = len(self.items)
         self._spreads = scope.session.dialect == "duckdb"
+        self.items: list[Item] = []
+        self._aliased: dict[str, int] = {}
+        self._named: dict[str, int] = {}
+        for at, node in enumerate(nodes):
+            name = self._name(node, at)
+            cls = type(node)
+            is_column = cls is exp.Column and type(node.args["this"]) is exp.Identifier
+            self.items.append(Item(node, name, not is_column and (cls is not exp.Alias or self._spreads)))
+            self._named.setdefault(name, at)
+            if cls is exp.Alias:
+                self._aliased.setdefault(name, at)
+        self._before = len(self.items)
         scope.aliases = self.meaning
+        scope.contested = self._named if scope.session.rules.alias_first else self._aliased
 
     def _name(self, node: exp.Expr, at: int) -> str:
         session = self.scope.session
         if type(node) is exp.Alias:
             return session.name(node.args["alias"])
-        while type(node) is exp.Paren or (isinstance(node, exp.Cast) and session.rules.names_casts):
+        while type(node) is exp.Paren or (type(node) in _CASTS and session.rules.names_casts):
             node = node.this
         if type(node) is exp.Column and type(node.args["this"]) is exp.Identifier:
             return session.name(node.args["this"])
@@ -116,7 +126,7 @@ class SelectList:
         """The columns of an item that gives several; None for an ordinary one."""
         item = self.items[at]
         node = item.node
-        if item.columns is None and (type(node) is not exp.Alias or self._spreads):
+        if item.columns is None and item.may_spread:
             state = (self.stage, self._before)
             self.stage, self._before = "select", at
             if is_star(node):
@@ -167,7 +177,7 @@ class SelectList:
         rel = Rel([], [], "", Value(""))
         unlisted: list[Unlisted] = []
         for at, item in enumerate(self.items):
-            columns = self.expand(at)
+            columns = self.expand(at) if item.may_spread else None
             if columns is None:
                 rel.names.append(item.name)
                 rel.values.append(item.value or self.value(at))

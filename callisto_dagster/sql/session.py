@@ -21,7 +21,7 @@ from callisto_dagster.sql.records import (
     Relation,
     Write,
 )
-from callisto_dagster.sql.values import Rel, Value, rel_of
+from callisto_dagster.sql.values import Rel, Value, shared_rel_of
 from callisto_dagster.sql.wording import Wording
 
 
@@ -64,8 +64,7 @@ class Session:
         self.dialect = rules.name
         self.explain = explain
         self.traces = True
-        self.database = self._default(database)
-        self.schema = self._default(schema)
+        self.use(self._default(database), self._default(schema))
         self.bound = Bound()
         self.words = Wording(rules.name)
         self.stored: dict[str, Stored] = {}
@@ -83,7 +82,6 @@ class Session:
         self.selected_at: dict[str, int] = {}
         self._lookup = lookup
         self._known: dict[str, Relation | None] = {}
-        self._read: dict[str, Rel] = {}
         self.start(1, 0)
 
     def _default(self, name: str | None) -> str | None:
@@ -114,11 +112,14 @@ class Session:
             parts = [parts[0], self.schema or ("public" if self.dialect == "snowflake" else "dbo"), parts[2]]
         if len(parts) > 2 or parts[0].startswith("#"):
             return ".".join(parts)
-        if self.rules.name_parts == 2 and not (self.database and self.schema):
-            above = [self.schema or self.database] if len(parts) == 1 else []
-        else:
-            above = [self.database, self.schema] if len(parts) == 1 else [self.database]
-        return ".".join([*filter(None, above), *parts])
+        return self._prefixes[len(parts) - 1] + ".".join(parts)
+
+    def use(self, database: str | None, schema: str | None) -> None:
+        """Sets the defaults, and with them what goes before a name of one part and of two."""
+        self.database, self.schema = database, schema
+        both = "".join([f"{part}." for part in (database, schema) if part])
+        has_catalog = database and (self.rules.name_parts == 3 or schema)
+        self._prefixes = (both, f"{database}." if has_catalog else "")
 
     def find(self, name: str) -> Relation | None:
         """The relation that the caller knows by this name."""
@@ -143,7 +144,7 @@ class Session:
             stored.unread = None
             self.found.used.append(stored.findings)
             return stored.contents
-        relation = stored.relation if stored else self.find(name)
+        relation = stored.relation if stored else self._known[name]
         self.found.reads.append(name_now)
         if name_now not in self.created:
             self.found.needs.append(name_now)
@@ -153,10 +154,7 @@ class Session:
         elif relation.gone:
             self.error("missing_table", name_now, f"table {name_now} does not exist", node, (name_now,))
             relation = declare(name_now, seed=f"gone {name_now}")
-        if stored or name not in self._read:
-            self.spend(len(relation.columns))
-            self._read[name] = rel_of(relation)
-        return self._read[name]
+        return shared_rel_of(relation)
 
     def place(self, node: exp.Expr | None) -> tuple[int, int]:
         """The line and column of a node's first name or literal, else of what surrounds it."""

@@ -62,7 +62,7 @@ def bind_statement(node: exp.Expr, session: Session, target: str | None, scratch
     kind = str(node.args.get("kind") or "").upper()
     if type(node) in _CHANGES:
         _CHANGES[type(node)](node, frame)
-    elif isinstance(node, exp.Query | exp.Values | exp.Pivot):
+    elif is_query(node):
         _bind_result(node, frame, target, scratch)
     elif isinstance(node, exp.Create) and kind in _RELATIONS:
         bind_create(node, frame, scratch)
@@ -79,6 +79,10 @@ def bind_statement(node: exp.Expr, session: Session, target: str | None, scratch
         known = isinstance(node, exp.Create | exp.Alter | exp.Drop)
         words = f"this {node.key.upper()} {kind} statement is" if known else "this statement is"
         session.note("unsupported", node.key, f"{words} not understood", node)
+
+
+def is_query(node: exp.Expr) -> bool:
+    return isinstance(node, exp.Query | exp.Values | exp.Pivot)
 
 
 def into_of(node: exp.Expr) -> exp.Expr | None:
@@ -151,15 +155,17 @@ def _use(node: exp.Expr, kind: str, session: Session) -> None:
     if parts is None:
         session.note("unsupported", "use", "the name in USE is only known when the statement runs", node)
     elif len(parts) > 1:
-        session.database, session.schema = parts[-2:]
+        session.use(parts[-2], parts[-1])
     elif kind in ("DATABASE", "CATALOG", "") and session.dialect == "snowflake":
-        session.database, session.schema = parts[0], "public"
-    elif kind == "CATALOG" or session.dialect in ("tsql", "fabric"):
-        session.database = parts[0]
-    elif session.rules.name_parts == 2:
-        session.database, session.schema = None, parts[0]
+        session.use(parts[0], "public")
+    elif kind == "CATALOG":
+        session.use(parts[0], "default")
+    elif session.dialect in ("tsql", "fabric"):
+        session.use(parts[0], session.schema)
+    elif session.rules.name_parts == 2 and not session.schema:
+        session.use(None, parts[0])
     else:
-        session.schema = parts[0]
+        session.use(session.database, parts[0])
 
 
 def _set(target: exp.Expr, source: exp.Expr, frame: Frame) -> None:
@@ -168,7 +174,8 @@ def _set(target: exp.Expr, source: exp.Expr, frame: Frame) -> None:
         for pair in zip(target.expressions, source.expressions, strict=False):
             _set(*pair, frame)
     elif target.name.lower() in ("search_path", "schema"):
-        session.schema = respell(source.name.split(",")[0].strip(), session.dialect) or session.schema
+        first = respell(source.name.split(",")[0].strip(), session.dialect)
+        session.use(session.database, first or session.schema)
     else:
         is_word = isinstance(source, exp.Column) and source.name.lower() not in session.variables
         value = Value(digest(source.sql())) if is_word else bind_expression(source, Scope(frame))

@@ -37,7 +37,7 @@ def _dynamic_parts(node: exp.Expr, session: Session) -> list[str] | None:
 
 def name_parts(table: exp.Expr, session: Session) -> list[str] | None:
     """The spelled parts of a table's name; None if it is only known when the statement runs."""
-    if not isinstance(table, exp.Table):
+    if type(table) is not exp.Table:
         return _dynamic_parts(table, session)
     parts: list[str] = []
     for key in ("catalog", "db", "this"):
@@ -79,7 +79,7 @@ def location_at(text: str, session: Session) -> Location:
 
 def location_of(node: exp.Expr, session: Session) -> Location | None:
     """The stage or the files that stand where a table could."""
-    this = node.args.get("this") if isinstance(node, exp.Table | exp.Directory) else node
+    this = node.args.get("this") if type(node) in (exp.Table, exp.Directory) else node
     if type(this) is exp.Identifier:
         if not this.args.get("quoted"):
             return None

@@ -48,8 +48,8 @@ def without_batch_marks(text: str) -> str:
 
 
 def split(tokens: Tokens) -> Iterator[Tokens]:
-    start = 0
-    for at in [at for at, token in enumerate(tokens) if token.token_type is T.SEMICOLON]:
+    start, semicolon = 0, T.SEMICOLON
+    for at in [at for at, token in enumerate(tokens) if token.token_type is semicolon]:
         yield tokens[start:at]
         start = at + 1
     yield tokens[start:]

@@ -1,6 +1,6 @@
 """From working values to records: follows each value down to the table columns behind it."""
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 
 from msgspec.structs import replace
 from sqlglot import exp
@@ -21,6 +21,8 @@ Path = tuple[str, ...]
 Route = tuple[int, Path, bool]
 """The role, the field path and the masking that have built up on the way down."""
 _PLAIN: Route = (COPY, (), False)
+Leaf = tuple[Source, Route, exp.Expr | None]
+"""A table column, the route to it, and the first expression on that route."""
 
 
 def _fills(member: Value, field: str) -> bool:
@@ -47,53 +49,56 @@ def _through(value: Value, route: Route) -> Route | None:
     return max(role, value.role), path, (masked or value.masked) and value.role < JOIN
 
 
-def _leaves(start: Value, session: Session) -> Iterator[tuple[Source, Route, exp.Expr | None]]:
-    seen = set()
-    pending: list[tuple[Value, Route, exp.Expr | None]] = [(start, _PLAIN, None)]
-    while pending:
-        value, route, node = pending.pop()
-        if value.origin is not None:
-            yield value.origin, route, node
-            continue
-        step = (value, route)
-        if step in seen:
-            continue
-        seen.add(step)
-        # A route that is already INDIRECT stays as it is, unless fields come into it.
-        if route[0] < JOIN or route[1] or value.path:
-            onward = _through(value, route)
-            if onward is None:
+def _leaves(start: Value, session: Session) -> list[Leaf]:
+    """Values that share a route are visited together, so that most steps need no route of their own."""
+    leaves: list[Leaf] = []
+    visited: dict[Route, set[Value]] = {}
+    stretches: list[tuple[Sequence[Value], Route, exp.Expr | None]] = [((start,), _PLAIN, None)]
+    explain = session.explain
+    while stretches:
+        values, route, node = stretches.pop()
+        seen = visited.setdefault(route, set())
+        role, path, _ = route
+        pending = list(values)
+        for value in pending:
+            if not value.inputs:
+                if value.origin is not None:
+                    leaves.append((value.origin, route, node))
                 continue
-            route = onward
-        if node is None:
-            node = value.node
-        for below in value.inputs:
-            if below.inputs or below.origin is not None:
-                pending.append((below, route, node))
-    session.spend(len(seen))
+            if value in seen:
+                continue
+            seen.add(value)
+            turns = path or value.path or (role < JOIN and (value.role > role or value.masked))
+            if turns or (explain and node is None):
+                if onward := _through(value, route):
+                    stretches.append((value.inputs, onward, node or value.node))
+            else:
+                pending += value.inputs
+    session.spend(len(leaves) + sum(map(len, visited.values())))
+    return leaves
 
 
 def sources_of(value: Value, session: Session) -> tuple[Source, ...]:
-    if value.origin is not None:
-        return (value.origin,) if value.origin.column else ()
-    found: dict[tuple[object, ...], Source] = {}
+    if origin := copied_column(value):
+        return (origin,) if origin.column else ()
+    found: dict[Source, Source] = {}
     for origin, route, node in _leaves(value, session):
         if not origin.column:
             continue
-        if route == _PLAIN:
-            found[(origin,)] = origin
-            continue
         role, path, masked = route
-        subtype = _SUBTYPES[role]
-        fields = ".".join([field for field in path if field != ANY_FIELD]) if path else ""
-        key = (origin, subtype, fields, masked)
-        if key not in found:
+        source = origin
+        if route != _PLAIN:
             kind: EdgeType = "INDIRECT" if role >= JOIN else "DIRECT"
-            text = session.words.of(node) if session.explain and node else ""
-            found[key] = Source(
-                origin.table, origin.column, kind, subtype, fields, masked, origin.guessed, text
+            fields = ".".join([field for field in path if field != ANY_FIELD]) if path else ""
+            source = Source(
+                origin.table, origin.column, kind, _SUBTYPES[role], fields, masked, origin.guessed
             )
-    return tuple(sorted(set(found.values())))
+        if source not in found:
+            is_worded = session.explain and route != _PLAIN
+            found[source] = (
+                replace(source, expression=session.words.of(node)) if node and is_worded else source
+            )
+    return tuple(sorted(found.values()))
 
 
 def tables_behind(value: Value, session: Session) -> tuple[str, ...]:

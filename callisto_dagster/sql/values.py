@@ -1,6 +1,7 @@
 """The binder's working values: a graph from each result down to the table columns behind it."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -167,6 +168,29 @@ def rel_of(relation: Relation) -> Rel:
         keys = ([rel.get(name) for name in key] for key in relation.keys)
         rel.keys = [frozenset(value.fp for value in key if value) for key in keys if all(key)]
     return rel
+
+
+class _Same:
+    """Compares by identity, since hashing a relation would take as long as preparing it."""
+
+    def __init__(self, relation: Relation) -> None:
+        self.relation = relation
+
+    def __hash__(self) -> int:
+        return id(self.relation)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Same) and other.relation is self.relation
+
+
+@lru_cache(maxsize=128)
+def _prepared(key: _Same) -> Rel:
+    return rel_of(key.relation)
+
+
+def shared_rel_of(relation: Relation) -> Rel:
+    """`rel_of`, made once for all the statements that read a table. It must not be changed."""
+    return _prepared(_Same(relation))
 
 
 def opaque(fp: str, via: Value | None = None) -> Rel:

@@ -20,9 +20,9 @@ VALUES = """A; A; A; A + B; coalesce(A, B); case when A > 1 then B else C end; n
     sum(A) over (partition by B); rank() over (order by A, B); count(*) over (partition by A)
     (select max(i.c) from u i where i.k = A); (exists (select 1 from w i where i.e = A))::int
     (A in (select i.d from u i where i.c > 0))::int; {'p': A, 'q': B}.p; [A, B][1]
-    list_sum(list_transform([A, 1], z -> z + B)); max(A) filter (where B > 1) over (partition by C)"""
+    list_sum(list_transform([A, 1], lambda z: z + B)); max(A) filter (where B > 1) over (partition by C)"""
 # Each takes a query L with columns x, y and z, and perhaps a second, R, and gives the same three columns.
-STEPS = """select V as x, V as y, V as z from (L) s; select V as x, V as y, V as z from (L) s where V > 0
+STEPS = """select V as x, V as y, V as z from (L) s; select V as x, V as y, V as z from (L) s where x + y > 2
     select s.x, r.y, s.z + r.z as z from (L) s JOIN (R) r on s.y = r.x
     select x, s.y, r.z from (L) s JOIN (R) r using (x); select s.* from (L) s semi join (R) r on s.x = r.z
     select y as x, sum(x) as y, count(*) filter (where z > 1) as z from (L) group by all
@@ -91,7 +91,7 @@ def test_every_output_that_moves_has_an_edge():
     ] == []
     before = [outputs(engine, sql) for sql in queries]
     moved = 0
-    for table, column in ((table, column) for table in TABLES for column in TABLES[table]):
+    for table, column in [(name, each) for name in TABLES for each in TABLES[name]]:
         load(engine, table, data[table] | {column: column_of(rng)})
         for sql, result, old in zip(queries, results, before, strict=True):
             (relation,) = result.results
