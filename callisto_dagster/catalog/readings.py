@@ -8,7 +8,7 @@ from importlib.metadata import version
 from msgspec import Struct
 
 from callisto_dagster.catalog.activity import LONG_AGO, Activity, Reading, Sql
-from callisto_dagster.catalog.cache import Cache, digest
+from callisto_dagster.catalog.cache import READING_VERSION, Cache, digest
 from callisto_dagster.catalog.facets import COLUMN_LINEAGE, LINEAGE, FacetSets
 from callisto_dagster.catalog.lookups import Answers, Lookups
 from callisto_dagster.catalog.reading import read_activity
@@ -19,8 +19,6 @@ from callisto_dagster.model.names import Dataset
 from callisto_dagster.model.tables.catalog import SchemaSource
 from callisto_dagster.sql import BINDER_VERSION, Tables
 
-# Raise it whenever the same activity could be read differently.
-READING_VERSION = 1
 _RECIPE = (READING_VERSION, BINDER_VERSION, version("callisto-dagster"))
 
 

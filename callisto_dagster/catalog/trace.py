@@ -48,6 +48,7 @@ class Walk:
             self._rows[Dataset(namespace, name)].append(row)
             self._far.append(Dataset(*other))
         self._loaded: dict[Dataset, pl.DataFrame | None] = {}
+        self._visited: set[Dataset] = set()
 
     def edges(self, start: Place, depth: int | None) -> tuple[list[Edge], bool]:
         """The edges within `depth` hops, the nearest first, and whether there are more."""
@@ -67,6 +68,13 @@ class Walk:
                     seen.add(place)
                     frontier.append(place)
         return _without_echoes(found.values()), False
+
+    def unfollowed(self, edges: Iterable[Edge]) -> list[Edge]:
+        """After `edges`: where a job may use a column on the trail, though no edge says so."""
+        followed = {(edge.from_.dataset, edge.to.dataset) for edge in edges}
+        doubtful = as_edges(self._leaving(self._visited).filter(~pl.col("columns_known")))
+        missed = {(edge.from_.dataset, edge.to.dataset): edge for edge in sorted(doubtful, key=_order)}
+        return [edge for ends, edge in missed.items() if ends not in followed]
 
     def _steps(self, frontier: Iterable[Place]) -> Iterator[tuple[Edge, Place]]:
         wholes, columns = [], defaultdict(list)
@@ -96,12 +104,13 @@ class Walk:
     def _blind_steps(self, edge: Edge, columns: dict[Dataset, list[Place]]) -> Iterator[tuple[Edge, Place]]:
         """Where a job's columns are unknown the trail goes on: any column may be involved."""
         near, far = self._ends(edge)
-        guess = replace(edge, evidence="inferred", reason=f"{edge.reason}; which columns is not known")
+        guess = replace(edge, evidence="inferred", reason="its job's use of columns is not known")
         for place in columns[near.dataset]:
             yield self._between(guess, place.column, None), Place(far.dataset)
 
     def _column_steps(self, columns: dict[Dataset, list[Place]]) -> Iterator[tuple[Edge, Place]]:
         self._load(columns)
+        self._visited |= columns.keys()
         by_root: dict[tuple[Dataset, str], list[Place]] = defaultdict(list)
         for dataset, places in columns.items():
             for place in places:

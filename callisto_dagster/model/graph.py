@@ -71,5 +71,7 @@ class Graph(Struct, frozen=True, kw_only=True):
     roots: tuple[Node, ...] = ()
     edges: tuple[Edge, ...] = ()
     datasets: tuple[GraphDataset, ...] = ()
+    # In a column's trace, table edges with no edge here whose jobs may use the column all the same.
+    unfollowed: tuple[Edge, ...] = ()
     # More edges lie beyond the depth that was asked for.
     truncated: bool = False

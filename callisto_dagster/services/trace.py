@@ -47,5 +47,9 @@ def trace_from(
     edges, truncated = walk.edges(Place(start.dataset, start.column), depth)
     datasets = {start.dataset, *(end.dataset for edge in edges for end in (edge.from_, edge.to))}
     return Graph(
-        roots=(start,), edges=tuple(edges), datasets=catalog.described(datasets), truncated=truncated
+        roots=(start,),
+        edges=tuple(edges),
+        datasets=catalog.described(datasets),
+        unfollowed=() if truncated else tuple(walk.unfollowed(edges)),
+        truncated=truncated,
     )

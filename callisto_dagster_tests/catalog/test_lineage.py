@@ -106,6 +106,8 @@ def test_without_sql_the_facet_counts_then_the_name(estate):
     }
     assert "orders.status ~ sums declared" in estate.lines("orders.status")
     assert estate.lines("orders.id") == {"orders.id > copy.id inferred"}
+    assert "may also go on here" in estate.callisto("trace", "sums.amount").out
+    assert "could not be read" in estate.callisto("coverage").out
     coverage = estate.callisto("coverage", "--format", "json").json
     assert [one["job"]["name"] for one in coverage["unparsed"]] == ["broken"]
     assert [(row["namespace"], row["status"]) for row in coverage["namespaces"]] == [
@@ -163,12 +165,13 @@ def test_an_avro_field_reaches_snowflake_by_every_kind_of_load(estate):
             named("TABLE", "FLAT", VIEW_DEFINITION="select v:amount::int a, v:customer.zipCode z from whole")
         ],
         query_history=[
-            query(
-                "create external table outside (amount int as (value:amount::int)) location = @lake/orders"
-            ),
             query("copy into loaded from 's3://lake/topics/orders/' match_by_column_name = case_insensitive"),
         ],
     )
+    external = (
+        "create external table db.s.outside (amount int as (value:amount::int)) location = @db.s.lake/orders"
+    )
+    estate.events(run("define", [], ["db.s.outside"], external))
     assert estate.lines("topics/orders", "--column", "amount") == {
         "topics/orders.amount > picked.total",
         "topics/orders.amount > matched.amount",

@@ -2,6 +2,7 @@
 
 from xxhash import xxh3_64_hexdigest
 
+from callisto_dagster.catalog.cache import READING_VERSION
 from callisto_dagster.model.config.root import Config
 from callisto_dagster.model.errors import ConfigError
 from callisto_dagster.model.outcome import Outcome
@@ -36,7 +37,7 @@ def _registry_file(config: Config) -> bytes | None:
 def _settings(config: Config) -> object:
     registry = xxh3_64_hexdigest(_registry_file(config) or b"")
     accounts = [account.namespace for account in config.snowflake]
-    return BINDER_VERSION, config.catalog, config.namespaces, config.avro, accounts, registry
+    return READING_VERSION, BINDER_VERSION, config.catalog, config.namespaces, config.avro, accounts, registry
 
 
 STEP = Step(
