@@ -189,7 +189,9 @@ class LiveRead:
             # A row for every query that was asked about, so that none is asked about twice.
             marks = pl.DataFrame({"query_id": asked}, {"query_id": pl.String})
             self._stored.put_history(view, pl.concat([*frames, marks], how="diagonal"))
-        if closed:
+        if asked and len(frames) == 1:
+            self._gap(view, f"was refused for every query, so {view.cost}")
+        elif closed:
             self._gap(view, f"cannot be read on {', '.join(sorted(map(str, closed)))}, so {view.cost} there")
 
     def _wanting_stats(self) -> pl.DataFrame:

@@ -16,6 +16,8 @@ from callisto_dagster.sources.snowflake.views import View
 from callisto_dagster.store.frames import to_frame
 from callisto_dagster.store.store import Store
 
+_PART_ROWS = 50_000
+
 _Convert = Callable[[pl.DataFrame], pl.DataFrame]
 
 # Each with the name of the object that a row of the view is about, be it live or dropped.
@@ -84,7 +86,10 @@ class AccountStore:
             self._append(raw.SCANS, rows.join(known, on="query_id", how="anti"))
         elif view in _HISTORIES:
             table, convert = _HISTORIES[view]
-            self._append(table, convert(frame))
+            # In parts, to bound memory; in the other views, one query may have several rows.
+            in_parts = view is views.QUERY_HISTORY and frame.height > _PART_ROWS
+            for part in frame.iter_slices(_PART_ROWS) if in_parts else [frame]:
+                self._append(table, convert(part))
 
     def _put_tables(self, listed: pl.DataFrame, whole: bool) -> pl.Expr:
         """Returns which names are now dropped. A renamed table shows only by its absence."""

@@ -109,7 +109,8 @@ def test_a_schema_that_doubles_at_each_level_stops_at_the_limit():
 DEFAULT = {"default": 0}
 # The old fields, the new ones, the kinds of change, the compatibility, and a datum of each side.
 CHANGES = [
-    ({"a": "int", "b": "int"}, {"b": ("int", {"doc": "new"}), "a": "int"}, [], "full", {"a": 1, "b": 1}, {"a": 1, "b": 1}),
+    ({"a": "int", "b": "int"}, {"b": ("int", {"doc": "new"}), "a": "int"}, [], "full",
+     {"a": 1, "b": 1}, {"a": 1, "b": 1}),
     ({}, {"a": "int"}, ["added"], "forward", {}, {"a": 1}),
     ({}, {"a": ("int", DEFAULT)}, ["added"], "full", {}, {"a": 1}),
     ({"a": "int"}, {}, ["removed"], "backward", {"a": 1}, {}),
@@ -125,8 +126,10 @@ CHANGES = [
     ({"a": enum("X", default="X")}, {"a": enum("X", "Y")}, ["symbols"], "full", {"a": "X"}, {"a": "Y"}),
     ({"a": record("P")}, {"a": record("Q")}, ["type_name"], "none", {"a": {}}, {"a": {}}),
     ({"a": record("x.P")}, {"a": record("y.P")}, [], "full", {"a": {}}, {"a": {}}),
-    ({"a": logical("timestamp-millis")}, {"a": logical("timestamp-micros")}, ["retyped"], "full", {"a": 1}, {"a": 1}),
-    ({"a": {"type": "map", "values": "long"}}, {"a": {"type": "map", "values": "int"}}, ["retyped"], "forward", {"a": {"k": 1}}, {"a": {"k": 1}}),
+    ({"a": logical("timestamp-millis")}, {"a": logical("timestamp-micros")}, ["retyped"], "full",
+     {"a": 1}, {"a": 1}),
+    ({"a": {"type": "map", "values": "long"}}, {"a": {"type": "map", "values": "int"}}, ["retyped"],
+     "forward", {"a": {"k": 1}}, {"a": {"k": 1}}),
 ]  # fmt: skip
 
 

@@ -184,7 +184,8 @@ def test_times():
 
 def test_bad_rows_are_set_aside_and_counted_and_the_rest_is_loaded(workspace):
     given = folder(
-        query_history='QUERY_ID,BYTES_SCANNED,QUERY_TEXT\na,1,x\n,2,x\nc,lots,x\nd,1,x,y\ne,1.23457E+11,x\nf,1,"sel',
+        query_history="QUERY_ID,BYTES_SCANNED,QUERY_TEXT\n"
+        'a,1,x\n,2,x\nc,lots,x\nd,1,x,y\ne,1.23457E+11,x\nTotal,9,\nf,1,"sel',
         columns=COLUMNS + "A,B,WHOLE,X\nA,B,HOLED,X\nA,B,HOLED,\n",
         stages="what is this",
     )
@@ -195,8 +196,8 @@ def test_bad_rows_are_set_aside_and_counted_and_the_rest_is_loaded(workspace):
         "e": 123457000000,
     }
     assert columns(workspace) == ["a.b.whole.x"]
-    assert outcome.facts["rows set aside"] == 4
-    assert sorted(row.line for row in workspace.store.rows(raw.EXPORT_REJECTS)) == [3, 4, 5, 7]
+    assert outcome.facts["rows set aside"] == 5
+    assert sorted(row.line for row in workspace.store.rows(raw.EXPORT_REJECTS)) == [3, 4, 5, 7, 8]
     assert "4: BYTES_SCANNED 'lots' is not a whole number" in str(outcome.notes) and "rounded" in str(
         outcome.notes
     )
@@ -237,13 +238,19 @@ def test_a_later_export_adds_to_an_earlier_one_but_a_configured_folder_is_the_wh
 def test_pruning_history_gives_records_read_only_for_a_query_that_ran_alone(workspace):
     given = folder(
         query_history="QUERY_ID,QUERY_HASH,START_TIME\nalone,h,2026-01-05 09:10Z\na,h,2026-01-05 10:10Z\nb,h,2026-01-05 10:20Z\n",
-        table_query_pruning_history="INTERVAL_START_TIME,DATABASE_NAME,SCHEMA_NAME,TABLE_NAME,QUERY_HASH,NUM_QUERIES,ROWS_SCANNED\n"
+        table_query_pruning_history="INTERVAL_START_TIME,DATABASE_NAME,SCHEMA_NAME,TABLE_NAME,"
+        "QUERY_HASH,NUM_QUERIES,ROWS_SCANNED\n"
         "2026-01-05 09:00Z,A,B,C,h,1,500\n2026-01-05 10:00Z,A,B,C,h,2,900\n",
     )
     STEP.load(workspace, [given], ACCOUNT)
     assert [(row.query_id, row.scans) for row in workspace.store.rows(raw.SCANS)] == [
         ("alone", [raw.Scan("a.b.c", 500, None)])
     ]
+
+
+def test_names_in_lower_case_are_pointed_out():
+    (note,) = read_exports([folder(columns=COLUMNS + "shop,raw,orders,id\n")]).notes
+    assert "TABLE_CATALOG 'shop' is in lower case" in note
 
 
 def test_the_command_asks_which_account(callisto):

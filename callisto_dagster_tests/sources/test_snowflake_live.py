@@ -88,7 +88,8 @@ def test_late_rows_are_picked_up_and_our_own_queries_are_not(snowflake):
 
 
 def test_drops_renames_and_column_changes_are_noticed_and_dated(snowflake):
-    workspace = opened(snowflake.config)
+    workspace = opened(snowflake.config + 'databases = ["shop"]')
+    snowflake.insert("columns", table_catalog="UNWANTED", table_schema="B", table_name="C", column_name="D")
     for number, name in enumerate(("ORDERS", "OLD_NAME", "DOOMED")):
         table = {"table_id": number, "table_catalog": "SHOP", "table_schema": "RAW", "table_name": name}
         snowflake.insert("tables", **table, last_ddl=NOW - timedelta(days=9))
@@ -124,10 +125,11 @@ def test_without_grants_information_schema_is_read_and_the_cost_is_said(snowflak
     for number in range(5):
         add_query(snowflake, f"q{number}", timedelta(hours=number + 1))
     add_query(snowflake, "past-a-week", timedelta(days=8))
-    workspace = opened(snowflake.config + 'databases = ["shop"]')
+    workspace = opened(snowflake.config)
     outcome = run_step(workspace, STEP)
     assert outcome.problems == []
-    assert [(row.name, row.column, row.type) for row in workspace.store.rows(raw.COLUMNS)] == [
+    ours = pl.col("name").str.starts_with("shop.raw.orders")
+    assert [(row.name, row.column, row.type) for row in workspace.store.rows(raw.COLUMNS, ours)] == [
         ("shop.raw.orders", "id", "NUMBER(38,0)")
     ]
     assert query_ids(workspace) == ["q0", "q1", "q2", "q3", "q4"]

@@ -13,7 +13,8 @@ import polars as pl
 from callisto_dagster.model.errors import InputError, did_you_mean
 from callisto_dagster.sources.snowflake.views import View
 
-MAX_FILE_CHARACTERS = 4_000_000_000
+MAX_FILE_CHARACTERS = 2_000_000_000
+MAX_PARQUET_ROWS = 10_000_000
 # Snowflake's own limit on a value is 16 MB, which quoting may double.
 MAX_LINE_CHARACTERS = 40_000_000
 HEADER_WITHIN_LINES = 100
@@ -65,6 +66,8 @@ def _parquet(file: Path, view: View) -> pl.DataFrame:
     found = _positions(headers, view)
     if not found.keys() >= set(view.keys):
         raise _lacking(headers, view)
+    if scan.select(pl.len()).collect().item() > MAX_PARQUET_ROWS:
+        raise InputError(f"it has more than {MAX_PARQUET_ROWS:,} rows", next_step="Export it in parts.")
     columns = (_as_text(headers[at], schema[headers[at]]).alias(name) for name, at in found.items())
     rows = scan.select(columns).with_row_index(LINE, 1)
     return rows.with_columns(pl.col(LINE).cast(pl.Int64), pl.lit(None, pl.String).alias(REASON)).collect()

@@ -154,6 +154,8 @@ def _reasons(text: pl.DataFrame, typed: pl.DataFrame, view: View) -> pl.Series:
         pl.when(typed[key].is_null() & ~dropped).then(pl.lit(f"{key.upper()} is empty or unreadable"))
         for key in view.keys
     ]
+    is_total = text[view.keys[0]].str.contains(r"(?i)^(grand |sub)?totals?:?$") & (len(view.keys) == 1)
+    checks.append(pl.when(is_total).then(pl.lit("it is a spreadsheet's row of totals")))
     if deleted:
         unreadable = text[deleted].is_not_null() & typed[deleted].is_null()
         checks.append(pl.when(unreadable).then(pl.lit(f"{deleted.upper()} is not a date and time")))
@@ -172,6 +174,10 @@ def _doubts(text: pl.DataFrame, typed: pl.DataFrame, view: View) -> Iterator[str
             yield f"{found} is in a spreadsheet's scientific notation, so it may be rounded."
         if kind == "time":
             zoneless = zoneless or _first(text, name, text[name].str.contains(cells.NO_ZONE))
+    names = text[view.database].drop_nulls() if view.database else None
+    if names is not None and names.len() and not names.str.contains("[A-Z]").any():
+        found = _first(text, names.name, text[names.name].is_not_null())
+        yield f"{found} is in lower case, so it matches only SQL that writes it in quotes. {_UNEDITED}"
     if zoneless:
         yield f"{zoneless} has no time zone, and is taken as UTC."
 
