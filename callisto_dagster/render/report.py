@@ -29,9 +29,12 @@ _ROOM = Room(lines=60, items=30, jobs=10, folded=0)
 def report_text(report: Report) -> RenderableType:
     blocks = ReportBlocks(report)
     title = plain(f"Callisto: {headline(report).replace('`', '')}", f"bold {_VERDICT_STYLES[report.verdict]}")
-    body = blocks.body(_ROOM)
-    drawn = [title, "", document_text(body, _trees(report))] if body != [Picture()] else [title]
-    return Group(*drawn, *(["", plain(" · ".join(parts), "dim")] if (parts := blocks.footer()) else []))
+    drawn: list[RenderableType] = [title]
+    if (body := blocks.body(_ROOM)) != [Picture()]:
+        drawn += ["", document_text(body, _trees(report))]
+    if footer := blocks.footer():
+        drawn += ["", plain(" · ".join(footer), "dim")]
+    return Group(*drawn)
 
 
 def _trees(report: Report) -> RenderableType | None:
