@@ -237,7 +237,8 @@ def test_a_later_export_adds_to_an_earlier_one_but_a_configured_folder_is_the_wh
 
 def test_pruning_history_gives_records_read_only_for_a_query_that_ran_alone(workspace):
     given = folder(
-        query_history="QUERY_ID,QUERY_HASH,START_TIME\nalone,h,2026-01-05 09:10Z\na,h,2026-01-05 10:10Z\nb,h,2026-01-05 10:20Z\n",
+        query_history="QUERY_ID,QUERY_HASH,START_TIME\n"
+        "alone,h,2026-01-05 09:10Z\na,h,2026-01-05 10:10Z\nb,h,2026-01-05 10:20Z\n",
         table_query_pruning_history="INTERVAL_START_TIME,DATABASE_NAME,SCHEMA_NAME,TABLE_NAME,"
         "QUERY_HASH,NUM_QUERIES,ROWS_SCANNED\n"
         "2026-01-05 09:00Z,A,B,C,h,1,500\n2026-01-05 10:00Z,A,B,C,h,2,900\n",
