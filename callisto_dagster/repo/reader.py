@@ -50,10 +50,10 @@ class Reader:
         self._sandbox.close()
 
     def read(self, tree: Tree) -> Codebase:
-        return self._read(tree, Sides(1), None, [])[0]
+        return self._read(tree, Sides(), None, [])[0]
 
     def compare(self, base_tree: Tree, head_tree: Tree) -> Change:
-        sides = Sides(2)
+        sides = Sides()
         base, projects = self._read(base_tree, sides, None, [])
         head, _ = self._read(head_tree, sides, base_tree, projects)
         before = {id: definition.fingerprint for id, definition in base.definitions.items()}

@@ -88,15 +88,16 @@ LATEST = """
 
 
 @pytest.mark.parametrize(
-    ("edits", "verdict", "is_listed"),
+    ("path", "old", "new", "verdict"),
     [
-        ({"models/orders.sql": BASE["models/orders.sql"].replace("day", "day + 1 as day")}, "changes", False),
-        ({"models/latest.sql": LATEST.replace("id > 0", "id  > 0")}, "unknown", True),
+        ("models/orders.sql", "day", "day + 1 as day", "changes"),
+        ("models/latest.sql", "days[0]", "days[0] if days else '2020-01-01'", "changes"),
+        ("models/latest.sql", "date '{{ days[0] }}'", "{{ days[0] }}", "unknown"),
+        ("models/latest.sql", "days[0]", "days | join", "unknown"),
     ],
 )
-def test_a_fetched_literal_lets_a_change_pass_through_but_not_vouch_for_itself(
-    impact, edits, verdict, is_listed
-):
-    report = impact(BASE | {"models/latest.sql": LATEST}, edits)
-    assert (report["verdict"], bool(report["unanalysed"])) == (verdict, is_listed)
+def test_a_fetched_value_is_followed_only_as_a_literal(impact, path, old, new, verdict):
+    base = BASE | {"models/latest.sql": LATEST}
+    report = impact(base, {path: base[path].replace(old, new)})
+    assert report["verdict"] == verdict
     assert "models/latest.sql" in {found["file"] for found in report["impacts"] + report["unanalysed"]}

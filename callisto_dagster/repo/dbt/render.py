@@ -12,6 +12,7 @@ from callisto_dagster.repo.dbt.node import Node
 from callisto_dagster.repo.dbt.project import DbtProject
 from callisto_dagster.repo.dbt.sides import Sides
 from callisto_dagster.repo.dbt.snapshot import snapshot_sql
+from callisto_dagster.repo.dbt.usage import jinja_of
 from callisto_dagster.repo.part import digest
 from callisto_dagster.repo.sandbox.dbt_objects import relation_sql
 from callisto_dagster.repo.sandbox.messages import DbtJob, Failure, Reply
@@ -56,35 +57,25 @@ class Renderer:
                 return Rendering(
                     (Variant("full", self._finished(node, sql), (node.line,)),), from_manifest=True
                 )
-        # Enough to follow a change through a model, though not to vouch for a change to it.
-        if rendering.unreadable and sides.is_unchanged(id):
-            inlined = self._from_template(node, definition, columns_of, inlines_queries=True)
-            return inlined if inlined.variants else rendering
         return rendering
 
     def run(
-        self,
-        node: Node,
-        text: str,
-        identity: str,
-        columns_of: ColumnsOf,
-        *,
-        incremental: bool = False,
-        inlines_queries: bool = False,
+        self, node: Node, text: str, identity: str, columns_of: ColumnsOf, *, incremental: bool = False
     ) -> Reply:
         """Renders a template as the node would, fetching the columns that it turns out to need."""
         project = self._project
+        usage = project.symbols.usage(text)
         job = DbtJob(
-            project=self._scope_key(project.symbols.usage(text).reads_graph),
+            project=self._scope_key(usage.reads_graph),
             text=text,
             package=node.package.name,
             node=node.as_model(),
             this=node.relation,
             incremental=incremental,
-            inlines_queries=inlines_queries,
+            logic=digest(jinja_of(text).split(), usage.digest)[:8],
         )
         for _ in range(_MAX_COLUMN_ROUNDS):
-            reply = project.sandbox.run(job, identity, text, incremental, inlines_queries, job.columns)
+            reply = project.sandbox.run(job, identity, text, incremental, job.columns)
             if not reply.wanted:
                 return reply
             for relation in reply.wanted:
@@ -94,9 +85,7 @@ class Renderer:
             failure=Failure("it keeps asking for the columns of more tables", "Simplify the template.")
         )
 
-    def _from_template(
-        self, node: Node, definition: Definition, columns_of: ColumnsOf, *, inlines_queries: bool = False
-    ) -> Rendering:
+    def _from_template(self, node: Node, definition: Definition, columns_of: ColumnsOf) -> Rendering:
         if node.failure:
             return _failed(node, node.failure)
         modes: list[Mode] = ["full"]
@@ -110,14 +99,7 @@ class Renderer:
                 if mode == "full"
                 else self._own(columns_of, definition, variants[0])
             )
-            reply = self.run(
-                node,
-                node.text,
-                definition.fingerprint,
-                known,
-                incremental=mode != "full",
-                inlines_queries=inlines_queries,
-            )
+            reply = self.run(node, node.text, definition.fingerprint, known, incremental=mode != "full")
             if failure := self._missing(node, reply) or reply.failure or self._misplaced(reply):
                 return Rendering() if node.kind == "test" and failure.certain else _failed(node, failure)
             variants.append(Variant(mode, self._finished(node, reply.text), tuple(reply.lines)))

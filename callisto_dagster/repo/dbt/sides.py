@@ -4,8 +4,7 @@ from collections import defaultdict
 
 
 class Sides:
-    def __init__(self, count: int) -> None:
-        self._count = count
+    def __init__(self) -> None:
         self._fingerprints: dict[str, list[str]] = defaultdict(list)
 
     def note(self, id: str, fingerprint: str) -> None:
@@ -17,6 +16,3 @@ class Sides:
 
     def is_edited(self, id: str) -> bool:
         return len(set(self._fingerprints[id])) > 1
-
-    def is_unchanged(self, id: str) -> bool:
-        return len(self._fingerprints[id]) == self._count and not self.is_edited(id)

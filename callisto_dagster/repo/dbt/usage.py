@@ -69,11 +69,11 @@ class Symbols:
         self._usages: dict[frozenset[str], Usage] = {}
 
     def usage(self, text: str) -> Usage:
-        code = _tags(text)
+        code = jinja_of(text)
         words = self._named_in(code)
         if words not in self._usages:
             texts = [text for word in sorted(self._reached(words)) for text in sorted(self._texts[word])]
-            called = "\n".join(map(_tags, texts))
+            called = "\n".join(map(jinja_of, texts))
             self._usages[words] = Usage(
                 digest(texts), bool(_DECLARES.search(called)), bool(_GRAPH.search(called)), _asks_mode(called)
             )
@@ -91,14 +91,14 @@ class Symbols:
         while pending:
             word = pending.pop()
             if word not in self._calls:
-                self._calls[word] = self._named_in("\n".join(map(_tags, self._texts[word])))
+                self._calls[word] = self._named_in("\n".join(map(jinja_of, self._texts[word])))
             pending += self._calls[word] - reached
             reached |= self._calls[word]
         return reached
 
 
 @lru_cache(maxsize=8192)
-def _tags(text: str) -> str:
+def jinja_of(text: str) -> str:
     """The Jinja of a template, less its SQL and its comments."""
     return "\n".join(filter(None, _TAG.findall(text)))
 

@@ -38,6 +38,10 @@ class Cell(_Fetched):
     def __str__(self) -> str:
         return f"{HOLE_START}{self._query.encode().hex()}{HOLE_END}"
 
+    def _as_text(self, *_: object) -> "Cell":
+        return self
+
+    strftime = isoformat = date = _as_text
     __getitem__ = _Fetched._refuse
 
 
@@ -48,10 +52,11 @@ class Cells(_Fetched):
     __str__ = _Fetched._refuse
 
 
-def put_queries_in(reply: Reply) -> None:
+def put_queries_in(reply: Reply, logic: str) -> None:
+    """`logic` goes into the call, so that an edit to a branch for an empty table still counts as a change."""
     function = opaque_function(_MACRO)
     reply.text, count = _LITERAL.subn(
-        lambda found: f"{function}(({bytes.fromhex(found[1]).decode()}))", reply.text
+        lambda found: f"{function}(({bytes.fromhex(found[1]).decode()}), '{logic}')", reply.text
     )
     if HOLE_START in reply.text:  # outside quotes it could be a name or a clause
         needs_warehouse(_MACRO)

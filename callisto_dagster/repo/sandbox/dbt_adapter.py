@@ -31,9 +31,7 @@ class Adapter:
 
     def column_values(self, query: str) -> Cells | None:
         """Ours, not dbt's."""
-        if self._job.inlines_queries:
-            return Cells(" ".join(query.split()))
-        return self.query("dbt_utils.get_column_values")()
+        return None if self._job.parsing else Cells(" ".join(query.split()))
 
     def type(self) -> str:
         return str(self._project.target["type"])

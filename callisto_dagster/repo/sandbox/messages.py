@@ -62,7 +62,7 @@ class DbtJob(Struct, kw_only=True, tag=True):
     this: Name | None = None
     parsing: bool = False  # dbt's first pass, which only collects config and refs
     incremental: bool = False
-    inlines_queries: bool = False  # see `cells`
+    logic: str = ""  # a hash of its Jinja and of what that calls
     columns: dict[str, list[DeclaredColumn] | None] = {}
 
 
