@@ -29,12 +29,14 @@ def full_name(named: Dataset | Job) -> str:
 class NameIndex(Generic[Named]):
     def __init__(self, names: Iterable[Named] = (), aliases: Iterable[tuple[Named, Named]] = ()) -> None:
         self._by_last: dict[str, list[tuple[tuple[str, ...], Named, Named]]] = defaultdict(list)
+        self._by_full_name: dict[str, Named] = {}
         for name in names:
             self.add(name, name)
         for alias, name in aliases:
             self.add(alias, name)
 
     def add(self, spelling: Named, meaning: Named) -> None:
+        self._by_full_name[full_name(spelling)] = meaning
         parts = parts_of(spelling.name)
         self._by_last[parts[-1] if parts else ""].append((parts, spelling, meaning))
 
@@ -59,6 +61,8 @@ class NameIndex(Generic[Named]):
 
     def matches(self, text: str) -> list[Named]:
         """What a person may mean: a dotted suffix in any letter case, perhaps after `namespace/`."""
+        if text in self._by_full_name:
+            return [self._by_full_name[text]]
         text = text.strip()
         found = self._in_namespace(None, text)
         for slash in re.finditer(r"(?<![:/])/", text):

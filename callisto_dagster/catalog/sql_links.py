@@ -24,7 +24,10 @@ from callisto_dagster.model.spelling import split_name
 from callisto_dagster.sql import Bound, Column, Location, Relation, Source, Write
 
 _SCRATCH = re.compile(r"__dbt_(tmp|backup)\w*\"?$", re.IGNORECASE)
-_SYSTEM = re.compile(r"(^|\.)(information_schema|pg_catalog)\.|^snowflake\.|(^|\.)pg_\w+$")
+_SYSTEM = re.compile(
+    r"(^|\.)(information_schema|pg_catalog)\.|^snowflake\.\w+\."
+    r"|(^|\.)pg_(class|namespace|tables|views|matviews|attribute|index|indexes|depend|rewrite|stat_\w+)$"
+)
 _UNNAMED = re.compile(r"_col\d+")
 _VIEWS = ("view", "materialized_view")
 _DEFINING = ("table", "dynamic_table", "clone", "rename", "swap", "alter", *_VIEWS)
@@ -258,7 +261,7 @@ class SqlReader:
             return [(name, None, place) for name, place in found]
         if source.path and (nested := columns.find(f"{source.column}.{source.path}")):
             return [(nested, None, None)]
-        return [(self._name_in(columns, source.column), source.path or None, None)]
+        return [(columns.find(source.column) or source.column, source.path or None, None)]
 
     def _through_scratch(self, source: Source) -> Iterator[Source]:
         relation = self._scratch[source.table]

@@ -80,6 +80,22 @@ def test_spark_sql_names_resolve_through_the_runs_own_datasets(estate):
     assert estate.lines("t1.a") == {"t1.a > wh/t2.c", "wh/t2.c > wh/t3.c"}
 
 
+def test_what_producers_report_that_is_no_dataset_or_consumer(estate):
+    spark = {"jobType": {"integration": "SPARK"}}
+    ephemeral = "with __dbt__cte__paid as (select id from db.s.orders) select id from __dbt__cte__paid"
+    estate.events(
+        run("model", ["db.s.paid"], ["db.s.model"], ephemeral),
+        run("seed", [], ["db.s.seed"], "insert into db.s.seed (id) values (%s),(%s),(%s..."),
+        run("app.count", ["db.s.seed"], [], **spark),
+        run("app.save", ["db.s.seed"], ["db.s.saved"], **spark),
+        run("report", [], [], "select id from s.model"),
+    )
+    names = {row.name for row in estate.catalog.datasets()}
+    assert names == {"db.s.orders", "db.s.model", "db.s.seed", "db.s.saved", "report"}
+    assert estate.lines("orders.id") == {"orders.id > model.id", "model.id > report.id"}
+    assert not any(job.problem for job in estate.catalog.jobs())
+
+
 def test_without_sql_the_facet_counts_then_the_name(estate):
     def field(name, column, **how):
         return {
