@@ -43,13 +43,13 @@ def whole_row(names: Sequence[str], values: Sequence[Value], node: exp.Expr | No
 
 
 def plain_column(node: exp.Expr, this: exp.Expr, scope: Scope) -> Value | None:
-    """The short way, for most references: an unquoted name that one input lists and nothing else could mean."""
+    """The short way for most references: a bare name that one input lists and nothing else can mean."""
     table = node.args.get("table")
     if this.args.get("quoted") or scope.parameters or scope.session.explain:
         return None
     name = this.args["this"].lower()
     if table is None:
-        inputs = scope.inputs if name not in scope.contested else ()
+        inputs = scope.inputs if name not in scope.contested and name not in scope.by_alias else ()
     elif node.args.get("db") or type(table) is not exp.Identifier or table.args.get("quoted"):
         return None
     else:
@@ -60,7 +60,7 @@ def plain_column(node: exp.Expr, this: exp.Expr, scope: Scope) -> Value | None:
             if holder is not None or name in source.hidden:
                 return None
             holder = source
-    return holder and scope.take(holder, name, node)
+    return scope.take(holder, name, node) if holder else None
 
 
 def bind_column(node: exp.Expr, scope: Scope) -> Value:
@@ -110,7 +110,9 @@ def find(name: str, scope: Scope, node: exp.Expr) -> Value | None:
     """What an unqualified name means, if anything. The nearest query that could have it wins."""
     if scope.parameters and name in scope.parameters:
         return scope.parameters[name]
-    value = _listed(name, scope, node) or _not_a_column(name, scope, node)
+    if scope.session.dialect == "bigquery" and (element := _element(name, scope)):
+        return element  # there, an alias hides a column of the same name
+    value = _listed(name, scope, node) or _element(name, scope) or _not_a_column(name, scope, node)
     if value is not None:
         return value
     value = scope.guess(name, node)
@@ -125,10 +127,16 @@ def _correlated(value: Value, owner: Scope) -> Value:
     return tagged(value, "outer")
 
 
-def _not_a_column(name: str, scope: Scope, node: exp.Expr) -> Value | None:
-    for source in scope.by_alias.get(name, ()):
+def _element(alias: str, scope: Scope) -> Value | None:
+    for source in scope.by_alias.get(alias, ()):
         if source.rel.element is not None:
-            return source.dressed(source.rel.element)
+            value = source.dressed(source.rel.element)
+            scope.owners[value] = (source, None)
+            return value
+    return None
+
+
+def _not_a_column(name: str, scope: Scope, node: exp.Expr) -> Value | None:
     if name in scope.session.variables and scope.session.dialect not in ("snowflake", "tsql", "mysql"):
         return scope.session.variables[name]
     if _BUILT_IN.fullmatch(name) or _is_date_part(name, node):

@@ -8,7 +8,7 @@ from sqlglot import exp
 
 from callisto_dagster.sql.expressions import bind_expression, conjuncts
 from callisto_dagster.sql.fingerprint import digest, narrowed
-from callisto_dagster.sql.functions import classes
+from callisto_dagster.sql.functions import GENERATORS, classes
 from callisto_dagster.sql.records import Clause, ClauseKind
 from callisto_dagster.sql.scope import Input, Scope
 from callisto_dagster.sql.session import Session
@@ -38,11 +38,19 @@ def is_computed_later(value: Value, scope: Scope) -> bool:
     )
 
 
+def is_steady(value: Value) -> bool:
+    """Whether it is a plain function, which gives the same result for the same inputs."""
+    cls = type(value.node)
+    if value.node is None or value.role not in (CARRY, COMPUTE):
+        return False
+    return cls not in _UNSTEADY and cls not in GENERATORS
+
+
 def is_constant(value: Value) -> bool:
     pending, seen = [value], set()
     while pending:
         part = pending.pop()
-        if part.node is None or part.role not in (CARRY, COMPUTE) or type(part.node) in _UNSTEADY:
+        if not is_steady(part):
             return False
         if part not in seen:
             seen.add(part)

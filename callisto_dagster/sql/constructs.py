@@ -210,6 +210,8 @@ def _extraction(node: exp.Expr, scope: Scope) -> Value:
         selectors[0].expressions[1:] if selectors and isinstance(selectors[0], exp.JSONPath) else selectors
     )
     path = tuple(map(_path_step, steps)) if len(selectors) == 1 else ()
+    if isinstance(node, exp.JSONBExtract | exp.JSONBExtractScalar) and len(path) == 1:
+        path = tuple(path[0].strip("{}").split(","))
     taken = Value("", (base,), CARRY if len(selectors) == 1 else COMPUTE, path=path)
     others = {key: arg for key, arg in node.args.items() if arg and key not in _EXTRACTION_PARTS}
     fp = digest(

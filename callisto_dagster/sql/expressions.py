@@ -1,7 +1,6 @@
 """Binds one expression to a value: its inputs, its type, and a fingerprint blind to spelling and layout."""
 
 from collections.abc import Callable, Sequence
-from functools import cache
 
 from sqlglot import exp
 
@@ -32,7 +31,10 @@ _SYMMETRIC = frozenset({exp.EQ, exp.NEQ, exp.NullSafeEQ, exp.NullSafeNEQ, exp.Mu
 
 
 def bind_expression(node: exp.Expr, scope: Scope) -> Value:
-    return (HANDLERS.get(type(node)) or _handler_for(type(node)))(node, scope)
+    handler = HANDLERS.get(type(node))
+    if handler is None:
+        handler = HANDLERS[type(node)] = _handler_for(type(node))
+    return handler(node, scope)
 
 
 def bind_all(nodes: Sequence[exp.Expr], scope: Scope) -> list[Value]:
@@ -47,7 +49,6 @@ def handles(*classes: type) -> Callable[[Handler], Handler]:
     return register
 
 
-@cache
 def _handler_for(cls: type) -> Handler:
     if issubclass(cls, exp.AggFunc):
         return bind_aggregate
@@ -278,6 +279,8 @@ def _cast(node: exp.Expr, scope: Scope) -> Value:
     coarse, declared = functions.type_of(args["to"])
     extras = [bind_expression(args[key], scope) for key in ("format", "default") if args.get(key)]
     fp = digest(node.key, value.fp, declared or "", *[extra.fp for extra in extras])
+    if not extras and functions.is_same_type(value.declared, declared):
+        fp, declared = value.fp, value.declared
     return Value(fp, (value, *extras), CARRY, coarse, node, declared)
 
 

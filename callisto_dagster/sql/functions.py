@@ -42,6 +42,10 @@ _RESULTS: dict[CoarseType, str] = {
     "semi-structured": "Array ArrayAgg Map VarMap StarMap ParseJSON Split ToVariant",
 }
 _RESULT_OF = {cls: coarse for coarse, names in _RESULTS.items() for cls in classes(names)}
+_SIZELESS: dict[str | None, str] = {
+    **{name: name for name in ("int", "bigint", "date", "boolean", "text")},
+    **{"integer": "int", "varchar": "text", "string": "text"},
+}
 _LIKE_ALL_ARGUMENTS = classes("Coalesce Greatest Least")
 # These give their first argument's type, provided that it is one of the types listed.
 _LIKE_FIRST_ARGUMENT: dict[type, tuple[str, ...]] = {
@@ -100,6 +104,11 @@ def operator_type(cls: type, left: Value, right: Value) -> CoarseType:
         return "number"
     moved = right.type == "number" or type(right.node) is exp.Interval
     return "time" if left.type == "time" and moved and cls in (exp.Add, exp.Sub) else "unknown"
+
+
+def is_same_type(known: str | None, wanted: str | None) -> bool:
+    """Only for types with no size, which metadata could have left out."""
+    return known in _SIZELESS and _SIZELESS[known] == _SIZELESS.get(wanted)
 
 
 def type_of(node: exp.Expr) -> tuple[CoarseType, str | None]:

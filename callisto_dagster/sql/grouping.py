@@ -4,10 +4,10 @@ from collections.abc import Iterable, Sequence
 
 from sqlglot import exp
 
-from callisto_dagster.sql.conditions import describe, is_computed_later, is_constant
+from callisto_dagster.sql.conditions import describe, is_computed_later, is_constant, is_steady
 from callisto_dagster.sql.expressions import bind_expression
 from callisto_dagster.sql.fingerprint import digest
-from callisto_dagster.sql.scope import Scope
+from callisto_dagster.sql.scope import Input, Scope
 from callisto_dagster.sql.select_list import SelectList
 from callisto_dagster.sql.values import AGGREGATE, GROUP_BY, Value
 
@@ -42,11 +42,42 @@ def bind_key(node: exp.Expr, items: SelectList) -> Keyed:
     return value, node
 
 
+def _essential(keys: Sequence[Value], given: frozenset[str], scope: Scope) -> frozenset[str]:
+    """The keys that do not follow from the others, as a constant does, or a customer's name from its id."""
+    scope.index_stars()
+    identified: dict[Input, frozenset[str]] = {}
+    for source in scope.inputs:
+        if source.rel.keys and not source.partial_keys:
+            covered = [key for key in source.unique_keys() if key <= given]
+            identified.update({source: covered[0]} if covered else {})
+    anchors = {fp for key in identified.values() for fp in key}
+
+    def follows(key: Value) -> bool:
+        pending, seen = [key], set()
+        while pending:
+            part = pending.pop()
+            owner = scope.owners.get(part)
+            if (
+                part in seen
+                or (owner and owner[0] in identified)
+                or (part.fp in given and part.fp != key.fp and owner)
+            ):
+                continue
+            if (owner and not is_constant(part)) or not is_steady(part):
+                return False
+            seen.add(part)
+            pending += part.inputs
+        return True
+
+    return frozenset([key.fp for key in keys if key.fp in anchors or not follows(key)])
+
+
 def collapse(scope: Scope, keys: Sequence[Value]) -> None:
-    """Leaves one row for each combination of the keys. Rows that the keys already tell apart stay as they are."""
-    fps = frozenset([key.fp for key in keys if key.node is None or not is_constant(key)])
+    """Leaves one row for each combination of the keys. Rows that they already tell apart stay as they are."""
     scope.controls.append(Value("", keys, GROUP_BY))
-    if not any(key <= fps for key in scope.keys):
+    given = frozenset([key.fp for key in keys])
+    if not any(key <= given for key in scope.keys):
+        fps = _essential(keys, given, scope)
         scope.rows, scope.keys = digest("group", scope.rows, *sorted(fps)), [fps]
 
 

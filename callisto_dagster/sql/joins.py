@@ -109,6 +109,7 @@ class FromClause:
             tag = digest("right", right.rows)
         for source in added:
             source.tag(tag)
+            source.partial_keys |= scope.correlations > correlations
             scope.add(source)
         scope.controls.append(right.control)
         pairs = self._using(join, left, added) if by_name else []
@@ -172,7 +173,8 @@ class FromClause:
         right_keys = added[0].unique_keys()
         pinned = pinned_by_join(tests, scope, left)
         keys = list(scope.keys) if self._matches_once(added, tests) else []
-        keys += right_keys if any(key <= pinned for key in scope.keys) else []
+        if not added[0].partial_keys and any(key <= pinned for key in scope.keys):
+            keys += right_keys
         scope.keys = (keys or [a | b for a in scope.keys for b in right_keys])[:MAX_KEYS]
 
     def _outer(
@@ -199,8 +201,10 @@ class FromClause:
             self._inner = False
             for source in left:
                 source.tag(digest("left", how))
+                source.partial_keys = True
         for source in added:
             source.tag(how)
+            source.partial_keys = True
 
     def _using(self, join: exp.Expr, left: list[Input], added: list[Input]) -> list[Pair]:
         session = self.scope.session

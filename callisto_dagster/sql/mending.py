@@ -97,6 +97,8 @@ def _with_common_phrases(tokens: Tokens) -> Tokens:
             skip -= 1
         elif current == "ALL" and before in ("UPDATE", "INSERT") and after == "BY":
             mended, skip = mended + _spelled("SET *" if before == "UPDATE" else "*", token), 2
+        elif current == "DEEP" and after == "CLONE":
+            continue
         elif current == "TABLE" and (at == 0 or before in ("AS", "ALL", "UNION", "EXCEPT")):
             mended += _spelled("SELECT * FROM", token)
         elif current in ("+", "-", "*", "/") and after == "=" and at:

@@ -76,11 +76,11 @@ def _label(choice: exp.Expr, scope: Scope) -> str:
         return session.name(choice.args["alias"])
     if isinstance(choice, exp.Column | exp.Identifier):
         return session.name(choice)
-    text = "_".join(member.name or member.sql() for member in _members(choice))
+    text = "_".join(member.name if member.is_string else member.sql() for member in _members(choice))
     if session.dialect in ("snowflake", "oracle") and choice.is_string:
         text = f"'{text}'"
     elif session.dialect == "bigquery" and choice.is_number:
-        text = f"_{text}"
+        text = text.replace("-", "minus_").replace(".", "_point_")
     return column_name(text, True, session.dialect)
 
 
@@ -91,7 +91,10 @@ def _cell_name(labels: Sequence[str], aggregate: exp.Expr, several: bool, scope:
         own = aggregate.sql(dialect if dialect != "ansi" else None).lower()
     if not several and dialect in ("spark", "spark2", "databricks"):
         own = ""
-    return "_".join(filter(None, [own, *labels] if dialect == "bigquery" else [*labels, own]))
+    if dialect == "bigquery":
+        name = "_".join(filter(None, [own, *labels]))
+        return f"_{name}" if name[:1].isdigit() else name
+    return "_".join(filter(None, [*labels, own]))
 
 
 def _pivot(pivot: exp.Expr, scope: Scope, rel: Rel) -> Rel:

@@ -46,7 +46,7 @@ class Source(Struct, frozen=True, order=True, gc=False, omit_defaults=True):
     guessed: bool = False
     """One of several open tables that could hold the column; a note says where."""
     expression: str = ""
-    """With `explain`: the last expression or clause on the route, free of literals. Empty for a plain copy."""
+    """With `explain`: the last expression or clause on the route, without literals. Empty for a copy."""
 
 
 class Column(Struct, frozen=True, gc=False, omit_defaults=True):
@@ -206,7 +206,7 @@ class Write(Struct, frozen=True, gc=False, omit_defaults=True):
     """The relation after the statement, with the sources of all that the script has put in it so far."""
     line: int
     reads: tuple[str, ...] = ()
-    """The lasting tables that the statement reads, through temporaries. Its target only if a query reads it."""
+    """The lasting tables that it reads, through temporaries. Its target only if a query reads that."""
     errors: tuple[Problem, ...] = ()
     """Those of the statement and of the temporaries that feed it."""
     replaces: bool = False

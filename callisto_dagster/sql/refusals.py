@@ -13,7 +13,10 @@ from callisto_dagster.sql.values import Value
 _TEXT, _NUMBER, _TIME, _BOOLEAN = "text", "number", "time", "boolean"
 _STRICT = ("duckdb", "postgres", "trino", "bigquery")
 
-_DATE_PARTS = "Year Quarter Month Week Day DayOfWeek DayOfMonth DayOfYear Hour Minute Second Extract DateTrunc TimestampTrunc"
+_DATE_PARTS = (
+    "Year Quarter Month Week Day DayOfWeek DayOfMonth DayOfYear Hour Minute Second "
+    "Extract DateTrunc TimestampTrunc"
+)
 _DATE_FUNCTIONS = "DateDiff TimestampDiff DateAdd LastDay TimeToStr Dayname TimeToUnix"
 _MATH = "Abs Round Floor Ceil Sqrt Ln Exp Pow Sign Neg Stddev StddevPop StddevSamp Variance VariancePop"
 _STRINGS = (

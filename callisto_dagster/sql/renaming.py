@@ -15,7 +15,8 @@ def by_position(rel: Rel, names: Sequence[str], session: Session, node: exp.Expr
     placed = rel.placed()
     if placed < len(names):
         tables = tables_behind(rel.control, session)
-        message = f"columns are matched by position, but the order in {', '.join(tables) or 'the query'} is not known"
+        where = ", ".join(tables) or "the query"
+        message = f"columns are matched by position, but their order in {where} is not known"
         session.note("unresolved", "", message, node, tables)
     layout = rel.layout()
     values = rel.values[: min(placed, len(names))]

@@ -38,6 +38,8 @@ class Input(Struct, eq=False):
     hidden: "dict[str, Input | None]" = {}
     """Columns that USING has merged, each with the input that `*` shows in its place, if any."""
     in_star: bool = True
+    partial_keys: bool = False
+    """Its keys do not identify its rows in the join: it is lateral, or an outer join may blank it."""
     seen: dict[str, Value] = {}
 
     def tag(self, tag: str) -> None:

@@ -39,7 +39,7 @@ class Script:
         return self._tables[key]
 
     def views(self) -> list["Script"]:
-        """One script for each lasting view or dynamic table that this one creates, with the settings before it."""
+        """A script for each lasting view or dynamic table that this creates, with the settings before it."""
         settings: list[Statement] = []
         views = []
         for statement in self.statements:

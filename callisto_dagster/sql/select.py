@@ -2,7 +2,7 @@
 
 from sqlglot import exp
 
-from callisto_dagster.sql.columns import whole_row
+from callisto_dagster.sql.columns import field_of, whole_row
 from callisto_dagster.sql.conditions import apply_filter, bind_tests, describe, filter_by
 from callisto_dagster.sql.constructs import sort_key
 from callisto_dagster.sql.expressions import bind_expression
@@ -10,9 +10,10 @@ from callisto_dagster.sql.fingerprint import digest
 from callisto_dagster.sql.grouping import apply_grouping, bind_key, check_grouped, collapse
 from callisto_dagster.sql.joins import FromClause, rel_of_scope
 from callisto_dagster.sql.pivots import match_recognize
+from callisto_dagster.sql.records import Rest
 from callisto_dagster.sql.scope import Frame, Input, Scope
 from callisto_dagster.sql.select_list import SelectList
-from callisto_dagster.sql.stars import check_named
+from callisto_dagster.sql.stars import check_named, field_names
 from callisto_dagster.sql.values import (
     COMPUTE,
     FILTER,
@@ -22,6 +23,7 @@ from callisto_dagster.sql.values import (
     ONE_ROW,
     SORT,
     Rel,
+    Unlisted,
     Value,
     tagged,
 )
@@ -132,6 +134,8 @@ def _finish(node: exp.Expr, items: SelectList, rel: Rel, order: list[Value]) -> 
     )
     if args.get("for_") or args.get("kind") == "STRUCT":
         _pack(node, rel)
+    elif args.get("kind") == "VALUE" and len(rel.values) == 1 and _is_a_table(node):
+        _unpack(rel)
 
 
 def _exclude(nodes: list[exp.Expr], rel: Rel, scope: Scope) -> None:
@@ -143,15 +147,29 @@ def _exclude(nodes: list[exp.Expr], rel: Rel, scope: Scope) -> None:
     rel.names, rel.values, rel.unlisted, rel.positions = kept.names, kept.values, kept.unlisted, None
 
 
+def _is_a_table(node: exp.Expr) -> bool:
+    parent = node.parent
+    if isinstance(parent, exp.Subquery):
+        return isinstance(parent.parent, exp.From | exp.Join | exp.Create)
+    return not isinstance(parent, exp.Array)
+
+
+def _unpack(rel: Rel) -> None:
+    """BigQuery's SELECT AS VALUE of a struct gives its fields as columns."""
+    (row,) = rel.values
+    names = field_names(row)
+    rel.names, rel.values, rel.positions = names, [field_of(row, [name]) for name in names], None
+    rel.unlisted = () if names else (Unlisted(Rest(None, row.fp), row),)
+    rel.element = row
+
+
 def _pack(node: exp.Expr, rel: Rel) -> None:
     """BigQuery's SELECT AS STRUCT in an expression, and T-SQL's FOR XML and FOR JSON, give one column."""
     if node.args.get("for_"):
         row = whole_row(rel.names, rel.everything(), None)
         value = Value(digest(row.fp, rel.rows, rel.order, str(node.args["for_"])), (row,), COMPUTE, "text")
         rel.names, rel.values, rel.unlisted, rel.positions = ["_col0"], [value], (), None
-    elif not isinstance(node.parent, exp.Subquery | exp.Array):
-        return
-    elif isinstance(node.parent, exp.Array) or not isinstance(node.parent.parent, exp.From | exp.Join):
+    elif not _is_a_table(node):
         row = whole_row(rel.names, rel.everything(), None)
         rel.names, rel.values, rel.unlisted, rel.positions = ["_col0"], [row], (), None
 

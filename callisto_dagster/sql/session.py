@@ -1,4 +1,4 @@
-"""What holds while one script is bound: defaults, variables, the tables it has written, and what was found."""
+"""What holds while one script is bound: defaults, variables, the tables written, and what was found."""
 
 from collections.abc import Callable, Sequence
 

@@ -1,5 +1,6 @@
 """Table functions: FLATTEN, UNNEST, explode and their kin, and those that we know nothing about."""
 
+import re
 from collections.abc import Sequence
 
 from sqlglot import exp
@@ -27,8 +28,7 @@ _KNOWN_COLUMNS = {
 _SINGLE_COLUMN = frozenset(
     {"generate_series", "exploding_generate_series", "range", "regexp_split_to_table", "string_to_table"}
 )
-_READS_NO_TABLE = frozenset({"json_to_record", "jsonb_to_record", "json_to_recordset", "jsonb_to_recordset",
-    "stack", "json_tuple", "parse_url_tuple", "open_j_s_o_n", "openjson", "json_table", "xmltable", "inline"})  # fmt: skip
+_READS_NO_TABLE = re.compile(r"json|regexp|xml|stack|inline|parse_url|open_?j")
 
 
 def _element(array: Value, node: exp.Expr | None = None) -> Value:
@@ -179,8 +179,8 @@ def _other(call: exp.Expr, scope: Scope, alias: str | None, names: Sequence[str]
         fields = field_names(array, element=True)
         if fields and len(names) in (0, len(fields)):
             return _rows_of(value, names or fields, [field_of(_element(array), [field]) for field in fields])
-    if name == "stack" and names and isinstance(call, exp.Anonymous):
-        cells = value.inputs[1:]
+    if name == "stack" and names:
+        cells = bind_all(call.expressions[isinstance(call, exp.Anonymous) :], scope)
         picks = [cells[at :: len(names)] for at in range(len(names))]
         return _rows_of(
             value,
@@ -191,11 +191,7 @@ def _other(call: exp.Expr, scope: Scope, alias: str | None, names: Sequence[str]
         session.name(node) for node in call.find_all(exp.JSONColumnDef, exp.OpenJSONColumnDef) if node.this
     ]
     known = _KNOWN_COLUMNS.get(name, (alias or name,) if name in _SINGLE_COLUMN else None)
-    if (
-        known is None
-        and name not in _READS_NO_TABLE
-        and not (declared or name.startswith(("json", "regexp")))
-    ):
+    if known is None and not declared and not _READS_NO_TABLE.match(name):
         session.note(
             "unresolved", name, f"what the table function {name} reads and returns is not known", call
         )

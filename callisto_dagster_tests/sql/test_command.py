@@ -27,6 +27,16 @@ def test_a_bad_line_of_a_batch_costs_only_itself(callisto, tmp_path):
     ]
 
 
+def test_a_schema_matches_whatever_the_quotes(callisto, tmp_path):
+    sql = 'select amount as "Amount", "v", v as w from t'
+    (tmp_path / "in.jsonl").write_text(
+        json.dumps({"sql": sql, "schema": {"T": {"Amount": "int", "v": "int", "V": "int"}}})
+    )
+    answer = callisto("sql-lineage", "--batch", tmp_path / "in.jsonl").json
+    assert answer["error"] is None
+    assert [edge["from"]["column"] for edge in answer["edges"]] == ["amount", '"v"', "v"]
+
+
 def test_a_file_is_shown_by_target(callisto, tmp_path):
     file = tmp_path / "m.sql"
     file.write_text("create view v as\nselect sum(a) as s from t where b = 'x'")

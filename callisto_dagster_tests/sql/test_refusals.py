@@ -9,16 +9,18 @@ from callisto_dagster.sql import declare
 from callisto_dagster_tests.sql.estate import bound, cases
 
 COLUMNS = {"n": "integer", "s": "varchar", "d": "date", "m": "timestamp", "b": "boolean"}
-UNARY = """sum(X); avg(X); min(X); median(X); stddev(X); abs(X); round(X, 1); floor(X); ceil(X); sqrt(X); ln(X); -X
-    power(X, 2); sign(X); lower(X); upper(X); trim(X); length(X); substring(X, 1, 2); left(X, 1); right(X, 1)
-    replace(X, 'a', 'b'); split_part(X, 'a', 1); X like 'a'; X ilike 'a'; starts_with(X, 'a'); md5(X); reverse(X)
-    lpad(X, 3, '0'); regexp_replace(X, 'a', 'b'); regexp_extract(X, 'a'); regexp_matches(X, 'a'); strpos(X, 'a')
-    string_split(X, ','); concat(X, 'a'); X || 'a'; date_trunc('day', X); extract(year from X); year(X); month(X)
+UNARY = """sum(X); avg(X); min(X); median(X); stddev(X); abs(X); round(X, 1); floor(X); ceil(X); sqrt(X)
+    ln(X); -X; power(X, 2); sign(X); lower(X); upper(X); trim(X); length(X); substring(X, 1, 2)
+    left(X, 1); right(X, 1); replace(X, 'a', 'b'); split_part(X, 'a', 1); X like 'a'; X ilike 'a'
+    starts_with(X, 'a'); md5(X); reverse(X); lpad(X, 3, '0'); regexp_replace(X, 'a', 'b')
+    regexp_extract(X, 'a'); regexp_matches(X, 'a'); strpos(X, 'a'); string_split(X, ',')
+    concat(X, 'a'); X || 'a'; date_trunc('day', X); extract(year from X); year(X); month(X)
     dayofweek(X); quarter(X); week(X); hour(X); dayname(X); last_day(X); epoch(X)
-    strftime(X, '%Y'); X + interval 1 day; X - interval 1 day; date_add(X, interval 1 day); X + 1; X * 2; X / 2
-    X // 2; X % 2; X > 0; X between 0 and 1; coalesce(X, 0); sum(X) over (); bool_or(X); string_agg(X, ',')
-    case when true then X else 0 end; greatest(X, 0); nullif(X, 0); sum(distinct X); X > date '2020-01-01'
-    quantile_cont(X, 0.5); round(avg(X), 1); lower(max(X)); year(lag(X) over ())"""
+    strftime(X, '%Y'); X + interval 1 day; X - interval 1 day; date_add(X, interval 1 day); X + 1
+    X * 2; X / 2; X // 2; X % 2; X > 0; X between 0 and 1; coalesce(X, 0); sum(X) over ()
+    bool_or(X); string_agg(X, ','); case when true then X else 0 end; greatest(X, 0); nullif(X, 0)
+    sum(distinct X); X > date '2020-01-01'; quantile_cont(X, 0.5); round(avg(X), 1); lower(max(X))
+    year(lag(X) over ())"""
 BINARY = """X + Y; X - Y; X * Y; X / Y; X < Y; X = Y; X <> Y; coalesce(X, Y); least(X, Y); if(true, X, Y)
     datediff('day', X, Y); X in (select Y from x); X between Y and Y"""
 

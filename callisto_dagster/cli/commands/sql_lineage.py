@@ -44,7 +44,7 @@ def _as_text(lineage: "Lineage") -> str:
     for edge in lineage.edges:
         target = f"{edge.to.dataset or '(result)'}{f'.{edge.to.column}' if edge.to.column else ', every row'}"
         source = f"{edge.source.dataset}.{edge.source.column}{edge.path and f':{edge.path}'}"
-        how = f"{edge.type.lower()}, {edge.subtype.lower().replace('_', ' ')}{', masked' if edge.masked else ''}"
+        how = f"{edge.type}, {edge.subtype}{', masked' if edge.masked else ''}".lower().replace("_", " ")
         lines.setdefault(target, []).append(f"  <- {source}  ({how})  {edge.expression}".rstrip())
     return (
         "\n".join("\n".join([target, *sources]) for target, sources in lines.items()) or "No column lineage."
