@@ -1,7 +1,7 @@
 """What the commands share: the --format option, the workspace, and the two output streams."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from enum import StrEnum
@@ -13,6 +13,7 @@ import typer
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
+    from callisto_dagster.render.document import Block
     from callisto_dagster.services.workspace import Workspace
 
 Result = TypeVar("Result")
@@ -55,6 +56,12 @@ def report(result: Result, output: str, as_text: Callable[[Result], "RenderableT
         print(msgspec.json.format(msgspec.json.encode(result).decode(), indent=2))
     else:
         show(as_text(result))
+
+
+def report_blocks(result: Result, output: str, as_blocks: Callable[[Result], Iterable["Block"]]) -> None:
+    from callisto_dagster.render.document_text import document_text
+
+    report(result, output, lambda _: document_text(as_blocks(result)))
 
 
 def show(drawing: "RenderableType") -> None:

@@ -1,0 +1,1 @@
+"""The reasoning behind `why`, `freshness`, `tagged`, `unused` and `search`, on plain values."""

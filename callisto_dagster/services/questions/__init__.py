@@ -1,0 +1,1 @@
+"""Questions about the estate, one module each. Every channel answers from these."""

@@ -1,0 +1,78 @@
+"""Everywhere that tagged data flows."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from callisto_dagster.catalog.questions.exposure import follow, most_exposed, overlaps, step
+from callisto_dagster.catalog.trace import Place, Walk
+from callisto_dagster.model.answers import Reached, Tagged
+from callisto_dagster.model.errors import InputError, did_you_mean
+from callisto_dagster.model.graph import Edge, Graph, is_consumer
+from callisto_dagster.model.names import Dataset, Node
+from callisto_dagster.model.tables.catalog import TAGS, TagRow
+from callisto_dagster.services.catalog import Catalog
+
+_SWITCHED_OFF = ("false", "no", "none")
+
+
+def tagged(catalog: Catalog, tag: str) -> Tagged:
+    """`tag` is a tag's name, its value, or `name=value`, in any letter case."""
+    sources = _sources(catalog, tag)
+    walk = Walk(
+        catalog.table_lineage, lambda some: catalog.column_lineage(out_of=some), upstream=False, direct=True
+    )
+    edges: dict[Edge, None] = {}
+    places: list[Reached] = []
+    for source in sources:
+        taken, _ = walk.edges(Place(source.dataset, source.column), None)
+        edges |= dict.fromkeys(taken)
+        places += follow(source, taken)
+    places = most_exposed(places)
+    # A filter or a join on the value uses it and passes none of it on, so the trail ends there.
+    for place, edge in list(_row_selections(catalog, places)):
+        edges[edge] = None
+        places.append(step(place, edge))
+    reached = [place for place in most_exposed(places) if place.hops]
+    datasets = catalog.described({node.dataset for node in (*sources, *(place.node for place in reached))})
+    return Tagged(
+        tag=tag,
+        sources=sources,
+        reached=reached,
+        consumers=[dataset for dataset in datasets if is_consumer(dataset.kind)],
+        graph=Graph(
+            roots=tuple(sources), edges=tuple(sorted(edges, key=lambda e: e.depth)), datasets=datasets
+        ),
+    )
+
+
+def _sources(catalog: Catalog, tag: str) -> list[Node]:
+    rows = [row for row in catalog.snapshot.rows(TAGS) if catalog.dataset(Dataset(row.namespace, row.name))]
+    wanted = "=".join(part.strip() for part in tag.casefold().split("="))
+    nodes: set[Node] = set()
+    for row in (row for row in rows if wanted in _spellings(row)):
+        listed = [] if row.column else catalog.columns(Dataset(row.namespace, row.name))
+        columns = [one.column for one in listed if not one.nested] or [row.column]
+        nodes |= {Node(row.namespace, row.name, column) for column in columns}
+    if not nodes:
+        known = sorted({row.tag for row in rows})
+        advice = f"The tags are: {', '.join(known[:30])}." if known else _NO_TAGS
+        raise InputError(f"nothing is tagged `{tag}`", next_step=did_you_mean(tag, known) or advice)
+    return sorted(nodes, key=lambda node: (node.dataset, node.column or ""))
+
+
+_NO_TAGS = "Tags come from Snowflake's TAG_REFERENCES, from the `tags` facet and from the registry file."
+
+
+def _spellings(row: TagRow) -> set[str]:
+    name, value = row.tag.casefold(), (row.value or "").casefold()
+    return {f"{name}={value}"} | (set() if value in _SWITCHED_OFF else {name, value} - {""})
+
+
+def _row_selections(catalog: Catalog, places: Sequence[Reached]) -> Iterator[tuple[Reached, Edge]]:
+    by_dataset: dict[Dataset, list[Reached]] = defaultdict(list)
+    for place in places:
+        by_dataset[place.node.dataset].append(place)
+    for edge in catalog.column_edges(out_of=by_dataset):
+        for place in by_dataset[edge.from_.dataset] if edge.type == "INDIRECT" else ():
+            if place.node.column and overlaps(place.node, edge.from_):
+                yield place, edge

@@ -1,0 +1,137 @@
+"""Tables and columns that nothing has read for a while, with what they cost and how sure we can be."""
+
+from collections.abc import Collection, Mapping, Sequence
+from datetime import datetime, timedelta
+
+import polars as pl
+
+from callisto_dagster.catalog.questions.usage import datasets_in_use, sight_of, unread_columns
+from callisto_dagster.catalog.walk import alive
+from callisto_dagster.model.answers import Cost, Sight, Unused, UnusedColumns, UnusedTable
+from callisto_dagster.model.graph import is_consumer
+from callisto_dagster.model.names import Dataset, Job
+from callisto_dagster.model.tables.catalog import COLUMN_LINEAGE, COLUMNS, TABLE_LINEAGE, DatasetRow
+from callisto_dagster.model.tables.snowflake import QUERIES
+from callisto_dagster.services.catalog import Catalog
+from callisto_dagster.services.questions.runs import production_runs
+from callisto_dagster.store.frames import to_rows
+
+DEFAULT_DAYS = 30
+_LONGEST_DAYS = 36_500
+# What appeared within this long of the store's first event is taken to have been there before.
+_FIRST_DAYS = timedelta(days=2)
+
+
+def unused(catalog: Catalog, days: int = DEFAULT_DAYS) -> Unused:
+    """The period ends at the store's newest event, so a store that is behind raises no false alarm."""
+    now, datasets = catalog.newest_event, catalog.datasets()
+    if now is None:
+        return Unused(days=days, since=None, tables=[], columns=[], sight=[])
+    since = now - timedelta(days=min(days, _LONGEST_DAYS))
+    used = datasets_in_use(datasets, to_rows(TABLE_LINEAGE, catalog.table_lineage), catalog.jobs(), since)
+    stored = [
+        row for row in datasets if not is_consumer(row.kind) and row.kind != "stage" and row.seen_in != "code"
+    ]
+    first_event = min((row.first_seen for row in stored if row.first_seen), default=now)
+    old_enough = [row for row in stored if (row.first_seen or since) <= max(since, first_event + _FIRST_DAYS)]
+    sight = _sight(catalog, stored, since, now)
+    tables = _tables(catalog, [row for row in old_enough if row.dataset not in used], used, sight, since)
+    columns = _columns(catalog, [row for row in old_enough if row.dataset in used], used, sight, since)
+    namespaces = {one.dataset.namespace for one in tables} | {one.dataset.namespace for one in columns}
+    return Unused(
+        days=days, since=since, tables=tables, columns=columns, sight=[sight[n] for n in sorted(namespaces)]
+    )
+
+
+def _sight(
+    catalog: Catalog, datasets: Sequence[DatasetRow], since: datetime, now: datetime
+) -> dict[str, Sight]:
+    ended = pl.col("ended_at")
+    spans = (
+        catalog.snapshot.scan(QUERIES)
+        .drop_nulls("ended_at")
+        .group_by("namespace")
+        .agg(a=ended.min(), b=ended.max())
+    )
+    queries = {catalog.identities.namespace(name): (a, b) for name, a, b in spans.collect().iter_rows()}
+    seen_from: dict[str, datetime | None] = dict.fromkeys(row.namespace for row in datasets)
+    for row in datasets:
+        seen_from[row.namespace] = min(filter(None, (seen_from[row.namespace], row.first_seen)), default=None)
+    return {
+        row.namespace: sight_of(row, seen_from.get(row.namespace), queries.get(row.namespace), (since, now))
+        for row in catalog.coverage
+    }
+
+
+def _tables(
+    catalog: Catalog,
+    rows: Sequence[DatasetRow],
+    used: set[Dataset],
+    sight: Mapping[str, Sight],
+    since: datetime,
+) -> list[UnusedTable]:
+    jobs = {
+        row.dataset: [job.job for job in catalog.writers(row.dataset) if used.isdisjoint(job.outputs)]
+        for row in rows
+    }
+    costs = _costs(catalog, {job for found in jobs.values() for job in found}, since)
+    tables = [
+        UnusedTable(
+            dataset=row.dataset,
+            last_read_at=row.last_read_at,
+            last_written_at=row.last_written_at,
+            owners=row.owners,
+            jobs=[job for job in jobs[row.dataset] if job in costs],
+            cost=_total([costs[job] for job in jobs[row.dataset] if job in costs]),
+            certainty=sight[row.namespace].certainty,
+        )
+        for row in rows
+    ]
+    return sorted(
+        tables,
+        key=lambda one: (-(one.cost.credits or 0), -(one.cost.duration_ms or 0)) if one.cost else (1, 0),
+    )
+
+
+def _costs(catalog: Catalog, jobs: Collection[Job], since: datetime) -> dict[Job, Cost]:
+    figures = pl.col("duration_ms", "bytes_scanned", "credits")
+    runs = (
+        production_runs(catalog, jobs)
+        .filter(pl.col("started_at") >= since)
+        .group_by("job_namespace", "job_name")
+    )
+    totals = runs.agg(pl.when(figures.count() > 0).then(figures.sum()), runs=pl.len()).collect()
+    return {Job(row.pop("job_namespace"), row.pop("job_name")): Cost(**row) for row in totals.to_dicts()}
+
+
+def _total(costs: Sequence[Cost]) -> Cost | None:
+    figures = {name: [getattr(cost, name) for cost in costs] for name in Cost.__struct_fields__}
+    known = {name: [value for value in values if value is not None] for name, values in figures.items()}
+    return (
+        Cost(**{name: sum(values) if values else None for name, values in known.items()}) if costs else None
+    )  # type: ignore[arg-type]
+
+
+def _columns(
+    catalog: Catalog,
+    rows: Sequence[DatasetRow],
+    used: set[Dataset],
+    sight: Mapping[str, Sight],
+    since: datetime,
+) -> list[UnusedColumns]:
+    closed = {row.dataset for row in rows if row.schema_closed}
+    into_used = pl.col("to_name").is_in([dataset.name for dataset in used])
+    reads = catalog.table_lineage.filter((pl.col("last_seen") >= since) | into_used)
+    found = unread_columns(
+        catalog.snapshot.scan(COLUMNS), reads, catalog.snapshot.scan(COLUMN_LINEAGE).filter(alive(None))
+    )
+    return [
+        UnusedColumns(
+            dataset=Dataset(namespace, name),
+            columns=unread,
+            column_count=total,
+            certainty=sight[namespace].certainty,
+        )
+        for namespace, name, unread, total in found.sort("namespace", "name").iter_rows()
+        if Dataset(namespace, name) in closed
+    ]
