@@ -2,13 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from callisto_dagster.model.code import ColumnsOf, Definition, Exposure, Rendering, Unreadable
 from callisto_dagster.model.spelling import split_name
 from callisto_dagster.repo.owners import CodeOwners
 from callisto_dagster.repo.part import WORD, Part
-from callisto_dagster.repo.sql_text import written_names
 
 
 class Codebase:
@@ -67,7 +66,7 @@ class Codebase:
     def _mentions(self) -> dict[str, list[str]]:
         mentions = defaultdict(list)
         for id, item in self._items.items():
-            for word in set(WORD.findall(item.text.lower())):
+            for word in item.words:
                 mentions[word].append(id)
         return mentions
 
@@ -76,12 +75,13 @@ class Codebase:
         written = defaultdict(list)
         for id, item in self._items.items():
             if item.definition.kind in ("script", "migration"):
-                names = {*written_names(item.text), item.definition.target or ""}
+                names = {*item.written_names, item.definition.target or ""}
                 for word in {_table_word(name) for name in names}:
                     written[word].append(id)
         return written
 
 
+@lru_cache(maxsize=1 << 16)
 def _table_word(relation: str) -> str:
     """The last word of a table's own name, which any SQL that names the table must hold."""
     parts = split_name(relation)

@@ -3,12 +3,14 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import xxhash
 
 from callisto_dagster.model.code import ColumnsOf, Definition, Exposure, Rendering, Unreadable
 from callisto_dagster.model.errors import InputError
 from callisto_dagster.model.tree import Tree
+from callisto_dagster.repo.sql_text import written_names
 
 WORD = re.compile(r"\w+")
 
@@ -18,6 +20,14 @@ class Item:
     definition: Definition
     render: Callable[[ColumnsOf], Rendering]
     text: str = ""  # SQL that may name relations which `depends_on` does not list
+
+    @cached_property
+    def words(self) -> set[str]:
+        return set(WORD.findall(self.text.lower()))
+
+    @cached_property
+    def written_names(self) -> set[str]:
+        return written_names(self.text)
 
 
 @dataclass

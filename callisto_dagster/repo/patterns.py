@@ -14,7 +14,8 @@ def matcher(patterns: Iterable[str]) -> Callable[[str], bool]:
     ]
 
     def matches(path: str) -> bool:
-        return next((verdict for verdict, steps in reversed(rules) if _walks(steps, path.split("/"))), False)
+        parts = path.split("/")
+        return next((verdict for verdict, steps in reversed(rules) if _walks(steps, parts)), False)
 
     return matches
 

@@ -40,8 +40,8 @@ class Reader:
         self._manifests = Manifests(options.manifests)
         self._sandbox = Sandbox()
         self._scripts = Scripts(options, self._sandbox)
-        self._included = matcher(options.include or ["**"])
-        self._excluded = matcher(options.exclude)
+        self._included = matcher(options.include) if options.include else lambda _: True
+        self._excluded = matcher(options.exclude) if options.exclude else lambda _: False
 
     def __enter__(self) -> Self:
         return self

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 from posixpath import normpath
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
@@ -67,11 +67,17 @@ class _Surroundings:
         return found
 
 
+class _File(NamedTuple):
+    item: Item
+    includes: list[str]
+
+
 class Scripts:
     def __init__(self, options: ReadOptions, sandbox: Sandbox) -> None:
         self._options = options
         self._sandbox = sandbox
         self._modules: dict[str, Module] = {}  # by content id
+        self._files: dict[tuple[object, ...], _File] = {}
 
     def may_read(self, path: str) -> bool:
         if not path.lower().endswith((*_SQL_SUFFIXES, ".avsc", ".py")):
@@ -91,23 +97,23 @@ class Scripts:
         for path in paths:
             if path.endswith(".py"):
                 self._read_python(around, path, part)
-        fragments = self._fragments(around, sql_files)
-        for path in paths:
-            if not path.endswith(".py"):
-                part.files.add(path)
-                if path not in fragments:
-                    part.items.append(self._file_item(around, path))
+        files = {path: self._file(around, path) for path in paths if not path.endswith(".py")}
+        # A file that others include is no script of its own. A change to it reaches those others.
+        included = {path: {around.find(name, path) for name in file.includes} for path, file in files.items()}
+        inner = set().union(*included.values())
+        fragments = {found for path in files.keys() - inner for found in included[path]}
+        fragments -= {*self._options.known_files, *around.params}
+        part.files.update(files)
+        part.items += [file.item for path, file in files.items() if path not in fragments]
         return part
 
-    def _fragments(self, around: _Surroundings, sql_files: list[str]) -> set[str | None]:
-        """The files that others include. A change to one reaches those others."""
-        found = set()
-        for path in sql_files:
-            with suppress(UnreadableError):
-                found |= {
-                    around.find(name, path) for name in _INCLUDE.findall(read_text(around.tree, path))
-                } - {path}
-        return found - set(self._options.known_files) - set(around.params)
+    def _file(self, around: _Surroundings, path: str) -> _File:
+        """Read once for both sides of a change, unless it depends on other files."""
+        key = (path, around.tree.files[path], around.sequence.get(path), repr(around.params.get(path)))
+        if key not in self._files or self._files[key].includes:
+            item = self._file_item(around, path)
+            self._files[key] = _File(item, _INCLUDE.findall(item.text) if "{%" in item.text else [])
+        return self._files[key]
 
     def _read_schemachange(self, around: _Surroundings, sql_files: list[str], part: Part) -> None:
         for config in sorted(

@@ -151,3 +151,7 @@ def test_a_file_that_is_not_utf_8_is_named():
 def test_a_script_takes_the_dialect_of_the_dbt_profile():
     files = {"dbt/dbt_project.yml": "profile: p", "dbt/profiles.yml": "p: {outputs: {a: {type: bigquery}}}"}
     assert render_all(Files(files, {"jobs/a.sql": "select 1"}))["jobs/a.sql"][0].dialect == "bigquery"
+
+
+def test_a_file_that_includes_itself_does_not_vanish():
+    assert render_all(Files({"a.sql": "{% include 'a.sql' %}"}))["a.sql"][1].unreadable

@@ -6,14 +6,12 @@ The query that would fetch it takes the literal's place, so the model's columns 
 import re
 from typing import NoReturn
 
+from callisto_dagster.repo.sandbox.dbt_objects import quote
 from callisto_dagster.repo.sandbox.messages import HOLE_END, HOLE_START, Reply
 from callisto_dagster.repo.sandbox.opaque import opaque_function
 from callisto_dagster.repo.sandbox.templates import StopError
 
 _MACRO = "dbt_utils.get_column_values"
-_LITERAL = re.compile(
-    rf"(?i)(?:\b(?:date|datetime|time|timestamp) +)?'{HOLE_START}([^{HOLE_END}]*){HOLE_END}'(?!')"
-)
 
 
 def needs_warehouse(what: str) -> NoReturn:
@@ -52,13 +50,18 @@ class Cells(_Fetched):
     __str__ = _Fetched._refuse
 
 
-def put_queries_in(reply: Reply, logic: str) -> None:
-    """`logic` goes into the call, so that an edit to a branch for an empty table still counts as a change."""
-    function = opaque_function(_MACRO)
-    reply.text, count = _LITERAL.subn(
-        lambda found: f"{function}(({bytes.fromhex(found[1]).decode()}), '{logic}')", reply.text
-    )
+def put_queries_in(reply: Reply, logic: str, dialect: str) -> None:
+    """`logic` goes into the call, so that edits to a branch for an empty table count as changes."""
+    if HOLE_START not in reply.text:
+        return
+    marks = "'" if '"' in quote("", dialect) else "'\""
+    literal = rf"(?i)(?:\b(?:date|datetime|time|timestamp) +)?([{marks}])\s*{HOLE_START}(\w*){HOLE_END}\s*\1"
+
+    def call(found: re.Match[str]) -> str:
+        query = bytes.fromhex(found[2]).decode()
+        return f"{opaque_function(_MACRO)}(({query}), '{logic}')" + "\n" * found[0].count("\n")
+
+    reply.text = re.sub(literal, call, reply.text)
     if HOLE_START in reply.text:  # outside quotes it could be a name or a clause
         needs_warehouse(_MACRO)
-    if count:
-        reply.opaque.append(_MACRO)
+    reply.opaque.append(_MACRO)

@@ -87,7 +87,7 @@ class DbtContext(Mapping[str, Any]):
     def render(self) -> None:
         try:
             render_into(self._reply, compiled(self._job.text), self)
-            put_queries_in(self._reply, self._job.logic)
+            put_queries_in(self._reply, self._job.logic, self._project.dialect)
         except Returned as returned:
             raise StopError("it calls `return` outside a macro", "Fix the template.") from returned
 
