@@ -44,7 +44,7 @@ def binder(queries: list[str], schemas: Schemas) -> Callable[[], None]:
     return run
 
 
-def compare(title: str, queries: list[str], schemas: Schemas, rounds: int) -> None:
+def compare(title: str, queries: list[str], schemas: Schemas, rounds: int, defaults: bool = False) -> None:
     schema = MappingSchema(schemas)
 
     def peer(trim_selects: bool) -> None:
@@ -56,10 +56,11 @@ def compare(title: str, queries: list[str], schemas: Schemas, rounds: int) -> No
             sqlglot.parse_one(query)
 
     theirs, ours, parsing = seconds(rounds, lambda: peer(False), binder(queries, schemas), parse_only)
-    (by_default,) = seconds(1, lambda: peer(True))
     print(f"{title}: binder {ours:.4f} s, of which parsing about {parsing:.4f} s")
     print(f"  sqlglot.lineage at its fastest (trim_selects=False): {theirs:.3f} s, {theirs / ours:.1f}x")
-    print(f"  sqlglot.lineage with its defaults: {by_default:.3f} s, {by_default / ours:.1f}x")
+    if defaults:  # on wide stars that takes minutes
+        (by_default,) = seconds(1, lambda: peer(True))
+        print(f"  sqlglot.lineage with its defaults: {by_default:.3f} s, {by_default / ours:.1f}x")
 
 
 def tpcds(checkout: Path) -> tuple[list[str], Schemas]:
@@ -102,7 +103,7 @@ def long_select(kilobytes: int) -> str:
 
 
 def growth(title: str, make: Callable[[int], str], size: int, schemas: Schemas) -> None:
-    quarter, whole = seconds(3, binder([make(size // 4)], schemas), binder([make(size)], schemas))
+    quarter, whole = seconds(2, binder([make(size // 4)], schemas), binder([make(size)], schemas))
     print(f"{title}: {whole:.3f} s, {whole / quarter:.1f}x the time of a quarter of it")
 
 
@@ -113,7 +114,7 @@ def main() -> None:
     print(f"sqlglot {sqlglot.__version__}, compiled: {not sqlglot.parser.__file__.endswith('.py')}")
     if checkout:
         queries, schemas = tpcds(checkout)
-        compare(f"{len(queries)} TPC-DS queries", queries, schemas, rounds=15)
+        compare(f"{len(queries)} TPC-DS queries", queries, schemas, rounds=10, defaults=True)
     wide = {"t": {f"c{n}": "int" for n in range(500)}}
     compare("500 columns through ten stars", [star_chain(10)], wide, rounds=2)
     growth("1 MB statement", long_select, 1000, wide)

@@ -7,7 +7,7 @@
 
 A lookup returns `declare(...)`, a bound relation, `gone(name)`, or None for a table it does not know.
 `target` names the table that a bare SELECT fills, as in dbt. `explain` adds expression texts, clauses
-and references, at about three times the cost. `parse(..., first_line=n)` shifts every line reported.
+and references, and is slower. `parse(..., first_line=n)` shifts every line reported.
 `dialect_name` checks a user's dialect name and raises InputError. The records are in `records.py`.
 """
 
