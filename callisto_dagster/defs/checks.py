@@ -8,7 +8,7 @@ import dagster as dg
 import polars as pl
 
 from callisto_dagster.defs.keys import SNAPSHOT_KEY, key_of
-from callisto_dagster.defs.metadata import bullets
+from callisto_dagster.defs.metadata import as_text, bullets
 from callisto_dagster.defs.resources import CallistoResource, plain_failures
 from callisto_dagster.model.config.root import Config
 from callisto_dagster.model.tables.catalog import JOBS, NAMESPACE_COVERAGE
@@ -41,7 +41,10 @@ def _warning(table: Table[Any], find: Callable[[Workspace], list[str]]) -> dg.As
         with plain_failures():
             found = find(callisto.workspace())
         metadata: dict[str, Any] = {"count": len(found)} | ({"found": bullets(found)} if found else {})
-        return dg.AssetCheckResult(passed=not found, severity=dg.AssetCheckSeverity.WARN, metadata=metadata)
+        first = as_text("; ".join(found[:3]) + "; and more" * bool(found[3:])) or None
+        return dg.AssetCheckResult(
+            passed=not found, severity=dg.AssetCheckSeverity.WARN, metadata=metadata, description=first
+        )
 
     return check
 

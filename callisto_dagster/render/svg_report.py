@@ -20,7 +20,7 @@ def report_svg(report: Report) -> str | None:
     ends = reached | {link.source for link in links}
     marks = {node: Mark(_TONES[tone], word) for node, (tone, word) in drawing.marks.items() if node in ends}
     captions = {
-        found.dataset: f"{found.kind} · {found.namespace}"
+        found.dataset: f"{found.kind.replace('_', ' ')} · {found.namespace}"
         for found in drawing.graph.datasets
         if found.kind != "table"
     }

@@ -20,6 +20,9 @@ from callisto_dagster.services.estate import Estate, Member
 # The UI fetches every description to draw the asset graph, and metadata only for the asset in view.
 _INLINE_PICTURE_BYTES = 3_000_000
 _DESCRIPTION_WIDTH = 900
+# The UI lays out one flat group best, for as long as all of it can be read at once.
+_ONE_GROUP_UP_TO = 60
+_BELOW_PICTURE = "`callisto trace` follows a column further."
 _EMAIL = re.compile(r"[\w.+-]+@[A-Za-z0-9-]+(\.[A-Za-z0-9-]+)*\.[A-Za-z]{2,7}", re.ASCII)
 
 
@@ -55,7 +58,7 @@ def estate_specs(estate: Estate) -> list[dg.AssetSpec]:
         paragraphs, metadata = _paragraphs(member, estate.left_out), _metadata(member)
         room -= len(picture)
         if room >= 0:
-            paragraphs.append(picture)
+            paragraphs += [picture, picture and _BELOW_PICTURE]
         elif picture:
             metadata["column graph"] = dg.MetadataValue.md(picture)
         specs.append(
@@ -63,7 +66,7 @@ def estate_specs(estate: Estate) -> list[dg.AssetSpec]:
                 keys[row.dataset],
                 deps=[keys[parent] for parent in member.parents],
                 description="\n\n".join(filter(None, paragraphs)) or None,
-                group_name=_group(member),
+                group_name=_group(member) if len(keys) > _ONE_GROUP_UP_TO else "estate",
                 kinds={_word(row.platform), row.kind} - {"", "dataset"},
                 owners=[
                     owner if _EMAIL.fullmatch(owner) else f"team:{owner}" for owner in row.owners if owner
