@@ -33,7 +33,7 @@ class Incremental(Struct, frozen=True):
 
     unique_key: tuple[str, ...] = ()
     on_schema_change: str = "ignore"
-    strategy: str | None = None
+    strategy: str | None = None  # its settings, as text to compare; None for the defaults
 
 
 class Contract(Struct, frozen=True):

@@ -36,6 +36,12 @@ from callisto_dagster.repo.sql_text import dotted_names
 from callisto_dagster.repo.yaml_file import Entry, entries, entry, listed
 
 _SETTINGS_FILES = (PROJECT_FILE, *DEPENDENCY_FILES, "vars.yml", ".dbtignore")
+# These decide which rows a run keeps, beyond the SQL and the unique key.
+_BATCH_SETTINGS = (
+    "incremental_strategy", "incremental_predicates", "merge_update_columns", "merge_exclude_columns",
+    "partitions", "begin", "lookback", "strategy", "hard_deletes", "invalidate_hard_deletes",
+)  # fmt: skip
+_MERGES_BY_DEFAULT = ("snowflake", "bigquery", "databricks")
 _KINDS: dict[str, Kind] = {
     "model": "model",
     "snapshot": "model",
@@ -243,10 +249,11 @@ class _Definer:
             if node.kind == "snapshot"
             else node.config.get("on_schema_change") or "ignore"
         )
-        strategy = node.config.get("incremental_strategy")
-        return Incremental(
-            tuple(map(self._column, filter(None, keys))), str(policy), strategy and str(strategy)
-        )
+        settings = {key: node.config[key] for key in _BATCH_SETTINGS if node.config.get(key)}
+        if settings.get("incremental_strategy") == "merge" and self._dialect in _MERGES_BY_DEFAULT:
+            del settings["incremental_strategy"]
+        strategy = ", ".join(f"{key}={value}" for key, value in settings.items())
+        return Incremental(tuple(map(self._column, filter(None, keys))), str(policy), strategy or None)
 
     def _owners(self, node: Node) -> tuple[str, ...]:
         group = self._groups.get(str(node.config.get("group") or node.properties.get("group")), Entry())

@@ -9,10 +9,10 @@ from callisto_dagster.repo.dbt.project import DbtProject
 from callisto_dagster.repo.sandbox.messages import Failure, Name
 from callisto_dagster.repo.yaml_file import Entry, entries, entry, listed
 
-_HOOKS = ("pre_hook", "post_hook")
+_HOOKS = ("sql_header", "pre_hook", "post_hook")
 _SYNONYMS = {"pre-hook": "pre_hook", "post-hook": "post_hook", "project": "database", "dataset": "schema"}
 _SYNONYMS |= {"catalog": "database", "target_project": "target_database", "target_dataset": "target_schema"}
-_APPENDED = (*_HOOKS, "tags")
+_APPENDED = ("pre_hook", "post_hook", "tags")
 _MERGED = ("meta", "column_types", "quoting", "contract", "snapshot_meta_column_names")
 _WORDS_ONLY = ("description", "docs", "persist_docs")
 
@@ -60,7 +60,7 @@ class Node:
 
     @property
     def hooks(self) -> list[str]:
-        hooks = [hook for key in _HOOKS for hook in self.config.get(key, ())]
+        hooks = [hook for key in _HOOKS for hook in listed(self.config.get(key))]
         return [str(hook.get("sql", "") if isinstance(hook, dict) else hook) for hook in hooks]
 
     def as_model(self) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """A dbt node's SQL in each of its modes, or the reason why there is none."""
 
+from collections.abc import Iterator
 from functools import cached_property
 
 import msgspec
@@ -20,6 +21,7 @@ from callisto_dagster.repo.sandbox.opaque import PROVIDE_PACKAGE, opaque_functio
 from callisto_dagster.repo.sql_shape import misplaced_macro, result_columns
 
 _MAX_COLUMN_ROUNDS = 20
+_REBUILT_WHOLE = (None, "table", "view", "ephemeral", "snapshot", "materialized_view", "dynamic_table")
 
 
 class Renderer:
@@ -89,7 +91,8 @@ class Renderer:
         if node.failure:
             return _failed(node, node.failure)
         modes: list[Mode] = ["full"]
-        if node.materialization == "incremental" and self._project.symbols.usage(node.text).is_incremental:
+        usage = self._project.symbols.usage(node.text)
+        if usage.is_incremental and node.materialization not in _REBUILT_WHOLE:
             modes.append("incremental")
         variants: list[Variant] = []
         opaque: list[str] = []
@@ -115,9 +118,13 @@ class Renderer:
             else columns_of(relation)
         )
 
-    def _hooks(self, node: Node, definition: Definition) -> list[Variant]:
-        replies = [self.run(node, text, definition.fingerprint, lambda _: None) for text in node.hooks]
-        return [Variant("hook", reply.text, (node.line,)) for reply in replies if reply.text.strip()]
+    def _hooks(self, node: Node, definition: Definition) -> Iterator[Variant]:
+        for text in node.hooks:
+            reply = self.run(node, text, definition.fingerprint, lambda _: None)
+            # Not SQL, so it counts as unread; and it differs whenever the hook or what it calls does.
+            unread = f"unreadable hook {digest(text.split(), self._project.symbols.usage(text).digest)} ("
+            if reply.failure or reply.text.strip():
+                yield Variant("hook", unread if reply.failure else reply.text, (node.line,))
 
     def _finished(self, node: Node, sql: str) -> str:
         return snapshot_sql(sql, node.config) if node.kind == "snapshot" else sql
