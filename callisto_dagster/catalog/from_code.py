@@ -1,8 +1,9 @@
 """Design-time lineage: what each repository's default branch defines, tied to the jobs that run it."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import PurePosixPath
 
 from callisto_dagster.catalog.activity import Activity, Sql
 from callisto_dagster.catalog.cache import digest
@@ -198,17 +199,27 @@ def _in_sql(name: str, quote: str) -> str:
 
 
 def _mark_deleted(
-    estate: Estate, runners: _Runners, definitions: Iterable[CodeDefinitionRow], branch: CodeBranchRow
+    estate: Estate, runners: _Runners, definitions: Sequence[CodeDefinitionRow], branch: CodeBranchRow
 ) -> None:
-    """A dbt node that its project no longer has, and that has not run since, is deleted."""
+    """A job is deleted if its dbt node or its SQL file is gone from the branch, and it has not run since.
+
+    The project or the folder must still be there: otherwise it may only be one that is not read.
+    """
     ids = {one.unique_id for one in definitions if one.unique_id and one.kind == "model"}
     projects = {unique_id.split(".")[1] for unique_id in ids}
+    files = {PurePosixPath(one.file) for one in definitions}
+    folders = {file.parent for file in files}
     for job, activity in runners.activities.items():
-        unique_id = estate.jobs[job].unique_id or ""
-        kind, project, *_ = [*unique_id.split("."), ""]
-        missing = kind in ("model", "snapshot") and project in projects and unique_id not in ids
+        facts = estate.jobs[job]
+        if facts.unique_id:
+            kind, project, *_ = [*facts.unique_id.split("."), ""]
+            missing = kind in ("model", "snapshot") and project in projects and facts.unique_id not in ids
+        else:
+            file = PurePosixPath(facts.code_path or "")
+            ours = (facts.repository or "").lower() == branch.repository.lower() and file.suffix == ".sql"
+            missing = ours and file.parent in folders and file not in files
         if missing and latest(activity.last_seen, branch.read_at) == branch.read_at:
-            estate.jobs[job].deleted_at = branch.read_at
+            facts.deleted_at = branch.read_at
 
 
 def tie_by_output(estate: Estate) -> None:

@@ -14,6 +14,8 @@ from callisto_dagster.model.tables.code import (
 )
 from callisto_dagster_tests.catalog.estates import START, run
 
+GONE = {"type": "git", "url": "https://github.com/acme/shop", "path": "models/old.sql"}
+
 
 def definition(name, sql=None, depends_on=(), kind="model", materialization="table"):
     return CodeDefinitionRow(
@@ -60,6 +62,9 @@ def test_code_is_tied_to_the_jobs_that_run_it(estate, workspace):
     estate.events(
         built("revenue", "select sum(amount) total from db.s.orders"),
         built("removed", "select amount from db.s.orders"),
+        run(
+            "script", ["db.s.orders"], ["db.s.old"], "select amount from db.s.orders", sourceCodeLocation=GONE
+        ),
     )
 
     seen = {
@@ -70,7 +75,11 @@ def test_code_is_tied_to_the_jobs_that_run_it(estate, workspace):
         ("dev.planned", "total", "code"),
         ("weekly", None, "code"),
     }
-    assert estate.lines("orders", "--as-of", "2026-03-02") == {"orders > revenue", "orders > removed"}
+    assert estate.lines("orders", "--as-of", "2026-03-02") == {
+        "orders > revenue",
+        "orders > removed",
+        "orders > old",
+    }
     assert estate.catalog.dataset(estate.catalog.find_dataset("revenue")).owners == ["analytics"]
 
     script = (
