@@ -7,11 +7,9 @@ and Trino names each run after its query id.
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
 from datetime import datetime
-from functools import cached_property
 
-from msgspec import structs
+from msgspec import Struct, structs
 
 from callisto_dagster.model.config.environments import EnvironmentRule
 from callisto_dagster.model.tables.events import RunDataset, RunRow, RunState
@@ -28,8 +26,7 @@ _PRODUCERS = re.compile(r"dbt|airflow|spark|trino|flink|dagster|hive")
 _GROUP_TYPES = {("airflow", "DAG"), ("dbt", "JOB"), ("spark", "APPLICATION")}
 
 
-@dataclass(frozen=True)
-class Sql:
+class Sql(Struct, frozen=True, gc=False):
     """A text with holes for its moving parts, and those parts."""
 
     statement: Statement
@@ -37,8 +34,7 @@ class Sql:
     values: Sequence[str]
 
 
-@dataclass(frozen=True)
-class Query:
+class Query(Struct, frozen=True, gc=False):
     row: QueryRow
     sql: Sql | None
     # None until its operator statistics have been read.
@@ -46,8 +42,7 @@ class Query:
     credits: float | None
 
 
-@dataclass(frozen=True)
-class Context:
+class Context(Struct, frozen=True):
     """What runs refer to by id, and the settings."""
 
     facets: Mapping[str | None, str]
@@ -58,8 +53,7 @@ class Context:
     spelling: Callable[[str, str], str]
 
 
-@dataclass
-class Activity:
+class Activity(Struct):
     """The runs and queries of one execution. One that only query history shows has no runs."""
 
     family: str
@@ -71,34 +65,35 @@ class Activity:
     facts: JobFacts
     kind: JobKind = "job"
     # Its main run first, then any siblings. A run known only from its children is not here.
-    runs: list[RunRow] = field(default_factory=list)
-    statement_runs: list[RunRow] = field(default_factory=list)
+    runs: list[RunRow] = []
+    statement_runs: list[RunRow] = []
     # The executions inside a Spark application.
-    members: list["Activity"] = field(default_factory=list)
-    queries: list[Query] = field(default_factory=list)
-    reported_names: list[str] = field(default_factory=list)
+    members: list["Activity"] = []
+    queries: list[Query] = []
+    reported_names: list[str] = []
     # What tells it from the other executions of its family.
     key: str = ""
     materialization: str | None = None
     # The table that it fills, where only its name shows it.
     named_target: str | None = None
+    # What all its runs read and wrote, each dataset once.
+    inputs: list[RunDataset] = []
+    outputs: list[RunDataset] = []
 
-    @cached_property
-    def inputs(self) -> list[RunDataset]:
-        return _merged([d for run in self.runs + self.statement_runs for d in run.inputs])
-
-    @cached_property
-    def outputs(self) -> list[RunDataset]:
-        return _merged([d for run in self.runs + self.statement_runs for d in run.outputs])
+    @property
+    def all_runs(self) -> list[RunRow]:
+        return self.runs + self.statement_runs
 
     @property
     def query_ids(self) -> dict[str, RunRow]:
         """Each id once, with the innermost run that reports it."""
-        return {run.query_id.lower(): run for run in self.runs + self.statement_runs if run.query_id}
+        return {run.query_id.lower(): run for run in self.all_runs if run.query_id}
 
 
 def activities_of(family: str, runs: Sequence[RunRow], context: Context) -> list[Activity]:
     """The executions among the runs with this id and the runs that are parts of them."""
+    if len(runs) == 1 and runs[0].run_id == family:
+        return [_activity(family, [runs[0]], context)]
     runs = sorted(runs, key=lambda run: (run.first_event_at, _position(run), run.job_name, run.run_id))
     heads = [_activity(family, [run], context) for run in runs if run.run_id == family]
     parts = [run for run in runs if run.run_id != family]
@@ -111,6 +106,7 @@ def activities_of(family: str, runs: Sequence[RunRow], context: Context) -> list
         if parent is None:
             heads.append(parent := _unreported_parent(family, name, children, context))
         parent.statement_runs += children
+        _gather_datasets(parent)
     actions = [run for run in parts if not _STATEMENT_RUN.search(run.job_name)]
     members = [_activity(family, siblings, context) for siblings in _sibling_groups(actions)]
     for member in members:
@@ -129,27 +125,31 @@ def _position(run: RunRow) -> int:
 
 def _inherit_code(member: Activity, application: JobFacts) -> None:
     if not (member.facts.commit or member.facts.path or member.facts.pull_request):
-        member.facts = replace(application, job_type=member.facts.job_type)
+        member.facts = structs.replace(application, job_type=member.facts.job_type)
 
 
 def _activity(family: str, runs: list[RunRow], context: Context) -> Activity:
     main = runs[0]
     facts = job_facts(context.facets.get(main.job_facets_id))
     if not facts.integration and (producer := _PRODUCERS.search(main.producer or "")):
-        facts = replace(facts, integration=producer[0])
-    states = {run.state for run in runs}
+        facts = structs.replace(facts, integration=producer[0])
+    name = stable_name(main.job_name)
     activity = Activity(
         family,
         main.job_namespace,
-        stable_name(main.job_name),
-        started_at=min(run.started_at or run.first_event_at for run in runs),
-        last_event_at=max(run.last_event_at for run in runs),
-        state=next(state for state in _WORST_FIRST if state in states),
+        name,
+        started_at=main.started_at or main.first_event_at,
+        last_event_at=main.last_event_at,
+        state=main.state,
         facts=facts,
         runs=runs,
-        reported_names=sorted({stable_name(run.job_name) for run in runs}),
+        reported_names=[name],
         key=main.job_name,
+        inputs=main.inputs,
+        outputs=main.outputs,
     )
+    if len(runs) > 1:
+        _gather_siblings(activity)
     if facts.job_type == "TEST" or main.job_name.endswith(".build.test"):
         activity.kind = "test"
     elif (facts.integration, facts.job_type) in _GROUP_TYPES or main.job_name.startswith("dbt-run-"):
@@ -165,6 +165,20 @@ def _activity(family: str, runs: list[RunRow], context: Context) -> Activity:
 _WORST_FIRST: tuple[RunState, ...] = ("FAIL", "ABORT", "COMPLETE", "RUNNING")
 
 
+def _gather_siblings(activity: Activity) -> None:
+    runs = activity.runs
+    activity.started_at = min(run.started_at or run.first_event_at for run in runs)
+    activity.last_event_at = max(run.last_event_at for run in runs)
+    activity.state = min((run.state for run in runs), key=_WORST_FIRST.index)
+    activity.reported_names = sorted({stable_name(run.job_name) for run in runs})
+    _gather_datasets(activity)
+
+
+def _gather_datasets(activity: Activity) -> None:
+    activity.inputs = _merged([dataset for run in activity.all_runs for dataset in run.inputs])
+    activity.outputs = _merged([dataset for run in activity.all_runs for dataset in run.outputs])
+
+
 def _name_dbt_node(activity: Activity, reported: str) -> None:
     """Both of dbt's naming modes become the node's unique id, which holds no database or schema."""
     unique_id = activity.facts.dbt_unique_id
@@ -173,12 +187,14 @@ def _name_dbt_node(activity: Activity, reported: str) -> None:
     elif activity.kind == "test":
         # The default mode reports all the tests of a model as one run, under the model's id.
         unique_id = None
-    elif named := _DBT_DEFAULT_NAME.fullmatch(re.sub(r"\.build\.(run|snapshot)$", "", reported)):
+    elif named := _DBT_DEFAULT_NAME.fullmatch(
+        reported.removesuffix(".build.run").removesuffix(".build.snapshot")
+    ):
         resource = "snapshot" if activity.facts.job_type == "SNAPSHOT" else "model"
         unique_id = unique_id or f"{resource}.{named[2]}.{named[3]}"
         activity.named_target = f"{named[1]}.{activity.facts.dbt_alias or named[3]}"
     if unique_id != activity.facts.dbt_unique_id:
-        activity.facts = replace(activity.facts, dbt_unique_id=unique_id)
+        activity.facts = structs.replace(activity.facts, dbt_unique_id=unique_id)
     activity.name = unique_id or reported
 
 
@@ -226,8 +242,6 @@ def _main_first(siblings: list[RunRow]) -> list[RunRow]:
 
 def _merged(datasets: list[RunDataset]) -> list[RunDataset]:
     """Each dataset once. Runs of one execution repeat the same statistics, so those are not summed."""
-    if len(datasets) < 2:
-        return datasets
     merged: dict[tuple[str, str], RunDataset] = {}
     for new in datasets:
         old = merged.setdefault((new.namespace, new.name), new)

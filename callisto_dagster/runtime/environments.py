@@ -27,11 +27,10 @@ class RunTraits(NamedTuple):
     job: Job
     branch: str | None
     pull_request: int | None
-    writes: tuple[Dataset, ...]
-    reads: tuple[Dataset, ...]
+    writes: Sequence[Dataset]
+    reads: Sequence[Dataset]
 
 
-@lru_cache(maxsize=65_536)
 def classify(run: RunTraits, rules: tuple[EnvironmentRule, ...]) -> Placement:
     """By what it writes, since CI with `--defer` reads production; else by what it reads."""
     datasets = run.writes or run.reads
@@ -73,7 +72,8 @@ def _by_name(dataset: Dataset) -> Placement | None:
         return None
     if any(map(_CI.search, places)):
         return Placement("preview")
-    if dataset.namespace.startswith("redshift") and places[:1] == ["dev"]:  # Every cluster's first database.
+    # On these, `dev` is merely the name of the first database.
+    if dataset.namespace.startswith(("redshift", "duckdb")) and places[:1] == ["dev"]:
         places = places[1:]
     return Placement("development") if any(map(_DEVELOPMENT.search, places)) else None
 

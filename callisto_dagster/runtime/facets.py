@@ -1,7 +1,6 @@
 """What producers' facets say about a job and a run. A malformed facet reads as an absent one."""
 
 import re
-from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
@@ -16,8 +15,7 @@ _PULL_REF = re.compile(r"(?:refs/)?(?:pull/)?(\d+)/(?:merge|head)")
 _MAX_COUNT = 2**62
 
 
-@dataclass(frozen=True)
-class JobFacts:
+class JobFacts(msgspec.Struct, frozen=True):
     integration: str | None = None
     job_type: str | None = None
     dbt_unique_id: str | None = None
@@ -123,8 +121,7 @@ def _code_id(code: str) -> str:
     return digest(*(line for line in lines if line and not line.lstrip().startswith(("#", "//"))))
 
 
-@dataclass(frozen=True)
-class DatasetFacts:
+class DatasetFacts(msgspec.Struct, frozen=True):
     materialization: str | None = None
     added_records: int | None = None
     added_bytes: int | None = None

@@ -42,7 +42,7 @@ def _report(
     rows: int | None = None,
     size: int | None = None,
     scanned: int | None = None,
-    records: Iterable[tuple[str, int | None]] = (),
+    records: Sequence[tuple[str, int | None]] = (),
 ) -> None:
     if duration_ms is not None:
         row.duration_ms, row.duration_source = duration_ms, source
@@ -52,7 +52,7 @@ def _report(
         row.bytes_returned, row.bytes_source = size, source
     if scanned is not None:
         row.bytes_scanned, row.scanned_source = scanned, source
-    if known := [(name, number) for name, number in records if number is not None]:
+    if records and (known := [(name, number) for name, number in records if number is not None]):
         counts: Counter[str] = Counter()
         for name, number in known:
             counts[stable_name(name)] += number
@@ -65,11 +65,13 @@ def measure_events(
 ) -> None:
     row.wall_ms = _wall_ms(activity.runs)
     _report(row, EVENT_TIMES, duration_ms=row.wall_ms)
-    if any(dataset.io_facets_id for dataset in row.inputs + row.outputs):
+    datasets = row.inputs + row.outputs
+    if any(dataset.io_facets_id for dataset in datasets):
         commits = [dataset_facts(context.facets.get(output.io_facets_id)) for output in row.outputs]
         rows, size = total(c.added_records for c in commits), total(c.added_bytes for c in commits)
         _report(row, ICEBERG, rows=rows, size=size)
-    _report_statistics(row, context)
+    if any(d.row_count is not None or d.size_bytes is not None or d.io_facets_id for d in datasets):
+        _report_statistics(row, context)
     for run_facets in facets:
         _report_producer(row, run_facets)
 
@@ -94,7 +96,7 @@ def _report_statistics(row: FoldedRunRow, context: Context) -> None:
         _report(row, DBT_SIZE, size=size)
         size = None
     scans = [_scanned(dataset, context) for dataset in row.inputs]
-    _report(row, STATISTICS, rows=rows, size=size, records=((d.name, d.row_count) for d in row.inputs))
+    _report(row, STATISTICS, rows=rows, size=size, records=[(d.name, d.row_count) for d in row.inputs])
     source = ICEBERG if any(source == ICEBERG for source, _ in scans) else STATISTICS
     _report(row, source, scanned=total(size for _, size in scans))
 
@@ -148,7 +150,7 @@ def measure_members(row: FoldedRunRow, members: Sequence[FoldedRunRow]) -> None:
         rows=total(member.rows_returned for member in members),
         size=total(member.bytes_returned for member in members),
         scanned=total(member.bytes_scanned for member in members),
-        records=((read.dataset, read.records) for member in members for read in member.records_read),
+        records=[(read.dataset, read.records) for member in members for read in member.records_read],
     )
 
 
@@ -157,7 +159,7 @@ def measure_queries(row: FoldedRunRow, queries: Sequence[Query], scratch: Collec
     rows = [query.row for query in queries]
     results = _result_queries(queries, row)
     reading = bool(results) and work_of(results[0]).kind == "read"
-    returned = total(q.row.rows_written_to_result if reading else _rows_written(q.row) for q in results)
+    returned = total(_rows_read(q.row) if reading else _rows_written(q.row) for q in results)
     scanned = total(query.bytes_scanned for query in rows)
     if scanned == 0 and returned and all(work_of(query).reads_tables for query in results):
         spent = total(q.row.elapsed_ms if q.row.execution_ms is None else q.row.execution_ms for q in results)
@@ -174,7 +176,7 @@ def measure_queries(row: FoldedRunRow, queries: Sequence[Query], scratch: Collec
     if _most(queries, lambda query: query.bytes_scanned).scans is not None:
         scans = [scan for query in queries for scan in query.scans or ()]
         _report(
-            row, OPERATORS, records=((s.name, s.row_count) for s in scans if not is_scratch(s.name, scratch))
+            row, OPERATORS, records=[(s.name, s.row_count) for s in scans if not is_scratch(s.name, scratch)]
         )
 
 
@@ -202,7 +204,11 @@ def _result_queries(queries: Sequence[Query], row: FoldedRunRow) -> list[Query]:
 
 
 def _returns_rows(query: QueryRow) -> bool:
-    return (query.rows_written_to_result or 0) > 1
+    return (_rows_read(query) or 0) > 1
+
+
+def _rows_read(query: QueryRow) -> int | None:
+    return query.rows_produced if query.rows_written_to_result is None else query.rows_written_to_result
 
 
 def _rows_written(query: QueryRow) -> int | None:

@@ -30,6 +30,8 @@ class _Arrival(NamedTuple):
     commit: str | None
     repository: str | None
     code_path: str | None
+    # The table that its SQL fills.
+    target: str | None
     started_at: datetime
     previous_commit: str | None
     previous_at: datetime | None
@@ -54,7 +56,7 @@ class Changes:
         )
 
     def _touching(self, path: str) -> list[CommitRow]:
-        """Oldest first. dbt's path starts inside the repository and Airflow's outside, so ends are compared."""
+        """Oldest first. Ends are compared: dbt's path starts inside the repository, Airflow's outside."""
         named = self._by_file_name.get(path.rpartition("/")[2], [])
         found = [(f, row) for f, row in named if f"/{f}".endswith(f"/{path}") or path.endswith(f"/{f}")]
         found = [(file, row) for file, row in found if file == path] or found
@@ -79,7 +81,10 @@ class Changes:
     def _edit(self, arrival: _Arrival) -> CommitRow | None:
         """The latest edit to the job's own file that this execution can be the first to have run."""
         deployed, previous = (self._commits.get(c or "") for c in (arrival.commit, arrival.previous_commit))
-        for edit in reversed(self.touching(arrival.code_path or "")):
+        path, table = arrival.code_path or "", (arrival.target or "").rpartition(".")[2]
+        # Airflow names the DAG's file and others none at all, but a table's SQL is mostly in its namesake.
+        edits = (not path.endswith(".sql") and self.touching(f"{table}.sql")) or self.touching(path)
+        for edit in reversed(edits):
             if edit.position <= deployed.position if deployed else edit.committed_at <= arrival.started_at:
                 if previous:
                     return edit if edit.position > previous.position else None
@@ -118,6 +123,7 @@ def with_origins(versions: pl.DataFrame, executions: pl.DataFrame, changes: Chan
     arrivals = (
         executions.filter(IN_PRODUCTION)
         .with_columns(
+            target=pl.when(~pl.col("shape_id").str.starts_with(CODE)).then("target"),
             previous_commit=pl.col("commit").shift().over(JOB),
             previous_at=pl.col("started_at").shift().over(JOB),
         )

@@ -18,7 +18,9 @@ from callisto_dagster.runtime.outline import outlines
 # Allows for the producer's clock and Snowflake's being apart.
 _SLACK = timedelta(seconds=60)
 # A longer pause between two statements starts a new execution.
-_PAUSE = timedelta(minutes=10)
+_PAUSE = timedelta(minutes=2)
+# The first statements of an execution, one of which the next execution will repeat.
+_COMPARED = 100
 _NODE_ID = re.compile(r'"node_id"\s*:\s*"([^"]+)"')
 _RUN_ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _JOB_LIKE = re.compile(r"[A-Za-z]\w*[_.][\w.]+")
@@ -35,6 +37,7 @@ class Work(NamedTuple):
     target: str | None = None
     scratch: bool = False
     reads_tables: bool = True
+    verb: str | None = None
 
 
 class Tag(NamedTuple):
@@ -46,13 +49,16 @@ class Tag(NamedTuple):
 
 
 def work_of(query: Query) -> Work:
-    if query.sql:
-        return work_of_text(query.sql.template)
-    row = query.row
+    row, work = query.row, work_of_text(query.sql.template) if query.sql else None
+    if work and work.target:
+        return work
+    # The text may be absent, cut short, or a call that hides the real statement.
     if row.query_type == "DELETE":
         return Work("delete")
     if row.query_type in _WRITE_TYPES or row.rows_inserted or row.rows_updated or row.rows_unloaded:
         return Work("write")
+    if work:
+        return Work("read") if work.kind == "chore" and row.bytes_scanned else work
     return Work("read" if row.query_type in (None, "SELECT", "UNKNOWN", "CALL") else "chore")
 
 
@@ -74,7 +80,7 @@ def work_of_text(template: str) -> Work:
         else "define"
     )
     scratch = main.creates("temp", "temporary", "volatile") or bool(_SCRATCH_NAME.search(target.table))
-    return Work(kind, target.written, scratch, bool(main.reads))
+    return Work(kind, target.written, scratch, bool(main.reads), main.verb)
 
 
 @lru_cache(maxsize=32_768)
@@ -193,9 +199,19 @@ class _Group:
         last = self.queries[-1].row
         if _start(query) - (last.ended_at or _start(self.queries[-1])) > _PAUSE:
             return False
-        # The same statement again is the next run, however soon it comes.
-        template = query.sql.template if query.sql and work_of(query).kind != "chore" else None
-        return not any(other.sql and other.sql.template == template for other in self.queries)
+        return not any(_repeats(query, other) for other in self.queries[:_COMPARED])
+
+
+def _repeats(query: Query, earlier: Query) -> bool:
+    """Whether the query begins the next run, however soon it comes."""
+    work, before = work_of(query), work_of(earlier)
+    if work.kind == "chore":
+        return False
+    # One script may insert into a table twice, but it creates it once.
+    apart = work.verb == "create" or query.row.session_id is None
+    if apart and work.target and (work.verb, work.target) == (before.verb, before.target):
+        return True
+    return bool(query.sql and earlier.sql and query.sql.template == earlier.sql.template)
 
 
 def history_activities(queries: Iterable[Query]) -> Iterator[Activity]:

@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 import polars as pl
 
 from callisto_dagster.runtime.jobs import IN_PRODUCTION, JOB, VERSION
+from callisto_dagster.runtime.measures import HISTORY
 from callisto_dagster.runtime.versions import Run, assign_versions
 
 # How late a query can reach ACCOUNT_USAGE.QUERY_HISTORY.
@@ -35,7 +36,9 @@ def pending(history_ends_at: datetime | None) -> pl.Expr:
     """With no history at all there is nothing to wait for."""
     if history_ends_at is None:
         return pl.lit(False)
-    return pl.col("awaits_history") & (pl.col("last_event_at") > history_ends_at - HISTORY_LAG)
+    # A job that names no query and was never found there, as in another account, will not be found later.
+    findable = pl.col("names_queries") | (pl.col("duration_source") == HISTORY).any().over(JOB)
+    return pl.col("awaits_history") & findable & (pl.col("last_event_at") > history_ends_at - HISTORY_LAG)
 
 
 def job_versions(executions: pl.DataFrame) -> pl.DataFrame:

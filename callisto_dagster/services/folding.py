@@ -114,7 +114,9 @@ class Folder:
             for row in fold(families, self._queries_near(start, end, near), context)
             if (row.family in kept if row.origin == "events" else start <= row.started_at < end)
         ]
-        return Slice(rows, wanted["family"].unique(), start, end)
+        # A run was a family of its own until an event named its parent.
+        adopted = wanted.filter(~pl.col("run_id").is_in(self._runs["family"].implode()))["run_id"]
+        return Slice(rows, pl.concat([wanted["family"], adopted]).unique(), start, end)
 
     def _families(self, index: pl.DataFrame) -> dict[str, list[RunRow]]:
         stored = self._store.scan(RUNS).filter(pl.col("batch").is_in(index["batch"].unique().implode()))

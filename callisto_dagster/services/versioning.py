@@ -3,6 +3,7 @@
 import polars as pl
 
 from callisto_dagster.catalog.naming import dialect_of
+from callisto_dagster.model.outcome import Outcome
 from callisto_dagster.model.tables.events import FACET_SETS, JOB_EVENTS, SQL_TEXTS
 from callisto_dagster.model.tables.reports import PULL_REQUESTS
 from callisto_dagster.model.tables.runtime import (
@@ -16,13 +17,17 @@ from callisto_dagster.model.tables.runtime import (
 )
 from callisto_dagster.model.tables.snowflake import QUERIES
 from callisto_dagster.runtime.declared import declared_variants
-from callisto_dagster.runtime.jobs import VERSION, place_executions
+from callisto_dagster.runtime.jobs import IN_PRODUCTION, VERSION, place_executions
 from callisto_dagster.runtime.origins import Changes, with_origins, without_unrelated_commits
 from callisto_dagster.runtime.summaries import job_variants, job_versions, pending, with_versions
 from callisto_dagster.sql.fingerprint import digest
 from callisto_dagster.store.frames import to_frame
 from callisto_dagster.store.store import Store
 
+_NO_PRODUCTION = (
+    "Every run so far looks like a preview or a development run, and only production feeds the graph. "
+    'If that is wrong, add an `[[environments.rules]]` entry with `environment = "production"`.'
+)
 _WIDE = ("statements", "inputs", "outputs", "reported_names", "query_ids", "error")
 _DESCRIBING = (
     "origin",
@@ -37,9 +42,14 @@ _DESCRIBING = (
 )
 
 
-def write_versions(store: Store) -> dict[str, int]:
+def write_versions(store: Store) -> Outcome:
     pulls = store.rows(PULL_REQUESTS)
-    folded = store.scan(FOLDED_RUNS).drop(_WIDE).collect()
+    folded = (
+        store.scan(FOLDED_RUNS)
+        .with_columns(names_queries=pl.col("query_ids").list.len() > 0)
+        .drop(_WIDE)
+        .collect()
+    )
     changes = Changes(store.rows(COMMITS), pulls)
     executions = with_versions(without_unrelated_commits(place_executions(folded, pulls), changes))
     versions = with_origins(job_versions(executions), executions, changes)
@@ -52,7 +62,8 @@ def write_versions(store: Store) -> dict[str, int]:
         to_frame(JOB_VARIANTS, _declared(store)),
     ]
     store.replace(JOB_VARIANTS, pl.concat(variants))
-    return {"executions": executions.height, "versions": versions.height}
+    notes = [_NO_PRODUCTION] if versions.height and versions.filter(IN_PRODUCTION).is_empty() else []
+    return Outcome({"executions": executions.height, "versions": versions.height}, notes=notes)
 
 
 def _write_executions(store: Store, executions: pl.DataFrame) -> None:

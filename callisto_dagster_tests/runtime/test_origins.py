@@ -51,7 +51,9 @@ def test_the_edit_is_blamed_and_not_the_last_merge_before_the_run(ids, reports_c
 
 
 def test_no_pull_request_is_guessed_among_several(ids):
-    reported = [run("load", at, f"select {at}", code={"version": ids[at]}) for at in (0, 2)]
+    reported = [
+        run("load", at, f"select {at}", writes=["totals"], code={"version": ids[at]}) for at in (0, 2)
+    ]
     assert links(reported)[2] == (ids[2], None)
 
 

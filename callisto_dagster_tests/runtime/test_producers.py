@@ -22,8 +22,8 @@ def figures(row):
     return row.duration_ms, row.rows_returned, row.bytes_returned, row.bytes_scanned, row.records_read
 
 
-def load_folder(workspace, folder):
-    events.STEP.load(workspace, [folder], None)
+def load_folder(workspace, *paths):
+    events.STEP.load(workspace, paths, None)
     return load(workspace, [])
 
 
@@ -38,8 +38,7 @@ def production_versions(store):
 @pytest.mark.parametrize("mode", ["default", "structured-logs"])
 def test_real_dbt_events(workspace, shared, database, mode):
     *merged, preview = sorted((shared / f"openlineage/events/dbt-{database}-{mode}").iterdir())
-    for path in merged:
-        store = load_folder(workspace, path)
+    store = load_folder(workspace, *merged)
 
     def production():
         tables = (EXECUTIONS, JOB_VARIANTS, JOB_VERSIONS)
@@ -114,6 +113,12 @@ def test_statements_that_arrive_before_their_model_join_it_later(workspace):
     parent, *children = logged_model(0, f"create table shop.mart.orders as ({SELECT})")
     assert [row.state for row in load(workspace, children).rows(EXECUTIONS)] == ["RUNNING"]
     assert [row.state for row in load(workspace, [parent]).rows(EXECUTIONS)] == ["COMPLETE"]
+
+
+def test_a_statement_that_names_its_parent_late_leaves_no_job_behind(workspace):
+    parent, (start, end) = logged_model(0, SELECT)
+    load(workspace, [parent, [start | {"run": {"runId": start["run"]["runId"]}}]])
+    assert [row.job_name for row in load(workspace, [[end]]).rows(EXECUTIONS)] == ["model.shop.orders"]
 
 
 def test_scratch_tables_are_folded_away(workspace):

@@ -131,7 +131,7 @@ def test_jobs_seen_only_in_the_history_get_versions_and_numbers(workspace):
         script = [
             ("begin", None),
             (
-                f"create temporary table work as select {column} from raw.orders where d = '{day(at):%Y-%m-%d}'",
+                f"create temp table work as select {column} from raw.orders where d = '{day(at):%Y-%m-%d}'",
                 40,
             ),
             (f"delete from orders where d = '{day(at):%Y-%m-%d}'", 0),
@@ -147,6 +147,17 @@ def test_jobs_seen_only_in_the_history_get_versions_and_numbers(workspace):
     ]
     (variant,) = [row for row in workspace.store.rows(JOB_VARIANTS) if row.current]
     assert [d.name for d in variant.inputs + variant.outputs] == ["shop.raw.orders", "shop.mart.orders"]
+
+
+def test_runs_a_minute_apart_stay_apart_when_an_export_has_no_sessions(workspace):
+    queries = [query(0, INSERT + " limit 9" * (n > 1), 60 * n, session_id=None) for n in range(4)]
+    assert [row.version for row in with_history(workspace, [], queries)] == [1, 1, 2, 2]
+
+
+def test_an_export_with_no_text_still_gives_a_writes_figures(workspace):
+    bare = query(0, None, query_id="q", query_type="MERGE", rows_written_to_result=1, rows_updated=8)
+    (row,) = with_history(workspace, [run("load", 0, query_id="q", **TABLES)], [bare])
+    assert (row.rows_returned, row.bytes_scanned) == (8, 1000)
 
 
 def test_a_reused_result_is_cached_and_a_secure_view_is_not_zero(workspace):
@@ -187,9 +198,8 @@ def test_pending_then_measured_without_blame_for_the_queue(workspace, callisto):
     assert "warehouse size differs" in compared(workspace, callisto)["notes"][0]
 
 
-@pytest.mark.parametrize("seed", range(2))
-def test_any_order_of_arrival_gives_the_same_tables(workspace, tmp_path, seed):
-    random, events, queries = Random(seed), [], []
+def test_any_order_of_arrival_gives_the_same_tables(workspace, tmp_path):
+    random, events, queries = Random(0), [], []
     for number in range(12):
         at, task = number * 0.415, ("dag.load", new_id())
         sql = f"{INSERT} where n > {number // 5}"

@@ -12,7 +12,7 @@ from callisto_dagster.services.workspace import Workspace
 def _run(workspace: Workspace, _: str | None) -> Outcome:
     from callisto_dagster.services.versioning import write_versions
 
-    return Outcome(write_versions(workspace.store))
+    return write_versions(workspace.store)
 
 
 STEP = Step(
