@@ -54,4 +54,7 @@ def _rows(node: Node, limit: int | None = None) -> list[list[str]]:
     if len(rows[0]) == 1 and (separator := next((mark for mark in ";\t|" if mark in rows[0][0]), None)):
         reason = f"its header is one column that holds {separator!r}"
         raise UnreadableError(node.file, reason, "Save it with commas, or set the seed's `delimiter`.", 1)
+    if not all(map(str.strip, rows[0])) or any(len(row) > len(rows[0]) for row in rows):
+        reason = "its first row does not name every column"
+        raise UnreadableError(node.file, reason, "Put the header first, with no title above it.", 1)
     return rows
