@@ -13,7 +13,7 @@ from callisto_dagster.impact.impacts import Rows, ranked
 from callisto_dagster.impact.jobs import EditedJob
 from callisto_dagster.impact.judge import judge
 from callisto_dagster.impact.names import Names
-from callisto_dagster.impact.outlines import Outlines, Parsed
+from callisto_dagster.impact.outlines import Outlines
 from callisto_dagster.impact.plan import BASE, HEAD, Plan
 from callisto_dagster.impact.supposition import Supposed, Supposition
 from callisto_dagster.impact.trails import Finding
@@ -65,8 +65,8 @@ def suppose(supposition: Supposition, unchanged: Change, setting: Setting) -> Re
 
 
 def _plan(change: Change, setting: Setting) -> Plan:
-    parsed: Parsed = {}
-    sides = [Outlines(change.base, parsed), Outlines(change.head, parsed)]
+    base = Outlines(change.base)
+    sides = [base, Outlines(change.head, base)]
     edited = (side.definitions.get(id) for id in change.differing for side in (change.head, change.base))
     dialect = next((found.dialect for found in edited if found and found.kind != "avro"), "repository")
     names = Names(setting.estate, sides, setting.namespaces, dialect)

@@ -115,6 +115,9 @@ def cautions(finding: Finding, names: Names) -> Iterator[Caution]:
             f"{name} keeps its earlier rows, and new ones will not match them in {differing}. "
             "Rebuild or backfill it.",
         )
+    before, after = ([r.fingerprint for o in s.outputs for r in o.unloads] for s in (pair.base, pair.head))
+    if before != after and not pair.is_new:
+        yield caution("unload", f"The files that a hook of {name} unloads to a stage change too.")
     if pair.frozen_view and pair.frozen_view.unit.file:
         said = f"{name} is a `select *` view whose columns change: it fails until its file is run again."
         yield caution("recreate_view", said)

@@ -229,7 +229,11 @@ def _with_variant(output: Output, further: Output, variant: Variant) -> Output:
     added = changed(output, faults=output.faults + further.faults, code=output.code + variant.sql)
     if variant.mode != "hook":
         added.blind, added.sql = output.blind or further.blind, variant.sql
-    elif further.blind or further.table != output.table:
+    elif further.blind:
+        added.unseen_hooks += (variant.sql,)
+    elif further.table != output.table and further.kinds == {"unload"}:
+        added.unloads += (further.relation,)
+    elif further.table != output.table:
         added.unseen_hooks += (variant.sql,)
     # A bare SELECT in a hook fills nothing.
     if (

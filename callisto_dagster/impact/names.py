@@ -23,15 +23,19 @@ class _Claim:
     """A table that the repository writes."""
 
     written: str
-    claimers: list[tuple[Outlines, Definition]] = field(default_factory=list)
+    claimers: dict[tuple[Outlines, str], Definition] = field(default_factory=dict)
     # Set where files in several folders share the name, and so stand for several tables.
     folder: str | None = None
     full: str = ""
     key: str = ""
 
     @property
+    def first(self) -> Definition:
+        return next(iter(self.claimers.values()))
+
+    @property
     def files(self) -> set[str]:
-        return {definition.file for _, definition in self.claimers}
+        return {definition.file for definition in self.claimers.values()}
 
     def is_filed_under(self, name: str) -> bool:
         """Whether the name's schema is one of the folders above the file."""
@@ -48,7 +52,9 @@ class Names:
         self._namespaces, self._fallback = namespaces, fallback
         self._keys: dict[Dataset | str, str] = {}
         self._identities: dict[str, Dataset | str] = {}
-        self._claims: dict[str, list[_Claim]] = {}
+        self._claims: dict[tuple[str, str | None], _Claim] = {}
+        self._groups: dict[str, list[_Claim]] = {}
+        self._written: dict[str, set[str]] = defaultdict(set)
         self._found: dict[str, list[Dataset]] = {}
         self._seen_namespaces: Counter[str] = Counter()
         # For a table of the repository: names that may or may not stand for it.
@@ -79,22 +85,23 @@ class Names:
         ]
         return self.known(key) or Dataset(homes[0], self.name(key))
 
-    def words(self, key: str) -> set[str]:
-        """The last parts of the names by which SQL can reach the table."""
+    def spellings(self, key: str) -> list[str]:
+        """The fullest names by which SQL can reach the table."""
         known = self.known(key)
         row = self._estate.dataset(known) if known else None
         if known and not is_table(row):
-            return set()
-        return {last_part(name) for name in (self.name(key), *(a.name for a in (row.aliases if row else ())))}
+            return []
+        aliases = (alias.name for alias in (row.aliases if row else ()))
+        return sorted({self.name(key), *aliases, *self._written.get(key, ())})
 
     def written(self, name: str, definition: Definition) -> str:
-        for claim in self._group(last_part(name)):
+        for claim in self._group(name):
             if claim.written == name and definition.file in claim.files:
                 return claim.key
         return self.read(name, definition)
 
     def read(self, name: str, reader: Definition) -> str:
-        group = self._group(last_part(name))
+        group = self._group(name)
         fitting = [claim for claim in group if name in (claim.written, claim.full)] or [
             claim for claim in group if _ends_with(claim.full, name)
         ]
@@ -110,29 +117,32 @@ class Names:
             found = self._in_another_database(name, reader.dialect)
         return self.key(found[0] if found else name)
 
-    def _group(self, word: str) -> list[_Claim]:
-        if word not in self._claims:
-            group = self._claims[word] = self._gather(word)
-            for claim in group:
-                self._place(claim, group)
-        return self._claims[word]
+    def _group(self, name: str) -> list[_Claim]:
+        """The repository's tables that the name may stand for, and perhaps others that end as it does."""
+        tail = _tail(name, 2)
+        if tail not in self._groups:
+            self._groups[tail] = self._gather(tail)
+            for claim in self._groups[tail]:
+                if not claim.key:
+                    self._place(claim, self._gather(_tail(claim.written, 2)))
+        return self._groups[tail]
 
-    def _gather(self, word: str) -> list[_Claim]:
-        claims: dict[tuple[str, str | None], _Claim] = {}
+    def _gather(self, name: str) -> list[_Claim]:
         homonyms = any(
-            sum(side.is_named_by_file(found) for _, found in side.writers(word)) > 1 for side in self._sides
+            sum(side.is_named_by_file(found) for _, found in side.writers(name)) > 1 for side in self._sides
         )
+        claims = {}
         for side in self._sides:
-            for name, definition in side.writers(word):
+            for written, definition in side.writers(name):
                 apart = homonyms and side.is_named_by_file(definition)
                 folder = definition.file.rpartition("/")[0] if apart else None
-                claims.setdefault((name, folder), _Claim(name, folder=folder)).claimers.append(
-                    (side, definition)
-                )
+                claim = self._claims.setdefault((written, folder), _Claim(written, folder=folder))
+                claim.claimers[side, definition.id] = definition
+                claims[written, folder] = claim
         return sorted(claims.values(), key=lambda claim: (-len(_parts(claim.written)), claim.written))
 
     def _place(self, claim: _Claim, group: list[_Claim]) -> None:
-        definition = claim.claimers[0][1]
+        definition = claim.first
         claim.full = claim.written
         options: list[str] = []
         if len(_parts(claim.written)) < 3:
@@ -150,17 +160,18 @@ class Names:
             d for d in self._in_catalog(claim.full, definition.dialect) if _is_alias(d, claim.full)
         ]
         claim.key = self.key(found[0] if found else claim.full)
+        self._written[claim.key].add(claim.full)
         self.doubts[claim.key].update(options)
 
     def _completions(self, claim: _Claim, group: list[_Claim]) -> list[str]:
         """The fuller names that a partial one may stand for; one, if all goes well."""
-        dialect = claim.claimers[0][1].dialect
+        dialect = claim.first.dialect
         datasets = {dataset.name: dataset for dataset in self._in_catalog(claim.written, dialect)}
         others = [other for other in group if other is not claim]
         read = {
             name
             for side in self._sides
-            for reader in side.codebase.readers(claim.written)
+            for reader in side.readers(claim.written)
             for name in side.reads(reader)
         }
         options = [
@@ -175,15 +186,15 @@ class Names:
             options = [n for n in options if not any(o.folder and o.full == n for o in others)]
         if not options:
             return []
-        upstream = {name for side, definition in claim.claimers for name in side.upstream(definition)}
+        upstream = {
+            name for (side, _), definition in claim.claimers.items() for name in side.upstream(definition)
+        }
         inputs = [
             name for name in upstream if name != claim.written and last_part(name) == last_part(claim.written)
         ]
         options = [name for name in options if not any(_fit(name, other) for other in inputs)]
         options = [name for name in options if not any(o != name and _ends_with(o, name) for o in options)]
-        outside = {
-            _schema(n) for n in upstream if not any(side.writers(last_part(n)) for side in self._sides)
-        }
+        outside = {_schema(n) for n in upstream if not any(side.writers(n) for side in self._sides)}
         return _narrowed(
             options,
             lambda name: name in datasets and self._has_job(datasets[name], claim),
@@ -198,9 +209,9 @@ class Names:
 
     def _under_another_profile(self, claim: _Claim, group: list[_Claim]) -> list[Dataset]:
         """A dbt model's table in production, where the database, or the schema too, is another."""
-        definition, word = claim.claimers[0][1], last_part(claim.written)
+        definition = claim.first
         taken = [other.written for other in group if other is not claim]
-        taken += [source.target or "" for side in self._sides for source in side.sources(word)]
+        taken += [source.target or "" for side in self._sides for source in side.sources(claim.written)]
         found = self._in_another_database(claim.written, definition.dialect) or [
             dataset
             for dataset in self._in_catalog(_tail(claim.written, 1), definition.dialect)

@@ -1,5 +1,6 @@
 """What one side's definitions write and read, by the names in their SQL. Parsed only when asked."""
 
+import re
 from collections import defaultdict
 from functools import cached_property
 
@@ -7,9 +8,13 @@ from callisto_dagster.impact.scripts import Statements
 from callisto_dagster.model.code import Definition, Variant
 from callisto_dagster.model.spelling import split_name
 from callisto_dagster.repo import Codebase
+from callisto_dagster.repo.sql_text import written_names
 
 SCRIPT_KINDS = ("script", "migration")
-Parsed = dict[tuple[Variant, str, str | None, str | None], Statements]
+
+# Matched backwards from the start of a table's name: the schema before it, if any.
+_BEFORE = re.compile(r"""(?!\w)(?:["`\[]?\s*\.\s*["`\]]?(?P<schema>\w+))?""")
+_WORD = re.compile(r"\w+")
 
 
 def last_part(name: str) -> str:
@@ -18,12 +23,26 @@ def last_part(name: str) -> str:
     return split_name(name)[-1][0].lower()
 
 
+def _schema_word(name: str) -> str:
+    """
+    >>> _schema_word('db."Raw Data".t'), _schema_word("t")
+    ('data', '')
+    """
+    parts = split_name(name) if '"' in name else [(part, False) for part in name.split(".")]
+    words = _WORD.findall(parts[-2][0].lower()) if len(parts) > 1 else []
+    return words[-1] if words else ""
+
+
 class Outlines:
-    def __init__(self, codebase: Codebase, parsed: Parsed) -> None:
+    def __init__(self, codebase: Codebase, other_side: "Outlines | None" = None) -> None:
+        """What depends on a file's content alone is shared with the other side."""
         self.codebase = codebase
-        self._parsed = parsed
+        self._parsed: dict[tuple[Variant, str, str | None, str | None], Statements] = (
+            other_side._parsed if other_side else {}
+        )
         self._scripts: dict[str, list[Statements]] = {}
-        self._writers: dict[str, list[tuple[str, Definition]]] = {}
+        self._writers: dict[tuple[str, str], list[tuple[str, Definition]]] = {}
+        self._schemas: dict[tuple[str, str], set[str]] = other_side._schemas if other_side else {}
 
     def statements(self, definition: Definition, variant: Variant) -> Statements:
         key = (variant, definition.dialect, definition.default_db, definition.default_schema)
@@ -57,20 +76,50 @@ class Outlines:
         bare = not any(found.tables.writes for found in self.scripts(definition))
         return definition.kind in SCRIPT_KINDS and bare and "." not in (definition.target or ".")
 
-    def writers(self, word: str) -> list[tuple[str, Definition]]:
-        """Each definition that writes a table whose own name is this, with the name that it uses."""
-        if word not in self._writers:
-            candidates = [*self._by_target.get(word, ()), *self.codebase.writers(word)]
-            self._writers[word] = [
-                (name, definition)
-                for definition in candidates
-                for name in self.writes(definition)
-                if last_part(name) == word
+    def writers(self, name: str) -> list[tuple[str, Definition]]:
+        """Each definition that may write a table of this name, with the name that it uses."""
+        word = last_part(name)
+        place = (word, _schema_word(name))
+        if place not in self._writers:
+            scripts = (found for found in self.codebase.writers(word) if self._may_name(found, *place))
+            self._writers[place] = [
+                (written, definition)
+                for definition in (*self._by_target.get(word, ()), *scripts)
+                for written in self.writes(definition)
+                if last_part(written) == word
             ]
-        return self._writers[word]
+        return self._writers[place]
 
-    def sources(self, word: str) -> list[Definition]:
-        return [definition for definition in self._by_target.get(word, ()) if definition.kind == "source"]
+    def readers(self, name: str) -> list[Definition]:
+        """Every definition that may read a table of this name, and a few that do not."""
+        word, schema = last_part(name), _schema_word(name)
+        return [found for found in self.codebase.readers(word) if self._may_name(found, word, schema)]
+
+    def _may_name(self, definition: Definition, word: str, schema: str) -> bool:
+        """False if its text shows that it means another schema's table, which spares parsing it."""
+        if not schema or definition.kind not in SCRIPT_KINDS:
+            return True
+        if (definition.fingerprint, word) not in self._schemas:
+            self._schemas[definition.fingerprint, word] = self._schemas_named(definition, word)
+        return not self._schemas[definition.fingerprint, word].isdisjoint(("", schema))
+
+    def _schemas_named(self, definition: Definition, word: str) -> set[str]:
+        """The word before each mention; empty for one that names no schema."""
+        text = " ".join(found.variant.sql for found in self.scripts(definition)).lower()
+        starts = [match.start() for match in re.finditer(rf"{re.escape(word)}(?!\w)", text)]
+        befores = (_BEFORE.match(text[max(start - 200, 0) : start][::-1]) for start in starts)
+        schemas = {(match["schema"] or "")[::-1] for match in befores if match}
+        target = definition.target or ""
+        if last_part(target) == word and ("." in target or word not in map(last_part, written_names(text))):
+            schemas.add(_schema_word(target))
+        return schemas or {""}
+
+    def sources(self, name: str) -> list[Definition]:
+        return [
+            definition
+            for definition in self._by_target.get(last_part(name), ())
+            if definition.kind == "source"
+        ]
 
     def upstream(self, definition: Definition) -> set[str]:
         """The names that it and its ancestors read. A name with several possible writers is not followed."""
@@ -79,7 +128,7 @@ class Outlines:
         while waiting:
             for name in set(self.reads(waiting.pop())) - names:
                 names.add(name)
-                writers = {found.id: found for _, found in self.writers(last_part(name))}
+                writers = {found.id: found for _, found in self.writers(name)}
                 if len(writers) == 1 and seen.isdisjoint(writers):
                     seen |= writers.keys()
                     waiting += writers.values()

@@ -74,8 +74,8 @@ class Plan:
         """At the head."""
         ids = dict.fromkeys(
             definition.id
-            for word in self.names.words(table)
-            for definition in self._change.head.readers(word)
+            for name in self.names.spellings(table)
+            for definition in self._sides[HEAD].readers(name)
         )
         units: list[Unit] = [unit for id in ids for unit in self._defined(HEAD, id) if unit.may_read(table)]
         known = self.names.known(table)
@@ -169,7 +169,10 @@ class Plan:
 
     def _in_repository(self, side: int, table: str) -> list[Unit]:
         ids = {
-            found.id for word in self.names.words(table) for o in self._sides for _, found in o.writers(word)
+            found.id
+            for name in self.names.spellings(table)
+            for o in self._sides
+            for _, found in o.writers(name)
         }
         ids |= self._ids_writing.get(table, set())
         units: list[Unit] = [
@@ -210,7 +213,7 @@ class Plan:
         return {table for side, unit in self.edited if side == BASE for table in unit.writes}
 
     def _sources(self, side: int, table: str) -> list[Definition]:
-        found = (source for word in self.names.words(table) for source in self._sides[side].sources(word))
+        found = (source for name in self.names.spellings(table) for source in self._sides[side].sources(name))
         return [source for source in found if self.names.read(source.target or "", source) == table]
 
     def _declared(self, table: str) -> Relation:
@@ -274,7 +277,9 @@ class Plan:
 
     def _exposures_of(self, table: str) -> list[Unit]:
         units = (
-            self._expose(found) for word in self.names.words(table) for found in self._exposures.get(word, ())
+            self._expose(found)
+            for name in self.names.spellings(table)
+            for found in self._exposures.get(last_part(name), ())
         )
         return [unit for unit in units if table in unit.reads]
 

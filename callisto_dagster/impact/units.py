@@ -75,6 +75,8 @@ class Output:
     unmatched: tuple[Link, ...] = ()
     # The text of a model's hooks that cannot be read, or that write other tables.
     unseen_hooks: tuple[str, ...] = ()
+    # What its hooks copy out to files.
+    unloads: tuple[Relation, ...] = ()
     # It loads records by field name, so a missing field gives NULL and no error.
     loads: bool = False
 

@@ -20,7 +20,7 @@ EditKind = Literal[
     "rows",  # a filter, a join, a grouping and the like
 ]  # fmt: skip
 WarningKind = Literal[
-    "full_refresh", "history", "avro", "recreate_view", "unmatched", "already_broken", "manifest"
+    "full_refresh", "history", "avro", "recreate_view", "unmatched", "unload", "already_broken", "manifest"
 ]
 
 

@@ -24,7 +24,9 @@ def checkout(git, tmp_path, monkeypatch):
 def test_the_change_is_taken_from_the_merge_base(git, callisto):
     git.commit("format", pipelines.REFORMAT, start="main")
     git.commit("main", {"models/revenue.sql": None})
-    report = callisto("impact", "--repo", git.folder, "--base", "main", "--head", "format", "--format", "json").json
+    report = callisto(
+        "impact", "--repo", git.folder, "--base", "main", "--head", "format", "--format", "json"
+    ).json
     assert (report["verdict"], report["files"]) == ("safe", ["models/orders.sql"])
     assert report["head_commit"] == git("rev-parse", "format")
 

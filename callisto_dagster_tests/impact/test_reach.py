@@ -21,7 +21,18 @@ def parsed_for(workspace, base, edits):
 
 
 def test_models_that_a_change_does_not_reach_are_never_parsed(workspace):
-    report, parsed = parsed_for(workspace, chain("near", 5) | chain("far", 300), chain("near", 1, "a, -b as b"))
+    report, parsed = parsed_for(
+        workspace, chain("near", 5) | chain("far", 300), chain("near", 1, "a, -b as b")
+    )
+    assert (len(report.impacts), parsed) == (5, 6)
+
+
+def test_tables_of_the_same_name_in_other_schemas_are_never_parsed(workspace):
+    near = chain("m", 5)
+    far = {
+        f"{n}/{path}": text.replace("db.s.", f"db.s{n}.") for n in range(30) for path, text in near.items()
+    }
+    report, parsed = parsed_for(workspace, near | far, chain("m", 1, "a, -b as b"))
     assert (len(report.impacts), parsed) == (5, 6)
 
 
@@ -32,7 +43,9 @@ def test_a_refactor_stops_at_the_model_that_it_edits(workspace):
 
 def test_a_chain_longer_than_the_stack_is_followed_both_ways(workspace):
     base = chain("m", 1100)
-    report, _ = parsed_for(workspace, base, {"m1090.sql": "create table db.s.m1090 as select a from db.s.m1089"})
+    report, _ = parsed_for(
+        workspace, base, {"m1090.sql": "create table db.s.m1090 as select a from db.s.m1089"}
+    )
     assert [impact.effect for impact in report.impacts] == ["removed"] * 10
 
 

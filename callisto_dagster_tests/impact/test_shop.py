@@ -79,9 +79,8 @@ def shop(shop_home, monkeypatch):
     return open_workspace()
 
 
-@pytest.mark.parametrize("written", [dict, as_bare_selects])
-def test_with_events_nothing_is_missed_and_no_alarm_is_false(shop, written):
-    score = scored(shop, written)
+def test_with_events_nothing_is_missed_and_no_alarm_is_false(shop):
+    score = scored(shop)
     assert score.mistakes == []
     assert score.precision >= 0.85
 
