@@ -55,6 +55,20 @@ def workspace():
     return open_workspace()
 
 
+@pytest.fixture(scope="session")
+def sample(tmp_path_factory):
+    """The demo's estate, refreshed without Dagster. It is shared by the tests: do not change it."""
+    from callisto_dagster.sample.folder import write_sample
+    from callisto_dagster.services.refresh import refresh
+    from callisto_dagster.services.workspace import open_workspace
+
+    folder = tmp_path_factory.mktemp("sample") / "estate"
+    write_sample(folder)
+    workspace = open_workspace(folder / "callisto.toml", folder / ".callisto")
+    refresh(workspace)
+    return workspace
+
+
 @dataclass
 class Finished:
     status: int

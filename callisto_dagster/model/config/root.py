@@ -11,6 +11,7 @@ from callisto_dagster.model.config.dagster import Dagster
 from callisto_dagster.model.config.environments import Environments, Runtime
 from callisto_dagster.model.config.events import Events
 from callisto_dagster.model.config.github import GitHub
+from callisto_dagster.model.config.iceberg import Iceberg
 from callisto_dagster.model.config.repositories import Repository
 from callisto_dagster.model.config.section import Section
 from callisto_dagster.model.config.server import Server
@@ -32,6 +33,7 @@ class Config(Section, frozen=True):
     namespaces: tuple[Namespace, ...] = ()
     dagster: Dagster = field(default_factory=Dagster)
     server: Server = field(default_factory=Server)
+    iceberg: Iceberg | None = None
     # Set by the loader, and not a key of the file.
     file: str | None = field(default=None, name="(file)")
 
