@@ -251,7 +251,8 @@ class Plan:
         writers = [unit for unit in self._in_repository(BASE, table) if not unit.settled]
         writers = [unit for unit in writers if unit.sequence is None or isinstance(unit, LiveView)]
         return any(
-            (unit.reads and unit.creates(table)) or not set(unit.reads).isdisjoint(job.reads)
+            (unit.creates(table) and (unit.reads or not job.reads))
+            or not set(unit.reads).isdisjoint(job.reads)
             for unit in writers
         )
 

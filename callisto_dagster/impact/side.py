@@ -106,7 +106,8 @@ def _followed_by(state: State, output: Output, relation: Relation, plan: Plan) -
     creates = not output.kinds.isdisjoint(CREATING_KINDS)
     if unit.sequence is not None:
         return State(relation, (output,) if creates or relation.gone else (*state.outputs, output))
-    filled = any(earlier.reads and earlier.unit.sequence is None for earlier in state.outputs)
+    earlier = [found for found in state.outputs if found.unit.sequence is None]
+    filled = any(found.reads or (creates and found.unit.differs) for found in earlier)
     if filled and output.kinds and relation.gone and not plan.is_added(unit):
         # A job that drops its staging table when it is done takes nothing from that table's other readers.
         relation = state.relation

@@ -7,6 +7,7 @@ A file's `base` is shared by its cases. A case may have:
     snowflake    export files to ingest
     avro         files to ingest as s3://lake
     config       callisto.toml
+    manifest     dbt's, compiled from the head
     impacts      every impact, as "effect table[.column] [evidence unless parsed] [:line]"
     first        the dataset that ranks first
     says         pieces of text that the report must hold; `never` those that it must not
@@ -94,7 +95,8 @@ def spelled(impact):
 @pytest.mark.parametrize("case", list(load_cases()))
 def test_case(case):
     base, head = Files(case["base"]), Files(case["base"] | case["head"])
-    report = review(prepared(case), Proposal(base=base, head=head, dialect=case.get("dialect")))
+    manifests = (json.dumps(case["manifest"]).encode(),) if "manifest" in case else ()
+    report = review(prepared(case), Proposal(base=base, head=head, manifests=manifests))
     text = comment(report) + msgspec.json.encode(report).decode()
     print(comment(report))
     assert sorted(map(spelled, report.impacts)) == sorted(case.get("impacts", []))

@@ -174,3 +174,23 @@ cases:
     head: {models/stg.sql: "{{ config(schema='staging') }} select id, {{ cents('amount') }} as amount, kind from {{ source('raw', 'orders') }}"}
     verdict: changes
     impacts: [removed stg, added stg]
+  a hook that only unloads is a warning:
+    base: {models/log.sql: "{{ config(post_hook='copy into @db.s.out from {{ this }}') }} select id from {{ ref('stg') }}"}
+    head: {models/log.sql: "{{ config(post_hook='copy into @db.s.out from {{ this }}') }} select id, kind from {{ ref('stg') }}"}
+    verdict: safe
+    impacts: [added log.kind]
+    says: [unloads to a stage]
+  a manifest stands in for a model that needs the warehouse:
+    base:
+      models/wide.sql: "{% set found = run_query('select 1') %} select {{ found.columns[0].values()[0] }} as a, 2 as b"
+      models/use.sql: "select b from {{ ref('wide') }}"
+    head: {models/wide.sql: "{% set found = run_query('select 1') %} select {{ found.columns[0].values()[0] }} as a"}
+    manifest:
+      metadata: {project_name: shop}
+      nodes:
+        model.shop.wide:
+          resource_type: model
+          raw_code: "{% set found = run_query('select 1') %} select {{ found.columns[0].values()[0] }} as a"
+          compiled_code: select 1 as a
+    verdict: breaks
+    impacts: [changed wide, changed wide.a, "fails use :1"]

@@ -186,3 +186,14 @@ cases:
       stg.sql: create table db.s.stg as select * from db.s.kept
     verdict: safe
     impacts: [added kept]
+  a table of constants is not masked by the job that runs its old text:
+    base: {a.sql: create or replace table db.m.rates as select 1 as rate}
+    jobs: [{name: task, sql: create or replace table db.m.rates as select 1 as rate, outputs: {db.m.rates: }}]
+    head: {a.sql: create or replace table db.m.rates as select 2 as rate}
+    verdict: changes
+    impacts: [changed rates.rate]
+  a table of constants is not masked by another script:
+    base: {a.sql: create or replace table db.m.rates as select 1 as rate, b.sql: create or replace table db.m.rates as select 1 as rate}
+    head: {a.sql: create or replace table db.m.rates as select 2 as rate}
+    verdict: changes
+    impacts: [changed rates.rate]
