@@ -58,7 +58,7 @@ def history():
             "contacts": "select lower(email) as address, md5(email) as key from db.s.people",
             "keys": "select key, key || address as both from db.m.contacts",
             "counts": "select country, count(distinct email) as n from db.s.people group by 1",
-            "joined": "select h.amount from db.s.healthy h join db.s.people p on p.id = h.id where email > ''",
+            "joined": "select h.amount from db.s.healthy h join db.s.people using (id) where email > ''",
         }.items():
             yield run(name, [], [f"db.m.{name}"], sql, day + (0.3 if name == "keys" else 0.2))
 

@@ -1,0 +1,20 @@
+from typing import Annotated
+
+import typer
+
+from callisto_dagster.cli.common import EXPLORE, Format, FormatOption, report, workspace
+
+PANEL = EXPLORE
+
+
+def command(
+    query: Annotated[str, typer.Argument(help="Such as: MATCH (d:Dataset) RETURN d.name")],
+    output: FormatOption = Format.text,
+) -> None:
+    """Query the graph in Cypher: Dataset, Field, Job, Consumer, Owner and Tag."""
+    from callisto_dagster.render.query_result import result_text
+    from callisto_dagster.services.cypher import cypher
+
+    with workspace() as opened:
+        result = cypher(opened, query)
+    report(result, output, result_text)

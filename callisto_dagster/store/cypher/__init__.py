@@ -1,0 +1,1 @@
+"""Cypher over a disposable ladybug file that is built from the snapshot."""
