@@ -51,8 +51,12 @@ def _as_pem(key: bytes) -> str:
 class CallistoResource(dg.ConfigurableResource):  # type: ignore[type-arg]
     """Callisto's config, store and clients. It holds only paths: secrets stay in the environment."""
 
-    config_file: str | None = Field(None, description="By default CALLISTO_CONFIG, else ./callisto.toml.")
-    home: str | None = Field(None, description="The store; by default CALLISTO_HOME, else ./.callisto.")
+    config_file: str | None = Field(
+        default=None, description="By default CALLISTO_CONFIG, else ./callisto.toml."
+    )
+    home: str | None = Field(
+        default=None, description="The store; by default CALLISTO_HOME, else ./.callisto."
+    )
 
     def workspace(self) -> Workspace:
         """Reads the config anew, so that an edit applies to the next run with no reload."""

@@ -9,6 +9,7 @@ from callisto_dagster.model.names import EVIDENCE_RANK, Dataset, EdgeType, Evide
 MAX_CARDS = 40
 # Of the cards that lie equally far from the focus, on one side of it.
 MAX_CARDS_ABREAST = 10
+MAX_ROWS_ABREAST = 40
 MAX_ROWS = 12
 MAX_FOCUS_ROWS = 40
 MAX_LINKS = 500
@@ -91,21 +92,20 @@ def _distances(links: list[Link], focus: Sequence[Node]) -> dict[Node, int]:
 
 
 def _cards(distances: dict[Node, int], focused: set[Dataset]) -> dict[Dataset, Card]:
+    places: dict[Dataset, int] = {}
+    for node, distance in distances.items():
+        places.setdefault(node.dataset, distance)
     cards: dict[Dataset, Card] = {}
     abreast: Counter[int] = Counter()
-    refused: set[Dataset] = set()
-    for node, distance in distances.items():
-        dataset = node.dataset
-        if dataset not in cards:
-            if dataset in refused or len(cards) == MAX_CARDS or abreast[distance] == MAX_CARDS_ABREAST:
-                refused.add(dataset)
-                continue
+    for dataset, place in places.items():
+        if len(cards) < MAX_CARDS and abreast[place] < MAX_CARDS_ABREAST:
             cards[dataset] = Card(dataset)
-            abreast[distance] += 1
-        if node.column is None:
-            continue
-        if len(cards[dataset].columns) < (MAX_FOCUS_ROWS if dataset in focused else MAX_ROWS):
-            cards[dataset].columns.append(node.column)
-        else:
-            cards[dataset].more += 1
+            abreast[place] += 1
+    for node in distances:
+        if node.column is not None and (card := cards.get(node.dataset)):
+            share = min(MAX_ROWS, MAX_ROWS_ABREAST // abreast[places[node.dataset]])
+            if len(card.columns) < (MAX_FOCUS_ROWS if node.dataset in focused else share):
+                card.columns.append(node.column)
+            else:
+                card.more += 1
     return cards

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from statistics import fmean
 
-LAYER_GAP = 64
+NARROWEST_GAP, WIDEST_GAP = 64.0, 240.0
 BOX_GAP = 18
 LANE_GAP = 8
 _SWEEPS = 4
@@ -59,7 +59,7 @@ def arrange(boxes: Sequence[Box], lines: Sequence[Line]) -> Point:
     for box in [*boxes, *lanes.values()]:
         layers[box.layer].append(box)
     _place_down(layers, routes)
-    width = _place_across(layers)
+    width = _place_across(layers, routes)
     for line, route in zip(lines, routes, strict=True):
         sides = [(x, port.y) for port in route for x in (port.box.x, port.box.x + port.box.width)][1:-1]
         line.points = sides if route[0] is line.source else sides[::-1]
@@ -141,11 +141,15 @@ def _stack(layer: list[Box], wanted: dict[Box, float]) -> None:
         box.y = offset + shift
 
 
-def _place_across(layers: list[list[Box]]) -> float:
+def _place_across(layers: list[list[Box]], routes: list[list[Port]]) -> float:
+    """A gap is wider where lines climb far, or they would merge into one."""
+    gaps = [NARROWEST_GAP] * (len(layers) - 1) + [0.0]
+    for left, right in (pair for route in routes for pair in pairwise(route)):
+        gaps[left.box.layer] = max(gaps[left.box.layer], min(WIDEST_GAP, abs(left.y - right.y) / 3))
     x = 0.0
-    for layer in layers:
+    for layer, gap in zip(layers, gaps, strict=True):
         width = max(box.width for box in layer)
         for box in layer:
             box.x, box.width = x, width
-        x += width + LAYER_GAP
-    return x - LAYER_GAP
+        x += width + round(gap)
+    return x

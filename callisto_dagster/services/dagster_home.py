@@ -7,6 +7,9 @@ import yaml
 from callisto_dagster.store.reader import store_errors
 from callisto_dagster.store.store import Store
 
+# By which `callisto ui` tells the sensors that it starts where its own web server listens.
+URL_VARIABLE = "CALLISTO_DAGSTER_URL"
+
 _LOCATIONS = {"callisto": "callisto_dagster.definitions", "estate": "callisto_dagster.defs.estate.location"}
 _FILES = {
     "dagster.yaml": {

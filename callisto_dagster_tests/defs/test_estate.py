@@ -7,12 +7,18 @@ from pathlib import Path
 import dagster as dg
 import pytest
 
+from callisto_dagster.defs.estate import sensor
 from callisto_dagster.defs.estate.sensor import estate_sensor
 from callisto_dagster.defs.estate.specs import estate_specs
 from callisto_dagster.defs.resources import CallistoResource
 from callisto_dagster.services.estate import read_estate
 from callisto_dagster.services.ingest import ingest
 from callisto_dagster.services.workspace import open_workspace
+
+
+@pytest.fixture(autouse=True)
+def no_outer_address(monkeypatch):
+    monkeypatch.delenv("CALLISTO_DAGSTER_URL", raising=False)
 
 
 def run(source, target, day=1, **facets):
@@ -136,3 +142,28 @@ def test_the_sensor_reloads_for_a_new_shape_and_dates_each_write(reloads):
     assert (tick(), len(reloads)) == ({"f": 2}, 2)
     Path("down").unlink()
     assert (tick(), tick(), len(reloads)) == ({}, {}, 3)
+
+
+def test_with_no_address_the_sensor_contacts_nothing_and_says_what_to_set(monkeypatch):
+    monkeypatch.setattr(sensor, "reload_estate", pytest.fail)
+    load(run("bus a", "bus b"))
+    result = estate_sensor(
+        dg.build_sensor_context(dg.DagsterInstance.ephemeral()), callisto=CallistoResource()
+    )
+    assert "Recorded 2 events" in result.skip_reason.skip_message
+    assert "set `[dagster] url`" in result.skip_reason.skip_message
+
+
+def test_the_ui_command_tells_its_sensors_the_store_and_its_own_address(callisto, monkeypatch, home):
+    started = []
+    monkeypatch.setattr("os.execve", lambda *call: started.extend(call))
+    assert callisto("ui", "--port", "4321").status == 0
+    _, arguments, environment = started
+    assert arguments[-4:] == ["--host", "127.0.0.1", "--port", "4321"]
+    assert environment["CALLISTO_DAGSTER_URL"] == "http://127.0.0.1:4321"
+    assert (environment["CALLISTO_HOME"], environment["DAGSTER_HOME"]) == (str(home), str(home / "dagster"))
+
+
+def test_a_large_estate_is_divided_into_groups():
+    load(*(run("postgres://db:5432 shop.raw.orders", f"s3://lake out/t{n}") for n in range(70)))
+    assert {spec.group_name for spec in assets().values()} == {"estate/raw", "estate/s3"}

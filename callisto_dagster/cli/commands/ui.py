@@ -13,17 +13,18 @@ def command(
     port: Annotated[int, typer.Option(min=1, max=65535, help="The port, on 127.0.0.1.")] = 3000,
 ) -> None:
     """Open the Dagster UI on this store, with the refresh schedule and the sensors running."""
-    from callisto_dagster.services.dagster_home import dagster_home
+    from callisto_dagster.services.dagster_home import URL_VARIABLE, dagster_home
 
     with workspace() as opened:
         home = dagster_home(opened.store)
+    url = f"http://127.0.0.1:{port}"
     settings = {
         "DAGSTER_HOME": str(home),
-        "DAGSTER_WEBSERVER_PORT": str(port),
+        URL_VARIABLE: url,
         "CALLISTO_HOME": opened.store.url,
         **({"CALLISTO_CONFIG": opened.config.file} if opened.config.file else {}),
     }
-    warn(f"Starting the Dagster UI at http://127.0.0.1:{port}; Ctrl-C stops it.")
+    warn(f"Starting the Dagster UI at {url}; Ctrl-C stops it.")
     options = ["-w", str(home / "workspace.yaml"), "--host", "127.0.0.1", "--port", str(port)]
     # Its advice to run `dg dev` instead is for us, and not for the user.
     python = [sys.executable, "-W", "ignore:Function `dev_command` is superseded"]

@@ -11,6 +11,7 @@ from callisto_dagster.defs.estate.freshness import latest_events
 from callisto_dagster.defs.resources import CallistoResource, plain_failures
 from callisto_dagster.model.config.root import Config
 from callisto_dagster.model.units import plural
+from callisto_dagster.services.dagster_home import URL_VARIABLE
 from callisto_dagster.services.estate import read_estate
 
 LOCATION = "estate"
@@ -18,6 +19,7 @@ LOCATION = "estate"
 # Dagster gives a tick a minute. Later ticks take the other events, and a slow reload goes on without us.
 _EVENTS_A_TICK = 500
 _RELOAD_WAIT_S = 15
+_NO_URL = "set `[dagster] url` to the web server's address, or reload the location by hand."
 
 
 class _Cursor(msgspec.Struct):
@@ -39,7 +41,9 @@ def estate_sensor(context: dg.SensorEvaluationContext, callisto: CallistoResourc
     with plain_failures():
         workspace = callisto.workspace()
         snapshot, settings = workspace.store.snapshot().row, workspace.config.dagster
-        looked_at = xxh3_64_hexdigest(msgspec.json.encode([snapshot, settings]))
+        # No address is assumed: a usual port may be another program's.
+        url = os.environ.get(URL_VARIABLE) or settings.url
+        looked_at = xxh3_64_hexdigest(msgspec.json.encode([snapshot, settings, url]))
         if not snapshot or looked_at == last.looked_at:
             return dg.SensorResult(skip_reason="No refresh has changed the store.")
         estate = read_estate(workspace)
@@ -48,17 +52,15 @@ def estate_sensor(context: dg.SensorEvaluationContext, callisto: CallistoResourc
     for digest in new[:_EVENTS_A_TICK]:
         events[digest].report(context.instance)
     waiting = new[_EVENTS_A_TICK:]
-    url = settings.url or f"http://127.0.0.1:{os.environ.get('DAGSTER_WEBSERVER_PORT', 3000)}"
-    problem = None if shape == last.shape else reload_estate(url)
-    # At the very first tick the web server may still be starting.
-    if problem and context.cursor:
-        context.log.warning(f"The estate changed, and was not reloaded: {problem}")
+    said = f"Recorded {plural(len(new) - len(waiting), 'event')} on the estate's assets."
+    problem = None if shape == last.shape else reload_estate(url) if url else _NO_URL
+    if problem:
+        said += f" The estate changed, and was not reloaded: {problem}"
     cursor = _Cursor(
-        "" if problem or waiting else looked_at,
+        "" if waiting or (problem and url) else looked_at,
         last.shape if problem else shape,
         frozenset(events).difference(waiting),
     )
-    said = f"Recorded {plural(len(new) - len(waiting), 'event')} on the estate's assets."
     return dg.SensorResult(skip_reason=said, cursor=msgspec.json.encode(cursor).decode())
 
 
@@ -76,6 +78,6 @@ def reload_estate(url: str) -> str | None:
     except DagsterGraphQLClientError as error:
         if isinstance(error.__cause__ and error.__cause__.__cause__, ReadTimeout):
             return None
-        return "the web server did not answer. Set `[dagster] url` to its address."
+        return "the web server did not answer. If that lasts, check `[dagster] url`."
     # A workspace may leave the estate out.
     return None if answer.failure_type == "RepositoryLocationNotFound" else answer.message

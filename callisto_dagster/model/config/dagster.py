@@ -12,7 +12,7 @@ class Dagster(Section, frozen=True):
     schedule: str = "*/15 * * * *"
     # The checks warn when the newest event is older than this.
     max_event_age_hours: Annotated[float, Meta(gt=0)] = 26
-    # Where the web server listens, for reloading the estate; by default on this machine.
+    # Where the web server listens, for reloading the estate. `callisto ui` needs none.
     url: str | None = None
     # Patterns over `namespace/name`, with * and ?, in any letter case.
     estate_include: tuple[str, ...] = ("*",)
