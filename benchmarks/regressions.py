@@ -13,7 +13,7 @@ from callisto_dagster_tests.runtime import generated
 from callisto_dagster_tests.runtime.events import load
 
 
-def main(first: int = 100, last: int = 107) -> None:
+def main(first: int = 200, last: int = 209) -> None:
     for seed in range(first, last + 1):
         plans = generated.plans(seed)
         with tempfile.TemporaryDirectory() as folder, chdir(folder):

@@ -20,6 +20,7 @@ from callisto_dagster.runtime.shifts import Step, find_steps
 _MEDIAN_RUNS, _CHART_RUNS = 14, 30
 # Steps in two metrics are one regression when they are within this many runs of each other.
 _SAME_STEP_RUNS = 3
+_STRAY_RUNS = 2
 
 
 class _Series(NamedTuple):
@@ -57,7 +58,9 @@ def find_regressions(runs: pl.DataFrame, estate: Estate, ratio: float) -> list[R
 def _rises(series: _Series, ratio: float) -> Iterator[_Found]:
     versions = series.versions
     changes = {i for i in range(1, len(versions)) if versions[i] != versions[i - 1]}
-    for step in find_steps(series.levels, series.noise, changes, log(ratio)):
+    # A busy warehouse slows any run, but it does not make one scan more.
+    strays = 0 if series.metric == "bytes_scanned" else _STRAY_RUNS
+    for step in find_steps(series.levels, series.noise, changes, log(ratio), strays):
         at = step.position
         before = median(series.values[max(step.start, at - _MEDIAN_RUNS) : at])
         after = median(series.values[at : min(step.end, at + _MEDIAN_RUNS)])

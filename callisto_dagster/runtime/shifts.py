@@ -26,15 +26,18 @@ class Step(NamedTuple):
 
 
 def find_steps(
-    levels: Sequence[float], noise: float, changes: Collection[int], least_shift: float
+    levels: Sequence[float], noise: float, changes: Collection[int], least_shift: float, strays: int
 ) -> list[Step]:
-    """Steps up and down, in order, with steady growth taken out. `changes` are where versions begin."""
+    """Steps up and down, in order, with steady growth taken out. `changes` are where versions begin.
+
+    Up to `strays` runs next to a change may be slow or fast by chance, and do not move a step off it.
+    """
     # Growth looks like steps and a step like growth, so each is worked out given the other.
     edges, steps = [0, *sorted(changes), len(levels)], []
     for _ in range(_ROUNDS):
         growth = _growth(levels, edges)
         flat = (level - growth * position for position, level in enumerate(levels))
-        steps = _Finder([0.0, *accumulate(flat)], noise, changes, least_shift).steps()
+        steps = _Finder([0.0, *accumulate(flat)], noise, changes, least_shift, strays).steps()
         edges = [0, *(step.position for step in steps), len(levels)]
     return steps
 
@@ -54,6 +57,7 @@ class _Finder(NamedTuple):
     noise: float
     changes: Collection[int]
     least_shift: float
+    strays: int
 
     def steps(self) -> list[Step]:
         cuts, spans = [], [(0, len(self.sums) - 1)]
@@ -103,6 +107,11 @@ class _Finder(NamedTuple):
         ]
         top = max(rivals, key=self._score)
         at_changes = [step for step in rivals if step.position in self.changes and step.shift * top.shift > 0]
-        close = [step for step in at_changes if self._score(top) ** 2 - self._score(step) ** 2 <= _NEARLY]
+        close = [
+            step
+            for step in at_changes
+            if self._score(top) ** 2 - self._score(step) ** 2 <= _NEARLY
+            or abs(step.position - top.position) <= self.strays
+        ]
         cut = max(close, key=self._score, default=top)
         return cut.position if self._score(cut) >= _SURE_AT_CHANGE else None

@@ -60,6 +60,14 @@ def test_causes_are_told_apart(workspace):
     assert max(rows, key=lambda row: row.rank).job_name == "rolled_back"
 
 
+def test_a_slow_run_just_before_an_edit_does_not_clear_it(workspace):
+    reported = [
+        run("orders", n, f"select {'ab'[n >= 15]} from t", seconds=90 if n >= 14 else 30) for n in range(30)
+    ]
+    (row,) = load(workspace, reported, with_regressions=True).rows(REGRESSIONS)
+    assert (row.cause, row.version) == ("code_change", 2)
+
+
 def test_the_command_and_its_charts(workspace, callisto):
     late = range(15, 30)
     load(workspace, job("<b>&orders", "source", 0, edited=late, scans=late))
