@@ -5,6 +5,8 @@ BIN := .venv/bin
 READY := .venv/.synced
 
 export SNOWFLAKE_DISABLE_PLATFORM_DETECTION := true
+# Without cached bytecode, every process that a test starts takes twice as long.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: setup demo ui test lint format bench proto
 
