@@ -16,7 +16,7 @@ def matches_blocks(answer: Matches) -> Iterator[Block]:
         return
     if answer.matches[0].matched == "similar":
         yield Paragraph([f"Nothing matches {code(answer.text)}. These are spelled nearly so:"])
-    rows = [
+    rows: list[list[list[str]]] = [
         [
             [code(one.name + (f".{one.column}" if one.column else ""))],
             [kind_in_words(one.detail or "") if one.what == "dataset" else one.what],

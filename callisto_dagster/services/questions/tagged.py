@@ -51,8 +51,8 @@ def _sources(catalog: Catalog, tag: str) -> list[Node]:
     nodes: set[Node] = set()
     for row in (row for row in rows if wanted in _spellings(row)):
         listed = [] if row.column else catalog.columns(Dataset(row.namespace, row.name))
-        columns = [one.column for one in listed if not one.nested] or [row.column]
-        nodes |= {Node(row.namespace, row.name, column) for column in columns}
+        columns = {Node(row.namespace, row.name, one.column) for one in listed if not one.nested}
+        nodes |= columns or {Node(row.namespace, row.name, row.column)}
     if not nodes:
         known = sorted({row.tag for row in rows})
         advice = f"The tags are: {', '.join(known[:30])}." if known else _NO_TAGS

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime, timedelta
+from typing import Any
 
 import polars as pl
 
@@ -105,11 +106,11 @@ def _costs(catalog: Catalog, jobs: Collection[Job], since: datetime) -> dict[Job
 
 
 def _total(costs: Sequence[Cost]) -> Cost | None:
-    figures = {name: [getattr(cost, name) for cost in costs] for name in Cost.__struct_fields__}
-    known = {name: [value for value in values if value is not None] for name, values in figures.items()}
-    return (
-        Cost(**{name: sum(values) if values else None for name, values in known.items()}) if costs else None
-    )  # type: ignore[arg-type]
+    def summed(figure: str) -> Any:
+        known = [value for cost in costs if (value := getattr(cost, figure)) is not None]
+        return sum(known) if known else None
+
+    return Cost(**{figure: summed(figure) for figure in Cost.__struct_fields__}) if costs else None
 
 
 def _columns(
