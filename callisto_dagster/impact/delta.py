@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from callisto_dagster.sql import Column, Relation
+from callisto_dagster.sql.records import BORROWED_NAMES
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,7 @@ def without_dropped(base: Relation, head: Relation) -> Relation:
 
     The `*` cannot bring them: the base would have had them twice.
     """
-    if not (base.open and head.open):
+    if not (base.open and head.open) or any(BORROWED_NAMES in part.tags for part in base.rest):
         return head
     listed = {column.name for column in head.columns}
     tables = {part.table for part in head.rest}

@@ -30,6 +30,8 @@ NoteKind = Literal["unparsable", "unsupported", "limit", "unknown_table", "unres
 ClauseKind = Literal["filter", "join", "grouping", "having", "distinct", "qualify", "limit", "set_operation"]
 
 BLIND_NOTES = frozenset({"unparsable", "unsupported", "limit"})
+# Among a Rest's tags: the listed names beside it come from a later branch of a union, and may be wrong.
+BORROWED_NAMES = "borrowed names"
 
 
 class Source(Struct, frozen=True, order=True, gc=False, omit_defaults=True):

@@ -7,7 +7,7 @@ from sqlglot import exp
 from callisto_dagster.sql.conditions import describe
 from callisto_dagster.sql.expressions import bind_all
 from callisto_dagster.sql.fingerprint import digest
-from callisto_dagster.sql.records import CoarseType
+from callisto_dagster.sql.records import BORROWED_NAMES, CoarseType
 from callisto_dagster.sql.refusals import check_union
 from callisto_dagster.sql.renaming import by_position
 from callisto_dagster.sql.scope import Frame, Scope
@@ -77,6 +77,12 @@ def combine(node: exp.Expr, branches: Sequence[Branch], session: Session) -> Rel
         if type(node) is exp.Intersect:
             pairs = zip(*rows, strict=True)
             result.values = [united(pair, digest("both", pair[0].fp)) for pair in pairs]
+    if rels[0].unlisted and not is_open:
+        # The first query's own names are the real ones, and each may stand over any column of the others.
+        tags = (BORROWED_NAMES, digest(*[value.fp for row in rows[1:] for value in row]))
+        result.unlisted = [
+            part.changed(tags=(*part.rest.tags, *tags), position=len(names)) for part in rels[0].unlisted
+        ]
     if node.args.get("distinct"):
         keys = result.everything()
         fps = frozenset(value.fp for value in keys)

@@ -197,3 +197,8 @@ cases:
     head: {a.sql: create or replace table db.m.rates as select 2 as rate}
     verdict: changes
     impacts: [changed rates.rate]
+  a union takes its names from its first query, though they are unknown:
+    base: {both.sql: "create table db.s.mixed as select * from db.raw.old union all select id, amount from db.s.stg"}
+    head: {use.sql: create table db.m.use as select total from db.s.mixed}
+    verdict: safe
+    impacts: [added use]
