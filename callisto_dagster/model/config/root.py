@@ -4,6 +4,7 @@ from pathlib import Path
 
 from msgspec import field
 
+from callisto_dagster.model.config.ask import Ask
 from callisto_dagster.model.config.avro import AvroSource
 from callisto_dagster.model.config.aws import Aws
 from callisto_dagster.model.config.catalog import Catalog, Namespace
@@ -33,6 +34,7 @@ class Config(Section, frozen=True):
     namespaces: tuple[Namespace, ...] = ()
     dagster: Dagster = field(default_factory=Dagster)
     server: Server = field(default_factory=Server)
+    ask: Ask = field(default_factory=Ask)
     iceberg: Iceberg | None = None
     # Set by the loader, and not a key of the file.
     file: str | None = field(default=None, name="(file)")
