@@ -31,7 +31,7 @@ class Rise(NamedTuple):
     after: float
     # The job's own version, if that changed here.
     version: int | None
-    # A version that came one run sooner or later, and fits the figures too.
+    # A version that came a little sooner or later, and fits the figures too.
     rival: int | None
 
 
@@ -72,7 +72,7 @@ class Estate:
         grown = [one for one in upstream if one.growth and one.growth >= _GROWN]
         enough = _ACCOUNTS * log(rise.after / rise.before)
         if rise.version is not None and not self._input_accounts(rise, grown, enough):
-            doubt = f", or with v{rise.rival}, one run apart" if rise.rival else ""
+            doubt = f", or else with v{rise.rival}: the figures fit both" if rise.rival else ""
             return Finding(
                 "code_change",
                 f"It began with v{rise.version}{doubt}.",

@@ -3,8 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import datetime
-from math import log
-from statistics import median
+from math import log, sqrt
+from statistics import fmean, median
 from typing import NamedTuple
 
 import polars as pl
@@ -67,9 +67,10 @@ def _rises(series: _Series, ratio: float) -> Iterator[_Found]:
         if step.shift > 0 and after - before >= LEAST_RISE[series.metric] and after / before >= ratio**0.85:
             job = Job(series.job_namespace, series.job_name)
             version = versions[at] if at in changes else None
-            rival = next(
-                (versions[i] for i in (at + 1, at - 1) if i in changes and _is_unsure(series, step, i)), None
+            near = sorted(
+                (i for i in changes if step.start < i < step.end and i != at), key=lambda i: (abs(i - at), i)
             )
+            rival = next((versions[i] for i in near[:2] if _is_unsure(series, step, i)), None)
             rise = Rise(
                 job, series.metric, series.times[at - 1], series.times[at], before, after, version, rival
             )
@@ -80,10 +81,11 @@ def _rises(series: _Series, ratio: float) -> Iterator[_Found]:
 
 
 def _is_unsure(series: _Series, step: Step, other: int) -> bool:
-    """Whether the one run between the step and another change could be at either level."""
+    """Whether the runs between the step and another change could be at either level."""
     old = median(series.levels[step.start : step.position])
-    between = series.levels[min(other, step.position)] - old
-    return abs(between - (0 if other > step.position else step.shift)) < 4 * series.noise
+    between = series.levels[min(other, step.position) : max(other, step.position)]
+    level_otherwise = old + (0 if other > step.position else step.shift)
+    return abs(fmean(between) - level_otherwise) < 3.5 * series.noise / sqrt(len(between))
 
 
 def _lasts(series: _Series, step: Step) -> bool:
