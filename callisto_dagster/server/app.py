@@ -3,21 +3,29 @@
 import gc
 import socket
 import sys
+from functools import cache
 
 import uvicorn
 from fastapi import FastAPI
+from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
 
+from callisto_dagster.api import Callisto
 from callisto_dagster.model.errors import CallistoError, ConfigError, InputError
 from callisto_dagster.server.access import Access, Tokens
+from callisto_dagster.server.cypher import cypher_router
 from callisto_dagster.server.events import event_routes
 from callisto_dagster.server.intake import Intake
+from callisto_dagster.server.openapi import openapi_document
+from callisto_dagster.server.reading import read_router
 from callisto_dagster.server.rpc.service import rpc_route
 from callisto_dagster.server.webhook import webhook_route
 from callisto_dagster.services.workspace import Workspace
 from callisto_dagster.store.spool import Spool
+
+_EXPLAINED = (HTTPException, CallistoError, ClientDisconnect, RequestValidationError)
 
 
 def build_app(workspace: Workspace, tokens: Tokens) -> FastAPI:
@@ -25,12 +33,15 @@ def build_app(workspace: Workspace, tokens: Tokens) -> FastAPI:
     app = FastAPI(
         title="Callisto",
         routes=[*event_routes(intake), rpc_route(intake), webhook_route(workspace)],
-        exception_handlers=dict.fromkeys((HTTPException, CallistoError, ClientDisconnect), _explain),
+        exception_handlers=dict.fromkeys(_EXPLAINED, _explain),
         # FastAPI's own pages load their scripts from other hosts.
         docs_url=None,
         redoc_url=None,
     )
     app.add_middleware(Access, tokens=tokens)
+    app.include_router(read_router(Callisto(workspace), workspace.config))
+    app.include_router(cypher_router(workspace))
+    app.openapi = cache(lambda: openapi_document(app))  # type: ignore[method-assign]
 
     @app.get("/healthz", summary="Answers 200 when the server is ready")
     async def healthz() -> dict[str, str]:
@@ -42,6 +53,9 @@ def build_app(workspace: Workspace, tokens: Tokens) -> FastAPI:
 async def _explain(_: Request, error: Exception) -> Response:
     if isinstance(error, HTTPException):
         return JSONResponse({"message": error.detail}, error.status_code, error.headers)
+    if isinstance(error, RequestValidationError):
+        faults = "; ".join(f"`{fault['loc'][-1]}`: {fault['msg']}" for fault in error.errors())
+        return JSONResponse({"message": f"{faults}. /docs lists the parameters."}, 400)
     return JSONResponse(
         {"message": str(error)}, 400 if isinstance(error, InputError | ClientDisconnect) else 503
     )
