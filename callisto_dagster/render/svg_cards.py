@@ -30,11 +30,14 @@ class Card:
     # Columns that share the card's last row.
     more: int = 0
 
+    def hides(self, column: str | None) -> bool:
+        return column is not None and column not in self.columns
+
     def row_of(self, column: str | None) -> int | None:
         """None stands for the heading, where the edges of the whole dataset end."""
         if column is None:
             return None
-        return self.columns.index(column) if column in self.columns else len(self.columns)
+        return len(self.columns) if self.hides(column) else self.columns.index(column)
 
 
 @dataclass(frozen=True)
@@ -59,8 +62,14 @@ def select(links: Iterable[Link], focus: Sequence[Node]) -> Selection:
                 tuple((dataset, cards[dataset].row_of(column)) for dataset, column in ends), link
             )
     nearest = sorted(drawn.values(), key=lambda link: abs(distances[link.source] + distances[link.target]))
+    kept: dict[object, Link] = {}
+    for link in nearest:
+        # Lines to a row of "more columns" cannot be told apart, so one for each pair of cards will do.
+        vague = any(cards[node.dataset].hides(node.column) for node in (link.source, link.target))
+        kept.setdefault((link.source.dataset, link.target.dataset) if vague else link, link)
+    shown = list(kept.values())[:MAX_LINKS]
     left_out = len({node.dataset for node in distances}) - len(cards)
-    return Selection(cards, nearest[:MAX_LINKS], left_out, len(nearest[MAX_LINKS:]))
+    return Selection(cards, shown, left_out, len(nearest) - len(shown))
 
 
 def _distances(links: list[Link], focus: Sequence[Node]) -> dict[Node, int]:

@@ -61,7 +61,8 @@ def test_a_big_graph_is_bounded_and_says_what_it_left_out():
     links = [Link(node("hub", f"c{c}"), node(f"t{t}", f"c{c}")) for t in range(300) for c in range(60)]
     svg = column_graph(links, [node("hub", f"c{c}") for c in range(60)])
     assert len(svg) < 100_000
-    assert f"not drawn: {300 - svg_cards.MAX_CARDS_ABREAST} more datasets" in words(svg)
+    assert words(svg)[-1].startswith(f"not drawn: {300 - svg_cards.MAX_CARDS_ABREAST} more datasets and ")
+    assert len(edges(svg)) == svg_cards.MAX_ROWS_ABREAST + svg_cards.MAX_CARDS_ABREAST
     assert f"{60 - svg_cards.MAX_FOCUS_ROWS} more columns" in words(svg)
 
 
