@@ -100,7 +100,10 @@ class Wording:
             return f"it now reads {tables[0]}" if tables[0] else f"it no longer reads {tables[1]}"
         if any(output.blind for output in self._pair.head.outputs):
             return "its code changes, and cannot be read"
-        return "the way in which it is loaded changes"
+        delta = self._pair.delta
+        if _clauses(self._pair.head.outputs) and (delta.changed or self._pair.reshaped):
+            return "its rows depend on a column that changes"
+        return "the way in which it gets its rows changes"
 
     @cached_property
     def clauses(self) -> list[tuple[str, int | None]]:
