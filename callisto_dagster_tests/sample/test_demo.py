@@ -89,6 +89,7 @@ def test_what_is_planted_is_found(in_demo, callisto):
         "reference",
         "reference.load_fx_rates",
     }
+    assert "load_fx_rates failed" in callisto("why", "finance_weekly").out.splitlines()[0]
     assert re.search(r"customer_features.*Code change", callisto("regressions").out)
     edges = callisto("trace", "raw.customers", "--column", "email", "--format", "json").json["edges"]
     assert "support_agent" in {edge["to"]["name"] for edge in edges}

@@ -16,7 +16,7 @@ _NEXT = (
     "trace topics/orders --column amount",
     "impact --repo repo --base main --head rename-avro-field",
     "regressions",
-    "coverage",
+    "why finance_weekly",
     "ui",
 )
 
