@@ -223,7 +223,7 @@ class Rows:
     def _about(self) -> Impact:
         """What every row says of the dataset."""
         estate, dataset, pair = self._plan.estate, self._finding.dataset, self._pair
-        row = estate.dataset(dataset) if self._plan.names.known(pair.table) else None
+        row = self._plan.names.row(dataset) if self._plan.names.known(pair.table) else None
         consumer = estate.consumer(dataset) if row and row.kind in CONSUMER_KINDS else None
         units = sorted(
             (output.unit for output in self._outputs), key=lambda unit: (not unit.differs, not unit.file)

@@ -35,7 +35,7 @@ class CatalogJob(Unit):
 
     @cached_property
     def record_inputs(self) -> set[str]:
-        found = (dataset for dataset in self.row.inputs if holds_records(self._estate.dataset(dataset)))
+        found = (dataset for dataset in self.row.inputs if holds_records(self._names.row(dataset)))
         return set(map(self._names.key, found))
 
     def creates(self, table: str) -> bool:

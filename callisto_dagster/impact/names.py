@@ -7,6 +7,7 @@ on a profile that we may not have. Such a name is completed from the catalog and
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from typing import TypeVar
 
 from callisto_dagster.impact.estate import Estate, is_table
@@ -49,6 +50,8 @@ class Names:
     ) -> None:
         """`namespaces` are those that the repository is known to build in; `fallback` is for when none is."""
         self._estate, self._sides = estate, sides
+        # A dataset's row in the catalog, which is asked for at every mention of its name.
+        self.row = cache(estate.dataset)
         self._namespaces, self._fallback = namespaces, fallback
         self._keys: dict[Dataset | str, str] = {}
         self._identities: dict[str, Dataset | str] = {}
@@ -88,7 +91,7 @@ class Names:
     def spellings(self, key: str) -> list[str]:
         """The fullest names by which SQL can reach the table."""
         known = self.known(key)
-        row = self._estate.dataset(known) if known else None
+        row = self.row(known) if known else None
         if known and not is_table(row):
             return []
         aliases = (alias.name for alias in (row.aliases if row else ()))
@@ -229,10 +232,10 @@ class Names:
         """The tables that a name may stand for: it ends theirs, or else theirs is shorter and ends it."""
         if name not in self._found:
             index = self._estate.dataset_names
-            found = [dataset for dataset in index.ending_in(name) if is_table(self._estate.dataset(dataset))]
+            found = [dataset for dataset in index.ending_in(name) if is_table(self.row(dataset))]
             if not found and len(_parts(name)) > 2:
                 shorter = index.ending_in(_tail(name, 2))
-                found = [d for d in shorter if _ends_with(name, d.name) and is_table(self._estate.dataset(d))]
+                found = [d for d in shorter if _ends_with(name, d.name) and is_table(self.row(d))]
             self._found[name] = _narrowed(
                 found, lambda d: d.namespace in self._namespaces, lambda d: d.namespace.startswith(dialect)
             )

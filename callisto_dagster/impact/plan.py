@@ -92,7 +92,7 @@ class Plan:
 
     def is_new(self, table: str) -> bool:
         known = self.names.known(table)
-        if self.writers(BASE, table) or (known and self.estate.dataset(known)):
+        if self.writers(BASE, table) or (known and self.names.row(known)):
             return False
         return any(unit.creates(table) for unit in self.writers(HEAD, table))
 
@@ -218,7 +218,7 @@ class Plan:
 
     def _declared(self, table: str) -> Relation:
         known = self.names.known(table)
-        row = self.estate.dataset(known) if known else None
+        row = self.names.row(known) if known else None
         if known and row and (columns := self.estate.columns(known)):
             listed = [(c.column, c.type) for c in columns if holds_records(row) or not c.nested]
             return declare(table, listed, closed=row.schema_closed)
