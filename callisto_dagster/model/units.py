@@ -48,9 +48,9 @@ def duration(duration_ms: float | None) -> str:
     if seconds < 120:
         return f"{seconds} s"
     if seconds < 3600:
-        return f"{seconds // 60} min {seconds % 60} s"
+        return f"{seconds // 60} min {seconds % 60} s".removesuffix(" 0 s")
     minutes = round(seconds / 60)
-    return f"{minutes // 60} h {minutes % 60} min"
+    return f"{minutes // 60} h {minutes % 60} min".removesuffix(" 0 min")
 
 
 def span(seconds: float) -> str:
