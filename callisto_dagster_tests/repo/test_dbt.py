@@ -311,3 +311,13 @@ def test_a_sql_header_is_kept_as_a_hook():
 )
 def test_a_seed_with_no_proper_header_says_so(text, reason):
     assert reason in render_all(Files(PROJECT, {"seeds/s.csv": text}))["seed.shop.s"][1].unreadable.reason
+
+
+def test_a_model_deleted_while_a_package_is_upgraded_may_have_moved_there():
+    edits = {"models/orders.sql": None, "packages.yml": BASE["packages.yml"].replace("1.0.0", "2.0.0")}
+    with Reader(ReadOptions()) as reader:
+        head = reader.compare(Files(BASE), Files(BASE, edits)).head
+        assert (
+            "may have moved"
+            in head.render(head.definitions["model.shop.big"], lambda _: None).unreadable.reason
+        )

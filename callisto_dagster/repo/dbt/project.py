@@ -61,8 +61,11 @@ class DbtProject:
         self.options = options
         self.sandbox = sandbox
         self.earlier = earlier
-        # Whether a `ref` or `source` that nothing here answers might be answered by what we lack.
-        self.lacks_packages = bool(dependencies.absent.keys() - _MACROS_ONLY)
+        # The absent packages that might answer a `ref` or `source` which nothing here does.
+        self.lacking: dict[str, str] = {
+            name: version for name, version in dependencies.absent.items() if name not in _MACROS_ONLY
+        }
+        self.may_have_gained_models: bool = bool(earlier and self.lacking.items() - earlier.lacking.items())
         self.target: Target = earlier.target if earlier else self._choose_target()
         self.dialect = self.target.dialect
         self.scope = self._scope({**dependencies.spare, **self.packages}, dependencies.absent)

@@ -150,9 +150,14 @@ class Renderer:
             )
             was_there = project.earlier is not None and key in project.earlier.relations
             if not was_there and (
-                project.lacks_packages or (kind == "ref" and parts[0] not in ("", *project.packages))
+                project.lacking or (kind == "ref" and parts[0] not in ("", *project.packages))
             ):
                 continue
+            if was_there and project.may_have_gained_models:
+                reason = (
+                    f"`{name}` is gone from the project, and may have moved to a package that changes too"
+                )
+                return Failure(reason, PROVIDE_PACKAGE, line)
             unread = any(package.problems for package in project.packages.values())
             return Failure(
                 reason, "Restore it, or change the reference.", line, certain=was_there or not unread
