@@ -17,7 +17,7 @@ from callisto_dagster.model.tables.events import (
 )
 from callisto_dagster.model.units import plural
 from callisto_dagster.services.workspace import Workspace
-from callisto_dagster.sources.events.accept import accept, without_secrets
+from callisto_dagster.sources.events.accept import accept, may_hold_secrets, scrubbed
 from callisto_dagster.sources.events.files import EventFile
 from callisto_dagster.sources.events.split import Item
 from callisto_dagster.store.frames import to_frame
@@ -115,7 +115,11 @@ class EventLoad:
         if not self._pending:
             return
         last = self._store.scan(RAW_EVENTS).select(pl.col("batch").max()).collect().item() or 0
-        rows = to_frame(RAW_EVENTS, without_secrets(self._pending)).with_columns(batch=last + 1)
-        self.new += self._store.add(RAW_EVENTS, rows)
+        rows = to_frame(RAW_EVENTS, self._pending)
+        if (suspects := may_hold_secrets(rows["event_json"]).arg_true()).len():
+            for place in suspects:
+                self._pending[place] = scrubbed(self._pending[place])
+            rows = to_frame(RAW_EVENTS, self._pending)
+        self.new += self._store.add(RAW_EVENTS, rows.with_columns(batch=last + 1))
         self._pending, self._pending_bytes = [], 0
         self._workspace.progress(f"reading events: {self.usable:,}")

@@ -3,8 +3,11 @@
 The CLI runs the steps in order; in Dagster each table that a step writes is an asset.
 """
 
-from collections.abc import Callable, Sequence
+import gc
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Literal
@@ -45,6 +48,18 @@ class Step:
         return self.group == "sources"
 
 
+@contextmanager
+def _rare_collections() -> Iterator[None]:
+    """Steps make millions of objects and few cycles; looking for them as usual takes a fifth of the time."""
+    usual = gc.get_threshold()
+    gc.set_threshold(500_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
+
+
+@_rare_collections()
 def run_step(workspace: Workspace, step: Step) -> Outcome:
     store, tables = workspace.store, step.reads + step.writes
     with store.locked():
@@ -76,7 +91,12 @@ def _read_source(workspace: Workspace, step: Step, cursor: str | None) -> Outcom
         return Outcome(problems=[str(error)], cursor=cursor)
 
 
+@cache
+def _release() -> str:
+    return version("callisto-dagster")
+
+
 def _recipe(step: Step, config: Config) -> str:
     columns = [[column.name for column in table.columns] for table in step.writes]
-    parts = [version("callisto-dagster"), columns, step.settings(config)]
+    parts = [_release(), columns, step.settings(config)]
     return xxh3_64_hexdigest(msgspec.json.encode(parts, order="sorted"))

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from datetime import datetime
 from functools import cache
-from typing import Any, cast, get_args, get_origin
+from operator import attrgetter
+from typing import Any, get_args, get_origin
 
 import msgspec
 import polars as pl
@@ -19,6 +20,7 @@ _SCALARS: dict[type, pl.DataType] = {
     bytes: pl.Binary(),
     datetime: pl.Datetime("us", "UTC"),
 }
+_encode_lines = msgspec.json.Encoder().encode_lines
 
 
 @cache
@@ -39,13 +41,38 @@ def to_frame(table: Table[Row], rows: Sequence[Row] | pl.DataFrame) -> pl.DataFr
     schema = schema_of(table)
     if isinstance(rows, pl.DataFrame):
         return rows.select(pl.col(name).cast(data_type) for name, data_type in schema.items())
-    # pyarrow builds nested columns several times faster than polars; only writers pay for its import.
-    import pyarrow as pa
-
-    records = msgspec.to_builtins(rows, builtin_types=(datetime, bytes))
-    arrow_schema = pl.DataFrame(schema=schema).to_arrow().schema
-    return cast(pl.DataFrame, pl.from_arrow(pa.Table.from_pylist(records, arrow_schema)))
+    return pl.DataFrame([_column(name, list(map(attrgetter(name), rows)), schema[name]) for name in schema])
 
 
 def to_rows(table: Table[Row], frame: pl.DataFrame) -> list[Row]:
-    return msgspec.convert(frame.to_dicts(), list[table.row])  # type: ignore[name-defined]
+    """The frame has all the table's columns, and may have others."""
+    if frame.is_empty():
+        return []
+    names = table.row.__struct_fields__
+    columns = [_values(table, frame.get_column(name)) for name in names]
+    if table.row.__match_args__ == names:
+        return list(map(table.row, *columns))
+    return [table.row(**dict(zip(names, values, strict=True))) for values in zip(*columns, strict=True)]
+
+
+# Both directions go column by column, and nested columns through JSON, which is faster than by rows.
+
+
+def _column(name: str, values: list[Any], data_type: pl.DataType) -> pl.Series:
+    if not data_type.is_nested():
+        return pl.Series(name, values, data_type)
+    texts = _encode_lines(values).decode().split("\n")[:-1]
+    return pl.Series(name, texts, pl.String).str.json_decode(data_type)
+
+
+def _values(table: Table[Any], column: pl.Series) -> list[Any]:
+    if not column.dtype.is_nested():
+        return column.to_list()
+    (imploded,) = _decoder(table, column.name).decode(column.implode().to_frame().write_json())
+    return imploded[column.name]
+
+
+@cache
+def _decoder(table: Table[Any], name: str) -> msgspec.json.Decoder[list[dict[str, list[Any]]]]:
+    (hint,) = (field.type for field in msgspec.structs.fields(table.row) if field.name == name)
+    return msgspec.json.Decoder(list[dict[str, list[hint]]])  # type: ignore[valid-type]

@@ -57,6 +57,8 @@ class Store(Reader):
                 f"Delta tables cannot live in a path with `{found[0]}`", place=url, next_step=next_step
             )
         super().__init__(url, options or {} if self._remote else {})
+        # Kept while the lock is held: catching up with a table's log takes a tenth of the time to open it.
+        self._opened: dict[str, DeltaTable] = {}
 
     @property
     def folder(self) -> Path:
@@ -73,7 +75,20 @@ class Store(Reader):
         try:
             yield
         finally:
+            if self._lock.lock_counter == 1:
+                self._opened.clear()
             self._lock.release()
+
+    def _open(self, table: Table[Any]) -> DeltaTable | None:
+        # The lock counts by thread, so a handle is never shared between two.
+        if not self._lock.is_locked:
+            return super()._open(table)
+        if delta := self._opened.get(table.name):
+            with store_errors(self._url_of(table)):
+                delta.update_incremental()
+        elif delta := super()._open(table):
+            self._opened[table.name] = delta
+        return delta
 
     @cached_property
     def _lock(self) -> BaseFileLock:

@@ -1,9 +1,5 @@
 """Reported runs and Snowflake queries to executions. Only the days that have changed are folded again."""
 
-import gc
-from collections.abc import Iterator
-from contextlib import contextmanager
-
 import msgspec
 import polars as pl
 
@@ -18,18 +14,6 @@ from callisto_dagster.services.workspace import Workspace
 _LOGIC_VERSION = 1
 
 
-@contextmanager
-def _rare_collections() -> Iterator[None]:
-    """Folding makes millions of objects and no cycles; looking for some would take nearly half the time."""
-    usual = gc.get_threshold()
-    gc.set_threshold(5_000_000)
-    try:
-        yield
-    finally:
-        gc.set_threshold(*usual)
-
-
-@_rare_collections()
 def _run(workspace: Workspace, cursor: str | None) -> Outcome:
     from callisto_dagster.services.folding import BATCHED, Folder
 

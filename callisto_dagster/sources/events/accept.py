@@ -4,6 +4,7 @@ Real producers break the specification in small ways, so only what places an eve
 time, and the names of its job and run, or of its dataset.
 """
 
+import gc
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any, TypedDict
@@ -75,11 +76,15 @@ def reject(origin: str, line: int | None, reason: str, content: str) -> RejectRo
 
 def without_secrets(rows: Sequence[EventRow]) -> list[EventRow]:
     """The events less their credentials. One search of all their text spares most of them the walk."""
-    suspect = pl.Series([row.event_json for row in rows], dtype=pl.String).str.contains(SECRET_HINT)
-    return [_scrubbed(row) if flagged else row for row, flagged in zip(rows, suspect, strict=True)]
+    suspect = may_hold_secrets(pl.Series([row.event_json for row in rows], dtype=pl.String))
+    return [scrubbed(row) if flagged else row for row, flagged in zip(rows, suspect, strict=True)]
 
 
-def _scrubbed(row: EventRow) -> EventRow:
+def may_hold_secrets(texts: pl.Series) -> pl.Series:
+    return texts.str.contains(SECRET_HINT)
+
+
+def scrubbed(row: EventRow) -> EventRow:
     value = scrub_json(msgspec.json.decode(row.event_json))
     return _row(value, _encode(value), row.origin, row.received_at)
 
@@ -95,7 +100,7 @@ def _canonical(value: Any) -> bytes:
         raise InputError("the event holds text that is not UTF-8. Save the file as UTF-8") from None
     if len(data) > MAX_EVENT_BYTES:
         raise InputError(too_large())
-    if _may_be_too_deep(data) and _is_too_deep(value):
+    if _is_too_deep(value):
         raise InputError(too_deep)
     return data
 
@@ -105,13 +110,12 @@ def _may_be_too_deep(data: bytes) -> bool:
 
 
 def _is_too_deep(value: Any) -> bool:
-    level = [value] if isinstance(value, dict | list) else []
+    level = [value]
     for _ in range(MAX_DEPTH):
-        if not level:
+        # The members of all the level's objects and arrays, found in C.
+        if not (level := gc.get_referents(*level)):
             return False
-        members = (parent.values() if isinstance(parent, dict) else parent for parent in level)
-        level = [child for children in members for child in children if isinstance(child, dict | list)]
-    return bool(level)
+    return any(isinstance(member, dict | list) for member in level)
 
 
 def _row(event: Any, data: bytes, origin: str, received_at: datetime) -> EventRow:
