@@ -2,7 +2,8 @@
 
 It grows by whole domains of 100 models, so a change in one has the same reach at any size. A domain has
 wide sources, one deep chain and a hub that a fifth of its models join; every domain joins one shared hub.
-dbt, Airflow and Spark each report a share of the models, daily, in events of about 4 KB.
+dbt, Airflow and Spark each report a share of the models, daily, in events of about 4 KB. Every day
+one model in 200 is edited.
 """
 
 import json
@@ -13,7 +14,8 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 from typing import Any
-from uuid import UUID
+from uuid import NAMESPACE_URL, UUID, uuid5
+from zlib import crc32
 
 ACCOUNT = "snowflake://acme-prod"
 DAYS = 50
@@ -24,7 +26,9 @@ EDITED = "dw.d0.m12"
 
 _DOMAIN, _SOURCES, _CHAIN = 100, 10, 25
 _SHARED_HUB = "dw.raw.calendar"
-_EVENT_BYTES = 4_000
+# Smaller events are filled up to this. With Spark's larger ones, the mean is 4 KB.
+_EVENT_BYTES = 3_400
+_DAYS_BETWEEN_EDITS = 200
 
 
 @dataclass(frozen=True)
@@ -33,7 +37,12 @@ class Model:
     producer: str
     inputs: list[str]
     columns: list[str]
-    sql: str
+    # With `{factor}` where its edits differ.
+    template: str
+
+    def sql(self, day: date) -> str:
+        edits = (day.toordinal() + crc32(self.name.encode())) // _DAYS_BETWEEN_EDITS
+        return self.template.format(factor=edits % 7 + 2)
 
 
 def build_models(count: int) -> list[Model]:
@@ -58,17 +67,18 @@ def _model(name: str, earlier: list[Model], chance: random.Random) -> Model:
     kind, new = chance.random(), f"x{len(earlier)}"
     inputs, columns = [parent.name], [*parent.columns, new]
     if in_chain or kind < 0.3:
-        sql = f"with src as (select * from {parent.name})\nselect *, coalesce(c0, 0) * 2 as {new} from src"
+        computed = f"coalesce(c0, 0) * {{factor}} as {new}"
+        sql = f"with src as (select * from {parent.name})\nselect *, {computed} from src"
     elif kind < 0.75:
         other = chance.choice([earlier[1].name, earlier[1].name, _SHARED_HUB])
         kept = ",\n  ".join(f"a.{column}" for column in parent.columns)
         joined = f"{parent.name} a\nleft join {other} b on a.id = b.id"
-        sql = f"select {kept},\n  b.c0 + a.c0 as {new}\nfrom {joined}"
+        sql = f"select {kept},\n  b.c0 * {{factor}} + a.c0 as {new}\nfrom {joined}"
         inputs.append(other)
     else:
         columns = parent.columns[:10]
         sums = ",\n  ".join(f"sum({column}) as {column}" for column in columns[2:])
-        sql = f"select id, day,\n  {sums}\nfrom {parent.name}\nwhere c0 > 0\ngroup by id, day"
+        sql = f"select id, day,\n  {sums}\nfrom {parent.name}\nwhere c0 > {{factor}}\ngroup by id, day"
     return Model(name, "airflow" if kind > 0.85 and not in_chain else "dbt", inputs, columns, sql)
 
 
@@ -96,8 +106,10 @@ def run_events(model: Model, start: datetime, chance: random.Random) -> Iterator
         "outputs": [output],
     }
     # Real events are mostly small nested values, which cost a parser far more than one long string.
+    # Like Airflow's own facet, these differ from run to run.
     settings = range(max(0, _EVENT_BYTES - len(json.dumps(event))) // 36)
-    event["run"]["facets"]["settings"] = {f"engine.setting.{n}": {"value": n} for n in settings}
+    values = {f"engine.setting.{n}": {"value": chance.randrange(100)} for n in settings}
+    event["run"]["facets"]["settings"] = values
     yield event
     rows = int(50_000 * chance.uniform(0.95, 1.05))
     statistics = {"outputStatistics": _facet("OutputStatistics", rowCount=rows, size=rows * 90)}
@@ -117,11 +129,19 @@ def _facet(kind: str, **fields: Any) -> dict[str, Any]:
 def _dataset_facets(model: Model) -> dict[str, Any]:
     if model.producer != "spark":
         return {"dataSource": _facet("DataSource", name=ACCOUNT, uri=ACCOUNT)}
-    return {"schema": _facet("Schema", fields=[{"name": name, "type": "long"} for name in model.columns])}
+    source = {"namespace": ACCOUNT, "name": model.inputs[0], "transformations": [{"type": "DIRECT"}]}
+    lineage = {name: {"inputFields": [{**source, "field": name}]} for name in model.columns}
+    return {
+        "schema": _facet("Schema", fields=[{"name": name, "type": "long"} for name in model.columns]),
+        "columnLineage": _facet("ColumnLineage", fields=lineage),
+    }
 
 
 def _run_facets(model: Model, start: datetime) -> dict[str, Any]:
+    parent = {"namespace": model.producer, "name": model.name.rpartition(".")[0]}
+    parent_run = {"runId": str(uuid5(NAMESPACE_URL, f"{parent} {start.date()}"))}
     return {
+        "parent": _facet("Parent", job=parent, run=parent_run),
         "nominalTime": _facet("NominalTime", nominalStartTime=start.isoformat()),
         "processing_engine": _facet("ProcessingEngine", name=model.producer, version="1.0"),
     }
@@ -133,10 +153,10 @@ def _job_facets(model: Model, day: date) -> dict[str, Any]:
         "jobType": _facet("JobType", processingType="BATCH", integration=model.producer.upper(), jobType=kind)
     }
     if model.producer == "airflow":
-        daily = model.sql.replace("where ", f"where day = '{day}' and ")
+        daily = model.sql(day).replace("where ", f"where day = '{day}' and ")
         facets["sql"] = _facet("Sql", query=f"insert into {model.name} ({', '.join(model.columns)})\n{daily}")
     elif model.producer == "dbt":
-        facets["sql"] = _facet("Sql", query=model.sql, dialect="snowflake")
+        facets["sql"] = _facet("Sql", query=model.sql(day), dialect="snowflake")
     return facets
 
 
@@ -150,10 +170,11 @@ def write_repository(folder: Path, models: list[Model]) -> None:
     def file_of(name: str) -> Path:
         return folder / "models" / f"{name.replace('.', '/')}.sql"
 
+    today = FIRST_DAY.date() + timedelta(days=DAYS)
     for model in models:
         if model.producer == "dbt":
             file_of(model.name).parent.mkdir(parents=True, exist_ok=True)
-            file_of(model.name).write_text(f"create or replace table {model.name} as\n{model.sql}\n")
+            file_of(model.name).write_text(f"create or replace table {model.name} as\n{model.sql(today)}\n")
     git("init", "--initial-branch=main")
     git("add", ".")
     git("commit", "-m", "Add the models")
