@@ -18,6 +18,7 @@ from callisto_dagster.model.tables.events import (
 from callisto_dagster.model.units import plural
 from callisto_dagster.services.workspace import Workspace
 from callisto_dagster.sources.events.accept import accept, may_hold_secrets, scrubbed
+from callisto_dagster.sources.events.bookmark import Bookmark
 from callisto_dagster.sources.events.files import EventFile
 from callisto_dagster.sources.events.split import Item
 from callisto_dagster.store.frames import to_frame
@@ -39,17 +40,21 @@ class EventLoad:
         self._finished_files: list[EventFileRow] = []
         self._first_rejects: list[RejectRow] = []
         self.usable = self.new = self.rejected = self.files_read = self.files_unchanged = 0
+        # For each file that was read: its first lines, which an earlier load has dealt with.
+        self.skipped_lines: dict[str, int] = {}
         self.problems: list[str] = []
 
     def add_files(self, files: Iterable[EventFile]) -> None:
         """Reads the files that are new or changed. One that fails does not stop the others."""
-        stamps = dict(self._store.frame(EVENT_FILES).iter_rows())
+        known = {row.origin: row for row in self._store.rows(EVENT_FILES)}
         for file in files:
-            if stamps.get(file.origin) == file.stamp:
+            earlier = known.get(file.origin)
+            if earlier and earlier.stamp == file.stamp:
                 self.files_unchanged += 1
                 continue
+            bookmark = Bookmark(earlier)
             try:
-                self.add(file.read(), file.origin)
+                self.add(file.read(bookmark), file.origin)
             except SourceError as error:
                 self.problems.append(str(error))
             except OSError as error:
@@ -58,8 +63,9 @@ class EventLoad:
                 )
             else:
                 self.files_read += 1
-                stamps[file.origin] = file.stamp
-                self._finished_files.append(EventFileRow(file.origin, file.stamp))
+                known[file.origin] = bookmark.row(file.origin, file.stamp)
+                self._finished_files.append(known[file.origin])
+                self.skipped_lines[file.origin] = bookmark.skipped_lines
 
     def add(self, items: Iterable[Item], origin: str) -> None:
         for item in items:
@@ -83,12 +89,11 @@ class EventLoad:
         self._write_events()
         reread = {file.origin for file in self._finished_files}
         # What was wrong with an earlier state of a file, such as a half-written line, goes with that state.
-        outdated = self._store.frame(RAW_REJECTS, pl.col("origin").is_in(reread))
-        if outdated.height:
-            current = to_frame(RAW_REJECTS, [row for row in self._pending_rejects if row.origin in reread])
-            self._store.replace(
-                RAW_REJECTS, current.unique("reject_id", keep="first"), pl.col("origin").is_in(reread)
-            )
+        if stored := self._store.rows(RAW_REJECTS, pl.col("origin").is_in(reread)):
+            standing = [row for row in stored if row.line and row.line <= self.skipped_lines[row.origin]]
+            standing += [row for row in self._pending_rejects if row.origin in reread]
+            current = to_frame(RAW_REJECTS, standing).unique("reject_id", keep="first")
+            self._store.replace(RAW_REJECTS, current, pl.col("origin").is_in(reread))
         self._store.add(RAW_REJECTS, self._pending_rejects)
         self._store.upsert(EVENT_FILES, self._finished_files)
         self._pending_rejects, self._finished_files = [], []

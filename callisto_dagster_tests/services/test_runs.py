@@ -1,5 +1,6 @@
 """From event files to the `runs` table."""
 
+import gzip
 import json
 import random
 from collections import Counter
@@ -111,3 +112,20 @@ def test_a_file_that_was_still_growing_is_read_again(workspace, tmp_path):
     assert load(workspace, file).facts["new events"] == 1
     assert (workspace.store.count(RAW_EVENTS), workspace.store.count(RAW_REJECTS)) == (2, 0)
     assert workspace.store.rows(RUNS)[0].duration_ms == 1000
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_only_the_added_lines_of_a_file_are_parsed_until_an_earlier_one_changes(workspace, tmp_path, pack):
+    def after_writing(*lines):
+        (tmp_path / "log").write_bytes(pack(b"".join(lines)))
+        outcome = load(workspace, tmp_path / "log")
+        assert not outcome.problems
+        rejects = sorted(row.line for row in workspace.store.rows(RAW_REJECTS))
+        return outcome.facts["new events"], outcome.facts["duplicates"], rejects
+
+    a, b, c, d = (json.dumps(event("START", f"2026-01-0{n}T10:00:00Z")).encode() + b"\n" for n in range(1, 5))
+    assert after_writing(a, b"bad\n", b"\n") == (1, 0, [2])
+    assert after_writing(a, b"bad\n", b"\n", b[:20]) == (0, 0, [2, 4])
+    assert after_writing(a, b"bad\n", b"\n", b, b"worse\n", c) == (2, 0, [2, 5])
+    assert after_writing(a, d, b"\n", b, b"worse\n", c) == (1, 3, [5])
+    assert after_writing(c) == (0, 1, [])

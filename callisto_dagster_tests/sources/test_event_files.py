@@ -10,6 +10,7 @@ from callisto_dagster.model.tables.events import EventRow, RejectRow
 from callisto_dagster.sources.events import accept as accepting
 from callisto_dagster.sources.events import split
 from callisto_dagster.sources.events.accept import accept, without_secrets
+from callisto_dagster.sources.events.bookmark import Bookmark
 from callisto_dagster.sources.events.files import list_path
 from callisto_dagster.sources.events.split import Item
 from callisto_dagster_tests.events import dataset, event
@@ -23,7 +24,7 @@ PRETTY = [json.dumps(one, indent=2) for one in EVENTS]
 def read(tmp_path, content, name="events.json"):
     (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
     (file,) = list_path(tmp_path / name).files
-    rows = [accept(item, name, NOW) for item in file.read()]
+    rows = [accept(item, name, NOW) for item in file.read(Bookmark())]
     return [r for r in rows if isinstance(r, EventRow)], [r for r in rows if isinstance(r, RejectRow)]
 
 

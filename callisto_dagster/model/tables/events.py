@@ -46,6 +46,11 @@ class EventFileRow(Struct):
 
     origin: Annotated[str, "The file's path or URL."]
     stamp: Annotated[str, "Its size and modification time, or its ETag."]
+    read_bytes: Annotated[int | None, "The size of its finished JSON lines, which are not parsed again."] = (
+        None
+    )
+    read_lines: Annotated[int | None, "How many those are."] = None
+    read_hash: Annotated[str | None, "Their hash: if they change, the whole file is read again."] = None
 
 
 class RunDataset(Struct, gc=False):

@@ -82,8 +82,8 @@ def _load(workspace: Workspace, paths: Sequence[Path], _namespace: str | None) -
 
 
 def _held_events(workspace: Workspace, origins: list[str], load: EventLoad) -> bool:
-    """Whether the files that were skipped as unchanged had given anything but rejects."""
-    if not load.files_unchanged:
+    """Whether the files and lines that were skipped as unchanged had given anything but rejects."""
+    if not (load.files_unchanged or any(load.skipped_lines.values())):
         return False
     ours = pl.col("origin").is_in(origins)
     gave_events = workspace.store.scan(RAW_EVENTS).filter(ours).select("origin").head(1).collect().height

@@ -6,7 +6,7 @@ import os
 import re
 import zlib
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -15,11 +15,14 @@ from typing import Any
 from callisto_dagster.model.errors import SourceError
 from callisto_dagster.sources import s3
 from callisto_dagster.sources.events import connect_table
+from callisto_dagster.sources.events.bookmark import Bookmark
 from callisto_dagster.sources.events.split import Item, split_json
 
 # Besides JSON's own suffixes: none at all, or the digits that the clients' file transports end a name with.
 _EVENT_FILE = re.compile(r"(?:[^.]*|.*\.(?:json|jsonl|ndjson|\d+))(?:\.gz)?|.*\.gz", re.IGNORECASE)
 _DELTA_LOG = "_delta_log"
+
+Opener = Callable[[], AbstractContextManager[Any]]
 
 
 @dataclass(frozen=True)
@@ -27,7 +30,7 @@ class EventFile:
     origin: str
     # Changes when the content does.
     stamp: str
-    read: Callable[[], Iterator[Item]]
+    read: Callable[[Bookmark], Iterator[Item]]
 
 
 @dataclass
@@ -92,18 +95,28 @@ def _local_file(path: Path) -> EventFile:
 
 
 def _table_files(url: str, options: Mapping[str, str] | None) -> list[EventFile]:
+    def read(file: str, _: Bookmark) -> Iterator[Item]:
+        return connect_table.read_events(file, options)
+
     files = connect_table.data_files(url, options)
-    return [
-        EventFile(file, "Delta file", partial(connect_table.read_events, file, options)) for file in files
-    ]
+    return [EventFile(file, "Delta file", partial(read, file)) for file in files]
 
 
-def _read(open_stream: Callable[[], AbstractContextManager[Any]]) -> Iterator[Item]:
+def _read(open_stream: Opener, bookmark: Bookmark) -> Iterator[Item]:
+    try:
+        with _unpacked(open_stream) as stream:
+            if bookmark.resume(stream):
+                yield from split_json(stream, bookmark)
+                return
+        with _unpacked(open_stream) as stream:
+            yield from split_json(stream, bookmark)
+    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+        problem = f"the rest of this gzip file is cut short or damaged ({error})"
+        yield Item(None, "", f"{problem}. It is read again when it changes")
+
+
+@contextmanager
+def _unpacked(open_stream: Opener) -> Iterator[Any]:
     with open_stream() as opened:
         stored = io.BufferedReader(opened, 1 << 20)
-        stream: Any = gzip.GzipFile(fileobj=stored) if stored.peek(2).startswith(b"\x1f\x8b") else stored
-        try:
-            yield from split_json(stream)
-        except (EOFError, gzip.BadGzipFile, zlib.error) as error:
-            problem = f"the rest of this gzip file is cut short or damaged ({error})"
-            yield Item(None, "", f"{problem}. It is read again when it changes")
+        yield gzip.GzipFile(fileobj=stored) if stored.peek(2).startswith(b"\x1f\x8b") else stored

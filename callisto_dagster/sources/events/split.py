@@ -8,6 +8,8 @@ from typing import IO, Any
 
 import msgspec
 
+from callisto_dagster.sources.events.bookmark import Bookmark
+
 MAX_EVENT_BYTES = 64_000_000
 # JSON lines are streamed and have no such limit.
 MAX_DOCUMENT_BYTES = 1_000_000_000
@@ -27,8 +29,10 @@ class Item(msgspec.Struct, gc=False):
     problem: str | None = None
 
 
-def split_json(stream: IO[bytes]) -> Iterator[Item]:
-    number = 0
+def split_json(stream: IO[bytes], bookmark: Bookmark | None = None) -> Iterator[Item]:
+    """A bookmark says which line the stream is at, and is moved along."""
+    bookmark = bookmark or Bookmark()
+    number = bookmark.lines
     while line := stream.readline(MAX_EVENT_BYTES):
         number += 1
         try:
@@ -36,6 +40,7 @@ def split_json(stream: IO[bytes]) -> Iterator[Item]:
         except (ValueError, RecursionError):
             value = None
         if isinstance(value, dict):
+            bookmark.move_past(line, number)
             yield Item(number, value)
             continue
         text = line.removeprefix(codecs.BOM_UTF8).strip()
@@ -49,8 +54,9 @@ def split_json(stream: IO[bytes]) -> Iterator[Item]:
             yield Item(number, line[:1000].decode(errors="replace"), too_large())
             while line and not line.endswith(b"\n"):
                 line = stream.readline(MAX_EVENT_BYTES)
-        elif text:
-            yield from _values(line, number)
+        else:
+            bookmark.move_past(line, number)
+            yield from _values(line, number) if text else ()
 
 
 def too_large() -> str:
