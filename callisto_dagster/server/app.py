@@ -17,10 +17,12 @@ from callisto_dagster.model.errors import CallistoError, ConfigError, InputError
 from callisto_dagster.server.access import Access, Tokens
 from callisto_dagster.server.cypher import cypher_router
 from callisto_dagster.server.events import event_routes
+from callisto_dagster.server.explorer import explorer_routes
 from callisto_dagster.server.intake import Intake
 from callisto_dagster.server.openapi import openapi_document
 from callisto_dagster.server.reading import read_router
 from callisto_dagster.server.rpc.service import rpc_route
+from callisto_dagster.server.views import view_router
 from callisto_dagster.server.webhook import webhook_route
 from callisto_dagster.services.workspace import Workspace
 from callisto_dagster.store.spool import Spool
@@ -39,7 +41,10 @@ def build_app(workspace: Workspace, tokens: Tokens) -> FastAPI:
         redoc_url=None,
     )
     app.add_middleware(Access, tokens=tokens)
-    app.include_router(read_router(Callisto(workspace), workspace.config))
+    callisto = Callisto(workspace)
+    app.include_router(read_router(callisto, workspace.config))
+    app.include_router(view_router(workspace, callisto))
+    app.routes.extend(explorer_routes())
     app.include_router(cypher_router(workspace))
     app.openapi = cache(lambda: openapi_document(app))  # type: ignore[method-assign]
 
