@@ -20,6 +20,7 @@ from callisto_dagster.catalog.readings import Readings
 from callisto_dagster.catalog.registry import Registry
 from callisto_dagster.catalog.resolver import Resolver
 from callisto_dagster.model.names import Job
+from callisto_dagster.model.share import Share
 from callisto_dagster.model.tables.avro import AvroDatasetRow
 from callisto_dagster.model.tables.runtime import JobVariantRow
 from callisto_dagster.model.tables.schema_history import SchemaVersionRow
@@ -46,6 +47,44 @@ def build(
     estate: Estate, sources: Sources, index: Cache, contents: Cache, progress: Callable[[str], None]
 ) -> int:
     """Fills the estate, and returns how many scripts had to be bound."""
+    resolver, readings, consumers = _gather(estate, sources, index, contents)
+    estate.readings += readings.read(estate.activities, progress)
+
+    # The registry may name datasets that only SQL has shown.
+    shown = {one for _, reading in estate.readings for one in (*reading.reads, *reading.writes)}
+    for dataset in sorted((shown | estate.datasets.keys()) - resolver.known):
+        resolver.index.add(dataset, dataset)
+    registered = consumers.add_registered(resolver.index)
+    estate.readings += readings.read(registered, progress)
+    for activity in registered:
+        resolver.index.add(activity.outputs[0], activity.outputs[0])
+    apply_registry(estate, sources.registry, resolver.index, contents)
+
+    tie_by_output(estate)
+    _drop_idle(estate)
+    note_uses(estate)
+    end_jobs(estate, sources.deleted_jobs)
+    return readings.bound
+
+
+def bind_share(
+    estate: Estate,
+    sources: Sources,
+    index: Cache,
+    contents: Cache,
+    share: Share,
+    progress: Callable[[str], None],
+) -> int:
+    """Puts one share of what `build` would bind into the caches, and returns how many scripts that was."""
+    _, readings, _ = _gather(estate, sources, index, contents)
+    readings.read_share(estate.activities, share, progress)
+    return readings.bound
+
+
+def _gather(
+    estate: Estate, sources: Sources, index: Cache, contents: Cache
+) -> tuple[Resolver, Readings, Consumers]:
+    """Adds the datasets and the activities that the sources name."""
     warehouse = sources.warehouse
     facets = add_uses(estate, sources.uses)
     platforms.add_tables(estate, warehouse)
@@ -67,23 +106,7 @@ def build(
     consumers.add_reading_jobs(writes)
     consumers.add_exposures(facets, sources.code.exposures, names_in_code)
     consumers.add_queries(sources.queries, sources.query_rhythms, warehouse)
-    estate.readings += readings.read(estate.activities, progress)
-
-    # The registry may name datasets that only SQL has shown.
-    shown = {one for _, reading in estate.readings for one in (*reading.reads, *reading.writes)}
-    for dataset in sorted((shown | estate.datasets.keys()) - resolver.known):
-        resolver.index.add(dataset, dataset)
-    registered = consumers.add_registered(resolver.index)
-    estate.readings += readings.read(registered, progress)
-    for activity in registered:
-        resolver.index.add(activity.outputs[0], activity.outputs[0])
-    apply_registry(estate, sources.registry, resolver.index, contents)
-
-    tie_by_output(estate)
-    _drop_idle(estate)
-    note_uses(estate)
-    end_jobs(estate, sources.deleted_jobs)
-    return readings.bound
+    return resolver, readings, consumers
 
 
 def _drop_idle(estate: Estate) -> None:

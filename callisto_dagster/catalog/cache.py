@@ -22,11 +22,11 @@ class Cache:
 
     def __init__(self, stored: Callable[[], Mapping[str, bytes]]) -> None:
         self._stored = stored
-        self._added: dict[str, bytes] = {}
+        self.added: dict[str, bytes] = {}
         self.used: set[str] = set()
 
     def get(self, key: str, kind: type[Value]) -> Value | None:
-        return self.load(key, kind) if key in self._added or key in self._stored() else None
+        return self.load(key, kind) if key in self.added or key in self._stored() else None
 
     def load(self, key: str, kind: type[Value]) -> Value:
         self.used.add(key)
@@ -34,7 +34,7 @@ class Cache:
 
     def put(self, key: str, value: object) -> None:
         self.used.add(key)
-        self._added[key] = zlib.compress(msgspec.msgpack.encode(value), 1)
+        self.added[key] = zlib.compress(msgspec.msgpack.encode(value), 1)
 
     def keep(self, value: object) -> str:
         """Stores a value under a hash of itself."""
@@ -43,4 +43,4 @@ class Cache:
         return key
 
     def value(self, key: str) -> bytes:
-        return self._added.get(key) or self._stored()[key]
+        return self.added.get(key) or self._stored()[key]

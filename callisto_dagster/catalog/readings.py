@@ -1,6 +1,6 @@
 """Reads each activity after those that build its inputs, and only if what it depends on has changed."""
 
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from importlib.metadata import version
@@ -14,8 +14,10 @@ from callisto_dagster.catalog.lookups import Answers, Lookups
 from callisto_dagster.catalog.reading import read_activity
 from callisto_dagster.catalog.resolver import Resolver, is_location
 from callisto_dagster.catalog.schemas import Field, Schema, Schemas
+from callisto_dagster.catalog.sharing import places_in_share
 from callisto_dagster.catalog.sql_links import tables_of
 from callisto_dagster.model.names import Dataset
+from callisto_dagster.model.share import Share
 from callisto_dagster.model.tables.catalog import SchemaSource
 from callisto_dagster.sql import BINDER_VERSION, Tables
 
@@ -40,7 +42,19 @@ class Readings:
     def read(
         self, activities: Sequence[Activity], progress: Callable[[str], None]
     ) -> Iterator[tuple[Activity, Reading]]:
-        for done, activity in enumerate(self._in_order(activities)):
+        return self._read(list(self._in_order(activities)), progress)
+
+    def read_share(
+        self, activities: Sequence[Activity], share: Share, progress: Callable[[str], None]
+    ) -> None:
+        ordered = list(self._in_order(activities))
+        places = places_in_share([self._ends(activity) for activity in ordered], share)
+        deque(self._read([ordered[place] for place in places], progress), maxlen=0)
+
+    def _read(
+        self, activities: Sequence[Activity], progress: Callable[[str], None]
+    ) -> Iterator[tuple[Activity, Reading]]:
+        for done, activity in enumerate(activities):
             if done % 100 == 0:
                 progress(f"reading lineage: {done:,} of {len(activities):,}")
             reading = self._reading(activity)

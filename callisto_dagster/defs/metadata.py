@@ -7,6 +7,7 @@ from typing import Any
 
 import dagster as dg
 
+from callisto_dagster.model.outcome import Outcome
 from callisto_dagster.model.tables.declare import Table
 from callisto_dagster.render.tables import flat_columns, type_name
 
@@ -40,3 +41,12 @@ def as_text(words: str) -> str:
 def bullets(lines: Sequence[str]) -> dg.MarkdownMetadataValue:
     more = [f"and {len(lines) - _LISTED:,} more"] if len(lines) > _LISTED else []
     return dg.MetadataValue.md("\n".join(f"- {as_text(line)}" for line in [*lines[:_LISTED], *more]))
+
+
+def outcome_metadata(outcome: Outcome) -> dict[str, Any]:
+    metadata: dict[str, Any] = dict(outcome.facts)
+    if outcome.skipped:
+        metadata["skipped"] = outcome.skipped
+    if outcome.notes:
+        metadata["notes"] = bullets(outcome.notes)
+    return metadata

@@ -15,11 +15,12 @@ _UNFINISHED = [dg.DagsterRunStatus.QUEUED, dg.DagsterRunStatus.STARTING, dg.Dags
 _ABANDONED_AFTER = timedelta(hours=2)
 
 
-def definitions(config: Config) -> dg.Definitions:
+def refresh_definitions(config: Config, executor: dg.ExecutorDefinition) -> dg.Definitions:
     job = dg.define_asset_job(
         REFRESH_JOB,
         dg.AssetSelection.assets(SNAPSHOT_KEY).upstream(),
         description="Reads the configured sources, updates the derived tables and publishes a snapshot.",
+        executor_def=executor,
     )
 
     try:

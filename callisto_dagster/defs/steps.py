@@ -6,8 +6,9 @@ from typing import Any
 import dagster as dg
 
 from callisto_dagster.defs.keys import SNAPSHOT_KEY, key_of
-from callisto_dagster.defs.metadata import bullets, table_spec_metadata
+from callisto_dagster.defs.metadata import bullets, outcome_metadata, table_spec_metadata
 from callisto_dagster.defs.resources import CallistoResource, plain_failures
+from callisto_dagster.defs.shards import shard_assets
 from callisto_dagster.model.config.root import Config
 from callisto_dagster.model.outcome import Outcome
 from callisto_dagster.model.tables.control import INGESTED_NAMESPACES, SNAPSHOT
@@ -26,7 +27,7 @@ _SOURCE_KINDS = {
 }
 
 
-def definitions(_: Config) -> dg.Definitions:
+def definitions(config: Config) -> dg.Definitions:
     given = dg.AssetSpec(
         key_of(INGESTED_NAMESPACES),
         description=INGESTED_NAMESPACES.meaning,
@@ -34,17 +35,23 @@ def definitions(_: Config) -> dg.Definitions:
         kinds={_STORE_KIND},
         metadata=table_spec_metadata(INGESTED_NAMESPACES),
     )
-    return dg.Definitions(assets=[given, *map(step_assets, all_steps()), _snapshot_asset()])
+    assets = [_snapshot_asset()]
+    for step in all_steps():
+        shards = shard_assets(step, config.dagster.shards)
+        assets += [*shards, step_assets(step, [shard.key for shard in shards])]
+    return dg.Definitions(assets=[given, *assets])
 
 
-def step_assets(step: Step) -> dg.AssetsDefinition:
+def step_assets(step: Step, shards: list[dg.AssetKey]) -> dg.AssetsDefinition:
     checks = [_unique_key_spec(table) for table in step.writes]
     if step.is_source:
         description = "Every configured part of the source was read. One that fails keeps its earlier rows."
         checks.append(dg.AssetCheckSpec("source_read", asset=key_of(step.writes[0]), description=description))
 
     @dg.multi_asset(
-        name=f"refresh_{step.name}", specs=[_spec(step, table) for table in step.writes], check_specs=checks
+        name=f"refresh_{step.name}",
+        specs=[_spec(step, table).merge_attributes(deps=shards) for table in step.writes],
+        check_specs=checks,
     )
     def assets(
         context: dg.AssetExecutionContext, callisto: CallistoResource
@@ -61,7 +68,7 @@ def step_assets(step: Step) -> dg.AssetsDefinition:
                 results.append(_source_read(table, outcome))
             yield dg.MaterializeResult(
                 asset_key=key_of(table),
-                metadata=_table_metadata(found) | _outcome_metadata(outcome),
+                metadata=_table_metadata(found) | outcome_metadata(outcome),
                 data_version=dg.DataVersion(str(found.version)),
                 check_results=results,
             )
@@ -112,15 +119,6 @@ def _snapshot_asset() -> dg.AssetsDefinition:
 def _table_metadata(facts: TableFacts) -> dict[str, Any]:
     stored = {} if facts.version is None else {"dagster/uri": facts.url, "Delta version": facts.version}
     return {"dagster/row_count": facts.rows, **stored}
-
-
-def _outcome_metadata(outcome: Outcome) -> dict[str, Any]:
-    metadata: dict[str, Any] = dict(outcome.facts)
-    if outcome.skipped:
-        metadata["skipped"] = outcome.skipped
-    if outcome.notes:
-        metadata["notes"] = bullets(outcome.notes)
-    return metadata
 
 
 def _unique_key_spec(table: Table[Any]) -> dg.AssetCheckSpec:

@@ -8,14 +8,16 @@ from typing import Any
 import polars as pl
 
 from callisto_dagster.catalog import edge_rows, node_rows
-from callisto_dagster.catalog.build import build
+from callisto_dagster.catalog.build import Sources, bind_share, build
 from callisto_dagster.catalog.cache import Cache, digest
 from callisto_dagster.catalog.coverage import configured_namespaces, coverage_rows
 from callisto_dagster.catalog.estate import Estate
 from callisto_dagster.catalog.registry import Registry, parse_registry
 from callisto_dagster.catalog.schemas import Schema
+from callisto_dagster.model.config.root import Config
 from callisto_dagster.model.names import Dataset
 from callisto_dagster.model.outcome import Outcome
+from callisto_dagster.model.share import Share
 from callisto_dagster.model.tables import catalog as tables
 from callisto_dagster.model.tables.catalog import CacheRow, JobRow, TableEdgeRow, TagRow
 from callisto_dagster.model.tables.control import INGESTED_NAMESPACES
@@ -24,6 +26,7 @@ from callisto_dagster.model.tables.snowflake import ACCOUNTS
 from callisto_dagster.services.catalog_sources import read_assertions, read_sources
 from callisto_dagster.services.workspace import Workspace
 from callisto_dagster.store.frames import schema_of
+from callisto_dagster.store.reader import Reader
 from callisto_dagster.store.store import Store
 
 Rows = Callable[[], Iterable[tuple[object, ...]]]
@@ -33,10 +36,8 @@ _CHUNK = 100_000
 
 
 def refresh_catalog(workspace: Workspace, registry_file: bytes | None, *, anew: bool) -> Outcome:
-    store, config = workspace.store, workspace.config
-    registry = parse_registry(registry_file, str(config.catalog.registry)) if registry_file else Registry()
-    estate, sources = read_sources(store, config, registry)
-    index, contents = (_open_cache(store, table) for table in (tables.LINEAGE_INDEX, tables.LINEAGE_CACHE))
+    store = workspace.store
+    estate, sources, index, contents = _open(store, workspace.config, registry_file)
     bound = build(estate, sources, index, contents, workspace.progress)
     workspace.progress("writing the graph")
     # The index must never name contents that are not stored: add those first, and drop the unused last.
@@ -50,7 +51,25 @@ def refresh_catalog(workspace: Workspace, registry_file: bytes | None, *, anew: 
     return Outcome(facts, notes=list(dict.fromkeys(estate.notes)), cursor="built")
 
 
-def _open_cache(store: Store, table: Table[CacheRow]) -> Cache:
+def bind_ahead(workspace: Workspace, pinned: Reader, registry_file: bytes | None, share: Share) -> Outcome:
+    """Adds a share's readings to the caches. The refresh checks each before it trusts it, as it does any."""
+    store = workspace.store
+    estate, sources, index, contents = _open(pinned, workspace.config, registry_file)
+    bound = bind_share(estate, sources, index, contents, share, workspace.progress)
+    # In one hold of the lock, or a refresh could drop the contents as unused before the index names them.
+    with store.locked():
+        store.add(tables.LINEAGE_CACHE, [CacheRow(*entry) for entry in contents.added.items()])
+        store.upsert(tables.LINEAGE_INDEX, [CacheRow(*entry) for entry in index.added.items()])
+    return Outcome({"scripts bound": bound})
+
+
+def _open(store: Reader, config: Config, registry_file: bytes | None) -> tuple[Estate, Sources, Cache, Cache]:
+    registry = parse_registry(registry_file, str(config.catalog.registry)) if registry_file else Registry()
+    index, contents = (_open_cache(store, table) for table in (tables.LINEAGE_INDEX, tables.LINEAGE_CACHE))
+    return *read_sources(store, config, registry), index, contents
+
+
+def _open_cache(store: Reader, table: Table[CacheRow]) -> Cache:
     return Cache(cache(lambda: dict(store.frame(table).iter_rows())))
 
 

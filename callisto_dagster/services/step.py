@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import version
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, Literal
 
@@ -19,9 +20,13 @@ from xxhash import xxh3_64_hexdigest
 from callisto_dagster.model.config.root import Config
 from callisto_dagster.model.errors import CallistoError, StoreError
 from callisto_dagster.model.outcome import Outcome
+from callisto_dagster.model.share import Share
 from callisto_dagster.model.tables.control import STEP_STATE, StepStateRow
 from callisto_dagster.model.tables.declare import Table
+from callisto_dagster.services.damage import naming_damage, refuse_lost
 from callisto_dagster.services.workspace import Workspace
+
+_BY_NAME = attrgetter("name")
 
 
 @dataclass(frozen=True)
@@ -39,6 +44,8 @@ class Step:
     reads: tuple[Table[Any], ...] = ()
     # All that the result depends on besides `reads`: config sections, file contents, a logic version.
     settings: Callable[[Config], object] = lambda _: None
+    # Does one share of the heavy work before `run`, beside the other shares, and `run` then finds it done.
+    ahead: Callable[[Workspace, Share], Outcome] | None = None
     # For a source: loads the paths and the namespace given to `callisto ingest --kind <name>`.
     load: Callable[[Workspace, Sequence[Path], str | None], Outcome] | None = None
 
@@ -62,10 +69,12 @@ def _rare_collections() -> Iterator[None]:
 @_rare_collections()
 def run_step(workspace: Workspace, step: Step) -> Outcome:
     store, tables = workspace.store, step.reads + step.writes
-    with store.locked():
+    with store.locked(), naming_damage(store, tables):
         store.snapshot()  # Refuses a newer store before anything is written to it.
         recipe = _recipe(step, workspace.config)
-        last = next(iter(store.rows(STEP_STATE, pl.col("step") == step.name)), None)
+        states = store.rows(STEP_STATE)
+        refuse_lost(store, states, tables)
+        last = next((state for state in states if state.step == step.name), None)
         if last and last.recipe != recipe:
             # Forgotten first, or a kill now and a return to the old settings would trust half-written tables.
             store.replace(STEP_STATE, [], pl.col("step") == step.name)
@@ -74,11 +83,26 @@ def run_step(workspace: Workspace, step: Step) -> Outcome:
             return Outcome(skipped="nothing new")
         workspace.progress(step.name)
         cursor = last.cursor if last else None
+        # Noted first, since pull requests are written without the lock and may change meanwhile.
+        read = store.versions(step.reads)
         outcome = _read_source(workspace, step, cursor) if step.is_source else step.run(workspace, cursor)
-        versions = [] if step.is_source else store.versions(tables)
+        versions = [] if step.is_source else sorted(read + store.versions(step.writes), key=_BY_NAME)
         state = StepStateRow(step.name, recipe, versions, outcome.cursor, outcome.problems)
         store.upsert(STEP_STATE, [state])
         return outcome
+
+
+@_rare_collections()
+def run_ahead(workspace: Workspace, step: Step, share: Share) -> Outcome:
+    """It takes the lock only to write. Whatever it leaves undone, for any reason, the step itself does."""
+    assert step.ahead, "only a step that can be shared has shards"
+    store = workspace.store
+    store.snapshot()  # Refuses a newer store before anything is written to it.
+    recipe = _recipe(step, workspace.config)
+    done = store.rows(STEP_STATE, pl.col("step") == step.name, pl.col("recipe") == recipe)
+    if done and not step.is_source and done[0].tables == store.versions(step.reads + step.writes):
+        return Outcome(skipped="nothing new")
+    return step.ahead(workspace, share)
 
 
 def _read_source(workspace: Workspace, step: Step, cursor: str | None) -> Outcome:

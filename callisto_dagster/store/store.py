@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property, partial
@@ -16,11 +16,13 @@ from deltalake.exceptions import CommitFailedError, DeltaError
 from filelock import BaseFileLock, FileLock
 from xxhash import xxh3_64_hexdigest
 
-from callisto_dagster.model.errors import StoreError
+from callisto_dagster.model.errors import DamageError, StoreError
 from callisto_dagster.model.tables.control import SNAPSHOT, SnapshotRow, TableVersion
 from callisto_dagster.model.tables.declare import Row, Table
+from callisto_dagster.store.failures import store_errors
 from callisto_dagster.store.frames import to_frame
-from callisto_dagster.store.reader import Reader, Snapshot, store_errors
+from callisto_dagster.store.lease import lease_on
+from callisto_dagster.store.reader import Reader, Snapshot
 
 FORMAT_VERSION = 1
 DEFAULT_HOME = ".callisto"
@@ -57,6 +59,7 @@ class Store(Reader):
                 f"Delta tables cannot live in a path with `{found[0]}`", place=url, next_step=next_step
             )
         super().__init__(url, options or {} if self._remote else {})
+        self._lease = lease_on(url, **options or {}) if url.startswith("s3://") else None
         # Kept while the lock is held: catching up with a table's log takes a tenth of the time to open it.
         self._opened: dict[str, DeltaTable] = {}
 
@@ -69,15 +72,20 @@ class Store(Reader):
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """Waits until no other process on this machine is writing. It may be nested."""
+        """Waits until no other process is writing: on this machine, and for S3 on any. It may be nested."""
         with store_errors(self.url):
             self._lock.acquire()
         try:
-            yield
+            with self._lease.held() if self._lease and self._lock.lock_counter == 1 else nullcontext():
+                yield
         finally:
             if self._lock.lock_counter == 1:
                 self._opened.clear()
             self._lock.release()
+
+    def _confirm_lock(self) -> None:
+        if self._lease and self._lock.is_locked:
+            self._lease.confirm()
 
     def _open(self, table: Table[Any]) -> DeltaTable | None:
         # The lock counts by thread, so a handle is never shared between two.
@@ -108,6 +116,12 @@ class Store(Reader):
     def versions(self, tables: Iterable[Table[Any]]) -> list[TableVersion]:
         found = {table.name: self.version(table) for table in tables}
         return [TableVersion(name, version) for name, version in sorted(found.items()) if version is not None]
+
+    def pinned(self, tables: Iterable[Table[Any]]) -> Reader:
+        """These tables as they are between two steps, for long work that must not hold the lock."""
+        with self.locked():
+            row = SnapshotRow(0, datetime.now(UTC), FORMAT_VERSION, "", self.versions(tables))
+        return Snapshot(self.url, self._options or {}, row)
 
     def publish(self, tables: Iterable[Table[Any]], binder_version: str) -> SnapshotRow:
         """Makes the current version of each table the one that readers see."""
@@ -149,9 +163,24 @@ class Store(Reader):
 
         return bool(self._commit(table, plan))
 
+    def clear(self, table: Table[Any]) -> None:
+        """Empties the table without reading it. Earlier versions stay, unless its log is damaged."""
+        from deltalake.fs import DeltaStorageHandler
+
+        url = self._url_of(table)
+        with store_errors(url):
+            try:
+                delta = self._open(table)
+            except DamageError:
+                DeltaStorageHandler(url, self._options).delete_dir("")
+                return
+            if delta:
+                self._write(url, delta, _Write(to_frame(table, []), "overwrite", 0))
+
     def delete(self, table: Table[Any], predicate: str) -> int:
         """Deletes the rows that match a SQL condition, reading only the files that may hold them."""
         delta = self._open(table)
+        self._confirm_lock()
         with store_errors(self._url_of(table)):
             return int(delta.delete(predicate, _PARQUET)["num_deleted_rows"] or 0) if delta else 0
 
@@ -179,6 +208,8 @@ class Store(Reader):
     def _commit(self, table: Table[Any], plan: Callable[[pl.LazyFrame], _Write]) -> int:
         """Plans and commits through one handle, so that a racing writer forces a new plan."""
         url = self._url_of(table)
+        if not self._lock.is_locked:
+            self.snapshot()  # Refuses a newer store, as those who take the lock do first.
         with store_errors(url):
             for _ in range(_ATTEMPTS):
                 delta = self._open(table)
@@ -196,6 +227,7 @@ class Store(Reader):
         )
 
     def _write(self, url: str, delta: DeltaTable | None, write: _Write) -> None:
+        self._confirm_lock()
         whole = write.mode == "overwrite" and not write.predicate
         mode: Any = write.mode if delta else "error"
         write_deltalake(

@@ -38,5 +38,6 @@ def test_a_prefix_and_the_rpc_service_s_table_into_a_store_on_s3(s3, tmp_path, m
 
     s3.requests.clear()
     assert run_step(workspace, events.STEP).facts["files unchanged"] == 3
-    assert not [request for request in s3.requests if request[0] != "GET" or "/lake/events/" in request[1]]
+    asked = [request for request in s3.requests if not request[1].endswith("/write.lease")]
+    assert not [request for request in asked if request[0] != "GET" or "/lake/events/" in request[1]]
     assert workspace.store.count(RAW_EVENTS) == 3

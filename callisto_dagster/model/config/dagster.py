@@ -1,6 +1,6 @@
-"""`[dagster]`: the schedule, and what the estate shows in the Dagster UI."""
+"""`[dagster]`: when and where a refresh runs, and what the estate shows in the Dagster UI."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from msgspec import Meta
 
@@ -10,6 +10,9 @@ from callisto_dagster.model.config.section import Section
 class Dagster(Section, frozen=True):
     # When to refresh: a cron line, in UTC.
     schedule: str = "*/15 * * * *"
+    executor: Literal["in_process", "multiprocess", "celery"] = "in_process"
+    # Into how many parts decoding and binding are each divided.
+    shards: Annotated[int, Meta(ge=1, le=64)] = 1
     # The checks warn when the newest event is older than this.
     max_event_age_hours: Annotated[float, Meta(gt=0)] = 26
     # Where the web server listens, for reloading the estate. `callisto ui` needs none.

@@ -6,6 +6,7 @@ from callisto_dagster.catalog.cache import READING_VERSION
 from callisto_dagster.model.config.root import Config
 from callisto_dagster.model.errors import ConfigError
 from callisto_dagster.model.outcome import Outcome
+from callisto_dagster.model.share import Share
 from callisto_dagster.model.tables import avro, catalog, code, events, runtime, snowflake
 from callisto_dagster.model.tables.control import INGESTED_NAMESPACES
 from callisto_dagster.services.step import Step
@@ -20,6 +21,13 @@ def _run(workspace: Workspace, cursor: str | None) -> Outcome:
     from callisto_dagster.services.catalog_refresh import refresh_catalog
 
     return refresh_catalog(workspace, _registry_file(workspace.config), anew=cursor is None)
+
+
+def _ahead(workspace: Workspace, share: Share) -> Outcome:
+    from callisto_dagster.services.catalog_refresh import bind_ahead
+
+    tables = workspace.store.pinned(STEP.reads + STEP.writes)
+    return bind_ahead(workspace, tables, _registry_file(workspace.config), share)
 
 
 def _registry_file(config: Config) -> bytes | None:
@@ -76,4 +84,5 @@ STEP = Step(
     ),
     run=_run,
     settings=_settings,
+    ahead=_ahead,
 )

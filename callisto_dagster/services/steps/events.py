@@ -9,6 +9,7 @@ import polars as pl
 from callisto_dagster.model.config.events import Kafka
 from callisto_dagster.model.errors import ConfigError, SourceError
 from callisto_dagster.model.outcome import Outcome
+from callisto_dagster.model.share import Share
 from callisto_dagster.model.tables.events import EVENT_FILES, RAW_EVENTS, RAW_REJECTS
 from callisto_dagster.model.units import plural
 from callisto_dagster.services.events import EventLoad
@@ -34,6 +35,14 @@ def _run(workspace: Workspace, _cursor: str | None) -> Outcome:
     if settings.kafka:
         with _noting_failure(load):
             _read_kafka(settings.kafka, load)
+    return load.finish()
+
+
+def _ahead(workspace: Workspace, share: Share) -> Outcome:
+    load = EventLoad(workspace)
+    for path in workspace.config.events.paths:
+        with _noting_failure(load):
+            load.add_files(file for file in _list(workspace, path).files if share.holds(file.origin))
     return load.finish()
 
 
@@ -90,4 +99,6 @@ def _held_events(workspace: Workspace, origins: list[str], load: EventLoad) -> b
     return bool(gave_events) or workspace.store.frame(RAW_REJECTS, ours).is_empty()
 
 
-STEP = Step("events", "sources", writes=(RAW_EVENTS, RAW_REJECTS, EVENT_FILES), run=_run, load=_load)
+STEP = Step(
+    "events", "sources", writes=(RAW_EVENTS, RAW_REJECTS, EVENT_FILES), run=_run, ahead=_ahead, load=_load
+)
