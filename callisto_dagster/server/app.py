@@ -15,6 +15,7 @@ from starlette.responses import JSONResponse, Response
 from callisto_dagster.api import Callisto
 from callisto_dagster.model.errors import CallistoError, ConfigError, InputError
 from callisto_dagster.server.access import Access, Tokens
+from callisto_dagster.server.ask import ask_router
 from callisto_dagster.server.cypher import cypher_router
 from callisto_dagster.server.events import event_routes
 from callisto_dagster.server.explorer import explorer_routes
@@ -23,6 +24,7 @@ from callisto_dagster.server.openapi import openapi_document
 from callisto_dagster.server.reading import read_router
 from callisto_dagster.server.rpc.service import rpc_route
 from callisto_dagster.server.views import view_router
+from callisto_dagster.server.slack import slack_route
 from callisto_dagster.server.webhook import webhook_route
 from callisto_dagster.services.workspace import Workspace
 from callisto_dagster.store.spool import Spool
@@ -34,7 +36,7 @@ def build_app(workspace: Workspace, tokens: Tokens) -> FastAPI:
     intake = Intake(Spool(workspace.store.folder), workspace.config.server.max_backlog_mb * 1_000_000)
     app = FastAPI(
         title="Callisto",
-        routes=[*event_routes(intake), rpc_route(intake), webhook_route(workspace)],
+        routes=[*event_routes(intake), rpc_route(intake), webhook_route(workspace), slack_route(workspace)],
         exception_handlers=dict.fromkeys(_EXPLAINED, _explain),
         # FastAPI's own pages load their scripts from other hosts.
         docs_url=None,
@@ -46,6 +48,7 @@ def build_app(workspace: Workspace, tokens: Tokens) -> FastAPI:
     app.include_router(view_router(workspace, callisto))
     app.routes.extend(explorer_routes())
     app.include_router(cypher_router(workspace))
+    app.include_router(ask_router(workspace))
     app.openapi = cache(lambda: openapi_document(app))  # type: ignore[method-assign]
 
     @app.get("/healthz", summary="Answers 200 when the server is ready")

@@ -1,0 +1,1 @@
+"""Questions in words: one set of read-only tools, and the channels that offer them."""

@@ -1,0 +1,37 @@
+"""Decides whether a model's summary may be shown above the tools' output."""
+
+import re
+from collections.abc import Sequence
+
+from callisto_dagster.chat.tools import Call
+from callisto_dagster.model.replies import PullReport
+from callisto_dagster.model.report import Report
+
+_LONGEST = 1000
+_FIGURE = re.compile(r"\d(?:[\d,.]*\d)?")
+_AMOUNT = re.compile(r"\d(?:[\d,.]*\d)? ?(?:%|(?:x|[kmgtp]?b|ms|s|min|h)\b)")
+_NAME = re.compile(r"`([^`]+)`|(\w+(?:[_./]\w+)+)")
+_TABLE_OR_LINK = re.compile(r"\|.*\||https?://|\]\(")
+_ALL_CLEAR = re.compile(
+    r"(?<!not )(?<!n't )\b(?:safe|safely|harmless)\b|\bno (?:impact|effect|risk)\b"
+    r"|\bnothing (?:\w+ )?(?:breaks?|fails?|is affected)|(?:not|n't) (?:break|affect) anything"
+)
+
+
+def is_grounded(summary: str, sources: str, calls: Sequence[Call]) -> bool:
+    """Every figure and name must occur in `sources`, and only a report may give the all-clear."""
+    said, known = summary.lower(), sources.lower().replace("\\", "")
+    if not said or len(said) > _LONGEST or _TABLE_OR_LINK.search(said):
+        return False
+    if any(_found(pattern, said) - _found(pattern, known) for pattern in (_FIGURE, _AMOUNT)):
+        return False
+    names = (ticked or bare for ticked, bare in _NAME.findall(said))
+    if any(part not in known for name in names for part in name.split(".")):
+        return False
+    results = (call.result.report if isinstance(call.result, PullReport) else call.result for call in calls)
+    verdicts = {result.verdict for result in results if isinstance(result, Report)}
+    return verdicts == {"safe"} or not _ALL_CLEAR.search(said)
+
+
+def _found(pattern: re.Pattern[str], text: str) -> set[str]:
+    return {re.sub("[, ]", "", figure) for figure in pattern.findall(text)}

@@ -1,0 +1,46 @@
+"""Follow-ups, answers to a choice, and several questions in one."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from callisto_dagster.chat.desk import Desk
+from callisto_dagster.chat.plain.plan import Plan, plan
+from callisto_dagster.chat.plain.words import name_words
+
+_ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth", "tenth")
+_PICKING = {"the", "one", "number", "option", "in", "please", "i", "mean", "meant"}
+_NEXT_QUESTION = re.compile(r"(?:,? and (?:also )?|[?;] +(?:and )?)(?=(?:who|what|where|why|when|which|how)\b)", re.IGNORECASE)
+_MOST_QUESTIONS = 3
+
+
+def understand(question: str, history: Sequence[str], desk: Desk) -> Plan:
+    """`history` holds the earlier questions, which are read again for what they were about."""
+    state = Plan()
+    for asked in (*history, question):
+        state = _turn(asked, desk, state)
+    return state
+
+
+def _turn(question: str, desk: Desk, earlier: Plan) -> Plan:
+    question = _chosen(question, earlier) or question
+    parts = _NEXT_QUESTION.split(question)
+    if 1 < len(parts) <= _MOST_QUESTIONS:
+        plans = [earlier]
+        for part in parts:
+            plans.append(plan(part, desk, plans[-1]))
+        if all(one.calls for one in plans[1:]):
+            found = dict.fromkeys(tool for one in plans[1:] for tool in one.calls)
+            return replace(plans[-1], calls=list(found), said=[said for one in plans[1:] for said in one.said])
+    return plan(question, desk, earlier)
+
+
+def _chosen(answer: str, earlier: Plan) -> str | None:
+    """A choice is made by its number, or by words that only it has."""
+    words = set(name_words(answer)) - _PICKING
+    fitting = [
+        choice
+        for place, choice in enumerate(earlier.choices)
+        if words in ({str(place + 1)}, {_ORDINALS[place]})
+    ] or [choice for choice in earlier.choices if words and words <= set(name_words(choice.label))]
+    return fitting[0].question if len(fitting) == 1 else None

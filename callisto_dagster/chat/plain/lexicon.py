@@ -1,0 +1,134 @@
+"""The estate's names, indexed by their words."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import polars as pl
+
+from callisto_dagster.catalog.search import parts_of
+from callisto_dagster.chat.plain.words import mistyped, name_words
+from callisto_dagster.model.names import Dataset, Job
+from callisto_dagster.model.tables.catalog import COLUMNS, TAGS
+from callisto_dagster.services.catalog import Catalog
+
+# What people call each kind and platform, besides its own name.
+_ALSO_CALLED = {
+    "table": "model warehouse",
+    "view": "model table",
+    "files": "lake avro bucket folder feed schema",
+    "topic": "stream",
+    "dashboard": "report dash workbook",
+    "ml_model": "machine learning",
+    "spreadsheet": "sheet",
+    "application": "app",
+    "agent": "bot",
+    "job": "task dag pipeline",
+    "load": "job pipe",
+}
+
+
+@dataclass(frozen=True)
+class Subject:
+    """What a question is about."""
+
+    of: Dataset | Job
+    column: str | None = None
+
+
+@dataclass(frozen=True)
+class _Entry:
+    """`own` are the words of the name's last part; `context` those of its other parts, kind and platform."""
+
+    named: Dataset | Job
+    own: frozenset[str]
+    context: frozenset[str]
+
+
+class Lexicon:
+    def __init__(self, catalog: Catalog) -> None:
+        self.catalog = catalog
+        self._by_word: dict[str, list[_Entry]] = defaultdict(list)
+        self._context: dict[Dataset | Job, frozenset[str]] = {}
+        self.outputs: dict[Job, list[Dataset]] = {}
+        for row in catalog.datasets():
+            for spelling in (row.dataset, *row.aliases):
+                self._add(row.dataset, spelling.name, f"{row.platform} {_kind_words(row.kind)}")
+        for job in catalog.jobs(pl.col("kind").is_in(["job", "load"])):
+            self.outputs[job.job] = job.outputs
+            context = f"{job.integration or ''} {_kind_words(job.kind)}"
+            self._add(job.job, job.name, context)
+            # A Spark application or an Airflow DAG comes first in the names of its jobs.
+            if "." in job.name and job.kind == "job" and job.integration != "dbt":
+                self._add(job.job, job.name.partition(".")[0], context)
+        self._columns = catalog.snapshot.scan(COLUMNS).select("namespace", "name", "column").collect()
+        self._column_names: dict[frozenset[str], list[str]] = defaultdict(list)
+        for name in self._columns["column"].unique().sort():
+            for spelling in {name, name.rpartition(".")[2]}:
+                self._column_names[frozenset(name_words(spelling))].append(name)
+        self.words = {*self._by_word, *(word for key in self._column_names for word in key)}
+        self.context_words = {word for words in self._context.values() for word in words}
+
+    def _add(self, named: Dataset | Job, spelling: str, context: str) -> None:
+        *before, last = parts_of(spelling) or ("",)
+        entry = _Entry(named, frozenset(name_words(last)), frozenset(name_words(" ".join([*before, context]))))
+        self._context[named] = self._context.get(named, frozenset()) | entry.context
+        for word in entry.own:
+            self._by_word[word].append(entry)
+
+    @cached_property
+    def tags(self) -> set[str]:
+        return {row.tag.casefold() for row in self.catalog.snapshot.rows(TAGS)}
+
+    def exactly(self, text: str) -> list[Dataset | Job]:
+        """As on the command line."""
+        jobs = [job for job in self.catalog.job_names.matches(text) if job in self.outputs]
+        return [*self.catalog.dataset_names.matches(text), *jobs]
+
+    def loosely(self, words: Sequence[str], *, whole: bool = True) -> list[Dataset | Job]:
+        """What all of these words fit. With `whole`, they must hold every word of its own name."""
+        given = frozenset(words)
+        entries = [entry for word in given for entry in self._by_word.get(word, ())]
+        found = [
+            entry.named
+            for entry in entries
+            if given <= entry.own | entry.context and (entry.own - {"by"} <= given or not whole)
+        ]
+        return sorted(set(found), key=lambda named: (isinstance(named, Job), named.name, named.namespace))
+
+    def fits(self, named: Dataset | Job, word: str) -> bool:
+        return word in self._context.get(named, ())
+
+    def columns(self, words: Iterable[str], *, whole: bool = True) -> list[str]:
+        """The column names that are made of these words, or that hold them."""
+        given = frozenset(words)
+        if whole:
+            return self._column_names.get(given, [])
+        return [name for key, names in self._column_names.items() if given <= key for name in names]
+
+    def holders(self, columns: Collection[str], among: Collection[Dataset] | None = None) -> list[Subject]:
+        found = self._columns.filter(pl.col("column").is_in(list(columns)))
+        if among is not None:
+            found = found.filter(pl.col("name").is_in([dataset.name for dataset in among]))
+        rows = ((Dataset(space, name), column) for space, name, column in found.sort(pl.all()).iter_rows())
+        return [Subject(*row) for row in rows if row[0] in (self._context if among is None else among)]
+
+    def corrected(self, text: str) -> list[str]:
+        """A name's words, with slips of the keyboard undone, and words that were run together set apart."""
+        words = []
+        for written in name_words(text):
+            if written in self.words or written in self.context_words:
+                words.append(written)
+            else:
+                slip = mistyped(written, self.words) or mistyped(written, self.context_words)
+                words += [slip] if slip else self._apart(written)
+        return words
+
+    def _apart(self, word: str) -> list[str]:
+        halves = (name_words(f"{word[:at]} {word[at:]}") for at in range(3, min(len(word), 40) - 2))
+        return next((pair for pair in halves if self.loosely(pair) or self.columns(pair)), [word])
+
+
+def _kind_words(kind: str) -> str:
+    return f"{kind} {_ALSO_CALLED.get(kind, '')}"

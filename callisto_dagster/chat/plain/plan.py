@@ -1,0 +1,217 @@
+"""From a reading to the tools that answer it, or to a choice, or to a refusal."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from callisto_dagster.chat import tools
+from callisto_dagster.chat.desk import Desk
+from callisto_dagster.chat.plain.details import Details
+from callisto_dagster.chat.plain.intents import ABOUT_JOBS, CHANGES, DIRECTIONS, Intent, changed_name, direction_of, is_order
+from callisto_dagster.chat.plain.lexicon import Subject
+from callisto_dagster.chat.plain.mentions import Firmness, Mention, datasets_of
+from callisto_dagster.chat.plain.reading import Reading, about_the_same, read
+from callisto_dagster.chat.plain.requests import about_estate, about_subject, name_of
+from callisto_dagster.chat.reply import Choice
+from callisto_dagster.model.errors import InputError
+from callisto_dagster.model.names import Dataset, Job
+from callisto_dagster.render.document import code
+from callisto_dagster.services.questions.reports import reviews
+
+MOST_CHOICES = 10
+_MOST_SUBJECTS = 4
+_NOT_UNDERSTOOD = "I did not understand that, and would rather not guess."
+_ONLY_A_NAME = re.compile(r"(?:(?:and|now|ok|what about|how about|same for|same|for|of|in|i mean|i meant|no) )*@(?: instead| then| too)?")
+_WRITES = re.compile(r"does @ (?:write|produce|output|build|create|load|populate)")
+_ESTATE_NOUNS = re.compile(r"\b(?:tables?|columns?|data\w*|jobs?|models?|pipelines?|systems?|lineage|namespaces?|estate|warehouse|we|our)\b")
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Tools to run; with none, `said` explains. The last three are what a follow-up builds on."""
+
+    calls: Sequence[tools.Tool] = ()
+    said: Sequence[str] = ()
+    choices: Sequence[Choice] = ()
+    intent: Intent | None = None
+    subject: Subject | None = None
+    details: Details = field(default_factory=lambda: Details(""))
+
+
+class _UndecidedError(Exception):
+    def __init__(self, said: str, choices: Sequence[Choice] = ()) -> None:
+        self.said, self.choices = said, choices
+
+
+def plan(question: str, desk: Desk, earlier: Plan) -> Plan:
+    reading = read(question, desk.lexicon)
+    if not reading.mentions and not reading.strange and (earlier.subject or not reading.intent):
+        follow_up = about_the_same(reading)
+        refers = re.search(r"\b(?:it|its|this|that|them|these|those)\b", question.lower())
+        reading = follow_up if refers or reading.intent in (None, Intent.compare) else reading
+    if not reading.intent and _ONLY_A_NAME.fullmatch(reading.outline) and reading.mentions:
+        details = replace(earlier.details, new_name=None, versions=() if earlier.subject else earlier.details.versions)
+        reading = replace(reading, intent=earlier.intent or Intent.show, details=details)
+    try:
+        return _Planner(reading, desk, earlier).plan()
+    except _UndecidedError as undecided:
+        return Plan((), [undecided.said], undecided.choices, reading.intent, earlier.subject, reading.details)
+
+
+class _Planner:
+    def __init__(self, reading: Reading, desk: Desk, earlier: Plan) -> None:
+        self._reading, self._desk, self._earlier = reading, desk, earlier
+        self._said: list[str] = []
+
+    def plan(self) -> Plan:
+        reading, intent = self._reading, self._reading.intent
+        if whole := about_estate(reading, self._desk):
+            return Plan([whole], subject=self._earlier.subject)
+        if intent in (Intent.unsupported, None) or is_order(reading.outline):
+            raise self._refusal()
+        if intent == Intent.pull_request:
+            return self._pull_request()
+        assert intent
+        self._refuse_unknown_names()
+        if intent in DIRECTIONS and (route := self._route()):
+            return route
+        subjects = [self._resolve(mention) for mention in self._asked_about()] or self._implied()
+        if not subjects:
+            return Plan(about_subject(intent, None, reading.details, self._desk), intent=intent)
+        if intent in CHANGES:
+            self._check_change(subjects[0])
+        if isinstance(subjects[0].of, Job) and _WRITES.search(reading.outline):
+            intent = Intent.show
+        if intent == Intent.compare and subjects[1:]:
+            raise _UndecidedError("I compare two versions of one job, and not two jobs or tables.")
+        found = [tool for one in subjects for tool in about_subject(intent, one, reading.details, self._desk)]
+        return Plan(found, self._said, (), intent, subjects[-1], reading.details)
+
+    def _refusal(self) -> _UndecidedError:
+        if self._reading.intent is None:
+            return _UndecidedError(_NOT_UNDERSTOOD)
+        return _UndecidedError("I cannot do that: I only read lineage, runs and reports, and change nothing.")
+
+    def _refuse_unknown_names(self) -> None:
+        reading = self._reading
+        unknown = (reading.text_of(one) for one in reading.mentions if not (one.subjects or one.columns))
+        if name := next(unknown, None) or reading.unknown_name():
+            name = name.strip("`\"'")
+            try:
+                tools.Trace(name, depth=1).fetch(self._desk)
+            except InputError as error:
+                raise _UndecidedError(_sentence(error)) from None
+            raise _UndecidedError(_NOT_UNDERSTOOD)
+
+    def _asked_about(self) -> list[Mention]:
+        """Names in a list are each asked about. Otherwise the one that is changed, else the firmest."""
+        mentions, outline = self._reading.mentions, self._reading.outline
+        if len(mentions) < 2:
+            return list(mentions)
+        if re.search(rf"@(?: (?:and |or |with |to |vs )?@){{{len(mentions) - 1}}}", outline):
+            return list(mentions[:_MOST_SUBJECTS])
+        if (changed := changed_name(outline)) is not None and changed < len(mentions):
+            return [mentions[changed]]
+        firmest = max(one.firmness for one in mentions)
+        firm = [one for one in mentions if one.firmness == firmest]
+        if firm[1:] and len({self._resolve(one) for one in firm}) > 1:
+            raise _UndecidedError("That names several things. Ask about one at a time.")
+        return firm[:1]
+
+    def _implied(self) -> list[Subject]:
+        """With no name: what was spoken of, or nothing where the whole estate can be meant."""
+        reading = self._reading
+        if "@" in reading.outline or reading.intent == Intent.compare:
+            if self._earlier.subject and not reading.strange:
+                return [self._earlier.subject]
+            raise _UndecidedError("Which job do you mean?" if reading.intent in ABOUT_JOBS else "Which dataset or column do you mean?")
+        # "Why is my laptop slow?" has the right word, and is about something else.
+        strange = [reading.tokens[at].text for at in reading.strange]
+        strange = [word for word in strange if word not in self._desk.lexicon.context_words]
+        if strange and (reading.intent == Intent.regressions or not _ESTATE_NOUNS.search(reading.outline)):
+            raise _UndecidedError(f"I know nothing called {code(strange[0])}.")
+        return []
+
+    def _resolve(self, mention: Mention) -> Subject:
+        candidates, text = self._candidates(mention), code(self._reading.text_of(mention).strip("`"))
+        if not candidates:
+            raise _UndecidedError(f"I know nothing called {text}.")
+        names = [name_of(one, self._desk) for one in candidates[:MOST_CHOICES]]
+        if candidates[1:]:
+            more = f" These are {MOST_CHOICES} of them." if candidates[MOST_CHOICES:] else ""
+            choices = [Choice(name, self._reading.naming(mention, name)) for name in names]
+            raise _UndecidedError(f"{text} fits {len(candidates):,} things. Which do you mean?{more}", choices)
+        if mention.loose:
+            self._said.append(f"Taking {text} to mean {code(names[0])}.")
+        return candidates[0]
+
+    def _candidates(self, mention: Mention) -> list[Subject]:
+        lexicon, earlier = self._desk.lexicon, self._earlier.subject
+        wholes, columns = list(mention.subjects), mention.columns
+        if self._reading.intent in ABOUT_JOBS and (wholes or mention.partly):
+            return self._one_of_each(wholes or list(mention.partly))
+        needs_column = self._reading.intent == Intent.retype or self._reading.details.new_name
+        if wholes and not (needs_column and columns) and (mention.firmness > Firmness.PART or not columns):
+            return self._one_of_each(wholes)
+        nearby = lexicon.holders(columns, datasets_of([earlier], lexicon)) if earlier else []
+        if nearby:
+            return nearby
+        held = lexicon.holders(columns)
+        # A word that is some column's whole name means that column, unless there is a choice to make anyway.
+        return held + self._one_of_each([*wholes, *(mention.partly if held[1:] else ())])
+
+    def _one_of_each(self, subjects: list[Subject]) -> list[Subject]:
+        """A job and the table that it fills are one thing to choose."""
+        outputs = self._desk.lexicon.outputs
+        datasets = {one.of for one in subjects if isinstance(one.of, Dataset)}
+        jobs = [one for one in subjects if isinstance(one.of, Job)]
+        if self._reading.intent in ABOUT_JOBS and jobs:
+            written = set(datasets_of(jobs, self._desk.lexicon))
+            return [one for one in subjects if one.of not in written]
+        return [one for one in subjects if not (isinstance(one.of, Job) and datasets.intersection(outputs[one.of]))]
+
+    def _route(self) -> Plan | None:
+        """ "Does A feed B?" is about the way between two names."""
+        reading = self._reading
+        listed = re.search(r"@ (?:and |or )?@", reading.outline) and not re.search("between|connected|related|linked", reading.outline)
+        if len(reading.mentions) != 2 or listed or changed_name(reading.outline) is not None:
+            return None
+        first, second = (self._resolve(mention) for mention in reading.mentions)
+        if first == second:
+            return None
+        names = [name_of(one, self._desk, as_dataset=True) for one in (first, second)]
+        before, _, after = reading.outline.rpartition("@")
+        direction = direction_of(f"{before}that{after}")
+        ways = {Intent.downstream: [names], Intent.upstream: [names[::-1]]}.get(direction or Intent.lineage, [names, names[::-1]])
+        return Plan([tools.FindRoute(*way) for way in ways], self._said, (), Intent.downstream, second)
+
+    def _check_change(self, subject: Subject) -> None:
+        reading, name = self._reading, name_of(subject, self._desk, as_dataset=True)
+        if reading.intent == Intent.retype and not subject.column:
+            raise _UndecidedError(f"Which column of {code(name)} would change its type?")
+        if reading.intent == Intent.retype and not reading.details.new_type:
+            kinds = ("varchar", "integer", "float", "boolean", "timestamp")
+            choices = [Choice(kind, f"What if I change `{name}` to {kind}?") for kind in kinds]
+            raise _UndecidedError(f"Which type would {code(name)} get? What breaks depends on it.", choices)
+        if not subject.column and re.search(r"\b(?:a|any|one|some) (?:column|field)", reading.question.lower()):
+            raise _UndecidedError(f"Which column of {code(name)} do you mean?")
+
+    def _pull_request(self) -> Plan:
+        details = self._reading.details if self._reading.details.pull else self._earlier.details
+        if details.pull:
+            found = tools.PullRequest(details.pull, details.repository)
+            return Plan([found], subject=self._earlier.subject, details=details)
+        pulls = reviews(self._desk.workspace, MOST_CHOICES).reports
+        if not pulls:
+            raise _UndecidedError("No pull request has a stored report. `callisto impact --pr` makes one.")
+        names = [f"{one.repository}#{one.number}" for one in pulls]
+        if pulls[1:] and not re.search(r"\b(?:latest|last|newest|most recent)\b", self._reading.outline):
+            choices = [Choice(name, f"What does {name} do?") for name in names]
+            raise _UndecidedError("Which pull request do you mean?", choices)
+        said = [f"Taking that to mean {code(names[0])}, the last one reviewed."]
+        details = Details("", pulls[0].number, pulls[0].repository)
+        return Plan([tools.PullRequest(pulls[0].number, pulls[0].repository)], said, details=details)
+
+
+def _sentence(error: InputError) -> str:
+    return str(error)[0].upper() + str(error)[1:]

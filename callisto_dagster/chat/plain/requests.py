@@ -1,0 +1,96 @@
+"""The tool calls that each intent stands for."""
+
+import re
+
+from callisto_dagster.chat import tools
+from callisto_dagster.chat.desk import Desk
+from callisto_dagster.chat.plain.details import Details
+from callisto_dagster.chat.plain.intents import Intent
+from callisto_dagster.chat.plain.lexicon import Subject
+from callisto_dagster.chat.plain.reading import Reading
+from callisto_dagster.model.names import Job
+from callisto_dagster.services.questions.unused import DEFAULT_DAYS
+
+_OWNED_BY = re.compile(
+    r"^(?:what|which)\b.*?\b(?:does|do) (?:the )?(?:team )?(?P<first>\S+(?: \S+)??)(?: team)? (?:own|maintain)\W*$"
+    r"|\b(?:owned by|belongs? to) (?:the )?(?:team )?(?P<second>(?!who)\S+?(?: \S+?)??)(?: team)?\W*$"
+)
+_SEARCH = re.compile(
+    r"^(?:search(?: for)?|(?:find|list|which|any|is there an?|are there(?: any)?) (?:tables?|columns?|datasets?|jobs?)"
+    r" (?:are |is )?(?:named|called|matching|about|like)) (.+?)\W*$"
+    r"|^(?:which|what) (?:tables|datasets|models) (?:have|has|contain) (?:an? |the )?(?:column )?(?!pii)(\S+)(?: column)?\W*$"
+)
+_TAG = re.compile(r"\btagged (?:as |with )?[`\"']?(?!data|columns|tables|fields)([\w=:-]+)|([\w=:-]+)[`\"']? tag\b")
+_FLOWS = re.compile(r"\b(?:where|flows?|go|goes|reach\w*|end up|exposed?|sees?|has|have|contains?|holds?|trace|follow)\b")
+_PERSONAL_TAGS = ("pii", "personal", "sensitiv", "gdpr", "privacy")
+
+
+def about_estate(reading: Reading, desk: Desk) -> tools.Tool | None:
+    """The questions whose subject is a tag, an owner or a search, and no dataset."""
+    question, known = reading.question.lower().strip(), desk.lexicon.tags
+    if reading.intent == Intent.unsupported:
+        return None
+    if (found := _SEARCH.search(question)) and reading.intent in (None, Intent.show):
+        return tools.Search((found[1] or found[2]).strip("`'?"))
+    is_written = any(one.subjects and reading.tokens[one.first].is_name for one in reading.mentions)
+    if (found := _OWNED_BY.search(question)) and reading.intent != Intent.unused and not is_written:
+        return tools.OwnedBy(found["first"] or found["second"])
+    spoken = [token.text for token in reading.tokens if token.text.partition("=")[0] in known]
+    if reading.intent == Intent.tagged:
+        personal = (tag for stem in _PERSONAL_TAGS for tag in sorted(known) if stem in tag)
+        return tools.FollowTag(spoken[0] if spoken else next(personal, "pii"))
+    if spoken and (_TAG.search(question) or (_FLOWS.search(question) and not reading.mentions)):
+        return tools.FollowTag(spoken[0])
+    if (found := _TAG.search(question)) and not is_written:
+        return tools.FollowTag(found[1] or found[2])
+    return None
+
+
+def name_of(subject: Subject, desk: Desk, *, as_dataset: bool = False) -> str:
+    named = subject.of
+    if as_dataset and isinstance(named, Job) and len(outputs := desk.lexicon.outputs[named]) == 1:
+        named = outputs[0]
+    return desk.spell(named) + (f".{subject.column}" if subject.column else "")
+
+
+def about_subject(intent: Intent, subject: Subject | None, details: Details, desk: Desk) -> list[tools.Tool]:
+    days = details.days or DEFAULT_DAYS
+    if subject is None or intent == Intent.coverage:
+        of_all: dict[Intent, tools.Tool] = {
+            Intent.regressions: tools.Regressions(),
+            Intent.unused: tools.FindUnused(days),
+            Intent.coverage: tools.Covered(),
+            Intent.pull_requests: tools.PullRequests(),
+            Intent.working_tree: tools.WorkingTree(),
+        }
+        return [of_all[intent]]
+    name, column = name_of(Subject(subject.of), desk, as_dataset=True), subject.column
+    own_name, is_job, job = desk.spell(subject.of), isinstance(subject.of, Job), _job(subject, desk)
+    downstream, upstream = tools.Trace(name, column), tools.Trace(name, column, upstream=True)
+    before, after = (None, None, *sorted(details.versions))[-2:]
+    compare = tools.Compare(job, before, after, None if after else details.pull)
+    of_one: dict[Intent, list[tools.Tool]] = {
+        Intent.drop: [tools.WhatIf("drop", name, column)],
+        Intent.rename: [tools.WhatIf("rename", name, column, details.new_name)],
+        Intent.retype: [tools.WhatIf("retype", name, column, details.new_type)],
+        Intent.downstream: [downstream],
+        Intent.upstream: [upstream],
+        Intent.lineage: [upstream, downstream],
+        Intent.why: [tools.Why(name, column)],
+        Intent.freshness: [tools.HowFresh(name)],
+        Intent.regressions: [compare if details.pull else tools.Regressions(job)],
+        Intent.compare: [compare],
+        Intent.history: [tools.Versions(job)],
+        Intent.owner: [tools.Owner(own_name, is_job)],
+        Intent.unused: [downstream] if column else [tools.FindUnused(days, name), downstream],
+        Intent.show: [tools.Show(own_name, is_job)],
+    }
+    return of_one[intent]
+
+
+def _job(subject: Subject, desk: Desk) -> str:
+    """A dataset stands for the one job that writes it."""
+    if isinstance(subject.of, Job):
+        return desk.spell(subject.of)
+    writers = [row.job for row in desk.catalog.writers(subject.of) if row.kind == "job"]
+    return desk.spell(writers[0]) if len(writers) == 1 else subject.of.name
