@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import msgspec
 import typer
@@ -13,6 +13,7 @@ import typer
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
+    from callisto_dagster.model.tables.declare import Table
     from callisto_dagster.render.document import Block
     from callisto_dagster.services.workspace import Workspace
 
@@ -37,9 +38,23 @@ FormatOption = Annotated[
 @contextmanager
 def workspace() -> Iterator["Workspace"]:
     """The configured workspace. In a terminal its progress shows until the block ends, so print after it."""
+    from callisto_dagster.services.damage import naming_damage
     from callisto_dagster.services.workspace import open_workspace
 
     opened = open_workspace()
+    with naming_damage(opened.store, _all_tables()), _showing_progress(opened) as shown:
+        yield shown
+
+
+def _all_tables() -> Iterator["Table[Any]"]:
+    """A generator, so that a command that goes well never imports the steps."""
+    from callisto_dagster.services.upkeep import all_tables
+
+    yield from all_tables()
+
+
+@contextmanager
+def _showing_progress(opened: "Workspace") -> Iterator["Workspace"]:
     if not sys.stderr.isatty():
         yield opened
         return

@@ -40,6 +40,13 @@ class StoreError(CallistoError):
     """Our own tables cannot be read or written."""
 
 
+class DamageError(StoreError):
+    """One of our own tables has lost files, or holds some that cannot be decoded."""
+
+    def __init__(self, problem: str, *, place: str) -> None:
+        super().__init__(problem, place=place, next_step="Restore it, or run `callisto rebuild`.")
+
+
 def did_you_mean(given: str, known: Iterable[str]) -> str | None:
     """A sentence that offers the closest known names, or None if none is close."""
     spelled = {name.lower(): name for name in known}

@@ -140,12 +140,12 @@ class _Load:
             each.versions[-1:] if (each.row.namespace, each.row.name) in known else each.versions
             for each in found
         ]
-        changes = 0
+        states = []
         while waiting:
             rows = to_frame(AVRO_SCHEMA_HISTORY, [versions[0] for versions in waiting])
-            changes += record_schemas(store, AVRO_SCHEMA_HISTORY, rows.drop("version"))
+            states.append(rows.drop("version"))
             waiting = [versions[1:] for versions in waiting if versions[1:]]
-        return changes
+        return record_schemas(store, AVRO_SCHEMA_HISTORY, *states)
 
 
 def _some(messages: list[str]) -> list[str]:

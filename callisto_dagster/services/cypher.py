@@ -12,7 +12,7 @@ from callisto_dagster.model.tables.catalog import COLUMN_LINEAGE, COLUMNS, DATAS
 from callisto_dagster.services.workspace import Workspace
 from callisto_dagster.store.cypher.guard import reading_query
 from callisto_dagster.store.cypher.run import run_query
-from callisto_dagster.store.reader import store_errors
+from callisto_dagster.store.failures import store_errors
 
 # An earlier snapshot's file stays this long after its last use, for the queries that are starting on it.
 _KEPT_SECONDS = 120

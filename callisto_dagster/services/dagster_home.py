@@ -4,7 +4,7 @@ from pathlib import Path
 
 import yaml
 
-from callisto_dagster.store.reader import store_errors
+from callisto_dagster.store.failures import store_errors
 from callisto_dagster.store.store import Store
 
 # By which `callisto ui` tells the sensors that it starts where its own web server listens.

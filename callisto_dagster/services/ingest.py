@@ -5,8 +5,9 @@ from pathlib import Path
 
 from callisto_dagster.model.errors import InputError
 from callisto_dagster.model.outcome import Outcome
-from callisto_dagster.model.tables.control import INGESTED_NAMESPACES, IngestedNamespaceRow
-from callisto_dagster.services.refresh import all_steps, take_snapshot
+from callisto_dagster.model.tables.control import INGESTED_NAMESPACES, STEP_STATE, IngestedNamespaceRow
+from callisto_dagster.services.damage import refuse_lost
+from callisto_dagster.services.refresh import all_steps, snapshot_tables, take_snapshot
 from callisto_dagster.services.step import run_step
 from callisto_dagster.services.workspace import Workspace
 
@@ -24,6 +25,7 @@ def ingest(
             raise InputError("no such file or folder", place=str(path), next_step=_about_missing(path))
     with workspace.store.locked():
         workspace.store.snapshot()  # Refuses a newer store before anything is written to it.
+        refuse_lost(workspace.store, workspace.store.rows(STEP_STATE), snapshot_tables())
         outcome = loaders[kind](workspace, paths, namespace)
         if namespace:
             workspace.store.add(INGESTED_NAMESPACES, [IngestedNamespaceRow(namespace, kind)])

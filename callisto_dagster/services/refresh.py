@@ -33,6 +33,7 @@ def snapshot_tables() -> list[Table[Any]]:
 
 def refresh(workspace: Workspace) -> dict[str, Outcome]:
     """Reads the configured sources and publishes the result. Returns each step's outcome by name."""
+    workspace.progress("waiting for any other writer")
     with workspace.store.locked():
         outcomes = {step.name: run_step(workspace, step) for step in all_steps()}
         take_snapshot(workspace)

@@ -106,7 +106,9 @@ class AccountStore:
             database = pl.col("name").str.extract(r'^("(?:[^"]|"")*"|[^.]*)')
             in_sight = vanished.filter(database.is_in(rows.select(database).to_series().implode()))
             self._store.upsert(raw.TABLES, in_sight.with_columns(dropped_at=datetime.now(UTC)))
-            dropped = pl.concat([dropped, in_sight["name"]])
+            # Also those that were marked earlier, by a run that may have been killed at this point.
+            gone = self.scan(raw.TABLES).filter(pl.col("dropped_at").is_not_null())
+            dropped = gone.select("name").collect()["name"]
         return _among("name", dropped)
 
     def _put_columns(self, rows: pl.DataFrame, stale: pl.Expr) -> None:

@@ -1,26 +1,18 @@
 """Reading tables, either as a snapshot names them or as they are now."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from typing import Any
 
 import polars as pl
 from deltalake import DeltaTable
-from deltalake.exceptions import DeltaError, TableNotFoundError
+from deltalake.exceptions import TableNotFoundError
+from polars.exceptions import PolarsError
 
-from callisto_dagster.model.errors import StoreError
+from callisto_dagster.model.errors import DamageError, StoreError
 from callisto_dagster.model.tables.control import SnapshotRow
 from callisto_dagster.model.tables.declare import Row, Table
+from callisto_dagster.store.failures import read_errors, store_errors
 from callisto_dagster.store.frames import schema_of, to_rows
-
-
-@contextmanager
-def store_errors(url: str) -> Iterator[None]:
-    try:
-        yield
-    except (DeltaError, OSError) as error:
-        next_step = "Check CALLISTO_HOME, its permissions and its free space, then run the command again."
-        raise StoreError(str(error).strip(), place=url, next_step=next_step) from error
 
 
 class Reader:
@@ -51,16 +43,25 @@ class Reader:
         )
 
     def frame(self, table: Table[Any], *where: pl.Expr) -> pl.DataFrame:
-        with store_errors(self._url_of(table)):
-            return self.scan(table).filter(*where or (True,)).collect()
+        try:
+            with store_errors(self._url_of(table)):
+                return self.scan(table).filter(*where or (True,)).collect()
+        except (StoreError, PolarsError):
+            self.verify(table)
+            raise
 
     def rows(self, table: Table[Row], *where: pl.Expr) -> list[Row]:
         """Typed rows, in no particular order."""
         return to_rows(table, self.frame(table, *where))
 
     def count(self, table: Table[Any]) -> int:
-        with store_errors(self._url_of(table)):
+        with read_errors(self._url_of(table)):
             return int(self.scan(table).select(pl.len()).collect().item())
+
+    def verify(self, table: Table[Any]) -> None:
+        """Decodes all of the table, a part at a time, and raises DamageError if that fails."""
+        with read_errors(self._url_of(table)):
+            self.scan(table).sink_batches(lambda _: None)
 
     def version(self, table: Table[Any]) -> int | None:
         delta = self._open(table)
@@ -73,11 +74,15 @@ class Reader:
         return self._load(table, None)
 
     def _load(self, table: Table[Any], version: int | None) -> DeltaTable | None:
-        with store_errors(self._url_of(table)):
+        url = self._url_of(table)
+        with read_errors(url):
             try:
-                return DeltaTable(self._url_of(table), version, self._options)
+                return DeltaTable(url, version, self._options)
             except TableNotFoundError:
-                return None
+                if version is None:
+                    return None
+        # Read as empty, it would make every change look safe.
+        raise DamageError("the table is missing", place=url)
 
 
 class Snapshot(Reader):

@@ -1,4 +1,4 @@
-from callisto_dagster.cli.common import LOAD, Format, FormatOption, report, workspace
+from callisto_dagster.cli.common import LOAD, Format, FormatOption, report, warn, workspace
 
 PANEL = LOAD
 
@@ -10,4 +10,6 @@ def command(output: FormatOption = Format.text) -> None:
 
     with workspace() as opened:
         outcome = rebuild(opened)
+    for note in outcome.notes:
+        warn(note)
     report(outcome, output, facts_in_words)
