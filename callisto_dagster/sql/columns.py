@@ -10,7 +10,7 @@ from callisto_dagster.sql.fingerprint import digest
 from callisto_dagster.sql.records import Reference, Source
 from callisto_dagster.sql.scope import Input, Scope
 from callisto_dagster.sql.tracing import copied_column
-from callisto_dagster.sql.values import CARRY, COMPUTE, Value, tagged
+from callisto_dagster.sql.values import CARRY, COMPUTE, OUTER, Value, tagged
 
 # Names that engines supply themselves, and that sqlglot reads as columns.
 _BUILT_IN = re.compile(
@@ -124,7 +124,7 @@ def find(name: str, scope: Scope, node: exp.Expr) -> Value | None:
 
 def _correlated(value: Value, owner: Scope) -> Value:
     owner.correlations += 1
-    return tagged(value, "outer")
+    return tagged(value, OUTER)
 
 
 def _element(alias: str, scope: Scope) -> Value | None:

@@ -15,7 +15,9 @@ from callisto_dagster.sql.session import Session
 from callisto_dagster.sql.tracing import copied_column, sources_of
 from callisto_dagster.sql.values import AGGREGATE, CARRY, COMPUTE, FILTER, GROUP_BY, JOIN, SORT, Value
 
-_UNSTEADY = classes("Anonymous Rand Randn Uuid Window NextValueFor Seq1 Seq2 Seq4 Seq8 Uniform Normal")
+_UNSTEADY = classes(
+    "Anonymous Rand Randn Uuid Window NextValueFor Seq1 Seq2 Seq4 Seq8 Uniform Normal Randstr Zipf"
+)
 
 
 def reached(value: Value, scope: Scope, into_queries: bool = True) -> Iterator[Value]:
@@ -41,7 +43,7 @@ def is_computed_later(value: Value, scope: Scope) -> bool:
 def is_steady(value: Value) -> bool:
     """Whether it is a plain function, which gives the same result for the same inputs."""
     cls = type(value.node)
-    if value.node is None or value.role not in (CARRY, COMPUTE):
+    if value.node is None or value.role not in (CARRY, COMPUTE) or value.generated:
         return False
     return cls not in _UNSTEADY and cls not in GENERATORS
 

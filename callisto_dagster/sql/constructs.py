@@ -1,12 +1,23 @@
 """Expressions whose parts play different roles: conditions, windows, subqueries, fields and lambdas."""
 
 from collections.abc import Sequence
+from functools import reduce
 
 from sqlglot import exp
 
 from callisto_dagster.model.spelling import column_name, split_name
 from callisto_dagster.sql import functions
-from callisto_dagster.sql.expressions import bind_all, bind_call, bind_expression, bind_named, handles
+from callisto_dagster.sql.expressions import (
+    bind_all,
+    bind_call,
+    bind_expression,
+    bind_named,
+    equality,
+    first_filled,
+    handles,
+    is_null,
+    negated,
+)
 from callisto_dagster.sql.fingerprint import digest
 from callisto_dagster.sql.refusals import check_types
 from callisto_dagster.sql.scope import Scope
@@ -26,13 +37,24 @@ from callisto_dagster.sql.values import (
 )
 
 
-def _choice(
-    node: exp.Expr, tests: Sequence[Value], results: Sequence[Value], scope: Scope, key: str
-) -> Value:
+def _choice(node: exp.Expr, tests: Sequence[Value], results: Sequence[Value], scope: Scope) -> Value:
     check_types(node, results, scope)
-    test = deciding(CONDITIONAL, tests)
-    fp = digest(key, test.fp, *[result.fp for result in results])
-    return Value(fp, (*results, test), CARRY, functions.common_type(results), node)
+    if type(node) in (exp.Case, exp.If):
+        fp = results[-1].fp if len(results) > len(tests) else ""
+        for test, result in reversed([*zip(tests, results, strict=False)]):
+            fp = _branch(test, result.fp, fp)
+    else:
+        fp = digest(node.key, str(len(tests)), *[value.fp for value in (*tests, *results)])
+    return Value(fp, (*results, Value("", tests, CONDITIONAL)), CARRY, functions.common_type(results), node)
+
+
+def _branch(test: Value, result: str, otherwise: str) -> str:
+    """The fingerprint of one WHEN and all after it. One that only replaces a NULL is a COALESCE."""
+    if test.fp == is_null(otherwise):
+        return first_filled([otherwise, result])
+    if test.fp == negated(is_null(result)):
+        return first_filled([result, otherwise])
+    return digest("case", test.fp, result, otherwise)
 
 
 def _otherwise(node: exp.Expr | None) -> list[exp.Expr]:
@@ -42,24 +64,25 @@ def _otherwise(node: exp.Expr | None) -> list[exp.Expr]:
 @handles(exp.Case)
 def _case(node: exp.Expr, scope: Scope) -> Value:
     branches = node.args["ifs"]
-    subject = [node.args["this"]] if node.args.get("this") else []
-    tests = bind_all([*subject, *[branch.args["this"] for branch in branches]], scope)
+    tests = bind_all([branch.args["this"] for branch in branches], scope)
+    if node.args.get("this"):
+        subject = bind_expression(node.args["this"], scope)
+        tests = [equality(subject, test, None) for test in tests]
     results = [branch.args["true"] for branch in branches] + _otherwise(node.args.get("default"))
-    return _choice(node, tests, bind_all(results, scope), scope, "case of" if subject else "case")
+    return _choice(node, tests, bind_all(results, scope), scope)
 
 
 @handles(exp.If, exp.Nvl2)
 def _if(node: exp.Expr, scope: Scope) -> Value:
     results = bind_all([node.args["true"], *_otherwise(node.args.get("false"))], scope)
-    key = "case" if type(node) is exp.If else node.key
-    return _choice(node, [bind_expression(node.this, scope)], results, scope, key)
+    return _choice(node, [bind_expression(node.this, scope)], results, scope)
 
 
 @handles(exp.DecodeCase)
 def _decode(node: exp.Expr, scope: Scope) -> Value:
     subject, *rest = bind_all(node.expressions, scope)
     default = [rest.pop()] if len(rest) % 2 else []
-    return _choice(node, [subject, *rest[::2]], [*rest[1::2], *default], scope, node.key)
+    return _choice(node, [subject, *rest[::2]], [*rest[1::2], *default], scope)
 
 
 def _steered(value: Value, steering: Value, node: exp.Expr) -> Value:
@@ -167,7 +190,7 @@ def _subquery(node: exp.Expr, scope: Scope) -> Value:
     order = rel.order if isinstance(node.parent, exp.Array) or node.args.get("for_") else ""
     fp = digest("subquery", rel.rows, order, *names, *[value.fp for value in values])
     coarse = values[0].type if len(values) == 1 else "unknown"
-    _check_width(node, len(rel.names), scope)
+    _check_width(node, 0 if rel.unlisted else len(rel.names), scope)
     return Value(fp, [*values, Value("", (rel.control,))], COPY, coarse, node)
 
 
@@ -175,9 +198,14 @@ def _check_width(node: exp.Expr, width: int, scope: Scope) -> None:
     parent = node.parent
     if width < 2 or scope.session.rules.family in ("", "bigquery", "trino"):
         return
-    single = isinstance(parent, exp.In) and type(parent.this) is exp.Column and node.arg_key == "query"
-    if single or isinstance(parent, exp.Alias):
-        scope.session.error("arity", "", f"a subquery gives {width} columns where one is expected", node)
+    if isinstance(parent, exp.Alias):
+        expected = 1
+    elif isinstance(parent, exp.Predicate) and node.arg_key in ("query", "expression"):
+        expected = {exp.Column: 1, exp.Tuple: len(parent.this.expressions)}.get(type(parent.this), width)
+    else:
+        return
+    if width != expected:
+        scope.session.error("arity", "", f"a subquery gives {width} columns, not {expected}", node)
 
 
 @handles(exp.Exists)
@@ -213,14 +241,23 @@ def _extraction(node: exp.Expr, scope: Scope) -> Value:
     if isinstance(node, exp.JSONBExtract | exp.JSONBExtractScalar) and len(path) == 1:
         path = tuple(path[0].strip("{}").split(","))
     taken = Value("", (base,), CARRY if len(selectors) == 1 else COMPUTE, path=path)
-    others = {key: arg for key, arg in node.args.items() if arg and key not in _EXTRACTION_PARTS}
-    fp = digest(
-        node.key, base.fp, repr(sorted((k, str(v)) for k, v in others.items())), *[k.fp for k in keys]
-    )
+    if scope.session.dialect == "snowflake" and (fixed := _fixed_steps(node, steps)):
+        fp = reduce(digest, fixed, base.fp)
+    else:
+        others = sorted((k, str(arg)) for k, arg in node.args.items() if arg and k not in _EXTRACTION_PARTS)
+        fp = digest(node.key, base.fp, repr(others), *[key.fp for key in keys])
     return Value(fp, (taken, deciding(COMPUTE, keys)), CARRY, node=node)
 
 
 _EXTRACTION_PARTS = frozenset({"this", "expression", "expressions", "requires_json"})
+
+
+def _fixed_steps(node: exp.Expr, steps: Sequence[exp.Expr]) -> list[str]:
+    """The keys and indexes of a path. Snowflake's `a:b`, `a['b']` and GET(a, 'b') mean the same."""
+    kinds = (exp.JSONPathKey, exp.JSONPathSubscript) if type(node) is exp.JSONExtract else (exp.Literal,)
+    if type(node) is exp.JSONExtractScalar or not all(isinstance(step, kinds) for step in steps):
+        return []
+    return [f"{'key' if type(s) is exp.JSONPathKey or s.is_string else 'index'} {s.this}" for s in steps]
 
 
 @handles(exp.Struct)

@@ -14,6 +14,16 @@ _FAMILIES: dict[CoarseType, str] = {
     "semi-structured": r"variant|object|array|list|map|struct|record|row|jsonb?|super",
 }
 _PATTERNS = {coarse: re.compile(rf"(?:{names})\b") for coarse, names in _FAMILIES.items()}
+_SNOWFLAKE_SYNONYMS: dict[str | None, str] = {
+    **dict.fromkeys(("bigint", "smallint", "tinyint", "decimal(38,0)", "decimal(38)"), "int"),
+    "text": "varchar",
+    "datetime": "timestampntz",
+}
+
+
+def plainest_name(name: str | None, dialect: str) -> str | None:
+    """One name for the types that Snowflake does not tell apart."""
+    return _SNOWFLAKE_SYNONYMS.get(name, name) if dialect == "snowflake" else name
 
 
 @lru_cache(maxsize=4096)

@@ -8,9 +8,10 @@ from sqlglot import exp
 from callisto_dagster.sql.declare import declare
 from callisto_dagster.sql.fingerprint import digest
 from callisto_dagster.sql.functions import type_of
+from callisto_dagster.sql.inputs import with_row_options
 from callisto_dagster.sql.records import Location, WriteKind
 from callisto_dagster.sql.renaming import alias_columns, numbered_duplicates
-from callisto_dagster.sql.scope import Frame
+from callisto_dagster.sql.scope import Frame, Scope
 from callisto_dagster.sql.session import Session
 from callisto_dagster.sql.table_names import location_at, table_named
 from callisto_dagster.sql.tracing import tables_behind
@@ -21,7 +22,18 @@ _VALUE_RULES = (
     exp.DefaultColumnConstraint,
     exp.ComputedColumnConstraint,
     exp.GeneratedAsIdentityColumnConstraint,
+    exp.MaskingPolicyColumnConstraint,
 )
+
+
+def _text(rule: exp.Expr) -> str:
+    return rule.sql(comments=False, normalize=True)
+
+
+def _ruled(fp: str, column: exp.Expr) -> str:
+    """A column's fingerprint under its default, its formula or its masking policy."""
+    rules = [_text(rule) for rule in column.find_all(*_VALUE_RULES)]
+    return digest(fp, *rules) if rules else fp
 
 
 def _properties(node: exp.Expr) -> dict[type, exp.Expr]:
@@ -63,8 +75,7 @@ def new_column(table: str, column: exp.Expr, session: Session) -> Value:
     """An empty column, with the fingerprint that `declare` would give it, unless it has a default."""
     kind = column.args.get("kind")
     made = declare(table, {session.name(column): type_of(kind)[1] if kind else None}).columns[0]
-    rules = [rule.sql(comments=False, normalize=True) for rule in column.find_all(*_VALUE_RULES)]
-    return Value(digest(made.value, *rules) if rules else made.value, type=made.type, declared=made.declared)
+    return Value(_ruled(made.value, column), type=made.type, declared=made.declared)
 
 
 def empty_table(name: str, parts: Sequence[exp.Expr], session: Session) -> Rel:
@@ -100,25 +111,22 @@ def bind_create(node: exp.Expr, frame: Frame, scratch: bool) -> None:
     temporary = scratch or exp.TemporaryProperty in properties or exp.VolatileProperty in properties
     name = name if temporary else session.canonical(name)
     listed = list(node.this.expressions) if isinstance(node.this, exp.Schema) else []
+    replaces = bool(node.args.get("replace"))
     if clone := node.args.get("clone"):
         if other := table_named(clone.this, session):
-            rel = session.read(other, clone)
-            store(
-                name,
-                "clone",
-                rel,
-                session,
-                temporary,
-                other=rel.table,
-                replaces=bool(node.args.get("replace")),
-            )
+            rel = with_row_options(session.read(other, clone), clone.this, Scope(frame))
+            store(name, "clone", rel, session, temporary, other=rel.table, replaces=replaces)
     elif node.expression is not None:
         rel = _with_listed(frame.query(node.expression, frame), listed, session)
+        rules = [_text(properties[exp.RowAccessProperty])] if exp.RowAccessProperty in properties else []
+        if node.args.get("exists") and not temporary and kind_of(node) == "table":
+            rules.append("built only once")
+        rel = replace(rel, rows=digest(rel.rows, *rules)) if rules else rel
         define(name, kind_of(node), rel, session, node, temporary)
     elif not (node.args.get("exists") and _exists(name, session)):
         rel = empty_table(name, [*listed, *_implied_columns(properties, listed, session)], session)
-        details = {"replaces": bool(node.args.get("replace")), "location": _location(properties, session)}
-        store(name, "table", rel, session, temporary, **details)
+        location = _location(properties, session)
+        store(name, "table", rel, session, temporary, replaces=replaces, location=location)
 
 
 def _exists(name: str, session: Session) -> bool:
@@ -150,7 +158,8 @@ def _with_listed(rel: Rel, listed: Sequence[exp.Expr], session: Session) -> Rel:
     if not columns or (session.dialect == "mysql" and any(column.args.get("kind") for column in columns)):
         return rel
     rel = alias_columns(rel, columns, session, exact=True)
-    typed = [
-        retyped(value, column.args.get("kind")) for value, column in zip(rel.values, columns, strict=False)
-    ]
+    typed = []
+    for value, column in zip(rel.values, columns, strict=False):
+        cast = retyped(value, column.args.get("kind"))
+        typed.append(replace(cast, fp=_ruled(cast.fp, column)) if column.args.get("constraints") else cast)
     return replace(rel, values=[*typed, *rel.values[len(typed) :]])

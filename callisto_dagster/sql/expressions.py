@@ -1,6 +1,7 @@
 """Binds one expression to a value: its inputs, its type, and a fingerprint blind to spelling and layout."""
 
 from collections.abc import Callable, Sequence
+from functools import reduce
 
 from sqlglot import exp
 
@@ -15,7 +16,8 @@ from callisto_dagster.sql.columns import (
     resolve_dotted,
     whole_row,
 )
-from callisto_dagster.sql.fingerprint import digest
+from callisto_dagster.sql.datatypes import plainest_name
+from callisto_dagster.sql.fingerprint import digest, narrowed
 from callisto_dagster.sql.refusals import CHECKED, check_types
 from callisto_dagster.sql.scope import Scope
 from callisto_dagster.sql.stars import expand_star
@@ -27,7 +29,7 @@ HANDLERS: dict[type, Handler] = {}
 # Flags that only record which of two equal spellings was used.
 _SPELLING_FLAGS = frozenset({"is_nvl", "big_int", "requires_json", "is_string_literal"})
 _SWAPPED: dict[type, str] = {exp.GT: "lt", exp.GTE: "lte"}
-_SYMMETRIC = frozenset({exp.EQ, exp.NEQ, exp.NullSafeEQ, exp.NullSafeNEQ, exp.Mul})
+_SYMMETRIC = frozenset({exp.EQ, exp.NullSafeEQ, exp.NullSafeNEQ})
 
 
 def bind_expression(node: exp.Expr, scope: Scope) -> Value:
@@ -171,6 +173,10 @@ def _parameter(node: exp.Expr, scope: Scope) -> Value:
     name = node.name.lower()
     if name.isdecimal() and type(node) is exp.Parameter and scope.session.dialect == "snowflake":
         return _positional(int(name), scope, node)
+    if type(node) is exp.Placeholder and name == "?":
+        name = f"? {scope.session.marker_number(node)}"
+    elif node.expression:  # Hive's ${namespace:name}
+        name = node.expression.name.lower()
     return scope.session.variables.get(name) or Value(digest("marker", name), (), COMPUTE, node=node)
 
 
@@ -183,6 +189,8 @@ def _literal(node: exp.Expr, scope: Scope) -> Value:
 
 @handles(exp.National, exp.RawString, exp.ByteString, exp.UnicodeString, exp.Heredoc, exp.JSONPathKey)
 def _other_string(node: exp.Expr, scope: Scope) -> Value:
+    if type(node) is exp.RawString:
+        return Value(digest(repr(node.this)), (), COMPUTE, node=node)
     text = repr([str(arg) for arg in node.args.values() if arg])
     return Value(digest(node.key, text), (), COMPUTE, node=node)
 
@@ -204,11 +212,67 @@ def _wrapper(node: exp.Expr, scope: Scope) -> Value:
 @handles(exp.And, exp.Or)
 def _connector(node: exp.Expr, scope: Scope) -> Value:
     inputs = [bind_expression(part, scope) for part in conjuncts(node, type(node))]
-    return Value(digest(node.key, *sorted([value.fp for value in inputs])), inputs, COMPUTE, "boolean", node)
+    fps = [value.fp for value in inputs]
+    return Value(narrowed(*fps) if type(node) is exp.And else _any_of(fps), inputs, COMPUTE, "boolean", node)
+
+
+def _any_of(fps: list[str]) -> str:
+    return digest("or", *sorted(fps)) if len(fps) > 1 else fps[0]
+
+
+def _either_way(key: str, left: str, right: str) -> str:
+    return digest(key, left, right) if left < right else digest(key, right, left)
 
 
 def equality(left: Value, right: Value, node: exp.Expr | None) -> Value:
-    return Value(digest("eq", *sorted((left.fp, right.fp))), (left, right), COMPUTE, "boolean", node)
+    return Value(_either_way("eq", left.fp, right.fp), (left, right), COMPUTE, "boolean", node)
+
+
+@handles(exp.Between)
+def _between(node: exp.Expr, scope: Scope) -> Value:
+    if node.args.get("symmetric"):
+        return bind_call(node, scope)
+    high, low, value = inputs = [bind_expression(node.args[key], scope) for key in ("high", "low", "this")]
+    check_types(node, inputs, scope)
+    fp = narrowed(digest("lte", low.fp, value.fp), digest("lte", value.fp, high.fp))
+    return Value(fp, inputs, COMPUTE, "boolean", node)
+
+
+@handles(exp.Not)
+def _negation(node: exp.Expr, scope: Scope) -> Value:
+    test = bind_expression(node.args["this"], scope)
+    return Value(negated(test.fp), (test,), COMPUTE, "boolean", node)
+
+
+def negated(fp: str) -> str:
+    return digest("not", fp)
+
+
+def is_null(fp: str) -> str:
+    return digest("is null", fp)
+
+
+@handles(exp.Is)
+def _is(node: exp.Expr, scope: Scope) -> Value:
+    if type(node.args["expression"]) is not exp.Null:
+        return bind_call(node, scope)
+    value = bind_expression(node.args["this"], scope)
+    fp = is_null(value.fp)
+    return Value(negated(fp) if node.args.get("negate") else fp, (value,), COMPUTE, "boolean", node)
+
+
+def first_filled(fps: Sequence[str]) -> str:
+    """The fingerprint of COALESCE, the same however it is nested to the right."""
+    return reduce(lambda later, fp: digest("coalesce", fp, later), reversed(fps))
+
+
+@handles(exp.Coalesce)
+def _coalesce(node: exp.Expr, scope: Scope) -> Value:
+    value = bind_call(node, scope)
+    if not node.args.get("is_null"):  # T-SQL's ISNULL cuts its result to the first argument's type
+        *later, first = [part.fp for part in value.inputs]
+        value.fp = first_filled([first, *later])
+    return value
 
 
 @handles(exp.EQ, exp.NEQ, exp.NullSafeEQ, exp.NullSafeNEQ, exp.GT, exp.GTE, exp.LT, exp.LTE)
@@ -218,9 +282,14 @@ def _comparison(node: exp.Expr, scope: Scope) -> Value:
     right = bind_expression(node.args["expression"], scope)
     if left.type != right.type:
         check_types(node, (left, right), scope)
-    swap = left.fp > right.fp if cls in _SYMMETRIC else cls in _SWAPPED
-    key = _SWAPPED.get(cls) or node.key
-    fp = digest(key, right.fp, left.fp) if swap else digest(key, left.fp, right.fp)
+    if cls is exp.NEQ:
+        fp = negated(_either_way("eq", left.fp, right.fp))
+    elif cls in _SYMMETRIC:
+        fp = _either_way(node.key, left.fp, right.fp)
+    elif cls in _SWAPPED:
+        fp = digest(_SWAPPED[cls], right.fp, left.fp)
+    else:
+        fp = digest(node.key, left.fp, right.fp)
     return Value(fp, (left, right), COMPUTE, "boolean", node)
 
 
@@ -257,7 +326,7 @@ def _membership(node: exp.Expr, scope: Scope) -> Value:
         return bind_call(node, scope)
     value = bind_expression(node.args["this"], scope)
     items = bind_all(node.args["expressions"], scope)
-    fp = digest("in", value.fp, *sorted({item.fp for item in items}))
+    fp = _any_of([_either_way("eq", value.fp, item) for item in {item.fp for item in items}])
     return Value(fp, (value, *items), COMPUTE, "boolean", node)
 
 
@@ -276,10 +345,11 @@ def _type_name(node: exp.Expr, scope: Scope) -> Value:
 def _cast(node: exp.Expr, scope: Scope) -> Value:
     args = node.args
     value = bind_expression(args["this"], scope)
-    coarse, declared = functions.type_of(args["to"])
+    coarse, written = functions.type_of(args["to"])
+    declared = plainest_name(written, scope.session.dialect)
     extras = [bind_expression(args[key], scope) for key in ("format", "default") if args.get(key)]
     fp = digest(node.key, value.fp, declared or "", *[extra.fp for extra in extras])
-    if not extras and functions.is_same_type(value.declared, declared):
+    if not extras and functions.is_same_type(value.declared, written, scope.session.dialect):
         fp, declared = value.fp, value.declared
     return Value(fp, (value, *extras), CARRY, coarse, node, declared)
 

@@ -38,7 +38,7 @@ _RESULTS: dict[CoarseType, str] = {
     "TimeToStr ToChar Pad",
     "time": "CurrentDate CurrentTimestamp CurrentDatetime Date StrToDate StrToTime TsOrDsToDate UnixToTime "
     "LastDay DateFromParts TimestampFromParts ConvertTimezone AddMonths",
-    "boolean": "Not Is In Between Like ILike RegexpLike Boolean StartsWith LogicalAnd LogicalOr",
+    "boolean": "Is In Between Like ILike RegexpLike Boolean StartsWith LogicalAnd LogicalOr",
     "semi-structured": "Array ArrayAgg Map VarMap StarMap ParseJSON Split ToVariant",
 }
 _RESULT_OF = {cls: coarse for coarse, names in _RESULTS.items() for cls in classes(names)}
@@ -106,8 +106,10 @@ def operator_type(cls: type, left: Value, right: Value) -> CoarseType:
     return "time" if left.type == "time" and moved and cls in (exp.Add, exp.Sub) else "unknown"
 
 
-def is_same_type(known: str | None, wanted: str | None) -> bool:
+def is_same_type(known: str | None, wanted: str | None, dialect: str) -> bool:
     """Only for types with no size, which metadata could have left out."""
+    if wanted == "varchar" and dialect in ("tsql", "fabric", "redshift"):
+        return False  # there, it has a default size
     return known in _SIZELESS and _SIZELESS[known] == _SIZELESS.get(wanted)
 
 
@@ -115,7 +117,7 @@ def type_of(node: exp.Expr) -> tuple[CoarseType, str | None]:
     """The coarse type and the name of a type written in SQL."""
     kind = node.args.get("this")
     sizes = node.args.get("expressions")
-    plain = isinstance(kind, exp.DType) and not node.args.get("nested") and not node.args.get("kind")
+    plain = not node.args.get("nested") and not node.args.get("kind")
     if plain and isinstance(kind, exp.DType) and all(type(size) is exp.DataTypeParam for size in sizes or ()):
         return read_type(f"{kind.value}({','.join(size.name for size in sizes)})" if sizes else kind.value)
     return read_type(node.sql(comments=False))

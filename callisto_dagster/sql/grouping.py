@@ -7,24 +7,13 @@ from sqlglot import exp
 from callisto_dagster.sql.conditions import describe, is_computed_later, is_constant, is_steady
 from callisto_dagster.sql.expressions import bind_expression
 from callisto_dagster.sql.fingerprint import digest
+from callisto_dagster.sql.functions import classes
 from callisto_dagster.sql.scope import Input, Scope
 from callisto_dagster.sql.select_list import SelectList
-from callisto_dagster.sql.values import AGGREGATE, GROUP_BY, Value
+from callisto_dagster.sql.values import AGGREGATE, GROUP_BY, OUTER, Value
 
 _SETS = (exp.Rollup, exp.Cube, exp.GroupingSets, exp.Tuple)
-_OPAQUE = frozenset(
-    {
-        exp.Anonymous,
-        exp.Dot,
-        exp.Grouping,
-        exp.Exists,
-        exp.Subquery,
-        exp.Select,
-        exp.Union,
-        exp.Except,
-        exp.Intersect,
-    }
-)
+_OPAQUE = classes("Anonymous Any Dot Grouping Exists Subquery Select Union Except Intersect")
 Keyed = tuple[Value, exp.Expr]
 
 
@@ -153,7 +142,7 @@ def check_grouped(values: Iterable[Value], items: SelectList) -> None:
             continue
         seen.add(value)
         if value not in columns:
-            if not _may_aggregate(value):
+            if not (_may_aggregate(value) or _is_from_outside(value)):
                 pending += value.inputs
             continue
         source, node = columns[value]
@@ -163,6 +152,11 @@ def check_grouped(values: Iterable[Value], items: SelectList) -> None:
         if session.dialect == "duckdb" or not (is_constant(value) or items.is_alias(name)):
             message = f"column {name or 'of *'} is neither grouped nor aggregated"
             session.error("ungrouped_column", name, message, node, scope.tables([source]))
+
+
+def _is_from_outside(value: Value) -> bool:
+    """A column of an outer query is a constant here, even where this query reads the same table."""
+    return len(value.inputs) == 1 and value.node is None and value.fp == digest(OUTER, value.inputs[0].fp)
 
 
 def _may_aggregate(value: Value) -> bool:

@@ -7,6 +7,7 @@ from sqlglot import exp
 
 from callisto_dagster.sql.columns import resolve_dotted
 from callisto_dagster.sql.declare import declare
+from callisto_dagster.sql.expressions import bind_all
 from callisto_dagster.sql.fingerprint import digest, narrowed
 from callisto_dagster.sql.pivots import apply_pivots
 from callisto_dagster.sql.records import Location
@@ -21,6 +22,7 @@ from callisto_dagster.sql.values import ONE_ROW, Rel, Value, opaque, rel_of
 _ROW_OPTIONS = frozenset(
     {"sample", "version", "when", "changes", "system_time", "partition", "pattern", "format", "only"}
 )
+_QUERIES = (exp.Query, exp.Values, exp.Stream, exp.Pivot)
 
 
 def bind_input(node: exp.Expr, scope: Scope, rel: Rel | None = None) -> Input:
@@ -37,11 +39,20 @@ def bind_input(node: exp.Expr, scope: Scope, rel: Rel | None = None) -> Input:
         name = name or own_name
     elif columns:
         rel = alias_columns(rel, columns, session)
-    options = [str(arg) for key, arg in args.items() if arg and key in _ROW_OPTIONS]
-    if options:
-        rel = replace(rel, rows=narrowed(rel.rows, digest(*options)), keys=())
-    source = Input(rel, name)
+    source = Input(with_row_options(rel, node, scope), name)
     return apply_pivots(source, args["pivots"], scope) if args.get("pivots") else source
+
+
+def with_row_options(rel: Rel, node: exp.Expr, scope: Scope) -> Rel:
+    args = node.args
+    if _ROW_OPTIONS.isdisjoint(args):
+        return rel
+    given = [args[key] for key in sorted(_ROW_OPTIONS) if args.get(key)]
+    trees = [option for option in given if isinstance(option, exp.Expr)]
+    markers = [marker for tree in trees for marker in tree.find_all(exp.Parameter, exp.Placeholder)]
+    parts = [option.sql(comments=False) if option in trees else str(option) for option in given]
+    parts += [value.fp for value in bind_all(markers, scope)]
+    return replace(rel, rows=narrowed(rel.rows, digest(*parts)), keys=()) if parts else rel
 
 
 def _relation(
@@ -53,7 +64,7 @@ def _relation(
     name = None
     if _names_a_table(inner):
         rel, name = _table(inner, scope, alias)
-    elif isinstance(inner, exp.Query | exp.Values | exp.Stream | exp.Pivot):
+    elif isinstance(inner, _QUERIES) and type(inner.this) is not exp.AtIndex:
         lateral = inner is not node or (session.rules.implicit_lateral and scope.inputs)
         body = inner.this if type(inner) is exp.Subquery else inner
         rel = numbered_duplicates(frame.query(body, frame.inside(scope) if lateral else frame), session)

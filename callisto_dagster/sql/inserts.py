@@ -1,5 +1,6 @@
 """INSERT in all its forms, and COPY in both directions."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from msgspec.structs import replace
@@ -38,6 +39,9 @@ def paired(
         changes.pass_on(rel)
         changes.steps.append(rel.layout())
         return dict(zip(rel.names, rel.values, strict=True))
+    if len(set(listed)) < len(listed):
+        twice = Counter(listed).most_common(1)[0][0]
+        session.error("duplicate_column", twice, f"column {twice} is listed twice", node, (changes.name,))
     names = list(listed) or [name for name in target.names if name not in skip]
     if rel.unlisted:
         return dict(zip(names, by_position(rel, names, session, node), strict=True))
@@ -57,7 +61,12 @@ def _target(node: exp.Expr, session: Session) -> tuple[exp.Expr, list[str]]:
     return table, [session.name(column) for column in columns]
 
 
-def _unload(location: Location, rel: Rel, session: Session) -> None:
+def _options(copy: exp.Expr) -> list[str]:
+    return sorted(option.sql(comments=False) for option in copy.args.get("params") or ())
+
+
+def _unload(location: Location, rel: Rel, session: Session, options: Sequence[str] = ()) -> None:
+    rel = replace(rel, rows=digest(rel.rows, *options)) if options else rel
     store(location.name, "unload", rel, session, location=location, star_over=rel.stars)
 
 
@@ -100,12 +109,16 @@ def _on_conflict(
     node: exp.Expr, table: exp.Expr, changes: Changes, new: dict[str, Value], frame: Frame
 ) -> None:
     """An upsert: `excluded.x`, or MySQL's `VALUES(x)`, is the row that was to be inserted."""
+    source = node.parent.expression if node.parent else None
+    if node.args.get("duplicate") and isinstance(source, exp.Select) and source.args.get("from_"):
+        selected = Scope(with_ctes(source, frame))  # MySQL also lets it read the query's own tables
+        FromClause(selected).bind(source.args["from_"].this, source.args.get("joins") or ())
+        frame = frame.inside(selected)
     scope = Scope(frame)
     target = changes.as_input(table)
     FromClause(scope).start(target)
     row = {name: Value(digest("default")) for name in target.rel.names} | new
     offered = Rel(list(row), list(row.values()), "", Value(""), unlisted=target.rel.unlisted)
-    source = node.parent.expression if node.parent else None
     for alias in ("excluded", source.alias.lower() if source else ""):
         scope.by_alias[alias] = [Input(offered, alias)]
     keys = [key.this if isinstance(key, exp.Ordered) else key for key in node.args.get("conflict_keys") or ()]
@@ -158,12 +171,12 @@ def bind_copy(node: exp.Expr, frame: Frame) -> None:
     if source is None:
         session.note("unsupported", "copy", "this COPY names no source", node)
     elif location := location_of(table, session):
-        _unload(location, frame.query(source, frame), session)
+        _unload(location, frame.query(source, frame), session, _options(node))
     elif not node.args.get("kind"):
         rel = frame.query(table, frame)
         if listed:
             rel = Rel(listed, [rel.get(name) or Value(name) for name in listed], rel.rows, rel.control)
-        _unload(location_of(source, session) or Location("stdout"), rel, session)
+        _unload(location_of(source, session) or Location("stdout"), rel, session, _options(node))
     elif name := target_of(table, session):
         _load(node, source, Changes(name, session, table), listed, frame)
 
@@ -189,7 +202,7 @@ def _load(node: exp.Expr, source: exp.Expr, changes: Changes, listed: list[str],
     else:
         values = {name: _file_column(rel, at) for at, name in enumerate(names, 1)}
     changes.add_rows(rel, values, node.this)
-    changes.steps += sorted(option.sql(comments=False) for option in options.values())
+    changes.steps += _options(node)
     location = replace(session.location, match_by_name=by_name) if session.location else None
     changes.store("copy", location=location)
 

@@ -10,7 +10,7 @@ from sqlglot import exp
 
 from callisto_dagster.sql.columns import record
 from callisto_dagster.sql.conditions import bind_tests, describe, keep_rows, pinned_by_join
-from callisto_dagster.sql.expressions import bind_expression, equality
+from callisto_dagster.sql.expressions import bind_expression, equality, first_filled
 from callisto_dagster.sql.fingerprint import digest, narrowed
 from callisto_dagster.sql.inputs import bind_input
 from callisto_dagster.sql.limits import MAX_JOINS, LimitError
@@ -41,7 +41,6 @@ class FromClause:
     def __init__(self, scope: Scope) -> None:
         self.scope = scope
         self._uses: dict[str, int] = {}
-        self._base = ""
         self._inner = False
         self._has_comma = False
 
@@ -68,12 +67,14 @@ class FromClause:
         self._join(join, item)
 
     def start(self, source: Input) -> None:
+        self.scope.add(source)
+        self.scope.controls.append(source.rel.control)
+        self._start_from(source.rel)
+
+    def _start_from(self, rel: Rel) -> None:
         scope = self.scope
-        scope.add(source)
-        scope.rows = self._base = source.rel.rows
-        scope.order = source.rel.order
-        scope.keys = list(source.rel.keys)
-        scope.controls.append(source.rel.control)
+        scope.rows, scope.spine = rel.rows, rel.spine or (rel.rows,)
+        scope.order, scope.keys = rel.order, list(rel.keys)
 
     def _input(self, node: exp.Expr, nested: bool = True) -> Input:
         if type(node) is exp.Subquery and _is_join_tree(node.this) and (node.alias or not nested):
@@ -102,15 +103,22 @@ class FromClause:
         by_name = join.args.get("using") or join.args.get("method")
         self._has_comma |= not (on or by_name or join.args.get("kind"))
         left = list(scope.inputs)
-        single = shape == "INNER" and right.rows == ONE_ROW and scope.correlations == correlations
+        correlated = scope.correlations > correlations
+        single = shape == "INNER" and right.rows == ONE_ROW and not correlated
+        # A right join of two tables is the left join with their sides swapped.
+        swapped = shape == "RIGHT" and len(left) == len(added) == 1 and not correlated
+        swapped = swapped and not left[0].tags and scope.rows == left[0].rel.rows
         if shape == "INNER" and not single:
-            tag = self._inner_tag(right.rows, scope.correlations > correlations)
+            tag = self._inner_tag(right.rows, correlated)
         else:
-            tag = digest("right", right.rows)
-        for source in added:
+            tag = digest("right", scope.rows if swapped else right.rows)
+        for source in left if swapped else added:
             source.tag(tag)
-            source.partial_keys |= scope.correlations > correlations
+            source.partial_keys |= correlated
+        for source in added:
             scope.add(source)
+        if swapped:
+            self._start_from(right)
         scope.controls.append(right.control)
         pairs = self._using(join, left, added) if by_name else []
         tests = bind_tests(on, scope) if on else []
@@ -121,6 +129,8 @@ class FromClause:
         if shape == "INNER":
             self._inner_keys(left, added, tests, single)
             keep_rows(tests, scope, JOIN)
+        elif swapped:
+            self._outer(join, "LEFT", tag, added, left, tests)
         else:
             self._outer(join, shape, tag, left, added, tests)
         if pairs and shape not in ("SEMI", "ANTI"):
@@ -152,7 +162,7 @@ class FromClause:
             rows = digest(rows, scope.rows) if correlated else rows
             tag = self._numbered("inner", scope.rows)
             self._tag_all(tag)
-            scope.rows, self._base, self._inner = narrowed("0", tag), "", True
+            scope.rows, scope.spine, self._inner = tag, ("",), True
         tag = self._numbered("inner", rows)
         scope.rows = narrowed(scope.rows, tag)
         return tag
@@ -182,7 +192,7 @@ class FromClause:
     ) -> None:
         scope = self.scope
         once = shape == "LEFT" and self._matches_once(added, tests)
-        how = digest(shape, tag, *sorted({test.fp for test in tests}))
+        how = digest(shape, tag, narrowed("0", *{test.fp for test in tests}))
         if match := join.args.get("match_condition"):
             tests = [*tests, bind_expression(match, scope)]
             how = digest(how, tests[-1].fp)
@@ -192,12 +202,13 @@ class FromClause:
             scope.inputs = left
             return
         if shape == "LEFT" and not once:
-            how = self._numbered(how, self._base)
+            scope.spine = (*scope.spine, how)
+            how = digest(how, *scope.spine[:1], str(scope.spine.count(how)))
             scope.rows, scope.keys = narrowed(scope.rows, how), []
         elif not once:
             scope.keys = []
             how = digest(how, scope.rows, scope.order if "POSITIONAL" in shape else "")
-            scope.rows = self._base = how
+            scope.rows, scope.spine = how, (how,)
             self._inner = False
             for source in left:
                 source.tag(digest("left", how))
@@ -257,12 +268,7 @@ class FromClause:
             sides = [value for value in (source.get(name), other.get(name)) if value]
             value = sides[-1] if shape == "RIGHT" else sides[0]
             if shape == "FULL":
-                value = Value(
-                    digest("coalesce", "expressions", sides[1].fp, "this", sides[0].fp),
-                    sides,
-                    CARRY,
-                    value.type,
-                )
+                value = Value(first_filled([side.fp for side in sides]), sides, CARRY, value.type)
             merged.rel.names.append(name)
             merged.rel.values.append(value)
             source.hidden[name] = merged if in_place else None

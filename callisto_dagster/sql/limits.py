@@ -2,6 +2,7 @@
 
 import gc
 import sys
+from threading import Lock
 
 MAX_CHARACTERS = 10_000_000
 MAX_NESTING = 300
@@ -17,24 +18,45 @@ class LimitError(Exception):
     """The statement is past a limit. Its text says which."""
 
 
-class Room:
-    """Clears the way for parsing or binding one statement.
+class _Shared:
+    def __init__(self) -> None:
+        self.lock = Lock()
+        self.inside = 0
+        self.usual_limit: int | None = None
 
-    Python's recursion limit would stop well short of MAX_NESTING. Its cycle collector would walk the
-    growing tree again and again, which takes a quarter of the time and more for a large statement.
+
+_SHARED = _Shared()
+
+
+class Room:
+    """Clears the way for parsing or binding. Both of its settings are process-wide, and threads share them.
+
+    Python's recursion limit would stop well short of MAX_NESTING. It is raised for a deep statement, and
+    put back when no thread is inside: lowering it under a thread that is deep can end the process.
+
+    The cycle collector would walk the growing tree again and again, which takes a quarter of the time
+    and more for a large statement. It waits for the thread that paused it, not for the last to leave,
+    so that overlapping requests cannot keep it off.
     """
 
     def __init__(self, nesting: int) -> None:
-        self._extra = nesting * _FRAMES_PER_LEVEL if nesting > _SHALLOW else 0
-        self._collects = gc.isenabled()
+        self._deep = nesting > _SHALLOW
+        self._pauses = False
 
     def __enter__(self) -> None:
-        gc.disable()
-        if self._extra:
-            sys.setrecursionlimit(sys.getrecursionlimit() + self._extra)
+        with _SHARED.lock:
+            _SHARED.inside += 1
+            self._pauses = gc.isenabled()
+            gc.disable()
+            if self._deep and _SHARED.usual_limit is None:
+                _SHARED.usual_limit = sys.getrecursionlimit()
+                sys.setrecursionlimit(_SHARED.usual_limit + MAX_NESTING * _FRAMES_PER_LEVEL)
 
-    def __exit__(self, *failure: object) -> None:
-        if self._extra:
-            sys.setrecursionlimit(sys.getrecursionlimit() - self._extra)
-        if self._collects:
-            gc.enable()
+    def __exit__(self, kind: object, error: object, traceback: object) -> None:
+        with _SHARED.lock:
+            _SHARED.inside -= 1
+            if not _SHARED.inside and _SHARED.usual_limit is not None:
+                sys.setrecursionlimit(_SHARED.usual_limit)
+                _SHARED.usual_limit = None
+            if self._pauses:
+                gc.enable()

@@ -2,32 +2,50 @@
 
 import re
 from collections.abc import Iterator
+from itertools import count
 
-from sqlglot.tokens import Token, TokenType
-
-from callisto_dagster.sql.tokens import T, Tokens, body_start, top_level, word
+from callisto_dagster.sql.tokens import T, Tokens, body_start, made, spelled, top_level, word
 
 _OPERANDS = frozenset({T.VAR, T.IDENTIFIER, T.NUMBER, T.R_PAREN, T.R_BRACKET})
 _UNLOAD = re.compile(r"\(\s*(?:'((?:[^'\\]|''|\\.)*)'|\$\$(.*?)\$\$)\s*\)\s*TO\s+('[^']*')", re.I | re.S)
 _QUOTED_BODY = re.compile(r"(?:IMMEDIATE\s+)?(?:'((?:[^'\\]|'')*)'|\$\$(.*)\$\$)$", re.I | re.S)
 _RENAME = re.compile(r"(?<!\S)(\S+)\s+TO\s+([^\s,]+)", re.I)
-_KINDS = {
-    "SELECT": T.SELECT, "FROM": T.FROM, "SET": T.SET, "WITH": T.WITH, "RECURSIVE": T.RECURSIVE, "AS": T.ALIAS,
-    "*": T.STAR, "(": T.L_PAREN, ")": T.R_PAREN, "=": T.EQ,
-}  # fmt: skip
+_APPEND = re.compile(r"TABLE\s+(\S+)\s+APPEND\s+FROM\s+(\S+)", re.I)
+_CONSTRAINTS = ("CONSTRAINT", "PRIMARY KEY", "FOREIGN KEY", "UNIQUE")
+# Words that sqlglot does not know, and others with the same lineage.
+_PHRASES = {
+    "UPDATE ALL BY NAME": "UPDATE SET *",
+    "INSERT ALL BY NAME": "INSERT *",
+    "REMOVE DUPLICATES": "WHEN MATCHED THEN UPDATE WHEN NOT MATCHED THEN INSERT ROW",
+    "OR REFRESH": "OR REPLACE",
+    "DEEP CLONE": "CLONE",
+    "SNAPSHOT TABLE": "TABLE",
+    "OVERRIDING SYSTEM VALUE": "",
+    "WITH ( TABLOCK )": "",
+    "WITH ( TABLOCKX )": "",
+}
+_PHRASE_STARTS = frozenset(phrase.split()[0] for phrase in _PHRASES)
 
 
-def made(kind: TokenType, text: str, like: Token) -> Token:
-    return Token(kind, text, like.line, like.col, like.start, like.end)
+def with_plain_tsql(tokens: Tokens) -> Tokens:
+    """sqlglot misreads two forms without a complaint: `'name' = x`, and `(SELECT ...).value(...)`."""
+    mended = list(tokens)
+    for at, token in enumerate(tokens):
+        if token.token_type is T.STRING:
+            if word(tokens, at + 1) == "=" and word(tokens, at - 1) in ("SELECT", "DISTINCT", ","):
+                mended[at] = made(T.IDENTIFIER, token.text, token)
+        elif token.token_type is T.DOT and [word(tokens, at + n) for n in (-1, 1, 2)] == [")", "VALUE", "("]:
+            mended[at] = made(T.PLUS, "+", token)
+    return mended
 
 
 def with_plain_markers(tokens: Tokens) -> Tokens:
-    """Python's `%(day)s` and `%s` become `:day` and `:s`, which every dialect reads."""
+    """Python's `%(day)s` and `%s` become `:day` and `:s1`, which every dialect reads."""
     percent = T.MOD
     if not any(token.token_type is percent for token in tokens):
         return tokens
     mended: Tokens = []
-    at = 0
+    at, numbers = 0, count(1)
     while at < len(tokens):
         token = tokens[at]
         width = 0
@@ -38,7 +56,8 @@ def with_plain_markers(tokens: Tokens) -> Tokens:
                 width = 0 if mended and mended[-1].token_type in _OPERANDS else 2
         if width:
             name = tokens[at + (2 if width == 5 else 1)]
-            marker = [made(T.COLON, ":", token), made(T.VAR, name.text, name)]
+            label = name.text if width == 5 else f"{name.text}{next(numbers)}"
+            marker = [made(T.COLON, ":", token), made(T.VAR, label, name)]
             needs_list = word(mended, -1) == "IN"
             mended += (
                 [made(T.L_PAREN, "(", token), *marker, made(T.R_PAREN, ")", name)] if needs_list else marker
@@ -80,12 +99,17 @@ def without_options(tokens: Tokens) -> Tokens | None:
 def _bare_columns(listed: Tokens) -> Tokens:
     """`(a INT WITH TAG (...), b)` as `(a, b)`."""
     inside = listed[1:-1]
-    commas = [at for at in top_level(inside) if inside[at].token_type is T.COMMA]
-    return [listed[0], *inside[:1], *(token for at in commas for token in inside[at : at + 2]), listed[-1]]
+    starts = [0, *(at + 1 for at in top_level(inside) if inside[at].token_type is T.COMMA)]
+    names = [inside[at] for at in starts if at < len(inside) and word(inside, at) not in _CONSTRAINTS]
+    separated = [token for name in names for token in (*spelled(",", name), name)]
+    return [listed[0], *separated[1:], listed[-1]] if names else []
 
 
-def _spelled(words: str, like: Token) -> Tokens:
-    return [made(_KINDS[text], text, like) for text in words.split()]
+def _phrase_at(tokens: Tokens, at: int) -> str | None:
+    if word(tokens, at) not in _PHRASE_STARTS:
+        return None
+    ahead = " ".join(word(tokens, at + n) for n in range(5)) + " "
+    return next((phrase for phrase in _PHRASES if ahead.startswith(phrase + " ")), None)
 
 
 def _with_common_phrases(tokens: Tokens) -> Tokens:
@@ -95,32 +119,42 @@ def _with_common_phrases(tokens: Tokens) -> Tokens:
         before, current, after = word(tokens, at - 1), word(tokens, at), word(tokens, at + 1)
         if skip:
             skip -= 1
-        elif current == "ALL" and before in ("UPDATE", "INSERT") and after == "BY":
-            mended, skip = mended + _spelled("SET *" if before == "UPDATE" else "*", token), 2
-        elif current == "DEEP" and after == "CLONE":
-            continue
+        elif phrase := _phrase_at(tokens, at):
+            mended += spelled(_PHRASES[phrase], token)
+            skip = phrase.count(" ")
         elif current == "TABLE" and (at == 0 or before in ("AS", "ALL", "UNION", "EXCEPT")):
-            mended += _spelled("SELECT * FROM", token)
+            mended += spelled("SELECT * FROM", token)
+        elif (at, current, after) == (0, "REPLACE", "TABLE"):
+            mended += spelled("CREATE OR REPLACE", token)
+        elif current == "&" and tokens[at - 1].token_type not in _OPERANDS:  # SnowSQL's variables
+            mended += spelled(":", token)
         elif current in ("+", "-", "*", "/") and after == "=" and at:
             start = at - (3 if word(tokens, at - 2) == "." else 1)
-            mended += [*_spelled("=", token), *tokens[start:at], token]
+            mended += [*spelled("=", token), *tokens[start:at], token]
             skip = 1
         else:
             mended.append(token)
     return mended
 
 
+def _pivot_statement(tokens: Tokens) -> int | None:
+    """Where DuckDB's PIVOT or UNPIVOT stands in the place of a query."""
+    pivots = (at for at in top_level(tokens) if word(tokens, at) in ("PIVOT", "UNPIVOT", "SELECT"))
+    at = next(pivots, None)
+    return at if at and word(tokens, at) != "SELECT" else None
+
+
 def _recursive_view(tokens: Tokens, at: int, body: int) -> Tokens:
     """The view as a recursive CTE of the same name. `at` is the place of RECURSIVE."""
     columns = next((place for place in range(at, body) if word(tokens, place) == "("), body - 1)
     like, name = tokens[body], tokens[columns - 1]
-    cte = [*_spelled("AS WITH RECURSIVE", like), *tokens[columns - 1 : body], *_spelled("(", like)]
+    cte = [*spelled("AS WITH RECURSIVE", like), *tokens[columns - 1 : body], *spelled("(", like)]
     return [
         *tokens[:at],
         *tokens[at + 1 : columns],
         *cte,
         *tokens[body:],
-        *_spelled(") SELECT * FROM", like),
+        *spelled(") SELECT * FROM", like),
         name,
     ]
 
@@ -132,7 +166,10 @@ def variants(tokens: Tokens) -> Iterator[Tokens]:
         yield common
     opening = [word(common, at) for at in range(5)]
     body = body_start(common)
-    if opening[0] == "CREATE" and "RECURSIVE" in opening and body:
+    if pivot := _pivot_statement(common):
+        like = common[pivot]
+        yield [*common[:pivot], *spelled("SELECT * FROM (", like), *common[pivot:], *spelled(")", like)]
+    elif opening[0] == "CREATE" and "RECURSIVE" in opening and body:
         yield _recursive_view(common, opening.index("RECURSIVE"), body)
     elif opening[0] == "CREATE" and (plain := without_options(common)):
         yield plain
@@ -154,6 +191,9 @@ def in_plain_sql(verb: str, rest: str) -> str | None:
         return (
             ";".join(f"ALTER TABLE {old} RENAME TO {new}" for old, new in _RENAME.findall(rest[5:])) or None
         )
+    if verb == "ALTER" and (found := _APPEND.match(rest)):
+        target, source = found.groups()
+        return f"INSERT INTO {target} BY NAME SELECT * FROM {source}; TRUNCATE TABLE {source}"
     if verb == "SET" and (found := re.match(r"search_path\s*(?:to|=)\s*([\w\"]+)", rest, re.I)):
         return f"SET search_path = {found.group(1)}"
     return f"INSERT OR REPLACE {rest}" if verb == "REPLACE" else None

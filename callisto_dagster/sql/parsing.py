@@ -8,10 +8,11 @@ from sqlglot import exp
 from sqlglot.errors import ParseError, TokenError
 from sqlglot.tokens import TokenType
 
+from callisto_dagster.sql import blocks
 from callisto_dagster.sql import tokens as cut
 from callisto_dagster.sql.dialects import grammar_of
 from callisto_dagster.sql.limits import MAX_CHARACTERS, MAX_NESTING, Room
-from callisto_dagster.sql.mending import in_plain_sql, variants, with_plain_markers
+from callisto_dagster.sql.mending import in_plain_sql, variants, with_plain_markers, with_plain_tsql
 from callisto_dagster.sql.records import NoteKind, Problem
 from callisto_dagster.sql.tokens import Tokens, word
 
@@ -22,8 +23,9 @@ logging.getLogger("sqlglot").setLevel(logging.CRITICAL)
 _HARMLESS = re.compile(
     r"""(
     GRANT|REVOKE|DENY|SHOW|DESC|DESCRIBE|EXPLAIN|COMMENT|ANALYZE|VACUUM|OPTIMIZE|REFRESH|MSCK|UNCACHE|LOCK
-    |UNLOCK|COMMIT|ROLLBACK|SAVEPOINT|START\ TRANSACTION|END|PRINT|UNSET|RESET|LIST|LS|REMOVE|RM|PUT|GET
+    |UNLOCK|COMMIT|SAVEPOINT|START\ TRANSACTION|END|PRINT|UNSET|RESET|LIST|LS|REMOVE|RM|PUT|GET
     |INSTALL|PRAGMA|CHECKPOINT|ATTACH|DETACH|REINDEX|UPDATE\ STATISTICS|ASSERT|RETURN
+    |RAISE\ (NOTICE|INFO|DEBUG|LOG|WARNING)
     |SET\ (NOCOUNT|ANSI_\w+|QUOTED_IDENTIFIER|XACT_ABORT|IDENTITY_INSERT|TRANSACTION|ROLE|NAMES
         |HIVE|SPARK|MAPRED\w*|TEZ)
     |USE\ (ROLE|WAREHOUSE|SECONDARY)
@@ -65,6 +67,7 @@ class Reader:
         self._text = cut.without_batch_marks(text) if self._is_tsql else text
         self._shift = line_shift
         self._quoting = quoting
+        self._declaring = False
 
     def read(self) -> "Reader":
         if len(self._text) > MAX_CHARACTERS:
@@ -91,11 +94,10 @@ class Reader:
         self.notes.append(Problem(first.line + self._shift, column, kind, "", message))
 
     def _statement(self, tokens: Tokens) -> None:
-        while word(tokens, 0) == "BEGIN" and word(tokens, 1) in cut.STARTERS:
-            tokens = tokens[1:]
+        if tokens and word(tokens, 0) not in ("SELECT", "WITH"):
+            tokens = self._unwrapped(tokens)
+            tokens = [] if not tokens or self._is_handled_as_words(tokens) else tokens
         if not tokens:
-            return
-        if word(tokens, 0) not in ("SELECT", "WITH") and self._is_handled_as_words(tokens):
             return
         depth = self._text.count("(", tokens[0].start, tokens[-1].end)
         if depth > MAX_NESTING or len(tokens) > _FEW_TOKENS:
@@ -105,14 +107,45 @@ class Reader:
             return
         if "%" in self._text:
             tokens = with_plain_markers(tokens)
+        if self._is_tsql:
+            tokens = with_plain_tsql(tokens)
         with Room(depth):
             tree = self._parse(tokens)
         if isinstance(tree, exp.Command):
             self._command(tree, tokens)
         elif tree is not None:
-            self.statements.append(Statement(tree, tokens[0].line + self._shift, self._shift, depth))
+            self._keep(tree, tokens, depth)
+
+    def _keep(self, tree: exp.Expr, tokens: Tokens, depth: int = 0) -> None:
+        self.statements.append(Statement(tree, tokens[0].line + self._shift, self._shift, depth))
+
+    def _unwrapped(self, tokens: Tokens) -> Tokens:
+        """The plain statement inside procedural SQL. Its lineage holds whether or not it runs."""
+        inner, sometimes = blocks.without_control(tokens)
+        if sometimes:
+            self._note("unsupported", "control flow decides which statements run", tokens)
+        if self._dialect not in ("snowflake", "postgres", "redshift"):
+            return inner
+        first = word(tokens, 0)
+        opens = first == "DECLARE" and word(tokens, 2) != "CURSOR"
+        self._declaring = opens or (self._declaring and first not in cut.STARTERS)
+        return blocks.as_assignment(inner, self._declaring) or inner
+
+    def _read_quoted(self, text: str, line: int) -> None:
+        inner = Reader(text, self._dialect, self._shift + line - 1, self._quoting + 1).read()
+        self.statements += inner.statements
+        self.notes += inner.notes
 
     def _is_handled_as_words(self, tokens: Tokens) -> bool:
+        if word(tokens, 0) == "ROLLBACK":
+            if self.statements:
+                self._note("unsupported", "what this ROLLBACK undoes is not followed", tokens)
+            return True
+        for setting in blocks.settings_in(tokens, self._dialect):
+            self._keep(exp.SessionParameter(this=setting), tokens)
+        if self._dialect == "snowflake" and not self._quoting and (at := blocks.procedure_body(tokens)):
+            self._read_quoted(tokens[at].text, tokens[at].line - tokens[at].text.count("\n"))
+            return True
         opening = " ".join(word(tokens, at) for at in range(min(len(tokens), 16)))
         if _HARMLESS.match(opening) and not (word(tokens, 0) == "ALTER" and _changes_columns(tokens)):
             return True
@@ -166,9 +199,7 @@ class Reader:
             named = " ".join(filter(str.isalpha, words if verb in ("CREATE", "ALTER", "DROP") else [verb]))
             self._note("unsupported", f"this {named} statement is not understood", tokens)
             return
-        inner = Reader(text, self._dialect, self._shift + tokens[0].line - 1, self._quoting + 1).read()
-        self.statements += inner.statements
-        self.notes += inner.notes
+        self._read_quoted(text, tokens[0].line)
 
 
 def _changes_columns(tokens: Tokens) -> bool:

@@ -98,6 +98,8 @@ class Relation(Struct, frozen=True, gc=False, omit_defaults=True):
     """Provably unique sets of columns. An empty key means at most one row."""
     rest: tuple[Rest, ...] = ()
     gone: bool = False
+    spine: tuple[str, ...] = ()
+    """The rows that it started from, then its left joins: one more of the same must be told from these."""
 
     @property
     def open(self) -> bool:

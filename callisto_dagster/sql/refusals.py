@@ -37,9 +37,9 @@ _FIRST_ARGUMENT: tuple[tuple[tuple[str, ...], str, tuple[str, ...]], ...] = (
     (("duckdb",), _DATE_FUNCTIONS, (_NUMBER,)),
     (("duckdb",), "MD5 StrToTime", (_NUMBER, _TIME, _BOOLEAN)),
     (("duckdb",), "PercentileCont", (_TEXT, _BOOLEAN)),
-    (("snowflake",), _DATE_PARTS, (_TEXT, _BOOLEAN)),
+    (("snowflake",), _DATE_PARTS, (_TEXT, _NUMBER, _BOOLEAN)),
     (("snowflake",), "Sum Abs Sqrt Ln Exp", (_TIME,)),
-    (("snowflake",), "JSONExtract", (_TEXT, _NUMBER, _TIME, _BOOLEAN)),
+    (("snowflake",), "JSONExtract Explode", (_TEXT, _NUMBER, _TIME, _BOOLEAN)),
 )
 _REFUSED: dict[tuple[str, type], set[str]] = {}
 for _engines, _names, _types in _FIRST_ARGUMENT:
@@ -69,11 +69,9 @@ def _refused(node: exp.Expr, inputs: Sequence[Value], engine: str) -> list[Value
         if cls is exp.JSONExtract and not node.args.get("variant_extract"):
             return []
         return [v for v in _suspects(node, inputs) if v.type in refused and not is_string_literal(v)]
-    if engine not in _STRICT:
-        return []
     typed = [value for value in inputs if value.type != "unknown" and not is_string_literal(value)]
     if cls in _ARITHMETIC:
-        return typed if _bad_arithmetic(cls, inputs[0], inputs[1], engine) else []
+        return typed if engine in _STRICT and _bad_arithmetic(cls, inputs[0], inputs[1], engine) else []
     compares = cls in _MIXERS or cls in _ORDERINGS or (cls in _EQUALITIES and engine != "duckdb")
     if cls is exp.In:
         compares = engine != "duckdb" or node.args.get("query") is not None
@@ -97,6 +95,8 @@ def _bad_arithmetic(cls: type, left: Value, right: Value, engine: str) -> bool:
 
 
 def _clash(types: set[str], engine: str) -> bool:
+    if engine == "snowflake":  # it coerces text and flags when it reads the rows
+        return {_NUMBER, _TIME} <= types
     if engine == "duckdb" and _NUMBER in types:
         types = types - {_BOOLEAN}
     return len(types & {_TEXT, _NUMBER, _TIME, _BOOLEAN}) > 1
@@ -106,7 +106,7 @@ def check_union(name: str, values: Sequence[Value], node: exp.Expr, session: Ses
     engine = session.rules.family
     typed = [value for value in values if type(value.node) is not exp.Literal or value.type != _TEXT]
     widens = engine == "duckdb" and any(value.type in (_TEXT, "unknown") for value in values)
-    if engine in _STRICT and not widens and _clash({value.type for value in typed}, engine):
+    if not widens and _clash({value.type for value in typed}, engine):
         types = " and ".join(sorted({value.type for value in typed} - {"unknown"}))
         message = f"column {name} of a set operation mixes {types}"
         session.error("type", "union", message, node, tables_behind(Value("", typed), session))
@@ -126,5 +126,5 @@ def check_types(node: exp.Expr, inputs: Sequence[Value], scope: Scope) -> None:
 _SHOWN: dict[type, str] = {
     exp.Add: "+", exp.Sub: "-", exp.Mul: "*", exp.Div: "/", exp.Mod: "%", exp.Neg: "-", exp.GT: ">",
     exp.GTE: ">=", exp.LT: "<", exp.LTE: "<=", exp.EQ: "=", exp.NEQ: "<>", exp.TimestampTrunc: "date_trunc",
-    exp.JSONExtract: "a path",
+    exp.JSONExtract: "a path", exp.Explode: "flatten",
 }  # fmt: skip

@@ -86,6 +86,7 @@ class Scope:
         self.inputs: list[Input] = []
         self.by_alias: dict[str, list[Input]] = {}
         self.rows = ONE_ROW
+        self.spine: tuple[str, ...] = ()
         self.order = ""
         self.keys: list[Key] = [frozenset()]
         self.controls: list[Value] = []
@@ -109,6 +110,7 @@ class Scope:
         self.correlations = 0
         self.generators: list[Value] = []
         self.ranks: list[Key] = []
+        self._pairs: set[tuple[str | None, str]] | None = None
 
     def add(self, source: Input) -> None:
         self.inputs.append(source)
@@ -160,6 +162,7 @@ class Scope:
         if len(able) > 1:
             able = (
                 [source for source in able if name in source.seen]
+                or [source for source in able if node and (source.alias, name) in self._qualified(node)]
                 or [source for source in able if source.rel.element is None]
                 or able
             )
@@ -169,6 +172,15 @@ class Scope:
         guesses = ((source, source.rel.unlisted_value(name, guessed=True)) for source in able)
         values = [source.dressed(value) for source, value in guesses if value]
         return Value(digest(*sorted(value.fp for value in values)), values)
+
+    def _qualified(self, node: exp.Expr) -> set[tuple[str | None, str]]:
+        """The `alias.column` pairs of this query block, which show what its open inputs have."""
+        if self._pairs is None:
+            block, name = node.parent_select or node, self.session.name
+            parts = block.walk(prune=lambda part: part is not block and isinstance(part, exp.Query))
+            columns = (part for part in parts if type(part) is exp.Column and part.args.get("table"))
+            self._pairs = {(name(column.args["table"]), name(column)) for column in columns}
+        return self._pairs
 
     def tables(self, inputs: Sequence[Input]) -> tuple[str, ...]:
         return tables_behind(Value("", [source.rel.control for source in inputs]), self.session)

@@ -35,6 +35,7 @@ _UNDERSTOOD = frozenset({
     "order", "limit", "offset", "locks", "sample", "options", "cluster", "distribute", "sort", "settings",
     "format", "for_",
 })  # fmt: skip
+_SHARES = ("percent", "with_ties")
 
 
 def bind_select(node: exp.Expr, frame: Frame, source: exp.Expr | None = None) -> Rel:
@@ -126,12 +127,8 @@ def _finish(node: exp.Expr, items: SelectList, rel: Rel, order: list[Value]) -> 
     if distinct := args.get("distinct"):
         _apply_distinct(distinct, items, rel, order)
     apply_limit(node, scope, order)
-    rel.rows, rel.keys, rel.order, rel.control = (
-        scope.rows,
-        scope.keys,
-        scope.order,
-        Value("", scope.controls),
-    )
+    rel.rows, rel.spine, rel.keys, rel.order = scope.rows, scope.spine, scope.keys, scope.order
+    rel.control = Value("", scope.controls)
     if args.get("for_") or args.get("kind") == "STRUCT":
         _pack(node, rel)
     elif args.get("kind") == "VALUE" and len(rel.values) == 1 and _is_a_table(node):
@@ -210,6 +207,15 @@ def _apply_distinct(distinct: exp.Expr, items: SelectList, rel: Rel, order: list
         describe(scope.session, "distinct", "DISTINCT ON" if on else "DISTINCT", nodes, keys, distinct)
 
 
+def _count_of(bound: exp.Expr) -> exp.Expr:
+    """The number in LIMIT, TOP, FETCH or OFFSET; the whole clause where it says more than that."""
+    args = bound.args
+    options = args.get("limit_options")
+    if args.get("expressions") or args.get("offset") or (options and any(map(options.args.get, _SHARES))):
+        return bound
+    return args.get("expression") or args.get("count") or bound
+
+
 def apply_limit(node: exp.Expr, scope: Scope, order: list[Value]) -> None:
     """ORDER BY decides rows only with a limit. Without one it is a source of the statement's own result."""
     bounds = list(filter(None, (node.args.get("limit"), node.args.get("offset"))))
@@ -217,13 +223,12 @@ def apply_limit(node: exp.Expr, scope: Scope, order: list[Value]) -> None:
         if order and not node.find_ancestor(exp.CTE, exp.From, exp.Join, exp.Where, exp.Condition):
             scope.controls.append(Value("", order, SORT))
         return
-    values = [bind_expression(bound, scope) for bound in bounds]
-    scope.rows = digest("limit", scope.rows, scope.order, *[value.fp for value in values])
+    values = [bind_expression(_count_of(bound), scope) for bound in bounds]
+    fps = [value.fp for value in values]
+    scope.rows = digest("limit" if node.args.get("limit") else "offset", scope.rows, scope.order, *fps)
     scope.controls += [Value("", order, SORT), Value("", values, FILTER)]
-    count = bounds[0].args.get("expression")
-    if type(bounds[0]) is exp.Limit and type(count) is exp.Literal and count.name == "1":
-        plain = not bounds[0].args.get("limit_options") and not bounds[0].expressions
-        scope.keys = [frozenset()] if plain else scope.keys
+    if node.args.get("limit") and type(values[0].node) is exp.Literal and values[0].node.name == "1":
+        scope.keys = [frozenset()]
     if scope.session.explain:
         nodes = [*([node.args["order"]] if order else []), *bounds]
         describe(scope.session, "limit", "", nodes, order, bounds[0])

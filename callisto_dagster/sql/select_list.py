@@ -20,6 +20,7 @@ Stage = Literal["join", "select", "where", "group", "late"]
 
 
 _CASTS = (exp.Cast, exp.TryCast)
+_GENERATORS = (exp.Explode, exp.Inline, exp.Stack)
 
 
 class Item(Struct):
@@ -132,7 +133,7 @@ class SelectList:
             if is_star(node):
                 item.columns = expand_star(node, self.scope, bind_expression)
             elif type(node) is exp.Aliases or (
-                isinstance(node, exp.Explode) and _names_generated(self.scope)
+                isinstance(node, _GENERATORS) and _names_generated(self.scope)
             ):
                 item.columns = _generated(node, self.scope)
             elif self._spreads and item.value is None:

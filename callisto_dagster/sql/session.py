@@ -76,6 +76,9 @@ class Session:
         self.in_lookup = False
         self.variables: dict[str, Value] = {}
         self.functions: dict[str, str] = {}
+        self.settings = ""
+        """Fingerprint of the session settings that bear on results."""
+        self._markers: dict[int, int] = {}
         self.unlisted_names: set[str] = set()
         """The names that have been read from open relations."""
         self.resolved: dict[int, Value] = {}
@@ -105,6 +108,13 @@ class Session:
         if type(text) is not str:
             return self.name(text) if isinstance(text, exp.Expr) else ""
         return column_name(text, True, self.dialect) if node.args.get("quoted") else text.lower()
+
+    def marker_number(self, node: exp.Expr) -> int:
+        """Which of the script's unnamed bind markers this is, since they are filled by position."""
+        if id(node) not in self._markers:
+            for marker in node.root().find_all(exp.Placeholder, bfs=False):
+                self._markers.setdefault(id(marker), len(self._markers))
+        return self._markers[id(node)]
 
     def qualified(self, parts: Sequence[str]) -> str:
         """A table's dotted name, completed from the defaults."""

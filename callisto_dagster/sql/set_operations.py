@@ -29,27 +29,38 @@ def _operator(node: exp.Expr) -> str:
     return " ".join(filter(None, words)).upper()
 
 
-def _unwrapped(node: exp.Expr) -> exp.Expr:
-    while type(node) is exp.Subquery and not any(node.args.get(key) for key in _MODIFIERS):
-        node = node.args["this"]
-    return node
+def _continued(node: exp.Expr) -> exp.Expr:
+    """An operation's left side, without the parentheses that make no difference."""
+    left: exp.Expr = node.args["this"]
+    while type(node) is not exp.Intersect and type(left) is exp.Subquery and not _is_modified(left):
+        left = left.args["this"]
+    return left
+
+
+def _is_modified(node: exp.Expr) -> bool:
+    return any(map(node.args.get, _MODIFIERS))
 
 
 def bind_set_operation(node: exp.Expr, frame: Frame) -> Rel:
     """Loops down the left side, and takes a run of like unions at once: there may be thousands."""
     steps = [node]
-    left = _unwrapped(node.args["this"])
-    while isinstance(left, exp.SetOperation) and not any(left.args.get(key) for key in _MODIFIERS):
+    left = _continued(node)
+    while isinstance(left, exp.SetOperation) and not _is_modified(left):
         steps.append(left)
-        left = _unwrapped(left.args["this"])
-    steps.reverse()
+        left = _continued(left)
     branches: list[Branch] = [(frame.query(left, frame), left)]
-    for at, step in enumerate(steps):
-        branches.append((frame.query(step.args["expression"], frame), step.args["expression"]))
-        following = steps[at + 1] if at + 1 < len(steps) else None
-        if not (type(step) is exp.Union and following and _operator(following) == _operator(step)):
-            branches = [(combine(step, branches, frame.session), step)]
-    return branches[0][0]
+    waiting: exp.Expr | None = None  # the operator that is to combine the branches
+    for step in reversed(steps):
+        right = (frame.query(step.args["expression"], frame), step.args["expression"])
+        # sqlglot reads from left to right, but INTERSECT binds tighter in all but these engines.
+        if type(step) is exp.Intersect and frame.session.dialect not in ("oracle", "sqlite"):
+            branches[-1] = (combine(step, [branches[-1], right], frame.session), step)
+            continue
+        if waiting and not (type(step) is exp.Union and _operator(waiting) == _operator(step)):
+            branches = [(combine(waiting, branches, frame.session), waiting)]
+        branches.append(right)
+        waiting = step
+    return combine(waiting, branches, frame.session) if waiting else branches[0][0]
 
 
 def combine(node: exp.Expr, branches: Sequence[Branch], session: Session) -> Rel:

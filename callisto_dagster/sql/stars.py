@@ -11,11 +11,12 @@ from callisto_dagster.sql.fingerprint import digest
 from callisto_dagster.sql.limits import MAX_COLUMNS, LimitError
 from callisto_dagster.sql.records import Reference, Rest
 from callisto_dagster.sql.scope import Input, Scope
-from callisto_dagster.sql.values import Rel, Unlisted, Value
+from callisto_dagster.sql.values import ANY_FIELD, Rel, Unlisted, Value
 
 Binder = Callable[[exp.Expr, Scope], Value]
 # Without groups or counted repeats, and with few wildcards, a pattern cannot take long.
 _SAFE_PATTERN = re.compile(r"(?!.*\)[*+{])(?!(.*[*+?]){5})[^{]{0,200}")
+_AROUND_A_VALUE = (exp.Limit, exp.Order, exp.IgnoreNulls, exp.Distinct)
 
 
 def is_star(node: exp.Expr) -> bool:
@@ -115,13 +116,20 @@ def _fields(node: exp.Expr, scope: Scope, bind: Binder) -> Rel:
 
 def field_names(struct: Value, element: bool = False) -> list[str]:
     """The fields of a struct, or of an array's structs, where its type or its constructor tells."""
-    while struct.node is None and len(struct.inputs) == 1 and not struct.path:
-        struct = struct.inputs[0]
-    if element and isinstance(struct.node, exp.Array) and struct.inputs:
-        return field_names(struct.inputs[0])
-    if isinstance(struct.node, exp.Struct) and not element:
-        names = [member.field for member in struct.inputs]
-        return [name.lower() for name in names if name] if all(names) else []
+    while struct.inputs and not struct.path:
+        cls = type(struct.node)
+        is_whole_row = not struct.inputs[0].fp and struct.inputs[0].field
+        if not element and (cls is exp.Struct or is_whole_row):
+            names = [member.field for member in struct.inputs]
+            return [name.lower() for name in names if name] if all(names) else []
+        if not element and cls is exp.Bracket and struct.inputs[0].path == (ANY_FIELD,):
+            struct, element = struct.inputs[0].inputs[0], True
+        elif element and cls in (exp.Array, exp.ArrayAgg):
+            struct, element = struct.inputs[0], False
+        elif cls in _AROUND_A_VALUE or (struct.node is None and len(struct.inputs) == 1):
+            struct = struct.inputs[-1 if cls is exp.Limit else 0]
+        else:
+            break
     start = r"(?:array[<(])?" if element else ""
     found = re.fullmatch(
         start + r"(?:struct|row)[<(](.*?)[>)]" + (r"(?:[>)]|\[\])" if element else ""), struct.declared or ""

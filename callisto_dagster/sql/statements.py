@@ -139,6 +139,8 @@ def _changes_settings(node: exp.Expr, kind: str, frame: Frame) -> bool:
         for item in node.expressions:
             if isinstance(item.this, exp.EQ):
                 _set(item.this.this, item.this.expression, frame)
+    elif isinstance(node, exp.SessionParameter):
+        session.settings = digest(session.settings, node.name)
     elif isinstance(node, exp.Declare):
         for item in node.expressions:
             _declare(item, frame)

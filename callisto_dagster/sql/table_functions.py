@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from math import ceil
 
 from sqlglot import exp
 
@@ -10,7 +11,8 @@ from callisto_dagster.sql.declare import declare
 from callisto_dagster.sql.expressions import bind_all, bind_call, bind_expression
 from callisto_dagster.sql.fingerprint import digest
 from callisto_dagster.sql.records import Rest
-from callisto_dagster.sql.scope import Scope
+from callisto_dagster.sql.refusals import check_types
+from callisto_dagster.sql.scope import Aliases, Scope
 from callisto_dagster.sql.stars import field_names
 from callisto_dagster.sql.table_names import location_at
 from callisto_dagster.sql.values import ANY_FIELD, CARRY, COMPUTE, JOIN, Rel, Unlisted, Value, opaque, rel_of
@@ -32,11 +34,11 @@ _READS_NO_TABLE = re.compile(r"json|regexp|xml|stack|inline|parse_url|open_?j")
 
 
 def _element(array: Value, node: exp.Expr | None = None) -> Value:
-    return Value(digest("element", array.fp), (array,), CARRY, node=node, path=(ANY_FIELD,))
+    return Value(digest("element", array.fp), (array,), CARRY, node=node, path=(ANY_FIELD,), generated=True)
 
 
 def _derived(source: Value, label: str) -> Value:
-    return Value(digest(label, source.fp), (source,), COMPUTE, node=source.node)
+    return Value(digest(label, source.fp), (source,), COMPUTE, node=source.node, generated=True)
 
 
 def _rows_of(call: Value, names: Sequence[str], values: Sequence[Value]) -> Rel:
@@ -67,9 +69,12 @@ def bind_table_function(
     if isinstance(call, exp.Unnest):
         rel = _unnest(call, scope, alias, names)
     elif isinstance(call, exp.Explode) and scope.session.dialect == "snowflake":
+        scope.aliases = _if_no_column(aliases, scope)
         rel = _flatten(call, scope, names)
+    elif isinstance(call, exp.Pivot):
+        rel = _attributes(call.this, scope)
     elif isinstance(call, exp.Explode):
-        rel = explode(call, scope, names)
+        rel = _explode(call, scope, names)
     else:
         rel = _other(call, scope, alias, names)
     if node.args.get("ordinality") and "ordinality" not in rel.names and not names:
@@ -83,13 +88,32 @@ def bind_table_function(
 
 def _function_name(call: exp.Expr) -> str:
     call = call.expression if isinstance(call, exp.Dot) else call
-    return (
-        call.name
-        if isinstance(call, exp.Anonymous)
-        else call.sql_name()
-        if isinstance(call, exp.Func)
-        else call.key
-    ).lower()
+    if isinstance(call, exp.Anonymous):
+        return call.name.lower()
+    return (call.sql_name() if isinstance(call, exp.Func) else call.key).lower()
+
+
+def _if_no_column(aliases: Aliases | None, scope: Scope) -> Aliases | None:
+    """FLATTEN may take an item of the select list, provided that it needs only the tables before it."""
+    if aliases is None or any(source.rel.unlisted for source in scope.inputs):
+        return None
+
+    def meaning(name: str, column: Value | None) -> Value | None:
+        errors = scope.session.found.errors
+        before = len(errors)
+        value = None if column else aliases(name, None)
+        failed = len(errors) > before
+        del errors[before:]
+        return None if failed else value
+
+    return meaning
+
+
+def _attributes(node: exp.Expr, scope: Scope) -> Rel:
+    """Redshift's `UNPIVOT object AS value AT name`."""
+    source = bind_expression(node.this, scope)
+    names = [scope.session.name(node.this.args["alias"]), scope.session.name(node.expression)]
+    return _rows_of(source, names, [_element(source), _derived(source, "key")])
 
 
 def _flatten(call: exp.Expr, scope: Scope, names: Sequence[str]) -> Rel:
@@ -101,6 +125,7 @@ def _flatten(call: exp.Expr, scope: Scope, names: Sequence[str]) -> Rel:
     }
     bound = {key: bind_expression(arg, scope) for key, arg in sorted(arguments.items())}
     source = bound.get("input") or Value("")
+    check_types(call, (source,), scope)
     if "path" in arguments and arguments["path"].is_string:
         source = field_of(source, arguments["path"].name.split("."))
     fp = digest(*(f"{key} {value.fp}" for key, value in bound.items()))
@@ -109,12 +134,14 @@ def _flatten(call: exp.Expr, scope: Scope, names: Sequence[str]) -> Rel:
     return _rows_of(array, [*names[:6], *_FLATTEN[len(names) :]], values)
 
 
-def explode(call: exp.Expr, scope: Scope, names: Sequence[str]) -> Rel:
+def _explode(call: exp.Expr, scope: Scope, names: Sequence[str]) -> Rel:
     """Spark's explode and posexplode, over an array or a map."""
     source, *options = bind_all([call.this, *call.expressions], scope)
     array = Value(
         digest(call.key, source.fp, *[option.fp for option in options]), (source,), CARRY, node=call
     )
+    if scope.session.dialect == "duckdb" and (fields := field_names(source)):
+        return _rows_of(array, fields, [field_of(source, [field]) for field in fields])
     placed = isinstance(call, exp.Posexplode)
     is_map = len(names) - placed == 2 if names else (source.declared or "").startswith("map")
     labels = [*(["pos"] if placed else []), *(["key", "value"] if is_map else ["col"])]
@@ -179,14 +206,12 @@ def _other(call: exp.Expr, scope: Scope, alias: str | None, names: Sequence[str]
         fields = field_names(array, element=True)
         if fields and len(names) in (0, len(fields)):
             return _rows_of(value, names or fields, [field_of(_element(array), [field]) for field in fields])
-    if name == "stack" and names:
-        cells = bind_all(call.expressions[isinstance(call, exp.Anonymous) :], scope)
+    if isinstance(call, exp.Stack) and (names or call.this.is_int):
+        cells = bind_all(call.expressions, scope)
+        names = names or [f"col{at}" for at in range(ceil(len(cells) / max(int(call.name), 1)))]
         picks = [cells[at :: len(names)] for at in range(len(names))]
-        return _rows_of(
-            value,
-            names,
-            [Value(digest(value.fp, str(at)), pick, CARRY, node=call) for at, pick in enumerate(picks)],
-        )
+        values = [Value(digest(value.fp, str(at)), pick, CARRY) for at, pick in enumerate(picks)]
+        return _rows_of(value, names, values)
     declared = [
         session.name(node) for node in call.find_all(exp.JSONColumnDef, exp.OpenJSONColumnDef) if node.this
     ]

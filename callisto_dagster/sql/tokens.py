@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from sqlglot.tokens import Token, TokenType
+from sqlglot.tokens import Token, Tokenizer, TokenType
 
 T = TokenType
 Tokens = list[Token]
@@ -13,25 +13,11 @@ _CLOSERS = frozenset({T.R_PAREN, T.R_BRACKET, T.R_BRACE, T.END})
 # A run of these nests without any bracket.
 _PREFIXES = frozenset({T.NOT, T.DASH, T.PLUS, T.TILDE, T.LT, T.ARRAY, T.STRUCT, T.BEGIN, T.INTERVAL})
 _QUOTED = frozenset({T.STRING, T.IDENTIFIER, T.RAW_STRING, T.HEREDOC_STRING, T.NATIONAL_STRING})
-STARTERS = frozenset(
-    [
-        "SELECT",
-        "WITH",
-        "INSERT",
-        "UPDATE",
-        "DELETE",
-        "MERGE",
-        "CREATE",
-        "ALTER",
-        "DROP",
-        "TRUNCATE",
-        "DECLARE",
-        "SET",
-        "COPY",
-        "USE",
-        "BEGIN",
-    ]
-)
+STARTERS = frozenset({
+    "SELECT", "WITH", "INSERT", "UPDATE", "DELETE", "MERGE", "CREATE", "ALTER", "DROP", "TRUNCATE", "DECLARE",
+    "SET", "COPY", "USE", "BEGIN",
+})  # fmt: skip
+_KINDS = Tokenizer.SINGLE_TOKENS | Tokenizer.KEYWORDS
 _BATCH_END = re.compile(r"^[ \t]*GO(?=[ \t]*\d*[ \t]*;?[ \t]*\r?$)", re.I | re.M)
 
 
@@ -40,6 +26,15 @@ def word(tokens: Tokens, at: int) -> str:
     if not -len(tokens) <= at < len(tokens) or tokens[at].token_type in _QUOTED:
         return ""
     return tokens[at].text.upper()
+
+
+def made(kind: TokenType, text: str, like: Token) -> Token:
+    return Token(kind, text, like.line, like.col, like.start, like.end)
+
+
+def spelled(words: str, like: Token) -> Tokens:
+    """Tokens for these keywords and signs, at the place of another."""
+    return [made(_KINDS.get(text, T.VAR), text, like) for text in words.split()]
 
 
 def without_batch_marks(text: str) -> str:

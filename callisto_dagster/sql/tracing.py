@@ -133,7 +133,8 @@ def export(name: str, rel: Rel, session: Session) -> Relation:
     if session.explain:
         columns = [_explained(*pair, session) for pair in zip(columns, rel.values, strict=True)]
     row_sources = sources_of(rel.control, session)
-    return Relation(name, tuple(columns), rel.rows, row_sources, _named_keys(rel, session), _rest(rel))
+    keys = _named_keys(rel, session)
+    return Relation(name, tuple(columns), rel.rows, row_sources, keys, _rest(rel), spine=rel.spine)
 
 
 def _rest(rel: Rel) -> tuple[Rest, ...]:

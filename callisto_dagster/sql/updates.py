@@ -16,6 +16,7 @@ from callisto_dagster.sql.scope import Frame, Input, Scope
 from callisto_dagster.sql.select import apply_limit
 from callisto_dagster.sql.session import Session
 from callisto_dagster.sql.table_names import name_parts
+from callisto_dagster.sql.tracing import copied_column
 from callisto_dagster.sql.values import COPY, FILTER, Rel, Unlisted, Value
 from callisto_dagster.sql.writing import contents, store
 
@@ -188,8 +189,19 @@ def bind_update(node: exp.Expr, frame: Frame) -> None:
         groups.setdefault(id(table), (table, []))[1].append(assignment)
     for table, nodes in groups.values():
         if changes := _changes(table, scope):
-            changes.assign(assignments(nodes, scope), scope.rows, node)
+            changes.assign(_in_the_table(assignments(nodes, scope), table, frame), scope.rows, node)
             changes.store("update")
+
+
+def _in_the_table(values: dict[str, Value], table: exp.Expr, frame: Frame) -> dict[str, Value]:
+    """An UPDATE through a CTE sets the columns that the CTE has copied, whatever it calls them."""
+    cte = None if table.args.get("db") else frame.ctes.get(frame.session.name(table))
+    named = {}
+    for name, value in values.items():
+        column = cte.rel.get(name) if cte else None
+        origin = copied_column(column) if column else None
+        named[origin.column if origin else name] = value
+    return named
 
 
 def _owner(column: exp.Expr, tables: Sequence[exp.Expr], scope: Scope) -> exp.Expr | None:

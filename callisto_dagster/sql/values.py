@@ -14,6 +14,7 @@ from callisto_dagster.sql.records import CoarseType, Relation, Rest, Source
 COPY, CARRY, COMPUTE, AGGREGATE, JOIN, FILTER, GROUP_BY, SORT, WINDOW, CONDITIONAL = range(10)
 
 ANY_FIELD = "*"
+OUTER = "outer"
 ONE_ROW = digest("one row")
 AMBIGUOUS = -1
 MAX_KEYS = 16
@@ -33,6 +34,8 @@ class Value(Struct, eq=False):
     """The fields that it takes out of its input."""
     field: str | None = None
     """The field under which it puts its input into a struct or an array."""
+    generated: bool = False
+    """A table function gives many of these for the same inputs."""
 
 
 Key = frozenset[str]
@@ -99,6 +102,8 @@ class Rel(Struct, eq=False):
     element: Value | None = None
     """What its bare alias means, where that is not the whole row: an array's element."""
     positions: dict[str, int] | None = None
+    spine: tuple[str, ...] = ()
+    """See `Relation.spine`."""
 
     def index(self) -> dict[str, int]:
         if self.positions is None:
@@ -158,6 +163,7 @@ def rel_of(relation: Relation) -> Rel:
         for column in relation.columns
     ]
     rel = Rel(names, values, relation.rows, Value("", origin=Source(table, "")), table=table)
+    rel.spine = relation.spine
     if relation.rest:
         rest = relation.rest[0]
         if len(relation.rest) > 1:

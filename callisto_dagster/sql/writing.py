@@ -6,6 +6,7 @@ from msgspec.structs import replace
 from sqlglot import exp
 
 from callisto_dagster.sql.declare import declare, gone
+from callisto_dagster.sql.fingerprint import digest
 from callisto_dagster.sql.records import Relation, Source, Write, WriteKind
 from callisto_dagster.sql.session import Findings, Session, Stored
 from callisto_dagster.sql.tracing import export
@@ -60,6 +61,8 @@ def store(
 ) -> None:
     """`temporary` is given by a statement that creates the table. `details` are fields of its Write."""
     line, found = session.line, session.found
+    if session.settings and kind != "view":
+        rel = replace(rel, rows=digest(rel.rows, session.settings))
     if temporary is not None:
         session.created.add(name)
     if is_temporary(name, session) if temporary is None else temporary or name.startswith("#"):

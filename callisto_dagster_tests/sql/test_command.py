@@ -1,7 +1,7 @@
 import json
 from pathlib import Path
 
-from callisto_dagster_tests.sql import sql_score
+from callisto_dagster_tests.sql import labelled, sql_score
 
 CASES = Path(__file__).parent / "cases" / "sql-lineage.jsonl"
 
@@ -10,6 +10,20 @@ def test_the_labelled_cases_are_exact(callisto):
     answers = map(json.loads, callisto("sql-lineage", "--batch", CASES).out.splitlines())
     scored = sql_score.score(sql_score.read_lines(CASES), answers)
     assert (scored["misses"], scored["groups"]["all"]["direct"]["exact"]) == ({}, 50)
+
+
+def test_the_wider_labelled_cases_are_exact_but_for_the_known_misses(callisto, tmp_path):
+    cases = labelled.cases()
+    (tmp_path / "in.jsonl").write_text("\n".join(map(json.dumps, cases)))
+    answers = map(json.loads, callisto("sql-lineage", "--batch", tmp_path / "in.jsonl").out.splitlines())
+    assert sorted(sql_score.score(cases, answers)["misses"]) == [
+        "aimed/bigquery-copy",
+        "aimed/bigquery-with-expression",
+        "aimed/flow-operator",
+        "aimed/schema-evolution",
+        "aimed/tsql-output-into",
+        "aimed/unknown-outer",
+    ]
 
 
 def test_a_bad_line_of_a_batch_costs_only_itself(callisto, tmp_path):

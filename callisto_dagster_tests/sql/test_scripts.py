@@ -1,5 +1,9 @@
 """What a script tells beyond its edges: its tables, writes, clauses, places and limits."""
 
+import gc
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from callisto_dagster.model.errors import InputError
@@ -97,6 +101,12 @@ def test_one_bad_statement_costs_only_itself(broken):
     assert "secret" not in note.message
 
 
+@pytest.mark.parametrize("sql", ["begin if (:go) then {}; end if; end", "begin; {}; rollback"])
+def test_a_statement_that_may_not_take_effect_gives_lineage_and_no_proof(sql):
+    result = bound(sql.format("insert into t select id, amt from o"))
+    assert ([note.kind for note in result.blind_spots], result.reads) == (["unsupported"], ["o"])
+
+
 def test_an_unknown_dialect_is_named():
     with pytest.raises(InputError, match="Did you mean snowflake"):
         parse("select 1", "snowflak")
@@ -136,3 +146,11 @@ def test_large_statements_bind(kind):
     result = bound(WITHIN_LIMITS[kind], explain=True)
     assert not result.notes
     assert {source.column for source in result.results[0].columns[-1].sources} == {"k"}
+
+
+def test_threads_bind_deep_statements_together_and_leave_the_process_as_it_was():
+    before = (gc.isenabled(), sys.getrecursionlimit())
+    with ThreadPoolExecutor(6) as pool:
+        results = list(pool.map(bound, [WITHIN_LIMITS["nested calls"], "select k from t"] * 30))
+    assert not any(result.notes for result in results)
+    assert (gc.isenabled(), sys.getrecursionlimit()) == before
