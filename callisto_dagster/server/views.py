@@ -92,5 +92,13 @@ def _report(stored: StoredReport) -> dict[str, object]:
         "marks": [{"node": node, "tone": tone, "word": word} for node, (tone, word) in marks],
         "not_drawn": drawing.left_out if drawing else 0,
         "below": blocks_json(body[picture + 1 :]),
+        "jobs": [
+            {
+                "job": one.job,
+                "before": one.before and one.before.version,
+                "after": one.after and one.after.version,
+            }
+            for one in stored.report.runtime
+        ],
         "footer": blocks.footer(),
     }

@@ -1,6 +1,5 @@
 import json
 import re
-from dataclasses import replace
 from pathlib import Path
 
 import jsonschema
@@ -9,12 +8,11 @@ import pytest
 import requests
 
 from callisto_dagster.api import connect
-from callisto_dagster.model.config.server import Server
 from callisto_dagster.model.names import Dataset
 from callisto_dagster.model.report import Edit, Report, Unanalysed
 from callisto_dagster.server.reading import QUESTIONS
 from callisto_dagster.services.withholding import for_readers
-from callisto_dagster_tests.server.reviewed import store_report
+from callisto_dagster_tests.server.readers import store_report, withholding
 from callisto_dagster_tests.server.running import serving
 
 # A route's parameters, and the command line that asks the same.
@@ -37,11 +35,6 @@ REPORT = Report(
     unanalysed=(Unanalysed(file="a.sql", reason="raised: no secret_rate for DE"),),
     edits=(Edit(dataset=Dataset("db", "a"), kind="redefined", words="`a.net` changes to `gross * ?`."),),
 )
-
-
-def withholding(workspace):
-    config = msgspec.structs.replace(workspace.config, server=Server(withhold_sql=True))
-    return replace(workspace, config=config)
 
 
 def check_schema(url, name, answer):

@@ -66,7 +66,7 @@ async function show() {
   window.scrollTo(0, 0);
   // Someone who has begun to type in the search box keeps it.
   if (!document.activeElement.matches("input")) {
-    (main.querySelector("[autofocus]") ?? (visit > 1 ? main : null))?.focus({ preventScroll: true });
+    (main.querySelector("[data-focus]") ?? (visit > 1 ? main : null))?.focus({ preventScroll: true });
   }
 }
 

@@ -9,10 +9,10 @@ import { icon } from "../lib/icons.js";
 import { fullName } from "../lib/links.js";
 import { badge, named } from "../parts/elements.js";
 import { Canvas } from "./canvas.js";
-import { CARD_WIDTH, layout } from "./layout.js";
+import { CARD_WIDTH, HEAD, layout } from "./layout.js";
 
-// graph.css gives these parts the same heights.
-const [HEAD, ROW] = [52, 26];
+// graph.css gives rows and headings the same heights.
+const ROW = 26;
 
 export const endKey = (node) => JSON.stringify([fullName(node), node.column ?? null]);
 

@@ -1,6 +1,7 @@
 // Places boxes in layers from left to right, so that data flows one way and few lines cross.
 
 export const CARD_WIDTH = 204;
+export const HEAD = 52;
 const LAYER_GAP = 64;
 const BOX_GAP = 22;
 const LANE_GAP = 12;
@@ -27,7 +28,8 @@ export function layout(heights, pairs) {
 }
 
 const box = (height, layer = 0) => ({ height, layer, x: 0, y: 0, before: [], after: [] });
-const middle = (one) => one.y + one.height / 2;
+// Boxes line up by their headings, where the lines between whole datasets attach.
+const level = (one) => one.y + Math.min(one.height, HEAD) / 2;
 
 /** Each box's targets, less those that close a cycle. A box comes after all that it leads to. */
 function withoutCycles(boxes, pairs) {
@@ -79,7 +81,7 @@ function arrange(layers) {
 
 /** Moves each box level with its neighbours. Boxes that would overlap move as one stack. */
 function settle(layer, neighboursOf) {
-  const mean = (boxes) => boxes.reduce((sum, one) => sum + middle(one), 0) / boxes.length;
+  const mean = (boxes) => boxes.reduce((sum, one) => sum + level(one), 0) / boxes.length;
   const wanted = new Map(layer.map((one) => [one, mean(neighboursOf(one).length ? neighboursOf(one) : [one])]));
   layer.sort((one, other) => wanted.get(one) - wanted.get(other));
   const stacks = [];
@@ -88,7 +90,7 @@ function settle(layer, neighboursOf) {
     const gap = one.height ? BOX_GAP : LANE_GAP;
     one.y = offset + gap / 2;
     offset += one.height + gap;
-    let stack = { members: [one], shift: wanted.get(one) - middle(one) };
+    let stack = { members: [one], shift: wanted.get(one) - level(one) };
     while (stacks.length && stacks.at(-1).shift > stack.shift) stack = merged(stacks.pop(), stack);
     stacks.push(stack);
   }

@@ -25,7 +25,7 @@ export function linePanel({ edges }, withheld) {
     return [
       facts(
         ["Evidence", [evidenceBadge(edge.evidence), " ", EVIDENCE[edge.evidence]]],
-        ["Why", prose([...new Set(same.map((one) => one.reason))].join("; "))],
+        ["Why", edge.reason && prose([...new Set(same.map((one) => one.reason))].join("; "))],
         ["Masked", edge.masked && "Hashed, encrypted or counted on the way"],
         ["Job", edge.job && jobAnchor(edge.job)],
         ["Last seen", edge.seen_in === "code" ? "In code only; no run has shown it" : edge.last_seen && moment(edge.last_seen)]),

@@ -2,7 +2,7 @@ import { picture } from "../graph/picture.js";
 import { view } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { moment, plural } from "../lib/format.js";
-import { reportLink } from "../lib/links.js";
+import { jobLink, reportLink } from "../lib/links.js";
 import { blocks } from "../parts/blocks.js";
 import { badge, card, filteredList, muted, outside, page, prose } from "../parts/elements.js";
 import { recentReports } from "../parts/pull-requests.js";
@@ -43,5 +43,6 @@ export async function reportPage({ name }) {
     report.above.length > 0 && h("div.card", blocks(report.above)),
     report.graph && card("Path of the change", picture(report.graph, report.marks, setting), notDrawn),
     report.below.length > 0 && h("div.card", blocks(report.below)),
+    h("div.chips", report.jobs.map(({ job, before, after }) => h("a.chip", { href: jobLink(job, after ? { before, after } : {}) }, `Versions of ${job.name}`))),
     h("p.muted", report.footer.join(" · ")));
 }

@@ -88,8 +88,8 @@ export function filteredList(items, textOf, draw) {
 /** Columns from `worded` on hold numbers. */
 export function table(headers, items, cells, worded = headers.length) {
   const side = (index) => ({ class: index >= worded && "number" });
-  const body = h("tbody");
-  const more = paged(body, items, (item) => h("tr", cells(item).map((cell, index) => h("td", side(index), cell))));
   const head = h("thead", h("tr", headers.map((header, index) => h("th", side(index), header))));
+  const body = h("tbody");
+  const more = paged(body, items, (item) => h("tr", cells(item).map((cell, index) => h("td", { ...side(index), "data-label": head.rows[0].cells[index].textContent }, h("div", cell)))));
   return h("div.table", h("div.scrolls", h("table", head, body)), more);
 }

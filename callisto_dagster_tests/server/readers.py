@@ -1,9 +1,18 @@
+"""What the tests of the read API and the explorer set up."""
+
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import msgspec
 
+from callisto_dagster.model.config.server import Server
 from callisto_dagster.model.tables.reports import IMPACT_REPORT, ImpactReportRow
 from callisto_dagster.render.headline import headline
+
+
+def withholding(workspace):
+    config = msgspec.structs.replace(workspace.config, server=Server(withhold_sql=True))
+    return replace(workspace, config=config)
 
 
 def store_report(workspace, report, commit, day):
