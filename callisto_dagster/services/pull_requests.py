@@ -7,7 +7,6 @@ from urllib.parse import quote
 
 import msgspec
 import polars as pl
-from filelock import BaseFileLock, FileLock
 from msgspec.structs import replace
 
 from callisto_dagster.model.config.repositories import Repository
@@ -123,7 +122,7 @@ def _review_and_post(
     report = _as_before_the_merge(workspace, pull, report)
     setting, name = _setting(workspace.config, pull), PullName(entry.name, number)
     body = comment(report, setting)
-    with _one_writer(workspace, name):
+    with workspace.store.alone_with(str(name).lower()):
         now = as_row(api, read_pull(api, number))
         if (now.head_commit, now.base_branch) != (pull.head_commit, pull.base_branch):
             record_pulls(workspace, entry.name, [now])
@@ -134,10 +133,6 @@ def _review_and_post(
         row = replace(row, manifest_artifact=artifact, runs_token=token)
         workspace.store.upsert(IMPACT_REPORT, [row])
     return Reviewed(report, setting, body, row, str(delivered))
-
-
-def _one_writer(workspace: Workspace, name: PullName) -> BaseFileLock:
-    return FileLock(workspace.store.folder / "locks" / f"{quote(str(name).lower(), safe='')}.lock")
 
 
 def _with_trial_merges(workspace: Workspace, pull: PullRequestRow) -> PullRequestRow:

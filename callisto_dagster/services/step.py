@@ -96,13 +96,15 @@ def run_step(workspace: Workspace, step: Step) -> Outcome:
 def run_ahead(workspace: Workspace, step: Step, share: Share) -> Outcome:
     """It takes the lock only to write. Whatever it leaves undone, for any reason, the step itself does."""
     assert step.ahead, "only a step that can be shared has shards"
-    store = workspace.store
-    store.snapshot()  # Refuses a newer store before anything is written to it.
-    recipe = _recipe(step, workspace.config)
-    done = store.rows(STEP_STATE, pl.col("step") == step.name, pl.col("recipe") == recipe)
-    if done and not step.is_source and done[0].tables == store.versions(step.reads + step.writes):
-        return Outcome(skipped="nothing new")
-    return step.ahead(workspace, share)
+    store, tables = workspace.store, step.reads + step.writes
+    with naming_damage(store, tables):
+        store.snapshot()  # Refuses a newer store before anything is written to it.
+        states, current = store.rows(STEP_STATE), (step.name, _recipe(step, workspace.config))
+        refuse_lost(store, states, tables)
+        last = next((state for state in states if (state.step, state.recipe) == current), None)
+        if last and not step.is_source and last.tables == store.versions(tables):
+            return Outcome(skipped="nothing new")
+        return step.ahead(workspace, share)
 
 
 def _read_source(workspace: Workspace, step: Step, cursor: str | None) -> Outcome:

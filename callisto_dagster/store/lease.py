@@ -34,7 +34,7 @@ class _State:
 
 class Lease:
     def __init__(self, url: str, options: Mapping[str, str], seconds: float = LEASE_SECONDS) -> None:
-        bucket, _, key = f"{url}/write.lease".removeprefix("s3://").partition("/")
+        bucket, _, key = f"{url}/write.lease".partition("://")[2].partition("/")
         self._object = {"Bucket": bucket, "Key": key}
         self._url, self._options, self._seconds = url, options, seconds
         self._holder = ""

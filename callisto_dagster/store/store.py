@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Literal
+from urllib.parse import quote
 
 import polars as pl
 from deltalake import CommitProperties, DeltaTable, WriterProperties, write_deltalake
@@ -21,7 +22,7 @@ from callisto_dagster.model.tables.control import SNAPSHOT, SnapshotRow, TableVe
 from callisto_dagster.model.tables.declare import Row, Table
 from callisto_dagster.store.failures import store_errors
 from callisto_dagster.store.frames import to_frame
-from callisto_dagster.store.lease import lease_on
+from callisto_dagster.store.lease import Lease, lease_on
 from callisto_dagster.store.reader import Reader, Snapshot
 
 FORMAT_VERSION = 1
@@ -59,7 +60,7 @@ class Store(Reader):
                 f"Delta tables cannot live in a path with `{found[0]}`", place=url, next_step=next_step
             )
         super().__init__(url, options or {} if self._remote else {})
-        self._lease = lease_on(url, **options or {}) if url.startswith("s3://") else None
+        self._lease = lease_on(url, **options or {}) if url.startswith(("s3://", "s3a://")) else None
         # Kept while the lock is held: catching up with a table's log takes a tenth of the time to open it.
         self._opened: dict[str, DeltaTable] = {}
 
@@ -82,6 +83,14 @@ class Store(Reader):
             if self._lock.lock_counter == 1:
                 self._opened.clear()
             self._lock.release()
+
+    @contextmanager
+    def alone_with(self, name: str) -> Iterator[None]:
+        """A lock on one named thing, with the reach of `locked`, which does not wait for a refresh."""
+        path = f"locks/{quote(name, safe='')}"
+        lease = Lease(f"{self.url}/{path}", self._options or {}).held() if self._lease else nullcontext()
+        with FileLock(self.folder / f"{path}.lock"), lease:
+            yield
 
     def _confirm_lock(self) -> None:
         if self._lease and self._lock.is_locked:

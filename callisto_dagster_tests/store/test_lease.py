@@ -85,3 +85,9 @@ def test_a_refusal_is_explained_and_leaves_the_store_unlocked(s3, options):
     s3.failures.clear()
     with store.locked():
         assert holder(s3)
+
+
+def test_a_named_lock_reaches_other_machines_and_leaves_the_store_free(s3, options):
+    with Store(URL, options).alone_with("acme/pipes#7"):
+        assert Lease(f"{URL}/locks/acme%2Fpipes%237", options)._read().holder
+        assert not Lease(URL, options)._read().holder
