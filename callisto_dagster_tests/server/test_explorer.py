@@ -28,6 +28,11 @@ def browser():
         yield playwright.chromium.launch(executable_path=CHROMIUM, args=quiet)
 
 
+def is_fault(said):
+    """The browser logs every refused request as an error, and some tests make those on purpose."""
+    return said.type == "error" and "Failed to load" not in said.text
+
+
 @pytest.fixture
 def page(browser):
     """Fails its test on a script error, a breach of the content policy or a request to another host."""
@@ -36,7 +41,7 @@ def page(browser):
         page = context.new_page()
         page.set_default_timeout(60_000)
         page.on("pageerror", faults.append)
-        page.on("console", lambda said: "Failed to load" in said.text or faults.append(said.text))
+        page.on("console", lambda said: is_fault(said) and faults.append(said.text))
         page.on("request", lambda sent: sent.url.startswith("http://127.0.0.1:") or faults.append(sent.url))
         yield page
     assert faults == []

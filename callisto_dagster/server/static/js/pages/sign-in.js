@@ -12,7 +12,8 @@ export function signInPage(done) {
     kindIcon("lock"),
     h("h1", "Enter the read token"),
     h("p.muted", prose("Whoever runs this server has set it as `CALLISTO_READ_TOKEN`.")),
-    h("input", { name: "token", type: "password", "aria-label": "Read token", required: true, "data-focus": true, pattern: "[ -~]+" }),
+    h("input", { name: "token", type: "password", autocomplete: "current-password",
+      "aria-label": "Read token", required: true, "data-focus": true, pattern: "[ -~]+" }),
     token() && h("p.failed", { role: "alert" }, "That token was refused."),
     h("label", h("input", { name: "remember", type: "checkbox" }), "Remember it in this browser"),
     h("button.button.primary", "Continue")));
