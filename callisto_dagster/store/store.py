@@ -20,6 +20,7 @@ from xxhash import xxh3_64_hexdigest
 from callisto_dagster.model.errors import DamageError, StoreError
 from callisto_dagster.model.tables.control import SNAPSHOT, SnapshotRow, TableVersion
 from callisto_dagster.model.tables.declare import Row, Table
+from callisto_dagster.store import local_log
 from callisto_dagster.store.failures import store_errors
 from callisto_dagster.store.frames import to_frame
 from callisto_dagster.store.lease import Lease, lease_on
@@ -34,6 +35,10 @@ _FILE_BYTES = 16_000_000
 _PARQUET = WriterProperties(compression="ZSTD", compression_level=1, max_row_group_size=32_768)
 # delta-rs would retry an append on top of a racing one, and store the same rows twice.
 _NO_RETRY = CommitProperties(max_commit_retries=0)
+# Opening a table reads each commit since its last checkpoint, and sixteen cost as much as a checkpoint.
+_PROPERTIES = {"delta.checkpointInterval": "20"}
+# There, `vacuum` trims the log.
+_LOCAL_PROPERTIES = {"delta.enableExpiredLogCleanup": "false"}
 # delta-rs panics on a path that holds one of these, and reads %20 as a space.
 _UNUSABLE = re.compile(r"[\[\]^|]|%[0-9A-Fa-f]{2}")
 
@@ -101,8 +106,9 @@ class Store(Reader):
         if not self._lock.is_locked:
             return super()._open(table)
         if delta := self._opened.get(table.name):
-            with store_errors(self._url_of(table)):
-                delta.update_incremental()
+            with store_errors(url := self._url_of(table)):
+                if self._remote or local_log.has_version(url, delta.version() + 1):
+                    delta.update_incremental()
         elif delta := super()._open(table):
             self._opened[table.name] = delta
         return delta
@@ -212,7 +218,8 @@ class Store(Reader):
         with store_errors(self._url_of(table)):
             # Listed first, since a vacuum that deletes nothing still makes two commits.
             vacuum = partial(delta.vacuum, unused_hours, enforce_retention_duration=False, full=True)
-            return len(vacuum(dry_run=True) and vacuum(dry_run=False))
+            deleted = len(vacuum(dry_run=True) and vacuum(dry_run=False))
+            return deleted + (0 if self._remote else local_log.trim(self._url_of(table), unused_hours))
 
     def _commit(self, table: Table[Any], plan: Callable[[pl.LazyFrame], _Write]) -> int:
         """Plans and commits through one handle, so that a racing writer forces a new plan."""
@@ -248,6 +255,7 @@ class Store(Reader):
             storage_options=self._options,
             writer_properties=_PARQUET,
             commit_properties=_NO_RETRY,
+            configuration=None if delta else _PROPERTIES | ({} if self._remote else _LOCAL_PROPERTIES),
         )
 
 

@@ -9,6 +9,7 @@ import pytest
 from callisto_dagster.model.errors import StoreError
 from callisto_dagster.model.tables.control import SNAPSHOT
 from callisto_dagster.model.tables.declare import Table
+from callisto_dagster.model.tables.events import EVENT_FILES, EventFileRow
 from callisto_dagster.store.store import Store
 
 
@@ -119,3 +120,18 @@ def test_a_newer_store_is_refused():
 def test_a_path_that_delta_cannot_use_is_refused(tmp_path):
     with pytest.raises(StoreError, match="another folder"):
         Store(tmp_path / "copy [1]")
+
+
+def test_vacuum_trims_the_log_but_not_under_a_recent_reader(tmp_path):
+    store = Store(tmp_path)
+    log = tmp_path / "tables" / EVENT_FILES.name / "_delta_log"
+    with store.locked():
+        store.replace(EVENT_FILES, [EventFileRow("first", "")])
+        reader = store.pinned([EVENT_FILES])
+        for number in range(25):
+            store.replace(EVENT_FILES, [EventFileRow(str(number), "")])
+        assert store.vacuum(EVENT_FILES, unused_hours=1) == 0
+        assert reader.rows(EVENT_FILES) == [EventFileRow("first", "")]
+        store.vacuum(EVENT_FILES, unused_hours=0)
+    assert len(list(log.glob("*.json"))) < 10
+    assert Store(tmp_path).rows(EVENT_FILES) == [EventFileRow("24", "")]
