@@ -25,7 +25,9 @@ _GREETINGS = ("", "help", "hi", "hello", "hey", "what can you do", "what can i a
 def ask(desk: Desk, question: str, history: Sequence[Turn] = (), *, use_model: bool = True) -> Reply:
     question, history = " ".join(question.split()), history[-REMEMBERED:]
     if any(len(text) > LONGEST_QUESTION for text in (question, *(turn.question for turn in history))):
-        raise InputError(f"a question may have {LONGEST_QUESTION:,} characters", next_step="Ask more briefly.")
+        raise InputError(
+            f"a question may have {LONGEST_QUESTION:,} characters", next_step="Ask more briefly."
+        )
     if question.lower().strip("?!. ") in _GREETINGS:
         said = "I answer questions about your data's lineage, its jobs and the changes to them."
         return Reply("refused", [Paragraph([said])], examples=examples(desk))
@@ -58,8 +60,12 @@ def _plainly(desk: Desk, question: str, history: Sequence[Turn]) -> Reply:
 
 def examples(desk: Desk) -> list[str]:
     """Questions that this store can answer: about its most read column, and its most changed job."""
-    edges = desk.snapshot.scan(COLUMN_LINEAGE).filter(pl.col("type") == "DIRECT", pl.col("ended_at").is_null())
-    read = _commonest(edges.filter(pl.col("evidence") == "parsed"), "from_namespace", "from_name", "from_column")
+    edges = desk.snapshot.scan(COLUMN_LINEAGE).filter(
+        pl.col("type") == "DIRECT", pl.col("ended_at").is_null()
+    )
+    read = _commonest(
+        edges.filter(pl.col("evidence") == "parsed"), "from_namespace", "from_name", "from_column"
+    )
     made = _commonest(edges, "to_namespace", "to_name")
     changed = _commonest(desk.snapshot.scan(JOB_VERSIONS), "job_name")
     column = f"{desk.spell(Dataset(*read[:2]))}.{read[2]}" if read else "orders.amount"

@@ -38,7 +38,9 @@ class Desk:
 
 def _spelling(named: Named, index: NameIndex[Named]) -> str:
     short = named.name.partition(".")[2] if isinstance(named, Dataset) and named.name.count(".") == 2 else ""
-    return next((name for name in (short, named.name) if name and index.matches(name) == [named]), full_name(named))
+    return next(
+        (name for name in (short, named.name) if name and index.matches(name) == [named]), full_name(named)
+    )
 
 
 class Desks:

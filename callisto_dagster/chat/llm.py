@@ -29,7 +29,7 @@ from callisto_dagster.render.document import Block, Paragraph, Strong
 pydantic_ai.BANNER_ENABLED = False
 
 _INSTRUCTIONS = """\
-You are Callisto, and answer questions about one company's data: lineage, the impact of changes, jobs and owners.
+You are Callisto, and answer questions about a company's data: lineage, impact of changes, jobs and owners.
 Call tools for every fact, also in a follow-up. If a name is loose or a tool does not know it, use `search`.
 If a name fits several things, ask which is meant. Nothing can be changed through you.
 The reader sees the tools' output under your answer, so answer in at most three plain sentences, with no
@@ -73,7 +73,9 @@ class _Bench:
             self.outputs.append(self._run(called, arguments))
             return self.outputs[-1]
 
-        return pydantic_ai.Tool.from_schema(call, called, tools.description(kind), tools.schema(kind), sequential=True)
+        return pydantic_ai.Tool.from_schema(
+            call, called, tools.description(kind), tools.schema(kind), sequential=True
+        )
 
     def _run(self, called: str, arguments: dict[str, Any]) -> str:
         try:
@@ -88,7 +90,9 @@ class _Bench:
 
 def _converse(settings: Ask, bench: _Bench, question: str, history: Sequence[Turn]) -> str:
     client, model = _connect(settings)
-    limits = UsageLimits(request_limit=settings.max_steps, tool_calls_limit=settings.max_steps * _CALLS_PER_STEP)
+    limits = UsageLimits(
+        request_limit=settings.max_steps, tool_calls_limit=settings.max_steps * _CALLS_PER_STEP
+    )
     agent = Agent(model, instructions=_INSTRUCTIONS, tools=bench.offered())
 
     async def run() -> str:

@@ -28,7 +28,9 @@ def build_server(workspace: Workspace) -> Server[Any]:
     desks = Desks(workspace, remote=False)
     hints = types.ToolAnnotations(read_only_hint=True, idempotent_hint=True, open_world_hint=False)
     offered = [
-        types.Tool(name=name, description=tools.description(kind), input_schema=tools.schema(kind), annotations=hints)
+        types.Tool(
+            name=name, description=tools.description(kind), input_schema=tools.schema(kind), annotations=hints
+        )
         for name, kind in tools.offered(remote=False).items()
     ]
 

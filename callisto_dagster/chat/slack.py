@@ -42,7 +42,11 @@ class _Bot:
 
     def on_event(self, event: Json, client: WebClient) -> None:
         is_for_us = event["type"] == "app_mention" or event.get("channel_type") == "im"
-        from_person = not event.get("bot_id") and event.get("subtype") in (None, "thread_broadcast", "file_share")
+        from_person = not event.get("bot_id") and event.get("subtype") in (
+            None,
+            "thread_broadcast",
+            "file_share",
+        )
         # A retry repeats the message's time, and so does a direct message that is also a mention.
         if not (is_for_us and from_person and self._is_new((event["channel"], event["ts"]))):
             return
@@ -59,7 +63,9 @@ class _Bot:
     def on_command(self, ack: Ack, command: Json, respond: Respond) -> None:
         ack()
         if self._is_new(command["response_url"]):
-            blocks = self._answer(command.get("text", ""), (command.get("channel_id"), command.get("user_id")))
+            blocks = self._answer(
+                command.get("text", ""), (command.get("channel_id"), command.get("user_id"))
+            )
             message = slack_message(blocks)
             if respond(**message).status_code != 200:
                 respond(text=message["text"])
@@ -78,7 +84,9 @@ class _Bot:
         except InputError as error:
             return [Paragraph([f"Sorry: {error}"])]
         except Exception as error:  # Whoever asked is waiting, and may not see our paths and settings.
-            _log.error("A question from Slack failed: %s", error, exc_info=not isinstance(error, CallistoError))
+            _log.error(
+                "A question from Slack failed: %s", error, exc_info=not isinstance(error, CallistoError)
+            )
             return [Paragraph(["Sorry, I could not answer that. Callisto's log has the cause."])]
         with self._lock:
             turns = [*history, Turn(question, reply.text[:LONGEST_QUESTION])]

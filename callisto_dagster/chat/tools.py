@@ -19,18 +19,18 @@ from callisto_dagster.model.coverage import Coverage
 from callisto_dagster.model.errors import InputError, did_you_mean
 from callisto_dagster.model.graph import Graph
 from callisto_dagster.model.replies import CostChanges, Owned, Ownership, PullReport, Route
-from callisto_dagster.model.stored_reports import Reviews
 from callisto_dagster.model.report import Report
 from callisto_dagster.model.runtime import Comparison, History
+from callisto_dagster.model.stored_reports import Reviews
 from callisto_dagster.render import answers, lookups, replies, reply_changes
 from callisto_dagster.render.document import Block, Paragraph, code
 from callisto_dagster.services.coverage import coverage
 from callisto_dagster.services.impact import review_folder, what_if
 from callisto_dagster.services.job_history import compare_job, job_history
 from callisto_dagster.services.questions.changes import cost_changes, pull_report
-from callisto_dagster.services.questions.reports import reviews
 from callisto_dagster.services.questions.freshness import freshness
 from callisto_dagster.services.questions.owners import owned_by, ownership
+from callisto_dagster.services.questions.reports import reviews
 from callisto_dagster.services.questions.route import route
 from callisto_dagster.services.questions.search import search
 from callisto_dagster.services.questions.show import show
@@ -359,7 +359,9 @@ class Call:
 
 def run(tool: Tool, desk: Desk) -> Call:
     if tool.local and desk.remote:
-        raise InputError("your working tree cannot be seen from here", next_step="Run `callisto impact` in it.")
+        raise InputError(
+            "your working tree cannot be seen from here", next_step="Run `callisto impact` in it."
+        )
     result = desk.for_reader(tool.fetch(desk))
     return Call(tool, result, list(tool.draw(result, desk)))
 
@@ -375,7 +377,9 @@ def description(kind: type[Tool]) -> str:
 def schema(kind: type[Tool]) -> dict[str, Any]:
     """The JSON Schema of a tool's arguments."""
     _, components = msgspec.json.schema_components([kind])
-    return {key: value for key, value in components[kind.__name__].items() if key not in ("title", "description")}
+    return {
+        key: value for key, value in components[kind.__name__].items() if key not in ("title", "description")
+    }
 
 
 def read_call(name: str, arguments: Mapping[str, Any], *, remote: bool) -> Tool:

@@ -19,7 +19,10 @@ def trace_blocks(graph: Graph, *, upstream: bool, unmapped: Sequence[str]) -> It
     """A line for each column or dataset that is reached, the nearest first."""
     (root,), facts = graph.roots, {one.dataset: one for one in graph.datasets}
     names, side = ShortNames(facts), "upstream" if upstream else "downstream"
-    subject, others = code(names.of_node(root)), [one for one in graph.datasets if one.dataset != root.dataset]
+    subject, others = (
+        code(names.of_node(root)),
+        [one for one in graph.datasets if one.dataset != root.dataset],
+    )
     if graph.edges:
         verb = "comes from" if upstream else "feeds"
         yield Paragraph([Strong(f"{subject} {verb} {plural(len(others), 'dataset')} {side}.")])
@@ -71,7 +74,12 @@ def route_blocks(route: Route) -> Iterator[Block]:
         return
     yield Paragraph([Strong(f"{source} feeds {target}, in {plural(len(route.edges), 'hop')}.")])
     rows = [
-        [code(names.of_node(e.from_)), code(names.of_node(e.to)), code(e.job.name) if e.job else "", e.evidence]
+        [
+            code(names.of_node(e.from_)),
+            code(names.of_node(e.to)),
+            code(e.job.name) if e.job else "",
+            e.evidence,
+        ]
         for e in route.edges
     ]
     yield from grid(["From", "To", "Job", "Evidence"], rows)
@@ -85,7 +93,9 @@ def ownership_blocks(answer: Ownership) -> Iterator[Block]:
     else:
         yield Paragraph([Strong(f"No owner is known for {subject}.")])
     if answer.written_by:
-        yield Paragraph([f"It is written by {listed([code(job.name) for job in answer.written_by], _NAMED)}."])
+        yield Paragraph(
+            [f"It is written by {listed([code(job.name) for job in answer.written_by], _NAMED)}."]
+        )
 
 
 def owned_blocks(answer: Owned) -> Iterator[Block]:

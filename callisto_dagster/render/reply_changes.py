@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from callisto_dagster.model.replies import CostChanges, PullReport
-from callisto_dagster.model.stored_reports import Reviews
 from callisto_dagster.model.report import Report
 from callisto_dagster.model.runtime import METRIC_LABELS, Comparison, History, Metric, VersionFigures
+from callisto_dagster.model.stored_reports import Reviews
 from callisto_dagster.model.units import count, moment, plural
 from callisto_dagster.render import figures
 from callisto_dagster.render.answers import grid
@@ -40,7 +40,13 @@ def pull_blocks(answer: PullReport) -> Iterator[Block]:
 def pull_list_blocks(answer: Reviews) -> Iterator[Block]:
     yield Paragraph([Strong(f"{plural(answer.total, 'pull request')} reviewed.")])
     rows = [
-        [code(f"{one.repository}#{one.number}"), one.title or "", one.state or "", one.headline, moment(one.reviewed_at)]
+        [
+            code(f"{one.repository}#{one.number}"),
+            one.title or "",
+            one.state or "",
+            one.headline,
+            moment(one.reviewed_at),
+        ]
         for one in answer.reports
     ]
     if rows:

@@ -4,7 +4,17 @@ import json
 from collections.abc import Iterable, Iterator, Sequence
 from html import escape
 
-from callisto_dagster.render.document import Block, Bullets, Fold, Grid, Owner, Paragraph, Piece, Strong, Words
+from callisto_dagster.render.document import (
+    Block,
+    Bullets,
+    Fold,
+    Grid,
+    Owner,
+    Paragraph,
+    Piece,
+    Strong,
+    Words,
+)
 from callisto_dagster.render.document_json import Json
 from callisto_dagster.render.markdown import one_line
 
@@ -57,12 +67,21 @@ def _opened(blocks: Iterable[Block]) -> Iterator[Block]:
 def _table(grid: Grid) -> Json | None:
     rows = [
         # Raw text is never read as markup, and may not be empty.
-        [{"type": "raw_text", "text": one_line(_bare(cell).replace("`", ""), _LONGEST_LINE) or "–"} for cell in row]
+        [
+            {"type": "raw_text", "text": one_line(_bare(cell).replace("`", ""), _LONGEST_LINE) or "–"}
+            for cell in row
+        ]
         for row in [[[header] for header in grid.headers], *grid.rows]
     ]
     worded = grid.worded or len(grid.headers)
-    settings = [{"is_wrapped": True} if at < worded else {"align": "right"} for at in range(len(grid.headers))]
-    fits = len(json.dumps(rows)) <= _LONGEST_TABLE and len(rows) <= _MOST_ROWS and len(grid.headers) <= _MOST_COLUMNS
+    settings = [
+        {"is_wrapped": True} if at < worded else {"align": "right"} for at in range(len(grid.headers))
+    ]
+    fits = (
+        len(json.dumps(rows)) <= _LONGEST_TABLE
+        and len(rows) <= _MOST_ROWS
+        and len(grid.headers) <= _MOST_COLUMNS
+    )
     return {"type": "table", "rows": rows, "column_settings": settings} if fits else None
 
 

@@ -10,7 +10,9 @@ from callisto_dagster.chat.plain.words import name_words
 
 _ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth", "tenth")
 _PICKING = {"the", "one", "number", "option", "in", "please", "i", "mean", "meant"}
-_NEXT_QUESTION = re.compile(r"(?:,? and (?:also )?|[?;] +(?:and )?)(?=(?:who|what|where|why|when|which|how)\b)", re.IGNORECASE)
+_NEXT_QUESTION = re.compile(
+    r"(?:,? and (?:also )?|[?;] +(?:and )?)(?=(?:who|what|where|why|when|which|how)\b)", re.IGNORECASE
+)
 _MOST_QUESTIONS = 3
 
 
@@ -31,7 +33,9 @@ def _turn(question: str, desk: Desk, earlier: Plan) -> Plan:
             plans.append(plan(part, desk, plans[-1]))
         if all(one.calls for one in plans[1:]):
             found = dict.fromkeys(tool for one in plans[1:] for tool in one.calls)
-            return replace(plans[-1], calls=list(found), said=[said for one in plans[1:] for said in one.said])
+            return replace(
+                plans[-1], calls=list(found), said=[said for one in plans[1:] for said in one.said]
+            )
     return plan(question, desk, earlier)
 
 

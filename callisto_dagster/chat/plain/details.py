@@ -7,7 +7,8 @@ import re
 from dataclasses import dataclass
 
 _TYPES = (
-    r"(?:n?varchar|char|string|text|(?:big|small|tiny)?int(?:eger|64)?|long|number|numeric|decimal|float(?:64)?"
+    r"(?:n?varchar|char|string|text|(?:big|small|tiny)?int(?:eger|64)?|long|number|numeric|decimal|float"
+    r"(?:64)?"
     r"|double|real|bool(?:ean)?|date(?:time)?|timestamp(?:_?[nl]?tz)?|time|variant|json|array|object|struct)"
     r"(?!\w|\.\w)(?: ?\( ?\d+ ?(?:, ?\d+ ?)?\))?"
 )
@@ -15,20 +16,25 @@ _SAME_CLAUSE = r"(?:(?!\b(?:what|which|who|happens?|do|does)\b)[^?;])*?"
 _NEW = r"(?:a |an |the |just )?[`\"']?"
 _PULL = re.compile(
     r"(?:https?://[^/\s]+/)?(?P<repository>[\w-]+/[\w.-]+)(?:#|/pull/)(?P<long>\d{1,9})\S*"
-    r"|(?:\b(?:pr|mr|pull(?:[ -]?request)?|merge request)[ -]?(?:number |no\.? ?)?#?|#)(?P<short>\d{1,9})\b"
+    r"|(?:\b(?:pr|mr|pull(?:[ -]?request)?|merge request|merge|merging)[ -]?(?:number |no\.? ?)?#?|#)"
+    r"(?P<short>\d{1,9})\b"
     r"(?: (?:in|on|of) (?P<after>[\w-]+/[\w.-]*\w))?",
     re.IGNORECASE,
 )
 _VERSIONS = re.compile(
-    r"(?<![\w./-])(?:v|versions? v?)(\d{1,6})\b(?:\s*(?:and|to|vs\.?|versus|with|against|&|,|->)\s*(?:v|version )?(\d{1,6})\b)?",
+    r"(?<![\w./-])(?:v|versions? v?)(\d{1,6})\b(?:\s*(?:and|to|vs\.?|versus|with|against|&|,|->)\s*"
+    r"(?:v|version )?(\d{1,6})\b)?",
     re.IGNORECASE,
 )
-_PERIOD = re.compile(r"\b(\d{1,4}|a|one|two|three|six|last|past) (day|week|month|quarter|year)s?\b", re.IGNORECASE)
+_PERIOD = re.compile(
+    r"\b(\d{1,4}|a|one|two|three|six|last|past) (day|week|month|quarter|year)s?\b", re.IGNORECASE
+)
 _DAYS = {"day": 1, "week": 7, "month": 30, "quarter": 90, "year": 365}
 _COUNTS = {"two": 2, "three": 3, "six": 6}
 _OLD_TYPE = re.compile(rf"\bfrom {_NEW}{_TYPES}[`\"']?(?= (?:to|into) )", re.IGNORECASE)
 _NEW_TYPE = re.compile(
-    r"\b(?:(?:re-?typ|chang|convert|cast|switch|turn|mak|made|alter|widen|narrow|stor|migrat|mov|go|went|flip|type)"
+    r"\b(?:(?:re-?typ|chang|convert|cast|switch|turn|mak|made|alter|widen|narrow|stor|migrat|mov|go|went"
+    r"|flip|type)"
     rf"\w*\b{_SAME_CLAUSE}(?P<span>(?:\b(?:to|into|as|an?)|->) {_NEW}(?P<type>{_TYPES})[`\"']?)"
     rf"|(?P<become>(?:becomes?|became|becoming|were|was|is) {_NEW}(?P<became>{_TYPES})[`\"']?))"
     rf"(?P<instead> instead of {_NEW}{_TYPES})?",
@@ -36,10 +42,13 @@ _NEW_TYPE = re.compile(
 )
 _NEW_NAME = re.compile(
     rf"\b(?:(?:re-?nam|relabel|name of|name change|chang\w+ {_SAME_CLAUSE} name\b)\w*{_SAME_CLAUSE}"
-    rf"(?P<span>(?:\b(?:to|as|into)|->|→) {_NEW}(?P<name>(?!happen|break|see|know|worry|something)\w+)[`\"']?)"
-    rf"|(?:chang|switch)\w* (?!to\b|made\b){_SAME_CLAUSE}(?P<other>\bto {_NEW}(?P<identifier>\w+_\w+)(?!\.\w)[`\"']?)"
+    rf"(?P<span>(?:\b(?:to|as|into)|->|→) {_NEW}(?P<name>"
+    rf"(?!happen|break|see|know|worry|something)\w+)[`\"']?)"
+    rf"|(?:chang|switch)\w* (?!to\b|made\b){_SAME_CLAUSE}"
+    rf"(?P<other>\bto {_NEW}(?P<identifier>\w+_\w+)(?!\.\w)[`\"']?)"
     rf"|call(?:ed|ing)? \S+\.\S+ (?P<given>{_NEW}(?P<nickname>(?!instead)\w+)[`\"']?)"
-    rf"|(?P<call>(?:(?:were|was|be|gets?) (?:called|named)|call(?:ed|ing)? it|becomes?|became) {_NEW}(?P<called>\w+)[`\"']?))",
+    rf"|(?P<call>(?:(?:were|was|be|gets?) (?:called|named)|call(?:ed|ing)? it|becomes?|became) {_NEW}"
+    rf"(?P<called>\w+)[`\"']?))",
     re.IGNORECASE,
 )
 
@@ -81,8 +90,8 @@ def _read_change(details: Details) -> None:
     if not renames and (found := _NEW_TYPE.search(details.rest)):
         details.new_type = (found["type"] or found["became"]).lower()
         details.blank(found.span("span" if found["span"] else "become"), "" if found["span"] else "became")
-        for span in filter(None, [found["instead"] and found.span("instead")]):
-            details.blank(span)
+        if found["instead"]:
+            details.blank(found.span("instead"))
         if old := _OLD_TYPE.search(found.string):
             details.blank(old.span())
     elif (found := _NEW_NAME.search(details.rest)) and _is_new_name(found):

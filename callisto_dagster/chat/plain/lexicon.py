@@ -17,7 +17,7 @@ from callisto_dagster.services.catalog import Catalog
 _ALSO_CALLED = {
     "table": "model warehouse",
     "view": "model table",
-    "files": "lake avro bucket folder feed schema",
+    "files": "lake avro bucket folder feed",
     "topic": "stream",
     "dashboard": "report dash workbook",
     "ml_model": "machine learning",
@@ -72,7 +72,9 @@ class Lexicon:
 
     def _add(self, named: Dataset | Job, spelling: str, context: str) -> None:
         *before, last = parts_of(spelling) or ("",)
-        entry = _Entry(named, frozenset(name_words(last)), frozenset(name_words(" ".join([*before, context]))))
+        entry = _Entry(
+            named, frozenset(name_words(last)), frozenset(name_words(" ".join([*before, context])))
+        )
         self._context[named] = self._context.get(named, frozenset()) | entry.context
         for word in entry.own:
             self._by_word[word].append(entry)

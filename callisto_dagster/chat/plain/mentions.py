@@ -13,9 +13,15 @@ from callisto_dagster.model.names import Dataset, Job
 _LONGEST_NAME = 7
 COLUMN_NOUNS = {"column", "columns", "col", "field", "attribute"}
 # What stands between a column and its dataset: "amount (column in the) orders", "orders (table's) amount".
-_COLUMN_FIRST = re.compile(r"((column|col|field|attribute|values?|numbers?|figures?) )?(in|of|from|on|inside|off|out of)( (the|our))?")
+_COLUMN_FIRST = re.compile(
+    r"((column|col|field|attribute|values?|numbers?|figures?) )?(in|of|from|on|inside|off|out of)"
+    r"( (the|our))?"
+)
 _DATASET_FIRST = re.compile(r"|column|col|field")
-_NEVER_A_NAME = re.compile(r"a|an|the|is|are|in|on|of|to|by|from|for|and|or|if|it|i|we|do|does|has|no|not|at|as|wh\w+")
+_ALSO_VERBS = {"load", "loads", "feed", "feeds"}
+_NEVER_A_NAME = re.compile(
+    r"a|an|the|is|are|in|on|of|to|by|from|for|and|or|if|it|i|we|do|does|has|no|not|at|as|wh\w+"
+)
 
 
 class Firmness(IntEnum):
@@ -55,7 +61,9 @@ def find_mentions(tokens: Sequence[Token], lexicon: Lexicon) -> list[Mention]:
         for length in range(_LONGEST_NAME, 0, -1):
             for first in range(len(tokens) - length + 1):
                 span = range(first, first + length)
-                if all(words[at] for at in span) and (mention := _spoken(span, tokens, words, lexicon, whole)):
+                if all(words[at] for at in span) and (
+                    mention := _spoken(span, tokens, words, lexicon, whole)
+                ):
                     found.append(mention)
                     words[first : first + length] = [[]] * length
     taken = {at for one in found if one.firmness > Firmness.PART for at in range(one.first, one.stop)}
@@ -111,7 +119,9 @@ def _written(text: str, at: int, lexicon: Lexicon) -> Mention:
         exact = lexicon.exactly(text[:dot])
         datasets = datasets_of(_wholes(exact or lexicon.loosely(lexicon.corrected(text[:dot]))), lexicon)
         column = text[dot + 1 :]
-        if held := [Subject(one, name) for one in datasets[:50] if (name := _column_of(one, column, lexicon))]:
+        if held := [
+            Subject(one, name) for one in datasets[:50] if (name := _column_of(one, column, lexicon))
+        ]:
             return replace(mention, subjects=held, loose=not exact)
         if held := lexicon.holders(lexicon.columns(lexicon.corrected(column)), datasets):
             return replace(mention, subjects=held, loose=True)
@@ -146,7 +156,7 @@ def _with_context(mention: Mention, tokens: Sequence[Token], taken: set[int], le
     def narrowed(at: int, first: int, stop: int) -> Mention | None:
         word = "".join(name_words(text(at)))
         fitting = [one for one in mention.subjects or mention.partly if lexicon.fits(one.of, word)]
-        if at in taken or not fitting or (word == "feed" and at > mention.first):
+        if at in taken or not fitting:
             return None
         return replace(mention, first=first, stop=stop, subjects=fitting, partly=(), columns=())
 
@@ -158,10 +168,8 @@ def _with_context(mention: Mention, tokens: Sequence[Token], taken: set[int], le
     for _ in range(3):
         first, stop = mention.first, mention.stop
         place = stop + 1 + (text(stop + 1) in ("the", "our"))
-        options = [narrowed(stop, first, stop + 1)] if text(stop) not in ("load", "loads", "feeds") else []
-        if text(first - 2) in ("the", "our", "a"):
-            options.append(narrowed(first - 1, first - 1, stop))
-        elif not is_common(text(first - 1)):
+        options = [narrowed(stop, first, stop + 1)] if text(stop) not in _ALSO_VERBS else []
+        if text(first - 2) in ("the", "our", "a") or not is_common(text(first - 1)):
             options.append(narrowed(first - 1, first - 1, stop))
         if text(stop) in ("in", "on") and mention.subjects:
             options.append(narrowed(place, first, place + 1))
@@ -174,6 +182,13 @@ def paired(mentions: Sequence[Mention], tokens: Sequence[Token], lexicon: Lexico
     mentions = list(mentions)
     while pair := next(_pairs(mentions, tokens, lexicon), None):
         column, dataset, joined = pair
+        # In "the order status in stg_orders", "order" only describes the column.
+        lead = next(
+            (one for one in mentions if one.stop == joined.first and one.firmness == Firmness.WORD), None
+        )
+        if lead and column.first < dataset.first:
+            joined = replace(joined, first=lead.first)
+            mentions = [one for one in mentions if one is not lead]
         mentions = [joined if one is column else one for one in mentions if one is not dataset]
         # In "amount and currency of orders", both are of orders.
         for index, other in enumerate(mentions):
@@ -186,13 +201,17 @@ def paired(mentions: Sequence[Mention], tokens: Sequence[Token], lexicon: Lexico
 def _pairs(
     mentions: Sequence[Mention], tokens: Sequence[Token], lexicon: Lexicon
 ) -> Iterator[tuple[Mention, Mention, Mention]]:
-    wholes = [one for one in mentions if (one.subjects or one.partly) and not any(s.column for s in one.subjects)]
+    wholes = [
+        one for one in mentions if (one.subjects or one.partly) and not any(s.column for s in one.subjects)
+    ]
     pairs = [(column, dataset) for dataset in wholes for column in mentions if column is not dataset]
-    for column, dataset in sorted(pairs, key=lambda pair: len(_between(*pair, tokens))):
+    pairs.sort(
+        key=lambda pair: (not _are_near(*pair, tokens), -pair[1].firmness, len(_between(*pair, tokens)))
+    )
+    for column, dataset in pairs:
         if any(one.column for one in column.subjects) or (column.subjects and not column.columns):
             continue
-        connector = _COLUMN_FIRST if column.first < dataset.first else _DATASET_FIRST
-        near = bool(connector.fullmatch(_between(column, dataset, tokens)))
+        near = _are_near(column, dataset, tokens)
         if not near and (column.subjects or not column.firmness or not dataset.subjects):
             continue
         datasets = datasets_of(dataset.subjects or dataset.partly, lexicon)
@@ -200,14 +219,23 @@ def _pairs(
         similar = lexicon.columns(column.words, whole=False) if near and column.firmness else []
         held = exact or ([] if column.subjects else lexicon.holders(similar, datasets))
         if not held and near and column.firmness and dataset.subjects and datasets:
-            held = [Subject(datasets[0], "_".join(token.text for token in tokens[column.first : column.stop]))]
+            held = [
+                Subject(datasets[0], "_".join(token.text for token in tokens[column.first : column.stop]))
+            ]
         if held:
             first, stop = min(column.first, dataset.first), max(column.stop, dataset.stop)
             firmness = max(dataset.firmness, Firmness.PHRASE)
             joined = Mention(first, stop, firmness, held, loose=column.loose or dataset.loose or not exact)
             if not near:
-                joined = replace(joined, first=column.first, stop=column.stop, also=range(dataset.first, dataset.stop))
+                joined = replace(
+                    joined, first=column.first, stop=column.stop, also=range(dataset.first, dataset.stop)
+                )
             yield column, dataset, joined
+
+
+def _are_near(column: Mention, dataset: Mention, tokens: Sequence[Token]) -> bool:
+    connector = _COLUMN_FIRST if column.first < dataset.first else _DATASET_FIRST
+    return bool(connector.fullmatch(_between(column, dataset, tokens)))
 
 
 def _between(one: Mention, other: Mention, tokens: Sequence[Token]) -> str:

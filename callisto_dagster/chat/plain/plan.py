@@ -7,9 +7,11 @@ from dataclasses import dataclass, field, replace
 from callisto_dagster.chat import tools
 from callisto_dagster.chat.desk import Desk
 from callisto_dagster.chat.plain.details import Details
-from callisto_dagster.chat.plain.intents import ABOUT_JOBS, CHANGES, DIRECTIONS, Intent, changed_name, direction_of, is_order
+from callisto_dagster.chat.plain.directions import direction_of
+from callisto_dagster.chat.plain.intents import changed_name, is_order
 from callisto_dagster.chat.plain.lexicon import Subject
 from callisto_dagster.chat.plain.mentions import Firmness, Mention, datasets_of
+from callisto_dagster.chat.plain.outline import ABOUT_JOBS, CHANGES, DIRECTIONS, Intent
 from callisto_dagster.chat.plain.reading import Reading, about_the_same, read
 from callisto_dagster.chat.plain.requests import about_estate, about_subject, name_of
 from callisto_dagster.chat.reply import Choice
@@ -21,9 +23,15 @@ from callisto_dagster.services.questions.reports import reviews
 MOST_CHOICES = 10
 _MOST_SUBJECTS = 4
 _NOT_UNDERSTOOD = "I did not understand that, and would rather not guess."
-_ONLY_A_NAME = re.compile(r"(?:(?:and|now|ok|what about|how about|same for|same|for|of|in|i mean|i meant|no) )*@(?: instead| then| too)?")
+_ONLY_A_NAME = re.compile(
+    r"(?:(?:and|now|ok|what about|how about|same for|same|for|of|in|i mean|i meant|no) )*@"
+    r"(?: instead| then| too)?"
+)
 _WRITES = re.compile(r"does @ (?:write|produce|output|build|create|load|populate)")
-_ESTATE_NOUNS = re.compile(r"\b(?:tables?|columns?|data\w*|jobs?|models?|pipelines?|systems?|lineage|namespaces?|estate|warehouse|we|our)\b")
+_ESTATE_NOUNS = re.compile(
+    r"\b(?:tables?|columns?|data\w*|jobs?|models?|pipelines?|systems?|lineage|namespaces?|estate|warehouse"
+    r"|we|our)\b"
+)
 
 
 @dataclass(frozen=True)
@@ -50,7 +58,9 @@ def plan(question: str, desk: Desk, earlier: Plan) -> Plan:
         refers = re.search(r"\b(?:it|its|this|that|them|these|those)\b", question.lower())
         reading = follow_up if refers or reading.intent in (None, Intent.compare) else reading
     if not reading.intent and _ONLY_A_NAME.fullmatch(reading.outline) and reading.mentions:
-        details = replace(earlier.details, new_name=None, versions=() if earlier.subject else earlier.details.versions)
+        details = replace(
+            earlier.details, new_name=None, versions=() if earlier.subject else earlier.details.versions
+        )
         reading = replace(reading, intent=earlier.intent or Intent.show, details=details)
     try:
         return _Planner(reading, desk, earlier).plan()
@@ -124,7 +134,11 @@ class _Planner:
         if "@" in reading.outline or reading.intent == Intent.compare:
             if self._earlier.subject and not reading.strange:
                 return [self._earlier.subject]
-            raise _UndecidedError("Which job do you mean?" if reading.intent in ABOUT_JOBS else "Which dataset or column do you mean?")
+            raise _UndecidedError(
+                "Which job do you mean?"
+                if reading.intent in ABOUT_JOBS
+                else "Which dataset or column do you mean?"
+            )
         # "Why is my laptop slow?" has the right word, and is about something else.
         strange = [reading.tokens[at].text for at in reading.strange]
         strange = [word for word in strange if word not in self._desk.lexicon.context_words]
@@ -140,7 +154,9 @@ class _Planner:
         if candidates[1:]:
             more = f" These are {MOST_CHOICES} of them." if candidates[MOST_CHOICES:] else ""
             choices = [Choice(name, self._reading.naming(mention, name)) for name in names]
-            raise _UndecidedError(f"{text} fits {len(candidates):,} things. Which do you mean?{more}", choices)
+            raise _UndecidedError(
+                f"{text} fits {len(candidates):,} things. Which do you mean?{more}", choices
+            )
         if mention.loose:
             self._said.append(f"Taking {text} to mean {code(names[0])}.")
         return candidates[0]
@@ -168,12 +184,18 @@ class _Planner:
         if self._reading.intent in ABOUT_JOBS and jobs:
             written = set(datasets_of(jobs, self._desk.lexicon))
             return [one for one in subjects if one.of not in written]
-        return [one for one in subjects if not (isinstance(one.of, Job) and datasets.intersection(outputs[one.of]))]
+        return [
+            one
+            for one in subjects
+            if not (isinstance(one.of, Job) and datasets.intersection(outputs[one.of]))
+        ]
 
     def _route(self) -> Plan | None:
         """ "Does A feed B?" is about the way between two names."""
         reading = self._reading
-        listed = re.search(r"@ (?:and |or )?@", reading.outline) and not re.search("between|connected|related|linked", reading.outline)
+        listed = re.search(r"@ (?:and |or )?@", reading.outline) and not re.search(
+            "between|connected|related|linked", reading.outline
+        )
         if len(reading.mentions) != 2 or listed or changed_name(reading.outline) is not None:
             return None
         first, second = (self._resolve(mention) for mention in reading.mentions)
@@ -182,7 +204,9 @@ class _Planner:
         names = [name_of(one, self._desk, as_dataset=True) for one in (first, second)]
         before, _, after = reading.outline.rpartition("@")
         direction = direction_of(f"{before}that{after}")
-        ways = {Intent.downstream: [names], Intent.upstream: [names[::-1]]}.get(direction or Intent.lineage, [names, names[::-1]])
+        ways = {Intent.downstream: [names], Intent.upstream: [names[::-1]]}.get(
+            direction or Intent.lineage, [names, names[::-1]]
+        )
         return Plan([tools.FindRoute(*way) for way in ways], self._said, (), Intent.downstream, second)
 
     def _check_change(self, subject: Subject) -> None:
@@ -193,7 +217,9 @@ class _Planner:
             kinds = ("varchar", "integer", "float", "boolean", "timestamp")
             choices = [Choice(kind, f"What if I change `{name}` to {kind}?") for kind in kinds]
             raise _UndecidedError(f"Which type would {code(name)} get? What breaks depends on it.", choices)
-        if not subject.column and re.search(r"\b(?:a|any|one|some) (?:column|field)", reading.question.lower()):
+        if not subject.column and re.search(
+            r"\b(?:a|any|one|some) (?:column|field)", reading.question.lower()
+        ):
             raise _UndecidedError(f"Which column of {code(name)} do you mean?")
 
     def _pull_request(self) -> Plan:

@@ -5,19 +5,31 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from callisto_dagster.chat.plain.details import Details, read_details
-from callisto_dagster.chat.plain.intents import Intent, intent_of
+from callisto_dagster.chat.plain.intents import intent_of
 from callisto_dagster.chat.plain.lexicon import Lexicon
 from callisto_dagster.chat.plain.mentions import COLUMN_NOUNS, Firmness, Mention, find_mentions, paired
+from callisto_dagster.chat.plain.outline import Intent
 from callisto_dagster.chat.plain.words import Token, is_common, mistyped_common, tokens
 
 _FILLER = re.compile(
     r",|a|an|the|our|its|their|all|actually|exactly|really|just|currently|directly|indirectly|ultimately"
     r"|eventually|originally|even|ever|else|hey|hi|hello|callisto|pls|thanks|entire|whole|completely|suddenly"
 )
-_KINDS = r"(?:columns?|col|field|table|dataset|model|view|job|dashboard|data|values?|numbers?|figures?|metric)"
-_PRONOUN = re.compile(r"\b(?:it|them|(?:this|that)(?: (?:one|column|field|table|dataset|model|job|dashboard)\b|$|(?= (?:one|come|go|feed|depend|is|so|stale|late)\b)))(?!\S)")
-_EMPTY_IT = re.compile(r"\b(is|be|would|will|does) it (?=(?:be )?(?:safe|ok|okay|fine|possible|risky|bad|true|matter|hurt|break))")
-_BEFORE_COLUMN = re.compile(r"which|what|a|an|any|every|each|this|that|one|the|of|by|per|its|new|source|upstream|downstream|unused|pii")
+_KINDS = (
+    r"(?:columns?|col|field|table|dataset|model|view|job|dashboard|data|values?|numbers?|figures?|metric)"
+)
+_PRONOUN = re.compile(
+    r"\b(?:it|them|(?:this|that)(?: (?:one|column|field|table|dataset|model|job|dashboard)\b|$"
+    r"|(?= (?:one|come|go|feed|depend|is|so|stale|late)\b)))(?!\S)"
+)
+_EMPTY_IT = re.compile(
+    r"\b(is|be|would|will|does) it (?=(?:be )?(?:safe|ok|okay|fine|possible|risky|bad|true|matter|hurt"
+    r"|break))"
+)
+_BEFORE_COLUMN = re.compile(
+    r"which|what|a|an|any|every|each|this|that|one|the|of|by|per|its|new|source|upstream|downstream|unused"
+    r"|pii"
+)
 
 
 @dataclass(frozen=True)
@@ -42,7 +54,9 @@ class Reading:
     def strange(self) -> list[int]:
         """The places of the words that are neither everyday ones nor part of a name."""
         named = _places(self.mentions)
-        return [at for at, token in enumerate(self.tokens) if at not in named and not is_common(_meant(token))]
+        return [
+            at for at, token in enumerate(self.tokens) if at not in named and not is_common(_meant(token))
+        ]
 
     def unknown_name(self) -> str | None:
         """A word that stands where a name would, and names nothing: "the discount column of orders"."""
@@ -51,12 +65,18 @@ class Reading:
             before = mention.first - 1 - (texts[mention.first - 1] in ("the", "our"))
             if mention.firmness < Firmness.WRITTEN and mention.first - 1 in strange:
                 return f"{texts[mention.first - 1]} {self.text_of(mention)}"
-            if mention.stop in strange and (mention.firmness < Firmness.WRITTEN or texts[mention.stop + 1] in COLUMN_NOUNS):
+            if mention.stop in strange and (
+                mention.firmness < Firmness.WRITTEN or texts[mention.stop + 1] in COLUMN_NOUNS
+            ):
                 return f"{self.text_of(mention)} {texts[mention.stop]}"
-            if texts[before] in ("in", "of", "from", "on") and not any(one.column for one in mention.subjects):
+            if texts[before] in ("in", "of", "from", "on") and not any(
+                one.column for one in mention.subjects
+            ):
                 is_column = texts[before - 1] in COLUMN_NOUNS - {"columns"}
                 word = before - 1 - is_column
-                if (word in strange and texts[before] != "on") or (is_column and word >= 0 and not _BEFORE_COLUMN.fullmatch(texts[word])):
+                if (word in strange and texts[before] != "on") or (
+                    is_column and word >= 0 and not _BEFORE_COLUMN.fullmatch(texts[word])
+                ):
                     return f"{self.text_of(mention)}.{texts[word]}"
         return None
 
@@ -96,7 +116,8 @@ def _without_strays(mentions: Sequence[Mention]) -> list[Mention]:
 def about_the_same(reading: Reading) -> Reading:
     """A follow-up that names nothing, read as if it named what was spoken of."""
     outline = _with_pronouns(reading.outline)
-    for guess in [outline] if "@" in outline else [f"{outline} @", f"{outline} of @", f"{outline} is @ stale"][: 2 + (outline == "why")]:
+    guesses = ["why is @ wrong"] if outline == "why" else [f"{outline} @", f"{outline} of @"]
+    for guess in [outline] if "@" in outline else guesses:
         if intent := _intent(guess, reading.details):
             return replace(reading, outline=guess, intent=intent)
     return reading
@@ -106,7 +127,11 @@ def _intent(outline: str, details: Details) -> Intent | None:
     if "@" in outline and (details.new_type or details.new_name):
         return Intent.retype if details.new_type else Intent.rename
     intent = intent_of(outline)
-    return Intent.compare if details.versions and intent in (None, Intent.show, Intent.history, Intent.regressions) else intent
+    return (
+        Intent.compare
+        if details.versions and intent in (None, Intent.show, Intent.history, Intent.regressions)
+        else intent
+    )
 
 
 def _places(mentions: Sequence[Mention]) -> set[int]:
@@ -119,11 +144,24 @@ def _meant(token: Token) -> str:
 
 def _outline(words: Sequence[Token], mentions: Sequence[Mention]) -> str:
     starts, inside = {one.first for one in mentions}, _places(mentions)
-    kept = ["@" if at in starts else _meant(token).replace("@", "") for at, token in enumerate(words) if at in starts or at not in inside]
+    kept = [
+        "@" if at in starts else _meant(token).replace("@", "")
+        for at, token in enumerate(words)
+        if at in starts or at not in inside
+    ]
     outline = " ".join(word for word in kept if not _FILLER.fullmatch(word))
     outline = re.sub(rf"@(?: (?!columns){_KINDS})+(?!\S)(?! type)", "@", outline)
-    outline = re.sub(rf"\b(?:(?:my|this|that|old) )?(?:(?:column|field|table|dataset|model|job|dashboard) )?@", "@", outline)
-    outline = re.sub(r"(?<!more )(?<!much )(?<!personal )(?<!sensitive )\b(?:data|values?|numbers?|figures?) (?:in|of|for|on) @", "@", outline)
+    outline = re.sub(
+        r"\b(?:(?:my|this|that|old) )?(?:(?:column|field|table|dataset|model|job|dashboard) )?@",
+        "@",
+        outline,
+    )
+    outline = re.sub(
+        r"(?<!more )(?<!much )(?<!personal )(?<!sensitive )\b(?:data|values?|numbers?|figures?) "
+        r"(?:in|of|for|on) @",
+        "@",
+        outline,
+    )
     before, name, after = outline.partition("@")
     return before + name + _with_pronouns(after)
 

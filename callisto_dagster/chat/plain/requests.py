@@ -5,23 +5,30 @@ import re
 from callisto_dagster.chat import tools
 from callisto_dagster.chat.desk import Desk
 from callisto_dagster.chat.plain.details import Details
-from callisto_dagster.chat.plain.intents import Intent
 from callisto_dagster.chat.plain.lexicon import Subject
+from callisto_dagster.chat.plain.outline import Intent
 from callisto_dagster.chat.plain.reading import Reading
 from callisto_dagster.model.names import Job
 from callisto_dagster.services.questions.unused import DEFAULT_DAYS
 
 _OWNED_BY = re.compile(
-    r"^(?:what|which)\b.*?\b(?:does|do) (?:the )?(?:team )?(?P<first>\S+(?: \S+)??)(?: team)? (?:own|maintain)\W*$"
+    r"^(?:what|which)\b.*?\b(?:does|do) (?:the )?(?:team )?(?P<first>\S+(?: \S+)??)(?: team)? "
+    r"(?:own|maintain)\W*$"
     r"|\b(?:owned by|belongs? to) (?:the )?(?:team )?(?P<second>(?!who)\S+?(?: \S+?)??)(?: team)?\W*$"
 )
 _SEARCH = re.compile(
-    r"^(?:search(?: for)?|(?:find|list|which|any|is there an?|are there(?: any)?) (?:tables?|columns?|datasets?|jobs?)"
+    r"^(?:search(?: for)?|(?:find|list|which|any|is there an?|are there(?: any)?) "
+    r"(?:tables?|columns?|datasets?|jobs?)"
     r" (?:are |is )?(?:named|called|matching|about|like)) (.+?)\W*$"
-    r"|^(?:which|what) (?:tables|datasets|models) (?:have|has|contain) (?:an? |the )?(?:column )?(?!pii)(\S+)(?: column)?\W*$"
+    r"|^(?:which|what) (?:tables|datasets|models) (?:have|has|contain) (?:an? |the )?(?:column )?(?!pii)"
+    r"(\S+)(?: column)?\W*$"
 )
-_TAG = re.compile(r"\btagged (?:as |with )?[`\"']?(?!data|columns|tables|fields)([\w=:-]+)|([\w=:-]+)[`\"']? tag\b")
-_FLOWS = re.compile(r"\b(?:where|flows?|go|goes|reach\w*|end up|exposed?|sees?|has|have|contains?|holds?|trace|follow)\b")
+_TAG = re.compile(
+    r"\btagged (?:as |with )?[`\"']?(?!data|columns|tables|fields)([\w=:-]+)|([\w=:-]+)[`\"']? tag\b"
+)
+_FLOWS = re.compile(
+    r"\b(?:where|flows?|go|goes|reach\w*|end up|exposed?|sees?|has|have|contains?|holds?|trace|follow)\b"
+)
 _PERSONAL_TAGS = ("pii", "personal", "sensitiv", "gdpr", "privacy")
 
 

@@ -21,8 +21,29 @@ _CONTRACTIONS = {
     "cant": "can not", "can't": "can not", "cannot": "can not", "let's": "let us", "->": "to", "→": "to",
     "what-if": "what if", "whatif": "what if", "deps": "dependencies", "wat": "what", "u": "you",
 }  # fmt: skip
-_CLITICS = {"'s": " is", "'d": " would", "'ll": " will", "'re": " are", "'m": " am", "'ve": " have", "n't": " not"}
-_TAKE_IS = {"what", "who", "where", "why", "how", "it", "that", "there", "when", "something", "nobody", "here"}
+_CLITICS = {
+    "'s": " is",
+    "'d": " would",
+    "'ll": " will",
+    "'re": " are",
+    "'m": " am",
+    "'ve": " have",
+    "n't": " not",
+}
+_TAKE_IS = {
+    "what",
+    "who",
+    "where",
+    "why",
+    "how",
+    "it",
+    "that",
+    "there",
+    "when",
+    "something",
+    "nobody",
+    "here",
+}
 # The same word, as names abbreviate it.
 _ABBREVIATIONS = {"stg": "staging", "fct": "fact", "dimension": "dim", "intermediate": "int", "amt": "amount"}
 
@@ -98,7 +119,10 @@ def mistyped(word: str, known: Collection[str]) -> str | None:
     """The one known word that a slip of one key turns into this. Digits and first letters are never slips."""
     if not (4 <= len(word) <= 30 and word.isalpha()):
         return None
-    slips = {*_slips(word), *(word[:at] + key + word[at + 1 :] for at in range(1, len(word)) for key in ascii_lowercase)}
+    slips = {
+        *_slips(word),
+        *(word[:at] + key + word[at + 1 :] for at in range(1, len(word)) for key in ascii_lowercase),
+    }
     near = {meant for slip in slips if (meant := name_words(slip)[0]) in known}
     return near.pop() if len(near) == 1 else None
 
@@ -106,7 +130,9 @@ def mistyped(word: str, known: Collection[str]) -> str | None:
 def mistyped_common(word: str) -> str | None:
     """A changed letter often makes another English word, so it does not count here."""
     slips = _slips(word) if 5 <= len(word) <= 30 else ()
-    return min(filter(is_common, slips), key=lambda slip: (slip not in _VOCABULARY, -len(slip), slip), default=None)
+    return min(
+        filter(is_common, slips), key=lambda slip: (slip not in _VOCABULARY, -len(slip), slip), default=None
+    )
 
 
 def _slips(word: str) -> Iterator[str]:

@@ -12,7 +12,9 @@ PANEL = EXPLORE
 def command(
     words: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[QUESTION]", help="With none, each line of input is a question or a follow-up."),
+        typer.Argument(
+            metavar="[QUESTION]", help="With none, each line of input is a question or a follow-up."
+        ),
     ] = None,
     model: Annotated[bool, typer.Option(help="Use the language model, if one is configured.")] = True,
     output: FormatOption = Format.text,

@@ -26,11 +26,15 @@ def cost_changes(snapshot: Snapshot, name: str | None) -> CostChanges:
         for row in rows
         if row.cause_namespace and row.cause_name and row.version
     )
-    comparisons = [compare_job(snapshot, job, after=version) for job, version in list(causes)[:_MOST_COMPARED]]
+    comparisons = [
+        compare_job(snapshot, job, after=version) for job, version in list(causes)[:_MOST_COMPARED]
+    ]
     comparisons = comparisons or [compare_job(snapshot, name)]
     compared = {found.after.version for found in comparisons if found.after}
     previews = [entry.figures for entry in job_history(snapshot, name).versions if entry.figures.provisional]
-    comparisons += [compare_job(snapshot, name, after=p.version) for p in previews[-1:] if p.version not in compared]
+    comparisons += [
+        compare_job(snapshot, name, after=p.version) for p in previews[-1:] if p.version not in compared
+    ]
     return CostChanges(job=find_job(snapshot, name), regressions=rows, comparisons=comparisons)
 
 
@@ -44,7 +48,9 @@ def pull_report(workspace: Workspace, snapshot: Snapshot, number: int, repositor
     names = list(filter(is_meant, reviewed.unique().collect()["repository"]))
     if names[1:]:
         listed = ", ".join(f"`{name}#{number}`" for name in sorted(names))
-        raise InputError(f"{len(names)} repositories have a pull request {number}", next_step=f"Name one of: {listed}.")
+        raise InputError(
+            f"{len(names)} repositories have a pull request {number}", next_step=f"Name one of: {listed}."
+        )
     if names and (stored := latest_report(workspace, names[0], number)):
         return PullReport(repository=names[0], number=number, report=stored.report)
     versions = snapshot.rows(JOB_VERSIONS, pl.col("pull_request") == number, pl.col("version").is_not_null())

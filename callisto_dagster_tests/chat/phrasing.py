@@ -1,0 +1,29 @@
+"""Reads a file of phrasings, and says in one line how a question was taken."""
+
+from pathlib import Path
+
+import msgspec
+
+from callisto_dagster.chat.ask import ask
+from callisto_dagster.chat.reply import Turn
+
+
+def phrasings(name):
+    expected = None
+    for line in Path(__file__).with_name(name).read_text().splitlines():
+        if line.startswith("= "):
+            expected = line[2:]
+        elif line and not line.startswith("# "):
+            yield line, expected
+
+
+def taken(desk, conversation):
+    """Such as `trace raw.orders amount upstream`, or the status where no tool ran."""
+    *earlier, question = conversation.split(" >> ")
+    reply = ask(desk, question, [Turn(one) for one in earlier])
+    return "; ".join(_call(call.tool) for call in reply.calls) or reply.status
+
+
+def _call(tool):
+    arguments = msgspec.to_builtins(tool).items()
+    return " ".join([tool.called, *(key if value is True else str(value) for key, value in arguments)])

@@ -1,0 +1,144 @@
+"""Ask with no model: on the sample, on an estate whose names are everyday words, and over HTTP."""
+
+import dataclasses
+import io
+
+import pytest
+import requests
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from msgspec.structs import replace
+
+from callisto_dagster.chat.ask import ask, examples
+from callisto_dagster.chat.desk import Desk
+from callisto_dagster.chat.reply import Turn
+from callisto_dagster.model.config.server import Server
+from callisto_dagster_tests.catalog.estates import Estate, run, table
+from callisto_dagster_tests.chat.phrasing import phrasings, taken
+from callisto_dagster_tests.server.running import serving
+
+PHRASINGS = list(phrasings("phrasings.txt"))
+WORDS = sorted({word for question, _ in PHRASINGS for word in question.split()})
+
+
+@pytest.mark.parametrize(("question", "expected"), PHRASINGS)
+def test_phrasing(desk, in_demo, monkeypatch, question, expected):
+    monkeypatch.chdir(in_demo / "repo")
+    assert taken(desk, question) == expected
+
+
+@pytest.mark.parametrize(
+    ("question", "facts"),
+    [
+        ("what breaks if I drop stg_orders.amount", ["1 model fails", "mart.revenue_daily", "May break"]),
+        (
+            "which change made orders_ingest scan more",
+            ["4x the bytes", "pull request 42", "not in production"],
+        ),
+        ("why is customer_features slower", ["Code change", "3.2x"]),
+        ("does finance_weekly depend on raw.orders.amount", ["feeds `finance_weekly`", "inferred"]),
+        ("does revenue_daily depend on raw.customers.email", ["No way is known", "kafka://events"]),
+        ("does raw.fx_rates feed revenue_monthly.revenue", ["in 2 hops", "raw.fx_rates.usd_rate"]),
+        ("who owns raw.orders", ["No owner is known"]),
+        ("what is not mapped", ["Not yet mapped: `kafka://events`"]),
+        ("who owns daily revenue", ["Taking `daily revenue` to mean `mart.revenue_daily`"]),
+        ("what if I drop stg_orders.discount", ["has no column `discount`"]),
+    ],
+)
+def test_answer(desk, question, facts):
+    text = ask(desk, question).text
+    assert [fact for fact in facts if fact not in text] == [], text
+
+
+def test_every_example_and_every_choice_can_be_asked(desk):
+    loose = ("what depends on orders?", "where does the amount column come from", "drop orders's amount?")
+    choices = [choice.question for question in loose for choice in ask(desk, question).choices]
+    assert len(choices) == 8
+    assert [q for q in (*examples(desk), *choices) if ask(desk, q).status != "answered"] == []
+
+
+@settings(max_examples=60, derandomize=True, deadline=None, database=None)
+@given(
+    st.lists(
+        st.lists(st.sampled_from(WORDS) | st.text(max_size=4), max_size=7).map(" ".join),
+        min_size=1,
+        max_size=2,
+    )
+)
+def test_any_words_get_a_reply(desk, conversation):
+    assert ask(desk, conversation[-1], [Turn(one) for one in conversation[:-1]]).blocks
+
+
+def test_names_that_are_everyday_words(callisto, workspace):
+    users, costs = table("db.app.users", "id name owner type"), table("db.fin.cost", "user_id value")
+    Estate(callisto).events(
+        run(
+            "load_dim",
+            [users],
+            ["db.core.dim_users"],
+            "insert into db.core.dim_users select id, name, owner from db.app.users",
+        ),
+        run("slow_queries", [costs], [table("db.fin.fct_invoices_v2", "id"), "db.ops.unused_seats"]),
+        run(
+            "copy",
+            [table("db.app.users", "id", "postgres://eu:5432")],
+            [table("<b>Board</b> pack", None, "bi://x")],
+        ),
+    )
+    expected = {
+        "what depends on cost": "trace fin.cost",
+        "who owns the cost table": "owner fin.cost",
+        "what if I drop value from cost": "what_if drop fin.cost value",
+        "where does name in dim_users come from": "trace core.dim_users name upstream",
+        "who is the owner of dim_users": "owner core.dim_users",
+        "where does the owner column of the users dimension come from": "trace core.dim_users owner upstream",
+        "what feeds unused_seats": "trace ops.unused_seats upstream",
+        "who owns slow_queries": "owner slow_queries job",
+        "what feeds fct_invoices_v2": "trace fin.fct_invoices_v2 upstream",
+        "what feeds the invoices fact table": "trace fin.fct_invoices_v2 upstream",
+        "what feeds fct_invoices_v3": "refused",
+        "what depends on app.users": "ambiguous",
+        "what depends on users": "ambiguous",
+        "what depends on app.users >> postgres": "trace postgres://eu:5432/db.app.users",
+        "what feeds `<b>Board</b> pack`": "trace <b>Board</b> pack upstream",
+        "what is unused": "unused",
+    }
+    desk = Desk(workspace, remote=False)
+    assert {question: taken(desk, question) for question in expected} == expected
+
+
+def test_an_empty_store_says_so(callisto):
+    finished = callisto("ask", "what", "depends", "on", "orders?")
+    assert finished.status == 0 and "callisto ingest" in finished.out
+    assert callisto("ask", "x" * 3000).status == 2
+
+
+def test_lines_of_input_are_a_conversation(callisto, in_demo, monkeypatch):
+    monkeypatch.setattr("sys.stdin", io.StringIO("what feeds revenue_daily?\n\nwho owns it?\n"))
+    assert "The owner of analytics.mart.revenue_daily: analytics." in callisto("ask").out
+
+
+def test_over_http(demo, desk):
+    withholding = dataclasses.replace(demo, config=replace(demo.config, server=Server(withhold_sql=True)))
+    with serving(withholding) as url:
+
+        def post(**body):
+            return requests.post(f"{url}/api/v1/ask", json=body, timeout=60)
+
+        reply = post(question="who owns it", history=[{"question": "describe fx_rates", "answer": ""}]).json()
+        assert reply["text"] == ask(desk, "who owns fx_rates").text
+        assert requests.get(f"{url}/api/v1/ask", timeout=60).json() == {
+            "examples": examples(desk),
+            "model": None,
+        }
+        assert post(question="what do my uncommitted changes break").json()["status"] == "refused"
+        assert [post(**body).status_code for body in ({}, {"question": 1}, {"question": "x" * 3000})] == [
+            400
+        ] * 3
+    for workspace, remote, has_sql in (
+        (withholding, True, False),
+        (withholding, False, True),
+        (demo, True, True),
+    ):
+        (call,) = ask(Desk(workspace, remote=remote), "describe orders_ingest").calls
+        assert bool(call.result.job.sql) == has_sql
