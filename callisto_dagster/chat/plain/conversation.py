@@ -14,6 +14,8 @@ _NEXT_QUESTION = re.compile(
     r"(?:,? and (?:also )?|[?;] +(?:and )?)(?=(?:who|what|where|why|when|which|how)\b)", re.IGNORECASE
 )
 _MOST_QUESTIONS = 3
+# Past this, some rule would be met by chance.
+_MOST_WORDS = 80
 
 
 def understand(question: str, history: Sequence[str], desk: Desk) -> Plan:
@@ -25,6 +27,8 @@ def understand(question: str, history: Sequence[str], desk: Desk) -> Plan:
 
 
 def _turn(question: str, desk: Desk, earlier: Plan) -> Plan:
+    if len(re.findall(r"[^\s,;]+", question)) > _MOST_WORDS:
+        return Plan(said=["That is too long for me to be sure of. Ask it in a sentence or two."])
     question = _chosen(question, earlier) or question
     parts = _NEXT_QUESTION.split(question)
     if 1 < len(parts) <= _MOST_QUESTIONS:

@@ -53,7 +53,8 @@ _RULES_UPSTREAM = cues(
     rf"@ {BE}(?:{_FED})",
     rf"(?:{_CONSUMED}) (?:by|in|for) @",
     r"@ downstream (?:of|from)",
-    r"(?:where|how) (?:do|does|did) (?:\w+ )?get @|(?:created|built|wrote|produced|fed) @",
+    r"(?:where|how) (?:do|does|did) (?:\w+ )?get @|where (?:do|does|did) @ (?:get|pull|take)"
+    r"|(?:created|built|wrote|produced|fed) @",
 )
 _LINEAGE = cues(
     r"lineage|trace|follow|dependency (?:graph|tree)|dependencies|connected|related|linked|path|route"

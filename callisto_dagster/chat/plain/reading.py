@@ -11,6 +11,7 @@ from callisto_dagster.chat.plain.mentions import COLUMN_NOUNS, Firmness, Mention
 from callisto_dagster.chat.plain.outline import Intent
 from callisto_dagster.chat.plain.words import Token, is_common, mistyped_common, tokens
 
+_MOST_MENTIONS = 12
 _FILLER = re.compile(
     r",|a|an|the|our|its|their|all|actually|exactly|really|just|currently|directly|indirectly|ultimately"
     r"|eventually|originally|even|ever|else|hey|hi|hello|callisto|pls|thanks|entire|whole|completely|suddenly"
@@ -86,6 +87,8 @@ def read(question: str, lexicon: Lexicon) -> Reading:
     details = read_details(question)
     words = tokens(details.rest)
     found = find_mentions(words, lexicon)
+    if len(found) > _MOST_MENTIONS:
+        return Reading(question, details, words, found, "", None)
     firm = _without_strays(paired([one for one in found if one.firmness], words, lexicon))
 
     def reading(mentions: Sequence[Mention]) -> Reading:

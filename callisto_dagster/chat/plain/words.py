@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from string import ascii_lowercase
 
@@ -127,6 +128,7 @@ def mistyped(word: str, known: Collection[str]) -> str | None:
     return near.pop() if len(near) == 1 else None
 
 
+@lru_cache(maxsize=4096)
 def mistyped_common(word: str) -> str | None:
     """A changed letter often makes another English word, so it does not count here."""
     slips = _slips(word) if 5 <= len(word) <= 30 else ()

@@ -1,0 +1,40 @@
+"""Sixty model-written phrasings that were made apart from the rules. docs/ask.md has their first score."""
+
+import json
+from pathlib import Path
+
+from callisto_dagster_tests.chat.phrasing import taken
+
+CASES = [json.loads(line) for line in Path(__file__).with_name("held_out.jsonl").read_text().splitlines()]
+# The tool for each label that is not itself a tool's name.
+CALLS = {
+    "downstream": "trace",
+    "upstream": "trace",
+    "what_if_drop": "what_if drop",
+    "what_if_rename": "what_if rename",
+    "what_if_retype": "what_if retype",
+    "regression": "regressions",
+}
+
+
+def is_right(case, call):
+    intent, subject = case["intent"], case["subject"]
+    if intent == "not_understood":
+        return call == "refused"
+    tool = CALLS.get(intent, intent)
+    if not f"{call} ".startswith(f"{tool} ") or call.endswith(" upstream") != (intent == "upstream"):
+        return False
+    words = call.removeprefix(tool).removesuffix(" upstream").split()
+    # A new name or type, versions, days and a repository come after the subject.
+    if intent in ("what_if_rename", "what_if_retype"):
+        words = words[:-1]
+    elif intent in ("compare", "pull_request", "unused"):
+        words = words[: intent != "unused"]
+    return f".{'.'.join(words)}".endswith(f".{subject}")
+
+
+def test_most_are_answered_and_none_wrongly(desk):
+    calls = [(case, taken(desk, case["question"])) for case in CASES]
+    missed = {case["question"]: call for case, call in calls if not is_right(case, call)}
+    assert len(CASES) - len(missed) >= 54, missed
+    assert set(missed.values()) <= {"refused", "ambiguous"}, missed
