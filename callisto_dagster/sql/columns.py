@@ -5,12 +5,13 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 from sqlglot import exp
+from sqlglot.expressions import Identifier
 
 from callisto_dagster.sql.fingerprint import digest
 from callisto_dagster.sql.records import Reference, Source
 from callisto_dagster.sql.scope import Input, Scope
 from callisto_dagster.sql.tracing import copied_column
-from callisto_dagster.sql.values import CARRY, COMPUTE, OUTER, Value, tagged
+from callisto_dagster.sql.values import AMBIGUOUS, CARRY, COMPUTE, OUTER, Value, tagged
 
 # Names that engines supply themselves, and that sqlglot reads as columns.
 _BUILT_IN = re.compile(
@@ -42,25 +43,42 @@ def whole_row(names: Sequence[str], values: Sequence[Value], node: exp.Expr | No
     return Value(digest("row", *names, *[value.fp for value in values]), fields, CARRY, node=node)
 
 
-def plain_column(node: exp.Expr, this: exp.Expr, scope: Scope) -> Value | None:
+def plain_column(node: exp.Expr, scope: Scope) -> Value | None:
     """The short way for most references: a bare name that one input lists and nothing else can mean."""
-    table = node.args.get("table")
-    if this.args.get("quoted") or scope.parameters or scope.session.explain:
+    args = node.args
+    this = args["this"]
+    if type(this) is not Identifier or scope.parameters or scope.session.explain:
         return None
-    name = this.args["this"].lower()
-    if table is None:
-        inputs = scope.inputs if name not in scope.contested and name not in scope.by_alias else ()
-    elif node.args.get("db") or type(table) is not exp.Identifier or table.args.get("quoted"):
+    spelling = this.args
+    if spelling.get("quoted"):
         return None
+    name = spelling["this"].lower()
+    if len(args) == 1:
+        if name in scope.contested or name in scope.by_alias:
+            return None
+        inputs: Sequence[Input] = scope.inputs
     else:
+        table = args.get("table")
+        if type(table) is not Identifier or args.get("db") or table.args.get("quoted"):
+            return None
         inputs = scope.by_alias.get(table.args["this"].lower(), ())
     holder = None
     for source in inputs:
         if name in (source.rel.positions or source.rel.index()):
-            if holder is not None or name in source.hidden:
+            if holder is not None:
                 return None
             holder = source
-    return scope.take(holder, name, node) if holder else None
+    if holder is None or name in holder.hidden:
+        return None
+    value = holder.seen.get(name)
+    if value is None:
+        rel = holder.rel
+        at = (rel.positions or rel.index())[name]
+        if at == AMBIGUOUS:
+            return None
+        value = holder.seen[name] = holder.dressed(rel.values[at])
+    scope.owners[value] = (holder, node)
+    return value
 
 
 def bind_column(node: exp.Expr, scope: Scope) -> Value:

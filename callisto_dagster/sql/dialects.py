@@ -1,11 +1,13 @@
 """Where engines differ in how they resolve names. Any dialect not named here gets the lenient defaults."""
 
 from functools import cache
+from threading import local
 
 from msgspec import Struct
 from msgspec.structs import replace
 from sqlglot.dialects import DIALECT_MODULE_NAMES
 from sqlglot.dialects.dialect import Dialect
+from sqlglot.tokens import Tokenizer
 
 from callisto_dagster.model.errors import InputError, did_you_mean
 
@@ -109,3 +111,14 @@ def rules_of(name: str) -> Rules:
 @cache
 def grammar_of(name: str) -> Dialect:
     return Dialect.get_or_raise(None if name == "ansi" else name)
+
+
+_THREAD = local()
+
+
+def tokenizer_of(name: str) -> Tokenizer:
+    """One for each thread, since making it takes as long as reading a short statement."""
+    made: dict[str, Tokenizer] = vars(_THREAD)
+    if name not in made:
+        made[name] = grammar_of(name).tokenizer()
+    return made[name]

@@ -17,7 +17,7 @@ from callisto_dagster.sql.columns import (
     whole_row,
 )
 from callisto_dagster.sql.datatypes import plainest_name
-from callisto_dagster.sql.fingerprint import digest, narrowed
+from callisto_dagster.sql.fingerprint import digest, marked, narrowed
 from callisto_dagster.sql.refusals import CHECKED, check_types
 from callisto_dagster.sql.scope import Scope
 from callisto_dagster.sql.stars import expand_star
@@ -29,13 +29,16 @@ HANDLERS: dict[type, Handler] = {}
 # Flags that only record which of two equal spellings was used.
 _SPELLING_FLAGS = frozenset({"is_nvl", "big_int", "requires_json", "is_string_literal"})
 _SWAPPED: dict[type, str] = {exp.GT: "lt", exp.GTE: "lte"}
-_SYMMETRIC = frozenset({exp.EQ, exp.NullSafeEQ, exp.NullSafeNEQ})
+_SYMMETRIC = frozenset({exp.NullSafeEQ, exp.NullSafeNEQ})
 
 
 def bind_expression(node: exp.Expr, scope: Scope) -> Value:
-    handler = HANDLERS.get(type(node))
+    cls = type(node)
+    if cls is exp.Column and (value := plain_column(node, scope)) is not None:
+        return value
+    handler = HANDLERS.get(cls)
     if handler is None:
-        handler = HANDLERS[type(node)] = _handler_for(type(node))
+        handler = HANDLERS[cls] = _handler_for(cls)
     return handler(node, scope)
 
 
@@ -63,7 +66,8 @@ def conjuncts(node: exp.Expr, joiner: type = exp.And) -> list[exp.Expr]:
         part = pending.pop()
         cls = type(part)
         if cls is joiner:
-            pending += (part.args["expression"], part.args["this"])
+            args = part.args
+            pending += (args["expression"], args["this"])
         elif cls is exp.Paren:
             pending.append(part.args["this"])
         else:
@@ -95,7 +99,7 @@ def bind_call(node: exp.Expr, scope: Scope) -> Value:
     value = Value(digest(*parts), inputs, role, functions.result_type(node, inputs), node)
     if cls in functions.NOTABLE or name:
         _mark(value, cls, name, scope)
-    if cls in CHECKED:
+    if cls in CHECKED and scope.session.rules.family:
         check_types(node, inputs, scope)
     return value
 
@@ -107,7 +111,7 @@ def _mark(value: Value, cls: type, name: str, scope: Scope) -> None:
 
 
 def bind_aggregate(node: exp.Expr, scope: Scope) -> Value:
-    if type(node) in (exp.Max, exp.Min) and node.expressions and scope.session.dialect == "sqlite":
+    if scope.session.dialect == "sqlite" and type(node) in (exp.Max, exp.Min) and node.expressions:
         return bind_call(node, scope)
     was_inside, scope.in_aggregate = scope.in_aggregate, True
     if type(node) is exp.Count and type(node.this) in (exp.Star, exp.Literal, type(None)):
@@ -128,7 +132,7 @@ def bind_aggregate(node: exp.Expr, scope: Scope) -> Value:
 def _column(node: exp.Expr, scope: Scope) -> Value:
     this = node.args["this"]
     if type(this) is exp.Identifier:
-        return plain_column(node, this, scope) or bind_column(node, scope)
+        return bind_column(node, scope)
     if type(this) is exp.Star:
         return _star(node, scope)
     if isinstance(this, exp.Parameter) and this.name.isdecimal():
@@ -182,15 +186,16 @@ def _parameter(node: exp.Expr, scope: Scope) -> Value:
 
 @handles(exp.Literal)
 def _literal(node: exp.Expr, scope: Scope) -> Value:
-    if node.args["is_string"]:
-        return Value(digest(repr(node.args["this"])), (), COMPUTE, "text", node)
-    return Value(digest("number", str(node.args["this"])), (), COMPUTE, "number", node)
+    args = node.args
+    if args["is_string"]:
+        return Value(marked("text", repr(args["this"])), (), COMPUTE, "text", node)
+    return Value(marked("number", args["this"]), (), COMPUTE, "number", node)
 
 
 @handles(exp.National, exp.RawString, exp.ByteString, exp.UnicodeString, exp.Heredoc, exp.JSONPathKey)
 def _other_string(node: exp.Expr, scope: Scope) -> Value:
     if type(node) is exp.RawString:
-        return Value(digest(repr(node.this)), (), COMPUTE, node=node)
+        return Value(marked("text", repr(node.this)), (), COMPUTE, node=node)
     text = repr([str(arg) for arg in node.args.values() if arg])
     return Value(digest(node.key, text), (), COMPUTE, node=node)
 
@@ -221,7 +226,7 @@ def _any_of(fps: list[str]) -> str:
 
 
 def _either_way(key: str, left: str, right: str) -> str:
-    return digest(key, left, right) if left < right else digest(key, right, left)
+    return marked(key, left + right if left < right else right + left)
 
 
 def equality(left: Value, right: Value, node: exp.Expr | None) -> Value:
@@ -245,11 +250,11 @@ def _negation(node: exp.Expr, scope: Scope) -> Value:
 
 
 def negated(fp: str) -> str:
-    return digest("not", fp)
+    return marked("not", fp)
 
 
 def is_null(fp: str) -> str:
-    return digest("is null", fp)
+    return marked("is null", fp)
 
 
 @handles(exp.Is)
@@ -278,11 +283,14 @@ def _coalesce(node: exp.Expr, scope: Scope) -> Value:
 @handles(exp.EQ, exp.NEQ, exp.NullSafeEQ, exp.NullSafeNEQ, exp.GT, exp.GTE, exp.LT, exp.LTE)
 def _comparison(node: exp.Expr, scope: Scope) -> Value:
     cls = type(node)
-    left = bind_expression(node.args["this"], scope)
-    right = bind_expression(node.args["expression"], scope)
+    args = node.args
+    left = bind_expression(args["this"], scope)
+    right = bind_expression(args["expression"], scope)
     if left.type != right.type:
         check_types(node, (left, right), scope)
-    if cls is exp.NEQ:
+    if cls is exp.EQ:
+        fp = _either_way("eq", left.fp, right.fp)
+    elif cls is exp.NEQ:
         fp = negated(_either_way("eq", left.fp, right.fp))
     elif cls in _SYMMETRIC:
         fp = _either_way(node.key, left.fp, right.fp)
@@ -293,7 +301,7 @@ def _comparison(node: exp.Expr, scope: Scope) -> Value:
     return Value(fp, (left, right), COMPUTE, "boolean", node)
 
 
-_ARITHMETIC = (exp.Add, exp.Sub, exp.Mul, exp.Div, exp.Mod, exp.DPipe, exp.BitwiseOr, exp.BitwiseAnd)
+_ARITHMETIC = functions.classes("Add Sub Mul Div Mod DPipe BitwiseOr BitwiseAnd")
 
 
 @handles(*_ARITHMETIC)
@@ -315,7 +323,7 @@ def _arithmetic(node: exp.Expr, scope: Scope) -> Value:
             cls is exp.Add and scope.session.dialect not in ("tsql", "fabric", "redshift")
         )
         fps = (right.fp, left.fp) if commutes and left.fp > right.fp else (left.fp, right.fp)
-        coarse = functions.operator_type(cls, left, right)
+        coarse = "number" if numbers and cls is not exp.DPipe else functions.operator_type(cls, left, right)
         left = Value(digest(step.key, *fps), (left, right), COMPUTE, coarse, step)
     return left
 

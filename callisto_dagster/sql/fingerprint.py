@@ -13,6 +13,11 @@ def digest(*parts: str) -> str:
     return xxh3_64_hexdigest("\x1f".join(parts).encode("utf-8", "surrogatepass"))
 
 
+def marked(tag: str, fp: str) -> str:
+    """`digest(tag, fp)`, quicker where both are known to be plain text."""
+    return xxh3_64_hexdigest(f"{tag}\x1f{fp}".encode())
+
+
 def narrowed(rows: str, *steps: str) -> str:
     """The rows after filters or joins. Such steps commute, so their fingerprints are summed.
 
@@ -23,4 +28,4 @@ def narrowed(rows: str, *steps: str) -> str:
     total = int(rows, 16)
     for step in steps:
         total += int(step, 16)
-    return f"{total & _MASK:016x}"
+    return (total & _MASK).to_bytes(8).hex()

@@ -100,8 +100,6 @@ def operator_type(cls: type, left: Value, right: Value) -> CoarseType:
             if "text" in (left.type, right.type) and "semi-structured" not in (left.type, right.type)
             else "unknown"
         )
-    if left.type == right.type == "number":
-        return "number"
     moved = right.type == "number" or type(right.node) is exp.Interval
     return "time" if left.type == "time" and moved and cls in (exp.Add, exp.Sub) else "unknown"
 

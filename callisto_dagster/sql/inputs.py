@@ -1,10 +1,12 @@
 """Binds one item of a FROM clause: a table, a CTE, a subquery, files or a table function."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from msgspec.structs import replace
 from sqlglot import exp
 
+from callisto_dagster.model.spelling import table_part
 from callisto_dagster.sql.columns import resolve_dotted
 from callisto_dagster.sql.declare import declare
 from callisto_dagster.sql.expressions import bind_all
@@ -30,6 +32,12 @@ def bind_input(node: exp.Expr, scope: Scope, rel: Rel | None = None) -> Input:
     session = scope.session
     args = node.args
     alias = args.get("alias")
+    if (
+        type(node) is exp.Table
+        and len(args) == (2 if alias else 1)
+        and (plain := _plain_table(args, scope, node))
+    ):
+        return plain
     if alias is None and type(node) is exp.Lateral:
         alias = node.this.args.get("alias")
     columns = alias.args.get("columns") or () if alias else ()
@@ -41,6 +49,23 @@ def bind_input(node: exp.Expr, scope: Scope, rel: Rel | None = None) -> Input:
         rel = alias_columns(rel, columns, session)
     source = Input(with_row_options(rel, node, scope), name)
     return apply_pivots(source, args["pivots"], scope) if args.get("pivots") else source
+
+
+def _plain_table(args: dict[str, Any], scope: Scope, node: exp.Expr) -> Input | None:
+    """The short way for a bare name of one part, with at most a bare alias."""
+    this, alias, session = args.get("this"), args.get("alias"), scope.session
+    if type(this) is not exp.Identifier or (alias and alias.args.get("columns")):
+        return None
+    spelling = this.args
+    name = spelling["this"].lower()
+    if len(spelling) > 2 or spelling.get("quoted") or name == "dual":
+        return None
+    if cte := scope.frame.ctes.get(name):
+        session.found.used.append(cte.findings)
+        rel = cte.rel
+    else:
+        rel = session.read(session.qualified([table_part(spelling["this"], False, session.dialect)]), node)
+    return Input(rel, (alias and session.name(alias)) or name)
 
 
 def with_row_options(rel: Rel, node: exp.Expr, scope: Scope) -> Rel:

@@ -11,7 +11,7 @@ from sqlglot import exp
 from callisto_dagster.sql.columns import record
 from callisto_dagster.sql.conditions import bind_tests, describe, keep_rows, pinned_by_join
 from callisto_dagster.sql.expressions import bind_expression, equality, first_filled
-from callisto_dagster.sql.fingerprint import digest, narrowed
+from callisto_dagster.sql.fingerprint import digest, marked, narrowed
 from callisto_dagster.sql.inputs import bind_input
 from callisto_dagster.sql.limits import MAX_JOINS, LimitError
 from callisto_dagster.sql.pivots import apply_pivots
@@ -85,10 +85,10 @@ class FromClause:
 
     def _right_side(self, item: exp.Expr) -> tuple[Rel, list[Input]]:
         """What a join adds: one input, or several that are joined in parentheses."""
-        if not _is_join_tree(item) or (
-            type(item) is exp.Subquery and item.alias and not item.args.get("joins")
-        ):
-            source = self._input(item)
+        is_table = type(item) is exp.Table and "joins" not in item.args
+        is_aliased = type(item) is exp.Subquery and item.alias and not item.args.get("joins")
+        if is_table or is_aliased or not _is_join_tree(item):
+            source = bind_input(item, self.scope) if is_table else self._input(item)
             return source.rel, [source]
         group = Scope(self.scope.frame.inside(self.scope))
         FromClause(group).bind(item)
@@ -98,10 +98,13 @@ class FromClause:
         scope = self.scope
         correlations = scope.correlations
         right, added = self._right_side(item)
-        shape = _shape(join) if join.args else "INNER"
-        on = join.args.get("on")
-        by_name = join.args.get("using") or join.args.get("method")
-        self._has_comma |= not (on or by_name or join.args.get("kind"))
+        args = join.args
+        if len(args) < 2 and type(item) is exp.Table and self._add_after_comma(right, added, correlations):
+            return
+        shape = _shape(join) if args else "INNER"
+        on = args.get("on")
+        by_name = args.get("using") or args.get("method")
+        self._has_comma |= not (on or by_name or args.get("kind"))
         left = list(scope.inputs)
         correlated = scope.correlations > correlations
         single = shape == "INNER" and right.rows == ONE_ROW and not correlated
@@ -135,8 +138,21 @@ class FromClause:
             self._outer(join, shape, tag, left, added, tests)
         if pairs and shape not in ("SEMI", "ANTI"):
             self._merge(pairs, shape, added)
-        if join.args.get("pivots"):
+        if args.get("pivots"):
             self.replace_all(apply_pivots(Input(rel_of_scope(scope)), join.args["pivots"], scope))
+
+    def _add_after_comma(self, right: Rel, added: list[Input], correlations: int) -> bool:
+        """The short way for a table with no condition and no key."""
+        scope = self.scope
+        if right.keys or right.rows == ONE_ROW or scope.correlations > correlations or scope.session.explain:
+            return False
+        tag = self._inner_tag(right.rows, False)
+        for source in added:
+            source.tag(tag)
+            scope.add(source)
+        scope.controls.append(right.control)
+        scope.keys, self._has_comma = [], True
+        return True
 
     def replace_all(self, source: Input) -> None:
         scope = self.scope
@@ -144,9 +160,9 @@ class FromClause:
         self._inner = False
         self.start(source)
 
-    def _numbered(self, *parts: str) -> str:
-        """A tag that also differs between two joins that are otherwise alike."""
-        tag = digest(*parts)
+    def _numbered(self, rows: str) -> str:
+        """An inner join's tag, which also differs between two joins that are otherwise alike."""
+        tag = marked("inner", rows)
         uses = self._uses[tag] = self._uses.get(tag, 0) + 1
         return tag if uses == 1 else digest(tag, str(uses))
 
@@ -154,16 +170,16 @@ class FromClause:
         scope = self.scope
         for source in scope.inputs:
             source.tag(tag)
-        scope.keys = [frozenset(digest(tag, fp) for fp in key) for key in scope.keys]
+        scope.keys = scope.keys and [frozenset(digest(tag, fp) for fp in key) for key in scope.keys]
 
     def _inner_tag(self, rows: str, correlated: bool) -> str:
         scope = self.scope
         if not self._inner:
             rows = digest(rows, scope.rows) if correlated else rows
-            tag = self._numbered("inner", scope.rows)
+            tag = self._numbered(scope.rows)
             self._tag_all(tag)
             scope.rows, scope.spine, self._inner = tag, ("",), True
-        tag = self._numbered("inner", rows)
+        tag = self._numbered(rows)
         scope.rows = narrowed(scope.rows, tag)
         return tag
 

@@ -18,6 +18,12 @@ class LimitError(Exception):
     """The statement is past a limit. Its text says which."""
 
 
+def free_old_trees() -> None:
+    """Syntax trees are cycles. Freed while still in the processor's cache, they cost half as much."""
+    if gc.isenabled() and gc.get_count()[1]:
+        gc.collect(1)
+
+
 class _Shared:
     def __init__(self) -> None:
         self.lock = Lock()

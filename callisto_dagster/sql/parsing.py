@@ -10,7 +10,7 @@ from sqlglot.tokens import TokenType
 
 from callisto_dagster.sql import blocks
 from callisto_dagster.sql import tokens as cut
-from callisto_dagster.sql.dialects import grammar_of
+from callisto_dagster.sql.dialects import grammar_of, tokenizer_of
 from callisto_dagster.sql.limits import MAX_CHARACTERS, MAX_NESTING, Room
 from callisto_dagster.sql.mending import in_plain_sql, variants, with_plain_markers, with_plain_tsql
 from callisto_dagster.sql.records import NoteKind, Problem
@@ -74,7 +74,7 @@ class Reader:
             message = f"the script is longer than {MAX_CHARACTERS:,} characters"
             self.notes.append(Problem(1 + self._shift, 1, "limit", "", message))
             return self
-        tokenizer = grammar_of(self._dialect).tokenizer()
+        tokenizer = tokenizer_of(self._dialect)
         try:
             every = tokenizer.tokenize(self._text)
             chunks = list(cut.split(every)) if ";" in self._text else [every]
@@ -83,6 +83,7 @@ class Reader:
             line = (broken or tokenizer.tokens)[-1].line if tokenizer.tokens else 1
             message = "a quote or a comment is opened and never closed"
             self.notes.append(Problem(line + self._shift, 1, "unparsable", "", message))
+        tokenizer.tokenize("")  # or it would keep this script's tokens alive
         for chunk in chunks:
             for tokens in cut.split_unmarked(chunk) if self._is_tsql and chunk else (chunk,):
                 self._statement(tokens)

@@ -5,10 +5,10 @@ from collections.abc import Callable, Container, Iterator, Sequence
 from msgspec import Struct
 from sqlglot import exp
 
-from callisto_dagster.sql.fingerprint import digest
+from callisto_dagster.sql.fingerprint import digest, marked
 from callisto_dagster.sql.session import Findings, Session
 from callisto_dagster.sql.tracing import tables_behind
-from callisto_dagster.sql.values import AMBIGUOUS, ONE_ROW, Key, Rel, Unlisted, Value, tagged
+from callisto_dagster.sql.values import AMBIGUOUS, COPY, ONE_ROW, Key, Rel, Unlisted, Value
 
 
 class Cte(Struct):
@@ -47,9 +47,15 @@ class Input(Struct, eq=False):
         self.seen = {}
 
     def dressed(self, value: Value) -> Value:
+        """One of its columns, told apart from other uses of the same table."""
+        if not self.tags:
+            return value
+        fp = value.fp
         for tag in self.tags:
-            value = tagged(value, tag)
-        return value
+            fp = marked(tag, fp)
+        if value.origin is not None:
+            return Value(fp, (), COPY, value.type, None, value.declared, value.origin)
+        return Value(fp, (value,), COPY, value.type, None, value.declared)
 
     def get(self, name: str) -> Value | None:
         value = self.seen.get(name)
@@ -139,17 +145,12 @@ class Scope:
     def take(self, source: Input, name: str, node: exp.Expr | None) -> Value | None:
         value = source.seen.get(name)
         if value is None:
-            at = (source.rel.positions or source.rel.index()).get(name)
-            if at is not None and at != AMBIGUOUS:
-                value = source.rel.values[at]
-                for tag in source.tags:
-                    value = tagged(value, tag)
-                source.seen[name] = value
-            elif (value := source.get(name)) is None:
+            at = source.rel.index().get(name)
+            if (value := source.get(name)) is None:
                 return None
-            elif at == AMBIGUOUS:
+            if at == AMBIGUOUS:
                 self.ambiguous(name, node, [source])
-            else:
+            elif at is None:
                 self.session.unlisted_names.add(name)
                 if source.rel.unsure(name):
                     self._unsure(name, node, [source])

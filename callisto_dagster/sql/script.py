@@ -6,7 +6,7 @@ from sqlglot import exp
 
 from callisto_dagster.sql.definitions import kind_of
 from callisto_dagster.sql.dialects import dialect_name, rules_of
-from callisto_dagster.sql.limits import LimitError, Room
+from callisto_dagster.sql.limits import LimitError, Room, free_old_trees
 from callisto_dagster.sql.parsing import Reader, Statement
 from callisto_dagster.sql.records import Bound, Lookup, Problem, Tables
 from callisto_dagster.sql.session import Findings, Session
@@ -61,6 +61,7 @@ def _is_lasting_view(tree: exp.Expr) -> bool:
 def parse(text: str, dialect: str, *, first_line: int = 1) -> Script:
     """Raises InputError for an unknown dialect, and never for bad SQL."""
     dialect = dialect_name(dialect)
+    free_old_trees()
     with Room(0):
         reader = Reader(text.removeprefix("\ufeff"), dialect, first_line - 1).read()
     return Script(dialect, reader.statements, reader.notes)

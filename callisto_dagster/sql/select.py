@@ -48,7 +48,8 @@ def bind_select(node: exp.Expr, frame: Frame, source: exp.Expr | None = None) ->
     _bind_from(node, scope, args["from_"].args["this"] if args.get("from_") else source)
     items.stage = "where"
     for key in ("prewhere", "where"):
-        apply_filter(args.get(key), scope)
+        if key in args:
+            apply_filter(args[key], scope)
     if (scope.aggregates or scope.windowed) and scope.frame.outer is None and scope.session.rules.family:
         message = "an aggregate or a window cannot stand in WHERE or ON"
         scope.session.error(
@@ -126,7 +127,8 @@ def _finish(node: exp.Expr, items: SelectList, rel: Rel, order: list[Value]) -> 
         scope.order = digest(*[key.fp for key in order])
     if distinct := args.get("distinct"):
         _apply_distinct(distinct, items, rel, order)
-    apply_limit(node, scope, order)
+    if order or args.get("limit") or args.get("offset"):
+        apply_limit(node, scope, order)
     rel.rows, rel.spine, rel.keys, rel.order = scope.rows, scope.spine, scope.keys, scope.order
     rel.control = Value("", scope.controls)
     if args.get("for_") or args.get("kind") == "STRUCT":
@@ -218,16 +220,17 @@ def _count_of(bound: exp.Expr) -> exp.Expr:
 
 def apply_limit(node: exp.Expr, scope: Scope, order: list[Value]) -> None:
     """ORDER BY decides rows only with a limit. Without one it is a source of the statement's own result."""
-    bounds = list(filter(None, (node.args.get("limit"), node.args.get("offset"))))
-    if not bounds:
+    limit, offset = node.args.get("limit"), node.args.get("offset")
+    if not (limit or offset):
         if order and not node.find_ancestor(exp.CTE, exp.From, exp.Join, exp.Where, exp.Condition):
             scope.controls.append(Value("", order, SORT))
         return
+    bounds = [bound for bound in (limit, offset) if bound]
     values = [bind_expression(_count_of(bound), scope) for bound in bounds]
     fps = [value.fp for value in values]
-    scope.rows = digest("limit" if node.args.get("limit") else "offset", scope.rows, scope.order, *fps)
+    scope.rows = digest("limit" if limit else "offset", scope.rows, scope.order, *fps)
     scope.controls += [Value("", order, SORT), Value("", values, FILTER)]
-    if node.args.get("limit") and type(values[0].node) is exp.Literal and values[0].node.name == "1":
+    if limit and type(values[0].node) is exp.Literal and values[0].node.name == "1":
         scope.keys = [frozenset()]
     if scope.session.explain:
         nodes = [*([node.args["order"]] if order else []), *bounds]

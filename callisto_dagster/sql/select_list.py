@@ -42,10 +42,12 @@ class SelectList:
         self.items: list[Item] = []
         self._aliased: dict[str, int] = {}
         self._named: dict[str, int] = {}
+        name_of = scope.session.name
         for at, node in enumerate(nodes):
-            name = self._name(node, at)
             cls = type(node)
             is_column = cls is exp.Column and type(node.args["this"]) is exp.Identifier
+            is_named = is_column or cls is exp.Alias
+            name = name_of(node.args["this" if is_column else "alias"]) if is_named else self._name(node, at)
             self.items.append(Item(node, name, not is_column and (cls is not exp.Alias or self._spreads)))
             self._named.setdefault(name, at)
             if cls is exp.Alias:
@@ -56,8 +58,6 @@ class SelectList:
 
     def _name(self, node: exp.Expr, at: int) -> str:
         session = self.scope.session
-        if type(node) is exp.Alias:
-            return session.name(node.args["alias"])
         while type(node) is exp.Paren or (type(node) in _CASTS and session.rules.names_casts):
             node = node.this
         if type(node) is exp.Column and type(node.args["this"]) is exp.Identifier:
@@ -115,10 +115,9 @@ class SelectList:
     def value(self, at: int) -> Value:
         item = self.items[at]
         if item.value is None:
-            scope = self.scope
+            scope, node = self.scope, item.node
             state = (self.stage, self._before, scope.in_aggregate)
             self.stage, self._before, scope.in_aggregate, item.busy = "select", at, False, True
-            node = item.node
             item.value = bind_expression(node.args["this"] if type(node) is exp.Alias else node, scope)
             (self.stage, self._before, scope.in_aggregate), item.busy = state, False
         return item.value

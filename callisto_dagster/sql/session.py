@@ -104,10 +104,11 @@ class Session:
 
     def name(self, node: exp.Expr) -> str:
         """Our spelling of a column's or an alias's name."""
-        text = node.args.get("this")
+        args = node.args
+        text = args.get("this")
         if type(text) is not str:
             return self.name(text) if isinstance(text, exp.Expr) else ""
-        return column_name(text, True, self.dialect) if node.args.get("quoted") else text.lower()
+        return column_name(text, True, self.dialect) if args.get("quoted") else text.lower()
 
     def marker_number(self, node: exp.Expr) -> int:
         """Which of the script's unnamed bind markers this is, since they are filled by position."""
@@ -148,13 +149,14 @@ class Session:
 
     def read(self, name: str, node: exp.Expr | None) -> Rel:
         """A table as a query sees it. One that is unknown or gone is open, so that binding goes on."""
-        name_now = self.canonical(name)
+        known = None if name in self.stored else self.find(name)
+        name_now = known.name if known else name
         stored = self.stored.get(name_now)
         if stored and stored.contents and stored.findings:
             stored.unread = None
             self.found.used.append(stored.findings)
             return stored.contents
-        relation = stored.relation if stored else self._known[name]
+        relation = stored.relation if stored else known
         self.found.reads.append(name_now)
         if name_now not in self.created:
             self.found.needs.append(name_now)

@@ -82,11 +82,11 @@ def bind_statement(node: exp.Expr, session: Session, target: str | None, scratch
 
 
 def is_query(node: exp.Expr) -> bool:
-    return isinstance(node, exp.Query | exp.Values | exp.Pivot)
+    return type(node) is exp.Select or isinstance(node, exp.Query | exp.Values | exp.Pivot)
 
 
 def into_of(node: exp.Expr) -> exp.Expr | None:
-    while isinstance(node, exp.SetOperation | exp.Subquery):
+    while type(node) is not exp.Select and isinstance(node, exp.SetOperation | exp.Subquery):
         node = node.this
     return node.args.get("into") if isinstance(node, exp.Select) else None
 

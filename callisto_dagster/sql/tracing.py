@@ -57,48 +57,46 @@ def _leaves(start: Value, session: Session) -> list[Leaf]:
     explain = session.explain
     while stretches:
         values, route, node = stretches.pop()
-        seen = visited.setdefault(route, set())
+        seen = visited.get(route) or visited.setdefault(route, set())
         role, path, _ = route
+        always_turns = path or (explain and node is None)
+        decided = role >= JOIN
         pending = list(values)
         for value in pending:
-            if not value.inputs:
+            inputs = value.inputs
+            if not inputs:
                 if value.origin is not None:
                     leaves.append((value.origin, route, node))
-                continue
-            if value in seen:
-                continue
-            seen.add(value)
-            turns = path or value.path or (role < JOIN and (value.role > role or value.masked))
-            if turns or (explain and node is None):
-                if onward := _through(value, route):
-                    stretches.append((value.inputs, onward, node or value.node))
-            else:
-                pending += value.inputs
+            elif value not in seen:
+                seen.add(value)
+                if not (always_turns or value.path) and (decided or not (value.role > role or value.masked)):
+                    pending += inputs
+                elif onward := _through(value, route):
+                    stretches.append((inputs, onward, node or value.node))
     session.spend(len(leaves) + sum(map(len, visited.values())))
     return leaves
 
 
 def sources_of(value: Value, session: Session) -> tuple[Source, ...]:
-    if origin := copied_column(value):
+    if origin := value.origin or copied_column(value):
         return (origin,) if origin.column else ()
-    found: dict[Source, Source] = {}
-    for origin, route, node in _leaves(value, session):
+    found: dict[Source, exp.Expr | None] = {}
+    for origin, (role, path, masked), node in _leaves(value, session):
         if not origin.column:
             continue
-        role, path, masked = route
-        source = origin
-        if route != _PLAIN:
+        if role or path or masked:
             kind: EdgeType = "INDIRECT" if role >= JOIN else "DIRECT"
             fields = ".".join([field for field in path if field != ANY_FIELD]) if path else ""
             source = Source(
                 origin.table, origin.column, kind, _SUBTYPES[role], fields, masked, origin.guessed
             )
-        if source not in found:
-            is_worded = session.explain and route != _PLAIN
-            found[source] = (
-                replace(source, expression=session.words.of(node)) if node and is_worded else source
-            )
-    return tuple(sorted(found.values()))
+            found.setdefault(source, node)
+        else:
+            found.setdefault(origin, None)
+    if session.explain:
+        words = session.words.of
+        return tuple(sorted(replace(s, expression=words(node)) if node else s for s, node in found.items()))
+    return tuple(sorted(found))
 
 
 def tables_behind(value: Value, session: Session) -> tuple[str, ...]:

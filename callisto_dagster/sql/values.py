@@ -1,7 +1,6 @@
 """The binder's working values: a graph from each result down to the table columns behind it."""
 
 from collections.abc import Sequence
-from functools import lru_cache
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -176,27 +175,19 @@ def rel_of(relation: Relation) -> Rel:
     return rel
 
 
-class _Same:
-    """Compares by identity, since hashing a relation would take as long as preparing it."""
-
-    def __init__(self, relation: Relation) -> None:
-        self.relation = relation
-
-    def __hash__(self) -> int:
-        return id(self.relation)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, _Same) and other.relation is self.relation
-
-
-@lru_cache(maxsize=128)
-def _prepared(key: _Same) -> Rel:
-    return rel_of(key.relation)
+# By identity, since hashing a relation would take as long as preparing it. An entry keeps its key alive.
+_PREPARED: dict[int, tuple[Relation, Rel]] = {}
+_MOST_PREPARED = 256
 
 
 def shared_rel_of(relation: Relation) -> Rel:
     """`rel_of`, made once for all the statements that read a table. It must not be changed."""
-    return _prepared(_Same(relation))
+    entry = _PREPARED.get(id(relation))
+    if entry is None:
+        if len(_PREPARED) >= _MOST_PREPARED:
+            _PREPARED.clear()
+        entry = _PREPARED[id(relation)] = (relation, rel_of(relation))
+    return entry[1]
 
 
 def opaque(fp: str, via: Value | None = None) -> Rel:
