@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
+from operator import attrgetter
 from typing import NamedTuple, cast
 
 import msgspec
@@ -22,6 +23,8 @@ from callisto_dagster.model.tables.events import (
 # The order of events with the same time: a run that both completed and failed has failed.
 _RANK = {"START": 0, "RUNNING": 1, "OTHER": 2, None: 2, "COMPLETE": 3, "ABORT": 4, "FAIL": 5}
 _TERMINAL = frozenset({"COMPLETE", "ABORT", "FAIL"})
+_NAME = attrgetter("namespace", "name")
+_MILLISECOND = timedelta(milliseconds=1)
 _encode = msgspec.json.Encoder(order="sorted").encode
 
 
@@ -41,17 +44,24 @@ class RunBuilder:
     def run(self, key: RunKey, rows: Sequence[EventRow]) -> RunRow:
         rows = sorted(rows, key=lambda row: (row.event_time, _RANK[row.event_type], row.event_id))
         events = [decode_event(row.event_json) for row in rows]
-        run_facets = _latest(event.run.facets for event in events)
-        job_facets = _latest(event.job.facets for event in events)
+        # A facet replaces an earlier one of the same name whole.
+        run_facets: Facets = {}
+        job_facets: Facets = {}
+        started_at = end = None
+        for row, event in zip(rows, events, strict=True):
+            run_facets |= event.run.facets
+            job_facets |= event.job.facets
+            if row.event_type in _TERMINAL:
+                end = row
+            elif row.event_type == "START":
+                started_at = started_at or row.event_time
         old_parent = run_facets.pop("parentRun", None)
         parent = facet(run_facets.pop("parent", old_parent))
         query = facet(run_facets.pop("externalQuery", None))
         error = facet(run_facets.pop("errorMessage", None))
-        started_at = next((row.event_time for row in rows if row.event_type == "START"), None)
-        end = next((row for row in reversed(rows) if row.event_type in _TERMINAL), None)
         return RunRow(
             *key,
-            batch=max(row.batch for row in rows),
+            batch=max([row.batch for row in rows]),
             state=cast(RunState, end.event_type) if end else "RUNNING",
             started_at=started_at,
             ended_at=end.event_time if end else None,
@@ -68,7 +78,7 @@ class RunBuilder:
             sql_id=self._sql_id(job_facets.pop("sql", None)),
             job_facets_id=self._facets_id(job_facets),
             run_facets_json=_encode(run_facets).decode() if run_facets else None,
-            inputs=sorted(self._datasets([e.inputs for e in events]), key=lambda d: (d.namespace, d.name)),
+            inputs=sorted(self._datasets([event.inputs for event in events]), key=_NAME),
             outputs=self._datasets([event.outputs for event in events]),
         )
 
@@ -95,12 +105,14 @@ class RunBuilder:
         for parts in per_event:
             for part in parts:
                 facets, io_facets = merged.setdefault((part.namespace, part.name), ({}, {}))
-                facets.update(part.facets)
-                io_facets.update(part.input_facets)
-                io_facets.update(part.output_facets)
+                facets |= part.facets
+                io_facets |= part.input_facets
+                io_facets |= part.output_facets
         return [self._dataset(*name, *both) for name, both in merged.items()]
 
     def _dataset(self, namespace: str, name: str, facets: Facets, io_facets: Facets) -> RunDataset:
+        if not io_facets:
+            return RunDataset(namespace, name, self._facets_id(facets), None, None, None)
         raw = io_facets.pop("inputStatistics", None) or io_facets.pop("outputStatistics", None)
         statistics = facet(raw)
         return RunDataset(
@@ -131,14 +143,6 @@ class RunBuilder:
         return self.sql_texts[data].sql_id
 
 
-def _latest(per_event: Iterable[Facets]) -> Facets:
-    """A facet replaces an earlier one of the same name whole."""
-    merged: Facets = {}
-    for facets in per_event:
-        merged.update(facets)
-    return merged
-
-
 def _duration_ms(start: datetime | None, end: datetime | None) -> int | None:
     """None also when a producer's clocks put the end before the start."""
-    return round((end - start) / timedelta(milliseconds=1)) if start and end and end >= start else None
+    return round((end - start) / _MILLISECOND) if start and end and end >= start else None

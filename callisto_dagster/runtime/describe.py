@@ -65,7 +65,7 @@ def describe(setup: Setup, values: Sequence[str], context: Context) -> Descripti
     node = setup.dbt_unique_id
     dbt = DbtNode(node.partition(".")[0], setup.materialization) if node else None
     logic = read_logic(setup.templates, setup.dialect, target, dbt)
-    scratch = frozenset(name.replace(HOLE, "").strip("_") for name in logic.scratch)
+    scratch = _scratch_names(logic)
     passing = frozenset(name for _, name in setup.inputs + setup.outputs if is_scratch(name, scratch))
     inputs, outputs = (
         [Dataset(*one) for one in side if one[1] not in passing] for side in (setup.inputs, setup.outputs)
@@ -92,10 +92,18 @@ def datasets_id(inputs: Iterable[Dataset], outputs: Iterable[Dataset], context: 
     return digest(*("\n".join(sorted(names)) for names in sides))
 
 
+def _scratch_names(logic: Logic) -> frozenset[str]:
+    return frozenset(name.replace(HOLE, "").strip("_") for name in logic.scratch)
+
+
 def _target(setup: Setup) -> str:
     if setup.kind != "job":
         return ""
-    if named := next((name for _, name in setup.outputs if not is_scratch(name, ())), setup.named_target):
+    outputs = [name for _, name in setup.outputs if not is_scratch(name, ())]
+    if len(outputs) > 1 and not setup.dbt_unique_id:
+        scratch = _scratch_names(read_logic(setup.templates, setup.dialect, "", None))
+        outputs.sort(key=lambda name: is_scratch(name, scratch))
+    if named := next(iter(outputs), setup.named_target):
         return named
     # The biggest statement of a dbt node is its model, and not a hook; a script ends with its result.
     templates = sorted(setup.templates, key=len) if setup.dbt_unique_id else setup.templates

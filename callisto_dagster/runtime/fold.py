@@ -29,15 +29,18 @@ _REPORT_HEAD = frozenset({"airflow", "dagster"})
 
 
 def fold(
-    families: Mapping[str, Sequence[RunRow]], queries: Sequence[Query], context: Context
+    families: Mapping[str, Sequence[RunRow]],
+    queries: Sequence[Query],
+    context: Context,
+    described: dict[Setup, Description],
 ) -> list[FoldedRunRow]:
+    """`described` keeps what runs have in common from one call to the next."""
     activities = [a for family, runs in families.items() for a in activities_of(family, runs, context)]
     if queries:
         on_snowflake = {
             i for i, activity in enumerate(activities) if _dialect(activity, context) == "snowflake"
         }
         activities += history_activities(claim_queries(activities, queries, on_snowflake))
-    described: dict[Setup, Description] = {}
     rows = {id(activity): _row(activity, context, described) for activity in activities}
     for activity in activities:
         if activity.members and activity.kind == "group":
@@ -46,7 +49,8 @@ def fold(
 
 
 def _row(activity: Activity, context: Context, described: dict[Setup, Description]) -> FoldedRunRow:
-    activity.queries.sort(key=lambda q: (q.row.started_at or activity.started_at, q.row.query_id))
+    if activity.queries:
+        activity.queries.sort(key=lambda q: (q.row.started_at or activity.started_at, q.row.query_id))
     texts = _texts(activity, context)
     setup, values = _setup(activity, texts, context), [value for text in texts for value in text.values]
     if (description := described.get(setup)) is None:

@@ -28,14 +28,22 @@ class _Reported(NamedTuple):
 
 def place_executions(folded: pl.DataFrame, pulls: Sequence[PullRequestRow]) -> pl.DataFrame:
     """The executions under their production jobs' names, and in their final environments."""
-    folded = _personal_schemas(_unmerged_commits(folded, pulls))
+    # The joins would copy every column.
+    narrow = folded.select(*_Reported._fields, "started_at", "commit", "pull_request")
+    narrow = _under_homes(_personal_schemas(_unmerged_commits(narrow, pulls)))
+    return folded.with_columns(narrow.select(*JOB, "environment", "pull_request"))
+
+
+def _under_homes(folded: pl.DataFrame) -> pl.DataFrame:
     reported = folded.group_by(_Reported._fields).agg(pl.col("started_at").max())
     known = [_Reported(*row[:-1]) for row in reported.sort("started_at", *_Reported._fields).iter_rows()]
     homes = _Homes(known)
     moved = [(*one, home.namespace, home.name) for one in known if (home := homes.of(one)) != Job(*one[:2])]
     schema = dict.fromkeys([*_Reported._fields, "home_namespace", "home_name"], pl.String)
     moves = pl.DataFrame(moved, schema=schema, orient="row")
-    return folded.join(moves, on=_Reported._fields, how="left", nulls_equal=True).with_columns(
+    return folded.join(
+        moves, on=_Reported._fields, how="left", nulls_equal=True, maintain_order="left"
+    ).with_columns(
         job_namespace=pl.coalesce("home_namespace", "job_namespace"),
         job_name=pl.coalesce("home_name", "job_name"),
     )
@@ -53,7 +61,10 @@ def _unmerged_commits(folded: pl.DataFrame, pulls: Sequence[PullRequestRow]) -> 
     }
     schema = {"commit": pl.String(), "head_of": pl.Int64(), "merged_at": pl.Datetime("us", "UTC")}
     joined = folded.join(
-        pl.DataFrame(list(heads.values()), schema=schema, orient="row"), on="commit", how="left"
+        pl.DataFrame(list(heads.values()), schema=schema, orient="row"),
+        on="commit",
+        how="left",
+        maintain_order="left",
     )
     unmerged = pl.col("head_of").is_not_null() & (pl.col("started_at") < pl.col("merged_at")).fill_null(True)
     return joined.with_columns(

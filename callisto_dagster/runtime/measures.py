@@ -31,8 +31,11 @@ _MAX_TOTAL = 2**63 - 1
 
 
 def total(numbers: Iterable[int | None]) -> int | None:
-    known = [number for number in numbers if number is not None]
-    return min(sum(known), _MAX_TOTAL) if known else None
+    found = None
+    for number in numbers:
+        if number is not None:
+            found = min((found or 0) + number, _MAX_TOTAL)
+    return found
 
 
 def _report(
@@ -65,13 +68,14 @@ def measure_events(
 ) -> None:
     row.wall_ms = _wall_ms(activity.runs)
     _report(row, EVENT_TIMES, duration_ms=row.wall_ms)
-    datasets = row.inputs + row.outputs
-    if any(dataset.io_facets_id for dataset in datasets):
+    if any(output.io_facets_id for output in row.outputs):
         commits = [dataset_facts(context.facets.get(output.io_facets_id)) for output in row.outputs]
         rows, size = total(c.added_records for c in commits), total(c.added_bytes for c in commits)
         _report(row, ICEBERG, rows=rows, size=size)
-    if any(d.row_count is not None or d.size_bytes is not None or d.io_facets_id for d in datasets):
-        _report_statistics(row, context)
+    if any(map(_is_measured, row.outputs)):
+        _report_written(row, context)
+    if any(map(_is_measured, row.inputs)):
+        _report_read(row, context)
     for run_facets in facets:
         _report_producer(row, run_facets)
 
@@ -87,16 +91,24 @@ def _wall_ms(runs: Sequence[RunRow]) -> int | None:
     )
 
 
-def _report_statistics(row: FoldedRunRow, context: Context) -> None:
-    rows, size = total(d.row_count for d in row.outputs), total(d.size_bytes for d in row.outputs)
+def _is_measured(dataset: RunDataset) -> bool:
+    return dataset.row_count is not None or dataset.size_bytes is not None or bool(dataset.io_facets_id)
+
+
+def _report_written(row: FoldedRunRow, context: Context) -> None:
+    rows, size = total([d.row_count for d in row.outputs]), total([d.size_bytes for d in row.outputs])
     if row.integration == "dbt" or row.dbt_unique_id:
         # dbt copies the 1 of Snowflake's `SUCCESS 1`, and building a view writes no rows.
-        on_snowflake = any(context.dialect_of(output.namespace) == "snowflake" for output in row.outputs)
-        rows = None if (rows == 1 and on_snowflake) or row.mode == "view" else rows
+        copied = rows == 1 and any(context.dialect_of(one.namespace) == "snowflake" for one in row.outputs)
+        rows = None if copied or row.mode == "view" else rows
         _report(row, DBT_SIZE, size=size)
         size = None
+    _report(row, STATISTICS, rows=rows, size=size)
+
+
+def _report_read(row: FoldedRunRow, context: Context) -> None:
     scans = [_scanned(dataset, context) for dataset in row.inputs]
-    _report(row, STATISTICS, rows=rows, size=size, records=[(d.name, d.row_count) for d in row.inputs])
+    _report(row, STATISTICS, records=[(d.name, d.row_count) for d in row.inputs])
     source = ICEBERG if any(source == ICEBERG for source, _ in scans) else STATISTICS
     _report(row, source, scanned=total(size for _, size in scans))
 

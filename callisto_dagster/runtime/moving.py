@@ -11,6 +11,7 @@ import polars as pl
 HOLE = "\ue000"
 
 _YEAR, _MONTH, _DAY = r"(?:19|20)[0-9]{2}", r"(?:0[1-9]|1[0-2])", r"(?:0[1-9]|[12][0-9]|3[01])"
+_MONTH_NAME = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-zA-Z]{0,6}"
 _CLOCK = r"[T _][0-9]{2}[:_][0-9]{2}(?:[:_][0-9]{2}(?:\.[0-9]+)?)?(?:Z| ?[+-][0-9]{2}:?[0-9]{2})?"
 # Written for both polars' and Python's engines, so with no look-around.
 _MOVING = "|".join(
@@ -21,6 +22,8 @@ _MOVING = "|".join(
         rf"{_YEAR}[-/_]{_MONTH}[-/_]{_DAY}(?:{_CLOCK})?",
         rf"{_YEAR}-{_MONTH}",
         rf"[0-3][0-9][/.-][0-3][0-9][/.-]{_YEAR}",
+        rf"[0-3]?[0-9][ -]{_MONTH_NAME}[ -]{_YEAR}",
+        rf"{_MONTH_NAME} [0-3]?[0-9],? {_YEAR}",
         rf"{_YEAR}{_MONTH}{_DAY}(?:[T_]?[0-9]{{2,}})?",
         r"1[4-9][0-9]{8,17}",
     ]

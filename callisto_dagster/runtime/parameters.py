@@ -12,6 +12,8 @@ HELD_RUNS = 4
 # Any other literal is a parameter once it has changed this often, on at least this share of runs.
 _MOVES, _MOVING_SHARE = 5, 0.6
 _DAY = timedelta(days=1)
+# A window is steady once this many dates in a row lie equally far back. "A month ago" drifts by a few days.
+_STEADY_DATES, _DRIFT_DAYS = 3, 3
 
 
 class Hold(NamedTuple):
@@ -23,20 +25,25 @@ class Hold(NamedTuple):
     last_at: datetime
 
 
-def is_parameter(values: Sequence[str], times: Sequence[datetime]) -> bool:
-    """For a literal that is no date: a batch number, a watermark, or the run's year or month."""
+def is_parameter(values: Sequence[str], times: Sequence[datetime], *, beside_year: bool) -> bool:
+    """For a literal that is no date: a batch number, a watermark, or one part of the run's date."""
     changes = sum(a != b for a, b in pairwise(values))
     if changes >= _MOVES and changes >= _MOVING_SHARE * (len(values) - 1):
         return True
     holds = _holds(values, times)
-    return changes > 0 and all(_calendar_turned(old, new) for old, new in pairwise(holds))
+    return changes > 0 and all(_calendar_turned(old, new, beside_year) for old, new in pairwise(holds))
 
 
 def date_labels(values: Sequence[str], times: Sequence[datetime]) -> list[str]:
     """For each run, the edit of this date that is in force: empty until the first one."""
-    if len(values) <= HELD_RUNS or len(set(values)) in (1, len(values)):
+    if len(values) <= HELD_RUNS or len(set(values)) == 1:
         return [""] * len(values)
     holds = _holds(values, times)
+    edits = _edited_dates(holds)
+    return edits if any(edits) else _edited_windows(holds)
+
+
+def _edited_dates(holds: Sequence[Hold]) -> list[str]:
     label, labels = "", [""] * holds[0].runs
     edited: dict[str, str] = {}
     for old, new in pairwise(holds):
@@ -47,6 +54,24 @@ def date_labels(values: Sequence[str], times: Sequence[datetime]) -> list[str]:
             label = edited[new.value] = new.value
         labels += [label] * new.runs
     return labels
+
+
+def _edited_windows(holds: Sequence[Hold]) -> list[str]:
+    """A date that moves keeps its distance from the run, until someone edits `ds - 7` to `ds - 30`."""
+    label, labels = "", []
+    known: dict[int, str] = {}
+    for days, group in groupby(holds, key=_days_back):
+        alike = list(group)
+        if days is not None and len(alike) >= _STEADY_DATES:
+            near = (seen for seen in known if abs(seen - days) <= max(_DRIFT_DAYS, abs(seen) / 10))
+            label = known.setdefault(next(near, days), f"{days} days back" if known else "")
+        labels += [label] * sum(hold.runs for hold in alike)
+    return labels
+
+
+def _days_back(hold: Hold) -> int | None:
+    named = time_of(hold.value)
+    return (hold.first_at.date() - named.date()).days if named else None
 
 
 def holds_still(values: Sequence[str], times: Sequence[datetime]) -> bool:
@@ -79,12 +104,13 @@ def _followed_clock(old: Hold, new: Hold) -> bool:
     return kept_pace or caught_up or turned
 
 
-def _calendar_turned(old: Hold, new: Hold) -> bool:
-    """Whether a number went from one run's year, month or day to the next one's."""
-    for lag in (timedelta(), _DAY):
+def _calendar_turned(old: Hold, new: Hold, beside_year: bool) -> bool:
+    """Whether a number went from one run's year, month, day or hour to the next one's."""
+    # A day alone is too small a number to tell from a threshold until it has turned after many runs.
+    small = ["%d", "%H"] if beside_year else ["%d"] if old.runs >= HELD_RUNS else []
+    for lag in (timedelta(), _DAY, _DAY / 24):
         then, now = old.last_at - lag, new.first_at - lag
-        # A day alone is too small a number to tell from a threshold until it has turned after many runs.
-        for layout in ("%Y", "%m", "%Y%m", *(["%d"] if old.runs >= HELD_RUNS else [])):
+        for layout in ("%Y", "%m", "%Y%m", *small):
             written = [hold.value.strip("'").lstrip("0") for hold in (old, new)]
             if written == [time.strftime(layout).lstrip("0") for time in (then, now)]:
                 return True

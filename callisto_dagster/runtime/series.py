@@ -10,6 +10,13 @@ from callisto_dagster.runtime.jobs import JOB, VERSION
 # The metrics that cost money or time, the most telling first, each with the least rise that matters.
 LEAST_RISE: dict[Metric, float] = {"bytes_scanned": 100_000, "credits": 0.001, "duration_ms": 1000}
 
+# Those of `executions` that steps are found in and explained by.
+RUN_COLUMNS = (
+    *(*VERSION, "version", "execution_id", "started_at", "kind", "mode", "warehouse_size"),
+    *("bytes_scanned", "scanned_source", "credits", "duration_ms", "duration_source", "queued_ms"),
+    *("rows_returned", "bytes_returned"),
+)
+
 _SERIES = [*JOB, "metric", "source"]
 _COSTS = {
     "bytes_scanned": (pl.col("bytes_scanned"), pl.col("scanned_source")),

@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 import polars as pl
 
 from callisto_dagster.runtime.jobs import IN_PRODUCTION, JOB, VERSION
+from callisto_dagster.runtime.logic import SEPARATOR
 from callisto_dagster.runtime.measures import HISTORY
 from callisto_dagster.runtime.versions import Run, assign_versions
 
@@ -19,17 +20,28 @@ _ENVIRONMENT_RANK = pl.col("environment").replace_strict({"production": 0, "prev
 def with_versions(placed: pl.DataFrame) -> pl.DataFrame:
     """The executions by job and in time order, each with its `version_id` and final `mode`."""
     placed = placed.sort(*JOB, "started_at", "execution_id")
-    columns = placed.select(field.name for field in fields(Run) if field.name != "version_id")
-    ids, modes, start = [], [], 0
-    for length in placed.group_by(JOB, maintain_order=True).len()["len"]:
-        runs = [Run(*row) for row in columns.slice(start, length).iter_rows()]
-        assign_versions(runs)
-        ids += [run.version_id for run in runs]
-        modes += [run.mode for run in runs]
+    placed = placed.with_columns(job=pl.struct(JOB).rle_id())
+    deciding = placed.with_row_index().filter(pl.col("job").is_first_distinct() | ~_is_steady().over("job"))
+    columns = [deciding[field.name].to_list() for field in fields(Run) if field.name != "version_id"]
+    runs, start = list(map(Run, *columns)), 0
+    for length in deciding["job"].rle().struct.field("len"):
+        assign_versions(runs[start : start + length])
         start += length
-    return placed.with_columns(
-        version_id=pl.Series(ids, dtype=pl.String), mode=pl.Series(modes, dtype=pl.String)
+    # Each execution of a steady job takes the result of its first.
+    decided_by = deciding["index"].search_sorted(pl.int_range(placed.height, eager=True), side="right") - 1
+    return placed.drop("job").with_columns(
+        version_id=pl.Series([run.version_id for run in runs], dtype=pl.String).gather(decided_by),
+        mode=pl.Series([run.mode for run in runs], dtype=pl.String).gather(decided_by),
     )
+
+
+def _is_steady() -> pl.Expr:
+    """Whether a job's runs are all in production and all alike, but for one date that is new each time."""
+    logic = ("dbt_unique_id", "materialization", "mode", "target", "shape_id", "core_id", "constants")
+    alike = pl.all_horizontal(IN_PRODUCTION.all(), *(pl.col(name).n_unique() == 1 for name in logic))
+    dates = pl.col("dates").fill_null("")
+    one_moving_date = (dates.n_unique() == pl.len()) & ~dates.str.contains(SEPARATOR, literal=True).any()
+    return alike & ((dates.n_unique() == 1) | one_moving_date)
 
 
 def pending(history_ends_at: datetime | None) -> pl.Expr:

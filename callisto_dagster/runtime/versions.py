@@ -105,7 +105,12 @@ def _moving_constants(production: Sequence[Run], times: Sequence[datetime]) -> s
     if len(distinct) < 2:
         return set()
     varying = [slot for slot, seen in enumerate(zip(*distinct.values(), strict=False)) if len(set(seen)) > 1]
-    return {s for s in varying if is_parameter([distinct[run.constants][s] for run in production], times)}
+    dated = str(times[0].year) in (value.strip("'") for value in distinct[production[0].constants])
+    return {
+        slot
+        for slot in varying
+        if is_parameter([distinct[run.constants][slot] for run in production], times, beside_year=dated)
+    }
 
 
 def _as_in_production(run: Run, reference: Run) -> str:

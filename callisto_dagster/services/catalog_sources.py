@@ -118,11 +118,11 @@ def _facet_sets(store: Reader, wanted: pl.Expr) -> FacetSets:
 
 def _datasets_of_runs(store: Reader, side: str) -> pl.LazyFrame:
     """One row for each input, or each output, of each production run."""
-    production = store.scan(runtime.EXECUTIONS).filter(_PRODUCTION).select("execution_id", *_JOB)
     runs = store.scan(runtime.FOLDED_RUNS).select(
         "execution_id", "run_id", "kind", "state", "started_at", "last_event_at", side
     )
-    return runs.join(production, on="execution_id").explode(side).drop_nulls(side).unnest(side)
+    others = store.scan(runtime.EXECUTIONS).filter(~_PRODUCTION).select("execution_id")
+    return runs.join(others, on="execution_id", how="anti").explode(side).drop_nulls(side).unnest(side)
 
 
 def _uses(store: Reader) -> list[Use]:
@@ -228,18 +228,28 @@ def read_assertions(store: Reader, identities: Identities) -> Iterator[Assertion
     sets = store.frame(events.FACET_SETS, mentions).select("facets_id", failed=failed)
     if sets.is_empty():
         return
-    facets, columns = _facet_sets(store, mentions), ("namespace", "name", *_JOB, "run_id", "last_event_at")
-    mentioned = pl.concat(
-        _datasets_of_runs(store, side).filter(pl.col("state") != "ABORT").select(*columns, facets_id=column)
-        for side in ("inputs", "outputs")
-        for column in ("facets_id", "io_facets_id")
-    ).join(sets.lazy(), on="facets_id")
+    facets, columns = (
+        _facet_sets(store, mentions),
+        ("namespace", "name", "execution_id", "run_id", "last_event_at"),
+    )
+    jobs = store.scan(runtime.EXECUTIONS).select("execution_id", *_JOB)
+    mentioned = (
+        pl.concat(
+            _datasets_of_runs(store, side)
+            .filter(pl.col("state") != "ABORT")
+            .select(*columns, facets_id=column)
+            for side in ("inputs", "outputs")
+            for column in ("facets_id", "io_facets_id")
+        )
+        .join(sets.lazy(), on="facets_id")
+        .join(jobs, on="execution_id")
+    )
     newest = pl.col("last_event_at") == pl.max("last_event_at").over("namespace", "name", "facets_id")
     results = (
         mentioned.filter(pl.col("failed") | newest).sort("last_event_at", "run_id", "facets_id").collect()
     )
     found: dict[object, AssertionRow] = {}
-    for namespace, name, job_namespace, job_name, run_id, time, facets_id, _ in results.iter_rows():
+    for namespace, name, _, run_id, time, facets_id, _, job_namespace, job_name in results.iter_rows():
         dataset = identities.dataset(namespace, name)
         for one in getattr(ASSERTIONS.of(facets[facets_id]), "assertions", ()):
             column = reported_column(dataset, one.column) if one.column else None

@@ -25,16 +25,19 @@ from callisto_dagster.store.frames import to_frame
 
 # One commit, and the unit that the runs step holds in memory.
 _BATCH_BYTES = 64_000_000
+# Rows become frames this many at a time, while they are still in the processor's cache.
+_CHUNK_ROWS = 1_000
 _REJECTS_SHOWN = 5
 
 
 class EventLoad:
-    """One load of events, under the store's lock. They are durable once `flush` or `finish` has returned."""
+    """One load of events. It locks the store to write; they are durable once `flush` or `finish` returns."""
 
     def __init__(self, workspace: Workspace) -> None:
         self._workspace, self._store = workspace, workspace.store
         self._now = datetime.now(UTC)
         self._pending: list[EventRow] = []
+        self._pending_frames: list[pl.DataFrame] = []
         self._pending_bytes = 0
         self._pending_rejects: list[RejectRow] = []
         self._finished_files: list[EventFileRow] = []
@@ -76,6 +79,8 @@ class EventLoad:
                 self._pending_bytes += len(row.event_json)
                 if self._pending_bytes >= _BATCH_BYTES:
                     self._write_events()
+                elif len(self._pending) >= _CHUNK_ROWS:
+                    self._frame_events()
             else:
                 self.set_aside([row])
 
@@ -86,7 +91,11 @@ class EventLoad:
 
     def flush(self) -> None:
         """Files are marked as read last, so that a kill at any point only makes them be read again."""
-        self._write_events()
+        with self._store.locked():
+            self._write_events()
+            self._write_rejects_and_files()
+
+    def _write_rejects_and_files(self) -> None:
         reread = {file.origin for file in self._finished_files}
         # What was wrong with an earlier state of a file, such as a half-written line, goes with that state.
         if stored := self._store.rows(RAW_REJECTS, pl.col("origin").is_in(reread)):
@@ -116,15 +125,22 @@ class EventLoad:
             )
         return Outcome(facts, self.problems, notes)
 
-    def _write_events(self) -> None:
-        if not self._pending:
-            return
-        last = self._store.scan(RAW_EVENTS).select(pl.col("batch").max()).collect().item() or 0
+    def _frame_events(self) -> None:
         rows = to_frame(RAW_EVENTS, self._pending)
-        if (suspects := may_hold_secrets(rows["event_json"]).arg_true()).len():
+        if suspects := may_hold_secrets(rows["event_json"]).arg_true().to_list():
             for place in suspects:
                 self._pending[place] = scrubbed(self._pending[place])
             rows = to_frame(RAW_EVENTS, self._pending)
-        self.new += self._store.add(RAW_EVENTS, rows.with_columns(batch=last + 1))
-        self._pending, self._pending_bytes = [], 0
+        self._pending_frames.append(rows)
+        self._pending = []
+
+    def _write_events(self) -> None:
+        if not self._pending_bytes:
+            return
+        self._frame_events()
+        rows = pl.concat(self._pending_frames)
+        with self._store.locked():
+            last = self._store.scan(RAW_EVENTS).select(pl.col("batch").max()).collect().item() or 0
+            self.new += self._store.add(RAW_EVENTS, rows.with_columns(batch=last + 1))
+        self._pending_frames, self._pending_bytes = [], 0
         self._workspace.progress(f"reading events: {self.usable:,}")

@@ -15,6 +15,7 @@ from callisto_dagster.model.tables.events import FACET_SETS, RUNS, SQL_TEXTS, Ru
 from callisto_dagster.model.tables.runtime import FoldedRunRow, Statement
 from callisto_dagster.model.tables.snowflake import CREDITS, QUERIES, SCANS
 from callisto_dagster.runtime.activity import STATEMENT_RUN, Context, Query, Sql
+from callisto_dagster.runtime.describe import Description, Setup
 from callisto_dagster.runtime.fold import fold
 from callisto_dagster.runtime.moving import split_moving
 from callisto_dagster.services.workspace import Workspace
@@ -47,6 +48,7 @@ class Slice:
 class Folder:
     def __init__(self, workspace: Workspace, done: dict[str, int]) -> None:
         self._store, self._rules = workspace.store, workspace.config.environments.rules
+        self._described: dict[Setup, Description] = {}
         self._runs = self._run_index(done.get(RUNS.name, 0))
         self._queries = self._query_index(done)
 
@@ -108,22 +110,26 @@ class Folder:
         families = self._families(near)
         runs = [run for family in families.values() for run in family]
         context = Context(self._facets(runs), self._sql(runs), self._rules, dialect_of, _spelling)
-        kept = set(wanted["family"])
+        kept = set(wanted["family"].to_list())
+        if len(self._described) > _SLICE_ROWS:
+            self._described.clear()
         rows = [
             row
-            for row in fold(families, self._queries_near(start, end, near), context)
+            for row in fold(families, self._queries_near(start, end, near), context, self._described)
             if (row.family in kept if row.origin == "events" else start <= row.started_at < end)
         ]
         # A run was a family of its own until an event named its parent.
-        adopted = wanted.filter(~pl.col("run_id").is_in(self._runs["family"].implode()))["run_id"]
+        parts = wanted.filter(pl.col("run_id") != pl.col("family"))
+        adopted = parts.join(self._runs, left_on="run_id", right_on="family", how="anti")["run_id"]
         return Slice(rows, pl.concat([wanted["family"], adopted]).unique(), start, end)
 
     def _families(self, index: pl.DataFrame) -> dict[str, list[RunRow]]:
-        stored = self._store.scan(RUNS).filter(pl.col("batch").is_in(index["batch"].unique().implode()))
-        stored = stored.filter(pl.col("run_id").is_in(index["run_id"].implode()))
-        frame = stored.collect().join(index.select(*RUNS.key, "family"), on=RUNS.key)
+        stored = self._store.scan(RUNS).filter(pl.col("batch").is_in(index["batch"].unique().to_list()))
+        frame = stored.join(
+            index.lazy().select(*RUNS.key, "family"), on=RUNS.key, maintain_order="left"
+        ).collect()
         families = defaultdict(list)
-        for family, run in zip(frame["family"], to_rows(RUNS, frame.drop("family")), strict=True):
+        for family, run in zip(frame["family"].to_list(), to_rows(RUNS, frame), strict=True):
             families[family].append(run)
         return families
 

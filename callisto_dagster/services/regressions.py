@@ -23,7 +23,7 @@ from callisto_dagster.render.chart import regression_chart
 from callisto_dagster.runtime.causes import Estate
 from callisto_dagster.runtime.jobs import IN_PRODUCTION, JOB
 from callisto_dagster.runtime.regressions import find_regressions
-from callisto_dagster.runtime.series import everyday_runs
+from callisto_dagster.runtime.series import RUN_COLUMNS, everyday_runs
 from callisto_dagster.runtime.stats import COUNTED
 from callisto_dagster.services.job_history import find_job
 from callisto_dagster.store.reader import Reader, Snapshot
@@ -62,8 +62,7 @@ def estate_regressions(store: Reader, settings: Runtime) -> list[RegressionRow]:
         store.scan(EXECUTIONS)
         .filter(IN_PRODUCTION, COUNTED)
         .filter(started >= started.max() - timedelta(days=settings.regression_days))
-        .with_columns(records=pl.when(pl.col("records_source").is_not_null()).then(records))
-        .drop("records_read")
+        .select(*RUN_COLUMNS, records=pl.when(pl.col("records_source").is_not_null()).then(records))
     )
     runs = everyday_runs(executions.collect())
     estate = Estate(runs, store.rows(JOB_VERSIONS, IN_PRODUCTION), _feeders(store))

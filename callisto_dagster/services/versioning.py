@@ -1,5 +1,7 @@
 """Gives every execution its job, environment and version, and sums them up."""
 
+from collections.abc import Iterator
+
 import polars as pl
 
 from callisto_dagster.catalog.naming import dialect_of
@@ -12,6 +14,7 @@ from callisto_dagster.model.tables.runtime import (
     FOLDED_RUNS,
     JOB_VARIANTS,
     JOB_VERSIONS,
+    ExecutionRow,
     JobVariantRow,
     StatementText,
 )
@@ -29,6 +32,8 @@ _NO_PRODUCTION = (
     'If that is wrong, add an `[[environments.rules]]` entry with `environment = "production"`.'
 )
 _WIDE = ("statements", "inputs", "outputs", "reported_names", "query_ids", "error")
+_UNUSED = ("family", "integration", "job_facets_id")
+_ROW_HASH = pl.struct(ExecutionRow.__struct_fields__).hash()
 _DESCRIBING = (
     "origin",
     "kind",
@@ -42,40 +47,47 @@ _DESCRIBING = (
 )
 
 
+# Jobs are versioned in groups of about this many executions, which bounds the memory that it takes.
+_EXECUTIONS_AT_ONCE = 50_000
+
+
 def write_versions(store: Store) -> Outcome:
     pulls = store.rows(PULL_REQUESTS)
-    folded = (
-        store.scan(FOLDED_RUNS)
-        .with_columns(names_queries=pl.col("query_ids").list.len() > 0)
-        .drop(_WIDE)
-        .collect()
-    )
     changes = Changes(store.rows(COMMITS), pulls)
-    executions = with_versions(without_unrelated_commits(place_executions(folded, pulls), changes))
-    versions = with_origins(job_versions(executions), executions, changes)
     history_ends_at = store.scan(QUERIES).select(pl.coalesce("ended_at", "started_at").max()).collect().item()
-    numbered = executions.join(versions.select(*VERSION, "version"), on=VERSION)
-    _write_executions(store, numbered.with_columns(pending=pending(history_ends_at)))
-    store.replace(JOB_VERSIONS, versions)
-    variants = [
-        _variants(store, job_variants(executions, versions)),
-        to_frame(JOB_VARIANTS, _declared(store)),
-    ]
-    store.replace(JOB_VARIANTS, pl.concat(variants))
-    notes = [_NO_PRODUCTION] if versions.height and versions.filter(IN_PRODUCTION).is_empty() else []
-    return Outcome({"executions": executions.height, "versions": versions.height}, notes=notes)
-
-
-def _write_executions(store: Store, executions: pl.DataFrame) -> None:
-    stored = store.scan(EXECUTIONS).select("execution_id").collect()
-    if stored.join(executions, on="execution_id", how="anti").height:
-        store.replace(EXECUTIONS, executions)
-        return
+    stored = store.scan(EXECUTIONS).select("execution_id", hash=_ROW_HASH).collect()
+    placed = place_executions(_folded(store), pulls)
+    changed, versions, variants = [], [], []
+    for jobs in _whole_jobs(placed):
+        executions = with_versions(without_unrelated_commits(jobs, changes))
+        versions.append(with_origins(job_versions(executions), executions, changes))
+        variants.append(job_variants(executions, versions[-1]))
+        numbered = executions.join(versions[-1].select(*VERSION, "version"), on=VERSION)
+        rows = to_frame(EXECUTIONS, numbered.with_columns(pending=pending(history_ends_at)))
+        changed.append(rows.filter(~_ROW_HASH.is_in(stored["hash"].implode())))
+    if (gone := stored.join(placed, on="execution_id", how="anti")["execution_id"]).len():
+        store.replace(EXECUTIONS, [], pl.col("execution_id").is_in(gone.implode()))
+    count = placed.height
+    del placed
     # An upsert rewrites the files from the oldest row that it is given, so it gets only what differs.
-    rows = to_frame(EXECUTIONS, executions)
-    store.upsert(
-        EXECUTIONS, rows.filter(~rows.hash_rows().is_in(store.frame(EXECUTIONS).hash_rows().implode()))
-    )
+    store.upsert(EXECUTIONS, pl.concat(changed))
+    every = pl.concat(versions)
+    store.replace(JOB_VERSIONS, every)
+    declared = to_frame(JOB_VARIANTS, _declared(store))
+    store.replace(JOB_VARIANTS, pl.concat([_variants(store, pl.concat(variants)), declared]))
+    notes = [_NO_PRODUCTION] if every.height and every.filter(IN_PRODUCTION).is_empty() else []
+    return Outcome({"executions": count, "versions": every.height}, notes=notes)
+
+
+def _folded(store: Store) -> pl.DataFrame:
+    folded = store.scan(FOLDED_RUNS).with_columns(names_queries=pl.col("query_ids").list.len() > 0)
+    return folded.drop(*_WIDE, *_UNUSED).collect()
+
+
+def _whole_jobs(placed: pl.DataFrame) -> Iterator[pl.DataFrame]:
+    count = placed.height // _EXECUTIONS_AT_ONCE + 1
+    groups = placed["job_name"].hash() % count
+    return (placed.filter(groups == group) for group in range(count))
 
 
 def _variants(store: Store, summaries: pl.DataFrame) -> pl.DataFrame:

@@ -30,9 +30,12 @@ def _run(workspace: Workspace, cursor: str | None) -> Outcome:
         )
         workspace.progress(f"folding runs: {len(written):,} executions")
     # A late event can claim what was taken for an execution of its own.
-    stale = covered & ~pl.col("execution_id").is_in(pl.Series(written, dtype=pl.String).implode())
-    if store.scan(FOLDED_RUNS).filter(stale).select(pl.len()).collect().item():
-        store.replace(FOLDED_RUNS, [], stale)
+    stored = store.scan(FOLDED_RUNS).select("execution_id", "family", "origin", "started_at")
+    others = stored.join(
+        pl.Series("execution_id", written, pl.String).to_frame().lazy(), on="execution_id", how="anti"
+    )
+    if (stale := others.collect().filter(covered)["execution_id"]).len():
+        store.replace(FOLDED_RUNS, [], pl.col("execution_id").is_in(stale.implode()))
     return Outcome({"executions folded": len(written)}, cursor=msgspec.json.encode(last).decode())
 
 

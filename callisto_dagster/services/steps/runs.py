@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import cast
 
 import polars as pl
 
@@ -24,7 +23,9 @@ from callisto_dagster.store.store import Store
 
 # These bound the memory that a full build takes.
 _EVENTS_PER_READ = 10_000
-_RUNS_PER_WRITE = 100_000
+_RUNS_PER_WRITE = 50_000
+# So few stay in the processor's cache from one stage to the next.
+_CHUNK_EVENTS = 2_000
 
 
 def _run(workspace: Workspace, cursor: str | None) -> Outcome:
@@ -46,19 +47,30 @@ def _run(workspace: Workspace, cursor: str | None) -> Outcome:
 
 
 def _touched_runs(store: Store, done: int) -> Iterator[list[tuple[RunKey, list[EventRow]]]]:
-    """Reads a few batches of events at a time, and yields each run once the last of its batches is read."""
+    """Yields a few runs at a time, each once the last of its events is read."""
+    waiting: dict[RunKey, list[EventRow]] = defaultdict(list)
+    for chunk in _touched_events(store, done):
+        whole = []
+        for row, expected in zip(to_rows(RAW_EVENTS, chunk), chunk["run_events"].to_list(), strict=True):
+            key = RunKey._make((row.job_namespace, row.job_name, row.run_id))
+            waiting[key].append(row)
+            if len(waiting[key]) == expected:
+                whole.append((key, waiting.pop(key)))
+        yield whole
+
+
+def _touched_events(store: Store, done: int) -> Iterator[pl.DataFrame]:
+    """All the events of the runs that have a new one, each with their number in `run_events`."""
     events, batch = store.scan(RAW_EVENTS), pl.col("batch")
     keys = events.filter(pl.col("run_id").is_not_null()).select(*RUNS.key, "batch")
-    touched = keys.join(keys.filter(batch > done), on=RUNS.key, how="semi").sort("batch")
-    parts = touched.with_columns(part=batch.rank("min") // _EVENTS_PER_READ, last=batch.max().over(RUNS.key))
-    waiting: dict[RunKey, list[EventRow]] = defaultdict(list)
+    keys = keys.join(keys.filter(batch > done), on=RUNS.key, how="semi").sort("batch")
+    parts = keys.with_columns(part=batch.rank("min") // _EVENTS_PER_READ, run_events=pl.len().over(RUNS.key))
     for _, part in parts.collect().group_by("part", maintain_order=True):
-        first, last = part["batch"][0], part["batch"][-1]
-        wanted = events.filter(batch.is_between(first, last)).join(part.lazy(), on=RUNS.key, how="semi")
-        for row in to_rows(RAW_EVENTS, wanted.collect()):
-            waiting[cast(RunKey, (row.job_namespace, row.job_name, row.run_id))].append(row)
-        whole = part.filter(pl.col("last") <= last).select(RUNS.key).unique().sort(RUNS.key)
-        yield [(key, waiting.pop(key)) for key in map(RunKey._make, whole.iter_rows())]
+        wanted = events.filter(batch.is_in(part["batch"].unique().to_list()))
+        counts = part.lazy().select(*RUNS.key, "run_events").unique()
+        yield from (
+            wanted.join(counts, on=RUNS.key, maintain_order="left").collect().iter_slices(_CHUNK_EVENTS)
+        )
 
 
 def _write(store: Store, builder: RunBuilder, frames: list[pl.DataFrame]) -> None:
