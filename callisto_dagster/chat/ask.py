@@ -7,6 +7,7 @@ import polars as pl
 
 from callisto_dagster.chat.desk import Desk
 from callisto_dagster.chat.plain.conversation import understand
+from callisto_dagster.chat.plain.plan import sentence
 from callisto_dagster.chat.reply import Reply, Turn
 from callisto_dagster.chat.tools import run
 from callisto_dagster.model.errors import CallistoError, InputError
@@ -54,7 +55,7 @@ def _plainly(desk: Desk, question: str, history: Sequence[Turn]) -> Reply:
     try:
         calls = [run(tool, desk) for tool in plan.calls]
     except InputError as error:
-        return Reply("refused", [Paragraph([str(error)[0].upper() + str(error)[1:]])])
+        return Reply("refused", [Paragraph([sentence(error)])])
     return Reply("answered", [*said, *(block for call in calls for block in call.blocks)], calls)
 
 

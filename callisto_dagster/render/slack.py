@@ -74,7 +74,7 @@ def _table(grid: Grid) -> Json | None:
         for row in [[[header] for header in grid.headers], *grid.rows]
     ]
     worded = grid.worded or len(grid.headers)
-    settings = [
+    settings: list[Json] = [
         {"is_wrapped": True} if at < worded else {"align": "right"} for at in range(len(grid.headers))
     ]
     fits = (

@@ -11,6 +11,8 @@ from callisto_dagster.model.errors import InputError
 from callisto_dagster.model.names import Dataset, Job
 
 _LONGEST_NAME = 7
+# How many dotted parts a dataset's name may have before its column.
+_MOST_PARTS = 12
 COLUMN_NOUNS = {"column", "columns", "col", "field", "attribute"}
 # What stands between a column and its dataset: "amount (column in the) orders", "orders (table's) amount".
 _COLUMN_FIRST = re.compile(
@@ -115,7 +117,7 @@ def _written(text: str, at: int, lexicon: Lexicon) -> Mention:
     if named := lexicon.exactly(text):
         return replace(mention, subjects=_wholes(named), columns=columns)
     missing = None
-    for dot in reversed([found.start() for found in re.finditer(r"[.:]", text)]):
+    for dot in reversed([found.start() for found in re.finditer(r"[.:]", text)][:_MOST_PARTS]):
         exact = lexicon.exactly(text[:dot])
         datasets = datasets_of(_wholes(exact or lexicon.loosely(lexicon.corrected(text[:dot]))), lexicon)
         column = text[dot + 1 :]
@@ -130,7 +132,7 @@ def _written(text: str, at: int, lexicon: Lexicon) -> Mention:
     if named or columns:
         loose = bool(named) or text not in map(str.lower, columns)
         return replace(mention, subjects=_wholes(named), columns=columns, loose=loose)
-    # The tool names the column that is missing, and the nearest ones.
+    # Kept so that the reply can name the column that is missing, and the nearest ones.
     return replace(mention, subjects=(missing or [])[:1])
 
 

@@ -64,6 +64,8 @@ def plan(question: str, desk: Desk, earlier: Plan) -> Plan:
         reading = replace(reading, intent=earlier.intent or Intent.show, details=details)
     try:
         return _Planner(reading, desk, earlier).plan()
+    except InputError as error:
+        return Plan((), [sentence(error)], (), reading.intent, earlier.subject, reading.details)
     except _UndecidedError as undecided:
         return Plan((), [undecided.said], undecided.choices, reading.intent, earlier.subject, reading.details)
 
@@ -106,11 +108,8 @@ class _Planner:
         reading = self._reading
         unknown = (reading.text_of(one) for one in reading.mentions if not (one.subjects or one.columns))
         if name := next(unknown, None) or reading.unknown_name():
-            name = name.strip("`\"'")
-            try:
-                tools.Trace(name, depth=1).fetch(self._desk)
-            except InputError as error:
-                raise _UndecidedError(_sentence(error)) from None
+            # The catalog's own error names the nearest names.
+            tools.Trace(name.strip("`\"'"), depth=1).fetch(self._desk)
             raise _UndecidedError(_NOT_UNDERSTOOD)
 
     def _asked_about(self) -> list[Mention]:
@@ -157,6 +156,8 @@ class _Planner:
             raise _UndecidedError(
                 f"{text} fits {len(candidates):,} things. Which do you mean?{more}", choices
             )
+        if (column := candidates[0].column) and isinstance(candidates[0].of, Dataset):
+            self._desk.catalog.find_column(candidates[0].of, column)
         if mention.loose:
             self._said.append(f"Taking {text} to mean {code(names[0])}.")
         return candidates[0]
@@ -239,5 +240,5 @@ class _Planner:
         return Plan([tools.PullRequest(pulls[0].number, pulls[0].repository)], said, details=details)
 
 
-def _sentence(error: InputError) -> str:
+def sentence(error: InputError) -> str:
     return str(error)[0].upper() + str(error)[1:]
