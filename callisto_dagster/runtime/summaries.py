@@ -6,7 +6,6 @@ from datetime import datetime, timedelta
 import polars as pl
 
 from callisto_dagster.runtime.jobs import IN_PRODUCTION, JOB, VERSION
-from callisto_dagster.runtime.logic import SEPARATOR
 from callisto_dagster.runtime.measures import HISTORY
 from callisto_dagster.runtime.versions import Run, assign_versions
 
@@ -36,12 +35,18 @@ def with_versions(placed: pl.DataFrame) -> pl.DataFrame:
 
 
 def _is_steady() -> pl.Expr:
-    """Whether a job's runs are all in production and all alike, but for one date that is new each time."""
-    logic = ("dbt_unique_id", "materialization", "mode", "target", "shape_id", "core_id", "constants")
-    alike = pl.all_horizontal(IN_PRODUCTION.all(), *(pl.col(name).n_unique() == 1 for name in logic))
-    dates = pl.col("dates").fill_null("")
-    one_moving_date = (dates.n_unique() == pl.len()) & ~dates.str.contains(SEPARATOR, literal=True).any()
-    return alike & ((dates.n_unique() == 1) | one_moving_date)
+    """Whether a job's runs are all in production, and alike in all that a version follows from."""
+    logic = (
+        "dbt_unique_id",
+        "materialization",
+        "mode",
+        "target",
+        "shape_id",
+        "core_id",
+        "constants",
+        "dates",
+    )
+    return pl.all_horizontal(IN_PRODUCTION.all(), *(pl.col(name).n_unique() == 1 for name in logic))
 
 
 def pending(history_ends_at: datetime | None) -> pl.Expr:
