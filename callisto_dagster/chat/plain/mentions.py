@@ -207,10 +207,16 @@ def _pairs(
         one for one in mentions if (one.subjects or one.partly) and not any(s.column for s in one.subjects)
     ]
     pairs = [(column, dataset) for dataset in wholes for column in mentions if column is not dataset]
-    pairs.sort(
-        key=lambda pair: (not _are_near(*pair, tokens), -pair[1].firmness, len(_between(*pair, tokens)))
-    )
-    for column, dataset in pairs:
+
+    def closeness(pair: tuple[Mention, Mention]) -> tuple[bool, int, int]:
+        column, dataset = pair
+        return (
+            not _are_near(column, dataset, tokens),
+            -dataset.firmness,
+            len(_between(column, dataset, tokens)),
+        )
+
+    for column, dataset in sorted(pairs, key=closeness):
         if any(one.column for one in column.subjects) or (column.subjects and not column.columns):
             continue
         near = _are_near(column, dataset, tokens)
