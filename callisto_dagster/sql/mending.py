@@ -24,7 +24,23 @@ _PHRASES = {
     "WITH ( TABLOCK )": "",
     "WITH ( TABLOCKX )": "",
 }
+_NOT_COLUMNS = ("COLUMN", "PRIMARY KEY", "DEFAULT", "IDENTITY", "EXPRESSION")
 _PHRASE_STARTS = frozenset(phrase.split()[0] for phrase in _PHRASES)
+
+
+def with_column_words(tokens: Tokens) -> Tokens:
+    """ALTER TABLE may leave out the word COLUMN: `DROP a, b` and `RENAME a TO b`."""
+    mended: Tokens = []
+    for at, token in enumerate(tokens):
+        mended.append(token)
+        verb, name = word(tokens, at), at + (3 if word(tokens, at + 1) == "IF" else 1)
+        ends = name == len(tokens) - 1 or word(tokens, name + 1) in (",", "CASCADE", "RESTRICT")
+        if verb == "DROP" and ends and word(tokens, name) not in _NOT_COLUMNS:
+            is_setting = word(tokens, at - 2) in ("ALTER", "COLUMN", "MODIFY")
+            mended += [] if is_setting else spelled("COLUMN", token)
+        elif verb == "RENAME" and word(tokens, at + 2) == "TO":
+            mended += spelled("COLUMN", token)
+    return mended
 
 
 def with_plain_tsql(tokens: Tokens) -> Tokens:

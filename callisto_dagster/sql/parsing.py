@@ -12,7 +12,13 @@ from callisto_dagster.sql import blocks
 from callisto_dagster.sql import tokens as cut
 from callisto_dagster.sql.dialects import grammar_of, tokenizer_of
 from callisto_dagster.sql.limits import MAX_CHARACTERS, MAX_NESTING, Room
-from callisto_dagster.sql.mending import in_plain_sql, variants, with_plain_markers, with_plain_tsql
+from callisto_dagster.sql.mending import (
+    in_plain_sql,
+    variants,
+    with_column_words,
+    with_plain_markers,
+    with_plain_tsql,
+)
 from callisto_dagster.sql.records import NoteKind, Problem
 from callisto_dagster.sql.tokens import Tokens, word
 
@@ -27,7 +33,7 @@ _HARMLESS = re.compile(
     |INSTALL|PRAGMA|CHECKPOINT|ATTACH|DETACH|REINDEX|UPDATE\ STATISTICS|ASSERT|RETURN
     |RAISE\ (NOTICE|INFO|DEBUG|LOG|WARNING)
     |SET\ (NOCOUNT|ANSI_\w+|QUOTED_IDENTIFIER|XACT_ABORT|IDENTITY_INSERT|TRANSACTION|ROLE|NAMES
-        |HIVE|SPARK|MAPRED\w*|TEZ)
+        |TIME\ ZONE|DATEFIRST|DATEFORMAT|HIVE|SPARK|MAPRED\w*|TEZ)
     |USE\ (ROLE|WAREHOUSE|SECONDARY)
     |BEGIN(\ (TRAN|TRANSACTION|WORK|NAME|ISOLATION)|$)
     |(CREATE|ALTER|DROP)(\ OR\ (REPLACE|ALTER))?
@@ -110,6 +116,8 @@ class Reader:
             tokens = with_plain_markers(tokens)
         if self._is_tsql:
             tokens = with_plain_tsql(tokens)
+        elif word(tokens, 0) == "ALTER":
+            tokens = with_column_words(tokens)
         with Room(depth):
             tree = self._parse(tokens)
         if isinstance(tree, exp.Command):

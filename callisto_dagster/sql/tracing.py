@@ -21,6 +21,7 @@ Path = tuple[str, ...]
 Route = tuple[int, Path, bool]
 """The role, the field path and the masking that have built up on the way down."""
 _PLAIN: Route = (COPY, (), False)
+_ONLY_ROLE: list[Route] = [(role, (), False) for role in range(len(_SUBTYPES))]
 Leaf = tuple[Source, Route, exp.Expr | None]
 """A table column, the route to it, and the first expression on that route."""
 
@@ -71,6 +72,8 @@ def _leaves(start: Value, session: Session) -> list[Leaf]:
                 seen.add(value)
                 if not (always_turns or value.path) and (decided or not (value.role > role or value.masked)):
                     pending += inputs
+                elif not (always_turns or value.path or value.masked or route[2]):
+                    stretches.append((inputs, _ONLY_ROLE[value.role], node or value.node))
                 elif onward := _through(value, route):
                     stretches.append((inputs, onward, node or value.node))
     session.spend(len(leaves) + sum(map(len, visited.values())))
