@@ -39,7 +39,7 @@ def add_jobs(estate: Estate, variants: Iterable[JobVariantRow], stated: Stated) 
     for variant in sorted(variants, key=lambda one: (one.last_seen_at, one.variant_id)):
         if variant.materialization == "ephemeral":
             estate.inlined |= {estate.identities.dataset(one.namespace, one.name) for one in variant.outputs}
-        elif variant.inputs or variant.outputs or variant.statements:
+        elif (variant.inputs or variant.outputs or variant.statements) and not _is_failed_attempt(variant):
             by_job[Job(variant.job_namespace, variant.job_name)].append(variant)
     for job, own in sorted(by_job.items()):
         facets = {name: raw for one in own for name, raw in estate.facets[one.job_facets_id].items()}
@@ -48,6 +48,11 @@ def add_jobs(estate: Estate, variants: Iterable[JobVariantRow], stated: Stated) 
         _end_older_versions(own, activities)
         _borrow_outputs(activities)
         estate.activities += _without_repeats(activities)
+
+
+def _is_failed_attempt(variant: JobVariantRow) -> bool:
+    """A warehouse's history holds everyone's mistyped statements, which made no table."""
+    return variant.origin == "query_history" and not variant.completed
 
 
 def _facts(variants: Sequence[JobVariantRow], facets: dict[str, Raw]) -> JobFacts:

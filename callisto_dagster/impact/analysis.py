@@ -34,6 +34,8 @@ class Setting:
     # The namespaces that it builds in, the main one first.
     namespaces: Sequence[str] = ()
     avro_datasets: AvroDatasets = lambda path, records: ()
+    # The change is already merged, so the catalog may show what its migrations did.
+    merged: bool = False
 
 
 @dataclass(frozen=True)
@@ -71,7 +73,7 @@ def _plan(change: Change, setting: Setting) -> Plan:
     dialect = next((found.dialect for found in edited if found and found.kind != "avro"), "repository")
     names = Names(setting.estate, sides, setting.namespaces, dialect)
     files = {row.job: file for file, rows in setting.jobs.items() for row in rows}
-    return Plan(change, sides, names, setting.estate, files)
+    return Plan(change, sides, names, setting.estate, files, setting.merged)
 
 
 def _report(

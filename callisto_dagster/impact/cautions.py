@@ -40,7 +40,7 @@ def blind_spots(finding: Finding, found: Walk, names: Names) -> Iterator[Unanaly
         options = words.listed([words.code(name) for name in sorted(doubts)])
         reason = (
             f"cannot tell whether {options} {'are' if len(doubts) > 1 else 'is'} the table that it builds. "
-            "Name the table in a CREATE statement, or ingest its job's events."
+            "Name the table in full in its SQL or in `variables`, or ingest its job's events."
         )
         yield Unanalysed(
             file=next((o.unit.file for o in (*pair.head.outputs, *pair.base.outputs)), None), reason=reason

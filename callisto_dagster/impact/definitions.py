@@ -131,6 +131,11 @@ class Script(Defined):
         missed = [table for table in self.writes if all(output.table != table for output in bound)]
         return bound + [self._unread(table, view, why) for table in missed]
 
+    def alterations(self, table: str) -> list[Relation]:
+        """What it makes of the table if nothing is known of it."""
+        writes = (write for found in self._statements for write in found.outline.writes)
+        return [write.relation for write in writes if self._key_of(write.name) == table][-1:]
+
     def live_views(self) -> list["LiveView"]:
         """The views of an applied migration. Unlike its other statements, they go on reading."""
         found = (view for statements in self._statements for view in statements.views())
@@ -270,7 +275,10 @@ class Seed(Defined):
         code = self.definition.fingerprint
         relation = declare(table, [(column.name, column.type) for column in self.definition.columns])
         columns = tuple(
-            replace(column, value=digest(table, rendering.seed_values.get(column.name, code)))
+            replace(
+                column,
+                value=digest(table, column.declared or "", rendering.seed_values.get(column.name, code)),
+            )
             for column in relation.columns
         )
         return [Output(self, table, replace(relation, columns=columns), frozenset({"table"}), code=code)]

@@ -73,8 +73,12 @@ def _by_column(
             effect.faults.append(_missing(link))
         elif link.column in removed or link.column in changed or (delta.rest and link.column not in listed):
             effect.changed[column] = None
+    nested = list(_inside(source.edges, delta))
+    for column, link in nested:
+        effect.links[column].append(link)
+        effect.changed[column] = None
     if not source.complete:
-        followed = {link.column for _, link in _spelled_out(source.edges, delta)}
+        followed = {link.column for _, link in (*_spelled_out(source.edges, delta), *nested)}
         effect.unmatched += [
             Link(source.table, n) for n in (*delta.removed, *delta.changed) if n not in followed
         ]
@@ -85,6 +89,16 @@ def _spelled_out(edges: Sequence[tuple[str | None, Link]], delta: Delta) -> Iter
     for column, link in edges:
         for name in (*delta.changed, *delta.removed) if link.column == "*" else (link.column,):
             yield name if column == "*" else column, replace(link, column=name)
+
+
+def _inside(edges: Sequence[tuple[str | None, Link]], delta: Delta) -> Iterator[tuple[str | None, Link]]:
+    """An edge from a record carries its nested fields, such as `buyer.city` with `buyer`."""
+    for name in (name for name in (*delta.changed, *delta.removed) if "." in name):
+        for column, link in edges:
+            if name.startswith(f"{link.column}."):
+                inner = name.removeprefix(f"{link.column}.")
+                into = f"{link.into}.{inner}".lstrip(".") if link.copies else link.into
+                yield column, replace(link, column=name, into=into)
 
 
 def _as_a_whole(source: Input, delta: Delta, effect: _Effect, loads: bool) -> None:

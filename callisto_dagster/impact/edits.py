@@ -15,6 +15,7 @@ _CLAUSE_NAMES = {
     "having": "HAVING filter", "distinct": "DISTINCT", "qualify": "QUALIFY filter", "limit": "LIMIT",
     "set_operation": "set operation",
 }  # fmt: skip
+_UNFILLED = "is no longer filled by this repository"
 
 
 class Wording:
@@ -68,6 +69,8 @@ class Wording:
 
     def of_value(self, name: str) -> str:
         old, new = self._before.get(name), self._after.get(name)
+        if not self._pair.head.outputs:
+            return _UNFILLED
         if typed := self.of_type(name):
             return typed
         if not (old and new and (old.sources or new.sources or old.expression or new.expression)):
@@ -85,12 +88,14 @@ class Wording:
 
     @property
     def of_rows(self) -> str:
+        if not self._pair.head.outputs:
+            return f"it {_UNFILLED}"
         if self.clauses:
             return "; ".join(said for said, _ in self.clauses[:3])
         before, after = (
             {t for o in state.outputs for t in o.reads} for state in (self._pair.base, self._pair.head)
         )
-        if before != after and before and after:
+        if before != after and before and after and not self._is_unread:
             tables = [
                 words.listed([words.code(name) for name in sorted(side)])
                 for side in (after - before, before - after)
@@ -105,9 +110,17 @@ class Wording:
             return "its rows depend on a column that changes"
         return "the way in which it gets its rows changes"
 
+    @property
+    def _is_unread(self) -> bool:
+        """Whether a side's SQL could not be read, so that the other's clauses have nothing to differ from."""
+        outputs = (*self._pair.base.outputs, *self._pair.head.outputs)
+        return any(output.blind and not output.kinds for output in outputs)
+
     @cached_property
     def clauses(self) -> list[tuple[str, int | None]]:
         """Each changed filter, join, grouping and the like, with its line at the head."""
+        if self._is_unread:
+            return []
         before, after = (_clauses(state.outputs) for state in (self._pair.base, self._pair.head))
         lost, gained = _only_in(before, after), _only_in(after, before)
         said = []

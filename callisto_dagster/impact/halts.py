@@ -97,7 +97,7 @@ def _blocked(finding: Finding, findings: dict[str, Finding]) -> Halt | None:
         return None
     trail, parent = min(waits, key=lambda wait: wait[0].rank)
     # An ephemeral model is pasted into its readers, so its error is theirs.
-    pasted = any(p.halt and p.halt.effect == "fails" and _is_ephemeral(p) for _, p in waits)
+    pasted = any(p.halt and p.halt.effect == "fails" and p.pair.head.is_ephemeral for _, p in waits)
     effect: Effect = "fails" if pasted or trail.path[-1].evidence == "inferred" else "blocked"
     halt = Halt(effect, trail, [], parent.pair.table)
     for column, link in finding.every_link():
@@ -110,10 +110,6 @@ def _blocked(finding: Finding, findings: dict[str, Finding]) -> Halt | None:
         ):
             _keep_best(halt, column, cause.to(finding.node(column), link.evidence, link.type), finding)
     return halt
-
-
-def _is_ephemeral(finding: Finding) -> bool:
-    return any(output.unit.kind == "ephemeral" for output in finding.pair.head.outputs)
 
 
 def _keep_best(halt: Halt, column: str, trail: Trail, finding: Finding) -> None:

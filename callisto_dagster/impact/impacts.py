@@ -55,7 +55,12 @@ class Rows:
         finding, pair, halt = self._finding, self._pair, self._finding.halt
         if halt and not (self.is_test and halt.parent):
             yield from self._halted(halt)
-        if self.is_test or (halt and halt.trail.evidence != "inferred"):
+        if self.is_test:
+            return
+        if halt and halt.trail.evidence != "inferred":
+            # A migration takes effect though the job that fills the table then fails.
+            if any(output.unit.differs and output.unit.sequence is not None for output in self._outputs):
+                yield from self._shape()
             return
         origin = Trail((Hop(finding.node()),), "parsed")
         if pair.is_new and pair.edited and not pair.head.relation.gone:
@@ -108,9 +113,10 @@ class Rows:
             return (
                 "is a `select *` view, which Snowflake refuses once its columns change, until it is recreated"
             )
-        deleted = [f for table in fault.tables if (f := self._findings.get(table)) and f.pair.delta.gone]
-        if fault.kind == "missing_table" and deleted:
-            return f"{verb} {words.table(deleted[0].dataset)}, which is deleted"
+        for source in filter(None, map(self._findings.get, fault.tables)):
+            if fault.kind == "missing_table" and (source.pair.delta.gone or source.pair.turns_ephemeral):
+                fate = "is deleted" if source.pair.delta.gone else "becomes ephemeral"
+                return f"{verb} {words.table(source.dataset)}, which {fate}"
         if found and fault.kind != "contract":
             source, name = found[0]
             said = Wording(source)

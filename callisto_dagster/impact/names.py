@@ -1,7 +1,8 @@
 """One key for each table, whatever name the repository's SQL or the catalog gives it.
 
 A file often names its table only in part (`orders.sql` holding a bare SELECT), and dbt's names depend
-on a profile that we may not have. Such a name is completed from the catalog and from its readers.
+on a profile that we may not have. Such a name is completed from the catalog and from its readers. So is one
+whose database or schema is a parameter with no value.
 """
 
 from collections import Counter, defaultdict
@@ -15,6 +16,7 @@ from callisto_dagster.impact.outlines import SCRIPT_KINDS, Outlines, last_part
 from callisto_dagster.model.code import Definition
 from callisto_dagster.model.names import Dataset
 from callisto_dagster.model.spelling import split_name
+from callisto_dagster.repo.holes import PARAMETER
 
 Item = TypeVar("Item")
 
@@ -35,8 +37,19 @@ class _Claim:
         return next(iter(self.claimers.values()))
 
     @property
+    def stem(self) -> str:
+        return _written_out(self.written)
+
+    @property
     def files(self) -> set[str]:
         return {definition.file for definition in self.claimers.values()}
+
+    def may_fill(self, name: str) -> bool:
+        """Whether a name with a parameter can mean this table: not by another parameter, nor upstream."""
+        own, other = (f"_{_schema(one).strip('_')}" for one in (self.full, name))
+        if PARAMETER.search(self.full) and not (own.endswith(other) or other.endswith(own)):
+            return False
+        return not any(name in side.upstream(found) for (side, _), found in self.claimers.items())
 
     def is_filed_under(self, name: str) -> bool:
         """Whether the name's schema is one of the folders above the file."""
@@ -108,6 +121,9 @@ class Names:
         fitting = [claim for claim in group if name in (claim.written, claim.full)] or [
             claim for claim in group if _ends_with(claim.full, name)
         ]
+        stem = _written_out(name)
+        if not fitting and stem != name:
+            fitting = [c for c in group if _ends_with(c.full, stem) and c.may_fill(name)]
         if fitting:
             folder = reader.file.rpartition("/")[0]
             best = _narrowed(fitting, lambda c: reader.file not in c.files, lambda c: c.folder == folder)
@@ -115,9 +131,16 @@ class Names:
                 if claim.key != best[0].key:
                     self.doubts[claim.key].add(name)
             return best[0].key
-        found = self._in_catalog(name, reader.dialect)
+        found = self._in_catalog(stem, reader.dialect)
         if not found and reader.kind not in SCRIPT_KINDS:
             found = self._in_another_database(name, reader.dialect)
+        if stem != name:
+            built = {claim.key for claim in group}
+            found = [dataset for dataset in found if self.key(dataset) not in built]
+        if stem != name and len(found) > 1:
+            for dataset in found:
+                self.doubts[self.key(dataset)].add(name)
+            return self.key(name)
         return self.key(found[0] if found else name)
 
     def _group(self, name: str) -> list[_Claim]:
@@ -148,7 +171,7 @@ class Names:
         definition = claim.first
         claim.full = claim.written
         options: list[str] = []
-        if len(_parts(claim.written)) < 3:
+        if len(_parts(claim.stem)) < 3:
             options = self._completions(claim, group)
             if len(options) == 1:
                 claim.full = options.pop()
@@ -165,11 +188,14 @@ class Names:
         claim.key = self.key(found[0] if found else claim.full)
         self._written[claim.key].add(claim.full)
         self.doubts[claim.key].update(options)
+        if len(accounts := [d for d in found if d.name == found[0].name]) > 1:
+            for dataset in accounts:
+                self.doubts[claim.key].add(f"{dataset.namespace}/{dataset.name}")
 
     def _completions(self, claim: _Claim, group: list[_Claim]) -> list[str]:
         """The fuller names that a partial one may stand for; one, if all goes well."""
         dialect = claim.first.dialect
-        datasets = {dataset.name: dataset for dataset in self._in_catalog(claim.written, dialect)}
+        datasets = {dataset.name: dataset for dataset in self._in_catalog(claim.stem, dialect)}
         others = [other for other in group if other is not claim]
         read = {
             name
@@ -180,7 +206,10 @@ class Names:
         options = [
             name
             for name in sorted({*datasets, *read, *(other.written for other in others)})
-            if name != claim.written and _ends_with(name, claim.written)
+            if name not in (claim.written, claim.stem)
+            and _ends_with(name, claim.stem)
+            # Two parameters may well name two schemas, so neither completes the other.
+            and (claim.stem == claim.written or _written_out(name) == name)
         ]
         if claim.folder:
             options = [
@@ -237,7 +266,10 @@ class Names:
                 shorter = index.ending_in(_tail(name, 2))
                 found = [d for d in shorter if _ends_with(name, d.name) and is_table(self.row(d))]
             self._found[name] = _narrowed(
-                found, lambda d: d.namespace in self._namespaces, lambda d: d.namespace.startswith(dialect)
+                found,
+                lambda d: d.namespace in self._namespaces,
+                lambda d: d.namespace.startswith(dialect),
+                lambda d: d.namespace not in self._estate.unmapped_namespaces,
             )
             self._seen_namespaces.update(dataset.namespace for dataset in self._found[name][:1])
         return self._found[name]
@@ -260,6 +292,18 @@ def _parts(name: str) -> list[str]:
     if '"' not in name:
         return name.split(".")
     return ['"' + text.replace('"', '""') + '"' if quoted else text for text, quoted in split_name(name)]
+
+
+def _written_out(name: str) -> str:
+    """
+    >>> _written_out("__db__.raw.orders"), _written_out("db.__schema__.orders"), _written_out("raw.__x__")
+    ('raw.orders', 'orders', 'raw.__x__')
+    """
+    if "__" not in name:
+        return name
+    parts = _parts(name)
+    unknown = [place for place, part in enumerate(parts[:-1]) if PARAMETER.search(part)]
+    return ".".join(parts[max(unknown, default=-1) + 1 :])
 
 
 def _tail(name: str, count: int) -> str:

@@ -8,6 +8,7 @@ from callisto_dagster.impact.scripts import Statements
 from callisto_dagster.model.code import Definition, Variant
 from callisto_dagster.model.spelling import split_name
 from callisto_dagster.repo import Codebase
+from callisto_dagster.repo.holes import PARAMETER
 from callisto_dagster.repo.sql_text import written_names
 
 SCRIPT_KINDS = ("script", "migration")
@@ -30,7 +31,11 @@ def _schema_word(name: str) -> str:
     """
     parts = split_name(name) if '"' in name else [(part, False) for part in name.split(".")]
     words = _WORD.findall(parts[-2][0].lower()) if len(parts) > 1 else []
-    return words[-1] if words else ""
+    return _literal(words[-1]) if words else ""
+
+
+def _literal(schema: str) -> str:
+    return "" if PARAMETER.search(schema) else schema
 
 
 class Outlines:
@@ -66,10 +71,14 @@ class Outlines:
         ]
 
     def writes(self, definition: Definition) -> list[str]:
-        if definition.kind in ("source", "test", "avro"):
+        if definition.kind in ("source", "test", "avro") or self.is_idle(definition):
             return []
         named = [name for found in self.scripts(definition) for name in found.tables.writes]
         return named or ([definition.target] if definition.target else [])
+
+    def is_idle(self, definition: Definition) -> bool:
+        scripts = self.scripts(definition)
+        return bool(scripts) and all(found.is_idle for found in scripts)
 
     def is_named_by_file(self, definition: Definition) -> bool:
         """Whether its table's name comes from the file's, and not from its SQL, its tool or the catalog."""
@@ -108,7 +117,7 @@ class Outlines:
         text = " ".join(found.variant.sql for found in self.scripts(definition)).lower()
         starts = [match.start() for match in re.finditer(rf"{re.escape(word)}(?!\w)", text)]
         befores = (_BEFORE.match(text[max(start - 200, 0) : start][::-1]) for start in starts)
-        schemas = {(match["schema"] or "")[::-1] for match in befores if match}
+        schemas = {_literal((match["schema"] or "")[::-1]) for match in befores if match}
         target = definition.target or ""
         if last_part(target) == word and ("." in target or word not in map(last_part, written_names(text))):
             schemas.add(_schema_word(target))
@@ -128,7 +137,8 @@ class Outlines:
         while waiting:
             for name in set(self.reads(waiting.pop())) - names:
                 names.add(name)
-                writers = {found.id: found for _, found in self.writers(name)}
+                exact = [pair for pair in self.writers(name) if pair[0] == name]
+                writers = {found.id: found for _, found in exact or self.writers(name)}
                 if len(writers) == 1 and seen.isdisjoint(writers):
                     seen |= writers.keys()
                     waiting += writers.values()

@@ -2,13 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, reduce
 
 from callisto_dagster.impact.definitions import Defined, LiveView, Model, Script, Seed
 from callisto_dagster.impact.estate import Estate, holds_records
 from callisto_dagster.impact.jobs import CatalogJob, Exposed
 from callisto_dagster.impact.names import Names
 from callisto_dagster.impact.outlines import Outlines, last_part
+from callisto_dagster.impact.replay import before_migration
 from callisto_dagster.impact.units import Unit
 from callisto_dagster.model.code import Definition, Exposure
 from callisto_dagster.model.names import Dataset, Job
@@ -30,8 +31,9 @@ class Plan:
         names: Names,
         estate: Estate,
         job_files: Mapping[Job, str],
+        merged: bool,
     ) -> None:
-        self.names, self.estate = names, estate
+        self.names, self.estate, self._merged = names, estate, merged
         self._change, self._sides, self._job_files = change, sides, job_files
         self._differing = {id for id in change.differing if not self._outlives(id)}
         self._units: dict[tuple[int, str], list[Defined]] = {}
@@ -156,7 +158,7 @@ class Plan:
         return self._units[side, id]
 
     def _make(self, side: int, definition: Definition, differs: bool) -> list[Defined]:
-        if definition.kind not in _CLASSES:
+        if definition.kind not in _CLASSES or self._sides[side].is_idle(definition):
             return []
         unit = _CLASSES[definition.kind](definition, self._sides[side], self.names, differs=differs)
         if not isinstance(unit, Script):
@@ -221,9 +223,16 @@ class Plan:
         row = self.names.row(known) if known else None
         if known and row and (columns := self.estate.columns(known)):
             listed = [(c.column, c.type) for c in columns if holds_records(row) or not c.nested]
-            return declare(table, listed, closed=row.schema_closed)
+            return self._before_merge(table, declare(table, listed, closed=row.schema_closed))
         sources = self._sources(BASE, table) or self._sources(HEAD, table)
         return declare(table, {c.name: c.type for source in sources for c in source.columns}, closed=False)
+
+    def _before_merge(self, table: str, stored: Relation) -> Relation:
+        new = (unit for _, unit in self.edited if self._merged and unit.sequence is not None)
+        for unit in sorted(new, key=lambda unit: unit.sequence or 0, reverse=True):
+            if isinstance(unit, Script) and self.is_added(unit):
+                stored = reduce(before_migration, unit.alterations(table), stored)
+        return stored
 
     def _job(self, row: JobRow) -> CatalogJob | None:
         """None where the repository's own SQL says all that there is to say."""
@@ -296,9 +305,9 @@ class Plan:
                 fingerprint="",
                 dialect="",
             )
-            self._exposed[table] = Exposed(
-                exposure, table, tuple(self.names.read(n, reader) for n in exposure.depends_on)
-            )
+            reads = (self.names.read(name, reader) for name in exposure.depends_on)
+            # A new model takes nothing from a dashboard, and gives it nothing that it had in another form.
+            self._exposed[table] = Exposed(exposure, table, tuple(t for t in reads if not self.is_new(t)))
         return self._exposed[table]
 
 

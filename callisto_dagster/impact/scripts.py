@@ -42,6 +42,13 @@ class Statements:
         """Bound with no table known: enough to tell what kind of statements these are."""
         return self.bind(lambda _: None)
 
+    @cached_property
+    def is_idle(self) -> bool:
+        """Whether it builds and returns nothing, as when all of it is commented out."""
+        if self.tables.writes or self.tables.reads:
+            return False
+        return not (self.outline.results or self.outline.blind_spots)
+
     def bind(self, lookup: sql.Lookup, target: str | None = None, explain: bool = False) -> Bound:
         return sql.bind(
             self.script, lookup, database=self.database, schema=self.schema, target=target, explain=explain

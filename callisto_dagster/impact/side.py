@@ -4,11 +4,11 @@ from collections.abc import Iterator, Mapping
 
 from msgspec.structs import replace
 
-from callisto_dagster.impact.definitions import LiveView
+from callisto_dagster.impact.definitions import LiveView, Model
 from callisto_dagster.impact.delta import Delta, by_name, compare, without_dropped
 from callisto_dagster.impact.plan import BASE, HEAD, Plan
 from callisto_dagster.impact.units import CREATING_KINDS, Output, State, Unit, blended, salted
-from callisto_dagster.sql import Relation
+from callisto_dagster.sql import Relation, gone
 
 
 class Side:
@@ -130,6 +130,8 @@ class _View:
             return self._base.relation(table)
         count = side._visible(table, unit)
         state, whole = side._state(table, count)
+        if state.is_ephemeral and not isinstance(unit, Model) and self._was_built(table):
+            return gone(table)
         if unit.sequence is not None or (whole and count == len(side._writers_of(table))):
             return state.relation
         self.early.add(table)
@@ -138,6 +140,10 @@ class _View:
             return state.relation
         relation = salted(state.relation, "loop", loop.changed, rows=loop.rows)
         return relation if table in unit.writes else relation.lacking(loop.removed)
+
+    def _was_built(self, table: str) -> bool:
+        former = self.former(table)
+        return bool(former and former.outputs and not former.is_ephemeral)
 
     def at_base(self, table: str) -> Relation:
         return (self._base or self).relation(table)

@@ -99,7 +99,13 @@ def _as_known(jobs: list[JobRow]) -> KnownFile:
 def _by_name(ties: Ties, jobs: Sequence[JobRow], scripts: list[str], written: dict[str, set[str]]) -> None:
     """A SQL job that is named as a file is runs it. Failing that, the jobs around a file give its dialect."""
     named: dict[str, list[JobRow]] = defaultdict(list)
-    dialects: dict[str, str] = {}
+    # For a table that no job writes in SQL, its readers on the same platform tell.
+    dialects = {
+        last_part(read.name): job.dialect
+        for job in jobs
+        for read in job.inputs
+        if job.dialect and read.namespace.startswith(job.dialect)
+    }
     for job in jobs:
         if job.dialect and job.kind in ("job", "view", "load"):
             dialects |= {last_part(output.name): job.dialect for output in job.outputs}

@@ -89,6 +89,10 @@ class State:
     # The writes that still bear on it, in order.
     outputs: tuple[Output, ...] = ()
 
+    @property
+    def is_ephemeral(self) -> bool:
+        return any(output.unit.kind == "ephemeral" for output in self.outputs)
+
 
 class View(Protocol):
     """The tables as one unit sees them when it runs."""
@@ -145,8 +149,10 @@ def salted(relation: Relation, salt: str, columns: Iterable[str] = (), *, rows: 
     """The relation with other values in these columns, and with other rows if asked."""
     listed = {column.name for column in relation.columns}
     names = dict.fromkeys(columns)
-    unlisted = (relation.column(name) for name in names if name not in listed)
-    every = (*relation.columns, *(column for column in unlisted if column))
+    unlisted = [found for name in names if name not in listed and (found := relation.column(name))]
+    # Once listed they are no longer among the rest, or they would look like new columns beside a `*`.
+    relation = relation.lacking(column.name for column in unlisted)
+    every = (*relation.columns, *unlisted)
     return replace(
         relation,
         columns=tuple(replace(c, value=digest(salt, c.value)) if c.name in names else c for c in every),

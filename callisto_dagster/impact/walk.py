@@ -27,7 +27,12 @@ class Pair:
     @cached_property
     def differs(self) -> bool:
         before, after = self.base.relation, self.head.relation
-        return before is not after and before.fingerprint != after.fingerprint
+        return self.turns_ephemeral or (before is not after and before.fingerprint != after.fingerprint)
+
+    @property
+    def turns_ephemeral(self) -> bool:
+        """Its table goes, and only dbt's own models can still read it."""
+        return self.head.is_ephemeral and bool(self.base.outputs) and not self.base.is_ephemeral
 
     @cached_property
     def edited(self) -> bool:

@@ -9,6 +9,7 @@ from callisto_dagster.repo.sandbox.messages import HOLE_END, HOLE_START
 from callisto_dagster.repo.sandbox.script_context import SET_VARIABLE, is_run_time
 
 _HOLE = re.compile(f"{HOLE_START}([^{HOLE_END}]*+){HOLE_END}")
+_OWN_NAME = re.compile(rf"\.(?:{_HOLE.pattern}|[^.{HOLE_START}{HOLE_END}])*+$")
 _TOKEN = re.compile(
     r"(?P<comment>--[^\n]*+|/\*.*?(?:\*/|\Z))|(?P<string>'(?:[^'\\]|\\.)*+')"
     rf"|(?P<name>(?:{HOLE_START}[^{HOLE_END}]*+{HOLE_END}|[\w$.\"`@]|(?<=[\w{HOLE_END}])-(?=[^\W\d]\w*+[-.]))++)",
@@ -24,6 +25,8 @@ _BEFORE_TARGET = re.compile(r"(?i)\b(?:table|view|into|update|exists|delete\s+fr
 _BEFORE_TABLE = re.compile(r"(?i)\b(?:from|join|using)\s*$")
 _BEFORE_SETTING = re.compile(r"(?i)\b(?:warehouse|role|database|schema|user|integration)\s*(?:=\s*)?$")
 _CONTEXT_CHARS = 200
+# How a parameter with no value is written in the name of a database or a schema.
+PARAMETER = re.compile(r"__\w+__")
 
 
 def fill_holes(sql: str, file: str, known: KnownFile) -> str:
@@ -46,7 +49,7 @@ def fill_holes(sql: str, file: str, known: KnownFile) -> str:
 
 
 def _fill_name(name: str, before: str, after: str, known: KnownFile) -> str | None:
-    plain = _HOLE.sub(lambda hole: "_".join(WORD.findall(hole[1])), name)
+    plain = _spelled(name)
     is_one_hole = _HOLE.fullmatch(name) is not None
     # The table's own name is written out, at most with the run's date in it.
     last = _HOLE.sub(lambda hole: "" if is_run_time(hole[1]) else HOLE_START, name).rpartition(".")[2]
@@ -55,7 +58,7 @@ def _fill_name(name: str, before: str, after: str, known: KnownFile) -> str | No
         if same_table or is_one_hole:
             return known.target
     if not is_one_hole and HOLE_START not in last:
-        return _with_known_qualifiers(name, plain, known)
+        return _with_known_qualifiers(name, known)
     if name.startswith("@") or _BEFORE_SETTING.search(before):
         return plain
     if not is_one_hole or _BEFORE_TABLE.search(before) or _BEFORE_TARGET.search(before):
@@ -64,13 +67,20 @@ def _fill_name(name: str, before: str, after: str, known: KnownFile) -> str | No
     return _bind_marker(plain, before) if is_value else None
 
 
+def _spelled(name: str, mark: str = "") -> str:
+    return _HOLE.sub(lambda hole: mark + "_".join(WORD.findall(hole[1])) + mark, name)
+
+
 def _bind_marker(name: str, before: str) -> str:
     keyword = "".join(before.lower().split()[-1:])
     return {"in": f"(:{name})", "interval": f"'{{{name}}}'"}.get(keyword, f":{name}")
 
 
-def _with_known_qualifiers(name: str, plain: str, known: KnownFile) -> str:
+def _with_known_qualifiers(name: str, known: KnownFile) -> str:
     """An unknown database is taken to be the one that the job writes to."""
+    own = _OWN_NAME.search(name)
+    start = own.start() if own else 0
+    plain = _spelled(name[:start], "__") + _spelled(name[start:])
     database = known.default_db or (
         known.target.split(".")[0] if known.target and known.target.count(".") == 2 else None
     )

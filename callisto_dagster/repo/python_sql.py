@@ -38,6 +38,12 @@ _SQL = re.compile(
 _MAY_HOLD_SQL = re.compile(r"(?i)\b(?:select|insert|merge|update|delete|copy|table|view)\s|\.sql\b")
 _PERCENT = re.compile(r"%(?:\((\w+)\))?[sdfr]|%%")
 _SAME_TEXT = ("dedent", "strip", "lstrip", "rstrip", "text", "cleandoc", "SQL")
+_MESSAGES = ("print", "input", "echo", "debug", "info", "warn", "warning", "error", "exception", "critical")
+# These arguments describe a task, or say how patiently it is run. They decide nothing about its data.
+_NOT_LOGIC = frozenset({
+    "help", "description", "doc", "doc_md", "owner", "tags", "email", "email_on_failure", "email_on_retry",
+    "retries", "retry_delay", "execution_timeout", "sla", "pool", "priority_weight",
+})  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -214,7 +220,7 @@ class _Strings:
 
 
 class _Finder(ast.NodeTransformer):
-    """Takes the SQL and the docstrings out of a tree, which leaves its other logic."""
+    """Takes the SQL, the docstrings and the like out of a tree, which leaves its other logic."""
 
     def __init__(self, constants: dict[str, ast.expr]) -> None:
         self.module = Module()
@@ -227,6 +233,10 @@ class _Finder(ast.NodeTransformer):
     def visit(self, node: ast.AST) -> Any:
         if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):
             return None
+        if isinstance(node, ast.keyword) and node.arg in _NOT_LOGIC:
+            return None
+        if _is_message(node):
+            return node
         if isinstance(node, ast.expr) and self._take(node):
             return ast.Constant("")
         outer = self._labels, self._params
@@ -272,6 +282,16 @@ class _Finder(ast.NodeTransformer):
         )
         self._variables[self._labels[-1] if self._labels else ""] = self.module.statements[-1]
         return True
+
+
+def _is_message(node: ast.AST) -> bool:
+    """Words for people, such as "select one from the list", can look like SQL."""
+    match node:
+        case ast.Call(
+            func=ast.Name(id=name) | ast.Attribute(attr=name), args=[ast.Constant() | ast.JoinedStr(), *_]
+        ):
+            return name in _MESSAGES or name.endswith(("Error", "Exception"))
+    return False
 
 
 def _shallow_copy(node: ast.AST) -> ast.AST:

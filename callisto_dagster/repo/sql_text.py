@@ -2,8 +2,11 @@
 
 import re
 
+from callisto_dagster.repo.sandbox.messages import HOLE_END, HOLE_START
+
 _COMMENT_OR_STRING = re.compile(r"('(?:[^'\\]|\\.)*+')|--[^\n]*+|/\*.*?(?:\*/|\Z)", re.DOTALL)
-_PART = r'(?:"[^"\n]*+"|`[^`\n]*+`|\[[^\]\n]*+\]|[\w$#@{}-]++)'
+_PARAMETER = rf"\{{\{{[^{{}}\n]*+\}}\}}|{HOLE_START}[^{HOLE_END}]*+{HOLE_END}"
+_PART = rf'(?:"[^"\n]*+"|`[^`\n]*+`|\[[^\]\n]*+\]|(?:{_PARAMETER}|[\w$#@{{}}-])++)'
 _WRITTEN = re.compile(
     r"\b(?=(?:table|view|into|update|insert|overwrite|merge|truncate|delete(?:\s++from)?|rename\s++to|swap\s++with)"
     rf"\s++(?:if\s++(?:not\s++)?exists\s++)?(?:only\s++)?(?:identifier\s*+\(\s*+')?({_PART}(?:\.++{_PART})*+))",

@@ -138,7 +138,7 @@ class Catalog:
                 problem = f"`{row.name}` was dropped on {moment(row.ended_at)}"
                 raise InputError(problem, next_step="Give --as-of an earlier time to see it.")
             problem = f"`{row.name}` was not yet seen at {moment(self.as_of)}"
-            raise InputError(problem, next_step="Give --as-of a later time.")
+            raise InputError(problem, next_step="Give a later time.")
 
     def find_job(self, text: str) -> Job:
         return self.job_names.find(text, "job")
@@ -273,8 +273,9 @@ class Catalog:
 
     @property
     def newest_event(self) -> datetime | None:
-        """The store's "now"."""
-        return max((row.last_event_at for row in self.coverage if row.last_event_at), default=None)
+        """The store's "now": its latest run or query. A copied file's date counts only if there is none."""
+        ran: datetime | None = self.snapshot.scan(tables.JOBS).select(pl.max("last_seen")).collect().item()
+        return ran or max((row.last_event_at for row in self.coverage if row.last_event_at), default=None)
 
 
 def _is(prefix: str, dataset: Dataset) -> pl.Expr:

@@ -47,6 +47,7 @@ class Proposal:
     test_merge_commits: tuple[str, ...] = ()
     merge_commit: str | None = None
     merged_at: datetime | None = None
+    on_default_branch: bool = False
     dialect: str | None = None
     # dbt manifest.json files compiled from the head.
     manifests: tuple[bytes, ...] = ()
@@ -61,9 +62,9 @@ def review(workspace: Workspace, proposal: Proposal) -> Report:
     with Reader(_read_options(workspace.config, proposal, ties)) as reader:
         change = reader.compare(proposal.base, proposal.head)
         workspace.progress("Following the change")
-        setting = Setting(
-            catalog, ties.jobs, ties.namespaces, partial(_avro_datasets, workspace.config, catalog)
-        )
+        avro_datasets = partial(_avro_datasets, workspace.config, catalog)
+        merged = proposal.on_default_branch or proposal.merged_at is not None
+        setting = Setting(catalog, ties.jobs, ties.namespaces, avro_datasets, merged)
         analysis = analyse(change, setting)
     report = replace(analysis.report, base_commit=proposal.base_commit, head_commit=proposal.head_commit)
     if report.touches_pipeline and snapshot.row:
@@ -89,6 +90,7 @@ def review_folder(
             base_commit=sides.base_commit,
             head_commit=sides.head_commit,
             repository=_name_of(workspace.config, folder, git.remote_url()),
+            on_default_branch=bool(sides.head_commit and git.is_merged(sides.head_commit)),
             dialect=dialect,
             manifests=tuple(manifests),
         )

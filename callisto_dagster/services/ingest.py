@@ -11,6 +11,9 @@ from callisto_dagster.services.refresh import all_steps, snapshot_tables, take_s
 from callisto_dagster.services.step import run_step
 from callisto_dagster.services.workspace import Workspace
 
+# For a --namespace that gives only the account's or the bucket's name.
+_SCHEMES = {"snowflake": "snowflake://", "avro": "s3://"}
+
 
 def ingest(
     workspace: Workspace, paths: Sequence[Path], kind: str = "events", namespace: str | None = None
@@ -23,6 +26,8 @@ def ingest(
     for path in paths:
         if not path.exists():
             raise InputError("no such file or folder", place=str(path), next_step=_about_missing(path))
+    if namespace and "://" not in namespace and namespace != "file":
+        namespace = _SCHEMES.get(kind, "") + namespace
     with workspace.store.locked():
         workspace.store.snapshot()  # Refuses a newer store before anything is written to it.
         refuse_lost(workspace.store, workspace.store.rows(STEP_STATE), snapshot_tables())

@@ -39,7 +39,18 @@ def load_exports(workspace: Workspace, namespace: str, paths: Sequence[Path], *,
     workspace.store.replace(EXPORT_REJECTS, exports.rejects, pl.col("origin").is_in(exports.files))
     if exports.rejects:
         facts["rows set aside"] = len(exports.rejects)
-    return Outcome(dict(facts), list(map(str, exports.problems)), exports.notes)
+    notes = [*exports.notes, *_about_undated(exports.frames.get(views.QUERY_HISTORY))]
+    return Outcome(dict(facts), list(map(str, exports.problems)), notes)
+
+
+def _about_undated(queries: pl.DataFrame | None) -> list[str]:
+    undated = pl.all_horizontal(pl.col("start_time", "end_time").is_null())
+    if queries is None or not (count := queries.filter(undated).height):
+        return []
+    return [
+        f"Queries with no START_TIME or END_TIME: {count:,}. What they write stays out of lineage and "
+        "figures unless a run names their id. Export those columns too."
+    ]
 
 
 def _account(workspace: Workspace, given: str | None) -> str:

@@ -80,6 +80,10 @@ class GitRepository:
             (name for name in usual if self._answer("rev-parse", "--verify", "--quiet", name)), "HEAD"
         )
 
+    def is_merged(self, commit: str) -> bool:
+        branch = self.default_branch()
+        return branch != "HEAD" and self._answer("merge-base", branch, commit) == commit
+
     def remote_url(self) -> str | None:
         return self._answer("config", "--get", "remote.origin.url")
 

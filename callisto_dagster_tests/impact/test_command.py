@@ -69,3 +69,21 @@ def test_unusable_arguments_are_explained(git, callisto, options, said):
     finished = callisto("impact", "--repo", git.folder, *options)
     assert (finished.status, finished.out) == (2, "")
     assert said in finished.err
+
+
+def test_a_merged_migration_is_replayed_on_the_table_as_it_was(git, callisto):
+    Path("export").mkdir()
+    Path("export/columns.csv").write_text("TABLE_CATALOG,TABLE_SCHEMA,TABLE_NAME,COLUMN_NAME\nD,S,T,NEW\n")
+    callisto("ingest", "export", "--kind", "snowflake", "--namespace", "acme-prod")
+    migration = {"migrations/V2__rename.sql": "alter table d.s.t rename column old to new"}
+
+    def effects(base, head):
+        found = callisto("impact", "--repo", git.folder, "--base", base, "--head", head, "--format", "json")
+        return [(impact["effect"], impact["column"]) for impact in found.json["impacts"]]
+
+    git.commit("migrate", migration, start="main")
+    assert ("fails", None) in effects("main", "migrate")
+    git.commit("main", migration)
+    assert effects("main~1", "main") == [("removed", "old"), ("added", "new")]
+    namespaces = callisto("coverage", "--format", "json").json["namespaces"]
+    assert [row["namespace"] for row in namespaces] == ["snowflake://acme-prod"]

@@ -15,7 +15,10 @@ from callisto_dagster_tests.repo.trees import Files, compare, render_all, sql_of
         ),
         ("select a from t limit {{ params.rows }}", "select a from t limit :params_rows"),
         ("select a from t where b in {{ params.ids }}", "select a from t where b in (:params_ids)"),
-        ("select a from {{ params.schema }}.t_{{ ds_nodash }}", "select a from params_schema.t_ds_nodash"),
+        (
+            "select a from {{ params.schema }}.t_{{ ds_nodash }}",
+            "select a from __params_schema__.t_ds_nodash",
+        ),
         ("select a from {{ var.value.db }}.s.{{ params.table }}", "select a from prod.s.orders"),
         ("select a from t where b like '{%'", "select a from t where b like '{%'"),
         ("select a from ${db}.s.t", "select a from prod.s.t"),

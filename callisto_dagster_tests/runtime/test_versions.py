@@ -63,6 +63,22 @@ SCRIPTS = {
     "the start of the month": (dated(DAYS, lambda at: f"d >= '{at:%Y-%m}-01'"), "1" * 20),
     "the month a year ago": (dated(DAYS, lambda at: f"d >= '2025-{at:%m}-01'"), "1" * 20),
     "the month as a number": (dated(DAYS, lambda at: f"y = {at.year} and m = {at.month}"), "1" * 20),
+    "a month by its name": (dated(DAYS[:3], lambda at: f"d = '{at:%d-%b-%Y}'"), "111"),
+    "a date in parts": (
+        dated(DAYS[:3], lambda at: f"y = {at.year} and m = {at.month} and d = {at.day}"),
+        "111",
+    ),
+    "a moving window that is widened": (
+        dated(DAYS[:8], lambda at: f"d > '{at - timedelta(days=7 if at < DAYS[4] else 30):%Y-%m-%d}'"),
+        "11112222",
+    ),
+    "a backfill": (
+        dated(
+            DAYS[:9],
+            lambda at: f"d = '{at - timedelta(days=at.day * 9 if DAYS[3] < at < DAYS[7] else 1):%F}'",
+        ),
+        "1" * 9,
+    ),
     "a rollback": (where("a", "b", "a", "c"), "1213"),
     "temporary names": (
         daily(

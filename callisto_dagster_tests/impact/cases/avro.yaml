@@ -68,3 +68,22 @@ cases:
     head: {order.avsc: null}
     verdict: changes
     impacts: [removed Order]
+  a nested field reaches only what reads it from a VARIANT:
+    snowflake:
+      pipes.csv: |
+        PIPE_CATALOG,PIPE_SCHEMA,PIPE_NAME,DEFINITION
+        DB,RAW,LOAD,copy into db.raw.landed from 's3://lake/orders/' file_format = (type = avro)
+      columns.csv: |
+        TABLE_CATALOG,TABLE_SCHEMA,TABLE_NAME,COLUMN_NAME,DATA_TYPE
+        DB,RAW,LANDED,REC,VARIANT
+    avro:
+      order.avsc: &buyer '{"type": "record", "name": "Order", "fields": [{"name": "buyer", "type": {"type": "record", "name": "B",
+        "fields": [{"name": "zip", "type": "int"}, {"name": "city", "type": "string"}]}}]}'
+    base:
+      order.avsc: *buyer
+      use.sql: "create table db.m.use as select rec:buyer:zip as zip, rec:buyer.city as city from db.raw.landed"
+    head:
+      order.avsc: '{"type": "record", "name": "Order", "fields": [{"name": "buyer", "type": {"type": "record", "name": "B",
+        "fields": [{"name": "zip", "type": "int"}]}}]}'
+    verdict: changes
+    impacts: [removed orders.buyer.city, changed landed.rec, changed use.city]

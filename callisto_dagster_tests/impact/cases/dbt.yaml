@@ -194,3 +194,23 @@ cases:
           compiled_code: select 1 as a
     verdict: breaks
     impacts: [changed wide, changed wide.a, "fails use :1"]
+  a model that turns ephemeral is gone for all but dbt:
+    base: {jobs/ids.sql: create table db.m.ids as select id from shop.stg}
+    head:
+      models/stg.sql: |
+        {{ config(materialized='ephemeral') }}
+        select id, {{ cents('amount') }} as amount, kind from {{ source('raw', 'orders') }}
+    verdict: breaks
+    impacts: ["fails ids :1"]
+    says: [which becomes ephemeral]
+  a new model with its exposure is safe:
+    head:
+      models/kinds.sql: select kind from {{ ref('stg') }}
+      models/uses.yml: "exposures: [{name: board, type: dashboard, depends_on: [\"ref('kinds')\"]}]"
+    verdict: safe
+    impacts: [added kinds]
+  a seed's column type changes its values:
+    base: {seeds/codes.csv: "code\n007\n"}
+    head: {seeds/types.yml: "seeds: [{name: codes, config: {column_types: {code: varchar}}}]"}
+    verdict: changes
+    impacts: [changed codes.code]

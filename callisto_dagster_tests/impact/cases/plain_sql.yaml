@@ -202,3 +202,16 @@ cases:
     head: {use.sql: create table db.m.use as select total from db.s.mixed}
     verdict: safe
     impacts: [added use]
+  a model that is commented out is deleted:
+    head: {daily.sql: "/* create table db.m.daily as select 1 as revenue */"}
+    verdict: breaks
+    impacts: [removed daily, "fails top :1"]
+  nothing is said of the clauses of SQL that cannot be read:
+    base: {one.sql: create table db.m.one as select id from db.s.stg where id > 1}
+    head: {one.sql: create table db.m.one as selec id from db.s.stg where id > 1}
+    verdict: unknown
+    impacts: [changed one.id inferred]
+    never: [filter removed]
+  a message in Python is no query:
+    head: {ask.py: "print('select one from the menu')"}
+    verdict: safe
