@@ -9,6 +9,7 @@ import msgspec
 from xxhash import xxh3_64_hexdigest
 
 from callisto_dagster.catalog.runs_decode import DatasetPart, Facets, count_at, decode_event, facet, text_at
+from callisto_dagster.model.errors import InputError
 from callisto_dagster.model.tables.events import (
     DatasetEventRow,
     EventRow,
@@ -19,6 +20,7 @@ from callisto_dagster.model.tables.events import (
     RunState,
     SqlTextRow,
 )
+from callisto_dagster.sql import dialect_name
 
 # The order of events with the same time: a run that both completed and failed has failed.
 _RANK = {"START": 0, "RUNNING": 1, "OTHER": 2, None: 2, "COMPLETE": 3, "ABORT": 4, "FAIL": 5}
@@ -136,11 +138,19 @@ class RunBuilder:
         data = bytes(raw or b"")
         if data not in self.sql_texts:
             content = facet(raw)
-            query, dialect = text_at(content, "query"), text_at(content, "dialect")
+            query, dialect = text_at(content, "query"), _dialect(text_at(content, "dialect"))
             if not query:
                 return None
             self.sql_texts[data] = SqlTextRow(xxh3_64_hexdigest(_encode([query, dialect])), query, dialect)
         return self.sql_texts[data].sql_id
+
+
+def _dialect(reported: str | None) -> str | None:
+    """One that the binder lacks, such as db2, counts as none, so that the namespace decides."""
+    try:
+        return dialect_name(reported) if reported else None
+    except InputError:
+        return None
 
 
 def _duration_ms(start: datetime | None, end: datetime | None) -> int | None:

@@ -181,6 +181,9 @@ class LiveRead:
                 try:
                     frames.append(live.read_operator_stats(self._session, query_id))
                 except Refused as error:
+                    if error.passing:
+                        self.problems.append(f"{error.place}: {view.title} failed: {error.problem}")
+                        break
                     if error.lacks_privilege:
                         closed.add(warehouse)
                         continue

@@ -10,4 +10,6 @@ def command() -> None:
 
     with needs_extra("mcp"):
         from callisto_dagster.chat.mcp_server import serve_stdio
-    serve_stdio(open_workspace())
+    workspace = open_workspace()
+    workspace.store.snapshot()  # Refuses a newer store now, and not in every answer.
+    serve_stdio(workspace)

@@ -13,5 +13,7 @@ def command() -> None:
 
     with needs_extra("slack"):
         from callisto_dagster.chat.slack import connect
-    with closing(connect(open_workspace(), warn)):
+    workspace = open_workspace()
+    workspace.store.snapshot()  # Refuses a newer store now, and not in every answer.
+    with closing(connect(workspace, warn)):
         Event().wait()

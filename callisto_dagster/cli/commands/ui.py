@@ -16,6 +16,7 @@ def command(
     from callisto_dagster.services.dagster_home import URL_VARIABLE, dagster_home
 
     with workspace() as opened:
+        opened.store.snapshot()  # Refuses a newer store here, and not in every run.
         home = dagster_home(opened.store)
     url = f"http://127.0.0.1:{port}"
     settings = {

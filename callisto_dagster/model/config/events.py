@@ -27,4 +27,4 @@ class Events(Section, frozen=True):
     paths: tuple[str, ...] = ()
     kafka: Kafka | None = None
     # `callisto maintain` deletes raw events older than this. By default all are kept.
-    keep_days: Annotated[int, Meta(ge=1)] | None = None
+    keep_days: Annotated[int, Meta(ge=1, le=36_500)] | None = None

@@ -32,7 +32,7 @@ def load_config(path: Path | None = None) -> Config:
 def parse_config(text: str, place: str) -> Config:
     try:
         values = tomllib.loads(text)
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+    except (ValueError, RecursionError) as error:
         next_step = "Put text in straight quotes, and a Windows path in single ones."
         raise ConfigError(f"not valid TOML: {error}", place=place, next_step=next_step) from None
     for dotted, key, known in _unknown_keys(values, inspect.type_info(Config), ""):

@@ -1,5 +1,6 @@
 """The whole of `callisto.toml`. Every part is optional."""
 
+import os
 from pathlib import Path
 
 from msgspec import field
@@ -42,4 +43,5 @@ class Config(Section, frozen=True):
     def path(self, written: str) -> Path:
         """A path from the config, which is relative to the file that holds it."""
         folder = Path(self.file).parent if self.file else Path.cwd()
-        return folder / Path(written).expanduser()
+        # Path.expanduser raises on a name such as `~old`; this leaves it as it is.
+        return folder / os.path.expanduser(written)  # noqa: PTH111

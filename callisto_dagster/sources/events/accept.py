@@ -21,6 +21,8 @@ from callisto_dagster.sources.events.split import MAX_EVENT_BYTES, Item, too_lar
 MAX_DEPTH = 200
 KEPT_OF_A_REJECT = 64_000
 
+# A placeholder such as the year 9999 would become the store's "now", and make every job look stale.
+_YEARS = range(1900, 2200)
 _EVENT_TYPES = frozenset({"START", "RUNNING", "COMPLETE", "FAIL", "ABORT", "OTHER"})
 _encode = msgspec.json.Encoder(order="sorted").encode
 
@@ -166,7 +168,10 @@ def _event_type(written: Any) -> str | None:
 def _time(written: Any) -> datetime:
     try:
         time = datetime.fromisoformat(written.strip().upper().removesuffix(" UTC"))
-        return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
+        time = time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
     except (AttributeError, ValueError, OverflowError):
         found = "missing" if written is None else f"`{str(written)[:60]}`, which is not an ISO 8601 time"
         raise InputError(f"`eventTime` is {found}. Write it like 2026-01-31T09:30:00Z") from None
+    if time.year not in _YEARS:
+        raise InputError(f"`eventTime` is in the year {time.year}. Check the producer's clock")
+    return time

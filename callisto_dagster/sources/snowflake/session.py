@@ -16,6 +16,7 @@ _NO_WAREHOUSE = 606
 _DENIED = re.compile(
     r"not authorized|does not exist|insufficient privileges|unsupported feature", re.IGNORECASE
 )
+_PASSING = re.compile(r"timeout|cancel|cannot be resumed|internal error|too many|try again", re.IGNORECASE)
 _LATER = "It is tried again on the next refresh."
 
 
@@ -30,6 +31,11 @@ class Refused(SourceError):
     @property
     def lacks_privilege(self) -> bool:
         return bool(re.search("privilege|authoriz|permission", self.problem, re.IGNORECASE))
+
+    @property
+    def passing(self) -> bool:
+        """It is about the moment and not about the statement, which may work later."""
+        return bool(_PASSING.search(self.problem))
 
     @property
     def too_much_data(self) -> bool:
