@@ -60,6 +60,14 @@ def read_text(tree: Tree, path: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
+def skim(tree: Tree, path: str) -> str:
+    """What can be made out of a file that cannot be read: enough to see which tables it may name."""
+    try:
+        return tree.read(path).decode(errors="backslashreplace").replace("\0", "")
+    except InputError:
+        return ""
+
+
 def ready(rendering: Rendering) -> Callable[[ColumnsOf], Rendering]:
     """The renderer of a definition whose rendering is already known."""
     return lambda _: rendering

@@ -24,7 +24,7 @@ _NAME = rf"(?:{HOLE_START}[^{HOLE_END}]*+{HOLE_END}|\{{\{{[^}}]*+\}}\}}|[\w.$\"`
 # Stricter than a first keyword, since messages begin with "Select" and "Update" too.
 _SQL = re.compile(
     rf"""[\s(]*+(?:\{{%.{{0,200}}?%\}}\s*+|(?:use|begin|set)\b[^;]{{0,200}}+;\s*+)*+(?:
-      (?:select|SELECT)\b.*?\b(?:from|FROM)\s++\S
+      (?:(?:select|SELECT)\b.*?\b(?:from|FROM)|Select\b.*?\b(?:From|FROM))\s++\S
     | (?i:with\s++(?:recursive\s++)?\w++\s*+(?:\([^)]*+\)\s*+)?as\s*+\(
     | insert\s++(?:overwrite\s++)?(?:into|table)\s++{_NAME}\s*+(?:\(|select\b|with\b|values\b|partition\b)
     | create\s++(?:\w++\s++){{0,4}}?(?:table|view)\s++(?:if\s++not\s++exists\s++)?{_NAME}
@@ -36,6 +36,7 @@ _SQL = re.compile(
     re.DOTALL | re.VERBOSE,
 )
 _MAY_HOLD_SQL = re.compile(r"(?i)\b(?:select|insert|merge|update|delete|copy|table|view)\s|\.sql\b")
+_DOTTED = re.compile(r"[\w.]++")
 _PERCENT = re.compile(r"%(?:\((\w+)\))?[sdfr]|%%")
 _SAME_TEXT = ("dedent", "strip", "lstrip", "rstrip", "text", "cleandoc", "SQL")
 _MESSAGES = ("print", "input", "echo", "debug", "info", "warn", "warning", "error", "exception", "critical")
@@ -57,9 +58,10 @@ class Statement:
 @dataclass
 class Module:
     statements: list[Statement] = field(default_factory=list)
-    templates: dict[str, dict[str, Any]] = field(
-        default_factory=dict
-    )  # `.sql` files that it runs, with `params`
+    # The `.sql` files that it runs, each time with its `params`.
+    templates: list[tuple[str, dict[str, Any]]] = field(default_factory=list)
+    # Its strings that could be a table's name, and so could fill a hole in its SQL.
+    names: list[str] = field(default_factory=list)
     logic: str = ""  # a hash of all but its SQL, docstrings and comments
 
 
@@ -83,10 +85,27 @@ def _read(text: str) -> Module:
         raise ValueError(f"it is longer than {MAX_PYTHON_CHARS:,} characters")
     with warnings.catch_warnings(action="ignore"):
         tree = ast.parse(text)
+    _join_appended(tree, {})
     finder = _Finder(_constants(tree))
     remainder = finder.visit(tree)
     finder.module.logic = digest(ast.dump(remainder))
     return finder.module
+
+
+def _join_appended(node: ast.AST, begun: dict[str, ast.Assign]) -> None:
+    """Moves each `query += ...` into the assignment that began the string, as if every branch were taken."""
+    for child in ast.iter_child_nodes(node):
+        match child:
+            case ast.Assign(targets=[ast.Name(id=name)], value=ast.Constant(value=str()) | ast.JoinedStr()):
+                begun[name] = child
+            case ast.AugAssign(target=ast.Name(id=name), op=ast.Add()) if name in begun:
+                start = begun[name]
+                start.value = ast.copy_location(ast.BinOp(start.value, ast.Add(), child.value), start.value)
+                child.value = ast.copy_location(ast.Constant(""), child.value)
+            case ast.FunctionDef() | ast.AsyncFunctionDef():
+                _join_appended(child, {})
+            case ast.stmt() | ast.ExceptHandler():
+                _join_appended(child, begun)
 
 
 def _constants(tree: ast.Module) -> dict[str, ast.expr]:
@@ -266,7 +285,9 @@ class _Finder(ast.NodeTransformer):
         self._strings.inlined = set()
         text = self._strings.text(node)
         if text is not None and text.endswith(".sql") and "\n" not in text:
-            self.module.templates[text] = self._params
+            self.module.templates.append((text, self._params))
+        elif text and _DOTTED.fullmatch(text):
+            self.module.names.append(text)
         if text is None or not _SQL.match(without_comments(text)):
             return False
         # A pattern that is filled in here is not also a statement of its own.

@@ -16,7 +16,7 @@ from callisto_dagster.repo.dbt.project import DbtProject, find_roots
 from callisto_dagster.repo.dbt.sides import Sides
 from callisto_dagster.repo.owners import CodeOwners
 from callisto_dagster.repo.patterns import matcher
-from callisto_dagster.repo.relevance import sort_out
+from callisto_dagster.repo.relevance import sort_out, unsupported
 from callisto_dagster.repo.sandbox.client import Sandbox
 from callisto_dagster.repo.scripts import Scripts
 
@@ -60,13 +60,18 @@ class Reader:
         after = {id: definition.fingerprint for id, definition in head.definitions.items()}
         differing = sorted({id for id, _ in before.items() ^ after.items()})
         known = self._options.known_files
+        paths = changed_paths(base_tree, head_tree)
         changed = [
             path
-            for path in changed_paths(base_tree, head_tree)
+            for path in paths
             if path in base.files or path in head.files or (path in known and self._is_wanted(path))
         ]
         files, unreadable = sort_out(changed, (base_tree, head_tree), base.files | head.files, known)
         unreadable += [problem for problem in dict.fromkeys(head.problems) if problem.file in files]
+        others = [path for path in paths if path not in files and self._is_wanted(path)]
+        for problem in unsupported(others, (base_tree, head_tree)):
+            files.append(problem.file)
+            unreadable.append(problem)
         return Change(base, head, differing, files, unreadable)
 
     def _read(

@@ -1,17 +1,20 @@
 """Which changed files alter a pipeline at all: an edit to descriptions or comments does not."""
 
-from collections.abc import Collection
+import re
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 
 from callisto_dagster.model.code import Unreadable
 from callisto_dagster.model.tree import Tree
-from callisto_dagster.repo.part import UnreadableError, read_text
+from callisto_dagster.repo.part import UnreadableError, read_text, skim
 from callisto_dagster.repo.python_sql import read_python
 from callisto_dagster.repo.yaml_file import read_yaml
 
 _PROSE = frozenset({"description", "docs", "+docs", "persist_docs", "+persist_docs"})
 _NOT_READABLE = "a job in the catalog runs this file, and its logic is not SQL that can be read"
 _CHECK_BY_HAND = "Check the job's outputs by hand."
+_CHECK_READERS = "Check the readers of its tables by hand."
+_ALEMBIC_ALTERS = re.compile(r"op\.(?:drop_column|drop_table|alter_column|rename_table)\(")
 
 
 def sort_out(
@@ -32,6 +35,17 @@ def sort_out(
         if hidden:
             unreadable.append(Unreadable(path, _NOT_READABLE, _CHECK_BY_HAND))
     return files, unreadable
+
+
+def unsupported(changed: list[str], trees: tuple[Tree, Tree]) -> Iterator[Unreadable]:
+    """Changed files that plainly build or alter tables, in a language that is not read."""
+    for path in changed:
+        if path.endswith(".sqlx"):
+            yield Unreadable(path, "Dataform's SQLX is not read", _CHECK_READERS)
+        elif path.endswith(".py") and path in trees[1].files and path not in trees[0].files:
+            upgrade = skim(trees[1], path).partition("def downgrade")[0]
+            if "alembic" in upgrade and _ALEMBIC_ALTERS.search(upgrade):
+                yield Unreadable(path, "Alembic's operations are not read", _CHECK_READERS)
 
 
 def _is_dbt_model(path: str, trees: tuple[Tree, Tree]) -> bool:

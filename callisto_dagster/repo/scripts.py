@@ -1,6 +1,7 @@
 """Pipeline code outside dbt projects: SQL files, templated or not, SQL in Python files, and Avro schemas."""
 
 import re
+from bisect import insort
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
@@ -14,11 +15,11 @@ from callisto_dagster.model.spelling import respell
 from callisto_dagster.model.tree import Tree
 from callisto_dagster.repo import migrations
 from callisto_dagster.repo.holes import fill_holes
-from callisto_dagster.repo.part import Item, Part, UnreadableError, digest, read_text, ready
+from callisto_dagster.repo.part import Item, Part, UnreadableError, digest, read_text, ready, skim
 from callisto_dagster.repo.patterns import nearness
 from callisto_dagster.repo.python_sql import Module, may_hold_sql, read_python
 from callisto_dagster.repo.sandbox.client import Sandbox
-from callisto_dagster.repo.sandbox.messages import ScriptJob
+from callisto_dagster.repo.sandbox.messages import HOLE_START, ScriptJob
 from callisto_dagster.repo.sql_text import without_comments
 from callisto_dagster.repo.yaml_file import entry, read_yaml
 
@@ -29,6 +30,7 @@ _NOT_PRODUCTION = re.compile(
     r"(^|/)(docs?|tests?|testdata|fixtures)/|(^|/)(test_[^/]*|[^/]*_test|conftest)\.py$"
 )
 _INCLUDE = re.compile(r"""\{%[-+]?\s*+(?:include|import|from|extends)\s++['"]([^'"\n]++)['"]""")
+_READ_IN_PYTHON = re.compile(r"(?i)\b(?:from|join)\s++([\w.{}]++)(?!\s++import\b)")
 _BRACES = re.compile(r"\{[{%#]")
 _SURELY_JINJA = re.compile(r"\{[{%][-+]?\s*+[A-Za-z_(]")
 _SCHEMACHANGE_CONFIG = "schemachange-config.yml"
@@ -42,7 +44,8 @@ class _Surroundings:
     sequence: dict[str, int]
     dialects: dict[str, str]  # of the dbt projects, by folder
     by_name: dict[str, list[str]] = field(default_factory=dict)
-    params: dict[str, dict[str, Any]] = field(default_factory=dict)
+    # For each file, the parameters of each task that runs it.
+    params: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
 
     def find(self, written: str, near: str) -> str | None:
         """The file that a template path means, whatever the search path: the nearest that ends so."""
@@ -105,13 +108,15 @@ class Scripts:
         fragments -= {*self._options.known_files, *around.params}
         part.files.update(files)
         part.items += [file.item for path, file in files.items() if path not in fragments]
+        for path, (_, *others) in around.params.items():
+            part.items += [self._file_item(around, f"{path}::{digest(p)[:8]}", path, p) for p in others]
         return part
 
     def _file(self, around: _Surroundings, path: str) -> _File:
         """Read once for both sides of a change, unless it depends on other files."""
         key = (path, around.tree.files[path], around.sequence.get(path), repr(around.params.get(path)))
         if key not in self._files or self._files[key].includes:
-            item = self._file_item(around, path)
+            item = self._file_item(around, path, path, around.params.get(path, [{}])[0])
             self._files[key] = _File(item, _INCLUDE.findall(item.text) if "{%" in item.text else [])
         return self._files[key]
 
@@ -123,7 +128,7 @@ class Scripts:
                 written = entry(read_yaml(around.tree, config).get("vars"))
                 values = {name: value for name, value in written.items() if "{{" not in str(value)}
                 folder = config.removesuffix(_SCHEMACHANGE_CONFIG)
-                around.params |= {path: values for path in sql_files if path.startswith(folder)}
+                around.params |= {path: [values] for path in sql_files if path.startswith(folder)}
                 part.files.add(config)
 
     def _read_python(self, around: _Surroundings, path: str, part: Part) -> None:
@@ -135,29 +140,37 @@ class Scripts:
                 )
         except UnreadableError as error:
             part.problems.append(error.unreadable)
+            # It builds nothing that we know of, but a change to a table that it names must not pass it by.
+            unread = replace(self._definition(around, path, path, path), kind="test")
+            names = " ".join(_READ_IN_PYTHON.findall(skim(tree, path)))
+            part.items += (
+                [Item(unread, ready(Rendering(unreadable=error.unreadable)), names)] if names else []
+            )
             return
         module = self._modules[tree.files[path]]
-        for written, params in module.templates.items():
+        for written, params in module.templates:
             if params and (found := around.find(written, path)):
-                around.params[found] = params
+                if params not in (uses := around.params.setdefault(found, [])):
+                    insort(uses, params, key=repr)
                 part.files.add(path)
         for statement in module.statements:
             definition = self._definition(around, f"{path}::{statement.name}", statement.name, path)
             # The job's output belongs to a bare SELECT only if the file holds no other statement.
             target = self._known(path).target if len(module.statements) == 1 else None
             definition = replace(definition, line=statement.lines[0], target=target)
-            part.items.append(
-                self._item(around, definition, statement.text, statement.params, statement.lines)
-            )
+            item = self._item(around, definition, statement.text, statement.params, statement.lines)
+            if HOLE_START in statement.text:
+                item = Item(item.definition, item.render, " ".join([item.text, *module.names]))
+            part.items.append(item)
             part.files.add(path)
 
-    def _file_item(self, around: _Surroundings, path: str) -> Item:
+    def _file_item(self, around: _Surroundings, id: str, path: str, params: dict[str, Any]) -> Item:
         name = (
             PurePosixPath(path).name.partition(".")[0]
             if path not in around.sequence
             else PurePosixPath(path).stem
         )
-        definition = self._definition(around, path, name, path)
+        definition = self._definition(around, id, name, path)
         if path.lower().endswith(".avsc"):
             definition = replace(definition, kind="avro")
         elif path in around.sequence:
@@ -177,10 +190,10 @@ class Scripts:
                     replace(definition, fingerprint=digest(text)), ready(Rendering((Variant("full", text),)))
                 )
             text = migrations.forward_part(text) if definition.kind == "migration" else text
-            return self._item(around, definition, text, around.params.get(path, {}))
+            return self._item(around, definition, text, params)
         except UnreadableError as error:
             definition = replace(definition, fingerprint=around.tree.files[path])
-            return Item(definition, ready(Rendering(unreadable=error.unreadable)))
+            return Item(definition, ready(Rendering(unreadable=error.unreadable)), skim(around.tree, path))
 
     def _known(self, path: str) -> KnownFile:
         return self._options.known_files.get(path, KnownFile())

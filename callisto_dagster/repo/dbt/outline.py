@@ -9,7 +9,7 @@ from callisto_dagster.repo.dbt.node import Node, resolve_config
 from callisto_dagster.repo.dbt.package import Package
 from callisto_dagster.repo.dbt.project import DbtProject, quoting
 from callisto_dagster.repo.dbt.usage import literals
-from callisto_dagster.repo.part import UnreadableError, read_text
+from callisto_dagster.repo.part import UnreadableError, read_text, skim
 from callisto_dagster.repo.sandbox.messages import Failure, Name
 from callisto_dagster.repo.yaml_file import Entry, entries, entry, listed
 
@@ -41,6 +41,7 @@ def _from_file(kind: str, package: Package, path: str, inner: PurePosixPath) -> 
         try:
             node.text = read_text(package.tree, path)
         except UnreadableError as error:
+            node.text = skim(package.tree, path)
             node.failure = Failure(error.unreadable.reason, error.unreadable.remedy)
     return node
 

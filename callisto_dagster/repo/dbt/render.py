@@ -119,6 +119,9 @@ class Renderer:
         )
 
     def _hooks(self, node: Node, definition: Definition) -> Iterator[Variant]:
+        if header := node.config.get("sql_header"):
+            # It runs in the model's own session, so its settings may bear on any column.
+            yield Variant("hook", f"unreadable header {digest(str(header).split())} (", (node.line,))
         for text in node.hooks:
             reply = self.run(node, text, definition.fingerprint, lambda _: None)
             # Not SQL, so it counts as unread; and it differs whenever the hook or what it calls does.
