@@ -8,7 +8,7 @@ export SNOWFLAKE_DISABLE_PLATFORM_DETECTION := true
 # Without cached bytecode, every process that a test starts takes twice as long.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: setup demo ui test lint format bench proto
+.PHONY: setup demo ui test lint format bench two-workers proto
 
 setup: $(READY)
 
@@ -42,6 +42,10 @@ format: $(READY)
 
 bench: $(READY)
 	$(BIN)/python benchmarks/scale.py
+
+# Needs Postgres' server programs and redis-server: see docs/deploying.md.
+two-workers: $(READY)
+	$(BIN)/python deploy/two_workers.py
 
 # Regenerates the ConnectRPC modules from lineage.proto.
 proto: $(UV)
