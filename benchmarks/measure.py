@@ -38,10 +38,8 @@ def measure(*command: str | Path, home: Path | None = None, best_of: int = 1) ->
 
 
 def show(work: str, ours: object, baseline: object, ratio: float, target: str, met: bool) -> None:
-    print(
-        f"| {work} | {ours} | {baseline} | {ratio:.2f}x | {target} | {'met' if met else 'MISSED'} |",
-        flush=True,
-    )
+    cells = (work, ours, baseline, f"{ratio:.2f}x" if baseline else "", target, "met" if met else "MISSED")
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
 
 
 def show_header() -> None:

@@ -4,7 +4,10 @@ python benchmarks/scale.py [--models 1000] [--keep FOLDER]
 """
 
 import argparse
+import json
+import os
 import shutil
+import subprocess
 import sys
 import tempfile
 from dataclasses import dataclass
@@ -30,7 +33,6 @@ assert defs.resolve_job_def("refresh").execute_in_process(run_config=quiet).succ
 class Built:
     folder: Path
     ingest: Cost
-    impact: Cost
 
     @property
     def home(self) -> Path:
@@ -44,44 +46,58 @@ def compare(work: str, ours: Cost, baseline: Cost, limit: float) -> None:
 
 def build(folder: Path, count: int) -> Built:
     models, home = build_models(count), folder / "home"
-    write_events(folder / "events", models, range(DAYS))
-    write_repository(folder / "repo", models)
+    if not (folder / "repo").exists():
+        write_events(folder / "events", models, range(DAYS))
+        write_repository(folder / "repo", models)
+    (folder / "events" / f"day-{DAYS:03}.jsonl").unlink(missing_ok=True)
+    shutil.rmtree(home, ignore_errors=True)
     (folder / "callisto.toml").write_text('[events]\npaths = ["events"]\n')
     loop = measure(sys.executable, "-c", _JSON_LOOP, folder / "events")
     ingest = measure(CALLISTO, "ingest", folder / "events", home=home)
     compare(
         f"`ingest`, {count:,} models and {count * DAYS * 2:,} events, against `json.loads`", ingest, loop, 4
     )
-    change = ("--repo", folder / "repo", "--base", "main", "--head", "change")
-    return Built(folder, ingest, measure(CALLISTO, "impact", *change, home=home, best_of=3))
+    return Built(folder, ingest)
+
+
+def impact(built: Built) -> Cost:
+    change = ("--repo", built.folder / "repo", "--base", "main", "--head", "change")
+    return measure(CALLISTO, "impact", *change, home=built.home, best_of=2)
 
 
 def refreshes(large: Built, count: int) -> None:
     refresh = (CALLISTO, "refresh", "--config", large.folder / "callisto.toml")
-    as_job = ("env", f"CALLISTO_CONFIG={refresh[-1]}", sys.executable, "-c", _DAGSTER_JOB)
-    job = measure(*as_job, home=large.folder / "dagster-home")
-    compare("The full refresh as a Dagster job, against the CLI", job, large.ingest, 1.5)
-    shutil.rmtree(large.folder / "dagster-home")
-
     write_events(large.folder / "events", build_models(count)[: count // 2], [DAYS])
-    compare(
-        "Refresh after 1% more events, against the full build",
-        measure(*refresh, home=large.home),
-        large.ingest,
-        0.1,
-    )
+    more = measure(*refresh, home=large.home)
+    compare("Refresh after 1% more events, against the full build", more, large.ingest, 0.1)
+
     before = set(large.home.glob("tables/*/_delta_log/*.json"))
     idle = measure(*refresh, home=large.home)
     commits = len(set(large.home.glob("tables/*/_delta_log/*.json")) - before)
+    steps = json.loads(output(*refresh, "--format", "json", home=large.home).stdout)["steps"]
+    bound = steps["catalog"]["facts"].get("scripts bound", 0)
+    work = f"Refresh with nothing new: {commits} Delta commits, {bound} scripts bound"
     ratio = idle.cpu_seconds / large.ingest.cpu_seconds
-    show(
-        f"Refresh with nothing new: {commits} Delta commits",
-        idle,
-        large.ingest,
-        ratio,
-        "no commit",
-        not commits,
-    )
+    show(work, idle, large.ingest, ratio, "no commit, no binding", not (commits or bound))
+    (large.folder / "events" / f"day-{DAYS:03}.jsonl").unlink()
+
+
+def in_dagster(large: Built) -> None:
+    home, config = large.folder / "dagster-home", large.folder / "callisto.toml"
+    shutil.rmtree(home, ignore_errors=True)
+    job = measure("env", f"CALLISTO_CONFIG={config}", sys.executable, "-c", _DAGSTER_JOB, home=home)
+    compare("The full refresh as a Dagster job, against the CLI", job, large.ingest, 1.5)
+
+
+def output(*command: str | Path, home: Path) -> subprocess.CompletedProcess[str]:
+    environment = os.environ | {"CALLISTO_HOME": str(home)}
+    return subprocess.run(command, env=environment, capture_output=True, text=True, check=True)
+
+
+def help_imports(home: Path) -> None:
+    lines = output(sys.executable, "-X", "importtime", CALLISTO, "--help", home=home).stderr.splitlines()
+    heavy = {line.rpartition("|")[2].strip() for line in lines} & {"dagster", "polars", "sqlglot"}
+    show("Of Dagster, polars and sqlglot, `--help` imports", heavy or "none", "", 0, "none", not heavy)
 
 
 def run(folder: Path, count: int) -> None:
@@ -90,19 +106,23 @@ def run(folder: Path, count: int) -> None:
     compare("`ingest` at ten times the size, against the usual size", large.ingest, usual.ingest, 12)
     peak = large.ingest.peak_mb
     show("Its peak memory", f"{peak:,.0f} MB", "2,000 MB", peak / 2000, "at most 2 GB", peak <= 2000)
-    compare("`impact` at ten times the size, against the usual size", large.impact, usual.impact, 2)
-    imports = measure(sys.executable, "-c", "import polars, deltalake", best_of=5)
+    refreshes(large, 10 * count)
+    compare("`impact` at ten times the size, against the usual size", impact(large), impact(usual), 2)
+    imports = measure(sys.executable, "-c", "import polars, deltalake", best_of=3)
     trace = measure(CALLISTO, "trace", TRACED[0], "--column", TRACED[1], home=large.home, best_of=3)
     compare(
         "`trace` of one column at the large size, against importing polars and deltalake", trace, imports, 3
     )
-    refreshes(large, 10 * count)
+    help_imports(large.home)
+    in_dagster(large)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--models", type=int, default=1000, help="the usual size, a multiple of 100")
-    parser.add_argument("--keep", type=Path, help="a new folder to build in and leave behind, for profiling")
+    parser.add_argument(
+        "--keep", type=Path, help="a folder to build in and leave behind; its estates are used again"
+    )
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         run(options.keep or Path(scratch), options.models)

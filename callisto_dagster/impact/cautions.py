@@ -14,8 +14,9 @@ from callisto_dagster.impact.walk import Pair, Walk
 from callisto_dagster.model.names import Dataset
 from callisto_dagster.model.report import Caution, Fixed, Unanalysed, WarningKind
 from callisto_dagster.repo import full_refresh_warning
+from callisto_dagster.sql import WriteKind
 
-_REPLACING = CREATING_KINDS | {"overwrite", "truncate"}
+_REPLACING: frozenset[WriteKind] = CREATING_KINDS | {"overwrite", "truncate"}
 
 
 def blind_spots(finding: Finding, found: Walk, names: Names) -> Iterator[Unanalysed]:

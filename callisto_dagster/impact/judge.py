@@ -79,10 +79,11 @@ class _Tracer:
     def _cause(self, column: str | None) -> Trail | None:
         """None when all that differs in its inputs are fields that it does not read."""
         links = self._finding.links(column)
-        if trails := [
+        trails: list[Trail] = [
             *self._through_values(column, links),
             *(self._through_rows() if column is None else ()),
-        ]:
+        ]
+        if trails:
             nearest = min(trails, key=lambda trail: trail.rank)
             fields = [trail.fields for trail in trails]
             return replace(

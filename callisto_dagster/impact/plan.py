@@ -18,7 +18,13 @@ from callisto_dagster.repo import Change
 from callisto_dagster.sql import Relation, declare, gone
 
 BASE, HEAD = 0, 1
-_CLASSES = {"script": Script, "migration": Script, "model": Model, "test": Model, "seed": Seed}
+_CLASSES: dict[str, type[Script | Model | Seed]] = {
+    "script": Script,
+    "migration": Script,
+    "model": Model,
+    "test": Model,
+    "seed": Seed,
+}
 
 
 class Plan:

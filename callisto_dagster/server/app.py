@@ -23,8 +23,8 @@ from callisto_dagster.server.intake import Intake
 from callisto_dagster.server.openapi import openapi_document
 from callisto_dagster.server.reading import read_router
 from callisto_dagster.server.rpc.service import rpc_route
-from callisto_dagster.server.views import view_router
 from callisto_dagster.server.slack import slack_route
+from callisto_dagster.server.views import view_router
 from callisto_dagster.server.webhook import webhook_route
 from callisto_dagster.services.workspace import Workspace
 from callisto_dagster.store.spool import Spool

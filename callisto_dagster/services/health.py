@@ -21,5 +21,7 @@ class TableFacts:
 
 def table_facts(workspace: Workspace, table: Table[Any]) -> TableFacts:
     store = workspace.store
-    rows, keys = store.scan(table).select(rows=pl.len(), keys=pl.struct(table.key).n_unique()).collect().row(0)
+    rows, keys = (
+        store.scan(table).select(rows=pl.len(), keys=pl.struct(table.key).n_unique()).collect().row(0)
+    )
     return TableFacts(f"{store.url}/tables/{table.name}", store.version(table), rows, rows - keys)
