@@ -27,8 +27,6 @@ BATCHED: tuple[Table[Any], ...] = (RUNS, QUERIES, SCANS, CREDITS)
 _SLICE_ROWS = 50_000
 # How far from an execution's start a query is matched to it by anything but its id.
 _REACH = timedelta(hours=6)
-# Times outside these are a producer's mistake, and would leave no room for arithmetic.
-_CALENDAR = datetime(1900, 1, 1, tzinfo=UTC), datetime(9000, 1, 1, tzinfo=UTC)
 _QUERY_START = pl.coalesce(
     "started_at", pl.col("ended_at") - pl.duration(milliseconds=pl.col("elapsed_ms").fill_null(0))
 )
@@ -66,7 +64,7 @@ class Folder:
             *RUNS.key, "batch", "first_event_at", pl.col("query_id").str.to_lowercase(), family=family
         )
         return runs.with_columns(
-            at=pl.col("first_event_at").min().over("family").clip(*_CALENDAR),
+            at=pl.col("first_event_at").min().over("family"),
             new=(pl.col("batch") > done).any().over("family"),
         ).collect()
 

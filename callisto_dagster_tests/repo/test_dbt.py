@@ -295,11 +295,6 @@ def test_files_saved_on_windows_read_the_same():
     ]
 
 
-def test_a_sql_header_is_kept_as_a_hook():
-    _, rendering = model("{% call set_sql_header(config) %}set a = 1;{% endcall %} select $a")
-    assert [sql_of(rendering, at) for at in (0, 1)] == ["select $a", "set a = 1;"]
-
-
 @pytest.mark.parametrize(
     ("text", "reason"),
     [

@@ -119,15 +119,15 @@ class Renderer:
         )
 
     def _hooks(self, node: Node, definition: Definition) -> Iterator[Variant]:
-        if header := node.config.get("sql_header"):
-            # It runs in the model's own session, so its settings may bear on any column.
-            yield Variant("hook", f"unreadable header {digest(str(header).split())} (", (node.line,))
         for text in node.hooks:
             reply = self.run(node, text, definition.fingerprint, lambda _: None)
             # Not SQL, so it counts as unread; and it differs whenever the hook or what it calls does.
             unread = f"unreadable hook {digest(text.split(), self._project.symbols.usage(text).digest)} ("
-            if reply.failure or reply.text.strip():
-                yield Variant("hook", unread if reply.failure else reply.text, (node.line,))
+            # A header runs in the model's own session, so its settings may bear on any column.
+            if reply.failure or text == node.config.get("sql_header"):
+                yield Variant("hook", unread, (node.line,))
+            elif reply.text.strip():
+                yield Variant("hook", reply.text, (node.line,))
 
     def _finished(self, node: Node, sql: str) -> str:
         return snapshot_sql(sql, node.config) if node.kind == "snapshot" else sql

@@ -160,6 +160,14 @@ cases:
     base: {models/log.sql: "select id from {{ ref('stg') }}"}
     head: {models/log.sql: "{{ config(post_hook='delete from db.s.other') }} select id from {{ ref('stg') }}"}
     verdict: unknown
+  a changed SQL header is unknown:
+    base: {models/log.sql: "{% call set_sql_header(config) %}set a = 1;{% endcall %} select $a as a"}
+    head: {models/log.sql: "{% call set_sql_header(config) %}set a = 2;{% endcall %} select $a as a"}
+    verdict: unknown
+  a refactor under an unchanged SQL header is safe:
+    base: {models/log.sql: "{% call set_sql_header(config) %}set a = 1;{% endcall %} select $a as a"}
+    head: {models/log.sql: "{% call set_sql_header(config) %} set a = 1; {% endcall %} SELECT $a AS a"}
+    verdict: safe
   a disabled model is deleted:
     head: {models/daily.sql: "{{ config(enabled=false) }} select 1 as one"}
     verdict: changes
