@@ -102,13 +102,15 @@ def run_events(model: Model, start: datetime, chance: random.Random) -> Iterator
         **_facet(model.producer, producer=f"https://example.com/{model.producer}"),
         "run": {"runId": run_id, "facets": _run_facets(model, start)},
         "job": {"namespace": model.producer, "name": model.name, "facets": _job_facets(model, start.date())},
-        "inputs": [{"namespace": ACCOUNT, "name": name} for name in model.inputs],
+        "inputs": [{"namespace": ACCOUNT, "name": name, "facets": _SOURCE} for name in model.inputs],
         "outputs": [output],
     }
-    # Real events are mostly small nested values, which cost a parser far more than one long string.
-    # Like Airflow's own facet, these differ from run to run.
-    settings = range(max(0, _EVENT_BYTES - len(json.dumps(event))) // 36)
-    values = {f"engine.setting.{n}": {"value": chance.randrange(100)} for n in settings}
+    # Like Airflow's own facet, these differ from run to run. Their size makes an event cost `json.loads`
+    # about what a real one does: many smaller values would slow the baseline, and flatter the ratio.
+    settings = range(max(0, _EVENT_BYTES - len(json.dumps(event))) // 56)
+    values = {
+        f"engine.setting.number.{n}": f"the value in this run: {chance.randrange(100)}" for n in settings
+    }
     event["run"]["facets"]["settings"] = values
     yield event
     rows = int(50_000 * chance.uniform(0.95, 1.05))
@@ -120,15 +122,18 @@ def run_events(model: Model, start: datetime, chance: random.Random) -> Iterator
 
 def _facet(kind: str, **fields: Any) -> dict[str, Any]:
     return {
-        "_producer": "https://example.com/bench",
-        "_schemaURL": f"https://example.com/{kind}.json",
+        "_producer": "https://example.com/OpenLineage/tree/1.56.0/integration/benchmark",
+        "_schemaURL": f"https://example.com/spec/facets/1-0-1/{kind}Facet.json#/$defs/{kind}Facet",
         **fields,
     }
 
 
+_SOURCE = {"dataSource": _facet("DataSource", name=ACCOUNT, uri=ACCOUNT)}
+
+
 def _dataset_facets(model: Model) -> dict[str, Any]:
     if model.producer != "spark":
-        return {"dataSource": _facet("DataSource", name=ACCOUNT, uri=ACCOUNT)}
+        return _SOURCE
     source = {"namespace": ACCOUNT, "name": model.inputs[0], "transformations": [{"type": "DIRECT"}]}
     lineage = {name: {"inputFields": [{**source, "field": name}]} for name in model.columns}
     return {
