@@ -17,10 +17,6 @@ class Delta:
     rest: bool = False
     gone: bool = False
 
-    @property
-    def alters_data(self) -> bool:
-        return bool(self.changed or self.rows or self.rest)
-
 
 def by_name(relation: Relation) -> dict[str, Column]:
     return {column.name: column for column in relation.columns}

@@ -258,11 +258,6 @@ class Catalog:
     def column_edges(self, *, out_of: Collection[Dataset] = (), into: Collection[Dataset] = ()) -> list[Edge]:
         return as_edges(self.column_lineage(out_of=out_of, into=into))
 
-    def column_reads(self, datasets: Collection[Dataset]) -> pl.DataFrame:
-        """`namespace`, `name`, `column` and `last_read_at`, for each column that something reads."""
-        ends = (pl.col(f"from_{part}").alias(part) for part in ("namespace", "name", "column"))
-        return self.column_lineage(out_of=datasets).group_by(ends).agg(last_read_at=pl.max("last_seen"))
-
     @cached_property
     def coverage(self) -> list[CoverageRow]:
         return sorted(self.snapshot.rows(tables.NAMESPACE_COVERAGE), key=lambda row: row.namespace)

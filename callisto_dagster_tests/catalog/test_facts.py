@@ -33,7 +33,9 @@ def test_facts_from_events(estate):
     assert sorted((row.first_seen.day, row.columns) for row in versions) == [(1, ["x"]), (2, ["x", "y"])]
     results = catalog.snapshot.rows(QUALITY_ASSERTIONS)
     assert sorted((row.checked_at.day, row.success) for row in results) == [(5, False), (6, True), (7, False)]
-    assert [(row[2], row[3].day) for row in catalog.column_reads([a]).rows()] == [("x", 3)]
+    assert [(edge.from_.column, edge.last_seen.day) for edge in catalog.column_edges(out_of=[a])] == [
+        ("x", 3)
+    ]
 
 
 def test_facts_from_snowflake(estate):
