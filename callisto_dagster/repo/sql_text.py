@@ -7,21 +7,25 @@ from callisto_dagster.repo.sandbox.messages import HOLE_END, HOLE_START
 _COMMENT_OR_STRING = re.compile(r"('(?:[^'\\]|\\.)*+')|--[^\n]*+|/\*.*?(?:\*/|\Z)", re.DOTALL)
 _PARAMETER = rf"\{{\{{[^{{}}\n]*+\}}\}}|{HOLE_START}[^{HOLE_END}]*+{HOLE_END}"
 _PART = rf'(?:"[^"\n]*+"|`[^`\n]*+`|\[[^\]\n]*+\]|(?:{_PARAMETER}|[\w$#@{{}}-])++)'
+# It opens with plain letters, in one case, which lets the search skip ahead. A `\b` would cost fivefold.
 _WRITTEN = re.compile(
-    r"\b(?=(?:table|view|into|update|insert|overwrite|merge|truncate|delete(?:\s++from)?|rename\s++to|swap\s++with)"
-    rf"\s++(?:if\s++(?:not\s++)?exists\s++)?(?:only\s++)?(?:identifier\s*+\(\s*+')?({_PART}(?:\.++{_PART})*+))",
-    re.IGNORECASE,
+    r"(?:table|view|into|update|insert|overwrite|merge|truncate|delete(?:\s++from)?|rename\s++to|swap\s++with)"
+    rf"(?=\s++(?:if\s++(?:not\s++)?exists\s++)?(?:only\s++)?(?:identifier\s*+\(\s*+')?({_PART}(?:\.++{_PART})*+))"
 )
+_WORD_START = re.compile(r"\b")
 _READ = re.compile(rf"(?:\b(?:from|join|using)\s++|\.)({_PART}(?:\.++{_PART})*+)", re.IGNORECASE)
 
 
 def without_comments(sql: str) -> str:
+    if "--" not in sql and "/*" not in sql:
+        return sql
     return _COMMENT_OR_STRING.sub(lambda match: match.group(1) or " ", sql)
 
 
 def written_names(sql: str) -> set[str]:
-    """The names that follow a keyword which creates, fills or alters a relation."""
-    return set(_WRITTEN.findall(without_comments(sql)))
+    """The names, in lower case, that follow a keyword which creates, fills or alters a relation."""
+    text = without_comments(sql).lower()
+    return {found[1] for found in _WRITTEN.finditer(text) if _WORD_START.match(text, found.start())}
 
 
 def dotted_names(sql: str) -> str:

@@ -1,7 +1,7 @@
 """How the jobs that a pull request touches behave in their new versions."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import polars as pl
 
@@ -60,6 +60,7 @@ def _jobs_of(snapshot: Snapshot, touched: Sequence[TouchedJob]) -> dict[Job, Tou
     known = snapshot.scan(JOB_VARIANTS).filter(
         pl.col("executions") > 0, pl.col("kind") != "test", pl.col("environment") != "development"
     )
+    known = known.filter(_may_be_one_of(touched))
     columns = [*JOB, "reported_names", "dbt_unique_id", "target", "code_path", "kind"]
     by_key: dict[tuple[str, ...], set[Job]] = defaultdict(set)
     for namespace, name, reported, node, target, path, kind in (
@@ -79,6 +80,21 @@ def _jobs_of(snapshot: Snapshot, touched: Sequence[TouchedJob]) -> dict[Job, Tou
         # Several jobs can fill tables of one name, and then the name alone says too little.
         jobs |= dict.fromkeys(found or (writers if len(writers) == 1 else in_file), one)
     return jobs
+
+
+def _may_be_one_of(touched: Sequence[TouchedJob]) -> pl.Expr:
+    def among(values: pl.Expr, wanted: Iterable[str | None]) -> pl.Expr:
+        return values.is_in([value or "" for value in wanted])
+
+    names = [one.job.name for one in touched if one.job]
+    tables = (without_environment(one.target or "").rpartition(".")[2] for one in touched)
+    return pl.any_horizontal(
+        among(pl.col("job_name"), names),
+        pl.col("reported_names").list.eval(among(pl.element(), names)).list.any(),
+        among(pl.col("dbt_unique_id"), (one.dbt_unique_id for one in touched)),
+        among(pl.col("target").str.split(".").list.last(), tables),
+        among(pl.col("code_path"), (one.path for one in touched)),
+    )
 
 
 def _of_change(change: PullRequestRef) -> pl.Expr:

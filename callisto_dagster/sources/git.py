@@ -7,8 +7,6 @@ with GitRepository(folder) as git:
 
 import os
 import subprocess
-from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from types import TracebackType
@@ -16,7 +14,8 @@ from typing import Self
 
 from callisto_dagster.model.errors import ConfigError, InputError, did_you_mean
 from callisto_dagster.model.tree import Tree
-from callisto_dagster.sources.git_files import Sides, blob_id, check_size, is_regular, read_file
+from callisto_dagster.sources.git_blobs import Blobs, GitTree
+from callisto_dagster.sources.git_files import Sides, blob_id, is_regular
 
 # Git sets these for its hooks, and they would override the folder that we were given.
 _INHERITED = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
@@ -28,7 +27,7 @@ class GitRepository:
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder.expanduser()
-        self._batch: subprocess.Popen[bytes] | None = None
+        self._blobs = Blobs(self._command("cat-file", "--batch"), _environment())
         if not self._folder.is_dir():
             raise InputError("no such folder", place=str(folder), next_step="Name a git repository.")
         self._output("rev-parse", "--git-dir")
@@ -37,9 +36,7 @@ class GitRepository:
         return self
 
     def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
-        if self._batch:
-            self._batch.__exit__(None, None, None)
-            self._batch = None
+        self._blobs.close()
 
     def sides(self, base: str, head: str | None) -> Sides:
         """The change from the merge base to `head`; with None, to the working folder as it is now."""
@@ -89,7 +86,7 @@ class GitRepository:
 
     def tree(self, ref: str) -> Tree:
         entries = self._entries("ls-tree", "-r", "-z", "--full-tree", self.resolve(ref))
-        return _GitTree(self, {path: id for (mode, _, id), path in entries if is_regular(mode)}, {})
+        return GitTree(self._blobs, {path: id for (mode, _, id), path in entries if is_regular(mode)}, {})
 
     def working_tree(self) -> Tree:
         """The files as they are on disk, staged or not, with the new ones that git does not ignore."""
@@ -106,29 +103,7 @@ class GitRepository:
             files.pop(path, None)
             if (file := Path(top, path)).is_file() and not file.is_symlink():
                 files[path], on_disk[path] = blob_id(file, algorithm), file
-        return _GitTree(self, files, on_disk)
-
-    def blob(self, id: str, path: str) -> bytes:
-        """One long-lived process serves every read: starting git for each would cost 50 times as much."""
-        if self._batch is None:
-            pipe = subprocess.PIPE
-            command = self._command("cat-file", "--batch")
-            self._batch = subprocess.Popen(command, stdin=pipe, stdout=pipe, env=_environment())
-        requests, answers = self._batch.stdin, self._batch.stdout
-        assert requests and answers
-        requests.write(f"{id}\n".encode())
-        requests.flush()
-        header = answers.readline().split()
-        if len(header) != 3:
-            raise InputError("its content is missing from the repository", place=path, next_step="Fetch it.")
-        try:
-            check_size(path, int(header[2]))
-        except InputError:
-            self.__exit__(None, None, None)  # Cheaper than reading past the content.
-            raise
-        content = answers.read(int(header[2]))
-        answers.readline()
-        return content
+        return GitTree(self._blobs, files, on_disk)
 
     @cached_property
     def _is_shallow(self) -> bool:
@@ -166,16 +141,3 @@ class GitRepository:
 def _environment() -> dict[str, str]:
     kept = {name: value for name, value in os.environ.items() if name not in _INHERITED}
     return kept | {"LC_ALL": "C", "GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0"}
-
-
-@dataclass(frozen=True, eq=False)
-class _GitTree:
-    repository: GitRepository
-    files: Mapping[str, str]
-    # The files whose content git does not hold yet.
-    on_disk: Mapping[str, Path]
-
-    def read(self, path: str) -> bytes:
-        if path in self.on_disk:
-            return read_file(self.on_disk[path], path)
-        return self.repository.blob(self.files[path], path)

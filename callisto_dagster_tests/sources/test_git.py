@@ -106,3 +106,12 @@ def test_a_file_past_the_limit_is_refused_and_the_next_is_read(origin, monkeypat
         with pytest.raises(InputError, match=r"models/b.sql: it holds 9 B"):
             tree.read("models/b.sql")
         assert tree.read("models/a.sql") == b"select 1"
+
+
+def test_files_read_in_order_are_whole_around_a_large_one(origin):
+    files = {f"many/{n:03}.sql": f"select {n}\n" * (200_000 if n == 70 else n % 3 + 1) for n in range(130)}
+    origin.commit("main", files)
+    with GitRepository(origin.folder) as git:
+        tree = git.tree("main")
+        for order in (sorted(files), sorted(files, reverse=True)):
+            assert {path: tree.read(path).decode() for path in order} == files
