@@ -62,7 +62,7 @@ def build(folder: Path, count: int) -> Built:
 
 def impact(built: Built) -> Cost:
     change = ("--repo", built.folder / "repo", "--base", "main", "--head", "change")
-    return measure(CALLISTO, "impact", *change, home=built.home, best_of=2)
+    return measure(CALLISTO, "impact", *change, home=built.home, best_of=5)
 
 
 def refreshes(large: Built, count: int) -> None:

@@ -21,7 +21,7 @@ from callisto_dagster.impact.walk import walk
 from callisto_dagster.model.report import Caution, Impact, Report, Unanalysed, Verdict
 from callisto_dagster.model.runtime import TouchedJob
 from callisto_dagster.model.tables.catalog import JobRow
-from callisto_dagster.repo import Change
+from callisto_dagster.repo.reader import Change
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,8 @@ from callisto_dagster.model.avro_changes import AvroChange, changes_between, com
 from callisto_dagster.model.errors import InputError
 from callisto_dagster.model.names import Dataset
 from callisto_dagster.model.report import Caution, Unanalysed
-from callisto_dagster.repo import Change, Codebase
+from callisto_dagster.repo.codebase import Codebase
+from callisto_dagster.repo.reader import Change
 from callisto_dagster.sql import declare
 
 # From a file's path and the full names of its records to the datasets that hold such records.

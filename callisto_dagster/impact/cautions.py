@@ -13,7 +13,7 @@ from callisto_dagster.impact.units import CREATING_KINDS, Output
 from callisto_dagster.impact.walk import Pair, Walk
 from callisto_dagster.model.names import Dataset
 from callisto_dagster.model.report import Caution, Fixed, Unanalysed, WarningKind
-from callisto_dagster.repo import full_refresh_warning
+from callisto_dagster.repo.build_rules import full_refresh_warning
 from callisto_dagster.sql import WriteKind
 
 _REPLACING: frozenset[WriteKind] = CREATING_KINDS | {"overwrite", "truncate"}

@@ -23,7 +23,7 @@ from callisto_dagster.impact.units import (
 )
 from callisto_dagster.model.code import DeclaredColumn, Definition, Rendering, Unreadable, Variant
 from callisto_dagster.model.names import Evidence
-from callisto_dagster.repo import contract_breaches
+from callisto_dagster.repo.build_rules import contract_breaches
 from callisto_dagster.sql import Relation, declare
 from callisto_dagster.sql.fingerprint import digest
 

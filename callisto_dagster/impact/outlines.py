@@ -7,7 +7,7 @@ from functools import cached_property
 from callisto_dagster.impact.scripts import Statements
 from callisto_dagster.model.code import Definition, Variant
 from callisto_dagster.model.spelling import split_name
-from callisto_dagster.repo import Codebase
+from callisto_dagster.repo.codebase import Codebase
 from callisto_dagster.repo.holes import PARAMETER
 from callisto_dagster.repo.sql_text import written_names
 

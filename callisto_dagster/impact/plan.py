@@ -14,7 +14,7 @@ from callisto_dagster.impact.units import Unit
 from callisto_dagster.model.code import Definition, Exposure
 from callisto_dagster.model.names import Dataset, Job
 from callisto_dagster.model.tables.catalog import JobRow
-from callisto_dagster.repo import Change
+from callisto_dagster.repo.reader import Change
 from callisto_dagster.sql import Relation, declare, gone
 
 BASE, HEAD = 0, 1

@@ -10,10 +10,6 @@
 `reader.read(tree)` gives one `Codebase`. Reading a tree outlines every definition and renders none.
 A model that uses `star` renders differently when its parent's columns do, so render a reached
 definition on each side with that side's `columns_of`; equal renderings are computed once.
+
+Nothing is imported here, since each start of the sandbox would pay for it.
 """
-
-from callisto_dagster.repo.build_rules import contract_breaches, full_refresh_warning
-from callisto_dagster.repo.codebase import Codebase
-from callisto_dagster.repo.reader import Change, Reader
-
-__all__ = ["Change", "Codebase", "Reader", "contract_breaches", "full_refresh_warning"]

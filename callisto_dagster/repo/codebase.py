@@ -41,8 +41,13 @@ class Codebase:
     def writers(self, relation: str) -> list[Definition]:
         """The scripts and migrations that may create, fill or alter the relation; migrations in order."""
         word = _table_word(relation)
-        found = [self.definitions[id] for id in self._written.get(word, ())]
-        return sorted(found, key=lambda definition: (definition.sequence is None, definition.sequence or 0))
+        ids = {*self._named_after.get(word, ())} | {
+            id
+            for id in self._mentions.get(word, ())
+            if word in map(_table_word, self._items[id].written_names)
+        }
+        found = [self.definitions[id] for id in ids if self.definitions[id].kind in ("script", "migration")]
+        return sorted(found, key=lambda one: (one.sequence is None, one.sequence or 0, one.id))
 
     def owners(self, definition: Definition) -> tuple[str, ...]:
         """The owners that the definition declares, else those of its file in CODEOWNERS."""
@@ -71,14 +76,12 @@ class Codebase:
         return mentions
 
     @cached_property
-    def _written(self) -> dict[str, list[str]]:
-        written = defaultdict(list)
-        for id, item in self._items.items():
-            if item.definition.kind in ("script", "migration"):
-                names = {*item.written_names, item.definition.target or ""}
-                for word in {_table_word(name) for name in names}:
-                    written[word].append(id)
-        return written
+    def _named_after(self) -> dict[str, list[str]]:
+        named = defaultdict(list)
+        for id, definition in self.definitions.items():
+            if definition.target:
+                named[_table_word(definition.target)].append(id)
+        return named
 
 
 @lru_cache(maxsize=1 << 16)

@@ -4,7 +4,6 @@ import re
 from bisect import insort
 from contextlib import suppress
 from dataclasses import dataclass, field
-from pathlib import PurePosixPath
 from posixpath import normpath
 from typing import Any, NamedTuple
 
@@ -165,18 +164,15 @@ class Scripts:
             part.files.add(path)
 
     def _file_item(self, around: _Surroundings, id: str, path: str, params: dict[str, Any]) -> Item:
-        name = (
-            PurePosixPath(path).name.partition(".")[0]
-            if path not in around.sequence
-            else PurePosixPath(path).stem
-        )
+        file = path.rpartition("/")[2]
+        name = file.rpartition(".")[0] if path in around.sequence else file.partition(".")[0]
         definition = self._definition(around, id, name, path)
         if path.lower().endswith(".avsc"):
             definition = replace(definition, kind="avro")
         elif path in around.sequence:
             definition = replace(definition, kind="migration", sequence=around.sequence[path])
         else:
-            named = respell(PurePosixPath(path).name.partition(".")[0] or name, definition.dialect)
+            named = respell(name, definition.dialect)
             parts = (
                 (definition.default_db, definition.default_schema, named)
                 if definition.default_schema

@@ -27,7 +27,8 @@ from callisto_dagster.model.tables.code import (
 )
 from callisto_dagster.model.tree import Tree
 from callisto_dagster.model.units import plural
-from callisto_dagster.repo import Codebase, Reader
+from callisto_dagster.repo.codebase import Codebase
+from callisto_dagster.repo.reader import Reader
 from callisto_dagster.services.workspace import Workspace
 from callisto_dagster.sources.git import GitRepository
 from callisto_dagster.sources.git_files import FolderTree

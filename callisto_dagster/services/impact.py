@@ -23,7 +23,7 @@ from callisto_dagster.model.runtime import PullRequestRef, TouchedJob
 from callisto_dagster.model.spelling import column_name
 from callisto_dagster.model.tables.avro import AVRO_DATASETS
 from callisto_dagster.model.tree import Tree
-from callisto_dagster.repo import Reader
+from callisto_dagster.repo.reader import Reader
 from callisto_dagster.services.catalog import Catalog
 from callisto_dagster.services.runtime import review_runtime
 from callisto_dagster.services.workspace import Workspace

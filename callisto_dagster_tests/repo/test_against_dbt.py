@@ -16,7 +16,7 @@ import pytest
 
 from callisto_dagster.model.code import DeclaredColumn, ReadOptions
 from callisto_dagster.model.spelling import respell
-from callisto_dagster.repo import Reader
+from callisto_dagster.repo.reader import Reader
 from callisto_dagster.sources.git_files import FolderTree
 from callisto_dagster.sql import bind, declare, parse
 

@@ -1,7 +1,7 @@
 import pytest
 
 from callisto_dagster.model.code import KnownFile, ReadOptions
-from callisto_dagster.repo import Reader
+from callisto_dagster.repo.reader import Reader
 from callisto_dagster_tests.repo.trees import Files, compare, render_all, sql_of
 
 

@@ -3,7 +3,7 @@
 from textwrap import dedent
 
 from callisto_dagster.model.code import DeclaredColumn, ReadOptions
-from callisto_dagster.repo import Reader
+from callisto_dagster.repo.reader import Reader
 
 PROJECT = {
     "dbt_project.yml": "name: shop\nprofile: shop\n",

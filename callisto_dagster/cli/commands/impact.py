@@ -70,7 +70,7 @@ def command(
     """Show what a change breaks or alters, column by column, on every platform."""
     wanted = _findings(fail_on)
     # Syntax trees and definitions live to the end, so looking through them often finds nothing to free.
-    gc.set_threshold(100_000)
+    gc.set_threshold(1_000_000)
     if pr and (repo or base or head or manifest):
         problem = "--pr reads the change from GitHub"
         raise InputError(problem, next_step="Leave out --repo, --base, --head and --manifest, or else --pr.")
