@@ -30,6 +30,8 @@ HANDLERS: dict[type, Handler] = {}
 _SPELLING_FLAGS = frozenset({"is_nvl", "big_int", "requires_json", "is_string_literal"})
 _SWAPPED: dict[type, str] = {exp.GT: "lt", exp.GTE: "lte"}
 _SYMMETRIC = frozenset({exp.NullSafeEQ, exp.NullSafeNEQ})
+# Elsewhere CONCAT skips a NULL, or `||` means OR.
+_CONCAT_IS_PIPES = ("snowflake", "bigquery", "spark", "databricks", "trino")
 
 
 def bind_expression(node: exp.Expr, scope: Scope) -> Value:
@@ -326,6 +328,14 @@ def _arithmetic(node: exp.Expr, scope: Scope) -> Value:
         coarse = "number" if numbers and cls is not exp.DPipe else functions.operator_type(cls, left, right)
         left = Value(digest(step.key, *fps), (left, right), COMPUTE, coarse, step)
     return left
+
+
+@handles(exp.Concat)
+def _concatenation(node: exp.Expr, scope: Scope) -> Value:
+    value = bind_call(node, scope)
+    if scope.session.dialect in _CONCAT_IS_PIPES and value.inputs[1:]:
+        value.fp = reduce(lambda left, right: digest("dpipe", left, right), [v.fp for v in value.inputs])
+    return value
 
 
 @handles(exp.In)

@@ -84,6 +84,8 @@ def result_type(node: exp.Expr, inputs: Sequence[Value]) -> CoarseType:
     cls = type(node)
     if cls in _RESULT_OF:
         return _RESULT_OF[cls]
+    if cls is exp.Extract:
+        return "time" if node.name.lower() in ("date", "time", "datetime") else "number"
     if cls in _LIKE_ALL_ARGUMENTS:
         return common_type(inputs)
     if cls in _LIKE_FIRST_ARGUMENT:

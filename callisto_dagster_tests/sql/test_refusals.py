@@ -20,7 +20,7 @@ UNARY = """sum(X); avg(X); min(X); median(X); stddev(X); abs(X); round(X, 1); fl
     X * 2; X / 2; X // 2; X % 2; X > 0; X between 0 and 1; coalesce(X, 0); sum(X) over ()
     bool_or(X); string_agg(X, ','); case when true then X else 0 end; greatest(X, 0); nullif(X, 0)
     sum(distinct X); X > date '2020-01-01'; quantile_cont(X, 0.5); round(avg(X), 1); lower(max(X))
-    year(lag(X) over ())"""
+    year(lag(X) over ()); lower(extract(year from X)); date_trunc('day', extract(year from X))"""
 BINARY = """X + Y; X - Y; X * Y; X / Y; X < Y; X = Y; X <> Y; coalesce(X, Y); least(X, Y); if(true, X, Y)
     datediff('day', X, Y); X in (select Y from x); X between Y and Y"""
 
