@@ -17,7 +17,7 @@ from callisto_dagster.model.tables.events import (
 )
 from callisto_dagster.model.units import plural
 from callisto_dagster.services.workspace import Workspace
-from callisto_dagster.sources.events.accept import accept, may_hold_secrets, scrubbed
+from callisto_dagster.sources.events.accept import accept
 from callisto_dagster.sources.events.bookmark import Bookmark
 from callisto_dagster.sources.events.files import EventFile
 from callisto_dagster.sources.events.split import Item
@@ -126,12 +126,7 @@ class EventLoad:
         return Outcome(facts, self.problems, notes)
 
     def _frame_events(self) -> None:
-        rows = to_frame(RAW_EVENTS, self._pending)
-        if suspects := may_hold_secrets(rows["event_json"]).arg_true().to_list():
-            for place in suspects:
-                self._pending[place] = scrubbed(self._pending[place])
-            rows = to_frame(RAW_EVENTS, self._pending)
-        self._pending_frames.append(rows)
+        self._pending_frames.append(to_frame(RAW_EVENTS, self._pending))
         self._pending = []
 
     def _write_events(self) -> None:

@@ -10,7 +10,7 @@ from xxhash import xxh3_64_hexdigest
 from callisto_dagster.model.tables.events import EventRow, RejectRow
 from callisto_dagster.services.events import EventLoad
 from callisto_dagster.services.workspace import Workspace
-from callisto_dagster.sources.events.accept import accept, accept_as_sent, without_secrets
+from callisto_dagster.sources.events.accept import accept, accept_as_sent
 from callisto_dagster.sources.events.split import Item, split_json
 from callisto_dagster.store.spool import Spool
 
@@ -39,7 +39,7 @@ def check_values(values: Sequence[object]) -> list[Checked]:
 
 def keep(spool: Spool, rows: Sequence[Checked]) -> None:
     """Returns once the rows are durable."""
-    events = without_secrets([row for row in rows if isinstance(row, EventRow)])
+    events = [row for row in rows if isinstance(row, EventRow)]
     rejects = [row for row in rows if isinstance(row, RejectRow)]
     spool.put("\n".join(row.event_json for row in events).encode(), msgspec.json.encode(rejects))
 

@@ -69,8 +69,10 @@ def test_the_largest_event_seen_in_the_field_is_taken(lineage, workspace):
     assert stored_runs(workspace) == ["r1"]
 
 
-def test_credentials_do_not_reach_the_spool(lineage, home):
-    assert requests.post(lineage, json=event(inputs=[dataset("t", "postgres://etl:hunter2@db")])).ok
+@pytest.mark.parametrize("slashes", ["//", r"\/\/", r"\u002f\u002F"])
+def test_credentials_do_not_reach_the_spool(lineage, home, slashes):
+    body = json.dumps(event(inputs=[dataset("t", "postgres://etl:hunter2@db")]))
+    assert requests.post(lineage, data=body.replace("//", slashes)).ok
     spooled = b"".join(file.read_bytes() for file in (home / "spool").iterdir())
     assert b"etl:***@db" in spooled
     assert b"hunter2" not in spooled

@@ -9,7 +9,7 @@ import pytest
 from callisto_dagster.model.tables.events import EventRow, RejectRow
 from callisto_dagster.sources.events import accept as accepting
 from callisto_dagster.sources.events import split
-from callisto_dagster.sources.events.accept import accept, without_secrets
+from callisto_dagster.sources.events.accept import accept
 from callisto_dagster.sources.events.bookmark import Bookmark
 from callisto_dagster.sources.events.files import list_path
 from callisto_dagster.sources.events.split import Item
@@ -149,9 +149,7 @@ def test_credentials_are_not_stored():
     }
     sql = {"sql": {"query": "copy into t from 's3://b' credentials=(aws_secret_key='hunter2')"}}
     inputs = [dataset("t", "postgres://etl:hunter2@db:5432")]
-    (row,) = without_secrets(
-        [accept(Item(1, event(run_facets=facets, job_facets=sql, inputs=inputs)), "", NOW)]
-    )
+    row = accept(Item(1, event(run_facets=facets, job_facets=sql, inputs=inputs)), "", NOW)
     assert "hunter2" not in row.event_json
     assert all(kept in row.event_json for kept in ('"DB"', "yarn", "copy into t", "@db:5432"))
     assert "hunter2" not in accept(Item(1, event(at=None, run_facets=facets)), "", NOW).content

@@ -5,12 +5,11 @@ time, and the names of its job and run, or of its dataset.
 """
 
 import gc
-from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any, TypedDict
 
 import msgspec
-import polars as pl
+from pydantic_core import SchemaValidator, core_schema
 from xxhash import xxh3_128_hexdigest
 
 from callisto_dagster.model.errors import InputError
@@ -25,6 +24,10 @@ KEPT_OF_A_REJECT = 64_000
 _YEARS = range(1900, 2200)
 _EVENT_TYPES = frozenset({"START", "RUNNING", "COMPLETE", "FAIL", "ABORT", "OTHER"})
 _encode = msgspec.json.Encoder(order="sorted").encode
+# A credential could hide behind a needless escape, as in `:\/\/`.
+_SUSPECT = rf"{SECRET_HINT}|\\/|\\u00[2-7]"
+# For its Rust regex engine: `re` takes longer over an event than all else that is done with it.
+_may_hold_secrets = SchemaValidator(core_schema.str_schema(pattern=_SUSPECT)).isinstance_python
 
 
 class _Names(TypedDict, total=False):
@@ -45,7 +48,7 @@ _decode_head = msgspec.json.Decoder(_Head).decode
 
 
 def accept(item: Item, origin: str, received_at: datetime) -> EventRow | RejectRow:
-    """The item as a row. An event still holds its credentials: pass it through `without_secrets`."""
+    """The item as a row, less any credentials."""
     if item.problem:
         return reject(origin, item.line, item.problem, item.value)
     try:
@@ -53,7 +56,11 @@ def accept(item: Item, origin: str, received_at: datetime) -> EventRow | RejectR
     except InputError as error:
         return reject(origin, item.line, error.problem, "")
     try:
-        return _row(item.value, data, origin, received_at)
+        row = _row(item.value, data, origin, received_at)
+        if not _may_hold_secrets(row.event_json):
+            return row
+        scrubbed = scrub_json(item.value)
+        return _row(scrubbed, _encode(scrubbed), origin, received_at)
     except InputError as error:
         return reject(origin, item.line, error.problem, _encode(scrub_json(item.value)).decode())
 
@@ -63,10 +70,13 @@ def accept_as_sent(data: bytes, origin: str, received_at: datetime) -> EventRow 
 
     Its text and id are not canonical, so the row is good for the spool and not for the table.
     """
+    if _may_be_too_deep(data):
+        return None
     try:
-        return None if _may_be_too_deep(data) else _row(_decode_head(data), data, origin, received_at)
+        row = _row(_decode_head(data), data, origin, received_at)
     except (ValueError, InputError):
         return None
+    return None if _may_hold_secrets(row.event_json) else row
 
 
 def reject(origin: str, line: int | None, reason: str, content: str) -> RejectRow:
@@ -74,21 +84,6 @@ def reject(origin: str, line: int | None, reason: str, content: str) -> RejectRo
     # The line tells apart only those whose content could not be kept.
     identity = _encode([origin, reason, kept or line])
     return RejectRow(xxh3_128_hexdigest(identity), origin, line, scrub(reason), kept)
-
-
-def without_secrets(rows: Sequence[EventRow]) -> list[EventRow]:
-    """The events less their credentials. One search of all their text spares most of them the walk."""
-    suspect = may_hold_secrets(pl.Series([row.event_json for row in rows], dtype=pl.String))
-    return [scrubbed(row) if flagged else row for row, flagged in zip(rows, suspect, strict=True)]
-
-
-def may_hold_secrets(texts: pl.Series) -> pl.Series:
-    return texts.str.contains(SECRET_HINT)
-
-
-def scrubbed(row: EventRow) -> EventRow:
-    value = scrub_json(msgspec.json.decode(row.event_json))
-    return _row(value, _encode(value), row.origin, row.received_at)
 
 
 def _canonical(value: Any) -> bytes:
