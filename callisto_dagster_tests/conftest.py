@@ -8,20 +8,11 @@ from unittest.mock import patch
 
 import pytest
 
+from callisto_dagster_tests.doubles.offline import OFFLINE
 from callisto_dagster_tests.doubles.s3 import s3, s3_server  # noqa: F401
 from callisto_dagster_tests.doubles.snowflake import private_key, snowflake, snowflake_server  # noqa: F401
 
-os.environ.update(
-    SNOWFLAKE_DISABLE_PLATFORM_DETECTION="true",
-    AWS_EC2_METADATA_DISABLED="true",
-    AWS_ACCESS_KEY_ID="testing",
-    AWS_SECRET_ACCESS_KEY="testing",
-    AWS_REGION="us-east-1",
-    AWS_DEFAULT_REGION="us-east-1",
-    DAGSTER_DISABLE_TELEMETRY="1",
-    DBT_SEND_ANONYMOUS_USAGE_STATS="false",
-    DO_NOT_TRACK="1",
-)
+os.environ.update(OFFLINE)
 _THE_DEVELOPERS_OWN = ("CALLISTO_", "GITHUB_", "SLACK_", "DAGSTER_HOME", "AWS_PROFILE", "AWS_SESSION_TOKEN")
 for name in set(os.environ) - {"CALLISTO_SHARED"}:
     if name.startswith(_THE_DEVELOPERS_OWN):

@@ -28,6 +28,7 @@ from callisto_dagster.defs.build import build_definitions
 from callisto_dagster.defs.resources import CallistoResource
 from callisto_dagster.sample.folder import write_sample
 from callisto_dagster.services.workspace import open_workspace
+from callisto_dagster_tests.doubles.offline import OFFLINE
 from callisto_dagster_tests.faults.tables import contents, differences
 
 HERE, BIN = Path(__file__).resolve().parent, Path(sys.executable).parent
@@ -68,7 +69,8 @@ class Stack(ExitStack):
         programs, port, data = postgres_programs(), free_port(), self.folder / "postgres" / "data"
         data.mkdir(parents=True)
         # Postgres refuses to run as root.
-        if user := "nobody" if os.geteuid() == 0 else None:
+        user = "nobody" if os.geteuid() == 0 else None
+        if user:
             shutil.chown(data, user)
         self.start(
             "postgres", programs / "initdb", "-N", "-A", "trust", "-U", "dagster", data, user=user
@@ -213,16 +215,7 @@ def check(stack: Stack) -> bool:
 def main() -> None:
     for name in [name for name in os.environ if name.startswith(("AWS_", "CALLISTO_", "GITHUB_"))]:
         del os.environ[name]
-    os.environ.update(
-        AWS_ACCESS_KEY_ID="testing",
-        AWS_SECRET_ACCESS_KEY="testing",
-        AWS_REGION="us-east-1",
-        AWS_DEFAULT_REGION="us-east-1",
-        AWS_EC2_METADATA_DISABLED="true",
-        SNOWFLAKE_DISABLE_PLATFORM_DETECTION="true",
-        DAGSTER_DISABLE_TELEMETRY="1",
-        CALLISTO_REDELIVER_SECONDS="45",
-    )
+    os.environ.update(OFFLINE, CALLISTO_REDELIVER_SECONDS="45")
     for ending in (signal.SIGINT, signal.SIGTERM):
         signal.signal(ending, signal.default_int_handler)
     folder = Path(tempfile.mkdtemp(prefix="callisto-workers-"))

@@ -41,12 +41,13 @@ class Codebase:
     def writers(self, relation: str) -> list[Definition]:
         """The scripts and migrations that may create, fill or alter the relation; migrations in order."""
         word = _table_word(relation)
-        ids = {*self._named_after.get(word, ())} | {
-            id
-            for id in self._mentions.get(word, ())
-            if word in map(_table_word, self._items[id].written_names)
-        }
-        found = [self.definitions[id] for id in ids if self.definitions[id].kind in ("script", "migration")]
+        named = self._named_after.get(word, ())
+        found = [
+            definition
+            for id in {*named, *self._mentions.get(word, ())}
+            if (definition := self.definitions[id]).kind in ("script", "migration")
+            and (id in named or word in map(_table_word, self._items[id].written_names))
+        ]
         return sorted(found, key=lambda one: (one.sequence is None, one.sequence or 0, one.id))
 
     def owners(self, definition: Definition) -> tuple[str, ...]:
@@ -76,11 +77,11 @@ class Codebase:
         return mentions
 
     @cached_property
-    def _named_after(self) -> dict[str, list[str]]:
-        named = defaultdict(list)
+    def _named_after(self) -> dict[str, set[str]]:
+        named = defaultdict(set)
         for id, definition in self.definitions.items():
             if definition.target:
-                named[_table_word(definition.target)].append(id)
+                named[_table_word(definition.target)].add(id)
         return named
 
 

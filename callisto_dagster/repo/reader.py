@@ -68,7 +68,8 @@ class Reader:
         ]
         files, unreadable = sort_out(changed, (base_tree, head_tree), base.files | head.files, known)
         unreadable += [problem for problem in dict.fromkeys(head.problems) if problem.file in files]
-        others = [path for path in paths if path not in files and self._is_wanted(path)]
+        listed = set(files)
+        others = [path for path in paths if path not in listed and self._is_wanted(path)]
         for problem in unsupported(others, (base_tree, head_tree)):
             files.append(problem.file)
             unreadable.append(problem)

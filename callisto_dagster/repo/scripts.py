@@ -140,11 +140,9 @@ class Scripts:
         except UnreadableError as error:
             part.problems.append(error.unreadable)
             # It builds nothing that we know of, but a change to a table that it names must not pass it by.
-            unread = replace(self._definition(around, path, path, path), kind="test")
-            names = " ".join(_READ_IN_PYTHON.findall(skim(tree, path)))
-            part.items += (
-                [Item(unread, ready(Rendering(unreadable=error.unreadable)), names)] if names else []
-            )
+            if names := " ".join(_READ_IN_PYTHON.findall(skim(tree, path))):
+                unread = replace(self._definition(around, path, path, path), kind="test")
+                part.items.append(Item(unread, ready(Rendering(unreadable=error.unreadable)), names))
             return
         module = self._modules[tree.files[path]]
         for written, params in module.templates:

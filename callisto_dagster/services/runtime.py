@@ -83,6 +83,8 @@ def _jobs_of(snapshot: Snapshot, touched: Sequence[TouchedJob]) -> dict[Job, Tou
 
 
 def _may_be_one_of(touched: Sequence[TouchedJob]) -> pl.Expr:
+    """Spares `_jobs_of` most of a large estate. It must pass every job that a key there could match."""
+
     def among(values: pl.Expr, wanted: Iterable[str | None]) -> pl.Expr:
         return values.is_in([value or "" for value in wanted])
 
