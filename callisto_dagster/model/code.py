@@ -19,13 +19,33 @@ Kind = Literal[
     "test",  # a SELECT that must keep binding; it builds nothing
     "avro",  # an `.avsc` file; its one variant holds the file's text
 ]
-Mode = Literal["full", "incremental", "hook"]
+Mode = Literal[
+    "full",
+    "incremental",
+    "hook",
+    "check",  # a query that must bind for the build to succeed, such as a merge's predicate; it fills nothing
+]
 
 
 class DeclaredColumn(Struct, frozen=True):
     name: str
     type: str | None = None
     line: int | None = None
+
+
+class Skipped(Struct, frozen=True, kw_only=True):
+    """A piece of code that may shape data and that no fingerprint covers, such as a REVOKE.
+
+    It is harmless while base and head hold the same piece. One that only one side holds is unread.
+    """
+
+    what: str  # a noun phrase with no literal in it: "the setting `target_lag`"
+    digest: str  # of its content, blind to layout and comments
+    line: int | None = None
+    file: str = ""  # empty where the caller knows it
+    remedy: str = "Review it yourself."
+    # The table that it belongs to, if it can affect no other. It then needs no review when the table is new.
+    table: str | None = None
 
 
 class Incremental(Struct, frozen=True):
@@ -68,6 +88,7 @@ class Definition(Struct, frozen=True, kw_only=True):
     subject_column: str | None = None
     sequence: int | None = None  # a migration's place among the tree's migrations
     owners: tuple[str, ...] = ()
+    skipped: tuple[Skipped, ...] = ()  # its settings that are neither modelled nor known to be harmless
 
 
 class Unreadable(Struct, frozen=True):

@@ -1,13 +1,13 @@
 """What each kind of pipeline code hands to the codebase, and the helpers that they share."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 
 import xxhash
 
-from callisto_dagster.model.code import ColumnsOf, Definition, Exposure, Rendering, Unreadable
+from callisto_dagster.model.code import ColumnsOf, Definition, Exposure, Rendering, Skipped, Unreadable
 from callisto_dagster.model.errors import InputError
 from callisto_dagster.model.tree import Tree
 from callisto_dagster.repo.sql_text import written_names
@@ -36,6 +36,8 @@ class Part:
     exposures: list[Exposure] = field(default_factory=list)
     problems: list[Unreadable] = field(default_factory=list)
     files: set[str] = field(default_factory=set)  # pipeline code, whether or not it defines anything
+    # What one of those files holds beyond its definitions and its harmless settings. Asked of changed files.
+    skipped: Callable[[str], Iterable[Skipped]] = lambda path: ()
 
 
 class UnreadableError(Exception):

@@ -9,6 +9,7 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
+from callisto_dagster.model.code import Skipped
 from callisto_dagster.model.names import EdgeType
 from callisto_dagster.sql.fingerprint import digest
 
@@ -24,7 +25,7 @@ WriteKind = Literal[
 ]  # fmt: skip
 ErrorKind = Literal[
     "missing_table", "unknown_column", "ambiguous_column", "duplicate_column", "ungrouped_column",
-    "uneven_set_operation", "misplaced_aggregate", "arity", "type",
+    "uneven_set_operation", "misplaced_aggregate", "arity", "type", "syntax",
 ]  # fmt: skip
 NoteKind = Literal["unparsable", "unsupported", "limit", "unknown_table", "unresolved"]
 ClauseKind = Literal["filter", "join", "grouping", "having", "distinct", "qualify", "limit", "set_operation"]
@@ -164,6 +165,8 @@ class Problem(Struct, frozen=True, order=True, gc=False):
     message: str
     tables: tuple[str, ...] = ()
     """The tables in which a column was looked for, or that feed what is wrong."""
+    rests_on: Literal["", "dialect", "account"] = ""
+    """What an error assumes: that the dialect is the right one, or a setting of the user's account."""
 
 
 class Reference(Struct, frozen=True, order=True, gc=False):
@@ -241,6 +244,8 @@ class Bound(Struct, gc=False, omit_defaults=True):
     """Canonical names of the tables read."""
     errors: list[Problem] = []
     notes: list[Problem] = []
+    skipped: list[Skipped] = []
+    """The statements and clauses that were recognised, may shape data, and went into no fingerprint."""
     references: list[Reference] = []
     """With `explain`."""
     clauses: list[Clause] = []
