@@ -20,8 +20,9 @@ EditKind = Literal[
     "rows",  # a filter, a join, a grouping and the like
 ]  # fmt: skip
 WarningKind = Literal[
-    "full_refresh", "history", "avro", "recreate_view", "unmatched", "unload", "already_broken", "manifest"
-]
+    "full_refresh", "history", "avro", "recreate_view", "unmatched", "unload", "already_broken", "manifest",
+    "conflict",
+]  # fmt: skip
 
 
 class Hop(Struct, frozen=True, gc=False):
@@ -125,7 +126,10 @@ class Report(Struct, frozen=True, kw_only=True):
     # The changed files that are pipeline code, and how many of them were read in full.
     files: tuple[str, ...] = ()
     files_analysed: int = 0
+    # The merge base.
     base_commit: str | None = None
+    # The commit of the target branch that the change was merged into for this report.
+    target_commit: str | None = None
     # None for a working tree or a what-if.
     head_commit: str | None = None
     # Since the store's last refresh; None with an empty store.
