@@ -6,7 +6,6 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
-from callisto_dagster.impact.delta import by_name
 from callisto_dagster.impact.edges import Input, carried
 from callisto_dagster.impact.names import Names
 from callisto_dagster.impact.outlines import Outlines, last_part
@@ -216,10 +215,8 @@ class Model(Defined):
         contract = self.definition.contract
         if contract is None:
             return ()
-        possible = [
-            column.name for column in contract.columns if relation.open and relation.column(column.name)
-        ]
-        breaches = contract_breaches(self.definition, [*by_name(relation), *possible])
+        possible = [relation.column(column.name) for column in contract.columns if relation.open]
+        breaches = contract_breaches(self.definition, [*relation.columns, *filter(None, possible)])
         return tuple(
             Fault("contract", name, f"{why.reason} ({why.file}{f':{why.line}' if why.line else ''})")
             for name, why in breaches

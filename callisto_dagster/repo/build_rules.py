@@ -3,14 +3,16 @@
 from collections.abc import Sequence
 
 from callisto_dagster.model.code import Definition, Unreadable
+from callisto_dagster.sql import Column
 
 
-def contract_breaches(definition: Definition, columns: Sequence[str]) -> list[tuple[str, Unreadable]]:
+def contract_breaches(definition: Definition, columns: Sequence[Column]) -> list[tuple[str, Unreadable]]:
     """Each column on which a model with exactly these columns breaks its enforced contract, and why."""
     contract = definition.contract
     if contract is None:
         return []
     promised = {column.name for column in contract.columns}
+    built = {column.name: column for column in columns}
     remedy = "Change the contract with the model."
     missing = [
         (
@@ -18,14 +20,34 @@ def contract_breaches(definition: Definition, columns: Sequence[str]) -> list[tu
             Unreadable(contract.file, f"its contract requires `{column.name}`", remedy, column.line),
         )
         for column in contract.columns
-        if column.name not in columns
+        if column.name not in built
     ]
     extra = [
         (name, Unreadable(contract.file, f"its contract does not list `{name}`", remedy))
-        for name in columns
+        for name in built
         if name not in promised
     ]
     return missing + extra
+
+
+def next_run_failure(
+    base: Definition,
+    head: Definition,
+    *,
+    added: Sequence[str],
+    removed: Sequence[str],
+    retyped: Sequence[str],
+) -> str | None:
+    """Why the next run fails on the table that production already holds, or None if it does not."""
+    if base.incremental is None or head.incremental is None or base.target != head.target:
+        return None
+    policy = head.incremental.on_schema_change
+    setting = f"with `on_schema_change: {policy}`"
+    if policy == "fail" and (changed := [*added, *removed, *retyped]):
+        return f"{setting} the next run fails on {_listed(changed)}"
+    if policy == "ignore" and removed:
+        return f"{setting} the next run fails, since the table still has {_listed(removed)}"
+    return None
 
 
 def full_refresh_warning(
@@ -47,6 +69,8 @@ def full_refresh_warning(
             "and existing rows were merged on the old one"
         )
     reasons += _column_reasons(after.on_schema_change, added, removed, retyped)
+    if failure := next_run_failure(base, head, added=added, removed=removed, retyped=retyped):
+        reasons.append(failure)
     if not reasons:
         return None
     cure = "needs its table migrated" if head.materialization == "snapshot" else "needs a full refresh"
@@ -56,18 +80,16 @@ def full_refresh_warning(
 def _column_reasons(
     policy: str, added: Sequence[str], removed: Sequence[str], retyped: Sequence[str]
 ) -> list[str]:
-    setting = f"with `on_schema_change: {policy}`"
+    """What a run that succeeds leaves wrong in the table."""
     if policy == "fail":
-        changed = [*added, *removed, *retyped]
-        return [f"{setting} the next run fails on {_listed(changed)}"] if changed else []
+        return []
+    setting = f"with `on_schema_change: {policy}`"
     reasons = []
     if added and policy == "ignore":
         reasons.append(f"{setting} the table does not get {_listed(added)}")
     elif added:
         reasons.append(f"existing rows stay null in {_listed(added)}")
-    if removed and policy == "ignore":
-        reasons.append(f"{setting} the next run fails, since the table still has {_listed(removed)}")
-    elif removed and policy == "append_new_columns":
+    if removed and policy == "append_new_columns":
         reasons.append(f"{setting} the table keeps {_listed(removed)}, null in new rows")
     if retyped and policy != "sync_all_columns":
         reasons.append(f"{setting} the table keeps the old type of {_listed(retyped)}")
