@@ -1,5 +1,8 @@
 # Save as .github/workflows/callisto.yml. It fails the check when a pull request breaks something downstream.
 #
+# The pull request is judged as merged into its base branch as that is when the job runs. GitHub does not start the
+# job when the base branch moves: require branches to be up to date before merging, or run it again.
+#
 # Set the repository variable CALLISTO_PACKAGE to what pip should install: a wheel's address, or
 # git+https://HOST/OWNER/callisto@TAG.
 name: Callisto

@@ -18,6 +18,7 @@ from callisto_dagster.model.tables.reports import IMPACT_REPORT, ImpactReportRow
 from callisto_dagster.render.comment import plain_markdown
 from callisto_dagster.render.findings import affected_columns
 from callisto_dagster.render.svg_report import report_svg
+from callisto_dagster.services.merged_reports import with_target_links
 from callisto_dagster.services.pull_requests import Reviewed, review_branch, review_pull_request
 from callisto_dagster.services.pull_watch import Due, poll
 
@@ -69,6 +70,7 @@ def impact_report(
 def _metadata(reviewed: Reviewed, row: ImpactReportRow) -> dict[str, Any]:
     svg = report_svg(reviewed.report)
     page = plain_markdown(reviewed.report, reviewed.setting, svg and image(svg, "Affected columns"))
+    page = with_target_links(page, reviewed.report, reviewed.from_target)
     return {
         "verdict": row.verdict,
         "headline": row.headline.replace("`", ""),
@@ -89,8 +91,9 @@ review_job = dg.define_asset_job(
     job=review_job,
     minimum_interval_seconds=MIN_POLL_SECONDS,
     default_status=dg.DefaultSensorStatus.RUNNING,
-    description="Reviews a pull request when it is opened or pushed to, and again when a manifest or "
-    "runs of its new version arrive. Those that were open at its first tick wait for their next push.",
+    description="Reviews a pull request when it is opened or pushed to, and again when its target branch "
+    "moves, or a manifest or runs of its new version arrive. Those that were open at its first tick wait "
+    "for their next push.",
 )
 def pull_request_sensor(context: dg.SensorEvaluationContext, callisto: CallistoResource) -> dg.SensorResult:
     now = datetime.now(UTC)

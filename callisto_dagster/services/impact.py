@@ -1,11 +1,11 @@
 """The report for a change: joins the repository, the catalog and the runtime history."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal, Self
 
 import polars as pl
 from msgspec.structs import replace
@@ -25,22 +25,27 @@ from callisto_dagster.model.tables.avro import AVRO_DATASETS
 from callisto_dagster.model.tree import Tree
 from callisto_dagster.repo.reader import Reader
 from callisto_dagster.services.catalog import Catalog
+from callisto_dagster.services.merged_reports import with_conflicts, with_unmerged_lines
 from callisto_dagster.services.runtime import review_runtime
 from callisto_dagster.services.workspace import Workspace
 from callisto_dagster.sources.git import GitRepository
-from callisto_dagster.sources.git_files import FolderTree
+from callisto_dagster.sources.git_files import FolderTree, Sides
 from callisto_dagster.sql import dialect_name
 from callisto_dagster.store.reader import Snapshot
 
 
 @dataclass(frozen=True, kw_only=True)
 class Proposal:
-    """A change to review. `base` is the tree of the merge base."""
+    """A change to review. `base` and `head` are the target branch before and after it is merged."""
 
     base: Tree
     head: Tree
     base_commit: str | None = None
     head_commit: str | None = None
+    target_commit: str | None = None
+    # As in `Sides`.
+    conflicts: tuple[str, ...] = ()
+    unmerged: Mapping[str, Tree] = field(default_factory=dict)
     # OWNER/REPO: picks the `[[repositories]]` entry, and the jobs that run this repository's files.
     repository: str | None = None
     pull_request: int | None = None
@@ -51,6 +56,19 @@ class Proposal:
     dialect: str | None = None
     # dbt manifest.json files compiled from the head.
     manifests: tuple[bytes, ...] = ()
+
+    @classmethod
+    def of(cls, sides: Sides, **others: Any) -> Self:
+        return cls(
+            base=sides.base,
+            head=sides.head,
+            base_commit=sides.base_commit,
+            head_commit=sides.head_commit,
+            target_commit=sides.target_commit,
+            conflicts=sides.conflicts,
+            unmerged=sides.unmerged,
+            **others,
+        )
 
 
 def review(workspace: Workspace, proposal: Proposal) -> Report:
@@ -66,7 +84,13 @@ def review(workspace: Workspace, proposal: Proposal) -> Report:
         merged = proposal.on_default_branch or proposal.merged_at is not None
         setting = Setting(catalog, ties.jobs, ties.namespaces, avro_datasets, merged)
         analysis = analyse(change, setting)
-    report = replace(analysis.report, base_commit=proposal.base_commit, head_commit=proposal.head_commit)
+    report = replace(
+        with_unmerged_lines(analysis.report, proposal.head, proposal.unmerged),
+        base_commit=proposal.base_commit,
+        head_commit=proposal.head_commit,
+        target_commit=proposal.target_commit,
+    )
+    report = with_conflicts(report, proposal.conflicts)
     if report.touches_pipeline and snapshot.row:
         report = _with_runtime(report, workspace, snapshot, proposal, analysis.touched)
     return _with_coverage(report, catalog, snapshot)
@@ -84,11 +108,8 @@ def review_folder(
     """For a local repository. With no `head` the change is the working tree, by default against HEAD."""
     with GitRepository(folder) as git:
         sides = git.sides(base or (git.default_branch() if head else "HEAD"), head)
-        proposal = Proposal(
-            base=sides.base,
-            head=sides.head,
-            base_commit=sides.base_commit,
-            head_commit=sides.head_commit,
+        proposal = Proposal.of(
+            sides,
             repository=_name_of(workspace.config, folder, git.remote_url()),
             on_default_branch=bool(sides.head_commit and git.is_merged(sides.head_commit)),
             dialect=dialect,

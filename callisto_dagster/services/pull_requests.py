@@ -15,18 +15,22 @@ from callisto_dagster.model.errors import ConfigError, InputError
 from callisto_dagster.model.pulls import PullName, parse_pull
 from callisto_dagster.model.report import Caution, Report
 from callisto_dagster.model.tables.reports import IMPACT_REPORT, Delivery, ImpactReportRow, PullRequestRow
-from callisto_dagster.render.comment import MARKER, Setting, comment, says_the_same
+from callisto_dagster.render.comment import MARKER, Setting, comment
 from callisto_dagster.render.headline import headline
 from callisto_dagster.services.impact import Proposal, review
+from callisto_dagster.services.merged_reports import reports_the_same, with_target_links
 from callisto_dagster.services.reports import current_pulls, latest_report, record_pulls, reference
 from callisto_dagster.services.runtime import runtime_token
+from callisto_dagster.services.target_watch import target_token
 from callisto_dagster.services.workspace import Workspace
 from callisto_dagster.sources.git import GitRepository
+from callisto_dagster.sources.git_files import Sides
 from callisto_dagster.sources.github.api import Api, Forbidden
 from callisto_dagster.sources.github.artifacts import newest_artifacts, read_manifests
 from callisto_dagster.sources.github.comments import OwnComment
 from callisto_dagster.sources.github.credentials import HOW_TO_SIGN_IN, read_credentials
-from callisto_dagster.sources.github.pulls import as_row, merge_base, read_pull
+from callisto_dagster.sources.github.pulls import as_row, read_pull
+from callisto_dagster.sources.github.sides import pull_sides
 from callisto_dagster.sources.github.trees import open_trees
 
 _SAID: dict[Delivery, str] = {
@@ -48,6 +52,8 @@ class Reviewed:
     row: ImpactReportRow | None = None
     # What became of the comment, in a sentence.
     said: str | None = None
+    # The files that links must open in the target's commit.
+    from_target: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True)
@@ -76,9 +82,10 @@ def review_pull_request(
     if not post:
         found = read_pull(api, name.number)
         pull = _with_trial_merges(workspace, as_row(api, found))
-        report, _ = _report(workspace, api, pull, merge_base(api, found), dialect)
-        setting = _setting(workspace.config, pull)
-        return Reviewed(report, setting, comment(report, setting))
+        with open_trees(api) as trees:
+            sides = pull_sides(trees, found)
+            report, _ = _report(workspace, api, pull, sides, dialect)
+        return _written(workspace.config, pull, report, sides)
     if api.is_anonymous and not workspace.config.github.dry_run:
         raise ConfigError("posting a comment needs credentials", next_step=HOW_TO_SIGN_IN)
     return _review_and_post(workspace, api, entry, name.number, dialect)
@@ -94,15 +101,7 @@ def review_branch(workspace: Workspace, name: PullName, base: str | None, head: 
         )
     with GitRepository(workspace.config.path(entry.path)) as git:
         base = base or entry.branch or git.default_branch()
-        sides = git.sides(base, head)
-        proposal = Proposal(
-            base=sides.base,
-            head=sides.head,
-            base_commit=sides.base_commit,
-            head_commit=sides.head_commit,
-            repository=entry.name,
-            pull_request=name.number,
-        )
+        proposal = Proposal.of(git.sides(base, head), repository=entry.name, pull_request=name.number)
         report = review(workspace, proposal)
     delivered, body = _Delivered("local"), comment(report)
     row = _row(PullName(entry.name, name.number), base, report, body, delivered)
@@ -118,21 +117,25 @@ def _review_and_post(
     found = read_pull(api, number)
     record_pulls(workspace, entry.name, [as_row(api, found)])
     pull = _with_trial_merges(workspace, as_row(api, found))
-    report, artifact = _report(workspace, api, pull, merge_base(api, found), dialect)
+    with open_trees(api) as trees:
+        sides = pull_sides(trees, found)
+        report, artifact = _report(workspace, api, pull, sides, dialect)
+        target = target_token(trees.at(sides.target_commit))
     report = _as_before_the_merge(workspace, pull, report)
-    setting, name = _setting(workspace.config, pull), PullName(entry.name, number)
-    body = comment(report, setting)
+    reviewed, name = _written(workspace.config, pull, report, sides), PullName(entry.name, number)
     with workspace.store.alone_with(str(name).lower()):
         now = as_row(api, read_pull(api, number))
         if (now.head_commit, now.base_branch) != (pull.head_commit, pull.base_branch):
             record_pulls(workspace, entry.name, [now])
-            return Reviewed(report, setting, body, said="Posted nothing: the pull request changed meanwhile.")
-        delivered = _deliver(workspace.config, api, number, report, body)
-        row = _row(name, pull.base_branch, report, body, delivered)
+            return dataclasses.replace(reviewed, said="Posted nothing: the pull request changed meanwhile.")
+        delivered = _delivered_before(workspace, pull, target, reviewed.comment) or _deliver(
+            workspace.config, api, number, report, reviewed.comment
+        )
+        row = _row(name, pull.base_branch, report, reviewed.comment, delivered)
         token = runtime_token(snapshot, row.jobs, reference(pull)) if row.files else ""
-        row = replace(row, manifest_artifact=artifact, runs_token=token)
+        row = replace(row, manifest_artifact=artifact, runs_token=token, target_token=target)
         workspace.store.upsert(IMPACT_REPORT, [row])
-    return Reviewed(report, setting, body, row, str(delivered))
+    return dataclasses.replace(reviewed, row=row, said=str(delivered))
 
 
 def _with_trial_merges(workspace: Workspace, pull: PullRequestRow) -> PullRequestRow:
@@ -145,34 +148,30 @@ def _with_trial_merges(workspace: Workspace, pull: PullRequestRow) -> PullReques
 
 
 def _report(
-    workspace: Workspace, api: Api, pull: PullRequestRow, base: str, dialect: str | None
+    workspace: Workspace, api: Api, pull: PullRequestRow, sides: Sides, dialect: str | None
 ) -> tuple[Report, int | None]:
     """The report, and the manifest artifact that was tried. One that cannot be used costs only a note."""
     workspace.progress(f"reading {pull.repository}#{pull.number}")
     wanted, artifact = configured(workspace.config, pull.repository).manifest_artifact, None
-    with open_trees(api) as trees:
-        proposal = Proposal(
-            base=trees.at(base),
-            head=trees.at(pull.head_commit),
-            base_commit=base,
-            head_commit=pull.head_commit,
-            repository=pull.repository,
-            pull_request=pull.number,
-            test_merge_commits=tuple(pull.test_merge_commits),
-            merge_commit=pull.merge_commit,
-            merged_at=pull.merged_at,
-            dialect=dialect,
-        )
-        if not wanted:
-            return review(workspace, proposal), None
-        try:
-            artifact = newest_artifacts(api, wanted, pull.created_at).get(pull.head_commit)
-            manifests = read_manifests(api, artifact) if artifact else ()
-            return review(workspace, dataclasses.replace(proposal, manifests=manifests)), artifact
-        except (InputError, Forbidden) as error:  # If the artifact is not at fault, this raises it again.
-            report = review(workspace, proposal)
-            caution = Caution(kind="manifest", words=f"The manifest artifact was not used: {error}")
-            return replace(report, warnings=(*report.warnings, caution)), artifact
+    proposal = Proposal.of(
+        sides,
+        repository=pull.repository,
+        pull_request=pull.number,
+        test_merge_commits=tuple(pull.test_merge_commits),
+        merge_commit=pull.merge_commit,
+        merged_at=pull.merged_at,
+        dialect=dialect,
+    )
+    if not wanted:
+        return review(workspace, proposal), None
+    try:
+        artifact = newest_artifacts(api, wanted, pull.created_at).get(pull.head_commit)
+        manifests = read_manifests(api, artifact) if artifact else ()
+        return review(workspace, dataclasses.replace(proposal, manifests=manifests)), artifact
+    except (InputError, Forbidden) as error:  # If the artifact is not at fault, this raises it again.
+        report = review(workspace, proposal)
+        caution = Caution(kind="manifest", words=f"The manifest artifact was not used: {error}")
+        return replace(report, warnings=(*report.warnings, caution)), artifact
 
 
 def _as_before_the_merge(workspace: Workspace, pull: PullRequestRow, report: Report) -> Report:
@@ -186,14 +185,31 @@ def _as_before_the_merge(workspace: Workspace, pull: PullRequestRow, report: Rep
     return replace(stored.report, runtime=report.runtime, lineage_age_seconds=report.lineage_age_seconds)
 
 
-def _setting(config: Config, pull: PullRequestRow) -> Setting:
+def _written(config: Config, pull: PullRequestRow, report: Report, sides: Sides) -> Reviewed:
     public = config.github.public_url
-    return Setting(
+    setting = Setting(
         files_url=f"{pull.url.rpartition('/pull/')[0]}/blob/{pull.head_commit}",
         report_url=public
         and f"{quote(public.rstrip('/'), safe=':/%')}/#/reports/{pull.repository}/{pull.number}",
         mention_owners=config.github.mention_owners,
     )
+    body = with_target_links(comment(report, setting), report, sides.from_target)
+    return Reviewed(report, setting, body, from_target=sides.from_target)
+
+
+def _delivered_before(
+    workspace: Workspace, pull: PullRequestRow, target: str, body: str
+) -> _Delivered | None:
+    """A move of the target that leaves the report as it was does not even bring back a deleted comment."""
+    last = latest_report(workspace, pull.repository, pull.number)
+    if (
+        last
+        and last.row.comment_url
+        and last.row.target_token != target
+        and reports_the_same(last.comment, body)
+    ):
+        return _Delivered("unchanged", last.row.comment_url)
+    return None
 
 
 def _deliver(config: Config, api: Api, number: int, report: Report, body: str) -> _Delivered:
@@ -203,7 +219,7 @@ def _deliver(config: Config, api: Api, number: int, report: Report, body: str) -
     # A comment on code that a later push took back is edited to say so.
     if not (own.found or report.touches_pipeline):
         return _Delivered("not_needed")
-    if own.found and says_the_same(own.found.body, body):
+    if own.found and reports_the_same(own.found.body, body):
         return _Delivered("unchanged", own.found.html_url)
     written = own.write(body)
     advice = ""

@@ -20,11 +20,13 @@ from callisto_dagster.model.pulls import PullName
 from callisto_dagster.model.tables.reports import PULL_QUEUE, ImpactReportRow, PullRequestRow, QueuedPullRow
 from callisto_dagster.services.reports import current_pulls, latest_reviews, record_pulls, reference
 from callisto_dagster.services.runtime import runtime_token
+from callisto_dagster.services.target_watch import Targets, outdated
 from callisto_dagster.services.workspace import Workspace
 from callisto_dagster.sources.github.api import Api, Forbidden, NotFound, RateLimited
 from callisto_dagster.sources.github.artifacts import newest_artifacts
 from callisto_dagster.sources.github.credentials import on_github, read_credentials, why_not_watched
 from callisto_dagster.sources.github.pulls import as_row, last_update, open_pulls, read_pull, updated_pulls
+from callisto_dagster.store.reader import Snapshot
 
 # A pull request that has been still for this long gets no update until it changes again.
 FOLLOWED_FOR = timedelta(days=30)
@@ -42,6 +44,7 @@ class _Watch(Struct):
     etag: str | None = None
     # The snapshot under which nothing was due: until another comes, no new runs have arrived.
     settled: int | None = None
+    targets: Targets = msgspec.field(default_factory=Targets)
 
 
 class _Cursor(Struct):
@@ -153,26 +156,29 @@ def _due(workspace: Workspace, api: Api, entry: Repository, watch: _Watch, now: 
             artifacts = newest_artifacts(api, entry.manifest_artifact, min(waiting))
     snapshot = workspace.store.snapshot()
     number = snapshot.row.number if snapshot.row else 0
-    due = []
+    reasons = {}
     for pull in pulls:
         last, artifact = reviews.get(pull.number), artifacts.get(pull.head_commit)
-        why = _change_since(last, pull, artifact)
-        if last and last.files and not why and watch.settled != number:
-            why = (
-                "new runs" if runtime_token(snapshot, last.jobs, reference(pull)) != last.runs_token else None
-            )
-        if why:
-            wanted = [
-                pull.repository,
-                pull.number,
-                pull.head_commit,
-                pull.base_branch,
-                last and last.reviewed_at,
-            ]
-            work = xxh3_64_hexdigest(msgspec.json.encode(wanted))
-            due.append(Due(PullName(pull.repository, pull.number), pull.head_commit, why, work))
-    watch.settled = None if due else number
-    return due
+        if why := _change_since(last, pull, artifact):
+            reasons[pull.number] = why
+        elif last and last.files and watch.settled != number and _has_new_runs(snapshot, last, pull):
+            reasons[pull.number] = "new runs"
+    watch.settled = None if reasons else number
+    # These come last, so that they never keep a push waiting.
+    moved = outdated(api, watch.targets, [pull for pull in pulls if pull.number not in reasons], reviews, now)
+    reasons |= dict.fromkeys(sorted(moved), "the base branch moved")
+    by_number = {pull.number: pull for pull in pulls}
+    return [_work(by_number[number], reviews.get(number), why) for number, why in reasons.items()]
+
+
+def _work(pull: PullRequestRow, last: ImpactReportRow | None, why: str) -> Due:
+    wanted = [pull.repository, pull.number, pull.head_commit, pull.base_branch, last and last.reviewed_at]
+    work = xxh3_64_hexdigest(msgspec.json.encode(wanted))
+    return Due(PullName(pull.repository, pull.number), pull.head_commit, why, work)
+
+
+def _has_new_runs(snapshot: Snapshot, last: ImpactReportRow, pull: PullRequestRow) -> bool:
+    return runtime_token(snapshot, last.jobs, reference(pull)) != last.runs_token
 
 
 def _is_new(pull: PullRequestRow, watch: _Watch) -> bool:

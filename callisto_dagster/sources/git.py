@@ -5,20 +5,19 @@ with GitRepository(folder) as git:
     sides.base.read("models/orders.sql")
 """
 
-import os
 import subprocess
 from functools import cached_property
 from pathlib import Path
 from types import TracebackType
 from typing import Self
 
-from callisto_dagster.model.errors import ConfigError, InputError, did_you_mean
+from callisto_dagster.model.errors import InputError, did_you_mean
 from callisto_dagster.model.tree import Tree
 from callisto_dagster.sources.git_blobs import Blobs, GitTree
 from callisto_dagster.sources.git_files import Sides, blob_id, is_regular
+from callisto_dagster.sources.git_merge import as_merged
+from callisto_dagster.sources.git_process import git_environment, run_git
 
-# Git sets these for its hooks, and they would override the folder that we were given.
-_INHERITED = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
 _FETCH_HISTORY = "Run `git fetch --unshallow`; in GitHub Actions, give actions/checkout `fetch-depth: 0`."
 
 
@@ -27,7 +26,7 @@ class GitRepository:
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder.expanduser()
-        self._blobs = Blobs(self._command("cat-file", "--batch"), _environment())
+        self._blobs = Blobs(self._command("cat-file", "--batch"), git_environment())
         if not self._folder.is_dir():
             raise InputError("no such folder", place=str(folder), next_step="Name a git repository.")
         self._output("rev-parse", "--git-dir")
@@ -39,12 +38,15 @@ class GitRepository:
         self._blobs.close()
 
     def sides(self, base: str, head: str | None) -> Sides:
-        """The change from the merge base to `head`; with None, to the working folder as it is now."""
-        head_commit = self.resolve(head or "HEAD")
-        base_commit = self.merge_base(base, head or "HEAD")
-        if head is None:
-            return Sides(self.tree(base_commit), self.working_tree(), base_commit, None)
-        return Sides(self.tree(base_commit), self.tree(head_commit), base_commit, head_commit)
+        """What merging `head` would do to `base`. With None, the head is the working folder as it is now."""
+        head_commit = self.resolve(head) if head else None
+        start = self.merge_base(base, head or "HEAD")
+        proposed = self.tree(head_commit) if head_commit else self.working_tree()
+        change, target = Sides(self.tree(start), proposed, start, head_commit, start), self.resolve(base)
+        # Either the target has not moved, or it holds the head already.
+        if start in (target, head_commit):
+            return change
+        return as_merged(change, self.tree(target), target)
 
     def resolve(self, ref: str) -> str:
         """The id of the commit that a branch, tag or other revision names."""
@@ -129,15 +131,7 @@ class GitRepository:
         raise InputError(f"git says: {said}", place=str(self._folder))
 
     def _run(self, *arguments: str) -> subprocess.CompletedProcess[bytes]:
-        try:
-            return subprocess.run(self._command(*arguments), capture_output=True, env=_environment())
-        except FileNotFoundError as error:
-            raise ConfigError("git is not installed", next_step="Install it and put it on PATH.") from error
+        return run_git(self._command(*arguments))
 
     def _command(self, *arguments: str) -> list[str]:
         return ["git", "-C", str(self._folder), "-c", "core.fsmonitor=false", *arguments]
-
-
-def _environment() -> dict[str, str]:
-    kept = {name: value for name, value in os.environ.items() if name not in _INHERITED}
-    return kept | {"LC_ALL": "C", "GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0"}

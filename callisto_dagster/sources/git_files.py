@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
@@ -16,12 +16,21 @@ MAX_FILE_BYTES = 100 * 10**6
 
 @dataclass(frozen=True)
 class Sides:
+    """The target branch before and after a change is merged into it."""
+
     base: Tree
     head: Tree
     # The merge base.
     base_commit: str
     # None for uncommitted changes.
     head_commit: str | None
+    target_commit: str
+    # The files that do not merge. They are taken from the merge base and from the head's commit.
+    conflicts: tuple[str, ...] = ()
+    # For each file that is in no commit as `head` has it, the tree with the version that people can open.
+    unmerged: Mapping[str, Tree] = field(default_factory=dict)
+    # The files that are to be opened in the target's commit, since the head's lacks them or is behind.
+    from_target: frozenset[str] = frozenset()
 
 
 class FolderTree:
@@ -64,14 +73,18 @@ def is_regular(mode: str) -> bool:
     return mode.startswith("100")
 
 
-def blob_header(size_bytes: int) -> bytes:
+def _blob_header(size_bytes: int) -> bytes:
     return b"blob %d\0" % size_bytes
+
+
+def content_id(content: bytes) -> str:
+    return hashlib.sha1(_blob_header(len(content)) + content).hexdigest()
 
 
 def blob_id(file: Path, algorithm: str = "sha1") -> str:
     """The id that git gives the file's content. A file that cannot be read gets one that matches none."""
     try:
-        header = blob_header(file.stat().st_size)
+        header = _blob_header(file.stat().st_size)
         with file.open("rb") as content:
             return hashlib.file_digest(content, lambda: hashlib.new(algorithm, header)).hexdigest()
     except OSError:

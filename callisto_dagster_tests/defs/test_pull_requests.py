@@ -8,7 +8,7 @@ import requests
 
 from callisto_dagster.services.reports import latest_report
 from callisto_dagster_tests.defs.reviewing import Daemon, shown
-from callisto_dagster_tests.doubles.pipelines import REFORMAT, RENAME, connect
+from callisto_dagster_tests.doubles.pipelines import DOCS, DROP_ID, ID_READER, REFORMAT, RENAME, connect
 from callisto_dagster_tests.server.running import serving
 
 pytest_plugins = ["callisto_dagster_tests.doubles.github"]
@@ -56,6 +56,26 @@ def test_a_stale_report_materialises_nothing_and_the_new_commit_is_reviewed(gith
     assert (stale.success, stale.get_asset_materialization_events(), github.writes) == (True, [], [])
     github.before_answer = None
     assert [shown(run)["commit"] for run in daemon.tick()] == [github.pulls[1].head]
+
+
+def test_a_move_of_the_target_edits_the_comment_only_if_it_changes_the_report(github, daemon):
+    def verdicts_after(files):
+        github.git.commit("main", files)
+        runs = daemon.tick()
+        assert daemon.tick() == []
+        return [shown(run)["verdict"] for run in runs]
+
+    github.propose("drop", DROP_ID)
+    assert [shown(run)["verdict"] for run in daemon.tick()] == ["changes"]
+    assert verdicts_after(DOCS) == []
+    assert verdicts_after({"models/one.sql": "select 1 as one"}) == ["changes"]
+    assert github.writes == ["POST issues/1/comments"]
+    assert verdicts_after(ID_READER) == ["breaks"]
+    assert "1 model fails" in github.comments[0]["body"]
+    assert verdicts_after({"models/two.sql": "select 2 as two"}) == ["breaks"]
+    assert github.writes == ["POST issues/1/comments", "PATCH issues/comments/1001"]
+    assert verdicts_after({"models/ids.sql": None}) == ["changes"]
+    assert "fails" not in github.comments[0]["body"]
 
 
 def test_a_local_branch_is_reviewed_with_no_github(github):

@@ -44,7 +44,7 @@ class Git:
         self("fast-import", "--quiet", "--force", stdin=script)
         return self("rev-parse", f"refs/heads/{branch}")
 
-    def merge(self, base, head, method="merge"):
+    def merge(self, base, head, method="merge", title="Merge"):
         """Brings the commit `head` into the branch `base` as GitHub's buttons do, and returns the new tip."""
         tip = self("rev-parse", base)
         if method == "fast-forward":
@@ -54,12 +54,12 @@ class Git:
             for commit in self("rev-list", "--reverse", f"{base}..{head}").split():
                 tip = self.combined(start, commit, [tip])
         else:
-            tip = self.combined(tip, head, [tip, head] if method == "merge" else [tip])
+            tip = self.combined(tip, head, [tip, head] if method == "merge" else [tip], title)
         self("update-ref", f"refs/heads/{base}", tip)
         return tip
 
-    def combined(self, one, other, parents):
+    def combined(self, one, other, parents, title="Merge"):
         tree = self("merge-tree", "--write-tree", one, other)
         return self(
-            "commit-tree", tree, *(part for parent in parents for part in ("-p", parent)), "-m", "Merge"
+            "commit-tree", tree, *(part for parent in parents for part in ("-p", parent)), "-m", title
         )

@@ -134,7 +134,7 @@ class GitHubDouble:
         """`method` is merge, squash, rebase or fast-forward. The branch is deleted."""
         pull = self.pulls[number]
         base = self.git("rev-parse", pull.base_branch)
-        commit = self.git.merge(pull.base_branch, pull.head, method)
+        commit = self.git.merge(pull.base_branch, pull.head, method, f"{pull.head_branch} (#{number})")
         self.git("update-ref", "-d", f"refs/heads/{pull.head_branch}")
         self.change(number, open=False, base=base, merge_commit=commit, merged_at=self.tick())
         return commit

@@ -210,7 +210,8 @@ def _reference(github, request, name):
 @_route(r"GET git/commits/(\w+)")
 def _commit(github, request, commit):
     sha, *parents = github.git("rev-list", "--parents", "-n1", commit).split()
-    return Answer({"sha": sha, "parents": [{"sha": parent} for parent in parents]})
+    message = github.git("log", "-1", "--format=%B", commit)
+    return Answer({"sha": sha, "message": message, "parents": [{"sha": parent} for parent in parents]})
 
 
 @_route(r"GET git/trees/(\w+)")

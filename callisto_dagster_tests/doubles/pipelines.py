@@ -16,6 +16,9 @@ MAIN = {
 RENAME = {"models/orders.sql": ORDERS.format("amount as total")}
 REFORMAT = {"models/orders.sql": "-- One row per order.\n" + ORDERS.format("amount")}
 DOCS = {"README.md": "# Our pipelines\n"}
+# Nothing reads `id` until the target branch gains this reader.
+DROP_ID = {"models/orders.sql": MAIN["models/orders.sql"].replace("id, ", "")}
+ID_READER = {"models/ids.sql": "create table shop.mart.ids as\nselect id from shop.staging.orders\n"}
 
 
 def connect(github, /, **lines):

@@ -21,7 +21,7 @@ def checkout(git, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path / "work")
 
 
-def test_the_change_is_taken_from_the_merge_base(git, callisto):
+def test_the_target_s_own_changes_are_no_part_of_the_change(git, callisto):
     git.commit("format", pipelines.REFORMAT, start="main")
     git.commit("main", {"models/revenue.sql": None})
     report = callisto(

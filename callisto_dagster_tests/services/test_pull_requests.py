@@ -6,7 +6,7 @@ from callisto_dagster.model.errors import ConfigError, SourceError
 from callisto_dagster.model.tables.reports import IMPACT_REPORT
 from callisto_dagster.services.pull_requests import review_pull_request
 from callisto_dagster.services.reports import latest_report
-from callisto_dagster_tests.doubles.pipelines import DOCS, MAIN, REFORMAT, RENAME, connect
+from callisto_dagster_tests.doubles.pipelines import DOCS, DROP_ID, ID_READER, MAIN, REFORMAT, RENAME, connect
 
 pytest_plugins = ["callisto_dagster_tests.doubles.github"]
 
@@ -147,3 +147,64 @@ def test_the_command_replays_a_merged_pull_request_and_posts_only_when_told(gith
     finished = callisto("impact", "--pr", FIRST, "--post", "--fail-on", "breaks")
     assert (finished.status, github.writes) == (1, ["POST issues/1/comments"])
     assert "Posted the comment" in finished.err
+
+
+def test_a_reader_that_only_the_target_has_fails_and_is_linked_there(github):
+    workspace = connect(github)
+    github.propose("drop", DROP_ID)
+    target = github.git.commit("main", ID_READER)
+    # GitHub's test merge is stale.
+    github.change(1, merge_commit=github.pulls[1].head)
+    reviewed = post(workspace)
+    report = reviewed.report
+    assert (report.verdict, report.files) == ("breaks", ("models/orders.sql",))
+    assert (report.base_commit, report.target_commit) == (github.pulls[1].base, target)
+    assert f"/blob/{target}/models/ids.sql#L2)" in reviewed.comment
+
+
+def test_a_conflict_is_named_in_the_comment(github):
+    workspace = connect(github)
+    github.propose("rename", RENAME)
+    github.git.commit("main", DROP_ID)
+    reviewed = post(workspace)
+    assert reviewed.report.verdict == "breaks"
+    assert "`models/orders.sql` conflicts with the target branch" in reviewed.comment
+
+
+def test_a_move_of_the_target_that_changes_nothing_brings_back_no_deleted_comment(github):
+    workspace = connect(github)
+    github.propose("rename", RENAME)
+    post(workspace)
+    github.comments.clear()
+    github.git.commit("main", ID_READER)
+    assert (post(workspace).row.delivery, github.comments) == ("unchanged", [])
+
+
+def test_a_pull_request_whose_target_is_gone_is_judged_from_where_it_started(github):
+    workspace = connect(github)
+    github.git.commit("release", DOCS, start="main")
+    github.propose("rename", RENAME, base="release")
+    github.git("update-ref", "-d", "refs/heads/release")
+    assert post(workspace).report.verdict == "breaks"
+
+
+@pytest.mark.parametrize("method", ["merge", "squash"])
+def test_a_merged_pull_request_is_judged_against_the_target_as_it_was_then(github, callisto, method):
+    github.git.commit("main", MAIN)
+    github.propose("drop", DROP_ID)
+    target = github.git.commit("main", ID_READER)
+    github.merge(1, method)
+    github.git.commit("main", {"models/ids.sql": None})
+    report = callisto("impact", "--pr", FIRST, "--format", "json").json
+    assert (report["verdict"], report["target_commit"]) == ("breaks", target)
+
+
+def test_the_command_of_the_example_workflow_judges_as_merged(github, callisto):
+    github.login = "github-actions[bot]"
+    github.git.commit("main", MAIN)
+    github.propose("drop", DROP_ID)
+    arguments = ("impact", "--pr", FIRST, "--post", "--fail-on", "breaks")
+    assert callisto(*arguments).status == 0
+    github.git.commit("main", ID_READER)
+    assert callisto(*arguments).status == 1
+    assert github.writes == ["POST issues/1/comments", "PATCH issues/comments/1001"]

@@ -6,7 +6,8 @@ from callisto_dagster.services.pull_requests import review_pull_request
 from callisto_dagster.services.pull_watch import poll, queue_pull_request
 from callisto_dagster.services.refresh import refresh
 from callisto_dagster.services.reports import current_pulls
-from callisto_dagster_tests.doubles.pipelines import DOCS, REFORMAT, RENAME, connect
+from callisto_dagster.services.target_watch import BURST, INTERVAL
+from callisto_dagster_tests.doubles.pipelines import DOCS, DROP_ID, ID_READER, REFORMAT, RENAME, connect
 
 pytest_plugins = ["callisto_dagster_tests.doubles.github"]
 
@@ -117,3 +118,56 @@ def test_with_no_credentials_nothing_is_asked(github, monkeypatch):
     monkeypatch.delenv("GITHUB_TOKEN")
     assert "GITHUB_TOKEN" in Watcher(connect(github)).poll().skipped
     assert github.requests == []
+
+
+MOVED = "the base branch moved"
+
+
+def test_only_a_move_that_could_matter_makes_an_open_pipeline_change_due(github, watcher):
+    for name, files in {"drop": DROP_ID, "docs": DOCS, "merged": {"models/a.sql": "select 1 as a"}}.items():
+        github.propose(name, files)
+    github.merge(3)
+    for number in (1, 2, 3):
+        watcher.review(number)
+    github.git.commit("main", {"docs/guide.md": "# Guide", "logo.PNG": b"\0"})
+    assert watcher.due() == {}
+    github.git.commit("main", ID_READER)
+    (first,) = watcher.poll().due
+    assert (first.name.number, first.why) == (1, MOVED)
+    github.git.commit("main", {"models/b.sql": "select 1 as b"})
+    assert watcher.poll().due == [first]
+    watcher.review(1)
+    assert watcher.due() == {}
+    github.requests.clear()
+    assert watcher.due() == {}
+    assert [request.status for request in github.requests if request.path.startswith("git/")] == [304]
+
+
+def test_reviews_for_a_busy_target_are_rationed_and_each_gets_its_turn(github, watcher):
+    numbers = [github.propose(f"p{n}", {f"models/p{n}.sql": "select 1 as a"}) for n in range(BURST + 2)]
+    for number in numbers:
+        watcher.review(number)
+    turns = []
+    for move in range(4):
+        github.git.commit("main", {"models/busy.sql": f"select {move} as a"})
+        github.requests.clear()
+        turns.append(list(watcher.due(INTERVAL.total_seconds())))
+        assert sum(request.path.startswith("git/") for request in github.requests) == 2
+        for number in turns[-1]:
+            watcher.review(number)
+    assert turns == [numbers[:BURST], [BURST + 1], [BURST + 2], [1]]
+    github.push(BURST, RENAME)
+    assert watcher.due() == {BURST: "a new push"}
+
+
+def test_a_target_that_holds_the_head_or_is_gone_starts_no_endless_reviews(github, watcher):
+    github.git.commit("release", DOCS, start="main")
+    github.propose("rename", RENAME, base="release")
+    watcher.review(1)
+    github.git.merge("release", github.pulls[1].head)
+    assert watcher.due() == {1: MOVED}
+    watcher.review(1)
+    assert watcher.due() == {}
+    github.git("update-ref", "-d", "refs/heads/release")
+    polled = watcher.poll()
+    assert (polled.due, polled.problems) == ([], [])

@@ -25,12 +25,13 @@ def clone(origin, *options):
     return Git(folder)
 
 
-def test_a_change_runs_from_the_merge_base_in_a_bare_repository(origin):
+def test_a_change_is_merged_into_its_target_in_a_bare_repository(origin):
     with GitRepository(origin.folder) as git:
         sides = git.sides("main", "feature")
         assert changed_paths(sides.base, sides.head) == ["models/a.sql", "models/größe (neu).sql"]
         assert sides.head.read("models/größe (neu).sql") == b"\x00\n\xff"
-        assert sides.base.read("models/b.sql") == b"select 2"
+        assert sides.base.read("models/b.sql") == sides.head.read("models/b.sql") == b"select 20"
+        assert sides.target_commit == origin("rev-parse", "main")
         assert sides.base_commit == origin("rev-parse", "main~1")
 
 

@@ -15,7 +15,8 @@ from callisto_dagster.sources.github import artifacts
 from callisto_dagster.sources.github.api import Api, RateLimited
 from callisto_dagster.sources.github.comments import OwnComment
 from callisto_dagster.sources.github.credentials import read_credentials
-from callisto_dagster.sources.github.pulls import merge_base, open_pulls, read_pull, updated_pulls
+from callisto_dagster.sources.github.pulls import open_pulls, read_pull, updated_pulls
+from callisto_dagster.sources.github.sides import pull_sides
 from callisto_dagster.sources.github.trees import open_trees
 
 pytest_plugins = ["callisto_dagster_tests.doubles.github"]
@@ -171,7 +172,8 @@ def test_the_change_is_the_pull_request_s_own_however_it_was_merged(github, api,
         github.change(1, merge_commit=None)
     pull = read_pull(api, 1)
     with open_trees(api) as trees:
-        assert changed_paths(trees.at(merge_base(api, pull)), trees.at(pull.head.sha)) == ["a.sql", "c.sql"]
+        sides = pull_sides(trees, pull)
+        assert changed_paths(sides.base, sides.head) == ["a.sql", "c.sql"]
 
 
 def test_a_tree_equals_git_s_from_one_archive_whatever_the_archive_leaves_out(github, api):

@@ -30,7 +30,8 @@ def command(
     base: Annotated[
         str | None,
         typer.Option(
-            metavar="REF", help="What the change goes into. With --head, the default branch; else HEAD."
+            metavar="REF",
+            help="What the change is judged as merged into. With --head, the default branch; else HEAD.",
         ),
     ] = None,
     head: Annotated[

@@ -42,7 +42,7 @@ class ImpactReportRow(Struct, kw_only=True):
     repository: Annotated[str, "The repository's name in the config."]
     number: Annotated[int, "The pull request's number."]
     head_commit: Annotated[str, "The commit that was reviewed."]
-    base_commit: Annotated[str, "The merge base that it was compared with."]
+    base_commit: Annotated[str, "The merge base of that commit and the base branch."]
     base_branch: Annotated[str, "The branch that it is to be merged into."]
     reviewed_at: Annotated[datetime, "When the report was made."]
     verdict: Annotated[str, "breaks, unknown, changes or safe."]
@@ -59,6 +59,9 @@ class ImpactReportRow(Struct, kw_only=True):
         int | None, "The id of the Actions artifact that was read for dbt manifests."
     ]
     runs_token: Annotated[str, "Changes when new runs would change the runtime figures."]
+    target_token: Annotated[
+        str | None, "Changes when the base branch moves in a way that could change the report."
+    ] = None
 
 
 class QueuedPullRow(Struct, kw_only=True):

@@ -1,13 +1,11 @@
-"""Finding pull requests, and the commit that each one's change starts from."""
+"""Finding pull requests."""
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from urllib.parse import quote
 
-from callisto_dagster.model.errors import InputError
 from callisto_dagster.model.tables.reports import PullRequestRow
-from callisto_dagster.sources.github.api import Api, NotFound
-from callisto_dagster.sources.github.records import Commit, Comparison, Pull
+from callisto_dagster.sources.github.api import Api
+from callisto_dagster.sources.github.records import Pull
 
 # An update can show in the list later than its own timestamp says.
 _OVERLAP = timedelta(minutes=5)
@@ -48,30 +46,6 @@ def open_pulls(api: Api) -> list[PullRequestRow]:
 
 def read_pull(api: Api, number: int) -> Pull:
     return api.get(f"pulls/{number}", Pull)
-
-
-def merge_base(api: Api, pull: Pull) -> str:
-    """Where the pull request's diff starts. `base.sha` is not that, and would show other people's changes."""
-    for start in (_target_before(api, pull), pull.base.sha):
-        try:
-            compared = api.get(f"compare/{quote(start)}...{pull.head.sha}", Comparison, per_page=1)
-        except NotFound:  # The base branch is gone.
-            continue
-        # A base that already holds the head says nothing of where it started.
-        if compared.merge_base_commit.sha != pull.head.sha or start == pull.base.sha:
-            return compared.merge_base_commit.sha
-    next_step = "Check that the credentials have `Contents: read`, and that the branches share a commit."
-    raise InputError("its merge base cannot be found", place=pull.html_url, next_step=next_step)
-
-
-def _target_before(api: Api, pull: Pull) -> str:
-    """The base branch without this pull request in it."""
-    if not pull.merged_at:
-        return pull.base.ref
-    if pull.merge_commit_sha in (None, pull.head.sha):
-        return pull.base.sha
-    parents = api.get(f"git/commits/{pull.merge_commit_sha}", Commit).parents
-    return parents[0].sha if parents else pull.base.sha
 
 
 def as_row(api: Api, pull: Pull) -> PullRequestRow:

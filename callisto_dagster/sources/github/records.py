@@ -40,6 +40,7 @@ class Comment(Struct):
 class Commit(Struct):
     sha: str
     parents: list["Commit"] = []
+    message: str = ""
 
 
 class Reference(Struct):

@@ -5,12 +5,12 @@ whatever .gitattributes says. The archive only saves requests, and each file in 
 """
 
 import base64
-import hashlib
 import tarfile
 import tempfile
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import cached_property
 from typing import IO
 from urllib.parse import quote
@@ -18,7 +18,7 @@ from urllib.parse import quote
 from callisto_dagster.model import units
 from callisto_dagster.model.errors import SourceError
 from callisto_dagster.model.tree import Tree
-from callisto_dagster.sources.git_files import blob_header, check_size, is_regular
+from callisto_dagster.sources.git_files import check_size, content_id, is_regular
 from callisto_dagster.sources.github.api import Api
 from callisto_dagster.sources.github.records import Blob, Reference, RepositoryFacts, TreeEntry, TreeListing
 
@@ -36,9 +36,12 @@ class Trees:
         self.api = api
         self._spool = spool
         self._spans: dict[str, tuple[int, int]] = {}
+        self._listed: dict[str, Tree] = {}
 
     def at(self, commit: str) -> Tree:
-        return _CommitTree(self, commit)
+        if commit not in self._listed:
+            self._listed[commit] = _CommitTree(self, commit)
+        return self._listed[commit]
 
     def holds(self, id: str) -> bool:
         return id in self._spans
@@ -67,7 +70,7 @@ class Trees:
                         and (file := archive.extractfile(member))
                     ):
                         content = file.read()
-                        self._keep(hashlib.sha1(blob_header(len(content)) + content).hexdigest(), content)
+                        self._keep(content_id(content), content)
         except (tarfile.TarError, zlib.error, EOFError) as error:
             problem = f"its archive arrived damaged ({error})"
             raise SourceError(problem, place=self.api.repository, next_step="Try again.") from error
@@ -86,7 +89,25 @@ def open_trees(api: Api) -> Iterator[Trees]:
 def branch_tip(api: Api, branch: str | None) -> tuple[str, str]:
     """The name and newest commit of the branch, or of the default one."""
     branch = branch or api.get("", RepositoryFacts).default_branch
-    return branch, api.get(f"git/ref/heads/{quote(branch)}", Reference).object.sha
+    return branch, api.get(_reference(branch), Reference).object.sha
+
+
+@dataclass(frozen=True)
+class Tip:
+    commit: str
+    etag: str | None
+
+
+def newer_tip(api: Api, branch: str, etag: str | None) -> Tip | None:
+    """None if the branch is where it was when GitHub gave this ETag, and that costs no rate limit."""
+    answer = api.send("GET", _reference(branch), headers={"If-None-Match": etag} if etag else {})
+    if answer.status == 304:
+        return None
+    return Tip(api.decode(answer, Reference).object.sha, answer.headers.get("etag"))
+
+
+def _reference(branch: str) -> str:
+    return f"git/ref/heads/{quote(branch)}"
 
 
 class _CommitTree:

@@ -1,0 +1,56 @@
+"""The two sides of a pull request.
+
+GitHub's own test merge is not used: it lags behind the target branch, and is absent on a conflict.
+"""
+
+from contextlib import suppress
+
+from callisto_dagster.model.errors import InputError
+from callisto_dagster.sources.git_files import Sides
+from callisto_dagster.sources.git_merge import as_merged
+from callisto_dagster.sources.github.api import Api, NotFound
+from callisto_dagster.sources.github.records import Commit, Comparison, Pull
+from callisto_dagster.sources.github.trees import Trees, branch_tip
+
+
+def pull_sides(trees: Trees, pull: Pull) -> Sides:
+    """What merging the pull request would do to its target, or did to it."""
+    start, target = _start_and_target(trees.api, pull)
+    change = Sides(trees.at(start), trees.at(pull.head.sha), start, pull.head.sha, start)
+    return change if target == start else as_merged(change, trees.at(target), target)
+
+
+def _start_and_target(api: Api, pull: Pull) -> tuple[str, str]:
+    """The merge base, and the commit to merge into. `base.sha` can be stale, so it is the last resort."""
+    with suppress(NotFound):  # The base branch is gone.
+        target, holds_none_of_it = _target(api, pull)
+        start = _merge_base(api, target, pull)
+        # A base that already holds the head says nothing of where it started.
+        if start != pull.head.sha:
+            return start, target if holds_none_of_it else start
+    try:
+        start = _merge_base(api, pull.base.sha, pull)
+    except NotFound as error:
+        next_step = "Check that the credentials have `Contents: read`, and that the branches share a commit."
+        raise InputError(
+            "its merge base cannot be found", place=pull.html_url, next_step=next_step
+        ) from error
+    return start, start
+
+
+def _target(api: Api, pull: Pull) -> tuple[str, bool]:
+    """The base branch before the merge, and whether it is sure to hold none of the pull request's commits."""
+    if not pull.merged_at:
+        return branch_tip(api, pull.base.ref)[1], True
+    if pull.merge_commit_sha in (None, pull.head.sha):
+        return pull.base.sha, False
+    merge = api.get(f"git/commits/{pull.merge_commit_sha}", Commit)
+    if not merge.parents:
+        return pull.base.sha, False
+    # After a rebase the parent holds all of them but the last. A squash is known by GitHub's title for it.
+    squashed = merge.message.partition("\n")[0].endswith(f"(#{pull.number})")
+    return merge.parents[0].sha, squashed or len(merge.parents) > 1
+
+
+def _merge_base(api: Api, target: str, pull: Pull) -> str:
+    return api.get(f"compare/{target}...{pull.head.sha}", Comparison, per_page=1).merge_base_commit.sha
