@@ -46,6 +46,7 @@ class Skipped(Struct, frozen=True, kw_only=True):
     remedy: str = "Review it yourself."
     # The table that it belongs to, if it can affect no other. It then needs no review when the table is new.
     table: str | None = None
+    only_if_lost: bool = False  # gaining it is harmless, as with a GRANT
 
 
 class Incremental(Struct, frozen=True):

@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 
 from callisto_dagster.model.code import Definition, Unreadable
+from callisto_dagster.repo.dbt.column_types import LOOSELY_TYPED, are_distinct
 from callisto_dagster.sql import Column
+from callisto_dagster.sql.datatypes import read_type
 
 
 def contract_breaches(definition: Definition, columns: Sequence[Column]) -> list[tuple[str, Unreadable]]:
@@ -27,7 +29,24 @@ def contract_breaches(definition: Definition, columns: Sequence[Column]) -> list
         for name in built
         if name not in promised
     ]
-    return missing + extra
+    retyped = [
+        (
+            column.name,
+            Unreadable(
+                contract.file, f"its contract gives `{column.name}` another type", remedy, column.line
+            ),
+        )
+        for column in contract.columns
+        if column.name in built and _cannot_be(built[column.name], column.type, definition.dialect)
+    ]
+    return missing + extra + retyped
+
+
+def _cannot_be(column: Column, promised: str | None, dialect: str) -> bool:
+    coarse, name = read_type(promised)
+    if "unknown" in (coarse, column.type) or dialect in LOOSELY_TYPED:
+        return False
+    return coarse != column.type or are_distinct(name or "", column.declared or "", dialect)
 
 
 def next_run_failure(

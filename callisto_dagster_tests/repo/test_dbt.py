@@ -111,7 +111,7 @@ def test_an_incremental_model_has_both_modes_and_sees_its_own_columns():
         {{ config(materialized='incremental', unique_key=['ID'], post_hook='delete from {{ this }}') }}
         select {{ dbt_utils.star(this) if is_incremental() else '1 as id' }}
     """)
-    assert [variant.mode for variant in rendering.variants] == ["full", "incremental", "hook"]
+    assert [variant.mode for variant in rendering.variants] == ["full", "incremental", "hook", "check"]
     assert [sql_of(rendering, at) for at in (1, 2)] == ['select "ID"', "delete from analytics.core.m"]
     assert definition.incremental.unique_key == ("id",)
 

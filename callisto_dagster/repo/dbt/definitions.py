@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from functools import partial
+from functools import cache, partial
+from itertools import chain
 
 from msgspec.structs import replace
 
@@ -12,36 +13,43 @@ from callisto_dagster.model.code import (
     DeclaredColumn,
     Definition,
     Exposure,
-    Incremental,
     Kind,
     Rendering,
+    Skipped,
     Unreadable,
-    Variant,
 )
 from callisto_dagster.model.spelling import column_name, split_name, table_part
-from callisto_dagster.repo.dbt.checks import Check, checks_of
+from callisto_dagster.repo.dbt.check_render import CheckRenderer
+from callisto_dagster.repo.dbt.checks import Check, GenericTests
+from callisto_dagster.repo.dbt.column_types import type_name
+from callisto_dagster.repo.dbt.duplicates import duplicates
+from callisto_dagster.repo.dbt.earlier import Earlier
+from callisto_dagster.repo.dbt.file_settings import FileSettings
+from callisto_dagster.repo.dbt.graph import Graph
+from callisto_dagster.repo.dbt.incremental import Batches
 from callisto_dagster.repo.dbt.link import Outlines
 from callisto_dagster.repo.dbt.manifest import Manifests
+from callisto_dagster.repo.dbt.named_columns import NamedColumns
 from callisto_dagster.repo.dbt.node import Node
 from callisto_dagster.repo.dbt.package import PROJECT_FILE
-from callisto_dagster.repo.dbt.project import DEPENDENCY_FILES, DbtProject
+from callisto_dagster.repo.dbt.package_settings import setting_checks
+from callisto_dagster.repo.dbt.places import Places, is_enabled
+from callisto_dagster.repo.dbt.project import DEPENDENCY_FILES
+from callisto_dagster.repo.dbt.refusals import Refusal, Refusals
 from callisto_dagster.repo.dbt.render import Renderer
 from callisto_dagster.repo.dbt.seed import render_seed, seed_columns
+from callisto_dagster.repo.dbt.semantic import semantic_checks
+from callisto_dagster.repo.dbt.settings import skipped_settings
 from callisto_dagster.repo.dbt.sides import Sides
+from callisto_dagster.repo.dbt.unit_tests import UnitTests
 from callisto_dagster.repo.dbt.usage import literals
 from callisto_dagster.repo.owners import handle
 from callisto_dagster.repo.part import Item, Part, digest, ready
 from callisto_dagster.repo.sandbox.messages import UNKNOWN_DATABASE
 from callisto_dagster.repo.sql_text import dotted_names
-from callisto_dagster.repo.yaml_file import Entry, entries, entry, listed
+from callisto_dagster.repo.yaml_file import Entry, listed
 
 _SETTINGS_FILES = (PROJECT_FILE, *DEPENDENCY_FILES, "vars.yml", ".dbtignore")
-# These decide which rows a run keeps, beyond the SQL and the unique key.
-_BATCH_SETTINGS = (
-    "incremental_strategy", "incremental_predicates", "merge_update_columns", "merge_exclude_columns",
-    "partitions", "begin", "lookback", "strategy", "hard_deletes", "invalidate_hard_deletes",
-)  # fmt: skip
-_MERGES_BY_DEFAULT = ("snowflake", "bigquery", "databricks")
 _KINDS: dict[str, Kind] = {
     "model": "model",
     "snapshot": "model",
@@ -53,41 +61,110 @@ _KINDS: dict[str, Kind] = {
 
 def define(outlines: Outlines, manifests: Manifests, sides: Sides) -> list[Part]:
     names = Counter(project.name for project in outlines)
+    earlier = Earlier(sides)
     return [
         _Definer(
-            project, nodes, manifests, sides, project.root.root if names[project.name] > 1 else ""
+            Graph(project, outlines),
+            manifests,
+            sides,
+            earlier,
+            project.root.root if names[project.name] > 1 else "",
         ).part()
-        for project, nodes in outlines.items()
+        for project in outlines
     ]
 
 
 class _Definer:
     def __init__(
-        self, project: DbtProject, nodes: list[Node], manifests: Manifests, sides: Sides, id_prefix: str
+        self, graph: Graph, manifests: Manifests, sides: Sides, earlier: Earlier, id_prefix: str
     ) -> None:
-        self._project = project
-        self._nodes = nodes
+        self._graph = graph
+        self._project = project = graph.project
+        self._nodes = graph.nodes
         self._sides = sides
+        self._earlier = earlier
         self._id_prefix = id_prefix
-        self._renderer = Renderer(project, nodes, manifests, sides)
+        self._renderer = Renderer(project, graph.nodes, manifests, sides)
         self._dialect = project.dialect
+        self._places = Places(project)
+        self._batches = Batches(graph)
+        self._named = NamedColumns(graph, self._batches, self._places)
         packages = project.packages.values()
+        self._unit_tests = [UnitTests(graph, package) for package in packages]
         self._groups = {
             str(group["name"]): group for package in packages for _, _, group in package.properties("groups")
         }
+        self._spelled = cache(lambda name: name.spelled(project.dialect))
+        self._column = cache(self._spell_column)
+        # The fields that a node shares with its tests.
+        self._shared: dict[Node, Definition] = {}
 
     def part(self) -> Part:
         part = Part(items=[*self._operations(), *self._materializations()], exposures=list(self._exposures()))
+        part.skipped = FileSettings(self._project, self._nodes, self._places).skipped
+        checks = list(self._checks())
+        refusals = self._new_refusals(checks)
+        refused = {refusal.node: refusal for refusal in reversed(refusals)}
         for node in self._nodes:
-            part.items.append(self._item(node))
-            part.items += [self._check_item(check) for check in checks_of(self._project, node)]
-        for package in self._project.packages.values():
+            item = self._item(node)
+            part.items.append(self._refused(item, refused[node]) if node in refused else item)
+        part.items += map(self._check_item, checks)
+        part.items += [self._refusal_item(refusal) for refusal in refusals if refusal.node is None]
+        for package, unit_tests in zip(self._project.packages.values(), self._unit_tests, strict=True):
             if not package.label:
                 part.problems += package.problems
-                part.files |= {*package.macro_files, *package.property_files}
+                part.files |= {*package.macro_files, *package.property_files, *unit_tests.fixtures.values()}
                 part.files |= {package.root + name for name in _SETTINGS_FILES}
         part.files |= {node.file for node in self._nodes}
         return part
+
+    def _checks(self) -> Iterator[Check]:
+        generic = GenericTests(self._project)
+        for node in self._nodes:
+            if node.relation:
+                yield from generic.of(node)
+                yield from setting_checks(node, self._named, self._places)
+        others = chain(semantic_checks(self._graph), *(tests.checks() for tests in self._unit_tests))
+        own = set(self._nodes)
+        yield from (check for check in others if check.subject in own)
+
+    def _new_refusals(self, checks: list[Check]) -> list[Refusal]:
+        """dbt runs nothing in a project that it refuses, so a refusal of the base too is our mistake."""
+        rules = Refusals(self._graph, self._places)
+        found = chain(
+            duplicates(self._graph),
+            rules.of_nodes(),
+            rules.of_readers(),
+            rules.of_tests(checks),
+            *(tests.refusals() for tests in self._unit_tests),
+        )
+        return [one for one in found if self._earlier.lacked(self._refusal_id(one))]
+
+    def _refusal_id(self, refusal: Refusal) -> str:
+        return f"{self._id_prefix}refusal.{self._project.name}.{digest(refusal.name, refusal.why.reason)}"
+
+    def _refused(self, item: Item, refusal: Refusal) -> Item:
+        """Each model of a cycle fails, and none waits for another."""
+        cycle = {self._spelled(node.relation) for node in refusal.cycle if node.relation}
+        definition = replace(
+            item.definition,
+            fingerprint=digest(item.definition.fingerprint, refusal.why.reason),
+            depends_on=tuple(name for name in item.definition.depends_on if name not in cycle),
+        )
+        return Item(definition, ready(Rendering(broken=refusal.why)))
+
+    def _refusal_item(self, refusal: Refusal) -> Item:
+        id, why = self._refusal_id(refusal), refusal.why
+        definition = Definition(
+            id=id,
+            kind="test",
+            name=refusal.name,
+            file=why.file,
+            line=why.line or 1,
+            fingerprint=id,
+            dialect=self._dialect,
+        )
+        return Item(definition, ready(Rendering(broken=why)))
 
     def _definition(self, node: Node, id: str, kind: Kind, fingerprint: str, keys: list[str]) -> Definition:
         """The fields that every kind of definition fills in the same way."""
@@ -113,55 +190,88 @@ class _Definer:
     def _item(self, node: Node) -> Item:
         columns = seed_columns(node, self._dialect) if node.kind == "seed" else self._documented(node)
         content = node.package.tree.files[node.path] if node.kind == "seed" else None
-        fingerprint = digest(self._renderer.fingerprint(node), content)
-        is_enforced = node.kind == "model" and entry(node.config.get("contract")).get("enforced") is True
+        incremental = self._batches.incremental(node, self._column)
+        contract = None
+        if node.has_contract:
+            contract = Contract(node.package.label + (node.properties_path or node.path), columns)
+        constraints = node.has_constraints and [
+            h.get("constraints") for h in (node.properties, *node.columns)
+        ]
+        promised = contract and [column.name for column in columns]
+        fingerprint = digest(self._renderer.fingerprint(node), content, incremental, promised, constraints)
+        target = self._spelled(node.relation) if node.relation else None
+        definition = self._definition(node, node.unique_id, _KINDS[node.kind], fingerprint, node.keys)
+        self._shared[node] = replace(definition, kind="test", subject=target)
         definition = replace(
-            self._definition(node, node.unique_id, _KINDS[node.kind], fingerprint, node.keys),
+            definition,
             unique_id=node.unique_id,
-            target=node.relation and node.relation.spelled(self._dialect),
+            target=target,
             materialization=node.materialization,
-            incremental=self._incremental(node),
+            incremental=incremental,
             columns=columns,
-            contract=Contract(node.package.label + (node.properties_path or node.path), columns)
-            if is_enforced
-            else None,
+            contract=contract,
+            skipped=skipped_settings(node, target, self._places) + self._retyped(node, definition, contract),
         )
         if node.kind == "source":
             return Item(definition, ready(Rendering()))
         if node.kind == "seed":
-            return Item(definition, lambda _: render_seed(node, columns))
+            return Item(definition, lambda _: render_seed(node, columns, self._dialect))
         if node.kind == "test":
             definition = replace(definition, subject=next(iter(definition.depends_on), None))
         self._sides.note(definition.id, fingerprint)
-        return Item(definition, partial(self._renderer.render, node, definition), dotted_names(node.text))
+        return Item(definition, partial(self._render, node, definition), dotted_names(node.text))
+
+    def _render(self, node: Node, definition: Definition, columns_of: ColumnsOf) -> Rendering:
+        rendering = self._renderer.render(node, definition, columns_of)
+        if not rendering.variants:
+            return rendering
+        return replace(rendering, variants=(*rendering.variants, *self._named.variants(node)))
+
+    def _retyped(self, node: Node, definition: Definition, contract: Contract | None) -> tuple[Skipped, ...]:
+        """A contract's new type, under the same SQL, either fails the build or converts the column."""
+        if contract is None:
+            return ()
+        differs = self._earlier.differs
+        types = {column: type_name(column.type, self._dialect) for column in contract.columns}
+        retyped = [c for c, name in types.items() if differs(f"type of {definition.id} {c.name}", name)]
+        if differs(f"text of {definition.id}", node.text):
+            return ()
+        return tuple(
+            Skipped(
+                what=f"the contract's type for `{column.name}`",
+                digest=digest(column.name, types[column]),
+                file=contract.file,
+                line=column.line,
+                remedy="Check that the model gives that type.",
+            )
+            for column in retyped
+        )
 
     def _check_item(self, check: Check) -> Item:
-        subject = check.subject
-        assert subject.relation
-        relation = subject.relation.spelled(self._dialect)
-        keys = [*check.keys, *literals(check.template or "").keys]
-        usage = check.template and self._project.symbols.usage(check.template).digest
-        fingerprint = digest(check.queries, check.template, usage, relation, self._relations(keys))
-        arguments = digest(check.keys, check.template, check.reads)[:8]
-        id = f"test.{subject.unique_id}.{check.name}.{check.column}.{arguments}"
+        shared, unique_id = self._shared[check.subject], check.subject.unique_id
+        assert shared.subject
+        relations: tuple[str, ...] = (shared.subject,)
+        usage = None
+        if check.other or check.template:
+            keys = [check.other or "", *literals(check.template or "").keys]
+            relations = tuple(dict.fromkeys((*relations, *self._relations(keys))))
+            usage = check.template and self._project.symbols.usage(check.template).digest
+        arguments = digest(check.reads, check.names, check.guesses, check.other, check.template)
+        fingerprint = digest(
+            arguments, check.other_reads, usage, relations, check.other in self._project.relations
+        )
         definition = replace(
-            self._definition(subject, id, "test", fingerprint, keys),
+            shared,
+            id=f"{shared.id.removesuffix(unique_id)}test.{unique_id}.{check.name}.{check.column}.{arguments[:8]}",
             name=check.name,
             file=check.file,
             line=check.line,
-            depends_on=tuple(dict.fromkeys((relation, *self._relations(keys)))),
-            subject=relation,
+            fingerprint=fingerprint,
+            depends_on=relations,
             subject_column=check.column and self._column(check.column),
         )
-
-        def render(columns_of: ColumnsOf) -> Rendering:
-            sql = ";\n".join(check.queries)
-            if check.template:
-                reply = self._renderer.run(subject, check.template, fingerprint, columns_of)
-                sql = sql if reply.failure or reply.opaque else reply.text
-            return Rendering((Variant("full", sql, (check.line,)),))
-
-        return Item(definition, render)
+        run = partial(self._renderer.run, check.subject, check.template or "", fingerprint)
+        return Item(definition, CheckRenderer(check, self._project, run))
 
     def _operations(self) -> Iterator[Item]:
         root = self._project.root
@@ -202,7 +312,7 @@ class _Definer:
     def _exposures(self) -> Iterator[Exposure]:
         for package in self._project.packages.values():
             for path, _, found in package.properties("exposures"):
-                if entry(found.get("config")).get("enabled") is not False:
+                if is_enabled(self._project, package, "exposures", path, found):
                     yield Exposure(
                         id=f"exposure.{package.name}.{found['name']}",
                         name=str(found["name"]),
@@ -220,7 +330,7 @@ class _Definer:
         project = self._project
         before = project.earlier.relations if project.earlier else {}
         names = [project.relations.get(key) or before.get(key) for key in keys]
-        return tuple(dict.fromkeys(name.spelled(self._dialect) for name in names if name))
+        return tuple(dict.fromkeys(self._spelled(name) for name in names if name))
 
     def _documented(self, node: Node) -> tuple[DeclaredColumn, ...]:
         return tuple(
@@ -229,34 +339,18 @@ class _Definer:
                 str(column["data_type"]) if column.get("data_type") else None,
                 column.line,
             )
-            for column in entries(node.properties.get("columns"))
+            for column in node.columns
             # BigQuery's nested fields are documented beside the column that holds them.
             if "." not in str(column["name"]) or column.get("quote") is True
         )
 
-    def _column(self, written: str, quoted: bool = False) -> str:
+    def _spell_column(self, written: str, quoted: bool = False) -> str:
         parts = split_name(written)
         text, in_quotes = parts[0] if len(parts) == 1 else (written, False)
         return column_name(text, quoted or in_quotes, self._dialect)
 
-    def _incremental(self, node: Node) -> Incremental | None:
-        if node.materialization not in ("incremental", "snapshot"):
-            return None
-        keys = [part.strip() for key in listed(node.config.get("unique_key")) for part in str(key).split(",")]
-        # A snapshot's table gains new columns and never loses one.
-        policy = (
-            "append_new_columns"
-            if node.kind == "snapshot"
-            else node.config.get("on_schema_change") or "ignore"
-        )
-        settings = {key: node.config[key] for key in _BATCH_SETTINGS if node.config.get(key)}
-        if settings.get("incremental_strategy") == "merge" and self._dialect in _MERGES_BY_DEFAULT:
-            del settings["incremental_strategy"]
-        strategy = ", ".join(f"{key}={value}" for key, value in settings.items())
-        return Incremental(tuple(map(self._column, filter(None, keys))), str(policy), strategy or None)
-
     def _owners(self, node: Node) -> tuple[str, ...]:
-        group = self._groups.get(str(node.config.get("group") or node.properties.get("group")), Entry())
+        group = self._groups.get(node.group, Entry())
         return _people(node.meta.get("owner") or node.meta.get("owners") or group.get("owner"))
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from callisto_dagster.repo.dbt.package import Package
@@ -33,6 +34,7 @@ class Node:
     config: dict[str, Any] = field(default_factory=dict)
     keys: list[str] = field(default_factory=list)  # of its refs and sources
     failure: Failure | None = None
+    switch: str | None = None  # it is disabled, and these variables or parts of the target could enable it
     own_name: Name | None = None  # as the project names it
     relation: Name | None = None  # as we name it, which the catalog may know better
 
@@ -59,6 +61,29 @@ class Node:
         return entry(self.properties.get("meta")) | entry(self.config.get("meta"))
 
     @property
+    def access(self) -> str:
+        return str(self.config.get("access") or self.properties.get("access") or "protected")
+
+    @property
+    def group(self) -> str:
+        return str(self.config.get("group") or self.properties.get("group") or "")
+
+    @property
+    def has_contract(self) -> bool:
+        """dbt enforces none on an ephemeral model."""
+        is_enforced = self.kind == "model" and entry(self.config.get("contract")).get("enforced") is True
+        return is_enforced and self.materialization != "ephemeral"
+
+    @property
+    def has_constraints(self) -> bool:
+        """dbt applies constraints only to a table with an enforced contract."""
+        return self.has_contract and self.materialization != "view"
+
+    @cached_property
+    def columns(self) -> list[Entry]:
+        return entries(self.properties.get("columns"))
+
+    @property
     def hooks(self) -> list[str]:
         hooks = [hook for key in _HOOKS for hook in listed(self.config.get(key))]
         return [str(hook.get("sql", "") if isinstance(hook, dict) else hook) for hook in hooks]
@@ -70,7 +95,7 @@ class Node:
         columns = {
             str(column["name"]): {"name": column["name"], "description": ""}
             | {"data_type": column.get("data_type"), "meta": entry(column.get("meta"))}
-            for column in entries(self.properties.get("columns"))
+            for column in self.columns
         }
         return {
             "name": self.name,
@@ -131,6 +156,16 @@ def resolve_config(project: DbtProject, node: Node, inline: Iterable[dict[str, A
                 config[key] = [*config.get(key, ()), *listed(value)]
             elif key in _MERGED:
                 config[key] = config.get(key, {}) | entry(value)
+            elif key == "grants":
+                config[key] = _with_grants(config.get(key, {}), entry(value))
             elif key not in _WORDS_ONLY:
                 config[key] = value
     return config
+
+
+def _with_grants(granted: dict[str, list[Any]], layer: Entry) -> dict[str, list[Any]]:
+    """`select` replaces the grantees of the wider layers, and `+select` adds to them."""
+    return granted | {
+        key.lstrip("+"): [*(granted.get(key[1:], ()) if key.startswith("+") else ()), *listed(grantees)]
+        for key, grantees in layer.items()
+    }

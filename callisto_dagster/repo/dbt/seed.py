@@ -2,13 +2,22 @@
 
 import csv
 import io
+import re
 from itertools import islice
 
-from callisto_dagster.model.code import DeclaredColumn, Rendering
+from callisto_dagster.model.code import DeclaredColumn, Rendering, Unreadable
 from callisto_dagster.model.spelling import column_name
 from callisto_dagster.repo.dbt.node import Node
 from callisto_dagster.repo.part import UnreadableError, digest, read_text
 from callisto_dagster.repo.yaml_file import entry
+
+_NUMBER_TYPE = re.compile(
+    r"(?i)((small|big)?int(eger|64)?|decimal|numeric|number|float(64)?|double)( ?\(.*)?"
+)
+_WORDS = re.compile(r"[A-Za-z][A-Za-z /]*")
+_NO_WORDS = ("null", "nan", "inf", "infinity", "true", "false")
+# These turn text that is no number into null or zero.
+_LOADS_ANY_TEXT = ("spark", "databricks", "hive", "athena", "mysql", "sqlite")
 
 
 def seed_columns(node: Node, dialect: str) -> tuple[DeclaredColumn, ...]:
@@ -26,11 +35,14 @@ def seed_columns(node: Node, dialect: str) -> tuple[DeclaredColumn, ...]:
     )
 
 
-def render_seed(node: Node, columns: tuple[DeclaredColumn, ...]) -> Rendering:
+def render_seed(node: Node, columns: tuple[DeclaredColumn, ...], dialect: str) -> Rendering:
     try:
         _, *rows = _rows(node)
     except UnreadableError as error:
         return Rendering(unreadable=error.unreadable)
+    if dialect not in _LOADS_ANY_TEXT and (misfit := _misfit(columns, rows)):
+        reason = f"`column_types` makes `{misfit}` a number, and it holds words"
+        return Rendering(broken=Unreadable(node.file, reason, "Fix the values or the type."))
     # Ordered by the columns in name order, so that moving rows or columns about changes no hash.
     order = sorted(range(len(columns)), key=lambda at: columns[at].name)
     first = next((at for at in order if len({tuple(row[at : at + 1]) for row in rows}) == len(rows)), None)
@@ -40,6 +52,15 @@ def render_seed(node: Node, columns: tuple[DeclaredColumn, ...]) -> Rendering:
             column.name: digest([row[at : at + 1] for row in rows]) for at, column in enumerate(columns)
         }
     )
+
+
+def _misfit(columns: tuple[DeclaredColumn, ...], rows: list[list[str]]) -> str | None:
+    for at, column in enumerate(columns):
+        if _NUMBER_TYPE.fullmatch(column.type or ""):
+            values = {row[at].strip() for row in rows if len(row) > at}
+            if any(_WORDS.fullmatch(value) and value.lower() not in _NO_WORDS for value in values):
+                return column.name
+    return None
 
 
 def _rows(node: Node, limit: int | None = None) -> list[list[str]]:

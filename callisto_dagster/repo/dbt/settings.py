@@ -1,0 +1,149 @@
+"""The settings of one model, seed, snapshot or source that are neither modelled nor harmless."""
+
+from collections.abc import Iterator
+from difflib import SequenceMatcher
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from callisto_dagster.model.code import Skipped
+from callisto_dagster.repo.dbt import setting_names as names
+from callisto_dagster.repo.dbt.node import Node
+from callisto_dagster.repo.dbt.places import Places
+from callisto_dagster.repo.part import digest
+from callisto_dagster.repo.yaml_file import Entry, entry, listed
+
+REMEDY = "Check what it does to the data yourself."
+
+_KNOWN_CONFIG = names.MODELLED_CONFIG | names.HARMLESS_CONFIG
+_REBUILT = ("view", "table", "ephemeral")
+_MODELLED_MATERIALIZATIONS = (None, *_REBUILT, "incremental", "snapshot", "seed")
+_ADAPTER_MATERIALIZATIONS = ("materialized_view", "dynamic_table", "streaming_table")
+# Each of these acts through other settings, which are harmless without it.
+_ACTS_THROUGH = {
+    "partition_expiration_days": names.PARTITION_SETTINGS,
+    "require_partition_filter": names.PARTITION_SETTINGS,
+    "engine": ("order_by", "primary_key", "partition_by"),
+}
+
+
+class _Piece(NamedTuple):
+    what: str
+    key: str
+    value: object
+    holder: Entry | None = None  # the YAML mapping that holds the key; None for the node's config
+    only_if_lost: bool = False
+
+
+def skipped_settings(node: Node, table: str | None, places: Places) -> tuple[Skipped, ...]:
+    if node.kind == "test":
+        return ()
+    found = []
+    for what, key, value, holder, only_if_lost in (*_of_config(node), *_of_meta(node), *_of_entry(node)):
+        file, line = places.of_config(node, key) if holder is None else places.of_property(node, holder, key)
+        found.append(
+            Skipped(
+                what=what,
+                digest=digest(what, plain(value)),
+                file=file,
+                line=line,
+                remedy="Check that nothing still needs that access." if only_if_lost else REMEDY,
+                table=table,
+                only_if_lost=only_if_lost,
+            )
+        )
+    return tuple(found)
+
+
+def plain(value: object, without: frozenset[str] = frozenset()) -> object:
+    """The value in a form that is blind to the order of its keys, and to those in `without`."""
+    if isinstance(value, dict):
+        return [(key, plain(value[key], without)) for key in sorted(value) if key not in without]
+    return [plain(item, without) for item in value] if isinstance(value, list | tuple) else value
+
+
+@lru_cache(maxsize=1024)
+def is_prose(key: str) -> bool:
+    """dbt passes over a misspelt `description`, and projects hold many."""
+    return key in names.PROSE or SequenceMatcher(None, key.lower(), "description").ratio() > 0.85
+
+
+def _of_config(node: Node) -> Iterator[_Piece]:
+    config = node.config
+    if node.materialization not in _MODELLED_MATERIALIZATIONS:
+        yield _Piece("the setting `materialized`", "materialized", node.materialization)
+    if entry(config.get("partition_by")).get("time_ingestion_partitioning"):
+        yield _Piece("the setting `time_ingestion_partitioning`", "partition_by", config["partition_by"])
+    if entry(config.get("contract")).get("alias_types") is False:
+        yield _Piece("the setting `alias_types`", "contract", False)
+    for key, value in config.items():
+        if key not in _KNOWN_CONFIG and value is not None and not is_prose(key):
+            yield from _of_setting(node, key, value)
+
+
+def _of_setting(node: Node, key: str, value: Any) -> Iterator[_Piece]:
+    what = f"the setting `{key}`"
+    if key == "grants":
+        for privilege, grantees in entry(value).items():
+            for grantee in listed(grantees):
+                grant = f"{privilege} {grantee}".lower()
+                yield _Piece("a grant in the setting `grants`", key, grant, only_if_lost=True)
+    elif key in ("grant_access_to", "copy_grants"):
+        yield from (_Piece(what, key, item, only_if_lost=True) for item in listed(value) if item)
+    elif key in names.TABLE_PROPERTIES and isinstance(value, dict):
+        for name, item in value.items():
+            if not names.HARMLESS_TABLE_PROPERTY.fullmatch(name):
+                yield _Piece(f"the table property `{name}`", key, item)
+    elif not _has_no_effect(node, key, value):
+        yield _Piece(what, key, [value, *map(node.config.get, _ACTS_THROUGH.get(key, ()))])
+
+
+def _has_no_effect(node: Node, key: str, value: object) -> bool:
+    if key == "full_refresh":
+        return node.materialization in _REBUILT
+    if key == "engine":  # ClickHouse's other engines merge the rows that share a sorting key
+        return str(value).removesuffix("()") in ("MergeTree", "ReplicatedMergeTree")
+    return key in ("require_partition_filter", "secure") and value is False
+
+
+def _of_meta(node: Node) -> Iterator[_Piece]:
+    """A custom materialization may read any of `meta`, and so may the plugin that loads a source."""
+    meta = node.meta
+    is_custom = node.materialization not in (*_MODELLED_MATERIALIZATIONS, *_ADAPTER_MATERIALIZATIONS)
+    if is_custom or any(map(names.ACTIVE_META.search, meta)):
+        for key, value in meta.items():
+            if key not in ("owner", "owners") and (is_custom or node.kind == "source" or _is_active(key)):
+                yield _Piece(f"the setting `meta.{key}`", "meta", value)
+
+
+def _is_active(key: str) -> bool:
+    return names.ACTIVE_META.search(key) is not None
+
+
+def _of_entry(node: Node) -> Iterator[_Piece]:
+    properties = node.properties
+    for key in sorted(properties.keys() - names.KNOWN_PROPERTIES):
+        if not is_prose(key) and properties[key] is not None:
+            # An external table is created with the columns that its entry lists.
+            columns = [(c["name"], c.get("data_type")) for c in node.columns if key == "external"]
+            value = [plain(properties[key], names.PROSE), columns]
+            yield _Piece(f"the setting `{key}`", key, value, properties)
+    constrained = node.has_constraints
+    if constrained and properties.get("constraints"):
+        yield _Piece("the setting `constraints`", "constraints", properties["constraints"], properties)
+    for column in node.columns:
+        if len(column) > 2 or "description" not in column:
+            yield from _of_column(column, constrained)
+
+
+def _of_column(column: Entry, constrained: bool) -> Iterator[_Piece]:
+    config = entry(column.get("config"))
+    meta = entry(column.get("meta")) | entry(config.get("meta"))
+    found = {key: value for key, value in meta.items() if _is_active(key)}
+    for holder in (column, config):
+        found |= {key: holder[key] for key in sorted(holder.keys() - names.KNOWN_COLUMN_PROPERTIES)}
+    if constrained and column.get("constraints"):
+        found["constraints"] = column["constraints"]
+    for key, value in found.items():
+        if not is_prose(key) and value is not None:
+            what = f"the setting `{key}` of the column `{column['name']}`"
+            yield _Piece(what, key, plain(value, names.PROSE), column)
