@@ -8,10 +8,12 @@
 A lookup returns `declare(...)`, a bound relation, `gone(name)`, or None for a table it does not know.
 `target` names the table that a bare SELECT fills, as in dbt. `explain` adds expression texts, clauses
 and references, and is slower. `parse(..., first_line=n)` shifts every line reported.
-`dialect_name` checks a user's dialect name and raises InputError. The records are in `records.py`.
+`dialect_name` checks a user's dialect name and raises InputError.
+`detect_dialect` tells the dialect from the SQL itself. The records are in `records.py`.
 """
 
 from callisto_dagster.sql.declare import declare, gone
+from callisto_dagster.sql.detection import DialectGuess, detect_dialect
 from callisto_dagster.sql.dialects import dialect_name
 from callisto_dagster.sql.records import (
     Bound,
@@ -32,7 +34,7 @@ from callisto_dagster.sql.records import (
 from callisto_dagster.sql.script import Script, bind, parse
 
 # Raise it whenever the same SQL could bind to a different result: stored lineage is then rebuilt.
-BINDER_VERSION = 3
+BINDER_VERSION = 4
 
 __all__ = [
     "BINDER_VERSION",
@@ -40,6 +42,7 @@ __all__ = [
     "Clause",
     "CoarseType",
     "Column",
+    "DialectGuess",
     "Location",
     "Lookup",
     "Problem",
@@ -53,6 +56,7 @@ __all__ = [
     "WriteKind",
     "bind",
     "declare",
+    "detect_dialect",
     "dialect_name",
     "gone",
     "parse",

@@ -1,25 +1,15 @@
 """ALTER TABLE, DROP and TRUNCATE, applied to the relation as it is known."""
 
+from msgspec.structs import replace
 from sqlglot import exp
 
-from callisto_dagster.sql.definitions import define, new_column, retyped
+from callisto_dagster.sql.definitions import define, new_column, retyped, ruled
 from callisto_dagster.sql.fingerprint import digest
 from callisto_dagster.sql.scope import Frame
 from callisto_dagster.sql.session import Session
 from callisto_dagster.sql.table_names import name_parts, table_named
 from callisto_dagster.sql.values import Rel, Value
 from callisto_dagster.sql.writing import contents, is_temporary, remove, store
-
-_HARMLESS = (
-    exp.DropPrimaryKey,
-    exp.RenameIndex,
-    exp.AddConstraint,
-    exp.AlterSet,
-    exp.AlterIndex,
-    exp.Cluster,
-    exp.AlterDistStyle,
-    exp.AlterSortKey,
-)
 
 
 def target_of(table: exp.Expr, session: Session) -> str | None:
@@ -51,8 +41,9 @@ def emptied(value: Value) -> Value:
 def bind_alter(node: exp.Expr, frame: Frame) -> None:
     session = frame.session
     name = target_of(node.this, session)
-    actions = [action for action in node.args.get("actions") or () if not _is_harmless(action)]
+    actions = node.args.get("actions")
     if name is None or not actions:
+        session.written += filter(None, [name])
         return
     first = actions[0]
     known = session.known_as.get(name)
@@ -69,14 +60,6 @@ def bind_alter(node: exp.Expr, frame: Frame) -> None:
         for action in actions:
             change.apply(action)
         store(name, "alter", change.result(), session, renamed=tuple(change.renamed))
-
-
-def _is_harmless(action: exp.Expr) -> bool:
-    if isinstance(action, exp.Drop):
-        return str(action.args.get("kind") or "COLUMN").upper() != "COLUMN"
-    if isinstance(action, exp.AlterColumn):
-        return not (action.args.get("dtype") or action.args.get("default"))
-    return isinstance(action, _HARMLESS)
 
 
 def _rename(name: str, table: exp.Expr, node: exp.Expr, session: Session) -> None:
@@ -122,7 +105,7 @@ class _ColumnChanges:
                 self.apply(column)
         elif isinstance(action, exp.ColumnDef):
             self._add(action)
-        elif isinstance(action, exp.Drop):
+        elif isinstance(action, exp.Drop) and str(action.args.get("kind") or "COLUMN").upper() == "COLUMN":
             for column in _dropped(action):
                 if self._existing(column, bool(action.args.get("exists"))):
                     self._columns.pop(session.name(column))
@@ -137,6 +120,8 @@ class _ColumnChanges:
                 action.args.get("rename_from") or column.this, action, session.name(column), column.kind
             )
             self._move(column)
+            if (name := session.name(column)) in self._columns:
+                self._columns[name] = replace(self._columns[name], fp=ruled(self._columns[name].fp, column))
         elif isinstance(action, exp.AddPartition | exp.DropPartition):
             self._rows = digest(self._rows, action.sql())
         else:

@@ -2,7 +2,7 @@
 
 import re
 
-from callisto_dagster.sql.tokens import STARTERS, T, Tokens, spelled, top_level, word
+from callisto_dagster.sql.tokens import STARTERS, T, Tokens, spelled, spelling, top_level, word
 
 _CONDITIONS = frozenset({"IF", "ELSEIF", "ELSIF", "WHEN", "WHILE", "FOR"})
 _BRANCHES = frozenset({"ELSE", "EXCEPTION", "LOOP", "REPEAT"})
@@ -12,6 +12,13 @@ _SETTING = re.compile(
     r"TIME_?ZONE|ZONE|WEEK_\w+|DATEFIRST|DATE(FORMAT|STYLE)|\w+PUT_FORMAT|TIMESTAMP_\w+|TWO_DIGIT_\w+"
     r"|DEFAULT_NULL_ORDERING|ANSI|LEGACY|SQL_MODE|PARTITIONOVERWRITEMODE"
 )
+_HARMLESS_SETTING = re.compile(
+    r"QUERY_(TAG|GROUP)|@@QUERY_LABEL|APPLICATION_NAME|USE_CACHED_RESULT|(MAINTENANCE_)?WORK_MEM|THREADS"
+    r"|SPARK\.SQL\.(SHUFFLE\.PARTITIONS|ADAPTIVE\..*|AUTOBROADCASTJOINTHRESHOLD)|NOCOUNTO(N|FF)"
+)
+_VARIABLE_MARKS = frozenset({"@", "(", "VAR", "VARIABLE", "HIVEVAR", "SEARCH_PATH"})
+# A value keeps its meaning in a variable of one of these types.
+PLAIN_TYPES = frozenset({"INT", "INTEGER", "BIGINT", "INT64", "STRING", "TEXT", "VARCHAR", "BOOL", "BOOLEAN"})
 
 
 def without_control(tokens: Tokens) -> tuple[Tokens, bool]:
@@ -43,22 +50,43 @@ def as_assignment(tokens: Tokens, declaring: bool) -> Tokens | None:
         return None
     sign = next((at for at in top_level(rest) if word(rest, at) in (":=", "DEFAULT", "=")), len(rest))
     name = rest[0]
-    return [*spelled("SET", name), name, *spelled("=", name), *(rest[sign + 1 :] or spelled("NULL", name))]
+    value, kind = rest[sign + 1 :] or spelled("NULL", name), rest[1:sign]
+    if kind and " ".join(spelling(kind)) not in (*PLAIN_TYPES, "RESULTSET", "EXCEPTION"):
+        value = [*spelled("CAST (", name), *value, *spelled("AS", name), *kind, *spelled(")", name)]
+    return [*spelled("SET", name), name, *spelled("=", name), *value]
 
 
-def settings_in(tokens: Tokens, dialect: str) -> list[str]:
-    """What a SET or an ALTER SESSION sets, where that bears on results."""
-    plain = word(tokens, 0) == "SET" and dialect != "snowflake"  # there, SET names a variable
-    if not (plain or (word(tokens, 0), word(tokens, 1)) == ("ALTER", "SESSION")):
-        return []
-    items: list[Tokens] = [[]]
-    for token in tokens[1 if plain else 3 :]:
-        if token.token_type is T.COMMA:
-            items.append([])
-        else:
-            items[-1].append(token)
-    chosen = (item for item in items if any(_SETTING.fullmatch(word(item, at)) for at in range(len(item))))
-    return sorted(" ".join(word(item, at) or item[at].text for at in range(len(item))) for item in chosen)
+def settings_in(tokens: Tokens, dialect: str) -> tuple[list[Tokens], list[Tokens]] | None:
+    """What a SET or an ALTER SESSION sets: the settings known to bear on results, and the others.
+
+    None for any other statement, and for a SET that the binder follows: a variable's, or the schema's.
+    """
+    if (word(tokens, 0), word(tokens, 1), word(tokens, 2)) == ("ALTER", "SESSION", "SET"):
+        rest = [token for token in tokens[3:] if token.token_type is not T.COMMA]
+        starts = [0, *(at for at in range(1, len(rest)) if word(rest, at + 1) == "=")]
+        given = [rest[start:end] for start, end in zip(starts, [*starts[1:], len(rest)], strict=True)]
+    elif word(tokens, 0) == "SET" and not _sets_a_variable(tokens, dialect):
+        given = [tokens[1:]]
+    else:
+        return None
+    known: list[Tokens] = []
+    others: list[Tokens] = []
+    for item in filter(None, given):
+        name = spelling(item[: next((at for at in range(len(item)) if word(item, at) == "="), len(item))])
+        if any(map(_SETTING.fullmatch, name)):
+            known.append(item)
+        elif not _HARMLESS_SETTING.fullmatch("".join(name)):
+            others.append(item)
+    return known, others
+
+
+def _sets_a_variable(tokens: Tokens, dialect: str) -> bool:
+    first, second = word(tokens, 1), word(tokens, 2)
+    if first == "@@" or (first, second) == ("@", "@"):
+        return False
+    if dialect in ("snowflake", "bigquery") or first in _VARIABLE_MARKS or second == "SEARCH_PATH":
+        return True
+    return second == "=" and not (_SETTING.fullmatch(first) or _HARMLESS_SETTING.fullmatch(first))
 
 
 def procedure_body(tokens: Tokens) -> int | None:

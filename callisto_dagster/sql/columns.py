@@ -156,7 +156,7 @@ def _element(alias: str, scope: Scope) -> Value | None:
 
 def _not_a_column(name: str, scope: Scope, node: exp.Expr) -> Value | None:
     if name in scope.session.variables and scope.session.dialect not in ("snowflake", "tsql", "mysql"):
-        return scope.session.variables[name]
+        return scope.session.variable(name)
     if _BUILT_IN.fullmatch(name) or _is_date_part(name, node):
         return Value(digest("built in", name, scope.rows if name.startswith("row") else ""))
     if name in scope.by_alias and scope.session.rules.structs:

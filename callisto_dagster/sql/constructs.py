@@ -125,7 +125,7 @@ def _ordered_argument(node: exp.Expr, scope: Scope) -> Value:
 
 
 def sort_key(value: Value, ordered: exp.Expr) -> Value:
-    flags = [key for key in ("desc", "nulls_first", "with_fill") if ordered.args.get(key)]
+    flags = [key for key in ("desc", "nulls_first") if ordered.args.get(key)]
     return Value(digest("sort", value.fp, *flags), (value,), COMPUTE, node=ordered)
 
 

@@ -9,6 +9,7 @@ from callisto_dagster.sql.declare import declare
 from callisto_dagster.sql.fingerprint import digest
 from callisto_dagster.sql.functions import type_of
 from callisto_dagster.sql.inputs import with_row_options
+from callisto_dagster.sql.leftovers import VALUE_RULES, rules_of_column, tree_digest
 from callisto_dagster.sql.records import Location, WriteKind
 from callisto_dagster.sql.renaming import alias_columns, numbered_duplicates
 from callisto_dagster.sql.scope import Frame, Scope
@@ -18,22 +19,12 @@ from callisto_dagster.sql.tracing import tables_behind
 from callisto_dagster.sql.values import AMBIGUOUS, COPY, Rel, Unlisted, Value
 from callisto_dagster.sql.writing import store
 
-_VALUE_RULES = (
-    exp.DefaultColumnConstraint,
-    exp.ComputedColumnConstraint,
-    exp.GeneratedAsIdentityColumnConstraint,
-    exp.MaskingPolicyColumnConstraint,
-)
 
-
-def _text(rule: exp.Expr) -> str:
-    return rule.sql(comments=False, normalize=True)
-
-
-def _ruled(fp: str, column: exp.Expr) -> str:
-    """A column's fingerprint under its default, its formula or its masking policy."""
-    rules = [_text(rule) for rule in column.find_all(*_VALUE_RULES)]
-    return digest(fp, *rules) if rules else fp
+def ruled(fp: str, column: exp.Expr) -> str:
+    """A column's fingerprint under its default, its formula or its masking policy, with its constraints."""
+    if not column.find(*VALUE_RULES):
+        return fp
+    return digest(fp, *sorted(map(tree_digest, rules_of_column(column))))
 
 
 def _properties(node: exp.Expr) -> dict[type, exp.Expr]:
@@ -75,7 +66,7 @@ def new_column(table: str, column: exp.Expr, session: Session) -> Value:
     """An empty column, with the fingerprint that `declare` would give it, unless it has a default."""
     kind = column.args.get("kind")
     made = declare(table, {session.name(column): type_of(kind)[1] if kind else None}).columns[0]
-    return Value(_ruled(made.value, column), type=made.type, declared=made.declared)
+    return Value(ruled(made.value, column), type=made.type, declared=made.declared)
 
 
 def empty_table(name: str, parts: Sequence[exp.Expr], session: Session) -> Rel:
@@ -118,7 +109,9 @@ def bind_create(node: exp.Expr, frame: Frame, scratch: bool) -> None:
             store(name, "clone", rel, session, temporary, other=rel.table, replaces=replaces)
     elif node.expression is not None:
         rel = _with_listed(frame.query(node.expression, frame), listed, session)
-        rules = [_text(properties[exp.RowAccessProperty])] if exp.RowAccessProperty in properties else []
+        rules = (
+            [tree_digest(properties[exp.RowAccessProperty])] if exp.RowAccessProperty in properties else []
+        )
         if node.args.get("exists") and not temporary and kind_of(node) == "table":
             rules.append("built only once")
         rel = replace(rel, rows=digest(rel.rows, *rules)) if rules else rel
@@ -161,5 +154,5 @@ def _with_listed(rel: Rel, listed: Sequence[exp.Expr], session: Session) -> Rel:
     typed = []
     for value, column in zip(rel.values, columns, strict=False):
         cast = retyped(value, column.args.get("kind"))
-        typed.append(replace(cast, fp=_ruled(cast.fp, column)) if column.args.get("constraints") else cast)
+        typed.append(replace(cast, fp=ruled(cast.fp, column)) if column.args.get("constraints") else cast)
     return replace(rel, values=[*typed, *rel.values[len(typed) :]])

@@ -183,7 +183,7 @@ def _parameter(node: exp.Expr, scope: Scope) -> Value:
         name = f"? {scope.session.marker_number(node)}"
     elif node.expression:  # Hive's ${namespace:name}
         name = node.expression.name.lower()
-    return scope.session.variables.get(name) or Value(digest("marker", name), (), COMPUTE, node=node)
+    return scope.session.variable(name) or Value(digest("marker", name), (), COMPUTE, node=node)
 
 
 @handles(exp.Literal)

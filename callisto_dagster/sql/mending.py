@@ -4,13 +4,15 @@ import re
 from collections.abc import Iterator
 from itertools import count
 
-from callisto_dagster.sql.tokens import T, Tokens, body_start, made, spelled, top_level, word
+from callisto_dagster.sql.options import Header, header_of, query_end
+from callisto_dagster.sql.tokens import T, Tokens, after_group, body_start, made, spelled, top_level, word
 
 _OPERANDS = frozenset({T.VAR, T.IDENTIFIER, T.NUMBER, T.R_PAREN, T.R_BRACKET})
 _UNLOAD = re.compile(r"\(\s*(?:'((?:[^'\\]|''|\\.)*)'|\$\$(.*?)\$\$)\s*\)\s*TO\s+('[^']*')", re.I | re.S)
 _QUOTED_BODY = re.compile(r"(?:IMMEDIATE\s+)?(?:'((?:[^'\\]|'')*)'|\$\$(.*)\$\$)$", re.I | re.S)
 _RENAME = re.compile(r"(?<!\S)(\S+)\s+TO\s+([^\s,]+)", re.I)
 _APPEND = re.compile(r"TABLE\s+(\S+)\s+APPEND\s+FROM\s+(\S+)", re.I)
+_SEARCH_PATH = re.compile(r"search_path\s*(?:to|=)\s*([\w\"]+)", re.I)
 _CONSTRAINTS = ("CONSTRAINT", "PRIMARY KEY", "FOREIGN KEY", "UNIQUE")
 # Words that sqlglot does not know, and others with the same lineage.
 _PHRASES = {
@@ -55,6 +57,16 @@ def with_plain_tsql(tokens: Tokens) -> Tokens:
     return mended
 
 
+def without_history_options(tokens: Tokens) -> Tokens:
+    """sqlglot never returns from `SYSTEM_VERSIONING = ON (...)` if that holds a word it does not know."""
+    for at in range(len(tokens)):
+        if word(tokens, at) in ("SYSTEM_VERSIONING", "DATA_DELETION"):
+            start = next((p for p in range(at + 1, at + 4) if word(tokens, p) == "("), None)
+            if start:
+                return [*tokens[:start], *without_history_options(tokens[after_group(tokens, start) :])]
+    return tokens
+
+
 def with_plain_markers(tokens: Tokens) -> Tokens:
     """Python's `%(day)s` and `%s` become `:day` and `:s1`, which every dialect reads."""
     percent = T.MOD
@@ -84,32 +96,17 @@ def with_plain_markers(tokens: Tokens) -> Tokens:
     return mended
 
 
-def without_options(tokens: Tokens) -> Tokens | None:
+def _without_options(tokens: Tokens, header: Header) -> Tokens | None:
     """A CREATE TABLE or VIEW, less what stands between its name or columns and its query."""
-    kind = next((at for at in range(1, 12) if word(tokens, at) in ("TABLE", "VIEW")), None)
-    if kind is None:
-        return None
     kept = {"OR", "REPLACE", "TEMP", "TEMPORARY", "MATERIALIZED", "DYNAMIC"}
-    head = [tokens[0], *(tokens[at] for at in range(1, kind) if word(tokens, at) in kept)]
-    end = kind + (5 if word(tokens, kind + 1) == "IF" else 2)
-    while word(tokens, end) in (".", "-"):
-        end += 2
-    head += tokens[kind:end]
-    body = body_start(tokens)
-    if word(tokens, end) == "(":
-        close = next((at for at in top_level(tokens) if at > end), len(tokens))
-        head += _bare_columns(tokens[end:close]) if body else tokens[end:close]
-    elif body is None:
-        return None
-    if body is None:
-        return head
-    query = tokens[body - 1 :]
-    options = (at for at in top_level(query) if at > 1 and word(query, at) == "WITH")
-    last = next(
-        (at for at in options if word(query, at + 1) in ("NO", "DATA", "CHECK", "CASCADED", "LOCAL", "READ")),
-        len(query),
-    )
-    return head + query[:last]
+    head = [tokens[0], *(tokens[at] for at in range(1, header.kind) if word(tokens, at) in kept)]
+    head = [token for token in head if word(tokens, 2) != "ALTER" or token is not tokens[1]]
+    head += tokens[header.kind : header.columns]
+    listed = tokens[header.columns : header.options]
+    if header.body is None:
+        return head + listed if listed else None
+    query = tokens[header.body : query_end(tokens, header.body)]
+    return [*head, *(listed and _bare_columns(listed)), *spelled("AS", query[0]), *query]
 
 
 def _bare_columns(listed: Tokens) -> Tokens:
@@ -187,13 +184,30 @@ def variants(tokens: Tokens) -> Iterator[Tokens]:
         yield [*common[:pivot], *spelled("SELECT * FROM (", like), *common[pivot:], *spelled(")", like)]
     elif opening[0] == "CREATE" and "RECURSIVE" in opening and body:
         yield _recursive_view(common, opening.index("RECURSIVE"), body)
-    elif opening[0] == "CREATE" and (plain := without_options(common)):
-        yield plain
+    elif opening[0] == "CREATE" and (header := header_of(common)):
+        yield from filter(None, [_without_options(common, header)])
     elif opening[:2] == ["DELETE", "FROM"]:
         yield [common[0], *common[2:]]
     elif opening[0] == "INSERT" and "DIRECTORY" in opening:
         query = next((at for at in top_level(common) if word(common, at) in ("SELECT", "WITH")), 0)
         yield [*common[: opening.index("DIRECTORY") + 2], *common[query:]]
+
+
+def thrown_away(tokens: Tokens, mended: Tokens) -> Tokens:
+    """What a variant has left out, other than the phrases that it says in other words."""
+    kept = set(map(id, mended))
+    for at in range(len(tokens)):
+        phrase = _phrase_at(tokens, at)
+        if phrase and phrase != "OVERRIDING SYSTEM VALUE":
+            kept.update(map(id, tokens[at : at + len(phrase.split())]))
+    places = {token.start for token in mended}
+    return [token for token in tokens if id(token) not in kept and token.start not in places]
+
+
+def unread_options(verb: str, rest: str) -> str:
+    """The end of a command, which `in_plain_sql` leaves out."""
+    found = {"UNLOAD": _UNLOAD, "ALTER": _APPEND, "SET": _SEARCH_PATH}.get(verb, _QUOTED_BODY).match(rest)
+    return rest[found.end() :] if found else ""
 
 
 def in_plain_sql(verb: str, rest: str) -> str | None:
@@ -210,6 +224,6 @@ def in_plain_sql(verb: str, rest: str) -> str | None:
     if verb == "ALTER" and (found := _APPEND.match(rest)):
         target, source = found.groups()
         return f"INSERT INTO {target} BY NAME SELECT * FROM {source}; TRUNCATE TABLE {source}"
-    if verb == "SET" and (found := re.match(r"search_path\s*(?:to|=)\s*([\w\"]+)", rest, re.I)):
+    if verb == "SET" and (found := _SEARCH_PATH.match(rest)):
         return f"SET search_path = {found.group(1)}"
     return f"INSERT OR REPLACE {rest}" if verb == "REPLACE" else None

@@ -2,54 +2,51 @@
 
 import logging
 import re
+from collections.abc import Iterable
+from functools import cached_property
 
 from msgspec import Struct
+from msgspec.structs import replace
 from sqlglot import exp
 from sqlglot.errors import ParseError, TokenError
 from sqlglot.tokens import TokenType
 
+from callisto_dagster.model.code import Skipped
 from callisto_dagster.sql import blocks
 from callisto_dagster.sql import tokens as cut
 from callisto_dagster.sql.dialects import grammar_of, tokenizer_of
+from callisto_dagster.sql.fingerprint import digest
+from callisto_dagster.sql.leftovers import leftovers
 from callisto_dagster.sql.limits import MAX_CHARACTERS, MAX_NESTING, Room
 from callisto_dagster.sql.mending import (
     in_plain_sql,
+    thrown_away,
+    unread_options,
     variants,
     with_column_words,
     with_plain_markers,
     with_plain_tsql,
+    without_history_options,
+)
+from callisto_dagster.sql.options import (
+    Header,
+    alter_actions,
+    create_options,
+    has_unknown_body,
+    header_of,
+    options_in,
 )
 from callisto_dagster.sql.records import NoteKind, Problem
+from callisto_dagster.sql.skipping import opening_words, passed_over, piece, without_comments
+from callisto_dagster.sql.syntax import is_balanced, syntax_errors, unclosed
 from callisto_dagster.sql.tokens import Tokens, word
 
 # sqlglot logs each statement that it cannot read, literals and all.
 logging.getLogger("sqlglot").setLevel(logging.CRITICAL)
 
-# Statements that change neither the columns nor the rows of any table.
-_HARMLESS = re.compile(
-    r"""(
-    GRANT|REVOKE|DENY|SHOW|DESC|DESCRIBE|EXPLAIN|COMMENT|ANALYZE|VACUUM|OPTIMIZE|REFRESH|MSCK|UNCACHE|LOCK
-    |UNLOCK|COMMIT|SAVEPOINT|START\ TRANSACTION|END|PRINT|UNSET|RESET|LIST|LS|REMOVE|RM|PUT|GET
-    |INSTALL|PRAGMA|CHECKPOINT|ATTACH|DETACH|REINDEX|UPDATE\ STATISTICS|ASSERT|RETURN
-    |RAISE\ (NOTICE|INFO|DEBUG|LOG|WARNING)
-    |SET\ (NOCOUNT|ANSI_\w+|QUOTED_IDENTIFIER|XACT_ABORT|IDENTITY_INSERT|TRANSACTION|ROLE|NAMES
-        |TIME\ ZONE|DATEFIRST|DATEFORMAT|HIVE|SPARK|MAPRED\w*|TEZ)
-    |USE\ (ROLE|WAREHOUSE|SECONDARY)
-    |BEGIN(\ (TRAN|TRANSACTION|WORK|NAME|ISOLATION)|$)
-    |(CREATE|ALTER|DROP)(\ OR\ (REPLACE|ALTER))?
-        (\ (TEMP|TEMPORARY|TRANSIENT|UNIQUE|(NON)?CLUSTERED|COLUMNSTORE))*
-        \ (INDEX|ROLE|USER|WAREHOUSE|SESSION|STAGE|FILE\ FORMAT|SEQUENCE|TAG|EXTENSION|STATISTICS|SECRET
-        |SHARE|\w+\ INTEGRATION|RESOURCE\ MONITOR|NETWORK)
-    |(ALTER|DROP)\ (TASK|PIPE)(?!.*\ AS\b)
-    |CREATE(\ TRANSIENT)?\ (SCHEMA|DATABASE)(?!.*\ CLONE\ )
-    |ALTER(\ \w+)?\ (TABLE|VIEW)(\ IF\ EXISTS|\ ONLY)?\ \S*\ (\.\ \S*\ )*
-        (OWNER|CLUSTER\ BY|RECLUSTER|SUSPEND|RESUME|REFRESH|(UN)?SET\ (?!SCHEMA|LOCATION)\w+
-        |(ADD|DROP)\ (CONSTRAINT|SEARCH|PRIMARY\ KEY|FOREIGN\ KEY|UNIQUE|INDEX)
-        |(ALTER|MODIFY)(\ COLUMN)?\ \S*\ (COMMENT|(UN)?SET\ (TAG|COMMENT)))
-    )(\b|$)""",
-    re.VERBOSE,
-)
 _WRAPPER = re.compile(r"(CREATE|ALTER)( OR (REPLACE|ALTER))? (TASK|PIPE|PROC|PROCEDURE)\b")
+# In some dialects sqlglot keeps all that follows one of these as text.
+_BLOCK_WORDS = frozenset({"BEGIN", "END", "PRINT"})
 _DEEPEST_QUOTING = 3
 _SPARE_NODES = 50_000
 _NODES_PER_TOKEN = 20
@@ -62,18 +59,26 @@ class Statement(Struct):
     line: int
     line_shift: int
     nesting: int
+    skipped: list[Skipped] = []
+    """What it holds that goes into no fingerprint. It belongs to the table that the statement writes."""
+    errors: list[Problem] = []
 
 
 class Reader:
     def __init__(self, text: str, dialect: str, line_shift: int, quoting: int = 0) -> None:
         self.statements: list[Statement] = []
         self.notes: list[Problem] = []
+        self.errors: list[Problem] = []
+        """Those of the statements that could not be kept."""
+        self.skipped: list[Skipped] = []
         self._dialect = dialect
         self._is_tsql = dialect in ("tsql", "fabric")
         self._text = cut.without_batch_marks(text) if self._is_tsql else text
+        self._has_history = any(name in text.upper() for name in ("SYSTEM_VERSIONING", "DATA_DELETION"))
         self._shift = line_shift
         self._quoting = quoting
         self._declaring = False
+        self._tokens: Tokens = []
 
     def read(self) -> "Reader":
         if len(self._text) > MAX_CHARACTERS:
@@ -82,23 +87,29 @@ class Reader:
             return self
         tokenizer = tokenizer_of(self._dialect)
         try:
-            every = tokenizer.tokenize(self._text)
-            chunks = list(cut.split(every)) if ";" in self._text else [every]
-        except TokenError:
+            self._tokens = tokenizer.tokenize(self._text)
+            chunks = list(cut.split(self._tokens)) if ";" in self._text else [self._tokens]
+        except TokenError as error:
             *chunks, broken = cut.split(tokenizer.tokens)
-            line = (broken or tokenizer.tokens)[-1].line if tokenizer.tokens else 1
+            line = ((broken or tokenizer.tokens)[-1].line if tokenizer.tokens else 1) + self._shift
             message = "a quote or a comment is opened and never closed"
-            self.notes.append(Problem(line + self._shift, 1, "unparsable", "", message))
-        tokenizer.tokenize("")  # or it would keep this script's tokens alive
+            self.notes.append(Problem(line, 1, "unparsable", "", message))
+            self.errors += [] if self._quoting else unclosed(self._text, error, line)
         for chunk in chunks:
+            chunk = self._opened(chunk) if word(chunk, 0) in _BLOCK_WORDS else chunk
             for tokens in cut.split_unmarked(chunk) if self._is_tsql and chunk else (chunk,):
                 self._statement(tokens)
+        tokenizer.tokenize("")  # or it would keep this script's tokens alive
         return self
 
+    def _opened(self, tokens: Tokens) -> Tokens:
+        return cut.opened(tokens, self._text, tokenizer_of(self._dialect))
+
     def _note(self, kind: NoteKind, message: str, tokens: Tokens) -> None:
-        first = tokens[0]
-        column = max(first.col - (first.end - first.start), 1)
-        self.notes.append(Problem(first.line + self._shift, column, kind, "", message))
+        self.notes.append(Problem(tokens[0].line + self._shift, cut.column_of(tokens[0]), kind, "", message))
+
+    def _placed(self, pieces: Iterable[Skipped]) -> list[Skipped]:
+        return [replace(each, line=(each.line or 1) + self._shift) for each in pieces]
 
     def _statement(self, tokens: Tokens) -> None:
         if tokens and word(tokens, 0) not in ("SELECT", "WITH"):
@@ -116,17 +127,78 @@ class Reader:
             tokens = with_plain_markers(tokens)
         if self._is_tsql:
             tokens = with_plain_tsql(tokens)
-        elif word(tokens, 0) == "ALTER":
-            tokens = with_column_words(tokens)
+        header = header_of(tokens) if word(tokens, 0) in ("CREATE", "ALTER") else None
         with Room(depth):
-            tree = self._parse(tokens)
+            if header and word(tokens, 0) == "ALTER":
+                self._alter(tokens, header, depth)
+            else:
+                self._plain(tokens, header, depth)
+
+    def _alter(self, tokens: Tokens, header: Header, depth: int) -> None:
+        actions, skipped = alter_actions(tokens, header, self._dialect)
+        if actions:
+            listed = [token for action in actions for token in (*cut.spelled(",", tokens[0]), *action)]
+            listed = listed[1:] if self._is_tsql else with_column_words(listed[1:])
+            self._plain([*tokens[: header.columns], *listed], None, depth, skipped)
+        elif skipped:
+            named = self._tree([*cut.spelled("DROP TABLE", tokens[0]), *tokens[header.name : header.columns]])
+            if isinstance(named, exp.Drop):
+                self._keep(exp.Alter(this=named.args["tables"][0], kind="TABLE"), tokens, depth, skipped)
+            else:
+                self.skipped += self._placed([piece("the ALTER statement", tokens)])
+
+    def _plain(
+        self, tokens: Tokens, header: Header | None, depth: int, skipped: Iterable[Skipped] = ()
+    ) -> None:
+        """`header` is given for a CREATE of a table or a view."""
+        tree, read = self._parse(without_history_options(tokens) if self._has_history else tokens)
+        parsed = tree is not None and not isinstance(tree, exp.Command)
+        is_definition = header is not None or isinstance(tree, exp.Alter)
+        found = syntax_errors(tokens, self._dialect, is_definition, parsed, parsed or self._is_balanced)
+        errors = [replace(error, line=error.line + self._shift) for error in found]
         if isinstance(tree, exp.Command):
             self._command(tree, tokens)
-        elif tree is not None:
-            self._keep(tree, tokens, depth)
+        if tree is None or not parsed:
+            if errors and header and (created := self._without_query(tokens, header)):
+                self._keep(created, tokens, errors=errors)
+            else:
+                self.errors += errors
+            return
+        skipped = [*skipped, *leftovers(tree, tokens[0].line)]
+        if header:
+            skipped += create_options(tokens, header, self._dialect)
+            if has_unknown_body(tokens, header, read is not tokens):
+                self._note("unsupported", "what fills this table is not understood", tokens)
+        if read is not tokens:
+            lost = thrown_away(tokens[header.columns : header.options] if header else tokens, read)
+            lost = [token for token in without_comments(lost) if token.text not in ("(", ",", ")")]
+            skipped += [piece("a part that could not be parsed", lost)] if lost else []
+        self._keep(tree, tokens, depth, skipped, errors)
 
-    def _keep(self, tree: exp.Expr, tokens: Tokens, depth: int = 0) -> None:
-        self.statements.append(Statement(tree, tokens[0].line + self._shift, self._shift, depth))
+    @cached_property
+    def _is_balanced(self) -> bool:
+        return is_balanced(self._tokens)
+
+    def _without_query(self, tokens: Tokens, header: Header) -> exp.Expr | None:
+        """A CREATE that the engine refuses still tells which table is not built."""
+        name = tokens[header.name : header.columns]
+        opening = cut.spelled(f"CREATE {word(tokens, header.kind)}", tokens[0])
+        tree = self._tree([*opening, *name])
+        if not isinstance(tree, exp.Create):
+            return None
+        tree.set("expression", exp.Command(this=""))
+        return tree
+
+    def _keep(
+        self,
+        tree: exp.Expr,
+        tokens: Tokens,
+        depth: int = 0,
+        skipped: Iterable[Skipped] = (),
+        errors: Iterable[Problem] = (),
+    ) -> None:
+        line = tokens[0].line + self._shift
+        self.statements.append(Statement(tree, line, self._shift, depth, self._placed(skipped), list(errors)))
 
     def _unwrapped(self, tokens: Tokens) -> Tokens:
         """The plain statement inside procedural SQL. Its lineage holds whether or not it runs."""
@@ -144,25 +216,47 @@ class Reader:
         inner = Reader(text, self._dialect, self._shift + line - 1, self._quoting + 1).read()
         self.statements += inner.statements
         self.notes += inner.notes
+        self.errors += inner.errors
+        self.skipped += inner.skipped
 
     def _is_handled_as_words(self, tokens: Tokens) -> bool:
         if word(tokens, 0) == "ROLLBACK":
             if self.statements:
                 self._note("unsupported", "what this ROLLBACK undoes is not followed", tokens)
             return True
-        for setting in blocks.settings_in(tokens, self._dialect):
-            self._keep(exp.SessionParameter(this=setting), tokens)
-        if self._dialect == "snowflake" and not self._quoting and (at := blocks.procedure_body(tokens)):
-            self._read_quoted(tokens[at].text, tokens[at].line - tokens[at].text.count("\n"))
+        if settings := blocks.settings_in(tokens, self._dialect):
+            known, others = settings
+            for setting in sorted(" ".join(cut.spelling(item)) for item in known):
+                self._keep(exp.SessionParameter(this=setting), tokens)
+            self.skipped += self._placed(piece("a setting of the session", item) for item in others)
             return True
-        opening = " ".join(word(tokens, at) for at in range(min(len(tokens), 16)))
-        if _HARMLESS.match(opening) and not (word(tokens, 0) == "ALTER" and _changes_columns(tokens)):
+        skipped = passed_over(self._opened(tokens))
+        if skipped is not None:
+            self.skipped += self._placed(skipped)
             return True
-        body = cut.body_start(tokens) if _WRAPPER.match(opening) else None
-        if body is None or _WRAPPER.match(" ".join(word(tokens, body + at) for at in range(4))):
+        return self._is_wrapper(tokens)
+
+    def _is_wrapper(self, tokens: Tokens) -> bool:
+        """Reads the statements inside a task, a pipe or a procedure, and skips what is around them."""
+        found = _WRAPPER.match(opening_words(tokens[:5]))
+        if found is None:
             return False
-        for part in cut.split_unmarked(tokens[body:]) if self._is_tsql else (tokens[body:],):
-            self._statement(part)
+        before = len(self.statements)
+        if self._dialect == "snowflake" and not self._quoting and (body := blocks.procedure_body(tokens)):
+            self._read_quoted(tokens[body].text, tokens[body].line - tokens[body].text.count("\n"))
+        elif (body := cut.body_start(tokens)) and not _WRAPPER.match(opening_words(tokens[body : body + 5])):
+            for part in cut.split_unmarked(tokens[body:]) if self._is_tsql else (tokens[body:],):
+                self._statement(part)
+        else:
+            return False
+        kind = found.group(4).lower()
+        name = found.group().count(" ") + 1
+        options = cut.after_name(tokens, name + 3 * (word(tokens, name) == "IF"))
+        named = piece(f"the name of the {kind}", tokens[name - 1 : options])
+        pieces = [named, *options_in(tokens[options : body - 1], self._dialect)]
+        skipped = self._placed(replace(each, digest=digest(named.digest, each.digest)) for each in pieces)
+        is_all_of_it = len(self.statements) == before + 1 and kind in ("task", "pipe")
+        (self.statements[-1].skipped if is_all_of_it else self.skipped).extend(skipped)
         return True
 
     def _tree(self, tokens: Tokens) -> exp.Expr | Exception | None:
@@ -176,16 +270,18 @@ class Reader:
             tree = error
         return RecursionError() if parser._node_count > most else tree
 
-    def _parse(self, tokens: Tokens) -> exp.Expr | None:
+    def _parse(self, tokens: Tokens) -> tuple[exp.Expr | None, Tokens]:
+        """The tree, and the tokens that gave it, which may be a variant of these."""
         tree = self._tree(tokens)
-        if isinstance(tree, Exception | exp.Command):
-            retried = map(self._tree, variants(tokens))
-            tree = next((each for each in retried if not isinstance(each, Exception | exp.Command)), tree)
+        for variant in variants(tokens) if isinstance(tree, Exception | exp.Command) else ():
+            retried = self._tree(variant)
+            if not isinstance(retried, Exception | exp.Command):
+                return retried, variant
         if isinstance(tree, RecursionError):
             self._note("limit", "the statement nests too deeply", tokens)
         elif isinstance(tree, Exception):
             self._unparsable(tree, tokens)
-        return None if isinstance(tree, Exception) else tree
+        return None if isinstance(tree, Exception) else tree, tokens
 
     def _unparsable(self, error: Exception, tokens: Tokens) -> None:
         # sqlglot's own message quotes the SQL around the place, which may hold literals.
@@ -209,9 +305,7 @@ class Reader:
             self._note("unsupported", f"this {named} statement is not understood", tokens)
             return
         self._read_quoted(text, tokens[0].line)
-
-
-def _changes_columns(tokens: Tokens) -> bool:
-    """Whether an ALTER goes on, after its harmless first action, to one that may matter."""
-    later = (word(tokens, at + 1) for at in cut.top_level(tokens) if word(tokens, at) == ",")
-    return any(verb in ("ADD", "DROP", "ALTER", "RENAME", "MODIFY", "CHANGE") for verb in later)
+        if options := tokenizer_of(self._dialect).tokenize(unread_options(verb, rest.strip())):
+            self.skipped += self._placed(
+                [replace(piece(f"the options of {verb}", options), line=tokens[0].line)]
+            )

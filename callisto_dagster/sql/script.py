@@ -2,15 +2,19 @@
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
 from sqlglot import exp
 
+from callisto_dagster.model.code import Skipped
 from callisto_dagster.sql.definitions import kind_of
 from callisto_dagster.sql.dialects import dialect_name, rules_of
+from callisto_dagster.sql.fingerprint import digest
 from callisto_dagster.sql.limits import LimitError, Room, free_old_trees
 from callisto_dagster.sql.parsing import Reader, Statement
 from callisto_dagster.sql.records import Bound, Lookup, Problem, Tables
 from callisto_dagster.sql.session import Findings, Session
 from callisto_dagster.sql.statements import bind_statement, into_of, is_query
+from callisto_dagster.sql.writing import is_temporary
 
 # sqlglot accepts more shapes of tree than any engine does. An odd one must not end a whole report.
 _FAILURES = (LimitError, RecursionError, AttributeError, LookupError, TypeError, ValueError, StopIteration)
@@ -19,11 +23,20 @@ _FAILURES = (LimitError, RecursionError, AttributeError, LookupError, TypeError,
 class Script:
     """Parsed SQL. Binding never changes it, so one script serves both sides of a pull request."""
 
-    def __init__(self, dialect: str, statements: Sequence[Statement], notes: Sequence[Problem]) -> None:
+    def __init__(
+        self,
+        dialect: str,
+        statements: Sequence[Statement],
+        notes: Sequence[Problem] = (),
+        errors: Sequence[Problem] = (),
+        skipped: Sequence[Skipped] = (),
+    ) -> None:
         self.dialect = dialect
         self.statements = statements
         self.notes = notes
         """About the statements that could not be parsed. `bind` repeats them."""
+        self.errors = errors
+        self.skipped = skipped
         self._tables: dict[tuple[str | None, ...], Tables] = {}
 
     def tables(
@@ -47,7 +60,7 @@ class Script:
             if isinstance(tree, exp.Use | exp.Set):
                 settings.append(statement)
             elif _is_lasting_view(tree):
-                views.append(Script(self.dialect, [*settings, statement], ()))
+                views.append(Script(self.dialect, [*settings, statement]))
         return views
 
 
@@ -64,7 +77,7 @@ def parse(text: str, dialect: str, *, first_line: int = 1) -> Script:
     free_old_trees()
     with Room(0):
         reader = Reader(text.removeprefix("\ufeff"), dialect, first_line - 1).read()
-    return Script(dialect, reader.statements, reader.notes)
+    return Script(dialect, reader.statements, reader.notes, reader.errors, reader.skipped)
 
 
 def bind(
@@ -100,10 +113,12 @@ def _run(script: Script, session: Session, target: str | None) -> list[Findings]
     scratch = _scratch_tables(statements) if len(statements) > 1 else set()
     results = (each for each in reversed(statements) if is_query(each.tree) and not into_of(each.tree))
     last_result = next(results, None) if target else None
-    every = Findings(notes=list(script.notes))
+    every = Findings(notes=list(script.notes), errors=list(script.errors))
+    session.bound.skipped += script.skipped
     for at, statement in enumerate(statements):
         session.start(statement.line, statement.line_shift)
         every.used.append(session.found)
+        session.found.errors += statement.errors
         fills_target = statement is last_result
         try:
             with Room(statement.nesting):
@@ -112,7 +127,21 @@ def _run(script: Script, session: Session, target: str | None) -> list[Findings]
             if session.in_lookup:
                 raise
             every.notes.append(_failure(error, session))
+        if statement.skipped:
+            session.bound.skipped += _owned(statement, session)
+    session.bound.skipped += session.unread.values()
     return every.with_used()
+
+
+def _owned(statement: Statement, session: Session) -> list[Skipped]:
+    """A statement's skipped parts, tied to the lasting table that it writes if there is just one."""
+    tables = set(session.written)
+    if len(tables) != 1:
+        return statement.skipped
+    (table,) = tables
+    if is_temporary(table, session):
+        return [each for each in statement.skipped if not each.only_if_lost]
+    return [replace(each, table=table, digest=digest(table, each.digest)) for each in statement.skipped]
 
 
 def _failure(error: Exception, session: Session) -> Problem:

@@ -28,13 +28,6 @@ from callisto_dagster.sql.values import (
     tagged,
 )
 
-# The parts of a SELECT that are bound here, or that cannot change its result.
-_UNDERSTOOD = frozenset({
-    "with_", "kind", "expressions", "exclude", "hint", "distinct", "into", "from_", "operation_modifiers",
-    "match", "laterals", "joins", "connect", "prewhere", "where", "group", "having", "qualify", "windows",
-    "order", "limit", "offset", "locks", "sample", "options", "cluster", "distribute", "sort", "settings",
-    "format", "for_",
-})  # fmt: skip
 _SHARES = ("percent", "with_ties")
 
 
@@ -86,9 +79,6 @@ def _bind_from(node: exp.Expr, scope: Scope, first: exp.Expr | None) -> None:
             value = bind_expression(args[key], scope)
             scope.rows, scope.keys = digest(scope.rows, value.fp), []
             scope.controls.append(Value("", (value,), JOIN))
-    if not _UNDERSTOOD.issuperset(args):
-        for key in (key for key in args if args[key] and key not in _UNDERSTOOD):
-            scope.session.note("unsupported", key, f"the {key.upper()} clause is not understood", node)
 
 
 def _project(node: exp.Expr, items: SelectList) -> tuple[Rel, list[Value]]:

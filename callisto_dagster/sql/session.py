@@ -5,9 +5,11 @@ from collections.abc import Callable, Sequence
 from msgspec import Struct
 from sqlglot import exp
 
+from callisto_dagster.model.code import Skipped
 from callisto_dagster.model.spelling import column_name, split_name, table_part
 from callisto_dagster.sql.declare import declare
 from callisto_dagster.sql.dialects import Rules
+from callisto_dagster.sql.fingerprint import digest
 from callisto_dagster.sql.limits import MAX_STEPS, LimitError
 from callisto_dagster.sql.records import (
     Bound,
@@ -23,6 +25,9 @@ from callisto_dagster.sql.records import (
 )
 from callisto_dagster.sql.values import Rel, Value, shared_rel_of
 from callisto_dagster.sql.wording import Wording
+
+# The key under which the session's settings wait to be used. No variable can have this name.
+SETTINGS = " settings"
 
 
 class Findings(Struct, eq=False):
@@ -75,6 +80,9 @@ class Session:
         """What the lookup has given, by canonical name."""
         self.in_lookup = False
         self.variables: dict[str, Value] = {}
+        self.variable_types: dict[str, exp.Expr] = {}
+        self.unread: dict[str, Skipped] = {}
+        """The variables, settings and functions that nothing has used since they were set."""
         self.functions: dict[str, str] = {}
         self.settings = ""
         """Fingerprint of the session settings that bear on results."""
@@ -96,6 +104,18 @@ class Session:
         self._line_shift = line_shift
         self._steps = 0
         self.found = Findings()
+        self.written: list[str] = []
+        """The tables that the statement creates, changes or drops."""
+
+    def offer(self, key: str, what: str, content: str) -> None:
+        """Records something that is set here. It is skipped unless a later statement uses it."""
+        if key in self.unread:
+            self.bound.skipped.append(self.unread[key])
+        self.unread[key] = Skipped(what=what, digest=digest(key, content), line=self.line)
+
+    def variable(self, name: str) -> Value | None:
+        self.unread.pop(name, None)
+        return self.variables.get(name)
 
     def spend(self, steps: int) -> None:
         self._steps += steps

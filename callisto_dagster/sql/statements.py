@@ -6,18 +6,21 @@ from sqlglot import exp
 
 from callisto_dagster.model.spelling import respell
 from callisto_dagster.sql.alter import bind_alter, bind_drop, bind_truncate
-from callisto_dagster.sql.definitions import bind_create, define, empty_table
+from callisto_dagster.sql.blocks import PLAIN_TYPES
+from callisto_dagster.sql.definitions import bind_create, define, empty_table, retyped
 from callisto_dagster.sql.expressions import bind_expression
 from callisto_dagster.sql.fingerprint import digest
+from callisto_dagster.sql.functions import type_of
 from callisto_dagster.sql.inserts import bind_copy, bind_insert, bind_multi_insert
+from callisto_dagster.sql.leftovers import tree_digest
 from callisto_dagster.sql.merge import bind_merge
 from callisto_dagster.sql.query import bind_query
 from callisto_dagster.sql.scope import Frame, Scope
-from callisto_dagster.sql.session import Session
+from callisto_dagster.sql.session import SETTINGS, Session
 from callisto_dagster.sql.table_names import location_at, name_parts, table_named
 from callisto_dagster.sql.tracing import export
 from callisto_dagster.sql.updates import bind_delete, bind_update, changed_rows
-from callisto_dagster.sql.values import Rel, Value, opaque
+from callisto_dagster.sql.values import Rel, Value, opaque, tagged
 from callisto_dagster.sql.writing import store
 
 _CHANGES: dict[type, Callable[[exp.Expr, Frame], None]] = {
@@ -35,6 +38,8 @@ _RELATIONS = ("TABLE", "VIEW")
 
 def _query(node: exp.Expr, frame: Frame) -> Rel:
     """A query, or a change with RETURNING in the place of one."""
+    if type(node) is exp.Command:  # A query that the engine refuses. The parser has made its note.
+        return opaque(digest("refused"))
     if type(node) not in _CHANGES:
         return bind_query(node, frame)
     _CHANGES[type(node)](node, frame)
@@ -139,14 +144,18 @@ def _changes_settings(node: exp.Expr, kind: str, frame: Frame) -> bool:
         for item in node.expressions:
             if isinstance(item.this, exp.EQ):
                 _set(item.this.this, item.this.expression, frame)
+            else:
+                session.offer("", "a setting of the session", tree_digest(item))
     elif isinstance(node, exp.SessionParameter):
         session.settings = digest(session.settings, node.name)
+        session.unread.pop(SETTINGS, None)
+        session.offer(SETTINGS, "a setting of the session", session.settings)
     elif isinstance(node, exp.Declare):
         for item in node.expressions:
             _declare(item, frame)
     elif isinstance(node, exp.Create) and kind == "FUNCTION" and node.find(exp.TemporaryProperty):
         name = node.this.this if isinstance(node.this, exp.UserDefinedFunction) else node.this
-        session.functions[name.name.lower()] = digest(node.sql(comments=False), *session.functions.values())
+        session.functions[name.name.lower()] = digest(tree_digest(node), *session.functions.values())
     else:
         return False
     return True
@@ -181,17 +190,23 @@ def _set(target: exp.Expr, source: exp.Expr, frame: Frame) -> None:
     else:
         is_word = isinstance(source, exp.Column) and source.name.lower() not in session.variables
         value = Value(digest(source.sql())) if is_word else bind_expression(source, Scope(frame))
-        for name in target.expressions or [target]:
-            session.variables[name.name.lower()] = value
+        for at, name in enumerate(each.name.lower() for each in target.expressions or [target]):
+            part = tagged(value, str(at)) if target.expressions else value
+            session.variables[name] = retyped(part, session.variable_types.get(name))
+            session.offer(name, f"the variable or setting `{name}`", session.variables[name].fp)
 
 
 def _declare(item: exp.Expr, frame: Frame) -> None:
     session, kind = frame.session, item.args.get("kind")
     for name in item.this if isinstance(item.this, list) else [item.this]:
+        if isinstance(kind, exp.DataType) and (type_of(kind)[1] or "").upper() not in PLAIN_TYPES:
+            session.variable_types[name.name.lower()] = kind
         if isinstance(kind, exp.Schema):
             table = f"#@{name.name.lower()}"
             store(table, "table", empty_table(table, kind.expressions, session), session, temporary=True)
         elif item.args.get("default"):
             _set(name, item.args["default"], frame)
         else:
-            session.variables[name.name.lower()] = Value(digest("variable", name.name.lower()))
+            session.variables[name.name.lower()] = Value(
+                digest("variable", name.name.lower(), tree_digest(kind))
+            )

@@ -21,7 +21,7 @@ def text_of(node: exp.Expr, session: Session) -> str | None:
         pieces = [text_of(piece, session) for piece in node.iter_expressions()]
         return None if None in pieces else "".join(filter(None, pieces))
     if isinstance(node, exp.Parameter | exp.Placeholder | exp.Column):
-        value = session.variables.get(node.name.lower())
+        value = session.variable(node.name.lower())
         return value.node.name if value and isinstance(value.node, exp.Literal) else None
     return None
 

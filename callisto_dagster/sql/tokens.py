@@ -32,6 +32,37 @@ def made(kind: TokenType, text: str, like: Token) -> Token:
     return Token(kind, text, like.line, like.col, like.start, like.end)
 
 
+def column_of(token: Token) -> int:
+    return max(token.col - (token.end - token.start), 1)
+
+
+def spelling(tokens: Tokens) -> list[str]:
+    """The tokens as text, blind to the case of what is not quoted."""
+    return [word(tokens, at) or f"{token.token_type.name} {token.text}" for at, token in enumerate(tokens)]
+
+
+def opened(tokens: Tokens, text: str, tokenizer: Tokenizer) -> Tokens:
+    """The real tokens of a statement in which sqlglot has kept all after a command word as one string."""
+    if (
+        len(tokens) > 1
+        and tokens[-1].token_type is T.STRING
+        and tokens[-2].token_type in tokenizer.COMMANDS
+        and (len(tokens) == 2 or word(tokens, -3) == "BEGIN")
+        and text[tokens[-2].end + 1 : tokens[-1].end + 1].strip().startswith(tokens[-1].text)
+    ):
+        verb = tokens[-2]
+        start = text.index(tokens[-1].text, verb.end + 1)
+        lines = verb.line - 1 + text.count("\n", verb.end, start)
+        rest = [
+            Token(
+                each.token_type, each.text, each.line + lines, each.col, each.start + start, each.end + start
+            )
+            for each in tokenizer.tokenize(tokens[-1].text)
+        ]
+        return [*tokens[:-1], *opened(rest, text, tokenizer)]
+    return tokens
+
+
 def spelled(words: str, like: Token) -> Tokens:
     """Tokens for these keywords and signs, at the place of another."""
     return [made(_KINDS.get(text, T.VAR), text, like) for text in words.split()]
@@ -74,6 +105,34 @@ def top_level(tokens: Tokens) -> Iterator[int]:
             depth += 1
         elif token.token_type in _CLOSERS and depth:
             depth -= 1
+
+
+def after_group(tokens: Tokens, at: int) -> int:
+    """The place after the bracket that closes the one here."""
+    depth = 0
+    for place in range(at, len(tokens)):
+        kind = tokens[place].token_type
+        depth += (kind in (T.L_PAREN, T.L_BRACKET)) - (kind in (T.R_PAREN, T.R_BRACKET))
+        if not depth:
+            return place + 1
+    return len(tokens)
+
+
+def after_name(tokens: Tokens, at: int) -> int:
+    """The place after the dotted name that starts here. Its parts may hold dashes and variables."""
+    end = at + 1
+    while end < len(tokens) and word(tokens, end) not in ("(", ",", "="):
+        touches = tokens[end].start == tokens[end - 1].end + 1 and word(tokens, end) != "AS"
+        if not (touches or "." in (word(tokens, end), word(tokens, end - 1))):
+            break
+        end += 1
+    return min(end, len(tokens))
+
+
+def items(tokens: Tokens) -> list[Tokens]:
+    """The parts between the commas of a list."""
+    commas = [at for at in top_level(tokens) if tokens[at].token_type is T.COMMA]
+    return [tokens[start + 1 : end] for start, end in zip([-1, *commas], [*commas, len(tokens)], strict=True)]
 
 
 def body_start(tokens: Tokens) -> int | None:

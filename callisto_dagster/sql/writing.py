@@ -8,7 +8,7 @@ from sqlglot import exp
 from callisto_dagster.sql.declare import declare, gone
 from callisto_dagster.sql.fingerprint import digest
 from callisto_dagster.sql.records import Relation, Source, Write, WriteKind
-from callisto_dagster.sql.session import Findings, Session, Stored
+from callisto_dagster.sql.session import SETTINGS, Findings, Session, Stored
 from callisto_dagster.sql.tracing import export
 from callisto_dagster.sql.values import Rel, Unlisted, Value, rel_of
 
@@ -61,7 +61,9 @@ def store(
 ) -> None:
     """`temporary` is given by a statement that creates the table. `details` are fields of its Write."""
     line, found = session.line, session.found
+    session.written.append(name)
     if session.settings and kind != "view":
+        session.unread.pop(SETTINGS, None)
         rel = replace(rel, rows=digest(rel.rows, session.settings))
     if temporary is not None:
         session.created.add(name)
@@ -81,6 +83,7 @@ def store(
 
 
 def remove(name: str, session: Session) -> None:
+    session.written.append(name)
     if is_temporary(name, session):
         session.stored.pop(name, None)  # a lasting table of the same name shows again
         return
