@@ -28,6 +28,7 @@ from callisto_dagster.repo.dbt.file_settings import FileSettings
 from callisto_dagster.repo.dbt.graph import Graph
 from callisto_dagster.repo.dbt.incremental import Batches
 from callisto_dagster.repo.dbt.link import Outlines
+from callisto_dagster.repo.dbt.malformed import malformed
 from callisto_dagster.repo.dbt.manifest import Manifests
 from callisto_dagster.repo.dbt.named_columns import NamedColumns
 from callisto_dagster.repo.dbt.node import Node
@@ -102,13 +103,14 @@ class _Definer:
     def part(self) -> Part:
         part = Part(items=[*self._operations(), *self._materializations()], exposures=list(self._exposures()))
         part.skipped = FileSettings(self._project, self._nodes, self._places).skipped
-        checks = list(self._checks())
-        refusals = self._new_refusals(checks)
+        generic = GenericTests(self._project)
+        tests = [check for node in self._nodes if node.relation for check in generic.of(node)]
+        refusals = self._new_refusals(tests)
         refused = {refusal.node: refusal for refusal in reversed(refusals)}
         for node in self._nodes:
             item = self._item(node)
             part.items.append(self._refused(item, refused[node]) if node in refused else item)
-        part.items += map(self._check_item, checks)
+        part.items += map(self._check_item, chain(tests, self._other_checks()))
         part.items += [self._refusal_item(refusal) for refusal in refusals if refusal.node is None]
         for package, unit_tests in zip(self._project.packages.values(), self._unit_tests, strict=True):
             if not package.label:
@@ -118,25 +120,24 @@ class _Definer:
         part.files |= {node.file for node in self._nodes}
         return part
 
-    def _checks(self) -> Iterator[Check]:
-        generic = GenericTests(self._project)
+    def _other_checks(self) -> Iterator[Check]:
         for node in self._nodes:
             if node.relation:
-                yield from generic.of(node)
                 yield from setting_checks(node, self._named, self._places)
         others = chain(semantic_checks(self._graph), *(tests.checks() for tests in self._unit_tests))
         own = set(self._nodes)
         yield from (check for check in others if check.subject in own)
 
-    def _new_refusals(self, checks: list[Check]) -> list[Refusal]:
+    def _new_refusals(self, tests: list[Check]) -> list[Refusal]:
         """dbt runs nothing in a project that it refuses, so a refusal of the base too is our mistake."""
         rules = Refusals(self._graph, self._places)
         found = chain(
             duplicates(self._graph),
+            malformed(self._graph),
             rules.of_nodes(),
             rules.of_readers(),
-            rules.of_tests(checks),
-            *(tests.refusals() for tests in self._unit_tests),
+            rules.of_tests(tests),
+            *(unit.refusals() for unit in self._unit_tests),
         )
         return [one for one in found if self._earlier.lacked(self._refusal_id(one))]
 

@@ -16,17 +16,18 @@ from callisto_dagster.repo.dbt.project import DbtProject
 from callisto_dagster.repo.dbt.refusals import Refusal, refusal_in
 from callisto_dagster.repo.dbt.setting_names import TABLE_SECTIONS
 from callisto_dagster.repo.part import skim
-from callisto_dagster.repo.yaml_file import listed
+from callisto_dagster.repo.yaml_file import Entry
 
 _RENAME = "Rename or remove one of them."
 _NAMING = ("database", "schema", "target_database", "target_schema")
+_DESCRIBING = (*TABLE_SECTIONS, "macros")
+_DEFINING = ("groups", "exposures", "unit_tests", "semantic_models", "metrics")
 
 T = TypeVar("T")
 
 
 def duplicates(graph: Graph) -> Iterator[Refusal]:
     yield from _of_nodes(graph)
-    yield from _of_tests(graph)
     for package in graph.project.packages.values():
         yield from _of_entries(graph, package)
         yield from _of_macros(graph.project, package)
@@ -69,55 +70,25 @@ def _refusal(node: Node, reason: str) -> Refusal:
     return Refusal(node.name, why, None if node.kind == "source" else node)
 
 
-def _of_tests(graph: Graph) -> Iterator[Refusal]:
-    for node in graph.enabled:
-        for holder in (node.properties, *node.columns):
-            old, new = holder.get("tests"), holder.get("data_tests")
-            if not (old or new):
-                continue
-            tests = [test for test in listed(old or new) if "enabled" not in str(test)]
-            if old and new:
-                reason = f"`{holder['name']}` has both `tests` and `data_tests`"
-            elif any(test in tests[:at] for at, test in enumerate(tests)):
-                reason = f"`{holder['name']}` has the same test twice"
-            else:
-                continue
-            yield Refusal(
-                node.name,
-                Unreadable(node.package.label + node.properties_path, reason, "Keep one.", holder.line),
-            )
-
-
 def _of_entries(graph: Graph, package: Package) -> Iterator[Refusal]:
     built = {(f"{node.kind}s", node.name) for node in graph.enabled if node.package is package}
-    for section in (
-        *TABLE_SECTIONS,
-        "macros",
-        "groups",
-        "exposures",
-        "unit_tests",
-        "semantic_models",
-        "metrics",
-    ):
+    built |= {("macros", name) for name in package.macros}
+
+    def counts(section: str, path: str, found: Entry) -> bool:
+        """dbt passes over the entries of what it does not build."""
+        if section in _DESCRIBING:
+            return (section, str(found["name"])) in built
+        return is_enabled(graph.project, package, section, path, found)
+
+    for section in (*_DESCRIBING, *_DEFINING):
         named = (
             ((str(found["name"]), section == "unit_tests" and str(found.get("model"))), (path, found))
             for path, _, found in package.properties(section)
         )
-        for group in _repeated(named):
-            name = str(group[0][1]["name"])
-            if section in TABLE_SECTIONS or section == "macros":
-                # dbt passes over the entries of what it does not build.
-                group = (
-                    group
-                    if (section, name) in built or (section == "macros" and name in package.macros)
-                    else []
-                )
-            else:
-                setting = section.replace("semantic_", "semantic-")
-                group = [one for one in group if is_enabled(graph.project, package, setting, *one)]
-            if len(group) > 1:
+        for namesakes in _repeated(named):
+            if len(group := [one for one in namesakes if counts(section, *one)]) > 1:
                 files = " and ".join(sorted({package.label + path for path, _ in group}))
-                reason = f"`{name}` has two entries under `{section}`, in {files}"
+                reason = f"`{group[0][1]['name']}` has two entries under `{section}`, in {files}"
                 yield refusal_in(package, *group[-1], reason, _RENAME)
 
 

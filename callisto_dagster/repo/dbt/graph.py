@@ -42,6 +42,11 @@ class Graph:
         return not project.lacking and not any(package.problems for package in project.packages.values())
 
     @cached_property
+    def has_all_macros(self) -> bool:
+        """False if a package that we lack may hold a test, a strategy or a materialization."""
+        return self.is_whole and not self.project.scope.package_versions
+
+    @cached_property
     def _by_key(self) -> dict[str, Node]:
         found = {
             key: node

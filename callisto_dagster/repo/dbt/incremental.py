@@ -7,7 +7,14 @@ from functools import cached_property
 from callisto_dagster.model.code import Incremental
 from callisto_dagster.repo.dbt.graph import Graph
 from callisto_dagster.repo.dbt.node import Node
-from callisto_dagster.repo.dbt.setting_names import BATCH_SETTINGS, MICROBATCH_SETTINGS, PARTITION_SETTINGS
+from callisto_dagster.repo.dbt.setting_names import (
+    BATCH_SETTINGS,
+    MICROBATCH_SETTINGS,
+    PARTITION_SETTINGS,
+    PLACEMENT,
+    PROSE,
+    STRATEGIES,
+)
 from callisto_dagster.repo.dbt.settings import plain
 from callisto_dagster.repo.dbt.usage import jinja_of, literals
 from callisto_dagster.repo.part import WORD
@@ -44,13 +51,19 @@ class Batches:
         config, strategy = node.config, strategy_of(node, self._dialect)
         if node.kind == "snapshot":
             policy = "append_new_columns"  # its table gains new columns and never loses one
-        elif strategy is None or config.get("full_refresh") is True:
+        elif strategy is None or (config.get("full_refresh") is True and strategy != "microbatch"):
             return None
         else:
             policy = next((p for p in _SCHEMA_POLICIES if p == config.get("on_schema_change")), "ignore")
         settings = {key: value for key, value in config.items() if key in BATCH_SETTINGS and value}
         if strategy == "merge" and self._dialect in _MERGES_BY_DEFAULT:
             settings.pop("incremental_strategy", None)
+        if node.kind == "snapshot" and config.get("strategy") not in ("check", "timestamp"):
+            settings["check_cols"] = config.get("check_cols")
+        if strategy and strategy not in STRATEGIES:
+            # A custom strategy may read any setting.
+            settings |= {key: config[key] for key in config.keys() - PLACEMENT - PROSE}
+            settings["meta"] = plain(node.meta, frozenset(("owner", "owners")))
         if self._overwrites_partitions(strategy):
             properties = entry(config.get("properties"))
             settings |= {key: config.get(key) or properties.get(key) for key in PARTITION_SETTINGS}

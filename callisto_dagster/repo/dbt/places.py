@@ -21,6 +21,7 @@ def folder_levels(package: Package, section: str, fqn: list[str]) -> Iterator[En
 
 def is_enabled(project: DbtProject, package: Package, section: str, path: str, found: Entry) -> bool:
     """For what only YAML defines: an exposure, a unit test or a semantic model."""
+    section = section.replace("semantic_", "semantic-")  # as dbt_project.yml spells it
     folders = package.property_files[path][0].parts[:-1]
     model = [str(found.get("model"))] if section == "unit_tests" else []
     fqn = [package.name, *folders, *model, str(found["name"])]
@@ -38,7 +39,7 @@ class Places:
 
     def of_config(self, node: Node, key: str) -> tuple[str, int]:
         """The file and line of the layer that has the last word on a node's setting."""
-        if written := re.search(rf"\b{re.escape(key)}['\"]?\s*[=:](?!=)", node.text):
+        if key in node.text and (written := re.search(rf"\b{re.escape(key)}['\"]?\s*[=:](?!=)", node.text)):
             return node.file, node.text.count("\n", 0, written.start()) + 1
         config = entry(node.properties.get("config"))
         if key in config or key in node.properties:
@@ -57,8 +58,9 @@ class Places:
 
     def line(self, package: Package, path: str, start: int, key: str) -> int:
         """The first line, from `start` on, that gives the key a value."""
-        lines, written = self.lines(package, path), re.compile(rf"(?<![\w-]){re.escape(key)}['\"]?\s*:")
-        return next((at + 1 for at in range(start - 1, len(lines)) if written.search(lines[at])), start)
+        lines, written = self.lines(package, path), rf"(?<![\w-]){re.escape(key)}['\"]?\s*:"
+        holding = (at for at in range(start - 1, len(lines)) if key in lines[at])
+        return next((at + 1 for at in holding if re.search(written, lines[at])), start)
 
     def lines(self, package: Package, path: str) -> list[str]:
         if (package, path) not in self._lines:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import date, datetime
+from difflib import get_close_matches
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 
@@ -13,6 +14,8 @@ from callisto_dagster.repo.dbt.incremental import strategy_of
 from callisto_dagster.repo.dbt.node import Node
 from callisto_dagster.repo.dbt.package import Package
 from callisto_dagster.repo.dbt.places import Places, is_enabled
+from callisto_dagster.repo.dbt.project import DEPENDENCY_FILES
+from callisto_dagster.repo.dbt.setting_names import MATERIALIZATIONS, STRATEGIES
 from callisto_dagster.repo.dbt.usage import literals
 from callisto_dagster.repo.yaml_file import Entry, entry, listed
 
@@ -22,6 +25,7 @@ _CHOICES = {
 }
 _BATCH_SIZES = ("hour", "day", "month", "year")
 _CONSTRAINT_TYPES = ("check", "not_null", "unique", "primary_key", "foreign_key", "custom")
+_BUILT_IN_TESTS = ("unique", "not_null", "accepted_values", "relationships")
 _MAX_CYCLES = 20
 
 
@@ -70,16 +74,34 @@ class Refusals:
                         reason = self._gone(keys)
                     else:
                         reason = self._gone(keys) or self._hidden(keys, package, group if grouped else None)
-                    if reason and is_enabled(self._project, package, section.replace("_", "-"), path, found):
+                    if reason and is_enabled(self._project, package, section, path, found):
                         yield refusal_in(package, path, found, reason, "Change the reference.")
 
-    def of_tests(self, checks: list[Check]) -> Iterator[Refusal]:
+    def of_tests(self, tests: list[Check]) -> Iterator[Refusal]:
         """A generic test belongs to the group of the model that it tests."""
-        for check in checks:
-            subject = check.subject
-            if check.other and (reason := self._hidden([check.other], subject.package, subject.group)):
-                why = Unreadable(check.file, reason, "Widen its `access`.", check.line)
-                yield Refusal(f"{check.name}_{subject.name}", why)
+        undefined = set(filter(self._is_undefined, {test.name for test in tests}))
+        for test in tests:
+            subject = test.subject
+            if test.name in undefined:
+                reason, remedy = f"the test `{test.name}` is not defined", "Define it, or remove its uses."
+            elif test.other and (hidden := self._hidden([test.other], subject.package, subject.group)):
+                reason, remedy = hidden, "Widen its `access`."
+            else:
+                continue
+            yield Refusal(f"{test.name}_{subject.name}", Unreadable(test.file, reason, remedy, test.line))
+
+    def _is_undefined(self, test: str) -> bool:
+        package, dot, name = test.rpartition(".")
+        scope, macro = self._project.scope, f"test_{name}"
+        if name in _BUILT_IN_TESTS or self._has_macro(macro):
+            return False
+        if f"{package}{dot}{macro}" in scope.retired_macros:
+            return not self._project.may_have_gained_models and package in ("", *scope.macros)
+        asks_for_none = not any(self._project.root.yaml(file) for file in DEPENDENCY_FILES)
+        return self._graph.is_whole and (package in self._project.packages or (asks_for_none and not package))
+
+    def _has_macro(self, name: str) -> bool:
+        return any(name in macros for macros in self._project.scope.macros.values())
 
     def _gone(self, keys: Iterable[str]) -> str | None:
         gone = next(filter(self._graph.is_gone, keys), None)
@@ -118,7 +140,18 @@ class Refusals:
             yield "latest_version", "its `latest_version` is not among its versions"
         if node.has_contract:
             yield from self._of_contract(node)
+        yield from self._of_build(node)
+
+    def _of_build(self, node: Node) -> Iterator[tuple[str, str]]:
         strategy = strategy_of(node, self._project.dialect)
+        for key, name, known, macro in (
+            ("materialized", node.materialization, MATERIALIZATIONS, "materialization__{}"),
+            ("incremental_strategy", strategy, STRATEGIES, "get_incremental_{}_sql"),
+        ):
+            # Adapters bring their own, so only a name close to a common one is taken for a mistake.
+            is_misspelt = name and name not in known and get_close_matches(name, known, cutoff=0.75)
+            if is_misspelt and self._graph.has_all_macros and not self._has_macro(macro.format(name)):
+                yield key, f"nothing defines its `{key}`, `{name}`"
         if strategy == "microbatch" and self._runs_batches:
             yield from _of_microbatch(node)
         if strategy == "merge" and all(
@@ -194,12 +227,11 @@ def _cycle(parents: dict[Node, list[Node]]) -> list[Node]:
 def _written(node: Node, key: str) -> object:
     """A setting's value if it is written out. One that a template computes may be other in production."""
     value = node.config.get(key, node.properties.get(key))
-    layers = [literals(node.text).config, entry(node.properties.get("config")), node.properties]
-    if value is None or not any(
-        layer.get(key) == value for layer in (*layers, *node.package.config_layers(node.kind, node.fqn))
-    ):
+    if value is None or "{" in str(value):
         return None
-    return None if "{" in str(value) else value
+    layers = [literals(node.text).config, entry(node.properties.get("config")), node.properties]
+    layers += node.package.config_layers(node.kind, node.fqn)
+    return value if any(layer.get(key) == value for layer in layers) else None
 
 
 def _of_microbatch(node: Node) -> Iterator[tuple[str, str]]:

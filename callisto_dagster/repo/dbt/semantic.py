@@ -14,7 +14,7 @@ def semantic_checks(graph: Graph) -> Iterator[Check]:
     for package in graph.project.packages.values():
         for path, _, found in package.properties("semantic_models"):
             subject = next(map(graph.find, literals(str(found.get("model"))).keys), None)
-            if subject and is_enabled(graph.project, package, "semantic-models", path, found):
+            if subject and is_enabled(graph.project, package, "semantic_models", path, found):
                 reads = _expressions(found, "entities", "dimensions", "measures")
                 yield Check(str(found["name"]), subject, package.label + path, found.line, reads=reads)
     for node in graph.nodes:

@@ -23,18 +23,32 @@ BATCH_SETTINGS = _words(
 MICROBATCH_SETTINGS = ("event_time", "batch_size", "begin", "lookback")
 PARTITION_SETTINGS = ("partition_by", "partitioned_by")
 
-MODELLED_CONFIG = BATCH_SETTINGS | _words(
-    *MICROBATCH_SETTINGS,
+MATERIALIZATIONS = _words(
+    "view table incremental ephemeral snapshot seed materialized_view materializedview dynamic_table",
+    "streaming_table external table_function metric_view",
+)
+STRATEGIES = _words(
+    "default append merge delete+insert delete_insert insert_overwrite microbatch replace_where legacy"
+)
+
+# These mean the same under any materialization.
+PLACEMENT = _words(
     "enabled materialized database schema alias target_database target_schema quoting",
-    "pre_hook post_hook sql_header unique_key on_schema_change contract access group",
-    "target_alias source_alias",
+    "pre_hook post_hook sql_header contract access group",
+)
+MODELLED_CONFIG = _words(
+    *PLACEMENT,
+    *BATCH_SETTINGS,
+    *MICROBATCH_SETTINGS,
+    "unique_key on_schema_change target_alias source_alias",
     "column_types quote_columns delimiter",
     "updated_at check_cols dbt_valid_to_current snapshot_meta_column_names",
 )
 
 HARMLESS_CONFIG = PROSE | _words(
     # What only describes, monitors or schedules a table.
-    "tag owner labels_from_meta databricks_tags table_tag query_tag query_tags query_band query_group",
+    "tag owner contributors labels_from_meta databricks_tags table_tag",
+    "query_tag query_tags query_band query_group",
     "freshness loaded_at_field loaded_at_query elementary static_analysis on_configuration_change",
     # Where and how the work is done.
     "snowflake_warehouse snowflake_initialization_warehouse refresh_warehouse databricks_compute http_path",
@@ -68,7 +82,7 @@ ACTIVE_META = re.compile(r"masking_policy|row_access_policy|external_location|^p
 _TESTED = PROSE | _words("name config tests data_tests quote constraints")
 KNOWN_PROPERTIES = _TESTED | _words(
     "columns access group versions latest_version v defined_in relation identifier quoting",
-    "deprecation_date loader freshness loaded_at_field loaded_at_query",
+    "contributors deprecation_date loader freshness loaded_at_field loaded_at_query",
 )
 KNOWN_COLUMN_PROPERTIES = _TESTED | _words("data_type type databricks_tags codec encoding")
 

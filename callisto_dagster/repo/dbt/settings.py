@@ -75,8 +75,10 @@ def _of_config(node: Node) -> Iterator[_Piece]:
         yield _Piece("the setting `time_ingestion_partitioning`", "partition_by", config["partition_by"])
     if entry(config.get("contract")).get("alias_types") is False:
         yield _Piece("the setting `alias_types`", "contract", False)
+    # A custom materialization may give any meaning to any setting.
+    known = names.PLACEMENT if _is_custom(node) else _KNOWN_CONFIG
     for key, value in config.items():
-        if key not in _KNOWN_CONFIG and value is not None and not is_prose(key):
+        if key not in known and value is not None and not is_prose(key):
             yield from _of_setting(node, key, value)
 
 
@@ -108,11 +110,15 @@ def _has_no_effect(node: Node, key: str, value: object) -> bool:
 def _of_meta(node: Node) -> Iterator[_Piece]:
     """A custom materialization may read any of `meta`, and so may the plugin that loads a source."""
     meta = node.meta
-    is_custom = node.materialization not in (*_MODELLED_MATERIALIZATIONS, *_ADAPTER_MATERIALIZATIONS)
+    is_custom = _is_custom(node)
     if is_custom or any(map(names.ACTIVE_META.search, meta)):
         for key, value in meta.items():
             if key not in ("owner", "owners") and (is_custom or node.kind == "source" or _is_active(key)):
                 yield _Piece(f"the setting `meta.{key}`", "meta", value)
+
+
+def _is_custom(node: Node) -> bool:
+    return node.materialization not in (*_MODELLED_MATERIALIZATIONS, *_ADAPTER_MATERIALIZATIONS)
 
 
 def _is_active(key: str) -> bool:

@@ -315,3 +315,48 @@ cases:
     head: {seeds/a.yml: "seeds: [{name: ports, config: {column_types: {port: integer}}}]"}
     verdict: breaks
     impacts: [fails ports]
+  a misspelt materialization:
+    head: {models/log.sql: "{{ config(materialized='tabel') }} select 1 as one"}
+    verdict: breaks
+    impacts: ["fails log :1"]
+
+  an entry with no name:
+    head: {models/a.yml: "models: [{nam: trips, config: {tags: [a]}}]"}
+    verdict: breaks
+    impacts: ["fails a :1"]
+  a column with no name:
+    head: {models/a.yml: "models: [{name: trips, columns: [{data_tests: [unique]}]}]"}
+    verdict: breaks
+    impacts: ["fails a :1"]
+  a section that is no list:
+    head: {models/a.yml: "sources: {name: land, tables: [{name: gates}]}"}
+    verdict: breaks
+    impacts: ["fails a :1"]
+  a section that has lost its last entry:
+    base: {models/a.yml: "sources: [{name: land, tables: [{name: gates}]}]"}
+    head: {models/a.yml: "sources:"}
+    verdict: breaks
+    impacts: ["fails a :1"]
+  an empty list:
+    head: {models/a.yml: "{sources: [], models: [{name: trips, config: {tags: [a]}, columns: []}]}"}
+    verdict: safe
+  an exposure of an unknown type:
+    head: {models/a.yml: "exposures: [{name: board, type: sheet, owner: {name: x}}]"}
+    verdict: breaks
+    impacts: ["fails board :1"]
+  a test's arguments beside its name:
+    head:
+      models/a.yml: "models: [{name: trips, columns: [{name: port, data_tests: [{accepted_values: null, values: [north]}]}]}]"
+    verdict: breaks
+    impacts: ["fails trips :1"]
+  a misspelt test:
+    head: {models/a.yml: "models: [{name: trips, columns: [{name: id, data_tests: [not_nul]}]}]"}
+    verdict: breaks
+    impacts: ["fails not_nul_trips :1"]
+  a test's macro is deleted:
+    base:
+      tests/generic/paid.sql: "{% test paid(model) %} select 1 from {{ model }} where fare < 0 {% endtest %}"
+      models/a.yml: "models: [{name: trips, data_tests: [paid]}]"
+    head: {tests/generic/paid.sql: null}
+    verdict: breaks
+    impacts: ["fails paid_trips :1"]
