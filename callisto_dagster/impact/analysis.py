@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from callisto_dagster.impact.avro import AvroDatasets, review_avro
-from callisto_dagster.impact.cautions import blind_spots, cautions, fixed
+from callisto_dagster.impact.cautions import cautions, fixed
 from callisto_dagster.impact.definitions import Defined
 from callisto_dagster.impact.estate import Estate
 from callisto_dagster.impact.impacts import Rows, ranked
@@ -17,11 +17,16 @@ from callisto_dagster.impact.outlines import Outlines
 from callisto_dagster.impact.plan import BASE, HEAD, Plan
 from callisto_dagster.impact.supposition import Supposed, Supposition
 from callisto_dagster.impact.trails import Finding
+from callisto_dagster.impact.unread import as_unanalysed, blind_spots, skipped_differences, unread_readers
 from callisto_dagster.impact.walk import walk
+from callisto_dagster.model.code import ChosenDialect
 from callisto_dagster.model.report import Caution, Impact, Report, Unanalysed, Verdict
 from callisto_dagster.model.runtime import TouchedJob
 from callisto_dagster.model.tables.catalog import JobRow
+from callisto_dagster.repo.accounting import with_unread
 from callisto_dagster.repo.reader import Change
+
+_WITH_SQL = ("script", "migration", "model")
 
 
 @dataclass(frozen=True)
@@ -50,12 +55,27 @@ def analyse(change: Change, setting: Setting) -> Analysis:
     avro = review_avro(change, plan.names, setting.avro_datasets)
     plan.add(BASE, avro.base)
     plan.add(HEAD, avro.head)
-    unread = [(row, why) for why in change.unreadable for row in setting.jobs.get(why.file, ())]
+    unread = [
+        (row, why)
+        for why in change.unreadable
+        for row in setting.jobs.get(why.file, ())
+        if why.file not in change.head.files
+        or why.file in change.head.programs
+        or why in change.head.problems
+    ]
     plan.add(HEAD, [EditedJob(row, why, plan.names) for row, why in unread])
-    files = [Unanalysed(file=why.file, reason=str(why), line=why.line) for why in change.unreadable]
+    files = list(map(as_unanalysed, change.unreadable))
     report, findings = _report(plan, files + avro.unanalysed, avro.cautions)
-    missed = {item.file for item in report.unanalysed}
-    report = replace(report, files=tuple(change.files), files_analysed=len(set(change.files) - missed))
+    accounted = with_unread(change.changed_files, ((item.file, item.reason) for item in report.unanalysed))
+    edited = (found for side in (BASE, HEAD) for found in plan.differing_definitions(side))
+    dialects = {ChosenDialect(one.dialect, one.dialect_source) for one in edited if one.kind in _WITH_SQL}
+    report = replace(
+        report,
+        changed_files=tuple(accounted),
+        dialects=tuple(sorted(dialects)),
+        files=tuple(found.file for found in accounted if found.status != "ignored"),
+        files_analysed=sum(found.status == "read" for found in accounted),
+    )
     touched = [job for finding in findings.values() for job in _touched(finding, plan)]
     return Analysis(report, list(dict.fromkeys([*touched, *(TouchedJob(job=row.job) for row, _ in unread)])))
 
@@ -83,9 +103,16 @@ def _report(
     findings = judge(found, plan.names)
     tables = [Rows(finding, findings, plan) for finding in findings.values()]
     impacts = ranked([impact for rows in tables for impact in rows.impacts()])
+    others = list(unread_readers(findings, plan))
     blind = _merged(
-        [*(item for f in findings.values() for item in blind_spots(f, found, plan.names)), *unanalysed]
+        [
+            *(item for finding in findings.values() for item in blind_spots(finding, found, plan)),
+            *unanalysed,
+            *skipped_differences(found, plan),
+            *(item for item in others if isinstance(item, Unanalysed)),
+        ]
     )
+    doubted = {item.file for item in blind}
     mended = tuple(item for finding in findings.values() for item in fixed(finding, findings, found))
     quiet = {item.dataset for item in mended}
     edits = (edit for rows in tables if rows.is_edited and not rows.is_test for edit in rows.wording.edits())
@@ -93,11 +120,16 @@ def _report(
         verdict=_verdict(impacts, blind),
         impacts=impacts,
         unanalysed=blind,
-        edits=tuple(edit for edit in edits if not (edit.kind == "refactored" and edit.dataset in quiet)),
+        edits=tuple(
+            edit
+            for edit in edits
+            if not (edit.kind == "refactored" and (edit.dataset in quiet or edit.file in doubted))
+        ),
         fixed=mended,
         warnings=(
             *warnings,
             *(item for finding in findings.values() for item in cautions(finding, plan.names)),
+            *(item for item in others if isinstance(item, Caution) and item.file not in doubted),
         ),
     )
     return report, findings

@@ -1,77 +1,21 @@
-"""What a report says beside its impacts: blind spots, consumers already fixed, and deployment warnings."""
+"""What a report says beside its impacts: consumers already fixed, and deployment warnings."""
 
-from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from callisto_dagster.impact import words
-from callisto_dagster.impact.definitions import Defined, Model
+from callisto_dagster.impact.definitions import Defined
 from callisto_dagster.impact.delta import by_name, retyped
 from callisto_dagster.impact.halts import causes
+from callisto_dagster.impact.models import Model
 from callisto_dagster.impact.names import Names
 from callisto_dagster.impact.trails import Finding
-from callisto_dagster.impact.units import CREATING_KINDS, Output
+from callisto_dagster.impact.units import CREATING_KINDS
 from callisto_dagster.impact.walk import Pair, Walk
-from callisto_dagster.model.names import Dataset
-from callisto_dagster.model.report import Caution, Fixed, Unanalysed, WarningKind
-from callisto_dagster.repo.build_rules import full_refresh_warning
+from callisto_dagster.model.report import Caution, Fixed, WarningKind
+from callisto_dagster.repo.build_rules import full_refresh_warning, next_run_failure
 from callisto_dagster.sql import WriteKind
 
 _REPLACING: frozenset[WriteKind] = CREATING_KINDS | {"overwrite", "truncate"}
-
-
-def blind_spots(finding: Finding, found: Walk, names: Names) -> Iterator[Unanalysed]:
-    pair = finding.pair
-    unread = [o for o in pair.head.outputs if (o.unit.differs and pair.edited) or o.unit in found.reached]
-    if pair.edited and not any(output.blind or _is_compiled(output) for output in pair.head.outputs):
-        # Without the base's SQL there is nothing to compare with, though a deleted model is plainly gone.
-        unread += [
-            o
-            for o in pair.base.outputs
-            if o.unit.differs and (pair.head.outputs or not isinstance(o.unit, Model))
-        ]
-    for output in unread:
-        if why := output.blind:
-            reason = str(why) if output in pair.head.outputs else f"at the base, {why}"
-            downstream = _downstream(pair.table, found, names)
-            yield Unanalysed(file=why.file or None, reason=reason, line=why.line, downstream=downstream)
-    if pair.edited and (hooked := _with_other_hooks(pair)):
-        reason = "a hook changes, and what it does cannot be followed. Review the hook yourself."
-        yield Unanalysed(file=hooked.unit.file, reason=reason)
-    if pair.differs and (doubts := names.doubts.get(pair.table)):
-        options = words.listed([words.code(name) for name in sorted(doubts)])
-        reason = (
-            f"cannot tell whether {options} {'are' if len(doubts) > 1 else 'is'} the table that it builds. "
-            "Name the table in full in its SQL or in `variables`, or ingest its job's events."
-        )
-        yield Unanalysed(
-            file=next((o.unit.file for o in (*pair.head.outputs, *pair.base.outputs)), None), reason=reason
-        )
-
-
-def _with_other_hooks(pair: Pair) -> Output | None:
-    before = [hook for output in pair.base.outputs for hook in output.unseen_hooks]
-    after = [hook for output in pair.head.outputs for hook in output.unseen_hooks]
-    return pair.head.outputs[0] if pair.head.outputs and pair.base.outputs and before != after else None
-
-
-def _is_compiled(output: Output) -> bool:
-    return isinstance(output.unit, Model) and output.unit.from_manifest
-
-
-def _downstream(table: str, found: Walk, names: Names) -> tuple[Dataset, ...]:
-    seen, waiting = {table: None}, deque([table])
-    while waiting:
-        parent = waiting.popleft()
-        for child in found.children.get(parent, ()):
-            pair = found.pairs[child]
-            if (
-                child not in seen
-                and parent in pair.reads
-                and all(o.unit.kind != "test" for o in pair.head.outputs)
-            ):
-                seen[child] = None
-                waiting.append(child)
-    return tuple(names.dataset(key) for key in seen)
 
 
 def fixed(finding: Finding, findings: dict[str, Finding], found: Walk) -> Iterator[Fixed]:
@@ -108,7 +52,7 @@ def cautions(finding: Finding, names: Names) -> Iterator[Caution]:
 
     if finding.halt:
         return
-    if said := _full_refresh(pair):
+    if said := _by_build_rule(pair, full_refresh_warning):
         yield caution("full_refresh", said)
     if _keeps_history(pair) and (differing := _differing(finding)):
         yield caution(
@@ -137,7 +81,12 @@ def cautions(finding: Finding, names: Names) -> Iterator[Caution]:
             )
 
 
-def _full_refresh(pair: Pair) -> str | None:
+def failing_next_run(pair: Pair) -> str | None:
+    """Why an incremental model fails on the table that production holds, unless that is rebuilt."""
+    return _by_build_rule(pair, next_run_failure) if pair.differs else None
+
+
+def _by_build_rule(pair: Pair, rule: Callable[..., str | None]) -> str | None:
     base, head = (
         next((o.unit for o in state.outputs if isinstance(o.unit, Defined)), None)
         for state in (pair.base, pair.head)
@@ -150,7 +99,7 @@ def _full_refresh(pair: Pair) -> str | None:
         for name in pair.delta.changed
         if name in before and name in after and retyped(before[name], after[name])
     ]
-    return full_refresh_warning(
+    return rule(
         base.definition, head.definition, added=pair.delta.added, removed=pair.delta.removed, retyped=types
     )
 

@@ -1,4 +1,4 @@
-"""The units that a repository defines: scripts, migrations, models, tests and seeds."""
+"""The units that a repository defines: scripts, migrations and seeds, and what models share with them."""
 
 from collections.abc import Sequence
 from dataclasses import replace as changed
@@ -13,17 +13,16 @@ from callisto_dagster.impact.scripts import Binding, Statements
 from callisto_dagster.impact.units import (
     CREATING_KINDS,
     Fault,
-    Link,
     Output,
     Unit,
     View,
-    blended,
+    guessed_dialect,
     unknown_after,
 )
-from callisto_dagster.model.code import DeclaredColumn, Definition, Rendering, Unreadable, Variant
+from callisto_dagster.model.code import ChosenDialect, Definition, Rendering, Unreadable
 from callisto_dagster.model.names import Evidence
-from callisto_dagster.repo.build_rules import contract_breaches
-from callisto_dagster.sql import Relation, declare
+from callisto_dagster.repo.sql_text import without_layout
+from callisto_dagster.sql import Problem, Relation, declare
 from callisto_dagster.sql.fingerprint import digest
 
 
@@ -34,7 +33,17 @@ class Defined(Unit):
         self.owners = outlines.codebase.owners(definition)
         self._keys = {name: names.written(name, definition) for name in outlines.writes(definition)}
         self.writes = tuple(dict.fromkeys(self._keys.values())) or (names.key(_label(definition)),)
-        self.reads = tuple(dict.fromkeys(map(self._key_of, outlines.reads(definition))))
+        self.wildcards = {}
+        named = list(map(self._key_of, outlines.reads(definition)))
+        self.reads = tuple(
+            dict.fromkeys((*named, *(one for found in self.wildcards.values() for one in found)))
+        )
+        self.is_check = definition.kind == "test" and bool(
+            definition.unique_id
+            or definition.subject
+            or (not definition.depends_on and definition.file.endswith(".sql"))
+        )
+        self.is_dialect_guessed = ChosenDialect(definition.dialect, definition.dialect_source).is_guessed
 
     def creates(self, table: str) -> bool:
         return True
@@ -46,17 +55,32 @@ class Defined(Unit):
     def _key_of(self, name: str) -> str:
         if name not in self._keys:
             self._keys[name] = self._names.read(name, self.definition)
+            if matching := self._outlines.matching(name):
+                keys = (self._names.read(found, self.definition) for found in matching)
+                self.wildcards[self._keys[name]] = [key for key in keys if key not in self.writes]
         return self._keys[name]
+
+    def evidence_of(self, table: str) -> Evidence:
+        return "inferred" if table in self._names.guessed and table not in self.writes else "parsed"
+
+    def doubt_about(self, error: Problem) -> tuple[str, str] | None:
+        if guessed := [table for table in error.tables if self.evidence_of(table) == "inferred"]:
+            return (
+                f"it fails only if `{self._names.name(guessed[0])}` is built by the file of that name",
+                "Name the table in that file's SQL or under `table_paths`, or ingest its job's events.",
+            )
+        if error.rests_on == "dialect" and self.is_dialect_guessed:
+            return guessed_dialect(self.definition.dialect)
+        return None
 
     def _unbuilt(self, table: str, view: View, rendering: Rendering) -> Output:
         """The output of a definition that has no SQL to bind."""
         if rendering.broken is None:
-            return self._unread(table, view, rendering.unreadable)
+            return self._unread(table, view, rendering.unreadable, rendering.logic)
         fault = Fault("broken", "", rendering.broken.reason, rendering.broken.line, self.reads)
         relation = former.relation if (former := view.former(table)) else view.relation(table)
-        return Output(
-            self, table, relation, reads=self._parents, faults=(fault,), code=self.definition.fingerprint
-        )
+        code = rendering.logic or self.definition.fingerprint
+        return Output(self, table, relation, reads=self._parents, faults=(fault,), code=code)
 
     def _unread(self, table: str, view: View, why: Unreadable | None, code: str = "") -> Output:
         """Anything may have changed if it was edited; otherwise it passes on what its inputs bring."""
@@ -90,9 +114,9 @@ class Script(Defined):
         self.reruns = definition.kind != "migration"
         self._statements = outlines.scripts(definition)
 
-    @cached_property
+    @property
     def _rendering(self) -> Rendering:
-        return self._outlines.codebase.render(self.definition, lambda _: None)
+        return self._outlines.rendering(self.definition)
 
     @cached_property
     def _bindings(self) -> list[Binding]:
@@ -128,7 +152,9 @@ class Script(Defined):
             return outputs
         bound = [output for output in outputs if output.kinds]
         missed = [table for table in self.writes if all(output.table != table for output in bound)]
-        return bound + [self._unread(table, view, why) for table in missed]
+        code = without_layout(" ".join(found.variant.sql for found in self._statements))
+        faults = tuple(fault for output in outputs if not output.kinds for fault in output.syntax_faults)
+        return bound + [changed(self._unread(table, view, why, code), faults=faults) for table in missed]
 
     def alterations(self, table: str) -> list[Relation]:
         """What it makes of the table if nothing is known of it."""
@@ -150,117 +176,6 @@ class LiveView(Script):
         self.writes = tuple(map(self._key_of, statements.tables.writes))
 
 
-class Model(Defined):
-    """A SELECT that a tool builds into a table, or runs as a test."""
-
-    def __init__(self, definition: Definition, outlines: Outlines, names: Names, *, differs: bool) -> None:
-        super().__init__(definition, outlines, names, differs=differs)
-        built_as = definition.materialization
-        self.kind = "test" if definition.kind == "test" else built_as if built_as in _OWN_KINDS else "table"
-        self._bindings: dict[Variant, Binding] = {}
-        self.from_manifest = False
-
-    def may_read(self, table: str) -> bool:
-        return True
-
-    def run(self, view: View) -> list[Output]:
-        (table,) = self.writes
-        rendering = self._outlines.codebase.render(self.definition, lambda name: self._columns(name, view))
-        if not rendering.variants:
-            return [self._unbuilt(table, view, rendering)]
-        self.from_manifest = rendering.from_manifest
-        full, *others = rendering.variants
-        built = [found for found in self._binding(full, rendering).outputs(view) if found.table == table]
-        if not built or not built[0].kinds:
-            return [self._unread(table, view, built[0].blind if built else self._builds_nothing, full.sql)]
-        output = changed(built[0], reads={**self._parents, **built[0].reads})
-        for variant in others:
-            for further in self._binding(variant, rendering).outputs(view, own=built[0].relation):
-                output = _with_variant(output, further, variant)
-        return [self._as_configured(output)]
-
-    @property
-    def _builds_nothing(self) -> Unreadable:
-        return Unreadable(self.definition.file, "it renders to no SELECT", "Review it yourself.")
-
-    def _binding(self, variant: Variant, rendering: Rendering) -> Binding:
-        if variant not in self._bindings:
-            statements = self._outlines.statements(self.definition, variant)
-            self._bindings[variant] = Binding(
-                self, statements, self._key_of, self.writes[0], rendering.opaque
-            )
-        return self._bindings[variant]
-
-    def _columns(self, name: str, view: View) -> list[DeclaredColumn] | None:
-        relation = view.relation(self._key_of(name))
-        if relation.open or relation.gone:
-            return None
-        return [DeclaredColumn(column.name, column.declared) for column in relation.columns]
-
-    def _as_configured(self, output: Output) -> Output:
-        output.reads = {table: evidence for table, evidence in output.reads.items() if table != output.table}
-        output.faults += self._breaches(output.relation)
-        if self.kind == "test":
-            output.faults = tuple(fault for fault in output.faults if fault.kind != "duplicate_column")
-        if incremental := self.definition.incremental:
-            # Each batch may be unique on a key, but the table is only if batches are merged on part of it.
-            merged_on = set(incremental.unique_key)
-            keys = tuple(key for key in output.relation.keys if merged_on and merged_on <= set(key))
-            setting = repr((sorted(merged_on), incremental.strategy))
-            output.relation = replace(output.relation, rows=digest(output.relation.rows, setting), keys=keys)
-            output.code += setting
-        return output
-
-    def _breaches(self, relation: Relation) -> tuple[Fault, ...]:
-        contract = self.definition.contract
-        if contract is None:
-            return ()
-        possible = [relation.column(column.name) for column in contract.columns if relation.open]
-        breaches = contract_breaches(self.definition, [*relation.columns, *filter(None, possible)])
-        return tuple(
-            Fault("contract", name, f"{why.reason} ({why.file}{f':{why.line}' if why.line else ''})")
-            for name, why in breaches
-        )
-
-
-_OWN_KINDS = ("view", "ephemeral")
-
-
-def _with_variant(output: Output, further: Output, variant: Variant) -> Output:
-    """Adds the incremental mode, or a hook, to a model's full build."""
-    added = changed(output, faults=output.faults + further.faults, code=output.code + variant.sql)
-    if variant.mode != "hook":
-        added.blind, added.sql = output.blind or further.blind, variant.sql
-    elif further.blind:
-        added.unseen_hooks += (variant.sql,)
-    elif further.table != output.table and further.kinds == {"unload"}:
-        added.unloads += (further.relation,)
-    elif further.table != output.table:
-        added.unseen_hooks += (variant.sql,)
-    # A bare SELECT in a hook fills nothing.
-    if (
-        further.table != output.table
-        or not further.kinds
-        or (variant.mode == "hook" and "table" in further.kinds)
-    ):
-        return added
-    links = {name: list(found) for name, found in output.links.items()}
-    for name, sources in [
-        (None, further.relation.row_sources),
-        *((c.name, c.sources) for c in further.relation.columns),
-    ]:
-        links.setdefault(name, []).extend(Link(s.table, s.column, s.type, field=s.path) for s in sources)
-    known = {clause.fingerprint for clause in output.clauses}
-    return changed(
-        added,
-        relation=blended(further.relation, output.relation),
-        reads={**further.reads, **output.reads},
-        links=links,
-        clauses=output.clauses
-        + tuple(clause for clause in further.clauses if clause.fingerprint not in known),
-    )
-
-
 class Seed(Defined):
     """A table loaded from a file."""
 
@@ -278,4 +193,6 @@ class Seed(Defined):
             )
             for column in relation.columns
         )
-        return [Output(self, table, replace(relation, columns=columns), frozenset({"table"}), code=code)]
+        skipped = tuple(replace(piece, table=table) for piece in rendering.skipped)
+        filled = replace(relation, columns=columns)
+        return [Output(self, table, filled, frozenset({"table"}), code=code, skipped=skipped)]

@@ -71,7 +71,7 @@ class Wording:
         old, new = self._before.get(name), self._after.get(name)
         if not self._pair.head.outputs:
             return _UNFILLED
-        if typed := self.of_type(name):
+        if typed := self.of_type(name) or self._in_branch(name):
             return typed
         if not (old and new and (old.sources or new.sources or old.expression or new.expression)):
             return "holds other values"
@@ -80,6 +80,9 @@ class Wording:
         if self.clauses:
             return f"may hold other values: {self.clauses[0][0]}"
         return f"changes in a constant or an earlier step of {words.code(_made(new))}"
+
+    def _in_branch(self, name: str | None) -> str | None:
+        return next((o.in_branches[name] for o in self._pair.head.outputs if name in o.in_branches), None)
 
     def is_as_it_was(self, name: str) -> bool:
         """Whether its type and its last expression are, constants aside."""
@@ -90,6 +93,8 @@ class Wording:
     def of_rows(self) -> str:
         if not self._pair.head.outputs:
             return f"it {_UNFILLED}"
+        if said := self._in_branch(None):
+            return said
         if self.clauses:
             return "; ".join(said for said, _ in self.clauses[:3])
         before, after = (
@@ -158,7 +163,7 @@ class Wording:
         ]
         if kept[0] != kept[1]:
             yield self._edit("reordered", f"The columns of {name} are reordered")
-        elif not (pair.differs or finding.halt or any(output.blind for output in pair.head.outputs)):
+        elif not (pair.differs or finding.halt or any(map(_is_in_doubt, pair.head.outputs))):
             yield self._edit("refactored", f"{name} is rewritten and gives the same result")
 
     def _column_edits(self) -> Iterator[Edit]:
@@ -193,6 +198,10 @@ class Wording:
             file=next((output.unit.file for output in outputs if output.unit.differs), None),
             line=line,
         )
+
+
+def _is_in_doubt(output: Output) -> bool:
+    return bool(output.blind or output.faults or output.unread_branches)
 
 
 def _inputs(column: Column) -> set[tuple[str, str]]:

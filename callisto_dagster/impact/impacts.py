@@ -6,6 +6,7 @@ from functools import cached_property
 from msgspec.structs import replace
 
 from callisto_dagster.impact import words
+from callisto_dagster.impact.cautions import failing_next_run
 from callisto_dagster.impact.edits import Wording
 from callisto_dagster.impact.halts import causes
 from callisto_dagster.impact.plan import Plan
@@ -68,6 +69,10 @@ class Rows:
         elif pair.delta.gone:
             yield self._row(None, "removed", origin, "is deleted")
         elif not halt:
+            # Whether a deployment rebuilds the models that changed is not something that we know.
+            if failure := failing_next_run(pair):
+                trail = Trail((finding.anchor or origin).path, "inferred")
+                yield self._row(None, "fails", trail, f"{failure}, unless it gets a full refresh")
             yield from self._shape()
             yield from self._data()
         else:

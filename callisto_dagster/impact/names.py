@@ -9,6 +9,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cache
+from itertools import islice
 from typing import TypeVar
 
 from callisto_dagster.impact.estate import Estate, is_table
@@ -19,6 +20,7 @@ from callisto_dagster.model.spelling import split_name
 from callisto_dagster.repo.holes import PARAMETER
 
 Item = TypeVar("Item")
+_MOST_NEIGHBOURS = 200
 
 
 @dataclass
@@ -75,6 +77,8 @@ class Names:
         self._seen_namespaces: Counter[str] = Counter()
         # For a table of the repository: names that may or may not stand for it.
         self.doubts: dict[str, set[str]] = defaultdict(set)
+        # The tables that a file is taken to build only because the two have the same name.
+        self.guessed: set[str] = set()
 
     def key(self, identity: Dataset | str) -> str:
         """The key of a catalog's dataset, or of a table that is known only by this name."""
@@ -109,6 +113,15 @@ class Names:
             return []
         aliases = (alias.name for alias in (row.aliases if row else ()))
         return sorted({self.name(key), *aliases, *self._written.get(key, ())})
+
+    def is_other(self, name: str, table: str) -> bool:
+        """Whether `schema.name` is known to mean another table than the one of this full name."""
+        if _ends_with(table.lower(), name):
+            return False
+        built = (written for side in self._sides for written, _ in side.writers(name))
+        declared = (source.target or "" for side in self._sides for source in side.sources(name))
+        known = (dataset.name for dataset in self._estate.dataset_names.ending_in(name))
+        return any(_ends_with(other.lower(), name) for other in (*built, *declared, *known))
 
     def written(self, name: str, definition: Definition) -> str:
         for claim in self._group(name):
@@ -187,10 +200,35 @@ class Names:
         ]
         claim.key = self.key(found[0] if found else claim.full)
         self._written[claim.key].add(claim.full)
+        if claim.full != claim.written and self._is_coincidence(claim, found):
+            self.guessed.add(claim.key)
         self.doubts[claim.key].update(options)
         if len(accounts := [d for d in found if d.name == found[0].name]) > 1:
             for dataset in accounts:
                 self.doubts[claim.key].add(f"{dataset.namespace}/{dataset.name}")
+
+    def _is_coincidence(self, claim: _Claim, datasets: list[Dataset]) -> bool:
+        """Whether nothing but the file's name ties it to the table that its readers name in full.
+
+        A folder or a job of the right name is evidence, as is a second file that is read by its name.
+        """
+        if not all(side.is_named_by_file(found) for (side, _), found in claim.claimers.items()):
+            return False
+        if claim.is_filed_under(claim.full) or any(self._has_job(dataset, claim) for dataset in datasets):
+            return False
+        side, top = next(iter(claim.claimers))[0], claim.first.file.split("/")[:-1][:1]
+        read = (name for reader in side.readers(claim.written) for name in side.reads(reader))
+        others = (
+            found
+            for found in side.codebase.definitions.values()
+            if found.kind == "script"
+            and found.file.split("/")[:-1][:1] == top
+            and found.target not in (None, claim.written)
+        )
+        return claim.written not in read and not any(
+            side.is_named_by_file(other) and _is_read(side, other)
+            for other in islice(others, _MOST_NEIGHBOURS)
+        )
 
     def _completions(self, claim: _Claim, group: list[_Claim]) -> list[str]:
         """The fuller names that a partial one may stand for; one, if all goes well."""
@@ -273,6 +311,12 @@ class Names:
             )
             self._seen_namespaces.update(dataset.namespace for dataset in self._found[name][:1])
         return self._found[name]
+
+
+def _is_read(side: Outlines, definition: Definition) -> bool:
+    name = definition.target or ""
+    readers = (reader for reader in side.readers(name) if reader.file != definition.file)
+    return any(last_part(read) == name.lower() for reader in readers for read in side.reads(reader))
 
 
 def _is_alias(dataset: Dataset, name: str) -> bool:

@@ -5,11 +5,11 @@ from collections import defaultdict
 from functools import cached_property
 
 from callisto_dagster.impact.scripts import Statements
-from callisto_dagster.model.code import Definition, Variant
+from callisto_dagster.model.code import Definition, Rendering, Variant
 from callisto_dagster.model.spelling import split_name
 from callisto_dagster.repo.codebase import Codebase
 from callisto_dagster.repo.holes import PARAMETER
-from callisto_dagster.repo.sql_text import written_names
+from callisto_dagster.repo.sql_text import without_comments, written_names
 
 SCRIPT_KINDS = ("script", "migration")
 
@@ -45,6 +45,7 @@ class Outlines:
         self._parsed: dict[tuple[Variant, str, str | None, str | None], Statements] = (
             other_side._parsed if other_side else {}
         )
+        self._renderings: dict[str, Rendering] = {}
         self._scripts: dict[str, list[Statements]] = {}
         self._writers: dict[tuple[str, str], list[tuple[str, Definition]]] = {}
         self._schemas: dict[tuple[str, str], set[str]] = other_side._schemas if other_side else {}
@@ -55,12 +56,17 @@ class Outlines:
             self._parsed[key] = Statements(*key)
         return self._parsed[key]
 
-    def scripts(self, definition: Definition) -> list[Statements]:
+    def rendering(self, definition: Definition) -> Rendering:
         """A script's SQL, which unlike a model's does not depend on the columns of other tables."""
+        if definition.id not in self._renderings:
+            self._renderings[definition.id] = self.codebase.render(definition, lambda _: None)
+        return self._renderings[definition.id]
+
+    def scripts(self, definition: Definition) -> list[Statements]:
         if definition.kind not in SCRIPT_KINDS:
             return []
         if definition.id not in self._scripts:
-            variants = self.codebase.render(definition, lambda _: None).variants
+            variants = self.rendering(definition).variants
             self._scripts[definition.id] = [self.statements(definition, variant) for variant in variants]
         return self._scripts[definition.id]
 
@@ -114,7 +120,8 @@ class Outlines:
 
     def _schemas_named(self, definition: Definition, word: str) -> set[str]:
         """The word before each mention; empty for one that names no schema."""
-        text = " ".join(found.variant.sql for found in self.scripts(definition)).lower()
+        rendered = " ".join(found.variant.sql for found in self.scripts(definition))
+        text = without_comments(rendered or self.codebase.text(definition)).lower()
         starts = [match.start() for match in re.finditer(rf"{re.escape(word)}(?!\w)", text)]
         befores = (_BEFORE.match(text[max(start - 200, 0) : start][::-1]) for start in starts)
         schemas = {_literal((match["schema"] or "")[::-1]) for match in befores if match}
@@ -122,6 +129,19 @@ class Outlines:
         if last_part(target) == word and ("." in target or word not in map(last_part, written_names(text))):
             schemas.add(_schema_word(target))
         return schemas or {""}
+
+    def builds(self, name: str) -> bool:
+        """Whether a model, a seed or a source has exactly this name."""
+        return self.codebase.builder(name) is not None
+
+    def matching(self, name: str) -> list[str]:
+        """The tables of the repository that a wildcard table stands for."""
+        if not name.rstrip('"').endswith("*"):
+            return []
+        schema = _schema_word(name)
+        words = sorted(self.codebase.named_like(last_part(name).removesuffix("*")))
+        found = (written for word in words for written, _ in self.writers(word))
+        return list(dict.fromkeys(one for one in found if _schema_word(one) in ("", schema) or not schema))
 
     def sources(self, name: str) -> list[Definition]:
         return [

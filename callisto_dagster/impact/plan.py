@@ -4,9 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property, reduce
 
-from callisto_dagster.impact.definitions import Defined, LiveView, Model, Script, Seed
+from callisto_dagster.impact.definitions import Defined, LiveView, Script, Seed
 from callisto_dagster.impact.estate import Estate, holds_records
 from callisto_dagster.impact.jobs import CatalogJob, Exposed
+from callisto_dagster.impact.models import Model
 from callisto_dagster.impact.names import Names
 from callisto_dagster.impact.outlines import Outlines, last_part
 from callisto_dagster.impact.replay import before_migration
@@ -40,7 +41,7 @@ class Plan:
         merged: bool,
     ) -> None:
         self.names, self.estate, self._merged = names, estate, merged
-        self._change, self._sides, self._job_files = change, sides, job_files
+        self._change, self.sides, self._job_files = change, sides, job_files
         self._differing = {id for id in change.differing if not self._outlives(id)}
         self._units: dict[tuple[int, str], list[Defined]] = {}
         # Writers that no name leads to: tests, and scripts that can no longer be read.
@@ -57,6 +58,10 @@ class Plan:
             for side in (BASE, HEAD)
             for unit in self._defined(side, id)
         ]
+
+    def differing_definitions(self, side: int) -> list[Definition]:
+        found = map(self.sides[side].codebase.definitions.get, sorted(self._differing))
+        return [definition for definition in found if definition]
 
     def add(self, side: int, units: Iterable[Unit]) -> None:
         """Counts these among the edits of one side."""
@@ -83,7 +88,7 @@ class Plan:
         ids = dict.fromkeys(
             definition.id
             for name in self.names.spellings(table)
-            for definition in self._sides[HEAD].readers(name)
+            for definition in self.sides[HEAD].readers(name)
         )
         units: list[Unit] = [unit for id in ids for unit in self._defined(HEAD, id) if unit.may_read(table)]
         known = self.names.known(table)
@@ -147,7 +152,7 @@ class Plan:
         definition = change.base.definitions.get(id)
         if definition is None or id in change.head.definitions:
             return False
-        unread = {found.file for found in change.unreadable}
+        unread = {found.file for found in change.head.problems if found in change.unreadable}
         hidden = definition.file in unread or (bool(unread) and definition.file not in change.files)
         return hidden or definition.kind == "migration"
 
@@ -156,7 +161,7 @@ class Plan:
         if not differs:
             side = HEAD if id in self._change.head.definitions else BASE
         if (side, id) not in self._units:
-            definition = self._sides[side].codebase.definitions.get(id)
+            definition = self.sides[side].codebase.definitions.get(id)
             self._units[side, id] = self._make(side, definition, differs) if definition else []
             for unit in self._units[side, id]:
                 for table in unit.writes:
@@ -164,9 +169,9 @@ class Plan:
         return self._units[side, id]
 
     def _make(self, side: int, definition: Definition, differs: bool) -> list[Defined]:
-        if definition.kind not in _CLASSES or self._sides[side].is_idle(definition):
+        if definition.kind not in _CLASSES or self.sides[side].is_idle(definition):
             return []
-        unit = _CLASSES[definition.kind](definition, self._sides[side], self.names, differs=differs)
+        unit = _CLASSES[definition.kind](definition, self.sides[side], self.names, differs=differs)
         if not isinstance(unit, Script):
             return [unit]
         if differs and side == HEAD:
@@ -179,7 +184,7 @@ class Plan:
         ids = {
             found.id
             for name in self.names.spellings(table)
-            for o in self._sides
+            for o in self.sides
             for _, found in o.writers(name)
         }
         ids |= self._ids_writing.get(table, set())
@@ -221,7 +226,7 @@ class Plan:
         return {table for side, unit in self.edited if side == BASE for table in unit.writes}
 
     def _sources(self, side: int, table: str) -> list[Definition]:
-        found = (source for name in self.names.spellings(table) for source in self._sides[side].sources(name))
+        found = (source for name in self.names.spellings(table) for source in self.sides[side].sources(name))
         return [source for source in found if self.names.read(source.target or "", source) == table]
 
     def _declared(self, table: str) -> Relation:
@@ -281,7 +286,7 @@ class Plan:
 
     @cached_property
     def _exposure_names(self) -> set[str]:
-        return {exposure.name for side in self._sides for exposure in side.codebase.exposures}
+        return {exposure.name for side in self.sides for exposure in side.codebase.exposures}
 
     @cached_property
     def _exposures(self) -> dict[str, list[Exposure]]:

@@ -12,8 +12,10 @@ from msgspec.structs import replace
 from callisto_dagster import sql
 from callisto_dagster.impact.open_tables import stray_names
 from callisto_dagster.impact.units import Fault, Output, Unit, View
-from callisto_dagster.model.code import Unreadable, Variant
+from callisto_dagster.impact.wildcards import united
+from callisto_dagster.model.code import Skipped, Unreadable, Variant
 from callisto_dagster.model.names import Evidence
+from callisto_dagster.repo.sql_text import without_layout
 from callisto_dagster.sql import Bound, Problem, Relation, Tables, Write, WriteKind, declare
 
 _PARENTHESIS = re.compile(r"[()]")
@@ -42,12 +44,16 @@ class Statements:
         """Bound with no table known: enough to tell what kind of statements these are."""
         return self.bind(lambda _: None)
 
+    @property
+    def skipped(self) -> list[Skipped]:
+        return self.outline.skipped
+
     @cached_property
     def is_idle(self) -> bool:
         """Whether it builds and returns nothing, as when all of it is commented out."""
         if self.tables.writes or self.tables.reads:
             return False
-        return not (self.outline.results or self.outline.blind_spots)
+        return not (self.outline.results or self.outline.blind_spots or self.outline.errors)
 
     def bind(self, lookup: sql.Lookup, target: str | None = None, explain: bool = False) -> Bound:
         return sql.bind(
@@ -86,6 +92,8 @@ class Binding:
         def relation(table: str) -> Relation:
             if table in self._redefined:
                 return declare(table)
+            if matching := self.unit.wildcards.get(table):
+                return united(matching, view)
             return own if own and table == self.target else view.relation(table)
 
         for seen, outputs in self._done:
@@ -132,13 +140,16 @@ class Binding:
             owner.faults += (self._fault(error),)
         for output in outputs:
             output.blind = next(map(self._blind, bound.blind_spots), None)
+            output.code = without_layout(output.code) if output.blind else output.code
         return outputs
 
     def _output(self, table: str, writes: list[Write], bound: Bound, ends: dict[int, int]) -> Output:
         last, file_line = writes[-1], self.statements.variant.file_line
         spans = [(write.line, ends.get(write.line, float("inf"))) for write in writes]
         clauses = [c for c in bound.clauses if not ends or any(a <= c.line < b for a, b in spans)]
-        reads: dict[str, Evidence] = {name: "parsed" for write in writes for name in write.reads}
+        reads: dict[str, Evidence] = {
+            name: self.unit.evidence_of(name) for write in writes for name in write.reads
+        }
         return Output(
             self.unit,
             table,
@@ -160,9 +171,13 @@ class Binding:
     def _fault(self, error: Problem) -> Fault:
         guessed = error.name.rpartition(".")[2].lower() in self._opaque_names and self._in_opaque_call(error)
         line = self.statements.variant.file_line(error.line)
-        return Fault(
+        # What an unknown macro writes may well complete the statement.
+        guessed |= error.rests_on == "account" or (error.kind == "syntax" and bool(self.opaque))
+        fault = Fault(
             error.kind, error.name, error.message, line, error.tables, "inferred" if guessed else "parsed"
         )
+        doubt = self.unit.doubt_about(error)
+        return fault.doubted(*doubt) if doubt else fault
 
     def _blind(self, note: Problem) -> Unreadable:
         remedy = "Check its dialect; if that is right, review this statement yourself."

@@ -4,8 +4,9 @@ from collections.abc import Iterator, Mapping
 
 from msgspec.structs import replace
 
-from callisto_dagster.impact.definitions import LiveView, Model
+from callisto_dagster.impact.definitions import LiveView
 from callisto_dagster.impact.delta import Delta, by_name, compare, without_dropped
+from callisto_dagster.impact.models import Model
 from callisto_dagster.impact.plan import BASE, HEAD, Plan
 from callisto_dagster.impact.units import CREATING_KINDS, Output, State, Unit, blended, salted
 from callisto_dagster.sql import Relation, gone
@@ -115,7 +116,9 @@ def _followed_by(state: State, output: Output, relation: Relation, plan: Plan) -
         own = by_name(relation)
         others = [column for column in state.relation.columns if creates and column.name not in own]
         relation = blended(state.relation, replace(relation, columns=(*relation.columns, *others)))
-    return State(relation, (*state.outputs, output))
+    # A script that runs after the migrations, such as a repeatable one, replaces the view that they made.
+    kept = (found for found in state.outputs if not (creates and isinstance(found.unit, LiveView)))
+    return State(relation, (*kept, output))
 
 
 class _View:

@@ -139,6 +139,7 @@ class Finding:
 def _link(source: Source, output: Output) -> Link:
     copies = source.subtype == "IDENTITY"
     guessed = source.guessed or (not copies and source.column in output.opaque)
+    guessed |= output.unit.evidence_of(source.table) == "inferred"
     return Link(
         source.table, source.column, source.type, "inferred" if guessed else "parsed", source.path, "", copies
     )

@@ -4,16 +4,17 @@ Tables go by the keys that `names` gives them.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from dataclasses import replace as changed
 from typing import Protocol
 
 from msgspec.structs import replace
 
 from callisto_dagster.impact.delta import Delta
-from callisto_dagster.model.code import Unreadable
+from callisto_dagster.model.code import Rendering, Skipped, Unreadable, Variant
 from callisto_dagster.model.names import EdgeType, Evidence
-from callisto_dagster.sql import Clause, Relation, Rest, WriteKind
+from callisto_dagster.sql import Clause, Problem, Relation, Rest, WriteKind
 from callisto_dagster.sql.fingerprint import digest
 
 VIEW_KINDS: frozenset[WriteKind] = frozenset({"view", "materialized_view", "dynamic_table"})
@@ -44,6 +45,23 @@ class Fault:
     line: int | None = None
     tables: tuple[str, ...] = ()
     evidence: Evidence = "parsed"
+    # What it rests on that we had to guess, and how to settle it.
+    doubt: Unreadable | None = None
+
+    def doubted(self, reason: str, remedy: str) -> "Fault":
+        return changed(self, evidence="inferred", doubt=self.doubt or Unreadable("", reason, remedy))
+
+
+def guessed_dialect(dialect: str) -> tuple[str, str]:
+    return f"it fails only if it is {dialect} SQL, which nothing states", "Set `dialect` for this repository."
+
+
+@dataclass(frozen=True)
+class Rendered:
+    """A model's SQL on one side, and the way to bind another rendering of it on the same side."""
+
+    rendering: Rendering
+    build: Callable[[Rendering], "Output"]
 
 
 @dataclass(eq=False)
@@ -73,12 +91,22 @@ class Output:
     replaces: bool = False
     # Changed columns that a job reads with logic that we cannot see, and that no edge follows.
     unmatched: tuple[Link, ...] = ()
-    # The text of a model's hooks that cannot be read, or that write other tables.
-    unseen_hooks: tuple[str, ...] = ()
+    # A model's hooks that cannot be read or that write other tables, and among them the latter.
+    unseen_hooks: tuple[Variant, ...] = ()
+    foreign_hooks: tuple[Variant, ...] = ()
+    skipped: tuple[Skipped, ...] = ()
+    rendered: Rendered | None = None
+    # Why a column, or under None the rows, differ only in a branch of the template that was not taken.
+    in_branches: Mapping[str | None, str] = field(default_factory=dict)
+    unread_branches: tuple[Skipped, ...] = ()
     # What its hooks copy out to files.
     unloads: tuple[Relation, ...] = ()
     # It loads records by field name, so a missing field gives NULL and no error.
     loads: bool = False
+
+    @property
+    def syntax_faults(self) -> tuple[Fault, ...]:
+        return tuple(fault for fault in self.faults if fault.kind == "syntax")
 
 
 @dataclass(frozen=True)
@@ -129,6 +157,19 @@ class Unit(ABC):
     reruns = True
     reads: tuple[str, ...] = ()
     writes: tuple[str, ...] = ()
+    # For each wildcard table that it reads, the tables that match.
+    wildcards: dict[str, Sequence[str]] = {}
+    # It only tests data.
+    is_check = False
+    is_dialect_guessed = False
+
+    def evidence_of(self, table: str) -> Evidence:
+        """How sure we are that the name in its SQL means this table."""
+        return "parsed"
+
+    def doubt_about(self, error: Problem) -> tuple[str, str] | None:
+        """The guess on which the error rests, if it does, and the way to settle it."""
+        return None
 
     def creates(self, table: str) -> bool:
         """Whether it defines the whole table, as against adding to or altering one that exists."""

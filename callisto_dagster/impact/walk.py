@@ -8,7 +8,7 @@ from functools import cached_property
 from callisto_dagster.impact.delta import Delta, by_name, compare
 from callisto_dagster.impact.plan import Plan
 from callisto_dagster.impact.side import Side
-from callisto_dagster.impact.units import Fault, Output, State, Unit
+from callisto_dagster.impact.units import Fault, Output, State, Unit, guessed_dialect
 
 
 @dataclass
@@ -54,8 +54,24 @@ class Pair:
         live = [output for output in self.head.outputs if not output.unit.settled]
         found = [(o, fault) for o in live for fault in o.faults if (fault.kind, fault.name) not in old]
         if not found and (view := self.frozen_view) and not self._is_recreated:
-            found.append((view, Fault("frozen_star", "", "", view.line if view.unit.file else None)))
-        return found
+            fault = Fault("frozen_star", "", "", view.line if view.unit.file else None)
+            found.append(
+                (
+                    view,
+                    fault.doubted(*guessed_dialect("snowflake")) if view.unit.is_dialect_guessed else fault,
+                )
+            )
+        return [(output, self._if_sound(output, fault)) for output, fault in found]
+
+    def _if_sound(self, output: Output, fault: Fault) -> Fault:
+        """Bad syntax is a fact only in what is known to be a whole statement, and not a piece of one."""
+        was_sound = any(
+            o.unit.id == output.unit.id and not (o.blind or o.syntax_faults) for o in self.base.outputs
+        )
+        is_whole = was_sound or (not self.base.outputs and not (output.unit.file or "").endswith(".py"))
+        if fault.kind != "syntax" or is_whole:
+            return fault
+        return fault.doubted(f"it is not valid SQL as it stands: {fault.message}", "Check that it is whole.")
 
     @property
     def frozen_view(self) -> Output | None:

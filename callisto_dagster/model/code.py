@@ -22,9 +22,12 @@ Kind = Literal[
 Mode = Literal[
     "full",
     "incremental",
-    "hook",
+    "hook",  # runs before the build
+    "post_hook",
     "check",  # a query that must bind for the build to succeed, such as a merge's predicate; it fills nothing
 ]
+# Where a dialect comes from. With `sql` the repository's SQL proves it, and with `guess` only hints at it.
+DialectSource = Literal["option", "catalog", "profile", "sql", "guess", "default"]
 
 
 class DeclaredColumn(Struct, frozen=True):
@@ -89,6 +92,8 @@ class Definition(Struct, frozen=True, kw_only=True):
     subject_column: str | None = None
     sequence: int | None = None  # a migration's place among the tree's migrations
     owners: tuple[str, ...] = ()
+    dialect_source: DialectSource = "option"
+    enabled_by: str | None = None  # it is built only where these variables or targets switch it on
     skipped: tuple[Skipped, ...] = ()  # its settings that are neither modelled nor known to be harmless
 
 
@@ -108,9 +113,19 @@ class Variant(Struct, frozen=True):
     mode: Mode
     sql: str
     lines: tuple[int, ...] = ()  # the file's line for each line of `sql`; empty when they are the same
+    is_shared: bool = False  # a hook that a whole folder of models has
 
     def file_line(self, line: int) -> int:
         return self.lines[min(max(line, 1), len(self.lines)) - 1] if self.lines else line
+
+
+class Branch(Struct, frozen=True):
+    """A part of a template that is rendered only under other variables, targets or adapters."""
+
+    key: str  # of its condition
+    value: bool  # what the condition would have to be
+    settings: tuple[str, ...]  # the variables and the like that decide it
+    digest: str  # of its own code and of the macros that it calls
 
 
 class Rendering(Struct, frozen=True):
@@ -127,6 +142,14 @@ class Rendering(Struct, frozen=True):
     opaque: tuple[str, ...] = ()  # the SQL functions that stand for unknown macros: evidence is inferred
     from_manifest: bool = False
     seed_values: Mapping[str, str] = {}  # for each column of a seed, a hash of its values
+    skipped: tuple[Skipped, ...] = ()
+    # For one with no variant: equal where only comments, layout and descriptions differ. Empty if not known.
+    logic: str = ""
+    # A hash of how variables and targets decide whether, where and how it is built.
+    conditions: str = ""
+    # The branches that it did not take, and the way to render it with some of them taken.
+    branches: tuple[Branch, ...] = ()
+    force: "Callable[[tuple[Branch, ...]], Rendering] | None" = None
 
 
 class Exposure(Struct, frozen=True, kw_only=True):
@@ -139,6 +162,15 @@ class Exposure(Struct, frozen=True, kw_only=True):
     depends_on: tuple[str, ...]
     owners: tuple[str, ...] = ()
     url: str | None = None
+
+
+class ChosenDialect(Struct, frozen=True, order=True):
+    dialect: str
+    source: DialectSource
+
+    @property
+    def is_guessed(self) -> bool:
+        return self.source in ("guess", "default")
 
 
 class KnownFile(Struct, frozen=True, kw_only=True):
@@ -160,6 +192,8 @@ class ReadOptions(Struct, frozen=True, kw_only=True):
     known_models: Mapping[str, KnownFile] = {}  # by dbt's unique_id
     include: tuple[str, ...] = ()  # path patterns; empty means every file
     exclude: tuple[str, ...] = ()
+    table_paths: tuple[str, ...] = ()  # such as `sql/{schema}/{table}/query.sql`
+    is_known_table: Callable[[str], bool] = lambda name: False  # to the catalog
     dbt_target: str | None = None
     variables: Mapping[str, object] = {}  # dbt's --vars, Airflow's `params` and `var`, migration placeholders
     env: Mapping[str, str] = {}  # all that `env_var` can see

@@ -8,6 +8,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from callisto_dagster.model.code import ChosenDialect
 from callisto_dagster.model.names import Dataset, EdgeType, Evidence, Job, Node
 from callisto_dagster.model.runtime import Comparison
 
@@ -21,7 +22,7 @@ EditKind = Literal[
 ]  # fmt: skip
 WarningKind = Literal[
     "full_refresh", "history", "avro", "recreate_view", "unmatched", "unload", "already_broken", "manifest",
-    "conflict",
+    "conflict", "unread_reader",
 ]  # fmt: skip
 
 
@@ -110,6 +111,13 @@ class Unanalysed(Struct, frozen=True, kw_only=True):
     downstream: tuple[Dataset, ...] = ()
 
 
+class ChangedFile(Struct, frozen=True):
+    file: str
+    status: Literal["read", "unread", "ignored"]
+    # What could not be read, or the rule by which the file is ignored.
+    reason: str | None = None
+
+
 class Report(Struct, frozen=True, kw_only=True):
     verdict: Verdict
     # Worst effect first; within an effect the most used consumers, then the nearest to the change.
@@ -123,6 +131,9 @@ class Report(Struct, frozen=True, kw_only=True):
     warnings: tuple[Caution, ...] = ()
     # Namespaces that nothing covers: any of them may hold a reader that we cannot see.
     not_yet_mapped: tuple[str, ...] = ()
+    changed_files: tuple[ChangedFile, ...] = ()
+    # The dialects in which the changed SQL was read.
+    dialects: tuple[ChosenDialect, ...] = ()
     # The changed files that are pipeline code, and how many of them were read in full.
     files: tuple[str, ...] = ()
     files_analysed: int = 0
@@ -138,7 +149,7 @@ class Report(Struct, frozen=True, kw_only=True):
     @property
     def touches_pipeline(self) -> bool:
         """Without pipeline code, a pull request gets no comment."""
-        return bool(self.files)
+        return bool(self.files or self.impacts or self.unanalysed)
 
     @property
     def findings(self) -> set[Finding]:

@@ -31,7 +31,8 @@ _MOST_COLUMNS = 4
 _MOST_OWNERS = 3
 _MOST_NAMES = 5
 # The warnings that ask nothing of whoever deploys.
-_NOTES = ("already_broken", "manifest", "unmatched")
+_NOTES = ("already_broken", "conflict", "manifest", "unmatched", "unread_reader")
+_UNSTATED = {"sql": "which its syntax shows", "guess": "which its syntax suggests", "default": "the default"}
 
 
 @dataclass(frozen=True)
@@ -82,7 +83,20 @@ class ReportBlocks:
             age = "no stored lineage, so only this repository was checked"
         else:
             age = f"lineage {units.span(report.lineage_age_seconds)} old"
-        return [commit, files, age] if report.files else [commit] if report.head_commit else []
+        return (
+            [commit, files, *self._dialects(), age]
+            if report.files
+            else [commit]
+            if report.head_commit
+            else []
+        )
+
+    def _dialects(self) -> list[str]:
+        """Only those that nothing states, since a wrong one is the reader's to correct."""
+        found = self._report.dialects
+        return [
+            f"read as {one.dialect} SQL, {_UNSTATED[one.source]}" for one in found if one.source in _UNSTATED
+        ]
 
     def _table(self, room: Room) -> Iterator[Block]:
         found = self._found

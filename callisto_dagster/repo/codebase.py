@@ -1,25 +1,83 @@
 """One tree's definitions, with the look-ups that spare a caller from rendering them all."""
 
+import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property, lru_cache
 
-from callisto_dagster.model.code import ColumnsOf, Definition, Exposure, Rendering, Unreadable
+from callisto_dagster.model.code import (
+    ColumnsOf,
+    Definition,
+    Exposure,
+    ReadOptions,
+    Rendering,
+    Skipped,
+    Unreadable,
+)
 from callisto_dagster.model.spelling import split_name
+from callisto_dagster.model.tree import Tree
 from callisto_dagster.repo.owners import CodeOwners
 from callisto_dagster.repo.part import WORD, Part
+from callisto_dagster.repo.patterns import Selection
+from callisto_dagster.repo.unread import kinds
+from callisto_dagster.repo.unread.files import UnreadFiles
+
+_WILDCARD = re.compile(r"\.`?(\w*)\*`")
 
 
 class Codebase:
-    def __init__(self, parts: Iterable[Part], code_owners: CodeOwners) -> None:
-        parts = list(parts)
+    def __init__(
+        self, tree: Tree, parts: Sequence[Part], claims: Mapping[str, Part], options: ReadOptions
+    ) -> None:
+        """`claims` has the part of the reader that owns each claimed path."""
+        self.tree, self.parts, self._claims, self._options = tree, parts, claims, options
         self._items = {item.definition.id: item for part in parts for item in part.items}
-        self._code_owners = code_owners
+        self._code_owners = CodeOwners(tree)
         self.definitions: dict[str, Definition] = {id: item.definition for id, item in self._items.items()}
         self.exposures: list[Exposure] = [exposure for part in parts for exposure in part.exposures]
         # Files that should define or configure something and cannot be read, such as broken YAML.
         self.problems: list[Unreadable] = [problem for part in parts for problem in part.problems]
         self.files: set[str] = {path for part in parts for path in part.files}
+        self.programs = {path: params for part in parts for path, params in part.programs.items()}
+        self.table_folders = {folder for part in parts for folder in part.table_folders}
+
+    def skipped(self, path: str) -> Iterator[Skipped]:
+        """What the file holds that may shape data and that no definition covers."""
+        if path in self.tree.files:
+            yield from (piece for part in self.parts if path in part.files for piece in part.skipped(path))
+
+    def why_ignored(self, path: str) -> str | None:
+        """The rule by which the reader that claims the file leaves it out."""
+        return self._claims[path].why_ignored(path) if path in self._claims else None
+
+    @cached_property
+    def unread(self) -> UnreadFiles:
+        options = self._options
+        is_selected = Selection(options.include, options.exclude)
+        paths = [
+            path
+            for path in self.tree.files
+            if (path not in self._claims or (path.endswith(".py") and not self.why_ignored(path)))
+            and (path not in self.files or path in self.programs)
+            and (path in options.known_files or not kinds.why_ignored(path))
+            and is_selected(path)
+        ]
+        return UnreadFiles(self.tree, dict.fromkeys(paths), self.programs, options.known_files, self.is_table)
+
+    def is_table(self, name: str) -> bool:
+        """Whether the tree builds or declares a table of this name, or the catalog has one.
+
+        Our schema for a dbt model may be a guess, so it is not compared for a name of several words.
+        """
+        *qualifiers, word = name.split(".")
+        known = self._table_names.get(word, ())
+        if known and (not qualifiers or qualifiers[-1] in known or "_" in word):
+            return True
+        return bool(qualifiers or "_" in word) and self._options.is_known_table(name)
+
+    def text(self, definition: Definition) -> str:
+        """Its SQL as written, or as much of it as may name tables."""
+        return self._items[definition.id].text
 
     def render(self, definition: Definition, columns_of: ColumnsOf) -> Rendering:
         """The definition's SQL. Never raises for what the tree holds: see `Rendering.unreadable`."""
@@ -32,6 +90,7 @@ class Codebase:
         """
         found = dict.fromkeys(self._declared_readers.get(_table_word(relation), ()))
         found.update(dict.fromkeys(self._mentions.get(_table_word(relation), ())))
+        found.update((id, None) for start, id in self._wildcards if _table_word(relation).startswith(start))
         return [self.definitions[id] for id in found]
 
     def builder(self, relation: str) -> Definition | None:
@@ -53,6 +112,33 @@ class Codebase:
     def owners(self, definition: Definition) -> tuple[str, ...]:
         """The owners that the definition declares, else those of its file in CODEOWNERS."""
         return definition.owners or self._code_owners.of(definition.file)
+
+    def named_like(self, start: str) -> set[str]:
+        """The last parts of the names, beginning so, of the tables that the tree may build."""
+        return {word for word in self._table_names if word.startswith(start)}
+
+    @cached_property
+    def _table_names(self) -> dict[str, set[str]]:
+        """The schemas in which each name is built or declared."""
+        found = defaultdict(set)
+        for item in self._items.values():
+            kind, target = item.definition.kind, item.definition.target
+            names = item.written_names if kind in ("script", "migration") else ()
+            for name in names or ([target] if target and kind != "test" else ()):
+                *qualifiers, word = "", *WORD.findall(name.lower())
+                found[word].update(qualifiers[-1:])
+        return found
+
+    @cached_property
+    def _wildcards(self) -> list[tuple[str, str]]:
+        """The start of the names that each of BigQuery's wildcard tables stands for, with its reader."""
+        items = ((id, item) for id, item in self._items.items() if item.definition.dialect == "bigquery")
+        return [
+            (start.lower(), id)
+            for id, item in items
+            if "*`" in item.text
+            for start in _WILDCARD.findall(item.text)
+        ]
 
     @cached_property
     def _by_target(self) -> dict[str, Definition]:

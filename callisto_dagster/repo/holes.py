@@ -24,6 +24,7 @@ _AFTER_VALUE = re.compile(r"(?i)\s*(?:::|as\s+\w)")
 _BEFORE_TARGET = re.compile(r"(?i)\b(?:table|view|into|update|exists|delete\s+from)\s*$")
 _BEFORE_TABLE = re.compile(r"(?i)\b(?:from|join|using)\s*$")
 _BEFORE_SETTING = re.compile(r"(?i)\b(?:warehouse|role|database|schema|user|integration)\s*(?:=\s*)?$")
+_OPERATORS = str.maketrans({"+": " plus ", "-": " minus ", "*": " times ", "/": " over ", "%": " modulo "})
 _CONTEXT_CHARS = 200
 # How a parameter with no value is written in the name of a database or a schema.
 PARAMETER = re.compile(r"__\w+__")
@@ -68,7 +69,7 @@ def _fill_name(name: str, before: str, after: str, known: KnownFile) -> str | No
 
 
 def _spelled(name: str, mark: str = "") -> str:
-    return _HOLE.sub(lambda hole: mark + "_".join(WORD.findall(hole[1])) + mark, name)
+    return _HOLE.sub(lambda hole: mark + "_".join(WORD.findall(hole[1].translate(_OPERATORS))) + mark, name)
 
 
 def _bind_marker(name: str, before: str) -> str:

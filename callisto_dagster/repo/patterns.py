@@ -1,6 +1,6 @@
 """Path patterns as in .gitignore."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from fnmatch import fnmatchcase
 from posixpath import commonpath
 
@@ -41,3 +41,14 @@ def _walks(steps: list[str], parts: list[str]) -> bool:
         if not reached:
             return False
     return True
+
+
+class Selection:
+    """A repository's `include` and `exclude`."""
+
+    def __init__(self, include: Sequence[str], exclude: Sequence[str]) -> None:
+        self.includes: Callable[[str], bool] = matcher(include) if include else lambda _: True
+        self.excludes: Callable[[str], bool] = matcher(exclude) if exclude else lambda _: False
+
+    def __call__(self, path: str) -> bool:
+        return self.includes(path) and not self.excludes(path)

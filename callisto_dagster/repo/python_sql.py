@@ -13,12 +13,15 @@ from string import Formatter
 from typing import Any
 
 from callisto_dagster.model.tree import Tree
-from callisto_dagster.repo.part import UnreadableError, digest, read_text
+from callisto_dagster.repo.part import WORD, UnreadableError, read_text
 from callisto_dagster.repo.sandbox.messages import HOLE_END, HOLE_START
-from callisto_dagster.repo.sql_text import without_comments
+from callisto_dagster.repo.sql_text import without_comments, written_names
 
 MAX_PYTHON_CHARS = 2_000_000
 MAX_SQL_CHARS = 5_000_000
+PARSE_ERRORS = (SyntaxError, ValueError, RecursionError, MemoryError)
+# What stands in the place of a SQL string, once that is taken out of the file's logic.
+READS, WRITES = "\0reads", "\0writes"
 
 _NAME = rf"(?:{HOLE_START}[^{HOLE_END}]*+{HOLE_END}|\{{\{{[^}}]*+\}}\}}|[\w.$\"`\[\]{{}}%-])++"
 # Stricter than a first keyword, since messages begin with "Select" and "Update" too.
@@ -35,7 +38,12 @@ _SQL = re.compile(
     | (?:drop|truncate)\s++(?:table|view)\s++(?:if\s++exists\s++)?{_NAME}\s*+(?:;|\Z|cascade)))""",
     re.DOTALL | re.VERBOSE,
 )
-_MAY_HOLD_SQL = re.compile(r"(?i)\b(?:select|insert|merge|update|delete|copy|table|view)\s|\.sql\b")
+_MAY_HOLD_SQL = re.compile(
+    r"""\b(?:select|SELECT)[\s\\"']|\b(?:Select|with|WITH|With)\s[^:]{1,200}?\b(?:From|FROM|as\s*\(|AS\s*\()|\.sql\b"""
+    r"|(?i:\b(?:insert\s+(?:into|overwrite|table)|(?:merge|copy)\s+into|delete\s+from|update\s[^\n]*\s+set"
+    r"|(?:create|alter|drop|truncate)\s+(?:\w+\s+){0,4}?(?:table|view))\b)"
+)
+_HOLE = re.compile(f"{HOLE_START}([^{HOLE_END}]*+){HOLE_END}")
 _DOTTED = re.compile(r"[\w.]++")
 _PERCENT = re.compile(r"%(?:\((\w+)\))?[sdfr]|%%")
 _SAME_TEXT = ("dedent", "strip", "lstrip", "rstrip", "text", "cleandoc", "SQL")
@@ -44,7 +52,40 @@ _MESSAGES = ("print", "input", "echo", "debug", "info", "warn", "warning", "erro
 _NOT_LOGIC = frozenset({
     "help", "description", "doc", "doc_md", "owner", "tags", "email", "email_on_failure", "email_on_retry",
     "retries", "retry_delay", "execution_timeout", "sla", "pool", "priority_weight",
+    "help_text", "verbose_name", "comment",
 })  # fmt: skip
+# Only these take such arguments in that sense: to a DataFrame, `email=` is a column.
+_DESCRIBED = re.compile(
+    r"(?i:.*(?:operator|sensor|dag))|task|asset|op|job|flow|TaskGroup|table|view|add_argument|ArgumentParser"
+    r"|option|command|Column|mapped_column|ForeignKey|[A-Z]\w*Field"
+)
+# A message may call these without doing anything to data.
+_HARMLESS_CALLS = (
+    "str",
+    "repr",
+    "len",
+    "format",
+    "count",
+    "join",
+    "round",
+    "now",
+    "time",
+    "isoformat",
+    "head",
+)
+_LOGGING = (
+    "print",
+    "echo",
+    "debug",
+    "info",
+    "warn",
+    "warning",
+    "error",
+    "exception",
+    "critical",
+    "show",
+    "printSchema",
+)
 
 
 @dataclass(frozen=True)
@@ -62,33 +103,35 @@ class Module:
     templates: list[tuple[str, dict[str, Any]]] = field(default_factory=list)
     # Its strings that could be a table's name, and so could fill a hole in its SQL.
     names: list[str] = field(default_factory=list)
-    logic: str = ""  # a hash of all but its SQL, docstrings and comments
+    # All but its SQL, docstrings, logging and descriptions.
+    remainder: ast.Module = field(default_factory=lambda: ast.Module([], []))
+    inlined: set[str] = field(default_factory=set)  # the constants that went into its SQL
+    hole_words: set[str] = field(default_factory=set)  # the names whose values its SQL lacks
 
 
-def may_hold_sql(tree: Tree, path: str) -> bool:
-    return _MAY_HOLD_SQL.search(read_text(tree, path)) is not None
+def may_hold_sql(text: str) -> bool:
+    return _MAY_HOLD_SQL.search(text) is not None
 
 
 def read_python(tree: Tree, path: str) -> Module:
     try:
-        return _read(read_text(tree, path))
-    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+        return parse_python(read_text(tree, path))
+    except PARSE_ERRORS as error:
         reason = f"the Python cannot be parsed: {getattr(error, 'msg', error)}"
         raise UnreadableError(
             path, reason, "Fix the file, or exclude it.", getattr(error, "lineno", None)
         ) from error
 
 
-@lru_cache(maxsize=256)
-def _read(text: str) -> Module:
+@lru_cache(maxsize=1024)
+def parse_python(text: str) -> Module:
     if len(text) > MAX_PYTHON_CHARS:
         raise ValueError(f"it is longer than {MAX_PYTHON_CHARS:,} characters")
     with warnings.catch_warnings(action="ignore"):
         tree = ast.parse(text)
     _join_appended(tree, {})
     finder = _Finder(_constants(tree))
-    remainder = finder.visit(tree)
-    finder.module.logic = digest(ast.dump(remainder))
+    finder.module.remainder = finder.visit(tree)
     return finder.module
 
 
@@ -250,14 +293,12 @@ class _Finder(ast.NodeTransformer):
         self._variables: dict[str, Statement] = {}
 
     def visit(self, node: ast.AST) -> Any:
-        if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):
-            return None
-        if isinstance(node, ast.keyword) and node.arg in _NOT_LOGIC:
+        if _does_nothing(node):
             return None
         if _is_message(node):
             return node
         if isinstance(node, ast.expr) and self._take(node):
-            return ast.Constant("")
+            return ast.Constant(WRITES if written_names(self.module.statements[-1].text) else READS)
         outer = self._labels, self._params
         if label := self._label(node):
             self._labels = [*self._labels, label]
@@ -267,10 +308,31 @@ class _Finder(ast.NodeTransformer):
             )
             self._params = self._params | given if isinstance(given, dict) else self._params
         # A copy, since the constants must stay as they were written.
-        result = self.generic_visit(_shallow_copy(node))
+        result = self.generic_visit(self._without_descriptions(_shallow_copy(node)))
         is_dag = isinstance(node, ast.Call) and ast.unparse(node.func).lower().endswith("dag")
         self._labels, self._params = outer[0], self._params if is_dag else outer[1]
         return result
+
+    def _without_descriptions(self, node: ast.AST) -> ast.AST:
+        if isinstance(node, ast.Call) and _DESCRIBED.fullmatch(_last_name(node.func)):
+            # The `params` of a task are compared in the SQL that they fill, if all of them are known.
+            is_sql_task = any(named.arg == "sql" for named in node.keywords)
+            node.keywords = [
+                named
+                for named in node.keywords
+                if named.arg not in _NOT_LOGIC
+                and not (named.arg == "params" and is_sql_task and _is_literal(named.value))
+            ]
+        elif isinstance(node, ast.Dict) and any(
+            _last_name(key) in ("retries", "start_date", "depends_on_past") for key in node.keys
+        ):
+            kept = [
+                pair
+                for pair in zip(node.keys, node.values, strict=True)
+                if _last_name(pair[0]) not in _NOT_LOGIC
+            ]
+            node.keys, node.values = [key for key, _ in kept], [value for _, value in kept]
+        return node
 
     def _label(self, node: ast.AST) -> str | None:
         if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
@@ -290,6 +352,8 @@ class _Finder(ast.NodeTransformer):
             self.module.names.append(text)
         if text is None or not _SQL.match(without_comments(text)):
             return False
+        self.module.inlined |= self._strings.inlined
+        self.module.hole_words |= {word for hole in _HOLE.findall(text) for word in WORD.findall(hole)}
         # A pattern that is filled in here is not also a statement of its own.
         patterns = [self._variables.pop(name) for name in self._strings.inlined if name in self._variables]
         self.module.statements = [found for found in self.module.statements if found not in patterns]
@@ -303,6 +367,26 @@ class _Finder(ast.NodeTransformer):
         )
         self._variables[self._labels[-1] if self._labels else ""] = self.module.statements[-1]
         return True
+
+
+def _last_name(node: ast.AST | None) -> str:
+    return str(getattr(node, "attr", None) or getattr(node, "id", None) or getattr(node, "value", ""))
+
+
+def _is_literal(node: ast.expr) -> bool:
+    return not any(isinstance(inner, ast.Name) for inner in ast.walk(node))
+
+
+def _does_nothing(node: ast.AST) -> bool:
+    """A docstring, a log message, or a migration's way back."""
+    match node:
+        case ast.Expr(value=ast.Constant()) | ast.FunctionDef(name="downgrade"):
+            return True
+        case ast.Expr(value=ast.Call(func=function) as call) if _last_name(function) in _LOGGING:
+            inner = (one for one in ast.walk(call) if isinstance(one, ast.Call) and one is not call)
+            is_redirected = any(named.arg == "file" for named in call.keywords)
+            return not is_redirected and all(_last_name(one.func) in _HARMLESS_CALLS for one in inner)
+    return False
 
 
 def _is_message(node: ast.AST) -> bool:
@@ -319,4 +403,4 @@ def _shallow_copy(node: ast.AST) -> ast.AST:
     fields = {
         name: list(value) if isinstance(value, list) else value for name, value in ast.iter_fields(node)
     }
-    return type(node)(**fields)
+    return ast.copy_location(type(node)(**fields), node)

@@ -2,37 +2,48 @@
 
 import re
 from bisect import insort
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property, partial
 from posixpath import normpath
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from callisto_dagster.model.code import Definition, KnownFile, ReadOptions, Rendering, Variant
+from callisto_dagster.model.code import (
+    ChosenDialect,
+    Definition,
+    KnownFile,
+    ReadOptions,
+    Rendering,
+    Skipped,
+    Unreadable,
+    Variant,
+)
 from callisto_dagster.model.spelling import respell
 from callisto_dagster.model.tree import Tree
 from callisto_dagster.repo import migrations
+from callisto_dagster.repo.dbt.usage import template_logic
+from callisto_dagster.repo.dialects import Dialects
 from callisto_dagster.repo.holes import fill_holes
+from callisto_dagster.repo.layout import Layout
 from callisto_dagster.repo.part import Item, Part, UnreadableError, digest, read_text, ready, skim
-from callisto_dagster.repo.patterns import nearness
+from callisto_dagster.repo.patterns import Selection, nearness
 from callisto_dagster.repo.python_sql import Module, may_hold_sql, read_python
 from callisto_dagster.repo.sandbox.client import Sandbox
-from callisto_dagster.repo.sandbox.messages import HOLE_START, ScriptJob
+from callisto_dagster.repo.sandbox.messages import HOLE_START, Reply, ScriptJob
 from callisto_dagster.repo.sql_text import without_comments
+from callisto_dagster.repo.unread import kinds
 from callisto_dagster.repo.yaml_file import entry, read_yaml
 
 _SQL_SUFFIXES = (".sql", ".hql", ".ddl", ".sql.jinja", ".sql.j2")
-_OTHERS_CODE = re.compile(r"(^|/)(node_modules|site-packages|dbt_packages|dbt_modules|\.venv)/")
-# Examples and tests make tables too, and no production job reads them.
-_NOT_PRODUCTION = re.compile(
-    r"(^|/)(docs?|tests?|testdata|fixtures)/|(^|/)(test_[^/]*|[^/]*_test|conftest)\.py$"
-)
 _INCLUDE = re.compile(r"""\{%[-+]?\s*+(?:include|import|from|extends)\s++['"]([^'"\n]++)['"]""")
 _READ_IN_PYTHON = re.compile(r"(?i)\b(?:from|join)\s++([\w.{}]++)(?!\s++import\b)")
 _BRACES = re.compile(r"\{[{%#]")
 _SURELY_JINJA = re.compile(r"\{[{%][-+]?\s*+[A-Za-z_(]")
 _SCHEMACHANGE_CONFIG = "schemachange-config.yml"
+_OF_SCHEMACHANGE_ITSELF = ("config-version", "verbose", "log-level", "query-tag", "snowflake-warehouse")
 
 
 @dataclass
@@ -41,10 +52,16 @@ class _Surroundings:
 
     tree: Tree
     sequence: dict[str, int]
-    dialects: dict[str, str]  # of the dbt projects, by folder
-    by_name: dict[str, list[str]] = field(default_factory=dict)
+    layout: Layout
     # For each file, the parameters of each task that runs it.
     params: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
+
+    @cached_property
+    def by_name(self) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        for path in self.tree.files:
+            found.setdefault(path.rpartition("/")[2], []).append(path)
+        return found
 
     def find(self, written: str, near: str) -> str | None:
         """The file that a template path means, whatever the search path: the nearest that ends so."""
@@ -52,11 +69,7 @@ class _Surroundings:
         found = [
             path for path in self.by_name.get(ending.rpartition("/")[2], ()) if f"/{path}".endswith(ending)
         ]
-        return max(found, key=lambda path: nearness(path, near), default=None)
-
-    def dialect(self, path: str) -> str:
-        nearest = max(self.dialects, key=lambda folder: nearness(folder, path), default=None)
-        return "snowflake" if nearest is None else self.dialects[nearest]
+        return max(found, key=lambda path: (not kinds.why_ignored(path), nearness(path, near)), default=None)
 
     def includes(self, text: str, path: str) -> dict[str, str]:
         found: dict[str, str] = {}
@@ -69,31 +82,61 @@ class _Surroundings:
         return found
 
 
+@dataclass
+class _Scripts(Part):
+    """What the head of a change needs to know of its base."""
+
+    history: migrations.History | None = None
+    layout: Layout | None = None
+
+
 class _File(NamedTuple):
     item: Item
     includes: list[str]
 
 
-class Scripts:
-    def __init__(self, options: ReadOptions, sandbox: Sandbox) -> None:
-        self._options = options
-        self._sandbox = sandbox
+class ScriptReader:
+    def __init__(self, options: ReadOptions, sandbox: Sandbox, dialects: Dialects) -> None:
+        self._options, self._sandbox, self._dialects = options, sandbox, dialects
+        self._selection = Selection(options.include, options.exclude)
         self._modules: dict[str, Module] = {}  # by content id
+        self._texts: dict[str, str] = {}  # by content id
         self._files: dict[tuple[object, ...], _File] = {}
 
-    def may_read(self, path: str) -> bool:
-        if not path.lower().endswith((*_SQL_SUFFIXES, ".avsc", ".py")):
-            return False
-        if path in self._options.known_files or self._options.include:
-            return True
-        return not (_OTHERS_CODE.search(path) or _NOT_PRODUCTION.search(path) or migrations.is_undo(path))
+    def claims(self, tree: Tree) -> Collection[str]:
+        suffixes = (*_SQL_SUFFIXES, ".avsc", ".py")
+        return [path for path in tree.files if path.lower().endswith(suffixes) and self._selection(path)]
 
-    def read(self, tree: Tree, paths: list[str], dbt_dialects: dict[str, str]) -> Part:
-        part = Part()
+    def _why_ignored(self, path: str) -> str | None:
+        if path in self._options.known_files:
+            return None
+        if migrations.is_undo(path):
+            return "it runs only when someone rolls back"
+        return None if self._options.include else kinds.why_ignored(path)
+
+    def _text(self, tree: Tree, path: str) -> str:
+        if tree.files[path] not in self._texts:
+            self._texts[tree.files[path]] = read_text(tree, path)
+        return self._texts[tree.files[path]]
+
+    def _texts_of(self, tree: Tree, paths: list[str]) -> Iterator[str]:
+        for path in paths:
+            with suppress(UnreadableError):
+                yield self._text(tree, path)
+
+    def read(self, tree: Tree, paths: Collection[str], base: Part | None) -> Part:
+        earlier = base if isinstance(base, _Scripts) else _Scripts()
+        paths = [path for path in paths if not self._why_ignored(path)]
         sql_files = [path for path in paths if path.lower().endswith(_SQL_SUFFIXES)]
-        around = _Surroundings(tree, migrations.sequence(sql_files), dbt_dialects)
-        for path in sql_files:
-            around.by_name.setdefault(path.rpartition("/")[2], []).append(path)
+        self._dialects.look_at(tree, sql_files)
+        history = migrations.History(tree, sql_files, earlier.history)
+        scripts = [path for path in sql_files if path not in history.sequence]
+        layout = Layout(
+            scripts, self._options.table_paths, lambda: self._texts_of(tree, sql_files), earlier.layout
+        )
+        part = _Scripts(why_ignored=self._why_ignored, history=history, layout=layout)
+        part.table_folders = layout.table_folders
+        around = _Surroundings(tree, history.sequence, layout)
         self._read_schemachange(around, sql_files, part)
         # Python first, since a DAG gives the `params` of the SQL files that it runs.
         for path in paths:
@@ -105,15 +148,36 @@ class Scripts:
         inner = set().union(*included.values())
         fragments = {found for path in files.keys() - inner for found in included[path]}
         fragments -= {*self._options.known_files, *around.params}
-        part.files.update(files)
+        part.files.update(files, filter(None, inner))
+        part.problems += history.doubts()
+        part.items += [self._refusal(found) for found in history.refusals()]
         part.items += [file.item for path, file in files.items() if path not in fragments]
         for path, (_, *others) in around.params.items():
             part.items += [self._file_item(around, f"{path}::{digest(p)[:8]}", path, p) for p in others]
         return part
 
+    def _refusal(self, why: Unreadable) -> Item:
+        name = why.file.rpartition("/")[2]
+        definition = Definition(
+            id=f"{why.file}::refused",
+            kind="test",
+            name=name.rpartition(".")[0].replace(".", "_"),
+            file=why.file,
+            fingerprint=why.reason,
+            dialect=self._dialects.of(why.file).dialect,
+        )
+        return Item(definition, ready(Rendering(broken=why)))
+
     def _file(self, around: _Surroundings, path: str) -> _File:
         """Read once for both sides of a change, unless it depends on other files."""
-        key = (path, around.tree.files[path], around.sequence.get(path), repr(around.params.get(path)))
+        key = (
+            path,
+            around.tree.files[path],
+            around.sequence.get(path),
+            repr(around.params.get(path)),
+            repr(around.layout.table_of(path)),
+            around.layout.is_check(path),
+        )
         if key not in self._files or self._files[key].includes:
             item = self._file_item(around, path, path, around.params.get(path, [{}])[0])
             self._files[key] = _File(item, _INCLUDE.findall(item.text) if "{%" in item.text else [])
@@ -129,19 +193,21 @@ class Scripts:
                 folder = config.removesuffix(_SCHEMACHANGE_CONFIG)
                 around.params |= {path: [values] for path in sql_files if path.startswith(folder)}
                 part.files.add(config)
+                part.skipped = partial(_schemachange_settings, around.tree)
 
     def _read_python(self, around: _Surroundings, path: str, part: Part) -> None:
         tree = around.tree
         try:
             if tree.files[path] not in self._modules:
                 self._modules[tree.files[path]] = (
-                    read_python(tree, path) if may_hold_sql(tree, path) else Module()
+                    read_python(tree, path) if may_hold_sql(read_text(tree, path)) else Module()
                 )
         except UnreadableError as error:
-            part.problems.append(error.unreadable)
+            if may_hold_sql(skim(tree, path)):
+                part.problems.append(error.unreadable)
             # It builds nothing that we know of, but a change to a table that it names must not pass it by.
             if names := " ".join(_READ_IN_PYTHON.findall(skim(tree, path))):
-                unread = replace(self._definition(around, path, path, path), kind="test")
+                unread = replace(self._definition(path, path, path, self._dialects.of(path)), kind="test")
                 part.items.append(Item(unread, ready(Rendering(unreadable=error.unreadable)), names))
             return
         module = self._modules[tree.files[path]]
@@ -150,8 +216,11 @@ class Scripts:
                 if params not in (uses := around.params.setdefault(found, [])):
                     insort(uses, params, key=repr)
                 part.files.add(path)
+        if module.statements or path in part.files:
+            part.programs[path] = digest([use for use in module.templates if use[1]])
         for statement in module.statements:
-            definition = self._definition(around, f"{path}::{statement.name}", statement.name, path)
+            dialect = self._dialects.of_embedded(path, (found.text for found in module.statements))
+            definition = self._definition(f"{path}::{statement.name}", statement.name, path, dialect)
             # The job's output belongs to a bare SELECT only if the file holds no other statement.
             target = self._known(path).target if len(module.statements) == 1 else None
             definition = replace(definition, line=statement.lines[0], target=target)
@@ -164,21 +233,21 @@ class Scripts:
     def _file_item(self, around: _Surroundings, id: str, path: str, params: dict[str, Any]) -> Item:
         file = path.rpartition("/")[2]
         name = file.rpartition(".")[0] if path in around.sequence else file.partition(".")[0]
-        definition = self._definition(around, id, name, path)
+        definition = self._definition(id, name, path, self._dialects.of(path))
         if path.lower().endswith(".avsc"):
             definition = replace(definition, kind="avro")
         elif path in around.sequence:
             definition = replace(definition, kind="migration", sequence=around.sequence[path])
+        elif around.layout.is_check(path):
+            definition = replace(definition, kind="test", name=f"{path.split('/')[-2]}_{name}")
         else:
-            named = respell(name, definition.dialect)
-            parts = (
-                (definition.default_db, definition.default_schema, named)
-                if definition.default_schema
-                else (named,)
-            )
-            definition = replace(definition, target=self._known(path).target or ".".join(filter(None, parts)))
+            written = around.layout.table_of(path) or [name]
+            defaults = [definition.default_db, definition.default_schema] if definition.default_schema else []
+            parts = [*defaults[: 3 - len(written)], *(_spelled(part, definition.dialect) for part in written)]
+            target = self._known(path).target or ".".join(filter(None, parts))
+            definition = replace(definition, name=written[-1], target=target)
         try:
-            text = read_text(around.tree, path)
+            text = self._text(around.tree, path)
             if definition.kind == "avro":
                 return Item(
                     replace(definition, fingerprint=digest(text)), ready(Rendering((Variant("full", text),)))
@@ -192,9 +261,8 @@ class Scripts:
     def _known(self, path: str) -> KnownFile:
         return self._options.known_files.get(path, KnownFile())
 
-    def _definition(self, around: _Surroundings, id: str, name: str, path: str) -> Definition:
-        options, known = self._options, self._known(path)
-        dialect = options.dialect or known.dialect or around.dialect(path)
+    def _definition(self, id: str, name: str, path: str, chosen: ChosenDialect) -> Definition:
+        options, known, dialect = self._options, self._known(path), chosen.dialect
         return Definition(
             id=id,
             kind="script",
@@ -202,6 +270,7 @@ class Scripts:
             file=path,
             fingerprint="",
             dialect=dialect,
+            dialect_source=chosen.source,
             default_db=respell(options.default_db, dialect) if options.default_db else known.default_db,
             default_schema=respell(options.default_schema, dialect)
             if options.default_schema
@@ -222,14 +291,18 @@ class Scripts:
         if _BRACES.search(source.sql):
             includes = around.includes(text, definition.file)
             job = ScriptJob(
-                text=source.sql, variables=variables, env=dict(self._options.env), includes=includes
+                text=source.sql,
+                variables=variables,
+                env=dict(self._options.env),
+                includes=includes,
+                fixed_variables=frozenset(self._options.variables),
             )
         definition = replace(definition, fingerprint=digest(source.sql, job, definition.target))
         searched = " ".join([source.sql, *job.includes.values(), str(variables)]) if job else source.sql
         return Item(definition, lambda _: self._render(definition, source, job), searched)
 
     def _render(self, definition: Definition, source: Variant, job: ScriptJob | None) -> Rendering:
-        variant = source
+        variant, reply = source, Reply()
         try:
             if job:
                 reply = self._sandbox.run(job, definition.fingerprint)
@@ -247,8 +320,42 @@ class Scripts:
                     replace(
                         variant, sql=fill_holes(variant.sql, definition.file, self._known(definition.file))
                     ),
-                )
+                ),
+                skipped=tuple(_untaken(reply, source)),
             )
         except UnreadableError as error:
+            if definition.kind == "test":  # it builds nothing, so nothing hides behind it
+                return Rendering()
             line = error.unreadable.line
-            return Rendering(unreadable=replace(error.unreadable, line=line and variant.file_line(line)))
+            logic = digest(template_logic(source.sql), job and replace(job, text=""), definition.target)
+            return Rendering(
+                unreadable=replace(error.unreadable, line=line and variant.file_line(line)), logic=logic
+            )
+
+
+def _spelled(part: str, dialect: str) -> str:
+    """A folder's name may hold what only a quoted name can, such as the dashes in a BigQuery project."""
+    return respell(part if "-" not in part or dialect != "bigquery" else f"`{part}`", dialect)
+
+
+def _untaken(reply: Reply, source: Variant) -> Iterator[Skipped]:
+    for branch in () if reply.failure else reply.untaken:
+        yield Skipped(
+            what="a branch of the template that other parameters would take",
+            digest=digest(branch.key, branch.value, branch.code),
+            line=source.file_line(branch.line or 1),
+            remedy="Set production's values under `variables` for this repository.",
+        )
+
+
+def _schemachange_settings(tree: Tree, path: str) -> Iterator[Skipped]:
+    """Its plain `vars` are compared in the SQL that they fill."""
+    if path.endswith(_SCHEMACHANGE_CONFIG):
+        with suppress(UnreadableError):
+            settings = read_yaml(tree, path)
+            templated = {
+                name: value for name, value in entry(settings.get("vars")).items() if "{{" in str(value)
+            }
+            for key, value in (settings | {"vars": templated}).items():
+                if value and key not in _OF_SCHEMACHANGE_ITSELF:
+                    yield Skipped(what=f"the setting `{key}`", digest=digest(key, value))

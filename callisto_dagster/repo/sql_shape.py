@@ -32,6 +32,22 @@ def misplaced_macro(sql: str, dialect: str) -> bool:
     return False
 
 
+def argument_counts(sql: str, function: str, dialect: str) -> set[int]:
+    """How many arguments the calls of a function have."""
+    if function not in sql:
+        return set()
+    from sqlglot import exp
+
+    from callisto_dagster.sql import parse
+
+    calls = (
+        call
+        for statement in parse(sql, dialect).statements
+        for call in statement.tree.find_all(exp.Anonymous)
+    )
+    return {len(call.expressions) for call in calls if call.name.lower() == function.lower()}
+
+
 def result_columns(sql: str, definition: Definition, columns_of: ColumnsOf) -> list[DeclaredColumn] | None:
     from callisto_dagster.sql import Relation, bind, declare, parse
 

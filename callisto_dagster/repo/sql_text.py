@@ -4,7 +4,15 @@ import re
 
 from callisto_dagster.repo.sandbox.messages import HOLE_END, HOLE_START
 
-_COMMENT_OR_STRING = re.compile(r"('(?:[^'\\]|\\.)*+')|--[^\n]*+|/\*.*?(?:\*/|\Z)", re.DOTALL)
+_COMMENT_OR_STRING = re.compile(
+    r"('(?:[^'\\]|\\.)*+')|--[^\n]*+|/\*.*?(?:\*/|\Z)|\{#.*?#\}|^[ \t]*+#[ \t][^\n]*+",
+    re.DOTALL | re.MULTILINE,
+)
+_TOKEN = re.compile(
+    r"--[^\n]*+|/\*(?![!+]).*?\*/"
+    r"|(\$\$.*?\$\$|'{3}.*?'{3}|\"{3}.*?\"{3}|'(?:[^'\\]|\\.)*+'|\"(?:[^\"\\]|\\.)*+\"|`[^`]*+`|\w++|\S)",
+    re.DOTALL,
+)
 _PARAMETER = rf"\{{\{{[^{{}}\n]*+\}}\}}|{HOLE_START}[^{HOLE_END}]*+{HOLE_END}"
 _PART = rf'(?:"[^"\n]*+"|`[^`\n]*+`|\[[^\]\n]*+\]|(?:{_PARAMETER}|[\w$#@{{}}-])++)'
 # It opens with plain letters, in one case, which lets the search skip ahead. A `\b` would cost fivefold.
@@ -17,9 +25,18 @@ _READ = re.compile(rf"(?:\b(?:from|join|using)\s++|\.)({_PART}(?:\.++{_PART})*+)
 
 
 def without_comments(sql: str) -> str:
-    if "--" not in sql and "/*" not in sql:
+    if "--" not in sql and "/*" not in sql and "#" not in sql:
         return sql
     return _COMMENT_OR_STRING.sub(lambda match: match.group(1) or " ", sql)
+
+
+def without_layout(sql: str) -> str:
+    """The same for two texts that differ only in comments and white space.
+
+    >>> without_layout("select a+1, 'x  y' -- note")
+    "select a + 1 , 'x  y'"
+    """
+    return " ".join(filter(None, _TOKEN.findall(sql)))
 
 
 def written_names(sql: str) -> set[str]:

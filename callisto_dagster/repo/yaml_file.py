@@ -55,7 +55,10 @@ def read_yaml(tree: Tree, path: str) -> Entry:
             else getattr(error, "problem", str(error))
         )
         line = mark.line + 1 if mark else None
-        raise UnreadableError(path, f"the YAML cannot be read: {problem}", "Fix the file.", line) from error
+        is_malformed = isinstance(error, yaml.scanner.ScannerError | yaml.parser.ParserError)
+        raise UnreadableError(
+            path, f"the YAML cannot be read: {problem}", "Fix the file.", line, is_malformed
+        ) from error
 
 
 def entry(value: object) -> Entry:
@@ -77,7 +80,18 @@ def listed(value: object) -> list[Any]:
 @lru_cache(maxsize=4096)
 def _load(text: str) -> object:
     loader = _Loader(text)
-    root = loader.get_single_node()
+    return _built(loader, loader.get_single_node())
+
+
+def load_documents(text: str) -> list[object]:
+    """Every document of a YAML text, within the same limits. Raises ValueError and YAML's own errors."""
+    loader, documents = _Loader(text), []
+    while loader.check_node():
+        documents.append(_built(loader, loader.get_node()))
+    return documents
+
+
+def _built(loader: _Loader, root: yaml.Node | None) -> object:
     if root is None:
         return None
     if _expanded_size(root, {}, 0) > MAX_VALUES:

@@ -77,7 +77,11 @@ def review(workspace: Workspace, proposal: Proposal) -> Report:
     catalog = Catalog(snapshot)
     ties = tie(catalog.jobs(pl.col("kind") != "consumer"), proposal.base, proposal.head, proposal.repository)
     workspace.progress("Reading the repository")
-    with Reader(_read_options(workspace.config, proposal, ties)) as reader:
+    options = replace(
+        _read_options(workspace.config, proposal, ties),
+        is_known_table=lambda name: bool(catalog.dataset_names.ending_in(name)),
+    )
+    with Reader(options) as reader:
         change = reader.compare(proposal.base, proposal.head)
         workspace.progress("Following the change")
         avro_datasets = partial(_avro_datasets, workspace.config, catalog)

@@ -1,5 +1,6 @@
 """`[[repositories]]`: a repository that holds pipeline code."""
 
+import re
 from typing import Any
 
 from callisto_dagster.model.code import ReadOptions
@@ -20,6 +21,8 @@ class Repository(Section, frozen=True):
     # Patterns as in .gitignore. They choose among SQL, Python and Avro files, and whole dbt projects.
     include: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
+    # Where a file's path names its table, such as `sql/{schema}/{table}/query.sql`.
+    table_paths: tuple[str, ...] = ()
     # dbt's --vars, Airflow's `params` and `var`, and migration placeholders.
     variables: dict[str, Any] = {}
     # All that `env_var` can see. Pull requests can read these: put no secret here.
@@ -31,6 +34,10 @@ class Repository(Section, frozen=True):
     # The GitHub Actions artifact that holds the head commit's manifest.json.
     manifest_artifact: str | None = None
 
+    def __post_init__(self) -> None:
+        for pattern in self.table_paths:
+            table_path_pattern(pattern)
+
     def read_options(self) -> ReadOptions:
         """The caller adds what has to be opened or looked up: packages, manifests and the catalog's jobs."""
         return ReadOptions(
@@ -39,7 +46,27 @@ class Repository(Section, frozen=True):
             default_schema=self.schema,
             include=self.include,
             exclude=self.exclude,
+            table_paths=self.table_paths,
             dbt_target=self.dbt_target,
             variables=self.variables,
             env=self.env,
         )
+
+
+def table_path_pattern(pattern: str) -> re.Pattern[str]:
+    """
+    >>> table_path_pattern("*/{schema}/{table}.sql").search("etl/daily/mart/orders.sql").groupdict()
+    {'schema': 'mart', 'table': 'orders'}
+    """
+    parts = re.findall(r"\{(.*?)\}", pattern)
+    if sorted(parts) not in (["table"], ["schema", "table"], ["database", "schema", "table"]):
+        raise ValueError(
+            f"the table path `{pattern}` must hold {{table}}, and may hold {{schema}} and then {{database}}, "
+            "each once"
+        )
+    pieces = (
+        {"*": "[^/]*", "**/": "(?:[^/]+/)*"}.get(piece)
+        or (f"(?P<{piece[1:-1]}>[^/]+?)" if piece.startswith("{") else re.escape(piece))
+        for piece in re.split(r"(\{.*?\}|\*\*/|\*)", pattern.lstrip("/"))
+    )
+    return re.compile(f"(?:^|/){''.join(pieces)}$")

@@ -6,6 +6,12 @@ from functools import cache
 from importlib.resources import files
 from typing import NamedTuple
 
+# The prefixes of the macros that `adapter.dispatch` chooses among.
+ADAPTERS = (
+    "athena", "bigquery", "clickhouse", "databricks", "dremio", "duckdb", "exasol", "fabric", "glue", "hive",
+    "materialize", "mysql", "oracle", "postgres", "presto", "redshift", "snowflake", "spark", "sqlite",
+    "sqlserver", "starrocks", "synapse", "teradata", "trino", "vertica",
+)  # fmt: skip
 _TAG = re.compile(
     r"\{#.*?(?:#\}|\Z)"
     r"|\{%[-+]?\s*+raw\s*+-?%\}.*?(?:\{%[-+]?\s*+endraw\s*+-?%\}|\Z)"

@@ -47,7 +47,7 @@ from callisto_dagster.repo.dbt.usage import literals
 from callisto_dagster.repo.owners import handle
 from callisto_dagster.repo.part import Item, Part, digest, ready
 from callisto_dagster.repo.sandbox.messages import UNKNOWN_DATABASE
-from callisto_dagster.repo.sql_text import dotted_names
+from callisto_dagster.repo.sql_text import dotted_names, without_layout
 from callisto_dagster.repo.yaml_file import Entry, listed
 
 _SETTINGS_FILES = (PROJECT_FILE, *DEPENDENCY_FILES, "vars.yml", ".dbtignore")
@@ -182,6 +182,8 @@ class _Definer:
             line=node.line,
             fingerprint=fingerprint,
             dialect=self._dialect,
+            dialect_source=project.target.chosen.source,
+            enabled_by=node.switch,
             default_db=database and table_part(database, quoted[0], self._dialect),
             default_schema=table_part(target["schema"], quoted[1], self._dialect),
             depends_on=self._relations(keys),
@@ -216,7 +218,7 @@ class _Definer:
         if node.kind == "source":
             return Item(definition, ready(Rendering()))
         if node.kind == "seed":
-            return Item(definition, lambda _: render_seed(node, columns, self._dialect))
+            return Item(definition, partial(self._render_seed, node, definition))
         if node.kind == "test":
             definition = replace(definition, subject=next(iter(definition.depends_on), None))
         self._sides.note(definition.id, fingerprint)
@@ -227,6 +229,13 @@ class _Definer:
         if not rendering.variants:
             return rendering
         return replace(rendering, variants=(*rendering.variants, *self._named.variants(node)))
+
+    def _render_seed(self, node: Node, definition: Definition, _: ColumnsOf) -> Rendering:
+        """A seed's hooks are not bound, and some load the whole table."""
+        hooks = self._renderer.hooks(node, definition)
+        texts = (without_layout(hook.sql) for hook in hooks.variants)
+        skipped = (*hooks.skipped, *(Skipped(what="a hook", digest=digest(text)) for text in texts))
+        return replace(render_seed(node, definition.columns, self._dialect), skipped=skipped)
 
     def _retyped(self, node: Node, definition: Definition, contract: Contract | None) -> tuple[Skipped, ...]:
         """A contract's new type, under the same SQL, either fails the build or converts the column."""

@@ -35,6 +35,11 @@ def link(outlines: Outlines) -> None:
             if node.kind == "source" and node.own_name:
                 _tie_source(project, node, built.get(str(node.own_name.identifier).lower(), []), by_key)
         project.relations = {key: node.relation for key, node in by_key.items() if node.relation}
+        project.switched = {key for key, node in by_key.items() if node.switch}
+        project.dangling = {
+            key for node in nodes if node.kind != "test" for key in node.keys if key not in by_key
+        }
+        project.keys = {node.unique_id: node.keys for node in nodes if not node.switch}
 
 
 def keys_of(node: Node, packages: list[str | None]) -> list[str]:

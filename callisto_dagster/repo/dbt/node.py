@@ -35,6 +35,7 @@ class Node:
     keys: list[str] = field(default_factory=list)  # of its refs and sources
     failure: Failure | None = None
     switch: str | None = None  # it is disabled, and these variables or parts of the target could enable it
+    conditions: str = ""  # a hash of how those decide whether, where and as what it is built
     own_name: Name | None = None  # as the project names it
     relation: Name | None = None  # as we name it, which the catalog may know better
 

@@ -8,25 +8,35 @@ from callisto_dagster.repo.dbt.naming import give_names
 from callisto_dagster.repo.dbt.node import Node, resolve_config
 from callisto_dagster.repo.dbt.package import Package
 from callisto_dagster.repo.dbt.project import DbtProject, quoting
+from callisto_dagster.repo.dbt.switches import switch_of, without_alternatives
 from callisto_dagster.repo.dbt.usage import literals
-from callisto_dagster.repo.part import UnreadableError, read_text, skim
+from callisto_dagster.repo.part import UnreadableError, digest, read_text, skim
 from callisto_dagster.repo.sandbox.messages import Failure, Name
 from callisto_dagster.repo.yaml_file import Entry, entries, entry, listed
 
 _PYTHON_MODEL = Failure("it is a Python model, and Python is never run", "Check its readers by hand.")
+_PLACEMENT = ("enabled", "materialized", "database", "schema", "alias")
 
 
 def outline(project: DbtProject) -> list[Node]:
-    """The enabled resources, less generic tests."""
+    """The resources that are enabled or that a variable can enable, less generic tests."""
     nodes = []
     for package in project.packages.values():
         for node in (*_models(package), *_snapshots(package), *_seeds(package), *_singular_tests(package)):
             _configure(project, node)
-            if node.enabled:
+            if _is_built(project, node):
                 nodes.append(node)
-        nodes += [node for node in _sources(project, package) if node.enabled]
+            else:
+                project.disabled.add(node.file)
+        nodes += [node for node in _sources(project, package) if _is_built(project, node)]
     give_names(project, [node for node in nodes if node.kind not in ("test", "source")])
-    return nodes
+    return without_alternatives(project, nodes)
+
+
+def _is_built(project: DbtProject, node: Node) -> bool:
+    """What the change itself switches off is gone, whatever could switch it on again."""
+    was_enabled = project.earlier is not None and node.unique_id in project.earlier.keys
+    return node.enabled or (node.switch is not None and not was_enabled)
 
 
 def _from_file(kind: str, package: Package, path: str, inner: PurePosixPath) -> Node:
@@ -152,6 +162,7 @@ def _sources(project: DbtProject, package: Package) -> Iterator[Node]:
             node = Node(kind="source", package=package, name=name, path=path, fqn=fqn, line=table.line)
             node.properties_path, node.properties = path, properties
             node.config = resolve_config(project, node)
+            node.switch = None if node.enabled else switch_of(project, node, None, inline=False)
             written = [
                 source.get("database") or source.get("project") or source.get("catalog"),
                 source.get("schema") or source.get("dataset"),
@@ -172,6 +183,7 @@ def _sources(project: DbtProject, package: Package) -> Iterator[Node]:
 def _configure(project: DbtProject, node: Node) -> None:
     written = literals(node.text)
     node.keys, inline = written.keys, [written.config]
+    reply = None
     if node.path.endswith(".py"):
         node.failure = _PYTHON_MODEL
     elif not written.complete or project.symbols.usage(node.text).declares:
@@ -179,7 +191,11 @@ def _configure(project: DbtProject, node: Node) -> None:
         reply = project.parse(node.text, node.package.name, node.as_model())
         node.keys = list(dict.fromkeys([*reply.keys, *written.keys]))
         inline = reply.configs or inline
+        if placement := [(key, reply.conditional[key]) for key in _PLACEMENT if key in reply.conditional]:
+            node.conditions = digest(placement)
         # Other failures may not recur in the second pass, which knows more.
         if reply.failure and (reply.failure.stopped or ("config(" in node.text and not any(inline))):
             node.failure = reply.failure
     node.config = resolve_config(project, node, inline)
+    if not node.enabled:
+        node.switch = switch_of(project, node, reply, inline=any("enabled" in layer for layer in inline))

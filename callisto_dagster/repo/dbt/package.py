@@ -1,7 +1,9 @@
 """One folder with a dbt_project.yml: a root project, or a package that one installs."""
 
+from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from functools import cached_property
+from itertools import islice, takewhile
 from pathlib import PurePosixPath
 from posixpath import normpath
 from typing import Any, TypeVar
@@ -20,6 +22,7 @@ _FOLDERS = {
     "snapshot": (("snapshot-paths",), ["snapshots"]),
     "test": (("test-paths",), ["tests"]),
     "macro": (("macro-paths",), ["macros"]),
+    "function": (("function-paths",), ["functions"]),
     "analysis": (("analysis-paths",), ["analyses", "analysis"]),
 }
 _SECTIONS = {"model": ["models"], "seed": ["seeds"], "snapshot": ["snapshots"], "source": ["sources"]}
@@ -35,7 +38,8 @@ class Package:
         self.root = root  # empty, or ends with a slash
         self.label = label
         self.problems: list[Unreadable] = []
-        self._earlier = earlier
+        self.malformed: list[Unreadable] = []  # the problems that dbt has too
+        self.earlier = earlier
         self.settings = self.yaml(PROJECT_FILE)
         self.name = str(self.settings.get("name") or PurePosixPath(root).name or "project")
 
@@ -51,8 +55,8 @@ class Package:
     def files(self, kind: str, *suffixes: str) -> Iterator[tuple[str, PurePosixPath]]:
         """The paths of a kind of resource, each also as seen from its folder."""
         for folder in self.folders(kind):
-            for path in self._paths:
-                if path.startswith(folder) and path.lower().endswith(suffixes):
+            for path in self._under(folder):
+                if path.lower().endswith(suffixes) and not self._is_ignored(path.removeprefix(self.root)):
                     inner = PurePosixPath(path.removeprefix(folder))
                     if not inner.name.startswith((".", "#", "~")):
                         yield path, inner
@@ -99,30 +103,38 @@ class Package:
     @cached_property
     def owned(self) -> tuple[str, ...]:
         """The folders whose files are dbt's."""
-        generated = ("target/", "dbt_packages/", "dbt_modules/")
-        return (
-            *(folder for kind in _FOLDERS for folder in self.folders(kind)),
-            *(self.root + n for n in generated),
-        )
+        return (*(folder for kind in _FOLDERS for folder in self.folders(kind)), *self.generated)
+
+    @property
+    def generated(self) -> tuple[str, ...]:
+        return tuple(self.root + name for name in ("target/", "dbt_packages/", "dbt_modules/"))
+
+    def _under(self, folder: str) -> Iterator[str]:
+        """A folder may lie outside the project's own, as with `../shared/macros`."""
+        paths = islice(self._paths, bisect_left(self._paths, folder), None)
+        return takewhile(lambda path: path.startswith(folder), paths)
 
     @cached_property
     def _paths(self) -> list[str]:
-        paths = sorted(path for path in self.tree.files if path.startswith(self.root))
+        return sorted(self.tree.files)
+
+    @cached_property
+    def _is_ignored(self) -> Callable[[str], bool]:
         ignore_file = f"{self.root}.dbtignore"
         if ignore_file not in self.tree.files:
-            return paths
-        ignored = matcher(self._parsed(ignore_file, read_text, "").splitlines())
-        return [path for path in paths if not ignored(path.removeprefix(self.root))]
+            return lambda _: False
+        return matcher(self._parsed(ignore_file, read_text, "").splitlines())
 
     def _parsed(self, path: str, parse: Callable[[Tree, str], T], empty: T) -> T:
         """A file that the change makes unreadable is reported, and read as it was: nothing in it vanishes."""
-        for tree in (self.tree, self._earlier):
+        for tree in (self.tree, self.earlier):
             if tree is not None and path in tree.files:
                 try:
                     return parse(tree, path)
                 except UnreadableError as error:
                     if tree is self.tree:
                         self.problems.append(error.unreadable)
+                        self.malformed += [error.unreadable] * error.is_malformed
         return empty
 
 
@@ -135,4 +147,4 @@ def _read_macros(tree: Tree, path: str) -> dict[str, str]:
     try:
         return macros_in(read_text(tree, path))
     except ValueError as error:
-        raise UnreadableError(path, str(error), "Fix the template.") from error
+        raise UnreadableError(path, str(error), "Fix the template.", is_malformed=True) from error

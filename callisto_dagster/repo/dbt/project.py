@@ -3,19 +3,22 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
-from callisto_dagster.model.code import ReadOptions
+from callisto_dagster.model.code import ReadOptions, Unreadable
 from callisto_dagster.model.tree import Tree
+from callisto_dagster.repo.dbt.functions import functions_of
 from callisto_dagster.repo.dbt.package import PROJECT_FILE, Package, folder_at
 from callisto_dagster.repo.dbt.target import Target, choose_target
-from callisto_dagster.repo.dbt.usage import Symbols
+from callisto_dagster.repo.dbt.usage import Symbols, jinja_of
 from callisto_dagster.repo.part import digest
 from callisto_dagster.repo.sandbox.client import Sandbox
 from callisto_dagster.repo.sandbox.messages import DbtJob, Name, Project, Reply
 from callisto_dagster.repo.yaml_file import Entry, entry, listed
 
 DEPENDENCY_FILES = ("packages.yml", "dependencies.yml")
+LOCK_FILE = "package-lock.yml"
 _INSTALLED = re.compile(r"(^|/)(dbt_packages|dbt_modules|node_modules|site-packages|target)/")
 # These hold no models, so a `ref` that nothing else answers cannot be theirs.
 _MACROS_ONLY = frozenset(
@@ -66,10 +69,22 @@ class DbtProject:
             name: version for name, version in dependencies.absent.items() if name not in _MACROS_ONLY
         }
         self.may_have_gained_models: bool = bool(earlier and self.lacking.items() - earlier.lacking.items())
-        self.target: Target = earlier.target if earlier else self._choose_target()
-        self.dialect = self.target.dialect
+        self.target: Target = earlier.target if earlier else self.own_target
+        self.dialect = self.target.chosen.dialect
+        self.functions = {
+            function.name: function
+            for package in self.packages.values()
+            for function in functions_of(package)
+        }
         self.scope = self._scope({**dependencies.spare, **self.packages}, dependencies.absent)
-        self.symbols = Symbols(self.scope)
+        self.symbols = Symbols(
+            self.scope,
+            {name: f"{found.digest} {jinja_of(found.text)}" for name, found in self.functions.items()},
+        )
+        for name, function in self.functions.items():
+            self.scope.functions[name] = (
+                f"{name}__{digest(function.digest, self.symbols.digest_of(function.text))[:6]}"
+            )
         scope = self.scope
         self.settings_digest = digest(root.name, scope.target, scope.quoted, scope.dispatch, scope.dialect)
         self._key = sandbox.register(scope)
@@ -77,6 +92,41 @@ class DbtProject:
         self.names: dict[str, Name] = {}  # by unique_id, as the project names them
         self.relations: dict[str, Name] = {}  # by ref or source key, as we name them
         self.built_sources: dict[str, Name] = {}
+        self.dangling: set[str] = set()  # the keys that its templates use and that nothing answers
+        self.switched: set[str] = set()  # the keys of what is built only under other variables or targets
+        self.keys: dict[str, list[str]] = {}  # by unique_id, those that each enabled resource uses
+        self.disabled: set[str] = set()  # files
+        self.alternatives: dict[
+            str, str
+        ] = {}  # the text of files that another target builds in place of ours
+
+    @cached_property
+    def function_properties(self) -> set[str]:
+        return {path for package in self.packages.values() for path, _, _ in package.properties("functions")}
+
+    def refused_files(self) -> Iterator[Unreadable]:
+        """The macro and YAML files that were sound at the base, and that dbt can no longer parse."""
+        if self.earlier is None:
+            return
+        before = {found.file for package in self.earlier.packages.values() for found in package.problems}
+        for package in (package for package in self.packages.values() if package.earlier):
+            yield from (found for found in package.malformed if found.file not in before)
+            for path in package.macros_by_file.keys() - before:
+                is_edited = package.tree.files[path] != self.earlier.root.tree.files.get(path)
+                if is_edited and (problem := self._bad_jinja(path)) and not self.earlier._bad_jinja(path):
+                    yield problem
+
+    def _bad_jinja(self, path: str) -> Unreadable | None:
+        for package in self.packages.values():
+            for name, text in package.macros_by_file.get(path, {}).items():
+                failure = None if name.startswith("materialization__") else self._define(text).failure
+                if failure and failure.is_syntax and failure.certain:
+                    return Unreadable(path, f"in the macro `{name}`, {failure.reason}", failure.remedy)
+        return None
+
+    def _define(self, macro: str) -> Reply:
+        job = DbtJob(project=self._key, text=macro, package=self.name, parsing=True)
+        return self.sandbox.run(job, "define", macro)
 
     def parse(self, text: str, package: str, node: dict[str, Any] | None = None) -> Reply:
         """dbt's first pass over a template, in which nothing is known of other resources."""
@@ -90,9 +140,11 @@ class DbtProject:
             return [self.evaluate(item, package) for item in value]
         if isinstance(value, dict):
             return {key: self.evaluate(item, package) for key, item in value.items()}
-        return _native(self.parse(value, package), value) if _is_template(value) else value
+        return _native(self.parse(value, package), value) if is_template(value) else value
 
-    def _choose_target(self) -> Target:
+    @cached_property
+    def own_target(self) -> Target:
+        """By this side's profile. Both sides are rendered with the base's."""
         variables = {"": dict(self.options.variables)}
         scope = Project(
             name="",
@@ -105,7 +157,7 @@ class DbtProject:
         key = self.sandbox.register(scope)
 
         def evaluate(value: Any) -> Any:
-            if not _is_template(value):
+            if not is_template(value):
                 return value
             job = DbtJob(project=key, text=value, package="", parsing=True)
             return _native(self.sandbox.run(job, "profile", value), "unknown")
@@ -131,10 +183,12 @@ class DbtProject:
             },
             variables={name: self._variables(package, packages) for name, package in self.packages.items()},
             env=dict(self.options.env),
+            fixed_variables=frozenset(self.options.variables),
             package_versions={name: version for name, version in absent.items() if name != "dbt_utils"},
         )
         if self.earlier:
             scope.retired_macros = _macro_names(self.earlier.scope) - _macro_names(scope)
+            scope.retired_functions = frozenset(self.earlier.functions.keys() - self.functions.keys())
             scope.retired_variables = frozenset(self.earlier.scope.variables[self.earlier.name])
         return scope
 
@@ -192,7 +246,7 @@ def _dependencies(root: Package, local: dict[str, Package], offered: list[Packag
             else:
                 package = found.spare.get(name) or found.spare.get(name.removeprefix("dbt_"))
             if package is None:
-                found.absent[name] = str(wanted.get("version") or wanted.get("revision") or "")
+                found.absent[name] = _version(wanted)
             elif package.name not in (root.name, *found.packages):
                 found.packages[package.name] = package
                 pending.append(package)
@@ -202,6 +256,16 @@ def _dependencies(root: Package, local: dict[str, Package], offered: list[Packag
 def _wanted(package: Package) -> Iterator[Entry]:
     for file in DEPENDENCY_FILES:
         yield from map(entry, listed(package.yaml(file).get("packages")))
+
+
+def wanted_in(package: Package, file: str) -> Iterator[tuple[str, str, int]]:
+    """The name, version and line of each package that one file asks for."""
+    for wanted in map(entry, listed(package.yaml(file).get("packages"))):
+        yield _package_name(wanted), _version(wanted), wanted.line
+
+
+def _version(wanted: Entry) -> str:
+    return str(wanted.get("version") or wanted.get("revision") or wanted.get("tarball") or "")
 
 
 def _package_name(wanted: Entry) -> str:
@@ -222,7 +286,7 @@ def _macro_names(scope: Project) -> frozenset[str]:
     )
 
 
-def _is_template(value: object) -> bool:
+def is_template(value: object) -> bool:
     return isinstance(value, str) and ("{{" in value or "{%" in value)
 
 

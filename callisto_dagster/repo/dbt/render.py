@@ -1,24 +1,37 @@
 """A dbt node's SQL in each of its modes, or the reason why there is none."""
 
-from collections.abc import Iterator
-from functools import cached_property
+from collections.abc import Iterator, Sequence
+from functools import cached_property, partial
 
 import msgspec
 from msgspec.structs import replace
 
-from callisto_dagster.model.code import ColumnsOf, Definition, Mode, Rendering, Unreadable, Variant
+from callisto_dagster.model.code import (
+    Branch,
+    ColumnsOf,
+    Definition,
+    Mode,
+    Rendering,
+    Skipped,
+    Unreadable,
+    Variant,
+)
+from callisto_dagster.model.units import plural
 from callisto_dagster.repo.dbt.link import keys_of
 from callisto_dagster.repo.dbt.manifest import Manifests
 from callisto_dagster.repo.dbt.node import Node
 from callisto_dagster.repo.dbt.project import DbtProject
 from callisto_dagster.repo.dbt.sides import Sides
 from callisto_dagster.repo.dbt.snapshot import snapshot_sql
-from callisto_dagster.repo.dbt.usage import jinja_of
+from callisto_dagster.repo.dbt.usage import jinja_of, template_logic
 from callisto_dagster.repo.part import digest
+from callisto_dagster.repo.python_code import python_logic
 from callisto_dagster.repo.sandbox.dbt_objects import relation_sql
 from callisto_dagster.repo.sandbox.messages import DbtJob, Failure, Reply
 from callisto_dagster.repo.sandbox.opaque import PROVIDE_PACKAGE, opaque_function
-from callisto_dagster.repo.sql_shape import misplaced_macro, result_columns
+from callisto_dagster.repo.sql_shape import argument_counts, misplaced_macro, result_columns
+from callisto_dagster.repo.sql_text import without_layout
+from callisto_dagster.repo.yaml_file import listed
 
 _MAX_COLUMN_ROUNDS = 20
 _REBUILT_WHOLE = (None, "table", "view", "ephemeral", "snapshot", "materialized_view", "dynamic_table")
@@ -40,6 +53,8 @@ class Renderer:
             node.as_model(),
             node.relation,
             node.failure,
+            node.switch,
+            node.conditions,
             [project.relations.get(key) for key in node.keys],
             usage.digest,
             [project.symbols.usage(hook).digest for hook in node.hooks],
@@ -62,7 +77,14 @@ class Renderer:
         return rendering
 
     def run(
-        self, node: Node, text: str, identity: str, columns_of: ColumnsOf, *, incremental: bool = False
+        self,
+        node: Node,
+        text: str,
+        identity: str,
+        columns_of: ColumnsOf,
+        *,
+        incremental: bool = False,
+        forced: Sequence[Branch] = (),
     ) -> Reply:
         """Renders a template as the node would, fetching the columns that it turns out to need."""
         project = self._project
@@ -75,9 +97,10 @@ class Renderer:
             this=node.relation,
             incremental=incremental,
             logic=digest(jinja_of(text).split(), usage.digest)[:8],
+            forced={branch.key: branch.value for branch in forced},
         )
         for _ in range(_MAX_COLUMN_ROUNDS):
-            reply = project.sandbox.run(job, identity, text, incremental, job.columns)
+            reply = project.sandbox.run(job, identity, text, incremental, job.columns, job.forced)
             if not reply.wanted:
                 return reply
             for relation in reply.wanted:
@@ -87,28 +110,103 @@ class Renderer:
             failure=Failure("it keeps asking for the columns of more tables", "Simplify the template.")
         )
 
-    def _from_template(self, node: Node, definition: Definition, columns_of: ColumnsOf) -> Rendering:
+    def _from_template(
+        self, node: Node, definition: Definition, columns_of: ColumnsOf, forced: tuple[Branch, ...] = ()
+    ) -> Rendering:
         if node.failure:
-            return _failed(node, node.failure)
+            return self._failed(node, node.failure)
         modes: list[Mode] = ["full"]
         usage = self._project.symbols.usage(node.text)
         if usage.is_incremental and node.materialization not in _REBUILT_WHOLE:
             modes.append("incremental")
         variants: list[Variant] = []
-        opaque: list[str] = []
+        replies: list[Reply] = []
         for mode in modes:
             known = (
                 _without(columns_of, definition.target)
                 if mode == "full"
                 else self._own(columns_of, definition, variants[0])
             )
-            reply = self.run(node, node.text, definition.fingerprint, known, incremental=mode != "full")
-            if failure := self._missing(node, reply) or reply.failure or self._misplaced(reply):
-                return Rendering() if node.kind == "test" and failure.certain else _failed(node, failure)
+            reply = self.run(
+                node, node.text, definition.fingerprint, known, incremental=mode != "full", forced=forced
+            )
+            failure = self._missing(node, reply) or reply.failure
+            if failure := failure or self._misplaced(reply) or self._miscalled(reply):
+                # dbt disables a test whose model is gone, and a branch that raises an error builds nothing.
+                is_disabled = node.kind == "test" and failure.certain and not failure.is_syntax
+                return (
+                    Rendering()
+                    if is_disabled or (forced and failure.is_raised)
+                    else self._failed(node, failure)
+                )
             variants.append(Variant(mode, self._finished(node, reply.text), tuple(reply.lines)))
-            opaque += map(opaque_function, reply.opaque)
-        variants += self._hooks(node, definition)
-        return Rendering(tuple(variants), opaque=tuple(dict.fromkeys(opaque)))
+            replies.append(reply)
+        hooks = self.hooks(node, definition, forced)
+        branches = tuple(dict.fromkeys((*self._branches(replies), *hooks.branches)))
+        return Rendering(
+            (*variants, *hooks.variants),
+            opaque=tuple(dict.fromkeys(opaque_function(name) for reply in replies for name in reply.opaque)),
+            skipped=hooks.skipped,
+            conditions=node.conditions or node.switch or "",
+            branches=branches,
+            force=partial(self._from_template, node, definition, columns_of) if branches else None,
+        )
+
+    def _branches(self, replies: list[Reply]) -> Iterator[Branch]:
+        for untaken in (untaken for reply in replies for untaken in reply.untaken):
+            called = self._project.symbols.digest_of(f"{{{{ {untaken.code} }}}}")
+            yield Branch(untaken.key, untaken.value, untaken.settings, digest(untaken.code, called))
+
+    def hooks(self, node: Node, definition: Definition, forced: tuple[Branch, ...] = ()) -> Rendering:
+        """The SQL of the node's hooks, and those of them that cannot be rendered."""
+        variants, skipped, replies = [], [], []
+        after = [_hook_text(hook) for hook in listed(node.config.get("post_hook"))]
+        for text in node.hooks:
+            reply = self.run(node, text, definition.fingerprint, lambda _: None, forced=forced)
+            replies.append(reply)
+            # A header runs in the model's own session, so its settings may bear on any column.
+            is_header = text == node.config.get("sql_header")
+            if (reply.failure and not reply.failure.is_raised) or is_header or reply.opaque:
+                code = template_logic(text), self._project.symbols.usage(text).digest
+                skipped.append(
+                    Skipped(
+                        what="the SQL header" if is_header else "a hook that cannot be rendered",
+                        digest=digest(code if reply.failure else without_layout(reply.text)),
+                        line=node.line,
+                        table=definition.target,
+                    )
+                )
+            elif reply.text.strip():
+                mode: Mode = "post_hook" if text in after else "hook"
+                variants.append(
+                    Variant(mode, reply.text, (node.line,), is_shared=self._is_shared(node, text))
+                )
+        return Rendering(tuple(variants), skipped=tuple(skipped), branches=tuple(self._branches(replies)))
+
+    def _is_shared(self, node: Node, hook: str) -> bool:
+        """Whether dbt_project.yml gives the hook to a whole folder."""
+        packages = (node.package, self._project.root)
+        layers = (layer for package in packages for layer in package.config_layers(node.kind, node.fqn[:-1]))
+        return any(
+            hook == _hook_text(one) for layer in layers for found in layer.values() for one in listed(found)
+        )
+
+    def _failed(self, node: Node, failure: Failure) -> Rendering:
+        found = Unreadable(node.file, failure.reason, failure.remedy, failure.line)
+        project, is_python = self._project, node.path.endswith(".py")
+        logic = digest(
+            python_logic(node.text) if is_python else template_logic(node.text),
+            [project.symbols.usage(text).digest for text in (node.text, *node.hooks)],
+            [project.relations.get(key) for key in node.keys],
+            {key: value for key, value in node.config.items() if key not in ("tags", "group", "access")},
+            project.symbols.usage(node.text).reads_graph and self._graph_digest,
+            project.settings_digest,
+        )
+        return (
+            Rendering(broken=found, logic=logic)
+            if failure.certain
+            else Rendering(unreadable=found, logic=logic)
+        )
 
     def _own(self, columns_of: ColumnsOf, definition: Definition, full: Variant) -> ColumnsOf:
         """In an incremental run, the model's own table has the columns that its full build gives."""
@@ -118,25 +216,19 @@ class Renderer:
             else columns_of(relation)
         )
 
-    def _hooks(self, node: Node, definition: Definition) -> Iterator[Variant]:
-        for text in node.hooks:
-            reply = self.run(node, text, definition.fingerprint, lambda _: None)
-            # Not SQL, so it counts as unread; and it differs whenever the hook or what it calls does.
-            unread = f"unreadable hook {digest(text.split(), self._project.symbols.usage(text).digest)} ("
-            # A header runs in the model's own session, so its settings may bear on any column.
-            if reply.failure or text == node.config.get("sql_header"):
-                yield Variant("hook", unread, (node.line,))
-            elif reply.text.strip():
-                yield Variant("hook", reply.text, (node.line,))
-
     def _finished(self, node: Node, sql: str) -> str:
         return snapshot_sql(sql, node.config) if node.kind == "snapshot" else sql
 
     def _missing(self, node: Node, reply: Reply) -> Failure | None:
-        """A `ref` or `source` that nothing answers. One that an absent package may answer is left open."""
-        project = self._project
+        """A `ref` or `source` that the change leaves without an answer.
+
+        One that had none at the base either is answered by something that we lack, and so is left open.
+        """
+        project, earlier = self._project, self._project.earlier
+        if earlier is None:
+            return None
         for key in reply.keys:
-            if key in project.relations:
+            if key in earlier.dangling or (key in project.relations and not self._needs_switch(node, key)):
                 continue
             kind, *parts = key.split(":")
             name = ".".join(parts) if kind == "source" else parts[1] + (f" v{parts[-1]}" if parts[-1] else "")
@@ -151,7 +243,9 @@ class Renderer:
             reason = f"its `{kind}` names `{name}`, which " + (
                 "is not declared" if kind == "source" else "does not exist or is disabled"
             )
-            was_there = project.earlier is not None and key in project.earlier.relations
+            was_there = key in earlier.relations
+            if node.switch or key in project.switched:
+                return Failure(reason, "Set production's `variables` for this repository.", line)
             if not was_there and (
                 project.lacking or (kind == "ref" and parts[0] not in ("", *project.packages))
             ):
@@ -165,6 +259,23 @@ class Renderer:
             return Failure(
                 reason, "Restore it, or change the reference.", line, certain=was_there or not unread
             )
+        return None
+
+    def _needs_switch(self, node: Node, key: str) -> bool:
+        """Whether an enabled node newly reads one that is disabled unless a variable says otherwise."""
+        project, earlier = self._project, self._project.earlier
+        if node.switch or key not in project.switched or earlier is None:
+            return False
+        return not any(key in keys for keys in earlier.keys.values())
+
+    def _miscalled(self, reply: Reply) -> Failure | None:
+        for name, written in self._project.scope.functions.items():
+            allowed = self._project.functions[name].arguments
+            for given in argument_counts(reply.text, written, self._project.dialect) if allowed else ():
+                if allowed and given not in allowed:
+                    takes = " to ".join(map(str, dict.fromkeys((allowed[0], allowed[-1]))))
+                    reason = f"it calls `{name}` with {plural(given, 'argument')}, and that takes {takes}"
+                    return Failure(reason, "Change the call with the function.", certain=True)
         return None
 
     def _misplaced(self, reply: Reply) -> Failure | None:
@@ -210,6 +321,5 @@ def _without(columns_of: ColumnsOf, own: str | None) -> ColumnsOf:
     return lambda relation: [] if relation == own else columns_of(relation)
 
 
-def _failed(node: Node, failure: Failure) -> Rendering:
-    found = Unreadable(node.file, failure.reason, failure.remedy, failure.line)
-    return Rendering(broken=found) if failure.certain else Rendering(unreadable=found)
+def _hook_text(hook: object) -> str:
+    return str(hook.get("sql", "") if isinstance(hook, dict) else hook)

@@ -6,9 +6,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from callisto_dagster.model.code import ReadOptions
+from callisto_dagster.model.code import ChosenDialect, ReadOptions
 from callisto_dagster.model.errors import InputError
 from callisto_dagster.repo.dbt.package import Package
+from callisto_dagster.repo.dialects import DEFAULT, shown_by
 from callisto_dagster.repo.part import UnreadableError
 from callisto_dagster.repo.patterns import nearness
 from callisto_dagster.repo.sandbox.messages import UNKNOWN_DATABASE
@@ -42,14 +43,16 @@ _VISIBLE = (
 @dataclass(frozen=True)
 class Target:
     values: dict[str, Any]  # the templates' `target`
-    dialect: str
+    chosen: ChosenDialect
     is_production: bool  # its database and schema are production's, not a developer's or a guess
+    file: str | None  # of its profile
+    place: tuple[str | None, ...]  # the adapter, database and schema that its profile gives
 
 
 def choose_target(
     package: Package, options: ReadOptions, catalog_dialect: str | None, evaluate: Callable[[Any], Any]
 ) -> Target:
-    profile = _profile(package)
+    file, profile = _profile(package)
     outputs = entry(profile.get("outputs"))
     production = next((name for name in outputs if name.lower() in _PRODUCTION), None)
     name = options.dbt_target or production or _production_name(package.macros.values())
@@ -61,8 +64,9 @@ def choose_target(
         key: str(evaluate(output[key])) for key in _VISIBLE if output.get(key) is not None
     }
 
-    given = options.dialect or catalog_dialect
-    adapter = values.get("type") or given or "snowflake"
+    place = (values.get("type"), _database(values), values.get("schema") or values.get("dataset"))
+    chosen = _chosen(package, options.dialect, catalog_dialect, values.get("type"))
+    adapter = values.get("type") or chosen.dialect
     database = options.default_db or _database(values) or UNKNOWN_DATABASE
     schema = options.default_schema or values.get("schema") or values.get("dataset")
     schema = schema or ("main" if values.get("type") == "duckdb" else package.name)
@@ -72,18 +76,26 @@ def choose_target(
     values |= {"schema": schema, "dataset": schema, "type": adapter, "name": name, "target_name": name}
     values |= {"profile_name": str(package.settings.get("profile")), "threads": 1, "user": "callisto"}
     is_production = name in outputs and name in (production, options.dbt_target)
-    return Target(values, given or _dialect(adapter), is_production or bool(options.default_schema))
+    return Target(values, chosen, is_production or bool(options.default_schema), file, place)
 
 
-def _profile(package: Package) -> Entry:
+def _chosen(package: Package, option: str | None, catalog: str | None, adapter: str | None) -> ChosenDialect:
+    if option or catalog:
+        return ChosenDialect(option or str(catalog), "option" if option else "catalog")
+    if adapter:
+        return ChosenDialect(_dialect(adapter), "profile")
+    return shown_by(package.tree, [path for path, _ in package.files("model", ".sql")]) or DEFAULT
+
+
+def _profile(package: Package) -> tuple[str | None, Entry]:
     """The project's profile, from the profiles.yml that is nearest to it."""
     names = ("profiles.yml", "profiles.yaml")
     paths = [path for path in package.tree.files if path.rpartition("/")[2] in names]
     for path in sorted(paths, key=lambda path: (-nearness(path, package.root), path.count("/"), path)):
         with suppress(UnreadableError):
             if profile := entry(read_yaml(package.tree, path).get(str(package.settings.get("profile")))):
-                return profile
-    return Entry()
+                return path, profile
+    return None, Entry()
 
 
 def _production_name(macros: Iterable[str]) -> str | None:

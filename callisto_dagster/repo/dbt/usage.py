@@ -3,14 +3,16 @@
 import ast
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import chain
 from typing import Any
 
 from callisto_dagster.repo.dbt.blocks import builtin_macros
 from callisto_dagster.repo.part import WORD, digest
 from callisto_dagster.repo.sandbox.messages import Project, ref_key, source_key
+from callisto_dagster.repo.sql_text import without_layout
 
 _COMMENT = re.compile(r"\{#.*?(?:#\}|\Z)", re.DOTALL)
 _STRING = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
@@ -52,7 +54,8 @@ class Literals:
 class Symbols:
     """A project's macros, variables and packages, by the word that a template would use for each."""
 
-    def __init__(self, project: Project) -> None:
+    def __init__(self, project: Project, functions: Mapping[str, str]) -> None:
+        """`functions` has a hash of each function, then its template."""
         self._texts: dict[str, list[str]] = defaultdict(list)
         packages = [*project.macros.items(), *((name, builtin_macros(name)) for name in ("dbt", "dbt_utils"))]
         for package, macros in packages:
@@ -65,14 +68,18 @@ class Symbols:
                     self._texts[word].append(f"{package} {name} {type(value)} {value}")
         for name, version in project.package_versions.items():
             self._texts[name].append(version)
+        for name, text in functions.items():
+            self._texts[name].append(text)
+        self._code: set[str] = set()
         self._calls: dict[str, frozenset[str]] = {}
         self._usages: dict[frozenset[str], Usage] = {}
 
     def usage(self, text: str) -> Usage:
         code = jinja_of(text)
+        self._code.add(code)
         words = self._named_in(code)
         if words not in self._usages:
-            texts = [text for word in sorted(self._reached(words)) for text in sorted(self._texts[word])]
+            texts = self._texts_behind(words)
             called = "\n".join(map(jinja_of, texts))
             self._usages[words] = Usage(
                 digest(texts), bool(_DECLARES.search(called)), bool(_GRAPH.search(called)), _asks_mode(called)
@@ -81,13 +88,31 @@ class Symbols:
         reads_graph = found.reads_graph or bool(_GRAPH.search(code))
         return Usage(found.digest, found.declares, reads_graph, found.is_incremental or _asks_mode(code))
 
+    def digest_of(self, text: str) -> str:
+        """A hash of what a template calls, for one that nothing runs."""
+        return digest(self._texts_behind(self._named_in(jinja_of(text))))
+
+    def is_reached(self, name: str) -> bool:
+        """Whether a template that was given to `usage` may use this macro, function or variable."""
+        words = {name, name.partition("__")[2] or name, *WORD.findall(name)[-1:]}
+        return not words.isdisjoint(self._reached(word for found in self._usages for word in found))
+
+    def calls(self, package: str) -> bool:
+        """Whether a template, or any macro of the project, names the package."""
+        texts = (text for found in self._texts.values() for text in found if not text.startswith("dbt"))
+        return any(f"{package}." in text for text in chain(self._code, texts))
+
+    def _texts_behind(self, words: Iterable[str]) -> list[str]:
+        return [text for word in sorted(self._reached(words)) for text in sorted(self._texts[word])]
+
     def _named_in(self, code: str) -> frozenset[str]:
         if _COMPUTED_NAME.search(code):
             return frozenset(self._texts)
         return frozenset(word for word in WORD.findall(code) if word in self._texts)
 
     def _reached(self, words: Iterable[str]) -> set[str]:
-        reached, pending = set(words), list(words)
+        reached = set(words)
+        pending = list(reached)
         while pending:
             word = pending.pop()
             if word not in self._calls:
@@ -101,6 +126,13 @@ class Symbols:
 def jinja_of(text: str) -> str:
     """The Jinja of a template, less its SQL and its comments."""
     return "\n".join(filter(None, _TAG.findall(text)))
+
+
+def template_logic(text: str) -> str:
+    """The same for two templates that differ only in comments and white space."""
+    text = _COMMENT.sub(" ", text)
+    # Jinja runs inside SQL's comments too.
+    return f"{without_layout(text)} {without_layout(jinja_of(text).replace('--', '- -'))}"
 
 
 def _asks_mode(text: str) -> bool:

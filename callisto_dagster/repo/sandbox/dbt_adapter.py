@@ -4,6 +4,7 @@ from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any
 
+from callisto_dagster.repo.sandbox.branches import Branches
 from callisto_dagster.repo.sandbox.cells import Cells, needs_warehouse
 from callisto_dagster.repo.sandbox.dbt_macros import Macro, Macros, Unknown
 from callisto_dagster.repo.sandbox.dbt_objects import Column, Relation, quote
@@ -12,7 +13,10 @@ from callisto_dagster.repo.sandbox.templates import USE_MANIFEST, StopError
 
 
 class Adapter:
-    def __init__(self, project: Project, job: DbtJob, macros: Macros, reply: Reply) -> None:
+    def __init__(
+        self, project: Project, job: DbtJob, macros: Macros, reply: Reply, branches: Branches
+    ) -> None:
+        self._branches = branches
         self._project = project
         self._job = job
         self._macros = macros
@@ -34,7 +38,8 @@ class Adapter:
         return None if self._job.parsing else Cells(" ".join(query.split()))
 
     def type(self) -> str:
-        return str(self._project.target["type"])
+        self._branches.read("target.type")
+        return self._macros.adapter
 
     def quote(self, identifier: object) -> str:
         return quote(identifier, self._project.dialect)
@@ -59,6 +64,7 @@ class Adapter:
             return None
         if this and relation.spelled == this.spelled(dialect):
             return relation if self._job.incremental else None
+        self._branches.read("adapter.get_relation")
         declared = {name.spelled(dialect) for name in self._project.relations.values()}
         if relation.spelled not in declared and self.known_columns(relation) is None:
             needs_warehouse("adapter.get_relation")

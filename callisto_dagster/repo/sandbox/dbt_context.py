@@ -16,6 +16,7 @@ import msgspec
 import yaml
 from jinja2.exceptions import SecurityError
 
+from callisto_dagster.repo.sandbox.branches import PLACEHOLDER, Branches
 from callisto_dagster.repo.sandbox.cells import put_queries_in
 from callisto_dagster.repo.sandbox.clock import Zone, stopped_datetime
 from callisto_dagster.repo.sandbox.dbt_adapter import Adapter, api
@@ -42,29 +43,60 @@ _RE_NAMES = (
 _RE_FLAGS = ("A", "ASCII", "I", "IGNORECASE", "M", "MULTILINE", "S", "DOTALL", "X", "VERBOSE")
 
 
+# Their values differ from run to run, or from one deployment to another.
+_OF_THE_RUN = (
+    "flags",
+    "run_started_at",
+    "modules",
+    "invocation_args_dict",
+    "selected_resources",
+    "dbt_version",
+)
+
+
+class _Target(dict[str, Any]):
+    def __init__(self, values: dict[str, Any], branches: Branches) -> None:
+        super().__init__(values)
+        self._branches = branches
+
+    def __getitem__(self, name: str) -> Any:
+        self._branches.read(f"target.{name}")
+        return super().__getitem__(name)
+
+    def get(self, name: str, default: Any = None) -> Any:
+        self._branches.read(f"target.{name}")
+        return super().get(name, default)
+
+
 class _Modules(dict[str, object]):
     def __missing__(self, name: str) -> NoReturn:
         raise SecurityError(f"modules.{name}")
 
 
 class _Variables:
-    def __init__(self, context: "DbtContext", project: Project, job: DbtJob) -> None:
+    def __init__(self, context: "DbtContext", project: Project, job: DbtJob, branches: Branches) -> None:
         self._context = context
+        self._branches = branches
+        self._fixed = project.fixed_variables
         self._values = project.variables.get(job.package, {})
         self._retired = project.retired_variables
         self._parsing = job.parsing
 
     def has_var(self, name: str) -> bool:
+        if name not in self._fixed:
+            self._branches.read(name)
         return name in self._values
 
     def __call__(self, name: str, default: Any = _REQUIRED) -> Any:
-        if name in self._values:
+        if self.has_var(name):
             value = deepcopy(self._values[name])  # the next template must not see this one's edits
             return self._context.render_text(value) if isinstance(value, str) else value
         if default is not _REQUIRED:
             return default
         if self._parsing:
             return None
+        if self._branches.forced:
+            return f"{PLACEHOLDER}_{name}"
         if name in self._retired:
             raise StopError(f"the variable `{name}` is no longer defined", "Define it again.", certain=True)
         raise StopError(
@@ -79,14 +111,16 @@ class DbtContext(Mapping[str, Any]):
         self._project = project
         self._job = job
         self._reply = reply
-        self._macros = Macros(project, job.package, self)
-        self._adapter = Adapter(project, job, self._macros, reply)
+        self._branches = Branches(job.forced, reply, _OF_THE_RUN)
+        self._macros = Macros(project, job.package, self, self._branches)
+        self._adapter = Adapter(project, job, self._macros, reply, self._branches)
         self._names = {**ENVIRONMENT.globals, **_HELPERS, **self._of_run(clock), **self._of_node()}
         self._names["builtins"] = dict(self._names)
 
     def render(self) -> None:
         try:
-            render_into(self._reply, compiled(self._job.text), self)
+            with self._branches.recording():
+                render_into(self._reply, compiled(self._job.text), self)
             put_queries_in(self._reply, self._job.logic, self._project.dialect)
         except Returned as returned:
             raise StopError("it calls `return` outside a macro", "Fix the template.") from returned
@@ -119,7 +153,7 @@ class DbtContext(Mapping[str, Any]):
 
     def _of_run(self, clock: datetime) -> dict[str, Any]:
         return {
-            "target": dict(self._project.target),
+            "target": _Target(self._project.target | {"type": self._macros.adapter}, self._branches),
             "project_name": self._project.name,
             "execute": not self._job.parsing,
             "flags": {"FULL_REFRESH": False, "WHICH": "run", "STORE_FAILURES": False},
@@ -151,7 +185,8 @@ class DbtContext(Mapping[str, Any]):
             "config": Config(job.node.get("config", {}), self._reply.configs),
             "ref": self._ref,
             "source": self._source,
-            "var": _Variables(self, self._project, job),
+            "function": self._function,
+            "var": _Variables(self, self._project, job, self._branches),
             "env_var": self._env_var,
             "render": self.render_text,
             "is_incremental": lambda: job.incremental,
@@ -162,29 +197,43 @@ class DbtContext(Mapping[str, Any]):
     def _relation(self, name: Name) -> Relation:
         return Relation(name.database, name.schema, name.identifier, self._project.dialect, name.quoted)
 
-    def _stand_in(self, identifier: object) -> Name:
+    def _stand_in(self, identifier: object, schema: str | None = None) -> Name:
         target = self._project.target
-        return Name(target["database"], target["schema"], str(identifier), self._project.quoted)
+        return Name(target["database"], schema or target["schema"], str(identifier), self._project.quoted)
 
     def _ref(
         self, first: str, second: str | None = None, *, version: object = None, v: object = None
     ) -> Relation:
         package, name = (first, second) if second else (None, first)
-        return self._look_up(ref_key(name, package, v if version is None else version), name)
+        version = v if version is None else version
+        stand_in = self._stand_in(name if version is None else f"{name}_v{version}", package)
+        return self._look_up(ref_key(name, package, version), stand_in)
+
+    def _function(self, first: str, second: str | None = None) -> str:
+        name = second or first
+        if name in self._project.retired_functions:
+            raise StopError(
+                f"the function `{name}` no longer exists", "Restore it or its callers.", certain=True
+            )
+        return self._project.functions.get(name, name)
 
     def _source(self, source_name: str, table_name: str) -> Relation:
-        return self._look_up(source_key(source_name, table_name), table_name)
+        return self._look_up(source_key(source_name, table_name), self._stand_in(table_name, source_name))
 
-    def _look_up(self, key: str, identifier: object) -> Relation:
+    def _look_up(self, key: str, stand_in: Name) -> Relation:
         """The caller judges a key that the project lacks, since it knows what is missing and why."""
         if key not in self._reply.keys:
             self._reply.keys.append(key)
-        return self._relation(self._project.relations.get(key) or self._stand_in(identifier))
+        return self._relation(self._project.relations.get(key) or stand_in)
 
     def _env_var(self, var: str, default: Any = None) -> Any:
+        if var not in self._project.env:
+            self._branches.read(var)
         if var in self._project.env or default is not None:
             return self._project.env.get(var, default)
-        if self._job.parsing:  # as part of a relation's name, it only has to agree on both sides
+        if (
+            self._job.parsing or self._job.forced
+        ):  # as part of a relation's name, it only has to agree on both sides
             return str(var)
         raise StopError(
             f"it reads the environment variable `{var}`, which templates cannot see",
@@ -215,7 +264,7 @@ def _return(value: object) -> NoReturn:
 
 
 def _compiler_error(message: object = "", *_: object, **__: object) -> NoReturn:
-    raise StopError(f"its template raises an error: {' '.join(str(message).split())[:200]}")
+    raise StopError(f"its template raises an error: {' '.join(str(message).split())[:200]}", is_raised=True)
 
 
 def _nothing(*_: object, **__: object) -> str:

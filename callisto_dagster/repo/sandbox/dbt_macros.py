@@ -10,7 +10,8 @@ from jinja2.runtime import Context
 from jinja2.utils import missing
 from jinja2.visitor import NodeTransformer
 
-from callisto_dagster.repo.dbt.blocks import builtin_macros
+from callisto_dagster.repo.dbt.blocks import ADAPTERS, builtin_macros
+from callisto_dagster.repo.sandbox.branches import Branches
 from callisto_dagster.repo.sandbox.messages import Project
 from callisto_dagster.repo.sandbox.templates import Environment, StopError
 
@@ -85,8 +86,13 @@ def compiled(text: str, *, macro: bool = False) -> Template:
 
 
 class Macros:
-    def __init__(self, project: Project, package: str, context: Mapping[str, Any]) -> None:
+    def __init__(
+        self, project: Project, package: str, context: Mapping[str, Any], branches: Branches
+    ) -> None:
         self._project = project
+        self._branches = branches
+        forced = (name for name in (*ADAPTERS, "default") if f"adapter {name}" in branches.forced)
+        self.adapter = next(forced, str(project.target["type"]))
         self._package = package
         self._context = context
         self._bound: dict[str, Macro] = {}
@@ -99,7 +105,8 @@ class Macros:
         """A macro of the project, by its bare name."""
         for package in (self._package, self._project.name, *self._callers[-1:]):
             if macro := self._defined(package, name):
-                return macro
+                # The target that an overridden `ref` looks at does not decide what is done with its result.
+                return self._branches.unrecorded()(macro) if name in ("ref", "source") else macro
         return None
 
     def of_package(self, package: str, name: str) -> Macro | None:
@@ -109,16 +116,25 @@ class Macros:
         return self._defined(package, name)
 
     def dispatch(self, name: str, namespace: str | None) -> Macro | None:
-        adapter = self._project.target["type"]
-        prefixes = [adapter, _PARENT_ADAPTERS.get(adapter), "default"]
+        prefixes = [self.adapter, _PARENT_ADAPTERS.get(self.adapter), "default"]
         names = [f"{prefix}__{name}" for prefix in prefixes if prefix]
         for package in self._search_order(namespace):
             if builtin := self._builtin(package, name):
                 return builtin
             for candidate in names:
                 if macro := self._defined(package, candidate):
+                    self._offer_others(name, namespace, candidate)
                     return macro
         return self._builtin(namespace or "dbt", name)
+
+    def _offer_others(self, name: str, namespace: str | None, chosen: str) -> None:
+        if self.adapter != self._project.target["type"]:
+            return
+        for package in self._search_order(namespace):
+            for adapter in (*ADAPTERS, "default"):
+                other = f"{adapter}__{name}"
+                if other != chosen and other in self._project.macros.get(package, {}):
+                    self._branches.offer(f"adapter {adapter}", "target.type", f"- {other}")
 
     def _search_order(self, namespace: str | None) -> list[str]:
         if namespace is None:

@@ -46,11 +46,14 @@ class Project(Struct, kw_only=True):
     dispatch: dict[str, list[str]] = {}
     variables: dict[str, dict[str, Any]] = {}  # as each package sees them
     env: dict[str, str] = {}
+    fixed_variables: frozenset[str] = frozenset()  # the operator has said what production sets these to
     package_versions: dict[str, str] = {}
     relations: dict[str, Name] = {}  # by `ref_key` and `source_key`
+    functions: dict[str, str] = {}  # by name, what to write in a call
     graph: bytes = b""
     # What the base of a change defined and its head does not: using one of these is an error, not a gap.
     retired_macros: frozenset[str] = frozenset()
+    retired_functions: frozenset[str] = frozenset()
     retired_variables: frozenset[str] = frozenset()
 
 
@@ -64,6 +67,7 @@ class DbtJob(Struct, kw_only=True, tag=True):
     incremental: bool = False
     logic: str = ""  # a hash of its Jinja and of what that calls
     columns: dict[str, list[DeclaredColumn] | None] = {}
+    forced: dict[str, bool] = {}  # the value to take for a condition, by the key of its `Untaken`
 
 
 class ScriptJob(Struct, kw_only=True, tag=True):
@@ -73,6 +77,7 @@ class ScriptJob(Struct, kw_only=True, tag=True):
     variables: dict[str, Any] = {}
     env: dict[str, str] = {}
     includes: dict[str, str] = {}
+    fixed_variables: frozenset[str] = frozenset()
 
 
 class Request(Struct):
@@ -89,6 +94,22 @@ class Failure(Struct, frozen=True):
     certain: bool = False  # dbt itself would fail here, whatever the warehouse holds
     stopped: bool = False  # by a limit
     is_syntax: bool = False
+    is_raised: bool = False  # the template itself calls for the error
+
+
+class Untaken(Struct, frozen=True):
+    """A branch that the template would take under other settings."""
+
+    key: str  # of its condition, the same wherever that is written
+    value: bool  # what the condition would have to be
+    settings: tuple[str, ...]  # the variables and the like that decide it
+    code: str  # a hash of the branch, then the names that it reads
+    line: int | None = None
+
+
+class Conditional(Struct, frozen=True):
+    digest: str  # of the expression
+    settings: tuple[str, ...]
 
 
 class Reply(Struct, kw_only=True):
@@ -99,6 +120,9 @@ class Reply(Struct, kw_only=True):
     keys: list[str] = []  # of the refs and sources that it used
     opaque: list[str] = []
     wanted: list[str] = []  # relations whose columns the job lacked: ask again with them
+    untaken: list[Untaken] = []
+    settings: list[str] = []  # the variables and the like that it read
+    conditional: dict[str, Conditional] = {}  # the arguments of `config` that depend on those
 
 
 def ref_key(name: object, package: object = None, version: object = None) -> str:

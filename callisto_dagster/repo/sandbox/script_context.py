@@ -3,8 +3,9 @@
 import re
 from typing import Any, NoReturn
 
-from jinja2 import Undefined
+from jinja2 import Undefined, meta
 
+from callisto_dagster.repo.sandbox.branches import Branches
 from callisto_dagster.repo.sandbox.messages import HOLE_END, HOLE_START, Reply, ScriptJob
 from callisto_dagster.repo.sandbox.templates import Environment, StopError, render_into
 
@@ -97,4 +98,8 @@ def render_script(job: ScriptJob, reply: Reply) -> None:
         "var": {"value": stored, "json": stored, "get": stored.get},
         "env_var": env_var,
     }
-    render_into(reply, environment.build(job.text, main=True), context)
+    template = environment.build(job.text, main=True)
+    # Another caller than those that we know may give other parameters.
+    given = meta.find_undeclared_variables(environment.parse(job.text)) - job.fixed_variables
+    with Branches({}, reply, given).recording():
+        render_into(reply, template, context)

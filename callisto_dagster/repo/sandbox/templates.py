@@ -5,11 +5,13 @@ from collections.abc import Callable, Mapping
 from traceback import walk_tb
 from typing import Any, NoReturn
 
-from jinja2 import Template, TemplateSyntaxError, Undefined, nodes
+from jinja2 import Template, TemplateAssertionError, TemplateSyntaxError, Undefined, nodes
 from jinja2.exceptions import SecurityError, TemplateNotFound
 from jinja2.loaders import DictLoader
 from jinja2.sandbox import SandboxedEnvironment
+from msgspec.structs import replace
 
+from callisto_dagster.repo.sandbox.branches import FILTERS, Tracking
 from callisto_dagster.repo.sandbox.messages import Failure, Reply
 
 MAX_OUTPUT_CHARS = 10_000_000
@@ -23,9 +25,11 @@ _CAPTURING = (nodes.Macro, nodes.CallBlock, nodes.AssignBlock, nodes.FilterBlock
 class StopError(Exception):
     """The template cannot be rendered here."""
 
-    def __init__(self, reason: str, remedy: str = USE_MANIFEST, *, certain: bool = False) -> None:
+    def __init__(
+        self, reason: str, remedy: str = USE_MANIFEST, *, certain: bool = False, is_raised: bool = False
+    ) -> None:
         super().__init__(reason)
-        self.failure = Failure(reason, remedy, certain=certain)
+        self.failure = Failure(reason, remedy, certain=certain, is_raised=is_raised)
 
 
 class Environment(SandboxedEnvironment):
@@ -36,6 +40,7 @@ class Environment(SandboxedEnvironment):
             loader=DictLoader(includes),
             optimized=False,
         )
+        self.filters |= FILTERS
 
     def unsafe_undefined(self, obj: Any, attribute: str) -> NoReturn:
         # Jinja would print nothing and go on, and the template would pass as read.
@@ -45,6 +50,7 @@ class Environment(SandboxedEnvironment):
         self, text: str, *, main: bool, rewrite: Callable[[nodes.Template], object] | None = None
     ) -> Template:
         tree = self.parse(text)
+        Tracking().visit(tree)
         if rewrite:
             rewrite(tree)
         if main:
@@ -70,7 +76,7 @@ def failure_of(error: Exception) -> Failure:
     detail = ascii(str(error)[:200])[1:-1].replace("\\'", "'")
     match error:
         case StopError(failure=failure):
-            return Failure(failure.reason[:500], failure.remedy, line, failure.certain)
+            return replace(failure, reason=failure.reason[:500], line=line)
         case SecurityError():
             return Failure(f"its template reaches for Python internals (`{detail}`)", "Remove that.", line)
         case TemplateNotFound():
@@ -80,9 +86,10 @@ def failure_of(error: Exception) -> Failure:
             return Failure(reason, "Simplify the template.", line, stopped=True)
         case TemplateSyntaxError():
             line = line or error.lineno
-            return Failure(
-                f"its Jinja is not valid: {error.message}", "Fix the template.", line, is_syntax=True
-            )
+            # A filter that we lack may be one that the user's release of the tool has.
+            certain = not isinstance(error, TemplateAssertionError)
+            reason = f"its Jinja is not valid: {error.message}"
+            return Failure(reason, "Fix the template.", line, certain, is_syntax=True)
     return Failure(f"its template failed: {detail}", f"If it compiles elsewhere: {USE_MANIFEST}", line)
 
 

@@ -1,0 +1,32 @@
+"""BigQuery's wildcard tables, such as `events_*`, which read every table whose name starts so."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from callisto_dagster.impact.delta import Delta
+from callisto_dagster.impact.units import View, blended
+from callisto_dagster.sql import Relation, Rest
+
+
+def united(tables: Sequence[str], view: View) -> Relation:
+    """It goes by the name of a table that differs, if one does, so that the difference is traced to it.
+
+    Other tables may match that the repository does not build, so only a column that is removed is missing.
+    """
+    deltas = {table: view.delta(table) for table in tables}
+    relations = {table: found for table in tables if not (found := view.relation(table)).gone}
+    if not relations:
+        return view.relation(tables[0])
+    first, *others = relations.values()
+    for other in others:
+        extra = (column for column in other.columns if all(column.name != one.name for one in first.columns))
+        first = blended(other, replace(first, columns=(*first.columns, *extra)))
+    name = next((table for table in relations if deltas[table] != Delta()), tables[0])
+    opened = replace(
+        first, name=name, keys=(), rest=first.rest or (Rest(None, "wildcard", position=len(first.columns)),)
+    )
+    listed = {column.name for column in first.columns}
+    return opened.lacking(
+        column for delta in deltas.values() for column in delta.removed if column not in listed
+    )

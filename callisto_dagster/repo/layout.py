@@ -1,0 +1,111 @@
+"""Names the table that a bare SELECT builds, from where its file lies."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
+
+from callisto_dagster.model.config.repositories import table_path_pattern
+
+# A file with one of these names says what it holds, and its folder says of which table.
+_OF_THE_FOLDER = frozenset({
+    "query", "view", "materialized_view", "select", "main", "model", "table", "script", "init", "definition",
+    "ddl", "create", "transform",
+})  # fmt: skip
+_CHECKS = frozenset({"check", "checks", "test", "tests", "assertions"})
+
+
+class Layout:
+    """`texts` gives the SQL of the tree, in which the names of tables show which folders are part of them."""
+
+    def __init__(
+        self,
+        paths: Sequence[str],
+        patterns: Iterable[str],
+        texts: Callable[[], Iterable[str]],
+        base: "Layout | None",
+    ) -> None:
+        self._paths, self._texts = paths, texts
+        self._patterns = [table_path_pattern(pattern) for pattern in patterns]
+        # What was decided for the base of a change holds for its head, so that no table changes its name.
+        self._depths: dict[str, bool] = base._depths if base else {}
+        self._stems: dict[str, bool] = base._stems if base else {}
+
+    def table_of(self, path: str) -> list[str] | None:
+        """The parts of the table's name, where a pattern or the file's folder gives them."""
+        for pattern in self._patterns:
+            if found := pattern.search(path):
+                named = found.groupdict()
+                return [named[part] for part in ("database", "schema", "table") if part in named]
+        *folders, file = path.split("/")
+        if not (folders and self._names_its_folder(_stem(file))):
+            return None
+        return folders[-self._depth(folders) :]
+
+    def is_check(self, path: str) -> bool:
+        """Whether it holds queries that test the table of its folder."""
+        folder, _, file = path.rpartition("/")
+        return _stem(file) in _CHECKS and folder in self.table_folders
+
+    @cached_property
+    def table_folders(self) -> set[str]:
+        """The folders that each stand for one table."""
+        return {
+            path.rpartition("/")[0]
+            for path in self._paths
+            if (parts := self.table_of(path)) and path.split("/")[-2:-1] == parts[-1:]
+        }
+
+    def _names_its_folder(self, stem: str) -> bool:
+        if stem not in self._stems:
+            folders = self._folders_by_stem[stem]
+            if stem in _CHECKS:
+                self._stems[stem] = False
+            elif stem in _OF_THE_FOLDER:
+                self._stems[stem] = len(folders) > 1 or not self._is_read(stem)
+            else:
+                are_read = (self._is_named(*found[-2:]) for found in folders[:5] if len(found) > 1)
+                self._stems[stem] = len(folders) > 1 and any(are_read) and not self._is_read(stem)
+        return self._stems[stem]
+
+    def _depth(self, folders: list[str]) -> int:
+        """How many of the folders are parts of the name. Tables that lie side by side agree on it."""
+        for depth in (3, 2):
+            if len(folders) >= depth and self._is_qualifier(folders[:-depth], len(folders)):
+                return depth
+        return 1
+
+    def _is_qualifier(self, above: list[str], length: int) -> bool:
+        key = f"{'/'.join(above)} {length}"
+        if key not in self._depths:
+            at = len(above)
+            pairs = dict.fromkeys(
+                (found[at], found[at + 1])
+                for stem in _OF_THE_FOLDER | self._stems.keys()
+                for found in self._folders_by_stem.get(stem, ())
+                if len(found) == length and found[:at] == above
+            )
+            self._depths[key] = any(self._is_named(*pair) for pair in list(pairs)[:200])
+        return self._depths[key]
+
+    def _is_named(self, qualifier: str, name: str) -> bool:
+        return f"{qualifier}.{name}".lower() in self._sql
+
+    def _is_read(self, name: str) -> bool:
+        return re.search(rf"(?:from|join)\s+(?:[\w-]+\.)*{re.escape(name)}\b", self._sql) is not None
+
+    @cached_property
+    def _sql(self) -> str:
+        return "\n".join(self._texts()).lower().replace("`", "").replace('"', "")
+
+    @cached_property
+    def _folders_by_stem(self) -> dict[str, list[list[str]]]:
+        found = defaultdict(list)
+        for path in self._paths:
+            *folders, file = path.split("/")
+            found[_stem(file)].append(folders)
+        return found
+
+
+def _stem(file: str) -> str:
+    return file.partition(".")[0].lower()
