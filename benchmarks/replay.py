@@ -1,8 +1,9 @@
-"""Replays a repository's latest model-changing commits, and plants renames that must be found.
+"""Replays a repository's latest commits, and plants edits that must not pass in silence.
 
-    python benchmarks/replay.py PATH [--commits 100] [--renames 20]
+    python benchmarks/replay.py PATH [--commits 50] [--edits 200] [--renames 20] [--other 100]
 
 It uses an empty store and no config. It prints every `breaks` verdict and the reason for every miss.
+`--other` replays commits that touch no data code, which should get no comment.
 """
 
 import argparse
@@ -15,18 +16,34 @@ import traceback
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path, PurePosixPath
 from unittest.mock import patch
 
+from planting import NOT_PRODUCTION, Edited, Planted, plant
+
 from callisto_dagster.model.report import Report
 from callisto_dagster.model.tree import Tree
+from callisto_dagster.render.comment import comment
 from callisto_dagster.services.impact import Proposal, review
 from callisto_dagster.services.workspace import Workspace, open_workspace
 from callisto_dagster.sources.git import GitRepository
 
-MODELS = ":(glob)**/models/**/*.sql"
+# Commits are chosen by their paths alone, so that the choice owes nothing to what Callisto can read.
+DATA_CODE = r"\.(sql|lkml)$|(^|/)dbt_project\.yml$|(^|/)(models|seeds|snapshots|sources)/.*\.(ya?ml|csv)$"
+MIGRATION = re.compile(r"(^|/)(migrations?|migrate)/")
 COMMENT = re.compile(r"--[^\n]*|/\*.*?\*/|\{#.*?#\}", re.DOTALL)
 JINJA_OR_STRING = re.compile(r"\{\{.*?\}\}|\{%.*?%\}|'[^'\n]*'", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Commit:
+    id: str
+    parent: str
+    paths: list[str]
+
+    def touches(self, data_code: re.Pattern[str]) -> bool:
+        return any(data_code.search(path) and not NOT_PRODUCTION.search(path) for path in self.paths)
 
 
 @dataclass(frozen=True)
@@ -36,40 +53,35 @@ class Rename:
     column: str
 
 
-class Edited:
-    """A tree with one file replaced."""
-
-    def __init__(self, tree: Tree, path: str, text: str) -> None:
-        self.files = {**tree.files, path: "edited"}
-        self._tree, self._path, self._text = tree, path, text
-
-    def read(self, path: str) -> bytes:
-        return self._text.encode() if path == self._path else self._tree.read(path)
+def main_line(folder: Path) -> Iterator[Commit]:
+    options = ["--first-parent", "-m", "-1500", "--no-renames", "--name-only", "--format=%x00%H %P"]
+    log = subprocess.run(["git", "-C", folder, "log", *options], capture_output=True, text=True, check=True)
+    for entry in log.stdout.split("\0")[1:]:
+        ids, *paths = filter(None, entry.splitlines())
+        if " " in ids.strip():
+            yield Commit(*ids.split()[:2], paths)
 
 
-def model_commits(folder: Path, count: int) -> list[list[str]]:
-    """Each commit of the main line that changes a model, with its first parent."""
-    command = ["git", "-C", folder, "log", "--first-parent", f"-{count}", "--format=%H %P", "--", MODELS]
-    lines = subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()
-    return [line.split()[:2] for line in lines if len(line.split()) > 1]
-
-
-def replay(workspace: Workspace, git: GitRepository, commits: list[list[str]]) -> None:
+def replay(workspace: Workspace, git: GitRepository, commits: list[Commit], keep: Path | None) -> None:
     verdicts: Counter[str] = Counter()
-    complete, started = 0, time.process_time()
-    for head, base in commits:
+    complete, quiet, started = 0, 0, time.process_time()
+    for commit in commits:
         try:
-            report = review(workspace, Proposal(base=git.tree(base), head=git.tree(head)))
+            report = review(workspace, Proposal(base=git.tree(commit.parent), head=git.tree(commit.id)))
         except Exception:
             verdicts["crash"] += 1
-            print(f"{head[:9]} crash\n{traceback.format_exc()}", flush=True)
+            print(f"{commit.id[:9]} crash\n{traceback.format_exc()}", flush=True)
             continue
         verdicts[report.verdict] += 1
         complete += not report.unanalysed
-        print(f"{head[:9]} {report.verdict}", *explanations(report), sep="\n    ", flush=True)
+        quiet += not report.touches_pipeline
+        said = report.verdict if report.touches_pipeline else "no comment"
+        print(f"{commit.id[:9]} {said}", *explanations(report), sep="\n    ", flush=True)
+        if keep:
+            (keep / f"{commit.id[:9]}.md").write_text(comment(report))
     seconds = (time.process_time() - started) / max(len(commits), 1)
     print(f"\n{complete} of {len(commits)} analysed with nothing left out; {dict(verdicts)}")
-    print(f"{seconds:.1f} s of CPU a commit, less the sandbox's")
+    print(f"{quiet} get no comment; {seconds:.1f} s of CPU a commit, less the sandbox's")
 
 
 def explanations(report: Report) -> Iterator[str]:
@@ -77,7 +89,31 @@ def explanations(report: Report) -> Iterator[str]:
         if impact.effect == "fails" and impact.column is None:
             yield f"fails ({impact.evidence}) {impact.file}:{impact.line}: {impact.reason}"
     for item in report.unanalysed:
-        yield f"missed {item.file}: {item.reason}"
+        yield f"missed {item.file}:{item.line}: {item.reason}"
+
+
+def silent_edits(workspace: Workspace, tree: Tree, edits: list[Planted]) -> Iterator[Planted]:
+    """Reviews the edits together, and again in halves those that the report does not trace to their file."""
+    report = review(workspace, Proposal(base=tree, head=Edited(tree, {one.path: one.text for one in edits})))
+    print(f"{len(edits)} planted: {report.verdict}", flush=True)
+    if report.verdict == "safe":
+        yield from edits
+        return
+    noticed = {edit.file for edit in report.edits if edit.kind not in ("refactored", "added")}
+    noticed |= {found.file for found in report.changed_files if found.status == "unread"}
+    noticed |= {one.file for one in report.impacts if one.effect == "fails" and len(one.path) == 1}
+    left = [one for one in edits if one.path not in noticed] if edits[1:] else []
+    for part in [left] if len(left) < len(edits) else (left[::2], left[1::2]):
+        yield from silent_edits(workspace, tree, part) if part else ()
+
+
+def plant_edits(workspace: Workspace, tree: Tree, count: int, seed: int) -> None:
+    edits = list(islice(plant(tree, seed), count))
+    silent = list(silent_edits(workspace, tree, edits))
+    print(*(f"SAFE {edit}" for edit in silent), sep="\n")
+    print(
+        f"{len(edits) - len(silent)} of {len(edits)} planted edits reported; read the others against the code"
+    )
 
 
 def possible_renames(tree: Tree) -> Iterator[Rename]:
@@ -108,7 +144,7 @@ def first_mentions(text: str) -> dict[str, bool]:
     return {word: is_alias for word, is_alias in found.items() if is_alias is not None}
 
 
-def plant(workspace: Workspace, tree: Tree, count: int) -> None:
+def plant_renames(workspace: Workspace, tree: Tree, count: int) -> None:
     renames = sorted(possible_renames(tree), key=repr)
     random.Random(0).shuffle(renames)
     # One for each parent first, so that a wide model does not take them all.
@@ -118,7 +154,7 @@ def plant(workspace: Workspace, tree: Tree, count: int) -> None:
     for rename in chosen:
         text = tree.read(rename.parent).decode()
         edited = re.sub(rf"(?i)\b{rename.column}\b", f"{rename.column}_renamed", text)
-        report = review(workspace, Proposal(base=tree, head=Edited(tree, rename.parent, edited)))
+        report = review(workspace, Proposal(base=tree, head=Edited(tree, {rename.parent: edited})))
         effects = {impact.effect for impact in report.impacts if impact.file == rename.child}
         is_found = report.verdict == "breaks" and not effects.isdisjoint({"fails", "blocked"})
         found += is_found
@@ -129,16 +165,28 @@ def plant(workspace: Workspace, tree: Tree, count: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("path", type=Path, help="a git repository, bare or not")
-    parser.add_argument("--commits", type=int, default=100)
-    parser.add_argument("--renames", type=int, default=20)
+    parser.add_argument("--commits", type=int, default=0, help="how many that touch data code to replay")
+    parser.add_argument("--other", type=int, default=0, help="how many that touch none to replay")
+    parser.add_argument("--edits", type=int, default=0, help="how many files to plant an edit in")
+    parser.add_argument("--renames", type=int, default=0, help="how many columns to rename")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--data-code", type=re.compile, default=DATA_CODE, help="a pattern for its paths")
+    parser.add_argument("--keep", type=Path, help="a folder for each commit's comment")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as home, GitRepository(arguments.path) as git:
         config = Path(home, "callisto.toml")
         config.touch()
         with patch.dict("os.environ", CALLISTO_HOME=home, CALLISTO_CONFIG=str(config)):
             workspace = open_workspace()
-        replay(workspace, git, model_commits(arguments.path, arguments.commits))
-        plant(workspace, git.tree("HEAD"), arguments.renames)
+        commits = list(main_line(arguments.path))
+        data = [commit for commit in commits if commit.touches(arguments.data_code)]
+        others = [one for one in commits if not (one.touches(arguments.data_code) or one.touches(MIGRATION))]
+        for chosen in filter(None, (data[: arguments.commits], others[: arguments.other])):
+            replay(workspace, git, chosen, arguments.keep)
+        if arguments.edits:
+            plant_edits(workspace, git.tree("HEAD"), arguments.edits, arguments.seed)
+        if arguments.renames:
+            plant_renames(workspace, git.tree("HEAD"), arguments.renames)
 
 
 if __name__ == "__main__":

@@ -69,7 +69,7 @@ class Reader:
         parts: list[Part] = []
         owners: dict[str, Part] = {}
         for reader, base in zip(self._readers, bases, strict=True):
-            paths = sorted(path for path in reader.claims(tree) if path not in owners)
+            paths = [path for path in reader.claims(tree) if path not in owners]
             parts.append(reader.read(tree, paths, base))
             owners |= dict.fromkeys(paths, parts[-1])
         return Codebase(tree, parts, owners, self._options)

@@ -6,7 +6,6 @@ request that has to wait is reviewed once, against the target as it is by then.
 
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime, timedelta
-from pathlib import PurePosixPath
 
 import msgspec
 from msgspec import Struct
@@ -14,6 +13,7 @@ from xxhash import xxh3_64_hexdigest
 
 from callisto_dagster.model.tables.reports import ImpactReportRow, PullRequestRow
 from callisto_dagster.model.tree import Tree
+from callisto_dagster.repo.unread.kinds import is_prose_or_picture
 from callisto_dagster.sources.github.api import Api, NotFound
 from callisto_dagster.sources.github.trees import newer_tip, open_trees
 
@@ -23,23 +23,6 @@ INTERVAL = timedelta(minutes=2)
 # Stacked pull requests each have their own target, so the branches take turns.
 _BRANCHES_A_POLL = 5
 _NEVER = datetime(2000, 1, 1, tzinfo=UTC)
-_PROSE_AND_PICTURES = frozenset(
-    {
-        ".md",
-        ".rst",
-        ".adoc",
-        ".pdf",
-        ".png",
-        ".jpg",
-        ".jpeg",
-        ".gif",
-        ".svg",
-        ".ico",
-        ".webp",
-        ".css",
-        ".scss",
-    }
-)
 
 
 class _Branch(Struct):
@@ -70,7 +53,7 @@ class Targets(Struct):
 
 def target_token(target: Tree) -> str:
     """The same for two commits that differ only in files that cannot bear on a report."""
-    files = [item for item in target.files.items() if _may_matter(item[0])]
+    files = [item for item in target.files.items() if not is_prose_or_picture(item[0])]
     return xxh3_64_hexdigest(msgspec.json.encode(sorted(files)))
 
 
@@ -116,7 +99,3 @@ def _current_tokens(api: Api, state: Targets, names: set[str], now: datetime) ->
         except NotFound:
             branch.token = branch.etag = None
     return {name: state.branches[name].token for name in turn}
-
-
-def _may_matter(path: str) -> bool:
-    return PurePosixPath(path).suffix.lower() not in _PROSE_AND_PICTURES

@@ -71,7 +71,7 @@ def test_an_unknown_macro_in_an_expression_is_a_function_of_its_arguments():
         ("{% call statement('a') %}select 1 from {{ ref('orders') }}{% endcall %}", "queries the warehouse"),
         ("{{ dbt_utils.star(ref('orders'), prefix='a') }}", "not all known"),
         ("{{ var('absent') }} {{ ref('orders') }}", "has no value"),
-        ("{{ ref('orders') }} {% if %}", "not valid"),
+        ("{{ ref('orders') | no_such_filter }}", "not valid"),
     ],
 )
 def test_a_model_that_cannot_be_rendered_keeps_its_refs(template, reason):
@@ -111,7 +111,7 @@ def test_an_incremental_model_has_both_modes_and_sees_its_own_columns():
         {{ config(materialized='incremental', unique_key=['ID'], post_hook='delete from {{ this }}') }}
         select {{ dbt_utils.star(this) if is_incremental() else '1 as id' }}
     """)
-    assert [variant.mode for variant in rendering.variants] == ["full", "incremental", "hook", "check"]
+    assert [variant.mode for variant in rendering.variants] == ["full", "incremental", "post_hook", "check"]
     assert [sql_of(rendering, at) for at in (1, 2)] == ['select "ID"', "delete from analytics.core.m"]
     assert definition.incremental.unique_key == ("id",)
 
@@ -193,7 +193,7 @@ def test_removing_what_a_model_uses_breaks_it(edits, reason):
 def test_unreadable_yaml_is_reported_and_nothing_in_it_vanishes(path, text):
     change = compare(PROJECT, {path: text})
     assert [found.file for found in change.unreadable] == [path]
-    assert change.differing == []
+    assert change.base.definitions.items() <= change.head.definitions.items()
 
 
 def test_prose_is_not_pipeline_code():

@@ -102,8 +102,12 @@ def test_sql_in_python_is_read_from_its_syntax_tree():
     [
         ("select id", "select id, amount", True, True, False),
         ("Select the rows", "Take the rows", True, False, False),
-        ("log(", "warn(", False, False, False),
-        ("log(", "warn(", True, True, True),
+        ("def load(cursor, day):", "def load(cursor, day):\n        print(day)", True, False, False),
+        ("log(", "notify(", False, True, True),
+        ("SCHEMA = ", "def helper(): pass\n    SCHEMA = ", True, False, False),
+        ('"mart"', '"core"', True, True, False),
+        ("SCHEMA = ", "configure()\n    SCHEMA = ", False, False, False),
+        ("SCHEMA = ", "configure()\n    SCHEMA = ", True, True, True),
         ("def load", "def def load", False, True, True),
     ],
 )

@@ -53,7 +53,7 @@ def judge(
     is_edit = all(path in side.tree.files for side in sides)
     if is_edit and before and _code_lines(path, before) == _code_lines(path, after):
         return _NO_LOGIC
-    if kinds.is_migration(path):
+    if kinds.is_migration(path, before or after):
         return _migration(path, before, after)
     if path.endswith(".py"):
         return _python(path, sides, before, after)

@@ -5,11 +5,12 @@ from typing import Literal
 
 Syntax = Literal["python", "program", "settings", "notebook", "other"]
 
+_PROSE, _PICTURE = "it is prose", "it is a picture, a font or a style sheet"
 _RULES = {
     "it is someone else's code": r"(^|/)(node_modules|site-packages|dbt_packages|dbt_modules|\.venv|vendor)/",
-    "it is prose": r"\.(md|mdx|markdown|rst|adoc|pdf|docx?|pptx?|pot?|mo)$|(^|/)docs?/"
+    _PROSE: r"\.(md|mdx|markdown|rst|adoc|pdf|docx?|pptx?|pot?|mo)$|(^|/)docs?/"
     r"|(^|/)(readme|license|licence|notice|changelog|changes|authors|contributing|codeowners)(\.txt)?$",
-    "it is a picture, a font or a style sheet": r"\.(png|jpe?g|gif|svg|ico|webp|avif|bmp|drawio|excalidraw"
+    _PICTURE: r"\.(png|jpe?g|gif|svg|ico|webp|avif|bmp|drawio|excalidraw"
     r"|mp[34]|webm|woff2?|ttf|otf|eot|css|s[ac]ss|less|map)$|\.min\.js$",
     "it is a test": r"(^|/)(tests?|testdata|fixtures|__tests__|__snapshots__|__mocks__|spec|e2e|cypress)/"
     r"|(^|/)(test_[^/]*|[^/]*_test|tests|conftest)\.py$|_test\.go$|_spec\.rb$|\.(test|spec)\.[jt]sx?$",
@@ -48,6 +49,7 @@ _SETTINGS = (
     ".hcl", ".env", ".sh", ".bash", ".ps1", ".j2", ".jinja", ".jinja2", ".tmpl", ".tpl", ".jsonnet",
     ".bicep",
 )  # fmt: skip
+_MIGRATION_IMPORT = re.compile(r"^from (alembic import op|django\.db import migrations)\b", re.MULTILINE)
 _MIGRATION = re.compile(r"(^|/)(migrations?|migrate|alembic/versions|changelogs?)/([^/]+/)*[^/]*\d[^/]*$")
 
 
@@ -55,6 +57,11 @@ def why_ignored(path: str) -> str | None:
     """The rule by which a file of this kind cannot hold data logic."""
     lowered = path.lower()
     return next((reason for reason, pattern in _IGNORED if pattern.search(lowered)), None)
+
+
+def is_prose_or_picture(path: str) -> bool:
+    """Unlike a test or an example, such a file is not read even where `include` names it."""
+    return why_ignored(path.rpartition("/")[2]) in (_PROSE, _PICTURE)
 
 
 def data_format(path: str) -> str | None:
@@ -68,7 +75,9 @@ def is_dashboard(path: str) -> bool:
     return data_format(path) in _DASHBOARDS
 
 
-def is_migration(path: str) -> bool:
+def is_migration(path: str, text: str) -> bool:
+    if path.endswith(".py") and _MIGRATION_IMPORT.search(text):
+        return True
     is_code = syntax_of(path) in ("python", "program") or path.endswith((".xml", ".yml", ".yaml", ".json"))
     return is_code and _MIGRATION.search(path.lower()) is not None
 

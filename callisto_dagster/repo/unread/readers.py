@@ -37,7 +37,7 @@ def mentions(
     for table in tables:
         by_word.setdefault(table.rpartition(".")[2].strip('"').lower(), []).append(table)
     for path in files.paths if tables else ():
-        if (kinds.syntax_of(path) == "other" and not kinds.data_format(path)) or kinds.is_migration(path):
+        if kinds.syntax_of(path) == "other" and not kinds.data_format(path):
             continue
         text = files.text(path)
         lowered = text.lower()
@@ -62,7 +62,8 @@ def _mention(
             else _TABLE_PLACE.search(before) or not before.strip()
         ):
             places.append(found.start())
-    if not places:
+    # A migration ran once, and reads nothing now.
+    if not places or kinds.is_migration(path, text):
         return None
     is_python = path.endswith(".py")
     local = (

@@ -172,9 +172,10 @@ cases:
     head: {models/daily.sql: "{{ config(enabled=false) }} select 1 as one"}
     verdict: changes
     impacts: [removed daily]
-  a project file that cannot be read deletes nothing:
+  a project file that dbt cannot parse fails, and deletes nothing:
     head: {dbt_project.yml: "{name: [shop"}
-    verdict: unknown
+    verdict: breaks
+    impacts: ["fails dbt_project :2"]
   a table that becomes a view is safe:
     head: {models/stg.sql: "{{ config(materialized='table') }} select id, {{ cents('amount') }} as amount, kind from {{ source('raw', 'orders') }}"}
     verdict: safe

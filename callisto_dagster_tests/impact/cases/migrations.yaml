@@ -40,9 +40,10 @@ cases:
     head: {migrations/V3__drop.sql: drop table db.s.orders}
     verdict: breaks
     impacts: [removed orders, "fails total :1", "fails notes :2"]
-  deleting an applied migration undoes nothing:
+  deleting an applied migration undoes nothing, though Flyway may refuse it:
     head: {migrations/V2__backfill.sql: null}
-    verdict: safe
+    verdict: unknown
+    says: [ignoreMigrationPatterns]
   a table that only the warehouse knows:
     base: {jobs/kinds.sql: create or replace table db.m.kinds as select kind from db.raw.events}
     head: {migrations/V3__drop.sql: alter table db.raw.events drop column kind}

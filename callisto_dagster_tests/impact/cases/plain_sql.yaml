@@ -42,9 +42,13 @@ cases:
     verdict: breaks
     impacts: ["fails new :1"]
   a file that no longer parses is unknown and not deleted:
-    head: {daily.sql: "((( not sql"}
+    head: {daily.sql: "frobnicate daily with gusto"}
     verdict: unknown
     impacts: [changed daily.kind inferred, changed daily.revenue inferred, changed top.best inferred, changed top.kinds inferred]
+  a file that no engine can parse fails:
+    head: {daily.sql: "((( not sql"}
+    verdict: breaks
+    impacts: ["fails daily :1", blocked top]
   a file that is no longer text is unknown:
     head: {top.sql: !!binary /v8A2ADYAA==}
     verdict: unknown
@@ -127,7 +131,14 @@ cases:
     verdict: safe
     impacts: [added top.one, added every.one]
     says: [until its file is run again]
+  a star view that nothing recreates may fail where Snowflake is only the default:
+    base: {view.sql: create view if not exists db.m.every as select * from db.m.top}
+    head: {top.sql: "create table db.m.top as select max(revenue) as best, count(*) as kinds, 1 as one from db.m.daily"}
+    verdict: unknown
+    impacts: [added top.one, added every.one, "fails every inferred :1"]
+    says: ["Set `dialect`", "read as snowflake SQL, the default"]
   a star view that nothing recreates fails:
+    config: dialect = "snowflake"
     base: {view.sql: create view if not exists db.m.every as select * from db.m.top}
     head: {top.sql: "create table db.m.top as select max(revenue) as best, count(*) as kinds, 1 as one from db.m.daily"}
     verdict: breaks
