@@ -3,8 +3,10 @@
 from msgspec.structs import replace
 from sqlglot import exp
 
-from callisto_dagster.sql.definitions import define, new_column, retyped, ruled
+from callisto_dagster.sql.constraints import check_change, renamed, with_altered, with_columns, with_keys
+from callisto_dagster.sql.definitions import define, new_column, retyped, ruled, with_listed
 from callisto_dagster.sql.fingerprint import digest
+from callisto_dagster.sql.leftovers import tree_digest
 from callisto_dagster.sql.scope import Frame
 from callisto_dagster.sql.session import Session
 from callisto_dagster.sql.table_names import name_parts, table_named
@@ -28,9 +30,9 @@ def bind_truncate(node: exp.Expr, frame: Frame) -> None:
     for table in node.expressions:
         if name := target_of(table, session):
             rel = contents(name, session, table, missing_ok=bool(node.args.get("exists")))
-            partition = str(node.args.get("partition") or table.args.get("partition") or "")
+            partition = node.args.get("partition") or table.args.get("partition") or table.args.get("only")
             values = rel.values if partition else [emptied(value) for value in rel.values]
-            rows = digest("truncate", rel.rows, partition)
+            rows = digest("truncate", rel.rows, tree_digest(partition or ""))
             store(name, "truncate", Rel(rel.names, values, rows, Value(""), (), rel.unlisted), session)
 
 
@@ -41,16 +43,22 @@ def emptied(value: Value) -> Value:
 def bind_alter(node: exp.Expr, frame: Frame) -> None:
     session = frame.session
     name = target_of(node.this, session)
-    actions = node.args.get("actions")
-    if name is None or not actions:
+    actions = node.args.get("actions") or []
+    if name is None or not (actions or session.evolves):
         session.written += filter(None, [name])
         return
-    first = actions[0]
+    first = next(iter(actions), None)
     known = session.known_as.get(name)
     if node.args.get("exists") and known and known.gone and name not in session.stored:
         return
     if isinstance(first, exp.Query):
-        define(name, "view", frame.query(first, frame), session, node)
+        define(
+            name,
+            "view",
+            with_listed(frame.query(first, frame), node.this.expressions, session),
+            session,
+            node,
+        )
     elif isinstance(first, exp.AlterRename):
         _rename(name, first.this, node, session)
     elif isinstance(first, exp.SwapTable):
@@ -59,7 +67,9 @@ def bind_alter(node: exp.Expr, frame: Frame) -> None:
         change = _ColumnChanges(name, contents(name, session, node), session)
         for action in actions:
             change.apply(action)
-        store(name, "alter", change.result(), session, renamed=tuple(change.renamed))
+        store(
+            name, "alter", change.result(), session, None, change.constraints, renamed=tuple(change.renamed)
+        )
 
 
 def _rename(name: str, table: exp.Expr, node: exp.Expr, session: Session) -> None:
@@ -68,9 +78,9 @@ def _rename(name: str, table: exp.Expr, node: exp.Expr, session: Session) -> Non
     new = f"{name.rpartition('.')[0]}.{parts[0]}" if parts and in_place else table_named(table, session)
     if new is None:
         return
-    rel = session.read(name, node)
+    rel, constraints = session.read(name, node), session.constraints(name)
     remove(name, session)
-    store(session.canonical(new), "rename", rel, session, temporary=False, other=rel.table)
+    store(session.canonical(new), "rename", rel, session, False, constraints, other=rel.table)
 
 
 def _swap(name: str, table: exp.Expr, node: exp.Expr, session: Session) -> None:
@@ -79,8 +89,9 @@ def _swap(name: str, table: exp.Expr, node: exp.Expr, session: Session) -> None:
         return
     ours, theirs = session.read(name, node), session.read(other, table)
     temporary = is_temporary(name, session), is_temporary(other, session)
-    store(name, "swap", theirs, session, temporary[0], other=theirs.table)
-    store(other, "swap", ours, session, temporary[1], other=ours.table)
+    constraints = session.constraints(name), session.constraints(other)
+    store(name, "swap", theirs, session, temporary[0], constraints[1], other=theirs.table)
+    store(other, "swap", ours, session, temporary[1], constraints[0], other=ours.table)
 
 
 class _ColumnChanges:
@@ -89,6 +100,7 @@ class _ColumnChanges:
         self._columns = dict(zip(rel.names, rel.values, strict=True))
         self._lost: set[str] = set()
         self._rows = rel.rows
+        self.constraints = session.constraints(table)
         self.renamed: list[tuple[str, str]] = []
 
     def result(self) -> Rel:
@@ -106,14 +118,14 @@ class _ColumnChanges:
         elif isinstance(action, exp.ColumnDef):
             self._add(action)
         elif isinstance(action, exp.Drop) and str(action.args.get("kind") or "COLUMN").upper() == "COLUMN":
-            for column in _dropped(action):
-                if self._existing(column, bool(action.args.get("exists"))):
-                    self._columns.pop(session.name(column))
-                    self._lost.add(session.name(column))
+            self._drop(action)
+        elif isinstance(action, exp.Cluster):
+            self.constraints = with_keys(self.constraints, [action], self._table, self.result(), session)
         elif isinstance(action, exp.RenameColumn):
             self._change(action.this, action, session.name(action.args["to"]), None)
         elif isinstance(action, exp.AlterColumn):
             self._change(action.this, action, None, action.args.get("dtype"))
+            self.constraints = with_altered(self.constraints, session.name(action.this), action)
         elif isinstance(action, exp.ModifyColumn):
             column = action.this
             self._change(
@@ -122,10 +134,27 @@ class _ColumnChanges:
             self._move(column)
             if (name := session.name(column)) in self._columns:
                 self._columns[name] = replace(self._columns[name], fp=ruled(self._columns[name].fp, column))
+                self._constrain(column)
         elif isinstance(action, exp.AddPartition | exp.DropPartition):
-            self._rows = digest(self._rows, action.sql())
+            self._rows = digest(self._rows, tree_digest(action))
         else:
             session.note("unsupported", action.key, "this action of ALTER TABLE is not understood", action)
+
+    def _drop(self, action: exp.Expr) -> None:
+        found = [each for each in _dropped(action) if self._existing(each, bool(action.args.get("exists")))]
+        names = {self._session.name(column): column for column in found}
+        for name, column in names.items():
+            rules = self.constraints
+            for other in names.keys() - {name}:
+                rules = renamed(rules, other, None)
+            if not action.args.get("cascade"):
+                check_change(rules, name, "dropped", self._table, column, self._session)
+            self.constraints = renamed(self.constraints, name, None)
+            del self._columns[name]
+            self._lost.add(name)
+
+    def _constrain(self, column: exp.Expr) -> None:
+        self.constraints = with_columns(self.constraints, [column], self._table, self.result(), self._session)
 
     def _existing(self, column: exp.Expr, missing_ok: bool) -> Value | None:
         name = self._session.name(column)
@@ -141,6 +170,7 @@ class _ColumnChanges:
         if name not in self._columns:
             self._columns[name] = new_column(self._table, column, self._session)
             self._move(column)
+            self._constrain(column)
         elif not column.args.get("exists"):
             message = f"column {name} already exists in {self._table}"
             self._session.error("duplicate_column", name, message, column, (self._table,))
@@ -159,13 +189,19 @@ class _ColumnChanges:
         if value is None:
             return
         old = self._session.name(column)
-        value = retyped(value, kind)
+        if (typed := retyped(value, kind)) is not value:
+            check_change(self.constraints, old, "retyped", self._table, column, self._session)
+        value = typed
         if rule := action.args.get("using") or action.args.get("default"):
-            value = Value(digest(value.fp, str(rule)), (value,), type=value.type, declared=value.declared)
+            value = Value(
+                digest(value.fp, tree_digest(rule)), (value,), type=value.type, declared=value.declared
+            )
         self._columns[old] = value
         if new and new != old:
             self._columns = {new if name == old else name: each for name, each in self._columns.items()}
             self._lost.add(old)
+            check_change(self.constraints, old, "renamed", self._table, column, self._session)
+            self.constraints = renamed(self.constraints, old, new)
             self.renamed.append((old, new))
 
 

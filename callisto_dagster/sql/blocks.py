@@ -2,7 +2,7 @@
 
 import re
 
-from callisto_dagster.sql.tokens import STARTERS, T, Tokens, spelled, spelling, top_level, word
+from callisto_dagster.sql.tokens import STARTERS, T, Tokens, body_start, spelled, spelling, top_level, word
 
 _CONDITIONS = frozenset({"IF", "ELSEIF", "ELSIF", "WHEN", "WHILE", "FOR"})
 _BRANCHES = frozenset({"ELSE", "EXCEPTION", "LOOP", "REPEAT"})
@@ -96,3 +96,17 @@ def procedure_body(tokens: Tokens) -> int | None:
         return None
     language = words[words.index("LANGUAGE") + 1] if "LANGUAGE" in words else "SQL"
     return len(tokens) - 1 if language == "SQL" else None
+
+
+def variables_in(tokens: Tokens) -> list[str]:
+    """The names that a procedure's header or a loop may bring in, though the binder reads neither."""
+    opening = [word(tokens, at) for at in range(5)]
+    if opening[0] == "CREATE" and "PROCEDURE" in opening:
+        return [token.text.lower() for token in tokens[: body_start(tokens)]]
+    if opening[0] in _CONDITIONS | _BRANCHES | {"BEGIN"}:
+        return [
+            tokens[at].text.lower()
+            for at in range(1, len(tokens))
+            if word(tokens, at - 1) in ("FOR", "DECLARE")
+        ]
+    return []

@@ -8,10 +8,11 @@ from sqlglot import exp
 from sqlglot.expressions import Identifier
 
 from callisto_dagster.sql.fingerprint import digest
-from callisto_dagster.sql.records import Reference, Source
+from callisto_dagster.sql.records import Reference, RestsOn, Source
 from callisto_dagster.sql.scope import Input, Scope
-from callisto_dagster.sql.tracing import copied_column
-from callisto_dagster.sql.values import AMBIGUOUS, CARRY, COMPUTE, OUTER, Value, tagged
+from callisto_dagster.sql.structs import shape_of
+from callisto_dagster.sql.tracing import copied_column, tables_behind
+from callisto_dagster.sql.values import AMBIGUOUS, ANY_FIELD, CARRY, COMPUTE, OUTER, Value, tagged
 
 # Names that engines supply themselves, and that sqlglot reads as columns.
 _BUILT_IN = re.compile(
@@ -33,6 +34,25 @@ def field_of(value: Value, path: Sequence[str], node: exp.Expr | None = None) ->
     for name in path:
         value = Value(digest("field", value.fp, name), (value,), CARRY, "unknown", node, path=(name,))
     return value
+
+
+def read_field(value: Value, path: Sequence[str], node: exp.Expr, scope: Scope) -> Value:
+    """`field_of` for a path that the script spells out, which is an error if the struct lacks it."""
+    shape = shape_of(value) if path and scope.session.rules.checks_fields else {}
+    for name in path:
+        if not shape or ANY_FIELD in shape:
+            break
+        if name not in shape:
+            struct = value
+            while struct.inputs and (struct.path or type(struct.node) is exp.Bracket):
+                struct = struct.inputs[0]
+            origin = copied_column(struct)
+            where = f"column {origin.column} of {origin.table}" if origin else "the struct"
+            tables = tables_behind(value, scope.session)
+            message = f"field {name} does not exist in {where}"
+            scope.session.error("unknown_column", origin.column if origin else name, message, node, tables)
+        shape = shape.get(name, {})
+    return field_of(value, path, node)
 
 
 def whole_row(names: Sequence[str], values: Sequence[Value], node: exp.Expr | None) -> Value:
@@ -59,7 +79,12 @@ def plain_column(node: exp.Expr, scope: Scope) -> Value | None:
         inputs: Sequence[Input] = scope.inputs
     else:
         table = args.get("table")
-        if type(table) is not Identifier or args.get("db") or table.args.get("quoted"):
+        if (
+            type(table) is not Identifier
+            or args.get("db")
+            or table.args.get("quoted")
+            or args.get("join_mark")
+        ):
             return None
         inputs = scope.by_alias.get(table.args["this"].lower(), ())
     holder = None
@@ -92,7 +117,7 @@ def bind_column(node: exp.Expr, scope: Scope) -> Value:
         value = resolve_dotted([*above, name], scope, node)
     if session.explain:
         record(value, scope, node)
-    return value
+    return tagged(value, "outer join") if args.get("join_mark") else value
 
 
 def record(value: Value, scope: Scope, node: exp.Expr) -> None:
@@ -116,7 +141,9 @@ def _listed(name: str, scope: Scope, node: exp.Expr) -> Value | None:
     if item and (len(holders) < 2 or scope.session.dialect != "duckdb" or _is_in_having(node)):
         return item
     if len(holders) > 1:
-        scope.ambiguous(name, node, holders)
+        # Snowflake takes the left table's column after USING, unless the account has opted out of that.
+        by_account = scope.session.dialect == "snowflake" and all(source.hidden for source in holders[1:])
+        scope.ambiguous(name, node, holders, "account" if by_account else "dialect" if item else "")
     return value
 
 
@@ -157,13 +184,17 @@ def _element(alias: str, scope: Scope) -> Value | None:
 def _not_a_column(name: str, scope: Scope, node: exp.Expr) -> Value | None:
     if name in scope.session.variables and scope.session.dialect not in ("snowflake", "tsql", "mysql"):
         return scope.session.variable(name)
-    if _BUILT_IN.fullmatch(name) or _is_date_part(name, node):
+    if is_built_in(name, node):
         return Value(digest("built in", name, scope.rows if name.startswith("row") else ""))
     if name in scope.by_alias and scope.session.rules.structs:
         source = scope.by_alias[name][0]
         if not source.may_have(name) or _takes_rows(node.parent):
             return whole_row(source.rel.names, [source.dressed(v) for v in source.rel.everything()], node)
     return None
+
+
+def is_built_in(name: str, node: exp.Expr) -> bool:
+    return bool(_BUILT_IN.fullmatch(name)) or _is_date_part(name, node)
 
 
 def _takes_rows(parent: exp.Expr | None) -> bool:
@@ -203,7 +234,7 @@ def resolve_dotted(parts: Sequence[str], scope: Scope, node: exp.Expr) -> Value:
                 if value := level.take(source, parts[at + 1], node) or _by_position(parts[at + 1], source):
                     for owner in [*crossed[1:], level] if crossed else ():
                         value = _correlated(value, owner)
-                    return field_of(value, parts[at + 2 :], node)
+                    return read_field(value, parts[at + 2 :], node, scope)
             if inputs and missed is None:
                 missed = (parts[at + 1], inputs)
         crossed.append(level)
@@ -211,7 +242,7 @@ def resolve_dotted(parts: Sequence[str], scope: Scope, node: exp.Expr) -> Value:
         return Value(digest("sequence", *parts))
     could_be_struct = scope.session.rules.structs and (missed is None or scope.holders(parts[0]))
     if could_be_struct and (value := find(parts[0], scope, node)):
-        return field_of(value, parts[1:], node)
+        return read_field(value, parts[1:], node, scope)
     if missed is None:
         return _unknown(".".join(parts), scope, node, [])
     return _unknown(missed[0], scope, node, missed[1])
@@ -236,7 +267,14 @@ def _unknown(name: str, scope: Scope, node: exp.Expr, inputs: Sequence[Input]) -
     tables = scope.tables(inputs)
     direct = [source.rel.table for source in inputs if source.rel.table]
     where = f" in {' or '.join(direct)}" if direct and len(direct) == len(inputs) else ""
-    session.error("unknown_column", name, f"column {name} does not exist{where}", node, tables)
+    session.error(
+        "unknown_column",
+        name,
+        f"column {name} does not exist{where}",
+        node,
+        tables,
+        _rests_on(name, scope, node),
+    )
     # The lost column is still what this was meant to read.
     origins = [Source(table, name) for table in tables]
     if len(origins) > 1 or not where:
@@ -244,7 +282,30 @@ def _unknown(name: str, scope: Scope, node: exp.Expr, inputs: Sequence[Input]) -
     return Value(fp, [Value(fp, origin=origin) for origin in origins])
 
 
+def _rests_on(name: str, scope: Scope, node: exp.Expr) -> RestsOn:
+    """Another engine might take the name for an alias, a row, a field, a date part or a string."""
+    is_quoted = type(node.this) is exp.Identifier and node.this.quoted
+    first = name.partition(".")[0]
+    is_struct = not scope.session.rules.structs and (first in scope.by_alias or scope.holders(first))
+    is_alias = name in scope.selected and not _is_own_alias(name, scope, node)
+    is_part = (
+        _DATE_PART.fullmatch(name)
+        and isinstance(node.parent, exp.Func)
+        and _DATE_FUNCTION.search(node.parent.key)
+    )
+    return "dialect" if is_quoted or is_struct or is_alias or is_part else ""
+
+
+def _is_own_alias(name: str, scope: Scope, node: exp.Expr) -> bool:
+    """As in `sum(amount) AS amount`."""
+    item = node.find_ancestor(exp.Alias, exp.Select)
+    return type(item) is exp.Alias and scope.session.name(item.args["alias"]) == name
+
+
 def _supplied(name: str, scope: Scope, node: exp.Expr) -> bool:
+    is_qualified = node.args.get("table") and "." not in name
+    if not is_qualified and name.partition(".")[0] in scope.session.possible_variables:
+        return True
     if name == "user":
         return scope.session.dialect not in ("snowflake", "bigquery")
     if name == "level":

@@ -205,7 +205,9 @@ def _check_width(node: exp.Expr, width: int, scope: Scope) -> None:
     else:
         return
     if width != expected:
-        scope.session.error("arity", "", f"a subquery gives {width} columns, not {expected}", node)
+        scope.session.error(
+            "arity", "", f"a subquery gives {width} columns, not {expected}", node, (), "dialect"
+        )
 
 
 @handles(exp.Exists)

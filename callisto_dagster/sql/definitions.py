@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 from sqlglot import exp
 
+from callisto_dagster.sql.constraints import with_columns, with_keys
 from callisto_dagster.sql.declare import declare
 from callisto_dagster.sql.fingerprint import digest
 from callisto_dagster.sql.functions import type_of
 from callisto_dagster.sql.inputs import with_row_options
 from callisto_dagster.sql.leftovers import VALUE_RULES, rules_of_column, tree_digest
-from callisto_dagster.sql.records import Location, WriteKind
+from callisto_dagster.sql.records import Constraints, Location, Rest, WriteKind
 from callisto_dagster.sql.renaming import alias_columns, numbered_duplicates
 from callisto_dagster.sql.scope import Frame, Scope
 from callisto_dagster.sql.session import Session
@@ -48,9 +49,12 @@ def define(
     rel = numbered_duplicates(rel, session)
     for column in (column for column, at in rel.index().items() if at == AMBIGUOUS):
         message = f"the result has more than one column named {column}"
-        session.error("duplicate_column", column, message, node, tables_behind(rel.control, session))
+        session.error(
+            "duplicate_column", column, message, node, tables_behind(rel.control, session), "dialect"
+        )
     replaces = bool(node.args.get("replace")) or isinstance(node, exp.Alter)
-    store(name, kind, rel, session, temporary, star_over=rel.stars, replaces=replaces)
+    constraints = with_keys(Constraints(), _properties(node).values(), name, rel, session)
+    store(name, kind, rel, session, temporary, constraints, star_over=rel.stars, replaces=replaces)
 
 
 def retyped(value: Value, kind: exp.Expr | None) -> Value:
@@ -83,8 +87,8 @@ def empty_table(name: str, parts: Sequence[exp.Expr], session: Session) -> Rel:
                 Value(c.value, type=v.type, declared=c.declared)
                 for c, v in zip(like.columns, model.values, strict=True)
             ]
-            rel.unlisted = model.unlisted and _unknown_columns(name)
-    rel.unlisted = rel.unlisted if rel.names else _unknown_columns(name)
+            rel.unlisted = [Unlisted(Rest(None, digest(name, each.rest.seed))) for each in model.unlisted]
+    rel.unlisted = rel.unlisted if rel.names or rel.unlisted else _unknown_columns(name)
     return rel
 
 
@@ -106,9 +110,10 @@ def bind_create(node: exp.Expr, frame: Frame, scratch: bool) -> None:
     if clone := node.args.get("clone"):
         if other := table_named(clone.this, session):
             rel = with_row_options(session.read(other, clone), clone.this, Scope(frame))
-            store(name, "clone", rel, session, temporary, other=rel.table, replaces=replaces)
+            constraints = session.constraints(session.canonical(other))
+            store(name, "clone", rel, session, temporary, constraints, other=rel.table, replaces=replaces)
     elif node.expression is not None:
-        rel = _with_listed(frame.query(node.expression, frame), listed, session)
+        rel = with_listed(frame.query(node.expression, frame), listed, session)
         rules = (
             [tree_digest(properties[exp.RowAccessProperty])] if exp.RowAccessProperty in properties else []
         )
@@ -116,10 +121,15 @@ def bind_create(node: exp.Expr, frame: Frame, scratch: bool) -> None:
             rules.append("built only once")
         rel = replace(rel, rows=digest(rel.rows, *rules)) if rules else rel
         define(name, kind_of(node), rel, session, node, temporary)
-    elif not (node.args.get("exists") and _exists(name, session)):
+    elif node.args.get("exists") and _exists(name, session):
+        session.written.append(name)
+    else:
         rel = empty_table(name, [*listed, *_implied_columns(properties, listed, session)], session)
         location = _location(properties, session)
-        store(name, "table", rel, session, temporary, replaces=replaces, location=location)
+        columns = [part for part in listed if isinstance(part, exp.ColumnDef)]
+        constraints = with_columns(Constraints(), columns, name, rel, session)
+        constraints = with_keys(constraints, properties.values(), name, rel, session)
+        store(name, "table", rel, session, temporary, constraints, replaces=replaces, location=location)
 
 
 def _exists(name: str, session: Session) -> bool:
@@ -145,7 +155,7 @@ def _location(properties: dict[type, exp.Expr], session: Session) -> Location | 
     return location_at(given.name, session) if given and given.name else None
 
 
-def _with_listed(rel: Rel, listed: Sequence[exp.Expr], session: Session) -> Rel:
+def with_listed(rel: Rel, listed: Sequence[exp.Expr], session: Session) -> Rel:
     """Applies the column list of a view or a CTAS."""
     columns = [part for part in listed if isinstance(part, exp.ColumnDef | exp.Identifier)]
     if not columns or (session.dialect == "mysql" and any(column.args.get("kind") for column in columns)):

@@ -25,6 +25,8 @@ class Rules(Struct, frozen=True):
     """In GROUP BY, HAVING, QUALIFY and ORDER BY, an alias beats a column of the same name."""
     structs: bool = True
     """`a.b` may be a field of column `a`, and a table's alias may stand for its whole row."""
+    checks_fields: bool = False
+    """A struct has a fixed set of fields, and reading another is an error."""
     implicit_recursion: bool = False
     implicit_lateral: bool = False
     checks_unused_ctes: bool = False
@@ -40,8 +42,8 @@ class Rules(Struct, frozen=True):
 
 
 _STRICT = Rules(alias_in_select=False, alias_in_where=False)
-_SPARK = Rules(name_parts=2, alias_in_where=False, values_names=("col", 1))
-_TRINO = replace(_STRICT, family="trino", values_names=("_col", 0), names_casts=False)
+_SPARK = Rules(checks_fields=True, name_parts=2, alias_in_where=False, values_names=("col", 1))
+_TRINO = replace(_STRICT, family="trino", checks_fields=True, values_names=("_col", 0), names_casts=False)
 _TSQL = replace(_STRICT, structs=False, implicit_recursion=True, checks_unused_ctes=True)
 _MYSQL = replace(
     _STRICT,
@@ -62,6 +64,7 @@ _RULES = {
     ),
     "duckdb": Rules(
         family="duckdb",
+        checks_fields=True,
         implicit_lateral=True,
         numbers_duplicates=True,
         using_in_place=True,
@@ -70,11 +73,11 @@ _RULES = {
     ),
     "postgres": replace(_STRICT, family="postgres", checks_unused_ctes=True),
     "redshift": Rules(),
-    "bigquery": replace(_STRICT, family="bigquery", alias_first=True),
+    "bigquery": replace(_STRICT, family="bigquery", checks_fields=True, alias_first=True),
     "spark": _SPARK,
     "spark2": replace(_SPARK, alias_in_select=False),
     "databricks": _SPARK,
-    "hive": replace(_STRICT, name_parts=2, values_names=("col", 1)),
+    "hive": replace(_STRICT, checks_fields=True, name_parts=2, values_names=("col", 1)),
     "trino": _TRINO,
     "presto": _TRINO,
     "athena": _TRINO,

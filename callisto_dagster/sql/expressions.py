@@ -8,9 +8,9 @@ from sqlglot import exp
 from callisto_dagster.sql import functions
 from callisto_dagster.sql.columns import (
     bind_column,
-    field_of,
     find,
     plain_column,
+    read_field,
     record,
     resolve,
     resolve_dotted,
@@ -21,7 +21,7 @@ from callisto_dagster.sql.fingerprint import digest, marked, narrowed
 from callisto_dagster.sql.refusals import CHECKED, check_types
 from callisto_dagster.sql.scope import Scope
 from callisto_dagster.sql.stars import expand_star
-from callisto_dagster.sql.values import AGGREGATE, ANY_FIELD, CARRY, COMPUTE, Value
+from callisto_dagster.sql.values import AGGREGATE, ANY_FIELD, CARRY, COMPUTE, Value, tagged
 
 Handler = Callable[[exp.Expr, Scope], Value]
 
@@ -211,7 +211,15 @@ def _identifier(node: exp.Expr, scope: Scope) -> Value:
     return scope.parameters.get(name) or Value(digest("name", name), (), COMPUTE, node=node)
 
 
-@handles(exp.Paren, exp.Alias, exp.Where)
+@handles(exp.Alias)
+def _alias(node: exp.Expr, scope: Scope) -> Value:
+    """As a function's argument, the name may end up in the result, as with XMLFOREST."""
+    value = bind_expression(node.args["this"], scope)
+    is_argument = isinstance(node.parent, exp.Func) and type(node.parent) is not exp.Struct
+    return tagged(value, scope.session.name(node.args["alias"])) if is_argument else value
+
+
+@handles(exp.Paren, exp.Where)
 def _wrapper(node: exp.Expr, scope: Scope) -> Value:
     return bind_expression(node.args["this"], scope)
 
@@ -366,7 +374,9 @@ def _cast(node: exp.Expr, scope: Scope) -> Value:
     coarse, written = functions.type_of(args["to"])
     declared = plainest_name(written, scope.session.dialect)
     extras = [bind_expression(args[key], scope) for key in ("format", "default") if args.get(key)]
-    fp = digest(node.key, value.fp, declared or "", *[extra.fp for extra in extras])
+    fp = digest(
+        node.key + "?" * bool(args.get("safe")), value.fp, declared or "", *[extra.fp for extra in extras]
+    )
     if not extras and functions.is_same_type(value.declared, written, scope.session.dialect):
         fp, declared = value.fp, value.declared
     return Value(fp, (value, *extras), CARRY, coarse, node, declared)
@@ -379,7 +389,7 @@ def _dot(node: exp.Expr, scope: Scope) -> Value:
     if isinstance(member, exp.Identifier):
         if type(base) is exp.Column and base.args.get("catalog"):
             return resolve_dotted([*map(session.name, base.parts), session.name(member)], scope, node)
-        return field_of(bind_expression(base, scope), [session.name(member)], node)
+        return read_field(bind_expression(base, scope), [session.name(member)], node, scope)
     if isinstance(member, exp.Star):
         return bind_expression(base, scope)
     # DuckDB's `name.lower()`; elsewhere the name is a function's schema.

@@ -98,7 +98,7 @@ def apply_grouping(group: exp.Expr, items: SelectList) -> bool:
         nodes = nodes[0].expressions
     keys: list[Keyed] = []
     shapes = [_structure(node, items, keys) for node in nodes]
-    if scope.aggregates or scope.windowed:
+    if (scope.aggregates or scope.windowed) and items.has_known_places:
         _refuse_aggregates(keys, scope)
     if group.args.get("all") and not nodes:
         selected = list(items.each())
@@ -112,7 +112,7 @@ def apply_grouping(group: exp.Expr, items: SelectList) -> bool:
     values = [value for value, _ in keys]
     subtotals = any(type(node) in _SETS for node in nodes) or bool(group.args.get("totals"))
     if subtotals:
-        scope.rows, scope.keys = digest("sets", scope.rows, *shapes), []
+        scope.rows, scope.keys = digest("sets", scope.rows, str(group.args.get("all") is False), *shapes), []
         scope.controls.append(Value("", values, GROUP_BY))
     else:
         collapse(scope, values)

@@ -11,6 +11,7 @@ from callisto_dagster.sql.columns import resolve_dotted
 from callisto_dagster.sql.declare import declare
 from callisto_dagster.sql.expressions import bind_all
 from callisto_dagster.sql.fingerprint import digest, narrowed
+from callisto_dagster.sql.leftovers import tree_digest
 from callisto_dagster.sql.pivots import apply_pivots
 from callisto_dagster.sql.records import Location
 from callisto_dagster.sql.renaming import alias_columns, numbered_duplicates
@@ -75,7 +76,7 @@ def with_row_options(rel: Rel, node: exp.Expr, scope: Scope) -> Rel:
     given = [args[key] for key in sorted(_ROW_OPTIONS) if args.get(key)]
     trees = [option for option in given if isinstance(option, exp.Expr)]
     markers = [marker for tree in trees for marker in tree.find_all(exp.Parameter, exp.Placeholder)]
-    parts = [option.sql(comments=False) if option in trees else str(option) for option in given]
+    parts = list(map(tree_digest, given))
     parts += [value.fp for value in bind_all(markers, scope)]
     return replace(rel, rows=narrowed(rel.rows, digest(*parts)), keys=()) if parts else rel
 

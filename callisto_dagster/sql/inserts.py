@@ -8,10 +8,12 @@ from sqlglot import exp
 
 from callisto_dagster.sql.alter import target_of
 from callisto_dagster.sql.conditions import bind_tests
+from callisto_dagster.sql.constraints import check_filled
 from callisto_dagster.sql.expressions import bind_all, bind_expression
 from callisto_dagster.sql.fingerprint import digest
 from callisto_dagster.sql.inputs import read_files
 from callisto_dagster.sql.joins import FromClause
+from callisto_dagster.sql.leftovers import tree_digest
 from callisto_dagster.sql.query import with_ctes
 from callisto_dagster.sql.records import Location, WriteKind
 from callisto_dagster.sql.renaming import by_position
@@ -42,15 +44,20 @@ def paired(
     if len(set(listed)) < len(listed):
         twice = Counter(listed).most_common(1)[0][0]
         session.error("duplicate_column", twice, f"column {twice} is listed twice", node, (changes.name,))
+    if listed:
+        check_filled(changes.name, {*listed, *skip}, node, session)
     names = list(listed) or [name for name in target.names if name not in skip]
     if rel.unlisted:
         return dict(zip(names, by_position(rel, names, session, node), strict=True))
     # T-SQL leaves out identity and computed columns, which a schema does not tell apart.
     may_be_short = not listed and session.dialect in (*_SHORT_ROWS, "tsql", "fabric")
+    if session.evolves and not listed:
+        names += rel.names[len(names) :]
     if len(rel.names) > len(names) or (len(rel.names) < len(names) and not may_be_short):
         message = f"{len(rel.names)} values are inserted into {len(names)} columns of {changes.name}"
         tables = (*tables_behind(rel.control, session), changes.name)
-        session.error("arity", changes.name, message, node, tables)
+        is_short = not listed and len(rel.names) < len(names)
+        session.error("arity", changes.name, message, node, tables, "dialect" if is_short else "")
     return dict(zip(names, rel.values, strict=False))
 
 
@@ -62,7 +69,7 @@ def _target(node: exp.Expr, session: Session) -> tuple[exp.Expr, list[str]]:
 
 
 def _options(copy: exp.Expr) -> list[str]:
-    return sorted(option.sql(comments=False) for option in copy.args.get("params") or ())
+    return sorted(map(tree_digest, [*(copy.args.get("params") or ()), *copy.args["files"][1:]]))
 
 
 def _unload(location: Location, rel: Rel, session: Session, options: Sequence[str] = ()) -> None:
@@ -99,7 +106,10 @@ def insert_rows(node: exp.Expr, rel: Rel, frame: Frame, overwrite: bool = False)
         values = paired(changes, given, rel, node, skip=list(fixed))
     kind: WriteKind = "overwrite" if overwrite or node.args.get("overwrite") else "insert"
     changes.add_rows(rel, values | fixed, node.this)
-    changes.steps += [kind, *(str(node.args.get(key) or "") for key in ("where", "alternative", "ignore"))]
+    changes.steps += [
+        kind,
+        *(tree_digest(node.args.get(key) or "") for key in ("where", "alternative", "ignore")),
+    ]
     if conflict := node.args.get("conflict"):
         _on_conflict(conflict, table, changes, values, frame)
     changes.store(kind, star_over=rel.stars)
@@ -134,6 +144,12 @@ def bind_insert(node: exp.Expr, frame: Frame) -> None:
     source = node.expression or node.args.get("source")
     if source:
         insert_rows(node, frame.query(source, frame), frame)
+    elif node.args.get("default") and (name := target_of(node.this, frame.session)):
+        changes = Changes(name, frame.session, node.this)
+        changes.steps.append("default values")
+        changes.store("insert")
+    else:
+        frame.session.note("unsupported", "insert", "what this INSERT adds is not understood", node)
 
 
 def bind_multi_insert(node: exp.Expr, frame: Frame) -> None:

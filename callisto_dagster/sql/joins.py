@@ -244,7 +244,9 @@ class FromClause:
             if any(source.rel.unlisted for source in (*left, *added)):
                 session.note("unsupported", "", "a NATURAL JOIN needs all the columns of both sides", join)
             elif not named and session.dialect == "duckdb":
-                session.error("unknown_column", "", "a NATURAL JOIN has no column in common", join)
+                session.error(
+                    "unknown_column", "", "a NATURAL JOIN has no column in common", join, (), "dialect"
+                )
         pairs = []
         for name, node in named.items():
             ours, other = self._side(name, node, left, "left"), self._side(name, node, added, "right")
@@ -256,7 +258,7 @@ class FromClause:
         scope = self.scope
         holders = [source for source in inputs if name in source.rel.index() and name not in source.hidden]
         if holders[1:] and not self._has_comma and scope.session.dialect in ("duckdb", "postgres"):
-            scope.ambiguous(name, node, holders)
+            scope.ambiguous(name, node, holders, "dialect")
         able = holders or [source for source in inputs if source.may_have(name)]
         if able[1:] and not holders:
             able = [source for source in able if name in source.seen] or able

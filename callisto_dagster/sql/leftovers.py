@@ -32,17 +32,17 @@ _ARGUMENTS = {
     "Order": "this expressions",
     "Ordered": "this desc nulls_first",
     "Window": "this partition_by order spec alias first | over",
-    "Column": "this table db catalog | shadow",
     "Star": "except_ replace rename ilike",
-    "Cast TryCast": "this to format default | safe requires_string",
+    "Cast TryCast": "this to format default safe | requires_string",
     "Pivot": "this alias expressions fields unpivot using group include_nulls default_on_null into with_ "
     "| columns identify_pivot_strings prefixed_pivot_columns pivot_column_naming value_columns_first",
-    "PivotAny": "",
+    "PivotAny Stream": "",
+    "BitwiseAnd BitwiseOr": "this expression",
+    "DataType": "this expressions nested kind nullable",
     "MatchRecognize": "partition_by order measures rows after pattern define alias",
     "Into": "this temporary | unlogged",
-    "Insert": "with_ this expression source conflict overwrite alternative where ignore by_name partition "
-    "| hint returning",
-    "Returning": "expressions",
+    "Insert": "with_ this expression source conflict default overwrite alternative where ignore by_name "
+    "partition | hint returning",
     "OnConflict": "duplicate expressions action conflict_keys where",
     "MultitableInserts": "with_ expressions kind source overwrite",
     "Update": "with_ this expressions from_ where order limit | returning hint options",
@@ -80,7 +80,7 @@ _HARMLESS_RULES = classes("CommentColumnConstraint EncodeColumnConstraint Compre
 _COLUMNS = (exp.ColumnDef, exp.Identifier, exp.IndexColumnConstraint)
 _HINTS_THAT_CHOOSE_ROWS = ("NOLOCK", "READUNCOMMITTED", "READPAST")
 _WORDS = {
-    "allow_null": "NOT NULL", "join_mark": "(+)", "locks": "FOR UPDATE", "udfs": "WITH FUNCTION",
+    "allow_null": "NOT NULL", "locks": "FOR UPDATE", "udfs": "WITH FUNCTION",
     "cluster": "CLUSTER", "sort": "SORT BY", "distribute": "DISTRIBUTE BY",
 }  # fmt: skip
 
@@ -96,16 +96,22 @@ def tree_digest(part: object) -> str:
         return str(part).lower()
     if part.is_string or part.args.get("quoted") or isinstance(part, exp.RawString | exp.National):
         return digest(part.key, part.name)
-    given = sorted((key, tree_digest(value)) for key, value in part.args.items() if value)
+    if isinstance(part, exp.JSONPathKey | exp.Heredoc | exp.UnicodeString | exp.ByteString):
+        return digest(part.key, repr(part.this))
+    given = sorted(
+        (key, tree_digest(value)) for key, value in part.args.items() if value or type(value) is int
+    )
     return digest(part.key, repr(given))
 
 
 def _arguments(node: exp.Expr, read: frozenset[str]) -> Iterator[Leftover]:
     for key, value in node.args.items():
-        is_given = value is not None if key == "allow_null" else value and value != exp.Credentials()
-        if key not in read and is_given:
+        if key in read or value is None:
+            continue
+        is_empty = type(value) is exp.Credentials and not any(value.args.values())
+        if (value or key == "allow_null") and not is_empty:
             name = _WORDS.get(key) or key.strip("_").replace("_", " ").upper()
-            subject = node.name.lower() if isinstance(node, exp.Column | exp.AlterColumn) else ""
+            subject = node.name.lower() if isinstance(node, exp.AlterColumn) else ""
             yield f"the {name} part of {node.key.upper()}", digest(node.key, subject, key, tree_digest(value))
 
 
@@ -138,6 +144,11 @@ def _constraints(schema: exp.Expr) -> Iterator[Leftover]:
             yield "a constraint of the table", tree_digest(part)
 
 
+def _output(returning: exp.Expr) -> Iterator[Leftover]:
+    if returning.args.get("into"):
+        yield "the OUTPUT clause", tree_digest(returning)
+
+
 def _hints(hint: exp.Expr) -> Iterator[Leftover]:
     if any(each.name.upper() in _HINTS_THAT_CHOOSE_ROWS for each in hint.expressions):
         yield "a locking hint", tree_digest(hint)
@@ -147,12 +158,14 @@ _INSPECTED: dict[type, Callable[[exp.Expr], Iterator[Leftover]]] = {
     exp.ColumnDef: _column_rules,
     exp.Schema: _constraints,
     exp.WithTableHint: _hints,
+    exp.Returning: _output,
 }
+_WATCHED = frozenset({*_READ, *_INSPECTED})
 
 
 def leftovers(tree: exp.Expr, line: int) -> list[Skipped]:
     found: list[Leftover] = []
-    for node in tree.dfs():
+    for node in [node for node in tree.bfs() if type(node) in _WATCHED]:
         cls = type(node)
         if cls in _READ and not _READ[cls].issuperset(node.args):
             found += _arguments(node, _READ[cls])

@@ -22,6 +22,7 @@ _PHRASES = {
     "OR REFRESH": "OR REPLACE",
     "DEEP CLONE": "CLONE",
     "SNAPSHOT TABLE": "TABLE",
+    "WITH SCHEMA EVOLUTION": "",
     "OVERRIDING SYSTEM VALUE": "",
     "WITH ( TABLOCK )": "",
     "WITH ( TABLOCKX )": "",
@@ -30,9 +31,11 @@ _NOT_COLUMNS = ("COLUMN", "PRIMARY KEY", "DEFAULT", "IDENTITY", "EXPRESSION")
 _PHRASE_STARTS = frozenset(phrase.split()[0] for phrase in _PHRASES)
 
 
-def with_column_words(tokens: Tokens) -> Tokens:
+def with_column_words(tokens: Tokens, dialect: str) -> Tokens:
     """ALTER TABLE may leave out the word COLUMN: `DROP a, b` and `RENAME a TO b`."""
     mended: Tokens = []
+    if dialect == "snowflake" and word(tokens, 0) == "MODIFY":
+        tokens = [*spelled("ALTER", tokens[0]), *tokens[1:]]
     for at, token in enumerate(tokens):
         mended.append(token)
         verb, name = word(tokens, at), at + (3 if word(tokens, at + 1) == "IF" else 1)
@@ -42,6 +45,25 @@ def with_column_words(tokens: Tokens) -> Tokens:
             mended += [] if is_setting else spelled("COLUMN", token)
         elif verb == "RENAME" and word(tokens, at + 2) == "TO":
             mended += spelled("COLUMN", token)
+    return mended
+
+
+def clustering_keys(action: Tokens) -> Tokens | None:
+    """The new key that an ALTER's action sets, which is NULL where it drops the key."""
+    if (word(action, 0), word(action, 1)) == ("DROP", "CLUSTERING"):
+        return spelled("NULL", action[0])
+    return action[1 + (word(action, 1) == "LINEAR") :] if word(action, 0) == "CLUSTER BY" else None
+
+
+def with_whole_numbers(tokens: Tokens) -> Tokens:
+    """sqlglot reads `100_000` as a number and an alias."""
+    mended: Tokens = []
+    for token in tokens:
+        follows = mended and mended[-1].token_type is T.NUMBER and mended[-1].end + 1 == token.start
+        if follows and re.fullmatch(r"(_\d+)+", token.text):
+            mended[-1] = made(T.NUMBER, mended[-1].text + token.text.replace("_", ""), mended[-1])
+        else:
+            mended.append(token)
     return mended
 
 
@@ -150,6 +172,17 @@ def _with_common_phrases(tokens: Tokens) -> Tokens:
     return mended
 
 
+def _with_json_keys_apart(tokens: Tokens) -> Tokens:
+    """In `json_object(t.label : value)`, sqlglot takes a column named KEY or VALUE for syntax."""
+    mended = list(tokens)
+    for start in (at + 1 for at in range(len(tokens)) if word(tokens, at) == "JSON_OBJECT"):
+        for at in range(start + 1, after_group(tokens, start) - 1):
+            is_name = word(tokens, at - 1) in (":", ".") or word(tokens, at + 1) in (":", ".")
+            if is_name and word(tokens, at) in ("KEY", "VALUE"):
+                mended[at] = made(T.IDENTIFIER, tokens[at].text, tokens[at])
+    return mended
+
+
 def _pivot_statement(tokens: Tokens) -> int | None:
     """Where DuckDB's PIVOT or UNPIVOT stands in the place of a query."""
     pivots = (at for at in top_level(tokens) if word(tokens, at) in ("PIVOT", "UNPIVOT", "SELECT"))
@@ -174,7 +207,7 @@ def _recursive_view(tokens: Tokens, at: int, body: int) -> Tokens:
 
 def variants(tokens: Tokens) -> Iterator[Tokens]:
     """Other ways to write a statement that could not be parsed, to be tried in turn."""
-    common = _with_common_phrases(tokens)
+    common = _with_json_keys_apart(_with_common_phrases(tokens))
     if common != tokens:
         yield common
     opening = [word(common, at) for at in range(5)]
@@ -198,7 +231,7 @@ def thrown_away(tokens: Tokens, mended: Tokens) -> Tokens:
     kept = set(map(id, mended))
     for at in range(len(tokens)):
         phrase = _phrase_at(tokens, at)
-        if phrase and phrase != "OVERRIDING SYSTEM VALUE":
+        if phrase and phrase not in ("OVERRIDING SYSTEM VALUE", "WITH SCHEMA EVOLUTION"):
             kept.update(map(id, tokens[at : at + len(phrase.split())]))
     places = {token.start for token in mended}
     return [token for token in tokens if id(token) not in kept and token.start not in places]

@@ -70,13 +70,16 @@ def _bind_when(when: exp.Expr, changes: Changes, scope: Scope, sources: list[Inp
 def _by_name(changes: Changes, source: Rel, star: exp.Expr, scope: Scope) -> dict[str, Value]:
     """`UPDATE SET *` and `INSERT *`."""
     left_out = {scope.session.name(column) for column in star.args.get("except_") or ()}
-    names = [*changes.before.names, *(source.names if changes.before.unlisted else ())]
+    names = [
+        *changes.before.names,
+        *(source.names if changes.before.unlisted or scope.session.evolves else ()),
+    ]
     changes.pass_on(source)
     values = {}
     for name in (name for name in names if name not in left_out):
         if value := source.get(name):
             values[name] = value
-        else:
+        elif not scope.session.evolves:
             message = f"column {name} of {changes.name} is missing from the source of the MERGE"
             scope.session.error("unknown_column", name, message, star, scope.tables(scope.inputs))
     return values

@@ -31,6 +31,10 @@ _OTHER_OBJECTS = frozenset(
     {"(", "FUNCTION", "PROCEDURE", "STREAM", "TASK", "TRIGGER", "SEMANTIC", "ON", "AS", "TYPE"}
 )
 _IN_A_BODY = frozenset({"SELECT", "INSERT", "MERGE", "FLOW"})
+_QUERIES = ("TABLE", "VALUES", "FROM", "PIVOT", "UNPIVOT")
+_EVOLUTION = re.compile(
+    r"(ENABLE_SCHEMA_EVOLUTION|MERGESCHEMA|AUTOMERGE \. ENABLED) = TRUE|^\w+ WITH SCHEMA EVOLUTION"
+)
 _VERBS = frozenset(
     {"ADD", "DROP", "ALTER", "RENAME", "MODIFY", "CHANGE", "SET", "UNSET", "OWNER", "VALIDATE"}
 )
@@ -39,7 +43,6 @@ _HARMLESS_ACTION = re.compile(
     rf"""(RECLUSTER|(SUSPEND|RESUME)\ RECLUSTER|(ADD|DROP)\ (SEARCH\ OPTIMIZATION|INDEX|KEY\ \S+\ \()
     |RENAME\ INDEX|UNSET\ COMMENT$|COMMENT(\ =)?\ \?$|ALTER\ (DISTSTYLE|DISTKEY|(COMPOUND\ )?SORTKEY)
     |{_COLUMN}\ ((SET\ )?COMMENT\ \?|UNSET\ COMMENT|SET\ (STATISTICS|STORAGE)\ \S+|ENCODE\ \S+)$
-    |CLUSTER\ BY|DROP\ CLUSTERING\ KEY
     )(\ |$)""",
     re.VERBOSE,
 )
@@ -130,13 +133,13 @@ def header_of(tokens: Tokens) -> Header | None:
 
 def _starts_query(tokens: Tokens, at: int) -> bool:
     if word(tokens, at) == "(":
-        return word(tokens, at - 1) != "USING" and word(tokens, at + 1) in ("SELECT", "WITH")
+        return word(tokens, at - 1) not in ("USING", "TEMPLATE") and word(tokens, at + 1) in (
+            "SELECT",
+            "WITH",
+        )
     if word(tokens, at) == "WITH":
         return word(tokens, at + 2) == "AS" and word(tokens, at + 3) == "("
     return word(tokens, at) == "SELECT" or (word(tokens, at - 1) == "AS" and word(tokens, at) in _QUERIES)
-
-
-_QUERIES = ("TABLE", "VALUES", "FROM", "PIVOT", "UNPIVOT")
 
 
 def query_end(tokens: Tokens, body: int) -> int:
@@ -208,3 +211,9 @@ def alter_actions(tokens: Tokens, header: Header, dialect: str) -> tuple[list[To
         else:
             bound.append(action)
     return bound, skipped
+
+
+def lets_table_evolve(tokens: Tokens) -> bool:
+    """Whether a statement lets its table gain the columns that a load brings."""
+    texts = " ".join(token.text.upper() for token in tokens)
+    return bool(_EVOLUTION.search(texts))

@@ -15,10 +15,12 @@ from callisto_dagster.model.code import Skipped
 from callisto_dagster.sql import blocks
 from callisto_dagster.sql import tokens as cut
 from callisto_dagster.sql.dialects import grammar_of, tokenizer_of
+from callisto_dagster.sql.dropped_arguments import dropped_arguments
 from callisto_dagster.sql.fingerprint import digest
 from callisto_dagster.sql.leftovers import leftovers
 from callisto_dagster.sql.limits import MAX_CHARACTERS, MAX_NESTING, Room
 from callisto_dagster.sql.mending import (
+    clustering_keys,
     in_plain_sql,
     thrown_away,
     unread_options,
@@ -26,6 +28,7 @@ from callisto_dagster.sql.mending import (
     with_column_words,
     with_plain_markers,
     with_plain_tsql,
+    with_whole_numbers,
     without_history_options,
 )
 from callisto_dagster.sql.options import (
@@ -34,11 +37,12 @@ from callisto_dagster.sql.options import (
     create_options,
     has_unknown_body,
     header_of,
+    lets_table_evolve,
     options_in,
 )
 from callisto_dagster.sql.records import NoteKind, Problem
 from callisto_dagster.sql.skipping import opening_words, passed_over, piece, without_comments
-from callisto_dagster.sql.syntax import is_balanced, syntax_errors, unclosed
+from callisto_dagster.sql.syntax import is_balanced, letters_of, syntax_errors, unclosed
 from callisto_dagster.sql.tokens import Tokens, word
 
 # sqlglot logs each statement that it cannot read, literals and all.
@@ -47,6 +51,8 @@ logging.getLogger("sqlglot").setLevel(logging.CRITICAL)
 _WRAPPER = re.compile(r"(CREATE|ALTER)( OR (REPLACE|ALTER))? (TASK|PIPE|PROC|PROCEDURE)\b")
 # In some dialects sqlglot keeps all that follows one of these as text.
 _BLOCK_WORDS = frozenset({"BEGIN", "END", "PRINT"})
+_GROUPS_DIGITS = ("trino", "athena", "postgres", "sqlite")
+_LEADING_COMMENTS = re.compile(r"\A(\s*(--[^\n]*|/\*.*?\*/))+", re.S)
 _DEEPEST_QUOTING = 3
 _SPARE_NODES = 50_000
 _NODES_PER_TOKEN = 20
@@ -62,6 +68,7 @@ class Statement(Struct):
     skipped: list[Skipped] = []
     """What it holds that goes into no fingerprint. It belongs to the table that the statement writes."""
     errors: list[Problem] = []
+    evolves: bool = False
 
 
 class Reader:
@@ -71,10 +78,15 @@ class Reader:
         self.errors: list[Problem] = []
         """Those of the statements that could not be kept."""
         self.skipped: list[Skipped] = []
+        self.possible_variables: set[str] = set()
         self._dialect = dialect
         self._is_tsql = dialect in ("tsql", "fabric")
         self._text = cut.without_batch_marks(text) if self._is_tsql else text
-        self._has_history = any(name in text.upper() for name in ("SYSTEM_VERSIONING", "DATA_DELETION"))
+        capitals = text.upper()
+        self._has_history = "SYSTEM_VERSIONING" in capitals or "DATA_DELETION" in capitals
+        self._may_evolve = any(name in capitals for name in ("EVOLUTION", "MERGESCHEMA", "AUTOMERGE"))
+        self._merges_evolve = False
+        self._has_grouped_digits = dialect in _GROUPS_DIGITS and bool(re.search(r"_\d(?<=\d_\d)", text))
         self._shift = line_shift
         self._quoting = quoting
         self._declaring = False
@@ -113,6 +125,7 @@ class Reader:
 
     def _statement(self, tokens: Tokens) -> None:
         if tokens and word(tokens, 0) not in ("SELECT", "WITH"):
+            self.possible_variables.update(blocks.variables_in(self._opened(tokens)))
             tokens = self._unwrapped(tokens)
             tokens = [] if not tokens or self._is_handled_as_words(tokens) else tokens
         if not tokens:
@@ -125,6 +138,8 @@ class Reader:
             return
         if "%" in self._text:
             tokens = with_plain_markers(tokens)
+        if self._has_grouped_digits:
+            tokens = with_whole_numbers(tokens)
         if self._is_tsql:
             tokens = with_plain_tsql(tokens)
         header = header_of(tokens) if word(tokens, 0) in ("CREATE", "ALTER") else None
@@ -136,14 +151,18 @@ class Reader:
 
     def _alter(self, tokens: Tokens, header: Header, depth: int) -> None:
         actions, skipped = alter_actions(tokens, header, self._dialect)
-        if actions:
+        keys = clustering_keys(actions[0]) if len(actions) == 1 else None
+        if actions and keys is None:
             listed = [token for action in actions for token in (*cut.spelled(",", tokens[0]), *action)]
-            listed = listed[1:] if self._is_tsql else with_column_words(listed[1:])
+            listed = listed[1:] if self._is_tsql else with_column_words(listed[1:], self._dialect)
             self._plain([*tokens[: header.columns], *listed], None, depth, skipped)
-        elif skipped:
+        elif skipped or keys:
             named = self._tree([*cut.spelled("DROP TABLE", tokens[0]), *tokens[header.name : header.columns]])
+            key = self._tree([*cut.spelled("SELECT", tokens[0]), *keys]) if keys else None
             if isinstance(named, exp.Drop):
-                self._keep(exp.Alter(this=named.args["tables"][0], kind="TABLE"), tokens, depth, skipped)
+                clustered = [exp.Cluster(expressions=key.expressions)] if isinstance(key, exp.Select) else []
+                tree = exp.Alter(this=named.args["tables"][0], kind="TABLE", actions=clustered)
+                self._keep(tree, tokens, depth, skipped)
             else:
                 self.skipped += self._placed([piece("the ALTER statement", tokens)])
 
@@ -154,7 +173,10 @@ class Reader:
         tree, read = self._parse(without_history_options(tokens) if self._has_history else tokens)
         parsed = tree is not None and not isinstance(tree, exp.Command)
         is_definition = header is not None or isinstance(tree, exp.Alter)
-        found = syntax_errors(tokens, self._dialect, is_definition, parsed, parsed or self._is_balanced)
+        letters = letters_of(tokens)
+        found = syntax_errors(
+            tokens, letters, self._dialect, is_definition, parsed, parsed or self._is_balanced
+        )
         errors = [replace(error, line=error.line + self._shift) for error in found]
         if isinstance(tree, exp.Command):
             self._command(tree, tokens)
@@ -164,7 +186,11 @@ class Reader:
             else:
                 self.errors += errors
             return
-        skipped = [*skipped, *leftovers(tree, tokens[0].line)]
+        skipped = [
+            *skipped,
+            *leftovers(tree, tokens[0].line),
+            *dropped_arguments(tokens, letters, self._dialect),
+        ]
         if header:
             skipped += create_options(tokens, header, self._dialect)
             if has_unknown_body(tokens, header, read is not tokens):
@@ -198,7 +224,11 @@ class Reader:
         errors: Iterable[Problem] = (),
     ) -> None:
         line = tokens[0].line + self._shift
-        self.statements.append(Statement(tree, line, self._shift, depth, self._placed(skipped), list(errors)))
+        evolves = self._may_evolve and lets_table_evolve(tokens)
+        evolves |= self._merges_evolve and isinstance(tree, exp.Merge | exp.Insert)
+        self.statements.append(
+            Statement(tree, line, self._shift, depth, self._placed(skipped), list(errors), evolves)
+        )
 
     def _unwrapped(self, tokens: Tokens) -> Tokens:
         """The plain statement inside procedural SQL. Its lineage holds whether or not it runs."""
@@ -218,6 +248,7 @@ class Reader:
         self.notes += inner.notes
         self.errors += inner.errors
         self.skipped += inner.skipped
+        self.possible_variables |= inner.possible_variables
 
     def _is_handled_as_words(self, tokens: Tokens) -> bool:
         if word(tokens, 0) == "ROLLBACK":
@@ -226,6 +257,7 @@ class Reader:
             return True
         if settings := blocks.settings_in(tokens, self._dialect):
             known, others = settings
+            self._merges_evolve |= lets_table_evolve(tokens)
             for setting in sorted(" ".join(cut.spelling(item)) for item in known):
                 self._keep(exp.SessionParameter(this=setting), tokens)
             self.skipped += self._placed(piece("a setting of the session", item) for item in others)
@@ -298,14 +330,15 @@ class Reader:
         """sqlglot keeps these as text. Some are other statements in disguise."""
         verb = command.name.upper()
         rest = command.expression if isinstance(command.expression, str) else command.text("expression")
-        text = in_plain_sql(verb, rest.strip())
+        rest = _LEADING_COMMENTS.sub("", rest).strip()
+        text = in_plain_sql(verb, rest)
         if text is None or self._quoting >= _DEEPEST_QUOTING:
             words = [word(tokens, at) for at in range(4 if word(tokens, 1) == "OR" else 2)]
             named = " ".join(filter(str.isalpha, words if verb in ("CREATE", "ALTER", "DROP") else [verb]))
             self._note("unsupported", f"this {named} statement is not understood", tokens)
             return
         self._read_quoted(text, tokens[0].line)
-        if options := tokenizer_of(self._dialect).tokenize(unread_options(verb, rest.strip())):
+        if options := tokenizer_of(self._dialect).tokenize(unread_options(verb, rest)):
             self.skipped += self._placed(
                 [replace(piece(f"the options of {verb}", options), line=tokens[0].line)]
             )

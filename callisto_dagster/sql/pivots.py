@@ -9,6 +9,7 @@ from sqlglot import exp
 from callisto_dagster.model.spelling import column_name
 from callisto_dagster.sql.expressions import bind_all, bind_expression, bind_named
 from callisto_dagster.sql.fingerprint import digest
+from callisto_dagster.sql.leftovers import tree_digest
 from callisto_dagster.sql.records import Rest
 from callisto_dagster.sql.renaming import alias_columns
 from callisto_dagster.sql.scope import Input, Scope
@@ -119,13 +120,14 @@ def _pivot(pivot: exp.Expr, scope: Scope, rel: Rel) -> Rel:
     if not all(choices) or any(isinstance(c, exp.PivotAny | exp.Query) for each in choices for c in each):
         scope.session.note("unresolved", "", "the columns of this PIVOT depend on the data", pivot)
         asked = [c for field in fields for c in field.find_all(exp.Select)]
-        fp = digest(how, *[value.fp for value in (*aggregates, *bind_all(asked, scope))])
+        enums = tree_digest([field.args.get("field") for field in fields])
+        fp = digest(how, enums, *[value.fp for value in (*aggregates, *bind_all(asked, scope))])
         cells = Value(fp, [*aggregates, chooser], AGGREGATE, node=calls[0])
         result.unlisted = [*result.unlisted, Unlisted(Rest(None, fp, position=result.placed()), cells)]
         return result
     for combination in product(*choices):
         labels = [_label(choice, scope) for choice in combination]
-        picked = repr([choice.unalias().sql() for choice in combination])
+        picked = tree_digest([choice.unalias() for choice in combination])
         for call, value in zip(calls, aggregates, strict=True):
             result.names.append(_cell_name(labels, call, len(calls) > 1, scope))
             cell = Value(
@@ -203,7 +205,7 @@ def match_recognize(node: exp.Expr, source: Input, outer: Scope) -> Input:
         value = bind_expression(measure.this, scope)
         result.names.append(session.name(measure.this.args.get("alias") or measure.this))
         result.values.append(
-            Value(digest(rows, value.fp, measure.sql().lower()), (value,), COMPUTE, value.type)
+            Value(digest(rows, value.fp, tree_digest(measure)), (value,), COMPUTE, value.type)
         )
     alias = node.args.get("alias")
     return Input(result, session.name(alias.this) if alias and alias.this else source.alias)

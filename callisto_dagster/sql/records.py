@@ -25,9 +25,10 @@ WriteKind = Literal[
 ]  # fmt: skip
 ErrorKind = Literal[
     "missing_table", "unknown_column", "ambiguous_column", "duplicate_column", "ungrouped_column",
-    "uneven_set_operation", "misplaced_aggregate", "arity", "type", "syntax",
+    "uneven_set_operation", "misplaced_aggregate", "arity", "type", "syntax", "constraint",
 ]  # fmt: skip
 NoteKind = Literal["unparsable", "unsupported", "limit", "unknown_table", "unresolved"]
+RestsOn = Literal["", "dialect", "account"]
 ClauseKind = Literal["filter", "join", "grouping", "having", "distinct", "qualify", "limit", "set_operation"]
 
 BLIND_NOTES = frozenset({"unparsable", "unsupported", "limit"})
@@ -63,6 +64,8 @@ class Column(Struct, frozen=True, gc=False, omit_defaults=True):
     """With `explain`: the last expression that computes it, free of literals. Empty for a plain copy."""
     line: int = 0
     """With `explain`: where the script computes or selects it."""
+    fields: tuple[tuple[str, ...], ...] = ()
+    """The path to each field of a struct that a query has built. `*` stands for an array's element."""
 
 
 class Rest(Struct, frozen=True, gc=False, omit_defaults=True):
@@ -85,6 +88,20 @@ class Rest(Struct, frozen=True, gc=False, omit_defaults=True):
         return value
 
 
+class Constraints(Struct, frozen=True, gc=False, omit_defaults=True):
+    """What a table's definition demands of the statements that fill or alter it."""
+
+    not_null: tuple[str, ...] = ()
+    no_default: tuple[str, ...] = ()
+    """The columns that are known to get no value unless a statement gives one."""
+    used: tuple[tuple[str, str], ...] = ()
+    """Each column that a key or a formula uses, with words for what uses it."""
+
+    @property
+    def required(self) -> list[str]:
+        return [name for name in self.not_null if name in self.no_default]
+
+
 class Relation(Struct, frozen=True, gc=False, omit_defaults=True):
     """A table, a view or a query's result. Make one with `declare`, or take it from a `Write`."""
 
@@ -101,6 +118,7 @@ class Relation(Struct, frozen=True, gc=False, omit_defaults=True):
     gone: bool = False
     spine: tuple[str, ...] = ()
     """The rows that it started from, then its left joins: one more of the same must be told from these."""
+    constraints: Constraints = Constraints()
 
     @property
     def open(self) -> bool:
@@ -142,9 +160,9 @@ class Relation(Struct, frozen=True, gc=False, omit_defaults=True):
 
     @property
     def fingerprint(self) -> str:
-        """Covers all that a reader can notice: ordered names, types, values, rows, keys and the rest."""
+        """Covers all that a reader can notice: ordered names, types, values, rows, keys, and so on."""
         return digest(
-            repr((self.gone, self.rows, self.keys)),
+            repr((self.gone, self.rows, self.keys, self.constraints.required, self.constraints.used)),
             *(f"{c.name!r} {c.value} {c.type} {c.declared}" for c in self.columns),
             *(repr((part.seed, part.tags, part.position, sorted(part.lacks))) for part in self.rest),
         )
@@ -165,7 +183,7 @@ class Problem(Struct, frozen=True, order=True, gc=False):
     message: str
     tables: tuple[str, ...] = ()
     """The tables in which a column was looked for, or that feed what is wrong."""
-    rests_on: Literal["", "dialect", "account"] = ""
+    rests_on: RestsOn = ""
     """What an error assumes: that the dialect is the right one, or a setting of the user's account."""
 
 

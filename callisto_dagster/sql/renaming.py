@@ -44,7 +44,14 @@ def alias_columns(rel: Rel, columns: Sequence[exp.Expr], session: Session, exact
     )
     if (len(names) > width and not lenient) or (too_few and session.dialect not in ("duckdb", "postgres")):
         message = f"{len(names)} column names are given for {width} columns"
-        session.error("arity", "", message, columns[0], tables_behind(rel.control, session))
+        session.error(
+            "arity",
+            "",
+            message,
+            columns[0],
+            tables_behind(rel.control, session),
+            "dialect" if too_few else "",
+        )
     renamed = rel.with_columns([*names[:width], *rel.names[len(names) :]], rel.values)
     renamed.table = None
     return renamed

@@ -6,6 +6,7 @@ from msgspec import Struct
 from sqlglot import exp
 
 from callisto_dagster.sql.fingerprint import digest, marked
+from callisto_dagster.sql.records import RestsOn
 from callisto_dagster.sql.session import Findings, Session
 from callisto_dagster.sql.tracing import tables_behind
 from callisto_dagster.sql.values import AMBIGUOUS, COPY, ONE_ROW, Key, Rel, Unlisted, Value
@@ -54,7 +55,7 @@ class Input(Struct, eq=False):
         for tag in self.tags:
             fp = marked(tag, fp)
         if value.origin is not None:
-            return Value(fp, (), COPY, value.type, None, value.declared, value.origin)
+            return Value(fp, (), COPY, value.type, None, value.declared, value.origin, fields=value.fields)
         return Value(fp, (value,), COPY, value.type, None, value.declared)
 
     def get(self, name: str) -> Value | None:
@@ -99,6 +100,8 @@ class Scope:
         self.aliases: Aliases | None = None
         self.contested: Container[str] = ()
         """The names that may mean an item of the select list even though an input has them."""
+        self.selected: Container[str] = ()
+        """The aliases of the select list."""
         self.windows: dict[str, exp.Expr] = {}
         self.parameters: dict[str, Value] = {}
         self.each_column: Value | None = None
@@ -149,7 +152,7 @@ class Scope:
             if (value := source.get(name)) is None:
                 return None
             if at == AMBIGUOUS:
-                self.ambiguous(name, node, [source])
+                self.ambiguous(name, node, [source], "dialect")
             elif at is None:
                 self.session.unlisted_names.add(name)
                 if source.rel.unsure(name):
@@ -186,11 +189,13 @@ class Scope:
     def tables(self, inputs: Sequence[Input]) -> tuple[str, ...]:
         return tables_behind(Value("", [source.rel.control for source in inputs]), self.session)
 
-    def ambiguous(self, name: str, node: exp.Expr | None, inputs: Sequence[Input]) -> None:
+    def ambiguous(
+        self, name: str, node: exp.Expr | None, inputs: Sequence[Input], rests_on: RestsOn = ""
+    ) -> None:
         aliases = [source.alias for source in inputs if source.alias]
         where = f": {' and '.join(aliases)} each have it" if len(aliases) > 1 else ""
         message = f"column {name} is ambiguous{where}"
-        self.session.error("ambiguous_column", name, message, node, self.tables(inputs))
+        self.session.error("ambiguous_column", name, message, node, self.tables(inputs), rests_on)
 
     def _unsure(self, name: str, node: exp.Expr | None, inputs: Sequence[Input]) -> None:
         tables = self.tables(inputs)

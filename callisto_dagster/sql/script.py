@@ -1,6 +1,6 @@
 """The two ways in: `parse` a text once, then `bind` it against what is known."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 from msgspec.structs import replace
 from sqlglot import exp
@@ -30,6 +30,7 @@ class Script:
         notes: Sequence[Problem] = (),
         errors: Sequence[Problem] = (),
         skipped: Sequence[Skipped] = (),
+        possible_variables: Container[str] = (),
     ) -> None:
         self.dialect = dialect
         self.statements = statements
@@ -37,6 +38,7 @@ class Script:
         """About the statements that could not be parsed. `bind` repeats them."""
         self.errors = errors
         self.skipped = skipped
+        self.possible_variables = possible_variables
         self._tables: dict[tuple[str | None, ...], Tables] = {}
 
     def tables(
@@ -77,7 +79,9 @@ def parse(text: str, dialect: str, *, first_line: int = 1) -> Script:
     free_old_trees()
     with Room(0):
         reader = Reader(text.removeprefix("\ufeff"), dialect, first_line - 1).read()
-    return Script(dialect, reader.statements, reader.notes, reader.errors, reader.skipped)
+    return Script(
+        dialect, reader.statements, reader.notes, reader.errors, reader.skipped, reader.possible_variables
+    )
 
 
 def bind(
@@ -115,10 +119,12 @@ def _run(script: Script, session: Session, target: str | None) -> list[Findings]
     last_result = next(results, None) if target else None
     every = Findings(notes=list(script.notes), errors=list(script.errors))
     session.bound.skipped += script.skipped
+    session.possible_variables = script.possible_variables
     for at, statement in enumerate(statements):
         session.start(statement.line, statement.line_shift)
         every.used.append(session.found)
         session.found.errors += statement.errors
+        session.evolves = statement.evolves
         fills_target = statement is last_result
         try:
             with Room(statement.nesting):

@@ -9,11 +9,13 @@ from callisto_dagster.sql.expressions import bind_expression
 from callisto_dagster.sql.fingerprint import digest
 from callisto_dagster.sql.grouping import apply_grouping, bind_key, check_grouped, collapse
 from callisto_dagster.sql.joins import FromClause, rel_of_scope
+from callisto_dagster.sql.leftovers import tree_digest
 from callisto_dagster.sql.pivots import match_recognize
 from callisto_dagster.sql.records import Rest
 from callisto_dagster.sql.scope import Frame, Input, Scope
 from callisto_dagster.sql.select_list import SelectList
-from callisto_dagster.sql.stars import check_named, field_names
+from callisto_dagster.sql.stars import check_named
+from callisto_dagster.sql.structs import field_names
 from callisto_dagster.sql.values import (
     COMPUTE,
     FILTER,
@@ -97,7 +99,7 @@ def _project(node: exp.Expr, items: SelectList) -> tuple[Rel, list[Value]]:
     rel = rel or items.result()
     tests = bind_tests(args["qualify"].this, scope) if args.get("qualify") else []
     order = bind_order(args["order"], items, rel) if args.get("order") else []
-    if items.grouped_by is not None and scope.session.rules.checks_grouping:
+    if items.grouped_by is not None and items.has_known_places and scope.session.rules.checks_grouping:
         check_grouped([*rel.values, *having, *tests, *order], items)
     scope.keys = [*scope.keys, *scope.ranks][:MAX_KEYS] if scope.ranks else scope.keys
     if tests:
@@ -156,7 +158,9 @@ def _pack(node: exp.Expr, rel: Rel) -> None:
     """BigQuery's SELECT AS STRUCT in an expression, and T-SQL's FOR XML and FOR JSON, give one column."""
     if node.args.get("for_"):
         row = whole_row(rel.names, rel.everything(), None)
-        value = Value(digest(row.fp, rel.rows, rel.order, str(node.args["for_"])), (row,), COMPUTE, "text")
+        value = Value(
+            digest(row.fp, rel.rows, rel.order, tree_digest(node.args["for_"])), (row,), COMPUTE, "text"
+        )
         rel.names, rel.values, rel.unlisted, rel.positions = ["_col0"], [value], (), None
     elif not _is_a_table(node):
         row = whole_row(rel.names, rel.everything(), None)

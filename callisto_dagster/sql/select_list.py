@@ -38,6 +38,8 @@ class SelectList:
         self.scope = scope
         self.stage: Stage = "join"
         self.grouped_by: set[str] | None = None
+        self.has_known_places = True
+        """False once a key has been given by its position among columns that are not known."""
         self._spreads = scope.session.dialect == "duckdb"
         self.items: list[Item] = []
         self._aliased: dict[str, int] = {}
@@ -53,7 +55,7 @@ class SelectList:
             if cls is exp.Alias:
                 self._aliased.setdefault(name, at)
         self._before = len(self.items)
-        scope.aliases = self.meaning
+        scope.aliases, scope.selected = self.meaning, self._aliased
         scope.contested = self._named if scope.session.rules.alias_first else self._aliased
 
     def _name(self, node: exp.Expr, at: int) -> str:
@@ -152,7 +154,7 @@ class SelectList:
             elif ahead <= columns.placed():
                 return columns.values[ahead - 1], exp.column(columns.names[ahead - 1])
             elif columns.unlisted:
-                everything = self.result()
+                everything, self.has_known_places = self.result(), False
                 return Value(digest(everything.layout(), str(number)), everything.everything()), item.node
             else:
                 ahead -= len(columns.names)

@@ -1,6 +1,6 @@
 """What holds while one script is bound: defaults, variables, the tables written, and what was found."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 
 from msgspec import Struct
 from sqlglot import exp
@@ -14,6 +14,7 @@ from callisto_dagster.sql.limits import MAX_STEPS, LimitError
 from callisto_dagster.sql.records import (
     Bound,
     Clause,
+    Constraints,
     ErrorKind,
     Location,
     Lookup,
@@ -21,6 +22,7 @@ from callisto_dagster.sql.records import (
     Problem,
     Reference,
     Relation,
+    RestsOn,
     Write,
 )
 from callisto_dagster.sql.values import Rel, Value, shared_rel_of
@@ -80,6 +82,10 @@ class Session:
         """What the lookup has given, by canonical name."""
         self.in_lookup = False
         self.variables: dict[str, Value] = {}
+        self.possible_variables: Container[str] = ()
+        """The names that may be a procedure's parameters or a loop's variable."""
+        self.evolves = False
+        """Whether the table that the statement writes gains the columns that it is given."""
         self.variable_types: dict[str, exp.Expr] = {}
         self.unread: dict[str, Skipped] = {}
         """The variables, settings and functions that nothing has used since they were set."""
@@ -167,6 +173,11 @@ class Session:
         known = None if name in self.stored else self.find(name)
         return known.name if known else name
 
+    def constraints(self, name: str) -> Constraints:
+        """Those of a lasting table, by its canonical name."""
+        relation = self.stored[name].relation if name in self.stored else self.known_as.get(name)
+        return relation.constraints if relation else Constraints()
+
     def read(self, name: str, node: exp.Expr | None) -> Rel:
         """A table as a query sees it. One that is unknown or gone is open, so that binding goes on."""
         known = None if name in self.stored else self.find(name)
@@ -201,9 +212,16 @@ class Session:
         return self.line, 1
 
     def error(
-        self, kind: ErrorKind, name: str, message: str, node: exp.Expr | None, tables: tuple[str, ...] = ()
+        self,
+        kind: ErrorKind,
+        name: str,
+        message: str,
+        node: exp.Expr | None,
+        tables: tuple[str, ...] = (),
+        rests_on: RestsOn = "",
     ) -> None:
-        self.found.errors.append(Problem(*self.place(node), kind, name, message, tables))
+        rests_on = "dialect" if kind in ("type", "ungrouped_column") else rests_on
+        self.found.errors.append(Problem(*self.place(node), kind, name, message, tables, rests_on))
 
     def note(
         self, kind: NoteKind, name: str, message: str, node: exp.Expr | None, tables: tuple[str, ...] = ()

@@ -11,12 +11,12 @@ from callisto_dagster.sql.fingerprint import digest
 from callisto_dagster.sql.limits import MAX_COLUMNS, LimitError
 from callisto_dagster.sql.records import Reference, Rest
 from callisto_dagster.sql.scope import Input, Scope
-from callisto_dagster.sql.values import ANY_FIELD, Rel, Unlisted, Value
+from callisto_dagster.sql.structs import field_names
+from callisto_dagster.sql.values import Rel, Unlisted, Value
 
 Binder = Callable[[exp.Expr, Scope], Value]
 # Without groups or counted repeats, and with few wildcards, a pattern cannot take long.
 _SAFE_PATTERN = re.compile(r"(?!.*\)[*+{])(?!(.*[*+?]){5})[^{]{0,200}")
-_AROUND_A_VALUE = (exp.Limit, exp.Order, exp.IgnoreNulls, exp.Distinct)
 
 
 def is_star(node: exp.Expr) -> bool:
@@ -65,6 +65,9 @@ def gather(
             continue
         hidden = dict(source.hidden) if merged else {}
         hidden |= {name: None for alias, name in skipped or () if alias == source.alias}
+        if source.rel.element and source.rel.unlisted and source.alias in scope.contested:
+            # An element that is also selected by name is a struct, of which a star gives only the fields.
+            hidden[source.alias or ""] = None
         for part in source.unlisted():
             at = len(rel.names) + max(part.rest.position - len(hidden), 0)
             unlisted.append(part.changed(lacks=part.rest.lacks.union(hidden), position=at))
@@ -112,32 +115,6 @@ def _fields(node: exp.Expr, scope: Scope, bind: Binder) -> Rel:
         return Rel(names, [field_of(struct, [name]) for name in names], "", Value(""))
     scope.session.note("unresolved", "", "the fields of a struct are not known", node)
     return Rel([], [], "", Value(""), unlisted=[Unlisted(Rest(None, struct.fp), struct)])
-
-
-def field_names(struct: Value, element: bool = False) -> list[str]:
-    """The fields of a struct, or of an array's structs, where its type or its constructor tells."""
-    while struct.inputs and not struct.path:
-        cls = type(struct.node)
-        is_whole_row = not struct.inputs[0].fp and struct.inputs[0].field
-        if not element and (cls is exp.Struct or is_whole_row):
-            names = [member.field for member in struct.inputs]
-            return [name.lower() for name in names if name] if all(names) else []
-        if not element and cls is exp.Bracket and struct.inputs[0].path == (ANY_FIELD,):
-            struct, element = struct.inputs[0].inputs[0], True
-        elif element and cls in (exp.Array, exp.ArrayAgg):
-            struct, element = struct.inputs[0], False
-        elif cls in _AROUND_A_VALUE or (struct.node is None and len(struct.inputs) == 1):
-            struct = struct.inputs[-1 if cls is exp.Limit else 0]
-        else:
-            break
-    start = r"(?:array[<(])?" if element else ""
-    found = re.fullmatch(
-        start + r"(?:struct|row)[<(](.*?)[>)]" + (r"(?:[>)]|\[\])" if element else ""), struct.declared or ""
-    )
-    members, count = (found.group(1), 1) if found else ("", 0)
-    while count:
-        members, count = re.subn(r"<[^<>()]*>|\([^<>()]*\)", "", members)
-    return [re.split(r"[ :]", member.strip())[0].strip('"`') for member in members.split(",") if member]
 
 
 def _matching(node: exp.Expr, scope: Scope, bind: Binder) -> Rel:
@@ -231,7 +208,14 @@ def check_named(name: str, node: exp.Expr, rel: Rel, scope: Scope, inputs: list[
     if value is None and not (node.arg_key == "rename" and scope.session.dialect == "duckdb"):
         clause = {"except_": "EXCLUDE"}.get(node.arg_key or "", (node.arg_key or "").upper())
         message = f"column {name}, named in {clause}, does not exist"
-        scope.session.error("unknown_column", name, message, node, scope.tables(inputs))
+        scope.session.error(
+            "unknown_column",
+            name,
+            message,
+            node,
+            scope.tables(inputs),
+            "dialect" if node.arg_key == "rename" else "",
+        )
     elif value and scope.session.explain:
         record(value, scope, node)
     return value

@@ -123,8 +123,8 @@ def _assigns_variables(node: exp.Expr, frame: Frame) -> bool:
         return False
     rel = frame.query(node, frame)
     for item, value in zip(items, rel.values, strict=True):
-        frame.session.variables[item.this.name.lower()] = Value(
-            digest(rel.rows, value.fp), (value, rel.control)
+        _assign(
+            item.this.name.lower(), Value(digest(rel.rows, value.fp), (value, rel.control)), frame.session
         )
     return True
 
@@ -189,11 +189,14 @@ def _set(target: exp.Expr, source: exp.Expr, frame: Frame) -> None:
         session.use(session.database, first or session.schema)
     else:
         is_word = isinstance(source, exp.Column) and source.name.lower() not in session.variables
-        value = Value(digest(source.sql())) if is_word else bind_expression(source, Scope(frame))
+        value = Value(tree_digest(source)) if is_word else bind_expression(source, Scope(frame))
         for at, name in enumerate(each.name.lower() for each in target.expressions or [target]):
-            part = tagged(value, str(at)) if target.expressions else value
-            session.variables[name] = retyped(part, session.variable_types.get(name))
-            session.offer(name, f"the variable or setting `{name}`", session.variables[name].fp)
+            _assign(name, tagged(value, str(at)) if target.expressions else value, session)
+
+
+def _assign(name: str, value: Value, session: Session) -> None:
+    session.variables[name] = retyped(value, session.variable_types.get(name))
+    session.offer(name, f"the variable or setting `{name}`", session.variables[name].fp)
 
 
 def _declare(item: exp.Expr, frame: Frame) -> None:

@@ -22,7 +22,9 @@ _KINDS = {
     ".": "DOT COLON", "@": "PARAMETER", "|": "PIPE_GT", "M": "MATCH_RECOGNIZE", "u": "USING", "I": "IS",
     "l": "ALL", "f": "FUNCTION",
 }  # fmt: skip
-_LETTERS = {getattr(T, name): letter for letter, names in _KINDS.items() for name in names.split()}
+_LETTERS = dict.fromkeys(T, "x") | {
+    getattr(T, name): letter for letter, names in _KINDS.items() for name in names.split()
+}
 # A keyword is a name in a path, in a stage's folder, as an alias, and as the key of an option.
 # IS DISTINCT FROM is an operator.
 _NAMES = re.compile(
@@ -145,15 +147,18 @@ def is_balanced(tokens: Tokens) -> bool:
     return kinds.count(T.L_PAREN) == kinds.count(T.R_PAREN)
 
 
+def letters_of(tokens: Tokens) -> str:
+    """One for each token, and `$` for the end."""
+    return "".join([_LETTERS[token.token_type] for token in tokens]) + "$"
+
+
 def syntax_errors(
-    tokens: Tokens, dialect: str, is_definition: bool, parsed: bool, balanced: bool = True
+    tokens: Tokens, letters: str, dialect: str, is_definition: bool, parsed: bool, balanced: bool = True
 ) -> list[Problem]:
     """The first fault of a statement, if it has one.
 
     `balanced` says that the script's parentheses pair up, though a semicolon may stand between two of them.
     """
-    letter = _LETTERS.get
-    letters = "".join([letter(token.token_type, "x") for token in tokens]) + "$"
     if marker := not parsed and re.search("<{7}", letters):
         token = tokens[marker.start()]
         return [_error("conflict_marker", token.line, column_of(token), False)]

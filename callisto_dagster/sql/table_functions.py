@@ -13,7 +13,7 @@ from callisto_dagster.sql.fingerprint import digest
 from callisto_dagster.sql.records import Rest
 from callisto_dagster.sql.refusals import check_types
 from callisto_dagster.sql.scope import Aliases, Scope
-from callisto_dagster.sql.stars import field_names
+from callisto_dagster.sql.structs import field_names
 from callisto_dagster.sql.table_names import location_at
 from callisto_dagster.sql.values import ANY_FIELD, CARRY, COMPUTE, JOIN, Rel, Unlisted, Value, opaque, rel_of
 

@@ -8,6 +8,7 @@ from sqlglot import exp
 from callisto_dagster.model.names import EdgeType
 from callisto_dagster.sql.records import Column, Relation, Rest, Source, Subtype
 from callisto_dagster.sql.session import Session
+from callisto_dagster.sql.structs import paths_of, shape_of
 from callisto_dagster.sql.values import ANY_FIELD, COMPUTE, COPY, JOIN, Rel, Value
 
 _SUBTYPES: tuple[Subtype, ...] = (
@@ -128,7 +129,14 @@ def export(name: str, rel: Rel, session: Session) -> Relation:
             name, tuple(map(Column, rel.names, [v.fp for v in rel.values])), rel.rows, rest=_rest(rel)
         )
     columns = [
-        Column(column, value.fp, value.type, value.declared, sources_of(value, session))
+        Column(
+            column,
+            value.fp,
+            value.type,
+            value.declared,
+            sources_of(value, session),
+            fields=_fields(value, session),
+        )
         for column, value in zip(rel.names, rel.values, strict=True)
     ]
     if session.explain:
@@ -136,6 +144,11 @@ def export(name: str, rel: Rel, session: Session) -> Relation:
     row_sources = sources_of(rel.control, session)
     keys = _named_keys(rel, session)
     return Relation(name, tuple(columns), rel.rows, row_sources, keys, _rest(rel), spine=rel.spine)
+
+
+def _fields(value: Value, session: Session) -> tuple[tuple[str, ...], ...]:
+    may_have = session.rules.checks_fields and value.type in ("semi-structured", "unknown")
+    return paths_of(shape_of(value)) if may_have and not value.declared else ()
 
 
 def _rest(rel: Rel) -> tuple[Rest, ...]:

@@ -50,6 +50,8 @@ class Changes:
     def assign(self, values: dict[str, Value], when: str, node: exp.Expr) -> None:
         for name, value in values.items():
             old = self._columns.get(name) or self.before.unlisted_value(name)
+            if old is None and self.session.evolves:
+                old = Value(digest("new column"))
             if old is None:
                 message = f"column {name} does not exist in {self.name}"
                 place = next((n for n in node.find_all(exp.Identifier) if self.session.name(n) == name), node)

@@ -35,6 +35,8 @@ class Value(Struct, eq=False):
     """The field under which it puts its input into a struct or an array."""
     generated: bool = False
     """A table function gives many of these for the same inputs."""
+    fields: tuple[tuple[str, ...], ...] = ()
+    """See `Column.fields`."""
 
 
 Key = frozenset[str]
@@ -158,7 +160,16 @@ def rel_of(relation: Relation) -> Rel:
     table = relation.name
     names = [column.name for column in relation.columns]
     values = [
-        Value(column.value, (), COPY, column.type, None, column.declared, Source(table, column.name))
+        Value(
+            column.value,
+            (),
+            COPY,
+            column.type,
+            None,
+            column.declared,
+            Source(table, column.name),
+            fields=column.fields,
+        )
         for column in relation.columns
     ]
     rel = Rel(names, values, relation.rows, Value("", origin=Source(table, "")), table=table)

@@ -7,7 +7,7 @@ from sqlglot import exp
 
 from callisto_dagster.sql.declare import declare, gone
 from callisto_dagster.sql.fingerprint import digest
-from callisto_dagster.sql.records import Relation, Source, Write, WriteKind
+from callisto_dagster.sql.records import Constraints, Relation, Source, Write, WriteKind
 from callisto_dagster.sql.session import SETTINGS, Findings, Session, Stored
 from callisto_dagster.sql.tracing import export
 from callisto_dagster.sql.values import Rel, Unlisted, Value, rel_of
@@ -57,11 +57,19 @@ def _write(kind: WriteKind, relation: Relation, line: int, found: Findings, deta
 
 
 def store(
-    name: str, kind: WriteKind, rel: Rel, session: Session, temporary: bool | None = None, **details: Any
+    name: str,
+    kind: WriteKind,
+    rel: Rel,
+    session: Session,
+    temporary: bool | None = None,
+    constraints: Constraints | None = None,
+    **details: Any,
 ) -> None:
     """`temporary` is given by a statement that creates the table. `details` are fields of its Write."""
     line, found = session.line, session.found
     session.written.append(name)
+    if session.evolves and not rel.unlisted:
+        rel = replace(rel, unlisted=[Unlisted(replace(declare(name).rest[0], position=len(rel.names)))])
     if session.settings and kind != "view":
         session.unread.pop(SETTINGS, None)
         rel = replace(rel, rows=digest(rel.rows, session.settings))
@@ -78,6 +86,8 @@ def store(
         session.stored[name] = Stored(replace(rel, table=None, order=""), None, found, unread)
         return
     relation = export(name, rel, session)
+    if constraints or temporary is None:
+        relation = replace(relation, constraints=constraints or session.constraints(name))
     session.stored[name] = Stored(None, relation)
     session.bound.writes.append(_write(kind, relation, line, found, details))
 

@@ -51,4 +51,4 @@ def unnoticed(sql, dialect, seed=0):
             for other in _replacements(token.token_type, text, random):
                 edited = f"{sql[: token.start]} {other} {sql[token.end + 1 :]}"
                 if outcome(edited, dialect) == before:
-                    yield text.lower(), edited
+                    yield text.lower().split()[0], edited

@@ -20,7 +20,6 @@ def test_the_wider_labelled_cases_are_exact_but_for_the_known_misses(callisto, t
         "aimed/bigquery-copy",
         "aimed/bigquery-with-expression",
         "aimed/flow-operator",
-        "aimed/schema-evolution",
         "aimed/tsql-output-into",
         "aimed/unknown-outer",
     ]
