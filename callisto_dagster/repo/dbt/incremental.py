@@ -49,10 +49,13 @@ class Batches:
 
     def incremental(self, node: Node, spell: Callable[[str], str]) -> Incremental | None:
         config, strategy = node.config, strategy_of(node, self._dialect)
+        is_rebuilt = config.get("full_refresh") is True
         if node.kind == "snapshot":
             policy = "append_new_columns"  # its table gains new columns and never loses one
-        elif strategy is None or (config.get("full_refresh") is True and strategy != "microbatch"):
+        elif strategy is None or (is_rebuilt and strategy != "microbatch"):
             return None
+        elif is_rebuilt:
+            policy = "sync_all_columns"
         else:
             policy = next((p for p in _SCHEMA_POLICIES if p == config.get("on_schema_change")), "ignore")
         settings = {key: value for key, value in config.items() if key in BATCH_SETTINGS and value}

@@ -80,7 +80,7 @@ class Refusals:
     def of_tests(self, tests: list[Check]) -> Iterator[Refusal]:
         """A generic test belongs to the group of the model that it tests."""
         undefined = set(filter(self._is_undefined, {test.name for test in tests}))
-        for test in tests:
+        for test in (test for test in tests if not test.subject.switch):
             subject = test.subject
             if test.name in undefined:
                 reason, remedy = f"the test `{test.name}` is not defined", "Define it, or remove its uses."
