@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from functools import cached_property
 from itertools import takewhile
 
 from callisto_dagster.model.code import Skipped
@@ -88,19 +87,10 @@ class FileSettings:
     def _of_vars(self, package: Package, path: str, written: Entry) -> Iterator[Skipped]:
         project = self._project
         absent = {*project.lacking, *project.scope.package_versions}
-        for name, value in written.items():
-            if not (absent and isinstance(value, dict)) or name in project.packages:
-                continue
-            # A package's own name may differ from the one that it is installed by.
-            if name in absent or not re.search(rf"['\"]{re.escape(name)}['\"]", self._templates):
-                for key in value:
-                    what = f"the variable `{key}` of the package `{name}`"
-                    yield self._piece(package, path, entry(value), key, what, PROVIDE_PACKAGE)
-
-    @cached_property
-    def _templates(self) -> str:
-        macros = (text for package in self._project.packages.values() for text in package.macros.values())
-        return "\n".join([*macros, *(node.text for node in self._nodes)])
+        for name in (name for name in written if name in absent):
+            for key in (scoped := entry(written[name])):
+                what = f"the variable `{key}` of the package `{name}`"
+                yield self._piece(package, path, scoped, key, what, PROVIDE_PACKAGE)
 
     def _of_properties(self, package: Package, path: str) -> Iterator[Skipped]:
         content = package.property_files[path][1]

@@ -164,16 +164,12 @@ class Refusals:
         if node.materialization == "incremental" and policy not in ("append_new_columns", "fail"):
             needed = "`append_new_columns` or `fail`"
             yield "on_schema_change", f"with a contract, its `on_schema_change` must be {needed}"
-        nested = {
-            str(column["name"]).partition(".")[0] for column in node.columns if "." in str(column["name"])
-        }
-        for column in node.columns:
-            if (
-                not column.get("data_type")
-                and column["name"] not in nested
-                and "." not in str(column["name"])
-            ):
-                yield "contract", f"its contract gives `{column['name']}` no `data_type`"
+        names = [str(column["name"]) for column in node.columns]
+        # On BigQuery a struct takes its type from its fields.
+        structs = {name.partition(".")[0] for name in names if "." in name}
+        for name, column in zip(names, node.columns, strict=True):
+            if not column.get("data_type") and name.partition(".")[0] not in structs:
+                yield "contract", f"its contract gives `{name}` no `data_type`"
         for holder in (node.properties, *node.columns):
             for constraint in map(entry, listed(holder.get("constraints"))):
                 if constraint.get("type") not in _CONSTRAINT_TYPES:
