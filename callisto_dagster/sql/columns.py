@@ -306,6 +306,8 @@ def _supplied(name: str, scope: Scope, node: exp.Expr) -> bool:
     is_qualified = node.args.get("table") and "." not in name
     if not is_qualified and name.partition(".")[0] in scope.session.possible_variables:
         return True
+    if node.arg_key == "returning":  # sqlglot reads the type in JSON_VALUE's RETURNING as a column.
+        return True
     if name == "user":
         return scope.session.dialect not in ("snowflake", "bigquery")
     if name == "level":

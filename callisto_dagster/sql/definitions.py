@@ -125,6 +125,8 @@ def bind_create(node: exp.Expr, frame: Frame, scratch: bool) -> None:
         session.written.append(name)
     else:
         rel = empty_table(name, [*listed, *_implied_columns(properties, listed, session)], session)
+        if exp.InheritsProperty in properties:
+            rel.unlisted = _unknown_columns(name)
         location = _location(properties, session)
         columns = [part for part in listed if isinstance(part, exp.ColumnDef)]
         constraints = with_columns(Constraints(), columns, name, rel, session)

@@ -108,6 +108,7 @@ _NOT_CODE = re.compile(
     r"|\"{3}.*?\"{3}|'{3}.*?'{3}|'(?:[^'\\]|\\.)*'|\"[^\"\n]*\"",
     re.S,
 )
+_FOR_SEVERAL_ENGINES = re.compile(r"target\.type|adapter\.(type|dispatch)|macro\s+[a-z]+__")
 _WORD = re.compile(r"\w+")
 _LONGEST = 20_000
 # A dialect is still proved when one file in this many speaks against it.
@@ -128,6 +129,8 @@ for _words, _pattern, _engines, _is_syntax in (
 
 
 def _markers(text: str) -> set[Marker]:
+    if _FOR_SEVERAL_ENGINES.search(text, 0, _LONGEST):
+        return set()
     code = _NOT_CODE.sub(lambda found: " '' " if found.group()[0] == "'" else " ", text[:_LONGEST]).lower()
     found = {(frozenset(engines.split()), True) for sign, engines in _SIGNS if sign.search(code)}
     for word in _BY_WORD.keys() & _WORD.findall(code):

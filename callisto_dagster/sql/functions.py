@@ -120,4 +120,9 @@ def type_of(node: exp.Expr) -> tuple[CoarseType, str | None]:
     plain = not node.args.get("nested") and not node.args.get("kind")
     if plain and isinstance(kind, exp.DType) and all(type(size) is exp.DataTypeParam for size in sizes or ()):
         return read_type(f"{kind.value}({','.join(size.name for size in sizes)})" if sizes else kind.value)
+    if node.find(exp.ColumnConstraint):
+        node = node.copy()
+        for rule in list(node.find_all(exp.ColumnConstraint)):
+            if isinstance(rule.args.get("kind"), exp.CommentColumnConstraint | exp.Properties):
+                rule.pop()  # A field's description is no part of its type.
     return read_type(node.sql(comments=False))

@@ -5,7 +5,19 @@ from collections.abc import Iterator
 from itertools import count
 
 from callisto_dagster.sql.options import Header, header_of, query_end
-from callisto_dagster.sql.tokens import T, Tokens, after_group, body_start, made, spelled, top_level, word
+from callisto_dagster.sql.skipping import without_comments
+from callisto_dagster.sql.tokens import (
+    T,
+    Tokens,
+    after_group,
+    after_name,
+    body_start,
+    items,
+    made,
+    spelled,
+    top_level,
+    word,
+)
 
 _OPERANDS = frozenset({T.VAR, T.IDENTIFIER, T.NUMBER, T.R_PAREN, T.R_BRACKET})
 _UNLOAD = re.compile(r"\(\s*(?:'((?:[^'\\]|''|\\.)*)'|\$\$(.*?)\$\$)\s*\)\s*TO\s+('[^']*')", re.I | re.S)
@@ -27,6 +39,7 @@ _PHRASES = {
     "WITH ( TABLOCK )": "",
     "WITH ( TABLOCKX )": "",
 }
+_PIPE_STEPS = {"DROP": "EXCEPT", "RENAME": "RENAME", "SET": "REPLACE"}
 _NOT_COLUMNS = ("COLUMN", "PRIMARY KEY", "DEFAULT", "IDENTITY", "EXPRESSION")
 _PHRASE_STARTS = frozenset(phrase.split()[0] for phrase in _PHRASES)
 
@@ -56,12 +69,14 @@ def clustering_keys(action: Tokens) -> Tokens | None:
 
 
 def with_whole_numbers(tokens: Tokens) -> Tokens:
-    """sqlglot reads `100_000` as a number and an alias."""
+    """sqlglot reads `100_000` as a number and an alias, and the empty binary `0x` as a name."""
     mended: Tokens = []
     for token in tokens:
         follows = mended and mended[-1].token_type is T.NUMBER and mended[-1].end + 1 == token.start
         if follows and re.fullmatch(r"(_\d+)+", token.text):
             mended[-1] = made(T.NUMBER, mended[-1].text + token.text.replace("_", ""), mended[-1])
+        elif token.text == "0x" and token.end == token.start + 1:
+            mended.append(made(T.HEX_STRING, "", token))
         else:
             mended.append(token)
     return mended
@@ -126,7 +141,7 @@ def _without_options(tokens: Tokens, header: Header) -> Tokens | None:
     head += tokens[header.kind : header.columns]
     listed = tokens[header.columns : header.options]
     if header.body is None:
-        return head + listed if listed else None
+        return head + _with_formulas_in_parentheses(listed) if listed else None
     query = tokens[header.body : query_end(tokens, header.body)]
     return [*head, *(listed and _bare_columns(listed)), *spelled("AS", query[0]), *query]
 
@@ -183,6 +198,48 @@ def _with_json_keys_apart(tokens: Tokens) -> Tokens:
     return mended
 
 
+def _with_plain_pipes(tokens: Tokens) -> Tokens:
+    """BigQuery's `|> DROP`, `|> RENAME` and `|> SET`, as a star with a modifier."""
+    for at in reversed(range(len(tokens))):
+        modifier = _PIPE_STEPS.get(word(tokens, at + 1)) if tokens[at].token_type is T.PIPE_GT else None
+        if modifier is None:
+            continue
+        like, rest = tokens[at + 1], tokens[at + 2 :]
+        end = next((p for p in top_level(rest) if rest[p].token_type in (T.PIPE_GT, T.R_PAREN)), len(rest))
+        parts = items(rest[:end])
+        if modifier == "REPLACE":
+            parts = [[*part[2:], *spelled("AS", part[1]), part[0]] for part in parts if part[1:]]
+        listed = [token for part in parts for token in (*part, *spelled(",", like))]
+        step = [*spelled(f"SELECT * {modifier} (", like), *listed[:-1], *spelled(")", like)]
+        tokens = [*tokens[: at + 1], *step, *rest[end:]]
+    return tokens
+
+
+def _with_unnest(tokens: Tokens) -> Tokens:
+    """BigQuery lets a path stand for UNNEST in FROM. sqlglot does too, but not before WITH OFFSET."""
+    for at in reversed(range(len(tokens))):
+        if (word(tokens, at), word(tokens, at + 1)) != ("WITH", "OFFSET"):
+            continue
+        before = (p for p in reversed(range(at)) if word(tokens, p) in ("FROM", "JOIN", ",", ")"))
+        start = next(before, at) + 1
+        end = after_name(tokens, start)
+        if word(tokens, start + 1) == ".":
+            call = [*spelled("UNNEST (", tokens[start]), *tokens[start:end], *spelled(")", tokens[start])]
+            tokens = [*tokens[:start], *call, *tokens[end:]]
+    return tokens
+
+
+def _with_formulas_in_parentheses(listed: Tokens) -> Tokens:
+    """Snowflake does without them in `(day DATE AS to_date(x))`."""
+    mended: Tokens = []
+    for column in items(listed[1:-1]):
+        at = next((at + 1 for at in top_level(column) if word(column, at) == "AS"), None)
+        if at and word(column, at - 2) not in ("ALWAYS", "DEFAULT"):
+            column = [*column[:at], *spelled("(", column[0]), *column[at:], *spelled(")", column[0])]
+        mended += [*spelled(",", listed[0]), *column]
+    return [listed[0], *mended[1:], listed[-1]]
+
+
 def _pivot_statement(tokens: Tokens) -> int | None:
     """Where DuckDB's PIVOT or UNPIVOT stands in the place of a query."""
     pivots = (at for at in top_level(tokens) if word(tokens, at) in ("PIVOT", "UNPIVOT", "SELECT"))
@@ -207,7 +264,7 @@ def _recursive_view(tokens: Tokens, at: int, body: int) -> Tokens:
 
 def variants(tokens: Tokens) -> Iterator[Tokens]:
     """Other ways to write a statement that could not be parsed, to be tried in turn."""
-    common = _with_json_keys_apart(_with_common_phrases(tokens))
+    common = _with_unnest(_with_plain_pipes(_with_json_keys_apart(_with_common_phrases(tokens))))
     if common != tokens:
         yield common
     opening = [word(common, at) for at in range(5)]
@@ -234,7 +291,8 @@ def thrown_away(tokens: Tokens, mended: Tokens) -> Tokens:
         if phrase and phrase not in ("OVERRIDING SYSTEM VALUE", "WITH SCHEMA EVOLUTION"):
             kept.update(map(id, tokens[at : at + len(phrase.split())]))
     places = {token.start for token in mended}
-    return [token for token in tokens if id(token) not in kept and token.start not in places]
+    lost = (token for token in tokens if id(token) not in kept and token.start not in places)
+    return [token for token in without_comments(list(lost)) if token.text not in ("(", ",", ")")]
 
 
 def unread_options(verb: str, rest: str) -> str:

@@ -41,7 +41,7 @@ from callisto_dagster.sql.options import (
     options_in,
 )
 from callisto_dagster.sql.records import NoteKind, Problem
-from callisto_dagster.sql.skipping import opening_words, passed_over, piece, without_comments
+from callisto_dagster.sql.skipping import opening_words, passed_over, piece
 from callisto_dagster.sql.syntax import is_balanced, letters_of, syntax_errors, unclosed
 from callisto_dagster.sql.tokens import Tokens, word
 
@@ -51,7 +51,7 @@ logging.getLogger("sqlglot").setLevel(logging.CRITICAL)
 _WRAPPER = re.compile(r"(CREATE|ALTER)( OR (REPLACE|ALTER))? (TASK|PIPE|PROC|PROCEDURE)\b")
 # In some dialects sqlglot keeps all that follows one of these as text.
 _BLOCK_WORDS = frozenset({"BEGIN", "END", "PRINT"})
-_GROUPS_DIGITS = ("trino", "athena", "postgres", "sqlite")
+_ODD_NUMBERS = ("trino", "athena", "postgres", "sqlite")
 _LEADING_COMMENTS = re.compile(r"\A(\s*(--[^\n]*|/\*.*?\*/))+", re.S)
 _DEEPEST_QUOTING = 3
 _SPARE_NODES = 50_000
@@ -86,7 +86,7 @@ class Reader:
         self._has_history = "SYSTEM_VERSIONING" in capitals or "DATA_DELETION" in capitals
         self._may_evolve = any(name in capitals for name in ("EVOLUTION", "MERGESCHEMA", "AUTOMERGE"))
         self._merges_evolve = False
-        self._has_grouped_digits = dialect in _GROUPS_DIGITS and bool(re.search(r"_\d(?<=\d_\d)", text))
+        self._has_odd_numbers = dialect in _ODD_NUMBERS and bool(re.search(r"_\d(?<=\d_\d)|0x\b", text))
         self._shift = line_shift
         self._quoting = quoting
         self._declaring = False
@@ -138,7 +138,7 @@ class Reader:
             return
         if "%" in self._text:
             tokens = with_plain_markers(tokens)
-        if self._has_grouped_digits:
+        if self._has_odd_numbers:
             tokens = with_whole_numbers(tokens)
         if self._is_tsql:
             tokens = with_plain_tsql(tokens)
@@ -197,7 +197,6 @@ class Reader:
                 self._note("unsupported", "what fills this table is not understood", tokens)
         if read is not tokens:
             lost = thrown_away(tokens[header.columns : header.options] if header else tokens, read)
-            lost = [token for token in without_comments(lost) if token.text not in ("(", ",", ")")]
             skipped += [piece("a part that could not be parsed", lost)] if lost else []
         self._keep(tree, tokens, depth, skipped, errors)
 

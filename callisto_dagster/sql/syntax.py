@@ -20,15 +20,14 @@ _KINDS = {
     "P": "PARTITION_BY", "V": "VALUES", "s": "SET", "j": "LEFT RIGHT INNER FULL CROSS", "1": "NUMBER",
     "=": "EQ NEQ LTE GTE", "<": "LT", ">": "GT", "+": "PLUS DASH", "/": "SLASH DPIPE", "*": "STAR",
     ".": "DOT COLON", "@": "PARAMETER", "|": "PIPE_GT", "M": "MATCH_RECOGNIZE", "u": "USING", "I": "IS",
-    "l": "ALL", "f": "FUNCTION",
+    "l": "ALL", "f": "FUNCTION", "B": "BETWEEN", "i": "IN",
 }  # fmt: skip
 _LETTERS = dict.fromkeys(T, "x") | {
     getattr(T, name): letter for letter, names in _KINDS.items() for name in names.split()
 }
-# A keyword is a name in a path, in a stage's folder, as an alias, and as the key of an option.
-# IS DISTINCT FROM is an operator.
+# A keyword is no keyword in IS DISTINCT FROM, as a parameter, in a path, as an alias, or as an option's key.
 _NAMES = re.compile(
-    r"(?<=[In])DF|@[\w./*+=]*|(?<=\.)[A-Za-z*]|(?<=a)[A-Za-z](?=[,)F$])|(?<=[(,])[A-Za-z](?==[^=])"
+    r"(?<=[In])DF|@\w?(?:[./]\w?)*|(?<=\.)[A-Za-z*]|(?<=a)[A-Za-z](?=[,)F$])|(?<=[(,])[A-Za-z](?==[^=])"
 )
 # Where these engines expect a value, they also take a reserved word for a column's name.
 _FREE_NAMES = re.compile(r"(?<=[SD,(WANGOP=wTE])[FWNCTEwHJU](?=[,)=<>.aFAITEe$])")
@@ -49,12 +48,12 @@ _OVERLOOKED = {
     "empty_clause": (rf"[GOP](?={_CLAUSE})", "GROUP BY, ORDER BY or PARTITION BY has no keys"),
     "missing_condition": (rf"(?:[WH]|(?<=[x)])N)(?={_NO_VALUE})", "WHERE, HAVING or ON has no condition"),
     "missing_query": (r"U[lD]?(?=[)$U])", "a set operation has no second query"),
-    "doubled_keyword": (r"SS|FF|WW|JJ|NN|DD|aaa|aa(?=[x(])|TT|ww", "a keyword is written twice"),
+    "doubled_keyword": (r"SS|FF|WW|JJ|NN|DD|aaa|aa(?=[x(])|TT|ww|ii|BB", "a keyword is written twice"),
     "missing_alias": (r"(?<=[x)1e])a(?=[,)$]|F[x(])", "AS has no name after it"),
 }
 _REFUSED = {
     "missing_operand": (
-        rf"An?(?={_NO_VALUE})|(?<=[x)1e])[=<>+/](?=[FWGOHU$ATEJ])|(?<=[x)1e])[=+/](?=[,)])|(?<=[(wN])A",
+        rf"An?(?={_NO_VALUE})|(?<=[x)1e])[=<>+/](?=[FWGOHU$ATEJ])|(?<=[x)1e])[=+/](?=[,)])|(?<=[(wN,])A|(?<=[x)1][=,])=",
         "an operator lacks a value on one side",
     ),
     "missing_table": (rf"[FJ](?={_CLAUSE}|[N,]|j*J)", "FROM or JOIN has no table"),
@@ -72,7 +71,11 @@ _PATTERNS = {
     for parsed, faults in ((True, _OVERLOOKED), (False, _OVERLOOKED | _REFUSED))
 }
 # Without named groups, and led by the letters that a fault can start with, the search is much quicker.
-_ANY_OVERLOOKED = re.compile(f"(?=[,DSGOPWHNUFJaTw])(?:{'|'.join(each for each, _ in _OVERLOOKED.values())})")
+_ANY_OVERLOOKED = re.compile(
+    f"(?=[,DSGOPWHNUFJaTwiB])(?:{'|'.join(each for each, _ in _OVERLOOKED.values())})"
+)
+
+_LONE_BETWEEN = re.compile(r"B(?<=[x)n]B)[x1]+(?=[FWGOHUT)$])")
 
 _STRICT = frozenset({
     "postgres", "trino", "presto", "athena", "spark", "spark2", "databricks", "hive", "mysql", "tsql",
@@ -121,6 +124,14 @@ def _is_refused(fault: str, letters: str, at: int, dialect: str) -> bool | None:
     return False if fault == "missing_operand" and "M" in letters else None
 
 
+def _unfinished(letters: str) -> tuple[str, int] | None:
+    """sqlglot does without the THEN after a WHEN, and without the AND after a BETWEEN."""
+    if "C" in letters and letters.count("w") > letters.count("T") and not letters.startswith("hf"):
+        return "incomplete_case", letters.index("C")
+    found = _LONE_BETWEEN.search(letters) if "B" in letters else None
+    return ("missing_operand", found.start()) if found else None
+
+
 def _faults(letters: str, dialect: str, parsed: bool, balanced: bool) -> Iterator[tuple[str, int, bool]]:
     """Each fault's name and place, and whether another engine might accept it."""
     free = _FREE_NAMES.sub("x", letters)
@@ -129,6 +140,8 @@ def _faults(letters: str, dialect: str, parsed: bool, balanced: bool) -> Iterato
         refused = _is_refused(fault, letters, at, dialect)
         if refused is not False:
             yield fault, at, bool(refused) or not _PATTERNS[parsed].match(free, at)
+    if unfinished := _unfinished(free):
+        yield *unfinished, False
     if parsed:
         return
     if not balanced and letters.count("(") != letters.count(")"):
@@ -164,7 +177,7 @@ def syntax_errors(
         return [_error("conflict_marker", token.line, column_of(token), False)]
     if not (is_definition or _CHECKED.fullmatch(tokens[0].text.upper())):
         return []
-    if parsed and not _ANY_OVERLOOKED.search(letters):
+    if parsed and not (_ANY_OVERLOOKED.search(letters) or _unfinished(letters)):
         return []
     letters = _NAMES.sub(lambda name: "x" * len(name.group()), letters)
     for fault, at, by_dialect in _faults(letters, dialect, parsed, balanced):

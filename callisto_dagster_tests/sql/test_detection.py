@@ -22,6 +22,7 @@ SHOWN = {
     "declare n pls_integer; s varchar2(10);": "oracle!",
     "select a, sum(b) from t group by 1": None,
     "select 'safe_cast(' as a -- lateral flatten(\n/* jsonb */ {# `x` #} from t": None,
+    "{% if target.type == 'bigquery' %} safe_cast(a as int64) {% endif %}": None,
     "select t.jsonb, my_safe_cast(a) from t": None,
 }
 
