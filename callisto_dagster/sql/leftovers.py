@@ -160,12 +160,27 @@ _INSPECTED: dict[type, Callable[[exp.Expr], Iterator[Leftover]]] = {
     exp.WithTableHint: _hints,
     exp.Returning: _output,
 }
-_WATCHED = frozenset({*_READ, *_INSPECTED})
+_LEAVES = frozenset({type(None), bool, str, exp.Identifier, exp.Literal})
+
+
+def _nodes(tree: exp.Expr) -> list[exp.Expr]:
+    """All but the plain columns, names and literals, which are most of a tree and hold nothing else."""
+    found = [tree]
+    for node in found:
+        for value in node.args.values():
+            if type(value) in _LEAVES:
+                continue
+            for part in value if type(value) is list else (value,):
+                if type(part) is exp.Column and type(part.args["this"]) is exp.Identifier:
+                    continue
+                if isinstance(part, exp.Expr):
+                    found.append(part)
+    return found
 
 
 def leftovers(tree: exp.Expr, line: int) -> list[Skipped]:
     found: list[Leftover] = []
-    for node in [node for node in tree.bfs() if type(node) in _WATCHED]:
+    for node in _nodes(tree):
         cls = type(node)
         if cls in _READ and not _READ[cls].issuperset(node.args):
             found += _arguments(node, _READ[cls])

@@ -51,7 +51,8 @@ logging.getLogger("sqlglot").setLevel(logging.CRITICAL)
 _WRAPPER = re.compile(r"(CREATE|ALTER)( OR (REPLACE|ALTER))? (TASK|PIPE|PROC|PROCEDURE)\b")
 # In some dialects sqlglot keeps all that follows one of these as text.
 _BLOCK_WORDS = frozenset({"BEGIN", "END", "PRINT"})
-_ODD_NUMBERS = ("trino", "athena", "postgres", "sqlite")
+_ODD_NUMBER = re.compile(r"[_x](?:(?<=\d_)\d|(?<=0x)\b)")
+_WITH_ODD_NUMBERS = ("trino", "athena", "postgres", "sqlite")
 _LEADING_COMMENTS = re.compile(r"\A(\s*(--[^\n]*|/\*.*?\*/))+", re.S)
 _DEEPEST_QUOTING = 3
 _SPARE_NODES = 50_000
@@ -86,7 +87,7 @@ class Reader:
         self._has_history = "SYSTEM_VERSIONING" in capitals or "DATA_DELETION" in capitals
         self._may_evolve = any(name in capitals for name in ("EVOLUTION", "MERGESCHEMA", "AUTOMERGE"))
         self._merges_evolve = False
-        self._has_odd_numbers = dialect in _ODD_NUMBERS and bool(re.search(r"_\d(?<=\d_\d)|0x\b", text))
+        self._has_odd_numbers = dialect in _WITH_ODD_NUMBERS and bool(_ODD_NUMBER.search(text))
         self._shift = line_shift
         self._quoting = quoting
         self._declaring = False
