@@ -7,6 +7,8 @@ It uses an empty store and no config. It prints every `breaks` verdict and the r
 """
 
 import argparse
+import dataclasses
+import glob
 import random
 import re
 import subprocess
@@ -20,8 +22,10 @@ from itertools import islice
 from pathlib import Path, PurePosixPath
 from unittest.mock import patch
 
+from msgspec.structs import replace
 from planting import NOT_PRODUCTION, Edited, Planted, plant
 
+from callisto_dagster.model.config.repositories import Repository
 from callisto_dagster.model.report import Report
 from callisto_dagster.model.tree import Tree
 from callisto_dagster.render.comment import comment
@@ -62,12 +66,15 @@ def main_line(folder: Path) -> Iterator[Commit]:
             yield Commit(*ids.split()[:2], paths)
 
 
-def replay(workspace: Workspace, git: GitRepository, commits: list[Commit], keep: Path | None) -> None:
+def replay(
+    workspace: Workspace, git: GitRepository, commits: list[Commit], keep: Path | None, narrow: bool
+) -> None:
     verdicts: Counter[str] = Counter()
     complete, quiet, started = 0, 0, time.process_time()
     for commit in commits:
         try:
-            report = review(workspace, Proposal(base=git.tree(commit.parent), head=git.tree(commit.id)))
+            proposal = Proposal(base=git.tree(commit.parent), head=git.tree(commit.id), repository="replayed")
+            report = review(narrowed(workspace, commit.paths) if narrow else workspace, proposal)
         except Exception:
             verdicts["crash"] += 1
             print(f"{commit.id[:9]} crash\n{traceback.format_exc()}", flush=True)
@@ -82,6 +89,13 @@ def replay(workspace: Workspace, git: GitRepository, commits: list[Commit], keep
     seconds = (time.process_time() - started) / max(len(commits), 1)
     print(f"\n{complete} of {len(commits)} analysed with nothing left out; {dict(verdicts)}")
     print(f"{quiet} get no comment; {seconds:.1f} s of CPU a commit, less the sandbox's")
+
+
+def narrowed(workspace: Workspace, paths: list[str]) -> Workspace:
+    """With only the dbt projects that hold one of these files."""
+    include = tuple(f"/{glob.escape(path)}" for path in paths if not NOT_PRODUCTION.search(path))
+    config = replace(workspace.config, repositories=(Repository(name="replayed", include=include),))
+    return dataclasses.replace(workspace, config=config)
 
 
 def explanations(report: Report) -> Iterator[str]:
@@ -172,6 +186,9 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--data-code", type=re.compile, default=DATA_CODE, help="a pattern for its paths")
     parser.add_argument("--keep", type=Path, help="a folder for each commit's comment")
+    parser.add_argument(
+        "--narrow", action="store_true", help="read only the dbt projects that a commit edits"
+    )
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as home, GitRepository(arguments.path) as git:
         config = Path(home, "callisto.toml")
@@ -182,7 +199,7 @@ def main() -> None:
         data = [commit for commit in commits if commit.touches(arguments.data_code)]
         others = [one for one in commits if not (one.touches(arguments.data_code) or one.touches(MIGRATION))]
         for chosen in filter(None, (data[: arguments.commits], others[: arguments.other])):
-            replay(workspace, git, chosen, arguments.keep)
+            replay(workspace, git, chosen, arguments.keep, arguments.narrow)
         if arguments.edits:
             plant_edits(workspace, git.tree("HEAD"), arguments.edits, arguments.seed)
         if arguments.renames:

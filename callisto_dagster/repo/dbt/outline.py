@@ -188,7 +188,13 @@ def _configure(project: DbtProject, node: Node) -> None:
         node.failure = _PYTHON_MODEL
     elif not written.complete or project.symbols.usage(node.text).declares:
         node.config = resolve_config(project, node)
-        reply = project.parse(node.text, node.package.name, node.as_model())
+        # Compiling a template costs far more than running it, so the part that cannot declare is left out.
+        is_short = (
+            written.opening and not project.symbols.usage(node.text.removeprefix(written.opening)).declares
+        )
+        reply = project.parse(
+            str(written.opening if is_short else node.text), node.package.name, node.as_model()
+        )
         node.keys = list(dict.fromkeys([*reply.keys, *written.keys]))
         inline = reply.configs or inline
         if placement := [(key, reply.conditional[key]) for key in _PLACEMENT if key in reply.conditional]:

@@ -29,6 +29,9 @@ _TAG = re.compile(
     re.DOTALL,
 )
 _COMPUTED_NAME = re.compile(r"""\b(?:var|dispatch)\s*+\(\s*+(?!['"][^'"]*+['"]\s*+[,)])|\bcontext\s*+[.\[]""")
+_ASSIGNMENT = re.compile(r"\{%[-+]?\s*+set\s++\w++\s*+=")
+# A project's own `ref` or `source` that hands its arguments on to dbt's declares nothing more.
+_HANDED_ON = re.compile(r"\bmacro (?:ref|source)\s*\(|\bbuiltins\.(?:ref|source)\([\w\s,=*]*\)")
 _GRAPH = re.compile(r"\bgraph\s*+[.\[]")
 _CONSTANTS = {"true": True, "false": False, "none": None}
 _MAX_CALL_CHARS = 20_000
@@ -49,6 +52,8 @@ class Literals:
     keys: list[str]
     config: dict[str, Any]
     complete: bool  # running the template would find no more
+    # If running only its start would, up to the end of its last `config`: that start.
+    opening: str | None = None
 
 
 class Symbols:
@@ -70,19 +75,25 @@ class Symbols:
             self._texts[name].append(version)
         for name, text in functions.items():
             self._texts[name].append(text)
-        self._code: set[str] = set()
+        self._by_text: dict[str, Usage] = {}
         self._calls: dict[str, frozenset[str]] = {}
         self._usages: dict[frozenset[str], Usage] = {}
 
     def usage(self, text: str) -> Usage:
-        code = jinja_of(text)
-        self._code.add(code)
+        if text not in self._by_text:
+            self._by_text[text] = self._usage(jinja_of(text))
+        return self._by_text[text]
+
+    def _usage(self, code: str) -> Usage:
         words = self._named_in(code)
         if words not in self._usages:
             texts = self._texts_behind(words)
             called = "\n".join(map(jinja_of, texts))
             self._usages[words] = Usage(
-                digest(texts), bool(_DECLARES.search(called)), bool(_GRAPH.search(called)), _asks_mode(called)
+                digest(texts),
+                bool(_DECLARES.search(_HANDED_ON.sub("", called))),
+                bool(_GRAPH.search(called)),
+                _asks_mode(called),
             )
         found = self._usages[words]
         reads_graph = found.reads_graph or bool(_GRAPH.search(code))
@@ -100,7 +111,7 @@ class Symbols:
     def calls(self, package: str) -> bool:
         """Whether a template, or any macro of the project, names the package."""
         texts = (text for found in self._texts.values() for text in found if not text.startswith("dbt"))
-        return any(f"{package}." in text for text in chain(self._code, texts))
+        return any(f"{package}." in text for text in chain(self._by_text, texts))
 
     def _texts_behind(self, words: Iterable[str]) -> list[str]:
         return [text for word in sorted(self._reached(words)) for text in sorted(self._texts[word])]
@@ -122,7 +133,7 @@ class Symbols:
         return reached
 
 
-@lru_cache(maxsize=8192)
+@lru_cache(maxsize=1 << 15)
 def jinja_of(text: str) -> str:
     """The Jinja of a template, less its SQL and its comments."""
     return "\n".join(filter(None, _TAG.findall(text)))
@@ -141,13 +152,14 @@ def _asks_mode(text: str) -> bool:
     )
 
 
-@lru_cache(maxsize=8192)
+@lru_cache(maxsize=1 << 15)
 def literals(template: str) -> Literals:
     text = _COMMENT.sub("", template)
     first_block = text.find("{%") % (len(text) + 1)
     config: dict[str, Any] = {}
-    keys, complete = [], True
+    keys, complete, has_all_keys, last_config = [], True, True, 0
     for call in _DECLARES.finditer(text):
+        last_config = call.start() if call[1] == "config" else last_config
         try:
             args, kwargs = _arguments(text, call.end() - 1)
             if call[1] != "config":
@@ -160,7 +172,19 @@ def literals(template: str) -> Literals:
                 complete = False
         except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
             complete = False
-    return Literals(list(dict.fromkeys(keys)), config, complete)
+            has_all_keys &= call[1] == "config"
+    opening = _through(text, last_config) if has_all_keys and not complete else None
+    return Literals(list(dict.fromkeys(keys)), config, complete, opening)
+
+
+def _through(text: str, place: int) -> str | None:
+    """The text up to the end of the tag at this place, unless a block is open there."""
+    for tag in _TAG.finditer(text):
+        if tag[0].startswith("{%") and not _ASSIGNMENT.match(tag[0]):
+            return None
+        if tag.end() > place:
+            return text[: tag.end()] if tag.start() <= place else None
+    return None
 
 
 def _key(function: str, args: list[Any], kwargs: dict[str, Any]) -> str:

@@ -211,7 +211,9 @@ class Tracking(NodeTransformer):
         return node
 
     def _argument(self, kind: str, name: str, value: nodes.Expr) -> nodes.Expr:
-        if isinstance(value, nodes.Const):
+        if isinstance(value, nodes.Const) or (
+            value.find(nodes.Name) is None and not isinstance(value, nodes.Name)
+        ):
             return value
         return _wrapped(kind, self._site(value, targets=(name,)), self.visit(value))
 
