@@ -1,4 +1,4 @@
-"""Compares the branches of a template that other variables, targets or adapters would take."""
+"""Compares what a model's usual SQL does not show: its rules, and the branches that it does not take."""
 
 from collections import deque
 from collections.abc import Iterator, Sequence
@@ -52,9 +52,8 @@ def _with_differences(before: Output, after: Output) -> Output:
     known = compare(before.relation, after.relation)
     if known.rows:  # every column is reported already
         return after
-    reasons: dict[str | None, str] = {}
-    if defaults[0].conditions != defaults[1].conditions:
-        reasons[None] = "variables or the target now decide in another way whether and where it is built"
+    rules = sorted({said for said, _ in defaults[0].rules.items() ^ defaults[1].rules.items()})
+    reasons: dict[str | None, str] = {None: "; ".join(rules)} if rules else {}
     unread, codes = [], [set(side.branches) for side in defaults]
     for forced, sides in _renderings(*defaults):
         for code, side in zip(codes, sides or (), strict=False):

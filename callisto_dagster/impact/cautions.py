@@ -86,18 +86,31 @@ def failing_next_run(pair: Pair) -> str | None:
     return _by_build_rule(pair, next_run_failure) if pair.differs else None
 
 
+def withdrawn_grants(pair: Pair) -> str | None:
+    base, head = _defined(pair)
+    lost = sorted(base.definition.grants - head.definition.grants) if base and head else []
+    said = [f"{words.code(privilege)} from {words.code(grantee)}" for privilege, grantee in lost]
+    return f"withdraws {words.listed(said)}" if lost else None
+
+
+def _defined(pair: Pair) -> Iterator[Defined | None]:
+    for state in (pair.base, pair.head):
+        yield next((o.unit for o in state.outputs if isinstance(o.unit, Defined)), None)
+
+
 def _by_build_rule(pair: Pair, rule: Callable[..., str | None]) -> str | None:
-    base, head = (
-        next((o.unit for o in state.outputs if isinstance(o.unit, Defined)), None)
-        for state in (pair.base, pair.head)
-    )
+    base, head = _defined(pair)
     if not (base and head):
         return None
     before, after = by_name(pair.base.relation), by_name(pair.head.relation)
     types = [
         name
         for name in pair.delta.changed
-        if name in before and name in after and retyped(before[name], after[name])
+        if name in before
+        and name in after
+        and retyped(before[name], after[name])
+        # dbt widens a column of text by itself.
+        and not before[name].type == after[name].type == "text"
     ]
     return rule(
         base.definition, head.definition, added=pair.delta.added, removed=pair.delta.removed, retyped=types

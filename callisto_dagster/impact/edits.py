@@ -5,6 +5,7 @@ from functools import cached_property
 from itertools import zip_longest
 
 from callisto_dagster.impact import words
+from callisto_dagster.impact.cautions import withdrawn_grants
 from callisto_dagster.impact.delta import by_name, retyped
 from callisto_dagster.impact.trails import Finding
 from callisto_dagster.impact.units import Output
@@ -151,6 +152,8 @@ class Wording:
             )
             return
         yield from self._column_edits()
+        if withdrawn := withdrawn_grants(pair):
+            yield self._edit("rows", f"{name} {withdrawn}")
         own_values = any(trail.is_origin for trail in finding.values.values())
         if finding.rows and finding.rows.is_origin and not self.clauses:
             unread = any(output.blind and not output.kinds for output in pair.head.outputs)
@@ -163,7 +166,7 @@ class Wording:
         ]
         if kept[0] != kept[1]:
             yield self._edit("reordered", f"The columns of {name} are reordered")
-        elif not (pair.differs or finding.halt or any(map(_is_in_doubt, pair.head.outputs))):
+        elif not (pair.differs or withdrawn or finding.halt or any(map(_is_in_doubt, pair.head.outputs))):
             yield self._edit("refactored", f"{name} is rewritten and gives the same result")
 
     def _column_edits(self) -> Iterator[Edit]:

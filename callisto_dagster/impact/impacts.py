@@ -6,7 +6,7 @@ from functools import cached_property
 from msgspec.structs import replace
 
 from callisto_dagster.impact import words
-from callisto_dagster.impact.cautions import failing_next_run
+from callisto_dagster.impact.cautions import failing_next_run, withdrawn_grants
 from callisto_dagster.impact.edits import Wording
 from callisto_dagster.impact.halts import causes
 from callisto_dagster.impact.plan import Plan
@@ -73,6 +73,8 @@ class Rows:
             if failure := failing_next_run(pair):
                 trail = Trail((finding.anchor or origin).path, "inferred")
                 yield self._row(None, "fails", trail, f"{failure}, unless it gets a full refresh")
+            if withdrawn := withdrawn_grants(pair):
+                yield self._row(None, "changed", origin, withdrawn)
             yield from self._shape()
             yield from self._data()
         else:
@@ -270,7 +272,7 @@ class Rows:
         alone = all(len(output.unit.writes) == 1 for output in self._outputs if output.unit.differs)
         trails = [*self._finding.trails, *([self._finding.halt.trail] if self._finding.halt else ())]
         started = self._pair.is_new or self._pair.delta.gone or any(trail.is_origin for trail in trails)
-        return self._pair.edited and (alone or started)
+        return (self._pair.edited and (alone or started)) or bool(withdrawn_grants(self._pair))
 
 
 def _distinct(owners: list[str]) -> tuple[str, ...]:

@@ -1,5 +1,6 @@
 """A SELECT that a tool builds into a table, with its incremental mode, its hooks and its checks."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace as changed
 
@@ -19,6 +20,10 @@ from callisto_dagster.sql.fingerprint import digest
 
 _OWN_KINDS = ("view", "ephemeral")
 _HOOKS = ("hook", "post_hook")
+# Other hooks of a model that the change leaves alone are not worth binding.
+_MAY_WRITE = re.compile(
+    r"(?i)\b(?:add|drop|rename|update|delete|insert|merge|truncate|create|copy|select|type|swap)\b"
+)
 _SET_VARIABLES = "Set production's `variables` and `dbt_target` for this repository."
 
 
@@ -71,6 +76,9 @@ class Model(Defined):
             return changed(self._unread(table, view, why, code), faults=built.syntax_faults if built else ())
         output = changed(built, reads={**self._parents, **built.reads})
         for variant in others:
+            if variant.mode in _HOOKS and not (self.differs or _MAY_WRITE.search(variant.sql)):
+                output = changed(output, unseen_hooks=(*output.unseen_hooks, variant))
+                continue
             own = output.relation if variant.mode == "post_hook" else built.relation
             for further in self._binding(variant, rendering).outputs(view, own=own):
                 output = _with_variant(output, further, variant)
@@ -113,7 +121,7 @@ class Model(Defined):
                 code = digest(own, without_layout(variant.sql))
                 yield Skipped(what="a hook", digest=code, line=variant.file_line(1), table=table)
             elif variant.mode in _HOOKS or self.kind != "test":
-                for piece in self._outlines.statements(self.definition, variant).skipped:
+                for piece in self._binding(variant, rendering).skipped:
                     table = own if is_own or variant.mode not in _HOOKS else None
                     yield replace(piece, table=table, line=variant.file_line(piece.line or 1))
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
@@ -17,6 +17,7 @@ from callisto_dagster.model.code import Skipped, Unreadable, Variant
 from callisto_dagster.model.names import Evidence
 from callisto_dagster.repo.sql_text import without_layout
 from callisto_dagster.sql import Bound, Problem, Relation, Tables, Write, WriteKind, declare
+from callisto_dagster.sql.statements import into_of, is_query
 
 _PARENTHESIS = re.compile(r"[()]")
 _WORD = re.compile(r"\w+")
@@ -40,13 +41,15 @@ class Statements:
         return self.script.tables(database=self.database, schema=self.schema)
 
     @cached_property
+    def names_its_tables(self) -> bool:
+        """Whether it says what it writes. Telling that from its form spares binding a bare SELECT twice."""
+        trees = (statement.tree for statement in self.script.statements)
+        return not all(is_query(tree) and not into_of(tree) for tree in trees) and bool(self.tables.writes)
+
+    @cached_property
     def outline(self) -> Bound:
         """Bound with no table known: enough to tell what kind of statements these are."""
         return self.bind(lambda _: None)
-
-    @property
-    def skipped(self) -> list[Skipped]:
-        return self.outline.skipped
 
     @cached_property
     def is_idle(self) -> bool:
@@ -79,10 +82,12 @@ class Binding:
     # The table that a bare SELECT fills; it also takes the faults of SQL that writes nothing.
     target: str
     opaque: tuple[str, ...] = ()
+    # What its last binding passed over.
+    skipped: Sequence[Skipped] = ()
     _done: list[tuple[dict[str, Relation], list[Output]]] = field(default_factory=list)
 
     def kinds(self, table: str) -> set[WriteKind]:
-        if not self.statements.tables.writes:
+        if not self.statements.names_its_tables:
             return {"table"} if table == self.target else set()
         return {write.kind for write in self.statements.outline.writes if self.key_of(write.name) == table}
 
@@ -101,6 +106,7 @@ class Binding:
                 return outputs
         seen = {}
         bound = self._bind(lambda table: seen.setdefault(table, relation(table)), explain=self.unit.differs)
+        self.skipped = bound.skipped
         inputs = {table: found for table, found in seen.items() if found is not own}
         bound.errors += stray_names(inputs, view, self._explained(seen), edited=self.unit.differs)
         self._done.append((seen, self._by_table(bound, relation)))
@@ -109,14 +115,15 @@ class Binding:
     @cached_property
     def _redefined(self) -> set[str]:
         """An edit to `CREATE TABLE IF NOT EXISTS` is meant to take effect, though the table does exist."""
-        tables = self.statements.tables
-        if not (self.unit.differs and self.unit.file and self.unit.sequence is None):
+        is_edited = self.unit.differs and self.unit.file and self.unit.sequence is None
+        if not (is_edited and self.statements.names_its_tables):
             return set()
+        tables = self.statements.tables
         created = {table for table in map(self.key_of, tables.writes) if "table" in self.kinds(table)}
         return created - set(map(self.key_of, tables.reads))
 
     def _bind(self, relation: Callable[[str], Relation], explain: bool) -> Bound:
-        target = None if self.statements.tables.writes else self.target
+        target = None if self.statements.names_its_tables else self.target
         return self.statements.bind(
             lambda name: relation(name if name == target else self.key_of(name)), target, explain
         )

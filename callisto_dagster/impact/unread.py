@@ -125,7 +125,7 @@ def _skipped(side: int, found: Walk, plan: Plan) -> Iterator[Skipped]:
             continue
         yield from (replace(one, file=definition.file) for one in outlines.rendering(definition).skipped)
         for statements in outlines.scripts(definition):
-            for piece in statements.skipped:
+            for piece in statements.outline.skipped:
                 table = piece.table and plan.names.written(piece.table, definition)
                 line = statements.variant.file_line(piece.line or 1)
                 yield replace(piece, file=definition.file, line=line, table=table)

@@ -94,6 +94,7 @@ class Definition(Struct, frozen=True, kw_only=True):
     owners: tuple[str, ...] = ()
     dialect_source: DialectSource = "option"
     enabled_by: str | None = None  # it is built only where these variables or targets switch it on
+    grants: frozenset[tuple[str, str]] = frozenset()  # each privilege with its grantee
     skipped: tuple[Skipped, ...] = ()  # its settings that are neither modelled nor known to be harmless
 
 
@@ -145,8 +146,8 @@ class Rendering(Struct, frozen=True):
     skipped: tuple[Skipped, ...] = ()
     # For one with no variant: equal where only comments, layout and descriptions differ. Empty if not known.
     logic: str = ""
-    # A hash of how variables and targets decide whether, where and how it is built.
-    conditions: str = ""
+    # What decides its rows beyond its SQL: for each, the words for a change to it and a hash of it.
+    rules: Mapping[str, str] = {}
     # The branches that it did not take, and the way to render it with some of them taken.
     branches: tuple[Branch, ...] = ()
     force: "Callable[[tuple[Branch, ...]], Rendering] | None" = None

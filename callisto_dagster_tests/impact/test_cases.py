@@ -7,6 +7,7 @@ A file's `base` is shared by its cases. A case may have:
     snowflake    export files to ingest
     avro         files to ingest as s3://lake
     config       callisto.toml
+    repository   the name of its entry there
     manifest     dbt's, compiled from the head
     impacts      every impact, as "effect table[.column] [evidence unless parsed] [:line]"
     first        the dataset that ranks first
@@ -96,7 +97,8 @@ def spelled(impact):
 def test_case(case):
     base, head = Files(case["base"]), Files(case["base"] | case["head"])
     manifests = (json.dumps(case["manifest"]).encode(),) if "manifest" in case else ()
-    report = review(prepared(case), Proposal(base=base, head=head, manifests=manifests))
+    proposal = Proposal(base=base, head=head, manifests=manifests, repository=case.get("repository"))
+    report = review(prepared(case), proposal)
     text = comment(report) + msgspec.json.encode(report).decode()
     print(comment(report))
     assert sorted(map(spelled, report.impacts)) == sorted(case.get("impacts", []))

@@ -34,9 +34,12 @@ SWAPS = {a: b for pair in map(str.split, OPPOSITES) for a, b in (pair, pair[::-1
 SETTINGS = [{}, {"gross": True}, {"with_quays": True}, {"target": "ci"}]
 RAW = """
 create schema raw; create schema ops;
-create table raw.trips as select i as trip_id, ['North', 'south', 'east'][i % 3 + 1] as port, i % 11 + i // 20 as fare,
-    i % 4 as seats, (i * i) % 23 as day, ['void', 'late', 'ok', 'ok', 'ok'][i % 5 + 1] as status from range(60) t(i);
-create table raw.ports as select ['north', 'south', 'south', 'east', 'east', 'east'][i + 1] as port, i as depth from range(6) t(i);
+create table raw.trips as
+select i as trip_id, ['North', 'south', 'east'][i % 3 + 1] as port, i % 11 + i // 20 as fare, i % 4 as seats,
+    (i * i) % 23 as day, ['void', 'late', 'ok', 'ok', 'ok'][i % 5 + 1] as status
+from range(60) t(i);
+create table raw.ports as
+select ['north', 'south', 'south', 'east', 'east', 'east'][i + 1] as port, i as depth from range(6) t(i);
 """
 
 

@@ -213,6 +213,11 @@ class _Definer:
             incremental=incremental,
             columns=columns,
             contract=contract,
+            grants=frozenset(
+                (privilege.lower(), str(grantee).lower())
+                for privilege, grantees in node.config.get("grants", {}).items()
+                for grantee in grantees
+            ),
             skipped=skipped_settings(node, target, self._places) + self._retyped(node, definition, contract),
         )
         if node.kind == "source":
@@ -233,7 +238,7 @@ class _Definer:
     def _render_seed(self, node: Node, definition: Definition, _: ColumnsOf) -> Rendering:
         """A seed's hooks are not bound, and some load the whole table."""
         hooks = self._renderer.hooks(node, definition)
-        texts = (without_layout(hook.sql) for hook in hooks.variants)
+        texts = (*(without_layout(hook.sql) for hook in hooks.variants), *hooks.rules.values())
         skipped = (*hooks.skipped, *(Skipped(what="a hook", digest=digest(text)) for text in texts))
         return replace(render_seed(node, definition.columns, self._dialect), skipped=skipped)
 

@@ -39,7 +39,7 @@ def leftovers(projects: Sequence[DbtProject], path: str) -> Iterator[Skipped]:
             what = f"the target of the dbt project `{project.name}`"
             remedy = "Both sides were read with the base's. Check where its tables move."
             yield Skipped(what=what, digest=digest(path, project.own_target.place), remedy=remedy)
-        if name == PROJECT_FILE:
+        if name in (PROJECT_FILE, "vars.yml"):
             yield from _variables_of_packages(project)
         elif name == SELECTORS_FILE:
             yield from _selectors(project, path)

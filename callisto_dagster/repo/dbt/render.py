@@ -12,11 +12,11 @@ from callisto_dagster.model.code import (
     Definition,
     Mode,
     Rendering,
-    Skipped,
     Unreadable,
     Variant,
 )
 from callisto_dagster.model.units import plural
+from callisto_dagster.repo.dbt.hooks import rendered_hooks
 from callisto_dagster.repo.dbt.link import keys_of
 from callisto_dagster.repo.dbt.manifest import Manifests
 from callisto_dagster.repo.dbt.node import Node
@@ -30,8 +30,6 @@ from callisto_dagster.repo.sandbox.dbt_objects import relation_sql
 from callisto_dagster.repo.sandbox.messages import DbtJob, Failure, Reply
 from callisto_dagster.repo.sandbox.opaque import PROVIDE_PACKAGE, opaque_function
 from callisto_dagster.repo.sql_shape import argument_counts, misplaced_macro, result_columns
-from callisto_dagster.repo.sql_text import without_layout
-from callisto_dagster.repo.yaml_file import listed
 
 _MAX_COLUMN_ROUNDS = 20
 _REBUILT_WHOLE = (None, "table", "view", "ephemeral", "snapshot", "materialized_view", "dynamic_table")
@@ -147,7 +145,7 @@ class Renderer:
             (*variants, *hooks.variants),
             opaque=tuple(dict.fromkeys(opaque_function(name) for reply in replies for name in reply.opaque)),
             skipped=hooks.skipped,
-            conditions=node.conditions or node.switch or "",
+            rules={**_rules(node), **hooks.rules},
             branches=branches,
             force=partial(self._from_template, node, definition, columns_of) if branches else None,
         )
@@ -158,38 +156,12 @@ class Renderer:
             yield Branch(untaken.key, untaken.value, untaken.settings, digest(untaken.code, called))
 
     def hooks(self, node: Node, definition: Definition, forced: tuple[Branch, ...] = ()) -> Rendering:
-        """The SQL of the node's hooks, and those of them that cannot be rendered."""
-        variants, skipped, replies = [], [], []
-        after = [_hook_text(hook) for hook in listed(node.config.get("post_hook"))]
-        for text in node.hooks:
-            reply = self.run(node, text, definition.fingerprint, lambda _: None, forced=forced)
-            replies.append(reply)
-            # A header runs in the model's own session, so its settings may bear on any column.
-            is_header = text == node.config.get("sql_header")
-            if (reply.failure and not reply.failure.is_raised) or is_header or reply.opaque:
-                code = template_logic(text), self._project.symbols.usage(text).digest
-                skipped.append(
-                    Skipped(
-                        what="the SQL header" if is_header else "a hook that cannot be rendered",
-                        digest=digest(code if reply.failure else without_layout(reply.text)),
-                        line=node.line,
-                        table=definition.target,
-                    )
-                )
-            elif reply.text.strip():
-                mode: Mode = "post_hook" if text in after else "hook"
-                variants.append(
-                    Variant(mode, reply.text, (node.line,), is_shared=self._is_shared(node, text))
-                )
-        return Rendering(tuple(variants), skipped=tuple(skipped), branches=tuple(self._branches(replies)))
-
-    def _is_shared(self, node: Node, hook: str) -> bool:
-        """Whether dbt_project.yml gives the hook to a whole folder."""
-        packages = (node.package, self._project.root)
-        layers = (layer for package in packages for layer in package.config_layers(node.kind, node.fqn[:-1]))
-        return any(
-            hook == _hook_text(one) for layer in layers for found in layer.values() for one in listed(found)
-        )
+        replies = {
+            text: self.run(node, text, definition.fingerprint, lambda _: None, forced=forced)
+            for text in node.hooks
+        }
+        rendering = rendered_hooks(self._project, node, replies)
+        return replace(rendering, branches=tuple(self._branches(list(replies.values()))))
 
     def _failed(self, node: Node, failure: Failure) -> Rendering:
         found = Unreadable(node.file, failure.reason, failure.remedy, failure.line)
@@ -321,5 +293,10 @@ def _without(columns_of: ColumnsOf, own: str | None) -> ColumnsOf:
     return lambda relation: [] if relation == own else columns_of(relation)
 
 
-def _hook_text(hook: object) -> str:
-    return str(hook.get("sql", "") if isinstance(hook, dict) else hook)
+def _rules(node: Node) -> dict[str, str]:
+    found = {}
+    if conditions := node.conditions or node.switch:
+        found["variables or the target now decide in another way whether and where it is built"] = conditions
+    if days := node.config.get("partition_expiration_days"):
+        found["its partitions expire at another age"] = digest(str(days), node.config.get("partition_by"))
+    return found

@@ -40,7 +40,7 @@ MODELLED_CONFIG = _words(
     *PLACEMENT,
     *BATCH_SETTINGS,
     *MICROBATCH_SETTINGS,
-    "unique_key on_schema_change target_alias source_alias",
+    "unique_key on_schema_change target_alias source_alias grants partition_expiration_days",
     "column_types quote_columns delimiter",
     "updated_at check_cols dbt_valid_to_current snapshot_meta_column_names",
 )

@@ -20,7 +20,6 @@ _MODELLED_MATERIALIZATIONS = (None, *_REBUILT, "incremental", "snapshot", "seed"
 _ADAPTER_MATERIALIZATIONS = ("materialized_view", "dynamic_table", "streaming_table")
 # Each of these acts through other settings, which are harmless without it.
 _ACTS_THROUGH = {
-    "partition_expiration_days": names.PARTITION_SETTINGS,
     "require_partition_filter": names.PARTITION_SETTINGS,
     "engine": ("order_by", "primary_key", "partition_by"),
 }
@@ -84,12 +83,7 @@ def _of_config(node: Node) -> Iterator[_Piece]:
 
 def _of_setting(node: Node, key: str, value: Any) -> Iterator[_Piece]:
     what = f"the setting `{key}`"
-    if key == "grants":
-        for privilege, grantees in entry(value).items():
-            for grantee in listed(grantees):
-                grant = f"{privilege} {grantee}".lower()
-                yield _Piece("a grant in the setting `grants`", key, grant, only_if_lost=True)
-    elif key in ("grant_access_to", "copy_grants"):
+    if key in ("grant_access_to", "copy_grants"):
         yield from (_Piece(what, key, item, only_if_lost=True) for item in listed(value) if item)
     elif key in names.TABLE_PROPERTIES and isinstance(value, dict):
         for name, item in value.items():
@@ -100,8 +94,8 @@ def _of_setting(node: Node, key: str, value: Any) -> Iterator[_Piece]:
 
 
 def _has_no_effect(node: Node, key: str, value: object) -> bool:
-    if key == "full_refresh":
-        return node.materialization in _REBUILT
+    if key == "full_refresh":  # when false, it only keeps someone from rebuilding the table
+        return value is False or node.materialization in _REBUILT
     if key == "engine":  # ClickHouse's other engines merge the rows that share a sorting key
         return str(value).removesuffix("()") in ("MergeTree", "ReplicatedMergeTree")
     return key in ("require_partition_filter", "secure") and value is False

@@ -76,14 +76,17 @@ cases:
     base: {models/a.yml: &granted "models: [{name: trips, config: {grants: {select: [bi]}}}]"}
     head: {models/a.yml: "models: [{name: trips, config: {grants: {select: [ops, bi]}}}]"}
     verdict: safe
-  a withdrawn grant is unread:
+  a withdrawn grant is a change:
     base: {models/a.yml: *granted}
     head: {models/a.yml: "models: [{name: trips, config: {grants: {select: []}}}]"}
-    verdict: unknown
+    verdict: changes
+    impacts: [changed trips]
+    says: ["withdraws `select` from `bi`"]
   a grant that replaces the folder's withdraws it:
     base: {dbt_project.yml: &to_ops "{name: ferry, profile: ferry, models: {+grants: {select: [ops]}}}"}
     head: {models/a.yml: *granted}
-    verdict: unknown
+    verdict: changes
+    impacts: [changed trips]
   a grant that adds to the folder's is safe:
     base: {dbt_project.yml: *to_ops}
     head: {models/a.yml: "models: [{name: trips, config: {grants: {+select: [bi]}}}]"}

@@ -50,3 +50,9 @@ cases:
     head: {sql/load.sql: select id from db.raw.orders}
     verdict: breaks
     impacts: [removed clean.amount, "fails sum :1", fails sum.total]
+  a name that only happens to match is a guess:
+    base: {eu/orders.sql: "select id, amount from raw.eu_orders", report.sql: create table mart.report as select amount from shop.orders}
+    head: {eu/orders.sql: select id from raw.eu_orders}
+    verdict: unknown
+    impacts: [removed orders.amount, "fails report inferred :1", fails report.amount inferred]
+    says: ["`table_paths`"]

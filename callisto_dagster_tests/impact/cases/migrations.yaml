@@ -49,3 +49,26 @@ cases:
     head: {migrations/V3__drop.sql: alter table db.raw.events drop column kind}
     verdict: breaks
     impacts: [removed events.kind, "fails kinds :1", fails kinds.kind]
+  a version that is taken:
+    head: {migrations/V2.0__other.sql: create table db.s.other (id int)}
+    verdict: breaks
+    impacts: [added other, fails V2_0__other]
+  the same version for another database:
+    base: {db/mysql/V1__a.sql: create table a (id int)}
+    head: {db/oracle/V1__a.sql: create table b (id int)}
+    verdict: safe
+    impacts: [added b]
+  a version before one that is applied:
+    head: {migrations/V1.5__other.sql: create table db.s.other (id int)}
+    verdict: unknown
+    impacts: [added other]
+  Flyway refuses even a comment in an applied migration:
+    head: {migrations/V2__backfill.sql: "create table db.s.snapshot as select id, amount from db.s.orders -- once"}
+    verdict: breaks
+    impacts: [fails V2__backfill]
+  schemachange never runs the edit:
+    base: {migrations/schemachange-config.yml: "config-version: 1"}
+    head: {migrations/V2__backfill.sql: "create table db.s.snapshot as select id, amount, note from db.s.orders"}
+    verdict: unknown
+    impacts: [added snapshot.note]
+    says: [will not run the edit]
