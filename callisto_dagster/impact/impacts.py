@@ -78,7 +78,9 @@ class Rows:
             yield from self._shape()
             yield from self._data()
         else:
-            yield from (row for row in (*self._shape(), *self._data()) if row.evidence != "inferred")
+            rows = (row for row in (*self._shape(), *self._data()) if row.evidence != "inferred")
+            is_doubted = any(fault.doubt for _, fault in halt.faults)
+            yield from (row for row in rows if not (is_doubted and row.column in halt.columns))
 
     @property
     def is_test(self) -> bool:

@@ -108,7 +108,8 @@ class Outlines:
     def readers(self, name: str) -> list[Definition]:
         """Every definition that may read a table of this name, and a few that do not."""
         word, schema = last_part(name), _schema_word(name)
-        return [found for found in self.codebase.readers(word) if self._may_name(found, word, schema)]
+        named = [found for found in self.codebase.readers(word) if self._may_name(found, word, schema)]
+        return named + self.codebase.wildcard_readers(schema, word)
 
     def _may_name(self, definition: Definition, word: str, schema: str) -> bool:
         """False if its text shows that it means another schema's table, which spares parsing it."""
@@ -139,8 +140,8 @@ class Outlines:
         if not name.rstrip('"').endswith("*"):
             return []
         schema = _schema_word(name)
-        words = sorted(self.codebase.named_like(last_part(name).removesuffix("*")))
-        found = (written for word in words for written, _ in self.writers(word))
+        words = sorted(self.codebase.named_like(schema, last_part(name).removesuffix("*")))
+        found = (written for word in words for written, _ in self.writers(f"{schema}.{word}".lstrip(".")))
         return list(dict.fromkeys(one for one in found if _schema_word(one) in ("", schema) or not schema))
 
     def sources(self, name: str) -> list[Definition]:

@@ -19,10 +19,11 @@ from callisto_dagster.model.tree import Tree
 from callisto_dagster.repo.owners import CodeOwners
 from callisto_dagster.repo.part import WORD, Part
 from callisto_dagster.repo.patterns import Selection
+from callisto_dagster.repo.sql_text import created_names
 from callisto_dagster.repo.unread import kinds
 from callisto_dagster.repo.unread.files import UnreadFiles
 
-_WILDCARD = re.compile(r"\.`?(\w*)\*`")
+_WILDCARD = re.compile(r"([\w{}]*)`?\.`?(\w*)\*`")
 
 
 class Codebase:
@@ -90,7 +91,6 @@ class Codebase:
         """
         found = dict.fromkeys(self._declared_readers.get(_table_word(relation), ()))
         found.update(dict.fromkeys(self._mentions.get(_table_word(relation), ())))
-        found.update((id, None) for start, id in self._wildcards if _table_word(relation).startswith(start))
         return [self.definitions[id] for id in found]
 
     def builder(self, relation: str) -> Definition | None:
@@ -113,9 +113,10 @@ class Codebase:
         """The owners that the definition declares, else those of its file in CODEOWNERS."""
         return definition.owners or self._code_owners.of(definition.file)
 
-    def named_like(self, start: str) -> set[str]:
+    def named_like(self, schema: str, start: str) -> set[str]:
         """The last parts of the names, beginning so, of the tables that the tree may build."""
-        return {word for word in self._table_names if word.startswith(start)}
+        found = self._table_names.items()
+        return {word for word, schemas in found if word.startswith(start) and (schema in schemas or start)}
 
     @cached_property
     def _table_names(self) -> dict[str, set[str]]:
@@ -123,21 +124,28 @@ class Codebase:
         found = defaultdict(set)
         for item in self._items.values():
             kind, target = item.definition.kind, item.definition.target
-            names = item.written_names if kind in ("script", "migration") else ()
+            names = created_names(item.text) if kind in ("script", "migration") else ()
             for name in names or ([target] if target and kind != "test" else ()):
                 *qualifiers, word = "", *WORD.findall(name.lower())
                 found[word].update(qualifiers[-1:])
         return found
 
-    @cached_property
-    def _wildcards(self) -> list[tuple[str, str]]:
-        """The start of the names that each of BigQuery's wildcard tables stands for, with its reader."""
-        items = ((id, item) for id, item in self._items.items() if item.definition.dialect == "bigquery")
+    def wildcard_readers(self, schema: str, word: str) -> list[Definition]:
+        """Those that read one of BigQuery's wildcard tables which the table fits."""
         return [
-            (start.lower(), id)
-            for id, item in items
+            self.definitions[id]
+            for dataset, start, id in self._wildcards
+            if word.startswith(start)
+            and (dataset == schema or (start and not (schema and dataset.isidentifier())))
+        ]
+
+    @cached_property
+    def _wildcards(self) -> list[tuple[str, str, str]]:
+        return [
+            (dataset, start, id)
+            for id, item in self._items.items()
             if "*`" in item.text
-            for start in _WILDCARD.findall(item.text)
+            for dataset, start in _WILDCARD.findall(item.text.lower())
         ]
 
     @cached_property

@@ -15,6 +15,9 @@ _TOKEN = re.compile(
     rf"|(?P<name>(?:{HOLE_START}[^{HOLE_END}]*+{HOLE_END}|[\w$.\"`@]|(?<=[\w{HOLE_END}])-(?=[^\W\d]\w*+[-.]))++)",
     re.DOTALL,
 )
+# In these dialects, what stands in double quotes is text and not a name.
+_QUOTES_TEXT = ("bigquery", "mysql", "hive", "spark", "databricks")
+_TOKEN_OR_QUOTED_TEXT = re.compile(rf'"(?:[^"\\\n]|\\.)*+"|{_TOKEN.pattern}', re.DOTALL)
 _BEFORE_VALUE = re.compile(
     r"(?i)(?:[=<>+/%-]|\|\||[\w)]\s*(?<!select )\*"
     r"|\b(?:between(?:\s+\S+\s+and)?|limit|offset|top|then|else|like|ilike|interval|in)"
@@ -30,7 +33,7 @@ _CONTEXT_CHARS = 200
 PARAMETER = re.compile(r"__\w+__")
 
 
-def fill_holes(sql: str, file: str, known: KnownFile) -> str:
+def fill_holes(sql: str, file: str, known: KnownFile, dialect: str) -> str:
     """Raises UnreadableError for a hole that may stand for a table, a list of columns or a clause."""
 
     def fill(token: re.Match[str]) -> str:
@@ -38,7 +41,7 @@ def fill_holes(sql: str, file: str, known: KnownFile) -> str:
         if not holes:
             return token[0]
         if token["name"] is None:
-            return _HOLE.sub(lambda hole: "{" + re.sub(r"['\\\n*]", "", hole[1]) + "}", token[0])
+            return _HOLE.sub(lambda hole: "{" + re.sub(r"['\"\\\n*]", "", hole[1]) + "}", token[0])
         before = sql[max(token.start() - _CONTEXT_CHARS, 0) : token.start()]
         filled = _fill_name(token[0], before, sql[token.end() : token.end() + _CONTEXT_CHARS], known)
         if filled is None:
@@ -46,7 +49,8 @@ def fill_holes(sql: str, file: str, known: KnownFile) -> str:
             raise UnreadableError(file, reason, SET_VARIABLE, sql.count("\n", 0, token.start()) + 1)
         return filled
 
-    return _TOKEN.sub(fill, sql) if HOLE_START in sql else sql
+    tokens = _TOKEN_OR_QUOTED_TEXT if dialect in _QUOTES_TEXT else _TOKEN
+    return tokens.sub(fill, sql) if HOLE_START in sql else sql
 
 
 def _fill_name(name: str, before: str, after: str, known: KnownFile) -> str | None:

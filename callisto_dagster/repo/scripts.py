@@ -318,7 +318,10 @@ class ScriptReader:
             return Rendering(
                 (
                     replace(
-                        variant, sql=fill_holes(variant.sql, definition.file, self._known(definition.file))
+                        variant,
+                        sql=fill_holes(
+                            variant.sql, definition.file, self._known(definition.file), definition.dialect
+                        ),
                     ),
                 ),
                 skipped=tuple(_untaken(reply, source)),

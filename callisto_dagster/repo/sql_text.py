@@ -20,6 +20,10 @@ _WRITTEN = re.compile(
     r"(?:table|view|into|update|insert|overwrite|merge|truncate|delete(?:\s++from)?|rename\s++to|swap\s++with)"
     rf"(?=\s++(?:if\s++(?:not\s++)?exists\s++)?(?:only\s++)?(?:identifier\s*+\(\s*+')?({_PART}(?:\.++{_PART})*+))"
 )
+_CREATED = re.compile(
+    rf"(?:create\s++(?:\w++\s++){{0,4}}?(?:table|view)\s++(?:if\s++not\s++exists\s++)?|(?:insert|merge|copy)\s++into\s++)"
+    rf"({_PART}(?:\.++{_PART})*+)"
+)
 _WORD_START = re.compile(r"\b")
 _READ = re.compile(rf"(?:\b(?:from|join|using)\s++|\.)({_PART}(?:\.++{_PART})*+)", re.IGNORECASE)
 
@@ -43,6 +47,11 @@ def written_names(sql: str) -> set[str]:
     """The names, in lower case, that follow a keyword which creates, fills or alters a relation."""
     text = without_comments(sql).lower()
     return {found[1] for found in _WRITTEN.finditer(text) if _WORD_START.match(text, found.start())}
+
+
+def created_names(sql: str) -> set[str]:
+    """Unlike `written_names`, it errs towards too little."""
+    return set(_CREATED.findall(without_comments(sql).lower()))
 
 
 def dotted_names(sql: str) -> str:

@@ -107,7 +107,10 @@ def _settings(path: str, sides: Sides, sign: Sign, *, of_table: bool) -> Unreada
     if found is None:
         return "only descriptions, owners and the like change" + (", or fields are added" if of_table else "")
     return _unread(
-        path, sign.words, found.line, f"the change to `{found.key}`" if found.key else "the change"
+        path,
+        sign.words,
+        found.line,
+        f"the change to `{found.key}`" if found.key and before and after else "the change",
     )
 
 

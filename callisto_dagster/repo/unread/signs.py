@@ -101,4 +101,4 @@ def _is_telling(name: str, in_code: bool) -> bool:
 
 
 def _named(found: re.Match[str] | None) -> Sign | None:
-    return Sign(f"uses `{next(filter(None, found.groups()))}`", found.start()) if found else None
+    return Sign(f"uses `{next(filter(None, found.groups())).split()[-1]}`", found.start()) if found else None
