@@ -21,6 +21,7 @@ from callisto_dagster.impact.units import (
 )
 from callisto_dagster.model.code import ChosenDialect, Definition, Rendering, Unreadable
 from callisto_dagster.model.names import Evidence
+from callisto_dagster.repo.sandbox.script_context import SET_VARIABLE
 from callisto_dagster.repo.sql_text import without_layout
 from callisto_dagster.sql import Problem, Relation, declare
 from callisto_dagster.sql.fingerprint import digest
@@ -82,12 +83,16 @@ class Defined(Unit):
         code = rendering.logic or self.definition.fingerprint
         return Output(self, table, relation, reads=self._parents, faults=(fault,), code=code)
 
-    def _unread(self, table: str, view: View, why: Unreadable | None, code: str = "") -> Output:
+    def _unread(
+        self, table: str, view: View, why: Unreadable | None, code: str = "", faults: tuple[Fault, ...] = ()
+    ) -> Output:
         """Anything may have changed if it was edited; otherwise it passes on what its inputs bring."""
         output = carried(self, table, [Input(read, "declared") for read in self.reads if read != table], view)
         output.blind, output.code = why, code or self.definition.fingerprint
         former = view.former(table) if self.differs else None
-        if former and all(earlier.code != output.code for earlier in former.outputs):
+        if faults:  # what no engine parses builds nothing
+            output.faults, output.relation = faults, former.relation if former else output.relation
+        elif former and all(earlier.code != output.code for earlier in former.outputs):
             output.relation = unknown_after(former.relation, output.code)
         return output
 
@@ -146,7 +151,7 @@ class Script(Defined):
     def run(self, view: View) -> list[Output]:
         if not self._bindings:
             return [self._unbuilt(table, view, self._rendering) for table in self.writes]
-        outputs = [output for binding in self._bindings for output in binding.outputs(view)]
+        outputs = _of_every_variant([binding.outputs(view) for binding in self._bindings])
         why = next((output.blind for output in outputs if output.blind), None)
         if why is None:
             return outputs
@@ -154,7 +159,7 @@ class Script(Defined):
         missed = [table for table in self.writes if all(output.table != table for output in bound)]
         code = without_layout(" ".join(found.variant.sql for found in self._statements))
         faults = tuple(fault for output in outputs if not output.kinds for fault in output.syntax_faults)
-        return bound + [changed(self._unread(table, view, why, code), faults=faults) for table in missed]
+        return bound + [self._unread(table, view, why, code, faults) for table in missed]
 
     def alterations(self, table: str) -> list[Relation]:
         """What it makes of the table if nothing is known of it."""
@@ -165,6 +170,23 @@ class Script(Defined):
         """The views of an applied migration. Unlike its other statements, they go on reading."""
         found = (view for statements in self._statements for view in statements.views())
         return [LiveView(self, place, statements) for place, statements in enumerate(found)]
+
+
+def _of_every_variant(variants: list[list[Output]]) -> list[Output]:
+    """A fault that only some values of a template's parameters lead to is in doubt."""
+    if len(variants) == 1:
+        return variants[0]
+    faults = ({(fault.kind, fault.name) for output in found for fault in output.faults} for found in variants)
+    certain = set.intersection(*faults)
+    doubt = "it fails only for some values of its parameters", SET_VARIABLE
+    return [
+        changed(
+            output,
+            faults=tuple(f if (f.kind, f.name) in certain else f.doubted(*doubt) for f in output.faults),
+        )
+        for found in variants
+        for output in found
+    ]
 
 
 class LiveView(Script):

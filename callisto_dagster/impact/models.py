@@ -73,7 +73,7 @@ class Model(Defined):
         if built is None or not built.kinds:
             why = built.blind if built else self._builds_nothing
             code = without_layout(" ".join(variant.sql for variant in rendering.variants))
-            return changed(self._unread(table, view, why, code), faults=built.syntax_faults if built else ())
+            return self._unread(table, view, why, code, built.syntax_faults if built else ())
         output = changed(built, reads={**self._parents, **built.reads})
         for variant in others:
             if variant.mode in _HOOKS and not (self.differs or _MAY_WRITE.search(variant.sql)):

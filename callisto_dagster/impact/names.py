@@ -200,7 +200,10 @@ class Names:
         ]
         claim.key = self.key(found[0] if found else claim.full)
         self._written[claim.key].add(claim.full)
-        if claim.full != claim.written and self._is_coincidence(claim, found):
+        is_stated = claim.full == claim.written or any(
+            other.written == claim.full and other.files & claim.files for other in group
+        )
+        if not is_stated and self._is_coincidence(claim, found):
             self.guessed.add(claim.key)
         self.doubts[claim.key].update(options)
         if len(accounts := [d for d in found if d.name == found[0].name]) > 1:

@@ -183,7 +183,7 @@ class Binding:
         fault = Fault(
             error.kind, error.name, error.message, line, error.tables, "inferred" if guessed else "parsed"
         )
-        doubt = self.unit.doubt_about(error)
+        doubt = None if guessed else self.unit.doubt_about(error)
         return fault.doubted(*doubt) if doubt else fault
 
     def _blind(self, note: Problem) -> Unreadable:

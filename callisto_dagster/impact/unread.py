@@ -46,7 +46,8 @@ def _unreadable(pair: Pair, found: Walk) -> Iterator[Unreadable]:
         if output.unit.is_check:  # it shapes no data, and can only fail for want of a column
             inputs = (found.pairs[table].delta for table in output.reads if table in found.pairs)
             is_edited, is_reached = False, is_reached and any(delta.removed for delta in inputs)
-        if output.blind and (is_edited or is_reached):
+        is_refused = any(fault.kind == "syntax" and fault.evidence == "parsed" for _, fault in pair.faults)
+        if output.blind and (is_edited or is_reached) and not is_refused:
             yield output.blind
     if pair.edited and not any(output.blind or _is_compiled(output) for output in pair.head.outputs):
         # Without the base's SQL there is nothing to compare with, though a deleted model is plainly gone.

@@ -24,24 +24,20 @@ from callisto_dagster.model.code import (
 from callisto_dagster.model.spelling import respell
 from callisto_dagster.model.tree import Tree
 from callisto_dagster.repo import migrations
-from callisto_dagster.repo.dbt.usage import template_logic
 from callisto_dagster.repo.dialects import Dialects
-from callisto_dagster.repo.holes import fill_holes
 from callisto_dagster.repo.layout import Layout
 from callisto_dagster.repo.part import Item, Part, UnreadableError, digest, read_text, ready, skim
 from callisto_dagster.repo.patterns import Selection, nearness
 from callisto_dagster.repo.python_sql import Module, may_hold_sql, read_python
 from callisto_dagster.repo.sandbox.client import Sandbox
-from callisto_dagster.repo.sandbox.messages import HOLE_START, Reply, ScriptJob
-from callisto_dagster.repo.sql_text import without_comments
+from callisto_dagster.repo.sandbox.messages import HOLE_START, ScriptJob
+from callisto_dagster.repo.script_render import has_braces, render_script
 from callisto_dagster.repo.unread import kinds
 from callisto_dagster.repo.yaml_file import entry, read_yaml
 
 _SQL_SUFFIXES = (".sql", ".hql", ".ddl", ".sql.jinja", ".sql.j2")
 _INCLUDE = re.compile(r"""\{%[-+]?\s*+(?:include|import|from|extends)\s++['"]([^'"\n]++)['"]""")
 _READ_IN_PYTHON = re.compile(r"(?i)\b(?:from|join)\s++([\w.{}]++)(?!\s++import\b)")
-_BRACES = re.compile(r"\{[{%#]")
-_SURELY_JINJA = re.compile(r"\{[{%][-+]?\s*+[A-Za-z_(]")
 _SCHEMACHANGE_CONFIG = "schemachange-config.yml"
 _OF_SCHEMACHANGE_ITSELF = ("config-version", "verbose", "log-level", "query-tag", "snowflake-warehouse")
 
@@ -288,7 +284,7 @@ class ScriptReader:
         variables = params | dict(self._options.variables)
         source = Variant("full", migrations.with_placeholders(text, variables), lines)
         job = None
-        if _BRACES.search(source.sql):
+        if has_braces(source.sql):
             includes = around.includes(text, definition.file)
             job = ScriptJob(
                 text=source.sql,
@@ -297,58 +293,17 @@ class ScriptReader:
                 includes=includes,
                 fixed_variables=frozenset(self._options.variables),
             )
+        known = self._known(definition.file)
         definition = replace(definition, fingerprint=digest(source.sql, job, definition.target))
         searched = " ".join([source.sql, *job.includes.values(), str(variables)]) if job else source.sql
-        return Item(definition, lambda _: self._render(definition, source, job), searched)
-
-    def _render(self, definition: Definition, source: Variant, job: ScriptJob | None) -> Rendering:
-        variant, reply = source, Reply()
-        try:
-            if job:
-                reply = self._sandbox.run(job, definition.fingerprint)
-                if reply.failure is None:
-                    variant = Variant("full", reply.text, tuple(map(source.file_line, reply.lines)))
-                # A plain file can have braces too, in comments, JSON and array literals.
-                elif (_SURELY_JINJA if reply.failure.is_syntax else _BRACES).search(
-                    without_comments(source.sql)
-                ):
-                    raise UnreadableError(
-                        definition.file, reply.failure.reason, reply.failure.remedy, reply.failure.line
-                    )
-            return Rendering(
-                (
-                    replace(
-                        variant,
-                        sql=fill_holes(
-                            variant.sql, definition.file, self._known(definition.file), definition.dialect
-                        ),
-                    ),
-                ),
-                skipped=tuple(_untaken(reply, source)),
-            )
-        except UnreadableError as error:
-            if definition.kind == "test":  # it builds nothing, so nothing hides behind it
-                return Rendering()
-            line = error.unreadable.line
-            logic = digest(template_logic(source.sql), job and replace(job, text=""), definition.target)
-            return Rendering(
-                unreadable=replace(error.unreadable, line=line and variant.file_line(line)), logic=logic
-            )
+        return Item(
+            definition, lambda _: render_script(self._sandbox, definition, source, job, known), searched
+        )
 
 
 def _spelled(part: str, dialect: str) -> str:
     """A folder's name may hold what only a quoted name can, such as the dashes in a BigQuery project."""
     return respell(part if "-" not in part or dialect != "bigquery" else f"`{part}`", dialect)
-
-
-def _untaken(reply: Reply, source: Variant) -> Iterator[Skipped]:
-    for branch in () if reply.failure else reply.untaken:
-        yield Skipped(
-            what="a branch of the template that other parameters would take",
-            digest=digest(branch.key, branch.value, branch.code),
-            line=source.file_line(branch.line or 1),
-            remedy="Set production's values under `variables` for this repository.",
-        )
 
 
 def _schemachange_settings(tree: Tree, path: str) -> Iterator[Skipped]:

@@ -43,6 +43,22 @@ _Loader.add_constructor("tag:yaml.org,2002:map", _entry)
 _Loader.add_constructor("tag:yaml.org,2002:int", _integer)
 
 
+class _TolerantLoader(_Loader):
+    """Takes another tool's tags, such as `!include` or `!Ref`, as part of the value."""
+
+
+def _tagged(loader: _Loader, tag: str, node: yaml.Node) -> object:
+    if isinstance(node, yaml.ScalarNode):
+        return f"!{tag} {node.value}"
+    if isinstance(node, yaml.SequenceNode):
+        return [f"!{tag}", *loader.construct_sequence(node, deep=True)]
+    assert isinstance(node, yaml.MappingNode)
+    return {"!": tag} | {str(key): value for key, value in loader.construct_mapping(node, deep=True).items()}
+
+
+_TolerantLoader.add_multi_constructor("!", _tagged)
+
+
 def read_yaml(tree: Tree, path: str) -> Entry:
     """The file's top-level mapping. It is shared between callers: do not edit it."""
     try:
@@ -85,7 +101,7 @@ def _load(text: str) -> object:
 
 def load_documents(text: str) -> list[object]:
     """Every document of a YAML text, within the same limits. Raises ValueError and YAML's own errors."""
-    loader, documents = _Loader(text), []
+    loader, documents = _TolerantLoader(text), []
     while loader.check_node():
         documents.append(_built(loader, loader.get_node()))
     return documents

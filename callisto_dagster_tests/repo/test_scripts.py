@@ -36,7 +36,7 @@ def test_templated_sql(template, sql):
         "select a from {{ params.table }}",
         "select a, {{ params.columns }} from t",
         "select a from t where {{ params.condition }}",
-        "select a from t {% if params.recent %} where b {% endif %}",
+        "select {% for name in params.columns %} {{ name }}, {% endfor %} a from t",
         "select a from {{ ref('orders') }}",
     ],
 )

@@ -20,6 +20,8 @@ from callisto_dagster.repo.sandbox.messages import Conditional, Reply, Untaken
 
 # What a variable with no value, or an empty list, holds in a branch that is forced.
 PLACEHOLDER = "unknown_value"
+# What a condition reads when it asks about a parameter that only the scheduler knows.
+UNDECIDED = "an unknown parameter"
 
 _NAME = re.compile(r"Name\(name='(\w+)', ctx='load'\)")
 _TEXT = re.compile(r"(?:\s|\\[nt])+")
@@ -112,12 +114,22 @@ class Branches:
         if key in self.forced:
             return self.forced[key] != site.is_negated
         other = not taken
-        self._record(Untaken(key, other != site.is_negated, origin.settings, site.arms[other], site.line))
+        self._record(
+            Untaken(
+                key,
+                other != site.is_negated,
+                origin.settings,
+                site.arms[other],
+                site.line,
+                UNDECIDED in origin.settings,
+            )
+        )
         return taken
 
     def test(self, start: int, site: _Site, value: Any) -> Any:
+        taken = bool(value)
         origin = self._origin(site, start)
-        return value if origin is None else self._choose(site, origin, bool(value), "if")
+        return taken if origin is None else self._choose(site, origin, taken, "if")
 
     def loop(self, start: int, site: _Site, value: Any) -> Any:
         origin = self._origin(site, start)
@@ -153,6 +165,10 @@ class Branches:
 
 
 _CURRENT: ContextVar[Branches] = ContextVar("branches")
+
+
+def note_undecided() -> None:
+    _CURRENT.get().read(UNDECIDED)
 
 
 def _filter(method: Any) -> Any:

@@ -77,6 +77,7 @@ class ScriptJob(Struct, kw_only=True, tag=True):
     variables: dict[str, Any] = {}
     env: dict[str, str] = {}
     includes: dict[str, str] = {}
+    assumed: tuple[str, ...] = ()  # the conditions on unknown parameters to take as true
     fixed_variables: frozenset[str] = frozenset()
 
 
@@ -105,6 +106,7 @@ class Untaken(Struct, frozen=True):
     settings: tuple[str, ...]  # the variables and the like that decide it
     code: str  # a hash of the branch, then the names that it reads
     line: int | None = None
+    is_undecided: bool = False  # an unknown parameter decides it
 
 
 class Conditional(Struct, frozen=True):
@@ -120,6 +122,7 @@ class Reply(Struct, kw_only=True):
     keys: list[str] = []  # of the refs and sources that it used
     opaque: list[str] = []
     wanted: list[str] = []  # relations whose columns the job lacked: ask again with them
+    undecided: list[str] = []  # the conditions on unknown parameters that it met
     untaken: list[Untaken] = []
     settings: list[str] = []  # the variables and the like that it read
     conditional: dict[str, Conditional] = {}  # the arguments of `config` that depend on those

@@ -1,11 +1,12 @@
 """The names that an Airflow or schemachange template can use."""
 
 import re
+from contextvars import ContextVar
 from typing import Any, NoReturn
 
 from jinja2 import Undefined, meta
 
-from callisto_dagster.repo.sandbox.branches import Branches
+from callisto_dagster.repo.sandbox.branches import Branches, note_undecided
 from callisto_dagster.repo.sandbox.messages import HOLE_END, HOLE_START, Reply, ScriptJob
 from callisto_dagster.repo.sandbox.templates import Environment, StopError, render_into
 
@@ -15,6 +16,7 @@ SET_VARIABLE = "Set it under `variables` for this repository."
 _RUN_TIME = re.compile(
     r"macros\b|(prev_|next_|yesterday_|tomorrow_)?(ds|ts)(_nodash\w*)?\b|\w*(_date|data_interval_\w+)\b|run_id\b"
 )
+_CURRENT: ContextVar[tuple[ScriptJob, Reply]] = ContextVar("script")
 
 
 class Hole(Undefined):
@@ -48,7 +50,22 @@ class Hole(Undefined):
     def _refuse(self, *_: object) -> NoReturn:
         raise StopError(f"its SQL depends on the value of `{self._undefined_name}`", SET_VARIABLE)
 
-    __bool__ = __iter__ = __len__ = __contains__ = __eq__ = __ne__ = __lt__ = __gt__ = __int__ = _refuse
+    __iter__ = __len__ = __contains__ = __lt__ = __gt__ = __int__ = _refuse
+
+    def __eq__(self, other: object) -> bool:
+        return bool(self._derived(f" == {_shown(other)}"))
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    def __bool__(self) -> bool:
+        """False unless the job says otherwise. The caller renders the template again for the other answer."""
+        job, reply = _CURRENT.get()
+        condition = str(self._undefined_name)
+        note_undecided()
+        if condition not in reply.undecided:
+            reply.undecided.append(condition)
+        return condition in job.assumed
 
     def _derived(self, suffix: str) -> "Hole":
         return Hole(name=f"{self._undefined_name}{suffix}")
@@ -98,6 +115,7 @@ def render_script(job: ScriptJob, reply: Reply) -> None:
         "var": {"value": stored, "json": stored, "get": stored.get},
         "env_var": env_var,
     }
+    _CURRENT.set((job, reply))
     template = environment.build(job.text, main=True)
     # Another caller than those that we know may give other parameters.
     given = meta.find_undeclared_variables(environment.parse(job.text)) - job.fixed_variables

@@ -9,7 +9,7 @@ from callisto_dagster.model.code import Unreadable
 from callisto_dagster.repo.part import WORD, skim
 from callisto_dagster.repo.python_code import Piece, python_logic
 from callisto_dagster.repo.sql_text import without_comments
-from callisto_dagster.repo.unread import kinds
+from callisto_dagster.repo.unread import kinds, signs
 from callisto_dagster.repo.unread.files import UnreadFiles
 from callisto_dagster.repo.unread.migrations import only_adds
 from callisto_dagster.repo.unread.settings import first_difference
@@ -58,11 +58,13 @@ def judge(
     if path.endswith(".py"):
         return _python(path, sides, before, after)
     folder = path.rpartition("/")[0]
+    inside = folder + "/"
+    is_settings = kinds.syntax_of(path) == "settings" and not any(signs.sql_in(before + after))
+    for lacking, folders, fate in zip(sides, table_folders[::-1], ("new", "deleted"), strict=True):
+        holds_tables = any(f"{other}/".startswith(inside) for other in folders)
+        if is_settings and holds_tables and not any(other.startswith(inside) for other in lacking.tree.files):
+            return f"it describes tables that are {fate}"
     if folder in table_folders[0] or folder in table_folders[1]:
-        if not any(other.startswith(folder + "/") for other in sides[0].tree.files):
-            return "it describes a table that is new"
-        if not any(other.startswith(folder + "/") for other in sides[1].tree.files):
-            return "it describes a table that is deleted"
         return _settings(path, sides, Sign("lies in the folder of a table"), of_table=True)
     sign = sides[1].sign(path, after) or sides[0].sign(path, before)
     if sign is None and kinds.syntax_of(path) == "program" and (found := _near_data(path, sides)):

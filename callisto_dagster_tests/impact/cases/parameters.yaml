@@ -30,3 +30,18 @@ cases:
       sales.sql: "create table db.raw.sales as select id, amount from {{ params.source }}.orders"
     verdict: changes
     impacts: [removed orders.amount]
+  both sides of a condition on an unknown parameter are read:
+    base: {both.sql: &both "create table s.both as select a from s.one {% if not params.all %} where b > 1 {% endif %}"}
+    head: {both.sql: "create table s.both as select a from s.one {% if not params.all %} where b > 2 {% endif %}"}
+    verdict: changes
+    impacts: [changed both.a]
+  a refactor of one of them is safe:
+    base: {both.sql: "create table s.both as select a from s.one {% if is_init() %} where b > 1 {% endif %}"}
+    head: {both.sql: "create table s.both as select o.a from s.one o {% if is_init() %} where o.b > 1 {% endif %}"}
+    verdict: safe
+    impacts: []
+  a failure in one of them is in doubt:
+    base: {both.sql: *both, one.sql: "create table s.one (a int, b int)"}
+    head: {one.sql: "create table s.one (a int)"}
+    verdict: unknown
+    impacts: [removed one.b, changed both.a, "fails both inferred :1"]

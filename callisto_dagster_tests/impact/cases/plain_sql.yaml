@@ -103,6 +103,7 @@ cases:
     verdict: breaks
     impacts: [removed stg.amount, "fails sums :2", fails sums.s, blocked twice, blocked twice.t]
   a new column in a definition makes a positional insert uneven:
+    config: dialect = "snowflake"
     base: {ddl.sql: "create table db.m.log (id int, amount int)", load.sql: "insert into db.m.log select id, amount from db.s.stg"}
     head: {ddl.sql: "create table db.m.log (id int, amount int, note text)"}
     verdict: breaks
