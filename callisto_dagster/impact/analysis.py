@@ -67,7 +67,11 @@ def analyse(change: Change, setting: Setting) -> Analysis:
     files = list(map(as_unanalysed, change.unreadable))
     report, findings = _report(plan, files + avro.unanalysed, avro.cautions)
     accounted = with_unread(change.changed_files, ((item.file, item.reason) for item in report.unanalysed))
-    edited = (found for side in (BASE, HEAD) for found in plan.differing_definitions(side))
+    edited = (
+        found
+        for side in (change.base, change.head)
+        for found in filter(None, map(side.definitions.get, change.differing))
+    )
     dialects = {ChosenDialect(one.dialect, one.dialect_source) for one in edited if one.kind in _WITH_SQL}
     report = replace(
         report,

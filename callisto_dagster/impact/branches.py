@@ -29,6 +29,18 @@ def with_branches(output: Output, view: View) -> Output:
     return _with_failures(output, view) if output.rendered and output.rendered.rendering.force else output
 
 
+def render_alike(before: Rendering, after: Rendering) -> bool:
+    """Whether the two give the very same SQL, in every branch."""
+
+    def content(side: Rendering) -> object:
+        sql = [(variant.mode, variant.sql.strip()) for variant in side.variants]
+        return sql, side.rules, [piece.digest for piece in side.skipped], side.logic, side.broken is None
+
+    if not before.variants or content(before) != content(after):
+        return False
+    return all(sides and content(sides[0]) == content(sides[1]) for _, sides in _renderings(before, after))
+
+
 def _renderings(*sides: Rendering) -> Iterator[tuple[Forced, list[Rendering] | None]]:
     """Each side under each branch, and under those inside it. Past the limit there are no renderings."""
     seen = {(branch.key, branch.value): branch for side in sides for branch in side.branches}

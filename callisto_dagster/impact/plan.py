@@ -4,6 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property, reduce
 
+from msgspec.structs import replace
+
+from callisto_dagster.impact.branches import render_alike
 from callisto_dagster.impact.definitions import Defined, LiveView, Script, Seed
 from callisto_dagster.impact.estate import Estate, holds_records
 from callisto_dagster.impact.jobs import CatalogJob, Exposed
@@ -19,6 +22,7 @@ from callisto_dagster.repo.reader import Change
 from callisto_dagster.sql import Relation, declare, gone
 
 BASE, HEAD = 0, 1
+_NOT_RUN = ("fingerprint", "owners", "columns", "skipped", "line")
 _CLASSES: dict[str, type[Script | Model | Seed]] = {
     "script": Script,
     "migration": Script,
@@ -42,7 +46,7 @@ class Plan:
     ) -> None:
         self.names, self.estate, self._merged = names, estate, merged
         self._change, self.sides, self._job_files = change, sides, job_files
-        self._differing = {id for id in change.differing if not self._outlives(id)}
+        self._differing = {id for id in change.differing if not (self._outlives(id) or self._is_same(id))}
         self._units: dict[tuple[int, str], list[Defined]] = {}
         # Writers that no name leads to: tests, and scripts that can no longer be read.
         self._ids_writing: dict[str, set[str]] = defaultdict(set)
@@ -155,6 +159,23 @@ class Plan:
         unread = {found.file for found in change.head.problems if found in change.unreadable}
         hidden = definition.file in unread or (bool(unread) and definition.file not in change.files)
         return hidden or definition.kind == "migration"
+
+    def _is_same(self, id: str) -> bool:
+        """Whether an edit, such as to a model's tags, leaves all that it runs as it was.
+
+        Telling so here spares binding everything upstream of it.
+        """
+        before, after = (side.codebase.definitions.get(id) for side in self.sides)
+        if not (before and after and after.kind in ("model", "test")):
+            return False
+        if replace(before, **{name: getattr(after, name) for name in _NOT_RUN}) != after:
+            return False
+        asked: list[str] = []
+        renderings = (
+            side.codebase.render(one, asked.append)
+            for side, one in zip(self.sides, (before, after), strict=True)
+        )
+        return render_alike(*renderings) and not asked
 
     def _defined(self, side: int, id: str) -> list[Defined]:
         differs = id in self._differing

@@ -84,6 +84,9 @@ KNOWN_PROPERTIES = _TESTED | _words(
     "columns access group versions latest_version v defined_in relation identifier quoting",
     "contributors deprecation_date loader freshness loaded_at_field loaded_at_query",
 )
+SEMANTIC_PROPERTIES = _words(
+    "time_spine semantic_model metrics agg_time_dimension derived_semantics primary_entity"
+)
 KNOWN_COLUMN_PROPERTIES = _TESTED | _words("data_type type databricks_tags codec encoding")
 
 # The keys of the entries that define no table, by section.

@@ -1,5 +1,6 @@
 """The settings of one model, seed, snapshot or source that are neither modelled nor harmless."""
 
+import re
 from collections.abc import Iterator
 from difflib import SequenceMatcher
 from functools import lru_cache
@@ -15,6 +16,7 @@ from callisto_dagster.repo.yaml_file import Entry, entry, listed
 REMEDY = "Check what it does to the data yourself."
 
 _KNOWN_CONFIG = names.MODELLED_CONFIG | names.HARMLESS_CONFIG
+_SENTENCE = re.compile(r"[A-Z][a-z]*(?:,? [\w'`-]+){3}")
 _REBUILT = ("view", "table", "ephemeral")
 _MODELLED_MATERIALIZATIONS = (None, *_REBUILT, "incremental", "snapshot", "seed")
 _ADAPTER_MATERIALIZATIONS = ("materialized_view", "dynamic_table", "streaming_table")
@@ -121,7 +123,9 @@ def _is_active(key: str) -> bool:
 
 def _of_entry(node: Node) -> Iterator[_Piece]:
     properties = node.properties
-    for key in sorted(properties.keys() - names.KNOWN_PROPERTIES):
+    unknown = properties.keys() - names.KNOWN_PROPERTIES
+    # dbt drops the keys of a model's entry that it does not know, so no adapter or macro can see them.
+    for key in sorted(unknown if node.kind == "source" else unknown & names.SEMANTIC_PROPERTIES):
         if not is_prose(key) and properties[key] is not None:
             # An external table is created with the columns that its entry lists.
             columns = [(c["name"], c.get("data_type")) for c in node.columns if key == "external"]
@@ -135,6 +139,10 @@ def _of_entry(node: Node) -> Iterator[_Piece]:
             yield from _of_column(column, constrained)
 
 
+def _is_sentence(value: object) -> bool:
+    return isinstance(value, str) and _SENTENCE.match(value) is not None
+
+
 def _of_column(column: Entry, constrained: bool) -> Iterator[_Piece]:
     config = entry(column.get("config"))
     meta = entry(column.get("meta")) | entry(config.get("meta"))
@@ -144,6 +152,6 @@ def _of_column(column: Entry, constrained: bool) -> Iterator[_Piece]:
     if constrained and column.get("constraints"):
         found["constraints"] = column["constraints"]
     for key, value in found.items():
-        if not is_prose(key) and value is not None:
+        if not (is_prose(key) or value is None or _is_sentence(value)):
             what = f"the setting `{key}` of the column `{column['name']}`"
             yield _Piece(what, key, plain(value, names.PROSE), column)

@@ -65,8 +65,7 @@ class Adapter:
         if this and relation.spelled == this.spelled(dialect):
             return relation if self._job.incremental else None
         self._branches.read("adapter.get_relation")
-        declared = {name.spelled(dialect) for name in self._project.relations.values()}
-        if relation.spelled not in declared and self.known_columns(relation) is None:
+        if relation.spelled not in self._project.declared and self.known_columns(relation) is None:
             needs_warehouse("adapter.get_relation")
         return relation
 

@@ -253,7 +253,7 @@ class DbtContext(Mapping[str, Any]):
         return Opaque(name, self._project.package_versions.get(name.partition(".")[0], ""), args, kwargs)
 
 
-@lru_cache(maxsize=4)
+@lru_cache(maxsize=16)
 def _graph(encoded: bytes) -> Any:
     """Shared between templates, as in dbt: decoding it for each would cost more than rendering."""
     return msgspec.msgpack.decode(encoded) if encoded else {}

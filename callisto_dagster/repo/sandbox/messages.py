@@ -1,6 +1,7 @@
 """What passes between us and the sandbox: length-prefixed MessagePack, so a reply is only ever data."""
 
 from datetime import datetime
+from functools import cached_property
 from typing import IO, Any
 
 from msgspec import Struct
@@ -35,7 +36,7 @@ class Name(Struct, frozen=True):
         return table_name(parts, dialect)
 
 
-class Project(Struct, kw_only=True):
+class Project(Struct, kw_only=True, dict=True):
     """What every template of one dbt project can see."""
 
     name: str
@@ -55,6 +56,10 @@ class Project(Struct, kw_only=True):
     retired_macros: frozenset[str] = frozenset()
     retired_functions: frozenset[str] = frozenset()
     retired_variables: frozenset[str] = frozenset()
+
+    @cached_property
+    def declared(self) -> set[str]:
+        return {name.spelled(self.dialect) for name in self.relations.values()}
 
 
 class DbtJob(Struct, kw_only=True, tag=True):
