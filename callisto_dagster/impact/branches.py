@@ -38,17 +38,23 @@ def render_alike(before: Rendering, after: Rendering) -> bool:
 
     if not before.variants or content(before) != content(after):
         return False
-    return all(sides and content(sides[0]) == content(sides[1]) for _, sides in _renderings(before, after))
+    if before.branches != after.branches:
+        return False
+    forced = (sides for _, sides in _renderings(before, after) if sides)
+    return all(content(old) == content(new) and old.branches == new.branches for old, new in forced)
 
 
 def _renderings(*sides: Rendering) -> Iterator[tuple[Forced, list[Rendering] | None]]:
-    """Each side under each branch, and under those inside it. Past the limit there are no renderings."""
+    """Each side under each branch, and under those inside it. None where it cannot be forced."""
     seen = {(branch.key, branch.value): branch for side in sides for branch in side.branches}
     waiting: deque[Forced] = deque((branch,) for branch in seen.values())
     for _ in range(MAX_RENDERINGS):
         if not waiting:
             return
         forced = waiting.popleft()
+        if not forced[-1].can_force:
+            yield forced, None
+            continue
         found = [side.force(forced) if side.force else side for side in sides]
         yield forced, found
         for branch in (branch for side in found for branch in side.branches):

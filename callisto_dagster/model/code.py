@@ -127,6 +127,7 @@ class Branch(Struct, frozen=True):
     value: bool  # what the condition would have to be
     settings: tuple[str, ...]  # the variables and the like that decide it
     digest: str  # of its own code and of the macros that it calls
+    can_force: bool = True
 
 
 class Rendering(Struct, frozen=True):

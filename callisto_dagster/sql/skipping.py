@@ -21,9 +21,13 @@ _HARMLESS = re.compile(
     |{_MANAGES}(\ ((NON)?CLUSTERED|COLUMNSTORE|SEARCH|VECTOR|FULLTEXT|SPATIAL|BITMAP))*\ (INDEX|STATISTICS)
     |ALTER\ (SCHEMA|DATABASE|TASK|PIPE|STAGE)(\ IF\ EXISTS)?\ \S+(\ \.\ \S+)*
         \ (UN)?SET\ (COMMENT|WAREHOUSE)(\ =\ \S+)?$
+    |EXEC(UTE)?\ (SYS\ \.\ )?SP_(ADD|UPDATE|DROP)EXTENDEDPROPERTY
+    |ALTER\ TABLE\ \S+(\ \.\ \S+)*\ SET\ PROPERTIES\ EXTRA_PROPERTIES\ =(?!.*\ =\ )
     )(\ |$)""",
     re.VERBOSE,
 )
+# Procedures that only describe a table or refresh a cache. sqlglot keeps all that follows CALL as one string.
+_HARMLESS_CALL = re.compile(r"(?i)\s*(?:[\w\"]+\.)*(?:alter_view_properties|flush_metadata_cache)\s*\(")
 # Statements that may shape data or access, and that define nothing which a query could read.
 _SKIPPED = re.compile(
     rf"""(
@@ -65,7 +69,9 @@ def opening_words(tokens: Tokens) -> str:
 def passed_over(tokens: Tokens) -> list[Skipped] | None:
     """What a statement that needs no binding leaves to review. None for any other statement."""
     opening = opening_words(tokens)
-    if _HARMLESS.match(opening):
+    if _HARMLESS.match(opening) or (
+        word(tokens, 0) == "CALL" and _HARMLESS_CALL.match("".join(token.text for token in tokens[1:9]))
+    ):
         return []
     found = _SKIPPED.match(opening)
     if found is None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from callisto_dagster.repo.dbt.package import Package
+from callisto_dagster.repo.dbt.package import Package, reads_descriptions
 from callisto_dagster.repo.dbt.project import DbtProject
 from callisto_dagster.repo.sandbox.messages import Failure, Name
 from callisto_dagster.repo.yaml_file import Entry, entries, entry, listed
@@ -93,11 +93,8 @@ class Node:
         """The node as templates see it, in `model` and `graph`."""
         name = self.own_name or Name(None, None, self.name)
         inner = "/".join([*self.fqn[1:-1], self.path.rpartition("/")[2]])
-        columns = {
-            str(column["name"]): {"name": column["name"], "description": ""}
-            | {"data_type": column.get("data_type"), "meta": entry(column.get("meta"))}
-            for column in self.columns
-        }
+        describes = self.package.reads_descriptions or reads_descriptions(self.text)
+        columns = {str(column["name"]): _as_column(column, describes) for column in self.columns}
         return {
             "name": self.name,
             "unique_id": self.unique_id,
@@ -117,8 +114,20 @@ class Node:
             "tags": self.config.get("tags", []),
             "meta": self.meta,
             "columns": columns,
-            "description": "",
+            "description": str(self.properties.get("description") or "") if describes else "",
         }
+
+
+def _as_column(column: Entry, describes: bool) -> dict[str, Any]:
+    """Descriptions are left out where no template reads one, so that editing them renders nothing again."""
+    config = entry(column.get("config"))
+    labels = {
+        "meta": entry(column.get("meta")) | entry(config.get("meta")),
+        "tags": listed(config.get("tags") or column.get("tags")),
+    }
+    others = {key: value for key, value in column.items() if key not in ("tests", "data_tests")}
+    description = str(column.get("description") or "") if describes else ""
+    return {"data_type": None, **others, **labels, "config": config | labels, "description": description}
 
 
 _UNSET: dict[str, Any] = {

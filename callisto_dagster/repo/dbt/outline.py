@@ -8,7 +8,7 @@ from callisto_dagster.repo.dbt.naming import give_names
 from callisto_dagster.repo.dbt.node import Node, resolve_config
 from callisto_dagster.repo.dbt.package import Package
 from callisto_dagster.repo.dbt.project import DbtProject, quoting
-from callisto_dagster.repo.dbt.switches import switch_of, without_alternatives
+from callisto_dagster.repo.dbt.switches import switch_of, switched_off, without_alternatives
 from callisto_dagster.repo.dbt.usage import literals
 from callisto_dagster.repo.part import UnreadableError, digest, read_text, skim
 from callisto_dagster.repo.sandbox.messages import Failure, Name
@@ -20,23 +20,17 @@ _PLACEMENT = ("enabled", "materialized", "database", "schema", "alias")
 
 def outline(project: DbtProject) -> list[Node]:
     """The resources that are enabled or that a variable can enable, less generic tests."""
-    nodes = []
+    found = []
     for package in project.packages.values():
         for node in (*_models(package), *_snapshots(package), *_seeds(package), *_singular_tests(package)):
             _configure(project, node)
-            if _is_built(project, node):
-                nodes.append(node)
-            else:
-                project.disabled.add(node.file)
-        nodes += [node for node in _sources(project, package) if _is_built(project, node)]
+            found.append(node)
+        found += _sources(project, package)
+    off = switched_off(project, found)
+    nodes = [node for node in found if node.enabled or (node.switch and node not in off)]
+    project.disabled = {node.file for node in found if not (node.enabled or node.switch)}
     give_names(project, [node for node in nodes if node.kind not in ("test", "source")])
     return without_alternatives(project, nodes)
-
-
-def _is_built(project: DbtProject, node: Node) -> bool:
-    """What the change itself switches off is gone, whatever could switch it on again."""
-    was_enabled = project.earlier is not None and node.unique_id in project.earlier.keys
-    return node.enabled or (node.switch is not None and not was_enabled)
 
 
 def _from_file(kind: str, package: Package, path: str, inner: PurePosixPath) -> Node:

@@ -1,5 +1,6 @@
 """One folder with a dbt_project.yml: a root project, or a package that one installs."""
 
+import re
 from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from functools import cached_property
@@ -27,6 +28,8 @@ _FOLDERS = {
 }
 _SECTIONS = {"model": ["models"], "seed": ["seeds"], "snapshot": ["snapshots"], "source": ["sources"]}
 _SECTIONS["test"] = ["tests", "data_tests"]
+
+_DESCRIPTION = re.compile(r"""\{[{%][^}]*?(?:\.|[\[(]["'])description\b""")
 
 T = TypeVar("T")
 
@@ -87,6 +90,10 @@ class Package:
     def macros(self) -> dict[str, str]:
         return {name: text for found in self.macros_by_file.values() for name, text in found.items()}
 
+    @cached_property
+    def reads_descriptions(self) -> bool:
+        return any(map(reads_descriptions, self.macros.values()))
+
     def config_layers(self, kind: str, fqn: list[str]) -> Iterator[dict[str, Any]]:
         """What dbt_project.yml sets for a resource, from the widest folder to the narrowest."""
         for section in _SECTIONS[kind]:
@@ -136,6 +143,10 @@ class Package:
                         self.problems.append(error.unreadable)
                         self.malformed += [error.unreadable] * error.is_malformed
         return empty
+
+
+def reads_descriptions(template: str) -> bool:
+    return "description" in template and _DESCRIPTION.search(template) is not None
 
 
 def folder_at(root: str, relative: str) -> str:

@@ -95,6 +95,7 @@ class Renderer:
             this=node.relation,
             incremental=incremental,
             logic=digest(jinja_of(text).split(), usage.digest)[:8],
+            is_switched=bool(node.switch),
             forced={branch.key: branch.value for branch in forced},
         )
         for _ in range(_MAX_COLUMN_ROUNDS):
@@ -153,7 +154,9 @@ class Renderer:
     def _branches(self, replies: list[Reply]) -> Iterator[Branch]:
         for untaken in (untaken for reply in replies for untaken in reply.untaken):
             called = self._project.symbols.digest_of(f"{{{{ {untaken.code} }}}}")
-            yield Branch(untaken.key, untaken.value, untaken.settings, digest(untaken.code, called))
+            yield Branch(
+                untaken.key, untaken.value, untaken.settings, digest(untaken.code, called), untaken.can_force
+            )
 
     def hooks(self, node: Node, definition: Definition, forced: tuple[Branch, ...] = ()) -> Rendering:
         replies = {
@@ -216,7 +219,9 @@ class Renderer:
                 "is not declared" if kind == "source" else "does not exist or is disabled"
             )
             was_there = key in earlier.relations
-            if node.switch or key in project.switched:
+            if node.switch or (
+                key in project.switched and key not in earlier.relations.keys() - earlier.switched
+            ):
                 return Failure(reason, "Set production's `variables` for this repository.", line)
             if not was_there and (
                 project.lacking or (kind == "ref" and parts[0] not in ("", *project.packages))
@@ -238,7 +243,7 @@ class Renderer:
         project, earlier = self._project, self._project.earlier
         if node.switch or key not in project.switched or earlier is None:
             return False
-        return not any(key in keys for keys in earlier.keys.values())
+        return key not in earlier.switched or not any(key in keys for keys in earlier.keys.values())
 
     def _miscalled(self, reply: Reply) -> Failure | None:
         for name, written in self._project.scope.functions.items():

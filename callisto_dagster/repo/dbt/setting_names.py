@@ -88,6 +88,11 @@ SEMANTIC_PROPERTIES = _words(
     "time_spine semantic_model metrics agg_time_dimension derived_semantics primary_entity"
 )
 KNOWN_COLUMN_PROPERTIES = _TESTED | _words("data_type type databricks_tags codec encoding")
+# The other keys of a column that dbt or an adapter acts on. The rest reach only templates.
+ACTIVE_COLUMN_KEY = re.compile(
+    r"polic|mask|_tags?$|^(default|generated|identity|collation|ttl|expression|nullable)$"
+    r"|^(granularity|dimension|entity)$"
+)
 
 # The keys of the entries that define no table, by section.
 KNOWN_ENTRY_KEYS = {

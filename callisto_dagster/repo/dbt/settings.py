@@ -1,6 +1,5 @@
 """The settings of one model, seed, snapshot or source that are neither modelled nor harmless."""
 
-import re
 from collections.abc import Iterator
 from difflib import SequenceMatcher
 from functools import lru_cache
@@ -16,7 +15,6 @@ from callisto_dagster.repo.yaml_file import Entry, entry, listed
 REMEDY = "Check what it does to the data yourself."
 
 _KNOWN_CONFIG = names.MODELLED_CONFIG | names.HARMLESS_CONFIG
-_SENTENCE = re.compile(r"[A-Z][a-z]*(?:,? [\w'`-]+){3}")
 _REBUILT = ("view", "table", "ephemeral")
 _MODELLED_MATERIALIZATIONS = (None, *_REBUILT, "incremental", "snapshot", "seed")
 _ADAPTER_MATERIALIZATIONS = ("materialized_view", "dynamic_table", "streaming_table")
@@ -136,22 +134,20 @@ def _of_entry(node: Node) -> Iterator[_Piece]:
         yield _Piece("the setting `constraints`", "constraints", properties["constraints"], properties)
     for column in node.columns:
         if len(column) > 2 or "description" not in column:
-            yield from _of_column(column, constrained)
+            yield from _of_column(column, constrained, node.kind == "source" or _is_custom(node))
 
 
-def _is_sentence(value: object) -> bool:
-    return isinstance(value, str) and _SENTENCE.match(value) is not None
-
-
-def _of_column(column: Entry, constrained: bool) -> Iterator[_Piece]:
+def _of_column(column: Entry, constrained: bool, is_open: bool) -> Iterator[_Piece]:
+    """`is_open` means that a custom materialization or a package may read any key of the column."""
     config = entry(column.get("config"))
     meta = entry(column.get("meta")) | entry(config.get("meta"))
     found = {key: value for key, value in meta.items() if _is_active(key)}
-    for holder in (column, config):
-        found |= {key: holder[key] for key in sorted(holder.keys() - names.KNOWN_COLUMN_PROPERTIES)}
+    unknown = column.keys() - names.KNOWN_COLUMN_PROPERTIES
+    found |= {key: column[key] for key in sorted(unknown) if is_open or names.ACTIVE_COLUMN_KEY.search(key)}
+    found |= {key: config[key] for key in sorted(config.keys() - names.KNOWN_COLUMN_PROPERTIES)}
     if constrained and column.get("constraints"):
         found["constraints"] = column["constraints"]
     for key, value in found.items():
-        if not (is_prose(key) or value is None or _is_sentence(value)):
+        if not is_prose(key) and value is not None:
             what = f"the setting `{key}` of the column `{column['name']}`"
             yield _Piece(what, key, plain(value, names.PROSE), column)

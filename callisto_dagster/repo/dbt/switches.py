@@ -31,6 +31,18 @@ def switch_of(project: DbtProject, node: Node, parsed: Reply | None, inline: boo
     return ", ".join(dict.fromkeys(settings)) or None
 
 
+def switched_off(project: DbtProject, nodes: list[Node]) -> set[Node]:
+    """Those that the change itself disables. They are gone, unless a node that was off already reads them."""
+    before = project.earlier.keys if project.earlier else {}
+    off = {node for node in nodes if node.switch and node.unique_id in before}
+    readers = [node for node in nodes if node.switch and node not in off]
+    while off and readers:
+        keys = {key.split(":")[2] for node in readers for key in node.keys}
+        readers = [node for node in off if node.name in keys]
+        off.difference_update(readers)
+    return off
+
+
 def without_alternatives(project: DbtProject, nodes: list[Node]) -> list[Node]:
     """Keeps one of the nodes that share a name or a table, the enabled one if there is one."""
     taken = {key for node in nodes if not node.switch for key in (node.unique_id, node.own_name)}

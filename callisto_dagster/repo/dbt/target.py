@@ -1,6 +1,7 @@
 """The one dbt target that both sides of a change are rendered with."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -52,7 +53,8 @@ class Target:
 def choose_target(
     package: Package, options: ReadOptions, catalog_dialect: str | None, evaluate: Callable[[Any], Any]
 ) -> Target:
-    file, profile = _profile(package)
+    profiles = _profiles(package)
+    file, profile = profiles[0] if profiles else (None, Entry())
     outputs = entry(profile.get("outputs"))
     production = next((name for name in outputs if name.lower() in _PRODUCTION), None)
     name = options.dbt_target or production or _production_name(package.macros.values())
@@ -66,6 +68,9 @@ def choose_target(
 
     place = (values.get("type"), _database(values), values.get("schema") or values.get("dataset"))
     chosen = _chosen(package, options.dialect, catalog_dialect, values.get("type"))
+    # A package that is tested on several warehouses does not say which one production uses.
+    if chosen.source == "profile" and any(_adapters(other) != _adapters(profile) for _, other in profiles):
+        chosen = DEFAULT if chosen.dialect == DEFAULT.dialect else ChosenDialect(chosen.dialect, "guess")
     adapter = values.get("type") or chosen.dialect
     database = options.default_db or _database(values) or UNKNOWN_DATABASE
     schema = options.default_schema or values.get("schema") or values.get("dataset")
@@ -87,15 +92,21 @@ def _chosen(package: Package, option: str | None, catalog: str | None, adapter: 
     return shown_by(package.tree, [path for path, _ in package.files("model", ".sql")]) or DEFAULT
 
 
-def _profile(package: Package) -> tuple[str | None, Entry]:
-    """The project's profile, from the profiles.yml that is nearest to it."""
+def _profiles(package: Package) -> list[tuple[str, Entry]]:
+    """The project's profile in each of the nearest profiles.yml files. One for Snowflake comes first."""
     names = ("profiles.yml", "profiles.yaml")
-    paths = [path for path in package.tree.files if path.rpartition("/")[2] in names]
-    for path in sorted(paths, key=lambda path: (-nearness(path, package.root), path.count("/"), path)):
+    found = defaultdict(list)
+    for path in sorted(path for path in package.tree.files if path.rpartition("/")[2] in names):
         with suppress(UnreadableError):
             if profile := entry(read_yaml(package.tree, path).get(str(package.settings.get("profile")))):
-                return path, profile
-    return None, Entry()
+                found[-nearness(path, package.root), path.count("/")].append((path, profile))
+    return (
+        sorted(found[min(found)], key=lambda one: DEFAULT.dialect not in _adapters(one[1])) if found else []
+    )
+
+
+def _adapters(profile: Entry) -> set[str]:
+    return {str(entry(output).get("type")) for output in entry(profile.get("outputs")).values()}
 
 
 def _production_name(macros: Iterable[str]) -> str | None:

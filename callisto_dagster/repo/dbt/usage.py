@@ -28,7 +28,9 @@ _TAG = re.compile(
     rf"""|\{{%(?:[^%'"]++|{_STRING}|%(?!\}}))*+%\}}|\{{[{{%].*)""",
     re.DOTALL,
 )
-_COMPUTED_NAME = re.compile(r"""\b(?:var|dispatch)\s*+\(\s*+(?!['"][^'"]*+['"]\s*+[,)])|\bcontext\s*+[.\[]""")
+_NOT_WRITTEN_OUT = r"""\s*+\(\s*+(?!['"][^'"]*+['"]\s*+[,)])"""
+_COMPUTED_MACRO = re.compile(rf"\bdispatch{_NOT_WRITTEN_OUT}|\bcontext\s*+[.\[]")
+_COMPUTED_VARIABLE = re.compile(rf"\bvar{_NOT_WRITTEN_OUT}")
 _ASSIGNMENT = re.compile(r"\{%[-+]?\s*+set\s++\w++\s*+=")
 # A project's own `ref` or `source` that hands its arguments on to dbt's declares nothing more.
 _HANDED_ON = re.compile(r"\bmacro (?:ref|source)\s*\(|\bbuiltins\.(?:ref|source)\([\w\s,=*]*\)")
@@ -67,10 +69,13 @@ class Symbols:
             for name, text in macros.items():
                 for word in {name, name.partition("__")[2] or name}:
                     self._texts[word].append(f"{package} {_COMMENT.sub('', text)}")
+        self._variables: set[str] = set()
         for package, variables in project.variables.items():
             for name, value in variables.items():
                 for word in WORD.findall(name)[-1:]:
                     self._texts[word].append(f"{package} {name} {type(value)} {value}")
+                    self._variables.add(word)
+        self._texts["version"].append(str(project.versions))
         for name, version in project.package_versions.items():
             self._texts[name].append(version)
         for name, text in functions.items():
@@ -117,9 +122,10 @@ class Symbols:
         return [text for word in sorted(self._reached(words)) for text in sorted(self._texts[word])]
 
     def _named_in(self, code: str) -> frozenset[str]:
-        if _COMPUTED_NAME.search(code):
+        if _COMPUTED_MACRO.search(code):
             return frozenset(self._texts)
-        return frozenset(word for word in WORD.findall(code) if word in self._texts)
+        words = frozenset(word for word in WORD.findall(code) if word in self._texts)
+        return words | self._variables if _COMPUTED_VARIABLE.search(code) else words
 
     def _reached(self, words: Iterable[str]) -> set[str]:
         reached = set(words)

@@ -64,6 +64,8 @@ class Branches:
         self._reads: list[str] = []
         self._origins: dict[tuple[int, str], _Origin | None] = {}
         self._arguments: list[tuple[object, _Origin]] = []
+        self._loop_names: set[tuple[int, str]] = set()
+        self._taken: set[str] = set()  # the arms that ran
         self._seen: set[tuple[str, bool]] = set()
 
     @contextmanager
@@ -73,6 +75,8 @@ class Branches:
             yield
         finally:
             _CURRENT.reset(token)
+            untaken = self._reply.untaken
+            self._reply.untaken = [one for one in untaken if one.can_force or one.code not in self._taken]
             self._reply.settings = list(dict.fromkeys(self._reads))
 
     @contextmanager
@@ -111,7 +115,10 @@ class Branches:
 
     def _choose(self, site: _Site, origin: _Origin, taken: bool, kind: str) -> bool:
         key = _digest(kind + origin.text)
-        if key in self.forced:
+        # Forcing a condition on each item of a loop would take every item, as no setting does.
+        can_force = kind == "for" or not any((site.template, name) in self._loop_names for name in site.names)
+        self._taken.add(site.arms[taken])
+        if key in self.forced and can_force:
             return self.forced[key] != site.is_negated
         other = not taken
         self._record(
@@ -122,6 +129,7 @@ class Branches:
                 site.arms[other],
                 site.line,
                 UNDECIDED in origin.settings,
+                can_force,
             )
         )
         return taken
@@ -134,6 +142,8 @@ class Branches:
     def loop(self, start: int, site: _Site, value: Any) -> Any:
         origin = self._origin(site, start)
         self._bind(site, origin)
+        self._loop_names.update((site.template, name) for name in site.targets)
+        value = [] if value is None and origin and self.forced else value
         if origin and isinstance(value, Sized) and not value and self._choose(site, origin, False, "for"):
             return [(PLACEHOLDER,) * len(site.targets) if site.targets[1:] else PLACEHOLDER]
         return value

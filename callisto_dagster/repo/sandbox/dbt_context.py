@@ -4,7 +4,7 @@ import hashlib
 import itertools
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from copy import deepcopy
 from datetime import datetime
@@ -68,6 +68,22 @@ class _Target(dict[str, Any]):
         return super().get(name, default)
 
 
+class _Ref:
+    """Packages reach the project's own settings through `builtins.ref.config`."""
+
+    def __init__(self, look_up: Callable[..., Relation], project: Project) -> None:
+        self._look_up, self._project = look_up, project
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Relation:
+        return self._look_up(*args, **kwargs)
+
+    @property
+    def config(self) -> dict[str, Any]:
+        versions = self._project.versions.items()
+        packages = {name: {"project_name": name, "version": version} for name, version in versions}
+        return packages[self._project.name] | {"dependencies": packages}
+
+
 class _Modules(dict[str, object]):
     def __missing__(self, name: str) -> NoReturn:
         raise SecurityError(f"modules.{name}")
@@ -80,7 +96,7 @@ class _Variables:
         self._fixed = project.fixed_variables
         self._values = project.variables.get(job.package, {})
         self._retired = project.retired_variables
-        self._parsing = job.parsing
+        self._parsing, self._is_switched = job.parsing, job.is_switched
 
     def has_var(self, name: str) -> bool:
         if name not in self._fixed:
@@ -95,7 +111,7 @@ class _Variables:
             return default
         if self._parsing:
             return None
-        if self._branches.forced:
+        if self._branches.forced or self._is_switched:
             return f"{PLACEHOLDER}_{name}"
         if name in self._retired:
             raise StopError(f"the variable `{name}` is no longer defined", "Define it again.", certain=True)
@@ -183,7 +199,7 @@ class DbtContext(Mapping[str, Any]):
             "database": this.database,
             "schema": this.schema,
             "config": Config(job.node.get("config", {}), self._reply.configs),
-            "ref": self._ref,
+            "ref": _Ref(self._ref, self._project),
             "source": self._source,
             "function": self._function,
             "var": _Variables(self, self._project, job, self._branches),
@@ -231,9 +247,8 @@ class DbtContext(Mapping[str, Any]):
             self._branches.read(var)
         if var in self._project.env or default is not None:
             return self._project.env.get(var, default)
-        if (
-            self._job.parsing or self._job.forced
-        ):  # as part of a relation's name, it only has to agree on both sides
+        # As part of a relation's name, it only has to agree on both sides.
+        if self._job.parsing or self._job.forced or self._job.is_switched:
             return str(var)
         raise StopError(
             f"it reads the environment variable `{var}`, which templates cannot see",

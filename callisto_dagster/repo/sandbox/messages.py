@@ -50,6 +50,7 @@ class Project(Struct, kw_only=True, dict=True):
     fixed_variables: frozenset[str] = frozenset()  # the operator has said what production sets these to
     package_versions: dict[str, str] = {}
     relations: dict[str, Name] = {}  # by `ref_key` and `source_key`
+    versions: dict[str, str] = {}  # of the packages at hand
     functions: dict[str, str] = {}  # by name, what to write in a call
     graph: bytes = b""
     # What the base of a change defined and its head does not: using one of these is an error, not a gap.
@@ -72,6 +73,7 @@ class DbtJob(Struct, kw_only=True, tag=True):
     incremental: bool = False
     logic: str = ""  # a hash of its Jinja and of what that calls
     columns: dict[str, list[DeclaredColumn] | None] = {}
+    is_switched: bool = False  # whoever enables it also sets the variables that it needs
     forced: dict[str, bool] = {}  # the value to take for a condition, by the key of its `Untaken`
 
 
@@ -112,6 +114,7 @@ class Untaken(Struct, frozen=True):
     code: str  # a hash of the branch, then the names that it reads
     line: int | None = None
     is_undecided: bool = False  # an unknown parameter decides it
+    can_force: bool = True
 
 
 class Conditional(Struct, frozen=True):
