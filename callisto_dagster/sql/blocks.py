@@ -12,6 +12,9 @@ _SETTING = re.compile(
     r"TIME_?ZONE|ZONE|WEEK_\w+|DATEFIRST|DATE(FORMAT|STYLE)|\w+PUT_FORMAT|TIMESTAMP_\w+|TWO_DIGIT_\w+"
     r"|DEFAULT_NULL_ORDERING|ANSI|LEGACY|SQL_MODE|PARTITIONOVERWRITEMODE"
 )
+_TRINO_TUNING = re.compile(
+    r"(?i)SESSION(\w*writer\w*|join_(distribution_type|reordering_strategy)|query_max_\w+|task_concurrency)"
+)
 _HARMLESS_SETTING = re.compile(
     r"QUERY_(TAG|GROUP)|@@QUERY_LABEL|APPLICATION_NAME|USE_CACHED_RESULT|(MAINTENANCE_)?WORK_MEM|THREADS"
     r"|SPARK\.SQL\.(SHUFFLE\.PARTITIONS|ADAPTIVE\..*|AUTOBROADCASTJOINTHRESHOLD)"
@@ -76,7 +79,7 @@ def settings_in(tokens: Tokens, dialect: str) -> tuple[list[Tokens], list[Tokens
         name = spelling(item[: next((at for at in range(len(item)) if word(item, at) == "="), len(item))])
         if any(map(_SETTING.fullmatch, name)):
             known.append(item)
-        elif not _HARMLESS_SETTING.fullmatch("".join(name)):
+        elif not (_HARMLESS_SETTING.fullmatch("".join(name)) or _TRINO_TUNING.fullmatch("".join(name))):
             others.append(item)
     return known, others
 

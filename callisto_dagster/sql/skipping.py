@@ -22,7 +22,7 @@ _HARMLESS = re.compile(
     |ALTER\ (SCHEMA|DATABASE|TASK|PIPE|STAGE)(\ IF\ EXISTS)?\ \S+(\ \.\ \S+)*
         \ (UN)?SET\ (COMMENT|WAREHOUSE)(\ =\ \S+)?$
     |EXEC(UTE)?\ (SYS\ \.\ )?SP_(ADD|UPDATE|DROP)EXTENDEDPROPERTY
-    |ALTER\ TABLE\ \S+(\ \.\ \S+)*\ SET\ PROPERTIES\ EXTRA_PROPERTIES\ =(?!.*\ =\ )
+    |ALTER\ TABLE\ \S+(\ \.\ \S+)*\ (SET\ PROPERTIES\ EXTRA_PROPERTIES\ =(?!.*\ =\ )|EXECUTE\ OPTIMIZE)
     )(\ |$)""",
     re.VERBOSE,
 )
