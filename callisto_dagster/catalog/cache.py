@@ -9,9 +9,6 @@ from xxhash import xxh3_128_hexdigest
 
 Value = TypeVar("Value")
 
-# Raise it whenever the same sources could give a different graph: every store then reads them again.
-READING_VERSION = 1
-
 
 def digest(*parts: object) -> str:
     return xxh3_128_hexdigest(msgspec.msgpack.encode(parts, order="deterministic"))

@@ -7,9 +7,6 @@ import polars as pl
 from callisto_dagster.model.graph import CONSUMER_KINDS
 from callisto_dagster.model.property_graph import Relation
 
-# Raise it when labels or properties change, so that files built before are not used.
-GRAPH_VERSION = 1
-
 
 @dataclass(frozen=True)
 class CatalogFrames:

@@ -3,12 +3,11 @@
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from importlib.metadata import version
 
 from msgspec import Struct
 
 from callisto_dagster.catalog.activity import LONG_AGO, Activity, Reading, Sql
-from callisto_dagster.catalog.cache import READING_VERSION, Cache, digest
+from callisto_dagster.catalog.cache import Cache, digest
 from callisto_dagster.catalog.facets import COLUMN_LINEAGE, LINEAGE, FacetSets
 from callisto_dagster.catalog.lookups import Answers, Lookups
 from callisto_dagster.catalog.reading import read_activity
@@ -16,12 +15,11 @@ from callisto_dagster.catalog.resolver import Resolver, is_location
 from callisto_dagster.catalog.schemas import Field, Schema, Schemas
 from callisto_dagster.catalog.sharing import places_in_share
 from callisto_dagster.catalog.sql_links import tables_of
+from callisto_dagster.model.code_version import code_version
 from callisto_dagster.model.names import Dataset
 from callisto_dagster.model.share import Share
 from callisto_dagster.model.tables.catalog import SchemaSource
-from callisto_dagster.sql import BINDER_VERSION, Tables
-
-_RECIPE = (READING_VERSION, BINDER_VERSION, version("callisto-dagster"))
+from callisto_dagster.sql import Tables
 
 
 class _Kept(Struct, array_like=True):
@@ -69,7 +67,7 @@ class Readings:
         )
 
     def _tables(self, sql: Sql) -> Tables:
-        key = digest("tables", _RECIPE, sql)
+        key = digest("tables", code_version(), sql)
         tables = self._index.get(key, Tables)
         if tables is None:
             self._index.put(key, tables := tables_of(sql))
@@ -82,7 +80,7 @@ class Readings:
             for facet in (COLUMN_LINEAGE, LINEAGE)
         ]
         key = digest(
-            (_RECIPE, activity.job, activity.kind, activity.reason, activity.problem),
+            (code_version(), activity.job, activity.kind, activity.reason, activity.problem),
             (
                 activity.inputs,
                 activity.outputs,

@@ -31,8 +31,9 @@ _PARALLEL_GETS = 8
 _NOTES_SHOWN = 20
 
 
-def read_sources(workspace: Workspace) -> Outcome:
-    load = _Load(workspace)
+def read_sources(workspace: Workspace, *, anew: bool = False) -> Outcome:
+    """With `anew`, files that have not changed are opened too."""
+    load = _Load(workspace, anew)
     for source in workspace.config.avro:
         if source.path:
             workspace.progress(f"listing {source.path}")
@@ -58,9 +59,9 @@ def ingest_paths(workspace: Workspace, paths: Sequence[Path], namespace: str | N
 
 
 class _Load:
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, workspace: Workspace, anew: bool = False) -> None:
         self.problems: list[str] = []
-        self._workspace = workspace
+        self._workspace, self._anew = workspace, anew
         self._files = {(row.namespace, row.path): row for row in workspace.store.rows(AVRO_FILES)}
         self._texts = {row.schema_id: row.schema_json for row in workspace.store.rows(AVRO_SCHEMAS)}
         self._notes: list[str] = []
@@ -95,6 +96,7 @@ class _Load:
         known = self._files.get((namespace, file.path))
         if (
             known
+            and not self._anew
             and known.stamp == file.stamp
             and not known.problem
             and (known.schema_id or role in ("json", "unknown"))

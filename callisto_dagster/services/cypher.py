@@ -5,8 +5,9 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from callisto_dagster.catalog.property_graph import GRAPH_VERSION, CatalogFrames, property_graph
+from callisto_dagster.catalog.property_graph import CatalogFrames, property_graph
 from callisto_dagster.catalog.walk import alive
+from callisto_dagster.model.code_version import code_version
 from callisto_dagster.model.property_graph import QueryResult
 from callisto_dagster.model.tables.catalog import COLUMN_LINEAGE, COLUMNS, DATASETS, JOBS, TABLE_LINEAGE, TAGS
 from callisto_dagster.services.workspace import Workspace
@@ -29,7 +30,7 @@ def _graph_file(workspace: Workspace) -> Path:
 
     snapshot, folder = workspace.store.snapshot(), workspace.store.folder / "cypher"
     made = f"{snapshot.row.created_at:%Y%m%d%H%M%S%f}" if snapshot.row else "empty"
-    file = folder / f"{made}-{GRAPH_VERSION}-{ladybug.__version__}.graph"
+    file = folder / f"{made}-{code_version()}-{ladybug.__version__}.graph"
     with store_errors(str(folder)), FileLock(folder / "build.lock"):
         if not file.exists():
             workspace.progress("building the graph file")

@@ -6,13 +6,13 @@ from graphlib import TopologicalSorter
 from importlib import import_module
 from typing import Any
 
+from callisto_dagster.model.code_version import code_version
 from callisto_dagster.model.outcome import Outcome
 from callisto_dagster.model.tables.control import INGESTED_NAMESPACES, SnapshotRow
 from callisto_dagster.model.tables.declare import Table
 from callisto_dagster.services import steps
 from callisto_dagster.services.step import Step, run_step
 from callisto_dagster.services.workspace import Workspace
-from callisto_dagster.sql import BINDER_VERSION
 
 
 @cache
@@ -46,4 +46,4 @@ def take_snapshot(workspace: Workspace) -> SnapshotRow:
         for step in all_steps():
             if not step.is_source:
                 run_step(workspace, step)
-        return workspace.store.publish(snapshot_tables(), str(BINDER_VERSION))
+        return workspace.store.publish(snapshot_tables(), code_version())

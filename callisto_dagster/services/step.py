@@ -7,8 +7,6 @@ import gc
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache
-from importlib.metadata import version
 from operator import attrgetter
 from pathlib import Path
 from typing import Any, Literal
@@ -17,6 +15,7 @@ import msgspec
 import polars as pl
 from xxhash import xxh3_64_hexdigest
 
+from callisto_dagster.model.code_version import code_version
 from callisto_dagster.model.config.root import Config
 from callisto_dagster.model.errors import CallistoError, StoreError
 from callisto_dagster.model.outcome import Outcome
@@ -25,6 +24,7 @@ from callisto_dagster.model.tables.control import STEP_STATE, StepStateRow
 from callisto_dagster.model.tables.declare import Table
 from callisto_dagster.services.damage import naming_damage, refuse_lost
 from callisto_dagster.services.workspace import Workspace
+from callisto_dagster.store.store import Store
 
 _BY_NAME = attrgetter("name")
 
@@ -42,7 +42,7 @@ class Step:
     writes: tuple[Table[Any], ...]
     run: Callable[[Workspace, str | None], Outcome]
     reads: tuple[Table[Any], ...] = ()
-    # All that the result depends on besides `reads`: config sections, file contents, a logic version.
+    # All that the result depends on besides `reads` and the code: config sections, file contents.
     settings: Callable[[Config], object] = lambda _: None
     # Does one share of the heavy work before `run`, beside the other shares, and `run` then finds it done.
     ahead: Callable[[Workspace, Share], Outcome] | None = None
@@ -82,6 +82,8 @@ def run_step(workspace: Workspace, step: Step) -> Outcome:
         if last and not step.is_source and last.tables == store.versions(tables):
             return Outcome(skipped="nothing new")
         workspace.progress(step.name)
+        if not last:
+            _clear_retyped(store, step)
         cursor = last.cursor if last else None
         # Noted first, since pull requests are written without the lock and may change meanwhile.
         read = store.versions(step.reads)
@@ -107,6 +109,13 @@ def run_ahead(workspace: Workspace, step: Step, share: Share) -> Outcome:
         return step.ahead(workspace, share)
 
 
+def _clear_retyped(store: Store, step: Step) -> None:
+    """A step reads its own tables to write only what differs, which fails once a column's type changed."""
+    for table in step.writes:
+        if not table.raw and store.is_retyped(table):
+            store.clear(table)
+
+
 def _read_source(workspace: Workspace, step: Step, cursor: str | None) -> Outcome:
     """A failing source keeps its earlier rows, and the refresh goes on."""
     try:
@@ -117,12 +126,6 @@ def _read_source(workspace: Workspace, step: Step, cursor: str | None) -> Outcom
         return Outcome(problems=[str(error)], cursor=cursor)
 
 
-@cache
-def _release() -> str:
-    return version("callisto-dagster")
-
-
 def _recipe(step: Step, config: Config) -> str:
-    columns = [[column.name for column in table.columns] for table in step.writes]
-    parts = [_release(), columns, step.settings(config)]
+    parts = [code_version(), step.settings(config)]
     return xxh3_64_hexdigest(msgspec.json.encode(parts, order="sorted"))

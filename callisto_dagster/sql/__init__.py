@@ -33,11 +33,7 @@ from callisto_dagster.sql.records import (
 )
 from callisto_dagster.sql.script import Script, bind, parse
 
-# Raise it whenever the same SQL could bind to a different result: stored lineage is then rebuilt.
-BINDER_VERSION = 4
-
 __all__ = [
-    "BINDER_VERSION",
     "Bound",
     "Clause",
     "CoarseType",

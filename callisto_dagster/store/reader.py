@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 from deltalake import DeltaTable
 from deltalake.exceptions import TableNotFoundError
-from polars.exceptions import PolarsError
+from polars.exceptions import PolarsError, SchemaError
 
 from callisto_dagster.model.errors import DamageError, StoreError
 from callisto_dagster.model.tables.control import SnapshotRow
@@ -62,6 +62,15 @@ class Reader:
         """Decodes all of the table, a part at a time, and raises DamageError if that fails."""
         with read_errors(self._url_of(table)):
             self.scan(table).sink_batches(lambda _: None)
+
+    def is_retyped(self, table: Table[Any]) -> bool:
+        """Whether a column was stored with a type that cannot be read as the one now declared."""
+        with read_errors(self._url_of(table)):
+            try:
+                self.scan(table).head(1).collect()
+            except SchemaError:
+                return True
+        return False
 
     def version(self, table: Table[Any]) -> int | None:
         delta = self._open(table)

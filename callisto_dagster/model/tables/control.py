@@ -19,7 +19,7 @@ class SnapshotRow(Struct):
     number: Annotated[int, "Counts the refreshes that changed something."]
     created_at: Annotated[datetime, "When the refresh ended."]
     format_version: Annotated[int, "The store's format; a release refuses a newer one than its own."]
-    binder_version: Annotated[str, "The version of the binder that read the SQL."]
+    binder_version: Annotated[str, "A hash of the code and libraries that derived the tables."]
     tables: Annotated[list[TableVersion], "Each table's Delta version."]
 
 

@@ -1,6 +1,7 @@
 """Avro schemas, from the configured buckets and folders or from those given to `callisto ingest`."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from callisto_dagster.model.outcome import Outcome
@@ -8,13 +9,17 @@ from callisto_dagster.model.tables.avro import AVRO_DATASETS, AVRO_FILES, AVRO_S
 from callisto_dagster.services.step import Step
 from callisto_dagster.services.workspace import Workspace
 
+_CURRENT = "read"
 
-def _run(workspace: Workspace, _cursor: str | None) -> Outcome:
-    if not any(source.path for source in workspace.config.avro):
-        return Outcome(skipped="no [[avro]] path is configured")
+
+def _run(workspace: Workspace, cursor: str | None) -> Outcome:
+    # The datasets of files that were given by hand are worked out again too, after a change of code.
+    outdated = cursor is None and workspace.store.count(AVRO_FILES)
+    if not (outdated or any(source.path for source in workspace.config.avro)):
+        return Outcome(skipped="no [[avro]] path is configured", cursor=_CURRENT)
     from callisto_dagster.services.avro import read_sources
 
-    return read_sources(workspace)
+    return replace(read_sources(workspace, anew=cursor is None), cursor=_CURRENT)
 
 
 def _load(workspace: Workspace, paths: Sequence[Path], namespace: str | None) -> Outcome:

@@ -2,7 +2,6 @@
 
 from xxhash import xxh3_64_hexdigest
 
-from callisto_dagster.catalog.cache import READING_VERSION
 from callisto_dagster.model.config.root import Config
 from callisto_dagster.model.errors import ConfigError
 from callisto_dagster.model.outcome import Outcome
@@ -11,7 +10,6 @@ from callisto_dagster.model.tables import avro, catalog, code, events, runtime, 
 from callisto_dagster.model.tables.control import INGESTED_NAMESPACES
 from callisto_dagster.services.step import Step
 from callisto_dagster.services.workspace import Workspace
-from callisto_dagster.sql import BINDER_VERSION
 
 # One byte more than the registry may have, so that a huge file is refused without being read.
 _READ_BYTES = 5_000_001
@@ -45,7 +43,7 @@ def _registry_file(config: Config) -> bytes | None:
 def _settings(config: Config) -> object:
     registry = xxh3_64_hexdigest(_registry_file(config) or b"")
     accounts = [account.namespace for account in config.snowflake]
-    return READING_VERSION, BINDER_VERSION, config.catalog, config.namespaces, config.avro, accounts, registry
+    return config.catalog, config.namespaces, config.avro, accounts, registry
 
 
 STEP = Step(

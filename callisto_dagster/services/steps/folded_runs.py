@@ -10,9 +10,6 @@ from callisto_dagster.model.tables.snowflake import CREDITS, QUERIES, SCANS
 from callisto_dagster.services.step import Step
 from callisto_dagster.services.workspace import Workspace
 
-# Raise it whenever the same runs could fold differently.
-_LOGIC_VERSION = 1
-
 
 def _run(workspace: Workspace, cursor: str | None) -> Outcome:
     from callisto_dagster.services.folding import BATCHED, Folder
@@ -45,5 +42,5 @@ STEP = Step(
     reads=(RUNS, FACET_SETS, SQL_TEXTS, QUERIES, SCANS, CREDITS),
     writes=(FOLDED_RUNS,),
     run=_run,
-    settings=lambda config: (_LOGIC_VERSION, config.environments),
+    settings=lambda config: config.environments,
 )
