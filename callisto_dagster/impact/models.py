@@ -10,6 +10,7 @@ from callisto_dagster.impact.branches import with_branches
 from callisto_dagster.impact.definitions import Defined
 from callisto_dagster.impact.names import Names
 from callisto_dagster.impact.outlines import Outlines, last_part
+from callisto_dagster.impact.pivots import for_any_values
 from callisto_dagster.impact.scripts import Binding
 from callisto_dagster.impact.units import Fault, Link, Output, Rendered, View, blended
 from callisto_dagster.model.code import DeclaredColumn, Definition, Rendering, Skipped, Unreadable, Variant
@@ -65,6 +66,8 @@ class Model(Defined):
 
     def _built(self, rendering: Rendering, view: View) -> Output:
         (table,) = self.writes
+        if rendering.sample and not self.differs and (output := self._built(rendering.sample, view)).kinds:
+            return for_any_values(output, rendering, view, self._outlines.codebase.text(self.definition))
         if not rendering.variants:
             return self._unbuilt(table, view, rendering)
         full, *others = rendering.variants

@@ -7,7 +7,7 @@ open table beside it does not have it; and if it was the open table's, a second 
 from collections.abc import Callable
 
 from callisto_dagster.impact.delta import by_name
-from callisto_dagster.impact.units import View
+from callisto_dagster.impact.units import Fault, View
 from callisto_dagster.sql import Bound, Problem, Reference, Relation
 
 
@@ -38,6 +38,24 @@ def stray_names(
         elif gained and not edited and not lost and all(map(is_unlisted, olds)):
             problems.append(Problem(*place[:2], "ambiguous_column", name, f"`{name}` is ambiguous", gained))
     return problems
+
+
+def if_documented(fault: Fault, target: str, view: View) -> Fault:
+    """Descriptions of sources list columns that do not exist, so one alone cannot make a name ambiguous."""
+    if fault.kind != "ambiguous_column":
+        return fault
+    former = view.former(target)
+    before = former.relation if former else Relation(target)
+    sources = (*before.row_sources, *(source for column in before.columns for source in column.sources))
+    proved = {source.table for source in sources if source.column == fault.name and not source.guessed}
+    unproved = [t for t in fault.tables if t not in proved and view.is_only_documented(t, fault.name)]
+    holders = [table for table in fault.tables if fault.name in by_name(view.relation(table))]
+    if not unproved or len(holders) - len(unproved) > 1:
+        return fault
+    return fault.doubted(
+        f"`{fault.name}` is ambiguous if its sources have the columns that their YAML lists",
+        "Qualify the name, correct the YAML, or ingest the warehouse's metadata.",
+    )
 
 
 def _by_place(bound: Bound) -> dict[tuple[int, int, str], list[Reference]]:

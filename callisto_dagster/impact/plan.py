@@ -56,6 +56,8 @@ class Plan:
         self._visited: set[Dataset] = set()
         self._exposed: dict[str, Exposed] = {}
         self._stored: dict[str, Relation] = {}
+        # The tables whose columns are known only from what a source's YAML says of them.
+        self.documented: set[str] = set()
         self.edited: list[tuple[int, Unit]] = [
             (side, unit)
             for id in sorted(self._differing)
@@ -257,6 +259,7 @@ class Plan:
             listed = [(c.column, c.type) for c in columns if holds_records(row) or not c.nested]
             return self._before_merge(table, declare(table, listed, closed=row.schema_closed))
         sources = self._sources(BASE, table) or self._sources(HEAD, table)
+        self.documented.add(table)
         return declare(table, {c.name: c.type for source in sources for c in source.columns}, closed=False)
 
     def _before_merge(self, table: str, stored: Relation) -> Relation:

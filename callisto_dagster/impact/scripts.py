@@ -10,7 +10,7 @@ from itertools import pairwise
 from msgspec.structs import replace
 
 from callisto_dagster import sql
-from callisto_dagster.impact.open_tables import stray_names
+from callisto_dagster.impact.open_tables import if_documented, stray_names
 from callisto_dagster.impact.units import Fault, Output, Unit, View
 from callisto_dagster.impact.wildcards import united
 from callisto_dagster.model.code import Skipped, Unreadable, Variant
@@ -109,8 +109,11 @@ class Binding:
         self.skipped = bound.skipped
         inputs = {table: found for table, found in seen.items() if found is not own}
         bound.errors += stray_names(inputs, view, self._explained(seen), edited=self.unit.differs)
-        self._done.append((seen, self._by_table(bound, relation)))
-        return self._done[-1][1]
+        outputs = self._by_table(bound, relation)
+        for output in outputs if self.unit.differs else ():
+            output.faults = tuple(if_documented(fault, output.table, view) for fault in output.faults)
+        self._done.append((seen, outputs))
+        return outputs
 
     @cached_property
     def _redefined(self) -> set[str]:

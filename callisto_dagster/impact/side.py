@@ -156,3 +156,16 @@ class _View:
 
     def former(self, table: str) -> State | None:
         return self._side._base.state(table) if self._side._base else None
+
+    def is_only_documented(self, table: str, column: str) -> bool:
+        seen: set[str] = set()
+        while table not in seen:
+            seen.add(table)
+            relation = self.relation(table)
+            if not (found := by_name(relation).get(column)) or not relation.open:
+                return False
+            if not self._side._writers_of(table):
+                return table in self._side._plan.documented
+            starred = {(part.table, column) for part in relation.rest}
+            table = next((s.table for s in found.sources if (s.table, s.column) in starred), table)
+        return False

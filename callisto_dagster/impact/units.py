@@ -136,6 +136,9 @@ class View(Protocol):
     def former(self, table: str) -> State | None:
         """The table as the base leaves it; None on the base itself."""
 
+    def is_only_documented(self, table: str, column: str) -> bool:
+        """Whether nothing but a source's description says that the table has the column."""
+
 
 class Unit(ABC):
     """Units that the change leaves alone are one object on both sides, and so are bound once."""

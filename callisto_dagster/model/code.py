@@ -152,6 +152,8 @@ class Rendering(Struct, frozen=True):
     # The branches that it did not take, and the way to render it with some of them taken.
     branches: tuple[Branch, ...] = ()
     force: "Callable[[tuple[Branch, ...]], Rendering] | None" = None
+    # For one that is unreadable because it loops over values from the warehouse: its SQL for made-up ones.
+    sample: "Rendering | None" = None
 
 
 class Exposure(Struct, frozen=True, kw_only=True):

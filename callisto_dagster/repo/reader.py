@@ -38,11 +38,6 @@ class Reader:
     def __init__(self, options: ReadOptions) -> None:
         self._options = options
         self._sandbox = Sandbox()
-        dialects = Dialects(options)
-        self._readers: list[CodeReader] = [
-            DbtReader(options, self._sandbox, dialects),
-            ScriptReader(options, self._sandbox, dialects),
-        ]
 
     def __enter__(self) -> Self:
         return self
@@ -51,11 +46,12 @@ class Reader:
         self._sandbox.close()
 
     def read(self, tree: Tree) -> Codebase:
-        return self._read(tree, [None] * len(self._readers))
+        return self._read(tree, self._readers(tree), None)
 
     def compare(self, base_tree: Tree, head_tree: Tree) -> Change:
-        base = self.read(base_tree)
-        head = self._read(head_tree, base.parts)
+        readers = self._readers(base_tree, head_tree)
+        base = self._read(base_tree, readers, None)
+        head = self._read(head_tree, readers, base)
         before = {id: definition.fingerprint for id, definition in base.definitions.items()}
         after = {id: definition.fingerprint for id, definition in head.definitions.items()}
         differing = sorted({id for id, _ in before.items() ^ after.items()})
@@ -65,11 +61,18 @@ class Reader:
         )
         return Change(base, head, differing, found.files, found.unread)
 
-    def _read(self, tree: Tree, bases: Sequence[Part | None]) -> Codebase:
+    def _readers(self, *sides: Tree) -> list[CodeReader]:
+        options, dialects = self._options, Dialects(self._options)
+        return [
+            DbtReader(options, self._sandbox, dialects, sides),
+            ScriptReader(options, self._sandbox, dialects),
+        ]
+
+    def _read(self, tree: Tree, readers: Sequence[CodeReader], base: Codebase | None) -> Codebase:
         parts: list[Part] = []
         owners: dict[str, Part] = {}
-        for reader, base in zip(self._readers, bases, strict=True):
+        for place, reader in enumerate(readers):
             paths = [path for path in reader.claims(tree) if path not in owners]
-            parts.append(reader.read(tree, paths, base))
+            parts.append(reader.read(tree, paths, base.parts[place] if base else None))
             owners |= dict.fromkeys(paths, parts[-1])
         return Codebase(tree, parts, owners, self._options)

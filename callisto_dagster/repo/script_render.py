@@ -27,7 +27,8 @@ def has_braces(sql: str) -> bool:
 def render_script(
     sandbox: Sandbox, definition: Definition, source: Variant, job: ScriptJob | None, known: KnownFile
 ) -> Rendering:
-    variant, variants, skipped = source, [], []
+    variant, variants = source, []
+    skipped: list[Skipped] = []
     try:
         for reply in _replies(sandbox, definition, source, job) if job else [None]:
             if reply:

@@ -122,7 +122,8 @@ def test_names_columns_and_lineage_agree_with_dbt(project):
                 assert traced == lineage(full[definition.unique_id]["compiled_code"], tables)[1], (
                     definition.id
                 )
-                last = lineage(rendering.variants[-1].sql, tables, ephemeral)[1]
+                builds = [one.sql for one in rendering.variants if one.mode in ("full", "incremental")]
+                last = lineage(builds[-1], tables, ephemeral)[1]
                 assert last == lineage(node["compiled_code"], tables)[1], definition.id
     assert ephemeral and any(found.materialization == "incremental" for found in ours.values())
 

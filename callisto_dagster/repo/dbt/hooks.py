@@ -28,10 +28,10 @@ def rendered_hooks(project: DbtProject, node: Node, replies: Mapping[str, Reply]
     for text, reply in replies.items():
         # A header runs in the model's own session, so its settings may bear on any column.
         is_header = text == node.config.get("sql_header")
-        if (reply.failure and not reply.failure.is_raised) or is_header or reply.opaque:
+        if (reply.failure and not reply.failure.is_raised) or is_header or reply.opaque or reply.sampled:
             code = template_logic(text), project.symbols.usage(text).digest
             what = "the SQL header" if is_header else "a hook that cannot be rendered"
-            content = digest(code if reply.failure else without_layout(reply.text))
+            content = digest(code if reply.failure or reply.sampled else without_layout(reply.text))
             skipped.append(Skipped(what=what, digest=content, line=node.line))
         elif filters := _row_filters(reply.text, table):
             policies.append(without_layout(reply.text))

@@ -103,7 +103,7 @@ def _idle_code(projects: Sequence[DbtProject], path: str) -> Iterator[Skipped]:
         if (macros := package.macros_by_file.get(path))
     ]
     for name, text in users[0][1].items() if users else ():
-        if name.startswith(("test_", "materialization__")):
+        if name.startswith(("test_", "materialization__")) or "__test_" in name:
             continue
         code = digest(name, template_logic(text), users[0][0].symbols.digest_of(text))
         if _CALLED_BY_DBT.fullmatch(name):

@@ -1,6 +1,6 @@
 """Reads every dbt project of a tree."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from callisto_dagster.model.code import Definition, ReadOptions, Rendering, Skipped, Unreadable
@@ -39,8 +39,11 @@ class _Projects(Part):
 
 
 class DbtReader:
-    def __init__(self, options: ReadOptions, sandbox: Sandbox, dialects: Dialects) -> None:
-        self._options, self._sandbox, self._dialects = options, sandbox, dialects
+    def __init__(
+        self, options: ReadOptions, sandbox: Sandbox, dialects: Dialects, trees: Sequence[Tree]
+    ) -> None:
+        """`trees` are all those that it will be asked to read."""
+        self._options, self._sandbox, self._dialects, self._trees = options, sandbox, dialects, trees
         self._manifests = Manifests(options.manifests)
         self._selection = Selection(options.include, options.exclude)
 
@@ -104,8 +107,8 @@ class DbtReader:
         return projects
 
     def _is_wanted(self, root: Package) -> bool:
-        """A project is read whole or not at all, since its models need each other."""
-        paths = (path for path in root.tree.files if path.startswith(root.owned))
+        """A project is read whole, and on both sides of a change, if any of its files is included."""
+        paths = (path for tree in self._trees for path in tree.files if path.startswith(root.owned))
         project_file, selection = root.root + PROJECT_FILE, self._selection
         return not selection.excludes(project_file) and any(map(selection.includes, (project_file, *paths)))
 

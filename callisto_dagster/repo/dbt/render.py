@@ -29,10 +29,12 @@ from callisto_dagster.repo.python_code import python_logic
 from callisto_dagster.repo.sandbox.dbt_objects import relation_sql
 from callisto_dagster.repo.sandbox.messages import DbtJob, Failure, Reply
 from callisto_dagster.repo.sandbox.opaque import PROVIDE_PACKAGE, opaque_function
+from callisto_dagster.repo.sandbox.templates import USE_MANIFEST
 from callisto_dagster.repo.sql_shape import argument_counts, misplaced_macro, result_columns
 
 _MAX_COLUMN_ROUNDS = 20
 _REBUILT_WHOLE = (None, "table", "view", "ephemeral", "snapshot", "materialized_view", "dynamic_table")
+_FETCHES = Failure("it queries the warehouse while it compiles (`dbt_utils.get_column_values`)", USE_MANIFEST)
 
 
 class Renderer:
@@ -129,7 +131,8 @@ class Renderer:
             reply = self.run(
                 node, node.text, definition.fingerprint, known, incremental=mode != "full", forced=forced
             )
-            failure = self._missing(node, reply) or reply.failure
+            failure = self._missing(node, reply) or (_FETCHES if reply.sampled and reply.failure else None)
+            failure = failure or reply.failure
             if failure := failure or self._misplaced(reply) or self._miscalled(reply):
                 # dbt disables a test whose model is gone, and a branch that raises an error builds nothing.
                 is_disabled = node.kind == "test" and failure.certain and not failure.is_syntax
@@ -142,7 +145,7 @@ class Renderer:
             replies.append(reply)
         hooks = self.hooks(node, definition, forced)
         branches = tuple(dict.fromkeys((*self._branches(replies), *hooks.branches)))
-        return Rendering(
+        rendering = Rendering(
             (*variants, *hooks.variants),
             opaque=tuple(dict.fromkeys(opaque_function(name) for reply in replies for name in reply.opaque)),
             skipped=hooks.skipped,
@@ -150,6 +153,9 @@ class Renderer:
             branches=branches,
             force=partial(self._from_template, node, definition, columns_of) if branches else None,
         )
+        if any(reply.sampled for reply in replies):
+            return replace(self._failed(node, _FETCHES), sample=replace(rendering, branches=(), force=None))
+        return rendering
 
     def _branches(self, replies: list[Reply]) -> Iterator[Branch]:
         for untaken in (untaken for reply in replies for untaken in reply.untaken):

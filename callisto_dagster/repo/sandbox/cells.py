@@ -1,17 +1,19 @@
-"""A value that a template fetches from the warehouse only to write it into its SQL as a literal.
+"""Values that a template fetches from the warehouse only to write them into its SQL as literals or aliases.
 
 The query that would fetch it takes the literal's place, so the model's columns and lineage are known.
 """
 
 import re
+from collections.abc import Iterator
 from typing import NoReturn
 
 from callisto_dagster.repo.sandbox.dbt_objects import quote
-from callisto_dagster.repo.sandbox.messages import HOLE_END, HOLE_START, Reply
+from callisto_dagster.repo.sandbox.messages import HOLE_END, HOLE_START, SAMPLE, Reply
 from callisto_dagster.repo.sandbox.opaque import opaque_function
 from callisto_dagster.repo.sandbox.templates import StopError
 
 _MACRO = "dbt_utils.get_column_values"
+_SAMPLE_AS_ALIAS = re.compile(rf"(?i)\bas\s+[\"`\[]?\w*{SAMPLE}")
 
 
 def needs_warehouse(what: str) -> NoReturn:
@@ -19,8 +21,8 @@ def needs_warehouse(what: str) -> NoReturn:
 
 
 class _Fetched:
-    def __init__(self, query: str) -> None:
-        self._query = query
+    def __init__(self, query: str, reply: Reply) -> None:
+        self._query, self._reply = query, reply
 
     def _refuse(self, *_: object) -> NoReturn:
         needs_warehouse(_MACRO)
@@ -43,15 +45,36 @@ class Cell(_Fetched):
     __getitem__ = _Fetched._refuse
 
 
+class _Sample(str):
+    """Stands for one of the values in a loop. Nobody can tell what it equals."""
+
+    __hash__ = str.__hash__
+
+    def __eq__(self, other: object) -> bool:
+        needs_warehouse(_MACRO)
+
+    __ne__ = __eq__
+
+
 class Cells(_Fetched):
     def __getitem__(self, index: object) -> Cell:
-        return Cell(self._query) if index == 0 else self._refuse()
+        return Cell(self._query, self._reply) if index == 0 else self._refuse()
+
+    def __iter__(self) -> Iterator[str]:  # type: ignore[override]
+        return (_Sample(f"{SAMPLE}{place}") for place in range(len(self)))
+
+    def __len__(self) -> int:  # type: ignore[override]
+        """Two values show what a loop writes between its items."""
+        self._reply.sampled.append(self._query)
+        return 2
 
     __str__ = _Fetched._refuse
 
 
 def put_queries_in(reply: Reply, logic: str, dialect: str) -> None:
     """`logic` goes into the call, so that edits to a branch for an empty table count as changes."""
+    if reply.sampled:
+        _put_queries_for_samples(reply)
     if HOLE_START not in reply.text:
         return
     marks = "'" if '"' in quote("", dialect) else "'\""
@@ -65,3 +88,15 @@ def put_queries_in(reply: Reply, logic: str, dialect: str) -> None:
     if HOLE_START in reply.text:  # outside quotes it could be a name or a clause
         needs_warehouse(_MACRO)
     reply.opaque.append(_MACRO)
+
+
+def _put_queries_for_samples(reply: Reply) -> None:
+    queries = ", ".join(f"({query})" for query in dict.fromkeys(reply.sampled))
+
+    def call(found: re.Match[str]) -> str:
+        return f"{opaque_function(_MACRO)}({queries}, {found[0]})"
+
+    literal = re.compile(rf"(?i)'[\w %]*{SAMPLE}[\w %]*'")
+    if SAMPLE in _SAMPLE_AS_ALIAS.sub("", literal.sub("", reply.text)).lower():
+        needs_warehouse(_MACRO)
+    reply.text = literal.sub(call, reply.text)

@@ -35,7 +35,7 @@ class Adapter:
 
     def column_values(self, query: str) -> Cells | None:
         """Ours, not dbt's."""
-        return None if self._job.parsing else Cells(" ".join(query.split()))
+        return None if self._job.parsing else Cells(" ".join(query.split()), self._reply)
 
     def type(self) -> str:
         self._branches.read("target.type")

@@ -14,6 +14,8 @@ UNKNOWN_DATABASE = "default_database"
 OPAQUE_PREFIX = "macro__"
 # Surround a parameter whose value only the scheduler knows.
 HOLE_START, HOLE_END = "\ue000", "\ue001"
+# Stands for a value that a template fetches from the warehouse in order to loop over it.
+SAMPLE = "fetched_value_"
 
 
 class Name(Struct, frozen=True):
@@ -132,6 +134,7 @@ class Reply(Struct, kw_only=True):
     wanted: list[str] = []  # relations whose columns the job lacked: ask again with them
     undecided: list[str] = []  # the conditions on unknown parameters that it met
     untaken: list[Untaken] = []
+    sampled: list[str] = []  # the queries whose results it looped over, with a `SAMPLE` for each value
     settings: list[str] = []  # the variables and the like that it read
     conditional: dict[str, Conditional] = {}  # the arguments of `config` that depend on those
 

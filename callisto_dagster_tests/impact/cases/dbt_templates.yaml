@@ -175,3 +175,52 @@ cases:
     head: {models/x.sql: "{{ config(materialized='incremental', on_schema_change='fail') }} select id, kind from {{ ref('stg') }}"}
     verdict: changes
     impacts: [added x.kind, fails x inferred]
+  the first included file of a project does not make its other models new:
+    config: "[[repositories]]\nname = 'acme/shop'\ninclude = ['models/finance/']"
+    repository: acme/shop
+    base: {models/old.sql: "select gone from {{ ref('stg') }}"}
+    head: {models/finance/x.sql: "select id from {{ ref('stg') }}"}
+    verdict: safe
+    impacts: [added x]
+  a name that is ambiguous only by the description of a source:
+    base: &described
+      models/sources.yml: "sources: [{name: raw, tables: [{name: a, columns: [{name: fee}]}, {name: b, columns: [{name: fee}]}]}]"
+      models/all_a.sql: select * from {{ source('raw', 'a') }}
+      models/fees.sql: select 1 as id, 2 as fee
+      models/y.sql: select fee from {{ ref('all_a') }}
+    head: {models/x.sql: "select fee from {{ ref('all_a') }} cross join {{ source('raw', 'b') }}"}
+    verdict: unknown
+    impacts: [added x, "fails x inferred :1"]
+    says: [that their YAML lists]
+  the base proves that the source has the column:
+    base: *described
+    head: {models/y.sql: "select fee from {{ ref('all_a') }} cross join {{ ref('fees') }}"}
+    verdict: breaks
+    impacts: ["fails y :1"]
+  a change upstream of a pivot:
+    base: &pivot
+      models/x.sql: |
+        {% set kinds = dbt_utils.get_column_values(ref('stg'), 'kind') %}
+        select id, {{ dbt_utils.pivot('kind', kinds, then_value='amount') }} from {{ ref('stg') }} group by 1
+      models/y.sql: select id, paid from {{ ref('x') }}
+    head: {models/stg.sql: "select id, amount * 2 as amount, kind from raw.orders"}
+    verdict: changes
+    impacts: [changed stg.amount, changed x, changed y.paid]
+  a new column upstream of a pivot:
+    base: *pivot
+    head: {models/stg.sql: "select id, amount, kind, 1 as one from raw.orders"}
+    verdict: safe
+    impacts: [added stg.one]
+  a column that a pivot sums is removed:
+    base: *pivot
+    head: {models/stg.sql: "select id, kind from raw.orders"}
+    verdict: breaks
+    impacts: [removed stg.amount, "fails x :2", blocked y]
+  fetched values that name columns:
+    base:
+      models/x.sql: |
+        select 1 as n {% for name in dbt_utils.get_column_values(ref('stg'), 'kind') %}, {{ name }}{% endfor %}
+        from {{ ref('stg') }}
+    head: {models/stg.sql: "select id, amount, kind, 1 as one from raw.orders"}
+    verdict: unknown
+    impacts: [added stg.one]
