@@ -1,48 +1,99 @@
+"""Each line of the two lists is one text, with ⏎ for a line break. `hunter2` stands for a credential."""
+
+import json
+import re
+from pathlib import Path
+
+import polars as pl
 import pytest
 
-from callisto_dagster.model.secrets import scrub, scrub_json
+from callisto_dagster.model.secrets import SECRET_HINT, scrub, scrub_json
+from callisto_dagster.sql import parse
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        "postgres://etl:hunter2@db:5432/shop",
-        "mysql://etl:hun@ter2/hunter2@db/shop",
-        "https://x-access-token:hunter2@github.com/acme/pipes.git",
-        "jdbc:sqlserver://db:1433;user=etl;password=hunter2;encrypt=true",
-        "https://acme.blob.core.windows.net/c?sv=1&sig=hunter2",
-        "credentials = (AWS_KEY_ID='hunter2' AWS_SECRET_KEY = 'a''hunter2' AWS_TOKEN='hunter2')",
-        "copy into t from @s encryption=(master_key=$$hunter2$$)",
-        "alter user u set password = 'hunter2'",
-        "create user u identified by 'hunter2'",
-        "copy t from 's3://b' credentials 'aws_access_key_id=a;aws_secret_access_key=hunter2'",
-        "create secret (type s3, key_id 'a', secret 'hunter2')",
-        "attach 'host=db user=etl password=hunter2' as pg",
-        "run --db-password=hunter2 --fast",
-        "-----BEGIN PRIVATE KEY-----\nhunter2\n-----END PRIVATE KEY-----",
-    ],
-)
-def test_credentials_are_hidden(text):
-    assert "hunter2" not in scrub(text)
-    assert scrub(scrub(text)) == scrub(text)
+def _lines(name):
+    lines = (Path(__file__).with_name("secrets") / name).read_text().splitlines()
+    return [line.replace("⏎", "\n") for line in lines]
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        "select password, secret from users where token = 'ETH' and password_changed = 'yes'",
-        "select case when has_password then 'a' else 'b' end, u.password=v.password from u, v",
-        "select 'password', 'x', 'secret' as a, 'y' from t where reason in ('bad password', 'locked')",
-        "select data:access_token::string, data['password'] from t where kind = 'reset password' and a = 'b'",
-        "select 'enter password ' || hint || ' now', 'password=' || p || '&' from t where has_password = 'Y'",
-        "abfss://lake@acme.dfs.core.windows.net/orders",
-        "http://airflow:8080/log?user=team@example.com",
-    ],
-)
-def test_ordinary_text_is_kept(text):
-    assert scrub(text) == text
+# Put together here, so that no scanner takes this file for a leak.
+_MARKED = [
+    *(
+        prefix + "hunter2" * 6
+        for prefix in ("ghp_", "github_pat_", "glpat-", "xoxb-", "sk_live_", "sk-", "AIza")
+    ),
+    "eyJ" + "hunter2" * 2 + ".eyJ" + "hunter2" * 2 + ".hunter2",
+    "AKIA" + "A" * 16 + ", " + "hunter2/" * 5,
+]
+HIDDEN = [*_lines("hidden.txt"), *(f"refused: {token}." for token in _MARKED)]
+KEPT = _lines("kept.txt")
+IN_JSON = [
+    {"spark.hadoop.fs.s3a.secret.key": "hunter2", "sfPassword": "hunter2"},
+    {"headers": {"Authorization": ["Bearer hunter2"]}},
+    {"env": [{"value": "hunter2", "name": "DB_PASSWORD"}]},
+    {"tags": [{"key": "api_token", "source": "user", "value": "hunter2"}]},
+    {"arguments": ["tool", "--password", "hunter2"]},
+    {"arguments": ["curl", "-u", "etl:hunter2"]},
+    {"conf": [["spark.jdbc.password", "hunter2"]]},
+    {"credentials": {"user": "etl", "key": "hunter2"}},
+    {"postgres://etl:hunter2@db/shop": 1},
+    {"environmentVariables": {"environmentVariables": [{"name": "A", "value": "hunter2"}]}},
+]
 
 
-def test_a_column_called_password_keeps_its_lineage():
-    facet = {"fields": {"password": {"inputFields": [{"name": "users", "field": "password"}]}}}
-    assert scrub_json(facet) == facet
+def _hinted(texts):
+    return pl.Series(texts).str.contains(SECRET_HINT).to_list()
+
+
+def test_credentials_are_hidden():
+    assert [scrub(text) for text in HIDDEN if "hunter2" in scrub(text)] == []
+    assert [text for text in HIDDEN if scrub(scrub(text)) != scrub(text)] == []
+
+
+def test_they_are_hidden_in_json_that_is_too_damaged_to_parse():
+    damaged = [json.dumps({"message": text, "next": 1})[:-3] for text in HIDDEN]
+    assert [scrub(text) for text in damaged if "hunter2" in scrub(text)] == []
+
+
+def test_ordinary_text_is_kept():
+    assert [scrub(text) for text in KEPT if scrub(text) != text] == []
+
+
+def test_the_labelled_sql_is_kept():
+    cases = (Path(__file__).parents[1] / "sql" / "cases").rglob("*.txt")
+    lines = [line for file in cases for line in file.read_text().splitlines()]
+    changed = [line for line in lines if scrub(line) != line]
+    assert len(lines) > 1000 and [line for line in changed if not re.search("(?i)credentials", line)] == []
+
+
+@pytest.mark.parametrize("dialect", ["snowflake", "spark", "postgres", "tsql"])
+def test_sql_names_the_same_tables_afterwards(dialect):
+    for text in HIDDEN:
+        if re.match("(?i)select|create|update|copy|set |connect ", text) and "$$" not in text:
+            script = f"{text}\n;\ninsert into b select id from a"
+            assert parse(scrub(script), dialect).tables() == parse(script, dialect).tables(), text
+
+
+@pytest.mark.parametrize("value", IN_JSON, ids=json.dumps)
+def test_json_is_scrubbed_by_its_keys(value):
+    assert "hunter2" not in json.dumps(scrub_json(value))
+    assert scrub_json(scrub_json(value)) == scrub_json(value)
+
+
+def test_the_hint_misses_no_credential():
+    values = [*({"query": text} for text in HIDDEN), *IN_JSON]
+    texts = [
+        json.dumps(value, **layout) for value in values for layout in ({"indent": 1}, {"separators": ",:"})
+    ]
+    assert [text for text, hinted in zip(texts, _hinted(texts), strict=True) if not hinted] == []
+
+
+@pytest.mark.parametrize("column", ["token_count", "token", "password", "api_key", "signature", "secret_id"])
+def test_a_column_keeps_its_lineage_and_sends_no_event_through_the_scrub(column):
+    facets = {
+        "schema": {"fields": [{"name": column, "type": "text"}]},
+        "columnLineage": {"fields": {column: {"inputFields": [{"name": "users", "field": column}]}}},
+        "sql": {"query": f'select id, {column}, "{column}" as b, max({column}) from users group by {column}'},
+    }
+    assert scrub_json(facets) == facets
+    assert _hinted([json.dumps(facets)]) == [False]
