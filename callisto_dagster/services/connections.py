@@ -9,6 +9,7 @@ from callisto_dagster.model.config.snowflake import SnowflakeAccount
 from callisto_dagster.model.errors import ConfigError
 from callisto_dagster.sources.snowflake.login import login_arguments
 from callisto_dagster.sources.snowflake.session import Session, login_errors
+from callisto_dagster.store.aws import login_for
 
 
 class Connections:
@@ -22,10 +23,7 @@ class Connections:
             raise ConfigError(str(error), next_step="Check [aws] and the AWS_ variables.") from None
 
     def connect_s3(self, aws: Aws) -> Any:
-        import boto3
-
-        session = boto3.Session(profile_name=aws.profile, region_name=aws.region)
-        return session.client("s3", endpoint_url=aws.endpoint_url)
+        return login_for(aws.settings).client()
 
     @contextmanager
     def snowflake(self, account: SnowflakeAccount) -> Iterator[Session]:

@@ -7,7 +7,9 @@ from pathlib import Path
 from callisto_dagster.model.config.aws import Aws
 from callisto_dagster.model.config.load import load_config
 from callisto_dagster.model.config.root import Config
+from callisto_dagster.model.errors import ConfigError, StoreError
 from callisto_dagster.services.connections import Connections
+from callisto_dagster.store.aws import delta_options
 from callisto_dagster.store.store import Store
 
 
@@ -23,12 +25,12 @@ class Workspace:
 def open_workspace(config_file: Path | None = None, home: str | Path | None = None) -> Workspace:
     """The workspace that the arguments name, else the environment. Opening it writes nothing."""
     config = load_config(config_file)
-    return Workspace(config, Store(home, storage_options(config.aws)))
+    return Workspace(config, Store(home, config.aws.settings))
 
 
-def storage_options(aws: Aws) -> dict[str, str]:
-    """How delta-rs and polars reach S3."""
-    options = {"AWS_REGION": aws.region, "AWS_PROFILE": aws.profile, "AWS_ENDPOINT_URL": aws.endpoint_url}
-    if (aws.endpoint_url or "").startswith("http://"):
-        options["AWS_ALLOW_HTTP"] = "true"
-    return {name: value for name, value in options.items() if value}
+def storage_options(aws: Aws, url: str = "s3://") -> dict[str, str]:
+    """How delta-rs and polars reach a source on S3, with keys that last ten minutes or more."""
+    try:
+        return delta_options(f"s3://{url.partition('://')[2]}", aws.settings) or {}
+    except StoreError as error:  # A source that fails does not stop the refresh, as the store does.
+        raise ConfigError(error.problem, place=url, next_step=error.next_step) from None

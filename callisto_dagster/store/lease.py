@@ -11,11 +11,12 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
-from functools import cache, cached_property
+from functools import cache, lru_cache
 from typing import Any
 from uuid import uuid4
 
 from callisto_dagster.model.errors import StoreError
+from callisto_dagster.store.aws import Login, login_for
 
 LEASE_SECONDS = 30.0
 
@@ -105,16 +106,17 @@ class Lease:
         holder = found["Body"].read().decode().partition("\n")[0]
         return _State(holder, (now - found["LastModified"]).total_seconds(), {"IfMatch": found["ETag"]})
 
-    @cached_property
+    @property
     def _s3(self) -> Any:
-        import boto3
-        from botocore.config import Config
+        return _impatient_client(login_for(self._options))
 
-        option = self._options.get
-        session = boto3.Session(profile_name=option("AWS_PROFILE"), region_name=option("AWS_REGION"))
-        # A request that hangs must leave time for another renewal.
-        patience = Config(connect_timeout=5, read_timeout=5, retries={"mode": "standard"})
-        return session.client("s3", endpoint_url=option("AWS_ENDPOINT_URL"), config=patience)
+
+@lru_cache(maxsize=8)
+def _impatient_client(login: Login) -> Any:
+    """A request that hangs must leave time for another renewal."""
+    from botocore.config import Config
+
+    return login.client(Config(connect_timeout=5, read_timeout=5, retries={"mode": "standard"}))
 
 
 @cache

@@ -11,6 +11,7 @@ from polars.exceptions import PolarsError, SchemaError
 from callisto_dagster.model.errors import DamageError, StoreError
 from callisto_dagster.model.tables.control import SnapshotRow
 from callisto_dagster.model.tables.declare import Row, Table
+from callisto_dagster.store.aws import delta_options, polars_arguments
 from callisto_dagster.store.failures import read_errors, store_errors
 from callisto_dagster.store.frames import schema_of, to_rows
 
@@ -20,7 +21,7 @@ class Reader:
 
     def __init__(self, url: str, options: Mapping[str, str]) -> None:
         self.url = url
-        self._options = dict(options) or None
+        self._options = dict(options)
 
     def scan(self, table: Table[Any]) -> pl.LazyFrame:
         """The table, lazily: filter and select before collecting, and only that much is read."""
@@ -38,8 +39,8 @@ class Reader:
             missing_columns="insert",
             extra_columns="ignore",
             cast_options=pl.ScanCastOptions(missing_struct_fields="insert", extra_struct_fields="ignore"),
-            storage_options=self._options,
             glob=False,
+            **polars_arguments(self.url, self._options),
         )
 
     def frame(self, table: Table[Any], *where: pl.Expr) -> pl.DataFrame:
@@ -83,10 +84,10 @@ class Reader:
         return self._load(table, None)
 
     def _load(self, table: Table[Any], version: int | None) -> DeltaTable | None:
-        url = self._url_of(table)
+        url, options = self._url_of(table), delta_options(self.url, self._options)
         with read_errors(url):
             try:
-                return DeltaTable(url, version, self._options)
+                return DeltaTable(url, version, options)
             except TableNotFoundError:
                 if version is None:
                     return None

@@ -21,6 +21,7 @@ from callisto_dagster.model.errors import DamageError, StoreError
 from callisto_dagster.model.tables.control import SNAPSHOT, SnapshotRow, TableVersion
 from callisto_dagster.model.tables.declare import Row, Table
 from callisto_dagster.store import local_log
+from callisto_dagster.store.aws import S3_SCHEMES, delta_options
 from callisto_dagster.store.failures import store_errors
 from callisto_dagster.store.frames import to_frame
 from callisto_dagster.store.lease import Lease, lease_on
@@ -65,9 +66,10 @@ class Store(Reader):
                 f"Delta tables cannot live in a path with `{found[0]}`", place=url, next_step=next_step
             )
         super().__init__(url, options or {} if self._remote else {})
-        self._lease = lease_on(url, **options or {}) if url.startswith(("s3://", "s3a://")) else None
+        self._lease = lease_on(url, **options or {}) if url.startswith(S3_SCHEMES) else None
         # Kept while the lock is held: catching up with a table's log takes a tenth of the time to open it.
         self._opened: dict[str, DeltaTable] = {}
+        self._opened_with: dict[str, str] | None = None
 
     @property
     def folder(self) -> Path:
@@ -93,7 +95,7 @@ class Store(Reader):
     def alone_with(self, name: str) -> Iterator[None]:
         """A lock on one named thing, with the reach of `locked`, which does not wait for a refresh."""
         path = f"locks/{quote(name, safe='')}"
-        lease = Lease(f"{self.url}/{path}", self._options or {}).held() if self._lease else nullcontext()
+        lease = Lease(f"{self.url}/{path}", self._options).held() if self._lease else nullcontext()
         with FileLock(self.folder / f"{path}.lock"), lease:
             yield
 
@@ -105,6 +107,9 @@ class Store(Reader):
         # The lock counts by thread, so a handle is never shared between two.
         if not self._lock.is_locked:
             return super()._open(table)
+        # A handle keeps the keys that it was opened with, and those may have been renewed since.
+        if (options := delta_options(self.url, self._options)) != self._opened_with:
+            self._opened, self._opened_with = {}, options
         if delta := self._opened.get(table.name):
             with store_errors(url := self._url_of(table)):
                 if self._remote or local_log.has_version(url, delta.version() + 1):
@@ -126,7 +131,7 @@ class Store(Reader):
                 place=self.url,
                 next_step="Upgrade Callisto, or point CALLISTO_HOME at another folder.",
             )
-        return Snapshot(self.url, self._options or {}, row)
+        return Snapshot(self.url, self._options, row)
 
     def versions(self, tables: Iterable[Table[Any]]) -> list[TableVersion]:
         found = {table.name: self.version(table) for table in tables}
@@ -136,7 +141,7 @@ class Store(Reader):
         """These tables as they are between two steps, for long work that must not hold the lock."""
         with self.locked():
             row = SnapshotRow(0, datetime.now(UTC), FORMAT_VERSION, "", self.versions(tables))
-        return Snapshot(self.url, self._options or {}, row)
+        return Snapshot(self.url, self._options, row)
 
     def publish(self, tables: Iterable[Table[Any]], binder_version: str) -> SnapshotRow:
         """Makes the current version of each table the one that readers see."""
@@ -187,7 +192,7 @@ class Store(Reader):
             try:
                 delta = self._open(table)
             except DamageError:
-                DeltaStorageHandler(url, self._options).delete_dir("")
+                DeltaStorageHandler(url, delta_options(url, self._options)).delete_dir("")
                 return
             if delta:
                 self._write(url, delta, _Write(to_frame(table, []), "overwrite", 0))
@@ -252,7 +257,7 @@ class Store(Reader):
             mode=mode,
             predicate=write.predicate,
             schema_mode=("overwrite" if whole else "merge") if delta else None,
-            storage_options=self._options,
+            storage_options=delta_options(url, self._options),
             writer_properties=_PARQUET,
             commit_properties=_NO_RETRY,
             configuration=None if delta else _PROPERTIES | ({} if self._remote else _LOCAL_PROPERTIES),

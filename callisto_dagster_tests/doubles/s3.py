@@ -1,6 +1,7 @@
 """S3 on loopback: a moto server, emptied before each test."""
 
 import logging
+import re
 from dataclasses import dataclass, field
 from typing import Any
 from urllib.request import Request, urlopen
@@ -14,6 +15,8 @@ class S3Double:
     client: Any
     # Each request since the last `put`, as (method, path, Range header).
     requests: list = field(default_factory=list)
+    # Who signed them, as (access key, region, session token).
+    signers: set = field(default_factory=set)
     # A request whose path contains one of these keys is answered with that (status, error code).
     failures: dict = field(default_factory=dict)
 
@@ -43,6 +46,8 @@ def s3_server():
     def application(environ, start_response):
         path = environ["PATH_INFO"]
         double.requests.append((environ["REQUEST_METHOD"], path, environ.get("HTTP_RANGE")))
+        if scope := re.search(r"Credential=([^/]*)/\d+/([^/]*)", environ.get("HTTP_AUTHORIZATION", "")):
+            double.signers.add((*scope.groups(), environ.get("HTTP_X_AMZ_SECURITY_TOKEN")))
         for part, (status, code) in double.failures.items():
             if part in path:
                 start_response(f"{status} Error", [("Content-Type", "application/xml")])

@@ -67,7 +67,9 @@ def _read_kafka(settings: Kafka, load: EventLoad) -> None:
 def _list(workspace: Workspace, path: str) -> Listing:
     config = workspace.config
     if is_s3(path):
-        return list_prefix(workspace.connections.s3(config.aws), path, storage_options(config.aws))
+        return list_prefix(
+            workspace.connections.s3(config.aws), path, lambda: storage_options(config.aws, path)
+        )
     return list_path(config.path(path))
 
 

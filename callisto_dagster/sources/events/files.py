@@ -65,8 +65,8 @@ def list_path(path: Path) -> Listing:
         ) from error
 
 
-def list_prefix(client: Any, url: str, options: Mapping[str, str] | None) -> Listing:
-    """The same under an S3 prefix. `options` are those with which delta-rs reaches S3."""
+def list_prefix(client: Any, url: str, options: Callable[[], Mapping[str, str]]) -> Listing:
+    """The same under an S3 prefix. `options` gives the current ones with which delta-rs reaches S3."""
     bucket, key = s3.split_url(url)
     folder = s3.as_folder(key)
     if next(s3.list_pages(client, bucket, f"{folder}{_DELTA_LOG}/", page_size=1)).objects:
@@ -94,11 +94,11 @@ def _local_file(path: Path) -> EventFile:
     return EventFile(str(path.resolve()), stamp, partial(_read, partial(path.open, "rb")))
 
 
-def _table_files(url: str, options: Mapping[str, str] | None) -> list[EventFile]:
+def _table_files(url: str, options: Callable[[], Mapping[str, str]] | None) -> list[EventFile]:
     def read(file: str, _: Bookmark) -> Iterator[Item]:
-        return connect_table.read_events(file, options)
+        return connect_table.read_events(file, options() if options else None)
 
-    files = connect_table.data_files(url, options)
+    files = connect_table.data_files(url, options() if options else None)
     return [EventFile(file, "Delta file", partial(read, file)) for file in files]
 
 
