@@ -17,7 +17,7 @@ dagster-user-deployments:
         - name: CALLISTO_HOME
           value: s3://acme-callisto/prod
         - name: CALLISTO_DAGSTER_URL
-          value: http://dagster-dagster-webserver:80
+          value: http://dagster-dagster-webserver:3000
       envSecrets:
         - name: callisto
       volumes:
@@ -36,6 +36,12 @@ dagster-user-deployments:
 # The same image, so that every process has one version of Dagster.
 dagsterWebserver:
   image: *image
+  # The server binds the service's port. The chart's own is 80, which the image's user may not bind.
+  service:
+    port: &port 3000
+  readinessProbe:
+    httpGet:
+      port: *port
 dagsterDaemon:
   image: *image
 

@@ -1,34 +1,45 @@
 # Save as .github/workflows/callisto.yml. It fails the check when a pull request breaks something downstream.
 #
 # The pull request is judged as merged into its base branch as that is when the job runs. GitHub does not start the
-# job when the base branch moves: require branches to be up to date before merging, or run it again.
-#
-# Set the repository variable CALLISTO_PACKAGE to what pip should install: a wheel's address, or
-# git+https://HOST/OWNER/callisto@TAG.
+# job when the base branch moves: use a merge queue, require branches to be up to date, or run it again.
 name: Callisto
 
-on: pull_request
+on:
+  pull_request:
+  # A merge queue waits for every required check, so this one must run there too.
+  merge_group:
+
+env:
+  # Replace this with what pip should install: a wheel's address, or your copy of Callisto at a tag.
+  # It cannot be a repository variable, since a pull request from a fork gets none.
+  PACKAGE: git+https://github.com/OWNER/callisto@TAG
 
 permissions:
   contents: read
   pull-requests: write
+  # Only for `manifest_artifact`.
+  actions: read
 
-# One review of a pull request at a time, so that it never gets two comments.
+# One review at a time for each pull request, and for each entry of the queue.
 concurrency:
-  group: callisto-${{ github.event.pull_request.number }}
+  group: callisto-${{ github.event.pull_request.number || github.ref }}
   cancel-in-progress: true
+
+defaults:
+  run:
+    # Naming the shell turns on pipefail, so that `tee` does not hide a failure.
+    shell: bash
 
 jobs:
   impact:
     runs-on: ubuntu-latest
     timeout-minutes: 15
     steps:
-      # Only for callisto.toml, which must come from the base branch. The code is read through the API.
+      # The config must come from the base. A pull request is read through the API, and a queue's entry from git.
       - uses: actions/checkout@v4
         with:
-          ref: ${{ github.event.pull_request.base.sha }}
-          sparse-checkout: /callisto.toml
-          sparse-checkout-cone-mode: false
+          ref: ${{ github.event.merge_group.base_sha || github.base_ref }}
+          fetch-depth: ${{ github.event_name == 'pull_request' && 1 || 0 }}
           persist-credentials: false
 
       - uses: actions/setup-python@v5
@@ -37,14 +48,25 @@ jobs:
 
       - name: Install Callisto
         run: pip install "$PACKAGE"
-        env:
-          PACKAGE: ${{ vars.CALLISTO_PACKAGE }}
 
-      # To see past this repository, add CALLISTO_HOME (your store's s3:// address) and AWS credentials.
-      - name: Review the change
-        run: callisto impact --pr "$PULL_REQUEST" $POST --fail-on breaks
+      # To see past this repository, give both reviews CALLISTO_HOME (your store's s3:// address) and AWS
+      # credentials. If the config names `dbt_packages`, fill that folder first.
+      - name: Review the pull request
+        if: github.event_name == 'pull_request'
+        run: |
+          callisto impact --pr "$PULL_REQUEST" ${POST:+--post} --fail-on breaks --format markdown |
+            tee -a "$GITHUB_STEP_SUMMARY"
         env:
           GITHUB_TOKEN: ${{ github.token }}
           PULL_REQUEST: ${{ github.repository }}#${{ github.event.pull_request.number }}
           # A fork's token cannot write comments.
-          POST: ${{ github.event.pull_request.head.repo.full_name == github.repository && '--post' || '' }}
+          POST: ${{ github.event.pull_request.head.repo.full_name == github.repository && 'yes' || '' }}
+
+      - name: Review the queue's entry
+        if: github.event_name == 'merge_group'
+        run: |
+          callisto impact --base "$BASE" --head "$HEAD" --fail-on breaks --format markdown |
+            tee -a "$GITHUB_STEP_SUMMARY"
+        env:
+          BASE: ${{ github.event.merge_group.base_sha }}
+          HEAD: ${{ github.event.merge_group.head_sha }}

@@ -18,9 +18,9 @@ from callisto_dagster.model.tables.reports import IMPACT_REPORT, ImpactReportRow
 from callisto_dagster.render.comment import plain_markdown
 from callisto_dagster.render.findings import affected_columns
 from callisto_dagster.render.svg_report import report_svg
-from callisto_dagster.services.merged_reports import with_target_links
 from callisto_dagster.services.pull_requests import Reviewed, review_branch, review_pull_request
-from callisto_dagster.services.pull_watch import Due, poll
+from callisto_dagster.services.pull_watch import poll
+from callisto_dagster.services.repository_watch import Due
 
 PULL_REQUESTS = dg.DynamicPartitionsDefinition(name="pull_requests")
 REVIEW_JOB = "review_pull_request"
@@ -70,7 +70,6 @@ def impact_report(
 def _metadata(reviewed: Reviewed, row: ImpactReportRow) -> dict[str, Any]:
     svg = report_svg(reviewed.report)
     page = plain_markdown(reviewed.report, reviewed.setting, svg and image(svg, "Affected columns"))
-    page = with_target_links(page, reviewed.report, reviewed.from_target)
     return {
         "verdict": row.verdict,
         "headline": row.headline.replace("`", ""),

@@ -141,6 +141,8 @@ class Report(Struct, frozen=True, kw_only=True):
     base_commit: str | None = None
     # The commit of the target branch that the change was merged into for this report.
     target_commit: str | None = None
+    # The files named here that are to be opened in that commit, since the head's lacks them or is behind.
+    target_files: tuple[str, ...] = ()
     # None for a working tree or a what-if.
     head_commit: str | None = None
     # Since the store's last refresh; None with an empty store.

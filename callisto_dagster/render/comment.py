@@ -57,6 +57,13 @@ def says_the_same(one: str, other: str) -> bool:
     return _AGE.sub("", one).split() == _AGE.sub("", other).split()
 
 
+def knows_more(written: str, report: Report) -> bool:
+    """Whether a comment judges this report's commit with stored lineage, which the report lacks."""
+    footer = written.rpartition("<sub>")[2]
+    same_commit = footer.startswith(f"Commit {report.head_commit or '':.7} ")
+    return same_commit and report.lineage_age_seconds is None and bool(_AGE.search(footer))
+
+
 def _page(
     report: Report, blocks: ReportBlocks, markdown: Markdown, room: Room, setting: Setting, small: str
 ) -> str:

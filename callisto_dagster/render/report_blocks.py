@@ -46,7 +46,7 @@ class Room:
 
 
 class ReportBlocks:
-    """`files_url` is the address under which the head's files can be seen."""
+    """`files_url` is the address under which the head's files can be seen. It ends in that commit."""
 
     def __init__(self, report: Report, files_url: str | None = None) -> None:
         self._report = report
@@ -161,7 +161,10 @@ class ReportBlocks:
         words = code(f"{shown}:{line}" if line else shown)
         if not self._files_url:
             return words
-        return Link(words, f"{self._files_url}/{quote(file)}" + (f"#L{line}" if line else ""))
+        files_url = self._files_url
+        if file in self._report.target_files:
+            files_url = f"{files_url.rpartition('/')[0]}/{self._report.target_commit}"
+        return Link(words, f"{files_url}/{quote(file)}" + (f"#L{line}" if line else ""))
 
     def _unread(self, index: int) -> Words:
         item = self._report.unanalysed[index]

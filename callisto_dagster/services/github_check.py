@@ -12,7 +12,12 @@ from callisto_dagster.services.workspace import Workspace
 from callisto_dagster.sources.git import GitRepository
 from callisto_dagster.sources.github.api import Api
 from callisto_dagster.sources.github.artifacts import newest_artifacts
-from callisto_dagster.sources.github.credentials import HOW_TO_SIGN_IN, can_sign_in, read_credentials
+from callisto_dagster.sources.github.credentials import (
+    HOW_TO_SIGN_IN,
+    can_sign_in,
+    read_credentials,
+    token_stands_in,
+)
 from callisto_dagster.sources.github.pulls import last_update
 from callisto_dagster.sources.github.trees import branch_tip
 
@@ -33,7 +38,7 @@ def _checks(config: Config, entry: Repository) -> Iterator[Check]:
         return
     try:
         api = Api(read_credentials(config), entry.name)
-        yield Check(entry.name, "login", "ok", f"comments as {api.login}")
+        yield _login(config, entry, api)
         granted = api.installation
     except CallistoError as error:
         yield _failed(entry, "login", error)
@@ -57,6 +62,14 @@ def _checks(config: Config, entry: Repository) -> Iterator[Check]:
         yield Check(
             entry.name, "comments", "failed", "the App may not write them", "Grant `Pull requests: write`."
         )
+
+
+def _login(config: Config, entry: Repository, api: Api) -> Check:
+    if not token_stands_in(config):
+        return Check(entry.name, "login", "ok", f"comments as {api.login}")
+    detail = f"comments as {api.login}, with GITHUB_TOKEN, since the App's private key is not here"
+    fix = "To sign in as the App, set GITHUB_APP_PRIVATE_KEY or correct `private_key_path`."
+    return Check(entry.name, "login", "limited", detail, fix)
 
 
 def _clone(config: Config, entry: Repository) -> str:

@@ -25,7 +25,7 @@ from callisto_dagster.model.tables.avro import AVRO_DATASETS
 from callisto_dagster.model.tree import Tree
 from callisto_dagster.repo.reader import Reader
 from callisto_dagster.services.catalog import Catalog
-from callisto_dagster.services.merged_reports import with_conflicts, with_unmerged_lines
+from callisto_dagster.services.merged_reports import with_conflicts, with_target_files, with_unmerged_lines
 from callisto_dagster.services.runtime import review_runtime
 from callisto_dagster.services.workspace import Workspace
 from callisto_dagster.sources.git import GitRepository
@@ -46,6 +46,7 @@ class Proposal:
     # As in `Sides`.
     conflicts: tuple[str, ...] = ()
     unmerged: Mapping[str, Tree] = field(default_factory=dict)
+    from_target: frozenset[str] = frozenset()
     # OWNER/REPO: picks the `[[repositories]]` entry, and the jobs that run this repository's files.
     repository: str | None = None
     pull_request: int | None = None
@@ -67,6 +68,7 @@ class Proposal:
             target_commit=sides.target_commit,
             conflicts=sides.conflicts,
             unmerged=sides.unmerged,
+            from_target=sides.from_target,
             **others,
         )
 
@@ -94,7 +96,7 @@ def review(workspace: Workspace, proposal: Proposal) -> Report:
         head_commit=proposal.head_commit,
         target_commit=proposal.target_commit,
     )
-    report = with_conflicts(report, proposal.conflicts)
+    report = with_target_files(with_conflicts(report, proposal.conflicts), proposal.from_target)
     if report.touches_pipeline and snapshot.row:
         report = _with_runtime(report, workspace, snapshot, proposal, analysis.touched)
     return _with_coverage(report, catalog, snapshot)

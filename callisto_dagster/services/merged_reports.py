@@ -5,7 +5,6 @@ from collections.abc import Collection, Mapping, Sequence
 from difflib import SequenceMatcher
 from functools import cache
 from typing import TypeVar
-from urllib.parse import unquote
 
 from msgspec.structs import replace
 
@@ -51,14 +50,10 @@ def with_unmerged_lines(report: Report, merged: Tree, unmerged: Mapping[str, Tre
     )
 
 
-def with_target_links(page: str, report: Report, from_target: Collection[str]) -> str:
-    """Points the links to these files at the target's commit, since the head's lacks what is linked to."""
-
-    def link(found: re.Match[str]) -> str:
-        moved = found[1] == report.head_commit and unquote(found[2]) in from_target
-        return f"/blob/{report.target_commit}/{found[2]}" if moved else found[0]
-
-    return _FILE_LINK.sub(link, page)
+def with_target_files(report: Report, from_target: Collection[str]) -> Report:
+    placed: list[Impact | Edit | Unanalysed] = [*report.impacts, *report.edits, *report.unanalysed]
+    files = {item.file for item in placed if item.file and item.file in from_target}
+    return replace(report, target_files=tuple(sorted(files)))
 
 
 def reports_the_same(one: str, other: str) -> bool:

@@ -14,11 +14,11 @@ from callisto_dagster.model.config.root import Config
 from callisto_dagster.model.errors import ConfigError, InputError
 from callisto_dagster.model.pulls import PullName, parse_pull
 from callisto_dagster.model.report import Caution, Report
-from callisto_dagster.model.tables.reports import IMPACT_REPORT, Delivery, ImpactReportRow, PullRequestRow
-from callisto_dagster.render.comment import MARKER, Setting, comment
+from callisto_dagster.model.tables.reports import IMPACT_REPORT, ImpactReportRow, PullRequestRow
+from callisto_dagster.render.comment import Setting, comment
 from callisto_dagster.render.headline import headline
 from callisto_dagster.services.impact import Proposal, review
-from callisto_dagster.services.merged_reports import reports_the_same, with_target_links
+from callisto_dagster.services.pull_comment import Delivered, deliver
 from callisto_dagster.services.reports import current_pulls, latest_report, record_pulls, reference
 from callisto_dagster.services.runtime import runtime_token
 from callisto_dagster.services.target_watch import target_token
@@ -27,20 +27,10 @@ from callisto_dagster.sources.git import GitRepository
 from callisto_dagster.sources.git_files import Sides
 from callisto_dagster.sources.github.api import Api, Forbidden
 from callisto_dagster.sources.github.artifacts import newest_artifacts, read_manifests
-from callisto_dagster.sources.github.comments import OwnComment
 from callisto_dagster.sources.github.credentials import HOW_TO_SIGN_IN, read_credentials
 from callisto_dagster.sources.github.pulls import as_row, read_pull
 from callisto_dagster.sources.github.sides import pull_sides
 from callisto_dagster.sources.github.trees import open_trees
-
-_SAID: dict[Delivery, str] = {
-    "posted": "Posted the comment",
-    "edited": "Updated the comment",
-    "unchanged": "The comment already says this",
-    "dry_run": "Posted nothing, since `dry_run` is set under [github]",
-    "not_needed": "Posted nothing, since no pipeline code is changed",
-    "local": "Posted nothing, since this is a local branch",
-}
 
 
 @dataclass(frozen=True)
@@ -52,18 +42,6 @@ class Reviewed:
     row: ImpactReportRow | None = None
     # What became of the comment, in a sentence.
     said: str | None = None
-    # The files that links must open in the target's commit.
-    from_target: frozenset[str] = frozenset()
-
-
-@dataclass(frozen=True)
-class _Delivered:
-    delivery: Delivery
-    url: str | None = None
-    advice: str = ""
-
-    def __str__(self) -> str:
-        return _SAID[self.delivery] + (f": {self.url}" if self.url else ".") + self.advice
 
 
 def configured(config: Config, repository: str) -> Repository:
@@ -85,7 +63,7 @@ def review_pull_request(
         with open_trees(api) as trees:
             sides = pull_sides(trees, found)
             report, _ = _report(workspace, api, pull, sides, dialect)
-        return _written(workspace.config, pull, report, sides)
+        return _written(workspace.config, pull, report)
     if api.is_anonymous and not workspace.config.github.dry_run:
         raise ConfigError("posting a comment needs credentials", next_step=HOW_TO_SIGN_IN)
     return _review_and_post(workspace, api, entry, name.number, dialect)
@@ -103,7 +81,7 @@ def review_branch(workspace: Workspace, name: PullName, base: str | None, head: 
         base = base or entry.branch or git.default_branch()
         proposal = Proposal.of(git.sides(base, head), repository=entry.name, pull_request=name.number)
         report = review(workspace, proposal)
-    delivered, body = _Delivered("local"), comment(report)
+    delivered, body = Delivered("local"), comment(report)
     row = _row(PullName(entry.name, name.number), base, report, body, delivered)
     workspace.store.upsert(IMPACT_REPORT, [row])
     return Reviewed(report, Setting(), body, row, str(delivered))
@@ -122,15 +100,13 @@ def _review_and_post(
         report, artifact = _report(workspace, api, pull, sides, dialect)
         target = target_token(trees.at(sides.target_commit))
     report = _as_before_the_merge(workspace, pull, report)
-    reviewed, name = _written(workspace.config, pull, report, sides), PullName(entry.name, number)
+    reviewed, name = _written(workspace.config, pull, report), PullName(entry.name, number)
     with workspace.store.alone_with(str(name).lower()):
         now = as_row(api, read_pull(api, number))
         if (now.head_commit, now.base_branch) != (pull.head_commit, pull.base_branch):
             record_pulls(workspace, entry.name, [now])
             return dataclasses.replace(reviewed, said="Posted nothing: the pull request changed meanwhile.")
-        delivered = _delivered_before(workspace, pull, target, reviewed.comment) or _deliver(
-            workspace.config, api, number, report, reviewed.comment
-        )
+        delivered = deliver(workspace, api, pull, target, report, reviewed.comment)
         row = _row(name, pull.base_branch, report, reviewed.comment, delivered)
         token = runtime_token(snapshot, row.jobs, reference(pull)) if row.files else ""
         row = replace(row, manifest_artifact=artifact, runs_token=token, target_token=target)
@@ -185,7 +161,7 @@ def _as_before_the_merge(workspace: Workspace, pull: PullRequestRow, report: Rep
     return replace(stored.report, runtime=report.runtime, lineage_age_seconds=report.lineage_age_seconds)
 
 
-def _written(config: Config, pull: PullRequestRow, report: Report, sides: Sides) -> Reviewed:
+def _written(config: Config, pull: PullRequestRow, report: Report) -> Reviewed:
     public = config.github.public_url
     setting = Setting(
         files_url=f"{pull.url.rpartition('/pull/')[0]}/blob/{pull.head_commit}",
@@ -193,45 +169,11 @@ def _written(config: Config, pull: PullRequestRow, report: Report, sides: Sides)
         and f"{quote(public.rstrip('/'), safe=':/%')}/#/reports/{pull.repository}/{pull.number}",
         mention_owners=config.github.mention_owners,
     )
-    body = with_target_links(comment(report, setting), report, sides.from_target)
-    return Reviewed(report, setting, body, from_target=sides.from_target)
-
-
-def _delivered_before(
-    workspace: Workspace, pull: PullRequestRow, target: str, body: str
-) -> _Delivered | None:
-    """A move of the target that leaves the report as it was does not even bring back a deleted comment."""
-    last = latest_report(workspace, pull.repository, pull.number)
-    if (
-        last
-        and last.row.comment_url
-        and last.row.target_token != target
-        and reports_the_same(last.comment, body)
-    ):
-        return _Delivered("unchanged", last.row.comment_url)
-    return None
-
-
-def _deliver(config: Config, api: Api, number: int, report: Report, body: str) -> _Delivered:
-    if config.github.dry_run:
-        return _Delivered("dry_run")
-    own = OwnComment(api, number, MARKER)
-    # A comment on code that a later push took back is edited to say so.
-    if not (own.found or report.touches_pipeline):
-        return _Delivered("not_needed")
-    if own.found and reports_the_same(own.found.body, body):
-        return _Delivered("unchanged", own.found.html_url)
-    written = own.write(body)
-    advice = ""
-    if written.user and written.user.login.lower() != api.login.lower():
-        advice = (
-            f'\nSet `login = "{written.user.login}"` under [github], or the next push gets a second comment.'
-        )
-    return _Delivered("edited" if own.found else "posted", written.html_url, advice)
+    return Reviewed(report, setting, comment(report, setting))
 
 
 def _row(
-    name: PullName, base_branch: str, report: Report, body: str, delivered: _Delivered
+    name: PullName, base_branch: str, report: Report, body: str, delivered: Delivered
 ) -> ImpactReportRow:
     assert report.head_commit and report.base_commit
     return ImpactReportRow(

@@ -28,6 +28,7 @@ _NEVER = datetime(2000, 1, 1, tzinfo=UTC)
 class _Branch(Struct):
     looked_at: datetime = _NEVER
     etag: str | None = None
+    commit: str | None = None
     # None for a branch that is gone.
     token: str | None = None
 
@@ -94,8 +95,11 @@ def _current_tokens(api: Api, state: Targets, names: set[str], now: datetime) ->
         branch.looked_at = now
         try:
             if tip := newer_tip(api, name, branch.etag):
-                with open_trees(api) as trees:
-                    branch.token, branch.etag = target_token(trees.at(tip.commit)), tip.etag
+                # With each new token of an App, GitHub sends the same tip again.
+                if tip.commit != branch.commit:
+                    with open_trees(api) as trees:
+                        branch.token = target_token(trees.at(tip.commit))
+                branch.commit, branch.etag = tip.commit, tip.etag
         except NotFound:
-            branch.token = branch.etag = None
+            branch.commit = branch.token = branch.etag = None
     return {name: state.branches[name].token for name in turn}

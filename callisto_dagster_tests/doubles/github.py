@@ -22,6 +22,8 @@ from http.server import ThreadingHTTPServer
 from itertools import count
 
 import pytest
+from cryptography.hazmat.primitives import serialization as keys
+from cryptography.hazmat.primitives.asymmetric import rsa
 
 from callisto_dagster_tests.doubles.git import Git
 from callisto_dagster_tests.doubles.github_routes import Handler
@@ -67,6 +69,13 @@ class GitHubDouble:
     # Set these to be an App as well.
     app_public_key: bytes | None = None
     app_permissions: dict = field(default_factory=lambda: {"pull_requests": "write", "contents": "read"})
+    # The installation tokens that are valid, and how long a new one is said to last.
+    app_tokens: list[str] = field(default_factory=list)
+    app_token_life: timedelta = timedelta(hours=1)
+    # The accounts with write access.
+    writers: tuple[str, ...] = ("callisto-bot",)
+    # More names under which the repository answers.
+    copies: tuple[str, ...] = ()
     next_number: int = 1
     most_per_page: int = 100
     most_tree_entries: int = 100_000
@@ -80,9 +89,11 @@ class GitHubDouble:
     faults: list[Fault] = field(default_factory=list)
     # Called with each request before it is answered.
     before_answer: object = None
+    # Says of each request whether it is never answered.
+    hangs: object = None
 
     def __enter__(self):
-        self._ids = count(1001)
+        self._ids, self.closed = count(1001), threading.Event()
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
         self._server.github, self.lock = self, threading.RLock()
         self.origin = f"http://127.0.0.1:{self._server.server_port}"
@@ -90,6 +101,7 @@ class GitHubDouble:
         return self
 
     def __exit__(self, *_):
+        self.closed.set()
         self._server.shutdown()
         self._server.server_close()
 
@@ -108,6 +120,12 @@ class GitHubDouble:
     def writes(self):
         """Every request but reads, as "POST issues/1/comments"."""
         return [str(request) for request in self.requests if request.verb != "GET"]
+
+    def new_app_key(self):
+        """Makes the double an App as well, and returns that App's private key."""
+        key, pem = rsa.generate_private_key(65537, 2048), keys.Encoding.PEM
+        self.app_public_key = key.public_key().public_bytes(pem, keys.PublicFormat.SubjectPublicKeyInfo)
+        return key.private_bytes(pem, keys.PrivateFormat.TraditionalOpenSSL, keys.NoEncryption()).decode()
 
     def tick(self):
         self.clock += timedelta(minutes=1)

@@ -6,13 +6,13 @@ import json
 import re
 import subprocess
 from dataclasses import dataclass, field
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from http.server import BaseHTTPRequestHandler
 from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
+from uuid import uuid4
 
 import jwt
 
-_INSTALLATION_TOKEN = "token-of-the-installation"
 _APP_SLUG = "callisto"
 _MOST_COMMENT_CHARACTERS = 65_536
 _ROUTES = []
@@ -26,6 +26,7 @@ class Request:
     query: dict
     headers: dict
     body: dict | None
+    repository: str | None = None
     login: str | None = None
     status: int = 0
 
@@ -56,19 +57,26 @@ class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         github, address = self.server.github, urlsplit(self.path)
         path = unquote(address.path).removeprefix(github.prefix)
-        path = re.sub(rf"^/repos/{re.escape(github.repository)}(/|$)", "", path, flags=re.IGNORECASE)
+        names = "|".join(map(re.escape, [github.repository, *github.copies]))
+        under = re.match(rf"/repos/({names})(/|$)", path, flags=re.IGNORECASE)
+        path = path[under.end() :] if under else path
         sent = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         headers = {name.lower(): value for name, value in self.headers.items()}
         request = Request(
             self.command, path, dict(parse_qsl(address.query)), headers, json.loads(sent or "null")
         )
+        request.repository = under and under[1]
+        if github.hangs and github.hangs(request):
+            github.closed.wait()
+            return
         with github.lock:
             github.requests.append(request)
             if github.before_answer:
                 github.before_answer(request)
             answer = _with_faults(github, request)
         body = answer.body if isinstance(answer.body, bytes) else _json(answer.body)
-        etag = f'W/"{hashlib.sha1(body).hexdigest()}"'
+        # An ETag holds only for the token that it was given to.
+        etag = f'W/"{hashlib.sha1(body + headers.get("authorization", "").encode()).hexdigest()}"'
         if answer.status == 200 and headers.get("if-none-match") == etag:
             answer.status, body = 304, b""
         request.status = answer.status
@@ -125,7 +133,9 @@ def _signed_in_as(github, authorization):
         except jwt.PyJWTError:
             return None
         return _APP_SLUG
-    return {github.token: github.login, _INSTALLATION_TOKEN: f"{_APP_SLUG}[bot]"}.get(secret)
+    if secret in github.app_tokens:
+        return f"{_APP_SLUG}[bot]"
+    return github.login if secret == github.token else None
 
 
 def _page(github, request, items):
@@ -157,7 +167,10 @@ def _installation(github, request):
 
 @_route("POST /app/installations/7/access_tokens")
 def _access_token(github, request):
-    return Answer({"token": _INSTALLATION_TOKEN, "expires_at": datetime.now(UTC) + timedelta(hours=1)}, 201)
+    github.app_tokens.append(f"token-of-the-installation-{uuid4()}")
+    return Answer(
+        {"token": github.app_tokens[-1], "expires_at": datetime.now(UTC) + github.app_token_life}, 201
+    )
 
 
 @_route("GET ")
@@ -200,6 +213,21 @@ def _pull(github, request, number):
 @_route(r"GET compare/(.+)\.\.\.(.+)")
 def _compare(github, request, base, head):
     return Answer({"merge_base_commit": {"sha": github.git("merge-base", base, head)}})
+
+
+@_route("GET commits")
+def _commits(github, request):
+    listed = []
+    for line in github.git("log", "--format=%ct %H %P", request.query["sha"]).splitlines():
+        seconds, sha, *parents = line.split()
+        details = {"committer": {"date": datetime.fromtimestamp(int(seconds), UTC)}}
+        listed.append({"sha": sha, "commit": details, "parents": [{"sha": parent} for parent in parents]})
+    return _page(github, request, listed)
+
+
+@_route("GET collaborators/(.+)/permission")
+def _permission(github, request, login):
+    return Answer({"permission": "write" if login in github.writers else "read"})
 
 
 @_route("GET git/ref/(.+)")

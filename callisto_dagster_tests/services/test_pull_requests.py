@@ -1,12 +1,15 @@
 import json
 
 import pytest
+import requests
 
 from callisto_dagster.model.errors import ConfigError, SourceError
 from callisto_dagster.model.tables.reports import IMPACT_REPORT
+from callisto_dagster.services.github_check import check_github
 from callisto_dagster.services.pull_requests import review_pull_request
 from callisto_dagster.services.reports import latest_report
 from callisto_dagster_tests.doubles.pipelines import DOCS, DROP_ID, ID_READER, MAIN, REFORMAT, RENAME, connect
+from callisto_dagster_tests.server.running import serving
 
 pytest_plugins = ["callisto_dagster_tests.doubles.github"]
 
@@ -208,3 +211,35 @@ def test_the_command_of_the_example_workflow_judges_as_merged(github, callisto):
     github.git.commit("main", ID_READER)
     assert callisto(*arguments).status == 1
     assert github.writes == ["POST issues/1/comments", "PATCH issues/comments/1001"]
+
+
+@pytest.mark.parametrize("status", [422, 500])
+def test_a_comparison_too_large_for_github_is_reviewed_all_the_same(github, status):
+    workspace = connect(github)
+    github.propose("drop", DROP_ID)
+    github.git.commit("main", ID_READER)
+    github.fail("GET compare/.*", status, times=4, message="Sorry, this diff is taking too long to generate.")
+    report = post(workspace).report
+    assert (report.verdict, report.base_commit) == ("breaks", github.pulls[1].base)
+
+
+@pytest.mark.parametrize("key", ["", 'private_key_path = "not-checked-out.pem"'])
+def test_without_the_app_s_key_the_token_signs_in(github, monkeypatch, key):
+    workspace = connect(github, github=f"app_id = 12\n{key}")
+    github.propose("rename", RENAME)
+    post(workspace)
+    assert github.comments[0]["user"]["login"] == github.login
+    assert "the App's private key is not here" in check_github(workspace)[0].detail
+    monkeypatch.delenv("GITHUB_TOKEN")
+    with pytest.raises(ConfigError, match="private_key_path"):
+        post(workspace)
+
+
+def test_the_explorer_links_a_file_of_the_target_there_too(github):
+    workspace = connect(github)
+    github.propose("drop", DROP_ID)
+    target = github.git.commit("main", ID_READER)
+    post(workspace)
+    with serving() as url:
+        page = requests.get(f"{url}/views/report", {"repository": github.repository, "number": 1}, timeout=30)
+    assert f"/blob/{target}/models/ids.sql#L2" in page.text

@@ -1,12 +1,15 @@
+import json
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from callisto_dagster.services import pull_watch
 from callisto_dagster.services.pull_requests import review_pull_request
 from callisto_dagster.services.pull_watch import poll, queue_pull_request
 from callisto_dagster.services.refresh import refresh
 from callisto_dagster.services.reports import current_pulls
 from callisto_dagster.services.target_watch import BURST, INTERVAL
+from callisto_dagster.sources.github.deadline import Deadline, OutOfTime
 from callisto_dagster_tests.doubles.pipelines import DOCS, DROP_ID, ID_READER, REFORMAT, RENAME, connect
 
 pytest_plugins = ["callisto_dagster_tests.doubles.github"]
@@ -171,3 +174,90 @@ def test_a_target_that_holds_the_head_or_is_gone_starts_no_endless_reviews(githu
     github.git("update-ref", "-d", "refs/heads/release")
     polled = watcher.poll()
     assert (polled.due, polled.problems) == ([], [])
+
+
+def test_the_cursor_of_the_first_release_still_holds(github):
+    watcher = Watcher(connect(github))
+    for name in ("old", "new"):
+        github.propose(name, {f"{name}.sql": "select 1"})
+    then = github.pulls[1].updated_at.isoformat()
+    watch = {"started": then, "seen": then, "old": {1: github.pulls[1].head}, "polled_at": then, "settled": 3}
+    watcher.cursor = json.dumps({"repositories": {github.repository: watch}, "paused_until": then})
+    assert watcher.due() == {2: "not reviewed yet"}
+
+
+def with_copies(github, count, settings=""):
+    github.copies = tuple(f"acme/copy-{number}" for number in range(count))
+    entries = "".join(f'\n[[repositories]]\nname = "{name}"' for name in github.copies)
+    return Watcher(connect(github, github=settings + entries))
+
+
+def test_an_app_keeps_one_token_for_all_polls_so_that_they_cost_nothing(github, monkeypatch, home):
+    monkeypatch.setenv("GITHUB_APP_PRIVATE_KEY", github.new_app_key())
+    watcher = with_copies(github, 1, "app_id = 12")
+    watcher.poll()
+    github.requests.clear()
+    watcher.poll()
+    assert [request.status for request in github.requests] == [304, 304]
+    (token,) = github.app_tokens
+    assert token not in watcher.cursor + (home / "github-app-tokens").read_text()
+
+    github.app_tokens.clear()
+    assert (watcher.poll().problems, len(github.app_tokens)) == ([], 1)
+    (home / "github-app-tokens").write_text("damaged")
+    assert (watcher.poll().problems, len(github.app_tokens)) == ([], 2)
+
+
+def test_a_token_near_its_end_is_replaced(github, monkeypatch):
+    monkeypatch.setenv("GITHUB_APP_PRIVATE_KEY", github.new_app_key())
+    watcher, github.app_token_life = with_copies(github, 0, "app_id = 12"), timedelta(minutes=2)
+    watcher.poll()
+    ending, github.app_token_life = list(github.app_tokens), timedelta(hours=1)
+    watcher.poll()
+    assert github.app_tokens[:-1] == ending
+    assert github.app_tokens[-1] in github.requests[-1].headers["authorization"]
+
+
+def test_a_repository_that_hangs_is_given_up_and_stops_no_other(github, monkeypatch):
+    watcher = with_copies(github, 1)
+    watcher.poll()
+    github.propose("rename", RENAME)
+    monkeypatch.setattr(pull_watch, "REQUEST_LIMIT_SECONDS", 1)
+    github.hangs = lambda request: request.repository == "acme/copy-0"
+    polled = watcher.poll()
+    assert [str(due.name) for due in polled.due] == ["acme/pipelines#1"]
+    assert polled.problems[0].startswith("acme/copy-0: GitHub did not answer GET pulls in time")
+
+
+def test_a_poll_that_hangs_ends_in_time_with_what_it_found(github, watcher, monkeypatch):
+    github.propose("drop", DROP_ID)
+    watcher.review(1)
+    github.propose("rename", RENAME)
+    monkeypatch.setattr(pull_watch, "POLL_LIMIT_SECONDS", 1.5)
+    github.hangs = lambda request: request.path.startswith("actions/")
+    polled = watcher.poll()
+    assert [due.name.number for due in polled.due] == [2]
+    assert "ran out of time" in polled.problems[0]
+
+
+def test_with_time_for_two_requests_a_poll_all_is_reached_in_turn(github, monkeypatch):
+    def check(_):
+        if len(github.requests) == 2:
+            raise OutOfTime
+
+    def due_within(polls):
+        found = set()
+        for _ in range(polls):
+            github.requests.clear()
+            found |= {str(due.name) for due in watcher.poll().due}
+        return found
+
+    monkeypatch.setattr(Deadline, "check", check)
+    watcher, github.most_per_page = with_copies(github, 2), 2
+    old = [github.propose("main") for _ in range(5)]
+    assert due_within(12) == set()
+    new = [github.propose("main") for _ in range(5)]
+    for number in old[:3]:
+        queue_pull_request(watcher.workspace, github.repository, number, f"delivery-{number}")
+    expected = {f"{name}#{number}" for name in (github.repository, *github.copies) for number in new}
+    assert due_within(14) == expected | {f"{github.repository}#{number}" for number in old[:3]}

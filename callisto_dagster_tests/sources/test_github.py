@@ -1,9 +1,8 @@
+import random
 import time
 from datetime import UTC, datetime, timedelta
 
 import pytest
-from cryptography.hazmat.primitives import serialization
-from cryptography.hazmat.primitives.asymmetric import rsa
 
 from callisto_dagster.model.config.github import GitHub
 from callisto_dagster.model.config.root import Config
@@ -12,9 +11,10 @@ from callisto_dagster.model.pulls import PullName, parse_pull
 from callisto_dagster.model.tree import changed_paths
 from callisto_dagster.sources.git import GitRepository
 from callisto_dagster.sources.github import artifacts
-from callisto_dagster.sources.github.api import Api, RateLimited
+from callisto_dagster.sources.github.api import Api, NotFound, RateLimited
 from callisto_dagster.sources.github.comments import OwnComment
 from callisto_dagster.sources.github.credentials import read_credentials
+from callisto_dagster.sources.github.merge_base import merge_base
 from callisto_dagster.sources.github.pulls import open_pulls, read_pull, updated_pulls
 from callisto_dagster.sources.github.sides import pull_sides
 from callisto_dagster.sources.github.trees import open_trees
@@ -90,21 +90,15 @@ def test_a_workflow_token_knows_its_comment(github, api):
 
 
 def test_an_app_signs_in_and_knows_its_comment(github, api, monkeypatch):
-    key, pem = rsa.generate_private_key(65537, 2048), serialization.Encoding.PEM
-    github.app_public_key = key.public_key().public_bytes(
-        pem, serialization.PublicFormat.SubjectPublicKeyInfo
-    )
-    private = key.private_bytes(
-        pem, serialization.PrivateFormat.TraditionalOpenSSL, serialization.NoEncryption()
-    )
-    monkeypatch.setenv("GITHUB_APP_PRIVATE_KEY", private.decode().replace("\n", "\\n"))
+    private = github.new_app_key()
+    monkeypatch.setenv("GITHUB_APP_PRIVATE_KEY", private.replace("\n", "\\n"))
     app = api_of(github, app_id=12)
     for _ in range(2):
         OwnComment(app, 1, MARKER).write(MARKER)
     assert [comment["user"]["login"] for comment in github.comments] == ["callisto[bot]"]
     assert github.writes.count("POST /app/installations/7/access_tokens") == 1
-    for wrong in (private[:200], github.app_public_key):
-        monkeypatch.setenv("GITHUB_APP_PRIVATE_KEY", wrong.decode())
+    for wrong in (private[:200], github.app_public_key.decode()):
+        monkeypatch.setenv("GITHUB_APP_PRIVATE_KEY", wrong)
         with pytest.raises(ConfigError, match="private key cannot be read"):
             read_pull(api_of(github, app_id=12), 1)
 
@@ -174,6 +168,29 @@ def test_the_change_is_the_pull_request_s_own_however_it_was_merged(github, api,
     with open_trees(api) as trees:
         sides = pull_sides(trees, pull)
         assert changed_paths(sides.base, sides.head) == ["a.sql", "c.sql"]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_where_github_will_not_compare_the_merge_base_is_still_git_s(github, seed):
+    chance, script = random.Random(seed), ""
+    for number in range(1, 31):
+        # Some clocks are wrong, and some commits share a second.
+        at = 1_700_000_000 + chance.choice([number, number, 0, chance.randrange(30)])
+        script += f"commit refs/heads/c{number}\nmark :{number}\ncommitter A <a@example.com> {at} +0000\n"
+        earlier = range(max(1, number - 6), number)
+        parents = chance.sample(earlier, min(len(earlier), chance.choice([1, 1, 2])))
+        script += f"data 2\n{number:02}\n" + "".join(
+            f"{w} :{p}\n" for w, p in zip(("from", "merge"), parents, strict=False)
+        )
+    github.git("fast-import", "--quiet", stdin=script.encode())
+    commits, api = github.git("for-each-ref", "--format=%(objectname)").split(), api_of(github)
+    github.most_per_page = 12
+    github.fail("GET compare/.*", 422, times=100, message="Sorry, this diff is taking too long to generate.")
+    for _ in range(10):
+        one, other = chance.sample(commits, 2)
+        assert merge_base(api, one, other) in github.git("merge-base", "--all", one, other).split()
+    with pytest.raises(NotFound, match="share no history"):
+        merge_base(api, commits[0], github.git.commit("orphan", {"a": ""}))
 
 
 def test_a_tree_equals_git_s_from_one_archive_whatever_the_archive_leaves_out(github, api):

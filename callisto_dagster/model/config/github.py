@@ -11,7 +11,7 @@ MIN_POLL_SECONDS = 15
 class GitHub(Section, frozen=True):
     # The API's address. By default GITHUB_API_URL, which Actions sets, else github.com's.
     url: str | None = None
-    # Sign in as this App, with the key in GITHUB_APP_PRIVATE_KEY or in the file, instead of GITHUB_TOKEN.
+    # Sign in as this App, with the key in GITHUB_APP_PRIVATE_KEY or in the file. With neither, GITHUB_TOKEN.
     app_id: int | str | None = None
     private_key_path: str | None = None
     # Who GITHUB_TOKEN comments as, when it is an App's or a workflow's and so cannot ask.

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import count
 from typing import IO, Any, TypeVar, cast
 from urllib.parse import urlsplit
@@ -13,14 +13,16 @@ from urllib.parse import urlsplit
 import msgspec
 import requests
 import urllib3
-from github import Auth, Github, GithubException
+from github import Auth, Github
 from github.Requester import Requester
 from jwt import PyJWTError
 
 from callisto_dagster.model.errors import CallistoError, ConfigError, InputError, SourceError
 from callisto_dagster.model.pulls import REPOSITORY
+from callisto_dagster.sources.github.app_tokens import AppTokens
 from callisto_dagster.sources.github.credentials import HOW_TO_SIGN_IN, Credentials
-from callisto_dagster.sources.github.records import App, Installation, Problem, User
+from callisto_dagster.sources.github.deadline import Deadline
+from callisto_dagster.sources.github.records import AccessToken, App, Installation, Problem, User
 
 Record = TypeVar("Record")
 
@@ -32,6 +34,7 @@ _API_VERSION = "2022-11-28"
 _ALLOWED_WRITES = re.compile(
     rf"POST /repos/{REPOSITORY.pattern}/issues/\d+/comments"
     rf"|PATCH /repos/{REPOSITORY.pattern}/issues/comments/\d+"
+    r"|POST /app/installations/\d+/access_tokens"
 )
 # PyGithub's own policy repeats a POST, and sleeps through a rate limit for up to an hour.
 _RETRY = urllib3.Retry(
@@ -55,6 +58,10 @@ class NotFound(InputError):
     """It does not exist, or the credentials may not see it: GitHub does not say which."""
 
 
+class Unauthorized(ConfigError):
+    """The credentials are not valid, or no longer."""
+
+
 class Forbidden(ConfigError):
     """The credentials lack a permission."""
 
@@ -70,12 +77,21 @@ class Answer:
 class Api:
     """Requests about one repository. A path without a leading slash is relative to it."""
 
-    def __init__(self, credentials: Credentials, repository: str) -> None:
+    def __init__(
+        self,
+        credentials: Credentials,
+        repository: str,
+        tokens: AppTokens | None = None,
+        deadline: Deadline | None = None,
+    ) -> None:
         if not REPOSITORY.fullmatch(repository):
             next_step = "Write it as OWNER/REPO, or give its entry a `path`."
             raise ConfigError(f"`{repository}` does not name a GitHub repository", next_step=next_step)
         self.repository = repository
         self._credentials = credentials
+        self._tokens = tokens or AppTokens(credentials)
+        self._deadline = deadline
+        self._requesters: dict[str | None, Requester] = {}
 
     @property
     def is_anonymous(self) -> bool:
@@ -93,8 +109,9 @@ class Api:
 
     @cached_property
     def installation(self) -> Installation | None:
-        if not self._credentials.app_id:
-            return None
+        return self._installation() if self._credentials.app_id else None
+
+    def _installation(self) -> Installation:
         try:
             return self.decode(self._send(self._as_app, "GET", "installation"), Installation)
         except NotFound as error:
@@ -104,9 +121,11 @@ class Api:
     def get(self, path: str, record: type[Record], **parameters: Any) -> Record:
         return self.decode(self.send("GET", path, parameters), record)
 
-    def pages(self, path: str, etag: str | None = None, **parameters: Any) -> Iterator[Answer]:
+    def pages(
+        self, path: str, etag: str | None = None, first: int = 1, **parameters: Any
+    ) -> Iterator[Answer]:
         """A list's pages. There is none if the first still has this ETag, and that costs no rate limit."""
-        for page in count(1):
+        for page in count(first):
             headers = {"If-None-Match": etag} if etag and page == 1 else {}
             answer = self.send(
                 "GET", path, parameters | {"per_page": PAGE_SIZE, "page": page}, headers=headers
@@ -118,7 +137,13 @@ class Api:
                 return
 
     def send(self, verb: str, path: str, parameters: dict[str, Any] | None = None, **options: Any) -> Answer:
-        return self._send(self._signed_in, verb, path, parameters=parameters, **options)
+        try:
+            return self._send(self._signed_in(), verb, path, parameters=parameters, **options)
+        except Unauthorized:
+            if not self._tokens.installation_of(self.repository):
+                raise
+        self._tokens.forget(self.repository)
+        return self._send(self._signed_in(), verb, path, parameters=parameters, **options)
 
     @contextmanager
     def download(self, path: str) -> Iterator[IO[bytes]]:
@@ -147,10 +172,12 @@ class Api:
         url = path if path.startswith("/") else f"/repos/{self.repository}/{path}".rstrip("/")
         if verb != "GET" and not _ALLOWED_WRITES.fullmatch(f"{verb} {url}"):
             raise PermissionError(f"Callisto writes nothing but its comment, so it refuses {verb} {url}")
+        request = partial(requester.requestJson, verb, url, **options)
         try:
-            answer = Answer(*requester.requestJson(verb, url, **options))
-        except GithubException as error:  # From renewing an App's token.
-            answer = Answer(error.status, error.headers or {}, msgspec.json.encode(error.data).decode())
+            answer = Answer(*(self._deadline.run(request) if self._deadline else request()))
+        except TimeoutError:
+            problem = f"GitHub did not answer {verb} {path} in time"
+            raise SourceError(problem, place=self.repository, next_step="Try again later.") from None
         # PyGithub raises RuntimeError for a redirect to another host.
         except (requests.RequestException, RuntimeError) as error:
             problem = f"GitHub cannot be reached ({type(error).__name__})"
@@ -173,7 +200,7 @@ class Api:
         if answer.status >= 500:
             return SourceError(problem, place=place, next_step="Try again later.")
         if answer.status == 401:
-            return ConfigError(
+            return Unauthorized(
                 problem, place=place, next_step=f"The credentials are not valid. {HOW_TO_SIGN_IN}"
             )
         grant = HOW_TO_SIGN_IN if self.is_anonymous else f"The credentials need {_permission(verb, path)}."
@@ -198,11 +225,23 @@ class Api:
     def _as_app(self) -> Requester:
         return self._requester(self._app)
 
-    @cached_property
     def _signed_in(self) -> Requester:
-        if self.installation:
-            return self._requester(self._app.get_installation_auth(self.installation.id))
-        return self._requester(Auth.Token(self._credentials.token) if self._credentials.token else None)
+        token = self._installation_token() if self._credentials.app_id else self._credentials.token
+        if token not in self._requesters:
+            self._requesters = {token: self._requester(Auth.Token(token) if token else None)}
+        return self._requesters[token]
+
+    def _installation_token(self) -> str:
+        known = self._tokens.installation_of(self.repository)
+        if known and (token := self._tokens.token_of(known)):
+            return token.token
+        # Asked anew with each token, since the App may have been installed again.
+        installation = self._installation().id
+        if not (token := self._tokens.token_of(installation)):
+            minted = self._send(self._as_app, "POST", f"/app/installations/{installation}/access_tokens")
+            token = self.decode(minted, AccessToken)
+        self._tokens.keep(self.repository, installation, token)
+        return token.token
 
     def _requester(self, auth: Auth.Auth | None) -> Requester:
         # Requests go one at a time and a review writes once, which is far inside the secondary limits.

@@ -36,10 +36,17 @@ def why_not_watched(config: Config) -> str | None:
     return None if can_sign_in(config) else f"there are no GitHub credentials. {HOW_TO_SIGN_IN.rstrip('.')}"
 
 
+def token_stands_in(config: Config) -> bool:
+    """Whether GITHUB_TOKEN is used though an App is configured, as in a workflow, which lacks its key."""
+    path = config.github.private_key_path
+    has_key = os.access(config.path(path), os.F_OK) if path else os.environ.get("GITHUB_APP_PRIVATE_KEY")
+    return bool(config.github.app_id and _token() and not has_key)
+
+
 def read_credentials(config: Config) -> Credentials:
     github = config.github
     url = (github.url or _url_from_environment()).rstrip("/")
-    if github.app_id:
+    if github.app_id and not token_stands_in(config):
         return Credentials(url, github.login, app_id=github.app_id, private_key=_private_key(config))
     token = _token()
     if token and not (token.isascii() and token.isprintable()):

@@ -1,5 +1,6 @@
 """Finding pull requests."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
@@ -21,16 +22,19 @@ class Listing:
 
 def updated_pulls(api: Api, since: datetime, etag: str | None = None) -> Listing:
     """The pull requests, open or not, that changed since then. With the last listing's ETag, often none."""
-    found: dict[int, Pull] = {}
-    for index, answer in enumerate(api.pages("pulls", etag, state="all", **_NEWEST_FIRST)):
+    pages = list(updated_pages(api, since, etag))
+    found = {pull.number: pull for page in reversed(pages) for pull in page.pulls}
+    return Listing(list(found.values()), pages[0].etag if pages else etag)
+
+
+def updated_pages(api: Api, since: datetime, etag: str | None, first: int = 1) -> Iterator[Listing]:
+    """The same a page at a time, newest first."""
+    for answer in api.pages("pulls", etag, first, state="all", **_NEWEST_FIRST):
         page = api.decode(answer, list[Pull])
-        recent = [pull for pull in page if pull.updated_at >= since - _OVERLAP]
-        found = {pull.number: pull for pull in recent} | found
-        if index == 0:
-            etag = answer.headers.get("etag")
+        recent = [as_row(api, pull) for pull in page if pull.updated_at >= since - _OVERLAP]
+        yield Listing(recent, answer.headers.get("etag"))
         if len(recent) < len(page):
-            break
-    return Listing([as_row(api, pull) for pull in found.values()], etag)
+            return
 
 
 def last_update(api: Api) -> datetime | None:
@@ -40,8 +44,12 @@ def last_update(api: Api) -> datetime | None:
 
 
 def open_pulls(api: Api) -> list[PullRequestRow]:
-    pages = api.pages("pulls", state="open", sort="created", direction="desc")
-    return [as_row(api, pull) for answer in pages for pull in api.decode(answer, list[Pull])]
+    return [pull for page in open_pages(api) for pull in page]
+
+
+def open_pages(api: Api, first: int = 1) -> Iterator[list[PullRequestRow]]:
+    for answer in api.pages("pulls", None, first, state="open", sort="created", direction="desc"):
+        yield [as_row(api, pull) for pull in api.decode(answer, list[Pull])]
 
 
 def read_pull(api: Api, number: int) -> Pull:

@@ -43,6 +43,20 @@ class Commit(Struct):
     message: str = ""
 
 
+class Signature(Struct):
+    date: datetime | None = None
+
+
+class CommitDetails(Struct):
+    committer: Signature | None = None
+
+
+class ListedCommit(Struct):
+    sha: str
+    parents: list[Commit]
+    commit: CommitDetails
+
+
 class Reference(Struct):
     object: Commit
 
@@ -95,6 +109,19 @@ class App(Struct):
 class Installation(Struct):
     id: int
     permissions: dict[str, str] = {}
+
+
+class AccessToken(Struct):
+    token: str
+    expires_at: datetime
+
+    def __repr__(self) -> str:
+        return f"AccessToken(expires_at={self.expires_at})"
+
+
+class Permission(Struct):
+    # admin, write, read or none. A maintainer's is write.
+    permission: str
 
 
 class Problem(Struct):

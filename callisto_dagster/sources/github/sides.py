@@ -9,7 +9,8 @@ from callisto_dagster.model.errors import InputError
 from callisto_dagster.sources.git_files import Sides
 from callisto_dagster.sources.git_merge import as_merged
 from callisto_dagster.sources.github.api import Api, NotFound
-from callisto_dagster.sources.github.records import Commit, Comparison, Pull
+from callisto_dagster.sources.github.merge_base import merge_base
+from callisto_dagster.sources.github.records import Commit, Pull
 from callisto_dagster.sources.github.trees import Trees, branch_tip
 
 
@@ -24,12 +25,12 @@ def _start_and_target(api: Api, pull: Pull) -> tuple[str, str]:
     """The merge base, and the commit to merge into. `base.sha` can be stale, so it is the last resort."""
     with suppress(NotFound):  # The base branch is gone.
         target, holds_none_of_it = _target(api, pull)
-        start = _merge_base(api, target, pull)
+        start = merge_base(api, target, pull.head.sha)
         # A base that already holds the head says nothing of where it started.
         if start != pull.head.sha:
             return start, target if holds_none_of_it else start
     try:
-        start = _merge_base(api, pull.base.sha, pull)
+        start = merge_base(api, pull.base.sha, pull.head.sha)
     except NotFound as error:
         next_step = "Check that the credentials have `Contents: read`, and that the branches share a commit."
         raise InputError(
@@ -50,7 +51,3 @@ def _target(api: Api, pull: Pull) -> tuple[str, bool]:
     # After a rebase the parent holds all of them but the last. A squash is known by GitHub's title for it.
     squashed = merge.message.partition("\n")[0].endswith(f"(#{pull.number})")
     return merge.parents[0].sha, squashed or len(merge.parents) > 1
-
-
-def _merge_base(api: Api, target: str, pull: Pull) -> str:
-    return api.get(f"compare/{target}...{pull.head.sha}", Comparison, per_page=1).merge_base_commit.sha
