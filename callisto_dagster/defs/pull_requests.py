@@ -11,6 +11,7 @@ from pydantic import Field
 from callisto_dagster.defs.keys import SNAPSHOT_KEY, key_of
 from callisto_dagster.defs.metadata import image, table_spec_metadata
 from callisto_dagster.defs.resources import CallistoResource, plain_failures
+from callisto_dagster.model.code_spans import unmarked
 from callisto_dagster.model.config.github import MIN_POLL_SECONDS
 from callisto_dagster.model.config.root import Config
 from callisto_dagster.model.pulls import parse_pull
@@ -72,7 +73,7 @@ def _metadata(reviewed: Reviewed, row: ImpactReportRow) -> dict[str, Any]:
     page = plain_markdown(reviewed.report, reviewed.setting, svg and image(svg, "Affected columns"))
     return {
         "verdict": row.verdict,
-        "headline": row.headline.replace("`", ""),
+        "headline": unmarked(row.headline),
         "report": dg.MetadataValue.md(page),
         "comment": dg.MetadataValue.url(row.comment_url) if row.comment_url else reviewed.said,
         "commit": row.head_commit,

@@ -7,6 +7,7 @@ import dagster as dg
 from callisto_dagster.defs.keys import SNAPSHOT_KEY, key_of
 from callisto_dagster.defs.metadata import bullets, image
 from callisto_dagster.defs.resources import CallistoResource, plain_failures
+from callisto_dagster.model.code_spans import unmarked
 from callisto_dagster.model.config.root import Config
 from callisto_dagster.model.tables.runtime import REGRESSIONS
 from callisto_dagster.render.chart import regression_chart, summary
@@ -24,7 +25,7 @@ def no_regressions(callisto: CallistoResource) -> dg.AssetCheckResult:
     metadata: dict[str, Any] = {"count": len(ongoing)}
     if ongoing:
         charts = [image(regression_chart(row), summary(row)) for row in ongoing[:_MOST_CHARTS]]
-        metadata["found"] = bullets([summary(row).replace("`", "") for row in ongoing])
+        metadata["found"] = bullets([unmarked(summary(row)) for row in ongoing])
         metadata["charts"] = dg.MetadataValue.md("\n\n".join(charts))
     return dg.AssetCheckResult(passed=not ongoing, severity=dg.AssetCheckSeverity.WARN, metadata=metadata)
 

@@ -1,10 +1,13 @@
 """Names as sentences show them."""
 
+import re
 from collections.abc import Sequence
 
+from callisto_dagster.model import code_spans
 from callisto_dagster.model.names import Dataset, Node
 
 _LONGEST_SQL = 120
+_BACKTICKED = re.compile(r"(?<![\w`])`([^`]+)`(?![\w`])")
 
 
 def table(found: Dataset | Node) -> str:
@@ -12,12 +15,12 @@ def table(found: Dataset | Node) -> str:
     >>> table(Dataset("snowflake://acme", "analytics.mart.orders")), table(Dataset("s3://lake", "a/b.c.d"))
     ('`mart.orders`', '`a/b.c.d`')
     """
-    return f"`{_last(found.name, 2)}`"
+    return code_spans.code(_last(found.name, 2))
 
 
 def column(node: Node, parts: int = 2) -> str:
     """With that many parts of its dataset's name."""
-    return f"`{_last(node.name, parts)}.{node.column}`" if node.column else table(node)
+    return code_spans.code(f"{_last(node.name, parts)}.{node.column}") if node.column else table(node)
 
 
 def listed(names: Sequence[str], limit: int = 5) -> str:
@@ -31,8 +34,8 @@ def listed(names: Sequence[str], limit: int = 5) -> str:
 
 def code(text: str) -> str:
     """A name or a piece of SQL, cut to a length that a table's cell can hold."""
-    text = text.replace("`", '"')
-    return f"`{text if len(text) <= _LONGEST_SQL else text[: _LONGEST_SQL - 1] + '…'}`"
+    text = _BACKTICKED.sub(r'"\1"', text)
+    return code_spans.code(text if len(text) <= _LONGEST_SQL else text[: _LONGEST_SQL - 1] + "…")
 
 
 def _last(name: str, parts: int) -> str:

@@ -7,6 +7,7 @@ from math import floor, log10
 from textwrap import shorten
 from xml.etree.ElementTree import Element, SubElement, tostring
 
+from callisto_dagster.model.code_spans import unmarked
 from callisto_dagster.model.runtime import METRIC_LABELS
 from callisto_dagster.model.tables.runtime import RegressionRow
 from callisto_dagster.render.figures import cause_words, figure, ratio_words
@@ -40,7 +41,7 @@ def regression_chart(regression: RegressionRow) -> str:
     name = regression.job_name
     _text(root, name if len(name) <= 80 else f"…{name[-79:]}", 16, 22, "title")
     _text(root, _step_words(regression), 16, 40)
-    _text(root, shorten(cause_words(regression).replace("`", ""), 115, placeholder="…"), 16, 56)
+    _text(root, shorten(unmarked(cause_words(regression)), 115, placeholder="…"), 16, 56)
 
     first, last = regression.points[0].at, regression.points[-1].at
     tick = _tick(

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from callisto_dagster.model.code_spans import code as code
 from callisto_dagster.model.names import Dataset, Node
 from callisto_dagster.model.spelling import split_name
 
@@ -63,10 +64,6 @@ class Picture:
 
 
 Block = Paragraph | Bullets | Grid | Fold | Picture
-
-
-def code(name: str) -> str:
-    return "`" + name.replace("`", "'") + "`"
 
 
 def joined(parts: Iterable[Words], separator: str) -> list[Piece]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from callisto_dagster.model.code_spans import spans, unmarked
 from callisto_dagster.render.document import (
     Block,
     Bullets,
@@ -29,7 +30,7 @@ def _block(block: Block) -> Json | None:
     if isinstance(block, Bullets):
         return {"type": "bullets", "items": [list(_spans(item)) for item in block.items]}
     if isinstance(block, Grid):
-        headers = [header.replace("`", "") for header in block.headers]
+        headers = [unmarked(header) for header in block.headers]
         rows = [[list(_spans(cell)) for cell in row] for row in block.rows]
         return {"type": "grid", "headers": headers, "rows": rows, "worded": block.worded}
     if isinstance(block, Fold):
@@ -41,6 +42,5 @@ def _spans(words: Words) -> Iterator[Json]:
     for piece in words:
         text = piece if isinstance(piece, str) else piece.name if isinstance(piece, Owner) else piece.text
         strong, url = isinstance(piece, Strong), piece.url if isinstance(piece, Link) else None
-        for index, part in enumerate(text.split("`")):
-            if part:
-                yield {"text": part, "code": index % 2 == 1, "strong": strong, "url": url}
+        for part, is_code in spans(text):
+            yield {"text": part, "code": is_code, "strong": strong, "url": url}

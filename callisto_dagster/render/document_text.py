@@ -6,6 +6,7 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from callisto_dagster.model.code_spans import spans, unmarked
 from callisto_dagster.render.document import (
     Block,
     Bullets,
@@ -38,7 +39,7 @@ def _blocks(blocks: Iterable[Block], picture: RenderableType | None) -> Iterator
                 bullets.add_row("-", _words(item))
             yield bullets
         elif isinstance(block, Grid):
-            headers = [header.replace("`", "") for header in block.headers]
+            headers = [unmarked(header) for header in block.headers]
             right = headers[block.worded :] if block.worded else ()
             yield table(headers, ([_words(cell) for cell in row] for row in block.rows), right)
         elif isinstance(block, Fold):
@@ -54,8 +55,8 @@ def _words(words: Words) -> Text:
 
 def _piece(piece: Piece) -> Text:
     if isinstance(piece, Strong):
-        return plain(piece.text.replace("`", ""), "bold red" if piece.text == FAILS else "bold")
+        return plain(unmarked(piece.text), "bold red" if piece.text == FAILS else "bold")
     if isinstance(piece, Owner):
         return plain(piece.name)
-    parts = (piece if isinstance(piece, str) else piece.text).split("`")
-    return Text.assemble(*(plain(part, "cyan" if index % 2 else "") for index, part in enumerate(parts)))
+    parts = spans(piece if isinstance(piece, str) else piece.text)
+    return Text.assemble(*(plain(part, "cyan" if is_code else "") for part, is_code in parts))

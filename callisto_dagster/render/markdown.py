@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from html import escape
 
+from callisto_dagster.model.code_spans import code, spans
 from callisto_dagster.render.document import (
     Block,
     Bullets,
@@ -28,7 +29,7 @@ _HANDLE = re.compile(r"@[A-Za-z0-9][\w-]*(?:/[\w.-]+)?", re.ASCII)
 # GitHub finds mentions, references, links, emoji and formulas after it has read the Markdown, so a backslash
 # does not stop them. Only code does.
 _ACTIVE = re.compile(r"[@$]|#\d|://|www\.|:[\w+-]+:|\bGH-\d", re.IGNORECASE)
-_MARKUP = re.compile(r"[\\*\[\]<>~&]|(?<![^\W_])_|_(?![^\W_])")
+_MARKUP = re.compile(r"[\\*\[\]<>~&`]|(?<![^\W_])_|_(?![^\W_])")
 _BLOCK_START = re.compile(r"^(\d*)([-+#=]|(?<=\d)[.)](?!\S))")
 
 
@@ -47,24 +48,21 @@ def one_line(words: str, longest: int) -> str:
 
 def text(words: str) -> str:
     """Words as Markdown in which only their own backticks mean anything."""
-    parts = one_line(words, _LONGEST_TEXT).split("`")
-    spans: list[str] = []
-    for index, part in enumerate(parts):
-        for word in [part] if index % 2 else re.split(r"( )", part):
-            span = _code(word) if index % 2 or _ACTIVE.search(word) else _MARKUP.sub(r"\\\g<0>", word)
+    written: list[str] = []
+    for part, is_code in spans(one_line(words, _LONGEST_TEXT)):
+        for word in [part] if is_code else re.split(r"( )", part):
+            span = _code(word) if is_code or _ACTIVE.search(word) else _MARKUP.sub(r"\\\g<0>", word)
             # Two code spans that touch would read as one with another fence.
             if span:
-                spans.append(
-                    " " + span if spans and spans[-1].endswith("`") and span.startswith("`") else span
+                written.append(
+                    " " + span if written and written[-1].endswith("`") and span.startswith("`") else span
                 )
-    return "".join(spans)
+    return "".join(written)
 
 
 def _code(name: str) -> str:
     # A backslash before a pipe would take the pipe's own escape in a table.
-    return (
-        f"`{one_line(name, _LONGEST_NAME).replace(chr(92) + '|', chr(92) + ' |')}`" if name.strip() else name
-    )
+    return code(one_line(name, _LONGEST_NAME).replace("\\|", "\\ |")) if name.strip() else name
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from rich.console import Group, RenderableType
 from rich.tree import Tree
 
 from callisto_dagster.model import units
+from callisto_dagster.model.code_spans import unmarked
 from callisto_dagster.model.graph import Edge
 from callisto_dagster.model.names import Node
 from callisto_dagster.model.report import Report, Verdict
@@ -28,7 +29,7 @@ _ROOM = Room(lines=60, items=30, jobs=10, folded=0)
 
 def report_text(report: Report) -> RenderableType:
     blocks = ReportBlocks(report)
-    title = plain(f"Callisto: {headline(report).replace('`', '')}", f"bold {_VERDICT_STYLES[report.verdict]}")
+    title = plain(f"Callisto: {unmarked(headline(report))}", f"bold {_VERDICT_STYLES[report.verdict]}")
     drawn: list[RenderableType] = [title]
     if (body := blocks.body(_ROOM)) != [Picture()]:
         drawn += ["", document_text(body, _trees(report))]

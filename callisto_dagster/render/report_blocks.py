@@ -31,7 +31,7 @@ _MOST_COLUMNS = 4
 _MOST_OWNERS = 3
 _MOST_NAMES = 5
 # The warnings that ask nothing of whoever deploys.
-_NOTES = ("already_broken", "conflict", "manifest", "unmatched", "unread_reader")
+_NOTES = ("already_broken", "conflict", "manifest", "owners", "unmatched", "unread_reader")
 _UNSTATED = {"sql": "which its syntax shows", "guess": "a guess", "default": "the default"}
 
 

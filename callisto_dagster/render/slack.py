@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterable, Iterator, Sequence
 from html import escape
 
+from callisto_dagster.model.code_spans import code, spans, unmarked
 from callisto_dagster.render.document import (
     Block,
     Bullets,
@@ -67,10 +68,7 @@ def _opened(blocks: Iterable[Block]) -> Iterator[Block]:
 def _table(grid: Grid) -> Json | None:
     rows = [
         # Raw text is never read as markup, and may not be empty.
-        [
-            {"type": "raw_text", "text": one_line(_bare(cell).replace("`", ""), _LONGEST_LINE) or "–"}
-            for cell in row
-        ]
+        [{"type": "raw_text", "text": one_line(unmarked(_bare(cell)), _LONGEST_LINE) or "–"} for cell in row]
         for row in [[[header] for header in grid.headers], *grid.rows]
     ]
     worded = grid.worded or len(grid.headers)
@@ -102,6 +100,9 @@ def _row(headers: Sequence[str], row: Sequence[Words]) -> Words:
 
 def _line(words: Words) -> str:
     marked = "".join(f"*{piece.text}*" if isinstance(piece, Strong) else _text(piece) for piece in words)
+    # Slack has no way to escape a backtick.
+    parts = ((part.replace("`", "'"), is_code) for part, is_code in spans(marked))
+    marked = "".join(code(part) if is_code else part for part, is_code in parts)
     line = escape(one_line(marked, _LONGEST_SECTION - 2), quote=False)
     return line if len(line) <= _LONGEST_SECTION - 2 else escape(one_line(marked, _LONGEST_LINE), quote=False)
 

@@ -33,7 +33,7 @@ class Codebase:
         """`claims` has the part of the reader that owns each claimed path."""
         self.tree, self.parts, self._claims, self._options = tree, parts, claims, options
         self._items = {item.definition.id: item for part in parts for item in part.items}
-        self._code_owners = CodeOwners(tree)
+        self.code_owners = CodeOwners(tree)
         self.definitions: dict[str, Definition] = {id: item.definition for id, item in self._items.items()}
         self.exposures: list[Exposure] = [exposure for part in parts for exposure in part.exposures]
         # Files that should define or configure something and cannot be read, such as broken YAML.
@@ -111,7 +111,7 @@ class Codebase:
 
     def owners(self, definition: Definition) -> tuple[str, ...]:
         """The owners that the definition declares, else those of its file in CODEOWNERS."""
-        return definition.owners or self._code_owners.of(definition.file)
+        return definition.owners or self.code_owners.of(definition.file)
 
     def named_like(self, schema: str, start: str) -> set[str]:
         """The last parts of the names, beginning so, of the tables that the tree may build."""

@@ -100,6 +100,8 @@ def _read(workspace: Workspace, entry: Repository, tree: Tree, outcome: Outcome)
     workspace.store.replace(CODE_DEFINITIONS, rows, ours)
     workspace.store.replace(CODE_EXPOSURES, exposures, ours)
     outcome.facts["definitions read"] += len(rows)
+    if codebase.code_owners.problem:
+        outcome.notes.append(f"{entry.name}: {codebase.code_owners.problem}")
     unread = [f"{found.file}: {found}" for found in codebase.problems]
     unread += [f"{row.file}: {row.problem}" for row in rows if row.problem]
     if unread:

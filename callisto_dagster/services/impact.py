@@ -18,7 +18,7 @@ from callisto_dagster.model.config.repositories import Repository
 from callisto_dagster.model.config.root import Config
 from callisto_dagster.model.errors import InputError
 from callisto_dagster.model.names import Dataset
-from callisto_dagster.model.report import Report
+from callisto_dagster.model.report import Caution, Report
 from callisto_dagster.model.runtime import PullRequestRef, TouchedJob
 from callisto_dagster.model.spelling import column_name
 from callisto_dagster.model.tables.avro import AVRO_DATASETS
@@ -90,8 +90,11 @@ def review(workspace: Workspace, proposal: Proposal) -> Report:
         merged = proposal.on_default_branch or proposal.merged_at is not None
         setting = Setting(catalog, ties.jobs, ties.namespaces, avro_datasets, merged)
         analysis = analyse(change, setting)
+        # Only a report with impacts names owners.
+        unowned = change.head.code_owners.problem if analysis.report.impacts else None
     report = replace(
         with_unmerged_lines(analysis.report, proposal.head, proposal.unmerged),
+        warnings=(*analysis.report.warnings, *([Caution(kind="owners", words=unowned)] if unowned else [])),
         base_commit=proposal.base_commit,
         head_commit=proposal.head_commit,
         target_commit=proposal.target_commit,

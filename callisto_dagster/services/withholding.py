@@ -7,6 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from callisto_dagster.model.answers import ShownJob, Suspect
+from callisto_dagster.model.code_spans import SPAN
 from callisto_dagster.model.config.root import Config
 from callisto_dagster.model.coverage import UnreadSql
 from callisto_dagster.model.report import Unanalysed
@@ -32,7 +33,7 @@ _REPLACED: dict[type, dict[str, object]] = {
 }
 # In any record, these hold our own sentences, which put names and expressions between backticks.
 _SENTENCES = frozenset({"reason", "words", "summary", "headline", "notes", "hints"})
-_QUOTED = re.compile(r"`[^`]*`|(?<!\w)'(?:[^']|'')*'(?!\w)")
+_QUOTED = re.compile(rf"{SPAN.pattern}|`[^`]*`|(?<!\w)'(?:[^']|'')*'(?!\w)", re.DOTALL)
 _NAME = re.compile(r'`(?![\d.:/-]+`)(?:[\w$./:@#-]|"[^"]*")+`|`--pr \d+`')
 
 

@@ -6,9 +6,13 @@ import { icon } from "../lib/icons.js";
 import { datasetLink, jobLink } from "../lib/links.js";
 
 const ROWS_AT_A_TIME = 50;
+// A name that holds a backtick has a longer fence and a space, as in Markdown.
+const SPAN = /(``+ .+? ``+|(?<!\w)`.*?`(?![\w`]))/s;
+const FENCES = /^``+ | ``+$|^`|`$/g;
 
 /** A sentence from the server, whose names are between backticks. */
-export const prose = (text) => text.split("`").map((part, index) => (index % 2 ? h("code", part) : part));
+export const prose = (text) =>
+  text.split(SPAN).map((part, index) => (index % 2 ? h("code", part.replace(FENCES, "")) : part));
 
 export const badge = (text, tone) => h("span.badge", { class: tone }, text);
 export const muted = (text) => h("span.muted", text);

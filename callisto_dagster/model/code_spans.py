@@ -1,0 +1,39 @@
+"""Names between backticks in our sentences, written and found again even if they hold a backtick."""
+
+import re
+from collections.abc import Iterator
+
+# As in Markdown, a longer fence and a space. Else single backticks, of which one inside a word ends nothing.
+# A sentence that was cut short may end inside a name.
+SPAN = re.compile(r"(?<!`)(``++) (.{1,2000}?) \1(?!`)|(?<!\w)`(.{0,2000}?)(?:`(?![\w`])|\Z)", re.DOTALL)
+
+
+def code(name: str) -> str:
+    """
+    >>> code("a"), code("a`b")
+    ('`a`', '`` a`b ``')
+    """
+    if "`" not in name:
+        return f"`{name}`"
+    fence = "`" * (max(map(len, re.findall("`+", name))) + 1)
+    return f"{fence} {name} {fence}"
+
+
+def spans(sentence: str) -> Iterator[tuple[str, bool]]:
+    """Its parts, each with whether it is code. A backtick that opens nothing is part of the words.
+
+    >>> list(spans("`a`b` and `` c` d `` aren`t"))
+    [('a`b', True), (' and ', False), ('c` d', True), (' aren`t', False)]
+    """
+    end = 0
+    for found in SPAN.finditer(sentence):
+        parts = (sentence[end : found.start()], False), (found[2] or found[3], True)
+        yield from (part for part in parts if part[0])
+        end = found.end()
+    if sentence[end:]:
+        yield sentence[end:], False
+
+
+def unmarked(sentence: str) -> str:
+    """The sentence for a place that cannot show code."""
+    return "".join(part for part, _ in spans(sentence))
