@@ -1,5 +1,6 @@
 """Merges the events of one run into one row, the same whatever order they arrived in."""
 
+import re
 from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 from operator import attrgetter
@@ -8,6 +9,7 @@ from typing import NamedTuple, cast
 import msgspec
 from xxhash import xxh3_64_hexdigest
 
+from callisto_dagster.catalog.attempts import last_attempt
 from callisto_dagster.catalog.runs_decode import DatasetPart, Facets, count_at, decode_event, facet, text_at
 from callisto_dagster.model.errors import InputError
 from callisto_dagster.model.tables.events import (
@@ -24,7 +26,8 @@ from callisto_dagster.sql import dialect_name
 
 # The order of events with the same time: a run that both completed and failed has failed.
 _RANK = {"START": 0, "RUNNING": 1, "OTHER": 2, None: 2, "COMPLETE": 3, "ABORT": 4, "FAIL": 5}
-_TERMINAL = frozenset({"COMPLETE", "ABORT", "FAIL"})
+_MAPPED = re.compile(rb'"mapped":\s*true')
+_SPARK = re.compile(rb'(?i)"integration":\s*"spark"')
 _NAME = attrgetter("namespace", "name")
 _MILLISECOND = timedelta(milliseconds=1)
 _encode = msgspec.json.Encoder(order="sorted").encode
@@ -49,14 +52,20 @@ class RunBuilder:
         # A facet replaces an earlier one of the same name whole.
         run_facets: Facets = {}
         job_facets: Facets = {}
-        started_at = end = None
-        for row, event in zip(rows, events, strict=True):
+        for event in events:
             run_facets |= event.run.facets
             job_facets |= event.job.facets
-            if row.event_type in _TERMINAL:
-                end = row
-            elif row.event_type == "START":
-                started_at = started_at or row.event_time
+        is_spark = "spark" in (events[-1].producer or "") or _SPARK.search(job_facets.get("jobType", b""))
+        first, started_at, end = last_attempt(rows, is_spark=bool(is_spark))
+        if first:
+            attempt = events[first:]
+            for name in ("errorMessage", "externalQuery"):
+                if all(name not in event.run.facets for event in attempt):
+                    run_facets.pop(name, None)
+            # Older Airflow providers give all instances of a mapped task one id, and each has its datasets.
+            is_mapped = _MAPPED.search(run_facets.get("airflow", b""))
+            if any(event.inputs or event.outputs for event in attempt) and not is_mapped:
+                events = attempt
         old_parent = run_facets.pop("parentRun", None)
         parent = facet(run_facets.pop("parent", old_parent))
         query = facet(run_facets.pop("externalQuery", None))

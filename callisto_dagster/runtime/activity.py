@@ -69,6 +69,7 @@ class Activity(Struct):
     statement_runs: list[RunRow] = []
     # The executions inside a Spark application.
     members: list["Activity"] = []
+    is_action: bool = False
     queries: list[Query] = []
     reported_names: list[str] = []
     # What tells it from the other executions of its family.
@@ -105,17 +106,22 @@ def activities_of(family: str, runs: Sequence[RunRow], context: Context) -> list
         parent = next((head for head in heads if head.key in (name, children[0].parent_name)), None)
         if parent is None:
             heads.append(parent := _unreported_parent(family, name, children, context))
-        parent.statement_runs += children
+        parent.statement_runs += [child for child in children if not _of_earlier_attempt(child, parent)]
         _gather_datasets(parent)
     actions = [run for run in parts if not _STATEMENT_RUN.search(run.job_name)]
     members = [_activity(family, siblings, context) for siblings in _sibling_groups(actions)]
     for member in members:
-        member.key = member.runs[0].run_id
+        member.key, member.is_action = member.runs[0].run_id, True
     if heads and members:
         heads[0].members = members
         for member in members:
             _inherit_code(member, heads[0].facts)
     return heads + members
+
+
+def _of_earlier_attempt(child: RunRow, parent: Activity) -> bool:
+    restarted = any(run.first_event_at < parent.started_at for run in parent.runs)
+    return restarted and child.last_event_at < parent.started_at
 
 
 def _position(run: RunRow) -> int:
@@ -125,7 +131,10 @@ def _position(run: RunRow) -> int:
 
 def _inherit_code(member: Activity, application: JobFacts) -> None:
     if not (member.facts.commit or member.facts.path or member.facts.pull_request):
-        member.facts = structs.replace(application, job_type=member.facts.job_type)
+        own = member.facts
+        member.facts = structs.replace(
+            application, job_type=own.job_type, processing_type=own.processing_type
+        )
 
 
 def _activity(family: str, runs: list[RunRow], context: Context) -> Activity:

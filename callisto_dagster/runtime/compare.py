@@ -17,10 +17,15 @@ from callisto_dagster.model.runtime import (
 from callisto_dagster.model.tables.runtime import ExecutionRow, JobVersionRow
 from callisto_dagster.model.units import plural
 from callisto_dagster.runtime.environments import without_environment
+from callisto_dagster.runtime.measures import DBT_CATALOG
 from callisto_dagster.runtime.spread import metric_changes
 
 # A preview whose figures are below these shares of production's has read a sample.
 _SAMPLE_SHARE, _TINY_SHARE = 0.5, 0.1
+_CATALOG_LEFT_OUT = (
+    "Rows and bytes are left out where dbt seems to have sent the table's size from `catalog.json` in place "
+    "of the run's. Delete `target/catalog.json` before `dbt-ol` runs."
+)
 _MODE_WORDS: dict[Mode | None, str] = {
     "full": "full builds",
     "incremental": "incremental runs",
@@ -72,6 +77,8 @@ def compare(job: Job, before: Side | None, after: Side | None) -> Comparison:
     elif after and (waiting := _waiting(after)):
         case, reasons = "pending", [waiting]
     sides = [(side, runs) for side, runs in ((before, old), (after, new)) if side]
+    if any(run.rows_source == DBT_CATALOG for run in (*old, *new)):
+        reasons.append(_CATALOG_LEFT_OUT)
     return Comparison(
         job,
         comparable=case == "measured",

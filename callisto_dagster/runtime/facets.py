@@ -18,6 +18,7 @@ _MAX_COUNT = 2**62
 class JobFacts(msgspec.Struct, frozen=True):
     integration: str | None = None
     job_type: str | None = None
+    processing_type: str | None = None
     dbt_unique_id: str | None = None
     dbt_alias: str | None = None
     repository: str | None = None
@@ -27,6 +28,13 @@ class JobFacts(msgspec.Struct, frozen=True):
     path: str | None = None
     # A hash of the `sourceCode` facet.
     code_id: str | None = None
+
+    @property
+    def is_streaming(self) -> bool:
+        """Flink tells the type only on START, which may have been sent before anyone listened."""
+        return self.processing_type == "STREAMING" or (
+            self.integration == "flink" and not self.processing_type
+        )
 
 
 class RunFacets(msgspec.Struct):
@@ -48,6 +56,8 @@ class RunFacets(msgspec.Struct):
 _decode_run = msgspec.json.Decoder(RunFacets).decode
 _FILE_LOCATION = re.compile(rb'"fileloc":\s*"([^"\\]+)"')
 
+_MAP_INDEX = re.compile(rb'"map_index":\s*"?\d')
+
 
 def run_facets(text: str | None) -> RunFacets:
     try:
@@ -59,6 +69,13 @@ def run_facets(text: str | None) -> RunFacets:
 def dag_file(facets: RunFacets) -> str | None:
     found = _FILE_LOCATION.search(facets.airflow)
     return found[1].decode() if found else None
+
+
+def map_index(facets: RunFacets) -> int | None:
+    """Airflow leaves it out, or sends -1, for a task that is not mapped."""
+    if not _MAP_INDEX.search(facets.airflow):
+        return None
+    return count_at(decode(bytes(facets.airflow).decode()), "taskInstance", "map_index")
 
 
 def decode(text: Any) -> Any:
@@ -103,6 +120,7 @@ def job_facts(text: str | None) -> JobFacts:
     return JobFacts(
         integration=(text_at(facets, "jobType", "integration") or "").lower() or None,
         job_type=(text_at(facets, "jobType", "jobType") or "").upper() or None,
+        processing_type=(text_at(facets, "jobType", "processingType") or "").upper() or None,
         dbt_unique_id=text_at(facets, "dbt_node", "unique_id"),
         dbt_alias=text_at(facets, "dbt_node", "alias"),
         repository=repository[1] if repository else None,
@@ -123,6 +141,8 @@ def _code_id(code: str) -> str:
 
 class DatasetFacts(msgspec.Struct, frozen=True):
     materialization: str | None = None
+    # Whether it has a schema in which every column has a type.
+    typed: bool = False
     added_records: int | None = None
     added_bytes: int | None = None
     scanned_bytes: int | None = None
@@ -132,7 +152,9 @@ class DatasetFacts(msgspec.Struct, frozen=True):
 def dataset_facts(text: str | None) -> DatasetFacts:
     facets = decode(text)
     commit = at(facets, "icebergCommitReport", "commitMetrics")
+    fields = at(facets, "schema", "fields")
     return DatasetFacts(
+        typed=isinstance(fields, list) and bool(fields) and all(text_at(one, "type") for one in fields),
         materialization=text_at(facets, "dbt_model", "config", "materialized"),
         added_records=count_at(commit, "addedRecords"),
         added_bytes=count_at(commit, "addedFilesSizeInBytes"),

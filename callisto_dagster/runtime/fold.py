@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from datetime import timedelta
 
 from msgspec import structs
 
@@ -11,7 +12,7 @@ from callisto_dagster.model.tables.events import RunDataset, RunRow
 from callisto_dagster.model.tables.runtime import FoldedRunRow
 from callisto_dagster.runtime.activity import Activity, Context, Query, Sql, activities_of
 from callisto_dagster.runtime.describe import Description, Setup, datasets_id, describe
-from callisto_dagster.runtime.facets import at, dag_file, run_facets
+from callisto_dagster.runtime.facets import at, dag_file, map_index, run_facets
 from callisto_dagster.runtime.logic import CODE, SEPARATOR, Logic
 from callisto_dagster.runtime.measures import measure_events, measure_members, measure_queries
 from callisto_dagster.runtime.queries import (
@@ -20,12 +21,15 @@ from callisto_dagster.runtime.queries import (
     work_of,
     work_of_text,
 )
+from callisto_dagster.runtime.spark import join_actions
 from callisto_dagster.sql.fingerprint import digest
 
 _TRINO_QUERY_ID = re.compile(r"\d{8}_\d{6}_\d{5}_\w{5}")
 _ENGINES = {"spark": "spark", "trino": "trino", "hive": "hive"}
 # These put the repository's HEAD on every job, so a new commit says nothing about any one of them.
 _REPORT_HEAD = frozenset({"airflow", "dagster"})
+# A stream that failed sooner than this is taken never to have got going.
+_STARTING_UP = timedelta(minutes=5)
 
 
 def fold(
@@ -35,7 +39,11 @@ def fold(
     described: dict[Setup, Description],
 ) -> list[FoldedRunRow]:
     """`described` keeps what runs have in common from one call to the next."""
-    activities = [a for family, runs in families.items() for a in activities_of(family, runs, context)]
+    activities: list[Activity] = []
+    for family, runs in families.items():
+        activities += (found := activities_of(family, runs, context))
+        if len(found) > 1:
+            join_actions(found, context)
     if queries:
         on_snowflake = {
             i for i, activity in enumerate(activities) if _dialect(activity, context) == "snowflake"
@@ -65,6 +73,8 @@ def _row(activity: Activity, context: Context, described: dict[Setup, Descriptio
     facets = [run_facets(run.run_facets_json) for run in activity.runs]
     if facets:
         row.code_path = row.code_path or dag_file(facets[0])
+        if (index := map_index(facets[0])) is not None:
+            row.map_index, row.dag_run_id = index, activity.runs[0].parent_run_id
         if row.materialization == "incremental" and at(facets[0].dbt_run, "full_refresh") is True:
             row.mode = "full"
     _identify(row, activity, description, values)
@@ -119,7 +129,8 @@ def _dialect(activity: Activity, context: Context) -> str | None:
 def _reported(activity: Activity, description: Description) -> FoldedRunRow:
     facts, runs = activity.facts, activity.all_runs
     ends = [run.ended_at for run in activity.runs if run.ended_at] if runs else [activity.last_event_at]
-    errors = [run.error for run in runs] + [query.row.error for query in activity.queries]
+    failed = [run for member in activity.members if activity.state == "FAIL" for run in member.runs]
+    errors = [run.error for run in runs + failed] + [query.row.error for query in activity.queries]
     return FoldedRunRow(
         execution_id=digest(activity.family, activity.namespace, activity.key),
         family=activity.family,
@@ -136,6 +147,7 @@ def _reported(activity: Activity, description: Description) -> FoldedRunRow:
         integration=facts.integration,
         state=activity.state,
         error=next(filter(None, errors), None),
+        delivered=_has_delivered(activity),
         environment=description.placement.environment,
         pull_request=description.placement.pull_request,
         repository=facts.repository,
@@ -150,6 +162,16 @@ def _reported(activity: Activity, description: Description) -> FoldedRunRow:
         inputs=[dataset for dataset in activity.inputs if dataset.name not in description.passing],
         outputs=[dataset for dataset in activity.outputs if dataset.name not in description.passing],
     )
+
+
+def _has_delivered(activity: Activity) -> bool:
+    """A stream writes as it goes, and ends only when it is cancelled or fails."""
+    if activity.state == "COMPLETE" or not activity.facts.is_streaming:
+        return activity.state == "COMPLETE"
+    # Spark reports each batch of a stream as an action with an end of its own.
+    if activity.is_action:
+        return False
+    return activity.state == "RUNNING" or activity.last_event_at - activity.started_at >= _STARTING_UP
 
 
 def _take_datasets_from_sql(

@@ -15,6 +15,8 @@ from callisto_dagster.runtime.queries import work_of
 EVENT_TIMES = "event times"
 STATISTICS = "dataset statistics"
 DBT_SIZE = "dbt (table size or bytes processed)"
+# Stands as the source of a figure that was left out.
+DBT_CATALOG = "dbt's catalog.json"
 ICEBERG = "Iceberg reports"
 TRINO = "Trino query statistics"
 BIGQUERY = "BigQuery job"
@@ -28,6 +30,8 @@ ALL_SOURCES = "(all sources)"
 # A query that scanned nothing and ran for less than this reused a result; a slower one read a secure view.
 _REUSE_MS = 1000
 _MAX_TOTAL = 2**63 - 1
+# The dialects for which dbt's catalog holds the sizes of tables.
+_CATALOG_SIZES = ("snowflake", "bigquery", "redshift", "spark", "databricks")
 
 
 def total(numbers: Iterable[int | None]) -> int | None:
@@ -98,12 +102,26 @@ def _is_measured(dataset: RunDataset) -> bool:
 def _report_written(row: FoldedRunRow, context: Context) -> None:
     rows, size = total([d.row_count for d in row.outputs]), total([d.size_bytes for d in row.outputs])
     if row.integration == "dbt" or row.dbt_unique_id:
+        if any(_is_from_catalog(output, context) for output in row.outputs):
+            row.rows_source = DBT_CATALOG if rows is not None else row.rows_source
+            row.bytes_source = DBT_CATALOG if size is not None else row.bytes_source
+            return
         # dbt copies the 1 of Snowflake's `SUCCESS 1`, and building a view writes no rows.
         copied = rows == 1 and any(context.dialect_of(one.namespace) == "snowflake" for one in row.outputs)
         rows = None if copied or row.mode == "view" else rows
         _report(row, DBT_SIZE, size=size)
         size = None
     _report(row, STATISTICS, rows=rows, size=size)
+
+
+def _is_from_catalog(output: RunDataset, context: Context) -> bool:
+    """Whether openlineage-dbt sent the size that the table had at the last `dbt docs generate`.
+
+    It then takes the columns, with their types, from there too. Only BigQuery's adapter reports bytes itself.
+    """
+    dialect = context.dialect_of(output.namespace)
+    sized = output.size_bytes is not None and dialect != "bigquery"
+    return dialect in _CATALOG_SIZES and (sized or dataset_facts(context.facets.get(output.facets_id)).typed)
 
 
 def _report_read(row: FoldedRunRow, context: Context) -> None:

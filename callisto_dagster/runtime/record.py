@@ -45,7 +45,10 @@ class JobRecord:
 
     def variant(self, version_id: str) -> JobVariantRow:
         """The one that shows the version best: in production, incremental and successful, where it can be."""
-        return max(
+        return self.ranked_variants(version_id)[-1]
+
+    def ranked_variants(self, version_id: str) -> list[JobVariantRow]:
+        return sorted(
             (variant for variant in self.variants if variant.version_id == version_id),
             key=lambda v: (
                 v.environment == "production",
@@ -140,7 +143,7 @@ def history(record: JobRecord) -> History:
             VersionEntry(
                 figures,
                 changes=compare(record.job, old, side).changes,
-                difference=difference(_code(record, old.version), _code(record, version)) if old else None,
+                difference=_difference(record, old.version, version) if old else None,
                 current=version.current,
             )
         )
@@ -156,5 +159,9 @@ def _rollbacks(record: JobRecord) -> list[str]:
     return notes[-5:]
 
 
-def _code(record: JobRecord, version: JobVersionRow) -> Code:
-    return Code(version, record.variant(version.version_id))
+def _difference(record: JobRecord, old: JobVersionRow, new: JobVersionRow) -> str | None:
+    """The instances of a mapped task differ among themselves, so each is set beside its own earlier self."""
+    before, after = ({one.target: one for one in record.ranked_variants(v.version_id)} for v in (old, new))
+    pairs = [(before[target], after[target]) for target in reversed(after) if target and target in before]
+    pairs = pairs or [(record.variant(old.version_id), record.variant(new.version_id))]
+    return next(filter(None, (difference(Code(old, one), Code(new, other)) for one, other in pairs)), None)

@@ -6,8 +6,10 @@ from datetime import datetime, timedelta
 import polars as pl
 
 from callisto_dagster.runtime.jobs import IN_PRODUCTION, JOB, VERSION
+from callisto_dagster.runtime.logic import CODE
 from callisto_dagster.runtime.measures import HISTORY
-from callisto_dagster.runtime.versions import Run, assign_versions
+from callisto_dagster.runtime.versioned import Run
+from callisto_dagster.runtime.versions import assign_versions
 
 # How late a query can reach ACCOUNT_USAGE.QUERY_HISTORY.
 HISTORY_LAG = timedelta(minutes=45)
@@ -82,7 +84,7 @@ def _current(executions: pl.DataFrame) -> pl.DataFrame:
     runs = executions.filter(IN_PRODUCTION).with_columns(
         stint=(version != version.shift().over(JOB)).fill_null(True),
         latest=(version == version.last().over(JOB))
-        | (version == version.filter(pl.col("state") == "COMPLETE").last().over(JOB)).fill_null(False),
+        | (version == version.filter(pl.col("delivered")).last().over(JOB)).fill_null(False),
     )
     summary = runs.group_by(VERSION).agg(
         pl.col("latest").any(),
@@ -96,7 +98,11 @@ def _current(executions: pl.DataFrame) -> pl.DataFrame:
 
 def job_variants(executions: pl.DataFrame, versions: pl.DataFrame) -> pl.DataFrame:
     """Each variant's summary, with the `execution_id` of the execution that stands for it."""
-    succeeded = pl.col("state") == "COMPLETE"
+    succeeded = pl.col("delivered")
+    # The instances of a mapped task share a version, though each may run SQL of its own.
+    own_sql = pl.concat_str("datasets_id", "shape_id", "target", ignore_nulls=True)
+    has_own = pl.col("map_index").is_not_null() & ~pl.col("shape_id").str.starts_with(CODE)
+    executions = executions.with_columns(datasets_id=pl.when(has_own).then(own_sql).otherwise("datasets_id"))
     variants = executions.group_by(*VERSION, "environment", "mode", "datasets_id", maintain_order=True).agg(
         execution_id=pl.coalesce(
             pl.col("execution_id").filter(succeeded).last(), pl.col("execution_id").last()

@@ -3,15 +3,14 @@
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
 from datetime import datetime
 from itertools import groupby
 
-from callisto_dagster.model.names import Environment
-from callisto_dagster.model.runtime import Mode
 from callisto_dagster.runtime.environments import without_environment
 from callisto_dagster.runtime.logic import CODE, PLACE, SEPARATOR
+from callisto_dagster.runtime.mapped import assign_mapped
 from callisto_dagster.runtime.parameters import date_labels, holds_still, is_parameter
+from callisto_dagster.runtime.versioned import Run
 from callisto_dagster.sql.fingerprint import digest
 
 # SQL that lacks its incremental filter for this many production runs in a row has lost it in an edit.
@@ -22,28 +21,6 @@ _ENVIRONMENT_WORDS = frozenset(
 _UNKNOWN = digest("unknown")
 
 
-@dataclass(slots=True)
-class Run:
-    """The columns of `folded_runs` that decide a version."""
-
-    started_at: datetime
-    environment: Environment
-    commit: str | None
-    dbt_unique_id: str | None
-    materialization: str | None
-    mode: Mode | None
-    target: str | None
-    shape_id: str | None
-    core_id: str | None
-    constants: str | None
-    dates: str | None
-    version_id: str = ""
-
-    @property
-    def in_production(self) -> bool:
-        return self.environment == "production"
-
-
 def assign_versions(runs: Sequence[Run]) -> None:
     """Sets `version_id` and `mode` on all the executions of one job, which come in time order."""
     has_sql = any(run.shape_id and not run.shape_id.startswith(CODE) for run in runs)
@@ -51,11 +28,14 @@ def assign_versions(runs: Sequence[Run]) -> None:
     _fill_materializations(runs)
     by_shape: dict[tuple[str | None, str | None], list[Run]] = defaultdict(list)
     for run in known:
-        by_shape[run.shape_id, run.materialization].append(run)
-    for shape, alike in by_shape.items():
-        _label(digest(*map(str, shape)), alike)
+        if run.map_index is None:
+            by_shape[run.shape_id, run.materialization].append(run)
+    for alike in by_shape.values():
+        _label(alike)
+    if mapped := [run for run in known if run.map_index is not None]:
+        assign_mapped(mapped, _label)
     if any(run.mode == "incremental" or run.materialization == "incremental" for run in known):
-        _join_full_builds(known)
+        _join_full_builds([run for run in known if run.map_index is None])
     if len(known) < len(runs):
         _inherit(runs, known)
 
@@ -68,8 +48,9 @@ def _fill_materializations(runs: Sequence[Run]) -> None:
         last = run.materialization if run.in_production else last
 
 
-def _label(shape: str, runs: Sequence[Run]) -> None:
+def _label(runs: Sequence[Run]) -> None:
     """Runs of one shape differ in version only by the values that someone edited."""
+    shape = digest(str(runs[0].shape_id), str(runs[0].materialization))
     production = [run for run in runs if run.in_production]
     times = [run.started_at for run in production]
     moving = _moving_constants(production, times)

@@ -119,7 +119,7 @@ def _facet_sets(store: Reader, wanted: pl.Expr) -> FacetSets:
 def _datasets_of_runs(store: Reader, side: str) -> pl.LazyFrame:
     """One row for each input, or each output, of each production run."""
     runs = store.scan(runtime.FOLDED_RUNS).select(
-        "execution_id", "run_id", "kind", "state", "started_at", "last_event_at", side
+        "execution_id", "run_id", "kind", "state", "delivered", "started_at", "last_event_at", side
     )
     others = store.scan(runtime.EXECUTIONS).filter(~_PRODUCTION).select("execution_id")
     return runs.join(others, on="execution_id", how="anti").explode(side).drop_nulls(side).unnest(side)
@@ -135,14 +135,15 @@ def _uses(store: Reader) -> list[Use]:
             successes=success.sum(),
         )
 
-    always, not_failed = pl.col("event_time").is_not_null(), pl.col("state").is_in(["COMPLETE", "RUNNING"])
+    always, delivered = pl.col("event_time").is_not_null(), pl.col("delivered")
+    not_failed = delivered | (pl.col("state") == "RUNNING")
     written = _datasets_of_runs(store, "outputs").filter(pl.col("kind") != "test")
     designs = store.scan(runtime.JOB_VARIANTS).filter(_PRODUCTION, pl.col("origin") == "job_event")
     designs = designs.select(datasets=pl.concat_list("inputs", "outputs"), event_time="last_seen_at")
     designs = designs.explode("datasets").drop_nulls().unnest("datasets")
     parts = [
         grouped(_datasets_of_runs(store, "inputs"), "inputs", "started_at", "last_event_at", not_failed),
-        grouped(written, "outputs", "started_at", "last_event_at", pl.col("state") == "COMPLETE"),
+        grouped(written, "outputs", "started_at", "last_event_at", delivered),
         grouped(store.scan(events.DATASET_EVENTS), "described", "event_time", "event_time", always),
         grouped(designs, "designed", "event_time", "event_time", always),
     ]

@@ -134,7 +134,10 @@ class Folder:
     def _facets(self, runs: Sequence[RunRow]) -> dict[str | None, str]:
         of_datasets = {d.facets_id for run in runs for d in run.outputs[:1]}
         of_datasets |= {d.io_facets_id for run in runs for d in run.inputs + run.outputs}
-        wanted = _among("facets_id", {run.job_facets_id for run in runs}) | (
+        counted = {
+            d.facets_id for run in runs for d in run.outputs if d.row_count and dialect_of(d.namespace)
+        }
+        wanted = _among("facets_id", counted | {run.job_facets_id for run in runs}) | (
             _among("facets_id", of_datasets) & pl.col("facets_json").str.contains(_FACETS_IN_USE)
         )
         return dict(self._store.frame(FACET_SETS, wanted).iter_rows())

@@ -13,7 +13,7 @@ from callisto_dagster.model.tables.runtime import (
     SourceRead,
 )
 from callisto_dagster.services.steps import events
-from callisto_dagster_tests.runtime.events import SNOWFLAKE, dataset, day, load, model, new_id, run
+from callisto_dagster_tests.runtime.events import SNOWFLAKE, dataset, day, load, model, new_id, run, save
 
 SELECT = "select id from shop.raw.orders"
 
@@ -76,6 +76,36 @@ def test_dbt_reports_real_row_counts_elsewhere(workspace):
     ]
     rows = sorted(load(workspace, reported).rows(EXECUTIONS), key=lambda row: row.started_at)
     assert [row.rows_returned for row in rows] == [None, 70, 1]
+
+
+def built(job, at, sql, platform, kind=None, size=None):
+    """A run of a dbt model that reports 500 rows. `kind` is the type of its column."""
+    output = dataset(
+        "shop.mart.t", platform, {"schema": {"fields": [{"name": "id", "type": kind}]}}, 500, size
+    )
+    return run(f"model.shop.{job}", at, sql, writes=[output], kind="DBT MODEL")
+
+
+def test_the_sizes_in_dbts_catalog_are_not_a_runs_figures(workspace):
+    cases = {
+        ("snowflake://a", "NUMBER", 900): (None, None),
+        ("snowflake://b", None, 900): (None, None),
+        ("bigquery", "INT64", 900): (None, None),
+        ("redshift://db:5439", "integer", None): (None, None),
+        ("bigquery", None, 900): (500, 900),
+        ("postgres://db:5432", "integer", None): (500, None),
+    }
+    reported = [built(f"m{n}", n, SELECT, *case) for n, case in enumerate(cases)]
+    rows = sorted(load(workspace, reported).rows(EXECUTIONS), key=lambda row: row.started_at)
+    assert [(row.rows_returned, row.bytes_returned) for row in rows] == list(cases.values())
+
+
+def test_a_comparison_says_why_dbts_rows_are_left_out(callisto):
+    edits = enumerate([SELECT, f"{SELECT} where id > 9"])
+    callisto("ingest", save(built("orders", at, sql, "bigquery", "INT64", 900) for at, sql in edits))
+    compared = callisto("compare", "orders", "--format", "json").json
+    assert [change["metric"] for change in compared["changes"]] == ["duration_ms"]
+    assert "catalog.json" in compared["notes"][0]
 
 
 def logged_model(at, *statements):

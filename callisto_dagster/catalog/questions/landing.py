@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from callisto_dagster.catalog.activity import LONG_AGO
 from callisto_dagster.catalog.questions.timeline import Timeline, landed_at
 from callisto_dagster.model.answers import Landing
-from callisto_dagster.model.names import Dataset
+from callisto_dagster.model.names import Dataset, Job
 from callisto_dagster.model.tables.catalog import DatasetRow
 
 
@@ -25,8 +25,12 @@ class Upstream:
         runs = [(run, one) for one in self.writers.get(dataset, ()) if (run := one.last_success(by))]
         if row and row.kind == "view":
             return Landing(dataset=dataset, job=None, started_at=None, landed_at=None)
+        written = row.last_written_at if row else None
+        if written and (stream := self._stream(dataset, written, by)):
+            return Landing(
+                dataset=dataset, job=stream, started_at=None, landed_at=min(written, by or written)
+            )
         if not runs:
-            written = row.last_written_at if row else None
             known = written if written and (by is None or written <= by) else None
             return Landing(dataset=dataset, job=None, started_at=None, landed_at=known)
         run, timeline = max(runs, key=lambda pair: landed_at(pair[0]))
@@ -37,6 +41,14 @@ class Upstream:
             landed_at=landed_at(run),
             usual_duration_ms=_ms(timeline.usual_duration),
         )
+
+    def _stream(self, dataset: Dataset, written: datetime, by: datetime | None) -> Job | None:
+        """Its only writer, if a run of that has not ended and yet has written it."""
+        writers = self.writers.get(dataset, ())
+        last = writers[0].runs[-1] if len(writers) == 1 else None
+        writing = last and last.state == "RUNNING" and last.started_at < min(written, by or written)
+        ended = any(landed_at(run) >= written for one in writers for run in one.successes)
+        return writers[0].job if writing and not ended else None
 
     def taken_in(self, made: Landing, by: datetime | None) -> list[tuple[Landing, ...]]:
         """For each input, how it stood when this was made: its landing, after the views that lead to it."""

@@ -86,6 +86,11 @@ class FoldedRunRow(Measures, gc=False, kw_only=True):
     integration: Annotated[str | None, "dbt, airflow, spark and so on."] = None
     state: Annotated[RunState, "COMPLETE, FAIL, ABORT or RUNNING."]
     error: Annotated[str | None, "Why it failed."] = None
+    delivered: Annotated[bool, "It succeeded, or it is a stream, which writes for as long as it runs."] = (
+        False
+    )
+    map_index: Annotated[int | None, "For an instance of a mapped Airflow task, its index."] = None
+    dag_run_id: Annotated[str | None, "For such an instance, its parent run's id."] = None
     environment: Annotated[Environment, "By what it says and writes."] = "production"
     pull_request: Annotated[int | None, "The pull request that it ran for."] = None
     repository: Annotated[str | None, "The repository of its code, as OWNER/REPO."] = None
@@ -166,7 +171,7 @@ class JobVariantRow(Struct, gc=False):
     first_seen_at: Annotated[datetime, "The start of the first of those executions."]
     last_seen_at: Annotated[datetime, "When one of them was last heard of."]
     executions: Annotated[int, "How many there are."]
-    completed: Annotated[int, "How many of them succeeded."]
+    completed: Annotated[int, "How many of them succeeded, or are streams that have written."]
     last_state: Annotated[RunState | None, "The state of the latest."]
     dbt_unique_id: Annotated[str | None, "Its dbt node."]
     materialization: Annotated[str | None, "How dbt builds it."]
