@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from datetime import datetime
+from datetime import UTC, datetime
 from itertools import islice
 
 from msgspec import Raw
@@ -148,6 +148,10 @@ def _end_older_versions(variants: Sequence[JobVariantRow], activities: Sequence[
             if variants[place].last_seen_at > end
             and (variants[place].completed or (activities[place].succeeded and not ever_ended))
             and not (awaited and start < began[_version(variants[place])] < end)
+            # A run that is dated ahead of the clock does not show that an older version has come back.
+            and not (
+                began[_version(variants[place])] < start and variants[place].last_seen_at > datetime.now(UTC)
+            )
         )
         successors = list(islice(later, _SUCCESSORS))
         for old in (activities[place] for place in own):

@@ -11,11 +11,13 @@ from callisto_dagster.defs.keys import SNAPSHOT_KEY, key_of
 from callisto_dagster.defs.metadata import as_text, bullets
 from callisto_dagster.defs.resources import CallistoResource, plain_failures
 from callisto_dagster.model.config.root import Config
+from callisto_dagster.model.holdings import future_warning
 from callisto_dagster.model.tables.catalog import JOBS, NAMESPACE_COVERAGE
 from callisto_dagster.model.tables.declare import Table
-from callisto_dagster.model.tables.events import RAW_REJECTS
+from callisto_dagster.model.tables.events import RAW_EVENTS, RAW_REJECTS
 from callisto_dagster.model.units import span
 from callisto_dagster.services.catalog import Catalog
+from callisto_dagster.services.clock import count_future_events
 from callisto_dagster.services.workspace import Workspace
 
 
@@ -23,6 +25,7 @@ def definitions(_: Config) -> dg.Definitions:
     return dg.Definitions(
         asset_checks=[
             _warning(RAW_REJECTS, no_rejects),
+            _warning(RAW_EVENTS, no_future_events),
             _warning(NAMESPACE_COVERAGE, all_mapped),
             _warning(NAMESPACE_COVERAGE, events_are_fresh),
             _warning(JOBS, no_stale_jobs),
@@ -54,6 +57,12 @@ def no_rejects(workspace: Workspace) -> list[str]:
     rejects = workspace.store.snapshot().scan(RAW_REJECTS).select("origin", "line", "reason")
     rows = rejects.sort("origin", "line").collect().iter_rows()
     return [f"{origin}{f':{line}' if line else ''}: {reason}" for origin, line, reason in rows]
+
+
+def no_future_events(workspace: Workspace) -> list[str]:
+    """No event is dated after it was received, by more than a time zone could explain."""
+    count = count_future_events(workspace.store.snapshot())
+    return [future_warning(count)] if count else []
 
 
 def all_mapped(workspace: Workspace) -> list[str]:

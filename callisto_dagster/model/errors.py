@@ -36,6 +36,10 @@ class SourceError(CallistoError):
     retryable = True
 
 
+class UnreadableError(SourceError):
+    """One file or folder is out of reach, while the rest of its source may not be."""
+
+
 class StoreError(CallistoError):
     """Our own tables cannot be read or written."""
 

@@ -6,12 +6,15 @@ from msgspec import Struct
 
 from callisto_dagster.model.names import Job
 from callisto_dagster.model.tables.events import RunState
+from callisto_dagster.model.units import plural
 
 
 class Reject(Struct):
     origin: str
     line: int | None
     reason: str
+    # Empty for what is nothing like an event.
+    content: str = ""
 
 
 class Status(Struct):
@@ -29,6 +32,8 @@ class Status(Struct):
     problems: list[str]
     # Only when asked for.
     rejects: list[Reject]
+    # They count among `events`, and nothing is derived from them.
+    future_events: int = 0
 
 
 class Run(Struct, gc=False):
@@ -45,3 +50,10 @@ class Runs(Struct):
 
     runs: list[Run]
     total: int
+
+
+def future_warning(count: int) -> str:
+    return (
+        f"{plural(count, 'event')} dated in the future, and left out of runs and lineage. Check the "
+        "producer's clock; `callisto remove-events --future` lists them."
+    )

@@ -5,9 +5,10 @@ from collections.abc import Mapping
 from rich.console import Group, RenderableType
 from rich.table import Table
 
-from callisto_dagster.model.holdings import Runs, Status
+from callisto_dagster.model.holdings import Runs, Status, future_warning
 from callisto_dagster.model.outcome import Outcome
-from callisto_dagster.model.units import count, duration, moment
+from callisto_dagster.model.removal import Removal
+from callisto_dagster.model.units import count, duration, moment, plural
 from callisto_dagster.render.terminal import plain, table
 
 _STATE_STYLE = {"FAIL": "red", "ABORT": "yellow"}
@@ -42,6 +43,8 @@ def status_text(status: Status) -> RenderableType:
     ]
     parts: list[RenderableType] = [table(["Store", status.store], rows)]
     parts += [plain(f"Failing source {problem}", "red") for problem in status.problems]
+    if status.future_events:
+        parts.append(plain(future_warning(status.future_events), "yellow"))
     if status.rejects:
         rejects = ([reject.origin, str(reject.line or ""), reject.reason] for reject in status.rejects)
         parts += ["", table(["Set aside from", "Line", "Reason"], rejects, right={"Line"})]
@@ -65,3 +68,29 @@ def runs_text(result: Runs) -> RenderableType:
     if len(result.runs) == result.total:
         return drawn
     return Group(drawn, f"The newest {len(result.runs):,} of {result.total:,}; --limit 0 shows all.")
+
+
+def removal_text(result: Removal, what: str, undone: bool) -> RenderableType:
+    if not result.matched:
+        return f"No {what} matches."
+    counted = plural(result.matched, what)
+    if undone:
+        done, to_do = f"The next refresh or ingest may store {counted} again.", f"let {counted} in again"
+    else:
+        done, to_do = f"Removed {counted}.", f"remove {counted}"
+    words = done if result.done else f"Nothing was changed. Add --yes to {to_do}."
+    rows = [
+        (
+            f"{one.job.namespace}/{one.job.name}" if one.job else "(dataset events)",
+            count(one.events),
+            moment(one.first_event_at),
+            moment(one.last_event_at),
+            one.origin,
+        )
+        for one in result.jobs
+    ]
+    return (
+        Group(table(["Job", "Events", "First", "Last", "From"], rows, right={"Events"}), words)
+        if rows
+        else words
+    )

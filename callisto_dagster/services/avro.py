@@ -73,7 +73,7 @@ class _Load:
         with ThreadPoolExecutor(_PARALLEL_GETS) as pool:
             results = list(pool.map(lambda entry: self._read(place.namespace, *entry), place.listing.files))
         rows = {row.path: row for row in results if isinstance(row, AvroFileRow)}
-        failures = [str(error) for error in results if isinstance(error, CallistoError)]
+        failures = place.listing.problems + [str(one) for one in results if isinstance(one, CallistoError)]
         unreadable = [
             f"{file.place}: {rows[file.path].problem}"
             for file, _ in place.listing.files

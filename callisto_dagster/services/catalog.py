@@ -29,6 +29,7 @@ from callisto_dagster.model.tables.catalog import (
 )
 from callisto_dagster.model.tables.declare import Row, Table
 from callisto_dagster.model.units import moment
+from callisto_dagster.services.clock import store_now
 from callisto_dagster.services.workspace import Workspace
 from callisto_dagster.store.frames import to_rows
 from callisto_dagster.store.reader import Reader
@@ -268,9 +269,14 @@ class Catalog:
 
     @property
     def newest_event(self) -> datetime | None:
-        """The store's "now": its latest run or query. A copied file's date counts only if there is none."""
+        """The store's latest run or query. A copied file's date counts only if there is none."""
         ran: datetime | None = self.snapshot.scan(tables.JOBS).select(pl.max("last_seen")).collect().item()
         return ran or max((row.last_event_at for row in self.coverage if row.last_event_at), default=None)
+
+    @cached_property
+    def now(self) -> datetime | None:
+        """The time that ages are measured from."""
+        return store_now(self.snapshot, self.newest_event)
 
 
 def _is(prefix: str, dataset: Dataset) -> pl.Expr:

@@ -29,6 +29,7 @@ from callisto_dagster.model.tables import avro, code, events, runtime, snowflake
 from callisto_dagster.model.tables.catalog import AssertionRow
 from callisto_dagster.model.tables.declare import Row, Table
 from callisto_dagster.services.catalog import read_identities
+from callisto_dagster.services.clock import store_now
 from callisto_dagster.sql import dialect_name
 from callisto_dagster.store.frames import to_rows
 from callisto_dagster.store.reader import Reader
@@ -57,7 +58,8 @@ def read_sources(store: Reader, config: Config, registry: Registry) -> tuple[Est
     shapes = latest_of_each_shape(selects)
     queries = _texts(store, shapes.filter(pl.col("rank") < MAX_QUERIES_PER_CONSUMER))
     newest_select: datetime | None = selects.select(pl.max("until")).item()
-    now = latest(newest_select, *(one.last_seen_at for one in variants), *(use.last_seen for use in uses))
+    newest = latest(newest_select, *(one.last_seen_at for one in variants), *(use.last_seen for use in uses))
+    now = store_now(store, newest)
     read = {query.query_id for query in queries}
     read |= {statement.query_id for one in variants for statement in one.statements if statement.query_id}
     sources = Sources(

@@ -2,24 +2,29 @@
 
 from collections.abc import Iterable
 from datetime import UTC, datetime
+from functools import cached_property
 
 import polars as pl
 
+from callisto_dagster.catalog.clock import IN_FUTURE
+from callisto_dagster.model.code_version import code_version
 from callisto_dagster.model.errors import SourceError
+from callisto_dagster.model.holdings import future_warning
 from callisto_dagster.model.outcome import Outcome
 from callisto_dagster.model.tables.events import (
     EVENT_FILES,
     RAW_EVENTS,
     RAW_REJECTS,
+    REMOVED_EVENTS,
     EventFileRow,
     EventRow,
     RejectRow,
 )
 from callisto_dagster.model.units import plural
 from callisto_dagster.services.workspace import Workspace
-from callisto_dagster.sources.events.accept import accept
 from callisto_dagster.sources.events.bookmark import Bookmark
-from callisto_dagster.sources.events.files import EventFile
+from callisto_dagster.sources.events.files import EventFile, Listing
+from callisto_dagster.sources.events.screen import REFUSED, accept_all
 from callisto_dagster.sources.events.split import Item
 from callisto_dagster.store.frames import to_frame
 
@@ -41,23 +46,52 @@ class EventLoad:
         self._pending_bytes = 0
         self._pending_rejects: list[RejectRow] = []
         self._finished_files: list[EventFileRow] = []
+        # The origins whose stored rejects are to be replaced, each with its first lines that were not read.
+        self._reread: dict[str, int] = {}
         self._first_rejects: list[RejectRow] = []
         self.usable = self.new = self.rejected = self.files_read = self.files_unchanged = 0
-        # For each file that was read: its first lines, which an earlier load has dealt with.
-        self.skipped_lines: dict[str, int] = {}
+        self._in_future = self._removed = 0
+        # Whether any file's first lines were skipped, since an earlier load had dealt with them.
+        self.resumed = False
         self.problems: list[str] = []
+        self.notes: list[str] = []
+
+    @cached_property
+    def _known_files(self) -> dict[str, EventFileRow]:
+        """All but the files in which other code found rejects, which this code may read differently."""
+        return {
+            row.origin: row
+            for row in self._store.rows(EVENT_FILES)
+            if row.read_by == code_version() or row.origin not in self._origins_of_rejects
+        }
+
+    @cached_property
+    def _origins_of_rejects(self) -> set[str]:
+        return set(self._store.scan(RAW_REJECTS).select(pl.col("origin").unique()).collect()["origin"])
+
+    def add_listing(self, listing: Listing) -> None:
+        self.problems += listing.problems
+        self.notes += listing.notes
+        self.add_files(listing.files)
+        if listing.folder and not listing.problems:
+            self._drop_refusals(listing.folder, {*listing.ignored, *(file.origin for file in listing.files)})
+
+    def _drop_refusals(self, folder: str, present: set[str]) -> None:
+        """Taking a file that holds no events out of the folder is the way to mend it."""
+        if gone := [one for one in self._origins_of_rejects - present if one.startswith(folder)]:
+            refused = pl.col("reason").str.starts_with(REFUSED)
+            self._store.replace(RAW_REJECTS, [], pl.col("origin").is_in(gone), refused)
 
     def add_files(self, files: Iterable[EventFile]) -> None:
         """Reads the files that are new or changed. One that fails does not stop the others."""
-        known = {row.origin: row for row in self._store.rows(EVENT_FILES)}
         for file in files:
-            earlier = known.get(file.origin)
+            earlier = self._known_files.get(file.origin)
             if earlier and earlier.stamp == file.stamp:
                 self.files_unchanged += 1
                 continue
             bookmark = Bookmark(earlier)
             try:
-                self.add(file.read(bookmark), file.origin)
+                self.add(file.read(bookmark), file.origin, bookmark)
             except SourceError as error:
                 self.problems.append(str(error))
             except OSError as error:
@@ -66,13 +100,19 @@ class EventLoad:
                 )
             else:
                 self.files_read += 1
-                known[file.origin] = bookmark.row(file.origin, file.stamp)
-                self._finished_files.append(known[file.origin])
-                self.skipped_lines[file.origin] = bookmark.skipped_lines
+                self.resumed |= bool(bookmark.skipped_lines)
+                self._known_files[file.origin] = bookmark.row(file.origin, file.stamp, code_version())
+                self._finished_files.append(self._known_files[file.origin])
+                self._reread[file.origin] = bookmark.skipped_lines
 
-    def add(self, items: Iterable[Item], origin: str) -> None:
-        for item in items:
-            row = accept(item, origin, self._now)
+    def add_message(self, items: Iterable[Item], origin: str) -> None:
+        """One that has an origin to itself. If it was read before, the rejects of that time go."""
+        self.add(items, origin)
+        if origin in self._origins_of_rejects:
+            self._reread[origin] = 0
+
+    def add(self, items: Iterable[Item], origin: str, bookmark: Bookmark | None = None) -> None:
+        for row in accept_all(items, origin, self._now, bookmark):
             if isinstance(row, EventRow):
                 self.usable += 1
                 self._pending.append(row)
@@ -96,22 +136,22 @@ class EventLoad:
             self._write_rejects_and_files()
 
     def _write_rejects_and_files(self) -> None:
-        reread = {file.origin for file in self._finished_files}
+        reread = self._reread
         # What was wrong with an earlier state of a file, such as a half-written line, goes with that state.
-        if stored := self._store.rows(RAW_REJECTS, pl.col("origin").is_in(reread)):
-            standing = [row for row in stored if row.line and row.line <= self.skipped_lines[row.origin]]
+        if stored := self._store.rows(RAW_REJECTS, pl.col("origin").is_in(list(reread))):
+            standing = [row for row in stored if row.line and row.line <= reread[row.origin]]
             standing += [row for row in self._pending_rejects if row.origin in reread]
             current = to_frame(RAW_REJECTS, standing).unique("reject_id", keep="first")
-            self._store.replace(RAW_REJECTS, current, pl.col("origin").is_in(reread))
+            self._store.replace(RAW_REJECTS, current, pl.col("origin").is_in(list(reread)))
         self._store.add(RAW_REJECTS, self._pending_rejects)
         self._store.upsert(EVENT_FILES, self._finished_files)
-        self._pending_rejects, self._finished_files = [], []
+        self._pending_rejects, self._finished_files, self._reread = [], [], {}
 
     def finish(self) -> Outcome:
         self.flush()
         facts = {
             "new events": self.new,
-            "duplicates": self.usable - self.new,
+            "duplicates": self.usable - self.new - self._removed,
             "rejected": self.rejected,
             "files read": self.files_read,
             "files unchanged": self.files_unchanged,
@@ -123,7 +163,12 @@ class EventLoad:
             notes.append(
                 f"{plural(self.rejected, 'item')} set aside; `callisto status --rejects` lists them."
             )
-        return Outcome(facts, self.problems, notes)
+        if self._removed:
+            facts["removed earlier"] = self._removed
+        if self._in_future:
+            facts["dated in the future"] = self._in_future
+            notes.append(future_warning(self._in_future))
+        return Outcome(facts, self.problems, self.notes + notes)
 
     def _frame_events(self) -> None:
         self._pending_frames.append(to_frame(RAW_EVENTS, self._pending))
@@ -135,7 +180,16 @@ class EventLoad:
         self._frame_events()
         rows = pl.concat(self._pending_frames)
         with self._store.locked():
-            last = self._store.scan(RAW_EVENTS).select(pl.col("batch").max()).collect().item() or 0
-            self.new += self._store.add(RAW_EVENTS, rows.with_columns(batch=last + 1))
+            removed = self._store.scan(REMOVED_EVENTS).select("event_id").collect()
+            wanted = rows.join(removed, on="event_id", how="anti", maintain_order="left")
+            self.new += self._store.add(RAW_EVENTS, wanted.with_columns(batch=self._next_batch()))
+        self._removed += rows.height - wanted.height
+        self._in_future += wanted.filter(IN_FUTURE)["event_id"].n_unique()
         self._pending_frames, self._pending_bytes = [], 0
         self._workspace.progress(f"reading events: {self.usable:,}")
+
+    def _next_batch(self) -> int:
+        """It also follows the table's version, so that a number is never used again after a deletion."""
+        last: int = self._store.scan(RAW_EVENTS).select(pl.col("batch").max()).collect().item() or 0
+        version = self._store.version(RAW_EVENTS)
+        return max(last, 0 if version is None else version + 1) + 1

@@ -2,11 +2,13 @@
 
 import polars as pl
 
+from callisto_dagster.catalog.clock import IN_FUTURE
 from callisto_dagster.model.errors import InputError, did_you_mean
 from callisto_dagster.model.holdings import Reject, Run, Runs, Status
 from callisto_dagster.model.names import Job
 from callisto_dagster.model.tables.control import STEP_STATE
 from callisto_dagster.model.tables.events import DATASET_EVENTS, JOB_EVENTS, RAW_EVENTS, RAW_REJECTS, RUNS
+from callisto_dagster.services.clock import count_future_events
 from callisto_dagster.services.workspace import Workspace
 from callisto_dagster.store.reader import Snapshot
 
@@ -24,10 +26,15 @@ def status(workspace: Workspace, *, with_rejects: bool = False) -> Status:
         jobs=_distinct(jobs.select("job_namespace", "job_name")),
         datasets=_distinct(pl.concat([named.select("namespace", "name") for named in datasets])),
         store=workspace.store.url,
-        newest_event_at=snapshot.scan(RAW_EVENTS).select(pl.col("event_time").max()).collect().item(),
+        newest_event_at=snapshot.scan(RAW_EVENTS)
+        .filter(~IN_FUTURE)
+        .select(pl.max("event_time"))
+        .collect()
+        .item(),
         refreshed_at=snapshot.row.created_at if snapshot.row else None,
         problems=source_problems(workspace),
         rejects=_rejects(snapshot) if with_rejects else [],
+        future_events=count_future_events(snapshot),
     )
 
 
@@ -63,5 +70,5 @@ def _distinct(rows: pl.LazyFrame) -> int:
 
 
 def _rejects(snapshot: Snapshot) -> list[Reject]:
-    rows = snapshot.scan(RAW_REJECTS).select("origin", "line", "reason").sort("origin", "line").collect()
+    rows = snapshot.scan(RAW_REJECTS).select(Reject.__struct_fields__).sort("origin", "line").collect()
     return [Reject(*row) for row in rows.iter_rows()]

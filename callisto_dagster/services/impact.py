@@ -25,6 +25,7 @@ from callisto_dagster.model.tables.avro import AVRO_DATASETS
 from callisto_dagster.model.tree import Tree
 from callisto_dagster.repo.reader import Reader
 from callisto_dagster.services.catalog import Catalog
+from callisto_dagster.services.future_readers import with_future_readers
 from callisto_dagster.services.merged_reports import with_conflicts, with_target_files, with_unmerged_lines
 from callisto_dagster.services.runtime import review_runtime
 from callisto_dagster.services.workspace import Workspace
@@ -215,5 +216,6 @@ def _with_runtime(
 def _with_coverage(report: Report, catalog: Catalog, snapshot: Snapshot) -> Report:
     if snapshot.row is None:
         return report
+    report = with_future_readers(report, catalog)
     age = (datetime.now(UTC) - snapshot.row.created_at).total_seconds()
     return replace(report, not_yet_mapped=tuple(catalog.unmapped_namespaces), lineage_age_seconds=round(age))

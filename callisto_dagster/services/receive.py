@@ -7,10 +7,11 @@ from datetime import UTC, datetime
 import msgspec
 from xxhash import xxh3_64_hexdigest
 
-from callisto_dagster.model.tables.events import EventRow, RejectRow
+from callisto_dagster.model.tables.events import KAFKA_OFFSETS, EventRow, RejectRow
 from callisto_dagster.services.events import EventLoad
 from callisto_dagster.services.workspace import Workspace
 from callisto_dagster.sources.events.accept import accept, accept_as_sent
+from callisto_dagster.sources.events.screen import accept_all
 from callisto_dagster.sources.events.split import Item, split_json
 from callisto_dagster.store.spool import Spool
 
@@ -28,7 +29,7 @@ def check_body(body: bytes) -> list[Checked]:
         parsed = msgspec.json.decode(body)
     except (ValueError, RecursionError):
         # The reader of files takes what is nearly JSON, and explains the rest.
-        return [accept(item, ORIGIN, now) for item in split_json(io.BytesIO(body))]
+        return list(accept_all(split_json(io.BytesIO(body)), ORIGIN, now))
     return check_values(parsed if isinstance(parsed, list) else [parsed])
 
 
@@ -39,9 +40,10 @@ def check_values(values: Sequence[object]) -> list[Checked]:
 
 def keep(spool: Spool, rows: Sequence[Checked]) -> None:
     """Returns once the rows are durable."""
-    events = [row for row in rows if isinstance(row, EventRow)]
+    # In valid JSON a line feed is only ever white space, so each event can be put on one line.
+    lines = [row.event_json.replace("\n", " ") for row in rows if isinstance(row, EventRow)]
     rejects = [row for row in rows if isinstance(row, RejectRow)]
-    spool.put("\n".join(row.event_json for row in events).encode(), msgspec.json.encode(rejects))
+    spool.put("\n".join(lines).encode(), msgspec.json.encode(rejects))
 
 
 def arrivals(workspace: Workspace) -> str | None:
@@ -50,7 +52,7 @@ def arrivals(workspace: Workspace) -> str | None:
     if settings := workspace.config.events.kafka:
         from callisto_dagster.sources.events.kafka import open_topics
 
-        with open_topics(settings) as topics:
+        with open_topics(settings, workspace.store.rows(KAFKA_OFFSETS)) as topics:
             ends = sorted(topics.ends.items())
     return xxh3_64_hexdigest(msgspec.json.encode([newest, ends])) if newest or ends else None
 

@@ -6,13 +6,16 @@ from graphlib import TopologicalSorter
 from importlib import import_module
 from typing import Any
 
+import polars as pl
+
 from callisto_dagster.model.code_version import code_version
 from callisto_dagster.model.outcome import Outcome
-from callisto_dagster.model.tables.control import INGESTED_NAMESPACES, SnapshotRow
+from callisto_dagster.model.tables.control import INGESTED_NAMESPACES, STEP_STATE, SnapshotRow
 from callisto_dagster.model.tables.declare import Table
 from callisto_dagster.services import steps
 from callisto_dagster.services.step import Step, run_step
 from callisto_dagster.services.workspace import Workspace
+from callisto_dagster.store.store import Store
 
 
 @cache
@@ -38,6 +41,11 @@ def refresh(workspace: Workspace) -> dict[str, Outcome]:
         outcomes = {step.name: run_step(workspace, step) for step in all_steps()}
         take_snapshot(workspace)
     return outcomes
+
+
+def forget_derived_steps(store: Store) -> None:
+    """Each then works everything out anew when it next runs."""
+    store.replace(STEP_STATE, [], pl.col("step").is_in([s.name for s in all_steps() if not s.is_source]))
 
 
 def take_snapshot(workspace: Workspace) -> SnapshotRow:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import polars as pl
 
+from callisto_dagster.catalog.clock import present
 from callisto_dagster.model.config.environments import Runtime
 from callisto_dagster.model.errors import InputError
 from callisto_dagster.model.names import Job
@@ -58,12 +59,11 @@ def save_charts(folder: Path, regressions: Sequence[RegressionRow]) -> None:
 def estate_regressions(store: Reader, settings: Runtime) -> list[RegressionRow]:
     started = pl.col("started_at")
     records = pl.col("records_read").list.eval(pl.element().struct.field("records")).list.sum()
-    executions = (
-        store.scan(EXECUTIONS)
-        .filter(IN_PRODUCTION, COUNTED)
-        .filter(started >= started.max() - timedelta(days=settings.regression_days))
-        .select(*RUN_COLUMNS, records=pl.when(pl.col("records_source").is_not_null()).then(records))
-    )
+    counted = store.scan(EXECUTIONS).filter(IN_PRODUCTION, COUNTED)
+    now = present(counted.select(started.max()).collect().item(), counted.select(at=started))
+    executions = counted.filter(
+        started >= now - timedelta(days=settings.regression_days) if now else False
+    ).select(*RUN_COLUMNS, records=pl.when(pl.col("records_source").is_not_null()).then(records))
     runs = everyday_runs(executions.collect())
     estate = Estate(runs, store.rows(JOB_VERSIONS, IN_PRODUCTION), _feeders(store))
     return find_regressions(runs, estate, settings.regression_ratio)

@@ -22,7 +22,10 @@ create table if not exists groups (id integer primary key autoincrement, events 
 
 
 class Group(NamedTuple):
-    """What one transaction stored: events as JSON texts, one after another, and rejects as a JSON array."""
+    """What one transaction stored: events as JSON lines, and rejects as a JSON array.
+
+    Release 0.1.0 left the senders' own line breaks in the events, so read them as JSON in any layout.
+    """
 
     id: int
     events: bytes

@@ -73,13 +73,13 @@ def test_dropped_tables_and_deleted_jobs_leave(estate):
 
 def test_a_silent_job_is_stale_by_its_own_cadence(estate):
     days = {
-        "daily": range(380, 390),
-        "quarterly": (100, 190, 280, 370),
-        "weekdays": (385, 386, 389, 390, 396, 397),
+        "daily": range(80, 90),
+        "quarterly": (-200, -110, -20, 70),
+        "weekdays": (85, 86, 89, 90, 96, 97),
     }
     estate.events(
         *(run(job, ["db.s.a"], [f"db.s.{job}"], day=day) for job in days for day in days[job]),
-        run("now", ["db.s.a"], ["db.s.now"], day=400),
+        run("now", ["db.s.a"], ["db.s.now"], day=100),
     )
     stale = {edge["to"]["name"]: edge["stale"] for edge in estate.trace("a")}
     assert stale == {"db.s.daily": True, "db.s.quarterly": False, "db.s.weekdays": False, "db.s.now": False}

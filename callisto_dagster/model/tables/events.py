@@ -19,7 +19,7 @@ class EventRow(Struct, gc=False):
     """One distinct OpenLineage event, less its credentials."""
 
     event_id: Annotated[str, "A hash of the event's JSON, blind to layout and key order."]
-    batch: Annotated[int, "Counts the writes to this table, so a later step can read only what is new."]
+    batch: Annotated[int, "Grows with each write to this table, so a later step can read only what is new."]
     received_at: Annotated[datetime, "When it was stored."]
     origin: Annotated[str, "The file, URL or topic that it came from."]
     kind: Annotated[EventKind, "run, job or dataset."]
@@ -38,7 +38,7 @@ class RejectRow(Struct):
     origin: Annotated[str, "The file, URL or topic that it came from."]
     line: Annotated[int | None, "The line that it starts on."]
     reason: Annotated[str, "Why it cannot be used."]
-    content: Annotated[str, "Its first 64 KB, less credentials."]
+    content: Annotated[str, "All of it, less credentials; empty if it is nothing like an event."]
 
 
 class EventFileRow(Struct):
@@ -51,6 +51,31 @@ class EventFileRow(Struct):
     )
     read_lines: Annotated[int | None, "How many those are."] = None
     read_hash: Annotated[str | None, "Their hash: if they change, the whole file is read again."] = None
+    read_by: Annotated[str | None, "A hash of the code that read it. Newer code tries its rejects again."] = (
+        None
+    )
+
+
+class KafkaOffsetRow(Struct):
+    """How far this store has read a partition of a Kafka topic."""
+
+    cluster: Annotated[str, "The cluster's id."]
+    topic: Annotated[str, "The topic."]
+    partition: Annotated[int, "The partition's number."]
+    next_offset: Annotated[int, "The offset of the first message that has not been read."]
+
+
+class RemovedEventRow(Struct, gc=False):
+    """An event that `callisto remove-events` deleted. It is not stored again if a source repeats it."""
+
+    event_id: Annotated[str, "The id that it had."]
+    removed_at: Annotated[datetime, "When it was removed."]
+    received_at: Annotated[datetime, "When it had been stored."]
+    origin: Annotated[str, "The file, URL or topic that it came from."]
+    event_time: Annotated[datetime, "The producer's time."]
+    job_namespace: Annotated[str | None, "The job's namespace."]
+    job_name: Annotated[str | None, "The job's name."]
+    run_id: Annotated[str | None, "The run's id."]
 
 
 class RunDataset(Struct, gc=False):
@@ -132,6 +157,8 @@ class SqlTextRow(Struct, gc=False):
 RAW_EVENTS = Table("raw_openlineage_events", EventRow, key=("event_id",), raw=True)
 RAW_REJECTS = Table("raw_openlineage_rejects", RejectRow, key=("reject_id",), raw=True)
 EVENT_FILES = Table("raw_openlineage_files", EventFileRow, key=("origin",), raw=True)
+KAFKA_OFFSETS = Table("raw_kafka_offsets", KafkaOffsetRow, key=("cluster", "topic", "partition"), raw=True)
+REMOVED_EVENTS = Table("raw_openlineage_removals", RemovedEventRow, key=("event_id",), raw=True)
 RUNS = Table("runs", RunRow, key=("job_namespace", "job_name", "run_id"), recency="batch")
 JOB_EVENTS = Table("job_events", JobEventRow, key=("event_id",))
 DATASET_EVENTS = Table("dataset_events", DatasetEventRow, key=("event_id",))

@@ -19,6 +19,7 @@ from callisto_dagster.server.intake import RETRY_AFTER_SECONDS, BehindError, Int
 from callisto_dagster.server.rpc import lineage_pb as pb
 from callisto_dagster.server.rpc.lineage_connect import LineageService, LineageServiceASGIApplication
 from callisto_dagster.services.receive import Checked, check_values
+from callisto_dagster.sources.events.split import decode_json
 
 Context = RequestContext[Any, Any]
 
@@ -70,8 +71,8 @@ def _as_openlineage(message: Message[Any] | None) -> dict[str, Any]:
     except (ValueError, RecursionError) as error:
         raise ConnectError(Code.INVALID_ARGUMENT, f"An event has no form in JSON: {error}") from None
     with suppress(ValueError, RecursionError):
-        original = msgspec.json.decode(event.pop("rawJson", ""), type=dict[str, Any])
-        if "eventTime" in original:
+        original = decode_json(event.pop("rawJson", ""))
+        if isinstance(original, dict) and "eventTime" in original:
             return original
     if "schemaUrl" in event:
         event["schemaURL"] = event.pop("schemaUrl")

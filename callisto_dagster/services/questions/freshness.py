@@ -11,7 +11,7 @@ from callisto_dagster.services.trace import trace_from
 
 
 def freshness(catalog: Catalog, name: str) -> Freshness:
-    dataset, now = catalog.find_dataset(name), catalog.newest_event
+    dataset, now = catalog.find_dataset(name), catalog.now
     upstream = _upstream(catalog, dataset)
     chain = chain_to(upstream, dataset)
     # A view is as fresh as the last thing that landed under it.

@@ -25,7 +25,7 @@ _FIRST_DAYS = timedelta(days=2)
 
 def unused(catalog: Catalog, days: int = DEFAULT_DAYS) -> Unused:
     """The period ends at the store's newest event, so a store that is behind raises no false alarm."""
-    now, datasets = catalog.newest_event, catalog.datasets()
+    now, datasets = catalog.now, catalog.datasets()
     if now is None:
         return Unused(days=days, since=None, tables=[], columns=[], sight=[])
     since = now - timedelta(days=min(days, _LONGEST_DAYS))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
@@ -10,32 +11,44 @@ from callisto_dagster.model.config.events import Kafka
 from callisto_dagster.model.errors import ConfigError, SourceError
 from callisto_dagster.model.outcome import Outcome
 from callisto_dagster.model.share import Share
-from callisto_dagster.model.tables.events import EVENT_FILES, RAW_EVENTS, RAW_REJECTS
+from callisto_dagster.model.tables.events import (
+    EVENT_FILES,
+    KAFKA_OFFSETS,
+    RAW_EVENTS,
+    RAW_REJECTS,
+    REMOVED_EVENTS,
+)
 from callisto_dagster.model.units import plural
 from callisto_dagster.services.events import EventLoad
 from callisto_dagster.services.receive import drain
+from callisto_dagster.services.rejects import retry_rejects
 from callisto_dagster.services.step import Step
 from callisto_dagster.services.workspace import Workspace, storage_options
 from callisto_dagster.sources.events.files import Listing, list_path, list_prefix
 from callisto_dagster.sources.s3 import is_s3
 from callisto_dagster.store.spool import Spool
 
+# The cursor says only that this code has run on the store before.
+_CURRENT = "read"
 
-def _run(workspace: Workspace, _cursor: str | None) -> Outcome:
+
+def _run(workspace: Workspace, cursor: str | None) -> Outcome:
     settings, spool = workspace.config.events, Spool(workspace.store.folder)
-    if not (settings.paths or settings.kafka or spool.newest()):
-        return Outcome(
-            skipped="nothing is configured under [events], and the server has received nothing new"
-        )
+    outdated = cursor is None and workspace.store.count(RAW_REJECTS)
+    if not (settings.paths or settings.kafka or spool.newest() or outdated):
+        skipped = "nothing is configured under [events], and the server has received nothing new"
+        return Outcome(skipped=skipped, cursor=_CURRENT)
     load = EventLoad(workspace)
+    if outdated:
+        retry_rejects(workspace.store, load)
     drain(spool, load)
     for path in settings.paths:
         with _noting_failure(load):
-            load.add_files(_list(workspace, path).files)
+            load.add_listing(_list(workspace, path))
     if settings.kafka:
         with _noting_failure(load):
-            _read_kafka(settings.kafka, load)
-    return load.finish()
+            _read_kafka(workspace, settings.kafka, load)
+    return replace(load.finish(), cursor=_CURRENT)
 
 
 def _ahead(workspace: Workspace, share: Share) -> Outcome:
@@ -54,14 +67,15 @@ def _noting_failure(load: EventLoad) -> Iterator[None]:
         load.problems.append(str(error))
 
 
-def _read_kafka(settings: Kafka, load: EventLoad) -> None:
+def _read_kafka(workspace: Workspace, settings: Kafka, load: EventLoad) -> None:
     from callisto_dagster.sources.events.kafka import open_topics
 
-    with open_topics(settings) as topics:
+    with open_topics(settings, workspace.store.rows(KAFKA_OFFSETS)) as topics:
+        load.problems += topics.problems
         for origin, items in topics.messages():
-            load.add(items, origin)
+            load.add_message(items, origin)
         load.flush()
-        topics.commit()
+        workspace.store.upsert(KAFKA_OFFSETS, topics.offsets())
 
 
 def _list(workspace: Workspace, path: str) -> Listing:
@@ -78,7 +92,8 @@ def _load(workspace: Workspace, paths: Sequence[Path], _namespace: str | None) -
     files = [file for listing in listings for file in listing.files]
     ignored = [name for listing in listings for name in listing.ignored]
     load = EventLoad(workspace)
-    load.add_files(files)
+    for listing in listings:
+        load.add_listing(listing)
     outcome = load.finish()
     if ignored:
         outcome.notes.append(
@@ -94,7 +109,7 @@ def _load(workspace: Workspace, paths: Sequence[Path], _namespace: str | None) -
 
 def _held_events(workspace: Workspace, origins: list[str], load: EventLoad) -> bool:
     """Whether the files and lines that were skipped as unchanged had given anything but rejects."""
-    if not (load.files_unchanged or any(load.skipped_lines.values())):
+    if not (load.files_unchanged or load.resumed):
         return False
     ours = pl.col("origin").is_in(origins)
     gave_events = workspace.store.scan(RAW_EVENTS).filter(ours).select("origin").head(1).collect().height
@@ -102,5 +117,10 @@ def _held_events(workspace: Workspace, origins: list[str], load: EventLoad) -> b
 
 
 STEP = Step(
-    "events", "sources", writes=(RAW_EVENTS, RAW_REJECTS, EVENT_FILES), run=_run, ahead=_ahead, load=_load
+    "events",
+    "sources",
+    writes=(RAW_EVENTS, RAW_REJECTS, EVENT_FILES, KAFKA_OFFSETS, REMOVED_EVENTS),
+    run=_run,
+    ahead=_ahead,
+    load=_load,
 )

@@ -2,16 +2,20 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from typing import Any
 
 import polars as pl
 
+from callisto_dagster.catalog.clock import IN_FUTURE
 from callisto_dagster.catalog.runs import RunBuilder, RunKey
 from callisto_dagster.model.outcome import Outcome
+from callisto_dagster.model.tables.declare import Table
 from callisto_dagster.model.tables.events import (
     DATASET_EVENTS,
     FACET_SETS,
     JOB_EVENTS,
     RAW_EVENTS,
+    REMOVED_EVENTS,
     RUNS,
     SQL_TEXTS,
     EventRow,
@@ -26,10 +30,13 @@ _EVENTS_PER_READ = 10_000
 _RUNS_PER_WRITE = 50_000
 # So few stay in the processor's cache from one stage to the next.
 _CHUNK_EVENTS = 2_000
+_FROM_EVENTS: tuple[Table[Any], ...] = (RUNS, JOB_EVENTS, DATASET_EVENTS)
 
 
 def _run(workspace: Workspace, cursor: str | None) -> Outcome:
     store, done = workspace.store, int(cursor or 0)
+    if cursor is None:
+        _drop_withdrawn(store)
     last = store.scan(RAW_EVENTS).select(pl.col("batch").max()).collect().item() or 0
     builder, frames, merged = RunBuilder(), [], 0
     for whole_runs in _touched_runs(store, done):
@@ -39,11 +46,24 @@ def _run(workspace: Workspace, cursor: str | None) -> Outcome:
         if sum(frame.height for frame in frames) >= _RUNS_PER_WRITE:
             _write(store, builder, frames)
             builder, frames = RunBuilder(), []
-    static = store.rows(RAW_EVENTS, pl.col("batch") > done, pl.col("kind") != "run")
+    static = store.rows(RAW_EVENTS, pl.col("batch") > done, pl.col("kind") != "run", ~IN_FUTURE)
     store.upsert(JOB_EVENTS, [builder.job_event(row) for row in static if row.kind == "job"])
     store.upsert(DATASET_EVENTS, [builder.dataset_event(row) for row in static if row.kind == "dataset"])
     _write(store, builder, frames)
     return Outcome({"runs merged": merged}, cursor=str(last))
+
+
+def _drop_withdrawn(store: Store) -> None:
+    """Drops the rows that a removed or future-dated event may have gone into, before runs are merged again.
+
+    The others stay, since `keep_days` may have deleted the events of some.
+    """
+    sources = store.scan(REMOVED_EVENTS), store.scan(RAW_EVENTS).filter(IN_FUTURE)
+    events = pl.concat([source.select("event_id", *RUNS.key) for source in sources]).collect()
+    if events.height:
+        for table in _FROM_EVENTS:
+            key = pl.concat_str(table.key, separator="\0")
+            store.replace(table, [], key.is_in(events.select(key).to_series().implode()))
 
 
 def _touched_runs(store: Store, done: int) -> Iterator[list[tuple[RunKey, list[EventRow]]]]:
@@ -61,7 +81,7 @@ def _touched_runs(store: Store, done: int) -> Iterator[list[tuple[RunKey, list[E
 
 def _touched_events(store: Store, done: int) -> Iterator[pl.DataFrame]:
     """All the events of the runs that have a new one, each with their number in `run_events`."""
-    events, batch = store.scan(RAW_EVENTS), pl.col("batch")
+    events, batch = store.scan(RAW_EVENTS).filter(~IN_FUTURE), pl.col("batch")
     keys = events.filter(pl.col("run_id").is_not_null()).select(*RUNS.key, "batch")
     keys = keys.join(keys.filter(batch > done), on=RUNS.key, how="semi").sort("batch")
     parts = keys.with_columns(part=batch.rank("min") // _EVENTS_PER_READ, run_events=pl.len().over(RUNS.key))
@@ -83,7 +103,7 @@ def _write(store: Store, builder: RunBuilder, frames: list[pl.DataFrame]) -> Non
 STEP = Step(
     "runs",
     "catalog",
-    reads=(RAW_EVENTS,),
+    reads=(RAW_EVENTS, REMOVED_EVENTS),
     writes=(RUNS, JOB_EVENTS, DATASET_EVENTS, FACET_SETS, SQL_TEXTS),
     run=_run,
 )

@@ -1,6 +1,5 @@
 """Walks a bucket or folder one level at a time, and picks the few files that are worth opening."""
 
-import os
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -9,8 +8,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from callisto_dagster.model.errors import SourceError
-from callisto_dagster.sources import s3
+from callisto_dagster.model.errors import UnreadableError
+from callisto_dagster.sources import folders, s3
 from callisto_dagster.sources.avro import layout
 from callisto_dagster.sources.avro.layout import Role
 
@@ -45,6 +44,8 @@ class Listing:
     # False where a limit ended the walk, so that a file may exist and not be listed.
     complete: bool = True
     notes: list[str] = field(default_factory=list)
+    # The folders that could not be listed.
+    problems: list[str] = field(default_factory=list)
 
 
 def age_order(path: str, modified_at: datetime) -> tuple[Any, ...]:
@@ -73,9 +74,13 @@ def local_file(file: Path, path: str) -> File:
             with file.open("rb") as stream:
                 return stream.read(size)
         except OSError as error:
-            raise _unreadable(file, error) from None
+            raise folders.unreadable(file, error) from None
 
-    status = file.stat()
+    try:
+        status = file.stat()
+    except OSError:
+        # Reading it will fail too, and name it.
+        return File(path, str(file), 1, "", datetime.now(UTC), read_start)
     modified_at = datetime.fromtimestamp(status.st_mtime, UTC)
     return File(
         path, str(file), status.st_size, f"{status.st_size}-{status.st_mtime_ns}", modified_at, read_start
@@ -86,22 +91,14 @@ def local_folders(root: Path, prefix: str) -> ListFolder:
     """`root` stands for the folder whose key is `prefix`. Links to folders are not followed."""
 
     def list_folder(folder: str) -> Iterator[tuple[list[File], list[str]]]:
-        here = root / folder.removeprefix(prefix)
-        try:
-            with os.scandir(here) as scan:
-                entries = [entry for entry in scan if entry.name.isprintable()]
-            files = [local_file(Path(entry), folder + entry.name) for entry in entries if entry.is_file()]
-        except OSError as error:
-            raise _unreadable(here, error) from None
-        yield files, [entry.name for entry in entries if entry.is_dir(follow_symlinks=False)]
+        entries = folders.list_folder(root / folder.removeprefix(prefix))
+        files = [file for file in (*entries.files, *entries.unreadable) if file.name.isprintable()]
+        yield (
+            [local_file(file, folder + file.name) for file in files],
+            [inner.name for inner in entries.folders if inner.name.isprintable()],
+        )
 
     return list_folder
-
-
-def _unreadable(path: Path, error: OSError) -> SourceError:
-    return SourceError(
-        f"cannot be read: {error.strerror}", place=str(path), next_step="Check the path and its permissions."
-    )
 
 
 def walk(list_folder: ListFolder, prefix: str, max_objects: int) -> Listing:
@@ -124,7 +121,10 @@ class _Walk:
         for _ in range(MAX_FOLDERS):
             if not waiting:
                 break
-            waiting += self._visit(waiting.pop())
+            try:
+                waiting += self._visit(waiting.pop())
+            except UnreadableError as error:
+                self._listing.problems.append(str(error))
         listing = self._listing
         if waiting:
             listing.complete = False
@@ -144,8 +144,8 @@ class _Walk:
             return []
         self._folders[dataset] += 1
         below, json_files = [], []
-        for files, folders in self._list_folder(folder):
-            below += [name for name in folders if not layout.is_hidden(name)]
+        for files, names in self._list_folder(folder):
+            below += [name for name in names if not layout.is_hidden(name)]
             json_files += self._take(dataset, files)
             if self._objects[dataset] > self._max_objects:
                 self._capped.add(dataset)

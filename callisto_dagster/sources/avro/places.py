@@ -1,13 +1,14 @@
 """A configured or given path as a namespace, a prefix in it and the files to open."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from callisto_dagster.model.avro import SchemaFiles
 from callisto_dagster.model.config.avro import dataset_at
-from callisto_dagster.model.errors import InputError
-from callisto_dagster.sources import s3
+from callisto_dagster.model.errors import InputError, UnreadableError
+from callisto_dagster.sources import folders, s3
 from callisto_dagster.sources.avro import listing
 from callisto_dagster.sources.avro.header import MAGIC, MAX_SCHEMA_BYTES
 from callisto_dagster.sources.avro.layout import Role
@@ -75,9 +76,13 @@ def _siblings_used(path: Path) -> list[Path]:
         return []
     try:
         nearby = [
-            file for file in {path, *path.parent.glob("*.avsc")} if file.stat().st_size <= MAX_SCHEMA_BYTES
+            file
+            for file, status in folders.list_folder(path.parent).files.items()
+            if file.suffix.lower() == ".avsc"
+            and status.st_size <= MAX_SCHEMA_BYTES
+            and os.access(file, os.R_OK)
         ]
         schemas = SchemaFiles({file.name: file.read_bytes() for file in nearby})
         return [path.with_name(name) for name in schemas.read(path.name).uses] if path in nearby else []
-    except (InputError, OSError):
+    except (InputError, UnreadableError, OSError):
         return []

@@ -5,6 +5,9 @@ time, and the names of its job and run, or of its dataset.
 """
 
 import gc
+import json
+import re
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any, TypedDict
 
@@ -18,12 +21,16 @@ from callisto_dagster.model.tables.events import EventKind, EventRow, RejectRow
 from callisto_dagster.sources.events.split import MAX_EVENT_BYTES, Item, too_large
 
 MAX_DEPTH = 200
-KEPT_OF_A_REJECT = 64_000
 
-# A placeholder such as the year 9999 would become the store's "now", and make every job look stale.
+# A time outside these is a placeholder, such as the year 9999.
 _YEARS = range(1900, 2200)
 _EVENT_TYPES = frozenset({"START", "RUNNING", "COMPLETE", "FAIL", "ABORT", "OTHER"})
+# Text is taken for an attempt at an event if it opens an object and has both of these.
+_EVENT_PART = re.compile(r'"(?:run|job|dataset)"\s*:\s*\{')
+_EVENT_KEY = re.compile(r'"(?:eventTime|runId|namespace)"\s*:')
 _encode = msgspec.json.Encoder(order="sorted").encode
+# Unlike `_encode`, it takes text that is not UTF-8.
+_write = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), sort_keys=True).encode
 # A credential could hide behind a needless escape, as in `:\/\/`.
 _SUSPECT = rf"{SECRET_HINT}|\\/|\\u00[2-7]"
 # For its Rust regex engine: `re` takes longer over an event than all else that is done with it.
@@ -52,17 +59,13 @@ def accept(item: Item, origin: str, received_at: datetime) -> EventRow | RejectR
     if item.problem:
         return reject(origin, item.line, item.problem, item.value)
     try:
-        data = _canonical(item.value)
-    except InputError as error:
-        return reject(origin, item.line, error.problem, "")
-    try:
-        row = _row(item.value, data, origin, received_at)
+        row = _row(item.value, _canonical(item.value), origin, received_at)
         if not _may_hold_secrets(row.event_json):
             return row
         scrubbed = scrub_json(item.value)
         return _row(scrubbed, _encode(scrubbed), origin, received_at)
     except InputError as error:
-        return reject(origin, item.line, error.problem, _encode(scrub_json(item.value)).decode())
+        return reject(origin, item.line, error.problem, _as_text(item.value))
 
 
 def accept_as_sent(data: bytes, origin: str, received_at: datetime) -> EventRow | None:
@@ -80,10 +83,24 @@ def accept_as_sent(data: bytes, origin: str, received_at: datetime) -> EventRow 
 
 
 def reject(origin: str, line: int | None, reason: str, content: str) -> RejectRow:
-    kept = scrub(content[:KEPT_OF_A_REJECT].encode(errors="replace").decode())
-    # The line tells apart only those whose content could not be kept.
-    identity = _encode([origin, reason, kept or line])
+    """Content that is nothing like an event is not kept: it may be anybody's data."""
+    written = content.encode(errors="backslashreplace").decode()
+    kept = scrub(written) if _resembles_event(written) else ""
+    identity = _encode([origin, reason, kept or written or line])
     return RejectRow(xxh3_128_hexdigest(identity), origin, line, scrub(reason), kept)
+
+
+def _resembles_event(text: str) -> bool:
+    return text.startswith("{") and bool(_EVENT_PART.search(text) and _EVENT_KEY.search(text))
+
+
+def _as_text(value: Any) -> str:
+    """A value that cannot be stored, as JSON. One too deep to walk is left to the scrub of its text."""
+    text = ""
+    with suppress(RecursionError):
+        if _resembles_event(text := _write(value)):
+            text = _write(scrub_json(value))
+    return text
 
 
 def _canonical(value: Any) -> bytes:

@@ -3,13 +3,12 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-import msgspec
 import polars as pl
 from deltalake import DeltaTable
 from deltalake.exceptions import DeltaError
 
 from callisto_dagster.model.errors import SourceError
-from callisto_dagster.sources.events.split import Item
+from callisto_dagster.sources.events.split import Item, decode_json
 
 _NEEDED = {"event_time", "job_name", "run_id", "raw_json"}
 
@@ -62,4 +61,4 @@ def _event(row: dict[str, Any]) -> dict[str, Any]:
 
 
 def _json(text: str | None) -> Any:
-    return msgspec.json.decode(text) if text else None
+    return decode_json(text) if text else None

@@ -1,22 +1,21 @@
 """Finds event files in folders and under S3 prefixes, and reads them."""
 
-import gzip
-import io
 import os
 import re
-import zlib
+import stat
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from callisto_dagster.model.errors import SourceError
-from callisto_dagster.sources import s3
+from callisto_dagster.sources import folders, s3
 from callisto_dagster.sources.events import connect_table
 from callisto_dagster.sources.events.bookmark import Bookmark
-from callisto_dagster.sources.events.split import Item, split_json
+from callisto_dagster.sources.events.split import CUT_SHORT, Item, split_json
+from callisto_dagster.sources.events.unpack import Unpacked
 
 # Besides JSON's own suffixes: none at all, or the digits that the clients' file transports end a name with.
 _EVENT_FILE = re.compile(r"(?:[^.]*|.*\.(?:json|jsonl|ndjson|\d+))(?:\.gz)?|.*\.gz", re.IGNORECASE)
@@ -38,31 +37,50 @@ class Listing:
     files: list[EventFile] = field(default_factory=list)
     # Files whose names say that they hold something else.
     ignored: list[str] = field(default_factory=list)
+    # The entries that cannot be read.
+    problems: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    # What each origin begins with, where a folder or a prefix was listed.
+    folder: str | None = None
 
 
 def list_path(path: Path) -> Listing:
     """A file itself, whatever its name, or the event files anywhere under a folder."""
+    listing = Listing()
     try:
-        if not path.is_dir():
-            return Listing([_local_file(path)])
-        listing = Listing()
-        for folder, inner, names in os.walk(path.resolve(), onerror=_raise):
-            if _DELTA_LOG in inner:
-                listing.files += _table_files(folder, None)
-                inner.clear()
-                continue
-            inner[:] = sorted(filter(_is_visible, inner))
-            for name in sorted(filter(_is_visible, names)):
-                if _EVENT_FILE.fullmatch(name):
-                    listing.files.append(_local_file(Path(folder, name)))
-                else:
-                    listing.ignored.append(str(Path(folder, name)))
-        return listing
+        status = path.stat()
     except OSError as error:
-        place = str(error.filename or path)
-        raise SourceError(
-            f"cannot be read: {error.strerror}", place=place, next_step="Check the path."
-        ) from error
+        listing.problems.append(str(folders.unreadable(path, error)))
+        return listing
+    if not stat.S_ISDIR(status.st_mode):
+        return Listing([_local_file(path, status)])
+    waiting, listing.folder = [path.resolve()], folders.as_text(path.resolve()) + os.sep
+    while waiting:
+        try:
+            waiting += reversed(_add_folder(listing, waiting.pop()))
+        except SourceError as error:
+            listing.problems.append(str(error))
+    return listing
+
+
+def _add_folder(listing: Listing, folder: Path) -> list[Path]:
+    """Adds the folder's own files, and returns the folders to go on with."""
+    entries = folders.list_folder(folder)
+    if folder / _DELTA_LOG in entries.folders:
+        listing.files += _table_files(str(folder), None)
+        return []
+    for file, status in entries.files.items():
+        if _is_event_file(file.name):
+            listing.files.append(_local_file(file, status))
+        elif _is_visible(file.name):
+            listing.ignored.append(folders.as_text(file))
+    listing.problems += [str(why) for path, why in entries.unreadable.items() if _is_event_file(path.name)]
+    listing.notes += [
+        f"{folders.as_text(link)}: a link to a folder is not followed. Name it as a path of its own."
+        for link in entries.linked_folders
+        if _is_visible(link.name)
+    ]
+    return [inner for inner in entries.folders if _is_visible(inner.name)]
 
 
 def list_prefix(client: Any, url: str, options: Callable[[], Mapping[str, str]]) -> Listing:
@@ -71,7 +89,7 @@ def list_prefix(client: Any, url: str, options: Callable[[], Mapping[str, str]])
     folder = s3.as_folder(key)
     if next(s3.list_pages(client, bucket, f"{folder}{_DELTA_LOG}/", page_size=1)).objects:
         return Listing(_table_files(f"s3://{bucket}/{folder}", options))
-    listing = Listing()
+    listing = Listing(folder=f"s3://{bucket}/{folder}")
     for found in s3.list_objects(client, url):
         parts = found.key.removeprefix(folder).split("/")
         if found.key == key or (all(map(_is_visible, parts)) and _EVENT_FILE.fullmatch(parts[-1])):
@@ -80,18 +98,17 @@ def list_prefix(client: Any, url: str, options: Callable[[], Mapping[str, str]])
     return listing
 
 
-def _raise(error: OSError) -> None:
-    raise error
+def _is_event_file(name: str) -> bool:
+    return _is_visible(name) and bool(_EVENT_FILE.fullmatch(name))
 
 
 def _is_visible(name: str) -> bool:
     return not name.startswith((".", "_SUCCESS", "__MACOSX"))
 
 
-def _local_file(path: Path) -> EventFile:
-    found = path.stat()
-    stamp = f"{found.st_size} bytes at {found.st_mtime_ns}"
-    return EventFile(str(path.resolve()), stamp, partial(_read, partial(path.open, "rb")))
+def _local_file(path: Path, status: os.stat_result) -> EventFile:
+    stamp = f"{status.st_size} bytes at {status.st_mtime_ns}"
+    return EventFile(folders.as_text(path.resolve()), stamp, partial(_read, partial(path.open, "rb")))
 
 
 def _table_files(url: str, options: Callable[[], Mapping[str, str]] | None) -> list[EventFile]:
@@ -103,20 +120,18 @@ def _table_files(url: str, options: Callable[[], Mapping[str, str]] | None) -> l
 
 
 def _read(open_stream: Opener, bookmark: Bookmark) -> Iterator[Item]:
-    try:
-        with _unpacked(open_stream) as stream:
-            if bookmark.resume(stream):
-                yield from split_json(stream, bookmark)
-                return
-        with _unpacked(open_stream) as stream:
-            yield from split_json(stream, bookmark)
-    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
-        problem = f"the rest of this gzip file is cut short or damaged ({error})"
-        yield Item(None, "", f"{problem}. It is read again when it changes")
-
-
-@contextmanager
-def _unpacked(open_stream: Opener) -> Iterator[Any]:
     with open_stream() as opened:
-        stored = io.BufferedReader(opened, 1 << 20)
-        yield gzip.GzipFile(fileobj=stored) if stored.peek(2).startswith(b"\x1f\x8b") else stored
+        if bookmark.resume(stream := Unpacked(opened)):
+            yield from _items(stream, bookmark)
+            return
+    with open_stream() as opened:
+        yield from _items(Unpacked(opened), bookmark)
+
+
+def _items(stream: Unpacked, bookmark: Bookmark) -> Iterator[Item]:
+    yield from (
+        item for item in split_json(stream, bookmark) if not (item.problem == CUT_SHORT and stream.damage)
+    )
+    if stream.damage:
+        problem = f"the rest of this gzip file is cut short or damaged ({stream.damage})"
+        yield Item(None, "", f"{problem}. It is read again when it changes")

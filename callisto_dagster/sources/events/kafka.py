@@ -1,16 +1,21 @@
-"""OpenLineage events on Kafka topics. Each refresh reads up to where the topics ended when it began."""
+"""OpenLineage events on Kafka topics. Each refresh reads up to where the topics ended when it began.
+
+Each store keeps its own offsets. A consumer group's would be shared by every store with the same config.
+"""
 
 import io
 import logging
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from callisto_dagster.model.config.events import Kafka
+from callisto_dagster.model.config.events import Kafka, kafka_secrets
 from callisto_dagster.model.errors import SourceError
 from callisto_dagster.model.extras import needs_extra
+from callisto_dagster.model.tables.events import KafkaOffsetRow
+from callisto_dagster.model.units import plural
 from callisto_dagster.sources.events.split import Item, split_json
 
 with needs_extra("kafka"):
@@ -20,23 +25,33 @@ TIMEOUT_SECONDS = 15
 
 
 class Topics:
-    def __init__(self, consumer: Any, settings: Kafka) -> None:
-        self._consumer = consumer
+    def __init__(self, consumer: Any, settings: Kafka, stored: Iterable[KafkaOffsetRow]) -> None:
+        self._consumer, self._cluster = consumer, settings.bootstrap_servers
         partitions = [part for topic in settings.topics for part in self._partitions(topic)]
-        # For each partition with something unread: the next offset to read, and where to stop.
+        known = {
+            (row.topic, row.partition): row.next_offset for row in stored if row.cluster == self._cluster
+        }
         self._next: dict[tuple[str, int], int] = {}
+        # For each partition with something unread, the offset at which to stop.
         self.ends: dict[tuple[str, int], int] = {}
-        for part in consumer.committed(partitions, timeout=TIMEOUT_SECONDS):
-            low, high = consumer.get_watermark_offsets(part, timeout=TIMEOUT_SECONDS)
-            start = part.offset if low <= part.offset <= high else low
-            if start < high:
-                self._next[part.topic, part.partition] = start
-                self.ends[part.topic, part.partition] = high
+        self.problems: list[str] = []
+        for key in partitions:
+            low, high = consumer.get_watermark_offsets(TopicPartition(*key), timeout=TIMEOUT_SECONDS)
+            offset = known.get(key, low)
+            if offset < low:
+                self.problems.append(
+                    f"kafka:{key[0]}/{key[1]}: the broker deleted {plural(low - offset, 'message')} before "
+                    "a refresh came. Refresh more often, or raise the topic's retention."
+                )
+            # An offset past the end belongs to an earlier topic of the same name.
+            self._next[key] = offset if low <= offset <= high else low
+            if self._next[key] < high:
+                self.ends[key] = high
 
     def messages(self) -> Iterator[tuple[str, Iterator[Item]]]:
         """Each unread message's place and its events."""
-        # Assigned, not subscribed: the store's lock keeps readers apart, and joining a group takes seconds.
-        self._consumer.assign(self._positions())
+        # Assigned, not subscribed: members of a group would share the partitions among them.
+        self._consumer.assign([TopicPartition(*key, self._next[key]) for key in self.ends])
         unread, heard_at = set(self.ends), time.monotonic()
         while unread:
             message = self._consumer.poll(1)
@@ -57,25 +72,25 @@ class Topics:
                     split_json(io.BytesIO(message.value() or b"")),
                 )
 
-    def commit(self) -> None:
-        """Call it only when the store has every event yielded so far."""
-        if self._next:
-            self._consumer.commit(offsets=self._positions(), asynchronous=False)
+    def offsets(self) -> list[KafkaOffsetRow]:
+        """Store them only when the store has every event yielded so far."""
+        return [KafkaOffsetRow(self._cluster, *key, offset) for key, offset in self._next.items()]
 
-    def _positions(self) -> list[Any]:
-        return [TopicPartition(*key, offset) for key, offset in self._next.items()]
-
-    def _partitions(self, topic: str) -> list[Any]:
-        found = self._consumer.list_topics(topic, timeout=TIMEOUT_SECONDS).topics[topic]
+    def _partitions(self, topic: str) -> list[tuple[str, int]]:
+        metadata = self._consumer.list_topics(topic, timeout=TIMEOUT_SECONDS)
+        self._cluster = metadata.cluster_id or self._cluster
+        found = metadata.topics[topic]
         if found.error:
             raise KafkaException(f"topic {topic}: {found.error.str()}")
-        return [TopicPartition(topic, number) for number in found.partitions]
+        return [(topic, number) for number in found.partitions]
 
 
 @contextmanager
-def open_topics(settings: Kafka) -> Iterator[Topics]:
+def open_topics(settings: Kafka, stored: Iterable[KafkaOffsetRow] = ()) -> Iterator[Topics]:
+    """A partition with no stored offset is read from its oldest message."""
     options: dict[str, Any] = {
         **settings.options,
+        **kafka_secrets(os.environ),
         "bootstrap.servers": settings.bootstrap_servers,
         "group.id": settings.group,
         "enable.auto.commit": False,
@@ -83,12 +98,10 @@ def open_topics(settings: Kafka) -> Iterator[Topics]:
         "auto.offset.reset": "earliest",
         "logger": logging.getLogger("kafka"),
     }
-    if password := os.environ.get("CALLISTO_KAFKA_PASSWORD"):
-        options["sasl.password"] = password
     try:
         consumer = Consumer(options)
         try:
-            yield Topics(consumer, settings)
+            yield Topics(consumer, settings, stored)
         finally:
             consumer.close()
     except KafkaException as error:

@@ -1,24 +1,50 @@
-"""Splits a stream into JSON values: one document, an array, JSON lines, or documents back to back."""
+"""Splits a stream into JSON values: one document, an array, JSON lines, or documents back to back.
 
-import codecs
+Only the JSON parser decides where a valid value ends, so its layout never matters. Line breaks and
+indentation are used just to find where to go on after text that is not valid.
+"""
+
 import json
 import re
 from collections.abc import Iterator
-from typing import IO, Any
+from itertools import islice
+from typing import Any, NamedTuple
 
 import msgspec
 
-from callisto_dagster.sources.events.bookmark import Bookmark
+from callisto_dagster.sources.events.bookmark import Bookmark, Stream
+from callisto_dagster.sources.events.window import Window
 
 MAX_EVENT_BYTES = 64_000_000
-# JSON lines are streamed and have no such limit.
-MAX_DOCUMENT_BYTES = 1_000_000_000
+CUT_SHORT = (
+    "not valid JSON: it is cut short. If the file is still being written, it is read again when it changes"
+)
 
-# Each error costs a pass over the document, so a document full of them is given up.
-_MAX_DOCUMENT_ERRORS = 1_000
-_BETWEEN_VALUES = re.compile(r"[\s,\[\]\ufeff]*")
+# The parser is shown this much at first, and four times as much whenever the value goes on beyond it.
+_FIRST_LOOK_BYTES = 16_000
+# Longer than any token but a string or a number, and than the opening of an event.
+_MARGIN_BYTES = 200
+_MOST_EVENT_STARTS_TRIED = 100
+# White space up to a line's end, commas, RFC 7464's record separator, byte-order marks and no-break spaces.
+_BETWEEN_VALUES = re.compile(rb"(?:[ \t\r\f\v,\x1c-\x1f]|\xef\xbb\xbf|\xc2\xa0)*+\n?")
+_LINE_END = re.compile(rb"[\r\n]")
+_EVENT_START = re.compile(
+    rb"(?<=[\r\n])\{|(?<!:)(?<!: )\{\s*"
+    rb'"(?:eventTime|eventType|producer|schemaURL|run|job|dataset|inputs|outputs)"'
+)
+_PART_OF_A_TOKEN = re.compile(r"[\w.+\\-]{0,12}")
 _decode = msgspec.json.Decoder().decode
-_decode_at = json.JSONDecoder().raw_decode
+
+
+def _whole_number(digits: str) -> int | str:
+    """Python refuses to convert more than 4,300 digits, so such a number is kept as text."""
+    try:
+        return int(digits)
+    except ValueError:
+        return digits
+
+
+_LENIENT = json.JSONDecoder(parse_int=_whole_number)
 
 
 class Item(msgspec.Struct, gc=False):
@@ -29,75 +55,153 @@ class Item(msgspec.Struct, gc=False):
     problem: str | None = None
 
 
-def split_json(stream: IO[bytes], bookmark: Bookmark | None = None) -> Iterator[Item]:
+class _Parsed(NamedTuple):
+    value: Any
+    size: int
+
+
+class _Failure(NamedTuple):
+    problem: str
+    # The offset at which the text stops being JSON.
+    at: int = 0
+
+
+def decode_json(text: str) -> Any:
+    """One value, read as it would be in a file. Raises ValueError or RecursionError."""
+    return _LENIENT.decode(text)
+
+
+def split_json(stream: Stream, bookmark: Bookmark | None = None) -> Iterator[Item]:
     """A bookmark says which line the stream is at, and is moved along."""
-    bookmark = bookmark or Bookmark()
-    number = bookmark.lines
-    while line := stream.readline(MAX_EVENT_BYTES):
-        number += 1
-        try:
-            value = _decode(line)
-        except (ValueError, RecursionError):
-            value = None
-        if isinstance(value, dict):
-            bookmark.move_past(line, number)
-            yield Item(number, value)
-            continue
-        text = line.removeprefix(codecs.BOM_UTF8).strip()
-        if b"\0" in text[:8]:
-            yield Item(number, "", "the file is UTF-16 or binary. Save it as UTF-8 JSON")
-            return
-        if text.startswith(b"[") or text.endswith((b"{", b"[", b",")):
-            yield from _values(line + stream.read(MAX_DOCUMENT_BYTES), number)
-            return
-        if len(line) == MAX_EVENT_BYTES:
-            yield Item(number, line[:1000].decode(errors="replace"), too_large())
-            while line and not line.endswith(b"\n"):
-                line = stream.readline(MAX_EVENT_BYTES)
-        else:
-            bookmark.move_past(line, number)
-            yield from _values(line, number) if text else ()
+    return _Splitter(stream, bookmark or Bookmark()).items()
 
 
 def too_large() -> str:
     return f"the event is larger than {MAX_EVENT_BYTES:,} bytes. Switch off the producer's largest facets"
 
 
-def _values(data: bytes, line: int) -> Iterator[Item]:
-    """The values in text that is not one value on one line. After a bad one it goes on at the next."""
-    if len(data) > MAX_DOCUMENT_BYTES:
-        yield Item(
-            line, "", f"the document is larger than {MAX_DOCUMENT_BYTES:,} bytes. Save it as JSON lines"
-        )
-        return
-    # A byte that is not UTF-8 survives to cost only the event that holds it.
-    text = data.decode(errors="surrogateescape").rstrip()
-    end = errors = counted = 0
-    while (start := _BETWEEN_VALUES.match(text, end).end()) < len(text):  # type: ignore[union-attr]
-        line += text.count("\n", counted, start)
-        counted = start
+class _Splitter:
+    def __init__(self, stream: Stream, bookmark: Bookmark) -> None:
+        self._window, self._bookmark = Window(stream, bookmark), bookmark
+        self._open_arrays = 0
+        # Once a value may yet be completed by a file that grows, the bookmark must stay before it.
+        self._unfinished = False
+
+    def items(self) -> Iterator[Item]:
+        window = self._window
+        if window.line == 1 and b"\0" in window.peek(8):
+            yield Item(1, "", "the file is UTF-16 or binary. Save it as UTF-8 JSON")
+            return
+        while first := window.peek(1):
+            if first == b"{":
+                yield self._json_line() or self._value()
+            elif first in b"[]":
+                window.take(1)
+                self._open_arrays = max(0, self._open_arrays + (1 if first == b"[" else -1))
+            elif not window.take_match(_BETWEEN_VALUES):
+                yield self._value() if self._open_arrays else self._other_line()
+            if not (window.column or self._open_arrays or self._unfinished):
+                self._bookmark.set(window.line - 1)
+        if self._open_arrays:
+            yield Item(window.line, "", CUT_SHORT)
+
+    def _json_line(self) -> Item | None:
+        """The usual case, an object on a line of its own, for which there is a faster parser."""
+        if self._window.column or self._open_arrays:
+            return None
+        line = self._window.peek_line()
         try:
-            value, end = _decode_at(text, start)
-        except (ValueError, RecursionError) as error:
-            errors += 1
-            end = _next_value(text, start) if errors < _MAX_DOCUMENT_ERRORS else len(text)
-            yield Item(line, text[start:end].rstrip(), _explain(error, text, start, line))
-        else:
-            yield Item(line, value)
+            item = Item(self._window.line, _decode(line))
+        except (ValueError, RecursionError):
+            return None
+        self._window.take(len(line))
+        return item
+
+    def _other_line(self) -> Item:
+        """Text outside any array that opens no object, such as a title or a row of a CSV file."""
+        line, column = self._window.line, self._window.column + 1
+        text = _text(self._take_until(_LINE_END, 0, 0))
+        try:
+            return Item(line, _decode(text))
+        except ValueError:
+            return Item(line, text, _not_json("expecting value", line, column))
+
+    def _value(self) -> Item:
+        line, found = self._window.line, self._parse(0)
+        if isinstance(found, _Parsed):
+            self._window.take(found.size)
+            return Item(line, found.value)
+        # What is bad ends at a line that opens an object no further to the right, or cannot be part of one.
+        indent = min(self._window.column, 80)
+        next_value = re.compile(rb'[\r\n](?=[ \t,]{0,%d}\{|(?!"[^"\n]*"\s*:)[^\s,:}\]])' % indent)
+        before = self._window.peek(found.at)
+        since = found.at if found.problem == CUT_SHORT else max(before.rfind(b"\n"), before.rfind(b"\r"), 0)
+        bad = self._take_until(next_value, since, _MOST_EVENT_STARTS_TRIED).rstrip()
+        self._unfinished |= found.problem == CUT_SHORT or not self._window.peek(1)
+        if self._window.peek(1) != b"{":
+            self._open_arrays = 0  # The closing bracket may have been in what was passed over.
+        if found.problem == too_large():
+            return Item(line, _text(bad[:1000]), found.problem)
+        return Item(line, _text(bad), CUT_SHORT if found.at >= len(bad) else found.problem)
+
+    def _parse(self, offset: int) -> _Parsed | _Failure:
+        size = min(_FIRST_LOOK_BYTES, MAX_EVENT_BYTES)
+        while True:
+            data = self._window.peek(size, offset)
+            text = _text(data)
+            try:
+                value, end = _LENIENT.raw_decode(text)
+            except RecursionError:
+                return _Failure("the JSON is nested too deeply. Check the producer")
+            except json.JSONDecodeError as error:
+                if not (error.msg.startswith("Unterminated") or _PART_OF_A_TOKEN.fullmatch(text, error.pos)):
+                    column = error.colno + (self._window.column if error.lineno == 1 else 0)
+                    cause = error.msg.removesuffix(" at").lower()
+                    problem = _not_json(cause, self._window.line + error.lineno - 1, column)
+                    return _Failure(problem, _size(text[: error.pos]))
+            else:
+                return _Parsed(value, end if text.isascii() else _size(text[:end]))
+            if len(data) < size:
+                return _Failure(CUT_SHORT, len(data))
+            if size == MAX_EVENT_BYTES:
+                return _Failure(too_large())
+            size = min(4 * size, MAX_EVENT_BYTES)
+
+    def _take_until(self, boundary: re.Pattern[bytes], since: int, tries: int) -> bytearray:
+        """Takes text up to the first boundary after `since`, or up to a whole event that begins earlier.
+
+        A line that is cut short takes in the next one as a member, and an array may have no lines at all.
+        """
+        kept = bytearray()
+        while True:
+            size = since + _FIRST_LOOK_BYTES
+            data = self._window.peek(size)
+            found = boundary.search(data, since)
+            last = bool(found) or len(data) < size
+            end = found.start() if found else len(data) if last else size - _MARGIN_BYTES
+            for start in islice(_EVENT_START.finditer(data, 0 if kept else 1, end + _MARGIN_BYTES), tries):
+                tries -= 1
+                if start.start() < end and self._is_event(start.start()):
+                    end, last = start.start(), True
+                    break
+            kept += self._window.take(end)[: max(0, MAX_EVENT_BYTES - len(kept))]
+            if last:
+                return kept
+            since = 0
+
+    def _is_event(self, offset: int) -> bool:
+        found = self._parse(offset)
+        return isinstance(found, _Parsed) and "eventTime" in found.value
 
 
-def _next_value(text: str, start: int) -> int:
-    """Where the next line begins that opens an object no further to the right than this one."""
-    indent = min(start - text.rfind("\n", 0, start) - 1, 80)
-    found = re.compile(rf"\n[ \t]{{0,{indent}}}\{{").search(text, start)
-    return found.start() if found else len(text)
+def _text(data: bytes | bytearray) -> str:
+    """A byte that is not UTF-8 survives, to cost only the event that holds it."""
+    return data.decode(errors="surrogateescape")
 
 
-def _explain(error: Exception, text: str, start: int, line: int) -> str:
-    if not isinstance(error, json.JSONDecodeError):
-        return "the JSON is nested too deeply, or holds a number that is too long. Check the producer"
-    if error.pos >= len(text) or error.msg.startswith("Unterminated"):
-        return "the JSON is cut short. If the file is still being written, it is read again when it changes"
-    at = line + text.count("\n", start, error.pos)
-    cause = error.msg.removesuffix(" at").lower()
-    return f"not valid JSON ({cause} at line {at}, column {error.colno}). Fix or remove it"
+def _size(text: str) -> int:
+    return len(text.encode(errors="surrogateescape"))
+
+
+def _not_json(cause: str, line: int, column: int) -> str:
+    return f"not valid JSON ({cause} at line {line}, column {column}). Fix or remove it"

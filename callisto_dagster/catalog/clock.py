@@ -1,0 +1,31 @@
+"""Which times can be believed. A producer's clock may be wrong, and no single event may set the store's."""
+
+from datetime import UTC, datetime, timedelta
+from itertools import pairwise
+
+import polars as pl
+
+# A time with no zone is taken as UTC, and no zone is more than 14 hours ahead of that.
+MAX_AHEAD = timedelta(hours=15)
+# True for a raw event that is dated after it was received. It is kept, and nothing is derived from it.
+IN_FUTURE = pl.col("event_time") > pl.col("received_at") + MAX_AHEAD
+
+_SHORTEST_SILENCE = timedelta(days=1)
+_TIMES_COMPARED = 1_000
+_FEWEST_GAPS = 3
+
+
+def present(newest: datetime | None, times: pl.LazyFrame) -> datetime | None:
+    """The time that ages are measured from, given the time `at` of every run and query.
+
+    It is `newest`, unless that lies in the future, or stands alone after an unusually long silence.
+    """
+    at, limit = pl.col("at"), datetime.now(UTC) + MAX_AHEAD
+    latest = times.filter(at <= limit).select(at.unique().top_k(_TIMES_COMPARED).sort(descending=True))
+    known: list[datetime] = latest.collect()["at"].to_list()
+    if not (newest and known):
+        return newest
+    gaps = [later - earlier for later, earlier in pairwise(known)]
+    if len(gaps) > _FEWEST_GAPS and gaps[0] > max(_SHORTEST_SILENCE, 2 * max(gaps[1:])):
+        return min(newest, known[1])
+    return newest if newest <= limit else known[0]

@@ -1,0 +1,53 @@
+"""Lists local folders so that an entry that cannot be read costs only itself, and is named."""
+
+import os
+import stat
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from callisto_dagster.model.errors import UnreadableError
+
+
+@dataclass
+class Entries:
+    """What one folder holds, in order of name. Pipes, sockets and devices are left out."""
+
+    files: dict[Path, os.stat_result] = field(default_factory=dict)
+    folders: list[Path] = field(default_factory=list)
+    # They are not followed, since one may lead to a folder above.
+    linked_folders: list[Path] = field(default_factory=list)
+    # Such as a link that leads nowhere.
+    unreadable: dict[Path, UnreadableError] = field(default_factory=dict)
+
+
+def list_folder(folder: Path) -> Entries:
+    """Raises UnreadableError if the folder itself cannot be listed."""
+    try:
+        with os.scandir(folder) as scan:
+            paths = sorted(map(Path, scan))
+    except OSError as error:
+        raise unreadable(folder, error) from None
+    entries = Entries()
+    for path in paths:
+        try:
+            status = path.stat()
+        except OSError as error:
+            entries.unreadable[path] = unreadable(path, error)
+            continue
+        if stat.S_ISREG(status.st_mode):
+            entries.files[path] = status
+        elif stat.S_ISDIR(status.st_mode):
+            (entries.linked_folders if path.is_symlink() else entries.folders).append(path)
+    return entries
+
+
+def unreadable(path: Path, error: OSError) -> UnreadableError:
+    # Unlike `Path.is_symlink`, this raises no error where permission is lacking.
+    is_link = os.path.islink(path)  # noqa: PTH114
+    next_step = "Mend or remove the link." if is_link else "Check the path and its permissions."
+    return UnreadableError(f"cannot be read: {error.strerror}", place=as_text(path), next_step=next_step)
+
+
+def as_text(path: Path) -> str:
+    """The path in a form that can be stored and printed, even if its name is not UTF-8."""
+    return os.fsencode(path).decode(errors="backslashreplace")
