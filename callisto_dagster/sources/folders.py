@@ -2,6 +2,7 @@
 
 import os
 import stat
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -39,6 +40,23 @@ def list_folder(folder: Path) -> Entries:
         elif stat.S_ISDIR(status.st_mode):
             (entries.linked_folders if path.is_symlink() else entries.folders).append(path)
     return entries
+
+
+def list_files(folder: Path, wanted: Callable[[str], bool]) -> tuple[list[Path], list[UnreadableError]]:
+    """The files under a folder, dead links among them, and why any folder could not be listed.
+
+    `wanted` says by its name whether to take a file or enter a folder.
+    """
+    files, failures, waiting = [], [], [folder]
+    while waiting:
+        try:
+            entries = list_folder(waiting.pop())
+        except UnreadableError as error:
+            failures.append(error)
+        else:
+            files += [file for file in (*entries.files, *entries.unreadable) if wanted(file.name)]
+            waiting += [inner for inner in entries.folders if wanted(inner.name)]
+    return sorted(files), failures
 
 
 def unreadable(path: Path, error: OSError) -> UnreadableError:

@@ -11,8 +11,9 @@ import pytest
 from callisto_dagster.defs.checks import no_rejects
 from callisto_dagster.model.tables.avro import AVRO_DATASETS
 from callisto_dagster.model.tables.events import EVENT_FILES, RAW_EVENTS, RAW_REJECTS, EventFileRow, RejectRow
+from callisto_dagster.model.tables.snowflake import COLUMNS
 from callisto_dagster.services.step import run_step
-from callisto_dagster.services.steps import avro, events
+from callisto_dagster.services.steps import avro, events, snowflake
 from callisto_dagster.services.workspace import open_workspace
 from callisto_dagster.sources.events import screen
 from callisto_dagster_tests.events import event, write_lines
@@ -158,3 +159,25 @@ def test_an_avro_entry_that_cannot_be_read_keeps_its_dataset_and_blocks_no_other
         "private",
     ]
     assert workspace.store.count(AVRO_DATASETS) == 4
+
+
+@pytest.mark.parametrize("out_of_reach", ["private", "columns.csv"])
+def test_an_export_that_cannot_be_read_is_named_and_keeps_its_rows(forbid, out_of_reach):
+    def put(file, table):
+        Path(file).parent.mkdir(parents=True, exist_ok=True)
+        header = "TABLE_CATALOG,TABLE_SCHEMA,TABLE_NAME,COLUMN_NAME,ORDINAL_POSITION,DATA_TYPE"
+        Path(file).write_text(f"{header}\nDB,S,{table},ID,1,TEXT\n")
+
+    Path("callisto.toml").write_text('[[snowflake]]\naccount = "acme-prod"\nexports = "exports"')
+    workspace = open_workspace()
+    put("exports/private/columns.csv", "A")
+    run_step(workspace, snowflake.STEP)
+    put("exports/public/columns.csv", "B")
+    if out_of_reach == "private":
+        forbid()
+    else:
+        Path("exports/private/columns.csv").unlink()
+        Path("exports/private/columns.csv").symlink_to("nowhere")
+    problems = run_step(workspace, snowflake.STEP).problems
+    assert [f"{out_of_reach}: cannot be read" in problem for problem in problems] == [True]
+    assert sorted(workspace.store.frame(COLUMNS)["name"].str.to_lowercase()) == ["db.s.a", "db.s.b"]

@@ -16,12 +16,11 @@ class Unpacked:
 
     def read(self, size: int) -> bytes:
         # Piece by piece, since a single `read` that meets damage drops what it had unpacked.
-        pieces = bytearray()
+        pieces: list[bytes] = []
         try:
-            while (
-                len(pieces) < size and not self.damage and (piece := self._stream.read1(size - len(pieces)))
-            ):
-                pieces += piece
+            while size and not self.damage and (piece := self._stream.read1(size)):
+                pieces.append(piece)
+                size -= len(piece)
         except (EOFError, gzip.BadGzipFile, zlib.error) as error:
             self.damage = str(error)
-        return bytes(pieces)
+        return b"".join(pieces)

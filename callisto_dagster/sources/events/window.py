@@ -4,7 +4,9 @@ import re
 
 from callisto_dagster.sources.events.bookmark import Bookmark, Stream
 
-CHUNK_BYTES = 1 << 20
+CHUNK_BYTES = 1 << 16
+_LONGEST_LINE_BYTES = 1 << 20
+_LONGEST_CHARACTER_BYTES = 4
 
 
 class Window:
@@ -23,10 +25,13 @@ class Window:
         return self._data[self._at + offset : self._at + offset + size]
 
     def peek_line(self) -> bytes:
-        """The rest of the line with its line feed, or the first `CHUNK_BYTES` of a longer one."""
-        self._fill(CHUNK_BYTES)
-        limit = self._at + CHUNK_BYTES
-        return self._data[self._at : self._data.find(b"\n", self._at, limit) + 1 or limit]
+        """The rest of the line with its line feed, or only the start of a very long one."""
+        size = 1
+        while (end := self._data.find(b"\n", self._at, self._at + _LONGEST_LINE_BYTES)) < 0:
+            if self._ended or size >= _LONGEST_LINE_BYTES:
+                return self.peek(_LONGEST_LINE_BYTES)
+            self._fill(size := max(2 * size, CHUNK_BYTES))
+        return self._data[self._at : end + 1]
 
     def take(self, size: int) -> bytes:
         """Moves past bytes that have been peeked at."""
@@ -41,7 +46,8 @@ class Window:
         return taken
 
     def take_match(self, pattern: re.Pattern[bytes]) -> bytes:
-        self._fill(CHUNK_BYTES)
+        """Moves past characters that match. A long run of them may take several calls."""
+        self._fill(_LONGEST_CHARACTER_BYTES)
         found = pattern.match(self._data, self._at)
         return self.take(found.end() - self._at) if found else b""
 

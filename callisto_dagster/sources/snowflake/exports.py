@@ -11,6 +11,7 @@ from xxhash import xxh3_64_hexdigest
 from callisto_dagster.model.errors import InputError
 from callisto_dagster.model.secrets import scrub
 from callisto_dagster.model.tables.snowflake import ExportRejectRow
+from callisto_dagster.sources.folders import list_files
 from callisto_dagster.sources.snowflake import cells, views
 from callisto_dagster.sources.snowflake.export_text import LINE, REASON, read_text
 from callisto_dagster.sources.snowflake.views import View
@@ -38,7 +39,7 @@ class Exports:
 def read_exports(paths: Sequence[Path]) -> Exports:
     """Raises InputError if no file can be used."""
     exports = Exports()
-    for file, view in _files(paths, exports.notes):
+    for file, view in _files(paths, exports):
         try:
             frame = _read(file, view, exports)
         except InputError as error:
@@ -59,25 +60,37 @@ def read_exports(paths: Sequence[Path]) -> Exports:
 
 def stamp_of(folder: Path) -> str:
     """Changes when any of the exported files does."""
-    files = [(str(file), file.stat()) for file, _ in _files([folder], [])]
-    return xxh3_64_hexdigest(
-        repr([(name, found.st_size, found.st_mtime_ns) for name, found in files]).encode()
-    )
+    found = Exports()
+    files = [(str(file), _stamp(file)) for file, _ in _files([folder], found)]
+    return xxh3_64_hexdigest(repr([files, *map(str, found.problems)]).encode())
 
 
-def _files(paths: Sequence[Path], notes: list[str]) -> Iterator[tuple[Path, View]]:
+def _stamp(file: Path) -> tuple[int, int] | None:
+    try:
+        status = file.stat()
+    except OSError:
+        return None
+    return status.st_size, status.st_mtime_ns
+
+
+def _is_visible(name: str) -> bool:
+    return not name.startswith((".", "~$", "_"))
+
+
+def _files(paths: Sequence[Path], exports: Exports) -> Iterator[tuple[Path, View]]:
     for path in paths:
-        files = sorted(file for file in path.rglob("*") if file.is_file()) if path.is_dir() else [path]
+        files, failures = list_files(path, _is_visible) if path.is_dir() else ([path], [])
+        for error in failures:
+            exports.problems.append(InputError(error.problem, place=error.place, next_step=error.next_step))
+            # Rows of any view may be in that folder.
+            exports.partial.update(views.ALL)
         for file in files:
-            below = file.relative_to(path).parts
-            if any(part.startswith((".", "~$", "_")) for part in below):
-                continue
             view = _view_named(file.name) or _view_named(file.parent.name, exactly=True)
             is_table = _READABLE.search(file.name) or file.suffix.lower() in _WORKBOOKS
             if view and is_table:
                 yield file, view
             elif is_table or view:
-                notes.append(
+                exports.notes.append(
                     f"{file}: skipped, as it is not a CSV or Parquet file named after a view that is read."
                 )
 
