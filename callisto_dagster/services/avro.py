@@ -10,6 +10,7 @@ from xxhash import xxh3_128_hexdigest
 from callisto_dagster.model.config.avro import AvroSource
 from callisto_dagster.model.errors import CallistoError, ConfigError, InputError, SourceError
 from callisto_dagster.model.outcome import Outcome
+from callisto_dagster.model.secrets import scrub_document
 from callisto_dagster.model.tables.avro import (
     AVRO_DATASETS,
     AVRO_FILES,
@@ -106,6 +107,7 @@ class _Load:
         schema_id, problem = None, None
         try:
             if (text := read_schema(file, role)) is not None:
+                text = scrub_document(text)
                 schema_id = xxh3_128_hexdigest(text.encode())
                 self._texts[schema_id] = text
         except InputError as error:

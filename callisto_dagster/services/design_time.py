@@ -92,7 +92,7 @@ def _read(workspace: Workspace, entry: Repository, tree: Tree, outcome: Outcome)
             file=found.file,
             depends_on=list(found.depends_on),
             owners=list(found.owners),
-            url=found.url,
+            url=found.url and scrub(found.url),
         )
         for found in codebase.exposures
     ]
@@ -140,7 +140,7 @@ def _row(repository: str, found: Definition, codebase: Codebase, columns: "_Colu
         owners=list(codebase.owners(found)),
         sql=scrub(rendering.variants[0].sql) if has_sql else None,
         opaque=list(rendering.opaque),
-        problem=str(problem) if problem else None,
+        problem=scrub(str(problem)) if problem else None,
     )
 
 

@@ -5,10 +5,11 @@ from pathlib import Path
 
 from callisto_dagster.model.errors import InputError
 from callisto_dagster.model.outcome import Outcome
-from callisto_dagster.model.tables.control import INGESTED_NAMESPACES, STEP_STATE, IngestedNamespaceRow
+from callisto_dagster.model.secrets import scrub
+from callisto_dagster.model.tables.control import INGESTED_NAMESPACES, IngestedNamespaceRow
 from callisto_dagster.services.damage import refuse_lost
 from callisto_dagster.services.refresh import all_steps, snapshot_tables, take_snapshot
-from callisto_dagster.services.step import run_step
+from callisto_dagster.services.step import run_step, scrubbed_states
 from callisto_dagster.services.workspace import Workspace
 
 # For a --namespace that gives only the account's or the bucket's name.
@@ -30,10 +31,10 @@ def ingest(
         namespace = _SCHEMES.get(kind, "") + namespace
     with workspace.store.locked():
         workspace.store.snapshot()  # Refuses a newer store before anything is written to it.
-        refuse_lost(workspace.store, workspace.store.rows(STEP_STATE), snapshot_tables())
+        refuse_lost(workspace.store, scrubbed_states(workspace), snapshot_tables())
         outcome = loaders[kind](workspace, paths, namespace)
         if namespace:
-            workspace.store.add(INGESTED_NAMESPACES, [IngestedNamespaceRow(namespace, kind)])
+            workspace.store.add(INGESTED_NAMESPACES, [IngestedNamespaceRow(scrub(namespace), kind)])
         for step in all_steps():
             if not step.is_source:
                 outcome.notes.extend(run_step(workspace, step).notes)

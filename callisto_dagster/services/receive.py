@@ -10,7 +10,7 @@ from xxhash import xxh3_64_hexdigest
 from callisto_dagster.model.tables.events import KAFKA_OFFSETS, EventRow, RejectRow
 from callisto_dagster.services.events import EventLoad
 from callisto_dagster.services.workspace import Workspace
-from callisto_dagster.sources.events.accept import accept, accept_as_sent
+from callisto_dagster.sources.events.accept import accept, accept_as_sent, reject
 from callisto_dagster.sources.events.screen import accept_all
 from callisto_dagster.sources.events.split import Item, split_json
 from callisto_dagster.store.spool import Spool
@@ -62,7 +62,11 @@ def drain(spool: Spool, load: EventLoad) -> None:
     newest, done = spool.newest() or 0, 0
     while done < newest and (group := spool.after(done)):
         load.add(split_json(io.BytesIO(group.events)), ORIGIN)
-        load.set_aside(msgspec.json.decode(group.rejects, type=list[RejectRow]))
+        # A server that runs earlier code may have kept more of them than this code would.
+        rejects = msgspec.json.decode(group.rejects, type=list[RejectRow])
+        load.set_aside(
+            [reject(one.origin, one.line, one.reason, one.content) if one.content else one for one in rejects]
+        )
         done = group.id
     if done:
         load.flush()

@@ -13,6 +13,7 @@ from callisto_dagster.model.outcome import Outcome
 from callisto_dagster.model.tables.control import INGESTED_NAMESPACES, STEP_STATE, SnapshotRow
 from callisto_dagster.model.tables.declare import Table
 from callisto_dagster.services import steps
+from callisto_dagster.services.cleaning import erase_earlier_versions
 from callisto_dagster.services.step import Step, run_step
 from callisto_dagster.services.workspace import Workspace
 from callisto_dagster.store.store import Store
@@ -54,4 +55,6 @@ def take_snapshot(workspace: Workspace) -> SnapshotRow:
         for step in all_steps():
             if not step.is_source:
                 run_step(workspace, step)
-        return workspace.store.publish(snapshot_tables(), code_version())
+        published = workspace.store.publish(snapshot_tables(), code_version())
+        erase_earlier_versions(workspace, snapshot_tables(), published)
+        return published

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from callisto_dagster.model.report import Report
 from callisto_dagster.model.runtime import PullRequestRef
+from callisto_dagster.model.secrets import scrub
 from callisto_dagster.model.tables.reports import (
     IMPACT_REPORT,
     PULL_REQUESTS,
@@ -50,7 +51,7 @@ def record_pulls(workspace: Workspace, repository: str, seen: Sequence[PullReque
     """Stores what GitHub has just said of these pull requests. Returns how many rows that changed."""
     if not seen:
         return 0
-    fresh = {pull.number: pull for pull in seen}
+    fresh = {pull.number: replace(pull, title=scrub(pull.title)) for pull in seen}
     stored = workspace.store.rows(PULL_REQUESTS, *_about(repository, list(fresh)))
     for row in stored:
         # A list can lag behind a single read, and must not bring back an older head.

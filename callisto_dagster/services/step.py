@@ -6,7 +6,7 @@ The CLI runs the steps in order; in Dagster each table that a step writes is an 
 import gc
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from operator import attrgetter
 from pathlib import Path
 from typing import Any, Literal
@@ -19,9 +19,11 @@ from callisto_dagster.model.code_version import code_version
 from callisto_dagster.model.config.root import Config
 from callisto_dagster.model.errors import CallistoError, StoreError
 from callisto_dagster.model.outcome import Outcome
+from callisto_dagster.model.secrets import scrub
 from callisto_dagster.model.share import Share
 from callisto_dagster.model.tables.control import STEP_STATE, StepStateRow
 from callisto_dagster.model.tables.declare import Table
+from callisto_dagster.services.cleaning import is_scrubbed, scrub_store
 from callisto_dagster.services.damage import naming_damage, refuse_lost
 from callisto_dagster.services.workspace import Workspace
 from callisto_dagster.store.store import Store
@@ -72,7 +74,7 @@ def run_step(workspace: Workspace, step: Step) -> Outcome:
     with store.locked(), naming_damage(store, tables):
         store.snapshot()  # Refuses a newer store before anything is written to it.
         recipe = _recipe(step, workspace.config)
-        states = store.rows(STEP_STATE)
+        states = scrubbed_states(workspace)
         refuse_lost(store, states, tables)
         last = next((state for state in states if state.step == step.name), None)
         if last and last.recipe != recipe:
@@ -89,6 +91,9 @@ def run_step(workspace: Workspace, step: Step) -> Outcome:
         read = store.versions(step.reads)
         outcome = _read_source(workspace, step, cursor) if step.is_source else step.run(workspace, cursor)
         versions = [] if step.is_source else sorted(read + store.versions(step.writes), key=_BY_NAME)
+        outcome = replace(
+            outcome, problems=list(map(scrub, outcome.problems)), notes=list(map(scrub, outcome.notes))
+        )
         state = StepStateRow(step.name, recipe, versions, outcome.cursor, outcome.problems)
         store.upsert(STEP_STATE, [state])
         return outcome
@@ -103,10 +108,23 @@ def run_ahead(workspace: Workspace, step: Step, share: Share) -> Outcome:
         store.snapshot()  # Refuses a newer store before anything is written to it.
         states, current = store.rows(STEP_STATE), (step.name, _recipe(step, workspace.config))
         refuse_lost(store, states, tables)
+        if not is_scrubbed(states):
+            with store.locked():
+                states = scrubbed_states(workspace)
         last = next((state for state in states if (state.step, state.recipe) == current), None)
         if last and not step.is_source and last.tables == store.versions(tables):
             return Outcome(skipped="nothing new")
         return step.ahead(workspace, share)
+
+
+def scrubbed_states(workspace: Workspace) -> list[StepStateRow]:
+    """How each step last ended. Before new code writes anything, it scrubs what earlier code stored."""
+    if not is_scrubbed(states := workspace.store.rows(STEP_STATE)):
+        from callisto_dagster.services.refresh import snapshot_tables
+
+        scrub_store(workspace, snapshot_tables())
+        return workspace.store.rows(STEP_STATE)
+    return states
 
 
 def _clear_retyped(store: Store, step: Step) -> None:

@@ -65,6 +65,12 @@ class Spool:
         with self._open() as database:
             database.execute("delete from groups where id <= ?", (group_id,))
 
+    def erase_discarded(self) -> None:
+        """SQLite keeps deleted rows in its free pages and its journal until it needs the room."""
+        if self._file.exists():
+            with self._open() as database:
+                database.executescript("vacuum; pragma wal_checkpoint(truncate);")
+
     def holds_more_than(self, limit_bytes: int) -> bool:
         """Asks the file only when what was put since the last answer could have changed it."""
         if self._at_most_bytes is None or self._at_most_bytes > limit_bytes:

@@ -23,6 +23,7 @@ from callisto_dagster.model.tables.declare import Row, Table
 from callisto_dagster.store import local_log
 from callisto_dagster.store.aws import S3_SCHEMES, delta_options
 from callisto_dagster.store.failures import store_errors
+from callisto_dagster.store.files import delete_files
 from callisto_dagster.store.frames import to_frame
 from callisto_dagster.store.lease import Lease, lease_on
 from callisto_dagster.store.reader import Reader, Snapshot
@@ -40,6 +41,7 @@ _NO_RETRY = CommitProperties(max_commit_retries=0)
 _PROPERTIES = {"delta.checkpointInterval": "20"}
 # There, `vacuum` trims the log.
 _LOCAL_PROPERTIES = {"delta.enableExpiredLogCleanup": "false"}
+_LOG_ENTRY = re.compile(r"_delta_log/(\d{20})\.")
 # delta-rs panics on a path that holds one of these, and reads %20 as a space.
 _UNUSABLE = re.compile(r"[\[\]^|]|%[0-9A-Fa-f]{2}")
 
@@ -183,6 +185,19 @@ class Store(Reader):
 
         return bool(self._commit(table, plan))
 
+    def rewrite(
+        self, table: Table[Any], predicate: str | None, change: Callable[[pl.DataFrame], pl.DataFrame | None]
+    ) -> None:
+        """Replaces the rows that match a SQL condition by what `change` makes of them, if anything."""
+
+        def plan(stored: pl.LazyFrame) -> _Write:
+            rows = change(stored.filter(pl.sql_expr(predicate or "true")).collect())
+            return _Write(
+                to_frame(table, [] if rows is None else rows), "overwrite", rows is not None, predicate
+            )
+
+        self._commit(table, plan)
+
     def clear(self, table: Table[Any]) -> None:
         """Empties the table without reading it. Earlier versions stay, unless its log is damaged."""
         from deltalake.fs import DeltaStorageHandler
@@ -225,6 +240,29 @@ class Store(Reader):
             vacuum = partial(delta.vacuum, unused_hours, enforce_retention_duration=False, full=True)
             deleted = len(vacuum(dry_run=True) and vacuum(dry_run=False))
             return deleted + (0 if self._remote else local_log.trim(self._url_of(table), unused_hours))
+
+    def erase_before(self, table: Table[Any], version: int | None, *, shared: bool) -> None:
+        """Deletes the files and log entries, with their statistics, of versions before that one or the last.
+
+        Unlike a vacuum, it makes no commit. A `shared` table may be in the middle of a write by another.
+        """
+        first = self._load(table, version)
+        if first is None:
+            return
+        self._confirm_lock()
+        url = self._url_of(table)
+        with store_errors(url):
+            first.create_checkpoint()
+            unused = partial(
+                (self._open(table) or first).vacuum, dry_run=True, enforce_retention_duration=False
+            )
+            dead = {*unused(0), *unused(1 if shared else 0, full=True)}
+            dead -= {uri.rpartition("/")[2] for uri in first.file_uris()}
+
+            def is_dead(path: str) -> bool:
+                return int(entry[1]) < first.version() if (entry := _LOG_ENTRY.match(path)) else path in dead
+
+            delete_files(url, self._options, is_dead)
 
     def _commit(self, table: Table[Any], plan: Callable[[pl.LazyFrame], _Write]) -> int:
         """Plans and commits through one handle, so that a racing writer forces a new plan."""

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from functools import cache, lru_cache
 from typing import Any
 
+import msgspec
 from pydantic_core import SchemaValidator, core_schema
 
 from callisto_dagster.model.secrets.names import NAME_END, is_certain, is_secret_name
@@ -91,6 +92,18 @@ def _spans(text: str) -> Iterator[tuple[int, int, str]]:
 def scrub_json(value: Any, hide_all: bool = False) -> Any:
     """Parsed JSON with its strings scrubbed, and the values of secret keys and of the environment hidden."""
     return _scrubbed(value, hide_all, "")
+
+
+def scrub_document(text: str) -> str:
+    """A JSON text, which keeps its layout unless it holds a credential."""
+    if not _matcher(SECRET_HINT)(_for_rust(text)):
+        return text
+    try:
+        value = msgspec.json.decode(text)
+        scrubbed = scrub_json(value)
+    except (ValueError, RecursionError):
+        return scrub(text)
+    return text if scrubbed == value else msgspec.json.encode(scrubbed, order="sorted").decode()
 
 
 def _scrubbed(value: Any, hide_all: bool, parent: str) -> Any:

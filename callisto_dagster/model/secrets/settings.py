@@ -31,16 +31,17 @@ _UNTIL = {
     quote: re.compile(rf"(?:[^{quote}\\]|\\.|{quote * 2}){{0,{_LONGEST}}}+", re.DOTALL) for quote in "'\""
 }
 # `&` and `,` end a value where another setting follows.
-_BARE = re.compile(r"""(?:[^\s&;,'"\\]|[&,](?![\s&'"]|[\w.-]{1,99}=|$)|\\(?![\\"'nrt]))++""")
+_BARE = re.compile(r"""(?:[^\s&;,'"`\\]|[&,](?![\s&'"]|[\w.-]{1,99}=|$)|\\(?![\\"'nrt]))++""")
 _BRACED = re.compile(r"\{(?:[^}]|\}\}){1,500}\}(?!\})")
 _NO_SECRET = re.compile(
-    r"(?i:y|n|yes|no|true|false|null|none|on|off|default|\*+|\?|%s|<[a-z _-]+>|\[?redacted\]?|\s*)"
+    r"(?i:y|n|yes|no|true|false|null|none|on|off|default|\*+|\.\.\.|…|\?|%s|<[a-z _-]+>|\[?redacted\]?|\s*)"
     r"|\{\{.*|\$\{[^:]*|\$\(.*|%\(\w+\)s|\{[a-zA-Z_.]*\}?|\$[A-Z_]+|\$\d|%[A-Z_]+%",
     re.DOTALL,
 )
 # A pattern that LIKE or a regular expression looks for, as in 'token=([^&]+)'.
 _PATTERN = re.compile(r"%(?![0-9A-Fa-f]{2})|[(\[\\]|\.[*+]")
-_EXPRESSION = re.compile(r"[@:$(`\[]|[A-Za-z_][\w.]*[(\[]|[A-Za-z_]+\.[A-Za-z_]|(?i:case|not|select)$")
+_EXPRESSION = re.compile(r"[@:$(\[]|[A-Za-z_][\w.]*[(\[]|[A-Za-z_]+\.[A-Za-z_]|(?i:case|not|select)$")
+_QUALIFIED = re.compile(r"[A-Za-z_]+(?:\.[A-Za-z_]+)+")
 _CALL = re.compile(r"[(\[]|[A-Za-z_.]+[(\[]")
 _CONDITION = re.compile(r"\b(?:if|elsif|elseif|when|while|and|or|not|on|return)[\s(]+$", re.IGNORECASE)
 _SET = re.compile(r"\bset\s+$", re.IGNORECASE)
@@ -167,6 +168,8 @@ def _is_bare_secret(setting: _Setting, value: str, spaced: bool, after: str, pla
     if place == "statement" and not _is_constant(setting, value, places):
         return False
     if (_PATTERN if place == "literal" else _CALL).match(value):
+        return False
+    if spaced and setting.sign == "=" and _QUALIFIED.fullmatch(value):
         return False
     unlike_words = bool(_NOT_A_WORD.match(value))
     if setting.sign == " ":

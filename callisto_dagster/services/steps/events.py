@@ -33,6 +33,14 @@ _CURRENT = "read"
 
 
 def _run(workspace: Workspace, cursor: str | None) -> Outcome:
+    outcome = _read(workspace, cursor)
+    if cursor is None:
+        # Earlier code may have spooled a credential that this code would hide.
+        Spool(workspace.store.folder).erase_discarded()
+    return outcome
+
+
+def _read(workspace: Workspace, cursor: str | None) -> Outcome:
     settings, spool = workspace.config.events, Spool(workspace.store.folder)
     outdated = cursor is None and workspace.store.count(RAW_REJECTS)
     if not (settings.paths or settings.kafka or spool.newest() or outdated):

@@ -20,6 +20,14 @@ from callisto_dagster.sources.snowflake.names import (
 from callisto_dagster.sources.snowflake.views import TABLE
 
 QUERY_ID = pl.col("query_id").str.to_lowercase()
+TEXT_ID = (
+    pl.when(pl.col("query_text").is_not_null())
+    .then(hashed(*map(pl.col, ("query_text", "database", "schema"))))
+    .alias("text_id")
+)
+LOAD_ID = hashed(*map(pl.col, ("name", "location", "file_name")), pl.col("loaded_at").dt.epoch("ms")).alias(
+    "load_id"
+)
 
 # What holds for a query of which no export says otherwise.
 QUERY_DEFAULTS = (pl.col("status").fill_null("success"), pl.col("truncated").fill_null(False))
@@ -76,9 +84,7 @@ def queries(view: pl.DataFrame) -> pl.DataFrame:
         cached_share="percentage_scanned_from_cache",
         bytes_spilled=_total("bytes_spilled_to_local_storage", "bytes_spilled_to_remote_storage"),
     )
-    return rows.with_columns(
-        text_id=pl.when(text.is_not_null()).then(hashed(text, pl.col("database"), pl.col("schema"))),
-    )
+    return rows.with_columns(TEXT_ID)
 
 
 def credits(view: pl.DataFrame) -> pl.DataFrame:
@@ -91,14 +97,13 @@ def loads(view: pl.DataFrame) -> pl.DataFrame:
     rows = view.select(
         name=full_name("table_catalog_name", "table_schema_name", "table_name"),
         location=each_distinct(pl.col("stage_location"), location),
-        file_name="file_name",
+        file_name=scrubbed("file_name"),
         pipe=pl.coalesce(full_name("pipe_catalog_name", "pipe_schema_name", "pipe_name"), part("pipe_name")),
         status=pl.col("status").str.to_lowercase().str.replace_all("_", " "),
         row_count="row_count",
         loaded_at="last_load_time",
     )
-    load_id = hashed(*map(pl.col, ("name", "location", "file_name")), pl.col("loaded_at").dt.epoch("ms"))
-    return rows.drop_nulls("name").with_columns(load_id=load_id)
+    return rows.drop_nulls("name").with_columns(LOAD_ID)
 
 
 def sessions(view: pl.DataFrame) -> pl.DataFrame:
