@@ -3,12 +3,15 @@ PYTHON ?= python3
 UV := .tools/bin/uv
 BIN := .venv/bin
 READY := .venv/.synced
+AIRFLOW := .integration/airflow
+# Where weed, actionlint, shellcheck and Postgres are. With `PROGRAMS=`, those on PATH are used.
+PROGRAMS ?= .integration/programs/bin
 
 export SNOWFLAKE_DISABLE_PLATFORM_DETECTION := true
 # Without cached bytecode, every process that a test starts takes twice as long.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: setup demo ui test lint format bench two-workers proto
+.PHONY: setup demo ui test lint format bench two-workers integration live proto
 
 setup: $(READY)
 
@@ -46,6 +49,27 @@ bench: $(READY)
 # Needs Postgres' server programs and redis-server: see docs/deploying.md.
 two-workers: $(READY)
 	$(BIN)/python deploy/two_workers.py
+
+# Real Airflow, Postgres, SeaweedFS and actionlint, installed into .integration: see docs/deploying.md.
+integration: $(PROGRAMS) $(READY) $(AIRFLOW)/.synced
+	PATH="$(if $(PROGRAMS),$(abspath $(PROGRAMS)):)$$PATH" $(BIN)/pytest -v integration
+
+.integration/programs/bin:
+	@command -v micromamba >/dev/null || { \
+		echo "make integration needs SeaweedFS (weed), actionlint and Postgres' server programs."; \
+		echo "Install micromamba, which gets them from conda-forge, and run this again."; \
+		echo "Or put them on PATH yourself, and run: make integration PROGRAMS="; exit 1; }
+	micromamba create --yes --quiet --prefix $(abspath $(@D)) --override-channels --channel conda-forge \
+		seaweedfs actionlint shellcheck postgresql || { rm -rf $(@D); exit 1; }
+
+$(AIRFLOW)/.synced: integration/airflow.txt | $(UV)
+	$(UV) venv --quiet --allow-existing --python .tools/bin/python $(AIRFLOW)
+	$(UV) pip sync --quiet --python $(AIRFLOW) $<
+	touch $@
+
+# Only reads from the Snowflake accounts, buckets and repositories in callisto.toml or CALLISTO_CONFIG.
+live: $(READY)
+	@$(BIN)/python -m integration.live
 
 # Regenerates the ConnectRPC modules from lineage.proto.
 proto: $(UV)

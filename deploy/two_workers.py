@@ -10,14 +10,10 @@ import json
 import os
 import shutil
 import signal
-import socket
-import subprocess
 import sys
 import tempfile
 import time
 from collections import Counter
-from collections.abc import Callable
-from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -30,113 +26,57 @@ from callisto_dagster.sample.folder import write_sample
 from callisto_dagster.services.workspace import open_workspace
 from callisto_dagster_tests.doubles.offline import OFFLINE
 from callisto_dagster_tests.faults.tables import contents, differences
+from callisto_dagster_tests.programs import (
+    PATIENCE_SECONDS,
+    Process,
+    Programs,
+    free_port,
+    is_listening,
+    program,
+    stop,
+    wait_for,
+)
 
 HERE, BIN = Path(__file__).resolve().parent, Path(sys.executable).parent
 MODULES = f"{HERE}:{HERE.parent}"
 BUCKET = "callisto"
-PATIENCE_SECONDS = 600
-
-Process = subprocess.Popen[bytes]
 
 
-class Stack(ExitStack):
-    """The servers and workers. Each has its own home folder, log and process group."""
+class Stack(Programs):
+    """The servers and workers."""
 
     def __init__(self, folder: Path) -> None:
-        super().__init__()
-        self.folder = folder
+        super().__init__(folder)
         self.workers: dict[int, Process] = {}
 
-    def start(
-        self, name: str, *command: object, user: str | None = None, end: int = signal.SIGKILL
-    ) -> Process:
+    def start_dagster(self, name: str, *command: object) -> Process:
         home = self.folder / name
         home.mkdir(exist_ok=True)
         shutil.copy(HERE / "dagster.yaml", home)
-        process = subprocess.Popen(
-            list(map(str, command)),
-            cwd=home,
-            env=os.environ | {"HOME": str(home), "DAGSTER_HOME": str(home), "PYTHONPATH": MODULES},
-            stdout=self.enter_context((self.folder / f"{name}.log").open("ab")),
-            stderr=subprocess.STDOUT,
-            start_new_session=True,
-            user=user,
-        )
-        self.callback(stop, process, end)
-        return process
-
-    def start_postgres(self) -> str:
-        programs, port, data = postgres_programs(), free_port(), self.folder / "postgres" / "data"
-        data.mkdir(parents=True)
-        # Postgres refuses to run as root.
-        user = "nobody" if os.geteuid() == 0 else None
-        if user:
-            shutil.chown(data, user)
-        self.start(
-            "postgres", programs / "initdb", "-N", "-A", "trust", "-U", "dagster", data, user=user
-        ).wait()
-        address = ("-h", "127.0.0.1", "-p", port, "-k", "")
-        self.start(
-            "postgres", programs / "postgres", "-F", "-D", data, *address, user=user, end=signal.SIGQUIT
-        )
-        wait_for("Postgres", lambda: is_listening(port))
-        return f"postgresql+psycopg2://dagster@127.0.0.1:{port}/postgres"
+        return self.start(name, *command, variables={"DAGSTER_HOME": str(home), "PYTHONPATH": MODULES})
 
     def start_servers(self) -> None:
         s3, redis = free_port(), free_port()
         self.start("s3", BIN / "moto_server", "-H", "127.0.0.1", "-p", s3)
         self.start("redis", program("redis-server"), "--bind", "127.0.0.1", "--port", redis, "--save", "")
+        postgres = self.start_postgres("dagster")
         os.environ.update(
             AWS_ENDPOINT_URL=f"http://127.0.0.1:{s3}",
             CALLISTO_BROKER_URL=f"redis://127.0.0.1:{redis}/0",
-            DAGSTER_POSTGRES_URL=self.start_postgres(),
+            DAGSTER_POSTGRES_URL=f"postgresql+psycopg2://dagster@127.0.0.1:{postgres}/postgres",
         )
         wait_for("S3 and Redis", lambda: is_listening(s3) and is_listening(redis))
 
     def start_worker(self, name: str) -> None:
         options = ("--hostname", name, "--concurrency", 1, "--loglevel", "info")
-        worker = self.start(name, BIN / "celery", "-A", "dagster_celery.app", "worker", *options)
+        worker = self.start_dagster(name, BIN / "celery", "-A", "dagster_celery.app", "worker", *options)
         self.workers[worker.pid] = worker
 
     def start_refresh(self, name: str, store: str) -> Process:
         job = ("-m", "callisto_dagster.definitions", "-j", "refresh", "--tags", json.dumps({"store": store}))
         config = self.folder / f"{name}.yaml"
         config.write_text(f"resources: {{callisto: {{config: {{home: 's3://{BUCKET}/{store}'}}}}}}")
-        return self.start(name, BIN / "dagster", "job", "execute", *job, "--config", config)
-
-
-def stop(process: Process, how: int) -> None:
-    if process.poll() is None:
-        os.killpg(process.pid, how)
-        process.wait()
-
-
-def program(name: str) -> Path:
-    return Path(shutil.which(name) or sys.exit(f"{name} is not on PATH. See the top of {__file__}."))
-
-
-def postgres_programs() -> Path:
-    debian = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
-    return (debian[-1] if debian else program("initdb")).parent
-
-
-def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
-
-
-def is_listening(port: int) -> bool:
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
-
-
-def wait_for(what: str, found: Callable[[], Any]) -> Any:
-    deadline = time.monotonic() + PATIENCE_SECONDS
-    while not (result := found()):
-        if time.monotonic() > deadline:
-            sys.exit(f"Gave up waiting for {what}.")
-        time.sleep(0.25)
-    return result
+        return self.start_dagster(name, BIN / "dagster", "job", "execute", *job, "--config", config)
 
 
 def write_estate(folder: Path, s3: Any) -> Path:

@@ -22,7 +22,7 @@ def check_all(workspace: Workspace) -> list[Check]:
         "[[avro]]": [source.path for source in config.avro if source.path],
     }
     attempts = [(workspace.store.url, "store", _store(workspace))]
-    attempts += [(path, "files", _path(workspace, path)) for listed in paths.values() for path in listed]
+    attempts += [(path, "files", check_path(workspace, path)) for listed in paths.values() for path in listed]
     if kafka := config.events.kafka:
         attempts.append((kafka.bootstrap_servers, "topics", _kafka(kafka)))
     attempts += [
@@ -57,7 +57,7 @@ def _store(workspace: Workspace) -> Iterator[Check]:
     yield Check(workspace.store.url, "store", "ok", detail)
 
 
-def _path(workspace: Workspace, path: str) -> Iterator[Check]:
+def check_path(workspace: Workspace, path: str) -> Iterator[Check]:
     if "://" not in path:
         found = workspace.config.path(path)
         if not found.exists():

@@ -26,10 +26,10 @@ def check_github(workspace: Workspace) -> list[Check]:
     config = workspace.config
     if not config.repositories:
         return [Check("GitHub", "repositories", "skipped", "no [[repositories]] entry is configured")]
-    return [check for entry in config.repositories for check in _checks(config, entry)]
+    return [check for entry in config.repositories for check in check_repository(config, entry)]
 
 
-def _checks(config: Config, entry: Repository) -> Iterator[Check]:
+def check_repository(config: Config, entry: Repository) -> Iterator[Check]:
     if entry.path:
         yield _tried(entry, "local clone", partial(_clone, config, entry))
         return

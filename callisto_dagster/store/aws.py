@@ -115,6 +115,18 @@ def polars_arguments(url: str, settings: Mapping[str, str]) -> dict[str, Any]:
         return {"storage_options": login.place(_bucket(url)), "credential_provider": login.expiring_keys}
 
 
+def has_credentials(settings: Mapping[str, str]) -> bool:
+    """Whether any are set up, even if they do not work."""
+    from botocore.exceptions import NoCredentialsError
+
+    try:
+        with _login_errors("S3"):
+            login_for(settings).keys()
+    except StoreError as error:
+        return not isinstance(error.__context__, NoCredentialsError)
+    return True
+
+
 def _bucket(url: str) -> str:
     return url.partition("://")[2].partition("/")[0]
 

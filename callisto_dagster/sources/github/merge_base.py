@@ -20,7 +20,11 @@ def merge_base(api: Api, one: str, other: str) -> str:
         raise
     # A comparison includes the diff. For a large one GitHub answers 422 or a server error, or takes too long.
     except (InputError, SourceError):
-        return _History(api).merge_base(one, other)
+        return merge_base_from_history(api, one, other)
+
+
+def merge_base_from_history(api: Api, one: str, other: str) -> str:
+    return _History(api).merge_base(one, other)
 
 
 class _History:
