@@ -11,6 +11,7 @@ from callisto_dagster.impact.names import Names
 from callisto_dagster.impact.units import Output, Unit, View, salted
 from callisto_dagster.model.avro import AvroSchema, SchemaFiles
 from callisto_dagster.model.avro_changes import AvroChange, changes_between, compatibility
+from callisto_dagster.model.avro_defaults import new_bad_defaults
 from callisto_dagster.model.errors import InputError
 from callisto_dagster.model.names import Dataset
 from callisto_dagster.model.report import Caution, Unanalysed
@@ -120,6 +121,10 @@ def _compare(
     if new.gaps:
         reason = f"{new.gaps[0]}. Add the file that defines it, or review the schema yourself."
         review.unanalysed.append(Unanalysed(file=path, reason=reason))
+    refused = [fault for fault in new_bad_defaults(old.root if old else None, new.root) if fault.is_refused]
+    for name, detail, _ in refused[:_LISTED]:
+        reason = f"{_subject(name)} {detail}. Correct it, or readers and writers may refuse the schema."
+        review.unanalysed.append(Unanalysed(file=path, reason=reason))
     if old is None:
         review.head.append(Records(path, [own], new))
         return
@@ -137,8 +142,12 @@ def _compare(
 
 def _listed(changes: list[AvroChange]) -> str:
     worst = sorted(changes, key=lambda change: change.backward + change.forward)
-    said = [f"{f'`{change.field}`' if change.field else 'It'} {change.detail}" for change in worst[:_LISTED]]
+    said = [f"{_subject(change.field)} {change.detail}" for change in worst[:_LISTED]]
     return "; ".join(said) + (f"; and {len(changes) - _LISTED} more." if changes[_LISTED:] else ".")
+
+
+def _subject(field: str) -> str:
+    return f"`{field}`" if field else "It"
 
 
 def _read_all(codebase: Codebase) -> tuple[dict[str, AvroSchema], dict[str, str]]:

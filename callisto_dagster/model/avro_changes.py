@@ -11,11 +11,12 @@ from typing import Literal
 from msgspec import Struct
 
 from callisto_dagster.model.avro import MAX_FIELDS, AvroSchema
+from callisto_dagster.model.avro_defaults import has_usable_default, new_bad_defaults
 from callisto_dagster.model.avro_types import AvroType, Field
 from callisto_dagster.model.errors import InputError
 
 ChangeKind = Literal[
-    "added", "removed", "renamed", "retyped", "nullability", "symbols", "default", "type_name"
+    "added", "removed", "renamed", "retyped", "nullability", "symbols", "default", "bad_default", "type_name"
 ]
 Compatibility = Literal["full", "backward", "forward", "none"]
 
@@ -41,10 +42,14 @@ class AvroChange(Struct, frozen=True):
 def changes_between(old: AvroSchema, new: AvroSchema) -> list[AvroChange]:
     """Docs, layout, the order of fields and namespaces make no change. Raises InputError past the limits."""
     try:
+        faults = [
+            AvroChange(fault.field, "bad_default", fault.detail, backward=not fault.is_refused)
+            for fault in new_bad_defaults(old.root, new.root)
+        ]
         # Types may be used along countless paths, so the paths are followed only if some type differs.
         if not any(_Comparison(each_once=True).types(old.root, new.root, "", "", ())):
-            return []
-        return list(dict.fromkeys(_Comparison(each_once=False).types(old.root, new.root, "", "", ())))
+            return faults
+        return [*faults, *dict.fromkeys(_Comparison(each_once=False).types(old.root, new.root, "", "", ()))]
     except RecursionError:
         raise InputError("the schema is nested too deeply to be compared") from None
 
@@ -113,20 +118,20 @@ class _Comparison:
             names = [before.name, aliased.get(before.name), *(a for a in before.aliases if a not in kept)]
             after = next((unmatched.pop(n) for n in names if n in unmatched), None)
             if after is None:
-                yield AvroChange(name, "removed", "is removed", forward=before.default is not None)
+                yield AvroChange(name, "removed", "is removed", forward=has_usable_default(before))
                 continue
             new_name = _dotted(new_path, after.name)
             yield from _field_changes(before, after, name, new_name)
             yield from self.types(before.type, after.type, name, new_name, around)
         for member in unmatched.values():
             detail = "is added" if member.default is not None else "is added with no default"
-            yield AvroChange(_dotted(new_path, member.name), "added", detail, member.default is not None)
+            yield AvroChange(_dotted(new_path, member.name), "added", detail, has_usable_default(member))
 
 
 def _field_changes(old: Field, new: Field, name: str, new_name: str) -> Iterator[AvroChange]:
     if old.name != new.name:
-        backward = old.name in new.aliases or new.default is not None
-        forward = new.name in old.aliases or old.default is not None
+        backward = old.name in new.aliases or has_usable_default(new)
+        forward = new.name in old.aliases or has_usable_default(old)
         yield AvroChange(name, "renamed", f"is renamed to `{new_name}`", backward, forward, new_name)
     if old.default != new.default:
         verb = "gains a" if old.default is None else "loses its" if new.default is None else "has another"

@@ -31,7 +31,9 @@ class AvroType:
     items: "AvroType | None" = None
     branches: tuple["AvroType", ...] = ()
     symbols: tuple[str, ...] = ()
+    # Whether an enum has a default among its symbols, and whether it has one that is not.
     has_default: bool = False
+    has_bad_default: bool = False
     size: int | None = None
     # What a reference stands for; None where no file defines it.
     target: "AvroType | None" = field(default=None, repr=False)
@@ -147,7 +149,8 @@ class TypeReader:
             ]
         elif kind == "enum":
             made.symbols = _names(_need(values, "symbols", list, f"`{name}`"))
-            made.has_default = "default" in values
+            made.has_default = values.get("default") in made.symbols
+            made.has_bad_default = values.get("default") is not None and not made.has_default
         else:
             made.size = _need(values, "size", int, f"`{name}`")
         return made

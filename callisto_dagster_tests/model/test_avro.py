@@ -152,6 +152,68 @@ def test_compatibility_agrees_with_a_real_reader(old, new, kinds, expected, old_
     assert fastavro_reads(old, new, new_datum) == (expected in ("forward", "full"))
 
 
+FIXED = {"type": "fixed", "name": "F", "size": 2}
+# A type, a default that fits it, and some that do not.
+DEFAULTS = [
+    ("int", -5, [None, "0", 1.5, True, 2**31]),
+    (logical("timestamp-millis"), 2**40, ["1970-01-01", 2**63]),
+    ("double", 1, ["none", False]),
+    ("boolean", False, [0, "false"]),
+    ("string", "", [None, 0]),
+    (logical("decimal", "bytes", precision=4), "\u00ff", [0, "\u20ac"]),
+    (FIXED, "ab", ["a"]),
+    (enum("X", "Y"), "Y", ["Z", 0, []]),
+    (["null", "string"], None, [0, []]),
+    ({"type": "array", "items": ["null", "int"]}, [None, 1], [None, ["1"], {}]),
+    ({"type": "map", "values": "int"}, {"k": 1}, [{"k": None}, []]),
+    (record("P", x="int", y=("int", DEFAULT)), {"x": 1}, [{}, {"x": "1"}, None]),
+]
+
+
+@pytest.mark.parametrize(("kind", "good", "bad"), DEFAULTS)
+def test_a_default_counts_only_if_it_fits_its_type(kind, good, bad):
+    def with_default(value):
+        return record("R", a=(kind, {"default": value}))
+
+    fastavro.parse_schema(json.loads(json.dumps(with_default(good))))
+    empty, fitting = read(record("R")), read(with_default(good))
+    assert compatibility(changes_between(empty, fitting)) == "full"
+    for unfit in (read(with_default(value)) for value in bad):
+        assert compatibility(changes_between(empty, unfit)) == "forward"
+        assert compatibility(changes_between(fitting, unfit)) == "forward"
+        assert compatibility(changes_between(unfit, empty)) == "backward"
+        assert changes_between(unfit, unfit) == []
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "field"),
+    [
+        ({"a": (["null", "int"], {"default": None})}, {"a": ("int", {"default": None})}, "a"),
+        ({"a": ("string", {"default": "\u20ac"})}, {"a": ("bytes", {"default": "\u20ac"})}, "a"),
+        ({"a": enum("X", "Y", default="Y")}, {"a": enum("X", default="Y")}, "a"),
+        ({}, {"a": (["null", record("P", x=("string", DEFAULT))], {"default": None})}, "a.x"),
+    ],
+)
+def test_an_edit_elsewhere_can_leave_a_default_unfit(old, new, field):
+    changes = changes_between(read(record("R", **old)), read(record("R", **new)))
+    assert [change.field for change in changes if change.kind == "bad_default"] == [field]
+    assert compatibility(changes) in ("forward", "none")
+
+
+def test_a_default_of_a_unions_later_type_is_compatible_with_a_note():
+    changes = changes_between(read(record("R")), read(record("R", a=(["int", "null"], {"default": None}))))
+    assert compatibility(changes) == "full" and "before 1.12" in changes[0].detail
+
+
+def test_a_deep_default_of_a_union_of_records_is_checked_at_once():
+    value = "neither"
+    for _ in range(60):
+        value = {"next": value}
+    either = [record("A", next=["A", record("B", next=["A", "B"])]), "B"]
+    changes = changes_between(read(record("R")), read(record("R", a=(either, {"default": value}))))
+    assert compatibility(changes) == "forward"
+
+
 def test_a_change_in_another_file_is_named_at_each_place_that_uses_it():
     order = record("Order", net="Money", gross="Money")
     old = read(order, money=record("Money", cents=logical("decimal", "bytes", precision=9)))

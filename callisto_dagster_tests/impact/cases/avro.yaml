@@ -11,6 +11,14 @@ cases:
     verdict: safe
     impacts: [added orders.note]
     says: [is fully compatible]
+  a default that does not fit its type is unknown:
+    head:
+      order.avsc: '{"type": "record", "name": "Order", "fields": [{"name": "id", "type": "int"}, {"name": "amount", "type": "int"},
+        {"name": "note", "type": "string", "default": null}]}'
+    verdict: unknown
+    impacts: [added orders.note]
+    says: [does not fit its type]
+    never: [is fully compatible]
   a removed field may break the job that reads it:
     jobs: [{name: clean, inputs: {"s3://lake orders": id amount}, outputs: {db.s.clean: id amount}}]
     head: {order.avsc: '{"type": "record", "name": "Order", "fields": [{"name": "id", "type": "int"}]}'}
