@@ -12,15 +12,18 @@ from callisto_dagster.catalog.cache import Cache
 from callisto_dagster.catalog.consumers import Consumers, Queries, mark_reported
 from callisto_dagster.catalog.corrections import apply_registry
 from callisto_dagster.catalog.estate import Estate
+from callisto_dagster.catalog.facet_schemas import Use
 from callisto_dagster.catalog.from_code import Code, add_code, tie_by_output
-from callisto_dagster.catalog.from_events import Use, add_uses
+from callisto_dagster.catalog.from_events import add_uses
 from callisto_dagster.catalog.from_jobs import add_jobs
 from callisto_dagster.catalog.reading import is_inlined
 from callisto_dagster.catalog.readings import Readings
 from callisto_dagster.catalog.registry import Registry
 from callisto_dagster.catalog.resolver import Resolver
+from callisto_dagster.catalog.wildcards import wildcard_activities
 from callisto_dagster.model.names import Job
 from callisto_dagster.model.share import Share
+from callisto_dagster.model.staging import EACH_RUN, has_generated_id
 from callisto_dagster.model.tables.avro import AvroDatasetRow
 from callisto_dagster.model.tables.runtime import JobVariantRow
 from callisto_dagster.model.tables.schema_history import SchemaVersionRow
@@ -56,6 +59,7 @@ def build(
         resolver.index.add(dataset, dataset)
     registered = consumers.add_registered(resolver.index)
     estate.readings += readings.read(registered, progress)
+    estate.readings += readings.read(list(wildcard_activities(estate)), progress)
     for activity in registered:
         resolver.index.add(activity.outputs[0], activity.outputs[0])
     apply_registry(estate, sources.registry, resolver.index, contents)
@@ -63,6 +67,7 @@ def build(
     tie_by_output(estate)
     _drop_idle(estate)
     note_uses(estate)
+    _settle_staging(estate)
     end_jobs(estate, sources.deleted_jobs)
     return readings.bound
 
@@ -86,7 +91,7 @@ def _gather(
 ) -> tuple[Resolver, Readings, Consumers]:
     """Adds the datasets and the activities that the sources name."""
     warehouse = sources.warehouse
-    facets = add_uses(estate, sources.uses)
+    facets = add_uses(estate, sources.uses, sources.variants)
     platforms.add_tables(estate, warehouse)
     platforms.add_earlier_schemas(estate, sources.warehouse_schemas, "snowflake")
     platforms.add_avro(estate, sources.avro)
@@ -107,6 +112,25 @@ def _gather(
     consumers.add_exposures(facets, sources.code.exposures, names_in_code)
     consumers.add_queries(sources.queries, sources.query_rhythms, warehouse)
     return resolver, readings, consumers
+
+
+def _settle_staging(estate: Estate) -> None:
+    """A staging table stays while data is seen to pass through it, though each sync drops its own copy."""
+    staging = {one for one in estate.datasets if EACH_RUN in one.name or has_generated_id(one.name)}
+    if not staging:
+        return
+    unread = staging.difference(*(reading.reads for _, reading in estate.readings))
+    # Snowflake's copy history also shows the loads of the staging tables that SQL has been traced through.
+    estate.readings = [
+        (activity, reading)
+        for activity, reading in estate.readings
+        if not (activity.kind == "load" and reading.writes and unread.issuperset(reading.writes))
+    ]
+    for dataset in unread.difference(*(reading.writes for _, reading in estate.readings)):
+        del estate.datasets[dataset]
+    for dataset in staging & estate.datasets.keys():
+        if EACH_RUN in dataset.name:
+            estate.datasets[dataset].dropped_at = None
 
 
 def _drop_idle(estate: Estate) -> None:

@@ -1,38 +1,24 @@
 """What events say about datasets: columns, kind, owners, tags, and when they were used or dropped."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from datetime import datetime
-from functools import partial
-from typing import Literal, NamedTuple
+from collections.abc import Iterable
 
 from msgspec import Raw
 
 from callisto_dagster.catalog import facets as facet
 from callisto_dagster.catalog.estate import Estate, earliest, latest
+from callisto_dagster.catalog.facet_schemas import Use, facet_schemas, whole_outputs
 from callisto_dagster.catalog.naming import platform_of
 from callisto_dagster.catalog.registry import consumer_kind
-from callisto_dagster.catalog.schemas import Field, Schema, reported_column
+from callisto_dagster.catalog.schemas import reported_column
 from callisto_dagster.model.graph import DatasetKind
 from callisto_dagster.model.names import Dataset
 from callisto_dagster.model.tables.catalog import TagRow
+from callisto_dagster.model.tables.runtime import JobVariantRow
 
 _KINDS: dict[str, DatasetKind] = {
     "TABLE": "table", "VIEW": "view", "FILE": "files", "TOPIC": "topic", "STREAM": "topic",
 }  # fmt: skip
-
-
-class Use(NamedTuple):
-    """The production runs, job events or dataset events that name a dataset with one set of facets."""
-
-    namespace: str
-    name: str
-    facets_id: str | None
-    role: Literal["inputs", "outputs", "described", "designed"]
-    first_seen: datetime
-    last_seen: datetime
-    last_success: datetime | None
-    successes: int
 
 
 def is_dropped(facets: dict[str, Raw]) -> bool:
@@ -45,18 +31,22 @@ def owners_in(facets: dict[str, Raw]) -> tuple[str, ...]:
     return tuple(sorted({owner.name for owner in ownership.owners if owner.name})) if ownership else ()
 
 
-def add_uses(estate: Estate, uses: Iterable[Use]) -> dict[Dataset, dict[str, Raw]]:
+def add_uses(
+    estate: Estate, uses: Iterable[Use], variants: Iterable[JobVariantRow] = ()
+) -> dict[Dataset, dict[str, Raw]]:
     """Returns each dataset's facets: of each name, the one that was reported last."""
     by_dataset: dict[Dataset, list[Use]] = defaultdict(list)
-    for use in sorted(uses, key=lambda use: (use.last_seen, use.role, use.facets_id or "")):
+    for use in sorted(
+        uses, key=lambda use: (use.last_seen, use.role, use.facets_id or "", use.integration or "")
+    ):
         by_dataset[estate.identities.dataset(use.namespace, use.name)].append(use)
-    merged = {}
+    merged, whole = {}, whole_outputs(variants)
     for dataset, own in sorted(by_dataset.items()):
         merged[dataset] = {name: raw for use in own for name, raw in estate.facets[use.facets_id].items()}
         for use in own:
             _add_times(estate, dataset, use)
         if not facet.SCHEMA.deleted(merged[dataset]):
-            for schema in _schemas(estate, dataset, own):
+            for schema in facet_schemas(dataset, own, estate.facets, whole):
                 estate.schemas.offer(dataset, schema)
         _describe(estate, dataset, merged[dataset])
     return merged
@@ -76,26 +66,6 @@ def _add_times(estate: Estate, dataset: Dataset, use: Use) -> None:
         facts.last_read_at = latest(facts.last_read_at, use.last_success)
     elif use.role == "described" and facts.dropped_at and use.last_seen > facts.dropped_at:
         facts.dropped_at = None
-
-
-def _schemas(estate: Estate, dataset: Dataset, uses: Iterable[Use]) -> Iterator[Schema]:
-    for use in uses:
-        facets = estate.facets[use.facets_id]
-        if "schema" in facets and b'"name"' in bytes(facets["schema"]) and not facet.SCHEMA.deleted(facets):
-            # dbt lists only the documented columns, or those of an earlier build.
-            by_dbt = "dbt" in facet.SCHEMA.producer(facets) or any(name.startswith("dbt_") for name in facets)
-            load = partial(_fields, dataset, facets)
-            seen = (use.first_seen, use.last_seen)
-            yield Schema(facet.SCHEMA.digest(facets), "facet", not by_dbt, load, *seen, use.role != "inputs")
-
-
-def _fields(dataset: Dataset, facets: dict[str, Raw]) -> list[Field]:
-    schema = facet.SCHEMA.of(facets)
-    fields = {
-        reported_column(dataset, name): (one.type or None, one.description or None, nested)
-        for name, one, nested in (schema.flattened() if schema else ())
-    }
-    return [Field(name, *rest) for name, rest in fields.items()]
 
 
 def _describe(estate: Estate, dataset: Dataset, facets: dict[str, Raw]) -> None:

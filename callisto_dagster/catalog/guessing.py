@@ -33,9 +33,9 @@ _GENERIC = frozenset(
 _LONGEST_NAME = 12
 
 
-def _words(name: str) -> Words:
+def words_of(name: str) -> Words:
     """
-    >>> _words("customer.zipCode"), _words("NET_REVENUE")
+    >>> words_of("customer.zipCode"), words_of("NET_REVENUE")
     (('customer', 'zip', 'code'), ('net', 'revenue'))
     """
     return tuple(word.lower() for word in _WORD.findall(name)) or (name,)
@@ -57,15 +57,15 @@ def links_by_name(sources: Sequence[Columns], target: Columns) -> Iterator[Link]
     """
     same: dict[str, list[tuple[Columns, str]]] = defaultdict(list)
     longer: dict[Words, list[tuple[Columns, str]]] = defaultdict(list)
-    taken = {"".join(_words(one.name)) for one in target.fields}
+    taken = {"".join(words_of(one.name)) for one in target.fields}
     for source in sources:
         for one in source.fields:
-            words = _words(one.name)
+            words = words_of(one.name)
             same["".join(words)].append((source, one.name))
             for run in () if "".join(words) in taken else _runs_in(words):
                 longer[run].append((source, one.name))
     for one in target.fields:
-        words = _words(one.name)
+        words = words_of(one.name)
         exact = same.get("".join(words))
         shorter = [run for run in _runs_in(words) if "".join(run) in same]
         near = [found for run in shorter if len(run) == len(shorter[0]) for found in same["".join(run)]]

@@ -2,8 +2,15 @@
 
 from collections.abc import Iterable
 
-from callisto_dagster.catalog.naming import namespace_key, split_location, tidy_name, tidy_namespace
+from callisto_dagster.catalog.naming import (
+    dialect_of,
+    namespace_key,
+    split_location,
+    tidy_name,
+    tidy_namespace,
+)
 from callisto_dagster.model.names import Dataset
+from callisto_dagster.model.staging import folded_staging
 from callisto_dagster.model.tables.catalog import DatasetIdentityRow, NamespaceIdentityRow
 
 
@@ -16,12 +23,15 @@ class Identities:
         self._namespaces = {row.spelling: row.namespace for row in namespaces}
         self._known: dict[tuple[str, str], Dataset] = {}
         self._merged: dict[Dataset, Dataset] = {}
+        # Names that only one run has. There may be thousands, so they are not listed as aliases.
+        self._passing: dict[Dataset, Dataset] = {}
         for row in datasets:
             identity = self._known[row.reported_namespace, row.reported_name] = Dataset(
                 row.namespace, row.name
             )
             if row.reason not in ("same", "spelling"):
-                self._merged[self.spelled(row.reported_namespace, row.reported_name)] = identity
+                names = self._passing if row.reason == "run" else self._merged
+                names[self.spelled(row.reported_namespace, row.reported_name)] = identity
 
     def namespace(self, namespace: str) -> str:
         return self._namespaces.get(namespace_key(namespace)) or tidy_namespace(namespace)
@@ -40,7 +50,9 @@ class Identities:
 
     def merged(self, dataset: Dataset) -> Dataset:
         """The identity of a dataset that is in our spelling already, as the binder's names are."""
-        return self._merged.get(dataset, dataset)
+        if (folded := folded_staging(dataset.name)) != dataset.name and dialect_of(dataset.namespace):
+            dataset = Dataset(dataset.namespace, folded)
+        return self._merged.get(dataset) or self._passing.get(dataset, dataset)
 
     def aliases(self) -> dict[Dataset, list[Dataset]]:
         """The other names of each dataset that has any."""

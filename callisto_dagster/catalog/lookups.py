@@ -39,11 +39,8 @@ class Lookups:
         return found
 
     def reported(self, namespace: str, name: str) -> Dataset | None:
-        """The dataset that a facet names, if the run reads it or something else knows it."""
         if (namespace, name) not in self._reported:
-            dataset, inputs = self._resolver.identities.dataset(namespace, name), self._activity.inputs
-            found = dataset if not inputs or dataset in inputs or dataset in self._resolver.known else None
-            self._reported[namespace, name] = found
+            found = self._reported[namespace, name] = self._resolver.reported(namespace, name, self._activity)
             self.answers.reported.append((namespace, name, found))
         return self._reported[namespace, name]
 

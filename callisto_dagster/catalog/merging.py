@@ -1,7 +1,7 @@
 """Decides which reported names are one dataset. Where the evidence is ambiguous, nothing is merged."""
 
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from datetime import datetime
 from typing import NamedTuple
 
@@ -16,6 +16,7 @@ from callisto_dagster.catalog.naming import (
     split_location,
     tidy_namespace,
 )
+from callisto_dagster.catalog.per_run import Mention, named_after_runs, named_file, run_pattern
 from callisto_dagster.catalog.search import parts_of
 from callisto_dagster.model.names import Dataset
 from callisto_dagster.model.spelling import split_name, table_name
@@ -72,8 +73,13 @@ class Merger:
         self._pinned: dict[Dataset, Dataset] = {}
 
     def merge(
-        self, sightings: Collection[Sighting], facets: FacetSets, aliases: Mapping[Dataset, Dataset]
+        self,
+        sightings: Collection[Sighting],
+        facets: FacetSets,
+        aliases: Mapping[Dataset, Dataset],
+        mentions: Callable[[Collection[Dataset]], Iterable[Mention]] = lambda _: (),
     ) -> list[DatasetIdentityRow]:
+        """`mentions` tells which jobs have used some datasets, named as they were reported."""
         for sighting in sightings:
             dataset = self._spell(sighting.namespace, sighting.name)
             self._last_seen[dataset] = max(
@@ -81,6 +87,7 @@ class Merger:
             )
         self._follow_renames(sightings, facets)
         self._follow_symlinks(sightings, facets)
+        self._follow_runs(mentions)
         for alias, name in sorted(aliases.items()):
             chosen = self._spell(name.namespace, name.name)
             self._join(self._spell(alias.namespace, alias.name), chosen, "alias")
@@ -106,11 +113,9 @@ class Merger:
         return self._reported[reported]
 
     def _in_folder(self, dataset: Dataset) -> Dataset | None:
-        folder, _, file = dataset.name.rpartition("/")
-        known = Dataset(dataset.namespace, folder)
-        return (
-            known if known in self._folders and is_data_file(file) and dataset not in self._folders else None
-        )
+        folder = _folder_of(dataset)
+        held = folder in self._folders and is_data_file(dataset.name) and dataset not in self._folders
+        return folder if held else None
 
     def _quoted(self, folded: Dataset, name: str) -> Dataset | None:
         """Some producers drop the quotes of `"Orders"`. Only the warehouse's own list can tell."""
@@ -155,6 +160,39 @@ class Merger:
         for lesser, claimed in sorted(claims.items()):
             self._settle(lesser, claimed)
 
+    def _follow_runs(self, mentions: Callable[[Collection[Dataset]], Iterable[Mention]]) -> None:
+        """What a platform lists, or a table claims as its folder, is no run's own."""
+        linked = {*self._parents, *(parent for parent, _ in self._parents.values())}
+        taken = linked.union(self._tables, self._folders, map(self._reported.__getitem__, self._pinned))
+        free = {reported: spelled for reported, spelled in self._reported.items() if spelled not in taken}
+        dated = {reported for reported, spelled in free.items() if run_pattern(spelled)}
+        patterns = named_after_runs(mentions(dated) if dated else (), free.__getitem__)
+        self._part_files(free, patterns)
+        whole = {spelled for reported, spelled in self._reported.items() if reported not in self._pinned}
+        crowd = Counter(map(_folder_of, patterns))
+        for pattern, datasets in sorted(patterns.items()):
+            folder = _folder_of(pattern)
+            # Someone reads or writes the whole folder, which holds nothing else that we know of.
+            alone = is_data_file(pattern.name) and crowd[folder] == 1
+            for dataset in sorted(datasets):
+                self._join(
+                    dataset,
+                    folder if alone and (folder in whole or folder in self._folders) else pattern,
+                    "run",
+                )
+
+    def _part_files(self, reported: Mapping[Dataset, Dataset], patterns: Collection[Dataset]) -> None:
+        """`orders.csv` and `users.csv` in each day's folder are two datasets, unless the folder is used."""
+        files: dict[Dataset, dict[Dataset, str | None]] = defaultdict(dict)
+        for name, spelled in reported.items():
+            files[spelled][name] = named_file(name.namespace, name.name)
+        for folder, own in files.items():
+            stems = {file and file.rpartition("/")[2].partition(".")[0] for file in own.values()}
+            for name, file in own.items():
+                apart = Dataset(folder.namespace, f"{folder.name}/{file}")
+                if file and (apart in patterns or (len(stems) > 1 and None not in stems)):
+                    self._pinned[name] = apart
+
     def _settle(self, lesser: Dataset, claims: set[tuple[Dataset, Dataset]]) -> None:
         claimants = sorted({self._root(better) for better, _ in claims}, key=self._rank)
         names = {parts_of(claimant.name)[-2:] for claimant in claimants}
@@ -181,6 +219,10 @@ class Merger:
     def _join(self, dataset: Dataset, into: Dataset, reason: str) -> None:
         if (root := self._root(dataset)) != (target := self._root(into)):
             self._parents[root] = (target, reason)
+
+
+def _folder_of(dataset: Dataset) -> Dataset:
+    return Dataset(dataset.namespace, dataset.name.rpartition("/")[0])
 
 
 def _is_located(dataset: Dataset) -> bool:

@@ -4,6 +4,7 @@ import re
 from functools import lru_cache
 
 from callisto_dagster.model.spelling import respell
+from callisto_dagster.model.staging import folded_staging
 
 # Starts the namespace of tables that only a repository names, where nothing says which warehouse has them.
 IN_CODE = "code://"
@@ -33,10 +34,18 @@ _REGION = re.compile(
     r"[a-z]+(-[a-z]+)*-?\d+(-gov|plus)?|[a-z]+-(europe|north|south|east|west|central|asia|us)"
 )
 _DAY = r"(19|20)\d\d-?(0[1-9]|1[0-2])-?(0[1-9]|[12]\d|3[01])"
+# Airflow's id of a DAG run. Since Airflow 3, one that has no logical date ends in eight random characters.
+AIRFLOW_RUN = (
+    rf"(?:scheduled|manual|backfill|dataset_triggered|asset_triggered)__{_DAY}"
+    r"(?:[T_ ]\d++(?:(?:[:_.+-]|%3A|%2B)\d++(?![A-Za-z]{2}))*+Z?)?(?:_(?=[a-z]{0,7}[A-Z\d])[A-Za-z\d]{8}\b)?"
+)
 _PARTITION = re.compile(
     rf"[^=]+=.*|{_DAY}([T_ -]?\d\d[\d:.+Z-]*)?|(19|20)\d\d-?(0[1-9]|1[0-2])|1\d{{9}}(\d{{3}})?"
-    r"|_delta_log|_temporary|_SUCCESS|part-\d.*|.*\*.*"
+    rf"|{AIRFLOW_RUN}|_delta_log|_temporary|_SUCCESS|part-\d.*|.*\*.*"
 )
+# `$20261102` is one of a BigQuery table's partitions, and `@1793577600000` the table at some time.
+_DECORATOR = re.compile(r"(?:\$(?:-?\d+|__NULL__|__UNPARTITIONED__)|@-?\d+(?:--?\d*)?)(?=`?$)")
+_LEGACY_PROJECT = re.compile(r"^([\w-]+):(?=\w+\.[^.]+$)")
 _DATE_FOLDERS = re.compile(r"(?<=[^/])/(19|20)\d\d/(0?[1-9]|1[0-2])(/[0-3]?\d(/[0-2]?\d)?)?(/[^/]+\.\w+)?$")
 _DATA_FILE = re.compile(r".+\.(avro|parquet|orc|csv|tsv|jsonl?|txt)(\.\w+)?")
 
@@ -147,7 +156,11 @@ def tidy_name(namespace: str, name: str) -> str:
     if platform == "glue":
         return name.lower()
     dialect = _DIALECTS.get(platform)
-    return (respell(name.strip(), dialect) or name) if dialect and "/" not in name else name
+    if not dialect or "/" in name:
+        return name
+    if dialect == "bigquery":
+        name = _LEGACY_PROJECT.sub(r"\1.", _DECORATOR.sub("", name.strip()))
+    return folded_staging(respell(name.strip(), dialect) or name)
 
 
 def _folder(path: str) -> str:

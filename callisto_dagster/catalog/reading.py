@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Iterator
 
 from callisto_dagster.catalog.activity import Activity, Built, Link, Pair, Reading
 from callisto_dagster.catalog.cache import Cache
+from callisto_dagster.catalog.copies import copied_from
 from callisto_dagster.catalog.facet_links import facet_links
 from callisto_dagster.catalog.facets import FacetSets
 from callisto_dagster.catalog.file_links import EXTERNAL_RECORD, loaded_unseen, record_column
@@ -24,19 +25,21 @@ def read_activity(activity: Activity, lookups: Lookups, facets: FacetSets, conte
     shown = {(source, target) for target, sources in parsed.feeds.items() for source in sources}
     inputs = [one for one in activity.inputs if not is_inlined(one, activity) and one not in parsed.dropped]
     outputs = [one for one in activity.outputs if one not in parsed.dropped]
-    told = _told_pairs(activity, parsed, inputs, outputs) - shown
+    told = _told_pairs(activity, parsed, inputs, outputs, lookups) - shown
+    told_sources: dict[Dataset, list[Dataset]] = defaultdict(list)
+    for source, target in sorted(told):
+        told_sources[target].append(source)
     problem = parsed.problem or activity.problem
     links = list(parsed.links)
     for target in outputs:
-        if target not in parsed.feeds or problem or parsed.unresolved or any(to == target for _, to in told):
+        if target not in parsed.feeds or problem or parsed.unresolved or told_sources[target]:
             settled = {source for source, to in shown if to == target and not problem}
-            sources = sorted(source for source, to in told if to == target)
             links += _unparsed_links(
                 activity,
                 lookups,
                 facets,
                 target,
-                sources,
+                told_sources[target],
                 settled,
                 guess=parsed.unresolved or target not in parsed.feeds,
             )
@@ -71,14 +74,15 @@ def is_inlined(dataset: Dataset, activity: Activity) -> bool:
 
 
 def _told_pairs(
-    activity: Activity, parsed: Parsed, inputs: list[Dataset], outputs: list[Dataset]
+    activity: Activity, parsed: Parsed, inputs: list[Dataset], outputs: list[Dataset], lookups: Lookups
 ) -> set[Ends]:
-    """Every input may feed every output, but where SQL that was read whole says which feeds which."""
+    """Every input may feed every output, but where SQL, or else names, say which feeds which."""
+    copies = {} if parsed.feeds else copied_from(inputs, outputs, lookups.columns)
     sure = not (parsed.problem or activity.problem)
     return {
         (source, target)
         for target in outputs
-        for source in (inputs if target in parsed.feeds or parsed.feeds else [*inputs, *parsed.reads])
+        for source in (inputs if parsed.feeds else [*copies.get(target, inputs), *parsed.reads])
         if not (sure and target in parsed.feeds and source in parsed.reads)
     }
 

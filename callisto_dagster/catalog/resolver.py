@@ -1,11 +1,13 @@
 """From a name in SQL, a stage or a URL to the datasets that it stands for."""
 
+import re
 from bisect import bisect_left
 from collections.abc import Iterable, Mapping
 
 from callisto_dagster.catalog.activity import Activity
 from callisto_dagster.catalog.identities import Identities
 from callisto_dagster.catalog.naming import dialect_of, holds_files, holds_topics
+from callisto_dagster.catalog.per_run import other_names
 from callisto_dagster.catalog.search import NameIndex, parts_of
 from callisto_dagster.model.names import Dataset
 from callisto_dagster.model.spelling import split_name
@@ -55,6 +57,24 @@ class Resolver:
         is_view = not is_written and activity.inputs and activity.sql and activity.sql.dialect == "spark"
         return None if is_view or holds_files(namespace) or holds_topics(namespace) else completed
 
+    def reported(self, namespace: str, name: str, activity: Activity) -> Dataset | None:
+        """The dataset that a facet names, if the run reads it or something else knows it.
+
+        A facet often names a table as the SQL did, without its database or its schema.
+        """
+        dataset = self.identities.dataset(namespace, name)
+        if dataset in activity.inputs:
+            return dataset
+        if not (holds_files(dataset.namespace) or holds_topics(dataset.namespace) or _is_cte(name, activity)):
+            alike = (one for one in activity.inputs if one.namespace == dataset.namespace)
+            if len(own := [one for one in alike if self._may_be(dataset.name, one)]) == 1:
+                return own[0]
+            sides = (activity.inputs, activity.outputs)
+            completed = Dataset(dataset.namespace, _completed(dataset.name, dataset.namespace, sides))
+            if not own and dataset not in self.known and self.identities.merged(completed) in self.known:
+                return self.identities.merged(completed)
+        return dataset if not activity.inputs or dataset in self.known else None
+
     def _may_be(self, written: str, dataset: Dataset) -> bool:
         wanted = parts_of(written)
         for spelling in (dataset, *self._aliases.get(dataset, ())):
@@ -72,9 +92,11 @@ class Resolver:
             if named not in self._stages:
                 return [named]
             location = f"{self._stages[named].rstrip('/')}/{path}"
-        place = self.identities.spelled(
-            location if "://" in location else "file", "" if "://" in location else location
-        )
+        reported = (location, "") if "://" in location else ("file", location)
+        place = self.identities.spelled(*reported)
+        for name in other_names(*reported) if place not in self._paths else ():
+            if held := self._paths.get(Dataset(place.namespace, name)):
+                return [held]
         if place not in self._paths and (below := self._below(place)):
             return below
         folder = place.name
@@ -93,9 +115,15 @@ class Resolver:
         )
 
 
+def _is_cte(name: str, activity: Activity) -> bool:
+    """Producers mistake a CTE for a table, and it often has the name of the table that it reads."""
+    pattern = rf'(?i)(?:\bwith|,)\s*"?{re.escape(name)}"?\s+as\s*\('
+    return activity.sql is not None and "." not in name and bool(re.search(pattern, activity.sql.text))
+
+
 def _completed(written: str, namespace: str, sides: Iterable[Iterable[Dataset]]) -> str:
     """The name with the database, and the schema, that all of the run's own tables share."""
-    given = len(split_name(written))
+    given = len(split_name(written)) or 1
     names = [dataset.name.split(".") for side in sides for dataset in side if dataset.namespace == namespace]
     prefixes = {tuple(parts[:-given]) for parts in names}
     return ".".join([*prefixes.pop(), written]) if len(prefixes) == 1 else written

@@ -33,6 +33,8 @@ class Schema:
     last_seen: datetime | None = None
     # Told by a job that writes the dataset; one that reads it may list only what it uses.
     by_writer: bool = True
+    # Pieced together from runs that list only the columns that they used, so it replaces no other list.
+    is_partial: bool = False
 
 
 @dataclass
@@ -83,7 +85,7 @@ class Schemas:
         offers = self._offers.get(dataset, [])
         if time is not None:
             offers = [one for one in offers if (one.first_seen or LONG_AGO) <= time] or offers
-        latest = {(one.source, one.by_writer): one for one in sorted(offers, key=_recency)}
+        latest = {(one.source, one.by_writer, one.is_partial): one for one in sorted(offers, key=_recency)}
         return max(latest.values(), key=_trust, default=None)
 
     def columns(self, dataset: Dataset, time: datetime | None = None) -> Columns:
@@ -95,7 +97,8 @@ class Schemas:
         for dataset, offers in self._offers.items():
             last: dict[str, str] = {}
             written = {one.source for one in offers if one.by_writer}
-            for schema in sorted(offers, key=lambda one: (one.first_seen or LONG_AGO, one.id)):
+            lists = [one for one in offers if not one.is_partial] or offers
+            for schema in sorted(lists, key=lambda one: (one.first_seen or LONG_AGO, one.id)):
                 if (schema.by_writer or schema.source not in written) and last.get(
                     schema.source
                 ) != schema.id:
@@ -107,7 +110,7 @@ def _recency(schema: Schema) -> tuple[datetime, datetime, str]:
     return schema.last_seen or LONG_AGO, schema.first_seen or LONG_AGO, schema.id
 
 
-def _trust(schema: Schema) -> tuple[bool, bool, bool, bool, bool, datetime]:
+def _trust(schema: Schema) -> tuple[bool, bool, bool, bool, bool, bool, datetime]:
     # A warehouse's own list first. Then a complete list, and what ran before what is only in code.
     # A producer's facet may be left over from an earlier build, so the SQL that built the table beats it.
     return (
@@ -116,5 +119,6 @@ def _trust(schema: Schema) -> tuple[bool, bool, bool, bool, bool, datetime]:
         schema.source != "code",
         schema.by_writer,
         schema.source == "sql",
+        not schema.is_partial,
         schema.last_seen or LONG_AGO,
     )

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import Generic, TypeVar
 
 from callisto_dagster.catalog.naming import namespace_key, split_location, tidy_name
+from callisto_dagster.catalog.per_run import other_names
 from callisto_dagster.model.errors import InputError, did_you_mean
 from callisto_dagster.model.names import Dataset, Job
 
@@ -73,6 +74,8 @@ class NameIndex(Generic[Named]):
         found = self.ending_in(name, namespace)
         if namespace and not found:
             found = self.ending_in(tidy_name(*split_location(namespace, name)), namespace)
+            for other in other_names(namespace, name):
+                found = found or self.ending_in(other, namespace)
         return [one for one in found if parts_of(one.name) == parts_of(name)] or found
 
     def find(self, text: str, what: str) -> Named:

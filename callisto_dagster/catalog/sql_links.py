@@ -15,12 +15,14 @@ from callisto_dagster.catalog.file_links import (
     loaded_unseen,
     read_by_position,
 )
+from callisto_dagster.catalog.guessing import links_by_name
 from callisto_dagster.catalog.lookups import Lookups
 from callisto_dagster.catalog.naming import dialect_of, holds_files, holds_topics
 from callisto_dagster.catalog.resolver import is_location
 from callisto_dagster.catalog.schemas import Columns, Field
 from callisto_dagster.model.names import Dataset, weakest
 from callisto_dagster.model.spelling import split_name
+from callisto_dagster.model.staging import has_generated_id
 from callisto_dagster.sql import Bound, Column, Location, Relation, Source, Write
 
 _SCRATCH = re.compile(r"__dbt_(tmp|backup)\w*\"?$", re.IGNORECASE)
@@ -133,14 +135,16 @@ class SqlReader:
         )
 
     def _lasting_writes(self, bound: Bound) -> list[Write]:
-        """Each table's last write. A table that the script makes and drops is only a step on the way."""
+        """Each table's last write. One that the script makes and drops, or stages in, is only a step."""
         last = {write.name: write for write in bound.writes}
         filled = {
             one.name: one.relation for one in bound.writes if not (one.relation.gone or one.kind == "swap")
         }
         renamed = {write.other for write in bound.writes if write.kind == "rename"}
+        passed_on = {name for write in bound.writes for name in write.reads if name != write.name}
         for name, write in last.items():
-            if name in filled and (write.relation.gone or _SCRATCH.search(name)):
+            is_staging = name in passed_on and has_generated_id(name)
+            if name in filled and (write.relation.gone or is_staging or _SCRATCH.search(name)):
                 self._scratch[name] = filled[name]
                 self._scratch_columns[name] = {column.name: column for column in filled[name].columns}
             elif write.relation.gone and name not in renamed and (dataset := self._datasets.get(name)):
@@ -167,6 +171,7 @@ class SqlReader:
             self._found.links += self._links(write.relation, target)
             for step in () if unload else steps:
                 self._add_load(step, target)
+            self._add_staged_loads(steps, target)
             origins = {one.kind for one in self._bound.writes if one.name in (write.name, write.other)}
             if (
                 not kinds.isdisjoint(_DEFINING)
@@ -289,12 +294,23 @@ class SqlReader:
                 ]
                 self._found.links = [*kept, *loaded_by_name(files, table)]
 
-    def _tables_behind(self, writes: Iterable[Write]) -> set[Dataset]:
+    def _add_staged_loads(self, writes: Iterable[Write], table: Columns) -> None:
+        """Files that reach the table through a scratch table. Fields that no statement names go by name."""
+        staged = self._scratch.keys() & self._names_behind(writes) if self._scratch else ()
+        for location in (one.location for one in self._bound.writes if one.name in staged and one.location):
+            for dataset in self._read_datasets(location.name, location):
+                self._found.feeds[table.dataset].add(dataset)
+                if all((one.source, one.target) != (dataset, table.dataset) for one in self._found.links):
+                    self._found.links += links_by_name([self._lookups.columns(dataset)], table)
+
+    def _names_behind(self, writes: Iterable[Write]) -> list[str]:
         """All that these statements read, through scratch tables: `count(*)` reads none of the columns."""
         names = list(dict.fromkeys(name for write in writes for name in write.reads))
         for name in names:
             earlier = (one for one in self._bound.writes if one.name == name and name in self._scratch)
             names += {read for write in earlier for read in write.reads}.difference(names)
-        return {
-            dataset for name in names if not is_location(name) for dataset in self._read_datasets(name, None)
-        }
+        return names
+
+    def _tables_behind(self, writes: Iterable[Write]) -> set[Dataset]:
+        tables = (name for name in self._names_behind(writes) if not is_location(name))
+        return {dataset for name in tables for dataset in self._read_datasets(name, None)}

@@ -9,6 +9,7 @@ from callisto_dagster.impact.estate import Estate, holds_records
 from callisto_dagster.impact.names import Names
 from callisto_dagster.impact.scripts import Binding, Statements
 from callisto_dagster.impact.units import CREATING_KINDS, Link, Output, Unit, View, unknown_after
+from callisto_dagster.impact.wildcards import as_view
 from callisto_dagster.model.code import Exposure, Unreadable, Variant
 from callisto_dagster.model.graph import Edge
 from callisto_dagster.model.names import EVIDENCE_RANK, Dataset, Evidence
@@ -43,6 +44,9 @@ class CatalogJob(Unit):
         return any(not binding.kinds(table).isdisjoint(CREATING_KINDS) for binding in bindings)
 
     def run(self, view: View) -> list[Output]:
+        if self.row.kind == "wildcard":
+            reads: dict[str, Evidence] = dict.fromkeys(self.reads, "parsed")
+            return [Output(self, self.writes[0], as_view(self.writes[0], self.reads, view), reads=reads)]
         bound = [
             self._finished(output)
             for binding in self._bindings

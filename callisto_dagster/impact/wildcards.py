@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from callisto_dagster.impact.delta import Delta
 from callisto_dagster.impact.units import View, blended
-from callisto_dagster.sql import Relation, Rest
+from callisto_dagster.sql import Relation, Rest, Source
 
 
 def united(tables: Sequence[str], view: View) -> Relation:
@@ -30,3 +30,11 @@ def united(tables: Sequence[str], view: View) -> Relation:
     return opened.lacking(
         column for delta in deltas.values() for column in delta.removed if column not in listed
     )
+
+
+def as_view(name: str, tables: Sequence[str], view: View) -> Relation:
+    """A wildcard table of the catalog, each of whose columns copies that of the tables behind it."""
+    relation = united(tables, view)
+    columns = tuple(replace(one, sources=(Source(relation.name, one.name),)) for one in relation.columns)
+    rest = tuple(replace(part, table=relation.name) for part in relation.rest)
+    return replace(relation, name=name, columns=columns, rest=rest, row_sources=())

@@ -93,7 +93,7 @@ def datasets_id(inputs: Iterable[Dataset], outputs: Iterable[Dataset], context: 
 
 
 def _scratch_names(logic: Logic) -> frozenset[str]:
-    return frozenset(name.replace(HOLE, "").strip("_") for name in logic.scratch)
+    return frozenset(name.replace(HOLE, "").strip("_-") for name in logic.scratch)
 
 
 def _target(setup: Setup) -> str:

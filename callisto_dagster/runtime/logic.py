@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from callisto_dagster.model.runtime import Mode
 from callisto_dagster.runtime.incremental import without_time_filters, without_watermark
-from callisto_dagster.runtime.moving import HOLE
+from callisto_dagster.runtime.moving import HOLE, staged_name
 from callisto_dagster.runtime.outline import TABLE, Outline, TableName, closing, outlines, table_of
 from callisto_dagster.sql.fingerprint import digest
 
@@ -88,10 +88,16 @@ def _statements(templates: Sequence[str], dialect: str | None) -> list[Outline]:
 def _scratch_tables(statements: Sequence[Outline], target: str) -> list[str]:
     """Tables that do not outlive the execution, in the order that they appear."""
     scratch: dict[str, bool] = {}
+    passed_on = {
+        _unnumbered(name.table)
+        for statement in statements
+        for name in statement.reads
+        if statement.writes and staged_name(_unnumbered(name.written))
+    }
     for statement in statements:
         for name in statement.writes:
             temporary = statement.creates("temp", "temporary", "volatile") or name.table.startswith("#")
-            if temporary or "__dbt_" in name.table:
+            if temporary or "__dbt_" in name.table or _unnumbered(name.table) in passed_on:
                 scratch[name.table] = True
             elif statement.verb in ("create", "alter"):
                 scratch[name.table] = False
@@ -121,6 +127,8 @@ def _script(work: Sequence[Outline], scratch: Sequence[str]) -> list[str]:
                 table = _unnumbered(table_of(token))
                 if table in scratch:
                     token = f"scratch-{scratch.index(table)}"
+                elif staged := staged_name(_unnumbered(token[1:].replace(TABLE, "."))):
+                    token = token[: token.rindex(TABLE) + 1] + staged.rpartition(".")[2].replace(HOLE, "")
                 elif plain := _RANDOM_SUFFIX.match(table):
                     token = token[: token.rindex(TABLE) + 1] + plain[1]
             tokens.append(token)

@@ -7,6 +7,8 @@ from functools import lru_cache
 
 import polars as pl
 
+from callisto_dagster.model.staging import EACH_RUN, staging_name
+
 # Stands for one moving part. It is a private-use character, so no real text holds it.
 HOLE = "\ue000"
 
@@ -28,7 +30,7 @@ _MOVING = "|".join(
         r"1[4-9][0-9]{8,17}",
     ]
 )
-_IN_NAME = re.compile(rf"[-_./]?(?:\w+=)?(?:{_MOVING})")
+_IN_NAME = re.compile(rf"[-_./$]?(?:\w+=)?(?:{_MOVING})")
 _CALENDAR = re.compile(rf"({_YEAR})[-/_]?({_MONTH})(?:[-/_]?({_DAY})(?:[T _]?([01]\d|2[0-3]))?|$)")
 
 
@@ -47,6 +49,12 @@ def stable_name(name: str) -> str:
     ('app.save.outputs', '/lake/orders')
     """
     return _IN_NAME.sub("", name) or name
+
+
+def staged_name(name: str) -> str | None:
+    """For a loader's staging table, its name with a hole for the part that differs between syncs."""
+    found = staging_name(name.replace(HOLE, EACH_RUN))
+    return found.replace(EACH_RUN, HOLE) if found else None
 
 
 def time_of(value: str) -> datetime | None:

@@ -12,7 +12,7 @@ from typing import NamedTuple, cast
 from callisto_dagster.runtime.activity import Activity, Query
 from callisto_dagster.runtime.environments import plain_name
 from callisto_dagster.runtime.facets import JobFacts, decode, text_at
-from callisto_dagster.runtime.moving import HOLE, stable_name
+from callisto_dagster.runtime.moving import HOLE, stable_name, staged_name
 from callisto_dagster.runtime.outline import outlines
 
 # Allows for the producer's clock and Snowflake's being apart.
@@ -79,7 +79,9 @@ def work_of_text(template: str) -> Work:
         if fills and main.verb != "alter"
         else "define"
     )
-    scratch = main.creates("temp", "temporary", "volatile") or bool(_SCRATCH_NAME.search(target.table))
+    scratch = main.creates("temp", "temporary", "volatile") or bool(
+        _SCRATCH_NAME.search(target.table) or staged_name(target.written)
+    )
     return Work(kind, target.written, scratch, bool(main.reads), main.verb)
 
 
@@ -105,7 +107,7 @@ def _node_of(query: Query) -> str | None:
 
 def lasting_name(name: str) -> str:
     """The table that a scratch or dated one stands for."""
-    return _PASSING.sub("", plain_name(name))
+    return _PASSING.sub("", plain_name(staged_name(name) or name))
 
 
 def qualified(name: str, database: str | None, schema: str | None) -> str:

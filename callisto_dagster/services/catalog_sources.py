@@ -10,9 +10,9 @@ from callisto_dagster.catalog.ageing import rhythms_of
 from callisto_dagster.catalog.build import Sources
 from callisto_dagster.catalog.consumers import Queries
 from callisto_dagster.catalog.estate import Estate, latest
+from callisto_dagster.catalog.facet_schemas import Use
 from callisto_dagster.catalog.facets import ASSERTIONS, FacetSets
 from callisto_dagster.catalog.from_code import Code
-from callisto_dagster.catalog.from_events import Use
 from callisto_dagster.catalog.from_platforms import Accesses, Loads, Warehouse
 from callisto_dagster.catalog.identities import Identities
 from callisto_dagster.catalog.query_history import (
@@ -121,7 +121,15 @@ def _facet_sets(store: Reader, wanted: pl.Expr) -> FacetSets:
 def _datasets_of_runs(store: Reader, side: str) -> pl.LazyFrame:
     """One row for each input, or each output, of each production run."""
     runs = store.scan(runtime.FOLDED_RUNS).select(
-        "execution_id", "run_id", "kind", "state", "delivered", "started_at", "last_event_at", side
+        "execution_id",
+        "run_id",
+        "kind",
+        "integration",
+        "state",
+        "delivered",
+        "started_at",
+        "last_event_at",
+        side,
     )
     others = store.scan(runtime.EXECUTIONS).filter(~_PRODUCTION).select("execution_id")
     return runs.join(others, on="execution_id", how="anti").explode(side).drop_nulls(side).unnest(side)
@@ -129,13 +137,15 @@ def _datasets_of_runs(store: Reader, side: str) -> pl.LazyFrame:
 
 def _uses(store: Reader) -> list[Use]:
     def grouped(rows: pl.LazyFrame, role: str, start: str, end: str, success: pl.Expr) -> pl.LazyFrame:
-        return rows.group_by("namespace", "name", "facets_id").agg(
+        by = pl.col("integration") if role in ("inputs", "outputs") else pl.lit(None, pl.String)
+        groups = rows.with_columns(integration=by).group_by("namespace", "name", "facets_id", "integration")
+        return groups.agg(
             role=pl.lit(role),
             first_seen=pl.min(start),
             last_seen=pl.max(end),
             last_success=pl.when(success).then(end).max(),
             successes=success.sum(),
-        )
+        ).select(Use._fields)
 
     always, delivered = pl.col("event_time").is_not_null(), pl.col("delivered")
     not_failed = delivered | (pl.col("state") == "RUNNING")

@@ -10,6 +10,7 @@ from typing import Any
 import polars as pl
 
 from callisto_dagster.catalog.naming import dialect_of, split_location, tidy_name
+from callisto_dagster.catalog.per_run import named_file
 from callisto_dagster.model.tables.declare import Table
 from callisto_dagster.model.tables.events import FACET_SETS, RUNS, SQL_TEXTS, RunRow
 from callisto_dagster.model.tables.runtime import FoldedRunRow, Statement
@@ -188,7 +189,7 @@ class Folder:
 @lru_cache(maxsize=65_536)
 def _spelling(namespace: str, name: str) -> str:
     namespace, name = split_location(namespace, name)
-    return f"{namespace}/{tidy_name(namespace, name)}"
+    return f"{namespace}/{tidy_name(namespace, name)}{named_file(namespace, name) or ''}"
 
 
 def _among(column: str, values: Iterable[str | None]) -> pl.Expr:

@@ -12,7 +12,7 @@ from callisto_dagster.model.graph import ConsumerKind, DatasetKind, SeenIn
 from callisto_dagster.model.names import Dataset, EdgeType, Evidence, Job
 from callisto_dagster.model.tables.declare import Table
 
-JobKind = Literal["job", "view", "load", "code", "consumer", "test", "link"]
+JobKind = Literal["job", "view", "load", "code", "consumer", "test", "link", "wildcard"]
 SchemaSource = Literal["snowflake", "avro", "sql", "facet", "code", "config"]
 
 
@@ -30,7 +30,7 @@ class DatasetIdentityRow(Struct, gc=False):
     reported_name: Annotated[str, "The name as it was reported."]
     namespace: Annotated[str, "Its identity's namespace."]
     name: Annotated[str, "Its identity's name."]
-    reason: Annotated[str, "same, spelling, symlink, rename or alias."]
+    reason: Annotated[str, "same, spelling, symlink, rename, alias, or run for a name that only one run has."]
 
 
 class DatasetRow(Struct, kw_only=True, gc=False):
@@ -118,7 +118,9 @@ class JobRow(Struct, kw_only=True, gc=False):
 
     namespace: Annotated[str, "Its namespace; that of its dataset for a view or a consumer."]
     name: Annotated[str, "Its name; that of its dataset for a view or a consumer."]
-    kind: Annotated[JobKind, "job, view, load (a pipe or an external table), code, consumer, test or link."]
+    kind: Annotated[
+        JobKind, "job, view, load (a pipe or an external table), code, consumer, test, link or wildcard."
+    ]
     integration: Annotated[str | None, "The tool that runs it, such as dbt, airflow or spark."]
     evidence: Annotated[Evidence | None, "The best evidence for its column edges; null if it has none."]
     inputs: Annotated[list[Dataset], "What it reads now."]

@@ -1,20 +1,25 @@
 """Gives every reported dataset its one identity, before anything is joined by name."""
 
+from collections.abc import Collection, Iterator
+from functools import partial
+
 import polars as pl
 
 from callisto_dagster.catalog.facets import FacetSets
 from callisto_dagster.catalog.identities import Identities
 from callisto_dagster.catalog.merging import Merger, Sighting, linked_namespaces, name_namespaces
+from callisto_dagster.catalog.per_run import Mention
 from callisto_dagster.model.config.catalog import split_dataset
 from callisto_dagster.model.config.root import Config
 from callisto_dagster.model.config.snowflake import account_namespace
-from callisto_dagster.model.names import Dataset
+from callisto_dagster.model.names import Dataset, Job
 from callisto_dagster.model.outcome import Outcome
 from callisto_dagster.model.tables import snowflake
 from callisto_dagster.model.tables.avro import AVRO_DATASETS
 from callisto_dagster.model.tables.catalog import DATASET_IDENTITIES, NAMESPACE_IDENTITIES
 from callisto_dagster.model.tables.control import INGESTED_NAMESPACES
 from callisto_dagster.model.tables.events import DATASET_EVENTS, FACET_SETS, JOB_EVENTS, RUNS
+from callisto_dagster.runtime.moving import stable_name
 from callisto_dagster.services.step import Step
 from callisto_dagster.services.workspace import Workspace
 from callisto_dagster.store.store import Store
@@ -37,7 +42,7 @@ def _run(workspace: Workspace, _: str | None) -> Outcome:
         for alias, name in config.catalog.aliases.items()
     }
     rows = Merger(spelling, tables, {spelling.spelled(*key) for key in avro}).merge(
-        sightings, facets, aliases
+        sightings, facets, aliases, partial(_mentions, store)
     )
     store.replace(NAMESPACE_IDENTITIES, namespaces)
     store.replace(DATASET_IDENTITIES, rows)
@@ -54,6 +59,18 @@ def _sightings(store: Store, linking: pl.Series) -> list[Sighting]:
     facets_id = pl.when(pl.col("facets_id").is_in(linking.implode())).then("facets_id")
     latest = pl.concat(parts).group_by("namespace", "name", facets_id).agg(pl.max("time")).sort(columns)
     return [Sighting(*row) for row in latest.collect(engine="streaming").iter_rows()]
+
+
+def _mentions(store: Store, datasets: Collection[Dataset]) -> Iterator[Mention]:
+    wanted = pl.col("name").is_in(pl.Series([dataset.name for dataset in datasets]).implode())
+    for side in ("inputs", "outputs"):
+        runs = store.scan(RUNS).select("job_namespace", "job_name", "first_event_at", side)
+        listed = runs.explode(side).drop_nulls(side).unnest(side).filter(wanted)
+        groups = listed.group_by("namespace", "name", "job_namespace", "job_name")
+        found = groups.agg(pl.len(), pl.min("first_event_at")).collect(engine="streaming")
+        for namespace, name, job_namespace, job_name, *seen in found.iter_rows():
+            if (dataset := Dataset(namespace, name)) in datasets:
+                yield Mention(dataset, Job(job_namespace, stable_name(job_name)), side == "outputs", *seen)
 
 
 def _spellings(config: Config) -> list[list[str]]:

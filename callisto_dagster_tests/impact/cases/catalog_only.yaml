@@ -29,3 +29,28 @@ cases:
     base: {dag.py: "task = Operator(task_id='fill', retries=1)"}
     head: {dag.py: "task = Operator(task_id='fill', retries=3, owner='finance')"}
     verdict: safe
+  a column that no Trino query has used may still be there:
+    jobs: [{name: query, inputs: {"trino://lake lake.s.t": a}, outputs: {"trino://lake lake.s.u": a}}]
+    base: {sql/v.sql: create table lake.s.v as select a from lake.s.t}
+    head: {sql/v.sql: "create table lake.s.v as select a, b from lake.s.t"}
+    verdict: safe
+    impacts: [added v.b]
+  a shard's change reaches the catalog's readers of its wildcard:
+    config: &bigquery "[[repositories]]\nname = 'a/b'\ndialect = 'bigquery'"
+    repository: a/b
+    jobs: &shards
+      - {name: fill, inputs: {"bigquery p.s.raw": a b c}, outputs: {"bigquery p.s.scans_eu": a b c}}
+      - {name: total, sql: "insert into p.s.total (a) select a from `p.s.scans_*`",
+         inputs: {"bigquery p.s.scans_*": }, outputs: {"bigquery p.s.total": a}}
+    base: &shard {sql/eu.sql: "create or replace table p.s.scans_eu as select a, b, c from p.s.raw"}
+    head: {sql/eu.sql: "create or replace table p.s.scans_eu as select a + 1 as a, b from p.s.raw"}
+    verdict: changes
+    impacts: [changed scans_eu.a, removed scans_eu.c, changed scans_*.a, removed scans_*.c, changed total.a]
+  a column that every shard loses breaks the catalog's readers of its wildcard:
+    config: *bigquery
+    repository: a/b
+    jobs: *shards
+    base: *shard
+    head: {sql/eu.sql: "create or replace table p.s.scans_eu as select b, c from p.s.raw"}
+    verdict: breaks
+    impacts: [removed scans_eu.a, removed scans_*.a, fails total, fails total.a]

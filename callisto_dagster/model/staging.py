@@ -1,0 +1,46 @@
+"""The tables that a loader makes anew for each sync, as Fivetran, Stitch and Segment do."""
+
+import re
+from functools import lru_cache
+
+# Stands in a table's name for the part that differs from run to run.
+EACH_RUN = "<run>"
+UUID = r"[0-9a-fA-F]{8}(?:[-_]?[0-9a-fA-F]{4}){3}[-_]?[0-9a-fA-F]{12}"
+
+_WORD = re.compile(r"(?i)(?<![a-z])(?:staging|te?mp)(?![a-z])|^\"?segment_")
+_FIVETRAN = re.compile(r"(?i)(?:^|\.)\"?fivetran_\w+_staging\"?$")
+_ID = re.compile(rf"(?i){UUID}|(?<![0-9a-z])(?=\d*[a-f])(?=[a-f]*\d)[0-9a-f]{{8,}}(?![0-9a-z])")
+_TIME = re.compile(r"(?<!\d)(?:(?:19|20)\d\d[-_]?[01]\d[-_]?[0-3]\d(?:[Tt_-]?\d{2,})*+|\d{9,})(?!\d)")
+_ANY_SUFFIX = re.compile(r"(?i)(?<=.[-_]staging[-_])[^\"]+")
+
+
+@lru_cache(maxsize=65_536)
+def staging_name(name: str) -> str | None:
+    """The name that all syncs' copies of a staging table go by. None for any other table.
+
+    >>> staging_name("db.s.orders_staging_20261102"), staging_name("db.s.orders_20261102")
+    ('db.s.orders_staging_<run>', None)
+    """
+    schema, dot, table = name.rpartition(".")
+    word, by_fivetran = _WORD.search(table), _FIVETRAN.search(schema)
+    if not (word or by_fivetran):
+        return None
+    folded = _ID.sub(EACH_RUN, table)
+    # `temp` may be a temperature, and `segment` a group of customers, each with a table for every day.
+    if by_fivetran or (word and word[0].lower() in ("staging", "tmp")):
+        folded = _TIME.sub(EACH_RUN, folded)
+    if by_fivetran and folded == table:
+        folded = _ANY_SUFFIX.sub(EACH_RUN, table)
+    return f"{schema}{dot}{folded}" if EACH_RUN in folded else None
+
+
+def has_generated_id(name: str) -> bool:
+    """Whether it is a staging table that only its own run can know the name of. A date is known to all."""
+    return staging_name(name) is not None and bool(_ID.search(name.rpartition(".")[2]))
+
+
+def folded_staging(name: str) -> str:
+    """One name for the copies that stage the same table. `segment_<id>` does not tell which table that is."""
+    folded = staging_name(name)
+    rest = _WORD.sub("", folded.rpartition(".")[2]).replace(EACH_RUN, "") if folded else ""
+    return folded if folded and any(map(str.isalnum, rest)) else name
