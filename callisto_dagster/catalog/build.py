@@ -127,7 +127,8 @@ def _settle_staging(estate: Estate) -> None:
         if not (activity.kind == "load" and reading.writes and unread.issuperset(reading.writes))
     ]
     for dataset in unread.difference(*(reading.writes for _, reading in estate.readings)):
-        del estate.datasets[dataset]
+        if not estate.datasets[dataset].listed:
+            del estate.datasets[dataset]
     for dataset in staging & estate.datasets.keys():
         if EACH_RUN in dataset.name:
             estate.datasets[dataset].dropped_at = None

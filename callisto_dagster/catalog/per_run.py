@@ -8,6 +8,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
 from datetime import datetime
+from itertools import pairwise
 from typing import NamedTuple
 
 from callisto_dagster.catalog.naming import (
@@ -19,7 +20,7 @@ from callisto_dagster.catalog.naming import (
     tidy_name,
 )
 from callisto_dagster.model.names import Dataset, Job
-from callisto_dagster.model.staging import EACH_RUN, UUID
+from callisto_dagster.model.staging import EACH_RUN, UUID, staging_name
 
 _MONTH = r"(?:19|20)\d\d[-_/]?(?:0[1-9]|1[0-2])"
 _CLOCK = r"[T_ -]?\d{2,}+(?:(?:[:_.+-]|%3A|%2B)\d{2,}+)*+Z?"
@@ -39,6 +40,7 @@ class Mention(NamedTuple):
     is_written: bool
     runs: int
     first_seen: datetime
+    last_seen: datetime
 
 
 def run_pattern(dataset: Dataset) -> Dataset | None:
@@ -55,7 +57,7 @@ def run_pattern(dataset: Dataset) -> Dataset | None:
         name = "/".join(parts) if "*" in parts[-1] else tidy_name(namespace, "/".join(parts))
     elif dialect_of(namespace):
         schema, dot, table = name.rpartition(".")
-        name = schema + dot + _ID.sub(EACH_RUN, table)
+        name = staging_name(name, by_date=True) or schema + dot + _ID.sub(EACH_RUN, table)
     return Dataset(namespace, name) if name != dataset.name else None
 
 
@@ -114,9 +116,14 @@ def _passing(pattern: Dataset, mentions: Collection[Mention]) -> set[Dataset]:
     # Two jobs that each write `tmp/<id>` write different things.
     if "*" not in pattern.name and sum(is_written for _, is_written in by_job) > 1:
         return set()
-    # A run may be tried again, but an id that is used as often as there are ids is that of something lasting.
-    passing = (own for own in moving if sum(one.runs for one in own) < 2 * len({one.dataset for one in own}))
-    return {mention.dataset for own in passing for mention in own}
+    return {mention.dataset for own in moving if not _comes_back(own) for mention in own}
+
+
+def _comes_back(mentions: Collection[Mention]) -> bool:
+    """Whether a job uses its ids again and again, and in turn. One that runs twice may be a retry."""
+    spans = sorted((one.first_seen, one.last_seen) for one in mentions)
+    in_turn = any(later[0] < earlier[1] for earlier, later in pairwise(spans))
+    return in_turn and sum(one.runs for one in mentions) >= 2 * len({one.dataset for one in mentions})
 
 
 def _moves_on(mentions: Collection[Mention]) -> bool:

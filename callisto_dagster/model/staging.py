@@ -10,15 +10,19 @@ UUID = r"[0-9a-fA-F]{8}(?:[-_]?[0-9a-fA-F]{4}){3}[-_]?[0-9a-fA-F]{12}"
 _WORD = re.compile(r"(?i)(?<![a-z])(?:staging|te?mp)(?![a-z])|^\"?segment_")
 _FIVETRAN = re.compile(r"(?i)(?:^|\.)\"?fivetran_\w+_staging\"?$")
 _ID = re.compile(rf"(?i){UUID}|(?<![0-9a-z])(?=\d*[a-f])(?=[a-f]*\d)[0-9a-f]{{8,}}(?![0-9a-z])")
-_TIME = re.compile(r"(?<!\d)(?:(?:19|20)\d\d[-_]?[01]\d[-_]?[0-3]\d(?:[Tt_-]?\d{2,})*+|\d{9,})(?!\d)")
+_DAY = r"(?<!\d)(?:19|20)\d\d[-_]?[01]\d[-_]?[0-3]\d"
+_DATE = re.compile(rf"{_DAY}(?!\d)")
+_TIME = re.compile(rf"{_DAY}(?:[Tt_-]?\d{{2,}}+)++|\d{{9,}}")
 _ANY_SUFFIX = re.compile(r"(?i)(?<=.[-_]staging[-_])[^\"]+")
 
 
 @lru_cache(maxsize=65_536)
-def staging_name(name: str) -> str | None:
+def staging_name(name: str, *, by_date: bool = False) -> str | None:
     """The name that all syncs' copies of a staging table go by. None for any other table.
 
-    >>> staging_name("db.s.orders_staging_20261102"), staging_name("db.s.orders_20261102")
+    People date their own tables too, so a date alone counts only with `by_date` or in Fivetran's schema.
+
+    >>> staging_name("db.s.orders_staging_20261102_0300"), staging_name("db.s.orders_20261102_0300")
     ('db.s.orders_staging_<run>', None)
     """
     schema, dot, table = name.rpartition(".")
@@ -29,6 +33,7 @@ def staging_name(name: str) -> str | None:
     # `temp` may be a temperature, and `segment` a group of customers, each with a table for every day.
     if by_fivetran or (word and word[0].lower() in ("staging", "tmp")):
         folded = _TIME.sub(EACH_RUN, folded)
+        folded = _DATE.sub(EACH_RUN, folded) if by_date or by_fivetran else folded
     if by_fivetran and folded == table:
         folded = _ANY_SUFFIX.sub(EACH_RUN, table)
     return f"{schema}{dot}{folded}" if EACH_RUN in folded else None

@@ -43,8 +43,9 @@ def _feed_sinks(actions: Sequence[Activity], context: Context) -> None:
     streams: set[Action] = set()
     for writer, readers in during:
         seen = counts[_action(writer, writer.outputs, context)]
+        most = max(seen[key] for key in readers)
         for key, reader in readers.items():
-            if seen[key] < max(seen.values()):
+            if seen[key] < most:
                 continue
             if _is_stream(reader):
                 streams.add(key)
@@ -70,9 +71,7 @@ def _readers_under_way(
     for action in actions:
         if action.outputs:
             readers = {key: one for key, one in readers.items() if _lasts(one, action)}
-            written = {(one.namespace, one.name) for one in action.outputs}
-            has_source = any((one.namespace, one.name) not in written for one in action.inputs)
-            if feeding := {key: one for key, one in readers.items() if _is_stream(one) or not has_source}:
+            if feeding := {key: one for key, one in readers.items() if _may_feed(one, action)}:
                 yield action, feeding
         elif action.inputs:
             readers[_action(action, action.inputs, context)] = action
@@ -82,5 +81,14 @@ def _lasts(reader: Activity, writer: Activity) -> bool:
     return reader.last_event_at > writer.started_at or (reader.state == "RUNNING" and _is_stream(reader))
 
 
-def _is_stream(reader: Activity) -> bool:
-    return reader.facts.is_streaming or any(one.namespace.startswith("kafka:") for one in reader.inputs)
+def _may_feed(reader: Activity, writer: Activity) -> bool:
+    """A writer with a source of its own may still join it to a batch, if it runs wholly within that batch."""
+    written = {(one.namespace, one.name) for one in writer.outputs}
+    if all((one.namespace, one.name) in written for one in writer.inputs):
+        return True
+    within = reader.state == "RUNNING" or writer.last_event_at <= reader.last_event_at
+    return within and _is_stream(reader) and not _is_stream(writer)
+
+
+def _is_stream(action: Activity) -> bool:
+    return action.facts.is_streaming or any(one.namespace.startswith("kafka:") for one in action.inputs)

@@ -3,6 +3,8 @@
 from datetime import timedelta
 from uuid import NAMESPACE_URL, uuid5
 
+import pytest
+
 from callisto_dagster_tests.catalog.estates import START, at, columns, query, run, symlink, table
 
 LAKE = "s3://lake"
@@ -19,6 +21,7 @@ def named(template, day):
         date=date,
         compact=f"{date:%Y%m%d}",
         id=uuid(day),
+        hex=uuid(day).replace("-", ""),
         run=f"scheduled__{at(day)}",
         epoch=1_793_577_600_000 + day,
     )
@@ -65,6 +68,11 @@ def test_a_folder_or_file_named_after_each_run_is_one_dataset(estate):
     for n in (1, 5, 10):
         assert [edge["to"]["name"] for edge in estate.trace(f"in_{n}")][1:] == [f"db.s.out_{n}"]
     assert len(estate.trace(f"{LAKE}/e/orders_2027-01-01.csv")) == 1
+
+
+def test_several_runs_may_share_a_folder_before_they_move_on(estate):
+    estate.events(*(run("save", [], [files(f"out/{uuid(n // 3)}")], day=n) for n in range(6)))
+    assert paths(estate) == {"out"}
 
 
 def test_lasting_names_with_an_id_or_a_date_stay_apart(estate):
@@ -150,8 +158,9 @@ def test_a_loaders_staging_tables_do_not_pile_up(estate):
         assert (compared["before"], compared["after"]["runs"]) == (None, 3)
 
 
-def test_a_table_that_one_task_names_after_its_run_reaches_the_next_task(estate):
-    work = [f"db.s.work_{uuid(day).replace('-', '')}" for day in DAYS]
+@pytest.mark.parametrize(("template", "name"), [("work_{hex}", "work"), ("tmp_{compact}", "tmp")])
+def test_a_table_that_one_task_names_after_its_run_reaches_the_next_task(estate, template, name):
+    work = [named(f"db.s.{template}", day) for day in DAYS]
     estate.events(
         *(
             run("fill", ["db.s.a"], [work[n]], f"create table {work[n]} as select x from db.s.a", n)
@@ -162,4 +171,4 @@ def test_a_table_that_one_task_names_after_its_run_reaches_the_next_task(estate)
             for n in DAYS
         ),
     )
-    assert estate.lines("a.x") == {"a.x > work_<run>.x", "work_<run>.x > b.x"}
+    assert estate.lines("a.x") == {f"a.x > {name}_<run>.x", f"{name}_<run>.x > b.x"}

@@ -107,6 +107,11 @@ def test_the_sinks_of_a_batch_take_the_inputs_of_their_own_stream(workspace):
         ("merge", "START:111 COMPLETE:129", [merged, "ports"], [merged]),
         ("project", "START:200 COMPLETE:240", [fares], []),
         ("save", "START:205 COMPLETE:239", [], [takings]),
+        # Another stream fills the same sink less often, beside work that has a source of its own.
+        ("project", "START:250 COMPLETE:260", [dataset("late", KAFKA)], []),
+        ("insert", "START:251 COMPLETE:259", [], [boarded]),
+        ("sink", "START:252 COMPLETE:258", [fares], ["fares_copy"]),
+        ("copy", "START:253 COMPLETE:290", ["ports"], ["ports_copy"]),
         # A count feeds neither what has a source of its own nor what comes after it.
         ("count", "START:300 COMPLETE:400", ["audit"], []),
         ("copy", "START:310 COMPLETE:320", ["ports"], ["ports_copy"]),
@@ -115,6 +120,8 @@ def test_the_sinks_of_a_batch_take_the_inputs_of_their_own_stream(workspace):
     rows = load(workspace, reported).rows(FOLDED_RUNS)
     assert {(row.job_name, *sorted(one.name for one in row.inputs)) for row in rows if row.outputs} == {
         ("app.insert", "scans"),
+        ("app.insert", "late"),
+        ("app.sink", "fares"),
         ("app.merge", "merged", "ports", "scans"),
         ("app.save", "fares"),
         ("app.copy", "ports"),

@@ -36,7 +36,9 @@ def _run(workspace: Workspace, _: str | None) -> Outcome:
     spelling = Identities(namespaces)
     listed = store.scan(snowflake.TABLES).filter(pl.col("dropped_at").is_null()).select("namespace", "name")
     listed = pl.concat([listed, store.scan(snowflake.COLUMNS).select("namespace", "name")]).unique()
-    tables = {Dataset(spelling.namespace(namespace), name) for namespace, name in listed.collect().rows()}
+    tables = {
+        spelling.merged(Dataset(spelling.namespace(place), name)) for place, name in listed.collect().rows()
+    }
     aliases = {
         Dataset(*split_dataset(alias)): Dataset(*split_dataset(name))
         for alias, name in config.catalog.aliases.items()
@@ -67,7 +69,9 @@ def _mentions(store: Store, datasets: Collection[Dataset]) -> Iterator[Mention]:
         runs = store.scan(RUNS).select("job_namespace", "job_name", "first_event_at", side)
         listed = runs.explode(side).drop_nulls(side).unnest(side).filter(wanted)
         groups = listed.group_by("namespace", "name", "job_namespace", "job_name")
-        found = groups.agg(pl.len(), pl.min("first_event_at")).collect(engine="streaming")
+        found = groups.agg(pl.len(), first=pl.min("first_event_at"), last=pl.max("first_event_at")).collect(
+            engine="streaming"
+        )
         for namespace, name, job_namespace, job_name, *seen in found.iter_rows():
             if (dataset := Dataset(namespace, name)) in datasets:
                 yield Mention(dataset, Job(job_namespace, stable_name(job_name)), side == "outputs", *seen)
