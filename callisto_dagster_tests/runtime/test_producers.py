@@ -286,4 +286,6 @@ def test_times_at_the_ends_of_the_calendar_do_no_harm(workspace):
         run("odd", day(0).replace(year=year, month=month, day=date), f"select {year} from t")
         for year, month, date in ((1900, 1, 1), (2199, 12, 30))
     ]
-    assert len(load(workspace, reported, with_regressions=True).rows(EXECUTIONS)) == 2
+    # An event that is dated in the future is held back.
+    rows = load(workspace, reported, with_regressions=True).rows(EXECUTIONS)
+    assert [row.started_at.year for row in rows] == [1900]
