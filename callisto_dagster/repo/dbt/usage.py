@@ -34,6 +34,7 @@ _COMPUTED_VARIABLE = re.compile(rf"\bvar{_NOT_WRITTEN_OUT}")
 _ASSIGNMENT = re.compile(r"\{%[-+]?\s*+set\s++\w++\s*+=")
 # A project's own `ref` or `source` that hands its arguments on to dbt's declares nothing more.
 _HANDED_ON = re.compile(r"\bmacro (?:ref|source)\s*\(|\bbuiltins\.(?:ref|source)\([\w\s,=*]*\)")
+_PACKAGE_VERSION = re.compile(r"""\.\s*+version\b|['"]version['"]""")
 _GRAPH = re.compile(r"\bgraph\s*+[.\[]")
 _CONSTANTS = {"true": True, "false": False, "none": None}
 _MAX_CALL_CHARS = 20_000
@@ -75,7 +76,7 @@ class Symbols:
                 for word in WORD.findall(name)[-1:]:
                     self._texts[word].append(f"{package} {name} {type(value)} {value}")
                     self._variables.add(word)
-        self._texts["version"].append(str(project.versions))
+        self._texts[".version"].append(str(project.versions))
         for name, version in project.package_versions.items():
             self._texts[name].append(version)
         for name, text in functions.items():
@@ -125,6 +126,7 @@ class Symbols:
         if _COMPUTED_MACRO.search(code):
             return frozenset(self._texts)
         words = frozenset(word for word in WORD.findall(code) if word in self._texts)
+        words |= {".version"} if _PACKAGE_VERSION.search(code) else set()
         return words | self._variables if _COMPUTED_VARIABLE.search(code) else words
 
     def _reached(self, words: Iterable[str]) -> set[str]:
