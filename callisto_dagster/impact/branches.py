@@ -38,7 +38,7 @@ def render_alike(before: Rendering, after: Rendering) -> bool:
 
     if not before.variants or content(before) != content(after):
         return False
-    if before.branches != after.branches:
+    if before.branches != after.branches or before.settings != after.settings:
         return False
     forced = (sides for _, sides in _renderings(before, after) if sides)
     return all(content(old) == content(new) and old.branches == new.branches for old, new in forced)
@@ -94,6 +94,8 @@ def _with_differences(before: Output, after: Output) -> Output:
                 reasons.setdefault(name, f"changes in {branch}")
         if is_unread:
             unread.append(Skipped(what=branch, digest=forced[-1].key, remedy=_REMEDY, table=after.table))
+    if not (reasons or unread or known.changed or known.removed):
+        unread += _unheeded(*defaults, after.table)
     if not (reasons or unread):
         return after
     relation = salted(after.relation, "branch", filter(None, reasons), rows=None in reasons)
@@ -104,6 +106,14 @@ def _with_differences(before: Output, after: Output) -> Output:
         in_branches=reasons,
         unread_branches=tuple(unread),
     )
+
+
+def _unheeded(before: Rendering, after: Rendering, table: str) -> Iterator[Skipped]:
+    """A variable that only a run can set, and that the head no longer reads."""
+    compared = {name for branch in before.branches for name in branch.settings}
+    for name, has_value in before.settings.items():
+        if not (has_value or name in after.settings or name in compared) and name.isidentifier():
+            yield Skipped(what=f"its use of `{name}`", digest=name, remedy=_REMEDY, table=table)
 
 
 def _difference(base: Rendered, head: Rendered, sides: Sequence[Rendering]) -> Delta | None:

@@ -42,7 +42,7 @@ def stray_names(
 
 def if_documented(fault: Fault, target: str, view: View) -> Fault:
     """Descriptions of sources list columns that do not exist, so one alone cannot make a name ambiguous."""
-    if fault.kind != "ambiguous_column":
+    if fault.kind not in ("ambiguous_column", "duplicate_column"):
         return fault
     former = view.former(target)
     before = former.relation if former else Relation(target)

@@ -45,7 +45,7 @@ def _unreadable(pair: Pair, found: Walk) -> Iterator[Unreadable]:
         is_edited, is_reached = output.unit.differs and pair.edited, output.unit in found.reached
         if output.unit.is_check:  # it shapes no data, and can only fail for want of a column
             inputs = (found.pairs[table].delta for table in output.reads if table in found.pairs)
-            is_edited, is_reached = False, is_reached and any(delta.removed for delta in inputs)
+            is_edited, is_reached = False, is_reached and any(one.removed or one.gone for one in inputs)
         is_refused = any(fault.kind == "syntax" and fault.evidence == "parsed" for _, fault in pair.faults)
         if output.blind and (is_edited or is_reached) and not is_refused:
             yield output.blind

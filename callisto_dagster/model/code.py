@@ -149,6 +149,8 @@ class Rendering(Struct, frozen=True):
     logic: str = ""
     # What decides its rows beyond its SQL: for each, the words for a change to it and a hash of it.
     rules: Mapping[str, str] = {}
+    # The variables and the like that it reads, each with whether the repository gives it a value.
+    settings: Mapping[str, bool] = {}
     # The branches that it did not take, and the way to render it with some of them taken.
     branches: tuple[Branch, ...] = ()
     force: "Callable[[tuple[Branch, ...]], Rendering] | None" = None

@@ -43,9 +43,12 @@ def account(
     edited = {one.file for id in differing for side in sides if (one := side.definitions.get(id))}
     result, is_taken = Account(unread=unread), set(taken)
     for path in paths:
-        rule = None if path in is_taken else _rule(path, sides, selection, path in run_by_jobs)
+        rule = (
+            None if path in is_taken or path in edited else _rule(path, sides, selection, path in run_by_jobs)
+        )
         # A reader takes only the SQL of a Python file.
-        if rule is None and (path not in is_taken or path in base.programs or path in head.programs):
+        is_program = path in base.programs or path in head.programs
+        if rule is None and (is_program or not (path in is_taken or path in edited)):
             found = judge(path, (base.unread, head.unread), (base.table_folders, head.table_folders))
             if isinstance(found, Unreadable):
                 unread += [] if any(one.file == path for one in unread) else [found]
@@ -94,8 +97,8 @@ def _settings(base: Codebase, head: Codebase) -> Iterator[Unreadable]:
 def _rule(path: str, sides: Sequence[Codebase], selection: Selection, is_run: bool) -> str | None:
     if not selection(path):
         return "`exclude` names it" if selection.excludes(path) else "`include` does not name it"
-    claimed = sides[path in sides[1].tree.files].why_ignored(path)
-    return claimed or (None if is_run else kinds.why_ignored(path))
+    side = sides[path in sides[1].tree.files]
+    return side.why_ignored(path) or (None if is_run else kinds.why_ignored(path, side.tree))
 
 
 def _gives_params(path: str, sides: Sequence[Codebase]) -> bool:

@@ -60,10 +60,13 @@ class Codebase:
             for path in self.tree.files
             if (path not in self._claims or (path.endswith(".py") and not self.why_ignored(path)))
             and (path not in self.files or path in self.programs)
-            and (path in options.known_files or not kinds.why_ignored(path))
+            and (path in options.known_files or not kinds.why_ignored(path, self.tree))
             and is_selected(path)
         ]
-        return UnreadFiles(self.tree, dict.fromkeys(paths), self.programs, options.known_files, self.is_table)
+        scripts = [one.file for one in self.definitions.values() if one.kind in ("script", "migration")]
+        return UnreadFiles(
+            self.tree, dict.fromkeys(paths), self.programs, options.known_files, self.is_table, scripts
+        )
 
     def is_table(self, name: str) -> bool:
         """Whether the tree builds or declares a table of this name, or the catalog has one.

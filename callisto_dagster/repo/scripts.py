@@ -103,12 +103,12 @@ class ScriptReader:
         suffixes = (*_SQL_SUFFIXES, ".avsc", ".py")
         return [path for path in tree.files if path.lower().endswith(suffixes) and self._selection(path)]
 
-    def _why_ignored(self, path: str) -> str | None:
+    def _why_ignored(self, tree: Tree, path: str) -> str | None:
         if path in self._options.known_files:
             return None
         if migrations.is_undo(path):
             return "it runs only when someone rolls back"
-        return None if self._options.include else kinds.why_ignored(path)
+        return None if self._options.include else kinds.why_ignored(path, tree)
 
     def _text(self, tree: Tree, path: str) -> str:
         if tree.files[path] not in self._texts:
@@ -122,7 +122,7 @@ class ScriptReader:
 
     def read(self, tree: Tree, paths: Collection[str], base: Part | None) -> Part:
         earlier = base if isinstance(base, _Scripts) else _Scripts()
-        paths = [path for path in paths if not self._why_ignored(path)]
+        paths = [path for path in paths if not self._why_ignored(tree, path)]
         sql_files = [path for path in paths if path.lower().endswith(_SQL_SUFFIXES)]
         self._dialects.look_at(tree, sql_files)
         history = migrations.History(tree, sql_files, earlier.history)
@@ -130,7 +130,7 @@ class ScriptReader:
         layout = Layout(
             scripts, self._options.table_paths, lambda: self._texts_of(tree, sql_files), earlier.layout
         )
-        part = _Scripts(why_ignored=self._why_ignored, history=history, layout=layout)
+        part = _Scripts(why_ignored=partial(self._why_ignored, tree), history=history, layout=layout)
         part.table_folders = layout.table_folders
         around = _Surroundings(tree, history.sequence, layout)
         self._read_schemachange(around, sql_files, part)

@@ -35,6 +35,8 @@ class Rules(Struct, frozen=True):
     """A repeated column name becomes `name_1` instead of being an error."""
     using_in_place: bool = False
     """`*` leaves a USING column where the left side has it, instead of first."""
+    using_takes_columns: bool = False
+    """A USING column belongs to neither side, so `t.*` leaves it out."""
     names_casts: bool = True
     """An unaliased cast of a column keeps the column's name."""
     values_names: tuple[str, int] = ("column", 1)
@@ -43,7 +45,14 @@ class Rules(Struct, frozen=True):
 
 _STRICT = Rules(alias_in_select=False, alias_in_where=False)
 _SPARK = Rules(checks_fields=True, name_parts=2, alias_in_where=False, values_names=("col", 1))
-_TRINO = replace(_STRICT, family="trino", checks_fields=True, values_names=("_col", 0), names_casts=False)
+_TRINO = replace(
+    _STRICT,
+    family="trino",
+    checks_fields=True,
+    values_names=("_col", 0),
+    names_casts=False,
+    using_takes_columns=True,
+)
 _TSQL = replace(_STRICT, structs=False, implicit_recursion=True, checks_unused_ctes=True)
 _MYSQL = replace(
     _STRICT,

@@ -76,4 +76,6 @@ def passed_over(tokens: Tokens) -> list[Skipped] | None:
     found = _SKIPPED.match(opening)
     if found is None:
         return None
-    return [piece(f"the {found.group()} statement", tokens, only_if_lost=found.group() == "GRANT")]
+    # Snowflake's GRANT OWNERSHIP can end in REVOKE CURRENT GRANTS.
+    only_gives = found.group() == "GRANT" and word(tokens, max(len(tokens) - 3, 0)) != "REVOKE"
+    return [piece(f"the {found.group()} statement", tokens, only_if_lost=only_gives)]

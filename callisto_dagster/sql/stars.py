@@ -63,7 +63,7 @@ def gather(
     for source in inputs:
         if merged and not source.in_star:
             continue
-        hidden = dict(source.hidden) if merged else {}
+        hidden = dict(source.hidden) if merged or scope.session.rules.using_takes_columns else {}
         hidden |= {name: None for alias, name in skipped or () if alias == source.alias}
         if source.rel.element and source.rel.unlisted and source.alias in scope.contested:
             # An element that is also selected by name is a struct, of which a star gives only the fields.

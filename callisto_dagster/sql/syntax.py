@@ -17,10 +17,10 @@ _KINDS = {
     "}": "R_BRACE", "S": "SELECT", "F": "FROM", "W": "WHERE", "G": "GROUP_BY", "O": "ORDER_BY", "H": "HAVING",
     "Q": "QUALIFY", "L": "LIMIT", "U": "UNION INTERSECT", "J": "JOIN", "N": "ON", "A": "AND OR", "C": "CASE",
     "w": "WHEN", "T": "THEN", "E": "ELSE", "e": "END", "a": "ALIAS", "D": "DISTINCT", "h": "WITH", "n": "NOT",
-    "P": "PARTITION_BY", "V": "VALUES", "s": "SET", "j": "LEFT RIGHT INNER FULL CROSS", "1": "NUMBER",
+    "P": "PARTITION_BY", "V": "VALUES", "s": "SET", "j": "LEFT RIGHT INNER FULL", "1": "NUMBER",
     "=": "EQ NEQ LTE GTE", "<": "LT", ">": "GT", "+": "PLUS DASH", "/": "SLASH DPIPE", "*": "STAR",
     ".": "DOT COLON", "@": "PARAMETER", "|": "PIPE_GT", "M": "MATCH_RECOGNIZE", "u": "USING", "I": "IS",
-    "l": "ALL", "f": "FUNCTION", "B": "BETWEEN", "i": "IN",
+    "l": "ALL", "f": "FUNCTION", "B": "BETWEEN", "i": "IN", "k": "CROSS NATURAL POSITIONAL",
 }  # fmt: skip
 _LETTERS = dict.fromkeys(T, "x") | {
     getattr(T, name): letter for letter, names in _KINDS.items() for name in names.split()
@@ -38,12 +38,12 @@ _RESERVING = frozenset({
 _CHECKED = re.compile(r"SELECT|WITH|FROM|INSERT|UPDATE|DELETE|MERGE|\(")
 
 _CLAUSE = r"(?:[FWGOHU)$]|L1)"
-_NO_VALUE = rf"(?:{_CLAUSE}|[,ATEJ]|j+J)"
+_NO_VALUE = rf"(?:{_CLAUSE}|[,ATEJ]|[jk]+J)"
 # Each fault's pattern and message. sqlglot takes the first few without a complaint.
 _OVERLOOKED = {
     "doubled_comma": (r",,", "two commas follow each other"),
     "leading_comma": (r"(?<=[(GOPFWH]),|(?<=S)D?,", "a list starts with a comma"),
-    "trailing_comma": (rf",(?={_CLAUSE}|S|j*J|Qx)", "a list ends with a comma"),
+    "trailing_comma": (rf",(?={_CLAUSE}|S|[jk]*J|Qx)", "a list ends with a comma"),
     "empty_select_list": (rf"SD?(?={_CLAUSE})", "SELECT has no columns"),
     "empty_clause": (rf"[GOP](?={_CLAUSE})", "GROUP BY, ORDER BY or PARTITION BY has no keys"),
     "missing_condition": (rf"(?:[WH]|(?<=[x)])N)(?={_NO_VALUE})", "WHERE, HAVING or ON has no condition"),
@@ -56,11 +56,13 @@ _REFUSED = {
         rf"An?(?={_NO_VALUE})|(?<=[x)1e])[=<>+/](?=[FWGOHU$ATEJ])|(?<=[x)1e])[=+/](?=[,)])|(?<=[(wN,])A|(?<=[x)1][=,])=",
         "an operator lacks a value on one side",
     ),
-    "missing_table": (rf"[FJ](?={_CLAUSE}|[N,]|j*J)", "FROM or JOIN has no table"),
+    "missing_table": (rf"[FJ](?={_CLAUSE}|[N,]|[jk]*J)", "FROM or JOIN has no table"),
     "incomplete_case": (r"w(?=T)|[TE](?=[wE,)$])|Ce(?=[a,F])", "a branch of CASE is incomplete"),
     "comma_between_ctes": (r"(?<=\))xa\((?=[Sh])", "a comma is missing between two CTEs"),
 }
 _MESSAGES = {name: message for name, (_, message) in (_OVERLOOKED | _REFUSED).items()} | {
+    "clause_order": "its clauses are out of order, or one is written twice",
+    "join_without_condition": "a JOIN has no ON or USING",
     "conflict_marker": "a merge conflict is not resolved",
     "unbalanced_parentheses": "the parentheses do not pair up",
     "case_without_end": "a CASE has no END",
@@ -74,6 +76,16 @@ _PATTERNS = {
 _ANY_OVERLOOKED = re.compile(
     f"(?=[,DSGOPWHNUFJaTwiB])(?:{'|'.join(each for each, _ in _OVERLOOKED.values())})"
 )
+
+# These two are looked for among the tokens of one pair of parentheses.
+_SAME_QUERY = r"[^()SFUNJsV|]*?"
+_OUT_OF_ORDER = re.compile(
+    rf"F[^()SFUsV|]*?(?:(?:[WGO]|L1){_SAME_QUERY}(W)|(?:[GO]|L1){_SAME_QUERY}(G)|L1{_SAME_QUERY}(O))"
+)
+_BARE_JOIN = re.compile(r"(?<!k)(?<!kj)(?<!kjx)(J)[xa.]+(?=[WGOHU)$])")
+_INNERMOST = re.compile(r"\([^()]*\)")
+_MOST_LEVELS = 50
+_NEEDS_JOIN_CONDITION = frozenset({"postgres", "redshift", "duckdb", "trino", "presto", "athena", "tsql"})
 
 _LONE_BETWEEN = re.compile(r"B(?<=[x)n]B)[x1]+(?=[FWGOHUT)$])")
 
@@ -132,6 +144,23 @@ def _unfinished(letters: str) -> tuple[str, int] | None:
     return ("missing_operand", found.start()) if found else None
 
 
+def _misplaced(letters: str, dialect: str) -> tuple[str, int] | None:
+    """sqlglot takes a query's clauses in any order, and any JOIN without a condition."""
+    if dialect not in _RESERVING:
+        return None
+    # T-SQL needs no semicolon between two statements.
+    patterns = {} if dialect in ("tsql", "fabric") else {"clause_order": _OUT_OF_ORDER}
+    patterns |= {"join_without_condition": _BARE_JOIN} if dialect in _NEEDS_JOIN_CONDITION else {}
+    for _ in range(_MOST_LEVELS):
+        for fault, pattern in patterns.items():
+            if found := pattern.search(letters):
+                return fault, found.start(found.lastindex or 0)
+        letters, count = _INNERMOST.subn(lambda inner: "x" * len(inner[0]), letters)
+        if not count:
+            break
+    return None
+
+
 def _faults(letters: str, dialect: str, parsed: bool, balanced: bool) -> Iterator[tuple[str, int, bool]]:
     """Each fault's name and place, and whether another engine might accept it."""
     free = _FREE_NAMES.sub("x", letters)
@@ -177,11 +206,13 @@ def syntax_errors(
         return [_error("conflict_marker", token.line, column_of(token), False)]
     if not (is_definition or _CHECKED.fullmatch(tokens[0].text.upper())):
         return []
-    if parsed and not (_ANY_OVERLOOKED.search(letters) or _unfinished(letters)):
-        return []
+    is_suspect = not parsed or _ANY_OVERLOOKED.search(letters) or _unfinished(letters)
     letters = _NAMES.sub(lambda name: "x" * len(name.group()), letters)
-    for fault, at, by_dialect in _faults(letters, dialect, parsed, balanced):
+    for fault, at, by_dialect in _faults(letters, dialect, parsed, balanced) if is_suspect else ():
         return [_error(fault, tokens[at].line, column_of(tokens[at]), by_dialect)]
+    if misplaced := _misplaced(letters, dialect):
+        fault, at = misplaced
+        return [_error(fault, tokens[at].line, column_of(tokens[at]), fault != "clause_order")]
     return []
 
 

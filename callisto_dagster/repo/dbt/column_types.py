@@ -31,8 +31,10 @@ def type_name(written: str | None, dialect: str) -> str:
 
 
 def are_distinct(one: str, other: str, dialect: str) -> bool:
-    """Whether two types are of different kinds, whatever their sizes."""
+    """Whether two types are of different kinds, or are integers of widths that the adapter tells apart."""
     kinds = {next((k for k, names in _KINDS.items() if names.fullmatch(name)), None) for name in (one, other)}
     if dialect == "snowflake" and kinds == {"integer", "decimal"}:
         return False
+    if kinds == {"integer"} and dialect in ("postgres", "redshift", "duckdb"):
+        return type_name(one, dialect) != type_name(other, dialect)
     return len(kinds) == 2 and None not in kinds

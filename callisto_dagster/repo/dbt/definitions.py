@@ -22,6 +22,7 @@ from callisto_dagster.model.spelling import column_name, split_name, table_part
 from callisto_dagster.repo.dbt.check_render import CheckRenderer
 from callisto_dagster.repo.dbt.checks import Check, GenericTests
 from callisto_dagster.repo.dbt.column_types import type_name
+from callisto_dagster.repo.dbt.doc_blocks import refused_docs
 from callisto_dagster.repo.dbt.duplicates import duplicates
 from callisto_dagster.repo.dbt.earlier import Earlier
 from callisto_dagster.repo.dbt.file_settings import FileSettings
@@ -34,6 +35,7 @@ from callisto_dagster.repo.dbt.named_columns import NamedColumns
 from callisto_dagster.repo.dbt.node import Node
 from callisto_dagster.repo.dbt.package import PROJECT_FILE
 from callisto_dagster.repo.dbt.package_settings import setting_checks
+from callisto_dagster.repo.dbt.placement import placed_otherwise
 from callisto_dagster.repo.dbt.places import Places, is_enabled
 from callisto_dagster.repo.dbt.project import DEPENDENCY_FILES
 from callisto_dagster.repo.dbt.refusals import Refusal, Refusals
@@ -134,6 +136,7 @@ class _Definer:
         found = chain(
             duplicates(self._graph),
             malformed(self._graph),
+            refused_docs(self._graph),
             rules.of_nodes(),
             rules.of_readers(),
             rules.of_tests(tests),
@@ -218,7 +221,11 @@ class _Definer:
                 for privilege, grantees in node.config.get("grants", {}).items()
                 for grantee in grantees
             ),
-            skipped=skipped_settings(node, target, self._places) + self._retyped(node, definition, contract),
+            skipped=(
+                *skipped_settings(node, target, self._places),
+                *self._retyped(node, definition, contract),
+                *placed_otherwise(self._project, node, definition.id, self._earlier, self._places),
+            ),
         )
         if node.kind == "source":
             return Item(definition, ready(Rendering()))

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from callisto_dagster.repo.dbt.package import Package, reads_descriptions
-from callisto_dagster.repo.dbt.project import DbtProject
+from callisto_dagster.repo.dbt.project import DbtProject, is_template
 from callisto_dagster.repo.sandbox.messages import Failure, Name
 from callisto_dagster.repo.yaml_file import Entry, entries, entry, listed
 
@@ -15,6 +15,7 @@ _SYNONYMS = {"pre-hook": "pre_hook", "post-hook": "post_hook", "project": "datab
 _SYNONYMS |= {"catalog": "database", "target_project": "target_database", "target_dataset": "target_schema"}
 _APPENDED = ("pre_hook", "post_hook", "tags")
 _MERGED = ("meta", "column_types", "quoting", "contract", "snapshot_meta_column_names")
+PLACEMENT = ("enabled", "database", "schema", "alias")
 _WORDS_ONLY = ("description", "docs", "persist_docs")
 
 
@@ -36,6 +37,7 @@ class Node:
     failure: Failure | None = None
     switch: str | None = None  # it is disabled, and these variables or parts of the target could enable it
     conditions: str = ""  # a hash of how those decide whether, where and as what it is built
+    templated: dict[str, str] = field(default_factory=dict)  # YAML's templates for those, by setting
     own_name: Name | None = None  # as the project names it
     relation: Name | None = None  # as we name it, which the catalog may know better
 
@@ -144,13 +146,14 @@ def resolve_config(project: DbtProject, node: Node, inline: Iterable[dict[str, A
     """Folders, then the YAML entry, then `config()`. The root project has the last word on a package."""
     package = node.package
 
+    def evaluated(key: str, value: Any) -> Any:
+        if key in PLACEMENT and is_template(value):
+            node.templated[key] = value
+        return value if key in _HOOKS else project.evaluate(value, package.name)
+
     def written(layers: Iterable[dict[str, Any]]) -> list[dict[str, Any]]:
         return [
-            {
-                key: value if _SYNONYMS.get(key, key) in _HOOKS else project.evaluate(value, package.name)
-                for key, value in layer.items()
-                if key not in _WORDS_ONLY
-            }
+            {key: evaluated(_SYNONYMS.get(key, key), layer[key]) for key in layer if key not in _WORDS_ONLY}
             for layer in layers
         ]
 

@@ -5,9 +5,9 @@ from pathlib import PurePosixPath
 
 from callisto_dagster.repo.dbt.blocks import blocks
 from callisto_dagster.repo.dbt.naming import give_names
-from callisto_dagster.repo.dbt.node import Node, resolve_config
+from callisto_dagster.repo.dbt.node import PLACEMENT, Node, resolve_config
 from callisto_dagster.repo.dbt.package import Package
-from callisto_dagster.repo.dbt.project import DbtProject, quoting
+from callisto_dagster.repo.dbt.project import DbtProject, is_template, quoting
 from callisto_dagster.repo.dbt.switches import switch_of, switched_off, without_alternatives
 from callisto_dagster.repo.dbt.usage import literals
 from callisto_dagster.repo.part import UnreadableError, digest, read_text, skim
@@ -15,7 +15,7 @@ from callisto_dagster.repo.sandbox.messages import Failure, Name
 from callisto_dagster.repo.yaml_file import Entry, entries, entry, listed
 
 _PYTHON_MODEL = Failure("it is a Python model, and Python is never run", "Check its readers by hand.")
-_PLACEMENT = ("enabled", "materialized", "database", "schema", "alias")
+_PLACEMENT = (*PLACEMENT, "materialized")
 
 
 def outline(project: DbtProject) -> list[Node]:
@@ -163,6 +163,8 @@ def _sources(project: DbtProject, package: Package) -> Iterator[Node]:
                 table.get("identifier"),
             ]
             database, schema, identifier = project.evaluate(written, package.name)
+            parts = zip(("database", "schema", "identifier"), written, strict=True)
+            node.templated |= {key: text for key, text in parts if is_template(text)}
             # The project's own `quoting` does not reach its sources.
             policy = entry(source.get("quoting")) | entry(table.get("quoting"))
             node.own_name = node.relation = Name(

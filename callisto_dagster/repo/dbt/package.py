@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 from callisto_dagster.model.code import Unreadable
 from callisto_dagster.model.tree import Tree
 from callisto_dagster.repo.dbt.blocks import macros_in
-from callisto_dagster.repo.part import UnreadableError, read_text
+from callisto_dagster.repo.part import UnreadableError, read_text, skim
 from callisto_dagster.repo.patterns import matcher
 from callisto_dagster.repo.yaml_file import Entry, entries, entry, listed, read_yaml
 
@@ -30,6 +30,9 @@ _SECTIONS = {"model": ["models"], "seed": ["seeds"], "snapshot": ["snapshots"], 
 _SECTIONS["test"] = ["tests", "data_tests"]
 
 _DESCRIPTION = re.compile(r"""\{[{%][^}]*?(?:\.|[\[(]["'])description\b""")
+_DOCS = re.compile(
+    r"(?s)\{#.*?(?:#\}|\Z)|\{%-?\s*+raw\b.*?(?:endraw|\Z)|\{%-?\s*+docs\s++(\w++).*?(?:enddocs|\Z)"
+)
 
 T = TypeVar("T")
 
@@ -89,6 +92,19 @@ class Package:
     @cached_property
     def macros(self) -> dict[str, str]:
         return {name: text for found in self.macros_by_file.values() for name, text in found.items()}
+
+    @cached_property
+    def doc_blocks(self) -> dict[str, list[str]]:
+        """The Markdown files that define each block."""
+        stated = [folder_at(self.root, str(folder)) for folder in listed(self.settings.get("docs-paths"))]
+        folders = stated or [folder for kind in _FOLDERS for folder in self.folders(kind)]
+        found: dict[str, list[str]] = {}
+        for path in dict.fromkeys(path for folder in folders for path in self._under(folder)):
+            if path.lower().endswith((".md", ".md.j2", ".md.jinja", ".md.jinja2")):
+                is_read = not self._is_ignored(path.removeprefix(self.root))
+                for name in filter(None, _DOCS.findall(skim(self.tree, path)) if is_read else ()):
+                    found.setdefault(name, []).append(path)
+        return found
 
     @cached_property
     def reads_descriptions(self) -> bool:

@@ -3,6 +3,8 @@
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 
+from msgspec.structs import replace
+
 from callisto_dagster.model.code import Definition, ReadOptions, Rendering, Skipped, Unreadable
 from callisto_dagster.model.tree import Tree
 from callisto_dagster.repo.dbt.definitions import define
@@ -24,6 +26,7 @@ from callisto_dagster.repo.dialects import Dialects
 from callisto_dagster.repo.part import Item, Part, ready
 from callisto_dagster.repo.patterns import Selection
 from callisto_dagster.repo.sandbox.client import Sandbox
+from callisto_dagster.repo.sandbox.opaque import PROVIDE_PACKAGE
 
 _SUFFIXES = (".sql", ".py", ".yml", ".yaml", ".csv")
 _BESIDE_PROJECT_FILE = (PROJECT_FILE, *DEPENDENCY_FILES, LOCK_FILE, SELECTORS_FILE, "vars.yml", ".dbtignore")
@@ -121,7 +124,7 @@ def _other_files(project: DbtProject) -> Iterator[str]:
 
 
 def _other_items(project: DbtProject) -> Iterator[Item]:
-    """Files that build no table and can still fail: macros that dbt refuses, functions that read models."""
+    """What builds no table and can still fail: macros that dbt refuses, functions and packages that read."""
 
     def item(file: str, fingerprint: str, rendering: Rendering, reads: tuple[str, ...] = ()) -> Item:
         name = file.rpartition("/")[2].partition(".")[0]
@@ -143,6 +146,19 @@ def _other_items(project: DbtProject) -> Iterator[Item]:
         if reads := tuple(name.spelled(project.dialect) for name in found if name):
             why = Unreadable(function.file, "the body of a function is not followed", "Review it yourself.")
             yield item(function.file, "", Rendering(unreadable=why), reads)
+    known = (project.earlier.relations if project.earlier else {}) | project.relations
+    file = project.root.root + PROJECT_FILE
+    for name, value in project.scope.variables[project.name].items() if project.lacking else ():
+        found = map(known.get, literals(str(value).replace("\\'", "'")).keys)
+        reads = tuple(one.spelled(project.dialect) for one in found if one)
+        if reads and (name in project.lacking or not project.symbols.is_reached(name)):
+            why = Unreadable(
+                file, f"the variable `{name}` hands a model to a package that we lack", PROVIDE_PACKAGE
+            )
+            reader = item(file, "", Rendering(unreadable=why), reads)
+            yield Item(
+                replace(reader.definition, id=f"{file} {name}", name=name, subject=reads[0]), reader.render
+            )
 
 
 def _why_ignored(projects: list[DbtProject], path: str) -> str:

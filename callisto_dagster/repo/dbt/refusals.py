@@ -17,6 +17,7 @@ from callisto_dagster.repo.dbt.places import Places, is_enabled
 from callisto_dagster.repo.dbt.project import DEPENDENCY_FILES
 from callisto_dagster.repo.dbt.setting_names import MATERIALIZATIONS, STRATEGIES
 from callisto_dagster.repo.dbt.usage import literals
+from callisto_dagster.repo.sql_text import without_comments
 from callisto_dagster.repo.yaml_file import Entry, entry, listed
 
 _CHOICES = {
@@ -26,6 +27,8 @@ _CHOICES = {
 _BATCH_SIZES = ("hour", "day", "month", "year")
 _CONSTRAINT_TYPES = ("check", "not_null", "unique", "primary_key", "foreign_key", "custom")
 _BUILT_IN_TESTS = ("unique", "not_null", "accepted_values", "relationships")
+# These adapters write `create table ... as ( SQL )`.
+_WRAPPING = ("snowflake", "bigquery", "postgres", "redshift", "duckdb")
 _MAX_CYCLES = 20
 
 
@@ -56,6 +59,10 @@ class Refusals:
                 said = reason if file == node.file else f"{reason} (see {file})"
                 why = Unreadable(node.file, said, "Fix the setting.", line if file == node.file else None)
                 yield Refusal(node.name, why, node)
+            if self._ends_statement(node):
+                reason = "it ends in a semicolon, and dbt puts its SQL in parentheses"
+                line = node.text.rstrip().count("\n") + 1
+                yield Refusal(node.name, Unreadable(node.file, reason, "Remove the semicolon.", line), node)
             if self._hidden(node.keys, node.package, node.group) and (
                 hidden := self._hidden(self._graph.parsed_keys(node), node.package, node.group)
             ):
@@ -89,6 +96,20 @@ class Refusals:
             else:
                 continue
             yield Refusal(f"{test.name}_{subject.name}", Unreadable(test.file, reason, remedy, test.line))
+
+    def _ends_statement(self, node: Node) -> bool:
+        chosen, built_as = self._project.target.chosen, node.materialization
+        is_wrapped = built_as in ("table", "incremental") or (
+            built_as == "view" and chosen.dialect != "bigquery"
+        )
+        return (
+            node.text.rstrip().endswith(";")
+            and is_wrapped
+            and chosen.dialect in _WRAPPING
+            and not (chosen.is_guessed or node.path.endswith(".py"))
+            and without_comments(node.text).rstrip().endswith(";")
+            and not self._has_macro(f"materialization__{built_as}")
+        )
 
     def _is_undefined(self, test: str) -> bool:
         package, dot, name = test.rpartition(".")

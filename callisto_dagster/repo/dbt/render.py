@@ -23,6 +23,7 @@ from callisto_dagster.repo.dbt.node import Node
 from callisto_dagster.repo.dbt.project import DbtProject
 from callisto_dagster.repo.dbt.sides import Sides
 from callisto_dagster.repo.dbt.snapshot import snapshot_sql
+from callisto_dagster.repo.dbt.undefined import newly_undefined
 from callisto_dagster.repo.dbt.usage import jinja_of, template_logic
 from callisto_dagster.repo.part import digest
 from callisto_dagster.repo.python_code import python_logic
@@ -132,7 +133,7 @@ class Renderer:
                 node, node.text, definition.fingerprint, known, incremental=mode != "full", forced=forced
             )
             failure = self._missing(node, reply) or (_FETCHES if reply.sampled and reply.failure else None)
-            failure = failure or reply.failure
+            failure = failure or newly_undefined(self._project, reply) or reply.failure
             if failure := failure or self._misplaced(reply) or self._miscalled(reply):
                 # dbt disables a test whose model is gone, and a branch that raises an error builds nothing.
                 is_disabled = node.kind == "test" and failure.certain and not failure.is_syntax
@@ -145,11 +146,13 @@ class Renderer:
             replies.append(reply)
         hooks = self.hooks(node, definition, forced)
         branches = tuple(dict.fromkeys((*self._branches(replies), *hooks.branches)))
+        defined = self._project.scope.variables.get(node.package.name, {})
         rendering = Rendering(
             (*variants, *hooks.variants),
             opaque=tuple(dict.fromkeys(opaque_function(name) for reply in replies for name in reply.opaque)),
             skipped=hooks.skipped,
             rules={**_rules(node), **hooks.rules},
+            settings={name: name in defined for reply in replies for name in reply.settings},
             branches=branches,
             force=partial(self._from_template, node, definition, columns_of) if branches else None,
         )

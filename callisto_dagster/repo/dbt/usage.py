@@ -116,8 +116,15 @@ class Symbols:
 
     def calls(self, package: str) -> bool:
         """Whether a template, or any macro of the project, names the package."""
+        return any(f"{package}." in text for text in self._own_texts())
+
+    def uses(self, word: str) -> bool:
+        """Whether the Jinja of a template, or of any macro of the project, holds the word."""
+        return any(word in text and word in WORD.findall(jinja_of(text)) for text in self._own_texts())
+
+    def _own_texts(self) -> Iterable[str]:
         texts = (text for found in self._texts.values() for text in found if not text.startswith("dbt"))
-        return any(f"{package}." in text for text in chain(self._by_text, texts))
+        return chain(self._by_text, texts)
 
     def _texts_behind(self, words: Iterable[str]) -> list[str]:
         return [text for word in sorted(self._reached(words)) for text in sorted(self._texts[word])]

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from itertools import count
-from typing import Any
+from typing import Any, cast
 
 from jinja2 import nodes, pass_context
 from jinja2.visitor import NodeTransformer
@@ -67,6 +67,7 @@ class Branches:
         self._loop_names: set[tuple[int, str]] = set()
         self._taken: set[str] = set()  # the arms that ran
         self._seen: set[tuple[str, bool]] = set()
+        self._index: _Origin | None = None  # of the key that was last looked up
 
     @contextmanager
     def recording(self) -> Iterator[None]:
@@ -157,6 +158,23 @@ class Branches:
             self._arguments.append((value, origin))
         return value
 
+    def index(self, start: int, site: _Site, value: Any) -> Any:
+        self._index = self._origin(site, start)
+        return value
+
+    def look_up(self, _: int, site: _Site, values: list[Any]) -> Any:
+        """Under other settings, a dictionary that one of them indexes gives another of its entries."""
+        entries, key = values
+        if self._index and type(entries) is dict:
+            for name, value in entries.items():
+                code = _digest(repr((name, value)))
+                if name == key:
+                    self._taken.add(code)
+                else:
+                    choice = _digest("entry" + self._index.text)
+                    self._record(Untaken(choice, True, self._index.settings, code, site.line, False, False))
+        return key
+
     def enter(self, _: int, site: _Site, values: list[Any]) -> None:
         """Gives a macro's parameters the origins of the arguments that were last evaluated."""
         for name, value in zip(site.targets, values, strict=True):
@@ -191,7 +209,7 @@ FILTERS = {
     "branch start": pass_context(lambda *_: len(_CURRENT.get()._reads)),
     **{
         f"branch {name}": _filter(getattr(Branches, name))
-        for name in ("test", "loop", "assign", "argument", "enter", "config")
+        for name in ("test", "loop", "assign", "argument", "index", "look_up", "enter", "config")
     },
 }
 
@@ -228,7 +246,27 @@ class Tracking(NodeTransformer):
             node.body.insert(0, nodes.ExprStmt(_wrapped("enter", site, values)).set_lineno(node.lineno))
         return node
 
+    def visit_Getitem(self, node: nodes.Getitem) -> nodes.Node:
+        node.arg = self._key(node.node, node.arg)
+        node.node = self.visit(node.node)
+        return node
+
+    def _key(self, entries: nodes.Expr, key: nodes.Expr) -> nodes.Expr:
+        """The dictionary is evaluated a second time, so it may call nothing but `var`."""
+        calls = [entries] if isinstance(entries, nodes.Call) else entries.find_all(nodes.Call)
+        is_pure = all(getattr(call.node, "name", "") == "var" for call in calls)
+        if isinstance(key, nodes.Const | nodes.Slice) or not is_pure:
+            return cast(nodes.Expr, self.visit(key))
+        site = self._site(key)
+        pair = nodes.List([entries, _wrapped("index", site, self.visit(key))], lineno=key.lineno)
+        return _wrapped("look_up", site, pair)
+
     def visit_Call(self, node: nodes.Call) -> nodes.Node:
+        if isinstance(node.node, nodes.Getattr) and node.node.attr == "get" and node.args:
+            node.args[0] = self._key(node.node.node, node.args[0])
+            node.node = self.visit(node.node)
+            node.args[1:] = map(self.visit, node.args[1:])
+            return node
         is_config = isinstance(node.node, nodes.Name) and node.node.name == "config"
         node.node = self.visit(node.node)
         node.args = [self._argument("argument", "", value) for value in node.args]

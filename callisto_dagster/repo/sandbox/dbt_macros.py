@@ -20,6 +20,8 @@ Macro = Callable[..., Any]
 _PARENT_ADAPTERS = {"redshift": "postgres", "databricks": "spark"}
 # dbt_utils held the cross-database macros before dbt did, and older projects still call them there.
 _BUILTIN_HOMES = {"dbt": ("dbt",), "dbt_utils": ("dbt_utils", "dbt")}
+# How Jinja starts its complaint about the arguments of a macro.
+_MISCALLED = "macro 'dbt_macro'"
 
 
 class Returned(BaseException):
@@ -161,6 +163,12 @@ class Macros:
                 return self._bound[text](*args, **kwargs)
             except Returned as returned:
                 return returned.args[0]
+            except TypeError as error:
+                if not str(error).startswith(_MISCALLED):
+                    raise
+                name = text.partition("(")[0].split()[-1]
+                reason = f"the macro `{name}`{str(error).removeprefix(_MISCALLED)}"
+                raise StopError(reason, "Fix the call.", certain=package not in _BUILTIN_HOMES) from error
             finally:
                 self._callers.pop()
 

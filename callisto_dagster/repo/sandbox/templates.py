@@ -88,7 +88,7 @@ def failure_of(error: Exception) -> Failure:
             line = line or error.lineno
             # A filter that we lack may be one that the user's release of the tool has.
             certain = not isinstance(error, TemplateAssertionError)
-            reason = f"its Jinja is not valid: {error.message}"
+            reason = f"its Jinja is not valid: {str(error.message).rstrip('.')}"
             return Failure(reason, "Fix the template.", line, certain, is_syntax=True)
     return Failure(f"its template failed: {detail}", f"If it compiles elsewhere: {USE_MANIFEST}", line)
 

@@ -10,6 +10,7 @@ from functools import cached_property
 
 from callisto_dagster.model.tree import Tree
 from callisto_dagster.repo.part import skim
+from callisto_dagster.repo.sql_text import without_comments
 from callisto_dagster.repo.unread import kinds, signs
 from callisto_dagster.repo.unread.python_jobs import PythonJobs
 from callisto_dagster.repo.unread.signs import Sign
@@ -18,6 +19,7 @@ MAX_ARCHIVED_BYTES = 50_000_000
 
 _DATAFORM_SETTINGS = ("workflow_settings.yaml", "dataform.json")
 _JOB_SUFFIXES = (".py", ".scala", ".java", ".kt", ".r", ".sh", ".ipynb", ".tf", ".sql")
+_DATA_SUFFIXES = ("csv", "tsv", "txt", "json", "jsonl", "ndjson", "parquet", "gz", "xlsx")
 _MARKDOWN_CELL = re.compile(r"(?ms)^(?:#|--|//) MAGIC %md\b.*?(?=^(?:#|--|//) COMMAND -|\Z)")
 
 
@@ -31,7 +33,9 @@ class UnreadFiles:
         taken: Collection[str],
         run_by_jobs: Collection[str],
         is_table: Callable[[str], bool],
+        scripts: Collection[str],
     ) -> None:
+        self._scripts = scripts
         self.tree, self.paths, self.is_table = tree, paths, is_table
         self._taken, self._run_by_jobs = taken, run_by_jobs
         self.python = PythonJobs(tree, (path for path in paths if path.endswith(".py")), run_by_jobs)
@@ -97,7 +101,14 @@ class UnreadFiles:
                 )
                 if is_meant and (job in self._taken or self.sign(job, text)):
                     return job
-        return None
+        return self._loaded_by(name) if suffix in _DATA_SUFFIXES else None
+
+    def _loaded_by(self, name: str) -> str | None:
+        literal = re.compile(rf"""[/'"]{re.escape(name)}(?![\w.-])""")
+        texts = ((script, skim(self.tree, script)) for script in self._scripts)
+        return next(
+            (one for one, text in texts if name in text and literal.search(without_comments(text))), None
+        )
 
     def _table_sign(self, path: str, text: str) -> Sign | None:
         is_settings = kinds.syntax_of(path) != "other"

@@ -1,14 +1,17 @@
-"""What a file's path alone says of it."""
+"""What a file's path says of it."""
 
 import re
 from typing import Literal
+
+from callisto_dagster.model.tree import Tree
+from callisto_dagster.repo.part import skim
 
 Syntax = Literal["python", "program", "settings", "notebook", "other"]
 
 _PROSE, _PICTURE = "it is prose", "it is a picture, a font or a style sheet"
 _RULES = {
     "it is someone else's code": r"(^|/)(node_modules|site-packages|dbt_packages|dbt_modules|\.venv|vendor)/",
-    _PROSE: r"\.(md|mdx|markdown|rst|adoc|pdf|docx?|pptx?|pot?|mo)$|(^|/)docs?/"
+    _PROSE: r"\.(md|mdx|markdown|rst|adoc|pdf|docx?|pptx?|pot?|mo)$|^docs?/|/docs?/(?!.*\.py$)"
     r"|(^|/)(readme|license|licence|notice|changelog|changes|authors|contributing|codeowners)(\.txt)?$",
     _PICTURE: r"\.(png|jpe?g|gif|svg|ico|webp|avif|bmp|drawio|excalidraw"
     r"|mp[34]|webm|woff2?|ttf|otf|eot|css|s[ac]ss|less|map)$|\.min\.js$",
@@ -22,6 +25,8 @@ _RULES = {
     r"|pyproject\.toml|setup\.(py|cfg)|package(-lock)?\.json|pnpm-lock\.yaml|go\.(mod|sum)|gemfile|cargo\.toml"
     r"|pom\.xml|build\.(gradle(\.kts)?|sbt)|\.terraform\.lock\.hcl|[\w.-]*\.lock)$",
 }
+_NAMED_AS_TEST = re.compile(r"(^|/)(?:test_[^/]*|[^/]*_test)\.py$")
+_TESTS = re.compile(r"\bdef test|\bclass \w*Test|\b(?:pytest|unittest|absltest|mock)\b")
 _IGNORED = [(reason, re.compile(pattern)) for reason, pattern in _RULES.items()]
 
 # Whatever such a file holds is data logic.
@@ -53,9 +58,14 @@ _MIGRATION_IMPORT = re.compile(r"^from (alembic import op|django\.db import migr
 _MIGRATION = re.compile(r"(^|/)(migrations?|migrate|alembic/versions|changelogs?)/([^/]+/)*[^/]*\d[^/]*$")
 
 
-def why_ignored(path: str) -> str | None:
-    """The rule by which a file of this kind cannot hold data logic."""
+def why_ignored(path: str, tree: Tree | None = None) -> str | None:
+    """The rule by which a file of this kind cannot hold data logic.
+
+    With the tree, a Python file is not taken for a test by its name alone: `ab_test.py` may be a job.
+    """
     lowered = path.lower()
+    if tree and _NAMED_AS_TEST.search(lowered) and not _TESTS.search(skim(tree, path)):
+        lowered = _NAMED_AS_TEST.sub(r"\1job.py", lowered)
     return next((reason for reason, pattern in _IGNORED if pattern.search(lowered)), None)
 
 

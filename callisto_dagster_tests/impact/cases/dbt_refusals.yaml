@@ -360,3 +360,36 @@ cases:
     head: {tests/generic/paid.sql: null}
     verdict: breaks
     impacts: ["fails paid_trips :1"]
+  a docs block that is still used is deleted:
+    base: &documented
+      models/docs.md: "{% docs fare %}In cents.{% enddocs %}"
+      models/trips.yml: |
+        models: [{name: trips, columns: [{name: fare, description: "{{ doc('fare') }}"}]}]
+    head: {models/docs.md: "{# {% docs fare %}In cents.{% enddocs %} #}"}
+    verdict: breaks
+    impacts: ["fails fare"]
+    says: ['{"file":"models/docs.md","status":"read"']
+  a docs block moves:
+    base: *documented
+    head: {models/docs.md: null, macros/docs.md: "{% docs fare %}In euros.{% enddocs %}"}
+    verdict: safe
+  a docs block is defined twice:
+    base: *documented
+    head: {models/more.md: "{% docs fare %}In euros.{% enddocs %}"}
+    verdict: breaks
+    impacts: ["fails fare"]
+  bad Jinja in a description:
+    head: {models/trips.yml: "models: [{name: trips, description: 'Written as {{ fare'}]"}
+    verdict: breaks
+    impacts: ["fails trips :1"]
+  a semicolon at the end of a model:
+    head: {models/takings.sql: "select port, sum(fare) as total from {{ ref('trips') }} group by 1;"}
+    verdict: breaks
+    impacts: ["fails takings :1"]
+  an integer of another width under a contract:
+    base:
+      models/n.sql: select cast(1 as integer) as n
+      models/n.yml: "models: [{name: n, config: {contract: {enforced: true}}, columns: [{name: n, data_type: integer}]}]"
+    head: {models/n.sql: select cast(1 as bigint) as n}
+    verdict: breaks
+    impacts: [fails n]

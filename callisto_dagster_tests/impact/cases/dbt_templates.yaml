@@ -224,3 +224,62 @@ cases:
     head: {models/stg.sql: "select id, amount, kind, 1 as one from raw.orders"}
     verdict: unknown
     impacts: [added stg.one]
+  an entry that another target looks up:
+    base: &by_target {models/x.sql: "select {{ {'prod': 1, 'eu': 7}[target.name] }} as n"}
+    head: {models/x.sql: "select {{ {'prod': 1, 'eu': 8}[target.name] }} as n"}
+    verdict: unknown
+  the entry that production looks up:
+    base: *by_target
+    head: {models/x.sql: "select {{ {'prod': 2, 'eu': 7}[target.name] }} as n"}
+    verdict: changes
+    impacts: [changed x.n]
+  an entry that a constant passes over:
+    base: {models/x.sql: "{% set k = 'a' %} select {{ {'a': 1, 'b': 7}.get(k) }} as n"}
+    head: {models/x.sql: "{% set k = 'a' %} select {{ {'a': 1, 'b': 8}.get(k) }} as n"}
+    verdict: safe
+  another variable with the same default:
+    base: {models/x.sql: "select {{ var('low', 0) }} as n"}
+    head: {models/x.sql: "select {{ var('high', 0) }} as n"}
+    verdict: unknown
+    says: [its use of `low`]
+  a literal becomes a variable, and a schema one of the environment:
+    base: {models/x.sql: "select 0 as n from {{ source('raw', 't') }}", models/s.yml: "sources: [{name: raw, tables: [{name: t}]}]"}
+    head:
+      models/x.sql: select {{ var('low', 0) }} as n from {{ source('raw', 't') }}
+      models/s.yml: |
+        sources: [{name: raw, schema: "{{ env_var('RAW', 'raw') }}", tables: [{name: t}]}]
+    verdict: safe
+  the schema of a source under another target:
+    base:
+      models/s.yml: |
+        sources: [{name: raw, schema: "{{ 'raw' if target.name == 'prod' else 'eu' }}", tables: [{name: t}]}]
+    head:
+      models/s.yml: |
+        sources: [{name: raw, schema: "{{ 'raw' if target.name == 'prod' else 'us' }}", tables: [{name: t}]}]
+    verdict: unknown
+  a variable hands a model to a package that we lack:
+    base:
+      packages.yml: "packages: [{package: acme/desk, version: 1.0.0}]"
+      dbt_project.yml: |
+        {name: shop, profile: shop, vars: {desk: {orders: "{{ ref('stg') }}"}}}
+    head: {models/stg.sql: "select id, kind from raw.orders"}
+    verdict: unknown
+    impacts: [removed stg.amount, fails desk_stg inferred]
+  a macro that nothing defines:
+    head: {models/x.sql: "select {{ dollars('amount') }} as n from {{ ref('stg') }}"}
+    verdict: breaks
+    impacts: [fails x]
+  a macro that the adapter may define:
+    head: {models/x.sql: "select {{ get_dollars('amount') }} as n from {{ ref('stg') }}"}
+    verdict: unknown
+    impacts: [added x]
+  a filter that dbt lacks:
+    head: {models/x.sql: "select {{ 1 | dollars }} as n"}
+    verdict: breaks
+    impacts: ["fails x :1"]
+  a macro loses a parameter that a model passes:
+    base: {macros/k.sql: "{% macro k(a, b) %}{{ a }}{% endmacro %}", models/x.sql: "select {{ k(1, 2) }} as n"}
+    head: {macros/k.sql: "{% macro k(a) %}{{ a }}{% endmacro %}"}
+    verdict: breaks
+    impacts: ["fails x :1"]
+    says: [the macro `k` takes not more than]

@@ -178,3 +178,16 @@ cases:
     verdict: unknown
     says: [does not bind at the base either]
     never: [same result]
+  a job that is named like a test:
+    base: {jobs/ab_test.py: "import pyspark\nrun(1)", jobs/load_test.py: "import pyspark\ndef test_load(): run(1)"}
+    head: {jobs/ab_test.py: "import pyspark\nrun(2)", jobs/load_test.py: "import pyspark\ndef test_load(): run(2)"}
+    verdict: unknown
+    says: ['"jobs/ab_test.py","status":"unread"', '"jobs/load_test.py","status":"ignored"']
+  a data file that SQL loads:
+    base: {data/rates.csv: "n\n1", data/other.csv: "n\n1", sql/r.sql: "create table r as select * from read_csv('data/rates.csv')"}
+    head: {data/rates.csv: "n\n2", data/other.csv: "n\n2"}
+    verdict: unknown
+    says: ['"data/rates.csv","status":"unread"', '"data/other.csv","status":"ignored"']
+  a new owner who revokes the other grants:
+    head: {sql/own.sql: grant ownership on table shop.mart.orders to role loader revoke current grants}
+    verdict: unknown
