@@ -164,7 +164,7 @@ def _sources(project: DbtProject, package: Package) -> Iterator[Node]:
             ]
             database, schema, identifier = project.evaluate(written, package.name)
             parts = zip(("database", "schema", "identifier"), written, strict=True)
-            node.templated |= {key: text for key, text in parts if is_template(text)}
+            node.templated |= {key: str(text) for key, text in parts if is_template(text)}
             # The project's own `quoting` does not reach its sources.
             policy = entry(source.get("quoting")) | entry(table.get("quoting"))
             node.own_name = node.relation = Name(
