@@ -1,5 +1,8 @@
 """The YAML file in which people register what no system sees, and correct what was inferred."""
 
+import re
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
+from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -8,10 +11,13 @@ from msgspec import Struct, field
 
 from callisto_dagster.model.errors import ConfigError, did_you_mean
 from callisto_dagster.model.graph import CONSUMER_KINDS, ConsumerKind, is_consumer
+from callisto_dagster.model.secrets import scrub
 
 MAX_BYTES = 5_000_000
 MAX_DEPTH = 20
 
+_FAULTS_SHOWN = 20
+_URL_OR_COMMENT = re.compile(r"\b\w{1,30}://\S+|(?<!\S)#.*")
 _KIND_NAMES: dict[str, ConsumerKind] = {
     "ml": "ml_model", "model": "ml_model", "analysis": "notebook", "app": "application",
     "report": "dashboard", "reverse_etl": "sync", "export": "spreadsheet", "workbook": "dashboard",
@@ -69,28 +75,107 @@ def listed(value: str | list[str]) -> list[str]:
 
 
 def parse_registry(content: bytes, place: str) -> Registry:
+    """Raises ConfigError for the first fault."""
+    registry, faults = _parse(content, place)
+    if faults:
+        raise faults[0]
+    return registry
+
+
+def registry_faults(content: bytes, place: str) -> list[ConfigError]:
+    return _parse(content, place)[1][:_FAULTS_SHOWN]
+
+
+def usable_entries(content: bytes) -> Registry:
+    return _parse(content, "")[0]
+
+
+def stored_form(content: bytes, place: str) -> bytes:
+    """In UTF-8, and less credentials. Other values stay, since a tag may well be called `secret`."""
     if len(content) > MAX_BYTES:
         raise ConfigError(f"larger than {MAX_BYTES:,} bytes", place=place, next_step=_EXAMPLE)
     try:
+        text = content.decode("utf-16" if content.startswith((BOM_UTF16_LE, BOM_UTF16_BE)) else "utf-8-sig")
+    except UnicodeDecodeError:
+        raise ConfigError("its encoding is not UTF-8", place=place, next_step="Save it as UTF-8.") from None
+    return _URL_OR_COMMENT.sub(lambda found: scrub(found[0]), text.replace("\r\n", "\n")).encode()
+
+
+def seems_cut(content: bytes, earlier: bytes) -> bool:
+    """A cut leaves valid YAML more often than not. Deleting whole entries from the end is no cut."""
+    lines, before = _significant(content), _significant(earlier)
+    if not lines or not before or before[-1] == lines[-1]:
+        return not lines and usable_entries(earlier) != Registry()
+    if not content.endswith(b"\n") and lines[-1] not in before:
+        is_same_file = before[0].startswith(lines[0]) and before[-1] not in lines
+        return is_same_file and (earlier.endswith(b"\n") or len(lines) < len(before))
+    entry_depth = min((_depth(line) for line in before if line.lstrip().startswith(b"-")), default=0)
+    start = max((at for at, line in enumerate(lines) if _depth(line) <= entry_depth), default=0)
+    if lines[start] not in before:
+        return False
+    # The last entry has lost its end, and what came after that entry is gone too.
+    entry, rest = lines[start:], before[before.index(lines[start]) :]
+    starts = [_depth(line) <= entry_depth for line in rest[len(entry) :]]
+    is_beginning = rest[: len(entry)] == entry and before[-1] not in lines
+    return is_beginning and any(starts) and (entry[-1].endswith(b":") or not starts[0])
+
+
+def _significant(content: bytes) -> list[bytes]:
+    return [line.rstrip() for line in content.splitlines() if line.strip()[:1] not in (b"", b"#")]
+
+
+def _depth(line: bytes) -> int:
+    return len(line) - len(line.lstrip())
+
+
+@lru_cache(maxsize=2)
+def _parse(content: bytes, place: str) -> tuple[Registry, list[ConfigError]]:
+    """The entries that can be used, and what is wrong with the others."""
+    try:
+        values = _values(stored_form(content, place), place)
+    except ConfigError as error:
+        return Registry(), [error]
+    if not isinstance(values, dict):
+        return Registry(), [ConfigError("it has no keys", place=place, next_step=_EXAMPLE)]
+    usable: dict[str, Any] = {}
+    faults: list[ConfigError] = []
+    for key, section in values.items():
+        if key in Registry.__struct_fields__ and isinstance(section, list) and key != "tags":
+            found = [_fault({key: [entry]}, place, at) for at, entry in enumerate(section)]
+            usable[key] = [entry for entry, fault in zip(section, found, strict=True) if not fault]
+            faults += filter(None, found)
+        elif fault := _fault({key: section}, place, 0):
+            faults.append(fault)
+        else:
+            usable[key] = section
+    return msgspec.convert(usable, Registry), faults
+
+
+def _values(content: bytes, place: str) -> Any:
+    try:
         _refuse_deep(content, place)
         # Every value stays text: an owner called `no` is not False, nor an id of 007 a 7.
-        node = yaml.compose(content, Loader=yaml.BaseLoader)
+        return _plain(yaml.compose(content, Loader=yaml.BaseLoader), place, [MAX_BYTES]) or {}
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         problem = getattr(error, "problem", None) or "its encoding is not UTF-8"
         where = f"{place}:{mark.line + 1}" if mark else place
         next_step = "Indent with spaces, quote a value that holds a colon, and save it as UTF-8."
         raise ConfigError(f"not valid YAML: {problem}", place=where, next_step=next_step) from None
+
+
+def _fault(values: dict[str, Any], place: str, at: int) -> ConfigError | None:
+    """What is wrong with a registry of one entry, which is number `at` of its list."""
     try:
-        return msgspec.convert(_plain(node, place, [MAX_BYTES]) or {}, Registry)
+        msgspec.convert(values, Registry)
     except msgspec.ValidationError as error:
         problem, _, where = str(error).partition(" - at `$.")
         unknown = problem.removeprefix("Object contains unknown field ").strip("`")
         keys = [key for kind in (Registry, Registered, Correction) for key in kind.__struct_encode_fields__]
         next_step = (unknown != problem and did_you_mean(unknown, set(keys) - {unknown})) or _EXAMPLE
-        raise ConfigError(
-            f"`{where}: {problem}" if where else problem, place=place, next_step=next_step
-        ) from None
+        where = where.replace("[0]", f"[{at}]", 1)
+        return ConfigError(f"`{where}: {problem}" if where else problem, place=place, next_step=next_step)
+    return None
 
 
 def _refuse_deep(content: bytes, place: str) -> None:

@@ -22,6 +22,7 @@ _SOURCE_KINDS = {
     "events": "openlineage",
     "snowflake": "snowflake",
     "avro": "s3",
+    "registry": "yaml",
     "code": "github",
     "pull_requests": "github",
 }

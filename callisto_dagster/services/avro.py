@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import polars as pl
 from xxhash import xxh3_128_hexdigest
 
-from callisto_dagster.model.config.avro import AvroSource
+from callisto_dagster.model.config.avro import AvroSource, dataset_at
 from callisto_dagster.model.errors import CallistoError, ConfigError, InputError, SourceError
 from callisto_dagster.model.outcome import Outcome
 from callisto_dagster.model.secrets import scrub_document
@@ -19,13 +20,14 @@ from callisto_dagster.model.tables.avro import (
     AvroFileRow,
     AvroSchemaRow,
 )
+from callisto_dagster.model.tables.control import INGESTED_NAMESPACES
 from callisto_dagster.services.schema_history import record_schemas
 from callisto_dagster.services.workspace import Workspace
 from callisto_dagster.sources.avro.datasets import Found, find_datasets
-from callisto_dagster.sources.avro.header import read_schema
+from callisto_dagster.sources.avro.header import CUT_SHORT, read_schema
 from callisto_dagster.sources.avro.layout import Role
 from callisto_dagster.sources.avro.listing import File
-from callisto_dagster.sources.avro.places import Place, list_bucket, list_local
+from callisto_dagster.sources.avro.places import LOCAL, Place, list_bucket, list_local
 from callisto_dagster.store.frames import to_frame
 
 _PARALLEL_GETS = 8
@@ -35,13 +37,17 @@ _NOTES_SHOWN = 20
 def read_sources(workspace: Workspace, *, anew: bool = False) -> Outcome:
     """With `anew`, files that have not changed are opened too."""
     load = _Load(workspace, anew)
+    places = []
     for source in workspace.config.avro:
         if source.path:
             workspace.progress(f"listing {source.path}")
             try:
-                load.add(list_source(workspace, source, source.path), whole=True)
+                places.append(list_source(workspace, source, source.path))
+                load.add(places[-1], whole=True)
             except (ConfigError, InputError, SourceError) as error:
                 load.problems.append(str(error))
+    if places and not load.problems:
+        load.forget_renamed(places)
     return load.finish()
 
 
@@ -71,6 +77,9 @@ class _Load:
     def add(self, place: Place, *, whole: bool) -> None:
         """With `whole`, files that are no longer there are forgotten, unless anything went wrong."""
         self._notes += [f"{place.name}: {note}" for note in place.listing.notes]
+        # An empty container is as a rule a placeholder, but not if it has had a schema.
+        emptied = (file for file in place.listing.empty if (place.namespace, file.path) in self._files)
+        place.listing.files.extend((file, "container") for file in emptied)
         with ThreadPoolExecutor(_PARALLEL_GETS) as pool:
             results = list(pool.map(lambda entry: self._read(place.namespace, *entry), place.listing.files))
         rows = {row.path: row for row in results if isinstance(row, AvroFileRow)}
@@ -84,7 +93,17 @@ class _Load:
         self.problems += _some(failures)
         self._unreadable += unreadable
         if usable:
-            self._notes += _some(unreadable)
+            # A stray file of another format fails nothing, but a schema that should be there does.
+            failed = {
+                f"{file.place}: {row.problem}"
+                for file, _ in place.listing.files
+                if whole
+                and (row := rows.get(file.path))
+                and row.problem
+                and (row.schema_id or CUT_SHORT in row.problem)
+            }
+            self.problems += _some(sorted(failed))
+            self._notes += _some([message for message in unreadable if message not in failed])
         elif not failures:
             self.problems += _some(unreadable) or [
                 f"{place.name}: it holds no Avro container or schema. Check the path."
@@ -92,6 +111,28 @@ class _Load:
         if whole and usable and place.listing.complete and not failures:
             self._files = {key: row for key, row in self._files.items() if not place.holds(*key)}
         self._files |= {(place.namespace, path): row for path, row in rows.items()}
+
+    def forget_renamed(self, places: Sequence[Place]) -> None:
+        """Forgets the namespaces that neither the config nor `ingest` names, as after a correction."""
+        given = self._workspace.store.rows(INGESTED_NAMESPACES, pl.col("kind") == "avro")
+        named = {
+            LOCAL,
+            *(place.namespace for place in places),
+            *(dataset_at(row.namespace).namespace for row in given),
+        }
+        # A local file goes by its own path until its folder is given a namespace.
+        moved = {
+            Path(file.place).resolve().as_posix()
+            for place in places
+            if place.namespace != LOCAL
+            for file, _ in place.listing.files
+            if "://" not in file.place
+        }
+        self._files = {
+            (namespace, path): row
+            for (namespace, path), row in self._files.items()
+            if namespace in named and not (namespace == LOCAL and path in moved)
+        }
 
     def _read(self, namespace: str, file: File, role: Role) -> AvroFileRow | CallistoError:
         known = self._files.get((namespace, file.path))
@@ -104,19 +145,20 @@ class _Load:
         ):
             return known
         self._workspace.progress(f"reading {file.place}")
-        schema_id, problem = None, None
+        schema_id, problem, modified_at = None, None, file.modified_at
         try:
-            if (text := read_schema(file, role)) is not None:
+            if (text := read_schema(file, role, expected=bool(known and known.schema_id))) is not None:
                 text = scrub_document(text)
                 schema_id = xxh3_128_hexdigest(text.encode())
                 self._texts[schema_id] = text
         except InputError as error:
-            schema_id = known.schema_id if known else None
+            if known and known.schema_id:
+                schema_id, modified_at = known.schema_id, known.modified_at
             problem = str(InputError(error.problem, next_step=error.next_step))
         except CallistoError as error:
             return error
         container = role in ("container", "unknown")
-        return AvroFileRow(namespace, file.path, container, file.stamp, file.modified_at, schema_id, problem)
+        return AvroFileRow(namespace, file.path, container, file.stamp, modified_at, schema_id, problem)
 
     def finish(self) -> Outcome:
         store, files = self._workspace.store, [row for _, row in sorted(self._files.items())]

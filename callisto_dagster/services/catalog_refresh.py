@@ -12,7 +12,7 @@ from callisto_dagster.catalog.build import Sources, bind_share, build
 from callisto_dagster.catalog.cache import Cache, digest
 from callisto_dagster.catalog.coverage import configured_namespaces, coverage_rows
 from callisto_dagster.catalog.estate import Estate
-from callisto_dagster.catalog.registry import Registry, parse_registry
+from callisto_dagster.catalog.registry import Registry, usable_entries
 from callisto_dagster.catalog.schemas import Schema
 from callisto_dagster.model.config.root import Config
 from callisto_dagster.model.names import Dataset
@@ -22,6 +22,7 @@ from callisto_dagster.model.tables import catalog as tables
 from callisto_dagster.model.tables.catalog import CacheRow, JobRow, TableEdgeRow, TagRow
 from callisto_dagster.model.tables.control import INGESTED_NAMESPACES
 from callisto_dagster.model.tables.declare import Table
+from callisto_dagster.model.tables.registry import REGISTRY_FILE
 from callisto_dagster.model.tables.snowflake import ACCOUNTS
 from callisto_dagster.services.catalog_sources import read_assertions, read_sources
 from callisto_dagster.services.workspace import Workspace
@@ -35,9 +36,9 @@ Rows = Callable[[], Iterable[tuple[object, ...]]]
 _CHUNK = 100_000
 
 
-def refresh_catalog(workspace: Workspace, registry_file: bytes | None, *, anew: bool) -> Outcome:
+def refresh_catalog(workspace: Workspace, *, anew: bool) -> Outcome:
     store = workspace.store
-    estate, sources, index, contents = _open(store, workspace.config, registry_file)
+    estate, sources, index, contents = _open(store, workspace.config)
     bound = build(estate, sources, index, contents, workspace.progress)
     workspace.progress("writing the graph")
     # The index must never name contents that are not stored: add those first, and drop the unused last.
@@ -51,10 +52,10 @@ def refresh_catalog(workspace: Workspace, registry_file: bytes | None, *, anew: 
     return Outcome(facts, notes=list(dict.fromkeys(estate.notes)), cursor="built")
 
 
-def bind_ahead(workspace: Workspace, pinned: Reader, registry_file: bytes | None, share: Share) -> Outcome:
+def bind_ahead(workspace: Workspace, pinned: Reader, share: Share) -> Outcome:
     """Adds a share's readings to the caches. The refresh checks each before it trusts it, as it does any."""
     store = workspace.store
-    estate, sources, index, contents = _open(pinned, workspace.config, registry_file)
+    estate, sources, index, contents = _open(pinned, workspace.config)
     bound = bind_share(estate, sources, index, contents, share, workspace.progress)
     # In one hold of the lock, or a refresh could drop the contents as unused before the index names them.
     with store.locked():
@@ -63,8 +64,9 @@ def bind_ahead(workspace: Workspace, pinned: Reader, registry_file: bytes | None
     return Outcome({"scripts bound": bound})
 
 
-def _open(store: Reader, config: Config, registry_file: bytes | None) -> tuple[Estate, Sources, Cache, Cache]:
-    registry = parse_registry(registry_file, str(config.catalog.registry)) if registry_file else Registry()
+def _open(store: Reader, config: Config) -> tuple[Estate, Sources, Cache, Cache]:
+    stored = store.rows(REGISTRY_FILE) if config.catalog.registry else []
+    registry = usable_entries(stored[0].content) if stored else Registry()
     index, contents = (_open_cache(store, table) for table in (tables.LINEAGE_INDEX, tables.LINEAGE_CACHE))
     return *read_sources(store, config, registry), index, contents
 

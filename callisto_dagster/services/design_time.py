@@ -1,7 +1,7 @@
 """Reads each configured repository's default branch into the tables of design-time lineage."""
 
 import dataclasses
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
 
@@ -25,6 +25,7 @@ from callisto_dagster.model.tables.code import (
     CodeDefinitionRow,
     CodeExposureRow,
 )
+from callisto_dagster.model.tables.declare import Row, Table
 from callisto_dagster.model.tree import Tree
 from callisto_dagster.model.units import plural
 from callisto_dagster.repo.codebase import Codebase
@@ -33,6 +34,10 @@ from callisto_dagster.services.workspace import Workspace
 from callisto_dagster.sources.git import GitRepository
 from callisto_dagster.sources.git_files import FolderTree
 from callisto_dagster.sources.github.credentials import HOW_TO_SIGN_IN, can_sign_in, read_credentials
+from callisto_dagster.store.frames import to_frame
+from callisto_dagster.store.store import Store
+
+_YAML = (".yml", ".yaml")
 
 
 def read_branches(workspace: Workspace, cursor: str | None) -> Outcome:
@@ -47,9 +52,10 @@ def read_branches(workspace: Workspace, cursor: str | None) -> Outcome:
             with _branch(config, entry) as (branch, commit, tree_at):
                 if commits.get(entry.name) != commit:
                     workspace.progress(f"reading {entry.name} at {commit[:7]}")
-                    _read(workspace, entry, tree_at(commit), outcome)
+                    problems = _read(workspace, entry, tree_at(commit), outcome)
                     _note_commit(workspace, entry.name, branch, commit)
-                    commits[entry.name] = commit
+                    commits[entry.name] = "" if problems else commit
+                    outcome.problems.extend(problems)
         except StoreError:
             raise
         except CallistoError as error:
@@ -72,7 +78,8 @@ def _branch(config: Config, entry: Repository) -> Iterator[tuple[str, str, Calla
         yield *branch_tip(api, entry.branch), trees.at
 
 
-def _read(workspace: Workspace, entry: Repository, tree: Tree, outcome: Outcome) -> None:
+def _read(workspace: Workspace, entry: Repository, tree: Tree, outcome: Outcome) -> list[str]:
+    """Returns a problem for each file that can no longer be parsed, and so keeps its earlier rows."""
     config, options = workspace.config, entry.read_options()
     packages = FolderTree(config.path(entry.dbt_packages)) if entry.dbt_packages else None
     with Reader(replace(options, dialect=options.dialect or config.dialect, packages=packages)) as reader:
@@ -97,8 +104,12 @@ def _read(workspace: Workspace, entry: Repository, tree: Tree, outcome: Outcome)
         for found in codebase.exposures
     ]
     ours = pl.col("repository") == entry.name
-    workspace.store.replace(CODE_DEFINITIONS, rows, ours)
-    workspace.store.replace(CODE_EXPOSURES, exposures, ours)
+    giving = {row.file for row in rows} | {row.file for row in exposures}
+    broken = {
+        one.file: one for one in codebase.problems if one.file.endswith(_YAML) and one.file not in giving
+    }
+    held = _store(workspace.store, CODE_DEFINITIONS, rows, ours, broken)
+    held |= _store(workspace.store, CODE_EXPOSURES, exposures, ours, broken)
     outcome.facts["definitions read"] += len(rows)
     if codebase.code_owners.problem:
         outcome.notes.append(f"{entry.name}: {codebase.code_owners.problem}")
@@ -108,6 +119,21 @@ def _read(workspace: Workspace, entry: Repository, tree: Tree, outcome: Outcome)
         outcome.notes.append(
             f"{entry.name}: {plural(len(unread), 'item')} could not be read, such as {unread[0]}"
         )
+    return [f"{entry.name}: {file}: {broken[file]} What it defined stays as it was." for file in sorted(held)]
+
+
+def _store(
+    store: Store, table: Table[Row], rows: list[Row], ours: pl.Expr, broken: Iterable[str]
+) -> set[str]:
+    """Returns the broken files whose earlier rows are kept. A dbt project's file stands for its folder."""
+    offered, stored, held = to_frame(table, rows), store.frame(table, ours), set()
+    for file in broken:
+        within = pl.col("file").str.starts_with(file.removesuffix("dbt_project.yml"))
+        if (kept := stored.filter(within)).height:
+            offered = pl.concat([offered.filter(~within), kept]).unique("id", maintain_order=True)
+            held.add(file)
+    store.replace(table, offered, ours)
+    return held
 
 
 def _note_commit(workspace: Workspace, repository: str, branch: str, commit: str) -> None:

@@ -36,8 +36,9 @@ def ingest(
         if namespace:
             workspace.store.add(INGESTED_NAMESPACES, [IngestedNamespaceRow(scrub(namespace), kind)])
         for step in all_steps():
-            if not step.is_source:
-                outcome.notes.extend(run_step(workspace, step).notes)
+            if step.precedes_snapshot:
+                done = run_step(workspace, step)
+                outcome.notes.extend(done.problems + done.notes)
         take_snapshot(workspace)
     return outcome
 

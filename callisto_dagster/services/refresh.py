@@ -53,7 +53,7 @@ def take_snapshot(workspace: Workspace) -> SnapshotRow:
     """Publishes the tables, after running each derived step that is behind, so they always agree."""
     with workspace.store.locked():
         for step in all_steps():
-            if not step.is_source:
+            if step.precedes_snapshot:
                 run_step(workspace, step)
         published = workspace.store.publish(snapshot_tables(), code_version())
         erase_earlier_versions(workspace, snapshot_tables(), published)

@@ -12,6 +12,7 @@ from callisto_dagster.model.outcome import Outcome
 from callisto_dagster.model.tables.snowflake import ACCOUNTS, AccountRow
 from callisto_dagster.services.snowflake_exports import load_exports
 from callisto_dagster.services.snowflake_live import LiveRead
+from callisto_dagster.services.snowflake_renames import retire_accounts
 from callisto_dagster.services.workspace import Workspace
 from callisto_dagster.sources.snowflake.exports import stamp_of
 from callisto_dagster.sources.snowflake.live import account_names
@@ -29,7 +30,7 @@ class _Mark(msgspec.Struct, omit_defaults=True):
 def read_accounts(workspace: Workspace, cursor: str | None) -> Outcome:
     marks = msgspec.json.decode(cursor or "{}", type=dict[str, _Mark])
     facts: Counter[str] = Counter()
-    problems, notes = [], []
+    problems, notes, all_read = [], [], True
     for account in workspace.config.snowflake:
         mark = marks.setdefault(account.namespace, _Mark())
         try:
@@ -38,10 +39,14 @@ def read_accounts(workspace: Workspace, cursor: str | None) -> Outcome:
             else:
                 outcome = _read_live(workspace, account, mark.read_at)
         except (ConfigError, InputError, SourceError) as error:
-            outcome = Outcome(problems=[str(error)])
+            outcome, all_read = Outcome(problems=[str(error)]), False
         facts.update(outcome.facts)
         problems += outcome.problems
         notes += outcome.notes
+    # A name that is mistyped now must not cost the account its rows.
+    if all_read:
+        marks = {account.namespace: marks[account.namespace] for account in workspace.config.snowflake}
+        notes += retire_accounts(workspace.store, marks)
     return Outcome(dict(facts), problems, notes, cursor=msgspec.json.encode(marks).decode())
 
 

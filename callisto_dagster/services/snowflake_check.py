@@ -25,7 +25,7 @@ _BUSY_WAREHOUSES = f"""
 def check_account(workspace: Workspace, account: SnowflakeAccount) -> Iterator[Check]:
     """Raises the error that ends the checks, such as a failed login."""
     if account.exports:
-        exports = read_exports([workspace.config.path(account.exports)])
+        exports = read_exports([workspace.config.path(account.exports)], whole=True)
         yield Check(account.namespace, "exports", "ok", ", ".join(view.title for view in exports.frames))
         for error in exports.problems:
             yield Check(account.namespace, error.place or "exports", "failed", error.problem, error.next_step)

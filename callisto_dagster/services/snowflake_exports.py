@@ -9,7 +9,7 @@ import polars as pl
 from callisto_dagster.model.config.snowflake import SnowflakeAccount, account_namespace
 from callisto_dagster.model.errors import InputError
 from callisto_dagster.model.outcome import Outcome
-from callisto_dagster.model.tables.snowflake import ACCOUNTS, EXPORT_REJECTS, AccountRow
+from callisto_dagster.model.tables.snowflake import ACCOUNTS, EXPORT_FILES, EXPORT_REJECTS, AccountRow
 from callisto_dagster.services.snowflake_store import AccountStore
 from callisto_dagster.services.workspace import Workspace
 from callisto_dagster.sources.snowflake import views
@@ -28,7 +28,8 @@ def ingest_exports(workspace: Workspace, paths: Sequence[Path], namespace: str |
 
 def load_exports(workspace: Workspace, namespace: str, paths: Sequence[Path], *, whole: bool) -> Outcome:
     workspace.progress(f"reading the exports of {namespace}")
-    exports = read_exports(paths)
+    ours = (pl.col("namespace") == namespace, pl.col("configured") == whole)
+    exports = read_exports(paths, namespace, workspace.store.rows(EXPORT_FILES, *ours), whole=whole)
     facts: Counter[str] = Counter()
     stored = AccountStore(workspace.store, namespace, facts)
     complete = {view for view, frame in exports.frames.items() if frame.height} - exports.partial
@@ -37,6 +38,7 @@ def load_exports(workspace: Workspace, namespace: str, paths: Sequence[Path], *,
         if view in exports.frames:
             stored.put_history(view, exports.frames[view])
     workspace.store.replace(EXPORT_REJECTS, exports.rejects, pl.col("origin").is_in(exports.files))
+    workspace.store.replace(EXPORT_FILES, exports.seen, *ours)
     if exports.rejects:
         facts["rows set aside"] = len(exports.rejects)
     notes = [*exports.notes, *_about_undated(exports.frames.get(views.QUERY_HISTORY))]

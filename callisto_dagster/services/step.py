@@ -50,6 +50,12 @@ class Step:
     ahead: Callable[[Workspace, Share], Outcome] | None = None
     # For a source: loads the paths and the namespace given to `callisto ingest --kind <name>`.
     load: Callable[[Workspace, Sequence[Path], str | None], Outcome] | None = None
+    # For a source that is as near as the config: it is read before any snapshot, not only by a refresh.
+    with_config: bool = False
+
+    @property
+    def precedes_snapshot(self) -> bool:
+        return self.with_config or not self.is_source
 
     @property
     def is_source(self) -> bool:

@@ -43,9 +43,8 @@ def test_sql_in_a_dialect_that_we_lack_is_read_in_its_namespace_s(tmp_path):
     [
         ("dialect = " + "9" * 5_000, "not valid TOML"),
         ("[events]\nkeep_days = 99999999999", "`events.keep_days`"),
-        ('[catalog]\nregistry = "~no-such-user/consumers.yml"', "cannot be read"),
     ],
-    ids=["long number", "long retention", "unknown home"],
+    ids=["long number", "long retention"],
 )
 def test_an_odd_setting_is_refused_in_plain_words(callisto, config, said):
     Path("callisto.toml").write_text(config)

@@ -59,3 +59,17 @@ def test_a_repository_that_leaves_the_config_leaves_the_tables(github):
     workspace = connect(github)
     run_step(workspace, STEP)
     assert {row.repository for row in workspace.store.rows(CODE_DEFINITIONS)} == {"acme/renamed"}
+
+
+@pytest.mark.parametrize("file", ["models/schema.yml", "dbt_project.yml"])
+def test_a_typo_in_a_yaml_file_takes_nothing_out_until_it_is_mended(github, file):
+    github.git.commit("main", DBT)
+    workspace = connect(github, repository='path = "origin.git"')
+    run_step(workspace, STEP)
+    github.git.commit("main", {file: DBT[file] + "oops: [\n"})
+    for _ in range(2):
+        (problem,) = run_step(workspace, STEP).problems
+        assert file in problem
+        assert (by_name(workspace)["report"].kind, workspace.store.count(CODE_EXPOSURES)) == ("model", 1)
+    github.git.commit("main", DBT | {"models/schema.yml": "exposures: []"})
+    assert (run_step(workspace, STEP).problems, workspace.store.count(CODE_EXPOSURES)) == ([], 0)

@@ -183,3 +183,10 @@ def test_apache_avros_samples(shared, workspace):
             assert {field["name"] for field in fastavro.reader(stream).writer_schema["fields"]} <= names[
                 "containers"
             ]
+
+
+def test_a_corrected_namespace_takes_the_place_of_the_earlier_one(workspace):
+    write("lake/orders/a.avro", container("id"))
+    for line in ("", 'namespace = "s3://laek"', 'namespace = "s3://lake"'):
+        refreshed(f'[[avro]]\npath = "lake"\n{line}')
+    assert datasets(workspace) == {"s3://lake orders": ["id"]}

@@ -251,6 +251,29 @@ class ExportRejectRow(Struct, gc=False):
     reason: Annotated[str, "Why it cannot be used."]
 
 
+class ExportEnd(Struct, frozen=True):
+    object: str
+    row: str
+
+
+class ExportFileRow(Struct):
+    """An exported file as it was last loaded, by which a later one is seen to be cut short."""
+
+    namespace: Account
+    origin: Annotated[str, "The file."]
+    configured: Annotated[bool, "Whether it is in the `exports` folder, and not given to `callisto ingest`."]
+    view: Annotated[str, "The view that it holds."]
+    size_bytes: Annotated[int, "Its size."]
+    modified_ns: Annotated[int, "When it was written, in nanoseconds since 1970."]
+    ends_line: Annotated[bool | None, "Whether a line break ends it; null for gzip and Parquet."]
+    row_count: Annotated[int, "Its rows, less those that a later file has in their place."]
+    ends: Annotated[
+        list[ExportEnd], "The last row of its last two objects; for a history, its first and last."
+    ]
+    doubted_bytes: Annotated[int | None, "The size of the view's files that are held back as cut."] = None
+    doubted_ns: Annotated[int | None, "When the last of those was written."] = None
+
+
 _OBJECT = ("namespace", "name")
 _QUERY = ("namespace", "query_id")
 
@@ -273,5 +296,8 @@ ACCESSES = Table("raw_snowflake_accesses", AccessRow, key=_QUERY, raw=True, rece
 LOADS = Table("raw_snowflake_loads", LoadRow, key=("namespace", "load_id"), raw=True, recency="batch")
 SESSIONS = Table(
     "raw_snowflake_sessions", SessionRow, key=("namespace", "session_id"), raw=True, recency="batch"
+)
+EXPORT_FILES = Table(
+    "raw_snowflake_files", ExportFileRow, key=("namespace", "origin", "configured"), raw=True
 )
 EXPORT_REJECTS = Table("raw_snowflake_rejects", ExportRejectRow, key=("origin", "line"), raw=True)

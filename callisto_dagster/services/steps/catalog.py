@@ -1,56 +1,36 @@
 """Production jobs, platform metadata and code to one graph of the estate."""
 
-from xxhash import xxh3_64_hexdigest
-
 from callisto_dagster.model.config.root import Config
-from callisto_dagster.model.errors import ConfigError
 from callisto_dagster.model.outcome import Outcome
 from callisto_dagster.model.share import Share
 from callisto_dagster.model.tables import avro, catalog, code, events, runtime, snowflake
 from callisto_dagster.model.tables.control import INGESTED_NAMESPACES
+from callisto_dagster.model.tables.registry import REGISTRY_FILE
 from callisto_dagster.services.step import Step
 from callisto_dagster.services.workspace import Workspace
-
-# One byte more than the registry may have, so that a huge file is refused without being read.
-_READ_BYTES = 5_000_001
 
 
 def _run(workspace: Workspace, cursor: str | None) -> Outcome:
     from callisto_dagster.services.catalog_refresh import refresh_catalog
 
-    return refresh_catalog(workspace, _registry_file(workspace.config), anew=cursor is None)
+    return refresh_catalog(workspace, anew=cursor is None)
 
 
 def _ahead(workspace: Workspace, share: Share) -> Outcome:
     from callisto_dagster.services.catalog_refresh import bind_ahead
 
-    tables = workspace.store.pinned(STEP.reads + STEP.writes)
-    return bind_ahead(workspace, tables, _registry_file(workspace.config), share)
-
-
-def _registry_file(config: Config) -> bytes | None:
-    if not config.catalog.registry:
-        return None
-    path = config.path(config.catalog.registry)
-    try:
-        with path.open("rb") as file:
-            return file.read(_READ_BYTES)
-    except OSError as error:
-        next_step = "Check `registry` under [catalog]; the path is relative to the config file."
-        raise ConfigError(f"cannot be read: {error.strerror}", place=str(path), next_step=next_step) from None
+    return bind_ahead(workspace, workspace.store.pinned(STEP.reads + STEP.writes), share)
 
 
 def _settings(config: Config) -> object:
-    registry = xxh3_64_hexdigest(_registry_file(config) or b"")
-    accounts = [account.namespace for account in config.snowflake]
-    return config.catalog, config.namespaces, config.avro, accounts, registry
+    return config.catalog, config.namespaces, config.avro, [account.namespace for account in config.snowflake]
 
 
 STEP = Step(
     "catalog",
     "catalog",
     reads=(
-        *(catalog.NAMESPACE_IDENTITIES, catalog.DATASET_IDENTITIES, INGESTED_NAMESPACES),
+        *(catalog.NAMESPACE_IDENTITIES, catalog.DATASET_IDENTITIES, INGESTED_NAMESPACES, REGISTRY_FILE),
         *(
             runtime.JOB_VARIANTS,
             runtime.EXECUTIONS,

@@ -29,7 +29,7 @@ STEP = Step(
     writes=(
         raw.ACCOUNTS, raw.TABLES, raw.COLUMNS, raw.SCHEMA_HISTORY, raw.VIEWS, raw.DEPENDENCIES, raw.STAGES,
         raw.PIPES, raw.EXTERNAL_TABLES, raw.TAGS, raw.QUERIES, raw.SCANS, raw.CREDITS, raw.ACCESSES,
-        raw.LOADS, raw.SESSIONS, raw.EXPORT_REJECTS,
+        raw.LOADS, raw.SESSIONS, raw.EXPORT_FILES, raw.EXPORT_REJECTS,
     ),
     run=_run,
     # A longer history is read from its start.

@@ -1,7 +1,10 @@
 """The schema in one file: a schema file's text, or the header of a container."""
 
 import json
+import re
 from io import BytesIO
+
+import msgspec
 
 from callisto_dagster.model.avro import SchemaFiles
 from callisto_dagster.model.errors import InputError
@@ -12,6 +15,9 @@ FIRST_RANGE = 65_536
 MAX_SCHEMA_BYTES = 16_777_216
 
 MAGIC = b"Obj\x01"
+CUT_SHORT = "so it is cut short or still being written"
+
+_SCHEMA_START = re.compile(r""""type"\s*:\s*"record"|"schema"\s*:\s*"\{""")
 _NOT_CONTAINERS = {
     b"Obj\x00": "it is in the container format from before Avro 1.3. Write it again with a current release.",
     b"\xc3\x01": "it is a single-object message, which holds only its schema's fingerprint. Load the .avsc.",
@@ -32,11 +38,17 @@ _HEADER = {
 }
 
 
-def read_schema(file: File, role: Role) -> str | None:
-    """Raises InputError with the reason. None for a file that is not Avro and was not named as such."""
+def read_schema(file: File, role: Role, *, expected: bool = False) -> str | None:
+    """Raises InputError with the reason. None for a file that is not Avro and was not named as such.
+
+    A schema is `expected` of a file that has had one.
+    """
     if file.archived:
         raise InputError("it is archived, and Callisto never restores an object")
-    text = _schema_text(file, role) if role in ("schema", "json") else _header_text(file, role)
+    if role in ("schema", "json"):
+        text = _schema_text(file, role, expected)
+    else:
+        text = _header_text(file, "container" if expected else role)
     if text is not None:
         for entry in registry_entries(text):
             SchemaFiles({file.place: entry}).read(file.place)
@@ -58,11 +70,20 @@ def _loads(text: str) -> object:
         return None
 
 
+def _ends_early(text: str) -> bool:
+    """Whether it is the first part of a JSON text."""
+    try:
+        msgspec.json.decode(text)
+    except (ValueError, RecursionError) as error:
+        return "truncated" in str(error)
+    return False
+
+
 def _is_export(values: object) -> bool:
     return isinstance(values, dict) and isinstance(values.get("schema"), str) and "type" not in values
 
 
-def _schema_text(file: File, role: Role) -> str | None:
+def _schema_text(file: File, role: Role, expected: bool) -> str | None:
     if file.path.lower().endswith(".avdl"):
         raise InputError(
             "it is Avro IDL, not a schema", next_step="Convert it with `avro-tools idl2schemata`."
@@ -72,12 +93,14 @@ def _schema_text(file: File, role: Role) -> str | None:
     try:
         text = file.read_start(MAX_SCHEMA_BYTES).decode("utf-8-sig")
     except UnicodeDecodeError:
-        if role == "json":
+        if role == "json" and not expected:
             return None
         raise InputError("its encoding is not UTF-8", next_step="Save it as UTF-8.") from None
-    if role == "schema":
-        return text
     values = _loads(text)
+    if values is None and (role == "schema" or expected or _SCHEMA_START.search(text)) and _ends_early(text):
+        raise InputError(f"it is not valid JSON: it stops early, {CUT_SHORT}")
+    if role == "schema" or (expected and values is None):
+        return text
     first = values[0] if isinstance(values, list) and values else values
     is_record = isinstance(first, dict) and first.get("type") == "record" and "fields" in first
     return text if is_record or _is_export(first) else None
@@ -86,7 +109,7 @@ def _schema_text(file: File, role: Role) -> str | None:
 def _header_text(file: File, role: Role) -> str | None:
     size = FIRST_RANGE
     start = file.read_start(size)
-    if not start.startswith(MAGIC):
+    if not start.startswith(MAGIC) and not (role == "container" and MAGIC.startswith(start)):
         known = _NOT_CONTAINERS | (_OTHER_FORMATS if role == "container" else {})
         reason = next((reason for magic, reason in known.items() if start.startswith(magic)), None)
         if reason or role == "container":
@@ -94,7 +117,7 @@ def _header_text(file: File, role: Role) -> str | None:
         return None
     while (metadata := _metadata(start)) is None:
         if len(start) < size:
-            raise InputError("it ends inside its header, so it is cut short or still being written")
+            raise InputError(f"it ends inside its header, {CUT_SHORT}")
         if size >= MAX_SCHEMA_BYTES:
             raise InputError(f"its header is larger than {MAX_SCHEMA_BYTES:,} bytes")
         size *= 16

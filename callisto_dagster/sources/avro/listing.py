@@ -43,6 +43,8 @@ class Listing:
     files: list[tuple[File, Role]] = field(default_factory=list)
     # False where a limit ended the walk, so that a file may exist and not be listed.
     complete: bool = True
+    # What would be containers, but for having no bytes.
+    empty: list[File] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     # The folders that could not be listed.
     problems: list[str] = field(default_factory=list)
@@ -180,6 +182,8 @@ class _Walk:
                 json_files.append(file)
             elif file.size:
                 newest.append((file, role))
+            else:
+                self._listing.empty.append(file)
         newest.sort(
             key=lambda e: (not e[0].archived, e[1] == "container", age_order(e[0].path, e[0].modified_at))
         )

@@ -2,6 +2,7 @@
 
 import csv
 import gzip
+import os
 import re
 import zlib
 from collections.abc import Iterator
@@ -20,10 +21,14 @@ MAX_LINE_CHARACTERS = 40_000_000
 HEADER_WITHIN_LINES = 100
 
 LINE, REASON = "(line)", "(reason)"
+# How the reason ends for a row that, as the last one, shows a cut.
+CUT_SHORT = "so the file may be cut short"
 
 _CHUNK_ROWS = 20_000
 _SEPARATORS = ",;\t|"
 _SNOWSQL_CHATTER = re.compile(r"\d+ Row\(s\) produced|Goodbye!")
+# The first cell of a line that a person or a program put under the table.
+_FOOTER = re.compile(r"(?i)(sub)?totals?:?$|[^\s\d]+ \S|\d+ [a-z]|[#*(-]")
 _AS_UTF8 = "Save it as CSV UTF-8."
 
 
@@ -31,11 +36,24 @@ def read_text(file: Path, view: View) -> pl.DataFrame:
     """The view's columns that the file has, each row's line, and a reason on rows that cannot be used."""
     try:
         return _parquet(file, view) if file.suffix.lower() in (".parquet", ".pq") else _csv(file, view)
-    except UnicodeDecodeError:
+    except UnicodeDecodeError as error:
+        if error.reason == "unexpected end of data":
+            raise InputError(
+                f"it ends inside a character, {CUT_SHORT}", next_step="Export it again."
+            ) from None
         raise InputError("its encoding is not UTF-8", next_step=_AS_UTF8) from None
     except (OSError, EOFError, zlib.error, pl.exceptions.PolarsError) as error:
         reason = getattr(error, "strerror", None) or str(error).partition("\n")[0]
         raise InputError(f"cannot be read: {reason}", next_step="Export it again.") from None
+
+
+def ends_line(file: Path) -> bool | None:
+    """Whether a line break ends it; None unless it is plain text."""
+    if file.suffix.lower() in (".parquet", ".pq", ".gz"):
+        return None
+    with file.open("rb") as stream:
+        stream.seek(-1, os.SEEK_END)
+        return stream.read() in b"\r\n"
 
 
 def _column_named(header: str, view: View) -> str:
@@ -146,7 +164,8 @@ def _rows(
 
 def _misfit(cells: list[str], width: int) -> str | None:
     if cells[-1].endswith("\0"):
-        return "a quote is never closed, so the file may be cut short"
+        return f"a quote is never closed, {CUT_SHORT}"
     if len(cells) < width or any(map(str.strip, cells[width:])):
-        return f"it has {len(cells)} cells where the header has {width}"
+        is_short = len(cells) < width and not _FOOTER.match(cells[0].strip())
+        return f"it has {len(cells)} cells where the header has {width}" + f", {CUT_SHORT}" * is_short
     return None

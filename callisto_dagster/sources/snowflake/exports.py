@@ -1,6 +1,7 @@
-"""A folder of exported views, as typed frames. What cannot be used is set aside and named."""
+"""A folder of exported views, as one typed frame for each view."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,20 +10,17 @@ import polars as pl
 from xxhash import xxh3_64_hexdigest
 
 from callisto_dagster.model.errors import InputError
-from callisto_dagster.model.secrets import scrub
-from callisto_dagster.model.tables.snowflake import ExportRejectRow
+from callisto_dagster.model.tables.snowflake import ExportFileRow, ExportRejectRow
 from callisto_dagster.sources.folders import list_files
-from callisto_dagster.sources.snowflake import cells, views
-from callisto_dagster.sources.snowflake.export_text import LINE, REASON, read_text
+from callisto_dagster.sources.snowflake import views
+from callisto_dagster.sources.snowflake.export_copies import drop_outdated, oldest_first, usable_beside
+from callisto_dagster.sources.snowflake.export_cuts import Comparison
+from callisto_dagster.sources.snowflake.export_file import WORKBOOKS, ExportFile, read_file, stamp
 from callisto_dagster.sources.snowflake.views import View
 
 _READABLE = re.compile(r"\.((csv|tsv|txt)(\.gz)?|parquet|pq)$", re.IGNORECASE)
-_WORKBOOKS = (".xlsx", ".xls", ".xlsb", ".ods", ".numbers")
-_NULLS = ["", "NULL", "null", "\\N", "None"]
-_NO_VALUE = ["n/a", "#n/a", "na", "nan", "nat", "null", "none", "-"]
-_DELETED = ("deleted", "object_deleted")
-_UNEDITED = "Load the file as Snowflake exported it."
-_WORDS = {"id": "an id in full", "count": "a whole number", "ratio": "a number", "time": "a date and time"}
+# TABLES says which of their rows are of temporary or dropped tables.
+_NEED_TABLES = (views.COLUMNS, views.VIEWS)
 
 
 @dataclass
@@ -31,46 +29,67 @@ class Exports:
     # The views of which a file or a row was left out.
     partial: set[View] = field(default_factory=set)
     files: list[str] = field(default_factory=list)
+    # What to compare the next load with.
+    seen: list[ExportFileRow] = field(default_factory=list)
     rejects: list[ExportRejectRow] = field(default_factory=list)
     problems: list[InputError] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
 
-def read_exports(paths: Sequence[Path]) -> Exports:
-    """Raises InputError if no file can be used."""
+def read_exports(
+    paths: Sequence[Path], namespace: str = "", earlier: Sequence[ExportFileRow] = (), *, whole: bool = False
+) -> Exports:
+    """`whole` says that the files stand for all of the account. Raises InputError if none can be read."""
     exports = Exports()
-    for file, view in _files(paths, exports):
-        try:
-            frame = _read(file, view, exports)
-        except InputError as error:
-            exports.problems.append(InputError(error.problem, place=str(file), next_step=error.next_step))
-            exports.partial.add(view)
-            continue
-        exports.frames[view] = pl.concat([exports.frames.get(view, frame.clear()), frame])
-        exports.files.append(str(file.resolve()))
-    if not exports.frames:
+    by_view: dict[View, list[ExportFile]] = defaultdict(list)
+    for path, view in _files(paths, exports):
+        by_view[view].append(read_file(path, view, whole=whole))
+    every = [file for files in by_view.values() for file in files]
+    if all(file.rows is None for file in every):
         names = ", ".join(f"{view.name}.csv" for view in views.ALL)
-        raise next(iter(exports.problems), None) or InputError(
+        raise next(iter([*exports.problems, *(file.problem for file in every)]), None) or InputError(
             "no file here is named after a view that Callisto reads",
             place=", ".join(map(str, paths)),
             next_step=f"Name each CSV or Parquet file after its view: {names}.",
         )
+    for view, files in by_view.items():
+        by_view[view] = oldest_first(files)
+        if view.lists_objects:
+            drop_outdated(by_view[view], whole=whole)
+    comparison = Comparison(namespace, by_view, earlier, whole=whole)
+    for view in views.ALL:
+        _add(exports, view, by_view.get(view, []), comparison)
+    exports.files = [file.origin for file in every]
+    exports.rejects = [reject for file in every for reject in file.rejects]
+    exports.problems += [file.problem for file in every if file.problem]
+    exports.notes += [note for file in every for note in file.notes]
     return exports
+
+
+def _add(exports: Exports, view: View, files: list[ExportFile], comparison: Comparison) -> None:
+    lacks_tables = comparison.replaces(views.TABLES) and views.TABLES not in exports.frames
+    if not files or (view in _NEED_TABLES and lacks_tables):
+        exports.seen += comparison.earlier(view)
+        return
+    comparison.mark_cuts(view)
+    usable = [file for file in files if file.rows is not None]
+    if view.lists_objects and (refused := [file for file in files if file.problem]):
+        usable = usable_beside(refused, files)
+        if any(map(comparison.knows, refused)):
+            # An unchanged file may be older than the one that was stored before it was cut.
+            usable = list(filter(comparison.has_changed, usable))
+    if any(file.problem or file.rejects for file in files):
+        exports.partial.add(view)
+    if frames := [file.rows for file in usable if file.rows is not None]:
+        exports.frames[view] = pl.concat(frames)
+    exports.seen += comparison.rows_after(view, [file for file in usable if not file.problem])
 
 
 def stamp_of(folder: Path) -> str:
     """Changes when any of the exported files does."""
     found = Exports()
-    files = [(str(file), _stamp(file)) for file, _ in _files([folder], found)]
+    files = [(str(file), stamp(file)) for file, _ in _files([folder], found)]
     return xxh3_64_hexdigest(repr([files, *map(str, found.problems)]).encode())
-
-
-def _stamp(file: Path) -> tuple[int, int] | None:
-    try:
-        status = file.stat()
-    except OSError:
-        return None
-    return status.st_size, status.st_mtime_ns
 
 
 def _is_visible(name: str) -> bool:
@@ -86,7 +105,7 @@ def _files(paths: Sequence[Path], exports: Exports) -> Iterator[tuple[Path, View
             exports.partial.update(views.ALL)
         for file in files:
             view = _view_named(file.name) or _view_named(file.parent.name, exactly=True)
-            is_table = _READABLE.search(file.name) or file.suffix.lower() in _WORKBOOKS
+            is_table = _READABLE.search(file.name) or file.suffix.lower() in WORKBOOKS
             if view and is_table:
                 yield file, view
             elif is_table or view:
@@ -102,103 +121,3 @@ def _view_named(name: str, exactly: bool = False) -> View | None:
         view for view in views.ALL if (words == f"_{view.name}_" if exactly else f"_{view.name}_" in words)
     ]
     return max(named, key=lambda view: len(view.name), default=None)
-
-
-def _read(file: Path, view: View, exports: Exports) -> pl.DataFrame:
-    if file.suffix.lower() in _WORKBOOKS:
-        raise InputError("it is a workbook", next_step="Save the sheet as CSV UTF-8.")
-    text = _tidy(read_text(file, view), view)
-    typed = _typed(text, view)
-    reasons = _reasons(text, typed, view)
-    usable = reasons.is_null()
-    exports.notes += [f"{file}:{note}" for note in _doubts(text.filter(usable), typed.filter(usable), view)]
-    if usable.all():
-        return typed
-    aside = list(zip(text[LINE].filter(~usable), reasons.drop_nulls(), strict=True))
-    line, reason = aside[0]
-    if not usable.any():
-        raise InputError(f"no row can be used; at line {line}, {reason}", next_step="Export it again.")
-    exports.rejects += [ExportRejectRow(str(file.resolve()), line, reason) for line, reason in aside]
-    exports.partial.add(view)
-    exports.notes.append(f"{file}:{line}: {reason}. Rows set aside in this file: {len(aside):,}.")
-    if view is views.COLUMNS:
-        # A list of columns with one missing would make that column look dropped.
-        return typed.join(typed.filter(~usable), on=views.TABLE, how="anti", maintain_order="left").filter(
-            pl.all_horizontal(pl.col(views.TABLE).is_not_null())
-        )
-    return typed.filter(usable)
-
-
-def _tidy(text: pl.DataFrame, view: View) -> pl.DataFrame:
-    """Every column of the view, trimmed, with each spelling of "no value" made null."""
-
-    def tidy(name: str) -> pl.Expr:
-        if name not in text.columns:
-            return pl.lit(None, pl.String).alias(name)
-        cell = pl.col(name).str.strip_chars()
-        empty = (
-            cell.is_in(_NULLS)
-            if view.columns[name] == "text"
-            else cell.str.to_lowercase().is_in(["", "\\n", *_NO_VALUE])
-        )
-        return pl.when(~empty).then(cell).alias(name)
-
-    return text.select(LINE, REASON, *map(tidy, view.columns))
-
-
-def _typed(text: pl.DataFrame, view: View) -> pl.DataFrame:
-    dates = [text[name] for name, kind in view.columns.items() if kind == "time"]
-    day_first = bool(dates) and cells.day_comes_first(pl.concat(dates).drop_nulls())
-    readers = {
-        "text": lambda column: column,
-        "id": cells.ids,
-        "count": cells.counts,
-        "ratio": cells.ratios,
-        "time": lambda column: cells.times(column, day_first),
-    }
-    return pl.DataFrame({name: readers[kind](text[name]) for name, kind in view.columns.items()})
-
-
-def _reasons(text: pl.DataFrame, typed: pl.DataFrame, view: View) -> pl.Series:
-    """Why each row cannot be used, or null. A dropped object may have lost its name, which is no fault."""
-    deleted = next((name for name in _DELETED if name in view.columns), None)
-    dropped = typed[deleted].is_not_null() if deleted else pl.lit(False)
-    checks = [
-        pl.when(typed[key].is_null() & ~dropped).then(pl.lit(f"{key.upper()} is empty or unreadable"))
-        for key in view.keys
-    ]
-    is_total = text[view.keys[0]].str.contains(r"(?i)^(grand |sub)?totals?:?$") & (len(view.keys) == 1)
-    checks.append(pl.when(is_total).then(pl.lit("it is a spreadsheet's row of totals")))
-    if deleted:
-        unreadable = text[deleted].is_not_null() & typed[deleted].is_null()
-        checks.append(pl.when(unreadable).then(pl.lit(f"{deleted.upper()} is not a date and time")))
-    return text.select(pl.coalesce(REASON, *checks)).to_series()
-
-
-def _doubts(text: pl.DataFrame, typed: pl.DataFrame, view: View) -> Iterator[str]:
-    """A note for each column with cells that were unreadable or rounded, and one if times have no zone."""
-    zoneless = None
-    for name, kind in view.columns.items():
-        if kind == "text":
-            continue
-        if found := _first(text, name, text[name].is_not_null() & typed[name].is_null()):
-            yield f"{found} is not {_WORDS[kind]}, so it counts as not reported. {_UNEDITED}"
-        if kind == "count" and (found := _first(text, name, text[name].str.contains(cells.ROUNDED))):
-            yield f"{found} is in a spreadsheet's scientific notation, so it may be rounded."
-        if kind == "time":
-            zoneless = zoneless or _first(text, name, text[name].str.contains(cells.NO_ZONE))
-    names = text[view.database].drop_nulls() if view.database else None
-    if names is not None and names.len() and not names.str.contains("[A-Z]").any():
-        found = _first(text, names.name, text[names.name].is_not_null())
-        yield f"{found} is in lower case, so it matches only SQL that writes it in quotes. {_UNEDITED}"
-    if zoneless:
-        yield f"{zoneless} has no time zone, and is taken as UTC."
-
-
-def _first(text: pl.DataFrame, name: str, where: pl.Series) -> str | None:
-    found = text.select(LINE, name).filter(where)
-    if found.is_empty():
-        return None
-    line, cell = found.row(0)
-    more = f" (and {found.height - 1:,} more)" if found.height > 1 else ""
-    return f"{line}: {name.upper()} {scrub(cell)[:40]!r}{more}"

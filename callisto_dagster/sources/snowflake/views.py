@@ -5,8 +5,11 @@ from datetime import timedelta
 from functools import cached_property
 from typing import Literal
 
+import polars as pl
+
 # An `id` is a number that is useless once a spreadsheet has rounded it.
 Kind = Literal["text", "id", "count", "ratio", "time"]
+_ROW_COLUMNS = ("column_name", "step_id", "operator_id", "last_load_time", "interval_start_time")
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +30,8 @@ class View:
     database: str | None = None
     # Other headers under which a column is exported.
     synonyms: dict[str, str] = field(default_factory=dict)
+    # The columns that name the object which a row is about, where those are not the first three.
+    about: tuple[str, ...] = ()
 
     @cached_property
     def columns(self) -> dict[str, Kind]:
@@ -40,6 +45,35 @@ class View:
     @property
     def title(self) -> str:
         return self.name.upper()
+
+    @property
+    def lists_objects(self) -> bool:
+        """Whether it gives the account as it is now, and no history."""
+        return self in OBJECTS or self in SHOWN
+
+    @property
+    def deleted(self) -> str | None:
+        """The column that says when a row's object was dropped."""
+        return next((name for name in ("deleted", "object_deleted") if name in self.columns), None)
+
+    @property
+    def is_live(self) -> pl.Expr:
+        return pl.col(self.deleted).is_null() if self.deleted else pl.lit(True)
+
+    @property
+    def object_columns(self) -> tuple[str, ...]:
+        return self.about or tuple(self.keys[:3])
+
+    @property
+    def object_name(self) -> pl.Expr:
+        return pl.concat_str(self.object_columns, separator=".", ignore_nulls=True)
+
+    @property
+    def row_name(self) -> pl.Expr:
+        """What tells a row from the others in an export."""
+        others = (name for name in _ROW_COLUMNS if name in self.columns)
+        columns = dict.fromkeys([*self.object_columns, *self.keys, *others])
+        return pl.concat_str(list(columns), separator=".", ignore_nulls=True)
 
 
 TABLE = ("table_catalog", "table_schema", "table_name")
@@ -86,6 +120,7 @@ OBJECT_DEPENDENCIES = View(
     "views and dynamic tables whose SQL is hidden have no edges",
     "OBJECT_VIEWER",
     database="referencing_database",
+    about=("referencing_database", "referencing_schema", "referencing_object_name"),
 )
 STAGES = View(
     "stages",
@@ -116,6 +151,7 @@ TAG_REFERENCES = View(
     "tag_value object_database object_schema domain column_name object_deleted:time",
     "Snowflake's tags are not followed",
     "GOVERNANCE_VIEWER",
+    about=("object_database", "object_schema", "object_name"),
 )
 DYNAMIC_TABLES = View(
     "dynamic_tables", TABLE, "text", "dynamic tables have no column lineage", synonyms=_SHOWN
