@@ -25,6 +25,13 @@ def record_schemas(store: Store, history: Table[SchemaVersionRow], *states: pl.D
     return rows[stored:].filter(pl.col("version") > 1).height
 
 
+def retract_schemas(store: Store, history: Table[SchemaVersionRow], state: pl.DataFrame) -> None:
+    """Takes back each last version that differs from `state`, for when both were read from the same files."""
+    rows = store.frame(history)
+    if (misread := _changes(rows, state).select(*_DATASET, version=pl.col("version") - 1)).height:
+        store.replace(history, rows.join(misread, on=history.key, how="anti"))
+
+
 def _changes(history: pl.DataFrame, state: pl.DataFrame) -> pl.DataFrame:
     """The source's time is used only if it is later than the last change: otherwise it is about that one."""
     last = history.sort("version").unique(_DATASET, keep="last")

@@ -6,10 +6,17 @@ from pathlib import Path
 
 import polars as pl
 
+from callisto_dagster.model.code_version import code_version
 from callisto_dagster.model.config.snowflake import SnowflakeAccount, account_namespace
 from callisto_dagster.model.errors import InputError
 from callisto_dagster.model.outcome import Outcome
-from callisto_dagster.model.tables.snowflake import ACCOUNTS, EXPORT_FILES, EXPORT_REJECTS, AccountRow
+from callisto_dagster.model.tables.snowflake import (
+    ACCOUNTS,
+    EXPORT_FILES,
+    EXPORT_REJECTS,
+    AccountRow,
+    ExportFileRow,
+)
 from callisto_dagster.services.snowflake_store import AccountStore
 from callisto_dagster.services.workspace import Workspace
 from callisto_dagster.sources.snowflake import views
@@ -29,9 +36,11 @@ def ingest_exports(workspace: Workspace, paths: Sequence[Path], namespace: str |
 def load_exports(workspace: Workspace, namespace: str, paths: Sequence[Path], *, whole: bool) -> Outcome:
     workspace.progress(f"reading the exports of {namespace}")
     ours = (pl.col("namespace") == namespace, pl.col("configured") == whole)
-    exports = read_exports(paths, namespace, workspace.store.rows(EXPORT_FILES, *ours), whole=whole)
+    earlier = workspace.store.rows(EXPORT_FILES, *ours)
+    exports = read_exports(paths, namespace, earlier, whole=whole)
     facts: Counter[str] = Counter()
-    stored = AccountStore(workspace.store, namespace, facts)
+    reread = whole and _is_reread(workspace, earlier, exports.seen)
+    stored = AccountStore(workspace.store, namespace, facts, reread=reread)
     complete = {view for view, frame in exports.frames.items() if frame.height} - exports.partial
     stored.put_objects(exports.frames, complete if whole else ())
     for view in views.ALL:
@@ -43,6 +52,21 @@ def load_exports(workspace: Workspace, namespace: str, paths: Sequence[Path], *,
         facts["rows set aside"] = len(exports.rejects)
     notes = [*exports.notes, *_about_undated(exports.frames.get(views.QUERY_HISTORY))]
     return Outcome(dict(facts), list(map(str, exports.problems)), notes)
+
+
+def _is_reread(workspace: Workspace, earlier: list[ExportFileRow], seen: list[ExportFileRow]) -> bool:
+    """Whether the files of COLUMNS are those that earlier code has read, which may have read them wrongly."""
+    last = workspace.store.snapshot().row
+    if not last or last.binder_version == code_version():
+        return False
+    before, now = (
+        {(row.origin, row.modified_ns) for row in rows if row.view == views.COLUMNS.name}
+        for rows in (earlier, seen)
+    )
+    if before:
+        return before == now
+    # Release 0.1.0 kept no list of the files.
+    return all(modified_ns < last.created_at.timestamp() * 1e9 for _, modified_ns in now)
 
 
 def _about_undated(queries: pl.DataFrame | None) -> list[str]:

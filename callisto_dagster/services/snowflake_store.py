@@ -9,7 +9,7 @@ import polars as pl
 
 from callisto_dagster.model.tables import snowflake as raw
 from callisto_dagster.model.tables.declare import Table
-from callisto_dagster.services.schema_history import record_schemas
+from callisto_dagster.services.schema_history import record_schemas, retract_schemas
 from callisto_dagster.sources.snowflake import access, history, objects, views
 from callisto_dagster.sources.snowflake.cells import empty_frame
 from callisto_dagster.sources.snowflake.views import View
@@ -38,7 +38,9 @@ _HISTORIES: dict[View, tuple[Table[Any], _Convert]] = {
 
 
 class AccountStore:
-    def __init__(self, store: Store, namespace: str, facts: Counter[str]) -> None:
+    def __init__(self, store: Store, namespace: str, facts: Counter[str], *, reread: bool = False) -> None:
+        """With `reread`, the columns come from files that were read before, so a difference is no change."""
+        self._reread = reread
         self._store = store
         self._namespace = namespace
         self._ours = pl.col("namespace") == namespace
@@ -120,6 +122,8 @@ class AccountStore:
         dated = schemas.join(changes.collect(), on="name", how="left").with_columns(
             namespace=pl.lit(self._namespace)
         )
+        if self._reread:
+            retract_schemas(self._store, raw.SCHEMA_HISTORY, dated)
         if changed := record_schemas(self._store, raw.SCHEMA_HISTORY, dated):
             self._facts["schema changes"] += changed
 

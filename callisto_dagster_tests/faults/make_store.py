@@ -54,7 +54,7 @@ def without_paths(filled, folder):
     return store
 
 
-def _unowned(member):
+def unowned(member):
     return member.replace(uid=0, gid=0, uname="", gname="", mtime=0, deep=False)
 
 
@@ -64,8 +64,8 @@ def main(folder):
     counts.write_text(json.dumps({table.name: store.count(table) for table in all_tables()}, indent=1))
     STORES.mkdir(exist_ok=True)
     with tarfile.open(STORES / f"format-{FORMAT_VERSION}.tar.xz", "w:xz") as archive:
-        archive.add(store.folder / "tables", "tables", filter=_unowned)
-        archive.add(counts, counts.name, filter=_unowned)
+        archive.add(store.folder / "tables", "tables", filter=unowned)
+        archive.add(counts, counts.name, filter=unowned)
 
 
 if __name__ == "__main__":

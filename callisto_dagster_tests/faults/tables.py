@@ -12,7 +12,7 @@ from callisto_dagster.model.tables.events import (
 from callisto_dagster.services.refresh import snapshot_tables
 
 # These say when and in what portions rows arrived.
-_ARRIVAL = ("batch", "received_at", "read_at")
+_ARRIVAL = ("batch", "received_at", "read_at", "read_by")
 # A schema's history says when it was first seen, which depends on the order of arrival.
 ORDERLESS = [table for table in snapshot_tables() if not table.name.endswith("schema_history")]
 
