@@ -44,7 +44,7 @@ def test_a_live_account_gives_the_same_rows_as_its_exports(snowflake):
     assert (outcome.problems, outcome.notes) == ([], [])
     exported = open_workspace(home="exported")
     STEP.load(exported, [EXPORTS], ACCOUNT)
-    for table in set(STEP.writes) - {raw.ACCOUNTS, raw.EXPORT_REJECTS}:
+    for table in set(STEP.writes) - {raw.ACCOUNTS, raw.EXPORT_FILES, raw.EXPORT_REJECTS}:
         live, from_files = (
             each.store.frame(table).drop(pl.selectors.datetime(), pl.selectors.matches("load_id"))
             for each in (workspace, exported)
