@@ -48,7 +48,7 @@ class Model(Defined):
         self.from_manifest = rendering.from_manifest
         output = self._built(rendering, view)
         if output.kinds and self.kind != "test":
-            output.rendered = Rendered(rendering, lambda other: self._built(other, view))
+            output.rendered = Rendered(rendering.sample or rendering, lambda other: self._built(other, view))
             output = with_branches(output, view)
         if self.definition.enabled_by and not self._is_switched_with_its_cause(output, view):
             doubt = f"it fails only where `{self.definition.enabled_by}` enables it"
@@ -66,7 +66,7 @@ class Model(Defined):
 
     def _built(self, rendering: Rendering, view: View) -> Output:
         (table,) = self.writes
-        if rendering.sample and not self.differs and (output := self._built(rendering.sample, view)).kinds:
+        if rendering.sample and (output := self._built(rendering.sample, view)).kinds:
             return for_any_values(output, rendering, view, self._outlines.codebase.text(self.definition))
         if not rendering.variants:
             return self._unbuilt(table, view, rendering)

@@ -133,7 +133,7 @@ def _skipped(side: int, found: Walk, plan: Plan) -> Iterator[Skipped]:
     for pair in found.pairs.values():
         states = (pair.base, pair.head)
         # The hooks of a model that cannot be read on one side have nothing to be compared with.
-        if all(output.kinds for state in states for output in state.outputs):
+        if all(one.kinds and not _is_compiled(one) for state in states for one in state.outputs):
             for output in states[side].outputs:
                 yield from (replace(piece, file=output.unit.file or "") for piece in output.skipped)
 

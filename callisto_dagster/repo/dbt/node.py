@@ -1,6 +1,6 @@
 """One resource of a dbt project, and the config that its layers add up to."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -142,25 +142,25 @@ _UNSET: dict[str, Any] = {
 }
 
 
-def resolve_config(project: DbtProject, node: Node, inline: Iterable[dict[str, Any]] = ()) -> dict[str, Any]:
+def resolve_config(project: DbtProject, node: Node, inline: Sequence[dict[str, Any]] = ()) -> dict[str, Any]:
     """Folders, then the YAML entry, then `config()`. The root project has the last word on a package."""
     package = node.package
 
-    def evaluated(key: str, value: Any) -> Any:
-        if key in PLACEMENT and is_template(value):
-            node.templated[key] = value
-        return value if key in _HOOKS else project.evaluate(value, package.name)
-
     def written(layers: Iterable[dict[str, Any]]) -> list[dict[str, Any]]:
         return [
-            {key: evaluated(_SYNONYMS.get(key, key), layer[key]) for key in layer if key not in _WORDS_ONLY}
+            {
+                key: value if _SYNONYMS.get(key, key) in _HOOKS else project.evaluate(value, package.name)
+                for key, value in layer.items()
+                if key not in _WORDS_ONLY
+            }
             for layer in layers
         ]
 
-    layers = written([*package.config_layers(node.kind, node.fqn), entry(node.properties.get("config"))])
-    layers += inline
-    if package is not project.root:
-        layers += written(project.root.config_layers(node.kind, node.fqn))
+    own = [*package.config_layers(node.kind, node.fqn), entry(node.properties.get("config"))]
+    above = [] if package is project.root else list(project.root.config_layers(node.kind, node.fqn))
+    layers = [*written(own), *inline, *written(above)]
+    last = {_SYNONYMS.get(key, key): layer[key] for layer in (*own, *inline, *above) for key in layer}
+    node.templated = {key: last[key] for key in PLACEMENT if is_template(last.get(key))}
     config: dict[str, Any] = {}
     for layer in layers:
         for written_key, value in layer.items():

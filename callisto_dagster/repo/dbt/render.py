@@ -12,6 +12,7 @@ from callisto_dagster.model.code import (
     Definition,
     Mode,
     Rendering,
+    Skipped,
     Unreadable,
     Variant,
 )
@@ -157,7 +158,11 @@ class Renderer:
             force=partial(self._from_template, node, definition, columns_of) if branches else None,
         )
         if any(reply.sampled for reply in replies):
-            return replace(self._failed(node, _FETCHES), sample=replace(rendering, branches=(), force=None))
+            # Made-up values do not take every branch that real ones would.
+            what, logic = "a template that loops over values from the warehouse", template_logic(node.text)
+            skipped = (*hooks.skipped, Skipped(what=what, digest=digest(logic), remedy=USE_MANIFEST))
+            sample = replace(rendering, skipped=skipped, branches=(), force=None)
+            return replace(self._failed(node, _FETCHES), sample=sample)
         return rendering
 
     def _branches(self, replies: list[Reply]) -> Iterator[Branch]:

@@ -283,3 +283,11 @@ cases:
     verdict: breaks
     impacts: ["fails x :1"]
     says: [the macro `k` takes not more than]
+  an edit to a pivot:
+    base: *pivot
+    head:
+      models/x.sql: |
+        {% set kinds = dbt_utils.get_column_values(ref('stg'), 'kind') %}
+        select id, {{ dbt_utils.pivot('kind', kinds[:5] if kinds | length > 5 else kinds, then_value='amount') }}
+        from {{ ref('stg') }} group by 1
+    verdict: unknown
