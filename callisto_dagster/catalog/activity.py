@@ -19,7 +19,7 @@ EVERY_COLUMN = "*"
 _NO_LINKS = digest([])
 
 
-class Link(Struct, frozen=True, array_like=True, gc=False):
+class ColumnLink(Struct, frozen=True, array_like=True, gc=False):
     """A column edge, apart from the job that makes it."""
 
     source: Dataset
@@ -35,7 +35,7 @@ class Link(Struct, frozen=True, array_like=True, gc=False):
     to_field: str | None = None
 
 
-class Sql(Struct, frozen=True):
+class JobSql(Struct, frozen=True):
     text: str
     dialect: str
     namespace: str
@@ -43,7 +43,7 @@ class Sql(Struct, frozen=True):
     default_schema: str | None = None
 
 
-class Activity(Struct, kw_only=True):
+class JobSpec(Struct, kw_only=True):
     """One way in which a job moves data, over one stretch of time. All its datasets are identities."""
 
     job: Job
@@ -53,11 +53,11 @@ class Activity(Struct, kw_only=True):
     inputs: tuple[Dataset, ...] = ()
     # A bare SELECT fills the first. A consumer's only output is itself.
     outputs: tuple[Dataset, ...] = ()
-    sql: Sql | None = None
+    sql: JobSql | None = None
     # The facets of each output, where they may hold column lineage.
     facets_ids: tuple[str | None, ...] = ()
     # Column edges that a platform or a person states; SQL beats them.
-    stated: tuple[Link, ...] = ()
+    stated: tuple[ColumnLink, ...] = ()
     # Names in the SQL whose datasets are known beforehand.
     names: dict[str, Dataset] = {}
     # The evidence for what its SQL shows: less than parsed where unknown macros stand in it.
@@ -71,7 +71,7 @@ class Activity(Struct, kw_only=True):
     ended_at: datetime | None = None
 
 
-class JobFacts(Struct, kw_only=True):
+class JobDetails(Struct, kw_only=True):
     """What is known of a job besides its lineage."""
 
     integration: str | None = None
@@ -86,7 +86,7 @@ class JobFacts(Struct, kw_only=True):
     deleted_at: datetime | None = None
 
 
-class Rhythm(Struct, frozen=True, gc=False):
+class Cadence(Struct, frozen=True, gc=False):
     """How often a job runs or a consumer is used."""
 
     runs: int
@@ -96,7 +96,7 @@ class Rhythm(Struct, frozen=True, gc=False):
     long_gap_s: float | None
 
 
-class Pair(Struct, frozen=True, array_like=True, gc=False):
+class TableLink(Struct, frozen=True, array_like=True, gc=False):
     """A table edge, apart from the job that makes it."""
 
     source: Dataset
@@ -117,10 +117,10 @@ class Built(Struct, frozen=True, array_like=True, gc=False):
     view: bool
 
 
-class Reading(Struct, frozen=True, array_like=True):
+class JobLineage(Struct, frozen=True, array_like=True):
     """An activity's lineage. It is small: the column edges are in the cache, under `links_id`."""
 
-    pairs: tuple[Pair, ...]
+    pairs: tuple[TableLink, ...]
     links_id: str
     reads: tuple[Dataset, ...]
     writes: tuple[Dataset, ...]

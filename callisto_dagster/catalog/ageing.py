@@ -7,8 +7,8 @@ from fnmatch import fnmatchcase
 
 import polars as pl
 
-from callisto_dagster.catalog.activity import LONG_AGO, Activity, Reading, Rhythm
-from callisto_dagster.catalog.estate import Estate, earliest, latest
+from callisto_dagster.catalog.activity import LONG_AGO, Cadence, JobLineage, JobSpec
+from callisto_dagster.catalog.estate import CatalogDraft, earliest, latest
 from callisto_dagster.model.names import Job
 
 RECENT = timedelta(days=30)
@@ -21,7 +21,7 @@ _SAME_OCCASION_S = 60
 
 def rhythms_of(
     events: pl.LazyFrame, keys: Sequence[str], now: datetime | None
-) -> dict[tuple[str, str], Rhythm]:
+) -> dict[tuple[str, str], Cadence]:
     """From one row per run or query, with its start in `at` and its end in `until`."""
     gaps = pl.col("at").sort().diff().dt.total_seconds()
     gaps = gaps.filter(gaps >= _SAME_OCCASION_S)
@@ -34,10 +34,10 @@ def rhythms_of(
         median=gaps.median(),
         long=gaps.quantile(0.99, "higher"),
     )
-    return {(first, second): Rhythm(*rest) for first, second, *rest in found.collect().iter_rows()}
+    return {(first, second): Cadence(*rest) for first, second, *rest in found.collect().iter_rows()}
 
 
-def is_stale(rhythm: Rhythm | None, last_seen: datetime | None, now: datetime | None) -> bool:
+def is_stale(rhythm: Cadence | None, last_seen: datetime | None, now: datetime | None) -> bool:
     """Silent for three of its usual gaps, and for clearly longer than its long ones, such as weekends."""
     if not (rhythm and now):
         return False
@@ -49,7 +49,7 @@ def is_stale(rhythm: Rhythm | None, last_seen: datetime | None, now: datetime | 
     )
 
 
-def note_uses(estate: Estate) -> None:
+def note_uses(estate: CatalogDraft) -> None:
     """Adds the datasets that only SQL names, and the reads, writes and drops that only SQL shows."""
     for activity, reading in estate.readings:
         ran = _ran_at(activity)
@@ -77,13 +77,13 @@ def note_uses(estate: Estate) -> None:
                 facts.drops = max(facts.drops, 2 if came_back and again else 1)
 
 
-def _ran_at(activity: Activity) -> datetime | None:
+def _ran_at(activity: JobSpec) -> datetime | None:
     return activity.last_seen if activity.succeeded and not activity.in_code else None
 
 
-def end_jobs(estate: Estate, deleted: Sequence[str]) -> None:
+def end_jobs(estate: CatalogDraft, deleted: Sequence[str]) -> None:
     """A job is deleted when the config or its repository says so, or when all that it writes is dropped."""
-    by_job: dict[Job, list[tuple[Activity, Reading]]] = defaultdict(list)
+    by_job: dict[Job, list[tuple[JobSpec, JobLineage]]] = defaultdict(list)
     for activity, reading in estate.readings:
         by_job[activity.job].append((activity, reading))
     for job, own in by_job.items():

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from functools import partial
 
 from callisto_dagster.catalog import from_platforms as platforms
-from callisto_dagster.catalog.activity import Rhythm
+from callisto_dagster.catalog.activity import Cadence
 from callisto_dagster.catalog.ageing import end_jobs, note_uses
 from callisto_dagster.catalog.cache import Cache
 from callisto_dagster.catalog.consumers import Consumers, Queries, mark_reported
 from callisto_dagster.catalog.corrections import apply_registry
-from callisto_dagster.catalog.estate import Estate
+from callisto_dagster.catalog.estate import CatalogDraft
 from callisto_dagster.catalog.facet_schemas import Use
-from callisto_dagster.catalog.from_code import Code, add_code, tie_by_output
+from callisto_dagster.catalog.from_code import DesignTimeRows, add_code, tie_by_output
 from callisto_dagster.catalog.from_events import add_uses
 from callisto_dagster.catalog.from_jobs import add_jobs
 from callisto_dagster.catalog.reading import is_inlined
@@ -22,11 +22,11 @@ from callisto_dagster.catalog.registry import Registry
 from callisto_dagster.catalog.resolver import Resolver
 from callisto_dagster.catalog.wildcards import wildcard_activities
 from callisto_dagster.model.names import Job
-from callisto_dagster.model.share import Share
+from callisto_dagster.model.share import Shard
 from callisto_dagster.model.staging import EACH_RUN, has_generated_id
 from callisto_dagster.model.tables.avro import AvroDatasetRow
 from callisto_dagster.model.tables.runtime import JobVariantRow
-from callisto_dagster.model.tables.schema_history import SchemaVersionRow
+from callisto_dagster.model.tables.schema_history import SchemaHistoryRow
 
 
 @dataclass(frozen=True)
@@ -35,19 +35,19 @@ class Sources:
 
     variants: Sequence[JobVariantRow]
     uses: Sequence[Use]
-    warehouse: platforms.Warehouse
-    warehouse_schemas: Sequence[SchemaVersionRow]
+    warehouse: platforms.WarehouseObjects
+    warehouse_schemas: Sequence[SchemaHistoryRow]
     queries: Sequence[Queries]
-    query_rhythms: Mapping[tuple[str, str], Rhythm]
+    query_rhythms: Mapping[tuple[str, str], Cadence]
     avro: Sequence[AvroDatasetRow]
-    avro_schemas: Sequence[SchemaVersionRow]
-    code: Code
+    avro_schemas: Sequence[SchemaHistoryRow]
+    code: DesignTimeRows
     registry: Registry
     deleted_jobs: Sequence[str]
 
 
 def build(
-    estate: Estate, sources: Sources, index: Cache, contents: Cache, progress: Callable[[str], None]
+    estate: CatalogDraft, sources: Sources, index: Cache, contents: Cache, progress: Callable[[str], None]
 ) -> int:
     """Fills the estate, and returns how many scripts had to be bound."""
     resolver, readings, consumers = _gather(estate, sources, index, contents)
@@ -73,11 +73,11 @@ def build(
 
 
 def bind_share(
-    estate: Estate,
+    estate: CatalogDraft,
     sources: Sources,
     index: Cache,
     contents: Cache,
-    share: Share,
+    share: Shard,
     progress: Callable[[str], None],
 ) -> int:
     """Puts one share of what `build` would bind into the caches, and returns how many scripts that was."""
@@ -87,7 +87,7 @@ def bind_share(
 
 
 def _gather(
-    estate: Estate, sources: Sources, index: Cache, contents: Cache
+    estate: CatalogDraft, sources: Sources, index: Cache, contents: Cache
 ) -> tuple[Resolver, Readings, Consumers]:
     """Adds the datasets and the activities that the sources name."""
     warehouse = sources.warehouse
@@ -114,7 +114,7 @@ def _gather(
     return resolver, readings, consumers
 
 
-def _settle_staging(estate: Estate) -> None:
+def _settle_staging(estate: CatalogDraft) -> None:
     """A staging table stays while data is seen to pass through it, though each sync drops its own copy."""
     staging = {one for one in estate.datasets if EACH_RUN in one.name or has_generated_id(one.name)}
     if not staging:
@@ -134,7 +134,7 @@ def _settle_staging(estate: Estate) -> None:
             estate.datasets[dataset].dropped_at = None
 
 
-def _drop_idle(estate: Estate) -> None:
+def _drop_idle(estate: CatalogDraft) -> None:
     """Leaves out what touches no data, such as a user who only asked for the time."""
     working = {one.job for one, _ in estate.readings if one.succeeded and not (one.ended_at or one.in_code)}
     estate.readings = [

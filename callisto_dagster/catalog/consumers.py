@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from msgspec import Raw
 
-from callisto_dagster.catalog.activity import Activity, Link, Rhythm, Sql
-from callisto_dagster.catalog.estate import Estate
+from callisto_dagster.catalog.activity import Cadence, ColumnLink, JobSpec, JobSql
+from callisto_dagster.catalog.estate import CatalogDraft
 from callisto_dagster.catalog.facets import EXPOSURES
-from callisto_dagster.catalog.from_platforms import Warehouse, read_links, tables_read
+from callisto_dagster.catalog.from_platforms import WarehouseObjects, read_links, tables_read
 from callisto_dagster.catalog.markers import TOOLS
 from callisto_dagster.catalog.naming import platform_of
 from callisto_dagster.catalog.registry import Registered, consumer_kind, listed
@@ -51,13 +51,13 @@ def _job(consumer: Dataset) -> Job:
     return Job(consumer.namespace, consumer.name)
 
 
-def _reads(consumer: Dataset, inputs: Iterable[Dataset], reason: str) -> Activity:
-    return Activity(
+def _reads(consumer: Dataset, inputs: Iterable[Dataset], reason: str) -> JobSpec:
+    return JobSpec(
         job=_job(consumer), kind="consumer", reason=reason, inputs=tuple(sorted(inputs)), outputs=(consumer,)
     )
 
 
-def mark_reported(estate: Estate) -> None:
+def mark_reported(estate: CatalogDraft) -> None:
     """A dataset that events report is a consumer if its facet, its platform or the config says so."""
     for dataset, facts in estate.datasets.items():
         entry, platform = estate.namespaces.get(dataset.namespace), platform_of(dataset.namespace)
@@ -71,7 +71,7 @@ def mark_reported(estate: Estate) -> None:
 class Consumers:
     """Adds consumers. One that goes by the name of a known consumer is that consumer."""
 
-    def __init__(self, estate: Estate, registered: Sequence[Registered]) -> None:
+    def __init__(self, estate: CatalogDraft, registered: Sequence[Registered]) -> None:
         self._estate, self._registered = estate, registered
         self._named: dict[str, list[Dataset]] = defaultdict(list)
         for dataset, facts in estate.datasets.items():
@@ -89,7 +89,10 @@ class Consumers:
         return dataset
 
     def add_queries(
-        self, queries: Iterable[Queries], rhythms: Mapping[tuple[str, str], Rhythm], warehouse: Warehouse
+        self,
+        queries: Iterable[Queries],
+        rhythms: Mapping[tuple[str, str], Cadence],
+        warehouse: WarehouseObjects,
     ) -> None:
         estate = self._estate
         for query in queries:
@@ -106,7 +109,7 @@ class Consumers:
             activity.stated = read_links(estate, record, consumer) if record else ()
             if query.text and not query.truncated:
                 namespace = estate.identities.namespace(query.namespace)
-                activity.sql = Sql(query.text, "snowflake", namespace, query.database, query.schema)
+                activity.sql = JobSql(query.text, "snowflake", namespace, query.database, query.schema)
             elif not record:
                 activity.problem = "Snowflake cut or hid the text of one of its queries"
             if rhythm := rhythms.get((query.tool, query.consumer)):
@@ -169,7 +172,7 @@ class Consumers:
         is_spark = self._estate.jobs[job].integration == "spark"
         return Job(job.namespace, job.name.partition(".")[0]) if is_spark else job
 
-    def add_registered(self, names: NameIndex[Dataset]) -> list[Activity]:
+    def add_registered(self, names: NameIndex[Dataset]) -> list[JobSpec]:
         activities = []
         for entry in self._registered:
             kind = consumer_kind(entry.kind)
@@ -181,7 +184,7 @@ class Consumers:
             whole = {node.dataset for node in reads if not node.column}
             activity = _reads(consumer, {node.dataset for node in reads}, "registered by hand")
             activity.stated = tuple(
-                Link(node.dataset, node.column, consumer, None, "declared", activity.reason)
+                ColumnLink(node.dataset, node.column, consumer, None, "declared", activity.reason)
                 for node in reads
                 if node.column and node.dataset not in whole
             )
@@ -189,7 +192,7 @@ class Consumers:
         return activities
 
 
-def find_node(estate: Estate, names: NameIndex[Dataset], text: str) -> Node | None:
+def find_node(estate: CatalogDraft, names: NameIndex[Dataset], text: str) -> Node | None:
     """The dataset, or the dataset's column, that the registry names. What fits nothing is noted."""
     cuts = [len(text), *(place for place in reversed(range(len(text))) if text[place] == ".")]
     cut = next((cut for cut in cuts if names.matches(text[:cut])), cuts[len(cuts) > 2])

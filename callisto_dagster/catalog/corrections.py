@@ -5,10 +5,10 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from callisto_dagster.catalog.activity import Activity, Link, Pair, Reading
+from callisto_dagster.catalog.activity import ColumnLink, JobLineage, JobSpec, TableLink
 from callisto_dagster.catalog.cache import Cache
 from callisto_dagster.catalog.consumers import REGISTRY, find_node
-from callisto_dagster.catalog.estate import Estate
+from callisto_dagster.catalog.estate import CatalogDraft
 from callisto_dagster.catalog.reading import best_evidence
 from callisto_dagster.catalog.registry import Correction, Registry, listed
 from callisto_dagster.catalog.search import NameIndex
@@ -18,7 +18,9 @@ from callisto_dagster.model.tables.catalog import TagRow
 _CONFIRMED = "confirmed in the registry"
 
 
-def apply_registry(estate: Estate, registry: Registry, names: NameIndex[Dataset], contents: Cache) -> None:
+def apply_registry(
+    estate: CatalogDraft, registry: Registry, names: NameIndex[Dataset], contents: Cache
+) -> None:
     for tag, texts in registry.tags.items():
         for node in filter(None, (find_node(estate, names, text) for text in listed(texts))):
             estate.tags.add(TagRow(node.namespace, node.name, node.column, tag, None, REGISTRY))
@@ -45,29 +47,29 @@ def apply_registry(estate: Estate, registry: Registry, names: NameIndex[Dataset]
 
 
 def _resolved(
-    estate: Estate, names: NameIndex[Dataset], edges: Iterable[Correction]
+    estate: CatalogDraft, names: NameIndex[Dataset], edges: Iterable[Correction]
 ) -> list[tuple[Node, Node]]:
     ends = [(find_node(estate, names, edge.source), find_node(estate, names, edge.target)) for edge in edges]
     return [(source, target) for source, target in ends if source and target]
 
 
-def _new_edge(source: Dataset, target: Dataset, contents: Cache) -> tuple[Activity, Reading]:
-    activity = Activity(job=Job(REGISTRY, f"into {target.name}"), kind="link", reason=_CONFIRMED)
-    pair = Pair(source, target, "DIRECT", "declared", None, False, _CONFIRMED)
-    return activity, Reading((pair,), contents.keep([]), (source,), (target,), (), (), {}, None, None)
+def _new_edge(source: Dataset, target: Dataset, contents: Cache) -> tuple[JobSpec, JobLineage]:
+    activity = JobSpec(job=Job(REGISTRY, f"into {target.name}"), kind="link", reason=_CONFIRMED)
+    pair = TableLink(source, target, "DIRECT", "declared", None, False, _CONFIRMED)
+    return activity, JobLineage((pair,), contents.keep([]), (source,), (target,), (), (), {}, None, None)
 
 
-def _covers(source: Node, target: Node, link: Link) -> bool:
+def _covers(source: Node, target: Node, link: ColumnLink) -> bool:
     """An end with no column stands for all of the dataset's."""
     same_datasets = (link.source, link.target) == (source.dataset, target.dataset)
     return same_datasets and source.column in (None, link.column) and target.column in (None, link.to_column)
 
 
-def _confirmed(reading: Reading, source: Node, target: Node, contents: Cache) -> Reading:
-    links = contents.load(reading.links_id, list[Link])
+def _confirmed(reading: JobLineage, source: Node, target: Node, contents: Cache) -> JobLineage:
+    links = contents.load(reading.links_id, list[ColumnLink])
     if source.column and not any(_covers(source, target, link) for link in links):
         links.append(
-            Link(source.dataset, source.column, target.dataset, target.column, "declared", _CONFIRMED)
+            ColumnLink(source.dataset, source.column, target.dataset, target.column, "declared", _CONFIRMED)
         )
     links = [
         replace(link, evidence="declared", reason=_CONFIRMED)
@@ -78,9 +80,9 @@ def _confirmed(reading: Reading, source: Node, target: Node, contents: Cache) ->
     return _with_links(reading, links, (source.dataset, target.dataset), contents)
 
 
-def _silenced(reading: Reading, source: Node, target: Node, contents: Cache) -> Reading:
+def _silenced(reading: JobLineage, source: Node, target: Node, contents: Cache) -> JobLineage:
     ends = (source.dataset, target.dataset)
-    links = contents.load(reading.links_id, list[Link])
+    links = contents.load(reading.links_id, list[ColumnLink])
     kept = [link for link in links if link.evidence == "parsed" or not _covers(source, target, link)]
     if not (source.column or target.column):
         pairs = tuple(
@@ -91,8 +93,8 @@ def _silenced(reading: Reading, source: Node, target: Node, contents: Cache) -> 
 
 
 def _with_links(
-    reading: Reading, links: list[Link], ends: tuple[Dataset, Dataset], contents: Cache
-) -> Reading:
+    reading: JobLineage, links: list[ColumnLink], ends: tuple[Dataset, Dataset], contents: Cache
+) -> JobLineage:
     best = best_evidence(link.evidence for link in links if (link.source, link.target) == ends)
     pairs = tuple(
         replace(pair, column_evidence=best or pair.column_evidence)

@@ -5,16 +5,16 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import NamedTuple, TypeVar
 
-from callisto_dagster.catalog.activity import LONG_AGO, Activity, Link, Pair, Reading
+from callisto_dagster.catalog.activity import LONG_AGO, ColumnLink, JobLineage, JobSpec, TableLink
 from callisto_dagster.catalog.cache import Cache, digest
-from callisto_dagster.catalog.estate import Estate, earliest, latest
+from callisto_dagster.catalog.estate import CatalogDraft, earliest, latest
 from callisto_dagster.catalog.reading import best_evidence
 from callisto_dagster.model.graph import SeenIn
 from callisto_dagster.model.names import EVIDENCE_RANK, Dataset, Job
 from callisto_dagster.model.tables.catalog import TableEdgeRow
 
 Item = TypeVar("Item")
-JobReadings = Sequence[tuple[Activity, Reading]]
+JobReadings = Sequence[tuple[JobSpec, JobLineage]]
 
 
 class Span(NamedTuple):
@@ -28,14 +28,14 @@ def seen_in(in_code: bool, at_runtime: bool) -> SeenIn:
     return "both" if in_code and at_runtime else "code" if in_code else "runtime"
 
 
-def by_job(estate: Estate) -> dict[Job, list[tuple[Activity, Reading]]]:
+def by_job(estate: CatalogDraft) -> dict[Job, list[tuple[JobSpec, JobLineage]]]:
     grouped = defaultdict(list)
     for activity, reading in estate.readings:
         grouped[activity.job].append((activity, reading))
     return dict(sorted(grouped.items()))
 
 
-def _span(activity: Activity, ended: Mapping[Dataset, datetime], *ends: Dataset) -> Span:
+def _span(activity: JobSpec, ended: Mapping[Dataset, datetime], *ends: Dataset) -> Span:
     end = earliest(activity.ended_at, *map(ended.get, ends))
     return Span(activity.first_seen, activity.last_seen, end, "code" if activity.in_code else "runtime")
 
@@ -75,7 +75,7 @@ def _stretches(uses: Sequence[tuple[Span, Item]]) -> Iterator[tuple[Span, list[I
 def table_edges(
     job: Job, readings: JobReadings, ended: Mapping[Dataset, datetime], stale: bool
 ) -> Iterator[TableEdgeRow]:
-    uses: dict[tuple[Dataset, Dataset], list[tuple[Span, Pair]]] = defaultdict(list)
+    uses: dict[tuple[Dataset, Dataset], list[tuple[Span, TableLink]]] = defaultdict(list)
     for activity, reading in readings:
         for pair in reading.pairs:
             uses[pair.source, pair.target].append((_span(activity, ended, pair.source, pair.target), pair))
@@ -117,7 +117,7 @@ def column_edges(
     job: Job, readings: JobReadings, ended: Mapping[Dataset, datetime], contents: Cache, lineage: str
 ) -> Iterator[tuple[object, ...]]:
     """Plain tuples in the order of the table's columns, since there may be millions."""
-    uses: dict[object, list[tuple[Span, Link]]] = defaultdict(list)
+    uses: dict[object, list[tuple[Span, ColumnLink]]] = defaultdict(list)
     proven = {
         (pair.source, pair.target)
         for activity, reading in readings
@@ -128,7 +128,7 @@ def column_edges(
         span = _span(activity, ended)
         dropped = any(one in ended for one in (*reading.reads, *reading.writes))
         doubtful = not activity.ended_at and not activity.sql
-        for link in contents.load(reading.links_id, list[Link]):
+        for link in contents.load(reading.links_id, list[ColumnLink]):
             if doubtful and link.evidence == "inferred" and (link.source, link.target) in proven:
                 continue
             key = (
@@ -154,11 +154,11 @@ def column_edges(
             )
 
 
-def _proven(reading: Reading) -> Iterable[Pair]:
+def _proven(reading: JobLineage) -> Iterable[TableLink]:
     """Where a job's code is read, nothing need be guessed from runs that report no SQL."""
     return (pair for pair in reading.pairs if pair.column_evidence == "parsed" and pair.columns_known)
 
 
-def _strength(link: Link) -> tuple[int, bool, str]:
+def _strength(link: ColumnLink) -> tuple[int, bool, str]:
     """A column counts as masked only if it is on every route."""
     return EVIDENCE_RANK[link.evidence], link.masked, link.reason

@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from callisto_dagster.catalog.activity import Activity, JobFacts, Reading, Rhythm
+from callisto_dagster.catalog.activity import Cadence, JobDetails, JobLineage, JobSpec
 from callisto_dagster.catalog.facets import FacetSets
 from callisto_dagster.catalog.identities import Identities
 from callisto_dagster.catalog.naming import dialect_of
@@ -24,7 +24,7 @@ def latest(*times: datetime | None) -> datetime | None:
 
 
 @dataclass
-class DatasetFacts:
+class DatasetDraft:
     kind: DatasetKind | None = None
     description: str | None = None
     owners: tuple[str, ...] = ()
@@ -57,19 +57,19 @@ class DatasetFacts:
 
 
 @dataclass
-class Estate:
+class CatalogDraft:
     identities: Identities
     facets: FacetSets
     namespaces: dict[str, Namespace]
     # The store's newest event.
     now: datetime | None
-    rhythms: dict[Job, Rhythm]
-    datasets: dict[Dataset, DatasetFacts] = field(default_factory=lambda: defaultdict(DatasetFacts))
-    jobs: dict[Job, JobFacts] = field(default_factory=lambda: defaultdict(JobFacts))
+    rhythms: dict[Job, Cadence]
+    datasets: dict[Dataset, DatasetDraft] = field(default_factory=lambda: defaultdict(DatasetDraft))
+    jobs: dict[Job, JobDetails] = field(default_factory=lambda: defaultdict(JobDetails))
     schemas: Schemas = field(default_factory=Schemas)
     tags: set[TagRow] = field(default_factory=set)
-    activities: list[Activity] = field(default_factory=list)
-    readings: list[tuple[Activity, Reading]] = field(default_factory=list)
+    activities: list[JobSpec] = field(default_factory=list)
+    readings: list[tuple[JobSpec, JobLineage]] = field(default_factory=list)
     # dbt's ephemeral models, which events name as if they were tables.
     inlined: set[Dataset] = field(default_factory=set)
     # What the user should know, such as a name in the registry that fits nothing.

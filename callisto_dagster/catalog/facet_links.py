@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 
 from msgspec import Raw
 
-from callisto_dagster.catalog.activity import Link
+from callisto_dagster.catalog.activity import ColumnLink
 from callisto_dagster.catalog.facets import COLUMN_LINEAGE, LINEAGE, InputField, Transformation
 from callisto_dagster.catalog.schemas import Columns
 from callisto_dagster.model.names import EdgeType
@@ -14,7 +14,7 @@ _REASON = "the producer's column lineage"
 
 def facet_links(
     facets: Mapping[str, Raw], target: Columns, source_of: Callable[[str, str], Columns | None]
-) -> Iterator[Link]:
+) -> Iterator[ColumnLink]:
     """`source_of` gives None for a name that is no dataset: producers mistake CTEs for tables."""
     lineage = COLUMN_LINEAGE.of(facets) or LINEAGE.of(facets)
     if lineage is None:
@@ -35,7 +35,7 @@ def _links(
     target: Columns,
     to_column: str | None,
     masked: bool,
-) -> Iterator[Link]:
+) -> Iterator[ColumnLink]:
     source = source_of(used.namespace, used.name) if used.namespace and used.name and used.field else None
     if source is None or not used.field:
         return
@@ -46,6 +46,6 @@ def _links(
         subtype = how.subtype.upper() if how.subtype else None
         column = source.spell(used.field)
         hidden = masked or bool(how.masking)
-        yield Link(
+        yield ColumnLink(
             source.dataset, column, target.dataset, to_column, "declared", _REASON, kind, subtype, hidden
         )

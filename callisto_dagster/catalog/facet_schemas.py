@@ -12,7 +12,7 @@ from callisto_dagster.catalog.activity import LONG_AGO
 from callisto_dagster.catalog.cache import digest
 from callisto_dagster.catalog.facets import SCHEMA, FacetSets
 from callisto_dagster.catalog.naming import dialect_of, platform_of
-from callisto_dagster.catalog.schemas import Field, Schema, reported_column
+from callisto_dagster.catalog.schemas import Schema, SchemaField, reported_column
 from callisto_dagster.model.names import Dataset
 from callisto_dagster.model.tables.runtime import JobVariantRow
 
@@ -119,8 +119,8 @@ def _united(parts: Sequence[Schema]) -> Schema:
     distinct = {one.id: one for one in by_age}
 
     @cache
-    def load() -> list[Field]:
-        fields: dict[str, Field] = {}
+    def load() -> list[SchemaField]:
+        fields: dict[str, SchemaField] = {}
         for field in (field for part in distinct.values() for field in part.load()):
             fields[field.name] = field if field.type else fields.get(field.name, field)
         return list(fields.values())
@@ -129,10 +129,10 @@ def _united(parts: Sequence[Schema]) -> Schema:
     return Schema(digest(list(distinct)), "facet", False, load, *seen, by_writer=False, is_partial=True)
 
 
-def _fields(dataset: Dataset, facets: dict[str, Raw]) -> list[Field]:
+def _fields(dataset: Dataset, facets: dict[str, Raw]) -> list[SchemaField]:
     schema = SCHEMA.of(facets)
     fields = {
         reported_column(dataset, name): (one.type or None, one.description or None, nested)
         for name, one, nested in (schema.flattened() if schema else ())
     }
-    return [Field(name, *rest) for name, rest in fields.items()]
+    return [SchemaField(name, *rest) for name, rest in fields.items()]

@@ -82,22 +82,22 @@ class ColumnLineage(_Record, frozen=True):
     inputs: list[InputField] | None = None
 
 
-class Owner(_Record, frozen=True):
+class FacetOwner(_Record, frozen=True):
     name: str
 
 
-class Ownership(_Record, frozen=True):
-    owners: list[Owner]
+class OwnershipFacet(_Record, frozen=True):
+    owners: list[FacetOwner]
 
 
-class Tag(_Record, frozen=True):
+class FacetTag(_Record, frozen=True):
     key: str
     value: str | bool | int | float | None = None
     field: str | None = None
 
 
 class Tags(_Record, frozen=True):
-    tags: list[Tag]
+    tags: list[FacetTag]
 
 
 class Documentation(_Record, frozen=True):
@@ -113,14 +113,14 @@ class JobType(_Record, frozen=True):
     job_type: str | None = None
 
 
-class Exposure(_Record, frozen=True):
+class FacetExposure(_Record, frozen=True):
     name: str
     type: str | None = None
     url: str | None = None
 
 
 class Exposures(_Record, frozen=True):
-    exposures: list[Exposure]
+    exposures: list[FacetExposure]
 
 
 class Assertion(_Record, frozen=True):
@@ -173,7 +173,7 @@ LIFECYCLE = Facet("lifecycleStateChange", Lifecycle)
 SCHEMA = Facet("schema", SchemaFacet)
 COLUMN_LINEAGE = Facet("columnLineage", ColumnLineage)
 LINEAGE = Facet("lineage", ColumnLineage)
-OWNERSHIP = Facet("ownership", Ownership)
+OWNERSHIP = Facet("ownership", OwnershipFacet)
 TAGS = Facet("tags", Tags)
 DOCUMENTATION = Facet("documentation", Documentation)
 DATASET_TYPE = Facet("datasetType", DatasetType)

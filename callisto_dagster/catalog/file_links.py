@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
 
-from callisto_dagster.catalog.activity import EVERY_COLUMN, Link
+from callisto_dagster.catalog.activity import EVERY_COLUMN, ColumnLink
 from callisto_dagster.catalog.guessing import links_by_name
 from callisto_dagster.catalog.schemas import Columns
 from callisto_dagster.sql import Relation
@@ -49,17 +49,19 @@ def field_at(files: Columns, path: str) -> str:
     return files.spell(prefix or path)
 
 
-def loaded_by_name(files: Columns, table: Columns) -> Iterator[Link]:
+def loaded_by_name(files: Columns, table: Columns) -> Iterator[ColumnLink]:
     """MATCH_BY_COLUMN_NAME. A side whose columns are not all known is taken to have those of the other."""
     reason = "loaded by column name"
     if not (files.fields or table.fields):
-        yield Link(files.dataset, EVERY_COLUMN, table.dataset, EVERY_COLUMN, "parsed", reason)
+        yield ColumnLink(files.dataset, EVERY_COLUMN, table.dataset, EVERY_COLUMN, "parsed", reason)
     names = {name: table.find(name) or (None if table.closed else name.lower()) for name in files.top_level}
     if not files.closed:
         names |= {name: name for name in table.top_level if not files.find(name)}
     for field, column in names.items():
         if column:
-            yield Link(files.dataset, field, table.dataset, column, "parsed", reason, subtype="IDENTITY")
+            yield ColumnLink(
+                files.dataset, field, table.dataset, column, "parsed", reason, subtype="IDENTITY"
+            )
 
 
 def record_column(table: Columns) -> str | None:
@@ -68,15 +70,15 @@ def record_column(table: Columns) -> str | None:
     return only.name if only and (only.type or "").lower() in _RECORD_TYPES else None
 
 
-def loaded_whole(files: Columns, table: Columns, column: str) -> Iterator[Link]:
+def loaded_whole(files: Columns, table: Columns, column: str) -> Iterator[ColumnLink]:
     reason = "loaded as whole records"
     for field in files.top_level:
-        yield Link(
+        yield ColumnLink(
             files.dataset, field, table.dataset, column, "parsed", reason, subtype="IDENTITY", to_field=field
         )
 
 
-def loaded_unseen(files: Columns, table: Columns, record: str | None) -> Iterator[Link]:
+def loaded_unseen(files: Columns, table: Columns, record: str | None) -> Iterator[ColumnLink]:
     """A load whose column expressions we do not have: by name, and whole into the `record` column."""
     yield from (link for link in links_by_name([files], table) if link.to_column != record)
     for link in loaded_whole(files, table, record) if record else ():

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
-from callisto_dagster.catalog.activity import Activity, Sql
+from callisto_dagster.catalog.activity import JobSpec, JobSql
 from callisto_dagster.catalog.cache import digest
-from callisto_dagster.catalog.estate import Estate, latest
+from callisto_dagster.catalog.estate import CatalogDraft, latest
 from callisto_dagster.catalog.naming import IN_CODE
 from callisto_dagster.catalog.resolver import Resolver
-from callisto_dagster.catalog.schemas import Field, Schema
+from callisto_dagster.catalog.schemas import Schema, SchemaField
 from callisto_dagster.model.names import Dataset, Job
 from callisto_dagster.model.spelling import split_name
 from callisto_dagster.model.tables.code import CodeBranchRow, CodeDefinitionRow, CodeExposureRow
@@ -19,7 +19,7 @@ _BUILDERS = ("model", "script")
 
 
 @dataclass(frozen=True)
-class Code:
+class DesignTimeRows:
     definitions: Sequence[CodeDefinitionRow]
     exposures: Sequence[CodeExposureRow]
     branches: Sequence[CodeBranchRow]
@@ -28,14 +28,14 @@ class Code:
 class _Runners:
     """Finds the job that runs a definition: by dbt's id, by its file, then by what it writes."""
 
-    def __init__(self, estate: Estate) -> None:
+    def __init__(self, estate: CatalogDraft) -> None:
         self._estate = estate
         self._by_id = {facts.unique_id: job for job, facts in estate.jobs.items() if facts.unique_id}
         self._by_file: dict[str, list[Job]] = defaultdict(list)
         for job, facts in estate.jobs.items():
             if facts.code_path and not facts.unique_id:
                 self._by_file[facts.code_path.rpartition("/")[2]].append(job)
-        self.activities: dict[Job, Activity] = {}
+        self.activities: dict[Job, JobSpec] = {}
         self.writers: dict[Dataset, set[Job]] = defaultdict(set)
         for activity in estate.activities:
             if not activity.ended_at and activity.kind == "job":
@@ -62,7 +62,7 @@ def _label(definition: CodeDefinitionRow) -> str:
     return definition.repository.lower() if "/" in definition.repository else ""
 
 
-def add_code(estate: Estate, code: Code, resolver: Resolver) -> dict[str, dict[str, Dataset]]:
+def add_code(estate: CatalogDraft, code: DesignTimeRows, resolver: Resolver) -> dict[str, dict[str, Dataset]]:
     """Returns, by repository, the dataset behind each relation that its code names."""
     runners, names = _Runners(estate), {}
     for branch in code.branches:
@@ -75,7 +75,11 @@ def add_code(estate: Estate, code: Code, resolver: Resolver) -> dict[str, dict[s
 
 class _Repository:
     def __init__(
-        self, estate: Estate, resolver: Resolver, runners: _Runners, definitions: Sequence[CodeDefinitionRow]
+        self,
+        estate: CatalogDraft,
+        resolver: Resolver,
+        runners: _Runners,
+        definitions: Sequence[CodeDefinitionRow],
     ) -> None:
         self._estate, self._resolver, self._runners = estate, resolver, runners
         self._definitions = [one for one in definitions if one.kind not in ("avro", "migration")]
@@ -128,7 +132,7 @@ class _Repository:
         facts = self._estate.datasets[dataset]
         facts.in_code, facts.owners = True, facts.owners or tuple(definition.owners)
         if definition.columns and definition.kind != "model":
-            fields = [Field(column.name, column.type) for column in definition.columns]
+            fields = [SchemaField(column.name, column.type) for column in definition.columns]
             self._estate.schemas.offer(
                 dataset, Schema(digest(fields), "code", definition.kind == "seed", fields.copy)
             )
@@ -147,13 +151,13 @@ class _Repository:
         text = definition.sql and "\n;\n".join([*inlined, definition.sql])
         declared = () if definition.kind == "script" and text else reads
         own = Job(definition.repository, definition.unique_id or definition.id)
-        activity = Activity(
+        activity = JobSpec(
             job=self._jobs[definition.id] or own,
             kind="code",
             reason="declared in code",
             inputs=tuple(sorted({names.get(name) or self._dataset(name, namespace) for name in declared})),
             outputs=outputs,
-            sql=Sql(text, definition.dialect, namespace, *defaults) if text else None,
+            sql=JobSql(text, definition.dialect, namespace, *defaults) if text else None,
             names=names,
             evidence="inferred" if definition.opaque else "parsed",
             problem=definition.problem,
@@ -199,7 +203,7 @@ def _in_sql(name: str, quote: str) -> str:
 
 
 def _mark_deleted(
-    estate: Estate, runners: _Runners, definitions: Sequence[CodeDefinitionRow], branch: CodeBranchRow
+    estate: CatalogDraft, runners: _Runners, definitions: Sequence[CodeDefinitionRow], branch: CodeBranchRow
 ) -> None:
     """A job is deleted if its dbt node or its SQL file is gone from the branch, and it has not run since.
 
@@ -222,7 +226,7 @@ def _mark_deleted(
             facts.deleted_at = branch.read_at
 
 
-def tie_by_output(estate: Estate) -> None:
+def tie_by_output(estate: CatalogDraft) -> None:
     """Gives code that no job claims by id or file to the one job that writes the same tables."""
     writers: dict[frozenset[Dataset], set[Job]] = defaultdict(set)
     for activity, reading in estate.readings:

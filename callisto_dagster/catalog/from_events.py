@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from msgspec import Raw
 
 from callisto_dagster.catalog import facets as facet
-from callisto_dagster.catalog.estate import Estate, earliest, latest
+from callisto_dagster.catalog.estate import CatalogDraft, earliest, latest
 from callisto_dagster.catalog.facet_schemas import Use, facet_schemas, whole_outputs
 from callisto_dagster.catalog.naming import platform_of
 from callisto_dagster.catalog.registry import consumer_kind
@@ -32,7 +32,7 @@ def owners_in(facets: dict[str, Raw]) -> tuple[str, ...]:
 
 
 def add_uses(
-    estate: Estate, uses: Iterable[Use], variants: Iterable[JobVariantRow] = ()
+    estate: CatalogDraft, uses: Iterable[Use], variants: Iterable[JobVariantRow] = ()
 ) -> dict[Dataset, dict[str, Raw]]:
     """Returns each dataset's facets: of each name, the one that was reported last."""
     by_dataset: dict[Dataset, list[Use]] = defaultdict(list)
@@ -52,7 +52,7 @@ def add_uses(
     return merged
 
 
-def _add_times(estate: Estate, dataset: Dataset, use: Use) -> None:
+def _add_times(estate: CatalogDraft, dataset: Dataset, use: Use) -> None:
     facts = estate.datasets[dataset]
     facts.first_seen = earliest(facts.first_seen, use.first_seen)
     facts.in_code |= use.role == "designed"
@@ -68,7 +68,7 @@ def _add_times(estate: Estate, dataset: Dataset, use: Use) -> None:
         facts.dropped_at = None
 
 
-def _describe(estate: Estate, dataset: Dataset, facets: dict[str, Raw]) -> None:
+def _describe(estate: CatalogDraft, dataset: Dataset, facets: dict[str, Raw]) -> None:
     facts = estate.datasets[dataset]
     facts.owners = owners_in(facets)
     if documentation := facet.DOCUMENTATION.of(facets):

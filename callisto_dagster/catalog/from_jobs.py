@@ -9,8 +9,8 @@ from itertools import islice
 from msgspec import Raw
 
 from callisto_dagster.catalog import facets as facet
-from callisto_dagster.catalog.activity import Activity, JobFacts, Link, Sql
-from callisto_dagster.catalog.estate import Estate, earliest
+from callisto_dagster.catalog.activity import ColumnLink, JobDetails, JobSpec, JobSql
+from callisto_dagster.catalog.estate import CatalogDraft, earliest
 from callisto_dagster.catalog.from_events import is_dropped, owners_in
 from callisto_dagster.catalog.naming import platform_of
 from callisto_dagster.catalog.registry import consumer_kind
@@ -31,10 +31,10 @@ _MISSED_TURNS = 3
 _SUCCESSORS = 50
 
 # Gives what a warehouse states about the columns of these queries.
-Stated = Callable[[Iterable[str]], tuple[Link, ...]]
+Stated = Callable[[Iterable[str]], tuple[ColumnLink, ...]]
 
 
-def add_jobs(estate: Estate, variants: Iterable[JobVariantRow], stated: Stated) -> None:
+def add_jobs(estate: CatalogDraft, variants: Iterable[JobVariantRow], stated: Stated) -> None:
     by_job: dict[Job, list[JobVariantRow]] = defaultdict(list)
     for variant in sorted(variants, key=lambda one: (one.last_seen_at, one.variant_id)):
         if variant.materialization == "ephemeral":
@@ -55,13 +55,13 @@ def _is_failed_attempt(variant: JobVariantRow) -> bool:
     return variant.origin == "query_history" and not variant.completed
 
 
-def _facts(variants: Sequence[JobVariantRow], facets: dict[str, Raw]) -> JobFacts:
+def _facts(variants: Sequence[JobVariantRow], facets: dict[str, Raw]) -> JobDetails:
     def last(name: str) -> str | None:
         return next(filter(None, (getattr(one, name) for one in reversed(variants))), None)
 
     documentation, job_type = facet.DOCUMENTATION.of(facets), facet.JOB_TYPE.of(facets)
     is_dbt = last("integration") == "dbt"
-    return JobFacts(
+    return JobDetails(
         integration=last("integration"),
         unique_id=last("dbt_unique_id"),
         repository=last("repository"),
@@ -73,7 +73,7 @@ def _facts(variants: Sequence[JobVariantRow], facets: dict[str, Raw]) -> JobFact
     )
 
 
-def _activity(estate: Estate, job: Job, variant: JobVariantRow, stated: Stated) -> Activity:
+def _activity(estate: CatalogDraft, job: Job, variant: JobVariantRow, stated: Stated) -> JobSpec:
     def identified(datasets: Iterable[RunDataset]) -> dict[Dataset, str | None]:
         # A stage is only the way to the files that the SQL names.
         real = (one for one in datasets if not (variant.statements and one.name.startswith("@")))
@@ -89,7 +89,7 @@ def _activity(estate: Estate, job: Job, variant: JobVariantRow, stated: Stated) 
     if variant.materialization == "view":
         for dataset in outputs:
             estate.datasets[dataset].kind = estate.datasets[dataset].kind or "view"
-    return Activity(
+    return JobSpec(
         job=job,
         kind="test" if is_test else "job",
         reason=_REASONS[variant.origin],
@@ -105,7 +105,7 @@ def _activity(estate: Estate, job: Job, variant: JobVariantRow, stated: Stated) 
     )
 
 
-def _sql(estate: Estate, variant: JobVariantRow, datasets: Sequence[Dataset]) -> Sql | None:
+def _sql(estate: CatalogDraft, variant: JobVariantRow, datasets: Sequence[Dataset]) -> JobSql | None:
     if not variant.statements:
         return None
     first = variant.statements[0]
@@ -127,10 +127,10 @@ def _sql(estate: Estate, variant: JobVariantRow, datasets: Sequence[Dataset]) ->
         if not _CUT_OFF_ROWS.match(statement.text):
             parts.append(statement.text)
     # On a line of its own, the semicolon cannot end up in a trailing comment.
-    return Sql("\n;\n".join(parts), dialect, namespace, first.default_database, first.default_schema)
+    return JobSql("\n;\n".join(parts), dialect, namespace, first.default_database, first.default_schema)
 
 
-def _end_older_versions(variants: Sequence[JobVariantRow], activities: Sequence[Activity]) -> None:
+def _end_older_versions(variants: Sequence[JobVariantRow], activities: Sequence[JobSpec]) -> None:
     """A version ends when another runs after it, unless the two take turns. The lists are by last run."""
     versions: dict[str, list[int]] = defaultdict(list)
     for place, variant in enumerate(variants):
@@ -167,22 +167,22 @@ def _takeover(variant: JobVariantRow, end: datetime) -> datetime:
     return max(variant.first_seen_at, end)
 
 
-def _replaces(new: Activity, old: Activity) -> bool:
+def _replaces(new: JobSpec, old: JobSpec) -> bool:
     """A run that lists no inputs has not said that it has none."""
     tells_as_much = bool(new.sql) or bool((new.inputs or not old.inputs) and (new.outputs or not old.outputs))
     return new.in_code == old.in_code and tells_as_much
 
 
-def _borrow_outputs(activities: Sequence[Activity]) -> None:
+def _borrow_outputs(activities: Sequence[JobSpec]) -> None:
     """A run that failed, or has only begun, may name no outputs: they are those of the job's other runs."""
     outputs = next((one.outputs for one in reversed(activities) if one.outputs), ())
     for activity in activities:
         activity.outputs = activity.outputs or outputs
 
 
-def _without_repeats(activities: Sequence[Activity]) -> list[Activity]:
+def _without_repeats(activities: Sequence[JobSpec]) -> list[JobSpec]:
     """Runs that differ only in the spelling of their datasets, such as by partition, are read once."""
-    kept: dict[object, Activity] = {}
+    kept: dict[object, JobSpec] = {}
     for activity in activities:
         key = (activity.inputs, activity.outputs, activity.sql, activity.in_code, activity.ended_at)
         if earlier := kept.get(key):

@@ -9,17 +9,17 @@ from typing import NamedTuple
 
 import polars as pl
 
-from callisto_dagster.catalog.activity import ALWAYS, Activity, Link, Sql
+from callisto_dagster.catalog.activity import ALWAYS, ColumnLink, JobSpec, JobSql
 from callisto_dagster.catalog.cache import digest
-from callisto_dagster.catalog.estate import Estate, earliest, latest
+from callisto_dagster.catalog.estate import CatalogDraft, earliest, latest
 from callisto_dagster.catalog.resolver import Resolver, is_location
-from callisto_dagster.catalog.schemas import Field, Schema
+from callisto_dagster.catalog.schemas import Schema, SchemaField
 from callisto_dagster.model.names import Dataset, Job
 from callisto_dagster.model.spelling import split_name
 from callisto_dagster.model.tables import snowflake
 from callisto_dagster.model.tables.avro import AvroDatasetRow
 from callisto_dagster.model.tables.catalog import SchemaSource, TagRow
-from callisto_dagster.model.tables.schema_history import SchemaVersionRow
+from callisto_dagster.model.tables.schema_history import SchemaHistoryRow
 
 _HISTORY = "Snowflake's access history"
 _HOLDS_NO_DATA = (
@@ -54,7 +54,7 @@ class Accesses(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Warehouse:
+class WarehouseObjects:
     tables: Sequence[snowflake.TableRow]
     columns: pl.DataFrame
     views: Sequence[snowflake.ViewRow]
@@ -62,7 +62,7 @@ class Warehouse:
     stages: Sequence[snowflake.StageRow]
     pipes: Sequence[snowflake.PipeRow]
     external_tables: Sequence[snowflake.ExternalTableRow]
-    tags: Sequence[snowflake.TagRow]
+    tags: Sequence[snowflake.SnowflakeTagRow]
     loads: Sequence[Loads]
     # Writes that no run and no query of the history accounts for.
     unclaimed_writes: Sequence[Accesses]
@@ -70,11 +70,11 @@ class Warehouse:
     accesses: dict[str, snowflake.AccessRow]
 
 
-def listed(estate: Estate, namespace: str, name: str) -> Dataset:
+def listed(estate: CatalogDraft, namespace: str, name: str) -> Dataset:
     return estate.identities.merged(Dataset(estate.identities.namespace(namespace), name))
 
 
-def add_tables(estate: Estate, warehouse: Warehouse) -> None:
+def add_tables(estate: CatalogDraft, warehouse: WarehouseObjects) -> None:
     for table in warehouse.tables:
         facts = estate.datasets[listed(estate, table.namespace, table.name)]
         is_view = table.kind.endswith("view")
@@ -93,7 +93,7 @@ def add_tables(estate: Estate, warehouse: Warehouse) -> None:
     _add_tags(estate, warehouse.tags)
 
 
-def _add_columns(estate: Estate, columns: pl.DataFrame) -> None:
+def _add_columns(estate: CatalogDraft, columns: pl.DataFrame) -> None:
     ordered = columns.sort("namespace", "name", "position", "column")
     text = pl.concat_str(pl.col("column", "type", "comment").fill_null(""), separator="\0").str.join("\0")
     tables = ordered.group_by("namespace", "name", maintain_order=True).agg(pl.len(), text=text)
@@ -106,13 +106,13 @@ def _add_columns(estate: Estate, columns: pl.DataFrame) -> None:
         start += count
 
 
-def _sliced_fields(fields: pl.DataFrame, start: int, count: int) -> list[Field]:
-    return [Field(*row) for row in fields.slice(start, count).rows()]
+def _sliced_fields(fields: pl.DataFrame, start: int, count: int) -> list[SchemaField]:
+    return [SchemaField(*row) for row in fields.slice(start, count).rows()]
 
 
-def _add_tags(estate: Estate, tags: Iterable[snowflake.TagRow]) -> None:
+def _add_tags(estate: CatalogDraft, tags: Iterable[snowflake.SnowflakeTagRow]) -> None:
     """A table inherits the tags of its schema and its database."""
-    inherited: dict[Dataset, list[snowflake.TagRow]] = defaultdict(list)
+    inherited: dict[Dataset, list[snowflake.SnowflakeTagRow]] = defaultdict(list)
     for tag in tags:
         dataset = listed(estate, tag.namespace, tag.name)
         if len(split_name(tag.name)) < 3:
@@ -129,7 +129,7 @@ def _add_tags(estate: Estate, tags: Iterable[snowflake.TagRow]) -> None:
                 )
 
 
-def add_avro(estate: Estate, rows: Iterable[AvroDatasetRow]) -> None:
+def add_avro(estate: CatalogDraft, rows: Iterable[AvroDatasetRow]) -> None:
     for row in sorted(rows, key=lambda row: (row.modified_at, row.name)):
         dataset = estate.identities.dataset(row.namespace, row.name)
         facts = estate.datasets[dataset]
@@ -137,15 +137,17 @@ def add_avro(estate: Estate, rows: Iterable[AvroDatasetRow]) -> None:
         facts.schema_file = next((file for file in row.files if file.endswith(".avsc")), None)
         if row.kind == "files" and not facts.schema_file:
             facts.last_written_at = latest(facts.last_written_at, row.modified_at)
-        fields = {one.name: Field(one.name, one.sql_type, one.doc, "." in one.name) for one in row.fields}
-        fields |= {key: Field(key) for key in row.partition_keys if key not in fields}
-        load = partial(list[Field], fields.values())
+        fields = {
+            one.name: SchemaField(one.name, one.sql_type, one.doc, "." in one.name) for one in row.fields
+        }
+        fields |= {key: SchemaField(key) for key in row.partition_keys if key not in fields}
+        load = partial(list[SchemaField], fields.values())
         estate.schemas.offer(dataset, Schema(digest(fields), "avro", row.complete, load, last_seen=ALWAYS))
 
 
-def add_earlier_schemas(estate: Estate, rows: Iterable[SchemaVersionRow], source: SchemaSource) -> None:
+def add_earlier_schemas(estate: CatalogDraft, rows: Iterable[SchemaHistoryRow], source: SchemaSource) -> None:
     """Dates the current schema, and adds those before it."""
-    by_dataset: dict[Dataset, list[SchemaVersionRow]] = defaultdict(list)
+    by_dataset: dict[Dataset, list[SchemaHistoryRow]] = defaultdict(list)
     identify = partial(listed, estate) if source == "snowflake" else estate.identities.dataset
     for row in sorted(rows, key=lambda row: row.version):
         by_dataset[identify(row.namespace, row.name)].append(row)
@@ -153,27 +155,29 @@ def add_earlier_schemas(estate: Estate, rows: Iterable[SchemaVersionRow], source
         if (current := estate.schemas.at(dataset)) and current.source == source:
             current.first_seen = last.changed_at
             for row in earlier:
-                fields = [Field(one.name, one.type) for one in row.columns]
+                fields = [SchemaField(one.name, one.type) for one in row.columns]
                 seen = (row.changed_at, row.changed_at)
                 estate.schemas.offer(dataset, Schema(digest(fields), source, True, fields.copy, *seen))
 
 
-def stage_urls(estate: Estate, warehouse: Warehouse) -> dict[Dataset, str]:
+def stage_urls(estate: CatalogDraft, warehouse: WarehouseObjects) -> dict[Dataset, str]:
     return {listed(estate, one.namespace, one.name): one.url for one in warehouse.stages if one.url}
 
 
-def stated_links(estate: Estate, warehouse: Warehouse, query_ids: Iterable[str]) -> tuple[Link, ...]:
+def stated_links(
+    estate: CatalogDraft, warehouse: WarehouseObjects, query_ids: Iterable[str]
+) -> tuple[ColumnLink, ...]:
     records = filter(None, map(warehouse.accesses.get, query_ids))
     return tuple(link for record in records for link in _written_links(estate, record))
 
 
-def _written_links(estate: Estate, record: snowflake.AccessRow) -> list[Link]:
+def _written_links(estate: CatalogDraft, record: snowflake.AccessRow) -> list[ColumnLink]:
     """Columns that are read and feed no written column decide the rows: Snowflake lists no filters."""
     name = partial(listed, estate, record.namespace)
     links = []
     for target in (one for one in record.writes if not is_location(one.name)):
         fed = [
-            Link(name(source.name), source.column, name(target.name), column.name, "declared", _HISTORY)
+            ColumnLink(name(source.name), source.column, name(target.name), column.name, "declared", _HISTORY)
             for column in target.columns
             for source in column.sources
         ]
@@ -183,9 +187,9 @@ def _written_links(estate: Estate, record: snowflake.AccessRow) -> list[Link]:
     return links
 
 
-def read_links(estate: Estate, record: snowflake.AccessRow, reader: Dataset) -> tuple[Link, ...]:
+def read_links(estate: CatalogDraft, record: snowflake.AccessRow, reader: Dataset) -> tuple[ColumnLink, ...]:
     return tuple(
-        Link(
+        ColumnLink(
             listed(estate, record.namespace, one.name),
             column.name,
             reader,
@@ -199,7 +203,7 @@ def read_links(estate: Estate, record: snowflake.AccessRow, reader: Dataset) -> 
     )
 
 
-def tables_read(estate: Estate, record: snowflake.AccessRow) -> tuple[Dataset, ...]:
+def tables_read(estate: CatalogDraft, record: snowflake.AccessRow) -> tuple[Dataset, ...]:
     return tuple(
         sorted(
             {listed(estate, record.namespace, one.name) for one in record.reads if not is_location(one.name)}
@@ -207,7 +211,7 @@ def tables_read(estate: Estate, record: snowflake.AccessRow) -> tuple[Dataset, .
     )
 
 
-def add_definitions(estate: Estate, warehouse: Warehouse, resolver: Resolver) -> None:
+def add_definitions(estate: CatalogDraft, warehouse: WarehouseObjects, resolver: Resolver) -> None:
     """Views, dynamic tables, pipes and external tables, and what only a history tells."""
     upstream = _dependencies(estate, warehouse.dependencies)
     for external in warehouse.external_tables:
@@ -230,7 +234,7 @@ def add_definitions(estate: Estate, warehouse: Warehouse, resolver: Resolver) ->
     _add_unclaimed_writes(estate, warehouse.unclaimed_writes, resolver)
 
 
-def _dependencies(estate: Estate, rows: Sequence[snowflake.DependencyRow]) -> dict[Dataset, set[str]]:
+def _dependencies(estate: CatalogDraft, rows: Sequence[snowflake.DependencyRow]) -> dict[Dataset, set[str]]:
     upstream: dict[Dataset, set[str]] = defaultdict(set)
     for row in rows:
         domains = (row.upstream_domain or "", row.downstream_domain or "")
@@ -241,7 +245,7 @@ def _dependencies(estate: Estate, rows: Sequence[snowflake.DependencyRow]) -> di
 
 
 def _inputs(
-    estate: Estate, resolver: Resolver, dataset: Dataset, names: Collection[str]
+    estate: CatalogDraft, resolver: Resolver, dataset: Dataset, names: Collection[str]
 ) -> tuple[Dataset, ...]:
     found = {listed(estate, dataset.namespace, name) for name in names if not is_location(name)}
     located = (
@@ -250,31 +254,31 @@ def _inputs(
     return tuple(sorted({*found, *located}))
 
 
-def _defined(dataset: Dataset, inputs: tuple[Dataset, ...], reason: str) -> Activity:
+def _defined(dataset: Dataset, inputs: tuple[Dataset, ...], reason: str) -> JobSpec:
     job = Job(dataset.namespace, dataset.name)
-    return Activity(job=job, kind="view", reason=reason, inputs=inputs, outputs=(dataset,))
+    return JobSpec(job=job, kind="view", reason=reason, inputs=inputs, outputs=(dataset,))
 
 
-def _own_sql(owner: Dataset, text: str) -> Sql:
+def _own_sql(owner: Dataset, text: str) -> JobSql:
     """Short names in a view or a pipe resolve in its own schema."""
     parts = [f'"{part}"' if quoted else part for part, quoted in split_name(owner.name)]
     database, schema = ([None, None, *parts])[-3:-1]
-    return Sql(text, "snowflake", owner.namespace, database, schema)
+    return JobSql(text, "snowflake", owner.namespace, database, schema)
 
 
-def _add_loads(estate: Estate, warehouse: Warehouse, resolver: Resolver) -> None:
+def _add_loads(estate: CatalogDraft, warehouse: WarehouseObjects, resolver: Resolver) -> None:
     pipes = {}
     for pipe in warehouse.pipes:
         if pipe.definition:
             owner = Dataset(estate.identities.namespace(pipe.namespace), pipe.name)
             job, sql = Job(owner.namespace, owner.name), _own_sql(owner, pipe.definition)
-            activity = Activity(job=job, kind="load", reason="loaded by a pipe", sql=sql)
+            activity = JobSpec(job=job, kind="load", reason="loaded by a pipe", sql=sql)
             pipes[owner.namespace, owner.name] = pipes[owner.namespace, owner.name.rpartition(".")[2]] = (
                 activity
             )
             estate.activities.append(activity)
     written = {dataset for activity in estate.activities if activity.sql for dataset in activity.outputs}
-    loaders: dict[tuple[Job, tuple[Dataset, ...], Dataset], Activity] = {}
+    loaders: dict[tuple[Job, tuple[Dataset, ...], Dataset], JobSpec] = {}
     for load in warehouse.loads:
         table = listed(estate, load.namespace, load.name)
         facts = estate.datasets[table]
@@ -284,7 +288,7 @@ def _add_loads(estate: Estate, warehouse: Warehouse, resolver: Resolver) -> None
         elif load.pipe or table not in written:
             job = Job(table.namespace, load.pipe or f"copy into {table.name}")
             inputs = tuple(resolver.location(load.location, table.namespace))
-            new = Activity(
+            new = JobSpec(
                 job=job, kind="load", reason="Snowflake's copy history", inputs=inputs, outputs=(table,)
             )
             activity = loaders.setdefault((job, inputs, table), new)
@@ -293,7 +297,7 @@ def _add_loads(estate: Estate, warehouse: Warehouse, resolver: Resolver) -> None
     estate.activities += loaders.values()
 
 
-def _add_unclaimed_writes(estate: Estate, writes: Iterable[Accesses], resolver: Resolver) -> None:
+def _add_unclaimed_writes(estate: CatalogDraft, writes: Iterable[Accesses], resolver: Resolver) -> None:
     written = {dataset for activity in estate.activities for dataset in activity.outputs}
     for record, first_seen in writes:
         for name in sorted({one.name for one in record.writes if not is_location(one.name)}):

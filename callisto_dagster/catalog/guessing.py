@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from callisto_dagster.catalog.activity import Link
+from callisto_dagster.catalog.activity import ColumnLink
 from callisto_dagster.catalog.schemas import Columns
 
 Words = tuple[str, ...]
@@ -50,7 +50,7 @@ def _runs_in(words: Words) -> Iterator[Words]:
                 yield run
 
 
-def links_by_name(sources: Sequence[Columns], target: Columns) -> Iterator[Link]:
+def links_by_name(sources: Sequence[Columns], target: Columns) -> Iterator[ColumnLink]:
     """Joins each of the target's columns to the columns of the same name, else to the nearest names.
 
     `revenue` is near `net_revenue`, and `amount_usd` is near `amount`.
@@ -71,4 +71,4 @@ def links_by_name(sources: Sequence[Columns], target: Columns) -> Iterator[Link]
         near = [found for run in shorter if len(run) == len(shorter[0]) for found in same["".join(run)]]
         reason = "matched by name" if exact else "matched by a similar name"
         for source, column in exact or near or longer.get(words, []):
-            yield Link(source.dataset, column, target.dataset, one.name, "inferred", reason)
+            yield ColumnLink(source.dataset, column, target.dataset, one.name, "inferred", reason)

@@ -5,7 +5,7 @@ The questions and their answers are noted. While every answer stays the same, so
 
 from msgspec import Struct
 
-from callisto_dagster.catalog.activity import Activity
+from callisto_dagster.catalog.activity import JobSpec
 from callisto_dagster.catalog.resolver import Resolver
 from callisto_dagster.catalog.schemas import Columns, Schemas
 from callisto_dagster.model.names import Dataset
@@ -19,7 +19,7 @@ class Answers(Struct, array_like=True):
 
 
 class Lookups:
-    def __init__(self, activity: Activity, resolver: Resolver, schemas: Schemas) -> None:
+    def __init__(self, activity: JobSpec, resolver: Resolver, schemas: Schemas) -> None:
         self._activity, self._resolver, self._schemas = activity, resolver, schemas
         self._namespace = activity.sql.namespace if activity.sql else activity.job.namespace
         # What has ended is read with the schemas of its own time.

@@ -7,7 +7,7 @@ import polars as pl
 from callisto_dagster.model.graph import ConsumerKind
 
 
-class Tool(NamedTuple):
+class ClientTool(NamedTuple):
     kind: ConsumerKind
     # Finds the tool's mark in a query's text or tag.
     mark: str | None = None
@@ -20,33 +20,33 @@ def _id(label: str, key: str) -> tuple[str, str]:
 
 
 TOOLS = {
-    "tableau": Tool(
+    "tableau": ClientTool(
         "dashboard",
         "tableau-query-origins",
         (_id("dashboard", "dashboard-luid"), _id("workbook", "workbook-luid")),
     ),
-    "looker": Tool("dashboard", r"-- Looker Query Context"),
-    "mode": Tool(
+    "looker": ClientTool("dashboard", r"-- Looker Query Context"),
+    "mode": ClientTool(
         "dashboard",
         r"--\s*\{.*(?:modeanalytics|app\.mode)\.com/",
         (("report", r"\.com/[^/]+/reports/(\w+)"),),
     ),
-    "sigma": Tool("dashboard", r"-- Sigma Σ", (("workbook", r"/workbook/([^/?#\x22]+)"),)),
-    "metabase": Tool(
+    "sigma": ClientTool("dashboard", r"-- Sigma Σ", (("workbook", r"/workbook/([^/?#\x22]+)"),)),
+    "metabase": ClientTool(
         "dashboard",
         r'"client"\s*:\s*"Metabase"|-- Metabase::',
         (("dashboard", r'"dashboardId"\s*:\s*(\d+)'), ("card", r'"cardId"\s*:\s*(\d+)')),
     ),
-    "hex": Tool("notebook", r"-- Hex query metadata:", (_id("project", "project_id"),)),
-    "hightouch": Tool("sync", r"(?i)hightouch_(?:planner|audit)"),
-    "census": Tool("sync"),
-    "powerbi": Tool("dashboard"),
-    "superset": Tool("dashboard"),
-    "thoughtspot": Tool("dashboard"),
-    "streamlit": Tool("application"),
-    "jupyter": Tool("notebook"),
-    "sagemaker": Tool("ml_model"),
-    "mlflow": Tool("ml_model"),
+    "hex": ClientTool("notebook", r"-- Hex query metadata:", (_id("project", "project_id"),)),
+    "hightouch": ClientTool("sync", r"(?i)hightouch_(?:planner|audit)"),
+    "census": ClientTool("sync"),
+    "powerbi": ClientTool("dashboard"),
+    "superset": ClientTool("dashboard"),
+    "thoughtspot": ClientTool("dashboard"),
+    "streamlit": ClientTool("application"),
+    "jupyter": ClientTool("notebook"),
+    "sagemaker": ClientTool("ml_model"),
+    "mlflow": ClientTool("ml_model"),
 }
 _DBT = r'"app"\s*:\s*"dbt"'
 # Marks come after the statement, since Snowflake drops a comment that comes before it.

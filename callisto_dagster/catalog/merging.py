@@ -16,7 +16,7 @@ from callisto_dagster.catalog.naming import (
     split_location,
     tidy_namespace,
 )
-from callisto_dagster.catalog.per_run import Mention, named_after_runs, named_file, run_pattern
+from callisto_dagster.catalog.per_run import DatasetUse, named_after_runs, named_file, run_pattern
 from callisto_dagster.catalog.search import parts_of
 from callisto_dagster.model.names import Dataset
 from callisto_dagster.model.spelling import split_name, table_name
@@ -77,7 +77,7 @@ class Merger:
         sightings: Collection[Sighting],
         facets: FacetSets,
         aliases: Mapping[Dataset, Dataset],
-        mentions: Callable[[Collection[Dataset]], Iterable[Mention]] = lambda _: (),
+        mentions: Callable[[Collection[Dataset]], Iterable[DatasetUse]] = lambda _: (),
     ) -> list[DatasetIdentityRow]:
         """`mentions` tells which jobs have used some datasets, named as they were reported."""
         for sighting in sightings:
@@ -160,7 +160,7 @@ class Merger:
         for lesser, claimed in sorted(claims.items()):
             self._settle(lesser, claimed)
 
-    def _follow_runs(self, mentions: Callable[[Collection[Dataset]], Iterable[Mention]]) -> None:
+    def _follow_runs(self, mentions: Callable[[Collection[Dataset]], Iterable[DatasetUse]]) -> None:
         """What a platform lists, or a table claims as its folder, is no run's own."""
         linked = {*self._parents, *(parent for parent, _ in self._parents.values())}
         taken = linked.union(self._tables, self._folders, map(self._reported.__getitem__, self._pinned))

@@ -7,7 +7,7 @@ from datetime import datetime
 from callisto_dagster.catalog.activity import LONG_AGO
 from callisto_dagster.catalog.ageing import is_stale
 from callisto_dagster.catalog.edge_rows import JobReadings, seen_in
-from callisto_dagster.catalog.estate import DatasetFacts, Estate, earliest, latest
+from callisto_dagster.catalog.estate import CatalogDraft, DatasetDraft, earliest, latest
 from callisto_dagster.catalog.naming import holds_files, holds_topics, platform_of
 from callisto_dagster.catalog.reading import best_evidence
 from callisto_dagster.model.graph import DatasetKind, is_consumer
@@ -27,7 +27,7 @@ def _current(readings: JobReadings) -> JobReadings:
     )
 
 
-def job_row(estate: Estate, job: Job, readings: JobReadings) -> JobRow:
+def job_row(estate: CatalogDraft, job: Job, readings: JobReadings) -> JobRow:
     facts, rhythm, current = estate.jobs[job], estate.rhythms.get(job), _current(readings)
     first = current[0][0]
     sql = next((activity.sql for activity, _ in current if activity.sql), None)
@@ -91,7 +91,7 @@ def writers_of(jobs: Iterable[JobRow]) -> dict[Dataset, list[JobRow]]:
 
 
 def dataset_rows(
-    estate: Estate, writers: Mapping[Dataset, Sequence[JobRow]], column_counts: Mapping[Dataset, int]
+    estate: CatalogDraft, writers: Mapping[Dataset, Sequence[JobRow]], column_counts: Mapping[Dataset, int]
 ) -> Iterator[DatasetRow]:
     aliases = estate.identities.aliases()
     for dataset, facts in sorted(estate.datasets.items()):
@@ -121,11 +121,11 @@ def dataset_rows(
         )
 
 
-def _deleted_with_job(estate: Estate, dataset: Dataset, facts: DatasetFacts) -> datetime | None:
+def _deleted_with_job(estate: CatalogDraft, dataset: Dataset, facts: DatasetDraft) -> datetime | None:
     return estate.jobs[Job(dataset.namespace, dataset.name)].deleted_at if facts.invented else None
 
 
-def _kind(estate: Estate, dataset: Dataset, facts: DatasetFacts) -> DatasetKind:
+def _kind(estate: CatalogDraft, dataset: Dataset, facts: DatasetDraft) -> DatasetKind:
     if facts.kind:
         return facts.kind
     if dataset.name.startswith("@"):
@@ -142,7 +142,7 @@ def _kind(estate: Estate, dataset: Dataset, facts: DatasetFacts) -> DatasetKind:
 
 
 def consumer_rows(
-    estate: Estate, datasets: Iterable[DatasetRow], writers: Mapping[Dataset, Sequence[JobRow]]
+    estate: CatalogDraft, datasets: Iterable[DatasetRow], writers: Mapping[Dataset, Sequence[JobRow]]
 ) -> Iterator[ConsumerRow]:
     for row in datasets:
         if is_consumer(row.kind) and not row.ended_at:

@@ -32,7 +32,7 @@ _TIME = re.compile(
 _NAMELESS = re.compile(r"(?:\w+=)?\*[*_-]*(?:\.\w+)*")
 
 
-class Mention(NamedTuple):
+class DatasetUse(NamedTuple):
     """The runs of one job that read a dataset, or those that wrote it, under the name that they reported."""
 
     dataset: Dataset
@@ -95,10 +95,10 @@ def other_names(namespace: str, name: str) -> Iterator[str]:
 
 
 def named_after_runs(
-    mentions: Iterable[Mention], spell: Callable[[Dataset], Dataset]
+    mentions: Iterable[DatasetUse], spell: Callable[[Dataset], Dataset]
 ) -> dict[Dataset, set[Dataset]]:
     """By pattern, the datasets in our spelling that are one."""
-    by_pattern: dict[Dataset, list[Mention]] = defaultdict(list)
+    by_pattern: dict[Dataset, list[DatasetUse]] = defaultdict(list)
     for mention in mentions:
         spelled = spell(mention.dataset)
         if pattern := run_pattern(spelled):
@@ -106,8 +106,8 @@ def named_after_runs(
     return {pattern: found for pattern, own in by_pattern.items() if (found := _passing(pattern, own))}
 
 
-def _passing(pattern: Dataset, mentions: Collection[Mention]) -> set[Dataset]:
-    by_job: dict[tuple[Job, bool], list[Mention]] = defaultdict(list)
+def _passing(pattern: Dataset, mentions: Collection[DatasetUse]) -> set[Dataset]:
+    by_job: dict[tuple[Job, bool], list[DatasetUse]] = defaultdict(list)
     for mention in mentions:
         by_job[mention.job, mention.is_written].append(mention)
     moving = [own for own in by_job.values() if _moves_on(own)]
@@ -119,12 +119,12 @@ def _passing(pattern: Dataset, mentions: Collection[Mention]) -> set[Dataset]:
     return {mention.dataset for own in moving if not _comes_back(own) for mention in own}
 
 
-def _comes_back(mentions: Collection[Mention]) -> bool:
+def _comes_back(mentions: Collection[DatasetUse]) -> bool:
     """Whether a job uses its ids again and again, and in turn. One that runs twice may be a retry."""
     spans = sorted((one.first_seen, one.last_seen) for one in mentions)
     in_turn = any(later[0] < earlier[1] for earlier, later in pairwise(spans))
     return in_turn and sum(one.runs for one in mentions) >= 2 * len({one.dataset for one in mentions})
 
 
-def _moves_on(mentions: Collection[Mention]) -> bool:
+def _moves_on(mentions: Collection[DatasetUse]) -> bool:
     return len({one.dataset for one in mentions}) > 1 and len({one.first_seen for one in mentions}) > 1

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from callisto_dagster.model.graph import CONSUMER_KINDS
-from callisto_dagster.model.property_graph import Relation
+from callisto_dagster.model.property_graph import RelationshipType
 
 
 @dataclass(frozen=True)
@@ -25,14 +25,16 @@ def _id(*parts: str) -> pl.Expr:
     return pl.concat_str(parts, separator="\x1f")
 
 
-def property_graph(frames: CatalogFrames) -> tuple[dict[str, pl.DataFrame], dict[Relation, pl.DataFrame]]:
+def property_graph(
+    frames: CatalogFrames,
+) -> tuple[dict[str, pl.DataFrame], dict[RelationshipType, pl.DataFrame]]:
     nodes, relations = _nodes(frames), {}
     for name, (rows, sources, targets) in _relations(frames, nodes["Field"]).items():
         for source in sources:
             from_source = rows.join(nodes[source], left_on="a", right_on="id", how="semi")
             for target in targets:
                 found = from_source.join(nodes[target], left_on="b", right_on="id", how="semi")
-                relations[Relation(name, source, target)] = found.unique()
+                relations[RelationshipType(name, source, target)] = found.unique()
     return nodes, relations
 
 

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 
-from callisto_dagster.catalog.activity import Activity, Built, Link, Pair, Reading
+from callisto_dagster.catalog.activity import Built, ColumnLink, JobLineage, JobSpec, TableLink
 from callisto_dagster.catalog.cache import Cache
 from callisto_dagster.catalog.copies import copied_from
 from callisto_dagster.catalog.facet_links import facet_links
@@ -20,7 +20,7 @@ from callisto_dagster.model.names import EVIDENCE_RANK, Dataset, EdgeType, Evide
 Ends = tuple[Dataset, Dataset]
 
 
-def read_activity(activity: Activity, lookups: Lookups, facets: FacetSets, contents: Cache) -> Reading:
+def read_activity(activity: JobSpec, lookups: Lookups, facets: FacetSets, contents: Cache) -> JobLineage:
     parsed = SqlReader(activity, activity.sql, lookups).read() if activity.sql else Parsed()
     shown = {(source, target) for target, sources in parsed.feeds.items() for source in sources}
     inputs = [one for one in activity.inputs if not is_inlined(one, activity) and one not in parsed.dropped]
@@ -52,7 +52,7 @@ def read_activity(activity: Activity, lookups: Lookups, facets: FacetSets, conte
     )
     reads = {*inputs, *parsed.reads, *(pair.source for pair in pairs)}
     writes = dict.fromkeys([*outputs, *sorted(parsed.feeds)])
-    return Reading(
+    return JobLineage(
         pairs=pairs,
         links_id=contents.keep(links),
         reads=tuple(sorted(reads)),
@@ -65,7 +65,7 @@ def read_activity(activity: Activity, lookups: Lookups, facets: FacetSets, conte
     )
 
 
-def is_inlined(dataset: Dataset, activity: Activity) -> bool:
+def is_inlined(dataset: Dataset, activity: JobSpec) -> bool:
     """dbt lists an ephemeral model as an input, though it is only a CTE of the SQL."""
     cte = f"__dbt__cte__{dataset.name.rpartition('.')[2]} as".lower()
     return (
@@ -74,7 +74,7 @@ def is_inlined(dataset: Dataset, activity: Activity) -> bool:
 
 
 def _told_pairs(
-    activity: Activity, parsed: Parsed, inputs: list[Dataset], outputs: list[Dataset], lookups: Lookups
+    activity: JobSpec, parsed: Parsed, inputs: list[Dataset], outputs: list[Dataset], lookups: Lookups
 ) -> set[Ends]:
     """Every input may feed every output, but where SQL, or else names, say which feeds which."""
     copies = {} if parsed.feeds else copied_from(inputs, outputs, lookups.columns)
@@ -88,7 +88,7 @@ def _told_pairs(
 
 
 def _unparsed_links(
-    activity: Activity,
+    activity: JobSpec,
     lookups: Lookups,
     facets: FacetSets,
     dataset: Dataset,
@@ -96,7 +96,7 @@ def _unparsed_links(
     settled: Collection[Dataset],
     *,
     guess: bool,
-) -> list[Link]:
+) -> list[ColumnLink]:
     def source_of(namespace: str, name: str) -> Columns | None:
         found = lookups.reported(namespace, name)
         return lookups.columns(found) if found else None
@@ -114,14 +114,14 @@ def _unparsed_links(
     return [link for files in inputs for link in loaded_unseen(files, target, record)]
 
 
-def _is_loop(link: Link) -> bool:
+def _is_loop(link: ColumnLink) -> bool:
     return link.source == link.target and link.column == link.to_column
 
 
 def _pairs(
-    activity: Activity, links: Iterable[Link], shown: set[Ends], told: set[Ends], *, complete: bool
-) -> Iterator[Pair]:
-    between: dict[Ends, list[Link]] = defaultdict(list)
+    activity: JobSpec, links: Iterable[ColumnLink], shown: set[Ends], told: set[Ends], *, complete: bool
+) -> Iterator[TableLink]:
+    between: dict[Ends, list[ColumnLink]] = defaultdict(list)
     for link in links:
         between[link.source, link.target].append(link)
     for ends in sorted(shown | told | between.keys()):
@@ -137,7 +137,7 @@ def _pairs(
                 best is not None or not (holds_files(ends[0].namespace) or is_location(ends[0].name))
             )
             reason = "read in SQL" if activity.kind != "load" else activity.reason
-            yield Pair(
+            yield TableLink(
                 *ends,
                 kind if known else "DIRECT",
                 "parsed",
@@ -146,7 +146,7 @@ def _pairs(
                 reason,
             )
         else:
-            yield Pair(*ends, kind, "declared", best, best == "declared", activity.reason)
+            yield TableLink(*ends, kind, "declared", best, best == "declared", activity.reason)
 
 
 def best_evidence(evidence: Iterable[Evidence | None]) -> Evidence | None:

@@ -6,25 +6,25 @@ from functools import partial
 
 from msgspec import Struct
 
-from callisto_dagster.catalog.activity import LONG_AGO, Activity, Reading, Sql
+from callisto_dagster.catalog.activity import LONG_AGO, JobLineage, JobSpec, JobSql
 from callisto_dagster.catalog.cache import Cache, digest
 from callisto_dagster.catalog.facets import COLUMN_LINEAGE, LINEAGE, FacetSets
 from callisto_dagster.catalog.lookups import Answers, Lookups
 from callisto_dagster.catalog.reading import read_activity
 from callisto_dagster.catalog.resolver import Resolver, is_location
-from callisto_dagster.catalog.schemas import Field, Schema, Schemas
+from callisto_dagster.catalog.schemas import Schema, SchemaField, Schemas
 from callisto_dagster.catalog.sharing import places_in_share
 from callisto_dagster.catalog.sql_links import tables_of
 from callisto_dagster.model.code_version import code_version
 from callisto_dagster.model.names import Dataset
-from callisto_dagster.model.share import Share
+from callisto_dagster.model.share import Shard
 from callisto_dagster.model.tables.catalog import SchemaSource
 from callisto_dagster.sql import Tables
 
 
-class _Kept(Struct, array_like=True):
+class _CachedLineage(Struct, array_like=True):
     answers: Answers
-    reading: Reading
+    reading: JobLineage
 
 
 class Readings:
@@ -38,20 +38,20 @@ class Readings:
         self.bound = 0
 
     def read(
-        self, activities: Sequence[Activity], progress: Callable[[str], None]
-    ) -> Iterator[tuple[Activity, Reading]]:
+        self, activities: Sequence[JobSpec], progress: Callable[[str], None]
+    ) -> Iterator[tuple[JobSpec, JobLineage]]:
         return self._read(list(self._in_order(activities)), progress)
 
     def read_share(
-        self, activities: Sequence[Activity], share: Share, progress: Callable[[str], None]
+        self, activities: Sequence[JobSpec], share: Shard, progress: Callable[[str], None]
     ) -> None:
         ordered = list(self._in_order(activities))
         places = places_in_share([self._ends(activity) for activity in ordered], share)
         deque(self._read([ordered[place] for place in places], progress), maxlen=0)
 
     def _read(
-        self, activities: Sequence[Activity], progress: Callable[[str], None]
-    ) -> Iterator[tuple[Activity, Reading]]:
+        self, activities: Sequence[JobSpec], progress: Callable[[str], None]
+    ) -> Iterator[tuple[JobSpec, JobLineage]]:
         for done, activity in enumerate(activities):
             if done % 100 == 0:
                 progress(f"reading lineage: {done:,} of {len(activities):,}")
@@ -59,21 +59,21 @@ class Readings:
             self._offer_schemas(activity, reading)
             yield activity, reading
 
-    def writes_anything(self, activity: Activity) -> bool:
+    def writes_anything(self, activity: JobSpec) -> bool:
         """Whether it has an output, or SQL that changes something."""
         return bool(
             activity.outputs
             or (activity.sql and activity.kind == "job" and self._tables(activity.sql).writes)
         )
 
-    def _tables(self, sql: Sql) -> Tables:
+    def _tables(self, sql: JobSql) -> Tables:
         key = digest("tables", code_version(), sql)
         tables = self._index.get(key, Tables)
         if tables is None:
             self._index.put(key, tables := tables_of(sql))
         return tables
 
-    def _reading(self, activity: Activity) -> Reading:
+    def _reading(self, activity: JobSpec) -> JobLineage:
         lineage = [
             facet.digest(self._facets[one])
             for one in activity.facets_ids
@@ -91,26 +91,28 @@ class Readings:
             ),
             (lineage, activity.ended_at and activity.last_seen),
         )
-        kept = self._index.get(key, _Kept)
+        kept = self._index.get(key, _CachedLineage)
         if not (kept and Lookups(activity, self._resolver, self._schemas).agree_with(kept.answers)):
             lookups = Lookups(activity, self._resolver, self._schemas)
-            kept = _Kept(lookups.answers, read_activity(activity, lookups, self._facets, self._contents))
+            kept = _CachedLineage(
+                lookups.answers, read_activity(activity, lookups, self._facets, self._contents)
+            )
             self._index.put(key, kept)
             self.bound += activity.sql is not None
         self._contents.used |= {kept.reading.links_id, *(built.columns_id for built in kept.reading.built)}
         return kept.reading
 
-    def _offer_schemas(self, activity: Activity, reading: Reading) -> None:
+    def _offer_schemas(self, activity: JobSpec, reading: JobLineage) -> None:
         for built in reading.built:
             if activity.succeeded or not self._schemas.at(built.dataset):
-                load = partial(self._contents.load, built.columns_id, list[Field])
+                load = partial(self._contents.load, built.columns_id, list[SchemaField])
                 seen = (activity.first_seen, activity.last_seen)
                 source: SchemaSource = "code" if activity.in_code else "sql"
                 self._schemas.offer(
                     built.dataset, Schema(built.columns_id, source, built.closed, load, *seen)
                 )
 
-    def _in_order(self, activities: Sequence[Activity]) -> Iterator[Activity]:
+    def _in_order(self, activities: Sequence[JobSpec]) -> Iterator[JobSpec]:
         """Writers before readers, and a table's writers by time. A cycle is always cut at one place."""
         ordered = sorted(activities, key=lambda one: (one.in_code, one.first_seen or LONG_AGO, one.job))
         ends = [self._ends(activity) for activity in ordered]
@@ -128,7 +130,7 @@ class Readings:
             if isinstance(item, int):
                 yield ordered[item]
 
-    def _ends(self, activity: Activity) -> tuple[set[Dataset], list[Dataset]]:
+    def _ends(self, activity: JobSpec) -> tuple[set[Dataset], list[Dataset]]:
         """What it reads and writes. SQL is parsed for that only where nothing else says."""
         reads, writes = set(activity.inputs), set(activity.outputs)
         if (sql := activity.sql) and activity.kind not in ("consumer", "test") and not (reads and writes):

@@ -4,7 +4,7 @@ import re
 from bisect import bisect_left
 from collections.abc import Iterable, Mapping
 
-from callisto_dagster.catalog.activity import Activity
+from callisto_dagster.catalog.activity import JobSpec
 from callisto_dagster.catalog.identities import Identities
 from callisto_dagster.catalog.naming import dialect_of, holds_files, holds_topics
 from callisto_dagster.catalog.per_run import other_names
@@ -31,7 +31,7 @@ class Resolver:
         self._paths = {path: meaning for path, meaning in paths if holds_files(path.namespace)}
         self._sorted_paths = sorted(self._paths)
 
-    def table(self, written: str, activity: Activity, namespace: str, *, is_written: bool) -> Dataset | None:
+    def table(self, written: str, activity: JobSpec, namespace: str, *, is_written: bool) -> Dataset | None:
         """First among the run's own datasets, then in its namespace. None if it is no lasting table."""
         if written in activity.names:
             return activity.names[written]
@@ -57,7 +57,7 @@ class Resolver:
         is_view = not is_written and activity.inputs and activity.sql and activity.sql.dialect == "spark"
         return None if is_view or holds_files(namespace) or holds_topics(namespace) else completed
 
-    def reported(self, namespace: str, name: str, activity: Activity) -> Dataset | None:
+    def reported(self, namespace: str, name: str, activity: JobSpec) -> Dataset | None:
         """The dataset that a facet names, if the run reads it or something else knows it.
 
         A facet often names a table as the SQL did, without its database or its schema.
@@ -115,7 +115,7 @@ class Resolver:
         )
 
 
-def _is_cte(name: str, activity: Activity) -> bool:
+def _is_cte(name: str, activity: JobSpec) -> bool:
     """Producers mistake a CTE for a table, and it often has the name of the table that it reads."""
     pattern = rf'(?i)(?:\bwith|,)\s*"?{re.escape(name)}"?\s+as\s*\('
     return activity.sql is not None and "." not in name and bool(re.search(pattern, activity.sql.text))

@@ -14,7 +14,7 @@ from callisto_dagster.model.tables.catalog import SchemaSource
 _METADATA = ("snowflake", "avro")
 
 
-class Field(NamedTuple):
+class SchemaField(NamedTuple):
     name: str
     type: str | None = None
     description: str | None = None
@@ -28,7 +28,7 @@ class Schema:
     id: str
     source: SchemaSource
     closed: bool
-    load: Callable[[], Sequence[Field]]
+    load: Callable[[], Sequence[SchemaField]]
     first_seen: datetime | None = None
     last_seen: datetime | None = None
     # Told by a job that writes the dataset; one that reads it may list only what it uses.
@@ -42,7 +42,7 @@ class Columns:
     """A schema's columns, for finding one under the spelling of another platform."""
 
     dataset: Dataset
-    fields: Sequence[Field] = ()
+    fields: Sequence[SchemaField] = ()
     closed: bool = False
     _names: dict[str, str] = field(init=False)
 

@@ -3,13 +3,13 @@
 from collections.abc import Collection, Sequence
 
 from callisto_dagster.model.names import Dataset
-from callisto_dagster.model.share import Share
+from callisto_dagster.model.share import Shard
 
 # What an activity reads, and what it writes.
 Ends = tuple[Collection[Dataset], Sequence[Dataset]]
 
 
-def places_in_share(ordered: Sequence[Ends], share: Share) -> list[int]:
+def places_in_share(ordered: Sequence[Ends], share: Shard) -> list[int]:
     """A share of the activities that no other builds on, with everything upstream of them, in order.
 
     SQL is bound against the columns that its inputs were built with, so shares repeat a common upstream.

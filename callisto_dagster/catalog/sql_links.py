@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from callisto_dagster import sql as binder
-from callisto_dagster.catalog.activity import EVERY_COLUMN, Activity, Link, Sql
+from callisto_dagster.catalog.activity import EVERY_COLUMN, ColumnLink, JobSpec, JobSql
 from callisto_dagster.catalog.file_links import (
     EXTERNAL_RECORD,
     fields_read,
@@ -19,7 +19,7 @@ from callisto_dagster.catalog.guessing import links_by_name
 from callisto_dagster.catalog.lookups import Lookups
 from callisto_dagster.catalog.naming import dialect_of, holds_files, holds_topics
 from callisto_dagster.catalog.resolver import is_location
-from callisto_dagster.catalog.schemas import Columns, Field
+from callisto_dagster.catalog.schemas import Columns, SchemaField
 from callisto_dagster.model.names import Dataset, weakest
 from callisto_dagster.model.spelling import split_name
 from callisto_dagster.model.staging import has_generated_id
@@ -44,7 +44,7 @@ _REASONS = {
 class Parsed:
     """What an activity's SQL shows."""
 
-    links: list[Link] = field(default_factory=list)
+    links: list[ColumnLink] = field(default_factory=list)
     reads: set[Dataset] = field(default_factory=set)
     # Each written dataset, with those that feed it whether or not a column of theirs does.
     feeds: dict[Dataset, set[Dataset]] = field(default_factory=dict)
@@ -58,12 +58,12 @@ class Parsed:
     unresolved: bool = False
 
 
-def tables_of(sql: Sql) -> binder.Tables:
+def tables_of(sql: JobSql) -> binder.Tables:
     return binder.parse(sql.text, sql.dialect).tables(database=sql.default_db, schema=sql.default_schema)
 
 
 class SqlReader:
-    def __init__(self, activity: Activity, sql: Sql, lookups: Lookups) -> None:
+    def __init__(self, activity: JobSpec, sql: JobSql, lookups: Lookups) -> None:
         self._activity, self._sql, self._lookups = activity, sql, lookups
         self._found, self._bound = Parsed(), Bound()
         self._datasets: dict[str, Dataset | None] = {}
@@ -204,8 +204,8 @@ class SqlReader:
         fields = []
         for column in relation.columns:
             name = self._name_in(target, column.name)
-            told = known.get(name, Field(name))
-            fields.append(Field(name, column.declared or told.type, told.description))
+            told = known.get(name, SchemaField(name))
+            fields.append(SchemaField(name, column.declared or told.type, told.description))
         closed = not relation.open and not self._found.problem
         self._found.built.append((Columns(target.dataset, fields, closed), view))
 
@@ -213,7 +213,7 @@ class SqlReader:
         """The binder's spelling is exact on a warehouse; files keep a letter case that it has lost."""
         return name if dialect_of(columns.dataset.namespace) else columns.find(name) or name
 
-    def _links(self, relation: Relation, target: Columns) -> Iterator[Link]:
+    def _links(self, relation: Relation, target: Columns) -> Iterator[ColumnLink]:
         columns = list(relation.columns)
         if relation.open:
             listed = {column.name for column in columns}
@@ -245,7 +245,7 @@ class SqlReader:
 
     def _source_links(
         self, source: Source, target: Columns, to_column: str | None, passed: tuple[str, ...] = ()
-    ) -> Iterator[Link]:
+    ) -> Iterator[ColumnLink]:
         if source.table in self._scratch:
             if source.table not in passed:
                 for earlier in self._through_scratch(source):
@@ -256,7 +256,7 @@ class SqlReader:
         for dataset in self._read_datasets(source.table, None):
             for column, path, to_field in self._columns_read(dataset, source):
                 how = (source.type, source.subtype, source.masked, path, to_field if to_column else None)
-                yield Link(dataset, column, target.dataset, to_column, evidence, reason, *how)
+                yield ColumnLink(dataset, column, target.dataset, to_column, evidence, reason, *how)
 
     def _columns_read(self, dataset: Dataset, source: Source) -> list[tuple[str, str | None, str | None]]:
         columns = self._lookups.columns(dataset)
@@ -286,7 +286,9 @@ class SqlReader:
             self._found.feeds[table.dataset].add(dataset)
             files = self._lookups.columns(dataset)
             if write.kind == "table":
-                external = Columns(table.dataset, [Field(column.name) for column in write.relation.columns])
+                external = Columns(
+                    table.dataset, [SchemaField(column.name) for column in write.relation.columns]
+                )
                 self._found.links += loaded_unseen(files, external, EXTERNAL_RECORD)
             elif location.match_by_name:
                 kept = [

@@ -19,7 +19,7 @@ _READ_AHEAD = 400
 _DEEPEST_FIELD = 32
 
 
-class Place(NamedTuple):
+class TracePosition(NamedTuple):
     """Where a walk stands: a whole dataset, a column, or a field inside a semi-structured column."""
 
     dataset: Dataset
@@ -27,7 +27,7 @@ class Place(NamedTuple):
     field: str | None = None
 
 
-class Walk:
+class GraphTrace:
     """`column_edges` gives the column edges that leave some datasets, or upstream, that enter them."""
 
     def __init__(
@@ -50,7 +50,7 @@ class Walk:
         self._loaded: dict[Dataset, pl.DataFrame | None] = {}
         self._visited: set[Dataset] = set()
 
-    def edges(self, start: Place, depth: int | None) -> tuple[list[Edge], bool]:
+    def edges(self, start: TracePosition, depth: int | None) -> tuple[list[Edge], bool]:
         """The edges within `depth` hops, the nearest first, and whether there are more."""
         found: dict[object, Edge] = {}
         seen, frontier, hop = {start}, [start], 0
@@ -76,7 +76,7 @@ class Walk:
         missed = {(edge.from_.dataset, edge.to.dataset): edge for edge in sorted(doubtful, key=_order)}
         return [edge for ends, edge in missed.items() if ends not in followed]
 
-    def _steps(self, frontier: Iterable[Place]) -> Iterator[tuple[Edge, Place]]:
+    def _steps(self, frontier: Iterable[TracePosition]) -> Iterator[tuple[Edge, TracePosition]]:
         wholes, columns = [], defaultdict(list)
         for place in frontier:
             if place.column is None:
@@ -84,7 +84,7 @@ class Walk:
             else:
                 columns[place.dataset].append(place)
         for edge in as_edges(self._leaving(wholes)):
-            yield edge, Place(self._ends(edge)[1].dataset)
+            yield edge, TracePosition(self._ends(edge)[1].dataset)
         for edge in as_edges(self._leaving(columns).filter(pl.col("column_evidence").is_null())):
             yield from self._blind_steps(edge, columns)
         if columns:
@@ -101,17 +101,21 @@ class Walk:
         source, target = (far, near) if self._upstream else (near, far)
         return replace(edge, from_=replace(edge.from_, column=source), to=replace(edge.to, column=target))
 
-    def _blind_steps(self, edge: Edge, columns: dict[Dataset, list[Place]]) -> Iterator[tuple[Edge, Place]]:
+    def _blind_steps(
+        self, edge: Edge, columns: dict[Dataset, list[TracePosition]]
+    ) -> Iterator[tuple[Edge, TracePosition]]:
         """Where a job's columns are unknown the trail goes on: any column may be involved."""
         near, far = self._ends(edge)
         guess = replace(edge, evidence="inferred", reason="its job's use of columns is not known")
         for place in columns[near.dataset]:
-            yield self._between(guess, place.column, None), Place(far.dataset)
+            yield self._between(guess, place.column, None), TracePosition(far.dataset)
 
-    def _column_steps(self, columns: dict[Dataset, list[Place]]) -> Iterator[tuple[Edge, Place]]:
+    def _column_steps(
+        self, columns: dict[Dataset, list[TracePosition]]
+    ) -> Iterator[tuple[Edge, TracePosition]]:
         self._load(columns)
         self._visited |= columns.keys()
-        by_root: dict[tuple[Dataset, str], list[Place]] = defaultdict(list)
+        by_root: dict[tuple[Dataset, str], list[TracePosition]] = defaultdict(list)
         for dataset, places in columns.items():
             for place in places:
                 by_root[dataset, _root(place.column)].append(place)
@@ -121,7 +125,7 @@ class Walk:
         for edge in as_edges(pl.concat(frames).filter(wanted)) if frames else ():
             near, far = self._ends(edge)
             if near.column is None:  # It decides the rows, and so every column.
-                yield edge, Place(far.dataset, far.column, edge.from_field)
+                yield edge, TracePosition(far.dataset, far.column, edge.from_field)
             elif near.column == EVERY_COLUMN:
                 for place in columns[near.dataset]:
                     yield self._between(edge, place.column, place.column), place._replace(dataset=far.dataset)
@@ -130,7 +134,7 @@ class Walk:
                     if onward := self._onward(edge, place):
                         yield edge, onward
 
-    def _onward(self, edge: Edge, place: Place) -> Place | None:
+    def _onward(self, edge: Edge, place: TracePosition) -> TracePosition | None:
         """Where an edge leads, if what it takes holds the place's field or lies within it."""
         near, far = self._ends(edge)
         near_field, far_field = (
@@ -142,7 +146,7 @@ class Walk:
             return None
         inside = here[shared:] if edge.subtype == "IDENTITY" and far.column else []
         path = [*_path(None, far_field), *inside][:_DEEPEST_FIELD]
-        return Place(far.dataset, far.column, ".".join(path) or None)
+        return TracePosition(far.dataset, far.column, ".".join(path) or None)
 
     def _load(self, datasets: Iterable[Dataset]) -> None:
         if not (missing := [dataset for dataset in datasets if dataset not in self._loaded]):

@@ -4,15 +4,15 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator
 
-from callisto_dagster.catalog.activity import EVERY_COLUMN, Activity, Link
-from callisto_dagster.catalog.estate import Estate
+from callisto_dagster.catalog.activity import EVERY_COLUMN, ColumnLink, JobSpec
+from callisto_dagster.catalog.estate import CatalogDraft
 from callisto_dagster.catalog.naming import platform_of
 from callisto_dagster.model.names import Dataset, Job
 
 _REASON = "its name fits the wildcard"
 
 
-def wildcard_activities(estate: Estate) -> Iterator[Activity]:
+def wildcard_activities(estate: CatalogDraft) -> Iterator[JobSpec]:
     """Each wildcard table as a view over its shards, which stay datasets of their own."""
     # As in the review of a change, what a job writes is not among the shards that it reads.
     results: dict[Dataset, set[Dataset]] = defaultdict(set)
@@ -30,14 +30,16 @@ def wildcard_activities(estate: Estate) -> Iterator[Activity]:
         fitting = tables[bisect_left(tables, first) : bisect_left(tables, last)]
         if shards := tuple(one for one in fitting if one not in written):
             estate.datasets[wildcard].kind = "view"
-            yield Activity(
+            yield JobSpec(
                 job=Job(wildcard.namespace, wildcard.name),
                 kind="wildcard",
                 reason=_REASON,
                 inputs=shards,
                 outputs=(wildcard,),
                 stated=tuple(
-                    Link(one, EVERY_COLUMN, wildcard, EVERY_COLUMN, "declared", _REASON, subtype="IDENTITY")
+                    ColumnLink(
+                        one, EVERY_COLUMN, wildcard, EVERY_COLUMN, "declared", _REASON, subtype="IDENTITY"
+                    )
                     for one in shards
                 ),
             )

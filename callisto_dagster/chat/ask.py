@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from callisto_dagster.chat.desk import Desk
+from callisto_dagster.chat.desk import QueryContext
 from callisto_dagster.chat.plain.conversation import understand
 from callisto_dagster.chat.plain.plan import sentence
 from callisto_dagster.chat.reply import Reply, Turn
@@ -23,7 +23,7 @@ REMEMBERED = 8
 _GREETINGS = ("", "help", "hi", "hello", "hey", "what can you do", "what can i ask")
 
 
-def ask(desk: Desk, question: str, history: Sequence[Turn] = (), *, use_model: bool = True) -> Reply:
+def ask(desk: QueryContext, question: str, history: Sequence[Turn] = (), *, use_model: bool = True) -> Reply:
     question, history = " ".join(question.split()), history[-REMEMBERED:]
     if any(len(text) > LONGEST_QUESTION for text in (question, *(turn.question for turn in history))):
         raise InputError(
@@ -43,7 +43,7 @@ def ask(desk: Desk, question: str, history: Sequence[Turn] = (), *, use_model: b
         return replace(plain, blocks=[*plain.blocks, Paragraph([f"Answered without the model: {error}"])])
 
 
-def _plainly(desk: Desk, question: str, history: Sequence[Turn]) -> Reply:
+def _plainly(desk: QueryContext, question: str, history: Sequence[Turn]) -> Reply:
     plan = understand(question, [turn.question for turn in history], desk)
     said: list[Block] = [Paragraph([words]) for words in plan.said]
     if plan.choices:
@@ -59,7 +59,7 @@ def _plainly(desk: Desk, question: str, history: Sequence[Turn]) -> Reply:
     return Reply("answered", [*said, *(block for call in calls for block in call.blocks)], calls)
 
 
-def examples(desk: Desk) -> list[str]:
+def examples(desk: QueryContext) -> list[str]:
     """Questions that this store can answer: about its most read column, and its most changed job."""
     edges = desk.snapshot.scan(COLUMN_LINEAGE).filter(
         pl.col("type") == "DIRECT", pl.col("ended_at").is_null()

@@ -14,7 +14,7 @@ Result = TypeVar("Result")
 Named = TypeVar("Named", Dataset, Job)
 
 
-class Desk:
+class QueryContext:
     """`remote` is for a reader who asks over the network, and so has neither our files nor our store."""
 
     def __init__(self, workspace: Workspace, *, remote: bool) -> None:
@@ -48,10 +48,10 @@ class Desks:
 
     def __init__(self, workspace: Workspace, *, remote: bool) -> None:
         self._workspace, self._remote = workspace, remote
-        self._desk: Desk | None = None
+        self._desk: QueryContext | None = None
 
-    def current(self) -> Desk:
-        fresh = Desk(self._workspace, remote=self._remote)
+    def current(self) -> QueryContext:
+        fresh = QueryContext(self._workspace, remote=self._remote)
         if self._desk is None or self._desk.snapshot.row != fresh.snapshot.row:
             self._desk = fresh
         return self._desk

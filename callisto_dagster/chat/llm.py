@@ -19,7 +19,7 @@ from pydantic_ai.providers.anthropic import AnthropicProvider
 from pydantic_ai.providers.openai import OpenAIProvider
 
 from callisto_dagster.chat import tools
-from callisto_dagster.chat.desk import Desk
+from callisto_dagster.chat.desk import QueryContext
 from callisto_dagster.chat.grounding import is_grounded
 from callisto_dagster.chat.reply import Reply, Turn, as_markdown
 from callisto_dagster.model.config.ask import Ask
@@ -41,7 +41,7 @@ _CALLS_PER_STEP = 4
 _MOST_SHOWN = 4
 
 
-def ask_model(desk: Desk, question: str, history: Sequence[Turn]) -> Reply:
+def ask_model(desk: QueryContext, question: str, history: Sequence[Turn]) -> Reply:
     """Raises a CallistoError when the model fails, or answers from its own head."""
     settings, bench = desk.workspace.config.ask, _Bench(desk)
     summary = _converse(settings, bench, question, history)
@@ -60,7 +60,7 @@ def ask_model(desk: Desk, question: str, history: Sequence[Turn]) -> Reply:
 class _Bench:
     """Runs the tools for the model, and keeps what they gave."""
 
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, desk: QueryContext) -> None:
         self._desk = desk
         self.calls: dict[tools.Tool, tools.Call] = {}
         self.outputs: list[str] = []

@@ -13,7 +13,7 @@ import msgspec
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
-from callisto_dagster.chat.desk import Desk
+from callisto_dagster.chat.desk import QueryContext
 from callisto_dagster.model.answers import Freshness, Matches, RootCause, Shown, Tagged, Unused
 from callisto_dagster.model.coverage import Coverage
 from callisto_dagster.model.errors import InputError, did_you_mean
@@ -52,10 +52,10 @@ class Tool(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     # It reads the caller's own files, so only the command line and MCP offer it.
     local: ClassVar[bool] = False
 
-    def fetch(self, desk: Desk) -> Any:
+    def fetch(self, desk: QueryContext) -> Any:
         raise NotImplementedError
 
-    def draw(self, result: Any, desk: Desk) -> Iterable[Block]:
+    def draw(self, result: Any, desk: QueryContext) -> Iterable[Block]:
         raise NotImplementedError
 
 
@@ -65,10 +65,10 @@ class Search(Tool, frozen=True):
     called = "search"
     text: Text
 
-    def fetch(self, desk: Desk) -> Matches:
+    def fetch(self, desk: QueryContext) -> Matches:
         return search(desk.catalog, self.text)
 
-    def draw(self, result: Matches, desk: Desk) -> Iterable[Block]:
+    def draw(self, result: Matches, desk: QueryContext) -> Iterable[Block]:
         return lookups.matches_blocks(result)
 
 
@@ -82,10 +82,10 @@ class Show(Tool, frozen=True):
     name: Name
     job: bool = False
 
-    def fetch(self, desk: Desk) -> Shown:
+    def fetch(self, desk: QueryContext) -> Shown:
         return show(desk.catalog, self.name, job=self.job)
 
-    def draw(self, result: Shown, desk: Desk) -> Iterable[Block]:
+    def draw(self, result: Shown, desk: QueryContext) -> Iterable[Block]:
         return lookups.shown_blocks(result)
 
 
@@ -98,10 +98,10 @@ class Trace(Tool, frozen=True):
     upstream: bool = False
     depth: Number | None = None
 
-    def fetch(self, desk: Desk) -> Graph:
+    def fetch(self, desk: QueryContext) -> Graph:
         return trace(desk.catalog, self.name, column=self.column, upstream=self.upstream, depth=self.depth)
 
-    def draw(self, result: Graph, desk: Desk) -> Iterable[Block]:
+    def draw(self, result: Graph, desk: QueryContext) -> Iterable[Block]:
         return replies.trace_blocks(result, upstream=self.upstream, unmapped=desk.catalog.unmapped_namespaces)
 
 
@@ -112,10 +112,10 @@ class FindRoute(Tool, frozen=True):
     source: Place
     target: Place
 
-    def fetch(self, desk: Desk) -> Route:
+    def fetch(self, desk: QueryContext) -> Route:
         return route(desk.catalog, self.source, self.target)
 
-    def draw(self, result: Route, desk: Desk) -> Iterable[Block]:
+    def draw(self, result: Route, desk: QueryContext) -> Iterable[Block]:
         return replies.route_blocks(result)
 
 
@@ -131,7 +131,7 @@ class WhatIf(Tool, frozen=True):
     column: Text | None = None
     to: Text | None = None
 
-    def fetch(self, desk: Desk) -> Report:
+    def fetch(self, desk: QueryContext) -> Report:
         name, column = self._subject(desk)
         if self.action == "retype" and self.to and declare("t", {"c": self.to}).columns[0].type == "unknown":
             raise InputError(f"`{self.to}` is no SQL type that Callisto knows", next_step="Try `varchar`.")
@@ -139,11 +139,11 @@ class WhatIf(Tool, frozen=True):
         as_dropped = self.action == "rename" and not (column and self.to)
         return what_if(desk.workspace, "drop" if as_dropped else self.action, name, column, self.to)
 
-    def _subject(self, desk: Desk) -> tuple[str, str | None]:
+    def _subject(self, desk: QueryContext) -> tuple[str, str | None]:
         (node,) = trace(desk.catalog, self.name, column=self.column, depth=0).roots
         return desk.spell(node.dataset), node.column
 
-    def draw(self, result: Report, desk: Desk) -> Iterable[Block]:
+    def draw(self, result: Report, desk: QueryContext) -> Iterable[Block]:
         name, column = self._subject(desk)
         done = {"drop": "dropped", "rename": "renamed", "retype": "retyped"}[self.action]
         to = f" to {code(self.to)}" if self.to and self.action != "drop" else ""
@@ -160,10 +160,10 @@ class Why(Tool, frozen=True):
     name: Name
     column: Text | None = None
 
-    def fetch(self, desk: Desk) -> RootCause:
+    def fetch(self, desk: QueryContext) -> RootCause:
         return why(desk.catalog, self.name, self.column)
 
-    def draw(self, result: RootCause, desk: Desk) -> Iterable[Block]:
+    def draw(self, result: RootCause, desk: QueryContext) -> Iterable[Block]:
         return answers.root_cause_blocks(result)
 
 
@@ -173,10 +173,10 @@ class HowFresh(Tool, frozen=True):
     called = "freshness"
     name: Name
 
-    def fetch(self, desk: Desk) -> Freshness:
+    def fetch(self, desk: QueryContext) -> Freshness:
         return freshness(desk.catalog, self.name)
 
-    def draw(self, result: Freshness, desk: Desk) -> Iterable[Block]:
+    def draw(self, result: Freshness, desk: QueryContext) -> Iterable[Block]:
         return answers.freshness_blocks(result)
 
 
@@ -186,10 +186,10 @@ class Regressions(Tool, frozen=True):
     called = "regressions"
     job: JobName | None = None
 
-    def fetch(self, desk: Desk) -> CostChanges:
+    def fetch(self, desk: QueryContext) -> CostChanges:
         return cost_changes(desk.snapshot, self.job)
 
-    def draw(self, result: CostChanges, desk: Desk) -> Iterable[Block]:
+    def draw(self, result: CostChanges, desk: QueryContext) -> Iterable[Block]:
         return reply_changes.cost_blocks(result)
 
 
@@ -205,10 +205,10 @@ class Compare(Tool, frozen=True):
     after: Number | None = None
     pull_request: Number | None = None
 
-    def fetch(self, desk: Desk) -> Comparison:
+    def fetch(self, desk: QueryContext) -> Comparison:
         return compare_job(desk.snapshot, self.job, self.before, self.after, self.pull_request)
 
-    def draw(self, result: Comparison, desk: Desk) -> Iterable[Block]:
+    def draw(self, result: Comparison, desk: QueryContext) -> Iterable[Block]:
         return reply_changes.comparison_blocks(result)
 
 
@@ -218,10 +218,10 @@ class Versions(Tool, frozen=True):
     called = "history"
     job: JobName
 
-    def fetch(self, desk: Desk) -> History:
+    def fetch(self, desk: QueryContext) -> History:
         return job_history(desk.snapshot, self.job)
 
-    def draw(self, result: History, desk: Desk) -> Iterable[Block]:
+    def draw(self, result: History, desk: QueryContext) -> Iterable[Block]:
         return reply_changes.history_blocks(result)
 
 
@@ -232,10 +232,10 @@ class Owner(Tool, frozen=True):
     name: Name
     job: bool = False
 
-    def fetch(self, desk: Desk) -> Ownership:
+    def fetch(self, desk: QueryContext) -> Ownership:
         return ownership(desk.catalog, self.name, job=self.job)
 
-    def draw(self, result: Ownership, desk: Desk) -> Iterable[Block]:
+    def draw(self, result: Ownership, desk: QueryContext) -> Iterable[Block]:
         return replies.ownership_blocks(result)
 
 
@@ -245,10 +245,10 @@ class OwnedBy(Tool, frozen=True):
     called = "owned_by"
     owner: Text
 
-    def fetch(self, desk: Desk) -> Owned:
+    def fetch(self, desk: QueryContext) -> Owned:
         return owned_by(desk.catalog, self.owner)
 
-    def draw(self, result: Owned, desk: Desk) -> Iterable[Block]:
+    def draw(self, result: Owned, desk: QueryContext) -> Iterable[Block]:
         return replies.owned_blocks(result)
 
 
@@ -258,10 +258,10 @@ class FollowTag(Tool, frozen=True):
     called = "tagged"
     tag: Text
 
-    def fetch(self, desk: Desk) -> Tagged:
+    def fetch(self, desk: QueryContext) -> Tagged:
         return tagged(desk.catalog, self.tag)
 
-    def draw(self, result: Tagged, desk: Desk) -> Iterable[Block]:
+    def draw(self, result: Tagged, desk: QueryContext) -> Iterable[Block]:
         return answers.tagged_blocks(result)
 
 
@@ -272,7 +272,7 @@ class FindUnused(Tool, frozen=True):
     days: Number = DEFAULT_DAYS
     name: Name | None = None
 
-    def fetch(self, desk: Desk) -> Unused:
+    def fetch(self, desk: QueryContext) -> Unused:
         found = unused(desk.catalog, self.days)
         if self.name is None:
             return found
@@ -284,7 +284,7 @@ class FindUnused(Tool, frozen=True):
             sight=[one for one in found.sight if one.namespace == dataset.namespace],
         )
 
-    def draw(self, result: Unused, desk: Desk) -> Iterable[Block]:
+    def draw(self, result: Unused, desk: QueryContext) -> Iterable[Block]:
         if self.name:
             return replies.usage_blocks(result, desk.catalog.find_dataset(self.name))
         return answers.unused_blocks(result)
@@ -295,10 +295,10 @@ class Covered(Tool, frozen=True):
 
     called = "coverage"
 
-    def fetch(self, desk: Desk) -> Coverage:
+    def fetch(self, desk: QueryContext) -> Coverage:
         return coverage(desk.catalog, desk.workspace.config)
 
-    def draw(self, result: Coverage, desk: Desk) -> Iterable[Block]:
+    def draw(self, result: Coverage, desk: QueryContext) -> Iterable[Block]:
         return replies.coverage_blocks(result)
 
 
@@ -309,10 +309,10 @@ class PullRequest(Tool, frozen=True):
     number: Number
     repository: Text | None = None
 
-    def fetch(self, desk: Desk) -> PullReport:
+    def fetch(self, desk: QueryContext) -> PullReport:
         return pull_report(desk.workspace, desk.snapshot, self.number, self.repository)
 
-    def draw(self, result: PullReport, desk: Desk) -> Iterable[Block]:
+    def draw(self, result: PullReport, desk: QueryContext) -> Iterable[Block]:
         return reply_changes.pull_blocks(result)
 
 
@@ -321,10 +321,10 @@ class PullRequests(Tool, frozen=True):
 
     called = "pull_requests"
 
-    def fetch(self, desk: Desk) -> Reviews:
+    def fetch(self, desk: QueryContext) -> Reviews:
         return reviews(desk.workspace, answers.MOST_ROWS)
 
-    def draw(self, result: Reviews, desk: Desk) -> Iterable[Block]:
+    def draw(self, result: Reviews, desk: QueryContext) -> Iterable[Block]:
         return reply_changes.pull_list_blocks(result)
 
 
@@ -341,10 +341,10 @@ class WorkingTree(Tool, frozen=True):
     repo: Text = "."
     base: Text | None = None
 
-    def fetch(self, desk: Desk) -> Report:
+    def fetch(self, desk: QueryContext) -> Report:
         return review_folder(desk.workspace, Path(self.repo).expanduser(), self.base)
 
-    def draw(self, result: Report, desk: Desk) -> Iterable[Block]:
+    def draw(self, result: Report, desk: QueryContext) -> Iterable[Block]:
         return reply_changes.report_blocks(result, "The working tree")
 
 
@@ -357,7 +357,7 @@ class Call:
     blocks: list[Block]
 
 
-def run(tool: Tool, desk: Desk) -> Call:
+def run(tool: Tool, desk: QueryContext) -> Call:
     if tool.local and desk.remote:
         raise InputError(
             "your working tree cannot be seen from here", next_step="Run `callisto impact` in it."

@@ -13,13 +13,13 @@ from callisto_dagster.model.config.load import DEFAULT_FILE
 from callisto_dagster.model.errors import InputError
 from callisto_dagster.sample.history import RENAME_COLUMN, REPOSITORY
 from callisto_dagster.services.dagster_home import dagster_home
-from callisto_dagster.services.reports import Stored, latest_report
+from callisto_dagster.services.reports import ReportRecord, latest_report
 from callisto_dagster.store.store import DEFAULT_HOME
 
 _QUIET = {"console": {"config": {"log_level": "CRITICAL"}}}
 
 
-def materialise_sample(folder: Path, say: Callable[[str], None]) -> Stored:
+def materialise_sample(folder: Path, say: Callable[[str], None]) -> ReportRecord:
     """Returns the report on the sample's pull request."""
     resource = CallistoResource(config_file=str(folder / DEFAULT_FILE), home=str(folder / DEFAULT_HOME))
     defs, workspace = build_definitions(resource), resource.workspace()

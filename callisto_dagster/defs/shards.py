@@ -7,7 +7,7 @@ from callisto_dagster.defs.metadata import outcome_metadata
 from callisto_dagster.defs.resources import CallistoResource, plain_failures
 from callisto_dagster.model.config.root import Config
 from callisto_dagster.model.extras import needs_extra
-from callisto_dagster.model.share import Share
+from callisto_dagster.model.share import Shard
 from callisto_dagster.services.step import Step, run_ahead
 
 # It may hold a password, so it is not a config key.
@@ -25,10 +25,14 @@ def configured_executor(config: Config) -> dg.ExecutorDefinition:
 
 def shard_assets(step: Step, count: int) -> list[dg.AssetsDefinition]:
     """None where the step does all its work itself."""
-    return [_shard(step, Share(number, count)) for number in range(count)] if step.ahead and count > 1 else []
+    return (
+        [_shard(step, Shard(number, count)) for number in range(count)]
+        if step.run_shard and count > 1
+        else []
+    )
 
 
-def _shard(step: Step, share: Share) -> dg.AssetsDefinition:
+def _shard(step: Step, share: Shard) -> dg.AssetsDefinition:
     @dg.asset(
         key=["shards", f"{step.name}_{share.number + 1}"],
         deps=[key_of(read) for read in step.reads if read not in step.writes],

@@ -6,7 +6,7 @@ differs, `judge` turns that into impacts with their paths, and `edits` and `caut
 words. `unread` lists what could not be read or compared.
 """
 
-from callisto_dagster.impact.analysis import Analysis, Setting, analyse, suppose
-from callisto_dagster.impact.supposition import Supposition
+from callisto_dagster.impact.analysis import Analysis, RepositoryContext, analyse, suppose
+from callisto_dagster.impact.supposition import HypotheticalChange
 
-__all__ = ["Analysis", "Setting", "Supposition", "analyse", "suppose"]
+__all__ = ["Analysis", "HypotheticalChange", "RepositoryContext", "analyse", "suppose"]

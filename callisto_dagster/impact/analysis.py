@@ -8,14 +8,14 @@ from msgspec.structs import replace
 from callisto_dagster.impact.avro import AvroDatasets, review_avro
 from callisto_dagster.impact.cautions import cautions, fixed
 from callisto_dagster.impact.definitions import Defined
-from callisto_dagster.impact.estate import Estate
+from callisto_dagster.impact.estate import CatalogReader
 from callisto_dagster.impact.impacts import Rows, ranked
 from callisto_dagster.impact.jobs import EditedJob
-from callisto_dagster.impact.judge import judge
+from callisto_dagster.impact.judge import attribute
 from callisto_dagster.impact.names import Names
 from callisto_dagster.impact.outlines import Outlines
-from callisto_dagster.impact.plan import BASE, HEAD, Plan
-from callisto_dagster.impact.supposition import Supposed, Supposition
+from callisto_dagster.impact.plan import BASE, HEAD, DependencyIndex
+from callisto_dagster.impact.supposition import HypotheticalChange, HypotheticalEdit
 from callisto_dagster.impact.trails import Finding
 from callisto_dagster.impact.unread import as_unanalysed, blind_spots, skipped_differences, unread_readers
 from callisto_dagster.impact.walk import walk
@@ -30,10 +30,10 @@ _WITH_SQL = ("script", "migration", "model")
 
 
 @dataclass(frozen=True)
-class Setting:
+class RepositoryContext:
     """How a repository sits in the estate."""
 
-    estate: Estate
+    estate: CatalogReader
     # The catalog's jobs by the file that holds their code.
     jobs: Mapping[str, Sequence[JobRow]] = field(default_factory=dict)
     # The namespaces that it builds in, the main one first.
@@ -50,7 +50,7 @@ class Analysis:
     touched: list[TouchedJob]
 
 
-def analyse(change: Change, setting: Setting) -> Analysis:
+def analyse(change: Change, setting: RepositoryContext) -> Analysis:
     plan = _plan(change, setting)
     avro = review_avro(change, plan.names, setting.avro_datasets)
     plan.add(BASE, avro.base)
@@ -84,27 +84,27 @@ def analyse(change: Change, setting: Setting) -> Analysis:
     return Analysis(report, list(dict.fromkeys([*touched, *(TouchedJob(job=row.job) for row, _ in unread)])))
 
 
-def suppose(supposition: Supposition, unchanged: Change, setting: Setting) -> Report:
+def suppose(supposition: HypotheticalChange, unchanged: Change, setting: RepositoryContext) -> Report:
     plan = _plan(unchanged, setting)
-    plan.add(HEAD, [Supposed(supposition, plan.names.key(supposition.dataset))])
+    plan.add(HEAD, [HypotheticalEdit(supposition, plan.names.key(supposition.dataset))])
     return _report(plan, [], [])[0]
 
 
-def _plan(change: Change, setting: Setting) -> Plan:
+def _plan(change: Change, setting: RepositoryContext) -> DependencyIndex:
     base = Outlines(change.base)
     sides = [base, Outlines(change.head, base)]
     edited = (side.definitions.get(id) for id in change.differing for side in (change.head, change.base))
     dialect = next((found.dialect for found in edited if found and found.kind != "avro"), "repository")
     names = Names(setting.estate, sides, setting.namespaces, dialect)
     files = {row.job: file for file, rows in setting.jobs.items() for row in rows}
-    return Plan(change, sides, names, setting.estate, files, setting.merged)
+    return DependencyIndex(change, sides, names, setting.estate, files, setting.merged)
 
 
 def _report(
-    plan: Plan, unanalysed: list[Unanalysed], warnings: list[Caution]
+    plan: DependencyIndex, unanalysed: list[Unanalysed], warnings: list[Caution]
 ) -> tuple[Report, dict[str, Finding]]:
     found = walk(plan)
-    findings = judge(found, plan.names)
+    findings = attribute(found, plan.names)
     tables = [Rows(finding, findings, plan) for finding in findings.values()]
     impacts = ranked([impact for rows in tables for impact in rows.impacts()])
     others = list(unread_readers(findings, plan))
@@ -157,7 +157,7 @@ def _merged(items: Iterable[Unanalysed]) -> tuple[Unanalysed, ...]:
     return tuple(merged.values())
 
 
-def _touched(finding: Finding, plan: Plan) -> Iterable[TouchedJob]:
+def _touched(finding: Finding, plan: DependencyIndex) -> Iterable[TouchedJob]:
     """Refactors count: a rewrite with the same result may well scan more."""
     pair = finding.pair
     before = {output.unit.id: output.sql for output in pair.base.outputs}

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from callisto_dagster.impact.delta import by_name
 from callisto_dagster.impact.names import Names
-from callisto_dagster.impact.units import Output, Unit, View, salted
+from callisto_dagster.impact.units import Output, TableLookup, Unit, salted
 from callisto_dagster.model.avro import AvroSchema, SchemaFiles
 from callisto_dagster.model.avro_changes import AvroChange, changes_between, compatibility
 from callisto_dagster.model.avro_defaults import new_bad_defaults
@@ -48,7 +48,7 @@ class Records(Unit):
     def creates(self, table: str) -> bool:
         return True
 
-    def run(self, view: View) -> list[Output]:
+    def run(self, view: TableLookup) -> list[Output]:
         return [self._output(table, view) for table in self.writes]
 
     @cached_property
@@ -62,7 +62,7 @@ class Records(Unit):
         }
         return in_place | {change.renamed_to: change.field for change in self.changes if change.renamed_to}
 
-    def _output(self, table: str, view: View) -> Output:
+    def _output(self, table: str, view: TableLookup) -> Output:
         old = by_name(declare(table, [(found.name, found.sql_type) for found in self._old.fields]))
         relation = declare(table, [(found.name, found.sql_type) for found in self._schema.fields])
         renamed = self._old_names

@@ -6,19 +6,19 @@ from dataclasses import replace as changed
 from difflib import SequenceMatcher
 
 from callisto_dagster.impact import words
-from callisto_dagster.impact.delta import Delta, by_name, compare
-from callisto_dagster.impact.units import Fault, Output, Rendered, View, salted
-from callisto_dagster.model.code import Branch, Rendering, Skipped
+from callisto_dagster.impact.delta import RelationDiff, by_name, compare
+from callisto_dagster.impact.units import Fault, Output, Rendered, TableLookup, salted
+from callisto_dagster.model.code import Rendering, Skipped, TemplateBranch
 from callisto_dagster.repo.part import WORD
 from callisto_dagster.repo.sql_text import without_layout
 
 MAX_RENDERINGS = 64
 _REMEDY = "Set production's `variables` and `dbt_target` for this repository, or review the branch yourself."
 
-Forced = tuple[Branch, ...]
+Forced = tuple[TemplateBranch, ...]
 
 
-def with_branches(output: Output, view: View) -> Output:
+def with_branches(output: Output, view: TableLookup) -> Output:
     """The head's output, with what differs or fails only in a branch that was not taken."""
     former = view.former(output.table)
     if former is None or output.rendered is None:
@@ -116,13 +116,13 @@ def _unheeded(before: Rendering, after: Rendering, table: str) -> Iterator[Skipp
             yield Skipped(what=f"its use of `{name}`", digest=name, remedy=_REMEDY, table=table)
 
 
-def _difference(base: Rendered, head: Rendered, sides: Sequence[Rendering]) -> Delta | None:
+def _difference(base: Rendered, head: Rendered, sides: Sequence[Rendering]) -> RelationDiff | None:
     """None if it cannot be told."""
     if any(side.unreadable or side.broken for side in sides):
         return None
     # Without variants, the branch raises an error and so builds nothing.
     if not all(side.variants for side in sides) or _text(sides[0]) == _text(sides[1]):
-        return Delta()
+        return RelationDiff()
     before, after = base.build(sides[0]), head.build(sides[1])
     usual = [_skipped(one.build(one.rendering)) for one in (base, head)]
     if any(one.blind or one.faults for one in (before, after)):
@@ -166,7 +166,7 @@ def _trimmed(old: list[str], new: list[str]) -> tuple[list[str], list[str]]:
     return old, new
 
 
-def _with_failures(output: Output, view: View) -> Output:
+def _with_failures(output: Output, view: TableLookup) -> Output:
     """Production may never take the branch, so such a failure is in doubt."""
     assert output.rendered
     deltas = {table: view.delta(table) for table in output.reads}

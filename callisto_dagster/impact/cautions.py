@@ -10,7 +10,7 @@ from callisto_dagster.impact.models import Model
 from callisto_dagster.impact.names import Names
 from callisto_dagster.impact.trails import Finding
 from callisto_dagster.impact.units import CREATING_KINDS
-from callisto_dagster.impact.walk import Pair, Walk
+from callisto_dagster.impact.walk import Propagation, TablePair
 from callisto_dagster.model.report import Caution, Fixed, WarningKind
 from callisto_dagster.repo.build_rules import full_refresh_warning, next_run_failure
 from callisto_dagster.sql import WriteKind
@@ -18,7 +18,7 @@ from callisto_dagster.sql import WriteKind
 _REPLACING: frozenset[WriteKind] = CREATING_KINDS | {"overwrite", "truncate"}
 
 
-def fixed(finding: Finding, findings: dict[str, Finding], found: Walk) -> Iterator[Fixed]:
+def fixed(finding: Finding, findings: dict[str, Finding], found: Propagation) -> Iterator[Fixed]:
     """Runs the base's SQL on the head's tables: what fails then, and not as it now stands, was fixed."""
     pair = finding.pair
     if not pair.edited or pair.faults or pair.delta.gone:
@@ -81,24 +81,24 @@ def cautions(finding: Finding, names: Names) -> Iterator[Caution]:
             )
 
 
-def failing_next_run(pair: Pair) -> str | None:
+def failing_next_run(pair: TablePair) -> str | None:
     """Why an incremental model fails on the table that production holds, unless that is rebuilt."""
     return _by_build_rule(pair, next_run_failure) if pair.differs else None
 
 
-def withdrawn_grants(pair: Pair) -> str | None:
+def withdrawn_grants(pair: TablePair) -> str | None:
     base, head = _defined(pair)
     lost = sorted(base.definition.grants - head.definition.grants) if base and head else []
     said = [f"{words.code(privilege)} from {words.code(grantee)}" for privilege, grantee in lost]
     return f"withdraws {words.listed(said)}" if lost else None
 
 
-def _defined(pair: Pair) -> Iterator[Defined | None]:
+def _defined(pair: TablePair) -> Iterator[Defined | None]:
     for state in (pair.base, pair.head):
         yield next((o.unit for o in state.outputs if isinstance(o.unit, Defined)), None)
 
 
-def _by_build_rule(pair: Pair, rule: Callable[..., str | None]) -> str | None:
+def _by_build_rule(pair: TablePair, rule: Callable[..., str | None]) -> str | None:
     base, head = _defined(pair)
     if not (base and head):
         return None
@@ -117,7 +117,7 @@ def _by_build_rule(pair: Pair, rule: Callable[..., str | None]) -> str | None:
     )
 
 
-def _keeps_history(pair: Pair) -> bool:
+def _keeps_history(pair: TablePair) -> bool:
     if pair.is_new:
         return False
     for output in pair.head.outputs:

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
-from callisto_dagster.impact.edges import Input, carried
+from callisto_dagster.impact.edges import UnitInput, carried
 from callisto_dagster.impact.names import Names
 from callisto_dagster.impact.outlines import Outlines, last_part
 from callisto_dagster.impact.scripts import Binding, Statements
@@ -14,8 +14,8 @@ from callisto_dagster.impact.units import (
     CREATING_KINDS,
     Fault,
     Output,
+    TableLookup,
     Unit,
-    View,
     guessed_dialect,
     unknown_after,
 )
@@ -23,7 +23,7 @@ from callisto_dagster.model.code import ChosenDialect, Definition, Rendering, Un
 from callisto_dagster.model.names import Evidence
 from callisto_dagster.repo.sandbox.script_context import SET_VARIABLE
 from callisto_dagster.repo.sql_text import without_layout
-from callisto_dagster.sql import Problem, Relation, declare
+from callisto_dagster.sql import Relation, SqlProblem, declare
 from callisto_dagster.sql.fingerprint import digest
 
 
@@ -64,7 +64,7 @@ class Defined(Unit):
     def evidence_of(self, table: str) -> Evidence:
         return "inferred" if table in self._names.guessed and table not in self.writes else "parsed"
 
-    def doubt_about(self, error: Problem) -> tuple[str, str] | None:
+    def doubt_about(self, error: SqlProblem) -> tuple[str, str] | None:
         if guessed := [table for table in error.tables if self.evidence_of(table) == "inferred"]:
             return (
                 f"it fails only if `{self._names.name(guessed[0])}` is built by the file of that name",
@@ -74,7 +74,7 @@ class Defined(Unit):
             return guessed_dialect(self.definition.dialect)
         return None
 
-    def _unbuilt(self, table: str, view: View, rendering: Rendering) -> Output:
+    def _unbuilt(self, table: str, view: TableLookup, rendering: Rendering) -> Output:
         """The output of a definition that has no SQL to bind."""
         if rendering.broken is None:
             return self._unread(table, view, rendering.unreadable, rendering.logic)
@@ -84,10 +84,17 @@ class Defined(Unit):
         return Output(self, table, relation, reads=self._parents, faults=(fault,), code=code)
 
     def _unread(
-        self, table: str, view: View, why: Unreadable | None, code: str = "", faults: tuple[Fault, ...] = ()
+        self,
+        table: str,
+        view: TableLookup,
+        why: Unreadable | None,
+        code: str = "",
+        faults: tuple[Fault, ...] = (),
     ) -> Output:
         """Anything may have changed if it was edited; otherwise it passes on what its inputs bring."""
-        output = carried(self, table, [Input(read, "declared") for read in self.reads if read != table], view)
+        output = carried(
+            self, table, [UnitInput(read, "declared") for read in self.reads if read != table], view
+        )
         output.blind, output.code = why, code or self.definition.fingerprint
         former = view.former(table) if self.differs else None
         if faults:  # what no engine parses builds nothing
@@ -109,7 +116,7 @@ def _label(definition: Definition) -> str:
     return "_".join(filter(None, parts))
 
 
-class Script(Defined):
+class ScriptUnit(Defined):
     """A SQL file, the SQL in a Python file, or a migration."""
 
     def __init__(self, definition: Definition, outlines: Outlines, names: Names, *, differs: bool) -> None:
@@ -148,7 +155,7 @@ class Script(Defined):
     def alters(self, table: str) -> bool:
         return all(binding.kinds(table) <= {"alter", "rename", "swap"} for binding in self._bindings)
 
-    def run(self, view: View) -> list[Output]:
+    def run(self, view: TableLookup) -> list[Output]:
         if not self._bindings:
             return [self._unbuilt(table, view, self._rendering) for table in self.writes]
         outputs = _of_every_variant([binding.outputs(view) for binding in self._bindings])
@@ -189,8 +196,8 @@ def _of_every_variant(variants: list[list[Output]]) -> list[Output]:
     ]
 
 
-class LiveView(Script):
-    def __init__(self, migration: Script, place: int, statements: Statements) -> None:
+class LiveView(ScriptUnit):
+    def __init__(self, migration: ScriptUnit, place: int, statements: Statements) -> None:
         super().__init__(migration.definition, migration._outlines, migration._names, differs=False)
         self.id, self.settled = f"{migration.id}#{place:06}", False
         self._statements = [statements]
@@ -201,7 +208,7 @@ class LiveView(Script):
 class Seed(Defined):
     """A table loaded from a file."""
 
-    def run(self, view: View) -> list[Output]:
+    def run(self, view: TableLookup) -> list[Output]:
         (table,) = self.writes
         rendering = self._outlines.codebase.render(self.definition, lambda _: None)
         if rendering.unreadable or rendering.broken:

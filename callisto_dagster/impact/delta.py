@@ -7,7 +7,7 @@ from callisto_dagster.sql.records import BORROWED_NAMES
 
 
 @dataclass(frozen=True)
-class Delta:
+class RelationDiff:
     removed: tuple[str, ...] = ()
     added: tuple[str, ...] = ()
     # Columns whose value or type differs, whatever happens to the rows.
@@ -22,11 +22,11 @@ def by_name(relation: Relation) -> dict[str, Column]:
     return {column.name: column for column in relation.columns}
 
 
-def compare(base: Relation, head: Relation) -> Delta:
+def compare(base: Relation, head: Relation) -> RelationDiff:
     if base is head or base.gone:
-        return Delta()
+        return RelationDiff()
     if head.gone:
-        return Delta(gone=True)
+        return RelationDiff(gone=True)
     before, after = by_name(base), by_name(head)
     removed, added, changed = [], [], []
     for name in before | after:
@@ -42,7 +42,7 @@ def compare(base: Relation, head: Relation) -> Delta:
         removed += sorted(head.lacks - base.lacks - before.keys())
         added += sorted(base.lacks - head.lacks - after.keys())
     rest = base.open and head.open and _rest(base) != _rest(head)
-    return Delta(tuple(removed), tuple(added), tuple(changed), base.rows != head.rows, rest)
+    return RelationDiff(tuple(removed), tuple(added), tuple(changed), base.rows != head.rows, rest)
 
 
 def retyped(old: Column, new: Column) -> bool:

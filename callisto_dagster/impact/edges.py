@@ -4,19 +4,19 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from callisto_dagster.impact.delta import Delta, by_name
-from callisto_dagster.impact.units import Fault, Link, Output, Unit, View, salted
+from callisto_dagster.impact.delta import RelationDiff, by_name
+from callisto_dagster.impact.units import Dependency, Fault, Output, TableLookup, Unit, salted
 from callisto_dagster.model.names import Evidence
 
 
 @dataclass(frozen=True)
-class Input:
+class UnitInput:
     """A table that a unit reads, and what is known of the columns that it takes."""
 
     table: str
     evidence: Evidence
     # The column that is filled, or None for every row, and the column that it comes from.
-    edges: Sequence[tuple[str | None, Link]] = ()
+    edges: Sequence[tuple[str | None, Dependency]] = ()
     # Whether those are all the columns that it reads.
     complete: bool = False
     # How sure we are that a column matters, where there are no edges.
@@ -25,14 +25,16 @@ class Input:
 
 @dataclass
 class _Effect:
-    links: dict[str | None, list[Link]] = field(default_factory=lambda: defaultdict(list))
+    links: dict[str | None, list[Dependency]] = field(default_factory=lambda: defaultdict(list))
     # None stands for the rows.
     changed: dict[str | None, None] = field(default_factory=dict)
     faults: list[Fault] = field(default_factory=list)
-    unmatched: list[Link] = field(default_factory=list)
+    unmatched: list[Dependency] = field(default_factory=list)
 
 
-def carried(unit: Unit, table: str, inputs: Sequence[Input], view: View, *, loads: bool = False) -> Output:
+def carried(
+    unit: Unit, table: str, inputs: Sequence[UnitInput], view: TableLookup, *, loads: bool = False
+) -> Output:
     """The table as it stands, with other values wherever an edge brings a difference."""
     effect = _Effect()
     for source in inputs:
@@ -64,7 +66,7 @@ def carried(unit: Unit, table: str, inputs: Sequence[Input], view: View, *, load
 
 
 def _by_column(
-    source: Input, delta: Delta, listed: Mapping[str, object], effect: _Effect, loads: bool
+    source: UnitInput, delta: RelationDiff, listed: Mapping[str, object], effect: _Effect, loads: bool
 ) -> None:
     removed, changed = set(delta.removed), set(delta.changed)
     for column, link in _spelled_out(source.edges, delta):
@@ -80,18 +82,22 @@ def _by_column(
     if not source.complete:
         followed = {link.column for _, link in (*_spelled_out(source.edges, delta), *nested)}
         effect.unmatched += [
-            Link(source.table, n) for n in (*delta.removed, *delta.changed) if n not in followed
+            Dependency(source.table, n) for n in (*delta.removed, *delta.changed) if n not in followed
         ]
 
 
-def _spelled_out(edges: Sequence[tuple[str | None, Link]], delta: Delta) -> Iterator[tuple[str | None, Link]]:
+def _spelled_out(
+    edges: Sequence[tuple[str | None, Dependency]], delta: RelationDiff
+) -> Iterator[tuple[str | None, Dependency]]:
     """An edge from `*` passes every column under its own name; only those that differ matter."""
     for column, link in edges:
         for name in (*delta.changed, *delta.removed) if link.column == "*" else (link.column,):
             yield name if column == "*" else column, replace(link, column=name)
 
 
-def _inside(edges: Sequence[tuple[str | None, Link]], delta: Delta) -> Iterator[tuple[str | None, Link]]:
+def _inside(
+    edges: Sequence[tuple[str | None, Dependency]], delta: RelationDiff
+) -> Iterator[tuple[str | None, Dependency]]:
     """An edge from a record carries its nested fields, such as `buyer.city` with `buyer`."""
     for name in (name for name in (*delta.changed, *delta.removed) if "." in name):
         for column, link in edges:
@@ -101,14 +107,18 @@ def _inside(edges: Sequence[tuple[str | None, Link]], delta: Delta) -> Iterator[
                 yield column, replace(link, column=name, into=into)
 
 
-def _as_a_whole(source: Input, delta: Delta, effect: _Effect, loads: bool) -> None:
+def _as_a_whole(source: UnitInput, delta: RelationDiff, effect: _Effect, loads: bool) -> None:
     altered = (*delta.changed, *(delta.removed if loads else ()))
-    effect.links[None] += [Link(source.table, name, "INDIRECT", source.column_evidence) for name in altered]
+    effect.links[None] += [
+        Dependency(source.table, name, "INDIRECT", source.column_evidence) for name in altered
+    ]
     if altered or delta.rest:
         effect.changed[None] = None
     if not loads:
-        effect.faults += [_missing(Link(source.table, name, evidence="inferred")) for name in delta.removed]
+        effect.faults += [
+            _missing(Dependency(source.table, name, evidence="inferred")) for name in delta.removed
+        ]
 
 
-def _missing(link: Link) -> Fault:
+def _missing(link: Dependency) -> Fault:
     return Fault("unknown_column", link.column or "", "", None, (link.table,), link.evidence)

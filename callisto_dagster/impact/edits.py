@@ -19,7 +19,7 @@ _CLAUSE_NAMES = {
 _UNFILLED = "is no longer filled by this repository"
 
 
-class Wording:
+class EditWording:
     """The words for one table's differences."""
 
     def __init__(self, finding: Finding) -> None:

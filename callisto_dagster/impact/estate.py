@@ -22,7 +22,7 @@ class DatasetNames(Protocol):
     def ending_in(self, name: str, namespace: str | None = None) -> list[Dataset]: ...
 
 
-class Estate(Protocol):
+class CatalogReader(Protocol):
     @property
     def dataset_names(self) -> DatasetNames: ...
 

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from callisto_dagster.impact.delta import by_name, retyped
-from callisto_dagster.impact.trails import Finding, Halt, Trail, best
+from callisto_dagster.impact.trails import BuildFailure, Finding, LineagePath, best
 from callisto_dagster.impact.units import Fault, Output
 from callisto_dagster.model.names import EVIDENCE_RANK, weakest
 from callisto_dagster.model.report import Effect, Hop
@@ -11,7 +11,7 @@ from callisto_dagster.model.report import Effect, Hop
 _NAME_FAULTS = ("unknown_column", "ambiguous_column", "duplicate_column", "contract")
 
 
-def find_halt(finding: Finding, findings: dict[str, Finding]) -> Halt | None:
+def find_build_failure(finding: Finding, findings: dict[str, Finding]) -> BuildFailure | None:
     """An input that is not built stops it first, unless we are surer of its own fault."""
     failing, blocked = _failing(finding, findings), _blocked(finding, findings)
     if failing is None or blocked is None:
@@ -46,15 +46,15 @@ def _retyped(source: Finding) -> list[str]:
     ]
 
 
-def _failing(finding: Finding, findings: dict[str, Finding]) -> Halt | None:
+def _failing(finding: Finding, findings: dict[str, Finding]) -> BuildFailure | None:
     if not finding.pair.faults:
         return None
     blamed = sorted(
         ((_blame(finding, output, fault, findings), output, fault) for output, fault in finding.pair.faults),
         key=lambda found: (EVIDENCE_RANK[found[0].evidence], found[0].is_origin, found[2].line or 0),
     )
-    halt = Halt("fails", blamed[0][0], [(output, fault) for _, output, fault in blamed])
-    broken: dict[tuple[str, str | None], Trail] = {}
+    halt = BuildFailure("fails", blamed[0][0], [(output, fault) for _, output, fault in blamed])
+    broken: dict[tuple[str, str | None], LineagePath] = {}
     for output, fault in halt.faults:
         for source, name in causes(fault, output, findings):
             if fault.kind == "unknown_column" or fault.kind == "type":
@@ -65,7 +65,7 @@ def _failing(finding: Finding, findings: dict[str, Finding]) -> Halt | None:
     return halt
 
 
-def _blame(finding: Finding, output: Output, fault: Fault, findings: dict[str, Finding]) -> Trail:
+def _blame(finding: Finding, output: Output, fault: Fault, findings: dict[str, Finding]) -> LineagePath:
     node = finding.node()
     found = [
         source.shape.get(name) or source.values[name] for source, name in causes(fault, output, findings)
@@ -82,10 +82,10 @@ def _blame(finding: Finding, output: Output, fault: Fault, findings: dict[str, F
         return cause.to(node, fault.evidence, "DIRECT")
     # We already misread this SQL at the base, so a new complaint that no input explains may be ours too.
     misread = any(fault.line and other.faults for other in finding.pair.base.outputs)
-    return Trail((Hop(node),), "inferred" if misread else fault.evidence)
+    return LineagePath((Hop(node),), "inferred" if misread else fault.evidence)
 
 
-def _blocked(finding: Finding, findings: dict[str, Finding]) -> Halt | None:
+def _blocked(finding: Finding, findings: dict[str, Finding]) -> BuildFailure | None:
     waits = [
         (parent.halt.trail.to(finding.node(), evidence, "DIRECT"), parent)
         for output in finding.pair.head.outputs
@@ -99,7 +99,7 @@ def _blocked(finding: Finding, findings: dict[str, Finding]) -> Halt | None:
     # An ephemeral model is pasted into its readers, so its error is theirs.
     pasted = any(p.halt and p.halt.effect == "fails" and p.pair.head.is_ephemeral for _, p in waits)
     effect: Effect = "fails" if pasted or trail.path[-1].evidence == "inferred" else "blocked"
-    halt = Halt(effect, trail, [], parent.pair.table)
+    halt = BuildFailure(effect, trail, [], parent.pair.table)
     for column, link in finding.every_link():
         source = findings.get(link.table)
         if (
@@ -112,7 +112,7 @@ def _blocked(finding: Finding, findings: dict[str, Finding]) -> Halt | None:
     return halt
 
 
-def _keep_best(halt: Halt, column: str, trail: Trail, finding: Finding) -> None:
+def _keep_best(halt: BuildFailure, column: str, trail: LineagePath, finding: Finding) -> None:
     if column not in halt.columns and finding.pair.base.relation.column(column) is None:
         return
     if column not in halt.columns or trail.rank < halt.columns[column].rank:

@@ -7,10 +7,10 @@ from msgspec.structs import replace
 
 from callisto_dagster.impact import words
 from callisto_dagster.impact.cautions import failing_next_run, withdrawn_grants
-from callisto_dagster.impact.edits import Wording
+from callisto_dagster.impact.edits import EditWording
 from callisto_dagster.impact.halts import causes
-from callisto_dagster.impact.plan import Plan
-from callisto_dagster.impact.trails import Finding, Halt, Trail
+from callisto_dagster.impact.plan import DependencyIndex
+from callisto_dagster.impact.trails import BuildFailure, Finding, LineagePath
 from callisto_dagster.impact.units import Fault, Output, Unit
 from callisto_dagster.model.graph import CONSUMER_KINDS
 from callisto_dagster.model.report import Effect, Hop, Impact
@@ -47,10 +47,10 @@ def _severity(impact: Impact) -> int:
 class Rows:
     """The impacts on one dataset."""
 
-    def __init__(self, finding: Finding, findings: dict[str, Finding], plan: Plan) -> None:
+    def __init__(self, finding: Finding, findings: dict[str, Finding], plan: DependencyIndex) -> None:
         self._finding, self._findings, self._plan = finding, findings, plan
         self._pair = finding.pair
-        self.wording = Wording(finding)
+        self.wording = EditWording(finding)
 
     def impacts(self) -> Iterator[Impact]:
         finding, pair, halt = self._finding, self._pair, self._finding.halt
@@ -63,7 +63,7 @@ class Rows:
             if any(output.unit.differs and output.unit.sequence is not None for output in self._outputs):
                 yield from self._shape()
             return
-        origin = Trail((Hop(finding.node()),), "parsed")
+        origin = LineagePath((Hop(finding.node()),), "parsed")
         if pair.is_new and pair.edited and not pair.head.relation.gone:
             yield self._row(None, "added", origin, "is new")
         elif pair.delta.gone:
@@ -71,7 +71,7 @@ class Rows:
         elif not halt:
             # Whether a deployment rebuilds the models that changed is not something that we know.
             if failure := failing_next_run(pair):
-                trail = Trail((finding.anchor or origin).path, "inferred")
+                trail = LineagePath((finding.anchor or origin).path, "inferred")
                 yield self._row(None, "fails", trail, f"{failure}, unless it gets a full refresh")
             if withdrawn := withdrawn_grants(pair):
                 yield self._row(None, "changed", origin, withdrawn)
@@ -86,7 +86,7 @@ class Rows:
     def is_test(self) -> bool:
         return any(output.unit.kind == "test" for output in self._outputs)
 
-    def _halted(self, halt: Halt) -> Iterator[Impact]:
+    def _halted(self, halt: BuildFailure) -> Iterator[Impact]:
         own = [
             (output, fault) for output, fault in halt.faults if not halt.parent or self._stands(output, fault)
         ]
@@ -102,7 +102,7 @@ class Rows:
             why = _through(trail) if guessed and (halt.parent or line is None) else reason
             yield self._row(column, halt.effect, trail, why, self._line_for(trail, own) or line, file=file)
 
-    def _line_for(self, trail: Trail, faults: list[tuple[Output, Fault]]) -> int | None:
+    def _line_for(self, trail: LineagePath, faults: list[tuple[Output, Fault]]) -> int | None:
         name = trail.path[-2].node.column
         return next((fault.line for _, fault in faults if fault.name == name), None)
 
@@ -128,7 +128,7 @@ class Rows:
                 return f"{verb} {words.table(source.dataset)}, which {fate}"
         if found and fault.kind != "contract":
             source, name = found[0]
-            said = Wording(source)
+            said = EditWording(source)
             how = said.of_type(name) or said.of_shape(name)
             return f"{fault.message}, as {words.column(source.node(name))} {how}"
         return fault.message or f"{verb} {words.code(fault.name)}"
@@ -173,16 +173,16 @@ class Rows:
             and any(o.kinds for o in self._pair.base.outputs)
         ):
             said = "drops a `*` over columns that are not all known: any that it does not list are removed"
-            yield self._row(None, "changed", Trail((Hop(finding.node()),), "inferred"), said)
+            yield self._row(None, "changed", LineagePath((Hop(finding.node()),), "inferred"), said)
 
-    def _follows_rows(self, name: str, trail: Trail) -> bool:
+    def _follows_rows(self, name: str, trail: LineagePath) -> bool:
         """Such as a sum, whose value differs only because other rows go into it."""
         rows = self._finding.rows
         if rows is None or trail.evidence != rows.evidence:
             return False
         return trail.by_rows or (trail.is_origin and rows.is_origin and self.wording.is_as_it_was(name))
 
-    def _value_words(self, name: str, trail: Trail) -> str:
+    def _value_words(self, name: str, trail: LineagePath) -> str:
         if trail.is_origin:
             return self.wording.of_value(name)
         source = trail.path[-2].node
@@ -198,7 +198,7 @@ class Rows:
         sources = ((self._findings.get(link.table), link.column) for link in links)
         return any(source and column in source.pair.delta.removed for source, column in sources)
 
-    def _rows_words(self, trail: Trail) -> str:
+    def _rows_words(self, trail: LineagePath) -> str:
         source = trail.path[-2].node
         if source.column is None:
             return f"its rows come from {words.table(source)}, which changes"
@@ -214,7 +214,7 @@ class Rows:
         self,
         column: str | None,
         effect: Effect,
-        trail: Trail,
+        trail: LineagePath,
         reason: str,
         line: int | None = None,
         *,
@@ -292,12 +292,12 @@ def _kind(row: DatasetRow | None, units: list[Unit]) -> str:
     return units[0].kind if units else "table"
 
 
-def _through(trail: Trail) -> str:
+def _through(trail: LineagePath) -> str:
     source = trail.path[-2].node
     if trail.path[-1].evidence == "inferred" and source.column:
         return f"through {words.code(source.column)}, inferred by name"
     return f"through {words.column(source)}"
 
 
-def _by_name(trail: Trail) -> str:
+def _by_name(trail: LineagePath) -> str:
     return ", by logic that cannot be read" if trail.path[-1].evidence == "inferred" else ""

@@ -4,11 +4,11 @@ from collections import defaultdict
 from dataclasses import replace as changed
 from functools import cached_property
 
-from callisto_dagster.impact.edges import Input, carried
-from callisto_dagster.impact.estate import Estate, holds_records
+from callisto_dagster.impact.edges import UnitInput, carried
+from callisto_dagster.impact.estate import CatalogReader, holds_records
 from callisto_dagster.impact.names import Names
 from callisto_dagster.impact.scripts import Binding, Statements
-from callisto_dagster.impact.units import CREATING_KINDS, Link, Output, Unit, View, unknown_after
+from callisto_dagster.impact.units import CREATING_KINDS, Dependency, Output, TableLookup, Unit, unknown_after
 from callisto_dagster.impact.wildcards import as_view
 from callisto_dagster.model.code import Exposure, Unreadable, Variant
 from callisto_dagster.model.graph import Edge
@@ -22,7 +22,7 @@ _QUERY_KINDS = ("consumer", "test")
 class CatalogJob(Unit):
     """Its SQL is bound again on each side. Where there is none, its edges are followed."""
 
-    def __init__(self, row: JobRow, estate: Estate, names: Names) -> None:
+    def __init__(self, row: JobRow, estate: CatalogReader, names: Names) -> None:
         self.row, self._estate, self._names = row, estate, names
         self.id, self.name = f"{row.namespace}/{row.name}", row.name
         self.owners, self.stale = tuple(row.owners), row.stale
@@ -30,7 +30,7 @@ class CatalogJob(Unit):
         self.reruns = row.kind != "view"
         # The tables for which the repository holds its SQL; only what it loads from files is then followed.
         self.superseded: set[str] = set()
-        self._inputs: dict[str, list[Input]] = {}
+        self._inputs: dict[str, list[UnitInput]] = {}
         self.reads = tuple(map(names.key, row.inputs))
         self.writes = tuple(map(names.key, row.outputs or [Dataset(row.namespace, row.name)]))
 
@@ -43,7 +43,7 @@ class CatalogJob(Unit):
         bindings = () if table in self.superseded else self._bindings
         return any(not binding.kinds(table).isdisjoint(CREATING_KINDS) for binding in bindings)
 
-    def run(self, view: View) -> list[Output]:
+    def run(self, view: TableLookup) -> list[Output]:
         if self.row.kind == "wildcard":
             reads: dict[str, Evidence] = dict.fromkeys(self.reads, "parsed")
             return [Output(self, self.writes[0], as_view(self.writes[0], self.reads, view), reads=reads)]
@@ -79,7 +79,7 @@ class CatalogJob(Unit):
         faults = (fault for fault in output.faults if not (query and fault.kind == "duplicate_column"))
         return changed(output, faults=tuple(changed(fault, line=None) for fault in faults), blind=self._blind)
 
-    def _by_edges(self, table: str, view: View) -> Output:
+    def _by_edges(self, table: str, view: TableLookup) -> Output:
         if table not in self._inputs:
             self._inputs[table] = self._find_inputs(table)
         inputs = [
@@ -101,10 +101,10 @@ class CatalogJob(Unit):
         reason = f"the SQL of `{self.name}` cannot be read: {self.row.problem}"
         return Unreadable("", reason, "Review that job yourself.")
 
-    def _find_inputs(self, table: str) -> list[Input]:
+    def _find_inputs(self, table: str) -> list[UnitInput]:
         target = self._names.known(table)
         if not (target and self.row.outputs):
-            return [Input(read, "declared") for read in self.reads]
+            return [UnitInput(read, "declared") for read in self.reads]
         edges: dict[Dataset, list[Edge]] = defaultdict(list)
         for edge in self._edges_into(target):
             if edge.job == self.row.job and edge.to.dataset == target and edge.from_.column:
@@ -117,7 +117,7 @@ class CatalogJob(Unit):
                 evidence = _best([edge.evidence for edge in edges[source]] or [row.evidence])
                 linked = [(edge.to.column, _link(key, edge)) for edge in edges[source]]
                 stated = row.evidence if self.row.kind in ("consumer", "link") else "inferred"
-                inputs.append(Input(key, evidence, linked, row.columns_known, stated))
+                inputs.append(UnitInput(key, evidence, linked, row.columns_known, stated))
         return inputs
 
     def _edges_into(self, target: Dataset) -> list[Edge]:
@@ -130,9 +130,9 @@ def _best(evidence: list[Evidence]) -> Evidence:
     return min(evidence, key=EVIDENCE_RANK.__getitem__)
 
 
-def _link(table: str, edge: Edge) -> Link:
+def _link(table: str, edge: Edge) -> Dependency:
     copies = edge.subtype == "IDENTITY"
-    return Link(
+    return Dependency(
         table, edge.from_.column, edge.type, edge.evidence, edge.from_field or "", edge.to_field or "", copies
     )
 
@@ -152,7 +152,7 @@ class EditedJob(Unit):
         self.reads, self.writes = (), tuple(map(names.key, row.outputs))
         self._why = why
 
-    def run(self, view: View) -> list[Output]:
+    def run(self, view: TableLookup) -> list[Output]:
         return [
             Output(self, table, unknown_after(view.relation(table), self.id), blind=self._why, code=self.id)
             for table in self.writes
@@ -172,6 +172,6 @@ class Exposed(Unit):
         self.kind = _EXPOSURE_KINDS.get(exposure.kind, exposure.kind)
         self.reads, self.writes = reads, (table,)
 
-    def run(self, view: View) -> list[Output]:
-        inputs = [Input(table, "declared", column_evidence="declared") for table in self.reads]
+    def run(self, view: TableLookup) -> list[Output]:
+        inputs = [UnitInput(table, "declared", column_evidence="declared") for table in self.reads]
         return [carried(self, self.writes[0], inputs, view)]

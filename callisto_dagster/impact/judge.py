@@ -3,16 +3,16 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from callisto_dagster.impact.delta import Delta, compare
-from callisto_dagster.impact.halts import find_halt
+from callisto_dagster.impact.delta import RelationDiff, compare
+from callisto_dagster.impact.halts import find_build_failure
 from callisto_dagster.impact.names import Names
-from callisto_dagster.impact.trails import Finding, Trail, best
-from callisto_dagster.impact.units import Link
-from callisto_dagster.impact.walk import Pair, Walk
+from callisto_dagster.impact.trails import Finding, LineagePath, best
+from callisto_dagster.impact.units import Dependency
+from callisto_dagster.impact.walk import Propagation, TablePair
 from callisto_dagster.model.report import Hop
 
 
-def judge(found: Walk, names: Names) -> dict[str, Finding]:
+def attribute(found: Propagation, names: Names) -> dict[str, Finding]:
     """A finding for each table that was compared, what is read before its reader."""
     order = found.head.order
     pairs = sorted(
@@ -25,15 +25,15 @@ def judge(found: Walk, names: Names) -> dict[str, Finding]:
             finding = Finding(pair, names.dataset(pair.table))
             if pair.differs:
                 _Tracer(finding, findings, _own_delta(pair, found)).trace()
-            finding.halt = find_halt(finding, findings) if pair.table in found.halted else None
+            finding.halt = find_build_failure(finding, findings) if pair.table in found.halted else None
             findings[pair.table] = finding
     return findings
 
 
-def _own_delta(pair: Pair, found: Walk) -> Delta | None:
+def _own_delta(pair: TablePair, found: Propagation) -> RelationDiff | None:
     """What the edit alone does: the head's SQL on the base's tables. None if that cannot be told."""
     if not pair.edited:
-        return Delta()
+        return RelationDiff()
     if not any(table in found.pairs and found.pairs[table].differs for table in pair.reads):
         return pair.delta
     if len(pair.head.outputs) != 1 or len(pair.head.outputs[0].unit.writes) != 1:
@@ -45,7 +45,7 @@ def _own_delta(pair: Pair, found: Walk) -> Delta | None:
 
 
 class _Tracer:
-    def __init__(self, finding: Finding, findings: dict[str, Finding], own: Delta | None) -> None:
+    def __init__(self, finding: Finding, findings: dict[str, Finding], own: RelationDiff | None) -> None:
         self._finding, self._findings, self._own = finding, findings, own
         self._pair = finding.pair
         outputs = self._pair.head.outputs
@@ -54,10 +54,10 @@ class _Tracer:
         }
         self._reads.pop(self._pair.table, None)
         unread = any(output.unit.differs and output.blind and not output.kinds for output in outputs)
-        self._origin = Trail((Hop(finding.node()),), "inferred" if unread else "parsed")
+        self._origin = LineagePath((Hop(finding.node()),), "inferred" if unread else "parsed")
 
     def trace(self) -> None:
-        finding, delta, own = self._finding, self._pair.delta, self._own or Delta()
+        finding, delta, own = self._finding, self._pair.delta, self._own or RelationDiff()
         own_shape, own_values = {*own.removed, *own.added}, set(own.changed)
         for name in (*delta.removed, *delta.added):
             finding.shape[name] = (None if name in own_shape else self._shape_cause(name)) or self._fallback(
@@ -73,13 +73,13 @@ class _Tracer:
         nearest = best(finding.trails)
         finding.anchor = nearest.ending_at(finding.node()) if nearest else self._fallback(None)
 
-    def _at_origin(self, column: str | None) -> Trail:
+    def _at_origin(self, column: str | None) -> LineagePath:
         return self._origin.ending_at(self._finding.node(column))
 
-    def _cause(self, column: str | None) -> Trail | None:
+    def _cause(self, column: str | None) -> LineagePath | None:
         """None when all that differs in its inputs are fields that it does not read."""
         links = self._finding.links(column)
-        trails: list[Trail] = [
+        trails: list[LineagePath] = [
             *self._through_values(column, links),
             *(self._through_rows() if column is None else ()),
         ]
@@ -98,7 +98,7 @@ class _Tracer:
             return None
         return self._fallback(column)
 
-    def _through_values(self, column: str | None, links: list[Link]) -> Iterator[Trail]:
+    def _through_values(self, column: str | None, links: list[Dependency]) -> Iterator[LineagePath]:
         loads = any(output.loads for output in self._pair.head.outputs)
         for link in links:
             source = self._findings.get(link.table)
@@ -111,7 +111,7 @@ class _Tracer:
                 fields = [link.into] if link.into else carried
                 yield trail.to(self._finding.node(column), link.evidence, link.type, fields)
 
-    def _through_rows(self) -> Iterator[Trail]:
+    def _through_rows(self) -> Iterator[LineagePath]:
         for table, evidence in self._reads.items():
             if rows := self._findings[table].rows:
                 yield rows.to(self._finding.node(), evidence, "DIRECT")
@@ -126,7 +126,7 @@ class _Tracer:
         limited = any(s.cleared or any(trail.fields for trail in s.values.values()) for s in sources)
         return only_fields and limited
 
-    def _shape_cause(self, column: str) -> Trail | None:
+    def _shape_cause(self, column: str) -> LineagePath | None:
         """The same column, removed from or added to a table that a `*` takes it from."""
         return best(
             trail.to(self._finding.node(column), link.evidence, link.type)
@@ -135,7 +135,7 @@ class _Tracer:
             and (trail := self._findings[link.table].shape.get(link.column or ""))
         )
 
-    def _fallback(self, column: str | None) -> Trail:
+    def _fallback(self, column: str | None) -> LineagePath:
         """No column leads here: it was the edit, or an input's shape, as under a positional union."""
         anchors = ((self._findings[table].anchor, evidence) for table, evidence in self._reads.items())
         node = self._finding.node(column)

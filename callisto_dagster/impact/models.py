@@ -12,7 +12,7 @@ from callisto_dagster.impact.names import Names
 from callisto_dagster.impact.outlines import Outlines, last_part
 from callisto_dagster.impact.pivots import for_any_values
 from callisto_dagster.impact.scripts import Binding
-from callisto_dagster.impact.units import Fault, Link, Output, Rendered, View, blended
+from callisto_dagster.impact.units import Dependency, Fault, Output, Rendered, TableLookup, blended
 from callisto_dagster.model.code import DeclaredColumn, Definition, Rendering, Skipped, Unreadable, Variant
 from callisto_dagster.repo.build_rules import contract_breaches
 from callisto_dagster.repo.sql_text import without_layout
@@ -43,7 +43,7 @@ class Model(Defined):
     def may_read(self, table: str) -> bool:
         return True
 
-    def run(self, view: View) -> list[Output]:
+    def run(self, view: TableLookup) -> list[Output]:
         rendering = self._outlines.codebase.render(self.definition, lambda name: self._columns(name, view))
         self.from_manifest = rendering.from_manifest
         output = self._built(rendering, view)
@@ -55,7 +55,7 @@ class Model(Defined):
             output.faults = tuple(fault.doubted(doubt, _SET_VARIABLES) for fault in output.faults)
         return [output]
 
-    def _is_switched_with_its_cause(self, output: Output, view: View) -> bool:
+    def _is_switched_with_its_cause(self, output: Output, view: TableLookup) -> bool:
         """Whether the change itself is to code that is off by default, and so is taken to be in use."""
         former = view.former(output.table)
         if not output.faults or former is None or all(one.code != output.code for one in former.outputs):
@@ -64,7 +64,7 @@ class Model(Defined):
         writers = (one.unit for state in states for one in state.outputs)
         return any(isinstance(unit, Model) and unit.definition.enabled_by for unit in writers)
 
-    def _built(self, rendering: Rendering, view: View) -> Output:
+    def _built(self, rendering: Rendering, view: TableLookup) -> Output:
         (table,) = self.writes
         if rendering.sample and (output := self._built(rendering.sample, view)).kinds:
             return for_any_values(output, rendering, view, self._outlines.codebase.text(self.definition))
@@ -107,7 +107,7 @@ class Model(Defined):
             )
         return self._bindings[variant]
 
-    def _columns(self, name: str, view: View) -> list[DeclaredColumn] | None:
+    def _columns(self, name: str, view: TableLookup) -> list[DeclaredColumn] | None:
         relation = view.relation(self._key_of(name))
         if relation.open or relation.gone:
             return None
@@ -186,7 +186,9 @@ def _with_variant(output: Output, further: Output, variant: Variant) -> Output:
         (None, further.relation.row_sources),
         *((c.name, c.sources) for c in further.relation.columns),
     ]:
-        links.setdefault(name, []).extend(Link(s.table, s.column, s.type, field=s.path) for s in sources)
+        links.setdefault(name, []).extend(
+            Dependency(s.table, s.column, s.type, field=s.path) for s in sources
+        )
     known = {clause.fingerprint for clause in output.clauses}
     return changed(
         added,

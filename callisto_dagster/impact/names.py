@@ -12,7 +12,7 @@ from functools import cache
 from itertools import islice
 from typing import TypeVar
 
-from callisto_dagster.impact.estate import Estate, is_table
+from callisto_dagster.impact.estate import CatalogReader, is_table
 from callisto_dagster.impact.outlines import SCRIPT_KINDS, Outlines, last_part
 from callisto_dagster.model.code import Definition
 from callisto_dagster.model.names import Dataset
@@ -61,7 +61,7 @@ class _Claim:
 
 class Names:
     def __init__(
-        self, estate: Estate, sides: Sequence[Outlines], namespaces: Sequence[str], fallback: str
+        self, estate: CatalogReader, sides: Sequence[Outlines], namespaces: Sequence[str], fallback: str
     ) -> None:
         """`namespaces` are those that the repository is known to build in; `fallback` is for when none is."""
         self._estate, self._sides = estate, sides

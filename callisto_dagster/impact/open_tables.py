@@ -7,13 +7,17 @@ open table beside it does not have it; and if it was the open table's, a second 
 from collections.abc import Callable
 
 from callisto_dagster.impact.delta import by_name
-from callisto_dagster.impact.units import Fault, View
-from callisto_dagster.sql import Bound, Problem, Reference, Relation
+from callisto_dagster.impact.units import Fault, TableLookup
+from callisto_dagster.sql import Bound, Reference, Relation, SqlProblem
 
 
 def stray_names(
-    inputs: dict[str, Relation], view: View, bind: Callable[[dict[str, Relation]], Bound], *, edited: bool
-) -> list[Problem]:
+    inputs: dict[str, Relation],
+    view: TableLookup,
+    bind: Callable[[dict[str, Relation]], Bound],
+    *,
+    edited: bool,
+) -> list[SqlProblem]:
     """The names that move to or from an open table when the inputs go from the base's to these."""
     if len(inputs) < 2 or not any(relation.open for relation in inputs.values()):
         return []
@@ -34,13 +38,15 @@ def stray_names(
         lost = tuple(old.table for old in olds if old.table in deltas and name in deltas[old.table].removed)
         gained = tuple(new.table for new in news if new.table in deltas and name in deltas[new.table].added)
         if lost and all(map(is_unlisted, news)):
-            problems.append(Problem(*place[:2], "unknown_column", name, f"unknown column `{name}`", lost))
+            problems.append(SqlProblem(*place[:2], "unknown_column", name, f"unknown column `{name}`", lost))
         elif gained and not edited and not lost and all(map(is_unlisted, olds)):
-            problems.append(Problem(*place[:2], "ambiguous_column", name, f"`{name}` is ambiguous", gained))
+            problems.append(
+                SqlProblem(*place[:2], "ambiguous_column", name, f"`{name}` is ambiguous", gained)
+            )
     return problems
 
 
-def if_documented(fault: Fault, target: str, view: View) -> Fault:
+def if_documented(fault: Fault, target: str, view: TableLookup) -> Fault:
     """Descriptions of sources list columns that do not exist, so one alone cannot make a name ambiguous."""
     if fault.kind not in ("ambiguous_column", "duplicate_column"):
         return fault

@@ -4,15 +4,15 @@ from dataclasses import replace as changed
 
 from msgspec.structs import replace
 
-from callisto_dagster.impact.units import Output, View
+from callisto_dagster.impact.units import Output, TableLookup
 from callisto_dagster.model.code import Rendering
 from callisto_dagster.repo.part import WORD
 from callisto_dagster.repo.sandbox.messages import SAMPLE
-from callisto_dagster.sql import Relation, Rest
+from callisto_dagster.sql import Relation, UnlistedColumns
 from callisto_dagster.sql.fingerprint import digest
 
 
-def for_any_values(sampled: Output, rendering: Rendering, view: View, template: str) -> Output:
+def for_any_values(sampled: Output, rendering: Rendering, view: TableLookup, template: str) -> Output:
     """`sampled` was bound with made-up values, and is unanalysed where real ones could matter."""
     deltas = [view.delta(table) for table in sampled.reads]
     lost = {name.lower() for delta in deltas for name in delta.removed}
@@ -26,5 +26,5 @@ def for_any_values(sampled: Output, rendering: Rendering, view: View, template: 
 def _opened(relation: Relation) -> Relation:
     made_up = [column.value for column in relation.columns if SAMPLE in column.name.lower()]
     listed = tuple(column for column in relation.columns if SAMPLE not in column.name.lower())
-    rest = (Rest(None, digest(*made_up)),) if made_up else ()
+    rest = (UnlistedColumns(None, digest(*made_up)),) if made_up else ()
     return replace(relation, columns=listed, rest=(*relation.rest, *rest))

@@ -7,8 +7,8 @@ from functools import cached_property, reduce
 from msgspec.structs import replace
 
 from callisto_dagster.impact.branches import render_alike
-from callisto_dagster.impact.definitions import Defined, LiveView, Script, Seed
-from callisto_dagster.impact.estate import Estate, holds_records
+from callisto_dagster.impact.definitions import Defined, LiveView, ScriptUnit, Seed
+from callisto_dagster.impact.estate import CatalogReader, holds_records
 from callisto_dagster.impact.jobs import CatalogJob, Exposed
 from callisto_dagster.impact.models import Model
 from callisto_dagster.impact.names import Names
@@ -23,16 +23,16 @@ from callisto_dagster.sql import Relation, declare, gone
 
 BASE, HEAD = 0, 1
 _NOT_RUN = ("fingerprint", "owners", "columns", "skipped", "line")
-_CLASSES: dict[str, type[Script | Model | Seed]] = {
-    "script": Script,
-    "migration": Script,
+_CLASSES: dict[str, type[ScriptUnit | Model | Seed]] = {
+    "script": ScriptUnit,
+    "migration": ScriptUnit,
     "model": Model,
     "test": Model,
     "seed": Seed,
 }
 
 
-class Plan:
+class DependencyIndex:
     """A catalog job is a writer only once the change wakes it; until then its table stands as stored."""
 
     def __init__(
@@ -40,7 +40,7 @@ class Plan:
         change: Change,
         sides: Sequence[Outlines],
         names: Names,
-        estate: Estate,
+        estate: CatalogReader,
         job_files: Mapping[Job, str],
         merged: bool,
     ) -> None:
@@ -195,7 +195,7 @@ class Plan:
         if definition.kind not in _CLASSES or self.sides[side].is_idle(definition):
             return []
         unit = _CLASSES[definition.kind](definition, self.sides[side], self.names, differs=differs)
-        if not isinstance(unit, Script):
+        if not isinstance(unit, ScriptUnit):
             return [unit]
         if differs and side == HEAD:
             unit.keep_writing(
@@ -265,7 +265,7 @@ class Plan:
     def _before_merge(self, table: str, stored: Relation) -> Relation:
         new = (unit for _, unit in self.edited if self._merged and unit.sequence is not None)
         for unit in sorted(new, key=lambda unit: unit.sequence or 0, reverse=True):
-            if isinstance(unit, Script) and self.is_added(unit):
+            if isinstance(unit, ScriptUnit) and self.is_added(unit):
                 stored = reduce(before_migration, unit.alterations(table), stored)
         return stored
 

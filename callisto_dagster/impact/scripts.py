@@ -11,12 +11,12 @@ from msgspec.structs import replace
 
 from callisto_dagster import sql
 from callisto_dagster.impact.open_tables import if_documented, stray_names
-from callisto_dagster.impact.units import Fault, Output, Unit, View
+from callisto_dagster.impact.units import Fault, Output, TableLookup, Unit
 from callisto_dagster.impact.wildcards import united
 from callisto_dagster.model.code import Skipped, Unreadable, Variant
 from callisto_dagster.model.names import Evidence
 from callisto_dagster.repo.sql_text import without_layout
-from callisto_dagster.sql import Bound, Problem, Relation, Tables, Write, WriteKind, declare
+from callisto_dagster.sql import Bound, Relation, SqlProblem, Tables, Write, WriteKind, declare
 from callisto_dagster.sql.statements import into_of, is_query
 
 _PARENTHESIS = re.compile(r"[()]")
@@ -91,7 +91,7 @@ class Binding:
             return {"table"} if table == self.target else set()
         return {write.kind for write in self.statements.outline.writes if self.key_of(write.name) == table}
 
-    def outputs(self, view: View, own: Relation | None = None) -> list[Output]:
+    def outputs(self, view: TableLookup, own: Relation | None = None) -> list[Output]:
         """`own` stands for the target, where a model reads what its earlier runs have built."""
 
         def relation(table: str) -> Relation:
@@ -178,7 +178,7 @@ class Binding:
             replaces=last.replaces,
         )
 
-    def _fault(self, error: Problem) -> Fault:
+    def _fault(self, error: SqlProblem) -> Fault:
         guessed = error.name.rpartition(".")[2].lower() in self._opaque_names and self._in_opaque_call(error)
         line = self.statements.variant.file_line(error.line)
         # What an unknown macro writes may well complete the statement.
@@ -189,7 +189,7 @@ class Binding:
         doubt = None if guessed else self.unit.doubt_about(error)
         return fault.doubted(*doubt) if doubt else fault
 
-    def _blind(self, note: Problem) -> Unreadable:
+    def _blind(self, note: SqlProblem) -> Unreadable:
         remedy = "Check its dialect; if that is right, review this statement yourself."
         return Unreadable(
             self.unit.file or "", note.message, remedy, self.statements.variant.file_line(note.line)
@@ -213,7 +213,7 @@ class Binding:
             word for a, b in self._opaque_calls for word in _WORD.findall(self._text[a:b].lower())
         )
 
-    def _in_opaque_call(self, error: Problem) -> bool:
+    def _in_opaque_call(self, error: SqlProblem) -> bool:
         before = sum(map(len, self._text.splitlines(keepends=True)[: error.line - 1]))
         return any(start <= before + error.column <= end + 1 for start, end in self._opaque_calls)
 

@@ -5,16 +5,19 @@ from collections.abc import Iterator, Mapping
 from msgspec.structs import replace
 
 from callisto_dagster.impact.definitions import LiveView
-from callisto_dagster.impact.delta import Delta, by_name, compare, without_dropped
+from callisto_dagster.impact.delta import RelationDiff, by_name, compare, without_dropped
 from callisto_dagster.impact.models import Model
-from callisto_dagster.impact.plan import BASE, HEAD, Plan
+from callisto_dagster.impact.plan import BASE, HEAD, DependencyIndex
 from callisto_dagster.impact.units import CREATING_KINDS, Output, State, Unit, blended, salted
 from callisto_dagster.sql import Relation, gone
 
 
 class Side:
     def __init__(
-        self, plan: Plan, base: "Side | None" = None, loops: Mapping[str, Delta] | None = None
+        self,
+        plan: DependencyIndex,
+        base: "Side | None" = None,
+        loops: Mapping[str, RelationDiff] | None = None,
     ) -> None:
         """`loops` holds what is known to differ in tables that feed back into their own writers."""
         self._plan, self._base, self._loops = plan, base, loops or {}
@@ -33,7 +36,7 @@ class Side:
 
     def try_out(self, unit: Unit) -> list[Output]:
         """Runs a unit of the other side on this side's tables."""
-        return unit.run(_View(self, unit))
+        return unit.run(_SideLookup(self, unit))
 
     def _writers_of(self, table: str) -> list[Unit]:
         if table not in self._writers:
@@ -85,7 +88,7 @@ class Side:
             if needed:
                 stack.append(self._start(needed))
                 continue
-            view = _View(self, current)
+            view = _SideLookup(self, current)
             self._outputs[current] = current.run(view)
             for output in self._outputs[current]:
                 self.order[output] = len(self.order)
@@ -102,7 +105,7 @@ class Side:
         )
 
 
-def _followed_by(state: State, output: Output, relation: Relation, plan: Plan) -> State:
+def _followed_by(state: State, output: Output, relation: Relation, plan: DependencyIndex) -> State:
     unit = output.unit
     creates = not output.kinds.isdisjoint(CREATING_KINDS)
     if unit.sequence is not None:
@@ -121,10 +124,10 @@ def _followed_by(state: State, output: Output, relation: Relation, plan: Plan) -
     return State(relation, (*kept, output))
 
 
-class _View:
+class _SideLookup:
     def __init__(self, side: Side, unit: Unit) -> None:
         self._side, self._unit = side, unit
-        self._base = _View(side._base, unit) if side._base else None
+        self._base = _SideLookup(side._base, unit) if side._base else None
         self.early: set[str] = set()
 
     def relation(self, table: str) -> Relation:
@@ -151,8 +154,8 @@ class _View:
     def at_base(self, table: str) -> Relation:
         return (self._base or self).relation(table)
 
-    def delta(self, table: str) -> Delta:
-        return compare(self._base.relation(table), self.relation(table)) if self._base else Delta()
+    def delta(self, table: str) -> RelationDiff:
+        return compare(self._base.relation(table), self.relation(table)) if self._base else RelationDiff()
 
     def former(self, table: str) -> State | None:
         return self._side._base.state(table) if self._side._base else None

@@ -5,13 +5,13 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from callisto_dagster.impact.units import Output, Unit, View
+from callisto_dagster.impact.units import Output, TableLookup, Unit
 from callisto_dagster.model.names import Dataset
 from callisto_dagster.sql import Relation, declare, gone
 
 
 @dataclass(frozen=True)
-class Supposition:
+class HypotheticalChange:
     """`drop` with no column drops the dataset. `to` is the new name or the new type."""
 
     action: Literal["drop", "rename", "retype"]
@@ -20,15 +20,15 @@ class Supposition:
     to: str | None = None
 
 
-class Supposed(Unit):
+class HypotheticalEdit(Unit):
     differs = True
 
-    def __init__(self, supposition: Supposition, table: str) -> None:
+    def __init__(self, supposition: HypotheticalChange, table: str) -> None:
         self.id = self.name = "supposition"
         self.writes = (table,)
         self._supposition = supposition
 
-    def run(self, view: View) -> list[Output]:
+    def run(self, view: TableLookup) -> list[Output]:
         (table,) = self.writes
         return [Output(self, table, self._applied(view.relation(table)), code=repr(self._supposition))]
 

@@ -14,7 +14,7 @@ from callisto_dagster.repo.sql_text import written_names
 
 
 @dataclass
-class Ties:
+class JobMatches:
     jobs: dict[str, list[JobRow]] = field(default_factory=dict)
     files: dict[str, KnownFile] = field(default_factory=dict)
     models: dict[str, KnownFile] = field(default_factory=dict)
@@ -22,7 +22,7 @@ class Ties:
     namespaces: list[str] = field(default_factory=list)
 
 
-def tie(jobs: Sequence[JobRow], base: Tree, head: Tree, repository: str | None) -> Ties:
+def tie(jobs: Sequence[JobRow], base: Tree, head: Tree, repository: str | None) -> JobMatches:
     """`repository` is its URL or OWNER/REPO. A job that names another one is not tied by path."""
     paths: dict[str, list[str]] = defaultdict(list)
     for path in base.files.keys() | head.files.keys():
@@ -34,7 +34,7 @@ def tie(jobs: Sequence[JobRow], base: Tree, head: Tree, repository: str | None) 
             by_id[job.unique_id].append(job)
         if job.code_path and _may_be(job.repository, repository) and (file := _file_at(job.code_path, paths)):
             by_file[file].append(job)
-    ties = Ties(dict(by_file), _known(by_file), _known(by_id))
+    ties = JobMatches(dict(by_file), _known(by_file), _known(by_id))
     scripts = sorted(
         p for found in paths.values() for p in found if p.lower().endswith(".sql") and p not in by_file
     )
@@ -96,7 +96,9 @@ def _as_known(jobs: list[JobRow]) -> KnownFile:
     )
 
 
-def _by_name(ties: Ties, jobs: Sequence[JobRow], scripts: list[str], written: dict[str, set[str]]) -> None:
+def _by_name(
+    ties: JobMatches, jobs: Sequence[JobRow], scripts: list[str], written: dict[str, set[str]]
+) -> None:
     """A SQL job that is named as a file is runs it. Failing that, the jobs around a file give its dialect."""
     named: dict[str, list[JobRow]] = defaultdict(list)
     # For a table that no job writes in SQL, its readers on the same platform tell.

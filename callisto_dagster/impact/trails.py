@@ -5,15 +5,15 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from callisto_dagster.impact.units import Fault, Link, Output
-from callisto_dagster.impact.walk import Pair
+from callisto_dagster.impact.units import Dependency, Fault, Output
+from callisto_dagster.impact.walk import TablePair
 from callisto_dagster.model.names import EVIDENCE_RANK, Dataset, EdgeType, Evidence, Node, weakest
 from callisto_dagster.model.report import Effect, Hop
 from callisto_dagster.sql import Source
 
 
 @dataclass(frozen=True, slots=True)
-class Trail:
+class LineagePath:
     path: tuple[Hop, ...]
     evidence: Evidence
     # In a semi-structured column: the only fields that differ. Empty means any.
@@ -29,63 +29,63 @@ class Trail:
     def rank(self) -> tuple[int, bool, int]:
         return EVIDENCE_RANK[self.evidence], self.path[-1].type != "DIRECT", len(self.path)
 
-    def to(self, node: Node, evidence: Evidence, type: EdgeType, fields: Iterable[str] = ()) -> "Trail":
-        return Trail(
+    def to(self, node: Node, evidence: Evidence, type: EdgeType, fields: Iterable[str] = ()) -> "LineagePath":
+        return LineagePath(
             (*self.path, Hop(node, evidence, type)),
             weakest(self.evidence, evidence),
             frozenset(fields),
             self.by_rows,
         )
 
-    def ending_at(self, node: Node) -> "Trail":
+    def ending_at(self, node: Node) -> "LineagePath":
         """The same path, to a column of the dataset that it ends at."""
         last = self.path[-1]
-        return Trail((*self.path[:-1], Hop(node, last.evidence, last.type)), self.evidence)
+        return LineagePath((*self.path[:-1], Hop(node, last.evidence, last.type)), self.evidence)
 
 
-def best(trails: Iterable[Trail | None]) -> Trail | None:
+def best(trails: Iterable[LineagePath | None]) -> LineagePath | None:
     return min(filter(None, trails), key=lambda trail: trail.rank, default=None)
 
 
 @dataclass
-class Halt:
+class BuildFailure:
     """Why a table is not built."""
 
     effect: Effect
-    trail: Trail
+    trail: LineagePath
     # Its own faults, the one that is blamed first.
     faults: list[tuple[Output, Fault]]
     # The table that it waits for, if it is blocked.
     parent: str | None = None
     # Its columns that are made from what broke.
-    columns: dict[str, Trail] = field(default_factory=dict)
+    columns: dict[str, LineagePath] = field(default_factory=dict)
 
 
 @dataclass
 class Finding:
     """What differs in one table, each with its trail."""
 
-    pair: Pair
+    pair: TablePair
     dataset: Dataset
     # To the table as a whole, whatever differs in it.
-    anchor: Trail | None = None
-    rows: Trail | None = None
-    rest: Trail | None = None
-    values: dict[str, Trail] = field(default_factory=dict)
+    anchor: LineagePath | None = None
+    rows: LineagePath | None = None
+    rest: LineagePath | None = None
+    values: dict[str, LineagePath] = field(default_factory=dict)
     # The columns that are removed or added.
-    shape: dict[str, Trail] = field(default_factory=dict)
+    shape: dict[str, LineagePath] = field(default_factory=dict)
     # Fingerprints that differ only through fields which are not read; None stands for the rows.
     cleared: set[str | None] = field(default_factory=set)
-    halt: Halt | None = None
+    halt: BuildFailure | None = None
 
     def node(self, column: str | None = None) -> Node:
         return Node(self.dataset.namespace, self.dataset.name, column)
 
     @property
-    def trails(self) -> list[Trail]:
+    def trails(self) -> list[LineagePath]:
         return [*self.shape.values(), *self.values.values(), *filter(None, (self.rows, self.rest))]
 
-    def data_trail(self, column: str | None) -> Trail | None:
+    def data_trail(self, column: str | None) -> LineagePath | None:
         """To a column that holds other data, through its own value or through the rows."""
         own = self.values.get(column or "")
         whole = self.rows or (self.rest if column not in self._listed else None)
@@ -100,7 +100,7 @@ class Finding:
     def _listed(self) -> set[str]:
         return {column.name for column in self.pair.head.relation.columns}
 
-    def links(self, column: str | None) -> list[Link]:
+    def links(self, column: str | None) -> list[Dependency]:
         """What the column, or the rows, are made from on either side."""
         found = self._links.get(column)
         if found is None and column is not None:
@@ -114,7 +114,7 @@ class Finding:
             if (link.table, link.column) != (self.pair.table, column)
         ]
 
-    def every_link(self) -> Iterator[tuple[str | None, Link]]:
+    def every_link(self) -> Iterator[tuple[str | None, Dependency]]:
         return ((column, link) for column, links in self._links.items() for link in links)
 
     @property
@@ -124,8 +124,8 @@ class Finding:
         ]
 
     @cached_property
-    def _links(self) -> dict[str | None, list[Link]]:
-        links: dict[str | None, list[Link]] = defaultdict(list)
+    def _links(self) -> dict[str | None, list[Dependency]]:
+        links: dict[str | None, list[Dependency]] = defaultdict(list)
         for output in self._outputs:
             for name, found in output.links.items():
                 links[name] += found
@@ -136,10 +136,10 @@ class Finding:
         return dict(links)
 
 
-def _link(source: Source, output: Output) -> Link:
+def _link(source: Source, output: Output) -> Dependency:
     copies = source.subtype == "IDENTITY"
     guessed = source.guessed or (not copies and source.column in output.opaque)
     guessed |= output.unit.evidence_of(source.table) == "inferred"
-    return Link(
+    return Dependency(
         source.table, source.column, source.type, "inferred" if guessed else "parsed", source.path, "", copies
     )

@@ -11,10 +11,10 @@ from typing import Protocol
 
 from msgspec.structs import replace
 
-from callisto_dagster.impact.delta import Delta
+from callisto_dagster.impact.delta import RelationDiff
 from callisto_dagster.model.code import Rendering, Skipped, Unreadable, Variant
 from callisto_dagster.model.names import EdgeType, Evidence
-from callisto_dagster.sql import Clause, Problem, Relation, Rest, WriteKind
+from callisto_dagster.sql import Clause, Relation, SqlProblem, UnlistedColumns, WriteKind
 from callisto_dagster.sql.fingerprint import digest
 
 VIEW_KINDS: frozenset[WriteKind] = frozenset({"view", "materialized_view", "dynamic_table"})
@@ -22,7 +22,7 @@ CREATING_KINDS: frozenset[WriteKind] = VIEW_KINDS | {"table", "clone"}
 
 
 @dataclass(frozen=True, slots=True)
-class Link:
+class Dependency:
     """A column that something is made from, or a whole table when `column` is None."""
 
     table: str
@@ -76,7 +76,7 @@ class Output:
     reads: Mapping[str, Evidence] = field(default_factory=dict)
     faults: tuple[Fault, ...] = ()
     # What the columns, or under None the rows, are made from, beyond the relation's own sources.
-    links: Mapping[str | None, list[Link]] = field(default_factory=dict)
+    links: Mapping[str | None, list[Dependency]] = field(default_factory=dict)
     blind: Unreadable | None = None
     # The text that runs, to tell an edit from a change that only passes through.
     code: str = ""
@@ -90,7 +90,7 @@ class Output:
     frozen_star: bool = False
     replaces: bool = False
     # Changed columns that a job reads with logic that we cannot see, and that no edge follows.
-    unmatched: tuple[Link, ...] = ()
+    unmatched: tuple[Dependency, ...] = ()
     # A model's hooks that cannot be read or that write other tables, and among them the latter.
     unseen_hooks: tuple[Variant, ...] = ()
     foreign_hooks: tuple[Variant, ...] = ()
@@ -122,12 +122,12 @@ class State:
         return any(output.unit.kind == "ephemeral" for output in self.outputs)
 
 
-class View(Protocol):
+class TableLookup(Protocol):
     """The tables as one unit sees them when it runs."""
 
     def relation(self, table: str) -> Relation: ...
 
-    def delta(self, table: str) -> Delta:
+    def delta(self, table: str) -> RelationDiff:
         """Against the base; empty on the base itself."""
 
     def at_base(self, table: str) -> Relation:
@@ -170,7 +170,7 @@ class Unit(ABC):
         """How sure we are that the name in its SQL means this table."""
         return "parsed"
 
-    def doubt_about(self, error: Problem) -> tuple[str, str] | None:
+    def doubt_about(self, error: SqlProblem) -> tuple[str, str] | None:
         """The guess on which the error rests, if it does, and the way to settle it."""
         return None
 
@@ -183,7 +183,7 @@ class Unit(ABC):
         return False
 
     @abstractmethod
-    def run(self, view: View) -> list[Output]: ...
+    def run(self, view: TableLookup) -> list[Output]: ...
 
     def may_read(self, table: str) -> bool:
         return table in self.reads or table in self.writes
@@ -207,7 +207,7 @@ def salted(relation: Relation, salt: str, columns: Iterable[str] = (), *, rows: 
 
 def unknown_after(relation: Relation, salt: str) -> Relation:
     """The table once code that we cannot read has changed: any rows, and perhaps more columns."""
-    rest = relation.rest or (Rest(None, salt, position=len(relation.columns)),)
+    rest = relation.rest or (UnlistedColumns(None, salt, position=len(relation.columns)),)
     return replace(salted(relation, salt, rows=True), rest=rest, gone=False)
 
 

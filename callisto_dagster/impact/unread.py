@@ -9,24 +9,24 @@ from callisto_dagster.impact import words
 from callisto_dagster.impact.delta import by_name, retyped
 from callisto_dagster.impact.models import Model
 from callisto_dagster.impact.outlines import SCRIPT_KINDS, last_part
-from callisto_dagster.impact.plan import Plan
+from callisto_dagster.impact.plan import DependencyIndex
 from callisto_dagster.impact.trails import Finding
 from callisto_dagster.impact.units import Output
-from callisto_dagster.impact.walk import Pair, Walk
+from callisto_dagster.impact.walk import Propagation, TablePair
 from callisto_dagster.model.code import Skipped, Unreadable
 from callisto_dagster.model.names import Dataset
 from callisto_dagster.model.report import Caution, Unanalysed
 from callisto_dagster.repo.accounting import unmatched
 from callisto_dagster.repo.part import WORD, skim
 from callisto_dagster.repo.sql_text import without_layout
-from callisto_dagster.repo.unread.readers import Mention, mentions
+from callisto_dagster.repo.unread.readers import TableMention, mentions
 
 
 def as_unanalysed(why: Unreadable, downstream: tuple[Dataset, ...] = ()) -> Unanalysed:
     return Unanalysed(file=why.file or None, reason=str(why), line=why.line, downstream=downstream)
 
 
-def blind_spots(finding: Finding, found: Walk, plan: Plan) -> Iterator[Unanalysed]:
+def blind_spots(finding: Finding, found: Propagation, plan: DependencyIndex) -> Iterator[Unanalysed]:
     pair = finding.pair
     for why in (*_unreadable(pair, found), *_not_compared(pair), *_doubts(finding, plan)):
         yield as_unanalysed(why, _downstream(pair.table, found, plan))
@@ -40,7 +40,7 @@ def blind_spots(finding: Finding, found: Walk, plan: Plan) -> Iterator[Unanalyse
             yield as_unanalysed(Unreadable(output.unit.file or "", reason, "Review the hook yourself."))
 
 
-def _unreadable(pair: Pair, found: Walk) -> Iterator[Unreadable]:
+def _unreadable(pair: TablePair, found: Propagation) -> Iterator[Unreadable]:
     for output in pair.head.outputs:
         is_edited, is_reached = output.unit.differs and pair.edited, output.unit in found.reached
         if output.unit.is_check:  # it shapes no data, and can only fail for want of a column
@@ -57,7 +57,7 @@ def _unreadable(pair: Pair, found: Walk) -> Iterator[Unreadable]:
                 yield replace(output.blind, reason=f"at the base, {output.blind.reason}")
 
 
-def _not_compared(pair: Pair) -> Iterator[Unreadable]:
+def _not_compared(pair: TablePair) -> Iterator[Unreadable]:
     """Two sides that both fail to bind prove nothing by agreeing."""
     if pair.faults or not pair.edited:
         return
@@ -73,7 +73,7 @@ def _not_compared(pair: Pair) -> Iterator[Unreadable]:
             yield Unreadable(output.unit.file or "", reason, remedy, fault.line)
 
 
-def _doubts(finding: Finding, plan: Plan) -> Iterator[Unreadable]:
+def _doubts(finding: Finding, plan: DependencyIndex) -> Iterator[Unreadable]:
     pair = finding.pair
     if finding.halt and finding.halt.effect == "fails" and finding.halt.trail.evidence == "inferred":
         for output, fault in finding.halt.faults:
@@ -92,7 +92,7 @@ def _is_compiled(output: Output) -> bool:
     return isinstance(output.unit, Model) and output.unit.from_manifest
 
 
-def _downstream(table: str, found: Walk, plan: Plan) -> tuple[Dataset, ...]:
+def _downstream(table: str, found: Propagation, plan: DependencyIndex) -> tuple[Dataset, ...]:
     seen, waiting = {table: None}, deque([table])
     while waiting:
         parent = waiting.popleft()
@@ -108,7 +108,7 @@ def _downstream(table: str, found: Walk, plan: Plan) -> tuple[Dataset, ...]:
     return tuple(plan.names.dataset(key) for key in seen)
 
 
-def skipped_differences(found: Walk, plan: Plan) -> Iterator[Unanalysed]:
+def skipped_differences(found: Propagation, plan: DependencyIndex) -> Iterator[Unanalysed]:
     """The statements, options and hooks that no fingerprint covers and that only one side has."""
 
     def matters(piece: Skipped) -> bool:
@@ -119,7 +119,7 @@ def skipped_differences(found: Walk, plan: Plan) -> Iterator[Unanalysed]:
     return map(as_unanalysed, unmatched(*sides))
 
 
-def _skipped(side: int, found: Walk, plan: Plan) -> Iterator[Skipped]:
+def _skipped(side: int, found: Propagation, plan: DependencyIndex) -> Iterator[Skipped]:
     outlines = plan.sides[side]
     for definition in plan.differing_definitions(side):
         if definition.kind not in SCRIPT_KINDS:
@@ -138,7 +138,7 @@ def _skipped(side: int, found: Walk, plan: Plan) -> Iterator[Skipped]:
                 yield from (replace(piece, file=output.unit.file or "") for piece in output.skipped)
 
 
-def unread_readers(findings: dict[str, Finding], plan: Plan) -> Iterator[Unanalysed | Caution]:
+def unread_readers(findings: dict[str, Finding], plan: DependencyIndex) -> Iterator[Unanalysed | Caution]:
     """Data code that we do not read: unanalysed if it may lose a column, a note if values change."""
     head = plan.sides[1].codebase
     differing = {
@@ -171,14 +171,14 @@ def unread_readers(findings: dict[str, Finding], plan: Plan) -> Iterator[Unanaly
             yield as_unanalysed(problem)
 
 
-def _lost(pair: Pair) -> list[str]:
+def _lost(pair: TablePair) -> list[str]:
     """The columns that are removed, or that have another type."""
     before, after = by_name(pair.base.relation), by_name(pair.head.relation)
     both = (name for name in pair.delta.changed if name in before and name in after)
     return [*pair.delta.removed, *(name for name in both if retyped(before[name], after[name]))]
 
 
-def _at_risk(finding: Finding, mention: Mention) -> str | None:
+def _at_risk(finding: Finding, mention: TableMention) -> str | None:
     table, pair = words.table(finding.dataset), finding.pair
     if pair.delta.gone or pair.turns_ephemeral:
         return f"it {mention.words}, and names {table}, which goes"

@@ -5,14 +5,14 @@ from dataclasses import dataclass, field
 from dataclasses import replace as changed
 from functools import cached_property
 
-from callisto_dagster.impact.delta import Delta, by_name, compare
-from callisto_dagster.impact.plan import Plan
+from callisto_dagster.impact.delta import RelationDiff, by_name, compare
+from callisto_dagster.impact.plan import DependencyIndex
 from callisto_dagster.impact.side import Side
 from callisto_dagster.impact.units import Fault, Output, State, Unit, guessed_dialect
 
 
 @dataclass
-class Pair:
+class TablePair:
     """One table on both sides."""
 
     table: str
@@ -21,7 +21,7 @@ class Pair:
     is_new: bool
 
     @cached_property
-    def delta(self) -> Delta:
+    def delta(self) -> RelationDiff:
         return compare(self.base.relation, self.head.relation)
 
     @cached_property
@@ -92,11 +92,11 @@ class Pair:
 
 
 @dataclass
-class Walk:
+class Propagation:
     base: Side
     head: Side
     # Every table that was compared.
-    pairs: dict[str, Pair] = field(default_factory=dict)
+    pairs: dict[str, TablePair] = field(default_factory=dict)
     # The units that may read a table that differs.
     reached: set[Unit] = field(default_factory=set)
     # The tables that cannot be built, and for each table those that are made from it.
@@ -104,32 +104,32 @@ class Walk:
     children: dict[str, list[str]] = field(default_factory=dict)
 
 
-def walk(plan: Plan) -> Walk:
+def walk(plan: DependencyIndex) -> Propagation:
     """Goes again while it wakes jobs of the catalog, or while a difference still spreads round a cycle."""
     start = list(dict.fromkeys(table for _, unit in plan.edited for table in unit.writes))
     for table in start:
         plan.wake_writers(table)
-    loops: dict[str, Delta] = {}
+    loops: dict[str, RelationDiff] = {}
     while True:
         base = Side(plan)
-        found = Walk(base, Side(plan, base, loops))
+        found = Propagation(base, Side(plan, base, loops))
         _spread(found, plan, start)
         woke = plan.wake(found.children)
         wider = {
-            table: _joined(loops.get(table, Delta()), found.pairs[table].delta)
+            table: _joined(loops.get(table, RelationDiff()), found.pairs[table].delta)
             for table in found.head.looped & found.children.keys()
         }
-        if not woke and all(loops.get(table, Delta()) == delta for table, delta in wider.items()):
+        if not woke and all(loops.get(table, RelationDiff()) == delta for table, delta in wider.items()):
             return found
         loops = loops | wider
 
 
-def _spread(found: Walk, plan: Plan, start: list[str]) -> None:
+def _spread(found: Propagation, plan: DependencyIndex, start: list[str]) -> None:
     waiting = deque(start)
     while waiting:
         table = waiting.popleft()
         if table not in found.pairs:
-            found.pairs[table] = Pair(
+            found.pairs[table] = TablePair(
                 table, found.base.state(table), found.head.state(table), plan.is_new(table)
             )
         pair = found.pairs[table]
@@ -145,7 +145,7 @@ def _spread(found: Walk, plan: Plan, start: list[str]) -> None:
             waiting += found.children[table]
 
 
-def _joined(earlier: Delta, later: Delta) -> Delta:
+def _joined(earlier: RelationDiff, later: RelationDiff) -> RelationDiff:
     return changed(
         earlier,
         removed=tuple(sorted({*earlier.removed, *later.removed})),

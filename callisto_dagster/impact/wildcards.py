@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from callisto_dagster.impact.delta import Delta
-from callisto_dagster.impact.units import View, blended
-from callisto_dagster.sql import Relation, Rest, Source
+from callisto_dagster.impact.delta import RelationDiff
+from callisto_dagster.impact.units import TableLookup, blended
+from callisto_dagster.sql import Relation, Source, UnlistedColumns
 
 
-def united(tables: Sequence[str], view: View) -> Relation:
+def united(tables: Sequence[str], view: TableLookup) -> Relation:
     """It goes by the name of a table that differs, if one does, so that the difference is traced to it.
 
     Other tables may match that the repository does not build, so only a column that is removed is missing.
@@ -22,9 +22,12 @@ def united(tables: Sequence[str], view: View) -> Relation:
     for other in others:
         extra = (column for column in other.columns if all(column.name != one.name for one in first.columns))
         first = blended(other, replace(first, columns=(*first.columns, *extra)))
-    name = next((table for table in relations if deltas[table] != Delta()), tables[0])
+    name = next((table for table in relations if deltas[table] != RelationDiff()), tables[0])
     opened = replace(
-        first, name=name, keys=(), rest=first.rest or (Rest(None, "wildcard", position=len(first.columns)),)
+        first,
+        name=name,
+        keys=(),
+        rest=first.rest or (UnlistedColumns(None, "wildcard", position=len(first.columns)),),
     )
     listed = {column.name for column in first.columns}
     return opened.lacking(
@@ -32,7 +35,7 @@ def united(tables: Sequence[str], view: View) -> Relation:
     )
 
 
-def as_view(name: str, tables: Sequence[str], view: View) -> Relation:
+def as_view(name: str, tables: Sequence[str], view: TableLookup) -> Relation:
     """A wildcard table of the catalog, each of whose columns copies that of the tables behind it."""
     relation = united(tables, view)
     columns = tuple(replace(one, sources=(Source(relation.name, one.name),)) for one in relation.columns)

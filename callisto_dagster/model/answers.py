@@ -135,7 +135,7 @@ class UnusedColumns(Struct, frozen=True, kw_only=True):
     certainty: Certainty
 
 
-class Sight(Struct, frozen=True, kw_only=True):
+class ReadVisibility(Struct, frozen=True, kw_only=True):
     """How well the reads of a namespace can be seen."""
 
     namespace: str
@@ -149,7 +149,7 @@ class Unused(Struct, kw_only=True):
     # The costliest first.
     tables: list[UnusedTable]
     columns: list[UnusedColumns]
-    sight: list[Sight]
+    sight: list[ReadVisibility]
 
 
 class Match(Struct, frozen=True, kw_only=True):

@@ -15,7 +15,7 @@ from typing import Annotated
 
 from msgspec import Struct
 
-from callisto_dagster.model.avro_types import AvroType, Field, RegistryEntry, TypeReader, unwrap
+from callisto_dagster.model.avro_types import AvroType, RecordField, RegistryEntry, TypeReader, unwrap
 from callisto_dagster.model.errors import InputError
 
 MAX_DEPTH = 32
@@ -60,7 +60,7 @@ class AvroSchema:
 
 
 @dataclass
-class _File:
+class _SchemaFile:
     root: AvroType
     types: TypeReader
     entry: RegistryEntry | None
@@ -70,7 +70,7 @@ class SchemaFiles:
     """Schema files, by path, that may refer to each other's types. Use one for each version of a tree."""
 
     def __init__(self, texts: Mapping[str, str | bytes]) -> None:
-        self._files: dict[str, _File] = {}
+        self._files: dict[str, _SchemaFile] = {}
         self._errors: dict[str, InputError] = {}
         self._definers: dict[str, list[str]] = defaultdict(list)
         for path, text in sorted(texts.items()):
@@ -124,11 +124,11 @@ class SchemaFiles:
         return path == other, asked, shared, theirs.version if theirs else 0
 
 
-def _parse(text: str | bytes) -> _File:
+def _parse(text: str | bytes) -> _SchemaFile:
     try:
         values, entry = unwrap(json.loads(text, strict=False))
         types = TypeReader()
-        return _File(types.read(values, ""), types, entry)
+        return _SchemaFile(types.read(values, ""), types, entry)
     except json.JSONDecodeError as error:
         problem = f"not valid JSON: {error.msg} at line {error.lineno}, column {error.colno}"
         raise InputError(problem, next_step="An .avsc file holds one JSON value.") from None
@@ -195,7 +195,7 @@ def _flatten(tops: list[AvroType]) -> tuple[list[AvroField], bool]:
     return [column for _, column in sorted(found.values(), key=lambda pair: pair[0])], count <= MAX_FIELDS
 
 
-def _column(name: str, member: Field, absent: bool, earlier: AvroField | None) -> AvroField:
+def _column(name: str, member: RecordField, absent: bool, earlier: AvroField | None) -> AvroField:
     """Branches of a union may share a field's name."""
     label = member.type.label
     if earlier:

@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from callisto_dagster.model.avro import MAX_FIELDS, AvroSchema
 from callisto_dagster.model.avro_defaults import has_usable_default, new_bad_defaults
-from callisto_dagster.model.avro_types import AvroType, Field
+from callisto_dagster.model.avro_types import AvroType, RecordField
 from callisto_dagster.model.errors import InputError
 
 ChangeKind = Literal[
@@ -128,7 +128,7 @@ class _Comparison:
             yield AvroChange(_dotted(new_path, member.name), "added", detail, has_usable_default(member))
 
 
-def _field_changes(old: Field, new: Field, name: str, new_name: str) -> Iterator[AvroChange]:
+def _field_changes(old: RecordField, new: RecordField, name: str, new_name: str) -> Iterator[AvroChange]:
     if old.name != new.name:
         backward = old.name in new.aliases or has_usable_default(new)
         forward = new.name in old.aliases or has_usable_default(old)

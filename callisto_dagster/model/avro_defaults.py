@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from callisto_dagster.model.avro_types import AvroType, Field
+from callisto_dagster.model.avro_types import AvroType, RecordField
 from callisto_dagster.model.errors import InputError
 
 _BITS = {"int": 31, "long": 63}
@@ -30,7 +30,7 @@ def new_bad_defaults(old: AvroType | None, new: AvroType) -> list[BadDefault]:
         raise InputError("a default is nested too deeply to be checked") from None
 
 
-def has_usable_default(member: Field) -> bool:
+def has_usable_default(member: RecordField) -> bool:
     return member.default is not None and _Check().fits_any(json.loads(member.default), member.type)
 
 
@@ -53,7 +53,7 @@ def _bad_defaults(root: AvroType) -> Iterator[tuple[object, BadDefault]]:
                     yield (name, member.name, member.default, fault.detail), fault
 
 
-def _fault(member: Field, dotted: str) -> BadDefault | None:
+def _fault(member: RecordField, dotted: str) -> BadDefault | None:
     if member.default is None:
         return None
     if not has_usable_default(member):

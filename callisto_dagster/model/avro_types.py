@@ -26,7 +26,7 @@ class AvroType:
     name: str = ""
     aliases: tuple[str, ...] = ()
     logical: str | None = None
-    fields: list["Field"] = field(default_factory=list, repr=False)
+    fields: list["RecordField"] = field(default_factory=list, repr=False)
     # Of an array, or the values of a map.
     items: "AvroType | None" = None
     branches: tuple["AvroType", ...] = ()
@@ -62,7 +62,7 @@ class AvroType:
 
 
 @dataclass(frozen=True, eq=False)
-class Field:
+class RecordField:
     name: str
     type: AvroType
     aliases: tuple[str, ...]
@@ -155,12 +155,12 @@ class TypeReader:
             made.size = _need(values, "size", int, f"`{name}`")
         return made
 
-    def _field(self, values: Any, namespace: str, record: str) -> Field:
+    def _field(self, values: Any, namespace: str, record: str) -> RecordField:
         name = _need(values, "name", str, f"a field of `{record}`")
         kind = self.read(_need(values, "type", (str, list, dict), f"the field `{name}`"), namespace)
         default = json.dumps(values["default"], sort_keys=True) if "default" in values else None
         doc = values.get("doc")
-        return Field(
+        return RecordField(
             name, kind, _names(values.get("aliases")), default, doc if isinstance(doc, str) else None
         )
 

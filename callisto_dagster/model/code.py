@@ -120,7 +120,7 @@ class Variant(Struct, frozen=True):
         return self.lines[min(max(line, 1), len(self.lines)) - 1] if self.lines else line
 
 
-class Branch(Struct, frozen=True):
+class TemplateBranch(Struct, frozen=True):
     """A part of a template that is rendered only under other variables, targets or adapters."""
 
     key: str  # of its condition
@@ -152,8 +152,8 @@ class Rendering(Struct, frozen=True):
     # The variables and the like that it reads, each with whether the repository gives it a value.
     settings: Mapping[str, bool] = {}
     # The branches that it did not take, and the way to render it with some of them taken.
-    branches: tuple[Branch, ...] = ()
-    force: "Callable[[tuple[Branch, ...]], Rendering] | None" = None
+    branches: tuple[TemplateBranch, ...] = ()
+    force: "Callable[[tuple[TemplateBranch, ...]], Rendering] | None" = None
     # For one that is unreadable because it loops over values from the warehouse: its SQL for made-up ones.
     sample: "Rendering | None" = None
 

@@ -36,7 +36,7 @@ class SourceError(CallistoError):
     retryable = True
 
 
-class UnreadableError(SourceError):
+class UnreachablePathError(SourceError):
     """One file or folder is out of reach, while the rest of its source may not be."""
 
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 
 
-class Relation(NamedTuple):
+class RelationshipType(NamedTuple):
     name: str
     source: str
     target: str

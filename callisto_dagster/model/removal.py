@@ -7,7 +7,7 @@ from msgspec import Struct
 from callisto_dagster.model.names import Job
 
 
-class Selection(Struct, frozen=True, kw_only=True):
+class EventFilter(Struct, frozen=True, kw_only=True):
     """An event must meet every condition that is given."""
 
     future: bool = False

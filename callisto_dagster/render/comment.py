@@ -9,7 +9,7 @@ from callisto_dagster.render.document import Link, Words, joined
 from callisto_dagster.render.headline import headline
 from callisto_dagster.render.markdown import Markdown, text
 from callisto_dagster.render.mermaid import mermaid
-from callisto_dagster.render.report_blocks import ReportBlocks, Room
+from callisto_dagster.render.report_blocks import DisplayLimits, ReportBlocks
 from callisto_dagster.render.report_graph import report_drawing
 
 # The first line of our comment, by which it is found again.
@@ -18,7 +18,13 @@ MARKER = "<!-- callisto:impact -->"
 MAX_BYTES = 60_000
 
 # Tried in turn. In the last, every part is so short that it fits whatever the names are.
-_ROOMS = (Room(), Room(folded=30), Room(folded=0), Room(lines=5, items=2, jobs=1, folded=0), Room(1, 1, 0, 0))
+_ROOMS = (
+    DisplayLimits(),
+    DisplayLimits(folded=30),
+    DisplayLimits(folded=0),
+    DisplayLimits(lines=5, items=2, jobs=1, folded=0),
+    DisplayLimits(1, 1, 0, 0),
+)
 _COMPACT = (
     "---\nconfig:\n  flowchart: {nodeSpacing: 32, rankSpacing: 60, padding: 8, wrappingWidth: 400}\n---"
 )
@@ -26,7 +32,7 @@ _AGE = re.compile(r" · lineage [^·<]+ old")
 
 
 @dataclass(frozen=True)
-class Setting:
+class CommentOptions:
     """What a comment needs to know of where it stands."""
 
     # The head commit's files, and this report in `callisto serve`.
@@ -35,21 +41,21 @@ class Setting:
     mention_owners: bool = False
 
 
-def comment(report: Report, setting: Setting | None = None) -> str:
-    setting = setting or Setting()
+def comment(report: Report, setting: CommentOptions | None = None) -> str:
+    setting = setting or CommentOptions()
     blocks, picture = ReportBlocks(report, setting.files_url), _diagram(report)
     for room in _ROOMS:
-        markdown = Markdown(picture if room.lines == Room.lines else None, setting.mention_owners)
+        markdown = Markdown(picture if room.lines == DisplayLimits.lines else None, setting.mention_owners)
         written = f"{MARKER}\n{_page(report, blocks, markdown, room, setting, '<sub>{}</sub>')}\n"
         if len(written.encode()) <= MAX_BYTES:
             break
     return written
 
 
-def plain_markdown(report: Report, setting: Setting, picture: str | None) -> str:
+def plain_markdown(report: Report, setting: CommentOptions, picture: str | None) -> str:
     """The comment for a reader with neither HTML nor Mermaid, such as the Dagster UI."""
     markdown = Markdown(picture, folds=False)
-    return _page(report, ReportBlocks(report, setting.files_url), markdown, Room(), setting, "{}")
+    return _page(report, ReportBlocks(report, setting.files_url), markdown, DisplayLimits(), setting, "{}")
 
 
 def says_the_same(one: str, other: str) -> bool:
@@ -65,7 +71,12 @@ def knows_more(written: str, report: Report) -> bool:
 
 
 def _page(
-    report: Report, blocks: ReportBlocks, markdown: Markdown, room: Room, setting: Setting, small: str
+    report: Report,
+    blocks: ReportBlocks,
+    markdown: Markdown,
+    room: DisplayLimits,
+    setting: CommentOptions,
+    small: str,
 ) -> str:
     footer: list[Words] = [[part] for part in blocks.footer()]
     if setting.report_url:

@@ -26,7 +26,7 @@ _NOUNS = {"table": "model", "view": "model", "ml": "ML model", "ml_model": "ML m
 
 
 @dataclass(frozen=True)
-class Finding:
+class ImpactGroup:
     """One effect on one dataset."""
 
     label: str
@@ -50,7 +50,7 @@ def noun(kind: str) -> str:
     return _NOUNS.get(kind, kind.replace("_", " "))
 
 
-def findings(report: Report) -> list[Finding]:
+def findings(report: Report) -> list[ImpactGroup]:
     """What happens downstream, and what fails among the edited models; the worst first."""
     groups: dict[tuple[str, Dataset], list[Impact]] = {}
     for impact in report.impacts:
@@ -58,7 +58,7 @@ def findings(report: Report) -> list[Finding]:
             label = _LABELS[impact.effect, impact.evidence == "inferred"]
             groups.setdefault((label, impact.dataset), []).append(impact)
     found = [
-        Finding(label, sorted([i for i in impacts if i.column] or impacts, key=lambda i: i.through_rows))
+        ImpactGroup(label, sorted([i for i in impacts if i.column] or impacts, key=lambda i: i.through_rows))
         for (label, _), impacts in groups.items()
     ]
     return sorted(found, key=lambda finding: _RANKS[finding.label])
@@ -69,16 +69,16 @@ def affected_columns(report: Report) -> set[Node]:
     return {i.node for i in report.impacts if i.column and not i.edited and i.effect != "added"}
 
 
-def by_reason(found: Iterable[Finding]) -> list[Finding]:
+def by_reason(found: Iterable[ImpactGroup]) -> list[ImpactGroup]:
     """The same findings, with a line for each of a dataset's reasons."""
     groups: dict[tuple[str, Dataset, str], list[Impact]] = {}
     for finding in found:
         for impact in finding.impacts:
             groups.setdefault((finding.label, impact.dataset, impact.reason), []).append(impact)
-    return [Finding(label, impacts) for (label, _, _), impacts in groups.items()]
+    return [ImpactGroup(label, impacts) for (label, _, _), impacts in groups.items()]
 
 
-def foremost(found: Sequence[Finding], most: int) -> tuple[list[Finding], list[Finding]]:
+def foremost(found: Sequence[ImpactGroup], most: int) -> tuple[list[ImpactGroup], list[ImpactGroup]]:
     """The lines to show and the rest. Failures come first, and 300 blocked models never hide a dashboard."""
     chosen = dict.fromkeys([i for i, finding in enumerate(found) if finding.label == FAILS][: most * 2 // 3])
     sorts: dict[tuple[str, str], list[int]] = {}
@@ -91,7 +91,7 @@ def foremost(found: Sequence[Finding], most: int) -> tuple[list[Finding], list[F
     return [found[i] for i in sorted(shown)], [found[i] for i in range(len(found)) if i not in shown]
 
 
-def counted(found: Iterable[Finding], adjective: str = "") -> list[str]:
+def counted(found: Iterable[ImpactGroup], adjective: str = "") -> list[str]:
     """The datasets of each kind: ["3 models", "1 dashboard"]. Only models take the adjective."""
     datasets: dict[str, set[Dataset]] = {}
     for finding in found:

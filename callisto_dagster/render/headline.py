@@ -10,7 +10,7 @@ from callisto_dagster.render.document import code, listed
 from callisto_dagster.render.findings import (
     FAILS,
     MAY_BREAK,
-    Finding,
+    ImpactGroup,
     affected_columns,
     counted,
     findings,
@@ -30,7 +30,7 @@ def headline(report: Report) -> str:
     return "; ".join(clauses)
 
 
-def _verdict(report: Report, found: Sequence[Finding]) -> list[str]:
+def _verdict(report: Report, found: Sequence[ImpactGroup]) -> list[str]:
     if report.verdict == "safe":
         return [_safe(report)]
     failing = [finding for finding in found if finding.label == FAILS]
@@ -58,12 +58,12 @@ def _verdict(report: Report, found: Sequence[Finding]) -> list[str]:
     return [f"{_own_change(report)}{fixed}, with no known effect downstream"]
 
 
-def _kinds(found: Sequence[Finding], adjective: str = "") -> list[str]:
+def _kinds(found: Sequence[ImpactGroup], adjective: str = "") -> list[str]:
     kinds = counted(found, adjective)
     return kinds if len(kinds) <= _MOST_KINDS else [plural(len(found), f"{adjective}dataset")]
 
 
-def _reach(report: Report, found: Sequence[Finding]) -> list[str]:
+def _reach(report: Report, found: Sequence[ImpactGroup]) -> list[str]:
     """How far it goes, in columns; what has no columns, such as most dashboards, is counted by its kind."""
     columns = affected_columns(report)
     named = {node.dataset for node in columns}

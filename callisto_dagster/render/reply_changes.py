@@ -11,9 +11,9 @@ from callisto_dagster.render import figures
 from callisto_dagster.render.answers import grid
 from callisto_dagster.render.document import Block, Bullets, Paragraph, Picture, Strong, code
 from callisto_dagster.render.headline import headline
-from callisto_dagster.render.report_blocks import ReportBlocks, Room
+from callisto_dagster.render.report_blocks import DisplayLimits, ReportBlocks
 
-_ROOM = Room(lines=30, items=12, jobs=5, folded=30)
+_ROOM = DisplayLimits(lines=30, items=12, jobs=5, folded=30)
 _HISTORY_METRICS: tuple[Metric, ...] = ("duration_ms", "rows_returned", "bytes_returned", "bytes_scanned")
 
 

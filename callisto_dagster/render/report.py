@@ -13,7 +13,7 @@ from callisto_dagster.render.document_text import document_text
 from callisto_dagster.render.findings import names_in
 from callisto_dagster.render.headline import headline
 from callisto_dagster.render.mermaid import Tone
-from callisto_dagster.render.report_blocks import ReportBlocks, Room
+from callisto_dagster.render.report_blocks import DisplayLimits, ReportBlocks
 from callisto_dagster.render.report_graph import report_drawing
 from callisto_dagster.render.terminal import plain
 
@@ -24,7 +24,7 @@ _VERDICT_STYLES: dict[Verdict, str] = {
     "safe": "green",
 }
 _TONE_STYLES: dict[Tone | None, str] = {"edited": "blue", "fails": "red", "risk": "yellow", None: "dim"}
-_ROOM = Room(lines=60, items=30, jobs=10, folded=0)
+_ROOM = DisplayLimits(lines=60, items=30, jobs=10, folded=0)
 
 
 def report_text(report: Report) -> RenderableType:

@@ -23,7 +23,15 @@ from callisto_dagster.render.document import (
     joined,
     listed,
 )
-from callisto_dagster.render.findings import FAILS, Finding, by_reason, counted, findings, foremost, names_in
+from callisto_dagster.render.findings import (
+    FAILS,
+    ImpactGroup,
+    by_reason,
+    counted,
+    findings,
+    foremost,
+    names_in,
+)
 from callisto_dagster.render.report_graph import column_paths
 from callisto_dagster.render.report_runtime import runtime_blocks
 
@@ -36,7 +44,7 @@ _UNSTATED = {"sql": "which its syntax shows", "guess": "a guess", "default": "th
 
 
 @dataclass(frozen=True)
-class Room:
+class DisplayLimits:
     """How much is shown: lines of the table, items of each list, jobs, and lines folded away under each."""
 
     lines: int = 12
@@ -54,7 +62,7 @@ class ReportBlocks:
         self._names = names_in(report)
         self._found = findings(report)
 
-    def body(self, room: Room) -> list[Block]:
+    def body(self, room: DisplayLimits) -> list[Block]:
         report = self._report
         unread = [self._unread(index) for index in range(len(report.unanalysed))]
         fixed = [[f"{code(self._names.of(item.dataset))}: {item.reason}"] for item in report.fixed]
@@ -98,7 +106,7 @@ class ReportBlocks:
             f"read as {one.dialect} SQL, {_UNSTATED[one.source]}" for one in found if one.source in _UNSTATED
         ]
 
-    def _table(self, room: Room) -> Iterator[Block]:
+    def _table(self, room: DisplayLimits) -> Iterator[Block]:
         found = self._found
         if len(detailed := by_reason(found)) <= room.lines:
             yield from [self._grid(detailed)] if detailed else []
@@ -114,7 +122,7 @@ class ReportBlocks:
             yield from _cut(len(rest), "line")
 
     def _totals(self) -> Grid:
-        labels: dict[str, list[Finding]] = {}
+        labels: dict[str, list[ImpactGroup]] = {}
         for finding in self._found:
             labels.setdefault(finding.label, []).append(finding)
         rows: list[list[Words]] = [
@@ -128,14 +136,14 @@ class ReportBlocks:
         ]
         return _without_empty_last(["Effect", "In all", "Columns", "Owners"], rows)
 
-    def _grid(self, found: Sequence[Finding]) -> Grid:
+    def _grid(self, found: Sequence[ImpactGroup]) -> Grid:
         rows: list[list[Words]] = [
             [[_effect(f.label)], [self._subject(f)], self._why(f), _owners(f.first.owners, _MOST_OWNERS)]
             for f in found
         ]
         return _without_empty_last(["Effect", "Downstream", "Why", "Owner"], rows)
 
-    def _subject(self, finding: Finding) -> str:
+    def _subject(self, finding: ImpactGroup) -> str:
         name, columns, first = self._names.of(finding.first.dataset), finding.columns, finding.first
         if len(columns) <= 1:
             subject = code(self._names.of_node(first.node))
@@ -150,7 +158,7 @@ class ReportBlocks:
         ]
         return subject + (f" ({', '.join(notes)})" if notes else "")
 
-    def _why(self, finding: Finding) -> Words:
+    def _why(self, finding: ImpactGroup) -> Words:
         first, others = finding.first, len({impact.reason for impact in finding.impacts}) - 1
         words: list[Piece] = [first.reason]
         if first.file and first.line and first.effect == "fails":
@@ -172,7 +180,7 @@ class ReportBlocks:
         feeds = listed([code(self._names.of(dataset)) for dataset in item.downstream], _MOST_NAMES)
         return [*place, item.reason.rstrip(".") + ".", *([f" Downstream of it: {feeds}."] if feeds else [])]
 
-    def _paths(self, room: Room) -> Iterator[Block]:
+    def _paths(self, room: DisplayLimits) -> Iterator[Block]:
         """The graph's facts as text, where it holds any that the table does not."""
         paths = [
             path for f in foremost(self._found, room.lines)[0] for path in column_paths(f)[:_MOST_COLUMNS]
@@ -207,7 +215,7 @@ def _without_empty_last(headers: list[str], rows: Sequence[Sequence[Words]]) -> 
     return Grid(headers, rows) if any(row[-1] for row in rows) else Grid(headers[:-1], [r[:-1] for r in rows])
 
 
-def _list(title: str | None, items: Sequence[Words], what: str, room: Room) -> Iterator[Block]:
+def _list(title: str | None, items: Sequence[Words], what: str, room: DisplayLimits) -> Iterator[Block]:
     if len(items) <= 1:
         yield from (Paragraph([Strong(title), " ", *item] if title else item) for item in items)
         return

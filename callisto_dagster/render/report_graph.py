@@ -12,7 +12,7 @@ from callisto_dagster.model import units
 from callisto_dagster.model.graph import DatasetKind, Edge, Graph, GraphDataset
 from callisto_dagster.model.names import Dataset, Node
 from callisto_dagster.model.report import Hop, Report
-from callisto_dagster.render.findings import FAILS, Finding, findings, foremost
+from callisto_dagster.render.findings import FAILS, ImpactGroup, findings, foremost
 from callisto_dagster.render.mermaid import Tone
 
 # More than this cannot be taken in at a glance.
@@ -59,7 +59,7 @@ def _whole(dataset: Dataset) -> Node:
     return Node(dataset.namespace, dataset.name)
 
 
-def column_paths(finding: Finding) -> list[Sequence[Hop]]:
+def column_paths(finding: ImpactGroup) -> list[Sequence[Hop]]:
     """Columns that differ only because the rows do share one path, from dataset to dataset."""
     own: list[Sequence[Hop]] = [impact.path for impact in finding.impacts if not impact.through_rows]
     rows = next((impact.path for impact in finding.impacts if impact.through_rows), ())
@@ -86,11 +86,11 @@ def _fitting(paths: Iterable[Sequence[Hop]]) -> list[Sequence[Hop]]:
     return kept
 
 
-def _tone(finding: Finding) -> Tone | None:
+def _tone(finding: ImpactGroup) -> Tone | None:
     return "fails" if finding.label == FAILS else None if finding.first.effect == "changed" else "risk"
 
 
-def _column_marks(report: Report, found: Sequence[Finding]) -> dict[Node, tuple[Tone | None, str]]:
+def _column_marks(report: Report, found: Sequence[ImpactGroup]) -> dict[Node, tuple[Tone | None, str]]:
     marks: dict[Node, tuple[Tone | None, str]] = {}
     for edit in report.edits:
         word = "rows change" if edit.kind == "rows" else edit.kind
@@ -101,7 +101,7 @@ def _column_marks(report: Report, found: Sequence[Finding]) -> dict[Node, tuple[
     return marks
 
 
-def _dataset_marks(report: Report, found: Sequence[Finding]) -> dict[Node, tuple[Tone | None, str]]:
+def _dataset_marks(report: Report, found: Sequence[ImpactGroup]) -> dict[Node, tuple[Tone | None, str]]:
     columns = Counter(
         impact.dataset for impact in report.impacts if impact.column and impact.effect != "added"
     )

@@ -10,7 +10,7 @@ from rich.cells import cell_len
 
 from callisto_dagster.model.names import Dataset, Node
 from callisto_dagster.model.units import plural
-from callisto_dagster.render.svg_cards import Card, Link, Selection, select
+from callisto_dagster.render.svg_cards import Card, CardLink, CardSelection, select
 from callisto_dagster.render.svg_layout import Box, Line, Point, Port, arrange
 
 Tone = Literal["focus", "bad", "warn"]
@@ -57,7 +57,7 @@ class Mark:
 
 
 def column_graph(
-    links: Iterable[Link],
+    links: Iterable[CardLink],
     focus: Sequence[Node] = (),
     marks: Mapping[Node, Mark] | None = None,
     captions: Mapping[Dataset, str] | None = None,
@@ -129,7 +129,7 @@ def _box(texts: list[_Text]) -> Box:
     return Box(round(max(text.width for text in texts)) + 2 * _PAD, _HEADING + _ROW * len(texts[2:]))
 
 
-def _classes(link: Link) -> str:
+def _classes(link: CardLink) -> str:
     return link.evidence + (" indirect" if link.type == "INDIRECT" else "")
 
 
@@ -140,7 +140,7 @@ def _add(parent: Element, tag: str, classes: str, words: str | None = None, **at
     return element
 
 
-def _canvas(shown: Selection) -> Element:
+def _canvas(shown: CardSelection) -> Element:
     root = Element("svg", xmlns="http://www.w3.org/2000/svg", role="img")
     _add(root, "title", "", f"Column lineage of {plural(len(shown.cards), 'dataset')}")
     _add(root, "style", "", _STYLE.replace("\n", ""))
@@ -188,7 +188,7 @@ def _draw_text(card: Element, text: _Text, width: float, y: float) -> None:
         _add(card, "text", f"small mark {text.mark.tone}", label, x=width - _PAD, y=y, text_anchor="end")
 
 
-def _draw_legend(root: Element, shown: Selection, top: float) -> float:
+def _draw_legend(root: Element, shown: CardSelection, top: float) -> float:
     """Explains the kinds of line that are drawn, says what is not, and returns its own width."""
     plate = _add(root, "rect", "head", y=top, height=_LEGEND, rx=4)
     used = {word for link in shown.links for word in _classes(link).split()}

@@ -16,7 +16,7 @@ MAX_LINKS = 500
 
 
 @dataclass(frozen=True)
-class Link:
+class CardLink:
     source: Node
     target: Node
     evidence: Evidence = "parsed"
@@ -41,19 +41,19 @@ class Card:
 
 
 @dataclass(frozen=True)
-class Selection:
+class CardSelection:
     cards: dict[Dataset, Card]
-    links: list[Link]
+    links: list[CardLink]
     datasets_left_out: int
     links_left_out: int
 
 
-def select(links: Iterable[Link], focus: Sequence[Node]) -> Selection:
+def select(links: Iterable[CardLink], focus: Sequence[Node]) -> CardSelection:
     # A table that reads itself says nothing about where its data comes from or goes.
     crossing = [link for link in links if link.source.dataset != link.target.dataset]
     distances = _distances(crossing, focus)
     cards = _cards(distances, {node.dataset for node in focus})
-    drawn: dict[object, Link] = {}
+    drawn: dict[object, CardLink] = {}
     # Where several edges join the same two rows, the direct one with the best evidence stands for them.
     for link in sorted(crossing, key=lambda link: (link.type, EVIDENCE_RANK[link.evidence])):
         ends = [(node.dataset, node.column) for node in (link.source, link.target)]
@@ -62,17 +62,17 @@ def select(links: Iterable[Link], focus: Sequence[Node]) -> Selection:
                 tuple((dataset, cards[dataset].row_of(column)) for dataset, column in ends), link
             )
     nearest = sorted(drawn.values(), key=lambda link: abs(distances[link.source] + distances[link.target]))
-    kept: dict[object, Link] = {}
+    kept: dict[object, CardLink] = {}
     for link in nearest:
         # Lines to a row of "more columns" cannot be told apart, so one for each pair of cards will do.
         vague = any(cards[node.dataset].hides(node.column) for node in (link.source, link.target))
         kept.setdefault((link.source.dataset, link.target.dataset) if vague else link, link)
     shown = list(kept.values())[:MAX_LINKS]
     left_out = len({node.dataset for node in distances}) - len(cards)
-    return Selection(cards, shown, left_out, len(nearest) - len(shown))
+    return CardSelection(cards, shown, left_out, len(nearest) - len(shown))
 
 
-def _distances(links: list[Link], focus: Sequence[Node]) -> dict[Node, int]:
+def _distances(links: list[CardLink], focus: Sequence[Node]) -> dict[Node, int]:
     """Every node in the order that a walk from the focus meets it; upstream counts as negative."""
     steps: dict[Node, list[tuple[Node, int]]] = defaultdict(list)
     members: dict[Dataset, list[Node]] = defaultdict(list)

@@ -3,7 +3,7 @@
 from callisto_dagster.model.report import Report
 from callisto_dagster.render.report_graph import report_drawing
 from callisto_dagster.render.svg import Mark, Tone, column_graph
-from callisto_dagster.render.svg_cards import Link
+from callisto_dagster.render.svg_cards import CardLink
 
 # Of the dialog in which the Dagster UI shows Markdown.
 _DIALOG_WIDTH = 1100
@@ -15,7 +15,7 @@ def report_svg(report: Report) -> str | None:
     drawing = report_drawing(report)
     if not drawing:
         return None
-    links = [Link(edge.from_, edge.to, edge.evidence, edge.type) for edge in drawing.graph.edges]
+    links = [CardLink(edge.from_, edge.to, edge.evidence, edge.type) for edge in drawing.graph.edges]
     reached = {link.target for link in links}
     ends = reached | {link.source for link in links}
     marks = {node: Mark(_TONES[tone], word) for node, (tone, word) in drawing.marks.items() if node in ends}

@@ -8,7 +8,7 @@ from typing import Any, get_args, get_origin
 from msgspec import Struct
 
 from callisto_dagster.model import tables
-from callisto_dagster.model.tables.declare import Column, Table, columns_of
+from callisto_dagster.model.tables.declare import Table, TableColumn, columns_of
 
 _TYPE_NAMES = {
     str: "string",
@@ -39,11 +39,11 @@ def type_name(stored: Any) -> str:
     return _TYPE_NAMES.get(stored, "struct")
 
 
-def flat_columns(columns: list[Column], prefix: str = "") -> list[Column]:
+def flat_columns(columns: list[TableColumn], prefix: str = "") -> list[TableColumn]:
     """The columns, each followed by its nested fields under dotted names."""
     flat = []
     for column in columns:
-        flat.append(Column(prefix + column.name, column.type, column.nullable, column.meaning))
+        flat.append(TableColumn(prefix + column.name, column.type, column.nullable, column.meaning))
         inner = column.type
         while get_origin(inner) is list:
             inner = get_args(inner)[0]

@@ -107,11 +107,11 @@ def _footer(graph: Graph, labels: Mapping[Dataset, str]) -> Iterator[str]:
 
 def trace_svg(graph: Graph) -> str:
     from callisto_dagster.render.svg import column_graph
-    from callisto_dagster.render.svg_cards import Link
+    from callisto_dagster.render.svg_cards import CardLink
 
     captions = {
         one.dataset: " · ".join(filter(None, (_kind(one), one.platform, "stale" if one.stale else "")))
         for one in graph.datasets
     }
-    links = (Link(edge.from_, edge.to, edge.evidence, edge.type) for edge in graph.edges)
+    links = (CardLink(edge.from_, edge.to, edge.evidence, edge.type) for edge in graph.edges)
     return column_graph(links, graph.roots, captions=captions)

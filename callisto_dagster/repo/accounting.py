@@ -10,7 +10,7 @@ from callisto_dagster.model.code import Skipped, Unreadable
 from callisto_dagster.model.report import ChangedFile
 from callisto_dagster.model.tree import changed_paths
 from callisto_dagster.repo.codebase import Codebase
-from callisto_dagster.repo.patterns import Selection
+from callisto_dagster.repo.patterns import PathFilter
 from callisto_dagster.repo.prose import same_but_for_prose
 from callisto_dagster.repo.unread import kinds
 from callisto_dagster.repo.unread.edits import judge
@@ -26,7 +26,7 @@ def account(
     base: Codebase,
     head: Codebase,
     differing: Collection[str],
-    selection: Selection,
+    selection: PathFilter,
     run_by_jobs: Collection[str],
 ) -> Account:
     """A file counts as read here if a reader took it. Binding may yet find a statement in it that is not."""
@@ -94,7 +94,7 @@ def _settings(base: Codebase, head: Codebase) -> Iterator[Unreadable]:
             )
 
 
-def _rule(path: str, sides: Sequence[Codebase], selection: Selection, is_run: bool) -> str | None:
+def _rule(path: str, sides: Sequence[Codebase], selection: PathFilter, is_run: bool) -> str | None:
     if not selection(path):
         return "`exclude` names it" if selection.excludes(path) else "`include` does not name it"
     side = sides[path in sides[1].tree.files]

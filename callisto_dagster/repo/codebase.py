@@ -18,7 +18,7 @@ from callisto_dagster.model.spelling import split_name
 from callisto_dagster.model.tree import Tree
 from callisto_dagster.repo.owners import CodeOwners
 from callisto_dagster.repo.part import WORD, Part
-from callisto_dagster.repo.patterns import Selection
+from callisto_dagster.repo.patterns import PathFilter
 from callisto_dagster.repo.sql_text import created_names
 from callisto_dagster.repo.unread import kinds
 from callisto_dagster.repo.unread.files import UnreadFiles
@@ -54,7 +54,7 @@ class Codebase:
     @cached_property
     def unread(self) -> UnreadFiles:
         options = self._options
-        is_selected = Selection(options.include, options.exclude)
+        is_selected = PathFilter(options.include, options.exclude)
         paths = [
             path
             for path in self.tree.files

@@ -26,10 +26,10 @@ def is_undo(path: str) -> bool:
     return _UNDO.search(path) is not None and (_NUMBERED.search(path) is not None or "__" in path)
 
 
-class History:
+class MigrationHistory:
     """A tree's migrations. Those of a change's base are taken to have been applied."""
 
-    def __init__(self, tree: Tree, paths: Iterable[str], base: "History | None") -> None:
+    def __init__(self, tree: Tree, paths: Iterable[str], base: "MigrationHistory | None") -> None:
         self._tree, self._base = tree, base
         self._versions = {
             path: _version(found[1])

@@ -26,7 +26,7 @@ class _Rule:
 
 
 @dataclass
-class _File:
+class _OwnersFile:
     rules: list[_Rule] = field(default_factory=list)
     problem: str | None = None
 
@@ -44,16 +44,18 @@ class CodeOwners:
         return self._file.problem
 
     @cached_property
-    def _file(self) -> _File:
+    def _file(self) -> _OwnersFile:
         if not (place := next((place for place in _PLACES if place in self._tree.files), None)):
-            return _File()
+            return _OwnersFile()
         try:
             content = self._tree.read(place)
         except InputError as error:
-            return _File(problem=f"`{place}` gives no owners: {error.problem}.")
+            return _OwnersFile(problem=f"`{place}` gives no owners: {error.problem}.")
         if b"\0" in content:
-            return _File(problem=f"`{place}` gives no owners, since it is not UTF-8 text. Save it as UTF-8.")
-        found, skipped = _File(), []
+            return _OwnersFile(
+                problem=f"`{place}` gives no owners, since it is not UTF-8 text. Save it as UTF-8."
+            )
+        found, skipped = _OwnersFile(), []
         for number, line in enumerate(content.splitlines(), 1):
             text = _COMMENT.sub("", line.decode("utf-8-sig", errors="replace")).strip()
             try:

@@ -43,7 +43,7 @@ def _walks(steps: list[str], parts: list[str]) -> bool:
     return True
 
 
-class Selection:
+class PathFilter:
     """A repository's `include` and `exclude`."""
 
     def __init__(self, include: Sequence[str], exclude: Sequence[str]) -> None:

@@ -89,7 +89,7 @@ _LOGGING = (
 
 
 @dataclass(frozen=True)
-class Statement:
+class EmbeddedSql:
     name: str  # of the task, variable or function that holds it, so that it survives edits elsewhere
     text: str
     lines: tuple[int, ...]
@@ -98,7 +98,7 @@ class Statement:
 
 @dataclass
 class Module:
-    statements: list[Statement] = field(default_factory=list)
+    statements: list[EmbeddedSql] = field(default_factory=list)
     # The `.sql` files that it runs, each time with its `params`.
     templates: list[tuple[str, dict[str, Any]]] = field(default_factory=list)
     # Its strings that could be a table's name, and so could fill a hole in its SQL.
@@ -130,7 +130,7 @@ def parse_python(text: str) -> Module:
     with warnings.catch_warnings(action="ignore"):
         tree = ast.parse(text)
     _join_appended(tree, {})
-    finder = _Finder(_constants(tree))
+    finder = _SqlExtractor(_constants(tree))
     finder.module.remainder = finder.visit(tree)
     return finder.module
 
@@ -281,7 +281,7 @@ class _Strings:
         return pattern
 
 
-class _Finder(ast.NodeTransformer):
+class _SqlExtractor(ast.NodeTransformer):
     """Takes the SQL, the docstrings and the like out of a tree, which leaves its other logic."""
 
     def __init__(self, constants: dict[str, ast.expr]) -> None:
@@ -290,7 +290,7 @@ class _Finder(ast.NodeTransformer):
         self._labels: list[str] = []
         self._params: dict[str, Any] = {}
         self._counts: Counter[str] = Counter()
-        self._variables: dict[str, Statement] = {}
+        self._variables: dict[str, EmbeddedSql] = {}
 
     def visit(self, node: ast.AST) -> Any:
         if _does_nothing(node):
@@ -363,7 +363,7 @@ class _Finder(ast.NodeTransformer):
         last = node.end_lineno or node.lineno
         lines = tuple(min(node.lineno + offset, last) for offset in range(text.count("\n") + 1))
         self.module.statements.append(
-            Statement(name, text, patterns[0].lines if patterns else lines, self._params)
+            EmbeddedSql(name, text, patterns[0].lines if patterns else lines, self._params)
         )
         self._variables[self._labels[-1] if self._labels else ""] = self.module.statements[-1]
         return True

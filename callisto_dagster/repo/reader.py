@@ -13,7 +13,7 @@ from callisto_dagster.repo.codebase import Codebase
 from callisto_dagster.repo.dbt.reader import DbtReader
 from callisto_dagster.repo.dialects import Dialects
 from callisto_dagster.repo.part import CodeReader, Part
-from callisto_dagster.repo.patterns import Selection
+from callisto_dagster.repo.patterns import PathFilter
 from callisto_dagster.repo.sandbox.client import Sandbox
 from callisto_dagster.repo.scripts import ScriptReader
 
@@ -34,7 +34,7 @@ class Change:
         return [found.file for found in self.changed_files if found.status != "ignored"]
 
 
-class Reader:
+class RepositoryReader:
     def __init__(self, options: ReadOptions) -> None:
         self._options = options
         self._sandbox = Sandbox()
@@ -57,7 +57,7 @@ class Reader:
         differing = sorted({id for id, _ in before.items() ^ after.items()})
         options = self._options
         found = account(
-            base, head, differing, Selection(options.include, options.exclude), options.known_files
+            base, head, differing, PathFilter(options.include, options.exclude), options.known_files
         )
         return Change(base, head, differing, found.files, found.unread)
 

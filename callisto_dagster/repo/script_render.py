@@ -10,7 +10,7 @@ from callisto_dagster.repo.dbt.usage import template_logic
 from callisto_dagster.repo.holes import fill_holes
 from callisto_dagster.repo.part import UnreadableError, digest
 from callisto_dagster.repo.sandbox.client import Sandbox
-from callisto_dagster.repo.sandbox.messages import Reply, ScriptJob
+from callisto_dagster.repo.sandbox.messages import RenderResult, ScriptJob
 from callisto_dagster.repo.sandbox.script_context import SET_VARIABLE
 from callisto_dagster.repo.sql_text import without_comments
 
@@ -51,7 +51,7 @@ def render_script(
 
 def _replies(
     sandbox: Sandbox, definition: Definition, source: Variant, job: ScriptJob
-) -> Iterator[Reply | None]:
+) -> Iterator[RenderResult | None]:
     """None for a plain file, which can have braces too, in comments, JSON and array literals."""
     waiting: list[tuple[str, ...]] = [()]
     seen: set[str] = set()
@@ -68,7 +68,7 @@ def _replies(
         seen.update(reply.undecided)
 
 
-def _untaken(reply: Reply, source: Variant) -> Iterator[Skipped]:
+def _untaken(reply: RenderResult, source: Variant) -> Iterator[Skipped]:
     """A branch that an unknown parameter decides is rendered too, so only its condition is set aside."""
     what, remedy = "a branch of the template that other parameters would take", SET_VARIABLE
     for branch in reply.untaken:

@@ -27,7 +27,7 @@ from callisto_dagster.repo import migrations
 from callisto_dagster.repo.dialects import Dialects
 from callisto_dagster.repo.layout import Layout
 from callisto_dagster.repo.part import Item, Part, UnreadableError, digest, read_text, ready, skim
-from callisto_dagster.repo.patterns import Selection, nearness
+from callisto_dagster.repo.patterns import PathFilter, nearness
 from callisto_dagster.repo.python_sql import Module, may_hold_sql, read_python
 from callisto_dagster.repo.sandbox.client import Sandbox
 from callisto_dagster.repo.sandbox.messages import HOLE_START, ScriptJob
@@ -82,11 +82,11 @@ class _Surroundings:
 class _Scripts(Part):
     """What the head of a change needs to know of its base."""
 
-    history: migrations.History | None = None
+    history: migrations.MigrationHistory | None = None
     layout: Layout | None = None
 
 
-class _File(NamedTuple):
+class _ScriptFile(NamedTuple):
     item: Item
     includes: list[str]
 
@@ -94,10 +94,10 @@ class _File(NamedTuple):
 class ScriptReader:
     def __init__(self, options: ReadOptions, sandbox: Sandbox, dialects: Dialects) -> None:
         self._options, self._sandbox, self._dialects = options, sandbox, dialects
-        self._selection = Selection(options.include, options.exclude)
+        self._selection = PathFilter(options.include, options.exclude)
         self._modules: dict[str, Module] = {}  # by content id
         self._texts: dict[str, str] = {}  # by content id
-        self._files: dict[tuple[object, ...], _File] = {}
+        self._files: dict[tuple[object, ...], _ScriptFile] = {}
 
     def claims(self, tree: Tree) -> Collection[str]:
         suffixes = (*_SQL_SUFFIXES, ".avsc", ".py")
@@ -125,7 +125,7 @@ class ScriptReader:
         paths = [path for path in paths if not self._why_ignored(tree, path)]
         sql_files = [path for path in paths if path.lower().endswith(_SQL_SUFFIXES)]
         self._dialects.look_at(tree, sql_files)
-        history = migrations.History(tree, sql_files, earlier.history)
+        history = migrations.MigrationHistory(tree, sql_files, earlier.history)
         scripts = [path for path in sql_files if path not in history.sequence]
         layout = Layout(
             scripts, self._options.table_paths, lambda: self._texts_of(tree, sql_files), earlier.layout
@@ -164,7 +164,7 @@ class ScriptReader:
         )
         return Item(definition, ready(Rendering(broken=why)))
 
-    def _file(self, around: _Surroundings, path: str) -> _File:
+    def _file(self, around: _Surroundings, path: str) -> _ScriptFile:
         """Read once for both sides of a change, unless it depends on other files."""
         key = (
             path,
@@ -176,7 +176,7 @@ class ScriptReader:
         )
         if key not in self._files or self._files[key].includes:
             item = self._file_item(around, path, path, around.params.get(path, [{}])[0])
-            self._files[key] = _File(item, _INCLUDE.findall(item.text) if "{%" in item.text else [])
+            self._files[key] = _ScriptFile(item, _INCLUDE.findall(item.text) if "{%" in item.text else [])
         return self._files[key]
 
     def _read_schemachange(self, around: _Surroundings, sql_files: list[str], part: Part) -> None:

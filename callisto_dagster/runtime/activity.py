@@ -13,7 +13,7 @@ from msgspec import Struct, structs
 
 from callisto_dagster.model.config.environments import EnvironmentRule
 from callisto_dagster.model.tables.events import RunDataset, RunRow, RunState
-from callisto_dagster.model.tables.runtime import JobKind, Statement
+from callisto_dagster.model.tables.runtime import JobKind, SentSql
 from callisto_dagster.model.tables.snowflake import QueryRow, Scan
 from callisto_dagster.runtime.facets import JobFacts, dataset_facts, job_facts
 from callisto_dagster.runtime.moving import stable_name
@@ -26,17 +26,17 @@ _PRODUCERS = re.compile(r"dbt|airflow|spark|trino|flink|dagster|hive")
 _GROUP_TYPES = {("airflow", "DAG"), ("dbt", "JOB"), ("spark", "APPLICATION")}
 
 
-class Sql(Struct, frozen=True, gc=False):
+class ExecutedSql(Struct, frozen=True, gc=False):
     """A text with holes for its moving parts, and those parts."""
 
-    statement: Statement
+    statement: SentSql
     template: str
     values: Sequence[str]
 
 
-class Query(Struct, frozen=True, gc=False):
+class ExecutedQuery(Struct, frozen=True, gc=False):
     row: QueryRow
-    sql: Sql | None
+    sql: ExecutedSql | None
     # None until its operator statistics have been read.
     scans: Sequence[Scan] | None
     credits: float | None
@@ -46,14 +46,14 @@ class Context(Struct, frozen=True):
     """What runs refer to by id, and the settings."""
 
     facets: Mapping[str | None, str]
-    sql: Mapping[str | None, Sql]
+    sql: Mapping[str | None, ExecutedSql]
     rules: tuple[EnvironmentRule, ...]
     dialect_of: Callable[[str], str | None]
     # From a dataset's namespace and name to one spelling of them, with no partition.
     spelling: Callable[[str, str], str]
 
 
-class Activity(Struct):
+class Execution(Struct):
     """The runs and queries of one execution. One that only query history shows has no runs."""
 
     family: str
@@ -68,9 +68,9 @@ class Activity(Struct):
     runs: list[RunRow] = []
     statement_runs: list[RunRow] = []
     # The executions inside a Spark application.
-    members: list["Activity"] = []
+    members: list["Execution"] = []
     is_action: bool = False
-    queries: list[Query] = []
+    queries: list[ExecutedQuery] = []
     reported_names: list[str] = []
     # What tells it from the other executions of its family.
     key: str = ""
@@ -91,7 +91,7 @@ class Activity(Struct):
         return {run.query_id.lower(): run for run in self.all_runs if run.query_id}
 
 
-def activities_of(family: str, runs: Sequence[RunRow], context: Context) -> list[Activity]:
+def activities_of(family: str, runs: Sequence[RunRow], context: Context) -> list[Execution]:
     """The executions among the runs with this id and the runs that are parts of them."""
     if len(runs) == 1 and runs[0].run_id == family:
         return [_activity(family, [runs[0]], context)]
@@ -119,7 +119,7 @@ def activities_of(family: str, runs: Sequence[RunRow], context: Context) -> list
     return heads + members
 
 
-def _of_earlier_attempt(child: RunRow, parent: Activity) -> bool:
+def _of_earlier_attempt(child: RunRow, parent: Execution) -> bool:
     restarted = any(run.first_event_at < parent.started_at for run in parent.runs)
     return restarted and child.last_event_at < parent.started_at
 
@@ -129,7 +129,7 @@ def _position(run: RunRow) -> int:
     return int(number) if number.isdecimal() and len(number) < 10 else 0
 
 
-def _inherit_code(member: Activity, application: JobFacts) -> None:
+def _inherit_code(member: Execution, application: JobFacts) -> None:
     if not (member.facts.commit or member.facts.path or member.facts.pull_request):
         own = member.facts
         member.facts = structs.replace(
@@ -137,13 +137,13 @@ def _inherit_code(member: Activity, application: JobFacts) -> None:
         )
 
 
-def _activity(family: str, runs: list[RunRow], context: Context) -> Activity:
+def _activity(family: str, runs: list[RunRow], context: Context) -> Execution:
     main = runs[0]
     facts = job_facts(context.facets.get(main.job_facets_id))
     if not facts.integration and (producer := _PRODUCERS.search(main.producer or "")):
         facts = structs.replace(facts, integration=producer[0])
     name = stable_name(main.job_name)
-    activity = Activity(
+    activity = Execution(
         family,
         main.job_namespace,
         name,
@@ -174,7 +174,7 @@ def _activity(family: str, runs: list[RunRow], context: Context) -> Activity:
 _WORST_FIRST: tuple[RunState, ...] = ("FAIL", "ABORT", "COMPLETE", "RUNNING")
 
 
-def _gather_siblings(activity: Activity) -> None:
+def _gather_siblings(activity: Execution) -> None:
     runs = activity.runs
     activity.started_at = min(run.started_at or run.first_event_at for run in runs)
     activity.last_event_at = max(run.last_event_at for run in runs)
@@ -183,12 +183,12 @@ def _gather_siblings(activity: Activity) -> None:
     _gather_datasets(activity)
 
 
-def _gather_datasets(activity: Activity) -> None:
+def _gather_datasets(activity: Execution) -> None:
     activity.inputs = _merged([dataset for run in activity.all_runs for dataset in run.inputs])
     activity.outputs = _merged([dataset for run in activity.all_runs for dataset in run.outputs])
 
 
-def _name_dbt_node(activity: Activity, reported: str) -> None:
+def _name_dbt_node(activity: Execution, reported: str) -> None:
     """Both of dbt's naming modes become the node's unique id, which holds no database or schema."""
     unique_id = activity.facts.dbt_unique_id
     if _DBT_UNIQUE_ID.fullmatch(reported):
@@ -207,7 +207,7 @@ def _name_dbt_node(activity: Activity, reported: str) -> None:
     activity.name = unique_id or reported
 
 
-def _unreported_parent(family: str, name: str, children: list[RunRow], context: Context) -> Activity:
+def _unreported_parent(family: str, name: str, children: list[RunRow], context: Context) -> Execution:
     """Statements can arrive before the run that they belong to, which is then still running."""
     stand_in = structs.replace(
         children[0], job_name=name, state="RUNNING", inputs=[], outputs=[], sql_id=None

@@ -35,7 +35,7 @@ class Rise(NamedTuple):
     rival: int | None
 
 
-class Finding(NamedTuple):
+class Diagnosis(NamedTuple):
     cause: Cause
     reason: str
     version: JobVersionRow | None = None
@@ -48,7 +48,7 @@ class _Upstream(NamedTuple):
     version: JobVersionRow | None
 
 
-class Estate:
+class CauseFinder:
     """Production's jobs, with their runs and with the jobs that fill their inputs."""
 
     def __init__(
@@ -61,19 +61,19 @@ class Estate:
             Job(namespace, name): (start, length) for namespace, name, start, length in spans.iter_rows()
         }
 
-    def explain(self, rise: Rise) -> Finding:
+    def explain(self, rise: Rise) -> Diagnosis:
         runs = self._runs_of(rise.job)
         cut = runs["started_at"].search_sorted(rise.last_before, side="right")
         before, after = runs.head(cut).tail(_RUNS), runs.slice(cut, _RUNS)
         sizes = [mode(side["warehouse_size"].drop_nulls().to_list() or [None]) for side in (before, after)]
         if rise.metric != "bytes_scanned" and all(sizes) and sizes[0] != sizes[1]:
-            return Finding("warehouse_change", f"Its warehouse went from {sizes[0]} to {sizes[1]}.")
+            return Diagnosis("warehouse_change", f"Its warehouse went from {sizes[0]} to {sizes[1]}.")
         upstream = self._upstream(rise)
         grown = [one for one in upstream if one.growth and one.growth >= _GROWN]
         enough = _ACCOUNTS * log(rise.after / rise.before)
         if rise.version is not None and not self._input_accounts(rise, grown, enough):
             doubt = f", or else with v{rise.rival}: the figures fit both" if rise.rival else ""
-            return Finding(
+            return Diagnosis(
                 "code_change",
                 f"It began with v{rise.version}{doubt}.",
                 self._versions[rise.job, rise.version],
@@ -82,7 +82,7 @@ class Estate:
         changed = [one for one in grown[::-1] + [u for u in upstream if u.growth is None] if one.version]
         if changed and (version := changed[0].version):
             effect = f", which writes {changed[0].growth:.1f}x as much" if changed[0].growth else ""
-            return Finding(
+            return Diagnosis(
                 "upstream_change",
                 f"It began with v{version.version} of `{version.job_name}`{effect}.",
                 version,
@@ -91,8 +91,8 @@ class Estate:
             reason = (
                 f"`{grown[-1].job.name}` writes {grown[-1].growth:.1f}x as much, with no change to its code."
             )
-            return Finding("input_growth", reason)
-        return _own_growth(before, after) or Finding(
+            return Diagnosis("input_growth", reason)
+        return _own_growth(before, after) or Diagnosis(
             "unexplained", "Neither its code nor the size of its input is known to have changed."
         )
 
@@ -136,12 +136,12 @@ def _growth(before: pl.Series, after: pl.Series) -> float | None:
     return float(median(new) / median(old)) if old and new and median(old) else None
 
 
-def _own_growth(before: pl.DataFrame, after: pl.DataFrame) -> Finding | None:
+def _own_growth(before: pl.DataFrame, after: pl.DataFrame) -> Diagnosis | None:
     for name, words in (
         ("records", "reads {:.1f}x the records"),
         ("rows_returned", "returns {:.1f}x the rows"),
     ):
         growth = _growth(before[name], after[name])
         if growth and growth >= _GROWN:
-            return Finding("input_growth", f"With the same code it {words.format(growth)}.")
+            return Diagnosis("input_growth", f"With the same code it {words.format(growth)}.")
     return None

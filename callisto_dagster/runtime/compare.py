@@ -34,7 +34,7 @@ _MODE_WORDS: dict[Mode | None, str] = {
 
 
 @dataclass(frozen=True)
-class Side:
+class VersionRuns:
     """One version's executions in one environment, in time order and whatever their state."""
 
     version: JobVersionRow
@@ -59,7 +59,7 @@ class Side:
         return sorted(counts, key=lambda mode: (mode != "incremental", -counts[mode], mode or "")) or [None]
 
 
-def compare(job: Job, before: Side | None, after: Side | None) -> Comparison:
+def compare(job: Job, before: VersionRuns | None, after: VersionRuns | None) -> Comparison:
     """With only one side there is a baseline and nothing to compare it with."""
     old_mode, new_mode = _modes(before, after)
     old, new = before.in_mode(old_mode) if before else [], after.in_mode(new_mode) if after else []
@@ -90,13 +90,13 @@ def compare(job: Job, before: Side | None, after: Side | None) -> Comparison:
     )
 
 
-def _modes(before: Side | None, after: Side | None) -> tuple[Mode | None, Mode | None]:
+def _modes(before: VersionRuns | None, after: VersionRuns | None) -> tuple[Mode | None, Mode | None]:
     old, new = (side.modes if side else [None] for side in (before, after))
     shared = [mode for mode in old if mode in new]
     return (shared[0], shared[0]) if shared and before and after else (old[0], new[0])
 
 
-def _waiting(side: Side) -> str | None:
+def _waiting(side: VersionRuns) -> str | None:
     successes = side.successes
     if successes and all(run.pending for run in successes):
         return f"Snowflake's query history lags by up to 45 minutes, and does not cover {side.name} yet."
@@ -106,8 +106,8 @@ def _waiting(side: Side) -> str | None:
 
 
 def _obstacles(
-    before: Side,
-    after: Side,
+    before: VersionRuns,
+    after: VersionRuns,
     old: Sequence[ExecutionRow],
     new: Sequence[ExecutionRow],
     changes: Sequence[MetricChange],
@@ -164,11 +164,11 @@ def _different_sources(changes: Sequence[MetricChange]) -> Iterator[str]:
         yield f"{METRIC_LABELS[metric]} has no ratio: it comes from {old} before, and from {new} after."
 
 
-def _apart(side: Side) -> tuple[int, int]:
+def _apart(side: VersionRuns) -> tuple[int, int]:
     return sum(run.state in ("FAIL", "ABORT") for run in side.runs), sum(run.cached for run in side.runs)
 
 
-def _left_out(side: Side, counted: Sequence[ExecutionRow]) -> str | None:
+def _left_out(side: VersionRuns, counted: Sequence[ExecutionRow]) -> str | None:
     failed, cached = _apart(side)
     parts = [
         plural(number, *words)
@@ -183,7 +183,7 @@ def _left_out(side: Side, counted: Sequence[ExecutionRow]) -> str | None:
 
 
 def _figures(
-    side: Side, counted: Sequence[ExecutionRow], spreads: Sequence[tuple[MetricChange, Spread | None]]
+    side: VersionRuns, counted: Sequence[ExecutionRow], spreads: Sequence[tuple[MetricChange, Spread | None]]
 ) -> VersionFigures:
     medians = {(change.metric, change.dataset): spread.median for change, spread in spreads if spread}
     version, last = side.version, side.runs[-1]

@@ -23,7 +23,7 @@ from callisto_dagster.sql.fingerprint import digest
 Name = tuple[str, str]
 
 
-class Setup(NamedTuple):
+class ExecutionSetup(NamedTuple):
     job_namespace: str
     job_name: str
     kind: JobKind
@@ -60,7 +60,7 @@ class Description(NamedTuple):
     placement: Placement
 
 
-def describe(setup: Setup, values: Sequence[str], context: Context) -> Description:
+def describe(setup: ExecutionSetup, values: Sequence[str], context: Context) -> Description:
     target = stable_name(plain_name(_target(setup)))
     node = setup.dbt_unique_id
     dbt = DbtNode(node.partition(".")[0], setup.materialization) if node else None
@@ -96,7 +96,7 @@ def _scratch_names(logic: Logic) -> frozenset[str]:
     return frozenset(name.replace(HOLE, "").strip("_-") for name in logic.scratch)
 
 
-def _target(setup: Setup) -> str:
+def _target(setup: ExecutionSetup) -> str:
     if setup.kind != "job":
         return ""
     outputs = [name for _, name in setup.outputs if not is_scratch(name, ())]

@@ -14,7 +14,7 @@ _DBT_COMMENT = re.compile(r'/\* \{"app".*?\*/', re.DOTALL)
 _SCHEMAS = re.compile(r'(?:"?\w+"?\.)+')
 
 
-class Code(NamedTuple):
+class VersionCode(NamedTuple):
     version: JobVersionRow
     variant: JobVariantRow
 
@@ -31,7 +31,7 @@ class Code(NamedTuple):
         ]
 
 
-def difference(old: Code, new: Code) -> str | None:
+def difference(old: VersionCode, new: VersionCode) -> str | None:
     """A unified diff. Dates, and a preview's schemas, count only where nothing else differs."""
     sides = old.lines(), new.lines()
     exact = [[line.strip() for line in lines] for lines in sides]

@@ -10,8 +10,8 @@ from msgspec import structs
 from callisto_dagster.model.names import Dataset
 from callisto_dagster.model.tables.events import RunDataset, RunRow
 from callisto_dagster.model.tables.runtime import FoldedRunRow
-from callisto_dagster.runtime.activity import Activity, Context, Query, Sql, activities_of
-from callisto_dagster.runtime.describe import Description, Setup, datasets_id, describe
+from callisto_dagster.runtime.activity import Context, ExecutedQuery, ExecutedSql, Execution, activities_of
+from callisto_dagster.runtime.describe import Description, ExecutionSetup, datasets_id, describe
 from callisto_dagster.runtime.facets import at, dag_file, map_index, run_facets
 from callisto_dagster.runtime.logic import CODE, SEPARATOR, Logic
 from callisto_dagster.runtime.measures import measure_events, measure_members, measure_queries
@@ -34,12 +34,12 @@ _STARTING_UP = timedelta(minutes=5)
 
 def fold(
     families: Mapping[str, Sequence[RunRow]],
-    queries: Sequence[Query],
+    queries: Sequence[ExecutedQuery],
     context: Context,
-    described: dict[Setup, Description],
+    described: dict[ExecutionSetup, Description],
 ) -> list[FoldedRunRow]:
     """`described` keeps what runs have in common from one call to the next."""
-    activities: list[Activity] = []
+    activities: list[Execution] = []
     for family, runs in families.items():
         activities += (found := activities_of(family, runs, context))
         if len(found) > 1:
@@ -56,7 +56,7 @@ def fold(
     return list(rows.values())
 
 
-def _row(activity: Activity, context: Context, described: dict[Setup, Description]) -> FoldedRunRow:
+def _row(activity: Execution, context: Context, described: dict[ExecutionSetup, Description]) -> FoldedRunRow:
     if activity.queries:
         activity.queries.sort(key=lambda q: (q.row.started_at or activity.started_at, q.row.query_id))
     texts = _texts(activity, context)
@@ -86,7 +86,7 @@ def _row(activity: Activity, context: Context, described: dict[Setup, Descriptio
     return row
 
 
-def _texts(activity: Activity, context: Context) -> list[Sql]:
+def _texts(activity: Execution, context: Context) -> list[ExecutedSql]:
     """Airflow repeats a task's SQL on its children, so the outermost report of it is the one."""
     return (
         [context.sql[sql_id] for sql_id in {run.sql_id: None for run in activity.runs} if sql_id]
@@ -95,9 +95,9 @@ def _texts(activity: Activity, context: Context) -> list[Sql]:
     )
 
 
-def _setup(activity: Activity, texts: Sequence[Sql], context: Context) -> Setup:
+def _setup(activity: Execution, texts: Sequence[ExecutedSql], context: Context) -> ExecutionSetup:
     facts, last = activity.facts, texts[-1].statement if texts else None
-    return Setup(
+    return ExecutionSetup(
         activity.namespace,
         activity.name,
         activity.kind,
@@ -114,7 +114,7 @@ def _setup(activity: Activity, texts: Sequence[Sql], context: Context) -> Setup:
     )
 
 
-def _dialect(activity: Activity, context: Context) -> str | None:
+def _dialect(activity: Execution, context: Context) -> str | None:
     if engine := _ENGINES.get(activity.facts.integration or ""):
         return engine
     for run in activity.all_runs:
@@ -126,7 +126,7 @@ def _dialect(activity: Activity, context: Context) -> str | None:
     return "snowflake" if activity.queries else None
 
 
-def _reported(activity: Activity, description: Description) -> FoldedRunRow:
+def _reported(activity: Execution, description: Description) -> FoldedRunRow:
     facts, runs = activity.facts, activity.all_runs
     ends = [run.ended_at for run in activity.runs if run.ended_at] if runs else [activity.last_event_at]
     failed = [run for member in activity.members if activity.state == "FAIL" for run in member.runs]
@@ -164,7 +164,7 @@ def _reported(activity: Activity, description: Description) -> FoldedRunRow:
     )
 
 
-def _has_delivered(activity: Activity) -> bool:
+def _has_delivered(activity: Execution) -> bool:
     """A stream writes as it goes, and ends only when it is cancelled or fails."""
     if activity.state == "COMPLETE" or not activity.facts.is_streaming:
         return activity.state == "COMPLETE"
@@ -175,7 +175,7 @@ def _has_delivered(activity: Activity) -> bool:
 
 
 def _take_datasets_from_sql(
-    row: FoldedRunRow, setup: Setup, logic: Logic, values: Sequence[str], context: Context
+    row: FoldedRunRow, setup: ExecutionSetup, logic: Logic, values: Sequence[str], context: Context
 ) -> None:
     inputs, outputs = (
         [Dataset(row.job_namespace, name) for name in setup.full_names(written, values)]
@@ -187,7 +187,9 @@ def _take_datasets_from_sql(
     row.datasets_id = datasets_id(inputs, outputs, context)
 
 
-def _identify(row: FoldedRunRow, activity: Activity, description: Description, values: Sequence[str]) -> None:
+def _identify(
+    row: FoldedRunRow, activity: Execution, description: Description, values: Sequence[str]
+) -> None:
     """Sets what versions are told apart by. With none of it, the execution takes its neighbours' version."""
     logic, facts = description.logic, activity.facts
     if logic.shape_id:
@@ -206,7 +208,7 @@ def _identify(row: FoldedRunRow, activity: Activity, description: Description, v
         row.constants = facts.commit if facts.path or facts.integration not in _REPORT_HEAD else None
 
 
-def _history_is_whole(activity: Activity, context: Context) -> bool:
+def _history_is_whole(activity: Execution, context: Context) -> bool:
     """Whether the history holds all of the execution's real work. A part would understate every figure."""
     found = {query.row.query_id for query in activity.queries}
     for query_id, run in activity.query_ids.items():

@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
 from callisto_dagster.runtime.logic import SEPARATOR
-from callisto_dagster.runtime.versioned import Run
+from callisto_dagster.runtime.versioned import FoldedRun
 from callisto_dagster.sql.fingerprint import digest
 
 
-def dag_runs(runs: Iterable[Run]) -> list[list[Run]]:
+def dag_runs(runs: Iterable[FoldedRun]) -> list[list[FoldedRun]]:
     """The instances of each DAG run. Where they name none, an index that comes again begins the next."""
-    named: dict[object, list[Run]] = defaultdict(list)
+    named: dict[object, list[FoldedRun]] = defaultdict(list)
     counts: Counter[str] = Counter()
     done: dict[str, set[int | None]] = defaultdict(set)
     for run in runs:
@@ -25,17 +25,17 @@ def dag_runs(runs: Iterable[Run]) -> list[list[Run]]:
     return list(named.values())
 
 
-def assign_mapped(runs: Sequence[Run], label: Callable[[Sequence[Run]], None]) -> None:
+def assign_mapped(runs: Sequence[FoldedRun], label: Callable[[Sequence[FoldedRun]], None]) -> None:
     """Gives all instances of a DAG run one version. `label` does so for runs that follow each other."""
     batches = dag_runs(runs)
-    by_shape: dict[str | None, dict[int, list[Run]]] = defaultdict(lambda: defaultdict(list))
+    by_shape: dict[str | None, dict[int, list[FoldedRun]]] = defaultdict(lambda: defaultdict(list))
     for number, batch in enumerate(batches):
         for run in batch:
             by_shape[run.shape_id][number].append(run)
     for alike in by_shape.values():
         for attribute in ("constants", "dates"):
             _blank_arguments(list(alike.values()), attribute)
-        firsts: dict[object, Run] = {}
+        firsts: dict[object, FoldedRun] = {}
         pairs = [
             (run, firsts.setdefault((number, run.constants, run.dates), run))
             for number, batch in alike.items()
@@ -47,10 +47,10 @@ def assign_mapped(runs: Sequence[Run], label: Callable[[Sequence[Run]], None]) -
     _join_instances(batches)
 
 
-def _blank_arguments(batches: Sequence[Sequence[Run]], attribute: str) -> None:
+def _blank_arguments(batches: Sequence[Sequence[FoldedRun]], attribute: str) -> None:
     """An argument differs between the instances of most DAG runs; an edit does so in one at the most."""
 
-    def values(run: Run) -> list[str]:
+    def values(run: FoldedRun) -> list[str]:
         return str(getattr(run, attribute) or "").split(SEPARATOR)
 
     several = [batch for batch in batches if len({run.map_index for run in batch}) > 1]
@@ -83,7 +83,7 @@ class _Writers:
 _Instances = dict[str | None, _Writers]
 
 
-def _join_instances(batches: Iterable[Sequence[Run]]) -> None:
+def _join_instances(batches: Iterable[Sequence[FoldedRun]]) -> None:
     """A table that joins or leaves the list of arguments makes no version; other logic for a table does."""
     versions: dict[str, _Instances] = {}
     for batch in batches:
@@ -100,7 +100,7 @@ def _join_instances(batches: Iterable[Sequence[Run]]) -> None:
             versions[version_id] = known
 
 
-def _instances(batch: Sequence[Run]) -> _Instances:
+def _instances(batch: Sequence[FoldedRun]) -> _Instances:
     instances: _Instances = defaultdict(_Writers)
     for run in {run.map_index: run for run in batch}.values():
         instances[run.target].logic.add(run.version_id)

@@ -7,7 +7,7 @@ from datetime import timedelta
 from callisto_dagster.model.tables.events import RunDataset, RunRow
 from callisto_dagster.model.tables.runtime import FoldedRunRow, Measures, SourceRead
 from callisto_dagster.model.tables.snowflake import QueryRow
-from callisto_dagster.runtime.activity import Activity, Context, Query
+from callisto_dagster.runtime.activity import Context, ExecutedQuery, Execution
 from callisto_dagster.runtime.facets import RunFacets, at, count_at, dataset_facts, decode
 from callisto_dagster.runtime.moving import stable_name
 from callisto_dagster.runtime.queries import work_of
@@ -68,7 +68,7 @@ def _report(
 
 
 def measure_events(
-    row: FoldedRunRow, activity: Activity, facets: Sequence[RunFacets], context: Context
+    row: FoldedRunRow, activity: Execution, facets: Sequence[RunFacets], context: Context
 ) -> None:
     row.wall_ms = _wall_ms(activity.runs)
     _report(row, EVENT_TIMES, duration_ms=row.wall_ms)
@@ -184,7 +184,7 @@ def measure_members(row: FoldedRunRow, members: Sequence[FoldedRunRow]) -> None:
     )
 
 
-def measure_queries(row: FoldedRunRow, queries: Sequence[Query], scratch: Collection[str]) -> None:
+def measure_queries(row: FoldedRunRow, queries: Sequence[ExecutedQuery], scratch: Collection[str]) -> None:
     queries = [query for query in queries if query.row.status == "success"]
     rows = [query.row for query in queries]
     results = _result_queries(queries, row)
@@ -215,11 +215,11 @@ def is_scratch(name: str, scratch: Collection[str]) -> bool:
     return "__dbt_tmp" in table or "__dbt_backup" in table or bool(scratch and stable_name(table) in scratch)
 
 
-def _most(queries: Sequence[Query], figure: Callable[[QueryRow], int | None]) -> Query:
+def _most(queries: Sequence[ExecutedQuery], figure: Callable[[QueryRow], int | None]) -> ExecutedQuery:
     return max(queries, key=lambda query: figure(query.row) or 0)
 
 
-def _result_queries(queries: Sequence[Query], row: FoldedRunRow) -> list[Query]:
+def _result_queries(queries: Sequence[ExecutedQuery], row: FoldedRunRow) -> list[ExecutedQuery]:
     """Those whose rows are the job's result: a scratch table or a delete would count them twice."""
     of_kind = {kind: [q for q in queries if work_of(q).kind == kind] for kind in ("write", "delete", "read")}
     lasting = [query for query in of_kind["write"] if not work_of(query).scratch]

@@ -39,7 +39,7 @@ class _Arrival(NamedTuple):
     previous_since: datetime | None
 
 
-class Changes:
+class CodeHistory:
     """What is known of the repositories' histories, from local clones and from GitHub."""
 
     def __init__(self, commits: Sequence[CommitRow], pulls: Sequence[PullRequestRow]) -> None:
@@ -107,7 +107,7 @@ class Changes:
         return last - first <= 1
 
 
-def without_unrelated_commits(folded: pl.DataFrame, changes: Changes) -> pl.DataFrame:
+def without_unrelated_commits(folded: pl.DataFrame, changes: CodeHistory) -> pl.DataFrame:
     """A job that is versioned by its commit alone is versioned by the last one that touched its file."""
     by_commit = pl.col("shape_id").str.starts_with(CODE) & (pl.col("constants") == pl.col("commit"))
     pairs = folded.filter(by_commit).select("shape_id", "code_path", "constants").drop_nulls().unique()
@@ -118,7 +118,7 @@ def without_unrelated_commits(folded: pl.DataFrame, changes: Changes) -> pl.Data
     return joined.with_columns(constants=pl.coalesce("edit", "constants"))
 
 
-def with_origins(versions: pl.DataFrame, executions: pl.DataFrame, changes: Changes) -> pl.DataFrame:
+def with_origins(versions: pl.DataFrame, executions: pl.DataFrame, changes: CodeHistory) -> pl.DataFrame:
     """Adds the commit and the pull request: the one that merged the edit, else the first to preview it."""
     arrivals = (
         executions.filter(IN_PRODUCTION)

@@ -9,7 +9,7 @@ from datetime import datetime, timedelta
 from functools import lru_cache
 from typing import NamedTuple, cast
 
-from callisto_dagster.runtime.activity import Activity, Query
+from callisto_dagster.runtime.activity import ExecutedQuery, Execution
 from callisto_dagster.runtime.environments import plain_name
 from callisto_dagster.runtime.facets import JobFacts, decode, text_at
 from callisto_dagster.runtime.moving import HOLE, stable_name, staged_name
@@ -40,7 +40,7 @@ class Work(NamedTuple):
     verb: str | None = None
 
 
-class Tag(NamedTuple):
+class QueryTag(NamedTuple):
     # The names and run ids by which it may refer to a run.
     keys: tuple[str, ...] = ()
     # The job that it names beyond doubt.
@@ -48,7 +48,7 @@ class Tag(NamedTuple):
     dbt_unique_id: str | None = None
 
 
-def work_of(query: Query) -> Work:
+def work_of(query: ExecutedQuery) -> Work:
     row, work = query.row, work_of_text(query.sql.template) if query.sql else None
     if work and work.target:
         return work
@@ -86,9 +86,9 @@ def work_of_text(template: str) -> Work:
 
 
 @lru_cache(maxsize=32_768)
-def _tag(text: str | None) -> Tag:
+def _tag(text: str | None) -> QueryTag:
     if not text:
-        return Tag()
+        return QueryTag()
     fields = decode(text)
     dag, task = text_at(fields, "dag_id"), text_at(fields, "task_id")
     node = text_at(fields, "node_id") or text_at(fields, "unique_id")
@@ -97,10 +97,10 @@ def _tag(text: str | None) -> Tag:
     names = [
         name.lower() for name in (job, model, None if isinstance(fields, dict) else text.strip()) if name
     ]
-    return Tag((*_RUN_ID.findall(text.lower()), *names), job, node)
+    return QueryTag((*_RUN_ID.findall(text.lower()), *names), job, node)
 
 
-def _node_of(query: Query) -> str | None:
+def _node_of(query: ExecutedQuery) -> str | None:
     found = _NODE_ID.search(query.row.query_text or "")
     return found[1] if found else _tag(query.row.query_tag).dbt_unique_id
 
@@ -121,20 +121,20 @@ def _table_key(name: str) -> str:
     return "writes " + stable_name(lasting_name(name)).rpartition(".")[2]
 
 
-def _start(query: Query) -> datetime:
+def _start(query: ExecutedQuery) -> datetime:
     return cast(datetime, query.row.started_at)
 
 
 def claim_queries(
-    activities: Sequence[Activity], queries: Iterable[Query], on_snowflake: set[int]
-) -> list[Query]:
+    activities: Sequence[Execution], queries: Iterable[ExecutedQuery], on_snowflake: set[int]
+) -> list[ExecutedQuery]:
     """Gives each execution its queries, and returns those that none of them ran.
 
     A query is matched by its id; else by dbt's comment, its tag, or the table that it writes, while the
     execution lasted. `on_snowflake` holds the positions of the executions that may be matched by table.
     """
-    by_id: dict[str, list[Activity]] = defaultdict(list)
-    by_key: dict[str, list[Activity]] = defaultdict(list)
+    by_id: dict[str, list[Execution]] = defaultdict(list)
+    by_key: dict[str, list[Execution]] = defaultdict(list)
     for position, activity in sorted(enumerate(activities), key=lambda pair: pair[1].started_at):
         for query_id in activity.query_ids:
             by_id[query_id].append(activity)
@@ -151,7 +151,7 @@ def claim_queries(
     return unclaimed
 
 
-def _keys(activity: Activity, by_table: bool) -> set[str]:
+def _keys(activity: Execution, by_table: bool) -> set[str]:
     keys = {activity.facts.dbt_unique_id or "", *(run.run_id.lower() for run in activity.runs)}
     for name in (activity.name, *activity.reported_names):
         keys |= {name.lower(), name.lower().rpartition(".")[2]}
@@ -160,7 +160,7 @@ def _keys(activity: Activity, by_table: bool) -> set[str]:
     return keys - {""}
 
 
-def _owner(query: Query, by_key: dict[str, list[Activity]]) -> list[Activity]:
+def _owner(query: ExecutedQuery, by_key: dict[str, list[Execution]]) -> list[Execution]:
     if query.row.started_at is None:
         return []
     node, target = _node_of(query), work_of(query).target
@@ -175,12 +175,12 @@ def _owner(query: Query, by_key: dict[str, list[Activity]]) -> list[Activity]:
     return []
 
 
-def _distance(activity: Activity, query: Query) -> timedelta:
+def _distance(activity: Execution, query: ExecutedQuery) -> timedelta:
     end = activity.last_event_at + (_PAUSE if activity.state == "RUNNING" else timedelta())
     return max(activity.started_at - _start(query), _start(query) - end, timedelta())
 
 
-def _fits(activity: Activity, target: str | None, strictly: bool) -> bool:
+def _fits(activity: Execution, target: str | None, strictly: bool) -> bool:
     """A query that writes the execution's table in another schema belongs to another environment."""
     if target is None:
         return True
@@ -195,16 +195,16 @@ def _fits(activity: Activity, target: str | None, strictly: bool) -> bool:
 @dataclass
 class _Group:
     name: str
-    queries: list[Query]
+    queries: list[ExecutedQuery]
 
-    def takes(self, query: Query) -> bool:
+    def takes(self, query: ExecutedQuery) -> bool:
         last = self.queries[-1].row
         if _start(query) - (last.ended_at or _start(self.queries[-1])) > _PAUSE:
             return False
         return not any(_repeats(query, other) for other in self.queries[:_COMPARED])
 
 
-def _repeats(query: Query, earlier: Query) -> bool:
+def _repeats(query: ExecutedQuery, earlier: ExecutedQuery) -> bool:
     """Whether the query begins the next run, however soon it comes."""
     work, before = work_of(query), work_of(earlier)
     if work.kind == "chore":
@@ -216,9 +216,9 @@ def _repeats(query: Query, earlier: Query) -> bool:
     return bool(query.sql and earlier.sql and query.sql.template == earlier.sql.template)
 
 
-def history_activities(queries: Iterable[Query]) -> Iterator[Activity]:
+def history_activities(queries: Iterable[ExecutedQuery]) -> Iterator[Execution]:
     """Executions of the jobs that only query history shows, named by dbt node, tag or written table."""
-    sessions: dict[tuple[str, str | None], list[Query]] = defaultdict(list)
+    sessions: dict[tuple[str, str | None], list[ExecutedQuery]] = defaultdict(list)
     for query in sorted(queries, key=lambda query: (_start(query), query.row.query_id)):
         # dbt may open a new session for each statement of a node.
         owner = _node_of(query) or query.row.session_id or query.row.user
@@ -229,7 +229,7 @@ def history_activities(queries: Iterable[Query]) -> Iterator[Activity]:
                 yield _activity(group)
 
 
-def _groups(session: Sequence[Query]) -> list[_Group]:
+def _groups(session: Sequence[ExecutedQuery]) -> list[_Group]:
     groups: list[_Group] = []
     latest: dict[str, _Group] = {}
     preparing: list[_Group] = []
@@ -254,11 +254,11 @@ def _groups(session: Sequence[Query]) -> list[_Group]:
     return groups
 
 
-def _marked_name(query: Query) -> str | None:
+def _marked_name(query: ExecutedQuery) -> str | None:
     return _node_of(query) or _tag(query.row.query_tag).job
 
 
-def _job_name(query: Query) -> str | None:
+def _job_name(query: ExecutedQuery) -> str | None:
     work, tag = work_of(query), query.row.query_tag or ""
     if marked := _marked_name(query):
         return marked
@@ -267,12 +267,12 @@ def _job_name(query: Query) -> str | None:
     return stable_name(tag) if work.kind != "chore" and _JOB_LIKE.fullmatch(tag) else None
 
 
-def _activity(group: _Group) -> Activity:
+def _activity(group: _Group) -> Execution:
     queries = sorted(group.queries, key=lambda query: (_start(query), query.row.query_id))
     first, node = queries[0].row, _node_of(queries[-1])
     tags = {tag for query in queries if _JOB_LIKE.fullmatch(tag := query.row.query_tag or "")}
     failed = any(query.row.status == "fail" for query in queries if work_of(query).kind != "chore")
-    return Activity(
+    return Execution(
         first.query_id,
         first.namespace,
         group.name,

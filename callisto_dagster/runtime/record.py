@@ -11,8 +11,8 @@ from callisto_dagster.model.errors import InputError
 from callisto_dagster.model.names import Job
 from callisto_dagster.model.runtime import Comparison, History, VersionEntry
 from callisto_dagster.model.tables.runtime import ExecutionRow, JobVariantRow, JobVersionRow
-from callisto_dagster.runtime.compare import Side, compare
-from callisto_dagster.runtime.difference import Code, difference
+from callisto_dagster.runtime.compare import VersionRuns, compare
+from callisto_dagster.runtime.difference import VersionCode, difference
 
 
 @dataclass(frozen=True)
@@ -36,12 +36,12 @@ class JobRecord:
         """Production's executions, cut wherever the version changes."""
         return [list(stint) for _, stint in groupby(self.production, key=lambda run: run.version_id)]
 
-    def latest_side(self, runs: Sequence[ExecutionRow]) -> Side | None:
+    def latest_side(self, runs: Sequence[ExecutionRow]) -> VersionRuns | None:
         """The version of the last of these executions, with all of them that are of that version."""
         return self.side(runs[-1].version_id, runs) if runs else None
 
-    def side(self, version_id: str, runs: Iterable[ExecutionRow]) -> Side:
-        return Side(self.versions[version_id], [run for run in runs if run.version_id == version_id])
+    def side(self, version_id: str, runs: Iterable[ExecutionRow]) -> VersionRuns:
+        return VersionRuns(self.versions[version_id], [run for run in runs if run.version_id == version_id])
 
     def variant(self, version_id: str) -> JobVariantRow:
         """The one that shows the version best: in production, incremental and successful, where it can be."""
@@ -97,7 +97,7 @@ def compare_versions(
     return structs.replace(comparison, notes=notes)
 
 
-def _numbered(record: JobRecord, number: int) -> Side:
+def _numbered(record: JobRecord, number: int) -> VersionRuns:
     for runs in (record.production, record.previews):
         if side := record.latest_side([run for run in runs if run.version == number]):
             return side
@@ -105,7 +105,7 @@ def _numbered(record: JobRecord, number: int) -> Side:
     raise InputError(f"`{record.job.name}` has no version {number}", next_step=f"Its latest is {last}.")
 
 
-def _side_before(record: JobRecord, side: Side) -> Side | None:
+def _side_before(record: JobRecord, side: VersionRuns) -> VersionRuns | None:
     last = side.runs[-1]
     if last.environment != "production":
         return record.latest_side(record.production)
@@ -164,4 +164,7 @@ def _difference(record: JobRecord, old: JobVersionRow, new: JobVersionRow) -> st
     before, after = ({one.target: one for one in record.ranked_variants(v.version_id)} for v in (old, new))
     pairs = [(before[target], after[target]) for target in reversed(after) if target and target in before]
     pairs = pairs or [(record.variant(old.version_id), record.variant(new.version_id))]
-    return next(filter(None, (difference(Code(old, one), Code(new, other)) for one, other in pairs)), None)
+    return next(
+        filter(None, (difference(VersionCode(old, one), VersionCode(new, other)) for one, other in pairs)),
+        None,
+    )

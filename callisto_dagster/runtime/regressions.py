@@ -12,9 +12,9 @@ import polars as pl
 from callisto_dagster.model.names import Job
 from callisto_dagster.model.runtime import Metric
 from callisto_dagster.model.tables.runtime import ChartPoint, RegressionRow
-from callisto_dagster.runtime.causes import Estate, Rise
+from callisto_dagster.runtime.causes import CauseFinder, Rise
 from callisto_dagster.runtime.series import LEAST_RISE, stepping_series
-from callisto_dagster.runtime.shifts import Step, find_steps
+from callisto_dagster.runtime.shifts import ChangePoint, find_steps
 
 # The runs on each side of a step that its figures are the medians of, and that its chart shows.
 _MEDIAN_RUNS, _CHART_RUNS = 14, 30
@@ -42,7 +42,7 @@ class _Found(NamedTuple):
     span: tuple[datetime, datetime]
 
 
-def find_regressions(runs: pl.DataFrame, estate: Estate, ratio: float) -> list[RegressionRow]:
+def find_regressions(runs: pl.DataFrame, estate: CauseFinder, ratio: float) -> list[RegressionRow]:
     """`runs` is what `everyday_runs` returns. Those that still last come first, then the steepest."""
     by_job: dict[Job, list[_Found]] = defaultdict(list)
     for series in map(_Series._make, stepping_series(runs, ratio).iter_rows()):
@@ -80,7 +80,7 @@ def _rises(series: _Series, ratio: float) -> Iterator[_Found]:
             yield _Found(rise, _lasts(series, step), points, span)
 
 
-def _is_unsure(series: _Series, step: Step, other: int) -> bool:
+def _is_unsure(series: _Series, step: ChangePoint, other: int) -> bool:
     """Whether the runs between the step and another change could be at either level."""
     old = median(series.levels[step.start : step.position])
     between = series.levels[min(other, step.position) : max(other, step.position)]
@@ -88,7 +88,7 @@ def _is_unsure(series: _Series, step: Step, other: int) -> bool:
     return abs(fmean(between) - level_otherwise) < 3.5 * series.noise / sqrt(len(between))
 
 
-def _lasts(series: _Series, step: Step) -> bool:
+def _lasts(series: _Series, step: ChangePoint) -> bool:
     old = median(series.levels[step.start : step.position])
     return median(series.levels[step.position :][-5:]) - old > step.shift / 2
 
@@ -110,7 +110,7 @@ def _merged(found: Sequence[_Found]) -> list[list[_Found]]:
     return groups
 
 
-def _row(together: Sequence[_Found], estate: Estate) -> RegressionRow:
+def _row(together: Sequence[_Found], estate: CauseFinder) -> RegressionRow:
     first = together[0]
     rise, finding = first.rise, estate.explain(first.rise)
     version = finding.version

@@ -16,7 +16,7 @@ _ROUNDS = 3
 _ENOUGH_FOR_GROWTH = 150
 
 
-class Step(NamedTuple):
+class ChangePoint(NamedTuple):
     """The runs from `start` to `position` are at the old level, and those from there to `end` at the new."""
 
     start: int
@@ -27,7 +27,7 @@ class Step(NamedTuple):
 
 def find_steps(
     levels: Sequence[float], noise: float, changes: Collection[int], least_shift: float, strays: int
-) -> list[Step]:
+) -> list[ChangePoint]:
     """Steps up and down, in order, with steady growth taken out. `changes` are where versions begin.
 
     Up to `strays` runs next to a change may be slow or fast by chance, and do not move a step off it.
@@ -37,7 +37,7 @@ def find_steps(
     for _ in range(_ROUNDS):
         growth = _growth(levels, edges)
         flat = (level - growth * position for position, level in enumerate(levels))
-        steps = _Finder([0.0, *accumulate(flat)], noise, changes, least_shift, strays).steps()
+        steps = _ChangePointFinder([0.0, *accumulate(flat)], noise, changes, least_shift, strays).steps()
         edges = [0, *(step.position for step in steps), len(levels)]
     return steps
 
@@ -52,14 +52,14 @@ def _growth(levels: Sequence[float], edges: Sequence[int]) -> float:
     return together / spread if spread >= _ENOUGH_FOR_GROWTH else 0.0
 
 
-class _Finder(NamedTuple):
+class _ChangePointFinder(NamedTuple):
     sums: Sequence[float]
     noise: float
     changes: Collection[int]
     least_shift: float
     strays: int
 
-    def steps(self) -> list[Step]:
+    def steps(self) -> list[ChangePoint]:
         cuts, spans = [], [(0, len(self.sums) - 1)]
         while spans:
             start, end = spans.pop()
@@ -74,19 +74,19 @@ class _Finder(NamedTuple):
                 return steps
             edges.remove(min(weak, key=self._score).position)
 
-    def step(self, start: int, position: int, end: int) -> Step:
+    def step(self, start: int, position: int, end: int) -> ChangePoint:
         return self._between(max(start, position - WINDOW), position, min(end, position + WINDOW))
 
-    def _between(self, start: int, position: int, end: int) -> Step:
+    def _between(self, start: int, position: int, end: int) -> ChangePoint:
         sums = self.sums
         before = (sums[position] - sums[start]) / (position - start)
-        return Step(start, position, end, (sums[end] - sums[position]) / (end - position) - before)
+        return ChangePoint(start, position, end, (sums[end] - sums[position]) / (end - position) - before)
 
-    def _score(self, step: Step) -> float:
+    def _score(self, step: ChangePoint) -> float:
         error = self.noise * sqrt(1 / (step.position - step.start) + 1 / (step.end - step.position))
         return abs(step.shift) / error
 
-    def is_real(self, step: Step, share: float = 1) -> bool:
+    def is_real(self, step: ChangePoint, share: float = 1) -> bool:
         at_change = step.position in self.changes
         enough = min(step.position - step.start, step.end - step.position) >= (
             _FEWEST if at_change else _FEWEST_ELSEWHERE

@@ -6,13 +6,13 @@ from collections.abc import Iterator, Sequence
 from msgspec import structs
 
 from callisto_dagster.model.tables.events import RunDataset
-from callisto_dagster.runtime.activity import Activity, Context
+from callisto_dagster.runtime.activity import Context, Execution
 
 # An action's name, with the datasets that it reads or those that it writes.
 Action = tuple[str, frozenset[str]]
 
 
-def join_actions(family: Sequence[Activity], context: Context) -> None:
+def join_actions(family: Sequence[Execution], context: Context) -> None:
     """Takes the executions under one run. The application's own events may not have come."""
     actions = sorted(
         (one for one in family if one.is_action), key=lambda one: (one.started_at, bool(one.outputs))
@@ -26,11 +26,11 @@ def join_actions(family: Sequence[Activity], context: Context) -> None:
             application.state = "FAIL"
 
 
-def _action(activity: Activity, datasets: Sequence[RunDataset], context: Context) -> Action:
+def _action(activity: Execution, datasets: Sequence[RunDataset], context: Context) -> Action:
     return activity.name, frozenset(context.spelling(one.namespace, one.name) for one in datasets)
 
 
-def _feed_sinks(actions: Sequence[Activity], context: Context) -> None:
+def _feed_sinks(actions: Sequence[Execution], context: Context) -> None:
     """With `foreachBatch`, one action reads a batch, and those that run meanwhile write it.
 
     The batches of two streams may overlap by chance, but a sink's own stream is under way for each write.
@@ -64,10 +64,10 @@ def _feed_sinks(actions: Sequence[Activity], context: Context) -> None:
 
 
 def _readers_under_way(
-    actions: Sequence[Activity], context: Context
-) -> Iterator[tuple[Activity, dict[Action, Activity]]]:
+    actions: Sequence[Execution], context: Context
+) -> Iterator[tuple[Execution, dict[Action, Execution]]]:
     """Each action that writes, with those that only read, were under way when it began, and may feed it."""
-    readers: dict[Action, Activity] = {}
+    readers: dict[Action, Execution] = {}
     for action in actions:
         if action.outputs:
             readers = {key: one for key, one in readers.items() if _lasts(one, action)}
@@ -77,11 +77,11 @@ def _readers_under_way(
             readers[_action(action, action.inputs, context)] = action
 
 
-def _lasts(reader: Activity, writer: Activity) -> bool:
+def _lasts(reader: Execution, writer: Execution) -> bool:
     return reader.last_event_at > writer.started_at or (reader.state == "RUNNING" and _is_stream(reader))
 
 
-def _may_feed(reader: Activity, writer: Activity) -> bool:
+def _may_feed(reader: Execution, writer: Execution) -> bool:
     """A writer with a source of its own may still join it to a batch, if it runs wholly within that batch."""
     written = {(one.namespace, one.name) for one in writer.outputs}
     if all((one.namespace, one.name) in written for one in writer.inputs):
@@ -90,5 +90,5 @@ def _may_feed(reader: Activity, writer: Activity) -> bool:
     return within and _is_stream(reader) and not _is_stream(writer)
 
 
-def _is_stream(action: Activity) -> bool:
+def _is_stream(action: Execution) -> bool:
     return action.facts.is_streaming or any(one.namespace.startswith("kafka:") for one in action.inputs)

@@ -8,7 +8,7 @@ import polars as pl
 from callisto_dagster.runtime.jobs import IN_PRODUCTION, JOB, VERSION
 from callisto_dagster.runtime.logic import CODE
 from callisto_dagster.runtime.measures import HISTORY
-from callisto_dagster.runtime.versioned import Run
+from callisto_dagster.runtime.versioned import FoldedRun
 from callisto_dagster.runtime.versions import assign_versions
 
 # How late a query can reach ACCOUNT_USAGE.QUERY_HISTORY.
@@ -23,8 +23,8 @@ def with_versions(placed: pl.DataFrame) -> pl.DataFrame:
     placed = placed.sort(*JOB, "started_at", "execution_id")
     placed = placed.with_columns(job=pl.struct(JOB).rle_id())
     deciding = placed.with_row_index().filter(pl.col("job").is_first_distinct() | ~_is_steady().over("job"))
-    columns = [deciding[field.name].to_list() for field in fields(Run) if field.name != "version_id"]
-    runs, start = list(map(Run, *columns)), 0
+    columns = [deciding[field.name].to_list() for field in fields(FoldedRun) if field.name != "version_id"]
+    runs, start = list(map(FoldedRun, *columns)), 0
     for length in deciding["job"].rle().struct.field("len"):
         assign_versions(runs[start : start + length])
         start += length

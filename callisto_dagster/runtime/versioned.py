@@ -9,7 +9,7 @@ from callisto_dagster.model.tables.events import RunState
 
 
 @dataclass(slots=True)
-class Run:
+class FoldedRun:
     """The columns of `folded_runs` that decide a version."""
 
     started_at: datetime

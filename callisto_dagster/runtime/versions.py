@@ -10,7 +10,7 @@ from callisto_dagster.runtime.environments import without_environment
 from callisto_dagster.runtime.logic import CODE, PLACE, SEPARATOR
 from callisto_dagster.runtime.mapped import assign_mapped
 from callisto_dagster.runtime.parameters import date_labels, holds_still, is_parameter
-from callisto_dagster.runtime.versioned import Run
+from callisto_dagster.runtime.versioned import FoldedRun
 from callisto_dagster.sql.fingerprint import digest
 
 # SQL that lacks its incremental filter for this many production runs in a row has lost it in an edit.
@@ -21,12 +21,12 @@ _ENVIRONMENT_WORDS = frozenset(
 _UNKNOWN = digest("unknown")
 
 
-def assign_versions(runs: Sequence[Run]) -> None:
+def assign_versions(runs: Sequence[FoldedRun]) -> None:
     """Sets `version_id` and `mode` on all the executions of one job, which come in time order."""
     has_sql = any(run.shape_id and not run.shape_id.startswith(CODE) for run in runs)
     known = [run for run in runs if run.shape_id and not (has_sql and run.shape_id.startswith(CODE))]
     _fill_materializations(runs)
-    by_shape: dict[tuple[str | None, str | None], list[Run]] = defaultdict(list)
+    by_shape: dict[tuple[str | None, str | None], list[FoldedRun]] = defaultdict(list)
     for run in known:
         if run.map_index is None:
             by_shape[run.shape_id, run.materialization].append(run)
@@ -40,7 +40,7 @@ def assign_versions(runs: Sequence[Run]) -> None:
         _inherit(runs, known)
 
 
-def _fill_materializations(runs: Sequence[Run]) -> None:
+def _fill_materializations(runs: Sequence[FoldedRun]) -> None:
     """A failed run has no output to carry the facet."""
     last = next((run.materialization for run in runs if run.materialization), None)
     for run in runs if last else ():
@@ -48,7 +48,7 @@ def _fill_materializations(runs: Sequence[Run]) -> None:
         last = run.materialization if run.in_production else last
 
 
-def _label(runs: Sequence[Run]) -> None:
+def _label(runs: Sequence[FoldedRun]) -> None:
     """Runs of one shape differ in version only by the values that someone edited."""
     shape = digest(str(runs[0].shape_id), str(runs[0].materialization))
     production = [run for run in runs if run.in_production]
@@ -81,7 +81,7 @@ def _values(constants: str | None) -> list[str]:
     return [PLACE + without_environment(f"{value[1:]}.") if value[:1] == PLACE else value for value in values]
 
 
-def _moving_constants(production: Sequence[Run], times: Sequence[datetime]) -> set[int]:
+def _moving_constants(production: Sequence[FoldedRun], times: Sequence[datetime]) -> set[int]:
     distinct = {constants: _values(constants) for constants in {run.constants for run in production}}
     if len(distinct) < 2:
         return set()
@@ -94,7 +94,7 @@ def _moving_constants(production: Sequence[Run], times: Sequence[datetime]) -> s
     }
 
 
-def _as_in_production(run: Run, reference: Run) -> str:
+def _as_in_production(run: FoldedRun, reference: FoldedRun) -> str:
     """A preview's constants, with production's schemas and environment name in place of its own."""
     own_place = (run.target or "").rpartition(".")[0] + "."
     pairs = zip(
@@ -111,7 +111,7 @@ def _as_in_production(run: Run, reference: Run) -> str:
 
 
 def _previewed_edits(
-    run: Run,
+    run: FoldedRun,
     dates: Sequence[Sequence[str]],
     labels: Sequence[tuple[str, ...]],
     times: Sequence[datetime],
@@ -125,7 +125,7 @@ def _previewed_edits(
     return tuple(edits)
 
 
-def _join_full_builds(runs: Sequence[Run]) -> None:
+def _join_full_builds(runs: Sequence[FoldedRun]) -> None:
     """A full build takes the version of the incremental runs that it is the same code as."""
     production = [run for run in runs if run.in_production]
     stints = [list(stint) for _, stint in groupby(production, key=lambda run: (run.version_id, run.mode))]
@@ -147,7 +147,7 @@ def _join_full_builds(runs: Sequence[Run]) -> None:
             run.mode = "incremental" if run.version_id in incremental else "full"
 
 
-def _adopt(builds: Sequence[Run], candidates: Sequence[Run]) -> None:
+def _adopt(builds: Sequence[FoldedRun], candidates: Sequence[FoldedRun]) -> None:
     whole, *reduced = (builds[0].core_id or "").split(SEPARATOR)
     for candidate in candidates:
         _, *as_full = (candidate.core_id or "").split(SEPARATOR)
@@ -160,7 +160,7 @@ def _adopt(builds: Sequence[Run], candidates: Sequence[Run]) -> None:
             return
 
 
-def _inherit(runs: Sequence[Run], known: Sequence[Run]) -> None:
+def _inherit(runs: Sequence[FoldedRun], known: Sequence[FoldedRun]) -> None:
     """A run that shows no logic has that of its commit, else the one that production had at the time."""
     by_commit = {run.commit: run for run in known if run.commit}
     last = next((run for run in known if run.in_production), None)

@@ -11,7 +11,7 @@ from typing import Any
 from callisto_dagster.model.names import Dataset
 from callisto_dagster.sample import jobs
 from callisto_dagster.sample.history import REPOSITORY
-from callisto_dagster.sample.runs import Query, Run, stable_id
+from callisto_dagster.sample.runs import SampleQuery, SampleRun, stable_id
 
 Json = dict[str, Any]
 
@@ -26,7 +26,7 @@ _DATASET_TYPES = {jobs.DASHBOARD: "DASHBOARD", jobs.CHURN_MODEL: "MODEL"}
 
 
 @dataclass(frozen=True)
-class _Reported:
+class _ReportedRun:
     """A run as OpenLineage sees it: one of ours, or the DAG run above it, or a query below it."""
 
     runner: str
@@ -46,7 +46,7 @@ class _Reported:
         return {"parent": {"job": job, "run": {"runId": self.id}}}
 
 
-def write_events(folder: Path, runs: list[Run]) -> None:
+def write_events(folder: Path, runs: list[SampleRun]) -> None:
     """One JSON lines file per producer."""
     folder.mkdir()
     by_runner: dict[str, list[Json]] = defaultdict(list)
@@ -57,8 +57,8 @@ def write_events(folder: Path, runs: list[Run]) -> None:
         (folder / f"{runner}.jsonl").write_text("".join(lines), encoding="utf-8")
 
 
-def _reported(runs: list[Run]) -> Iterator[_Reported]:
-    dag_runs: dict[tuple[str, int], list[Run]] = defaultdict(list)
+def _reported(runs: list[SampleRun]) -> Iterator[_ReportedRun]:
+    dag_runs: dict[tuple[str, int], list[SampleRun]] = defaultdict(list)
     for run in runs:
         if run.job.runner == "airflow":
             dag_runs[run.job.name.partition(".")[0], (run.start - runs[0].start).days].append(run)
@@ -76,13 +76,13 @@ def _reported(runs: list[Run]) -> Iterator[_Reported]:
             yield from (task, *(_query(task, number, query) for number, query in enumerate(run.queries, 1)))
 
 
-def _group(runner: str, name: str, kind: str, runs: list[Run]) -> _Reported:
+def _group(runner: str, name: str, kind: str, runs: list[SampleRun]) -> _ReportedRun:
     start, end = runs[0].start - timedelta(seconds=4), runs[-1].end + timedelta(seconds=2)
     error = next((run.error for run in runs if run.error), None)
-    return _Reported(runner, name, stable_id(name, start), start, end, error, _job_type(runner, kind))
+    return _ReportedRun(runner, name, stable_id(name, start), start, end, error, _job_type(runner, kind))
 
 
-def _own(run: Run, name: str, kind: str, parent: Json) -> _Reported:
+def _own(run: SampleRun, name: str, kind: str, parent: Json) -> _ReportedRun:
     job, queries = run.job, run.queries
     job_facets = _job_type(job.runner, kind) | {"ownership": {"owners": [{"name": job.owner}]}}
     if run.sql:
@@ -93,27 +93,29 @@ def _own(run: Run, name: str, kind: str, parent: Json) -> _Reported:
         statistics = {"rowCount": run.cost.rows, "size": run.cost.bytes_written}
         output["outputFacets"] = _facets({"outputStatistics": statistics}, job.runner)
     inputs = [_dataset(source, job.runner) for source in job.reads]
-    return _Reported(
+    return _ReportedRun(
         job.runner, name, run.id, run.start, run.end, run.error, job_facets, run_facets, inputs, [output]
     )
 
 
-def _query(task: _Reported, number: int, query: Query) -> _Reported:
+def _query(task: _ReportedRun, number: int, query: SampleQuery) -> _ReportedRun:
     end = query.start + timedelta(seconds=query.cost.seconds)
     job_facets = _job_type("snowflake", "QUERY") | {"sql": {"query": query.text}}
     name, run_facets = f"{task.name}.query.{number}", task.as_parent | _external_query(query)
-    return _Reported(task.runner, name, stable_id(query.id), query.start, end, None, job_facets, run_facets)
+    return _ReportedRun(
+        task.runner, name, stable_id(query.id), query.start, end, None, job_facets, run_facets
+    )
 
 
 def _job_type(integration: str, kind: str) -> Json:
     return {"jobType": {"processingType": "BATCH", "integration": integration.upper(), "jobType": kind}}
 
 
-def _external_query(query: Query) -> Json:
+def _external_query(query: SampleQuery) -> Json:
     return {"externalQuery": {"externalQueryId": query.id, "source": jobs.ACCOUNT}}
 
 
-def _location(run: Run) -> Json:
+def _location(run: SampleRun) -> Json:
     url = f"https://github.com/{REPOSITORY}"
     location = {"type": "git", "url": url, "repoUrl": url, "version": run.commit.sha}
     # Airflow knows the commit, but not which file a task's SQL came from.
@@ -136,7 +138,7 @@ def _facets(facets: Json, runner: str) -> Json:
     return {name: origin | facet for name, facet in facets.items()}
 
 
-def _events(run: _Reported) -> list[Json]:
+def _events(run: _ReportedRun) -> list[Json]:
     def event(kind: str, at: datetime, run_facets: Json, outputs: list[Json]) -> Json:
         return {
             "eventType": kind,

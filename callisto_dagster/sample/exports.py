@@ -8,8 +8,8 @@ from pathlib import Path
 
 from callisto_dagster.model.names import Dataset
 from callisto_dagster.sample import jobs
-from callisto_dagster.sample.jobs import DATABASE, Cost, table
-from callisto_dagster.sample.runs import DAYS, Query, Run, stable_id
+from callisto_dagster.sample.jobs import DATABASE, SampleCost, table
+from callisto_dagster.sample.runs import DAYS, SampleQuery, SampleRun, stable_id
 
 Row = dict[str, object]
 
@@ -52,7 +52,7 @@ _QUERY_TYPES = {
 _CREDITS_PER_SECOND = 2 / 3600
 
 
-def write_exports(folder: Path, runs: list[Run], end: datetime) -> None:
+def write_exports(folder: Path, runs: list[SampleRun], end: datetime) -> None:
     folder.mkdir()
     stored = [dataset for dataset in jobs.COLUMNS if dataset.namespace == jobs.ACCOUNT]
     ran = [(run, query) for run in runs for query in run.queries]
@@ -89,7 +89,7 @@ def _named(kind: str, dataset: Dataset) -> Row:
     )
 
 
-def _table(dataset: Dataset, runs: list[Run], end: datetime) -> Row:
+def _table(dataset: Dataset, runs: list[SampleRun], end: datetime) -> Row:
     created = end - timedelta(days=284)
     written = [run.end for run in runs if dataset in (run.writes, _loaded_table(run)) and not run.error]
     return _named("TABLE", dataset) | {
@@ -115,11 +115,11 @@ def _pii_tag() -> Row:
     return tag | tagged | {"DOMAIN": "COLUMN", "COLUMN_NAME": "EMAIL"}
 
 
-def _user(run: Run) -> str:
+def _user(run: SampleRun) -> str:
     return "CI" if run.pull_request else f"{run.job.runner.upper()}_RUNNER"
 
 
-def _history(query: Query, user: str) -> Row:
+def _history(query: SampleQuery, user: str) -> Row:
     code = next(line for line in query.text.splitlines() if not line.startswith("--"))
     kind, cost = _QUERY_TYPES[code.split()[0]], query.cost
     return {
@@ -147,16 +147,18 @@ def _reads(end: datetime) -> Iterator[Row]:
         for number in range(DAYS * 24 // every_hours):
             start = end - timedelta(hours=number * every_hours, minutes=5)
             text = sql.replace("{number}", str(4100 + number))
-            yield _history(Query(stable_id(user, start), text, start, Cost(0.4, 12, 0, 6_000)), user)
+            yield _history(
+                SampleQuery(stable_id(user, start), text, start, SampleCost(0.4, 12, 0, 6_000)), user
+            )
 
 
-def _credits(query: Query) -> Row:
+def _credits(query: SampleQuery) -> Row:
     end = query.start + timedelta(seconds=query.cost.seconds)
     used = round(query.cost.seconds * _CREDITS_PER_SECOND, 6)
     return {"QUERY_ID": query.id, "END_TIME": _time(end), "CREDITS_ATTRIBUTED_COMPUTE": used}
 
 
-def _scans(run: Run, query: Query) -> Iterator[Row]:
+def _scans(run: SampleRun, query: SampleQuery) -> Iterator[Row]:
     for number, (source, records) in enumerate(zip(run.job.reads, query.cost.records, strict=False), 1):
         yield {
             "QUERY_ID": query.id,
@@ -168,12 +170,12 @@ def _scans(run: Run, query: Query) -> Iterator[Row]:
         }
 
 
-def _loaded_table(run: Run) -> Dataset:
+def _loaded_table(run: SampleRun) -> Dataset:
     """The table that a pipe loads the run's files into."""
     return table(run.writes.name.replace("topics/", "raw."))
 
 
-def _load(run: Run) -> Row:
+def _load(run: SampleRun) -> Row:
     database, schema, name = _loaded_table(run).name.split(".")
     return {
         "STAGE_LOCATION": f"{jobs.LAKE}/{run.writes.name}/",

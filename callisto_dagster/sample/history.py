@@ -13,7 +13,7 @@ ORDERS = "sql/stg_orders.sql"
 
 
 @dataclass(frozen=True)
-class Change:
+class SampleChange:
     hours_ago: float
     message: str
     file: str
@@ -22,20 +22,20 @@ class Change:
 
 
 @dataclass(frozen=True)
-class Branch:
+class SampleBranch:
     name: str
     pull_request: int
-    change: Change
+    change: SampleChange
 
 
 @dataclass(frozen=True)
-class Commit:
+class SampleCommit:
     sha: str
     at: datetime
     files: dict[str, str]
 
 
-LIFETIME_SPEND = Change(
+LIFETIME_SPEND = SampleChange(
     140,
     "Train the churn model on lifetime spend (#37)",
     "sql/customer_features.sql",
@@ -43,15 +43,19 @@ LIFETIME_SPEND = Change(
 )
 
 _MERGED = (
-    Change(294, "Upper-case currency codes (#31)", ORDERS, {"o.currency": "upper(o.currency) as currency"}),
-    Change(252, "Lower-case order statuses (#33)", ORDERS, {"o.status": "lower(o.status) as status"}),
-    Change(210, "Add the sales channel (#34)", ORDERS, {"as status": "as status,\n    o.channel"}),
-    Change(
+    SampleChange(
+        294, "Upper-case currency codes (#31)", ORDERS, {"o.currency": "upper(o.currency) as currency"}
+    ),
+    SampleChange(252, "Lower-case order statuses (#33)", ORDERS, {"o.status": "lower(o.status) as status"}),
+    SampleChange(210, "Add the sales channel (#34)", ORDERS, {"as status": "as status,\n    o.channel"}),
+    SampleChange(
         168, "Leave test orders out (#36)", ORDERS, {"current_date)": "current_date) and channel <> 'test'"}
     ),
     LIFETIME_SPEND,
-    Change(126, "Add the coupon (#38)", ORDERS, {"o.channel": "o.channel,\n    o.coupon"}),
-    Change(84, "Break ties between updates (#40)", ORDERS, {"updated_at desc": "updated_at desc, status"}),
+    SampleChange(126, "Add the coupon (#38)", ORDERS, {"o.channel": "o.channel,\n    o.coupon"}),
+    SampleChange(
+        84, "Break ties between updates (#40)", ORDERS, {"updated_at desc": "updated_at desc, status"}
+    ),
 )
 
 _EARLIER_ORDERS = """),
@@ -63,10 +67,10 @@ earlier as (
 )
 select"""
 
-RENAME_COLUMN = Branch(
+RENAME_COLUMN = SampleBranch(
     "rename-order-amount",
     42,
-    Change(
+    SampleChange(
         1.5,
         "Rename amount, and count each customer's recent orders",
         ORDERS,
@@ -78,15 +82,15 @@ RENAME_COLUMN = Branch(
         },
     ),
 )
-RENAME_FIELD = Branch(
+RENAME_FIELD = SampleBranch(
     "rename-avro-field",
     43,
-    Change(1, "Rename the order's amount to total", "schemas/order.avsc", {'"amount"': '"total"'}),
+    SampleChange(1, "Rename the order's amount to total", "schemas/order.avsc", {'"amount"': '"total"'}),
 )
 BRANCHES = (RENAME_COLUMN, RENAME_FIELD)
 
 
-def write_repository(folder: Path, end: datetime) -> dict[str, list[Commit]]:
+def write_repository(folder: Path, end: datetime) -> dict[str, list[SampleCommit]]:
     """Turns the files in `folder` into the first commit, adds the rest, and returns each branch's commits."""
     paths = sorted(path for path in folder.rglob("*") if path.is_file())
     files = {path.relative_to(folder).as_posix(): path.read_text(encoding="utf-8") for path in paths}
@@ -102,7 +106,7 @@ def write_repository(folder: Path, end: datetime) -> dict[str, list[Commit]]:
     return commits
 
 
-def _apply(folder: Path, parent: Commit, change: Change, end: datetime) -> Commit:
+def _apply(folder: Path, parent: SampleCommit, change: SampleChange, end: datetime) -> SampleCommit:
     text = parent.files[change.file]
     for old, new in change.edits.items():
         text = text.replace(old, new, 1)
@@ -111,12 +115,12 @@ def _apply(folder: Path, parent: Commit, change: Change, end: datetime) -> Commi
     return _commit(folder, parent.files | {change.file: text}, change.message, at)
 
 
-def _commit(folder: Path, files: dict[str, str], message: str, at: datetime) -> Commit:
+def _commit(folder: Path, files: dict[str, str], message: str, at: datetime) -> SampleCommit:
     who = {"NAME": "Acme analytics team", "EMAIL": "analytics@example.com", "DATE": at.isoformat()}
     signature = {f"GIT_{role}_{key}": who[key] for role in ("AUTHOR", "COMMITTER") for key in who}
     _git(folder, "add", "--all", "--force")
     _git(folder, "commit", "--message", message, **signature)
-    return Commit(_git(folder, "rev-parse", "HEAD"), at, files)
+    return SampleCommit(_git(folder, "rev-parse", "HEAD"), at, files)
 
 
 def _git(folder: Path, *arguments: str, **settings: str) -> str:

@@ -59,7 +59,7 @@ COLUMNS = {
 
 
 @dataclass(frozen=True)
-class Cost:
+class SampleCost:
     seconds: float
     rows: int = 0
     bytes_written: int = 0
@@ -67,15 +67,15 @@ class Cost:
     # Records read from each of the job's inputs, in their order.
     records: tuple[int, ...] = ()
 
-    def times(self, factor: float) -> "Cost":
+    def times(self, factor: float) -> "SampleCost":
         rows, written, scanned, *records = (
             round(n * factor) for n in (self.rows, self.bytes_written, self.bytes_scanned, *self.records)
         )
-        return Cost(self.seconds * factor, rows, written, scanned, tuple(records))
+        return SampleCost(self.seconds * factor, rows, written, scanned, tuple(records))
 
 
 @dataclass(frozen=True)
-class Job:
+class SampleJob:
     name: str
     # `sql` is Acme's own runner of SQL files, which reports through the OpenLineage Python client.
     runner: Literal["sql", "airflow", "spark", "tableau"]
@@ -83,39 +83,41 @@ class Job:
     writes: Dataset
     reads: list[Dataset] = field(default_factory=list)
     file: str | None = None
-    cost: Cost = Cost(20)
+    cost: SampleCost = SampleCost(20)
     every_hours: int = 24
     # Its latest run started this long before the sample ends.
     minutes_ago: int = 0
 
 
-def _task(dag: str, target: str, reads: str, minutes_ago: int, cost: Cost, owner: str = "analytics") -> Job:
+def _task(
+    dag: str, target: str, reads: str, minutes_ago: int, cost: SampleCost, owner: str = "analytics"
+) -> SampleJob:
     name, sources = target.partition(".")[2], [table(source) for source in reads.split()]
-    return Job(
+    return SampleJob(
         f"{dag}.{name}", "airflow", owner, table(target), sources, f"sql/{name}.sql", cost, 24, minutes_ago
     )
 
 
-def _to_lake(topic: str, cost: Cost, every_hours: int) -> Job:
+def _to_lake(topic: str, cost: SampleCost, every_hours: int) -> SampleJob:
     files, source = Dataset(LAKE, f"topics/{topic}"), Dataset("kafka://events", f"shop.{topic}")
-    return Job(f"{topic}_to_lake", "spark", "platform", files, [source], None, cost, every_hours, 210)
+    return SampleJob(f"{topic}_to_lake", "spark", "platform", files, [source], None, cost, every_hours, 210)
 
 
-ORDERS_INGEST = Job(
+ORDERS_INGEST = SampleJob(
     "orders_ingest",
     "sql",
     "analytics",
     writes=table("staging.stg_orders"),
     reads=[table("raw.orders")],
     file=ORDERS,
-    cost=Cost(38, 18_420, 2_100_000, 1_200 * MB, (92_100,)),
+    cost=SampleCost(38, 18_420, 2_100_000, 1_200 * MB, (92_100,)),
     every_hours=6,
     minutes_ago=180,
 )
 # The pull request's version reads three weeks of orders on top of the one.
-ORDERS_INGEST_PROPOSED = Cost(51, 18_420, 2_100_000, 4_800 * MB, (368_400,))
+ORDERS_INGEST_PROPOSED = SampleCost(51, 18_420, 2_100_000, 4_800 * MB, (368_400,))
 
-FX_RATES = Job("reference.load_fx_rates", "airflow", "finance", table("raw.fx_rates"), minutes_ago=200)
+FX_RATES = SampleJob("reference.load_fx_rates", "airflow", "finance", table("raw.fx_rates"), minutes_ago=200)
 FX_RATES_ERROR = "HTTPError: 401 Unauthorized: the rates service's API key has expired"
 
 FEATURES = _task(
@@ -123,45 +125,61 @@ FEATURES = _task(
     "ml.customer_features",
     "raw.orders staging.stg_customers",
     140,
-    Cost(64, 41_300, 3_400_000, 6 * GB, (1_180_000, 52_000)),
+    SampleCost(64, 41_300, 3_400_000, 6 * GB, (1_180_000, 52_000)),
     "data-science",
 )
 # Since its date filter was removed.
-FEATURES_LIFETIME = Cost(171, 41_900, 3_450_000, 19 * GB, (3_740_000, 52_000))
+FEATURES_LIFETIME = SampleCost(171, 41_900, 3_450_000, 19 * GB, (3_740_000, 52_000))
 
 JOBS = (
-    _to_lake("orders", Cost(95, 3_290, 410_000), 6),
-    _to_lake("customers", Cost(41, 140, 12_000), 24),
+    _to_lake("orders", SampleCost(95, 3_290, 410_000), 6),
+    _to_lake("customers", SampleCost(41, 140, 12_000), 24),
     FX_RATES,
     ORDERS_INGEST,
-    _task("marts", "staging.stg_customers", "raw.customers", 170, Cost(6, 52_000, 4 * MB, 9 * MB, (52_000,))),
+    _task(
+        "marts",
+        "staging.stg_customers",
+        "raw.customers",
+        170,
+        SampleCost(6, 52_000, 4 * MB, 9 * MB, (52_000,)),
+    ),
     _task(
         "marts",
         "mart.revenue_daily",
         "raw.fx_rates staging.stg_orders",
         168,
-        Cost(4, 1, 1_500, 2 * MB, (31, 2_630)),
+        SampleCost(4, 1, 1_500, 2 * MB, (31, 2_630)),
     ),
-    _task("marts", "mart.revenue_monthly", "mart.revenue_daily", 166, Cost(2, 10, 2_000, 16_000, (284,))),
+    _task(
+        "marts", "mart.revenue_monthly", "mart.revenue_daily", 166, SampleCost(2, 10, 2_000, 16_000, (284,))
+    ),
     _task(
         "marts",
         "mart.orders_by_country",
         "staging.stg_customers staging.stg_orders",
         164,
-        Cost(5, 168, 6_000, 5 * MB, (52_000, 18_420)),
+        SampleCost(5, 168, 6_000, 5 * MB, (52_000, 18_420)),
     ),
     _task(
         "marts",
         "mart.order_status_history",
         "raw.orders",
         162,
-        Cost(212, 3_740_000, 96 * MB, 14 * GB, (3_740_000,)),
+        SampleCost(212, 3_740_000, 96 * MB, 14 * GB, (3_740_000,)),
     ),
     FEATURES,
-    Job(
-        "train_churn_model", "spark", "data-science", CHURN_MODEL, [FEATURES.writes], None, Cost(840), 24, 130
+    SampleJob(
+        "train_churn_model",
+        "spark",
+        "data-science",
+        CHURN_MODEL,
+        [FEATURES.writes],
+        None,
+        SampleCost(840),
+        24,
+        130,
     ),
-    Job(
+    SampleJob(
         "refresh_finance_weekly",
         "tableau",
         "finance",

@@ -8,12 +8,12 @@ from typing import Any
 import fastavro
 
 from callisto_dagster.sample.jobs import LAKE
-from callisto_dagster.sample.runs import Run
+from callisto_dagster.sample.runs import SampleRun
 
 _FILES_KEPT = 3
 
 
-def write_lake(folder: Path, runs: list[Run]) -> None:
+def write_lake(folder: Path, runs: list[SampleRun]) -> None:
     """What the latest runs of the Spark jobs wrote, cut down to a few records."""
     for topic, record in (("order", _order), ("customer", _customer)):
         prefix = f"topics/{topic}s"
@@ -27,7 +27,7 @@ def write_lake(folder: Path, runs: list[Run]) -> None:
             os.utime(file, (run.end.timestamp(),) * 2)
 
 
-def _order(number: int, run: Run) -> dict[str, Any]:
+def _order(number: int, run: SampleRun) -> dict[str, Any]:
     return {
         "order_id": 1000 + number,
         "customer_id": number,
@@ -40,6 +40,6 @@ def _order(number: int, run: Run) -> dict[str, Any]:
     }
 
 
-def _customer(number: int, run: Run) -> dict[str, Any]:
+def _customer(number: int, run: SampleRun) -> dict[str, Any]:
     email = f"customer{number}@example.com"
     return {"customer_id": number, "email": email, "country": "NL", "signed_up_at": run.start}

@@ -7,8 +7,8 @@ from uuid import NAMESPACE_URL, uuid5
 
 from callisto_dagster.model.names import Dataset
 from callisto_dagster.sample import jobs
-from callisto_dagster.sample.history import LIFETIME_SPEND, RENAME_COLUMN, Commit
-from callisto_dagster.sample.jobs import Cost, Job
+from callisto_dagster.sample.history import LIFETIME_SPEND, RENAME_COLUMN, SampleCommit
+from callisto_dagster.sample.jobs import SampleCost, SampleJob
 
 DAYS = 14
 
@@ -22,19 +22,19 @@ def stable_id(*parts: object) -> str:
 
 
 @dataclass(frozen=True)
-class Query:
+class SampleQuery:
     id: str
     text: str
     start: datetime
-    cost: Cost
+    cost: SampleCost
 
 
 @dataclass(frozen=True)
-class Run:
-    job: Job
+class SampleRun:
+    job: SampleJob
     start: datetime
-    cost: Cost
-    commit: Commit
+    cost: SampleCost
+    commit: SampleCommit
     error: str | None = None
     pull_request: int | None = None
 
@@ -59,12 +59,15 @@ class Run:
         return self._redirected(self.commit.files[self.job.file].replace("{{ ds }}", yesterday).strip())
 
     @property
-    def queries(self) -> list[Query]:
+    def queries(self) -> list[SampleQuery]:
         """One per statement. The last does the work, and those before it take half a second each."""
         *first, last = [text.strip() for text in self.sql.split(";")] if self.sql else [""]
-        costs = [*[Cost(0.5)] * len(first), replace(self.cost, seconds=self.cost.seconds - len(first) / 2)]
+        costs = [
+            *[SampleCost(0.5)] * len(first),
+            replace(self.cost, seconds=self.cost.seconds - len(first) / 2),
+        ]
         return [
-            Query(stable_id(self.id, number), text, self.start + timedelta(seconds=number / 2), cost)
+            SampleQuery(stable_id(self.id, number), text, self.start + timedelta(seconds=number / 2), cost)
             for number, (text, cost) in enumerate(zip([*first, last], costs, strict=True))
             if text
         ]
@@ -75,17 +78,17 @@ class Run:
         return re.sub(r"(?i)staging\.", schema, text) if self.pull_request else text
 
 
-def all_runs(commits: dict[str, list[Commit]], end: datetime) -> list[Run]:
+def all_runs(commits: dict[str, list[SampleCommit]], end: datetime) -> list[SampleRun]:
     runs = [run for job in jobs.JOBS for run in _production(job, commits["main"], end)]
     head = commits[RENAME_COLUMN.name][-1]
     for minutes, slower in ((5, -1), (20, 2), (35, 0)):
         cost = replace(jobs.ORDERS_INGEST_PROPOSED, seconds=jobs.ORDERS_INGEST_PROPOSED.seconds + slower)
         start = head.at + timedelta(minutes=minutes)
-        runs.append(Run(jobs.ORDERS_INGEST, start, cost, head, pull_request=RENAME_COLUMN.pull_request))
+        runs.append(SampleRun(jobs.ORDERS_INGEST, start, cost, head, pull_request=RENAME_COLUMN.pull_request))
     return sorted(runs, key=lambda run: run.start)
 
 
-def _production(job: Job, main: list[Commit], end: datetime) -> list[Run]:
+def _production(job: SampleJob, main: list[SampleCommit], end: datetime) -> list[SampleRun]:
     runs = []
     for back in range(DAYS * 24 // job.every_hours):
         start = end - timedelta(hours=back * job.every_hours, minutes=job.minutes_ago)
@@ -95,5 +98,5 @@ def _production(job: Job, main: list[Commit], end: datetime) -> list[Run]:
         cost = usual.times(1 + (_NOISE_PERCENT[place] - cycle * back / 50) / 100)
         deployed = [commit for commit in main if commit.at <= start][-1]
         failed = job is jobs.FX_RATES and back == 0
-        runs.append(Run(job, start, cost, deployed, jobs.FX_RATES_ERROR if failed else None))
+        runs.append(SampleRun(job, start, cost, deployed, jobs.FX_RATES_ERROR if failed else None))
     return runs

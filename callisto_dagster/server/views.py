@@ -14,7 +14,7 @@ from callisto_dagster.model.stored_reports import StoredReport
 from callisto_dagster.render import answers
 from callisto_dagster.render.document import Block, Picture
 from callisto_dagster.render.document_json import blocks_json
-from callisto_dagster.render.report_blocks import ReportBlocks, Room
+from callisto_dagster.render.report_blocks import DisplayLimits, ReportBlocks
 from callisto_dagster.render.report_graph import report_drawing
 from callisto_dagster.server.reading import endpoint
 from callisto_dagster.services.catalog import open_catalog
@@ -24,7 +24,7 @@ from callisto_dagster.services.questions.runs import production_runs
 from callisto_dagster.services.workspace import Workspace
 
 # A page has far more room than a comment.
-_ROOM = Room(lines=100, items=100, jobs=20, folded=5000)
+_ROOM = DisplayLimits(lines=100, items=100, jobs=20, folded=5000)
 _CHARTED_RUNS = 200
 _CHARTED = ("started_at", "version", "duration_ms", "rows_returned", "bytes_scanned", "credits")
 

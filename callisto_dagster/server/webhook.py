@@ -26,13 +26,13 @@ _ACTIONS = {
 }
 
 
-class _Repository(msgspec.Struct):
+class _EventRepository(msgspec.Struct):
     full_name: str
 
 
 class _Delivery(msgspec.Struct):
     action: str
-    repository: _Repository
+    repository: _EventRepository
     # Only a pull_request delivery has one. A finished workflow may have left a manifest for any of them.
     number: int | None = None
 

@@ -27,7 +27,7 @@ from callisto_dagster.sources.avro.datasets import Found, find_datasets
 from callisto_dagster.sources.avro.header import CUT_SHORT, read_schema
 from callisto_dagster.sources.avro.layout import Role
 from callisto_dagster.sources.avro.listing import File
-from callisto_dagster.sources.avro.places import LOCAL, Place, list_bucket, list_local
+from callisto_dagster.sources.avro.places import LOCAL, AvroLocation, list_bucket, list_local
 from callisto_dagster.store.frames import to_frame
 
 _PARALLEL_GETS = 8
@@ -51,7 +51,7 @@ def read_sources(workspace: Workspace, *, anew: bool = False) -> Outcome:
     return load.finish()
 
 
-def list_source(workspace: Workspace, source: AvroSource, path: str) -> Place:
+def list_source(workspace: Workspace, source: AvroSource, path: str) -> AvroLocation:
     if "://" in path:
         return list_bucket(workspace.connections.s3(workspace.config.aws), path, source.max_objects)
     return list_local(workspace.config.path(path), source.namespace, source.max_objects)
@@ -74,7 +74,7 @@ class _Load:
         self._notes: list[str] = []
         self._unreadable: list[str] = []
 
-    def add(self, place: Place, *, whole: bool) -> None:
+    def add(self, place: AvroLocation, *, whole: bool) -> None:
         """With `whole`, files that are no longer there are forgotten, unless anything went wrong."""
         self._notes += [f"{place.name}: {note}" for note in place.listing.notes]
         # An empty container is as a rule a placeholder, but not if it has had a schema.
@@ -112,7 +112,7 @@ class _Load:
             self._files = {key: row for key, row in self._files.items() if not place.holds(*key)}
         self._files |= {(place.namespace, path): row for path, row in rows.items()}
 
-    def forget_renamed(self, places: Sequence[Place]) -> None:
+    def forget_renamed(self, places: Sequence[AvroLocation]) -> None:
         """Forgets the namespaces that neither the config nor `ingest` names, as after a correction."""
         given = self._workspace.store.rows(INGESTED_NAMESPACES, pl.col("kind") == "avro")
         named = {

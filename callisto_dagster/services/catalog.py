@@ -32,10 +32,10 @@ from callisto_dagster.model.units import moment
 from callisto_dagster.services.clock import store_now
 from callisto_dagster.services.workspace import Workspace
 from callisto_dagster.store.frames import to_rows
-from callisto_dagster.store.reader import Reader
+from callisto_dagster.store.reader import StoreReader
 
 
-def read_identities(reader: Reader) -> Identities:
+def read_identities(reader: StoreReader) -> Identities:
     return Identities(reader.rows(tables.NAMESPACE_IDENTITIES), reader.rows(tables.DATASET_IDENTITIES))
 
 
@@ -46,7 +46,7 @@ def open_catalog(workspace: Workspace, as_of: datetime | None = None) -> "Catalo
 class _Grouped(Generic[Row]):
     """A table's rows by a namespace and a name, read when first needed."""
 
-    def __init__(self, reader: Reader, table: Table[Row], prefix: str, *where: pl.Expr) -> None:
+    def __init__(self, reader: StoreReader, table: Table[Row], prefix: str, *where: pl.Expr) -> None:
         self._reader, self._table, self._where = reader, table, where
         self._keys = (f"{prefix}namespace", f"{prefix}name")
 
@@ -80,7 +80,7 @@ class Catalog:
     Schemas, scripts, owners and stale flags are always the current ones.
     """
 
-    def __init__(self, snapshot: Reader, as_of: datetime | None = None) -> None:
+    def __init__(self, snapshot: StoreReader, as_of: datetime | None = None) -> None:
         self.snapshot, self.as_of = snapshot, as_of
         present = alive(as_of)
         self._datasets = _Grouped(snapshot, tables.DATASETS, "", present)

@@ -11,13 +11,13 @@ from callisto_dagster.catalog import edge_rows, node_rows
 from callisto_dagster.catalog.build import Sources, bind_share, build
 from callisto_dagster.catalog.cache import Cache, digest
 from callisto_dagster.catalog.coverage import configured_namespaces, coverage_rows
-from callisto_dagster.catalog.estate import Estate
+from callisto_dagster.catalog.estate import CatalogDraft
 from callisto_dagster.catalog.registry import Registry, usable_entries
 from callisto_dagster.catalog.schemas import Schema
 from callisto_dagster.model.config.root import Config
 from callisto_dagster.model.names import Dataset
 from callisto_dagster.model.outcome import Outcome
-from callisto_dagster.model.share import Share
+from callisto_dagster.model.share import Shard
 from callisto_dagster.model.tables import catalog as tables
 from callisto_dagster.model.tables.catalog import CacheRow, JobRow, TableEdgeRow, TagRow
 from callisto_dagster.model.tables.control import INGESTED_NAMESPACES
@@ -27,7 +27,7 @@ from callisto_dagster.model.tables.snowflake import ACCOUNTS
 from callisto_dagster.services.catalog_sources import read_assertions, read_sources
 from callisto_dagster.services.workspace import Workspace
 from callisto_dagster.store.frames import schema_of
-from callisto_dagster.store.reader import Reader
+from callisto_dagster.store.reader import StoreReader
 from callisto_dagster.store.store import Store
 
 Rows = Callable[[], Iterable[tuple[object, ...]]]
@@ -52,7 +52,7 @@ def refresh_catalog(workspace: Workspace, *, anew: bool) -> Outcome:
     return Outcome(facts, notes=list(dict.fromkeys(estate.notes)), cursor="built")
 
 
-def bind_ahead(workspace: Workspace, pinned: Reader, share: Share) -> Outcome:
+def bind_ahead(workspace: Workspace, pinned: StoreReader, share: Shard) -> Outcome:
     """Adds a share's readings to the caches. The refresh checks each before it trusts it, as it does any."""
     store = workspace.store
     estate, sources, index, contents = _open(pinned, workspace.config)
@@ -64,14 +64,14 @@ def bind_ahead(workspace: Workspace, pinned: Reader, share: Share) -> Outcome:
     return Outcome({"scripts bound": bound})
 
 
-def _open(store: Reader, config: Config) -> tuple[Estate, Sources, Cache, Cache]:
+def _open(store: StoreReader, config: Config) -> tuple[CatalogDraft, Sources, Cache, Cache]:
     stored = store.rows(REGISTRY_FILE) if config.catalog.registry else []
     registry = usable_entries(stored[0].content) if stored else Registry()
     index, contents = (_open_cache(store, table) for table in (tables.LINEAGE_INDEX, tables.LINEAGE_CACHE))
     return *read_sources(store, config, registry), index, contents
 
 
-def _open_cache(store: Reader, table: Table[CacheRow]) -> Cache:
+def _open_cache(store: StoreReader, table: Table[CacheRow]) -> Cache:
     return Cache(cache(lambda: dict(store.frame(table).iter_rows())))
 
 
@@ -84,7 +84,7 @@ def _add_contents(store: Store, contents: Cache) -> list[str]:
     return sorted(stored - contents.used)
 
 
-def _write_lineage(store: Store, estate: Estate, contents: Cache, anew: bool) -> list[JobRow]:
+def _write_lineage(store: Store, estate: CatalogDraft, contents: Cache, anew: bool) -> list[JobRow]:
     ended = {dataset: facts.ended_at for dataset, facts in estate.datasets.items() if facts.ended_at}
     jobs, edges, scripts = [], list[TableEdgeRow](), list[tables.ScriptRow]()
     lineage: dict[str, Rows] = {}
@@ -106,7 +106,7 @@ def _write_lineage(store: Store, estate: Estate, contents: Cache, anew: bool) ->
     return jobs
 
 
-def _write_datasets(workspace: Workspace, estate: Estate, jobs: list[JobRow], anew: bool) -> int:
+def _write_datasets(workspace: Workspace, estate: CatalogDraft, jobs: list[JobRow], anew: bool) -> int:
     store = workspace.store
     _write_schemas(store, estate, anew)
     counts = store.scan(tables.COLUMNS).group_by("namespace", "name").len().collect()
@@ -132,12 +132,12 @@ def _write_datasets(workspace: Workspace, estate: Estate, jobs: list[JobRow], an
     return len(datasets)
 
 
-def _tags(estate: Estate) -> list[TagRow]:
+def _tags(estate: CatalogDraft) -> list[TagRow]:
     present = {dataset for dataset, facts in estate.datasets.items() if not facts.ended_at}
     return sorted((tag for tag in estate.tags if Dataset(tag.namespace, tag.name) in present), key=str)
 
 
-def _write_schemas(store: Store, estate: Estate, anew: bool) -> None:
+def _write_schemas(store: Store, estate: CatalogDraft, anew: bool) -> None:
     columns: dict[str, Rows] = {}
     for dataset in sorted(estate.datasets):
         if schema := estate.schemas.at(dataset):

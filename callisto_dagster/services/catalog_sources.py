@@ -9,11 +9,11 @@ from msgspec.structs import replace
 from callisto_dagster.catalog.ageing import rhythms_of
 from callisto_dagster.catalog.build import Sources
 from callisto_dagster.catalog.consumers import Queries
-from callisto_dagster.catalog.estate import Estate, latest
+from callisto_dagster.catalog.estate import CatalogDraft, latest
 from callisto_dagster.catalog.facet_schemas import Use
 from callisto_dagster.catalog.facets import ASSERTIONS, FacetSets
-from callisto_dagster.catalog.from_code import Code
-from callisto_dagster.catalog.from_platforms import Accesses, Loads, Warehouse
+from callisto_dagster.catalog.from_code import DesignTimeRows
+from callisto_dagster.catalog.from_platforms import Accesses, Loads, WarehouseObjects
 from callisto_dagster.catalog.identities import Identities
 from callisto_dagster.catalog.query_history import (
     CONSUMER,
@@ -32,7 +32,7 @@ from callisto_dagster.services.catalog import read_identities
 from callisto_dagster.services.clock import store_now
 from callisto_dagster.sql import dialect_name
 from callisto_dagster.store.frames import to_rows
-from callisto_dagster.store.reader import Reader
+from callisto_dagster.store.reader import StoreReader
 
 _PRODUCTION = pl.col("environment") == "production"
 # A tagged SELECT of the history is a job for the runtime tables; here it is its consumer's query.
@@ -48,7 +48,7 @@ _JOB = ("job_namespace", "job_name")
 _QUERY = ("namespace", "query_id")
 
 
-def read_sources(store: Reader, config: Config, registry: Registry) -> tuple[Estate, Sources]:
+def read_sources(store: StoreReader, config: Config, registry: Registry) -> tuple[CatalogDraft, Sources]:
     """An estate that has nothing in it yet, and what is to fill it."""
     variants = store.rows(runtime.JOB_VARIANTS, _PRODUCTION, ~_ONLY_A_SELECT | _DROPS)
     uses = _uses(store)
@@ -71,7 +71,7 @@ def read_sources(store: Reader, config: Config, registry: Registry) -> tuple[Est
         query_rhythms=rhythms_of(selects.lazy(), CONSUMER, now),
         avro=_sorted(store, avro.AVRO_DATASETS),
         avro_schemas=_changed_schemas(store, avro.AVRO_SCHEMA_HISTORY),
-        code=Code(
+        code=DesignTimeRows(
             _sorted(store, code.CODE_DEFINITIONS),
             _sorted(store, code.CODE_EXPOSURES),
             _sorted(store, code.CODE_BRANCHES),
@@ -85,7 +85,7 @@ def read_sources(store: Reader, config: Config, registry: Registry) -> tuple[Est
     facets_ids |= {dataset.io_facets_id for one in variants if not one.outputs for dataset in one.inputs}
     runs = store.scan(runtime.EXECUTIONS).filter(_PRODUCTION)
     runs = runs.select(*_JOB, at="started_at", until=pl.coalesce("ended_at", "started_at"))
-    estate = Estate(
+    estate = CatalogDraft(
         identities,
         _facet_sets(store, pl.col("facets_id").is_in(list(filter(None, facets_ids)))),
         {
@@ -104,21 +104,21 @@ def read_sources(store: Reader, config: Config, registry: Registry) -> tuple[Est
     return estate, sources
 
 
-def _sorted(store: Reader, table: Table[Row]) -> list[Row]:
+def _sorted(store: StoreReader, table: Table[Row]) -> list[Row]:
     return to_rows(table, store.frame(table).sort(table.key))
 
 
-def _changed_schemas(store: Reader, table: Table[Row]) -> list[Row]:
+def _changed_schemas(store: StoreReader, table: Table[Row]) -> list[Row]:
     changed = store.scan(table).filter(pl.col("version") > 1).select("namespace", "name")
     return to_rows(table, store.scan(table).join(changed, on=("namespace", "name"), how="semi").collect())
 
 
-def _facet_sets(store: Reader, wanted: pl.Expr) -> FacetSets:
+def _facet_sets(store: StoreReader, wanted: pl.Expr) -> FacetSets:
     texts = store.frame(events.FACET_SETS, wanted).with_columns(pl.col("facets_json").cast(pl.Binary))
     return FacetSets(dict(texts.iter_rows()))
 
 
-def _datasets_of_runs(store: Reader, side: str) -> pl.LazyFrame:
+def _datasets_of_runs(store: StoreReader, side: str) -> pl.LazyFrame:
     """One row for each input, or each output, of each production run."""
     runs = store.scan(runtime.FOLDED_RUNS).select(
         "execution_id",
@@ -135,7 +135,7 @@ def _datasets_of_runs(store: Reader, side: str) -> pl.LazyFrame:
     return runs.join(others, on="execution_id", how="anti").explode(side).drop_nulls(side).unnest(side)
 
 
-def _uses(store: Reader) -> list[Use]:
+def _uses(store: StoreReader) -> list[Use]:
     def grouped(rows: pl.LazyFrame, role: str, start: str, end: str, success: pl.Expr) -> pl.LazyFrame:
         by = pl.col("integration") if role in ("inputs", "outputs") else pl.lit(None, pl.String)
         groups = rows.with_columns(integration=by).group_by("namespace", "name", "facets_id", "integration")
@@ -167,7 +167,7 @@ def _uses(store: Reader) -> list[Use]:
     return [Use(*row) for row in rows]
 
 
-def _selects(store: Reader, claimed: pl.LazyFrame, registry: Registry) -> pl.DataFrame:
+def _selects(store: StoreReader, claimed: pl.LazyFrame, registry: Registry) -> pl.DataFrame:
     sessions = store.scan(snowflake.SESSIONS).select("namespace", "session_id", "application")
     queries = store.scan(snowflake.QUERIES).join(claimed, on="query_id", how="anti")
     queries = queries.join(sessions, on=("namespace", "session_id"), how="left")
@@ -185,19 +185,19 @@ def _selects(store: Reader, claimed: pl.LazyFrame, registry: Registry) -> pl.Dat
     return selects_by_consumer(everything, registry.consumers).collect(engine="streaming")
 
 
-def _texts(store: Reader, shapes: pl.DataFrame) -> list[Queries]:
+def _texts(store: StoreReader, shapes: pl.DataFrame) -> list[Queries]:
     texts = store.scan(snowflake.QUERIES).filter(pl.col("query_id").is_in(shapes["query_id"].implode()))
     texts = texts.select(*_QUERY, "truncated", "database", "schema", text="query_text")
     found = shapes.join(texts.collect(), on=_QUERY, how="left", maintain_order="left")
     return [Queries(*row) for row in found.select(Queries._fields).iter_rows()]
 
 
-def _unexplained_accesses(store: Reader, claimed: pl.LazyFrame) -> pl.LazyFrame:
+def _unexplained_accesses(store: StoreReader, claimed: pl.LazyFrame) -> pl.LazyFrame:
     accesses = store.scan(snowflake.ACCESSES).join(claimed, on="query_id", how="anti")
     return accesses.join(store.scan(snowflake.QUERIES).select(_QUERY), on=_QUERY, how="anti")
 
 
-def _warehouse(store: Reader, read: set[str], claimed: pl.LazyFrame) -> Warehouse:
+def _warehouse(store: StoreReader, read: set[str], claimed: pl.LazyFrame) -> WarehouseObjects:
     loaded = pl.col("status").fill_null("loaded").str.ends_with("loaded")
     folder = pl.concat_str(
         pl.col("location").str.strip_chars_end("/"),
@@ -217,7 +217,7 @@ def _warehouse(store: Reader, read: set[str], claimed: pl.LazyFrame) -> Warehous
         .collect()
     )
     records = to_rows(snowflake.ACCESSES, last.drop("first_seen"))
-    return Warehouse(
+    return WarehouseObjects(
         tables=_sorted(store, snowflake.TABLES),
         columns=store.frame(snowflake.COLUMNS),
         views=_sorted(store, snowflake.VIEWS),
@@ -234,7 +234,7 @@ def _warehouse(store: Reader, read: set[str], claimed: pl.LazyFrame) -> Warehous
     )
 
 
-def read_assertions(store: Reader, identities: Identities) -> Iterator[AssertionRow]:
+def read_assertions(store: StoreReader, identities: Identities) -> Iterator[AssertionRow]:
     """Every failure, and each assertion's latest pass."""
     mentions = pl.col("facets_json").str.contains(f'"{ASSERTIONS.name}"', literal=True)
     failed = pl.col("facets_json").str.contains(r'"success"\s*:\s*"?false')

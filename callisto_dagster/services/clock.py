@@ -8,10 +8,10 @@ from callisto_dagster.catalog.clock import IN_FUTURE, present
 from callisto_dagster.model.tables.events import DATASET_EVENTS, RAW_EVENTS
 from callisto_dagster.model.tables.runtime import FOLDED_RUNS, JOB_VARIANTS
 from callisto_dagster.model.tables.snowflake import ACCESSES, QUERIES
-from callisto_dagster.store.reader import Reader
+from callisto_dagster.store.reader import StoreReader
 
 
-def store_now(store: Reader, newest: datetime | None) -> datetime | None:
+def store_now(store: StoreReader, newest: datetime | None) -> datetime | None:
     """`newest`, the time of the latest run or query, as far as the store's other times bear it out."""
     times = [
         store.scan(FOLDED_RUNS).filter(pl.col("origin") == "events").select(at="last_event_at"),
@@ -23,5 +23,5 @@ def store_now(store: Reader, newest: datetime | None) -> datetime | None:
     return present(newest, pl.concat(times))
 
 
-def count_future_events(store: Reader) -> int:
+def count_future_events(store: StoreReader) -> int:
     return int(store.scan(RAW_EVENTS).select(IN_FUTURE.sum()).collect().item())

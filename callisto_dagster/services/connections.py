@@ -8,7 +8,7 @@ from callisto_dagster.model.config.aws import Aws
 from callisto_dagster.model.config.snowflake import SnowflakeAccount
 from callisto_dagster.model.errors import ConfigError
 from callisto_dagster.sources.snowflake.login import login_arguments
-from callisto_dagster.sources.snowflake.session import Session, login_errors
+from callisto_dagster.sources.snowflake.session import SnowflakeSession, login_errors
 from callisto_dagster.store.aws import login_for
 
 
@@ -26,11 +26,11 @@ class Connections:
         return login_for(aws.settings).client()
 
     @contextmanager
-    def snowflake(self, account: SnowflakeAccount) -> Iterator[Session]:
+    def snowflake(self, account: SnowflakeAccount) -> Iterator[SnowflakeSession]:
         """Logs in with the secrets that the environment holds for this account."""
         arguments = login_arguments(account)
         with login_errors(account.namespace), self.connect_snowflake(arguments) as connection:
-            yield Session(connection, account.namespace)
+            yield SnowflakeSession(connection, account.namespace)
 
     def connect_snowflake(self, arguments: dict[str, Any]) -> AbstractContextManager[Any]:
         """Takes the connector's keyword arguments; `private_key` is unencrypted DER."""

@@ -29,7 +29,7 @@ from callisto_dagster.model.tables.declare import Row, Table
 from callisto_dagster.model.tree import Tree
 from callisto_dagster.model.units import plural
 from callisto_dagster.repo.codebase import Codebase
-from callisto_dagster.repo.reader import Reader
+from callisto_dagster.repo.reader import RepositoryReader
 from callisto_dagster.services.workspace import Workspace
 from callisto_dagster.sources.git import GitRepository
 from callisto_dagster.sources.git_files import FolderTree
@@ -82,7 +82,9 @@ def _read(workspace: Workspace, entry: Repository, tree: Tree, outcome: Outcome)
     """Returns a problem for each file that can no longer be parsed, and so keeps its earlier rows."""
     config, options = workspace.config, entry.read_options()
     packages = FolderTree(config.path(entry.dbt_packages)) if entry.dbt_packages else None
-    with Reader(replace(options, dialect=options.dialect or config.dialect, packages=packages)) as reader:
+    with RepositoryReader(
+        replace(options, dialect=options.dialect or config.dialect, packages=packages)
+    ) as reader:
         codebase = reader.read(tree)
         columns = _Columns(codebase)
         rows = [

@@ -30,7 +30,7 @@ class Member:
 
 
 @dataclass(frozen=True)
-class Estate:
+class AssetGraph:
     # The most connected first.
     members: list[Member]
     # Datasets that pass the filter and did not fit under the cap.
@@ -51,7 +51,7 @@ class Estate:
         return xxh3_64_hexdigest(msgspec.json.encode([parts, self.left_out]))
 
 
-def read_estate(workspace: Workspace) -> Estate:
+def read_estate(workspace: Workspace) -> AssetGraph:
     settings, catalog = workspace.config.dagster, Catalog(workspace.store.snapshot())
     ends = catalog.table_lineage.select("from_namespace", "from_name", "to_namespace", "to_name").unique()
     pairs = sorted((Dataset(*row[:2]), Dataset(*row[2:])) for row in ends.iter_rows())
@@ -77,7 +77,7 @@ def read_estate(workspace: Workspace) -> Estate:
         )
         for row in rows
     ]
-    return Estate(members, len(wanted) - len(rows))
+    return AssetGraph(members, len(wanted) - len(rows))
 
 
 def _passes(row: DatasetRow, settings: Dagster) -> bool:

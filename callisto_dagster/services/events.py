@@ -23,9 +23,9 @@ from callisto_dagster.model.tables.events import (
 from callisto_dagster.model.units import plural
 from callisto_dagster.services.workspace import Workspace
 from callisto_dagster.sources.events.bookmark import Bookmark
-from callisto_dagster.sources.events.files import EventFile, Listing
+from callisto_dagster.sources.events.files import EventFile, EventListing
 from callisto_dagster.sources.events.screen import REFUSED, accept_all
-from callisto_dagster.sources.events.split import Item
+from callisto_dagster.sources.events.split import JsonItem
 from callisto_dagster.store.frames import to_frame
 
 # One commit, and the unit that the runs step holds in memory.
@@ -69,7 +69,7 @@ class EventLoad:
     def _origins_of_rejects(self) -> set[str]:
         return set(self._store.scan(RAW_REJECTS).select(pl.col("origin").unique()).collect()["origin"])
 
-    def add_listing(self, listing: Listing) -> None:
+    def add_listing(self, listing: EventListing) -> None:
         self.problems += listing.problems
         self.notes += listing.notes
         self.add_files(listing.files)
@@ -105,13 +105,13 @@ class EventLoad:
                 self._finished_files.append(self._known_files[file.origin])
                 self._reread[file.origin] = bookmark.skipped_lines
 
-    def add_message(self, items: Iterable[Item], origin: str) -> None:
+    def add_message(self, items: Iterable[JsonItem], origin: str) -> None:
         """One that has an origin to itself. If it was read before, the rejects of that time go."""
         self.add(items, origin)
         if origin in self._origins_of_rejects:
             self._reread[origin] = 0
 
-    def add(self, items: Iterable[Item], origin: str, bookmark: Bookmark | None = None) -> None:
+    def add(self, items: Iterable[JsonItem], origin: str, bookmark: Bookmark | None = None) -> None:
         for row in accept_all(items, origin, self._now, bookmark):
             if isinstance(row, EventRow):
                 self.usable += 1

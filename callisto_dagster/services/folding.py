@@ -13,10 +13,10 @@ from callisto_dagster.catalog.naming import dialect_of, split_location, tidy_nam
 from callisto_dagster.catalog.per_run import named_file
 from callisto_dagster.model.tables.declare import Table
 from callisto_dagster.model.tables.events import FACET_SETS, RUNS, SQL_TEXTS, RunRow
-from callisto_dagster.model.tables.runtime import FoldedRunRow, Statement
+from callisto_dagster.model.tables.runtime import FoldedRunRow, SentSql
 from callisto_dagster.model.tables.snowflake import CREDITS, QUERIES, SCANS
-from callisto_dagster.runtime.activity import STATEMENT_RUN, Context, Query, Sql
-from callisto_dagster.runtime.describe import Description, Setup
+from callisto_dagster.runtime.activity import STATEMENT_RUN, Context, ExecutedQuery, ExecutedSql
+from callisto_dagster.runtime.describe import Description, ExecutionSetup
 from callisto_dagster.runtime.fold import fold
 from callisto_dagster.runtime.moving import split_moving
 from callisto_dagster.services.workspace import Workspace
@@ -44,10 +44,10 @@ class Slice:
     end: datetime
 
 
-class Folder:
+class ExecutionBuilder:
     def __init__(self, workspace: Workspace, done: dict[str, int]) -> None:
         self._store, self._rules = workspace.store, workspace.config.environments.rules
-        self._described: dict[Setup, Description] = {}
+        self._described: dict[ExecutionSetup, Description] = {}
         self._runs = self._run_index(done.get(RUNS.name, 0))
         self._queries = self._query_index(done)
 
@@ -143,16 +143,16 @@ class Folder:
         )
         return dict(self._store.frame(FACET_SETS, wanted).iter_rows())
 
-    def _sql(self, runs: Sequence[RunRow]) -> dict[str | None, Sql]:
+    def _sql(self, runs: Sequence[RunRow]) -> dict[str | None, ExecutedSql]:
         texts = self._store.frame(SQL_TEXTS, _among("sql_id", {run.sql_id for run in runs}))
         return {
-            sql_id: Sql(Statement(sql_id, None, dialect, None, None), *parts)
+            sql_id: ExecutedSql(SentSql(sql_id, None, dialect, None, None), *parts)
             for sql_id, dialect, parts in zip(
                 texts["sql_id"], texts["dialect"], split_moving(texts["query"].to_list()), strict=True
             )
         }
 
-    def _queries_near(self, start: datetime, end: datetime, runs: pl.DataFrame) -> list[Query]:
+    def _queries_near(self, start: datetime, end: datetime, runs: pl.DataFrame) -> list[ExecutedQuery]:
         named = _among("query_id", runs["query_id"])
         index = self._queries.filter(
             named | (~pl.col("reported") & pl.col("at").is_between(start - _REACH, end + _REACH))
@@ -174,9 +174,9 @@ class Folder:
         scans = {row.query_id: row.scans for row in self._store.rows(SCANS, wanted[1])}
         credits = dict(self._store.frame(CREDITS, wanted[1]).select("query_id", "credits").iter_rows())
         return [
-            Query(
+            ExecutedQuery(
                 row,
-                Sql(Statement(None, row.query_id, "snowflake", row.database, row.schema), *parts)
+                ExecutedSql(SentSql(None, row.query_id, "snowflake", row.database, row.schema), *parts)
                 if row.query_text
                 else None,
                 scans.get(row.query_id),

@@ -10,8 +10,8 @@ from typing import Any, Literal, Self
 import polars as pl
 from msgspec.structs import replace
 
-from callisto_dagster.impact import Setting, Supposition, analyse, suppose
-from callisto_dagster.impact.ties import Ties, repository_name, tie
+from callisto_dagster.impact import HypotheticalChange, RepositoryContext, analyse, suppose
+from callisto_dagster.impact.ties import JobMatches, repository_name, tie
 from callisto_dagster.model.code import ReadOptions
 from callisto_dagster.model.config.avro import tied_dataset
 from callisto_dagster.model.config.repositories import Repository
@@ -23,14 +23,14 @@ from callisto_dagster.model.runtime import PullRequestRef, TouchedJob
 from callisto_dagster.model.spelling import column_name
 from callisto_dagster.model.tables.avro import AVRO_DATASETS
 from callisto_dagster.model.tree import Tree
-from callisto_dagster.repo.reader import Reader
+from callisto_dagster.repo.reader import RepositoryReader
 from callisto_dagster.services.catalog import Catalog
 from callisto_dagster.services.future_readers import with_future_readers
 from callisto_dagster.services.merged_reports import with_conflicts, with_target_files, with_unmerged_lines
 from callisto_dagster.services.runtime import review_runtime
 from callisto_dagster.services.workspace import Workspace
 from callisto_dagster.sources.git import GitRepository
-from callisto_dagster.sources.git_files import FolderTree, Sides
+from callisto_dagster.sources.git_files import FolderTree, MergeSides
 from callisto_dagster.sql import dialect_name
 from callisto_dagster.store.reader import Snapshot
 
@@ -44,7 +44,7 @@ class Proposal:
     base_commit: str | None = None
     head_commit: str | None = None
     target_commit: str | None = None
-    # As in `Sides`.
+    # As in `MergeSides`.
     conflicts: tuple[str, ...] = ()
     unmerged: Mapping[str, Tree] = field(default_factory=dict)
     from_target: frozenset[str] = frozenset()
@@ -60,7 +60,7 @@ class Proposal:
     manifests: tuple[bytes, ...] = ()
 
     @classmethod
-    def of(cls, sides: Sides, **others: Any) -> Self:
+    def of(cls, sides: MergeSides, **others: Any) -> Self:
         return cls(
             base=sides.base,
             head=sides.head,
@@ -84,12 +84,12 @@ def review(workspace: Workspace, proposal: Proposal) -> Report:
         _read_options(workspace.config, proposal, ties),
         is_known_table=lambda name: bool(catalog.dataset_names.ending_in(name)),
     )
-    with Reader(options) as reader:
+    with RepositoryReader(options) as reader:
         change = reader.compare(proposal.base, proposal.head)
         workspace.progress("Following the change")
         avro_datasets = partial(_avro_datasets, workspace.config, catalog)
         merged = proposal.on_default_branch or proposal.merged_at is not None
-        setting = Setting(catalog, ties.jobs, ties.namespaces, avro_datasets, merged)
+        setting = RepositoryContext(catalog, ties.jobs, ties.namespaces, avro_datasets, merged)
         analysis = analyse(change, setting)
         # Only a report with impacts names owners.
         unowned = change.head.code_owners.problem if analysis.report.impacts else None
@@ -147,9 +147,11 @@ def what_if(
     dataset = catalog.find_dataset(name)
     if to and action == "rename":
         to = column_name(to, False, "")
-    supposition = Supposition(action, dataset, catalog.find_column(dataset, column) if column else None, to)
-    with Reader(ReadOptions()) as reader:
-        report = suppose(supposition, reader.compare(_NoFiles(), _NoFiles()), Setting(catalog))
+    supposition = HypotheticalChange(
+        action, dataset, catalog.find_column(dataset, column) if column else None, to
+    )
+    with RepositoryReader(ReadOptions()) as reader:
+        report = suppose(supposition, reader.compare(_NoFiles(), _NoFiles()), RepositoryContext(catalog))
     return _with_coverage(report, catalog, snapshot)
 
 
@@ -170,7 +172,7 @@ def _name_of(config: Config, folder: Path, remote: str | None) -> str | None:
     return config.repositories[0].name if len(config.repositories) == 1 else None
 
 
-def _read_options(config: Config, proposal: Proposal, ties: Ties) -> ReadOptions:
+def _read_options(config: Config, proposal: Proposal, ties: JobMatches) -> ReadOptions:
     name = (proposal.repository or "").lower()
     entry = next(
         (entry for entry in config.repositories if entry.name.lower() == name), Repository(name=name)

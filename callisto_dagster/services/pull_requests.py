@@ -15,7 +15,7 @@ from callisto_dagster.model.errors import ConfigError, InputError
 from callisto_dagster.model.pulls import PullName, parse_pull
 from callisto_dagster.model.report import Caution, Report
 from callisto_dagster.model.tables.reports import IMPACT_REPORT, ImpactReportRow, PullRequestRow
-from callisto_dagster.render.comment import Setting, comment
+from callisto_dagster.render.comment import CommentOptions, comment
 from callisto_dagster.render.headline import headline
 from callisto_dagster.services.impact import Proposal, review
 from callisto_dagster.services.pull_comment import Delivered, deliver
@@ -24,7 +24,7 @@ from callisto_dagster.services.runtime import runtime_token
 from callisto_dagster.services.target_watch import target_token
 from callisto_dagster.services.workspace import Workspace
 from callisto_dagster.sources.git import GitRepository
-from callisto_dagster.sources.git_files import Sides
+from callisto_dagster.sources.git_files import MergeSides
 from callisto_dagster.sources.github.api import Api, Forbidden
 from callisto_dagster.sources.github.artifacts import newest_artifacts, read_manifests
 from callisto_dagster.sources.github.credentials import HOW_TO_SIGN_IN, read_credentials
@@ -36,7 +36,7 @@ from callisto_dagster.sources.github.trees import open_trees
 @dataclass(frozen=True)
 class Reviewed:
     report: Report
-    setting: Setting
+    setting: CommentOptions
     comment: str
     # What was stored. None when no post was asked for, or the report was dropped as stale.
     row: ImpactReportRow | None = None
@@ -84,7 +84,7 @@ def review_branch(workspace: Workspace, name: PullName, base: str | None, head: 
     delivered, body = Delivered("local"), comment(report)
     row = _row(PullName(entry.name, name.number), base, report, body, delivered)
     workspace.store.upsert(IMPACT_REPORT, [row])
-    return Reviewed(report, Setting(), body, row, str(delivered))
+    return Reviewed(report, CommentOptions(), body, row, str(delivered))
 
 
 def _review_and_post(
@@ -124,7 +124,7 @@ def _with_trial_merges(workspace: Workspace, pull: PullRequestRow) -> PullReques
 
 
 def _report(
-    workspace: Workspace, api: Api, pull: PullRequestRow, sides: Sides, dialect: str | None
+    workspace: Workspace, api: Api, pull: PullRequestRow, sides: MergeSides, dialect: str | None
 ) -> tuple[Report, int | None]:
     """The report, and the manifest artifact that was tried. One that cannot be used costs only a note."""
     workspace.progress(f"reading {pull.repository}#{pull.number}")
@@ -163,7 +163,7 @@ def _as_before_the_merge(workspace: Workspace, pull: PullRequestRow, report: Rep
 
 def _written(config: Config, pull: PullRequestRow, report: Report) -> Reviewed:
     public = config.github.public_url
-    setting = Setting(
+    setting = CommentOptions(
         files_url=f"{pull.url.rpartition('/pull/')[0]}/blob/{pull.head_commit}",
         report_url=public
         and f"{quote(public.rstrip('/'), safe=':/%')}/#/reports/{pull.repository}/{pull.number}",

@@ -34,7 +34,7 @@ POLL_LIMIT_SECONDS = 30.0
 REQUEST_LIMIT_SECONDS = 12.0
 
 
-class _Cursor(Struct):
+class _PollCursor(Struct):
     repositories: dict[str, Watch] = {}
     # When each repository last had its turn, whether or not that went well.
     polled_at: dict[str, datetime] = {}
@@ -72,7 +72,7 @@ def poll(workspace: Workspace, cursor: str | None, now: datetime) -> Poll:
     """
     if reason := why_not_watched(workspace.config):
         return Poll(cursor, skipped=reason)
-    state = msgspec.json.decode(cursor, type=_Cursor) if cursor else _Cursor()
+    state = msgspec.json.decode(cursor, type=_PollCursor) if cursor else _PollCursor()
     if now < state.paused_until:
         return Poll(cursor, skipped=f"GitHub's rate limit is used up until {state.paused_until:%H:%M:%S} UTC")
     try:
@@ -109,7 +109,7 @@ def poll(workspace: Workspace, cursor: str | None, now: datetime) -> Poll:
     return result
 
 
-def _in_turn(workspace: Workspace, state: _Cursor, named: set[str], now: datetime) -> list[Repository]:
+def _in_turn(workspace: Workspace, state: _PollCursor, named: set[str], now: datetime) -> list[Repository]:
     """The repositories to look at, the longest unseen first. Those no longer configured are forgotten."""
     entries = on_github(workspace.config)
     state.polled_at = {entry.name: state.polled_at.get(entry.name, BEFORE_ANY) for entry in entries}

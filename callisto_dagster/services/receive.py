@@ -12,7 +12,7 @@ from callisto_dagster.services.events import EventLoad
 from callisto_dagster.services.workspace import Workspace
 from callisto_dagster.sources.events.accept import accept, accept_as_sent, reject
 from callisto_dagster.sources.events.screen import accept_all
-from callisto_dagster.sources.events.split import Item, split_json
+from callisto_dagster.sources.events.split import JsonItem, split_json
 from callisto_dagster.store.spool import Spool
 
 ORIGIN = "callisto serve"
@@ -35,7 +35,7 @@ def check_body(body: bytes) -> list[Checked]:
 
 def check_values(values: Sequence[object]) -> list[Checked]:
     now = datetime.now(UTC)
-    return [accept(Item(None, value), ORIGIN, now) for value in values]
+    return [accept(JsonItem(None, value), ORIGIN, now) for value in values]
 
 
 def keep(spool: Spool, rows: Sequence[Checked]) -> None:

@@ -21,13 +21,13 @@ from callisto_dagster.model.tables.runtime import (
     RegressionRow,
 )
 from callisto_dagster.render.chart import regression_chart
-from callisto_dagster.runtime.causes import Estate
+from callisto_dagster.runtime.causes import CauseFinder
 from callisto_dagster.runtime.jobs import IN_PRODUCTION, JOB
 from callisto_dagster.runtime.regressions import find_regressions
 from callisto_dagster.runtime.series import RUN_COLUMNS, everyday_runs
 from callisto_dagster.runtime.stats import COUNTED
 from callisto_dagster.services.job_history import find_job
-from callisto_dagster.store.reader import Reader, Snapshot
+from callisto_dagster.store.reader import Snapshot, StoreReader
 
 
 def read_regressions(snapshot: Snapshot, job: str | None = None) -> list[RegressionRow]:
@@ -56,7 +56,7 @@ def save_charts(folder: Path, regressions: Sequence[RegressionRow]) -> None:
         ) from error
 
 
-def estate_regressions(store: Reader, settings: Runtime) -> list[RegressionRow]:
+def estate_regressions(store: StoreReader, settings: Runtime) -> list[RegressionRow]:
     started = pl.col("started_at")
     records = pl.col("records_read").list.eval(pl.element().struct.field("records")).list.sum()
     counted = store.scan(EXECUTIONS).filter(IN_PRODUCTION, COUNTED)
@@ -65,11 +65,11 @@ def estate_regressions(store: Reader, settings: Runtime) -> list[RegressionRow]:
         started >= now - timedelta(days=settings.regression_days) if now else False
     ).select(*RUN_COLUMNS, records=pl.when(pl.col("records_source").is_not_null()).then(records))
     runs = everyday_runs(executions.collect())
-    estate = Estate(runs, store.rows(JOB_VERSIONS, IN_PRODUCTION), _feeders(store))
+    estate = CauseFinder(runs, store.rows(JOB_VERSIONS, IN_PRODUCTION), _feeders(store))
     return find_regressions(runs, estate, settings.regression_ratio)
 
 
-def _feeders(store: Reader) -> dict[Job, set[Job]]:
+def _feeders(store: StoreReader) -> dict[Job, set[Job]]:
     """For each job, those that write what it reads."""
     identities = store.scan(DATASET_IDENTITIES).select(
         namespace="reported_namespace",

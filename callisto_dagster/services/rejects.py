@@ -12,7 +12,7 @@ from callisto_dagster.services.events import EventLoad
 from callisto_dagster.sources.events.accept import accept, reject
 from callisto_dagster.sources.events.files import list_path
 from callisto_dagster.sources.events.screen import refusal
-from callisto_dagster.sources.events.split import Item, split_json
+from callisto_dagster.sources.events.split import JsonItem, split_json
 from callisto_dagster.store.store import Store
 
 
@@ -46,7 +46,7 @@ def retry_rejects(store: Store, load: EventLoad) -> None:
     store.replace(RAW_REJECTS, standing, pl.col("origin").is_in(list(by_origin)))
 
 
-def _now_usable(row: RejectRow) -> Item | None:
+def _now_usable(row: RejectRow) -> JsonItem | None:
     if not row.content.startswith("{"):
         return None
     first, *others = split_json(io.BytesIO(row.content.encode()))

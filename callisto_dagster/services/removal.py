@@ -8,7 +8,7 @@ import polars as pl
 from callisto_dagster.catalog.clock import IN_FUTURE
 from callisto_dagster.model.errors import InputError, did_you_mean
 from callisto_dagster.model.names import Job
-from callisto_dagster.model.removal import JobEvents, Removal, Selection
+from callisto_dagster.model.removal import EventFilter, JobEvents, Removal
 from callisto_dagster.model.tables.events import (
     EVENT_FILES,
     KAFKA_OFFSETS,
@@ -24,7 +24,7 @@ _IDS_PER_DELETE = 50_000
 _JOB = ("job_namespace", "job_name")
 
 
-def remove_events(workspace: Workspace, selection: Selection, *, confirmed: bool) -> Removal:
+def remove_events(workspace: Workspace, selection: EventFilter, *, confirmed: bool) -> Removal:
     """Unless it is confirmed, it only lists them. If it is killed, running it again finishes the work."""
     store = workspace.store
     with store.locked():
@@ -40,7 +40,7 @@ def remove_events(workspace: Workspace, selection: Selection, *, confirmed: bool
     return _summary(found, confirmed)
 
 
-def undo_removal(workspace: Workspace, selection: Selection, *, confirmed: bool) -> Removal:
+def undo_removal(workspace: Workspace, selection: EventFilter, *, confirmed: bool) -> Removal:
     """Lets removed events in again, and has their files and topics read from the start."""
     store = workspace.store
     with store.locked():
@@ -57,9 +57,9 @@ def undo_removal(workspace: Workspace, selection: Selection, *, confirmed: bool)
     return _summary(found, confirmed)
 
 
-def remove_rejects(workspace: Workspace, selection: Selection, *, confirmed: bool) -> Removal:
+def remove_rejects(workspace: Workspace, selection: EventFilter, *, confirmed: bool) -> Removal:
     """Clears what was set aside. Those of the server and of Kafka have no file to mend, and would stay."""
-    if selection != Selection(origin=selection.origin):
+    if selection != EventFilter(origin=selection.origin):
         raise InputError(
             "what was set aside has no job or time", next_step="Use --rejects alone or with --origin."
         )
@@ -73,7 +73,7 @@ def remove_rejects(workspace: Workspace, selection: Selection, *, confirmed: boo
     return Removal(confirmed, matched, [])
 
 
-def _matching(events: pl.LazyFrame, selection: Selection) -> pl.DataFrame:
+def _matching(events: pl.LazyFrame, selection: EventFilter) -> pl.DataFrame:
     time = pl.col("event_time")
     conditions = [
         IN_FUTURE if selection.future else None,

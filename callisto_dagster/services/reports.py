@@ -21,7 +21,7 @@ from callisto_dagster.store.frames import to_rows
 
 
 @dataclass(frozen=True)
-class Stored:
+class ReportRecord:
     row: ImpactReportRow
 
     @property
@@ -33,9 +33,9 @@ class Stored:
         return msgspec.json.decode(self.row.report_json, type=Report)
 
 
-def latest_report(workspace: Workspace, repository: str, number: int) -> Stored | None:
+def latest_report(workspace: Workspace, repository: str, number: int) -> ReportRecord | None:
     rows = workspace.store.rows(IMPACT_REPORT, *_about(repository, [number]))
-    return Stored(max(rows, key=lambda row: row.reviewed_at)) if rows else None
+    return ReportRecord(max(rows, key=lambda row: row.reviewed_at)) if rows else None
 
 
 def latest_reviews(

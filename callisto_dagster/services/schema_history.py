@@ -5,14 +5,14 @@ from datetime import UTC, datetime
 import polars as pl
 
 from callisto_dagster.model.tables.declare import Table
-from callisto_dagster.model.tables.schema_history import SchemaVersionRow
+from callisto_dagster.model.tables.schema_history import SchemaHistoryRow
 from callisto_dagster.store.frames import to_frame
 from callisto_dagster.store.store import Store
 
 _DATASET = ("namespace", "name")
 
 
-def record_schemas(store: Store, history: Table[SchemaVersionRow], *states: pl.DataFrame) -> int:
+def record_schemas(store: Store, history: Table[SchemaHistoryRow], *states: pl.DataFrame) -> int:
     """Takes rows that lack only a version, oldest state first. Returns how many changes they show.
 
     All go into one commit, since a dataset that a killed run left half recorded would pass for known.
@@ -25,7 +25,7 @@ def record_schemas(store: Store, history: Table[SchemaVersionRow], *states: pl.D
     return rows[stored:].filter(pl.col("version") > 1).height
 
 
-def retract_schemas(store: Store, history: Table[SchemaVersionRow], state: pl.DataFrame) -> None:
+def retract_schemas(store: Store, history: Table[SchemaHistoryRow], state: pl.DataFrame) -> None:
     """Takes back each last version that differs from `state`, for when both were read from the same files."""
     rows = store.frame(history)
     if (misread := _changes(rows, state).select(*_DATASET, version=pl.col("version") - 1)).height:

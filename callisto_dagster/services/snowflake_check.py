@@ -10,8 +10,8 @@ from callisto_dagster.sources.snowflake import information_schema, live, views
 from callisto_dagster.sources.snowflake.exports import read_exports
 from callisto_dagster.sources.snowflake.grants import remedy
 from callisto_dagster.sources.snowflake.login import QUERY_TAG
-from callisto_dagster.sources.snowflake.session import Refused, Session
-from callisto_dagster.sources.snowflake.views import View
+from callisto_dagster.sources.snowflake.session import Refused, SnowflakeSession
+from callisto_dagster.sources.snowflake.views import UsageView
 
 _WAREHOUSES_TRIED = 10
 _BUSY_WAREHOUSES = f"""
@@ -38,7 +38,7 @@ def check_account(workspace: Workspace, account: SnowflakeAccount) -> Iterator[C
         yield from _operator_stats(session, account)
 
 
-def _warehouse(session: Session, account: SnowflakeAccount) -> Check:
+def _warehouse(session: SnowflakeSession, account: SnowflakeAccount) -> Check:
     """A login to a warehouse that the role may not use succeeds, and leaves the session with none."""
     (name,) = session.first_page("select current_warehouse() as name")["name"]
     if name:
@@ -48,7 +48,7 @@ def _warehouse(session: Session, account: SnowflakeAccount) -> Check:
     return Check(account.namespace, "warehouse", "failed", "none is in use", fix)
 
 
-def _view(session: Session, account: SnowflakeAccount, view: View) -> Check:
+def _view(session: SnowflakeSession, account: SnowflakeAccount, view: UsageView) -> Check:
     try:
         if view in views.SHOWN:
             return Check(
@@ -64,7 +64,7 @@ def _view(session: Session, account: SnowflakeAccount, view: View) -> Check:
     return Check(account.namespace, view.title, "limited", detail, remedy(view, account))
 
 
-def _operator_stats(session: Session, account: SnowflakeAccount) -> Iterator[Check]:
+def _operator_stats(session: SnowflakeSession, account: SnowflakeAccount) -> Iterator[Check]:
     """Asks about one recent query on each of the busiest warehouses."""
     subject, recent = views.OPERATOR_STATS.title, []
     if account.operator_stats:

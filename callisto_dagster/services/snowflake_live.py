@@ -15,8 +15,8 @@ from callisto_dagster.services.workspace import Workspace
 from callisto_dagster.sources.snowflake import information_schema, live, objects, views
 from callisto_dagster.sources.snowflake.cells import empty_frame
 from callisto_dagster.sources.snowflake.grants import remedy
-from callisto_dagster.sources.snowflake.session import Refused, Session
-from callisto_dagster.sources.snowflake.views import View
+from callisto_dagster.sources.snowflake.session import Refused, SnowflakeSession
+from callisto_dagster.sources.snowflake.views import UsageView
 
 # Read again on top of a view's documented lag, which also covers a clock that is off.
 MARGIN = timedelta(hours=1)
@@ -25,7 +25,11 @@ OPERATOR_STATS_KEPT = timedelta(days=14) - MARGIN
 
 class LiveRead:
     def __init__(
-        self, workspace: Workspace, account: SnowflakeAccount, session: Session, read_at: dict[str, datetime]
+        self,
+        workspace: Workspace,
+        account: SnowflakeAccount,
+        session: SnowflakeSession,
+        read_at: dict[str, datetime],
     ) -> None:
         """`read_at` says when each history was last read to its end, and is kept up to date."""
         self.facts: Counter[str] = Counter()
@@ -48,7 +52,7 @@ class LiveRead:
         self._read_operator_stats()
 
     @contextmanager
-    def _trying(self, view: View) -> Iterator[None]:
+    def _trying(self, view: UsageView) -> Iterator[None]:
         """A view that is not granted is a gap, and a failure only if the job cannot be done without it."""
         self._workspace.progress(f"{self._account.namespace}: {view.title}")
         try:
@@ -61,7 +65,7 @@ class LiveRead:
             if view in views.ESSENTIAL:
                 self.problems.append(f"{error.place}: {self.gaps[-1]}")
 
-    def _gap(self, view: View, words: str) -> None:
+    def _gap(self, view: UsageView, words: str) -> None:
         self.gaps.append(f"{view.title} {words}. {remedy(view, self._account)}")
 
     def _since(self, name: str, overlap: timedelta) -> datetime:
@@ -69,7 +73,7 @@ class LiveRead:
         return last - overlap - MARGIN if last else self._now - timedelta(days=self._account.history_days)
 
     def _read_objects(self) -> None:
-        frames: dict[View, pl.DataFrame] = {}
+        frames: dict[UsageView, pl.DataFrame] = {}
         whole = set()
         since = self._since(views.TABLES.name, views.TABLES.lag)
         for view in views.OBJECTS:
@@ -93,7 +97,7 @@ class LiveRead:
     def _visible_databases(self) -> list[str]:
         return self._databases or information_schema.databases(self._session)
 
-    def _objects_in_sight(self, view: View, refusal: Refused) -> pl.DataFrame:
+    def _objects_in_sight(self, view: UsageView, refusal: Refused) -> pl.DataFrame:
         if not (refusal.denied and view in information_schema.OBJECTS):
             raise refusal
         frames, closed = [], []
@@ -110,7 +114,7 @@ class LiveRead:
         self._gap(view, f"comes from INFORMATION_SCHEMA, so {information_schema.cost_of(view)}{unread}")
         return pl.concat(frames)
 
-    def _shown(self, view: View, listed: pl.DataFrame | None) -> pl.DataFrame:
+    def _shown(self, view: UsageView, listed: pl.DataFrame | None) -> pl.DataFrame:
         """SHOW leaves out what the role may not see, so its rows are counted against those of TABLES."""
         kind = view.name.removesuffix("s")
         expected = (
@@ -126,7 +130,7 @@ class LiveRead:
             self._gap(view, f"shows {expected.height - hidden:,} of {expected.height:,}; hidden {view.cost}")
         return frame
 
-    def _read_history(self, view: View) -> None:
+    def _read_history(self, view: UsageView) -> None:
         since = self._since(view.name, view.lag + self._longest_query(view))
         try:
             for frame in live.read_history(self._session, view, since):
@@ -137,7 +141,7 @@ class LiveRead:
                 raise
             self._read_recent_queries()
 
-    def _longest_query(self, view: View) -> timedelta:
+    def _longest_query(self, view: UsageView) -> timedelta:
         """ACCESS_HISTORY has only a start time, and gets its row when the query ends."""
         last = self._read_at.get(view.name)
         if view is not views.ACCESS_HISTORY or not last:

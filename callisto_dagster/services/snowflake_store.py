@@ -12,7 +12,7 @@ from callisto_dagster.model.tables.declare import Table
 from callisto_dagster.services.schema_history import record_schemas, retract_schemas
 from callisto_dagster.sources.snowflake import access, history, objects, views
 from callisto_dagster.sources.snowflake.cells import empty_frame
-from callisto_dagster.sources.snowflake.views import View
+from callisto_dagster.sources.snowflake.views import UsageView
 from callisto_dagster.store.frames import to_frame
 from callisto_dagster.store.store import Store
 
@@ -21,13 +21,13 @@ _PART_ROWS = 50_000
 _Convert = Callable[[pl.DataFrame], pl.DataFrame]
 
 # Each with the name of the object that a row of the view is about, be it live or dropped.
-_PLAIN_OBJECTS: dict[View, tuple[Table[Any], _Convert, pl.Expr]] = {
+_PLAIN_OBJECTS: dict[UsageView, tuple[Table[Any], _Convert, pl.Expr]] = {
     views.STAGES: (raw.STAGES, objects.stages, objects.STAGE_NAME),
     views.PIPES: (raw.PIPES, objects.pipes, objects.PIPE_NAME),
     views.EXTERNAL_TABLES: (raw.EXTERNAL_TABLES, objects.external_tables, objects.NAME),
     views.TAG_REFERENCES: (raw.TAGS, objects.tags, objects.TAGGED_NAME),
 }
-_HISTORIES: dict[View, tuple[Table[Any], _Convert]] = {
+_HISTORIES: dict[UsageView, tuple[Table[Any], _Convert]] = {
     views.QUERY_HISTORY: (raw.QUERIES, history.queries),
     views.ACCESS_HISTORY: (raw.ACCESSES, access.accesses),
     views.QUERY_ATTRIBUTION_HISTORY: (raw.CREDITS, history.credits),
@@ -52,17 +52,17 @@ class AccountStore:
     def has(self, table: Table[Any], *where: pl.Expr) -> bool:
         return not self.scan(table).filter(True, *where).select("namespace").head(1).collect().is_empty()
 
-    def put_objects(self, frames: Mapping[View, pl.DataFrame], whole: Collection[View]) -> None:
+    def put_objects(self, frames: Mapping[UsageView, pl.DataFrame], whole: Collection[UsageView]) -> None:
         """A view that was read `whole` replaces all that was stored; any other, only what it names."""
         listed = frames.get(views.TABLES)
         dropped = pl.lit(False) if listed is None else self._put_tables(listed, views.TABLES in whole)
 
-        def scope(view: View, name: pl.Expr = objects.NAME) -> pl.Expr:
+        def scope(view: UsageView, name: pl.Expr = objects.NAME) -> pl.Expr:
             if view not in frames or view in whole:
                 return pl.lit(view in frames)
             return _among("name", frames[view].select(name).to_series())
 
-        def given(view: View) -> pl.DataFrame:
+        def given(view: UsageView) -> pl.DataFrame:
             return frames.get(view, empty_frame(view))
 
         self._put_columns(objects.columns(given(views.COLUMNS), listed), scope(views.COLUMNS) | dropped)
@@ -81,7 +81,7 @@ class AccountStore:
         for view, (table, convert, name) in _PLAIN_OBJECTS.items():
             self._put(table, convert(given(view)), scope(view, name))
 
-    def put_history(self, view: View, frame: pl.DataFrame) -> None:
+    def put_history(self, view: UsageView, frame: pl.DataFrame) -> None:
         if view is views.TABLE_QUERY_PRUNING_HISTORY:
             known = self.scan(raw.SCANS).select("query_id").collect()
             rows = history.scans_from_pruning(frame, self.scan(raw.QUERIES))

@@ -13,7 +13,7 @@ from msgspec import Struct
 from callisto_dagster.model.errors import InputError
 from callisto_dagster.model.names import EdgeType
 from callisto_dagster.model.spelling import column_name, respell, split_name
-from callisto_dagster.sql import Bound, Problem, Relation, Source, bind, declare, parse
+from callisto_dagster.sql import Bound, Relation, Source, SqlProblem, bind, declare, parse
 
 Schemas = dict[str, dict[str, str | None]]
 
@@ -23,7 +23,7 @@ class End(Struct, frozen=True):
     column: str | None
 
 
-class Edge(Struct, frozen=True, omit_defaults=True):
+class StatementEdge(Struct, frozen=True, omit_defaults=True):
     source: End = msgspec.field(name="from")
     to: End
     type: EdgeType
@@ -35,13 +35,13 @@ class Edge(Struct, frozen=True, omit_defaults=True):
 
 class Lineage(Struct):
     id: str | int | None
-    edges: list[Edge]
+    edges: list[StatementEdge]
     error: str | None
     """Why the engine would refuse the SQL, or why it could not be read. Edges may still be there."""
     notes: list[str]
 
 
-class Request(Struct):
+class LineageRequest(Struct):
     sql: str
     id: str | int | None = None
     dialect: str | None = None
@@ -68,7 +68,7 @@ class _GivenSchemas:
         quoted = re.findall(r'(?=(?<!\w)"([^"\n]{1,255})")', sql)
         self._spellings = {text.lower(): column_name(text, True, dialect) for text in quoted}
 
-    def respell(self, errors: list[Problem]) -> bool:
+    def respell(self, errors: list[SqlProblem]) -> bool:
         """Adopts the spelling of each column that was not found. Returns whether any differs."""
         missed = {e.name.strip('"').lower(): e.name for e in errors if e.kind == "unknown_column"}
         fresh = {bare: name for bare, name in missed.items() if self._spellings.get(bare, bare) != name}
@@ -96,12 +96,14 @@ class _GivenSchemas:
         return declare(fullest, zip(names, columns.values(), strict=True))
 
 
-def _edge(source: Source, to: End) -> Edge:
+def _edge(source: Source, to: End) -> StatementEdge:
     start = End(source.table, source.column)
-    return Edge(start, to, source.type, source.subtype, source.path, source.masked, source.expression)
+    return StatementEdge(
+        start, to, source.type, source.subtype, source.path, source.masked, source.expression
+    )
 
 
-def _edges(bound: Bound) -> Iterator[Edge]:
+def _edges(bound: Bound) -> Iterator[StatementEdge]:
     """Guesses are left to the notes. `*` stands for the columns of a table whose schema is not known."""
     written = [write.relation for write in (*bound.writes, *bound.unread_temporaries)]
     for relation in (*written, *bound.results):
@@ -114,11 +116,11 @@ def _edges(bound: Bound) -> Iterator[Edge]:
         yield from (_edge(source, End(name, None)) for source in relation.row_sources if not source.guessed)
 
 
-def _in_words(problem: Problem) -> str:
+def _in_words(problem: SqlProblem) -> str:
     return f"line {problem.line}, column {problem.column}: {problem.message}"
 
 
-def lineage_of(request: Request, dialect: str) -> Lineage:
+def lineage_of(request: LineageRequest, dialect: str) -> Lineage:
     """`dialect` applies where the request names none."""
     script = parse(request.sql, request.dialect or dialect)
     schemas = _GivenSchemas(request.schema or {}, request.sql, script.dialect)
@@ -167,7 +169,7 @@ def file_lineage(
         first = script.notes[0]
         place = f"{file}:{first.line}:{first.column}"
         raise InputError(first.message, place=place, next_step="Check the SQL there, and --dialect.")
-    return lineage_of(Request(text, str(file), dialect, known, database, schema), dialect)
+    return lineage_of(LineageRequest(text, str(file), dialect, known, database, schema), dialect)
 
 
 def batch_lineage(file: Path, dialect: str) -> Iterator[Lineage]:
@@ -176,7 +178,7 @@ def batch_lineage(file: Path, dialect: str) -> Iterator[Lineage]:
         if not line.strip():
             continue
         try:
-            yield lineage_of(msgspec.json.decode(line, type=Request), dialect)
+            yield lineage_of(msgspec.json.decode(line, type=LineageRequest), dialect)
         except (msgspec.DecodeError, UnicodeDecodeError, InputError, RecursionError) as error:
             yield Lineage(_id_of(line), [], f"line {number} of the batch: {error}", [])
 

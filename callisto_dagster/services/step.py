@@ -20,7 +20,7 @@ from callisto_dagster.model.config.root import Config
 from callisto_dagster.model.errors import CallistoError, StoreError
 from callisto_dagster.model.outcome import Outcome
 from callisto_dagster.model.secrets import scrub
-from callisto_dagster.model.share import Share
+from callisto_dagster.model.share import Shard
 from callisto_dagster.model.tables.control import STEP_STATE, StepStateRow
 from callisto_dagster.model.tables.declare import Table
 from callisto_dagster.services.cleaning import is_scrubbed, scrub_store
@@ -47,7 +47,7 @@ class Step:
     # All that the result depends on besides `reads` and the code: config sections, file contents.
     settings: Callable[[Config], object] = lambda _: None
     # Does one share of the heavy work before `run`, beside the other shares, and `run` then finds it done.
-    ahead: Callable[[Workspace, Share], Outcome] | None = None
+    run_shard: Callable[[Workspace, Shard], Outcome] | None = None
     # For a source: loads the paths and the namespace given to `callisto ingest --kind <name>`.
     load: Callable[[Workspace, Sequence[Path], str | None], Outcome] | None = None
     # For a source that is as near as the config: it is read before any snapshot, not only by a refresh.
@@ -106,9 +106,9 @@ def run_step(workspace: Workspace, step: Step) -> Outcome:
 
 
 @_rare_collections()
-def run_ahead(workspace: Workspace, step: Step, share: Share) -> Outcome:
+def run_ahead(workspace: Workspace, step: Step, share: Shard) -> Outcome:
     """It takes the lock only to write. Whatever it leaves undone, for any reason, the step itself does."""
-    assert step.ahead, "only a step that can be shared has shards"
+    assert step.run_shard, "only a step that can be shared has shards"
     store, tables = workspace.store, step.reads + step.writes
     with naming_damage(store, tables):
         store.snapshot()  # Refuses a newer store before anything is written to it.
@@ -120,7 +120,7 @@ def run_ahead(workspace: Workspace, step: Step, share: Share) -> Outcome:
         last = next((state for state in states if (state.step, state.recipe) == current), None)
         if last and not step.is_source and last.tables == store.versions(tables):
             return Outcome(skipped="nothing new")
-        return step.ahead(workspace, share)
+        return step.run_shard(workspace, share)
 
 
 def scrubbed_states(workspace: Workspace) -> list[StepStateRow]:

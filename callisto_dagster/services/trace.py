@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 import polars as pl
 
-from callisto_dagster.catalog.trace import Place, Walk
+from callisto_dagster.catalog.trace import GraphTrace, TracePosition
 from callisto_dagster.model.graph import Graph
 from callisto_dagster.model.names import Dataset, Node
 from callisto_dagster.services.catalog import Catalog
@@ -43,8 +43,8 @@ def trace_from(
     def column_edges(datasets: Collection[Dataset]) -> pl.DataFrame:
         return catalog.column_lineage(into=datasets) if upstream else catalog.column_lineage(out_of=datasets)
 
-    walk = Walk(catalog.table_lineage, column_edges, upstream=upstream, direct=direct)
-    edges, truncated = walk.edges(Place(start.dataset, start.column), depth)
+    walk = GraphTrace(catalog.table_lineage, column_edges, upstream=upstream, direct=direct)
+    edges, truncated = walk.edges(TracePosition(start.dataset, start.column), depth)
     datasets = {start.dataset, *(end.dataset for edge in edges for end in (edge.from_, edge.to))}
     return Graph(
         roots=(start,),

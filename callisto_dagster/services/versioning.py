@@ -21,7 +21,7 @@ from callisto_dagster.model.tables.runtime import (
 from callisto_dagster.model.tables.snowflake import QUERIES
 from callisto_dagster.runtime.declared import declared_variants
 from callisto_dagster.runtime.jobs import IN_PRODUCTION, VERSION, place_executions
-from callisto_dagster.runtime.origins import Changes, with_origins, without_unrelated_commits
+from callisto_dagster.runtime.origins import CodeHistory, with_origins, without_unrelated_commits
 from callisto_dagster.runtime.summaries import job_variants, job_versions, pending, with_versions
 from callisto_dagster.sql.fingerprint import digest
 from callisto_dagster.store.frames import to_frame
@@ -53,7 +53,7 @@ _EXECUTIONS_AT_ONCE = 50_000
 
 def write_versions(store: Store) -> Outcome:
     pulls = store.rows(PULL_REQUESTS)
-    changes = Changes(store.rows(COMMITS), pulls)
+    changes = CodeHistory(store.rows(COMMITS), pulls)
     history_ends_at = store.scan(QUERIES).select(pl.coalesce("ended_at", "started_at").max()).collect().item()
     stored = store.scan(EXECUTIONS).select("execution_id", hash=_ROW_HASH).collect()
     placed = place_executions(_folded(store), pulls)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from callisto_dagster.model.errors import UnreadableError
+from callisto_dagster.model.errors import UnreachablePathError
 
 
 @dataclass
@@ -18,7 +18,7 @@ class Entries:
     # They are not followed, since one may lead to a folder above.
     linked_folders: list[Path] = field(default_factory=list)
     # Such as a link that leads nowhere.
-    unreadable: dict[Path, UnreadableError] = field(default_factory=dict)
+    unreadable: dict[Path, UnreachablePathError] = field(default_factory=dict)
 
 
 def list_folder(folder: Path) -> Entries:
@@ -42,7 +42,7 @@ def list_folder(folder: Path) -> Entries:
     return entries
 
 
-def list_files(folder: Path, wanted: Callable[[str], bool]) -> tuple[list[Path], list[UnreadableError]]:
+def list_files(folder: Path, wanted: Callable[[str], bool]) -> tuple[list[Path], list[UnreachablePathError]]:
     """The files under a folder, dead links among them, and why any folder could not be listed.
 
     `wanted` says by its name whether to take a file or enter a folder.
@@ -51,7 +51,7 @@ def list_files(folder: Path, wanted: Callable[[str], bool]) -> tuple[list[Path],
     while waiting:
         try:
             entries = list_folder(waiting.pop())
-        except UnreadableError as error:
+        except UnreachablePathError as error:
             failures.append(error)
         else:
             files += [file for file in (*entries.files, *entries.unreadable) if wanted(file.name)]
@@ -59,11 +59,11 @@ def list_files(folder: Path, wanted: Callable[[str], bool]) -> tuple[list[Path],
     return sorted(files), failures
 
 
-def unreadable(path: Path, error: OSError) -> UnreadableError:
+def unreadable(path: Path, error: OSError) -> UnreachablePathError:
     # Unlike `Path.is_symlink`, this raises no error where permission is lacking.
     is_link = os.path.islink(path)  # noqa: PTH114
     next_step = "Mend or remove the link." if is_link else "Check the path and its permissions."
-    return UnreadableError(f"cannot be read: {error.strerror}", place=as_text(path), next_step=next_step)
+    return UnreachablePathError(f"cannot be read: {error.strerror}", place=as_text(path), next_step=next_step)
 
 
 def as_text(path: Path) -> str:

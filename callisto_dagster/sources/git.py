@@ -14,7 +14,7 @@ from typing import Self
 from callisto_dagster.model.errors import InputError, did_you_mean
 from callisto_dagster.model.tree import Tree
 from callisto_dagster.sources.git_blobs import Blobs, GitTree
-from callisto_dagster.sources.git_files import Sides, blob_id, is_regular
+from callisto_dagster.sources.git_files import MergeSides, blob_id, is_regular
 from callisto_dagster.sources.git_merge import as_merged
 from callisto_dagster.sources.git_process import git_environment, run_git
 
@@ -37,12 +37,12 @@ class GitRepository:
     def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
         self._blobs.close()
 
-    def sides(self, base: str, head: str | None) -> Sides:
+    def sides(self, base: str, head: str | None) -> MergeSides:
         """What merging `head` would do to `base`. With None, the head is the working folder as it is now."""
         head_commit = self.resolve(head) if head else None
         start = self.merge_base(base, head or "HEAD")
         proposed = self.tree(head_commit) if head_commit else self.working_tree()
-        change, target = Sides(self.tree(start), proposed, start, head_commit, start), self.resolve(base)
+        change, target = MergeSides(self.tree(start), proposed, start, head_commit, start), self.resolve(base)
         # Either the target has not moved, or it holds the head already.
         if start in (target, head_commit):
             return change

@@ -15,7 +15,7 @@ MAX_FILE_BYTES = 100 * 10**6
 
 
 @dataclass(frozen=True)
-class Sides:
+class MergeSides:
     """The target branch before and after a change is merged into it."""
 
     base: Tree

@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 
 from callisto_dagster.model.errors import InputError
 from callisto_dagster.model.tree import Tree, changed_paths
-from callisto_dagster.sources.git_files import Sides, content_id
+from callisto_dagster.sources.git_files import MergeSides, content_id
 from callisto_dagster.sources.git_scratch import find_renames, merge_text
 
 
@@ -59,7 +59,7 @@ class _ConflictError(Exception):
     pass
 
 
-def as_merged(change: Sides, target: Tree, target_commit: str) -> Sides:
+def as_merged(change: MergeSides, target: Tree, target_commit: str) -> MergeSides:
     """From the target to the result of the merge, for a `change` that runs from the merge base to the head.
 
     A file that conflicts is taken from the merge base on one side, and from the head on the other.

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import IO, Any
 
-from callisto_dagster.model.errors import ConfigError, SourceError, UnreadableError
+from callisto_dagster.model.errors import ConfigError, SourceError, UnreachablePathError
 
 _SCHEMES = ("s3://", "s3a://", "s3n://")
 _SIGN_IN = "Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or `profile` under [aws]."
@@ -129,7 +129,9 @@ def s3_errors(url: str, permission: str) -> Iterator[None]:
         denied = code in ("AccessDenied", "AllAccessDisabled", "403")
         next_step = f"Grant {permission}." if denied else _NEXT_STEPS.get(code, _LATER)
         problem = f"S3 answered {code}: {details.get('Message') or 'no reason given'}"
-        raise (UnreadableError if denied else SourceError)(problem, place=url, next_step=next_step) from None
+        raise (UnreachablePathError if denied else SourceError)(
+            problem, place=url, next_step=next_step
+        ) from None
     except NoCredentialsError:
         raise ConfigError("there are no AWS credentials", place=url, next_step=_SIGN_IN) from None
     except ParamValidationError:

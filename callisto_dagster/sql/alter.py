@@ -8,13 +8,13 @@ from callisto_dagster.sql.definitions import define, new_column, retyped, ruled,
 from callisto_dagster.sql.fingerprint import digest
 from callisto_dagster.sql.leftovers import tree_digest
 from callisto_dagster.sql.scope import Frame
-from callisto_dagster.sql.session import Session
+from callisto_dagster.sql.session import BindSession
 from callisto_dagster.sql.table_names import name_parts, table_named
 from callisto_dagster.sql.values import Rel, Value
 from callisto_dagster.sql.writing import contents, is_temporary, remove, store
 
 
-def target_of(table: exp.Expr, session: Session) -> str | None:
+def target_of(table: exp.Expr, session: BindSession) -> str | None:
     name = table_named(table, session)
     return session.canonical(name) if name else None
 
@@ -72,7 +72,7 @@ def bind_alter(node: exp.Expr, frame: Frame) -> None:
         )
 
 
-def _rename(name: str, table: exp.Expr, node: exp.Expr, session: Session) -> None:
+def _rename(name: str, table: exp.Expr, node: exp.Expr, session: BindSession) -> None:
     parts = name_parts(table, session)
     in_place = parts and len(parts) == 1 and session.rules.rename_keeps_schema and "." in name
     new = f"{name.rpartition('.')[0]}.{parts[0]}" if parts and in_place else table_named(table, session)
@@ -83,7 +83,7 @@ def _rename(name: str, table: exp.Expr, node: exp.Expr, session: Session) -> Non
     store(session.canonical(new), "rename", rel, session, False, constraints, other=rel.table)
 
 
-def _swap(name: str, table: exp.Expr, node: exp.Expr, session: Session) -> None:
+def _swap(name: str, table: exp.Expr, node: exp.Expr, session: BindSession) -> None:
     other = target_of(table, session)
     if other is None:
         return
@@ -95,7 +95,7 @@ def _swap(name: str, table: exp.Expr, node: exp.Expr, session: Session) -> None:
 
 
 class _ColumnChanges:
-    def __init__(self, table: str, rel: Rel, session: Session) -> None:
+    def __init__(self, table: str, rel: Rel, session: BindSession) -> None:
         self._table, self._rel, self._session = table, rel, session
         self._columns = dict(zip(rel.names, rel.values, strict=True))
         self._lost: set[str] = set()

@@ -11,7 +11,7 @@ from callisto_dagster.sql.fingerprint import digest, narrowed
 from callisto_dagster.sql.functions import GENERATORS, classes
 from callisto_dagster.sql.records import Clause, ClauseKind
 from callisto_dagster.sql.scope import Input, Scope
-from callisto_dagster.sql.session import Session
+from callisto_dagster.sql.session import BindSession
 from callisto_dagster.sql.tracing import copied_column, sources_of
 from callisto_dagster.sql.values import AGGREGATE, CARRY, COMPUTE, FILTER, GROUP_BY, JOIN, SORT, Value
 
@@ -137,7 +137,7 @@ def filter_by(tests: Sequence[Value], scope: Scope, kind: ClauseKind) -> None:
 
 
 def describe(
-    session: Session,
+    session: BindSession,
     kind: ClauseKind,
     lead: str,
     nodes: Sequence[exp.Expr],

@@ -8,7 +8,7 @@ from sqlglot import exp
 from callisto_dagster.sql.columns import is_built_in
 from callisto_dagster.sql.functions import classes
 from callisto_dagster.sql.records import Constraints, RestsOn
-from callisto_dagster.sql.session import Session
+from callisto_dagster.sql.session import BindSession
 from callisto_dagster.sql.values import Rel
 
 CLUSTERING, _PARTITIONING = "the clustering key", "the partition key"
@@ -37,7 +37,7 @@ def _formula(name: str) -> str:
     return f"the formula of column {name}"
 
 
-def _named(node: exp.Expr, session: Session) -> Iterator[tuple[str, exp.Expr]]:
+def _named(node: exp.Expr, session: BindSession) -> Iterator[tuple[str, exp.Expr]]:
     """The columns that a key or a formula names, each with its place."""
     for part in node.find_all(exp.Identifier):
         parent = part.parent
@@ -49,7 +49,7 @@ def _named(node: exp.Expr, session: Session) -> Iterator[tuple[str, exp.Expr]]:
 
 
 def _uses(
-    owners: Iterable[tuple[str, exp.Expr]], table: str, rel: Rel, session: Session
+    owners: Iterable[tuple[str, exp.Expr]], table: str, rel: Rel, session: BindSession
 ) -> set[tuple[str, str]]:
     used = set()
     for owner, node in owners:
@@ -63,7 +63,7 @@ def _uses(
 
 
 def with_columns(
-    before: Constraints, columns: Sequence[exp.Expr], table: str, rel: Rel, session: Session
+    before: Constraints, columns: Sequence[exp.Expr], table: str, rel: Rel, session: BindSession
 ) -> Constraints:
     """Adds what these column definitions demand. `rel` is the table with them in it."""
     not_null, no_default, formulas = set(before.not_null), set(before.no_default), []
@@ -84,7 +84,7 @@ def with_columns(
 
 
 def with_keys(
-    before: Constraints, nodes: Iterable[exp.Expr], table: str, rel: Rel, session: Session
+    before: Constraints, nodes: Iterable[exp.Expr], table: str, rel: Rel, session: BindSession
 ) -> Constraints:
     """Sets the clustering and partition keys that are among these properties."""
     keys = [(_KEYS[type(node)], node) for node in nodes if type(node) in _KEYS]
@@ -117,7 +117,7 @@ def renamed(before: Constraints, old: str, new: str | None) -> Constraints:
 
 
 def check_change(
-    rules: Constraints, name: str, change: str, table: str, node: exp.Expr, session: Session
+    rules: Constraints, name: str, change: str, table: str, node: exp.Expr, session: BindSession
 ) -> None:
     """`change` is dropped, renamed or retyped."""
     for owner in (owner for column, owner in rules.used if column == name):
@@ -128,7 +128,7 @@ def check_change(
             session.error("constraint", name, message, node, (table,), rests_on)
 
 
-def check_filled(table: str, filled: Collection[str], node: exp.Expr, session: Session) -> None:
+def check_filled(table: str, filled: Collection[str], node: exp.Expr, session: BindSession) -> None:
     if session.dialect == "clickhouse":  # It gives each column a default.
         return
     # MySQL refuses it only in strict mode, and T-SQL may have added a default as a constraint.

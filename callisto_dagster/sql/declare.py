@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 
 from callisto_dagster.sql.datatypes import read_type
 from callisto_dagster.sql.fingerprint import digest
-from callisto_dagster.sql.records import Column, Relation, Rest
+from callisto_dagster.sql.records import Column, Relation, UnlistedColumns
 
 
 def declare(
@@ -28,7 +28,7 @@ def declare(
     for column, text in columns.items() if isinstance(columns, Mapping) else columns:
         coarse, declared = read_type(text)
         listed.append(Column(column, digest(seed, column, declared or ""), coarse, declared))
-    rest = () if closed and listed else (Rest(None, seed),)
+    rest = () if closed and listed else (UnlistedColumns(None, seed),)
     return Relation(name, tuple(listed), seed, keys=tuple(tuple(key) for key in keys), rest=rest)
 
 

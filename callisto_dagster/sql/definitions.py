@@ -11,10 +11,10 @@ from callisto_dagster.sql.fingerprint import digest
 from callisto_dagster.sql.functions import type_of
 from callisto_dagster.sql.inputs import with_row_options
 from callisto_dagster.sql.leftovers import VALUE_RULES, rules_of_column, tree_digest
-from callisto_dagster.sql.records import Constraints, Location, Rest, WriteKind
+from callisto_dagster.sql.records import Constraints, Location, UnlistedColumns, WriteKind
 from callisto_dagster.sql.renaming import alias_columns, numbered_duplicates
 from callisto_dagster.sql.scope import Frame, Scope
-from callisto_dagster.sql.session import Session
+from callisto_dagster.sql.session import BindSession
 from callisto_dagster.sql.table_names import location_at, table_named
 from callisto_dagster.sql.tracing import tables_behind
 from callisto_dagster.sql.values import AMBIGUOUS, COPY, Rel, Unlisted, Value
@@ -43,7 +43,7 @@ def kind_of(node: exp.Expr) -> WriteKind:
 
 
 def define(
-    name: str, kind: WriteKind, rel: Rel, session: Session, node: exp.Expr, temporary: bool = False
+    name: str, kind: WriteKind, rel: Rel, session: BindSession, node: exp.Expr, temporary: bool = False
 ) -> None:
     """Stores a query's result as a whole relation."""
     rel = numbered_duplicates(rel, session)
@@ -66,14 +66,14 @@ def retyped(value: Value, kind: exp.Expr | None) -> Value:
     return Value(digest("cast", value.fp, declared or ""), (value,), COPY, coarse, None, declared)
 
 
-def new_column(table: str, column: exp.Expr, session: Session) -> Value:
+def new_column(table: str, column: exp.Expr, session: BindSession) -> Value:
     """An empty column, with the fingerprint that `declare` would give it, unless it has a default."""
     kind = column.args.get("kind")
     made = declare(table, {session.name(column): type_of(kind)[1] if kind else None}).columns[0]
     return Value(ruled(made.value, column), type=made.type, declared=made.declared)
 
 
-def empty_table(name: str, parts: Sequence[exp.Expr], session: Session) -> Rel:
+def empty_table(name: str, parts: Sequence[exp.Expr], session: BindSession) -> Rel:
     rel = Rel([], [], declare(name).rows, Value(""))
     for part in parts:
         if isinstance(part, exp.ColumnDef | exp.Identifier):
@@ -87,7 +87,9 @@ def empty_table(name: str, parts: Sequence[exp.Expr], session: Session) -> Rel:
                 Value(c.value, type=v.type, declared=c.declared)
                 for c, v in zip(like.columns, model.values, strict=True)
             ]
-            rel.unlisted = [Unlisted(Rest(None, digest(name, each.rest.seed))) for each in model.unlisted]
+            rel.unlisted = [
+                Unlisted(UnlistedColumns(None, digest(name, each.rest.seed))) for each in model.unlisted
+            ]
     rel.unlisted = rel.unlisted if rel.names or rel.unlisted else _unknown_columns(name)
     return rel
 
@@ -134,14 +136,14 @@ def bind_create(node: exp.Expr, frame: Frame, scratch: bool) -> None:
         store(name, "table", rel, session, temporary, constraints, replaces=replaces, location=location)
 
 
-def _exists(name: str, session: Session) -> bool:
+def _exists(name: str, session: BindSession) -> bool:
     stored = session.stored.get(name)
     relation = stored.relation if stored else session.known_as.get(name)
     return bool(stored and stored.contents) or bool(relation and relation.columns)
 
 
 def _implied_columns(
-    properties: dict[type, exp.Expr], listed: list[exp.Expr], session: Session
+    properties: dict[type, exp.Expr], listed: list[exp.Expr], session: BindSession
 ) -> list[exp.Expr]:
     """LIKE, and Hive's partition columns, which follow the others."""
     implied = [properties[exp.LikeProperty]] if exp.LikeProperty in properties else []
@@ -152,12 +154,12 @@ def _implied_columns(
     return implied
 
 
-def _location(properties: dict[type, exp.Expr], session: Session) -> Location | None:
+def _location(properties: dict[type, exp.Expr], session: BindSession) -> Location | None:
     given = properties.get(exp.LocationProperty)
     return location_at(given.name, session) if given and given.name else None
 
 
-def with_listed(rel: Rel, listed: Sequence[exp.Expr], session: Session) -> Rel:
+def with_listed(rel: Rel, listed: Sequence[exp.Expr], session: BindSession) -> Rel:
     """Applies the column list of a view or a CTAS."""
     columns = [part for part in listed if isinstance(part, exp.ColumnDef | exp.Identifier)]
     if not columns or (session.dialect == "mysql" and any(column.args.get("kind") for column in columns)):

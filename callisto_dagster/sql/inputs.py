@@ -16,7 +16,7 @@ from callisto_dagster.sql.pivots import apply_pivots
 from callisto_dagster.sql.records import Location
 from callisto_dagster.sql.renaming import alias_columns, numbered_duplicates
 from callisto_dagster.sql.scope import Input, Scope
-from callisto_dagster.sql.session import Session
+from callisto_dagster.sql.session import BindSession
 from callisto_dagster.sql.table_functions import bind_table_function, elements
 from callisto_dagster.sql.table_names import location_of, name_parts
 from callisto_dagster.sql.values import ONE_ROW, Rel, Value, opaque, rel_of
@@ -110,7 +110,7 @@ def _names_a_table(node: exp.Expr) -> bool:
     return isinstance(this, exp.DynamicIdentifier) or not isinstance(this, exp.Func)
 
 
-def read_files(location: Location, session: Session) -> Rel:
+def read_files(location: Location, session: BindSession) -> Rel:
     """Files are an open relation, unless the caller knows their schema."""
     relation = session.find(location.name) or declare(location.name)
     session.found.reads.append(relation.name)

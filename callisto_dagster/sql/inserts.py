@@ -19,10 +19,10 @@ from callisto_dagster.sql.records import Location, WriteKind
 from callisto_dagster.sql.renaming import by_position
 from callisto_dagster.sql.scope import Frame, Input, Scope
 from callisto_dagster.sql.select import bind_select
-from callisto_dagster.sql.session import Session
+from callisto_dagster.sql.session import BindSession
 from callisto_dagster.sql.table_names import location_of
 from callisto_dagster.sql.tracing import tables_behind
-from callisto_dagster.sql.updates import Changes, assignments
+from callisto_dagster.sql.updates import TableChanges, assignments
 from callisto_dagster.sql.values import FILTER, Rel, Value
 from callisto_dagster.sql.writing import store
 
@@ -31,7 +31,7 @@ _SHORT_ROWS = ("postgres", "redshift")
 
 
 def paired(
-    changes: Changes, listed: Sequence[str], rel: Rel, node: exp.Expr, skip: Sequence[str] = ()
+    changes: TableChanges, listed: Sequence[str], rel: Rel, node: exp.Expr, skip: Sequence[str] = ()
 ) -> dict[str, Value]:
     """Which value goes to which column of the target, by position."""
     session, target = changes.session, changes.before
@@ -61,7 +61,7 @@ def paired(
     return dict(zip(names, rel.values, strict=False))
 
 
-def _target(node: exp.Expr, session: Session) -> tuple[exp.Expr, list[str]]:
+def _target(node: exp.Expr, session: BindSession) -> tuple[exp.Expr, list[str]]:
     table = node.this if isinstance(node, exp.Schema) else node
     alias = table.args.get("alias")
     columns = node.expressions if isinstance(node, exp.Schema) else alias.columns if alias else []
@@ -72,7 +72,7 @@ def _options(copy: exp.Expr) -> list[str]:
     return sorted(map(tree_digest, [*(copy.args.get("params") or ()), *copy.args["files"][1:]]))
 
 
-def _unload(location: Location, rel: Rel, session: Session, options: Sequence[str] = ()) -> None:
+def _unload(location: Location, rel: Rel, session: BindSession, options: Sequence[str] = ()) -> None:
     rel = replace(rel, rows=digest(rel.rows, *options)) if options else rel
     store(location.name, "unload", rel, session, location=location, star_over=rel.stars)
 
@@ -86,7 +86,7 @@ def insert_rows(node: exp.Expr, rel: Rel, frame: Frame, overwrite: bool = False)
     name = target_of(table, session)
     if name is None:
         return
-    changes = Changes(name, session, table)
+    changes = TableChanges(name, session, table)
     partition = table.args.get("partition") or node.args.get("partition")
     keys = partition.expressions if partition else []
     fixed = {
@@ -116,7 +116,7 @@ def insert_rows(node: exp.Expr, rel: Rel, frame: Frame, overwrite: bool = False)
 
 
 def _on_conflict(
-    node: exp.Expr, table: exp.Expr, changes: Changes, new: dict[str, Value], frame: Frame
+    node: exp.Expr, table: exp.Expr, changes: TableChanges, new: dict[str, Value], frame: Frame
 ) -> None:
     """An upsert: `excluded.x`, or MySQL's `VALUES(x)`, is the row that was to be inserted."""
     source = node.parent.expression if node.parent else None
@@ -145,7 +145,7 @@ def bind_insert(node: exp.Expr, frame: Frame) -> None:
     if source:
         insert_rows(node, frame.query(source, frame), frame)
     elif node.args.get("default") and (name := target_of(node.this, frame.session)):
-        changes = Changes(name, frame.session, node.this)
+        changes = TableChanges(name, frame.session, node.this)
         changes.steps.append("default values")
         changes.store("insert")
     else:
@@ -194,10 +194,10 @@ def bind_copy(node: exp.Expr, frame: Frame) -> None:
             rel = Rel(listed, [rel.get(name) or Value(name) for name in listed], rel.rows, rel.control)
         _unload(location_of(source, session) or Location("stdout"), rel, session, _options(node))
     elif name := target_of(table, session):
-        _load(node, source, Changes(name, session, table), listed, frame)
+        _load(node, source, TableChanges(name, session, table), listed, frame)
 
 
-def _load(node: exp.Expr, source: exp.Expr, changes: Changes, listed: list[str], frame: Frame) -> None:
+def _load(node: exp.Expr, source: exp.Expr, changes: TableChanges, listed: list[str], frame: Frame) -> None:
     session = frame.session
     options = {param.name.lower(): param for param in node.args.get("params") or ()}
     matching = options.get("match_by_column_name")

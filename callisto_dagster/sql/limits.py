@@ -34,7 +34,7 @@ class _Shared:
 _SHARED = _Shared()
 
 
-class Room:
+class ParserLimits:
     """Clears the way for parsing or binding. Both of its settings are process-wide, and threads share them.
 
     Python's recursion limit would stop well short of MAX_NESTING. It is raised for a deep statement, and

@@ -11,7 +11,7 @@ from callisto_dagster.sql.joins import FromClause
 from callisto_dagster.sql.query import with_ctes
 from callisto_dagster.sql.scope import Frame, Input, Scope
 from callisto_dagster.sql.stars import gather
-from callisto_dagster.sql.updates import Changes, assignments
+from callisto_dagster.sql.updates import TableChanges, assignments
 from callisto_dagster.sql.values import Rel, Value
 
 
@@ -21,7 +21,7 @@ def bind_merge(node: exp.Expr, frame: Frame) -> None:
     name = target_of(node.this, session)
     if name is None:
         return
-    changes = Changes(name, session, node.this)
+    changes = TableChanges(name, session, node.this)
     scope = Scope(frame)
     clause = FromClause(scope)
     target = changes.as_input(node.this)
@@ -43,7 +43,7 @@ def _seeing(inputs: list[Input], whole: Scope) -> Scope:
     return scope
 
 
-def _bind_when(when: exp.Expr, changes: Changes, scope: Scope, sources: list[Input]) -> None:
+def _bind_when(when: exp.Expr, changes: TableChanges, scope: Scope, sources: list[Input]) -> None:
     action = when.args["then"]
     tests: list[Value] = []
     for condition in (when.args.get("condition"), action.args.get("where")):
@@ -67,7 +67,7 @@ def _bind_when(when: exp.Expr, changes: Changes, scope: Scope, sources: list[Inp
     changes.assign(values, digest(step, str(len(changes.steps))), action)
 
 
-def _by_name(changes: Changes, source: Rel, star: exp.Expr, scope: Scope) -> dict[str, Value]:
+def _by_name(changes: TableChanges, source: Rel, star: exp.Expr, scope: Scope) -> dict[str, Value]:
     """`UPDATE SET *` and `INSERT *`."""
     left_out = {scope.session.name(column) for column in star.args.get("except_") or ()}
     names = [

@@ -18,7 +18,7 @@ from callisto_dagster.sql.dialects import grammar_of, tokenizer_of
 from callisto_dagster.sql.dropped_arguments import dropped_arguments
 from callisto_dagster.sql.fingerprint import digest
 from callisto_dagster.sql.leftovers import leftovers
-from callisto_dagster.sql.limits import MAX_CHARACTERS, MAX_NESTING, Room
+from callisto_dagster.sql.limits import MAX_CHARACTERS, MAX_NESTING, ParserLimits
 from callisto_dagster.sql.mending import (
     clustering_keys,
     in_plain_sql,
@@ -40,7 +40,7 @@ from callisto_dagster.sql.options import (
     lets_table_evolve,
     options_in,
 )
-from callisto_dagster.sql.records import NoteKind, Problem
+from callisto_dagster.sql.records import NoteKind, SqlProblem
 from callisto_dagster.sql.skipping import opening_words, passed_over, piece
 from callisto_dagster.sql.syntax import is_balanced, letters_of, syntax_errors, unclosed
 from callisto_dagster.sql.tokens import Tokens, word
@@ -68,15 +68,15 @@ class Statement(Struct):
     nesting: int
     skipped: list[Skipped] = []
     """What it holds that goes into no fingerprint. It belongs to the table that the statement writes."""
-    errors: list[Problem] = []
+    errors: list[SqlProblem] = []
     evolves: bool = False
 
 
-class Reader:
+class ScriptParser:
     def __init__(self, text: str, dialect: str, line_shift: int, quoting: int = 0) -> None:
         self.statements: list[Statement] = []
-        self.notes: list[Problem] = []
-        self.errors: list[Problem] = []
+        self.notes: list[SqlProblem] = []
+        self.errors: list[SqlProblem] = []
         """Those of the statements that could not be kept."""
         self.skipped: list[Skipped] = []
         self.possible_variables: set[str] = set()
@@ -93,10 +93,10 @@ class Reader:
         self._declaring = False
         self._tokens: Tokens = []
 
-    def read(self) -> "Reader":
+    def read(self) -> "ScriptParser":
         if len(self._text) > MAX_CHARACTERS:
             message = f"the script is longer than {MAX_CHARACTERS:,} characters"
-            self.notes.append(Problem(1 + self._shift, 1, "limit", "", message))
+            self.notes.append(SqlProblem(1 + self._shift, 1, "limit", "", message))
             return self
         tokenizer = tokenizer_of(self._dialect)
         try:
@@ -106,7 +106,7 @@ class Reader:
             *chunks, broken = cut.split(tokenizer.tokens)
             line = ((broken or tokenizer.tokens)[-1].line if tokenizer.tokens else 1) + self._shift
             message = "a quote or a comment is opened and never closed"
-            self.notes.append(Problem(line, 1, "unparsable", "", message))
+            self.notes.append(SqlProblem(line, 1, "unparsable", "", message))
             self.errors += [] if self._quoting else unclosed(self._text, error, line)
         for chunk in chunks:
             chunk = self._opened(chunk) if word(chunk, 0) in _BLOCK_WORDS else chunk
@@ -119,7 +119,9 @@ class Reader:
         return cut.opened(tokens, self._text, tokenizer_of(self._dialect))
 
     def _note(self, kind: NoteKind, message: str, tokens: Tokens) -> None:
-        self.notes.append(Problem(tokens[0].line + self._shift, cut.column_of(tokens[0]), kind, "", message))
+        self.notes.append(
+            SqlProblem(tokens[0].line + self._shift, cut.column_of(tokens[0]), kind, "", message)
+        )
 
     def _placed(self, pieces: Iterable[Skipped]) -> list[Skipped]:
         return [replace(each, line=(each.line or 1) + self._shift) for each in pieces]
@@ -144,7 +146,7 @@ class Reader:
         if self._is_tsql:
             tokens = with_plain_tsql(tokens)
         header = header_of(tokens) if word(tokens, 0) in ("CREATE", "ALTER") else None
-        with Room(depth):
+        with ParserLimits(depth):
             if header and word(tokens, 0) == "ALTER":
                 self._alter(tokens, header, depth)
             else:
@@ -221,7 +223,7 @@ class Reader:
         tokens: Tokens,
         depth: int = 0,
         skipped: Iterable[Skipped] = (),
-        errors: Iterable[Problem] = (),
+        errors: Iterable[SqlProblem] = (),
     ) -> None:
         line = tokens[0].line + self._shift
         evolves = self._may_evolve and lets_table_evolve(tokens)
@@ -243,7 +245,7 @@ class Reader:
         return blocks.as_assignment(inner, self._declaring) or inner
 
     def _read_quoted(self, text: str, line: int) -> None:
-        inner = Reader(text, self._dialect, self._shift + line - 1, self._quoting + 1).read()
+        inner = ScriptParser(text, self._dialect, self._shift + line - 1, self._quoting + 1).read()
         self.statements += inner.statements
         self.notes += inner.notes
         self.errors += inner.errors

@@ -10,7 +10,7 @@ from callisto_dagster.model.spelling import column_name
 from callisto_dagster.sql.expressions import bind_all, bind_expression, bind_named
 from callisto_dagster.sql.fingerprint import digest
 from callisto_dagster.sql.leftovers import tree_digest
-from callisto_dagster.sql.records import Rest
+from callisto_dagster.sql.records import UnlistedColumns
 from callisto_dagster.sql.renaming import alias_columns
 from callisto_dagster.sql.scope import Input, Scope
 from callisto_dagster.sql.stars import check_width, expand_star, is_star
@@ -123,7 +123,10 @@ def _pivot(pivot: exp.Expr, scope: Scope, rel: Rel) -> Rel:
         enums = tree_digest([field.args.get("field") for field in fields])
         fp = digest(how, enums, *[value.fp for value in (*aggregates, *bind_all(asked, scope))])
         cells = Value(fp, [*aggregates, chooser], AGGREGATE, node=calls[0])
-        result.unlisted = [*result.unlisted, Unlisted(Rest(None, fp, position=result.placed()), cells)]
+        result.unlisted = [
+            *result.unlisted,
+            Unlisted(UnlistedColumns(None, fp, position=result.placed()), cells),
+        ]
         return result
     for combination in product(*choices):
         labels = [_label(choice, scope) for choice in combination]

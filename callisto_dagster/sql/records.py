@@ -68,7 +68,7 @@ class Column(Struct, frozen=True, gc=False, omit_defaults=True):
     """The path to each field of a struct that a query has built. `*` stands for an array's element."""
 
 
-class Rest(Struct, frozen=True, gc=False, omit_defaults=True):
+class UnlistedColumns(Struct, frozen=True, gc=False, omit_defaults=True):
     """The columns that nobody lists: those of an open table, or those that a `*` takes from one."""
 
     table: str | None
@@ -114,7 +114,7 @@ class Relation(Struct, frozen=True, gc=False, omit_defaults=True):
     """The INDIRECT sources that bear on every row."""
     keys: tuple[tuple[str, ...], ...] = ()
     """Provably unique sets of columns. An empty key means at most one row."""
-    rest: tuple[Rest, ...] = ()
+    rest: tuple[UnlistedColumns, ...] = ()
     gone: bool = False
     spine: tuple[str, ...] = ()
     """The rows that it started from, then its left joins: one more of the same must be told from these."""
@@ -172,7 +172,7 @@ Lookup = Callable[[str], Relation | None]
 """Takes a dotted name, with as many parts as the SQL and the defaults give. None means unknown."""
 
 
-class Problem(Struct, frozen=True, order=True, gc=False):
+class SqlProblem(Struct, frozen=True, order=True, gc=False):
     """An error (the engine would refuse this) or a note (we could not tell). Holds no SQL literal."""
 
     line: int
@@ -232,7 +232,7 @@ class Write(Struct, frozen=True, gc=False, omit_defaults=True):
     line: int
     reads: tuple[str, ...] = ()
     """The lasting tables that it reads, through temporaries. Its target only if a query reads that."""
-    errors: tuple[Problem, ...] = ()
+    errors: tuple[SqlProblem, ...] = ()
     """Those of the statement and of the temporaries that feed it."""
     replaces: bool = False
     """CREATE OR REPLACE."""
@@ -260,8 +260,8 @@ class Bound(Struct, gc=False, omit_defaults=True):
     """Temporary tables that the script fills and never reads: a later script of the session may."""
     reads: list[str] = []
     """Canonical names of the tables read."""
-    errors: list[Problem] = []
-    notes: list[Problem] = []
+    errors: list[SqlProblem] = []
+    notes: list[SqlProblem] = []
     skipped: list[Skipped] = []
     """The statements and clauses that were recognised, may shape data, and went into no fingerprint."""
     references: list[Reference] = []
@@ -270,7 +270,7 @@ class Bound(Struct, gc=False, omit_defaults=True):
     """With `explain`. Those of unused CTEs are left out."""
 
     @property
-    def blind_spots(self) -> list[Problem]:
+    def blind_spots(self) -> list[SqlProblem]:
         """The notes about SQL that was not understood. With any of them, fingerprints prove nothing."""
         return [note for note in self.notes if note.kind in BLIND_NOTES]
 

@@ -6,7 +6,7 @@ from sqlglot import exp
 
 from callisto_dagster.sql.functions import classes, first_argument, is_string_literal
 from callisto_dagster.sql.scope import Scope
-from callisto_dagster.sql.session import Session
+from callisto_dagster.sql.session import BindSession
 from callisto_dagster.sql.tracing import tables_behind
 from callisto_dagster.sql.values import Value
 
@@ -102,7 +102,7 @@ def _clash(types: set[str], engine: str) -> bool:
     return len(types & {_TEXT, _NUMBER, _TIME, _BOOLEAN}) > 1
 
 
-def check_union(name: str, values: Sequence[Value], node: exp.Expr, session: Session) -> None:
+def check_union(name: str, values: Sequence[Value], node: exp.Expr, session: BindSession) -> None:
     engine = session.rules.family
     typed = [value for value in values if type(value.node) is not exp.Literal or value.type != _TEXT]
     widens = engine == "duckdb" and any(value.type in (_TEXT, "unknown") for value in values)

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from sqlglot import exp
 
 from callisto_dagster.sql.fingerprint import digest
-from callisto_dagster.sql.session import Session
+from callisto_dagster.sql.session import BindSession
 from callisto_dagster.sql.tracing import tables_behind
 from callisto_dagster.sql.values import Rel, Value
 
 
-def by_position(rel: Rel, names: Sequence[str], session: Session, node: exp.Expr | None) -> list[Value]:
+def by_position(rel: Rel, names: Sequence[str], session: BindSession, node: exp.Expr | None) -> list[Value]:
     """The first columns of an open relation, which are to get these names."""
     placed = rel.placed()
     if placed < len(names):
@@ -27,7 +27,7 @@ def by_position(rel: Rel, names: Sequence[str], session: Session, node: exp.Expr
     return values
 
 
-def alias_columns(rel: Rel, columns: Sequence[exp.Expr], session: Session, exact: bool = False) -> Rel:
+def alias_columns(rel: Rel, columns: Sequence[exp.Expr], session: BindSession, exact: bool = False) -> Rel:
     """Applies `name (a, b)`. With `exact`, as in a view, the list must cover every column."""
     names = [session.name(column) for column in columns]
     if rel.unlisted:
@@ -57,7 +57,7 @@ def alias_columns(rel: Rel, columns: Sequence[exp.Expr], session: Session, exact
     return renamed
 
 
-def numbered_duplicates(rel: Rel, session: Session) -> Rel:
+def numbered_duplicates(rel: Rel, session: BindSession) -> Rel:
     """DuckDB calls the second `id` of a subquery or a table `id_1`."""
     if not session.rules.numbers_duplicates or len(rel.index()) == len(rel.names):
         return rel

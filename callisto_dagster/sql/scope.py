@@ -7,7 +7,7 @@ from sqlglot import exp
 
 from callisto_dagster.sql.fingerprint import digest, marked
 from callisto_dagster.sql.records import RestsOn
-from callisto_dagster.sql.session import Findings, Session
+from callisto_dagster.sql.session import BindSession, Findings
 from callisto_dagster.sql.tracing import tables_behind
 from callisto_dagster.sql.values import AMBIGUOUS, COPY, ONE_ROW, Key, Rel, Unlisted, Value
 
@@ -20,7 +20,7 @@ class Cte(Struct):
 class Frame(Struct):
     """What a query inherits from the statement around it."""
 
-    session: Session
+    session: BindSession
     query: Callable[[exp.Expr, "Frame"], Rel]
     """Binds a nested query. Passed along because queries and expressions contain each other."""
     ctes: dict[str, Cte]

@@ -9,10 +9,10 @@ from callisto_dagster.model.code import Skipped
 from callisto_dagster.sql.definitions import kind_of
 from callisto_dagster.sql.dialects import dialect_name, rules_of
 from callisto_dagster.sql.fingerprint import digest
-from callisto_dagster.sql.limits import LimitError, Room, free_old_trees
-from callisto_dagster.sql.parsing import Reader, Statement
-from callisto_dagster.sql.records import Bound, Lookup, Problem, Tables
-from callisto_dagster.sql.session import Findings, Session
+from callisto_dagster.sql.limits import LimitError, ParserLimits, free_old_trees
+from callisto_dagster.sql.parsing import ScriptParser, Statement
+from callisto_dagster.sql.records import Bound, Lookup, SqlProblem, Tables
+from callisto_dagster.sql.session import BindSession, Findings
 from callisto_dagster.sql.statements import bind_statement, into_of, is_query
 from callisto_dagster.sql.writing import is_temporary
 
@@ -27,8 +27,8 @@ class Script:
         self,
         dialect: str,
         statements: Sequence[Statement],
-        notes: Sequence[Problem] = (),
-        errors: Sequence[Problem] = (),
+        notes: Sequence[SqlProblem] = (),
+        errors: Sequence[SqlProblem] = (),
         skipped: Sequence[Skipped] = (),
         possible_variables: Container[str] = (),
     ) -> None:
@@ -46,7 +46,7 @@ class Script:
     ) -> Tables:
         key = (database, schema, target)
         if key not in self._tables:
-            session = Session(rules_of(self.dialect), lambda name: None, database, schema, explain=False)
+            session = BindSession(rules_of(self.dialect), lambda name: None, database, schema, explain=False)
             session.traces = False
             found = _run(self, session, target)
             needs = {name for findings in found for name in findings.needs}
@@ -77,8 +77,8 @@ def parse(text: str, dialect: str, *, first_line: int = 1) -> Script:
     """Raises InputError for an unknown dialect, and never for bad SQL."""
     dialect = dialect_name(dialect)
     free_old_trees()
-    with Room(0):
-        reader = Reader(text.removeprefix("\ufeff"), dialect, first_line - 1).read()
+    with ParserLimits(0):
+        reader = ScriptParser(text.removeprefix("\ufeff"), dialect, first_line - 1).read()
     return Script(
         dialect, reader.statements, reader.notes, reader.errors, reader.skipped, reader.possible_variables
     )
@@ -93,7 +93,7 @@ def bind(
     target: str | None = None,
     explain: bool = False,
 ) -> Bound:
-    session = Session(rules_of(script.dialect), lookup, database, schema, explain)
+    session = BindSession(rules_of(script.dialect), lookup, database, schema, explain)
     found = _run(script, session, target)
     bound = session.bound
     for stored in session.stored.values():
@@ -112,7 +112,7 @@ def bind(
     return bound
 
 
-def _run(script: Script, session: Session, target: str | None) -> list[Findings]:
+def _run(script: Script, session: BindSession, target: str | None) -> list[Findings]:
     statements = script.statements
     scratch = _scratch_tables(statements) if len(statements) > 1 else set()
     results = (each for each in reversed(statements) if is_query(each.tree) and not into_of(each.tree))
@@ -127,7 +127,7 @@ def _run(script: Script, session: Session, target: str | None) -> list[Findings]
         session.evolves = statement.evolves
         fills_target = statement is last_result
         try:
-            with Room(statement.nesting):
+            with ParserLimits(statement.nesting):
                 bind_statement(statement.tree, session, target if fills_target else None, at in scratch)
         except _FAILURES as error:
             if session.in_lookup:
@@ -139,7 +139,7 @@ def _run(script: Script, session: Session, target: str | None) -> list[Findings]
     return every.with_used()
 
 
-def _owned(statement: Statement, session: Session) -> list[Skipped]:
+def _owned(statement: Statement, session: BindSession) -> list[Skipped]:
     """A statement's skipped parts, tied to the lasting table that it writes if there is just one."""
     tables = set(session.written)
     if len(tables) != 1:
@@ -150,13 +150,13 @@ def _owned(statement: Statement, session: Session) -> list[Skipped]:
     return [replace(each, table=table, digest=digest(table, each.digest)) for each in statement.skipped]
 
 
-def _failure(error: Exception, session: Session) -> Problem:
+def _failure(error: Exception, session: BindSession) -> SqlProblem:
     if isinstance(error, LimitError):
-        return Problem(session.line, 1, "limit", "", f"the statement is too large: {error}")
+        return SqlProblem(session.line, 1, "limit", "", f"the statement is too large: {error}")
     if isinstance(error, RecursionError):
-        return Problem(session.line, 1, "limit", "", "the statement nests too deeply")
+        return SqlProblem(session.line, 1, "limit", "", "the statement nests too deeply")
     message = "the statement has a form that is not understood"
-    return Problem(session.line, 1, "unsupported", type(error).__name__, message)
+    return SqlProblem(session.line, 1, "unsupported", type(error).__name__, message)
 
 
 def _last_name(table: exp.Expr | None) -> str:

@@ -11,7 +11,7 @@ from callisto_dagster.sql.grouping import apply_grouping, bind_key, check_groupe
 from callisto_dagster.sql.joins import FromClause, rel_of_scope
 from callisto_dagster.sql.leftovers import tree_digest
 from callisto_dagster.sql.pivots import match_recognize
-from callisto_dagster.sql.records import Rest
+from callisto_dagster.sql.records import UnlistedColumns
 from callisto_dagster.sql.scope import Frame, Input, Scope
 from callisto_dagster.sql.select_list import SelectList
 from callisto_dagster.sql.stars import check_named
@@ -150,7 +150,7 @@ def _unpack(rel: Rel) -> None:
     (row,) = rel.values
     names = field_names(row)
     rel.names, rel.values, rel.positions = names, [field_of(row, [name]) for name in names], None
-    rel.unlisted = () if names else (Unlisted(Rest(None, row.fp), row),)
+    rel.unlisted = () if names else (Unlisted(UnlistedColumns(None, row.fp), row),)
     rel.element = row
 
 

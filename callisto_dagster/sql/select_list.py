@@ -23,7 +23,7 @@ _CASTS = (exp.Cast, exp.TryCast)
 _GENERATORS = (exp.Explode, exp.Inline, exp.Stack)
 
 
-class Item(Struct):
+class SelectItem(Struct):
     node: exp.Expr
     name: str
     may_spread: bool
@@ -41,7 +41,7 @@ class SelectList:
         self.has_known_places = True
         """False once a key has been given by its position among columns that are not known."""
         self._spreads = scope.session.dialect == "duckdb"
-        self.items: list[Item] = []
+        self.items: list[SelectItem] = []
         self._aliased: dict[str, int] = {}
         self._named: dict[str, int] = {}
         name_of = scope.session.name
@@ -50,7 +50,9 @@ class SelectList:
             is_column = cls is exp.Column and type(node.args["this"]) is exp.Identifier
             is_named = is_column or cls is exp.Alias
             name = name_of(node.args["this" if is_column else "alias"]) if is_named else self._name(node, at)
-            self.items.append(Item(node, name, not is_column and (cls is not exp.Alias or self._spreads)))
+            self.items.append(
+                SelectItem(node, name, not is_column and (cls is not exp.Alias or self._spreads))
+            )
             self._named.setdefault(name, at)
             if cls is exp.Alias:
                 self._aliased.setdefault(name, at)

@@ -19,14 +19,14 @@ from callisto_dagster.sql.records import (
     Location,
     Lookup,
     NoteKind,
-    Problem,
     Reference,
     Relation,
     RestsOn,
+    SqlProblem,
     Write,
 )
 from callisto_dagster.sql.values import Rel, Value, shared_rel_of
-from callisto_dagster.sql.wording import Wording
+from callisto_dagster.sql.wording import SqlWording
 
 # The key under which the session's settings wait to be used. No variable can have this name.
 SETTINGS = " settings"
@@ -38,8 +38,8 @@ class Findings(Struct, eq=False):
     reads: list[str] = []
     needs: list[str] = []
     """The reads that the script had not created by then."""
-    errors: list[Problem] = []
-    notes: list[Problem] = []
+    errors: list[SqlProblem] = []
+    notes: list[SqlProblem] = []
     references: list[Reference] = []
     clauses: list[Clause] = []
     used: list["Findings"] = []
@@ -53,7 +53,7 @@ class Findings(Struct, eq=False):
         return found
 
 
-class Stored(Struct):
+class WrittenTable(Struct):
     """A table that the script has written."""
 
     contents: Rel | None
@@ -63,7 +63,7 @@ class Stored(Struct):
     unread: Callable[[], Write] | None = None
 
 
-class Session:
+class BindSession:
     def __init__(
         self, rules: Rules, lookup: Lookup, database: str | None, schema: str | None, explain: bool
     ) -> None:
@@ -73,8 +73,8 @@ class Session:
         self.traces = True
         self.use(self._default(database), self._default(schema))
         self.bound = Bound()
-        self.words = Wording(rules.name)
-        self.stored: dict[str, Stored] = {}
+        self.words = SqlWording(rules.name)
+        self.stored: dict[str, WrittenTable] = {}
         self.location: Location | None = None
         """The files that the statement read last."""
         self.created: set[str] = set()
@@ -221,9 +221,9 @@ class Session:
         rests_on: RestsOn = "",
     ) -> None:
         rests_on = "dialect" if kind in ("type", "ungrouped_column") else rests_on
-        self.found.errors.append(Problem(*self.place(node), kind, name, message, tables, rests_on))
+        self.found.errors.append(SqlProblem(*self.place(node), kind, name, message, tables, rests_on))
 
     def note(
         self, kind: NoteKind, name: str, message: str, node: exp.Expr | None, tables: tuple[str, ...] = ()
     ) -> None:
-        self.found.notes.append(Problem(*self.place(node), kind, name, message, tables))
+        self.found.notes.append(SqlProblem(*self.place(node), kind, name, message, tables))

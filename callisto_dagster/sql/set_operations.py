@@ -11,7 +11,7 @@ from callisto_dagster.sql.records import BORROWED_NAMES, CoarseType
 from callisto_dagster.sql.refusals import check_union
 from callisto_dagster.sql.renaming import by_position
 from callisto_dagster.sql.scope import Frame, Scope
-from callisto_dagster.sql.session import Session
+from callisto_dagster.sql.session import BindSession
 from callisto_dagster.sql.stars import check_width
 from callisto_dagster.sql.tracing import tables_behind
 from callisto_dagster.sql.values import COMPUTE, FILTER, GROUP_BY, ONE_ROW, Rel, Value, united
@@ -63,7 +63,7 @@ def bind_set_operation(node: exp.Expr, frame: Frame) -> Rel:
     return combine(waiting, branches, frame.session) if waiting else branches[0][0]
 
 
-def combine(node: exp.Expr, branches: Sequence[Branch], session: Session) -> Rel:
+def combine(node: exp.Expr, branches: Sequence[Branch], session: BindSession) -> Rel:
     rels = [rel for rel, _ in branches]
     by_name = bool(node.args.get("by_name"))
     names = _names_by_name(node, rels, session) if by_name else _names_by_position(branches, session)
@@ -136,7 +136,7 @@ def _union(
     return Rel(names, values, fp, Value(""), unlisted=unlisted)
 
 
-def _names_by_name(node: exp.Expr, rels: Sequence[Rel], session: Session) -> list[str]:
+def _names_by_name(node: exp.Expr, rels: Sequence[Rel], session: BindSession) -> list[str]:
     if node.args.get("on"):
         return [session.name(column) for column in node.args["on"]]
     names = list(dict.fromkeys(name for rel in rels for name in rel.names))
@@ -147,7 +147,7 @@ def _names_by_name(node: exp.Expr, rels: Sequence[Rel], session: Session) -> lis
     return names
 
 
-def _names_by_position(branches: Sequence[Branch], session: Session) -> list[str]:
+def _names_by_position(branches: Sequence[Branch], session: BindSession) -> list[str]:
     first = branches[0][0]
     closed = [(rel, node) for rel, node in branches if not rel.unlisted]
     for rel, node in closed[1:]:
@@ -170,7 +170,7 @@ def _names_by_position(branches: Sequence[Branch], session: Session) -> list[str
     return list(first.names)
 
 
-def _aligned(rel: Rel, names: list[str], by_name: bool, session: Session, node: exp.Expr) -> list[Value]:
+def _aligned(rel: Rel, names: list[str], by_name: bool, session: BindSession, node: exp.Expr) -> list[Value]:
     if by_name or (
         rel.unlisted
         and all(name in rel.index() for name in names[rel.placed() :])

@@ -9,7 +9,7 @@ from sqlglot import exp
 from callisto_dagster.sql.columns import field_of, record, resolve, resolve_dotted
 from callisto_dagster.sql.fingerprint import digest
 from callisto_dagster.sql.limits import MAX_COLUMNS, LimitError
-from callisto_dagster.sql.records import Reference, Rest
+from callisto_dagster.sql.records import Reference, UnlistedColumns
 from callisto_dagster.sql.scope import Input, Scope
 from callisto_dagster.sql.structs import field_names
 from callisto_dagster.sql.values import Rel, Unlisted, Value
@@ -114,7 +114,7 @@ def _fields(node: exp.Expr, scope: Scope, bind: Binder) -> Rel:
     if names := field_names(struct):
         return Rel(names, [field_of(struct, [name]) for name in names], "", Value(""))
     scope.session.note("unresolved", "", "the fields of a struct are not known", node)
-    return Rel([], [], "", Value(""), unlisted=[Unlisted(Rest(None, struct.fp), struct)])
+    return Rel([], [], "", Value(""), unlisted=[Unlisted(UnlistedColumns(None, struct.fp), struct)])
 
 
 def _matching(node: exp.Expr, scope: Scope, bind: Binder) -> Rel:

@@ -16,7 +16,7 @@ from callisto_dagster.sql.leftovers import tree_digest
 from callisto_dagster.sql.merge import bind_merge
 from callisto_dagster.sql.query import bind_query
 from callisto_dagster.sql.scope import Frame, Scope
-from callisto_dagster.sql.session import SETTINGS, Session
+from callisto_dagster.sql.session import SETTINGS, BindSession
 from callisto_dagster.sql.table_names import location_at, name_parts, table_named
 from callisto_dagster.sql.tracing import export
 from callisto_dagster.sql.updates import bind_delete, bind_update, changed_rows
@@ -62,7 +62,7 @@ def _query(node: exp.Expr, frame: Frame) -> Rel:
     return rel
 
 
-def bind_statement(node: exp.Expr, session: Session, target: str | None, scratch: bool) -> None:
+def bind_statement(node: exp.Expr, session: BindSession, target: str | None, scratch: bool) -> None:
     frame = Frame(session, _query, {})
     kind = str(node.args.get("kind") or "").upper()
     if type(node) in _CHANGES:
@@ -161,7 +161,7 @@ def _changes_settings(node: exp.Expr, kind: str, frame: Frame) -> bool:
     return True
 
 
-def _use(node: exp.Expr, kind: str, session: Session) -> None:
+def _use(node: exp.Expr, kind: str, session: BindSession) -> None:
     parts = name_parts(node.this, session) if node.this else None
     if parts is None:
         session.note("unsupported", "use", "the name in USE is only known when the statement runs", node)
@@ -194,7 +194,7 @@ def _set(target: exp.Expr, source: exp.Expr, frame: Frame) -> None:
             _assign(name, tagged(value, str(at)) if target.expressions else value, session)
 
 
-def _assign(name: str, value: Value, session: Session) -> None:
+def _assign(name: str, value: Value, session: BindSession) -> None:
     session.variables[name] = retyped(value, session.variable_types.get(name))
     session.offer(name, f"the variable or setting `{name}`", session.variables[name].fp)
 

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from sqlglot.errors import TokenError
 
 from callisto_dagster.sql.dialects import tokenizer_of
-from callisto_dagster.sql.records import Problem
+from callisto_dagster.sql.records import SqlProblem
 from callisto_dagster.sql.tokens import T, Tokens, column_of
 
 _KINDS = {
@@ -180,8 +180,8 @@ def _faults(letters: str, dialect: str, parsed: bool, balanced: bool) -> Iterato
         yield "case_without_end", free.index("C"), False
 
 
-def _error(fault: str, line: int, column: int, by_dialect: bool) -> Problem:
-    return Problem(line, column, "syntax", fault, _MESSAGES[fault], (), "dialect" if by_dialect else "")
+def _error(fault: str, line: int, column: int, by_dialect: bool) -> SqlProblem:
+    return SqlProblem(line, column, "syntax", fault, _MESSAGES[fault], (), "dialect" if by_dialect else "")
 
 
 def is_balanced(tokens: Tokens) -> bool:
@@ -196,7 +196,7 @@ def letters_of(tokens: Tokens) -> str:
 
 def syntax_errors(
     tokens: Tokens, letters: str, dialect: str, is_definition: bool, parsed: bool, balanced: bool = True
-) -> list[Problem]:
+) -> list[SqlProblem]:
     """The first fault of a statement, if it has one.
 
     `balanced` says that the script's parentheses pair up, though a semicolon may stand between two of them.
@@ -224,7 +224,7 @@ def _reads_to_the_end(text: str, dialect: str) -> bool:
     return True
 
 
-def unclosed(text: str, error: TokenError, line: int) -> list[Problem]:
+def unclosed(text: str, error: TokenError, line: int) -> list[SqlProblem]:
     """The error for a script that could not be cut into tokens, if a quote or a comment is why."""
     cause = error.__cause__ or error.__context__
     in_comment = isinstance(cause, IndexError) and text.rfind("/*") > text.rfind("*/")

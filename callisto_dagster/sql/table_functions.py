@@ -10,7 +10,7 @@ from callisto_dagster.sql.columns import field_of
 from callisto_dagster.sql.declare import declare
 from callisto_dagster.sql.expressions import bind_all, bind_call, bind_expression
 from callisto_dagster.sql.fingerprint import digest
-from callisto_dagster.sql.records import Rest
+from callisto_dagster.sql.records import UnlistedColumns
 from callisto_dagster.sql.refusals import check_types
 from callisto_dagster.sql.scope import Aliases, Scope
 from callisto_dagster.sql.structs import field_names
@@ -55,7 +55,7 @@ def elements(array: Value, name: str, with_fields: bool = False, node: exp.Expr 
         if names:
             rel = rel.with_columns(names, [field_of(element, [field]) for field in names])
         elif "struct" in (array.declared or "struct") or "<" not in (array.declared or ""):
-            rel.unlisted = (Unlisted(Rest(None, element.fp, position=1), element),)
+            rel.unlisted = (Unlisted(UnlistedColumns(None, element.fp, position=1), element),)
     return rel
 
 
@@ -148,7 +148,7 @@ def _explode(call: exp.Expr, scope: Scope, names: Sequence[str]) -> Rel:
     values = [_element(array) if label in ("col", "value") else _derived(array, label) for label in labels]
     rel = _rows_of(array, [*names[: len(labels)], *labels[len(names) :]], values)
     if not names and (not source.declared or scope.session.dialect == "duckdb"):
-        rel.unlisted = (Unlisted(Rest(None, array.fp, position=len(labels)), _element(array)),)
+        rel.unlisted = (Unlisted(UnlistedColumns(None, array.fp, position=len(labels)), _element(array)),)
     return rel
 
 

@@ -6,14 +6,14 @@ from sqlglot import exp
 
 from callisto_dagster.model.spelling import split_name, table_part
 from callisto_dagster.sql.records import Location
-from callisto_dagster.sql.session import Session
+from callisto_dagster.sql.session import BindSession
 
 _FILE_FORMATS = frozenset({"parquet", "delta", "csv", "json", "orc", "avro", "text", "binaryfile"})
 _DATA_FILE = re.compile(r"://|^\.{0,2}/|\.(parquet|csv|tsv|json|jsonl|ndjson|avro|orc)(\.gz|\.zst)?$", re.I)
 _CREDENTIALS = re.compile(r"(?<=://)[^/@]*:[^/@]*@|\?.*")
 
 
-def text_of(node: exp.Expr, session: Session) -> str | None:
+def text_of(node: exp.Expr, session: BindSession) -> str | None:
     """The string that a literal, a session variable or a concatenation of them holds."""
     if isinstance(node, exp.Literal | exp.RawString):
         return node.name
@@ -26,7 +26,7 @@ def text_of(node: exp.Expr, session: Session) -> str | None:
     return None
 
 
-def _dynamic_parts(node: exp.Expr, session: Session) -> list[str] | None:
+def _dynamic_parts(node: exp.Expr, session: BindSession) -> list[str] | None:
     if isinstance(node, exp.DynamicIdentifier):
         node = node.this
     elif isinstance(node, exp.Anonymous) and node.name.lower() == "identifier" and node.expressions:
@@ -35,7 +35,7 @@ def _dynamic_parts(node: exp.Expr, session: Session) -> list[str] | None:
     return [table_part(*part, session.dialect) for part in split_name(text)] or None if text else None
 
 
-def name_parts(table: exp.Expr, session: Session) -> list[str] | None:
+def name_parts(table: exp.Expr, session: BindSession) -> list[str] | None:
     """The spelled parts of a table's name; None if it is only known when the statement runs."""
     if type(table) is not exp.Table:
         return _dynamic_parts(table, session)
@@ -60,7 +60,7 @@ def name_parts(table: exp.Expr, session: Session) -> list[str] | None:
     return parts or None
 
 
-def table_named(table: exp.Expr, session: Session) -> str | None:
+def table_named(table: exp.Expr, session: BindSession) -> str | None:
     """The full name of a statement's table, with a note if it cannot be known."""
     parts = name_parts(table.this if isinstance(table, exp.Schema) else table, session)
     if parts is None:
@@ -69,7 +69,7 @@ def table_named(table: exp.Expr, session: Session) -> str | None:
     return session.qualified(parts)
 
 
-def location_at(text: str, session: Session) -> Location:
+def location_at(text: str, session: BindSession) -> Location:
     if not text.startswith("@"):
         return Location(_CREDENTIALS.sub("", text))
     stage, _, path = text[1:].partition("/")
@@ -77,7 +77,7 @@ def location_at(text: str, session: Session) -> Location:
     return Location("@" + (session.qualified(parts) if parts and stage != "~" else stage), path)
 
 
-def location_of(node: exp.Expr, session: Session) -> Location | None:
+def location_of(node: exp.Expr, session: BindSession) -> Location | None:
     """The stage or the files that stand where a table could."""
     this = node.args.get("this") if type(node) in (exp.Table, exp.Directory) else node
     if type(this) is exp.Identifier:

@@ -6,8 +6,8 @@ from msgspec.structs import replace
 from sqlglot import exp
 
 from callisto_dagster.model.names import EdgeType
-from callisto_dagster.sql.records import Column, Relation, Rest, Source, Subtype
-from callisto_dagster.sql.session import Session
+from callisto_dagster.sql.records import Column, Relation, Source, Subtype, UnlistedColumns
+from callisto_dagster.sql.session import BindSession
 from callisto_dagster.sql.structs import paths_of, shape_of
 from callisto_dagster.sql.values import ANY_FIELD, COMPUTE, COPY, JOIN, Rel, Value
 
@@ -51,7 +51,7 @@ def _through(value: Value, route: Route) -> Route | None:
     return max(role, value.role), path, (masked or value.masked) and value.role < JOIN
 
 
-def _leaves(start: Value, session: Session) -> list[Leaf]:
+def _leaves(start: Value, session: BindSession) -> list[Leaf]:
     """Values that share a route are visited together, so that most steps need no route of their own."""
     leaves: list[Leaf] = []
     visited: dict[Route, set[Value]] = {}
@@ -81,7 +81,7 @@ def _leaves(start: Value, session: Session) -> list[Leaf]:
     return leaves
 
 
-def sources_of(value: Value, session: Session) -> tuple[Source, ...]:
+def sources_of(value: Value, session: BindSession) -> tuple[Source, ...]:
     if origin := value.origin or copied_column(value):
         return (origin,) if origin.column else ()
     found: dict[Source, exp.Expr | None] = {}
@@ -103,7 +103,7 @@ def sources_of(value: Value, session: Session) -> tuple[Source, ...]:
     return tuple(sorted(found))
 
 
-def tables_behind(value: Value, session: Session) -> tuple[str, ...]:
+def tables_behind(value: Value, session: BindSession) -> tuple[str, ...]:
     return tuple(sorted({origin.table for origin, _, _ in _leaves(value, session)}))
 
 
@@ -123,7 +123,7 @@ def _computation(value: Value) -> exp.Expr | None:
     return value.node
 
 
-def export(name: str, rel: Rel, session: Session) -> Relation:
+def export(name: str, rel: Rel, session: BindSession) -> Relation:
     if not session.traces:
         return Relation(
             name, tuple(map(Column, rel.names, [v.fp for v in rel.values])), rel.rows, rest=_rest(rel)
@@ -146,22 +146,22 @@ def export(name: str, rel: Rel, session: Session) -> Relation:
     return Relation(name, tuple(columns), rel.rows, row_sources, keys, _rest(rel), spine=rel.spine)
 
 
-def _fields(value: Value, session: Session) -> tuple[tuple[str, ...], ...]:
+def _fields(value: Value, session: BindSession) -> tuple[tuple[str, ...], ...]:
     may_have = session.rules.checks_fields and value.type in ("semi-structured", "unknown")
     return paths_of(shape_of(value)) if may_have and not value.declared else ()
 
 
-def _rest(rel: Rel) -> tuple[Rest, ...]:
+def _rest(rel: Rel) -> tuple[UnlistedColumns, ...]:
     return tuple(part.rest for part in rel.unlisted)
 
 
-def _explained(column: Column, value: Value, session: Session) -> Column:
+def _explained(column: Column, value: Value, session: BindSession) -> Column:
     node = _computation(value)
     line = session.place(node)[0] if node else session.selected_at.get(column.name, session.line)
     return replace(column, expression=session.words.of(node) if node else "", line=line)
 
 
-def _named_keys(rel: Rel, session: Session) -> tuple[tuple[str, ...], ...]:
+def _named_keys(rel: Rel, session: BindSession) -> tuple[tuple[str, ...], ...]:
     if not rel.keys:
         return ()
     names = {value.fp: name for name, value in zip(reversed(rel.names), reversed(rel.values), strict=True)}

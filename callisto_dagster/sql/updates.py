@@ -14,17 +14,17 @@ from callisto_dagster.sql.query import with_ctes
 from callisto_dagster.sql.records import WriteKind
 from callisto_dagster.sql.scope import Frame, Input, Scope
 from callisto_dagster.sql.select import apply_limit
-from callisto_dagster.sql.session import Session
+from callisto_dagster.sql.session import BindSession
 from callisto_dagster.sql.table_names import name_parts
 from callisto_dagster.sql.tracing import copied_column
 from callisto_dagster.sql.values import COPY, FILTER, Rel, Unlisted, Value
 from callisto_dagster.sql.writing import contents, store
 
 
-class Changes:
+class TableChanges:
     """What one statement does to a table that exists."""
 
-    def __init__(self, name: str, session: Session, node: exp.Expr) -> None:
+    def __init__(self, name: str, session: BindSession, node: exp.Expr) -> None:
         self.name, self.session = name, session
         self.before = contents(name, session, node)
         self.steps: list[str] = []
@@ -116,7 +116,7 @@ def _tables_in(items: Sequence[exp.Expr]) -> list[exp.Expr]:
     return [table for table in (*items, *joined) if isinstance(table, exp.Table)]
 
 
-def _named_again(target: exp.Expr, items: Sequence[exp.Expr], session: Session) -> exp.Expr | None:
+def _named_again(target: exp.Expr, items: Sequence[exp.Expr], session: BindSession) -> exp.Expr | None:
     """T-SQL and MySQL name the target by its alias or its name in the FROM clause."""
     if target.args.get("alias"):
         return None
@@ -161,7 +161,7 @@ def changed_rows(node: exp.Expr, frame: Frame) -> Scope:
     return _bind_tables(node, node.this, items, with_ctes(node, frame))[0]
 
 
-def _changes(table: exp.Expr, scope: Scope) -> Changes | None:
+def _changes(table: exp.Expr, scope: Scope) -> TableChanges | None:
     session = scope.session
     if not table.args.get("db") and session.name(table) in scope.frame.ctes:
         behind = scope.tables([Input(scope.frame.ctes[session.name(table)].rel)])
@@ -174,7 +174,7 @@ def _changes(table: exp.Expr, scope: Scope) -> Changes | None:
         name = target_of(table, session)
     if name is None:
         return None
-    changes = Changes(name, session, table)
+    changes = TableChanges(name, session, table)
     changes.controls += scope.controls
     return changes
 

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from sqlglot import exp
 
 from callisto_dagster.sql.fingerprint import digest
-from callisto_dagster.sql.records import CoarseType, Relation, Rest, Source
+from callisto_dagster.sql.records import CoarseType, Relation, Source, UnlistedColumns
 
 # What a value does with its inputs. CARRY transforms but keeps the fields; from JOIN on they are INDIRECT.
 COPY, CARRY, COMPUTE, AGGREGATE, JOIN, FILTER, GROUP_BY, SORT, WINDOW, CONDITIONAL = range(10)
@@ -64,7 +64,7 @@ def united(values: Sequence[Value], fp: str) -> Value:
 class Unlisted(Struct, frozen=True):
     """Columns that are known only once somebody names them."""
 
-    rest: Rest
+    rest: UnlistedColumns
     via: Value | None = None
     """For a table function: the value whose fields they are."""
 
@@ -178,7 +178,9 @@ def rel_of(relation: Relation) -> Rel:
         rest = relation.rest[0]
         if len(relation.rest) > 1:
             seed = digest(*(part.value_of("*") for part in relation.rest))
-            rest = Rest(None, seed, lacks=relation.lacks, position=min(p.position for p in relation.rest))
+            rest = UnlistedColumns(
+                None, seed, lacks=relation.lacks, position=min(p.position for p in relation.rest)
+            )
         rel.unlisted = (Unlisted(replace(rest, table=table, united=False)),)
     if relation.keys:
         keys = ([rel.get(name) for name in key] for key in relation.keys)
@@ -204,4 +206,4 @@ def shared_rel_of(relation: Relation) -> Rel:
 def opaque(fp: str, via: Value | None = None) -> Rel:
     """A relation of which nothing is known but what feeds it."""
     control = Value("", (via,) if via else (), JOIN)
-    return Rel([], [], fp, control, unlisted=(Unlisted(Rest(None, fp), via),))
+    return Rel([], [], fp, control, unlisted=(Unlisted(UnlistedColumns(None, fp), via),))

@@ -27,7 +27,7 @@ def _is_secret(node: exp.Expr) -> bool:
     return not (isinstance(node.parent, exp.PropertyEQ) and node.arg_key == "this")
 
 
-class Wording:
+class SqlWording:
     def __init__(self, dialect: str) -> None:
         self._dialect = dialect
         self._known: dict[int, tuple[exp.Expr, str]] = {}

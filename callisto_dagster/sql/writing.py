@@ -8,7 +8,7 @@ from sqlglot import exp
 from callisto_dagster.sql.declare import declare, gone
 from callisto_dagster.sql.fingerprint import digest
 from callisto_dagster.sql.records import Constraints, Relation, Source, Write, WriteKind
-from callisto_dagster.sql.session import SETTINGS, Findings, Session, Stored
+from callisto_dagster.sql.session import SETTINGS, BindSession, Findings, WrittenTable
 from callisto_dagster.sql.tracing import export
 from callisto_dagster.sql.values import Rel, Unlisted, Value, rel_of
 
@@ -27,12 +27,12 @@ def _settled(relation: Relation) -> Rel:
     return rel
 
 
-def is_temporary(name: str, session: Session) -> bool:
+def is_temporary(name: str, session: BindSession) -> bool:
     stored = session.stored.get(name)
     return name.startswith("#") or (stored is not None and stored.contents is not None)
 
 
-def contents(name: str, session: Session, node: exp.Expr, missing_ok: bool = False) -> Rel:
+def contents(name: str, session: BindSession, node: exp.Expr, missing_ok: bool = False) -> Rel:
     """What a table holds before a write. Only what this script put there has sources."""
     stored = session.stored.get(name)
     if stored and stored.contents:
@@ -60,7 +60,7 @@ def store(
     name: str,
     kind: WriteKind,
     rel: Rel,
-    session: Session,
+    session: BindSession,
     temporary: bool | None = None,
     constraints: Constraints | None = None,
     **details: Any,
@@ -83,19 +83,19 @@ def store(
         def unread() -> Write:
             return _write(kind, export(name, rel, session), line, found, details)
 
-        session.stored[name] = Stored(replace(rel, table=None, order=""), None, found, unread)
+        session.stored[name] = WrittenTable(replace(rel, table=None, order=""), None, found, unread)
         return
     relation = export(name, rel, session)
     if constraints or temporary is None:
         relation = replace(relation, constraints=constraints or session.constraints(name))
-    session.stored[name] = Stored(None, relation)
+    session.stored[name] = WrittenTable(None, relation)
     session.bound.writes.append(_write(kind, relation, line, found, details))
 
 
-def remove(name: str, session: Session) -> None:
+def remove(name: str, session: BindSession) -> None:
     session.written.append(name)
     if is_temporary(name, session):
         session.stored.pop(name, None)  # a lasting table of the same name shows again
         return
-    session.stored[name] = Stored(None, gone(name))
+    session.stored[name] = WrittenTable(None, gone(name))
     session.bound.writes.append(Write("drop", gone(name), session.line))

@@ -16,7 +16,7 @@ from callisto_dagster.store.failures import read_errors, store_errors
 from callisto_dagster.store.frames import schema_of, to_rows
 
 
-class Reader:
+class StoreReader:
     """Reads the latest version of each table. A table that was never written reads as empty."""
 
     def __init__(self, url: str, options: Mapping[str, str]) -> None:
@@ -95,7 +95,7 @@ class Reader:
         raise DamageError("the table is missing", place=url)
 
 
-class Snapshot(Reader):
+class Snapshot(StoreReader):
     """Reads the tables as one finished refresh left them, whatever is being written meanwhile."""
 
     def __init__(self, url: str, options: Mapping[str, str], row: SnapshotRow | None) -> None:

@@ -26,7 +26,7 @@ from callisto_dagster.store.failures import store_errors
 from callisto_dagster.store.files import delete_files
 from callisto_dagster.store.frames import to_frame
 from callisto_dagster.store.lease import Lease, lease_on
-from callisto_dagster.store.reader import Reader, Snapshot
+from callisto_dagster.store.reader import Snapshot, StoreReader
 
 FORMAT_VERSION = 1
 DEFAULT_HOME = ".callisto"
@@ -55,7 +55,7 @@ class _Write:
     predicate: str | None = None
 
 
-class Store(Reader):
+class Store(StoreReader):
     """The Delta tables under a folder or an s3:// URL."""
 
     def __init__(self, home: str | Path | None = None, options: Mapping[str, str] | None = None) -> None:
@@ -139,7 +139,7 @@ class Store(Reader):
         found = {table.name: self.version(table) for table in tables}
         return [TableVersion(name, version) for name, version in sorted(found.items()) if version is not None]
 
-    def pinned(self, tables: Iterable[Table[Any]]) -> Reader:
+    def pinned(self, tables: Iterable[Table[Any]]) -> StoreReader:
         """These tables as they are between two steps, for long work that must not hold the lock."""
         with self.locked():
             row = SnapshotRow(0, datetime.now(UTC), FORMAT_VERSION, "", self.versions(tables))

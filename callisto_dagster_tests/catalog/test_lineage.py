@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from callisto_dagster.catalog.guessing import links_by_name
-from callisto_dagster.catalog.schemas import Columns, Field
+from callisto_dagster.catalog.schemas import Columns, SchemaField
 from callisto_dagster.model.names import Dataset
 from callisto_dagster_tests.catalog.estates import SNOWFLAKE, columns, query, run, symlink, table
 
@@ -149,9 +149,9 @@ def test_without_sql_the_facet_counts_then_the_name(estate):
     ],
 )
 def test_matching_by_name(sources, target, expected):
-    source = Columns(Dataset("a", "a"), [Field(name) for name in sources.split()])
+    source = Columns(Dataset("a", "a"), [SchemaField(name) for name in sources.split()])
     assert [
-        link.column for link in links_by_name([source], Columns(Dataset("b", "b"), [Field(target)]))
+        link.column for link in links_by_name([source], Columns(Dataset("b", "b"), [SchemaField(target)]))
     ] == expected
 
 

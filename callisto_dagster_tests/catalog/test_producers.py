@@ -3,7 +3,7 @@
 import pytest
 
 from callisto_dagster.catalog.copies import copied_from
-from callisto_dagster.catalog.schemas import Columns, Field
+from callisto_dagster.catalog.schemas import Columns, SchemaField
 from callisto_dagster.model.names import Dataset
 from callisto_dagster_tests.catalog.estates import SNOWFLAKE, run, table
 
@@ -111,7 +111,7 @@ def datasets(text):
     parts = (word.partition(":") for word in text.split())
     return {
         Dataset("s3://b" if "/" in name else SNOWFLAKE, name): [
-            Field(one) for one in listed.split(",") if one
+            SchemaField(one) for one in listed.split(",") if one
         ]
         for name, _, listed in parts
     }

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from callisto_dagster.chat.desk import Desk
+from callisto_dagster.chat.desk import QueryContext
 from callisto_dagster.model.pulls import PullName
 from callisto_dagster.sample.history import RENAME_COLUMN, REPOSITORY
 from callisto_dagster.services.pull_requests import review_branch
@@ -21,7 +21,7 @@ def demo(sample, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def desk(demo):
-    return Desk(demo, remote=False)
+    return QueryContext(demo, remote=False)
 
 
 @pytest.fixture

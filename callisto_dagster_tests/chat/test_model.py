@@ -8,7 +8,7 @@ import pytest
 from msgspec.structs import replace
 
 from callisto_dagster.chat.ask import ask
-from callisto_dagster.chat.desk import Desk
+from callisto_dagster.chat.desk import QueryContext
 from callisto_dagster.chat.reply import Turn
 from callisto_dagster.model.config.ask import Ask
 from callisto_dagster_tests.doubles.language_model import LanguageModel
@@ -26,7 +26,7 @@ def model(demo):
         scripted.script = script
         section = Ask(**{"model": "qwen3:8b", "base_url": url} | settings)
         workspace = dataclasses.replace(demo, config=replace(demo.config, ask=section))
-        return ask(Desk(workspace, remote=remote), question, history)
+        return ask(QueryContext(workspace, remote=remote), question, history)
 
     with json_server(scripted.answer) as url:
         scripted.ask = asked

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from callisto_dagster.chat.ask import ask, examples
-from callisto_dagster.chat.desk import Desk
+from callisto_dagster.chat.desk import QueryContext
 from callisto_dagster.chat.reply import Turn
 from callisto_dagster.model.config.server import Server
 from callisto_dagster_tests.catalog.estates import Estate, run, table
@@ -103,7 +103,7 @@ def test_names_that_are_everyday_words(callisto, workspace):
         "what feeds `<b>Board</b> pack`": "trace <b>Board</b> pack upstream",
         "what is unused": "unused",
     }
-    desk = Desk(workspace, remote=False)
+    desk = QueryContext(workspace, remote=False)
     assert {question: taken(desk, question) for question in expected} == expected
 
 
@@ -140,5 +140,5 @@ def test_over_http(demo, desk):
         (withholding, False, True),
         (demo, True, True),
     ):
-        (call,) = ask(Desk(workspace, remote=remote), "describe orders_ingest").calls
+        (call,) = ask(QueryContext(workspace, remote=remote), "describe orders_ingest").calls
         assert bool(call.result.job.sql) == has_sql

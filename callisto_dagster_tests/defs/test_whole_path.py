@@ -10,7 +10,7 @@ from callisto_dagster.sample.events import write_events
 from callisto_dagster.sample.exports import write_exports
 from callisto_dagster.sample.folder import write_sample
 from callisto_dagster.sample.history import RENAME_COLUMN, write_repository
-from callisto_dagster.sample.runs import Run, all_runs
+from callisto_dagster.sample.runs import SampleRun, all_runs
 from callisto_dagster_tests.defs.reviewing import Daemon, shown
 from callisto_dagster_tests.doubles.git import Git
 
@@ -91,7 +91,9 @@ def test_one_comment_goes_from_baseline_to_ci_to_production(github, tmp_path):
     squashed = replace(commits[RENAME_COLUMN.name][-1], sha=github.merge(number, "squash"))
     daemon.tick()
     cost = replace(jobs.ORDERS_INGEST_PROPOSED, bytes_scanned=6_000 * jobs.MB)
-    deployed = [Run(jobs.ORDERS_INGEST, end + timedelta(hours=3 + 6 * n), cost, squashed) for n in range(4)]
+    deployed = [
+        SampleRun(jobs.ORDERS_INGEST, end + timedelta(hours=3 + 6 * n), cost, squashed) for n in range(4)
+    ]
     in_production = after(runs + deployed)
     assert "`orders_ingest` scans 5x the bytes" in in_production
     assert "| v7, production (14 runs) | v8, production (4 runs) | Change |" in in_production

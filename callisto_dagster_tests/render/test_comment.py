@@ -11,7 +11,7 @@ from rich.console import Console
 from callisto_dagster.model.graph import Edge, Graph
 from callisto_dagster.model.names import Dataset, Node
 from callisto_dagster.model.report import Caution, Edit, Unanalysed
-from callisto_dagster.render.comment import MAX_BYTES, Setting, comment, plain_markdown, says_the_same
+from callisto_dagster.render.comment import MAX_BYTES, CommentOptions, comment, plain_markdown, says_the_same
 from callisto_dagster.render.document import Grid, Paragraph, ShortNames
 from callisto_dagster.render.headline import headline
 from callisto_dagster.render.markdown import Markdown
@@ -20,7 +20,7 @@ from callisto_dagster.render.report import report_text
 from callisto_dagster_tests.render import sample_reports as samples
 from callisto_dagster_tests.render.sample_reports import DAILY, DASHBOARD, ORDERS, hop, impact, report
 
-SETTING = Setting(files_url="https://github.com/acme/pipelines/blob/a1b2c3d")
+SETTING = CommentOptions(files_url="https://github.com/acme/pipelines/blob/a1b2c3d")
 
 
 @pytest.mark.parametrize("name", samples.SAMPLES)
@@ -136,7 +136,9 @@ def test_outside_text_formats_links_and_notifies_nothing(words):
 
 
 def test_owners_are_notified_only_if_configured_and_addresses_never_show():
-    quiet, loud = (comment(samples.awkward_names(), Setting(mention_owners=on)) for on in (False, True))
+    quiet, loud = (
+        comment(samples.awkward_names(), CommentOptions(mention_owners=on)) for on in (False, True)
+    )
     assert "| `@acme/finance`, kim, " in quiet
     assert "| @acme/finance, kim, " in loud
     assert "`@all`" in loud
@@ -151,7 +153,7 @@ def test_only_the_age_of_the_lineage_is_no_reason_to_edit():
 
 def test_the_dagster_page_has_a_picture_and_neither_html_nor_mermaid():
     page = plain_markdown(
-        samples.wide(), Setting(report_url="https://callisto.example.com/r"), "![graph](a.svg)"
+        samples.wide(), CommentOptions(report_url="https://callisto.example.com/r"), "![graph](a.svg)"
     )
     assert "![graph](a.svg)" in page
     assert page.endswith("[Full report](https://callisto.example.com/r)")

@@ -9,7 +9,7 @@ from callisto_dagster.model.names import Dataset, Node
 from callisto_dagster.model.report import Edit, Hop, Impact, Report
 from callisto_dagster.render import svg_cards
 from callisto_dagster.render.svg import column_graph
-from callisto_dagster.render.svg_cards import Link
+from callisto_dagster.render.svg_cards import CardLink
 from callisto_dagster.render.svg_layout import Box, Line, Port, arrange
 from callisto_dagster.render.svg_report import report_svg
 
@@ -30,7 +30,7 @@ def edges(svg):
 
 def test_only_inferred_edges_are_dashed():
     kinds = ("parsed", "declared", "inferred")
-    svg = column_graph([Link(node("a", "x"), node(kind, "x"), kind) for kind in kinds])
+    svg = column_graph([CardLink(node("a", "x"), node(kind, "x"), kind) for kind in kinds])
     assert edges(svg) == sorted(kinds)
     assert re.findall(r"\.(\w+)\{stroke-dasharray", svg) == ["inferred"]
     assert {"parsed from SQL", "declared", "inferred by name"} <= set(words(svg))
@@ -38,18 +38,18 @@ def test_only_inferred_edges_are_dashed():
 
 def test_the_best_evidence_stands_for_edges_between_the_same_rows():
     ends = node("a", "x"), node("b", "x")
-    assert edges(column_graph([Link(*ends, "inferred"), Link(*ends, "parsed")])) == ["parsed"]
+    assert edges(column_graph([CardLink(*ends, "inferred"), CardLink(*ends, "parsed")])) == ["parsed"]
 
 
 @pytest.mark.parametrize("name", ["</text><script>x</script>", 'a"b&c', "]]>", "größe 注文"])
 def test_names_stay_text(name):
-    svg = column_graph([Link(Node(name, name, name), node("b", "x"))])
+    svg = column_graph([CardLink(Node(name, name, name), node("b", "x"))])
     assert words(svg).count(name) == 3
     assert not fromstring(svg).findall(".//{*}script")
 
 
 def test_characters_that_xml_forbids_are_replaced():
-    assert "a\ufffdb\ufffd" in words(column_graph([Link(node("a\x00b\ud800", "x"), node("b", "x"))]))
+    assert "a\ufffdb\ufffd" in words(column_graph([CardLink(node("a\x00b\ud800", "x"), node("b", "x"))]))
 
 
 def test_a_graph_with_no_edges_says_so():
@@ -58,7 +58,7 @@ def test_a_graph_with_no_edges_says_so():
 
 
 def test_a_big_graph_is_bounded_and_says_what_it_left_out():
-    links = [Link(node("hub", f"c{c}"), node(f"t{t}", f"c{c}")) for t in range(300) for c in range(60)]
+    links = [CardLink(node("hub", f"c{c}"), node(f"t{t}", f"c{c}")) for t in range(300) for c in range(60)]
     svg = column_graph(links, [node("hub", f"c{c}") for c in range(60)])
     assert len(svg) < 100_000
     assert words(svg)[-1].startswith(f"not drawn: {300 - svg_cards.MAX_CARDS_ABREAST} more datasets and ")
@@ -67,7 +67,7 @@ def test_a_big_graph_is_bounded_and_says_what_it_left_out():
 
 
 def test_a_long_chain_keeps_what_is_nearest_to_the_focus():
-    links = [Link(node(f"t{n}", "x"), node(f"t{n + 1}", "x")) for n in range(5000)]
+    links = [CardLink(node(f"t{n}", "x"), node(f"t{n + 1}", "x")) for n in range(5000)]
     shown = words(column_graph(links, [node("t2500", "x")]))
     assert {"t2490", "t2500", "t2510"} <= set(shown)
     assert "t0" not in shown

@@ -16,7 +16,7 @@ import pytest
 
 from callisto_dagster.model.code import DeclaredColumn, ReadOptions
 from callisto_dagster.model.spelling import respell
-from callisto_dagster.repo.reader import Reader
+from callisto_dagster.repo.reader import RepositoryReader
 from callisto_dagster.sources.git_files import FolderTree
 from callisto_dagster.sql import bind, declare, parse
 
@@ -96,7 +96,7 @@ def test_names_columns_and_lineage_agree_with_dbt(project):
     def columns_of(relation):
         return [DeclaredColumn(column.name) for column in tables[relation].columns]
 
-    with Reader(ReadOptions()) as reader:
+    with RepositoryReader(ReadOptions()) as reader:
         code = reader.read(FolderTree(folder))
         ours = {
             found.unique_id: found for found in code.definitions.values() if found.kind in ("model", "seed")
@@ -130,7 +130,7 @@ def test_names_columns_and_lineage_agree_with_dbt(project):
 
 def test_a_real_manifest_stands_in_for_a_model_that_cannot_be_rendered(project):
     folder, built = project
-    with Reader(ReadOptions(manifests=((built / "target/compile.json").read_bytes(),))) as reader:
+    with RepositoryReader(ReadOptions(manifests=((built / "target/compile.json").read_bytes(),))) as reader:
         code = reader.read(FolderTree(folder))
         rendering = code.render(code.definitions["model.bakery.prefixed"], lambda _: None)
     assert rendering.from_manifest

@@ -4,7 +4,7 @@ import pytest
 
 from callisto_dagster.model.code import KnownFile, ReadOptions
 from callisto_dagster.model.errors import InputError
-from callisto_dagster.repo.reader import Reader
+from callisto_dagster.repo.reader import RepositoryReader
 from callisto_dagster_tests.repo.trees import PROJECT, Files, compare, render_all, sql_of
 
 ORDERS = "analytics.core.orders"
@@ -170,7 +170,7 @@ def test_a_change_reaches_only_what_it_affects(path, old, new, differing):
     ],
 )
 def test_removing_what_a_model_uses_breaks_it(edits, reason):
-    with Reader(ReadOptions()) as reader:
+    with RepositoryReader(ReadOptions()) as reader:
         change = reader.compare(Files(BASE), Files(BASE, edits))
         assert "model.shop.big" in change.differing
         assert (
@@ -265,7 +265,7 @@ def test_owners_come_from_meta_then_groups_then_codeowners():
             exposures: [{name: weekly, type: ml, owner: {name: Science}, depends_on: ["ref('orders')"]}]
         """,
     }
-    with Reader(ReadOptions()) as reader:
+    with RepositoryReader(ReadOptions()) as reader:
         code = reader.read(Files(PROJECT, files))
     owners = [code.owners(code.definitions[f"model.shop.{name}"]) for name in ("a", "b", "orders")]
     assert owners == [("finance",), ("Growth team",), ("@acme/data",)]
@@ -310,7 +310,7 @@ def test_a_seed_with_no_proper_header_says_so(text, reason):
 
 def test_a_model_deleted_while_a_package_is_upgraded_may_have_moved_there():
     edits = {"models/orders.sql": None, "packages.yml": BASE["packages.yml"].replace("1.0.0", "2.0.0")}
-    with Reader(ReadOptions()) as reader:
+    with RepositoryReader(ReadOptions()) as reader:
         head = reader.compare(Files(BASE), Files(BASE, edits)).head
         assert (
             "may have moved"

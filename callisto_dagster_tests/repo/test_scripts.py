@@ -1,7 +1,7 @@
 import pytest
 
 from callisto_dagster.model.code import KnownFile, ReadOptions
-from callisto_dagster.repo.reader import Reader
+from callisto_dagster.repo.reader import RepositoryReader
 from callisto_dagster_tests.repo.trees import Files, compare, render_all, sql_of
 
 
@@ -125,7 +125,7 @@ def test_a_file_in_another_language_is_unreadable_only_if_a_job_runs_it():
 
 def test_migrations_are_ordered_by_version_and_undo_scripts_left_out():
     names = ["V1.10__c.sql", "V1.2__b.sql", "V1__a.sql", "U1.2__b.sql", "R__view.sql"]
-    with Reader(ReadOptions()) as reader:
+    with RepositoryReader(ReadOptions()) as reader:
         code = reader.read(Files({f"db/{name}": "alter table t add column a int" for name in names}))
     assert [found.file[3:] for found in code.writers("s.t")] == [
         "V1__a.sql",

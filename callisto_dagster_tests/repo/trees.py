@@ -3,7 +3,7 @@
 from textwrap import dedent
 
 from callisto_dagster.model.code import DeclaredColumn, ReadOptions
-from callisto_dagster.repo.reader import Reader
+from callisto_dagster.repo.reader import RepositoryReader
 
 PROJECT = {
     "dbt_project.yml": "name: shop\nprofile: shop\n",
@@ -35,7 +35,7 @@ def render_all(tree, columns=None, **options):
         names = (columns or {}).get(relation)
         return names and [DeclaredColumn(name) for name in names]
 
-    with Reader(ReadOptions(**options)) as reader:
+    with RepositoryReader(ReadOptions(**options)) as reader:
         code = reader.read(tree)
         return {id: (found, code.render(found, columns_of)) for id, found in code.definitions.items()}
 
@@ -46,5 +46,5 @@ def sql_of(rendering, at=0):
 
 
 def compare(base, edits, **options):
-    with Reader(ReadOptions(**options)) as reader:
+    with RepositoryReader(ReadOptions(**options)) as reader:
         return reader.compare(Files(base), Files(base, edits))

@@ -12,7 +12,7 @@ from callisto_dagster.sources.events import split
 from callisto_dagster.sources.events.accept import accept
 from callisto_dagster.sources.events.bookmark import Bookmark
 from callisto_dagster.sources.events.files import list_path
-from callisto_dagster.sources.events.split import Item
+from callisto_dagster.sources.events.split import JsonItem
 from callisto_dagster_tests.events import dataset, event
 
 NOW = datetime(2026, 1, 6, tzinfo=UTC)
@@ -48,7 +48,7 @@ FORMS = {
 def test_every_form_gives_the_same_events(tmp_path, form):
     events, rejects = read(tmp_path, FORMS[form])
     assert rejects == []
-    assert [row.event_id for row in events] == [accept(Item(1, one), "", NOW).event_id for one in EVENTS]
+    assert [row.event_id for row in events] == [accept(JsonItem(1, one), "", NOW).event_id for one in EVENTS]
 
 
 BAD_LINES = {
@@ -116,7 +116,7 @@ def test_an_event_past_the_size_limit_is_set_aside(tmp_path, monkeypatch):
     ],
 )
 def test_times_in_any_iso_spelling(written):
-    row = accept(Item(1, event("complete", written)), "", NOW)
+    row = accept(JsonItem(1, event("complete", written)), "", NOW)
     assert (row.event_type, row.event_time) == ("COMPLETE", datetime(2026, 1, 5, 10, 0, 0, 500_000, UTC))
 
 
@@ -149,8 +149,8 @@ def test_credentials_are_not_stored():
     }
     sql = {"sql": {"query": "copy into t from 's3://b' credentials=(aws_secret_key='hunter2')"}}
     inputs = [dataset("t", "postgres://etl:hunter2@db:5432")]
-    row = accept(Item(1, event(run_facets=facets, job_facets=sql, inputs=inputs)), "", NOW)
+    row = accept(JsonItem(1, event(run_facets=facets, job_facets=sql, inputs=inputs)), "", NOW)
     assert "hunter2" not in row.event_json
     assert all(kept in row.event_json for kept in ('"DB"', "yarn", "copy into t", "@db:5432"))
-    assert "hunter2" not in accept(Item(1, event(at=None, run_facets=facets)), "", NOW).content
-    assert "hunter2" not in accept(Item(1, json.dumps(facets)[:-9], "cut short"), "", NOW).content
+    assert "hunter2" not in accept(JsonItem(1, event(at=None, run_facets=facets)), "", NOW).content
+    assert "hunter2" not in accept(JsonItem(1, json.dumps(facets)[:-9], "cut short"), "", NOW).content

@@ -57,7 +57,7 @@ def test_every_view_is_loaded_in_our_spelling_and_twice_changes_nothing(workspac
     ]
     assert store.rows(raw.STAGES) == [raw.StageRow(ACCOUNT, "@shop.raw.lake", "s3://acme-lake/topics/")]
     assert store.rows(raw.TAGS) == [
-        raw.TagRow(ACCOUNT, "shop.raw.orders", "amount", "pii", "financial", "column")
+        raw.SnowflakeTagRow(ACCOUNT, "shop.raw.orders", "amount", "pii", "financial", "column")
     ]
     assert "@shop.raw.lake" in store.frame(raw.DEPENDENCIES)["upstream"]
     write, _, copy = sorted(store.rows(raw.QUERIES), key=lambda row: row.query_id)

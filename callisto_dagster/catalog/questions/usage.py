@@ -8,7 +8,7 @@ import polars as pl
 
 from callisto_dagster.catalog.activity import EVERY_COLUMN, LONG_AGO
 from callisto_dagster.catalog.walk import ENDS
-from callisto_dagster.model.answers import Certainty, Sight
+from callisto_dagster.model.answers import Certainty, ReadVisibility
 from callisto_dagster.model.graph import is_consumer
 from callisto_dagster.model.names import Dataset
 from callisto_dagster.model.tables.catalog import CoverageRow, DatasetRow, JobRow, TableEdgeRow
@@ -91,11 +91,11 @@ def unread_columns(
 
 def sight_of(
     coverage: CoverageRow, seen_from: datetime | None, queries: Period | None, period: Period
-) -> Sight:
+) -> ReadVisibility:
     """`queries` is the stretch of time that the namespace's query history covers."""
 
-    def sight(certainty: Certainty, reason: str) -> Sight:
-        return Sight(namespace=coverage.namespace, certainty=certainty, reason=reason)
+    def sight(certainty: Certainty, reason: str) -> ReadVisibility:
+        return ReadVisibility(namespace=coverage.namespace, certainty=certainty, reason=reason)
 
     since, now = period
     slack = (now - since) / 10

@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from callisto_dagster.chat.desk import Desk
-from callisto_dagster.chat.plain.plan import Plan, plan
+from callisto_dagster.chat.desk import QueryContext
+from callisto_dagster.chat.plain.plan import ToolPlan, plan
 from callisto_dagster.chat.plain.words import name_words
 
 _ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth", "tenth")
@@ -18,17 +18,17 @@ _MOST_QUESTIONS = 3
 _MOST_WORDS = 80
 
 
-def understand(question: str, history: Sequence[str], desk: Desk) -> Plan:
+def understand(question: str, history: Sequence[str], desk: QueryContext) -> ToolPlan:
     """`history` holds the earlier questions, which are read again for what they were about."""
-    state = Plan()
+    state = ToolPlan()
     for asked in (*history, question):
         state = _turn(asked, desk, state)
     return state
 
 
-def _turn(question: str, desk: Desk, earlier: Plan) -> Plan:
+def _turn(question: str, desk: QueryContext, earlier: ToolPlan) -> ToolPlan:
     if len(re.findall(r"[^\s,;]+", question)) > _MOST_WORDS:
-        return Plan(said=["That is too long for me to be sure of. Ask it in a sentence or two."])
+        return ToolPlan(said=["That is too long for me to be sure of. Ask it in a sentence or two."])
     question = _chosen(question, earlier) or question
     parts = _NEXT_QUESTION.split(question)
     if 1 < len(parts) <= _MOST_QUESTIONS:
@@ -43,7 +43,7 @@ def _turn(question: str, desk: Desk, earlier: Plan) -> Plan:
     return plan(question, desk, earlier)
 
 
-def _chosen(answer: str, earlier: Plan) -> str | None:
+def _chosen(answer: str, earlier: ToolPlan) -> str | None:
     """A choice is made by its number, or by words that only it has."""
     words = set(name_words(answer)) - _PICKING
     fitting = [

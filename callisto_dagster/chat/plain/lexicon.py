@@ -38,7 +38,7 @@ class Subject:
 
 
 @dataclass(frozen=True)
-class _Entry:
+class _IndexedName:
     """`own` are the words of the name's last part; `context` those of its other parts, kind and platform."""
 
     named: Dataset | Job
@@ -49,7 +49,7 @@ class _Entry:
 class Lexicon:
     def __init__(self, catalog: Catalog) -> None:
         self.catalog = catalog
-        self._by_word: dict[str, list[_Entry]] = defaultdict(list)
+        self._by_word: dict[str, list[_IndexedName]] = defaultdict(list)
         self._context: dict[Dataset | Job, frozenset[str]] = {}
         self.outputs: dict[Job, list[Dataset]] = {}
         for row in catalog.datasets():
@@ -72,7 +72,7 @@ class Lexicon:
 
     def _add(self, named: Dataset | Job, spelling: str, context: str) -> None:
         *before, last = parts_of(spelling) or ("",)
-        entry = _Entry(
+        entry = _IndexedName(
             named, frozenset(name_words(last)), frozenset(name_words(" ".join([*before, context])))
         )
         self._context[named] = self._context.get(named, frozenset()) | entry.context

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from callisto_dagster.chat import tools
-from callisto_dagster.chat.desk import Desk
+from callisto_dagster.chat.desk import QueryContext
 from callisto_dagster.chat.plain.details import Details
 from callisto_dagster.chat.plain.directions import direction_of
 from callisto_dagster.chat.plain.intents import changed_name, is_order
 from callisto_dagster.chat.plain.lexicon import Subject
 from callisto_dagster.chat.plain.mentions import Firmness, Mention, datasets_of
 from callisto_dagster.chat.plain.outline import ABOUT_JOBS, CHANGES, DIRECTIONS, Intent
-from callisto_dagster.chat.plain.reading import Reading, about_the_same, read
+from callisto_dagster.chat.plain.reading import ParsedQuestion, about_the_same, read
 from callisto_dagster.chat.plain.requests import about_estate, about_subject, name_of
 from callisto_dagster.chat.reply import Choice
 from callisto_dagster.model.errors import InputError
@@ -35,7 +35,7 @@ _ESTATE_NOUNS = re.compile(
 
 
 @dataclass(frozen=True)
-class Plan:
+class ToolPlan:
     """Tools to run; with none, `said` explains. The last three are what a follow-up builds on."""
 
     calls: Sequence[tools.Tool] = ()
@@ -51,7 +51,7 @@ class _UndecidedError(Exception):
         self.said, self.choices = said, choices
 
 
-def plan(question: str, desk: Desk, earlier: Plan) -> Plan:
+def plan(question: str, desk: QueryContext, earlier: ToolPlan) -> ToolPlan:
     reading = read(question, desk.lexicon)
     if not reading.mentions and not reading.strange and (earlier.subject or not reading.intent):
         follow_up = about_the_same(reading)
@@ -65,20 +65,22 @@ def plan(question: str, desk: Desk, earlier: Plan) -> Plan:
     try:
         return _Planner(reading, desk, earlier).plan()
     except InputError as error:
-        return Plan((), [sentence(error)], (), reading.intent, earlier.subject, reading.details)
+        return ToolPlan((), [sentence(error)], (), reading.intent, earlier.subject, reading.details)
     except _UndecidedError as undecided:
-        return Plan((), [undecided.said], undecided.choices, reading.intent, earlier.subject, reading.details)
+        return ToolPlan(
+            (), [undecided.said], undecided.choices, reading.intent, earlier.subject, reading.details
+        )
 
 
 class _Planner:
-    def __init__(self, reading: Reading, desk: Desk, earlier: Plan) -> None:
+    def __init__(self, reading: ParsedQuestion, desk: QueryContext, earlier: ToolPlan) -> None:
         self._reading, self._desk, self._earlier = reading, desk, earlier
         self._said: list[str] = []
 
-    def plan(self) -> Plan:
+    def plan(self) -> ToolPlan:
         reading, intent = self._reading, self._reading.intent
         if whole := about_estate(reading, self._desk):
-            return Plan([whole], subject=self._earlier.subject)
+            return ToolPlan([whole], subject=self._earlier.subject)
         if intent in (Intent.unsupported, None) or is_order(reading.outline):
             raise self._refusal()
         if intent == Intent.pull_request:
@@ -89,7 +91,7 @@ class _Planner:
             return route
         subjects = [self._resolve(mention) for mention in self._asked_about()] or self._implied()
         if not subjects:
-            return Plan(about_subject(intent, None, reading.details, self._desk), intent=intent)
+            return ToolPlan(about_subject(intent, None, reading.details, self._desk), intent=intent)
         if intent in CHANGES:
             self._check_change(subjects[0])
         if isinstance(subjects[0].of, Job) and _WRITES.search(reading.outline):
@@ -97,7 +99,7 @@ class _Planner:
         if intent == Intent.compare and subjects[1:]:
             raise _UndecidedError("I compare two versions of one job, and not two jobs or tables.")
         found = [tool for one in subjects for tool in about_subject(intent, one, reading.details, self._desk)]
-        return Plan(found, self._said, (), intent, subjects[-1], reading.details)
+        return ToolPlan(found, self._said, (), intent, subjects[-1], reading.details)
 
     def _refusal(self) -> _UndecidedError:
         if self._reading.intent is None:
@@ -191,7 +193,7 @@ class _Planner:
             if not (isinstance(one.of, Job) and datasets.intersection(outputs[one.of]))
         ]
 
-    def _route(self) -> Plan | None:
+    def _route(self) -> ToolPlan | None:
         """ "Does A feed B?" is about the way between two names."""
         reading = self._reading
         listed = re.search(r"@ (?:and |or )?@", reading.outline) and not re.search(
@@ -208,7 +210,7 @@ class _Planner:
         ways = {Intent.downstream: [names], Intent.upstream: [names[::-1]]}.get(
             direction or Intent.lineage, [names, names[::-1]]
         )
-        return Plan([tools.FindRoute(*way) for way in ways], self._said, (), Intent.downstream, second)
+        return ToolPlan([tools.FindRoute(*way) for way in ways], self._said, (), Intent.downstream, second)
 
     def _check_change(self, subject: Subject) -> None:
         reading, name = self._reading, name_of(subject, self._desk, as_dataset=True)
@@ -223,11 +225,11 @@ class _Planner:
         ):
             raise _UndecidedError(f"Which column of {code(name)} do you mean?")
 
-    def _pull_request(self) -> Plan:
+    def _pull_request(self) -> ToolPlan:
         details = self._reading.details if self._reading.details.pull else self._earlier.details
         if details.pull:
             found = tools.PullRequest(details.pull, details.repository)
-            return Plan([found], subject=self._earlier.subject, details=details)
+            return ToolPlan([found], subject=self._earlier.subject, details=details)
         pulls = reviews(self._desk.workspace, MOST_CHOICES).reports
         if not pulls:
             raise _UndecidedError("No pull request has a stored report. `callisto impact --pr` makes one.")
@@ -237,7 +239,7 @@ class _Planner:
             raise _UndecidedError("Which pull request do you mean?", choices)
         said = [f"Taking that to mean {code(names[0])}, the last one reviewed."]
         details = Details("", pulls[0].number, pulls[0].repository)
-        return Plan([tools.PullRequest(pulls[0].number, pulls[0].repository)], said, details=details)
+        return ToolPlan([tools.PullRequest(pulls[0].number, pulls[0].repository)], said, details=details)
 
 
 def sentence(error: InputError) -> str:

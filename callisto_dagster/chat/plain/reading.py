@@ -34,7 +34,7 @@ _BEFORE_COLUMN = re.compile(
 
 
 @dataclass(frozen=True)
-class Reading:
+class ParsedQuestion:
     question: str
     details: Details
     tokens: Sequence[Token]
@@ -82,18 +82,18 @@ class Reading:
         return None
 
 
-def read(question: str, lexicon: Lexicon) -> Reading:
+def read(question: str, lexicon: Lexicon) -> ParsedQuestion:
     """A word such as `source` may be a name or not. The first way to take it that asks something wins."""
     details = read_details(question)
     words = tokens(details.rest)
     found = find_mentions(words, lexicon)
     if len(found) > _MOST_MENTIONS:
-        return Reading(question, details, words, found, "", None)
+        return ParsedQuestion(question, details, words, found, "", None)
     firm = _without_strays(paired([one for one in found if one.firmness], words, lexicon))
 
-    def reading(mentions: Sequence[Mention]) -> Reading:
+    def reading(mentions: Sequence[Mention]) -> ParsedQuestion:
         outline = _outline(words, mentions)
-        return Reading(question, details, words, mentions, outline, _intent(outline, details))
+        return ParsedQuestion(question, details, words, mentions, outline, _intent(outline, details))
 
     plain = reading(firm)
     for other in map(reading, _with_common_words(found, firm, words, lexicon)):
@@ -116,7 +116,7 @@ def _without_strays(mentions: Sequence[Mention]) -> list[Mention]:
     return [one for one in mentions if one.firmness > Firmness.PART] or list(mentions)
 
 
-def about_the_same(reading: Reading) -> Reading:
+def about_the_same(reading: ParsedQuestion) -> ParsedQuestion:
     """A follow-up that names nothing, read as if it named what was spoken of."""
     outline = _with_pronouns(reading.outline)
     guesses = ["why is @ wrong"] if outline == "why" else [f"{outline} @", f"{outline} of @"]

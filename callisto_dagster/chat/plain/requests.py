@@ -3,11 +3,11 @@
 import re
 
 from callisto_dagster.chat import tools
-from callisto_dagster.chat.desk import Desk
+from callisto_dagster.chat.desk import QueryContext
 from callisto_dagster.chat.plain.details import Details
 from callisto_dagster.chat.plain.lexicon import Subject
 from callisto_dagster.chat.plain.outline import Intent
-from callisto_dagster.chat.plain.reading import Reading
+from callisto_dagster.chat.plain.reading import ParsedQuestion
 from callisto_dagster.model.names import Job
 from callisto_dagster.services.questions.unused import DEFAULT_DAYS
 
@@ -32,7 +32,7 @@ _FLOWS = re.compile(
 _PERSONAL_TAGS = ("pii", "personal", "sensitiv", "gdpr", "privacy")
 
 
-def about_estate(reading: Reading, desk: Desk) -> tools.Tool | None:
+def about_estate(reading: ParsedQuestion, desk: QueryContext) -> tools.Tool | None:
     """The questions whose subject is a tag, an owner or a search, and no dataset."""
     question, known = reading.question.lower().strip(), desk.lexicon.tags
     if reading.intent == Intent.unsupported:
@@ -53,14 +53,16 @@ def about_estate(reading: Reading, desk: Desk) -> tools.Tool | None:
     return None
 
 
-def name_of(subject: Subject, desk: Desk, *, as_dataset: bool = False) -> str:
+def name_of(subject: Subject, desk: QueryContext, *, as_dataset: bool = False) -> str:
     named = subject.of
     if as_dataset and isinstance(named, Job) and len(outputs := desk.lexicon.outputs[named]) == 1:
         named = outputs[0]
     return desk.spell(named) + (f".{subject.column}" if subject.column else "")
 
 
-def about_subject(intent: Intent, subject: Subject | None, details: Details, desk: Desk) -> list[tools.Tool]:
+def about_subject(
+    intent: Intent, subject: Subject | None, details: Details, desk: QueryContext
+) -> list[tools.Tool]:
     days = details.days or DEFAULT_DAYS
     if subject is None or intent == Intent.coverage:
         of_all: dict[Intent, tools.Tool] = {
@@ -95,7 +97,7 @@ def about_subject(intent: Intent, subject: Subject | None, details: Details, des
     return of_one[intent]
 
 
-def _job(subject: Subject, desk: Desk) -> str:
+def _job(subject: Subject, desk: QueryContext) -> str:
     """A dataset stands for the one job that writes it."""
     if isinstance(subject.of, Job):
         return desk.spell(subject.of)

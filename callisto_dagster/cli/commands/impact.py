@@ -16,7 +16,7 @@ PANEL = REVIEW
 _FINDINGS = ("breaks", "may-break", "unknown", "changes")
 
 
-class Format(StrEnum):
+class ReportFormat(StrEnum):
     text = "text"
     json = "json"
     markdown = "markdown"
@@ -62,11 +62,11 @@ def command(
         ),
     ] = "",
     output: Annotated[
-        Format,
+        ReportFormat,
         typer.Option(
             "--format", case_sensitive=False, help="Text for people, JSON for scripts, or the comment."
         ),
-    ] = Format.text,
+    ] = ReportFormat.text,
 ) -> None:
     """Show what a change breaks or alters, column by column, on every platform."""
     wanted = _findings(fail_on)
@@ -113,11 +113,11 @@ def _of_folder(
         return review_folder(opened, folder or Path.cwd(), base, head, dialect=dialect, manifests=compiled)
 
 
-def _print(found: "Report", output: Format) -> None:
+def _print(found: "Report", output: ReportFormat) -> None:
     from callisto_dagster.render.comment import comment
     from callisto_dagster.render.report import report_text
 
-    if output == Format.markdown:
+    if output == ReportFormat.markdown:
         print(comment(found))
     else:
         report(found, output, report_text)

@@ -23,14 +23,14 @@ def command(
     output: FormatOption = Format.text,
 ) -> None:
     """Remove events that were wrongly sent. An event must meet every condition given."""
-    from callisto_dagster.model.removal import Selection
+    from callisto_dagster.model.removal import EventFilter
     from callisto_dagster.model.times import read_time
     from callisto_dagster.render.loading import removal_text
     from callisto_dagster.services.removal import remove_events, remove_rejects, undo_removal
 
     if rejects and undo:
         raise typer.BadParameter("Give only one of --rejects and --undo.")
-    selection = Selection(
+    selection = EventFilter(
         future=future,
         job=job,
         namespace=namespace,

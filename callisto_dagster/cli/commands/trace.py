@@ -8,7 +8,7 @@ from callisto_dagster.cli.common import EXPLORE, report, workspace
 PANEL = EXPLORE
 
 
-class Format(StrEnum):
+class TraceFormat(StrEnum):
     text = "text"
     json = "json"
     mermaid = "mermaid"
@@ -25,8 +25,8 @@ def command(
         str | None, typer.Option(metavar="TIME", help="The graph at an earlier time, such as 2026-03-01.")
     ] = None,
     output: Annotated[
-        Format, typer.Option("--format", case_sensitive=False, help="Text, JSON, or a picture.")
-    ] = Format.text,
+        TraceFormat, typer.Option("--format", case_sensitive=False, help="Text, JSON, or a picture.")
+    ] = TraceFormat.text,
 ) -> None:
     """Follow a dataset or a column through the production graph, and say why each edge exists."""
     from callisto_dagster.model.times import read_time
@@ -37,11 +37,11 @@ def command(
     with workspace() as opened:
         catalog = open_catalog(opened, None if as_of is None else read_time(as_of, "--as-of"))
         graph = trace(catalog, name, column=column, upstream=upstream, depth=depth, direct=direct)
-    if output == Format.mermaid:
+    if output == TraceFormat.mermaid:
         from callisto_dagster.render.mermaid import mermaid
 
         print(mermaid(graph))
-    elif output == Format.svg:
+    elif output == TraceFormat.svg:
         print(trace_svg(graph))
     else:
         report(graph, output, lambda _: trace_text(graph, upstream=upstream))

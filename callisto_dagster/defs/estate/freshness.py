@@ -8,7 +8,7 @@ import dagster as dg
 from xxhash import xxh32_hexdigest
 
 from callisto_dagster.defs.estate.specs import asset_keys
-from callisto_dagster.services.estate import Estate, Member
+from callisto_dagster.services.estate import AssetGraph, Member
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Read:
         instance.report_runless_asset_event(dg.AssetObservation(self.key, metadata={"last read": self.day}))
 
 
-def latest_events(estate: Estate) -> dict[str, Written | Read]:
+def latest_events(estate: AssetGraph) -> dict[str, Written | Read]:
     """Each under a short hash, by which the sensor remembers having reported it."""
     keys = asset_keys(estate)
     events = (event for member in estate.members for event in _events(keys[member.row.dataset], member))

@@ -22,7 +22,7 @@ _RELOAD_WAIT_S = 15
 _NO_URL = "set `[dagster] url` to the web server's address, or reload the location by hand."
 
 
-class _Cursor(msgspec.Struct):
+class _AssetsCursor(msgspec.Struct):
     # The snapshot and the settings that were last dealt with in full.
     looked_at: str = ""
     # A hash of the definitions that were last loaded.
@@ -37,7 +37,7 @@ def definitions(_: Config) -> dg.Definitions:
 
 @dg.sensor(minimum_interval_seconds=30, default_status=dg.DefaultSensorStatus.RUNNING, description=__doc__)
 def estate_sensor(context: dg.SensorEvaluationContext, callisto: CallistoResource) -> dg.SensorResult:
-    last = msgspec.json.decode(context.cursor or "{}", type=_Cursor)
+    last = msgspec.json.decode(context.cursor or "{}", type=_AssetsCursor)
     with plain_failures():
         workspace = callisto.workspace()
         snapshot, settings = workspace.store.snapshot().row, workspace.config.dagster
@@ -56,7 +56,7 @@ def estate_sensor(context: dg.SensorEvaluationContext, callisto: CallistoResourc
     problem = None if shape == last.shape else reload_estate(url) if url else _NO_URL
     if problem:
         said += f" The estate changed, and was not reloaded: {problem}"
-    cursor = _Cursor(
+    cursor = _AssetsCursor(
         "" if waiting or (problem and url) else looked_at,
         last.shape if problem else shape,
         frozenset(events).difference(waiting),

@@ -14,8 +14,8 @@ from callisto_dagster.defs.metadata import as_text, image
 from callisto_dagster.model.names import Dataset, Node
 from callisto_dagster.model.units import plural
 from callisto_dagster.render.svg import Mark, column_graph
-from callisto_dagster.render.svg_cards import MAX_FOCUS_ROWS, Link
-from callisto_dagster.services.estate import Estate, Member
+from callisto_dagster.render.svg_cards import MAX_FOCUS_ROWS, CardLink
+from callisto_dagster.services.estate import AssetGraph, Member
 
 # The UI fetches every description to draw the asset graph, and metadata only for the asset in view.
 _INLINE_PICTURE_BYTES = 3_000_000
@@ -26,7 +26,7 @@ _BELOW_PICTURE = "`callisto trace` follows a column further."
 _EMAIL = re.compile(r"[\w.+-]+@[A-Za-z0-9-]+(\.[A-Za-z0-9-]+)*\.[A-Za-z]{2,7}", re.ASCII)
 
 
-def asset_keys(estate: Estate) -> dict[Dataset, dg.AssetKey]:
+def asset_keys(estate: AssetGraph) -> dict[Dataset, dg.AssetKey]:
     """Such as snowflake/acme-prod/analytics/mart/orders. Two datasets never share a key."""
     paths = {member.row.dataset: _path(member) for member in estate.members}
     uses = Counter(paths.values())
@@ -50,7 +50,7 @@ def _short_hash(dataset: Dataset) -> str:
     return xxh32_hexdigest(repr(dataset).encode())
 
 
-def estate_specs(estate: Estate) -> list[dg.AssetSpec]:
+def estate_specs(estate: AssetGraph) -> list[dg.AssetSpec]:
     keys, room = asset_keys(estate), _INLINE_PICTURE_BYTES
     specs = []
     for member in estate.members:
@@ -115,7 +115,7 @@ def _picture(member: Member) -> str:
     if not member.edges:
         return ""
     namespace, name = member.row.namespace, member.row.name
-    links = [Link(edge.from_, edge.to, edge.evidence, edge.type) for edge in member.edges]
+    links = [CardLink(edge.from_, edge.to, edge.evidence, edge.type) for edge in member.edges]
     linked = {node for link in links for node in (link.source, link.target)}
     nodes = [Node(namespace, name, column.column) for column in member.columns]
     # Where a table is too wide to draw whole, the columns with edges are the ones to keep.

@@ -22,7 +22,7 @@ def split_dataset(written: str) -> tuple[str, str]:
     return found[1], found[2]
 
 
-class Catalog(Section, frozen=True):
+class CatalogSection(Section, frozen=True):
     # A YAML file that registers consumers, and confirms or silences edges.
     registry: str | None = None
     # From a dataset's other name to the one that it goes by, each as `namespace/name`.

@@ -8,7 +8,7 @@ from msgspec import field
 from callisto_dagster.model.config.ask import Ask
 from callisto_dagster.model.config.avro import AvroSource
 from callisto_dagster.model.config.aws import Aws
-from callisto_dagster.model.config.catalog import Catalog, Namespace
+from callisto_dagster.model.config.catalog import CatalogSection, Namespace
 from callisto_dagster.model.config.dagster import Dagster
 from callisto_dagster.model.config.environments import Environments, Runtime
 from callisto_dagster.model.config.events import Events
@@ -31,7 +31,7 @@ class Config(Section, frozen=True):
     repositories: tuple[Repository, ...] = ()
     environments: Environments = field(default_factory=Environments)
     runtime: Runtime = field(default_factory=Runtime)
-    catalog: Catalog = field(default_factory=Catalog)
+    catalog: CatalogSection = field(default_factory=CatalogSection)
     namespaces: tuple[Namespace, ...] = ()
     dagster: Dagster = field(default_factory=Dagster)
     server: Server = field(default_factory=Server)

@@ -27,17 +27,17 @@ _TOKEN = re.compile(
 )
 
 
-class Places:
+class TextContext:
     def __init__(self, text: str) -> None:
         self._text = text
-        self._inner: dict[int, Places] = {}
+        self._inner: dict[int, TextContext] = {}
 
     def at(self, position: int) -> Place:
         """SQL inside a literal, as EXECUTE IMMEDIATE takes it, counts as SQL."""
         start, end, place = self._span(position)
         if place == "literal" and position > start:
             if start not in self._inner:
-                self._inner[start] = Places(self._text[start + 1 : end - 1])
+                self._inner[start] = TextContext(self._text[start + 1 : end - 1])
             if (inner := self._inner[start]).is_sql:
                 return inner.at(position - start - 1)
         return place if self.is_sql else "text"

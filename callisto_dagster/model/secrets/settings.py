@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from callisto_dagster.model.secrets.names import NAME_END, is_certain, is_secret_name
-from callisto_dagster.model.secrets.places import Place, Places
+from callisto_dagster.model.secrets.places import Place, TextContext
 
 _TYPE = r"(?:n?(?:var)?char2?|string|str|text|sysname)(?:\([0-9a-z]{1,5}\))?"
 _BLANK = r"(?:\s|\\+[nrt])"
@@ -71,7 +71,7 @@ class _Setting:
 
 def find_settings(text: str) -> Iterator[tuple[int, int]]:
     """The start and end of each value that is a credential."""
-    places, done = Places(text), 0
+    places, done = TextContext(text), 0
     for found in _NAME_END.finditer(text):
         if found.start() < done or not (joint := _JOINT.match(text, found.end())):
             continue
@@ -89,7 +89,7 @@ def find_settings(text: str) -> Iterator[tuple[int, int]]:
             yield span
 
 
-def _value(text: str, setting: _Setting, start: int, places: Places) -> tuple[int, int] | None:
+def _value(text: str, setting: _Setting, start: int, places: TextContext) -> tuple[int, int] | None:
     if quote := _QUOTE.match(text, start):
         if not (span := _between_quotes(text, quote, places)):
             return None
@@ -117,7 +117,7 @@ def _value(text: str, setting: _Setting, start: int, places: Places) -> tuple[in
     return (bare.start(), end) if hidden else None
 
 
-def _between_quotes(text: str, quote: re.Match[str], places: Places) -> tuple[int, int] | None:
+def _between_quotes(text: str, quote: re.Match[str], places: TextContext) -> tuple[int, int] | None:
     mark, start = quote[1] or quote[2], quote.end()
     nested = places.is_inside_literal(start - 1)
     if nested and places.ends_literal(start - 1) and not text[start : start + 1].isalnum():
@@ -136,7 +136,7 @@ def _between_quotes(text: str, quote: re.Match[str], places: Places) -> tuple[in
     return start, end if end >= 0 else min(len(text), start + _LONGEST)
 
 
-def _is_quoted_secret(setting: _Setting, quote: str, value: str, after: str, places: Places) -> bool:
+def _is_quoted_secret(setting: _Setting, quote: str, value: str, after: str, places: TextContext) -> bool:
     if setting.place == "query":
         if not setting.certain:
             return setting.sign == "=>" and len(value) > _SHORT
@@ -153,13 +153,13 @@ def _is_quoted_secret(setting: _Setting, quote: str, value: str, after: str, pla
     return len(value) > _SHORT or (setting.place == "text" and not setting.name.isalpha())
 
 
-def _is_quoted_column(setting: _Setting, value: str, after: str, places: Places) -> bool:
+def _is_quoted_column(setting: _Setting, value: str, after: str, places: TextContext) -> bool:
     """Double quotes hold a name in some dialects, and a text in others."""
     is_name = value.replace("_", "").isalpha() and (is_certain(value) or places.is_used_elsewhere(value))
     return setting.sign == "=" and (is_name or after.startswith(".") or setting.closer == '"')
 
 
-def _is_bare_secret(setting: _Setting, value: str, spaced: bool, after: str, places: Places) -> bool:
+def _is_bare_secret(setting: _Setting, value: str, spaced: bool, after: str, places: TextContext) -> bool:
     name, place = setting.name, setting.place
     if name.count(".") > 1 and setting.sign == "=" and _SET.search(setting.before):
         return True
@@ -191,7 +191,7 @@ def _is_bare_secret(setting: _Setting, value: str, spaced: bool, after: str, pla
     return setting.certain or (not setting.before.endswith("/") and len(value) > _SHORT)
 
 
-def _is_constant(setting: _Setting, value: str, places: Places) -> bool:
+def _is_constant(setting: _Setting, value: str, places: TextContext) -> bool:
     if _EXPRESSION.match(value) or _CONDITION.search(setting.before) or places.is_used_elsewhere(value):
         return False
     return setting.certain or bool(_NOT_A_WORD.match(value))

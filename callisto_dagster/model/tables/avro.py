@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from callisto_dagster.model.avro import AvroField
 from callisto_dagster.model.tables.declare import Table
-from callisto_dagster.model.tables.schema_history import SchemaVersionRow
+from callisto_dagster.model.tables.schema_history import SchemaHistoryRow
 
 
 class AvroFileRow(Struct, gc=False):
@@ -49,5 +49,5 @@ AVRO_FILES = Table("raw_avro_files", AvroFileRow, key=("namespace", "path"), raw
 AVRO_SCHEMAS = Table("raw_avro_schemas", AvroSchemaRow, key=("schema_id",), raw=True)
 AVRO_DATASETS = Table("raw_avro_datasets", AvroDatasetRow, key=("namespace", "name"), raw=True)
 AVRO_SCHEMA_HISTORY = Table(
-    "raw_avro_schema_history", SchemaVersionRow, key=("namespace", "name", "version"), raw=True
+    "raw_avro_schema_history", SchemaHistoryRow, key=("namespace", "name", "version"), raw=True
 )

@@ -12,7 +12,7 @@ Row = TypeVar("Row", bound=Struct)
 
 
 @dataclass(frozen=True)
-class Column:
+class TableColumn:
     """`type` is str, int, float, bool, bytes, datetime (UTC), a Struct class, or a list of one of these."""
 
     name: str
@@ -38,21 +38,21 @@ class Table(Generic[Row]):
         return cleandoc(self.row.__doc__ or "")
 
     @cached_property
-    def columns(self) -> list[Column]:
+    def columns(self) -> list[TableColumn]:
         return columns_of(self.row)
 
 
-def columns_of(row: type[Struct]) -> list[Column]:
+def columns_of(row: type[Struct]) -> list[TableColumn]:
     """The columns of a row class whose fields are written `name: Annotated[type, "meaning"]`."""
     hints = get_type_hints(row, include_extras=True)
     return [_column(name, hints[name]) for name in row.__struct_fields__]
 
 
-def _column(name: str, hint: Any) -> Column:
+def _column(name: str, hint: Any) -> TableColumn:
     hint, meaning = get_args(hint)[:2] if get_origin(hint) is Annotated else (hint, "")
     choices = get_args(hint) if get_origin(hint) in (Union, UnionType) else (hint,)
     (stored,) = (choice for choice in choices if choice is not NoneType)
-    return Column(name, _stored_type(stored), NoneType in choices, meaning)
+    return TableColumn(name, _stored_type(stored), NoneType in choices, meaning)
 
 
 def _stored_type(hint: Any) -> Any:

@@ -23,7 +23,7 @@ JobName = Annotated[
 ]
 
 
-class Statement(Struct, frozen=True, gc=False):
+class SentSql(Struct, frozen=True, gc=False):
     """One SQL text that a job sent; it may hold several statements."""
 
     sql_id: Annotated[str | None, "The text, in `sql_texts`."]
@@ -33,7 +33,7 @@ class Statement(Struct, frozen=True, gc=False):
     default_schema: str | None
 
 
-class StatementText(Statement, frozen=True, gc=False):
+class StatementText(SentSql, frozen=True, gc=False):
     text: str
 
 
@@ -107,7 +107,7 @@ class FoldedRunRow(Measures, gc=False, kw_only=True):
     awaits_history: Annotated[bool, "It ran on Snowflake, and the history lacks some of its queries."] = False
     datasets_id: Annotated[str, "A hash of its inputs' and outputs' names, less partitions."] = ""
     job_facets_id: Annotated[str | None, "Its job facets, in `facet_sets`."] = None
-    statements: Annotated[list[Statement], "Its SQL, in order."] = []
+    statements: Annotated[list[SentSql], "Its SQL, in order."] = []
     inputs: Annotated[list[RunDataset], "What it read, less scratch tables."] = []
     outputs: Annotated[list[RunDataset], "What it wrote, less scratch tables."] = []
 

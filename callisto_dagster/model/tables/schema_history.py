@@ -11,7 +11,7 @@ class TypedName(Struct, frozen=True, gc=False):
     type: str | None
 
 
-class SchemaVersionRow(Struct, gc=False):
+class SchemaHistoryRow(Struct, gc=False):
     """A dataset's columns at one time. A row is added whenever their names, order or types differ."""
 
     namespace: Annotated[str, "The dataset's namespace."]

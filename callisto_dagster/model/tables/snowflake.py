@@ -11,7 +11,7 @@ from typing import Annotated, Literal
 from msgspec import Struct
 
 from callisto_dagster.model.tables.declare import Table
-from callisto_dagster.model.tables.schema_history import SchemaVersionRow
+from callisto_dagster.model.tables.schema_history import SchemaHistoryRow
 
 Account = Annotated[str, "The account, such as snowflake://acme-prod."]
 Batch = Annotated[int, "Counts the writes to this table, so a later step can read only what is new."]
@@ -48,7 +48,7 @@ class TableRow(Struct, gc=False):
     dropped_at: Annotated[datetime | None, "When it was dropped; null while it exists."] = None
 
 
-class ColumnRow(Struct, gc=False):
+class SnowflakeColumnRow(Struct, gc=False):
     """A column of a table or view that exists. A table that is listed here has all its columns listed."""
 
     namespace: Account
@@ -104,7 +104,7 @@ class ExternalTableRow(Struct):
     file_format: Annotated[str | None, "In lower case: avro, parquet, csv and so on."] = None
 
 
-class TagRow(Struct, gc=False):
+class SnowflakeTagRow(Struct, gc=False):
     """A tag that is set on an object or a column. A tag inherited from a schema is not repeated."""
 
     namespace: Account
@@ -279,8 +279,8 @@ _QUERY = ("namespace", "query_id")
 
 ACCOUNTS = Table("raw_snowflake_accounts", AccountRow, key=("namespace",), raw=True)
 TABLES = Table("raw_snowflake_tables", TableRow, key=_OBJECT, raw=True)
-COLUMNS = Table("raw_snowflake_columns", ColumnRow, key=(*_OBJECT, "column"), raw=True)
-SCHEMA_HISTORY = Table("raw_snowflake_schema_history", SchemaVersionRow, key=(*_OBJECT, "version"), raw=True)
+COLUMNS = Table("raw_snowflake_columns", SnowflakeColumnRow, key=(*_OBJECT, "column"), raw=True)
+SCHEMA_HISTORY = Table("raw_snowflake_schema_history", SchemaHistoryRow, key=(*_OBJECT, "version"), raw=True)
 VIEWS = Table("raw_snowflake_views", ViewRow, key=_OBJECT, raw=True)
 DEPENDENCIES = Table(
     "raw_snowflake_dependencies", DependencyRow, key=("namespace", "upstream", "downstream"), raw=True
@@ -288,7 +288,7 @@ DEPENDENCIES = Table(
 STAGES = Table("raw_snowflake_stages", StageRow, key=_OBJECT, raw=True)
 PIPES = Table("raw_snowflake_pipes", PipeRow, key=_OBJECT, raw=True)
 EXTERNAL_TABLES = Table("raw_snowflake_external_tables", ExternalTableRow, key=_OBJECT, raw=True)
-TAGS = Table("raw_snowflake_tags", TagRow, key=(*_OBJECT, "column", "tag"), raw=True)
+TAGS = Table("raw_snowflake_tags", SnowflakeTagRow, key=(*_OBJECT, "column", "tag"), raw=True)
 QUERIES = Table("raw_snowflake_queries", QueryRow, key=_QUERY, raw=True, recency="batch")
 SCANS = Table("raw_snowflake_scans", ScansRow, key=_QUERY, raw=True, recency="batch")
 CREDITS = Table("raw_snowflake_credits", CreditsRow, key=_QUERY, raw=True, recency="batch")

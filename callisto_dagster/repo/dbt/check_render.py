@@ -4,11 +4,11 @@ from collections.abc import Callable
 
 from callisto_dagster.model.code import ColumnsOf, Rendering, Variant
 from callisto_dagster.model.spelling import column_name
-from callisto_dagster.repo.dbt.checks import Check
+from callisto_dagster.repo.dbt.checks import ColumnCheck
 from callisto_dagster.repo.dbt.project import DbtProject
 from callisto_dagster.repo.dbt.queries import NAME, is_sound, quoted, select
 from callisto_dagster.repo.sandbox.dbt_objects import relation_sql
-from callisto_dagster.repo.sandbox.messages import Reply
+from callisto_dagster.repo.sandbox.messages import RenderResult
 from callisto_dagster.repo.sandbox.opaque import opaque_function
 
 # A column that goes missing inside the call of an unknown macro gives a failure that is only inferred.
@@ -18,7 +18,9 @@ _GUESS = opaque_function("setting")
 class CheckRenderer:
     __slots__ = ("_check", "_guessed", "_project", "_run_template")
 
-    def __init__(self, check: Check, project: DbtProject, run_template: Callable[[ColumnsOf], Reply]) -> None:
+    def __init__(
+        self, check: ColumnCheck, project: DbtProject, run_template: Callable[[ColumnsOf], RenderResult]
+    ) -> None:
         self._check = check
         self._project = project
         self._run_template = run_template

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from callisto_dagster.repo.dbt.node import Node, resolve_config
+from callisto_dagster.repo.dbt.node import DbtNode, resolve_config
 from callisto_dagster.repo.dbt.project import DbtProject
 from callisto_dagster.repo.dbt.usage import literals
 from callisto_dagster.repo.part import WORD
@@ -32,11 +32,11 @@ _SETTINGS = frozenset((
 _RELATION_CALL = re.compile(r"\s*(ref|source|var|env_var)\s*\(.*\)\s*", re.DOTALL)
 
 
-class Check(NamedTuple):
+class ColumnCheck(NamedTuple):
     """Something that reads a relation's columns and builds nothing."""
 
     name: str
-    subject: Node
+    subject: DbtNode
     file: str
     line: int
     column: str | None = None  # as SQL
@@ -60,7 +60,7 @@ class GenericTests:
     def __init__(self, project: DbtProject) -> None:
         self._project = project
 
-    def of(self, node: Node) -> Iterator[Check]:
+    def of(self, node: DbtNode) -> Iterator[ColumnCheck]:
         for holder in (node.properties, *node.columns):
             if "tests" not in holder and "data_tests" not in holder:
                 continue
@@ -71,7 +71,7 @@ class GenericTests:
                 if check := self._check(node, column, test, holder.line):
                     yield check
 
-    def _check(self, node: Node, column: str | None, test: object, line: int) -> Check | None:
+    def _check(self, node: DbtNode, column: str | None, test: object, line: int) -> ColumnCheck | None:
         name, written = _named(test)
         arguments = {key: value for key, value in written.items() if key not in _SETTINGS}
         arguments |= entry(written.get("arguments")) | ({"column_name": column} if column else {})
@@ -84,7 +84,7 @@ class GenericTests:
             known = entry(node.config.get("elementary") or node.meta.get("elementary")) | known
         other = next((str(known[key]) for key in ("to", "compare_model") if key in known), None)
         is_well_known = _WELL_KNOWN.fullmatch(name)
-        return Check(
+        return ColumnCheck(
             name,
             node,
             node.package.label + node.properties_path,
@@ -97,12 +97,12 @@ class GenericTests:
             template=self._template(name, arguments),
         )
 
-    def _runs(self, node: Node, name: str, settings: dict[str, Any]) -> bool:
+    def _runs(self, node: DbtNode, name: str, settings: dict[str, Any]) -> bool:
         if "enabled" not in settings and not self._folders_may_disable:
             return True
         folders = node.package.property_files[node.properties_path][0].parts[:-1]
         fqn = [node.package.name, *folders, name]
-        stand_in = Node(kind="test", package=node.package, name=name, path="", fqn=fqn)
+        stand_in = DbtNode(kind="test", package=node.package, name=name, path="", fqn=fqn)
         stand_in.properties["config"] = settings
         stand_in.config = resolve_config(self._project, stand_in)
         return stand_in.enabled

@@ -20,30 +20,30 @@ from callisto_dagster.model.code import (
 )
 from callisto_dagster.model.spelling import column_name, split_name, table_part
 from callisto_dagster.repo.dbt.check_render import CheckRenderer
-from callisto_dagster.repo.dbt.checks import Check, GenericTests
+from callisto_dagster.repo.dbt.checks import ColumnCheck, GenericTests
 from callisto_dagster.repo.dbt.column_types import type_name
 from callisto_dagster.repo.dbt.doc_blocks import refused_docs
 from callisto_dagster.repo.dbt.duplicates import duplicates
 from callisto_dagster.repo.dbt.earlier import Earlier
 from callisto_dagster.repo.dbt.file_settings import FileSettings
-from callisto_dagster.repo.dbt.graph import Graph
+from callisto_dagster.repo.dbt.graph import RefGraph
 from callisto_dagster.repo.dbt.incremental import Batches
 from callisto_dagster.repo.dbt.link import Outlines
 from callisto_dagster.repo.dbt.malformed import malformed
 from callisto_dagster.repo.dbt.manifest import Manifests
 from callisto_dagster.repo.dbt.named_columns import NamedColumns
-from callisto_dagster.repo.dbt.node import Node
+from callisto_dagster.repo.dbt.node import DbtNode
 from callisto_dagster.repo.dbt.package import PROJECT_FILE
 from callisto_dagster.repo.dbt.package_settings import setting_checks
 from callisto_dagster.repo.dbt.placement import placed_otherwise
-from callisto_dagster.repo.dbt.places import Places, is_enabled
+from callisto_dagster.repo.dbt.places import SettingLocations, is_enabled
 from callisto_dagster.repo.dbt.project import DEPENDENCY_FILES
 from callisto_dagster.repo.dbt.refusals import Refusal, Refusals
 from callisto_dagster.repo.dbt.render import Renderer
 from callisto_dagster.repo.dbt.seed import render_seed, seed_columns
 from callisto_dagster.repo.dbt.semantic import semantic_checks
 from callisto_dagster.repo.dbt.settings import skipped_settings
-from callisto_dagster.repo.dbt.sides import Sides
+from callisto_dagster.repo.dbt.sides import SideFingerprints
 from callisto_dagster.repo.dbt.unit_tests import UnitTests
 from callisto_dagster.repo.dbt.usage import literals
 from callisto_dagster.repo.owners import handle
@@ -62,12 +62,12 @@ _KINDS: dict[str, Kind] = {
 }
 
 
-def define(outlines: Outlines, manifests: Manifests, sides: Sides) -> list[Part]:
+def define(outlines: Outlines, manifests: Manifests, sides: SideFingerprints) -> list[Part]:
     names = Counter(project.name for project in outlines)
     earlier = Earlier(sides)
     return [
         _Definer(
-            Graph(project, outlines),
+            RefGraph(project, outlines),
             manifests,
             sides,
             earlier,
@@ -79,7 +79,7 @@ def define(outlines: Outlines, manifests: Manifests, sides: Sides) -> list[Part]
 
 class _Definer:
     def __init__(
-        self, graph: Graph, manifests: Manifests, sides: Sides, earlier: Earlier, id_prefix: str
+        self, graph: RefGraph, manifests: Manifests, sides: SideFingerprints, earlier: Earlier, id_prefix: str
     ) -> None:
         self._graph = graph
         self._project = project = graph.project
@@ -89,7 +89,7 @@ class _Definer:
         self._id_prefix = id_prefix
         self._renderer = Renderer(project, graph.nodes, manifests, sides)
         self._dialect = project.dialect
-        self._places = Places(project)
+        self._places = SettingLocations(project)
         self._batches = Batches(graph)
         self._named = NamedColumns(graph, self._batches, self._places)
         packages = project.packages.values()
@@ -100,7 +100,7 @@ class _Definer:
         self._spelled = cache(lambda name: name.spelled(project.dialect))
         self._column = cache(self._spell_column)
         # The fields that a node shares with its tests.
-        self._shared: dict[Node, Definition] = {}
+        self._shared: dict[DbtNode, Definition] = {}
 
     def part(self) -> Part:
         part = Part(items=[*self._operations(), *self._materializations()], exposures=list(self._exposures()))
@@ -122,7 +122,7 @@ class _Definer:
         part.files |= {node.file for node in self._nodes}
         return part
 
-    def _other_checks(self) -> Iterator[Check]:
+    def _other_checks(self) -> Iterator[ColumnCheck]:
         for node in self._nodes:
             if node.relation:
                 yield from setting_checks(node, self._named, self._places)
@@ -130,7 +130,7 @@ class _Definer:
         own = set(self._nodes)
         yield from (check for check in others if check.subject in own)
 
-    def _new_refusals(self, tests: list[Check]) -> list[Refusal]:
+    def _new_refusals(self, tests: list[ColumnCheck]) -> list[Refusal]:
         """dbt runs nothing in a project that it refuses, so a refusal of the base too is our mistake."""
         rules = Refusals(self._graph, self._places)
         found = chain(
@@ -170,7 +170,9 @@ class _Definer:
         )
         return Item(definition, ready(Rendering(broken=why)))
 
-    def _definition(self, node: Node, id: str, kind: Kind, fingerprint: str, keys: list[str]) -> Definition:
+    def _definition(
+        self, node: DbtNode, id: str, kind: Kind, fingerprint: str, keys: list[str]
+    ) -> Definition:
         """The fields that every kind of definition fills in the same way."""
         project, target = self._project, self._project.target.values
         quoted = project.scope.quoted
@@ -193,7 +195,7 @@ class _Definer:
             owners=self._owners(node),
         )
 
-    def _item(self, node: Node) -> Item:
+    def _item(self, node: DbtNode) -> Item:
         columns = seed_columns(node, self._dialect) if node.kind == "seed" else self._documented(node)
         content = node.package.tree.files[node.path] if node.kind == "seed" else None
         incremental = self._batches.incremental(node, self._column)
@@ -236,20 +238,22 @@ class _Definer:
         self._sides.note(definition.id, fingerprint)
         return Item(definition, partial(self._render, node, definition), dotted_names(node.text))
 
-    def _render(self, node: Node, definition: Definition, columns_of: ColumnsOf) -> Rendering:
+    def _render(self, node: DbtNode, definition: Definition, columns_of: ColumnsOf) -> Rendering:
         rendering = self._renderer.render(node, definition, columns_of)
         if not rendering.variants:
             return rendering
         return replace(rendering, variants=(*rendering.variants, *self._named.variants(node)))
 
-    def _render_seed(self, node: Node, definition: Definition, _: ColumnsOf) -> Rendering:
+    def _render_seed(self, node: DbtNode, definition: Definition, _: ColumnsOf) -> Rendering:
         """A seed's hooks are not bound, and some load the whole table."""
         hooks = self._renderer.hooks(node, definition)
         texts = (*(without_layout(hook.sql) for hook in hooks.variants), *hooks.rules.values())
         skipped = (*hooks.skipped, *(Skipped(what="a hook", digest=digest(text)) for text in texts))
         return replace(render_seed(node, definition.columns, self._dialect), skipped=skipped)
 
-    def _retyped(self, node: Node, definition: Definition, contract: Contract | None) -> tuple[Skipped, ...]:
+    def _retyped(
+        self, node: DbtNode, definition: Definition, contract: Contract | None
+    ) -> tuple[Skipped, ...]:
         """A contract's new type, under the same SQL, either fails the build or converts the column."""
         if contract is None:
             return ()
@@ -269,7 +273,7 @@ class _Definer:
             for column in retyped
         )
 
-    def _check_item(self, check: Check) -> Item:
+    def _check_item(self, check: ColumnCheck) -> Item:
         shared, unique_id = self._shared[check.subject], check.subject.unique_id
         assert shared.subject
         relations: tuple[str, ...] = (shared.subject,)
@@ -299,7 +303,7 @@ class _Definer:
         root = self._project.root
         for name in ("on-run-start", "on-run-end"):
             if text := ";\n".join(map(str, listed(root.settings.get(name)))):
-                node = Node(
+                node = DbtNode(
                     kind="operation",
                     package=root,
                     name=name,
@@ -319,7 +323,7 @@ class _Definer:
         for path, macros in root.macros_by_file.items():
             for name in sorted(filter(None, used)):
                 if text := macros.get(f"materialization__{name}"):
-                    node = Node(
+                    node = DbtNode(
                         kind="materialization", package=root, name=name, path=path, fqn=[root.name, name]
                     )
                     fingerprint = digest(text.split(), self._project.symbols.usage(text).digest)
@@ -354,7 +358,7 @@ class _Definer:
         names = [project.relations.get(key) or before.get(key) for key in keys]
         return tuple(dict.fromkeys(self._spelled(name) for name in names if name))
 
-    def _documented(self, node: Node) -> tuple[DeclaredColumn, ...]:
+    def _documented(self, node: DbtNode) -> tuple[DeclaredColumn, ...]:
         return tuple(
             DeclaredColumn(
                 self._column(str(column["name"]), column.get("quote") is True),
@@ -371,7 +375,7 @@ class _Definer:
         text, in_quotes = parts[0] if len(parts) == 1 else (written, False)
         return column_name(text, quoted or in_quotes, self._dialect)
 
-    def _owners(self, node: Node) -> tuple[str, ...]:
+    def _owners(self, node: DbtNode) -> tuple[str, ...]:
         group = self._groups.get(node.group, Entry())
         return _people(node.meta.get("owner") or node.meta.get("owners") or group.get("owner"))
 

@@ -4,15 +4,15 @@ import re
 from collections.abc import Iterator
 
 from callisto_dagster.model.code import Unreadable
-from callisto_dagster.repo.dbt.graph import Graph
-from callisto_dagster.repo.dbt.node import Node
+from callisto_dagster.repo.dbt.graph import RefGraph
+from callisto_dagster.repo.dbt.node import DbtNode
 from callisto_dagster.repo.dbt.project import DbtProject, is_template
 from callisto_dagster.repo.dbt.refusals import Refusal
 
 _CALL = re.compile(r"""\{\{-?\s*doc\(\s*["'](\w+)["']\s*\)\s*-?\}\}""")
 
 
-def refused_docs(graph: Graph) -> Iterator[Refusal]:
+def refused_docs(graph: RefGraph) -> Iterator[Refusal]:
     project = graph.project
     for package in project.packages.values():
         for name, paths in package.doc_blocks.items():
@@ -25,7 +25,7 @@ def refused_docs(graph: Graph) -> Iterator[Refusal]:
                 yield from _of_description(project, node, str(text), holder.line)
 
 
-def _of_description(project: DbtProject, node: Node, text: str, line: int) -> Iterator[Refusal]:
+def _of_description(project: DbtProject, node: DbtNode, text: str, line: int) -> Iterator[Refusal]:
     file = node.package.label + node.properties_path
     if is_template(_CALL.sub("", text)):
         failure = project.parse(text, node.package.name).failure

@@ -8,8 +8,8 @@ from typing import TypeVar
 from callisto_dagster.model.code import Unreadable
 from callisto_dagster.model.tree import Tree
 from callisto_dagster.repo.dbt.blocks import blocks
-from callisto_dagster.repo.dbt.graph import Graph
-from callisto_dagster.repo.dbt.node import Node
+from callisto_dagster.repo.dbt.graph import RefGraph
+from callisto_dagster.repo.dbt.node import DbtNode
 from callisto_dagster.repo.dbt.package import Package
 from callisto_dagster.repo.dbt.places import is_enabled
 from callisto_dagster.repo.dbt.project import DbtProject
@@ -26,7 +26,7 @@ _DEFINING = ("groups", "exposures", "unit_tests", "semantic_models", "metrics")
 T = TypeVar("T")
 
 
-def duplicates(graph: Graph) -> Iterator[Refusal]:
+def duplicates(graph: RefGraph) -> Iterator[Refusal]:
     yield from _of_nodes(graph)
     for package in graph.project.packages.values():
         yield from _of_entries(graph, package)
@@ -40,7 +40,7 @@ def _repeated(found: Iterable[tuple[Hashable, T]]) -> Iterator[list[T]]:
     return (group for group in groups.values() if len(group) > 1)
 
 
-def _of_nodes(graph: Graph) -> Iterator[Refusal]:
+def _of_nodes(graph: RefGraph) -> Iterator[Refusal]:
     # Folders that overlap list a file twice.
     nodes = list({(node.unique_id, node.file, node.line): node for node in graph.enabled}.values())
     for group in _repeated((node.unique_id, node) for node in nodes):
@@ -54,7 +54,7 @@ def _of_nodes(graph: Graph) -> Iterator[Refusal]:
                 yield _refusal(node, f"it builds the same table as {other.file}")
 
 
-def _relation(project: DbtProject, node: Node) -> Hashable:
+def _relation(project: DbtProject, node: DbtNode) -> Hashable:
     """A target that is not production's may put in one schema what production keeps apart."""
     if project.target.is_production:
         return node.own_name
@@ -65,12 +65,12 @@ def _relation(project: DbtProject, node: Node) -> Hashable:
     )
 
 
-def _refusal(node: Node, reason: str) -> Refusal:
+def _refusal(node: DbtNode, reason: str) -> Refusal:
     why = Unreadable(node.file, reason, _RENAME, node.line)
     return Refusal(node.name, why, None if node.kind == "source" else node)
 
 
-def _of_entries(graph: Graph, package: Package) -> Iterator[Refusal]:
+def _of_entries(graph: RefGraph, package: Package) -> Iterator[Refusal]:
     built = {(f"{node.kind}s", node.name) for node in graph.enabled if node.package is package}
     built |= {("macros", name) for name in package.macros}
 

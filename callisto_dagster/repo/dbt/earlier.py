@@ -2,13 +2,13 @@
 
 from uuid import uuid4
 
-from callisto_dagster.repo.dbt.sides import Sides
+from callisto_dagster.repo.dbt.sides import SideFingerprints
 
 
 class Earlier:
     """One for each side. Both sides make the same calls, and only the head's can answer True."""
 
-    def __init__(self, sides: Sides) -> None:
+    def __init__(self, sides: SideFingerprints) -> None:
         self._sides = sides
         self._side = uuid4().hex
         self._is_head = self.differs("side", self._side)

@@ -6,9 +6,9 @@ from itertools import takewhile
 
 from callisto_dagster.model.code import Skipped
 from callisto_dagster.repo.dbt import setting_names as names
-from callisto_dagster.repo.dbt.node import Node
+from callisto_dagster.repo.dbt.node import DbtNode
 from callisto_dagster.repo.dbt.package import PROJECT_FILE, Package
-from callisto_dagster.repo.dbt.places import Places
+from callisto_dagster.repo.dbt.places import SettingLocations
 from callisto_dagster.repo.dbt.project import DbtProject
 from callisto_dagster.repo.dbt.settings import REMEDY, is_prose, plain
 from callisto_dagster.repo.part import digest
@@ -21,7 +21,7 @@ _VARS_FILE = "vars.yml"
 
 
 class FileSettings:
-    def __init__(self, project: DbtProject, nodes: list[Node], places: Places) -> None:
+    def __init__(self, project: DbtProject, nodes: list[DbtNode], places: SettingLocations) -> None:
         self._project = project
         self._nodes = nodes
         self._places = places

@@ -3,11 +3,11 @@
 from functools import cached_property
 
 from callisto_dagster.repo.dbt.link import Outlines, keys_of
-from callisto_dagster.repo.dbt.node import Node
+from callisto_dagster.repo.dbt.node import DbtNode
 from callisto_dagster.repo.dbt.project import DbtProject
 
 
-class Graph:
+class RefGraph:
     def __init__(self, project: DbtProject, outlines: Outlines) -> None:
         self.project = project
         self.nodes = outlines[project]
@@ -15,10 +15,10 @@ class Graph:
         self.enabled = [node for node in self.nodes if not node.switch]
         self._outlines = outlines
 
-    def find(self, key: str) -> Node | None:
+    def find(self, key: str) -> DbtNode | None:
         return self._by_key.get(key)
 
-    def parsed_keys(self, node: Node, *, hooks: bool = True) -> list[str]:
+    def parsed_keys(self, node: DbtNode, *, hooks: bool = True) -> list[str]:
         """Unlike `Node.keys`, this leaves out calls in plain comments and in branches that are not taken."""
         if node.path.endswith(".py"):
             return []
@@ -47,7 +47,7 @@ class Graph:
         return self.is_whole and not self.project.scope.package_versions
 
     @cached_property
-    def _by_key(self) -> dict[str, Node]:
+    def _by_key(self) -> dict[str, DbtNode]:
         found = {
             key: node
             for project, nodes in self._outlines.items()

@@ -4,12 +4,12 @@ import re
 from collections.abc import Mapping
 
 from callisto_dagster.model.code import Mode, Rendering, Skipped, Variant
-from callisto_dagster.repo.dbt.node import Node
+from callisto_dagster.repo.dbt.node import DbtNode
 from callisto_dagster.repo.dbt.project import DbtProject
 from callisto_dagster.repo.dbt.usage import template_logic
 from callisto_dagster.repo.part import digest
 from callisto_dagster.repo.sandbox.dbt_objects import relation_sql
-from callisto_dagster.repo.sandbox.messages import Reply
+from callisto_dagster.repo.sandbox.messages import RenderResult
 from callisto_dagster.repo.sql_text import without_comments, without_layout
 from callisto_dagster.repo.yaml_file import listed
 
@@ -20,7 +20,7 @@ _POLICY = re.compile(
 )
 
 
-def rendered_hooks(project: DbtProject, node: Node, replies: Mapping[str, Reply]) -> Rendering:
+def rendered_hooks(project: DbtProject, node: DbtNode, replies: Mapping[str, RenderResult]) -> Rendering:
     """`replies` has the rendering of each hook's template."""
     variants, skipped, policies = [], [], []
     after = [_text(hook) for hook in listed(node.config.get("post_hook"))]
@@ -56,7 +56,7 @@ def _row_filters(sql: str, table: str) -> list[str]:
     return filters if len(filters) == len(found) else []
 
 
-def _is_shared(project: DbtProject, node: Node, hook: str) -> bool:
+def _is_shared(project: DbtProject, node: DbtNode, hook: str) -> bool:
     """Whether dbt_project.yml gives the hook to a whole folder."""
     packages = (node.package, project.root)
     layers = (layer for package in packages for layer in package.config_layers(node.kind, node.fqn[:-1]))

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from functools import cached_property
 
 from callisto_dagster.model.code import Incremental
-from callisto_dagster.repo.dbt.graph import Graph
-from callisto_dagster.repo.dbt.node import Node
+from callisto_dagster.repo.dbt.graph import RefGraph
+from callisto_dagster.repo.dbt.node import DbtNode
 from callisto_dagster.repo.dbt.setting_names import (
     BATCH_SETTINGS,
     MICROBATCH_SETTINGS,
@@ -29,7 +29,7 @@ _RENDER = re.compile(r"\.\s*render\s*\(\s*\)")
 _RENDERED_CALL = re.compile(rf"\b(?:ref|source)\s*\([^()]*\)\s*{_RENDER.pattern}")
 
 
-def strategy_of(node: Node, dialect: str) -> str | None:
+def strategy_of(node: DbtNode, dialect: str) -> str | None:
     """None for a node that is not incremental, and `default` where we do not know the adapter's."""
     if node.materialization != "incremental":
         return None
@@ -37,17 +37,17 @@ def strategy_of(node: Node, dialect: str) -> str | None:
     return str(node.config.get("incremental_strategy") or default)
 
 
-def unique_key(node: Node) -> list[str]:
+def unique_key(node: DbtNode) -> list[str]:
     parts = (part.strip() for key in listed(node.config.get("unique_key")) for part in str(key).split(","))
     return list(filter(None, parts))
 
 
 class Batches:
-    def __init__(self, graph: Graph) -> None:
+    def __init__(self, graph: RefGraph) -> None:
         self._graph = graph
         self._dialect = graph.project.dialect
 
-    def incremental(self, node: Node, spell: Callable[[str], str]) -> Incremental | None:
+    def incremental(self, node: DbtNode, spell: Callable[[str], str]) -> Incremental | None:
         config, strategy = node.config, strategy_of(node, self._dialect)
         is_rebuilt = config.get("full_refresh") is True
         if node.kind == "snapshot":
@@ -78,7 +78,7 @@ class Batches:
         text = ", ".join(f"{key}={plain(settings[key])}" for key in sorted(settings) if settings[key])
         return Incremental(tuple(map(spell, unique_key(node))), policy, " ".join(text.split()) or None)
 
-    def filtered_inputs(self, node: Node) -> list[tuple[Node, str]]:
+    def filtered_inputs(self, node: DbtNode) -> list[tuple[DbtNode, str]]:
         """The parents that dbt cuts down to each batch, with their `event_time`. `.render()` opts out."""
         code = jinja_of(node.text)
         opted_out = set(literals(" ".join(_RENDERED_CALL.findall(code))).keys)
@@ -86,7 +86,7 @@ class Batches:
         parents = (self._graph.find(key) for key in node.keys if key not in opted_out)
         return [(p, str(p.config["event_time"])) for p in parents if p and p.config.get("event_time")]
 
-    def unplaced_renders(self, node: Node) -> list[str]:
+    def unplaced_renders(self, node: DbtNode) -> list[str]:
         """The template's other calls of `.render()`, and its macros that make one, on we know not what."""
         code = jinja_of(node.text)
         filtered = set(literals(_RENDERED_CALL.sub("", code)).keys)

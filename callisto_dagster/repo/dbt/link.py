@@ -4,13 +4,13 @@ import re
 from collections import defaultdict
 
 from callisto_dagster.model.spelling import split_name
-from callisto_dagster.repo.dbt.node import Node
+from callisto_dagster.repo.dbt.node import DbtNode
 from callisto_dagster.repo.dbt.project import DbtProject
 from callisto_dagster.repo.sandbox.messages import UNKNOWN_DATABASE, Name, ref_key, source_key
 
 _BARE = re.compile(r"[^\W\d][\w$]*")
 
-Outlines = dict[DbtProject, list[Node]]
+Outlines = dict[DbtProject, list[DbtNode]]
 
 
 def link(outlines: Outlines) -> None:
@@ -42,7 +42,7 @@ def link(outlines: Outlines) -> None:
         project.keys = {node.unique_id: node.keys for node in nodes if not node.switch}
 
 
-def keys_of(node: Node, packages: list[str | None]) -> list[str]:
+def keys_of(node: DbtNode, packages: list[str | None]) -> list[str]:
     """Each way in which a template can ask for the node."""
     if node.kind == "source":
         return [source_key(*node.fqn[-2:])]
@@ -52,7 +52,7 @@ def keys_of(node: Node, packages: list[str | None]) -> list[str]:
     ]
 
 
-def _as_the_catalog_knows(project: DbtProject, node: Node, own: Name) -> Name:
+def _as_the_catalog_knows(project: DbtProject, node: DbtNode, own: Name) -> Name:
     """Production's name for the relation, but for any part that the change itself moves."""
     options = project.options
     known = options.known_models.get(node.unique_id) or (
@@ -76,7 +76,10 @@ def _parts(name: Name) -> list[str]:
 
 
 def _tie_source(
-    project: DbtProject, source: Node, namesakes: list[tuple[DbtProject, Node]], by_key: dict[str, Node]
+    project: DbtProject,
+    source: DbtNode,
+    namesakes: list[tuple[DbtProject, DbtNode]],
+    by_key: dict[str, DbtNode],
 ) -> None:
     """A source that names a table built in this tree becomes that table."""
     key = source_key(*source.fqn[-2:])
@@ -95,7 +98,7 @@ def _tie_source(
         source.relation = project.built_sources[memo] = tied
 
 
-def _may_build(project: DbtProject, node: Node, source: Name) -> bool:
+def _may_build(project: DbtProject, node: DbtNode, source: Name) -> bool:
     assert node.own_name
     if node.materialization == "ephemeral":
         return False
@@ -111,7 +114,7 @@ def _may_build(project: DbtProject, node: Node, source: Name) -> bool:
     return same_database and schema == own_schema
 
 
-def _reads(node: Node, key: str, by_key: dict[str, Node]) -> bool:
+def _reads(node: DbtNode, key: str, by_key: dict[str, DbtNode]) -> bool:
     seen, pending = set(), list(node.keys)
     while pending:
         if (current := pending.pop()) not in seen:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from callisto_dagster.model.code import Unreadable
-from callisto_dagster.repo.dbt.graph import Graph
+from callisto_dagster.repo.dbt.graph import RefGraph
 from callisto_dagster.repo.dbt.refusals import Refusal
 from callisto_dagster.repo.dbt.setting_names import KNOWN_ENTRY_KEYS, TABLE_SECTIONS
 from callisto_dagster.repo.yaml_file import Entry, entries, listed
@@ -13,7 +13,7 @@ _EXPOSURE_TYPES = ("dashboard", "notebook", "analysis", "ml", "application")
 _Fault = tuple[Entry, str]  # the mapping that holds it, and the reason
 
 
-def malformed(graph: Graph) -> Iterator[Refusal]:
+def malformed(graph: RefGraph) -> Iterator[Refusal]:
     for package in graph.project.packages.values():
         for path, (inner, content) in package.property_files.items():
             for holder, reason in _of_file(content):

@@ -6,10 +6,10 @@ from functools import cached_property
 from typing import Any
 
 from callisto_dagster.model.code import Variant
-from callisto_dagster.repo.dbt.graph import Graph
+from callisto_dagster.repo.dbt.graph import RefGraph
 from callisto_dagster.repo.dbt.incremental import BATCHES_BY_PARTITION, Batches, strategy_of
-from callisto_dagster.repo.dbt.node import Node
-from callisto_dagster.repo.dbt.places import Places
+from callisto_dagster.repo.dbt.node import DbtNode
+from callisto_dagster.repo.dbt.places import SettingLocations
 from callisto_dagster.repo.dbt.queries import NAME, is_sound, select
 from callisto_dagster.repo.dbt.usage import literals
 from callisto_dagster.repo.sandbox.dbt_objects import quote, relation_sql
@@ -44,13 +44,13 @@ _CONDITIONS = ("matched_condition", "not_matched_condition", "not_matched_by_sou
 
 
 class NamedColumns:
-    def __init__(self, graph: Graph, batches: Batches, places: Places) -> None:
+    def __init__(self, graph: RefGraph, batches: Batches, places: SettingLocations) -> None:
         self._graph = graph
         self._batches = batches
         self._places = places
         self._dialect = graph.project.dialect
 
-    def variants(self, node: Node) -> Iterator[Variant]:
+    def variants(self, node: DbtNode) -> Iterator[Variant]:
         for setting, table, written in (
             *self._of_layout(node),
             *self._of_run(node),
@@ -65,13 +65,13 @@ class NamedColumns:
         """Whether the adapter acts on a layout setting, or the project's own macros do."""
         return self._dialect in LAYOUT_SETTINGS[setting] or setting in self._read_by_macros
 
-    def _of_layout(self, node: Node) -> Iterator[tuple[str, Node, list[str]]]:
+    def _of_layout(self, node: DbtNode) -> Iterator[tuple[str, DbtNode, list[str]]]:
         if node.materialization in _STORED:
             for setting in LAYOUT_SETTINGS:
                 if setting in node.config and self.is_applied(setting):
                     yield setting, node, _layout_columns(setting, node.config[setting])
 
-    def _of_run(self, node: Node) -> Iterator[tuple[str, Node, list[str]]]:
+    def _of_run(self, node: DbtNode) -> Iterator[tuple[str, DbtNode, list[str]]]:
         config, strategy = node.config, strategy_of(node, self._dialect)
         if strategy in (None, "append", "insert_overwrite"):
             return
@@ -98,7 +98,7 @@ class NamedColumns:
                 elif strategy != "merge" and not re.search(r"(?i)[.{]|\bselect\b", bare):
                     yield setting, node, [text]
 
-    def _of_contract(self, node: Node) -> Iterator[tuple[str, Node, list[str]]]:
+    def _of_contract(self, node: DbtNode) -> Iterator[tuple[str, DbtNode, list[str]]]:
         if not node.has_constraints:
             return
         for holder in (node.properties, *node.columns):
@@ -107,7 +107,7 @@ class NamedColumns:
                 for other in filter(None, map(self._graph.find, literals(str(constraint.get("to"))).keys)):
                     yield "constraints", other, [str(name) for name in listed(constraint.get("to_columns"))]
 
-    def _event_time(self, node: Node) -> str:
+    def _event_time(self, node: DbtNode) -> str:
         name = str(node.config["event_time"])
         quoted = any(column["name"] == name and column.get("quote") is True for column in node.columns)
         return quote(name, self._dialect) if quoted else name

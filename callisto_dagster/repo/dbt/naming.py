@@ -1,6 +1,6 @@
 """Each relation's name, from the project's `generate_*_name` macros."""
 
-from callisto_dagster.repo.dbt.node import Node
+from callisto_dagster.repo.dbt.node import DbtNode
 from callisto_dagster.repo.dbt.project import DbtProject, quoting
 from callisto_dagster.repo.sandbox.messages import Failure, Name
 
@@ -16,12 +16,12 @@ _TEMPLATE = _SEPARATOR.join(
 _BATCH = 500
 
 
-def give_names(project: DbtProject, nodes: list[Node]) -> None:
+def give_names(project: DbtProject, nodes: list[DbtNode]) -> None:
     for start in range(0, len(nodes), _BATCH):
         _name_together(project, nodes[start : start + _BATCH])
 
 
-def _name_together(project: DbtProject, nodes: list[Node]) -> None:
+def _name_together(project: DbtProject, nodes: list[DbtNode]) -> None:
     reply = project.parse(_TEMPLATE, project.name, {"nodes": [node.as_model() for node in nodes]})
     parts = [part.strip() for part in reply.text.split(_SEPARATOR)[:-1]]
     if len(parts) == 3 * len(nodes):
@@ -38,7 +38,7 @@ def _name_together(project: DbtProject, nodes: list[Node]) -> None:
         node.own_name = before or _name(project, node, ["", "", ""])
 
 
-def _name(project: DbtProject, node: Node, parts: list[str]) -> Name:
+def _name(project: DbtProject, node: DbtNode, parts: list[str]) -> Name:
     database, schema, identifier = ("" if part == "None" else part for part in parts)
     target = project.target.values
     return Name(

@@ -20,7 +20,7 @@ _WORDS_ONLY = ("description", "docs", "persist_docs")
 
 
 @dataclass(kw_only=True, eq=False)
-class Node:
+class DbtNode:
     kind: str  # dbt's resource type
     package: Package
     name: str
@@ -142,7 +142,9 @@ _UNSET: dict[str, Any] = {
 }
 
 
-def resolve_config(project: DbtProject, node: Node, inline: Sequence[dict[str, Any]] = ()) -> dict[str, Any]:
+def resolve_config(
+    project: DbtProject, node: DbtNode, inline: Sequence[dict[str, Any]] = ()
+) -> dict[str, Any]:
     """Folders, then the YAML entry, then `config()`. The root project has the last word on a package."""
     package = node.package
 

@@ -5,7 +5,7 @@ from pathlib import PurePosixPath
 
 from callisto_dagster.repo.dbt.blocks import blocks
 from callisto_dagster.repo.dbt.naming import give_names
-from callisto_dagster.repo.dbt.node import PLACEMENT, Node, resolve_config
+from callisto_dagster.repo.dbt.node import PLACEMENT, DbtNode, resolve_config
 from callisto_dagster.repo.dbt.package import Package
 from callisto_dagster.repo.dbt.project import DbtProject, is_template, quoting
 from callisto_dagster.repo.dbt.switches import switch_of, switched_off, without_alternatives
@@ -18,7 +18,7 @@ _PYTHON_MODEL = Failure("it is a Python model, and Python is never run", "Check 
 _PLACEMENT = (*PLACEMENT, "materialized")
 
 
-def outline(project: DbtProject) -> list[Node]:
+def outline(project: DbtProject) -> list[DbtNode]:
     """The resources that are enabled or that a variable can enable, less generic tests."""
     found = []
     for package in project.packages.values():
@@ -33,8 +33,8 @@ def outline(project: DbtProject) -> list[Node]:
     return without_alternatives(project, nodes)
 
 
-def _from_file(kind: str, package: Package, path: str, inner: PurePosixPath) -> Node:
-    node = Node(
+def _from_file(kind: str, package: Package, path: str, inner: PurePosixPath) -> DbtNode:
+    node = DbtNode(
         kind=kind,
         package=package,
         name=inner.stem,
@@ -50,7 +50,7 @@ def _from_file(kind: str, package: Package, path: str, inner: PurePosixPath) -> 
     return node
 
 
-def _described(nodes: list[Node], package: Package, section: str) -> list[Node]:
+def _described(nodes: list[DbtNode], package: Package, section: str) -> list[DbtNode]:
     found = {
         str(properties["name"]): (path, properties) for path, _, properties in package.properties(section)
     }
@@ -59,7 +59,7 @@ def _described(nodes: list[Node], package: Package, section: str) -> list[Node]:
     return nodes
 
 
-def _models(package: Package) -> list[Node]:
+def _models(package: Package) -> list[DbtNode]:
     found = package.files("model", ".sql", ".py")
     nodes = [_from_file("model", package, path, inner) for path, inner in found if inner.stem != "__init__"]
     by_stem = {node.name: node for node in _described(nodes, package, "models")}
@@ -93,7 +93,7 @@ def _of_version(model: Entry, version: Entry) -> Entry:
     return merged
 
 
-def _snapshots(package: Package) -> list[Node]:
+def _snapshots(package: Package) -> list[DbtNode]:
     nodes = []
     for path, inner in package.files("snapshot", ".sql"):
         whole = _from_file("snapshot", package, path, inner)
@@ -108,7 +108,7 @@ def _snapshots(package: Package) -> list[Node]:
             text = "\n" * skipped + whole.text[opening.end() : closing.start()]
             fqn = [*whole.fqn, name]
             nodes.append(
-                Node(
+                DbtNode(
                     kind="snapshot",
                     package=package,
                     name=name,
@@ -124,17 +124,17 @@ def _snapshots(package: Package) -> list[Node]:
             text = "\n" * (line - 1) + f"select * from {{{{ {found_in_yaml['relation']} }}}}"
             fqn = [package.name, *inner.parts[:-1], name]
             nodes.append(
-                Node(kind="snapshot", package=package, name=name, path=path, fqn=fqn, line=line, text=text)
+                DbtNode(kind="snapshot", package=package, name=name, path=path, fqn=fqn, line=line, text=text)
             )
     return _described(nodes, package, "snapshots")
 
 
-def _seeds(package: Package) -> list[Node]:
+def _seeds(package: Package) -> list[DbtNode]:
     nodes = [_from_file("seed", package, path, inner) for path, inner in package.files("seed", ".csv")]
     return _described(nodes, package, "seeds")
 
 
-def _singular_tests(package: Package) -> list[Node]:
+def _singular_tests(package: Package) -> list[DbtNode]:
     found = package.files("test", ".sql")
     return [
         _from_file("test", package, path, inner)
@@ -143,7 +143,7 @@ def _singular_tests(package: Package) -> list[Node]:
     ]
 
 
-def _sources(project: DbtProject, package: Package) -> Iterator[Node]:
+def _sources(project: DbtProject, package: Package) -> Iterator[DbtNode]:
     for path, inner, source in package.properties("sources"):
         for table in entries(source.get("tables")):
             source_name, name = (
@@ -153,7 +153,7 @@ def _sources(project: DbtProject, package: Package) -> Iterator[Node]:
             properties["config"] = entry(source.get("config")) | entry(table.get("config"))
             properties["meta"] = entry(source.get("meta")) | entry(table.get("meta"))
             fqn = [package.name, *inner.parts[:-1], source_name, name]
-            node = Node(kind="source", package=package, name=name, path=path, fqn=fqn, line=table.line)
+            node = DbtNode(kind="source", package=package, name=name, path=path, fqn=fqn, line=table.line)
             node.properties_path, node.properties = path, properties
             node.config = resolve_config(project, node)
             node.switch = None if node.enabled else switch_of(project, node, None, inline=False)
@@ -176,7 +176,7 @@ def _sources(project: DbtProject, package: Package) -> Iterator[Node]:
             yield node
 
 
-def _configure(project: DbtProject, node: Node) -> None:
+def _configure(project: DbtProject, node: DbtNode) -> None:
     written = literals(node.text)
     node.keys, inline = written.keys, [written.config]
     reply = None

@@ -3,17 +3,17 @@
 import re
 from collections.abc import Iterator
 
-from callisto_dagster.repo.dbt.checks import Check, words_in
+from callisto_dagster.repo.dbt.checks import ColumnCheck, words_in
 from callisto_dagster.repo.dbt.named_columns import LAYOUT_SETTINGS, NamedColumns
-from callisto_dagster.repo.dbt.node import Node
-from callisto_dagster.repo.dbt.places import Places
+from callisto_dagster.repo.dbt.node import DbtNode
+from callisto_dagster.repo.dbt.places import SettingLocations
 from callisto_dagster.repo.dbt.setting_names import MODELLED_CONFIG
 from callisto_dagster.repo.yaml_file import entries, entry
 
 _NAMES_COLUMNS = re.compile(r"(?:^|_)(?:col|column|field|key|dimension)s?(?:_names?)?$|_by$")
 
 
-def setting_checks(node: Node, named: NamedColumns, places: Places) -> Iterator[Check]:
+def setting_checks(node: DbtNode, named: NamedColumns, places: SettingLocations) -> Iterator[ColumnCheck]:
     settings = {key: value for key, value in node.config.items() if key not in MODELLED_CONFIG}
     settings["meta"] = node.meta
     if node.kind == "source":
@@ -22,17 +22,17 @@ def setting_checks(node: Node, named: NamedColumns, places: Places) -> Iterator[
         freshness = entry(loaded_at and _of_source(node, "freshness"))
         if any(map(freshness.get, ("warn_after", "error_after"))):
             reads = tuple(str(text) for text in (loaded_at, freshness.get("filter")) if text)
-            yield Check("freshness", node, node.file, node.line, reads=reads)
+            yield ColumnCheck("freshness", node, node.file, node.line, reads=reads)
     for key, value in settings.items():
         if key in LAYOUT_SETTINGS:
             guesses = () if named.is_applied(key) else words_in(value)
         else:
             guesses = words_in(_column_settings(key, value))
         if guesses:
-            yield Check(key, node, *places.of_config(node, key), guesses=guesses)
+            yield ColumnCheck(key, node, *places.of_config(node, key), guesses=guesses)
 
 
-def _of_source(table: Node, key: str) -> object:
+def _of_source(table: DbtNode, key: str) -> object:
     """A table takes from its source what it does not set itself."""
     for holder in (table.config, table.properties):
         if key in holder:

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from callisto_dagster.model.code import Skipped
 from callisto_dagster.repo.dbt.earlier import Earlier
-from callisto_dagster.repo.dbt.node import Node
-from callisto_dagster.repo.dbt.places import Places
+from callisto_dagster.repo.dbt.node import DbtNode
+from callisto_dagster.repo.dbt.places import SettingLocations
 from callisto_dagster.repo.dbt.project import DbtProject
 from callisto_dagster.repo.dbt.usage import template_logic
 from callisto_dagster.repo.part import digest
@@ -14,7 +14,7 @@ _REMEDY = "Set production's `variables`, `env` and `dbt_target` for this reposit
 
 
 def placed_otherwise(
-    project: DbtProject, node: Node, id: str, earlier: Earlier, places: Places
+    project: DbtProject, node: DbtNode, id: str, earlier: Earlier, places: SettingLocations
 ) -> Iterator[Skipped]:
     """Both sides must call this. A table that moves as we render it is reported anyway."""
     has_moved = earlier.differs(f"place of {id}", repr((node.enabled, node.own_name)))

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from callisto_dagster.repo.dbt.node import Node
+from callisto_dagster.repo.dbt.node import DbtNode
 from callisto_dagster.repo.dbt.package import PROJECT_FILE, Package
 from callisto_dagster.repo.dbt.project import DbtProject
 from callisto_dagster.repo.part import skim
@@ -32,12 +32,12 @@ def is_enabled(project: DbtProject, package: Package, section: str, path: str, f
     return not written or str(project.evaluate(written[-1], package.name)).lower() not in ("false", "0")
 
 
-class Places:
+class SettingLocations:
     def __init__(self, project: DbtProject) -> None:
         self._project = project
         self._lines: dict[tuple[Package, str], list[str]] = {}
 
-    def of_config(self, node: Node, key: str) -> tuple[str, int]:
+    def of_config(self, node: DbtNode, key: str) -> tuple[str, int]:
         """The file and line of the layer that has the last word on a node's setting."""
         if key in node.text and (written := re.search(rf"\b{re.escape(key)}['\"]?\s*[=:](?!=)", node.text)):
             return node.file, node.text.count("\n", 0, written.start()) + 1
@@ -51,7 +51,7 @@ class Places:
                     return package.label + path, self.line(package, path, level.line, key)
         return node.file, node.line
 
-    def of_property(self, node: Node, holder: Entry, key: str) -> tuple[str, int]:
+    def of_property(self, node: DbtNode, holder: Entry, key: str) -> tuple[str, int]:
         start = max(holder.line, node.line if node.kind == "source" else node.properties.line)
         path = node.properties_path or node.path
         return node.package.label + path, self.line(node.package, path, start, key)

@@ -14,7 +14,7 @@ from callisto_dagster.repo.dbt.target import Target, choose_target
 from callisto_dagster.repo.dbt.usage import Symbols, jinja_of
 from callisto_dagster.repo.part import digest
 from callisto_dagster.repo.sandbox.client import Sandbox
-from callisto_dagster.repo.sandbox.messages import DbtJob, Name, Project, Reply
+from callisto_dagster.repo.sandbox.messages import DbtJob, Name, Project, RenderResult
 from callisto_dagster.repo.yaml_file import Entry, entry, listed
 
 DEPENDENCY_FILES = ("packages.yml", "dependencies.yml")
@@ -124,11 +124,11 @@ class DbtProject:
                     return Unreadable(path, f"in the macro `{name}`, {failure.reason}", failure.remedy)
         return None
 
-    def _define(self, macro: str) -> Reply:
+    def _define(self, macro: str) -> RenderResult:
         job = DbtJob(project=self._key, text=macro, package=self.name, parsing=True)
         return self.sandbox.run(job, "define", macro)
 
-    def parse(self, text: str, package: str, node: dict[str, Any] | None = None) -> Reply:
+    def parse(self, text: str, package: str, node: dict[str, Any] | None = None) -> RenderResult:
         """dbt's first pass over a template, in which nothing is known of other resources."""
         job = DbtJob(project=self._key, text=text, package=package, node=node or {}, parsing=True)
         usage = self.symbols.usage(text)
@@ -291,6 +291,6 @@ def is_template(value: object) -> bool:
     return isinstance(value, str) and ("{{" in value or "{%" in value)
 
 
-def _native(reply: Reply, fallback: str) -> Any:
+def _native(reply: RenderResult, fallback: str) -> Any:
     text = fallback if reply.failure else reply.text.strip()
     return {"true": True, "false": False, "none": None}.get(text.lower(), text)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 
 from callisto_dagster.model.code import DeclaredColumn
-from callisto_dagster.repo.sandbox.dbt_objects import Column
+from callisto_dagster.repo.sandbox.dbt_objects import DbtColumn
 
 NAME = re.compile(r"""[^\W\d][\w$]*+|"[^"]+"|`[^`]+`""")
 
@@ -16,7 +16,7 @@ def select(expressions: Iterable[str], table: str) -> str:
 
 def quoted(spelled: str, dialect: str) -> str:
     """SQL for a column whose name is in our spelling. It may be a reserved word."""
-    return Column.of(DeclaredColumn(spelled), dialect).quoted
+    return DbtColumn.of(DeclaredColumn(spelled), dialect).quoted
 
 
 @lru_cache(maxsize=4096)

@@ -20,11 +20,11 @@ from callisto_dagster.repo.dbt.project import (
     Dependencies,
     find_roots,
 )
-from callisto_dagster.repo.dbt.sides import Sides
+from callisto_dagster.repo.dbt.sides import SideFingerprints
 from callisto_dagster.repo.dbt.usage import literals
 from callisto_dagster.repo.dialects import Dialects
 from callisto_dagster.repo.part import Item, Part, ready
-from callisto_dagster.repo.patterns import Selection
+from callisto_dagster.repo.patterns import PathFilter
 from callisto_dagster.repo.sandbox.client import Sandbox
 from callisto_dagster.repo.sandbox.opaque import PROVIDE_PACKAGE
 
@@ -38,7 +38,7 @@ class _Projects(Part):
 
     tree: Tree | None = None
     projects: list[DbtProject] = field(default_factory=list)
-    sides: Sides = field(default_factory=Sides)
+    sides: SideFingerprints = field(default_factory=SideFingerprints)
 
 
 class DbtReader:
@@ -48,7 +48,7 @@ class DbtReader:
         """`trees` are all those that it will be asked to read."""
         self._options, self._sandbox, self._dialects, self._trees = options, sandbox, dialects, trees
         self._manifests = Manifests(options.manifests)
-        self._selection = Selection(options.include, options.exclude)
+        self._selection = PathFilter(options.include, options.exclude)
 
     def claims(self, tree: Tree) -> Collection[str]:
         packages = [

@@ -8,12 +8,12 @@ from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 
 from callisto_dagster.model.code import Unreadable
-from callisto_dagster.repo.dbt.checks import Check
-from callisto_dagster.repo.dbt.graph import Graph, called
+from callisto_dagster.repo.dbt.checks import ColumnCheck
+from callisto_dagster.repo.dbt.graph import RefGraph, called
 from callisto_dagster.repo.dbt.incremental import strategy_of
-from callisto_dagster.repo.dbt.node import Node
+from callisto_dagster.repo.dbt.node import DbtNode
 from callisto_dagster.repo.dbt.package import Package
-from callisto_dagster.repo.dbt.places import Places, is_enabled
+from callisto_dagster.repo.dbt.places import SettingLocations, is_enabled
 from callisto_dagster.repo.dbt.project import DEPENDENCY_FILES
 from callisto_dagster.repo.dbt.setting_names import MATERIALIZATIONS, STRATEGIES
 from callisto_dagster.repo.dbt.usage import literals
@@ -36,8 +36,8 @@ _MAX_CYCLES = 20
 class Refusal:
     name: str  # of what is refused
     why: Unreadable
-    node: Node | None = None  # the model, seed, snapshot or test that fails, if it is one
-    cycle: tuple[Node, ...] = ()
+    node: DbtNode | None = None  # the model, seed, snapshot or test that fails, if it is one
+    cycle: tuple[DbtNode, ...] = ()
 
 
 def refusal_in(package: Package, path: str, found: Entry, reason: str, remedy: str) -> Refusal:
@@ -46,7 +46,7 @@ def refusal_in(package: Package, path: str, found: Entry, reason: str, remedy: s
 
 
 class Refusals:
-    def __init__(self, graph: Graph, places: Places) -> None:
+    def __init__(self, graph: RefGraph, places: SettingLocations) -> None:
         self._graph = graph
         self._project = graph.project
         self._places = places
@@ -84,7 +84,7 @@ class Refusals:
                     if reason and is_enabled(self._project, package, section, path, found):
                         yield refusal_in(package, path, found, reason, "Change the reference.")
 
-    def of_tests(self, tests: list[Check]) -> Iterator[Refusal]:
+    def of_tests(self, tests: list[ColumnCheck]) -> Iterator[Refusal]:
         """A generic test belongs to the group of the model that it tests."""
         undefined = set(filter(self._is_undefined, {test.name for test in tests}))
         for test in (test for test in tests if not test.subject.switch):
@@ -97,7 +97,7 @@ class Refusals:
                 continue
             yield Refusal(f"{test.name}_{subject.name}", Unreadable(test.file, reason, remedy, test.line))
 
-    def _ends_statement(self, node: Node) -> bool:
+    def _ends_statement(self, node: DbtNode) -> bool:
         chosen, built_as = self._project.target.chosen, node.materialization
         is_wrapped = built_as in ("table", "incremental") or (
             built_as == "view" and chosen.dialect != "bigquery"
@@ -143,7 +143,7 @@ class Refusals:
                 return f"it reads `{model.name}`, which is private to its group"
         return None
 
-    def _of_config(self, node: Node) -> Iterator[tuple[str, str]]:
+    def _of_config(self, node: DbtNode) -> Iterator[tuple[str, str]]:
         """Each fault, after the setting at which to show it."""
         if node.group and node.group not in self._groups and self._graph.is_whole:
             yield "group", f"its group `{node.group}` is not declared"
@@ -163,7 +163,7 @@ class Refusals:
             yield from self._of_contract(node)
         yield from self._of_build(node)
 
-    def _of_build(self, node: Node) -> Iterator[tuple[str, str]]:
+    def _of_build(self, node: DbtNode) -> Iterator[tuple[str, str]]:
         strategy = strategy_of(node, self._project.dialect)
         for key, name, known, macro in (
             ("materialized", node.materialization, MATERIALIZATIONS, "materialization__{}"),
@@ -180,7 +180,7 @@ class Refusals:
         ):
             yield "merge_exclude_columns", "it sets both `merge_update_columns` and `merge_exclude_columns`"
 
-    def _of_contract(self, node: Node) -> Iterator[tuple[str, str]]:
+    def _of_contract(self, node: DbtNode) -> Iterator[tuple[str, str]]:
         policy = node.config.get("on_schema_change")
         if node.materialization == "incremental" and policy not in ("append_new_columns", "fail"):
             needed = "`append_new_columns` or `fail`"
@@ -200,7 +200,7 @@ class Refusals:
 
     def _cycles(self) -> Iterator[Refusal]:
         parents = {node: self._parents(node.keys) for node in self._graph.enabled if node.keys}
-        parsed: set[Node] = set()
+        parsed: set[DbtNode] = set()
         found = 0
         while found < _MAX_CYCLES and (cycle := _cycle(parents)):
             if unsure := set(cycle) - parsed:
@@ -214,7 +214,7 @@ class Refusals:
                 yield Refusal(node.name, why, node, tuple(cycle))
                 del parents[node]
 
-    def _parents(self, keys: list[str]) -> list[Node]:
+    def _parents(self, keys: list[str]) -> list[DbtNode]:
         return [node for node in map(self._graph.find, keys) if node and not node.switch]
 
     @cached_property
@@ -232,7 +232,7 @@ class Refusals:
         return flag is True or "get_incremental_microbatch_sql" not in root.macros
 
 
-def _cycle(parents: dict[Node, list[Node]]) -> list[Node]:
+def _cycle(parents: dict[DbtNode, list[DbtNode]]) -> list[DbtNode]:
     """Each node of one cycle, followed by one that it reads."""
     try:
         TopologicalSorter(parents).prepare()
@@ -241,7 +241,7 @@ def _cycle(parents: dict[Node, list[Node]]) -> list[Node]:
     return []
 
 
-def _written(node: Node, key: str) -> object:
+def _written(node: DbtNode, key: str) -> object:
     """A setting's value if it is written out. One that a template computes may be other in production."""
     value = node.config.get(key, node.properties.get(key))
     if value is None or "{" in str(value):
@@ -251,7 +251,7 @@ def _written(node: Node, key: str) -> object:
     return value if any(layer.get(key) == value for layer in layers) else None
 
 
-def _of_microbatch(node: Node) -> Iterator[tuple[str, str]]:
+def _of_microbatch(node: DbtNode) -> Iterator[tuple[str, str]]:
     for key in ("event_time", "begin", "batch_size"):
         if key not in node.config:
             yield "incremental_strategy", f"a microbatch model needs `{key}`"
@@ -267,7 +267,7 @@ def _of_microbatch(node: Node) -> Iterator[tuple[str, str]]:
         yield "begin", "its `begin` is not a date in ISO format"
 
 
-def _of_snapshot(node: Node) -> Iterator[tuple[str, str]]:
+def _of_snapshot(node: DbtNode) -> Iterator[tuple[str, str]]:
     strategy = node.config.get("strategy")
     needed = ["strategy", "unique_key"]
     needed += {"check": ["check_cols"], "timestamp": ["updated_at"]}.get(str(strategy), [])

@@ -7,12 +7,12 @@ import msgspec
 from msgspec.structs import replace
 
 from callisto_dagster.model.code import (
-    Branch,
     ColumnsOf,
     Definition,
     Mode,
     Rendering,
     Skipped,
+    TemplateBranch,
     Unreadable,
     Variant,
 )
@@ -20,16 +20,16 @@ from callisto_dagster.model.units import plural
 from callisto_dagster.repo.dbt.hooks import rendered_hooks
 from callisto_dagster.repo.dbt.link import keys_of
 from callisto_dagster.repo.dbt.manifest import Manifests
-from callisto_dagster.repo.dbt.node import Node
+from callisto_dagster.repo.dbt.node import DbtNode
 from callisto_dagster.repo.dbt.project import DbtProject
-from callisto_dagster.repo.dbt.sides import Sides
+from callisto_dagster.repo.dbt.sides import SideFingerprints
 from callisto_dagster.repo.dbt.snapshot import snapshot_sql
 from callisto_dagster.repo.dbt.undefined import newly_undefined
 from callisto_dagster.repo.dbt.usage import jinja_of, template_logic
 from callisto_dagster.repo.part import digest
 from callisto_dagster.repo.python_code import python_logic
 from callisto_dagster.repo.sandbox.dbt_objects import relation_sql
-from callisto_dagster.repo.sandbox.messages import DbtJob, Failure, Reply
+from callisto_dagster.repo.sandbox.messages import DbtJob, Failure, RenderResult
 from callisto_dagster.repo.sandbox.opaque import PROVIDE_PACKAGE, opaque_function
 from callisto_dagster.repo.sandbox.templates import USE_MANIFEST
 from callisto_dagster.repo.sql_shape import argument_counts, misplaced_macro, result_columns
@@ -40,14 +40,16 @@ _FETCHES = Failure("it queries the warehouse while it compiles (`dbt_utils.get_c
 
 
 class Renderer:
-    def __init__(self, project: DbtProject, nodes: list[Node], manifests: Manifests, sides: Sides) -> None:
+    def __init__(
+        self, project: DbtProject, nodes: list[DbtNode], manifests: Manifests, sides: SideFingerprints
+    ) -> None:
         self._project = project
         self._nodes = nodes
         self._manifests = manifests
         self._sides = sides
         self._keys: dict[bool, str] = {}
 
-    def fingerprint(self, node: Node) -> str:
+    def fingerprint(self, node: DbtNode) -> str:
         project = self._project
         usage = project.symbols.usage(node.text)
         return digest(
@@ -64,7 +66,7 @@ class Renderer:
             project.settings_digest,
         )
 
-    def render(self, node: Node, definition: Definition, columns_of: ColumnsOf) -> Rendering:
+    def render(self, node: DbtNode, definition: Definition, columns_of: ColumnsOf) -> Rendering:
         rendering = self._from_template(node, definition, columns_of)
         if not (rendering.unreadable or rendering.opaque) or node.path.endswith(".py"):
             return rendering
@@ -80,14 +82,14 @@ class Renderer:
 
     def run(
         self,
-        node: Node,
+        node: DbtNode,
         text: str,
         identity: str,
         columns_of: ColumnsOf,
         *,
         incremental: bool = False,
-        forced: Sequence[Branch] = (),
-    ) -> Reply:
+        forced: Sequence[TemplateBranch] = (),
+    ) -> RenderResult:
         """Renders a template as the node would, fetching the columns that it turns out to need."""
         project = self._project
         usage = project.symbols.usage(text)
@@ -109,12 +111,16 @@ class Renderer:
             for relation in reply.wanted:
                 columns = columns_of(relation)
                 job.columns[relation] = None if columns is None else list(columns)
-        return Reply(
+        return RenderResult(
             failure=Failure("it keeps asking for the columns of more tables", "Simplify the template.")
         )
 
     def _from_template(
-        self, node: Node, definition: Definition, columns_of: ColumnsOf, forced: tuple[Branch, ...] = ()
+        self,
+        node: DbtNode,
+        definition: Definition,
+        columns_of: ColumnsOf,
+        forced: tuple[TemplateBranch, ...] = (),
     ) -> Rendering:
         if node.failure:
             return self._failed(node, node.failure)
@@ -123,7 +129,7 @@ class Renderer:
         if usage.is_incremental and node.materialization not in _REBUILT_WHOLE:
             modes.append("incremental")
         variants: list[Variant] = []
-        replies: list[Reply] = []
+        replies: list[RenderResult] = []
         for mode in modes:
             known = (
                 _without(columns_of, definition.target)
@@ -165,14 +171,16 @@ class Renderer:
             return replace(self._failed(node, _FETCHES), sample=sample)
         return rendering
 
-    def _branches(self, replies: list[Reply]) -> Iterator[Branch]:
+    def _branches(self, replies: list[RenderResult]) -> Iterator[TemplateBranch]:
         for untaken in (untaken for reply in replies for untaken in reply.untaken):
             called = self._project.symbols.digest_of(f"{{{{ {untaken.code} }}}}")
-            yield Branch(
+            yield TemplateBranch(
                 untaken.key, untaken.value, untaken.settings, digest(untaken.code, called), untaken.can_force
             )
 
-    def hooks(self, node: Node, definition: Definition, forced: tuple[Branch, ...] = ()) -> Rendering:
+    def hooks(
+        self, node: DbtNode, definition: Definition, forced: tuple[TemplateBranch, ...] = ()
+    ) -> Rendering:
         replies = {
             text: self.run(node, text, definition.fingerprint, lambda _: None, forced=forced)
             for text in node.hooks
@@ -180,7 +188,7 @@ class Renderer:
         rendering = rendered_hooks(self._project, node, replies)
         return replace(rendering, branches=tuple(self._branches(list(replies.values()))))
 
-    def _failed(self, node: Node, failure: Failure) -> Rendering:
+    def _failed(self, node: DbtNode, failure: Failure) -> Rendering:
         found = Unreadable(node.file, failure.reason, failure.remedy, failure.line)
         project, is_python = self._project, node.path.endswith(".py")
         logic = digest(
@@ -205,10 +213,10 @@ class Renderer:
             else columns_of(relation)
         )
 
-    def _finished(self, node: Node, sql: str) -> str:
+    def _finished(self, node: DbtNode, sql: str) -> str:
         return snapshot_sql(sql, node.config) if node.kind == "snapshot" else sql
 
-    def _missing(self, node: Node, reply: Reply) -> Failure | None:
+    def _missing(self, node: DbtNode, reply: RenderResult) -> Failure | None:
         """A `ref` or `source` that the change leaves without an answer.
 
         One that had none at the base either is answered by something that we lack, and so is left open.
@@ -252,14 +260,14 @@ class Renderer:
             )
         return None
 
-    def _needs_switch(self, node: Node, key: str) -> bool:
+    def _needs_switch(self, node: DbtNode, key: str) -> bool:
         """Whether an enabled node newly reads one that is disabled unless a variable says otherwise."""
         project, earlier = self._project, self._project.earlier
         if node.switch or key not in project.switched or earlier is None:
             return False
         return key not in earlier.switched or not any(key in keys for keys in earlier.keys.values())
 
-    def _miscalled(self, reply: Reply) -> Failure | None:
+    def _miscalled(self, reply: RenderResult) -> Failure | None:
         for name, written in self._project.scope.functions.items():
             allowed = self._project.functions[name].arguments
             for given in argument_counts(reply.text, written, self._project.dialect) if allowed else ():
@@ -269,7 +277,7 @@ class Renderer:
                     return Failure(reason, "Change the call with the function.", certain=True)
         return None
 
-    def _misplaced(self, reply: Reply) -> Failure | None:
+    def _misplaced(self, reply: RenderResult) -> Failure | None:
         if reply.opaque and misplaced_macro(reply.text, self._project.dialect):
             names = ", ".join(f"`{name}`" for name in list(dict.fromkeys(reply.opaque))[:3])
             return Failure(
@@ -312,7 +320,7 @@ def _without(columns_of: ColumnsOf, own: str | None) -> ColumnsOf:
     return lambda relation: [] if relation == own else columns_of(relation)
 
 
-def _rules(node: Node) -> dict[str, str]:
+def _rules(node: DbtNode) -> dict[str, str]:
     found = {}
     if conditions := node.conditions or node.switch:
         found["variables or the target now decide in another way whether and where it is built"] = conditions

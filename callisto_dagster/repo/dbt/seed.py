@@ -7,7 +7,7 @@ from itertools import islice
 
 from callisto_dagster.model.code import DeclaredColumn, Rendering, Unreadable
 from callisto_dagster.model.spelling import column_name
-from callisto_dagster.repo.dbt.node import Node
+from callisto_dagster.repo.dbt.node import DbtNode
 from callisto_dagster.repo.part import UnreadableError, digest, read_text
 from callisto_dagster.repo.yaml_file import entry
 
@@ -20,7 +20,7 @@ _NO_WORDS = ("null", "nan", "inf", "infinity", "true", "false")
 _LOADS_ANY_TEXT = ("spark", "databricks", "hive", "athena", "mysql", "sqlite")
 
 
-def seed_columns(node: Node, dialect: str) -> tuple[DeclaredColumn, ...]:
+def seed_columns(node: DbtNode, dialect: str) -> tuple[DeclaredColumn, ...]:
     try:
         header = _rows(node, limit=1)[0]
     except UnreadableError:
@@ -35,7 +35,7 @@ def seed_columns(node: Node, dialect: str) -> tuple[DeclaredColumn, ...]:
     )
 
 
-def render_seed(node: Node, columns: tuple[DeclaredColumn, ...], dialect: str) -> Rendering:
+def render_seed(node: DbtNode, columns: tuple[DeclaredColumn, ...], dialect: str) -> Rendering:
     try:
         _, *rows = _rows(node)
     except UnreadableError as error:
@@ -63,7 +63,7 @@ def _misfit(columns: tuple[DeclaredColumn, ...], rows: list[list[str]]) -> str |
     return None
 
 
-def _rows(node: Node, limit: int | None = None) -> list[list[str]]:
+def _rows(node: DbtNode, limit: int | None = None) -> list[list[str]]:
     text = read_text(node.package.tree, node.path)
     try:
         reader = csv.reader(io.StringIO(text), delimiter=str(node.config.get("delimiter") or ","))

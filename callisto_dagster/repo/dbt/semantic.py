@@ -2,28 +2,28 @@
 
 from collections.abc import Iterator
 
-from callisto_dagster.repo.dbt.checks import Check
-from callisto_dagster.repo.dbt.graph import Graph
-from callisto_dagster.repo.dbt.node import Node
+from callisto_dagster.repo.dbt.checks import ColumnCheck
+from callisto_dagster.repo.dbt.graph import RefGraph
+from callisto_dagster.repo.dbt.node import DbtNode
 from callisto_dagster.repo.dbt.places import is_enabled
 from callisto_dagster.repo.dbt.usage import literals
 from callisto_dagster.repo.yaml_file import Entry, entries, entry
 
 
-def semantic_checks(graph: Graph) -> Iterator[Check]:
+def semantic_checks(graph: RefGraph) -> Iterator[ColumnCheck]:
     for package in graph.project.packages.values():
         for path, _, found in package.properties("semantic_models"):
             subject = next(map(graph.find, literals(str(found.get("model"))).keys), None)
             if subject and is_enabled(graph.project, package, "semantic_models", path, found):
                 reads = _expressions(found, "entities", "dimensions", "measures")
-                yield Check(str(found["name"]), subject, package.label + path, found.line, reads=reads)
+                yield ColumnCheck(str(found["name"]), subject, package.label + path, found.line, reads=reads)
     for node in graph.nodes:
         if "semantic_model" in node.properties or "time_spine" in node.properties:
             file = node.package.label + node.properties_path
-            yield Check("semantic_model", node, file, node.properties.line, reads=_in_entry(node))
+            yield ColumnCheck("semantic_model", node, file, node.properties.line, reads=_in_entry(node))
 
 
-def _in_entry(node: Node) -> tuple[str, ...]:
+def _in_entry(node: DbtNode) -> tuple[str, ...]:
     properties = node.properties
     spine = entry(properties.get("time_spine"))
     found = [spine.get("standard_granularity_column")]

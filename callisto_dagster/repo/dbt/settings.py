@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 from callisto_dagster.model.code import Skipped
 from callisto_dagster.repo.dbt import setting_names as names
-from callisto_dagster.repo.dbt.node import Node
-from callisto_dagster.repo.dbt.places import Places
+from callisto_dagster.repo.dbt.node import DbtNode
+from callisto_dagster.repo.dbt.places import SettingLocations
 from callisto_dagster.repo.part import digest
 from callisto_dagster.repo.yaml_file import Entry, entry, listed
 
@@ -33,7 +33,7 @@ class _Piece(NamedTuple):
     only_if_lost: bool = False
 
 
-def skipped_settings(node: Node, table: str | None, places: Places) -> tuple[Skipped, ...]:
+def skipped_settings(node: DbtNode, table: str | None, places: SettingLocations) -> tuple[Skipped, ...]:
     if node.kind == "test":
         return ()
     found = []
@@ -66,7 +66,7 @@ def is_prose(key: str) -> bool:
     return key in names.PROSE or SequenceMatcher(None, key.lower(), "description").ratio() > 0.85
 
 
-def _of_config(node: Node) -> Iterator[_Piece]:
+def _of_config(node: DbtNode) -> Iterator[_Piece]:
     config = node.config
     if node.materialization not in _MODELLED_MATERIALIZATIONS:
         yield _Piece("the setting `materialized`", "materialized", node.materialization)
@@ -81,7 +81,7 @@ def _of_config(node: Node) -> Iterator[_Piece]:
             yield from _of_setting(node, key, value)
 
 
-def _of_setting(node: Node, key: str, value: Any) -> Iterator[_Piece]:
+def _of_setting(node: DbtNode, key: str, value: Any) -> Iterator[_Piece]:
     what = f"the setting `{key}`"
     if key in ("grant_access_to", "copy_grants"):
         yield from (_Piece(what, key, item, only_if_lost=True) for item in listed(value) if item)
@@ -93,7 +93,7 @@ def _of_setting(node: Node, key: str, value: Any) -> Iterator[_Piece]:
         yield _Piece(what, key, [value, *map(node.config.get, _ACTS_THROUGH.get(key, ()))])
 
 
-def _has_no_effect(node: Node, key: str, value: object) -> bool:
+def _has_no_effect(node: DbtNode, key: str, value: object) -> bool:
     if key == "full_refresh":  # when false, it only keeps someone from rebuilding the table
         return value is False or node.materialization in _REBUILT
     if key == "engine":  # ClickHouse's other engines merge the rows that share a sorting key
@@ -101,7 +101,7 @@ def _has_no_effect(node: Node, key: str, value: object) -> bool:
     return key in ("require_partition_filter", "secure") and value is False
 
 
-def _of_meta(node: Node) -> Iterator[_Piece]:
+def _of_meta(node: DbtNode) -> Iterator[_Piece]:
     """A custom materialization may read any of `meta`, and so may the plugin that loads a source."""
     meta = node.meta
     is_custom = _is_custom(node)
@@ -111,7 +111,7 @@ def _of_meta(node: Node) -> Iterator[_Piece]:
                 yield _Piece(f"the setting `meta.{key}`", "meta", value)
 
 
-def _is_custom(node: Node) -> bool:
+def _is_custom(node: DbtNode) -> bool:
     return node.materialization not in (*_MODELLED_MATERIALIZATIONS, *_ADAPTER_MATERIALIZATIONS)
 
 
@@ -119,7 +119,7 @@ def _is_active(key: str) -> bool:
     return names.ACTIVE_META.search(key) is not None
 
 
-def _of_entry(node: Node) -> Iterator[_Piece]:
+def _of_entry(node: DbtNode) -> Iterator[_Piece]:
     properties = node.properties
     unknown = properties.keys() - names.KNOWN_PROPERTIES
     # dbt drops the keys of a model's entry that it does not know, so no adapter or macro can see them.

@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 
-class Sides:
+class SideFingerprints:
     def __init__(self) -> None:
         self._fingerprints: dict[str, list[str]] = defaultdict(list)
 

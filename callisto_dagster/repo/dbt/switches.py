@@ -2,15 +2,15 @@
 
 import re
 
-from callisto_dagster.repo.dbt.node import Node
+from callisto_dagster.repo.dbt.node import DbtNode
 from callisto_dagster.repo.dbt.project import DbtProject, is_template
-from callisto_dagster.repo.sandbox.messages import Reply
+from callisto_dagster.repo.sandbox.messages import RenderResult
 from callisto_dagster.repo.yaml_file import entry
 
 _DISABLED = re.compile(r"""\benabled['"]?\s*[=:]\s*false\s*[,)}]""", re.IGNORECASE)
 
 
-def switch_of(project: DbtProject, node: Node, parsed: Reply | None, inline: bool) -> str | None:
+def switch_of(project: DbtProject, node: DbtNode, parsed: RenderResult | None, inline: bool) -> str | None:
     """The settings that decide whether a disabled node is built; None if nothing can enable it.
 
     `parsed` is the first pass over its template, and `inline` whether that sets `enabled`.
@@ -31,7 +31,7 @@ def switch_of(project: DbtProject, node: Node, parsed: Reply | None, inline: boo
     return ", ".join(dict.fromkeys(settings)) or None
 
 
-def switched_off(project: DbtProject, nodes: list[Node]) -> set[Node]:
+def switched_off(project: DbtProject, nodes: list[DbtNode]) -> set[DbtNode]:
     """Those that the change itself disables. They are gone, unless a node that was off already reads them."""
     before = project.earlier.keys if project.earlier else {}
     off = {node for node in nodes if node.switch and node.unique_id in before}
@@ -43,7 +43,7 @@ def switched_off(project: DbtProject, nodes: list[Node]) -> set[Node]:
     return off
 
 
-def without_alternatives(project: DbtProject, nodes: list[Node]) -> list[Node]:
+def without_alternatives(project: DbtProject, nodes: list[DbtNode]) -> list[DbtNode]:
     """Keeps one of the nodes that share a name or a table, the enabled one if there is one."""
     taken = {key for node in nodes if not node.switch for key in (node.unique_id, node.own_name)}
     kept = []

@@ -3,7 +3,7 @@
 import re
 
 from callisto_dagster.repo.dbt.project import DbtProject
-from callisto_dagster.repo.sandbox.messages import Failure, Reply
+from callisto_dagster.repo.sandbox.messages import Failure, RenderResult
 from callisto_dagster.repo.sandbox.templates import USE_MANIFEST
 
 # The adapters whose macros were surveyed, and the first word of each name that they or dbt 1.11 define.
@@ -34,7 +34,7 @@ unique unset unsupported update use validate validation wrap write
 _UNKNOWN_FILTER = re.compile(r"No filter named '(\w+)'")
 
 
-def newly_undefined(project: DbtProject, reply: Reply) -> Failure | None:
+def newly_undefined(project: DbtProject, reply: RenderResult) -> Failure | None:
     """A name that the base uses too is defined somewhere that we cannot see."""
     earlier = project.earlier
     if earlier is None:

@@ -7,9 +7,9 @@ from contextlib import suppress
 from functools import cached_property
 from typing import NamedTuple
 
-from callisto_dagster.repo.dbt.checks import Check
-from callisto_dagster.repo.dbt.graph import Graph, called
-from callisto_dagster.repo.dbt.node import Node
+from callisto_dagster.repo.dbt.checks import ColumnCheck
+from callisto_dagster.repo.dbt.graph import RefGraph, called
+from callisto_dagster.repo.dbt.node import DbtNode
 from callisto_dagster.repo.dbt.package import Package
 from callisto_dagster.repo.dbt.places import is_enabled
 from callisto_dagster.repo.dbt.refusals import Refusal, refusal_in
@@ -22,11 +22,11 @@ from callisto_dagster.repo.yaml_file import Entry, entry, listed
 class _UnitTest(NamedTuple):
     path: str
     written: Entry
-    models: list[Node]  # one for each version that it tests
+    models: list[DbtNode]  # one for each version that it tests
 
 
 class UnitTests:
-    def __init__(self, graph: Graph, package: Package) -> None:
+    def __init__(self, graph: RefGraph, package: Package) -> None:
         self._graph = graph
         self._package = package
 
@@ -41,14 +41,14 @@ class UnitTests:
             for reason in dict.fromkeys(self._faults(test)):
                 yield refusal_in(self._package, test.path, test.written, reason, "Update the unit test.")
 
-    def checks(self) -> Iterator[Check]:
+    def checks(self) -> Iterator[ColumnCheck]:
         for path, written, models in self._tests:
             name, file = str(written["name"]), self._package.label + path
             for model in models:
                 inputs = [(self._input(given, model), given) for given in _given(written)]
                 for subject, rows in (*inputs, (model, entry(written.get("expect")))):
                     if subject and (columns := self._columns(rows)):
-                        yield Check(name, subject, file, rows.line, names=columns)
+                        yield ColumnCheck(name, subject, file, rows.line, names=columns)
 
     @cached_property
     def _tests(self) -> list[_UnitTest]:
@@ -59,7 +59,7 @@ class UnitTests:
             if is_enabled(project, package, "unit_tests", path, written)
         ]
 
-    def _models(self, written: Entry) -> list[Node]:
+    def _models(self, written: Entry) -> list[DbtNode]:
         latest = self._graph.find(ref_key(written.get("model"), self._package.name))
         if latest is None or latest.version is None:
             return [latest] if latest else []
@@ -69,7 +69,7 @@ class UnitTests:
         keys = (ref_key(latest.name, self._package.name, v) for v in versions if v not in exclude)
         return list(filter(None, map(self._graph.find, keys)))
 
-    def _input(self, given: Entry, model: Node) -> Node | None:
+    def _input(self, given: Entry, model: DbtNode) -> DbtNode | None:
         written = str(given.get("input")).strip()
         return model if written == "this" else next(map(self._graph.find, literals(written).keys), None)
 
@@ -99,7 +99,7 @@ class UnitTests:
         versioned = any(e["name"] == name and e.get("versions") for _, _, e in package.properties("models"))
         return name in stems or versioned or not self._graph.is_gone(ref_key(name, package.name))
 
-    def _needed(self, model: Node, overrides: Entry) -> list[str]:
+    def _needed(self, model: DbtNode, overrides: Entry) -> list[str]:
         """The inputs that the model is sure to read. An override may lead it down another branch."""
         keys = self._graph.parsed_keys(model, hooks=False)
         macros = entry(overrides.get("macros"))

@@ -16,7 +16,7 @@ from jinja2 import nodes, pass_context
 from jinja2.visitor import NodeTransformer
 from xxhash import xxh3_64_hexdigest
 
-from callisto_dagster.repo.sandbox.messages import Conditional, Reply, Untaken
+from callisto_dagster.repo.sandbox.messages import Conditional, RenderResult, Untaken
 
 # What a variable with no value, or an empty list, holds in a branch that is forced.
 PLACEHOLDER = "unknown_value"
@@ -56,7 +56,7 @@ _TEMPLATES = count()
 class Branches:
     """The record of one rendering."""
 
-    def __init__(self, forced: Mapping[str, bool], reply: Reply, outside: Iterable[str] = ()) -> None:
+    def __init__(self, forced: Mapping[str, bool], reply: RenderResult, outside: Iterable[str] = ()) -> None:
         """`outside` has the names whose values come from outside in any template."""
         self.forced = forced
         self._reply = reply

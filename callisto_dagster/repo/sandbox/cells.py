@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import NoReturn
 
 from callisto_dagster.repo.sandbox.dbt_objects import quote
-from callisto_dagster.repo.sandbox.messages import HOLE_END, HOLE_START, SAMPLE, Reply
+from callisto_dagster.repo.sandbox.messages import HOLE_END, HOLE_START, SAMPLE, RenderResult
 from callisto_dagster.repo.sandbox.opaque import opaque_function
 from callisto_dagster.repo.sandbox.templates import StopError
 
@@ -21,7 +21,7 @@ def needs_warehouse(what: str) -> NoReturn:
 
 
 class _Fetched:
-    def __init__(self, query: str, reply: Reply) -> None:
+    def __init__(self, query: str, reply: RenderResult) -> None:
         self._query, self._reply = query, reply
 
     def _refuse(self, *_: object) -> NoReturn:
@@ -71,7 +71,7 @@ class Cells(_Fetched):
     __str__ = _Fetched._refuse
 
 
-def put_queries_in(reply: Reply, logic: str, dialect: str) -> None:
+def put_queries_in(reply: RenderResult, logic: str, dialect: str) -> None:
     """`logic` goes into the call, so that edits to a branch for an empty table count as changes."""
     if reply.sampled:
         _put_queries_for_samples(reply)
@@ -90,7 +90,7 @@ def put_queries_in(reply: Reply, logic: str, dialect: str) -> None:
     reply.opaque.append(_MACRO)
 
 
-def _put_queries_for_samples(reply: Reply) -> None:
+def _put_queries_for_samples(reply: RenderResult) -> None:
     queries = ", ".join(f"({query})" for query in dict.fromkeys(reply.sampled))
 
     def call(found: re.Match[str]) -> str:

@@ -14,8 +14,8 @@ from callisto_dagster.repo.sandbox.messages import (
     DbtJob,
     Failure,
     Project,
-    Reply,
-    Request,
+    RenderRequest,
+    RenderResult,
     ScriptJob,
     receive,
     send,
@@ -33,7 +33,7 @@ class Sandbox:
         self._child: subprocess.Popen[bytes] | None = None
         self._projects: dict[str, Project] = {}
         self._sent: set[str] = set()
-        self._replies: dict[str, Reply] = {}
+        self._replies: dict[str, RenderResult] = {}
         self._kills = 0
 
     def register(self, project: Project) -> str:
@@ -42,7 +42,7 @@ class Sandbox:
         self._projects[key] = project
         return key
 
-    def run(self, job: DbtJob | ScriptJob, *identity: object) -> Reply:
+    def run(self, job: DbtJob | ScriptJob, *identity: object) -> RenderResult:
         """Renders the job, unless one of the same identity was rendered before."""
         key = digest(*identity)
         if key not in self._replies:
@@ -57,11 +57,11 @@ class Sandbox:
             with suppress(BrokenPipeError), child:
                 pass
 
-    def _run(self, job: DbtJob | ScriptJob) -> Reply:
+    def _run(self, job: DbtJob | ScriptJob) -> RenderResult:
         if self._kills >= _MAX_KILLS:
             return _stopped(f"it was not rendered, since {_MAX_KILLS} other templates had to be stopped")
         seconds = CPU_SECONDS if self._kills < _PATIENT_KILLS else _HASTY_CPU_SECONDS
-        request = Request(job, self._clock, seconds)
+        request = RenderRequest(job, self._clock, seconds)
         if isinstance(job, DbtJob) and job.project not in self._sent:
             request.project = self._projects[job.project]
             self._sent.add(job.project)
@@ -69,7 +69,7 @@ class Sandbox:
         assert child.stdin and child.stdout
         with suppress(BrokenPipeError, msgspec.DecodeError):
             send(child.stdin, msgspec.msgpack.encode(request))
-            return msgspec.msgpack.decode(receive(child.stdout), type=Reply)
+            return msgspec.msgpack.decode(receive(child.stdout), type=RenderResult)
         self.close()
         self._kills += 1
         if child.returncode == -signal.SIGPROF:
@@ -77,8 +77,8 @@ class Sandbox:
         return _stopped(f"its template ended the sandbox (status {child.returncode})")
 
 
-def _stopped(reason: str) -> Reply:
-    return Reply(failure=Failure(reason, _SIMPLIFY, stopped=True))
+def _stopped(reason: str) -> RenderResult:
+    return RenderResult(failure=Failure(reason, _SIMPLIFY, stopped=True))
 
 
 def _start() -> subprocess.Popen[bytes]:

@@ -7,14 +7,14 @@ from typing import Any
 from callisto_dagster.repo.sandbox.branches import Branches
 from callisto_dagster.repo.sandbox.cells import Cells, needs_warehouse
 from callisto_dagster.repo.sandbox.dbt_macros import Macro, Macros, Unknown
-from callisto_dagster.repo.sandbox.dbt_objects import Column, Relation, quote
-from callisto_dagster.repo.sandbox.messages import DbtJob, Project, Reply
+from callisto_dagster.repo.sandbox.dbt_objects import DbtColumn, DbtRelation, quote
+from callisto_dagster.repo.sandbox.messages import DbtJob, Project, RenderResult
 from callisto_dagster.repo.sandbox.templates import USE_MANIFEST, StopError
 
 
 class Adapter:
     def __init__(
-        self, project: Project, job: DbtJob, macros: Macros, reply: Reply, branches: Branches
+        self, project: Project, job: DbtJob, macros: Macros, reply: RenderResult, branches: Branches
     ) -> None:
         self._branches = branches
         self._project = project
@@ -50,14 +50,14 @@ class Adapter:
 
     def relation(
         self, database: object = None, schema: object = None, identifier: object = None, **_: object
-    ) -> Relation:
+    ) -> DbtRelation:
         parts = [str(part) if part else None for part in (database, schema, identifier)]
-        return Relation(parts[0], parts[1], parts[2], self._project.dialect, self._project.quoted)
+        return DbtRelation(parts[0], parts[1], parts[2], self._project.dialect, self._project.quoted)
 
-    def get_relation(self, database: object, schema: object, identifier: object) -> Relation | None:
+    def get_relation(self, database: object, schema: object, identifier: object) -> DbtRelation | None:
         return self.load_relation(self.relation(database, schema, identifier))
 
-    def load_relation(self, relation: Relation) -> Relation | None:
+    def load_relation(self, relation: DbtRelation) -> DbtRelation | None:
         """What the project declares is taken to exist; the model's own table only in an incremental run."""
         dialect, this = self._project.dialect, self._job.this
         if self._job.parsing:
@@ -69,22 +69,24 @@ class Adapter:
             needs_warehouse("adapter.get_relation")
         return relation
 
-    def known_columns(self, relation: Relation | str) -> list[Column] | None:
+    def known_columns(self, relation: DbtRelation | str) -> list[DbtColumn] | None:
         """The relation's columns, or None if some are unknown. Ours, not dbt's."""
         if self._job.parsing:
             return []
-        if not isinstance(relation, Relation):
+        if not isinstance(relation, DbtRelation):
             relation = self.relation(*[None, None, *str(relation).split(".")][-3:])
         if relation.spelled not in self._job.columns:
             self._reply.wanted.append(relation.spelled)
         columns = self._job.columns.get(relation.spelled)
-        return None if columns is None else [Column.of(column, self._project.dialect) for column in columns]
+        return (
+            None if columns is None else [DbtColumn.of(column, self._project.dialect) for column in columns]
+        )
 
-    def get_columns_in_relation(self, relation: Relation | str) -> list[Column]:
+    def get_columns_in_relation(self, relation: DbtRelation | str) -> list[DbtColumn]:
         columns = self.known_columns(relation)
         # When they are only wanted, go on, to learn in one pass what else to ask for.
         if columns is None and not self._reply.wanted:
-            name = relation.spelled if isinstance(relation, Relation) else relation
+            name = relation.spelled if isinstance(relation, DbtRelation) else relation
             raise StopError(
                 f"it lists the columns of `{name}`, which are not all known",
                 f"Connect the warehouse as a source. Or: {USE_MANIFEST}",
@@ -93,8 +95,8 @@ class Adapter:
 
 
 def api(adapter: Adapter, dialect: str) -> SimpleNamespace:
-    def column(name: str, dtype: str = "", *_: Any, **__: Any) -> Column:
-        return Column(name, dtype, dialect)
+    def column(name: str, dtype: str = "", *_: Any, **__: Any) -> DbtColumn:
+        return DbtColumn(name, dtype, dialect)
 
     def translate_type(dtype: str) -> str:
         return "text" if dtype.lower() == "string" and dialect in ("postgres", "redshift") else dtype

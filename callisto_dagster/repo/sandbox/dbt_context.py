@@ -20,9 +20,9 @@ from callisto_dagster.repo.sandbox.branches import PLACEHOLDER, Branches
 from callisto_dagster.repo.sandbox.cells import put_queries_in
 from callisto_dagster.repo.sandbox.clock import Zone, stopped_datetime
 from callisto_dagster.repo.sandbox.dbt_adapter import Adapter, api
-from callisto_dagster.repo.sandbox.dbt_macros import ENVIRONMENT, Macros, Namespace, Returned, compiled
-from callisto_dagster.repo.sandbox.dbt_objects import Config, Relation
-from callisto_dagster.repo.sandbox.messages import DbtJob, Name, Project, Reply, ref_key, source_key
+from callisto_dagster.repo.sandbox.dbt_macros import ENVIRONMENT, Macros, PackageMacros, Returned, compiled
+from callisto_dagster.repo.sandbox.dbt_objects import DbtRelation, NodeConfig
+from callisto_dagster.repo.sandbox.messages import DbtJob, Name, Project, RenderResult, ref_key, source_key
 from callisto_dagster.repo.sandbox.opaque import Opaque
 from callisto_dagster.repo.sandbox.templates import StopError, render_into
 
@@ -71,10 +71,10 @@ class _Target(dict[str, Any]):
 class _Ref:
     """Packages reach the project's own settings through `builtins.ref.config`."""
 
-    def __init__(self, look_up: Callable[..., Relation], project: Project) -> None:
+    def __init__(self, look_up: Callable[..., DbtRelation], project: Project) -> None:
         self._look_up, self._project = look_up, project
 
-    def __call__(self, *args: Any, **kwargs: Any) -> Relation:
+    def __call__(self, *args: Any, **kwargs: Any) -> DbtRelation:
         return self._look_up(*args, **kwargs)
 
     @property
@@ -123,7 +123,7 @@ class _Variables:
 class DbtContext(Mapping[str, Any]):
     """Looks names up on demand: a project can hold thousands of macros, and a model uses a few."""
 
-    def __init__(self, project: Project, job: DbtJob, clock: datetime, reply: Reply) -> None:
+    def __init__(self, project: Project, job: DbtJob, clock: datetime, reply: RenderResult) -> None:
         self._project = project
         self._job = job
         self._reply = reply
@@ -144,7 +144,7 @@ class DbtContext(Mapping[str, Any]):
     def render_text(self, text: str) -> str:
         if "{{" not in text and "{%" not in text:
             return text
-        inner = Reply()
+        inner = RenderResult()
         render_into(inner, compiled(text), self)
         return inner.text
 
@@ -156,7 +156,7 @@ class DbtContext(Mapping[str, Any]):
         if name in self._names:
             return self._names[name]
         if self._macros.is_package(name):
-            return Namespace(self._macros, name)
+            return PackageMacros(self._macros, name)
         if macro := self._macros.of_package("dbt", name):
             return macro
         raise KeyError(name)
@@ -198,7 +198,7 @@ class DbtContext(Mapping[str, Any]):
             "this": this,
             "database": this.database,
             "schema": this.schema,
-            "config": Config(job.node.get("config", {}), self._reply.configs),
+            "config": NodeConfig(job.node.get("config", {}), self._reply.configs),
             "ref": _Ref(self._ref, self._project),
             "source": self._source,
             "function": self._function,
@@ -210,8 +210,8 @@ class DbtContext(Mapping[str, Any]):
             "call unknown": self._call_unknown,
         }
 
-    def _relation(self, name: Name) -> Relation:
-        return Relation(name.database, name.schema, name.identifier, self._project.dialect, name.quoted)
+    def _relation(self, name: Name) -> DbtRelation:
+        return DbtRelation(name.database, name.schema, name.identifier, self._project.dialect, name.quoted)
 
     def _stand_in(self, identifier: object, schema: str | None = None) -> Name:
         target = self._project.target
@@ -219,7 +219,7 @@ class DbtContext(Mapping[str, Any]):
 
     def _ref(
         self, first: str, second: str | None = None, *, version: object = None, v: object = None
-    ) -> Relation:
+    ) -> DbtRelation:
         package, name = (first, second) if second else (None, first)
         version = v if version is None else version
         stand_in = self._stand_in(name if version is None else f"{name}_v{version}", package)
@@ -233,10 +233,10 @@ class DbtContext(Mapping[str, Any]):
             )
         return self._project.functions.get(name, name)
 
-    def _source(self, source_name: str, table_name: str) -> Relation:
+    def _source(self, source_name: str, table_name: str) -> DbtRelation:
         return self._look_up(source_key(source_name, table_name), self._stand_in(table_name, source_name))
 
-    def _look_up(self, key: str, stand_in: Name) -> Relation:
+    def _look_up(self, key: str, stand_in: Name) -> DbtRelation:
         """The caller judges a key that the project lacks, since it knows what is missing and why."""
         if key not in self._reply.keys:
             self._reply.keys.append(key)

@@ -175,7 +175,7 @@ class Macros:
         return call
 
 
-class Namespace:
+class PackageMacros:
     """A package's macros, as `package.name`."""
 
     def __init__(self, macros: Macros, package: str) -> None:

@@ -25,7 +25,7 @@ def relation_sql(name: Name, dialect: str) -> str:
 
 
 @dataclass(frozen=True, repr=False)
-class Relation:
+class DbtRelation:
     database: str | None
     schema: str | None
     identifier: str | None
@@ -93,7 +93,7 @@ class Relation:
 
 
 @dataclass(frozen=True)
-class Column:
+class DbtColumn:
     column: str
     dtype: str  # empty when unknown
     dialect: str
@@ -143,7 +143,7 @@ class Column:
         return re.search(pattern, self.dtype, re.IGNORECASE) is not None
 
 
-class Config:
+class NodeConfig:
     def __init__(self, values: dict[str, Any], calls: list[dict[str, Any]]) -> None:
         self._values = values
         self._calls = calls

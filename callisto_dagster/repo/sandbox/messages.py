@@ -90,7 +90,7 @@ class ScriptJob(Struct, kw_only=True, tag=True):
     fixed_variables: frozenset[str] = frozenset()
 
 
-class Request(Struct):
+class RenderRequest(Struct):
     job: DbtJob | ScriptJob
     clock: datetime
     cpu_seconds: float
@@ -124,7 +124,7 @@ class Conditional(Struct, frozen=True):
     settings: tuple[str, ...]
 
 
-class Reply(Struct, kw_only=True):
+class RenderResult(Struct, kw_only=True):
     text: str = ""
     lines: list[int] = []
     failure: Failure | None = None

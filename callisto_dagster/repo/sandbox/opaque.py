@@ -3,7 +3,7 @@
 import re
 from typing import Any, NoReturn
 
-from callisto_dagster.repo.sandbox.dbt_objects import Relation
+from callisto_dagster.repo.sandbox.dbt_objects import DbtRelation
 from callisto_dagster.repo.sandbox.messages import OPAQUE_PREFIX
 from callisto_dagster.repo.sandbox.templates import StopError
 
@@ -49,7 +49,7 @@ class Opaque:
 
     def _as_sql(self, value: object) -> list[str]:
         match value:
-            case Relation():
+            case DbtRelation():
                 raise StopError(f"the unknown macro `{self._macro}` reads a whole table", PROVIDE_PACKAGE)
             case None:
                 return ["null"]

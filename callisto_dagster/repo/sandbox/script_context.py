@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 from jinja2 import Undefined, meta
 
 from callisto_dagster.repo.sandbox.branches import Branches, note_undecided
-from callisto_dagster.repo.sandbox.messages import HOLE_END, HOLE_START, Reply, ScriptJob
+from callisto_dagster.repo.sandbox.messages import HOLE_END, HOLE_START, RenderResult, ScriptJob
 from callisto_dagster.repo.sandbox.templates import Environment, StopError, render_into
 
 SET_VARIABLE = "Set it under `variables` for this repository."
@@ -16,7 +16,7 @@ SET_VARIABLE = "Set it under `variables` for this repository."
 _RUN_TIME = re.compile(
     r"macros\b|(prev_|next_|yesterday_|tomorrow_)?(ds|ts)(_nodash\w*)?\b|\w*(_date|data_interval_\w+)\b|run_id\b"
 )
-_CURRENT: ContextVar[tuple[ScriptJob, Reply]] = ContextVar("script")
+_CURRENT: ContextVar[tuple[ScriptJob, RenderResult]] = ContextVar("script")
 
 
 class Hole(Undefined):
@@ -93,7 +93,7 @@ def is_run_time(expression: str) -> bool:
     return _RUN_TIME.match(expression) is not None
 
 
-def render_script(job: ScriptJob, reply: Reply) -> None:
+def render_script(job: ScriptJob, reply: RenderResult) -> None:
     def env_var(name: str, default: str | None = None) -> str:
         if name not in job.env and default is None:
             reason = f"it reads the environment variable `{name}`, which templates cannot see"

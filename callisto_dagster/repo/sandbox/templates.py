@@ -12,7 +12,7 @@ from jinja2.sandbox import SandboxedEnvironment
 from msgspec.structs import replace
 
 from callisto_dagster.repo.sandbox.branches import FILTERS, Tracking
-from callisto_dagster.repo.sandbox.messages import Failure, Reply
+from callisto_dagster.repo.sandbox.messages import Failure, RenderResult
 
 MAX_OUTPUT_CHARS = 10_000_000
 USE_MANIFEST = "Give Callisto the manifest.json that `dbt compile` writes."
@@ -59,7 +59,7 @@ class Environment(SandboxedEnvironment):
         return Template.from_code(self, code, self.globals)
 
 
-def render_into(reply: Reply, template: Template, context: Mapping[str, Any]) -> None:
+def render_into(reply: RenderResult, template: Template, context: Mapping[str, Any]) -> None:
     chunks, size = [], 0
     for chunk in template.root_render_func(template.new_context(context, shared=True)):  # type: ignore[arg-type]
         size += len(chunk)

@@ -11,7 +11,7 @@ import msgspec
 
 from callisto_dagster.repo.dbt.blocks import builtin_macros
 from callisto_dagster.repo.sandbox.dbt_context import DbtContext
-from callisto_dagster.repo.sandbox.messages import DbtJob, Project, Reply, Request, receive, send
+from callisto_dagster.repo.sandbox.messages import DbtJob, Project, RenderRequest, RenderResult, receive, send
 from callisto_dagster.repo.sandbox.script_context import render_script
 from callisto_dagster.repo.sandbox.templates import failure_of
 
@@ -32,8 +32,8 @@ def _confine() -> None:
         resource.setrlimit(limit, (0, 0))
 
 
-def _answer(request: Request, projects: dict[str, Project]) -> bytes:
-    job, reply = request.job, Reply()
+def _answer(request: RenderRequest, projects: dict[str, Project]) -> bytes:
+    job, reply = request.job, RenderResult()
     random.seed(0)
     try:
         if isinstance(job, DbtJob):
@@ -50,7 +50,7 @@ def main() -> None:
     _confine()
     projects: dict[str, Project] = {}
     while payload := receive(sys.stdin.buffer):
-        request = msgspec.msgpack.decode(payload, type=Request)
+        request = msgspec.msgpack.decode(payload, type=RenderRequest)
         if request.project is not None and isinstance(request.job, DbtJob):
             projects[request.job.project] = request.project
         # The signal's default action ends the process, even inside a call that Python cannot interrupt.

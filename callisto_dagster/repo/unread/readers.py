@@ -20,7 +20,7 @@ _VIEW = re.compile(r"\bview:\s*(\w+)")
 
 
 @dataclass(frozen=True)
-class Mention:
+class TableMention:
     table: str  # as it was asked for
     file: str
     line: int
@@ -31,7 +31,7 @@ class Mention:
 
 def mentions(
     files: UnreadFiles, tables: Collection[str], is_other: Callable[[str, str], bool]
-) -> Iterator[Mention]:
+) -> Iterator[TableMention]:
     """`is_other` says whether `schema.table` is known to be another table than the one asked for."""
     by_word: dict[str, list[str]] = {}
     for table in tables:
@@ -50,7 +50,7 @@ def mentions(
 
 def _mention(
     files: UnreadFiles, path: str, text: str, table: str, word: str, is_other: Callable[[str, str], bool]
-) -> Mention | None:
+) -> TableMention | None:
     lowered, places = text.lower(), []
     for found in re.finditer(rf"(?<![\w-]){re.escape(word)}(?![\w(-])", lowered):
         before = lowered[max(found.start() - 200, 0) : found.start()].rpartition("\n")[2]
@@ -80,7 +80,7 @@ def _mention(
         _STAR.search(lowered) is not None or (is_frame and is_quoted)
     )
     names = set(WORD.findall(lowered + _refinements(files, path, lowered)))
-    return Mention(table, path, lowered.count("\n", 0, places[0]) + 1, sign.words, names, takes_all)
+    return TableMention(table, path, lowered.count("\n", 0, places[0]) + 1, sign.words, names, takes_all)
 
 
 def _refinements(files: UnreadFiles, path: str, text: str) -> str:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from callisto_dagster.catalog.questions.exposure import follow, most_exposed, overlaps, step
-from callisto_dagster.catalog.trace import Place, Walk
+from callisto_dagster.catalog.trace import GraphTrace, TracePosition
 from callisto_dagster.model.answers import Reached, Tagged
 from callisto_dagster.model.errors import InputError, did_you_mean
 from callisto_dagster.model.graph import Edge, Graph, is_consumer
@@ -18,13 +18,13 @@ _SWITCHED_OFF = ("false", "no", "none")
 def tagged(catalog: Catalog, tag: str) -> Tagged:
     """`tag` is a tag's name, its value, or `name=value`, in any letter case."""
     sources = _sources(catalog, tag)
-    walk = Walk(
+    walk = GraphTrace(
         catalog.table_lineage, lambda some: catalog.column_lineage(out_of=some), upstream=False, direct=True
     )
     edges: dict[Edge, None] = {}
     places: list[Reached] = []
     for source in sources:
-        taken, _ = walk.edges(Place(source.dataset, source.column), None)
+        taken, _ = walk.edges(TracePosition(source.dataset, source.column), None)
         edges |= dict.fromkeys(taken)
         places += follow(source, taken)
     places = most_exposed(places)

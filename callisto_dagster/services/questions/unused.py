@@ -8,7 +8,7 @@ import polars as pl
 
 from callisto_dagster.catalog.questions.usage import datasets_in_use, sight_of, unread_columns
 from callisto_dagster.catalog.walk import alive
-from callisto_dagster.model.answers import Cost, Sight, Unused, UnusedColumns, UnusedTable
+from callisto_dagster.model.answers import Cost, ReadVisibility, Unused, UnusedColumns, UnusedTable
 from callisto_dagster.model.graph import is_consumer
 from callisto_dagster.model.names import Dataset, Job
 from callisto_dagster.model.tables.catalog import COLUMN_LINEAGE, COLUMNS, TABLE_LINEAGE, DatasetRow
@@ -46,7 +46,7 @@ def unused(catalog: Catalog, days: int = DEFAULT_DAYS) -> Unused:
 
 def _sight(
     catalog: Catalog, datasets: Sequence[DatasetRow], since: datetime, now: datetime
-) -> dict[str, Sight]:
+) -> dict[str, ReadVisibility]:
     ended = pl.col("ended_at")
     spans = (
         catalog.snapshot.scan(QUERIES)
@@ -68,7 +68,7 @@ def _tables(
     catalog: Catalog,
     rows: Sequence[DatasetRow],
     used: set[Dataset],
-    sight: Mapping[str, Sight],
+    sight: Mapping[str, ReadVisibility],
     since: datetime,
 ) -> list[UnusedTable]:
     jobs = {
@@ -117,7 +117,7 @@ def _columns(
     catalog: Catalog,
     rows: Sequence[DatasetRow],
     used: set[Dataset],
-    sight: Mapping[str, Sight],
+    sight: Mapping[str, ReadVisibility],
     since: datetime,
 ) -> list[UnusedColumns]:
     closed = {row.dataset for row in rows if row.schema_closed}

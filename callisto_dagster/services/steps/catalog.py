@@ -2,7 +2,7 @@
 
 from callisto_dagster.model.config.root import Config
 from callisto_dagster.model.outcome import Outcome
-from callisto_dagster.model.share import Share
+from callisto_dagster.model.share import Shard
 from callisto_dagster.model.tables import avro, catalog, code, events, runtime, snowflake
 from callisto_dagster.model.tables.control import INGESTED_NAMESPACES
 from callisto_dagster.model.tables.registry import REGISTRY_FILE
@@ -16,7 +16,7 @@ def _run(workspace: Workspace, cursor: str | None) -> Outcome:
     return refresh_catalog(workspace, anew=cursor is None)
 
 
-def _ahead(workspace: Workspace, share: Share) -> Outcome:
+def _run_shard(workspace: Workspace, share: Shard) -> Outcome:
     from callisto_dagster.services.catalog_refresh import bind_ahead
 
     return bind_ahead(workspace, workspace.store.pinned(STEP.reads + STEP.writes), share)
@@ -62,5 +62,5 @@ STEP = Step(
     ),
     run=_run,
     settings=_settings,
-    ahead=_ahead,
+    run_shard=_run_shard,
 )

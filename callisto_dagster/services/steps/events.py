@@ -10,7 +10,7 @@ import polars as pl
 from callisto_dagster.model.config.events import Kafka
 from callisto_dagster.model.errors import ConfigError, SourceError
 from callisto_dagster.model.outcome import Outcome
-from callisto_dagster.model.share import Share
+from callisto_dagster.model.share import Shard
 from callisto_dagster.model.tables.events import (
     EVENT_FILES,
     KAFKA_OFFSETS,
@@ -24,7 +24,7 @@ from callisto_dagster.services.receive import drain
 from callisto_dagster.services.rejects import retry_rejects
 from callisto_dagster.services.step import Step
 from callisto_dagster.services.workspace import Workspace, storage_options
-from callisto_dagster.sources.events.files import Listing, list_path, list_prefix
+from callisto_dagster.sources.events.files import EventListing, list_path, list_prefix
 from callisto_dagster.sources.s3 import is_s3
 from callisto_dagster.store.spool import Spool
 
@@ -59,7 +59,7 @@ def _read(workspace: Workspace, cursor: str | None) -> Outcome:
     return replace(load.finish(), cursor=_CURRENT)
 
 
-def _ahead(workspace: Workspace, share: Share) -> Outcome:
+def _run_shard(workspace: Workspace, share: Shard) -> Outcome:
     load = EventLoad(workspace)
     for path in workspace.config.events.paths:
         with _noting_failure(load):
@@ -86,7 +86,7 @@ def _read_kafka(workspace: Workspace, settings: Kafka, load: EventLoad) -> None:
         workspace.store.upsert(KAFKA_OFFSETS, topics.offsets())
 
 
-def _list(workspace: Workspace, path: str) -> Listing:
+def _list(workspace: Workspace, path: str) -> EventListing:
     config = workspace.config
     if is_s3(path):
         return list_prefix(
@@ -129,6 +129,6 @@ STEP = Step(
     "sources",
     writes=(RAW_EVENTS, RAW_REJECTS, EVENT_FILES, KAFKA_OFFSETS, REMOVED_EVENTS),
     run=_run,
-    ahead=_ahead,
+    run_shard=_run_shard,
     load=_load,
 )

@@ -12,13 +12,13 @@ from callisto_dagster.services.workspace import Workspace
 
 
 def _run(workspace: Workspace, cursor: str | None) -> Outcome:
-    from callisto_dagster.services.folding import BATCHED, Folder
+    from callisto_dagster.services.folding import BATCHED, ExecutionBuilder
 
     store = workspace.store
     last = {t.name: store.scan(t).select(pl.col("batch").max()).collect().item() or 0 for t in BATCHED}
     written: list[str] = []
     covered = pl.lit(cursor is None)
-    for part in Folder(workspace, msgspec.json.decode(cursor or "{}")).slices():
+    for part in ExecutionBuilder(workspace, msgspec.json.decode(cursor or "{}")).slices():
         store.upsert(FOLDED_RUNS, part.rows)
         written += [row.execution_id for row in part.rows]
         covered |= pl.col("family").is_in(part.families.implode()) | (

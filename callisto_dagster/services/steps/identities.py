@@ -8,7 +8,7 @@ import polars as pl
 from callisto_dagster.catalog.facets import FacetSets
 from callisto_dagster.catalog.identities import Identities
 from callisto_dagster.catalog.merging import Merger, Sighting, linked_namespaces, name_namespaces
-from callisto_dagster.catalog.per_run import Mention
+from callisto_dagster.catalog.per_run import DatasetUse
 from callisto_dagster.model.config.catalog import split_dataset
 from callisto_dagster.model.config.root import Config
 from callisto_dagster.model.config.snowflake import account_namespace
@@ -63,7 +63,7 @@ def _sightings(store: Store, linking: pl.Series) -> list[Sighting]:
     return [Sighting(*row) for row in latest.collect(engine="streaming").iter_rows()]
 
 
-def _mentions(store: Store, datasets: Collection[Dataset]) -> Iterator[Mention]:
+def _mentions(store: Store, datasets: Collection[Dataset]) -> Iterator[DatasetUse]:
     wanted = pl.col("name").is_in(pl.Series([dataset.name for dataset in datasets]).implode())
     for side in ("inputs", "outputs"):
         runs = store.scan(RUNS).select("job_namespace", "job_name", "first_event_at", side)
@@ -74,7 +74,7 @@ def _mentions(store: Store, datasets: Collection[Dataset]) -> Iterator[Mention]:
         )
         for namespace, name, job_namespace, job_name, *seen in found.iter_rows():
             if (dataset := Dataset(namespace, name)) in datasets:
-                yield Mention(dataset, Job(job_namespace, stable_name(job_name)), side == "outputs", *seen)
+                yield DatasetUse(dataset, Job(job_namespace, stable_name(job_name)), side == "outputs", *seen)
 
 
 def _spellings(config: Config) -> list[list[str]]:

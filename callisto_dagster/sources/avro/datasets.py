@@ -11,7 +11,7 @@ from callisto_dagster.model.avro import AvroField, AvroSchema, SchemaFiles
 from callisto_dagster.model.config.avro import AvroSource, tied_dataset
 from callisto_dagster.model.names import Dataset
 from callisto_dagster.model.tables.avro import AvroDatasetRow, AvroFileRow
-from callisto_dagster.model.tables.schema_history import SchemaVersionRow, TypedName
+from callisto_dagster.model.tables.schema_history import SchemaHistoryRow, TypedName
 from callisto_dagster.sources.avro import layout
 from callisto_dagster.sources.avro.header import registry_entries
 from callisto_dagster.sources.avro.listing import age_order
@@ -34,7 +34,7 @@ class _Described:
 class Found:
     row: AvroDatasetRow
     # Each list of columns that its files show, the current one last.
-    versions: list[SchemaVersionRow]
+    versions: list[SchemaHistoryRow]
     gaps: list[str]
 
 
@@ -117,17 +117,17 @@ def _found(dataset: Dataset, group: list[_Described]) -> Found:
     )
 
 
-def _versions(row: AvroDatasetRow, group: list[_Described]) -> list[SchemaVersionRow]:
+def _versions(row: AvroDatasetRow, group: list[_Described]) -> list[SchemaHistoryRow]:
     """A version dates from the first file that has it."""
 
-    def version(fields: list[AvroField], changed_at: datetime, path: str) -> SchemaVersionRow:
+    def version(fields: list[AvroField], changed_at: datetime, path: str) -> SchemaHistoryRow:
         columns = [TypedName(field.name, field.type) for field in fields]
-        return SchemaVersionRow(row.namespace, row.name, 0, changed_at, path, columns)
+        return SchemaHistoryRow(row.namespace, row.name, 0, changed_at, path, columns)
 
     alike = [each for each in group if each.file.container == group[-1].file.container]
     shown = [version(each.schema.fields, each.file.modified_at, each.file.path) for each in alike[:-1]]
     shown.append(version(row.fields, group[-1].file.modified_at, group[-1].file.path))
-    firsts: dict[tuple[TypedName, ...], SchemaVersionRow] = {}
+    firsts: dict[tuple[TypedName, ...], SchemaHistoryRow] = {}
     for each in shown:
         firsts.setdefault(tuple(each.columns), each)
     current = firsts.pop(tuple(shown[-1].columns))

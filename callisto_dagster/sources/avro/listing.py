@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from callisto_dagster.model.errors import UnreadableError
+from callisto_dagster.model.errors import UnreachablePathError
 from callisto_dagster.sources import folders, s3
 from callisto_dagster.sources.avro import layout
 from callisto_dagster.sources.avro.layout import Role
@@ -39,7 +39,7 @@ ListFolder = Callable[[str], Iterator[tuple[list[File], list[str]]]]
 
 
 @dataclass
-class Listing:
+class AvroListing:
     files: list[tuple[File, Role]] = field(default_factory=list)
     # False where a limit ended the walk, so that a file may exist and not be listed.
     complete: bool = True
@@ -103,7 +103,7 @@ def local_folders(root: Path, prefix: str) -> ListFolder:
     return list_folder
 
 
-def walk(list_folder: ListFolder, prefix: str, max_objects: int) -> Listing:
+def walk(list_folder: ListFolder, prefix: str, max_objects: int) -> AvroListing:
     """Every schema file, and the newest containers of each dataset."""
     return _Walk(list_folder, max_objects).run(prefix)
 
@@ -112,20 +112,20 @@ class _Walk:
     def __init__(self, list_folder: ListFolder, max_objects: int) -> None:
         self._list_folder = list_folder
         self._max_objects = max_objects
-        self._listing = Listing()
+        self._listing = AvroListing()
         self._newest: dict[str, list[tuple[File, Role]]] = defaultdict(list)
         self._objects: Counter[str] = Counter()
         self._folders: Counter[str] = Counter()
         self._capped: set[str] = set()
 
-    def run(self, prefix: str) -> Listing:
+    def run(self, prefix: str) -> AvroListing:
         waiting = [prefix]
         for _ in range(MAX_FOLDERS):
             if not waiting:
                 break
             try:
                 waiting += self._visit(waiting.pop())
-            except UnreadableError as error:
+            except UnreachablePathError as error:
                 self._listing.problems.append(str(error))
         listing = self._listing
         if waiting:

@@ -18,7 +18,7 @@ from xxhash import xxh3_128_hexdigest
 from callisto_dagster.model.errors import InputError
 from callisto_dagster.model.secrets import SECRET_HINT, scrub, scrub_json
 from callisto_dagster.model.tables.events import EventKind, EventRow, RejectRow
-from callisto_dagster.sources.events.split import MAX_EVENT_BYTES, Item, too_large
+from callisto_dagster.sources.events.split import MAX_EVENT_BYTES, JsonItem, too_large
 
 MAX_DEPTH = 200
 
@@ -54,7 +54,7 @@ class _Head(TypedDict, total=False):
 _decode_head = msgspec.json.Decoder(_Head).decode
 
 
-def accept(item: Item, origin: str, received_at: datetime) -> EventRow | RejectRow:
+def accept(item: JsonItem, origin: str, received_at: datetime) -> EventRow | RejectRow:
     """The item as a row, less any credentials."""
     if item.problem:
         return reject(origin, item.line, item.problem, item.value)

@@ -8,7 +8,7 @@ from deltalake import DeltaTable
 from deltalake.exceptions import DeltaError
 
 from callisto_dagster.model.errors import SourceError
-from callisto_dagster.sources.events.split import Item, decode_json
+from callisto_dagster.sources.events.split import JsonItem, decode_json
 
 _NEEDED = {"event_time", "job_name", "run_id", "raw_json"}
 
@@ -27,16 +27,16 @@ def data_files(url: str, options: Mapping[str, str] | None) -> list[str]:
     return sorted(table.file_uris())
 
 
-def read_events(file: str, options: Mapping[str, str] | None) -> Iterator[Item]:
+def read_events(file: str, options: Mapping[str, str] | None) -> Iterator[JsonItem]:
     try:
         rows = pl.read_parquet(file, storage_options=dict(options) if options else None, glob=False)
     except pl.exceptions.PolarsError as error:
         raise OSError(str(error)) from error
     for number, row in enumerate(rows.iter_rows(named=True), 1):
         try:
-            yield Item(number, _json(row["raw_json"]) or _event(row))
+            yield JsonItem(number, _json(row["raw_json"]) or _event(row))
         except (ValueError, RecursionError) as error:
-            yield Item(
+            yield JsonItem(
                 number, str(row), f"a column of this row is not valid JSON ({error}). Check its writer"
             )
 

@@ -14,7 +14,7 @@ from callisto_dagster.model.errors import SourceError
 from callisto_dagster.sources import folders, s3
 from callisto_dagster.sources.events import connect_table
 from callisto_dagster.sources.events.bookmark import Bookmark
-from callisto_dagster.sources.events.split import CUT_SHORT, Item, split_json
+from callisto_dagster.sources.events.split import CUT_SHORT, JsonItem, split_json
 from callisto_dagster.sources.events.unpack import Unpacked
 
 # Besides JSON's own suffixes: none at all, or the digits that the clients' file transports end a name with.
@@ -29,11 +29,11 @@ class EventFile:
     origin: str
     # Changes when the content does.
     stamp: str
-    read: Callable[[Bookmark], Iterator[Item]]
+    read: Callable[[Bookmark], Iterator[JsonItem]]
 
 
 @dataclass
-class Listing:
+class EventListing:
     files: list[EventFile] = field(default_factory=list)
     # Files whose names say that they hold something else.
     ignored: list[str] = field(default_factory=list)
@@ -44,16 +44,16 @@ class Listing:
     folder: str | None = None
 
 
-def list_path(path: Path) -> Listing:
+def list_path(path: Path) -> EventListing:
     """A file itself, whatever its name, or the event files anywhere under a folder."""
-    listing = Listing()
+    listing = EventListing()
     try:
         status = path.stat()
     except OSError as error:
         listing.problems.append(str(folders.unreadable(path, error)))
         return listing
     if not stat.S_ISDIR(status.st_mode):
-        return Listing([_local_file(path, status)])
+        return EventListing([_local_file(path, status)])
     waiting, listing.folder = [path.resolve()], folders.as_text(path.resolve()) + os.sep
     while waiting:
         try:
@@ -63,7 +63,7 @@ def list_path(path: Path) -> Listing:
     return listing
 
 
-def _add_folder(listing: Listing, folder: Path) -> list[Path]:
+def _add_folder(listing: EventListing, folder: Path) -> list[Path]:
     """Adds the folder's own files, and returns the folders to go on with."""
     entries = folders.list_folder(folder)
     if folder / _DELTA_LOG in entries.folders:
@@ -83,13 +83,13 @@ def _add_folder(listing: Listing, folder: Path) -> list[Path]:
     return [inner for inner in entries.folders if _is_visible(inner.name)]
 
 
-def list_prefix(client: Any, url: str, options: Callable[[], Mapping[str, str]]) -> Listing:
+def list_prefix(client: Any, url: str, options: Callable[[], Mapping[str, str]]) -> EventListing:
     """The same under an S3 prefix. `options` gives the current ones with which delta-rs reaches S3."""
     bucket, key = s3.split_url(url)
     folder = s3.as_folder(key)
     if next(s3.list_pages(client, bucket, f"{folder}{_DELTA_LOG}/", page_size=1)).objects:
-        return Listing(_table_files(f"s3://{bucket}/{folder}", options))
-    listing = Listing(folder=f"s3://{bucket}/{folder}")
+        return EventListing(_table_files(f"s3://{bucket}/{folder}", options))
+    listing = EventListing(folder=f"s3://{bucket}/{folder}")
     for found in s3.list_objects(client, url):
         parts = found.key.removeprefix(folder).split("/")
         if found.key == key or (all(map(_is_visible, parts)) and _EVENT_FILE.fullmatch(parts[-1])):
@@ -112,14 +112,14 @@ def _local_file(path: Path, status: os.stat_result) -> EventFile:
 
 
 def _table_files(url: str, options: Callable[[], Mapping[str, str]] | None) -> list[EventFile]:
-    def read(file: str, _: Bookmark) -> Iterator[Item]:
+    def read(file: str, _: Bookmark) -> Iterator[JsonItem]:
         return connect_table.read_events(file, options() if options else None)
 
     files = connect_table.data_files(url, options() if options else None)
     return [EventFile(file, "Delta file", partial(read, file)) for file in files]
 
 
-def _read(open_stream: Opener, bookmark: Bookmark) -> Iterator[Item]:
+def _read(open_stream: Opener, bookmark: Bookmark) -> Iterator[JsonItem]:
     with open_stream() as opened:
         if bookmark.resume(stream := Unpacked(opened)):
             yield from _items(stream, bookmark)
@@ -128,10 +128,10 @@ def _read(open_stream: Opener, bookmark: Bookmark) -> Iterator[Item]:
         yield from _items(Unpacked(opened), bookmark)
 
 
-def _items(stream: Unpacked, bookmark: Bookmark) -> Iterator[Item]:
+def _items(stream: Unpacked, bookmark: Bookmark) -> Iterator[JsonItem]:
     yield from (
         item for item in split_json(stream, bookmark) if not (item.problem == CUT_SHORT and stream.damage)
     )
     if stream.damage:
         problem = f"the rest of this gzip file is cut short or damaged ({stream.damage})"
-        yield Item(None, "", f"{problem}. It is read again when it changes")
+        yield JsonItem(None, "", f"{problem}. It is read again when it changes")

@@ -16,7 +16,7 @@ from callisto_dagster.model.errors import SourceError
 from callisto_dagster.model.extras import needs_extra
 from callisto_dagster.model.tables.events import KafkaOffsetRow
 from callisto_dagster.model.units import plural
-from callisto_dagster.sources.events.split import Item, split_json
+from callisto_dagster.sources.events.split import JsonItem, split_json
 
 with needs_extra("kafka"):
     from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
@@ -48,7 +48,7 @@ class Topics:
             if self._next[key] < high:
                 self.ends[key] = high
 
-    def messages(self) -> Iterator[tuple[str, Iterator[Item]]]:
+    def messages(self) -> Iterator[tuple[str, Iterator[JsonItem]]]:
         """Each unread message's place and its events."""
         # Assigned, not subscribed: members of a group would share the partitions among them.
         self._consumer.assign([TopicPartition(*key, self._next[key]) for key in self.ends])

@@ -6,7 +6,7 @@ from datetime import datetime
 from callisto_dagster.model.tables.events import EventRow, RejectRow
 from callisto_dagster.sources.events.accept import accept, reject
 from callisto_dagster.sources.events.bookmark import Bookmark
-from callisto_dagster.sources.events.split import Item
+from callisto_dagster.sources.events.split import JsonItem
 
 # Among a file's events, this many items that are nothing like one are listed, and the rest are counted.
 MAX_OTHER_ITEMS = 1_000
@@ -14,7 +14,7 @@ REFUSED = "it holds no OpenLineage event, so none of it is stored."
 
 
 def accept_all(
-    items: Iterable[Item], origin: str, received_at: datetime, bookmark: Bookmark | None = None
+    items: Iterable[JsonItem], origin: str, received_at: datetime, bookmark: Bookmark | None = None
 ) -> Iterator[EventRow | RejectRow]:
     """The items of one file, message or request as rows, in their order."""
     bookmark = bookmark or Bookmark()

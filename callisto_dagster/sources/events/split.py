@@ -47,7 +47,7 @@ def _whole_number(digits: str) -> int | str:
 _LENIENT = json.JSONDecoder(parse_int=_whole_number)
 
 
-class Item(msgspec.Struct, gc=False):
+class JsonItem(msgspec.Struct, gc=False):
     """A JSON value, or with `problem`, the text that could not be read as one."""
 
     line: int | None
@@ -71,7 +71,7 @@ def decode_json(text: str) -> Any:
     return _LENIENT.decode(text)
 
 
-def split_json(stream: Stream, bookmark: Bookmark | None = None) -> Iterator[Item]:
+def split_json(stream: Stream, bookmark: Bookmark | None = None) -> Iterator[JsonItem]:
     """A bookmark says which line the stream is at, and is moved along."""
     return _Splitter(stream, bookmark or Bookmark()).items()
 
@@ -87,10 +87,10 @@ class _Splitter:
         # Once a value may yet be completed by a file that grows, the bookmark must stay before it.
         self._unfinished = False
 
-    def items(self) -> Iterator[Item]:
+    def items(self) -> Iterator[JsonItem]:
         window = self._window
         if window.line == 1 and b"\0" in window.peek(8):
-            yield Item(1, "", "the file is UTF-16 or binary. Save it as UTF-8 JSON")
+            yield JsonItem(1, "", "the file is UTF-16 or binary. Save it as UTF-8 JSON")
             return
         while first := window.peek(1):
             if first == b"{":
@@ -103,34 +103,34 @@ class _Splitter:
             if not (window.column or self._open_arrays or self._unfinished):
                 self._bookmark.set(window.line - 1)
         if self._open_arrays:
-            yield Item(window.line, "", CUT_SHORT)
+            yield JsonItem(window.line, "", CUT_SHORT)
 
-    def _json_line(self) -> Item | None:
+    def _json_line(self) -> JsonItem | None:
         """The usual case, an object on a line of its own, for which there is a faster parser."""
         if self._window.column or self._open_arrays:
             return None
         line = self._window.peek_line()
         try:
-            item = Item(self._window.line, _decode(line))
+            item = JsonItem(self._window.line, _decode(line))
         except (ValueError, RecursionError):
             return None
         self._window.take(len(line))
         return item
 
-    def _other_line(self) -> Item:
+    def _other_line(self) -> JsonItem:
         """Text outside any array that opens no object, such as a title or a row of a CSV file."""
         line, column = self._window.line, self._window.column + 1
         text = _text(self._take_until(_LINE_END, 0, 0))
         try:
-            return Item(line, _decode(text))
+            return JsonItem(line, _decode(text))
         except ValueError:
-            return Item(line, text, _not_json("expecting value", line, column))
+            return JsonItem(line, text, _not_json("expecting value", line, column))
 
-    def _value(self) -> Item:
+    def _value(self) -> JsonItem:
         line, found = self._window.line, self._parse(0)
         if isinstance(found, _Parsed):
             self._window.take(found.size)
-            return Item(line, found.value)
+            return JsonItem(line, found.value)
         # What is bad ends at a line that opens an object no further to the right, or cannot be part of one.
         indent = min(self._window.column, 80)
         next_value = re.compile(rb'[\r\n](?=[ \t,]{0,%d}\{|(?!"[^"\n]*"\s*:)[^\s,:}\]])' % indent)
@@ -141,8 +141,8 @@ class _Splitter:
         if self._window.peek(1) != b"{":
             self._open_arrays = 0  # The closing bracket may have been in what was passed over.
         if found.problem == too_large():
-            return Item(line, _text(bad[:1000]), found.problem)
-        return Item(line, _text(bad), CUT_SHORT if found.at >= len(bad) else found.problem)
+            return JsonItem(line, _text(bad[:1000]), found.problem)
+        return JsonItem(line, _text(bad), CUT_SHORT if found.at >= len(bad) else found.problem)
 
     def _parse(self, offset: int) -> _Parsed | _Failure:
         size = min(_FIRST_LOOK_BYTES, MAX_EVENT_BYTES)

@@ -22,7 +22,7 @@ from callisto_dagster.model.pulls import REPOSITORY
 from callisto_dagster.sources.github.app_tokens import AppTokens
 from callisto_dagster.sources.github.credentials import HOW_TO_SIGN_IN, Credentials
 from callisto_dagster.sources.github.deadline import Deadline
-from callisto_dagster.sources.github.records import AccessToken, App, Installation, Problem, User
+from callisto_dagster.sources.github.records import AccessToken, App, ErrorBody, Installation, User
 
 Record = TypeVar("Record")
 
@@ -259,7 +259,7 @@ class Api:
 
 def _message(answer: Answer) -> str:
     try:
-        return msgspec.json.decode(answer.text, type=Problem).message[:300]
+        return msgspec.json.decode(answer.text, type=ErrorBody).message[:300]
     except msgspec.DecodeError:
         return ""
 

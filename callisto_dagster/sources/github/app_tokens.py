@@ -20,7 +20,7 @@ from callisto_dagster.sources.github.records import AccessToken
 _RENEWED_BEFORE = timedelta(minutes=5)
 
 
-class _Kept(Struct):
+class _TokenFile(Struct):
     # By repository. All the repositories of one owner share an installation, and so a token.
     installations: dict[str, int] = {}
     tokens: dict[int, AccessToken] = {}
@@ -32,10 +32,10 @@ class AppTokens:
     def __init__(self, credentials: Credentials, file: Path | None = None) -> None:
         secret = f"{credentials.url} {credentials.app_id} {credentials.private_key}"
         self._cipher = Fernet(base64.urlsafe_b64encode(hashlib.sha256(secret.encode()).digest()))
-        self._file, self._kept = file, _Kept()
+        self._file, self._kept = file, _TokenFile()
         if file:
             with suppress(OSError, InvalidToken, msgspec.DecodeError):
-                self._kept = msgspec.json.decode(self._cipher.decrypt(file.read_bytes()), type=_Kept)
+                self._kept = msgspec.json.decode(self._cipher.decrypt(file.read_bytes()), type=_TokenFile)
 
     def installation_of(self, repository: str) -> int | None:
         return self._kept.installations.get(repository)

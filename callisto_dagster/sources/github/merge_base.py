@@ -5,7 +5,7 @@ from itertools import count
 
 from callisto_dagster.model.errors import InputError, SourceError
 from callisto_dagster.sources.github.api import PAGE_SIZE, Api, NotFound, RateLimited
-from callisto_dagster.sources.github.records import Comparison, ListedCommit
+from callisto_dagster.sources.github.records import CommitComparison, ListedCommit
 
 _MOST_REQUESTS = 200
 # Which of the two commits reach a commit, and whether a common ancestor does too.
@@ -15,7 +15,7 @@ _ONE, _OTHER, _BOTH, _BELOW_COMMON = 1, 2, 3, 4
 def merge_base(api: Api, one: str, other: str) -> str:
     """Raises NotFound if either commit is gone, or they share no history."""
     try:
-        return api.get(f"compare/{one}...{other}", Comparison, per_page=1).merge_base_commit.sha
+        return api.get(f"compare/{one}...{other}", CommitComparison, per_page=1).merge_base_commit.sha
     except (NotFound, RateLimited):
         raise
     # A comparison includes the diff. For a large one GitHub answers 422 or a server error, or takes too long.

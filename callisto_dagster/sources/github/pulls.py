@@ -15,24 +15,24 @@ _NEWEST_FIRST = {"sort": "updated", "direction": "desc"}
 
 
 @dataclass(frozen=True)
-class Listing:
+class PullListing:
     pulls: list[PullRequestRow]
     etag: str | None
 
 
-def updated_pulls(api: Api, since: datetime, etag: str | None = None) -> Listing:
+def updated_pulls(api: Api, since: datetime, etag: str | None = None) -> PullListing:
     """The pull requests, open or not, that changed since then. With the last listing's ETag, often none."""
     pages = list(updated_pages(api, since, etag))
     found = {pull.number: pull for page in reversed(pages) for pull in page.pulls}
-    return Listing(list(found.values()), pages[0].etag if pages else etag)
+    return PullListing(list(found.values()), pages[0].etag if pages else etag)
 
 
-def updated_pages(api: Api, since: datetime, etag: str | None, first: int = 1) -> Iterator[Listing]:
+def updated_pages(api: Api, since: datetime, etag: str | None, first: int = 1) -> Iterator[PullListing]:
     """The same a page at a time, newest first."""
     for answer in api.pages("pulls", etag, first, state="all", **_NEWEST_FIRST):
         page = api.decode(answer, list[Pull])
         recent = [as_row(api, pull) for pull in page if pull.updated_at >= since - _OVERLAP]
-        yield Listing(recent, answer.headers.get("etag"))
+        yield PullListing(recent, answer.headers.get("etag"))
         if len(recent) < len(page):
             return
 

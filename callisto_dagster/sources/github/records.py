@@ -9,7 +9,7 @@ class User(Struct):
     login: str
 
 
-class Branch(Struct):
+class BranchTip(Struct):
     ref: str
     sha: str
 
@@ -21,8 +21,8 @@ class Pull(Struct, kw_only=True):
     state: str
     user: User | None = None
     draft: bool = False
-    base: Branch
-    head: Branch
+    base: BranchTip
+    head: BranchTip
     # Until the merge this names a throw-away test merge. Newer API versions leave it out.
     merge_commit_sha: str | None = None
     created_at: datetime
@@ -57,11 +57,11 @@ class ListedCommit(Struct):
     commit: CommitDetails
 
 
-class Reference(Struct):
+class GitRef(Struct):
     object: Commit
 
 
-class Comparison(Struct):
+class CommitComparison(Struct):
     merge_base_commit: Commit
 
 
@@ -124,5 +124,5 @@ class Permission(Struct):
     permission: str
 
 
-class Problem(Struct):
+class ErrorBody(Struct):
     message: str = ""

@@ -6,7 +6,7 @@ GitHub's own test merge is not used: it lags behind the target branch, and is ab
 from contextlib import suppress
 
 from callisto_dagster.model.errors import InputError
-from callisto_dagster.sources.git_files import Sides
+from callisto_dagster.sources.git_files import MergeSides
 from callisto_dagster.sources.git_merge import as_merged
 from callisto_dagster.sources.github.api import Api, NotFound
 from callisto_dagster.sources.github.merge_base import merge_base
@@ -14,10 +14,10 @@ from callisto_dagster.sources.github.records import Commit, Pull
 from callisto_dagster.sources.github.trees import Trees, branch_tip
 
 
-def pull_sides(trees: Trees, pull: Pull) -> Sides:
+def pull_sides(trees: Trees, pull: Pull) -> MergeSides:
     """What merging the pull request would do to its target, or did to it."""
     start, target = _start_and_target(trees.api, pull)
-    change = Sides(trees.at(start), trees.at(pull.head.sha), start, pull.head.sha, start)
+    change = MergeSides(trees.at(start), trees.at(pull.head.sha), start, pull.head.sha, start)
     return change if target == start else as_merged(change, trees.at(target), target)
 
 

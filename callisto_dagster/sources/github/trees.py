@@ -20,7 +20,7 @@ from callisto_dagster.model.errors import SourceError
 from callisto_dagster.model.tree import Tree
 from callisto_dagster.sources.git_files import check_size, content_id, is_regular
 from callisto_dagster.sources.github.api import Api
-from callisto_dagster.sources.github.records import Blob, Reference, RepositoryFacts, TreeEntry, TreeListing
+from callisto_dagster.sources.github.records import Blob, GitRef, RepositoryFacts, TreeEntry, TreeListing
 
 # A tree that is asked for more files than this downloads its archive.
 _SINGLE_READS = 20
@@ -89,7 +89,7 @@ def open_trees(api: Api) -> Iterator[Trees]:
 def branch_tip(api: Api, branch: str | None) -> tuple[str, str]:
     """The name and newest commit of the branch, or of the default one."""
     branch = branch or api.get("", RepositoryFacts).default_branch
-    return branch, api.get(_reference(branch), Reference).object.sha
+    return branch, api.get(_reference(branch), GitRef).object.sha
 
 
 @dataclass(frozen=True)
@@ -103,7 +103,7 @@ def newer_tip(api: Api, branch: str, etag: str | None) -> Tip | None:
     answer = api.send("GET", _reference(branch), headers={"If-None-Match": etag} if etag else {})
     if answer.status == 304:
         return None
-    return Tip(api.decode(answer, Reference).object.sha, answer.headers.get("etag"))
+    return Tip(api.decode(answer, GitRef).object.sha, answer.headers.get("etag"))
 
 
 def _reference(branch: str) -> str:

@@ -24,18 +24,18 @@ _COLUMN = pl.Struct({"name": pl.String, "sources": pl.List(_SOURCE)})
 _OBJECTS = pl.List(pl.Struct({"name": pl.String, "domain": pl.String, "columns": pl.List(_COLUMN)}))
 
 
-class _Entry(Struct, rename="camel"):
+class _AccessedObject(Struct, rename="camel"):
     """Objects, columns and their sources all come as one of these."""
 
     object_name: str | None = None
     object_domain: str | None = None
     location: str | None = None
     column_name: str | None = None
-    columns: "list[_Entry | str | int] | str | int | None" = None
-    direct_sources: "list[_Entry | str | int] | str | int | None" = None
+    columns: "list[_AccessedObject | str | int] | str | int | None" = None
+    direct_sources: "list[_AccessedObject | str | int] | str | int | None" = None
 
 
-_Listed = list[_Entry | str | int] | str | int | None
+_Listed = list[_AccessedObject | str | int] | str | int | None
 _DECODER = msgspec.json.Decoder(_Listed)
 
 
@@ -59,7 +59,7 @@ def _shape(texts: tuple[str, ...]) -> str:
     truncated = any(f'"{_TRUNCATED}"' in text for text in texts)
     lists = {}
     for name, joined in zip(_LISTS, texts, strict=True):
-        entries: list[_Entry] = []
+        entries: list[_AccessedObject] = []
         for text in filter(None, joined.split("\0")):
             try:
                 listed = _DECODER.decode(text)
@@ -72,12 +72,14 @@ def _shape(texts: tuple[str, ...]) -> str:
     return msgspec.json.encode({"access_id": access_id, "truncated": truncated, **lists}).decode()
 
 
-def _entries(listed: _Listed) -> list[_Entry]:
-    entries = [entry for entry in listed if isinstance(entry, _Entry)] if isinstance(listed, list) else []
+def _entries(listed: _Listed) -> list[_AccessedObject]:
+    entries = (
+        [entry for entry in listed if isinstance(entry, _AccessedObject)] if isinstance(listed, list) else []
+    )
     return [entry for entry in entries if _TRUNCATED not in (entry.object_name, entry.column_name)]
 
 
-def _objects(entries: list[_Entry]) -> list[Accessed]:
+def _objects(entries: list[_AccessedObject]) -> list[Accessed]:
     found: dict[tuple[str, str], dict[str, set[tuple[str, str]]]] = {}
     for entry in entries:
         if named := _named(entry):
@@ -97,12 +99,12 @@ def _objects(entries: list[_Entry]) -> list[Accessed]:
     ]
 
 
-def _sources(column: _Entry) -> list[tuple[str, str]]:
+def _sources(column: _AccessedObject) -> list[tuple[str, str]]:
     sources = ((_named(source), source.column_name) for source in _entries(column.direct_sources))
     return [(named[0], stored_column(name)) for named, name in sources if named and name]
 
 
-def _named(entry: _Entry) -> tuple[str, str] | None:
+def _named(entry: _AccessedObject) -> tuple[str, str] | None:
     """The name and domain of what holds data. Snowflake's own views do not count."""
     if entry.location:
         return scrub(entry.location), "location"

@@ -9,7 +9,7 @@ from typing import Any
 import polars as pl
 
 from callisto_dagster.model.errors import InputError
-from callisto_dagster.sources.snowflake.views import Kind, View
+from callisto_dagster.sources.snowflake.views import Kind, UsageView
 
 TIME = pl.Datetime("us", "UTC")
 TYPES: dict[Kind, pl.DataType] = {
@@ -29,7 +29,7 @@ _GROUPED = re.compile(r"[1-9]\d{0,2}([.,])(?:\d{2,3}\1)*\d{3}")
 _SPREADSHEET_EPOCH = datetime(1899, 12, 30, tzinfo=UTC)
 
 
-def empty_frame(view: View) -> pl.DataFrame:
+def empty_frame(view: UsageView) -> pl.DataFrame:
     return pl.DataFrame(schema={name: TYPES[kind] for name, kind in view.columns.items()})
 
 

@@ -4,7 +4,7 @@ import msgspec
 import sqlglot
 from sqlglot import exp
 
-from callisto_dagster.sources.snowflake.session import Session
+from callisto_dagster.sources.snowflake.session import SnowflakeSession
 
 MAX_CHARACTERS = 1_000_000
 
@@ -41,7 +41,7 @@ def explainable(sql: str) -> str | None:
     return None if any(word in text.lower() for word in ("system$", "identifier(")) else text
 
 
-def bytes_assigned(session: Session, query: str) -> int | None:
+def bytes_assigned(session: SnowflakeSession, query: str) -> int | None:
     """An upper bound: pruning at run time may lower it."""
     (content,) = session.first_page(f"explain using json {query}")["content"]
     try:

@@ -13,7 +13,7 @@ from callisto_dagster.model.tables.snowflake import ExportEnd, ExportFileRow
 from callisto_dagster.sources.folders import as_text
 from callisto_dagster.sources.snowflake import views
 from callisto_dagster.sources.snowflake.export_file import ExportFile, without_last
-from callisto_dagster.sources.snowflake.views import View
+from callisto_dagster.sources.snowflake.views import UsageView
 
 _CONFIRM = "Export it again. If it is whole, save or touch it once more, and it is read."
 # Rows in no fixed order leave no end to miss, so losing both this share and this many counts instead.
@@ -24,19 +24,19 @@ class Comparison:
     def __init__(
         self,
         namespace: str,
-        files: Mapping[View, list[ExportFile]],
+        files: Mapping[UsageView, list[ExportFile]],
         earlier: Sequence[ExportFileRow],
         *,
         whole: bool,
     ) -> None:
         self._namespace, self._files, self._whole = namespace, files, whole
         self._earlier = {row.origin: row for row in earlier}
-        self._doubted: set[View] = set()
+        self._doubted: set[UsageView] = set()
 
-    def earlier(self, view: View) -> list[ExportFileRow]:
+    def earlier(self, view: UsageView) -> list[ExportFileRow]:
         return [row for row in self._earlier.values() if row.view == view.name]
 
-    def replaces(self, view: View) -> bool:
+    def replaces(self, view: UsageView) -> bool:
         """Whether both this load and an earlier one have the view."""
         return bool(self._files.get(view) and self.earlier(view))
 
@@ -47,7 +47,7 @@ class Comparison:
         row = self._earlier.get(file.origin)
         return not row or (row.size_bytes, row.modified_ns) != (file.size_bytes, file.modified_ns)
 
-    def mark_cuts(self, view: View) -> None:
+    def mark_cuts(self, view: UsageView) -> None:
         """Gives a file that seems cut its problem, and takes out the rows that cannot be trusted."""
         files = self._files[view]
         if not self.replaces(view) or any(file.problem for file in files) or self._is_confirmed(view):
@@ -68,7 +68,7 @@ class Comparison:
             for file in files:
                 file.rows = None
 
-    def rows_after(self, view: View, stored: Sequence[ExportFile]) -> list[ExportFileRow]:
+    def rows_after(self, view: UsageView, stored: Sequence[ExportFile]) -> list[ExportFileRow]:
         """What is known of the view's files, once those are stored."""
         files, rows = self._files[view], {row.origin: row for row in self.earlier(view)}
         if view in self._doubted:
@@ -92,7 +92,7 @@ class Comparison:
             _ends(file.rows, file.view),
         )
 
-    def _is_confirmed(self, view: View) -> bool:
+    def _is_confirmed(self, view: UsageView) -> bool:
         size, time = _stamp(self._files[view])
         return any(row.doubted_bytes == size and row.doubted_ns != time for row in self.earlier(view))
 
@@ -101,7 +101,7 @@ class Comparison:
         peers = (row for row in self.earlier(file.view) if self._whole or row.origin == file.origin)
         return file.ends_line is False and {row.ends_line for row in peers} - {None} == {True}
 
-    def _lost_rows(self, view: View) -> str | None:
+    def _lost_rows(self, view: UsageView) -> str | None:
         earlier, rows = self.earlier(view), self._rows(view)
         before = sum(row.row_count for row in earlier)
         if not view.lists_objects:
@@ -119,7 +119,7 @@ class Comparison:
             return f"has {rows.height:,} rows where the last export had {before:,}"
         return None
 
-    def _lost_end(self, view: View, rows: pl.DataFrame) -> str | None:
+    def _lost_end(self, view: UsageView, rows: pl.DataFrame) -> str | None:
         """The last object may well be dropped. Losing more, or one that another view lists, is a cut."""
         ends = [end for row in self.earlier(view) for end in row.ends]
         objects = [end.object for end in ends]
@@ -134,7 +134,7 @@ class Comparison:
                     return last
         return None
 
-    def _witnessed(self, view: View, objects: list[str]) -> tuple[set[str], set[str]]:
+    def _witnessed(self, view: UsageView, objects: list[str]) -> tuple[set[str], set[str]]:
         """Those of the objects that another view still lists, and those that its new export does not."""
         other = views.COLUMNS if view is views.TABLES else views.TABLES
         files = self._files.get(other, [])
@@ -143,7 +143,7 @@ class Comparison:
         listed = _present(self._rows(other).filter(other.is_live), other.object_name, objects)
         return listed, set(objects) - listed if any(map(self.has_changed, files)) else set()
 
-    def _rows(self, view: View) -> pl.DataFrame:
+    def _rows(self, view: UsageView) -> pl.DataFrame:
         return pl.concat(file.rows for file in self._files[view] if file.rows is not None)
 
 
@@ -155,7 +155,7 @@ def _present(rows: pl.DataFrame, name: pl.Expr, wanted: list[str]) -> set[str]:
     return set(rows.select(name.filter(name.is_in(wanted)).unique()).to_series())
 
 
-def _ends(rows: pl.DataFrame, view: View) -> list[ExportEnd]:
+def _ends(rows: pl.DataFrame, view: UsageView) -> list[ExportEnd]:
     if not view.lists_objects:
         rows = pl.concat([rows.head(1), rows.tail(1)])
     names = rows.filter(view.is_live).select(object=view.object_name, row=view.row_name)

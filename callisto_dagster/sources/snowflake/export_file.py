@@ -12,7 +12,7 @@ from callisto_dagster.model.tables.snowflake import ExportRejectRow
 from callisto_dagster.sources.folders import as_text
 from callisto_dagster.sources.snowflake import cells, views
 from callisto_dagster.sources.snowflake.export_text import CUT_SHORT, LINE, REASON, ends_line, read_text
-from callisto_dagster.sources.snowflake.views import View
+from callisto_dagster.sources.snowflake.views import UsageView
 
 WORKBOOKS = (".xlsx", ".xls", ".xlsb", ".ods", ".numbers")
 
@@ -27,7 +27,7 @@ _WORDS = {"id": "an id in full", "count": "a whole number", "ratio": "a number",
 @dataclass(eq=False)
 class ExportFile:
     path: Path
-    view: View
+    view: UsageView
     size_bytes: int
     modified_ns: int
     # None if it is refused.
@@ -52,7 +52,7 @@ def stamp(path: Path) -> tuple[int, int]:
     return status.st_size, status.st_mtime_ns
 
 
-def read_file(path: Path, view: View, *, whole: bool) -> ExportFile:
+def read_file(path: Path, view: UsageView, *, whole: bool) -> ExportFile:
     """A history that is cut still gives its earlier rows. That is a problem only if it should be `whole`."""
     file = ExportFile(path, view, *stamp(path))
     try:
@@ -64,14 +64,14 @@ def read_file(path: Path, view: View, *, whole: bool) -> ExportFile:
     return file
 
 
-def without_last(rows: pl.DataFrame, view: View) -> pl.DataFrame:
+def without_last(rows: pl.DataFrame, view: UsageView) -> pl.DataFrame:
     """A history less its last query, of which a cut may have left only some rows or part of one."""
     if view.keys != ["query_id"] or rows.is_empty():
         return rows[:-1]
     return rows.filter(pl.col("query_id") != rows["query_id"][-1])
 
 
-def _read(file: ExportFile, view: View, whole: bool) -> None:
+def _read(file: ExportFile, view: UsageView, whole: bool) -> None:
     if file.path.suffix.lower() in WORKBOOKS:
         raise InputError("it is a workbook", next_step="Save the sheet as CSV UTF-8.")
     text = _tidy(read_text(file.path, view), view)
@@ -105,7 +105,7 @@ def _read(file: ExportFile, view: View, whole: bool) -> None:
         file.rows = file.rows.join(typed.filter(~usable), on=views.TABLE, how="anti", maintain_order="left")
 
 
-def _tidy(text: pl.DataFrame, view: View) -> pl.DataFrame:
+def _tidy(text: pl.DataFrame, view: UsageView) -> pl.DataFrame:
     """Every column of the view, trimmed, with each spelling of "no value" made null."""
 
     def tidy(name: str) -> pl.Expr:
@@ -122,7 +122,7 @@ def _tidy(text: pl.DataFrame, view: View) -> pl.DataFrame:
     return text.select(LINE, REASON, *map(tidy, view.columns))
 
 
-def _typed(text: pl.DataFrame, view: View) -> pl.DataFrame:
+def _typed(text: pl.DataFrame, view: UsageView) -> pl.DataFrame:
     dates = [text[name] for name, kind in view.columns.items() if kind == "time"]
     day_first = bool(dates) and cells.day_comes_first(pl.concat(dates).drop_nulls())
     readers = {
@@ -135,7 +135,7 @@ def _typed(text: pl.DataFrame, view: View) -> pl.DataFrame:
     return pl.DataFrame({name: readers[kind](text[name]) for name, kind in view.columns.items()})
 
 
-def _reasons(text: pl.DataFrame, typed: pl.DataFrame, view: View) -> pl.Series:
+def _reasons(text: pl.DataFrame, typed: pl.DataFrame, view: UsageView) -> pl.Series:
     """Why each row cannot be used, or null. A dropped object may have lost its name, which is no fault."""
     deleted = view.deleted
     dropped = typed[deleted].is_not_null() if deleted else pl.lit(False)
@@ -151,7 +151,7 @@ def _reasons(text: pl.DataFrame, typed: pl.DataFrame, view: View) -> pl.Series:
     return text.select(pl.coalesce(REASON, *checks)).to_series()
 
 
-def _doubts(text: pl.DataFrame, typed: pl.DataFrame, view: View) -> Iterator[str]:
+def _doubts(text: pl.DataFrame, typed: pl.DataFrame, view: UsageView) -> Iterator[str]:
     """A note for each column with cells that were unreadable or rounded, and one if times have no zone."""
     zoneless = None
     for name, kind in view.columns.items():

@@ -12,7 +12,7 @@ from pathlib import Path
 import polars as pl
 
 from callisto_dagster.model.errors import InputError, did_you_mean
-from callisto_dagster.sources.snowflake.views import View
+from callisto_dagster.sources.snowflake.views import UsageView
 
 MAX_FILE_CHARACTERS = 2_000_000_000
 MAX_PARQUET_ROWS = 10_000_000
@@ -32,7 +32,7 @@ _FOOTER = re.compile(r"(?i)(sub)?totals?:?$|[^\s\d]+ \S|\d+ [a-z]|[#*(-]")
 _AS_UTF8 = "Save it as CSV UTF-8."
 
 
-def read_text(file: Path, view: View) -> pl.DataFrame:
+def read_text(file: Path, view: UsageView) -> pl.DataFrame:
     """The view's columns that the file has, each row's line, and a reason on rows that cannot be used."""
     try:
         return _parquet(file, view) if file.suffix.lower() in (".parquet", ".pq") else _csv(file, view)
@@ -56,18 +56,18 @@ def ends_line(file: Path) -> bool | None:
         return stream.read() in b"\r\n"
 
 
-def _column_named(header: str, view: View) -> str:
+def _column_named(header: str, view: UsageView) -> str:
     name = re.sub(r"[^a-z0-9]+", "_", header.lower()).strip("_")
     return view.synonyms.get(name, name)
 
 
-def _positions(headers: list[str], view: View) -> dict[str, int]:
+def _positions(headers: list[str], view: UsageView) -> dict[str, int]:
     """Where each of the view's columns is; the first of two with one name."""
     names = [_column_named(header, view) for header in headers]
     return {name: names.index(name) for name in view.columns if name in names}
 
 
-def _lacking(headers: list[str], view: View) -> InputError:
+def _lacking(headers: list[str], view: UsageView) -> InputError:
     found = _positions(headers, view)
     missing = [key.upper() for key in view.keys if key not in found]
     others = [header for header in headers if _column_named(header, view) not in found and len(header) < 80]
@@ -77,7 +77,7 @@ def _lacking(headers: list[str], view: View) -> InputError:
     )
 
 
-def _parquet(file: Path, view: View) -> pl.DataFrame:
+def _parquet(file: Path, view: UsageView) -> pl.DataFrame:
     scan = pl.scan_parquet(file, glob=False, hive_partitioning=False)
     schema = scan.collect_schema()
     headers = schema.names()
@@ -100,7 +100,7 @@ def _as_text(name: str, kind: pl.DataType) -> pl.Expr:
     return column.cast(pl.String)
 
 
-def _csv(file: Path, view: View) -> pl.DataFrame:
+def _csv(file: Path, view: UsageView) -> pl.DataFrame:
     csv.field_size_limit(MAX_LINE_CHARACTERS)
     lines = _lines(file)
     start = list(islice(lines, HEADER_WITHIN_LINES))
@@ -123,7 +123,7 @@ def _lines(file: Path) -> Iterator[str]:
             yield line
 
 
-def _header(lines: list[str], view: View) -> tuple[int, str, list[str]]:
+def _header(lines: list[str], view: UsageView) -> tuple[int, str, list[str]]:
     """The header is the first line that names the columns; titles and SnowSQL's banner come before it."""
     closest: list[str] = []
     for at, line in enumerate(lines):

@@ -16,7 +16,7 @@ from callisto_dagster.sources.snowflake import views
 from callisto_dagster.sources.snowflake.export_copies import drop_outdated, oldest_first, usable_beside
 from callisto_dagster.sources.snowflake.export_cuts import Comparison
 from callisto_dagster.sources.snowflake.export_file import WORKBOOKS, ExportFile, read_file, stamp
-from callisto_dagster.sources.snowflake.views import View
+from callisto_dagster.sources.snowflake.views import UsageView
 
 _READABLE = re.compile(r"\.((csv|tsv|txt)(\.gz)?|parquet|pq)$", re.IGNORECASE)
 # TABLES says which of their rows are of temporary or dropped tables.
@@ -25,9 +25,9 @@ _NEED_TABLES = (views.COLUMNS, views.VIEWS)
 
 @dataclass
 class Exports:
-    frames: dict[View, pl.DataFrame] = field(default_factory=dict)
+    frames: dict[UsageView, pl.DataFrame] = field(default_factory=dict)
     # The views of which a file or a row was left out.
-    partial: set[View] = field(default_factory=set)
+    partial: set[UsageView] = field(default_factory=set)
     files: list[str] = field(default_factory=list)
     # What to compare the next load with.
     seen: list[ExportFileRow] = field(default_factory=list)
@@ -41,7 +41,7 @@ def read_exports(
 ) -> Exports:
     """`whole` says that the files stand for all of the account. Raises InputError if none can be read."""
     exports = Exports()
-    by_view: dict[View, list[ExportFile]] = defaultdict(list)
+    by_view: dict[UsageView, list[ExportFile]] = defaultdict(list)
     for path, view in _files(paths, exports):
         by_view[view].append(read_file(path, view, whole=whole))
     every = [file for files in by_view.values() for file in files]
@@ -66,7 +66,7 @@ def read_exports(
     return exports
 
 
-def _add(exports: Exports, view: View, files: list[ExportFile], comparison: Comparison) -> None:
+def _add(exports: Exports, view: UsageView, files: list[ExportFile], comparison: Comparison) -> None:
     lacks_tables = comparison.replaces(views.TABLES) and views.TABLES not in exports.frames
     if not files or (view in _NEED_TABLES and lacks_tables):
         exports.seen += comparison.earlier(view)
@@ -96,7 +96,7 @@ def _is_visible(name: str) -> bool:
     return not name.startswith((".", "~$", "_"))
 
 
-def _files(paths: Sequence[Path], exports: Exports) -> Iterator[tuple[Path, View]]:
+def _files(paths: Sequence[Path], exports: Exports) -> Iterator[tuple[Path, UsageView]]:
     for path in paths:
         files, failures = list_files(path, _is_visible) if path.is_dir() else ([path], [])
         for error in failures:
@@ -114,7 +114,7 @@ def _files(paths: Sequence[Path], exports: Exports) -> Iterator[tuple[Path, View
                 )
 
 
-def _view_named(name: str, exactly: bool = False) -> View | None:
+def _view_named(name: str, exactly: bool = False) -> UsageView | None:
     """`QUERY_HISTORY (1).csv` and `account_usage.query_history_0_0_0.csv.gz` both name a view."""
     words = re.sub(r"[^a-z]+", "_", f" {name.lower()} ")
     named = [

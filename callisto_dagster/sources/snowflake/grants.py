@@ -2,7 +2,7 @@
 
 from callisto_dagster.model.config.snowflake import SnowflakeAccount
 from callisto_dagster.sources.snowflake import views
-from callisto_dagster.sources.snowflake.views import View
+from callisto_dagster.sources.snowflake.views import UsageView
 
 _BESIDES_USAGE = {
     views.DYNAMIC_TABLES: "GRANT MONITOR ON ALL DYNAMIC TABLES IN DATABASE <database> TO ROLE {role};",
@@ -11,13 +11,13 @@ _BESIDES_USAGE = {
 }
 
 
-def grant(view: View, role: str) -> str:
+def grant(view: UsageView, role: str) -> str:
     if view.role:
         return f"GRANT DATABASE ROLE SNOWFLAKE.{view.role} TO ROLE {role};"
     return _BESIDES_USAGE[view].format(role=role)
 
 
-def remedy(view: View, account: SnowflakeAccount) -> str:
+def remedy(view: UsageView, account: SnowflakeAccount) -> str:
     needs = ""
     if view in (views.ACCESS_HISTORY, views.TAG_REFERENCES):
         needs = "Enterprise Edition and "

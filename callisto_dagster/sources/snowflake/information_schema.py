@@ -8,8 +8,8 @@ import polars as pl
 from callisto_dagster.sources.snowflake import views
 from callisto_dagster.sources.snowflake.cells import empty_frame
 from callisto_dagster.sources.snowflake.live import columns_in, read_frame
-from callisto_dagster.sources.snowflake.session import Refused, Session, quoted
-from callisto_dagster.sources.snowflake.views import View
+from callisto_dagster.sources.snowflake.session import Refused, SnowflakeSession, quoted
+from callisto_dagster.sources.snowflake.views import UsageView
 
 OBJECTS = (views.TABLES, views.COLUMNS, views.VIEWS, views.STAGES, views.PIPES)
 _OBJECTS_COST = (
@@ -25,16 +25,16 @@ HISTORY_KEPT = timedelta(days=7) - timedelta(minutes=10)
 RESULT_LIMIT = 10_000
 
 
-def cost_of(view: View) -> str | None:
+def cost_of(view: UsageView) -> str | None:
     """What is lost by reading the view from here; None if it is not here."""
     return _OBJECTS_COST if view in OBJECTS else _QUERIES_COST if view is views.QUERY_HISTORY else None
 
 
-def databases(session: Session) -> list[str]:
+def databases(session: SnowflakeSession) -> list[str]:
     return [name for name in session.first_page("show terse databases")["name"] if name != "SNOWFLAKE"]
 
 
-def read_objects(session: Session, view: View, database: str) -> pl.DataFrame:
+def read_objects(session: SnowflakeSession, view: UsageView, database: str) -> pl.DataFrame:
     """A query that Snowflake finds too broad is asked again for each schema, then for each table."""
     inside = f"{quoted(database)}.information_schema"
     columns = ", ".join(columns_in(session, view, f"{inside}.{view.name}"))
@@ -74,7 +74,9 @@ def read_objects(session: Session, view: View, database: str) -> pl.DataFrame:
     return pl.concat([empty_frame(view), *read()])
 
 
-def read_queries(session: Session, database: str, since: datetime, now: datetime) -> Iterator[pl.DataFrame]:
+def read_queries(
+    session: SnowflakeSession, database: str, since: datetime, now: datetime
+) -> Iterator[pl.DataFrame]:
     """The function keeps the newest rows of a range, so a full result is followed by the range before it."""
     sql = (
         f"select * from table({quoted(database).replace('%', '%%')}.information_schema.query_history("

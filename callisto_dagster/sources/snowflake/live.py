@@ -9,11 +9,11 @@ import polars as pl
 from callisto_dagster.model.spelling import split_name
 from callisto_dagster.sources.snowflake import views
 from callisto_dagster.sources.snowflake.cells import TYPES
-from callisto_dagster.sources.snowflake.session import Page, Session
-from callisto_dagster.sources.snowflake.views import Kind, View
+from callisto_dagster.sources.snowflake.session import Page, SnowflakeSession
+from callisto_dagster.sources.snowflake.views import Kind, UsageView
 
 
-def frame_of(view: View, page: Page) -> pl.DataFrame:
+def frame_of(view: UsageView, page: Page) -> pl.DataFrame:
     """Every column of the view; one that the result lacks is null."""
     found = {view.synonyms.get(name, name): values for name, values in page.items()}
     absent = (None,) * len(next(iter(page.values())))
@@ -32,7 +32,9 @@ def _utc(moment: datetime) -> datetime | None:
     return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
-def read_frame(session: Session, view: View, sql: str, values: dict[str, Any] | None = None) -> pl.DataFrame:
+def read_frame(
+    session: SnowflakeSession, view: UsageView, sql: str, values: dict[str, Any] | None = None
+) -> pl.DataFrame:
     return pl.concat([frame_of(view, page) for page in session.pages(sql, values)])
 
 
@@ -43,17 +45,19 @@ def stored_names(written: Sequence[str]) -> list[str]:
     ]
 
 
-def columns_in(session: Session, view: View, source: str) -> list[str]:
+def columns_in(session: SnowflakeSession, view: UsageView, source: str) -> list[str]:
     """Those of our columns that the source has: Snowflake adds and retires some. It also tests the grant."""
     offered = session.first_page(f"select * from {source} limit 0")
     return [name for name in view.columns if name in offered]
 
 
-def account_usage(view: View) -> str:
+def account_usage(view: UsageView) -> str:
     return f"snowflake.account_usage.{view.name}"
 
 
-def read_objects(session: Session, view: View, databases: Sequence[str], since: datetime) -> pl.DataFrame:
+def read_objects(
+    session: SnowflakeSession, view: UsageView, databases: Sequence[str], since: datetime
+) -> pl.DataFrame:
     """The objects that exist, and the tables dropped since then. Older drops far outnumber both."""
     columns = columns_in(session, view, account_usage(view))
     conditions = [f"{name} is null" for name in ("deleted", "object_deleted") if name in columns]
@@ -65,7 +69,7 @@ def read_objects(session: Session, view: View, databases: Sequence[str], since: 
     return read_frame(session, view, sql, {"since": since.isoformat(), "databases": list(databases)})
 
 
-def read_history(session: Session, view: View, since: datetime) -> Iterator[pl.DataFrame]:
+def read_history(session: SnowflakeSession, view: UsageView, since: datetime) -> Iterator[pl.DataFrame]:
     """Page by page, oldest first, so that a long history is never all in memory."""
     columns = columns_in(session, view, account_usage(view))
     sql = (
@@ -76,19 +80,19 @@ def read_history(session: Session, view: View, since: datetime) -> Iterator[pl.D
         yield frame_of(view, page)
 
 
-def show(session: Session, view: View, databases: Sequence[str]) -> pl.DataFrame:
+def show(session: SnowflakeSession, view: UsageView, databases: Sequence[str]) -> pl.DataFrame:
     """Dynamic or external tables, whose SQL and location only SHOW gives."""
     frame = read_frame(session, view, f"show {view.name.replace('_', ' ')} in account")
     return frame.filter(pl.col("table_catalog").is_in(databases)) if databases else frame
 
 
-def read_operator_stats(session: Session, query_id: str) -> pl.DataFrame:
+def read_operator_stats(session: SnowflakeSession, query_id: str) -> pl.DataFrame:
     columns = ", ".join(views.OPERATOR_STATS.columns)
     sql = f"select {columns} from table(get_query_operator_stats(%(id)s))"
     return read_frame(session, views.OPERATOR_STATS, sql, {"id": query_id})
 
 
-def account_names(session: Session) -> list[str]:
+def account_names(session: SnowflakeSession) -> list[str]:
     """The account's spellings. Its name and its locator cannot be derived from each other."""
     page = session.first_page(
         "select current_organization_name() as org, current_account_name() as name, "

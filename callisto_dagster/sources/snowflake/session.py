@@ -46,7 +46,7 @@ class NoWarehouse(SourceError):
     """No statement that reads a view can run."""
 
 
-class Session:
+class SnowflakeSession:
     def __init__(self, connection: Any, namespace: str) -> None:
         self._connection = connection
         self.namespace = namespace

@@ -13,7 +13,7 @@ _ROW_COLUMNS = ("column_name", "step_id", "operator_id", "last_load_time", "inte
 
 
 @dataclass(frozen=True, eq=False)
-class View:
+class UsageView:
     name: str
     # A row is of no use without these.
     required: tuple[str, ...]
@@ -79,7 +79,7 @@ class View:
 TABLE = ("table_catalog", "table_schema", "table_name")
 _SHOWN = {"database_name": "table_catalog", "schema_name": "table_schema", "name": "table_name"}
 
-TABLES = View(
+TABLES = UsageView(
     "tables",
     TABLE,
     "table_id:id table_owner table_type is_dynamic row_count:count bytes:count created:time "
@@ -90,7 +90,7 @@ TABLES = View(
     database="table_catalog",
     synonyms=_SHOWN,
 )
-COLUMNS = View(
+COLUMNS = UsageView(
     "columns",
     (*TABLE, "column_name"),
     "table_id:id ordinal_position:count data_type is_nullable character_maximum_length:count "
@@ -100,7 +100,7 @@ COLUMNS = View(
     database="table_catalog",
     synonyms=_SHOWN,
 )
-VIEWS = View(
+VIEWS = UsageView(
     "views",
     TABLE,
     "table_id:id view_definition deleted:time",
@@ -109,7 +109,7 @@ VIEWS = View(
     database="table_catalog",
     synonyms=_SHOWN | {"text": "view_definition"},
 )
-OBJECT_DEPENDENCIES = View(
+OBJECT_DEPENDENCIES = UsageView(
     "object_dependencies",
     tuple(
         f"{end}_{part}"
@@ -122,7 +122,7 @@ OBJECT_DEPENDENCIES = View(
     database="referencing_database",
     about=("referencing_database", "referencing_schema", "referencing_object_name"),
 )
-STAGES = View(
+STAGES = UsageView(
     "stages",
     ("stage_catalog", "stage_schema", "stage_name"),
     "stage_url deleted:time",
@@ -136,7 +136,7 @@ STAGES = View(
         "url": "stage_url",
     },
 )
-PIPES = View(
+PIPES = UsageView(
     "pipes",
     ("pipe_catalog", "pipe_schema", "pipe_name"),
     "definition deleted:time",
@@ -145,7 +145,7 @@ PIPES = View(
     database="pipe_catalog",
     synonyms={"database_name": "pipe_catalog", "schema_name": "pipe_schema", "name": "pipe_name"},
 )
-TAG_REFERENCES = View(
+TAG_REFERENCES = UsageView(
     "tag_references",
     ("tag_name", "object_name"),
     "tag_value object_database object_schema domain column_name object_deleted:time",
@@ -153,17 +153,17 @@ TAG_REFERENCES = View(
     "GOVERNANCE_VIEWER",
     about=("object_database", "object_schema", "object_name"),
 )
-DYNAMIC_TABLES = View(
+DYNAMIC_TABLES = UsageView(
     "dynamic_tables", TABLE, "text", "dynamic tables have no column lineage", synonyms=_SHOWN
 )
-EXTERNAL_TABLES = View(
+EXTERNAL_TABLES = UsageView(
     "external_tables",
     TABLE,
     "location file_format_type",
     "external tables are tied to their stage, not to their folder",
     synonyms=_SHOWN,
 )
-QUERY_HISTORY = View(
+QUERY_HISTORY = UsageView(
     "query_history",
     ("query_id",),
     "query_text query_type query_tag query_hash query_parameterized_hash database_name schema_name "
@@ -180,7 +180,7 @@ QUERY_HISTORY = View(
     "end_time",
     timedelta(minutes=45),
 )
-ACCESS_HISTORY = View(
+ACCESS_HISTORY = UsageView(
     "access_history",
     ("query_id",),
     "query_start_time:time user_name root_query_id direct_objects_accessed base_objects_accessed "
@@ -190,7 +190,7 @@ ACCESS_HISTORY = View(
     "query_start_time",
     timedelta(hours=3),
 )
-QUERY_ATTRIBUTION_HISTORY = View(
+QUERY_ATTRIBUTION_HISTORY = UsageView(
     "query_attribution_history",
     ("query_id",),
     "end_time:time credits_attributed_compute:ratio credits_used_query_acceleration:ratio",
@@ -199,7 +199,7 @@ QUERY_ATTRIBUTION_HISTORY = View(
     "end_time",
     timedelta(hours=8),
 )
-COPY_HISTORY = View(
+COPY_HISTORY = UsageView(
     "copy_history",
     ("table_catalog_name", "table_schema_name", "table_name"),
     "stage_location file_name pipe_catalog_name pipe_schema_name pipe_name status row_count:count "
@@ -209,7 +209,7 @@ COPY_HISTORY = View(
     "last_load_time",
     timedelta(days=2),
 )
-SESSIONS = View(
+SESSIONS = UsageView(
     "sessions",
     ("session_id:id",),
     "created_on:time client_application_id client_environment",
@@ -218,14 +218,14 @@ SESSIONS = View(
     "created_on",
     timedelta(hours=3),
 )
-OPERATOR_STATS = View(
+OPERATOR_STATS = UsageView(
     "operator_stats",
     ("query_id",),
     "step_id:count operator_id:count operator_type operator_statistics operator_attributes",
     "records read per source are not reported",
 )
 # Only from exports, where it stands in for operator statistics.
-TABLE_QUERY_PRUNING_HISTORY = View(
+TABLE_QUERY_PRUNING_HISTORY = UsageView(
     "table_query_pruning_history",
     (*TABLE, "query_hash"),
     "interval_start_time:time num_queries:count rows_scanned:count",

@@ -8,14 +8,14 @@ from pathlib import Path
 import polars as pl
 
 from callisto_dagster.model.extras import needs_extra
-from callisto_dagster.model.property_graph import Relation
+from callisto_dagster.model.property_graph import RelationshipType
 
 with needs_extra("cypher"):
     import ladybug
 
 
 def build_file(
-    file: Path, nodes: Mapping[str, pl.DataFrame], relations: Mapping[Relation, pl.DataFrame]
+    file: Path, nodes: Mapping[str, pl.DataFrame], relations: Mapping[RelationshipType, pl.DataFrame]
 ) -> None:
     """The file appears whole or not at all, since ladybug does not keep a writer from a reader."""
     with tempfile.TemporaryDirectory(dir=file.parent) as scratch:
