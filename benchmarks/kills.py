@@ -19,7 +19,7 @@ from pathlib import Path
 from uuid import uuid4
 
 from benchmarks.measure import CALLISTO
-from callisto_dagster.services.refresh import refresh
+from callisto_dagster.services.derive.refresh import refresh
 from callisto_dagster_tests.faults.estate import Estate, copy_store
 from callisto_dagster_tests.faults.tables import ORDERLESS, contents, differences
 

@@ -28,10 +28,10 @@ from planting import NOT_PRODUCTION, Edited, Planted, plant
 from callisto_dagster.model.config.repositories import Repository
 from callisto_dagster.model.report import Report
 from callisto_dagster.model.tree import Tree
-from callisto_dagster.render.comment import comment
-from callisto_dagster.services.impact import Proposal, review
+from callisto_dagster.render.formats.comment import comment
+from callisto_dagster.services.review.impact import Proposal, review
 from callisto_dagster.services.workspace import Workspace, open_workspace
-from callisto_dagster.sources.git import GitRepository
+from callisto_dagster.sources.hosts.git.repository import GitRepository
 
 # Commits are chosen by their paths alone, so that the choice owes nothing to what Callisto can read.
 DATA_CODE = r"\.(sql|lkml)$|(^|/)dbt_project\.yml$|(^|/)(models|seeds|snapshots|sources)/.*\.(ya?ml|csv)$"

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from callisto_dagster.services.steps.snowflake import STEP
 from callisto_dagster.services.workspace import open_workspace
-from callisto_dagster.sources.snowflake.views import QUERY_HISTORY
+from callisto_dagster.sources.warehouses.snowflake.views import QUERY_HISTORY
 
 START = datetime(2026, 1, 1, tzinfo=UTC)
 

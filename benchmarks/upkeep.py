@@ -11,8 +11,8 @@ from pathlib import Path
 from estate import TRACED, build_models, write_events
 from measure import CALLISTO, Cost, measure, show, show_header
 
-from callisto_dagster.services.ingest import ingest
-from callisto_dagster.services.upkeep import maintain
+from callisto_dagster.services.admin.upkeep import maintain
+from callisto_dagster.services.ingest.files import ingest
 from callisto_dagster.services.workspace import open_workspace
 
 _MODELS = build_models(100)[:15]

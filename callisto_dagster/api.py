@@ -15,17 +15,17 @@ from callisto_dagster.model.tables.control import SnapshotRow
 from callisto_dagster.model.tables.runtime import RegressionRow
 from callisto_dagster.model.times import read_time
 from callisto_dagster.services.catalog import Catalog, open_catalog
-from callisto_dagster.services.coverage import coverage
-from callisto_dagster.services.job_history import compare_job, job_history
+from callisto_dagster.services.derive.regressions import read_regressions
+from callisto_dagster.services.questions.coverage import coverage
 from callisto_dagster.services.questions.freshness import freshness
+from callisto_dagster.services.questions.job_history import compare_job, job_history
 from callisto_dagster.services.questions.reports import reviews, stored_report
 from callisto_dagster.services.questions.search import DEFAULT_LIMIT, search
 from callisto_dagster.services.questions.show import show
 from callisto_dagster.services.questions.tagged import tagged
+from callisto_dagster.services.questions.trace import trace
 from callisto_dagster.services.questions.unused import DEFAULT_DAYS, unused
 from callisto_dagster.services.questions.why import why
-from callisto_dagster.services.regressions import read_regressions
-from callisto_dagster.services.trace import trace
 from callisto_dagster.services.workspace import Workspace, open_workspace
 
 

@@ -50,7 +50,7 @@ def workspace():
 def sample(tmp_path_factory):
     """The demo's estate, refreshed without Dagster. It is shared by the tests: do not change it."""
     from callisto_dagster.sample.folder import write_sample
-    from callisto_dagster.services.refresh import refresh
+    from callisto_dagster.services.derive.refresh import refresh
     from callisto_dagster.services.workspace import open_workspace
 
     folder = tmp_path_factory.mktemp("sample") / "estate"

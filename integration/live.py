@@ -20,25 +20,25 @@ from callisto_dagster.model.config.repositories import Repository
 from callisto_dagster.model.config.snowflake import SnowflakeAccount
 from callisto_dagster.model.errors import CallistoError
 from callisto_dagster.model.units import plural
-from callisto_dagster.render.checks import checks_table
-from callisto_dagster.services.doctor import check_path
-from callisto_dagster.services.github_check import check_repository
-from callisto_dagster.services.pull_requests import review_pull_request
-from callisto_dagster.services.snowflake_check import check_account
-from callisto_dagster.services.step import run_step
+from callisto_dagster.render.formats.checks import checks_table
+from callisto_dagster.services.admin.doctor import check_path
+from callisto_dagster.services.admin.github_check import check_repository
+from callisto_dagster.services.admin.snowflake_check import check_account
+from callisto_dagster.services.admin.upkeep import all_tables
+from callisto_dagster.services.derive.step import run_step
+from callisto_dagster.services.review.pull_requests import review_pull_request
 from callisto_dagster.services.steps import snowflake
-from callisto_dagster.services.upkeep import all_tables
 from callisto_dagster.services.workspace import Workspace, open_workspace
-from callisto_dagster.sources.github.api import Api
-from callisto_dagster.sources.github.credentials import (
+from callisto_dagster.sources.hosts.github.api import Api
+from callisto_dagster.sources.hosts.github.credentials import (
     HOW_TO_SIGN_IN,
     can_sign_in,
     on_github,
     read_credentials,
 )
-from callisto_dagster.sources.github.merge_base import merge_base, merge_base_from_history
-from callisto_dagster.sources.github.records import Pull
-from callisto_dagster.sources.github.trees import branch_tip, newer_tip
+from callisto_dagster.sources.hosts.github.merge_base import merge_base, merge_base_from_history
+from callisto_dagster.sources.hosts.github.records import Pull
+from callisto_dagster.sources.hosts.github.trees import branch_tip, newer_tip
 from callisto_dagster.sources.s3 import is_s3
 from callisto_dagster.store.aws import has_credentials
 from callisto_dagster.store.store import Store

@@ -7,7 +7,7 @@ import pytest
 from botocore.exceptions import ClientError
 
 from callisto_dagster.sample.folder import write_sample
-from callisto_dagster.services.refresh import refresh
+from callisto_dagster.services.derive.refresh import refresh
 from callisto_dagster.services.workspace import open_workspace
 from callisto_dagster_tests.faults.tables import contents, differences
 from integration.conftest import BUCKET

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from callisto_dagster.chat.desk import QueryContext
+from callisto_dagster.chat.context import QueryContext
 from callisto_dagster.chat.plain.conversation import understand
 from callisto_dagster.chat.plain.plan import sentence
 from callisto_dagster.chat.reply import Reply, Turn
@@ -15,7 +15,7 @@ from callisto_dagster.model.extras import needs_extra
 from callisto_dagster.model.names import Dataset
 from callisto_dagster.model.tables.catalog import COLUMN_LINEAGE
 from callisto_dagster.model.tables.runtime import JOB_VERSIONS
-from callisto_dagster.render.document import Block, Paragraph
+from callisto_dagster.render.blocks.document import Block, Paragraph
 
 LONGEST_QUESTION = 2000
 # How many earlier questions count.

@@ -10,7 +10,7 @@ from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 
 from callisto_dagster.chat import tools
-from callisto_dagster.chat.desk import Desks
+from callisto_dagster.chat.context import Desks
 from callisto_dagster.chat.reply import as_markdown
 from callisto_dagster.model.errors import CallistoError
 from callisto_dagster.services.workspace import Workspace

@@ -8,9 +8,9 @@ import msgspec
 from msgspec import Struct
 
 from callisto_dagster.chat.tools import Call
-from callisto_dagster.render.document import Block, Bullets, Paragraph
-from callisto_dagster.render.document_json import blocks_json
-from callisto_dagster.render.markdown import Markdown
+from callisto_dagster.render.blocks.document import Block, Bullets, Paragraph
+from callisto_dagster.render.formats.document_json import blocks_json
+from callisto_dagster.render.formats.markdown import Markdown
 
 Status = Literal["answered", "ambiguous", "refused"]
 

@@ -16,12 +16,12 @@ from slack_sdk.errors import SlackApiError
 from slack_sdk.http_retry.builtin_handlers import RateLimitErrorRetryHandler
 
 from callisto_dagster.chat.ask import LONGEST_QUESTION, REMEMBERED, ask
-from callisto_dagster.chat.desk import Desks
+from callisto_dagster.chat.context import Desks
 from callisto_dagster.chat.reply import Turn
 from callisto_dagster.model.errors import CallistoError, ConfigError, InputError, SourceError
-from callisto_dagster.render.document import Block, Paragraph
-from callisto_dagster.render.document_json import Json
-from callisto_dagster.render.slack import slack_message
+from callisto_dagster.render.blocks.document import Block, Paragraph
+from callisto_dagster.render.formats.document_json import Json
+from callisto_dagster.render.formats.slack import slack_message
 from callisto_dagster.services.workspace import Workspace
 
 _MOST_KEPT = 2000

@@ -13,7 +13,7 @@ import msgspec
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
-from callisto_dagster.chat.desk import QueryContext
+from callisto_dagster.chat.context import QueryContext
 from callisto_dagster.model.answers import Freshness, Matches, RootCause, Shown, Tagged, Unused
 from callisto_dagster.model.coverage import Coverage
 from callisto_dagster.model.errors import InputError, did_you_mean
@@ -22,22 +22,22 @@ from callisto_dagster.model.replies import CostChanges, Owned, Ownership, PullRe
 from callisto_dagster.model.report import Report
 from callisto_dagster.model.runtime import Comparison, History
 from callisto_dagster.model.stored_reports import Reviews
-from callisto_dagster.render import answers, lookups, replies, reply_changes
-from callisto_dagster.render.document import Block, Paragraph, code
-from callisto_dagster.services.coverage import coverage
-from callisto_dagster.services.impact import review_folder, what_if
-from callisto_dagster.services.job_history import compare_job, job_history
+from callisto_dagster.render.blocks import answers, lookups, replies, reply_changes
+from callisto_dagster.render.blocks.document import Block, Paragraph, code
 from callisto_dagster.services.questions.changes import cost_changes, pull_report
+from callisto_dagster.services.questions.coverage import coverage
 from callisto_dagster.services.questions.freshness import freshness
+from callisto_dagster.services.questions.job_history import compare_job, job_history
 from callisto_dagster.services.questions.owners import owned_by, ownership
 from callisto_dagster.services.questions.reports import reviews
 from callisto_dagster.services.questions.route import route
 from callisto_dagster.services.questions.search import search
 from callisto_dagster.services.questions.show import show
 from callisto_dagster.services.questions.tagged import tagged
+from callisto_dagster.services.questions.trace import trace
 from callisto_dagster.services.questions.unused import DEFAULT_DAYS, unused
 from callisto_dagster.services.questions.why import why
-from callisto_dagster.services.trace import trace
+from callisto_dagster.services.review.impact import review_folder, what_if
 from callisto_dagster.sql import declare
 
 Text = Annotated[str, Meta(min_length=1, max_length=1000)]

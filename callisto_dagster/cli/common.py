@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from rich.console import RenderableType
 
     from callisto_dagster.model.tables.declare import Table
-    from callisto_dagster.render.document import Block
+    from callisto_dagster.render.blocks.document import Block
     from callisto_dagster.services.workspace import Workspace
 
 Result = TypeVar("Result")
@@ -38,7 +38,7 @@ FormatOption = Annotated[
 @contextmanager
 def workspace() -> Iterator["Workspace"]:
     """The configured workspace. In a terminal its progress shows until the block ends, so print after it."""
-    from callisto_dagster.services.damage import naming_damage
+    from callisto_dagster.services.derive.damage import naming_damage
     from callisto_dagster.services.workspace import open_workspace
 
     opened = open_workspace()
@@ -48,7 +48,7 @@ def workspace() -> Iterator["Workspace"]:
 
 def _all_tables() -> Iterator["Table[Any]"]:
     """A generator, so that a command that goes well never imports the steps."""
-    from callisto_dagster.services.upkeep import all_tables
+    from callisto_dagster.services.admin.upkeep import all_tables
 
     yield from all_tables()
 
@@ -74,7 +74,7 @@ def report(result: Result, output: str, as_text: Callable[[Result], "RenderableT
 
 
 def report_blocks(result: Result, output: str, as_blocks: Callable[[Result], Iterable["Block"]]) -> None:
-    from callisto_dagster.render.document_text import document_text
+    from callisto_dagster.render.formats.document_text import document_text
 
     report(result, output, lambda _: document_text(as_blocks(result)))
 

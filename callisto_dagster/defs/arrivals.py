@@ -5,7 +5,7 @@ import dagster as dg
 from callisto_dagster.defs.refresh import REFRESH_JOB, is_refreshing
 from callisto_dagster.defs.resources import CallistoResource, plain_failures
 from callisto_dagster.model.config.root import Config
-from callisto_dagster.services.receive import arrivals
+from callisto_dagster.services.ingest.receive import arrivals
 
 
 @dg.sensor(

@@ -11,7 +11,7 @@ from callisto_dagster.defs.keys import SNAPSHOT_KEY, key_of
 from callisto_dagster.defs.metadata import as_text, bullets
 from callisto_dagster.defs.resources import CallistoResource, plain_failures
 from callisto_dagster.model.config.root import Config
-from callisto_dagster.model.holdings import future_warning
+from callisto_dagster.model.status import future_warning
 from callisto_dagster.model.tables.catalog import JOBS, NAMESPACE_COVERAGE
 from callisto_dagster.model.tables.declare import Table
 from callisto_dagster.model.tables.events import RAW_EVENTS, RAW_REJECTS

@@ -5,7 +5,7 @@ import dagster as dg
 from callisto_dagster.defs.keys import SNAPSHOT_KEY
 from callisto_dagster.defs.resources import CallistoResource, plain_failures
 from callisto_dagster.model.config.root import Config
-from callisto_dagster.services.export import publish_iceberg
+from callisto_dagster.services.admin.export import publish_iceberg
 
 
 @dg.asset(deps=[SNAPSHOT_KEY], group_name="publishing", kinds={"iceberg"})

@@ -10,8 +10,8 @@ from callisto_dagster.defs.resources import CallistoResource, plain_failures
 from callisto_dagster.model.code_spans import unmarked
 from callisto_dagster.model.config.root import Config
 from callisto_dagster.model.tables.runtime import REGRESSIONS
-from callisto_dagster.render.chart import regression_chart, summary
-from callisto_dagster.services.regressions import read_regressions
+from callisto_dagster.render.pictures.chart import regression_chart, summary
+from callisto_dagster.services.derive.regressions import read_regressions
 
 # Each refresh stores its charts in Dagster's event log; `callisto regressions --charts` draws them all.
 _MOST_CHARTS = 30

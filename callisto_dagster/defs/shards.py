@@ -7,8 +7,8 @@ from callisto_dagster.defs.metadata import outcome_metadata
 from callisto_dagster.defs.resources import CallistoResource, plain_failures
 from callisto_dagster.model.config.root import Config
 from callisto_dagster.model.extras import needs_extra
-from callisto_dagster.model.share import Shard
-from callisto_dagster.services.step import Step, run_ahead
+from callisto_dagster.model.shard import Shard
+from callisto_dagster.services.derive.step import Step, run_ahead
 
 # It may hold a password, so it is not a config key.
 BROKER_VARIABLE = "CALLISTO_BROKER_URL"

@@ -13,9 +13,9 @@ from callisto_dagster.model.config.root import Config
 from callisto_dagster.model.outcome import Outcome
 from callisto_dagster.model.tables.control import INGESTED_NAMESPACES, SNAPSHOT
 from callisto_dagster.model.tables.declare import Table
-from callisto_dagster.services.health import TableFacts, table_facts
-from callisto_dagster.services.refresh import all_steps, snapshot_tables, take_snapshot
-from callisto_dagster.services.step import Step, run_step
+from callisto_dagster.services.admin.health import TableFacts, table_facts
+from callisto_dagster.services.derive.refresh import all_steps, snapshot_tables, take_snapshot
+from callisto_dagster.services.derive.step import Step, run_step
 
 _STORE_KIND = "deltalake"
 _SOURCE_KINDS = {

@@ -4,7 +4,7 @@ import dagster as dg
 
 from callisto_dagster.defs.resources import CallistoResource, plain_failures
 from callisto_dagster.model.config.root import Config
-from callisto_dagster.services.upkeep import maintain
+from callisto_dagster.services.admin.upkeep import maintain
 
 
 @dg.op

@@ -7,6 +7,6 @@ words. `unread` lists what could not be read or compared.
 """
 
 from callisto_dagster.impact.analysis import Analysis, RepositoryContext, analyse, suppose
-from callisto_dagster.impact.supposition import HypotheticalChange
+from callisto_dagster.impact.units.hypothetical import HypotheticalChange
 
 __all__ = ["Analysis", "HypotheticalChange", "RepositoryContext", "analyse", "suppose"]

@@ -5,26 +5,31 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from callisto_dagster.impact.avro import AvroDatasets, review_avro
-from callisto_dagster.impact.cautions import cautions, fixed
-from callisto_dagster.impact.definitions import Defined
-from callisto_dagster.impact.estate import CatalogReader
-from callisto_dagster.impact.impacts import Rows, ranked
-from callisto_dagster.impact.jobs import EditedJob
-from callisto_dagster.impact.judge import attribute
-from callisto_dagster.impact.names import Names
-from callisto_dagster.impact.outlines import Outlines
-from callisto_dagster.impact.plan import BASE, HEAD, DependencyIndex
-from callisto_dagster.impact.supposition import HypotheticalChange, HypotheticalEdit
-from callisto_dagster.impact.trails import Finding
-from callisto_dagster.impact.unread import as_unanalysed, blind_spots, skipped_differences, unread_readers
-from callisto_dagster.impact.walk import walk
+from callisto_dagster.impact.explain.attribution import attribute
+from callisto_dagster.impact.explain.cautions import cautions, fixed
+from callisto_dagster.impact.explain.impacts import Rows, ranked
+from callisto_dagster.impact.explain.lineage_paths import Finding
+from callisto_dagster.impact.explain.unread import (
+    as_unanalysed,
+    blind_spots,
+    skipped_differences,
+    unread_readers,
+)
+from callisto_dagster.impact.propagate.catalog_reader import CatalogReader
+from callisto_dagster.impact.propagate.dependency_index import BASE, HEAD, DependencyIndex
+from callisto_dagster.impact.propagate.names import Names
+from callisto_dagster.impact.propagate.walk import walk
+from callisto_dagster.impact.units.avro import AvroDatasets, review_avro
+from callisto_dagster.impact.units.definitions import Defined
+from callisto_dagster.impact.units.hypothetical import HypotheticalChange, HypotheticalEdit
+from callisto_dagster.impact.units.jobs import EditedJob
+from callisto_dagster.impact.units.outlines import Outlines
 from callisto_dagster.model.code import ChosenDialect
 from callisto_dagster.model.report import Caution, Impact, Report, Unanalysed, Verdict
 from callisto_dagster.model.runtime import TouchedJob
 from callisto_dagster.model.tables.catalog import JobRow
-from callisto_dagster.repo.accounting import with_unread
-from callisto_dagster.repo.reader import Change
+from callisto_dagster.readers.accounting import with_unread
+from callisto_dagster.readers.reader import Change
 
 _WITH_SQL = ("script", "migration", "model")
 

@@ -9,7 +9,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 
 from callisto_dagster.chat.ask import ask, examples
-from callisto_dagster.chat.desk import Desks
+from callisto_dagster.chat.context import Desks
 from callisto_dagster.chat.reply import Turn
 from callisto_dagster.server.bodies import read_body
 from callisto_dagster.services.workspace import Workspace

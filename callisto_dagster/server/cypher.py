@@ -10,7 +10,7 @@ from starlette.responses import Response
 
 from callisto_dagster.model.errors import InputError
 from callisto_dagster.server.bodies import read_body
-from callisto_dagster.services.cypher import cypher
+from callisto_dagster.services.questions.cypher import cypher
 from callisto_dagster.services.workspace import Workspace
 
 # Each query may take a process of 2 GB, so more than this wait their turn.

@@ -13,7 +13,7 @@ from starlette.routing import Route
 from callisto_dagster.model.tables.events import RejectRow
 from callisto_dagster.server.bodies import read_body
 from callisto_dagster.server.intake import RETRY_AFTER_SECONDS, BehindError, Intake
-from callisto_dagster.services.receive import Checked, check_body
+from callisto_dagster.services.ingest.receive import Checked, check_body
 
 # A larger body is checked in a thread, so that other senders are not held up.
 _CHECKED_IN_PLACE_BYTES = 256_000

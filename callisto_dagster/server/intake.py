@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from callisto_dagster.model.errors import StoreError
 from callisto_dagster.model.tables.events import EventRow
-from callisto_dagster.services.receive import Checked, keep
+from callisto_dagster.services.ingest.receive import Checked, keep
 from callisto_dagster.store.spool import Spool
 
 RETRY_AFTER_SECONDS = 5

@@ -10,7 +10,7 @@ from starlette.responses import Response
 
 from callisto_dagster.api import Callisto
 from callisto_dagster.model.config.root import Config
-from callisto_dagster.services.withholding import for_readers
+from callisto_dagster.services.questions.withholding import for_readers
 
 PREFIX = "/api/v1/"
 QUESTIONS = tuple(name for name in vars(Callisto) if not name.startswith("_"))

@@ -11,14 +11,14 @@ from callisto_dagster.api import Callisto
 from callisto_dagster.model.answers import Tagged
 from callisto_dagster.model.graph import Graph
 from callisto_dagster.model.stored_reports import StoredReport
-from callisto_dagster.render import answers
-from callisto_dagster.render.document import Block, Picture
-from callisto_dagster.render.document_json import blocks_json
-from callisto_dagster.render.report_blocks import DisplayLimits, ReportBlocks
-from callisto_dagster.render.report_graph import report_drawing
+from callisto_dagster.render.blocks import answers
+from callisto_dagster.render.blocks.document import Block, Picture
+from callisto_dagster.render.blocks.report_blocks import DisplayLimits, ReportBlocks
+from callisto_dagster.render.formats.document_json import blocks_json
+from callisto_dagster.render.pictures.report_graph import report_drawing
 from callisto_dagster.server.reading import endpoint
 from callisto_dagster.services.catalog import open_catalog
-from callisto_dagster.services.job_history import find_job
+from callisto_dagster.services.questions.job_history import find_job
 from callisto_dagster.services.questions.overview import Listing, listing, neighbour_counts, overview
 from callisto_dagster.services.questions.runs import production_runs
 from callisto_dagster.services.workspace import Workspace

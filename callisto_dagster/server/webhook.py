@@ -13,7 +13,7 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from callisto_dagster.server.bodies import read_body
-from callisto_dagster.services.pull_watch import queue_pull_request
+from callisto_dagster.services.review.pull_watch import queue_pull_request
 from callisto_dagster.services.workspace import Workspace
 
 SECRET = "CALLISTO_WEBHOOK_SECRET"

@@ -8,11 +8,11 @@ from typing import Generic
 import msgspec
 import polars as pl
 
-from callisto_dagster.catalog.activity import EVERY_COLUMN
-from callisto_dagster.catalog.identities import Identities
-from callisto_dagster.catalog.schemas import reported_column
-from callisto_dagster.catalog.search import NameIndex, parts_of
-from callisto_dagster.catalog.walk import alive, as_edges, with_times
+from callisto_dagster.catalog.build.job_spec import EVERY_COLUMN
+from callisto_dagster.catalog.build.schemas import reported_column
+from callisto_dagster.catalog.graph.edge_frames import alive, as_edges, with_times
+from callisto_dagster.identity.identities import Identities
+from callisto_dagster.identity.search import NameIndex, parts_of
 from callisto_dagster.model.errors import InputError, did_you_mean
 from callisto_dagster.model.graph import Edge, GraphDataset
 from callisto_dagster.model.names import Dataset, Job

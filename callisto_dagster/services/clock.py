@@ -4,10 +4,10 @@ from datetime import datetime
 
 import polars as pl
 
-from callisto_dagster.catalog.clock import IN_FUTURE, present
 from callisto_dagster.model.tables.events import DATASET_EVENTS, RAW_EVENTS
 from callisto_dagster.model.tables.runtime import FOLDED_RUNS, JOB_VARIANTS
 from callisto_dagster.model.tables.snowflake import ACCESSES, QUERIES
+from callisto_dagster.openlineage.clock import IN_FUTURE, present
 from callisto_dagster.store.reader import StoreReader
 
 

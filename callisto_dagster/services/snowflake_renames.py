@@ -9,7 +9,7 @@ from callisto_dagster.model.config.snowflake import account_namespace
 from callisto_dagster.model.tables import snowflake as raw
 from callisto_dagster.model.tables.control import INGESTED_NAMESPACES
 from callisto_dagster.model.tables.declare import Table
-from callisto_dagster.services.refresh import forget_derived_steps
+from callisto_dagster.services.derive.refresh import forget_derived_steps
 from callisto_dagster.store.store import Store
 
 # The account as it is now, which its new name has just been read for.

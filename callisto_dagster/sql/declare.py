@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Mapping
 
+from callisto_dagster.model.fingerprint import digest
 from callisto_dagster.sql.datatypes import read_type
-from callisto_dagster.sql.fingerprint import digest
 from callisto_dagster.sql.records import Column, Relation, UnlistedColumns
 
 

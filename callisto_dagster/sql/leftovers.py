@@ -9,8 +9,8 @@ from collections.abc import Callable, Iterator
 from sqlglot import exp
 
 from callisto_dagster.model.code import Skipped
-from callisto_dagster.sql.fingerprint import digest
-from callisto_dagster.sql.functions import classes
+from callisto_dagster.model.fingerprint import digest
+from callisto_dagster.sql.expressions.functions import classes
 
 _QUERY = "with_ where order limit offset"
 # After `|` come the arguments that are harmless: hints, spellings, and what only goes back to the client.

@@ -10,8 +10,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from callisto_dagster.model.code import Skipped
+from callisto_dagster.model.fingerprint import digest
 from callisto_dagster.model.names import EdgeType
-from callisto_dagster.sql.fingerprint import digest
 
 CoarseType = Literal["number", "text", "time", "boolean", "semi-structured", "unknown"]
 Subtype = Literal[

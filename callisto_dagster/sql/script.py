@@ -6,15 +6,15 @@ from msgspec.structs import replace
 from sqlglot import exp
 
 from callisto_dagster.model.code import Skipped
-from callisto_dagster.sql.definitions import kind_of
+from callisto_dagster.model.fingerprint import digest
 from callisto_dagster.sql.dialects import dialect_name, rules_of
-from callisto_dagster.sql.fingerprint import digest
 from callisto_dagster.sql.limits import LimitError, ParserLimits, free_old_trees
-from callisto_dagster.sql.parsing import ScriptParser, Statement
+from callisto_dagster.sql.parser.parsing import ScriptParser, Statement
 from callisto_dagster.sql.records import Bound, Lookup, SqlProblem, Tables
 from callisto_dagster.sql.session import BindSession, Findings
-from callisto_dagster.sql.statements import bind_statement, into_of, is_query
-from callisto_dagster.sql.writing import is_temporary
+from callisto_dagster.sql.statements.definitions import kind_of
+from callisto_dagster.sql.statements.dispatch import bind_statement, into_of, is_query
+from callisto_dagster.sql.statements.writing import is_temporary
 
 # sqlglot accepts more shapes of tree than any engine does. An odd one must not end a whole report.
 _FAILURES = (LimitError, RecursionError, AttributeError, LookupError, TypeError, ValueError, StopIteration)

@@ -6,10 +6,12 @@ from msgspec import Struct
 from sqlglot import exp
 
 from callisto_dagster.model.code import Skipped
+from callisto_dagster.model.fingerprint import digest
 from callisto_dagster.model.spelling import column_name, split_name, table_part
 from callisto_dagster.sql.declare import declare
 from callisto_dagster.sql.dialects import Rules
-from callisto_dagster.sql.fingerprint import digest
+from callisto_dagster.sql.expressions.values import Rel, Value, shared_rel_of
+from callisto_dagster.sql.expressions.wording import SqlWording
 from callisto_dagster.sql.limits import MAX_STEPS, LimitError
 from callisto_dagster.sql.records import (
     Bound,
@@ -25,8 +27,6 @@ from callisto_dagster.sql.records import (
     SqlProblem,
     Write,
 )
-from callisto_dagster.sql.values import Rel, Value, shared_rel_of
-from callisto_dagster.sql.wording import SqlWording
 
 # The key under which the session's settings wait to be used. No variable can have this name.
 SETTINGS = " settings"

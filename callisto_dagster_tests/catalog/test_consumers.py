@@ -1,6 +1,6 @@
 import pytest
 
-from callisto_dagster.catalog.registry import parse_registry
+from callisto_dagster.catalog.build.registry import parse_registry
 from callisto_dagster.model.errors import ConfigError
 from callisto_dagster_tests.catalog.estates import columns, query, run, table
 

@@ -3,13 +3,13 @@ from datetime import timedelta
 import msgspec
 import pytest
 
-from callisto_dagster.catalog.facets import FacetSets
-from callisto_dagster.catalog.identities import Identities
-from callisto_dagster.catalog.merging import Merger, Sighting, name_namespaces
-from callisto_dagster.catalog.naming import namespace_key
-from callisto_dagster.catalog.search import NameIndex
+from callisto_dagster.identity.identities import Identities
+from callisto_dagster.identity.merging import Merger, Sighting, name_namespaces
+from callisto_dagster.identity.naming import namespace_key
+from callisto_dagster.identity.search import NameIndex
 from callisto_dagster.model.errors import InputError
 from callisto_dagster.model.names import Dataset
+from callisto_dagster.openlineage.lineage_facets import FacetSets
 from callisto_dagster_tests.catalog.estates import SNOWFLAKE, START, run, symlink, table
 
 SAME_NAMESPACES = [

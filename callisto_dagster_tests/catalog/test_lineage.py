@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from callisto_dagster.catalog.guessing import links_by_name
-from callisto_dagster.catalog.schemas import Columns, SchemaField
+from callisto_dagster.catalog.build.schemas import Columns, SchemaField
+from callisto_dagster.catalog.lineage.guessing import links_by_name
 from callisto_dagster.model.names import Dataset
 from callisto_dagster_tests.catalog.estates import SNOWFLAKE, columns, query, run, symlink, table
 

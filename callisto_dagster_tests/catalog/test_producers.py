@@ -2,8 +2,8 @@
 
 import pytest
 
-from callisto_dagster.catalog.copies import copied_from
-from callisto_dagster.catalog.schemas import Columns, SchemaField
+from callisto_dagster.catalog.build.schemas import Columns, SchemaField
+from callisto_dagster.catalog.lineage.copies import copied_from
 from callisto_dagster.model.names import Dataset
 from callisto_dagster_tests.catalog.estates import SNOWFLAKE, run, table
 

@@ -5,7 +5,7 @@ import pytest
 from callisto_dagster.model.errors import InputError
 from callisto_dagster.model.times import read_time
 from callisto_dagster.services.catalog import open_catalog
-from callisto_dagster.services.ingest import ingest
+from callisto_dagster.services.ingest.files import ingest
 from callisto_dagster.services.questions.freshness import freshness
 from callisto_dagster.services.questions.search import search
 from callisto_dagster.services.questions.show import show

@@ -3,7 +3,7 @@
 import random
 
 from callisto_dagster.model.tables import catalog as tables
-from callisto_dagster.services.refresh import refresh
+from callisto_dagster.services.derive.refresh import refresh
 from callisto_dagster.services.workspace import open_workspace
 from callisto_dagster_tests.catalog.estates import at, run, symlink, table
 

@@ -3,10 +3,10 @@ from pathlib import Path
 
 import pytest
 
-from callisto_dagster.chat.desk import QueryContext
+from callisto_dagster.chat.context import QueryContext
 from callisto_dagster.model.pulls import PullName
 from callisto_dagster.sample.history import RENAME_COLUMN, REPOSITORY
-from callisto_dagster.services.pull_requests import review_branch
+from callisto_dagster.services.review.pull_requests import review_branch
 from callisto_dagster.services.workspace import open_workspace
 
 

@@ -8,7 +8,7 @@ import pytest
 from msgspec.structs import replace
 
 from callisto_dagster.chat.ask import ask
-from callisto_dagster.chat.desk import QueryContext
+from callisto_dagster.chat.context import QueryContext
 from callisto_dagster.chat.reply import Turn
 from callisto_dagster.model.config.ask import Ask
 from callisto_dagster_tests.doubles.language_model import LanguageModel

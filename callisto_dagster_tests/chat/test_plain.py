@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from callisto_dagster.chat.ask import ask, examples
-from callisto_dagster.chat.desk import QueryContext
+from callisto_dagster.chat.context import QueryContext
 from callisto_dagster.chat.reply import Turn
 from callisto_dagster.model.config.server import Server
 from callisto_dagster_tests.catalog.estates import Estate, run, table

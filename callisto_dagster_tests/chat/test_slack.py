@@ -10,8 +10,8 @@ import requests
 from slack_sdk.signature import SignatureVerifier
 
 from callisto_dagster.chat.slack import connect
-from callisto_dagster.render.document import Bullets, Grid, Paragraph, Strong
-from callisto_dagster.render.slack import slack_message
+from callisto_dagster.render.blocks.document import Bullets, Grid, Paragraph, Strong
+from callisto_dagster.render.formats.slack import slack_message
 from callisto_dagster_tests.doubles.slack import APP_TOKEN, BOT_TOKEN, running_slack, within_limits
 from callisto_dagster_tests.server.running import serving
 

@@ -3,8 +3,8 @@ import dagster as dg
 from callisto_dagster.defs.arrivals import event_arrivals
 from callisto_dagster.defs.build import build_definitions
 from callisto_dagster.defs.resources import CallistoResource
-from callisto_dagster.services.receive import check_values, keep
-from callisto_dagster.services.step import run_step
+from callisto_dagster.services.derive.step import run_step
+from callisto_dagster.services.ingest.receive import check_values, keep
 from callisto_dagster.services.steps.events import STEP
 from callisto_dagster.store.spool import Spool
 from callisto_dagster_tests.events import event

@@ -11,8 +11,8 @@ from callisto_dagster.defs.estate import sensor
 from callisto_dagster.defs.estate.sensor import estate_sensor
 from callisto_dagster.defs.estate.specs import estate_specs
 from callisto_dagster.defs.resources import CallistoResource
-from callisto_dagster.services.estate import read_estate
-from callisto_dagster.services.ingest import ingest
+from callisto_dagster.services.ingest.files import ingest
+from callisto_dagster.services.questions.asset_graph import read_estate
 from callisto_dagster.services.workspace import open_workspace
 
 

@@ -6,7 +6,7 @@ import dagster as dg
 import pytest
 import requests
 
-from callisto_dagster.services.reports import latest_report
+from callisto_dagster.services.review.reports import latest_report
 from callisto_dagster_tests.defs.reviewing import Daemon, shown
 from callisto_dagster_tests.doubles.pipelines import DOCS, DROP_ID, ID_READER, REFORMAT, RENAME, connect
 from callisto_dagster_tests.server.running import serving

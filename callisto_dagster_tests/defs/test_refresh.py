@@ -12,8 +12,8 @@ from callisto_dagster.defs.build import build_definitions
 from callisto_dagster.defs.resources import CallistoResource
 from callisto_dagster.model.errors import ConfigError
 from callisto_dagster.model.tables.events import RAW_EVENTS
-from callisto_dagster.services.dagster_home import dagster_home
-from callisto_dagster.services.refresh import snapshot_tables
+from callisto_dagster.services.admin.dagster_home import dagster_home
+from callisto_dagster.services.derive.refresh import snapshot_tables
 
 ROOT = Path(__file__).parents[2]
 

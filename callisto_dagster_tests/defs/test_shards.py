@@ -5,13 +5,13 @@ from pathlib import Path
 import dagster as dg
 import pytest
 
-from callisto_dagster.catalog.sharing import places_in_share
+from callisto_dagster.catalog.lineage.sharding import places_in_share
 from callisto_dagster.defs.build import build_definitions
 from callisto_dagster.defs.resources import CallistoResource
-from callisto_dagster.model.share import Shard
+from callisto_dagster.model.shard import Shard
 from callisto_dagster.model.tables.events import RAW_EVENTS
-from callisto_dagster.services.refresh import refresh
-from callisto_dagster.services.step import run_ahead
+from callisto_dagster.services.derive.refresh import refresh
+from callisto_dagster.services.derive.step import run_ahead
 from callisto_dagster.services.steps import catalog, events
 from callisto_dagster.services.workspace import open_workspace
 from callisto_dagster_tests.events import event, write_lines

@@ -4,7 +4,7 @@ from unittest.mock import patch
 
 import pytest
 
-from callisto_dagster.services.refresh import refresh
+from callisto_dagster.services.derive.refresh import refresh
 from callisto_dagster.store import store
 from callisto_dagster_tests.faults.estate import Estate, copy_store
 from callisto_dagster_tests.faults.tables import contents, lines_of

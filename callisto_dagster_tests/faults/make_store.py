@@ -15,9 +15,9 @@ import polars as pl
 from callisto_dagster.model.config.root import Config
 from callisto_dagster.model.tables.control import STEP_STATE
 from callisto_dagster.model.tables.reports import IMPACT_REPORT
-from callisto_dagster.services.pull_requests import review_pull_request
-from callisto_dagster.services.refresh import all_steps, refresh, take_snapshot
-from callisto_dagster.services.upkeep import all_tables
+from callisto_dagster.services.admin.upkeep import all_tables
+from callisto_dagster.services.derive.refresh import all_steps, refresh, take_snapshot
+from callisto_dagster.services.review.pull_requests import review_pull_request
 from callisto_dagster.services.workspace import Workspace
 from callisto_dagster.store.store import FORMAT_VERSION, Store
 from callisto_dagster_tests.doubles.git import Git

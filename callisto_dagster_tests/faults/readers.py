@@ -8,7 +8,7 @@ from callisto_dagster.model.config.load import parse_config
 from callisto_dagster.model.config.root import Config
 from callisto_dagster.model.errors import ConfigError
 from callisto_dagster.sample.folder import write_sample
-from callisto_dagster.services.ingest import ingest
+from callisto_dagster.services.ingest.files import ingest
 from callisto_dagster.services.workspace import Workspace
 from callisto_dagster.sql import bind, parse
 from callisto_dagster.store.store import Store

@@ -9,7 +9,7 @@ from callisto_dagster.model.tables.events import (
     RUNS,
     SQL_TEXTS,
 )
-from callisto_dagster.services.refresh import snapshot_tables
+from callisto_dagster.services.derive.refresh import snapshot_tables
 
 # These say when and in what portions rows arrived.
 _ARRIVAL = ("batch", "received_at", "read_at", "read_by")

@@ -10,11 +10,11 @@ from callisto_dagster.model.tables.catalog import TABLE_LINEAGE
 from callisto_dagster.model.tables.control import INGESTED_NAMESPACES, IngestedNamespaceRow
 from callisto_dagster.model.tables.events import RAW_EVENTS, RUNS
 from callisto_dagster.model.tables.snowflake import QUERIES
-from callisto_dagster.services import cleaning
-from callisto_dagster.services.ingest import ingest
-from callisto_dagster.services.receive import check_values, keep
-from callisto_dagster.services.refresh import refresh
-from callisto_dagster.services.upkeep import maintain
+from callisto_dagster.services.admin.upkeep import maintain
+from callisto_dagster.services.derive import cleaning
+from callisto_dagster.services.derive.refresh import refresh
+from callisto_dagster.services.ingest.files import ingest
+from callisto_dagster.services.ingest.receive import check_values, keep
 from callisto_dagster.services.workspace import open_workspace
 from callisto_dagster.store import store as store_module
 from callisto_dagster.store.spool import Spool

@@ -8,14 +8,14 @@ import polars as pl
 import pytest
 from deltalake import write_deltalake
 
-from callisto_dagster.catalog import readings
+from callisto_dagster.catalog.lineage import lineage_order as readings
 from callisto_dagster.model import code_version as module
 from callisto_dagster.model.code_version import code_version
 from callisto_dagster.model.tables.avro import AVRO_DATASETS
 from callisto_dagster.model.tables.catalog import COLUMN_LINEAGE
 from callisto_dagster.model.tables.events import RUNS
-from callisto_dagster.services.ingest import ingest
-from callisto_dagster.services.refresh import refresh
+from callisto_dagster.services.derive.refresh import refresh
+from callisto_dagster.services.ingest.files import ingest
 from callisto_dagster_tests.events import dataset, event, write_lines
 
 

@@ -10,8 +10,8 @@ from callisto_dagster.cli.main import build_command
 from callisto_dagster.model.errors import DamageError, StoreError
 from callisto_dagster.model.tables.control import INGESTED_NAMESPACES, SNAPSHOT, IngestedNamespaceRow
 from callisto_dagster.model.tables.events import RAW_EVENTS
-from callisto_dagster.services.refresh import refresh, snapshot_tables
-from callisto_dagster.services.upkeep import rebuild
+from callisto_dagster.services.admin.upkeep import rebuild
+from callisto_dagster.services.derive.refresh import refresh, snapshot_tables
 from callisto_dagster.services.workspace import open_workspace
 from callisto_dagster.store.store import FORMAT_VERSION
 from callisto_dagster_tests.doubles.git import Git

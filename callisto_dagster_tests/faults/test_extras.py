@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from callisto_dagster.model.errors import ConfigError
-from callisto_dagster.services.export import publish_iceberg
+from callisto_dagster.services.admin.export import publish_iceberg
 from callisto_dagster.services.workspace import open_workspace
 
 LIBRARIES = (

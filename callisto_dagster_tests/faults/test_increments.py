@@ -2,8 +2,8 @@
 
 import pytest
 
-from callisto_dagster.services.refresh import refresh
-from callisto_dagster.services.upkeep import maintain, rebuild
+from callisto_dagster.services.admin.upkeep import maintain, rebuild
+from callisto_dagster.services.derive.refresh import refresh
 from callisto_dagster_tests.faults.estate import Estate, copy_store
 from callisto_dagster_tests.faults.tables import ORDERLESS, contents, differences
 

@@ -17,8 +17,8 @@ from callisto_dagster.model.outcome import Outcome
 from callisto_dagster.model.tables import snowflake as raw
 from callisto_dagster.model.tables.control import INGESTED_NAMESPACES, IngestedNamespaceRow
 from callisto_dagster.model.tables.events import RAW_EVENTS
-from callisto_dagster.services.refresh import all_steps, refresh, snapshot_tables
-from callisto_dagster.services.step import Step, run_step
+from callisto_dagster.services.derive.refresh import all_steps, refresh, snapshot_tables
+from callisto_dagster.services.derive.step import Step, run_step
 from callisto_dagster.services.steps import snowflake
 from callisto_dagster.services.workspace import open_workspace
 from callisto_dagster_tests.faults.estate import copy_store
@@ -121,7 +121,9 @@ def test_a_view_that_vanished_loses_its_definition_despite_a_kill(tmp_path):
     run_step(workspace, snowflake.STEP)
     (folder / "tables.csv").write_text(export("KEPT"))
     (folder / "views.csv").unlink()
-    killing = patch("callisto_dagster.sources.snowflake.objects.columns", side_effect=KeyboardInterrupt)
+    killing = patch(
+        "callisto_dagster.sources.warehouses.snowflake.objects.columns", side_effect=KeyboardInterrupt
+    )
     with killing, pytest.raises(KeyboardInterrupt):
         run_step(workspace, snowflake.STEP)
     run_step(workspace, snowflake.STEP)

@@ -8,10 +8,10 @@ import pytest
 from deltalake import write_deltalake
 
 from callisto_dagster.model.tables.events import RUNS
-from callisto_dagster.services.receive import check_body, keep
-from callisto_dagster.services.refresh import refresh
-from callisto_dagster.services.reports import latest_report
-from callisto_dagster.services.upkeep import all_tables
+from callisto_dagster.services.admin.upkeep import all_tables
+from callisto_dagster.services.derive.refresh import refresh
+from callisto_dagster.services.ingest.receive import check_body, keep
+from callisto_dagster.services.review.reports import latest_report
 from callisto_dagster.services.workspace import open_workspace
 from callisto_dagster.store.spool import Spool
 from callisto_dagster.store.store import FORMAT_VERSION

@@ -10,7 +10,7 @@ import pytest
 
 from callisto_dagster.model.errors import DamageError, StoreError
 from callisto_dagster.model.tables.events import EVENT_FILES, RAW_EVENTS, RUNS
-from callisto_dagster.services.step import run_step
+from callisto_dagster.services.derive.step import run_step
 from callisto_dagster.services.steps import avro, code, events, pull_requests, runs
 from callisto_dagster.services.steps import snowflake as warehouse
 from callisto_dagster.services.workspace import open_workspace

@@ -9,7 +9,7 @@ from collections import Counter
 
 import duckdb
 
-from callisto_dagster.services.impact import Proposal, review
+from callisto_dagster.services.review.impact import Proposal, review
 from callisto_dagster.services.workspace import open_workspace
 from callisto_dagster_tests.impact.estates import Estate, raw_ddl
 from callisto_dagster_tests.impact.scoring import Files, Outcome, Score

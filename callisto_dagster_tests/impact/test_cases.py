@@ -22,9 +22,9 @@ import msgspec
 import pytest
 import yaml
 
-from callisto_dagster.render.comment import comment
-from callisto_dagster.services.impact import Proposal, review
-from callisto_dagster.services.ingest import ingest
+from callisto_dagster.render.formats.comment import comment
+from callisto_dagster.services.ingest.files import ingest
+from callisto_dagster.services.review.impact import Proposal, review
 from callisto_dagster.services.workspace import open_workspace
 from callisto_dagster_tests.impact.scoring import Files
 

@@ -17,8 +17,8 @@ from pathlib import Path
 
 import pytest
 
-from callisto_dagster.render.comment import comment
-from callisto_dagster.services.impact import Proposal, review
+from callisto_dagster.render.formats.comment import comment
+from callisto_dagster.services.review.impact import Proposal, review
 from callisto_dagster_tests.impact.scoring import Files
 
 FOLDER = Path(__file__).parent / "pull_requests"

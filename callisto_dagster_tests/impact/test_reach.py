@@ -3,8 +3,8 @@
 from unittest.mock import patch
 
 from callisto_dagster import sql
-from callisto_dagster.render.comment import comment
-from callisto_dagster.services.impact import Proposal, review
+from callisto_dagster.render.formats.comment import comment
+from callisto_dagster.services.review.impact import Proposal, review
 from callisto_dagster_tests.impact.scoring import Files
 
 

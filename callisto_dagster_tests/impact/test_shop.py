@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from callisto_dagster.services.impact import Proposal, review, what_if
-from callisto_dagster.services.ingest import ingest
+from callisto_dagster.services.ingest.files import ingest
+from callisto_dagster.services.review.impact import Proposal, review, what_if
 from callisto_dagster.services.workspace import open_workspace
 from callisto_dagster_tests.doubles.git import Git
 from callisto_dagster_tests.impact.scoring import Files, Outcome, Score

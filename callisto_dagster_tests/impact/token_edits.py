@@ -21,7 +21,7 @@ import duckdb
 import jinja2
 import yaml
 
-from callisto_dagster.services.impact import Proposal, review
+from callisto_dagster.services.review.impact import Proposal, review
 from callisto_dagster.services.workspace import open_workspace
 from callisto_dagster_tests.impact.scoring import Files
 

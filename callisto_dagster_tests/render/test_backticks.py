@@ -6,12 +6,12 @@ import pytest
 from markdown_it import MarkdownIt
 
 from callisto_dagster.model.code_spans import code, spans
-from callisto_dagster.render.document import Paragraph
-from callisto_dagster.render.document_json import blocks_json
-from callisto_dagster.render.markdown import text
-from callisto_dagster.render.slack import slack_message
-from callisto_dagster.services.pull_requests import review_pull_request
-from callisto_dagster.services.withholding import _names_only
+from callisto_dagster.render.blocks.document import Paragraph
+from callisto_dagster.render.formats.document_json import blocks_json
+from callisto_dagster.render.formats.markdown import text
+from callisto_dagster.render.formats.slack import slack_message
+from callisto_dagster.services.questions.withholding import _names_only
+from callisto_dagster.services.review.pull_requests import review_pull_request
 from callisto_dagster_tests.doubles.pipelines import connect
 
 pytest_plugins = ["callisto_dagster_tests.doubles.github"]

@@ -11,12 +11,18 @@ from rich.console import Console
 from callisto_dagster.model.graph import Edge, Graph
 from callisto_dagster.model.names import Dataset, Node
 from callisto_dagster.model.report import Caution, Edit, Unanalysed
-from callisto_dagster.render.comment import MAX_BYTES, CommentOptions, comment, plain_markdown, says_the_same
-from callisto_dagster.render.document import Grid, Paragraph, ShortNames
-from callisto_dagster.render.headline import headline
-from callisto_dagster.render.markdown import Markdown
-from callisto_dagster.render.mermaid import mermaid
-from callisto_dagster.render.report import report_text
+from callisto_dagster.render.blocks.document import Grid, Paragraph, ShortNames
+from callisto_dagster.render.blocks.headline import headline
+from callisto_dagster.render.formats.comment import (
+    MAX_BYTES,
+    CommentOptions,
+    comment,
+    plain_markdown,
+    says_the_same,
+)
+from callisto_dagster.render.formats.markdown import Markdown
+from callisto_dagster.render.formats.report import report_text
+from callisto_dagster.render.pictures.mermaid import mermaid
 from callisto_dagster_tests.render import sample_reports as samples
 from callisto_dagster_tests.render.sample_reports import DAILY, DASHBOARD, ORDERS, hop, impact, report
 

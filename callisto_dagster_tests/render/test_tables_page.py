@@ -1,7 +1,7 @@
 from pathlib import Path
 
 from callisto_dagster.render.tables import declared_tables, reference_page
-from callisto_dagster.services.refresh import snapshot_tables
+from callisto_dagster.services.derive.refresh import snapshot_tables
 
 
 def test_the_page_is_current():

@@ -6,7 +6,7 @@ from itertools import count
 from pathlib import Path
 from uuid import UUID
 
-from callisto_dagster.services.step import run_step
+from callisto_dagster.services.derive.step import run_step
 from callisto_dagster.services.steps import events, folded_runs, identities, job_versions, regressions, runs
 
 START = datetime(2026, 3, 2, 4, tzinfo=UTC)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from callisto_dagster.services.refresh import snapshot_tables
+from callisto_dagster.services.derive.refresh import snapshot_tables
 from callisto_dagster_tests.runtime.events import dataset, load, model, run
 
 

@@ -8,7 +8,7 @@ from callisto_dagster.model.config.environments import EnvironmentRule
 from callisto_dagster.model.errors import ConfigError
 from callisto_dagster.model.names import Dataset, Job
 from callisto_dagster.model.tables.runtime import EXECUTIONS
-from callisto_dagster.runtime.environments import RunTraits, classify
+from callisto_dagster.runtime.executions.environments import RunTraits, classify
 from callisto_dagster.services.workspace import open_workspace
 from callisto_dagster_tests.runtime.events import POSTGRES, load, model, run
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from callisto_dagster.model.tables.runtime import JOB_VERSIONS
-from callisto_dagster.services.step import run_step
+from callisto_dagster.services.derive.step import run_step
 from callisto_dagster.services.steps import commits
 from callisto_dagster.services.workspace import open_workspace
 from callisto_dagster_tests.doubles.git import Git

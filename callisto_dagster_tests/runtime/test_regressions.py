@@ -5,7 +5,7 @@ from pathlib import Path
 from xml.etree.ElementTree import parse
 
 from callisto_dagster.model.tables.runtime import REGRESSIONS
-from callisto_dagster.services.refresh import take_snapshot
+from callisto_dagster.services.derive.refresh import take_snapshot
 from callisto_dagster_tests.runtime import generated
 from callisto_dagster_tests.runtime.events import dataset, day, load, run
 

@@ -9,9 +9,9 @@ from callisto_dagster.model.names import Job
 from callisto_dagster.model.runtime import PullRequestRef, TouchedJob
 from callisto_dagster.model.tables.reports import PULL_REQUESTS, PullRequestRow
 from callisto_dagster.model.tables.runtime import EXECUTIONS, JOB_VERSIONS
-from callisto_dagster.runtime.hints import hints
-from callisto_dagster.services.refresh import snapshot_tables
-from callisto_dagster.services.runtime import review_runtime, runtime_token
+from callisto_dagster.runtime.analysis.hints import hints
+from callisto_dagster.services.derive.refresh import snapshot_tables
+from callisto_dagster.services.review.runtime import review_runtime, runtime_token
 from callisto_dagster.services.workspace import open_workspace
 from callisto_dagster_tests.runtime.events import dataset, day, load, model, run
 

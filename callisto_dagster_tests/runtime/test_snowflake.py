@@ -10,7 +10,7 @@ import pytest
 
 from callisto_dagster.model.tables.runtime import EXECUTIONS, FOLDED_RUNS, JOB_VARIANTS, JOB_VERSIONS
 from callisto_dagster.model.tables.snowflake import QUERIES, QueryRow
-from callisto_dagster.services.refresh import snapshot_tables
+from callisto_dagster.services.derive.refresh import snapshot_tables
 from callisto_dagster.services.workspace import open_workspace
 from callisto_dagster_tests.runtime.events import SNOWFLAKE, dataset, day, load, model, new_id, run, save
 

@@ -12,8 +12,8 @@ import pytest
 
 from callisto_dagster.defs.estate.specs import estate_specs
 from callisto_dagster.sample.folder import write_sample
-from callisto_dagster.services.estate import read_estate
-from callisto_dagster.services.refresh import snapshot_tables
+from callisto_dagster.services.derive.refresh import snapshot_tables
+from callisto_dagster.services.questions.asset_graph import read_estate
 from callisto_dagster.services.workspace import open_workspace
 
 

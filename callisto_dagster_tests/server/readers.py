@@ -7,7 +7,7 @@ import msgspec
 
 from callisto_dagster.model.config.server import Server
 from callisto_dagster.model.tables.reports import IMPACT_REPORT, ImpactReportRow
-from callisto_dagster.render.headline import headline
+from callisto_dagster.render.blocks.headline import headline
 
 
 def withholding(workspace):

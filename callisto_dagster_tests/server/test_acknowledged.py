@@ -6,7 +6,7 @@ import random
 import requests
 
 from callisto_dagster.model.tables.events import RAW_EVENTS, RAW_REJECTS
-from callisto_dagster.services.step import run_step
+from callisto_dagster.services.derive.step import run_step
 from callisto_dagster.services.steps.events import STEP
 from callisto_dagster.store.spool import Spool
 from callisto_dagster_tests.events import dataset, event

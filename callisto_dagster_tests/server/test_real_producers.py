@@ -18,7 +18,7 @@ from callisto_dagster.model.errors import StoreError
 from callisto_dagster.model.tables.events import RAW_EVENTS
 from callisto_dagster.server.rpc import lineage_pb as pb
 from callisto_dagster.server.rpc.lineage_connect import LineageServiceClientSync
-from callisto_dagster.services.step import run_step
+from callisto_dagster.services.derive.step import run_step
 from callisto_dagster.services.steps.events import STEP
 from callisto_dagster.services.workspace import open_workspace
 from callisto_dagster.store.store import Store

@@ -1,7 +1,7 @@
 import pytest
 
 from callisto_dagster.model.tables.code import CODE_BRANCHES, CODE_DEFINITIONS, CODE_EXPOSURES
-from callisto_dagster.services.step import run_step
+from callisto_dagster.services.derive.step import run_step
 from callisto_dagster.services.steps.code import STEP
 from callisto_dagster_tests.doubles.pipelines import connect
 

@@ -12,7 +12,7 @@ from callisto_dagster.defs.checks import no_rejects
 from callisto_dagster.model.tables.avro import AVRO_DATASETS
 from callisto_dagster.model.tables.events import EVENT_FILES, RAW_EVENTS, RAW_REJECTS, EventFileRow, RejectRow
 from callisto_dagster.model.tables.snowflake import COLUMNS
-from callisto_dagster.services.step import run_step
+from callisto_dagster.services.derive.step import run_step
 from callisto_dagster.services.steps import avro, events, snowflake
 from callisto_dagster.services.workspace import open_workspace
 from callisto_dagster.sources.events import screen

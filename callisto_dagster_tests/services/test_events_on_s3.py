@@ -7,7 +7,7 @@ import polars as pl
 from deltalake import write_deltalake
 
 from callisto_dagster.model.tables.events import RAW_EVENTS, RUNS
-from callisto_dagster.services.step import run_step
+from callisto_dagster.services.derive.step import run_step
 from callisto_dagster.services.steps import events, runs
 from callisto_dagster.services.workspace import open_workspace, storage_options
 from callisto_dagster_tests.events import event

@@ -1,4 +1,4 @@
-from callisto_dagster.services.github_check import check_github
+from callisto_dagster.services.admin.github_check import check_github
 from callisto_dagster_tests.doubles.pipelines import connect
 
 pytest_plugins = ["callisto_dagster_tests.doubles.github"]

@@ -17,12 +17,12 @@ from callisto_dagster.defs.resources import CallistoResource
 from callisto_dagster.model.errors import InputError
 from callisto_dagster.model.tables.catalog import COLUMN_LINEAGE, DATASETS
 from callisto_dagster.model.tables.runtime import FOLDED_RUNS
+from callisto_dagster.services.admin.export import lineage_events, publish_iceberg
 from callisto_dagster.services.catalog import open_catalog
-from callisto_dagster.services.cypher import _graph_file, cypher
-from callisto_dagster.services.export import lineage_events, publish_iceberg
-from callisto_dagster.services.ingest import ingest
+from callisto_dagster.services.ingest.files import ingest
+from callisto_dagster.services.questions.cypher import _graph_file, cypher
 from callisto_dagster.services.questions.tagged import tagged
-from callisto_dagster.services.trace import trace
+from callisto_dagster.services.questions.trace import trace
 from callisto_dagster.services.workspace import open_workspace
 from callisto_dagster.store.cypher import run
 from callisto_dagster.store.cypher.guard import reading_query

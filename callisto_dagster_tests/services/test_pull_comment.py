@@ -2,9 +2,9 @@
 
 import pytest
 
-from callisto_dagster.render.comment import MARKER
-from callisto_dagster.services.pull_requests import review_pull_request
-from callisto_dagster.services.refresh import refresh
+from callisto_dagster.render.formats.comment import MARKER
+from callisto_dagster.services.derive.refresh import refresh
+from callisto_dagster.services.review.pull_requests import review_pull_request
 from callisto_dagster.services.workspace import open_workspace
 from callisto_dagster_tests.doubles.pipelines import REFORMAT, RENAME, connect
 

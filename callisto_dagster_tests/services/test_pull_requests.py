@@ -5,9 +5,9 @@ import requests
 
 from callisto_dagster.model.errors import ConfigError, SourceError
 from callisto_dagster.model.tables.reports import IMPACT_REPORT
-from callisto_dagster.services.github_check import check_github
-from callisto_dagster.services.pull_requests import review_pull_request
-from callisto_dagster.services.reports import latest_report
+from callisto_dagster.services.admin.github_check import check_github
+from callisto_dagster.services.review.pull_requests import review_pull_request
+from callisto_dagster.services.review.reports import latest_report
 from callisto_dagster_tests.doubles.pipelines import DOCS, DROP_ID, ID_READER, MAIN, REFORMAT, RENAME, connect
 from callisto_dagster_tests.server.running import serving
 

@@ -3,13 +3,13 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from callisto_dagster.services import pull_watch
-from callisto_dagster.services.pull_requests import review_pull_request
-from callisto_dagster.services.pull_watch import poll, queue_pull_request
-from callisto_dagster.services.refresh import refresh
-from callisto_dagster.services.reports import current_pulls
-from callisto_dagster.services.target_watch import BURST, INTERVAL
-from callisto_dagster.sources.github.deadline import Deadline, OutOfTime
+from callisto_dagster.services.derive.refresh import refresh
+from callisto_dagster.services.review import pull_watch
+from callisto_dagster.services.review.pull_requests import review_pull_request
+from callisto_dagster.services.review.pull_watch import poll, queue_pull_request
+from callisto_dagster.services.review.reports import current_pulls
+from callisto_dagster.services.review.target_watch import BURST, INTERVAL
+from callisto_dagster.sources.hosts.github.deadline import Deadline, OutOfTime
 from callisto_dagster_tests.doubles.pipelines import DOCS, DROP_ID, ID_READER, REFORMAT, RENAME, connect
 
 pytest_plugins = ["callisto_dagster_tests.doubles.github"]

@@ -8,8 +8,8 @@ from collections import Counter
 import pytest
 
 from callisto_dagster.model.tables.events import FACET_SETS, RAW_EVENTS, RAW_REJECTS, RUNS, SQL_TEXTS
-from callisto_dagster.services.holdings import reported_runs, status
-from callisto_dagster.services.step import run_step
+from callisto_dagster.services.derive.step import run_step
+from callisto_dagster.services.questions.status import reported_runs, status
 from callisto_dagster.services.steps import events as events_step
 from callisto_dagster.services.steps import runs as runs_step
 from callisto_dagster.services.workspace import open_workspace

@@ -1,8 +1,8 @@
 from datetime import UTC, datetime
 
 from callisto_dagster.model.tables.events import RAW_EVENTS, RUNS
-from callisto_dagster.services.ingest import ingest
-from callisto_dagster.services.upkeep import maintain
+from callisto_dagster.services.admin.upkeep import maintain
+from callisto_dagster.services.ingest.files import ingest
 from callisto_dagster.services.workspace import open_workspace
 from callisto_dagster_tests.events import event, write_lines
 

@@ -6,16 +6,16 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from callisto_dagster.catalog.clock import present
 from callisto_dagster.defs.checks import no_future_events
 from callisto_dagster.model.tables.events import RAW_EVENTS, RAW_REJECTS, RUNS
 from callisto_dagster.model.tables.runtime import FOLDED_RUNS
-from callisto_dagster.services.impact import what_if
-from callisto_dagster.services.ingest import ingest
+from callisto_dagster.openlineage.clock import present
+from callisto_dagster.services.admin.upkeep import maintain
+from callisto_dagster.services.derive.refresh import all_steps, refresh
+from callisto_dagster.services.ingest.files import ingest
+from callisto_dagster.services.ingest.receive import check_values, keep
 from callisto_dagster.services.questions.unused import unused
-from callisto_dagster.services.receive import check_values, keep
-from callisto_dagster.services.refresh import all_steps, refresh
-from callisto_dagster.services.upkeep import maintain
+from callisto_dagster.services.review.impact import what_if
 from callisto_dagster.services.workspace import open_workspace
 from callisto_dagster.store.spool import Spool
 from callisto_dagster_tests.catalog.estates import START, Estate, at, run, table
@@ -85,7 +85,7 @@ def test_a_store_that_derived_rows_from_such_events_loses_them(workspace, monkey
         earlier.setattr("callisto_dagster.services.steps.runs.IN_FUTURE", pl.lit(False))
         load(workspace, "wrong.jsonl", copies("old", "id", [TODAY + 13_000]) + static(TODAY + 13_000))
     assert differences(contents(workspace, DERIVED), before)
-    monkeypatch.setattr("callisto_dagster.services.step.code_version", lambda: "newer")
+    monkeypatch.setattr("callisto_dagster.services.derive.step.code_version", lambda: "newer")
     refresh(workspace)
     assert differences(contents(workspace, DERIVED), before) == {}
 

@@ -12,7 +12,7 @@ import polars as pl
 import pytest
 
 from callisto_dagster.model.tables.avro import AVRO_DATASETS, AVRO_FILES, AVRO_SCHEMA_HISTORY
-from callisto_dagster.services.step import run_step
+from callisto_dagster.services.derive.step import run_step
 from callisto_dagster.services.steps.avro import STEP
 from callisto_dagster.services.workspace import open_workspace
 from callisto_dagster.sources import s3 as s3_source

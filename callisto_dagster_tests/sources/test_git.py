@@ -2,9 +2,9 @@ import pytest
 
 from callisto_dagster.model.errors import InputError
 from callisto_dagster.model.tree import changed_paths
-from callisto_dagster.sources import git_files
-from callisto_dagster.sources.git import GitRepository
-from callisto_dagster.sources.git_files import FolderTree
+from callisto_dagster.sources.hosts.git import files as git_files
+from callisto_dagster.sources.hosts.git.files import FolderTree
+from callisto_dagster.sources.hosts.git.repository import GitRepository
 from callisto_dagster_tests.doubles.git import Git
 
 

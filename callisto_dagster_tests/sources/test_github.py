@@ -9,15 +9,15 @@ from callisto_dagster.model.config.root import Config
 from callisto_dagster.model.errors import ConfigError, InputError, SourceError
 from callisto_dagster.model.pulls import PullName, parse_pull
 from callisto_dagster.model.tree import changed_paths
-from callisto_dagster.sources.git import GitRepository
-from callisto_dagster.sources.github import artifacts
-from callisto_dagster.sources.github.api import Api, NotFound, RateLimited
-from callisto_dagster.sources.github.comments import OwnComment
-from callisto_dagster.sources.github.credentials import read_credentials
-from callisto_dagster.sources.github.merge_base import merge_base
-from callisto_dagster.sources.github.pulls import open_pulls, read_pull, updated_pulls
-from callisto_dagster.sources.github.sides import pull_sides
-from callisto_dagster.sources.github.trees import open_trees
+from callisto_dagster.sources.hosts.git.repository import GitRepository
+from callisto_dagster.sources.hosts.github import artifacts
+from callisto_dagster.sources.hosts.github.api import Api, NotFound, RateLimited
+from callisto_dagster.sources.hosts.github.comments import OwnComment
+from callisto_dagster.sources.hosts.github.credentials import read_credentials
+from callisto_dagster.sources.hosts.github.merge_base import merge_base
+from callisto_dagster.sources.hosts.github.pulls import open_pulls, read_pull, updated_pulls
+from callisto_dagster.sources.hosts.github.sides import pull_sides
+from callisto_dagster.sources.hosts.github.trees import open_trees
 
 pytest_plugins = ["callisto_dagster_tests.doubles.github"]
 

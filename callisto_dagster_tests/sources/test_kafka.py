@@ -8,8 +8,8 @@ from msgspec.structs import replace
 
 from callisto_dagster.model.errors import ConfigError
 from callisto_dagster.model.tables.events import KAFKA_OFFSETS, RAW_EVENTS, RAW_REJECTS
-from callisto_dagster.services.receive import arrivals
-from callisto_dagster.services.step import run_step
+from callisto_dagster.services.derive.step import run_step
+from callisto_dagster.services.ingest.receive import arrivals
 from callisto_dagster.services.steps.events import STEP
 from callisto_dagster.services.workspace import open_workspace
 from callisto_dagster.sources.events import kafka

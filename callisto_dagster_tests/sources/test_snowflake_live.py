@@ -11,12 +11,12 @@ from cryptography.hazmat.primitives import serialization as keys
 from callisto_dagster.model.config.snowflake import SnowflakeAccount
 from callisto_dagster.model.errors import ConfigError
 from callisto_dagster.model.tables import snowflake as raw
-from callisto_dagster.services.explain import estimated_bytes
-from callisto_dagster.services.step import run_step
+from callisto_dagster.services.derive.step import run_step
+from callisto_dagster.services.review.explain import estimated_bytes
 from callisto_dagster.services.steps.snowflake import STEP
 from callisto_dagster.services.workspace import open_workspace
-from callisto_dagster.sources.snowflake import information_schema
-from callisto_dagster.sources.snowflake.login import login_arguments
+from callisto_dagster.sources.warehouses.snowflake import information_schema
+from callisto_dagster.sources.warehouses.snowflake.login import login_arguments
 
 EXPORTS = Path(__file__).with_name("snowflake_exports")
 NOW = datetime.now(UTC)

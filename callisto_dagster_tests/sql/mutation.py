@@ -5,7 +5,7 @@ from random import Random
 from sqlglot.tokens import TokenType
 
 from callisto_dagster.sql.dialects import tokenizer_of
-from callisto_dagster.sql.tokens import opened, split
+from callisto_dagster.sql.parser.tokens import opened, split
 from callisto_dagster_tests.sql.estate import bound
 
 _ALIKE = """= <> < > <= >=; + - * /; and or; left right full; asc desc; first last; true false; all distinct

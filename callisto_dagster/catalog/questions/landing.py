@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 
 from msgspec.structs import replace
 
-from callisto_dagster.catalog.activity import LONG_AGO
+from callisto_dagster.catalog.build.job_spec import LONG_AGO
 from callisto_dagster.catalog.questions.timeline import Timeline, landed_at
 from callisto_dagster.model.answers import Landing
 from callisto_dagster.model.names import Dataset, Job

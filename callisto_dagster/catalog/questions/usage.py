@@ -6,8 +6,8 @@ from datetime import datetime, timedelta
 
 import polars as pl
 
-from callisto_dagster.catalog.activity import EVERY_COLUMN, LONG_AGO
-from callisto_dagster.catalog.walk import ENDS
+from callisto_dagster.catalog.build.job_spec import EVERY_COLUMN, LONG_AGO
+from callisto_dagster.catalog.graph.edge_frames import ENDS
 from callisto_dagster.model.answers import Certainty, ReadVisibility
 from callisto_dagster.model.graph import is_consumer
 from callisto_dagster.model.names import Dataset

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from callisto_dagster.chat.desk import QueryContext
+from callisto_dagster.chat.context import QueryContext
 from callisto_dagster.chat.plain.plan import ToolPlan, plan
 from callisto_dagster.chat.plain.words import name_words
 

@@ -7,8 +7,8 @@ from functools import cached_property
 
 import polars as pl
 
-from callisto_dagster.catalog.search import parts_of
 from callisto_dagster.chat.plain.words import mistyped, name_words
+from callisto_dagster.identity.search import parts_of
 from callisto_dagster.model.names import Dataset, Job
 from callisto_dagster.model.tables.catalog import COLUMNS, TAGS
 from callisto_dagster.services.catalog import Catalog

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from callisto_dagster.chat import tools
-from callisto_dagster.chat.desk import QueryContext
+from callisto_dagster.chat.context import QueryContext
 from callisto_dagster.chat.plain.details import Details
 from callisto_dagster.chat.plain.directions import direction_of
 from callisto_dagster.chat.plain.intents import changed_name, is_order
@@ -17,7 +17,7 @@ from callisto_dagster.chat.plain.requests import about_estate, about_subject, na
 from callisto_dagster.chat.reply import Choice
 from callisto_dagster.model.errors import InputError
 from callisto_dagster.model.names import Dataset, Job
-from callisto_dagster.render.document import code
+from callisto_dagster.render.blocks.document import code
 from callisto_dagster.services.questions.reports import reviews
 
 MOST_CHOICES = 10

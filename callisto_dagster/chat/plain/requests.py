@@ -3,7 +3,7 @@
 import re
 
 from callisto_dagster.chat import tools
-from callisto_dagster.chat.desk import QueryContext
+from callisto_dagster.chat.context import QueryContext
 from callisto_dagster.chat.plain.details import Details
 from callisto_dagster.chat.plain.lexicon import Subject
 from callisto_dagster.chat.plain.outline import Intent

@@ -21,9 +21,9 @@ def command(
 ) -> None:
     """Answer a question in words, such as "what breaks if I drop stg_orders.amount?"."""
     from callisto_dagster.chat.ask import ask
-    from callisto_dagster.chat.desk import Desks
+    from callisto_dagster.chat.context import Desks
     from callisto_dagster.chat.reply import Turn
-    from callisto_dagster.render.document_text import document_text
+    from callisto_dagster.render.formats.document_text import document_text
     from callisto_dagster.services.workspace import open_workspace
 
     desks, history = Desks(open_workspace(), remote=False), list[Turn]()

@@ -17,8 +17,8 @@ def command(
     output: FormatOption = Format.text,
 ) -> None:
     """Set two versions of a job side by side: by default, the latest two in production."""
-    from callisto_dagster.render.runtime import comparison_text
-    from callisto_dagster.services.job_history import compare_job
+    from callisto_dagster.render.formats.runtime import comparison_text
+    from callisto_dagster.services.questions.job_history import compare_job
 
     with workspace() as opened:
         result = compare_job(opened.store.snapshot(), job, before, after, pr)

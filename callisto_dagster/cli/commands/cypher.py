@@ -12,8 +12,8 @@ def command(
     output: FormatOption = Format.text,
 ) -> None:
     """Query the graph in Cypher: Dataset, Field, Job, Consumer, Owner and Tag."""
-    from callisto_dagster.render.query_result import result_text
-    from callisto_dagster.services.cypher import cypher
+    from callisto_dagster.render.formats.query_result import result_text
+    from callisto_dagster.services.questions.cypher import cypher
 
     with workspace() as opened:
         result = cypher(opened, query)

@@ -33,7 +33,7 @@ def command(
     warn(f"Writing a sample estate to {folder}: Acme and its data are invented.")
     write_sample(folder.resolve())
     from callisto_dagster.defs.demo import materialise_sample
-    from callisto_dagster.render.report import report_text
+    from callisto_dagster.render.formats.report import report_text
 
     stored = materialise_sample(folder.resolve(), warn)
     (folder / _COMMENT_FILE).write_text(stored.comment, encoding="utf-8")

@@ -7,8 +7,8 @@ PANEL = SET_UP
 
 def command(output: FormatOption = Format.text) -> None:
     """Try each connection, and name the grant or setting that is missing."""
-    from callisto_dagster.render.checks import checks_table
-    from callisto_dagster.services.doctor import check_all
+    from callisto_dagster.render.formats.checks import checks_table
+    from callisto_dagster.services.admin.doctor import check_all
 
     with workspace() as opened:
         checks = check_all(opened)

@@ -15,7 +15,7 @@ def command(
 ) -> None:
     """Print the column lineage as OpenLineage job events, one on each line."""
     from callisto_dagster.model.units import plural
-    from callisto_dagster.services.export import lineage_events
+    from callisto_dagster.services.admin.export import lineage_events
     from callisto_dagster.services.workspace import open_workspace
 
     written = 0

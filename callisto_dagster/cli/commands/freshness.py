@@ -12,7 +12,7 @@ def command(
     output: FormatOption = Format.text,
 ) -> None:
     """Show when a dataset was last updated, and the jobs and waits that decide when it lands."""
-    from callisto_dagster.render.answers import freshness_blocks
+    from callisto_dagster.render.blocks.answers import freshness_blocks
     from callisto_dagster.services.catalog import open_catalog
     from callisto_dagster.services.questions.freshness import freshness
 

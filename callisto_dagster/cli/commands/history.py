@@ -12,8 +12,8 @@ def command(
     output: FormatOption = Format.text,
 ) -> None:
     """List a job's versions with their figures, pull requests and SQL differences."""
-    from callisto_dagster.render.runtime import history_text
-    from callisto_dagster.services.job_history import job_history
+    from callisto_dagster.render.formats.runtime import history_text
+    from callisto_dagster.services.questions.job_history import job_history
 
     with workspace() as opened:
         result = job_history(opened.store.snapshot(), job)

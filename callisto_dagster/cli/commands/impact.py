@@ -94,7 +94,7 @@ def _findings(written: str) -> set[str]:
 
 
 def _of_pull_request(name: str, post: bool, dialect: str | None) -> "Report":
-    from callisto_dagster.services.pull_requests import review_pull_request
+    from callisto_dagster.services.review.pull_requests import review_pull_request
 
     with workspace() as opened:
         reviewed = review_pull_request(opened, name, post=post, dialect=dialect)
@@ -106,7 +106,7 @@ def _of_pull_request(name: str, post: bool, dialect: str | None) -> "Report":
 def _of_folder(
     folder: Path | None, base: str | None, head: str | None, dialect: str | None, manifests: list[Path]
 ) -> "Report":
-    from callisto_dagster.services.impact import review_folder
+    from callisto_dagster.services.review.impact import review_folder
 
     compiled = [path.read_bytes() for path in manifests]
     with workspace() as opened:
@@ -114,8 +114,8 @@ def _of_folder(
 
 
 def _print(found: "Report", output: ReportFormat) -> None:
-    from callisto_dagster.render.comment import comment
-    from callisto_dagster.render.report import report_text
+    from callisto_dagster.render.formats.comment import comment
+    from callisto_dagster.render.formats.report import report_text
 
     if output == ReportFormat.markdown:
         print(comment(found))

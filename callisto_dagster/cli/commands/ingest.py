@@ -25,8 +25,8 @@ def command(
     output: FormatOption = Format.text,
 ) -> None:
     """Load files or folders, then bring the derived tables up to date."""
-    from callisto_dagster.render.loading import facts_in_words
-    from callisto_dagster.services.ingest import ingest
+    from callisto_dagster.render.formats.loading import facts_in_words
+    from callisto_dagster.services.ingest.files import ingest
 
     with workspace() as opened:
         outcome = ingest(opened, paths, kind, namespace)

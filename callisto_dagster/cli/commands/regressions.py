@@ -20,8 +20,8 @@ def command(
     output: FormatOption = Format.text,
 ) -> None:
     """Rank the lasting steps up in what jobs cost, each with the change or growth behind it."""
-    from callisto_dagster.render.runtime import regressions_text
-    from callisto_dagster.services.regressions import read_regressions, save_charts
+    from callisto_dagster.render.formats.runtime import regressions_text
+    from callisto_dagster.services.derive.regressions import read_regressions, save_charts
 
     with workspace() as opened:
         found = read_regressions(opened.store.snapshot(), job)

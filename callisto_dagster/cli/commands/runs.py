@@ -18,8 +18,8 @@ def command(
     output: FormatOption = Format.text,
 ) -> None:
     """List runs as their producers reported them, newest first."""
-    from callisto_dagster.render.loading import runs_text
-    from callisto_dagster.services.holdings import reported_runs
+    from callisto_dagster.render.formats.loading import runs_text
+    from callisto_dagster.services.questions.status import reported_runs
 
     if limit is None and output == Format.text:
         limit = _SHOWN_AS_TEXT

@@ -13,7 +13,7 @@ def command(
     output: FormatOption = Format.text,
 ) -> None:
     """Find datasets, columns and jobs."""
-    from callisto_dagster.render.lookups import matches_blocks
+    from callisto_dagster.render.blocks.lookups import matches_blocks
     from callisto_dagster.services.catalog import open_catalog
     from callisto_dagster.services.questions.search import search
 

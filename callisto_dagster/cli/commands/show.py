@@ -13,7 +13,7 @@ def command(
     output: FormatOption = Format.text,
 ) -> None:
     """Show one dataset or job."""
-    from callisto_dagster.render.lookups import shown_blocks
+    from callisto_dagster.render.blocks.lookups import shown_blocks
     from callisto_dagster.services.catalog import open_catalog
     from callisto_dagster.services.questions.show import show
 

@@ -8,7 +8,7 @@ from callisto_dagster.cli.common import EXPLORE, Format, FormatOption, report, w
 from callisto_dagster.model.errors import InputError
 
 if TYPE_CHECKING:
-    from callisto_dagster.services.sql_lineage import Lineage
+    from callisto_dagster.services.questions.sql_lineage import Lineage
 
 PANEL = EXPLORE
 
@@ -23,7 +23,7 @@ def command(
     output: FormatOption = Format.text,
 ) -> None:
     """Show the column lineage of SQL, with no store."""
-    from callisto_dagster.services.sql_lineage import batch_lineage, file_lineage
+    from callisto_dagster.services.questions.sql_lineage import batch_lineage, file_lineage
 
     if batch and not file:
         for line in batch_lineage(batch, dialect):

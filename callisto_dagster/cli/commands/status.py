@@ -12,8 +12,8 @@ def command(
     output: FormatOption = Format.text,
 ) -> None:
     """Show what the store holds."""
-    from callisto_dagster.render.loading import status_text
-    from callisto_dagster.services.holdings import status
+    from callisto_dagster.render.formats.loading import status_text
+    from callisto_dagster.services.questions.status import status
 
     with workspace() as opened:
         result = status(opened, with_rejects=rejects)

@@ -12,7 +12,7 @@ def command(
     output: FormatOption = Format.text,
 ) -> None:
     """Follow tagged columns everywhere, and say whether they are hashed or aggregated on the way."""
-    from callisto_dagster.render.answers import tagged_blocks
+    from callisto_dagster.render.blocks.answers import tagged_blocks
     from callisto_dagster.services.catalog import open_catalog
     from callisto_dagster.services.questions.tagged import tagged
 

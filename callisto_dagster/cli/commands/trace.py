@@ -30,15 +30,15 @@ def command(
 ) -> None:
     """Follow a dataset or a column through the production graph, and say why each edge exists."""
     from callisto_dagster.model.times import read_time
-    from callisto_dagster.render.trace import trace_svg, trace_text
+    from callisto_dagster.render.formats.trace import trace_svg, trace_text
     from callisto_dagster.services.catalog import open_catalog
-    from callisto_dagster.services.trace import trace
+    from callisto_dagster.services.questions.trace import trace
 
     with workspace() as opened:
         catalog = open_catalog(opened, None if as_of is None else read_time(as_of, "--as-of"))
         graph = trace(catalog, name, column=column, upstream=upstream, depth=depth, direct=direct)
     if output == TraceFormat.mermaid:
-        from callisto_dagster.render.mermaid import mermaid
+        from callisto_dagster.render.pictures.mermaid import mermaid
 
         print(mermaid(graph))
     elif output == TraceFormat.svg:

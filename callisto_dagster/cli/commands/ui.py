@@ -13,7 +13,7 @@ def command(
     port: Annotated[int, typer.Option(min=1, max=65535, help="The port, on 127.0.0.1.")] = 3000,
 ) -> None:
     """Open the Dagster UI on this store, with the refresh schedule and the sensors running."""
-    from callisto_dagster.services.dagster_home import URL_VARIABLE, dagster_home
+    from callisto_dagster.services.admin.dagster_home import URL_VARIABLE, dagster_home
 
     with workspace() as opened:
         opened.store.snapshot()  # Refuses a newer store here, and not in every run.

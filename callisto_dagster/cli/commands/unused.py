@@ -12,7 +12,7 @@ def command(
     output: FormatOption = Format.text,
 ) -> None:
     """List the tables and columns that nothing has read, with what their jobs cost."""
-    from callisto_dagster.render.answers import unused_blocks
+    from callisto_dagster.render.blocks.answers import unused_blocks
     from callisto_dagster.services.catalog import open_catalog
     from callisto_dagster.services.questions.unused import unused
 

@@ -17,7 +17,7 @@ def command(
 ) -> None:
     """Rank what upstream may have made a dataset late or wrong."""
     from callisto_dagster.model.times import read_time
-    from callisto_dagster.render.answers import root_cause_blocks
+    from callisto_dagster.render.blocks.answers import root_cause_blocks
     from callisto_dagster.services.catalog import open_catalog
     from callisto_dagster.services.questions.why import why
 

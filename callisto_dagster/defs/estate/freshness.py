@@ -8,7 +8,7 @@ import dagster as dg
 from xxhash import xxh32_hexdigest
 
 from callisto_dagster.defs.estate.specs import asset_keys
-from callisto_dagster.services.estate import AssetGraph, Member
+from callisto_dagster.services.questions.asset_graph import AssetGraph, Member
 
 
 @dataclass(frozen=True)

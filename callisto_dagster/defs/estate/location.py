@@ -3,7 +3,7 @@
 import dagster as dg
 
 from callisto_dagster.defs.estate.specs import estate_specs
-from callisto_dagster.services.estate import read_estate
+from callisto_dagster.services.questions.asset_graph import read_estate
 from callisto_dagster.services.workspace import open_workspace
 
 

@@ -11,8 +11,8 @@ from callisto_dagster.defs.estate.freshness import latest_events
 from callisto_dagster.defs.resources import CallistoResource, plain_failures
 from callisto_dagster.model.config.root import Config
 from callisto_dagster.model.units import plural
-from callisto_dagster.services.dagster_home import URL_VARIABLE
-from callisto_dagster.services.estate import read_estate
+from callisto_dagster.services.admin.dagster_home import URL_VARIABLE
+from callisto_dagster.services.questions.asset_graph import read_estate
 
 LOCATION = "estate"
 

@@ -13,9 +13,9 @@ from xxhash import xxh32_hexdigest
 from callisto_dagster.defs.metadata import as_text, image
 from callisto_dagster.model.names import Dataset, Node
 from callisto_dagster.model.units import plural
-from callisto_dagster.render.svg import Mark, column_graph
-from callisto_dagster.render.svg_cards import MAX_FOCUS_ROWS, CardLink
-from callisto_dagster.services.estate import AssetGraph, Member
+from callisto_dagster.render.pictures.svg import Mark, column_graph
+from callisto_dagster.render.pictures.svg_cards import MAX_FOCUS_ROWS, CardLink
+from callisto_dagster.services.questions.asset_graph import AssetGraph, Member
 
 # The UI fetches every description to draw the asset graph, and metadata only for the asset in view.
 _INLINE_PICTURE_BYTES = 3_000_000

@@ -18,7 +18,7 @@ from callisto_dagster.server.events import batch_reply
 from callisto_dagster.server.intake import RETRY_AFTER_SECONDS, BehindError, Intake
 from callisto_dagster.server.rpc import lineage_pb as pb
 from callisto_dagster.server.rpc.lineage_connect import LineageService, LineageServiceASGIApplication
-from callisto_dagster.services.receive import Checked, check_values
+from callisto_dagster.services.ingest.receive import Checked, check_values
 from callisto_dagster.sources.events.split import decode_json
 
 Context = RequestContext[Any, Any]

@@ -2,15 +2,15 @@
 
 import polars as pl
 
-from callisto_dagster.catalog.search import full_name
+from callisto_dagster.identity.search import full_name
 from callisto_dagster.model.errors import InputError
 from callisto_dagster.model.names import Job
 from callisto_dagster.model.replies import CostChanges, PullReport
 from callisto_dagster.model.tables.reports import IMPACT_REPORT
 from callisto_dagster.model.tables.runtime import JOB_VERSIONS
-from callisto_dagster.services.job_history import compare_job, find_job, job_history
-from callisto_dagster.services.regressions import read_regressions
-from callisto_dagster.services.reports import latest_report
+from callisto_dagster.services.derive.regressions import read_regressions
+from callisto_dagster.services.questions.job_history import compare_job, find_job, job_history
+from callisto_dagster.services.review.reports import latest_report
 from callisto_dagster.services.workspace import Workspace
 from callisto_dagster.store.reader import Snapshot
 

@@ -7,7 +7,7 @@ from callisto_dagster.model.answers import Freshness
 from callisto_dagster.model.names import Dataset, Node
 from callisto_dagster.services.catalog import Catalog
 from callisto_dagster.services.questions.runs import writer_timelines
-from callisto_dagster.services.trace import trace_from
+from callisto_dagster.services.questions.trace import trace_from
 
 
 def freshness(catalog: Catalog, name: str) -> Freshness:

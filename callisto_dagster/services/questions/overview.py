@@ -7,7 +7,7 @@ import msgspec
 import polars as pl
 from msgspec import Struct
 
-from callisto_dagster.catalog.walk import alive
+from callisto_dagster.catalog.graph.edge_frames import alive
 from callisto_dagster.model.graph import CONSUMER_KINDS, GraphDataset
 from callisto_dagster.model.tables.catalog import DATASETS, JOBS, TAGS
 from callisto_dagster.services.catalog import Catalog

@@ -6,7 +6,7 @@ import polars as pl
 from callisto_dagster.model.errors import InputError
 from callisto_dagster.model.stored_reports import Review, Reviews, StoredReport
 from callisto_dagster.model.tables.reports import IMPACT_REPORT, PULL_REQUESTS
-from callisto_dagster.services.reports import latest_report
+from callisto_dagster.services.review.reports import latest_report
 from callisto_dagster.services.workspace import Workspace
 
 _PULL = ("repository", "number")

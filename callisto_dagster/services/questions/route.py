@@ -4,7 +4,7 @@ from callisto_dagster.model.graph import Edge
 from callisto_dagster.model.names import Node
 from callisto_dagster.model.replies import Route
 from callisto_dagster.services.catalog import Catalog
-from callisto_dagster.services.trace import trace
+from callisto_dagster.services.questions.trace import trace
 
 
 def route(catalog: Catalog, source: str, target: str) -> Route:

@@ -5,7 +5,7 @@ from difflib import get_close_matches
 import msgspec
 import polars as pl
 
-from callisto_dagster.catalog.walk import alive
+from callisto_dagster.catalog.graph.edge_frames import alive
 from callisto_dagster.model.answers import Match, Matches
 from callisto_dagster.model.errors import InputError
 from callisto_dagster.model.tables.catalog import COLUMNS, DATASETS, JOBS, TAGS

@@ -3,8 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+from callisto_dagster.catalog.graph.trace import GraphTrace, TracePosition
 from callisto_dagster.catalog.questions.exposure import follow, most_exposed, overlaps, step
-from callisto_dagster.catalog.trace import GraphTrace, TracePosition
 from callisto_dagster.model.answers import Reached, Tagged
 from callisto_dagster.model.errors import InputError, did_you_mean
 from callisto_dagster.model.graph import Edge, Graph, is_consumer

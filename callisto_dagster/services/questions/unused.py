@@ -6,8 +6,8 @@ from typing import Any
 
 import polars as pl
 
+from callisto_dagster.catalog.graph.edge_frames import alive
 from callisto_dagster.catalog.questions.usage import datasets_in_use, sight_of, unread_columns
-from callisto_dagster.catalog.walk import alive
 from callisto_dagster.model.answers import Cost, ReadVisibility, Unused, UnusedColumns, UnusedTable
 from callisto_dagster.model.graph import is_consumer
 from callisto_dagster.model.names import Dataset, Job

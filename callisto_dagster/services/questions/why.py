@@ -20,7 +20,7 @@ from callisto_dagster.model.tables.runtime import FOLDED_RUNS, JOB_VERSIONS, Job
 from callisto_dagster.model.units import moment
 from callisto_dagster.services.catalog import Catalog
 from callisto_dagster.services.questions.runs import writer_timelines
-from callisto_dagster.services.trace import trace
+from callisto_dagster.services.questions.trace import trace
 
 # How far back a change is a suspect; further for a job that runs rarely.
 LOOKS_BACK = timedelta(days=7)

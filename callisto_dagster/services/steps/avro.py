@@ -6,7 +6,7 @@ from pathlib import Path
 
 from callisto_dagster.model.outcome import Outcome
 from callisto_dagster.model.tables.avro import AVRO_DATASETS, AVRO_FILES, AVRO_SCHEMA_HISTORY, AVRO_SCHEMAS
-from callisto_dagster.services.step import Step
+from callisto_dagster.services.derive.step import Step
 from callisto_dagster.services.workspace import Workspace
 
 _CURRENT = "read"
@@ -17,13 +17,13 @@ def _run(workspace: Workspace, cursor: str | None) -> Outcome:
     outdated = cursor is None and workspace.store.count(AVRO_FILES)
     if not (outdated or any(source.path for source in workspace.config.avro)):
         return Outcome(skipped="no [[avro]] path is configured", cursor=_CURRENT)
-    from callisto_dagster.services.avro import read_sources
+    from callisto_dagster.services.ingest.avro import read_sources
 
     return replace(read_sources(workspace, anew=cursor is None), cursor=_CURRENT)
 
 
 def _load(workspace: Workspace, paths: Sequence[Path], namespace: str | None) -> Outcome:
-    from callisto_dagster.services.avro import ingest_paths
+    from callisto_dagster.services.ingest.avro import ingest_paths
 
     return ingest_paths(workspace, paths, namespace)
 

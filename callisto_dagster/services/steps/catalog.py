@@ -2,22 +2,22 @@
 
 from callisto_dagster.model.config.root import Config
 from callisto_dagster.model.outcome import Outcome
-from callisto_dagster.model.share import Shard
+from callisto_dagster.model.shard import Shard
 from callisto_dagster.model.tables import avro, catalog, code, events, runtime, snowflake
 from callisto_dagster.model.tables.control import INGESTED_NAMESPACES
 from callisto_dagster.model.tables.registry import REGISTRY_FILE
-from callisto_dagster.services.step import Step
+from callisto_dagster.services.derive.step import Step
 from callisto_dagster.services.workspace import Workspace
 
 
 def _run(workspace: Workspace, cursor: str | None) -> Outcome:
-    from callisto_dagster.services.catalog_refresh import refresh_catalog
+    from callisto_dagster.services.derive.catalog_refresh import refresh_catalog
 
     return refresh_catalog(workspace, anew=cursor is None)
 
 
 def _run_shard(workspace: Workspace, share: Shard) -> Outcome:
-    from callisto_dagster.services.catalog_refresh import bind_ahead
+    from callisto_dagster.services.derive.catalog_refresh import bind_ahead
 
     return bind_ahead(workspace, workspace.store.pinned(STEP.reads + STEP.writes), share)
 

@@ -8,9 +8,9 @@ from callisto_dagster.model.config.root import Config
 from callisto_dagster.model.outcome import Outcome
 from callisto_dagster.model.tables.code import CODE_BRANCHES, CODE_DEFINITIONS, CODE_EXPOSURES
 from callisto_dagster.model.tables.declare import Table
-from callisto_dagster.services.step import Step
+from callisto_dagster.services.derive.step import Step
 from callisto_dagster.services.workspace import Workspace
-from callisto_dagster.sources.git_files import FolderTree
+from callisto_dagster.sources.hosts.git.files import FolderTree
 
 _TABLES: tuple[Table[Any], ...] = (CODE_DEFINITIONS, CODE_EXPOSURES, CODE_BRANCHES)
 
@@ -23,7 +23,7 @@ def _run(workspace: Workspace, cursor: str | None) -> Outcome:
     if cursor is None:
         for table in _TABLES:
             workspace.store.replace(table, [], ~pl.col("repository").is_in(names))
-    from callisto_dagster.services.design_time import read_branches
+    from callisto_dagster.services.ingest.design_time import read_branches
 
     return read_branches(workspace, cursor)
 

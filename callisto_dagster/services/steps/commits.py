@@ -6,9 +6,9 @@ import polars as pl
 from callisto_dagster.model.errors import ConfigError, InputError
 from callisto_dagster.model.outcome import Outcome
 from callisto_dagster.model.tables.runtime import COMMITS
-from callisto_dagster.services.step import Step
+from callisto_dagster.services.derive.step import Step
 from callisto_dagster.services.workspace import Workspace
-from callisto_dagster.sources.commits import GitHistory
+from callisto_dagster.sources.hosts.git.commits import GitHistory
 
 
 def _run(workspace: Workspace, cursor: str | None) -> Outcome:

@@ -10,7 +10,7 @@ import polars as pl
 from callisto_dagster.model.config.events import Kafka
 from callisto_dagster.model.errors import ConfigError, SourceError
 from callisto_dagster.model.outcome import Outcome
-from callisto_dagster.model.share import Shard
+from callisto_dagster.model.shard import Shard
 from callisto_dagster.model.tables.events import (
     EVENT_FILES,
     KAFKA_OFFSETS,
@@ -19,10 +19,10 @@ from callisto_dagster.model.tables.events import (
     REMOVED_EVENTS,
 )
 from callisto_dagster.model.units import plural
-from callisto_dagster.services.events import EventLoad
-from callisto_dagster.services.receive import drain
-from callisto_dagster.services.rejects import retry_rejects
-from callisto_dagster.services.step import Step
+from callisto_dagster.services.derive.step import Step
+from callisto_dagster.services.ingest.events import EventLoad
+from callisto_dagster.services.ingest.receive import drain
+from callisto_dagster.services.ingest.rejects import retry_rejects
 from callisto_dagster.services.workspace import Workspace, storage_options
 from callisto_dagster.sources.events.files import EventListing, list_path, list_prefix
 from callisto_dagster.sources.s3 import is_s3

@@ -7,12 +7,12 @@ from callisto_dagster.model.outcome import Outcome
 from callisto_dagster.model.tables.events import FACET_SETS, RUNS, SQL_TEXTS
 from callisto_dagster.model.tables.runtime import FOLDED_RUNS
 from callisto_dagster.model.tables.snowflake import CREDITS, QUERIES, SCANS
-from callisto_dagster.services.step import Step
+from callisto_dagster.services.derive.step import Step
 from callisto_dagster.services.workspace import Workspace
 
 
 def _run(workspace: Workspace, cursor: str | None) -> Outcome:
-    from callisto_dagster.services.folding import BATCHED, ExecutionBuilder
+    from callisto_dagster.services.derive.folding import BATCHED, ExecutionBuilder
 
     store = workspace.store
     last = {t.name: store.scan(t).select(pl.col("batch").max()).collect().item() or 0 for t in BATCHED}

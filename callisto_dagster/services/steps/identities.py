@@ -5,10 +5,9 @@ from functools import partial
 
 import polars as pl
 
-from callisto_dagster.catalog.facets import FacetSets
-from callisto_dagster.catalog.identities import Identities
-from callisto_dagster.catalog.merging import Merger, Sighting, linked_namespaces, name_namespaces
-from callisto_dagster.catalog.per_run import DatasetUse
+from callisto_dagster.identity.identities import Identities
+from callisto_dagster.identity.merging import Merger, Sighting, linked_namespaces, name_namespaces
+from callisto_dagster.identity.per_run import DatasetUse
 from callisto_dagster.model.config.catalog import split_dataset
 from callisto_dagster.model.config.root import Config
 from callisto_dagster.model.config.snowflake import account_namespace
@@ -19,8 +18,9 @@ from callisto_dagster.model.tables.avro import AVRO_DATASETS
 from callisto_dagster.model.tables.catalog import DATASET_IDENTITIES, NAMESPACE_IDENTITIES
 from callisto_dagster.model.tables.control import INGESTED_NAMESPACES
 from callisto_dagster.model.tables.events import DATASET_EVENTS, FACET_SETS, JOB_EVENTS, RUNS
-from callisto_dagster.runtime.moving import stable_name
-from callisto_dagster.services.step import Step
+from callisto_dagster.openlineage.lineage_facets import FacetSets
+from callisto_dagster.runtime.versions.volatile_literals import stable_name
+from callisto_dagster.services.derive.step import Step
 from callisto_dagster.services.workspace import Workspace
 from callisto_dagster.store.store import Store
 

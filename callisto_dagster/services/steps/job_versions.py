@@ -5,12 +5,12 @@ from callisto_dagster.model.tables.events import FACET_SETS, JOB_EVENTS, SQL_TEX
 from callisto_dagster.model.tables.reports import PULL_REQUESTS
 from callisto_dagster.model.tables.runtime import COMMITS, EXECUTIONS, FOLDED_RUNS, JOB_VARIANTS, JOB_VERSIONS
 from callisto_dagster.model.tables.snowflake import QUERIES
-from callisto_dagster.services.step import Step
+from callisto_dagster.services.derive.step import Step
 from callisto_dagster.services.workspace import Workspace
 
 
 def _run(workspace: Workspace, _: str | None) -> Outcome:
-    from callisto_dagster.services.versioning import write_versions
+    from callisto_dagster.services.derive.versioning import write_versions
 
     return write_versions(workspace.store)
 

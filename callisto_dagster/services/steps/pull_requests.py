@@ -8,9 +8,9 @@ from callisto_dagster.model.config.root import Config
 from callisto_dagster.model.errors import CallistoError, StoreError
 from callisto_dagster.model.outcome import Outcome
 from callisto_dagster.model.tables.reports import PULL_REQUESTS
-from callisto_dagster.services.step import Step
+from callisto_dagster.services.derive.step import Step
 from callisto_dagster.services.workspace import Workspace
-from callisto_dagster.sources.github.credentials import on_github, read_credentials, why_not_watched
+from callisto_dagster.sources.hosts.github.credentials import on_github, read_credentials, why_not_watched
 
 _FIRST_READ = timedelta(days=90)
 
@@ -18,9 +18,9 @@ _FIRST_READ = timedelta(days=90)
 def _run(workspace: Workspace, cursor: str | None) -> Outcome:
     if reason := why_not_watched(workspace.config):
         return Outcome(skipped=reason, cursor=cursor)
-    from callisto_dagster.services.reports import record_pulls
-    from callisto_dagster.sources.github.api import Api
-    from callisto_dagster.sources.github.pulls import updated_pulls
+    from callisto_dagster.services.review.reports import record_pulls
+    from callisto_dagster.sources.hosts.github.api import Api
+    from callisto_dagster.sources.hosts.github.pulls import updated_pulls
 
     seen = msgspec.json.decode(cursor or "{}", type=dict[str, datetime])
     changed, problems = 0, []

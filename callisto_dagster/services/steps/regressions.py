@@ -3,12 +3,12 @@
 from callisto_dagster.model.outcome import Outcome
 from callisto_dagster.model.tables.catalog import DATASET_IDENTITIES
 from callisto_dagster.model.tables.runtime import EXECUTIONS, JOB_VARIANTS, JOB_VERSIONS, REGRESSIONS
-from callisto_dagster.services.step import Step
+from callisto_dagster.services.derive.step import Step
 from callisto_dagster.services.workspace import Workspace
 
 
 def _run(workspace: Workspace, _: str | None) -> Outcome:
-    from callisto_dagster.services.regressions import estate_regressions
+    from callisto_dagster.services.derive.regressions import estate_regressions
 
     found = estate_regressions(workspace.store, workspace.config.runtime)
     workspace.store.replace(REGRESSIONS, found)

@@ -6,8 +6,6 @@ from typing import Any
 
 import polars as pl
 
-from callisto_dagster.catalog.clock import IN_FUTURE
-from callisto_dagster.catalog.runs import RunBuilder, RunKey
 from callisto_dagster.model.outcome import Outcome
 from callisto_dagster.model.tables.declare import Table
 from callisto_dagster.model.tables.events import (
@@ -20,7 +18,9 @@ from callisto_dagster.model.tables.events import (
     SQL_TEXTS,
     EventRow,
 )
-from callisto_dagster.services.step import Step
+from callisto_dagster.openlineage.clock import IN_FUTURE
+from callisto_dagster.openlineage.runs import RunBuilder, RunKey
+from callisto_dagster.services.derive.step import Step
 from callisto_dagster.services.workspace import Workspace
 from callisto_dagster.store.frames import to_frame, to_rows
 from callisto_dagster.store.store import Store

@@ -5,20 +5,20 @@ from pathlib import Path
 
 from callisto_dagster.model.outcome import Outcome
 from callisto_dagster.model.tables import snowflake as raw
-from callisto_dagster.services.step import Step
+from callisto_dagster.services.derive.step import Step
 from callisto_dagster.services.workspace import Workspace
 
 
 def _run(workspace: Workspace, cursor: str | None) -> Outcome:
     if not workspace.config.snowflake:
         return Outcome(skipped="no [[snowflake]] account is configured")
-    from callisto_dagster.services.snowflake import read_accounts
+    from callisto_dagster.services.ingest.snowflake import read_accounts
 
     return read_accounts(workspace, cursor)
 
 
 def _load(workspace: Workspace, paths: Sequence[Path], namespace: str | None) -> Outcome:
-    from callisto_dagster.services.snowflake_exports import ingest_exports
+    from callisto_dagster.services.ingest.snowflake_exports import ingest_exports
 
     return ingest_exports(workspace, paths, namespace)
 

@@ -1,0 +1,1 @@
+"""Gathers what each source says into the rows of the catalog."""

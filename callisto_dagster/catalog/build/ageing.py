@@ -1,0 +1,105 @@
+"""What has left the graph, and what has only gone quiet."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+from fnmatch import fnmatchcase
+
+import polars as pl
+
+from callisto_dagster.catalog.build.draft import CatalogDraft, earliest, latest
+from callisto_dagster.catalog.build.job_spec import LONG_AGO, Cadence, JobLineage, JobSpec
+from callisto_dagster.model.names import Job
+
+RECENT = timedelta(days=30)
+_SHORTEST_SILENCE = timedelta(days=1)
+# One run tells no cadence.
+_SILENCE_AFTER_ONE_RUN = timedelta(days=35)
+# Runs this close together are one occasion: a retry, or a dashboard's queries.
+_SAME_OCCASION_S = 60
+
+
+def rhythms_of(
+    events: pl.LazyFrame, keys: Sequence[str], now: datetime | None
+) -> dict[tuple[str, str], Cadence]:
+    """From one row per run or query, with its start in `at` and its end in `until`."""
+    gaps = pl.col("at").sort().diff().dt.total_seconds()
+    gaps = gaps.filter(gaps >= _SAME_OCCASION_S)
+    recent = (pl.col("at") >= now - RECENT).sum() if now else pl.lit(0)
+    groups = events.drop_nulls("at").group_by(keys)
+    found = groups.agg(
+        runs=pl.len(),
+        recent=recent,
+        last=pl.max("until"),
+        median=gaps.median(),
+        long=gaps.quantile(0.99, "higher"),
+    )
+    return {(first, second): Cadence(*rest) for first, second, *rest in found.collect().iter_rows()}
+
+
+def is_stale(rhythm: Cadence | None, last_seen: datetime | None, now: datetime | None) -> bool:
+    """Silent for three of its usual gaps, and for clearly longer than its long ones, such as weekends."""
+    if not (rhythm and now):
+        return False
+    silence = now - (latest(rhythm.last_seen, last_seen) or now)
+    if rhythm.median_gap_s is None or rhythm.long_gap_s is None:
+        return silence > _SILENCE_AFTER_ONE_RUN
+    return silence > max(
+        _SHORTEST_SILENCE, timedelta(seconds=max(3 * rhythm.median_gap_s, 1.5 * rhythm.long_gap_s))
+    )
+
+
+def note_uses(estate: CatalogDraft) -> None:
+    """Adds the datasets that only SQL names, and the reads, writes and drops that only SQL shows."""
+    for activity, reading in estate.readings:
+        ran = _ran_at(activity)
+        # A run's own datasets are dated already, and by its successes alone.
+        dated = {*activity.inputs, *activity.outputs} if activity.kind in ("job", "test") else set()
+        for dataset in {*reading.reads, *reading.writes}:
+            facts = estate.datasets[dataset]
+            facts.in_code |= activity.in_code
+            facts.exists |= not activity.in_code
+            facts.first_seen = earliest(facts.first_seen, activity.first_seen)
+            if dataset in reading.reads and not (dataset in dated and facts.last_read_at):
+                facts.last_read_at = latest(facts.last_read_at, ran)
+            if dataset in reading.writes and dataset not in dated:
+                facts.last_written_at = latest(facts.last_written_at, ran)
+        for built in reading.built:
+            facts = estate.datasets[built.dataset]
+            facts.kind = facts.kind or ("view" if built.view else None)
+    for activity, reading in estate.readings:
+        for dataset in reading.dropped:
+            if dataset in estate.datasets and activity.first_seen and _ran_at(activity):
+                facts = estate.datasets[dataset]
+                facts.dropped_at = latest(facts.dropped_at, activity.last_seen)
+                came_back = (facts.last_written_at or LONG_AGO) > activity.first_seen
+                again = activity.job in estate.rhythms and estate.rhythms[activity.job].runs > 1
+                facts.drops = max(facts.drops, 2 if came_back and again else 1)
+
+
+def _ran_at(activity: JobSpec) -> datetime | None:
+    return activity.last_seen if activity.succeeded and not activity.in_code else None
+
+
+def end_jobs(estate: CatalogDraft, deleted: Sequence[str]) -> None:
+    """A job is deleted when the config or its repository says so, or when all that it writes is dropped."""
+    by_job: dict[Job, list[tuple[JobSpec, JobLineage]]] = defaultdict(list)
+    for activity, reading in estate.readings:
+        by_job[activity.job].append((activity, reading))
+    for job, own in by_job.items():
+        facts, last_seen = estate.jobs[job], latest(*(activity.last_seen for activity, _ in own))
+        names = [
+            name for one in (job.name, *facts.reported_names) for name in (one, f"{job.namespace}/{one}")
+        ]
+        if any(fnmatchcase(name.lower(), pattern.lower()) for pattern in deleted for name in names):
+            facts.deleted_at = last_seen or estate.now
+        drops = [
+            estate.datasets[one].ended_at
+            for activity, reading in own
+            if not activity.ended_at
+            for one in reading.writes
+        ]
+        if drops and all(drops):
+            facts.deleted_at = earliest(facts.deleted_at, latest(*drops))
+        for activity, _ in own:
+            activity.ended_at = earliest(activity.ended_at, facts.deleted_at)

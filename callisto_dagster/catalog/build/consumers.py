@@ -1,0 +1,213 @@
+"""Finds the consumers: in query history, in dbt exposures, among OpenLineage jobs, and in the registry."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from msgspec import Raw
+
+from callisto_dagster.catalog.build.draft import CatalogDraft
+from callisto_dagster.catalog.build.from_platforms import WarehouseObjects, read_links, tables_read
+from callisto_dagster.catalog.build.job_spec import Cadence, ColumnLink, JobSpec, JobSql
+from callisto_dagster.catalog.build.markers import TOOLS
+from callisto_dagster.catalog.build.registry import Registered, consumer_kind, listed
+from callisto_dagster.identity.naming import platform_of
+from callisto_dagster.identity.search import NameIndex
+from callisto_dagster.model.errors import InputError, did_you_mean
+from callisto_dagster.model.graph import CONSUMER_KINDS, ConsumerKind
+from callisto_dagster.model.names import Dataset, Job, Node
+from callisto_dagster.model.tables.code import CodeExposureRow
+from callisto_dagster.openlineage.lineage_facets import EXPOSURES
+
+REGISTRY = "registry"
+READERS = "reader"
+EXPOSURE = "exposure"
+
+_PLATFORMS: dict[str, ConsumerKind] = {name: tool.kind for name, tool in TOOLS.items()} | {
+    "quicksight": "dashboard", "redash": "dashboard", "grafana": "dashboard", "wandb": "ml_model",
+    "gsheets": "spreadsheet",
+}  # fmt: skip
+# A query that its consumer has not sent for this long, while sending others, is no longer one of its own.
+_FORGOTTEN = timedelta(days=100)
+
+
+class Queries(NamedTuple):
+    """One consumer's SELECTs that differ only in their literals, with the latest one's text."""
+
+    tool: str
+    consumer: str
+    namespace: str
+    query_id: str
+    text: str | None
+    truncated: bool
+    database: str | None
+    schema: str | None
+    first_seen: datetime | None
+    last_seen: datetime | None
+
+
+def _job(consumer: Dataset) -> Job:
+    return Job(consumer.namespace, consumer.name)
+
+
+def _reads(consumer: Dataset, inputs: Iterable[Dataset], reason: str) -> JobSpec:
+    return JobSpec(
+        job=_job(consumer), kind="consumer", reason=reason, inputs=tuple(sorted(inputs)), outputs=(consumer,)
+    )
+
+
+def mark_reported(estate: CatalogDraft) -> None:
+    """A dataset that events report is a consumer if its facet, its platform or the config says so."""
+    for dataset, facts in estate.datasets.items():
+        entry, platform = estate.namespaces.get(dataset.namespace), platform_of(dataset.namespace)
+        by_platform = _PLATFORMS.get(platform) if "://" in dataset.namespace else None
+        facts.kind = (entry and entry.kind) or facts.kind or by_platform
+        if facts.kind in CONSUMER_KINDS:
+            facts.found_in.add("openlineage")
+            facts.tool = platform
+
+
+class Consumers:
+    """Adds consumers. One that goes by the name of a known consumer is that consumer."""
+
+    def __init__(self, estate: CatalogDraft, registered: Sequence[Registered]) -> None:
+        self._estate, self._registered = estate, registered
+        self._named: dict[str, list[Dataset]] = defaultdict(list)
+        for dataset, facts in estate.datasets.items():
+            if facts.kind in CONSUMER_KINDS:
+                self._named[dataset.name.casefold()].append(dataset)
+
+    def _find(self, namespace: str, name: str, kind: ConsumerKind, found_in: str) -> Dataset:
+        """A name in an exposure or in the registry may be that of a consumer which another source knows."""
+        known = self._named[name.casefold()]
+        if len(known) == 1 and namespace in (REGISTRY, EXPOSURE):
+            namespace, name = known[0].namespace, known[0].name
+        dataset = self._estate.consumer(namespace, name, kind, found_in)
+        if dataset not in known:
+            known.append(dataset)
+        return dataset
+
+    def add_queries(
+        self,
+        queries: Iterable[Queries],
+        rhythms: Mapping[tuple[str, str], Cadence],
+        warehouse: WarehouseObjects,
+    ) -> None:
+        estate = self._estate
+        for query in queries:
+            tool = TOOLS.get(query.tool)
+            consumer = self._find(
+                query.tool, query.consumer, tool.kind if tool else "reader", "query_history"
+            )
+            facts, record = estate.datasets[consumer], warehouse.accesses.get(query.query_id)
+            facts.exists, facts.tool = True, facts.tool or (query.tool if tool else None)
+            activity = _reads(
+                consumer, tables_read(estate, record) if record else (), "Snowflake's access history"
+            )
+            activity.first_seen, activity.last_seen = query.first_seen, query.last_seen
+            activity.stated = read_links(estate, record, consumer) if record else ()
+            if query.text and not query.truncated:
+                namespace = estate.identities.namespace(query.namespace)
+                activity.sql = JobSql(query.text, "snowflake", namespace, query.database, query.schema)
+            elif not record:
+                activity.problem = "Snowflake cut or hid the text of one of its queries"
+            if rhythm := rhythms.get((query.tool, query.consumer)):
+                estate.rhythms.setdefault(activity.job, rhythm)
+                if query.last_seen and query.last_seen + _FORGOTTEN < rhythm.last_seen:
+                    activity.ended_at = query.last_seen + _FORGOTTEN
+            estate.activities.append(activity)
+
+    def add_exposures(
+        self,
+        facets: Mapping[Dataset, dict[str, Raw]],
+        in_code: Iterable[CodeExposureRow],
+        names: Mapping[str, Mapping[str, Dataset]],
+    ) -> None:
+        reads: dict[Dataset, set[Dataset]] = defaultdict(set)
+        for dataset in facets:
+            for told in getattr(EXPOSURES.of(facets[dataset]), "exposures", ()):
+                reads[self._exposure(told.name, told.type, told.url, ())].add(dataset)
+        for consumer, inputs in reads.items():
+            self._estate.activities.append(_reads(consumer, inputs, "a dbt exposure"))
+        for row in in_code:
+            consumer, known = (
+                self._exposure(row.name, row.kind, row.url, row.owners),
+                names.get(row.repository, {}),
+            )
+            activity = _reads(
+                consumer, {known[name] for name in row.depends_on if name in known}, "a dbt exposure"
+            )
+            activity.in_code = True
+            self._estate.activities.append(activity)
+
+    def _exposure(self, name: str, kind: str | None, url: str | None, owners: Iterable[str]) -> Dataset:
+        consumer = self._find(EXPOSURE, name, consumer_kind(kind) or "application", "exposure")
+        facts = self._estate.datasets[consumer]
+        facts.url, facts.owners = facts.url or url, facts.owners or tuple(owners)
+        return consumer
+
+    def add_reading_jobs(self, writes: Mapping[Job, bool]) -> None:
+        """A job that reads and has never written anything is where the data leaves our sight."""
+        writing = {self._application(job) for job in writes if writes[job]}
+        for activity in self._estate.activities:
+            if (
+                activity.kind == "job"
+                and self._application(activity.job) not in writing
+                and activity.succeeded
+            ):
+                job = self._estate.jobs[activity.job]
+                kind = job.consumer_kind or "job"
+                consumer = self._find(activity.job.namespace, activity.job.name, kind, "openlineage")
+                facts = self._estate.datasets[consumer]
+                facts.tool, facts.owners = job.integration, facts.owners or job.owners
+                activity.kind, activity.outputs, activity.reason = (
+                    "consumer",
+                    (consumer,),
+                    "an input of its runs",
+                )
+
+    def _application(self, job: Job) -> Job:
+        """Each action of a Spark application is a job; one that only counts rows is a step of the rest."""
+        is_spark = self._estate.jobs[job].integration == "spark"
+        return Job(job.namespace, job.name.partition(".")[0]) if is_spark else job
+
+    def add_registered(self, names: NameIndex[Dataset]) -> list[JobSpec]:
+        activities = []
+        for entry in self._registered:
+            kind = consumer_kind(entry.kind)
+            consumer = self._find(REGISTRY, entry.name, kind or "application", REGISTRY)
+            facts = self._estate.datasets[consumer]
+            facts.kind, facts.url = kind or facts.kind, entry.url or facts.url
+            facts.owners = tuple(listed(entry.owner)) or facts.owners
+            reads = list(filter(None, (find_node(self._estate, names, text) for text in listed(entry.reads))))
+            whole = {node.dataset for node in reads if not node.column}
+            activity = _reads(consumer, {node.dataset for node in reads}, "registered by hand")
+            activity.stated = tuple(
+                ColumnLink(node.dataset, node.column, consumer, None, "declared", activity.reason)
+                for node in reads
+                if node.column and node.dataset not in whole
+            )
+            activities.append(activity)
+        return activities
+
+
+def find_node(estate: CatalogDraft, names: NameIndex[Dataset], text: str) -> Node | None:
+    """The dataset, or the dataset's column, that the registry names. What fits nothing is noted."""
+    cuts = [len(text), *(place for place in reversed(range(len(text))) if text[place] == ".")]
+    cut = next((cut for cut in cuts if names.matches(text[:cut])), cuts[len(cuts) > 2])
+    try:
+        dataset = names.find(text[:cut], "dataset")
+    except InputError as error:
+        estate.notes.append(f"the registry names `{text}`, but {error}")
+        return None
+    if not (column := text[cut + 1 :]):
+        return Node(dataset.namespace, dataset.name)
+    columns = estate.schemas.columns(dataset)
+    if columns.closed and not columns.find(column):
+        advice = did_you_mean(column, columns.top_level) or ""
+        estate.notes.append(
+            f"the registry names `{text}`, but {dataset.name} has no such column. {advice}".strip()
+        )
+        return None
+    return Node(dataset.namespace, dataset.name, columns.spell(column))

@@ -1,0 +1,105 @@
+"""Applies what people say in the registry: confirmed and silenced edges, and tags."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from msgspec.structs import replace
+
+from callisto_dagster.catalog.build.consumers import REGISTRY, find_node
+from callisto_dagster.catalog.build.draft import CatalogDraft
+from callisto_dagster.catalog.build.job_spec import ColumnLink, JobLineage, JobSpec, TableLink
+from callisto_dagster.catalog.build.registry import Correction, Registry, listed
+from callisto_dagster.catalog.lineage.cache import Cache
+from callisto_dagster.catalog.lineage.job_lineage import best_evidence
+from callisto_dagster.identity.search import NameIndex
+from callisto_dagster.model.names import Dataset, Job, Node
+from callisto_dagster.model.tables.catalog import TagRow
+
+_CONFIRMED = "confirmed in the registry"
+
+
+def apply_registry(
+    estate: CatalogDraft, registry: Registry, names: NameIndex[Dataset], contents: Cache
+) -> None:
+    for tag, texts in registry.tags.items():
+        for node in filter(None, (find_node(estate, names, text) for text in listed(texts))):
+            estate.tags.add(TagRow(node.namespace, node.name, node.column, tag, None, REGISTRY))
+    places: dict[tuple[Dataset, Dataset], list[int]] = defaultdict(list)
+    for place, (_, reading) in enumerate(estate.readings):
+        for pair in reading.pairs:
+            places[pair.source, pair.target].append(place)
+    for source, target in _resolved(estate, names, registry.confirm):
+        if not (found := places[source.dataset, target.dataset]):
+            found.append(len(estate.readings))
+            estate.readings.append(_new_edge(source.dataset, target.dataset, contents))
+        for place in found:
+            activity, reading = estate.readings[place]
+            estate.readings[place] = activity, _confirmed(reading, source, target, contents)
+    for source, target in _resolved(estate, names, registry.silence):
+        changed = False
+        for place in places[source.dataset, target.dataset]:
+            activity, reading = estate.readings[place]
+            estate.readings[place] = activity, (silenced := _silenced(reading, source, target, contents))
+            changed |= silenced != reading
+        if not changed:
+            ends = " to ".join(".".join(filter(None, (node.name, node.column))) for node in (source, target))
+            estate.notes.append(f"the registry silences {ends}, but there is no such edge, or SQL proves it")
+
+
+def _resolved(
+    estate: CatalogDraft, names: NameIndex[Dataset], edges: Iterable[Correction]
+) -> list[tuple[Node, Node]]:
+    ends = [(find_node(estate, names, edge.source), find_node(estate, names, edge.target)) for edge in edges]
+    return [(source, target) for source, target in ends if source and target]
+
+
+def _new_edge(source: Dataset, target: Dataset, contents: Cache) -> tuple[JobSpec, JobLineage]:
+    activity = JobSpec(job=Job(REGISTRY, f"into {target.name}"), kind="link", reason=_CONFIRMED)
+    pair = TableLink(source, target, "DIRECT", "declared", None, False, _CONFIRMED)
+    return activity, JobLineage((pair,), contents.keep([]), (source,), (target,), (), (), {}, None, None)
+
+
+def _covers(source: Node, target: Node, link: ColumnLink) -> bool:
+    """An end with no column stands for all of the dataset's."""
+    same_datasets = (link.source, link.target) == (source.dataset, target.dataset)
+    return same_datasets and source.column in (None, link.column) and target.column in (None, link.to_column)
+
+
+def _confirmed(reading: JobLineage, source: Node, target: Node, contents: Cache) -> JobLineage:
+    links = contents.load(reading.links_id, list[ColumnLink])
+    if source.column and not any(_covers(source, target, link) for link in links):
+        links.append(
+            ColumnLink(source.dataset, source.column, target.dataset, target.column, "declared", _CONFIRMED)
+        )
+    links = [
+        replace(link, evidence="declared", reason=_CONFIRMED)
+        if link.evidence == "inferred" and _covers(source, target, link)
+        else link
+        for link in links
+    ]
+    return _with_links(reading, links, (source.dataset, target.dataset), contents)
+
+
+def _silenced(reading: JobLineage, source: Node, target: Node, contents: Cache) -> JobLineage:
+    ends = (source.dataset, target.dataset)
+    links = contents.load(reading.links_id, list[ColumnLink])
+    kept = [link for link in links if link.evidence == "parsed" or not _covers(source, target, link)]
+    if not (source.column or target.column):
+        pairs = tuple(
+            pair for pair in reading.pairs if (pair.source, pair.target) != ends or pair.evidence == "parsed"
+        )
+        reading = replace(reading, pairs=pairs)
+    return reading if kept == links else _with_links(reading, kept, ends, contents)
+
+
+def _with_links(
+    reading: JobLineage, links: list[ColumnLink], ends: tuple[Dataset, Dataset], contents: Cache
+) -> JobLineage:
+    best = best_evidence(link.evidence for link in links if (link.source, link.target) == ends)
+    pairs = tuple(
+        replace(pair, column_evidence=best or pair.column_evidence)
+        if (pair.source, pair.target) == ends
+        else pair
+        for pair in reading.pairs
+    )
+    return replace(reading, links_id=contents.keep(links), pairs=pairs)

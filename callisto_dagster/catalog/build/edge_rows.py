@@ -1,0 +1,164 @@
+"""The estate's readings as the rows of `table_lineage` and `column_lineage`."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import datetime
+from typing import NamedTuple, TypeVar
+
+from callisto_dagster.catalog.build.draft import CatalogDraft, earliest, latest
+from callisto_dagster.catalog.build.job_spec import LONG_AGO, ColumnLink, JobLineage, JobSpec, TableLink
+from callisto_dagster.catalog.lineage.cache import Cache, digest
+from callisto_dagster.catalog.lineage.job_lineage import best_evidence
+from callisto_dagster.model.graph import SeenIn
+from callisto_dagster.model.names import EVIDENCE_RANK, Dataset, Job
+from callisto_dagster.model.tables.catalog import TableEdgeRow
+
+Item = TypeVar("Item")
+JobReadings = Sequence[tuple[JobSpec, JobLineage]]
+
+
+class Span(NamedTuple):
+    first_seen: datetime | None
+    last_seen: datetime | None
+    ended_at: datetime | None
+    seen_in: SeenIn
+
+
+def seen_in(in_code: bool, at_runtime: bool) -> SeenIn:
+    return "both" if in_code and at_runtime else "code" if in_code else "runtime"
+
+
+def by_job(estate: CatalogDraft) -> dict[Job, list[tuple[JobSpec, JobLineage]]]:
+    grouped = defaultdict(list)
+    for activity, reading in estate.readings:
+        grouped[activity.job].append((activity, reading))
+    return dict(sorted(grouped.items()))
+
+
+def _span(activity: JobSpec, ended: Mapping[Dataset, datetime], *ends: Dataset) -> Span:
+    end = earliest(activity.ended_at, *map(ended.get, ends))
+    return Span(activity.first_seen, activity.last_seen, end, "code" if activity.in_code else "runtime")
+
+
+def _stretches(uses: Sequence[tuple[Span, Item]]) -> Iterator[tuple[Span, list[Item]]]:
+    """Joins the spans that touch. An edge that left the graph and came back has two stretches.
+
+    Code has no beginning, so it joins the stretch that still lasts, or else is one of its own.
+    """
+    uses = [use for use in uses if not use[0].ended_at or (use[0].first_seen or LONG_AGO) <= use[0].ended_at]
+    if len(uses) == 1:
+        yield uses[0][0], [uses[0][1]]
+        return
+    groups: list[list[tuple[Span, Item]]] = []
+    end: datetime | None = LONG_AGO
+    for use in sorted(uses, key=lambda use: (use[0].first_seen is None, use[0].first_seen or LONG_AGO)):
+        start = use[0].first_seen or use[0].ended_at
+        if not groups or (end is not None and (start is None or start > end)):
+            groups.append([])
+            end = LONG_AGO
+        groups[-1].append(use)
+        end = end and use[0].ended_at and max(end, use[0].ended_at)
+    for group in groups:
+        spans = [span for span, _ in group]
+        lasting = [use for use in group if use[0].ended_at is None]
+        places = {span.seen_in for span, _ in lasting or group}
+        ran = [span for span in spans if span.seen_in == "runtime"] or spans
+        joined = Span(
+            earliest(*(span.first_seen for span in spans)),
+            latest(*(span.last_seen for span in ran)),
+            None if lasting else latest(*(span.ended_at for span in spans)),
+            seen_in("code" in places, "runtime" in places),
+        )
+        yield joined, [item for _, item in lasting or group]
+
+
+def table_edges(
+    job: Job, readings: JobReadings, ended: Mapping[Dataset, datetime], stale: bool
+) -> Iterator[TableEdgeRow]:
+    uses: dict[tuple[Dataset, Dataset], list[tuple[Span, TableLink]]] = defaultdict(list)
+    for activity, reading in readings:
+        for pair in reading.pairs:
+            uses[pair.source, pair.target].append((_span(activity, ended, pair.source, pair.target), pair))
+    for (source, target), own in sorted(uses.items(), key=lambda item: item[0]):
+        for span, pairs in _stretches(own):
+            best = min(pairs, key=lambda pair: (EVIDENCE_RANK[pair.evidence], pair.reason))
+            yield TableEdgeRow(
+                from_namespace=source.namespace,
+                from_name=source.name,
+                to_namespace=target.namespace,
+                to_name=target.name,
+                job_namespace=job.namespace,
+                job_name=job.name,
+                type="DIRECT" if any(pair.type == "DIRECT" for pair in pairs) else "INDIRECT",
+                evidence=best.evidence,
+                column_evidence=best_evidence(pair.column_evidence for pair in pairs),
+                columns_known=all(pair.columns_known for pair in pairs if pair.evidence == best.evidence),
+                reason=best.reason,
+                stale=stale,
+                **span._asdict(),
+            )
+
+
+def lineage_id(job: Job, readings: JobReadings, ended: Mapping[Dataset, datetime]) -> str:
+    """Covers all that a job's rows in `column_lineage` follow from, and so not its latest run."""
+    parts = []
+    for activity, reading in readings:
+        drops = [(one, ended[one]) for one in (*reading.reads, *reading.writes) if one in ended]
+        last_seen = activity.last_seen if activity.ended_at or drops else None
+        parts.append(
+            digest(
+                reading.links_id, activity.in_code, activity.first_seen, last_seen, activity.ended_at, drops
+            )
+        )
+    return digest(job, sorted(parts))
+
+
+def column_edges(
+    job: Job, readings: JobReadings, ended: Mapping[Dataset, datetime], contents: Cache, lineage: str
+) -> Iterator[tuple[object, ...]]:
+    """Plain tuples in the order of the table's columns, since there may be millions."""
+    uses: dict[object, list[tuple[Span, ColumnLink]]] = defaultdict(list)
+    proven = {
+        (pair.source, pair.target)
+        for activity, reading in readings
+        if not activity.ended_at
+        for pair in _proven(reading)
+    }
+    for activity, reading in readings:
+        span = _span(activity, ended)
+        dropped = any(one in ended for one in (*reading.reads, *reading.writes))
+        doubtful = not activity.ended_at and not activity.sql
+        for link in contents.load(reading.links_id, list[ColumnLink]):
+            if doubtful and link.evidence == "inferred" and (link.source, link.target) in proven:
+                continue
+            key = (
+                link.source,
+                link.column,
+                link.field,
+                link.target,
+                link.to_column,
+                link.to_field,
+                link.type,
+                link.subtype,
+            )
+            uses[key].append((_span(activity, ended, link.source, link.target) if dropped else span, link))
+    for own in uses.values():
+        for (first_seen, last_seen, ended_at, where), links in _stretches(own):
+            link = min(links, key=_strength) if links[1:] else links[0]
+            source, target = link.source, link.target
+            yield (
+                *(source.namespace, source.name, link.column, link.field),
+                *(target.namespace, target.name, link.to_column, link.to_field),
+                *(link.type, link.subtype, link.masked, link.evidence, link.reason, job.namespace, job.name),
+                *(where, first_seen, ended_at and last_seen, ended_at, lineage),
+            )
+
+
+def _proven(reading: JobLineage) -> Iterable[TableLink]:
+    """Where a job's code is read, nothing need be guessed from runs that report no SQL."""
+    return (pair for pair in reading.pairs if pair.column_evidence == "parsed" and pair.columns_known)
+
+
+def _strength(link: ColumnLink) -> tuple[int, bool, str]:
+    """A column counts as masked only if it is on every route."""
+    return EVIDENCE_RANK[link.evidence], link.masked, link.reason

@@ -1,0 +1,87 @@
+"""What events say about datasets: columns, kind, owners, tags, and when they were used or dropped."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from msgspec import Raw
+
+from callisto_dagster.catalog.build.draft import CatalogDraft, earliest, latest
+from callisto_dagster.catalog.build.facet_schemas import Use, facet_schemas, whole_outputs
+from callisto_dagster.catalog.build.registry import consumer_kind
+from callisto_dagster.catalog.build.schemas import reported_column
+from callisto_dagster.identity.naming import platform_of
+from callisto_dagster.model.graph import DatasetKind
+from callisto_dagster.model.names import Dataset
+from callisto_dagster.model.tables.catalog import TagRow
+from callisto_dagster.model.tables.runtime import JobVariantRow
+from callisto_dagster.openlineage import lineage_facets as facet
+
+_KINDS: dict[str, DatasetKind] = {
+    "TABLE": "table", "VIEW": "view", "FILE": "files", "TOPIC": "topic", "STREAM": "topic",
+}  # fmt: skip
+
+
+def is_dropped(facets: dict[str, Raw]) -> bool:
+    change = facet.LIFECYCLE.of(facets)
+    return change is not None and change.lifecycle_state_change.upper() == "DROP"
+
+
+def owners_in(facets: dict[str, Raw]) -> tuple[str, ...]:
+    ownership = facet.OWNERSHIP.of(facets)
+    return tuple(sorted({owner.name for owner in ownership.owners if owner.name})) if ownership else ()
+
+
+def add_uses(
+    estate: CatalogDraft, uses: Iterable[Use], variants: Iterable[JobVariantRow] = ()
+) -> dict[Dataset, dict[str, Raw]]:
+    """Returns each dataset's facets: of each name, the one that was reported last."""
+    by_dataset: dict[Dataset, list[Use]] = defaultdict(list)
+    for use in sorted(
+        uses, key=lambda use: (use.last_seen, use.role, use.facets_id or "", use.integration or "")
+    ):
+        by_dataset[estate.identities.dataset(use.namespace, use.name)].append(use)
+    merged, whole = {}, whole_outputs(variants)
+    for dataset, own in sorted(by_dataset.items()):
+        merged[dataset] = {name: raw for use in own for name, raw in estate.facets[use.facets_id].items()}
+        for use in own:
+            _add_times(estate, dataset, use)
+        if not facet.SCHEMA.deleted(merged[dataset]):
+            for schema in facet_schemas(dataset, own, estate.facets, whole):
+                estate.schemas.offer(dataset, schema)
+        _describe(estate, dataset, merged[dataset])
+    return merged
+
+
+def _add_times(estate: CatalogDraft, dataset: Dataset, use: Use) -> None:
+    facts = estate.datasets[dataset]
+    facts.first_seen = earliest(facts.first_seen, use.first_seen)
+    facts.in_code |= use.role == "designed"
+    facts.exists |= use.role != "designed"
+    if use.role in ("outputs", "described") and is_dropped(estate.facets[use.facets_id]):
+        facts.dropped_at = latest(facts.dropped_at, use.last_success)
+        facts.drops += use.successes if use.role == "outputs" else 0
+    elif use.role == "outputs":
+        facts.last_written_at = latest(facts.last_written_at, use.last_success)
+    elif use.role == "inputs":
+        facts.last_read_at = latest(facts.last_read_at, use.last_success)
+    elif use.role == "described" and facts.dropped_at and use.last_seen > facts.dropped_at:
+        facts.dropped_at = None
+
+
+def _describe(estate: CatalogDraft, dataset: Dataset, facets: dict[str, Raw]) -> None:
+    facts = estate.datasets[dataset]
+    facts.owners = owners_in(facets)
+    if documentation := facet.DOCUMENTATION.of(facets):
+        facts.description = documentation.description or None
+    if told := facet.DATASET_TYPE.of(facets):
+        # In a warehouse, a model is a dbt model.
+        in_warehouse = estate.dialect(dataset.namespace) and platform_of(dataset.namespace) != "databricks"
+        consumer = None if in_warehouse else consumer_kind(told.dataset_type)
+        facts.kind = _KINDS.get(told.dataset_type.upper()) or consumer
+    tags = facet.TAGS.of(facets)
+    for tag in tags.tags if tags else ():
+        column = reported_column(dataset, tag.field) if tag.field else None
+        value = (
+            None if tag.value is None else tag.value if isinstance(tag.value, str) else str(tag.value).lower()
+        )
+        estate.tags.add(TagRow(dataset.namespace, dataset.name, column, tag.key, value, "facet"))

@@ -1,0 +1,192 @@
+"""Production jobs and job events as activities, each with the time at which a newer version ended it."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from datetime import UTC, datetime
+from itertools import islice
+
+from msgspec import Raw
+
+from callisto_dagster.catalog.build.draft import CatalogDraft, earliest
+from callisto_dagster.catalog.build.from_events import is_dropped, owners_in
+from callisto_dagster.catalog.build.job_spec import ColumnLink, JobDetails, JobSpec, JobSql
+from callisto_dagster.catalog.build.registry import consumer_kind
+from callisto_dagster.identity.naming import platform_of
+from callisto_dagster.model.names import Dataset, Job
+from callisto_dagster.model.tables.events import RunDataset
+from callisto_dagster.model.tables.runtime import JobVariantRow
+from callisto_dagster.openlineage import lineage_facets as facet
+
+_REASONS = {
+    "events": "an input and an output of the same run",
+    "query_history": "read and written by the same query",
+    "job_event": "an input and an output in a job event",
+}
+# dbt cuts off the statement that fills a seed. Its rows say nothing about lineage.
+_CUT_OFF_ROWS = re.compile(r"(?is)(?=.*\.\.\.\s*$)\s*insert\s+into\s[^;]*?\bvalues\b")
+# How many of its own intervals a version may miss and still count as taking turns with another.
+_MISSED_TURNS = 3
+# How many later runs are looked at for the one that took over.
+_SUCCESSORS = 50
+
+# Gives what a warehouse states about the columns of these queries.
+Stated = Callable[[Iterable[str]], tuple[ColumnLink, ...]]
+
+
+def add_jobs(estate: CatalogDraft, variants: Iterable[JobVariantRow], stated: Stated) -> None:
+    by_job: dict[Job, list[JobVariantRow]] = defaultdict(list)
+    for variant in sorted(variants, key=lambda one: (one.last_seen_at, one.variant_id)):
+        if variant.materialization == "ephemeral":
+            estate.inlined |= {estate.identities.dataset(one.namespace, one.name) for one in variant.outputs}
+        elif (variant.inputs or variant.outputs or variant.statements) and not _is_failed_attempt(variant):
+            by_job[Job(variant.job_namespace, variant.job_name)].append(variant)
+    for job, own in sorted(by_job.items()):
+        facets = {name: raw for one in own for name, raw in estate.facets[one.job_facets_id].items()}
+        estate.jobs[job] = _facts(own, facets)
+        activities = [_activity(estate, job, variant, stated) for variant in own]
+        _end_older_versions(own, activities)
+        _borrow_outputs(activities)
+        estate.activities += _without_repeats(activities)
+
+
+def _is_failed_attempt(variant: JobVariantRow) -> bool:
+    """A warehouse's history holds everyone's mistyped statements, which made no table."""
+    return variant.origin == "query_history" and not variant.completed
+
+
+def _facts(variants: Sequence[JobVariantRow], facets: dict[str, Raw]) -> JobDetails:
+    def last(name: str) -> str | None:
+        return next(filter(None, (getattr(one, name) for one in reversed(variants))), None)
+
+    documentation, job_type = facet.DOCUMENTATION.of(facets), facet.JOB_TYPE.of(facets)
+    is_dbt = last("integration") == "dbt"
+    return JobDetails(
+        integration=last("integration"),
+        unique_id=last("dbt_unique_id"),
+        repository=last("repository"),
+        code_path=last("code_path"),
+        owners=owners_in(facets),
+        description=documentation.description if documentation else None,
+        reported_names=tuple(sorted({name for one in variants for name in one.reported_names})),
+        consumer_kind=consumer_kind(job_type.job_type) if job_type and not is_dbt else None,
+    )
+
+
+def _activity(estate: CatalogDraft, job: Job, variant: JobVariantRow, stated: Stated) -> JobSpec:
+    def identified(datasets: Iterable[RunDataset]) -> dict[Dataset, str | None]:
+        # A stage is only the way to the files that the SQL names.
+        real = (one for one in datasets if not (variant.statements and one.name.startswith("@")))
+        return {estate.identities.dataset(one.namespace, one.name): one.facets_id for one in real}
+
+    inputs = tuple(sorted(identified(variant.inputs)))
+    written = {
+        one: id_ for one, id_ in identified(variant.outputs).items() if not is_dropped(estate.facets[id_])
+    }
+    checked = (estate.facets[id_] for one in variant.inputs for id_ in (one.facets_id, one.io_facets_id))
+    is_test = variant.kind == "test" or (not written and any(facet.ASSERTIONS.name in one for one in checked))
+    outputs = {} if is_test else written
+    if variant.materialization == "view":
+        for dataset in outputs:
+            estate.datasets[dataset].kind = estate.datasets[dataset].kind or "view"
+    return JobSpec(
+        job=job,
+        kind="test" if is_test else "job",
+        reason=_REASONS[variant.origin],
+        inputs=inputs,
+        outputs=tuple(outputs),
+        facets_ids=tuple(outputs.values()),
+        sql=_sql(estate, variant, [*written, *inputs]),
+        stated=stated(statement.query_id for statement in variant.statements if statement.query_id),
+        in_code=variant.origin == "job_event",
+        succeeded=variant.completed > 0 or variant.last_state not in ("FAIL", "ABORT"),
+        first_seen=variant.first_seen_at,
+        last_seen=variant.last_seen_at,
+    )
+
+
+def _sql(estate: CatalogDraft, variant: JobVariantRow, datasets: Sequence[Dataset]) -> JobSql | None:
+    if not variant.statements:
+        return None
+    first = variant.statements[0]
+    namespaces = [
+        *(dataset.namespace for dataset in datasets),
+        estate.identities.namespace(variant.job_namespace),
+    ]
+    warehouses = [namespace for namespace in namespaces if estate.dialect(namespace)]
+    matching = [namespace for namespace in warehouses if estate.dialect(namespace) == first.dialect]
+    namespace = (matching or warehouses or namespaces)[0]
+    entry = estate.namespaces.get(namespace)
+    dialect = (entry and entry.dialect) or first.dialect or estate.dialect(namespace) or "ansi"
+    parts, context = [], (first.default_database, first.default_schema)
+    for statement in variant.statements:
+        now = (statement.default_database, statement.default_schema)
+        if now != context and all(now) and platform_of(namespace) == "snowflake":
+            parts.append(f"USE SCHEMA {now[0]}.{now[1]}")
+            context = now
+        if not _CUT_OFF_ROWS.match(statement.text):
+            parts.append(statement.text)
+    # On a line of its own, the semicolon cannot end up in a trailing comment.
+    return JobSql("\n;\n".join(parts), dialect, namespace, first.default_database, first.default_schema)
+
+
+def _end_older_versions(variants: Sequence[JobVariantRow], activities: Sequence[JobSpec]) -> None:
+    """A version ends when another runs after it, unless the two take turns. The lists are by last run."""
+    versions: dict[str, list[int]] = defaultdict(list)
+    for place, variant in enumerate(variants):
+        versions[_version(variant)].append(place)
+    began = {key: min(variants[place].first_seen_at for place in own) for key, own in versions.items()}
+    for key, own in versions.items():
+        start, end = began[key], variants[own[-1]].last_seen_at
+        runs = sum(variants[place].executions for place in own)
+        awaited = end + (end - start) / max(runs - 1, 1) * _MISSED_TURNS >= variants[-1].last_seen_at
+        # A run that is under way may not have told all yet, but a streaming job's runs never end.
+        ever_ended = any(variants[place].completed for place in own)
+        later = (
+            (variants[place], activities[place])
+            for place in range(own[-1] + 1, len(variants))
+            if variants[place].last_seen_at > end
+            and (variants[place].completed or (activities[place].succeeded and not ever_ended))
+            and not (awaited and start < began[_version(variants[place])] < end)
+            # A run that is dated ahead of the clock does not show that an older version has come back.
+            and not (
+                began[_version(variants[place])] < start and variants[place].last_seen_at > datetime.now(UTC)
+            )
+        )
+        successors = list(islice(later, _SUCCESSORS))
+        for old in (activities[place] for place in own):
+            old.ended_at = earliest(*(_takeover(one, end) for one, new in successors if _replaces(new, old)))
+
+
+def _version(variant: JobVariantRow) -> str:
+    return variant.version_id or variant.variant_id
+
+
+def _takeover(variant: JobVariantRow, end: datetime) -> datetime:
+    """When it first ran after `end`. For a version that was rolled back to, only `end` itself is known."""
+    return max(variant.first_seen_at, end)
+
+
+def _replaces(new: JobSpec, old: JobSpec) -> bool:
+    """A run that lists no inputs has not said that it has none."""
+    tells_as_much = bool(new.sql) or bool((new.inputs or not old.inputs) and (new.outputs or not old.outputs))
+    return new.in_code == old.in_code and tells_as_much
+
+
+def _borrow_outputs(activities: Sequence[JobSpec]) -> None:
+    """A run that failed, or has only begun, may name no outputs: they are those of the job's other runs."""
+    outputs = next((one.outputs for one in reversed(activities) if one.outputs), ())
+    for activity in activities:
+        activity.outputs = activity.outputs or outputs
+
+
+def _without_repeats(activities: Sequence[JobSpec]) -> list[JobSpec]:
+    """Runs that differ only in the spelling of their datasets, such as by partition, are read once."""
+    kept: dict[object, JobSpec] = {}
+    for activity in activities:
+        key = (activity.inputs, activity.outputs, activity.sql, activity.in_code, activity.ended_at)
+        if earlier := kept.get(key):
+            activity.first_seen = earliest(activity.first_seen, earlier.first_seen)
+            activity.succeeded |= earlier.succeeded
+        kept[key] = activity
+    return list(kept.values())

@@ -1,0 +1,310 @@
+"""What Snowflake and Avro files say: the datasets that exist, their columns, and views and loads."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from functools import partial
+from typing import NamedTuple
+
+import polars as pl
+
+from callisto_dagster.catalog.build.draft import CatalogDraft, earliest, latest
+from callisto_dagster.catalog.build.job_spec import ALWAYS, ColumnLink, JobSpec, JobSql
+from callisto_dagster.catalog.build.schemas import Schema, SchemaField
+from callisto_dagster.catalog.lineage.cache import digest
+from callisto_dagster.catalog.lineage.resolver import Resolver, is_location
+from callisto_dagster.model.names import Dataset, Job
+from callisto_dagster.model.spelling import split_name
+from callisto_dagster.model.tables import snowflake
+from callisto_dagster.model.tables.avro import AvroDatasetRow
+from callisto_dagster.model.tables.catalog import SchemaSource, TagRow
+from callisto_dagster.model.tables.schema_history import SchemaHistoryRow
+
+_HISTORY = "Snowflake's access history"
+_HOLDS_NO_DATA = (
+    "task",
+    "function",
+    "procedure",
+    "policy",
+    "integration",
+    "format",
+    "sequence",
+    "pipe",
+    "tag",
+)
+
+
+class Loads(NamedTuple):
+    """The successful loads of one table from one folder, from COPY_HISTORY."""
+
+    namespace: str
+    name: str
+    pipe: str | None
+    location: str
+    first_seen: datetime | None
+    last_seen: datetime | None
+
+
+class Accesses(NamedTuple):
+    """The queries that read and wrote the same columns, with the latest one's record."""
+
+    record: snowflake.AccessRow
+    first_seen: datetime | None
+
+
+@dataclass(frozen=True)
+class WarehouseObjects:
+    tables: Sequence[snowflake.TableRow]
+    columns: pl.DataFrame
+    views: Sequence[snowflake.ViewRow]
+    dependencies: Sequence[snowflake.DependencyRow]
+    stages: Sequence[snowflake.StageRow]
+    pipes: Sequence[snowflake.PipeRow]
+    external_tables: Sequence[snowflake.ExternalTableRow]
+    tags: Sequence[snowflake.SnowflakeTagRow]
+    loads: Sequence[Loads]
+    # Writes that no run and no query of the history accounts for.
+    unclaimed_writes: Sequence[Accesses]
+    # By query id, for the queries whose SQL is read.
+    accesses: dict[str, snowflake.AccessRow]
+
+
+def listed(estate: CatalogDraft, namespace: str, name: str) -> Dataset:
+    return estate.identities.merged(Dataset(estate.identities.namespace(namespace), name))
+
+
+def add_tables(estate: CatalogDraft, warehouse: WarehouseObjects) -> None:
+    for table in warehouse.tables:
+        facts = estate.datasets[listed(estate, table.namespace, table.name)]
+        is_view = table.kind.endswith("view")
+        facts.kind, facts.exists, facts.platform_owner = "view" if is_view else "table", True, table.owner
+        facts.description = table.comment or facts.description
+        # The list lags by an hour or two, so a drop in an event counts unless the table was made again.
+        made = latest(table.created_at, table.ddl_at)
+        facts.listed = not table.dropped_at and not (facts.dropped_at and made and made < facts.dropped_at)
+        facts.dropped_at = latest(facts.dropped_at, table.dropped_at)
+        if not (is_view or facts.last_written_at or table.dropped_at):
+            facts.last_written_at = table.altered_at
+    _add_columns(estate, warehouse.columns)
+    for view in warehouse.views:
+        facts = estate.datasets[listed(estate, view.namespace, view.name)]
+        facts.kind, facts.exists = "table" if view.dynamic else "view", True
+    _add_tags(estate, warehouse.tags)
+
+
+def _add_columns(estate: CatalogDraft, columns: pl.DataFrame) -> None:
+    ordered = columns.sort("namespace", "name", "position", "column")
+    text = pl.concat_str(pl.col("column", "type", "comment").fill_null(""), separator="\0").str.join("\0")
+    tables = ordered.group_by("namespace", "name", maintain_order=True).agg(pl.len(), text=text)
+    fields, start = ordered.select("column", "type", "comment"), 0
+    for namespace, name, count, content in tables.iter_rows():
+        dataset = listed(estate, namespace, name)
+        estate.datasets[dataset].exists = True
+        load = partial(_sliced_fields, fields, start, count)
+        estate.schemas.offer(dataset, Schema(digest(content), "snowflake", True, load, last_seen=ALWAYS))
+        start += count
+
+
+def _sliced_fields(fields: pl.DataFrame, start: int, count: int) -> list[SchemaField]:
+    return [SchemaField(*row) for row in fields.slice(start, count).rows()]
+
+
+def _add_tags(estate: CatalogDraft, tags: Iterable[snowflake.SnowflakeTagRow]) -> None:
+    """A table inherits the tags of its schema and its database."""
+    inherited: dict[Dataset, list[snowflake.SnowflakeTagRow]] = defaultdict(list)
+    for tag in tags:
+        dataset = listed(estate, tag.namespace, tag.name)
+        if len(split_name(tag.name)) < 3:
+            inherited[dataset].append(tag)
+        else:
+            estate.tags.add(
+                TagRow(dataset.namespace, dataset.name, tag.column, tag.tag, tag.value, "snowflake")
+            )
+    for dataset in estate.datasets if inherited else ():
+        for parent in (dataset.name.rpartition(".")[0], dataset.name.partition(".")[0]):
+            for tag in inherited.get(Dataset(dataset.namespace, parent), ()):
+                estate.tags.add(
+                    TagRow(dataset.namespace, dataset.name, None, tag.tag, tag.value, "snowflake")
+                )
+
+
+def add_avro(estate: CatalogDraft, rows: Iterable[AvroDatasetRow]) -> None:
+    for row in sorted(rows, key=lambda row: (row.modified_at, row.name)):
+        dataset = estate.identities.dataset(row.namespace, row.name)
+        facts = estate.datasets[dataset]
+        facts.exists = True
+        facts.schema_file = next((file for file in row.files if file.endswith(".avsc")), None)
+        if row.kind == "files" and not facts.schema_file:
+            facts.last_written_at = latest(facts.last_written_at, row.modified_at)
+        fields = {
+            one.name: SchemaField(one.name, one.sql_type, one.doc, "." in one.name) for one in row.fields
+        }
+        fields |= {key: SchemaField(key) for key in row.partition_keys if key not in fields}
+        load = partial(list[SchemaField], fields.values())
+        estate.schemas.offer(dataset, Schema(digest(fields), "avro", row.complete, load, last_seen=ALWAYS))
+
+
+def add_earlier_schemas(estate: CatalogDraft, rows: Iterable[SchemaHistoryRow], source: SchemaSource) -> None:
+    """Dates the current schema, and adds those before it."""
+    by_dataset: dict[Dataset, list[SchemaHistoryRow]] = defaultdict(list)
+    identify = partial(listed, estate) if source == "snowflake" else estate.identities.dataset
+    for row in sorted(rows, key=lambda row: row.version):
+        by_dataset[identify(row.namespace, row.name)].append(row)
+    for dataset, (*earlier, last) in by_dataset.items():
+        if (current := estate.schemas.at(dataset)) and current.source == source:
+            current.first_seen = last.changed_at
+            for row in earlier:
+                fields = [SchemaField(one.name, one.type) for one in row.columns]
+                seen = (row.changed_at, row.changed_at)
+                estate.schemas.offer(dataset, Schema(digest(fields), source, True, fields.copy, *seen))
+
+
+def stage_urls(estate: CatalogDraft, warehouse: WarehouseObjects) -> dict[Dataset, str]:
+    return {listed(estate, one.namespace, one.name): one.url for one in warehouse.stages if one.url}
+
+
+def stated_links(
+    estate: CatalogDraft, warehouse: WarehouseObjects, query_ids: Iterable[str]
+) -> tuple[ColumnLink, ...]:
+    records = filter(None, map(warehouse.accesses.get, query_ids))
+    return tuple(link for record in records for link in _written_links(estate, record))
+
+
+def _written_links(estate: CatalogDraft, record: snowflake.AccessRow) -> list[ColumnLink]:
+    """Columns that are read and feed no written column decide the rows: Snowflake lists no filters."""
+    name = partial(listed, estate, record.namespace)
+    links = []
+    for target in (one for one in record.writes if not is_location(one.name)):
+        fed = [
+            ColumnLink(name(source.name), source.column, name(target.name), column.name, "declared", _HISTORY)
+            for column in target.columns
+            for source in column.sources
+        ]
+        used = {(link.source, link.column) for link in fed}
+        others = read_links(estate, record, name(target.name)) if fed else ()
+        links += fed + [link for link in others if (link.source, link.column) not in used]
+    return links
+
+
+def read_links(estate: CatalogDraft, record: snowflake.AccessRow, reader: Dataset) -> tuple[ColumnLink, ...]:
+    return tuple(
+        ColumnLink(
+            listed(estate, record.namespace, one.name),
+            column.name,
+            reader,
+            None,
+            "declared",
+            _HISTORY,
+            "INDIRECT",
+        )
+        for one in record.reads
+        for column in one.columns
+    )
+
+
+def tables_read(estate: CatalogDraft, record: snowflake.AccessRow) -> tuple[Dataset, ...]:
+    return tuple(
+        sorted(
+            {listed(estate, record.namespace, one.name) for one in record.reads if not is_location(one.name)}
+        )
+    )
+
+
+def add_definitions(estate: CatalogDraft, warehouse: WarehouseObjects, resolver: Resolver) -> None:
+    """Views, dynamic tables, pipes and external tables, and what only a history tells."""
+    upstream = _dependencies(estate, warehouse.dependencies)
+    for external in warehouse.external_tables:
+        if external.location:
+            upstream[listed(estate, external.namespace, external.name)] = {external.location}
+    for view in warehouse.views:
+        dataset = listed(estate, view.namespace, view.name)
+        inputs = _inputs(estate, resolver, dataset, upstream.pop(dataset, ()))
+        activity = _defined(dataset, inputs, "Snowflake lists it as a dependency")
+        activity.sql = _own_sql(dataset, view.definition) if view.definition else None
+        activity.problem = None if view.definition else "Snowflake hides its definition from our role"
+        estate.activities.append(activity)
+    for dataset, names in sorted(upstream.items()):
+        external_table = any(map(is_location, names))
+        reason = "the external table's location" if external_table else "Snowflake lists it as a dependency"
+        activity = _defined(dataset, _inputs(estate, resolver, dataset, names), reason)
+        activity.kind = "load" if external_table else "view"
+        estate.activities.append(activity)
+    _add_loads(estate, warehouse, resolver)
+    _add_unclaimed_writes(estate, warehouse.unclaimed_writes, resolver)
+
+
+def _dependencies(estate: CatalogDraft, rows: Sequence[snowflake.DependencyRow]) -> dict[Dataset, set[str]]:
+    upstream: dict[Dataset, set[str]] = defaultdict(set)
+    for row in rows:
+        domains = (row.upstream_domain or "", row.downstream_domain or "")
+        if not any(domain.endswith(_HOLDS_NO_DATA) for domain in domains) and domains[1] != "stage":
+            name = f"@{row.upstream.lstrip('@')}" if domains[0] == "stage" else row.upstream
+            upstream[listed(estate, row.namespace, row.downstream)].add(name)
+    return upstream
+
+
+def _inputs(
+    estate: CatalogDraft, resolver: Resolver, dataset: Dataset, names: Collection[str]
+) -> tuple[Dataset, ...]:
+    found = {listed(estate, dataset.namespace, name) for name in names if not is_location(name)}
+    located = (
+        one for name in names if is_location(name) for one in resolver.location(name, dataset.namespace)
+    )
+    return tuple(sorted({*found, *located}))
+
+
+def _defined(dataset: Dataset, inputs: tuple[Dataset, ...], reason: str) -> JobSpec:
+    job = Job(dataset.namespace, dataset.name)
+    return JobSpec(job=job, kind="view", reason=reason, inputs=inputs, outputs=(dataset,))
+
+
+def _own_sql(owner: Dataset, text: str) -> JobSql:
+    """Short names in a view or a pipe resolve in its own schema."""
+    parts = [f'"{part}"' if quoted else part for part, quoted in split_name(owner.name)]
+    database, schema = ([None, None, *parts])[-3:-1]
+    return JobSql(text, "snowflake", owner.namespace, database, schema)
+
+
+def _add_loads(estate: CatalogDraft, warehouse: WarehouseObjects, resolver: Resolver) -> None:
+    pipes = {}
+    for pipe in warehouse.pipes:
+        if pipe.definition:
+            owner = Dataset(estate.identities.namespace(pipe.namespace), pipe.name)
+            job, sql = Job(owner.namespace, owner.name), _own_sql(owner, pipe.definition)
+            activity = JobSpec(job=job, kind="load", reason="loaded by a pipe", sql=sql)
+            pipes[owner.namespace, owner.name] = pipes[owner.namespace, owner.name.rpartition(".")[2]] = (
+                activity
+            )
+            estate.activities.append(activity)
+    written = {dataset for activity in estate.activities if activity.sql for dataset in activity.outputs}
+    loaders: dict[tuple[Job, tuple[Dataset, ...], Dataset], JobSpec] = {}
+    for load in warehouse.loads:
+        table = listed(estate, load.namespace, load.name)
+        facts = estate.datasets[table]
+        facts.last_written_at = latest(facts.last_written_at, load.last_seen)
+        if defined := pipes.get((table.namespace, load.pipe or "")):
+            defined.last_seen = latest(defined.last_seen, load.last_seen)
+        elif load.pipe or table not in written:
+            job = Job(table.namespace, load.pipe or f"copy into {table.name}")
+            inputs = tuple(resolver.location(load.location, table.namespace))
+            new = JobSpec(
+                job=job, kind="load", reason="Snowflake's copy history", inputs=inputs, outputs=(table,)
+            )
+            activity = loaders.setdefault((job, inputs, table), new)
+            activity.first_seen = earliest(activity.first_seen, load.first_seen)
+            activity.last_seen = latest(activity.last_seen, load.last_seen)
+    estate.activities += loaders.values()
+
+
+def _add_unclaimed_writes(estate: CatalogDraft, writes: Iterable[Accesses], resolver: Resolver) -> None:
+    written = {dataset for activity in estate.activities for dataset in activity.outputs}
+    for record, first_seen in writes:
+        for name in sorted({one.name for one in record.writes if not is_location(one.name)}):
+            table = listed(estate, record.namespace, name)
+            inputs = _inputs(estate, resolver, table, [one.name for one in record.reads])
+            if inputs and table not in written:
+                activity = _defined(table, inputs, _HISTORY)
+                activity.kind, activity.stated = "job", tuple(_written_links(estate, record))
+                activity.first_seen, activity.last_seen = first_seen, record.started_at
+                estate.activities.append(activity)

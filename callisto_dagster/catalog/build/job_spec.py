@@ -1,0 +1,136 @@
+"""The one form that every source of lineage is brought into, and what reading it gives."""
+
+from datetime import UTC, datetime
+
+from msgspec import Struct
+
+from callisto_dagster.catalog.lineage.cache import digest
+from callisto_dagster.model.graph import ConsumerKind
+from callisto_dagster.model.names import Dataset, EdgeType, Evidence, Job
+from callisto_dagster.model.tables.catalog import JobKind
+
+# Stands for an unknown time where times are sorted.
+LONG_AGO = datetime.min.replace(tzinfo=UTC)
+# When a platform's own list of columns was last seen to hold.
+ALWAYS = datetime.max.replace(tzinfo=UTC)
+# In a link, every column that is passed on under its own name though nobody lists it.
+EVERY_COLUMN = "*"
+
+_NO_LINKS = digest([])
+
+
+class ColumnLink(Struct, frozen=True, array_like=True, gc=False):
+    """A column edge, apart from the job that makes it."""
+
+    source: Dataset
+    column: str
+    target: Dataset
+    to_column: str | None
+    evidence: Evidence
+    reason: str
+    type: EdgeType = "DIRECT"
+    subtype: str | None = None
+    masked: bool = False
+    field: str | None = None
+    to_field: str | None = None
+
+
+class JobSql(Struct, frozen=True):
+    text: str
+    dialect: str
+    namespace: str
+    default_db: str | None = None
+    default_schema: str | None = None
+
+
+class JobSpec(Struct, kw_only=True):
+    """One way in which a job moves data, over one stretch of time. All its datasets are identities."""
+
+    job: Job
+    kind: JobKind = "job"
+    # Why an input feeds an output, where SQL does not say.
+    reason: str
+    inputs: tuple[Dataset, ...] = ()
+    # A bare SELECT fills the first. A consumer's only output is itself.
+    outputs: tuple[Dataset, ...] = ()
+    sql: JobSql | None = None
+    # The facets of each output, where they may hold column lineage.
+    facets_ids: tuple[str | None, ...] = ()
+    # Column edges that a platform or a person states; SQL beats them.
+    stated: tuple[ColumnLink, ...] = ()
+    # Names in the SQL whose datasets are known beforehand.
+    names: dict[str, Dataset] = {}
+    # The evidence for what its SQL shows: less than parsed where unknown macros stand in it.
+    evidence: Evidence = "parsed"
+    # Why its SQL is missing or cut short.
+    problem: str | None = None
+    in_code: bool = False
+    succeeded: bool = True
+    first_seen: datetime | None = None
+    last_seen: datetime | None = None
+    ended_at: datetime | None = None
+
+
+class JobDetails(Struct, kw_only=True):
+    """What is known of a job besides its lineage."""
+
+    integration: str | None = None
+    unique_id: str | None = None
+    repository: str | None = None
+    code_path: str | None = None
+    owners: tuple[str, ...] = ()
+    description: str | None = None
+    reported_names: tuple[str, ...] = ()
+    # What it is, by its own word, should it turn out to write nothing.
+    consumer_kind: ConsumerKind | None = None
+    deleted_at: datetime | None = None
+
+
+class Cadence(Struct, frozen=True, gc=False):
+    """How often a job runs or a consumer is used."""
+
+    runs: int
+    recent_runs: int
+    last_seen: datetime
+    median_gap_s: float | None
+    long_gap_s: float | None
+
+
+class TableLink(Struct, frozen=True, array_like=True, gc=False):
+    """A table edge, apart from the job that makes it."""
+
+    source: Dataset
+    target: Dataset
+    type: EdgeType
+    evidence: Evidence
+    column_evidence: Evidence | None
+    columns_known: bool
+    reason: str
+
+
+class Built(Struct, frozen=True, array_like=True, gc=False):
+    """The schema that SQL gives a dataset. Its columns are in the cache."""
+
+    dataset: Dataset
+    columns_id: str
+    closed: bool
+    view: bool
+
+
+class JobLineage(Struct, frozen=True, array_like=True):
+    """An activity's lineage. It is small: the column edges are in the cache, under `links_id`."""
+
+    pairs: tuple[TableLink, ...]
+    links_id: str
+    reads: tuple[Dataset, ...]
+    writes: tuple[Dataset, ...]
+    built: tuple[Built, ...]
+    dropped: tuple[Dataset, ...]
+    # Each name in the SQL, and the one that a bare SELECT fills.
+    names: dict[str, Dataset]
+    target: str | None
+    problem: str | None
+
+    @property
+    def has_links(self) -> bool:
+        return self.links_id != _NO_LINKS

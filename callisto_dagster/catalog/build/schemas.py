@@ -1,0 +1,124 @@
+"""Each dataset's columns over time, from every source that tells them."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import NamedTuple
+
+from callisto_dagster.catalog.build.job_spec import LONG_AGO
+from callisto_dagster.identity.naming import dialect_of
+from callisto_dagster.model.names import Dataset
+from callisto_dagster.model.tables.catalog import SchemaSource
+
+_METADATA = ("snowflake", "avro")
+
+
+class SchemaField(NamedTuple):
+    name: str
+    type: str | None = None
+    description: str | None = None
+    nested: bool = False
+
+
+@dataclass
+class Schema:
+    """`id` differs whenever the columns do, so that they are loaded only when something has changed."""
+
+    id: str
+    source: SchemaSource
+    closed: bool
+    load: Callable[[], Sequence[SchemaField]]
+    first_seen: datetime | None = None
+    last_seen: datetime | None = None
+    # Told by a job that writes the dataset; one that reads it may list only what it uses.
+    by_writer: bool = True
+    # Pieced together from runs that list only the columns that they used, so it replaces no other list.
+    is_partial: bool = False
+
+
+@dataclass
+class Columns:
+    """A schema's columns, for finding one under the spelling of another platform."""
+
+    dataset: Dataset
+    fields: Sequence[SchemaField] = ()
+    closed: bool = False
+    _names: dict[str, str] = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.closed = self.closed and bool(self.fields)
+        self._names = {_loose(one.name): one.name for one in reversed(self.fields)}
+        self._names |= {one.name: one.name for one in self.fields}
+
+    def find(self, name: str) -> str | None:
+        folded = name.lower() if name.isupper() else name
+        return self._names.get(folded) or self._names.get(name) or self._names.get(_loose(name))
+
+    def spell(self, name: str) -> str:
+        """The schema's spelling, else the one that the platform would give the name."""
+        return self.find(name) or reported_column(self.dataset, name)
+
+    @property
+    def top_level(self) -> list[str]:
+        return [one.name for one in self.fields if not one.nested]
+
+
+def _loose(name: str) -> str:
+    return name.strip('"`').lower()
+
+
+def reported_column(dataset: Dataset, name: str) -> str:
+    """Our spelling of a column that a producer names. Files and topics keep their letter case."""
+    return _loose(name) if dialect_of(dataset.namespace) else name
+
+
+class Schemas:
+    def __init__(self) -> None:
+        self._offers: dict[Dataset, list[Schema]] = defaultdict(list)
+
+    def offer(self, dataset: Dataset, schema: Schema) -> None:
+        self._offers[dataset].append(schema)
+
+    def at(self, dataset: Dataset, time: datetime | None = None) -> Schema | None:
+        """The schema to trust now or at an earlier time: the best of what each source said last."""
+        offers = self._offers.get(dataset, [])
+        if time is not None:
+            offers = [one for one in offers if (one.first_seen or LONG_AGO) <= time] or offers
+        latest = {(one.source, one.by_writer, one.is_partial): one for one in sorted(offers, key=_recency)}
+        return max(latest.values(), key=_trust, default=None)
+
+    def columns(self, dataset: Dataset, time: datetime | None = None) -> Columns:
+        schema = self.at(dataset, time)
+        return Columns(dataset, schema.load(), schema.closed) if schema else Columns(dataset)
+
+    def history(self) -> Iterator[tuple[Dataset, Schema]]:
+        """Each schema that differs from what the same source said before it."""
+        for dataset, offers in self._offers.items():
+            last: dict[str, str] = {}
+            written = {one.source for one in offers if one.by_writer}
+            lists = [one for one in offers if not one.is_partial] or offers
+            for schema in sorted(lists, key=lambda one: (one.first_seen or LONG_AGO, one.id)):
+                if (schema.by_writer or schema.source not in written) and last.get(
+                    schema.source
+                ) != schema.id:
+                    last[schema.source] = schema.id
+                    yield dataset, schema
+
+
+def _recency(schema: Schema) -> tuple[datetime, datetime, str]:
+    return schema.last_seen or LONG_AGO, schema.first_seen or LONG_AGO, schema.id
+
+
+def _trust(schema: Schema) -> tuple[bool, bool, bool, bool, bool, bool, datetime]:
+    # A warehouse's own list first. Then a complete list, and what ran before what is only in code.
+    # A producer's facet may be left over from an earlier build, so the SQL that built the table beats it.
+    return (
+        schema.source in _METADATA and schema.closed,
+        schema.closed,
+        schema.source != "code",
+        schema.by_writer,
+        schema.source == "sql",
+        not schema.is_partial,
+        schema.last_seen or LONG_AGO,
+    )

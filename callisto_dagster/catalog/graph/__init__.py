@@ -1,0 +1,1 @@
+"""Reads the finished graph: traces, coverage and exports."""

@@ -1,0 +1,1 @@
+"""Works out one job's table and column edges, and caches them."""

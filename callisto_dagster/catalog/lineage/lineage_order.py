@@ -1,0 +1,162 @@
+"""Reads each activity after those that build its inputs, and only if what it depends on has changed."""
+
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+
+from msgspec import Struct
+
+from callisto_dagster.catalog.build.job_spec import LONG_AGO, JobLineage, JobSpec, JobSql
+from callisto_dagster.catalog.build.schemas import Schema, SchemaField, Schemas
+from callisto_dagster.catalog.lineage.cache import Cache, digest
+from callisto_dagster.catalog.lineage.job_lineage import read_activity
+from callisto_dagster.catalog.lineage.lookups import Answers, Lookups
+from callisto_dagster.catalog.lineage.resolver import Resolver, is_location
+from callisto_dagster.catalog.lineage.sharding import places_in_share
+from callisto_dagster.catalog.lineage.sql_links import tables_of
+from callisto_dagster.model.code_version import code_version
+from callisto_dagster.model.names import Dataset
+from callisto_dagster.model.shard import Shard
+from callisto_dagster.model.tables.catalog import SchemaSource
+from callisto_dagster.openlineage.lineage_facets import COLUMN_LINEAGE, LINEAGE, FacetSets
+from callisto_dagster.sql import Tables
+
+
+class _CachedLineage(Struct, array_like=True):
+    answers: Answers
+    reading: JobLineage
+
+
+class Readings:
+    """`index` keeps each reading with what it depends on, and `contents` the columns and edges behind it."""
+
+    def __init__(
+        self, resolver: Resolver, schemas: Schemas, facets: FacetSets, index: Cache, contents: Cache
+    ) -> None:
+        self._resolver, self._schemas, self._facets = resolver, schemas, facets
+        self._index, self._contents = index, contents
+        self.bound = 0
+
+    def read(
+        self, activities: Sequence[JobSpec], progress: Callable[[str], None]
+    ) -> Iterator[tuple[JobSpec, JobLineage]]:
+        return self._read(list(self._in_order(activities)), progress)
+
+    def read_share(
+        self, activities: Sequence[JobSpec], share: Shard, progress: Callable[[str], None]
+    ) -> None:
+        ordered = list(self._in_order(activities))
+        places = places_in_share([self._ends(activity) for activity in ordered], share)
+        deque(self._read([ordered[place] for place in places], progress), maxlen=0)
+
+    def _read(
+        self, activities: Sequence[JobSpec], progress: Callable[[str], None]
+    ) -> Iterator[tuple[JobSpec, JobLineage]]:
+        for done, activity in enumerate(activities):
+            if done % 100 == 0:
+                progress(f"reading lineage: {done:,} of {len(activities):,}")
+            reading = self._reading(activity)
+            self._offer_schemas(activity, reading)
+            yield activity, reading
+
+    def writes_anything(self, activity: JobSpec) -> bool:
+        """Whether it has an output, or SQL that changes something."""
+        return bool(
+            activity.outputs
+            or (activity.sql and activity.kind == "job" and self._tables(activity.sql).writes)
+        )
+
+    def _tables(self, sql: JobSql) -> Tables:
+        key = digest("tables", code_version(), sql)
+        tables = self._index.get(key, Tables)
+        if tables is None:
+            self._index.put(key, tables := tables_of(sql))
+        return tables
+
+    def _reading(self, activity: JobSpec) -> JobLineage:
+        lineage = [
+            facet.digest(self._facets[one])
+            for one in activity.facets_ids
+            for facet in (COLUMN_LINEAGE, LINEAGE)
+        ]
+        key = digest(
+            (code_version(), activity.job, activity.kind, activity.reason, activity.problem),
+            (
+                activity.inputs,
+                activity.outputs,
+                activity.sql,
+                activity.stated,
+                activity.names,
+                activity.evidence,
+            ),
+            (lineage, activity.ended_at and activity.last_seen),
+        )
+        kept = self._index.get(key, _CachedLineage)
+        if not (kept and Lookups(activity, self._resolver, self._schemas).agree_with(kept.answers)):
+            lookups = Lookups(activity, self._resolver, self._schemas)
+            kept = _CachedLineage(
+                lookups.answers, read_activity(activity, lookups, self._facets, self._contents)
+            )
+            self._index.put(key, kept)
+            self.bound += activity.sql is not None
+        self._contents.used |= {kept.reading.links_id, *(built.columns_id for built in kept.reading.built)}
+        return kept.reading
+
+    def _offer_schemas(self, activity: JobSpec, reading: JobLineage) -> None:
+        for built in reading.built:
+            if activity.succeeded or not self._schemas.at(built.dataset):
+                load = partial(self._contents.load, built.columns_id, list[SchemaField])
+                seen = (activity.first_seen, activity.last_seen)
+                source: SchemaSource = "code" if activity.in_code else "sql"
+                self._schemas.offer(
+                    built.dataset, Schema(built.columns_id, source, built.closed, load, *seen)
+                )
+
+    def _in_order(self, activities: Sequence[JobSpec]) -> Iterator[JobSpec]:
+        """Writers before readers, and a table's writers by time. A cycle is always cut at one place."""
+        ordered = sorted(activities, key=lambda one: (one.in_code, one.first_seen or LONG_AGO, one.job))
+        ends = [self._ends(activity) for activity in ordered]
+        writers: dict[Dataset, list[int]] = defaultdict(list)
+        before: list[list[int | Dataset]] = []
+        for place, (reads, writes) in enumerate(ends):
+            before.append(
+                [*(writers[one][-1] for one in writes if writers[one]), *sorted(reads - set(writes))]
+            )
+            for dataset in writes:
+                writers[dataset].append(place)
+        for item in _after_needs(
+            range(len(ordered)), lambda at: before[at] if isinstance(at, int) else writers[at]
+        ):
+            if isinstance(item, int):
+                yield ordered[item]
+
+    def _ends(self, activity: JobSpec) -> tuple[set[Dataset], list[Dataset]]:
+        """What it reads and writes. SQL is parsed for that only where nothing else says."""
+        reads, writes = set(activity.inputs), set(activity.outputs)
+        if (sql := activity.sql) and activity.kind not in ("consumer", "test") and not (reads and writes):
+            tables = self._tables(sql)
+            for names, found in ((tables.reads, reads), (tables.writes, writes)):
+                for name in (name for name in names if not is_location(name)):
+                    if dataset := self._resolver.table(
+                        name, activity, sql.namespace, is_written=found is writes
+                    ):
+                        found.add(dataset)
+        return reads, sorted(writes)
+
+
+def _after_needs(
+    starts: Iterable[int], needs: Callable[[int | Dataset], Iterable[int | Dataset]]
+) -> Iterator[int | Dataset]:
+    """Depth first and without recursion, since a chain of models may be thousands long."""
+    seen: set[int | Dataset] = set()
+    path: list[tuple[int | Dataset | None, Iterator[int | Dataset]]] = [(None, iter(starts))]
+    while path:
+        item, waiting = path[-1]
+        need = next((one for one in waiting if one not in seen), None)
+        if need is not None:
+            seen.add(need)
+            path.append((need, iter(needs(need))))
+        else:
+            path.pop()
+            if item is not None:
+                yield item

@@ -1,0 +1,318 @@
+"""Binds an activity's SQL, and turns the binder's names and sources into datasets and column edges."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from callisto_dagster import sql as binder
+from callisto_dagster.catalog.build.job_spec import EVERY_COLUMN, ColumnLink, JobSpec, JobSql
+from callisto_dagster.catalog.build.schemas import Columns, SchemaField
+from callisto_dagster.catalog.lineage.file_links import (
+    EXTERNAL_RECORD,
+    fields_read,
+    loaded_by_name,
+    loaded_unseen,
+    read_by_position,
+)
+from callisto_dagster.catalog.lineage.guessing import links_by_name
+from callisto_dagster.catalog.lineage.lookups import Lookups
+from callisto_dagster.catalog.lineage.resolver import is_location
+from callisto_dagster.identity.naming import dialect_of, holds_files, holds_topics
+from callisto_dagster.model.names import Dataset, weakest
+from callisto_dagster.model.spelling import split_name
+from callisto_dagster.model.staging import has_generated_id
+from callisto_dagster.sql import Bound, Column, Location, Relation, Source, Write
+
+_SCRATCH = re.compile(r"__dbt_(tmp|backup)\w*\"?$", re.IGNORECASE)
+_SYSTEM = re.compile(
+    r"(^|\.)(information_schema|pg_catalog)\.|^snowflake\.\w+\."
+    r"|(^|\.)pg_(class|namespace|tables|views|matviews|attribute|index|indexes|depend|rewrite|stat_\w+)$"
+)
+_UNNAMED = re.compile(r"_col\d+")
+_VIEWS = ("view", "materialized_view")
+_DEFINING = ("table", "dynamic_table", "clone", "rename", "swap", "alter", *_VIEWS)
+_REASONS = {
+    "IDENTITY": "copied", "TRANSFORMATION": "computed", "AGGREGATION": "aggregated", "JOIN": "in a join",
+    "FILTER": "in a filter", "GROUP_BY": "in a grouping", "SORT": "in a sort", "WINDOW": "in a window",
+    "CONDITIONAL": "in a condition",
+}  # fmt: skip
+
+
+@dataclass
+class Parsed:
+    """What an activity's SQL shows."""
+
+    links: list[ColumnLink] = field(default_factory=list)
+    reads: set[Dataset] = field(default_factory=set)
+    # Each written dataset, with those that feed it whether or not a column of theirs does.
+    feeds: dict[Dataset, set[Dataset]] = field(default_factory=dict)
+    # The columns that it gives a dataset, and whether that is a view.
+    built: list[tuple[Columns, bool]] = field(default_factory=list)
+    dropped: set[Dataset] = field(default_factory=set)
+    names: dict[str, Dataset] = field(default_factory=dict)
+    target: str | None = None
+    problem: str | None = None
+    # It names something that is no known dataset, such as a Spark temporary view.
+    unresolved: bool = False
+
+
+def tables_of(sql: JobSql) -> binder.Tables:
+    return binder.parse(sql.text, sql.dialect).tables(database=sql.default_db, schema=sql.default_schema)
+
+
+class SqlReader:
+    def __init__(self, activity: JobSpec, sql: JobSql, lookups: Lookups) -> None:
+        self._activity, self._sql, self._lookups = activity, sql, lookups
+        self._found, self._bound = Parsed(), Bound()
+        self._datasets: dict[str, Dataset | None] = {}
+        self._first_names: dict[Dataset, str] = {}
+        self._by_position: set[str] = set()
+        self._scratch: dict[str, Relation] = {}
+        self._scratch_columns: dict[str, dict[str, Column]] = {}
+
+    def read(self) -> Parsed:
+        sql, found = self._sql, self._found
+        script = binder.parse(sql.text, sql.dialect)
+        self._resolve(script.tables(database=sql.default_db, schema=sql.default_schema))
+        bound = binder.bind(script, self._closed, database=sql.default_db, schema=sql.default_schema)
+        if bound.errors:  # It ran, so a schema that we hold is out of date, or the SQL is.
+            bound = binder.bind(script, self._open, database=sql.default_db, schema=sql.default_schema)
+        if blind := bound.blind_spots:
+            found.problem = f"line {blind[0].line}: {blind[0].message}"
+        self._bound = bound
+        self._by_position = read_by_position([*bound.results, *(write.relation for write in bound.writes)])
+        written = self._lasting_writes(bound)
+        found.reads = {dataset for name in bound.reads for dataset in self._read_datasets(name, None)}
+        for write in written:
+            self._add_write(write)
+        if not written:
+            self._add_results(bound)
+        for link in found.links:
+            found.feeds[link.target].add(link.source)
+        return found
+
+    def _resolve(self, tables: binder.Tables) -> None:
+        for names, is_written in ((tables.writes, True), (tables.reads, False)):
+            names = tuple(name for name in names if self._is_table(name) and name not in self._datasets)
+            self._datasets |= {name: self._lookups.table(name, is_written) for name in names}
+        self._pair_leftovers(tables.writes, self._activity.outputs)
+        self._pair_leftovers(tables.reads, self._activity.inputs)
+        self._found.unresolved = None in self._datasets.values()
+        self._found.names = {name: dataset for name, dataset in self._datasets.items() if dataset}
+
+    def _is_table(self, name: str) -> bool:
+        return not (is_location(name) or _SCRATCH.search(name) or _SYSTEM.search(name))
+
+    def _pair_leftovers(self, names: tuple[str, ...], own: tuple[Dataset, ...]) -> None:
+        """One name that is not the run's, and one of its paths or topics that no name is, are the same."""
+        unnamed = [dataset for dataset in own if dataset not in self._datasets.values()]
+        strays = [name for name in names if name in self._datasets and self._datasets[name] not in own]
+        if len(unnamed) == len(strays) == 1 and len(split_name(strays[0])) == 1:
+            namespace = unnamed[0].namespace
+            if holds_files(namespace) or holds_topics(namespace) or self._datasets[strays[0]] is None:
+                self._datasets[strays[0]] = unnamed[0]
+
+    def _closed(self, name: str) -> Relation | None:
+        return self._relation(name, trusted=True)
+
+    def _open(self, name: str) -> Relation | None:
+        return self._relation(name, trusted=False)
+
+    def _relation(self, name: str, *, trusted: bool) -> Relation | None:
+        if not (dataset := self._datasets.get(name)):
+            return None
+        columns = self._lookups.columns(dataset)
+        spelled = dialect_of(dataset.namespace) is not None
+        typed = {
+            one.name if spelled else one.name.lower(): one.type if trusted else None
+            for one in columns.fields
+            if not one.nested
+        }
+        return binder.declare(
+            self._first_names.setdefault(dataset, name), typed, closed=columns.closed and trusted
+        )
+
+    def _lasting_writes(self, bound: Bound) -> list[Write]:
+        """Each table's last write. One that the script makes and drops, or stages in, is only a step."""
+        last = {write.name: write for write in bound.writes}
+        filled = {
+            one.name: one.relation for one in bound.writes if not (one.relation.gone or one.kind == "swap")
+        }
+        renamed = {write.other for write in bound.writes if write.kind == "rename"}
+        passed_on = {name for write in bound.writes for name in write.reads if name != write.name}
+        for name, write in last.items():
+            is_staging = name in passed_on and has_generated_id(name)
+            if name in filled and (write.relation.gone or is_staging or _SCRATCH.search(name)):
+                self._scratch[name] = filled[name]
+                self._scratch_columns[name] = {column.name: column for column in filled[name].columns}
+            elif write.relation.gone and name not in renamed and (dataset := self._datasets.get(name)):
+                self._found.dropped.add(dataset)
+        return [
+            write for name, write in last.items() if name not in self._scratch and not write.relation.gone
+        ]
+
+    def _read_datasets(self, name: str, location: Location | None) -> list[Dataset]:
+        if is_location(name):
+            places = [location] if location else [one.location for one in self._bound.writes if one.location]
+            paths = {place.path for place in places if place.name == name} or {""}
+            return [one for path in sorted(paths) for one in self._lookups.location(f"{name}/{path}")]
+        dataset = None if name in self._scratch else self._datasets.get(name)
+        return [dataset] if dataset else []
+
+    def _add_write(self, write: Write) -> None:
+        unload = is_location(write.name)
+        for dataset in self._read_datasets(write.name, write.location)[:1]:
+            steps = [one for one in self._bound.writes if one.name == write.name]
+            kinds = {one.kind for one in steps}
+            target = self._lookups.columns(dataset)
+            self._found.feeds.setdefault(dataset, set()).update(self._tables_behind(steps))
+            self._found.links += self._links(write.relation, target)
+            for step in () if unload else steps:
+                self._add_load(step, target)
+            self._add_staged_loads(steps, target)
+            origins = {one.kind for one in self._bound.writes if one.name in (write.name, write.other)}
+            if (
+                not kinds.isdisjoint(_DEFINING)
+                or not target.closed
+                or len(write.relation.columns) > len(target.fields)
+            ):
+                self._add_schema(write.relation, target, view=not origins.isdisjoint(_VIEWS))
+
+    def _add_results(self, bound: Bound) -> None:
+        """A consumer reads with all its queries. A job's last query that reads a table fills its output."""
+        if not self._activity.outputs or self._found.dropped:
+            return
+        target = self._lookups.columns(self._activity.outputs[0])
+        consumes = self._activity.kind == "consumer"
+        reading = [result for result in bound.results if any(self._links(result, target))]
+        for result in reading if consumes else (reading or bound.results)[-1:]:
+            if not (reading or self._found.reads or (result.columns[1:] and not self._found.unresolved)):
+                return  # It reads no dataset, like `SELECT CURRENT_SCHEMA`.
+            self._found.feeds[target.dataset] = set(self._found.reads)
+            self._found.links += self._links(result, target)
+            if not consumes:
+                self._add_schema(result, target, view=self._activity.kind == "view")
+                self._found.target = self._first_names.get(target.dataset, target.dataset.name)
+                self._found.names[self._found.target] = target.dataset
+        if consumes and self._found.reads:
+            self._found.feeds[target.dataset] = set(self._found.reads)
+
+    def _add_schema(self, relation: Relation, target: Columns, *, view: bool) -> None:
+        known = {one.name: one for one in target.fields}
+        fields = []
+        for column in relation.columns:
+            name = self._name_in(target, column.name)
+            told = known.get(name, SchemaField(name))
+            fields.append(SchemaField(name, column.declared or told.type, told.description))
+        closed = not relation.open and not self._found.problem
+        self._found.built.append((Columns(target.dataset, fields, closed), view))
+
+    def _name_in(self, columns: Columns, name: str) -> str:
+        """The binder's spelling is exact on a warehouse; files keep a letter case that it has lost."""
+        return name if dialect_of(columns.dataset.namespace) else columns.find(name) or name
+
+    def _links(self, relation: Relation, target: Columns) -> Iterator[ColumnLink]:
+        columns = list(relation.columns)
+        if relation.open:
+            listed = {column.name for column in columns}
+            unlisted = [
+                name for name in target.top_level if name not in listed and name.lower() not in listed
+            ]
+            columns += filter(
+                None, map(relation.column, unlisted + ([] if target.closed else [EVERY_COLUMN]))
+            )
+        for column in columns:
+            unnamed = self._activity.kind == "consumer" and _UNNAMED.fullmatch(column.name)
+            for source in column.sources:
+                yield from self._source_links(
+                    source, target, None if unnamed else self._name_in(target, column.name)
+                )
+        for step in self._steps_into(relation):
+            for source in step.row_sources:
+                yield from self._source_links(source, target, None)
+
+    def _steps_into(self, relation: Relation) -> list[Relation]:
+        """The relation and the scratch tables behind it, whose filters and joins decide its rows too."""
+        steps, seen = [relation], set[str]()
+        for step in steps if self._scratch else ():
+            tables = {source.table for column in step.columns for source in column.sources}
+            tables = (tables | {source.table for source in step.row_sources}) & self._scratch.keys() - seen
+            seen |= tables
+            steps += [self._scratch[name] for name in sorted(tables)]
+        return steps
+
+    def _source_links(
+        self, source: Source, target: Columns, to_column: str | None, passed: tuple[str, ...] = ()
+    ) -> Iterator[ColumnLink]:
+        if source.table in self._scratch:
+            if source.table not in passed:
+                for earlier in self._through_scratch(source):
+                    yield from self._source_links(earlier, target, to_column, (*passed, source.table))
+            return
+        evidence = weakest(self._activity.evidence, "inferred" if source.guessed else "parsed")
+        reason = _REASONS[source.subtype] + (", from one of several tables" if source.guessed else "")
+        for dataset in self._read_datasets(source.table, None):
+            for column, path, to_field in self._columns_read(dataset, source):
+                how = (source.type, source.subtype, source.masked, path, to_field if to_column else None)
+                yield ColumnLink(dataset, column, target.dataset, to_column, evidence, reason, *how)
+
+    def _columns_read(self, dataset: Dataset, source: Source) -> list[tuple[str, str | None, str | None]]:
+        columns = self._lookups.columns(dataset)
+        if is_location(source.table):
+            by_position = source.table in self._by_position
+            found = fields_read(columns, source.column, source.path, by_position=by_position)
+            return [(name, None, place) for name, place in found]
+        if source.path and (nested := columns.find(f"{source.column}.{source.path}")):
+            return [(nested, None, None)]
+        return [(columns.find(source.column) or source.column, source.path or None, None)]
+
+    def _through_scratch(self, source: Source) -> Iterator[Source]:
+        relation = self._scratch[source.table]
+        column = self._scratch_columns[source.table].get(source.column) or relation.column(source.column)
+        for earlier in column.sources if column else ():
+            decisive = source if source.type == "INDIRECT" or earlier.subtype == "IDENTITY" else earlier
+            masked, guessed = source.masked or earlier.masked, source.guessed or earlier.guessed
+            yield replace(
+                earlier, type=decisive.type, subtype=decisive.subtype, masked=masked, guessed=guessed
+            )
+
+    def _add_load(self, write: Write, table: Columns) -> None:
+        """What the binder cannot know without the files' schema: which fields a load finds."""
+        if not (location := write.location):
+            return
+        for dataset in self._read_datasets(location.name, location):
+            self._found.feeds[table.dataset].add(dataset)
+            files = self._lookups.columns(dataset)
+            if write.kind == "table":
+                external = Columns(
+                    table.dataset, [SchemaField(column.name) for column in write.relation.columns]
+                )
+                self._found.links += loaded_unseen(files, external, EXTERNAL_RECORD)
+            elif location.match_by_name:
+                kept = [
+                    one for one in self._found.links if (one.source, one.target) != (dataset, table.dataset)
+                ]
+                self._found.links = [*kept, *loaded_by_name(files, table)]
+
+    def _add_staged_loads(self, writes: Iterable[Write], table: Columns) -> None:
+        """Files that reach the table through a scratch table. Fields that no statement names go by name."""
+        staged = self._scratch.keys() & self._names_behind(writes) if self._scratch else ()
+        for location in (one.location for one in self._bound.writes if one.name in staged and one.location):
+            for dataset in self._read_datasets(location.name, location):
+                self._found.feeds[table.dataset].add(dataset)
+                if all((one.source, one.target) != (dataset, table.dataset) for one in self._found.links):
+                    self._found.links += links_by_name([self._lookups.columns(dataset)], table)
+
+    def _names_behind(self, writes: Iterable[Write]) -> list[str]:
+        """All that these statements read, through scratch tables: `count(*)` reads none of the columns."""
+        names = list(dict.fromkeys(name for write in writes for name in write.reads))
+        for name in names:
+            earlier = (one for one in self._bound.writes if one.name == name and name in self._scratch)
+            names += {read for write in earlier for read in write.reads}.difference(names)
+        return names
+
+    def _tables_behind(self, writes: Iterable[Write]) -> set[Dataset]:
+        tables = (name for name in self._names_behind(writes) if not is_location(name))
+        return {dataset for name in tables for dataset in self._read_datasets(name, None)}

@@ -1,0 +1,1 @@
+"""Matches names to datasets, and files to jobs."""

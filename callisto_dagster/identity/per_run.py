@@ -1,0 +1,130 @@
+"""Folders, files and tables that a job names after each run, such as `exports/orders_2026-11-02.csv`.
+
+A date or an id in a name proves nothing: a tenant's folder has an id too. So names are one dataset only
+where a job has been seen to go from one to the next.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator
+from datetime import datetime
+from itertools import pairwise
+from typing import NamedTuple
+
+from callisto_dagster.identity.naming import (
+    AIRFLOW_RUN,
+    dialect_of,
+    holds_files,
+    is_data_file,
+    split_location,
+    tidy_name,
+)
+from callisto_dagster.model.names import Dataset, Job
+from callisto_dagster.model.staging import EACH_RUN, UUID, staging_name
+
+_MONTH = r"(?:19|20)\d\d[-_/]?(?:0[1-9]|1[0-2])"
+_CLOCK = r"[T_ -]?\d{2,}+(?:(?:[:_.+-]|%3A|%2B)\d{2,}+)*+Z?"
+_ID = re.compile(rf"(?<![0-9a-zA-Z]){UUID}(?![0-9a-zA-Z])|application_\d{{13}}_\d+")
+_TIME = re.compile(
+    rf"{AIRFLOW_RUN}|(?<!\d)(?:{_MONTH}(?:[-_/]?(?:0[1-9]|[12]\d|3[01])(?:{_CLOCK})?)?|1[4-9]\d{{8}}(?:\d{{3}})?)(?!\d)"
+)
+# A folder or a file whose name says nothing but which run made it.
+_NAMELESS = re.compile(r"(?:\w+=)?\*[*_-]*(?:\.\w+)*")
+
+
+class DatasetUse(NamedTuple):
+    """The runs of one job that read a dataset, or those that wrote it, under the name that they reported."""
+
+    dataset: Dataset
+    job: Job
+    is_written: bool
+    runs: int
+    first_seen: datetime
+    last_seen: datetime
+
+
+def run_pattern(dataset: Dataset) -> Dataset | None:
+    """What a dataset in our spelling goes by, should it turn out to be named after a run.
+
+    >>> [run_pattern(Dataset("s3://b", name)).name for name in ("a/x_2026-11-02.csv", "a/20261102.csv")]
+    ['a/x_*.csv', 'a']
+    """
+    namespace, name = dataset.namespace, dataset.name
+    if holds_files(namespace):
+        parts = _starred(name).split("/")
+        while "".join(parts[:-1]) and _NAMELESS.fullmatch(parts[-1]):
+            parts.pop()
+        name = "/".join(parts) if "*" in parts[-1] else tidy_name(namespace, "/".join(parts))
+    elif dialect_of(namespace):
+        schema, dot, table = name.rpartition(".")
+        name = staging_name(name, by_date=True) or schema + dot + _ID.sub(EACH_RUN, table)
+    return Dataset(namespace, name) if name != dataset.name else None
+
+
+def _starred(path: str) -> str:
+    return _TIME.sub("*", _ID.sub("*", path))
+
+
+def named_file(namespace: str, name: str) -> str | None:
+    """The rest of a path after its dataset's folder, if it ends in a file that people named, not a program.
+
+    >>> named_file("s3://b", "a/2026-11-02/orders.csv"), named_file("s3://b", "a/2026-11-02/part-0.csv")
+    ('*/orders.csv', None)
+    """
+    if not holds_files(namespace):
+        return None
+    namespace, name = split_location(namespace, name)
+    if not is_data_file(name):
+        return None
+    rest = list(filter(None, name.split("/")))[len(tidy_name(namespace, name).strip("/").split("/")) :]
+    file = _starred(rest[-1]) if rest else ""
+    stem = file.partition(".")[0]
+    if not any(map(str.isalpha, stem)) or any(map(str.isdigit, stem)) or re.match(r"part[-*]", stem):
+        return None
+    return f"*/{file}" if rest[1:] else file
+
+
+def other_names(namespace: str, name: str) -> Iterator[str]:
+    """What a reported name may go by besides its plain spelling."""
+    place, path = split_location(namespace, name)
+    spelled = tidy_name(place, path)
+    if file := named_file(namespace, name):
+        yield f"{spelled}/{file}"
+    if pattern := run_pattern(Dataset(place, spelled)):
+        yield pattern.name
+
+
+def named_after_runs(
+    mentions: Iterable[DatasetUse], spell: Callable[[Dataset], Dataset]
+) -> dict[Dataset, set[Dataset]]:
+    """By pattern, the datasets in our spelling that are one."""
+    by_pattern: dict[Dataset, list[DatasetUse]] = defaultdict(list)
+    for mention in mentions:
+        spelled = spell(mention.dataset)
+        if pattern := run_pattern(spelled):
+            by_pattern[pattern].append(mention._replace(dataset=spelled))
+    return {pattern: found for pattern, own in by_pattern.items() if (found := _passing(pattern, own))}
+
+
+def _passing(pattern: Dataset, mentions: Collection[DatasetUse]) -> set[Dataset]:
+    by_job: dict[tuple[Job, bool], list[DatasetUse]] = defaultdict(list)
+    for mention in mentions:
+        by_job[mention.job, mention.is_written].append(mention)
+    moving = [own for own in by_job.values() if _moves_on(own)]
+    if not any(_ID.search(mention.dataset.name) for mention in mentions):
+        return {mention.dataset for mention in mentions} if moving else set()
+    # Two jobs that each write `tmp/<id>` write different things.
+    if "*" not in pattern.name and sum(is_written for _, is_written in by_job) > 1:
+        return set()
+    return {mention.dataset for own in moving if not _comes_back(own) for mention in own}
+
+
+def _comes_back(mentions: Collection[DatasetUse]) -> bool:
+    """Whether a job uses its ids again and again, and in turn. One that runs twice may be a retry."""
+    spans = sorted((one.first_seen, one.last_seen) for one in mentions)
+    in_turn = any(later[0] < earlier[1] for earlier, later in pairwise(spans))
+    return in_turn and sum(one.runs for one in mentions) >= 2 * len({one.dataset for one in mentions})
+
+
+def _moves_on(mentions: Collection[DatasetUse]) -> bool:
+    return len({one.dataset for one in mentions}) > 1 and len({one.first_seen for one in mentions}) > 1

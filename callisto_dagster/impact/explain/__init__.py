@@ -1,0 +1,1 @@
+"""Turns differences into the findings and sentences of a report."""

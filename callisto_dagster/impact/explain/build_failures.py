@@ -1,0 +1,119 @@
+"""Why a table is not built: a fault of its own, or an input that is not built."""
+
+from dataclasses import replace
+
+from callisto_dagster.impact.explain.lineage_paths import BuildFailure, Finding, LineagePath, best
+from callisto_dagster.impact.propagate.relation_diff import by_name, retyped
+from callisto_dagster.impact.units.unit import Fault, Output
+from callisto_dagster.model.names import EVIDENCE_RANK, weakest
+from callisto_dagster.model.report import Effect, Hop
+
+_NAME_FAULTS = ("unknown_column", "ambiguous_column", "duplicate_column", "contract")
+
+
+def find_build_failure(finding: Finding, findings: dict[str, Finding]) -> BuildFailure | None:
+    """An input that is not built stops it first, unless we are surer of its own fault."""
+    failing, blocked = _failing(finding, findings), _blocked(finding, findings)
+    if failing is None or blocked is None:
+        return failing or blocked
+    if EVIDENCE_RANK[failing.trail.evidence] < EVIDENCE_RANK[blocked.trail.evidence]:
+        return failing
+    blocked.faults = failing.faults
+    return blocked
+
+
+def causes(fault: Fault, output: Output, findings: dict[str, Finding]) -> list[tuple[Finding, str]]:
+    """The inputs' columns whose removal, addition or new type explains the fault."""
+    tables = [table for table in fault.tables if table in findings] or list(output.reads)
+    sources = [findings[table] for table in tables if table in findings and table != output.table]
+    if fault.kind in _NAME_FAULTS:
+        name = fault.name
+        spellings = (name, name.rpartition(".")[2])
+        return [(source, n) for source in sources for n in dict.fromkeys(spellings) if n in source.shape]
+    if fault.kind == "type":
+        return [(source, name) for source in sources for name in _retyped(source)]
+    if fault.kind in ("missing_table", "broken"):
+        return []
+    return [(source, name) for source in sources for name in source.shape]
+
+
+def _retyped(source: Finding) -> list[str]:
+    before, after = by_name(source.pair.base.relation), by_name(source.pair.head.relation)
+    return [
+        name
+        for name in source.values
+        if name in before and name in after and retyped(before[name], after[name])
+    ]
+
+
+def _failing(finding: Finding, findings: dict[str, Finding]) -> BuildFailure | None:
+    if not finding.pair.faults:
+        return None
+    blamed = sorted(
+        ((_blame(finding, output, fault, findings), output, fault) for output, fault in finding.pair.faults),
+        key=lambda found: (EVIDENCE_RANK[found[0].evidence], found[0].is_origin, found[2].line or 0),
+    )
+    halt = BuildFailure("fails", blamed[0][0], [(output, fault) for _, output, fault in blamed])
+    broken: dict[tuple[str, str | None], LineagePath] = {}
+    for output, fault in halt.faults:
+        for source, name in causes(fault, output, findings):
+            if fault.kind == "unknown_column" or fault.kind == "type":
+                broken[source.pair.table, name] = source.shape.get(name) or source.values[name]
+    for column, link in finding.every_link():
+        if column is not None and (trail := broken.get((link.table, link.column))):
+            _keep_best(halt, column, trail.to(finding.node(column), link.evidence, link.type), finding)
+    return halt
+
+
+def _blame(finding: Finding, output: Output, fault: Fault, findings: dict[str, Finding]) -> LineagePath:
+    node = finding.node()
+    found = [
+        source.shape.get(name) or source.values[name] for source, name in causes(fault, output, findings)
+    ]
+    inputs = [
+        findings[table]
+        for table in (*fault.tables, *output.reads)
+        if table in findings and table != output.table
+    ]
+    found += [source.anchor for source in inputs if source.anchor and source.pair.delta.gone]
+    if not found and not finding.pair.edited:
+        found = [source.anchor for source in inputs if source.anchor]
+    if cause := best(found):
+        return cause.to(node, fault.evidence, "DIRECT")
+    # We already misread this SQL at the base, so a new complaint that no input explains may be ours too.
+    misread = any(fault.line and other.faults for other in finding.pair.base.outputs)
+    return LineagePath((Hop(node),), "inferred" if misread else fault.evidence)
+
+
+def _blocked(finding: Finding, findings: dict[str, Finding]) -> BuildFailure | None:
+    waits = [
+        (parent.halt.trail.to(finding.node(), evidence, "DIRECT"), parent)
+        for output in finding.pair.head.outputs
+        if not output.unit.settled
+        for table, evidence in output.reads.items()
+        if table != output.table and (parent := findings.get(table)) and parent.halt
+    ]
+    if not waits:
+        return None
+    trail, parent = min(waits, key=lambda wait: wait[0].rank)
+    # An ephemeral model is pasted into its readers, so its error is theirs.
+    pasted = any(p.halt and p.halt.effect == "fails" and p.pair.head.is_ephemeral for _, p in waits)
+    effect: Effect = "fails" if pasted or trail.path[-1].evidence == "inferred" else "blocked"
+    halt = BuildFailure(effect, trail, [], parent.pair.table)
+    for column, link in finding.every_link():
+        source = findings.get(link.table)
+        if (
+            column is not None
+            and source
+            and source.halt
+            and (cause := source.halt.columns.get(link.column or ""))
+        ):
+            _keep_best(halt, column, cause.to(finding.node(column), link.evidence, link.type), finding)
+    return halt
+
+
+def _keep_best(halt: BuildFailure, column: str, trail: LineagePath, finding: Finding) -> None:
+    if column not in halt.columns and finding.pair.base.relation.column(column) is None:
+        return
+    if column not in halt.columns or trail.rank < halt.columns[column].rank:
+        halt.columns[column] = replace(trail, evidence=weakest(trail.evidence, halt.trail.evidence))

@@ -1,0 +1,136 @@
+"""What a report says beside its impacts: consumers already fixed, and deployment warnings."""
+
+from collections.abc import Callable, Iterator
+
+from callisto_dagster.impact.explain import words
+from callisto_dagster.impact.explain.build_failures import causes
+from callisto_dagster.impact.explain.lineage_paths import Finding
+from callisto_dagster.impact.propagate.names import Names
+from callisto_dagster.impact.propagate.relation_diff import by_name, retyped
+from callisto_dagster.impact.propagate.walk import Propagation, TablePair
+from callisto_dagster.impact.units.definitions import Defined
+from callisto_dagster.impact.units.models import Model
+from callisto_dagster.impact.units.unit import CREATING_KINDS
+from callisto_dagster.model.report import Caution, Fixed, WarningKind
+from callisto_dagster.readers.dbt.build_rules import full_refresh_warning, next_run_failure
+from callisto_dagster.sql import WriteKind
+
+_REPLACING: frozenset[WriteKind] = CREATING_KINDS | {"overwrite", "truncate"}
+
+
+def fixed(finding: Finding, findings: dict[str, Finding], found: Propagation) -> Iterator[Fixed]:
+    """Runs the base's SQL on the head's tables: what fails then, and not as it now stands, was fixed."""
+    pair = finding.pair
+    if not pair.edited or pair.faults or pair.delta.gone:
+        return
+    for output in pair.base.outputs:
+        inputs = [
+            findings[table] for table in output.reads if table in findings and table not in output.unit.writes
+        ]
+        if not (output.unit.differs and any(source.pair.differs for source in inputs)):
+            continue
+        old = {(fault.kind, fault.name) for fault in output.faults}
+        tried = [o for o in found.head.try_out(output.unit) if o.table == pair.table]
+        faults = [(o, fault) for o in tried for fault in o.faults if (fault.kind, fault.name) not in old]
+        columns = [
+            words.column(source.node(name), parts=1)
+            for o, fault in faults
+            for source, name in causes(fault, o, findings)
+        ]
+        tables = [words.table(source.dataset) for source in inputs if source.pair.delta.gone]
+        if named := list(dict.fromkeys(columns + tables)):
+            file = next((o.unit.file for o in pair.head.outputs if o.unit.differs), output.unit.file)
+            yield Fixed(dataset=finding.dataset, file=file, reason=f"updated for {words.listed(named)}")
+
+
+def cautions(finding: Finding, names: Names) -> Iterator[Caution]:
+    pair, name = finding.pair, words.table(finding.dataset)
+
+    def caution(kind: WarningKind, said: str) -> Caution:
+        file = next((output.unit.file for output in pair.head.outputs if output.unit.file), None)
+        return Caution(kind=kind, words=said, dataset=finding.dataset, file=file)
+
+    if finding.halt:
+        return
+    if said := _by_build_rule(pair, full_refresh_warning):
+        yield caution("full_refresh", said)
+    if _keeps_history(pair) and (differing := _differing(finding)):
+        yield caution(
+            "history",
+            f"{name} keeps its earlier rows, and new ones will not match them in {differing}. "
+            "Rebuild or backfill it.",
+        )
+    before, after = ([r.fingerprint for o in s.outputs for r in o.unloads] for s in (pair.base, pair.head))
+    if before != after and not pair.is_new:
+        yield caution("unload", f"The files that a hook of {name} unloads to a stage change too.")
+    if pair.frozen_view and pair.frozen_view.unit.file:
+        said = f"{name} is a `select *` view whose columns change: it fails until its file is run again."
+        yield caution("recreate_view", said)
+    for output in pair.head.outputs:
+        if output.unmatched:
+            columns = words.listed([words.code(link.column or "") for link in output.unmatched])
+            source = words.table(names.dataset(output.unmatched[0].table))
+            said = (
+                f"`{output.unit.name}` reads {source} with logic that cannot be read. "
+                f"Nothing in {name} matches {columns} by name, but it may use what it does not pass on."
+            )
+            yield caution("unmatched", said)
+        if output.faults and output.unit.differs and pair.edited and not pair.faults:
+            yield caution(
+                "already_broken", f"{name} does not bind at the base either: {output.faults[0].message}."
+            )
+
+
+def failing_next_run(pair: TablePair) -> str | None:
+    """Why an incremental model fails on the table that production holds, unless that is rebuilt."""
+    return _by_build_rule(pair, next_run_failure) if pair.differs else None
+
+
+def withdrawn_grants(pair: TablePair) -> str | None:
+    base, head = _defined(pair)
+    lost = sorted(base.definition.grants - head.definition.grants) if base and head else []
+    said = [f"{words.code(privilege)} from {words.code(grantee)}" for privilege, grantee in lost]
+    return f"withdraws {words.listed(said)}" if lost else None
+
+
+def _defined(pair: TablePair) -> Iterator[Defined | None]:
+    for state in (pair.base, pair.head):
+        yield next((o.unit for o in state.outputs if isinstance(o.unit, Defined)), None)
+
+
+def _by_build_rule(pair: TablePair, rule: Callable[..., str | None]) -> str | None:
+    base, head = _defined(pair)
+    if not (base and head):
+        return None
+    before, after = by_name(pair.base.relation), by_name(pair.head.relation)
+    types = [
+        name
+        for name in pair.delta.changed
+        if name in before
+        and name in after
+        and retyped(before[name], after[name])
+        # dbt widens a column of text by itself.
+        and not before[name].type == after[name].type == "text"
+    ]
+    return rule(
+        base.definition, head.definition, added=pair.delta.added, removed=pair.delta.removed, retyped=types
+    )
+
+
+def _keeps_history(pair: TablePair) -> bool:
+    if pair.is_new:
+        return False
+    for output in pair.head.outputs:
+        if isinstance(output.unit, Model):
+            return output.unit.definition.incremental is not None
+        fills = not output.kinds.isdisjoint({"insert", "merge", "copy"}) and output.unit.sequence is None
+        if fills and output.kinds.isdisjoint(_REPLACING):
+            return True
+    return False
+
+
+def _differing(finding: Finding) -> str:
+    columns = [words.code(name) for name, trail in finding.values.items() if trail.evidence != "inferred"]
+    if finding.rows and finding.rows.evidence != "inferred":
+        return "which rows are kept"
+    return words.listed(columns)

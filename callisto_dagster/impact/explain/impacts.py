@@ -1,0 +1,303 @@
+"""Findings as the rows of a report, each with its reason, ranked."""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+from msgspec.structs import replace
+
+from callisto_dagster.impact.explain import words
+from callisto_dagster.impact.explain.build_failures import causes
+from callisto_dagster.impact.explain.cautions import failing_next_run, withdrawn_grants
+from callisto_dagster.impact.explain.edits import EditWording
+from callisto_dagster.impact.explain.lineage_paths import BuildFailure, Finding, LineagePath
+from callisto_dagster.impact.propagate.dependency_index import DependencyIndex
+from callisto_dagster.impact.units.unit import Fault, Output, Unit
+from callisto_dagster.model.graph import CONSUMER_KINDS
+from callisto_dagster.model.report import Effect, Hop, Impact
+from callisto_dagster.model.tables.catalog import DatasetRow
+
+_SEVERITY: dict[Effect, int] = {"fails": 0, "blocked": 1, "removed": 3, "changed": 4, "added": 5}
+_MAY_BREAK = 2
+
+
+def ranked(impacts: list[Impact]) -> tuple[Impact, ...]:
+    """Worst first; then the most used consumers; then the nearest. A dataset's rows stay together."""
+    distance: dict[tuple[object, int], int] = {}
+    for impact in impacts:
+        group = (impact.dataset, _severity(impact))
+        distance[group] = min(distance.get(group, len(impact.path)), len(impact.path))
+    return tuple(
+        sorted(
+            impacts,
+            key=lambda i: (
+                _severity(i),
+                i.stale,
+                -(i.uses or 0),
+                distance[i.dataset, _severity(i)],
+                i.dataset,
+            ),
+        )
+    )
+
+
+def _severity(impact: Impact) -> int:
+    return _MAY_BREAK if impact.may_break else _SEVERITY[impact.effect]
+
+
+class Rows:
+    """The impacts on one dataset."""
+
+    def __init__(self, finding: Finding, findings: dict[str, Finding], plan: DependencyIndex) -> None:
+        self._finding, self._findings, self._plan = finding, findings, plan
+        self._pair = finding.pair
+        self.wording = EditWording(finding)
+
+    def impacts(self) -> Iterator[Impact]:
+        finding, pair, halt = self._finding, self._pair, self._finding.halt
+        if halt and not (self.is_test and halt.parent):
+            yield from self._halted(halt)
+        if self.is_test:
+            return
+        if halt and halt.trail.evidence != "inferred":
+            # A migration takes effect though the job that fills the table then fails.
+            if any(output.unit.differs and output.unit.sequence is not None for output in self._outputs):
+                yield from self._shape()
+            return
+        origin = LineagePath((Hop(finding.node()),), "parsed")
+        if pair.is_new and pair.edited and not pair.head.relation.gone:
+            yield self._row(None, "added", origin, "is new")
+        elif pair.delta.gone:
+            yield self._row(None, "removed", origin, "is deleted")
+        elif not halt:
+            # Whether a deployment rebuilds the models that changed is not something that we know.
+            if failure := failing_next_run(pair):
+                trail = LineagePath((finding.anchor or origin).path, "inferred")
+                yield self._row(None, "fails", trail, f"{failure}, unless it gets a full refresh")
+            if withdrawn := withdrawn_grants(pair):
+                yield self._row(None, "changed", origin, withdrawn)
+            yield from self._shape()
+            yield from self._data()
+        else:
+            rows = (row for row in (*self._shape(), *self._data()) if row.evidence != "inferred")
+            is_doubted = any(fault.doubt for _, fault in halt.faults)
+            yield from (row for row in rows if not (is_doubted and row.column in halt.columns))
+
+    @property
+    def is_test(self) -> bool:
+        return any(output.unit.kind == "test" for output in self._outputs)
+
+    def _halted(self, halt: BuildFailure) -> Iterator[Impact]:
+        own = [
+            (output, fault) for output, fault in halt.faults if not halt.parent or self._stands(output, fault)
+        ]
+        said = list(dict.fromkeys(self._fault_words(output, fault) for output, fault in own))[:3]
+        line, file = (own[0][1].line, own[0][0].unit.file) if own and not halt.parent else (None, None)
+        if halt.parent:
+            waits = f"built from {words.table(self._findings[halt.parent].dataset)}"
+            said = [waits + _by_name(halt.trail), *(f"also {more}" for more in said)]
+        reason = "; ".join(said)
+        yield self._row(None, halt.effect, halt.trail, reason, line, file=file)
+        for column, trail in () if self.is_test else halt.columns.items():
+            guessed = trail.path[-1].evidence == "inferred"
+            why = _through(trail) if guessed and (halt.parent or line is None) else reason
+            yield self._row(column, halt.effect, trail, why, self._line_for(trail, own) or line, file=file)
+
+    def _line_for(self, trail: LineagePath, faults: list[tuple[Output, Fault]]) -> int | None:
+        name = trail.path[-2].node.column
+        return next((fault.line for _, fault in faults if fault.name == name), None)
+
+    def _stands(self, output: Output, fault: Fault) -> bool:
+        """Whether the fault would remain once the blocked inputs were mended."""
+        return any(source.halt is None for source, _ in causes(fault, output, self._findings))
+
+    def _fault_words(self, output: Output, fault: Fault) -> str:
+        found = causes(fault, output, self._findings)
+        verb = "may still read" if fault.evidence == "inferred" else "still reads"
+        if fault.kind == "unknown_column" and found:
+            return f"{verb} {words.code(found[0][1])}"
+        if fault.kind == "ambiguous_column" and found:
+            source, name = found[0]
+            return f"{words.code(name)} is ambiguous, now that {words.table(source.dataset)} has it too"
+        if fault.kind == "frozen_star":
+            return (
+                "is a `select *` view, which Snowflake refuses once its columns change, until it is recreated"
+            )
+        for source in filter(None, map(self._findings.get, fault.tables)):
+            if fault.kind == "missing_table" and (source.pair.delta.gone or source.pair.turns_ephemeral):
+                fate = "is deleted" if source.pair.delta.gone else "becomes ephemeral"
+                return f"{verb} {words.table(source.dataset)}, which {fate}"
+        if found and fault.kind != "contract":
+            source, name = found[0]
+            said = EditWording(source)
+            how = said.of_type(name) or said.of_shape(name)
+            return f"{fault.message}, as {words.column(source.node(name))} {how}"
+        return fault.message or f"{verb} {words.code(fault.name)}"
+
+    def _shape(self) -> Iterator[Impact]:
+        removed = set(self._pair.delta.removed)
+        for name, trail in self._finding.shape.items():
+            said = self.wording.of_shape(name)
+            if not trail.is_origin:
+                said += f", through {words.table(trail.path[-2].node)}"
+            yield self._row(
+                name, "removed" if name in removed else "added", trail, said, self.wording.line_of(name)
+            )
+
+    def _data(self) -> Iterator[Impact]:
+        finding, base, head = self._finding, self._pair.base.relation, self._pair.head.relation
+        own = {name: trail for name, trail in finding.values.items() if not self._follows_rows(name, trail)}
+        for name, trail in own.items():
+            trail = finding.data_trail(name) or trail
+            row = self._row(
+                name, "changed", trail, self._value_words(name, trail), self.wording.line_of(name)
+            )
+            yield replace(row, loads_null=True) if self._is_loaded_from_removed(name) else row
+        if rows := finding.rows:
+            said = self.wording.of_rows if rows.is_origin else self._rows_words(rows)
+            line = next((line for _, line in self.wording.clauses), None) if rows.is_origin else None
+            kept = dict.fromkeys(column.name for column in (*head.columns, *base.columns))
+            for name in (name for name in kept if name not in own and name not in finding.shape):
+                yield self._row(
+                    name, "changed", rows.ending_at(finding.node(name)), said, line, through_rows=True
+                )
+            if base.open or not base.columns:
+                yield self._row(None, "changed", rows, said, line, through_rows=True)
+        elif finding.rest:
+            yield self._row(
+                None, "changed", finding.rest, "the columns that its `*` brings may hold other values"
+            )
+        elif (
+            base.open
+            and not head.open
+            and self._pair.edited
+            and any(o.kinds for o in self._pair.base.outputs)
+        ):
+            said = "drops a `*` over columns that are not all known: any that it does not list are removed"
+            yield self._row(None, "changed", LineagePath((Hop(finding.node()),), "inferred"), said)
+
+    def _follows_rows(self, name: str, trail: LineagePath) -> bool:
+        """Such as a sum, whose value differs only because other rows go into it."""
+        rows = self._finding.rows
+        if rows is None or trail.evidence != rows.evidence:
+            return False
+        return trail.by_rows or (trail.is_origin and rows.is_origin and self.wording.is_as_it_was(name))
+
+    def _value_words(self, name: str, trail: LineagePath) -> str:
+        if trail.is_origin:
+            return self.wording.of_value(name)
+        source = trail.path[-2].node
+        if source.column is None:
+            return f"takes other values now that the columns or rows of {words.table(source)} differ"
+        if self._is_loaded_from_removed(name):
+            return f"loads {words.code(source.column)}, which is gone: new rows get NULL"
+        typed = self.wording.of_type(name)
+        return f"{typed}, {_through(trail)}" if typed else _through(trail)
+
+    def _is_loaded_from_removed(self, name: str) -> bool:
+        links = (link for output in self._outputs if output.loads for link in output.links.get(name, ()))
+        sources = ((self._findings.get(link.table), link.column) for link in links)
+        return any(source and column in source.pair.delta.removed for source, column in sources)
+
+    def _rows_words(self, trail: LineagePath) -> str:
+        source = trail.path[-2].node
+        if source.column is None:
+            return f"its rows come from {words.table(source)}, which changes"
+        if not any(output.kinds for output in self._outputs):
+            return f"reads {words.table(source)}, where {words.code(source.column)} changes"
+        return f"its rows depend on {words.column(source)}"
+
+    @property
+    def _outputs(self) -> tuple[Output, ...]:
+        return self._pair.head.outputs or self._pair.base.outputs
+
+    def _row(
+        self,
+        column: str | None,
+        effect: Effect,
+        trail: LineagePath,
+        reason: str,
+        line: int | None = None,
+        *,
+        file: str | None = None,
+        through_rows: bool = False,
+    ) -> Impact:
+        about = self._about
+        return replace(
+            about,
+            column=column,
+            effect=effect,
+            evidence=trail.evidence,
+            file=file or about.file,
+            reason=reason,
+            line=line,
+            path=trail.path,
+            through_rows=through_rows,
+        )
+
+    @cached_property
+    def _about(self) -> Impact:
+        """What every row says of the dataset."""
+        estate, dataset, pair = self._plan.estate, self._finding.dataset, self._pair
+        row = self._plan.names.row(dataset) if self._plan.names.known(pair.table) else None
+        consumer = estate.consumer(dataset) if row and row.kind in CONSUMER_KINDS else None
+        units = sorted(
+            (output.unit for output in self._outputs), key=lambda unit: (not unit.differs, not unit.file)
+        )
+        owners = [owner for unit in units for owner in unit.owners] + (row.owners if row else [])
+        is_view = any("view" in output.kinds for output in self._outputs)
+        kinds = [unit.kind for unit in units if unit.kind not in ("table", "schema")]
+        return Impact(
+            dataset=dataset,
+            column=None,
+            effect="changed",
+            evidence="parsed",
+            file=units[0].file if units else None,
+            reason="",
+            edited=self.is_edited,
+            kind=consumer.kind
+            if consumer
+            else kinds[0]
+            if kinds
+            else "view"
+            if is_view
+            else _kind(row, units),
+            owners=_distinct([*(consumer.owners if consumer else ()), *owners]),
+            uses=consumer.uses if consumer else None,
+            last_used=consumer.last_used_at if consumer else None,
+            stale=(consumer.stale if consumer else bool(row and row.stale))
+            or (bool(units) and all(u.stale for u in units)),
+        )
+
+    @cached_property
+    def is_edited(self) -> bool:
+        """In a file that builds several tables, only those where a difference starts."""
+        alone = all(len(output.unit.writes) == 1 for output in self._outputs if output.unit.differs)
+        trails = [*self._finding.trails, *([self._finding.halt.trail] if self._finding.halt else ())]
+        started = self._pair.is_new or self._pair.delta.gone or any(trail.is_origin for trail in trails)
+        return (self._pair.edited and (alone or started)) or bool(withdrawn_grants(self._pair))
+
+
+def _distinct(owners: list[str]) -> tuple[str, ...]:
+    """
+    >>> _distinct(["Analytics", "@acme/analytics", "finance", "finance"])
+    ('@acme/analytics', 'finance')
+    """
+    teams = {owner.rpartition("/")[2].lower() for owner in owners if owner.startswith("@") and "/" in owner}
+    return tuple(owner for owner in dict.fromkeys(owners) if owner.lower() not in teams)
+
+
+def _kind(row: DatasetRow | None, units: list[Unit]) -> str:
+    if row and row.kind != "dataset":
+        return row.kind
+    return units[0].kind if units else "table"
+
+
+def _through(trail: LineagePath) -> str:
+    source = trail.path[-2].node
+    if trail.path[-1].evidence == "inferred" and source.column:
+        return f"through {words.code(source.column)}, inferred by name"
+    return f"through {words.column(source)}"
+
+
+def _by_name(trail: LineagePath) -> str:
+    return ", by logic that cannot be read" if trail.path[-1].evidence == "inferred" else ""

@@ -1,0 +1,191 @@
+"""All that the change edits or reaches and that could not be read or compared."""
+
+from collections import defaultdict, deque
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from callisto_dagster.impact.explain import words
+from callisto_dagster.impact.explain.lineage_paths import Finding
+from callisto_dagster.impact.propagate.dependency_index import DependencyIndex
+from callisto_dagster.impact.propagate.relation_diff import by_name, retyped
+from callisto_dagster.impact.propagate.walk import Propagation, TablePair
+from callisto_dagster.impact.units.models import Model
+from callisto_dagster.impact.units.outlines import SCRIPT_KINDS, last_part
+from callisto_dagster.impact.units.unit import Output
+from callisto_dagster.model.code import Skipped, Unreadable
+from callisto_dagster.model.names import Dataset
+from callisto_dagster.model.report import Caution, Unanalysed
+from callisto_dagster.readers.accounting import unmatched
+from callisto_dagster.readers.part import WORD, skim
+from callisto_dagster.readers.sql_text import without_layout
+from callisto_dagster.readers.unread.readers import TableMention, mentions
+
+
+def as_unanalysed(why: Unreadable, downstream: tuple[Dataset, ...] = ()) -> Unanalysed:
+    return Unanalysed(file=why.file or None, reason=str(why), line=why.line, downstream=downstream)
+
+
+def blind_spots(finding: Finding, found: Propagation, plan: DependencyIndex) -> Iterator[Unanalysed]:
+    pair = finding.pair
+    for why in (*_unreadable(pair, found), *_not_compared(pair), *_doubts(finding, plan)):
+        yield as_unanalysed(why, _downstream(pair.table, found, plan))
+    for output in pair.head.outputs:
+        for piece in output.unread_branches:
+            reason = f"{piece.what} changes, and what that does cannot be followed"
+            yield as_unanalysed(Unreadable(output.unit.file or "", reason, piece.remedy))
+        hooks = set(WORD.findall(" ".join(hook.sql for hook in output.unseen_hooks).lower()))
+        if named := [words.code(name) for name in pair.delta.removed if name.lower() in hooks]:
+            reason = f"a hook that cannot be followed names {words.listed(named)}, which the change removes"
+            yield as_unanalysed(Unreadable(output.unit.file or "", reason, "Review the hook yourself."))
+
+
+def _unreadable(pair: TablePair, found: Propagation) -> Iterator[Unreadable]:
+    for output in pair.head.outputs:
+        is_edited, is_reached = output.unit.differs and pair.edited, output.unit in found.reached
+        if output.unit.is_check:  # it shapes no data, and can only fail for want of a column
+            inputs = (found.pairs[table].delta for table in output.reads if table in found.pairs)
+            is_edited, is_reached = False, is_reached and any(one.removed or one.gone for one in inputs)
+        is_refused = any(fault.kind == "syntax" and fault.evidence == "parsed" for _, fault in pair.faults)
+        if output.blind and (is_edited or is_reached) and not is_refused:
+            yield output.blind
+    if pair.edited and not any(output.blind or _is_compiled(output) for output in pair.head.outputs):
+        # Without the base's SQL there is nothing to compare with, though a deleted model is plainly gone.
+        for output in pair.base.outputs:
+            is_needed = pair.head.outputs or not isinstance(output.unit, Model)
+            if output.blind and output.unit.differs and is_needed and not output.unit.is_check:
+                yield replace(output.blind, reason=f"at the base, {output.blind.reason}")
+
+
+def _not_compared(pair: TablePair) -> Iterator[Unreadable]:
+    """Two sides that both fail to bind prove nothing by agreeing."""
+    if pair.faults or not pair.edited:
+        return
+    before = {without_layout(output.code) for output in pair.base.outputs}
+    for output in pair.head.outputs:
+        if not output.faults or not output.unit.differs or output.unit.is_check or output.blind:
+            continue
+        # Where its rows differ, every column is reported, and so nothing is claimed to be the same.
+        if without_layout(output.code) not in before and not (output.kinds and pair.delta.rows):
+            fault = output.faults[0]
+            reason = f"it does not bind at the base either ({fault.message}), so the two cannot be compared"
+            remedy = "Mend it, or refresh the schemas that it reads."
+            yield Unreadable(output.unit.file or "", reason, remedy, fault.line)
+
+
+def _doubts(finding: Finding, plan: DependencyIndex) -> Iterator[Unreadable]:
+    pair = finding.pair
+    if finding.halt and finding.halt.effect == "fails" and finding.halt.trail.evidence == "inferred":
+        for output, fault in finding.halt.faults:
+            if fault.doubt:
+                yield replace(fault.doubt, file=output.unit.file or "", line=fault.line)
+    if pair.differs and (doubts := plan.names.doubts.get(pair.table)):
+        options = words.listed([words.code(name) for name in sorted(doubts)])
+        yield Unreadable(
+            next((o.unit.file or "" for o in (*pair.head.outputs, *pair.base.outputs)), ""),
+            f"cannot tell whether {options} {'are' if len(doubts) > 1 else 'is'} the table that it builds",
+            "Name the table in full in its SQL, `table_paths` or `variables`, or ingest its job's events.",
+        )
+
+
+def _is_compiled(output: Output) -> bool:
+    return isinstance(output.unit, Model) and output.unit.from_manifest
+
+
+def _downstream(table: str, found: Propagation, plan: DependencyIndex) -> tuple[Dataset, ...]:
+    seen, waiting = {table: None}, deque([table])
+    while waiting:
+        parent = waiting.popleft()
+        for child in found.children.get(parent, ()):
+            pair = found.pairs[child]
+            if (
+                child not in seen
+                and parent in pair.reads
+                and all(o.unit.kind != "test" for o in pair.head.outputs)
+            ):
+                seen[child] = None
+                waiting.append(child)
+    return tuple(plan.names.dataset(key) for key in seen)
+
+
+def skipped_differences(found: Propagation, plan: DependencyIndex) -> Iterator[Unanalysed]:
+    """The statements, options and hooks that no fingerprint covers and that only one side has."""
+
+    def matters(piece: Skipped) -> bool:
+        pair = found.pairs.get(piece.table or "")
+        return pair is None or not (pair.is_new or pair.delta.gone)
+
+    sides = [[piece for piece in _skipped(side, found, plan) if matters(piece)] for side in (0, 1)]
+    return map(as_unanalysed, unmatched(*sides))
+
+
+def _skipped(side: int, found: Propagation, plan: DependencyIndex) -> Iterator[Skipped]:
+    outlines = plan.sides[side]
+    for definition in plan.differing_definitions(side):
+        if definition.kind not in SCRIPT_KINDS:
+            continue
+        yield from (replace(one, file=definition.file) for one in outlines.rendering(definition).skipped)
+        for statements in outlines.scripts(definition):
+            for piece in statements.outline.skipped:
+                table = piece.table and plan.names.written(piece.table, definition)
+                line = statements.variant.file_line(piece.line or 1)
+                yield replace(piece, file=definition.file, line=line, table=table)
+    for pair in found.pairs.values():
+        states = (pair.base, pair.head)
+        # The hooks of a model that cannot be read on one side have nothing to be compared with.
+        if all(one.kinds and not _is_compiled(one) for state in states for one in state.outputs):
+            for output in states[side].outputs:
+                yield from (replace(piece, file=output.unit.file or "") for piece in output.skipped)
+
+
+def unread_readers(findings: dict[str, Finding], plan: DependencyIndex) -> Iterator[Unanalysed | Caution]:
+    """Data code that we do not read: unanalysed if it may lose a column, a note if values change."""
+    head = plan.sides[1].codebase
+    differing = {
+        plan.names.name(table): finding
+        for table, finding in findings.items()
+        if finding.pair.differs
+        and not (finding.pair.is_new or any(output.unit.is_check for output in finding.pair.head.outputs))
+        and (_lost(finding.pair) or finding.pair.delta.gone or finding.values or finding.rows)
+    }
+    noted: dict[str, list[str]] = defaultdict(list)
+    for mention in mentions(head.unread, differing, plan.names.is_other):
+        finding = differing[mention.table]
+        if reason := _at_risk(finding, mention):
+            yield as_unanalysed(Unreadable(mention.file, reason, "Review it yourself.", mention.line))
+        elif (
+            finding.rows or mention.takes_all or any(name.lower() in mention.names for name in finding.values)
+        ):
+            noted[mention.file].append(words.table(finding.dataset))
+    for file, tables in noted.items():
+        said = f"{words.code(file)} is not read, and names {words.listed(tables, 3)}, whose data changes."
+        yield Caution(kind="unread_reader", words=said, file=file)
+    names = {
+        last_part(plan.names.name(table))
+        for table, one in findings.items()
+        if one.pair.differs or one.pair.edited
+    }
+    for problem in head.problems:
+        is_properties = problem.file.endswith((".yml", ".yaml")) and problem.file in head.tree.files
+        if is_properties and not names.isdisjoint(WORD.findall(skim(head.tree, problem.file).lower())):
+            yield as_unanalysed(problem)
+
+
+def _lost(pair: TablePair) -> list[str]:
+    """The columns that are removed, or that have another type."""
+    before, after = by_name(pair.base.relation), by_name(pair.head.relation)
+    both = (name for name in pair.delta.changed if name in before and name in after)
+    return [*pair.delta.removed, *(name for name in both if retyped(before[name], after[name]))]
+
+
+def _at_risk(finding: Finding, mention: TableMention) -> str | None:
+    table, pair = words.table(finding.dataset), finding.pair
+    if pair.delta.gone or pair.turns_ephemeral:
+        return f"it {mention.words}, and names {table}, which goes"
+    lost = _lost(pair)
+    named = [name for name in lost if set(WORD.findall(name.lower())) <= set(mention.names)]
+    if not (named or (lost and mention.takes_all)):
+        return None
+    columns = words.listed([words.code(name) for name in named or lost], 3)
+    fate = "removes" if set(named or lost) <= set(pair.delta.removed) else "removes or retypes"
+    return f"it {mention.words}, and may read {columns} of {table}, which the change {fate}"

@@ -1,0 +1,1 @@
+"""Evaluates base and head, and follows each difference downstream."""

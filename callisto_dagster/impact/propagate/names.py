@@ -1,0 +1,369 @@
+"""One key for each table, whatever name the repository's SQL or the catalog gives it.
+
+A file often names its table only in part (`orders.sql` holding a bare SELECT), and dbt's names depend
+on a profile that we may not have. Such a name is completed from the catalog and from its readers. So is one
+whose database or schema is a parameter with no value.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from itertools import islice
+from typing import TypeVar
+
+from callisto_dagster.impact.propagate.catalog_reader import CatalogReader, is_table
+from callisto_dagster.impact.units.outlines import SCRIPT_KINDS, Outlines, last_part
+from callisto_dagster.model.code import Definition
+from callisto_dagster.model.names import Dataset
+from callisto_dagster.model.spelling import split_name
+from callisto_dagster.readers.scripts.holes import PARAMETER
+
+Item = TypeVar("Item")
+_MOST_NEIGHBOURS = 200
+
+
+@dataclass
+class _Claim:
+    """A table that the repository writes."""
+
+    written: str
+    claimers: dict[tuple[Outlines, str], Definition] = field(default_factory=dict)
+    # Set where files in several folders share the name, and so stand for several tables.
+    folder: str | None = None
+    full: str = ""
+    key: str = ""
+
+    @property
+    def first(self) -> Definition:
+        return next(iter(self.claimers.values()))
+
+    @property
+    def stem(self) -> str:
+        return _written_out(self.written)
+
+    @property
+    def files(self) -> set[str]:
+        return {definition.file for definition in self.claimers.values()}
+
+    def may_fill(self, name: str) -> bool:
+        """Whether a name with a parameter can mean this table: not by another parameter, nor upstream."""
+        own, other = (f"_{_schema(one).strip('_')}" for one in (self.full, name))
+        if PARAMETER.search(self.full) and not (own.endswith(other) or other.endswith(own)):
+            return False
+        return not any(name in side.upstream(found) for (side, _), found in self.claimers.items())
+
+    def is_filed_under(self, name: str) -> bool:
+        """Whether the name's schema is one of the folders above the file."""
+        parts = _parts(name)
+        return len(parts) > 1 and any(parts[-2] in file.lower().split("/")[:-1] for file in self.files)
+
+
+class Names:
+    def __init__(
+        self, estate: CatalogReader, sides: Sequence[Outlines], namespaces: Sequence[str], fallback: str
+    ) -> None:
+        """`namespaces` are those that the repository is known to build in; `fallback` is for when none is."""
+        self._estate, self._sides = estate, sides
+        # A dataset's row in the catalog, which is asked for at every mention of its name.
+        self.row = cache(estate.dataset)
+        self._namespaces, self._fallback = namespaces, fallback
+        self._keys: dict[Dataset | str, str] = {}
+        self._identities: dict[str, Dataset | str] = {}
+        self._claims: dict[tuple[str, str | None], _Claim] = {}
+        self._groups: dict[str, list[_Claim]] = {}
+        self._written: dict[str, set[str]] = defaultdict(set)
+        self._found: dict[str, list[Dataset]] = {}
+        self._seen_namespaces: Counter[str] = Counter()
+        # For a table of the repository: names that may or may not stand for it.
+        self.doubts: dict[str, set[str]] = defaultdict(set)
+        # The tables that a file is taken to build only because the two have the same name.
+        self.guessed: set[str] = set()
+
+    def key(self, identity: Dataset | str) -> str:
+        """The key of a catalog's dataset, or of a table that is known only by this name."""
+        if identity not in self._keys:
+            key = identity if isinstance(identity, str) else identity.name
+            while key in self._identities:
+                key += "'"
+            self._keys[identity], self._identities[key] = key, identity
+        return self._keys[identity]
+
+    def known(self, key: str) -> Dataset | None:
+        identity = self._identities.get(key)
+        return identity if isinstance(identity, Dataset) else None
+
+    def name(self, key: str) -> str:
+        identity = self._identities.get(key, key)
+        return identity if isinstance(identity, str) else identity.name
+
+    def dataset(self, key: str) -> Dataset:
+        homes = [
+            *self._namespaces,
+            *(name for name, _ in self._seen_namespaces.most_common(1)),
+            self._fallback,
+        ]
+        return self.known(key) or Dataset(homes[0], self.name(key))
+
+    def spellings(self, key: str) -> list[str]:
+        """The fullest names by which SQL can reach the table."""
+        known = self.known(key)
+        row = self.row(known) if known else None
+        if known and not is_table(row):
+            return []
+        aliases = (alias.name for alias in (row.aliases if row else ()))
+        return sorted({self.name(key), *aliases, *self._written.get(key, ())})
+
+    def is_other(self, name: str, table: str) -> bool:
+        """Whether `schema.name` is known to mean another table than the one of this full name."""
+        if _ends_with(table.lower(), name):
+            return False
+        built = (written for side in self._sides for written, _ in side.writers(name))
+        declared = (source.target or "" for side in self._sides for source in side.sources(name))
+        known = (dataset.name for dataset in self._estate.dataset_names.ending_in(name))
+        return any(_ends_with(other.lower(), name) for other in (*built, *declared, *known))
+
+    def written(self, name: str, definition: Definition) -> str:
+        for claim in self._group(name):
+            if claim.written == name and definition.file in claim.files:
+                return claim.key
+        return self.read(name, definition)
+
+    def read(self, name: str, reader: Definition) -> str:
+        group = self._group(name)
+        fitting = [claim for claim in group if name in (claim.written, claim.full)] or [
+            claim for claim in group if _ends_with(claim.full, name)
+        ]
+        stem = _written_out(name)
+        if not fitting and stem != name:
+            fitting = [c for c in group if _ends_with(c.full, stem) and c.may_fill(name)]
+        if fitting:
+            folder = reader.file.rpartition("/")[0]
+            best = _narrowed(fitting, lambda c: reader.file not in c.files, lambda c: c.folder == folder)
+            for claim in best[1:]:
+                if claim.key != best[0].key:
+                    self.doubts[claim.key].add(name)
+            return best[0].key
+        found = self._in_catalog(stem, reader.dialect)
+        if not found and reader.kind not in SCRIPT_KINDS:
+            found = self._in_another_database(name, reader.dialect)
+        if stem != name:
+            built = {claim.key for claim in group}
+            found = [dataset for dataset in found if self.key(dataset) not in built]
+        if stem != name and len(found) > 1:
+            for dataset in found:
+                self.doubts[self.key(dataset)].add(name)
+            return self.key(name)
+        return self.key(found[0] if found else name)
+
+    def _group(self, name: str) -> list[_Claim]:
+        """The repository's tables that the name may stand for, and perhaps others that end as it does."""
+        tail = _tail(name, 2)
+        if tail not in self._groups:
+            self._groups[tail] = self._gather(tail)
+            for claim in self._groups[tail]:
+                if not claim.key:
+                    self._place(claim, self._gather(_tail(claim.written, 2)))
+        return self._groups[tail]
+
+    def _gather(self, name: str) -> list[_Claim]:
+        homonyms = any(
+            sum(side.is_named_by_file(found) for _, found in side.writers(name)) > 1 for side in self._sides
+        )
+        claims = {}
+        for side in self._sides:
+            for written, definition in side.writers(name):
+                apart = homonyms and side.is_named_by_file(definition)
+                folder = definition.file.rpartition("/")[0] if apart else None
+                claim = self._claims.setdefault((written, folder), _Claim(written, folder=folder))
+                claim.claimers[side, definition.id] = definition
+                claims[written, folder] = claim
+        return sorted(claims.values(), key=lambda claim: (-len(_parts(claim.written)), claim.written))
+
+    def _place(self, claim: _Claim, group: list[_Claim]) -> None:
+        definition = claim.first
+        claim.full = claim.written
+        options: list[str] = []
+        if len(_parts(claim.stem)) < 3:
+            options = self._completions(claim, group)
+            if len(options) == 1:
+                claim.full = options.pop()
+            elif claim.folder:
+                claim.full = f"{last_part(claim.folder.replace('/', '.'))}.{claim.written}"
+        found = [
+            d for d in self._in_catalog(claim.full, definition.dialect) if _ends_with(claim.full, d.name)
+        ]
+        if not found and definition.kind not in SCRIPT_KINDS:
+            found = self._under_another_profile(claim, group)
+        found = found or [
+            d for d in self._in_catalog(claim.full, definition.dialect) if _is_alias(d, claim.full)
+        ]
+        claim.key = self.key(found[0] if found else claim.full)
+        self._written[claim.key].add(claim.full)
+        is_stated = claim.full == claim.written or any(
+            other.written == claim.full and other.files & claim.files for other in group
+        )
+        if not is_stated and self._is_coincidence(claim, found):
+            self.guessed.add(claim.key)
+        self.doubts[claim.key].update(options)
+        if len(accounts := [d for d in found if d.name == found[0].name]) > 1:
+            for dataset in accounts:
+                self.doubts[claim.key].add(f"{dataset.namespace}/{dataset.name}")
+
+    def _is_coincidence(self, claim: _Claim, datasets: list[Dataset]) -> bool:
+        """Whether nothing but the file's name ties it to the table that its readers name in full.
+
+        A folder or a job of the right name is evidence, as is a second file that is read by its name.
+        """
+        if not all(side.is_named_by_file(found) for (side, _), found in claim.claimers.items()):
+            return False
+        if claim.is_filed_under(claim.full) or any(self._has_job(dataset, claim) for dataset in datasets):
+            return False
+        side, top = next(iter(claim.claimers))[0], claim.first.file.split("/")[:-1][:1]
+        read = (name for reader in side.readers(claim.written) for name in side.reads(reader))
+        others = (
+            found
+            for found in side.codebase.definitions.values()
+            if found.kind == "script"
+            and found.file.split("/")[:-1][:1] == top
+            and found.target not in (None, claim.written)
+        )
+        return claim.written not in read and not any(
+            side.is_named_by_file(other) and _is_read(side, other)
+            for other in islice(others, _MOST_NEIGHBOURS)
+        )
+
+    def _completions(self, claim: _Claim, group: list[_Claim]) -> list[str]:
+        """The fuller names that a partial one may stand for; one, if all goes well."""
+        dialect = claim.first.dialect
+        datasets = {dataset.name: dataset for dataset in self._in_catalog(claim.stem, dialect)}
+        others = [other for other in group if other is not claim]
+        read = {
+            name
+            for side in self._sides
+            for reader in side.readers(claim.written)
+            for name in side.reads(reader)
+        }
+        options = [
+            name
+            for name in sorted({*datasets, *read, *(other.written for other in others)})
+            if name not in (claim.written, claim.stem)
+            and _ends_with(name, claim.stem)
+            # Two parameters may well name two schemas, so neither completes the other.
+            and (claim.stem == claim.written or _written_out(name) == name)
+        ]
+        if claim.folder:
+            options = [
+                n for n in options if claim.is_filed_under(n) or not any(o.is_filed_under(n) for o in others)
+            ]
+            options = [n for n in options if not any(o.folder and o.full == n for o in others)]
+        if not options:
+            return []
+        upstream = {
+            name for (side, _), definition in claim.claimers.items() for name in side.upstream(definition)
+        }
+        inputs = [
+            name for name in upstream if name != claim.written and last_part(name) == last_part(claim.written)
+        ]
+        options = [name for name in options if not any(_fit(name, other) for other in inputs)]
+        options = [name for name in options if not any(o != name and _ends_with(o, name) for o in options)]
+        outside = {_schema(n) for n in upstream if not any(side.writers(n) for side in self._sides)}
+        return _narrowed(
+            options,
+            lambda name: name in datasets and self._has_job(datasets[name], claim),
+            claim.is_filed_under,
+            lambda name: _schema(name) not in outside,
+            lambda name: name in datasets and bool(self._estate.writers(datasets[name])),
+        )
+
+    def _has_job(self, dataset: Dataset, claim: _Claim) -> bool:
+        """Whether a job that goes by the table's own name writes it."""
+        return any(last_part(job.name) == last_part(claim.written) for job in self._estate.writers(dataset))
+
+    def _under_another_profile(self, claim: _Claim, group: list[_Claim]) -> list[Dataset]:
+        """A dbt model's table in production, where the database, or the schema too, is another."""
+        definition = claim.first
+        taken = [other.written for other in group if other is not claim]
+        taken += [source.target or "" for side in self._sides for source in side.sources(claim.written)]
+        found = self._in_another_database(claim.written, definition.dialect) or [
+            dataset
+            for dataset in self._in_catalog(_tail(claim.written, 1), definition.dialect)
+            if not any(job.unique_id for job in self._estate.writers(dataset))
+        ]
+        found = [dataset for dataset in found if not any(_fit(dataset.name, _tail(n, 2)) for n in taken)]
+        found = _narrowed(found, lambda dataset: bool(self._estate.writers(dataset)))
+        return found if len(found) == 1 else []
+
+    def _in_another_database(self, name: str, dialect: str) -> list[Dataset]:
+        found = self._in_catalog(_tail(name, 2), dialect)
+        return found if len(found) == 1 else []
+
+    def _in_catalog(self, name: str, dialect: str) -> list[Dataset]:
+        """The tables that a name may stand for: it ends theirs, or else theirs is shorter and ends it."""
+        if name not in self._found:
+            index = self._estate.dataset_names
+            found = [dataset for dataset in index.ending_in(name) if is_table(self.row(dataset))]
+            if not found and len(_parts(name)) > 2:
+                shorter = index.ending_in(_tail(name, 2))
+                found = [d for d in shorter if _ends_with(name, d.name) and is_table(self.row(d))]
+            self._found[name] = _narrowed(
+                found,
+                lambda d: d.namespace in self._namespaces,
+                lambda d: d.namespace.startswith(dialect),
+                lambda d: d.namespace not in self._estate.unmapped_namespaces,
+            )
+            self._seen_namespaces.update(dataset.namespace for dataset in self._found[name][:1])
+        return self._found[name]
+
+
+def _is_read(side: Outlines, definition: Definition) -> bool:
+    name = definition.target or ""
+    readers = (reader for reader in side.readers(name) if reader.file != definition.file)
+    return any(last_part(read) == name.lower() for reader in readers for read in side.reads(reader))
+
+
+def _is_alias(dataset: Dataset, name: str) -> bool:
+    return not _fit(dataset.name, name)
+
+
+def _narrowed(items: Iterable[Item], *preferences: Callable[[Item], bool]) -> list[Item]:
+    """The items that meet each preference in turn, unless none does."""
+    kept = list(items)
+    for prefers in preferences:
+        if len(kept) > 1:
+            kept = [item for item in kept if prefers(item)] or kept
+    return kept
+
+
+def _parts(name: str) -> list[str]:
+    if '"' not in name:
+        return name.split(".")
+    return ['"' + text.replace('"', '""') + '"' if quoted else text for text, quoted in split_name(name)]
+
+
+def _written_out(name: str) -> str:
+    """
+    >>> _written_out("__db__.raw.orders"), _written_out("db.__schema__.orders"), _written_out("raw.__x__")
+    ('raw.orders', 'orders', 'raw.__x__')
+    """
+    if "__" not in name:
+        return name
+    parts = _parts(name)
+    unknown = [place for place, part in enumerate(parts[:-1]) if PARAMETER.search(part)]
+    return ".".join(parts[max(unknown, default=-1) + 1 :])
+
+
+def _tail(name: str, count: int) -> str:
+    return ".".join(_parts(name)[-count:])
+
+
+def _schema(name: str) -> str:
+    return ".".join(_parts(name)[-2:-1])
+
+
+def _ends_with(name: str, ending: str) -> bool:
+    return name == ending or name.endswith("." + ending)
+
+
+def _fit(one: str, other: str) -> bool:
+    return _ends_with(one, other) or _ends_with(other, one)

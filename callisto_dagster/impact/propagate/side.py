@@ -1,0 +1,174 @@
+"""One side of a change, evaluated on demand: a table's state, and only what that needs."""
+
+from collections.abc import Iterator, Mapping
+
+from msgspec.structs import replace
+
+from callisto_dagster.impact.propagate.dependency_index import BASE, HEAD, DependencyIndex
+from callisto_dagster.impact.propagate.relation_diff import RelationDiff, by_name, compare, without_dropped
+from callisto_dagster.impact.units.definitions import LiveView
+from callisto_dagster.impact.units.models import Model
+from callisto_dagster.impact.units.unit import CREATING_KINDS, Output, State, Unit, blended, salted
+from callisto_dagster.sql import Relation, gone
+
+
+class Side:
+    def __init__(
+        self,
+        plan: DependencyIndex,
+        base: "Side | None" = None,
+        loops: Mapping[str, RelationDiff] | None = None,
+    ) -> None:
+        """`loops` holds what is known to differ in tables that feed back into their own writers."""
+        self._plan, self._base, self._loops = plan, base, loops or {}
+        self._side = HEAD if base else BASE
+        self._writers: dict[str, list[Unit]] = {}
+        self._states: dict[str, list[State]] = {}
+        self._outputs: dict[Unit, list[Output]] = {}
+        self._running: set[Unit] = set()
+        # Tables that were read before their last writer had run.
+        self.looped: set[str] = set()
+        # Each output's place in an order that puts what is read before its reader.
+        self.order: dict[Output, int] = {}
+
+    def state(self, table: str) -> State:
+        return self._state(table, len(self._writers_of(table)))[0]
+
+    def try_out(self, unit: Unit) -> list[Output]:
+        """Runs a unit of the other side on this side's tables."""
+        return unit.run(_SideLookup(self, unit))
+
+    def _writers_of(self, table: str) -> list[Unit]:
+        if table not in self._writers:
+            self._writers[table] = self._plan.writers(self._side, table)
+        return self._writers[table]
+
+    def _visible(self, table: str, unit: Unit) -> int:
+        """How many of the table's writers have run when the unit does."""
+        writers = self._writers_of(table)
+        for place, writer in enumerate(writers):
+            later = unit.sequence is not None and (writer.sequence or 0) > unit.sequence
+            if writer.id == unit.id or (later and not isinstance(unit, LiveView)):
+                return place
+        if table in unit.writes and unit.sequence is None and unit.creates(table):
+            return 0
+        return len(writers)
+
+    def _state(self, table: str, count: int) -> tuple[State, bool]:
+        """After the first `count` writers, and whether a cycle let all of them run."""
+        states = self._states.get(table) or self._states.setdefault(
+            table, [State(self._plan.stored(self._side, table))]
+        )
+        while len(states) <= count:
+            place = len(states)
+            writer = self._writers_of(table)[place - 1]
+            if writer in self._running:
+                return states[-1], False
+            outputs = self._run(writer)
+            if len(states) == place:
+                states.append(self._after(states[-1], [found for found in outputs if found.table == table]))
+        return states[count], True
+
+    def _after(self, state: State, outputs: list[Output]) -> State:
+        for output in outputs:
+            relation = output.relation
+            if self._base and output.unit.differs and relation.open and output.kinds:
+                relation = without_dropped(self._base.state(output.table).relation, relation)
+            state = _followed_by(state, output, relation, self._plan)
+        return state
+
+    def _run(self, unit: Unit) -> list[Output]:
+        """Runs what it needs first, without recursion: chains can be thousands of models long."""
+        stack = [] if unit in self._outputs else [self._start(unit)]
+        while stack:
+            current, needs = stack[-1]
+            needed = next(
+                (found for found in needs if found not in self._outputs and found not in self._running), None
+            )
+            if needed:
+                stack.append(self._start(needed))
+                continue
+            view = _SideLookup(self, current)
+            self._outputs[current] = current.run(view)
+            for output in self._outputs[current]:
+                self.order[output] = len(self.order)
+                self.looped |= view.early & output.reads.keys()
+            self._running.remove(current)
+            stack.pop()
+        return self._outputs[unit]
+
+    def _start(self, unit: Unit) -> tuple[Unit, Iterator[Unit]]:
+        self._running.add(unit)
+        tables = (*(() if unit.settled else unit.reads), *unit.writes)
+        return unit, (
+            found for table in tables for found in self._writers_of(table)[: self._visible(table, unit)]
+        )
+
+
+def _followed_by(state: State, output: Output, relation: Relation, plan: DependencyIndex) -> State:
+    unit = output.unit
+    creates = not output.kinds.isdisjoint(CREATING_KINDS)
+    if unit.sequence is not None:
+        return State(relation, (output,) if creates or relation.gone else (*state.outputs, output))
+    earlier = [found for found in state.outputs if found.unit.sequence is None]
+    filled = any(found.reads or (creates and found.unit.differs) for found in earlier)
+    if filled and output.kinds and relation.gone and not plan.is_added(unit):
+        # A job that drops its staging table when it is done takes nothing from that table's other readers.
+        relation = state.relation
+    elif filled and output.kinds and not relation.gone:
+        own = by_name(relation)
+        others = [column for column in state.relation.columns if creates and column.name not in own]
+        relation = blended(state.relation, replace(relation, columns=(*relation.columns, *others)))
+    # A script that runs after the migrations, such as a repeatable one, replaces the view that they made.
+    kept = (found for found in state.outputs if not (creates and isinstance(found.unit, LiveView)))
+    return State(relation, (*kept, output))
+
+
+class _SideLookup:
+    def __init__(self, side: Side, unit: Unit) -> None:
+        self._side, self._unit = side, unit
+        self._base = _SideLookup(side._base, unit) if side._base else None
+        self.early: set[str] = set()
+
+    def relation(self, table: str) -> Relation:
+        side, unit = self._side, self._unit
+        if self._base and unit.settled and table not in unit.writes:
+            return self._base.relation(table)
+        count = side._visible(table, unit)
+        state, whole = side._state(table, count)
+        if state.is_ephemeral and not isinstance(unit, Model) and self._was_built(table):
+            return gone(table)
+        if unit.sequence is not None or (whole and count == len(side._writers_of(table))):
+            return state.relation
+        self.early.add(table)
+        loop = side._loops.get(table)
+        if loop is None or state.relation.gone:
+            return state.relation
+        relation = salted(state.relation, "loop", loop.changed, rows=loop.rows)
+        return relation if table in unit.writes else relation.lacking(loop.removed)
+
+    def _was_built(self, table: str) -> bool:
+        former = self.former(table)
+        return bool(former and former.outputs and not former.is_ephemeral)
+
+    def at_base(self, table: str) -> Relation:
+        return (self._base or self).relation(table)
+
+    def delta(self, table: str) -> RelationDiff:
+        return compare(self._base.relation(table), self.relation(table)) if self._base else RelationDiff()
+
+    def former(self, table: str) -> State | None:
+        return self._side._base.state(table) if self._side._base else None
+
+    def is_only_documented(self, table: str, column: str) -> bool:
+        seen: set[str] = set()
+        while table not in seen:
+            seen.add(table)
+            relation = self.relation(table)
+            if not (found := by_name(relation).get(column)) or not relation.open:
+                return False
+            if not self._side._writers_of(table):
+                return table in self._side._plan.documented
+            starred = {(part.table, column) for part in relation.rest}
+            table = next((s.table for s in found.sources if (s.table, s.column) in starred), table)
+        return False

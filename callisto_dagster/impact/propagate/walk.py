@@ -1,0 +1,154 @@
+"""Follows a change from the tables that it edits, and stops wherever the two sides agree."""
+
+from collections import deque
+from dataclasses import dataclass, field
+from dataclasses import replace as changed
+from functools import cached_property
+
+from callisto_dagster.impact.propagate.dependency_index import DependencyIndex
+from callisto_dagster.impact.propagate.relation_diff import RelationDiff, by_name, compare
+from callisto_dagster.impact.propagate.side import Side
+from callisto_dagster.impact.units.unit import Fault, Output, State, Unit, guessed_dialect
+
+
+@dataclass
+class TablePair:
+    """One table on both sides."""
+
+    table: str
+    base: State
+    head: State
+    is_new: bool
+
+    @cached_property
+    def delta(self) -> RelationDiff:
+        return compare(self.base.relation, self.head.relation)
+
+    @cached_property
+    def differs(self) -> bool:
+        before, after = self.base.relation, self.head.relation
+        return self.turns_ephemeral or (before is not after and before.fingerprint != after.fingerprint)
+
+    @property
+    def turns_ephemeral(self) -> bool:
+        """Its table goes, and only dbt's own models can still read it."""
+        return self.head.is_ephemeral and bool(self.base.outputs) and not self.base.is_ephemeral
+
+    @cached_property
+    def edited(self) -> bool:
+        """Whether the text of one of its writers changes."""
+        before, after = (
+            [o.code for o in state.outputs if o.unit.differs] for state in (self.base, self.head)
+        )
+        return before != after
+
+    @cached_property
+    def reshaped(self) -> bool:
+        before, after = self.base.relation, self.head.relation
+        return list(by_name(before)) != list(by_name(after)) or before.lacks != after.lacks
+
+    @cached_property
+    def faults(self) -> list[tuple[Output, Fault]]:
+        """Those that the base does not have."""
+        old = {(fault.kind, fault.name) for output in self.base.outputs for fault in output.faults}
+        live = [output for output in self.head.outputs if not output.unit.settled]
+        found = [(o, fault) for o in live for fault in o.faults if (fault.kind, fault.name) not in old]
+        if not found and (view := self.frozen_view) and not self._is_recreated:
+            fault = Fault("frozen_star", "", "", view.line if view.unit.file else None)
+            found.append(
+                (
+                    view,
+                    fault.doubted(*guessed_dialect("snowflake")) if view.unit.is_dialect_guessed else fault,
+                )
+            )
+        return [(output, self._if_sound(output, fault)) for output, fault in found]
+
+    def _if_sound(self, output: Output, fault: Fault) -> Fault:
+        """Bad syntax is a fact only in what is known to be a whole statement, and not a piece of one."""
+        was_sound = any(
+            o.unit.id == output.unit.id and not (o.blind or o.syntax_faults) for o in self.base.outputs
+        )
+        is_whole = was_sound or (not self.base.outputs and not (output.unit.file or "").endswith(".py"))
+        if fault.kind != "syntax" or is_whole:
+            return fault
+        return fault.doubted(f"it is not valid SQL as it stands: {fault.message}", "Check that it is whole.")
+
+    @property
+    def frozen_view(self) -> Output | None:
+        """The unedited Snowflake view whose `*` no longer gives the columns that it was created with."""
+        if self.edited or not self.reshaped:
+            return None
+        return next((output for output in self.head.outputs if output.frozen_star), None)
+
+    @property
+    def _is_recreated(self) -> bool:
+        return any(
+            output.unit.reruns and (output.replaces or not output.frozen_star) for output in self.head.outputs
+        )
+
+    @cached_property
+    def reads(self) -> set[str]:
+        return {table for o in self.head.outputs if not o.unit.settled for table in o.reads} - {self.table}
+
+
+@dataclass
+class Propagation:
+    base: Side
+    head: Side
+    # Every table that was compared.
+    pairs: dict[str, TablePair] = field(default_factory=dict)
+    # The units that may read a table that differs.
+    reached: set[Unit] = field(default_factory=set)
+    # The tables that cannot be built, and for each table those that are made from it.
+    halted: set[str] = field(default_factory=set)
+    children: dict[str, list[str]] = field(default_factory=dict)
+
+
+def walk(plan: DependencyIndex) -> Propagation:
+    """Goes again while it wakes jobs of the catalog, or while a difference still spreads round a cycle."""
+    start = list(dict.fromkeys(table for _, unit in plan.edited for table in unit.writes))
+    for table in start:
+        plan.wake_writers(table)
+    loops: dict[str, RelationDiff] = {}
+    while True:
+        base = Side(plan)
+        found = Propagation(base, Side(plan, base, loops))
+        _spread(found, plan, start)
+        woke = plan.wake(found.children)
+        wider = {
+            table: _joined(loops.get(table, RelationDiff()), found.pairs[table].delta)
+            for table in found.head.looped & found.children.keys()
+        }
+        if not woke and all(loops.get(table, RelationDiff()) == delta for table, delta in wider.items()):
+            return found
+        loops = loops | wider
+
+
+def _spread(found: Propagation, plan: DependencyIndex, start: list[str]) -> None:
+    waiting = deque(start)
+    while waiting:
+        table = waiting.popleft()
+        if table not in found.pairs:
+            found.pairs[table] = TablePair(
+                table, found.base.state(table), found.head.state(table), plan.is_new(table)
+            )
+        pair = found.pairs[table]
+        halts = table not in found.halted and bool(pair.faults or not found.halted.isdisjoint(pair.reads))
+        if halts:
+            found.halted.add(table)
+        if halts or (pair.differs and table not in found.children):
+            readers = plan.readers(table)
+            found.reached.update(readers if pair.differs else ())
+            found.children[table] = list(
+                dict.fromkeys(t for unit in readers for t in unit.writes if t != table)
+            )
+            waiting += found.children[table]
+
+
+def _joined(earlier: RelationDiff, later: RelationDiff) -> RelationDiff:
+    return changed(
+        earlier,
+        removed=tuple(sorted({*earlier.removed, *later.removed})),
+        changed=tuple(sorted({*earlier.changed, *later.changed})),
+        rows=earlier.rows or later.rows,
+    )

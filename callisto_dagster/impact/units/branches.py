@@ -1,0 +1,194 @@
+"""Compares what a model's usual SQL does not show: its rules, and the branches that it does not take."""
+
+from collections import deque
+from collections.abc import Iterator, Sequence
+from dataclasses import replace as changed
+from difflib import SequenceMatcher
+
+from callisto_dagster.impact.explain import words
+from callisto_dagster.impact.propagate.relation_diff import RelationDiff, by_name, compare
+from callisto_dagster.impact.units.unit import Fault, Output, Rendered, TableLookup, salted
+from callisto_dagster.model.code import Rendering, Skipped, TemplateBranch
+from callisto_dagster.readers.part import WORD
+from callisto_dagster.readers.sql_text import without_layout
+
+MAX_RENDERINGS = 64
+_REMEDY = "Set production's `variables` and `dbt_target` for this repository, or review the branch yourself."
+
+Forced = tuple[TemplateBranch, ...]
+
+
+def with_branches(output: Output, view: TableLookup) -> Output:
+    """The head's output, with what differs or fails only in a branch that was not taken."""
+    former = view.former(output.table)
+    if former is None or output.rendered is None:
+        return output
+    before = next((one for one in former.outputs if one.rendered and one.unit.differs), None)
+    if output.unit.differs and before:
+        output = _with_differences(before, output)
+    return _with_failures(output, view) if output.rendered and output.rendered.rendering.force else output
+
+
+def render_alike(before: Rendering, after: Rendering) -> bool:
+    """Whether the two give the very same SQL, in every branch."""
+
+    def content(side: Rendering) -> object:
+        sql = [(variant.mode, variant.sql.strip()) for variant in side.variants]
+        return sql, side.rules, [piece.digest for piece in side.skipped], side.logic, side.broken is None
+
+    if not before.variants or content(before) != content(after):
+        return False
+    if before.branches != after.branches or before.settings != after.settings:
+        return False
+    forced = (sides for _, sides in _renderings(before, after) if sides)
+    return all(content(old) == content(new) and old.branches == new.branches for old, new in forced)
+
+
+def _renderings(*sides: Rendering) -> Iterator[tuple[Forced, list[Rendering] | None]]:
+    """Each side under each branch, and under those inside it. None where it cannot be forced."""
+    seen = {(branch.key, branch.value): branch for side in sides for branch in side.branches}
+    waiting: deque[Forced] = deque((branch,) for branch in seen.values())
+    for _ in range(MAX_RENDERINGS):
+        if not waiting:
+            return
+        forced = waiting.popleft()
+        if not forced[-1].can_force:
+            yield forced, None
+            continue
+        found = [side.force(forced) if side.force else side for side in sides]
+        yield forced, found
+        for branch in (branch for side in found for branch in side.branches):
+            if (branch.key, branch.value) not in seen:
+                seen[branch.key, branch.value] = branch
+                waiting.append((*forced, branch))
+    yield from ((forced, None) for forced in waiting)
+
+
+def _with_differences(before: Output, after: Output) -> Output:
+    assert before.rendered and after.rendered
+    defaults = before.rendered.rendering, after.rendered.rendering
+    known = compare(before.relation, after.relation)
+    if known.rows:  # every column is reported already
+        return after
+    rules = sorted({said for said, _ in defaults[0].rules.items() ^ defaults[1].rules.items()})
+    reasons: dict[str | None, str] = {None: "; ".join(rules)} if rules else {}
+    unread, codes = [], [set(side.branches) for side in defaults]
+    for forced, sides in _renderings(*defaults):
+        for code, side in zip(codes, sides or (), strict=False):
+            code.update(side.branches)
+        delta = _difference(before.rendered, after.rendered, sides) if sides else None
+        branch = f"a branch that depends on {_settings(forced)}"
+        if delta is None and sides and all(side.variants for side in sides):
+            is_unread = _own_text(defaults[0], sides[0]) != _own_text(defaults[1], sides[1])
+        elif delta is None:
+            is_unread = (
+                len({frozenset(one for one in code if one.key == forced[-1].key) for code in codes}) > 1
+            )
+        else:
+            is_unread = not set(delta.removed) <= set(known.removed)
+            listed = by_name(after.relation)
+            differing = [
+                name if name in listed else None for name in delta.changed if name not in known.changed
+            ]
+            for name in (*differing, *([None] if delta.rows or (delta.rest and not known.rest) else ())):
+                reasons.setdefault(name, f"changes in {branch}")
+        if is_unread:
+            unread.append(Skipped(what=branch, digest=forced[-1].key, remedy=_REMEDY, table=after.table))
+    if not (reasons or unread or known.changed or known.removed):
+        unread += _unheeded(*defaults, after.table)
+    if not (reasons or unread):
+        return after
+    relation = salted(after.relation, "branch", filter(None, reasons), rows=None in reasons)
+    return changed(
+        after,
+        relation=relation if reasons else after.relation,
+        code=f"{after.code}\n{reasons}",
+        in_branches=reasons,
+        unread_branches=tuple(unread),
+    )
+
+
+def _unheeded(before: Rendering, after: Rendering, table: str) -> Iterator[Skipped]:
+    """A variable that only a run can set, and that the head no longer reads."""
+    compared = {name for branch in before.branches for name in branch.settings}
+    for name, has_value in before.settings.items():
+        if not (has_value or name in after.settings or name in compared) and name.isidentifier():
+            yield Skipped(what=f"its use of `{name}`", digest=name, remedy=_REMEDY, table=table)
+
+
+def _difference(base: Rendered, head: Rendered, sides: Sequence[Rendering]) -> RelationDiff | None:
+    """None if it cannot be told."""
+    if any(side.unreadable or side.broken for side in sides):
+        return None
+    # Without variants, the branch raises an error and so builds nothing.
+    if not all(side.variants for side in sides) or _text(sides[0]) == _text(sides[1]):
+        return RelationDiff()
+    before, after = base.build(sides[0]), head.build(sides[1])
+    usual = [_skipped(one.build(one.rendering)) for one in (base, head)]
+    if any(one.blind or one.faults for one in (before, after)):
+        return None
+    if _skipped(before) - usual[0] != _skipped(after) - usual[1]:
+        return None
+    return compare(before.relation, after.relation)
+
+
+def _skipped(output: Output) -> set[str]:
+    return {piece.digest for piece in output.skipped}
+
+
+def _text(rendering: Rendering) -> list[str]:
+    variants = (variant for variant in rendering.variants if variant.mode != "check")
+    return [
+        *(without_layout(variant.sql) for variant in variants),
+        *(piece.digest for piece in rendering.skipped),
+    ]
+
+
+def _own_text(usual: Rendering, forced: Rendering) -> list[tuple[list[str], list[str]]]:
+    """What the branch takes out of the usual SQL and puts into it."""
+    old, new = (" ".join(_text(side)).split(" , ") for side in (usual, forced))
+    edits = SequenceMatcher(None, old, new, autojunk=False).get_opcodes()
+    return [
+        _trimmed(" , ".join(old[a:b]).split(), " , ".join(new[c:d]).split())
+        for kind, a, b, c, d in edits
+        if kind != "equal"
+    ]
+
+
+def _trimmed(old: list[str], new: list[str]) -> tuple[list[str], list[str]]:
+    """Less the tokens that both start and end with."""
+    for _ in range(2):
+        same = next(
+            (at for at, pair in enumerate(zip(old, new, strict=False)) if len(set(pair)) > 1),
+            min(len(old), len(new)),
+        )
+        old, new = old[same:][::-1], new[same:][::-1]
+    return old, new
+
+
+def _with_failures(output: Output, view: TableLookup) -> Output:
+    """Production may never take the branch, so such a failure is in doubt."""
+    assert output.rendered
+    deltas = {table: view.delta(table) for table in output.reads}
+    lost = {name for delta in deltas.values() for name in delta.removed}
+    is_gone = any(delta.gone for delta in deltas.values())
+    if output.faults or not (lost or is_gone):
+        return output
+    named = {word for name in lost for word in WORD.findall(name.lower())}
+    faults: dict[tuple[str, str], Fault] = {}
+    for forced, sides in _renderings(output.rendered.rendering):
+        for side in sides or ():
+            text = " ".join(variant.sql for variant in side.variants).lower()
+            if not (is_gone or not named.isdisjoint(WORD.findall(text))):
+                continue
+            for fault in output.rendered.build(side).faults:
+                is_lost = fault.kind == "unknown_column" and fault.name.rpartition(".")[2] in lost
+                if is_lost or (is_gone and fault.kind in ("missing_table", "broken")):
+                    doubt = f"it fails only in a branch that depends on {_settings(forced)}"
+                    faults.setdefault((fault.kind, fault.name), fault.doubted(doubt, _REMEDY))
+    return changed(output, faults=tuple(faults.values()))
+
+
+def _settings(forced: Forced) -> str:
+    names = dict.fromkeys(name for branch in forced for name in branch.settings)
+    return words.listed([words.code(name) for name in names], 3)

@@ -1,0 +1,227 @@
+"""The units that a repository defines: scripts, migrations and seeds, and what models share with them."""
+
+from collections.abc import Sequence
+from dataclasses import replace as changed
+from functools import cached_property
+
+from msgspec.structs import replace
+
+from callisto_dagster.impact.propagate.names import Names
+from callisto_dagster.impact.units.edges import UnitInput, carried
+from callisto_dagster.impact.units.outlines import Outlines, last_part
+from callisto_dagster.impact.units.scripts import Binding, Statements
+from callisto_dagster.impact.units.unit import (
+    CREATING_KINDS,
+    Fault,
+    Output,
+    TableLookup,
+    Unit,
+    guessed_dialect,
+    unknown_after,
+)
+from callisto_dagster.model.code import ChosenDialect, Definition, Rendering, Unreadable
+from callisto_dagster.model.fingerprint import digest
+from callisto_dagster.model.names import Evidence
+from callisto_dagster.readers.sandbox.script_context import SET_VARIABLE
+from callisto_dagster.readers.sql_text import without_layout
+from callisto_dagster.sql import Relation, SqlProblem, declare
+
+
+class Defined(Unit):
+    def __init__(self, definition: Definition, outlines: Outlines, names: Names, *, differs: bool) -> None:
+        self.definition, self._outlines, self._names = definition, outlines, names
+        self.id, self.name, self.file, self.differs = definition.id, definition.name, definition.file, differs
+        self.owners = outlines.codebase.owners(definition)
+        self._keys = {name: names.written(name, definition) for name in outlines.writes(definition)}
+        self.writes = tuple(dict.fromkeys(self._keys.values())) or (names.key(_label(definition)),)
+        self.wildcards = {}
+        named = list(map(self._key_of, outlines.reads(definition)))
+        self.reads = tuple(
+            dict.fromkeys((*named, *(one for found in self.wildcards.values() for one in found)))
+        )
+        self.is_check = definition.kind == "test" and bool(
+            definition.unique_id
+            or definition.subject
+            or (not definition.depends_on and definition.file.endswith(".sql"))
+        )
+        self.is_dialect_guessed = ChosenDialect(definition.dialect, definition.dialect_source).is_guessed
+
+    def creates(self, table: str) -> bool:
+        return True
+
+    @property
+    def _parents(self) -> dict[str, Evidence]:
+        return dict.fromkeys(self.reads, "parsed")
+
+    def _key_of(self, name: str) -> str:
+        if name not in self._keys:
+            self._keys[name] = self._names.read(name, self.definition)
+            if matching := self._outlines.matching(name):
+                keys = (self._names.read(found, self.definition) for found in matching)
+                self.wildcards[self._keys[name]] = [key for key in keys if key not in self.writes]
+        return self._keys[name]
+
+    def evidence_of(self, table: str) -> Evidence:
+        return "inferred" if table in self._names.guessed and table not in self.writes else "parsed"
+
+    def doubt_about(self, error: SqlProblem) -> tuple[str, str] | None:
+        if guessed := [table for table in error.tables if self.evidence_of(table) == "inferred"]:
+            return (
+                f"it fails only if `{self._names.name(guessed[0])}` is built by the file of that name",
+                "Name the table in that file's SQL or under `table_paths`, or ingest its job's events.",
+            )
+        if error.rests_on == "dialect" and self.is_dialect_guessed:
+            return guessed_dialect(self.definition.dialect)
+        return None
+
+    def _unbuilt(self, table: str, view: TableLookup, rendering: Rendering) -> Output:
+        """The output of a definition that has no SQL to bind."""
+        if rendering.broken is None:
+            return self._unread(table, view, rendering.unreadable, rendering.logic)
+        fault = Fault("broken", "", rendering.broken.reason, rendering.broken.line, self.reads)
+        relation = former.relation if (former := view.former(table)) else view.relation(table)
+        code = rendering.logic or self.definition.fingerprint
+        return Output(self, table, relation, reads=self._parents, faults=(fault,), code=code)
+
+    def _unread(
+        self,
+        table: str,
+        view: TableLookup,
+        why: Unreadable | None,
+        code: str = "",
+        faults: tuple[Fault, ...] = (),
+    ) -> Output:
+        """Anything may have changed if it was edited; otherwise it passes on what its inputs bring."""
+        output = carried(
+            self, table, [UnitInput(read, "declared") for read in self.reads if read != table], view
+        )
+        output.blind, output.code = why, code or self.definition.fingerprint
+        former = view.former(table) if self.differs else None
+        if faults:  # what no engine parses builds nothing
+            output.faults, output.relation = faults, former.relation if former else output.relation
+        elif former and all(earlier.code != output.code for earlier in former.outputs):
+            output.relation = unknown_after(former.relation, output.code)
+        return output
+
+
+def _label(definition: Definition) -> str:
+    """The name of what builds no table. A generic test is named after what it tests, as dbt does it."""
+    if definition.kind != "test" or definition.file.endswith(".sql"):
+        return definition.name
+    parts = (
+        definition.name.replace(".", "_"),
+        last_part(definition.subject or ""),
+        definition.subject_column,
+    )
+    return "_".join(filter(None, parts))
+
+
+class ScriptUnit(Defined):
+    """A SQL file, the SQL in a Python file, or a migration."""
+
+    def __init__(self, definition: Definition, outlines: Outlines, names: Names, *, differs: bool) -> None:
+        super().__init__(definition, outlines, names, differs=differs)
+        self.sequence = definition.sequence
+        self.settled = definition.kind == "migration" and not differs
+        self.reruns = definition.kind != "migration"
+        self._statements = outlines.scripts(definition)
+
+    @property
+    def _rendering(self) -> Rendering:
+        return self._outlines.rendering(self.definition)
+
+    @cached_property
+    def _bindings(self) -> list[Binding]:
+        opaque = self._rendering.opaque
+        return [Binding(self, found, self._key_of, self.writes[0], opaque) for found in self._statements]
+
+    @cached_property
+    def _is_blind(self) -> bool:
+        return not self._statements or any(found.outline.blind_spots for found in self._statements)
+
+    def keep_writing(self, wrote: Sequence[str]) -> None:
+        """If it cannot be read in full, we must assume that it still writes what it did at the base."""
+        if wrote and self._is_blind:
+            parsed = any(found.tables.writes for found in self._statements)
+            self.writes = tuple(dict.fromkeys((*wrote, *(self.writes if parsed else ()))))
+
+    def may_read(self, table: str) -> bool:
+        return not self.settled and (super().may_read(table) or self._is_blind)
+
+    def creates(self, table: str) -> bool:
+        kinds = {kind for binding in self._bindings for kind in binding.kinds(table)}
+        return not kinds or not kinds.isdisjoint(CREATING_KINDS)
+
+    def alters(self, table: str) -> bool:
+        return all(binding.kinds(table) <= {"alter", "rename", "swap"} for binding in self._bindings)
+
+    def run(self, view: TableLookup) -> list[Output]:
+        if not self._bindings:
+            return [self._unbuilt(table, view, self._rendering) for table in self.writes]
+        outputs = _of_every_variant([binding.outputs(view) for binding in self._bindings])
+        why = next((output.blind for output in outputs if output.blind), None)
+        if why is None:
+            return outputs
+        bound = [output for output in outputs if output.kinds]
+        missed = [table for table in self.writes if all(output.table != table for output in bound)]
+        code = without_layout(" ".join(found.variant.sql for found in self._statements))
+        faults = tuple(fault for output in outputs if not output.kinds for fault in output.syntax_faults)
+        return bound + [self._unread(table, view, why, code, faults) for table in missed]
+
+    def alterations(self, table: str) -> list[Relation]:
+        """What it makes of the table if nothing is known of it."""
+        writes = (write for found in self._statements for write in found.outline.writes)
+        return [write.relation for write in writes if self._key_of(write.name) == table][-1:]
+
+    def live_views(self) -> list["LiveView"]:
+        """The views of an applied migration. Unlike its other statements, they go on reading."""
+        found = (view for statements in self._statements for view in statements.views())
+        return [LiveView(self, place, statements) for place, statements in enumerate(found)]
+
+
+def _of_every_variant(variants: list[list[Output]]) -> list[Output]:
+    """A fault that only some values of a template's parameters lead to is in doubt."""
+    if len(variants) == 1:
+        return variants[0]
+    faults = ({(fault.kind, fault.name) for output in found for fault in output.faults} for found in variants)
+    certain = set.intersection(*faults)
+    doubt = "it fails only for some values of its parameters", SET_VARIABLE
+    return [
+        changed(
+            output,
+            faults=tuple(f if (f.kind, f.name) in certain else f.doubted(*doubt) for f in output.faults),
+        )
+        for found in variants
+        for output in found
+    ]
+
+
+class LiveView(ScriptUnit):
+    def __init__(self, migration: ScriptUnit, place: int, statements: Statements) -> None:
+        super().__init__(migration.definition, migration._outlines, migration._names, differs=False)
+        self.id, self.settled = f"{migration.id}#{place:06}", False
+        self._statements = [statements]
+        self.reads = tuple(map(self._key_of, statements.tables.reads))
+        self.writes = tuple(map(self._key_of, statements.tables.writes))
+
+
+class Seed(Defined):
+    """A table loaded from a file."""
+
+    def run(self, view: TableLookup) -> list[Output]:
+        (table,) = self.writes
+        rendering = self._outlines.codebase.render(self.definition, lambda _: None)
+        if rendering.unreadable or rendering.broken:
+            return [self._unbuilt(table, view, rendering)]
+        code = self.definition.fingerprint
+        relation = declare(table, [(column.name, column.type) for column in self.definition.columns])
+        columns = tuple(
+            replace(
+                column,
+                value=digest(table, column.declared or "", rendering.seed_values.get(column.name, code)),
+            )
+            for column in relation.columns
+        )
+        skipped = tuple(replace(piece, table=table) for piece in rendering.skipped)
+        filled = replace(relation, columns=columns)
+        return [Output(self, table, filled, frozenset({"table"}), code=code, skipped=skipped)]

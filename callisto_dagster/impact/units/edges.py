@@ -1,0 +1,124 @@
+"""Carries a change across a unit whose SQL we do not have, along declared and inferred edges."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from callisto_dagster.impact.propagate.relation_diff import RelationDiff, by_name
+from callisto_dagster.impact.units.unit import Dependency, Fault, Output, TableLookup, Unit, salted
+from callisto_dagster.model.names import Evidence
+
+
+@dataclass(frozen=True)
+class UnitInput:
+    """A table that a unit reads, and what is known of the columns that it takes."""
+
+    table: str
+    evidence: Evidence
+    # The column that is filled, or None for every row, and the column that it comes from.
+    edges: Sequence[tuple[str | None, Dependency]] = ()
+    # Whether those are all the columns that it reads.
+    complete: bool = False
+    # How sure we are that a column matters, where there are no edges.
+    column_evidence: Evidence = "inferred"
+
+
+@dataclass
+class _Effect:
+    links: dict[str | None, list[Dependency]] = field(default_factory=lambda: defaultdict(list))
+    # None stands for the rows.
+    changed: dict[str | None, None] = field(default_factory=dict)
+    faults: list[Fault] = field(default_factory=list)
+    unmatched: list[Dependency] = field(default_factory=list)
+
+
+def carried(
+    unit: Unit, table: str, inputs: Sequence[UnitInput], view: TableLookup, *, loads: bool = False
+) -> Output:
+    """The table as it stands, with other values wherever an edge brings a difference."""
+    effect = _Effect()
+    for source in inputs:
+        delta = view.delta(source.table)
+        if delta.gone:
+            effect.faults.append(
+                Fault("missing_table", source.table, "", None, (source.table,), source.evidence)
+            )
+        if delta.rows:
+            effect.changed[None] = None
+        if source.edges:
+            _by_column(source, delta, by_name(view.relation(source.table)), effect, loads)
+        elif not source.complete:
+            _as_a_whole(source, delta, effect, loads)
+    relation = view.relation(table)
+    if effect.changed:
+        columns = (name for name in effect.changed if name is not None)
+        relation = salted(relation, unit.id, columns, rows=None in effect.changed)
+    return Output(
+        unit,
+        table,
+        relation,
+        reads={source.table: source.evidence for source in inputs},
+        faults=tuple(effect.faults),
+        links=effect.links,
+        unmatched=tuple(effect.unmatched),
+        loads=loads,
+    )
+
+
+def _by_column(
+    source: UnitInput, delta: RelationDiff, listed: Mapping[str, object], effect: _Effect, loads: bool
+) -> None:
+    removed, changed = set(delta.removed), set(delta.changed)
+    for column, link in _spelled_out(source.edges, delta):
+        effect.links[column].append(link)
+        if link.column in removed and not loads:
+            effect.faults.append(_missing(link))
+        elif link.column in removed or link.column in changed or (delta.rest and link.column not in listed):
+            effect.changed[column] = None
+    nested = list(_inside(source.edges, delta))
+    for column, link in nested:
+        effect.links[column].append(link)
+        effect.changed[column] = None
+    if not source.complete:
+        followed = {link.column for _, link in (*_spelled_out(source.edges, delta), *nested)}
+        effect.unmatched += [
+            Dependency(source.table, n) for n in (*delta.removed, *delta.changed) if n not in followed
+        ]
+
+
+def _spelled_out(
+    edges: Sequence[tuple[str | None, Dependency]], delta: RelationDiff
+) -> Iterator[tuple[str | None, Dependency]]:
+    """An edge from `*` passes every column under its own name; only those that differ matter."""
+    for column, link in edges:
+        for name in (*delta.changed, *delta.removed) if link.column == "*" else (link.column,):
+            yield name if column == "*" else column, replace(link, column=name)
+
+
+def _inside(
+    edges: Sequence[tuple[str | None, Dependency]], delta: RelationDiff
+) -> Iterator[tuple[str | None, Dependency]]:
+    """An edge from a record carries its nested fields, such as `buyer.city` with `buyer`."""
+    for name in (name for name in (*delta.changed, *delta.removed) if "." in name):
+        for column, link in edges:
+            if name.startswith(f"{link.column}."):
+                inner = name.removeprefix(f"{link.column}.")
+                into = f"{link.into}.{inner}".lstrip(".") if link.copies else link.into
+                yield column, replace(link, column=name, into=into)
+
+
+def _as_a_whole(source: UnitInput, delta: RelationDiff, effect: _Effect, loads: bool) -> None:
+    altered = (*delta.changed, *(delta.removed if loads else ()))
+    effect.links[None] += [
+        Dependency(source.table, name, "INDIRECT", source.column_evidence) for name in altered
+    ]
+    if altered or delta.rest:
+        effect.changed[None] = None
+    if not loads:
+        effect.faults += [
+            _missing(Dependency(source.table, name, evidence="inferred")) for name in delta.removed
+        ]
+
+
+def _missing(link: Dependency) -> Fault:
+    return Fault("unknown_column", link.column or "", "", None, (link.table,), link.evidence)

@@ -1,0 +1,184 @@
+"""The units outside the repository's SQL: the catalog's jobs, views and consumers, and dbt's exposures."""
+
+from collections import defaultdict
+from dataclasses import replace as changed
+from functools import cached_property
+
+from callisto_dagster.impact.propagate.catalog_reader import CatalogReader, holds_records
+from callisto_dagster.impact.propagate.names import Names
+from callisto_dagster.impact.units.edges import UnitInput, carried
+from callisto_dagster.impact.units.scripts import Binding, Statements
+from callisto_dagster.impact.units.unit import (
+    CREATING_KINDS,
+    Dependency,
+    Output,
+    TableLookup,
+    Unit,
+    unknown_after,
+)
+from callisto_dagster.impact.units.wildcards import as_view
+from callisto_dagster.model.code import Exposure, Unreadable, Variant
+from callisto_dagster.model.graph import Edge
+from callisto_dagster.model.names import EVIDENCE_RANK, Dataset, Evidence
+from callisto_dagster.model.tables.catalog import JobRow, ScriptRow
+
+_EXPOSURE_KINDS = {"ml": "ml_model", "analysis": "notebook"}
+_QUERY_KINDS = ("consumer", "test")
+
+
+class CatalogJob(Unit):
+    """Its SQL is bound again on each side. Where there is none, its edges are followed."""
+
+    def __init__(self, row: JobRow, estate: CatalogReader, names: Names) -> None:
+        self.row, self._estate, self._names = row, estate, names
+        self.id, self.name = f"{row.namespace}/{row.name}", row.name
+        self.owners, self.stale = tuple(row.owners), row.stale
+        self.kind = row.kind if row.kind in ("view", "test") else "table" if row.outputs else "job"
+        self.reruns = row.kind != "view"
+        # The tables for which the repository holds its SQL; only what it loads from files is then followed.
+        self.superseded: set[str] = set()
+        self._inputs: dict[str, list[UnitInput]] = {}
+        self.reads = tuple(map(names.key, row.inputs))
+        self.writes = tuple(map(names.key, row.outputs or [Dataset(row.namespace, row.name)]))
+
+    @cached_property
+    def record_inputs(self) -> set[str]:
+        found = (dataset for dataset in self.row.inputs if holds_records(self._names.row(dataset)))
+        return set(map(self._names.key, found))
+
+    def creates(self, table: str) -> bool:
+        bindings = () if table in self.superseded else self._bindings
+        return any(not binding.kinds(table).isdisjoint(CREATING_KINDS) for binding in bindings)
+
+    def run(self, view: TableLookup) -> list[Output]:
+        if self.row.kind == "wildcard":
+            reads: dict[str, Evidence] = dict.fromkeys(self.reads, "parsed")
+            return [Output(self, self.writes[0], as_view(self.writes[0], self.reads, view), reads=reads)]
+        bound = [
+            self._finished(output)
+            for binding in self._bindings
+            for output in binding.outputs(view)
+            if output.kinds and output.table in self.writes and output.table not in self.superseded
+        ]
+        missed = [table for table in self.writes if all(output.table != table for output in bound)]
+        return bound + [self._by_edges(table, view) for table in missed]
+
+    @cached_property
+    def _scripts(self) -> list[ScriptRow]:
+        return self._estate.scripts(self.row.job)
+
+    @cached_property
+    def _bindings(self) -> list[Binding]:
+        """Fields of files are not columns to the binder, so a job that reads files goes by its edges."""
+        return [] if self.record_inputs else [self._binding(script) for script in self._scripts]
+
+    def _binding(self, script: ScriptRow) -> Binding:
+        keys = {named.written: self._names.key(named.dataset) for named in script.names}
+        statements = Statements(
+            Variant("full", script.sql), script.dialect, script.default_db, script.default_schema
+        )
+        target = keys.get(script.target or "", self.writes[0])
+        return Binding(self, statements, lambda name: keys.get(name) or self._names.key(name), target)
+
+    def _finished(self, output: Output) -> Output:
+        """Its lines are not those of a file, and a query may return two columns of one name."""
+        query = self.row.kind in _QUERY_KINDS or not self.row.outputs
+        faults = (fault for fault in output.faults if not (query and fault.kind == "duplicate_column"))
+        return changed(output, faults=tuple(changed(fault, line=None) for fault in faults), blind=self._blind)
+
+    def _by_edges(self, table: str, view: TableLookup) -> Output:
+        if table not in self._inputs:
+            self._inputs[table] = self._find_inputs(table)
+        inputs = [
+            i for i in self._inputs[table] if table not in self.superseded or i.table in self.record_inputs
+        ]
+        output = carried(self, table, inputs, view, loads=self._loads)
+        output.blind = None if table in self.superseded else self._blind
+        return output
+
+    @cached_property
+    def _loads(self) -> bool:
+        copies = any("copy into" in " ".join(script.sql.lower().split()) for script in self._scripts)
+        return bool(self.record_inputs) and (self.row.kind in ("load", "link") or copies)
+
+    @property
+    def _blind(self) -> Unreadable | None:
+        if self.row.problem is None:
+            return None
+        reason = f"the SQL of `{self.name}` cannot be read: {self.row.problem}"
+        return Unreadable("", reason, "Review that job yourself.")
+
+    def _find_inputs(self, table: str) -> list[UnitInput]:
+        target = self._names.known(table)
+        if not (target and self.row.outputs):
+            return [UnitInput(read, "declared") for read in self.reads]
+        edges: dict[Dataset, list[Edge]] = defaultdict(list)
+        for edge in self._edges_into(target):
+            if edge.job == self.row.job and edge.to.dataset == target and edge.from_.column:
+                edges[edge.from_.dataset].append(edge)
+        inputs = []
+        for row in self._estate.table_edges_into(target):
+            source = Dataset(row.from_namespace, row.from_name)
+            if (row.job_namespace, row.job_name) == (self.row.namespace, self.row.name) and source != target:
+                key = self._names.key(source)
+                evidence = _best([edge.evidence for edge in edges[source]] or [row.evidence])
+                linked = [(edge.to.column, _link(key, edge)) for edge in edges[source]]
+                stated = row.evidence if self.row.kind in ("consumer", "link") else "inferred"
+                inputs.append(UnitInput(key, evidence, linked, row.columns_known, stated))
+        return inputs
+
+    def _edges_into(self, target: Dataset) -> list[Edge]:
+        if self._scripts or self.row.evidence == "parsed":
+            return self._estate.column_edges(into=[target])
+        return [edge for source in self.row.inputs for edge in self._estate.unparsed_edges_from(source)]
+
+
+def _best(evidence: list[Evidence]) -> Evidence:
+    return min(evidence, key=EVIDENCE_RANK.__getitem__)
+
+
+def _link(table: str, edge: Edge) -> Dependency:
+    copies = edge.subtype == "IDENTITY"
+    return Dependency(
+        table, edge.from_.column, edge.type, edge.evidence, edge.from_field or "", edge.to_field or "", copies
+    )
+
+
+class EditedJob(Unit):
+    """A job whose file changes and cannot be read, such as a DataFrame job: all that it writes may differ."""
+
+    differs = True
+
+    def __init__(self, row: JobRow, why: Unreadable, names: Names) -> None:
+        self.id, self.name, self.file, self.owners = (
+            f"edited {row.job}",
+            row.name,
+            why.file,
+            tuple(row.owners),
+        )
+        self.reads, self.writes = (), tuple(map(names.key, row.outputs))
+        self._why = why
+
+    def run(self, view: TableLookup) -> list[Output]:
+        return [
+            Output(self, table, unknown_after(view.relation(table), self.id), blind=self._why, code=self.id)
+            for table in self.writes
+        ]
+
+
+class Exposed(Unit):
+    """A dbt exposure: it names the tables that it reads, and none of their columns."""
+
+    def __init__(self, exposure: Exposure, table: str, reads: tuple[str, ...]) -> None:
+        self.id, self.name, self.file, self.owners = (
+            exposure.id,
+            exposure.name,
+            exposure.file,
+            exposure.owners,
+        )
+        self.kind = _EXPOSURE_KINDS.get(exposure.kind, exposure.kind)
+        self.reads, self.writes = reads, (table,)
+
+    def run(self, view: TableLookup) -> list[Output]:
+        inputs = [UnitInput(table, "declared", column_evidence="declared") for table in self.reads]
+        return [carried(self, self.writes[0], inputs, view)]

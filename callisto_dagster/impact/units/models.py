@@ -1,0 +1,220 @@
+"""A SELECT that a tool builds into a table, with its incremental mode, its hooks and its checks."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace as changed
+
+from msgspec.structs import replace
+
+from callisto_dagster.impact.propagate.names import Names
+from callisto_dagster.impact.units.branches import with_branches
+from callisto_dagster.impact.units.definitions import Defined
+from callisto_dagster.impact.units.outlines import Outlines, last_part
+from callisto_dagster.impact.units.pivots import for_any_values
+from callisto_dagster.impact.units.scripts import Binding
+from callisto_dagster.impact.units.unit import Dependency, Fault, Output, Rendered, TableLookup, blended
+from callisto_dagster.model.code import DeclaredColumn, Definition, Rendering, Skipped, Unreadable, Variant
+from callisto_dagster.model.fingerprint import digest
+from callisto_dagster.readers.dbt.build_rules import contract_breaches
+from callisto_dagster.readers.sql_text import without_layout
+from callisto_dagster.sql import Relation
+
+_OWN_KINDS = ("view", "ephemeral")
+_HOOKS = ("hook", "post_hook")
+# Other hooks of a model that the change leaves alone are not worth binding.
+_MAY_WRITE = re.compile(
+    r"(?i)\b(?:add|drop|rename|update|delete|insert|merge|truncate|create|copy|select|type|swap)\b"
+)
+_SET_VARIABLES = "Set production's `variables` and `dbt_target` for this repository."
+
+
+class Model(Defined):
+    """A test is one too: its SELECT must bind, and builds nothing."""
+
+    def __init__(self, definition: Definition, outlines: Outlines, names: Names, *, differs: bool) -> None:
+        self._declared: dict[str, str] = {}
+        super().__init__(definition, outlines, names, differs=differs)
+        built_as = definition.materialization
+        self.kind = "test" if definition.kind == "test" else built_as if built_as in _OWN_KINDS else "table"
+        self._bindings: dict[Variant, Binding] = {}
+        self.from_manifest = False
+        self._declared = {_tail(name): self._keys[name] for name in definition.depends_on}
+
+    def may_read(self, table: str) -> bool:
+        return True
+
+    def run(self, view: TableLookup) -> list[Output]:
+        rendering = self._outlines.codebase.render(self.definition, lambda name: self._columns(name, view))
+        self.from_manifest = rendering.from_manifest
+        output = self._built(rendering, view)
+        if output.kinds and self.kind != "test":
+            output.rendered = Rendered(rendering.sample or rendering, lambda other: self._built(other, view))
+            output = with_branches(output, view)
+        if self.definition.enabled_by and not self._is_switched_with_its_cause(output, view):
+            doubt = f"it fails only where `{self.definition.enabled_by}` enables it"
+            output.faults = tuple(fault.doubted(doubt, _SET_VARIABLES) for fault in output.faults)
+        return [output]
+
+    def _is_switched_with_its_cause(self, output: Output, view: TableLookup) -> bool:
+        """Whether the change itself is to code that is off by default, and so is taken to be in use."""
+        former = view.former(output.table)
+        if not output.faults or former is None or all(one.code != output.code for one in former.outputs):
+            return True
+        states = filter(None, map(view.former, output.reads))
+        writers = (one.unit for state in states for one in state.outputs)
+        return any(isinstance(unit, Model) and unit.definition.enabled_by for unit in writers)
+
+    def _built(self, rendering: Rendering, view: TableLookup) -> Output:
+        (table,) = self.writes
+        if rendering.sample and (output := self._built(rendering.sample, view)).kinds:
+            return for_any_values(output, rendering, view, self._outlines.codebase.text(self.definition))
+        if not rendering.variants:
+            return self._unbuilt(table, view, rendering)
+        full, *others = rendering.variants
+        found = self._binding(full, rendering).outputs(view)
+        built = next((one for one in found if one.table == table), None)
+        if built is None or not built.kinds:
+            why = built.blind if built else self._builds_nothing
+            code = without_layout(" ".join(variant.sql for variant in rendering.variants))
+            return self._unread(table, view, why, code, built.syntax_faults if built else ())
+        output = changed(built, reads={**self._parents, **built.reads})
+        for variant in others:
+            if variant.mode in _HOOKS and not (self.differs or _MAY_WRITE.search(variant.sql)):
+                output = changed(output, unseen_hooks=(*output.unseen_hooks, variant))
+                continue
+            own = output.relation if variant.mode == "post_hook" else built.relation
+            for further in self._binding(variant, rendering).outputs(view, own=own):
+                output = _with_variant(output, further, variant)
+        if self.differs:
+            output.skipped = tuple(self._skipped(rendering, output))
+        return self._as_configured(output, built.relation)
+
+    @property
+    def _builds_nothing(self) -> Unreadable:
+        return Unreadable(self.definition.file, "it renders to no SELECT", "Review it yourself.")
+
+    def _key_of(self, name: str) -> str:
+        """A project may override `ref` or `source` to write another database than the one declared."""
+        if name not in self._keys and _tail(name) in self._declared and not self._outlines.builds(name):
+            self._keys[name] = self._declared[_tail(name)]
+        return super()._key_of(name)
+
+    def _binding(self, variant: Variant, rendering: Rendering) -> Binding:
+        if variant not in self._bindings:
+            statements = self._outlines.statements(self.definition, variant)
+            self._bindings[variant] = Binding(
+                self, statements, self._key_of, self.writes[0], rendering.opaque
+            )
+        return self._bindings[variant]
+
+    def _columns(self, name: str, view: TableLookup) -> list[DeclaredColumn] | None:
+        relation = view.relation(self._key_of(name))
+        if relation.open or relation.gone:
+            return None
+        return [DeclaredColumn(column.name, column.declared) for column in relation.columns]
+
+    def _skipped(self, rendering: Rendering, output: Output) -> Iterator[Skipped]:
+        """A hook is taken to be about the model alone if it names it, or if a whole folder has it."""
+        own = output.table
+        yield from (replace(piece, table=own) for piece in rendering.skipped)
+        for variant in rendering.variants:
+            is_own = variant.is_shared or last_part(self.definition.target or own) in variant.sql.lower()
+            if variant in output.unseen_hooks:
+                table = own if is_own and variant not in output.foreign_hooks else None
+                code = digest(own, without_layout(variant.sql))
+                yield Skipped(what="a hook", digest=code, line=variant.file_line(1), table=table)
+            elif variant.mode in _HOOKS or self.kind != "test":
+                for piece in self._binding(variant, rendering).skipped:
+                    table = own if is_own or variant.mode not in _HOOKS else None
+                    yield replace(piece, table=table, line=variant.file_line(piece.line or 1))
+
+    def _as_configured(self, output: Output, selected: Relation) -> Output:
+        output.reads = {table: evidence for table, evidence in output.reads.items() if table != output.table}
+        output.faults += self._breaches(selected)
+        if self.kind == "test":
+            output.faults = tuple(fault for fault in output.faults if fault.kind != "duplicate_column")
+        if incremental := self.definition.incremental:
+            # Each batch may be unique on a key, but the table is only if batches are merged on part of it.
+            merged_on = set(incremental.unique_key)
+            keys = tuple(key for key in output.relation.keys if merged_on and merged_on <= set(key))
+            setting = repr((sorted(merged_on), incremental.strategy))
+            output.relation = replace(output.relation, rows=digest(output.relation.rows, setting), keys=keys)
+            output.code += "\n" + setting
+        if output.blind:
+            output.code = without_layout(output.code)
+        return output
+
+    def _breaches(self, relation: Relation) -> tuple[Fault, ...]:
+        contract = self.definition.contract
+        if contract is None:
+            return ()
+        possible = [relation.column(column.name) for column in contract.columns if relation.open]
+        breaches = contract_breaches(self.definition, [*relation.columns, *filter(None, possible)])
+        return tuple(
+            Fault("contract", name, f"{why.reason} ({why.file}{f':{why.line}' if why.line else ''})")
+            for name, why in breaches
+        )
+
+
+def _tail(name: str) -> str:
+    return ".".join(name.split(".")[-2:])
+
+
+def _with_variant(output: Output, further: Output, variant: Variant) -> Output:
+    """Adds the incremental mode, a hook or a check to a model's full build."""
+    if variant.mode == "check":
+        faults = (fault for fault in further.faults if fault.kind not in ("duplicate_column", "syntax"))
+        return changed(output, faults=(*output.faults, *faults))
+    is_hook, is_own = variant.mode in _HOOKS, further.table == output.table
+    added = changed(output, code=f"{output.code}\n{variant.sql}")
+    # Before the build, the table has the columns of an earlier release, which we do not know.
+    if variant.mode == "hook" and is_own and "alter" in further.kinds:
+        return changed(added, unseen_hooks=(*added.unseen_hooks, variant))
+    added.faults += further.faults
+    if not is_hook:
+        added.blind, added.sql = output.blind or further.blind, variant.sql
+    elif not (is_own or further.blind) and further.kinds == {"unload"}:
+        added.unloads += (further.relation,)
+    elif further.blind or not is_own:
+        added.unseen_hooks += (variant,)
+        added.foreign_hooks += () if is_own or variant.is_shared else (variant,)
+    # A bare SELECT in a hook fills nothing.
+    if not is_own or not further.kinds or (is_hook and "table" in further.kinds and not further.replaces):
+        return added
+    links = {name: list(found) for name, found in output.links.items()}
+    for name, sources in [
+        (None, further.relation.row_sources),
+        *((c.name, c.sources) for c in further.relation.columns),
+    ]:
+        links.setdefault(name, []).extend(
+            Dependency(s.table, s.column, s.type, field=s.path) for s in sources
+        )
+    known = {clause.fingerprint for clause in output.clauses}
+    return changed(
+        added,
+        relation=_after_hook(output.relation, further.relation)
+        if variant.mode == "post_hook"
+        else blended(further.relation, output.relation),
+        reads={**further.reads, **output.reads},
+        links=links,
+        clauses=output.clauses
+        + tuple(clause for clause in further.clauses if clause.fingerprint not in known),
+    )
+
+
+def _after_hook(built: Relation, hooked: Relation) -> Relation:
+    """The columns that a hook leaves, each with what the model's SELECT made it from."""
+    if hooked.gone:
+        return hooked
+    values = {column.name: column for column in blended(built, hooked).columns}
+    selected = {column.name: column for column in built.columns}
+    columns = (
+        replace(selected[name], value=now.value, type=now.type, declared=now.declared)
+        if name in selected
+        else now
+        for name, now in values.items()
+    )
+    rest = tuple(replace(part, lacks=part.lacks | hooked.lacks) for part in built.rest)
+    return replace(
+        built, columns=tuple(columns), rows=blended(built, hooked).rows, keys=hooked.keys, rest=rest
+    )

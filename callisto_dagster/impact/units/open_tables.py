@@ -1,0 +1,71 @@
+"""Failures that an open table hides from the binder, and that the base proves.
+
+An unqualified name that bound at the base belonged to exactly one table. So if that table loses it, the
+open table beside it does not have it; and if it was the open table's, a second holder makes it ambiguous.
+"""
+
+from collections.abc import Callable
+
+from callisto_dagster.impact.propagate.relation_diff import by_name
+from callisto_dagster.impact.units.unit import Fault, TableLookup
+from callisto_dagster.sql import Bound, Reference, Relation, SqlProblem
+
+
+def stray_names(
+    inputs: dict[str, Relation],
+    view: TableLookup,
+    bind: Callable[[dict[str, Relation]], Bound],
+    *,
+    edited: bool,
+) -> list[SqlProblem]:
+    """The names that move to or from an open table when the inputs go from the base's to these."""
+    if len(inputs) < 2 or not any(relation.open for relation in inputs.values()):
+        return []
+    deltas = {table: view.delta(table) for table in inputs}
+    if not any(delta.removed or (delta.added and not edited) for delta in deltas.values()):
+        return []
+
+    def is_unlisted(reference: Reference) -> bool:
+        relation = inputs.get(reference.table)
+        return relation is not None and relation.open and reference.column not in by_name(relation)
+
+    now = _by_place(bind(inputs))
+    problems = []
+    for place, olds in _by_place(bind({table: view.at_base(table) for table in inputs})).items():
+        news, name = now.get(place, []), place[2]
+        if not news or not set(olds).isdisjoint(news):
+            continue
+        lost = tuple(old.table for old in olds if old.table in deltas and name in deltas[old.table].removed)
+        gained = tuple(new.table for new in news if new.table in deltas and name in deltas[new.table].added)
+        if lost and all(map(is_unlisted, news)):
+            problems.append(SqlProblem(*place[:2], "unknown_column", name, f"unknown column `{name}`", lost))
+        elif gained and not edited and not lost and all(map(is_unlisted, olds)):
+            problems.append(
+                SqlProblem(*place[:2], "ambiguous_column", name, f"`{name}` is ambiguous", gained)
+            )
+    return problems
+
+
+def if_documented(fault: Fault, target: str, view: TableLookup) -> Fault:
+    """Descriptions of sources list columns that do not exist, so one alone cannot make a name ambiguous."""
+    if fault.kind not in ("ambiguous_column", "duplicate_column"):
+        return fault
+    former = view.former(target)
+    before = former.relation if former else Relation(target)
+    sources = (*before.row_sources, *(source for column in before.columns for source in column.sources))
+    proved = {source.table for source in sources if source.column == fault.name and not source.guessed}
+    unproved = [t for t in fault.tables if t not in proved and view.is_only_documented(t, fault.name)]
+    holders = [table for table in fault.tables if fault.name in by_name(view.relation(table))]
+    if not unproved or len(holders) - len(unproved) > 1:
+        return fault
+    return fault.doubted(
+        f"`{fault.name}` is ambiguous if its sources have the columns that their YAML lists",
+        "Qualify the name, correct the YAML, or ingest the warehouse's metadata.",
+    )
+
+
+def _by_place(bound: Bound) -> dict[tuple[int, int, str], list[Reference]]:
+    places: dict[tuple[int, int, str], list[Reference]] = {}
+    for reference in bound.references:
+        places.setdefault((reference.line, reference.position, reference.column), []).append(reference)
+    return places

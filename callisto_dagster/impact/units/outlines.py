@@ -1,0 +1,174 @@
+"""What one side's definitions write and read, by the names in their SQL. Parsed only when asked."""
+
+import re
+from collections import defaultdict
+from functools import cached_property
+
+from callisto_dagster.impact.units.scripts import Statements
+from callisto_dagster.model.code import Definition, Rendering, Variant
+from callisto_dagster.model.spelling import split_name
+from callisto_dagster.readers.codebase import Codebase
+from callisto_dagster.readers.scripts.holes import PARAMETER
+from callisto_dagster.readers.sql_text import without_comments, written_names
+
+SCRIPT_KINDS = ("script", "migration")
+
+# Matched backwards from the start of a table's name: the schema before it, if any.
+_BEFORE = re.compile(r"""(?!\w)(?:["`\[]?\s*\.\s*["`\]]?(?P<schema>\w+))?""")
+_WORD = re.compile(r"\w+")
+
+
+def last_part(name: str) -> str:
+    if '"' not in name and "`" not in name:
+        return name.rpartition(".")[2].lower()
+    return split_name(name)[-1][0].lower()
+
+
+def _schema_word(name: str) -> str:
+    """
+    >>> _schema_word('db."Raw Data".t'), _schema_word("t")
+    ('data', '')
+    """
+    parts = split_name(name) if '"' in name else [(part, False) for part in name.split(".")]
+    words = _WORD.findall(parts[-2][0].lower()) if len(parts) > 1 else []
+    return _literal(words[-1]) if words else ""
+
+
+def _literal(schema: str) -> str:
+    return "" if PARAMETER.search(schema) else schema
+
+
+class Outlines:
+    def __init__(self, codebase: Codebase, other_side: "Outlines | None" = None) -> None:
+        """What depends on a file's content alone is shared with the other side."""
+        self.codebase = codebase
+        self._parsed: dict[tuple[Variant, str, str | None, str | None], Statements] = (
+            other_side._parsed if other_side else {}
+        )
+        self._renderings: dict[str, Rendering] = {}
+        self._scripts: dict[str, list[Statements]] = {}
+        self._writers: dict[tuple[str, str], list[tuple[str, Definition]]] = {}
+        self._schemas: dict[tuple[str, str], set[str]] = other_side._schemas if other_side else {}
+
+    def statements(self, definition: Definition, variant: Variant) -> Statements:
+        key = (variant, definition.dialect, definition.default_db, definition.default_schema)
+        if key not in self._parsed:
+            self._parsed[key] = Statements(*key)
+        return self._parsed[key]
+
+    def rendering(self, definition: Definition) -> Rendering:
+        """A script's SQL, which unlike a model's does not depend on the columns of other tables."""
+        if definition.id not in self._renderings:
+            self._renderings[definition.id] = self.codebase.render(definition, lambda _: None)
+        return self._renderings[definition.id]
+
+    def scripts(self, definition: Definition) -> list[Statements]:
+        if definition.kind not in SCRIPT_KINDS:
+            return []
+        if definition.id not in self._scripts:
+            variants = self.rendering(definition).variants
+            self._scripts[definition.id] = [self.statements(definition, variant) for variant in variants]
+        return self._scripts[definition.id]
+
+    def reads(self, definition: Definition) -> list[str]:
+        return [
+            *definition.depends_on,
+            *(n for found in self.scripts(definition) for n in found.tables.reads),
+        ]
+
+    def writes(self, definition: Definition) -> list[str]:
+        if definition.kind in ("source", "test", "avro") or self.is_idle(definition):
+            return []
+        named = [name for found in self.scripts(definition) for name in found.tables.writes]
+        return named or ([definition.target] if definition.target else [])
+
+    def is_idle(self, definition: Definition) -> bool:
+        scripts = self.scripts(definition)
+        return bool(scripts) and all(found.is_idle for found in scripts)
+
+    def is_named_by_file(self, definition: Definition) -> bool:
+        """Whether its table's name comes from the file's, and not from its SQL, its tool or the catalog."""
+        bare = not any(found.tables.writes for found in self.scripts(definition))
+        return definition.kind in SCRIPT_KINDS and bare and "." not in (definition.target or ".")
+
+    def writers(self, name: str) -> list[tuple[str, Definition]]:
+        """Each definition that may write a table of this name, with the name that it uses."""
+        word = last_part(name)
+        place = (word, _schema_word(name))
+        if place not in self._writers:
+            scripts = (found for found in self.codebase.writers(word) if self._may_name(found, *place))
+            self._writers[place] = [
+                (written, definition)
+                for definition in (*self._by_target.get(word, ()), *scripts)
+                for written in self.writes(definition)
+                if last_part(written) == word
+            ]
+        return self._writers[place]
+
+    def readers(self, name: str) -> list[Definition]:
+        """Every definition that may read a table of this name, and a few that do not."""
+        word, schema = last_part(name), _schema_word(name)
+        named = [found for found in self.codebase.readers(word) if self._may_name(found, word, schema)]
+        return named + self.codebase.wildcard_readers(schema, word)
+
+    def _may_name(self, definition: Definition, word: str, schema: str) -> bool:
+        """False if its text shows that it means another schema's table, which spares parsing it."""
+        if not schema or definition.kind not in SCRIPT_KINDS:
+            return True
+        if (definition.fingerprint, word) not in self._schemas:
+            self._schemas[definition.fingerprint, word] = self._schemas_named(definition, word)
+        return not self._schemas[definition.fingerprint, word].isdisjoint(("", schema))
+
+    def _schemas_named(self, definition: Definition, word: str) -> set[str]:
+        """The word before each mention; empty for one that names no schema."""
+        rendered = " ".join(found.variant.sql for found in self.scripts(definition))
+        text = without_comments(rendered or self.codebase.text(definition)).lower()
+        starts = [match.start() for match in re.finditer(rf"{re.escape(word)}(?!\w)", text)]
+        befores = (_BEFORE.match(text[max(start - 200, 0) : start][::-1]) for start in starts)
+        schemas = {_literal((match["schema"] or "")[::-1]) for match in befores if match}
+        target = definition.target or ""
+        if last_part(target) == word and ("." in target or word not in map(last_part, written_names(text))):
+            schemas.add(_schema_word(target))
+        return schemas or {""}
+
+    def builds(self, name: str) -> bool:
+        """Whether a model, a seed or a source has exactly this name."""
+        return self.codebase.builder(name) is not None
+
+    def matching(self, name: str) -> list[str]:
+        """The tables of the repository that a wildcard table stands for."""
+        if not name.rstrip('"').endswith("*"):
+            return []
+        schema = _schema_word(name)
+        words = sorted(self.codebase.named_like(schema, last_part(name).removesuffix("*")))
+        found = (written for word in words for written, _ in self.writers(f"{schema}.{word}".lstrip(".")))
+        return list(dict.fromkeys(one for one in found if _schema_word(one) in ("", schema) or not schema))
+
+    def sources(self, name: str) -> list[Definition]:
+        return [
+            definition
+            for definition in self._by_target.get(last_part(name), ())
+            if definition.kind == "source"
+        ]
+
+    def upstream(self, definition: Definition) -> set[str]:
+        """The names that it and its ancestors read. A name with several possible writers is not followed."""
+        names: set[str] = set()
+        waiting, seen = [definition], {definition.id}
+        while waiting:
+            for name in set(self.reads(waiting.pop())) - names:
+                names.add(name)
+                exact = [pair for pair in self.writers(name) if pair[0] == name]
+                writers = {found.id: found for _, found in exact or self.writers(name)}
+                if len(writers) == 1 and seen.isdisjoint(writers):
+                    seen |= writers.keys()
+                    waiting += writers.values()
+        return names
+
+    @cached_property
+    def _by_target(self) -> dict[str, list[Definition]]:
+        found = defaultdict(list)
+        for definition in self.codebase.definitions.values():
+            if definition.target and definition.kind in ("model", "seed", "source"):
+                found[last_part(definition.target)].append(definition)
+        return found

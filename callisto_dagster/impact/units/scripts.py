@@ -1,0 +1,237 @@
+"""One piece of SQL: parsed once, and bound once for each distinct set of inputs."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import pairwise
+
+from msgspec.structs import replace
+
+from callisto_dagster import sql
+from callisto_dagster.impact.units.open_tables import if_documented, stray_names
+from callisto_dagster.impact.units.unit import Fault, Output, TableLookup, Unit
+from callisto_dagster.impact.units.wildcards import united
+from callisto_dagster.model.code import Skipped, Unreadable, Variant
+from callisto_dagster.model.names import Evidence
+from callisto_dagster.readers.sql_text import without_layout
+from callisto_dagster.sql import Bound, Relation, SqlProblem, Tables, Write, WriteKind, declare
+from callisto_dagster.sql.statements.dispatch import into_of, is_query
+
+_PARENTHESIS = re.compile(r"[()]")
+_WORD = re.compile(r"\w+")
+
+
+@dataclass(eq=False)
+class Statements:
+    """Parsed SQL with the defaults that it runs under."""
+
+    variant: Variant
+    dialect: str
+    database: str | None
+    schema: str | None
+
+    @cached_property
+    def script(self) -> sql.Script:
+        return sql.parse(self.variant.sql, self.dialect)
+
+    @cached_property
+    def tables(self) -> Tables:
+        return self.script.tables(database=self.database, schema=self.schema)
+
+    @cached_property
+    def names_its_tables(self) -> bool:
+        """Whether it says what it writes. Telling that from its form spares binding a bare SELECT twice."""
+        trees = (statement.tree for statement in self.script.statements)
+        return not all(is_query(tree) and not into_of(tree) for tree in trees) and bool(self.tables.writes)
+
+    @cached_property
+    def outline(self) -> Bound:
+        """Bound with no table known: enough to tell what kind of statements these are."""
+        return self.bind(lambda _: None)
+
+    @cached_property
+    def is_idle(self) -> bool:
+        """Whether it builds and returns nothing, as when all of it is commented out."""
+        if self.tables.writes or self.tables.reads:
+            return False
+        return not (self.outline.results or self.outline.blind_spots or self.outline.errors)
+
+    def bind(self, lookup: sql.Lookup, target: str | None = None, explain: bool = False) -> Bound:
+        return sql.bind(
+            self.script, lookup, database=self.database, schema=self.schema, target=target, explain=explain
+        )
+
+    def views(self) -> list["Statements"]:
+        """Each statement that creates a view, by itself."""
+        found = []
+        for script in self.script.views():
+            found.append(Statements(self.variant, self.dialect, self.database, self.schema))
+            found[-1].script = script
+        return found
+
+
+@dataclass(eq=False)
+class Binding:
+    """A unit's statements, with the keys of the tables that they name."""
+
+    unit: Unit
+    statements: Statements
+    key_of: Callable[[str], str]
+    # The table that a bare SELECT fills; it also takes the faults of SQL that writes nothing.
+    target: str
+    opaque: tuple[str, ...] = ()
+    # What its last binding passed over.
+    skipped: Sequence[Skipped] = ()
+    _done: list[tuple[dict[str, Relation], list[Output]]] = field(default_factory=list)
+
+    def kinds(self, table: str) -> set[WriteKind]:
+        if not self.statements.names_its_tables:
+            return {"table"} if table == self.target else set()
+        return {write.kind for write in self.statements.outline.writes if self.key_of(write.name) == table}
+
+    def outputs(self, view: TableLookup, own: Relation | None = None) -> list[Output]:
+        """`own` stands for the target, where a model reads what its earlier runs have built."""
+
+        def relation(table: str) -> Relation:
+            if table in self._redefined:
+                return declare(table)
+            if matching := self.unit.wildcards.get(table):
+                return united(matching, view)
+            return own if own and table == self.target else view.relation(table)
+
+        for seen, outputs in self._done:
+            if all(_same(relation(table), earlier) for table, earlier in seen.items()):
+                return outputs
+        seen = {}
+        bound = self._bind(lambda table: seen.setdefault(table, relation(table)), explain=self.unit.differs)
+        self.skipped = bound.skipped
+        inputs = {table: found for table, found in seen.items() if found is not own}
+        bound.errors += stray_names(inputs, view, self._explained(seen), edited=self.unit.differs)
+        outputs = self._by_table(bound, relation)
+        for output in outputs if self.unit.differs else ():
+            output.faults = tuple(if_documented(fault, output.table, view) for fault in output.faults)
+        self._done.append((seen, outputs))
+        return outputs
+
+    @cached_property
+    def _redefined(self) -> set[str]:
+        """An edit to `CREATE TABLE IF NOT EXISTS` is meant to take effect, though the table does exist."""
+        is_edited = self.unit.differs and self.unit.file and self.unit.sequence is None
+        if not (is_edited and self.statements.names_its_tables):
+            return set()
+        tables = self.statements.tables
+        created = {table for table in map(self.key_of, tables.writes) if "table" in self.kinds(table)}
+        return created - set(map(self.key_of, tables.reads))
+
+    def _bind(self, relation: Callable[[str], Relation], explain: bool) -> Bound:
+        target = None if self.statements.names_its_tables else self.target
+        return self.statements.bind(
+            lambda name: relation(name if name == target else self.key_of(name)), target, explain
+        )
+
+    def _explained(self, seen: dict[str, Relation]) -> Callable[[dict[str, Relation]], Bound]:
+        return lambda inputs: self._bind((seen | inputs).__getitem__, explain=True)
+
+    def _by_table(self, bound: Bound, relation: Callable[[str], Relation]) -> list[Output]:
+        writes: dict[str, list[Write]] = defaultdict(list)
+        for write in bound.writes:
+            writes[write.name].append(write)
+        starts = sorted({write.line for write in bound.writes})
+        ends = dict(pairwise(starts))
+        outputs = [self._output(table, found, bound, ends) for table, found in writes.items()]
+        if not outputs and (bound.errors or bound.blind_spots):
+            outputs = [Output(self.unit, self.target, relation(self.target), code=self._text)]
+        placed = {error for write in bound.writes for error in write.errors}
+        for error in (error for error in bound.errors if error not in placed):
+            started = [write for write in bound.writes if write.line <= error.line]
+            owner = next((o for o in outputs if started and o.table == started[-1].name), outputs[-1])
+            owner.faults += (self._fault(error),)
+        for output in outputs:
+            output.blind = next(map(self._blind, bound.blind_spots), None)
+            output.code = without_layout(output.code) if output.blind else output.code
+        return outputs
+
+    def _output(self, table: str, writes: list[Write], bound: Bound, ends: dict[int, int]) -> Output:
+        last, file_line = writes[-1], self.statements.variant.file_line
+        spans = [(write.line, ends.get(write.line, float("inf"))) for write in writes]
+        clauses = [c for c in bound.clauses if not ends or any(a <= c.line < b for a, b in spans)]
+        reads: dict[str, Evidence] = {
+            name: self.unit.evidence_of(name) for write in writes for name in write.reads
+        }
+        return Output(
+            self.unit,
+            table,
+            _in_file(last.relation, table, file_line),
+            kinds=frozenset(write.kind for write in writes),
+            reads=reads,
+            faults=tuple(self._fault(error) for write in writes for error in write.errors),
+            code=self._text,
+            sql=self._text,
+            clauses=tuple(replace(clause, line=file_line(clause.line)) for clause in clauses),
+            line=file_line(last.line),
+            opaque=self._opaque_names,
+            frozen_star=last.kind == "view"
+            and bool(last.star_over)
+            and self.statements.dialect == "snowflake",
+            replaces=last.replaces,
+        )
+
+    def _fault(self, error: SqlProblem) -> Fault:
+        guessed = error.name.rpartition(".")[2].lower() in self._opaque_names and self._in_opaque_call(error)
+        line = self.statements.variant.file_line(error.line)
+        # What an unknown macro writes may well complete the statement.
+        guessed |= error.rests_on == "account" or (error.kind == "syntax" and bool(self.opaque))
+        fault = Fault(
+            error.kind, error.name, error.message, line, error.tables, "inferred" if guessed else "parsed"
+        )
+        doubt = None if guessed else self.unit.doubt_about(error)
+        return fault.doubted(*doubt) if doubt else fault
+
+    def _blind(self, note: SqlProblem) -> Unreadable:
+        remedy = "Check its dialect; if that is right, review this statement yourself."
+        return Unreadable(
+            self.unit.file or "", note.message, remedy, self.statements.variant.file_line(note.line)
+        )
+
+    @property
+    def _text(self) -> str:
+        return self.statements.variant.sql
+
+    @cached_property
+    def _opaque_calls(self) -> list[tuple[int, int]]:
+        """Where the arguments of each unknown macro start and end."""
+        if not self.opaque:
+            return []
+        calls = re.finditer(rf"(?:{'|'.join(map(re.escape, self.opaque))})\s*\(", self._text)
+        return [(call.end(), _closing(self._text, call.end())) for call in calls]
+
+    @cached_property
+    def _opaque_names(self) -> frozenset[str]:
+        return frozenset(
+            word for a, b in self._opaque_calls for word in _WORD.findall(self._text[a:b].lower())
+        )
+
+    def _in_opaque_call(self, error: SqlProblem) -> bool:
+        before = sum(map(len, self._text.splitlines(keepends=True)[: error.line - 1]))
+        return any(start <= before + error.column <= end + 1 for start, end in self._opaque_calls)
+
+
+def _closing(text: str, start: int) -> int:
+    depth = 1
+    for match in _PARENTHESIS.finditer(text, start):
+        depth += 1 if match.group() == "(" else -1
+        if not depth:
+            return match.start()
+    return len(text)
+
+
+def _same(one: Relation, other: Relation) -> bool:
+    return one is other or one.fingerprint == other.fingerprint
+
+
+def _in_file(relation: Relation, table: str, file_line: Callable[[int], int]) -> Relation:
+    """The relation under its key, with the lines of the file in place of those of the rendered SQL."""
+    columns = tuple(replace(c, line=file_line(c.line)) if c.line else c for c in relation.columns)
+    return replace(relation, name=table, columns=columns)

@@ -1,0 +1,224 @@
+"""A unit is anything that runs and writes tables: a model, a script, a job, a consumer's queries.
+
+Tables go by the keys that `names` gives them.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from dataclasses import replace as changed
+from typing import Protocol
+
+from msgspec.structs import replace
+
+from callisto_dagster.impact.propagate.relation_diff import RelationDiff
+from callisto_dagster.model.code import Rendering, Skipped, Unreadable, Variant
+from callisto_dagster.model.fingerprint import digest
+from callisto_dagster.model.names import EdgeType, Evidence
+from callisto_dagster.sql import Clause, Relation, SqlProblem, UnlistedColumns, WriteKind
+
+VIEW_KINDS: frozenset[WriteKind] = frozenset({"view", "materialized_view", "dynamic_table"})
+CREATING_KINDS: frozenset[WriteKind] = VIEW_KINDS | {"table", "clone"}
+
+
+@dataclass(frozen=True, slots=True)
+class Dependency:
+    """A column that something is made from, or a whole table when `column` is None."""
+
+    table: str
+    column: str | None
+    type: EdgeType = "DIRECT"
+    evidence: Evidence = "parsed"
+    # The field that is read inside the column, and the one that is filled inside the result.
+    field: str = ""
+    into: str = ""
+    copies: bool = False
+
+
+@dataclass(frozen=True)
+class Fault:
+    """Why a unit cannot run. One that the base has too, by kind and name, is not the change's doing."""
+
+    kind: str
+    name: str
+    message: str
+    line: int | None = None
+    tables: tuple[str, ...] = ()
+    evidence: Evidence = "parsed"
+    # What it rests on that we had to guess, and how to settle it.
+    doubt: Unreadable | None = None
+
+    def doubted(self, reason: str, remedy: str) -> "Fault":
+        return changed(self, evidence="inferred", doubt=self.doubt or Unreadable("", reason, remedy))
+
+
+def guessed_dialect(dialect: str) -> tuple[str, str]:
+    return f"it fails only if it is {dialect} SQL, which nothing states", "Set `dialect` for this repository."
+
+
+@dataclass(frozen=True)
+class Rendered:
+    """A model's SQL on one side, and the way to bind another rendering of it on the same side."""
+
+    rendering: Rendering
+    build: Callable[[Rendering], "Output"]
+
+
+@dataclass(eq=False)
+class Output:
+    """What one unit does to one table, on one side."""
+
+    unit: "Unit"
+    table: str
+    relation: Relation
+    kinds: frozenset[WriteKind] = frozenset()
+    # Each table that must have been built first, with the evidence for that.
+    reads: Mapping[str, Evidence] = field(default_factory=dict)
+    faults: tuple[Fault, ...] = ()
+    # What the columns, or under None the rows, are made from, beyond the relation's own sources.
+    links: Mapping[str | None, list[Dependency]] = field(default_factory=dict)
+    blind: Unreadable | None = None
+    # The text that runs, to tell an edit from a change that only passes through.
+    code: str = ""
+    # The SQL of an ordinary run: for an incremental model, that of its incremental mode.
+    sql: str = ""
+    clauses: tuple[Clause, ...] = ()
+    line: int | None = None
+    # The names that are handed to a macro which we cannot read.
+    opaque: frozenset[str] = frozenset()
+    # A Snowflake view whose `*` was expanded when it was created, and whether its statement can run again.
+    frozen_star: bool = False
+    replaces: bool = False
+    # Changed columns that a job reads with logic that we cannot see, and that no edge follows.
+    unmatched: tuple[Dependency, ...] = ()
+    # A model's hooks that cannot be read or that write other tables, and among them the latter.
+    unseen_hooks: tuple[Variant, ...] = ()
+    foreign_hooks: tuple[Variant, ...] = ()
+    skipped: tuple[Skipped, ...] = ()
+    rendered: Rendered | None = None
+    # Why a column, or under None the rows, differ only in a branch of the template that was not taken.
+    in_branches: Mapping[str | None, str] = field(default_factory=dict)
+    unread_branches: tuple[Skipped, ...] = ()
+    # What its hooks copy out to files.
+    unloads: tuple[Relation, ...] = ()
+    # It loads records by field name, so a missing field gives NULL and no error.
+    loads: bool = False
+
+    @property
+    def syntax_faults(self) -> tuple[Fault, ...]:
+        return tuple(fault for fault in self.faults if fault.kind == "syntax")
+
+
+@dataclass(frozen=True)
+class State:
+    """A table after some of its writers."""
+
+    relation: Relation
+    # The writes that still bear on it, in order.
+    outputs: tuple[Output, ...] = ()
+
+    @property
+    def is_ephemeral(self) -> bool:
+        return any(output.unit.kind == "ephemeral" for output in self.outputs)
+
+
+class TableLookup(Protocol):
+    """The tables as one unit sees them when it runs."""
+
+    def relation(self, table: str) -> Relation: ...
+
+    def delta(self, table: str) -> RelationDiff:
+        """Against the base; empty on the base itself."""
+
+    def at_base(self, table: str) -> Relation:
+        """As the same unit would see it at the base."""
+
+    def former(self, table: str) -> State | None:
+        """The table as the base leaves it; None on the base itself."""
+
+    def is_only_documented(self, table: str, column: str) -> bool:
+        """Whether nothing but a source's description says that the table has the column."""
+
+
+class Unit(ABC):
+    """Units that the change leaves alone are one object on both sides, and so are bound once."""
+
+    id: str
+    # What to call it in a sentence.
+    name: str
+    kind = "table"
+    file: str | None = None
+    owners: tuple[str, ...] = ()
+    # Its definition differs between the sides, though it may still render the same.
+    differs = False
+    # A migration's place in the order; it runs only once.
+    sequence: int | None = None
+    # A migration that production has already applied.
+    settled = False
+    stale = False
+    # Whether deployment or its schedule runs it again, and so recreates its views.
+    reruns = True
+    reads: tuple[str, ...] = ()
+    writes: tuple[str, ...] = ()
+    # For each wildcard table that it reads, the tables that match.
+    wildcards: dict[str, Sequence[str]] = {}
+    # It only tests data.
+    is_check = False
+    is_dialect_guessed = False
+
+    def evidence_of(self, table: str) -> Evidence:
+        """How sure we are that the name in its SQL means this table."""
+        return "parsed"
+
+    def doubt_about(self, error: SqlProblem) -> tuple[str, str] | None:
+        """The guess on which the error rests, if it does, and the way to settle it."""
+        return None
+
+    def creates(self, table: str) -> bool:
+        """Whether it defines the whole table, as against adding to or altering one that exists."""
+        return False
+
+    def alters(self, table: str) -> bool:
+        """Whether it changes the table's shape and puts no rows in it."""
+        return False
+
+    @abstractmethod
+    def run(self, view: TableLookup) -> list[Output]: ...
+
+    def may_read(self, table: str) -> bool:
+        return table in self.reads or table in self.writes
+
+
+def salted(relation: Relation, salt: str, columns: Iterable[str] = (), *, rows: bool = False) -> Relation:
+    """The relation with other values in these columns, and with other rows if asked."""
+    listed = {column.name for column in relation.columns}
+    names = dict.fromkeys(columns)
+    unlisted = [found for name in names if name not in listed and (found := relation.column(name))]
+    # Once listed they are no longer among the rest, or they would look like new columns beside a `*`.
+    relation = relation.lacking(column.name for column in unlisted)
+    every = (*relation.columns, *unlisted)
+    return replace(
+        relation,
+        columns=tuple(replace(c, value=digest(salt, c.value)) if c.name in names else c for c in every),
+        rows=digest(salt, relation.rows) if rows else relation.rows,
+        keys=() if rows else tuple(key for key in relation.keys if names.keys().isdisjoint(key)),
+    )
+
+
+def unknown_after(relation: Relation, salt: str) -> Relation:
+    """The table once code that we cannot read has changed: any rows, and perhaps more columns."""
+    rest = relation.rest or (UnlistedColumns(None, salt, position=len(relation.columns)),)
+    return replace(salted(relation, salt, rows=True), rest=rest, gone=False)
+
+
+def blended(earlier: Relation, later: Relation) -> Relation:
+    """A table that may hold what either of two writers puts in it."""
+    values = {column.name: column.value for column in earlier.columns}
+    columns = tuple(
+        column
+        if values.get(column.name, column.value) == column.value
+        else replace(column, value=digest(values[column.name], column.value))
+        for column in later.columns
+    )
+    rows = later.rows if earlier.rows == later.rows else digest(earlier.rows, later.rows)
+    return replace(later, columns=columns, rows=rows)

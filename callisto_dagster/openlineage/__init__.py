@@ -1,0 +1,1 @@
+"""Decodes OpenLineage events and facets, and merges events into runs."""

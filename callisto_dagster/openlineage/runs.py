@@ -1,0 +1,174 @@
+"""Merges the events of one run into one row, the same whatever order they arrived in."""
+
+import re
+from collections.abc import Iterable, Sequence
+from datetime import datetime, timedelta
+from operator import attrgetter
+from typing import NamedTuple, cast
+
+import msgspec
+from xxhash import xxh3_64_hexdigest
+
+from callisto_dagster.model.errors import InputError
+from callisto_dagster.model.tables.events import (
+    DatasetEventRow,
+    EventRow,
+    FacetSetRow,
+    JobEventRow,
+    RunDataset,
+    RunRow,
+    RunState,
+    SqlTextRow,
+)
+from callisto_dagster.openlineage.attempts import last_attempt
+from callisto_dagster.openlineage.runs_decode import (
+    DatasetPart,
+    Facets,
+    count_at,
+    decode_event,
+    facet,
+    text_at,
+)
+from callisto_dagster.sql import dialect_name
+
+# The order of events with the same time: a run that both completed and failed has failed.
+_RANK = {"START": 0, "RUNNING": 1, "OTHER": 2, None: 2, "COMPLETE": 3, "ABORT": 4, "FAIL": 5}
+_MAPPED = re.compile(rb'"mapped":\s*true')
+_SPARK = re.compile(rb'(?i)"integration":\s*"spark"')
+_NAME = attrgetter("namespace", "name")
+_MILLISECOND = timedelta(milliseconds=1)
+_encode = msgspec.json.Encoder(order="sorted").encode
+
+
+class RunKey(NamedTuple):
+    job_namespace: str
+    job_name: str
+    run_id: str
+
+
+class RunBuilder:
+    """Builds rows, and collects the distinct facets and SQL that those rows refer to."""
+
+    def __init__(self) -> None:
+        self.facet_sets: dict[bytes, FacetSetRow] = {}
+        self.sql_texts: dict[bytes, SqlTextRow] = {}
+
+    def run(self, key: RunKey, rows: Sequence[EventRow]) -> RunRow:
+        rows = sorted(rows, key=lambda row: (row.event_time, _RANK[row.event_type], row.event_id))
+        events = [decode_event(row.event_json) for row in rows]
+        # A facet replaces an earlier one of the same name whole.
+        run_facets: Facets = {}
+        job_facets: Facets = {}
+        for event in events:
+            run_facets |= event.run.facets
+            job_facets |= event.job.facets
+        is_spark = "spark" in (events[-1].producer or "") or _SPARK.search(job_facets.get("jobType", b""))
+        first, started_at, end = last_attempt(rows, is_spark=bool(is_spark))
+        if first:
+            attempt = events[first:]
+            for name in ("errorMessage", "externalQuery"):
+                if all(name not in event.run.facets for event in attempt):
+                    run_facets.pop(name, None)
+            # Older Airflow providers give all instances of a mapped task one id, and each has its datasets.
+            is_mapped = _MAPPED.search(run_facets.get("airflow", b""))
+            if any(event.inputs or event.outputs for event in attempt) and not is_mapped:
+                events = attempt
+        old_parent = run_facets.pop("parentRun", None)
+        parent = facet(run_facets.pop("parent", old_parent))
+        query = facet(run_facets.pop("externalQuery", None))
+        error = facet(run_facets.pop("errorMessage", None))
+        return RunRow(
+            *key,
+            batch=max([row.batch for row in rows]),
+            state=cast(RunState, end.event_type) if end else "RUNNING",
+            started_at=started_at,
+            ended_at=end.event_time if end else None,
+            duration_ms=_duration_ms(started_at, end.event_time if end else None),
+            first_event_at=rows[0].event_time,
+            last_event_at=rows[-1].event_time,
+            producer=events[-1].producer,
+            parent_namespace=text_at(parent, "job", "namespace"),
+            parent_name=text_at(parent, "job", "name"),
+            parent_run_id=text_at(parent, "run", "runId"),
+            query_id=text_at(query, "externalQueryId"),
+            query_source=text_at(query, "source"),
+            error=text_at(error, "message"),
+            sql_id=self._sql_id(job_facets.pop("sql", None)),
+            job_facets_id=self._facets_id(job_facets),
+            run_facets_json=_encode(run_facets).decode() if run_facets else None,
+            inputs=sorted(self._datasets([event.inputs for event in events]), key=_NAME),
+            outputs=self._datasets([event.outputs for event in events]),
+        )
+
+    def job_event(self, row: EventRow) -> JobEventRow:
+        event = decode_event(row.event_json)
+        return JobEventRow(
+            row.event_id,
+            row.event_time,
+            row.job_namespace or "",
+            row.job_name or "",
+            sql_id=self._sql_id(event.job.facets.pop("sql", None)),
+            job_facets_id=self._facets_id(event.job.facets),
+            inputs=self._datasets([event.inputs]),
+            outputs=self._datasets([event.outputs]),
+        )
+
+    def dataset_event(self, row: EventRow) -> DatasetEventRow:
+        dataset = cast(DatasetPart, decode_event(row.event_json).dataset)
+        facets_id = self._facets_id(dataset.facets)
+        return DatasetEventRow(row.event_id, row.event_time, dataset.namespace, dataset.name, facets_id)
+
+    def _datasets(self, per_event: Iterable[list[DatasetPart]]) -> list[RunDataset]:
+        merged: dict[tuple[str, str], tuple[Facets, Facets]] = {}
+        for parts in per_event:
+            for part in parts:
+                facets, io_facets = merged.setdefault((part.namespace, part.name), ({}, {}))
+                facets |= part.facets
+                io_facets |= part.input_facets
+                io_facets |= part.output_facets
+        return [self._dataset(*name, *both) for name, both in merged.items()]
+
+    def _dataset(self, namespace: str, name: str, facets: Facets, io_facets: Facets) -> RunDataset:
+        if not io_facets:
+            return RunDataset(namespace, name, self._facets_id(facets), None, None, None)
+        raw = io_facets.pop("inputStatistics", None) or io_facets.pop("outputStatistics", None)
+        statistics = facet(raw)
+        return RunDataset(
+            namespace,
+            name,
+            self._facets_id(facets),
+            self._facets_id(io_facets),
+            row_count=count_at(statistics, "rowCount"),
+            size_bytes=count_at(statistics, "size"),
+        )
+
+    def _facets_id(self, facets: Facets) -> str | None:
+        if not facets:
+            return None
+        data = _encode(facets)
+        if data not in self.facet_sets:
+            self.facet_sets[data] = FacetSetRow(xxh3_64_hexdigest(data), data.decode())
+        return self.facet_sets[data].facets_id
+
+    def _sql_id(self, raw: msgspec.Raw | None) -> str | None:
+        data = bytes(raw or b"")
+        if data not in self.sql_texts:
+            content = facet(raw)
+            query, dialect = text_at(content, "query"), _dialect(text_at(content, "dialect"))
+            if not query:
+                return None
+            self.sql_texts[data] = SqlTextRow(xxh3_64_hexdigest(_encode([query, dialect])), query, dialect)
+        return self.sql_texts[data].sql_id
+
+
+def _dialect(reported: str | None) -> str | None:
+    """One that the binder lacks, such as db2, counts as none, so that the namespace decides."""
+    try:
+        return dialect_name(reported) if reported else None
+    except InputError:
+        return None
+
+
+def _duration_ms(start: datetime | None, end: datetime | None) -> int | None:
+    """None also when a producer's clocks put the end before the start."""
+    return round((end - start) / _MILLISECOND) if start and end and end >= start else None

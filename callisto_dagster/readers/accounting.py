@@ -1,0 +1,106 @@
+"""Puts each changed file in one place: read, unread, or ignored by a named rule."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from callisto_dagster.model.code import Skipped, Unreadable
+from callisto_dagster.model.report import ChangedFile
+from callisto_dagster.model.tree import changed_paths
+from callisto_dagster.readers.codebase import Codebase
+from callisto_dagster.readers.patterns import PathFilter
+from callisto_dagster.readers.prose import same_but_for_prose
+from callisto_dagster.readers.unread import kinds
+from callisto_dagster.readers.unread.edits import judge
+
+
+@dataclass
+class Account:
+    files: list[ChangedFile] = field(default_factory=list)
+    unread: list[Unreadable] = field(default_factory=list)
+
+
+def account(
+    base: Codebase,
+    head: Codebase,
+    differing: Collection[str],
+    selection: PathFilter,
+    run_by_jobs: Collection[str],
+) -> Account:
+    """A file counts as read here if a reader took it. Binding may yet find a statement in it that is not."""
+    sides = (base, head)
+    paths = changed_paths(base.tree, head.tree)
+    taken = [path for path in paths if path in base.files or path in head.files]
+    unread = [
+        problem for problem in dict.fromkeys(head.problems) if problem.file in taken or problem.file in paths
+    ]
+    unread += unmatched(
+        *([replace(one, file=one.file or p) for p in taken for one in s.skipped(p)] for s in sides)
+    )
+    unread += _settings(base, head)
+    edited = {one.file for id in differing for side in sides if (one := side.definitions.get(id))}
+    result, is_taken = Account(unread=unread), set(taken)
+    for path in paths:
+        rule = (
+            None if path in is_taken or path in edited else _rule(path, sides, selection, path in run_by_jobs)
+        )
+        # A reader takes only the SQL of a Python file.
+        is_program = path in base.programs or path in head.programs
+        if rule is None and (is_program or not (path in is_taken or path in edited)):
+            found = judge(path, (base.unread, head.unread), (base.table_folders, head.table_folders))
+            if isinstance(found, Unreadable):
+                unread += [] if any(one.file == path for one in unread) else [found]
+            elif path not in edited and not (path in is_taken and _gives_params(path, sides)):
+                rule = found
+        elif rule is None and path not in edited and same_but_for_prose(path, (base.tree, head.tree)):
+            rule = "only descriptions change"
+        result.files.append(ChangedFile(path, "ignored" if rule else "read", rule))
+    result.files = with_unread(result.files, ((found.file, str(found)) for found in unread))
+    return result
+
+
+def with_unread(files: Iterable[ChangedFile], unread: Iterable[tuple[str | None, str]]) -> list[ChangedFile]:
+    """The files, with each that has an unread part marked so. `unread` has a file and a reason for each."""
+    reasons = dict(reversed(list(unread)))
+    return [
+        ChangedFile(one.file, "unread", reasons[one.file]) if one.file in reasons else one for one in files
+    ]
+
+
+def unmatched(before: Sequence[Skipped], after: Sequence[Skipped]) -> Iterator[Unreadable]:
+    """The pieces that only one side holds. One that has moved to another file is no difference."""
+    old, new = (Counter((one.digest, one.table) for one in side) for side in (before, after))
+    lost = {
+        (one.file, one.what): one for one in before if old[one.digest, one.table] > new[one.digest, one.table]
+    }
+    gained = {
+        (one.file, one.what): one for one in after if new[one.digest, one.table] > old[one.digest, one.table]
+    }
+    for place, one in (lost | gained).items():
+        if place in lost or not one.only_if_lost:
+            verb = "is removed" if place not in gained else "changes" if place in lost else "is added"
+            reason = f"{one.what} {verb}, and what that does cannot be followed"
+            yield Unreadable(one.file, reason, one.remedy, one.line if place in gained else None)
+
+
+def _settings(base: Codebase, head: Codebase) -> Iterator[Unreadable]:
+    for id, after in head.definitions.items():
+        before = base.definitions.get(id)
+        if before and before.skipped != after.skipped:
+            yield from unmatched(
+                *([replace(one, file=one.file or after.file) for one in d.skipped] for d in (before, after))
+            )
+
+
+def _rule(path: str, sides: Sequence[Codebase], selection: PathFilter, is_run: bool) -> str | None:
+    if not selection(path):
+        return "`exclude` names it" if selection.excludes(path) else "`include` does not name it"
+    side = sides[path in sides[1].tree.files]
+    return side.why_ignored(path) or (None if is_run else kinds.why_ignored(path, side.tree))
+
+
+def _gives_params(path: str, sides: Sequence[Codebase]) -> bool:
+    before, after = (side.programs.get(path) for side in sides)
+    return before != after

@@ -1,0 +1,190 @@
+"""One tree's definitions, with the look-ups that spare a caller from rendering them all."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property, lru_cache
+
+from callisto_dagster.model.code import (
+    ColumnsOf,
+    Definition,
+    Exposure,
+    ReadOptions,
+    Rendering,
+    Skipped,
+    Unreadable,
+)
+from callisto_dagster.model.spelling import split_name
+from callisto_dagster.model.tree import Tree
+from callisto_dagster.readers.owners import CodeOwners
+from callisto_dagster.readers.part import WORD, Part
+from callisto_dagster.readers.patterns import PathFilter
+from callisto_dagster.readers.sql_text import created_names
+from callisto_dagster.readers.unread import kinds
+from callisto_dagster.readers.unread.files import UnreadFiles
+
+_WILDCARD = re.compile(r"([\w{}]*)`?\.`?(\w*)\*`")
+
+
+class Codebase:
+    def __init__(
+        self, tree: Tree, parts: Sequence[Part], claims: Mapping[str, Part], options: ReadOptions
+    ) -> None:
+        """`claims` has the part of the reader that owns each claimed path."""
+        self.tree, self.parts, self._claims, self._options = tree, parts, claims, options
+        self._items = {item.definition.id: item for part in parts for item in part.items}
+        self.code_owners = CodeOwners(tree)
+        self.definitions: dict[str, Definition] = {id: item.definition for id, item in self._items.items()}
+        self.exposures: list[Exposure] = [exposure for part in parts for exposure in part.exposures]
+        # Files that should define or configure something and cannot be read, such as broken YAML.
+        self.problems: list[Unreadable] = [problem for part in parts for problem in part.problems]
+        self.files: set[str] = {path for part in parts for path in part.files}
+        self.programs = {path: params for part in parts for path, params in part.programs.items()}
+        self.table_folders = {folder for part in parts for folder in part.table_folders}
+
+    def skipped(self, path: str) -> Iterator[Skipped]:
+        """What the file holds that may shape data and that no definition covers."""
+        if path in self.tree.files:
+            yield from (piece for part in self.parts if path in part.files for piece in part.skipped(path))
+
+    def why_ignored(self, path: str) -> str | None:
+        """The rule by which the reader that claims the file leaves it out."""
+        return self._claims[path].why_ignored(path) if path in self._claims else None
+
+    @cached_property
+    def unread(self) -> UnreadFiles:
+        options = self._options
+        is_selected = PathFilter(options.include, options.exclude)
+        paths = [
+            path
+            for path in self.tree.files
+            if (path not in self._claims or (path.endswith(".py") and not self.why_ignored(path)))
+            and (path not in self.files or path in self.programs)
+            and (path in options.known_files or not kinds.why_ignored(path, self.tree))
+            and is_selected(path)
+        ]
+        scripts = [one.file for one in self.definitions.values() if one.kind in ("script", "migration")]
+        return UnreadFiles(
+            self.tree, dict.fromkeys(paths), self.programs, options.known_files, self.is_table, scripts
+        )
+
+    def is_table(self, name: str) -> bool:
+        """Whether the tree builds or declares a table of this name, or the catalog has one.
+
+        Our schema for a dbt model may be a guess, so it is not compared for a name of several words.
+        """
+        *qualifiers, word = name.split(".")
+        known = self._table_names.get(word, ())
+        if known and (not qualifiers or qualifiers[-1] in known or "_" in word):
+            return True
+        return bool(qualifiers or "_" in word) and self._options.is_known_table(name)
+
+    def text(self, definition: Definition) -> str:
+        """Its SQL as written, or as much of it as may name tables."""
+        return self._items[definition.id].text
+
+    def render(self, definition: Definition, columns_of: ColumnsOf) -> Rendering:
+        """The definition's SQL. Never raises for what the tree holds: see `Rendering.unreadable`."""
+        return self._items[definition.id].render(columns_of)
+
+    def readers(self, relation: str) -> list[Definition]:
+        """Every definition that may read the relation, tests included, and possibly a few that do not.
+
+        A script that names the relation is listed whether it reads or writes it.
+        """
+        found = dict.fromkeys(self._declared_readers.get(_table_word(relation), ()))
+        found.update(dict.fromkeys(self._mentions.get(_table_word(relation), ())))
+        return [self.definitions[id] for id in found]
+
+    def builder(self, relation: str) -> Definition | None:
+        """The model or seed whose target is exactly this relation, else the source that documents it."""
+        return self._by_target.get(relation)
+
+    def writers(self, relation: str) -> list[Definition]:
+        """The scripts and migrations that may create, fill or alter the relation; migrations in order."""
+        word = _table_word(relation)
+        named = self._named_after.get(word, ())
+        found = [
+            definition
+            for id in {*named, *self._mentions.get(word, ())}
+            if (definition := self.definitions[id]).kind in ("script", "migration")
+            and (id in named or word in map(_table_word, self._items[id].written_names))
+        ]
+        return sorted(found, key=lambda one: (one.sequence is None, one.sequence or 0, one.id))
+
+    def owners(self, definition: Definition) -> tuple[str, ...]:
+        """The owners that the definition declares, else those of its file in CODEOWNERS."""
+        return definition.owners or self.code_owners.of(definition.file)
+
+    def named_like(self, schema: str, start: str) -> set[str]:
+        """The last parts of the names, beginning so, of the tables that the tree may build."""
+        found = self._table_names.items()
+        return {word for word, schemas in found if word.startswith(start) and (schema in schemas or start)}
+
+    @cached_property
+    def _table_names(self) -> dict[str, set[str]]:
+        """The schemas in which each name is built or declared."""
+        found = defaultdict(set)
+        for item in self._items.values():
+            kind, target = item.definition.kind, item.definition.target
+            names = created_names(item.text) if kind in ("script", "migration") else ()
+            for name in names or ([target] if target and kind != "test" else ()):
+                *qualifiers, word = "", *WORD.findall(name.lower())
+                found[word].update(qualifiers[-1:])
+        return found
+
+    def wildcard_readers(self, schema: str, word: str) -> list[Definition]:
+        """Those that read one of BigQuery's wildcard tables which the table fits."""
+        return [
+            self.definitions[id]
+            for dataset, start, id in self._wildcards
+            if word.startswith(start)
+            and (dataset == schema or (start and not (schema and dataset.isidentifier())))
+        ]
+
+    @cached_property
+    def _wildcards(self) -> list[tuple[str, str, str]]:
+        return [
+            (dataset, start, id)
+            for id, item in self._items.items()
+            if "*`" in item.text
+            for dataset, start in _WILDCARD.findall(item.text.lower())
+        ]
+
+    @cached_property
+    def _by_target(self) -> dict[str, Definition]:
+        kinds = ("source", "seed", "model")
+        built = [found for kind in kinds for found in self.definitions.values() if found.kind == kind]
+        return {definition.target: definition for definition in built if definition.target}
+
+    @cached_property
+    def _declared_readers(self) -> dict[str, list[str]]:
+        readers = defaultdict(list)
+        for id, definition in self.definitions.items():
+            for relation in definition.depends_on:
+                readers[_table_word(relation)].append(id)
+        return readers
+
+    @cached_property
+    def _mentions(self) -> dict[str, list[str]]:
+        mentions = defaultdict(list)
+        for id, item in self._items.items():
+            for word in item.words:
+                mentions[word].append(id)
+        return mentions
+
+    @cached_property
+    def _named_after(self) -> dict[str, set[str]]:
+        named = defaultdict(set)
+        for id, definition in self.definitions.items():
+            if definition.target:
+                named[_table_word(definition.target)].add(id)
+        return named
+
+
+@lru_cache(maxsize=1 << 16)
+def _table_word(relation: str) -> str:
+    """The last word of a table's own name, which any SQL that names the table must hold."""
+    parts = split_name(relation)
+    words = WORD.findall(parts[-1][0].lower()) if parts else []
+    return words[-1] if words else ""

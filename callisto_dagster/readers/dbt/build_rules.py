@@ -1,0 +1,120 @@
+"""What dbt does at build time that a model's SQL does not show."""
+
+from collections.abc import Sequence
+
+from callisto_dagster.model.code import Definition, Unreadable
+from callisto_dagster.readers.dbt.settings.column_types import LOOSELY_TYPED, are_distinct
+from callisto_dagster.sql import Column
+from callisto_dagster.sql.datatypes import read_type
+
+
+def contract_breaches(definition: Definition, columns: Sequence[Column]) -> list[tuple[str, Unreadable]]:
+    """Each column on which a model with exactly these columns breaks its enforced contract, and why."""
+    contract = definition.contract
+    if contract is None:
+        return []
+    promised = {column.name for column in contract.columns}
+    built = {column.name: column for column in columns}
+    remedy = "Change the contract with the model."
+    missing = [
+        (
+            column.name,
+            Unreadable(contract.file, f"its contract requires `{column.name}`", remedy, column.line),
+        )
+        for column in contract.columns
+        if column.name not in built
+    ]
+    extra = [
+        (name, Unreadable(contract.file, f"its contract does not list `{name}`", remedy))
+        for name in built
+        if name not in promised
+    ]
+    retyped = [
+        (
+            column.name,
+            Unreadable(
+                contract.file, f"its contract gives `{column.name}` another type", remedy, column.line
+            ),
+        )
+        for column in contract.columns
+        if column.name in built and _cannot_be(built[column.name], column.type, definition.dialect)
+    ]
+    return missing + extra + retyped
+
+
+def _cannot_be(column: Column, promised: str | None, dialect: str) -> bool:
+    coarse, name = read_type(promised)
+    if "unknown" in (coarse, column.type) or dialect in LOOSELY_TYPED:
+        return False
+    return coarse != column.type or are_distinct(name or "", column.declared or "", dialect)
+
+
+def next_run_failure(
+    base: Definition,
+    head: Definition,
+    *,
+    added: Sequence[str],
+    removed: Sequence[str],
+    retyped: Sequence[str],
+) -> str | None:
+    """Why the next run fails on the table that production already holds, or None if it does not."""
+    if base.incremental is None or head.incremental is None or base.target != head.target:
+        return None
+    policy = head.incremental.on_schema_change
+    setting = f"with `on_schema_change: {policy}`"
+    if policy == "fail" and (changed := [*added, *removed, *retyped]):
+        return f"{setting} the next run fails on {_listed(changed)}"
+    if policy == "ignore" and removed:
+        return f"{setting} the next run fails, since the table still has {_listed(removed)}"
+    return None
+
+
+def full_refresh_warning(
+    base: Definition,
+    head: Definition,
+    *,
+    added: Sequence[str],
+    removed: Sequence[str],
+    retyped: Sequence[str],
+) -> str | None:
+    """Why the table that production already holds needs rebuilding, or None if the next run copes."""
+    before, after = base.incremental, head.incremental
+    if before is None or after is None or base.target != head.target:
+        return None
+    reasons = []
+    if set(before.unique_key) != set(after.unique_key):
+        reasons.append(
+            f"its unique key changes from {_listed(before.unique_key)} to {_listed(after.unique_key)}, "
+            "and existing rows were merged on the old one"
+        )
+    reasons += _column_reasons(after.on_schema_change, added, removed, retyped)
+    if failure := next_run_failure(base, head, added=added, removed=removed, retyped=retyped):
+        reasons.append(failure)
+    if not reasons:
+        return None
+    cure = "needs its table migrated" if head.materialization == "snapshot" else "needs a full refresh"
+    return f"`{head.name}` {cure}: {'; '.join(reasons)}."
+
+
+def _column_reasons(
+    policy: str, added: Sequence[str], removed: Sequence[str], retyped: Sequence[str]
+) -> list[str]:
+    """What a run that succeeds leaves wrong in the table."""
+    if policy == "fail":
+        return []
+    setting = f"with `on_schema_change: {policy}`"
+    reasons = []
+    if added and policy == "ignore":
+        reasons.append(f"{setting} the table does not get {_listed(added)}")
+    elif added:
+        reasons.append(f"existing rows stay null in {_listed(added)}")
+    if removed and policy == "append_new_columns":
+        reasons.append(f"{setting} the table keeps {_listed(removed)}, null in new rows")
+    if retyped and policy != "sync_all_columns":
+        reasons.append(f"{setting} the table keeps the old type of {_listed(retyped)}")
+    return reasons
+
+
+def _listed(names: Sequence[str], limit: int = 5) -> str:
+    shown = ", ".join(f"`{name}`" for name in names[:limit]) or "none"
+    return f"{shown} and {len(names) - limit} more" if len(names) > limit else shown

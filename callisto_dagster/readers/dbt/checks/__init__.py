@@ -1,0 +1,1 @@
+"""Tests and settings that name columns, as queries that must bind."""

@@ -1,0 +1,138 @@
+"""The columns that a model's settings name, as queries that must bind for dbt to build it."""
+
+import re
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+
+from callisto_dagster.model.code import Variant
+from callisto_dagster.readers.dbt.checks.queries import NAME, is_sound, select
+from callisto_dagster.readers.dbt.project.graph import RefGraph
+from callisto_dagster.readers.dbt.project.node import DbtNode
+from callisto_dagster.readers.dbt.project.places import SettingLocations
+from callisto_dagster.readers.dbt.settings.incremental import BATCHES_BY_PARTITION, Batches, strategy_of
+from callisto_dagster.readers.dbt.templates.usage import literals
+from callisto_dagster.readers.sandbox.dbt_objects import quote, relation_sql
+from callisto_dagster.readers.yaml_file import entry, listed
+
+_SPARK = ("spark", "databricks")
+# Each setting of a table's layout, with the dialects whose adapters act on it. The others pass over it.
+LAYOUT_SETTINGS = {
+    "cluster_by": ("snowflake", "bigquery"),
+    "partition_by": ("bigquery", "clickhouse", *_SPARK),
+    "clustered_by": _SPARK,
+    "liquid_clustered_by": ("databricks",),
+    "zorder": ("databricks",),
+    "sort": ("redshift",),
+    "dist": ("redshift",),
+    "indexes": ("postgres",),
+    "partitioned_by": ("athena",),
+    "bucketed_by": ("athena",),
+    "properties": ("trino", "presto"),
+    "order_by": ("clickhouse",),
+    "primary_key": ("clickhouse",),
+}
+_LAYOUT_PROPERTIES = ("partitioning", "partitioned_by", "sorted_by", "bucketed_by")
+_STORED = ("table", "incremental", "snapshot", "materialized_view", "dynamic_table")
+_NO_COLUMN = re.compile(r"(?i)all|even|auto|none|_partition\w*|tuple\(\)|")
+_ORDER = re.compile(r"(?i)(\s+(asc|desc))?(\s+nulls\s+(first|last))?\s*$")
+_TRANSFORM = re.compile(
+    rf"(?i)(?:(?:year|month|day|hour)s?|bucket|truncate)\s*\(\s*(?:\d+\s*,\s*)?({NAME.pattern})\s*(?:,\s*\d+\s*)?\)"
+)
+_STRING = re.compile(r"'[^']*'|--.*")
+_CONDITIONS = ("matched_condition", "not_matched_condition", "not_matched_by_source_condition")
+
+
+class NamedColumns:
+    def __init__(self, graph: RefGraph, batches: Batches, places: SettingLocations) -> None:
+        self._graph = graph
+        self._batches = batches
+        self._places = places
+        self._dialect = graph.project.dialect
+
+    def variants(self, node: DbtNode) -> Iterator[Variant]:
+        for setting, table, written in (
+            *self._of_layout(node),
+            *self._of_run(node),
+            *self._of_contract(node),
+        ):
+            if table.relation and (found := [text for text in written if is_sound(text, self._dialect)]):
+                file, line = self._places.of_config(node, setting)
+                sql = select(found, relation_sql(table.relation, self._dialect))
+                yield Variant("check", sql, (line if file == node.file else node.line,))
+
+    def is_applied(self, setting: str) -> bool:
+        """Whether the adapter acts on a layout setting, or the project's own macros do."""
+        return self._dialect in LAYOUT_SETTINGS[setting] or setting in self._read_by_macros
+
+    def _of_layout(self, node: DbtNode) -> Iterator[tuple[str, DbtNode, list[str]]]:
+        if node.materialization in _STORED:
+            for setting in LAYOUT_SETTINGS:
+                if setting in node.config and self.is_applied(setting):
+                    yield setting, node, _layout_columns(setting, node.config[setting])
+
+    def _of_run(self, node: DbtNode) -> Iterator[tuple[str, DbtNode, list[str]]]:
+        config, strategy = node.config, strategy_of(node, self._dialect)
+        if strategy in (None, "append", "insert_overwrite"):
+            return
+        if strategy == "microbatch":
+            if config.get("event_time") and self._dialect not in (*BATCHES_BY_PARTITION, "postgres"):
+                yield "event_time", node, [self._event_time(node)]
+            if not self._batches.unplaced_renders(node):
+                taken = [self._graph.find(key) for key in self._graph.parsed_keys(node)]
+                for parent, _ in self._batches.filtered_inputs(node):
+                    if parent in taken:
+                        yield "event_time", parent, [self._event_time(parent)]
+            return
+        for setting in ("unique_key", "merge_update_columns"):
+            if setting == "unique_key" or strategy in ("merge", "default"):
+                yield setting, node, [str(column) for column in listed(config.get(setting))]
+        aliases = ["DBT_INTERNAL_DEST", "DBT_INTERNAL_SOURCE"]
+        aliases += [re.escape(str(config[key])) for key in ("target_alias", "source_alias") if key in config]
+        qualified = re.compile(rf"(?i)\b(?:{'|'.join(aliases)})\s*\.\s*({NAME.pattern})")
+        for setting in ("incremental_predicates", "predicates", *_CONDITIONS):
+            for text in map(str, listed(config.get(setting))):
+                bare = _STRING.sub("''", text)
+                if columns := qualified.findall(bare):
+                    yield setting, node, columns
+                elif strategy != "merge" and not re.search(r"(?i)[.{]|\bselect\b", bare):
+                    yield setting, node, [text]
+
+    def _of_contract(self, node: DbtNode) -> Iterator[tuple[str, DbtNode, list[str]]]:
+        if not node.has_constraints:
+            return
+        for holder in (node.properties, *node.columns):
+            for constraint in map(entry, listed(holder.get("constraints"))):
+                yield "constraints", node, [str(column) for column in listed(constraint.get("columns"))]
+                for other in filter(None, map(self._graph.find, literals(str(constraint.get("to"))).keys)):
+                    yield "constraints", other, [str(name) for name in listed(constraint.get("to_columns"))]
+
+    def _event_time(self, node: DbtNode) -> str:
+        name = str(node.config["event_time"])
+        quoted = any(column["name"] == name and column.get("quote") is True for column in node.columns)
+        return quote(name, self._dialect) if quoted else name
+
+    @cached_property
+    def _read_by_macros(self) -> set[str]:
+        asked = re.compile(r"config\.(?:get|require)\(\s*['\"](\w+)")
+        return {name for text in self._graph.project.root.macros.values() for name in asked.findall(text)}
+
+
+def _layout_columns(setting: str, value: Any) -> list[str]:
+    """
+    >>> _layout_columns("properties", {"partitioning": "ARRAY['day(at)', 'bucket(id, 4)']"})
+    ['at', 'id']
+    """
+    if setting == "properties":
+        texts = (str(entry(value).get(key, "")) for key in _LAYOUT_PROPERTIES)
+        written = [item for text in texts for item in re.findall(r"'([^']*)'", text)]
+    elif setting == "indexes":
+        written = [column for index in listed(value) for column in listed(entry(index).get("columns"))]
+    else:
+        written = listed(value.get("field") if isinstance(value, dict) else value)
+    columns = (_ORDER.sub("", item).strip() for item in written if isinstance(item, str))
+    return [
+        found[1] if (found := _TRANSFORM.fullmatch(column)) else column
+        for column in columns
+        if not _NO_COLUMN.fullmatch(column)
+    ]

@@ -1,0 +1,390 @@
+"""A tree's dbt projects as definitions, exposures and problems."""
+
+from collections import Counter
+from collections.abc import Iterator
+from functools import cache, partial
+from itertools import chain
+
+from msgspec.structs import replace
+
+from callisto_dagster.model.code import (
+    ColumnsOf,
+    Contract,
+    DeclaredColumn,
+    Definition,
+    Exposure,
+    Kind,
+    Rendering,
+    Skipped,
+    Unreadable,
+)
+from callisto_dagster.model.spelling import column_name, split_name, table_part
+from callisto_dagster.readers.dbt.checks.generic_tests import ColumnCheck, GenericTests
+from callisto_dagster.readers.dbt.checks.named_columns import NamedColumns
+from callisto_dagster.readers.dbt.checks.package_settings import setting_checks
+from callisto_dagster.readers.dbt.checks.render import CheckRenderer
+from callisto_dagster.readers.dbt.checks.semantic import semantic_checks
+from callisto_dagster.readers.dbt.checks.unit_tests import UnitTests
+from callisto_dagster.readers.dbt.project.earlier import Earlier
+from callisto_dagster.readers.dbt.project.graph import RefGraph
+from callisto_dagster.readers.dbt.project.link import Outlines
+from callisto_dagster.readers.dbt.project.manifest import Manifests
+from callisto_dagster.readers.dbt.project.node import DbtNode
+from callisto_dagster.readers.dbt.project.package import PROJECT_FILE
+from callisto_dagster.readers.dbt.project.places import SettingLocations, is_enabled
+from callisto_dagster.readers.dbt.project.project import DEPENDENCY_FILES
+from callisto_dagster.readers.dbt.project.sides import SideFingerprints
+from callisto_dagster.readers.dbt.seed import render_seed, seed_columns
+from callisto_dagster.readers.dbt.settings.column_types import type_name
+from callisto_dagster.readers.dbt.settings.file_settings import FileSettings
+from callisto_dagster.readers.dbt.settings.incremental import Batches
+from callisto_dagster.readers.dbt.settings.node_settings import skipped_settings
+from callisto_dagster.readers.dbt.settings.placement import placed_otherwise
+from callisto_dagster.readers.dbt.templates.render import Renderer
+from callisto_dagster.readers.dbt.templates.usage import literals
+from callisto_dagster.readers.dbt.validation.doc_blocks import refused_docs
+from callisto_dagster.readers.dbt.validation.duplicates import duplicates
+from callisto_dagster.readers.dbt.validation.malformed import malformed
+from callisto_dagster.readers.dbt.validation.rules import Refusal, Refusals
+from callisto_dagster.readers.owners import handle
+from callisto_dagster.readers.part import Item, Part, digest, ready
+from callisto_dagster.readers.sandbox.messages import UNKNOWN_DATABASE
+from callisto_dagster.readers.sql_text import dotted_names, without_layout
+from callisto_dagster.readers.yaml_file import Entry, listed
+
+_SETTINGS_FILES = (PROJECT_FILE, *DEPENDENCY_FILES, "vars.yml", ".dbtignore")
+_KINDS: dict[str, Kind] = {
+    "model": "model",
+    "snapshot": "model",
+    "seed": "seed",
+    "source": "source",
+    "test": "test",
+}
+
+
+def define(outlines: Outlines, manifests: Manifests, sides: SideFingerprints) -> list[Part]:
+    names = Counter(project.name for project in outlines)
+    earlier = Earlier(sides)
+    return [
+        _Definer(
+            RefGraph(project, outlines),
+            manifests,
+            sides,
+            earlier,
+            project.root.root if names[project.name] > 1 else "",
+        ).part()
+        for project in outlines
+    ]
+
+
+class _Definer:
+    def __init__(
+        self, graph: RefGraph, manifests: Manifests, sides: SideFingerprints, earlier: Earlier, id_prefix: str
+    ) -> None:
+        self._graph = graph
+        self._project = project = graph.project
+        self._nodes = graph.nodes
+        self._sides = sides
+        self._earlier = earlier
+        self._id_prefix = id_prefix
+        self._renderer = Renderer(project, graph.nodes, manifests, sides)
+        self._dialect = project.dialect
+        self._places = SettingLocations(project)
+        self._batches = Batches(graph)
+        self._named = NamedColumns(graph, self._batches, self._places)
+        packages = project.packages.values()
+        self._unit_tests = [UnitTests(graph, package) for package in packages]
+        self._groups = {
+            str(group["name"]): group for package in packages for _, _, group in package.properties("groups")
+        }
+        self._spelled = cache(lambda name: name.spelled(project.dialect))
+        self._column = cache(self._spell_column)
+        # The fields that a node shares with its tests.
+        self._shared: dict[DbtNode, Definition] = {}
+
+    def part(self) -> Part:
+        part = Part(items=[*self._operations(), *self._materializations()], exposures=list(self._exposures()))
+        part.skipped = FileSettings(self._project, self._nodes, self._places).skipped
+        generic = GenericTests(self._project)
+        tests = [check for node in self._nodes if node.relation for check in generic.of(node)]
+        refusals = self._new_refusals(tests)
+        refused = {refusal.node: refusal for refusal in reversed(refusals)}
+        for node in self._nodes:
+            item = self._item(node)
+            part.items.append(self._refused(item, refused[node]) if node in refused else item)
+        part.items += map(self._check_item, chain(tests, self._other_checks()))
+        part.items += [self._refusal_item(refusal) for refusal in refusals if refusal.node is None]
+        for package, unit_tests in zip(self._project.packages.values(), self._unit_tests, strict=True):
+            if not package.label:
+                part.problems += package.problems
+                part.files |= {*package.macro_files, *package.property_files, *unit_tests.fixtures.values()}
+                part.files |= {package.root + name for name in _SETTINGS_FILES}
+        part.files |= {node.file for node in self._nodes}
+        return part
+
+    def _other_checks(self) -> Iterator[ColumnCheck]:
+        for node in self._nodes:
+            if node.relation:
+                yield from setting_checks(node, self._named, self._places)
+        others = chain(semantic_checks(self._graph), *(tests.checks() for tests in self._unit_tests))
+        own = set(self._nodes)
+        yield from (check for check in others if check.subject in own)
+
+    def _new_refusals(self, tests: list[ColumnCheck]) -> list[Refusal]:
+        """dbt runs nothing in a project that it refuses, so a refusal of the base too is our mistake."""
+        rules = Refusals(self._graph, self._places)
+        found = chain(
+            duplicates(self._graph),
+            malformed(self._graph),
+            refused_docs(self._graph),
+            rules.of_nodes(),
+            rules.of_readers(),
+            rules.of_tests(tests),
+            *(unit.refusals() for unit in self._unit_tests),
+        )
+        return [one for one in found if self._earlier.lacked(self._refusal_id(one))]
+
+    def _refusal_id(self, refusal: Refusal) -> str:
+        return f"{self._id_prefix}refusal.{self._project.name}.{digest(refusal.name, refusal.why.reason)}"
+
+    def _refused(self, item: Item, refusal: Refusal) -> Item:
+        """Each model of a cycle fails, and none waits for another."""
+        cycle = {self._spelled(node.relation) for node in refusal.cycle if node.relation}
+        definition = replace(
+            item.definition,
+            fingerprint=digest(item.definition.fingerprint, refusal.why.reason),
+            depends_on=tuple(name for name in item.definition.depends_on if name not in cycle),
+        )
+        return Item(definition, ready(Rendering(broken=refusal.why)))
+
+    def _refusal_item(self, refusal: Refusal) -> Item:
+        id, why = self._refusal_id(refusal), refusal.why
+        definition = Definition(
+            id=id,
+            kind="test",
+            name=refusal.name,
+            file=why.file,
+            line=why.line or 1,
+            fingerprint=id,
+            dialect=self._dialect,
+        )
+        return Item(definition, ready(Rendering(broken=why)))
+
+    def _definition(
+        self, node: DbtNode, id: str, kind: Kind, fingerprint: str, keys: list[str]
+    ) -> Definition:
+        """The fields that every kind of definition fills in the same way."""
+        project, target = self._project, self._project.target.values
+        quoted = project.scope.quoted
+        # Two root projects can install one package, and each builds its models.
+        installer = "" if node.package is project.root else f"{project.name}/"
+        database = None if target["database"] == UNKNOWN_DATABASE else target["database"]
+        return Definition(
+            id=self._id_prefix + installer + id,
+            kind=kind,
+            name=node.name,
+            file=node.file,
+            line=node.line,
+            fingerprint=fingerprint,
+            dialect=self._dialect,
+            dialect_source=project.target.chosen.source,
+            enabled_by=node.switch,
+            default_db=database and table_part(database, quoted[0], self._dialect),
+            default_schema=table_part(target["schema"], quoted[1], self._dialect),
+            depends_on=self._relations(keys),
+            owners=self._owners(node),
+        )
+
+    def _item(self, node: DbtNode) -> Item:
+        columns = seed_columns(node, self._dialect) if node.kind == "seed" else self._documented(node)
+        content = node.package.tree.files[node.path] if node.kind == "seed" else None
+        incremental = self._batches.incremental(node, self._column)
+        contract = None
+        if node.has_contract:
+            contract = Contract(node.package.label + (node.properties_path or node.path), columns)
+        constraints = node.has_constraints and [
+            h.get("constraints") for h in (node.properties, *node.columns)
+        ]
+        promised = contract and [column.name for column in columns]
+        fingerprint = digest(self._renderer.fingerprint(node), content, incremental, promised, constraints)
+        target = self._spelled(node.relation) if node.relation else None
+        definition = self._definition(node, node.unique_id, _KINDS[node.kind], fingerprint, node.keys)
+        self._shared[node] = replace(definition, kind="test", subject=target)
+        definition = replace(
+            definition,
+            unique_id=node.unique_id,
+            target=target,
+            materialization=node.materialization,
+            incremental=incremental,
+            columns=columns,
+            contract=contract,
+            grants=frozenset(
+                (privilege.lower(), str(grantee).lower())
+                for privilege, grantees in node.config.get("grants", {}).items()
+                for grantee in grantees
+            ),
+            skipped=(
+                *skipped_settings(node, target, self._places),
+                *self._retyped(node, definition, contract),
+                *placed_otherwise(self._project, node, definition.id, self._earlier, self._places),
+            ),
+        )
+        if node.kind == "source":
+            return Item(definition, ready(Rendering()))
+        if node.kind == "seed":
+            return Item(definition, partial(self._render_seed, node, definition))
+        if node.kind == "test":
+            definition = replace(definition, subject=next(iter(definition.depends_on), None))
+        self._sides.note(definition.id, fingerprint)
+        return Item(definition, partial(self._render, node, definition), dotted_names(node.text))
+
+    def _render(self, node: DbtNode, definition: Definition, columns_of: ColumnsOf) -> Rendering:
+        rendering = self._renderer.render(node, definition, columns_of)
+        if not rendering.variants:
+            return rendering
+        return replace(rendering, variants=(*rendering.variants, *self._named.variants(node)))
+
+    def _render_seed(self, node: DbtNode, definition: Definition, _: ColumnsOf) -> Rendering:
+        """A seed's hooks are not bound, and some load the whole table."""
+        hooks = self._renderer.hooks(node, definition)
+        texts = (*(without_layout(hook.sql) for hook in hooks.variants), *hooks.rules.values())
+        skipped = (*hooks.skipped, *(Skipped(what="a hook", digest=digest(text)) for text in texts))
+        return replace(render_seed(node, definition.columns, self._dialect), skipped=skipped)
+
+    def _retyped(
+        self, node: DbtNode, definition: Definition, contract: Contract | None
+    ) -> tuple[Skipped, ...]:
+        """A contract's new type, under the same SQL, either fails the build or converts the column."""
+        if contract is None:
+            return ()
+        differs = self._earlier.differs
+        types = {column: type_name(column.type, self._dialect) for column in contract.columns}
+        retyped = [c for c, name in types.items() if differs(f"type of {definition.id} {c.name}", name)]
+        if differs(f"text of {definition.id}", node.text):
+            return ()
+        return tuple(
+            Skipped(
+                what=f"the contract's type for `{column.name}`",
+                digest=digest(column.name, types[column]),
+                file=contract.file,
+                line=column.line,
+                remedy="Check that the model gives that type.",
+            )
+            for column in retyped
+        )
+
+    def _check_item(self, check: ColumnCheck) -> Item:
+        shared, unique_id = self._shared[check.subject], check.subject.unique_id
+        assert shared.subject
+        relations: tuple[str, ...] = (shared.subject,)
+        usage = None
+        if check.other or check.template:
+            keys = [check.other or "", *literals(check.template or "").keys]
+            relations = tuple(dict.fromkeys((*relations, *self._relations(keys))))
+            usage = check.template and self._project.symbols.usage(check.template).digest
+        arguments = digest(check.reads, check.names, check.guesses, check.other, check.template)
+        fingerprint = digest(
+            arguments, check.other_reads, usage, relations, check.other in self._project.relations
+        )
+        definition = replace(
+            shared,
+            id=f"{shared.id.removesuffix(unique_id)}test.{unique_id}.{check.name}.{check.column}.{arguments[:8]}",
+            name=check.name,
+            file=check.file,
+            line=check.line,
+            fingerprint=fingerprint,
+            depends_on=relations,
+            subject_column=check.column and self._column(check.column),
+        )
+        run = partial(self._renderer.run, check.subject, check.template or "", fingerprint)
+        return Item(definition, CheckRenderer(check, self._project, run))
+
+    def _operations(self) -> Iterator[Item]:
+        root = self._project.root
+        for name in ("on-run-start", "on-run-end"):
+            if text := ";\n".join(map(str, listed(root.settings.get(name)))):
+                node = DbtNode(
+                    kind="operation",
+                    package=root,
+                    name=name,
+                    path=root.root + PROJECT_FILE,
+                    fqn=[root.name, name],
+                    text=text,
+                )
+                definition = self._definition(
+                    node, node.unique_id, "script", self._renderer.fingerprint(node), []
+                )
+                self._sides.note(definition.id, definition.fingerprint)
+                yield Item(definition, partial(self._renderer.render, node, definition))
+
+    def _materializations(self) -> Iterator[Item]:
+        """A project's own way to build models is code that we cannot follow, should it change."""
+        root, used = self._project.root, {node.materialization for node in self._nodes}
+        for path, macros in root.macros_by_file.items():
+            for name in sorted(filter(None, used)):
+                if text := macros.get(f"materialization__{name}"):
+                    node = DbtNode(
+                        kind="materialization", package=root, name=name, path=path, fqn=[root.name, name]
+                    )
+                    fingerprint = digest(text.split(), self._project.symbols.usage(text).digest)
+                    reason = f"it is the materialization `{name}`, which only dbt can run"
+                    rendering = Rendering(
+                        unreadable=Unreadable(path, reason, "Check the models that use it by hand.")
+                    )
+                    yield Item(
+                        self._definition(node, node.unique_id, "script", fingerprint, []), ready(rendering)
+                    )
+
+    def _exposures(self) -> Iterator[Exposure]:
+        for package in self._project.packages.values():
+            for path, _, found in package.properties("exposures"):
+                if is_enabled(self._project, package, "exposures", path, found):
+                    yield Exposure(
+                        id=f"exposure.{package.name}.{found['name']}",
+                        name=str(found["name"]),
+                        kind=str(found.get("type") or "dashboard"),
+                        file=package.label + path,
+                        depends_on=self._relations(
+                            literals(" ".join(map(str, listed(found.get("depends_on"))))).keys
+                        ),
+                        owners=_people(found.get("owner")),
+                        url=str(found["url"]) if found.get("url") else None,
+                    )
+
+    def _relations(self, keys: list[str]) -> tuple[str, ...]:
+        """A ref to what the change deletes keeps its edge, so that its reader is found."""
+        project = self._project
+        before = project.earlier.relations if project.earlier else {}
+        names = [project.relations.get(key) or before.get(key) for key in keys]
+        return tuple(dict.fromkeys(self._spelled(name) for name in names if name))
+
+    def _documented(self, node: DbtNode) -> tuple[DeclaredColumn, ...]:
+        return tuple(
+            DeclaredColumn(
+                self._column(str(column["name"]), column.get("quote") is True),
+                str(column["data_type"]) if column.get("data_type") else None,
+                column.line,
+            )
+            for column in node.columns
+            # BigQuery's nested fields are documented beside the column that holds them.
+            if "." not in str(column["name"]) or column.get("quote") is True
+        )
+
+    def _spell_column(self, written: str, quoted: bool = False) -> str:
+        parts = split_name(written)
+        text, in_quotes = parts[0] if len(parts) == 1 else (written, False)
+        return column_name(text, quoted or in_quotes, self._dialect)
+
+    def _owners(self, node: DbtNode) -> tuple[str, ...]:
+        group = self._groups.get(node.group, Entry())
+        return _people(node.meta.get("owner") or node.meta.get("owners") or group.get("owner"))
+
+
+def _people(written: object) -> tuple[str, ...]:
+    names = [
+        next((owner[key] for key in ("name", "github", "slack", "email") if owner.get(key)), None)
+        if isinstance(owner, dict)
+        else owner
+        for owner in listed(written)
+    ]
+    return tuple(handle(str(name)) for written_name in names for name in listed(written_name))

@@ -1,0 +1,1 @@
+"""Loads a dbt project: its packages, resources, target and graph."""

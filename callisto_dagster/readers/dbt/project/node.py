@@ -1,0 +1,186 @@
+"""One resource of a dbt project, and the config that its layers add up to."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from callisto_dagster.readers.dbt.project.package import Package, reads_descriptions
+from callisto_dagster.readers.dbt.project.project import DbtProject, is_template
+from callisto_dagster.readers.sandbox.messages import Failure, Name
+from callisto_dagster.readers.yaml_file import Entry, entries, entry, listed
+
+_HOOKS = ("sql_header", "pre_hook", "post_hook")
+_SYNONYMS = {"pre-hook": "pre_hook", "post-hook": "post_hook", "project": "database", "dataset": "schema"}
+_SYNONYMS |= {"catalog": "database", "target_project": "target_database", "target_dataset": "target_schema"}
+_APPENDED = ("pre_hook", "post_hook", "tags")
+_MERGED = ("meta", "column_types", "quoting", "contract", "snapshot_meta_column_names")
+PLACEMENT = ("enabled", "database", "schema", "alias")
+_WORDS_ONLY = ("description", "docs", "persist_docs")
+
+
+@dataclass(kw_only=True, eq=False)
+class DbtNode:
+    kind: str  # dbt's resource type
+    package: Package
+    name: str
+    path: str
+    fqn: list[str]
+    line: int = 1
+    text: str = ""  # padded, so that its lines are the file's
+    version: str | None = None
+    is_latest: bool = True
+    properties: Entry = field(default_factory=Entry)
+    properties_path: str = ""
+    config: dict[str, Any] = field(default_factory=dict)
+    keys: list[str] = field(default_factory=list)  # of its refs and sources
+    failure: Failure | None = None
+    switch: str | None = None  # it is disabled, and these variables or parts of the target could enable it
+    conditions: str = ""  # a hash of how those decide whether, where and as what it is built
+    templated: dict[str, str] = field(default_factory=dict)  # YAML's templates for those, by setting
+    own_name: Name | None = None  # as the project names it
+    relation: Name | None = None  # as we name it, which the catalog may know better
+
+    @property
+    def file(self) -> str:
+        return self.package.label + self.path
+
+    @property
+    def unique_id(self) -> str:
+        name = ".".join(self.fqn[-2:]) if self.kind == "source" else self.name
+        return f"{self.kind}.{self.package.name}.{name}" + (f".v{self.version}" if self.version else "")
+
+    @property
+    def enabled(self) -> bool:
+        return str(self.config.get("enabled", True)).lower() not in ("false", "0")
+
+    @property
+    def materialization(self) -> str | None:
+        default = "view" if self.kind == "model" else self.kind
+        return None if self.kind in ("source", "test") else str(self.config.get("materialized") or default)
+
+    @property
+    def meta(self) -> dict[str, Any]:
+        return entry(self.properties.get("meta")) | entry(self.config.get("meta"))
+
+    @property
+    def access(self) -> str:
+        return str(self.config.get("access") or self.properties.get("access") or "protected")
+
+    @property
+    def group(self) -> str:
+        return str(self.config.get("group") or self.properties.get("group") or "")
+
+    @property
+    def has_contract(self) -> bool:
+        """dbt enforces none on an ephemeral model."""
+        is_enforced = self.kind == "model" and entry(self.config.get("contract")).get("enforced") is True
+        return is_enforced and self.materialization != "ephemeral"
+
+    @property
+    def has_constraints(self) -> bool:
+        """dbt applies constraints only to a table with an enforced contract."""
+        return self.has_contract and self.materialization != "view"
+
+    @cached_property
+    def columns(self) -> list[Entry]:
+        return entries(self.properties.get("columns"))
+
+    @property
+    def hooks(self) -> list[str]:
+        hooks = [hook for key in _HOOKS for hook in listed(self.config.get(key))]
+        return [str(hook.get("sql", "") if isinstance(hook, dict) else hook) for hook in hooks]
+
+    def as_model(self) -> dict[str, Any]:
+        """The node as templates see it, in `model` and `graph`."""
+        name = self.own_name or Name(None, None, self.name)
+        inner = "/".join([*self.fqn[1:-1], self.path.rpartition("/")[2]])
+        describes = self.package.reads_descriptions or reads_descriptions(self.text)
+        columns = {str(column["name"]): _as_column(column, describes) for column in self.columns}
+        return {
+            "name": self.name,
+            "unique_id": self.unique_id,
+            "resource_type": self.kind,
+            "package_name": self.package.name,
+            "source_name": self.fqn[-2] if self.kind == "source" else None,
+            "version": self.version,
+            "fqn": self.fqn,
+            "path": inner,
+            "original_file_path": self.path.removeprefix(self.package.root),
+            "database": name.database,
+            "schema": name.schema,
+            "alias": name.identifier,
+            "identifier": name.identifier,
+            "config": _UNSET | {"materialized": self.materialization} | self.config,
+            "unrendered_config": self.config,
+            "tags": self.config.get("tags", []),
+            "meta": self.meta,
+            "columns": columns,
+            "description": str(self.properties.get("description") or "") if describes else "",
+        }
+
+
+def _as_column(column: Entry, describes: bool) -> dict[str, Any]:
+    """Descriptions are left out where no template reads one, so that editing them renders nothing again."""
+    config = entry(column.get("config"))
+    labels = {
+        "meta": entry(column.get("meta")) | entry(config.get("meta")),
+        "tags": listed(config.get("tags") or column.get("tags")),
+    }
+    others = {key: value for key, value in column.items() if key not in ("tests", "data_tests")}
+    description = str(column.get("description") or "") if describes else ""
+    return {"data_type": None, **others, **labels, "config": config | labels, "description": description}
+
+
+_UNSET: dict[str, Any] = {
+    "database": None,
+    "schema": None,
+    "alias": None,
+    "enabled": True,
+    "tags": [],
+    "meta": {},
+}
+
+
+def resolve_config(
+    project: DbtProject, node: DbtNode, inline: Sequence[dict[str, Any]] = ()
+) -> dict[str, Any]:
+    """Folders, then the YAML entry, then `config()`. The root project has the last word on a package."""
+    package = node.package
+
+    def written(layers: Iterable[dict[str, Any]]) -> list[dict[str, Any]]:
+        return [
+            {
+                key: value if _SYNONYMS.get(key, key) in _HOOKS else project.evaluate(value, package.name)
+                for key, value in layer.items()
+                if key not in _WORDS_ONLY
+            }
+            for layer in layers
+        ]
+
+    own = [*package.config_layers(node.kind, node.fqn), entry(node.properties.get("config"))]
+    above = [] if package is project.root else list(project.root.config_layers(node.kind, node.fqn))
+    layers = [*written(own), *inline, *written(above)]
+    last = {_SYNONYMS.get(key, key): layer[key] for layer in (*own, *inline, *above) for key in layer}
+    node.templated = {key: last[key] for key in PLACEMENT if is_template(last.get(key))}
+    config: dict[str, Any] = {}
+    for layer in layers:
+        for written_key, value in layer.items():
+            key = _SYNONYMS.get(written_key, written_key)
+            if key in _APPENDED:
+                config[key] = [*config.get(key, ()), *listed(value)]
+            elif key in _MERGED:
+                config[key] = config.get(key, {}) | entry(value)
+            elif key == "grants":
+                config[key] = _with_grants(config.get(key, {}), entry(value))
+            elif key not in _WORDS_ONLY:
+                config[key] = value
+    return config
+
+
+def _with_grants(granted: dict[str, list[Any]], layer: Entry) -> dict[str, list[Any]]:
+    """`select` replaces the grantees of the wider layers, and `+select` adds to them."""
+    return granted | {
+        key.lstrip("+"): [*(granted.get(key[1:], ()) if key.startswith("+") else ()), *listed(grantees)]
+        for key, grantees in layer.items()
+    }

@@ -1,0 +1,203 @@
+"""Lists a project's resources with their config, refs and names, running as few templates as it can."""
+
+from collections.abc import Iterator
+from pathlib import PurePosixPath
+
+from callisto_dagster.readers.dbt.project.naming import give_names
+from callisto_dagster.readers.dbt.project.node import PLACEMENT, DbtNode, resolve_config
+from callisto_dagster.readers.dbt.project.package import Package
+from callisto_dagster.readers.dbt.project.project import DbtProject, is_template, quoting
+from callisto_dagster.readers.dbt.project.switches import switch_of, switched_off, without_alternatives
+from callisto_dagster.readers.dbt.templates.blocks import blocks
+from callisto_dagster.readers.dbt.templates.usage import literals
+from callisto_dagster.readers.part import UnreadableError, digest, read_text, skim
+from callisto_dagster.readers.sandbox.messages import Failure, Name
+from callisto_dagster.readers.yaml_file import Entry, entries, entry, listed
+
+_PYTHON_MODEL = Failure("it is a Python model, and Python is never run", "Check its readers by hand.")
+_PLACEMENT = (*PLACEMENT, "materialized")
+
+
+def outline(project: DbtProject) -> list[DbtNode]:
+    """The resources that are enabled or that a variable can enable, less generic tests."""
+    found = []
+    for package in project.packages.values():
+        for node in (*_models(package), *_snapshots(package), *_seeds(package), *_singular_tests(package)):
+            _configure(project, node)
+            found.append(node)
+        found += _sources(project, package)
+    off = switched_off(project, found)
+    nodes = [node for node in found if node.enabled or (node.switch and node not in off)]
+    project.disabled = {node.file for node in found if not (node.enabled or node.switch)}
+    give_names(project, [node for node in nodes if node.kind not in ("test", "source")])
+    return without_alternatives(project, nodes)
+
+
+def _from_file(kind: str, package: Package, path: str, inner: PurePosixPath) -> DbtNode:
+    node = DbtNode(
+        kind=kind,
+        package=package,
+        name=inner.stem,
+        path=path,
+        fqn=[package.name, *inner.parts[:-1], inner.stem],
+    )
+    if kind != "seed":
+        try:
+            node.text = read_text(package.tree, path)
+        except UnreadableError as error:
+            node.text = skim(package.tree, path)
+            node.failure = Failure(error.unreadable.reason, error.unreadable.remedy)
+    return node
+
+
+def _described(nodes: list[DbtNode], package: Package, section: str) -> list[DbtNode]:
+    found = {
+        str(properties["name"]): (path, properties) for path, _, properties in package.properties(section)
+    }
+    for node in nodes:
+        node.properties_path, node.properties = found.get(node.name, ("", Entry()))
+    return nodes
+
+
+def _models(package: Package) -> list[DbtNode]:
+    found = package.files("model", ".sql", ".py")
+    nodes = [_from_file("model", package, path, inner) for path, inner in found if inner.stem != "__init__"]
+    by_stem = {node.name: node for node in _described(nodes, package, "models")}
+    for path, _, model in package.properties("models"):
+        versions = [version for version in map(entry, listed(model.get("versions"))) if "v" in version]
+        numbers = sorted((str(version["v"]) for version in versions), key=lambda text: (len(text), text))
+        for version in versions:
+            number, name = str(version["v"]), str(model["name"])
+            is_latest = number == str(model.get("latest_version", numbers[-1]))
+            stems = [str(version.get("defined_in") or f"{name}_v{number}"), name if is_latest else ""]
+            if node := next((by_stem[stem] for stem in stems if stem in by_stem), None):
+                node.name, node.version, node.is_latest = name, number, is_latest
+                node.fqn = [*node.fqn[:-1], name, f"v{number}"]
+                node.properties_path, node.properties = path, _of_version(model, version)
+    return nodes
+
+
+def _of_version(model: Entry, version: Entry) -> Entry:
+    """A model's YAML entry as it stands for one of its versions."""
+    rule = next((item for item in map(entry, listed(version.get("columns"))) if "name" not in item), Entry())
+    include, exclude = listed(rule.get("include", "all")), listed(rule.get("exclude"))
+    columns = {
+        str(column["name"]): column
+        for column in entries(model.get("columns"))
+        if (include in (["all"], ["*"]) or column["name"] in include) and column["name"] not in exclude
+    }
+    columns |= {str(column["name"]): column for column in entries(version.get("columns"))}
+    config = entry(model.get("config")) | entry(version.get("config"))
+    merged = Entry({**model, **version, "columns": list(columns.values()), "config": config})
+    merged.line = version.line
+    return merged
+
+
+def _snapshots(package: Package) -> list[DbtNode]:
+    nodes = []
+    for path, inner in package.files("snapshot", ".sql"):
+        whole = _from_file("snapshot", package, path, inner)
+        try:
+            found = [block for block in blocks(whole.text) if block.kind == "snapshot"]
+        except ValueError as error:
+            found, whole.failure = [], Failure(str(error), "Fix the template.")
+        if whole.failure:
+            nodes.append(whole)
+        for _, name, opening, closing in found:
+            skipped = whole.text.count("\n", 0, opening.end())
+            text = "\n" * skipped + whole.text[opening.end() : closing.start()]
+            fqn = [*whole.fqn, name]
+            nodes.append(
+                DbtNode(
+                    kind="snapshot",
+                    package=package,
+                    name=name,
+                    path=path,
+                    fqn=fqn,
+                    line=skipped + 1,
+                    text=text,
+                )
+            )
+    for path, inner, found_in_yaml in package.properties("snapshots"):
+        if "relation" in found_in_yaml:
+            name, line = str(found_in_yaml["name"]), found_in_yaml.line
+            text = "\n" * (line - 1) + f"select * from {{{{ {found_in_yaml['relation']} }}}}"
+            fqn = [package.name, *inner.parts[:-1], name]
+            nodes.append(
+                DbtNode(kind="snapshot", package=package, name=name, path=path, fqn=fqn, line=line, text=text)
+            )
+    return _described(nodes, package, "snapshots")
+
+
+def _seeds(package: Package) -> list[DbtNode]:
+    nodes = [_from_file("seed", package, path, inner) for path, inner in package.files("seed", ".csv")]
+    return _described(nodes, package, "seeds")
+
+
+def _singular_tests(package: Package) -> list[DbtNode]:
+    found = package.files("test", ".sql")
+    return [
+        _from_file("test", package, path, inner)
+        for path, inner in found
+        if inner.parts[0] not in ("generic", "fixtures")
+    ]
+
+
+def _sources(project: DbtProject, package: Package) -> Iterator[DbtNode]:
+    for path, inner, source in package.properties("sources"):
+        for table in entries(source.get("tables")):
+            source_name, name = (
+                str(project.evaluate(part["name"], package.name)) for part in (source, table)
+            )
+            properties = Entry(table)
+            properties["config"] = entry(source.get("config")) | entry(table.get("config"))
+            properties["meta"] = entry(source.get("meta")) | entry(table.get("meta"))
+            fqn = [package.name, *inner.parts[:-1], source_name, name]
+            node = DbtNode(kind="source", package=package, name=name, path=path, fqn=fqn, line=table.line)
+            node.properties_path, node.properties = path, properties
+            node.config = resolve_config(project, node)
+            node.switch = None if node.enabled else switch_of(project, node, None, inline=False)
+            written = [
+                source.get("database") or source.get("project") or source.get("catalog"),
+                source.get("schema") or source.get("dataset"),
+                table.get("identifier"),
+            ]
+            database, schema, identifier = project.evaluate(written, package.name)
+            parts = zip(("database", "schema", "identifier"), written, strict=True)
+            node.templated |= {key: str(text) for key, text in parts if is_template(text)}
+            # The project's own `quoting` does not reach its sources.
+            policy = entry(source.get("quoting")) | entry(table.get("quoting"))
+            node.own_name = node.relation = Name(
+                str(database or project.target.values["database"]),
+                str(schema or source_name),
+                str(identifier or name),
+                quoting(policy, (project.dialect != "snowflake",) * 3),
+            )
+            yield node
+
+
+def _configure(project: DbtProject, node: DbtNode) -> None:
+    written = literals(node.text)
+    node.keys, inline = written.keys, [written.config]
+    reply = None
+    if node.path.endswith(".py"):
+        node.failure = _PYTHON_MODEL
+    elif not written.complete or project.symbols.usage(node.text).declares:
+        node.config = resolve_config(project, node)
+        # Compiling a template costs far more than running it, so the part that cannot declare is left out.
+        is_short = (
+            written.opening and not project.symbols.usage(node.text.removeprefix(written.opening)).declares
+        )
+        reply = project.parse(
+            str(written.opening if is_short else node.text), node.package.name, node.as_model()
+        )
+        node.keys = list(dict.fromkeys([*reply.keys, *written.keys]))
+        inline = reply.configs or inline
+        if placement := [(key, reply.conditional[key]) for key in _PLACEMENT if key in reply.conditional]:
+            node.conditions = digest(placement)
+        # Other failures may not recur in the second pass, which knows more.
+        if reply.failure and (reply.failure.stopped or ("config(" in node.text and not any(inline))):
+            node.failure = reply.failure
+    node.config = resolve_config(project, node, inline)
+    if not node.enabled:
+        node.switch = switch_of(project, node, reply, inline=any("enabled" in layer for layer in inline))

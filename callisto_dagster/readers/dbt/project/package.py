@@ -1,0 +1,177 @@
+"""One folder with a dbt_project.yml: a root project, or a package that one installs."""
+
+import re
+from bisect import bisect_left
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from itertools import islice, takewhile
+from pathlib import PurePosixPath
+from posixpath import normpath
+from typing import Any, TypeVar
+
+from callisto_dagster.model.code import Unreadable
+from callisto_dagster.model.tree import Tree
+from callisto_dagster.readers.dbt.templates.blocks import macros_in
+from callisto_dagster.readers.part import UnreadableError, read_text, skim
+from callisto_dagster.readers.patterns import matcher
+from callisto_dagster.readers.yaml_file import Entry, entries, entry, listed, read_yaml
+
+PROJECT_FILE = "dbt_project.yml"
+_FOLDERS = {
+    "model": (("model-paths", "source-paths"), ["models"]),
+    "seed": (("seed-paths", "data-paths"), ["seeds", "data"]),
+    "snapshot": (("snapshot-paths",), ["snapshots"]),
+    "test": (("test-paths",), ["tests"]),
+    "macro": (("macro-paths",), ["macros"]),
+    "function": (("function-paths",), ["functions"]),
+    "analysis": (("analysis-paths",), ["analyses", "analysis"]),
+}
+_SECTIONS = {"model": ["models"], "seed": ["seeds"], "snapshot": ["snapshots"], "source": ["sources"]}
+_SECTIONS["test"] = ["tests", "data_tests"]
+
+_DESCRIPTION = re.compile(r"""\{[{%][^}]*?(?:\.|[\[(]["'])description\b""")
+_DOCS = re.compile(
+    r"(?s)\{#.*?(?:#\}|\Z)|\{%-?\s*+raw\b.*?(?:endraw|\Z)|\{%-?\s*+docs\s++(\w++).*?(?:enddocs|\Z)"
+)
+
+T = TypeVar("T")
+
+
+class Package:
+    def __init__(self, tree: Tree, root: str, earlier: Tree | None = None, label: str = "") -> None:
+        """`earlier` is the base of a change. `label` goes before the paths of a package outside the tree."""
+        self.tree = tree
+        self.root = root  # empty, or ends with a slash
+        self.label = label
+        self.problems: list[Unreadable] = []
+        self.malformed: list[Unreadable] = []  # the problems that dbt has too
+        self.earlier = earlier
+        self.settings = self.yaml(PROJECT_FILE)
+        self.name = str(self.settings.get("name") or PurePosixPath(root).name or "project")
+
+    def yaml(self, name: str) -> Entry:
+        path = self.root + name
+        return self._parsed(path, read_yaml, Entry()) if path in self.tree.files else Entry()
+
+    def folders(self, kind: str) -> list[str]:
+        keys, default = _FOLDERS[kind]
+        written = next((self.settings[key] for key in keys if key in self.settings), default)
+        return [folder_at(self.root, str(folder)) for folder in listed(written)]
+
+    def files(self, kind: str, *suffixes: str) -> Iterator[tuple[str, PurePosixPath]]:
+        """The paths of a kind of resource, each also as seen from its folder."""
+        for folder in self.folders(kind):
+            for path in self._under(folder):
+                if path.lower().endswith(suffixes) and not self._is_ignored(path.removeprefix(self.root)):
+                    inner = PurePosixPath(path.removeprefix(folder))
+                    if not inner.name.startswith((".", "#", "~")):
+                        yield path, inner
+
+    @cached_property
+    def property_files(self) -> dict[str, tuple[PurePosixPath, Entry]]:
+        return {
+            path: (inner, self._parsed(path, read_yaml, Entry()))
+            for kind in _FOLDERS
+            for path, inner in self.files(kind, ".yml", ".yaml")
+        }
+
+    def properties(self, section: str) -> Iterator[tuple[str, PurePosixPath, Entry]]:
+        for path, (inner, content) in self.property_files.items():
+            for found in entries(content.get(section)):
+                yield path, inner, found
+
+    @cached_property
+    def macro_files(self) -> list[str]:
+        generic = [path for path, inner in self.files("test", ".sql") if inner.parts[0] == "generic"]
+        return [path for path, _ in self.files("macro", ".sql")] + generic
+
+    @cached_property
+    def macros_by_file(self) -> dict[str, dict[str, str]]:
+        return {path: self._parsed(path, _read_macros, {}) for path in self.macro_files}
+
+    @cached_property
+    def macros(self) -> dict[str, str]:
+        return {name: text for found in self.macros_by_file.values() for name, text in found.items()}
+
+    @cached_property
+    def doc_blocks(self) -> dict[str, list[str]]:
+        """The Markdown files that define each block."""
+        stated = [folder_at(self.root, str(folder)) for folder in listed(self.settings.get("docs-paths"))]
+        folders = stated or [folder for kind in _FOLDERS for folder in self.folders(kind)]
+        found: dict[str, list[str]] = {}
+        for path in dict.fromkeys(path for folder in folders for path in self._under(folder)):
+            if path.lower().endswith((".md", ".md.j2", ".md.jinja", ".md.jinja2")):
+                is_read = not self._is_ignored(path.removeprefix(self.root))
+                for name in filter(None, _DOCS.findall(skim(self.tree, path)) if is_read else ()):
+                    found.setdefault(name, []).append(path)
+        return found
+
+    @cached_property
+    def reads_descriptions(self) -> bool:
+        return any(map(reads_descriptions, self.macros.values()))
+
+    def config_layers(self, kind: str, fqn: list[str]) -> Iterator[dict[str, Any]]:
+        """What dbt_project.yml sets for a resource, from the widest folder to the narrowest."""
+        for section in _SECTIONS[kind]:
+            level = entry(self.settings.get(section))
+            for step in [*fqn, ""]:
+                yield {
+                    key.lstrip("+").strip(): value
+                    for key, value in level.items()
+                    if key.startswith("+") or not isinstance(value, dict)
+                }
+                if not (level := entry(level.get(step))):
+                    break
+
+    @cached_property
+    def owned(self) -> tuple[str, ...]:
+        """The folders whose files are dbt's."""
+        return (*(folder for kind in _FOLDERS for folder in self.folders(kind)), *self.generated)
+
+    @property
+    def generated(self) -> tuple[str, ...]:
+        return tuple(self.root + name for name in ("target/", "dbt_packages/", "dbt_modules/"))
+
+    def _under(self, folder: str) -> Iterator[str]:
+        """A folder may lie outside the project's own, as with `../shared/macros`."""
+        paths = islice(self._paths, bisect_left(self._paths, folder), None)
+        return takewhile(lambda path: path.startswith(folder), paths)
+
+    @cached_property
+    def _paths(self) -> list[str]:
+        return sorted(self.tree.files)
+
+    @cached_property
+    def _is_ignored(self) -> Callable[[str], bool]:
+        ignore_file = f"{self.root}.dbtignore"
+        if ignore_file not in self.tree.files:
+            return lambda _: False
+        return matcher(self._parsed(ignore_file, read_text, "").splitlines())
+
+    def _parsed(self, path: str, parse: Callable[[Tree, str], T], empty: T) -> T:
+        """A file that the change makes unreadable is reported, and read as it was: nothing in it vanishes."""
+        for tree in (self.tree, self.earlier):
+            if tree is not None and path in tree.files:
+                try:
+                    return parse(tree, path)
+                except UnreadableError as error:
+                    if tree is self.tree:
+                        self.problems.append(error.unreadable)
+                        self.malformed += [error.unreadable] * error.is_malformed
+        return empty
+
+
+def reads_descriptions(template: str) -> bool:
+    return "description" in template and _DESCRIPTION.search(template) is not None
+
+
+def folder_at(root: str, relative: str) -> str:
+    path = normpath(root + relative.replace("\\", "/"))
+    return "" if path == "." else f"{path}/"
+
+
+def _read_macros(tree: Tree, path: str) -> dict[str, str]:
+    try:
+        return macros_in(read_text(tree, path))
+    except ValueError as error:
+        raise UnreadableError(path, str(error), "Fix the template.", is_malformed=True) from error

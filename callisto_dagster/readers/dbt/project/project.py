@@ -1,0 +1,296 @@
+"""A root dbt project with its packages, its target and its way into the sandbox."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from callisto_dagster.model.code import ReadOptions, Unreadable
+from callisto_dagster.model.tree import Tree
+from callisto_dagster.readers.dbt.project.functions import functions_of
+from callisto_dagster.readers.dbt.project.package import PROJECT_FILE, Package, folder_at
+from callisto_dagster.readers.dbt.project.target import Target, choose_target
+from callisto_dagster.readers.dbt.templates.usage import Symbols, jinja_of
+from callisto_dagster.readers.part import digest
+from callisto_dagster.readers.sandbox.client import Sandbox
+from callisto_dagster.readers.sandbox.messages import DbtJob, Name, Project, RenderResult
+from callisto_dagster.readers.yaml_file import Entry, entry, listed
+
+DEPENDENCY_FILES = ("packages.yml", "dependencies.yml")
+LOCK_FILE = "package-lock.yml"
+_INSTALLED = re.compile(r"(^|/)(dbt_packages|dbt_modules|node_modules|site-packages|target)/")
+# These hold no models, so a `ref` that nothing else answers cannot be theirs.
+_MACROS_ONLY = frozenset(
+    [
+        "dbt_utils",
+        "dbt_expectations",
+        "dbt_date",
+        "codegen",
+        "audit_helper",
+        "dbt_external_tables",
+        "fivetran_utils",
+        "spark_utils",
+        "dbt_constraints",
+        "automate_dv",
+        "dbt_profiler",
+        "dbt_meta_testing",
+        "dbt_unit_testing",
+        "dbt_snow_mask",
+    ]
+)
+
+
+@dataclass
+class Dependencies:
+    packages: dict[str, Package] = field(default_factory=dict)
+    # Offered by the operator and not asked for by name: their macros are there, their models are not built.
+    spare: dict[str, Package] = field(default_factory=dict)
+    absent: dict[str, str] = field(default_factory=dict)  # name to version
+
+
+class DbtProject:
+    def __init__(
+        self,
+        root: Package,
+        dependencies: Dependencies,
+        options: ReadOptions,
+        sandbox: Sandbox,
+        earlier: "DbtProject | None",
+    ) -> None:
+        self.root = root
+        self.name = root.name
+        self.packages = {**dependencies.packages, root.name: root}
+        self.options = options
+        self.sandbox = sandbox
+        self.earlier = earlier
+        # The absent packages that might answer a `ref` or `source` which nothing here does.
+        self.lacking: dict[str, str] = {
+            name: version for name, version in dependencies.absent.items() if name not in _MACROS_ONLY
+        }
+        self.may_have_gained_models: bool = bool(earlier and self.lacking.items() - earlier.lacking.items())
+        self.target: Target = earlier.target if earlier else self.own_target
+        self.dialect = self.target.chosen.dialect
+        self.functions = {
+            function.name: function
+            for package in self.packages.values()
+            for function in functions_of(package)
+        }
+        self.scope = self._scope({**dependencies.spare, **self.packages}, dependencies.absent)
+        self.symbols = Symbols(
+            self.scope,
+            {name: f"{found.digest} {jinja_of(found.text)}" for name, found in self.functions.items()},
+        )
+        for name, function in self.functions.items():
+            self.scope.functions[name] = (
+                f"{name}__{digest(function.digest, self.symbols.digest_of(function.text))[:6]}"
+            )
+        scope = self.scope
+        self.settings_digest = digest(root.name, scope.target, scope.quoted, scope.dispatch, scope.dialect)
+        self._key = sandbox.register(scope)
+        # Filled in once the resources are outlined; the head of a change looks at those of its base.
+        self.names: dict[str, Name] = {}  # by unique_id, as the project names them
+        self.relations: dict[str, Name] = {}  # by ref or source key, as we name them
+        self.built_sources: dict[str, Name] = {}
+        self.dangling: set[str] = set()  # the keys that its templates use and that nothing answers
+        self.switched: set[str] = set()  # the keys of what is built only under other variables or targets
+        self.keys: dict[str, list[str]] = {}  # by unique_id, those that each enabled resource uses
+        self.disabled: set[str] = set()  # files
+        self.alternatives: dict[
+            str, str
+        ] = {}  # the text of files that another target builds in place of ours
+
+    @cached_property
+    def function_properties(self) -> set[str]:
+        return {path for package in self.packages.values() for path, _, _ in package.properties("functions")}
+
+    def refused_files(self) -> Iterator[Unreadable]:
+        """The macro and YAML files that were sound at the base, and that dbt can no longer parse."""
+        if self.earlier is None:
+            return
+        before = {found.file for package in self.earlier.packages.values() for found in package.problems}
+        for package in (package for package in self.packages.values() if package.earlier):
+            yield from (found for found in package.malformed if found.file not in before)
+            for path in package.macros_by_file.keys() - before:
+                is_edited = package.tree.files[path] != self.earlier.root.tree.files.get(path)
+                if is_edited and (problem := self._bad_jinja(path)) and not self.earlier._bad_jinja(path):
+                    yield problem
+
+    def _bad_jinja(self, path: str) -> Unreadable | None:
+        for package in self.packages.values():
+            for name, text in package.macros_by_file.get(path, {}).items():
+                failure = None if name.startswith("materialization__") else self._define(text).failure
+                if failure and failure.is_syntax and failure.certain:
+                    return Unreadable(path, f"in the macro `{name}`, {failure.reason}", failure.remedy)
+        return None
+
+    def _define(self, macro: str) -> RenderResult:
+        job = DbtJob(project=self._key, text=macro, package=self.name, parsing=True)
+        return self.sandbox.run(job, "define", macro)
+
+    def parse(self, text: str, package: str, node: dict[str, Any] | None = None) -> RenderResult:
+        """dbt's first pass over a template, in which nothing is known of other resources."""
+        job = DbtJob(project=self._key, text=text, package=package, node=node or {}, parsing=True)
+        usage = self.symbols.usage(text)
+        return self.sandbox.run(job, "parse", text, package, node, usage.digest, self.settings_digest)
+
+    def evaluate(self, value: Any, package: str) -> Any:
+        """A value from a YAML file, with any Jinja in it rendered."""
+        if isinstance(value, list):
+            return [self.evaluate(item, package) for item in value]
+        if isinstance(value, dict):
+            return {key: self.evaluate(item, package) for key, item in value.items()}
+        return _native(self.parse(value, package), value) if is_template(value) else value
+
+    @cached_property
+    def own_target(self) -> Target:
+        """By this side's profile. Both sides are rendered with the base's."""
+        variables = {"": dict(self.options.variables)}
+        scope = Project(
+            name="",
+            dialect="",
+            target=dict.fromkeys(("database", "schema", "type")),
+            quoted=(False, False, False),
+            variables=variables,
+            env=dict(self.options.env),
+        )
+        key = self.sandbox.register(scope)
+
+        def evaluate(value: Any) -> Any:
+            if not is_template(value):
+                return value
+            job = DbtJob(project=key, text=value, package="", parsing=True)
+            return _native(self.sandbox.run(job, "profile", value), "unknown")
+
+        models = [known for id, known in self.options.known_models.items() if f".{self.name}." in id]
+        files = [
+            known for path, known in self.options.known_files.items() if path.startswith(self.root.owned)
+        ]
+        dialect = next((known.dialect for known in (*models, *files) if known.dialect), None)
+        return choose_target(self.root, self.options, dialect, evaluate)
+
+    def _scope(self, packages: dict[str, Package], absent: dict[str, str]) -> Project:
+        settings = self.root.settings
+        scope = Project(
+            name=self.name,
+            dialect=self.dialect,
+            target=self.target.values,
+            quoted=quoting(settings.get("quoting"), (self.dialect != "snowflake",) * 3),
+            macros={name: package.macros for name, package in packages.items()},
+            dispatch={
+                str(rule.get("macro_namespace")): [str(name) for name in listed(rule.get("search_order"))]
+                for rule in map(entry, listed(settings.get("dispatch")))
+            },
+            variables={name: self._variables(package, packages) for name, package in self.packages.items()},
+            env=dict(self.options.env),
+            versions={name: str(package.settings.get("version")) for name, package in self.packages.items()},
+            fixed_variables=frozenset(self.options.variables),
+            package_versions={name: version for name, version in absent.items() if name != "dbt_utils"},
+        )
+        if self.earlier:
+            scope.retired_macros = _macro_names(self.earlier.scope) - _macro_names(scope)
+            scope.retired_functions = frozenset(self.earlier.functions.keys() - self.functions.keys())
+            scope.retired_variables = frozenset(self.earlier.scope.variables[self.earlier.name])
+        return scope
+
+    def _variables(self, package: Package, packages: dict[str, Package]) -> dict[str, Any]:
+        found: dict[str, Any] = {}
+        for owner in (package, self.root):
+            written = entry(owner.settings.get("vars")) | entry(owner.yaml("vars.yml").get("vars"))
+            found |= {name: value for name, value in written.items() if name not in packages}
+            found |= entry(written.get(package.name))
+        return found | dict(self.options.variables)
+
+
+def quoting(written: object, default: tuple[bool, ...]) -> tuple[bool, bool, bool]:
+    values = (entry(written).get(key) for key in ("database", "schema", "identifier"))
+    database, schema, identifier = (
+        on if value is None else value is True for value, on in zip(values, default, strict=True)
+    )
+    return database, schema, identifier
+
+
+def find_roots(tree: Tree, earlier: Tree | None, options: ReadOptions) -> list[tuple[Package, Dependencies]]:
+    """Every project in the tree that no other installs, each with what it installs."""
+    local = {root: Package(tree, root, earlier) for root in _project_folders(tree)}
+    offered = [
+        Package(options.packages, root, label="dbt_packages/")
+        for root in (_project_folders(options.packages) if options.packages else ())
+        if options.packages and root.count("/") <= 1
+    ]
+    found = [
+        (package, _dependencies(package, local, offered))
+        for root, package in local.items()
+        if not _INSTALLED.search(root)
+    ]
+    installed = {package.root for _, used in found for package in used.packages.values() if not package.label}
+    return [(package, used) for package, used in found if package.root not in installed] or found
+
+
+def _project_folders(tree: Tree) -> list[str]:
+    return sorted(
+        path.removesuffix(PROJECT_FILE) for path in tree.files if f"/{path}".endswith(f"/{PROJECT_FILE}")
+    )
+
+
+def _dependencies(root: Package, local: dict[str, Package], offered: list[Package]) -> Dependencies:
+    vendored = re.compile(rf"{re.escape(root.root)}dbt_(packages|modules)/[^/]+/")
+    at_hand = [*offered, *(package for folder, package in local.items() if vendored.fullmatch(folder))]
+    found = Dependencies(spare={package.name: package for package in at_hand})
+    pending = [root]
+    while pending:
+        owner = pending.pop()
+        for wanted in _wanted(owner):
+            name = _package_name(wanted)
+            if "local" in wanted:
+                package = local.get(folder_at(owner.root, str(wanted["local"])))
+            else:
+                package = found.spare.get(name) or found.spare.get(name.removeprefix("dbt_"))
+            if package is None:
+                found.absent[name] = _version(wanted)
+            elif package.name not in (root.name, *found.packages):
+                found.packages[package.name] = package
+                pending.append(package)
+    return found
+
+
+def _wanted(package: Package) -> Iterator[Entry]:
+    for file in DEPENDENCY_FILES:
+        yield from map(entry, listed(package.yaml(file).get("packages")))
+
+
+def wanted_in(package: Package, file: str) -> Iterator[tuple[str, str, int]]:
+    """The name, version and line of each package that one file asks for."""
+    for wanted in map(entry, listed(package.yaml(file).get("packages"))):
+        yield _package_name(wanted), _version(wanted), wanted.line
+
+
+def _version(wanted: Entry) -> str:
+    return str(wanted.get("version") or wanted.get("revision") or wanted.get("tarball") or "")
+
+
+def _package_name(wanted: Entry) -> str:
+    address = next(
+        (wanted[key] for key in ("name", "package", "git", "private", "local") if key in wanted), ""
+    )
+    return str(address).rstrip("/").rpartition("/")[2].removesuffix(".git").replace("-", "_").lower()
+
+
+def _macro_names(scope: Project) -> frozenset[str]:
+    """Each macro as a template can call it: bare, with its package, or through `adapter.dispatch`."""
+    return frozenset(
+        called
+        for package, macros in scope.macros.items()
+        for name in macros
+        for short in (name, name.removeprefix("default__"))
+        for called in ([short] if package == scope.name else []) + [f"{package}.{short}"]
+    )
+
+
+def is_template(value: object) -> bool:
+    return isinstance(value, str) and ("{{" in value or "{%" in value)
+
+
+def _native(reply: RenderResult, fallback: str) -> Any:
+    text = fallback if reply.failure else reply.text.strip()
+    return {"true": True, "false": False, "none": None}.get(text.lower(), text)

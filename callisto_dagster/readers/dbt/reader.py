@@ -1,0 +1,170 @@
+"""Reads every dbt project of a tree."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from callisto_dagster.model.code import Definition, ReadOptions, Rendering, Skipped, Unreadable
+from callisto_dagster.model.tree import Tree
+from callisto_dagster.readers.dbt.definitions import define
+from callisto_dagster.readers.dbt.project.link import link
+from callisto_dagster.readers.dbt.project.manifest import Manifests
+from callisto_dagster.readers.dbt.project.outline import outline
+from callisto_dagster.readers.dbt.project.package import PROJECT_FILE, Package
+from callisto_dagster.readers.dbt.project.project import (
+    DEPENDENCY_FILES,
+    LOCK_FILE,
+    DbtProject,
+    Dependencies,
+    find_roots,
+)
+from callisto_dagster.readers.dbt.project.sides import SideFingerprints
+from callisto_dagster.readers.dbt.settings.leftovers import SELECTORS_FILE, leftovers
+from callisto_dagster.readers.dbt.templates.usage import literals
+from callisto_dagster.readers.dialects import Dialects
+from callisto_dagster.readers.part import Item, Part, ready
+from callisto_dagster.readers.patterns import PathFilter
+from callisto_dagster.readers.sandbox.client import Sandbox
+from callisto_dagster.readers.sandbox.opaque import PROVIDE_PACKAGE
+
+_SUFFIXES = (".sql", ".py", ".yml", ".yaml", ".csv")
+_BESIDE_PROJECT_FILE = (PROJECT_FILE, *DEPENDENCY_FILES, LOCK_FILE, SELECTORS_FILE, "vars.yml", ".dbtignore")
+
+
+@dataclass
+class _Projects(Part):
+    """What the head of a change needs to know of its base."""
+
+    tree: Tree | None = None
+    projects: list[DbtProject] = field(default_factory=list)
+    sides: SideFingerprints = field(default_factory=SideFingerprints)
+
+
+class DbtReader:
+    def __init__(
+        self, options: ReadOptions, sandbox: Sandbox, dialects: Dialects, trees: Sequence[Tree]
+    ) -> None:
+        """`trees` are all those that it will be asked to read."""
+        self._options, self._sandbox, self._dialects, self._trees = options, sandbox, dialects, trees
+        self._manifests = Manifests(options.manifests)
+        self._selection = PathFilter(options.include, options.exclude)
+
+    def claims(self, tree: Tree) -> Collection[str]:
+        packages = [
+            package
+            for root, used in find_roots(tree, None, self._options)
+            for package in (root, *used.packages.values())
+            if not package.label
+        ]
+        folders = tuple(folder for package in packages for folder in package.owned)
+        generated = tuple(folder for package in packages for folder in package.generated)
+        settings = {package.root + name for package in packages for name in _BESIDE_PROJECT_FILE}
+        return {
+            path
+            for path in (tree.files if packages else ())
+            if (path.startswith(folders) and path.lower().endswith(_SUFFIXES))
+            or path.startswith(generated)
+            or path in settings
+            or path.rpartition("/")[2] in ("profiles.yml", "profiles.yaml")
+        }
+
+    def read(self, tree: Tree, paths: Collection[str], base: Part | None) -> Part:
+        earlier = base if isinstance(base, _Projects) else _Projects()
+        projects = self._projects(find_roots(tree, earlier.tree, self._options), earlier.projects)
+        outlines = {project: outline(project) for project in projects}
+        link(outlines)
+        parts = define(outlines, self._manifests, earlier.sides)
+
+        def skipped(path: str) -> Iterator[Skipped]:
+            yield from (piece for part in parts if path in part.files for piece in part.skipped(path))
+            yield from leftovers(projects, path)
+
+        files = {path for part in parts for path in part.files}
+        files |= {path for project in projects for path in _other_files(project)}
+        items = [item for part in parts for item in part.items]
+        return _Projects(
+            items=[*items, *(item for project in projects for item in _other_items(project))],
+            exposures=[exposure for part in parts for exposure in part.exposures],
+            problems=[problem for part in parts for problem in part.problems],
+            files=files,
+            skipped=skipped,
+            why_ignored=lambda path: _why_ignored(projects, path),
+            tree=tree,
+            projects=projects,
+            sides=earlier.sides,
+        )
+
+    def _projects(
+        self, roots: list[tuple[Package, Dependencies]], base: list[DbtProject]
+    ) -> list[DbtProject]:
+        # A project is the same one if it keeps its folder, or else its name.
+        by_folder = {project.root.root: project for project in base}
+        by_name = {project.name: project for project in base}
+        projects = []
+        for root, used in roots:
+            if self._is_wanted(root):
+                earlier = by_folder.get(root.root) or by_name.get(root.name)
+                projects.append(DbtProject(root, used, self._options, self._sandbox, earlier))
+                self._dialects.note_project(root.root, projects[-1].target.chosen)
+        return projects
+
+    def _is_wanted(self, root: Package) -> bool:
+        """A project is read whole, and on both sides of a change, if any of its files is included."""
+        paths = (path for tree in self._trees for path in tree.files if path.startswith(root.owned))
+        project_file, selection = root.root + PROJECT_FILE, self._selection
+        return not selection.excludes(project_file) and any(map(selection.includes, (project_file, *paths)))
+
+
+def _other_files(project: DbtProject) -> Iterator[str]:
+    yield from project.alternatives
+    yield from (function.file for function in project.functions.values())
+    yield from filter(None, [project.own_target.file, project.root.root + SELECTORS_FILE])
+    yield from (package.root + LOCK_FILE for package in project.packages.values() if not package.label)
+
+
+def _other_items(project: DbtProject) -> Iterator[Item]:
+    """What builds no table and can still fail: macros that dbt refuses, functions and packages that read."""
+
+    def item(file: str, fingerprint: str, rendering: Rendering, reads: tuple[str, ...] = ()) -> Item:
+        name = file.rpartition("/")[2].partition(".")[0]
+        definition = Definition(
+            id=file,
+            kind="test",
+            name=name,
+            file=file,
+            fingerprint=fingerprint,
+            dialect=project.dialect,
+            depends_on=reads,
+        )
+        return Item(definition, ready(rendering))
+
+    for problem in project.refused_files():
+        yield item(problem.file, problem.reason, Rendering(broken=problem))
+    for function in project.functions.values():
+        found = map(project.relations.get, literals(function.text).keys)
+        if reads := tuple(name.spelled(project.dialect) for name in found if name):
+            why = Unreadable(function.file, "the body of a function is not followed", "Review it yourself.")
+            yield item(function.file, "", Rendering(unreadable=why), reads)
+    known = (project.earlier.relations if project.earlier else {}) | project.relations
+    file = project.root.root + PROJECT_FILE
+    for name, value in project.scope.variables[project.name].items() if project.lacking else ():
+        found = map(known.get, literals(str(value).replace("\\'", "'")).keys)
+        reads = tuple(one.spelled(project.dialect) for one in found if one)
+        if reads and (name in project.lacking or not project.symbols.is_reached(name)):
+            why = Unreadable(
+                file, f"the variable `{name}` hands a model to a package that we lack", PROVIDE_PACKAGE
+            )
+            reader = item(file, "", Rendering(unreadable=why), reads)
+            yield Item(
+                replace(reader.definition, id=f"{file} {name}", name=name, subject=reads[0]), reader.render
+            )
+
+
+def _why_ignored(projects: list[DbtProject], path: str) -> str:
+    packages = [package for project in projects for package in project.packages.values()]
+    if any(path in project.disabled for project in projects):
+        return "it is disabled, whatever the variables and the target"
+    if any(path.startswith(tuple(package.folders("analysis"))) for package in packages):
+        return "dbt never runs an analysis"
+    return "dbt does not read it for production"

@@ -1,0 +1,1 @@
+"""Sorts dbt's settings into modelled, harmless and unread."""

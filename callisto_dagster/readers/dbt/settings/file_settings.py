@@ -1,0 +1,143 @@
+"""What a dbt YAML file holds beyond the settings of its tables, and that is neither modelled nor harmless."""
+
+import re
+from collections.abc import Iterator
+from itertools import takewhile
+
+from callisto_dagster.model.code import Skipped
+from callisto_dagster.readers.dbt.project.node import DbtNode
+from callisto_dagster.readers.dbt.project.package import PROJECT_FILE, Package
+from callisto_dagster.readers.dbt.project.places import SettingLocations
+from callisto_dagster.readers.dbt.project.project import DbtProject
+from callisto_dagster.readers.dbt.settings import names
+from callisto_dagster.readers.dbt.settings.node_settings import REMEDY, is_prose, plain
+from callisto_dagster.readers.part import digest
+from callisto_dagster.readers.sandbox.opaque import PROVIDE_PACKAGE
+from callisto_dagster.readers.yaml_file import Entry, entries, entry
+
+_ANCHOR = re.compile(r"(?:^|[:\-\[,])\s*&[\w-]+")
+_CHECK_METRICS = "Check the metrics that it defines yourself."
+_VARS_FILE = "vars.yml"
+
+
+class FileSettings:
+    def __init__(self, project: DbtProject, nodes: list[DbtNode], places: SettingLocations) -> None:
+        self._project = project
+        self._nodes = nodes
+        self._places = places
+
+    def skipped(self, path: str) -> Iterator[Skipped]:
+        for package in self._project.packages.values():
+            if package.label:
+                continue
+            if path == package.root + PROJECT_FILE:
+                yield from self._of_project(package, path)
+            elif path == package.root + _VARS_FILE:
+                yield from self._of_vars(package, path, entry(package.yaml(_VARS_FILE).get("vars")))
+            elif path in package.property_files:
+                yield from self._of_properties(package, path)
+
+    def _piece(
+        self,
+        package: Package,
+        path: str,
+        holder: Entry,
+        key: str,
+        what: str,
+        remedy: str = REMEDY,
+        within: object = None,
+    ) -> Skipped:
+        return Skipped(
+            what=what,
+            digest=digest(what, within, plain(holder[key], names.PROSE)),
+            file=path,
+            line=self._places.line(package, path, holder.line, key),
+            remedy=remedy,
+        )
+
+    def _of_project(self, package: Package, path: str) -> Iterator[Skipped]:
+        settings = package.settings
+        for key, value in settings.items():
+            if key == "vars":
+                yield from self._of_vars(package, path, entry(value))
+            elif key == "flags":
+                for flag in sorted(entry(value).keys() - names.HARMLESS_FLAGS):
+                    yield self._piece(package, path, entry(value), flag, f"the flag `{flag}`")
+            elif key in (*names.TABLE_SECTIONS, "sources"):
+                yield from self._for_absent_packages(package, path, entry(value), [key])
+            elif key in names.SEMANTIC_SECTIONS:
+                yield self._piece(package, path, settings, key, f"the section `{key}`", _CHECK_METRICS)
+            elif not (key in names.KNOWN_PROJECT_KEYS or key.endswith("-paths")):
+                yield from self._unknown_section(package, path, settings, key)
+
+    def _for_absent_packages(
+        self, package: Package, path: str, level: Entry, steps: list[str]
+    ) -> Iterator[Skipped]:
+        """Settings that reach models which we cannot see. The others are judged on the nodes they reach."""
+        if not self._project.lacking:
+            return
+        for key, value in level.items():
+            if isinstance(value, dict) and not key.startswith("+"):
+                if len(steps) > 1 or key not in self._project.packages:
+                    yield from self._for_absent_packages(package, path, entry(value), [*steps, key])
+            elif (name := key.lstrip("+")) not in names.HARMLESS_CONFIG and value is not None:
+                what = f"the setting `{name}` for a package that is not at hand"
+                yield self._piece(package, path, level, key, what, PROVIDE_PACKAGE, steps)
+
+    def _of_vars(self, package: Package, path: str, written: Entry) -> Iterator[Skipped]:
+        project = self._project
+        absent = {*project.lacking, *project.scope.package_versions}
+        for name in (name for name in written if name in absent):
+            for key in (scoped := entry(written[name])):
+                what = f"the variable `{key}` of the package `{name}`"
+                yield self._piece(package, path, scoped, key, what, PROVIDE_PACKAGE)
+
+    def _of_properties(self, package: Package, path: str) -> Iterator[Skipped]:
+        content = package.property_files[path][1]
+        for section, value in content.items():
+            if section in names.TABLE_SECTIONS:
+                yield from self._of_other_packages(package, path, entries(value))
+            elif section in names.SEMANTIC_SECTIONS:
+                for found in entries(value):
+                    what = f"the entry `{found['name']}` under `{section}`"
+                    signature = digest(section, plain(found, names.PROSE | {"config"}), _config(found))
+                    yield Skipped(
+                        what=what, digest=signature, file=path, line=found.line, remedy=_CHECK_METRICS
+                    )
+            elif known := names.KNOWN_ENTRY_KEYS.get(section):
+                for found in entries(value):
+                    for key in (key for key in found if key not in known and not is_prose(key)):
+                        yield self._piece(
+                            package, path, found, key, f"the setting `{key}` of `{found['name']}`"
+                        )
+            elif section not in names.KNOWN_SECTIONS:
+                yield from self._unknown_section(package, path, content, section)
+
+    def _of_other_packages(self, package: Package, path: str, found: list[Entry]) -> Iterator[Skipped]:
+        """An entry may configure a model of another package."""
+        own = {node.name for node in self._nodes if node.package is package}
+        theirs = {node.name for node in self._nodes if node.kind not in ("source", "test")} - own
+        for described in found:
+            name, config = str(described["name"]), entry(described.get("config"))
+            if name in own or not (name in theirs or self._project.lacking) or _has_file(package, name):
+                continue
+            for key in sorted(config.keys() - names.HARMLESS_CONFIG):
+                what = f"the setting `{key}` of `{name}`, which another package defines"
+                yield self._piece(package, path, config, key, what)
+
+    def _unknown_section(self, package: Package, path: str, content: Entry, key: str) -> Iterator[Skipped]:
+        """A section that holds YAML anchors is judged where they are used."""
+        lines = self._places.lines(package, path)
+        start = next((at for at, line in enumerate(lines) if line.startswith(f"{key}:")), len(lines))
+        rest = takewhile(lambda line: not line[:1].isalpha(), lines[start + 1 :])
+        if not (is_prose(key) or any(map(_ANCHOR.search, (*lines[start : start + 1], *rest)))):
+            yield self._piece(package, path, content, key, f"the section `{key}`")
+
+
+def _config(found: Entry) -> object:
+    return plain(entry(found.get("config")), names.PROSE)
+
+
+def _has_file(package: Package, name: str) -> bool:
+    files = (*package.files("model", ".sql", ".py"), *package.files("seed", ".csv"))
+    return any(inner.stem == name for _, inner in files)

@@ -1,0 +1,124 @@
+"""What a dbt project's files hold that no rendering shows: packages that we lack, profiles, idle macros."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from callisto_dagster.model.code import Skipped
+from callisto_dagster.readers.dbt.project.package import PROJECT_FILE
+from callisto_dagster.readers.dbt.project.project import DEPENDENCY_FILES, LOCK_FILE, DbtProject, wanted_in
+from callisto_dagster.readers.dbt.templates.usage import template_logic
+from callisto_dagster.readers.part import UnreadableError, digest
+from callisto_dagster.readers.sandbox.opaque import PROVIDE_PACKAGE
+from callisto_dagster.readers.yaml_file import read_yaml
+
+SELECTORS_FILE = "selectors.yml"
+
+# dbt itself calls these to build tables, so a project's own version runs though no model names it.
+_CALLED_BY_DBT = re.compile(
+    r"""(?:\w+?__)?(?:
+      (?:get_)?create_(?:table|view|materialized_view|dynamic_table)_as(?:_sql)? | create_or_replace_\w+
+    | get_(?:\w+_)?merge_\w+ | get_incremental_\w+_sql | get_insert_into_sql | get_(?:grant|revoke)_sql
+    | (?:build_)?snapshot_(?:\w+_strategy|\w*table|merge_sql|hash_arguments|get_time|string_as_time)
+    | post_snapshot | (?:create|reset)_csv_table | load_csv_rows | (?:drop|truncate|rename)_relation
+    | process_schema_changes | sync_column_schemas | alter_column_type | alter_relation_add_remove_columns
+    | apply_grants | run_hooks | should_full_refresh | drop_schema)""",
+    re.VERBOSE,
+)
+# A macro that no model calls can still be run with `dbt run-operation`.
+_RUNS_SQL = re.compile(
+    r"(?i)\b(?:run_query|statement)\s*\(|\badapter\.(?:drop|rename|execute|create|truncate)"
+)
+_DISPATCHED = re.compile(r"[a-z]+__\w+")
+_MAJOR = re.compile(r"[1-9]\d*|0\.\d+")
+
+
+def leftovers(projects: Sequence[DbtProject], path: str) -> Iterator[Skipped]:
+    for project in projects:
+        name = path.removeprefix(project.root.root) if path.startswith(project.root.root) else ""
+        if path == (project.own_target.file or project.root.root + PROJECT_FILE) or name == PROJECT_FILE:
+            what = f"the target of the dbt project `{project.name}`"
+            remedy = "Both sides were read with the base's. Check where its tables move."
+            yield Skipped(what=what, digest=digest(path, project.own_target.place), remedy=remedy)
+        if name in (PROJECT_FILE, "vars.yml"):
+            yield from _variables_of_packages(project)
+        elif name == SELECTORS_FILE:
+            yield from _selectors(project, path)
+        if path in project.alternatives:
+            yield Skipped(
+                what="a version of a model that other variables or targets put in its place",
+                digest=digest(template_logic(project.alternatives[path])),
+                remedy="Set production's `variables` and `dbt_target` for this repository.",
+            )
+        yield from _packages(project, path)
+    yield from _idle_code(projects, path)
+
+
+def _selectors(project: DbtProject, path: str) -> Iterator[Skipped]:
+    try:
+        selectors = read_yaml(project.root.tree, path).get("selectors")
+    except UnreadableError:
+        selectors = [{"definition": project.root.tree.files[path]}]
+    for selector in selectors if isinstance(selectors, list) else ():
+        if isinstance(selector, dict):
+            content = [selector.get(key) for key in ("name", "definition", "default")]
+            what = "a selector, which decides what a job builds,"
+            yield Skipped(what=what, digest=digest(content), only_if_lost=not selector.get("default"))
+
+
+def _packages(project: DbtProject, path: str) -> Iterator[Skipped]:
+    """Any release of a package matters if its models are read. Otherwise only a major one does."""
+    for package in project.packages.values():
+        file = path.removeprefix(package.root)
+        if package.label or not path.startswith(package.root) or file not in (*DEPENDENCY_FILES, LOCK_FILE):
+            continue
+        for name, version, line in wanted_in(package, file):
+            has_models = name in project.lacking
+            if not (has_models or (name == "dbt_utils" and project.symbols.calls("dbt_utils"))):
+                continue
+            is_read = has_models and bool(project.dangling)
+            yield Skipped(
+                what=f"the version of the package `{name}`, whose code we lack,",
+                digest=digest(name, version if is_read else _MAJOR.findall(version)[:1] or version),
+                line=line,
+                remedy=PROVIDE_PACKAGE if has_models else "Check its release notes.",
+                only_if_lost=True,
+            )
+
+
+def _variables_of_packages(project: DbtProject) -> Iterator[Skipped]:
+    if not project.lacking:
+        return
+    for name, value in project.scope.variables[project.name].items():
+        if name not in project.lacking and not project.symbols.is_reached(name):
+            what = f"the variable `{name}`, which only a package that we lack can read,"
+            yield Skipped(what=what, digest=digest(name, value), remedy=PROVIDE_PACKAGE)
+
+
+def _idle_code(projects: Sequence[DbtProject], path: str) -> Iterator[Skipped]:
+    """Macros and functions that nothing of ours calls, and that something else may."""
+    users = [
+        (project, macros)
+        for project in projects
+        for package in project.packages.values()
+        if (macros := package.macros_by_file.get(path))
+    ]
+    for name, text in users[0][1].items() if users else ():
+        if name.startswith(("test_", "materialization__")) or "__test_" in name:
+            continue
+        code = digest(name, template_logic(text), users[0][0].symbols.digest_of(text))
+        if _CALLED_BY_DBT.fullmatch(name):
+            yield Skipped(what=f"the macro `{name}`, which dbt itself calls to build tables,", digest=code)
+        elif any(project.symbols.is_reached(name) for project, _ in users):
+            continue
+        elif _DISPATCHED.fullmatch(name) and any(project.lacking for project, _ in users):
+            what = f"the macro `{name}`, which a package that we lack may call,"
+            yield Skipped(what=what, digest=code, remedy=PROVIDE_PACKAGE)
+        elif _RUNS_SQL.search(text):
+            what = f"the macro `{name}`, which runs SQL of its own,"
+            yield Skipped(what=what, digest=code, only_if_lost=True)
+    for project in projects:
+        for function in project.functions.values():
+            is_here = path == function.file or path in project.function_properties
+            if is_here and not project.symbols.is_reached(function.name):
+                what = f"the function `{function.name}`, which no model calls,"
+                yield Skipped(what=what, digest=function.digest, only_if_lost=True)

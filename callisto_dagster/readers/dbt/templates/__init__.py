@@ -1,0 +1,1 @@
+"""Renders a dbt project's templates to SQL."""

@@ -1,0 +1,67 @@
+"""What the rendered hooks of a dbt node amount to: SQL to bind, row access policies, or unread code."""
+
+import re
+from collections.abc import Mapping
+
+from callisto_dagster.model.code import Mode, Rendering, Skipped, Variant
+from callisto_dagster.readers.dbt.project.node import DbtNode
+from callisto_dagster.readers.dbt.project.project import DbtProject
+from callisto_dagster.readers.dbt.templates.usage import template_logic
+from callisto_dagster.readers.part import digest
+from callisto_dagster.readers.sandbox.dbt_objects import relation_sql
+from callisto_dagster.readers.sandbox.messages import RenderResult
+from callisto_dagster.readers.sql_text import without_comments, without_layout
+from callisto_dagster.readers.yaml_file import listed
+
+# BigQuery's form, which belongs to one table.
+_POLICY = re.compile(
+    r"(?is)\s*create\s+(?:or\s+replace\s+)?row\s+access\s+policy\s+(?:if\s+not\s+exists\s+)?\S+\s+on\s+"
+    r"(?P<table>\S+)\s.*?\bfilter\s+using\s*(?P<filter>\(.*\))\s*"
+)
+
+
+def rendered_hooks(project: DbtProject, node: DbtNode, replies: Mapping[str, RenderResult]) -> Rendering:
+    """`replies` has the rendering of each hook's template."""
+    variants, skipped, policies = [], [], []
+    after = [_text(hook) for hook in listed(node.config.get("post_hook"))]
+    table = relation_sql(node.relation, project.dialect) if node.relation else ""
+    for text, reply in replies.items():
+        # A header runs in the model's own session, so its settings may bear on any column.
+        is_header = text == node.config.get("sql_header")
+        if (reply.failure and not reply.failure.is_raised) or is_header or reply.opaque or reply.sampled:
+            code = template_logic(text), project.symbols.usage(text).digest
+            what = "the SQL header" if is_header else "a hook that cannot be rendered"
+            content = digest(code if reply.failure or reply.sampled else without_layout(reply.text))
+            skipped.append(Skipped(what=what, digest=content, line=node.line))
+        elif filters := _row_filters(reply.text, table):
+            policies.append(without_layout(reply.text))
+            variants.append(
+                Variant("check", f"select 1 from {table} where {' or '.join(filters)}", (node.line,))
+            )
+        elif reply.text.strip():
+            mode: Mode = "post_hook" if text in after else "hook"
+            variants.append(Variant(mode, reply.text, (node.line,), _is_shared(project, node, text)))
+    rules = {"its row access policies change": digest(policies)} if policies else {}
+    return Rendering(tuple(variants), skipped=tuple(skipped), rules=rules)
+
+
+def _row_filters(sql: str, table: str) -> list[str]:
+    """The conditions of a hook that does nothing but give this table row access policies."""
+    if "policy" not in sql.lower():
+        return []
+    found = [
+        _POLICY.fullmatch(statement) for statement in without_comments(sql).split(";") if statement.strip()
+    ]
+    filters = [one["filter"] for one in found if one and one["table"] == table]
+    return filters if len(filters) == len(found) else []
+
+
+def _is_shared(project: DbtProject, node: DbtNode, hook: str) -> bool:
+    """Whether dbt_project.yml gives the hook to a whole folder."""
+    packages = (node.package, project.root)
+    layers = (layer for package in packages for layer in package.config_layers(node.kind, node.fqn[:-1]))
+    return any(hook == _text(one) for layer in layers for found in layer.values() for one in listed(found))
+
+
+def _text(hook: object) -> str:
+    return str(hook.get("sql", "") if isinstance(hook, dict) else hook)

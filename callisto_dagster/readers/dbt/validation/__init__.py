@@ -1,0 +1,1 @@
+"""Finds what dbt itself would refuse in a project."""

@@ -1,0 +1,121 @@
+"""The names that a dbt project gives twice, which dbt refuses."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator
+from contextlib import suppress
+from typing import TypeVar
+
+from callisto_dagster.model.code import Unreadable
+from callisto_dagster.model.tree import Tree
+from callisto_dagster.readers.dbt.project.graph import RefGraph
+from callisto_dagster.readers.dbt.project.node import DbtNode
+from callisto_dagster.readers.dbt.project.package import Package
+from callisto_dagster.readers.dbt.project.places import is_enabled
+from callisto_dagster.readers.dbt.project.project import DbtProject
+from callisto_dagster.readers.dbt.settings.names import TABLE_SECTIONS
+from callisto_dagster.readers.dbt.templates.blocks import blocks
+from callisto_dagster.readers.dbt.validation.rules import Refusal, refusal_in
+from callisto_dagster.readers.part import skim
+from callisto_dagster.readers.yaml_file import Entry
+
+_RENAME = "Rename or remove one of them."
+_NAMING = ("database", "schema", "target_database", "target_schema")
+_DESCRIBING = (*TABLE_SECTIONS, "macros")
+_DEFINING = ("groups", "exposures", "unit_tests", "semantic_models", "metrics")
+
+T = TypeVar("T")
+
+
+def duplicates(graph: RefGraph) -> Iterator[Refusal]:
+    yield from _of_nodes(graph)
+    for package in graph.project.packages.values():
+        yield from _of_entries(graph, package)
+        yield from _of_macros(graph.project, package)
+
+
+def _repeated(found: Iterable[tuple[Hashable, T]]) -> Iterator[list[T]]:
+    groups = defaultdict(list)
+    for key, item in found:
+        groups[key].append(item)
+    return (group for group in groups.values() if len(group) > 1)
+
+
+def _of_nodes(graph: RefGraph) -> Iterator[Refusal]:
+    # Folders that overlap list a file twice.
+    nodes = list({(node.unique_id, node.file, node.line): node for node in graph.enabled}.values())
+    for group in _repeated((node.unique_id, node) for node in nodes):
+        files = " and ".join(sorted({node.file for node in group}))
+        for node in group:
+            yield _refusal(node, f"two {node.kind}s are named `{node.name}`, in {files}")
+    stored = [n for n in nodes if n.own_name and n.kind != "source" and not n.failure]
+    for group in _repeated((_relation(graph.project, node), node) for node in stored):
+        for node in group:
+            if other := next((other for other in group if other.unique_id != node.unique_id), None):
+                yield _refusal(node, f"it builds the same table as {other.file}")
+
+
+def _relation(project: DbtProject, node: DbtNode) -> Hashable:
+    """A target that is not production's may put in one schema what production keeps apart."""
+    if project.target.is_production:
+        return node.own_name
+    return (
+        node.own_name,
+        repr([node.config.get(key) for key in _NAMING]),
+        node.config.get("alias") or node.name,
+    )
+
+
+def _refusal(node: DbtNode, reason: str) -> Refusal:
+    why = Unreadable(node.file, reason, _RENAME, node.line)
+    return Refusal(node.name, why, None if node.kind == "source" else node)
+
+
+def _of_entries(graph: RefGraph, package: Package) -> Iterator[Refusal]:
+    built = {(f"{node.kind}s", node.name) for node in graph.enabled if node.package is package}
+    built |= {("macros", name) for name in package.macros}
+
+    def counts(section: str, path: str, found: Entry) -> bool:
+        """dbt passes over the entries of what it does not build."""
+        if section in _DESCRIBING:
+            return (section, str(found["name"])) in built
+        return is_enabled(graph.project, package, section, path, found)
+
+    for section in (*_DESCRIBING, *_DEFINING):
+        named = (
+            ((str(found["name"]), section == "unit_tests" and str(found.get("model"))), (path, found))
+            for path, _, found in package.properties(section)
+        )
+        for namesakes in _repeated(named):
+            if len(group := [one for one in namesakes if counts(section, *one)]) > 1:
+                files = " and ".join(sorted({package.label + path for path, _ in group}))
+                reason = f"`{group[0][1]['name']}` has two entries under `{section}`, in {files}"
+                yield refusal_in(package, *group[-1], reason, _RENAME)
+
+
+def _of_macros(project: DbtProject, package: Package) -> Iterator[Refusal]:
+    defined = [
+        (name, path)
+        for path, macros in package.macros_by_file.items()
+        for name in macros
+        if not name.startswith("materialization__")
+    ]
+    # Looking for two in one file takes a second reading, so only the changed files get one.
+    if before := project.earlier and project.earlier.packages.get(package.name):
+        for path in package.macro_files:
+            if package.tree.files[path] != before.tree.files.get(path):
+                new = _twice_in(package.tree, path) - _twice_in(before.tree, path)
+                defined += [(name, path) for name in sorted(new)]
+    for group in _repeated((name, (name, package.label + path)) for name, path in defined):
+        name, file = group[-1]
+        files = " and ".join(sorted({path for _, path in group}))
+        yield Refusal(name, Unreadable(file, f"two macros are named `{name}`, in {files}", _RENAME))
+
+
+def _twice_in(tree: Tree, path: str) -> set[str]:
+    with suppress(ValueError):
+        found = blocks(skim(tree, path) if path in tree.files else "")
+        names = [
+            b.name if b.kind == "macro" else f"test_{b.name}" for b in found if b.kind in ("macro", "test")
+        ]
+        return {name for name in names if names.count(name) > 1}
+    return set()

@@ -1,0 +1,79 @@
+"""Chooses the dialect of SQL whose tool does not state one."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from callisto_dagster.model.code import ChosenDialect, KnownFile, ReadOptions
+from callisto_dagster.model.tree import Tree
+from callisto_dagster.readers.part import skim
+from callisto_dagster.readers.patterns import nearness
+
+DEFAULT = ChosenDialect("snowflake", "default")
+_SAMPLE = 200
+
+
+def shown_by(tree: Tree, paths: Sequence[str]) -> ChosenDialect | None:
+    """The dialect that an even sample of these files shows."""
+    return _shown_in(skim(tree, path) for path in paths[:: len(paths) // _SAMPLE + 1])
+
+
+def _shown_in(texts: Iterable[str]) -> ChosenDialect | None:
+    from callisto_dagster.sql import detect_dialect  # late, so that the sandbox never loads sqlglot
+
+    found = detect_dialect(texts)
+    return ChosenDialect(found.dialect, "sql" if found.proved else "guess") if found else None
+
+
+class Dialects:
+    """A choice that is made for the base of a change holds for its head too."""
+
+    def __init__(self, options: ReadOptions) -> None:
+        self._options = options
+        self._projects: dict[str, ChosenDialect] = {}
+        self._by_folder: dict[str, ChosenDialect] = {}
+        self._usual: ChosenDialect | None = None
+
+    def note_project(self, folder: str, dialect: ChosenDialect) -> None:
+        if dialect != DEFAULT:
+            self._projects.setdefault(folder, dialect)
+
+    def look_at(self, tree: Tree, paths: Sequence[str]) -> None:
+        """Each top folder is judged by itself, since an application's migrations may sit beside analytics."""
+        if self._options.dialect or self._projects:
+            return
+        folders = defaultdict(list)
+        for path in paths:
+            folders[_top_folder(path)].append(path)
+        shown = {
+            name: shown_by(tree, found) for name, found in folders.items() if name not in self._by_folder
+        }
+        by_size = sorted(shown, key=lambda name: -len(folders[name]))
+        self._usual = self._usual or next(filter(None, map(shown.get, by_size)), None)
+        for name, dialect in shown.items():
+            self._by_folder[name] = dialect or self._elsewhere
+
+    def of(self, path: str) -> ChosenDialect:
+        if self._options.dialect:
+            return ChosenDialect(self._options.dialect, "option")
+        if dialect := self._options.known_files.get(path, KnownFile()).dialect:
+            return ChosenDialect(dialect, "catalog")
+        if self._projects:
+            return self._projects[max(self._projects, key=lambda folder: nearness(folder, path))]
+        return self._by_folder.setdefault(_top_folder(path), self._elsewhere)
+
+    def of_embedded(self, path: str, texts: Iterable[str]) -> ChosenDialect:
+        """For the SQL inside a program, which is all there is to go by where a folder has no SQL files."""
+        if not (self._options.dialect or self._projects or self._usual):
+            if path not in self._by_folder:
+                self._by_folder[path] = _shown_in(texts) or DEFAULT
+            if self.of(path) == DEFAULT:
+                return self._by_folder[path]
+        return self.of(path)
+
+    @property
+    def _elsewhere(self) -> ChosenDialect:
+        return ChosenDialect(self._usual.dialect, "guess") if self._usual else DEFAULT
+
+
+def _top_folder(path: str) -> str:
+    return path.partition("/")[0] + "/" if "/" in path else ""

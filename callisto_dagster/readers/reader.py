@@ -1,0 +1,78 @@
+"""Reads one tree, or the two sides of a change."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from types import TracebackType
+from typing import Self
+
+from callisto_dagster.model.code import ReadOptions, Unreadable
+from callisto_dagster.model.report import ChangedFile
+from callisto_dagster.model.tree import Tree
+from callisto_dagster.readers.accounting import account
+from callisto_dagster.readers.codebase import Codebase
+from callisto_dagster.readers.dbt.reader import DbtReader
+from callisto_dagster.readers.dialects import Dialects
+from callisto_dagster.readers.part import CodeReader, Part
+from callisto_dagster.readers.patterns import PathFilter
+from callisto_dagster.readers.sandbox.client import Sandbox
+from callisto_dagster.readers.scripts.reader import ScriptReader
+
+
+@dataclass(frozen=True)
+class Change:
+    base: Codebase
+    head: Codebase
+    # Ids of the definitions that were added, deleted or may render differently.
+    differing: list[str]
+    changed_files: list[ChangedFile]
+    # The differences that no definition holds, beyond what rendering and binding will find.
+    unreadable: list[Unreadable]
+
+    @property
+    def files(self) -> list[str]:
+        """The changed files that are pipeline code. With none, a pull request gets no comment."""
+        return [found.file for found in self.changed_files if found.status != "ignored"]
+
+
+class RepositoryReader:
+    def __init__(self, options: ReadOptions) -> None:
+        self._options = options
+        self._sandbox = Sandbox()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
+        self._sandbox.close()
+
+    def read(self, tree: Tree) -> Codebase:
+        return self._read(tree, self._readers(tree), None)
+
+    def compare(self, base_tree: Tree, head_tree: Tree) -> Change:
+        readers = self._readers(base_tree, head_tree)
+        base = self._read(base_tree, readers, None)
+        head = self._read(head_tree, readers, base)
+        before = {id: definition.fingerprint for id, definition in base.definitions.items()}
+        after = {id: definition.fingerprint for id, definition in head.definitions.items()}
+        differing = sorted({id for id, _ in before.items() ^ after.items()})
+        options = self._options
+        found = account(
+            base, head, differing, PathFilter(options.include, options.exclude), options.known_files
+        )
+        return Change(base, head, differing, found.files, found.unread)
+
+    def _readers(self, *sides: Tree) -> list[CodeReader]:
+        options, dialects = self._options, Dialects(self._options)
+        return [
+            DbtReader(options, self._sandbox, dialects, sides),
+            ScriptReader(options, self._sandbox, dialects),
+        ]
+
+    def _read(self, tree: Tree, readers: Sequence[CodeReader], base: Codebase | None) -> Codebase:
+        parts: list[Part] = []
+        owners: dict[str, Part] = {}
+        for place, reader in enumerate(readers):
+            paths = [path for path in reader.claims(tree) if path not in owners]
+            parts.append(reader.read(tree, paths, base.parts[place] if base else None))
+            owners |= dict.fromkeys(paths, parts[-1])
+        return Codebase(tree, parts, owners, self._options)

@@ -1,0 +1,113 @@
+"""dbt's `adapter` and `api`, with no warehouse behind them."""
+
+from collections.abc import Callable
+from types import SimpleNamespace
+from typing import Any
+
+from callisto_dagster.readers.sandbox.branches import Branches
+from callisto_dagster.readers.sandbox.cells import Cells, needs_warehouse
+from callisto_dagster.readers.sandbox.dbt_macros import Macro, Macros, Unknown
+from callisto_dagster.readers.sandbox.dbt_objects import DbtColumn, DbtRelation, quote
+from callisto_dagster.readers.sandbox.messages import DbtJob, Project, RenderResult
+from callisto_dagster.readers.sandbox.templates import USE_MANIFEST, StopError
+
+
+class Adapter:
+    def __init__(
+        self, project: Project, job: DbtJob, macros: Macros, reply: RenderResult, branches: Branches
+    ) -> None:
+        self._branches = branches
+        self._project = project
+        self._job = job
+        self._macros = macros
+        self._reply = reply
+
+    def __getitem__(self, name: str) -> Callable[..., None]:
+        """Every method that is not defined here talks to the warehouse."""
+        return self.query(f"adapter.{name}")
+
+    def query(self, what: str) -> Callable[..., None]:
+        def run(*_: object, **__: object) -> None:
+            if not self._job.parsing:
+                needs_warehouse(what)
+
+        return run
+
+    def column_values(self, query: str) -> Cells | None:
+        """Ours, not dbt's."""
+        return None if self._job.parsing else Cells(" ".join(query.split()), self._reply)
+
+    def type(self) -> str:
+        self._branches.read("target.type")
+        return self._macros.adapter
+
+    def quote(self, identifier: object) -> str:
+        return quote(identifier, self._project.dialect)
+
+    def dispatch(self, macro_name: str, macro_namespace: str | None = None, packages: object = None) -> Macro:
+        found = self._macros.dispatch(macro_name, macro_namespace)
+        return found or Unknown(name=".".join(filter(None, (macro_namespace, macro_name))))
+
+    def relation(
+        self, database: object = None, schema: object = None, identifier: object = None, **_: object
+    ) -> DbtRelation:
+        parts = [str(part) if part else None for part in (database, schema, identifier)]
+        return DbtRelation(parts[0], parts[1], parts[2], self._project.dialect, self._project.quoted)
+
+    def get_relation(self, database: object, schema: object, identifier: object) -> DbtRelation | None:
+        return self.load_relation(self.relation(database, schema, identifier))
+
+    def load_relation(self, relation: DbtRelation) -> DbtRelation | None:
+        """What the project declares is taken to exist; the model's own table only in an incremental run."""
+        dialect, this = self._project.dialect, self._job.this
+        if self._job.parsing:
+            return None
+        if this and relation.spelled == this.spelled(dialect):
+            return relation if self._job.incremental else None
+        self._branches.read("adapter.get_relation")
+        if relation.spelled not in self._project.declared and self.known_columns(relation) is None:
+            needs_warehouse("adapter.get_relation")
+        return relation
+
+    def known_columns(self, relation: DbtRelation | str) -> list[DbtColumn] | None:
+        """The relation's columns, or None if some are unknown. Ours, not dbt's."""
+        if self._job.parsing:
+            return []
+        if not isinstance(relation, DbtRelation):
+            relation = self.relation(*[None, None, *str(relation).split(".")][-3:])
+        if relation.spelled not in self._job.columns:
+            self._reply.wanted.append(relation.spelled)
+        columns = self._job.columns.get(relation.spelled)
+        return (
+            None if columns is None else [DbtColumn.of(column, self._project.dialect) for column in columns]
+        )
+
+    def get_columns_in_relation(self, relation: DbtRelation | str) -> list[DbtColumn]:
+        columns = self.known_columns(relation)
+        # When they are only wanted, go on, to learn in one pass what else to ask for.
+        if columns is None and not self._reply.wanted:
+            name = relation.spelled if isinstance(relation, DbtRelation) else relation
+            raise StopError(
+                f"it lists the columns of `{name}`, which are not all known",
+                f"Connect the warehouse as a source. Or: {USE_MANIFEST}",
+            )
+        return columns or []
+
+
+def api(adapter: Adapter, dialect: str) -> SimpleNamespace:
+    def column(name: str, dtype: str = "", *_: Any, **__: Any) -> DbtColumn:
+        return DbtColumn(name, dtype, dialect)
+
+    def translate_type(dtype: str) -> str:
+        return "text" if dtype.lower() == "string" and dialect in ("postgres", "redshift") else dtype
+
+    return SimpleNamespace(
+        Relation=SimpleNamespace(create=adapter.relation),
+        Column=SimpleNamespace(
+            create=column,
+            from_description=column,
+            translate_type=translate_type,
+            string_type=lambda size: f"varchar({size})",
+            numeric_type=lambda dtype, precision, scale: f"{dtype}({precision},{scale})",
+        ),
+    )

@@ -1,0 +1,328 @@
+"""The names that a dbt template can use, for one rendering."""
+
+import hashlib
+import itertools
+import json
+import re
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from copy import deepcopy
+from datetime import datetime
+from functools import lru_cache
+from types import SimpleNamespace
+from typing import Any, NoReturn
+
+import msgspec
+import yaml
+from jinja2.exceptions import SecurityError
+
+from callisto_dagster.readers.sandbox.branches import PLACEHOLDER, Branches
+from callisto_dagster.readers.sandbox.cells import put_queries_in
+from callisto_dagster.readers.sandbox.clock import Zone, stopped_datetime
+from callisto_dagster.readers.sandbox.dbt_adapter import Adapter, api
+from callisto_dagster.readers.sandbox.dbt_macros import ENVIRONMENT, Macros, PackageMacros, Returned, compiled
+from callisto_dagster.readers.sandbox.dbt_objects import DbtRelation, NodeConfig
+from callisto_dagster.readers.sandbox.messages import DbtJob, Name, Project, RenderResult, ref_key, source_key
+from callisto_dagster.readers.sandbox.opaque import Opaque
+from callisto_dagster.readers.sandbox.templates import StopError, render_into
+
+_REQUIRED: Any = object()
+_PYTHON = re.compile(r"_.*|open|eval|exec|getattr|globals|(os|sys|subprocess|socket|pathlib|importlib)\..*")
+_RE_NAMES = (
+    "compile",
+    "escape",
+    "findall",
+    "finditer",
+    "fullmatch",
+    "match",
+    "search",
+    "split",
+    "sub",
+    "subn",
+)
+_RE_FLAGS = ("A", "ASCII", "I", "IGNORECASE", "M", "MULTILINE", "S", "DOTALL", "X", "VERBOSE")
+
+
+# Their values differ from run to run, or from one deployment to another.
+_OF_THE_RUN = (
+    "flags",
+    "run_started_at",
+    "modules",
+    "invocation_args_dict",
+    "selected_resources",
+    "dbt_version",
+)
+
+
+class _Target(dict[str, Any]):
+    def __init__(self, values: dict[str, Any], branches: Branches) -> None:
+        super().__init__(values)
+        self._branches = branches
+
+    def __getitem__(self, name: str) -> Any:
+        self._branches.read(f"target.{name}")
+        return super().__getitem__(name)
+
+    def get(self, name: str, default: Any = None) -> Any:
+        self._branches.read(f"target.{name}")
+        return super().get(name, default)
+
+
+class _Ref:
+    """Packages reach the project's own settings through `builtins.ref.config`."""
+
+    def __init__(self, look_up: Callable[..., DbtRelation], project: Project) -> None:
+        self._look_up, self._project = look_up, project
+
+    def __call__(self, *args: Any, **kwargs: Any) -> DbtRelation:
+        return self._look_up(*args, **kwargs)
+
+    @property
+    def config(self) -> dict[str, Any]:
+        versions = self._project.versions.items()
+        packages = {name: {"project_name": name, "version": version} for name, version in versions}
+        return packages[self._project.name] | {"dependencies": packages}
+
+
+class _Modules(dict[str, object]):
+    def __missing__(self, name: str) -> NoReturn:
+        raise SecurityError(f"modules.{name}")
+
+
+class _Variables:
+    def __init__(self, context: "DbtContext", project: Project, job: DbtJob, branches: Branches) -> None:
+        self._context = context
+        self._branches = branches
+        self._fixed = project.fixed_variables
+        self._values = project.variables.get(job.package, {})
+        self._retired = project.retired_variables
+        self._parsing, self._is_switched = job.parsing, job.is_switched
+
+    def has_var(self, name: str) -> bool:
+        if name not in self._fixed:
+            self._branches.read(name)
+        return name in self._values
+
+    def __call__(self, name: str, default: Any = _REQUIRED) -> Any:
+        if self.has_var(name):
+            value = deepcopy(self._values[name])  # the next template must not see this one's edits
+            return self._context.render_text(value) if isinstance(value, str) else value
+        if default is not _REQUIRED:
+            return default
+        if self._parsing:
+            return None
+        if self._branches.forced or self._is_switched:
+            return f"{PLACEHOLDER}_{name}"
+        if name in self._retired:
+            raise StopError(f"the variable `{name}` is no longer defined", "Define it again.", certain=True)
+        raise StopError(
+            f"the variable `{name}` has no value", "Set it under `variables` for this repository."
+        )
+
+
+class DbtContext(Mapping[str, Any]):
+    """Looks names up on demand: a project can hold thousands of macros, and a model uses a few."""
+
+    def __init__(self, project: Project, job: DbtJob, clock: datetime, reply: RenderResult) -> None:
+        self._project = project
+        self._job = job
+        self._reply = reply
+        self._branches = Branches(job.forced, reply, _OF_THE_RUN)
+        self._macros = Macros(project, job.package, self, self._branches)
+        self._adapter = Adapter(project, job, self._macros, reply, self._branches)
+        self._names = {**ENVIRONMENT.globals, **_HELPERS, **self._of_run(clock), **self._of_node()}
+        self._names["builtins"] = dict(self._names)
+
+    def render(self) -> None:
+        try:
+            with self._branches.recording():
+                render_into(self._reply, compiled(self._job.text), self)
+            put_queries_in(self._reply, self._job.logic, self._project.dialect)
+        except Returned as returned:
+            raise StopError("it calls `return` outside a macro", "Fix the template.") from returned
+
+    def render_text(self, text: str) -> str:
+        if "{{" not in text and "{%" not in text:
+            return text
+        inner = RenderResult()
+        render_into(inner, compiled(text), self)
+        return inner.text
+
+    def __getitem__(self, name: str) -> Any:
+        if macro := self._macros.own(name):
+            return macro
+        if name == "graph":
+            return _graph(self._project.graph)
+        if name in self._names:
+            return self._names[name]
+        if self._macros.is_package(name):
+            return PackageMacros(self._macros, name)
+        if macro := self._macros.of_package("dbt", name):
+            return macro
+        raise KeyError(name)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._names)
+
+    def __len__(self) -> int:
+        return len(self._names)
+
+    def _of_run(self, clock: datetime) -> dict[str, Any]:
+        return {
+            "target": _Target(self._project.target | {"type": self._macros.adapter}, self._branches),
+            "project_name": self._project.name,
+            "execute": not self._job.parsing,
+            "flags": {"FULL_REFRESH": False, "WHICH": "run", "STORE_FAILURES": False},
+            "run_started_at": clock,
+            "invocation_args_dict": {"which": "run", "vars": {}},
+            "modules": _Modules(
+                datetime=dict(vars(stopped_datetime(clock))),
+                re={name: getattr(re, name) for name in (*_RE_NAMES, *_RE_FLAGS)},
+                itertools={name: value for name, value in vars(itertools).items() if name[0] != "_"},
+                pytz={"timezone": lambda name: Zone(), "utc": Zone(), "UTC": Zone()},
+            ),
+            "selected_resources": [],
+            "adapter": self._adapter,
+            "api": api(self._adapter, self._project.dialect),
+            "load_relation": self._adapter.load_relation,
+            "load_cached_relation": self._adapter.load_relation,
+            **{name: self._adapter.query(name) for name in ("run_query", "statement", "load_result")},
+        }
+
+    def _of_node(self) -> dict[str, Any]:
+        job = self._job
+        this = self._relation(job.this or self._stand_in(job.node.get("name")))
+        return {
+            "context": self,
+            "model": job.node,
+            "this": this,
+            "database": this.database,
+            "schema": this.schema,
+            "config": NodeConfig(job.node.get("config", {}), self._reply.configs),
+            "ref": _Ref(self._ref, self._project),
+            "source": self._source,
+            "function": self._function,
+            "var": _Variables(self, self._project, job, self._branches),
+            "env_var": self._env_var,
+            "render": self.render_text,
+            "is_incremental": lambda: job.incremental,
+            "should_full_refresh": lambda: not job.incremental,
+            "call unknown": self._call_unknown,
+        }
+
+    def _relation(self, name: Name) -> DbtRelation:
+        return DbtRelation(name.database, name.schema, name.identifier, self._project.dialect, name.quoted)
+
+    def _stand_in(self, identifier: object, schema: str | None = None) -> Name:
+        target = self._project.target
+        return Name(target["database"], schema or target["schema"], str(identifier), self._project.quoted)
+
+    def _ref(
+        self, first: str, second: str | None = None, *, version: object = None, v: object = None
+    ) -> DbtRelation:
+        package, name = (first, second) if second else (None, first)
+        version = v if version is None else version
+        stand_in = self._stand_in(name if version is None else f"{name}_v{version}", package)
+        return self._look_up(ref_key(name, package, version), stand_in)
+
+    def _function(self, first: str, second: str | None = None) -> str:
+        name = second or first
+        if name in self._project.retired_functions:
+            raise StopError(
+                f"the function `{name}` no longer exists", "Restore it or its callers.", certain=True
+            )
+        return self._project.functions.get(name, name)
+
+    def _source(self, source_name: str, table_name: str) -> DbtRelation:
+        return self._look_up(source_key(source_name, table_name), self._stand_in(table_name, source_name))
+
+    def _look_up(self, key: str, stand_in: Name) -> DbtRelation:
+        """The caller judges a key that the project lacks, since it knows what is missing and why."""
+        if key not in self._reply.keys:
+            self._reply.keys.append(key)
+        return self._relation(self._project.relations.get(key) or stand_in)
+
+    def _env_var(self, var: str, default: Any = None) -> Any:
+        if var not in self._project.env:
+            self._branches.read(var)
+        if var in self._project.env or default is not None:
+            return self._project.env.get(var, default)
+        # As part of a relation's name, it only has to agree on both sides.
+        if self._job.parsing or self._job.forced or self._job.is_switched:
+            return str(var)
+        raise StopError(
+            f"it reads the environment variable `{var}`, which templates cannot see",
+            "Give it a default, or set it under `env` for this repository.",
+        )
+
+    def _call_unknown(self, name: str, /, *args: Any, **kwargs: Any) -> Opaque | str:
+        if _PYTHON.fullmatch(name):
+            raise SecurityError(name)
+        if self._job.parsing:
+            return name
+        if name in self._project.retired_macros:
+            raise StopError(
+                f"the macro `{name}` no longer exists", "Restore it or its callers.", certain=True
+            )
+        self._reply.opaque.append(name)
+        return Opaque(name, self._project.package_versions.get(name.partition(".")[0], ""), args, kwargs)
+
+
+@lru_cache(maxsize=16)
+def _graph(encoded: bytes) -> Any:
+    """Shared between templates, as in dbt: decoding it for each would cost more than rendering."""
+    return msgspec.msgpack.decode(encoded) if encoded else {}
+
+
+def _return(value: object) -> NoReturn:
+    raise Returned(value)
+
+
+def _compiler_error(message: object = "", *_: object, **__: object) -> NoReturn:
+    raise StopError(f"its template raises an error: {' '.join(str(message).split())[:200]}", is_raised=True)
+
+
+def _nothing(*_: object, **__: object) -> str:
+    return ""
+
+
+def _from_json(string: str, default: object = None) -> object:
+    with suppress(ValueError):
+        return json.loads(string)
+    return default
+
+
+def _from_yaml(value: str, default: object = None) -> object:
+    with suppress(yaml.YAMLError):
+        return yaml.safe_load(value)
+    return default
+
+
+_HELPERS = {
+    "return": _return,
+    "log": _nothing,
+    "print": _nothing,
+    "debug": _nothing,
+    "doc": _nothing,
+    "exceptions": SimpleNamespace(
+        warn=_nothing,
+        raise_compiler_error=_compiler_error,
+        raise_not_implemented=_compiler_error,
+        raise_fail_fast_error=_compiler_error,
+    ),
+    "fromjson": _from_json,
+    "fromyaml": _from_yaml,
+    "tojson": lambda value, default=None, sort_keys=False: json.dumps(
+        value, sort_keys=sort_keys, default=str
+    ),
+    "toyaml": lambda value, default=None, sort_keys=False: yaml.safe_dump(value, sort_keys=sort_keys),
+    "set": lambda value, default=None: set(value),
+    "set_strict": lambda value: set(value),
+    "zip": lambda *values, default=None: zip(*values, strict=False),
+    "zip_strict": lambda *values: zip(*values, strict=False),
+    "local_md5": lambda value: hashlib.md5(value.encode(), usedforsecurity=False).hexdigest(),
+    "invocation_id": "00000000-0000-0000-0000-000000000000",
+    "thread_id": "MainThread",
+    "dbt_version": "1.11.0",
+    "dbt_metadata_envs": (),
+}

@@ -1,0 +1,189 @@
+"""Finds and calls macros in dbt's order: the calling package, the root project, then dbt's own."""
+
+import json
+from collections.abc import Callable, Mapping
+from functools import lru_cache
+from typing import Any
+
+from jinja2 import Template, Undefined, nodes
+from jinja2.runtime import Context
+from jinja2.utils import missing
+from jinja2.visitor import NodeTransformer
+
+from callisto_dagster.readers.dbt.templates.blocks import ADAPTERS, builtin_macros
+from callisto_dagster.readers.sandbox.branches import Branches
+from callisto_dagster.readers.sandbox.messages import Project
+from callisto_dagster.readers.sandbox.templates import Environment, StopError
+
+Macro = Callable[..., Any]
+
+_PARENT_ADAPTERS = {"redshift": "postgres", "databricks": "spark"}
+# dbt_utils held the cross-database macros before dbt did, and older projects still call them there.
+_BUILTIN_HOMES = {"dbt": ("dbt",), "dbt_utils": ("dbt_utils", "dbt")}
+# How Jinja starts its complaint about the arguments of a macro.
+_MISCALLED = "macro 'dbt_macro'"
+
+
+class Returned(BaseException):
+    """Carries the value of `return()` out of a macro."""
+
+
+class Unknown(Undefined):
+    """An undefined name, which may be a package or a macro whose source we lack."""
+
+    __slots__ = ()
+
+    def __str__(self) -> str:
+        if "." in (name := _free_name(self) or ""):
+            raise StopError(f"it uses `{name}`, which is not defined")
+        return ""
+
+
+def _free_name(value: object) -> str | None:
+    return value._undefined_name if isinstance(value, Unknown) and value._undefined_obj is missing else None
+
+
+class _DbtEnvironment(Environment):
+    def getattr(self, obj: Any, attribute: str) -> Any:
+        name = _free_name(obj)
+        if name and "." not in name and not attribute.startswith("__"):
+            return Unknown(name=f"{name}.{attribute}")
+        return super().getattr(obj, attribute)
+
+    def call(self, context: Context, obj: Any, /, *args: Any, **kwargs: Any) -> Any:
+        if name := _free_name(obj):
+            return super().call(context, context["call unknown"], name, *args, **kwargs)
+        return super().call(context, obj, *args, **kwargs)
+
+
+class _DbtRewrite(NodeTransformer):
+    def visit_Call(self, node: nodes.Call) -> nodes.Node:
+        """Config is settled by the first pass. Its arguments often need what the SQL does not."""
+        self.generic_visit(node)
+        if not (isinstance(node.node, nodes.Name) and node.node.name == "config"):
+            return node
+        return nodes.CondExpr(nodes.Name("execute", "load"), nodes.Const(""), node).set_lineno(node.lineno)
+
+
+def _rewrite_macro(tree: nodes.Template) -> None:
+    _DbtRewrite().visit(tree)
+    # Renamed, so that its own name inside it goes through the usual look-up, as in dbt.
+    next(tree.find_all(nodes.Macro)).name = "dbt_macro"
+
+
+ENVIRONMENT = _DbtEnvironment(Unknown, {})
+ENVIRONMENT.filters |= {
+    "as_text": str,
+    "as_bool": lambda value: {"true": True, "false": False}.get(str(value).lower(), value),
+    "as_number": lambda value: value,
+    "as_native": lambda value: value,
+    "is_list": lambda value: isinstance(value, list),
+    "tojson": lambda value, **options: json.dumps(value, default=str, **options),
+}
+
+
+@lru_cache(maxsize=4096)
+def compiled(text: str, *, macro: bool = False) -> Template:
+    return ENVIRONMENT.build(text, main=not macro, rewrite=_rewrite_macro if macro else _DbtRewrite().visit)
+
+
+class Macros:
+    def __init__(
+        self, project: Project, package: str, context: Mapping[str, Any], branches: Branches
+    ) -> None:
+        self._project = project
+        self._branches = branches
+        forced = (name for name in (*ADAPTERS, "default") if f"adapter {name}" in branches.forced)
+        self.adapter = next(forced, str(project.target["type"]))
+        self._package = package
+        self._context = context
+        self._bound: dict[str, Macro] = {}
+        self._callers: list[str] = []
+
+    def is_package(self, name: str) -> bool:
+        return name in self._project.macros or name in _BUILTIN_HOMES
+
+    def own(self, name: str) -> Macro | None:
+        """A macro of the project, by its bare name."""
+        for package in (self._package, self._project.name, *self._callers[-1:]):
+            if macro := self._defined(package, name):
+                # The target that an overridden `ref` looks at does not decide what is done with its result.
+                return self._branches.unrecorded()(macro) if name in ("ref", "source") else macro
+        return None
+
+    def of_package(self, package: str, name: str) -> Macro | None:
+        # Ours come before a copy of dbt_utils, since they cope with columns that are not all known.
+        if self._builtin(package, name):
+            return self.dispatch(name, package)
+        return self._defined(package, name)
+
+    def dispatch(self, name: str, namespace: str | None) -> Macro | None:
+        prefixes = [self.adapter, _PARENT_ADAPTERS.get(self.adapter), "default"]
+        names = [f"{prefix}__{name}" for prefix in prefixes if prefix]
+        for package in self._search_order(namespace):
+            if builtin := self._builtin(package, name):
+                return builtin
+            for candidate in names:
+                if macro := self._defined(package, candidate):
+                    self._offer_others(name, namespace, candidate)
+                    return macro
+        return self._builtin(namespace or "dbt", name)
+
+    def _offer_others(self, name: str, namespace: str | None, chosen: str) -> None:
+        if self.adapter != self._project.target["type"]:
+            return
+        for package in self._search_order(namespace):
+            for adapter in (*ADAPTERS, "default"):
+                other = f"{adapter}__{name}"
+                if other != chosen and other in self._project.macros.get(package, {}):
+                    self._branches.offer(f"adapter {adapter}", "target.type", f"- {other}")
+
+    def _search_order(self, namespace: str | None) -> list[str]:
+        if namespace is None:
+            return [self._package, self._project.name, *self._callers[-1:]]
+        return self._project.dispatch.get(namespace) or [self._project.name, namespace]
+
+    def _defined(self, package: str, name: str) -> Macro | None:
+        text = self._project.macros.get(package, {}).get(name)
+        return None if text is None else self._bind(package, text)
+
+    def _builtin(self, package: str, name: str) -> Macro | None:
+        for home in _BUILTIN_HOMES.get(package, ()):
+            if text := builtin_macros(home).get(name.removeprefix("default__")):
+                return self._bind(home, text)
+        return None
+
+    def _bind(self, package: str, text: str) -> Macro:
+        def call(*args: Any, **kwargs: Any) -> Any:
+            self._callers.append(package)
+            try:
+                if text not in self._bound:
+                    module = compiled(text, macro=True).make_module(self._context, shared=True)  # type: ignore[arg-type]
+                    self._bound[text] = vars(module)["dbt_macro"]
+                return self._bound[text](*args, **kwargs)
+            except Returned as returned:
+                return returned.args[0]
+            except TypeError as error:
+                if not str(error).startswith(_MISCALLED):
+                    raise
+                name = text.partition("(")[0].split()[-1]
+                reason = f"the macro `{name}`{str(error).removeprefix(_MISCALLED)}"
+                raise StopError(reason, "Fix the call.", certain=package not in _BUILTIN_HOMES) from error
+            finally:
+                self._callers.pop()
+
+        return call
+
+
+class PackageMacros:
+    """A package's macros, as `package.name`."""
+
+    def __init__(self, macros: Macros, package: str) -> None:
+        self._macros = macros
+        self._package = package
+
+    def __getitem__(self, name: str) -> Macro | Unknown:
+        return self._macros.of_package(self._package, name) or Unknown(name=f"{self._package}.{name}")
+
+    def get(self, name: str, default: object = None) -> object:
+        return self._macros.of_package(self._package, name) or default

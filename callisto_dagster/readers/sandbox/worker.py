@@ -1,0 +1,71 @@
+"""The child process: gives up files and sockets, then renders one job after another."""
+
+import importlib
+import random
+import resource
+import signal
+import sys
+from contextlib import suppress
+
+import msgspec
+
+from callisto_dagster.readers.dbt.templates.blocks import builtin_macros
+from callisto_dagster.readers.sandbox.dbt_context import DbtContext
+from callisto_dagster.readers.sandbox.messages import (
+    DbtJob,
+    Project,
+    RenderRequest,
+    RenderResult,
+    receive,
+    send,
+)
+from callisto_dagster.readers.sandbox.script_context import render_script
+from callisto_dagster.readers.sandbox.templates import failure_of
+
+MEMORY_BYTES = 1 << 30
+# Imported on first use by Jinja and `datetime`, by when no file can be opened.
+_LATE_IMPORTS = ("_strptime", "encodings.unicode_escape", "jinja2.debug", "pprint", "textwrap", "unicodedata")
+
+
+def _confine() -> None:
+    for module in _LATE_IMPORTS:
+        importlib.import_module(module)
+    for package in ("dbt", "dbt_utils"):
+        builtin_macros(package)
+    with suppress(ValueError):  # macOS has no such limit
+        resource.setrlimit(resource.RLIMIT_AS, (MEMORY_BYTES, MEMORY_BYTES))
+    # With no descriptor left to take, even code that escaped Jinja could open no file and no socket.
+    for limit in (resource.RLIMIT_NOFILE, resource.RLIMIT_NPROC, resource.RLIMIT_FSIZE, resource.RLIMIT_CORE):
+        resource.setrlimit(limit, (0, 0))
+
+
+def _answer(request: RenderRequest, projects: dict[str, Project]) -> bytes:
+    job, reply = request.job, RenderResult()
+    random.seed(0)
+    try:
+        if isinstance(job, DbtJob):
+            DbtContext(projects[job.project], job, request.clock, reply).render()
+        else:
+            render_script(job, reply)
+        return msgspec.msgpack.encode(reply)
+    except Exception as error:
+        reply.text, reply.lines, reply.failure = "", [], failure_of(error)
+    return msgspec.msgpack.encode(reply)
+
+
+def main() -> None:
+    _confine()
+    projects: dict[str, Project] = {}
+    while payload := receive(sys.stdin.buffer):
+        request = msgspec.msgpack.decode(payload, type=RenderRequest)
+        if request.project is not None and isinstance(request.job, DbtJob):
+            projects[request.job.project] = request.project
+        # The signal's default action ends the process, even inside a call that Python cannot interrupt.
+        signal.setitimer(signal.ITIMER_PROF, request.cpu_seconds)
+        answer = _answer(request, projects)
+        signal.setitimer(signal.ITIMER_PROF, 0)
+        send(sys.stdout.buffer, answer)
+
+
+if __name__ == "__main__":
+    main()

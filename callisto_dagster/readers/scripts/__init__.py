@@ -1,0 +1,1 @@
+"""The reader of SQL files, migrations, SQL in Python, and Avro schemas."""

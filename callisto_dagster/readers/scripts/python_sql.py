@@ -1,0 +1,406 @@
+"""The SQL in a Python file, read from its syntax tree. Nothing in the file runs."""
+
+import ast
+import json
+import re
+import warnings
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import lru_cache
+from string import Formatter
+from typing import Any
+
+from callisto_dagster.model.tree import Tree
+from callisto_dagster.readers.part import WORD, UnreadableError, read_text
+from callisto_dagster.readers.sandbox.messages import HOLE_END, HOLE_START
+from callisto_dagster.readers.sql_text import without_comments, written_names
+
+MAX_PYTHON_CHARS = 2_000_000
+MAX_SQL_CHARS = 5_000_000
+PARSE_ERRORS = (SyntaxError, ValueError, RecursionError, MemoryError)
+# What stands in the place of a SQL string, once that is taken out of the file's logic.
+READS, WRITES = "\0reads", "\0writes"
+
+_NAME = rf"(?:{HOLE_START}[^{HOLE_END}]*+{HOLE_END}|\{{\{{[^}}]*+\}}\}}|[\w.$\"`\[\]{{}}%-])++"
+# Stricter than a first keyword, since messages begin with "Select" and "Update" too.
+_SQL = re.compile(
+    rf"""[\s(]*+(?:\{{%.{{0,200}}?%\}}\s*+|(?:use|begin|set)\b[^;]{{0,200}}+;\s*+)*+(?:
+      (?:(?:select|SELECT)\b.*?\b(?:from|FROM)|Select\b.*?\b(?:From|FROM))\s++\S
+    | (?i:with\s++(?:recursive\s++)?\w++\s*+(?:\([^)]*+\)\s*+)?as\s*+\(
+    | insert\s++(?:overwrite\s++)?(?:into|table)\s++{_NAME}\s*+(?:\(|select\b|with\b|values\b|partition\b)
+    | create\s++(?:\w++\s++){{0,4}}?(?:table|view)\s++(?:if\s++not\s++exists\s++)?{_NAME}
+      \s*+(?:\(|(?:as|like|clone|using|copy|cluster|partition\w*|options)\b)
+    | merge\s++into\s++{_NAME}.*?\busing\b | update\s++{_NAME}(?:\s++\w++){{0,2}}?\s++set\b
+    | delete\s++from\s++{_NAME}\s*+(?:;|\Z|(?:\w++\s++){{0,2}}?(?:where|using)\b) | copy\s++into\s
+    | alter\s++(?:table|view)\s++(?:if\s++exists\s++)?{_NAME}\s++(?:add|drop|rename|alter|modify|swap)\b
+    | (?:drop|truncate)\s++(?:table|view)\s++(?:if\s++exists\s++)?{_NAME}\s*+(?:;|\Z|cascade)))""",
+    re.DOTALL | re.VERBOSE,
+)
+_MAY_HOLD_SQL = re.compile(
+    r"""\b(?:select|SELECT)[\s\\"']|\b(?:Select|with|WITH|With)\s[^:]{1,200}?\b(?:From|FROM|as\s*\(|AS\s*\()|\.sql\b"""
+    r"|(?i:\b(?:insert\s+(?:into|overwrite|table)|(?:merge|copy)\s+into|delete\s+from|update\s[^\n]*\s+set"
+    r"|(?:create|alter|drop|truncate)\s+(?:\w+\s+){0,4}?(?:table|view))\b)"
+)
+_HOLE = re.compile(f"{HOLE_START}([^{HOLE_END}]*+){HOLE_END}")
+_DOTTED = re.compile(r"[\w.]++")
+_PERCENT = re.compile(r"%(?:\((\w+)\))?[sdfr]|%%")
+_SAME_TEXT = ("dedent", "strip", "lstrip", "rstrip", "text", "cleandoc", "SQL")
+_MESSAGES = ("print", "input", "echo", "debug", "info", "warn", "warning", "error", "exception", "critical")
+# These arguments describe a task, or say how patiently it is run. They decide nothing about its data.
+_NOT_LOGIC = frozenset({
+    "help", "description", "doc", "doc_md", "owner", "tags", "email", "email_on_failure", "email_on_retry",
+    "retries", "retry_delay", "execution_timeout", "sla", "pool", "priority_weight",
+    "help_text", "verbose_name", "comment",
+})  # fmt: skip
+# Only these take such arguments in that sense: to a DataFrame, `email=` is a column.
+_DESCRIBED = re.compile(
+    r"(?i:.*(?:operator|sensor|dag))|task|asset|op|job|flow|TaskGroup|table|view|add_argument|ArgumentParser"
+    r"|option|command|Column|mapped_column|ForeignKey|[A-Z]\w*Field"
+)
+# A message may call these without doing anything to data.
+_HARMLESS_CALLS = (
+    "str",
+    "repr",
+    "len",
+    "format",
+    "count",
+    "join",
+    "round",
+    "now",
+    "time",
+    "isoformat",
+    "head",
+)
+_LOGGING = (
+    "print",
+    "echo",
+    "debug",
+    "info",
+    "warn",
+    "warning",
+    "error",
+    "exception",
+    "critical",
+    "show",
+    "printSchema",
+)
+
+
+@dataclass(frozen=True)
+class EmbeddedSql:
+    name: str  # of the task, variable or function that holds it, so that it survives edits elsewhere
+    text: str
+    lines: tuple[int, ...]
+    params: dict[str, Any]
+
+
+@dataclass
+class Module:
+    statements: list[EmbeddedSql] = field(default_factory=list)
+    # The `.sql` files that it runs, each time with its `params`.
+    templates: list[tuple[str, dict[str, Any]]] = field(default_factory=list)
+    # Its strings that could be a table's name, and so could fill a hole in its SQL.
+    names: list[str] = field(default_factory=list)
+    # All but its SQL, docstrings, logging and descriptions.
+    remainder: ast.Module = field(default_factory=lambda: ast.Module([], []))
+    inlined: set[str] = field(default_factory=set)  # the constants that went into its SQL
+    hole_words: set[str] = field(default_factory=set)  # the names whose values its SQL lacks
+
+
+def may_hold_sql(text: str) -> bool:
+    return _MAY_HOLD_SQL.search(text) is not None
+
+
+def read_python(tree: Tree, path: str) -> Module:
+    try:
+        return parse_python(read_text(tree, path))
+    except PARSE_ERRORS as error:
+        reason = f"the Python cannot be parsed: {getattr(error, 'msg', error)}"
+        raise UnreadableError(
+            path, reason, "Fix the file, or exclude it.", getattr(error, "lineno", None)
+        ) from error
+
+
+@lru_cache(maxsize=1024)
+def parse_python(text: str) -> Module:
+    if len(text) > MAX_PYTHON_CHARS:
+        raise ValueError(f"it is longer than {MAX_PYTHON_CHARS:,} characters")
+    with warnings.catch_warnings(action="ignore"):
+        tree = ast.parse(text)
+    _join_appended(tree, {})
+    finder = _SqlExtractor(_constants(tree))
+    finder.module.remainder = finder.visit(tree)
+    return finder.module
+
+
+def _join_appended(node: ast.AST, begun: dict[str, ast.Assign]) -> None:
+    """Moves each `query += ...` into the assignment that began the string, as if every branch were taken."""
+    for child in ast.iter_child_nodes(node):
+        match child:
+            case ast.Assign(targets=[ast.Name(id=name)], value=ast.Constant(value=str()) | ast.JoinedStr()):
+                begun[name] = child
+            case ast.AugAssign(target=ast.Name(id=name), op=ast.Add()) if name in begun:
+                start = begun[name]
+                start.value = ast.copy_location(ast.BinOp(start.value, ast.Add(), child.value), start.value)
+                child.value = ast.copy_location(ast.Constant(""), child.value)
+            case ast.FunctionDef() | ast.AsyncFunctionDef():
+                _join_appended(child, {})
+            case ast.stmt() | ast.ExceptHandler():
+                _join_appended(child, begun)
+
+
+def _constants(tree: ast.Module) -> dict[str, ast.expr]:
+    """The names that are assigned exactly once in the whole file."""
+    nodes = list(ast.walk(tree))
+    stores = Counter(
+        node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)
+    )
+    stores.update(node.arg for node in nodes if isinstance(node, ast.arg))
+    return {name: value for node in nodes for name, value in _assigned(node) if stores[name] == 1}
+
+
+def _assigned(node: ast.AST) -> Iterator[tuple[str, ast.expr]]:
+    match node:
+        case (
+            ast.Assign(targets=[ast.Name(id=name)], value=value)
+            | ast.AnnAssign(target=ast.Name(id=name), value=ast.expr() as value)
+        ):
+            yield name, value
+
+
+def _hole(label: str) -> str:
+    return f"{HOLE_START}{label}{HOLE_END}"
+
+
+class _Strings:
+    """Works out the text of a string expression. What it cannot know becomes a hole."""
+
+    def __init__(self, constants: dict[str, ast.expr]) -> None:
+        self._constants = constants
+        self._values: dict[str, str | None] = {}
+        self.inlined: set[str] = set()
+
+    def text(self, node: ast.expr) -> str | None:
+        """None if the expression is not made from a string literal."""
+        text = self._text(node)
+        if text and len(text) > MAX_SQL_CHARS:
+            raise ValueError(f"a string in it is longer than {MAX_SQL_CHARS:,} characters")
+        return text
+
+    def literal(self, node: ast.expr) -> Any:
+        node = self._constants.get(node.id, node) if isinstance(node, ast.Name) else node
+        if isinstance(node, ast.Dict):
+            pairs = [
+                (key and self.text(key), self.literal(value))
+                for key, value in zip(node.keys, node.values, strict=True)
+            ]
+            return {key: value for key, value in pairs if key and value is not None}
+        with suppress(ValueError, TypeError):
+            return json.loads(json.dumps(ast.literal_eval(node)), parse_int=lambda digits: int(digits[:18]))
+        return self.text(node)
+
+    def _text(self, node: ast.expr) -> str | None:
+        match node:
+            case ast.Constant(value=str() as value):
+                return value
+            case ast.JoinedStr(values=values):
+                return "".join(
+                    self._piece(part.value if isinstance(part, ast.FormattedValue) else part)
+                    for part in values
+                )
+            case ast.BinOp(op=ast.Add(), left=left, right=right):
+                sides = [self._known(left), self._known(right)]
+                if sides != [None, None]:
+                    return "".join(
+                        _hole(ast.unparse(part)) if text is None else text
+                        for part, text in zip((left, right), sides, strict=True)
+                    )
+            case ast.BinOp(op=ast.Mod(), left=left, right=right) if (
+                pattern := self._known(left)
+            ) is not None:
+                return self._percent(pattern, right)
+            case ast.Call(func=ast.Attribute(value=owner, attr="format")) if (
+                pattern := self._known(owner)
+            ) is not None:
+                return self._format(pattern, node)
+            case ast.Call(
+                func=ast.Attribute(value=ast.Constant(value=str() as separator), attr="join"), args=[items]
+            ):
+                if isinstance(values := self.literal(items), list):
+                    return separator.join(map(str, values))
+            case ast.Call(func=ast.Attribute(attr=name) | ast.Name(id=name), args=args) if name in _SAME_TEXT:
+                return self.text(args[0] if args else getattr(node.func, "value", node.func))
+        return None
+
+    def _known(self, node: ast.expr) -> str | None:
+        if not (isinstance(node, ast.Name) and node.id in self._constants):
+            return self.text(node)
+        if node.id not in self._values:
+            self._values[node.id] = None  # a name that is made from itself
+            value = self._constants[node.id]
+            is_number = isinstance(value, ast.Constant) and isinstance(value.value, int | float)
+            self._values[node.id] = ast.unparse(value) if is_number else self._known(value)
+        self.inlined.add(node.id)
+        return self._values[node.id]
+
+    def _piece(self, node: ast.expr) -> str:
+        text = self._known(node)
+        return _hole(ast.unparse(node)) if text is None else text
+
+    def _percent(self, pattern: str, values: ast.expr) -> str:
+        given = iter(values.elts if isinstance(values, ast.Tuple) else [values])
+        named = self.literal(values)
+
+        def fill(found: re.Match[str]) -> str:
+            if found[0] == "%%":
+                return "%"
+            if found[1]:
+                return (
+                    str(named[found[1]]) if isinstance(named, dict) and found[1] in named else _hole(found[1])
+                )
+            return self._piece(next(given, values))
+
+        return _PERCENT.sub(fill, pattern)
+
+    def _format(self, pattern: str, call: ast.Call) -> str:
+        given = {str(at): value for at, value in enumerate(call.args)} | {
+            str(named.arg): named.value for named in call.keywords
+        }
+        pieces, position = [], 0
+        with suppress(ValueError):
+            for text, name, _, _ in Formatter().parse(pattern):
+                if name == "":
+                    name, position = str(position), position + 1
+                pieces += [
+                    text,
+                    "" if name is None else self._piece(given[name]) if name in given else _hole(name),
+                ]
+            return "".join(pieces)
+        return pattern
+
+
+class _SqlExtractor(ast.NodeTransformer):
+    """Takes the SQL, the docstrings and the like out of a tree, which leaves its other logic."""
+
+    def __init__(self, constants: dict[str, ast.expr]) -> None:
+        self.module = Module()
+        self._strings = _Strings(constants)
+        self._labels: list[str] = []
+        self._params: dict[str, Any] = {}
+        self._counts: Counter[str] = Counter()
+        self._variables: dict[str, EmbeddedSql] = {}
+
+    def visit(self, node: ast.AST) -> Any:
+        if _does_nothing(node):
+            return None
+        if _is_message(node):
+            return node
+        if isinstance(node, ast.expr) and self._take(node):
+            return ast.Constant(WRITES if written_names(self.module.statements[-1].text) else READS)
+        outer = self._labels, self._params
+        if label := self._label(node):
+            self._labels = [*self._labels, label]
+        if isinstance(node, ast.Call):
+            given = next(
+                (self._strings.literal(named.value) for named in node.keywords if named.arg == "params"), None
+            )
+            self._params = self._params | given if isinstance(given, dict) else self._params
+        # A copy, since the constants must stay as they were written.
+        result = self.generic_visit(self._without_descriptions(_shallow_copy(node)))
+        is_dag = isinstance(node, ast.Call) and ast.unparse(node.func).lower().endswith("dag")
+        self._labels, self._params = outer[0], self._params if is_dag else outer[1]
+        return result
+
+    def _without_descriptions(self, node: ast.AST) -> ast.AST:
+        if isinstance(node, ast.Call) and _DESCRIBED.fullmatch(_last_name(node.func)):
+            # The `params` of a task are compared in the SQL that they fill, if all of them are known.
+            is_sql_task = any(named.arg == "sql" for named in node.keywords)
+            node.keywords = [
+                named
+                for named in node.keywords
+                if named.arg not in _NOT_LOGIC
+                and not (named.arg == "params" and is_sql_task and _is_literal(named.value))
+            ]
+        elif isinstance(node, ast.Dict) and any(
+            _last_name(key) in ("retries", "start_date", "depends_on_past") for key in node.keys
+        ):
+            kept = [
+                pair
+                for pair in zip(node.keys, node.values, strict=True)
+                if _last_name(pair[0]) not in _NOT_LOGIC
+            ]
+            node.keys, node.values = [key for key, _ in kept], [value for _, value in kept]
+        return node
+
+    def _label(self, node: ast.AST) -> str | None:
+        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+            return node.name
+        if isinstance(node, ast.Call):
+            return next(
+                (self._strings.text(named.value) for named in node.keywords if named.arg == "task_id"), None
+            )
+        return next((name for name, _ in _assigned(node)), None)
+
+    def _take(self, node: ast.expr) -> bool:
+        self._strings.inlined = set()
+        text = self._strings.text(node)
+        if text is not None and text.endswith(".sql") and "\n" not in text:
+            self.module.templates.append((text, self._params))
+        elif text and _DOTTED.fullmatch(text):
+            self.module.names.append(text)
+        if text is None or not _SQL.match(without_comments(text)):
+            return False
+        self.module.inlined |= self._strings.inlined
+        self.module.hole_words |= {word for hole in _HOLE.findall(text) for word in WORD.findall(hole)}
+        # A pattern that is filled in here is not also a statement of its own.
+        patterns = [self._variables.pop(name) for name in self._strings.inlined if name in self._variables]
+        self.module.statements = [found for found in self.module.statements if found not in patterns]
+        label = ".".join(self._labels) or "sql"
+        self._counts[label] += 1
+        name = label if self._counts[label] == 1 else f"{label}.{self._counts[label]}"
+        last = node.end_lineno or node.lineno
+        lines = tuple(min(node.lineno + offset, last) for offset in range(text.count("\n") + 1))
+        self.module.statements.append(
+            EmbeddedSql(name, text, patterns[0].lines if patterns else lines, self._params)
+        )
+        self._variables[self._labels[-1] if self._labels else ""] = self.module.statements[-1]
+        return True
+
+
+def _last_name(node: ast.AST | None) -> str:
+    return str(getattr(node, "attr", None) or getattr(node, "id", None) or getattr(node, "value", ""))
+
+
+def _is_literal(node: ast.expr) -> bool:
+    return not any(isinstance(inner, ast.Name) for inner in ast.walk(node))
+
+
+def _does_nothing(node: ast.AST) -> bool:
+    """A docstring, a log message, or a migration's way back."""
+    match node:
+        case ast.Expr(value=ast.Constant()) | ast.FunctionDef(name="downgrade"):
+            return True
+        case ast.Expr(value=ast.Call(func=function) as call) if _last_name(function) in _LOGGING:
+            inner = (one for one in ast.walk(call) if isinstance(one, ast.Call) and one is not call)
+            is_redirected = any(named.arg == "file" for named in call.keywords)
+            return not is_redirected and all(_last_name(one.func) in _HARMLESS_CALLS for one in inner)
+    return False
+
+
+def _is_message(node: ast.AST) -> bool:
+    """Words for people, such as "select one from the list", can look like SQL."""
+    match node:
+        case ast.Call(
+            func=ast.Name(id=name) | ast.Attribute(attr=name), args=[ast.Constant() | ast.JoinedStr(), *_]
+        ):
+            return name in _MESSAGES or name.endswith(("Error", "Exception"))
+    return False
+
+
+def _shallow_copy(node: ast.AST) -> ast.AST:
+    fields = {
+        name: list(value) if isinstance(value, list) else value for name, value in ast.iter_fields(node)
+    }
+    return ast.copy_location(type(node)(**fields), node)

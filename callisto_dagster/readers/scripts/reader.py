@@ -1,0 +1,319 @@
+"""Pipeline code outside dbt projects: SQL files, templated or not, SQL in Python files, and Avro schemas."""
+
+import re
+from bisect import insort
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from posixpath import normpath
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
+
+from callisto_dagster.model.code import (
+    ChosenDialect,
+    Definition,
+    KnownFile,
+    ReadOptions,
+    Rendering,
+    Skipped,
+    Unreadable,
+    Variant,
+)
+from callisto_dagster.model.spelling import respell
+from callisto_dagster.model.tree import Tree
+from callisto_dagster.readers.dialects import Dialects
+from callisto_dagster.readers.part import Item, Part, UnreadableError, digest, read_text, ready, skim
+from callisto_dagster.readers.patterns import PathFilter, nearness
+from callisto_dagster.readers.sandbox.client import Sandbox
+from callisto_dagster.readers.sandbox.messages import HOLE_START, ScriptJob
+from callisto_dagster.readers.scripts import migrations
+from callisto_dagster.readers.scripts.layout import Layout
+from callisto_dagster.readers.scripts.python_sql import Module, may_hold_sql, read_python
+from callisto_dagster.readers.scripts.render import has_braces, render_script
+from callisto_dagster.readers.unread import kinds
+from callisto_dagster.readers.yaml_file import entry, read_yaml
+
+_SQL_SUFFIXES = (".sql", ".hql", ".ddl", ".sql.jinja", ".sql.j2")
+_INCLUDE = re.compile(r"""\{%[-+]?\s*+(?:include|import|from|extends)\s++['"]([^'"\n]++)['"]""")
+_READ_IN_PYTHON = re.compile(r"(?i)\b(?:from|join)\s++([\w.{}]++)(?!\s++import\b)")
+_SCHEMACHANGE_CONFIG = "schemachange-config.yml"
+_OF_SCHEMACHANGE_ITSELF = ("config-version", "verbose", "log-level", "query-tag", "snowflake-warehouse")
+
+
+@dataclass
+class _Surroundings:
+    """What the other files of a tree tell about its SQL files."""
+
+    tree: Tree
+    sequence: dict[str, int]
+    layout: Layout
+    # For each file, the parameters of each task that runs it.
+    params: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
+
+    @cached_property
+    def by_name(self) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        for path in self.tree.files:
+            found.setdefault(path.rpartition("/")[2], []).append(path)
+        return found
+
+    def find(self, written: str, near: str) -> str | None:
+        """The file that a template path means, whatever the search path: the nearest that ends so."""
+        ending = "/" + normpath(written).lstrip("./")
+        found = [
+            path for path in self.by_name.get(ending.rpartition("/")[2], ()) if f"/{path}".endswith(ending)
+        ]
+        return max(found, key=lambda path: (not kinds.why_ignored(path), nearness(path, near)), default=None)
+
+    def includes(self, text: str, path: str) -> dict[str, str]:
+        found: dict[str, str] = {}
+        pending = _INCLUDE.findall(text)
+        while pending:
+            name = pending.pop()
+            if name not in found and (included := self.find(name, path)):
+                found[name] = read_text(self.tree, included)
+                pending += _INCLUDE.findall(found[name])
+        return found
+
+
+@dataclass
+class _Scripts(Part):
+    """What the head of a change needs to know of its base."""
+
+    history: migrations.MigrationHistory | None = None
+    layout: Layout | None = None
+
+
+class _ScriptFile(NamedTuple):
+    item: Item
+    includes: list[str]
+
+
+class ScriptReader:
+    def __init__(self, options: ReadOptions, sandbox: Sandbox, dialects: Dialects) -> None:
+        self._options, self._sandbox, self._dialects = options, sandbox, dialects
+        self._selection = PathFilter(options.include, options.exclude)
+        self._modules: dict[str, Module] = {}  # by content id
+        self._texts: dict[str, str] = {}  # by content id
+        self._files: dict[tuple[object, ...], _ScriptFile] = {}
+
+    def claims(self, tree: Tree) -> Collection[str]:
+        suffixes = (*_SQL_SUFFIXES, ".avsc", ".py")
+        return [path for path in tree.files if path.lower().endswith(suffixes) and self._selection(path)]
+
+    def _why_ignored(self, tree: Tree, path: str) -> str | None:
+        if path in self._options.known_files:
+            return None
+        if migrations.is_undo(path):
+            return "it runs only when someone rolls back"
+        return None if self._options.include else kinds.why_ignored(path, tree)
+
+    def _text(self, tree: Tree, path: str) -> str:
+        if tree.files[path] not in self._texts:
+            self._texts[tree.files[path]] = read_text(tree, path)
+        return self._texts[tree.files[path]]
+
+    def _texts_of(self, tree: Tree, paths: list[str]) -> Iterator[str]:
+        for path in paths:
+            with suppress(UnreadableError):
+                yield self._text(tree, path)
+
+    def read(self, tree: Tree, paths: Collection[str], base: Part | None) -> Part:
+        earlier = base if isinstance(base, _Scripts) else _Scripts()
+        paths = [path for path in paths if not self._why_ignored(tree, path)]
+        sql_files = [path for path in paths if path.lower().endswith(_SQL_SUFFIXES)]
+        self._dialects.look_at(tree, sql_files)
+        history = migrations.MigrationHistory(tree, sql_files, earlier.history)
+        scripts = [path for path in sql_files if path not in history.sequence]
+        layout = Layout(
+            scripts, self._options.table_paths, lambda: self._texts_of(tree, sql_files), earlier.layout
+        )
+        part = _Scripts(why_ignored=partial(self._why_ignored, tree), history=history, layout=layout)
+        part.table_folders = layout.table_folders
+        around = _Surroundings(tree, history.sequence, layout)
+        self._read_schemachange(around, sql_files, part)
+        # Python first, since a DAG gives the `params` of the SQL files that it runs.
+        for path in paths:
+            if path.endswith(".py"):
+                self._read_python(around, path, part)
+        files = {path: self._file(around, path) for path in paths if not path.endswith(".py")}
+        # A file that others include is no script of its own. A change to it reaches those others.
+        included = {path: {around.find(name, path) for name in file.includes} for path, file in files.items()}
+        inner = set().union(*included.values())
+        fragments = {found for path in files.keys() - inner for found in included[path]}
+        fragments -= {*self._options.known_files, *around.params}
+        part.files.update(files, filter(None, inner))
+        part.problems += history.doubts()
+        part.items += [self._refusal(found) for found in history.refusals()]
+        part.items += [file.item for path, file in files.items() if path not in fragments]
+        for path, (_, *others) in around.params.items():
+            part.items += [self._file_item(around, f"{path}::{digest(p)[:8]}", path, p) for p in others]
+        return part
+
+    def _refusal(self, why: Unreadable) -> Item:
+        name = why.file.rpartition("/")[2]
+        definition = Definition(
+            id=f"{why.file}::refused",
+            kind="test",
+            name=name.rpartition(".")[0].replace(".", "_"),
+            file=why.file,
+            fingerprint=why.reason,
+            dialect=self._dialects.of(why.file).dialect,
+        )
+        return Item(definition, ready(Rendering(broken=why)))
+
+    def _file(self, around: _Surroundings, path: str) -> _ScriptFile:
+        """Read once for both sides of a change, unless it depends on other files."""
+        key = (
+            path,
+            around.tree.files[path],
+            around.sequence.get(path),
+            repr(around.params.get(path)),
+            repr(around.layout.table_of(path)),
+            around.layout.is_check(path),
+        )
+        if key not in self._files or self._files[key].includes:
+            item = self._file_item(around, path, path, around.params.get(path, [{}])[0])
+            self._files[key] = _ScriptFile(item, _INCLUDE.findall(item.text) if "{%" in item.text else [])
+        return self._files[key]
+
+    def _read_schemachange(self, around: _Surroundings, sql_files: list[str], part: Part) -> None:
+        for config in sorted(
+            (path for path in around.tree.files if path.endswith(_SCHEMACHANGE_CONFIG)), key=len
+        ):
+            with suppress(UnreadableError):  # it may itself be a template
+                written = entry(read_yaml(around.tree, config).get("vars"))
+                values = {name: value for name, value in written.items() if "{{" not in str(value)}
+                folder = config.removesuffix(_SCHEMACHANGE_CONFIG)
+                around.params |= {path: [values] for path in sql_files if path.startswith(folder)}
+                part.files.add(config)
+                part.skipped = partial(_schemachange_settings, around.tree)
+
+    def _read_python(self, around: _Surroundings, path: str, part: Part) -> None:
+        tree = around.tree
+        try:
+            if tree.files[path] not in self._modules:
+                self._modules[tree.files[path]] = (
+                    read_python(tree, path) if may_hold_sql(read_text(tree, path)) else Module()
+                )
+        except UnreadableError as error:
+            if may_hold_sql(skim(tree, path)):
+                part.problems.append(error.unreadable)
+            # It builds nothing that we know of, but a change to a table that it names must not pass it by.
+            if names := " ".join(_READ_IN_PYTHON.findall(skim(tree, path))):
+                unread = replace(self._definition(path, path, path, self._dialects.of(path)), kind="test")
+                part.items.append(Item(unread, ready(Rendering(unreadable=error.unreadable)), names))
+            return
+        module = self._modules[tree.files[path]]
+        for written, params in module.templates:
+            if params and (found := around.find(written, path)):
+                if params not in (uses := around.params.setdefault(found, [])):
+                    insort(uses, params, key=repr)
+                part.files.add(path)
+        if module.statements or path in part.files:
+            part.programs[path] = digest([use for use in module.templates if use[1]])
+        for statement in module.statements:
+            dialect = self._dialects.of_embedded(path, (found.text for found in module.statements))
+            definition = self._definition(f"{path}::{statement.name}", statement.name, path, dialect)
+            # The job's output belongs to a bare SELECT only if the file holds no other statement.
+            target = self._known(path).target if len(module.statements) == 1 else None
+            definition = replace(definition, line=statement.lines[0], target=target)
+            item = self._item(around, definition, statement.text, statement.params, statement.lines)
+            if HOLE_START in statement.text:
+                item = Item(item.definition, item.render, " ".join([item.text, *module.names]))
+            part.items.append(item)
+            part.files.add(path)
+
+    def _file_item(self, around: _Surroundings, id: str, path: str, params: dict[str, Any]) -> Item:
+        file = path.rpartition("/")[2]
+        name = file.rpartition(".")[0] if path in around.sequence else file.partition(".")[0]
+        definition = self._definition(id, name, path, self._dialects.of(path))
+        if path.lower().endswith(".avsc"):
+            definition = replace(definition, kind="avro")
+        elif path in around.sequence:
+            definition = replace(definition, kind="migration", sequence=around.sequence[path])
+        elif around.layout.is_check(path):
+            definition = replace(definition, kind="test", name=f"{path.split('/')[-2]}_{name}")
+        else:
+            written = around.layout.table_of(path) or [name]
+            defaults = [definition.default_db, definition.default_schema] if definition.default_schema else []
+            parts = [*defaults[: 3 - len(written)], *(_spelled(part, definition.dialect) for part in written)]
+            target = self._known(path).target or ".".join(filter(None, parts))
+            definition = replace(definition, name=written[-1], target=target)
+        try:
+            text = self._text(around.tree, path)
+            if definition.kind == "avro":
+                return Item(
+                    replace(definition, fingerprint=digest(text)), ready(Rendering((Variant("full", text),)))
+                )
+            text = migrations.forward_part(text) if definition.kind == "migration" else text
+            return self._item(around, definition, text, params)
+        except UnreadableError as error:
+            definition = replace(definition, fingerprint=around.tree.files[path])
+            return Item(definition, ready(Rendering(unreadable=error.unreadable)), skim(around.tree, path))
+
+    def _known(self, path: str) -> KnownFile:
+        return self._options.known_files.get(path, KnownFile())
+
+    def _definition(self, id: str, name: str, path: str, chosen: ChosenDialect) -> Definition:
+        options, known, dialect = self._options, self._known(path), chosen.dialect
+        return Definition(
+            id=id,
+            kind="script",
+            name=name,
+            file=path,
+            fingerprint="",
+            dialect=dialect,
+            dialect_source=chosen.source,
+            default_db=respell(options.default_db, dialect) if options.default_db else known.default_db,
+            default_schema=respell(options.default_schema, dialect)
+            if options.default_schema
+            else known.default_schema,
+        )
+
+    def _item(
+        self,
+        around: _Surroundings,
+        definition: Definition,
+        text: str,
+        params: dict[str, Any],
+        lines: tuple[int, ...] = (),
+    ) -> Item:
+        variables = params | dict(self._options.variables)
+        source = Variant("full", migrations.with_placeholders(text, variables), lines)
+        job = None
+        if has_braces(source.sql):
+            includes = around.includes(text, definition.file)
+            job = ScriptJob(
+                text=source.sql,
+                variables=variables,
+                env=dict(self._options.env),
+                includes=includes,
+                fixed_variables=frozenset(self._options.variables),
+            )
+        known = self._known(definition.file)
+        definition = replace(definition, fingerprint=digest(source.sql, job, definition.target))
+        searched = " ".join([source.sql, *job.includes.values(), str(variables)]) if job else source.sql
+        return Item(
+            definition, lambda _: render_script(self._sandbox, definition, source, job, known), searched
+        )
+
+
+def _spelled(part: str, dialect: str) -> str:
+    """A folder's name may hold what only a quoted name can, such as the dashes in a BigQuery project."""
+    return respell(part if "-" not in part or dialect != "bigquery" else f"`{part}`", dialect)
+
+
+def _schemachange_settings(tree: Tree, path: str) -> Iterator[Skipped]:
+    """Its plain `vars` are compared in the SQL that they fill."""
+    if path.endswith(_SCHEMACHANGE_CONFIG):
+        with suppress(UnreadableError):
+            settings = read_yaml(tree, path)
+            templated = {
+                name: value for name, value in entry(settings.get("vars")).items() if "{{" in str(value)
+            }
+            for key, value in (settings | {"vars": templated}).items():
+                if value and key not in _OF_SCHEMACHANGE_ITSELF:
+                    yield Skipped(what=f"the setting `{key}`", digest=digest(key, value))

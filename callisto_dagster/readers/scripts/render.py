@@ -1,0 +1,76 @@
+"""A script's SQL: one variant, or one for each way in which unknown parameters can decide its conditions."""
+
+import re
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from callisto_dagster.model.code import Definition, KnownFile, Rendering, Skipped, Variant
+from callisto_dagster.readers.dbt.templates.usage import template_logic
+from callisto_dagster.readers.part import UnreadableError, digest
+from callisto_dagster.readers.sandbox.client import Sandbox
+from callisto_dagster.readers.sandbox.messages import RenderResult, ScriptJob
+from callisto_dagster.readers.sandbox.script_context import SET_VARIABLE
+from callisto_dagster.readers.scripts.holes import fill_holes
+from callisto_dagster.readers.sql_text import without_comments
+
+MAX_VARIANTS = 8
+
+_BRACES = re.compile(r"\{[{%#]")
+_SURELY_JINJA = re.compile(r"\{[{%][-+]?\s*+[A-Za-z_(]")
+
+
+def has_braces(sql: str) -> bool:
+    return _BRACES.search(sql) is not None
+
+
+def render_script(
+    sandbox: Sandbox, definition: Definition, source: Variant, job: ScriptJob | None, known: KnownFile
+) -> Rendering:
+    variant, variants = source, []
+    skipped: list[Skipped] = []
+    try:
+        for reply in _replies(sandbox, definition, source, job) if job else [None]:
+            if reply:
+                variant = Variant("full", reply.text, tuple(map(source.file_line, reply.lines)))
+                skipped += _untaken(reply, source)
+            variants.append(
+                replace(variant, sql=fill_holes(variant.sql, definition.file, known, definition.dialect))
+            )
+            variant = source
+    except UnreadableError as error:
+        if definition.kind == "test":  # it builds nothing, so nothing hides behind it
+            return Rendering()
+        line = error.unreadable.line
+        logic = digest(template_logic(source.sql), job and replace(job, text=""), definition.target)
+        return Rendering(
+            unreadable=replace(error.unreadable, line=line and variant.file_line(line)), logic=logic
+        )
+    return Rendering(tuple(dict.fromkeys(variants)), skipped=tuple(dict.fromkeys(skipped)))
+
+
+def _replies(
+    sandbox: Sandbox, definition: Definition, source: Variant, job: ScriptJob
+) -> Iterator[RenderResult | None]:
+    """None for a plain file, which can have braces too, in comments, JSON and array literals."""
+    waiting: list[tuple[str, ...]] = [()]
+    seen: set[str] = set()
+    for count, assumed in enumerate(waiting):
+        if count == MAX_VARIANTS:
+            reason = f"its SQL depends on the value of `{assumed[-1]}`, among many others"
+            raise UnreadableError(definition.file, reason, SET_VARIABLE)
+        reply = sandbox.run(replace(job, assumed=assumed), definition.fingerprint, assumed)
+        failure = reply.failure
+        if failure and (_SURELY_JINJA if failure.is_syntax else _BRACES).search(without_comments(source.sql)):
+            raise UnreadableError(definition.file, failure.reason, failure.remedy, failure.line)
+        yield None if failure else reply
+        waiting += [(*assumed, condition) for condition in reply.undecided if condition not in seen]
+        seen.update(reply.undecided)
+
+
+def _untaken(reply: RenderResult, source: Variant) -> Iterator[Skipped]:
+    """A branch that an unknown parameter decides is rendered too, so only its condition is set aside."""
+    what, remedy = "a branch of the template that other parameters would take", SET_VARIABLE
+    for branch in reply.untaken:
+        code = digest(branch.key, "" if branch.is_undecided else (branch.value, branch.code))
+        yield Skipped(what=what, digest=code, line=source.file_line(branch.line or 1), remedy=remedy)

@@ -1,0 +1,59 @@
+"""Quick looks at SQL text that choose what is worth parsing. They err towards too much."""
+
+import re
+
+from callisto_dagster.readers.sandbox.messages import HOLE_END, HOLE_START
+
+_COMMENT_OR_STRING = re.compile(
+    r"('(?:[^'\\]|\\.)*+')|--[^\n]*+|/\*.*?(?:\*/|\Z)|\{#.*?#\}|^[ \t]*+#[ \t][^\n]*+",
+    re.DOTALL | re.MULTILINE,
+)
+_TOKEN = re.compile(
+    r"--[^\n]*+|/\*(?![!+]).*?\*/"
+    r"|(\$\$.*?\$\$|'{3}.*?'{3}|\"{3}.*?\"{3}|'(?:[^'\\]|\\.)*+'|\"(?:[^\"\\]|\\.)*+\"|`[^`]*+`|\w++|\S)",
+    re.DOTALL,
+)
+_PARAMETER = rf"\{{\{{[^{{}}\n]*+\}}\}}|{HOLE_START}[^{HOLE_END}]*+{HOLE_END}"
+_PART = rf'(?:"[^"\n]*+"|`[^`\n]*+`|\[[^\]\n]*+\]|(?:{_PARAMETER}|[\w$#@{{}}-])++)'
+# It opens with plain letters, in one case, which lets the search skip ahead. A `\b` would cost fivefold.
+_WRITTEN = re.compile(
+    r"(?:table|view|into|update|insert|overwrite|merge|truncate|delete(?:\s++from)?|rename\s++to|swap\s++with)"
+    rf"(?=\s++(?:if\s++(?:not\s++)?exists\s++)?(?:only\s++)?(?:identifier\s*+\(\s*+')?({_PART}(?:\.++{_PART})*+))"
+)
+_CREATED = re.compile(
+    rf"(?:create\s++(?:\w++\s++){{0,4}}?(?:table|view)\s++(?:if\s++not\s++exists\s++)?|(?:insert|merge|copy)\s++into\s++)"
+    rf"({_PART}(?:\.++{_PART})*+)"
+)
+_WORD_START = re.compile(r"\b")
+_READ = re.compile(rf"(?:\b(?:from|join|using)\s++|\.)({_PART}(?:\.++{_PART})*+)", re.IGNORECASE)
+
+
+def without_comments(sql: str) -> str:
+    if "--" not in sql and "/*" not in sql and "#" not in sql:
+        return sql
+    return _COMMENT_OR_STRING.sub(lambda match: match.group(1) or " ", sql)
+
+
+def without_layout(sql: str) -> str:
+    """The same for two texts that differ only in comments and white space.
+
+    >>> without_layout("select a+1, 'x  y' -- note")
+    "select a + 1 , 'x  y'"
+    """
+    return " ".join(filter(None, _TOKEN.findall(sql)))
+
+
+def written_names(sql: str) -> set[str]:
+    """The names, in lower case, that follow a keyword which creates, fills or alters a relation."""
+    text = without_comments(sql).lower()
+    return {found[1] for found in _WRITTEN.finditer(text) if _WORD_START.match(text, found.start())}
+
+
+def created_names(sql: str) -> set[str]:
+    """Unlike `written_names`, it errs towards too little."""
+    return set(_CREATED.findall(without_comments(sql).lower()))
+
+
+def dotted_names(sql: str) -> str:
+    """The names that a dbt model writes out after FROM or JOIN, or with dots, in place of a `ref`."""
+    return " ".join(_READ.findall(sql))

@@ -1,0 +1,139 @@
+"""One side's files that no reader takes in full, and what shows that they are data code."""
+
+import io
+import json
+import re
+import zipfile
+from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
+from functools import cached_property
+
+from callisto_dagster.model.tree import Tree
+from callisto_dagster.readers.part import skim
+from callisto_dagster.readers.sql_text import without_comments
+from callisto_dagster.readers.unread import kinds, signs
+from callisto_dagster.readers.unread.python_jobs import PythonJobs
+from callisto_dagster.readers.unread.signs import Sign
+
+MAX_ARCHIVED_BYTES = 50_000_000
+
+_DATAFORM_SETTINGS = ("workflow_settings.yaml", "dataform.json")
+_JOB_SUFFIXES = (".py", ".scala", ".java", ".kt", ".r", ".sh", ".ipynb", ".tf", ".sql")
+_DATA_SUFFIXES = ("csv", "tsv", "txt", "json", "jsonl", "ndjson", "parquet", "gz", "xlsx")
+_MARKDOWN_CELL = re.compile(r"(?ms)^(?:#|--|//) MAGIC %md\b.*?(?=^(?:#|--|//) COMMAND -|\Z)")
+
+
+class UnreadFiles:
+    """`paths` leaves out what a rule ignores. `taken` are the files whose SQL a reader has read."""
+
+    def __init__(
+        self,
+        tree: Tree,
+        paths: Collection[str],
+        taken: Collection[str],
+        run_by_jobs: Collection[str],
+        is_table: Callable[[str], bool],
+        scripts: Collection[str],
+    ) -> None:
+        self._scripts = scripts
+        self.tree, self.paths, self.is_table = tree, paths, is_table
+        self._taken, self._run_by_jobs = taken, run_by_jobs
+        self.python = PythonJobs(tree, (path for path in paths if path.endswith(".py")), run_by_jobs)
+
+    def text(self, path: str) -> str:
+        """The part of the file that can hold logic: a notebook's code, or the workbook in an archive."""
+        if path not in self.tree.files:
+            return ""
+        if path.lower().endswith((".twbx", ".tdsx")):
+            return self._archived(path)
+        text = self.python.text(path) if path.endswith(".py") else ""
+        text = text or skim(self.tree, path).removeprefix("\ufeff").replace("\r\n", "\n")
+        if path.endswith(".ipynb"):
+            with suppress(ValueError, LookupError, TypeError, RecursionError):
+                cells = json.loads(text)["cells"]
+                return "\n".join("".join(cell["source"]) for cell in cells if cell["cell_type"] == "code")
+        return _MARKDOWN_CELL.sub(lambda cell: "\n" * cell[0].count("\n"), text) if "MAGIC" in text else text
+
+    def sign(self, path: str, text: str) -> Sign | None:
+        """What makes the whole file data code."""
+        if path in self._run_by_jobs:
+            return Sign("is run by a job in the catalog")
+        if name := kinds.data_format(path):
+            return Sign(f"is {name}")
+        if path.startswith(self._dataform_folders):
+            return Sign("is part of a Dataform project")
+        match kinds.syntax_of(path):
+            case "python":
+                return signs.python_library(text)
+            case "program":
+                return signs.other_library(text)
+            case "notebook":
+                found = signs.python_library(text) or signs.other_library(text)
+            case "settings":
+                found = signs.data_tool(text)
+            case _:
+                found = None
+        return found or next(signs.sql_in(text), None) or self._table_sign(path, text)
+
+    def local_signs(self, text: str, *, sql: bool) -> Iterator[Sign]:
+        """The places where a program that is about other things touches data."""
+        yield from signs.sql_in(text) if sql else ()
+        yield from signs.tables_in(text, self.is_table, quoted=True)
+
+    def used_by(self, path: str) -> str | None:
+        """A job that names the file, as it would to open or include it."""
+        folder, _, name = path.rpartition("/")
+        stem, _, suffix = name.rpartition(".")
+        if suffix in ("tf", "tfvars"):
+            beside = (other for other in self.paths if other.rpartition("/")[0] == folder)
+            return next(
+                (one for one in beside if one.endswith(".tf") and signs.data_tool(self.text(one))), None
+            )
+        # On the JVM a file is known by its class.
+        word = stem if suffix in ("scala", "java", "kt") else name
+        mention = re.compile(rf"([\w./-]*/)?(?<![\w-]){re.escape(word)}(?![\w-])")
+        for job in (job for job in self._jobs if job != path and "." in name):
+            text = self.text(job)
+            if word in text and (word == name or job.endswith(suffix)):
+                folders = {(found[1] or "").lstrip("./") for found in mention.finditer(text)}
+                is_meant = any(
+                    f"/{folder}/".endswith(f"/{one}") or f"/{one}".endswith(f"/{folder}/") for one in folders
+                )
+                if is_meant and (job in self._taken or self.sign(job, text)):
+                    return job
+        return self._loaded_by(name) if suffix in _DATA_SUFFIXES else None
+
+    def _loaded_by(self, name: str) -> str | None:
+        literal = re.compile(rf"""[/'"]{re.escape(name)}(?![\w.-])""")
+        texts = ((script, skim(self.tree, script)) for script in self._scripts)
+        return next(
+            (one for one, text in texts if name in text and literal.search(without_comments(text))), None
+        )
+
+    def _table_sign(self, path: str, text: str) -> Sign | None:
+        is_settings = kinds.syntax_of(path) != "other"
+        return next(signs.tables_in(text, self.is_table, quoted=False), None) if is_settings else None
+
+    @cached_property
+    def _jobs(self) -> list[str]:
+        return sorted(path for path in self.paths if path.lower().endswith(_JOB_SUFFIXES))
+
+    @cached_property
+    def _dataform_folders(self) -> tuple[str, ...]:
+        roots = [
+            path.removesuffix(name)
+            for name in _DATAFORM_SETTINGS
+            for path in self.paths
+            if path.endswith(name)
+        ]
+        return tuple(
+            root + inner for root in roots for inner in ("definitions/", "includes/", *_DATAFORM_SETTINGS)
+        )
+
+    def _archived(self, path: str) -> str:
+        try:
+            with zipfile.ZipFile(io.BytesIO(self.tree.read(path))) as archive:
+                name = next(name for name in archive.namelist() if name.lower().endswith((".twb", ".tds")))
+                return archive.open(name).read(MAX_ARCHIVED_BYTES).decode(errors="replace")
+        except Exception:  # a damaged archive raises many kinds of error
+            return self.tree.files[path]

@@ -1,0 +1,162 @@
+"""Which pieces of a tree's Python take part in data work, by what they use and by who imports them."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
+from functools import cached_property
+
+from callisto_dagster.model.tree import Tree
+from callisto_dagster.readers.part import UnreadableError, read_text
+from callisto_dagster.readers.patterns import nearness
+from callisto_dagster.readers.scripts.python_code import Import, Piece, Program, program_of
+from callisto_dagster.readers.scripts.python_sql import PARSE_ERRORS, may_hold_sql
+from callisto_dagster.readers.unread.signs import python_library
+
+_CONNECTS = re.compile(
+    r"\bcreate_engine\(|\b(?:psycopg2?|pymysql|MySQLdb|pyodbc|oracledb|cx_Oracle|sqlite3|asyncpg|connector)\.connect\("
+)
+_IMPORT = re.compile(r"(?m)^[ \t]*+(?:from[ \t]++([\w.]++)[ \t]++)?import[ \t]++(\([^)]*+\)|[^\n]*+)")
+
+
+class PythonJobs:
+    """`paths` are the tree's Python files, and `run_by_jobs` those that a job of the catalog runs."""
+
+    def __init__(self, tree: Tree, paths: Iterable[str], run_by_jobs: Collection[str]) -> None:
+        self._tree, self._paths, self._run_by_jobs = tree, list(paths), run_by_jobs
+        self._texts: dict[str, str] = {}
+
+    def text(self, path: str) -> str:
+        if path not in self._texts:
+            try:
+                self._texts[path] = read_text(self._tree, path) if path in self._tree.files else ""
+            except UnreadableError:
+                self._texts[path] = ""
+        return self._texts[path]
+
+    def program(self, path: str) -> Program:
+        try:
+            return program_of(self.text(path))
+        except PARSE_ERRORS:
+            return Program()
+
+    def whole(self, path: str) -> str | None:
+        """Why all of the file's logic counts. The words complete "it ..."."""
+        if path in self._run_by_jobs:
+            return "is run by a job in the catalog"
+        sign = python_library(self.text(path))
+        return sign.words if sign else None
+
+    def own_pieces(self, path: str) -> dict[Piece, str]:
+        """Those that count for what the file itself holds, each with the reason."""
+        program = self.program(path)
+        reason = self.whole(path) or ("connects to a database" if _CONNECTS.search(self.text(path)) else None)
+        if reason:
+            return {
+                piece: reason
+                for piece in program.pieces
+                if not piece.defines or piece.defines - program.in_sql
+            }
+        found = {piece: "declares a table" for piece in program.pieces if piece.is_column}
+        running = [piece for piece in program.pieces if piece.reads_sql] + _around_writes(program)
+        return found | dict.fromkeys(_with_helpers(program, running, program.holes), "runs SQL")
+
+    def imported_pieces(self, path: str) -> dict[Piece, str]:
+        """Those that a job elsewhere uses, directly or through other modules."""
+        importers = self._importers(path)
+        found: dict[str, dict[Piece, str]] = defaultdict(dict)
+        pending = [(job, job, self._seeds(job)) for job in sorted(importers - {path})]
+        while pending:
+            job, module, pieces = pending.pop()
+            new = [piece for piece in pieces if piece not in found[module]]
+            found[module] |= dict.fromkeys(new, f"is imported by `{job}`")
+            program = self.program(module) if new else Program()
+            words = {word for piece in new for word in piece.uses | piece.defines} | program.holes
+            for wanted in (one for one in program.imports if one.alias in words or one.name == "*"):
+                for other, is_module in self._resolve(wanted, module):
+                    if other in importers and other != job:
+                        names = words if is_module or wanted.name == "*" else {str(wanted.name)}
+                        pending.append((job, other, _with_helpers(self.program(other), [], names)))
+        return found[path]
+
+    def _seeds(self, path: str) -> list[Piece]:
+        if self.whole(path):
+            return list(self.program(path).pieces)
+        if not may_hold_sql(self.text(path)):
+            return []
+        program = self.program(path)
+        writing = [piece for piece in program.pieces if piece.writes_sql]
+        return _with_helpers(program, writing, program.holes) if writing else []
+
+    def _importers(self, path: str) -> set[str]:
+        """The file and all that may import it, told from their text."""
+        found, pending = {path}, [path]
+        while pending:
+            for other in self._by_imported_word.get(_module_path(pending.pop()).rpartition("/")[2], ()):
+                if other not in found:
+                    found.add(other)
+                    pending.append(other)
+        return found
+
+    def _resolve(self, wanted: Import, importer: str) -> Iterator[tuple[str, bool]]:
+        """The files that an import may mean, and whether each is the thing imported or only holds it."""
+        dotted = wanted.module.lstrip(".")
+        level = len(wanted.module) - len(dotted)
+        parts = [*(importer.split("/")[:-level] if level else ()), *filter(None, dotted.split("."))]
+        for module, is_module in ((parts, wanted.name is None), ([*parts, wanted.name or ""], True)):
+            ending = "/" + "/".join(module)
+            fitting = [
+                path
+                for path in self._by_name.get(module[-1] if module else "", ())
+                if f"/{_module_path(path)}".endswith(ending) and path != importer
+            ]
+            if fitting:
+                yield max(fitting, key=lambda path: (nearness(path, importer), -len(path))), is_module
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[str]]:
+        found = defaultdict(list)
+        for path in self._paths:
+            found[_module_path(path).rpartition("/")[2]].append(path)
+        return found
+
+    @cached_property
+    def _by_imported_word(self) -> dict[str, list[str]]:
+        found = defaultdict(list)
+        for path in self._paths:
+            lines = _IMPORT.findall(self.text(path))
+            words = {word for line in lines for word in re.findall(r"\w+", " ".join(line))}
+            packages = (
+                path.split("/")[:-1] if any(not module.strip(".") and module for module, _ in lines) else []
+            )
+            for word in {*words, *packages}:
+                found[word].append(path)
+        return found
+
+
+def _module_path(path: str) -> str:
+    return path.removesuffix(".py").removesuffix("/__init__")
+
+
+def _around_writes(program: Program) -> list[Piece]:
+    """The pieces that hold SQL which writes, and those that call them."""
+    found = {piece for piece in program.pieces if piece.writes_sql}
+    size = 0
+    while size != len(found):
+        size, names = len(found), {name for piece in found for name in piece.defines}
+        found |= {piece for piece in program.pieces if not names.isdisjoint(piece.uses)}
+    return list(found)
+
+
+def _with_helpers(program: Program, pieces: list[Piece], names: Iterable[str]) -> list[Piece]:
+    """The pieces, those that define the names, and all that these use in the same file."""
+    defining = defaultdict(list)
+    for piece in program.pieces:
+        for name in piece.defines:
+            defining[name].append(piece)
+    found = dict.fromkeys(pieces)
+    pending = [*names, *(name for piece in pieces for name in piece.uses)]
+    while pending:
+        for piece in defining.pop(pending.pop(), ()):
+            found[piece] = None
+            pending += piece.uses
+    return list(found)

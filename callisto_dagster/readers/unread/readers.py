@@ -1,0 +1,98 @@
+"""Finds the data code that we do not read and that names a table."""
+
+import re
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass
+
+from callisto_dagster.readers.part import WORD
+from callisto_dagster.readers.unread import kinds
+from callisto_dagster.readers.unread.files import UnreadFiles
+
+_FEW_WORDS = 20
+_QUALIFIER = re.compile(r"""(\w+)[`"\]}\\]*\s*\.\s*[`"\[\\]*$""")
+_TABLE_PLACE = re.compile(
+    r"""(?:\b(?:from|join|into|table|update|using)\s+|["'`\[/]"""
+    r"""|(?:table|name|view|model)\w*\s*[:=]\s*|^\s*- )$"""
+)
+_STAR = re.compile(r"select\s+(?:distinct\s+)?\*|\w\.\*|,\s*\*")
+_REFINES = re.compile(r"\bview:\s*\+(\w+)|\bextends:\s*\[([^\]]*)\]")
+_VIEW = re.compile(r"\bview:\s*(\w+)")
+
+
+@dataclass(frozen=True)
+class TableMention:
+    table: str  # as it was asked for
+    file: str
+    line: int
+    words: str  # why the file is data code; they complete "it ..."
+    names: Collection[str]  # the words in it, in lower case
+    takes_all: bool  # it may pass on columns that it does not name
+
+
+def mentions(
+    files: UnreadFiles, tables: Collection[str], is_other: Callable[[str, str], bool]
+) -> Iterator[TableMention]:
+    """`is_other` says whether `schema.table` is known to be another table than the one asked for."""
+    by_word: dict[str, list[str]] = {}
+    for table in tables:
+        by_word.setdefault(table.rpartition(".")[2].strip('"').lower(), []).append(table)
+    for path in files.paths if tables else ():
+        if kinds.syntax_of(path) == "other" and not kinds.data_format(path):
+            continue
+        text = files.text(path)
+        lowered = text.lower()
+        held = set(WORD.findall(lowered)) if len(by_word) > _FEW_WORDS else lowered
+        for word in (word for word in by_word if word in held):
+            for table in by_word[word]:
+                if found := _mention(files, path, text, table, word, is_other):
+                    yield found
+
+
+def _mention(
+    files: UnreadFiles, path: str, text: str, table: str, word: str, is_other: Callable[[str, str], bool]
+) -> TableMention | None:
+    lowered, places = text.lower(), []
+    for found in re.finditer(rf"(?<![\w-]){re.escape(word)}(?![\w(-])", lowered):
+        before = lowered[max(found.start() - 200, 0) : found.start()].rpartition("\n")[2]
+        qualifier = _QUALIFIER.search(before)
+        is_comment = before.lstrip().startswith(("#", "//")) and " magic " not in before
+        if not is_comment and (
+            not is_other(f"{qualifier[1]}.{word}", table)
+            if qualifier
+            else _TABLE_PLACE.search(before) or not before.strip()
+        ):
+            places.append(found.start())
+    # A migration ran once, and reads nothing now.
+    if not places or kinds.is_migration(path, text):
+        return None
+    is_python = path.endswith(".py")
+    local = (
+        sign
+        for sign in files.local_signs(text, sql=not is_python)
+        if "SQL" in sign.words or word in sign.words.lower()
+    )
+    sign = files.sign(path, text) or next(local, None)
+    if sign is None:
+        return None
+    is_frame = sign.words.startswith("uses") and kinds.syntax_of(path) != "settings"
+    is_quoted = re.search(rf"""["'][^\s"']*\b{re.escape(word)}/?["']""", lowered) is not None
+    takes_all = not kinds.is_dashboard(path) and (
+        _STAR.search(lowered) is not None or (is_frame and is_quoted)
+    )
+    names = set(WORD.findall(lowered + _refinements(files, path, lowered)))
+    return TableMention(table, path, lowered.count("\n", 0, places[0]) + 1, sign.words, names, takes_all)
+
+
+def _refinements(files: UnreadFiles, path: str, text: str) -> str:
+    """The LookML files that refine or extend this one's views, and so read the same table."""
+    if not path.endswith(".lkml"):
+        return ""
+    views = set(_VIEW.findall(text))
+    bases = {name for found in _REFINES.findall(text) for name in WORD.findall(" ".join(found))}
+    others = (files.text(other).lower() for other in files.paths if other.endswith(".lkml") and other != path)
+    return " ".join(
+        other
+        for other in others
+        if not views.isdisjoint(WORD.findall(" ".join(map(" ".join, _REFINES.findall(other)))))
+        or not bases.isdisjoint(_VIEW.findall(other))
+    )

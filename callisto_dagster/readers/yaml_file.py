@@ -1,0 +1,130 @@
+"""Reads untrusted YAML into plain data, within limits on nesting and on what its aliases expand to."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Any
+
+import yaml
+from yaml.composer import Composer
+
+from callisto_dagster.model.tree import Tree
+from callisto_dagster.readers.part import UnreadableError, read_text
+
+MAX_VALUES = 2_000_000
+MAX_DEPTH = 100
+
+
+class Entry(dict[str, Any]):
+    """A YAML mapping that knows its line."""
+
+    line = 1
+
+
+class _Loader(Composer, yaml.CSafeLoader):
+    """libyaml parses, but Python composes: libyaml's composer crashes the process on deep nesting."""
+
+    def __init__(self, text: str) -> None:
+        yaml.CSafeLoader.__init__(self, text)
+        Composer.__init__(self)
+
+
+def _entry(loader: _Loader, node: yaml.MappingNode) -> Iterator[Entry]:
+    entry = Entry()
+    entry.line = node.start_mark.line + 1
+    yield entry
+    entry.update((str(key), value) for key, value in loader.construct_mapping(node).items())
+
+
+def _integer(loader: _Loader, node: yaml.ScalarNode) -> int | str:
+    return loader.construct_yaml_int(node) if len(node.value) < 18 else node.value
+
+
+_Loader.add_constructor("tag:yaml.org,2002:map", _entry)
+_Loader.add_constructor("tag:yaml.org,2002:int", _integer)
+
+
+class _TolerantLoader(_Loader):
+    """Takes another tool's tags, such as `!include` or `!Ref`, as part of the value."""
+
+
+def _tagged(loader: _Loader, tag: str, node: yaml.Node) -> object:
+    if isinstance(node, yaml.ScalarNode):
+        return f"!{tag} {node.value}"
+    if isinstance(node, yaml.SequenceNode):
+        return [f"!{tag}", *loader.construct_sequence(node, deep=True)]
+    assert isinstance(node, yaml.MappingNode)
+    return {"!": tag} | {str(key): value for key, value in loader.construct_mapping(node, deep=True).items()}
+
+
+_TolerantLoader.add_multi_constructor("!", _tagged)
+
+
+def read_yaml(tree: Tree, path: str) -> Entry:
+    """The file's top-level mapping. It is shared between callers: do not edit it."""
+    try:
+        return entry(_load(read_text(tree, path)))
+    except (yaml.YAMLError, ValueError, RecursionError) as error:
+        mark = getattr(error, "problem_mark", None)
+        problem = (
+            "it is nested too deeply"
+            if isinstance(error, RecursionError)
+            else getattr(error, "problem", str(error))
+        )
+        line = mark.line + 1 if mark else None
+        is_malformed = isinstance(error, yaml.scanner.ScannerError | yaml.parser.ParserError)
+        raise UnreadableError(
+            path, f"the YAML cannot be read: {problem}", "Fix the file.", line, is_malformed
+        ) from error
+
+
+def entry(value: object) -> Entry:
+    """The value if it is a mapping, else an empty one."""
+    return value if isinstance(value, Entry) else Entry(value if isinstance(value, dict) else ())
+
+
+def entries(value: object) -> list[Entry]:
+    """The mappings of a list that have a name."""
+    return [item for item in listed(value) if isinstance(item, Entry) and item.get("name") is not None]
+
+
+def listed(value: object) -> list[Any]:
+    if isinstance(value, list | tuple):
+        return list(value)
+    return [] if value is None else [value]
+
+
+@lru_cache(maxsize=4096)
+def _load(text: str) -> object:
+    loader = _Loader(text)
+    return _built(loader, loader.get_single_node())
+
+
+def load_documents(text: str) -> list[object]:
+    """Every document of a YAML text, within the same limits. Raises ValueError and YAML's own errors."""
+    loader, documents = _TolerantLoader(text), []
+    while loader.check_node():
+        documents.append(_built(loader, loader.get_node()))
+    return documents
+
+
+def _built(loader: _Loader, root: yaml.Node | None) -> object:
+    if root is None:
+        return None
+    if _expanded_size(root, {}, 0) > MAX_VALUES:
+        raise ValueError(f"it expands to more than {MAX_VALUES:,} values")
+    return loader.construct_document(root)
+
+
+def _expanded_size(node: yaml.Node, sizes: dict[int, int], depth: int) -> int:
+    if isinstance(node, yaml.ScalarNode):
+        return 1 + len(node.value) // 100
+    if depth > MAX_DEPTH:
+        raise RecursionError
+    if id(node) not in sizes:
+        children = (
+            node.value
+            if isinstance(node, yaml.SequenceNode)
+            else [part for pair in node.value for part in pair]
+        )
+        sizes[id(node)] = 1 + sum(_expanded_size(child, sizes, depth + 1) for child in children)
+    return sizes[id(node)]

@@ -1,0 +1,1 @@
+"""Results to blocks that belong to no channel."""

@@ -1,0 +1,196 @@
+"""The answers of `why`, `freshness`, `tagged` and `unused`, as blocks that every channel can draw."""
+
+from collections.abc import Iterator
+from datetime import datetime
+
+from callisto_dagster.model.answers import Exposure, Freshness, Landing, RootCause, RunSummary, Tagged, Unused
+from callisto_dagster.model.graph import GraphDataset
+from callisto_dagster.model.units import count, duration, moment, plural, size, span
+from callisto_dagster.render.blocks.document import (
+    Block,
+    Bullets,
+    Grid,
+    Paragraph,
+    ShortNames,
+    Strong,
+    code,
+    listed,
+)
+
+# More rows than this are in the JSON only.
+MOST_ROWS = 40
+
+_EXPOSURES: dict[Exposure, str] = {
+    "copied": "as it is",
+    "transformed": "transformed, not hashed",
+    "aggregated": "aggregated",
+    "hashed": "hashed",
+    "selects_rows": "only filters, joins or groups",
+}
+
+
+def grid(headers: list[str], rows: list[list[str]], worded: int | None = None) -> Iterator[Block]:
+    yield Grid(headers, [[[cell] for cell in row] for row in rows[:MOST_ROWS]], worded)
+    if len(rows) > MOST_ROWS:
+        yield Paragraph([f"And {len(rows) - MOST_ROWS:,} more, which the JSON lists."])
+
+
+def kind_in_words(kind: str) -> str:
+    return "ML model" if kind == "ml_model" else kind
+
+
+def described(dataset: GraphDataset) -> str:
+    return f"{code(dataset.name)} ({', '.join([kind_in_words(dataset.kind), *dataset.owners])})"
+
+
+def root_cause_blocks(answer: RootCause) -> Iterator[Block]:
+    names = ShortNames([answer.subject.dataset, *answer.unseen, *(one.dataset for one in answer.suspects)])
+    subject = code(names.of_node(answer.subject))
+    checked = f"{plural(answer.datasets_checked, 'dataset')} checked, as of {moment(answer.at)}."
+    if answer.suspects:
+        first = answer.suspects[0]
+        yield Paragraph(
+            [
+                Strong(f"Likeliest cause for {subject}, at {code(names.of(first.dataset))}:"),
+                f" {first.summary}.",
+            ]
+        )
+        if first.error:
+            yield Paragraph([f"Its error: {code(first.error.strip().partition(chr(10))[0][:300])}"])
+        rows = [
+            [code(names.of(one.dataset)), one.summary, moment(one.at), _run(one.run)]
+            for one in answer.suspects
+        ]
+        yield from grid(["Where", "What", "When", "Run"], rows)
+    else:
+        yield Paragraph([Strong(f"Nothing that is reported upstream of {subject} stands out.")])
+    unseen = listed([code(names.of(one)) for one in answer.unseen], 6)
+    yield Paragraph(
+        [checked + (f" No run is reported for {unseen}, so the cause may lie there." if unseen else "")]
+    )
+
+
+def _run(run: RunSummary | None) -> str:
+    return (run.run_id or "in query history") if run else ""
+
+
+def freshness_blocks(answer: Freshness) -> Iterator[Block]:
+    others = [*answer.newer_inputs, *([answer.oldest_input.dataset] if answer.oldest_input else [])]
+    names = ShortNames([*others, *(link.dataset for link in answer.chain)])
+    subject = code(names.of(answer.dataset))
+    if answer.updated_at:
+        late = " and is late" if answer.late else ""
+        yield Paragraph([Strong(f"{subject} was last updated at {moment(answer.updated_at)}{late}.")])
+    else:
+        yield Paragraph([Strong(f"No update of {subject} has been reported.")])
+    facts = []
+    if answer.cadence_s:
+        due = "was due" if answer.late else "is due"
+        facts.append(
+            f"It is updated every {span(answer.cadence_s)}; the next {due} {moment(answer.next_expected_at)}."
+        )
+    if (oldest := answer.oldest_input) and oldest.landed_at:
+        facts.append(
+            f"Its oldest ingredient is {code(names.of(oldest.dataset))}, from {moment(oldest.landed_at)}."
+        )
+    if answer.newer_inputs:
+        facts.append(
+            f"Newer data waits in {listed([code(names.of(one)) for one in answer.newer_inputs], 4)}."
+        )
+    if facts:
+        yield Bullets([[fact] for fact in facts])
+    if len(answer.chain) > 1:
+        yield Paragraph(["What decided when it landed, through the input that came last before each run:"])
+        rows = [[code(names.of(link.dataset)), *_link(link)] for link in answer.chain]
+        yield from grid(["Dataset", "Job", "Landed", "Waited", "Ran", "Usually"], rows, worded=3)
+
+
+def _link(link: Landing) -> list[str]:
+    ran = (
+        (link.landed_at - link.started_at).total_seconds() * 1000
+        if link.landed_at and link.started_at
+        else None
+    )
+    lengths = [
+        "" if length is None else duration(length) for length in (link.waited_ms, ran, link.usual_duration_ms)
+    ]
+    return [code(link.job.name) if link.job else "", _if_known(link.landed_at), *lengths]
+
+
+def _if_known(time: datetime | None, otherwise: str = "") -> str:
+    return moment(time) if time else otherwise
+
+
+def tagged_blocks(answer: Tagged) -> Iterator[Block]:
+    names = ShortNames(
+        [*(one.dataset for one in answer.sources), *(one.node.dataset for one in answer.reached)]
+    )
+    kinds = {one.dataset: f" ({kind_in_words(one.kind)})" for one in answer.consumers}
+    datasets = plural(len({one.node.dataset for one in answer.reached}), "dataset")
+    reach = f"reaches {datasets}" if answer.reached else "is read by nothing that is known"
+    sources = listed([code(names.of_node(node)) for node in answer.sources], 4)
+    yield Paragraph([Strong(f"{code(answer.tag)} is on {sources}, and {reach}.")])
+    most: dict[object, Exposure] = {}
+    for place in sorted(answer.reached, key=lambda place: list(_EXPOSURES).index(place.exposure)):
+        most.setdefault(place.node.dataset, place.exposure)
+    if reached := [one for one in answer.consumers if one.dataset in most]:
+        yield Bullets([[f"{described(one)}: {_EXPOSURES[most[one.dataset]]}"] for one in reached[:MOST_ROWS]])
+    rows = [
+        [
+            code(names.of_node(place.node)) + kinds.get(place.node.dataset, ""),
+            _EXPOSURES[place.exposure],
+            code(names.of_node(place.origin)),
+            place.evidence,
+        ]
+        for place in answer.reached
+    ]
+    if rows:
+        yield from grid(["Reaches", "How", "From", "Evidence"], rows)
+
+
+def unused_blocks(answer: Unused) -> Iterator[Block]:
+    if answer.since is None:
+        yield Paragraph(["The store has no runs or queries yet, so nothing can be called unused."])
+        return
+    names = ShortNames([*(one.dataset for one in answer.tables), *(one.dataset for one in answer.columns)])
+    columns = plural(sum(len(one.columns) for one in answer.columns), "column")
+    found = f"{plural(len(answer.tables), 'table')} and {columns} of other tables"
+    yield Paragraph(
+        [
+            Strong(
+                f"No read of {found} was seen in {plural(answer.days, 'day')}, since {moment(answer.since)}."
+            )
+        ]
+    )
+    tables = [
+        [code(names.of(one.dataset)), _if_known(one.last_read_at, "never seen"), one.certainty]
+        + (
+            [
+                count(one.cost.runs),
+                duration(one.cost.duration_ms),
+                size(one.cost.bytes_scanned),
+                _credits(one.cost.credits),
+            ]
+            if one.cost
+            else [""] * 4
+        )
+        for one in answer.tables
+    ]
+    if tables:
+        yield from grid(
+            ["Table", "Last read", "Certainty", "Runs", "Time", "Scanned", "Credits"], tables, worded=3
+        )
+    unread = [
+        [code(names.of(one.dataset)), listed([code(name) for name in one.columns], 8), one.certainty]
+        for one in answer.columns
+    ]
+    if unread:
+        yield from grid(["Table in use", "Unread columns", "Certainty"], unread)
+    if answer.sight:
+        yield Bullets(
+            [[f"{code(one.namespace)}, {one.certainty} certainty. {one.reason}"] for one in answer.sight]
+        )
+
+
+def _credits(credits: float | None) -> str:
+    return count(None) if credits is None else f"{credits:,.2f}"

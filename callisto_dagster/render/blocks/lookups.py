@@ -1,0 +1,111 @@
+"""The answers of `search` and `show`, as blocks that every channel can draw."""
+
+from collections.abc import Iterator, Sequence
+
+from callisto_dagster.model.answers import Matches, RunSummary, Shown, ShownDataset, ShownJob
+from callisto_dagster.model.units import count, duration, moment, plural, span
+from callisto_dagster.render.blocks.answers import described, grid, kind_in_words
+from callisto_dagster.render.blocks.document import Block, Bullets, Grid, Paragraph, Strong, code, listed
+
+_NAMED = 12
+
+
+def matches_blocks(answer: Matches) -> Iterator[Block]:
+    if not answer.matches:
+        yield Paragraph([f"Nothing matches {code(answer.text)}. Try fewer words, or a part of one."])
+        return
+    if answer.matches[0].matched == "similar":
+        yield Paragraph([f"Nothing matches {code(answer.text)}. These are spelled nearly so:"])
+    rows: list[list[list[str]]] = [
+        [
+            [code(one.name + (f".{one.column}" if one.column else ""))],
+            [kind_in_words(one.detail or "") if one.what == "dataset" else one.what],
+            [one.namespace],
+            [one.matched],
+        ]
+        for one in answer.matches
+    ]
+    yield Grid(["Name", "What", "Namespace", "Found by"], rows)
+    if answer.total > len(rows):
+        yield Paragraph([f"The best {len(rows):,} of {answer.total:,}."])
+
+
+def shown_blocks(answer: Shown) -> Iterator[Block]:
+    if answer.dataset:
+        yield from _dataset(answer.dataset)
+    if answer.job:
+        yield from _job(answer.job)
+
+
+def _dataset(shown: ShownDataset) -> Iterator[Block]:
+    facts, consumer = shown.facts, shown.consumer
+    yield Paragraph([Strong(facts.name), f": {kind_in_words(facts.kind)} in {facts.namespace}"])
+    if facts.description:
+        yield Paragraph([facts.description])
+    yield _facts(
+        ("Owners", ", ".join(facts.owners) or "none is known"),
+        ("Tags", ", ".join(shown.tags)),
+        ("Also known as", listed([code(f"{one.namespace}/{one.name}") for one in facts.aliases], _NAMED)),
+        ("Seen", "only in code" if facts.seen_in == "code" else ""),
+        ("Last written", "" if consumer else moment(facts.last_written_at) + " (stale)" * facts.stale),
+        ("Last read", "" if consumer else moment(facts.last_read_at)),
+        ("Last used", moment(consumer.last_used_at) if consumer else ""),
+        ("Uses in 30 days", count(consumer.uses) if consumer else ""),
+        ("Address", (consumer.url or "") if consumer else ""),
+        ("Written by", listed([code(job.name) for job in shown.written_by], _NAMED)),
+        ("Made from", listed([code(one.name) for one in shown.upstream], _NAMED)),
+        ("Feeds", listed([described(one) for one in shown.downstream], _NAMED)),
+    )
+    if shown.columns:
+        rows = [
+            [code(one.column), one.type or "", ", ".join(one.tags), one.description or ""]
+            for one in shown.columns
+        ]
+        yield Grid(["Column", "Type", "Tags", "Description"], [[[cell] for cell in row] for row in rows])
+    if not (facts.schema_closed or consumer):
+        yield Paragraph(
+            ["It may have more columns than these." if shown.columns else "Its columns are not known."]
+        )
+    yield from _runs(shown.runs)
+
+
+def _job(shown: ShownJob) -> Iterator[Block]:
+    facts = shown.facts
+    yield Paragraph(
+        [
+            Strong(facts.name),
+            f": {facts.integration or ''} {facts.kind} in {facts.namespace}".replace("  ", " "),
+        ]
+    )
+    if facts.description:
+        yield Paragraph([facts.description])
+    every = f", every {span(facts.cadence_s)}" if facts.cadence_s else ""
+    yield _facts(
+        ("Owners", ", ".join(facts.owners) or "none is known"),
+        ("Code", " ".join(filter(None, (facts.repository, facts.code_path)))),
+        ("In production", plural(facts.runs, "run") + every + " (stale)" * facts.stale),
+        ("Reads", listed([code(one.name) for one in facts.inputs], _NAMED)),
+        ("Writes", listed([code(one.name) for one in facts.outputs], _NAMED)),
+        ("Column lineage", facts.evidence or "none"),
+        ("Unread SQL", facts.problem or ""),
+    )
+    yield from _runs(shown.runs)
+
+
+def _facts(*facts: tuple[str, str]) -> Bullets:
+    return Bullets([[f"{label}: {value}"] for label, value in facts if value])
+
+
+def _runs(runs: Sequence[RunSummary]) -> Iterator[Block]:
+    rows = [
+        [
+            moment(run.started_at),
+            run.state,
+            f"v{run.version}" if run.version else "",
+            duration(run.duration_ms),
+            count(run.rows_returned),
+        ]
+        for run in runs
+    ]
+    if rows:
+        yield from grid(["Latest runs", "State", "Version", "Duration", "Rows"], rows, worded=3)

@@ -1,0 +1,1 @@
+"""Blocks and results to Markdown, Slack, JSON and terminal text."""

@@ -1,0 +1,97 @@
+"""The pull request comment."""
+
+import re
+from dataclasses import dataclass
+
+from callisto_dagster.model import units
+from callisto_dagster.model.report import Report
+from callisto_dagster.render.blocks.document import Link, Words, joined
+from callisto_dagster.render.blocks.headline import headline
+from callisto_dagster.render.blocks.report_blocks import DisplayLimits, ReportBlocks
+from callisto_dagster.render.formats.markdown import Markdown, text
+from callisto_dagster.render.pictures.mermaid import mermaid
+from callisto_dagster.render.pictures.report_graph import report_drawing
+
+# The first line of our comment, by which it is found again.
+MARKER = "<!-- callisto:impact -->"
+# GitHub refuses more than 65,536 characters, and does not say how it counts them.
+MAX_BYTES = 60_000
+
+# Tried in turn. In the last, every part is so short that it fits whatever the names are.
+_ROOMS = (
+    DisplayLimits(),
+    DisplayLimits(folded=30),
+    DisplayLimits(folded=0),
+    DisplayLimits(lines=5, items=2, jobs=1, folded=0),
+    DisplayLimits(1, 1, 0, 0),
+)
+_COMPACT = (
+    "---\nconfig:\n  flowchart: {nodeSpacing: 32, rankSpacing: 60, padding: 8, wrappingWidth: 400}\n---"
+)
+_AGE = re.compile(r" · lineage [^·<]+ old")
+
+
+@dataclass(frozen=True)
+class CommentOptions:
+    """What a comment needs to know of where it stands."""
+
+    # The head commit's files, and this report in `callisto serve`.
+    files_url: str | None = None
+    report_url: str | None = None
+    mention_owners: bool = False
+
+
+def comment(report: Report, setting: CommentOptions | None = None) -> str:
+    setting = setting or CommentOptions()
+    blocks, picture = ReportBlocks(report, setting.files_url), _diagram(report)
+    for room in _ROOMS:
+        markdown = Markdown(picture if room.lines == DisplayLimits.lines else None, setting.mention_owners)
+        written = f"{MARKER}\n{_page(report, blocks, markdown, room, setting, '<sub>{}</sub>')}\n"
+        if len(written.encode()) <= MAX_BYTES:
+            break
+    return written
+
+
+def plain_markdown(report: Report, setting: CommentOptions, picture: str | None) -> str:
+    """The comment for a reader with neither HTML nor Mermaid, such as the Dagster UI."""
+    markdown = Markdown(picture, folds=False)
+    return _page(report, ReportBlocks(report, setting.files_url), markdown, DisplayLimits(), setting, "{}")
+
+
+def says_the_same(one: str, other: str) -> bool:
+    """Whether two comments differ only in the age of the lineage, which is no reason to edit."""
+    return _AGE.sub("", one).split() == _AGE.sub("", other).split()
+
+
+def knows_more(written: str, report: Report) -> bool:
+    """Whether a comment judges this report's commit with stored lineage, which the report lacks."""
+    footer = written.rpartition("<sub>")[2]
+    same_commit = footer.startswith(f"Commit {report.head_commit or '':.7} ")
+    return same_commit and report.lineage_age_seconds is None and bool(_AGE.search(footer))
+
+
+def _page(
+    report: Report,
+    blocks: ReportBlocks,
+    markdown: Markdown,
+    room: DisplayLimits,
+    setting: CommentOptions,
+    small: str,
+) -> str:
+    footer: list[Words] = [[part] for part in blocks.footer()]
+    if setting.report_url:
+        footer.append([Link("Full report", setting.report_url)])
+    parts = [
+        f"### Callisto: {text(headline(report))}",
+        markdown.blocks(blocks.body(room)),
+        footer and small.format(markdown.words(joined(footer, " · "))),
+    ]
+    return "\n\n".join(part for part in parts if part)
+
+
+def _diagram(report: Report) -> str | None:
+    if not (drawing := report_drawing(report)):
+        return None
+    fenced = f"```mermaid\n{_COMPACT}\n{mermaid(drawing.graph, drawing.marks)}\n```"
+    more = units.plural(drawing.left_out, "more affected dataset")
+    return f"{fenced}\n\nNot drawn: {more}." if drawing.left_out else fenced

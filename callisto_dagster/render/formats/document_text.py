@@ -1,0 +1,62 @@
+"""Blocks of words in the terminal."""
+
+from collections.abc import Iterable, Iterator
+
+from rich.console import Group, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from callisto_dagster.model.code_spans import spans, unmarked
+from callisto_dagster.render.blocks.document import (
+    Block,
+    Bullets,
+    Fold,
+    Grid,
+    Owner,
+    Paragraph,
+    Piece,
+    Strong,
+    Words,
+)
+from callisto_dagster.render.blocks.findings import FAILS
+from callisto_dagster.render.formats.terminal import plain, table
+
+
+def document_text(blocks: Iterable[Block], picture: RenderableType | None = None) -> RenderableType:
+    """The blocks with a blank line between them, and folds open."""
+    return Group(*[part for block in _blocks(blocks, picture) for part in ("", block)][1:])
+
+
+def _blocks(blocks: Iterable[Block], picture: RenderableType | None) -> Iterator[RenderableType]:
+    for block in blocks:
+        if isinstance(block, Paragraph):
+            yield _words(block.words)
+        elif isinstance(block, Bullets):
+            bullets = Table.grid(padding=(0, 1))
+            bullets.add_column()
+            bullets.add_column(overflow="fold")
+            for item in block.items:
+                bullets.add_row("-", _words(item))
+            yield bullets
+        elif isinstance(block, Grid):
+            headers = [unmarked(header) for header in block.headers]
+            right = headers[block.worded :] if block.worded else ()
+            yield table(headers, ([_words(cell) for cell in row] for row in block.rows), right)
+        elif isinstance(block, Fold):
+            yield plain(block.title, "bold")
+            yield from _blocks(block.blocks, picture)
+        elif picture:
+            yield picture
+
+
+def _words(words: Words) -> Text:
+    return Text.assemble(*map(_piece, words))
+
+
+def _piece(piece: Piece) -> Text:
+    if isinstance(piece, Strong):
+        return plain(unmarked(piece.text), "bold red" if piece.text == FAILS else "bold")
+    if isinstance(piece, Owner):
+        return plain(piece.name)
+    parts = spans(piece if isinstance(piece, str) else piece.text)
+    return Text.assemble(*(plain(part, "cyan" if is_code else "") for part, is_code in parts))

@@ -1,0 +1,60 @@
+"""A report in the terminal: what the comment says, with a tree for its graph."""
+
+from rich.console import Group, RenderableType
+from rich.tree import Tree
+
+from callisto_dagster.model import units
+from callisto_dagster.model.code_spans import unmarked
+from callisto_dagster.model.graph import Edge
+from callisto_dagster.model.names import Node
+from callisto_dagster.model.report import Report, Verdict
+from callisto_dagster.render.blocks.document import Picture
+from callisto_dagster.render.blocks.findings import names_in
+from callisto_dagster.render.blocks.headline import headline
+from callisto_dagster.render.blocks.report_blocks import DisplayLimits, ReportBlocks
+from callisto_dagster.render.formats.document_text import document_text
+from callisto_dagster.render.formats.terminal import plain
+from callisto_dagster.render.pictures.mermaid import Tone
+from callisto_dagster.render.pictures.report_graph import report_drawing
+
+_VERDICT_STYLES: dict[Verdict, str] = {
+    "breaks": "red",
+    "unknown": "yellow",
+    "changes": "yellow",
+    "safe": "green",
+}
+_TONE_STYLES: dict[Tone | None, str] = {"edited": "blue", "fails": "red", "risk": "yellow", None: "dim"}
+_ROOM = DisplayLimits(lines=60, items=30, jobs=10, folded=0)
+
+
+def report_text(report: Report) -> RenderableType:
+    blocks = ReportBlocks(report)
+    title = plain(f"Callisto: {unmarked(headline(report))}", f"bold {_VERDICT_STYLES[report.verdict]}")
+    drawn: list[RenderableType] = [title]
+    if (body := blocks.body(_ROOM)) != [Picture()]:
+        drawn += ["", document_text(body, _trees(report))]
+    if footer := blocks.footer():
+        drawn += ["", plain(" · ".join(footer), "dim")]
+    return Group(*drawn)
+
+
+def _trees(report: Report) -> RenderableType | None:
+    if not (drawing := report_drawing(report)):
+        return None
+    names, onward = names_in(report), dict[Node, list[Edge]]()
+    for edge in drawing.graph.edges:
+        onward.setdefault(edge.from_, []).append(edge)
+
+    def branch(node: Node, evidence: str) -> Tree:
+        tone, word = drawing.marks.get(node, (None, ""))
+        notes = ", ".join(filter(None, [word, evidence if evidence != "parsed" else ""]))
+        tree = Tree(plain(names.of_node(node)) + plain(f"  {notes}".rstrip(), _TONE_STYLES[tone]))
+        # Taken as it is used, so that what two routes reach is spelled out once.
+        tree.children = [branch(edge.to, edge.evidence) for edge in onward.pop(node, [])]
+        return tree
+
+    reached = {edge.to for edge in drawing.graph.edges}
+    trees: list[RenderableType] = [branch(node, "parsed") for node in list(onward) if node not in reached]
+    if drawing.left_out:
+        trees.append(plain(f"and {units.plural(drawing.left_out, 'more dataset')}", "dim"))
+    return Group(*trees)

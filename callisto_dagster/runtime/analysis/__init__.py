@@ -1,0 +1,1 @@
+"""Compares job versions, and finds regressions and their causes."""

@@ -1,0 +1,76 @@
+"""Each job's costs over time, made ready for finding steps: on a log scale, less rhythm and strays."""
+
+from math import log
+
+import polars as pl
+
+from callisto_dagster.model.runtime import Metric
+from callisto_dagster.runtime.executions.jobs import JOB, VERSION
+
+# The metrics that cost money or time, the most telling first, each with the least rise that matters.
+LEAST_RISE: dict[Metric, float] = {"bytes_scanned": 100_000, "credits": 0.001, "duration_ms": 1000}
+
+# Those of `executions` that steps are found in and explained by.
+RUN_COLUMNS = (
+    *(*VERSION, "version", "execution_id", "started_at", "kind", "mode", "warehouse_size"),
+    *("bytes_scanned", "scanned_source", "credits", "duration_ms", "duration_source", "queued_ms"),
+    *("rows_returned", "bytes_returned"),
+)
+
+_SERIES = [*JOB, "metric", "source"]
+_COSTS = {
+    "bytes_scanned": (pl.col("bytes_scanned"), pl.col("scanned_source")),
+    "credits": (pl.col("credits"), pl.lit("")),
+    # A change is not to blame for time spent in a queue.
+    "duration_ms": (pl.col("duration_ms") - pl.col("queued_ms").fill_null(0), pl.col("duration_source")),
+}
+# A weekday or an hour has a level of its own once this many runs show one this far from the rest.
+_RHYTHM_RUNS, _RHYTHM = 5, 0.1
+_LEAST_NOISE = 0.02
+
+
+def everyday_runs(executions: pl.DataFrame) -> pl.DataFrame:
+    """Successful production executions, less the full refreshes of incremental jobs, in time order."""
+    refresh = (pl.col("mode") == "full") & (pl.col("mode") == "incremental").any().over(VERSION)
+    return executions.filter(~refresh.fill_null(False)).sort(*JOB, "started_at", "execution_id")
+
+
+def stepping_series(runs: pl.DataFrame, ratio: float) -> pl.DataFrame:
+    """One row for each series that may hold a step up, with its points as lists."""
+    runs = runs.filter(pl.col("mode").ne_missing("view"), pl.col("kind") != "group")
+    points = pl.concat(
+        runs.select(
+            *JOB, "started_at", "version", metric=pl.lit(metric), source=source, value=value.cast(pl.Float64)
+        ).filter(pl.col("value") > 0)
+        for metric, (value, source) in _COSTS.items()
+    )
+    points = points.sort(_SERIES, maintain_order=True).with_columns(
+        series=pl.struct(_SERIES).rle_id(), level=pl.col("value").log()
+    )
+    level = pl.col("level")
+    for period in (pl.col("started_at").dt.hour(), pl.col("started_at").dt.weekday()):
+        points = _without_rhythm(points, period)
+    noise = (level.diff().abs().median() * 1.4826 / 2**0.5).fill_null(0).clip(_LEAST_NOISE)
+    points = points.with_columns(noise=noise.over("series"), local=_around(5))
+    stray = (level - pl.col("local")).abs() > 3 * pl.col("noise")
+    points = points.with_columns(level=pl.when(stray).then("local").otherwise(level))
+    smooth = level.rolling_mean(5, min_samples=1, center=True)
+    rises = ((smooth - smooth.cum_min()).max() >= 0.6 * log(ratio)).over("series")
+    return (
+        points.filter(rises)
+        .group_by(_SERIES, maintain_order=True)
+        .agg("started_at", "version", "value", "level", pl.col("noise").first())
+    )
+
+
+def _around(runs: int) -> pl.Expr:
+    return pl.col("level").rolling_median(runs, min_samples=1, center=True).over("series")
+
+
+def _without_rhythm(points: pl.DataFrame, period: pl.Expr) -> pl.DataFrame:
+    points = points.with_columns(period=period, offset=pl.col("level") - _around(25))
+    usual = pl.col("offset").median()
+    # The offset must also stand clear of the differences between that period's own runs.
+    clear = usual.abs() > 4 * (pl.col("offset") - usual).abs().median() * 1.4826 / pl.len().sqrt()
+    rhythm = pl.when((pl.len() >= _RHYTHM_RUNS) & (usual.abs() >= _RHYTHM) & clear).then(usual).otherwise(0)
+    return points.with_columns(level=pl.col("level") - rhythm.over("series", "period"))

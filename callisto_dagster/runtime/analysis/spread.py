@@ -1,0 +1,159 @@
+"""One metric on two sides of a change: its medians, and whether the difference is more than noise."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from math import log, sqrt
+from statistics import median
+
+from callisto_dagster.model.runtime import Direction, Metric, MetricChange, Spread
+from callisto_dagster.model.tables.runtime import ExecutionRow
+from callisto_dagster.runtime.executions.environments import without_environment
+from callisto_dagster.runtime.executions.measures import ATTRIBUTION, EVENT_TIMES
+
+# A metric, and for records_read its source.
+Line = tuple[Metric, str | None]
+# The executions that reported one line and what each reported, by where the figure came from.
+Readings = dict[str, list[tuple[ExecutionRow, float]]]
+
+FIVE_METRICS: tuple[Metric, ...] = (
+    "duration_ms",
+    "rows_returned",
+    "bytes_returned",
+    "bytes_scanned",
+    "records_read",
+)
+
+_SAME, _WORTH_SAYING = log(1.02), log(1.1)
+_SHORTEST_CHANGE_MS = 1000
+# The runs on each side that are nearest to the change.
+_NEAREST = 10
+# How much runs are taken to differ when there are too few to tell, and at the least.
+_ASSUMED_NOISE = {"duration_ms": 0.2, "credits": 0.2}
+_LEAST_NOISE = {"duration_ms": 0.03, "credits": 0.03}
+
+
+def readings(runs: Sequence[ExecutionRow]) -> dict[Line, Readings]:
+    found: dict[Line, Readings] = defaultdict(lambda: defaultdict(list))
+    for run in runs:
+        for line, source, value in _figures(run):
+            if source and value is not None:
+                found[line][source].append((run, value))
+    return dict(found)
+
+
+def _figures(run: ExecutionRow) -> Iterator[tuple[Line, str | None, float | None]]:
+    yield ("duration_ms", None), run.duration_source, run.duration_ms
+    if run.duration_source != EVENT_TIMES:
+        yield ("duration_ms", None), EVENT_TIMES, run.wall_ms
+    yield ("rows_returned", None), run.rows_source, run.rows_returned
+    yield ("bytes_returned", None), run.bytes_source, run.bytes_returned
+    yield ("bytes_scanned", None), run.scanned_source, run.bytes_scanned
+    for read in run.records_read:
+        yield ("records_read", read.dataset), run.records_source, read.records
+    yield ("credits", None), ATTRIBUTION, run.credits
+
+
+def metric_changes(
+    before: Sequence[ExecutionRow], after: Sequence[ExecutionRow], comparable: bool
+) -> list[MetricChange]:
+    """A line for each figure that either side reports. Both sides are successful runs in time order."""
+    old, new = readings(before), readings(after)
+    renamed = _production_names(old, new)
+    new = {renamed.get(line, line): found for line, found in new.items()}
+    order = [*FIVE_METRICS, "credits"]
+    lines = sorted(old.keys() | new.keys(), key=lambda line: (order.index(line[0]), line[1] or ""))
+    return [_change(line, old.get(line, {}), new.get(line, {}), comparable) for line in lines]
+
+
+def _production_names(old: dict[Line, Readings], new: dict[Line, Readings]) -> dict[Line, Line]:
+    """A preview may read its own copy of a source, which is set beside the original."""
+    renamed = {}
+    for line in new.keys() - old.keys():
+        name = line[1] or ""
+        is_copy = without_environment(name) != name.lower()
+        table = name.lower().rpartition(".")[2]
+        alike = [
+            other
+            for other in old.keys() - new.keys()
+            if other[1]
+            and (other[1].lower() == name.lower() or (is_copy and other[1].lower().endswith(f".{table}")))
+        ]
+        if len(alike) == 1:
+            renamed[line] = alike[0]
+    return renamed
+
+
+def _change(line: Line, old: Readings, new: Readings, comparable: bool) -> MetricChange:
+    shared = {source: old[source] + new[source] for source in old.keys() & new.keys()}
+    if not (comparable and shared):
+        return MetricChange(*line, _spread(old, _best(old)), _spread(new, _best(new)))
+    source = _best(shared)
+    medians = [median(value for _, value in side[source]) for side in (old, new)]
+    direction = _direction(
+        line[0], *([_own_share(line[0], *one) for one in side[source]] for side in (old, new))
+    )
+    ratio = round(medians[1] / medians[0], 4) if medians[0] else None
+    if direction in ("higher", "lower") and (medians[1] > medians[0]) != (direction == "higher"):
+        direction = "unclear"
+    if abs(_log(medians[1]) - _log(medians[0])) < _SAME:
+        direction = "same"
+    return MetricChange(*line, _spread(old, source), _spread(new, source), ratio, direction)
+
+
+def _best(found: Readings) -> str:
+    return max(
+        found,
+        key=lambda source: (
+            source.startswith("Snowflake"),
+            source != EVENT_TIMES,
+            len(found[source]),
+            source,
+        ),
+        default="",
+    )
+
+
+def _spread(found: Readings, source: str) -> Spread | None:
+    values = [value for _, value in found.get(source, ())]
+    if not values:
+        return None
+    middle = median(values)
+    return Spread(
+        int(middle) if middle == int(middle) else middle, min(values), max(values), len(values), source
+    )
+
+
+def _own_share(metric: Metric, run: ExecutionRow, value: float) -> float:
+    """A change is not to blame for time spent in a queue."""
+    return max(value - (run.queued_ms or 0), 0) if metric == "duration_ms" else value
+
+
+def _log(value: float) -> float:
+    return log(max(value, 1e-9))
+
+
+def _direction(metric: Metric, before: Sequence[float], after: Sequence[float]) -> Direction:
+    if metric == "duration_ms" and abs(median(after) - median(before)) < _SHORTEST_CHANGE_MS:
+        return "unclear"
+    old, new = [_log(value) for value in before], [_log(value) for value in after]
+    # Steady growth moves the medians of two long-lived versions apart, but not the runs around the change.
+    near_old, near_new = old[-_NEAREST:], new[:_NEAREST]
+    shift, near_shift = median(new) - median(old), median(near_new) - median(near_old)
+    noise = _noise(metric, near_old, near_new)
+    needed = max(_WORTH_SAYING, 2 * noise, 3.5 * noise * sqrt(1 / len(near_old) + 1 / len(near_new)))
+    # A weekly or month-end peak is part of the job's own spread, though most runs are far from it.
+    usual = sorted(old[-4 * _NEAREST :])
+    trim = len(usual) // 10 + (len(usual) >= 5)
+    inside = usual[trim] <= median(near_new) <= usual[-1 - trim]
+    if shift * near_shift <= 0 or abs(near_shift) < needed or abs(shift) < _WORTH_SAYING or inside:
+        return "unclear"
+    return "higher" if shift > 0 else "lower"
+
+
+def _noise(metric: Metric, old: Sequence[float], new: Sequence[float]) -> float:
+    """The standard deviation of one run, on a log scale and blind to a stray one."""
+    deviations = [abs(value - median(side)) for side in (old, new) if len(side) >= 3 for value in side]
+    if not deviations:
+        spans = [max(side) - min(side) for side in (old, new)]
+        return max(_ASSUMED_NOISE.get(metric, 0.04), *spans)
+    return max(1.4826 * median(deviations) * (1 + 1 / len(deviations)), _LEAST_NOISE.get(metric, 0))

@@ -1,0 +1,1 @@
+"""Reported runs and warehouse queries to executions."""

@@ -1,0 +1,240 @@
+"""Reported runs and Snowflake queries to one row for each execution."""
+
+import re
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from datetime import timedelta
+
+from msgspec import structs
+
+from callisto_dagster.model.fingerprint import digest
+from callisto_dagster.model.names import Dataset
+from callisto_dagster.model.tables.events import RunDataset, RunRow
+from callisto_dagster.model.tables.runtime import FoldedRunRow
+from callisto_dagster.openlineage.run_facets import at, dag_file, map_index, run_facets
+from callisto_dagster.runtime.executions.describe import Description, ExecutionSetup, datasets_id, describe
+from callisto_dagster.runtime.executions.execution import (
+    Context,
+    ExecutedQuery,
+    ExecutedSql,
+    Execution,
+    activities_of,
+)
+from callisto_dagster.runtime.executions.measures import measure_events, measure_members, measure_queries
+from callisto_dagster.runtime.executions.queries import (
+    claim_queries,
+    history_activities,
+    work_of,
+    work_of_text,
+)
+from callisto_dagster.runtime.executions.spark import join_actions
+from callisto_dagster.runtime.versions.logic import CODE, SEPARATOR, Logic
+
+_TRINO_QUERY_ID = re.compile(r"\d{8}_\d{6}_\d{5}_\w{5}")
+_ENGINES = {"spark": "spark", "trino": "trino", "hive": "hive"}
+# These put the repository's HEAD on every job, so a new commit says nothing about any one of them.
+_REPORT_HEAD = frozenset({"airflow", "dagster"})
+# A stream that failed sooner than this is taken never to have got going.
+_STARTING_UP = timedelta(minutes=5)
+
+
+def fold(
+    families: Mapping[str, Sequence[RunRow]],
+    queries: Sequence[ExecutedQuery],
+    context: Context,
+    described: dict[ExecutionSetup, Description],
+) -> list[FoldedRunRow]:
+    """`described` keeps what runs have in common from one call to the next."""
+    activities: list[Execution] = []
+    for family, runs in families.items():
+        activities += (found := activities_of(family, runs, context))
+        if len(found) > 1:
+            join_actions(found, context)
+    if queries:
+        on_snowflake = {
+            i for i, activity in enumerate(activities) if _dialect(activity, context) == "snowflake"
+        }
+        activities += history_activities(claim_queries(activities, queries, on_snowflake))
+    rows = {id(activity): _row(activity, context, described) for activity in activities}
+    for activity in activities:
+        if activity.members and activity.kind == "group":
+            _sum_up(rows[id(activity)], [rows[id(member)] for member in activity.members])
+    return list(rows.values())
+
+
+def _row(activity: Execution, context: Context, described: dict[ExecutionSetup, Description]) -> FoldedRunRow:
+    if activity.queries:
+        activity.queries.sort(key=lambda q: (q.row.started_at or activity.started_at, q.row.query_id))
+    texts = _texts(activity, context)
+    setup, values = _setup(activity, texts, context), [value for text in texts for value in text.values]
+    if (description := described.get(setup)) is None:
+        description = described[setup] = describe(setup, values, context)
+    row = _reported(activity, description)
+    row.statements = [structs.replace(text.statement, dialect=setup.dialect) for text in texts]
+    if row.origin == "query_history":
+        _take_datasets_from_sql(row, setup, description.logic, values, context)
+    elif _TRINO_QUERY_ID.fullmatch(activity.key):
+        row.job_name = description.target or f"query.{(description.logic.shape_id or 'unknown')[:8]}"
+        row.reported_names = [row.job_name]
+    facets = [run_facets(run.run_facets_json) for run in activity.runs]
+    if facets:
+        row.code_path = row.code_path or dag_file(facets[0])
+        if (index := map_index(facets[0])) is not None:
+            row.map_index, row.dag_run_id = index, activity.runs[0].parent_run_id
+        if row.materialization == "incremental" and at(facets[0].dbt_run, "full_refresh") is True:
+            row.mode = "full"
+    _identify(row, activity, description, values)
+    measure_events(row, activity, facets, context)
+    if activity.queries and _history_is_whole(activity, context):
+        measure_queries(row, activity.queries, description.scratch)
+    else:
+        row.awaits_history = setup.dialect == "snowflake" and bool(texts or row.query_ids)
+    return row
+
+
+def _texts(activity: Execution, context: Context) -> list[ExecutedSql]:
+    """Airflow repeats a task's SQL on its children, so the outermost report of it is the one."""
+    return (
+        [context.sql[sql_id] for sql_id in {run.sql_id: None for run in activity.runs} if sql_id]
+        or [context.sql[run.sql_id] for run in activity.statement_runs if run.sql_id]
+        or [query.sql for query in activity.queries if query.sql]
+    )
+
+
+def _setup(activity: Execution, texts: Sequence[ExecutedSql], context: Context) -> ExecutionSetup:
+    facts, last = activity.facts, texts[-1].statement if texts else None
+    return ExecutionSetup(
+        activity.namespace,
+        activity.name,
+        activity.kind,
+        facts.dbt_unique_id,
+        activity.materialization,
+        activity.named_target,
+        facts.branch,
+        facts.pull_request,
+        dialect=(last and last.dialect) or _dialect(activity, context),
+        templates=tuple([text.template for text in texts]),
+        defaults=(last.default_database, last.default_schema) if last else (None, None),
+        inputs=tuple([(dataset.namespace, dataset.name) for dataset in activity.inputs]),
+        outputs=tuple([(dataset.namespace, dataset.name) for dataset in activity.outputs]),
+    )
+
+
+def _dialect(activity: Execution, context: Context) -> str | None:
+    if engine := _ENGINES.get(activity.facts.integration or ""):
+        return engine
+    for run in activity.all_runs:
+        if run.query_source and (dialect := context.dialect_of(run.query_source)):
+            return dialect
+    for dataset in activity.outputs + activity.inputs:
+        if dialect := context.dialect_of(dataset.namespace):
+            return dialect
+    return "snowflake" if activity.queries else None
+
+
+def _reported(activity: Execution, description: Description) -> FoldedRunRow:
+    facts, runs = activity.facts, activity.all_runs
+    ends = [run.ended_at for run in activity.runs if run.ended_at] if runs else [activity.last_event_at]
+    failed = [run for member in activity.members if activity.state == "FAIL" for run in member.runs]
+    errors = [run.error for run in runs + failed] + [query.row.error for query in activity.queries]
+    return FoldedRunRow(
+        execution_id=digest(activity.family, activity.namespace, activity.key),
+        family=activity.family,
+        started_at=activity.started_at,
+        ended_at=max(ends) if ends else None,
+        last_event_at=activity.last_event_at,
+        job_namespace=activity.namespace,
+        job_name=activity.name,
+        reported_names=activity.reported_names,
+        run_id=activity.runs[0].run_id if activity.runs else activity.family if runs else None,
+        query_ids=sorted(activity.query_ids.keys() | {query.row.query_id for query in activity.queries}),
+        origin="events" if runs else "query_history",
+        kind=activity.kind,
+        integration=facts.integration,
+        state=activity.state,
+        error=next(filter(None, errors), None),
+        delivered=_has_delivered(activity),
+        environment=description.placement.environment,
+        pull_request=description.placement.pull_request,
+        repository=facts.repository,
+        commit=facts.commit,
+        code_path=facts.path,
+        dbt_unique_id=facts.dbt_unique_id,
+        materialization=activity.materialization,
+        mode=description.logic.mode,
+        target=description.stable_target,
+        datasets_id=description.datasets_id,
+        job_facets_id=runs[0].job_facets_id if runs else None,
+        inputs=[dataset for dataset in activity.inputs if dataset.name not in description.passing],
+        outputs=[dataset for dataset in activity.outputs if dataset.name not in description.passing],
+    )
+
+
+def _has_delivered(activity: Execution) -> bool:
+    """A stream writes as it goes, and ends only when it is cancelled or fails."""
+    if activity.state == "COMPLETE" or not activity.facts.is_streaming:
+        return activity.state == "COMPLETE"
+    # Spark reports each batch of a stream as an action with an end of its own.
+    if activity.is_action:
+        return False
+    return activity.state == "RUNNING" or activity.last_event_at - activity.started_at >= _STARTING_UP
+
+
+def _take_datasets_from_sql(
+    row: FoldedRunRow, setup: ExecutionSetup, logic: Logic, values: Sequence[str], context: Context
+) -> None:
+    inputs, outputs = (
+        [Dataset(row.job_namespace, name) for name in setup.full_names(written, values)]
+        for written in (logic.reads, logic.writes)
+    )
+    row.inputs, row.outputs = (
+        [RunDataset(d.namespace, d.name, None, None, None, None) for d in side] for side in (inputs, outputs)
+    )
+    row.datasets_id = datasets_id(inputs, outputs, context)
+
+
+def _identify(
+    row: FoldedRunRow, activity: Execution, description: Description, values: Sequence[str]
+) -> None:
+    """Sets what versions are told apart by. With none of it, the execution takes its neighbours' version."""
+    logic, facts = description.logic, activity.facts
+    if logic.shape_id:
+        # A script that stopped midway has sent only some of its statements.
+        if row.state == "COMPLETE" or row.dbt_unique_id or any(run.sql_id for run in activity.runs):
+            row.shape_id, row.core_id, row.constants = (
+                logic.shape_id,
+                description.core_id,
+                description.constants,
+            )
+            row.dates = SEPARATOR.join([values[hole] for hole in logic.holes])
+    elif facts.code_id:
+        row.shape_id = CODE + facts.code_id
+    elif not row.dbt_unique_id and facts.integration != "dbt" and (facts.path or facts.commit):
+        row.shape_id = CODE + (facts.path or "")
+        row.constants = facts.commit if facts.path or facts.integration not in _REPORT_HEAD else None
+
+
+def _history_is_whole(activity: Execution, context: Context) -> bool:
+    """Whether the history holds all of the execution's real work. A part would understate every figure."""
+    found = {query.row.query_id for query in activity.queries}
+    for query_id, run in activity.query_ids.items():
+        sql = context.sql.get(run.sql_id)
+        if query_id not in found and not (sql and work_of_text(sql.template).kind == "chore"):
+            return False
+    return any(work_of(query).kind != "chore" for query in activity.queries)
+
+
+def _sum_up(application: FoldedRunRow, members: Sequence[FoldedRunRow]) -> None:
+    measure_members(application, members)
+    if members and all(member.environment != "production" for member in members if member.outputs):
+        placed = next((member for member in members if member.outputs), application)
+        application.environment, application.pull_request = placed.environment, placed.pull_request
+    by_name: dict[str, list[FoldedRunRow]] = defaultdict(list)
+    for member in members:
+        if member.shape_id and not member.shape_id.startswith(CODE):
+            by_name[member.job_name].append(member)
+    if by_name and application.state == "COMPLETE":
+        parts = [member for name in sorted(by_name) for member in by_name[name]]
+        application.shape_id = digest(*(member.shape_id or "" for member in parts))
+        application.constants = SEPARATOR.join(member.constants or "" for member in parts)
+        application.dates = SEPARATOR.join(member.dates or "" for member in parts)

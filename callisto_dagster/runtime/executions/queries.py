@@ -1,0 +1,287 @@
+"""Ties Snowflake's queries to executions, and makes executions of the writes that no event reports."""
+
+import re
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from functools import lru_cache
+from typing import NamedTuple, cast
+
+from callisto_dagster.openlineage.run_facets import JobFacts, decode, text_at
+from callisto_dagster.runtime.executions.environments import plain_name
+from callisto_dagster.runtime.executions.execution import ExecutedQuery, Execution
+from callisto_dagster.runtime.versions.outline import outlines
+from callisto_dagster.runtime.versions.volatile_literals import HOLE, stable_name, staged_name
+
+# Allows for the producer's clock and Snowflake's being apart.
+_SLACK = timedelta(seconds=60)
+# A longer pause between two statements starts a new execution.
+_PAUSE = timedelta(minutes=2)
+# The first statements of an execution, one of which the next execution will repeat.
+_COMPARED = 100
+_NODE_ID = re.compile(r'"node_id"\s*:\s*"([^"]+)"')
+_RUN_ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_JOB_LIKE = re.compile(r"[A-Za-z]\w*[_.][\w.]+")
+_SCRATCH_NAME = re.compile(rf"(?:^|_)te?mp(?:$|_|\d|{HOLE})|__dbt_|{HOLE}$")
+_PASSING = re.compile(rf"[_-]?{HOLE}|__dbt_(?:tmp|backup).*")
+_WRITE_TYPES = ("CREATE_TABLE_AS_SELECT", "INSERT", "MULTI_TABLE_INSERT", "MERGE", "UPDATE", "COPY", "UNLOAD")
+
+
+class Work(NamedTuple):
+    """What one query does. `kind` is read, write, delete, define or chore."""
+
+    kind: str
+    # As written, with holes for dates.
+    target: str | None = None
+    scratch: bool = False
+    reads_tables: bool = True
+    verb: str | None = None
+
+
+class QueryTag(NamedTuple):
+    # The names and run ids by which it may refer to a run.
+    keys: tuple[str, ...] = ()
+    # The job that it names beyond doubt.
+    job: str | None = None
+    dbt_unique_id: str | None = None
+
+
+def work_of(query: ExecutedQuery) -> Work:
+    row, work = query.row, work_of_text(query.sql.template) if query.sql else None
+    if work and work.target:
+        return work
+    # The text may be absent, cut short, or a call that hides the real statement.
+    if row.query_type == "DELETE":
+        return Work("delete")
+    if row.query_type in _WRITE_TYPES or row.rows_inserted or row.rows_updated or row.rows_unloaded:
+        return Work("write")
+    if work:
+        return Work("read") if work.kind == "chore" and row.bytes_scanned else work
+    return Work("read" if row.query_type in (None, "SELECT", "UNKNOWN", "CALL") else "chore")
+
+
+@lru_cache(maxsize=32_768)
+def work_of_text(template: str) -> Work:
+    statements = [statement for statement in outlines(template, "snowflake") if not statement.is_chore]
+    if not statements:
+        return Work("chore")
+    main = statements[-1]
+    if not main.writes:
+        return Work("write" if main.verb in ("copy", "call") else "read", reads_tables=bool(main.reads))
+    target = main.writes[0]
+    fills = main.verb != "create" or ("select" in main.tokens and not main.creates("view"))
+    kind = (
+        "delete"
+        if main.verb in ("delete", "truncate")
+        else "write"
+        if fills and main.verb != "alter"
+        else "define"
+    )
+    scratch = main.creates("temp", "temporary", "volatile") or bool(
+        _SCRATCH_NAME.search(target.table) or staged_name(target.written)
+    )
+    return Work(kind, target.written, scratch, bool(main.reads), main.verb)
+
+
+@lru_cache(maxsize=32_768)
+def _tag(text: str | None) -> QueryTag:
+    if not text:
+        return QueryTag()
+    fields = decode(text)
+    dag, task = text_at(fields, "dag_id"), text_at(fields, "task_id")
+    node = text_at(fields, "node_id") or text_at(fields, "unique_id")
+    job = f"{dag}.{task}" if dag and task else text_at(fields, "job") or text_at(fields, "job_name")
+    model = text_at(fields, "model") or text_at(fields, "model_name") or text_at(fields, "dbt_model")
+    names = [
+        name.lower() for name in (job, model, None if isinstance(fields, dict) else text.strip()) if name
+    ]
+    return QueryTag((*_RUN_ID.findall(text.lower()), *names), job, node)
+
+
+def _node_of(query: ExecutedQuery) -> str | None:
+    found = _NODE_ID.search(query.row.query_text or "")
+    return found[1] if found else _tag(query.row.query_tag).dbt_unique_id
+
+
+def lasting_name(name: str) -> str:
+    """The table that a scratch or dated one stands for."""
+    return _PASSING.sub("", plain_name(staged_name(name) or name))
+
+
+def qualified(name: str, database: str | None, schema: str | None) -> str:
+    """A full name, as far as the session's defaults are known."""
+    if "." not in name and schema:
+        name = f"{schema}.{name}"
+    return f"{database}.{name}" if name.count(".") == 1 and database else name
+
+
+def _table_key(name: str) -> str:
+    return "writes " + stable_name(lasting_name(name)).rpartition(".")[2]
+
+
+def _start(query: ExecutedQuery) -> datetime:
+    return cast(datetime, query.row.started_at)
+
+
+def claim_queries(
+    activities: Sequence[Execution], queries: Iterable[ExecutedQuery], on_snowflake: set[int]
+) -> list[ExecutedQuery]:
+    """Gives each execution its queries, and returns those that none of them ran.
+
+    A query is matched by its id; else by dbt's comment, its tag, or the table that it writes, while the
+    execution lasted. `on_snowflake` holds the positions of the executions that may be matched by table.
+    """
+    by_id: dict[str, list[Execution]] = defaultdict(list)
+    by_key: dict[str, list[Execution]] = defaultdict(list)
+    for position, activity in sorted(enumerate(activities), key=lambda pair: pair[1].started_at):
+        for query_id in activity.query_ids:
+            by_id[query_id].append(activity)
+        if activity.kind != "group":
+            for key in _keys(activity, position in on_snowflake):
+                by_key[key].append(activity)
+    unclaimed = []
+    for query in queries:
+        owners = by_id.get(query.row.query_id) or _owner(query, by_key)
+        for owner in owners:
+            owner.queries.append(query)
+        if not owners and query.row.started_at:
+            unclaimed.append(query)
+    return unclaimed
+
+
+def _keys(activity: Execution, by_table: bool) -> set[str]:
+    keys = {activity.facts.dbt_unique_id or "", *(run.run_id.lower() for run in activity.runs)}
+    for name in (activity.name, *activity.reported_names):
+        keys |= {name.lower(), name.lower().rpartition(".")[2]}
+    if by_table:
+        keys |= {_table_key(output.name) for output in activity.outputs}
+    return keys - {""}
+
+
+def _owner(query: ExecutedQuery, by_key: dict[str, list[Execution]]) -> list[Execution]:
+    if query.row.started_at is None:
+        return []
+    node, target = _node_of(query), work_of(query).target
+    keys = [node] if node else [*_tag(query.row.query_tag).keys, *([_table_key(target)] if target else [])]
+    for key in keys:
+        known = by_key.get(key, [])
+        end = bisect_right(known, _start(query) + _SLACK, key=lambda activity: activity.started_at)
+        # A few runs of one job can be under way at once, as in CI and production.
+        near = [a for a in known[max(0, end - 20) : end] if _distance(a, query) <= _SLACK]
+        if fitting := [a for a in near if _fits(a, target, strictly=key.startswith("writes "))]:
+            return [min(fitting, key=lambda activity: (_distance(activity, query), activity.family))]
+    return []
+
+
+def _distance(activity: Execution, query: ExecutedQuery) -> timedelta:
+    end = activity.last_event_at + (_PAUSE if activity.state == "RUNNING" else timedelta())
+    return max(activity.started_at - _start(query), _start(query) - end, timedelta())
+
+
+def _fits(activity: Execution, target: str | None, strictly: bool) -> bool:
+    """A query that writes the execution's table in another schema belongs to another environment."""
+    if target is None:
+        return True
+    places = plain_name(target).split(".")[-2::-1]
+    namesakes = [o.name for o in activity.outputs if _table_key(o.name) == _table_key(target)]
+    agree = (
+        all(a == b for a, b in zip(places, plain_name(n).split(".")[-2::-1], strict=False)) for n in namesakes
+    )
+    return any(agree) or not (namesakes or strictly)
+
+
+@dataclass
+class _Group:
+    name: str
+    queries: list[ExecutedQuery]
+
+    def takes(self, query: ExecutedQuery) -> bool:
+        last = self.queries[-1].row
+        if _start(query) - (last.ended_at or _start(self.queries[-1])) > _PAUSE:
+            return False
+        return not any(_repeats(query, other) for other in self.queries[:_COMPARED])
+
+
+def _repeats(query: ExecutedQuery, earlier: ExecutedQuery) -> bool:
+    """Whether the query begins the next run, however soon it comes."""
+    work, before = work_of(query), work_of(earlier)
+    if work.kind == "chore":
+        return False
+    # One script may insert into a table twice, but it creates it once.
+    apart = work.verb == "create" or query.row.session_id is None
+    if apart and work.target and (work.verb, work.target) == (before.verb, before.target):
+        return True
+    return bool(query.sql and earlier.sql and query.sql.template == earlier.sql.template)
+
+
+def history_activities(queries: Iterable[ExecutedQuery]) -> Iterator[Execution]:
+    """Executions of the jobs that only query history shows, named by dbt node, tag or written table."""
+    sessions: dict[tuple[str, str | None], list[ExecutedQuery]] = defaultdict(list)
+    for query in sorted(queries, key=lambda query: (_start(query), query.row.query_id)):
+        # dbt may open a new session for each statement of a node.
+        owner = _node_of(query) or query.row.session_id or query.row.user
+        sessions[query.row.namespace, owner].append(query)
+    for session in sessions.values():
+        for group in _groups(session):
+            if any(work_of(query).kind != "chore" for query in group.queries):
+                yield _activity(group)
+
+
+def _groups(session: Sequence[ExecutedQuery]) -> list[_Group]:
+    groups: list[_Group] = []
+    latest: dict[str, _Group] = {}
+    preparing: list[_Group] = []
+    for query in session:
+        if not (name := _job_name(query)):
+            continue
+        group = latest.get(name)
+        if group is None or not group.takes(query):
+            groups.append(group := _Group(name, []))
+            latest[name] = group
+        # Statements that filled a scratch table belong to the one that reads it.
+        text = (query.row.query_text or "").lower()
+        for earlier in [g for g in preparing if g is not group and g.queries and g.takes(query)]:
+            if earlier.name.rpartition(".")[2] in text:
+                group.queries += earlier.queries
+                earlier.queries = []
+                del latest[earlier.name]
+        group.queries.append(query)
+        preparing = [g for g in preparing[-50:] if g is not group and g.queries and latest.get(g.name) is g]
+        if work_of(query).scratch and not _marked_name(query):
+            preparing.append(group)
+    return groups
+
+
+def _marked_name(query: ExecutedQuery) -> str | None:
+    return _node_of(query) or _tag(query.row.query_tag).job
+
+
+def _job_name(query: ExecutedQuery) -> str | None:
+    work, tag = work_of(query), query.row.query_tag or ""
+    if marked := _marked_name(query):
+        return marked
+    if work.target and (work.kind != "define" or work.reads_tables):
+        return qualified(lasting_name(work.target), query.row.database, query.row.schema)
+    return stable_name(tag) if work.kind != "chore" and _JOB_LIKE.fullmatch(tag) else None
+
+
+def _activity(group: _Group) -> Execution:
+    queries = sorted(group.queries, key=lambda query: (_start(query), query.row.query_id))
+    first, node = queries[0].row, _node_of(queries[-1])
+    tags = {tag for query in queries if _JOB_LIKE.fullmatch(tag := query.row.query_tag or "")}
+    failed = any(query.row.status == "fail" for query in queries if work_of(query).kind != "chore")
+    return Execution(
+        first.query_id,
+        first.namespace,
+        group.name,
+        started_at=_start(queries[0]),
+        last_event_at=max(query.row.ended_at or _start(query) for query in queries),
+        state="FAIL" if failed else "COMPLETE",
+        facts=JobFacts(integration="dbt" if node else None, dbt_unique_id=node),
+        kind="test" if node and node.startswith(("test.", "unit_test.")) else "job",
+        queries=queries,
+        reported_names=sorted({group.name, *map(stable_name, tags)}),
+        key=first.namespace,
+    )

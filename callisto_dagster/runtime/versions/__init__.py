@@ -1,0 +1,1 @@
+"""Executions to numbered job versions."""

@@ -1,0 +1,233 @@
+"""A job's SQL to its logic: a shape that ignores layout, and the values that fill the shape."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from itertools import count
+from typing import NamedTuple
+
+from callisto_dagster.model.fingerprint import digest
+from callisto_dagster.model.runtime import Mode
+from callisto_dagster.runtime.versions.incremental import without_time_filters, without_watermark
+from callisto_dagster.runtime.versions.outline import TABLE, Outline, TableName, closing, outlines, table_of
+from callisto_dagster.runtime.versions.volatile_literals import HOLE, staged_name
+
+# Parts the values of an execution where they are stored as one string.
+SEPARATOR = "\x1f"
+# Starts a constant that is the database and schema of a table.
+PLACE = "@"
+# Starts the shape of a job that has no SQL.
+CODE = "code:"
+
+_NUMBERED_HOLE = re.compile(rf"{HOLE}(\d+)\ue001")
+_DBT_SCRATCH = re.compile(rf"__dbt_(tmp|backup).*|{HOLE}\d+\ue001$", re.IGNORECASE)
+_RANDOM_SUFFIX = re.compile(r"^((?:.*_)?te?mp(?:_.*?)??)_?(?=[a-z]*\d)[a-z0-9]{4,}$")
+
+
+class DbtNode(NamedTuple):
+    resource: str
+    materialization: str | None
+
+
+@dataclass(frozen=True)
+class Logic:
+    """What the SQL texts of one execution say, with holes where their dates were."""
+
+    shape_id: str | None
+    # The hash of the whole, then, for SQL that may be incremental, of what it could be as a full build.
+    cores: tuple[str, ...]
+    constants: tuple[str, ...]
+    # The holes that count, which those in comments and chores do not.
+    holes: tuple[int, ...]
+    mode: Mode | None
+    reads: tuple[str, ...]
+    writes: tuple[str, ...]
+    # Table names with no schema.
+    scratch: frozenset[str]
+
+
+def fill(name: str, values: Sequence[str]) -> str:
+    """A name from `Logic`, with one execution's moving parts put back."""
+    return _NUMBERED_HOLE.sub(lambda hole: values[int(hole[1])], name) if HOLE in name else name
+
+
+@lru_cache(maxsize=32_768)
+def read_logic(templates: tuple[str, ...], dialect: str | None, target: str, dbt: DbtNode | None) -> Logic:
+    """`target` is the lower-case name of the table that the job fills, or empty."""
+    statements = _statements(templates, dialect)
+    work = [statement for statement in statements if not statement.is_chore]
+    scratch = _scratch_tables(statements, target)
+    tokens = _model_query(work, target, dbt) if dbt else _script(work, scratch)
+    shape, constants = _split(tokens)
+    full = without_watermark(tokens, target) if dbt else _script_in_full(work, scratch, target)
+    reduced = [full] if full else []
+    if dbt and dbt.materialization == "incremental":
+        reduced += without_time_filters(tokens)
+    return Logic(
+        shape_id=digest(*shape) if tokens else None,
+        cores=tuple(map(_core_id, [tokens, *reduced])) if tokens else (),
+        constants=tuple(constants),
+        holes=tuple(map(int, _NUMBERED_HOLE.findall("".join(tokens)))),
+        mode=_mode(work, target, dbt, reads_itself=full is not None),
+        reads=_lasting((name for statement in work for name in statement.reads), scratch),
+        writes=_lasting((name for statement in work for name in statement.writes), scratch),
+        scratch=frozenset(scratch),
+    )
+
+
+def _statements(templates: Sequence[str], dialect: str | None) -> list[Outline]:
+    numbers = count()
+    numbered = [re.sub(HOLE, lambda _: f"{HOLE}{next(numbers)}\ue001", text) for text in templates]
+    statements = [statement for text in numbered for statement in outlines(text, dialect)]
+    # `alter table ... add column` is sent only until it has been done.
+    lone = len(statements) == 1
+    return [s for s in statements if lone or s.verb != "alter" or s.reads]
+
+
+def _scratch_tables(statements: Sequence[Outline], target: str) -> list[str]:
+    """Tables that do not outlive the execution, in the order that they appear."""
+    scratch: dict[str, bool] = {}
+    passed_on = {
+        _unnumbered(name.table)
+        for statement in statements
+        for name in statement.reads
+        if statement.writes and staged_name(_unnumbered(name.written))
+    }
+    for statement in statements:
+        for name in statement.writes:
+            temporary = statement.creates("temp", "temporary", "volatile") or name.table.startswith("#")
+            if temporary or "__dbt_" in name.table or _unnumbered(name.table) in passed_on:
+                scratch[name.table] = True
+            elif statement.verb in ("create", "alter"):
+                scratch[name.table] = False
+        for name in statement.removes:
+            # Holes are numbered, so the same dated name differs from one mention to the next.
+            made = [table for table in scratch if _unnumbered(table) == _unnumbered(name.table)]
+            scratch.update(dict.fromkeys(made, True))
+    own = target.rpartition(".")[2]
+    return list(dict.fromkeys(_unnumbered(table) for table, gone in scratch.items() if gone and table != own))
+
+
+def _unnumbered(text: str) -> str:
+    return _NUMBERED_HOLE.sub(HOLE, text)
+
+
+def _lasting(names: Iterable[TableName], scratch: Sequence[str]) -> tuple[str, ...]:
+    kept = (n.written for n in names if _unnumbered(n.table) not in scratch and "__dbt_" not in n.table)
+    return tuple(dict.fromkeys(kept))
+
+
+def _script(work: Sequence[Outline], scratch: Sequence[str]) -> list[str]:
+    """Every statement, with scratch tables numbered and random suffixes dropped."""
+    tokens = []
+    for statement in work:
+        for token in statement.tokens:
+            if token.startswith(TABLE):
+                table = _unnumbered(table_of(token))
+                if table in scratch:
+                    token = f"scratch-{scratch.index(table)}"
+                elif staged := staged_name(_unnumbered(token[1:].replace(TABLE, "."))):
+                    token = token[: token.rindex(TABLE) + 1] + staged.rpartition(".")[2].replace(HOLE, "")
+                elif plain := _RANDOM_SUFFIX.match(table):
+                    token = token[: token.rindex(TABLE) + 1] + plain[1]
+            tokens.append(token)
+        tokens.append(";")
+    return tokens
+
+
+def _script_in_full(work: Sequence[Outline], scratch: Sequence[str], target: str) -> list[str] | None:
+    """A script less its watermark filters, or None if it has none."""
+    reduced = []
+    for statement in work:
+        reads_target = any(name.table == target.rpartition(".")[2] for name in statement.reads)
+        tokens = without_watermark(statement.tokens, target) if reads_target else None
+        reduced.append(replace(statement, tokens=tokens or statement.tokens))
+    return _script(reduced, scratch) if reduced != list(work) else None
+
+
+def _model_query(work: Sequence[Outline], target: str, dbt: DbtNode) -> list[str]:
+    """The SELECT that a dbt node's file holds: the same whether dbt reports it bare or as it was run."""
+    if dbt.resource == "seed":
+        return []
+    own = target.rpartition(".")[2]
+    queries = [statement for statement in work if "select" in statement.tokens]
+    builds = [s for s in queries if any(_DBT_SCRATCH.sub("", name.table) == own for name in s.writes)]
+    bare = [statement for statement in queries if not statement.writes]
+    if not (chosen := builds[:1] or bare[-1:]):
+        return []
+    tokens = _query_of(chosen[0])
+    return _snapshot_query(tokens) if dbt.resource == "snapshot" else tokens
+
+
+def _query_of(statement: Outline) -> list[str]:
+    tokens = statement.tokens
+    if statement.writes:
+        start = next(i for i, token in enumerate(tokens) if token == "select" or _opens_cte(tokens, i))
+        opening = start
+        while tokens[opening - 1] == "(":
+            opening -= 1
+        enclosed = opening < start and (
+            statement.verb == "merge" or closing(tokens, opening) >= len(tokens) - 1
+        )
+        tokens = tokens[opening : closing(tokens, opening) + 1] if enclosed else tokens[opening:]
+    while tokens[:1] == ["("] and closing(tokens, 0) == len(tokens) - 1:
+        tokens = tokens[1:-1]
+    return tokens
+
+
+def _opens_cte(tokens: list[str], index: int) -> bool:
+    return tokens[index] == "with" and index > 0 and tokens[index - 1] in ("as", "(")
+
+
+def _snapshot_query(tokens: list[str]) -> list[str]:
+    """dbt wraps a snapshot's query in one way on its first run, and in another after that."""
+    if tokens[:4] == ["with", "snapshot_query", "as", "("]:
+        return tokens[4 : closing(tokens, 3)]
+    if tokens[-2:] == [")", "sbq"]:
+        opening = next(i for i, t in enumerate(tokens) if t == "(" and closing(tokens, i) == len(tokens) - 2)
+        return tokens[opening + 1 : -2]
+    return tokens
+
+
+def _mode(work: Sequence[Outline], target: str, dbt: DbtNode | None, reads_itself: bool) -> Mode | None:
+    if reads_itself:
+        return "incremental"
+    if dbt is None:
+        return "view" if work and all(statement.creates("view") for statement in work) else None
+    if dbt.resource not in ("model", "snapshot"):
+        return None
+    own = target.rpartition(".")[2]
+    into_target = [s for s in work if any(name.table == own for name in s.writes)]
+    if dbt.materialization not in ("table", "view"):
+        if any(s.verb in ("merge", "insert") for s in into_target):
+            return "incremental"
+        if into_target:
+            return "view" if any("view" in statement.tokens[:6] for statement in into_target) else "full"
+    modes: dict[str | None, Mode] = {"table": "full", "view": "view"}
+    return modes.get(dbt.materialization)
+
+
+def _split(tokens: Sequence[str]) -> tuple[list[str], list[str]]:
+    """The shape and its constants. A list of literals is one constant, however long it is."""
+    shape: list[str] = []
+    constants: list[str] = []
+    for token in tokens:
+        token = _unnumbered(token) if HOLE in token else token
+        if token[0] == TABLE:
+            place, _, table = token[1:].partition(TABLE)
+            shape.append(TABLE + table)
+            constants.append(PLACE + place)
+        elif token[0] not in "'0123456789":
+            shape.append(token)
+        elif shape[-2:] == ["?", ","] or shape[-4:] == ["?", ")", ",", "("]:
+            del shape[-1 if shape[-1] == "," else -3 :]
+            constants[-1] += "," + token.replace(SEPARATOR, " ")
+        else:
+            shape.append("?")
+            constants.append(token.replace(SEPARATOR, " "))
+    return shape, constants
+
+
+def _core_id(tokens: Sequence[str]) -> str:
+    return digest(*(table_of(t) if t[0] == TABLE else _unnumbered(t) for t in tokens))

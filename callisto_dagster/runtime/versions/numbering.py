@@ -1,0 +1,173 @@
+"""Gives each execution of one job its version and mode."""
+
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import datetime
+from itertools import groupby
+
+from callisto_dagster.model.fingerprint import digest
+from callisto_dagster.runtime.executions.environments import without_environment
+from callisto_dagster.runtime.versions.logic import CODE, PLACE, SEPARATOR
+from callisto_dagster.runtime.versions.mapped import assign_mapped
+from callisto_dagster.runtime.versions.parameters import date_labels, holds_still, is_parameter
+from callisto_dagster.runtime.versions.versioned import FoldedRun
+
+# SQL that lacks its incremental filter for this many production runs in a row has lost it in an edit.
+_LASTING_RUNS = 3
+_ENVIRONMENT_WORDS = frozenset(
+    f"'{word}'" for word in ("ci", "dev", "development", "pr", "preview", "default")
+)
+_UNKNOWN = digest("unknown")
+
+
+def assign_versions(runs: Sequence[FoldedRun]) -> None:
+    """Sets `version_id` and `mode` on all the executions of one job, which come in time order."""
+    has_sql = any(run.shape_id and not run.shape_id.startswith(CODE) for run in runs)
+    known = [run for run in runs if run.shape_id and not (has_sql and run.shape_id.startswith(CODE))]
+    _fill_materializations(runs)
+    by_shape: dict[tuple[str | None, str | None], list[FoldedRun]] = defaultdict(list)
+    for run in known:
+        if run.map_index is None:
+            by_shape[run.shape_id, run.materialization].append(run)
+    for alike in by_shape.values():
+        _label(alike)
+    if mapped := [run for run in known if run.map_index is not None]:
+        assign_mapped(mapped, _label)
+    if any(run.mode == "incremental" or run.materialization == "incremental" for run in known):
+        _join_full_builds([run for run in known if run.map_index is None])
+    if len(known) < len(runs):
+        _inherit(runs, known)
+
+
+def _fill_materializations(runs: Sequence[FoldedRun]) -> None:
+    """A failed run has no output to carry the facet."""
+    last = next((run.materialization for run in runs if run.materialization), None)
+    for run in runs if last else ():
+        run.materialization = run.materialization or last
+        last = run.materialization if run.in_production else last
+
+
+def _label(runs: Sequence[FoldedRun]) -> None:
+    """Runs of one shape differ in version only by the values that someone edited."""
+    shape = digest(str(runs[0].shape_id), str(runs[0].materialization))
+    production = [run for run in runs if run.in_production]
+    times = [run.started_at for run in production]
+    moving = _moving_constants(production, times)
+    dates = list(zip(*((run.dates or "").split(SEPARATOR) for run in production), strict=False))
+    labels = list(zip(*(date_labels(values, times) for values in dates), strict=True))
+    ids: dict[tuple[str | None, tuple[str, ...]], str] = {}
+
+    def version_id(constants: str | None, edits: tuple[str, ...]) -> str:
+        if (constants, edits) not in ids:
+            kept = [value for slot, value in enumerate(_values(constants)) if slot not in moving]
+            ids[constants, edits] = digest(
+                shape, *kept, *(f"{i}={edit}" for i, edit in enumerate(edits) if edit)
+            )
+        return ids[constants, edits]
+
+    for run, edits in zip(production, labels, strict=True):
+        run.version_id = version_id(run.constants, edits)
+    for run in runs:
+        if not run.in_production:
+            seen = max(bisect_right(times, run.started_at), 1)
+            reference = production[seen - 1] if production else runs[0]
+            edits = _previewed_edits(run, dates, labels, times, seen) if production else ()
+            run.version_id = version_id(_as_in_production(run, reference), edits)
+
+
+def _values(constants: str | None) -> list[str]:
+    values = (constants or "").split(SEPARATOR)
+    return [PLACE + without_environment(f"{value[1:]}.") if value[:1] == PLACE else value for value in values]
+
+
+def _moving_constants(production: Sequence[FoldedRun], times: Sequence[datetime]) -> set[int]:
+    distinct = {constants: _values(constants) for constants in {run.constants for run in production}}
+    if len(distinct) < 2:
+        return set()
+    varying = [slot for slot, seen in enumerate(zip(*distinct.values(), strict=False)) if len(set(seen)) > 1]
+    dated = str(times[0].year) in (value.strip("'") for value in distinct[production[0].constants])
+    return {
+        slot
+        for slot in varying
+        if is_parameter([distinct[run.constants][slot] for run in production], times, beside_year=dated)
+    }
+
+
+def _as_in_production(run: FoldedRun, reference: FoldedRun) -> str:
+    """A preview's constants, with production's schemas and environment name in place of its own."""
+    own_place = (run.target or "").rpartition(".")[0] + "."
+    pairs = zip(
+        (run.constants or "").split(SEPARATOR), (reference.constants or "").split(SEPARATOR), strict=False
+    )
+
+    def is_environmental(value: str) -> bool:
+        if value[:1] != PLACE:
+            return value.lower() in _ENVIRONMENT_WORDS
+        place = f"{value[1:]}."
+        return without_environment(place) != place or (place != "." and f".{own_place}".endswith(f".{place}"))
+
+    return SEPARATOR.join(theirs if is_environmental(ours) else ours for ours, theirs in pairs)
+
+
+def _previewed_edits(
+    run: FoldedRun,
+    dates: Sequence[Sequence[str]],
+    labels: Sequence[tuple[str, ...]],
+    times: Sequence[datetime],
+    seen: int,
+) -> tuple[str, ...]:
+    """A preview edits a date if it has another value for one that production holds still."""
+    edits = list(labels[seen - 1])
+    for slot, (value, values) in enumerate(zip((run.dates or "").split(SEPARATOR), dates, strict=False)):
+        if value != values[seen - 1] and holds_still(values[:seen], times[:seen]):
+            edits[slot] = labels[values.index(value)][slot] if value in values else value
+    return tuple(edits)
+
+
+def _join_full_builds(runs: Sequence[FoldedRun]) -> None:
+    """A full build takes the version of the incremental runs that it is the same code as."""
+    production = [run for run in runs if run.in_production]
+    stints = [list(stint) for _, stint in groupby(production, key=lambda run: (run.version_id, run.mode))]
+    for position, stint in enumerate(stints):
+        first, later, earlier = stint[0], stints[position + 1 : position + 2], stints[:position][::-1]
+        declared = first.mode == "full" and first.materialization == "incremental"
+        if first.mode == "incremental" or (len(stint) >= _LASTING_RUNS and not declared):
+            continue
+        # Only dbt is known to run both ways, so for other jobs a filter that has just gone is an edit.
+        near = later + (earlier if first.dbt_unique_id else [])
+        _adopt(stint, [other[0] for other in near])
+    incremental = {run.version_id: run for run in production if run.mode != "full"}
+    for run in runs:
+        from_scratch = run.mode == "full" or (run.mode is None and run.version_id not in incremental)
+        if from_scratch and run.dbt_unique_id and not run.in_production:
+            _adopt([run], list(incremental.values())[::-1])
+        if run.mode is None and run.materialization == "incremental":
+            # CI builds from scratch.
+            run.mode = "incremental" if run.version_id in incremental else "full"
+
+
+def _adopt(builds: Sequence[FoldedRun], candidates: Sequence[FoldedRun]) -> None:
+    whole, *reduced = (builds[0].core_id or "").split(SEPARATOR)
+    for candidate in candidates:
+        _, *as_full = (candidate.core_id or "").split(SEPARATOR)
+        # An `else` branch gives the full build a time filter of its own.
+        has_else = candidate.mode == "incremental" and as_full[:1] and as_full[0] in reduced
+        alike = candidate.materialization == builds[0].materialization and candidate.mode != "full"
+        if alike and (whole in as_full or has_else):
+            for run in builds:
+                run.version_id, run.mode = candidate.version_id, "full"
+            return
+
+
+def _inherit(runs: Sequence[FoldedRun], known: Sequence[FoldedRun]) -> None:
+    """A run that shows no logic has that of its commit, else the one that production had at the time."""
+    by_commit = {run.commit: run for run in known if run.commit}
+    last = next((run for run in known if run.in_production), None)
+    for run in runs:
+        if run.version_id:
+            last = run if run.in_production else last
+        elif like := by_commit.get(run.commit or "", last):
+            run.version_id, run.mode = like.version_id, run.mode or like.mode
+        else:
+            run.version_id = _UNKNOWN

@@ -1,0 +1,153 @@
+"""Ties each version to the commit and the pull request that brought it.
+
+A run reports the commit that was deployed, which is seldom the one that changed its job.
+"""
+
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import datetime
+from functools import cache
+from typing import NamedTuple
+
+import polars as pl
+
+from callisto_dagster.model.tables.reports import PullRequestRow
+from callisto_dagster.model.tables.runtime import CommitRow
+from callisto_dagster.runtime.executions.jobs import IN_PRODUCTION, JOB, VERSION
+from callisto_dagster.runtime.versions.logic import CODE
+
+
+class Origin(NamedTuple):
+    commit: str | None
+    repository: str | None
+    pull_request: int | None
+
+
+class _Arrival(NamedTuple):
+    """A version's first production execution, and the execution before it."""
+
+    commit: str | None
+    repository: str | None
+    code_path: str | None
+    # The table that its SQL fills.
+    target: str | None
+    started_at: datetime
+    previous_commit: str | None
+    previous_at: datetime | None
+    # When the version before it arrived.
+    previous_since: datetime | None
+
+
+class CodeHistory:
+    """What is known of the repositories' histories, from local clones and from GitHub."""
+
+    def __init__(self, commits: Sequence[CommitRow], pulls: Sequence[PullRequestRow]) -> None:
+        self._commits = {row.commit: row for row in commits}
+        self._by_file_name: dict[str, list[tuple[str, CommitRow]]] = defaultdict(list)
+        for row in sorted(commits, key=lambda row: (row.position, row.repository)):
+            for file in row.files:
+                self._by_file_name[file.rpartition("/")[2]].append((file, row))
+        self.touching = cache(self._touching)
+        merged = sorted((pull for pull in pulls if pull.merge_commit), key=lambda p: (p.repository, p.number))
+        self._merges = {commit: pull for pull in merged for commit in (pull.head_commit, pull.merge_commit)}
+        self._merge_times = sorted(
+            {(pull.merged_at, pull.repository, pull.number) for pull in merged if pull.merged_at}
+        )
+
+    def _touching(self, path: str) -> list[CommitRow]:
+        """Oldest first. Ends are compared: dbt's path starts inside the repository, Airflow's outside."""
+        named = self._by_file_name.get(path.rpartition("/")[2], [])
+        found = [(f, row) for f, row in named if f"/{f}".endswith(f"/{path}") or path.endswith(f"/{f}")]
+        found = [(file, row) for file, row in found if file == path] or found
+        return [row for _, row in found] if len({(file, row.repository) for file, row in found}) == 1 else []
+
+    def last_edit(self, path: str, commit: str) -> str:
+        """The commit that gave the file the content that it has at `commit`, where the history shows it."""
+        at, edits = self._commits.get(commit), self.touching(path)
+        if at is None or not edits or edits[0].repository != at.repository:
+            return commit
+        before = bisect_right(edits, at.position, key=lambda row: row.position)
+        return edits[before - 1].commit if before else ""
+
+    def origin(self, arrival: _Arrival) -> Origin:
+        edit = self._edit(arrival)
+        commit = edit.commit if edit else arrival.commit
+        known, pull = self._commits.get(commit or ""), self._merges.get(commit or "")
+        repository = arrival.repository or (pull.repository if pull else known.repository if known else None)
+        number = pull.number if pull else known.pull_request if known else None
+        return Origin(commit, repository, number if edit or self._came_alone(arrival) else None)
+
+    def _edit(self, arrival: _Arrival) -> CommitRow | None:
+        """The latest edit to the job's own file that this execution can be the first to have run."""
+        deployed, previous = (self._commits.get(c or "") for c in (arrival.commit, arrival.previous_commit))
+        path, table = arrival.code_path or "", (arrival.target or "").rpartition(".")[2]
+        # Airflow names the DAG's file and others none at all, but a table's SQL is mostly in its namesake.
+        edits = (not path.endswith(".sql") and self.touching(f"{table}.sql")) or self.touching(path)
+        for edit in reversed(edits):
+            if edit.position <= deployed.position if deployed else edit.committed_at <= arrival.started_at:
+                if previous:
+                    return edit if edit.position > previous.position else None
+                return (
+                    edit if not arrival.previous_since or edit.committed_at > arrival.previous_since else None
+                )
+        return None
+
+    def _came_alone(self, arrival: _Arrival) -> bool:
+        """Whether nothing else is known to have been merged since the job's last run."""
+        deployed, previous = (self._commits.get(c or "") for c in (arrival.commit, arrival.previous_commit))
+        if deployed and previous:
+            return deployed.position == previous.position + 1
+        if arrival.previous_at is None:
+            return False
+        first, last = (
+            bisect_right(self._merge_times, at, key=lambda m: m[0])
+            for at in (arrival.previous_at, arrival.started_at)
+        )
+        return last - first <= 1
+
+
+def without_unrelated_commits(folded: pl.DataFrame, changes: CodeHistory) -> pl.DataFrame:
+    """A job that is versioned by its commit alone is versioned by the last one that touched its file."""
+    by_commit = pl.col("shape_id").str.starts_with(CODE) & (pl.col("constants") == pl.col("commit"))
+    pairs = folded.filter(by_commit).select("shape_id", "code_path", "constants").drop_nulls().unique()
+    edits = [changes.last_edit(path, commit) for _, path, commit in pairs.iter_rows()]
+    joined = folded.join(
+        pairs.with_columns(edit=pl.Series(edits, dtype=pl.String)), on=pairs.columns, how="left"
+    )
+    return joined.with_columns(constants=pl.coalesce("edit", "constants"))
+
+
+def with_origins(versions: pl.DataFrame, executions: pl.DataFrame, changes: CodeHistory) -> pl.DataFrame:
+    """Adds the commit and the pull request: the one that merged the edit, else the first to preview it."""
+    arrivals = (
+        executions.filter(IN_PRODUCTION)
+        .with_columns(
+            target=pl.when(~pl.col("shape_id").str.starts_with(CODE)).then("target"),
+            previous_commit=pl.col("commit").shift().over(JOB),
+            previous_at=pl.col("started_at").shift().over(JOB),
+        )
+        .unique(VERSION, keep="first", maintain_order=True)
+        .with_columns(previous_since=pl.col("started_at").shift().over(JOB))
+    )
+    origins = [changes.origin(_Arrival(*row)) for row in arrivals.select(_Arrival._fields).iter_rows()]
+    schema = {"merged_commit": pl.String, "merged_repository": pl.String, "merged_pull_request": pl.Int64}
+    merged = arrivals.select(*VERSION, arrived_at="started_at").hstack(
+        pl.DataFrame(origins, schema=schema, orient="row")
+    )
+    previews = (
+        executions.filter(pl.col("pull_request").is_not_null())
+        .join(merged, on=VERSION, how="left")
+        .filter((pl.col("started_at") < pl.col("arrived_at")).fill_null(True))
+        .group_by(VERSION)
+        .agg(previewed_in=pl.col("pull_request").sort_by("started_at", "execution_id").first())
+    )
+    return (
+        versions.join(merged, on=VERSION, how="left")
+        .join(previews, on=VERSION, how="left")
+        .with_columns(
+            commit=pl.coalesce("merged_commit", "commit"),
+            repository=pl.coalesce("repository", "merged_repository"),
+            pull_request=pl.coalesce("merged_pull_request", "previewed_in"),
+        )
+    )

@@ -1,0 +1,117 @@
+"""Tells an edited value from a parameter, by how it behaves over a job's production runs."""
+
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+from itertools import groupby, pairwise
+from typing import NamedTuple
+
+from callisto_dagster.runtime.versions.volatile_literals import time_of
+
+# A date has held still once this many runs in a row have used it.
+HELD_RUNS = 4
+# Any other literal is a parameter once it has changed this often, on at least this share of runs.
+_MOVES, _MOVING_SHARE = 5, 0.6
+_DAY = timedelta(days=1)
+# A window is steady once this many dates in a row lie equally far back. "A month ago" drifts by a few days.
+_STEADY_DATES, _DRIFT_DAYS = 3, 3
+
+
+class Hold(NamedTuple):
+    """Consecutive runs with one value."""
+
+    value: str
+    runs: int
+    first_at: datetime
+    last_at: datetime
+
+
+def is_parameter(values: Sequence[str], times: Sequence[datetime], *, beside_year: bool) -> bool:
+    """For a literal that is no date: a batch number, a watermark, or one part of the run's date."""
+    changes = sum(a != b for a, b in pairwise(values))
+    if changes >= _MOVES and changes >= _MOVING_SHARE * (len(values) - 1):
+        return True
+    holds = _holds(values, times)
+    return changes > 0 and all(_calendar_turned(old, new, beside_year) for old, new in pairwise(holds))
+
+
+def date_labels(values: Sequence[str], times: Sequence[datetime]) -> list[str]:
+    """For each run, the edit of this date that is in force: empty until the first one."""
+    if len(values) <= HELD_RUNS or len(set(values)) == 1:
+        return [""] * len(values)
+    holds = _holds(values, times)
+    edits = _edited_dates(holds)
+    return edits if any(edits) else _edited_windows(holds)
+
+
+def _edited_dates(holds: Sequence[Hold]) -> list[str]:
+    label, labels = "", [""] * holds[0].runs
+    edited: dict[str, str] = {}
+    for old, new in pairwise(holds):
+        if new.value in edited:
+            label = edited[new.value]
+        elif old.runs >= HELD_RUNS and not _followed_clock(old, new):
+            edited.setdefault(old.value, label)
+            label = edited[new.value] = new.value
+        labels += [label] * new.runs
+    return labels
+
+
+def _edited_windows(holds: Sequence[Hold]) -> list[str]:
+    """A date that moves keeps its distance from the run, until someone edits `ds - 7` to `ds - 30`."""
+    label, labels = "", []
+    known: dict[int, str] = {}
+    for days, group in groupby(holds, key=_days_back):
+        alike = list(group)
+        if days is not None and len(alike) >= _STEADY_DATES:
+            near = (seen for seen in known if abs(seen - days) <= max(_DRIFT_DAYS, abs(seen) / 10))
+            label = known.setdefault(next(near, days), f"{days} days back" if known else "")
+        labels += [label] * sum(hold.runs for hold in alike)
+    return labels
+
+
+def _days_back(hold: Hold) -> int | None:
+    named = time_of(hold.value)
+    return (hold.first_at.date() - named.date()).days if named else None
+
+
+def holds_still(values: Sequence[str], times: Sequence[datetime]) -> bool:
+    """Whether the latest date is written in the code, as far as its history shows."""
+    holds = _holds(values, times)
+    return holds[-1].runs >= HELD_RUNS and not (len(holds) > 1 and _followed_clock(*holds[-2:]))
+
+
+def _holds(values: Sequence[str], times: Sequence[datetime]) -> list[Hold]:
+    holds, start = [], 0
+    for value, group in groupby(values):
+        runs = len(list(group))
+        holds.append(Hold(value, runs, times[start], times[start + runs - 1]))
+        start += runs
+    return holds
+
+
+def _followed_clock(old: Hold, new: Hold) -> bool:
+    """An hourly job keeps today's date for many runs, and a daily one the start of the month."""
+    before, after = time_of(old.value), time_of(new.value)
+    if before is None or after is None or after <= before:
+        return False
+    step = after - before
+    if old.last_at - old.first_at > step + _DAY:
+        return False
+    kept_pace = abs(new.first_at - old.first_at - step) <= max(_DAY, step / 10)
+    caught_up = abs(new.first_at - after) <= 2 * _DAY and step <= 93 * _DAY
+    new_month = (new.first_at + _DAY / 2).month != (old.last_at - _DAY * 1.5).month
+    turned = new_month and (28 <= step.days <= 31 or (step.days in (365, 366) and new.first_at.month == 1))
+    return kept_pace or caught_up or turned
+
+
+def _calendar_turned(old: Hold, new: Hold, beside_year: bool) -> bool:
+    """Whether a number went from one run's year, month, day or hour to the next one's."""
+    # A day alone is too small a number to tell from a threshold until it has turned after many runs.
+    small = ["%d", "%H"] if beside_year else ["%d"] if old.runs >= HELD_RUNS else []
+    for lag in (timedelta(), _DAY, _DAY / 24):
+        then, now = old.last_at - lag, new.first_at - lag
+        for layout in ("%Y", "%m", "%Y%m", *small):
+            written = [hold.value.strip("'").lstrip("0") for hold in (old, new)]
+            if written == [time.strftime(layout).lstrip("0") for time in (then, now)]:
+                return True
+    return False

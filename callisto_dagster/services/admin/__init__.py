@@ -1,0 +1,1 @@
+"""Sets up, checks, maintains and exports a store."""

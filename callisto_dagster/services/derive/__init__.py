@@ -1,0 +1,1 @@
+"""Raw tables to derived ones, and the runner of the steps that do it."""

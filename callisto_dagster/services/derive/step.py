@@ -1,0 +1,155 @@
+"""A step of the refresh: which tables it reads and writes, and when it need not run.
+
+The CLI runs the steps in order; in Dagster each table that a step writes is an asset.
+"""
+
+import gc
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from operator import attrgetter
+from pathlib import Path
+from typing import Any, Literal
+
+import msgspec
+import polars as pl
+from xxhash import xxh3_64_hexdigest
+
+from callisto_dagster.model.code_version import code_version
+from callisto_dagster.model.config.root import Config
+from callisto_dagster.model.errors import CallistoError, StoreError
+from callisto_dagster.model.outcome import Outcome
+from callisto_dagster.model.secrets import scrub
+from callisto_dagster.model.shard import Shard
+from callisto_dagster.model.tables.control import STEP_STATE, StepStateRow
+from callisto_dagster.model.tables.declare import Table
+from callisto_dagster.services.derive.cleaning import is_scrubbed, scrub_store
+from callisto_dagster.services.derive.damage import naming_damage, refuse_lost
+from callisto_dagster.services.workspace import Workspace
+from callisto_dagster.store.store import Store
+
+_BY_NAME = attrgetter("name")
+
+
+@dataclass(frozen=True)
+class Step:
+    """`run` takes the workspace and the cursor that its last finished run returned.
+
+    The cursor is None when everything must be worked out anew: at first, on a rebuild, and after a change of
+    code or settings. A run may be killed between any two writes, so repeating it must do no harm.
+    """
+
+    name: str
+    group: Literal["sources", "catalog", "runtime"]
+    writes: tuple[Table[Any], ...]
+    run: Callable[[Workspace, str | None], Outcome]
+    reads: tuple[Table[Any], ...] = ()
+    # All that the result depends on besides `reads` and the code: config sections, file contents.
+    settings: Callable[[Config], object] = lambda _: None
+    # Does one share of the heavy work before `run`, beside the other shares, and `run` then finds it done.
+    run_shard: Callable[[Workspace, Shard], Outcome] | None = None
+    # For a source: loads the paths and the namespace given to `callisto ingest --kind <name>`.
+    load: Callable[[Workspace, Sequence[Path], str | None], Outcome] | None = None
+    # For a source that is as near as the config: it is read before any snapshot, not only by a refresh.
+    with_config: bool = False
+
+    @property
+    def precedes_snapshot(self) -> bool:
+        return self.with_config or not self.is_source
+
+    @property
+    def is_source(self) -> bool:
+        """A source looks outside on every refresh; any other step runs only when its inputs changed."""
+        return self.group == "sources"
+
+
+@contextmanager
+def _rare_collections() -> Iterator[None]:
+    """Steps make millions of objects and few cycles; looking for them as usual takes a fifth of the time."""
+    usual = gc.get_threshold()
+    gc.set_threshold(500_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
+
+
+@_rare_collections()
+def run_step(workspace: Workspace, step: Step) -> Outcome:
+    store, tables = workspace.store, step.reads + step.writes
+    with store.locked(), naming_damage(store, tables):
+        store.snapshot()  # Refuses a newer store before anything is written to it.
+        recipe = _recipe(step, workspace.config)
+        states = scrubbed_states(workspace)
+        refuse_lost(store, states, tables)
+        last = next((state for state in states if state.step == step.name), None)
+        if last and last.recipe != recipe:
+            # Forgotten first, or a kill now and a return to the old settings would trust half-written tables.
+            store.replace(STEP_STATE, [], pl.col("step") == step.name)
+            last = None
+        if last and not step.is_source and last.tables == store.versions(tables):
+            return Outcome(skipped="nothing new")
+        workspace.progress(step.name)
+        if not last:
+            _clear_retyped(store, step)
+        cursor = last.cursor if last else None
+        # Noted first, since pull requests are written without the lock and may change meanwhile.
+        read = store.versions(step.reads)
+        outcome = _read_source(workspace, step, cursor) if step.is_source else step.run(workspace, cursor)
+        versions = [] if step.is_source else sorted(read + store.versions(step.writes), key=_BY_NAME)
+        outcome = replace(
+            outcome, problems=list(map(scrub, outcome.problems)), notes=list(map(scrub, outcome.notes))
+        )
+        state = StepStateRow(step.name, recipe, versions, outcome.cursor, outcome.problems)
+        store.upsert(STEP_STATE, [state])
+        return outcome
+
+
+@_rare_collections()
+def run_ahead(workspace: Workspace, step: Step, share: Shard) -> Outcome:
+    """It takes the lock only to write. Whatever it leaves undone, for any reason, the step itself does."""
+    assert step.run_shard, "only a step that can be shared has shards"
+    store, tables = workspace.store, step.reads + step.writes
+    with naming_damage(store, tables):
+        store.snapshot()  # Refuses a newer store before anything is written to it.
+        states, current = store.rows(STEP_STATE), (step.name, _recipe(step, workspace.config))
+        refuse_lost(store, states, tables)
+        if not is_scrubbed(states):
+            with store.locked():
+                states = scrubbed_states(workspace)
+        last = next((state for state in states if (state.step, state.recipe) == current), None)
+        if last and not step.is_source and last.tables == store.versions(tables):
+            return Outcome(skipped="nothing new")
+        return step.run_shard(workspace, share)
+
+
+def scrubbed_states(workspace: Workspace) -> list[StepStateRow]:
+    """How each step last ended. Before new code writes anything, it scrubs what earlier code stored."""
+    if not is_scrubbed(states := workspace.store.rows(STEP_STATE)):
+        from callisto_dagster.services.derive.refresh import snapshot_tables
+
+        scrub_store(workspace, snapshot_tables())
+        return workspace.store.rows(STEP_STATE)
+    return states
+
+
+def _clear_retyped(store: Store, step: Step) -> None:
+    """A step reads its own tables to write only what differs, which fails once a column's type changed."""
+    for table in step.writes:
+        if not table.raw and store.is_retyped(table):
+            store.clear(table)
+
+
+def _read_source(workspace: Workspace, step: Step, cursor: str | None) -> Outcome:
+    """A failing source keeps its earlier rows, and the refresh goes on."""
+    try:
+        return step.run(workspace, cursor)
+    except StoreError:
+        raise
+    except CallistoError as error:
+        return Outcome(problems=[str(error)], cursor=cursor)
+
+
+def _recipe(step: Step, config: Config) -> str:
+    parts = [code_version(), step.settings(config)]
+    return xxh3_64_hexdigest(msgspec.json.encode(parts, order="sorted"))

@@ -1,0 +1,207 @@
+"""Reads each configured repository's default branch into the tables of design-time lineage."""
+
+import dataclasses
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from datetime import UTC, datetime
+
+import msgspec
+import polars as pl
+from msgspec.structs import replace
+
+from callisto_dagster import sql
+from callisto_dagster.model.code import DeclaredColumn, Definition
+from callisto_dagster.model.config.repositories import Repository
+from callisto_dagster.model.config.root import Config
+from callisto_dagster.model.errors import CallistoError, StoreError
+from callisto_dagster.model.outcome import Outcome
+from callisto_dagster.model.secrets import scrub
+from callisto_dagster.model.tables.code import (
+    CODE_BRANCHES,
+    CODE_DEFINITIONS,
+    CODE_EXPOSURES,
+    CodeBranchRow,
+    CodeColumn,
+    CodeDefinitionRow,
+    CodeExposureRow,
+)
+from callisto_dagster.model.tables.declare import Row, Table
+from callisto_dagster.model.tree import Tree
+from callisto_dagster.model.units import plural
+from callisto_dagster.readers.codebase import Codebase
+from callisto_dagster.readers.reader import RepositoryReader
+from callisto_dagster.services.workspace import Workspace
+from callisto_dagster.sources.hosts.git.files import FolderTree
+from callisto_dagster.sources.hosts.git.repository import GitRepository
+from callisto_dagster.sources.hosts.github.credentials import HOW_TO_SIGN_IN, can_sign_in, read_credentials
+from callisto_dagster.store.frames import to_frame
+from callisto_dagster.store.store import Store
+
+_YAML = (".yml", ".yaml")
+
+
+def read_branches(workspace: Workspace, cursor: str | None) -> Outcome:
+    """The cursor names the commit last read of each repository, and only one that has moved is read again."""
+    config, outcome = workspace.config, Outcome(facts={"definitions read": 0})
+    commits = msgspec.json.decode(cursor or "{}", type=dict[str, str])
+    for entry in config.repositories:
+        if not (entry.path or can_sign_in(config)):
+            outcome.notes.append(f"{entry.name} was not read: there are no credentials. {HOW_TO_SIGN_IN}")
+            continue
+        try:
+            with _branch(config, entry) as (branch, commit, tree_at):
+                if commits.get(entry.name) != commit:
+                    workspace.progress(f"reading {entry.name} at {commit[:7]}")
+                    problems = _read(workspace, entry, tree_at(commit), outcome)
+                    _note_commit(workspace, entry.name, branch, commit)
+                    commits[entry.name] = "" if problems else commit
+                    outcome.problems.extend(problems)
+        except StoreError:
+            raise
+        except CallistoError as error:
+            outcome.problems.append(str(error))
+    return dataclasses.replace(outcome, cursor=msgspec.json.encode(commits).decode())
+
+
+@contextmanager
+def _branch(config: Config, entry: Repository) -> Iterator[tuple[str, str, Callable[[str], Tree]]]:
+    if entry.path:
+        with GitRepository(config.path(entry.path)) as git:
+            branch = entry.branch or git.default_branch()
+            yield branch, git.resolve(branch), git.tree
+        return
+    from callisto_dagster.sources.hosts.github.api import Api
+    from callisto_dagster.sources.hosts.github.trees import branch_tip, open_trees
+
+    api = Api(read_credentials(config), entry.name)
+    with open_trees(api) as trees:
+        yield *branch_tip(api, entry.branch), trees.at
+
+
+def _read(workspace: Workspace, entry: Repository, tree: Tree, outcome: Outcome) -> list[str]:
+    """Returns a problem for each file that can no longer be parsed, and so keeps its earlier rows."""
+    config, options = workspace.config, entry.read_options()
+    packages = FolderTree(config.path(entry.dbt_packages)) if entry.dbt_packages else None
+    with RepositoryReader(
+        replace(options, dialect=options.dialect or config.dialect, packages=packages)
+    ) as reader:
+        codebase = reader.read(tree)
+        columns = _Columns(codebase)
+        rows = [
+            _row(entry.name, found, codebase, columns)
+            for found in codebase.definitions.values()
+            if found.kind != "test"
+        ]
+    exposures = [
+        CodeExposureRow(
+            repository=entry.name,
+            id=found.id,
+            name=found.name,
+            kind=found.kind,
+            file=found.file,
+            depends_on=list(found.depends_on),
+            owners=list(found.owners),
+            url=found.url and scrub(found.url),
+        )
+        for found in codebase.exposures
+    ]
+    ours = pl.col("repository") == entry.name
+    giving = {row.file for row in rows} | {row.file for row in exposures}
+    broken = {
+        one.file: one for one in codebase.problems if one.file.endswith(_YAML) and one.file not in giving
+    }
+    held = _store(workspace.store, CODE_DEFINITIONS, rows, ours, broken)
+    held |= _store(workspace.store, CODE_EXPOSURES, exposures, ours, broken)
+    outcome.facts["definitions read"] += len(rows)
+    if codebase.code_owners.problem:
+        outcome.notes.append(f"{entry.name}: {codebase.code_owners.problem}")
+    unread = [f"{found.file}: {found}" for found in codebase.problems]
+    unread += [f"{row.file}: {row.problem}" for row in rows if row.problem]
+    if unread:
+        outcome.notes.append(
+            f"{entry.name}: {plural(len(unread), 'item')} could not be read, such as {unread[0]}"
+        )
+    return [f"{entry.name}: {file}: {broken[file]} What it defined stays as it was." for file in sorted(held)]
+
+
+def _store(
+    store: Store, table: Table[Row], rows: list[Row], ours: pl.Expr, broken: Iterable[str]
+) -> set[str]:
+    """Returns the broken files whose earlier rows are kept. A dbt project's file stands for its folder."""
+    offered, stored, held = to_frame(table, rows), store.frame(table, ours), set()
+    for file in broken:
+        within = pl.col("file").str.starts_with(file.removesuffix("dbt_project.yml"))
+        if (kept := stored.filter(within)).height:
+            offered = pl.concat([offered.filter(~within), kept]).unique("id", maintain_order=True)
+            held.add(file)
+    store.replace(table, offered, ours)
+    return held
+
+
+def _note_commit(workspace: Workspace, repository: str, branch: str, commit: str) -> None:
+    same = (pl.col("repository") == repository, pl.col("branch") == branch, pl.col("commit") == commit)
+    if not workspace.store.rows(CODE_BRANCHES, *same):
+        row = CodeBranchRow(repository=repository, branch=branch, commit=commit, read_at=datetime.now(UTC))
+        workspace.store.upsert(CODE_BRANCHES, [row])
+
+
+def _row(repository: str, found: Definition, codebase: Codebase, columns: "_Columns") -> CodeDefinitionRow:
+    rendering = codebase.render(found, columns.of)
+    problem = rendering.unreadable or rendering.broken
+    has_sql = rendering.variants and found.kind != "avro"
+    return CodeDefinitionRow(
+        repository=repository,
+        id=found.id,
+        kind=found.kind,
+        name=found.name,
+        file=found.file,
+        line=found.line,
+        dialect=found.dialect,
+        target=found.target,
+        default_db=found.default_db,
+        default_schema=found.default_schema,
+        unique_id=found.unique_id,
+        materialization=found.materialization,
+        sequence=found.sequence,
+        depends_on=list(found.depends_on),
+        columns=[CodeColumn(column.name, column.type) for column in found.columns],
+        owners=list(codebase.owners(found)),
+        sql=scrub(rendering.variants[0].sql) if has_sql else None,
+        opaque=list(rendering.opaque),
+        problem=scrub(str(problem)) if problem else None,
+    )
+
+
+class _Columns:
+    """A relation's columns as far as the tree itself tells, for macros such as `star`."""
+
+    def __init__(self, codebase: Codebase) -> None:
+        self._codebase = codebase
+        self._bound: dict[str, sql.Relation | None] = {}
+
+    def of(self, name: str) -> Sequence[DeclaredColumn] | None:
+        # Parents first and without recursion, since chains of models can be long.
+        pending = [(name, False)]
+        while pending:
+            relation, parents_done = pending.pop()
+            builder = self._codebase.builder(relation)
+            if builder and parents_done:
+                self._bound[relation] = self._bind(relation, builder)
+            elif builder and relation not in self._bound:
+                self._bound[relation] = None
+                pending += [(relation, True), *((parent, False) for parent in builder.depends_on)]
+        found = self._bound.get(name)
+        return (
+            [DeclaredColumn(c.name, c.declared) for c in found.columns] if found and not found.open else None
+        )
+
+    def _bind(self, name: str, builder: Definition) -> sql.Relation | None:
+        if builder.kind == "seed":
+            return sql.declare(name, [(column.name, column.type) for column in builder.columns])
+        if not (variants := self._codebase.render(builder, self.of).variants):
+            return None
+        script = sql.parse(variants[0].sql, builder.dialect)
+        bound = sql.bind(
+            script, self._bound.get, database=builder.default_db, schema=builder.default_schema, target=name
+        )
+        return bound.writes[-1].relation if bound.writes and not bound.blind_spots else None

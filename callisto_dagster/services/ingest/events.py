@@ -1,0 +1,195 @@
+"""Stores OpenLineage events: each distinct one once, and what is unusable set aside with its reason."""
+
+from collections.abc import Iterable
+from datetime import UTC, datetime
+from functools import cached_property
+
+import polars as pl
+
+from callisto_dagster.model.code_version import code_version
+from callisto_dagster.model.errors import SourceError
+from callisto_dagster.model.outcome import Outcome
+from callisto_dagster.model.status import future_warning
+from callisto_dagster.model.tables.events import (
+    EVENT_FILES,
+    RAW_EVENTS,
+    RAW_REJECTS,
+    REMOVED_EVENTS,
+    EventFileRow,
+    EventRow,
+    RejectRow,
+)
+from callisto_dagster.model.units import plural
+from callisto_dagster.openlineage.clock import IN_FUTURE
+from callisto_dagster.services.workspace import Workspace
+from callisto_dagster.sources.events.bookmark import Bookmark
+from callisto_dagster.sources.events.files import EventFile, EventListing
+from callisto_dagster.sources.events.screen import REFUSED, accept_all
+from callisto_dagster.sources.events.split import JsonItem
+from callisto_dagster.store.frames import to_frame
+
+# One commit, and the unit that the runs step holds in memory.
+_BATCH_BYTES = 64_000_000
+# Rows become frames this many at a time, while they are still in the processor's cache.
+_CHUNK_ROWS = 1_000
+_REJECTS_SHOWN = 5
+
+
+class EventLoad:
+    """One load of events. It locks the store to write; they are durable once `flush` or `finish` returns."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace, self._store = workspace, workspace.store
+        self._now = datetime.now(UTC)
+        self._pending: list[EventRow] = []
+        self._pending_frames: list[pl.DataFrame] = []
+        self._pending_bytes = 0
+        self._pending_rejects: list[RejectRow] = []
+        self._finished_files: list[EventFileRow] = []
+        # The origins whose stored rejects are to be replaced, each with its first lines that were not read.
+        self._reread: dict[str, int] = {}
+        self._first_rejects: list[RejectRow] = []
+        self.usable = self.new = self.rejected = self.files_read = self.files_unchanged = 0
+        self._in_future = self._removed = 0
+        # Whether any file's first lines were skipped, since an earlier load had dealt with them.
+        self.resumed = False
+        self.problems: list[str] = []
+        self.notes: list[str] = []
+
+    @cached_property
+    def _known_files(self) -> dict[str, EventFileRow]:
+        """All but the files in which other code found rejects, which this code may read differently."""
+        return {
+            row.origin: row
+            for row in self._store.rows(EVENT_FILES)
+            if row.read_by == code_version() or row.origin not in self._origins_of_rejects
+        }
+
+    @cached_property
+    def _origins_of_rejects(self) -> set[str]:
+        return set(self._store.scan(RAW_REJECTS).select(pl.col("origin").unique()).collect()["origin"])
+
+    def add_listing(self, listing: EventListing) -> None:
+        self.problems += listing.problems
+        self.notes += listing.notes
+        self.add_files(listing.files)
+        if listing.folder and not listing.problems:
+            self._drop_refusals(listing.folder, {*listing.ignored, *(file.origin for file in listing.files)})
+
+    def _drop_refusals(self, folder: str, present: set[str]) -> None:
+        """Taking a file that holds no events out of the folder is the way to mend it."""
+        if gone := [one for one in self._origins_of_rejects - present if one.startswith(folder)]:
+            refused = pl.col("reason").str.starts_with(REFUSED)
+            self._store.replace(RAW_REJECTS, [], pl.col("origin").is_in(gone), refused)
+
+    def add_files(self, files: Iterable[EventFile]) -> None:
+        """Reads the files that are new or changed. One that fails does not stop the others."""
+        for file in files:
+            earlier = self._known_files.get(file.origin)
+            if earlier and earlier.stamp == file.stamp:
+                self.files_unchanged += 1
+                continue
+            bookmark = Bookmark(earlier)
+            try:
+                self.add(file.read(bookmark), file.origin, bookmark)
+            except SourceError as error:
+                self.problems.append(str(error))
+            except OSError as error:
+                self.problems.append(
+                    f"{file.origin}: cannot be read: {error.strerror or error}. Check the file."
+                )
+            else:
+                self.files_read += 1
+                self.resumed |= bool(bookmark.skipped_lines)
+                self._known_files[file.origin] = bookmark.row(file.origin, file.stamp, code_version())
+                self._finished_files.append(self._known_files[file.origin])
+                self._reread[file.origin] = bookmark.skipped_lines
+
+    def add_message(self, items: Iterable[JsonItem], origin: str) -> None:
+        """One that has an origin to itself. If it was read before, the rejects of that time go."""
+        self.add(items, origin)
+        if origin in self._origins_of_rejects:
+            self._reread[origin] = 0
+
+    def add(self, items: Iterable[JsonItem], origin: str, bookmark: Bookmark | None = None) -> None:
+        for row in accept_all(items, origin, self._now, bookmark):
+            if isinstance(row, EventRow):
+                self.usable += 1
+                self._pending.append(row)
+                self._pending_bytes += len(row.event_json)
+                if self._pending_bytes >= _BATCH_BYTES:
+                    self._write_events()
+                elif len(self._pending) >= _CHUNK_ROWS:
+                    self._frame_events()
+            else:
+                self.set_aside([row])
+
+    def set_aside(self, rows: list[RejectRow]) -> None:
+        self.rejected += len(rows)
+        self._pending_rejects += rows
+        self._first_rejects += rows[: _REJECTS_SHOWN - len(self._first_rejects)]
+
+    def flush(self) -> None:
+        """Files are marked as read last, so that a kill at any point only makes them be read again."""
+        with self._store.locked():
+            self._write_events()
+            self._write_rejects_and_files()
+
+    def _write_rejects_and_files(self) -> None:
+        reread = self._reread
+        # What was wrong with an earlier state of a file, such as a half-written line, goes with that state.
+        if stored := self._store.rows(RAW_REJECTS, pl.col("origin").is_in(list(reread))):
+            standing = [row for row in stored if row.line and row.line <= reread[row.origin]]
+            standing += [row for row in self._pending_rejects if row.origin in reread]
+            current = to_frame(RAW_REJECTS, standing).unique("reject_id", keep="first")
+            self._store.replace(RAW_REJECTS, current, pl.col("origin").is_in(list(reread)))
+        self._store.add(RAW_REJECTS, self._pending_rejects)
+        self._store.upsert(EVENT_FILES, self._finished_files)
+        self._pending_rejects, self._finished_files, self._reread = [], [], {}
+
+    def finish(self) -> Outcome:
+        self.flush()
+        facts = {
+            "new events": self.new,
+            "duplicates": self.usable - self.new - self._removed,
+            "rejected": self.rejected,
+            "files read": self.files_read,
+            "files unchanged": self.files_unchanged,
+        }
+        notes = [
+            f"{row.origin}{f':{row.line}' if row.line else ''}: {row.reason}." for row in self._first_rejects
+        ]
+        if self.rejected:
+            notes.append(
+                f"{plural(self.rejected, 'item')} set aside; `callisto status --rejects` lists them."
+            )
+        if self._removed:
+            facts["removed earlier"] = self._removed
+        if self._in_future:
+            facts["dated in the future"] = self._in_future
+            notes.append(future_warning(self._in_future))
+        return Outcome(facts, self.problems, self.notes + notes)
+
+    def _frame_events(self) -> None:
+        self._pending_frames.append(to_frame(RAW_EVENTS, self._pending))
+        self._pending = []
+
+    def _write_events(self) -> None:
+        if not self._pending_bytes:
+            return
+        self._frame_events()
+        rows = pl.concat(self._pending_frames)
+        with self._store.locked():
+            removed = self._store.scan(REMOVED_EVENTS).select("event_id").collect()
+            wanted = rows.join(removed, on="event_id", how="anti", maintain_order="left")
+            self.new += self._store.add(RAW_EVENTS, wanted.with_columns(batch=self._next_batch()))
+        self._removed += rows.height - wanted.height
+        self._in_future += wanted.filter(IN_FUTURE)["event_id"].n_unique()
+        self._pending_frames, self._pending_bytes = [], 0
+        self._workspace.progress(f"reading events: {self.usable:,}")
+
+    def _next_batch(self) -> int:
+        """It also follows the table's version, so that a number is never used again after a deletion."""
+        last: int = self._store.scan(RAW_EVENTS).select(pl.col("batch").max()).collect().item() or 0
+        version = self._store.version(RAW_EVENTS)
+        return max(last, 0 if version is None else version + 1) + 1

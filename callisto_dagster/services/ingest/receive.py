@@ -1,0 +1,73 @@
+"""Events that producers send to the server: checked at once, spooled, and moved into Delta by a refresh."""
+
+import io
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+import msgspec
+from xxhash import xxh3_64_hexdigest
+
+from callisto_dagster.model.tables.events import KAFKA_OFFSETS, EventRow, RejectRow
+from callisto_dagster.services.ingest.events import EventLoad
+from callisto_dagster.services.workspace import Workspace
+from callisto_dagster.sources.events.accept import accept, accept_as_sent, reject
+from callisto_dagster.sources.events.screen import accept_all
+from callisto_dagster.sources.events.split import JsonItem, split_json
+from callisto_dagster.store.spool import Spool
+
+ORIGIN = "callisto serve"
+
+Checked = EventRow | RejectRow
+
+
+def check_body(body: bytes) -> list[Checked]:
+    """The one event, or the array of events, in a request."""
+    now = datetime.now(UTC)
+    if row := accept_as_sent(body, ORIGIN, now):
+        return [row]
+    try:
+        parsed = msgspec.json.decode(body)
+    except (ValueError, RecursionError):
+        # The reader of files takes what is nearly JSON, and explains the rest.
+        return list(accept_all(split_json(io.BytesIO(body)), ORIGIN, now))
+    return check_values(parsed if isinstance(parsed, list) else [parsed])
+
+
+def check_values(values: Sequence[object]) -> list[Checked]:
+    now = datetime.now(UTC)
+    return [accept(JsonItem(None, value), ORIGIN, now) for value in values]
+
+
+def keep(spool: Spool, rows: Sequence[Checked]) -> None:
+    """Returns once the rows are durable."""
+    # In valid JSON a line feed is only ever white space, so each event can be put on one line.
+    lines = [row.event_json.replace("\n", " ") for row in rows if isinstance(row, EventRow)]
+    rejects = [row for row in rows if isinstance(row, RejectRow)]
+    spool.put("\n".join(lines).encode(), msgspec.json.encode(rejects))
+
+
+def arrivals(workspace: Workspace) -> str | None:
+    """A mark that moves when more events wait in the spool or on Kafka; None when none do."""
+    newest, ends = Spool(workspace.store.folder).newest(), []
+    if settings := workspace.config.events.kafka:
+        from callisto_dagster.sources.events.kafka import open_topics
+
+        with open_topics(settings, workspace.store.rows(KAFKA_OFFSETS)) as topics:
+            ends = sorted(topics.ends.items())
+    return xxh3_64_hexdigest(msgspec.json.encode([newest, ends])) if newest or ends else None
+
+
+def drain(spool: Spool, load: EventLoad) -> None:
+    """Stores what waits now. It leaves the spool only afterwards, and storing it twice changes nothing."""
+    newest, done = spool.newest() or 0, 0
+    while done < newest and (group := spool.after(done)):
+        load.add(split_json(io.BytesIO(group.events)), ORIGIN)
+        # A server that runs earlier code may have kept more of them than this code would.
+        rejects = msgspec.json.decode(group.rejects, type=list[RejectRow])
+        load.set_aside(
+            [reject(one.origin, one.line, one.reason, one.content) if one.content else one for one in rejects]
+        )
+        done = group.id
+    if done:
+        load.flush()
+        spool.discard_through(done)

@@ -1,0 +1,1 @@
+"""Reviews a change: makes its report, stores it, and comments on its pull request."""

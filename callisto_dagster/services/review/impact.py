@@ -1,0 +1,227 @@
+"""The report for a change: joins the repository, the catalog and the runtime history."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from functools import partial
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import polars as pl
+from msgspec.structs import replace
+
+from callisto_dagster.impact import HypotheticalChange, RepositoryContext, analyse, suppose
+from callisto_dagster.impact.job_matching import JobMatches, repository_name, tie
+from callisto_dagster.model.code import ReadOptions
+from callisto_dagster.model.config.avro import tied_dataset
+from callisto_dagster.model.config.repositories import Repository
+from callisto_dagster.model.config.root import Config
+from callisto_dagster.model.errors import InputError
+from callisto_dagster.model.names import Dataset
+from callisto_dagster.model.report import Caution, Report
+from callisto_dagster.model.runtime import PullRequestRef, TouchedJob
+from callisto_dagster.model.spelling import column_name
+from callisto_dagster.model.tables.avro import AVRO_DATASETS
+from callisto_dagster.model.tree import Tree
+from callisto_dagster.readers.reader import RepositoryReader
+from callisto_dagster.services.catalog import Catalog
+from callisto_dagster.services.review.future_readers import with_future_readers
+from callisto_dagster.services.review.merged_reports import (
+    with_conflicts,
+    with_target_files,
+    with_unmerged_lines,
+)
+from callisto_dagster.services.review.runtime import review_runtime
+from callisto_dagster.services.workspace import Workspace
+from callisto_dagster.sources.hosts.git.files import FolderTree, MergeSides
+from callisto_dagster.sources.hosts.git.repository import GitRepository
+from callisto_dagster.sql import dialect_name
+from callisto_dagster.store.reader import Snapshot
+
+
+@dataclass(frozen=True, kw_only=True)
+class Proposal:
+    """A change to review. `base` and `head` are the target branch before and after it is merged."""
+
+    base: Tree
+    head: Tree
+    base_commit: str | None = None
+    head_commit: str | None = None
+    target_commit: str | None = None
+    # As in `MergeSides`.
+    conflicts: tuple[str, ...] = ()
+    unmerged: Mapping[str, Tree] = field(default_factory=dict)
+    from_target: frozenset[str] = frozenset()
+    # OWNER/REPO: picks the `[[repositories]]` entry, and the jobs that run this repository's files.
+    repository: str | None = None
+    pull_request: int | None = None
+    test_merge_commits: tuple[str, ...] = ()
+    merge_commit: str | None = None
+    merged_at: datetime | None = None
+    on_default_branch: bool = False
+    dialect: str | None = None
+    # dbt manifest.json files compiled from the head.
+    manifests: tuple[bytes, ...] = ()
+
+    @classmethod
+    def of(cls, sides: MergeSides, **others: Any) -> Self:
+        return cls(
+            base=sides.base,
+            head=sides.head,
+            base_commit=sides.base_commit,
+            head_commit=sides.head_commit,
+            target_commit=sides.target_commit,
+            conflicts=sides.conflicts,
+            unmerged=sides.unmerged,
+            from_target=sides.from_target,
+            **others,
+        )
+
+
+def review(workspace: Workspace, proposal: Proposal) -> Report:
+    """Reads the store's snapshot and writes nothing."""
+    snapshot = workspace.store.snapshot()
+    catalog = Catalog(snapshot)
+    ties = tie(catalog.jobs(pl.col("kind") != "consumer"), proposal.base, proposal.head, proposal.repository)
+    workspace.progress("Reading the repository")
+    options = replace(
+        _read_options(workspace.config, proposal, ties),
+        is_known_table=lambda name: bool(catalog.dataset_names.ending_in(name)),
+    )
+    with RepositoryReader(options) as reader:
+        change = reader.compare(proposal.base, proposal.head)
+        workspace.progress("Following the change")
+        avro_datasets = partial(_avro_datasets, workspace.config, catalog)
+        merged = proposal.on_default_branch or proposal.merged_at is not None
+        setting = RepositoryContext(catalog, ties.jobs, ties.namespaces, avro_datasets, merged)
+        analysis = analyse(change, setting)
+        # Only a report with impacts names owners.
+        unowned = change.head.code_owners.problem if analysis.report.impacts else None
+    report = replace(
+        with_unmerged_lines(analysis.report, proposal.head, proposal.unmerged),
+        warnings=(*analysis.report.warnings, *([Caution(kind="owners", words=unowned)] if unowned else [])),
+        base_commit=proposal.base_commit,
+        head_commit=proposal.head_commit,
+        target_commit=proposal.target_commit,
+    )
+    report = with_target_files(with_conflicts(report, proposal.conflicts), proposal.from_target)
+    if report.touches_pipeline and snapshot.row:
+        report = _with_runtime(report, workspace, snapshot, proposal, analysis.touched)
+    return _with_coverage(report, catalog, snapshot)
+
+
+def review_folder(
+    workspace: Workspace,
+    folder: Path,
+    base: str | None = None,
+    head: str | None = None,
+    *,
+    dialect: str | None = None,
+    manifests: Sequence[bytes] = (),
+) -> Report:
+    """For a local repository. With no `head` the change is the working tree, by default against HEAD."""
+    with GitRepository(folder) as git:
+        sides = git.sides(base or (git.default_branch() if head else "HEAD"), head)
+        proposal = Proposal.of(
+            sides,
+            repository=_name_of(workspace.config, folder, git.remote_url()),
+            on_default_branch=bool(sides.head_commit and git.is_merged(sides.head_commit)),
+            dialect=dialect,
+            manifests=tuple(manifests),
+        )
+        return review(workspace, proposal)
+
+
+def what_if(
+    workspace: Workspace,
+    action: Literal["drop", "rename", "retype"],
+    name: str,
+    column: str | None = None,
+    to: str | None = None,
+) -> Report:
+    """The report for dropping a dataset of the catalog, or for dropping, renaming or retyping a column.
+
+    `name` and `column` are matched as on the command line. `to` is the new name or the new SQL type.
+    """
+    if action != "drop" and not (column and to):
+        wanted = "its new name" if action == "rename" else "its new type"
+        raise InputError(f"to {action} a column, Callisto needs the column and {wanted}")
+    snapshot = workspace.store.snapshot()
+    catalog = Catalog(snapshot)
+    dataset = catalog.find_dataset(name)
+    if to and action == "rename":
+        to = column_name(to, False, "")
+    supposition = HypotheticalChange(
+        action, dataset, catalog.find_column(dataset, column) if column else None, to
+    )
+    with RepositoryReader(ReadOptions()) as reader:
+        report = suppose(supposition, reader.compare(_NoFiles(), _NoFiles()), RepositoryContext(catalog))
+    return _with_coverage(report, catalog, snapshot)
+
+
+class _NoFiles:
+    files: Mapping[str, str] = {}
+
+    def read(self, path: str) -> bytes:
+        raise InputError("no such file", place=path)
+
+
+def _name_of(config: Config, folder: Path, remote: str | None) -> str | None:
+    """The entry whose clone this is; else what its remote says; else the only entry, if there is one."""
+    for entry in config.repositories:
+        if entry.path and config.path(entry.path).resolve() == folder.resolve():
+            return entry.name
+    if remote and ":" in remote and not remote.startswith("file:"):
+        return repository_name(remote)
+    return config.repositories[0].name if len(config.repositories) == 1 else None
+
+
+def _read_options(config: Config, proposal: Proposal, ties: JobMatches) -> ReadOptions:
+    name = (proposal.repository or "").lower()
+    entry = next(
+        (entry for entry in config.repositories if entry.name.lower() == name), Repository(name=name)
+    )
+    dialect = proposal.dialect or entry.dialect or config.dialect
+    return replace(
+        entry.read_options(),
+        dialect=dialect_name(dialect) if dialect else None,
+        known_files=ties.files,
+        known_models=ties.models,
+        packages=FolderTree(config.path(entry.dbt_packages)) if entry.dbt_packages else None,
+        manifests=proposal.manifests,
+    )
+
+
+def _avro_datasets(config: Config, catalog: Catalog, path: str, records: Sequence[str]) -> list[Dataset]:
+    """The dataset that config ties a schema file to, else those whose files hold its records."""
+    if tied := tied_dataset(config.avro, path):
+        found = [tied]
+    else:
+        rows = catalog.snapshot.rows(
+            AVRO_DATASETS, pl.col("records").list.eval(pl.element().is_in(records)).list.any()
+        )
+        found = [Dataset(row.namespace, row.name) for row in rows]
+    return sorted({catalog.identities.dataset(dataset.namespace, dataset.name) for dataset in found})
+
+
+def _with_runtime(
+    report: Report, workspace: Workspace, snapshot: Snapshot, proposal: Proposal, touched: list[TouchedJob]
+) -> Report:
+    change = PullRequestRef(
+        proposal.head_commit or "",
+        proposal.repository,
+        proposal.pull_request,
+        proposal.test_merge_commits,
+        proposal.merge_commit,
+        proposal.merged_at,
+    )
+    comparisons = review_runtime(workspace, snapshot, touched, change)
+    return replace(report, runtime=tuple(comparisons), jobs=tuple(found.job for found in comparisons))
+
+
+def _with_coverage(report: Report, catalog: Catalog, snapshot: Snapshot) -> Report:
+    if snapshot.row is None:
+        return report
+    report = with_future_readers(report, catalog)
+    age = (datetime.now(UTC) - snapshot.row.created_at).total_seconds()
+    return replace(report, not_yet_mapped=tuple(catalog.unmapped_namespaces), lineage_age_seconds=round(age))

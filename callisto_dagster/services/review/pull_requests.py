@@ -1,0 +1,196 @@
+"""Reviewing a pull request: make its report, keep one comment current, and store both."""
+
+import dataclasses
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from urllib.parse import quote
+
+import msgspec
+import polars as pl
+from msgspec.structs import replace
+
+from callisto_dagster.model.config.repositories import Repository
+from callisto_dagster.model.config.root import Config
+from callisto_dagster.model.errors import ConfigError, InputError
+from callisto_dagster.model.pulls import PullName, parse_pull
+from callisto_dagster.model.report import Caution, Report
+from callisto_dagster.model.tables.reports import IMPACT_REPORT, ImpactReportRow, PullRequestRow
+from callisto_dagster.render.blocks.headline import headline
+from callisto_dagster.render.formats.comment import CommentOptions, comment
+from callisto_dagster.services.review.impact import Proposal, review
+from callisto_dagster.services.review.pull_comment import Delivered, deliver
+from callisto_dagster.services.review.reports import current_pulls, latest_report, record_pulls, reference
+from callisto_dagster.services.review.runtime import runtime_token
+from callisto_dagster.services.review.target_watch import target_token
+from callisto_dagster.services.workspace import Workspace
+from callisto_dagster.sources.hosts.git.files import MergeSides
+from callisto_dagster.sources.hosts.git.repository import GitRepository
+from callisto_dagster.sources.hosts.github.api import Api, Forbidden
+from callisto_dagster.sources.hosts.github.artifacts import newest_artifacts, read_manifests
+from callisto_dagster.sources.hosts.github.credentials import HOW_TO_SIGN_IN, read_credentials
+from callisto_dagster.sources.hosts.github.pulls import as_row, read_pull
+from callisto_dagster.sources.hosts.github.sides import pull_sides
+from callisto_dagster.sources.hosts.github.trees import open_trees
+
+
+@dataclass(frozen=True)
+class Reviewed:
+    report: Report
+    setting: CommentOptions
+    comment: str
+    # What was stored. None when no post was asked for, or the report was dropped as stale.
+    row: ImpactReportRow | None = None
+    # What became of the comment, in a sentence.
+    said: str | None = None
+
+
+def configured(config: Config, repository: str) -> Repository:
+    """The config's entry for a repository, or one with the defaults. GitHub ignores case in names."""
+    entries = (entry for entry in config.repositories if entry.name.lower() == repository.lower())
+    return next(entries, None) or Repository(repository)
+
+
+def review_pull_request(
+    workspace: Workspace, written: str, *, post: bool, dialect: str | None = None
+) -> Reviewed:
+    """The report on OWNER/REPO#N, open or merged. Without `post`, nothing is written anywhere."""
+    name = parse_pull(written)
+    entry = configured(workspace.config, name.repository)
+    api = Api(read_credentials(workspace.config), entry.name)
+    if not post:
+        found = read_pull(api, name.number)
+        pull = _with_trial_merges(workspace, as_row(api, found))
+        with open_trees(api) as trees:
+            sides = pull_sides(trees, found)
+            report, _ = _report(workspace, api, pull, sides, dialect)
+        return _written(workspace.config, pull, report)
+    if api.is_anonymous and not workspace.config.github.dry_run:
+        raise ConfigError("posting a comment needs credentials", next_step=HOW_TO_SIGN_IN)
+    return _review_and_post(workspace, api, entry, name.number, dialect)
+
+
+def review_branch(workspace: Workspace, name: PullName, base: str | None, head: str) -> Reviewed:
+    """The report on a branch of a configured local clone, stored as if it were that pull request."""
+    entry = configured(workspace.config, name.repository)
+    if not entry.path:
+        next_step = "Give its [[repositories]] entry the `path` of a clone."
+        raise ConfigError(
+            "only a local repository's branch can be named", place=entry.name, next_step=next_step
+        )
+    with GitRepository(workspace.config.path(entry.path)) as git:
+        base = base or entry.branch or git.default_branch()
+        proposal = Proposal.of(git.sides(base, head), repository=entry.name, pull_request=name.number)
+        report = review(workspace, proposal)
+    delivered, body = Delivered("local"), comment(report)
+    row = _row(PullName(entry.name, name.number), base, report, body, delivered)
+    workspace.store.upsert(IMPACT_REPORT, [row])
+    return Reviewed(report, CommentOptions(), body, row, str(delivered))
+
+
+def _review_and_post(
+    workspace: Workspace, api: Api, entry: Repository, number: int, dialect: str | None
+) -> Reviewed:
+    # Taken first, so that runs which arrive during the review ask for another.
+    snapshot = workspace.store.snapshot()
+    found = read_pull(api, number)
+    record_pulls(workspace, entry.name, [as_row(api, found)])
+    pull = _with_trial_merges(workspace, as_row(api, found))
+    with open_trees(api) as trees:
+        sides = pull_sides(trees, found)
+        report, artifact = _report(workspace, api, pull, sides, dialect)
+        target = target_token(trees.at(sides.target_commit))
+    report = _as_before_the_merge(workspace, pull, report)
+    reviewed, name = _written(workspace.config, pull, report), PullName(entry.name, number)
+    with workspace.store.alone_with(str(name).lower()):
+        now = as_row(api, read_pull(api, number))
+        if (now.head_commit, now.base_branch) != (pull.head_commit, pull.base_branch):
+            record_pulls(workspace, entry.name, [now])
+            return dataclasses.replace(reviewed, said="Posted nothing: the pull request changed meanwhile.")
+        delivered = deliver(workspace, api, pull, target, report, reviewed.comment)
+        row = _row(name, pull.base_branch, report, reviewed.comment, delivered)
+        token = runtime_token(snapshot, row.jobs, reference(pull)) if row.files else ""
+        row = replace(row, manifest_artifact=artifact, runs_token=token, target_token=target)
+        workspace.store.upsert(IMPACT_REPORT, [row])
+    return dataclasses.replace(reviewed, row=row, said=str(delivered))
+
+
+def _with_trial_merges(workspace: Workspace, pull: PullRequestRow) -> PullRequestRow:
+    """GitHub names only the newest trial merge, and CI may have run an earlier one."""
+    same = (pl.col("number") == pull.number, pl.col("head_commit") == pull.head_commit)
+    stored = [
+        trial for row in current_pulls(workspace, pull.repository, *same) for trial in row.test_merge_commits
+    ]
+    return replace(pull, test_merge_commits=list(dict.fromkeys(stored + pull.test_merge_commits)))
+
+
+def _report(
+    workspace: Workspace, api: Api, pull: PullRequestRow, sides: MergeSides, dialect: str | None
+) -> tuple[Report, int | None]:
+    """The report, and the manifest artifact that was tried. One that cannot be used costs only a note."""
+    workspace.progress(f"reading {pull.repository}#{pull.number}")
+    wanted, artifact = configured(workspace.config, pull.repository).manifest_artifact, None
+    proposal = Proposal.of(
+        sides,
+        repository=pull.repository,
+        pull_request=pull.number,
+        test_merge_commits=tuple(pull.test_merge_commits),
+        merge_commit=pull.merge_commit,
+        merged_at=pull.merged_at,
+        dialect=dialect,
+    )
+    if not wanted:
+        return review(workspace, proposal), None
+    try:
+        artifact = newest_artifacts(api, wanted, pull.created_at).get(pull.head_commit)
+        manifests = read_manifests(api, artifact) if artifact else ()
+        return review(workspace, dataclasses.replace(proposal, manifests=manifests)), artifact
+    except (InputError, Forbidden) as error:  # If the artifact is not at fault, this raises it again.
+        report = review(workspace, proposal)
+        caution = Caution(kind="manifest", words=f"The manifest artifact was not used: {error}")
+        return replace(report, warnings=(*report.warnings, caution)), artifact
+
+
+def _as_before_the_merge(workspace: Workspace, pull: PullRequestRow, report: Report) -> Report:
+    """After the merge the catalog holds the change itself, so only the runtime figures move on."""
+    stored = latest_report(workspace, pull.repository, pull.number) if pull.merged_at else None
+    if not stored or (stored.row.head_commit, stored.row.base_commit) != (
+        report.head_commit,
+        report.base_commit,
+    ):
+        return report
+    return replace(stored.report, runtime=report.runtime, lineage_age_seconds=report.lineage_age_seconds)
+
+
+def _written(config: Config, pull: PullRequestRow, report: Report) -> Reviewed:
+    public = config.github.public_url
+    setting = CommentOptions(
+        files_url=f"{pull.url.rpartition('/pull/')[0]}/blob/{pull.head_commit}",
+        report_url=public
+        and f"{quote(public.rstrip('/'), safe=':/%')}/#/reports/{pull.repository}/{pull.number}",
+        mention_owners=config.github.mention_owners,
+    )
+    return Reviewed(report, setting, comment(report, setting))
+
+
+def _row(
+    name: PullName, base_branch: str, report: Report, body: str, delivered: Delivered
+) -> ImpactReportRow:
+    assert report.head_commit and report.base_commit
+    return ImpactReportRow(
+        repository=name.repository,
+        number=name.number,
+        head_commit=report.head_commit,
+        base_commit=report.base_commit,
+        base_branch=base_branch,
+        reviewed_at=datetime.now(UTC),
+        verdict=report.verdict,
+        headline=headline(report),
+        files=list(report.files),
+        jobs=[comparison.job for comparison in report.runtime],
+        report_json=msgspec.json.encode(report).decode(),
+        comment=body,
+        delivery=delivered.delivery,
+        comment_url=delivered.url,
+        manifest_artifact=None,
+        runs_token="",
+    )

@@ -1,0 +1,119 @@
+"""Which pull requests are due for a review.
+
+Polling and webhooks only bring the stored pull requests up to date. What is due follows from comparing those
+with the stored reports, so neither can ask for the same work twice, and failed work stays due.
+"""
+
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+
+import msgspec
+import polars as pl
+from msgspec import Struct
+
+from callisto_dagster.model.config.repositories import Repository
+from callisto_dagster.model.errors import CallistoError, ConfigError, StoreError
+from callisto_dagster.model.tables.reports import PULL_QUEUE, QueuedPullRow
+from callisto_dagster.services.review.repository_watch import (
+    BEFORE_ANY,
+    Due,
+    Watch,
+    catch_up,
+    due_reviews,
+    start_watch,
+)
+from callisto_dagster.services.workspace import Workspace
+from callisto_dagster.sources.hosts.github.api import Api, RateLimited
+from callisto_dagster.sources.hosts.github.app_tokens import AppTokens
+from callisto_dagster.sources.hosts.github.credentials import on_github, read_credentials, why_not_watched
+from callisto_dagster.sources.hosts.github.deadline import Deadline, OutOfTime
+
+# Dagster ends a sensor's tick after 60 seconds, and then keeps nothing of it.
+POLL_LIMIT_SECONDS = 30.0
+# GitHub itself gives up on a request after ten.
+REQUEST_LIMIT_SECONDS = 12.0
+
+
+class _PollCursor(Struct):
+    repositories: dict[str, Watch] = {}
+    # When each repository last had its turn, whether or not that went well.
+    polled_at: dict[str, datetime] = {}
+    paused_until: datetime = BEFORE_ANY
+
+
+@dataclass
+class Poll:
+    cursor: str | None
+    due: list[Due] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+    # Why nothing was looked at.
+    skipped: str | None = None
+
+
+def queue_pull_request(workspace: Workspace, repository: str, number: int | None, delivery: str) -> bool:
+    """Has the sensor look at a repository on its next tick, and at this pull request in particular.
+
+    Returns False for a repository that is not configured, and for a delivery that came before.
+    """
+    names = [entry.name for entry in on_github(workspace.config) if entry.name.lower() == repository.lower()]
+    rows = [
+        QueuedPullRow(
+            delivery=delivery, repository=name, number=number, received_at=datetime.now(UTC), taken=False
+        )
+        for name in names
+    ]
+    return bool(workspace.store.add(PULL_QUEUE, rows))
+
+
+def poll(workspace: Workspace, cursor: str | None, now: datetime) -> Poll:
+    """Looks at each repository whose turn has come or that a webhook named, for as long as a tick allows.
+
+    One that fails or hangs stops no other, and those that there was no time for go first in the next poll.
+    """
+    if reason := why_not_watched(workspace.config):
+        return Poll(cursor, skipped=reason)
+    state = msgspec.json.decode(cursor, type=_PollCursor) if cursor else _PollCursor()
+    if now < state.paused_until:
+        return Poll(cursor, skipped=f"GitHub's rate limit is used up until {state.paused_until:%H:%M:%S} UTC")
+    try:
+        credentials = read_credentials(workspace.config)
+    except ConfigError as error:
+        return Poll(cursor, problems=[str(error)])
+    deadline, result = Deadline(POLL_LIMIT_SECONDS, REQUEST_LIMIT_SECONDS), Poll(cursor)
+    tokens = AppTokens(credentials, workspace.store.folder / "github-app-tokens")
+    queue = workspace.store.rows(PULL_QUEUE, ~pl.col("taken"))
+    for place, entry in enumerate(_in_turn(workspace, state, {row.repository for row in queue}, now)):
+        before, state.polled_at[entry.name] = state.polled_at[entry.name], now
+        try:
+            api = Api(credentials, entry.name, tokens, deadline)
+            watch = state.repositories[entry.name] = state.repositories.get(entry.name) or start_watch(api)
+            catch_up(workspace, api, watch, [row for row in queue if row.repository == entry.name])
+            # What was found before an error stays in the list.
+            result.due.extend(due_reviews(workspace, api, entry, watch, now, deadline))
+        except OutOfTime:
+            if place:
+                state.polled_at[entry.name] = before
+            else:  # It had the whole poll, so the others come before it goes on.
+                result.problems.append(
+                    f"{entry.name}: the poll ran out of time, and goes on at its next turn."
+                )
+            break
+        except StoreError:
+            raise
+        except CallistoError as error:
+            result.problems.append(str(error))
+            if isinstance(error, RateLimited):
+                state.paused_until = error.until
+                break
+    result.cursor = msgspec.json.encode(state).decode()
+    return result
+
+
+def _in_turn(workspace: Workspace, state: _PollCursor, named: set[str], now: datetime) -> list[Repository]:
+    """The repositories to look at, the longest unseen first. Those no longer configured are forgotten."""
+    entries = on_github(workspace.config)
+    state.polled_at = {entry.name: state.polled_at.get(entry.name, BEFORE_ANY) for entry in entries}
+    state.repositories = {name: one for name, one in state.repositories.items() if name in state.polled_at}
+    overdue = now - timedelta(seconds=workspace.config.github.poll_seconds)
+    wanted = [entry for entry in entries if entry.name in named or state.polled_at[entry.name] <= overdue]
+    return sorted(wanted, key=lambda entry: state.polled_at[entry.name])

@@ -1,0 +1,180 @@
+"""One repository's turn in a poll: bring its stored pull requests up to date, then see which are due.
+
+A turn can end at any request. The watch notes each piece of work as it is done, so the next turn goes on
+from there.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+
+import msgspec
+import polars as pl
+from msgspec import Struct
+from msgspec.structs import replace
+from xxhash import xxh3_64_hexdigest
+
+from callisto_dagster.model.config.repositories import Repository
+from callisto_dagster.model.pulls import PullName
+from callisto_dagster.model.tables.reports import PULL_QUEUE, ImpactReportRow, PullRequestRow, QueuedPullRow
+from callisto_dagster.services.review.reports import current_pulls, latest_reviews, record_pulls, reference
+from callisto_dagster.services.review.runtime import runtime_token
+from callisto_dagster.services.review.target_watch import Targets, outdated
+from callisto_dagster.services.workspace import Workspace
+from callisto_dagster.sources.hosts.github.api import Api, Forbidden, NotFound
+from callisto_dagster.sources.hosts.github.artifacts import newest_artifacts
+from callisto_dagster.sources.hosts.github.deadline import Deadline
+from callisto_dagster.sources.hosts.github.pulls import (
+    as_row,
+    last_update,
+    open_pages,
+    read_pull,
+    updated_pages,
+)
+
+# A pull request that has been still for this long gets no update until it changes again.
+FOLLOWED_FOR = timedelta(days=30)
+BEFORE_ANY = datetime(2000, 1, 1, tzinfo=UTC)
+
+
+class _Listing(Struct):
+    """A listing of updated pull requests that is under way. `seen` and `etag` are of its first page."""
+
+    seen: datetime
+    etag: str | None
+    next_page: int = 1
+
+
+class Watch(Struct, omit_defaults=True):
+    """What the sensor keeps about one repository. Times are by GitHub's clock, which ours may be ahead of."""
+
+    started: datetime
+    seen: datetime
+    # The heads of the pull requests that were open at the start. Each is left alone until it gets a push.
+    old: dict[int, str]
+    # The next page of those, until all are noted.
+    old_page: int | None = None
+    etag: str | None = None
+    listing: _Listing | None = None
+    # The pull requests for which this snapshot holds no new runs.
+    snapshot: int = 0
+    settled_pulls: set[int] = set()
+    targets: Targets = msgspec.field(default_factory=Targets)
+
+
+@dataclass(frozen=True)
+class Due:
+    name: PullName
+    head_commit: str
+    why: str
+    # The same for as long as the same work is wanted.
+    work: str
+
+
+def start_watch(api: Api) -> Watch:
+    started = last_update(api) or BEFORE_ANY
+    return Watch(started, started, {}, old_page=1)
+
+
+def catch_up(workspace: Workspace, api: Api, watch: Watch, queue: Sequence[QueuedPullRow]) -> None:
+    """Stores the pull requests that changed since the last turn, and those that webhooks named."""
+    if watch.old_page:
+        for pulls in open_pages(api, watch.old_page):
+            watch.old |= {pull.number: pull.head_commit for pull in pulls if pull.updated_at <= watch.started}
+            watch.old_page += 1
+        watch.old_page = None
+    # An update moves a pull request to the first page and others back, so a later page never skips one.
+    for page in updated_pages(api, watch.seen, watch.etag, watch.listing.next_page if watch.listing else 1):
+        _record(workspace, api, watch, page.pulls)
+        newest = max([watch.seen, *(pull.updated_at for pull in page.pulls)])
+        watch.listing = watch.listing or _Listing(newest, page.etag)
+        watch.listing.next_page += 1
+    if watch.listing:
+        watch.seen, watch.etag, watch.listing = watch.listing.seen, watch.listing.etag, None
+    _read_named(workspace, api, watch, queue)
+
+
+def _read_named(workspace: Workspace, api: Api, watch: Watch, queue: Sequence[QueuedPullRow]) -> None:
+    pulls, unread = [], {row.number for row in queue if row.number}
+    try:
+        for number in sorted(unread):
+            with suppress(NotFound):
+                pulls.append(as_row(api, read_pull(api, number)))
+            unread.remove(number)
+    finally:
+        _record(workspace, api, watch, pulls)
+        watch.old |= {pull.number: "" for pull in pulls if pull.state == "open" and pull.number in watch.old}
+        taken = [replace(row, taken=True) for row in queue if row.number not in unread]
+        workspace.store.upsert(PULL_QUEUE, taken)
+
+
+def _record(workspace: Workspace, api: Api, watch: Watch, pulls: Sequence[PullRequestRow]) -> None:
+    if record_pulls(workspace, api.repository, pulls):
+        watch.settled_pulls -= {pull.number for pull in pulls}
+
+
+def due_reviews(
+    workspace: Workspace, api: Api, entry: Repository, watch: Watch, now: datetime, deadline: Deadline
+) -> Iterator[Due]:
+    """Pushes come first and take no request, so nothing that is slow or fails keeps one waiting."""
+    live = (pl.col("state") != "closed", pl.col("updated_at") >= now - FOLLOWED_FOR)
+    pulls = current_pulls(workspace, entry.name, *live)
+    reviews = latest_reviews(workspace, entry.name, [pull.number for pull in pulls]) if pulls else {}
+    waiting = {pull.number: pull for pull in pulls if pull.number in reviews or _is_new(pull, watch)}
+
+    def take(number: int, why: str) -> Due:
+        watch.settled_pulls.discard(number)
+        return _work(waiting.pop(number), reviews.get(number), why)
+
+    for number, pull in list(waiting.items()):
+        if why := _change_since(reviews.get(number), pull):
+            yield take(number, why)
+    with_code = [pull for pull in waiting.values() if reviews[pull.number].files]
+    artifacts = _artifacts(api, entry, [pull for pull in with_code if pull.state == "open"])
+    for pull in with_code:
+        if artifacts.get(pull.number) not in (None, reviews[pull.number].manifest_artifact):
+            yield take(pull.number, "a new manifest")
+    if with_code:
+        snapshot = workspace.store.snapshot()
+        if (current := snapshot.row.number if snapshot.row else 0) != watch.snapshot:
+            watch.snapshot, watch.settled_pulls = current, set()
+        for pull in (pull for pull in with_code if pull.number in waiting.keys() - watch.settled_pulls):
+            deadline.check()
+            last = reviews[pull.number]
+            if runtime_token(snapshot, last.jobs, reference(pull)) == last.runs_token:
+                watch.settled_pulls.add(pull.number)
+            else:
+                yield take(pull.number, "new runs")
+    for number in sorted(outdated(api, watch.targets, list(waiting.values()), reviews, now)):
+        yield take(number, "the base branch moved")
+
+
+def _artifacts(api: Api, entry: Repository, pulls: Sequence[PullRequestRow]) -> dict[int, int | None]:
+    """The newest manifest of each pull request's head."""
+    if entry.manifest_artifact and pulls:
+        with suppress(Forbidden, NotFound):  # Each comment says so.
+            newest = newest_artifacts(api, entry.manifest_artifact, min(pull.updated_at for pull in pulls))
+            return {pull.number: newest.get(pull.head_commit) for pull in pulls}
+    return {}
+
+
+def _work(pull: PullRequestRow, last: ImpactReportRow | None, why: str) -> Due:
+    wanted = [pull.repository, pull.number, pull.head_commit, pull.base_branch, last and last.reviewed_at]
+    work = xxh3_64_hexdigest(msgspec.json.encode(wanted))
+    return Due(PullName(pull.repository, pull.number), pull.head_commit, why, work)
+
+
+def _is_new(pull: PullRequestRow, watch: Watch) -> bool:
+    if pull.number in watch.old:
+        return watch.old[pull.number] != pull.head_commit
+    return pull.merged_at > watch.started if pull.merged_at else pull.updated_at >= watch.started
+
+
+def _change_since(last: ImpactReportRow | None, pull: PullRequestRow) -> str | None:
+    """Never `updated_at`: our own comment moves that."""
+    if not last:
+        return "not reviewed yet"
+    if last.head_commit != pull.head_commit:
+        return "a new push"
+    return "a new base branch" if last.base_branch != pull.base_branch else None

@@ -1,0 +1,105 @@
+"""Which open pull requests were reviewed against a target branch that has changed since.
+
+One merge can outdate every open pull request, so these reviews are rationed for each repository. A pull
+request that has to wait is reviewed once, against the target as it is by then.
+"""
+
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime, timedelta
+
+import msgspec
+from msgspec import Struct
+from xxhash import xxh3_64_hexdigest
+
+from callisto_dagster.model.tables.reports import ImpactReportRow, PullRequestRow
+from callisto_dagster.model.tree import Tree
+from callisto_dagster.readers.unread.kinds import is_prose_or_picture
+from callisto_dagster.sources.hosts.github.api import Api, NotFound
+from callisto_dagster.sources.hosts.github.trees import newer_tip, open_trees
+
+# So many reviews can start at once, and after those one in each interval.
+BURST = 5
+INTERVAL = timedelta(minutes=2)
+# Stacked pull requests each have their own target, so the branches take turns.
+_BRANCHES_A_POLL = 5
+_NEVER = datetime(2000, 1, 1, tzinfo=UTC)
+
+
+class _Branch(Struct):
+    looked_at: datetime = _NEVER
+    etag: str | None = None
+    commit: str | None = None
+    # None for a branch that is gone.
+    token: str | None = None
+
+
+class _Grant(Struct):
+    """Leave to review one pull request again."""
+
+    # The time of the review that it replaces.
+    reviewed_at: datetime
+    # The target's token at that review, and when this was granted.
+    move: tuple[str | None, str]
+
+
+class Targets(Struct):
+    """What the sensor keeps about one repository's target branches."""
+
+    branches: dict[str, _Branch] = {}
+    # Each pull request's latest.
+    grants: dict[int, _Grant] = {}
+    # Each grant puts this one interval later. None is made while it is a whole burst ahead of the clock.
+    booked_until: datetime = _NEVER
+
+
+def target_token(target: Tree) -> str:
+    """The same for two commits that differ only in files that cannot bear on a report."""
+    files = [item for item in target.files.items() if not is_prose_or_picture(item[0])]
+    return xxh3_64_hexdigest(msgspec.json.encode(sorted(files)))
+
+
+def outdated(
+    api: Api,
+    state: Targets,
+    pulls: Sequence[PullRequestRow],
+    reviews: Mapping[int, ImpactReportRow],
+    now: datetime,
+) -> set[int]:
+    """Those of these reviewed pull requests that are due. Each stays due until it has a newer review."""
+    followed = [reviews[pull.number] for pull in pulls if pull.state == "open"]
+    followed = [review for review in followed if review.files or review.comment_url]
+    grants = state.grants = {r.number: state.grants[r.number] for r in followed if r.number in state.grants}
+    due = {r.number for r in followed if r.number in grants and grants[r.number].reviewed_at == r.reviewed_at}
+    tokens = _current_tokens(api, state, {review.base_branch for review in followed}, now)
+    for review in sorted(followed, key=lambda review: review.reviewed_at):
+        token, last = tokens.get(review.base_branch), grants.get(review.number)
+        if not token or token == review.target_token or review.number in due:
+            continue
+        # A review that cannot use the tip, as when the tip holds the head, must not be asked for again.
+        if last and last.move == (review.target_token, token):
+            continue
+        if state.booked_until > now + INTERVAL * (BURST - 1):
+            break
+        grants[review.number] = _Grant(review.reviewed_at, (review.target_token, token))
+        state.booked_until = max(state.booked_until, now) + INTERVAL
+        due.add(review.number)
+    return due
+
+
+def _current_tokens(api: Api, state: Targets, names: set[str], now: datetime) -> dict[str, str | None]:
+    """Only of the branches whose turn it is, since a review may be newer than the last look at the others."""
+    state.branches = {name: state.branches.get(name, _Branch()) for name in sorted(names)}
+    turn = sorted(state.branches, key=lambda name: state.branches[name].looked_at)[:_BRANCHES_A_POLL]
+    for name in turn:
+        branch = state.branches[name]
+        branch.looked_at = now
+        try:
+            if tip := newer_tip(api, name, branch.etag):
+                # With each new token of an App, GitHub sends the same tip again.
+                if tip.commit != branch.commit:
+                    with open_trees(api) as trees:
+                        branch.token = target_token(trees.at(tip.commit))
+                branch.commit, branch.etag = tip.commit, tip.etag
+        except NotFound:
+            branch.commit = branch.token = branch.etag = None
+    return {name: state.branches[name].token for name in turn}

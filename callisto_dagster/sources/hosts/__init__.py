@@ -1,0 +1,1 @@
+"""Where code lives: GitHub, and local git repositories."""

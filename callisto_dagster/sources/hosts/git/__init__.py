@@ -1,0 +1,1 @@
+"""Trees, history and merges from a local git repository."""

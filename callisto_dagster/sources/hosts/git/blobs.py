@@ -1,0 +1,91 @@
+"""The content of a git repository's files, from one long-lived process: one for each would cost 50-fold."""
+
+import subprocess
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
+from itertools import islice, pairwise
+from pathlib import Path
+from typing import IO
+
+from callisto_dagster.model.errors import InputError
+from callisto_dagster.sources.hosts.git.files import check_size, read_file
+
+# Asking for files one by one takes four times as long. So few ids fit in any pipe, so asking never blocks.
+_AHEAD = 50
+_MAX_AHEAD_BYTES = 1_000_000
+
+
+class Blobs:
+    def __init__(self, command: list[str], environment: dict[str, str]) -> None:
+        self._command, self._environment = command, environment
+        self._process: subprocess.Popen[bytes] | None = None
+        self._ahead: dict[str, bytes] = {}
+
+    def close(self) -> None:
+        if self._process:
+            self._process.__exit__(None, None, None)
+            self._process = None
+
+    def read(self, id: str, path: str, likely_next: Iterable[str]) -> bytes:
+        if id in self._ahead:
+            return self._ahead[id]
+        ids = list(islice(likely_next, _AHEAD))
+        answers, self._ahead = self._ask([id, *ids]), {}
+        try:
+            if (size := _next_size(answers)) is None:
+                problem = "its content is missing from the repository"
+                raise InputError(problem, place=path, next_step="Fetch it.")
+            check_size(path, size)
+        except InputError:
+            self.close()  # Cheaper than reading past the content.
+            raise
+        content = answers.read(size + 1)[:-1]
+        for other in ids:
+            if (size := _next_size(answers)) is None or size > _MAX_AHEAD_BYTES:
+                self.close()
+                break
+            self._ahead[other] = answers.read(size + 1)[:-1]
+        return content
+
+    def _ask(self, ids: list[str]) -> IO[bytes]:
+        if self._process is None:
+            pipe = subprocess.PIPE
+            self._process = subprocess.Popen(self._command, stdin=pipe, stdout=pipe, env=self._environment)
+        requests, answers = self._process.stdin, self._process.stdout
+        assert requests and answers
+        requests.write("".join(f"{id}\n" for id in ids).encode())
+        requests.flush()
+        return answers
+
+
+def _next_size(answers: IO[bytes]) -> int | None:
+    header = answers.readline().split()
+    return int(header[2]) if len(header) == 3 else None
+
+
+class GitTree:
+    def __init__(self, blobs: Blobs, files: Mapping[str, str], on_disk: Mapping[str, Path]) -> None:
+        """`on_disk` has the files whose content git does not hold yet."""
+        self.files, self._blobs, self._on_disk = files, blobs, on_disk
+        self._expected: str | None = None
+
+    def read(self, path: str) -> bytes:
+        if path in self._on_disk:
+            return read_file(self._on_disk[path], path)
+        # Only a reader who goes through the files in order is likely to want the next ones.
+        following = self._ids_after(path) if path == self._expected else ()
+        self._expected = self._next_of_its_kind.get(path)
+        return self._blobs.read(self.files[path], path, following)
+
+    def _ids_after(self, path: str) -> Iterator[str]:
+        while path := self._next_of_its_kind.get(path, ""):
+            yield self.files[path]
+
+    @cached_property
+    def _next_of_its_kind(self) -> dict[str, str]:
+        by_suffix = defaultdict(list)
+        for path in self.files:
+            if path not in self._on_disk:
+                by_suffix[path.rpartition(".")[2]].append(path)
+        return {path: after for paths in by_suffix.values() for path, after in pairwise(paths)}

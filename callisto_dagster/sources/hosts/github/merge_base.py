@@ -1,0 +1,78 @@
+"""The merge base of two commits on GitHub."""
+
+import heapq
+from itertools import count
+
+from callisto_dagster.model.errors import InputError, SourceError
+from callisto_dagster.sources.hosts.github.api import PAGE_SIZE, Api, NotFound, RateLimited
+from callisto_dagster.sources.hosts.github.records import CommitComparison, ListedCommit
+
+_MOST_REQUESTS = 200
+# Which of the two commits reach a commit, and whether a common ancestor does too.
+_ONE, _OTHER, _BOTH, _BELOW_COMMON = 1, 2, 3, 4
+
+
+def merge_base(api: Api, one: str, other: str) -> str:
+    """Raises NotFound if either commit is gone, or they share no history."""
+    try:
+        return api.get(f"compare/{one}...{other}", CommitComparison, per_page=1).merge_base_commit.sha
+    except (NotFound, RateLimited):
+        raise
+    # A comparison includes the diff. For a large one GitHub answers 422 or a server error, or takes too long.
+    except (InputError, SourceError):
+        return merge_base_from_history(api, one, other)
+
+
+def merge_base_from_history(api: Api, one: str, other: str) -> str:
+    return _History(api).merge_base(one, other)
+
+
+class _History:
+    """Commits, fetched a list at a time as they are needed. A list holds no diffs."""
+
+    def __init__(self, api: Api) -> None:
+        self._api = api
+        self._commits: dict[str, ListedCommit] = {}
+        self._requests = 0
+
+    def merge_base(self, one: str, other: str) -> str:
+        """The newest common ancestor that is no ancestor of another, as `git merge-base` gives it."""
+        common = self._common_ancestors(one, other)
+        for sha in sorted(common, key=self._time_of, reverse=True):
+            if not any(sha in self._common_ancestors(sha, rival) for rival in common if rival != sha):
+                return sha
+        raise NotFound("the two commits share no history", place=self._api.repository)
+
+    def _common_ancestors(self, one: str, other: str) -> list[str]:
+        """Walks down from both, newest first. Where dates are out of order it finds some older ones too."""
+        marks: dict[str, int] = {}
+        queue: list[tuple[float, int, str]] = []
+        order = count()
+
+        def mark(sha: str, flags: int) -> None:
+            if flags & ~marks.get(sha, 0):
+                marks[sha] = marks.get(sha, 0) | flags
+                heapq.heappush(queue, (-self._time_of(sha), next(order), sha))
+
+        mark(one, _ONE)
+        mark(other, _OTHER)
+        while any(not marks[sha] & _BELOW_COMMON for *_, sha in queue):
+            sha = heapq.heappop(queue)[-1]
+            for parent in self._commit(sha).parents:
+                mark(parent.sha, marks[sha] | (_BELOW_COMMON if marks[sha] == _BOTH else 0))
+        return [sha for sha, flags in marks.items() if flags == _BOTH]
+
+    def _time_of(self, sha: str) -> float:
+        committer = self._commit(sha).commit.committer
+        return committer.date.timestamp() if committer and committer.date else 0
+
+    def _commit(self, sha: str) -> ListedCommit:
+        if sha not in self._commits:
+            self._requests += 1
+            if self._requests > _MOST_REQUESTS:
+                problem = "GitHub will not compare the two branches, and they parted too many commits ago"
+                next_step = "Merge the target into the branch, or use `callisto impact --repo` on a clone."
+                raise InputError(problem, place=self._api.repository, next_step=next_step)
+            listed = self._api.get("commits", list[ListedCommit], sha=sha, per_page=PAGE_SIZE)
+            self._commits |= {commit.sha: commit for commit in listed}
+        return self._commits[sha]

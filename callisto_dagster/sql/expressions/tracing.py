@@ -1,0 +1,173 @@
+"""From working values to records: follows each value down to the table columns behind it."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+from sqlglot import exp
+
+from callisto_dagster.model.names import EdgeType
+from callisto_dagster.sql.expressions.structs import paths_of, shape_of
+from callisto_dagster.sql.expressions.values import ANY_FIELD, COMPUTE, COPY, JOIN, Rel, Value
+from callisto_dagster.sql.records import Column, Relation, Source, Subtype, UnlistedColumns
+from callisto_dagster.sql.session import BindSession
+
+_SUBTYPES: tuple[Subtype, ...] = (
+    "IDENTITY", "TRANSFORMATION", "TRANSFORMATION", "AGGREGATION",
+    "JOIN", "FILTER", "GROUP_BY", "SORT", "WINDOW", "CONDITIONAL",
+)  # fmt: skip
+# A recursive query can take a field of a field without end.
+_LONGEST_PATH = 12
+
+Path = tuple[str, ...]
+Route = tuple[int, Path, bool]
+"""The role, the field path and the masking that have built up on the way down."""
+_PLAIN: Route = (COPY, (), False)
+_ONLY_ROLE: list[Route] = [(role, (), False) for role in range(len(_SUBTYPES))]
+Leaf = tuple[Source, Route, exp.Expr | None]
+"""A table column, the route to it, and the first expression on that route."""
+
+
+def _fills(member: Value, field: str) -> bool:
+    return member.field is None or ANY_FIELD in (field, member.field) or field.lower() == member.field.lower()
+
+
+def _through(value: Value, route: Route) -> Route | None:
+    """The route as this value's inputs see it; None if they fill another field than the one wanted."""
+    role, path, masked = route
+    if value.role >= COMPUTE and value.field is None:
+        path = ()
+    elif value.path:
+        path = (*value.path, *path) if len(path) < _LONGEST_PATH else ()
+    elif path and value.field is not None:
+        if not _fills(value, path[0]):
+            return None
+        path = path[1:]
+    elif (
+        path and value.inputs and value.inputs[0].field and not any(_fills(v, path[0]) for v in value.inputs)
+    ):
+        path = ()  # a cast or a union has renamed the struct's fields, so any of them may be meant
+    if role >= JOIN:
+        return role, path, False
+    return max(role, value.role), path, (masked or value.masked) and value.role < JOIN
+
+
+def _leaves(start: Value, session: BindSession) -> list[Leaf]:
+    """Values that share a route are visited together, so that most steps need no route of their own."""
+    leaves: list[Leaf] = []
+    visited: dict[Route, set[Value]] = {}
+    stretches: list[tuple[Sequence[Value], Route, exp.Expr | None]] = [((start,), _PLAIN, None)]
+    explain = session.explain
+    while stretches:
+        values, route, node = stretches.pop()
+        seen = visited.get(route) or visited.setdefault(route, set())
+        role, path, _ = route
+        always_turns = path or (explain and node is None)
+        decided = role >= JOIN
+        pending = list(values)
+        for value in pending:
+            inputs = value.inputs
+            if not inputs:
+                if value.origin is not None:
+                    leaves.append((value.origin, route, node))
+            elif value not in seen:
+                seen.add(value)
+                if not (always_turns or value.path) and (decided or not (value.role > role or value.masked)):
+                    pending += inputs
+                elif not (always_turns or value.path or value.masked or route[2]):
+                    stretches.append((inputs, _ONLY_ROLE[value.role], node or value.node))
+                elif onward := _through(value, route):
+                    stretches.append((inputs, onward, node or value.node))
+    session.spend(len(leaves) + sum(map(len, visited.values())))
+    return leaves
+
+
+def sources_of(value: Value, session: BindSession) -> tuple[Source, ...]:
+    if origin := value.origin or copied_column(value):
+        return (origin,) if origin.column else ()
+    found: dict[Source, exp.Expr | None] = {}
+    for origin, (role, path, masked), node in _leaves(value, session):
+        if not origin.column:
+            continue
+        if role or path or masked:
+            kind: EdgeType = "INDIRECT" if role >= JOIN else "DIRECT"
+            fields = ".".join([field for field in path if field != ANY_FIELD]) if path else ""
+            source = Source(
+                origin.table, origin.column, kind, _SUBTYPES[role], fields, masked, origin.guessed
+            )
+            found.setdefault(source, node)
+        else:
+            found.setdefault(origin, None)
+    if session.explain:
+        words = session.words.of
+        return tuple(sorted(replace(s, expression=words(node)) if node else s for s, node in found.items()))
+    return tuple(sorted(found))
+
+
+def tables_behind(value: Value, session: BindSession) -> tuple[str, ...]:
+    return tuple(sorted({origin.table for origin, _, _ in _leaves(value, session)}))
+
+
+def copied_column(value: Value) -> Source | None:
+    """The table column of which this is a plain copy."""
+    while value.origin is None and value.role == COPY and len(value.inputs) == 1:
+        value = value.inputs[0]
+    return value.origin
+
+
+def _computation(value: Value) -> exp.Expr | None:
+    """The last expression behind a value, looking through copies."""
+    seen = set()
+    while value.node is None and value.role == COPY and value.inputs and value not in seen:
+        seen.add(value)
+        value = value.inputs[0]
+    return value.node
+
+
+def export(name: str, rel: Rel, session: BindSession) -> Relation:
+    if not session.traces:
+        return Relation(
+            name, tuple(map(Column, rel.names, [v.fp for v in rel.values])), rel.rows, rest=_rest(rel)
+        )
+    columns = [
+        Column(
+            column,
+            value.fp,
+            value.type,
+            value.declared,
+            sources_of(value, session),
+            fields=_fields(value, session),
+        )
+        for column, value in zip(rel.names, rel.values, strict=True)
+    ]
+    if session.explain:
+        columns = [_explained(*pair, session) for pair in zip(columns, rel.values, strict=True)]
+    row_sources = sources_of(rel.control, session)
+    keys = _named_keys(rel, session)
+    return Relation(name, tuple(columns), rel.rows, row_sources, keys, _rest(rel), spine=rel.spine)
+
+
+def _fields(value: Value, session: BindSession) -> tuple[tuple[str, ...], ...]:
+    may_have = session.rules.checks_fields and value.type in ("semi-structured", "unknown")
+    return paths_of(shape_of(value)) if may_have and not value.declared else ()
+
+
+def _rest(rel: Rel) -> tuple[UnlistedColumns, ...]:
+    return tuple(part.rest for part in rel.unlisted)
+
+
+def _explained(column: Column, value: Value, session: BindSession) -> Column:
+    node = _computation(value)
+    line = session.place(node)[0] if node else session.selected_at.get(column.name, session.line)
+    return replace(column, expression=session.words.of(node) if node else "", line=line)
+
+
+def _named_keys(rel: Rel, session: BindSession) -> tuple[tuple[str, ...], ...]:
+    if not rel.keys:
+        return ()
+    names = {value.fp: name for name, value in zip(reversed(rel.names), reversed(rel.values), strict=True)}
+    for name in session.unlisted_names - rel.index().keys() if rel.unlisted else ():
+        if value := rel.unlisted_value(name):
+            names.setdefault(value.fp, name)
+    kept = {key for key in rel.keys if key <= names.keys()}
+    smallest = (key for key in kept if not any(other < key for other in kept))
+    return tuple(sorted(tuple(sorted(names[fp] for fp in key)) for key in smallest))

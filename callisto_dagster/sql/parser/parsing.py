@@ -1,0 +1,346 @@
+"""Text to statements. One that cannot be read becomes a note, and the others are kept."""
+
+import logging
+import re
+from collections.abc import Iterable
+from functools import cached_property
+
+from msgspec import Struct
+from msgspec.structs import replace
+from sqlglot import exp
+from sqlglot.errors import ParseError, TokenError
+from sqlglot.tokens import TokenType
+
+from callisto_dagster.model.code import Skipped
+from callisto_dagster.model.fingerprint import digest
+from callisto_dagster.sql.dialects import grammar_of, tokenizer_of
+from callisto_dagster.sql.expressions.dropped_arguments import dropped_arguments
+from callisto_dagster.sql.leftovers import leftovers
+from callisto_dagster.sql.limits import MAX_CHARACTERS, MAX_NESTING, ParserLimits
+from callisto_dagster.sql.parser import blocks
+from callisto_dagster.sql.parser import tokens as cut
+from callisto_dagster.sql.parser.options import (
+    Header,
+    alter_actions,
+    create_options,
+    has_unknown_body,
+    header_of,
+    lets_table_evolve,
+    options_in,
+)
+from callisto_dagster.sql.parser.rewrites import (
+    clustering_keys,
+    in_plain_sql,
+    thrown_away,
+    unread_options,
+    variants,
+    with_column_words,
+    with_plain_markers,
+    with_plain_tsql,
+    with_whole_numbers,
+    without_history_options,
+)
+from callisto_dagster.sql.parser.skipping import opening_words, passed_over, piece
+from callisto_dagster.sql.parser.syntax import is_balanced, letters_of, syntax_errors, unclosed
+from callisto_dagster.sql.parser.tokens import Tokens, word
+from callisto_dagster.sql.records import NoteKind, SqlProblem
+
+# sqlglot logs each statement that it cannot read, literals and all.
+logging.getLogger("sqlglot").setLevel(logging.CRITICAL)
+
+_WRAPPER = re.compile(r"(CREATE|ALTER)( OR (REPLACE|ALTER))? (TASK|PIPE|PROC|PROCEDURE)\b")
+# In some dialects sqlglot keeps all that follows one of these as text.
+_BLOCK_WORDS = frozenset({"BEGIN", "END", "PRINT"})
+_ODD_NUMBER = re.compile(r"[_x](?:(?<=\d_)\d|(?<=0x)\b)")
+_WITH_ODD_NUMBERS = ("trino", "athena", "postgres", "sqlite")
+_LEADING_COMMENTS = re.compile(r"\A(\s*(--[^\n]*|/\*.*?\*/))+", re.S)
+_DEEPEST_QUOTING = 3
+_SPARE_NODES = 50_000
+_NODES_PER_TOKEN = 20
+# With no more tokens than this, only parentheses can nest deeply enough to matter.
+_FEW_TOKENS = 1_000
+
+
+class Statement(Struct):
+    tree: exp.Expr
+    line: int
+    line_shift: int
+    nesting: int
+    skipped: list[Skipped] = []
+    """What it holds that goes into no fingerprint. It belongs to the table that the statement writes."""
+    errors: list[SqlProblem] = []
+    evolves: bool = False
+
+
+class ScriptParser:
+    def __init__(self, text: str, dialect: str, line_shift: int, quoting: int = 0) -> None:
+        self.statements: list[Statement] = []
+        self.notes: list[SqlProblem] = []
+        self.errors: list[SqlProblem] = []
+        """Those of the statements that could not be kept."""
+        self.skipped: list[Skipped] = []
+        self.possible_variables: set[str] = set()
+        self._dialect = dialect
+        self._is_tsql = dialect in ("tsql", "fabric")
+        self._text = cut.without_batch_marks(text) if self._is_tsql else text
+        capitals = text.upper()
+        self._has_history = "SYSTEM_VERSIONING" in capitals or "DATA_DELETION" in capitals
+        self._may_evolve = any(name in capitals for name in ("EVOLUTION", "MERGESCHEMA", "AUTOMERGE"))
+        self._merges_evolve = False
+        self._has_odd_numbers = dialect in _WITH_ODD_NUMBERS and bool(_ODD_NUMBER.search(text))
+        self._shift = line_shift
+        self._quoting = quoting
+        self._declaring = False
+        self._tokens: Tokens = []
+
+    def read(self) -> "ScriptParser":
+        if len(self._text) > MAX_CHARACTERS:
+            message = f"the script is longer than {MAX_CHARACTERS:,} characters"
+            self.notes.append(SqlProblem(1 + self._shift, 1, "limit", "", message))
+            return self
+        tokenizer = tokenizer_of(self._dialect)
+        try:
+            self._tokens = tokenizer.tokenize(self._text)
+            chunks = list(cut.split(self._tokens)) if ";" in self._text else [self._tokens]
+        except TokenError as error:
+            *chunks, broken = cut.split(tokenizer.tokens)
+            line = ((broken or tokenizer.tokens)[-1].line if tokenizer.tokens else 1) + self._shift
+            message = "a quote or a comment is opened and never closed"
+            self.notes.append(SqlProblem(line, 1, "unparsable", "", message))
+            self.errors += [] if self._quoting else unclosed(self._text, error, line)
+        for chunk in chunks:
+            chunk = self._opened(chunk) if word(chunk, 0) in _BLOCK_WORDS else chunk
+            for tokens in cut.split_unmarked(chunk) if self._is_tsql and chunk else (chunk,):
+                self._statement(tokens)
+        tokenizer.tokenize("")  # or it would keep this script's tokens alive
+        return self
+
+    def _opened(self, tokens: Tokens) -> Tokens:
+        return cut.opened(tokens, self._text, tokenizer_of(self._dialect))
+
+    def _note(self, kind: NoteKind, message: str, tokens: Tokens) -> None:
+        self.notes.append(
+            SqlProblem(tokens[0].line + self._shift, cut.column_of(tokens[0]), kind, "", message)
+        )
+
+    def _placed(self, pieces: Iterable[Skipped]) -> list[Skipped]:
+        return [replace(each, line=(each.line or 1) + self._shift) for each in pieces]
+
+    def _statement(self, tokens: Tokens) -> None:
+        if tokens and word(tokens, 0) not in ("SELECT", "WITH"):
+            self.possible_variables.update(blocks.variables_in(self._opened(tokens)))
+            tokens = self._unwrapped(tokens)
+            tokens = [] if not tokens or self._is_handled_as_words(tokens) else tokens
+        if not tokens:
+            return
+        depth = self._text.count("(", tokens[0].start, tokens[-1].end)
+        if depth > MAX_NESTING or len(tokens) > _FEW_TOKENS:
+            depth = cut.nesting(tokens)
+        if depth > MAX_NESTING:
+            self._note("limit", f"the statement nests more than {MAX_NESTING} levels deep", tokens)
+            return
+        if "%" in self._text:
+            tokens = with_plain_markers(tokens)
+        if self._has_odd_numbers:
+            tokens = with_whole_numbers(tokens)
+        if self._is_tsql:
+            tokens = with_plain_tsql(tokens)
+        header = header_of(tokens) if word(tokens, 0) in ("CREATE", "ALTER") else None
+        with ParserLimits(depth):
+            if header and word(tokens, 0) == "ALTER":
+                self._alter(tokens, header, depth)
+            else:
+                self._plain(tokens, header, depth)
+
+    def _alter(self, tokens: Tokens, header: Header, depth: int) -> None:
+        actions, skipped = alter_actions(tokens, header, self._dialect)
+        keys = clustering_keys(actions[0]) if len(actions) == 1 else None
+        if actions and keys is None:
+            listed = [token for action in actions for token in (*cut.spelled(",", tokens[0]), *action)]
+            listed = listed[1:] if self._is_tsql else with_column_words(listed[1:], self._dialect)
+            self._plain([*tokens[: header.columns], *listed], None, depth, skipped)
+        elif skipped or keys:
+            named = self._tree([*cut.spelled("DROP TABLE", tokens[0]), *tokens[header.name : header.columns]])
+            key = self._tree([*cut.spelled("SELECT", tokens[0]), *keys]) if keys else None
+            if isinstance(named, exp.Drop):
+                clustered = [exp.Cluster(expressions=key.expressions)] if isinstance(key, exp.Select) else []
+                tree = exp.Alter(this=named.args["tables"][0], kind="TABLE", actions=clustered)
+                self._keep(tree, tokens, depth, skipped)
+            else:
+                self.skipped += self._placed([piece("the ALTER statement", tokens)])
+
+    def _plain(
+        self, tokens: Tokens, header: Header | None, depth: int, skipped: Iterable[Skipped] = ()
+    ) -> None:
+        """`header` is given for a CREATE of a table or a view."""
+        tree, read = self._parse(without_history_options(tokens) if self._has_history else tokens)
+        parsed = tree is not None and not isinstance(tree, exp.Command)
+        is_definition = header is not None or isinstance(tree, exp.Alter)
+        letters = letters_of(tokens)
+        found = syntax_errors(
+            tokens, letters, self._dialect, is_definition, parsed, parsed or self._is_balanced
+        )
+        errors = [replace(error, line=error.line + self._shift) for error in found]
+        if isinstance(tree, exp.Command):
+            self._command(tree, tokens)
+        if tree is None or not parsed:
+            if errors and header and (created := self._without_query(tokens, header)):
+                self._keep(created, tokens, errors=errors)
+            else:
+                self.errors += errors
+            return
+        skipped = [
+            *skipped,
+            *leftovers(tree, tokens[0].line),
+            *dropped_arguments(tokens, letters, self._dialect),
+        ]
+        if header:
+            skipped += create_options(tokens, header, self._dialect)
+            if has_unknown_body(tokens, header, read is not tokens):
+                self._note("unsupported", "what fills this table is not understood", tokens)
+        if read is not tokens:
+            lost = thrown_away(tokens[header.columns : header.options] if header else tokens, read)
+            skipped += [piece("a part that could not be parsed", lost)] if lost else []
+        self._keep(tree, tokens, depth, skipped, errors)
+
+    @cached_property
+    def _is_balanced(self) -> bool:
+        return is_balanced(self._tokens)
+
+    def _without_query(self, tokens: Tokens, header: Header) -> exp.Expr | None:
+        """A CREATE that the engine refuses still tells which table is not built."""
+        name = tokens[header.name : header.columns]
+        opening = cut.spelled(f"CREATE {word(tokens, header.kind)}", tokens[0])
+        tree = self._tree([*opening, *name])
+        if not isinstance(tree, exp.Create):
+            return None
+        tree.set("expression", exp.Command(this=""))
+        return tree
+
+    def _keep(
+        self,
+        tree: exp.Expr,
+        tokens: Tokens,
+        depth: int = 0,
+        skipped: Iterable[Skipped] = (),
+        errors: Iterable[SqlProblem] = (),
+    ) -> None:
+        line = tokens[0].line + self._shift
+        evolves = self._may_evolve and lets_table_evolve(tokens)
+        evolves |= self._merges_evolve and isinstance(tree, exp.Merge | exp.Insert)
+        self.statements.append(
+            Statement(tree, line, self._shift, depth, self._placed(skipped), list(errors), evolves)
+        )
+
+    def _unwrapped(self, tokens: Tokens) -> Tokens:
+        """The plain statement inside procedural SQL. Its lineage holds whether or not it runs."""
+        inner, sometimes = blocks.without_control(tokens)
+        if sometimes:
+            self._note("unsupported", "control flow decides which statements run", tokens)
+        if self._dialect not in ("snowflake", "postgres", "redshift"):
+            return inner
+        first = word(tokens, 0)
+        opens = first == "DECLARE" and word(tokens, 2) != "CURSOR"
+        self._declaring = opens or (self._declaring and first not in cut.STARTERS)
+        return blocks.as_assignment(inner, self._declaring) or inner
+
+    def _read_quoted(self, text: str, line: int) -> None:
+        inner = ScriptParser(text, self._dialect, self._shift + line - 1, self._quoting + 1).read()
+        self.statements += inner.statements
+        self.notes += inner.notes
+        self.errors += inner.errors
+        self.skipped += inner.skipped
+        self.possible_variables |= inner.possible_variables
+
+    def _is_handled_as_words(self, tokens: Tokens) -> bool:
+        if word(tokens, 0) == "ROLLBACK":
+            if self.statements:
+                self._note("unsupported", "what this ROLLBACK undoes is not followed", tokens)
+            return True
+        if settings := blocks.settings_in(tokens, self._dialect):
+            known, others = settings
+            self._merges_evolve |= lets_table_evolve(tokens)
+            for setting in sorted(" ".join(cut.spelling(item)) for item in known):
+                self._keep(exp.SessionParameter(this=setting), tokens)
+            self.skipped += self._placed(piece("a setting of the session", item) for item in others)
+            return True
+        skipped = passed_over(self._opened(tokens))
+        if skipped is not None:
+            self.skipped += self._placed(skipped)
+            return True
+        return self._is_wrapper(tokens)
+
+    def _is_wrapper(self, tokens: Tokens) -> bool:
+        """Reads the statements inside a task, a pipe or a procedure, and skips what is around them."""
+        found = _WRAPPER.match(opening_words(tokens[:5]))
+        if found is None:
+            return False
+        before = len(self.statements)
+        if self._dialect == "snowflake" and not self._quoting and (body := blocks.procedure_body(tokens)):
+            self._read_quoted(tokens[body].text, tokens[body].line - tokens[body].text.count("\n"))
+        elif (body := cut.body_start(tokens)) and not _WRAPPER.match(opening_words(tokens[body : body + 5])):
+            for part in cut.split_unmarked(tokens[body:]) if self._is_tsql else (tokens[body:],):
+                self._statement(part)
+        else:
+            return False
+        kind = found.group(4).lower()
+        name = found.group().count(" ") + 1
+        options = cut.after_name(tokens, name + 3 * (word(tokens, name) == "IF"))
+        named = piece(f"the name of the {kind}", tokens[name - 1 : options])
+        pieces = [named, *options_in(tokens[options : body - 1], self._dialect)]
+        skipped = self._placed(replace(each, digest=digest(named.digest, each.digest)) for each in pieces)
+        is_all_of_it = len(self.statements) == before + 1 and kind in ("task", "pipe")
+        (self.statements[-1].skipped if is_all_of_it else self.skipped).extend(skipped)
+        return True
+
+    def _tree(self, tokens: Tokens) -> exp.Expr | Exception | None:
+        # sqlglot backtracks exponentially on a few shapes. It counts the nodes that it tries.
+        most = _SPARE_NODES + _NODES_PER_TOKEN * len(tokens)
+        parser = grammar_of(self._dialect).parser(max_nodes=most)
+        tree: exp.Expr | Exception | None
+        try:
+            tree = parser.parse(tokens, self._text)[0]
+        except Exception as error:  # sqlglot raises more than ParseError on malformed SQL.
+            tree = error
+        return RecursionError() if parser._node_count > most else tree
+
+    def _parse(self, tokens: Tokens) -> tuple[exp.Expr | None, Tokens]:
+        """The tree, and the tokens that gave it, which may be a variant of these."""
+        tree = self._tree(tokens)
+        for variant in variants(tokens) if isinstance(tree, Exception | exp.Command) else ():
+            retried = self._tree(variant)
+            if not isinstance(retried, Exception | exp.Command):
+                return retried, variant
+        if isinstance(tree, RecursionError):
+            self._note("limit", "the statement nests too deeply", tokens)
+        elif isinstance(tree, Exception):
+            self._unparsable(tree, tokens)
+        return None if isinstance(tree, Exception) else tree, tokens
+
+    def _unparsable(self, error: Exception, tokens: Tokens) -> None:
+        # sqlglot's own message quotes the SQL around the place, which may hold literals.
+        found = error.errors[0] if isinstance(error, ParseError) and error.errors else {}
+        place = (found.get("line"), found.get("col"))
+        at = next((at for at, token in enumerate(tokens) if (token.line, token.col) == place), 0)
+        shown = (
+            word(tokens, at) and tokens[at].token_type is not TokenType.NUMBER and len(tokens[at].text) < 40
+        )
+        near = f" near {tokens[at].text}" if shown else ""
+        self._note("unparsable", f"cannot be read as {self._dialect} SQL{near}", tokens[at:])
+
+    def _command(self, command: exp.Command, tokens: Tokens) -> None:
+        """sqlglot keeps these as text. Some are other statements in disguise."""
+        verb = command.name.upper()
+        rest = command.expression if isinstance(command.expression, str) else command.text("expression")
+        rest = _LEADING_COMMENTS.sub("", rest).strip()
+        text = in_plain_sql(verb, rest)
+        if text is None or self._quoting >= _DEEPEST_QUOTING:
+            words = [word(tokens, at) for at in range(4 if word(tokens, 1) == "OR" else 2)]
+            named = " ".join(filter(str.isalpha, words if verb in ("CREATE", "ALTER", "DROP") else [verb]))
+            self._note("unsupported", f"this {named} statement is not understood", tokens)
+            return
+        self._read_quoted(text, tokens[0].line)
+        if options := tokenizer_of(self._dialect).tokenize(unread_options(verb, rest)):
+            self.skipped += self._placed(
+                [replace(piece(f"the options of {verb}", options), line=tokens[0].line)]
+            )

@@ -1,0 +1,1 @@
+"""Binds queries to relations."""

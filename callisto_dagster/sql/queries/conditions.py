@@ -1,0 +1,187 @@
+"""What a condition does to rows: their fingerprint, their keys, and the record of the clause."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+from msgspec.structs import replace
+from sqlglot import exp
+
+from callisto_dagster.model.fingerprint import digest, narrowed
+from callisto_dagster.sql.expressions.binding import bind_expression, conjuncts
+from callisto_dagster.sql.expressions.functions import GENERATORS, classes
+from callisto_dagster.sql.expressions.tracing import copied_column, sources_of
+from callisto_dagster.sql.expressions.values import (
+    AGGREGATE,
+    CARRY,
+    COMPUTE,
+    FILTER,
+    GROUP_BY,
+    JOIN,
+    SORT,
+    Value,
+)
+from callisto_dagster.sql.queries.scope import Input, Scope
+from callisto_dagster.sql.records import Clause, ClauseKind
+from callisto_dagster.sql.session import BindSession
+
+_UNSTEADY = classes(
+    "Anonymous Rand Randn Uuid Window NextValueFor Seq1 Seq2 Seq4 Seq8 Uniform Normal Randstr Zipf"
+)
+
+
+def reached(value: Value, scope: Scope, into_queries: bool = True) -> Iterator[Value]:
+    """The parts of an expression, down to the columns that it reads and no further."""
+    pending, seen = [value], {value}
+    while pending:
+        part = pending.pop()
+        yield part
+        if part not in scope.owners and (into_queries or not isinstance(part.node, exp.Query | exp.Exists)):
+            fresh = [below for below in part.inputs if below not in seen]
+            seen.update(fresh)
+            pending += fresh
+
+
+def is_computed_later(value: Value, scope: Scope) -> bool:
+    """Whether it holds an aggregate or a window of this query, which filters and keys come before."""
+    return any(
+        part not in scope.owners and (part.role == AGGREGATE or type(part.node) is exp.Window)
+        for part in reached(value, scope, into_queries=False)
+    )
+
+
+def is_steady(value: Value) -> bool:
+    """Whether it is a plain function, which gives the same result for the same inputs."""
+    cls = type(value.node)
+    if value.node is None or value.role not in (CARRY, COMPUTE) or value.generated:
+        return False
+    return cls not in _UNSTEADY and cls not in GENERATORS
+
+
+def is_constant(value: Value) -> bool:
+    pending, seen = [value], set()
+    while pending:
+        part = pending.pop()
+        if not is_steady(part):
+            return False
+        if part not in seen:
+            seen.add(part)
+            pending += part.inputs
+    return True
+
+
+def _equal_sides(test: Value) -> list[tuple[Value, Value]]:
+    """Both readings of an equality. Across types it proves nothing: 1 equals both '1' and '01'."""
+    if len(test.inputs) != 2 or not (type(test.node) is exp.EQ or test.node is None) or test.role != COMPUTE:
+        return []
+    left, right = test.inputs
+    if left.type != right.type and "unknown" not in (left.type, right.type):
+        return []
+    return [(left, right), (right, left)]
+
+
+def pinned_by_join(tests: Iterable[Value], scope: Scope, side: Sequence[Input]) -> set[str]:
+    """The columns of one side that the tests equate with something from the other."""
+    inputs = set(side)
+
+    def belongs(value: Value) -> bool:
+        return value in scope.owners and scope.owners[value][0] in inputs
+
+    def is_foreign(value: Value) -> bool:
+        return not any(
+            belongs(part) or isinstance(part.node, exp.Query) or (part.origin and part not in scope.owners)
+            for part in reached(value, scope)
+        )
+
+    return {
+        own.fp for test in tests for own, other in _equal_sides(test) if belongs(own) and is_foreign(other)
+    }
+
+
+def _pinned_to_constant(test: Value) -> Iterator[str]:
+    yield from (own.fp for own, other in _equal_sides(test) if is_constant(other))
+    bound = {exp.LTE: "1", exp.LT: "2"}.get(type(test.node))  # type: ignore[arg-type]
+    if bound and isinstance(test.inputs[1].node, exp.Literal) and test.inputs[1].node.name == bound:
+        rank = test.inputs[0]
+        while rank.node is None and len(rank.inputs) == 1:
+            rank = rank.inputs[0]
+        if isinstance(rank.node, exp.Window) and isinstance(rank.node.this, exp.RowNumber):
+            yield test.inputs[0].fp
+
+
+def bind_tests(condition: exp.Expr, scope: Scope) -> list[Value]:
+    """The conjuncts of a condition, less the `TRUE` and `1 = 1` that people pad it with."""
+    tests = []
+    for part in conjuncts(condition):
+        if type(part) is exp.Boolean and part.this:
+            continue
+        if type(part) is exp.EQ and type(part.args["this"]) is exp.Literal and part.this == part.expression:
+            continue
+        test = bind_expression(part, scope)
+        if scope.session.explain:
+            test = test if test.node is part else Value(test.fp, (test,), COMPUTE, test.type, part)
+        tests.append(test)
+    return tests
+
+
+def keep_rows(tests: Sequence[Value], scope: Scope, role: int = FILTER) -> None:
+    if not tests:
+        return
+    scope.rows = narrowed(scope.rows, *{test.fp for test in tests})
+    scope.controls.append(Value("", tests, role))
+    if scope.keys:
+        pinned = {fp for test in tests for fp in _pinned_to_constant(test)}
+        scope.keys = [key - pinned for key in scope.keys]
+
+
+def apply_filter(clause: exp.Expr | None, scope: Scope, kind: ClauseKind = "filter") -> None:
+    if clause is not None:
+        filter_by(bind_tests(clause.args["this"], scope), scope, kind)
+
+
+def filter_by(tests: Sequence[Value], scope: Scope, kind: ClauseKind) -> None:
+    keep_rows(tests, scope)
+    if scope.session.explain:
+        for test in tests:
+            describe(scope.session, kind, "", [test.node] if test.node else [], [test], test.node)
+
+
+def describe(
+    session: BindSession,
+    kind: ClauseKind,
+    lead: str,
+    nodes: Sequence[exp.Expr],
+    values: Sequence[Value],
+    place: exp.Expr | None,
+) -> None:
+    """Records a clause in words: `lead`, then the nodes as a list or, in a join, as conjuncts."""
+
+    def table_of(column: exp.Column) -> str | None:
+        value = session.resolved.get(id(column))
+        origin = copied_column(value) if value else None
+        return origin.table.rpartition(".")[2] if origin else None
+
+    worded = [session.words.both(node, table_of if kind == "join" else None) for node in nodes]
+    keys = tuple(text for text, _ in worded)
+    exact = [" = ".join(sorted(text.split(" = "))) for _, text in worded]
+    text = " ".join(filter(None, [lead, {"join": " AND ", "limit": " "}.get(kind, ", ").join(keys)]))
+    fp = digest(kind, lead, *(exact if kind == "limit" else sorted(exact)))
+    role = _ROLES.get(kind, FILTER)
+    columns = tuple(replace(s, expression="") for s in sources_of(Value("", values, role), session))
+    on_time = any(_is_about_time(value) for value in values)
+    listed = keys if kind in ("join", "grouping", "distinct") else ()
+    session.found.clauses.append(Clause(kind, text, fp, session.place(place)[0], columns, listed, on_time))
+
+
+_ROLES = {"join": JOIN, "grouping": GROUP_BY, "distinct": GROUP_BY, "limit": SORT}
+_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+
+
+def _is_about_time(test: Value) -> bool:
+    if any(part.type == "time" for part in (test, *test.inputs)):
+        return True
+    parts = test.node.walk() if test.node else ()
+    return any(
+        isinstance(part, exp.Interval | exp.CurrentDate | exp.CurrentTimestamp | exp.DateAdd)
+        or (isinstance(part, exp.Literal) and _DATE.match(part.name))
+        for part in parts
+    )

@@ -1,0 +1,319 @@
+"""Binds a FROM clause: its inputs, and what each join does to rows, keys and names.
+
+Each joined input gets a tag that is mixed into its columns' fingerprints, so that two uses of one
+table stay apart. Inner joins commute. A left join on a unique key leaves the left side untouched.
+"""
+
+from collections.abc import Sequence
+
+from sqlglot import exp
+
+from callisto_dagster.model.fingerprint import digest, marked, narrowed
+from callisto_dagster.sql.expressions.binding import bind_expression, equality, first_filled
+from callisto_dagster.sql.expressions.columns import record
+from callisto_dagster.sql.expressions.values import CARRY, JOIN, MAX_KEYS, ONE_ROW, Rel, Value
+from callisto_dagster.sql.limits import MAX_JOINS, LimitError
+from callisto_dagster.sql.queries.conditions import bind_tests, describe, keep_rows, pinned_by_join
+from callisto_dagster.sql.queries.inputs import bind_input
+from callisto_dagster.sql.queries.pivots import apply_pivots
+from callisto_dagster.sql.queries.scope import Input, Scope
+from callisto_dagster.sql.queries.stars import gather
+
+Pair = tuple[str, Input, Value, Value]
+"""A USING column: its name, the left input that has it, and its value on each side."""
+
+
+def _shape(join: exp.Expr) -> str:
+    args = join.args
+    kind, side, method = args.get("kind") or "", args.get("side") or "", args.get("method") or ""
+    item = args["this"] if type(join) is exp.Join else join
+    if kind in ("SEMI", "ANTI") and side != "RIGHT":
+        return kind
+    if method in ("", "NATURAL") and kind in ("", "INNER", "CROSS", "OUTER", "STRAIGHT_JOIN"):
+        outer_apply = type(item) is exp.Lateral and (
+            item.args.get("outer") or item.args.get("cross_apply") is False
+        )
+        return side or ("LEFT" if outer_apply else "INNER")
+    return " ".join(filter(None, (method, side, kind)))
+
+
+class FromClause:
+    def __init__(self, scope: Scope) -> None:
+        self.scope = scope
+        self._uses: dict[str, int] = {}
+        self._inner = False
+        self._has_comma = False
+
+    def bind(self, first: exp.Expr, joins: Sequence[exp.Expr] = ()) -> None:
+        """Adds an item and the joins that hang on it, then the given joins."""
+        inner = first
+        while type(inner) is exp.Subquery and not any(map(inner.args.get, ("alias", "pivots", "joins"))):
+            inner = inner.this
+        first = inner if inner is not first and _is_join_tree(inner) else first
+        if self.scope.inputs:
+            self._join(exp.Join(), first)
+        else:
+            self.start(self._input(first, nested=False))
+            joins = [*(first.args.get("joins") or ()), *(first.args.get("laterals") or ()), *joins]
+        if len(joins) > MAX_JOINS:
+            raise LimitError(f"a query joins more than {MAX_JOINS:,} tables")
+        for join in joins:
+            self._join(join, join.args["this"] if type(join) is exp.Join else join)
+
+    def join_on(self, item: exp.Expr, on: exp.Expr | None, using: list[exp.Expr] | None) -> None:
+        """Joins as MERGE does. The join's own node is made here without adopting the script's nodes."""
+        join = exp.Join()
+        join.args.update(this=item, on=on, using=using)
+        self._join(join, item)
+
+    def start(self, source: Input) -> None:
+        self.scope.add(source)
+        self.scope.controls.append(source.rel.control)
+        self._start_from(source.rel)
+
+    def _start_from(self, rel: Rel) -> None:
+        scope = self.scope
+        scope.rows, scope.spine = rel.rows, rel.spine or (rel.rows,)
+        scope.order, scope.keys = rel.order, list(rel.keys)
+
+    def _input(self, node: exp.Expr, nested: bool = True) -> Input:
+        if type(node) is exp.Subquery and _is_join_tree(node.this) and (node.alias or not nested):
+            group = Scope(self.scope.frame)
+            FromClause(group).bind(node.this)
+            return bind_input(node, self.scope, rel_of_scope(group))
+        return bind_input(node, self.scope)
+
+    def _right_side(self, item: exp.Expr) -> tuple[Rel, list[Input]]:
+        """What a join adds: one input, or several that are joined in parentheses."""
+        is_table = type(item) is exp.Table and "joins" not in item.args
+        is_aliased = type(item) is exp.Subquery and item.alias and not item.args.get("joins")
+        if is_table or is_aliased or not _is_join_tree(item):
+            source = bind_input(item, self.scope) if is_table else self._input(item)
+            return source.rel, [source]
+        group = Scope(self.scope.frame.inside(self.scope))
+        FromClause(group).bind(item)
+        return Rel([], [], group.rows, Value("", group.controls)), group.inputs
+
+    def _join(self, join: exp.Expr, item: exp.Expr) -> None:
+        scope = self.scope
+        correlations = scope.correlations
+        right, added = self._right_side(item)
+        args = join.args
+        if len(args) < 2 and type(item) is exp.Table and self._add_after_comma(right, added, correlations):
+            return
+        shape = _shape(join) if args else "INNER"
+        on = args.get("on")
+        by_name = args.get("using") or args.get("method")
+        self._has_comma |= not (on or by_name or args.get("kind"))
+        left = list(scope.inputs)
+        correlated = scope.correlations > correlations
+        single = shape == "INNER" and right.rows == ONE_ROW and not correlated
+        # A right join of two tables is the left join with their sides swapped.
+        swapped = shape == "RIGHT" and len(left) == len(added) == 1 and not correlated
+        swapped = swapped and not left[0].tags and scope.rows == left[0].rel.rows
+        if shape == "INNER" and not single:
+            tag = self._inner_tag(right.rows, correlated)
+        else:
+            tag = digest("right", scope.rows if swapped else right.rows)
+        for source in left if swapped else added:
+            source.tag(tag)
+            source.partial_keys |= correlated
+        for source in added:
+            scope.add(source)
+        if swapped:
+            self._start_from(right)
+        scope.controls.append(right.control)
+        pairs = self._using(join, left, added) if by_name else []
+        tests = bind_tests(on, scope) if on else []
+        for _, _, ours, theirs in pairs:
+            tests.append(equality(ours, theirs, None))
+        if scope.session.explain:
+            self._describe(join, shape, added, pairs, tests)
+        if shape == "INNER":
+            self._inner_keys(left, added, tests, single)
+            keep_rows(tests, scope, JOIN)
+        elif swapped:
+            self._outer(join, "LEFT", tag, added, left, tests)
+        else:
+            self._outer(join, shape, tag, left, added, tests)
+        if pairs and shape not in ("SEMI", "ANTI"):
+            self._merge(pairs, shape, added)
+        if args.get("pivots"):
+            self.replace_all(apply_pivots(Input(rel_of_scope(scope)), join.args["pivots"], scope))
+
+    def _add_after_comma(self, right: Rel, added: list[Input], correlations: int) -> bool:
+        """The short way for a table with no condition and no key."""
+        scope = self.scope
+        if right.keys or right.rows == ONE_ROW or scope.correlations > correlations or scope.session.explain:
+            return False
+        tag = self._inner_tag(right.rows, False)
+        for source in added:
+            source.tag(tag)
+            scope.add(source)
+        scope.controls.append(right.control)
+        scope.keys, self._has_comma = [], True
+        return True
+
+    def replace_all(self, source: Input) -> None:
+        scope = self.scope
+        scope.inputs, scope.by_alias, scope.controls = [], {}, []
+        self._inner = False
+        self.start(source)
+
+    def _numbered(self, rows: str) -> str:
+        """An inner join's tag, which also differs between two joins that are otherwise alike."""
+        tag = marked("inner", rows)
+        uses = self._uses[tag] = self._uses.get(tag, 0) + 1
+        return tag if uses == 1 else digest(tag, str(uses))
+
+    def _tag_all(self, tag: str) -> None:
+        scope = self.scope
+        for source in scope.inputs:
+            source.tag(tag)
+        scope.keys = scope.keys and [frozenset(digest(tag, fp) for fp in key) for key in scope.keys]
+
+    def _inner_tag(self, rows: str, correlated: bool) -> str:
+        scope = self.scope
+        if not self._inner:
+            rows = digest(rows, scope.rows) if correlated else rows
+            tag = self._numbered(scope.rows)
+            self._tag_all(tag)
+            scope.rows, scope.spine, self._inner = tag, ("",), True
+        tag = self._numbered(rows)
+        scope.rows = narrowed(scope.rows, tag)
+        return tag
+
+    def _matches_once(self, added: list[Input], tests: list[Value]) -> bool:
+        if len(added) > 1 or not added[0].rel.keys:
+            return False
+        pinned = pinned_by_join(tests, self.scope, added)
+        return any(key <= pinned for key in added[0].unique_keys())
+
+    def _inner_keys(self, left: list[Input], added: list[Input], tests: list[Value], single: bool) -> None:
+        scope = self.scope
+        if single:
+            return
+        if not scope.keys or len(added) > 1 or not added[0].rel.keys:
+            scope.keys = []
+            return
+        right_keys = added[0].unique_keys()
+        pinned = pinned_by_join(tests, scope, left)
+        keys = list(scope.keys) if self._matches_once(added, tests) else []
+        if not added[0].partial_keys and any(key <= pinned for key in scope.keys):
+            keys += right_keys
+        scope.keys = (keys or [a | b for a in scope.keys for b in right_keys])[:MAX_KEYS]
+
+    def _outer(
+        self, join: exp.Expr, shape: str, tag: str, left: list[Input], added: list[Input], tests: list[Value]
+    ) -> None:
+        scope = self.scope
+        once = shape == "LEFT" and self._matches_once(added, tests)
+        how = digest(shape, tag, narrowed("0", *{test.fp for test in tests}))
+        if match := join.args.get("match_condition"):
+            tests = [*tests, bind_expression(match, scope)]
+            how = digest(how, tests[-1].fp)
+        scope.controls.append(Value("", tests, JOIN))
+        if shape in ("SEMI", "ANTI"):
+            scope.rows = narrowed(scope.rows, how)
+            scope.inputs = left
+            return
+        if shape == "LEFT" and not once:
+            scope.spine = (*scope.spine, how)
+            how = digest(how, *scope.spine[:1], str(scope.spine.count(how)))
+            scope.rows, scope.keys = narrowed(scope.rows, how), []
+        elif not once:
+            scope.keys = []
+            how = digest(how, scope.rows, scope.order if "POSITIONAL" in shape else "")
+            scope.rows, scope.spine = how, (how,)
+            self._inner = False
+            for source in left:
+                source.tag(digest("left", how))
+                source.partial_keys = True
+        for source in added:
+            source.tag(how)
+            source.partial_keys = True
+
+    def _using(self, join: exp.Expr, left: list[Input], added: list[Input]) -> list[Pair]:
+        session = self.scope.session
+        named: dict[str, exp.Expr] = {session.name(node): node for node in join.args.get("using") or ()}
+        if join.args.get("method") == "NATURAL":
+            theirs = {name for source in added for name in source.rel.names}
+            named = {
+                n: join for source in left for n in source.rel.names if n in theirs and n not in source.hidden
+            }
+            if any(source.rel.unlisted for source in (*left, *added)):
+                session.note("unsupported", "", "a NATURAL JOIN needs all the columns of both sides", join)
+            elif not named and session.dialect == "duckdb":
+                session.error(
+                    "unknown_column", "", "a NATURAL JOIN has no column in common", join, (), "dialect"
+                )
+        pairs = []
+        for name, node in named.items():
+            ours, other = self._side(name, node, left, "left"), self._side(name, node, added, "right")
+            if ours and other:
+                pairs.append((name, ours[0], ours[1], other[1]))
+        return pairs
+
+    def _side(self, name: str, node: exp.Expr, inputs: list[Input], side: str) -> tuple[Input, Value] | None:
+        scope = self.scope
+        holders = [source for source in inputs if name in source.rel.index() and name not in source.hidden]
+        if holders[1:] and not self._has_comma and scope.session.dialect in ("duckdb", "postgres"):
+            scope.ambiguous(name, node, holders, "dialect")
+        able = holders or [source for source in inputs if source.may_have(name)]
+        if able[1:] and not holders:
+            able = [source for source in able if name in source.seen] or able
+        if able[1:] and not holders:
+            tables = scope.tables(able)
+            message = f"column {name} of USING could come from any of {', '.join(tables)}"
+            scope.session.note("unresolved", name, message, node, tables)
+        source = able[-1 if self._has_comma else 0] if able else None
+        value = scope.take(source, name, node) if source else None
+        if source is None or value is None:
+            message = f"column {name}, named in USING, does not exist on the {side} side of the join"
+            scope.session.error("unknown_column", name, message, node, scope.tables(inputs))
+            return None
+        if scope.session.explain:
+            record(value, scope, node)
+        return source, value
+
+    def _merge(self, pairs: list[Pair], shape: str, added: list[Input]) -> None:
+        """Makes each USING column one column, as unqualified names and `*` see it."""
+        scope = self.scope
+        in_place = scope.session.rules.using_in_place
+        merged = Input(Rel([], [], "", Value("")), in_star=not in_place)
+        for name, source, _, _ in pairs:
+            other = next(side for side in added if name not in side.hidden and side.get(name))
+            sides = [value for value in (source.get(name), other.get(name)) if value]
+            value = sides[-1] if shape == "RIGHT" else sides[0]
+            if shape == "FULL":
+                value = Value(first_filled([side.fp for side in sides]), sides, CARRY, value.type)
+            merged.rel.names.append(name)
+            merged.rel.values.append(value)
+            source.hidden[name] = merged if in_place else None
+            other.hidden[name] = None
+        merged.rel.control = Value("", [source.rel.control for _, source, _, _ in pairs])
+        scope.inputs.insert(0, merged)
+
+    def _describe(
+        self, join: exp.Expr, shape: str, added: list[Input], pairs: list[Pair], tests: list[Value]
+    ) -> None:
+        tables = ", ".join(self.scope.tables(added)) or "a table function"
+        nodes = [test.node for test in tests if test.node]
+        nodes += [exp.column(name) for name, *_ in pairs]
+        link = "USING" if pairs else "ON" if nodes else ""
+        lead = f"{'CROSS' if shape == 'INNER' and not nodes else shape} JOIN {tables} {link}".strip()
+        describe(self.scope.session, "join", lead, nodes, tests, join)
+
+
+def _is_join_tree(node: exp.Expr) -> bool:
+    """Whether this is tables joined in parentheses, and not a query."""
+    while type(node) is exp.Subquery and not node.args.get("joins"):
+        node = node.args["this"]
+    return type(node) is not exp.Select and bool(node.args.get("joins"))
+
+
+def rel_of_scope(scope: Scope) -> Rel:
+    """All that a FROM clause gives, as one relation."""
+    rel = gather(scope.inputs, scope)
+    rel.control, rel.keys = Value("", list(scope.controls)), list(scope.keys)
+    return rel

@@ -1,0 +1,1 @@
+"""Binds DDL and DML."""

@@ -1,0 +1,139 @@
+"""What a table's definition demands of later statements: columns that must be filled, or must stay."""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+
+from msgspec.structs import replace
+from sqlglot import exp
+
+from callisto_dagster.sql.expressions.columns import is_built_in
+from callisto_dagster.sql.expressions.functions import classes
+from callisto_dagster.sql.expressions.values import Rel
+from callisto_dagster.sql.records import Constraints, RestsOn
+from callisto_dagster.sql.session import BindSession
+
+CLUSTERING, _PARTITIONING = "the clustering key", "the partition key"
+_KEYS = {
+    **dict.fromkeys(classes("Cluster ClusterProperty"), CLUSTERING),
+    **dict.fromkeys(classes("PartitionedByProperty PartitionByRangeProperty"), _PARTITIONING),
+}
+_FORMULAS = (exp.ComputedColumnConstraint, exp.GeneratedAsIdentityColumnConstraint)
+_FILLERS = (
+    *_FORMULAS,
+    exp.DefaultColumnConstraint,
+    exp.AutoIncrementColumnConstraint,
+    exp.GeneratedAsRowColumnConstraint,
+)
+_SELF_FILLING = frozenset({"SERIAL", "SMALLSERIAL", "BIGSERIAL", "ROWVERSION", "USER-DEFINED"})
+# Every engine refuses to drop a column that a key or a formula uses. These also refuse another change.
+_REFUSALS = {
+    ("renamed", "key"): ("bigquery",),
+    ("renamed", "formula"): ("databricks", "mysql", "tsql"),
+    ("retyped", "formula"): ("postgres", "databricks", "tsql"),
+    ("retyped", "key"): ("postgres",),
+}
+
+
+def _formula(name: str) -> str:
+    return f"the formula of column {name}"
+
+
+def _named(node: exp.Expr, session: BindSession) -> Iterator[tuple[str, exp.Expr]]:
+    """The columns that a key or a formula names, each with its place."""
+    for part in node.find_all(exp.Identifier):
+        parent = part.parent
+        is_column = isinstance(parent, exp.Column) and part is parent.parts[0]
+        if is_column or parent is node or type(parent) is exp.Schema:
+            name = session.name(part)
+            if not (is_built_in(name, parent or part) or name.startswith("metadata$")):
+                yield name, part
+
+
+def _uses(
+    owners: Iterable[tuple[str, exp.Expr]], table: str, rel: Rel, session: BindSession
+) -> set[tuple[str, str]]:
+    used = set()
+    for owner, node in owners:
+        for name, place in _named(node, session):
+            if rel.get(name) is not None:
+                used.add((name, owner))
+            elif name not in ("value", "auto", "none"):  # an external table's row, and Databricks' choices
+                message = f"column {name}, which {owner} uses, does not exist in {table}"
+                session.error("unknown_column", name, message, place, (table,))
+    return used
+
+
+def with_columns(
+    before: Constraints, columns: Sequence[exp.Expr], table: str, rel: Rel, session: BindSession
+) -> Constraints:
+    """Adds what these column definitions demand. `rel` is the table with them in it."""
+    not_null, no_default, formulas = set(before.not_null), set(before.no_default), []
+    for column in columns:
+        name, kind = session.name(column), column.args.get("kind")
+        rules = [each.args.get("kind") or each for each in column.args.get("constraints") or ()]
+        not_null.discard(name)
+        no_default.discard(name)
+        if any(
+            type(rule) is exp.NotNullColumnConstraint and not rule.args.get("allow_null") for rule in rules
+        ):
+            not_null.add(name)
+        if kind and kind.this.value.upper() not in _SELF_FILLING and not column.find(*_FILLERS):
+            no_default.add(name)
+        formulas += [(_formula(name), rule) for rule in rules if isinstance(rule, _FORMULAS)]
+    used = _uses(formulas, table, rel, session).union(before.used)
+    return Constraints(tuple(sorted(not_null)), tuple(sorted(no_default)), tuple(sorted(used)))
+
+
+def with_keys(
+    before: Constraints, nodes: Iterable[exp.Expr], table: str, rel: Rel, session: BindSession
+) -> Constraints:
+    """Sets the clustering and partition keys that are among these properties."""
+    keys = [(_KEYS[type(node)], node) for node in nodes if type(node) in _KEYS]
+    kept = [use for use in before.used if use[1] not in dict(keys)]
+    return replace(before, used=tuple(sorted(_uses(keys, table, rel, session).union(kept))))
+
+
+def with_altered(before: Constraints, name: str, action: exp.Expr) -> Constraints:
+    """After an ALTER COLUMN that sets or drops NOT NULL or the default."""
+    not_null, no_default = set(before.not_null), set(before.no_default)
+    allows_null = action.args.get("allow_null")
+    if allows_null is not None:
+        (not_null.discard if allows_null else not_null.add)(name)
+    elif action.args.get("drop"):
+        no_default.add(name)
+    elif action.args.get("default"):
+        no_default.discard(name)
+    return replace(before, not_null=tuple(sorted(not_null)), no_default=tuple(sorted(no_default)))
+
+
+def renamed(before: Constraints, old: str, new: str | None) -> Constraints:
+    """After a column is renamed or, with no new name, dropped."""
+    names = {old: new or "", _formula(old): _formula(new) if new else ""}
+
+    def now(given: Iterable[str]) -> tuple[str, ...]:
+        return tuple(filter(None, (names.get(name, name) for name in given)))
+
+    used = tuple((use[0], use[1]) for use in map(now, before.used) if len(use) == 2)
+    return Constraints(now(before.not_null), now(before.no_default), used)
+
+
+def check_change(
+    rules: Constraints, name: str, change: str, table: str, node: exp.Expr, session: BindSession
+) -> None:
+    """`change` is dropped, renamed or retyped."""
+    for owner in (owner for column, owner in rules.used if column == name):
+        kind = "key" if owner in (CLUSTERING, _PARTITIONING) else "formula"
+        if change == "dropped" or session.dialect in _REFUSALS[change, kind]:
+            message = f"column {name} of {table} cannot be {change}, because {owner} uses it"
+            rests_on: RestsOn = "" if change == "dropped" else "dialect"
+            session.error("constraint", name, message, node, (table,), rests_on)
+
+
+def check_filled(table: str, filled: Collection[str], node: exp.Expr, session: BindSession) -> None:
+    if session.dialect == "clickhouse":  # It gives each column a default.
+        return
+    # MySQL refuses it only in strict mode, and T-SQL may have added a default as a constraint.
+    rests_on: RestsOn = "account" if session.dialect in ("mysql", "tsql") else ""
+    for name in session.constraints(table).required:
+        if name not in filled:
+            message = f"column {name} of {table} is NOT NULL with no default, and is given no value"
+            session.error("constraint", name, message, node, (table,), rests_on)

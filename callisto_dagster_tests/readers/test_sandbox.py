@@ -1,0 +1,63 @@
+import pytest
+
+from callisto_dagster.readers.sandbox import client
+from callisto_dagster_tests.readers.trees import PROJECT, Files, render_all, sql_of
+
+FOR_EVER = "{% for a in range(99999) %}{% for b in range(99999) %}{% endfor %}{% endfor %}"
+TEMPLATES = {
+    "loop": (FOR_EVER, "processor time"),
+    "power": ("{{ 9 ** (9 ** 12) }}", "processor time"),
+    "memory": ("{{ ('x' * 2000000000) | length }}", "limit on memory"),
+    "output": ("{% for a in range(99999) %}{{ 'x' * 99999 }}{% endfor %}", "writes more than"),
+    "recursion": ("{% macro again() %}{{ again() }}{% endmacro %}{{ again() }}", "limit on memory, nesting"),
+    "internals": ("select '{{ ''.__class__ }}'", "Python internals"),
+    "attribute": ("select '{{ env_var | attr('__globals__') }}'", "Python internals"),
+    "include": ("{% include 'notes.txt' %}", "the file `notes.txt`"),
+    "variable": ("select '{{ env_var('CALLISTO_TEST_VALUE') }}'", "environment variable"),
+}
+DBT_ONLY = {
+    "module": ("select '{{ modules.os.environ }}'", "Python internals"),
+    "open": ("select '{{ open('notes.txt') }}' as a", "Python internals"),
+}
+
+
+@pytest.fixture(autouse=True)
+def hasty(monkeypatch):
+    monkeypatch.setattr(client, "CPU_SECONDS", 0.4)
+    monkeypatch.setenv("CALLISTO_TEST_VALUE", "visible")
+
+
+def test_each_template_is_stopped_and_the_rest_stands():
+    cases = TEMPLATES | DBT_ONLY
+    found = render_all(Files(PROJECT, {f"models/{name}.sql": text for name, (text, _) in cases.items()}))
+    for name, (_, reason) in cases.items():
+        assert reason in found[f"model.shop.{name}"][1].unreadable.reason
+    assert sql_of(found["model.shop.orders"][1]) == "select id, amount from analytics.raw.orders"
+
+
+def test_airflow_templates_are_confined_too():
+    found = render_all(Files({f"{name}.sql": text for name, (text, _) in TEMPLATES.items()}))
+    for name, (_, reason) in TEMPLATES.items():
+        assert reason in found[f"{name}.sql"][1].unreadable.reason
+
+
+def test_a_default_never_gives_way_to_our_environment():
+    files = {"models/m.sql": "{{ env_var('CALLISTO_TEST_VALUE', 'hidden') }} {{ env_var('GIVEN') }}"}
+    assert sql_of(render_all(Files(PROJECT, files), env={"GIVEN": "yes"})["model.shop.m"][1]) == "hidden yes"
+
+
+def test_one_template_cannot_change_what_the_next_sees():
+    files = {
+        "dbt_project.yml": "name: shop\nvars: {names: [a]}",
+        "models/a.sql": "{% do var('names').append('b') %}{% do target.update(name='dev') %}",
+        "models/b.sql": "{{ var('names') | join }} {{ target.name }}",
+    }
+    assert sql_of(render_all(Files(files))["model.shop.b"][1]) == "a prod"
+
+
+def test_the_report_lists_a_stopped_template_beside_a_real_break(impact):
+    base = PROJECT | {"models/total.sql": "select sum(amount) as total from {{ ref('orders') }}"}
+    edits = {"models/orders.sql": "select id from {{ source('raw', 'orders') }}", "models/spin.sql": FOR_EVER}
+    report = impact(base, edits)
+    assert report["verdict"] == "breaks"
+    assert [item["file"] for item in report["unanalysed"]] == ["models/spin.sql"]
