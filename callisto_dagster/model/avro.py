@@ -17,6 +17,7 @@ from msgspec import Struct
 
 from callisto_dagster.model.avro_types import AvroType, RecordField, RegistryEntry, TypeReader, unwrap
 from callisto_dagster.model.errors import InputError
+from callisto_dagster.model.traversal import reachable
 
 MAX_DEPTH = 32
 MAX_FIELDS = 20_000
@@ -87,12 +88,8 @@ class SchemaFiles:
         """Raises InputError, with the reason, for a file that holds no Avro schema."""
         if path in self._errors:
             raise self._errors[path]
-        reached, missing, waiting = {path}, set[str](), [path]
-        while waiting:
-            uses, unknown = self._link(waiting.pop())
-            missing |= unknown
-            waiting += uses - reached
-            reached |= uses
+        reached = set(reachable([path], lambda file: self._link(file)[0]))
+        missing = {name for file in reached for name in self._link(file)[1]}
         file = self._files[path]
         tops = _top_level(file.root)
         fields, whole = _flatten(tops)

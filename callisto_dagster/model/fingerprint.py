@@ -1,16 +1,28 @@
-"""Fingerprints: short hashes that are equal only if what they describe is equal.
+"""Hashes that serve as ids, cache keys and fingerprints. They are stored, so no encoding here may change.
 
 A relation is a set of rows, named by its row fingerprint. A column is a function from those rows to
 values, named by its value fingerprint. Two columns hold the same data when both fingerprints agree.
 """
 
-from xxhash import xxh3_64_hexdigest
+import msgspec
+from xxhash import xxh3_64_hexdigest, xxh3_128_hexdigest
 
 _MASK = (1 << 64) - 1
 
 
 def digest(*parts: str) -> str:
+    """64 bits over strings."""
     return xxh3_64_hexdigest("\x1f".join(parts).encode("utf-8", "surrogatepass"))
+
+
+def packed_digest(*values: object) -> str:
+    """128 bits over values that msgspec can encode. The order within a dict or a set does not count."""
+    return xxh3_128_hexdigest(msgspec.msgpack.encode(values, order="deterministic"))
+
+
+def repr_digest(*values: object) -> str:
+    """128 bits over the `repr` of any values, such as parsed YAML."""
+    return xxh3_128_hexdigest(repr(values).encode(errors="replace"))
 
 
 def marked(tag: str, fp: str) -> str:

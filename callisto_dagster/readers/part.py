@@ -6,8 +6,6 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Protocol
 
-import xxhash
-
 from callisto_dagster.model.code import ColumnsOf, Definition, Exposure, Rendering, Skipped, Unreadable
 from callisto_dagster.model.errors import InputError
 from callisto_dagster.model.tree import Tree
@@ -67,10 +65,6 @@ class UnreadableError(Exception):
         super().__init__(reason)
         self.is_malformed = is_malformed
         self.unreadable = Unreadable(file, reason, remedy, line)
-
-
-def digest(*values: object) -> str:
-    return xxhash.xxh3_128_hexdigest(repr(values).encode(errors="replace"))
 
 
 def read_text(tree: Tree, path: str) -> str:

@@ -7,8 +7,9 @@ from typing import NamedTuple, TypeVar
 
 from callisto_dagster.catalog.build.draft import CatalogDraft, earliest, latest
 from callisto_dagster.catalog.build.job_spec import LONG_AGO, ColumnLink, JobLineage, JobSpec, TableLink
-from callisto_dagster.catalog.lineage.cache import Cache, digest
+from callisto_dagster.catalog.lineage.cache import Cache
 from callisto_dagster.catalog.lineage.job_lineage import best_evidence
+from callisto_dagster.model.fingerprint import packed_digest
 from callisto_dagster.model.graph import SeenIn
 from callisto_dagster.model.names import EVIDENCE_RANK, Dataset, Job
 from callisto_dagster.model.tables.catalog import TableEdgeRow
@@ -106,11 +107,11 @@ def lineage_id(job: Job, readings: JobReadings, ended: Mapping[Dataset, datetime
         drops = [(one, ended[one]) for one in (*reading.reads, *reading.writes) if one in ended]
         last_seen = activity.last_seen if activity.ended_at or drops else None
         parts.append(
-            digest(
+            packed_digest(
                 reading.links_id, activity.in_code, activity.first_seen, last_seen, activity.ended_at, drops
             )
         )
-    return digest(job, sorted(parts))
+    return packed_digest(job, sorted(parts))
 
 
 def column_edges(

@@ -10,8 +10,8 @@ from msgspec import Raw
 
 from callisto_dagster.catalog.build.job_spec import LONG_AGO
 from callisto_dagster.catalog.build.schemas import Schema, SchemaField, reported_column
-from callisto_dagster.catalog.lineage.cache import digest
 from callisto_dagster.identity.naming import dialect_of, platform_of
+from callisto_dagster.model.fingerprint import packed_digest
 from callisto_dagster.model.names import Dataset
 from callisto_dagster.model.tables.runtime import JobVariantRow
 from callisto_dagster.openlineage.lineage_facets import SCHEMA, FacetSets
@@ -126,7 +126,9 @@ def _united(parts: Sequence[Schema]) -> Schema:
         return list(fields.values())
 
     seen = by_age[0].first_seen, parts[-1].last_seen
-    return Schema(digest(list(distinct)), "facet", False, load, *seen, by_writer=False, is_partial=True)
+    return Schema(
+        packed_digest(list(distinct)), "facet", False, load, *seen, by_writer=False, is_partial=True
+    )
 
 
 def _fields(dataset: Dataset, facets: dict[str, Raw]) -> list[SchemaField]:

@@ -8,12 +8,13 @@ from pathlib import PurePosixPath
 from callisto_dagster.catalog.build.draft import CatalogDraft, latest
 from callisto_dagster.catalog.build.job_spec import JobSpec, JobSql
 from callisto_dagster.catalog.build.schemas import Schema, SchemaField
-from callisto_dagster.catalog.lineage.cache import digest
 from callisto_dagster.catalog.lineage.resolver import Resolver
 from callisto_dagster.identity.naming import IN_CODE
+from callisto_dagster.model.fingerprint import packed_digest
 from callisto_dagster.model.names import Dataset, Job
 from callisto_dagster.model.spelling import split_name
 from callisto_dagster.model.tables.code import CodeBranchRow, CodeDefinitionRow, CodeExposureRow
+from callisto_dagster.model.traversal import postorder
 
 _BUILDERS = ("model", "script")
 
@@ -134,7 +135,7 @@ class _Repository:
         if definition.columns and definition.kind != "model":
             fields = [SchemaField(column.name, column.type) for column in definition.columns]
             self._estate.schemas.offer(
-                dataset, Schema(digest(fields), "code", definition.kind == "seed", fields.copy)
+                dataset, Schema(packed_digest(fields), "code", definition.kind == "seed", fields.copy)
             )
 
     def _add_activity(self, definition: CodeDefinitionRow) -> None:
@@ -174,25 +175,20 @@ class _Repository:
 
     def _inlined(self, definition: CodeDefinitionRow) -> tuple[list[str], list[str]]:
         """Its ephemeral models as temporary tables, in order, and the lasting relations that are read."""
-        order: dict[str, CodeDefinitionRow] = {}
-        reads, waiting = set[str](), [(name, False) for name in definition.depends_on]
-        entered = set[str]()
-        while waiting:
-            name, ready = waiting.pop()
-            if not (model := self._ephemeral.get(name)):
-                reads.add(name)
-            elif ready:
-                order[name] = model
-            elif name not in entered:
-                entered.add(name)
-                waiting += [(name, True), *((other, False) for other in model.depends_on)]
+        ephemeral = self._ephemeral
+        names = list(
+            postorder(
+                definition.depends_on[::-1],
+                lambda name: ephemeral[name].depends_on[::-1] if name in ephemeral else (),
+            )
+        )
         quote = "`" if definition.dialect in ("bigquery", "databricks", "spark") else '"'
         statements = [
-            f"CREATE TEMPORARY TABLE {_in_sql(name, quote)} AS {one.sql}"
-            for name, one in order.items()
-            if one.sql
+            f"CREATE TEMPORARY TABLE {_in_sql(name, quote)} AS {ephemeral[name].sql}"
+            for name in names
+            if name in ephemeral and ephemeral[name].sql
         ]
-        return statements, sorted(reads)
+        return statements, sorted(name for name in names if name not in ephemeral)
 
 
 def _in_sql(name: str, quote: str) -> str:

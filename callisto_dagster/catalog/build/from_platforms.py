@@ -12,8 +12,8 @@ import polars as pl
 from callisto_dagster.catalog.build.draft import CatalogDraft, earliest, latest
 from callisto_dagster.catalog.build.job_spec import ALWAYS, ColumnLink, JobSpec, JobSql
 from callisto_dagster.catalog.build.schemas import Schema, SchemaField
-from callisto_dagster.catalog.lineage.cache import digest
 from callisto_dagster.catalog.lineage.resolver import Resolver, is_location
+from callisto_dagster.model.fingerprint import packed_digest
 from callisto_dagster.model.names import Dataset, Job
 from callisto_dagster.model.spelling import split_name
 from callisto_dagster.model.tables import snowflake
@@ -102,7 +102,9 @@ def _add_columns(estate: CatalogDraft, columns: pl.DataFrame) -> None:
         dataset = listed(estate, namespace, name)
         estate.datasets[dataset].exists = True
         load = partial(_sliced_fields, fields, start, count)
-        estate.schemas.offer(dataset, Schema(digest(content), "snowflake", True, load, last_seen=ALWAYS))
+        estate.schemas.offer(
+            dataset, Schema(packed_digest(content), "snowflake", True, load, last_seen=ALWAYS)
+        )
         start += count
 
 
@@ -142,7 +144,9 @@ def add_avro(estate: CatalogDraft, rows: Iterable[AvroDatasetRow]) -> None:
         }
         fields |= {key: SchemaField(key) for key in row.partition_keys if key not in fields}
         load = partial(list[SchemaField], fields.values())
-        estate.schemas.offer(dataset, Schema(digest(fields), "avro", row.complete, load, last_seen=ALWAYS))
+        estate.schemas.offer(
+            dataset, Schema(packed_digest(fields), "avro", row.complete, load, last_seen=ALWAYS)
+        )
 
 
 def add_earlier_schemas(estate: CatalogDraft, rows: Iterable[SchemaHistoryRow], source: SchemaSource) -> None:
@@ -157,7 +161,7 @@ def add_earlier_schemas(estate: CatalogDraft, rows: Iterable[SchemaHistoryRow], 
             for row in earlier:
                 fields = [SchemaField(one.name, one.type) for one in row.columns]
                 seen = (row.changed_at, row.changed_at)
-                estate.schemas.offer(dataset, Schema(digest(fields), source, True, fields.copy, *seen))
+                estate.schemas.offer(dataset, Schema(packed_digest(fields), source, True, fields.copy, *seen))
 
 
 def stage_urls(estate: CatalogDraft, warehouse: WarehouseObjects) -> dict[Dataset, str]:

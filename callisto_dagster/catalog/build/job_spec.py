@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 from msgspec import Struct
 
-from callisto_dagster.catalog.lineage.cache import digest
+from callisto_dagster.model.fingerprint import packed_digest
 from callisto_dagster.model.graph import ConsumerKind
 from callisto_dagster.model.names import Dataset, EdgeType, Evidence, Job
 from callisto_dagster.model.tables.catalog import JobKind
@@ -16,7 +16,7 @@ ALWAYS = datetime.max.replace(tzinfo=UTC)
 # In a link, every column that is passed on under its own name though nobody lists it.
 EVERY_COLUMN = "*"
 
-_NO_LINKS = digest([])
+_NO_LINKS = packed_digest([])
 
 
 class ColumnLink(Struct, frozen=True, array_like=True, gc=False):

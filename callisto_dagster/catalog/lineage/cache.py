@@ -5,13 +5,10 @@ from collections.abc import Callable, Mapping
 from typing import TypeVar
 
 import msgspec
-from xxhash import xxh3_128_hexdigest
+
+from callisto_dagster.model.fingerprint import packed_digest
 
 Value = TypeVar("Value")
-
-
-def digest(*parts: object) -> str:
-    return xxh3_128_hexdigest(msgspec.msgpack.encode(parts, order="deterministic"))
 
 
 class Cache:
@@ -35,7 +32,7 @@ class Cache:
 
     def keep(self, value: object) -> str:
         """Stores a value under a hash of itself."""
-        key = digest(value)
+        key = packed_digest(value)
         self.put(key, value)
         return key
 

@@ -8,16 +8,18 @@ from msgspec import Struct
 
 from callisto_dagster.catalog.build.job_spec import LONG_AGO, JobLineage, JobSpec, JobSql
 from callisto_dagster.catalog.build.schemas import Schema, SchemaField, Schemas
-from callisto_dagster.catalog.lineage.cache import Cache, digest
+from callisto_dagster.catalog.lineage.cache import Cache
 from callisto_dagster.catalog.lineage.job_lineage import read_activity
 from callisto_dagster.catalog.lineage.lookups import Answers, Lookups
 from callisto_dagster.catalog.lineage.resolver import Resolver, is_location
 from callisto_dagster.catalog.lineage.sharding import places_in_share
 from callisto_dagster.catalog.lineage.sql_links import tables_of
 from callisto_dagster.model.code_version import code_version
+from callisto_dagster.model.fingerprint import packed_digest
 from callisto_dagster.model.names import Dataset
 from callisto_dagster.model.shard import Shard
 from callisto_dagster.model.tables.catalog import SchemaSource
+from callisto_dagster.model.traversal import postorder
 from callisto_dagster.openlineage.lineage_facets import COLUMN_LINEAGE, LINEAGE, FacetSets
 from callisto_dagster.sql import Tables
 
@@ -67,7 +69,7 @@ class Readings:
         )
 
     def _tables(self, sql: JobSql) -> Tables:
-        key = digest("tables", code_version(), sql)
+        key = packed_digest("tables", code_version(), sql)
         tables = self._index.get(key, Tables)
         if tables is None:
             self._index.put(key, tables := tables_of(sql))
@@ -79,7 +81,7 @@ class Readings:
             for one in activity.facets_ids
             for facet in (COLUMN_LINEAGE, LINEAGE)
         ]
-        key = digest(
+        key = packed_digest(
             (code_version(), activity.job, activity.kind, activity.reason, activity.problem),
             (
                 activity.inputs,
@@ -124,9 +126,8 @@ class Readings:
             )
             for dataset in writes:
                 writers[dataset].append(place)
-        for item in _after_needs(
-            range(len(ordered)), lambda at: before[at] if isinstance(at, int) else writers[at]
-        ):
+        starts: Iterable[int | Dataset] = range(len(ordered))
+        for item in postorder(starts, lambda at: before[at] if isinstance(at, int) else writers[at]):
             if isinstance(item, int):
                 yield ordered[item]
 
@@ -142,21 +143,3 @@ class Readings:
                     ):
                         found.add(dataset)
         return reads, sorted(writes)
-
-
-def _after_needs(
-    starts: Iterable[int], needs: Callable[[int | Dataset], Iterable[int | Dataset]]
-) -> Iterator[int | Dataset]:
-    """Depth first and without recursion, since a chain of models may be thousands long."""
-    seen: set[int | Dataset] = set()
-    path: list[tuple[int | Dataset | None, Iterator[int | Dataset]]] = [(None, iter(starts))]
-    while path:
-        item, waiting = path[-1]
-        need = next((one for one in waiting if one not in seen), None)
-        if need is not None:
-            seen.add(need)
-            path.append((need, iter(needs(need))))
-        else:
-            path.pop()
-            if item is not None:
-                yield item

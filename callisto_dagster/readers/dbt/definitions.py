@@ -18,6 +18,7 @@ from callisto_dagster.model.code import (
     Skipped,
     Unreadable,
 )
+from callisto_dagster.model.fingerprint import repr_digest
 from callisto_dagster.model.spelling import column_name, split_name, table_part
 from callisto_dagster.readers.dbt.checks.generic_tests import ColumnCheck, GenericTests
 from callisto_dagster.readers.dbt.checks.named_columns import NamedColumns
@@ -47,7 +48,7 @@ from callisto_dagster.readers.dbt.validation.duplicates import duplicates
 from callisto_dagster.readers.dbt.validation.malformed import malformed
 from callisto_dagster.readers.dbt.validation.rules import Refusal, Refusals
 from callisto_dagster.readers.owners import handle
-from callisto_dagster.readers.part import Item, Part, digest, ready
+from callisto_dagster.readers.part import Item, Part, ready
 from callisto_dagster.readers.sandbox.messages import UNKNOWN_DATABASE
 from callisto_dagster.readers.sql_text import dotted_names, without_layout
 from callisto_dagster.readers.yaml_file import Entry, listed
@@ -145,14 +146,16 @@ class _Definer:
         return [one for one in found if self._earlier.lacked(self._refusal_id(one))]
 
     def _refusal_id(self, refusal: Refusal) -> str:
-        return f"{self._id_prefix}refusal.{self._project.name}.{digest(refusal.name, refusal.why.reason)}"
+        return (
+            f"{self._id_prefix}refusal.{self._project.name}.{repr_digest(refusal.name, refusal.why.reason)}"
+        )
 
     def _refused(self, item: Item, refusal: Refusal) -> Item:
         """Each model of a cycle fails, and none waits for another."""
         cycle = {self._spelled(node.relation) for node in refusal.cycle if node.relation}
         definition = replace(
             item.definition,
-            fingerprint=digest(item.definition.fingerprint, refusal.why.reason),
+            fingerprint=repr_digest(item.definition.fingerprint, refusal.why.reason),
             depends_on=tuple(name for name in item.definition.depends_on if name not in cycle),
         )
         return Item(definition, ready(Rendering(broken=refusal.why)))
@@ -206,7 +209,9 @@ class _Definer:
             h.get("constraints") for h in (node.properties, *node.columns)
         ]
         promised = contract and [column.name for column in columns]
-        fingerprint = digest(self._renderer.fingerprint(node), content, incremental, promised, constraints)
+        fingerprint = repr_digest(
+            self._renderer.fingerprint(node), content, incremental, promised, constraints
+        )
         target = self._spelled(node.relation) if node.relation else None
         definition = self._definition(node, node.unique_id, _KINDS[node.kind], fingerprint, node.keys)
         self._shared[node] = replace(definition, kind="test", subject=target)
@@ -248,7 +253,7 @@ class _Definer:
         """A seed's hooks are not bound, and some load the whole table."""
         hooks = self._renderer.hooks(node, definition)
         texts = (*(without_layout(hook.sql) for hook in hooks.variants), *hooks.rules.values())
-        skipped = (*hooks.skipped, *(Skipped(what="a hook", digest=digest(text)) for text in texts))
+        skipped = (*hooks.skipped, *(Skipped(what="a hook", digest=repr_digest(text)) for text in texts))
         return replace(render_seed(node, definition.columns, self._dialect), skipped=skipped)
 
     def _retyped(
@@ -265,7 +270,7 @@ class _Definer:
         return tuple(
             Skipped(
                 what=f"the contract's type for `{column.name}`",
-                digest=digest(column.name, types[column]),
+                digest=repr_digest(column.name, types[column]),
                 file=contract.file,
                 line=column.line,
                 remedy="Check that the model gives that type.",
@@ -282,8 +287,8 @@ class _Definer:
             keys = [check.other or "", *literals(check.template or "").keys]
             relations = tuple(dict.fromkeys((*relations, *self._relations(keys))))
             usage = check.template and self._project.symbols.usage(check.template).digest
-        arguments = digest(check.reads, check.names, check.guesses, check.other, check.template)
-        fingerprint = digest(
+        arguments = repr_digest(check.reads, check.names, check.guesses, check.other, check.template)
+        fingerprint = repr_digest(
             arguments, check.other_reads, usage, relations, check.other in self._project.relations
         )
         definition = replace(
@@ -326,7 +331,7 @@ class _Definer:
                     node = DbtNode(
                         kind="materialization", package=root, name=name, path=path, fqn=[root.name, name]
                     )
-                    fingerprint = digest(text.split(), self._project.symbols.usage(text).digest)
+                    fingerprint = repr_digest(text.split(), self._project.symbols.usage(text).digest)
                     reason = f"it is the materialization `{name}`, which only dbt can run"
                     rendering = Rendering(
                         unreadable=Unreadable(path, reason, "Check the models that use it by hand.")

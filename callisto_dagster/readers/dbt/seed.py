@@ -6,9 +6,10 @@ import re
 from itertools import islice
 
 from callisto_dagster.model.code import DeclaredColumn, Rendering, Unreadable
+from callisto_dagster.model.fingerprint import repr_digest
 from callisto_dagster.model.spelling import column_name
 from callisto_dagster.readers.dbt.project.node import DbtNode
-from callisto_dagster.readers.part import UnreadableError, digest, read_text
+from callisto_dagster.readers.part import UnreadableError, read_text
 from callisto_dagster.readers.yaml_file import entry
 
 _NUMBER_TYPE = re.compile(
@@ -49,7 +50,7 @@ def render_seed(node: DbtNode, columns: tuple[DeclaredColumn, ...], dialect: str
     rows.sort(key=lambda row: [row[at : at + 1] for at in (order if first is None else [first])])
     return Rendering(
         seed_values={
-            column.name: digest([row[at : at + 1] for row in rows]) for at, column in enumerate(columns)
+            column.name: repr_digest([row[at : at + 1] for row in rows]) for at, column in enumerate(columns)
         }
     )
 

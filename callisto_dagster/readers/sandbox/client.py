@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 
 import msgspec
 
-from callisto_dagster.readers.part import digest
+from callisto_dagster.model.fingerprint import repr_digest
 from callisto_dagster.readers.sandbox.messages import (
     DbtJob,
     Failure,
@@ -44,7 +44,7 @@ class Sandbox:
 
     def run(self, job: DbtJob | ScriptJob, *identity: object) -> RenderResult:
         """Renders the job, unless one of the same identity was rendered before."""
-        key = digest(*identity)
+        key = repr_digest(*identity)
         if key not in self._replies:
             self._replies[key] = self._run(job)
         return self._replies[key]

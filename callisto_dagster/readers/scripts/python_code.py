@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 
-from callisto_dagster.readers.part import digest
+from callisto_dagster.model.fingerprint import repr_digest
 from callisto_dagster.readers.scripts.python_sql import PARSE_ERRORS, READS, WRITES, parse_python
 
 _FIELD = re.compile(r"Column|mapped_column|Table|ForeignKey|[A-Z]\w*Field")
@@ -52,9 +52,9 @@ def python_logic(text: str) -> str:
     """The same for two files that differ only in comments, layout, docstrings and logging."""
     try:
         statements = [found.text for found in parse_python(text).statements]
-        return digest([piece.digest for piece in program_of(text).pieces], statements)
+        return repr_digest([piece.digest for piece in program_of(text).pieces], statements)
     except PARSE_ERRORS:
-        return digest(text)
+        return repr_digest(text)
 
 
 @lru_cache(maxsize=1024)
@@ -84,7 +84,11 @@ def _pieces(body: list[ast.stmt], owner: str, has_orm: bool) -> Iterator[Piece]:
             case ast.Import() | ast.ImportFrom():
                 for found in _imports(node):
                     yield Piece(
-                        digest(found), node.lineno, frozenset({found.alias}), is_inert=True, is_import=True
+                        repr_digest(found),
+                        node.lineno,
+                        frozenset({found.alias}),
+                        is_inert=True,
+                        is_import=True,
                     )
             case ast.ClassDef():
                 heading = [*node.bases, *node.keywords, *node.decorator_list]
@@ -95,7 +99,7 @@ def _pieces(body: list[ast.stmt], owner: str, has_orm: bool) -> Iterator[Piece]:
                 yield from _pieces(node.body, owner, has_orm)
             case ast.Expr(value=ast.BinOp(op=ast.RShift() | ast.LShift()) as chain):
                 for edge in _task_order(chain):
-                    yield Piece(digest(edge), node.lineno, is_inert=True)
+                    yield Piece(repr_digest(edge), node.lineno, is_inert=True)
             case ast.FunctionDef() | ast.AsyncFunctionDef():
                 yield _piece(
                     [node], node, {owner or node.name}, owner, is_inert=not (owner or node.decorator_list)
@@ -120,7 +124,7 @@ def _piece(
 ) -> Piece:
     marks = {one.value for node in nodes for one in ast.walk(node) if isinstance(one, ast.Constant)}
     return Piece(
-        digest(owner, *map(ast.dump, nodes)),
+        repr_digest(owner, *map(ast.dump, nodes)),
         at.lineno,
         frozenset(defines - {""}),
         frozenset(word for node in nodes for word in _words(node)),

@@ -21,10 +21,11 @@ from callisto_dagster.model.code import (
     Unreadable,
     Variant,
 )
+from callisto_dagster.model.fingerprint import repr_digest
 from callisto_dagster.model.spelling import respell
 from callisto_dagster.model.tree import Tree
 from callisto_dagster.readers.dialects import Dialects
-from callisto_dagster.readers.part import Item, Part, UnreadableError, digest, read_text, ready, skim
+from callisto_dagster.readers.part import Item, Part, UnreadableError, read_text, ready, skim
 from callisto_dagster.readers.patterns import PathFilter, nearness
 from callisto_dagster.readers.sandbox.client import Sandbox
 from callisto_dagster.readers.sandbox.messages import HOLE_START, ScriptJob
@@ -149,7 +150,7 @@ class ScriptReader:
         part.items += [self._refusal(found) for found in history.refusals()]
         part.items += [file.item for path, file in files.items() if path not in fragments]
         for path, (_, *others) in around.params.items():
-            part.items += [self._file_item(around, f"{path}::{digest(p)[:8]}", path, p) for p in others]
+            part.items += [self._file_item(around, f"{path}::{repr_digest(p)[:8]}", path, p) for p in others]
         return part
 
     def _refusal(self, why: Unreadable) -> Item:
@@ -213,7 +214,7 @@ class ScriptReader:
                     insort(uses, params, key=repr)
                 part.files.add(path)
         if module.statements or path in part.files:
-            part.programs[path] = digest([use for use in module.templates if use[1]])
+            part.programs[path] = repr_digest([use for use in module.templates if use[1]])
         for statement in module.statements:
             dialect = self._dialects.of_embedded(path, (found.text for found in module.statements))
             definition = self._definition(f"{path}::{statement.name}", statement.name, path, dialect)
@@ -246,7 +247,8 @@ class ScriptReader:
             text = self._text(around.tree, path)
             if definition.kind == "avro":
                 return Item(
-                    replace(definition, fingerprint=digest(text)), ready(Rendering((Variant("full", text),)))
+                    replace(definition, fingerprint=repr_digest(text)),
+                    ready(Rendering((Variant("full", text),))),
                 )
             text = migrations.forward_part(text) if definition.kind == "migration" else text
             return self._item(around, definition, text, params)
@@ -294,7 +296,7 @@ class ScriptReader:
                 fixed_variables=frozenset(self._options.variables),
             )
         known = self._known(definition.file)
-        definition = replace(definition, fingerprint=digest(source.sql, job, definition.target))
+        definition = replace(definition, fingerprint=repr_digest(source.sql, job, definition.target))
         searched = " ".join([source.sql, *job.includes.values(), str(variables)]) if job else source.sql
         return Item(
             definition, lambda _: render_script(self._sandbox, definition, source, job, known), searched
@@ -316,4 +318,4 @@ def _schemachange_settings(tree: Tree, path: str) -> Iterator[Skipped]:
             }
             for key, value in (settings | {"vars": templated}).items():
                 if value and key not in _OF_SCHEMACHANGE_ITSELF:
-                    yield Skipped(what=f"the setting `{key}`", digest=digest(key, value))
+                    yield Skipped(what=f"the setting `{key}`", digest=repr_digest(key, value))

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from callisto_dagster.model.code import Definition, KnownFile, Rendering, Skipped, Variant
+from callisto_dagster.model.fingerprint import repr_digest
 from callisto_dagster.readers.dbt.templates.usage import template_logic
-from callisto_dagster.readers.part import UnreadableError, digest
+from callisto_dagster.readers.part import UnreadableError
 from callisto_dagster.readers.sandbox.client import Sandbox
 from callisto_dagster.readers.sandbox.messages import RenderResult, ScriptJob
 from callisto_dagster.readers.sandbox.script_context import SET_VARIABLE
@@ -42,7 +43,7 @@ def render_script(
         if definition.kind == "test":  # it builds nothing, so nothing hides behind it
             return Rendering()
         line = error.unreadable.line
-        logic = digest(template_logic(source.sql), job and replace(job, text=""), definition.target)
+        logic = repr_digest(template_logic(source.sql), job and replace(job, text=""), definition.target)
         return Rendering(
             unreadable=replace(error.unreadable, line=line and variant.file_line(line)), logic=logic
         )
@@ -72,5 +73,5 @@ def _untaken(reply: RenderResult, source: Variant) -> Iterator[Skipped]:
     """A branch that an unknown parameter decides is rendered too, so only its condition is set aside."""
     what, remedy = "a branch of the template that other parameters would take", SET_VARIABLE
     for branch in reply.untaken:
-        code = digest(branch.key, "" if branch.is_undecided else (branch.value, branch.code))
+        code = repr_digest(branch.key, "" if branch.is_undecided else (branch.value, branch.code))
         yield Skipped(what=what, digest=code, line=source.file_line(branch.line or 1), remedy=remedy)

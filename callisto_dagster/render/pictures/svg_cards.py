@@ -1,10 +1,11 @@
 """Chooses what a column graph shows: a card per dataset and a row per column, nearest to the focus first."""
 
-from collections import Counter, defaultdict, deque
-from collections.abc import Iterable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from callisto_dagster.model.names import EVIDENCE_RANK, Dataset, EdgeType, Evidence, Node
+from callisto_dagster.model.traversal import reachable
 
 MAX_CARDS = 40
 # Of the cards that lie equally far from the focus, on one side of it.
@@ -82,21 +83,20 @@ def _distances(links: list[CardLink], focus: Sequence[Node]) -> dict[Node, int]:
     for node in steps:
         members[node.dataset].append(node)
     found: dict[Node, int] = {}
+
+    def neighbours(node: Node) -> Iterator[Node]:
+        # The other columns of its card lie equally far, whatever their own edges say.
+        siblings = [(other, 0) for other in members.pop(node.dataset, [])]
+        for other, step in [*steps.get(node, []), *siblings]:
+            if other not in found:
+                found[other] = found[node] + step
+                yield other
+
     for starts in [focus, *([node] for node in steps)]:
-        waiting = deque(node for node in starts if node not in found)
-        found.update(dict.fromkeys(waiting, 0))
-        while waiting:
-            node = waiting.popleft()
-            siblings = [(other, 0) for other in members.pop(node.dataset, [])]
-            for other, step in steps.get(node, []):
-                if other not in found:
-                    found[other] = found[node] + step
-                    waiting.append(other)
-            # The rest of its card lies equally far, whatever its own edges say.
-            for other, _ in siblings:
-                if other not in found:
-                    found[other] = found[node]
-                    waiting.append(other)
+        fresh = [node for node in starts if node not in found]
+        for node in fresh:
+            found[node] = 0
+        list(reachable(fresh, neighbours))  # fills `found`
     return found
 
 

@@ -13,8 +13,9 @@ from callisto_dagster.catalog.build.draft import CatalogDraft
 from callisto_dagster.catalog.build.registry import Registry, usable_entries
 from callisto_dagster.catalog.build.schemas import Schema
 from callisto_dagster.catalog.graph.coverage import configured_namespaces, coverage_rows
-from callisto_dagster.catalog.lineage.cache import Cache, digest
+from callisto_dagster.catalog.lineage.cache import Cache
 from callisto_dagster.model.config.root import Config
+from callisto_dagster.model.fingerprint import packed_digest
 from callisto_dagster.model.names import Dataset
 from callisto_dagster.model.outcome import Outcome
 from callisto_dagster.model.shard import Shard
@@ -141,12 +142,12 @@ def _write_schemas(store: Store, estate: CatalogDraft, anew: bool) -> None:
     columns: dict[str, Rows] = {}
     for dataset in sorted(estate.datasets):
         if schema := estate.schemas.at(dataset):
-            schema_id = digest(dataset, schema.id)
+            schema_id = packed_digest(dataset, schema.id)
             columns[schema_id] = partial(_column_rows, dataset, schema, schema_id)
     _write_parts(store, tables.COLUMNS, "schema_id", columns, anew)
     versions: dict[str, Rows] = {}
     for dataset, schema in estate.schemas.history():
-        schema_id = digest(dataset, schema.source, schema.first_seen, schema.closed, schema.id)
+        schema_id = packed_digest(dataset, schema.source, schema.first_seen, schema.closed, schema.id)
         versions[schema_id] = partial(_version_rows, dataset, schema, schema_id)
     _write_parts(store, tables.SCHEMA_VERSIONS, "schema_id", versions, anew)
 

@@ -26,6 +26,7 @@ from callisto_dagster.model.tables.code import (
     CodeExposureRow,
 )
 from callisto_dagster.model.tables.declare import Row, Table
+from callisto_dagster.model.traversal import postorder
 from callisto_dagster.model.tree import Tree
 from callisto_dagster.model.units import plural
 from callisto_dagster.readers.codebase import Codebase
@@ -180,20 +181,19 @@ class _Columns:
         self._bound: dict[str, sql.Relation | None] = {}
 
     def of(self, name: str) -> Sequence[DeclaredColumn] | None:
-        # Parents first and without recursion, since chains of models can be long.
-        pending = [(name, False)]
-        while pending:
-            relation, parents_done = pending.pop()
-            builder = self._codebase.builder(relation)
-            if builder and parents_done:
+        for relation in postorder([name], self._unbound_parents) if name not in self._bound else ():
+            if builder := self._codebase.builder(relation):
                 self._bound[relation] = self._bind(relation, builder)
-            elif builder and relation not in self._bound:
-                self._bound[relation] = None
-                pending += [(relation, True), *((parent, False) for parent in builder.depends_on)]
         found = self._bound.get(name)
         return (
             [DeclaredColumn(c.name, c.declared) for c in found.columns] if found and not found.open else None
         )
+
+    def _unbound_parents(self, name: str) -> Iterator[str]:
+        # Rendering calls `of` again. Marking the relation as unknown until it is bound ends any cycle.
+        self._bound[name] = None
+        if builder := self._codebase.builder(name):
+            yield from (parent for parent in reversed(builder.depends_on) if parent not in self._bound)
 
     def _bind(self, name: str, builder: Definition) -> sql.Relation | None:
         if builder.kind == "seed":

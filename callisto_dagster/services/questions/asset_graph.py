@@ -1,6 +1,7 @@
 """The part of the estate that an asset catalog shows: filtered, capped and free of cycles."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
@@ -12,6 +13,7 @@ from callisto_dagster.model.config.dagster import Dagster
 from callisto_dagster.model.graph import Edge
 from callisto_dagster.model.names import Dataset
 from callisto_dagster.model.tables.catalog import ColumnRow, ConsumerRow, DatasetRow, TagRow
+from callisto_dagster.model.traversal import postorder
 from callisto_dagster.services.catalog import Catalog
 from callisto_dagster.services.workspace import Workspace
 
@@ -102,14 +104,15 @@ def _without_cycles(pairs: list[tuple[Dataset, Dataset]]) -> dict[Dataset, list[
         children[parent].append(child)
     made = {child for _, child in pairs}
     parents: dict[Dataset, list[Dataset]] = defaultdict(list)
-    for start in sorted(children, key=made.__contains__):
-        path = {start: iter(children.pop(start, ()))}
-        while path:
-            here = next(reversed(path))
-            below = next(path[here], None)
-            if below is None:
-                path.popitem()
-            elif below not in path:
-                parents[below].append(here)
-                path[below] = iter(children.pop(below, ()))
+    path: set[Dataset] = set()
+
+    def descend(parent: Dataset) -> Iterator[Dataset]:
+        path.add(parent)
+        for child in children.get(parent, ()):
+            if child not in path:
+                parents[child].append(parent)
+                yield child
+
+    for finished in postorder(sorted(children, key=made.__contains__), descend):
+        path.remove(finished)
     return parents

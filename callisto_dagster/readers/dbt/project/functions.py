@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from callisto_dagster.model.fingerprint import repr_digest
 from callisto_dagster.readers.dbt.project.package import Package
-from callisto_dagster.readers.part import digest, skim
+from callisto_dagster.readers.part import skim
 from callisto_dagster.readers.sql_text import without_layout
 from callisto_dagster.readers.yaml_file import Entry, entries, entry
 
@@ -32,7 +33,7 @@ def functions_of(package: Package) -> Iterator[Function]:
             inner.stem,
             package.label + path,
             text,
-            digest(body, _without_words(properties), _without_words(package.settings.get("functions"))),
+            repr_digest(body, _without_words(properties), _without_words(package.settings.get("functions"))),
             range(required, len(arguments) + 1) if is_plain else None,
         )
 

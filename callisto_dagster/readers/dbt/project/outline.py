@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 
+from callisto_dagster.model.fingerprint import repr_digest
 from callisto_dagster.readers.dbt.project.naming import give_names
 from callisto_dagster.readers.dbt.project.node import PLACEMENT, DbtNode, resolve_config
 from callisto_dagster.readers.dbt.project.package import Package
@@ -10,7 +11,7 @@ from callisto_dagster.readers.dbt.project.project import DbtProject, is_template
 from callisto_dagster.readers.dbt.project.switches import switch_of, switched_off, without_alternatives
 from callisto_dagster.readers.dbt.templates.blocks import blocks
 from callisto_dagster.readers.dbt.templates.usage import literals
-from callisto_dagster.readers.part import UnreadableError, digest, read_text, skim
+from callisto_dagster.readers.part import UnreadableError, read_text, skim
 from callisto_dagster.readers.sandbox.messages import Failure, Name
 from callisto_dagster.readers.yaml_file import Entry, entries, entry, listed
 
@@ -194,7 +195,7 @@ def _configure(project: DbtProject, node: DbtNode) -> None:
         node.keys = list(dict.fromkeys([*reply.keys, *written.keys]))
         inline = reply.configs or inline
         if placement := [(key, reply.conditional[key]) for key in _PLACEMENT if key in reply.conditional]:
-            node.conditions = digest(placement)
+            node.conditions = repr_digest(placement)
         # Other failures may not recur in the second pass, which knows more.
         if reply.failure and (reply.failure.stopped or ("config(" in node.text and not any(inline))):
             node.failure = reply.failure

@@ -7,12 +7,12 @@ from functools import cached_property
 from typing import Any
 
 from callisto_dagster.model.code import ReadOptions, Unreadable
+from callisto_dagster.model.fingerprint import repr_digest
 from callisto_dagster.model.tree import Tree
 from callisto_dagster.readers.dbt.project.functions import functions_of
 from callisto_dagster.readers.dbt.project.package import PROJECT_FILE, Package, folder_at
 from callisto_dagster.readers.dbt.project.target import Target, choose_target
 from callisto_dagster.readers.dbt.templates.usage import Symbols, jinja_of
-from callisto_dagster.readers.part import digest
 from callisto_dagster.readers.sandbox.client import Sandbox
 from callisto_dagster.readers.sandbox.messages import DbtJob, Name, Project, RenderResult
 from callisto_dagster.readers.yaml_file import Entry, entry, listed
@@ -83,10 +83,12 @@ class DbtProject:
         )
         for name, function in self.functions.items():
             self.scope.functions[name] = (
-                f"{name}__{digest(function.digest, self.symbols.digest_of(function.text))[:6]}"
+                f"{name}__{repr_digest(function.digest, self.symbols.digest_of(function.text))[:6]}"
             )
         scope = self.scope
-        self.settings_digest = digest(root.name, scope.target, scope.quoted, scope.dispatch, scope.dialect)
+        self.settings_digest = repr_digest(
+            root.name, scope.target, scope.quoted, scope.dispatch, scope.dialect
+        )
         self._key = sandbox.register(scope)
         # Filled in once the resources are outlined; the head of a change looks at those of its base.
         self.names: dict[str, Name] = {}  # by unique_id, as the project names them

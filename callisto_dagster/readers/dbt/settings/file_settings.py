@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from itertools import takewhile
 
 from callisto_dagster.model.code import Skipped
+from callisto_dagster.model.fingerprint import repr_digest
 from callisto_dagster.readers.dbt.project.node import DbtNode
 from callisto_dagster.readers.dbt.project.package import PROJECT_FILE, Package
 from callisto_dagster.readers.dbt.project.places import SettingLocations
 from callisto_dagster.readers.dbt.project.project import DbtProject
 from callisto_dagster.readers.dbt.settings import names
 from callisto_dagster.readers.dbt.settings.node_settings import REMEDY, is_prose, plain
-from callisto_dagster.readers.part import digest
 from callisto_dagster.readers.sandbox.opaque import PROVIDE_PACKAGE
 from callisto_dagster.readers.yaml_file import Entry, entries, entry
 
@@ -49,7 +49,7 @@ class FileSettings:
     ) -> Skipped:
         return Skipped(
             what=what,
-            digest=digest(what, within, plain(holder[key], names.PROSE)),
+            digest=repr_digest(what, within, plain(holder[key], names.PROSE)),
             file=path,
             line=self._places.line(package, path, holder.line, key),
             remedy=remedy,
@@ -100,7 +100,7 @@ class FileSettings:
             elif section in names.SEMANTIC_SECTIONS:
                 for found in entries(value):
                     what = f"the entry `{found['name']}` under `{section}`"
-                    signature = digest(section, plain(found, names.PROSE | {"config"}), _config(found))
+                    signature = repr_digest(section, plain(found, names.PROSE | {"config"}), _config(found))
                     yield Skipped(
                         what=what, digest=signature, file=path, line=found.line, remedy=_CHECK_METRICS
                     )

@@ -4,10 +4,11 @@ import re
 from collections.abc import Iterator, Sequence
 
 from callisto_dagster.model.code import Skipped
+from callisto_dagster.model.fingerprint import repr_digest
 from callisto_dagster.readers.dbt.project.package import PROJECT_FILE
 from callisto_dagster.readers.dbt.project.project import DEPENDENCY_FILES, LOCK_FILE, DbtProject, wanted_in
 from callisto_dagster.readers.dbt.templates.usage import template_logic
-from callisto_dagster.readers.part import UnreadableError, digest
+from callisto_dagster.readers.part import UnreadableError
 from callisto_dagster.readers.sandbox.opaque import PROVIDE_PACKAGE
 from callisto_dagster.readers.yaml_file import read_yaml
 
@@ -38,7 +39,7 @@ def leftovers(projects: Sequence[DbtProject], path: str) -> Iterator[Skipped]:
         if path == (project.own_target.file or project.root.root + PROJECT_FILE) or name == PROJECT_FILE:
             what = f"the target of the dbt project `{project.name}`"
             remedy = "Both sides were read with the base's. Check where its tables move."
-            yield Skipped(what=what, digest=digest(path, project.own_target.place), remedy=remedy)
+            yield Skipped(what=what, digest=repr_digest(path, project.own_target.place), remedy=remedy)
         if name in (PROJECT_FILE, "vars.yml"):
             yield from _variables_of_packages(project)
         elif name == SELECTORS_FILE:
@@ -46,7 +47,7 @@ def leftovers(projects: Sequence[DbtProject], path: str) -> Iterator[Skipped]:
         if path in project.alternatives:
             yield Skipped(
                 what="a version of a model that other variables or targets put in its place",
-                digest=digest(template_logic(project.alternatives[path])),
+                digest=repr_digest(template_logic(project.alternatives[path])),
                 remedy="Set production's `variables` and `dbt_target` for this repository.",
             )
         yield from _packages(project, path)
@@ -62,7 +63,7 @@ def _selectors(project: DbtProject, path: str) -> Iterator[Skipped]:
         if isinstance(selector, dict):
             content = [selector.get(key) for key in ("name", "definition", "default")]
             what = "a selector, which decides what a job builds,"
-            yield Skipped(what=what, digest=digest(content), only_if_lost=not selector.get("default"))
+            yield Skipped(what=what, digest=repr_digest(content), only_if_lost=not selector.get("default"))
 
 
 def _packages(project: DbtProject, path: str) -> Iterator[Skipped]:
@@ -78,7 +79,7 @@ def _packages(project: DbtProject, path: str) -> Iterator[Skipped]:
             is_read = has_models and bool(project.dangling)
             yield Skipped(
                 what=f"the version of the package `{name}`, whose code we lack,",
-                digest=digest(name, version if is_read else _MAJOR.findall(version)[:1] or version),
+                digest=repr_digest(name, version if is_read else _MAJOR.findall(version)[:1] or version),
                 line=line,
                 remedy=PROVIDE_PACKAGE if has_models else "Check its release notes.",
                 only_if_lost=True,
@@ -91,7 +92,7 @@ def _variables_of_packages(project: DbtProject) -> Iterator[Skipped]:
     for name, value in project.scope.variables[project.name].items():
         if name not in project.lacking and not project.symbols.is_reached(name):
             what = f"the variable `{name}`, which only a package that we lack can read,"
-            yield Skipped(what=what, digest=digest(name, value), remedy=PROVIDE_PACKAGE)
+            yield Skipped(what=what, digest=repr_digest(name, value), remedy=PROVIDE_PACKAGE)
 
 
 def _idle_code(projects: Sequence[DbtProject], path: str) -> Iterator[Skipped]:
@@ -105,7 +106,7 @@ def _idle_code(projects: Sequence[DbtProject], path: str) -> Iterator[Skipped]:
     for name, text in users[0][1].items() if users else ():
         if name.startswith(("test_", "materialization__")) or "__test_" in name:
             continue
-        code = digest(name, template_logic(text), users[0][0].symbols.digest_of(text))
+        code = repr_digest(name, template_logic(text), users[0][0].symbols.digest_of(text))
         if _CALLED_BY_DBT.fullmatch(name):
             yield Skipped(what=f"the macro `{name}`, which dbt itself calls to build tables,", digest=code)
         elif any(project.symbols.is_reached(name) for project, _ in users):

@@ -6,10 +6,10 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from callisto_dagster.model.code import Skipped
+from callisto_dagster.model.fingerprint import repr_digest
 from callisto_dagster.readers.dbt.project.node import DbtNode
 from callisto_dagster.readers.dbt.project.places import SettingLocations
 from callisto_dagster.readers.dbt.settings import names
-from callisto_dagster.readers.part import digest
 from callisto_dagster.readers.yaml_file import Entry, entry, listed
 
 REMEDY = "Check what it does to the data yourself."
@@ -42,7 +42,7 @@ def skipped_settings(node: DbtNode, table: str | None, places: SettingLocations)
         found.append(
             Skipped(
                 what=what,
-                digest=digest(what, plain(value)),
+                digest=repr_digest(what, plain(value)),
                 file=file,
                 line=line,
                 remedy="Check that nothing still needs that access." if only_if_lost else REMEDY,

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 
 from callisto_dagster.model.code import Skipped
+from callisto_dagster.model.fingerprint import repr_digest
 from callisto_dagster.readers.dbt.project.earlier import Earlier
 from callisto_dagster.readers.dbt.project.node import DbtNode
 from callisto_dagster.readers.dbt.project.places import SettingLocations
 from callisto_dagster.readers.dbt.project.project import DbtProject
 from callisto_dagster.readers.dbt.templates.usage import template_logic
-from callisto_dagster.readers.part import digest
 
 _REMEDY = "Set production's `variables`, `env` and `dbt_target` for this repository."
 
@@ -30,4 +30,4 @@ def placed_otherwise(
     for key in () if has_moved else edited[:1]:
         file, line = places.of_config(node, key)
         what = "a template that decides whether and where tables are built under other settings"
-        yield Skipped(what=what, digest=digest(choices, key), file=file, line=line, remedy=_REMEDY)
+        yield Skipped(what=what, digest=repr_digest(choices, key), file=file, line=line, remedy=_REMEDY)

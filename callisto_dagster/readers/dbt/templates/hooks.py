@@ -4,10 +4,10 @@ import re
 from collections.abc import Mapping
 
 from callisto_dagster.model.code import Mode, Rendering, Skipped, Variant
+from callisto_dagster.model.fingerprint import repr_digest
 from callisto_dagster.readers.dbt.project.node import DbtNode
 from callisto_dagster.readers.dbt.project.project import DbtProject
 from callisto_dagster.readers.dbt.templates.usage import template_logic
-from callisto_dagster.readers.part import digest
 from callisto_dagster.readers.sandbox.dbt_objects import relation_sql
 from callisto_dagster.readers.sandbox.messages import RenderResult
 from callisto_dagster.readers.sql_text import without_comments, without_layout
@@ -31,7 +31,7 @@ def rendered_hooks(project: DbtProject, node: DbtNode, replies: Mapping[str, Ren
         if (reply.failure and not reply.failure.is_raised) or is_header or reply.opaque or reply.sampled:
             code = template_logic(text), project.symbols.usage(text).digest
             what = "the SQL header" if is_header else "a hook that cannot be rendered"
-            content = digest(code if reply.failure or reply.sampled else without_layout(reply.text))
+            content = repr_digest(code if reply.failure or reply.sampled else without_layout(reply.text))
             skipped.append(Skipped(what=what, digest=content, line=node.line))
         elif filters := _row_filters(reply.text, table):
             policies.append(without_layout(reply.text))
@@ -41,7 +41,7 @@ def rendered_hooks(project: DbtProject, node: DbtNode, replies: Mapping[str, Ren
         elif reply.text.strip():
             mode: Mode = "post_hook" if text in after else "hook"
             variants.append(Variant(mode, reply.text, (node.line,), _is_shared(project, node, text)))
-    rules = {"its row access policies change": digest(policies)} if policies else {}
+    rules = {"its row access policies change": repr_digest(policies)} if policies else {}
     return Rendering(tuple(variants), skipped=tuple(skipped), rules=rules)
 
 

@@ -16,6 +16,7 @@ from callisto_dagster.model.code import (
     Unreadable,
     Variant,
 )
+from callisto_dagster.model.fingerprint import repr_digest
 from callisto_dagster.model.units import plural
 from callisto_dagster.readers.dbt.project.link import keys_of
 from callisto_dagster.readers.dbt.project.manifest import Manifests
@@ -27,7 +28,6 @@ from callisto_dagster.readers.dbt.templates.hooks import rendered_hooks
 from callisto_dagster.readers.dbt.templates.snapshot import snapshot_sql
 from callisto_dagster.readers.dbt.templates.undefined import newly_undefined
 from callisto_dagster.readers.dbt.templates.usage import jinja_of, template_logic
-from callisto_dagster.readers.part import digest
 from callisto_dagster.readers.sandbox.dbt_objects import relation_sql
 from callisto_dagster.readers.sandbox.messages import DbtJob, Failure, RenderResult
 from callisto_dagster.readers.sandbox.opaque import PROVIDE_PACKAGE, opaque_function
@@ -52,7 +52,7 @@ class Renderer:
     def fingerprint(self, node: DbtNode) -> str:
         project = self._project
         usage = project.symbols.usage(node.text)
-        return digest(
+        return repr_digest(
             node.text,
             node.as_model(),
             node.relation,
@@ -100,7 +100,7 @@ class Renderer:
             node=node.as_model(),
             this=node.relation,
             incremental=incremental,
-            logic=digest(jinja_of(text).split(), usage.digest)[:8],
+            logic=repr_digest(jinja_of(text).split(), usage.digest)[:8],
             is_switched=bool(node.switch),
             forced={branch.key: branch.value for branch in forced},
         )
@@ -166,7 +166,7 @@ class Renderer:
         if any(reply.sampled for reply in replies):
             # Made-up values do not take every branch that real ones would.
             what, logic = "a template that loops over values from the warehouse", template_logic(node.text)
-            skipped = (*hooks.skipped, Skipped(what=what, digest=digest(logic), remedy=USE_MANIFEST))
+            skipped = (*hooks.skipped, Skipped(what=what, digest=repr_digest(logic), remedy=USE_MANIFEST))
             sample = replace(rendering, skipped=skipped, branches=(), force=None)
             return replace(self._failed(node, _FETCHES), sample=sample)
         return rendering
@@ -175,7 +175,11 @@ class Renderer:
         for untaken in (untaken for reply in replies for untaken in reply.untaken):
             called = self._project.symbols.digest_of(f"{{{{ {untaken.code} }}}}")
             yield TemplateBranch(
-                untaken.key, untaken.value, untaken.settings, digest(untaken.code, called), untaken.can_force
+                untaken.key,
+                untaken.value,
+                untaken.settings,
+                repr_digest(untaken.code, called),
+                untaken.can_force,
             )
 
     def hooks(
@@ -191,7 +195,7 @@ class Renderer:
     def _failed(self, node: DbtNode, failure: Failure) -> Rendering:
         found = Unreadable(node.file, failure.reason, failure.remedy, failure.line)
         project, is_python = self._project, node.path.endswith(".py")
-        logic = digest(
+        logic = repr_digest(
             python_logic(node.text) if is_python else template_logic(node.text),
             [project.symbols.usage(text).digest for text in (node.text, *node.hooks)],
             [project.relations.get(key) for key in node.keys],
@@ -307,7 +311,7 @@ class Renderer:
 
     @cached_property
     def _graph_digest(self) -> str:
-        return digest(self._graph)
+        return repr_digest(self._graph)
 
     @cached_property
     def _relation_sql(self) -> dict[str, str]:
@@ -325,5 +329,7 @@ def _rules(node: DbtNode) -> dict[str, str]:
     if conditions := node.conditions or node.switch:
         found["variables or the target now decide in another way whether and where it is built"] = conditions
     if days := node.config.get("partition_expiration_days"):
-        found["its partitions expire at another age"] = digest(str(days), node.config.get("partition_by"))
+        found["its partitions expire at another age"] = repr_digest(
+            str(days), node.config.get("partition_by")
+        )
     return found

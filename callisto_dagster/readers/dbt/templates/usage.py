@@ -9,8 +9,9 @@ from functools import lru_cache
 from itertools import chain
 from typing import Any
 
+from callisto_dagster.model.fingerprint import repr_digest
 from callisto_dagster.readers.dbt.templates.blocks import builtin_macros
-from callisto_dagster.readers.part import WORD, digest
+from callisto_dagster.readers.part import WORD
 from callisto_dagster.readers.sandbox.messages import Project, ref_key, source_key
 from callisto_dagster.readers.sql_text import without_layout
 
@@ -96,7 +97,7 @@ class Symbols:
             texts = self._texts_behind(words)
             called = "\n".join(map(jinja_of, texts))
             self._usages[words] = Usage(
-                digest(texts),
+                repr_digest(texts),
                 bool(_DECLARES.search(_HANDED_ON.sub("", called))),
                 bool(_GRAPH.search(called)),
                 _asks_mode(called),
@@ -107,7 +108,7 @@ class Symbols:
 
     def digest_of(self, text: str) -> str:
         """A hash of what a template calls, for one that nothing runs."""
-        return digest(self._texts_behind(self._named_in(jinja_of(text))))
+        return repr_digest(self._texts_behind(self._named_in(jinja_of(text))))
 
     def is_reached(self, name: str) -> bool:
         """Whether a template that was given to `usage` may use this macro, function or variable."""
