@@ -2,21 +2,18 @@
 
 import json
 import os
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 from unittest.mock import patch
 
 import pytest
 
-from callisto_dagster_tests.doubles.offline import OFFLINE
+from callisto_dagster_tests.doubles.offline import isolate_environment
 from callisto_dagster_tests.doubles.s3 import s3, s3_server  # noqa: F401
 from callisto_dagster_tests.doubles.snowflake import private_key, snowflake, snowflake_server  # noqa: F401
 
-os.environ.update(OFFLINE)
-_THE_DEVELOPERS_OWN = ("CALLISTO_", "GITHUB_", "SLACK_", "DAGSTER_HOME", "AWS_PROFILE", "AWS_SESSION_TOKEN")
-for name in set(os.environ) - {"CALLISTO_SHARED"}:
-    if name.startswith(_THE_DEVELOPERS_OWN):
-        del os.environ[name]
+isolate_environment()
 
 SHARED = Path(os.environ.get("CALLISTO_SHARED", Path(__file__).parents[2] / "shared")).resolve()
 
@@ -58,6 +55,20 @@ def sample(tmp_path_factory):
     workspace = open_workspace(folder / "callisto.toml", folder / ".callisto")
     refresh(workspace)
     return workspace
+
+
+@pytest.fixture(scope="session")
+def sample_reviewed(sample, tmp_path_factory):
+    """The folder of a copy of the sample with its pull request reviewed, as `callisto demo` leaves it."""
+    from callisto_dagster.model.pulls import PullName
+    from callisto_dagster.sample.history import RENAME_COLUMN, REPOSITORY
+    from callisto_dagster.services.review.pull_requests import review_branch
+    from callisto_dagster.services.workspace import open_workspace
+
+    folder = shutil.copytree(Path(sample.config.file).parent, tmp_path_factory.mktemp("reviewed") / "estate")
+    workspace = open_workspace(folder / "callisto.toml", folder / ".callisto")
+    review_branch(workspace, PullName(REPOSITORY, RENAME_COLUMN.pull_request), "main", RENAME_COLUMN.name)
+    return folder
 
 
 @dataclass

@@ -1,22 +1,14 @@
-import shutil
 from pathlib import Path
 
 import pytest
 
 from callisto_dagster.chat.context import QueryContext
-from callisto_dagster.model.pulls import PullName
-from callisto_dagster.sample.history import RENAME_COLUMN, REPOSITORY
-from callisto_dagster.services.review.pull_requests import review_branch
 from callisto_dagster.services.workspace import open_workspace
 
 
 @pytest.fixture(scope="session")
-def demo(sample, tmp_path_factory):
-    """A copy of the sample with its pull request reviewed, as `callisto demo` leaves it."""
-    folder = shutil.copytree(Path(sample.config.file).parent, tmp_path_factory.mktemp("ask") / "estate")
-    workspace = open_workspace(folder / "callisto.toml", folder / ".callisto")
-    review_branch(workspace, PullName(REPOSITORY, RENAME_COLUMN.pull_request), "main", RENAME_COLUMN.name)
-    return workspace
+def demo(sample_reviewed):
+    return open_workspace(sample_reviewed / "callisto.toml", sample_reviewed / ".callisto")
 
 
 @pytest.fixture(scope="session")
