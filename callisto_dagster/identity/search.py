@@ -2,13 +2,14 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Generic, TypeVar
 
 from callisto_dagster.identity.naming import namespace_key, split_location, tidy_name
 from callisto_dagster.identity.per_run import other_names
 from callisto_dagster.model.errors import InputError, did_you_mean
 from callisto_dagster.model.names import Dataset, Job
+from callisto_dagster.model.spelling import ends_with, name_parts, name_tail
 
 Named = TypeVar("Named", Dataset, Job)
 
@@ -49,9 +50,20 @@ class NameIndex(Generic[Named]):
             if namespace is None or namespace_key(namespace) == namespace_key(spelling.namespace)
         ]
         for wanted in (name, name.lower()):
-            if exact := {meaning for spelling, meaning in found if _ends_with(spelling.name, wanted)}:
+            endings = (f".{wanted}", f"/{wanted}")
+            if exact := {meaning for spelling, meaning in found if f".{spelling.name}".endswith(endings)}:
                 return sorted(exact)
         return sorted({meaning for _, meaning in found})
+
+    def tables_called(
+        self, name: str, namespace: str | None = None, keep: Callable[[Named], bool] = lambda _: True
+    ) -> list[Named]:
+        """What a name in code may mean. The code, or else the producer, may have left out the database."""
+        found = list(filter(keep, self.ending_in(name, namespace)))
+        if found or len(name_parts(name)) < 3:
+            return found
+        shorter = self.ending_in(name_tail(name, 2), namespace)
+        return [one for one in shorter if ends_with(name, one.name) and keep(one)]
 
     def _suffixed(self, name: str) -> list[tuple[Named, Named]]:
         wanted = parts_of(name)
@@ -106,7 +118,3 @@ class NameIndex(Generic[Named]):
         if last and holding:
             return f"Did you mean {' or '.join(holding[:3])}?"
         return "`callisto coverage` shows what the store knows."
-
-
-def _ends_with(name: str, suffix: str) -> bool:
-    return name == suffix or name.endswith((f".{suffix}", f"/{suffix}"))

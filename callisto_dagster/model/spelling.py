@@ -60,6 +60,28 @@ def split_name(dotted: str) -> list[tuple[str, bool]]:
     return parts
 
 
+def name_parts(dotted: str) -> list[str]:
+    """The parts of a name in our spelling, with their quotes."""
+    if '"' not in dotted:
+        return dotted.split(".")
+    return [_in_quotes(text) if quoted else text for text, quoted in split_name(dotted)]
+
+
+def name_tail(dotted: str, count: int) -> str:
+    return ".".join(name_parts(dotted)[-count:])
+
+
+def last_part(dotted: str) -> str:
+    """The table's own name, without quotes and in lower case."""
+    if '"' not in dotted and "`" not in dotted:
+        return dotted.rpartition(".")[2].lower()
+    return split_name(dotted)[-1][0].lower()
+
+
+def ends_with(dotted: str, ending: str) -> bool:
+    return dotted == ending or dotted.endswith("." + ending)
+
+
 def respell(dotted: str, dialect: str) -> str:
     """Our spelling of a dotted table name as a person or a producer wrote it."""
     return table_name(split_name(dotted), dialect)

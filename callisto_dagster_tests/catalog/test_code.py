@@ -4,6 +4,9 @@ import subprocess
 import sys
 from datetime import timedelta
 
+import pytest
+from msgspec.structs import replace
+
 from callisto_dagster.model.tables.code import (
     CODE_BRANCHES,
     CODE_DEFINITIONS,
@@ -92,3 +95,32 @@ def test_code_is_tied_to_the_jobs_that_run_it(estate, workspace):
     ).stdout
     assert "only in code" in printed
     assert printed.endswith("[]\n")
+
+
+def add_code(workspace, *definitions):
+    workspace.store.replace(CODE_DEFINITIONS, list(definitions))
+    branch = CodeBranchRow(repository="acme/shop", branch="main", commit="a1", read_at=START)
+    workspace.store.replace(CODE_BRANCHES, [branch])
+
+
+@pytest.mark.parametrize(
+    ("url", "seen_in"),
+    [("https://github.com/fork/shop", "both"), ("https://github.com/acme/other", "runtime")],
+)
+def test_a_job_matches_its_file_in_a_subfolder_of_a_fork(estate, workspace, url, seen_in):
+    model = definition("revenue", "select amount from db.s.orders", ["db.s.orders"])
+    add_code(workspace, replace(model, file="dbt/models/revenue.sql", unique_id=None))
+    location = {"type": "git", "url": url, "path": "models/revenue.sql"}
+    estate.events(run("nightly", ["db.s.orders"], ["db.s.takings"], model.sql, sourceCodeLocation=location))
+
+    assert {edge["to"]["name"]: edge["seen_in"] for edge in estate.trace("orders")}["db.s.takings"] == seen_in
+
+
+def test_code_finds_the_table_that_a_producer_names_without_its_database(estate, workspace):
+    model = definition("revenue", "select amount from s.orders", ["s.orders"])
+    add_code(workspace, replace(model, target="db.s.revenue"))
+    estate.events(run("nightly", ["s.orders"], ["s.revenue"], model.sql))
+
+    assert [(edge["to"]["name"], edge["seen_in"]) for edge in estate.trace("orders")] == [
+        ("s.revenue", "both")
+    ]

@@ -11,7 +11,7 @@ from callisto_dagster.catalog.build.consumers import Consumers, Queries, mark_re
 from callisto_dagster.catalog.build.corrections import apply_registry
 from callisto_dagster.catalog.build.draft import CatalogDraft
 from callisto_dagster.catalog.build.facet_schemas import Use
-from callisto_dagster.catalog.build.from_code import DesignTimeRows, add_code, tie_by_output
+from callisto_dagster.catalog.build.from_code import DesignTimeRows, add_code, merge_code_by_output
 from callisto_dagster.catalog.build.from_events import add_uses
 from callisto_dagster.catalog.build.from_jobs import add_jobs
 from callisto_dagster.catalog.build.job_spec import Cadence
@@ -64,7 +64,7 @@ def build(
         resolver.index.add(activity.outputs[0], activity.outputs[0])
     apply_registry(estate, sources.registry, resolver.index, contents)
 
-    tie_by_output(estate)
+    merge_code_by_output(estate)
     _drop_idle(estate)
     note_uses(estate)
     _settle_staging(estate)

@@ -1,14 +1,14 @@
 """Design-time lineage: what each repository's default branch defines, tied to the jobs that run it."""
 
-from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from callisto_dagster.catalog.build.draft import CatalogDraft, latest
-from callisto_dagster.catalog.build.job_spec import JobSpec, JobSql
+from callisto_dagster.catalog.build.job_spec import JobDetails, JobSpec, JobSql
 from callisto_dagster.catalog.build.schemas import Schema, SchemaField
 from callisto_dagster.catalog.lineage.resolver import Resolver
+from callisto_dagster.identity.job_matching import home_namespaces, jobs_by_code, jobs_by_output
 from callisto_dagster.identity.naming import IN_CODE
 from callisto_dagster.model.fingerprint import packed_digest
 from callisto_dagster.model.names import Dataset, Job
@@ -26,73 +26,54 @@ class DesignTimeRows:
     branches: Sequence[CodeBranchRow]
 
 
-class _Runners:
-    """Finds the job that runs a definition: by dbt's id, by its file, then by what it writes."""
-
-    def __init__(self, estate: CatalogDraft) -> None:
-        self._estate = estate
-        self._by_id = {facts.unique_id: job for job, facts in estate.jobs.items() if facts.unique_id}
-        self._by_file: dict[str, list[Job]] = defaultdict(list)
-        for job, facts in estate.jobs.items():
-            if facts.code_path and not facts.unique_id:
-                self._by_file[facts.code_path.rpartition("/")[2]].append(job)
-        self.activities: dict[Job, JobSpec] = {}
-        self.writers: dict[Dataset, set[Job]] = defaultdict(set)
-        for activity in estate.activities:
-            if not activity.ended_at and activity.kind == "job":
-                self.activities[activity.job] = activity
-                for dataset in activity.outputs:
-                    self.writers[dataset].add(activity.job)
-
-    def of(self, definition: CodeDefinitionRow) -> Job | None:
-        if definition.unique_id in self._by_id:
-            return self._by_id[definition.unique_id]
-        found = [
-            job
-            for job in self._by_file.get(definition.file.rpartition("/")[2], ())
-            if f"/{self._estate.jobs[job].code_path}".endswith(f"/{definition.file}")
-            and (self._estate.jobs[job].repository or definition.repository)
-            .lower()
-            .endswith(_label(definition))
-        ]
-        return found[0] if len(found) == 1 else None
-
-
-def _label(definition: CodeDefinitionRow) -> str:
-    """A local clone's name is only a label, so it says nothing about which repository a job names."""
-    return definition.repository.lower() if "/" in definition.repository else ""
-
-
 def add_code(estate: CatalogDraft, code: DesignTimeRows, resolver: Resolver) -> dict[str, dict[str, Dataset]]:
     """Returns, by repository, the dataset behind each relation that its code names."""
-    runners, names = _Runners(estate), {}
+    # Taken first, so that one repository's definitions are not matched to those of another.
+    reported = dict(estate.jobs)
+    running = {one.job: one for one in estate.activities if not one.ended_at and one.kind == "job"}
+    names = {}
     for branch in code.branches:
-        own = [one for one in code.definitions if one.repository == branch.repository]
-        repository = _Repository(estate, resolver, runners, sorted(own, key=lambda one: one.id))
-        names[branch.repository] = repository.add()
-        _mark_deleted(estate, runners, own, branch)
+        own = sorted(
+            (one for one in code.definitions if one.repository == branch.repository), key=lambda one: one.id
+        )
+        jobs = _matching_jobs(own, reported, branch.repository)
+        names[branch.repository] = _Repository(estate, resolver, own, jobs, running).add()
+        _mark_deleted(estate, running.values(), own, branch)
     return names
 
 
+def _matching_jobs(
+    definitions: Sequence[CodeDefinitionRow], reported: Mapping[Job, JobDetails], repository: str
+) -> dict[str, Job]:
+    """By definition id, the job that runs it, or else a job of its own."""
+    # A local clone's name is only a label, so it cannot be compared with the repository that a job names.
+    name = repository if "/" in repository else None
+    by_id, by_file = jobs_by_code(reported.items(), (one.file for one in definitions), name)
+    jobs = {}
+    for one in definitions:
+        scripts = [job for job in by_file.get(one.file, ()) if not reported[job].unique_id]
+        found = by_id.get(one.unique_id or "", [])[-1:] or scripts
+        jobs[one.id] = found[0] if len(found) == 1 else Job(repository, one.unique_id or one.id)
+    return jobs
+
+
 class _Repository:
+    """Adds one repository's definitions to the draft. `jobs` is by definition id."""
+
     def __init__(
         self,
         estate: CatalogDraft,
         resolver: Resolver,
-        runners: _Runners,
         definitions: Sequence[CodeDefinitionRow],
+        jobs: Mapping[str, Job],
+        running: Mapping[Job, JobSpec],
     ) -> None:
-        self._estate, self._resolver, self._runners = estate, resolver, runners
+        self._estate, self._resolver, self._jobs, self._running = estate, resolver, jobs, running
         self._definitions = [one for one in definitions if one.kind not in ("avro", "migration")]
         self._ephemeral = {one.target: one for one in definitions if one.materialization == "ephemeral"}
-        self._jobs = {one.id: runners.of(one) for one in self._definitions}
         self._names: dict[str, Dataset] = {}
         for one in self._definitions:
-            if (
-                one.target
-                and (ran := runners.activities.get(self._jobs[one.id] or Job("", "")))
-                and ran.outputs
-            ):
+            if one.target and (ran := running.get(jobs[one.id])) and ran.outputs:
                 self._names[one.target] = ran.outputs[0]
         self._homes: dict[str, str] = {}
 
@@ -109,24 +90,23 @@ class _Repository:
         return self._names
 
     def _home(self, definition: CodeDefinitionRow) -> str:
-        """The namespace where the repository's tables are: that of most of those that are known."""
-        if definition.dialect not in self._homes:
-            known = Counter(dataset.namespace for dataset in self._names.values())
+        """The namespace that the repository's tables are most likely in."""
+        if (dialect := definition.dialect) not in self._homes:
             named = (name for one in self._definitions for name in (one.target, *one.depends_on) if name)
-            known = known or Counter(
-                one.namespace for name in named for one in self._resolver.index.ending_in(name)
-            )
-            known = known or Counter(
-                one.namespace
-                for one in self._resolver.known
-                if self._estate.dialect(one.namespace) == definition.dialect
-            )
-            fallback = f"{IN_CODE}{definition.repository.lower()}"
-            self._homes[definition.dialect] = max(sorted(known), key=known.__getitem__, default=fallback)
-        return self._homes[definition.dialect]
+            self._homes[dialect] = home_namespaces(
+                (one.namespace for one in self._names.values()),
+                (one.namespace for name in named for one in self._resolver.index.ending_in(name)),
+                (
+                    one.namespace
+                    for one in self._resolver.known
+                    if self._estate.dialect(one.namespace) == dialect
+                ),
+                [f"{IN_CODE}{definition.repository.lower()}"],
+            )[0]
+        return self._homes[dialect]
 
     def _dataset(self, name: str, namespace: str) -> Dataset:
-        found = self._resolver.index.ending_in(name, namespace)
+        found = self._resolver.index.tables_called(name, namespace)
         return found[0] if len(found) == 1 else self._estate.identities.merged(Dataset(namespace, name))
 
     def _describe(self, definition: CodeDefinitionRow, dataset: Dataset) -> None:
@@ -139,7 +119,7 @@ class _Repository:
             )
 
     def _add_activity(self, definition: CodeDefinitionRow) -> None:
-        ran = self._runners.activities.get(self._jobs[definition.id] or Job("", ""))
+        ran = self._running.get(self._jobs[definition.id])
         namespace = ran.sql.namespace if ran and ran.sql else self._home(definition)
         inlined, reads = self._inlined(definition)
         names = {name: self._names[name] for name in [*reads, definition.target] if name in self._names}
@@ -151,9 +131,8 @@ class _Repository:
             defaults = (ran.sql.default_db, ran.sql.default_schema)
         text = definition.sql and "\n;\n".join([*inlined, definition.sql])
         declared = () if definition.kind == "script" and text else reads
-        own = Job(definition.repository, definition.unique_id or definition.id)
         activity = JobSpec(
-            job=self._jobs[definition.id] or own,
+            job=self._jobs[definition.id],
             kind="code",
             reason="declared in code",
             inputs=tuple(sorted({names.get(name) or self._dataset(name, namespace) for name in declared})),
@@ -168,10 +147,8 @@ class _Repository:
         facts = self._estate.jobs[activity.job]
         facts.owners = facts.owners or tuple(definition.owners)
         facts.unique_id = facts.unique_id or definition.unique_id
-        facts.repository, facts.code_path = (
-            facts.repository or definition.repository,
-            facts.code_path or definition.file,
-        )
+        facts.repository = facts.repository or definition.repository
+        facts.code_path = facts.code_path or definition.file
 
     def _inlined(self, definition: CodeDefinitionRow) -> tuple[list[str], list[str]]:
         """Its ephemeral models as temporary tables, in order, and the lasting relations that are read."""
@@ -199,7 +176,10 @@ def _in_sql(name: str, quote: str) -> str:
 
 
 def _mark_deleted(
-    estate: CatalogDraft, runners: _Runners, definitions: Sequence[CodeDefinitionRow], branch: CodeBranchRow
+    estate: CatalogDraft,
+    running: Iterable[JobSpec],
+    definitions: Sequence[CodeDefinitionRow],
+    branch: CodeBranchRow,
 ) -> None:
     """A job is deleted if its dbt node or its SQL file is gone from the branch, and it has not run since.
 
@@ -209,8 +189,8 @@ def _mark_deleted(
     projects = {unique_id.split(".")[1] for unique_id in ids}
     files = {PurePosixPath(one.file) for one in definitions}
     folders = {file.parent for file in files}
-    for job, activity in runners.activities.items():
-        facts = estate.jobs[job]
+    for activity in running:
+        facts = estate.jobs[activity.job]
         if facts.unique_id:
             kind, project, *_ = [*facts.unique_id.split("."), ""]
             missing = kind in ("model", "snapshot") and project in projects and facts.unique_id not in ids
@@ -222,17 +202,17 @@ def _mark_deleted(
             facts.deleted_at = branch.read_at
 
 
-def tie_by_output(estate: CatalogDraft) -> None:
-    """Gives code that no job claims by id or file to the one job that writes the same tables."""
-    writers: dict[frozenset[Dataset], set[Job]] = defaultdict(set)
+def merge_code_by_output(estate: CatalogDraft) -> None:
+    """Gives a definition that matched no job by id or by file to the one job that writes the same tables."""
+    running = [
+        (activity.job, reading.writes)
+        for activity, reading in estate.readings
+        if activity.kind == "job" and not (activity.in_code or activity.ended_at)
+    ]
+    writers, matched = jobs_by_output(running), dict(running)
     for activity, reading in estate.readings:
-        if not (activity.in_code or activity.ended_at) and activity.kind == "job":
-            writers[frozenset(reading.writes)].add(activity.job)
-    running = set().union(*writers.values())
-    for activity, reading in estate.readings:
-        jobs = writers.get(frozenset(reading.writes), set())
-        if activity.kind == "code" and activity.job not in running and reading.writes and len(jobs) == 1:
-            (job,) = jobs
+        job = writers.get(frozenset(reading.writes))
+        if job and activity.kind == "code" and activity.job not in matched:
             coded, facts = estate.jobs[activity.job], estate.jobs[job]
             facts.owners, facts.unique_id = facts.owners or coded.owners, facts.unique_id or coded.unique_id
             if not facts.code_path:

@@ -11,11 +11,12 @@ from callisto_dagster.impact.propagate.dependency_index import DependencyIndex
 from callisto_dagster.impact.propagate.relation_diff import by_name, retyped
 from callisto_dagster.impact.propagate.walk import Propagation, TablePair
 from callisto_dagster.impact.units.models import Model
-from callisto_dagster.impact.units.outlines import SCRIPT_KINDS, last_part
+from callisto_dagster.impact.units.outlines import SCRIPT_KINDS
 from callisto_dagster.impact.units.unit import Output
 from callisto_dagster.model.code import Skipped, Unreadable
 from callisto_dagster.model.names import Dataset
 from callisto_dagster.model.report import Caution, Unanalysed
+from callisto_dagster.model.spelling import last_part
 from callisto_dagster.readers.accounting import unmatched
 from callisto_dagster.readers.part import WORD, skim
 from callisto_dagster.readers.sql_text import without_layout

@@ -12,11 +12,12 @@ from callisto_dagster.impact.units.branches import render_alike
 from callisto_dagster.impact.units.definitions import Defined, LiveView, ScriptUnit, Seed
 from callisto_dagster.impact.units.jobs import CatalogJob, Exposed
 from callisto_dagster.impact.units.models import Model
-from callisto_dagster.impact.units.outlines import Outlines, last_part
+from callisto_dagster.impact.units.outlines import Outlines
 from callisto_dagster.impact.units.replay import before_migration
 from callisto_dagster.impact.units.unit import Unit
 from callisto_dagster.model.code import Definition, Exposure
 from callisto_dagster.model.names import Dataset, Job
+from callisto_dagster.model.spelling import last_part
 from callisto_dagster.model.tables.catalog import JobRow
 from callisto_dagster.readers.reader import Change
 from callisto_dagster.sql import Relation, declare, gone

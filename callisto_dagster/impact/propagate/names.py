@@ -12,11 +12,12 @@ from functools import cache
 from itertools import islice
 from typing import TypeVar
 
+from callisto_dagster.identity.job_matching import home_namespaces
 from callisto_dagster.impact.propagate.catalog_reader import CatalogReader, is_table
-from callisto_dagster.impact.units.outlines import SCRIPT_KINDS, Outlines, last_part
+from callisto_dagster.impact.units.outlines import SCRIPT_KINDS, Outlines
 from callisto_dagster.model.code import Definition
 from callisto_dagster.model.names import Dataset
-from callisto_dagster.model.spelling import split_name
+from callisto_dagster.model.spelling import ends_with, last_part, name_parts, name_tail
 from callisto_dagster.readers.scripts.holes import PARAMETER
 
 Item = TypeVar("Item")
@@ -55,7 +56,7 @@ class _Claim:
 
     def is_filed_under(self, name: str) -> bool:
         """Whether the name's schema is one of the folders above the file."""
-        parts = _parts(name)
+        parts = name_parts(name)
         return len(parts) > 1 and any(parts[-2] in file.lower().split("/")[:-1] for file in self.files)
 
 
@@ -98,11 +99,7 @@ class Names:
         return identity if isinstance(identity, str) else identity.name
 
     def dataset(self, key: str) -> Dataset:
-        homes = [
-            *self._namespaces,
-            *(name for name, _ in self._seen_namespaces.most_common(1)),
-            self._fallback,
-        ]
+        homes = self._namespaces or home_namespaces(self._seen_namespaces, [self._fallback])
         return self.known(key) or Dataset(homes[0], self.name(key))
 
     def spellings(self, key: str) -> list[str]:
@@ -116,12 +113,12 @@ class Names:
 
     def is_other(self, name: str, table: str) -> bool:
         """Whether `schema.name` is known to mean another table than the one of this full name."""
-        if _ends_with(table.lower(), name):
+        if ends_with(table.lower(), name):
             return False
         built = (written for side in self._sides for written, _ in side.writers(name))
         declared = (source.target or "" for side in self._sides for source in side.sources(name))
         known = (dataset.name for dataset in self._estate.dataset_names.ending_in(name))
-        return any(_ends_with(other.lower(), name) for other in (*built, *declared, *known))
+        return any(ends_with(other.lower(), name) for other in (*built, *declared, *known))
 
     def written(self, name: str, definition: Definition) -> str:
         for claim in self._group(name):
@@ -132,11 +129,11 @@ class Names:
     def read(self, name: str, reader: Definition) -> str:
         group = self._group(name)
         fitting = [claim for claim in group if name in (claim.written, claim.full)] or [
-            claim for claim in group if _ends_with(claim.full, name)
+            claim for claim in group if ends_with(claim.full, name)
         ]
         stem = _written_out(name)
         if not fitting and stem != name:
-            fitting = [c for c in group if _ends_with(c.full, stem) and c.may_fill(name)]
+            fitting = [c for c in group if ends_with(c.full, stem) and c.may_fill(name)]
         if fitting:
             folder = reader.file.rpartition("/")[0]
             best = _narrowed(fitting, lambda c: reader.file not in c.files, lambda c: c.folder == folder)
@@ -158,12 +155,12 @@ class Names:
 
     def _group(self, name: str) -> list[_Claim]:
         """The repository's tables that the name may stand for, and perhaps others that end as it does."""
-        tail = _tail(name, 2)
+        tail = name_tail(name, 2)
         if tail not in self._groups:
             self._groups[tail] = self._gather(tail)
             for claim in self._groups[tail]:
                 if not claim.key:
-                    self._place(claim, self._gather(_tail(claim.written, 2)))
+                    self._place(claim, self._gather(name_tail(claim.written, 2)))
         return self._groups[tail]
 
     def _gather(self, name: str) -> list[_Claim]:
@@ -178,21 +175,19 @@ class Names:
                 claim = self._claims.setdefault((written, folder), _Claim(written, folder=folder))
                 claim.claimers[side, definition.id] = definition
                 claims[written, folder] = claim
-        return sorted(claims.values(), key=lambda claim: (-len(_parts(claim.written)), claim.written))
+        return sorted(claims.values(), key=lambda claim: (-len(name_parts(claim.written)), claim.written))
 
     def _place(self, claim: _Claim, group: list[_Claim]) -> None:
         definition = claim.first
         claim.full = claim.written
         options: list[str] = []
-        if len(_parts(claim.stem)) < 3:
+        if len(name_parts(claim.stem)) < 3:
             options = self._completions(claim, group)
             if len(options) == 1:
                 claim.full = options.pop()
             elif claim.folder:
                 claim.full = f"{last_part(claim.folder.replace('/', '.'))}.{claim.written}"
-        found = [
-            d for d in self._in_catalog(claim.full, definition.dialect) if _ends_with(claim.full, d.name)
-        ]
+        found = [d for d in self._in_catalog(claim.full, definition.dialect) if ends_with(claim.full, d.name)]
         if not found and definition.kind not in SCRIPT_KINDS:
             found = self._under_another_profile(claim, group)
         found = found or [
@@ -248,7 +243,7 @@ class Names:
             name
             for name in sorted({*datasets, *read, *(other.written for other in others)})
             if name not in (claim.written, claim.stem)
-            and _ends_with(name, claim.stem)
+            and ends_with(name, claim.stem)
             # Two parameters may well name two schemas, so neither completes the other.
             and (claim.stem == claim.written or _written_out(name) == name)
         ]
@@ -266,7 +261,7 @@ class Names:
             name for name in upstream if name != claim.written and last_part(name) == last_part(claim.written)
         ]
         options = [name for name in options if not any(_fit(name, other) for other in inputs)]
-        options = [name for name in options if not any(o != name and _ends_with(o, name) for o in options)]
+        options = [name for name in options if not any(o != name and ends_with(o, name) for o in options)]
         outside = {_schema(n) for n in upstream if not any(side.writers(n) for side in self._sides)}
         return _narrowed(
             options,
@@ -287,27 +282,22 @@ class Names:
         taken += [source.target or "" for side in self._sides for source in side.sources(claim.written)]
         found = self._in_another_database(claim.written, definition.dialect) or [
             dataset
-            for dataset in self._in_catalog(_tail(claim.written, 1), definition.dialect)
+            for dataset in self._in_catalog(name_tail(claim.written, 1), definition.dialect)
             if not any(job.unique_id for job in self._estate.writers(dataset))
         ]
-        found = [dataset for dataset in found if not any(_fit(dataset.name, _tail(n, 2)) for n in taken)]
+        found = [dataset for dataset in found if not any(_fit(dataset.name, name_tail(n, 2)) for n in taken)]
         found = _narrowed(found, lambda dataset: bool(self._estate.writers(dataset)))
         return found if len(found) == 1 else []
 
     def _in_another_database(self, name: str, dialect: str) -> list[Dataset]:
-        found = self._in_catalog(_tail(name, 2), dialect)
+        found = self._in_catalog(name_tail(name, 2), dialect)
         return found if len(found) == 1 else []
 
     def _in_catalog(self, name: str, dialect: str) -> list[Dataset]:
         """The tables that a name may stand for: it ends theirs, or else theirs is shorter and ends it."""
         if name not in self._found:
-            index = self._estate.dataset_names
-            found = [dataset for dataset in index.ending_in(name) if is_table(self.row(dataset))]
-            if not found and len(_parts(name)) > 2:
-                shorter = index.ending_in(_tail(name, 2))
-                found = [d for d in shorter if _ends_with(name, d.name) and is_table(self.row(d))]
             self._found[name] = _narrowed(
-                found,
+                self._estate.dataset_names.tables_called(name, keep=lambda d: is_table(self.row(d))),
                 lambda d: d.namespace in self._namespaces,
                 lambda d: d.namespace.startswith(dialect),
                 lambda d: d.namespace not in self._estate.unmapped_namespaces,
@@ -335,12 +325,6 @@ def _narrowed(items: Iterable[Item], *preferences: Callable[[Item], bool]) -> li
     return kept
 
 
-def _parts(name: str) -> list[str]:
-    if '"' not in name:
-        return name.split(".")
-    return ['"' + text.replace('"', '""') + '"' if quoted else text for text, quoted in split_name(name)]
-
-
 def _written_out(name: str) -> str:
     """
     >>> _written_out("__db__.raw.orders"), _written_out("db.__schema__.orders"), _written_out("raw.__x__")
@@ -348,22 +332,14 @@ def _written_out(name: str) -> str:
     """
     if "__" not in name:
         return name
-    parts = _parts(name)
+    parts = name_parts(name)
     unknown = [place for place, part in enumerate(parts[:-1]) if PARAMETER.search(part)]
     return ".".join(parts[max(unknown, default=-1) + 1 :])
 
 
-def _tail(name: str, count: int) -> str:
-    return ".".join(_parts(name)[-count:])
-
-
 def _schema(name: str) -> str:
-    return ".".join(_parts(name)[-2:-1])
-
-
-def _ends_with(name: str, ending: str) -> bool:
-    return name == ending or name.endswith("." + ending)
+    return ".".join(name_parts(name)[-2:-1])
 
 
 def _fit(one: str, other: str) -> bool:
-    return _ends_with(one, other) or _ends_with(other, one)
+    return ends_with(one, other) or ends_with(other, one)

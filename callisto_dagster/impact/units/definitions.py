@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from callisto_dagster.impact.propagate.names import Names
 from callisto_dagster.impact.units.edges import UnitInput, carried
-from callisto_dagster.impact.units.outlines import Outlines, last_part
+from callisto_dagster.impact.units.outlines import Outlines
 from callisto_dagster.impact.units.scripts import Binding, Statements
 from callisto_dagster.impact.units.unit import (
     CREATING_KINDS,
@@ -22,6 +22,7 @@ from callisto_dagster.impact.units.unit import (
 from callisto_dagster.model.code import ChosenDialect, Definition, Rendering, Unreadable
 from callisto_dagster.model.fingerprint import digest
 from callisto_dagster.model.names import Evidence
+from callisto_dagster.model.spelling import last_part
 from callisto_dagster.readers.sandbox.script_context import SET_VARIABLE
 from callisto_dagster.readers.sql_text import without_layout
 from callisto_dagster.sql import Relation, SqlProblem, declare

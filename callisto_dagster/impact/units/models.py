@@ -9,12 +9,13 @@ from msgspec.structs import replace
 from callisto_dagster.impact.propagate.names import Names
 from callisto_dagster.impact.units.branches import with_branches
 from callisto_dagster.impact.units.definitions import Defined
-from callisto_dagster.impact.units.outlines import Outlines, last_part
+from callisto_dagster.impact.units.outlines import Outlines
 from callisto_dagster.impact.units.pivots import for_any_values
 from callisto_dagster.impact.units.scripts import Binding
 from callisto_dagster.impact.units.unit import Dependency, Fault, Output, Rendered, TableLookup, blended
 from callisto_dagster.model.code import DeclaredColumn, Definition, Rendering, Skipped, Unreadable, Variant
 from callisto_dagster.model.fingerprint import digest
+from callisto_dagster.model.spelling import last_part
 from callisto_dagster.readers.dbt.build_rules import contract_breaches
 from callisto_dagster.readers.sql_text import without_layout
 from callisto_dagster.sql import Relation

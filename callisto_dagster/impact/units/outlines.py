@@ -6,7 +6,7 @@ from functools import cached_property
 
 from callisto_dagster.impact.units.scripts import Statements
 from callisto_dagster.model.code import Definition, Rendering, Variant
-from callisto_dagster.model.spelling import split_name
+from callisto_dagster.model.spelling import last_part, split_name
 from callisto_dagster.readers.codebase import Codebase
 from callisto_dagster.readers.scripts.holes import PARAMETER
 from callisto_dagster.readers.sql_text import without_comments, written_names
@@ -16,12 +16,6 @@ SCRIPT_KINDS = ("script", "migration")
 # Matched backwards from the start of a table's name: the schema before it, if any.
 _BEFORE = re.compile(r"""(?!\w)(?:["`\[]?\s*\.\s*["`\]]?(?P<schema>\w+))?""")
 _WORD = re.compile(r"\w+")
-
-
-def last_part(name: str) -> str:
-    if '"' not in name and "`" not in name:
-        return name.rpartition(".")[2].lower()
-    return split_name(name)[-1][0].lower()
 
 
 def _schema_word(name: str) -> str:

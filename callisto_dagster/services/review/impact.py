@@ -10,8 +10,8 @@ from typing import Any, Literal, Self
 import polars as pl
 from msgspec.structs import replace
 
+from callisto_dagster.identity.job_matching import JobMatches, match_jobs, repository_name
 from callisto_dagster.impact import HypotheticalChange, RepositoryContext, analyse, suppose
-from callisto_dagster.impact.job_matching import JobMatches, repository_name, tie
 from callisto_dagster.model.code import ReadOptions
 from callisto_dagster.model.config.avro import tied_dataset
 from callisto_dagster.model.config.repositories import Repository
@@ -24,6 +24,7 @@ from callisto_dagster.model.spelling import column_name
 from callisto_dagster.model.tables.avro import AVRO_DATASETS
 from callisto_dagster.model.tree import Tree
 from callisto_dagster.readers.reader import RepositoryReader
+from callisto_dagster.readers.sql_text import written_names
 from callisto_dagster.services.catalog import Catalog
 from callisto_dagster.services.review.future_readers import with_future_readers
 from callisto_dagster.services.review.merged_reports import (
@@ -82,10 +83,11 @@ def review(workspace: Workspace, proposal: Proposal) -> Report:
     """Reads the store's snapshot and writes nothing."""
     snapshot = workspace.store.snapshot()
     catalog = Catalog(snapshot)
-    ties = tie(catalog.jobs(pl.col("kind") != "consumer"), proposal.base, proposal.head, proposal.repository)
+    jobs = catalog.jobs(pl.col("kind") != "consumer")
+    matches = match_jobs(jobs, proposal.base, proposal.head, proposal.repository, written_names)
     workspace.progress("Reading the repository")
     options = replace(
-        _read_options(workspace.config, proposal, ties),
+        _read_options(workspace.config, proposal, matches),
         is_known_table=lambda name: bool(catalog.dataset_names.ending_in(name)),
     )
     with RepositoryReader(options) as reader:
@@ -93,7 +95,7 @@ def review(workspace: Workspace, proposal: Proposal) -> Report:
         workspace.progress("Following the change")
         avro_datasets = partial(_avro_datasets, workspace.config, catalog)
         merged = proposal.on_default_branch or proposal.merged_at is not None
-        setting = RepositoryContext(catalog, ties.jobs, ties.namespaces, avro_datasets, merged)
+        setting = RepositoryContext(catalog, matches.jobs, matches.namespaces, avro_datasets, merged)
         analysis = analyse(change, setting)
         # Only a report with impacts names owners.
         unowned = change.head.code_owners.problem if analysis.report.impacts else None
@@ -176,7 +178,7 @@ def _name_of(config: Config, folder: Path, remote: str | None) -> str | None:
     return config.repositories[0].name if len(config.repositories) == 1 else None
 
 
-def _read_options(config: Config, proposal: Proposal, ties: JobMatches) -> ReadOptions:
+def _read_options(config: Config, proposal: Proposal, matches: JobMatches) -> ReadOptions:
     name = (proposal.repository or "").lower()
     entry = next(
         (entry for entry in config.repositories if entry.name.lower() == name), Repository(name=name)
@@ -185,8 +187,8 @@ def _read_options(config: Config, proposal: Proposal, ties: JobMatches) -> ReadO
     return replace(
         entry.read_options(),
         dialect=dialect_name(dialect) if dialect else None,
-        known_files=ties.files,
-        known_models=ties.models,
+        known_files=matches.files,
+        known_models=matches.models,
         packages=FolderTree(config.path(entry.dbt_packages)) if entry.dbt_packages else None,
         manifests=proposal.manifests,
     )
