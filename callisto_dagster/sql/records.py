@@ -286,3 +286,14 @@ class Tables(Struct, frozen=True, gc=False):
     reads: tuple[str, ...]
     """Leaves out what the script itself has created by then."""
     writes: tuple[str, ...]
+
+
+class TableAccess(Struct, frozen=True, gc=False):
+    """What a script does to each table that it names, temporary ones included. Files are left out."""
+
+    queried: tuple[str, ...]
+    """The target of an UPDATE, DELETE or MERGE is here only if a query also reads it."""
+    written: tuple[str, ...]
+    dropped: tuple[str, ...]
+    complete: bool
+    """False if some of the SQL was not understood, so that tables may be missing."""

@@ -10,7 +10,7 @@ from callisto_dagster.model.fingerprint import digest
 from callisto_dagster.sql.dialects import dialect_name, rules_of
 from callisto_dagster.sql.limits import LimitError, ParserLimits, free_old_trees
 from callisto_dagster.sql.parser.parsing import ScriptParser, Statement
-from callisto_dagster.sql.records import Bound, Lookup, SqlProblem, Tables
+from callisto_dagster.sql.records import BLIND_NOTES, Bound, Lookup, SqlProblem, TableAccess, Tables
 from callisto_dagster.sql.session import BindSession, Findings
 from callisto_dagster.sql.statements.definitions import kind_of
 from callisto_dagster.sql.statements.dispatch import bind_statement, into_of, is_query
@@ -46,12 +46,32 @@ class Script:
     ) -> Tables:
         key = (database, schema, target)
         if key not in self._tables:
-            session = BindSession(rules_of(self.dialect), lambda name: None, database, schema, explain=False)
-            session.traces = False
-            found = _run(self, session, target)
+            session, found = self._bind_names(database, schema, target)
             needs = {name for findings in found for name in findings.needs}
             self._tables[key] = Tables(tuple(sorted(needs)), tuple(session.bound.relations))
         return self._tables[key]
+
+    def table_access(self) -> TableAccess:
+        """The pass behind `tables`, for callers that ask what the SQL did and not what it needs first."""
+        session, found = self._bind_names(None, None, None)
+        kinds = {write.name: write.kind for write in session.bound.writes}
+        queried = [name for findings in found for name in findings.reads if name not in session.files]
+        written = [name for name in session.all_written if kinds.get(name) not in ("drop", "unload")]
+        is_blind = any(note.kind in BLIND_NOTES for findings in found for note in findings.notes)
+        return TableAccess(
+            queried=tuple(dict.fromkeys(queried)),
+            written=tuple(dict.fromkeys(written)),
+            dropped=tuple(name for name, kind in kinds.items() if kind == "drop"),
+            complete=bool(self.statements) and not is_blind,
+        )
+
+    def _bind_names(
+        self, database: str | None, schema: str | None, target: str | None
+    ) -> tuple[BindSession, list[Findings]]:
+        """Binds with no schemas and without tracing columns, which is enough to resolve table names."""
+        session = BindSession(rules_of(self.dialect), lambda name: None, database, schema, explain=False)
+        session.traces = False
+        return session, _run(self, session, target)
 
     def views(self) -> list["Script"]:
         """A script for each lasting view or dynamic table that this creates, with the settings before it."""
@@ -133,6 +153,7 @@ def _run(script: Script, session: BindSession, target: str | None) -> list[Findi
             if session.in_lookup:
                 raise
             every.notes.append(_failure(error, session))
+        session.all_written += session.written
         if statement.skipped:
             session.bound.skipped += _owned(statement, session)
     session.bound.skipped += session.unread.values()

@@ -77,7 +77,10 @@ class BindSession:
         self.stored: dict[str, WrittenTable] = {}
         self.location: Location | None = None
         """The files that the statement read last."""
+        self.files: set[str] = set()
+        """The stages and URLs that the script has read."""
         self.created: set[str] = set()
+        self.all_written: list[str] = []
         self.known_as: dict[str, Relation] = {}
         """What the lookup has given, by canonical name."""
         self.in_lookup = False
@@ -198,6 +201,13 @@ class BindSession:
             self.error("missing_table", name_now, f"table {name_now} does not exist", node, (name_now,))
             relation = declare(name_now, seed=f"gone {name_now}")
         return shared_rel_of(relation)
+
+    def read_location(self, location: Location) -> Relation:
+        """Files are an open relation, unless the caller knows their schema."""
+        relation = self.find(location.name) or declare(location.name)
+        self.found.reads.append(relation.name)
+        self.files.add(relation.name)
+        return relation
 
     def place(self, node: exp.Expr | None) -> tuple[int, int]:
         """The line and column of a node's first name or literal, else of what surrounds it."""

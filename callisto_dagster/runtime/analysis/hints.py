@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from callisto_dagster.runtime.versions.incremental import TIME, conditions
 from callisto_dagster.runtime.versions.outline import TABLE, Outline, closing, outlines, table_of
+from callisto_dagster.runtime.versions.statement_tables import tables_of
 from callisto_dagster.runtime.versions.volatile_literals import HOLE, split_moving
 
 _MOST_HINTS = 4
@@ -109,11 +110,10 @@ def _joins(base: Sequence[Outline], head: Sequence[Outline]) -> Iterator[str]:
 
 
 def _sources(base: Sequence[Outline], head: Sequence[Outline]) -> Iterator[str]:
-    known = {name.table for statement in base for name in statement.reads + statement.writes}
-    known |= {name.table for statement in head for name in statement.writes}
-    new = dict.fromkeys(
-        name.table for statement in head for name in statement.reads if name.table not in known
-    )
+    before, after = list(map(tables_of, base)), list(map(tables_of, head))
+    known = {name.table for tables in before for name in tables.reads + tables.writes}
+    known |= {name.table for tables in after for name in tables.writes}
+    new = dict.fromkeys(name.table for tables in after for name in tables.reads if name.table not in known)
     if new:
         names = ", ".join(f"`{table.replace(HOLE, '…')}`" for table in list(new)[:5])
         yield f"It reads {'a new source' if len(new) == 1 else 'new sources'}: {names}."

@@ -17,7 +17,14 @@ from callisto_dagster.runtime.executions.environments import (
 from callisto_dagster.runtime.executions.execution import Context
 from callisto_dagster.runtime.executions.measures import is_scratch
 from callisto_dagster.runtime.executions.queries import lasting_name, qualified, work_of_text
-from callisto_dagster.runtime.versions.logic import SEPARATOR, DbtNode, Logic, fill, read_logic
+from callisto_dagster.runtime.versions.logic import (
+    SEPARATOR,
+    DbtNode,
+    Logic,
+    fill,
+    permanent_tables,
+    read_logic,
+)
 from callisto_dagster.runtime.versions.volatile_literals import HOLE, stable_name
 
 Name = tuple[str, str]
@@ -39,11 +46,13 @@ class ExecutionSetup(NamedTuple):
     inputs: tuple[Name, ...]
     outputs: tuple[Name, ...]
 
-    def full_names(self, written: Iterable[str], values: Sequence[str]) -> list[str]:
-        """Names from the SQL, made full as far as the session's defaults are known."""
-        return sorted(
-            {qualified(respell(fill(name, values), self.dialect or ""), *self.defaults) for name in written}
+    def datasets_in_sql(self, namespace: str, target: str, values: Sequence[str]) -> list[list[Dataset]]:
+        """The inputs and the outputs, with names completed as far as the session's defaults are known."""
+        sides = (
+            {qualified(respell(fill(name, values), self.dialect or ""), *self.defaults) for name in side}
+            for side in permanent_tables(self.templates, self.dialect, target)
         )
+        return [[Dataset(namespace, name) for name in sorted(side)] for side in sides]
 
 
 class Description(NamedTuple):
@@ -72,7 +81,7 @@ def describe(setup: ExecutionSetup, values: Sequence[str], context: Context) -> 
     )
     platform = setup.dialect or ""
     writes = (outputs if setup.kind != "test" else []) or ([Dataset(platform, target)] if target else [])
-    reads = inputs or [Dataset(platform, name) for name in setup.full_names(logic.reads, values)]
+    reads = inputs if inputs or writes else setup.datasets_in_sql(platform, target, values)[0]
     job = Job(setup.job_namespace, setup.job_name)
     return Description(
         logic,

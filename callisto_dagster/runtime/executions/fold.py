@@ -28,7 +28,7 @@ from callisto_dagster.runtime.executions.queries import (
     work_of_text,
 )
 from callisto_dagster.runtime.executions.spark import join_actions
-from callisto_dagster.runtime.versions.logic import CODE, SEPARATOR, Logic
+from callisto_dagster.runtime.versions.logic import CODE, SEPARATOR
 
 _TRINO_QUERY_ID = re.compile(r"\d{8}_\d{6}_\d{5}_\w{5}")
 _ENGINES = {"spark": "spark", "trino": "trino", "hive": "hive"}
@@ -72,7 +72,9 @@ def _row(activity: Execution, context: Context, described: dict[ExecutionSetup, 
     row = _reported(activity, description)
     row.statements = [structs.replace(text.statement, dialect=setup.dialect) for text in texts]
     if row.origin == "query_history":
-        _take_datasets_from_sql(row, setup, description.logic, values, context)
+        inputs, outputs = setup.datasets_in_sql(row.job_namespace, description.target, values)
+        row.inputs, row.outputs = _unmeasured(inputs), _unmeasured(outputs)
+        row.datasets_id = datasets_id(inputs, outputs, context)
     elif _TRINO_QUERY_ID.fullmatch(activity.key):
         row.job_name = description.target or f"query.{(description.logic.shape_id or 'unknown')[:8]}"
         row.reported_names = [row.job_name]
@@ -180,17 +182,8 @@ def _has_delivered(activity: Execution) -> bool:
     return activity.state == "RUNNING" or activity.last_event_at - activity.started_at >= _STARTING_UP
 
 
-def _take_datasets_from_sql(
-    row: FoldedRunRow, setup: ExecutionSetup, logic: Logic, values: Sequence[str], context: Context
-) -> None:
-    inputs, outputs = (
-        [Dataset(row.job_namespace, name) for name in setup.full_names(written, values)]
-        for written in (logic.reads, logic.writes)
-    )
-    row.inputs, row.outputs = (
-        [RunDataset(d.namespace, d.name, None, None, None, None) for d in side] for side in (inputs, outputs)
-    )
-    row.datasets_id = datasets_id(inputs, outputs, context)
+def _unmeasured(datasets: Sequence[Dataset]) -> list[RunDataset]:
+    return [RunDataset(dataset.namespace, dataset.name, None, None, None, None) for dataset in datasets]
 
 
 def _identify(

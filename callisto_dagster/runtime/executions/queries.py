@@ -12,7 +12,8 @@ from typing import NamedTuple, cast
 from callisto_dagster.openlineage.run_facets import JobFacts, decode, text_at
 from callisto_dagster.runtime.executions.environments import plain_name
 from callisto_dagster.runtime.executions.execution import ExecutedQuery, Execution
-from callisto_dagster.runtime.versions.outline import outlines
+from callisto_dagster.runtime.versions.outline import Outline, outlines
+from callisto_dagster.runtime.versions.statement_tables import tables_of, target_of
 from callisto_dagster.runtime.versions.volatile_literals import HOLE, stable_name, staged_name
 
 # Allows for the producer's clock and Snowflake's being apart.
@@ -36,8 +37,13 @@ class Work(NamedTuple):
     # As written, with holes for dates.
     target: str | None = None
     scratch: bool = False
-    reads_tables: bool = True
     verb: str | None = None
+    template: str | None = None
+
+    @property
+    def reads_tables(self) -> bool:
+        """Taken to be so where there is no text. Worked out on demand, as it parses the whole query."""
+        return self.template is None or _reads_tables(self.template)
 
 
 class QueryTag(NamedTuple):
@@ -62,27 +68,32 @@ def work_of(query: ExecutedQuery) -> Work:
     return Work("read" if row.query_type in (None, "SELECT", "UNKNOWN", "CALL") else "chore")
 
 
+def _main_statement(template: str) -> Outline | None:
+    return next((each for each in reversed(outlines(template, "snowflake")) if not each.is_chore), None)
+
+
+@lru_cache(maxsize=32_768)
+def _reads_tables(template: str) -> bool:
+    main = _main_statement(template)
+    # `create table a like b` takes only the columns of b.
+    if main is None or (main.creates("table") and "like" in main.tokens and "select" not in main.tokens):
+        return False
+    return bool(tables_of(main).reads)
+
+
 @lru_cache(maxsize=32_768)
 def work_of_text(template: str) -> Work:
-    statements = [statement for statement in outlines(template, "snowflake") if not statement.is_chore]
-    if not statements:
+    if (main := _main_statement(template)) is None:
         return Work("chore")
-    main = statements[-1]
-    if not main.writes:
-        return Work("write" if main.verb in ("copy", "call") else "read", reads_tables=bool(main.reads))
-    target = main.writes[0]
-    fills = main.verb != "create" or ("select" in main.tokens and not main.creates("view"))
-    kind = (
-        "delete"
-        if main.verb in ("delete", "truncate")
-        else "write"
-        if fills and main.verb != "alter"
-        else "define"
-    )
-    scratch = main.creates("temp", "temporary", "volatile") or bool(
-        _SCRATCH_NAME.search(target.table) or staged_name(target.written)
-    )
-    return Work(kind, target.written, scratch, bool(main.reads), main.verb)
+    if (target := target_of(main)) is None:
+        return Work("write" if main.verb in ("copy", "call") else "read", template=template)
+    if main.verb == "create":
+        kind = "write" if "select" in main.tokens and not main.creates("view") else "define"
+    else:
+        kind = {"delete": "delete", "truncate": "delete", "alter": "define"}.get(main.verb, "write")
+    named_as_scratch = bool(_SCRATCH_NAME.search(target.table) or staged_name(target.written))
+    scratch = named_as_scratch or main.creates("temp", "temporary", "volatile")
+    return Work(kind, target.written, scratch, main.verb, template)
 
 
 @lru_cache(maxsize=32_768)

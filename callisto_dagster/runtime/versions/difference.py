@@ -6,7 +6,7 @@ from difflib import SequenceMatcher
 from typing import NamedTuple
 
 from callisto_dagster.model.tables.runtime import JobVariantRow, JobVersionRow
-from callisto_dagster.runtime.executions.queries import work_of_text
+from callisto_dagster.runtime.versions.outline import outlines
 from callisto_dagster.runtime.versions.volatile_literals import split_moving
 
 _MOST_LINES, _CONTEXT_LINES = 5000, 2
@@ -20,15 +20,17 @@ class VersionCode(NamedTuple):
 
     def lines(self) -> list[str]:
         variant = self.variant
-        texts = [
-            _DBT_COMMENT.sub("", s.text) for s in variant.statements if work_of_text(s.text).kind != "chore"
-        ]
+        texts = [_DBT_COMMENT.sub("", each.text) for each in variant.statements if _does_work(each.text)]
         lines = [line.rstrip() for text in texts for line in text.splitlines() if line.strip()]
         if variant.materialization:
             lines.insert(0, f"-- materialized: {variant.materialization}")
         return lines[:_MOST_LINES] or [
             f"{variant.code_path or 'code'} at {self.version.commit or 'an unknown commit'}"
         ]
+
+
+def _does_work(text: str) -> bool:
+    return not all(statement.is_chore for statement in outlines(text, "snowflake"))
 
 
 def difference(old: VersionCode, new: VersionCode) -> str | None:

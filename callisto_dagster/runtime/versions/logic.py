@@ -10,7 +10,16 @@ from typing import NamedTuple
 from callisto_dagster.model.fingerprint import digest
 from callisto_dagster.model.runtime import Mode
 from callisto_dagster.runtime.versions.incremental import without_time_filters, without_watermark
-from callisto_dagster.runtime.versions.outline import TABLE, Outline, TableName, closing, outlines, table_of
+from callisto_dagster.runtime.versions.outline import (
+    TABLE,
+    Outline,
+    TableName,
+    TableNames,
+    closing,
+    outlines,
+    table_of,
+)
+from callisto_dagster.runtime.versions.statement_tables import tables_of
 from callisto_dagster.runtime.versions.volatile_literals import HOLE, staged_name
 
 # Parts the values of an execution where they are stored as one string.
@@ -23,6 +32,8 @@ CODE = "code:"
 _NUMBERED_HOLE = re.compile(rf"{HOLE}(\d+)\ue001")
 _DBT_SCRATCH = re.compile(rf"__dbt_(tmp|backup).*|{HOLE}\d+\ue001$", re.IGNORECASE)
 _RANDOM_SUFFIX = re.compile(r"^((?:.*_)?te?mp(?:_.*?)??)_?(?=[a-z]*\d)[a-z0-9]{4,}$")
+
+Names = tuple[str, ...]
 
 
 class DbtNode(NamedTuple):
@@ -41,8 +52,6 @@ class Logic:
     # The holes that count, which those in comments and chores do not.
     holes: tuple[int, ...]
     mode: Mode | None
-    reads: tuple[str, ...]
-    writes: tuple[str, ...]
     # Table names with no schema.
     scratch: frozenset[str]
 
@@ -57,7 +66,7 @@ def read_logic(templates: tuple[str, ...], dialect: str | None, target: str, dbt
     """`target` is the lower-case name of the table that the job fills, or empty."""
     statements = _statements(templates, dialect)
     work = [statement for statement in statements if not statement.is_chore]
-    scratch = _scratch_tables(statements, target)
+    scratch = _scratch_tables([(statement, statement.marked) for statement in statements], target)
     tokens = _model_query(work, target, dbt) if dbt else _script(work, scratch)
     shape, constants = _split(tokens)
     full = without_watermark(tokens, target) if dbt else _script_in_full(work, scratch, target)
@@ -70,38 +79,47 @@ def read_logic(templates: tuple[str, ...], dialect: str | None, target: str, dbt
         constants=tuple(constants),
         holes=tuple(map(int, _NUMBERED_HOLE.findall("".join(tokens)))),
         mode=_mode(work, target, dbt, reads_itself=full is not None),
-        reads=_lasting((name for statement in work for name in statement.reads), scratch),
-        writes=_lasting((name for statement in work for name in statement.writes), scratch),
         scratch=frozenset(scratch),
     )
 
 
-def _statements(templates: Sequence[str], dialect: str | None) -> list[Outline]:
+@lru_cache(maxsize=32_768)
+def permanent_tables(templates: tuple[str, ...], dialect: str | None, target: str) -> tuple[Names, Names]:
+    """What an execution reads and writes, less its scratch tables. This parses, unlike `read_logic`."""
+    statements = [(statement, tables_of(statement)) for statement in _statements(templates, dialect)]
+    scratch = _scratch_tables(statements, target)
+    work = [tables for statement, tables in statements if not statement.is_chore]
+    reads = _lasting((name for tables in work for name in tables.reads), scratch)
+    return reads, _lasting((name for tables in work for name in tables.writes), scratch)
+
+
+@lru_cache(maxsize=1)  # `permanent_tables` is called right after `read_logic`.
+def _statements(templates: tuple[str, ...], dialect: str | None) -> list[Outline]:
     numbers = count()
     numbered = [re.sub(HOLE, lambda _: f"{HOLE}{next(numbers)}\ue001", text) for text in templates]
     statements = [statement for text in numbered for statement in outlines(text, dialect)]
     # `alter table ... add column` is sent only until it has been done.
     lone = len(statements) == 1
-    return [s for s in statements if lone or s.verb != "alter" or s.reads]
+    return [s for s in statements if lone or s.verb != "alter" or s.marked.reads]
 
 
-def _scratch_tables(statements: Sequence[Outline], target: str) -> list[str]:
+def _scratch_tables(statements: Sequence[tuple[Outline, TableNames]], target: str) -> list[str]:
     """Tables that do not outlive the execution, in the order that they appear."""
     scratch: dict[str, bool] = {}
     passed_on = {
         _unnumbered(name.table)
-        for statement in statements
-        for name in statement.reads
-        if statement.writes and staged_name(_unnumbered(name.written))
+        for _, tables in statements
+        for name in tables.reads
+        if tables.writes and staged_name(_unnumbered(name.written))
     }
-    for statement in statements:
-        for name in statement.writes:
+    for statement, tables in statements:
+        for name in tables.writes:
             temporary = statement.creates("temp", "temporary", "volatile") or name.table.startswith("#")
             if temporary or "__dbt_" in name.table or _unnumbered(name.table) in passed_on:
                 scratch[name.table] = True
             elif statement.verb in ("create", "alter"):
                 scratch[name.table] = False
-        for name in statement.removes:
+        for name in tables.removes:
             # Holes are numbered, so the same dated name differs from one mention to the next.
             made = [table for table in scratch if _unnumbered(table) == _unnumbered(name.table)]
             scratch.update(dict.fromkeys(made, True))
@@ -113,7 +131,7 @@ def _unnumbered(text: str) -> str:
     return _NUMBERED_HOLE.sub(HOLE, text)
 
 
-def _lasting(names: Iterable[TableName], scratch: Sequence[str]) -> tuple[str, ...]:
+def _lasting(names: Iterable[TableName], scratch: Sequence[str]) -> Names:
     kept = (n.written for n in names if _unnumbered(n.table) not in scratch and "__dbt_" not in n.table)
     return tuple(dict.fromkeys(kept))
 
@@ -140,7 +158,7 @@ def _script_in_full(work: Sequence[Outline], scratch: Sequence[str], target: str
     """A script less its watermark filters, or None if it has none."""
     reduced = []
     for statement in work:
-        reads_target = any(name.table == target.rpartition(".")[2] for name in statement.reads)
+        reads_target = any(name.table == target.rpartition(".")[2] for name in statement.marked.reads)
         tokens = without_watermark(statement.tokens, target) if reads_target else None
         reduced.append(replace(statement, tokens=tokens or statement.tokens))
     return _script(reduced, scratch) if reduced != list(work) else None
@@ -152,8 +170,8 @@ def _model_query(work: Sequence[Outline], target: str, dbt: DbtNode) -> list[str
         return []
     own = target.rpartition(".")[2]
     queries = [statement for statement in work if "select" in statement.tokens]
-    builds = [s for s in queries if any(_DBT_SCRATCH.sub("", name.table) == own for name in s.writes)]
-    bare = [statement for statement in queries if not statement.writes]
+    builds = [s for s in queries if any(_DBT_SCRATCH.sub("", name.table) == own for name in s.marked.writes)]
+    bare = [statement for statement in queries if not statement.marked.writes]
     if not (chosen := builds[:1] or bare[-1:]):
         return []
     tokens = _query_of(chosen[0])
@@ -162,7 +180,7 @@ def _model_query(work: Sequence[Outline], target: str, dbt: DbtNode) -> list[str
 
 def _query_of(statement: Outline) -> list[str]:
     tokens = statement.tokens
-    if statement.writes:
+    if statement.marked.writes:
         start = next(i for i, token in enumerate(tokens) if token == "select" or _opens_cte(tokens, i))
         opening = start
         while tokens[opening - 1] == "(":
@@ -198,7 +216,7 @@ def _mode(work: Sequence[Outline], target: str, dbt: DbtNode | None, reads_itsel
     if dbt.resource not in ("model", "snapshot"):
         return None
     own = target.rpartition(".")[2]
-    into_target = [s for s in work if any(name.table == own for name in s.writes)]
+    into_target = [s for s in work if any(name.table == own for name in s.marked.writes)]
     if dbt.materialization not in ("table", "view"):
         if any(s.verb in ("merge", "insert") for s in into_target):
             return "incremental"

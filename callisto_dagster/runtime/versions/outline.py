@@ -1,11 +1,17 @@
-"""SQL as plain tokens, with what each statement reads and writes.
+"""Splits SQL into the normalised tokens that job versions are hashed from.
 
-Versions need no parse tree: tokens cost far less, and SQL that no parser accepts still gets a version.
+Tokens cost far less than a parse tree, and SQL that no parser accepts still gets a version. A name that
+stands where a table usually does is marked, so that its schema can be hashed apart from the query's shape.
+
+Stored version ids are hashes of these tokens, so the marking rules must not change, even where they are
+wrong. To learn which tables a statement really reads and writes, use `statement_tables`.
 """
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import cache
+from itertools import islice, pairwise
 from typing import NamedTuple
 
 from callisto_dagster.model.spelling import split_name
@@ -13,32 +19,17 @@ from callisto_dagster.model.spelling import split_name
 # Starts the token of a table, and parts its schemas from its own name: "§db.schema§orders".
 TABLE = "§"
 
-_PART = r'(?:"(?:[^"]|"")*"|`[^`]*`|(?:[^\W\d]|[\ue000#])[\w$\ue000\ue001]*)'
-_TOKEN = (
-    r"|/\*(?!\+).*?(?:\*/|\Z)|('(?:[^'\\]|\\.|'')*'|\d+(?:\.\d+)?(?:[eE][-+]?\d+)?"
-    rf"|{_PART}(?:\.+{_PART})*|<>|!=|\S)"
-)
-_TOKENS = re.compile(r"--[^\n]*" + _TOKEN, re.DOTALL)
-_SNOWFLAKE_TOKENS = re.compile(r"(?:--|(?<!:)//)[^\n]*" + _TOKEN, re.DOTALL)
+_QUOTED = r'"(?:[^"]|"")*"|`[^`]*`'
+_PART = rf"(?:{_QUOTED}|(?:[^\W\d]|[\ue000#])[\w$\ue000\ue001]*)"
+_STRING = r"'(?:[^'\\]|\\.|'')*'"
+_WORD = rf"({_STRING}|\d+(?:\.\d+)?(?:[eE][-+]?\d+)?|{_PART}(?:\.+{_PART})*|<>|!=|\S)"
 _NAME = re.compile(_PART)
 _BARE = str.maketrans("", "", '"`')
 
 _BEFORE_TABLE = frozenset({"from", "join", "using", "clone", "into", "table", "view", "update", "exists"})
 _NOT_TABLES = frozenset(
-    {
-        "select",
-        "with",
-        "lateral",
-        "table",
-        "values",
-        "unnest",
-        "if",
-        "set",
-        "only",
-        "into",
-        "identifier",
-        "as",
-    }
+    {"select", "with", "values", "as", "if", "set", "only", "into"}
+    | {"lateral", "table", "unnest", "identifier"}
 )
 CLAUSE_ENDS = frozenset(
     {"group", "order", "having", "qualify", "limit", "union", "except", "intersect", "minus", "window"}
@@ -60,24 +51,41 @@ class TableName(NamedTuple):
     written: str
     token: str
 
+    @classmethod
+    def of(cls, written: str) -> "TableName":
+        *schemas, table = [part for part, _ in split_name(written.lower().translate(_BARE))] or [""]
+        return cls(written, f"{TABLE}{'.'.join(schemas)}{TABLE}{table}")
+
     @property
     def table(self) -> str:
         return table_of(self.token)
 
 
+class TableNames(NamedTuple):
+    reads: list[TableName]
+    writes: list[TableName]
+    # Dropped, or renamed to something else.
+    removes: list[TableName]
+
+
 @dataclass
 class Outline:
-    """One statement, in lower case and less comments and quotes."""
+    """One statement. `words` are as written; `tokens` are in lower case, unquoted and with tables marked."""
 
+    text: str
+    dialect: str | None
+    words: list[str]
     tokens: list[str]
-    reads: list[TableName] = field(default_factory=list)
-    writes: list[TableName] = field(default_factory=list)
-    # Tables that it drops or renames away.
-    removes: list[TableName] = field(default_factory=list)
+    marked: TableNames
 
     @property
     def verb(self) -> str:
         return self.tokens[0]
+
+    def offsets(self, last: int | None) -> list[int]:
+        """Where in the text each word starts, up to the word at `last` if that is given."""
+        starts = (found.start() for found in _lexers(self.dialect)[0].finditer(self.text) if found[1])
+        return list(islice(starts, last and last + 1))
 
     def creates(self, *kinds: str) -> bool:
         return self.verb == "create" and any(kind in self.tokens[1:6] for kind in kinds)
@@ -91,8 +99,8 @@ class Outline:
             return False
         if self.tokens[-4:] == ["where", "false", "limit", "0"] or "describe" in self.tokens:
             return True
-        if self.reads:
-            return all(_CATALOG.search(name.token) for name in self.reads)
+        if self.marked.reads:
+            return all(_CATALOG.search(name.token) for name in self.marked.reads)
         return self.tokens == ["select", "1"] or any(map(_PROBE.match, self.tokens))
 
 
@@ -100,15 +108,20 @@ def table_of(token: str) -> str:
     return token.rpartition(TABLE)[2]
 
 
+@cache
+def _lexers(dialect: str | None) -> tuple[re.Pattern[str], re.Pattern[str]]:
+    """Two patterns that pass over comments: one captures each word, the other each statement's semicolon."""
+    slashes = r"|//(?<!://)[^\n]*" if dialect == "snowflake" else ""
+    comment = rf"(?s)--[^\n]*|/\*(?!\+).*?(?:\*/|\Z){slashes}"
+    return re.compile(f"{comment}|{_WORD}"), re.compile(f"{comment}|{_STRING}|{_QUOTED}|(;)")
+
+
 def outlines(text: str, dialect: str | None) -> list[Outline]:
-    words = filter(None, (_SNOWFLAKE_TOKENS if dialect == "snowflake" else _TOKENS).findall(text))
-    statements: list[list[str]] = [[]]
-    for word in words:
-        if word == ";":
-            statements.append([])
-        else:
-            statements[-1].append(word)
-    return [_outline(words) for words in statements if words]
+    lexer, semicolons = _lexers(dialect)
+    ends = [found.start() for found in semicolons.finditer(text) if found[1]] if ";" in text else []
+    pieces = (text[start + 1 : end] for start, end in pairwise([-1, *ends, len(text)]))
+    split = ((piece, list(filter(None, lexer.findall(piece)))) for piece in pieces)
+    return [_outline(piece, dialect, words) for piece, words in split if words]
 
 
 def closing(tokens: list[str], opening: int) -> int:
@@ -121,34 +134,31 @@ def closing(tokens: list[str], opening: int) -> int:
     return len(tokens)
 
 
-def _outline(words: list[str]) -> Outline:
+def _outline(text: str, dialect: str | None, words: list[str]) -> Outline:
     plain = [word if word[0] == "'" else word.lower() for word in words]
-    tokens = [w.translate(_BARE) or w if w[0] != "'" else w for w in plain]
-    outline = Outline(["<>" if token == "!=" else token for token in tokens])
+    unquoted = [word if word[0] == "'" else word.translate(_BARE) or word for word in plain]
+    tokens = ["<>" if word == "!=" else word for word in unquoted]
     ctes = {tokens[at - 1] for at in range(1, len(plain) - 1) if plain[at] == "as" and plain[at + 1] == "("}
+    marked = TableNames([], [], [])
     for index, role in _table_places(plain):
-        if role is _READ and tokens[index] in ctes:
-            continue
-        *schemas, table = [part for part, _ in split_name(tokens[index])] or [""]
-        name = TableName(words[index], f"{TABLE}{'.'.join(schemas)}{TABLE}{table}")
-        outline.tokens[index] = name.token
-        (outline.reads if role is _READ else outline.writes).append(name)
-    if outline.verb == "drop":
-        outline.removes, outline.writes = outline.writes, []
-    elif outline.verb == "alter" and len(outline.writes) == 2:
-        _move(outline)
-    return outline
+        if role is _WRITE or tokens[index] not in ctes:
+            name = TableName.of(words[index])
+            tokens[index] = name.token
+            (marked.reads if role is _READ else marked.writes).append(name)
+    if tokens[0] == "drop":
+        marked = TableNames(marked.reads, [], marked.writes)
+    elif tokens[0] == "alter" and len(marked.writes) == 2:
+        marked = _renamed(marked.writes[0], marked.writes[1], is_swap="swap" in tokens)
+    return Outline(text, dialect, words, tokens, marked)
 
 
-def _move(outline: Outline) -> None:
+def _renamed(old: TableName, new: TableName, is_swap: bool) -> TableNames:
     """`alter table a rename to b` fills b from a; a swap fills each from the other."""
-    old, new = outline.writes
-    if "swap" in outline.tokens:
-        outline.reads = [new, old]
-        return
+    if is_swap:
+        return TableNames([new, old], [old, new], [])
     if new.token.startswith(TABLE * 2) and "." in old.written:
         new = TableName(f"{old.written.rpartition('.')[0]}.{new.written}", new.token)
-    outline.reads, outline.writes, outline.removes = [old], [new], [old]
+    return TableNames([old], [new], [old])
 
 
 _READ, _WRITE = "read", "write"

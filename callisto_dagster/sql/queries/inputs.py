@@ -8,7 +8,6 @@ from sqlglot import exp
 
 from callisto_dagster.model.fingerprint import digest, narrowed
 from callisto_dagster.model.spelling import table_part
-from callisto_dagster.sql.declare import declare
 from callisto_dagster.sql.expressions.binding import bind_all
 from callisto_dagster.sql.expressions.columns import resolve_dotted
 from callisto_dagster.sql.expressions.values import ONE_ROW, Rel, Value, opaque, rel_of
@@ -111,9 +110,7 @@ def _names_a_table(node: exp.Expr) -> bool:
 
 
 def read_files(location: Location, session: BindSession) -> Rel:
-    """Files are an open relation, unless the caller knows their schema."""
-    relation = session.find(location.name) or declare(location.name)
-    session.found.reads.append(relation.name)
+    relation = session.read_location(location)
     session.found.needs.append(relation.name)
     session.location = location
     rel = rel_of(relation)

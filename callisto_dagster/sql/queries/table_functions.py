@@ -7,7 +7,6 @@ from math import ceil
 from sqlglot import exp
 
 from callisto_dagster.model.fingerprint import digest
-from callisto_dagster.sql.declare import declare
 from callisto_dagster.sql.expressions.binding import bind_all, bind_call, bind_expression
 from callisto_dagster.sql.expressions.columns import field_of
 from callisto_dagster.sql.expressions.structs import field_names
@@ -205,10 +204,7 @@ def _other(call: exp.Expr, scope: Scope, alias: str | None, names: Sequence[str]
     files = next((arg for arg in call.iter_expressions() if arg.is_string), None)
     value = bind_call(call, scope)
     if files and (name.startswith("read_") or name.endswith("_scan")):
-        location = location_at(files.name, session)
-        relation = session.find(location.name) or declare(location.name)
-        session.found.reads.append(relation.name)
-        rel = rel_of(relation)
+        rel = rel_of(session.read_location(location_at(files.name, session)))
         rel.rows = digest(rel.rows, value.fp)
         return rel
     if isinstance(call, exp.Inline):
