@@ -20,7 +20,7 @@ from callisto_dagster.identity.search import parts_of
 from callisto_dagster.model.names import Dataset
 from callisto_dagster.model.spelling import split_name, table_name
 from callisto_dagster.model.tables.catalog import DatasetIdentityRow, NamespaceIdentityRow
-from callisto_dagster.openlineage.lineage_facets import LIFECYCLE, SYMLINKS, FacetSets
+from callisto_dagster.openlineage.facets import LIFECYCLE, SYMLINKS, FacetSets
 
 
 class Sighting(NamedTuple):

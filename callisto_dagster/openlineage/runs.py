@@ -21,14 +21,7 @@ from callisto_dagster.model.tables.events import (
     SqlTextRow,
 )
 from callisto_dagster.openlineage.attempts import last_attempt
-from callisto_dagster.openlineage.runs_decode import (
-    DatasetPart,
-    Facets,
-    count_at,
-    decode_event,
-    facet,
-    text_at,
-)
+from callisto_dagster.openlineage.events import DatasetPart, Facets, count_at, decode_event, facet, text_at
 from callisto_dagster.sql import dialect_name
 
 # The order of events with the same time: a run that both completed and failed has failed.

@@ -18,7 +18,7 @@ from callisto_dagster.model.errors import InputError, did_you_mean
 from callisto_dagster.model.graph import CONSUMER_KINDS, ConsumerKind
 from callisto_dagster.model.names import Dataset, Job, Node
 from callisto_dagster.model.tables.code import CodeExposureRow
-from callisto_dagster.openlineage.lineage_facets import EXPOSURES
+from callisto_dagster.openlineage.facets import EXPOSURES
 
 REGISTRY = "registry"
 READERS = "reader"

@@ -14,7 +14,7 @@ from callisto_dagster.model.graph import DatasetKind
 from callisto_dagster.model.names import Dataset
 from callisto_dagster.model.tables.catalog import TagRow
 from callisto_dagster.model.tables.runtime import JobVariantRow
-from callisto_dagster.openlineage import lineage_facets as facet
+from callisto_dagster.openlineage import facets as facet
 
 _KINDS: dict[str, DatasetKind] = {
     "TABLE": "table", "VIEW": "view", "FILE": "files", "TOPIC": "topic", "STREAM": "topic",

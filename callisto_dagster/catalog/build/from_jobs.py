@@ -16,7 +16,7 @@ from callisto_dagster.identity.naming import platform_of
 from callisto_dagster.model.names import Dataset, Job
 from callisto_dagster.model.tables.events import RunDataset
 from callisto_dagster.model.tables.runtime import JobVariantRow
-from callisto_dagster.openlineage import lineage_facets as facet
+from callisto_dagster.openlineage import facets as facet
 
 _REASONS = {
     "events": "an input and an output of the same run",

@@ -7,7 +7,7 @@ from msgspec import Raw
 from callisto_dagster.catalog.build.job_spec import ColumnLink
 from callisto_dagster.catalog.build.schemas import Columns
 from callisto_dagster.model.names import EdgeType
-from callisto_dagster.openlineage.lineage_facets import COLUMN_LINEAGE, LINEAGE, InputField, Transformation
+from callisto_dagster.openlineage.facets import COLUMN_LINEAGE, LINEAGE, InputField, Transformation
 
 _REASON = "the producer's column lineage"
 

@@ -20,7 +20,7 @@ from callisto_dagster.model.names import Dataset
 from callisto_dagster.model.shard import Shard
 from callisto_dagster.model.tables.catalog import SchemaSource
 from callisto_dagster.model.traversal import postorder
-from callisto_dagster.openlineage.lineage_facets import COLUMN_LINEAGE, LINEAGE, FacetSets
+from callisto_dagster.openlineage.facets import COLUMN_LINEAGE, LINEAGE, FacetSets
 from callisto_dagster.sql import Tables
 
 

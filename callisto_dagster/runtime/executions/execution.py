@@ -15,7 +15,7 @@ from callisto_dagster.model.config.environments import EnvironmentRule
 from callisto_dagster.model.tables.events import RunDataset, RunRow, RunState
 from callisto_dagster.model.tables.runtime import JobKind, SentSql
 from callisto_dagster.model.tables.snowflake import QueryRow, Scan
-from callisto_dagster.openlineage.run_facets import JobFacts, dataset_facts, job_facts
+from callisto_dagster.openlineage.facts import JobFacts, dataset_facts, job_facts
 from callisto_dagster.runtime.versions.volatile_literals import stable_name
 
 STATEMENT_RUN = r"\.(sql|query)\.[0-9]+$"

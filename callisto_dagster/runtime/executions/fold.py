@@ -11,7 +11,7 @@ from callisto_dagster.model.fingerprint import digest
 from callisto_dagster.model.names import Dataset
 from callisto_dagster.model.tables.events import RunDataset, RunRow
 from callisto_dagster.model.tables.runtime import FoldedRunRow
-from callisto_dagster.openlineage.run_facets import at, dag_file, map_index, run_facets
+from callisto_dagster.openlineage.facts import at, dag_file, map_index, run_facets
 from callisto_dagster.runtime.executions.describe import Description, ExecutionSetup, datasets_id, describe
 from callisto_dagster.runtime.executions.execution import (
     Context,

@@ -7,7 +7,7 @@ from datetime import timedelta
 from callisto_dagster.model.tables.events import RunDataset, RunRow
 from callisto_dagster.model.tables.runtime import FoldedRunRow, Measures, SourceRead
 from callisto_dagster.model.tables.snowflake import QueryRow
-from callisto_dagster.openlineage.run_facets import RunFacets, at, count_at, dataset_facts, decode
+from callisto_dagster.openlineage.facts import RunFacets, at, count_at, dataset_facts, decode
 from callisto_dagster.runtime.executions.execution import Context, ExecutedQuery, Execution
 from callisto_dagster.runtime.executions.queries import work_of
 from callisto_dagster.runtime.versions.volatile_literals import stable_name

@@ -9,7 +9,7 @@ from datetime import datetime, timedelta
 from functools import lru_cache
 from typing import NamedTuple, cast
 
-from callisto_dagster.openlineage.run_facets import JobFacts, decode, text_at
+from callisto_dagster.openlineage.facts import JobFacts, decode, text_at
 from callisto_dagster.runtime.executions.environments import plain_name
 from callisto_dagster.runtime.executions.execution import ExecutedQuery, Execution
 from callisto_dagster.runtime.versions.outline import Outline, outlines

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from callisto_dagster.model.fingerprint import digest
 from callisto_dagster.model.tables.events import JobEventRow, SqlTextRow
 from callisto_dagster.model.tables.runtime import JobVariantRow, StatementText
-from callisto_dagster.openlineage.run_facets import job_facts
+from callisto_dagster.openlineage.facts import job_facts
 from callisto_dagster.runtime.executions.environments import without_environment
 
 

@@ -27,7 +27,7 @@ from callisto_dagster.model.names import Job
 from callisto_dagster.model.tables import avro, code, events, runtime, snowflake
 from callisto_dagster.model.tables.catalog import AssertionRow
 from callisto_dagster.model.tables.declare import Row, Table
-from callisto_dagster.openlineage.lineage_facets import ASSERTIONS, FacetSets
+from callisto_dagster.openlineage.facets import ASSERTIONS, FacetSets
 from callisto_dagster.services.catalog import read_identities
 from callisto_dagster.services.clock import store_now
 from callisto_dagster.sql import dialect_name

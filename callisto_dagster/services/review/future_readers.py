@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from callisto_dagster.model.report import Report, Unanalysed
 from callisto_dagster.model.tables.events import RAW_EVENTS, RUNS
 from callisto_dagster.openlineage.clock import IN_FUTURE
-from callisto_dagster.openlineage.runs_decode import decode_event
+from callisto_dagster.openlineage.events import decode_event
 from callisto_dagster.services.catalog import Catalog
 
 
