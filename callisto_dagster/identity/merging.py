@@ -20,7 +20,8 @@ from callisto_dagster.identity.search import parts_of
 from callisto_dagster.model.names import Dataset
 from callisto_dagster.model.spelling import split_name, table_name
 from callisto_dagster.model.tables.catalog import DatasetIdentityRow, NamespaceIdentityRow
-from callisto_dagster.openlineage.facets import LIFECYCLE, SYMLINKS, FacetSets
+from callisto_dagster.openlineage.decoding import FacetSets
+from callisto_dagster.openlineage.facets import LIFECYCLE, SYMLINKS
 
 
 class Sighting(NamedTuple):
@@ -56,7 +57,7 @@ def _preference(namespace: str) -> tuple[int, str]:
 def linked_namespaces(sightings: Iterable[Sighting], facets: FacetSets) -> Iterator[str]:
     for sighting in sightings:
         yield split_location(sighting.namespace, sighting.name)[0]
-        for link in getattr(SYMLINKS.of(facets[sighting.facets_id]), "identifiers", ()):
+        for link in SYMLINKS.or_empty(facets[sighting.facets_id]):
             yield split_location(link.namespace, link.name)[0]
 
 
@@ -151,7 +152,7 @@ class Merger:
         claims: dict[Dataset, set[tuple[Dataset, Dataset]]] = defaultdict(set)
         for sighting in sightings:
             reported = Dataset(sighting.namespace, sighting.name)
-            for link in getattr(SYMLINKS.of(facets[sighting.facets_id]), "identifiers", ()):
+            for link in SYMLINKS.or_empty(facets[sighting.facets_id]):
                 ends = {self._spell(link.namespace, link.name): Dataset(link.namespace, link.name)}
                 ends[self._reported[reported]] = reported
                 if len(ends) == 2:

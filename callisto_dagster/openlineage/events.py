@@ -3,9 +3,9 @@
 from typing import Any
 
 import msgspec
-from msgspec import Raw, Struct
+from msgspec import Struct
 
-Facets = dict[str, Raw]
+from callisto_dagster.openlineage.decoding import Facets
 
 
 class DatasetPart(Struct, rename="camel", gc=False):
@@ -40,7 +40,7 @@ def decode_event(text: str) -> Event:
 
 
 def _well_formed(event: dict[str, Any]) -> dict[str, Any]:
-    """The event less its parts of the wrong shape, such as a null list or an input with no name."""
+    """The event without its malformed parts, such as a null list or an input with no name."""
     producer = event.get("producer")
     return {
         "producer": producer if isinstance(producer, str) else None,
@@ -65,26 +65,3 @@ def _datasets(parts: Any) -> list[dict[str, Any]]:
         and isinstance(part.get("namespace"), str)
         and isinstance(part.get("name"), str)
     ]
-
-
-def facet(raw: Raw | None) -> dict[str, Any]:
-    """A facet's content; empty if it is absent, deleted or not an object."""
-    content = msgspec.json.decode(raw) if raw else None
-    return content if isinstance(content, dict) and content.get("_deleted") is not True else {}
-
-
-def text_at(content: Any, *keys: str) -> str | None:
-    for key in keys:
-        content = content.get(key) if isinstance(content, dict) else None
-    return content if isinstance(content, str) and content else None
-
-
-def count_at(content: dict[str, Any], key: str) -> int | None:
-    """A count, which some producers send as text. A negative one means unknown."""
-    if key not in content:
-        return None
-    try:
-        number = msgspec.convert(content[key], int, strict=False)
-    except msgspec.ValidationError:
-        return None
-    return number if 0 <= number < 2**63 else None

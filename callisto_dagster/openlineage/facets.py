@@ -1,48 +1,44 @@
-"""The facets that the graph uses. Each is decoded when asked for; a malformed one counts as absent."""
+"""The facets that Callisto reads, with the fields that it uses."""
 
-from collections.abc import Iterator, Mapping
-from typing import Generic, TypeVar
+from collections.abc import Iterator
+from typing import Any
 
-import msgspec
-from msgspec import Raw, Struct
-from xxhash import xxh3_128_hexdigest
+from msgspec import Raw
 
-Content = TypeVar("Content")
+from callisto_dagster.openlineage.decoding import (
+    Count,
+    Facet,
+    LenientRecord,
+    Record,
+    Text,
+    decode,
+    decode_count,
+)
 
-_FACET_SET = msgspec.json.Decoder(dict[str, Raw])
 
-
-class _Record(Struct, frozen=True, rename="camel", gc=False):
-    pass
-
-
-class Identifier(_Record, frozen=True):
+class Identifier(Record, frozen=True):
     namespace: str
     name: str
     type: str | None = None
 
 
-class Symlinks(_Record, frozen=True):
-    identifiers: list[Identifier]
-
-
-class Lifecycle(_Record, frozen=True):
+class Lifecycle(Record, frozen=True):
     lifecycle_state_change: str
     previous_identifier: Identifier | None = None
 
 
-class SchemaField(_Record, frozen=True):
+class FacetField(Record, frozen=True):
     name: str
     type: str | None = None
     description: str | None = None
-    fields: "list[SchemaField] | None" = None
+    fields: "list[FacetField] | None" = None
 
 
-class SchemaFacet(_Record, frozen=True):
-    fields: list[SchemaField]
+class SchemaFacet(Record, frozen=True):
+    fields: list[FacetField]
 
-    def flattened(self) -> Iterator[tuple[str, SchemaField, bool]]:
-        """Each field with its dotted name and whether it is nested. Wrappers add nothing to a name."""
+    def flattened(self) -> Iterator[tuple[str, FacetField, bool]]:
+        """Each field, its dotted name and whether it is nested. `_element` and `_0` add nothing to names."""
         waiting = [("", field) for field in reversed(self.fields)]
         while waiting:
             prefix, field = waiting.pop()
@@ -54,13 +50,13 @@ class SchemaFacet(_Record, frozen=True):
             waiting += [(inner, child) for child in reversed(field.fields or ())]
 
 
-class Transformation(_Record, frozen=True):
+class Transformation(Record, frozen=True):
     type: str | None = None
     subtype: str | None = None
     masking: bool | None = None
 
 
-class InputField(_Record, frozen=True):
+class InputField(Record, frozen=True):
     namespace: str | None = None
     name: str | None = None
     field: str | None = None
@@ -68,13 +64,13 @@ class InputField(_Record, frozen=True):
     transformations: list[Transformation] | None = None
 
 
-class FieldLineage(_Record, frozen=True):
+class FieldLineage(Record, frozen=True):
     input_fields: list[InputField] | None = None
     inputs: list[InputField] | None = None
     transformation_type: str | None = None
 
 
-class ColumnLineage(_Record, frozen=True):
+class ColumnLineage(Record, frozen=True):
     """`columnLineage`, or the newer `lineage`, which calls both lists `inputs`."""
 
     fields: dict[str, FieldLineage] | None = None
@@ -82,116 +78,146 @@ class ColumnLineage(_Record, frozen=True):
     inputs: list[InputField] | None = None
 
 
-class FacetOwner(_Record, frozen=True):
+class FacetOwner(Record, frozen=True):
     name: str
 
 
-class OwnershipFacet(_Record, frozen=True):
-    owners: list[FacetOwner]
-
-
-class FacetTag(_Record, frozen=True):
+class FacetTag(Record, frozen=True):
     key: str
     value: str | bool | int | float | None = None
     field: str | None = None
 
 
-class Tags(_Record, frozen=True):
-    tags: list[FacetTag]
-
-
-class Documentation(_Record, frozen=True):
-    description: str
-
-
-class DatasetType(_Record, frozen=True):
-    dataset_type: str
-
-
-class JobType(_Record, frozen=True):
-    integration: str | None = None
-    job_type: str | None = None
-
-
-class FacetExposure(_Record, frozen=True):
+class FacetExposure(Record, frozen=True):
     name: str
     type: str | None = None
     url: str | None = None
 
 
-class Exposures(_Record, frozen=True):
-    exposures: list[FacetExposure]
-
-
-class Assertion(_Record, frozen=True):
+class Assertion(Record, frozen=True):
     assertion: str
     success: bool
     column: str | None = None
     severity: str | None = None
 
 
-class Assertions(_Record, frozen=True):
-    assertions: list[Assertion]
+class JobType(LenientRecord, frozen=True):
+    integration: str = ""
+    job_type: str = ""
+    processing_type: str = ""
 
 
-class _Header(Struct, frozen=True):
-    _producer: str | None = None
-    _deleted: bool | None = None
+class SourceCodeLocation(LenientRecord, frozen=True):
+    url: str = ""
+    repo_url: str = ""
+    path: Text | None = None
+    version: Text | None = None
+    branch: Text | None = None
+    pull_request_number: Count | None = None
 
 
-class Facet(Generic[Content]):
-    def __init__(self, name: str, content: type[Content]) -> None:
-        self.name = name
-        self._decoder = msgspec.json.Decoder(content, strict=False)
-
-    def of(self, facets: Mapping[str, Raw]) -> Content | None:
-        if self.name not in facets or self.deleted(facets):
-            return None
-        try:
-            return self._decoder.decode(facets[self.name])
-        except (msgspec.DecodeError, RecursionError):
-            return None
-
-    def deleted(self, facets: Mapping[str, Raw]) -> bool:
-        return bool(self._header(facets)._deleted)
-
-    def producer(self, facets: Mapping[str, Raw]) -> str:
-        return self._header(facets)._producer or ""
-
-    def digest(self, facets: Mapping[str, Raw]) -> str:
-        return xxh3_128_hexdigest(memoryview(facets[self.name])) if self.name in facets else ""
-
-    def _header(self, facets: Mapping[str, Raw]) -> _Header:
-        try:
-            return msgspec.json.decode(facets.get(self.name, b"{}"), type=_Header)
-        except (msgspec.DecodeError, RecursionError):
-            return _Header()
+class DbtNode(LenientRecord, frozen=True, rename=None):
+    unique_id: Text | None = None
+    alias: Text | None = None
+    original_file_path: Text | None = None
 
 
-SYMLINKS = Facet("symlinks", Symlinks)
+class SqlFacet(LenientRecord, frozen=True):
+    query: str = ""
+    dialect: str = ""
+
+
+class _Reference(LenientRecord, frozen=True):
+    """To a job by its name, or to a run by its id."""
+
+    namespace: Text | None = None
+    name: Text | None = None
+    run_id: Text | None = None
+
+
+class ParentFacet(LenientRecord, frozen=True):
+    job: _Reference = _Reference()
+    run: _Reference = _Reference()
+
+
+class ExternalQuery(LenientRecord, frozen=True):
+    external_query_id: Text | None = None
+    source: Text | None = None
+
+
+class DatasetStatistics(LenientRecord, frozen=True):
+    row_count: Count | None = None
+    size: Count | None = None
+
+
+class IcebergMetrics(LenientRecord, frozen=True):
+    added_records: Count | None = None
+    added_files_size_in_bytes: Count | None = None
+    total_file_size_in_bytes: Count | None = None
+
+
+class TrinoStatistics(LenientRecord, frozen=True):
+    written_rows: Count | None = None
+    written_bytes: Count | None = None
+    output_rows: Count | None = None
+    output_bytes: Count | None = None
+    physical_input_rows: Count | None = None
+    physical_input_bytes: Count | None = None
+
+
+class SparkMetrics(LenientRecord, frozen=True):
+    """The ConnectRPC Spark plugin sends each of these among a run's facets, as a plain string."""
+
+    duration_ns: Count | None = None
+    records_written: Count | None = None
+    bytes_written: Count | None = None
+    records_read: Count | None = None
+    bytes_read: Count | None = None
+
+
+class BigQueryJob(LenientRecord, frozen=True):
+    cached: bool = False
+    billed_bytes: Count | None = None
+    # An object, or a string that holds one.
+    properties: Raw = Raw(b"{}")
+
+    @property
+    def scanned_bytes(self) -> int | None:
+        properties = decode(self.properties, str) or self.properties
+        processed = decode_count(properties, "statistics", "query", "totalBytesProcessed")
+        return self.billed_bytes if processed is None else processed
+
+
+SYMLINKS = Facet("symlinks", list[Identifier], "identifiers")
 LIFECYCLE = Facet("lifecycleStateChange", Lifecycle)
 SCHEMA = Facet("schema", SchemaFacet)
 COLUMN_LINEAGE = Facet("columnLineage", ColumnLineage)
 LINEAGE = Facet("lineage", ColumnLineage)
-OWNERSHIP = Facet("ownership", OwnershipFacet)
-TAGS = Facet("tags", Tags)
-DOCUMENTATION = Facet("documentation", Documentation)
-DATASET_TYPE = Facet("datasetType", DatasetType)
+OWNERS = Facet("ownership", list[FacetOwner], "owners")
+TAGS = Facet("tags", list[FacetTag], "tags")
+DESCRIPTION = Facet("documentation", str, "description")
+DATASET_TYPE = Facet("datasetType", str, "datasetType")
+EXPOSURES = Facet("dbt_exposures", list[FacetExposure], "exposures")
+MATERIALIZATION = Facet("dbt_model", str, "config", "materialized")
+ASSERTIONS = Facet("dataQualityAssertions", list[Assertion], "assertions")
+INPUT_STATISTICS = Facet("inputStatistics", DatasetStatistics)
+OUTPUT_STATISTICS = Facet("outputStatistics", DatasetStatistics)
+PARTITIONS = Facet("subset", list[Any], "outputCondition", "partitions")
+LOCATIONS = Facet("subset", list[Any], "outputCondition", "locations")
+ICEBERG_COMMIT = Facet("icebergCommitReport", IcebergMetrics, "commitMetrics")
+ICEBERG_SCAN = Facet("icebergScanReport", IcebergMetrics, "scanMetrics")
+
 JOB_TYPE = Facet("jobType", JobType)
-EXPOSURES = Facet("dbt_exposures", Exposures)
-ASSERTIONS = Facet("dataQualityAssertions", Assertions)
+SQL = Facet("sql", SqlFacet)
+SOURCE_CODE = Facet("sourceCode", str, "sourceCode")
+OLD_SOURCE_CODE = Facet("sourceCode", str, "source")
+SOURCE_CODE_LOCATION = Facet("sourceCodeLocation", SourceCodeLocation)
+DBT_NODE = Facet("dbt_node", DbtNode)
 
-
-class FacetSets:
-    """Sets of facets by id. An id that is None or unknown gives an empty set."""
-
-    def __init__(self, texts: Mapping[str, bytes]) -> None:
-        self._texts = texts
-        self._split: dict[str, dict[str, Raw]] = {}
-
-    def __getitem__(self, facets_id: str | None) -> dict[str, Raw]:
-        if facets_id is None or facets_id not in self._texts:
-            return {}
-        if facets_id not in self._split:
-            self._split[facets_id] = _FACET_SET.decode(self._texts[facets_id])
-        return self._split[facets_id]
+PARENT = Facet("parent", ParentFacet)
+EXTERNAL_QUERY = Facet("externalQuery", ExternalQuery)
+ERROR_MESSAGE = Facet("errorMessage", str, "message")
+FULL_REFRESH = Facet("dbt_run", bool, "full_refresh")
+TRINO_STATISTICS = Facet("trino_query_statistics", TrinoStatistics)
+BIGQUERY_JOB = Facet("bigQueryJob", BigQueryJob)
+OLD_BIGQUERY_JOB = Facet("bigQuery_job", BigQueryJob)

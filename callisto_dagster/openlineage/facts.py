@@ -1,18 +1,21 @@
-"""What producers' facets say about a job and a run. A malformed facet reads as an absent one."""
+"""Sums up what a job's, a run's or a dataset's facets say, for the runtime tables."""
 
 import re
 from functools import lru_cache
-from typing import Any
 
 import msgspec
 
 from callisto_dagster.model.fingerprint import digest
+from callisto_dagster.openlineage import facets as facet
+from callisto_dagster.openlineage.decoding import Facets, decode, decode_count, split
 
 _REPOSITORY = re.compile(r"(?:://[^/]+/|@[^/:]+:)([^/]+/[^/]+?)(?:\.git)?(?:/|$)")
 _BLOB = re.compile(r"/(?:blob|tree)/([^/]+)/(.+)")
 _COMMIT = re.compile(r"[0-9a-f]{7,64}")
-_PULL_REF = re.compile(r"(?:refs/)?(?:pull/)?(\d+)/(?:merge|head)")
-_MAX_COUNT = 2**62
+_PULL_REF = re.compile(r"(?:refs/)?(?:pull/)?(\d{1,18})/(?:merge|head)")
+# Airflow's facet is large, so it is searched rather than decoded.
+_FILE_LOCATION = re.compile(rb'"fileloc":\s*"([^"\\]+)"')
+_MAP_INDEX = re.compile(rb'"map_index":\s*"?\d')
 
 
 class JobFacts(msgspec.Struct, frozen=True):
@@ -37,99 +40,50 @@ class JobFacts(msgspec.Struct, frozen=True):
         )
 
 
-class RunFacets(msgspec.Struct):
-    """The few run facets that matter here; decoding skips the rest unread."""
-
-    trino: Any = msgspec.field(default=None, name="trino_query_statistics")
-    bigquery: Any = msgspec.field(default=None, name="bigQueryJob")
-    old_bigquery: Any = msgspec.field(default=None, name="bigQuery_job")
-    dbt_run: Any = None
-    airflow: msgspec.Raw = msgspec.Raw(b"null")
-    # The ConnectRPC Spark plugin sends plain strings in place of facets.
-    duration_ns: Any = msgspec.field(default=None, name="durationNs")
-    records_written: Any = msgspec.field(default=None, name="recordsWritten")
-    bytes_written: Any = msgspec.field(default=None, name="bytesWritten")
-    records_read: Any = msgspec.field(default=None, name="recordsRead")
-    bytes_read: Any = msgspec.field(default=None, name="bytesRead")
-
-
-_decode_run = msgspec.json.Decoder(RunFacets).decode
-_FILE_LOCATION = re.compile(rb'"fileloc":\s*"([^"\\]+)"')
-
-_MAP_INDEX = re.compile(rb'"map_index":\s*"?\d')
-
-
-def run_facets(text: str | None) -> RunFacets:
-    try:
-        return _decode_run(text or "{}")
-    except msgspec.ValidationError:  # A number too large to read.
-        return RunFacets()
-
-
-def dag_file(facets: RunFacets) -> str | None:
-    found = _FILE_LOCATION.search(facets.airflow)
+def dag_file(facets: Facets) -> str | None:
+    found = _FILE_LOCATION.search(facets.get("airflow", b""))
     return found[1].decode() if found else None
 
 
-def map_index(facets: RunFacets) -> int | None:
+def map_index(facets: Facets) -> int | None:
     """Airflow leaves it out, or sends -1, for a task that is not mapped."""
-    if not _MAP_INDEX.search(facets.airflow):
-        return None
-    return count_at(decode(bytes(facets.airflow).decode()), "taskInstance", "map_index")
+    is_mapped = _MAP_INDEX.search(facets.get("airflow", b""))
+    return decode_count(facets["airflow"], "taskInstance", "map_index") if is_mapped else None
 
 
-def decode(text: Any) -> Any:
-    try:
-        return msgspec.json.decode(text) if isinstance(text, str) else text
-    except (msgspec.DecodeError, RecursionError):
-        return None
+def spark_metrics(facets: Facets) -> facet.SparkMetrics | None:
+    is_sent = facets.keys() & {"durationNs", "bytesRead", "recordsWritten"}
+    return decode(msgspec.json.encode(facets), facet.SparkMetrics) if is_sent else None
 
 
-def at(value: Any, *path: str) -> Any:
-    for key in path:
-        value = value.get(key) if isinstance(value, dict) and not value.get("_deleted") else None
-    return value
-
-
-def text_at(value: Any, *path: str) -> str | None:
-    found = at(value, *path)
-    return found if isinstance(found, str) and found else None
-
-
-def count_at(value: Any, *path: str) -> int | None:
-    """Several producers send numbers as strings, and -1 for unknown."""
-    found = at(value, *path)
-    if found is None:
-        return None
-    try:
-        number = int(found) if str(found).isdigit() else int(float(found))
-    except (TypeError, ValueError, OverflowError):
-        return None
-    return number if 0 <= number < _MAX_COUNT else None
+def partitions_in(text: str) -> frozenset[str] | None:
+    """The partitions, or else the locations, that an output's facets list."""
+    facets = split(text)
+    listed = facet.PARTITIONS.of(facets)
+    listed = facet.LOCATIONS.of(facets) if listed is None else listed
+    return None if listed is None else frozenset(map(str, listed))
 
 
 @lru_cache(maxsize=65_536)
 def job_facts(text: str | None) -> JobFacts:
-    facets = decode(text)
-    location = at(facets, "sourceCodeLocation")
-    url, branch = text_at(location, "url") or "", text_at(location, "branch")
-    repository = _REPOSITORY.search(text_at(location, "repoUrl") or url)
-    blob, pull_ref = _BLOB.search(url), _PULL_REF.fullmatch(branch or "")
+    facets = split(text)
+    job_type, node = facet.JOB_TYPE.or_empty(facets), facet.DBT_NODE.or_empty(facets)
+    location = facet.SOURCE_CODE_LOCATION.or_empty(facets)
+    repository = _REPOSITORY.search(location.repo_url or location.url)
+    blob, pull_ref = _BLOB.search(location.url), _PULL_REF.fullmatch(location.branch or "")
     linked_commit = blob[1] if blob and _COMMIT.fullmatch(blob[1]) else None
-    code = text_at(facets, "sourceCode", "sourceCode") or text_at(facets, "sourceCode", "source")
+    code = facet.SOURCE_CODE.of(facets) or facet.OLD_SOURCE_CODE.of(facets)
     return JobFacts(
-        integration=(text_at(facets, "jobType", "integration") or "").lower() or None,
-        job_type=(text_at(facets, "jobType", "jobType") or "").upper() or None,
-        processing_type=(text_at(facets, "jobType", "processingType") or "").upper() or None,
-        dbt_unique_id=text_at(facets, "dbt_node", "unique_id"),
-        dbt_alias=text_at(facets, "dbt_node", "alias"),
+        integration=job_type.integration.lower() or None,
+        job_type=job_type.job_type.upper() or None,
+        processing_type=job_type.processing_type.upper() or None,
+        dbt_unique_id=node.unique_id,
+        dbt_alias=node.alias,
         repository=repository[1] if repository else None,
-        commit=text_at(location, "version") or linked_commit,
-        branch=branch,
-        pull_request=count_at(location, "pullRequestNumber") or count_at(pull_ref and pull_ref[1]),
-        path=text_at(facets, "dbt_node", "original_file_path")
-        or text_at(location, "path")
-        or (blob[2] if blob else None),
+        commit=location.version or linked_commit,
+        branch=location.branch,
+        pull_request=location.pull_request_number or (int(pull_ref[1]) if pull_ref else None),
+        path=node.original_file_path or location.path or (blob[2] if blob else None),
         code_id=_code_id(code) if code else None,
     )
 
@@ -150,13 +104,12 @@ class DatasetFacts(msgspec.Struct, frozen=True):
 
 @lru_cache(maxsize=65_536)
 def dataset_facts(text: str | None) -> DatasetFacts:
-    facets = decode(text)
-    commit = at(facets, "icebergCommitReport", "commitMetrics")
-    fields = at(facets, "schema", "fields")
+    facets = split(text)
+    schema, commit = facet.SCHEMA.of(facets), facet.ICEBERG_COMMIT.or_empty(facets)
     return DatasetFacts(
-        typed=isinstance(fields, list) and bool(fields) and all(text_at(one, "type") for one in fields),
-        materialization=text_at(facets, "dbt_model", "config", "materialized"),
-        added_records=count_at(commit, "addedRecords"),
-        added_bytes=count_at(commit, "addedFilesSizeInBytes"),
-        scanned_bytes=count_at(facets, "icebergScanReport", "scanMetrics", "totalFileSizeInBytes"),
+        typed=bool(schema and schema.fields and all(one.type for one in schema.fields)),
+        materialization=facet.MATERIALIZATION.of(facets) or None,
+        added_records=commit.added_records,
+        added_bytes=commit.added_files_size_in_bytes,
+        scanned_bytes=facet.ICEBERG_SCAN.or_empty(facets).total_file_size_in_bytes,
     )

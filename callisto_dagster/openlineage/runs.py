@@ -20,8 +20,10 @@ from callisto_dagster.model.tables.events import (
     RunState,
     SqlTextRow,
 )
+from callisto_dagster.openlineage import facets as facet
 from callisto_dagster.openlineage.attempts import last_attempt
-from callisto_dagster.openlineage.events import DatasetPart, Facets, count_at, decode_event, facet, text_at
+from callisto_dagster.openlineage.decoding import Facets
+from callisto_dagster.openlineage.events import DatasetPart, decode_event
 from callisto_dagster.sql import dialect_name
 
 # The order of events with the same time: a run that both completed and failed has failed.
@@ -66,10 +68,10 @@ class RunBuilder:
             is_mapped = _MAPPED.search(run_facets.get("airflow", b""))
             if any(event.inputs or event.outputs for event in attempt) and not is_mapped:
                 events = attempt
-        old_parent = run_facets.pop("parentRun", None)
-        parent = facet(run_facets.pop("parent", old_parent))
-        query = facet(run_facets.pop("externalQuery", None))
-        error = facet(run_facets.pop("errorMessage", None))
+        if old_parent := run_facets.pop("parentRun", None):
+            run_facets.setdefault("parent", old_parent)
+        parent, query = facet.PARENT.pop(run_facets), facet.EXTERNAL_QUERY.pop(run_facets)
+        error, sql_id = facet.ERROR_MESSAGE.pop(run_facets), self._pop_sql(job_facets)
         return RunRow(
             *key,
             batch=max([row.batch for row in rows]),
@@ -80,13 +82,13 @@ class RunBuilder:
             first_event_at=rows[0].event_time,
             last_event_at=rows[-1].event_time,
             producer=events[-1].producer,
-            parent_namespace=text_at(parent, "job", "namespace"),
-            parent_name=text_at(parent, "job", "name"),
-            parent_run_id=text_at(parent, "run", "runId"),
-            query_id=text_at(query, "externalQueryId"),
-            query_source=text_at(query, "source"),
-            error=text_at(error, "message"),
-            sql_id=self._sql_id(job_facets.pop("sql", None)),
+            parent_namespace=parent.job.namespace,
+            parent_name=parent.job.name,
+            parent_run_id=parent.run.run_id,
+            query_id=query.external_query_id,
+            query_source=query.source,
+            error=error or None,
+            sql_id=sql_id,
             job_facets_id=self._facets_id(job_facets),
             run_facets_json=_encode(run_facets).decode() if run_facets else None,
             inputs=sorted(self._datasets([event.inputs for event in events]), key=_NAME),
@@ -100,7 +102,7 @@ class RunBuilder:
             row.event_time,
             row.job_namespace or "",
             row.job_name or "",
-            sql_id=self._sql_id(event.job.facets.pop("sql", None)),
+            sql_id=self._pop_sql(event.job.facets),
             job_facets_id=self._facets_id(event.job.facets),
             inputs=self._datasets([event.inputs]),
             outputs=self._datasets([event.outputs]),
@@ -122,18 +124,10 @@ class RunBuilder:
         return [self._dataset(*name, *both) for name, both in merged.items()]
 
     def _dataset(self, namespace: str, name: str, facets: Facets, io_facets: Facets) -> RunDataset:
-        if not io_facets:
-            return RunDataset(namespace, name, self._facets_id(facets), None, None, None)
-        raw = io_facets.pop("inputStatistics", None) or io_facets.pop("outputStatistics", None)
-        statistics = facet(raw)
-        return RunDataset(
-            namespace,
-            name,
-            self._facets_id(facets),
-            self._facets_id(io_facets),
-            row_count=count_at(statistics, "rowCount"),
-            size_bytes=count_at(statistics, "size"),
-        )
+        is_input = facet.INPUT_STATISTICS.name in io_facets
+        statistics = (facet.INPUT_STATISTICS if is_input else facet.OUTPUT_STATISTICS).pop(io_facets)
+        ids = self._facets_id(facets), self._facets_id(io_facets)
+        return RunDataset(namespace, name, *ids, row_count=statistics.row_count, size_bytes=statistics.size)
 
     def _facets_id(self, facets: Facets) -> str | None:
         if not facets:
@@ -143,18 +137,19 @@ class RunBuilder:
             self.facet_sets[data] = FacetSetRow(xxh3_64_hexdigest(data), data.decode())
         return self.facet_sets[data].facets_id
 
-    def _sql_id(self, raw: msgspec.Raw | None) -> str | None:
-        data = bytes(raw or b"")
+    def _pop_sql(self, facets: Facets) -> str | None:
+        """Takes the `sql` facet out, and returns the id of its text."""
+        data = bytes(facets.pop(facet.SQL.name, b"{}"))
         if data not in self.sql_texts:
-            content = facet(raw)
-            query, dialect = text_at(content, "query"), _dialect(text_at(content, "dialect"))
-            if not query:
+            sql = facet.SQL.or_empty({facet.SQL.name: msgspec.Raw(data)})
+            if not sql.query:
                 return None
-            self.sql_texts[data] = SqlTextRow(xxh3_64_hexdigest(_encode([query, dialect])), query, dialect)
+            text = sql.query, _dialect(sql.dialect)
+            self.sql_texts[data] = SqlTextRow(xxh3_64_hexdigest(_encode(text)), *text)
         return self.sql_texts[data].sql_id
 
 
-def _dialect(reported: str | None) -> str | None:
+def _dialect(reported: str) -> str | None:
     """One that the binder lacks, such as db2, counts as none, so that the namespace decides."""
     try:
         return dialect_name(reported) if reported else None

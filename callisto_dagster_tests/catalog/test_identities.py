@@ -9,7 +9,7 @@ from callisto_dagster.identity.naming import namespace_key
 from callisto_dagster.identity.search import NameIndex
 from callisto_dagster.model.errors import InputError
 from callisto_dagster.model.names import Dataset
-from callisto_dagster.openlineage.facets import FacetSets
+from callisto_dagster.openlineage.decoding import FacetSets
 from callisto_dagster_tests.catalog.estates import SNOWFLAKE, START, run, symlink, table
 
 SAME_NAMESPACES = [

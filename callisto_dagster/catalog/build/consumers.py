@@ -126,7 +126,7 @@ class Consumers:
     ) -> None:
         reads: dict[Dataset, set[Dataset]] = defaultdict(set)
         for dataset in facets:
-            for told in getattr(EXPOSURES.of(facets[dataset]), "exposures", ()):
+            for told in EXPOSURES.or_empty(facets[dataset]):
                 reads[self._exposure(told.name, told.type, told.url, ())].add(dataset)
         for consumer, inputs in reads.items():
             self._estate.activities.append(_reads(consumer, inputs, "a dbt exposure"))

@@ -12,7 +12,7 @@ from callisto_dagster.model.config.catalog import Namespace
 from callisto_dagster.model.graph import DatasetKind
 from callisto_dagster.model.names import Dataset, Job
 from callisto_dagster.model.tables.catalog import TagRow
-from callisto_dagster.openlineage.facets import FacetSets
+from callisto_dagster.openlineage.decoding import FacetSets
 
 
 def earliest(*times: datetime | None) -> datetime | None:

@@ -14,7 +14,8 @@ from callisto_dagster.identity.naming import dialect_of, platform_of
 from callisto_dagster.model.fingerprint import packed_digest
 from callisto_dagster.model.names import Dataset
 from callisto_dagster.model.tables.runtime import JobVariantRow
-from callisto_dagster.openlineage.facets import SCHEMA, FacetSets
+from callisto_dagster.openlineage.decoding import FacetSets
+from callisto_dagster.openlineage.facets import SCHEMA
 
 # Spark reads these through its catalog. Any other database it may read with a query of its own.
 _SPARK_TABLES = (None, "spark", "hive", "databricks", "bigquery")

@@ -27,8 +27,7 @@ def is_dropped(facets: dict[str, Raw]) -> bool:
 
 
 def owners_in(facets: dict[str, Raw]) -> tuple[str, ...]:
-    ownership = facet.OWNERSHIP.of(facets)
-    return tuple(sorted({owner.name for owner in ownership.owners if owner.name})) if ownership else ()
+    return tuple(sorted({owner.name for owner in facet.OWNERS.or_empty(facets) if owner.name}))
 
 
 def add_uses(
@@ -71,15 +70,13 @@ def _add_times(estate: CatalogDraft, dataset: Dataset, use: Use) -> None:
 def _describe(estate: CatalogDraft, dataset: Dataset, facets: dict[str, Raw]) -> None:
     facts = estate.datasets[dataset]
     facts.owners = owners_in(facets)
-    if documentation := facet.DOCUMENTATION.of(facets):
-        facts.description = documentation.description or None
+    facts.description = facet.DESCRIPTION.of(facets) or None
     if told := facet.DATASET_TYPE.of(facets):
         # In a warehouse, a model is a dbt model.
         in_warehouse = estate.dialect(dataset.namespace) and platform_of(dataset.namespace) != "databricks"
-        consumer = None if in_warehouse else consumer_kind(told.dataset_type)
-        facts.kind = _KINDS.get(told.dataset_type.upper()) or consumer
-    tags = facet.TAGS.of(facets)
-    for tag in tags.tags if tags else ():
+        consumer = None if in_warehouse else consumer_kind(told)
+        facts.kind = _KINDS.get(told.upper()) or consumer
+    for tag in facet.TAGS.or_empty(facets):
         column = reported_column(dataset, tag.field) if tag.field else None
         value = (
             None if tag.value is None else tag.value if isinstance(tag.value, str) else str(tag.value).lower()

@@ -59,7 +59,6 @@ def _facts(variants: Sequence[JobVariantRow], facets: dict[str, Raw]) -> JobDeta
     def last(name: str) -> str | None:
         return next(filter(None, (getattr(one, name) for one in reversed(variants))), None)
 
-    documentation, job_type = facet.DOCUMENTATION.of(facets), facet.JOB_TYPE.of(facets)
     is_dbt = last("integration") == "dbt"
     return JobDetails(
         integration=last("integration"),
@@ -67,9 +66,9 @@ def _facts(variants: Sequence[JobVariantRow], facets: dict[str, Raw]) -> JobDeta
         repository=last("repository"),
         code_path=last("code_path"),
         owners=owners_in(facets),
-        description=documentation.description if documentation else None,
+        description=facet.DESCRIPTION.of(facets),
         reported_names=tuple(sorted({name for one in variants for name in one.reported_names})),
-        consumer_kind=consumer_kind(job_type.job_type) if job_type and not is_dbt else None,
+        consumer_kind=None if is_dbt else consumer_kind(facet.JOB_TYPE.or_empty(facets).job_type),
     )
 
 

@@ -15,7 +15,7 @@ from callisto_dagster.catalog.lineage.resolver import is_location
 from callisto_dagster.catalog.lineage.sql_links import Parsed, SqlReader
 from callisto_dagster.identity.naming import holds_files
 from callisto_dagster.model.names import EVIDENCE_RANK, Dataset, EdgeType, Evidence
-from callisto_dagster.openlineage.facets import FacetSets
+from callisto_dagster.openlineage.decoding import FacetSets
 
 Ends = tuple[Dataset, Dataset]
 

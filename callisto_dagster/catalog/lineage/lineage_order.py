@@ -20,7 +20,8 @@ from callisto_dagster.model.names import Dataset
 from callisto_dagster.model.shard import Shard
 from callisto_dagster.model.tables.catalog import SchemaSource
 from callisto_dagster.model.traversal import postorder
-from callisto_dagster.openlineage.facets import COLUMN_LINEAGE, LINEAGE, FacetSets
+from callisto_dagster.openlineage.decoding import FacetSets
+from callisto_dagster.openlineage.facets import COLUMN_LINEAGE, LINEAGE
 from callisto_dagster.sql import Tables
 
 

@@ -5,9 +5,6 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from itertools import pairwise, takewhile
 from statistics import median
-from typing import Any
-
-import msgspec
 
 from callisto_dagster.catalog.questions.timeline import Timeline, landed_at, summary_of
 from callisto_dagster.model.answers import Suspect, SuspectKind
@@ -125,12 +122,3 @@ def _unusual_partitions(writer: Writer) -> Iterator[Suspect]:
     elif last in earlier and len(set(earlier)) == len(earlier):
         words = "wrote the same partitions as an earlier run, where until now each run wrote new ones"
         yield writer.suspect("unusual_partitions", 65, runs[-1], words)
-
-
-def partitions_in(output_facets_json: str) -> frozenset[str] | None:
-    """The partitions or locations that a `subset` facet lists."""
-    part: Any = msgspec.json.decode(output_facets_json)
-    for key in ("subset", "outputCondition"):
-        part = part.get(key) if isinstance(part, dict) else None
-    listed = part.get("partitions", part.get("locations")) if isinstance(part, dict) else None
-    return frozenset(map(str, listed)) if isinstance(listed, list) else None

@@ -11,7 +11,9 @@ from callisto_dagster.model.fingerprint import digest
 from callisto_dagster.model.names import Dataset
 from callisto_dagster.model.tables.events import RunDataset, RunRow
 from callisto_dagster.model.tables.runtime import FoldedRunRow
-from callisto_dagster.openlineage.facts import at, dag_file, map_index, run_facets
+from callisto_dagster.openlineage.decoding import split
+from callisto_dagster.openlineage.facets import FULL_REFRESH
+from callisto_dagster.openlineage.facts import dag_file, map_index
 from callisto_dagster.runtime.executions.describe import Description, ExecutionSetup, datasets_id, describe
 from callisto_dagster.runtime.executions.execution import (
     Context,
@@ -78,12 +80,12 @@ def _row(activity: Execution, context: Context, described: dict[ExecutionSetup, 
     elif _TRINO_QUERY_ID.fullmatch(activity.key):
         row.job_name = description.target or f"query.{(description.logic.shape_id or 'unknown')[:8]}"
         row.reported_names = [row.job_name]
-    facets = [run_facets(run.run_facets_json) for run in activity.runs]
+    facets = [split(run.run_facets_json) for run in activity.runs]
     if facets:
         row.code_path = row.code_path or dag_file(facets[0])
         if (index := map_index(facets[0])) is not None:
             row.map_index, row.dag_run_id = index, activity.runs[0].parent_run_id
-        if row.materialization == "incremental" and at(facets[0].dbt_run, "full_refresh") is True:
+        if row.materialization == "incremental" and FULL_REFRESH.of(facets[0]):
             row.mode = "full"
     _identify(row, activity, description, values)
     measure_events(row, activity, facets, context)

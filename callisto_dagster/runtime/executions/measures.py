@@ -7,7 +7,9 @@ from datetime import timedelta
 from callisto_dagster.model.tables.events import RunDataset, RunRow
 from callisto_dagster.model.tables.runtime import FoldedRunRow, Measures, SourceRead
 from callisto_dagster.model.tables.snowflake import QueryRow
-from callisto_dagster.openlineage.facts import RunFacets, at, count_at, dataset_facts, decode
+from callisto_dagster.openlineage.decoding import Facets
+from callisto_dagster.openlineage.facets import BIGQUERY_JOB, OLD_BIGQUERY_JOB, TRINO_STATISTICS
+from callisto_dagster.openlineage.facts import dataset_facts, spark_metrics
 from callisto_dagster.runtime.executions.execution import Context, ExecutedQuery, Execution
 from callisto_dagster.runtime.executions.queries import work_of
 from callisto_dagster.runtime.versions.volatile_literals import stable_name
@@ -68,7 +70,7 @@ def _report(
 
 
 def measure_events(
-    row: FoldedRunRow, activity: Execution, facets: Sequence[RunFacets], context: Context
+    row: FoldedRunRow, activity: Execution, facets: Sequence[Facets], context: Context
 ) -> None:
     row.wall_ms = _wall_ms(activity.runs)
     _report(row, EVENT_TIMES, duration_ms=row.wall_ms)
@@ -140,30 +142,21 @@ def _scanned(dataset: RunDataset, context: Context) -> tuple[str, int | None]:
     )
 
 
-def _report_producer(row: FoldedRunRow, facets: RunFacets) -> None:
-    if trino := facets.trino:
-        prefix = "written" if row.outputs else "output"
-        rows, size = count_at(trino, f"{prefix}Rows"), count_at(trino, f"{prefix}Bytes")
-        records = _in_total(row, count_at(trino, "physicalInputRows"))
-        _report(row, TRINO, None, rows, size, count_at(trino, "physicalInputBytes"), records)
-    if bigquery := facets.bigquery or facets.old_bigquery:
-        statistics = at(decode(at(bigquery, "properties")), "statistics")
-        processed = count_at(statistics, "query", "totalBytesProcessed")
-        _report(row, BIGQUERY, scanned=count_at(bigquery, "billedBytes") if processed is None else processed)
-        row.cached = at(bigquery, "cached") is True
-    if facets.duration_ns or facets.bytes_read or facets.records_written:
+def _report_producer(row: FoldedRunRow, facets: Facets) -> None:
+    if trino := TRINO_STATISTICS.of(facets):
+        rows = trino.written_rows if row.outputs else trino.output_rows
+        size = trino.written_bytes if row.outputs else trino.output_bytes
+        records = _in_total(row, trino.physical_input_rows)
+        _report(row, TRINO, None, rows, size, trino.physical_input_bytes, records)
+    if bigquery := BIGQUERY_JOB.of(facets) or OLD_BIGQUERY_JOB.of(facets):
+        _report(row, BIGQUERY, scanned=bigquery.scanned_bytes)
+        row.cached = bigquery.cached
+    if spark := spark_metrics(facets):
         # This plugin sends START when the query has already ended.
-        nanoseconds = count_at(facets.duration_ns)
-        row.wall_ms = row.wall_ms if nanoseconds is None else round(nanoseconds / 1e6)
-        _report(
-            row,
-            SPARK_PLUGIN,
-            None if nanoseconds is None else row.wall_ms,
-            count_at(facets.records_written),
-            count_at(facets.bytes_written),
-            count_at(facets.bytes_read),
-            _in_total(row, count_at(facets.records_read)),
-        )
+        duration_ms = None if spark.duration_ns is None else round(spark.duration_ns / 1e6)
+        row.wall_ms = row.wall_ms if duration_ms is None else duration_ms
+        rows, size, records = spark.records_written, spark.bytes_written, _in_total(row, spark.records_read)
+        _report(row, SPARK_PLUGIN, duration_ms, rows, size, spark.bytes_read, records)
 
 
 def _in_total(row: FoldedRunRow, records: int | None) -> list[tuple[str, int | None]]:

@@ -9,7 +9,8 @@ from datetime import datetime, timedelta
 from functools import lru_cache
 from typing import NamedTuple, cast
 
-from callisto_dagster.openlineage.facts import JobFacts, decode, text_at
+from callisto_dagster.openlineage.decoding import Facets, decode
+from callisto_dagster.openlineage.facts import JobFacts
 from callisto_dagster.runtime.executions.environments import plain_name
 from callisto_dagster.runtime.executions.execution import ExecutedQuery, Execution
 from callisto_dagster.runtime.versions.outline import Outline, outlines
@@ -100,14 +101,12 @@ def work_of_text(template: str) -> Work:
 def _tag(text: str | None) -> QueryTag:
     if not text:
         return QueryTag()
-    fields = decode(text)
-    dag, task = text_at(fields, "dag_id"), text_at(fields, "task_id")
-    node = text_at(fields, "node_id") or text_at(fields, "unique_id")
-    job = f"{dag}.{task}" if dag and task else text_at(fields, "job") or text_at(fields, "job_name")
-    model = text_at(fields, "model") or text_at(fields, "model_name") or text_at(fields, "dbt_model")
-    names = [
-        name.lower() for name in (job, model, None if isinstance(fields, dict) else text.strip()) if name
-    ]
+    fields = decode(text, Facets)
+    value = {key: decode(raw, str) or None for key, raw in (fields or {}).items()}.get
+    dag, task, node = value("dag_id"), value("task_id"), value("node_id") or value("unique_id")
+    job = f"{dag}.{task}" if dag and task else value("job") or value("job_name")
+    model = value("model") or value("model_name") or value("dbt_model")
+    names = [name.lower() for name in (job, model, text.strip() if fields is None else None) if name]
     return QueryTag((*_RUN_ID.findall(text.lower()), *names), job, node)
 
 

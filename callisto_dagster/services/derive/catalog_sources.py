@@ -27,7 +27,8 @@ from callisto_dagster.model.names import Job
 from callisto_dagster.model.tables import avro, code, events, runtime, snowflake
 from callisto_dagster.model.tables.catalog import AssertionRow
 from callisto_dagster.model.tables.declare import Row, Table
-from callisto_dagster.openlineage.facets import ASSERTIONS, FacetSets
+from callisto_dagster.openlineage.decoding import FacetSets
+from callisto_dagster.openlineage.facets import ASSERTIONS
 from callisto_dagster.services.catalog import read_identities
 from callisto_dagster.services.clock import store_now
 from callisto_dagster.sql import dialect_name
@@ -264,7 +265,7 @@ def read_assertions(store: StoreReader, identities: Identities) -> Iterator[Asse
     found: dict[object, AssertionRow] = {}
     for namespace, name, _, run_id, time, facets_id, _, job_namespace, job_name in results.iter_rows():
         dataset = identities.dataset(namespace, name)
-        for one in getattr(ASSERTIONS.of(facets[facets_id]), "assertions", ()):
+        for one in ASSERTIONS.or_empty(facets[facets_id]):
             column = reported_column(dataset, one.column) if one.column else None
             found[dataset, column, one.assertion, one.success or (job_namespace, job_name, run_id)] = (
                 AssertionRow(

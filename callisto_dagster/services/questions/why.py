@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from callisto_dagster.catalog.questions.data_suspects import Relevant, failed_assertions, schema_changes
 from callisto_dagster.catalog.questions.ranking import ranked
-from callisto_dagster.catalog.questions.run_suspects import Writer, partitions_in, run_suspects
+from callisto_dagster.catalog.questions.run_suspects import Writer, run_suspects
 from callisto_dagster.catalog.questions.timeline import Timeline, landed_at, summary_of
 from callisto_dagster.model.answers import RootCause, Suspect
 from callisto_dagster.model.graph import Graph
@@ -18,6 +18,7 @@ from callisto_dagster.model.tables.catalog import QUALITY_ASSERTIONS, SCHEMA_VER
 from callisto_dagster.model.tables.events import FACET_SETS
 from callisto_dagster.model.tables.runtime import FOLDED_RUNS, JOB_VERSIONS, JobVersionRow
 from callisto_dagster.model.units import moment
+from callisto_dagster.openlineage.facts import partitions_in
 from callisto_dagster.services.catalog import Catalog
 from callisto_dagster.services.questions.runs import writer_timelines
 from callisto_dagster.services.questions.trace import trace

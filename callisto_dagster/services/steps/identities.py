@@ -18,7 +18,7 @@ from callisto_dagster.model.tables.avro import AVRO_DATASETS
 from callisto_dagster.model.tables.catalog import DATASET_IDENTITIES, NAMESPACE_IDENTITIES
 from callisto_dagster.model.tables.control import INGESTED_NAMESPACES
 from callisto_dagster.model.tables.events import DATASET_EVENTS, FACET_SETS, JOB_EVENTS, RUNS
-from callisto_dagster.openlineage.facets import FacetSets
+from callisto_dagster.openlineage.decoding import FacetSets
 from callisto_dagster.runtime.versions.volatile_literals import stable_name
 from callisto_dagster.services.derive.step import Step
 from callisto_dagster.services.workspace import Workspace
