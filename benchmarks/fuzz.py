@@ -13,8 +13,8 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from callisto_dagster.sources.events.bookmark import Bookmark
 from callisto_dagster.sources.events.files import list_path
+from callisto_dagster.sources.events.stream import Bookmark
 from callisto_dagster_tests.faults import mutants, readers
 
 

@@ -15,7 +15,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from callisto_dagster.cli.common import show, warn
-from callisto_dagster.model.check import Check, CheckStatus
+from callisto_dagster.model.admin import Check, CheckStatus
 from callisto_dagster.model.config.repositories import Repository
 from callisto_dagster.model.config.snowflake import SnowflakeAccount
 from callisto_dagster.model.errors import CallistoError
@@ -23,7 +23,6 @@ from callisto_dagster.model.units import plural
 from callisto_dagster.render.formats.checks import checks_table
 from callisto_dagster.services.admin.doctor import check_path
 from callisto_dagster.services.admin.github_check import check_repository
-from callisto_dagster.services.admin.snowflake_check import check_account
 from callisto_dagster.services.admin.upkeep import all_tables
 from callisto_dagster.services.derive.step import run_step
 from callisto_dagster.services.review.pull_requests import review_pull_request
@@ -40,6 +39,7 @@ from callisto_dagster.sources.hosts.github.merge_base import merge_base, merge_b
 from callisto_dagster.sources.hosts.github.records import Pull
 from callisto_dagster.sources.hosts.github.trees import branch_tip, newer_tip
 from callisto_dagster.sources.s3 import is_s3
+from callisto_dagster.sources.warehouses.snowflake.account import check_account
 from callisto_dagster.store.aws import has_credentials
 from callisto_dagster.store.store import Store
 

@@ -16,8 +16,8 @@ from callisto_dagster.model.tables.catalog import JOBS, NAMESPACE_COVERAGE
 from callisto_dagster.model.tables.declare import Table
 from callisto_dagster.model.tables.events import RAW_EVENTS, RAW_REJECTS
 from callisto_dagster.model.units import span
+from callisto_dagster.services.admin.health import count_future_events
 from callisto_dagster.services.catalog import Catalog
-from callisto_dagster.services.clock import count_future_events
 from callisto_dagster.services.workspace import Workspace
 
 

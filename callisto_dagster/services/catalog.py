@@ -28,8 +28,11 @@ from callisto_dagster.model.tables.catalog import (
     TagRow,
 )
 from callisto_dagster.model.tables.declare import Row, Table
+from callisto_dagster.model.tables.events import DATASET_EVENTS
+from callisto_dagster.model.tables.runtime import FOLDED_RUNS, JOB_VARIANTS
+from callisto_dagster.model.tables.snowflake import ACCESSES, QUERIES
 from callisto_dagster.model.units import moment
-from callisto_dagster.services.clock import store_now
+from callisto_dagster.openlineage.clock import present
 from callisto_dagster.services.workspace import Workspace
 from callisto_dagster.store.frames import to_rows
 from callisto_dagster.store.reader import StoreReader
@@ -291,3 +294,15 @@ def _among(prefix: str, datasets: Collection[Dataset]) -> pl.Expr:
         pl.lit(False),
         *((pl.col(f"{prefix}namespace") == key) & pl.col(f"{prefix}name").is_in(names[key]) for key in names),
     )
+
+
+def store_now(store: StoreReader, newest: datetime | None) -> datetime | None:
+    """`newest`, the time of the latest run or query, as far as the store's other times bear it out."""
+    times = [
+        store.scan(FOLDED_RUNS).filter(pl.col("origin") == "events").select(at="last_event_at"),
+        store.scan(JOB_VARIANTS).filter(pl.col("origin") == "job_event").select(at="last_seen_at"),
+        store.scan(DATASET_EVENTS).select(at="event_time"),
+        store.scan(QUERIES).select(at=pl.coalesce("started_at", "ended_at")),
+        store.scan(ACCESSES).select(at="started_at"),
+    ]
+    return present(newest, pl.concat(times))

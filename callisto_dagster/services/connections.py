@@ -7,8 +7,11 @@ from typing import Any
 from callisto_dagster.model.config.aws import Aws
 from callisto_dagster.model.config.snowflake import SnowflakeAccount
 from callisto_dagster.model.errors import ConfigError
-from callisto_dagster.sources.warehouses.snowflake.login import login_arguments
-from callisto_dagster.sources.warehouses.snowflake.session import SnowflakeSession, login_errors
+from callisto_dagster.sources.warehouses.snowflake.session import (
+    SnowflakeSession,
+    login_arguments,
+    login_errors,
+)
 from callisto_dagster.store.aws import login_for
 
 

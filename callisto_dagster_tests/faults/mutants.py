@@ -152,7 +152,9 @@ def odd_events(originals, seed, count):
 
 def odd_configs(seed, count):
     """Each is one section of the starter file with its keys switched on, and one line spoiled."""
-    starter = (Path(callisto_dagster.__file__).parent / "services/admin/starter.toml").read_text(encoding="utf-8")
+    starter = (Path(callisto_dagster.__file__).parent / "services/admin/starter.toml").read_text(
+        encoding="utf-8"
+    )
     lines = re.findall(r"^(?:# ?)?(\[.*\]|[\w\"][^ ]* = .*)$", starter, re.MULTILINE)
     sections = re.split(r"\n(?=\[+\w+\])", "\n".join(lines))
     literals = [*map(json.dumps, ODD_VALUES[1:-4] + ODD_TEXTS), *(json.dumps([text]) for text in ODD_TEXTS)]

@@ -20,7 +20,7 @@ import pytest
 from callisto_dagster.catalog.build.registry import usable_entries
 from callisto_dagster.model.tables import snowflake as raw
 from callisto_dagster.model.tables.avro import AVRO_DATASETS
-from callisto_dagster.model.tables.registry import REGISTRY_FILE
+from callisto_dagster.model.tables.control import REGISTRY_FILE
 from callisto_dagster.services.derive.step import run_step
 from callisto_dagster.services.steps import avro, registry, snowflake
 from callisto_dagster.services.workspace import open_workspace

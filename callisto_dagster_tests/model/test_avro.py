@@ -6,8 +6,8 @@ import json
 import fastavro
 import pytest
 
-from callisto_dagster.model.avro import MAX_FIELDS, SchemaFiles
-from callisto_dagster.model.avro_changes import changes_between, compatibility
+from callisto_dagster.model.avro.changes import changes_between, compatibility
+from callisto_dagster.model.avro.schema import MAX_FIELDS, SchemaFiles
 from callisto_dagster.model.errors import InputError
 
 

@@ -15,7 +15,7 @@ from callisto_dagster.model.tables.snowflake import COLUMNS
 from callisto_dagster.services.derive.step import run_step
 from callisto_dagster.services.steps import avro, events, snowflake
 from callisto_dagster.services.workspace import open_workspace
-from callisto_dagster.sources.events import screen
+from callisto_dagster.sources.events import accept
 from callisto_dagster_tests.events import event, write_lines
 from callisto_dagster_tests.sources.test_event_layouts import KINDS, RUN_IDS, write
 
@@ -74,7 +74,7 @@ def test_a_file_that_holds_no_events_is_refused_once_and_not_stored(workspace):
 
 
 def test_other_lines_among_events_are_listed_without_their_content(workspace, monkeypatch):
-    monkeypatch.setattr(screen, "MAX_OTHER_ITEMS", 3)
+    monkeypatch.setattr(accept, "MAX_OTHER_ITEMS", 3)
     Path("events/mixed.jsonl").write_text(CSV + json.dumps(event(run="last")))
     run_step(workspace, events.STEP)
     rejects = sorted(workspace.store.rows(RAW_REJECTS), key=lambda row: row.line)

@@ -9,7 +9,7 @@ from callisto_dagster.services.review.pull_requests import review_pull_request
 from callisto_dagster.services.review.pull_watch import poll, queue_pull_request
 from callisto_dagster.services.review.reports import current_pulls
 from callisto_dagster.services.review.target_watch import BURST, INTERVAL
-from callisto_dagster.sources.hosts.github.deadline import Deadline, OutOfTime
+from callisto_dagster.sources.hosts.deadline import Deadline, OutOfTime
 from callisto_dagster_tests.doubles.pipelines import DOCS, DROP_ID, ID_READER, REFORMAT, RENAME, connect
 
 pytest_plugins = ["callisto_dagster_tests.doubles.github"]

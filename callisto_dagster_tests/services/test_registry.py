@@ -6,8 +6,8 @@ import pytest
 
 from callisto_dagster.catalog.build.registry import usable_entries
 from callisto_dagster.model.tables.catalog import CONSUMERS
+from callisto_dagster.model.tables.control import REGISTRY_FILE
 from callisto_dagster.model.tables.events import RUNS
-from callisto_dagster.model.tables.registry import REGISTRY_FILE
 from callisto_dagster.services.derive.step import run_step
 from callisto_dagster.services.steps.registry import STEP
 from callisto_dagster.services.workspace import open_workspace

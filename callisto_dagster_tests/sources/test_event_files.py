@@ -10,9 +10,9 @@ from callisto_dagster.model.tables.events import EventRow, RejectRow
 from callisto_dagster.sources.events import accept as accepting
 from callisto_dagster.sources.events import split
 from callisto_dagster.sources.events.accept import accept
-from callisto_dagster.sources.events.bookmark import Bookmark
 from callisto_dagster.sources.events.files import list_path
 from callisto_dagster.sources.events.split import JsonItem
+from callisto_dagster.sources.events.stream import Bookmark
 from callisto_dagster_tests.events import dataset, event
 
 NOW = datetime(2026, 1, 6, tzinfo=UTC)

@@ -7,7 +7,8 @@ import zlib
 
 import pytest
 
-from callisto_dagster.sources.events import split, window
+from callisto_dagster.sources.events import split
+from callisto_dagster.sources.events import stream as event_stream
 from callisto_dagster_tests.events import dataset, event
 from callisto_dagster_tests.layouts import in_random_layout
 from callisto_dagster_tests.sources.test_event_files import read
@@ -48,7 +49,7 @@ def write(kind, chance):
 @pytest.fixture(params=["whole", "in small pieces"])
 def pieces(request, monkeypatch):
     if request.param != "whole":
-        monkeypatch.setattr(window, "CHUNK_BYTES", 101)
+        monkeypatch.setattr(event_stream, "CHUNK_BYTES", 101)
         monkeypatch.setattr(split, "_FIRST_LOOK_BYTES", 211)
 
 

@@ -16,7 +16,7 @@ from callisto_dagster.services.review.explain import estimated_bytes
 from callisto_dagster.services.steps.snowflake import STEP
 from callisto_dagster.services.workspace import open_workspace
 from callisto_dagster.sources.warehouses.snowflake import information_schema
-from callisto_dagster.sources.warehouses.snowflake.login import login_arguments
+from callisto_dagster.sources.warehouses.snowflake.session import login_arguments
 
 EXPORTS = Path(__file__).with_name("snowflake_exports")
 NOW = datetime.now(UTC)

@@ -23,7 +23,7 @@ def command(
     output: FormatOption = Format.text,
 ) -> None:
     """Remove events that were wrongly sent. An event must meet every condition given."""
-    from callisto_dagster.model.removal import EventFilter
+    from callisto_dagster.model.admin import EventFilter
     from callisto_dagster.model.times import read_time
     from callisto_dagster.render.formats.loading import removal_text
     from callisto_dagster.services.admin.removal import remove_events, remove_rejects, undo_removal

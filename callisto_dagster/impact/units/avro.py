@@ -9,9 +9,9 @@ from msgspec.structs import replace
 from callisto_dagster.impact.propagate.names import Names
 from callisto_dagster.impact.propagate.relation_diff import by_name
 from callisto_dagster.impact.units.unit import Output, TableLookup, Unit, salted
-from callisto_dagster.model.avro import AvroSchema, SchemaFiles
-from callisto_dagster.model.avro_changes import AvroChange, changes_between, compatibility
-from callisto_dagster.model.avro_defaults import new_bad_defaults
+from callisto_dagster.model.avro.changes import AvroChange, changes_between, compatibility
+from callisto_dagster.model.avro.defaults import new_bad_defaults
+from callisto_dagster.model.avro.schema import AvroSchema, SchemaFiles
 from callisto_dagster.model.errors import InputError
 from callisto_dagster.model.names import Dataset
 from callisto_dagster.model.report import Caution, Unanalysed

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from msgspec import Struct
 
-from callisto_dagster.model.avro import AvroField
+from callisto_dagster.model.avro.schema import AvroField
 from callisto_dagster.model.tables.declare import Table
 from callisto_dagster.model.tables.schema_history import SchemaHistoryRow
 

@@ -1,4 +1,4 @@
-"""The tables that the store keeps about itself."""
+"""The tables that the store keeps about itself, and its copy of the registry file."""
 
 from datetime import datetime
 from typing import Annotated
@@ -40,6 +40,16 @@ class IngestedNamespaceRow(Struct):
     kind: Annotated[str, "What was loaded: events, snowflake or avro."]
 
 
+class RegistryRow(Struct):
+    """The registry as it last was without a fault. It has one row."""
+
+    origin: Annotated[str, "The file, as the config names it."]
+    content: Annotated[bytes, "Its text in UTF-8, less credentials in URLs and comments."]
+    doubted_bytes: Annotated[int | None, "The size of a later version that is held back as cut."] = None
+    doubted_ns: Annotated[int | None, "When that was written, in nanoseconds since 1970."] = None
+
+
 SNAPSHOT = Table("snapshot", SnapshotRow, key=("number",))
 STEP_STATE = Table("step_state", StepStateRow, key=("step",))
 INGESTED_NAMESPACES = Table("raw_namespaces", IngestedNamespaceRow, key=("namespace", "kind"), raw=True)
+REGISTRY_FILE = Table("raw_registry", RegistryRow, key=("origin",), raw=True)

@@ -5,7 +5,7 @@ from itertools import groupby
 
 from rich.console import Group, RenderableType
 
-from callisto_dagster.model.check import Check
+from callisto_dagster.model.admin import Check
 from callisto_dagster.render.formats.terminal import plain, table
 
 _STYLES = {"ok": "green", "limited": "yellow", "failed": "bold red", "skipped": "dim"}

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from rich.console import Group, RenderableType
 from rich.table import Table
 
+from callisto_dagster.model.admin import Removal
 from callisto_dagster.model.outcome import Outcome
-from callisto_dagster.model.removal import Removal
 from callisto_dagster.model.status import Runs, Status, future_warning
 from callisto_dagster.model.units import count, duration, moment, plural
 from callisto_dagster.render.formats.terminal import plain, table

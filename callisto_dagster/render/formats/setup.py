@@ -4,7 +4,7 @@ import json
 
 from rich.console import Group, RenderableType
 
-from callisto_dagster.model.setup import Setup
+from callisto_dagster.model.admin import Setup
 from callisto_dagster.render.formats.terminal import plain
 
 

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from itertools import islice
 
-from callisto_dagster.model.check import Check
+from callisto_dagster.model.admin import Check
 from callisto_dagster.model.config.events import Kafka
 from callisto_dagster.model.errors import CallistoError, ConfigError
 from callisto_dagster.services.admin.github_check import check_github
-from callisto_dagster.services.admin.snowflake_check import check_account
 from callisto_dagster.services.workspace import Workspace
 from callisto_dagster.sources import s3
+from callisto_dagster.sources.warehouses.snowflake.account import check_account
 
 # The first objects may all be archived or empty.
 _OBJECTS_TRIED = 100

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 from functools import partial
 
-from callisto_dagster.model.check import Check
+from callisto_dagster.model.admin import Check
 from callisto_dagster.model.config.repositories import Repository
 from callisto_dagster.model.config.root import Config
 from callisto_dagster.model.errors import CallistoError

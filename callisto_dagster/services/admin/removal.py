@@ -5,9 +5,9 @@ from pathlib import Path
 
 import polars as pl
 
+from callisto_dagster.model.admin import EventFilter, JobEvents, Removal
 from callisto_dagster.model.errors import InputError, did_you_mean
 from callisto_dagster.model.names import Job
-from callisto_dagster.model.removal import EventFilter, JobEvents, Removal
 from callisto_dagster.model.tables.events import (
     EVENT_FILES,
     KAFKA_OFFSETS,

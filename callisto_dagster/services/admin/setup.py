@@ -5,10 +5,10 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
+from callisto_dagster.model.admin import Setup
 from callisto_dagster.model.config.load import DEFAULT_FILE, load_config
 from callisto_dagster.model.config.root import Config
 from callisto_dagster.model.errors import ConfigError
-from callisto_dagster.model.setup import Setup
 from callisto_dagster.sources import s3
 from callisto_dagster.sources.warehouses.snowflake.grants import setup_script
 

@@ -21,9 +21,8 @@ from callisto_dagster.model.outcome import Outcome
 from callisto_dagster.model.shard import Shard
 from callisto_dagster.model.tables import catalog as tables
 from callisto_dagster.model.tables.catalog import CacheRow, JobRow, TableEdgeRow, TagRow
-from callisto_dagster.model.tables.control import INGESTED_NAMESPACES
+from callisto_dagster.model.tables.control import INGESTED_NAMESPACES, REGISTRY_FILE
 from callisto_dagster.model.tables.declare import Table
-from callisto_dagster.model.tables.registry import REGISTRY_FILE
 from callisto_dagster.model.tables.snowflake import ACCOUNTS
 from callisto_dagster.services.derive.catalog_sources import read_assertions, read_sources
 from callisto_dagster.services.workspace import Workspace

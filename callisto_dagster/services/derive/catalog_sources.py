@@ -29,8 +29,7 @@ from callisto_dagster.model.tables.catalog import AssertionRow
 from callisto_dagster.model.tables.declare import Row, Table
 from callisto_dagster.openlineage.decoding import FacetSets
 from callisto_dagster.openlineage.facets import ASSERTIONS
-from callisto_dagster.services.catalog import read_identities
-from callisto_dagster.services.clock import store_now
+from callisto_dagster.services.catalog import read_identities, store_now
 from callisto_dagster.sql import dialect_name
 from callisto_dagster.store.frames import to_rows
 from callisto_dagster.store.reader import StoreReader

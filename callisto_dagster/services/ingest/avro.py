@@ -25,9 +25,8 @@ from callisto_dagster.services.ingest.schema_history import record_schemas
 from callisto_dagster.services.workspace import Workspace
 from callisto_dagster.sources.avro.datasets import Found, find_datasets
 from callisto_dagster.sources.avro.header import CUT_SHORT, read_schema
-from callisto_dagster.sources.avro.layout import Role
-from callisto_dagster.sources.avro.listing import File
-from callisto_dagster.sources.avro.places import LOCAL, AvroLocation, list_bucket, list_local
+from callisto_dagster.sources.avro.layout import File, Role
+from callisto_dagster.sources.avro.listing import LOCAL, AvroLocation, list_bucket, list_local
 from callisto_dagster.store.frames import to_frame
 
 _PARALLEL_GETS = 8

@@ -1,8 +1,11 @@
 """Stores OpenLineage events: each distinct one once, and what is unusable set aside with its reason."""
 
+import io
+from collections import defaultdict
 from collections.abc import Iterable
 from datetime import UTC, datetime
 from functools import cached_property
+from pathlib import Path
 
 import polars as pl
 
@@ -22,11 +25,12 @@ from callisto_dagster.model.tables.events import (
 from callisto_dagster.model.units import plural
 from callisto_dagster.openlineage.clock import IN_FUTURE
 from callisto_dagster.services.workspace import Workspace
-from callisto_dagster.sources.events.bookmark import Bookmark
-from callisto_dagster.sources.events.files import EventFile, EventListing
-from callisto_dagster.sources.events.screen import REFUSED, accept_all
-from callisto_dagster.sources.events.split import JsonItem
+from callisto_dagster.sources.events.accept import REFUSED, accept, accept_all, refusal, reject
+from callisto_dagster.sources.events.files import EventFile, EventListing, list_path
+from callisto_dagster.sources.events.split import JsonItem, split_json
+from callisto_dagster.sources.events.stream import Bookmark
 from callisto_dagster.store.frames import to_frame
+from callisto_dagster.store.store import Store
 
 # One commit, and the unit that the runs step holds in memory.
 _BATCH_BYTES = 64_000_000
@@ -193,3 +197,54 @@ class EventLoad:
         last: int = self._store.scan(RAW_EVENTS).select(pl.col("batch").max()).collect().item() or 0
         version = self._store.version(RAW_EVENTS)
         return max(last, 0 if version is None else version + 1) + 1
+
+
+def retry_rejects(store: Store, load: EventLoad) -> None:
+    """Tries again what an earlier release rejected, since this one may accept it or hide more of it.
+
+    An unchanged local file is read again. For any other origin, only the stored content can be tried.
+    """
+    stamps = {row.origin: row.stamp for row in store.rows(EVENT_FILES)}
+    by_origin: dict[str, list[RejectRow]] = defaultdict(list)
+    for row in store.rows(RAW_REJECTS):
+        by_origin[row.origin].append(row)
+    files = [
+        file
+        for origin in sorted(by_origin.keys() & stamps.keys())
+        for file in list_path(Path(origin)).files
+        if file.stamp == stamps[origin]
+    ]
+    for file in files:
+        by_origin.pop(file.origin, None)
+    load.add_files(files)
+    events = store.scan(RAW_EVENTS).select("origin").filter(pl.col("origin").is_in(list(by_origin)))
+    gave_events = set(events.unique().collect()["origin"])
+    standing = []
+    for origin, rows in by_origin.items():
+        left = []
+        for row in rows:
+            if item := _now_usable(row):
+                load.add([item], origin)
+            else:
+                left.append(row)
+        standing += _of_a_file(left, origin in gave_events or left != rows) if origin in stamps else left
+    load.flush()
+    store.replace(RAW_REJECTS, standing, pl.col("origin").is_in(list(by_origin)))
+
+
+def _now_usable(row: RejectRow) -> JsonItem | None:
+    if not row.content.startswith("{"):
+        return None
+    first, *others = split_json(io.BytesIO(row.content.encode()))
+    return (
+        first if not others and isinstance(accept(first, row.origin, datetime.now(UTC)), EventRow) else None
+    )
+
+
+def _of_a_file(rows: list[RejectRow], gave_events: bool) -> list[RejectRow]:
+    """A file's rejects as they would be stored now."""
+    judged = (reject(row.origin, row.line, row.reason, row.content) if row.content else row for row in rows)
+    distinct = sorted({row.reject_id: row for row in judged}.values(), key=lambda row: row.line or 0)
+    if gave_events or any(row.content for row in distinct) or not any(row.line for row in distinct):
+        return distinct
+    return [refusal(distinct[0])]

@@ -10,8 +10,7 @@ from xxhash import xxh3_64_hexdigest
 from callisto_dagster.model.tables.events import KAFKA_OFFSETS, EventRow, RejectRow
 from callisto_dagster.services.ingest.events import EventLoad
 from callisto_dagster.services.workspace import Workspace
-from callisto_dagster.sources.events.accept import accept, accept_as_sent, reject
-from callisto_dagster.sources.events.screen import accept_all
+from callisto_dagster.sources.events.accept import accept, accept_all, accept_as_sent, reject
 from callisto_dagster.sources.events.split import JsonItem, split_json
 from callisto_dagster.store.spool import Spool
 

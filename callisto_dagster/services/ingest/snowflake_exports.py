@@ -17,7 +17,7 @@ from callisto_dagster.model.tables.snowflake import (
     AccountRow,
     ExportFileRow,
 )
-from callisto_dagster.services.ingest.snowflake_store import AccountStore
+from callisto_dagster.services.ingest.account_store import AccountStore
 from callisto_dagster.services.workspace import Workspace
 from callisto_dagster.sources.warehouses.snowflake import views
 from callisto_dagster.sources.warehouses.snowflake.exports import read_exports

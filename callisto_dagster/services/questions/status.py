@@ -8,7 +8,7 @@ from callisto_dagster.model.status import Reject, Run, Runs, Status
 from callisto_dagster.model.tables.control import STEP_STATE
 from callisto_dagster.model.tables.events import DATASET_EVENTS, JOB_EVENTS, RAW_EVENTS, RAW_REJECTS, RUNS
 from callisto_dagster.openlineage.clock import IN_FUTURE
-from callisto_dagster.services.clock import count_future_events
+from callisto_dagster.services.admin.health import count_future_events
 from callisto_dagster.services.workspace import Workspace
 from callisto_dagster.store.reader import Snapshot
 

@@ -23,10 +23,10 @@ from callisto_dagster.services.review.repository_watch import (
     start_watch,
 )
 from callisto_dagster.services.workspace import Workspace
+from callisto_dagster.sources.hosts.deadline import Deadline, OutOfTime
 from callisto_dagster.sources.hosts.github.api import Api, RateLimited
 from callisto_dagster.sources.hosts.github.app_tokens import AppTokens
 from callisto_dagster.sources.hosts.github.credentials import on_github, read_credentials, why_not_watched
-from callisto_dagster.sources.hosts.github.deadline import Deadline, OutOfTime
 
 # Dagster ends a sensor's tick after 60 seconds, and then keeps nothing of it.
 POLL_LIMIT_SECONDS = 30.0

@@ -22,9 +22,9 @@ from callisto_dagster.services.review.reports import current_pulls, latest_revie
 from callisto_dagster.services.review.runtime import runtime_token
 from callisto_dagster.services.review.target_watch import Targets, outdated
 from callisto_dagster.services.workspace import Workspace
+from callisto_dagster.sources.hosts.deadline import Deadline
 from callisto_dagster.sources.hosts.github.api import Api, Forbidden, NotFound
 from callisto_dagster.sources.hosts.github.artifacts import newest_artifacts
-from callisto_dagster.sources.hosts.github.deadline import Deadline
 from callisto_dagster.sources.hosts.github.pulls import (
     as_row,
     last_update,

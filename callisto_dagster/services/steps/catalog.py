@@ -4,8 +4,7 @@ from callisto_dagster.model.config.root import Config
 from callisto_dagster.model.outcome import Outcome
 from callisto_dagster.model.shard import Shard
 from callisto_dagster.model.tables import avro, catalog, code, events, runtime, snowflake
-from callisto_dagster.model.tables.control import INGESTED_NAMESPACES
-from callisto_dagster.model.tables.registry import REGISTRY_FILE
+from callisto_dagster.model.tables.control import INGESTED_NAMESPACES, REGISTRY_FILE
 from callisto_dagster.services.derive.step import Step
 from callisto_dagster.services.workspace import Workspace
 

@@ -8,7 +8,7 @@ from callisto_dagster.model.outcome import Outcome
 from callisto_dagster.model.tables.runtime import COMMITS
 from callisto_dagster.services.derive.step import Step
 from callisto_dagster.services.workspace import Workspace
-from callisto_dagster.sources.hosts.git.commits import GitHistory
+from callisto_dagster.sources.hosts.git.repository import GitRepository
 
 
 def _run(workspace: Workspace, cursor: str | None) -> Outcome:
@@ -20,7 +20,7 @@ def _run(workspace: Workspace, cursor: str | None) -> Outcome:
     tips, read, problems = msgspec.json.decode(cursor or "{}", type=dict[str, str]), 0, []
     for entry, folder in clones:
         try:
-            with GitHistory(folder) as git:
+            with GitRepository(folder) as git:
                 tip = git.resolve(entry.branch or git.default_branch())
                 if tips.get(entry.name) != tip:
                     rows = git.commits(entry.name, tip)

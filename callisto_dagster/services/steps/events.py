@@ -20,9 +20,8 @@ from callisto_dagster.model.tables.events import (
 )
 from callisto_dagster.model.units import plural
 from callisto_dagster.services.derive.step import Step
-from callisto_dagster.services.ingest.events import EventLoad
+from callisto_dagster.services.ingest.events import EventLoad, retry_rejects
 from callisto_dagster.services.ingest.receive import drain
-from callisto_dagster.services.ingest.rejects import retry_rejects
 from callisto_dagster.services.workspace import Workspace, storage_options
 from callisto_dagster.sources.events.files import EventListing, list_path, list_prefix
 from callisto_dagster.sources.s3 import is_s3

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from callisto_dagster.catalog.build.registry import MAX_BYTES, registry_faults, seems_cut, stored_form
 from callisto_dagster.model.errors import ConfigError
 from callisto_dagster.model.outcome import Outcome
-from callisto_dagster.model.tables.registry import REGISTRY_FILE, RegistryRow
+from callisto_dagster.model.tables.control import REGISTRY_FILE, RegistryRow
 from callisto_dagster.services.derive.step import Step
 from callisto_dagster.services.workspace import Workspace
 

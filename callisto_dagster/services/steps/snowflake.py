@@ -12,7 +12,7 @@ from callisto_dagster.services.workspace import Workspace
 def _run(workspace: Workspace, cursor: str | None) -> Outcome:
     if not workspace.config.snowflake:
         return Outcome(skipped="no [[snowflake]] account is configured")
-    from callisto_dagster.services.ingest.snowflake import read_accounts
+    from callisto_dagster.services.ingest.warehouses import read_accounts
 
     return read_accounts(workspace, cursor)
 

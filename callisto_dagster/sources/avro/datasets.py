@@ -7,7 +7,7 @@ from datetime import datetime
 from functools import cache
 from posixpath import join
 
-from callisto_dagster.model.avro import AvroField, AvroSchema, SchemaFiles
+from callisto_dagster.model.avro.schema import AvroField, AvroSchema, SchemaFiles
 from callisto_dagster.model.config.avro import AvroSource, tied_dataset
 from callisto_dagster.model.names import Dataset
 from callisto_dagster.model.tables.avro import AvroDatasetRow, AvroFileRow

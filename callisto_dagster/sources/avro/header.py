@@ -6,10 +6,9 @@ from io import BytesIO
 
 import msgspec
 
-from callisto_dagster.model.avro import SchemaFiles
+from callisto_dagster.model.avro.schema import SchemaFiles
 from callisto_dagster.model.errors import InputError
-from callisto_dagster.sources.avro.layout import Role
-from callisto_dagster.sources.avro.listing import File
+from callisto_dagster.sources.avro.layout import File, Role
 
 FIRST_RANGE = 65_536
 MAX_SCHEMA_BYTES = 16_777_216

@@ -1,6 +1,9 @@
-"""What a key says: which dataset a file is in, its partitions, and whether it may be Avro."""
+"""A listed file, and what its path says: its dataset, its partitions, and whether it may be Avro."""
 
 import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime
 from pathlib import PurePosixPath
 from typing import Literal
 
@@ -11,6 +14,18 @@ ROOT = "/"
 _DATE = re.compile(r"(19|20)\d\d([-_]?(0[1-9]|1[0-2])([-_]?[0-3]\d([-_T ][\d:_.Z-]+|\d{2,6})?)?)?")
 _TIME_KEY = re.compile(r"(.*_)?(year|month|day|hour|minute|date|time|dt|ds|ts|hr|[ymdh])=\d", re.IGNORECASE)
 _OTHER_SCHEMA = (".keys.avro", ".headers.avro")
+
+
+@dataclass(frozen=True)
+class File:
+    path: str
+    # Its URL or its path on this machine, for messages.
+    place: str
+    size: int
+    stamp: str
+    modified_at: datetime
+    read_start: Callable[[int], bytes]
+    archived: bool = False
 
 
 def is_partition(segment: str) -> bool:

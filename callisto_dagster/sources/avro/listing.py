@@ -1,5 +1,6 @@
 """Walks a bucket or folder one level at a time, and picks the few files that are worth opening."""
 
+import os
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -8,11 +9,16 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from callisto_dagster.model.errors import UnreachablePathError
+from callisto_dagster.model.avro.schema import SchemaFiles
+from callisto_dagster.model.config.avro import dataset_at
+from callisto_dagster.model.errors import InputError, UnreachablePathError
 from callisto_dagster.sources import folders, s3
 from callisto_dagster.sources.avro import layout
-from callisto_dagster.sources.avro.layout import Role
+from callisto_dagster.sources.avro.header import MAGIC, MAX_SCHEMA_BYTES
+from callisto_dagster.sources.avro.layout import File, Role
 
+# The namespace of files on this machine.
+LOCAL = "file"
 NEWEST_FILES = 20
 NEWEST_PERIODS = 2
 MAX_FOLDERS = 50_000
@@ -20,18 +26,6 @@ MAX_PARTITION_FOLDERS = 200
 # More JSON files than this in one folder, or larger ones, are data and not a registry's exports.
 MAX_JSON_FILES = 2_000
 MAX_JSON_BYTES = 4_000_000
-
-
-@dataclass(frozen=True)
-class File:
-    path: str
-    # Its URL or its path on this machine, for messages.
-    place: str
-    size: int
-    stamp: str
-    modified_at: datetime
-    read_start: Callable[[int], bytes]
-    archived: bool = False
 
 
 # Takes a folder's key, and gives the files and the names of the folders in it, a page at a time.
@@ -189,3 +183,74 @@ class _Walk:
         )
         del newest[:-NEWEST_FILES]
         return json_files
+
+
+@dataclass(frozen=True)
+class AvroLocation:
+    # As the user wrote it.
+    name: str
+    namespace: str
+    # A folder's key, or None for a single file.
+    prefix: str | None
+    listing: AvroListing
+
+    def holds(self, namespace: str, path: str) -> bool:
+        return self.prefix is not None and namespace == self.namespace and path.startswith(self.prefix)
+
+
+def list_bucket(client: Any, url: str, max_objects: int) -> AvroLocation:
+    bucket, key = s3.split_url(url)
+    if found := s3.find_object(client, bucket, key):
+        file = s3_file(client, found)
+        return AvroLocation(url, f"s3://{bucket}", None, AvroListing([(file, _named_role(file))]))
+    prefix = s3.as_folder(key)
+    return AvroLocation(url, f"s3://{bucket}", prefix, walk(s3_folders(client, bucket), prefix, max_objects))
+
+
+def list_local(path: Path, stands_for: str | None, max_objects: int) -> AvroLocation:
+    """A folder stands for the bucket or prefix named; without one, files keep their own paths."""
+    folder = path.resolve().parent if path.is_file() else path.resolve()
+    if not stands_for or stands_for == LOCAL:
+        namespace, prefix = LOCAL, s3.as_folder(folder.as_posix())
+    elif "://" in stands_for and not dataset_at(stands_for).namespace.endswith("/"):
+        namespace, prefix = dataset_at(stands_for).namespace, s3.as_folder(dataset_at(stands_for).name)
+    else:
+        raise InputError(
+            f"the namespace `{stands_for}` names no bucket", next_step="Write it as s3://acme-lake."
+        )
+    if not path.is_file():
+        return AvroLocation(
+            str(path),
+            namespace,
+            prefix,
+            walk(local_folders(path, prefix), prefix, max_objects),
+        )
+    files = [local_file(file, prefix + file.name) for file in (path, *_siblings_used(path))]
+    return AvroLocation(
+        str(path), namespace, None, AvroListing([(file, _named_role(file)) for file in files])
+    )
+
+
+def _named_role(file: File) -> Role:
+    """A file that was named by itself is judged by its content, and always gets a reason if it is no use."""
+    if file.path.lower().endswith((".avsc", ".avpr", ".avdl", ".json")):
+        return "schema" if file.read_start(len(MAGIC)) != MAGIC else "container"
+    return "container"
+
+
+def _siblings_used(path: Path) -> list[Path]:
+    """The schema files beside this one that define the types it refers to."""
+    if path.suffix.lower() != ".avsc":
+        return []
+    try:
+        nearby = [
+            file
+            for file, status in folders.list_folder(path.parent).files.items()
+            if file.suffix.lower() == ".avsc"
+            and status.st_size <= MAX_SCHEMA_BYTES
+            and os.access(file, os.R_OK)
+        ]
+        schemas = SchemaFiles({file.name: file.read_bytes() for file in nearby})
+        return [path.with_name(name) for name in schemas.read(path.name).uses] if path in nearby else []
+    except (InputError, UnreachablePathError, OSError):
+        return []

@@ -7,6 +7,7 @@ time, and the names of its job and run, or of its dataset.
 import gc
 import json
 import re
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any, TypedDict
@@ -19,6 +20,7 @@ from callisto_dagster.model.errors import InputError
 from callisto_dagster.model.secrets import SECRET_HINT, scrub, scrub_json
 from callisto_dagster.model.tables.events import EventKind, EventRow, RejectRow
 from callisto_dagster.sources.events.split import MAX_EVENT_BYTES, JsonItem, too_large
+from callisto_dagster.sources.events.stream import Bookmark
 
 MAX_DEPTH = 200
 
@@ -35,6 +37,9 @@ _write = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), sort_keys=T
 _SUSPECT = rf"{SECRET_HINT}|\\/|\\u00[2-7]"
 # For its Rust regex engine: `re` takes longer over an event than all else that is done with it.
 _may_hold_secrets = SchemaValidator(core_schema.str_schema(pattern=_SUSPECT)).isinstance_python
+# Among a file's events, this many items that are nothing like one are listed, and the rest are counted.
+MAX_OTHER_ITEMS = 1_000
+REFUSED = "it holds no OpenLineage event, so none of it is stored."
 
 
 class _Names(TypedDict, total=False):
@@ -187,3 +192,39 @@ def _time(written: Any) -> datetime:
     if time.year not in _YEARS:
         raise InputError(f"`eventTime` is in the year {time.year}. Check the producer's clock")
     return time
+
+
+def accept_all(
+    items: Iterable[JsonItem], origin: str, received_at: datetime, bookmark: Bookmark | None = None
+) -> Iterator[EventRow | RejectRow]:
+    """The items of one file, message or request as rows, in their order."""
+    bookmark = bookmark or Bookmark()
+    waiting: list[RejectRow] = []
+    has_events, others, first_unlisted = False, 0, None
+    for item in items:
+        row = accept(item, origin, received_at)
+        if isinstance(row, RejectRow) and not row.content:
+            others += 1
+            if others <= MAX_OTHER_ITEMS:
+                waiting.append(row)
+            first_unlisted = row.line if others == MAX_OTHER_ITEMS + 1 else first_unlisted
+            continue
+        has_events = True
+        yield from waiting
+        waiting.clear()
+        yield row
+    if not (has_events or bookmark.skipped_lines):
+        # So a file has a bookmark only if there are events before it.
+        bookmark.reset()
+        yield from map(refusal, waiting[:1])
+        return
+    yield from waiting
+    if (unlisted := others - MAX_OTHER_ITEMS) > 0:
+        reason = f"from here on, {unlisted:,} more items are not events. Check what wrote them"
+        yield reject(origin, first_unlisted, reason, "")
+
+
+def refusal(first: RejectRow) -> RejectRow:
+    """The one reject that stands for a whole file, given the first thing that is wrong in it."""
+    where = f"Line {first.line}: " if first.line else ""
+    return reject(first.origin, None, f"{REFUSED} {where}{first.reason}", "")

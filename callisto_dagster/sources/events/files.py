@@ -13,9 +13,8 @@ from typing import Any
 from callisto_dagster.model.errors import SourceError
 from callisto_dagster.sources import folders, s3
 from callisto_dagster.sources.events import connect_table
-from callisto_dagster.sources.events.bookmark import Bookmark
 from callisto_dagster.sources.events.split import CUT_SHORT, JsonItem, split_json
-from callisto_dagster.sources.events.unpack import Unpacked
+from callisto_dagster.sources.events.stream import Bookmark, Unpacked
 
 # Besides JSON's own suffixes: none at all, or the digits that the clients' file transports end a name with.
 _EVENT_FILE = re.compile(r"(?:[^.]*|.*\.(?:json|jsonl|ndjson|\d+))(?:\.gz)?|.*\.gz", re.IGNORECASE)

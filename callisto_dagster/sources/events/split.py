@@ -12,8 +12,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from callisto_dagster.sources.events.bookmark import Bookmark, Stream
-from callisto_dagster.sources.events.window import Window
+from callisto_dagster.sources.events.stream import Bookmark, Stream, Window
 
 MAX_EVENT_BYTES = 64_000_000
 CUT_SHORT = (

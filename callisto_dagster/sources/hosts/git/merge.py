@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 from callisto_dagster.model.errors import InputError
 from callisto_dagster.model.tree import Tree, changed_paths
 from callisto_dagster.sources.hosts.git.files import MergeSides, content_id
-from callisto_dagster.sources.hosts.git.scratch import find_renames, merge_text
+from callisto_dagster.sources.hosts.git.process import find_renames, merge_text
 
 
 @dataclass(frozen=True)

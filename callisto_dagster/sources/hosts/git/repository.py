@@ -5,19 +5,24 @@ with GitRepository(folder) as git:
     sides.base.read("models/orders.sql")
 """
 
+import re
 import subprocess
+from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
-from types import TracebackType
 from typing import Self
 
 from callisto_dagster.model.errors import InputError, did_you_mean
+from callisto_dagster.model.tables.runtime import CommitRow
 from callisto_dagster.model.tree import Tree
 from callisto_dagster.sources.hosts.git.blobs import Blobs, GitTree
 from callisto_dagster.sources.hosts.git.files import MergeSides, blob_id, is_regular
 from callisto_dagster.sources.hosts.git.merge import as_merged
 from callisto_dagster.sources.hosts.git.process import git_environment, run_git
 
+MOST_COMMITS = 5000
+# How GitHub's merge and squash buttons name a pull request in the subject.
+_PULL_REQUEST = re.compile(r"^Merge pull request #(\d{1,9}) |\(#(\d{1,9})\)$")
 _FETCH_HISTORY = "Run `git fetch --unshallow`; in GitHub Actions, give actions/checkout `fetch-depth: 0`."
 
 
@@ -34,7 +39,7 @@ class GitRepository:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
+    def __exit__(self, *_: object) -> None:
         self._blobs.close()
 
     def sides(self, base: str, head: str | None) -> MergeSides:
@@ -85,6 +90,30 @@ class GitRepository:
 
     def remote_url(self) -> str | None:
         return self._answer("config", "--get", "remote.origin.url")
+
+    def commits(self, repository: str, tip: str) -> list[CommitRow]:
+        """Along first parents, so that a merge has all the files of its pull request."""
+        last = int(self._output("rev-list", "--count", "--first-parent", tip))
+        log = self._output(
+            *("log", "--first-parent", "-m", "--root", "--name-only", "--no-renames", "--no-show-signature"),
+            *("-z", "--format=%x00%x00%H %ct %s", f"--max-count={MOST_COMMITS}", tip, "--"),
+        )
+        rows = []
+        for age, entry in enumerate(filter(None, re.split(r"\0{2,}", log))):
+            heading, *files = entry.split("\0")
+            commit, seconds, subject = heading.split(" ", 2)
+            named = _PULL_REQUEST.search(subject)
+            rows.append(
+                CommitRow(
+                    repository,
+                    commit,
+                    position=last - age,
+                    committed_at=datetime.fromtimestamp(int(seconds), UTC),
+                    pull_request=int(named[1] or named[2]) if named else None,
+                    files=[file.removeprefix("\n") for file in files if file],
+                )
+            )
+        return rows
 
     def tree(self, ref: str) -> Tree:
         entries = self._entries("ls-tree", "-r", "-z", "--full-tree", self.resolve(ref))

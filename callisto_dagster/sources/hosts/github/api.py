@@ -19,9 +19,9 @@ from jwt import PyJWTError
 
 from callisto_dagster.model.errors import CallistoError, ConfigError, InputError, SourceError
 from callisto_dagster.model.pulls import REPOSITORY
+from callisto_dagster.sources.hosts.deadline import Deadline
 from callisto_dagster.sources.hosts.github.app_tokens import AppTokens
 from callisto_dagster.sources.hosts.github.credentials import HOW_TO_SIGN_IN, Credentials
-from callisto_dagster.sources.hosts.github.deadline import Deadline
 from callisto_dagster.sources.hosts.github.records import AccessToken, App, ErrorBody, Installation, User
 
 Record = TypeVar("Record")

@@ -7,7 +7,6 @@ import msgspec
 import polars as pl
 
 from callisto_dagster.model.tables.snowflake import Scan
-from callisto_dagster.sources.warehouses.snowflake.login import QUERY_TAG
 from callisto_dagster.sources.warehouses.snowflake.names import (
     dotted_name,
     each_distinct,
@@ -17,6 +16,7 @@ from callisto_dagster.sources.warehouses.snowflake.names import (
     part,
     scrubbed,
 )
+from callisto_dagster.sources.warehouses.snowflake.session import QUERY_TAG
 from callisto_dagster.sources.warehouses.snowflake.views import TABLE
 
 QUERY_ID = pl.col("query_id").str.to_lowercase()

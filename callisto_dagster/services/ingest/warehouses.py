@@ -11,11 +11,11 @@ from callisto_dagster.model.errors import ConfigError, InputError, SourceError
 from callisto_dagster.model.outcome import Outcome
 from callisto_dagster.model.tables.snowflake import ACCOUNTS, AccountRow
 from callisto_dagster.services.ingest.snowflake_exports import load_exports
-from callisto_dagster.services.ingest.snowflake_live import LiveRead
 from callisto_dagster.services.snowflake_renames import retire_accounts
 from callisto_dagster.services.workspace import Workspace
 from callisto_dagster.sources.warehouses.snowflake.exports import stamp_of
 from callisto_dagster.sources.warehouses.snowflake.live import account_names
+from callisto_dagster.sources.warehouses.snowflake.refresh import LiveRead
 
 
 class _Mark(msgspec.Struct, omit_defaults=True):

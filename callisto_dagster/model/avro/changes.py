@@ -10,9 +10,9 @@ from typing import Literal
 
 from msgspec import Struct
 
-from callisto_dagster.model.avro import MAX_FIELDS, AvroSchema
-from callisto_dagster.model.avro_defaults import has_usable_default, new_bad_defaults
-from callisto_dagster.model.avro_types import AvroType, RecordField
+from callisto_dagster.model.avro.defaults import has_usable_default, new_bad_defaults
+from callisto_dagster.model.avro.schema import MAX_FIELDS, AvroSchema
+from callisto_dagster.model.avro.types import AvroType, RecordField
 from callisto_dagster.model.errors import InputError
 
 ChangeKind = Literal[

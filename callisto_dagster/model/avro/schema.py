@@ -15,7 +15,7 @@ from typing import Annotated
 
 from msgspec import Struct
 
-from callisto_dagster.model.avro_types import AvroType, RecordField, RegistryEntry, TypeReader, unwrap
+from callisto_dagster.model.avro.types import AvroType, RecordField, RegistryEntry, TypeReader, unwrap
 from callisto_dagster.model.errors import InputError
 from callisto_dagster.model.traversal import reachable
 

@@ -3,14 +3,13 @@
 from collections.abc import Iterator
 from contextlib import suppress
 
-from callisto_dagster.model.check import Check
+from callisto_dagster.model.admin import Check
 from callisto_dagster.model.config.snowflake import SnowflakeAccount
 from callisto_dagster.services.workspace import Workspace
 from callisto_dagster.sources.warehouses.snowflake import information_schema, live, views
 from callisto_dagster.sources.warehouses.snowflake.exports import read_exports
 from callisto_dagster.sources.warehouses.snowflake.grants import remedy
-from callisto_dagster.sources.warehouses.snowflake.login import QUERY_TAG
-from callisto_dagster.sources.warehouses.snowflake.session import Refused, SnowflakeSession
+from callisto_dagster.sources.warehouses.snowflake.session import QUERY_TAG, Refused, SnowflakeSession
 from callisto_dagster.sources.warehouses.snowflake.views import UsageView
 
 _WAREHOUSES_TRIED = 10

@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from callisto_dagster.model.avro_types import AvroType, RecordField
+from callisto_dagster.model.avro.types import AvroType, RecordField
 from callisto_dagster.model.errors import InputError
 
 _BITS = {"int": 31, "long": 63}

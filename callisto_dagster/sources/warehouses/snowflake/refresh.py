@@ -10,7 +10,7 @@ import polars as pl
 
 from callisto_dagster.model.config.snowflake import SnowflakeAccount
 from callisto_dagster.model.tables import snowflake as raw
-from callisto_dagster.services.ingest.snowflake_store import AccountStore
+from callisto_dagster.services.ingest.account_store import AccountStore
 from callisto_dagster.services.workspace import Workspace
 from callisto_dagster.sources.warehouses.snowflake import information_schema, live, objects, views
 from callisto_dagster.sources.warehouses.snowflake.cells import empty_frame
