@@ -21,25 +21,17 @@ from callisto_dagster.model.config.snowflake import SnowflakeAccount
 from callisto_dagster.model.errors import CallistoError
 from callisto_dagster.model.units import plural
 from callisto_dagster.render.formats.checks import checks_table
-from callisto_dagster.services.admin.doctor import check_path
-from callisto_dagster.services.admin.github_check import check_repository
+from callisto_dagster.services.admin.doctor import check_account, check_path, check_repository
 from callisto_dagster.services.admin.upkeep import all_tables
 from callisto_dagster.services.derive.step import run_step
 from callisto_dagster.services.review.pull_requests import review_pull_request
 from callisto_dagster.services.steps import snowflake
 from callisto_dagster.services.workspace import Workspace, open_workspace
-from callisto_dagster.sources.hosts.github.api import Api
-from callisto_dagster.sources.hosts.github.credentials import (
-    HOW_TO_SIGN_IN,
-    can_sign_in,
-    on_github,
-    read_credentials,
-)
+from callisto_dagster.sources.hosts.github.credentials import HOW_TO_SIGN_IN, can_sign_in, read_credentials
+from callisto_dagster.sources.hosts.github.host import GitHubHost
 from callisto_dagster.sources.hosts.github.merge_base import merge_base, merge_base_from_history
 from callisto_dagster.sources.hosts.github.records import Pull
-from callisto_dagster.sources.hosts.github.trees import branch_tip, newer_tip
 from callisto_dagster.sources.s3 import is_s3
-from callisto_dagster.sources.warehouses.snowflake.account import check_account
 from callisto_dagster.store.aws import has_credentials
 from callisto_dagster.store.store import Store
 
@@ -111,23 +103,23 @@ def _store(workspace: Workspace) -> Iterator[Check]:
 
 
 def _github(scratch: Workspace) -> Iterator[Check]:
-    if not (entries := on_github(scratch.config)):
+    if not (entries := scratch.config.hosted_repositories):
         fix = f"Add a [[repositories]] entry named OWNER/REPO. {HOW_TO_SIGN_IN}"
         yield Check("GitHub", "all", "skipped", "no repository is configured", fix)
     for entry in entries:
         if not can_sign_in(scratch.config):
             yield Check(entry.name, "all", "skipped", "there are no credentials", HOW_TO_SIGN_IN)
             continue
-        yield from (checks := list(check_repository(scratch.config, entry)))
+        yield from (checks := list(check_repository(scratch, entry)))
         if not any(check.status == "failed" for check in checks):
             yield from _tried(entry.name, "review", partial(_repository, scratch, entry))
 
 
 def _repository(scratch: Workspace, entry: Repository) -> Iterator[Check]:
-    api = Api(read_credentials(scratch.config), entry.name)
-    branch, _ = branch_tip(api, entry.branch)
-    first = newer_tip(api, branch, None)
-    if first and (second := newer_tip(api, branch, first.etag)) and second.commit == first.commit:
+    api = GitHubHost(read_credentials(scratch.config), entry.name)
+    branch, _ = api.branch_tip(entry.branch)
+    first = api.newer_tip(branch, None)
+    if first and (second := api.newer_tip(branch, first.etag)) and second.commit == first.commit:
         yield Check(entry.name, "polling", "failed", "a repeated request was not answered 304")
     else:
         yield Check(entry.name, "polling", "ok", "a repeated request is free")

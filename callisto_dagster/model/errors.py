@@ -1,6 +1,7 @@
 """The errors that users see. The CLI prints them in one place, with no traceback."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -49,6 +50,15 @@ class DamageError(StoreError):
 
     def __init__(self, problem: str, *, place: str) -> None:
         super().__init__(problem, place=place, next_step="Restore it, or run `callisto rebuild`.")
+
+
+@contextmanager
+def noting_failure(problems: list[str]) -> Iterator[None]:
+    """Adds a source's error to `problems`, so that other sources are still read. Store errors are raised."""
+    try:
+        yield
+    except (InputError, ConfigError, SourceError) as error:
+        problems.append(str(error))
 
 
 def did_you_mean(given: str, known: Iterable[str]) -> str | None:

@@ -1,4 +1,4 @@
-from callisto_dagster.services.admin.github_check import check_github
+from callisto_dagster.services.admin.doctor import check_repositories
 from callisto_dagster_tests.doubles.pipelines import connect
 
 pytest_plugins = ["callisto_dagster_tests.doubles.github"]
@@ -7,7 +7,7 @@ pytest_plugins = ["callisto_dagster_tests.doubles.github"]
 def test_each_permission_is_tried_and_the_missing_one_named(github):
     github.fail("GET pulls", 403, message="Resource not accessible by personal access token")
     checks = {
-        c.subject: c for c in check_github(connect(github, repository='manifest_artifact = "manifest"'))
+        c.subject: c for c in check_repositories(connect(github, repository='manifest_artifact = "manifest"'))
     }
     assert {subject: check.status for subject, check in checks.items()} == {
         "login": "ok",
@@ -22,6 +22,6 @@ def test_each_permission_is_tried_and_the_missing_one_named(github):
 
 def test_a_wrong_token_is_one_failure(github, monkeypatch):
     monkeypatch.setenv("GITHUB_TOKEN", "expired")
-    (check,) = check_github(connect(github))
+    (check,) = check_repositories(connect(github))
     assert (check.subject, check.status) == ("login", "failed")
     assert "Bad credentials" in check.detail

@@ -5,7 +5,7 @@ import requests
 
 from callisto_dagster.model.errors import ConfigError, SourceError
 from callisto_dagster.model.tables.reports import IMPACT_REPORT
-from callisto_dagster.services.admin.github_check import check_github
+from callisto_dagster.services.admin.doctor import check_repositories
 from callisto_dagster.services.review.pull_requests import review_pull_request
 from callisto_dagster.services.review.reports import latest_report
 from callisto_dagster_tests.doubles.pipelines import DOCS, DROP_ID, ID_READER, MAIN, REFORMAT, RENAME, connect
@@ -229,7 +229,7 @@ def test_without_the_app_s_key_the_token_signs_in(github, monkeypatch, key):
     github.propose("rename", RENAME)
     post(workspace)
     assert github.comments[0]["user"]["login"] == github.login
-    assert "the App's private key is not here" in check_github(workspace)[0].detail
+    assert "the App's private key is not here" in check_repositories(workspace)[0].detail
     monkeypatch.delenv("GITHUB_TOKEN")
     with pytest.raises(ConfigError, match="private_key_path"):
         post(workspace)

@@ -9,15 +9,15 @@ from callisto_dagster.model.config.root import Config
 from callisto_dagster.model.errors import ConfigError, InputError, SourceError
 from callisto_dagster.model.pulls import PullName, parse_pull
 from callisto_dagster.model.tree import changed_paths
+from callisto_dagster.services.review.pull_comment import OwnComment
+from callisto_dagster.services.review.pull_requests import pull_sides
 from callisto_dagster.sources.hosts.git.repository import GitRepository
 from callisto_dagster.sources.hosts.github import artifacts
-from callisto_dagster.sources.hosts.github.api import Api, NotFound, RateLimited
-from callisto_dagster.sources.hosts.github.comments import OwnComment
 from callisto_dagster.sources.hosts.github.credentials import read_credentials
+from callisto_dagster.sources.hosts.github.host import GitHubHost
 from callisto_dagster.sources.hosts.github.merge_base import merge_base
-from callisto_dagster.sources.hosts.github.pulls import open_pulls, read_pull, updated_pulls
-from callisto_dagster.sources.hosts.github.sides import pull_sides
 from callisto_dagster.sources.hosts.github.trees import open_trees
+from callisto_dagster.sources.hosts.host import NotFound, RateLimited
 
 pytest_plugins = ["callisto_dagster_tests.doubles.github"]
 
@@ -25,7 +25,7 @@ MARKER = "<!-- ours -->"
 
 
 def api_of(github, **settings):
-    return Api(read_credentials(Config(github=GitHub(url=github.url, **settings))), github.repository)
+    return GitHubHost(read_credentials(Config(github=GitHub(url=github.url, **settings))), github.repository)
 
 
 @pytest.fixture
@@ -100,7 +100,7 @@ def test_an_app_signs_in_and_knows_its_comment(github, api, monkeypatch):
     for wrong in (private[:200], github.app_public_key.decode()):
         monkeypatch.setenv("GITHUB_APP_PRIVATE_KEY", wrong)
         with pytest.raises(ConfigError, match="private key cannot be read"):
-            read_pull(api_of(github, app_id=12), 1)
+            api_of(github, app_id=12).pull(1)
 
 
 @pytest.mark.parametrize(
@@ -116,14 +116,14 @@ def test_a_rate_limit_says_until_when_and_is_not_slept_through(github, api, stat
     headers = {name: int(time.time()) + wait if value == "soon" else value for name, value in headers.items()}
     github.fail("GET .*", status, headers=headers, message=message)
     with pytest.raises(RateLimited) as raised:
-        read_pull(api, 1)
+        api.pull(1)
     assert (raised.value.until - datetime.now(UTC)).total_seconds() == pytest.approx(wait, abs=20)
     assert len(github.requests) == 1
 
 
 def test_a_read_is_tried_again_after_a_server_error(github, api):
     github.fail("GET .*", 503)
-    assert read_pull(api, 1).number == 1
+    assert api.pull(1).row.number == 1
 
 
 @pytest.mark.parametrize(
@@ -137,7 +137,7 @@ def test_a_read_is_tried_again_after_a_server_error(github, api):
 def test_a_refusal_names_the_remedy_and_never_the_token(github, api, status, kind, said):
     github.fail("GET .*", status, message="No")
     with pytest.raises(kind, match=said) as raised:
-        read_pull(api, 1)
+        api.pull(1)
     assert github.token not in f"{raised.value} {read_credentials(Config())}"
 
 
@@ -146,11 +146,11 @@ def test_listing_pages_back_to_the_cursor_and_then_costs_nothing(github, api):
     for _ in range(8):
         github.clock += timedelta(hours=1)
         github.propose("main")
-    assert len(open_pulls(api)) == 9
+    assert sum(map(len, api.open_pulls(1))) == 9
     github.requests.clear()
-    listing = updated_pulls(api, github.pulls[7].updated_at)
-    assert sorted(pull.number for pull in listing.pulls) == [7, 8, 9]
-    assert updated_pulls(api, github.clock, listing.etag).pulls == []
+    pages = list(api.updated_pulls(github.pulls[7].updated_at, None, 1))
+    assert sorted(pull.number for page in pages for pull in page.pulls) == [7, 8, 9]
+    assert list(api.updated_pulls(github.clock, pages[0].etag, 1)) == []
     assert [request.status for request in github.requests] == [200, 200, 304]
 
 
@@ -164,9 +164,9 @@ def test_the_change_is_the_pull_request_s_own_however_it_was_merged(github, api,
         github.git.commit("main", {"d.sql": "select 'later'"})
     if method == "unnamed":
         github.change(1, merge_commit=None)
-    pull = read_pull(api, 1)
+    pull = api.pull(1)
     with open_trees(api) as trees:
-        sides = pull_sides(trees, pull)
+        sides = pull_sides(api, trees.at, pull)
         assert changed_paths(sides.base, sides.head) == ["a.sql", "c.sql"]
 
 

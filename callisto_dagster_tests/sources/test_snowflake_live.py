@@ -12,7 +12,7 @@ from callisto_dagster.model.config.snowflake import SnowflakeAccount
 from callisto_dagster.model.errors import ConfigError
 from callisto_dagster.model.tables import snowflake as raw
 from callisto_dagster.services.derive.step import run_step
-from callisto_dagster.services.review.explain import estimated_bytes
+from callisto_dagster.services.review.runtime import estimated_bytes
 from callisto_dagster.services.steps.snowflake import STEP
 from callisto_dagster.services.workspace import open_workspace
 from callisto_dagster.sources.warehouses.snowflake import information_schema

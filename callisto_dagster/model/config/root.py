@@ -40,6 +40,15 @@ class Config(Section, frozen=True):
     # Set by the loader, and not a key of the file.
     file: str | None = field(default=None, name="(file)")
 
+    @property
+    def hosted_repositories(self) -> list[Repository]:
+        """The repositories that are read from the code host, since they name no local clone."""
+        return [entry for entry in self.repositories if not entry.path]
+
+    def repository(self, name: str) -> Repository:
+        """The entry with this name in any letter case, else one with the defaults."""
+        return next((one for one in self.repositories if one.name.lower() == name.lower()), Repository(name))
+
     def path(self, written: str) -> Path:
         """A path from the config, which is relative to the file that holds it."""
         folder = Path(self.file).parent if self.file else Path.cwd()

@@ -6,7 +6,7 @@ the account as it is now; the tables with a `batch` column only grow.
 """
 
 from datetime import datetime
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from msgspec import Struct
 
@@ -301,3 +301,7 @@ EXPORT_FILES = Table(
     "raw_snowflake_files", ExportFileRow, key=("namespace", "origin", "configured"), raw=True
 )
 EXPORT_REJECTS = Table("raw_snowflake_rejects", ExportRejectRow, key=("origin", "line"), raw=True)
+
+# The tables that hold an account as it is now, and those that hold its history.
+OBJECTS: tuple[Table[Any], ...] = (TABLES, COLUMNS, VIEWS, DEPENDENCIES, STAGES, PIPES, EXTERNAL_TABLES, TAGS)
+HISTORIES: tuple[Table[Any], ...] = (QUERIES, SCANS, CREDITS, ACCESSES, LOADS, SESSIONS)

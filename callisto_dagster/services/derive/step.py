@@ -17,7 +17,7 @@ from xxhash import xxh3_64_hexdigest
 
 from callisto_dagster.model.code_version import code_version
 from callisto_dagster.model.config.root import Config
-from callisto_dagster.model.errors import CallistoError, StoreError
+from callisto_dagster.model.errors import noting_failure
 from callisto_dagster.model.outcome import Outcome
 from callisto_dagster.model.secrets import scrub
 from callisto_dagster.model.shard import Shard
@@ -142,12 +142,10 @@ def _clear_retyped(store: Store, step: Step) -> None:
 
 def _read_source(workspace: Workspace, step: Step, cursor: str | None) -> Outcome:
     """A failing source keeps its earlier rows, and the refresh goes on."""
-    try:
+    problems: list[str] = []
+    with noting_failure(problems):
         return step.run(workspace, cursor)
-    except StoreError:
-        raise
-    except CallistoError as error:
-        return Outcome(problems=[str(error)], cursor=cursor)
+    return Outcome(problems=problems, cursor=cursor)
 
 
 def _recipe(step: Step, config: Config) -> str:

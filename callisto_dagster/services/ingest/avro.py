@@ -9,7 +9,7 @@ import polars as pl
 from xxhash import xxh3_128_hexdigest
 
 from callisto_dagster.model.config.avro import AvroSource, dataset_at
-from callisto_dagster.model.errors import CallistoError, ConfigError, InputError, SourceError
+from callisto_dagster.model.errors import CallistoError, InputError, noting_failure
 from callisto_dagster.model.outcome import Outcome
 from callisto_dagster.model.secrets import scrub_document
 from callisto_dagster.model.tables.avro import (
@@ -40,11 +40,9 @@ def read_sources(workspace: Workspace, *, anew: bool = False) -> Outcome:
     for source in workspace.config.avro:
         if source.path:
             workspace.progress(f"listing {source.path}")
-            try:
+            with noting_failure(load.problems):
                 places.append(list_source(workspace, source, source.path))
                 load.add(places[-1], whole=True)
-            except (ConfigError, InputError, SourceError) as error:
-                load.problems.append(str(error))
     if places and not load.problems:
         load.forget_renamed(places)
     return load.finish()

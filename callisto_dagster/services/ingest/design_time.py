@@ -1,7 +1,7 @@
 """Reads each configured repository's default branch into the tables of design-time lineage."""
 
 import dataclasses
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
 
@@ -12,8 +12,7 @@ from msgspec.structs import replace
 from callisto_dagster import sql
 from callisto_dagster.model.code import DeclaredColumn, Definition
 from callisto_dagster.model.config.repositories import Repository
-from callisto_dagster.model.config.root import Config
-from callisto_dagster.model.errors import CallistoError, StoreError
+from callisto_dagster.model.errors import noting_failure
 from callisto_dagster.model.outcome import Outcome
 from callisto_dagster.model.secrets import scrub
 from callisto_dagster.model.tables.code import (
@@ -34,7 +33,7 @@ from callisto_dagster.readers.reader import RepositoryReader
 from callisto_dagster.services.workspace import Workspace
 from callisto_dagster.sources.hosts.git.files import FolderTree
 from callisto_dagster.sources.hosts.git.repository import GitRepository
-from callisto_dagster.sources.hosts.github.credentials import HOW_TO_SIGN_IN, can_sign_in, read_credentials
+from callisto_dagster.sources.hosts.host import TreeAt
 from callisto_dagster.store.frames import to_frame
 from callisto_dagster.store.store import Store
 
@@ -46,37 +45,30 @@ def read_branches(workspace: Workspace, cursor: str | None) -> Outcome:
     config, outcome = workspace.config, Outcome(facts={"definitions read": 0})
     commits = msgspec.json.decode(cursor or "{}", type=dict[str, str])
     for entry in config.repositories:
-        if not (entry.path or can_sign_in(config)):
-            outcome.notes.append(f"{entry.name} was not read: there are no credentials. {HOW_TO_SIGN_IN}")
+        if not entry.path and (fix := workspace.connections.missing_login(config)):
+            outcome.notes.append(f"{entry.name} was not read: there are no credentials. {fix}")
             continue
-        try:
-            with _branch(config, entry) as (branch, commit, tree_at):
-                if commits.get(entry.name) != commit:
-                    workspace.progress(f"reading {entry.name} at {commit[:7]}")
-                    problems = _read(workspace, entry, tree_at(commit), outcome)
-                    _note_commit(workspace, entry.name, branch, commit)
-                    commits[entry.name] = "" if problems else commit
-                    outcome.problems.extend(problems)
-        except StoreError:
-            raise
-        except CallistoError as error:
-            outcome.problems.append(str(error))
+        with noting_failure(outcome.problems), _branch(workspace, entry) as (branch, commit, tree_at):
+            if commits.get(entry.name) != commit:
+                workspace.progress(f"reading {entry.name} at {commit[:7]}")
+                problems = _read(workspace, entry, tree_at(commit), outcome)
+                _note_commit(workspace, entry.name, branch, commit)
+                commits[entry.name] = "" if problems else commit
+                outcome.problems.extend(problems)
     return dataclasses.replace(outcome, cursor=msgspec.json.encode(commits).decode())
 
 
 @contextmanager
-def _branch(config: Config, entry: Repository) -> Iterator[tuple[str, str, Callable[[str], Tree]]]:
+def _branch(workspace: Workspace, entry: Repository) -> Iterator[tuple[str, str, TreeAt]]:
+    """The production branch's name and commit, and the way to get its files."""
     if entry.path:
-        with GitRepository(config.path(entry.path)) as git:
+        with GitRepository(workspace.config.path(entry.path)) as git:
             branch = entry.branch or git.default_branch()
             yield branch, git.resolve(branch), git.tree
-        return
-    from callisto_dagster.sources.hosts.github.api import Api
-    from callisto_dagster.sources.hosts.github.trees import branch_tip, open_trees
-
-    api = Api(read_credentials(config), entry.name)
-    with open_trees(api) as trees:
-        yield *branch_tip(api, entry.branch), trees.at
+    else:
+        host = workspace.connections.code_host(workspace.config, entry.name)
+        with host.trees() as tree_at:
+            yield *host.branch_tip(entry.branch), tree_at
 
 
 def _read(workspace: Workspace, entry: Repository, tree: Tree, outcome: Outcome) -> list[str]:

@@ -1,14 +1,14 @@
-"""Loads a folder of exported Snowflake views."""
+"""Loads exported Snowflake views: from an account's `exports` folder, or files given to `ingest`."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import polars as pl
 
+from callisto_dagster.model.admin import Check
 from callisto_dagster.model.code_version import code_version
 from callisto_dagster.model.config.snowflake import SnowflakeAccount, account_namespace
-from callisto_dagster.model.errors import InputError
+from callisto_dagster.model.errors import ConfigError, InputError
 from callisto_dagster.model.outcome import Outcome
 from callisto_dagster.model.tables.snowflake import (
     ACCOUNTS,
@@ -20,7 +20,8 @@ from callisto_dagster.model.tables.snowflake import (
 from callisto_dagster.services.ingest.account_store import AccountStore
 from callisto_dagster.services.workspace import Workspace
 from callisto_dagster.sources.warehouses.snowflake import views
-from callisto_dagster.sources.warehouses.snowflake.exports import read_exports
+from callisto_dagster.sources.warehouses.snowflake.exports import read_exports, stamp_of
+from callisto_dagster.sources.warehouses.snowflake.writing import put_history, put_objects
 
 _NAME_IT = "Name it with --namespace, such as snowflake://acme-prod."
 
@@ -28,30 +29,47 @@ _NAME_IT = "Name it with --namespace, such as snowflake://acme-prod."
 def ingest_exports(workspace: Workspace, paths: Sequence[Path], namespace: str | None) -> Outcome:
     """Files given by hand may be any part of the account, so what they do not mention stays."""
     account = _account(workspace, namespace)
-    outcome = load_exports(workspace, account, paths, whole=False)
+    outcome = _load(workspace, account, paths, whole=False)
     workspace.store.add(ACCOUNTS, [AccountRow(account, [], [])])
     return outcome
 
 
-def load_exports(workspace: Workspace, namespace: str, paths: Sequence[Path], *, whole: bool) -> Outcome:
+def read_folder(workspace: Workspace, namespace: str, folder: Path, last_stamp: str) -> tuple[Outcome, str]:
+    """Loads an `exports` folder if its files changed. Also returns the stamp to pass next time."""
+    if not folder.exists():
+        raise ConfigError(
+            "no such folder", place=str(folder), next_step="Check `exports` under [[snowflake]]."
+        )
+    stamp = stamp_of(folder)
+    outcome = Outcome() if stamp == last_stamp else _load(workspace, namespace, [folder], whole=True)
+    return outcome, "" if outcome.problems else stamp
+
+
+def check_folder(namespace: str, folder: Path) -> Iterator[Check]:
+    exports = read_exports([folder], whole=True)
+    yield Check(namespace, "exports", "ok", ", ".join(view.title for view in exports.frames))
+    for error in exports.problems:
+        yield Check(namespace, error.place or "exports", "failed", error.problem, error.next_step)
+
+
+def _load(workspace: Workspace, namespace: str, paths: Sequence[Path], *, whole: bool) -> Outcome:
     workspace.progress(f"reading the exports of {namespace}")
     ours = (pl.col("namespace") == namespace, pl.col("configured") == whole)
     earlier = workspace.store.rows(EXPORT_FILES, *ours)
     exports = read_exports(paths, namespace, earlier, whole=whole)
-    facts: Counter[str] = Counter()
     reread = whole and _is_reread(workspace, earlier, exports.seen)
-    stored = AccountStore(workspace.store, namespace, facts, reread=reread)
+    stored = AccountStore(workspace.store, namespace, reread=reread)
     complete = {view for view, frame in exports.frames.items() if frame.height} - exports.partial
-    stored.put_objects(exports.frames, complete if whole else ())
+    put_objects(stored, exports.frames, complete if whole else ())
     for view in views.ALL:
         if view in exports.frames:
-            stored.put_history(view, exports.frames[view])
+            put_history(stored, view, exports.frames[view])
     workspace.store.replace(EXPORT_REJECTS, exports.rejects, pl.col("origin").is_in(exports.files))
     workspace.store.replace(EXPORT_FILES, exports.seen, *ours)
     if exports.rejects:
-        facts["rows set aside"] = len(exports.rejects)
+        stored.facts["rows set aside"] = len(exports.rejects)
     notes = [*exports.notes, *_about_undated(exports.frames.get(views.QUERY_HISTORY))]
-    return Outcome(dict(facts), list(map(str, exports.problems)), notes)
+    return Outcome(dict(stored.facts), list(map(str, exports.problems)), notes)
 
 
 def _is_reread(workspace: Workspace, earlier: list[ExportFileRow], seen: list[ExportFileRow]) -> bool:

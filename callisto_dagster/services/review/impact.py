@@ -1,7 +1,7 @@
 """The report for a change: joins the repository, the catalog and the runtime history."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
@@ -14,7 +14,6 @@ from callisto_dagster.identity.job_matching import JobMatches, match_jobs, repos
 from callisto_dagster.impact import HypotheticalChange, RepositoryContext, analyse, suppose
 from callisto_dagster.model.code import ReadOptions
 from callisto_dagster.model.config.avro import tied_dataset
-from callisto_dagster.model.config.repositories import Repository
 from callisto_dagster.model.config.root import Config
 from callisto_dagster.model.errors import InputError
 from callisto_dagster.model.names import Dataset
@@ -22,7 +21,6 @@ from callisto_dagster.model.report import Caution, Report
 from callisto_dagster.model.runtime import PullRequestRef, TouchedJob
 from callisto_dagster.model.spelling import column_name
 from callisto_dagster.model.tables.avro import AVRO_DATASETS
-from callisto_dagster.model.tree import Tree
 from callisto_dagster.readers.reader import RepositoryReader
 from callisto_dagster.readers.sql_text import written_names
 from callisto_dagster.services.catalog import Catalog
@@ -41,18 +39,9 @@ from callisto_dagster.store.reader import Snapshot
 
 
 @dataclass(frozen=True, kw_only=True)
-class Proposal:
-    """A change to review. `base` and `head` are the target branch before and after it is merged."""
+class Proposal(MergeSides):
+    """A change to review: its two trees, and what is known of where it comes from."""
 
-    base: Tree
-    head: Tree
-    base_commit: str | None = None
-    head_commit: str | None = None
-    target_commit: str | None = None
-    # As in `MergeSides`.
-    conflicts: tuple[str, ...] = ()
-    unmerged: Mapping[str, Tree] = field(default_factory=dict)
-    from_target: frozenset[str] = frozenset()
     # OWNER/REPO: picks the `[[repositories]]` entry, and the jobs that run this repository's files.
     repository: str | None = None
     pull_request: int | None = None
@@ -66,17 +55,7 @@ class Proposal:
 
     @classmethod
     def of(cls, sides: MergeSides, **others: Any) -> Self:
-        return cls(
-            base=sides.base,
-            head=sides.head,
-            base_commit=sides.base_commit,
-            head_commit=sides.head_commit,
-            target_commit=sides.target_commit,
-            conflicts=sides.conflicts,
-            unmerged=sides.unmerged,
-            from_target=sides.from_target,
-            **others,
-        )
+        return cls(**vars(sides), **others)
 
 
 def review(workspace: Workspace, proposal: Proposal) -> Report:
@@ -179,10 +158,7 @@ def _name_of(config: Config, folder: Path, remote: str | None) -> str | None:
 
 
 def _read_options(config: Config, proposal: Proposal, matches: JobMatches) -> ReadOptions:
-    name = (proposal.repository or "").lower()
-    entry = next(
-        (entry for entry in config.repositories if entry.name.lower() == name), Repository(name=name)
-    )
+    entry = config.repository(proposal.repository or "")
     dialect = proposal.dialect or entry.dialect or config.dialect
     return replace(
         entry.read_options(),

@@ -1,6 +1,5 @@
 """What a report needs when it is about a merge result, which no commit holds."""
 
-import re
 from collections.abc import Collection, Mapping, Sequence
 from difflib import SequenceMatcher
 from functools import cache
@@ -11,7 +10,6 @@ from msgspec.structs import replace
 from callisto_dagster.model.report import Caution, Edit, Impact, Report, Unanalysed
 from callisto_dagster.model.tree import Tree
 from callisto_dagster.render.blocks.document import code
-from callisto_dagster.render.formats.comment import says_the_same
 
 _Placed = TypeVar("_Placed", Impact, Edit, Unanalysed)
 
@@ -19,7 +17,6 @@ _CONFLICT = (
     "{} conflicts with the target branch, so it is judged without the target's edits to it. "
     "Resolve the conflict to have those judged too."
 )
-_FILE_LINK = re.compile(r"/blob/([0-9a-f]{40,64})/([^\s#)]+)")
 
 
 def with_conflicts(report: Report, files: Sequence[str]) -> Report:
@@ -54,11 +51,6 @@ def with_target_files(report: Report, from_target: Collection[str]) -> Report:
     placed: list[Impact | Edit | Unanalysed] = [*report.impacts, *report.edits, *report.unanalysed]
     files = {item.file for item in placed if item.file and item.file in from_target}
     return replace(report, target_files=tuple(sorted(files)))
-
-
-def reports_the_same(one: str, other: str) -> bool:
-    """Whether two comments agree. A link to the same line of a newer commit is no reason to edit."""
-    return says_the_same(_FILE_LINK.sub(r"/\2", one), _FILE_LINK.sub(r"/\2", other))
 
 
 def _line_numbers(merged: list[bytes], unmerged: list[bytes]) -> dict[int, int]:

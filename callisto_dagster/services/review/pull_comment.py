@@ -1,5 +1,6 @@
 """Keeps one comment on a pull request, though the sensor, a workflow and a person may each post it."""
 
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -8,14 +9,12 @@ from functools import cache, partial
 from callisto_dagster.model.errors import SourceError
 from callisto_dagster.model.report import Report
 from callisto_dagster.model.tables.reports import Delivery, PullRequestRow
-from callisto_dagster.render.formats.comment import MARKER, knows_more
-from callisto_dagster.services.review.merged_reports import reports_the_same
+from callisto_dagster.render.formats.comment import MARKER, knows_more, says_the_same
 from callisto_dagster.services.review.reports import latest_report
 from callisto_dagster.services.workspace import Workspace
-from callisto_dagster.sources.hosts.github.api import Api
-from callisto_dagster.sources.hosts.github.comments import OwnComment, is_trusted
-from callisto_dagster.sources.hosts.github.records import Comment
+from callisto_dagster.sources.hosts.host import CodeHost, Comment, Forbidden, NotFound, RateLimited
 
+_FILE_LINK = re.compile(r"/blob/([0-9a-f]{40,64})/([^\s#)]+)")
 _SAID: dict[Delivery, str] = {
     "posted": "Posted the comment",
     "edited": "Updated the comment",
@@ -41,51 +40,109 @@ class Delivered:
         return (self.said or _SAID[self.delivery]) + (f": {self.url}" if self.url else ".") + self.advice
 
 
+class OwnComment:
+    """Callisto's comment on a pull request, known by marker and author, since anyone can paste the marker.
+
+    `is_shared` says whether a marked comment by another author counts as ours too.
+    """
+
+    def __init__(
+        self, host: CodeHost, number: int, marker: str, is_shared: Callable[[Comment], bool] = lambda _: False
+    ) -> None:
+        self._host, self._number, self._marker = host, number, marker
+        self._candidates = [found for found in self._marked() if self._is_ours(found) or is_shared(found)]
+        # The oldest, so that all writers agree on it.
+        self.found = next(iter(self._candidates), None)
+
+    def write(self, body: str) -> Comment:
+        """Edits the comment, or creates it if there is none that these credentials may edit."""
+        for candidate in self._candidates:
+            try:
+                edited = self._host.edit_comment(candidate, body)
+            except NotFound:  # Deleted since we looked.
+                continue
+            except Forbidden:
+                if self._is_ours(candidate):
+                    raise
+                continue
+            self.found = candidate
+            return edited
+        self.found = None
+        return self._create(body)
+
+    def replace_later_ones(self, body: str) -> None:
+        """Overwrites our duplicates of the comment that was found. `body` must not hold the marker."""
+        for candidate in self._candidates:
+            if self.found and candidate.id > self.found.id and self._is_ours(candidate):
+                with suppress(NotFound):
+                    self._host.edit_comment(candidate, body)
+
+    def _create(self, body: str) -> Comment:
+        try:
+            return self._host.post_comment(self._number, body)
+        except RateLimited:
+            raise
+        except SourceError:
+            # The host may have stored it and failed to say so, and a second post would double it.
+            if stored := next(filter(self._is_ours, self._marked()), None):
+                return stored
+            raise
+
+    def _marked(self) -> list[Comment]:
+        return [found for found in self._host.comments(self._number) if found.body.startswith(self._marker)]
+
+    def _is_ours(self, comment: Comment) -> bool:
+        return bool(comment.author and comment.author.lower() == self._host.login.lower())
+
+
 def deliver(
-    workspace: Workspace, api: Api, pull: PullRequestRow, target: str, report: Report, body: str
+    workspace: Workspace, host: CodeHost, pull: PullRequestRow, target: str, report: Report, body: str
 ) -> Delivered:
     """`target` is the token of the target branch that the report was made against."""
     last = latest_report(workspace, pull.repository, pull.number)
     last_url = last.row.comment_url if last else None
     # A move of the target that leaves the report as it was does not even bring back a deleted comment.
-    if last and last_url and last.row.target_token != target and reports_the_same(last.comment, body):
+    if last and last_url and last.row.target_token != target and _same_report(last.comment, body):
         return Delivered("unchanged", last_url)
     if workspace.config.github.dry_run:
         return Delivered("dry_run")
     find = partial(
-        OwnComment, api, pull.number, MARKER, _sharing(api, workspace.config.github.login, last_url)
+        OwnComment, host, pull.number, MARKER, _sharing(host, workspace.config.github.login, last_url)
     )
-    delivered = _write(api, own := find(), report, body)
+    delivered = _write(host, own := find(), report, body)
     if delivered.delivery == "posted":
         # One push starts both the sensor and the workflow, so the other may have posted a moment earlier.
         with suppress(SourceError):
             own = find()
-        if own.found and own.found.html_url != delivered.url:
-            delivered = _write(api, own, report, body)
+        if own.found and own.found.url != delivered.url:
+            delivered = _write(host, own, report, body)
     own.replace_later_ones(f"Callisto's report is in [an earlier comment]({delivered.url}).")
     return delivered
 
 
-def _sharing(api: Api, login: str, last_url: str | None) -> Callable[[Comment], bool]:
+def _sharing(host: CodeHost, login: str, last_url: str | None) -> Callable[[Comment], bool]:
     """Tells the comment of Callisto under another name from a marker that a stranger pasted."""
-    trusts = cache(lambda author: author.lower() == login.lower() or is_trusted(api, author))
-    return lambda found: found.html_url == last_url or bool(found.user and trusts(found.user.login))
+    trusts = cache(lambda author: author.lower() == login.lower() or host.is_trusted(author))
+    return lambda found: found.url == last_url or bool(found.author and trusts(found.author))
 
 
-def _write(api: Api, own: OwnComment, report: Report, body: str) -> Delivered:
+def _same_report(one: str, other: str) -> bool:
+    """Whether two comments agree. A link to the same line of a newer commit is no reason to edit."""
+    return says_the_same(_FILE_LINK.sub(r"/\2", one), _FILE_LINK.sub(r"/\2", other))
+
+
+def _write(host: CodeHost, own: OwnComment, report: Report, body: str) -> Delivered:
     # A comment on code that a later push took back is edited to say so.
     if not (own.found or report.touches_pipeline):
         return Delivered("not_needed")
-    if own.found and reports_the_same(own.found.body, body):
-        return Delivered("unchanged", own.found.html_url)
+    if own.found and _same_report(own.found.body, body):
+        return Delivered("unchanged", own.found.url)
     if own.found and knows_more(own.found.body, report):
-        return Delivered("unchanged", own.found.html_url, said=_KNOWS_MORE)
+        return Delivered("unchanged", own.found.url, said=_KNOWS_MORE)
     written = own.write(body)
     if own.found:
-        return Delivered("edited", written.html_url)
+        return Delivered("edited", written.url)
     advice = ""
-    if written.user and written.user.login.lower() != api.login.lower():
-        advice = (
-            f'\nSet `login = "{written.user.login}"` under [github], so that Callisto knows its own name.'
-        )
-    return Delivered("posted", written.html_url, advice)
+    if written.author and written.author.lower() != host.login.lower():
+        advice = f'\nSet `login = "{written.author}"` under [github], so that Callisto knows its own name.'
+    return Delivered("posted", written.url, advice)

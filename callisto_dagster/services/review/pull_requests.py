@@ -9,7 +9,6 @@ import msgspec
 import polars as pl
 from msgspec.structs import replace
 
-from callisto_dagster.model.config.repositories import Repository
 from callisto_dagster.model.config.root import Config
 from callisto_dagster.model.errors import ConfigError, InputError
 from callisto_dagster.model.pulls import PullName, parse_pull
@@ -24,13 +23,9 @@ from callisto_dagster.services.review.runtime import runtime_token
 from callisto_dagster.services.review.target_watch import target_token
 from callisto_dagster.services.workspace import Workspace
 from callisto_dagster.sources.hosts.git.files import MergeSides
+from callisto_dagster.sources.hosts.git.merge import merge_sides
 from callisto_dagster.sources.hosts.git.repository import GitRepository
-from callisto_dagster.sources.hosts.github.api import Api, Forbidden
-from callisto_dagster.sources.hosts.github.artifacts import newest_artifacts, read_manifests
-from callisto_dagster.sources.hosts.github.credentials import HOW_TO_SIGN_IN, read_credentials
-from callisto_dagster.sources.hosts.github.pulls import as_row, read_pull
-from callisto_dagster.sources.hosts.github.sides import pull_sides
-from callisto_dagster.sources.hosts.github.trees import open_trees
+from callisto_dagster.sources.hosts.host import CodeHost, Forbidden, PullRequest, TreeAt
 
 
 @dataclass(frozen=True)
@@ -44,34 +39,32 @@ class Reviewed:
     said: str | None = None
 
 
-def configured(config: Config, repository: str) -> Repository:
-    """The config's entry for a repository, or one with the defaults. GitHub ignores case in names."""
-    entries = (entry for entry in config.repositories if entry.name.lower() == repository.lower())
-    return next(entries, None) or Repository(repository)
-
-
 def review_pull_request(
     workspace: Workspace, written: str, *, post: bool, dialect: str | None = None
 ) -> Reviewed:
     """The report on OWNER/REPO#N, open or merged. Without `post`, nothing is written anywhere."""
-    name = parse_pull(written)
-    entry = configured(workspace.config, name.repository)
-    api = Api(read_credentials(workspace.config), entry.name)
+    config, name = workspace.config, parse_pull(written)
+    host = workspace.connections.code_host(config, config.repository(name.repository).name)
     if not post:
-        found = read_pull(api, name.number)
-        pull = _with_trial_merges(workspace, as_row(api, found))
-        with open_trees(api) as trees:
-            sides = pull_sides(trees, found)
-            report, _ = _report(workspace, api, pull, sides, dialect)
-        return _written(workspace.config, pull, report)
-    if api.is_anonymous and not workspace.config.github.dry_run:
-        raise ConfigError("posting a comment needs credentials", next_step=HOW_TO_SIGN_IN)
-    return _review_and_post(workspace, api, entry, name.number, dialect)
+        found = host.pull(name.number)
+        pull = _with_trial_merges(workspace, found.row)
+        with host.trees() as tree_at:
+            report, _ = _report(workspace, host, pull, pull_sides(host, tree_at, found), dialect)
+        return _written(config, host, pull, report)
+    if (fix := workspace.connections.missing_login(config)) and not config.github.dry_run:
+        raise ConfigError("posting a comment needs credentials", next_step=fix)
+    return _review_and_post(workspace, host, name.number, dialect)
+
+
+def pull_sides(host: CodeHost, tree_at: TreeAt, pull: PullRequest) -> MergeSides:
+    """What merging the pull request would do to its base branch, or did to it."""
+    head = pull.row.head_commit
+    return merge_sides(tree_at, *host.merge_points(pull), tree_at(head), head)
 
 
 def review_branch(workspace: Workspace, name: PullName, base: str | None, head: str) -> Reviewed:
     """The report on a branch of a configured local clone, stored as if it were that pull request."""
-    entry = configured(workspace.config, name.repository)
+    entry = workspace.config.repository(name.repository)
     if not entry.path:
         next_step = "Give its [[repositories]] entry the `path` of a clone."
         raise ConfigError(
@@ -87,26 +80,25 @@ def review_branch(workspace: Workspace, name: PullName, base: str | None, head: 
     return Reviewed(report, CommentOptions(), body, row, str(delivered))
 
 
-def _review_and_post(
-    workspace: Workspace, api: Api, entry: Repository, number: int, dialect: str | None
-) -> Reviewed:
-    # Taken first, so that runs which arrive during the review ask for another.
+def _review_and_post(workspace: Workspace, host: CodeHost, number: int, dialect: str | None) -> Reviewed:
+    # Taken first, so that runs which arrive during the review make another one due.
     snapshot = workspace.store.snapshot()
-    found = read_pull(api, number)
-    record_pulls(workspace, entry.name, [as_row(api, found)])
-    pull = _with_trial_merges(workspace, as_row(api, found))
-    with open_trees(api) as trees:
-        sides = pull_sides(trees, found)
-        report, artifact = _report(workspace, api, pull, sides, dialect)
-        target = target_token(trees.at(sides.target_commit))
+    found = host.pull(number)
+    record_pulls(workspace, host.repository, [found.row])
+    pull = _with_trial_merges(workspace, found.row)
+    with host.trees() as tree_at:
+        sides = pull_sides(host, tree_at, found)
+        report, artifact = _report(workspace, host, pull, sides, dialect)
+        assert sides.target_commit
+        target = target_token(tree_at(sides.target_commit))
     report = _as_before_the_merge(workspace, pull, report)
-    reviewed, name = _written(workspace.config, pull, report), PullName(entry.name, number)
+    reviewed, name = _written(workspace.config, host, pull, report), PullName(host.repository, number)
     with workspace.store.alone_with(str(name).lower()):
-        now = as_row(api, read_pull(api, number))
+        now = host.pull(number).row
         if (now.head_commit, now.base_branch) != (pull.head_commit, pull.base_branch):
-            record_pulls(workspace, entry.name, [now])
+            record_pulls(workspace, host.repository, [now])
             return dataclasses.replace(reviewed, said="Posted nothing: the pull request changed meanwhile.")
-        delivered = deliver(workspace, api, pull, target, report, reviewed.comment)
+        delivered = deliver(workspace, host, pull, target, report, reviewed.comment)
         row = _row(name, pull.base_branch, report, reviewed.comment, delivered)
         token = runtime_token(snapshot, row.jobs, reference(pull)) if row.files else ""
         row = replace(row, manifest_artifact=artifact, runs_token=token, target_token=target)
@@ -124,11 +116,11 @@ def _with_trial_merges(workspace: Workspace, pull: PullRequestRow) -> PullReques
 
 
 def _report(
-    workspace: Workspace, api: Api, pull: PullRequestRow, sides: MergeSides, dialect: str | None
+    workspace: Workspace, host: CodeHost, pull: PullRequestRow, sides: MergeSides, dialect: str | None
 ) -> tuple[Report, int | None]:
     """The report, and the manifest artifact that was tried. One that cannot be used costs only a note."""
     workspace.progress(f"reading {pull.repository}#{pull.number}")
-    wanted, artifact = configured(workspace.config, pull.repository).manifest_artifact, None
+    wanted, artifact = workspace.config.repository(pull.repository).manifest_artifact, None
     proposal = Proposal.of(
         sides,
         repository=pull.repository,
@@ -141,8 +133,8 @@ def _report(
     if not wanted:
         return review(workspace, proposal), None
     try:
-        artifact = newest_artifacts(api, wanted, pull.created_at).get(pull.head_commit)
-        manifests = read_manifests(api, artifact) if artifact else ()
+        artifact = host.newest_artifacts(wanted, pull.created_at).get(pull.head_commit)
+        manifests = host.manifests(artifact) if artifact else ()
         return review(workspace, dataclasses.replace(proposal, manifests=manifests)), artifact
     except (InputError, Forbidden) as error:  # If the artifact is not at fault, this raises it again.
         report = review(workspace, proposal)
@@ -161,10 +153,10 @@ def _as_before_the_merge(workspace: Workspace, pull: PullRequestRow, report: Rep
     return replace(stored.report, runtime=report.runtime, lineage_age_seconds=report.lineage_age_seconds)
 
 
-def _written(config: Config, pull: PullRequestRow, report: Report) -> Reviewed:
+def _written(config: Config, host: CodeHost, pull: PullRequestRow, report: Report) -> Reviewed:
     public = config.github.public_url
     setting = CommentOptions(
-        files_url=f"{pull.url.rpartition('/pull/')[0]}/blob/{pull.head_commit}",
+        files_url=host.files_url(pull),
         report_url=public
         and f"{quote(public.rstrip('/'), safe=':/%')}/#/reports/{pull.repository}/{pull.number}",
         mention_owners=config.github.mention_owners,

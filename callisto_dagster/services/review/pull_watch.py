@@ -14,19 +14,12 @@ from msgspec import Struct
 from callisto_dagster.model.config.repositories import Repository
 from callisto_dagster.model.errors import CallistoError, ConfigError, StoreError
 from callisto_dagster.model.tables.reports import PULL_QUEUE, QueuedPullRow
-from callisto_dagster.services.review.repository_watch import (
-    BEFORE_ANY,
-    Due,
-    Watch,
-    catch_up,
-    due_reviews,
-    start_watch,
-)
+from callisto_dagster.services.review.reports import why_not_watched
+from callisto_dagster.services.review.repository_watch import Due, Watch, catch_up, due_reviews, start_watch
+from callisto_dagster.services.review.target_watch import NEVER
 from callisto_dagster.services.workspace import Workspace
 from callisto_dagster.sources.hosts.deadline import Deadline, OutOfTime
-from callisto_dagster.sources.hosts.github.api import Api, RateLimited
-from callisto_dagster.sources.hosts.github.app_tokens import AppTokens
-from callisto_dagster.sources.hosts.github.credentials import on_github, read_credentials, why_not_watched
+from callisto_dagster.sources.hosts.host import RateLimited
 
 # Dagster ends a sensor's tick after 60 seconds, and then keeps nothing of it.
 POLL_LIMIT_SECONDS = 30.0
@@ -38,7 +31,7 @@ class _PollCursor(Struct):
     repositories: dict[str, Watch] = {}
     # When each repository last had its turn, whether or not that went well.
     polled_at: dict[str, datetime] = {}
-    paused_until: datetime = BEFORE_ANY
+    paused_until: datetime = NEVER
 
 
 @dataclass
@@ -55,12 +48,11 @@ def queue_pull_request(workspace: Workspace, repository: str, number: int | None
 
     Returns False for a repository that is not configured, and for a delivery that came before.
     """
-    names = [entry.name for entry in on_github(workspace.config) if entry.name.lower() == repository.lower()]
+    now = datetime.now(UTC)
     rows = [
-        QueuedPullRow(
-            delivery=delivery, repository=name, number=number, received_at=datetime.now(UTC), taken=False
-        )
-        for name in names
+        QueuedPullRow(delivery=delivery, repository=entry.name, number=number, received_at=now, taken=False)
+        for entry in workspace.config.hosted_repositories
+        if entry.name.lower() == repository.lower()
     ]
     return bool(workspace.store.add(PULL_QUEUE, rows))
 
@@ -70,26 +62,25 @@ def poll(workspace: Workspace, cursor: str | None, now: datetime) -> Poll:
 
     One that fails or hangs stops no other, and those that there was no time for go first in the next poll.
     """
-    if reason := why_not_watched(workspace.config):
+    if reason := why_not_watched(workspace):
         return Poll(cursor, skipped=reason)
     state = msgspec.json.decode(cursor, type=_PollCursor) if cursor else _PollCursor()
     if now < state.paused_until:
         return Poll(cursor, skipped=f"GitHub's rate limit is used up until {state.paused_until:%H:%M:%S} UTC")
+    deadline, result = Deadline(POLL_LIMIT_SECONDS, REQUEST_LIMIT_SECONDS), Poll(cursor)
     try:
-        credentials = read_credentials(workspace.config)
+        open_host = workspace.connections.code_hosts(workspace.config, workspace.store.folder, deadline)
     except ConfigError as error:
         return Poll(cursor, problems=[str(error)])
-    deadline, result = Deadline(POLL_LIMIT_SECONDS, REQUEST_LIMIT_SECONDS), Poll(cursor)
-    tokens = AppTokens(credentials, workspace.store.folder / "github-app-tokens")
     queue = workspace.store.rows(PULL_QUEUE, ~pl.col("taken"))
     for place, entry in enumerate(_in_turn(workspace, state, {row.repository for row in queue}, now)):
         before, state.polled_at[entry.name] = state.polled_at[entry.name], now
         try:
-            api = Api(credentials, entry.name, tokens, deadline)
-            watch = state.repositories[entry.name] = state.repositories.get(entry.name) or start_watch(api)
-            catch_up(workspace, api, watch, [row for row in queue if row.repository == entry.name])
+            host = open_host(entry.name)
+            watch = state.repositories[entry.name] = state.repositories.get(entry.name) or start_watch(host)
+            catch_up(workspace, host, watch, [row for row in queue if row.repository == entry.name])
             # What was found before an error stays in the list.
-            result.due.extend(due_reviews(workspace, api, entry, watch, now, deadline))
+            result.due.extend(due_reviews(workspace, host, entry, watch, now, deadline))
         except OutOfTime:
             if place:
                 state.polled_at[entry.name] = before
@@ -111,8 +102,8 @@ def poll(workspace: Workspace, cursor: str | None, now: datetime) -> Poll:
 
 def _in_turn(workspace: Workspace, state: _PollCursor, named: set[str], now: datetime) -> list[Repository]:
     """The repositories to look at, the longest unseen first. Those no longer configured are forgotten."""
-    entries = on_github(workspace.config)
-    state.polled_at = {entry.name: state.polled_at.get(entry.name, BEFORE_ANY) for entry in entries}
+    entries = workspace.config.hosted_repositories
+    state.polled_at = {entry.name: state.polled_at.get(entry.name, NEVER) for entry in entries}
     state.repositories = {name: one for name, one in state.repositories.items() if name in state.polled_at}
     overdue = now - timedelta(seconds=workspace.config.github.poll_seconds)
     wanted = [entry for entry in entries if entry.name in named or state.polled_at[entry.name] <= overdue]

@@ -47,6 +47,14 @@ def latest_reviews(
     return {row.number: row for row in sorted(rows, key=lambda row: row.reviewed_at)}
 
 
+def why_not_watched(workspace: Workspace) -> str | None:
+    """Why the code host cannot be asked for pull requests, or None if it can."""
+    if not workspace.config.hosted_repositories:
+        return "no GitHub repository is configured"
+    fix = workspace.connections.missing_login(workspace.config)
+    return fix and f"there are no GitHub credentials. {fix.rstrip('.')}"
+
+
 def record_pulls(workspace: Workspace, repository: str, seen: Sequence[PullRequestRow]) -> int:
     """Stores what GitHub has just said of these pull requests. Returns how many rows that changed."""
     if not seen:

@@ -7,7 +7,7 @@ from there.
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 
 import msgspec
 import polars as pl
@@ -20,22 +20,13 @@ from callisto_dagster.model.pulls import PullName
 from callisto_dagster.model.tables.reports import PULL_QUEUE, ImpactReportRow, PullRequestRow, QueuedPullRow
 from callisto_dagster.services.review.reports import current_pulls, latest_reviews, record_pulls, reference
 from callisto_dagster.services.review.runtime import runtime_token
-from callisto_dagster.services.review.target_watch import Targets, outdated
+from callisto_dagster.services.review.target_watch import NEVER, Targets, outdated
 from callisto_dagster.services.workspace import Workspace
 from callisto_dagster.sources.hosts.deadline import Deadline
-from callisto_dagster.sources.hosts.github.api import Api, Forbidden, NotFound
-from callisto_dagster.sources.hosts.github.artifacts import newest_artifacts
-from callisto_dagster.sources.hosts.github.pulls import (
-    as_row,
-    last_update,
-    open_pages,
-    read_pull,
-    updated_pages,
-)
+from callisto_dagster.sources.hosts.host import CodeHost, Forbidden, NotFound
 
 # A pull request that has been still for this long gets no update until it changes again.
 FOLLOWED_FOR = timedelta(days=30)
-BEFORE_ANY = datetime(2000, 1, 1, tzinfo=UTC)
 
 
 class _Listing(Struct):
@@ -72,50 +63,50 @@ class Due:
     work: str
 
 
-def start_watch(api: Api) -> Watch:
-    started = last_update(api) or BEFORE_ANY
+def start_watch(host: CodeHost) -> Watch:
+    started = host.last_update() or NEVER
     return Watch(started, started, {}, old_page=1)
 
 
-def catch_up(workspace: Workspace, api: Api, watch: Watch, queue: Sequence[QueuedPullRow]) -> None:
+def catch_up(workspace: Workspace, host: CodeHost, watch: Watch, queue: Sequence[QueuedPullRow]) -> None:
     """Stores the pull requests that changed since the last turn, and those that webhooks named."""
     if watch.old_page:
-        for pulls in open_pages(api, watch.old_page):
+        for pulls in host.open_pulls(watch.old_page):
             watch.old |= {pull.number: pull.head_commit for pull in pulls if pull.updated_at <= watch.started}
             watch.old_page += 1
         watch.old_page = None
     # An update moves a pull request to the first page and others back, so a later page never skips one.
-    for page in updated_pages(api, watch.seen, watch.etag, watch.listing.next_page if watch.listing else 1):
-        _record(workspace, api, watch, page.pulls)
+    for page in host.updated_pulls(watch.seen, watch.etag, watch.listing.next_page if watch.listing else 1):
+        _record(workspace, host, watch, page.pulls)
         newest = max([watch.seen, *(pull.updated_at for pull in page.pulls)])
         watch.listing = watch.listing or _Listing(newest, page.etag)
         watch.listing.next_page += 1
     if watch.listing:
         watch.seen, watch.etag, watch.listing = watch.listing.seen, watch.listing.etag, None
-    _read_named(workspace, api, watch, queue)
+    _read_named(workspace, host, watch, queue)
 
 
-def _read_named(workspace: Workspace, api: Api, watch: Watch, queue: Sequence[QueuedPullRow]) -> None:
+def _read_named(workspace: Workspace, host: CodeHost, watch: Watch, queue: Sequence[QueuedPullRow]) -> None:
     pulls, unread = [], {row.number for row in queue if row.number}
     try:
         for number in sorted(unread):
             with suppress(NotFound):
-                pulls.append(as_row(api, read_pull(api, number)))
+                pulls.append(host.pull(number).row)
             unread.remove(number)
     finally:
-        _record(workspace, api, watch, pulls)
+        _record(workspace, host, watch, pulls)
         watch.old |= {pull.number: "" for pull in pulls if pull.state == "open" and pull.number in watch.old}
         taken = [replace(row, taken=True) for row in queue if row.number not in unread]
         workspace.store.upsert(PULL_QUEUE, taken)
 
 
-def _record(workspace: Workspace, api: Api, watch: Watch, pulls: Sequence[PullRequestRow]) -> None:
-    if record_pulls(workspace, api.repository, pulls):
+def _record(workspace: Workspace, host: CodeHost, watch: Watch, pulls: Sequence[PullRequestRow]) -> None:
+    if record_pulls(workspace, host.repository, pulls):
         watch.settled_pulls -= {pull.number for pull in pulls}
 
 
 def due_reviews(
-    workspace: Workspace, api: Api, entry: Repository, watch: Watch, now: datetime, deadline: Deadline
+    workspace: Workspace, host: CodeHost, entry: Repository, watch: Watch, now: datetime, deadline: Deadline
 ) -> Iterator[Due]:
     """Pushes come first and take no request, so nothing that is slow or fails keeps one waiting."""
     live = (pl.col("state") != "closed", pl.col("updated_at") >= now - FOLLOWED_FOR)
@@ -131,7 +122,7 @@ def due_reviews(
         if why := _change_since(reviews.get(number), pull):
             yield take(number, why)
     with_code = [pull for pull in waiting.values() if reviews[pull.number].files]
-    artifacts = _artifacts(api, entry, [pull for pull in with_code if pull.state == "open"])
+    artifacts = _artifacts(host, entry, [pull for pull in with_code if pull.state == "open"])
     for pull in with_code:
         if artifacts.get(pull.number) not in (None, reviews[pull.number].manifest_artifact):
             yield take(pull.number, "a new manifest")
@@ -146,15 +137,15 @@ def due_reviews(
                 watch.settled_pulls.add(pull.number)
             else:
                 yield take(pull.number, "new runs")
-    for number in sorted(outdated(api, watch.targets, list(waiting.values()), reviews, now)):
+    for number in sorted(outdated(host, watch.targets, list(waiting.values()), reviews, now)):
         yield take(number, "the base branch moved")
 
 
-def _artifacts(api: Api, entry: Repository, pulls: Sequence[PullRequestRow]) -> dict[int, int | None]:
+def _artifacts(host: CodeHost, entry: Repository, pulls: Sequence[PullRequestRow]) -> dict[int, int | None]:
     """The newest manifest of each pull request's head."""
     if entry.manifest_artifact and pulls:
         with suppress(Forbidden, NotFound):  # Each comment says so.
-            newest = newest_artifacts(api, entry.manifest_artifact, min(pull.updated_at for pull in pulls))
+            newest = host.newest_artifacts(entry.manifest_artifact, min(pull.updated_at for pull in pulls))
             return {pull.number: newest.get(pull.head_commit) for pull in pulls}
     return {}
 

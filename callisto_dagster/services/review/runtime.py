@@ -2,9 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 
 import polars as pl
 
+from callisto_dagster.model.errors import ConfigError, SourceError
 from callisto_dagster.model.fingerprint import digest
 from callisto_dagster.model.names import Job
 from callisto_dagster.model.runtime import Comparison, PullRequestRef, TouchedJob
@@ -44,16 +46,22 @@ def review_runtime(
 
 def _estimate(workspace: Workspace, touched: TouchedJob) -> list[str]:
     """EXPLAIN gives an upper bound, so it is set beside the base's own and never beside a measurement."""
-    opted_in = any(account.explain for account in workspace.config.snowflake)
-    if not (opted_in and touched.head_sql and touched.dialect in (None, "snowflake")):
+    if not (touched.head_sql and touched.dialect in (None, "snowflake")):
         return []
-    from callisto_dagster.services.review.explain import estimated_bytes
-
     if (head := estimated_bytes(workspace, touched.head_sql)) is None:
         return []
     base = estimated_bytes(workspace, touched.base_sql) if touched.base_sql else None
     against = "" if base is None else f", against {size(base)} before the change"
     return [f"An estimate, from EXPLAIN: it would scan at most {size(head)}{against}."]
+
+
+def estimated_bytes(workspace: Workspace, sql: str) -> int | None:
+    """Asks the one live account that has `explain` set. With none or several, there is no estimate."""
+    accounts = [account for account in workspace.config.snowflake if account.explain and not account.exports]
+    if len(accounts) == 1:
+        with suppress(ConfigError, SourceError):
+            return workspace.connections.warehouse(accounts[0]).estimate_bytes(sql)
+    return None
 
 
 def _jobs_of(snapshot: Snapshot, touched: Sequence[TouchedJob]) -> dict[Job, TouchedJob]:

@@ -14,19 +14,18 @@ from xxhash import xxh3_64_hexdigest
 from callisto_dagster.model.tables.reports import ImpactReportRow, PullRequestRow
 from callisto_dagster.model.tree import Tree
 from callisto_dagster.readers.unread.kinds import is_prose_or_picture
-from callisto_dagster.sources.hosts.github.api import Api, NotFound
-from callisto_dagster.sources.hosts.github.trees import newer_tip, open_trees
+from callisto_dagster.sources.hosts.host import CodeHost, NotFound
 
 # So many reviews can start at once, and after those one in each interval.
 BURST = 5
 INTERVAL = timedelta(minutes=2)
 # Stacked pull requests each have their own target, so the branches take turns.
 _BRANCHES_A_POLL = 5
-_NEVER = datetime(2000, 1, 1, tzinfo=UTC)
+NEVER = datetime(2000, 1, 1, tzinfo=UTC)
 
 
 class _Branch(Struct):
-    looked_at: datetime = _NEVER
+    looked_at: datetime = NEVER
     etag: str | None = None
     commit: str | None = None
     # None for a branch that is gone.
@@ -49,7 +48,7 @@ class Targets(Struct):
     # Each pull request's latest.
     grants: dict[int, _Grant] = {}
     # Each grant puts this one interval later. None is made while it is a whole burst ahead of the clock.
-    booked_until: datetime = _NEVER
+    booked_until: datetime = NEVER
 
 
 def target_token(target: Tree) -> str:
@@ -59,7 +58,7 @@ def target_token(target: Tree) -> str:
 
 
 def outdated(
-    api: Api,
+    host: CodeHost,
     state: Targets,
     pulls: Sequence[PullRequestRow],
     reviews: Mapping[int, ImpactReportRow],
@@ -70,7 +69,7 @@ def outdated(
     followed = [review for review in followed if review.files or review.comment_url]
     grants = state.grants = {r.number: state.grants[r.number] for r in followed if r.number in state.grants}
     due = {r.number for r in followed if r.number in grants and grants[r.number].reviewed_at == r.reviewed_at}
-    tokens = _current_tokens(api, state, {review.base_branch for review in followed}, now)
+    tokens = _current_tokens(host, state, {review.base_branch for review in followed}, now)
     for review in sorted(followed, key=lambda review: review.reviewed_at):
         token, last = tokens.get(review.base_branch), grants.get(review.number)
         if not token or token == review.target_token or review.number in due:
@@ -86,7 +85,7 @@ def outdated(
     return due
 
 
-def _current_tokens(api: Api, state: Targets, names: set[str], now: datetime) -> dict[str, str | None]:
+def _current_tokens(host: CodeHost, state: Targets, names: set[str], now: datetime) -> dict[str, str | None]:
     """Only of the branches whose turn it is, since a review may be newer than the last look at the others."""
     state.branches = {name: state.branches.get(name, _Branch()) for name in sorted(names)}
     turn = sorted(state.branches, key=lambda name: state.branches[name].looked_at)[:_BRANCHES_A_POLL]
@@ -94,11 +93,11 @@ def _current_tokens(api: Api, state: Targets, names: set[str], now: datetime) ->
         branch = state.branches[name]
         branch.looked_at = now
         try:
-            if tip := newer_tip(api, name, branch.etag):
+            if tip := host.newer_tip(name, branch.etag):
                 # With each new token of an App, GitHub sends the same tip again.
                 if tip.commit != branch.commit:
-                    with open_trees(api) as trees:
-                        branch.token = target_token(trees.at(tip.commit))
+                    with host.trees() as tree_at:
+                        branch.token = target_token(tree_at(tip.commit))
                 branch.commit, branch.etag = tip.commit, tip.etag
         except NotFound:
             branch.commit = branch.token = branch.etag = None

@@ -3,7 +3,7 @@
 import msgspec
 import polars as pl
 
-from callisto_dagster.model.errors import ConfigError, InputError
+from callisto_dagster.model.errors import noting_failure
 from callisto_dagster.model.outcome import Outcome
 from callisto_dagster.model.tables.runtime import COMMITS
 from callisto_dagster.services.derive.step import Step
@@ -17,17 +17,15 @@ def _run(workspace: Workspace, cursor: str | None) -> Outcome:
     ]
     if not clones:
         return Outcome(skipped="no [[repositories]] entry has a local `path`")
-    tips, read, problems = msgspec.json.decode(cursor or "{}", type=dict[str, str]), 0, []
+    tips, read = msgspec.json.decode(cursor or "{}", type=dict[str, str]), 0
+    problems: list[str] = []
     for entry, folder in clones:
-        try:
-            with GitRepository(folder) as git:
-                tip = git.resolve(entry.branch or git.default_branch())
-                if tips.get(entry.name) != tip:
-                    rows = git.commits(entry.name, tip)
-                    workspace.store.replace(COMMITS, rows, pl.col("repository") == entry.name)
-                    tips[entry.name], read = tip, read + len(rows)
-        except (ConfigError, InputError) as error:
-            problems.append(str(error))
+        with noting_failure(problems), GitRepository(folder) as git:
+            tip = git.resolve(entry.branch or git.default_branch())
+            if tips.get(entry.name) != tip:
+                rows = git.commits(entry.name, tip)
+                workspace.store.replace(COMMITS, rows, pl.col("repository") == entry.name)
+                tips[entry.name], read = tip, read + len(rows)
     return Outcome({"commits read": read}, problems, cursor=msgspec.json.encode(tips).decode())
 
 

@@ -1,14 +1,13 @@
 """OpenLineage events from the server's spool, the configured paths and Kafka, or `callisto ingest`."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
 
 from callisto_dagster.model.config.events import Kafka
-from callisto_dagster.model.errors import ConfigError, SourceError
+from callisto_dagster.model.errors import noting_failure
 from callisto_dagster.model.outcome import Outcome
 from callisto_dagster.model.shard import Shard
 from callisto_dagster.model.tables.events import (
@@ -50,10 +49,10 @@ def _read(workspace: Workspace, cursor: str | None) -> Outcome:
         retry_rejects(workspace.store, load)
     drain(spool, load)
     for path in settings.paths:
-        with _noting_failure(load):
+        with noting_failure(load.problems):
             load.add_listing(_list(workspace, path))
     if settings.kafka:
-        with _noting_failure(load):
+        with noting_failure(load.problems):
             _read_kafka(workspace, settings.kafka, load)
     return replace(load.finish(), cursor=_CURRENT)
 
@@ -61,17 +60,9 @@ def _read(workspace: Workspace, cursor: str | None) -> Outcome:
 def _run_shard(workspace: Workspace, share: Shard) -> Outcome:
     load = EventLoad(workspace)
     for path in workspace.config.events.paths:
-        with _noting_failure(load):
+        with noting_failure(load.problems):
             load.add_files(file for file in _list(workspace, path).files if share.holds(file.origin))
     return load.finish()
-
-
-@contextmanager
-def _noting_failure(load: EventLoad) -> Iterator[None]:
-    try:
-        yield
-    except (SourceError, ConfigError) as error:
-        load.problems.append(str(error))
 
 
 def _read_kafka(workspace: Workspace, settings: Kafka, load: EventLoad) -> None:

@@ -27,12 +27,15 @@ STEP = Step(
     "snowflake",
     "sources",
     writes=(
-        raw.ACCOUNTS, raw.TABLES, raw.COLUMNS, raw.SCHEMA_HISTORY, raw.VIEWS, raw.DEPENDENCIES, raw.STAGES,
-        raw.PIPES, raw.EXTERNAL_TABLES, raw.TAGS, raw.QUERIES, raw.SCANS, raw.CREDITS, raw.ACCESSES,
-        raw.LOADS, raw.SESSIONS, raw.EXPORT_FILES, raw.EXPORT_REJECTS,
+        raw.ACCOUNTS,
+        *raw.OBJECTS,
+        raw.SCHEMA_HISTORY,
+        *raw.HISTORIES,
+        raw.EXPORT_FILES,
+        raw.EXPORT_REJECTS,
     ),
     run=_run,
     # A longer history is read from its start.
     settings=lambda config: [account.history_days for account in config.snowflake],
     load=_load,
-)  # fmt: skip
+)

@@ -14,17 +14,17 @@ from callisto_dagster.model.tree import Tree
 MAX_FILE_BYTES = 100 * 10**6
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class MergeSides:
     """The target branch before and after a change is merged into it."""
 
     base: Tree
     head: Tree
     # The merge base.
-    base_commit: str
+    base_commit: str | None = None
     # None for uncommitted changes.
-    head_commit: str | None
-    target_commit: str
+    head_commit: str | None = None
+    target_commit: str | None = None
     # The files that do not merge. They are taken from the merge base and from the head's commit.
     conflicts: tuple[str, ...] = ()
     # For each file that is in no commit as `head` has it, the tree with the version that people can open.

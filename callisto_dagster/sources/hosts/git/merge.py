@@ -1,6 +1,6 @@
 """A change as it will be once merged into its target. The merge is made in memory, from any kind of tree."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 
@@ -59,8 +59,23 @@ class _ConflictError(Exception):
     pass
 
 
-def as_merged(change: MergeSides, target: Tree, target_commit: str) -> MergeSides:
-    """From the target to the result of the merge, for a `change` that runs from the merge base to the head.
+def merge_sides(
+    tree_at: Callable[[str], Tree], merge_base: str, target: str, head: Tree, head_commit: str | None
+) -> MergeSides:
+    """The tree at the `target` commit, and that tree with `head` merged into it."""
+    change = MergeSides(
+        base=tree_at(merge_base),
+        head=head,
+        base_commit=merge_base,
+        head_commit=head_commit,
+        target_commit=merge_base,
+    )
+    # No merge is needed if the target has not moved, or holds the head already.
+    return change if merge_base in (target, head_commit) else _merged(change, tree_at(target), target)
+
+
+def _merged(change: MergeSides, target: Tree, target_commit: str) -> MergeSides:
+    """Replays a `change`, which runs from the merge base to the head, on top of the target.
 
     A file that conflicts is taken from the merge base on one side, and from the head on the other.
     """

@@ -17,7 +17,7 @@ from callisto_dagster.model.tables.runtime import CommitRow
 from callisto_dagster.model.tree import Tree
 from callisto_dagster.sources.hosts.git.blobs import Blobs, GitTree
 from callisto_dagster.sources.hosts.git.files import MergeSides, blob_id, is_regular
-from callisto_dagster.sources.hosts.git.merge import as_merged
+from callisto_dagster.sources.hosts.git.merge import merge_sides
 from callisto_dagster.sources.hosts.git.process import git_environment, run_git
 
 MOST_COMMITS = 5000
@@ -47,11 +47,7 @@ class GitRepository:
         head_commit = self.resolve(head) if head else None
         start = self.merge_base(base, head or "HEAD")
         proposed = self.tree(head_commit) if head_commit else self.working_tree()
-        change, target = MergeSides(self.tree(start), proposed, start, head_commit, start), self.resolve(base)
-        # Either the target has not moved, or it holds the head already.
-        if start in (target, head_commit):
-            return change
-        return as_merged(change, self.tree(target), target)
+        return merge_sides(self.tree, start, self.resolve(base), proposed, head_commit)
 
     def resolve(self, ref: str) -> str:
         """The id of the commit that a branch, tag or other revision names."""

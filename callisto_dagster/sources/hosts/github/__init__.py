@@ -1,1 +1,1 @@
-"""GitHub, through PyGithub. Every request passes `api.Api`, which allows no write but to our comment."""
+"""GitHub, through PyGithub. All requests use `api.Api`, which refuses all writes but comments."""

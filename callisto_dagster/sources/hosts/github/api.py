@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 from functools import cached_property, partial
 from itertools import count
 from typing import IO, Any, TypeVar, cast
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 import msgspec
 import requests
@@ -23,6 +23,7 @@ from callisto_dagster.sources.hosts.deadline import Deadline
 from callisto_dagster.sources.hosts.github.app_tokens import AppTokens
 from callisto_dagster.sources.hosts.github.credentials import HOW_TO_SIGN_IN, Credentials
 from callisto_dagster.sources.hosts.github.records import AccessToken, App, ErrorBody, Installation, User
+from callisto_dagster.sources.hosts.host import Forbidden, NotFound, RateLimited
 
 Record = TypeVar("Record")
 
@@ -47,23 +48,8 @@ _RETRY = urllib3.Retry(
 )
 
 
-class RateLimited(SourceError):
-    def __init__(self, until: datetime, place: str) -> None:
-        next_step = f"Try again after {until:%H:%M:%S} UTC."
-        super().__init__("GitHub's rate limit is used up", place=place, next_step=next_step)
-        self.until = until
-
-
-class NotFound(InputError):
-    """It does not exist, or the credentials may not see it: GitHub does not say which."""
-
-
 class Unauthorized(ConfigError):
     """The credentials are not valid, or no longer."""
-
-
-class Forbidden(ConfigError):
-    """The credentials lack a permission."""
 
 
 @dataclass(frozen=True)
@@ -93,23 +79,14 @@ class Api:
         self._deadline = deadline
         self._requesters: dict[str | None, Requester] = {}
 
-    @property
-    def is_anonymous(self) -> bool:
-        return not (self._credentials.token or self._credentials.app_id)
-
     @cached_property
     def login(self) -> str:
-        """The author of the comments that these credentials write."""
         if self._credentials.app_id:
             return f"{self.decode(self._send(self._as_app, 'GET', '/app'), App).slug}[bot]"
         try:
             return self.get("/user", User).login
         except Forbidden:
             return self._credentials.login
-
-    @cached_property
-    def installation(self) -> Installation | None:
-        return self._installation() if self._credentials.app_id else None
 
     def _installation(self) -> Installation:
         try:
@@ -193,7 +170,7 @@ class Api:
     def _refusal(self, answer: Answer, verb: str, path: str) -> CallistoError:
         said, place = _message(answer), self.repository
         if until := _limited_until(answer, said):
-            return RateLimited(until, place)
+            return RateLimited("GitHub", until, place)
         problem = f"GitHub answered {answer.status} to {verb} {path or 'the repository'}" + (
             said and f": {said}"
         )
@@ -203,7 +180,8 @@ class Api:
             return Unauthorized(
                 problem, place=place, next_step=f"The credentials are not valid. {HOW_TO_SIGN_IN}"
             )
-        grant = HOW_TO_SIGN_IN if self.is_anonymous else f"The credentials need {_permission(verb, path)}."
+        signed_in = self._credentials.token or self._credentials.app_id
+        grant = f"The credentials need {_permission(verb, path)}." if signed_in else HOW_TO_SIGN_IN
         if answer.status == 403:
             return Forbidden(problem, place=place, next_step=grant)
         if answer.status in (404, 410):
@@ -255,6 +233,10 @@ class Api:
             seconds_between_writes=None,
             api_version=_API_VERSION,
         ).requester
+
+
+def branch_path(branch: str) -> str:
+    return f"git/ref/heads/{quote(branch)}"
 
 
 def _message(answer: Answer) -> str:

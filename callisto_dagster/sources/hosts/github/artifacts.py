@@ -17,7 +17,6 @@ _MAX_PAGES = 10
 
 
 def newest_artifacts(api: Api, name: str, since: datetime) -> dict[str, int]:
-    """For each commit, the id of its newest artifact of this name, going back at least to `since`."""
     newest: dict[str, int] = {}
     for answer in islice(api.pages("actions/artifacts", name=name), _MAX_PAGES):
         page = api.decode(answer, Artifacts).artifacts
@@ -30,7 +29,6 @@ def newest_artifacts(api: Api, name: str, since: datetime) -> dict[str, int]:
 
 
 def read_manifests(api: Api, artifact: int) -> tuple[bytes, ...]:
-    """Each manifest.json in the artifact. Raises InputError if it is gone, too large or holds none."""
     with api.download(f"actions/artifacts/{artifact}/zip") as stream:
         packed = stream.read(MAX_MANIFEST_BYTES + 1)
     _check_size(len(packed))

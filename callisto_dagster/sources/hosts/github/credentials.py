@@ -4,7 +4,6 @@ import os
 from dataclasses import dataclass, field
 
 from callisto_dagster.model.config.github import check_api_url
-from callisto_dagster.model.config.repositories import Repository
 from callisto_dagster.model.config.root import Config
 from callisto_dagster.model.errors import ConfigError
 
@@ -20,23 +19,15 @@ class Credentials:
     token: str | None = field(default=None, repr=False)
     app_id: int | str | None = None
     private_key: str | None = field(default=None, repr=False)
+    # An App is configured, but the token is used in its place.
+    lacks_app_key: bool = False
 
 
 def can_sign_in(config: Config) -> bool:
     return bool(config.github.app_id or _token())
 
 
-def on_github(config: Config) -> list[Repository]:
-    return [entry for entry in config.repositories if not entry.path]
-
-
-def why_not_watched(config: Config) -> str | None:
-    if not on_github(config):
-        return "no GitHub repository is configured"
-    return None if can_sign_in(config) else f"there are no GitHub credentials. {HOW_TO_SIGN_IN.rstrip('.')}"
-
-
-def token_stands_in(config: Config) -> bool:
+def _lacks_app_key(config: Config) -> bool:
     """Whether GITHUB_TOKEN is used though an App is configured, as in a workflow, which lacks its key."""
     path = config.github.private_key_path
     has_key = os.access(config.path(path), os.F_OK) if path else os.environ.get("GITHUB_APP_PRIVATE_KEY")
@@ -46,12 +37,12 @@ def token_stands_in(config: Config) -> bool:
 def read_credentials(config: Config) -> Credentials:
     github = config.github
     url = (github.url or _url_from_environment()).rstrip("/")
-    if github.app_id and not token_stands_in(config):
+    if github.app_id and not _lacks_app_key(config):
         return Credentials(url, github.login, app_id=github.app_id, private_key=_private_key(config))
     token = _token()
     if token and not (token.isascii() and token.isprintable()):
         raise ConfigError("GITHUB_TOKEN holds characters that no token has", next_step="Copy it again.")
-    return Credentials(url, github.login, token=token)
+    return Credentials(url, github.login, token=token, lacks_app_key=bool(github.app_id))
 
 
 def _token() -> str | None:

@@ -1,15 +1,52 @@
-"""The merge base of two commits on GitHub."""
+"""Finds where a pull request on GitHub started, and which commit it is merged into.
+
+GitHub's own test merge is not used: it lags behind the base branch, and is absent on a conflict.
+"""
 
 import heapq
+from contextlib import suppress
 from itertools import count
 
 from callisto_dagster.model.errors import InputError, SourceError
-from callisto_dagster.sources.hosts.github.api import PAGE_SIZE, Api, NotFound, RateLimited
-from callisto_dagster.sources.hosts.github.records import CommitComparison, ListedCommit
+from callisto_dagster.model.tables.reports import PullRequestRow
+from callisto_dagster.sources.hosts.github.api import PAGE_SIZE, Api, branch_path
+from callisto_dagster.sources.hosts.github.records import Commit, CommitComparison, GitRef, ListedCommit
+from callisto_dagster.sources.hosts.host import NotFound, PullRequest, RateLimited
 
 _MOST_REQUESTS = 200
 # Which of the two commits reach a commit, and whether a common ancestor does too.
 _ONE, _OTHER, _BOTH, _BELOW_COMMON = 1, 2, 3, 4
+
+
+def merge_points(api: Api, pull: PullRequest) -> tuple[str, str]:
+    """The merge base, and the commit to merge into. `base_commit` can be stale, so it is the last resort."""
+    head = pull.row.head_commit
+    with suppress(NotFound):  # The base branch is gone.
+        target, lacks_the_change = _target(api, *pull)
+        start = merge_base(api, target, head)
+        # If the target already holds the head, the merge base is the head itself, which is of no use.
+        if start != head:
+            return start, target if lacks_the_change else start
+    try:
+        start = merge_base(api, pull.base_commit, head)
+    except NotFound as error:
+        next_step = "Check that the credentials have `Contents: read`, and that the branches share a commit."
+        raise InputError("its merge base cannot be found", place=pull.row.url, next_step=next_step) from error
+    return start, start
+
+
+def _target(api: Api, pull: PullRequestRow, base_commit: str) -> tuple[str, bool]:
+    """The base branch before the merge, and whether it is sure to hold none of the pull request's commits."""
+    if not pull.merged_at:
+        return api.get(branch_path(pull.base_branch), GitRef).object.sha, True
+    if pull.merge_commit in (None, pull.head_commit):
+        return base_commit, False
+    merge = api.get(f"git/commits/{pull.merge_commit}", Commit)
+    if not merge.parents:
+        return base_commit, False
+    # After a rebase, the parent holds all of its commits but the last. A squash shows in GitHub's title.
+    squashed = merge.message.partition("\n")[0].endswith(f"(#{pull.number})")
+    return merge.parents[0].sha, squashed or len(merge.parents) > 1
 
 
 def merge_base(api: Api, one: str, other: str) -> str:

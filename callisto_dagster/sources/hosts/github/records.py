@@ -30,7 +30,7 @@ class Pull(Struct, kw_only=True):
     merged_at: datetime | None = None
 
 
-class Comment(Struct):
+class IssueComment(Struct):
     id: int
     html_url: str
     body: str = ""

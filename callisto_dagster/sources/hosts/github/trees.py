@@ -10,10 +10,8 @@ import tempfile
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import cached_property
 from typing import IO
-from urllib.parse import quote
 
 from callisto_dagster.model import units
 from callisto_dagster.model.errors import SourceError
@@ -22,8 +20,6 @@ from callisto_dagster.sources.hosts.git.files import check_size, content_id, is_
 from callisto_dagster.sources.hosts.github.api import Api
 from callisto_dagster.sources.hosts.github.records import (
     Blob,
-    GitRef,
-    RepositoryFacts,
     TreeEntry,
     TreeListing,
 )
@@ -90,30 +86,6 @@ class Trees:
 def open_trees(api: Api) -> Iterator[Trees]:
     with tempfile.TemporaryFile() as spool:
         yield Trees(api, spool)
-
-
-def branch_tip(api: Api, branch: str | None) -> tuple[str, str]:
-    """The name and newest commit of the branch, or of the default one."""
-    branch = branch or api.get("", RepositoryFacts).default_branch
-    return branch, api.get(_reference(branch), GitRef).object.sha
-
-
-@dataclass(frozen=True)
-class Tip:
-    commit: str
-    etag: str | None
-
-
-def newer_tip(api: Api, branch: str, etag: str | None) -> Tip | None:
-    """None if the branch is where it was when GitHub gave this ETag, and that costs no rate limit."""
-    answer = api.send("GET", _reference(branch), headers={"If-None-Match": etag} if etag else {})
-    if answer.status == 304:
-        return None
-    return Tip(api.decode(answer, GitRef).object.sha, answer.headers.get("etag"))
-
-
-def _reference(branch: str) -> str:
-    return f"git/ref/heads/{quote(branch)}"
 
 
 class _CommitTree:

@@ -1,16 +1,25 @@
-"""Tries a Snowflake account for `callisto doctor`: the login, the warehouse and each view's grant."""
+"""A live Snowflake account as a `Warehouse`, with the checks of its login and grants."""
 
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
 
 from callisto_dagster.model.admin import Check
-from callisto_dagster.model.config.snowflake import SnowflakeAccount
-from callisto_dagster.services.workspace import Workspace
+from callisto_dagster.model.config.snowflake import SnowflakeAccount, account_namespace
 from callisto_dagster.sources.warehouses.snowflake import information_schema, live, views
-from callisto_dagster.sources.warehouses.snowflake.exports import read_exports
 from callisto_dagster.sources.warehouses.snowflake.grants import remedy
-from callisto_dagster.sources.warehouses.snowflake.session import QUERY_TAG, Refused, SnowflakeSession
+from callisto_dagster.sources.warehouses.snowflake.refresh import LiveRead
+from callisto_dagster.sources.warehouses.snowflake.session import (
+    QUERY_TAG,
+    Refused,
+    SnowflakeSession,
+    login_arguments,
+    login_errors,
+)
 from callisto_dagster.sources.warehouses.snowflake.views import UsageView
+from callisto_dagster.sources.warehouses.warehouse import AccountRead, AccountTables
 
 _WAREHOUSES_TRIED = 10
 _BUSY_WAREHOUSES = f"""
@@ -21,23 +30,45 @@ _BUSY_WAREHOUSES = f"""
     group by warehouse_name order by count(*) desc limit {_WAREHOUSES_TRIED}"""
 
 
-def check_account(workspace: Workspace, account: SnowflakeAccount) -> Iterator[Check]:
-    """Raises the error that ends the checks, such as a failed login."""
-    if account.exports:
-        exports = read_exports([workspace.config.path(account.exports)], whole=True)
-        yield Check(account.namespace, "exports", "ok", ", ".join(view.title for view in exports.frames))
-        for error in exports.problems:
-            yield Check(account.namespace, error.place or "exports", "failed", error.problem, error.next_step)
-        return
-    with workspace.connections.snowflake(account) as session:
-        yield Check(account.namespace, "login", "ok", f"as {account.user}")
-        yield _warehouse(session, account)
-        for view in (*views.OBJECTS, *views.HISTORIES, *views.SHOWN):
-            yield _view(session, account, view)
-        yield from _operator_stats(session, account)
+@dataclass(frozen=True)
+class SnowflakeWarehouse:
+    account: SnowflakeAccount
+    # Takes the keyword arguments of Snowflake's connector, and opens a connection.
+    connect: Callable[[dict[str, Any]], AbstractContextManager[Any]]
+
+    def read(
+        self, tables: AccountTables, read_at: dict[str, datetime], progress: Callable[[str], None]
+    ) -> AccountRead:
+        with self._session() as session:
+            names = live.account_names(session)
+            read = LiveRead(self.account, session, tables, read_at, progress)
+            read.run()
+        return AccountRead(list(map(account_namespace, names)), read.gaps, read.problems)
+
+    def checks(self) -> Iterator[Check]:
+        with self._session() as session:
+            yield Check(self.account.namespace, "login", "ok", f"as {self.account.user}")
+            yield _check_warehouse(session, self.account)
+            for view in (*views.OBJECTS, *views.HISTORIES, *views.SHOWN):
+                yield _check_view(session, self.account, view)
+            yield from _check_operator_stats(session, self.account)
+
+    def estimate_bytes(self, sql: str) -> int | None:
+        from callisto_dagster.sources.warehouses.snowflake.explain import bytes_assigned, explainable
+
+        if (query := explainable(sql)) is None:
+            return None
+        with self._session() as session:
+            return bytes_assigned(session, query)
+
+    @contextmanager
+    def _session(self) -> Iterator[SnowflakeSession]:
+        arguments, namespace = login_arguments(self.account), self.account.namespace
+        with login_errors(namespace), self.connect(arguments) as connection:
+            yield SnowflakeSession(connection, namespace)
 
 
-def _warehouse(session: SnowflakeSession, account: SnowflakeAccount) -> Check:
+def _check_warehouse(session: SnowflakeSession, account: SnowflakeAccount) -> Check:
     """A login to a warehouse that the role may not use succeeds, and leaves the session with none."""
     (name,) = session.first_page("select current_warehouse() as name")["name"]
     if name:
@@ -47,7 +78,7 @@ def _warehouse(session: SnowflakeSession, account: SnowflakeAccount) -> Check:
     return Check(account.namespace, "warehouse", "failed", "none is in use", fix)
 
 
-def _view(session: SnowflakeSession, account: SnowflakeAccount, view: UsageView) -> Check:
+def _check_view(session: SnowflakeSession, account: SnowflakeAccount, view: UsageView) -> Check:
     try:
         if view in views.SHOWN:
             return Check(
@@ -63,7 +94,7 @@ def _view(session: SnowflakeSession, account: SnowflakeAccount, view: UsageView)
     return Check(account.namespace, view.title, "limited", detail, remedy(view, account))
 
 
-def _operator_stats(session: SnowflakeSession, account: SnowflakeAccount) -> Iterator[Check]:
+def _check_operator_stats(session: SnowflakeSession, account: SnowflakeAccount) -> Iterator[Check]:
     """Asks about one recent query on each of the busiest warehouses."""
     subject, recent = views.OPERATOR_STATS.title, []
     if account.operator_stats:

@@ -29,9 +29,6 @@ LOAD_ID = hashed(*map(pl.col, ("name", "location", "file_name")), pl.col("loaded
     "load_id"
 )
 
-# What holds for a query of which no export says otherwise.
-QUERY_DEFAULTS = (pl.col("status").fill_null("success"), pl.col("truncated").fill_null(False))
-
 _SNOWFLAKE_CUT = 100_000
 _SPREADSHEET_CUT = 32_767
 _UNFINISHED = ["running", "queued", "blocked", "resuming_warehouse"]

@@ -1,22 +1,23 @@
 """One refresh of a live Snowflake account. A view that cannot be read costs only what it would have given."""
 
-from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
+from typing import Any
 
 import polars as pl
 
 from callisto_dagster.model.config.snowflake import SnowflakeAccount
 from callisto_dagster.model.tables import snowflake as raw
-from callisto_dagster.services.ingest.account_store import AccountStore
-from callisto_dagster.services.workspace import Workspace
+from callisto_dagster.model.tables.declare import Table
 from callisto_dagster.sources.warehouses.snowflake import information_schema, live, objects, views
 from callisto_dagster.sources.warehouses.snowflake.cells import empty_frame
 from callisto_dagster.sources.warehouses.snowflake.grants import remedy
 from callisto_dagster.sources.warehouses.snowflake.session import Refused, SnowflakeSession
 from callisto_dagster.sources.warehouses.snowflake.views import UsageView
+from callisto_dagster.sources.warehouses.snowflake.writing import put_history, put_objects
+from callisto_dagster.sources.warehouses.warehouse import AccountTables
 
 # Read again on top of a view's documented lag, which also covers a clock that is off.
 MARGIN = timedelta(hours=1)
@@ -26,20 +27,19 @@ OPERATOR_STATS_KEPT = timedelta(days=14) - MARGIN
 class LiveRead:
     def __init__(
         self,
-        workspace: Workspace,
         account: SnowflakeAccount,
         session: SnowflakeSession,
+        stored: AccountTables,
         read_at: dict[str, datetime],
+        progress: Callable[[str], None],
     ) -> None:
-        """`read_at` says when each history was last read to its end, and is kept up to date."""
-        self.facts: Counter[str] = Counter()
         self.gaps: list[str] = []
         self.problems: list[str] = []
-        self._workspace = workspace
+        self._progress = progress
         self._account = account
         self._session = session
         self._read_at = read_at
-        self._stored = AccountStore(workspace.store, account.namespace, self.facts)
+        self._stored = stored
         self._databases = live.stored_names(account.databases)
         self._now = datetime.now(UTC)
 
@@ -54,7 +54,7 @@ class LiveRead:
     @contextmanager
     def _trying(self, view: UsageView) -> Iterator[None]:
         """A view that is not granted is a gap, and a failure only if the job cannot be done without it."""
-        self._workspace.progress(f"{self._account.namespace}: {view.title}")
+        self._progress(f"{self._account.namespace}: {view.title}")
         try:
             yield
         except Refused as error:
@@ -67,6 +67,11 @@ class LiveRead:
 
     def _gap(self, view: UsageView, words: str) -> None:
         self.gaps.append(f"{view.title} {words}. {remedy(view, self._account)}")
+
+    def _has(self, table: Table[Any], *where: pl.Expr) -> bool:
+        return bool(
+            self._stored.scan(table).filter(True, *where).select("namespace").head(1).collect().height
+        )
 
     def _since(self, name: str, overlap: timedelta) -> datetime:
         last = self._read_at.get(name)
@@ -81,7 +86,7 @@ class LiveRead:
                 try:
                     frames[view] = live.read_objects(self._session, view, self._databases, since)
                 except Refused as error:
-                    frames[view] = self._objects_in_sight(view, error)
+                    frames[view] = self._from_information_schema(view, error)
                     continue
                 # An account with no table at all is one that we cannot see, and must not empty the catalog.
                 if frames[view].height or view not in views.ESSENTIAL:
@@ -89,7 +94,7 @@ class LiveRead:
         for view in views.SHOWN:
             with self._trying(view):
                 frames[view] = self._shown(view, frames.get(views.TABLES))
-        self._stored.put_objects(frames, whole)
+        put_objects(self._stored, frames, whole)
         if views.TABLES in whole:
             self._read_at[views.TABLES.name] = self._now
 
@@ -97,7 +102,7 @@ class LiveRead:
     def _visible_databases(self) -> list[str]:
         return self._databases or information_schema.databases(self._session)
 
-    def _objects_in_sight(self, view: UsageView, refusal: Refused) -> pl.DataFrame:
+    def _from_information_schema(self, view: UsageView, refusal: Refused) -> pl.DataFrame:
         if not (refusal.denied and view in information_schema.OBJECTS):
             raise refusal
         frames, closed = [], []
@@ -134,7 +139,7 @@ class LiveRead:
         since = self._since(view.name, view.lag + self._longest_query(view))
         try:
             for frame in live.read_history(self._session, view, since):
-                self._stored.put_history(view, frame)
+                put_history(self._stored, view, frame)
             self._read_at[view.name] = self._now
         except Refused as error:
             if not (error.denied and view is views.QUERY_HISTORY and self._visible_databases):
@@ -155,7 +160,7 @@ class LiveRead:
         for frame in information_schema.read_queries(
             self._session, self._visible_databases[0], since, self._now
         ):
-            self._stored.put_history(views.QUERY_HISTORY, frame)
+            put_history(self._stored, views.QUERY_HISTORY, frame)
         self._read_at["information_schema"] = self._now
         cost = information_schema.cost_of(views.QUERY_HISTORY)
         self._gap(views.QUERY_HISTORY, f"comes from INFORMATION_SCHEMA, so {cost}")
@@ -163,11 +168,9 @@ class LiveRead:
     def _check_access_history(self) -> None:
         """Standard Edition may answer with no rows instead of an error."""
         view = views.ACCESS_HISTORY
-        if self._read_at.get(view.name) != self._now or self._stored.has(raw.ACCESSES):
+        if self._read_at.get(view.name) != self._now or self._has(raw.ACCESSES):
             return
-        if self._stored.has(
-            raw.QUERIES, pl.col("ended_at") < self._now - view.lag, pl.col("bytes_scanned") > 0
-        ):
+        if self._has(raw.QUERIES, pl.col("ended_at") < self._now - view.lag, pl.col("bytes_scanned") > 0):
             self.gaps.append(f"{view.title} is empty, as on Standard Edition, so {view.cost}.")
 
     def _read_operator_stats(self) -> None:
@@ -179,9 +182,7 @@ class LiveRead:
                     break
                 if warehouse in closed:
                     continue
-                self._workspace.progress(
-                    f"{self._account.namespace}: operator statistics, {len(asked):,} read"
-                )
+                self._progress(f"{self._account.namespace}: operator statistics, {len(asked):,} read")
                 try:
                     frames.append(live.read_operator_stats(self._session, query_id))
                 except Refused as error:
@@ -195,7 +196,7 @@ class LiveRead:
         finally:
             # A row for every query that was asked about, so that none is asked about twice.
             marks = pl.DataFrame({"query_id": asked}, {"query_id": pl.String})
-            self._stored.put_history(view, pl.concat([*frames, marks], how="diagonal"))
+            put_history(self._stored, view, pl.concat([*frames, marks], how="diagonal"))
         if asked and len(frames) == 1:
             self._gap(view, f"was refused for every query, so {view.cost}")
         elif closed:

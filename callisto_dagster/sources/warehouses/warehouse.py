@@ -1,0 +1,55 @@
+"""What Callisto needs from a warehouse account. `snowflake/account.py` provides it for Snowflake.
+
+An adapter turns its own metadata into rows of the tables in `model/tables/snowflake.py`. Those are keyed by
+the account's namespace, and all later steps read only them.
+"""
+
+from collections.abc import Callable, Iterator
+from datetime import datetime
+from typing import Any, NamedTuple, Protocol
+
+import polars as pl
+
+from callisto_dagster.model.admin import Check
+from callisto_dagster.model.tables.declare import Table
+
+
+class AccountTables(Protocol):
+    """One account's part of the raw tables. Rows are given without their `namespace` and `batch` columns."""
+
+    def scan(self, table: Table[Any]) -> pl.LazyFrame: ...
+
+    def put_tables(self, rows: pl.DataFrame, whole: bool) -> pl.Expr:
+        """Returns a filter for the dropped tables. If `whole`, a table that `rows` lacks is dropped too."""
+
+    def put_columns(self, rows: pl.DataFrame, stale: pl.Expr) -> None:
+        """Like `put`, and records each table whose columns changed in the schema history."""
+
+    def put(self, table: Table[Any], rows: pl.DataFrame, stale: pl.Expr) -> None:
+        """For objects: replaces the stored rows that have the same key or match `stale`."""
+
+    def append(self, table: Table[Any], rows: pl.DataFrame) -> None:
+        """For history: stores the new or changed rows as the next batch. A null erases no stored value."""
+
+
+class AccountRead(NamedTuple):
+    # The other namespaces under which producers may report this account.
+    aliases: list[str]
+    # What the login may not see, each with its cost and its remedy.
+    gaps: list[str]
+    problems: list[str]
+
+
+class Warehouse(Protocol):
+    """One live account. Each method logs in for itself."""
+
+    def read(
+        self, tables: AccountTables, read_at: dict[str, datetime], progress: Callable[[str], None]
+    ) -> AccountRead:
+        """Stores the objects and the new history. It keeps in `read_at` how far each history was read."""
+
+    def checks(self) -> Iterator[Check]:
+        """For `callisto doctor`. Raises an error that ends the checks, such as a failed login."""
+
+    def estimate_bytes(self, sql: str) -> int | None:
+        """The most that the query would scan, found without running it. None if there is no estimate."""
