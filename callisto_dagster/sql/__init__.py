@@ -12,13 +12,13 @@ and references, and is slower. `parse(..., first_line=n)` shifts every line repo
 `detect_dialect` tells the dialect from the SQL itself. The records are in `records.py`.
 """
 
+# ruff: noqa: F401
 from callisto_dagster.sql.declare import declare, gone
-from callisto_dagster.sql.detection import DialectGuess, detect_dialect
+from callisto_dagster.sql.detection import detect_dialect
 from callisto_dagster.sql.dialects import dialect_name
 from callisto_dagster.sql.records import (
     Bound,
     Clause,
-    CoarseType,
     Column,
     Location,
     Lookup,
@@ -32,28 +32,3 @@ from callisto_dagster.sql.records import (
     WriteKind,
 )
 from callisto_dagster.sql.script import Script, bind, parse
-
-__all__ = [
-    "Bound",
-    "Clause",
-    "CoarseType",
-    "Column",
-    "DialectGuess",
-    "Location",
-    "Lookup",
-    "Reference",
-    "Relation",
-    "Script",
-    "Source",
-    "SqlProblem",
-    "Tables",
-    "UnlistedColumns",
-    "Write",
-    "WriteKind",
-    "bind",
-    "declare",
-    "detect_dialect",
-    "dialect_name",
-    "gone",
-    "parse",
-]

@@ -1,6 +1,7 @@
 """The two ways in: `parse` a text once, then `bind` it against what is known."""
 
 from collections.abc import Container, Sequence
+from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 from sqlglot import exp
@@ -20,26 +21,18 @@ from callisto_dagster.sql.statements.writing import is_temporary
 _FAILURES = (LimitError, RecursionError, AttributeError, LookupError, TypeError, ValueError, StopIteration)
 
 
+@dataclass(eq=False)
 class Script:
     """Parsed SQL. Binding never changes it, so one script serves both sides of a pull request."""
 
-    def __init__(
-        self,
-        dialect: str,
-        statements: Sequence[Statement],
-        notes: Sequence[SqlProblem] = (),
-        errors: Sequence[SqlProblem] = (),
-        skipped: Sequence[Skipped] = (),
-        possible_variables: Container[str] = (),
-    ) -> None:
-        self.dialect = dialect
-        self.statements = statements
-        self.notes = notes
-        """About the statements that could not be parsed. `bind` repeats them."""
-        self.errors = errors
-        self.skipped = skipped
-        self.possible_variables = possible_variables
-        self._tables: dict[tuple[str | None, ...], Tables] = {}
+    dialect: str
+    statements: Sequence[Statement]
+    notes: Sequence[SqlProblem] = ()
+    """About the statements that could not be parsed. `bind` repeats them."""
+    errors: Sequence[SqlProblem] = ()
+    skipped: Sequence[Skipped] = ()
+    possible_variables: Container[str] = ()
+    _tables: dict[tuple[str | None, ...], Tables] = field(default_factory=dict)
 
     def tables(
         self, *, database: str | None = None, schema: str | None = None, target: str | None = None
@@ -199,10 +192,8 @@ def _scratch_tables(statements: Sequence[Statement]) -> set[int]:
         if creator is not None and creator.this is not None:
             made.setdefault(_last_name(creator.this), []).append((at, _schema_name(creator.this)))
         renames = isinstance(tree, exp.Alter) and any(isinstance(a, exp.AlterRename) for a in tree.actions)
-        ended = (
-            [tree.this] if renames else tree.args.get("tables") or [] if isinstance(tree, exp.Drop) else []
-        )
-        for table in ended:
+        dropped = tree.args.get("tables") if isinstance(tree, exp.Drop) else None
+        for table in [tree.this] if renames else dropped or ():
             earlier = made.get(_last_name(table), [])
             scratch.update(place for place, schema in earlier if schema == _schema_name(table))
             earlier[:] = [entry for entry in earlier if entry[0] not in scratch]

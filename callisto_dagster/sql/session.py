@@ -8,6 +8,7 @@ from sqlglot import exp
 from callisto_dagster.model.code import Skipped
 from callisto_dagster.model.fingerprint import digest
 from callisto_dagster.model.spelling import column_name, split_name, table_part
+from callisto_dagster.model.traversal import reachable
 from callisto_dagster.sql.declare import declare
 from callisto_dagster.sql.dialects import Rules
 from callisto_dagster.sql.expressions.values import Rel, Value, shared_rel_of
@@ -45,12 +46,7 @@ class Findings(Struct, eq=False):
     used: list["Findings"] = []
 
     def with_used(self) -> list["Findings"]:
-        found, seen = [self], {self}
-        for findings in found:
-            fresh = [used for used in dict.fromkeys(findings.used) if used not in seen]
-            seen.update(fresh)
-            found.extend(fresh)
-        return found
+        return list(reachable([self], lambda findings: findings.used))
 
 
 class WrittenTable(Struct):
@@ -237,3 +233,6 @@ class BindSession:
         self, kind: NoteKind, name: str, message: str, node: exp.Expr | None, tables: tuple[str, ...] = ()
     ) -> None:
         self.found.notes.append(SqlProblem(*self.place(node), kind, name, message, tables))
+
+    def unsupported(self, name: str, message: str, node: exp.Expr | None) -> None:
+        self.note("unsupported", name, message, node)

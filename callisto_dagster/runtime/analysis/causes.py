@@ -73,24 +73,17 @@ class CauseFinder:
         enough = _ACCOUNTS * log(rise.after / rise.before)
         if rise.version is not None and not self._input_accounts(rise, grown, enough):
             doubt = f", or else with v{rise.rival}: the figures fit both" if rise.rival else ""
-            return Diagnosis(
-                "code_change",
-                f"It began with v{rise.version}{doubt}.",
-                self._versions[rise.job, rise.version],
-            )
+            own = self._versions[rise.job, rise.version]
+            return Diagnosis("code_change", f"It began with v{rise.version}{doubt}.", own)
         # The furthest change is the first cause; those nearer may only have passed it on.
         changed = [one for one in grown[::-1] + [u for u in upstream if u.growth is None] if one.version]
         if changed and (version := changed[0].version):
             effect = f", which writes {changed[0].growth:.1f}x as much" if changed[0].growth else ""
-            return Diagnosis(
-                "upstream_change",
-                f"It began with v{version.version} of `{version.job_name}`{effect}.",
-                version,
-            )
+            reason = f"It began with v{version.version} of `{version.job_name}`{effect}."
+            return Diagnosis("upstream_change", reason, version)
         if grown:
-            reason = (
-                f"`{grown[-1].job.name}` writes {grown[-1].growth:.1f}x as much, with no change to its code."
-            )
+            first = grown[-1]
+            reason = f"`{first.job.name}` writes {first.growth:.1f}x as much, with no change to its code."
             return Diagnosis("input_growth", reason)
         return _own_growth(before, after) or Diagnosis(
             "unexplained", "Neither its code nor the size of its input is known to have changed."
@@ -137,11 +130,8 @@ def _growth(before: pl.Series, after: pl.Series) -> float | None:
 
 
 def _own_growth(before: pl.DataFrame, after: pl.DataFrame) -> Diagnosis | None:
-    for name, words in (
-        ("records", "reads {:.1f}x the records"),
-        ("rows_returned", "returns {:.1f}x the rows"),
-    ):
+    for name, verb, noun in (("records", "reads", "records"), ("rows_returned", "returns", "rows")):
         growth = _growth(before[name], after[name])
         if growth and growth >= _GROWN:
-            return Diagnosis("input_growth", f"With the same code it {words.format(growth)}.")
+            return Diagnosis("input_growth", f"With the same code it {verb} {growth:.1f}x the {noun}.")
     return None

@@ -113,11 +113,8 @@ def _obstacles(
     changes: Sequence[MetricChange],
 ) -> Iterator[str]:
     if not (old and new):
-        yield from (
-            f"{s.name} has no successful run of its own to measure."
-            for s in (before, after)
-            if not s.successes
-        )
+        unmeasured = (side for side in (before, after) if not side.successes)
+        yield from (f"{side.name} has no successful run of its own to measure." for side in unmeasured)
         return
     modes = old[0].mode, new[0].mode
     if modes == ("view", "view"):
@@ -170,15 +167,10 @@ def _apart(side: VersionRuns) -> tuple[int, int]:
 
 def _left_out(side: VersionRuns, counted: Sequence[ExecutionRow]) -> str | None:
     failed, cached = _apart(side)
-    parts = [
-        plural(number, *words)
-        for number, words in (
-            (failed, ("failed run",)),
-            (cached, ("cached result",)),
-            (len(side.successes) - len(counted), ("run in another mode", "runs in another mode")),
-        )
-        if number
-    ]
+    other_modes = len(side.successes) - len(counted)
+    parts = [plural(n, noun) for n, noun in ((failed, "failed run"), (cached, "cached result")) if n]
+    if other_modes:
+        parts.append(plural(other_modes, "run in another mode", "runs in another mode"))
     return f"Counted apart for {side.name}: {', '.join(parts)}." if parts else None
 
 

@@ -82,13 +82,11 @@ def _join_keys(statements: Sequence[Outline]) -> Counter[str]:
     joined = {}
     table = None
     for index, token in enumerate(tokens[:-1]):
-        if token == "join" and (tokens[index + 1][0] == TABLE or _NAME.fullmatch(tokens[index + 1])):
-            table = (
-                None if tokens[index + 1] in ("lateral", "unnest", "table") else table_of(tokens[index + 1])
-            )
+        if token == "join":
+            name = tokens[index + 1]
+            is_name = name[0] == TABLE or _NAME.fullmatch(name)
+            table = table_of(name) if is_name and name not in ("lateral", "unnest", "table") else None
             keys.update({table: 0} if table else {})
-        elif token == "join":
-            table = None
         elif table and token == "using" and tokens[index + 1] == "(":
             keys[table] += tokens[index : closing(tokens, index + 1)].count(",") + 1
         joined[index] = table

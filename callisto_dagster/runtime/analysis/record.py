@@ -68,11 +68,8 @@ def compare_versions(
         new = _numbered(record, after) if after else record.latest_side(record.production or record.previews)
     else:
         new = record.latest_side([run for run in record.previews if run.pull_request == pull_request])
-        merged = [
-            v
-            for v in record.versions.values()
-            if v.pull_request == pull_request and v.environment == "production"
-        ]
+        own = (version for version in record.versions.values() if version.pull_request == pull_request)
+        merged = [version for version in own if version.environment == "production"]
         new = _numbered(record, max(v.version or 0 for v in merged)) if merged else new
     if new is None:
         problem = f"no run for pull request {pull_request}" if pull_request else "run only in development"
@@ -83,13 +80,10 @@ def compare_versions(
     old = _numbered(record, before) if before else _side_before(record, new)
     comparison = compare(record.job, old, new)
     notes = list(comparison.notes)
-    if old is None:
-        notes.insert(
-            0,
-            "Production has run only one version."
-            if record.production
-            else "Production has not run this job.",
-        )
+    if old is None and record.production:
+        notes.insert(0, "Production has run only one version.")
+    elif old is None:
+        notes.insert(0, "Production has not run this job.")
     elif (old.version.version or 0) > (new.version.version or 0) and not before:
         notes.insert(0, f"Production went back from {old.name} to {new.name}.")
     if not (before or after or pull_request):
@@ -164,7 +158,5 @@ def _difference(record: JobRecord, old: JobVersionRow, new: JobVersionRow) -> st
     before, after = ({one.target: one for one in record.ranked_variants(v.version_id)} for v in (old, new))
     pairs = [(before[target], after[target]) for target in reversed(after) if target and target in before]
     pairs = pairs or [(record.variant(old.version_id), record.variant(new.version_id))]
-    return next(
-        filter(None, (difference(VersionCode(old, one), VersionCode(new, other)) for one, other in pairs)),
-        None,
-    )
+    diffs = (difference(VersionCode(old, one), VersionCode(new, other)) for one, other in pairs)
+    return next(filter(None, diffs), None)

@@ -67,11 +67,7 @@ def _versions_like(record: JobRecord, sql: str | None, dialect: str | None) -> s
 
 
 def _core(texts: Sequence[str], variant: JobVariantRow, dialect: str | None) -> tuple[str, ...]:
-    node = (
-        DbtNode(variant.dbt_unique_id.partition(".")[0], variant.materialization)
-        if variant.dbt_unique_id
-        else None
-    )
+    node = DbtNode.of(variant.dbt_unique_id, variant.materialization)
     templates = tuple(template for template, _ in split_moving(texts))
     return read_logic(templates, dialect, variant.target or "", node).cores[:1]
 
@@ -88,11 +84,8 @@ def _previews(
     if by_commit:
         # An earlier push that left this job as it is has run the same version.
         ids = {run.execution_id for run in by_commit + numbered}
-        return [
-            run
-            for run in record.executions
-            if run.execution_id in ids and run.version_id == by_commit[-1].version_id
-        ], "declared"
+        own = (run for run in record.executions if run.execution_id in ids)
+        return [run for run in own if run.version_id == by_commit[-1].version_id], "declared"
     open_to = numbered if change.number is not None else record.previews
     if by_sql := [
         r for r in record.previews if r.version_id in head and (r.pull_request is None or r in open_to)

@@ -15,13 +15,7 @@ Line = tuple[Metric, str | None]
 # The executions that reported one line and what each reported, by where the figure came from.
 Readings = dict[str, list[tuple[ExecutionRow, float]]]
 
-FIVE_METRICS: tuple[Metric, ...] = (
-    "duration_ms",
-    "rows_returned",
-    "bytes_returned",
-    "bytes_scanned",
-    "records_read",
-)
+_ORDER = ("duration_ms", "rows_returned", "bytes_returned", "bytes_scanned", "records_read", "credits")
 
 _SAME, _WORTH_SAYING = log(1.02), log(1.1)
 _SHORTEST_CHANGE_MS = 1000
@@ -60,8 +54,7 @@ def metric_changes(
     old, new = readings(before), readings(after)
     renamed = _production_names(old, new)
     new = {renamed.get(line, line): found for line, found in new.items()}
-    order = [*FIVE_METRICS, "credits"]
-    lines = sorted(old.keys() | new.keys(), key=lambda line: (order.index(line[0]), line[1] or ""))
+    lines = sorted(old.keys() | new.keys(), key=lambda line: (_ORDER.index(line[0]), line[1] or ""))
     return [_change(line, old.get(line, {}), new.get(line, {}), comparable) for line in lines]
 
 
@@ -101,16 +94,10 @@ def _change(line: Line, old: Readings, new: Readings, comparable: bool) -> Metri
 
 
 def _best(found: Readings) -> str:
-    return max(
-        found,
-        key=lambda source: (
-            source.startswith("Snowflake"),
-            source != EVENT_TIMES,
-            len(found[source]),
-            source,
-        ),
-        default="",
-    )
+    def rank(source: str) -> tuple[bool, bool, int, str]:
+        return source.startswith("Snowflake"), source != EVENT_TIMES, len(found[source]), source
+
+    return max(found, key=rank, default="")
 
 
 def _spread(found: Readings, source: str) -> Spread | None:

@@ -18,29 +18,15 @@ _SOURCES = {
 def version_stats(executions: pl.LazyFrame) -> pl.DataFrame:
     group = [*VERSION, "version", "environment", "mode"]
     counted = executions.filter(COUNTED)
-    figures = [
-        counted.select(
-            *group,
-            metric=pl.lit(name),
-            dataset=pl.lit(None, pl.String),
-            source=source,
-            value=pl.col(name).cast(pl.Float64),
-        )
-        for name, source in _SOURCES.items()
-    ]
-    read = pl.col("records_read").struct
-    records = counted.explode("records_read").select(
-        *group,
-        metric=pl.lit("records_read"),
-        dataset=read.field("dataset"),
-        source=pl.col("records_source"),
-        value=read.field("records").cast(pl.Float64),
-    )
-    value = pl.col("value")
+    read, value, whole = pl.col("records_read").struct, pl.col("value"), pl.lit(None, pl.String)
+    figures = [(counted, name, whole, source, pl.col(name)) for name, source in _SOURCES.items()]
+    inputs, records = counted.explode("records_read"), read.field("records")
+    figures.append((inputs, "records_read", read.field("dataset"), pl.col("records_source"), records))
     return pl.concat(
-        frame.drop_nulls("value")
+        frame.select(*group, metric=pl.lit(name), dataset=dataset, source=source, value=cell.cast(pl.Float64))
+        .drop_nulls("value")
         .group_by(*group, "metric", "dataset", "source")
         .agg(median=value.median(), low=value.min(), high=value.max(), runs=pl.len())
         .collect()
-        for frame in [*figures, records]
+        for frame, name, dataset, source, cell in figures
     )

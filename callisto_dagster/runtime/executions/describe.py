@@ -71,8 +71,7 @@ class Description(NamedTuple):
 
 def describe(setup: ExecutionSetup, values: Sequence[str], context: Context) -> Description:
     target = stable_name(plain_name(_target(setup)))
-    node = setup.dbt_unique_id
-    dbt = DbtNode(node.partition(".")[0], setup.materialization) if node else None
+    dbt = DbtNode.of(setup.dbt_unique_id, setup.materialization)
     logic = read_logic(setup.templates, setup.dialect, target, dbt)
     scratch = _scratch_names(logic)
     passing = frozenset(name for _, name in setup.inputs + setup.outputs if is_scratch(name, scratch))

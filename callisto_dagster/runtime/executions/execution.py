@@ -131,10 +131,8 @@ def _position(run: RunRow) -> int:
 
 def _inherit_code(member: Execution, application: JobFacts) -> None:
     if not (member.facts.commit or member.facts.path or member.facts.pull_request):
-        own = member.facts
-        member.facts = structs.replace(
-            application, job_type=own.job_type, processing_type=own.processing_type
-        )
+        job_type, processing_type = member.facts.job_type, member.facts.processing_type
+        member.facts = structs.replace(application, job_type=job_type, processing_type=processing_type)
 
 
 def _activity(family: str, runs: list[RunRow], context: Context) -> Execution:

@@ -53,10 +53,8 @@ def fold(
         if len(found) > 1:
             join_actions(found, context)
     if queries:
-        on_snowflake = {
-            i for i, activity in enumerate(activities) if _dialect(activity, context) == "snowflake"
-        }
-        activities += history_activities(claim_queries(activities, queries, on_snowflake))
+        unclaimed = claim_queries(activities, queries, lambda one: _dialect(one, context) == "snowflake")
+        activities += history_activities(unclaimed)
     rows = {id(activity): _row(activity, context, described) for activity in activities}
     for activity in activities:
         if activity.members and activity.kind == "group":
@@ -196,11 +194,8 @@ def _identify(
     if logic.shape_id:
         # A script that stopped midway has sent only some of its statements.
         if row.state == "COMPLETE" or row.dbt_unique_id or any(run.sql_id for run in activity.runs):
-            row.shape_id, row.core_id, row.constants = (
-                logic.shape_id,
-                description.core_id,
-                description.constants,
-            )
+            row.shape_id = logic.shape_id
+            row.core_id, row.constants = description.core_id, description.constants
             row.dates = SEPARATOR.join([values[hole] for hole in logic.holes])
     elif facts.code_id:
         row.shape_id = CODE + facts.code_id

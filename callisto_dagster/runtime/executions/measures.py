@@ -90,11 +90,9 @@ def _wall_ms(runs: Sequence[RunRow]) -> int | None:
     if len(runs) < 2:
         return runs[0].duration_ms if runs else None
     starts, ends = [r.started_at for r in runs if r.started_at], [r.ended_at for r in runs if r.ended_at]
-    return (
-        round((max(ends) - min(starts)) / timedelta(milliseconds=1))
-        if starts and ends and max(ends) >= min(starts)
-        else None
-    )
+    if not (starts and ends) or max(ends) < min(starts):
+        return None
+    return round((max(ends) - min(starts)) / timedelta(milliseconds=1))
 
 
 def _is_measured(dataset: RunDataset) -> bool:
@@ -135,11 +133,9 @@ def _report_read(row: FoldedRunRow, context: Context) -> None:
 
 def _scanned(dataset: RunDataset, context: Context) -> tuple[str, int | None]:
     report = dataset.io_facets_id and dataset_facts(context.facets.get(dataset.io_facets_id))
-    return (
-        (ICEBERG, report.scanned_bytes)
-        if report and report.scanned_bytes is not None
-        else (STATISTICS, dataset.size_bytes)
-    )
+    if report and report.scanned_bytes is not None:
+        return ICEBERG, report.scanned_bytes
+    return STATISTICS, dataset.size_bytes
 
 
 def _report_producer(row: FoldedRunRow, facets: Facets) -> None:
@@ -223,11 +219,8 @@ def _result_queries(queries: Sequence[ExecutedQuery], row: FoldedRunRow) -> list
     if written := lasting or of_kind["write"][-1:] or of_kind["delete"]:
         return written
     # For a job that writes a table, a result of one row is a status line or a look-up.
-    return [q for q in of_kind["read"] if not row.outputs or row.kind == "test" or _returns_rows(q.row)]
-
-
-def _returns_rows(query: QueryRow) -> bool:
-    return (_rows_read(query) or 0) > 1
+    only_reads = not row.outputs or row.kind == "test"
+    return [query for query in of_kind["read"] if only_reads or (_rows_read(query.row) or 0) > 1]
 
 
 def _rows_read(query: QueryRow) -> int | None:

@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import lru_cache
@@ -136,20 +136,22 @@ def _start(query: ExecutedQuery) -> datetime:
 
 
 def claim_queries(
-    activities: Sequence[Execution], queries: Iterable[ExecutedQuery], on_snowflake: set[int]
+    activities: Sequence[Execution],
+    queries: Iterable[ExecutedQuery],
+    on_snowflake: Callable[[Execution], bool],
 ) -> list[ExecutedQuery]:
     """Gives each execution its queries, and returns those that none of them ran.
 
     A query is matched by its id; else by dbt's comment, its tag, or the table that it writes, while the
-    execution lasted. `on_snowflake` holds the positions of the executions that may be matched by table.
+    execution lasted. Only an execution that is `on_snowflake` may be matched by table.
     """
     by_id: dict[str, list[Execution]] = defaultdict(list)
     by_key: dict[str, list[Execution]] = defaultdict(list)
-    for position, activity in sorted(enumerate(activities), key=lambda pair: pair[1].started_at):
+    for activity in sorted(activities, key=lambda activity: activity.started_at):
         for query_id in activity.query_ids:
             by_id[query_id].append(activity)
         if activity.kind != "group":
-            for key in _keys(activity, position in on_snowflake):
+            for key in _keys(activity, on_snowflake(activity)):
                 by_key[key].append(activity)
     unclaimed = []
     for query in queries:

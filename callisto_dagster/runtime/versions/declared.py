@@ -37,16 +37,10 @@ def _variant(
     facts, datasets = job_facts(facets), event.outputs + event.inputs
     dialect = next(filter(None, (dialect_of(dataset.namespace) for dataset in datasets)), None)
     names = [f"{dataset.namespace}/{dataset.name}" for dataset in datasets]
-    parts = [
-        event.job_namespace,
-        event.job_name,
-        event.sql_id,
-        len(event.outputs),
-        facts.pull_request,
-        *names,
-    ]
+    parts = [event.job_namespace, event.job_name, event.sql_id, len(event.outputs), facts.pull_request]
+    sent = [StatementText(sql.sql_id, None, sql.dialect or dialect, None, None, sql.query)] if sql else []
     return JobVariantRow(
-        variant_id=digest(*map(str, parts)),
+        variant_id=digest(*map(str, parts), *names),
         job_namespace=event.job_namespace,
         job_name=facts.dbt_unique_id or event.job_name,
         reported_names=[event.job_name],
@@ -69,9 +63,7 @@ def _variant(
         repository=facts.repository,
         code_path=facts.path,
         job_facets_id=event.job_facets_id,
-        statements=[StatementText(sql.sql_id, None, sql.dialect or dialect, None, None, sql.query)]
-        if sql
-        else [],
+        statements=sent,
         inputs=event.inputs,
         outputs=event.outputs,
     )

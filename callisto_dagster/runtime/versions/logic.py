@@ -40,6 +40,10 @@ class DbtNode(NamedTuple):
     resource: str
     materialization: str | None
 
+    @classmethod
+    def of(cls, unique_id: str | None, materialization: str | None) -> "DbtNode | None":
+        return cls(unique_id.partition(".")[0], materialization) if unique_id else None
+
 
 @dataclass(frozen=True)
 class Logic:

@@ -88,9 +88,8 @@ class CodeHistory:
             if edit.position <= deployed.position if deployed else edit.committed_at <= arrival.started_at:
                 if previous:
                     return edit if edit.position > previous.position else None
-                return (
-                    edit if not arrival.previous_since or edit.committed_at > arrival.previous_since else None
-                )
+                since = arrival.previous_since
+                return edit if not since or edit.committed_at > since else None
         return None
 
     def _came_alone(self, arrival: _Arrival) -> bool:

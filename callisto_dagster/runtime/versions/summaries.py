@@ -8,13 +8,13 @@ import polars as pl
 from callisto_dagster.runtime.executions.jobs import IN_PRODUCTION, JOB, VERSION
 from callisto_dagster.runtime.executions.measures import HISTORY
 from callisto_dagster.runtime.versions.logic import CODE
-from callisto_dagster.runtime.versions.numbering import assign_versions
-from callisto_dagster.runtime.versions.versioned import FoldedRun
+from callisto_dagster.runtime.versions.numbering import FoldedRun, assign_versions
 
 # How late a query can reach ACCOUNT_USAGE.QUERY_HISTORY.
 HISTORY_LAG = timedelta(minutes=45)
 # A version that production has come back to this often runs beside the others, and is not replaced by them.
 _RECURRING_STINTS = 3
+_LOGIC = ("dbt_unique_id", "materialization", "mode", "target", "shape_id", "core_id", "constants", "dates")
 _ENVIRONMENT_RANK = pl.col("environment").replace_strict({"production": 0, "preview": 1, "development": 2})
 
 
@@ -38,17 +38,7 @@ def with_versions(placed: pl.DataFrame) -> pl.DataFrame:
 
 def _is_steady() -> pl.Expr:
     """Whether a job's runs are all in production, and alike in all that a version follows from."""
-    logic = (
-        "dbt_unique_id",
-        "materialization",
-        "mode",
-        "target",
-        "shape_id",
-        "core_id",
-        "constants",
-        "dates",
-    )
-    return pl.all_horizontal(IN_PRODUCTION.all(), *(pl.col(name).n_unique() == 1 for name in logic))
+    return pl.all_horizontal(IN_PRODUCTION.all(), *(pl.col(name).n_unique() == 1 for name in _LOGIC))
 
 
 def pending(history_ends_at: datetime | None) -> pl.Expr:

@@ -267,14 +267,8 @@ def _unknown(name: str, scope: Scope, node: exp.Expr, inputs: Sequence[Input]) -
     tables = scope.tables(inputs)
     direct = [source.rel.table for source in inputs if source.rel.table]
     where = f" in {' or '.join(direct)}" if direct and len(direct) == len(inputs) else ""
-    session.error(
-        "unknown_column",
-        name,
-        f"column {name} does not exist{where}",
-        node,
-        tables,
-        _rests_on(name, scope, node),
-    )
+    message = f"column {name} does not exist{where}"
+    session.error("unknown_column", name, message, node, tables, _rests_on(name, scope, node))
     # The lost column is still what this was meant to read.
     origins = [Source(table, name) for table in tables]
     if len(origins) > 1 or not where:
@@ -288,11 +282,8 @@ def _rests_on(name: str, scope: Scope, node: exp.Expr) -> RestsOn:
     first = name.partition(".")[0]
     is_struct = not scope.session.rules.structs and (first in scope.by_alias or scope.holders(first))
     is_alias = name in scope.selected and not _is_own_alias(name, scope, node)
-    is_part = (
-        _DATE_PART.fullmatch(name)
-        and isinstance(node.parent, exp.Func)
-        and _DATE_FUNCTION.search(node.parent.key)
-    )
+    in_date_function = isinstance(node.parent, exp.Func) and _DATE_FUNCTION.search(node.parent.key)
+    is_part = in_date_function and _DATE_PART.fullmatch(name)
     return "dialect" if is_quoted or is_struct or is_alias or is_part else ""
 
 

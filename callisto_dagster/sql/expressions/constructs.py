@@ -223,14 +223,8 @@ def _path_step(part: exp.Expr) -> str:
     return part.this if is_key and isinstance(part.this, str) else ANY_FIELD
 
 
-@handles(
-    exp.JSONExtract,
-    exp.JSONExtractScalar,
-    exp.JSONBExtract,
-    exp.JSONBExtractScalar,
-    exp.Bracket,
-    exp.GetExtract,
-)
+@handles(exp.JSONExtract, exp.JSONExtractScalar, exp.JSONBExtract, exp.JSONBExtractScalar)
+@handles(exp.Bracket, exp.GetExtract)
 def _extraction(node: exp.Expr, scope: Scope) -> Value:
     base = bind_expression(node.this, scope)
     check_types(node, (base,), scope)
@@ -280,7 +274,7 @@ def _struct(node: exp.Expr, scope: Scope) -> Value:
 
 @handles(exp.QueryTransform)
 def _script_call(node: exp.Expr, scope: Scope) -> Value:
-    scope.session.note("unsupported", "transform", "what a TRANSFORM script does is not known", node)
+    scope.session.unsupported("transform", "what a TRANSFORM script does is not known", node)
     return bind_call(node, scope)
 
 
@@ -298,18 +292,14 @@ def _array(node: exp.Expr, scope: Scope) -> Value:
 
 
 def _with_parameters(names: Sequence[exp.Expr], body: Sequence[exp.Expr], scope: Scope) -> list[Value]:
-    outer = scope.parameters
+    outer, outer_fps = scope.parameters, [value.fp for value in scope.parameters.values()]
     scope.parameters = outer | {
-        scope.session.name(name): Value(digest("parameter", str(len(outer)), str(at), *_fps(outer)))
+        scope.session.name(name): Value(digest("parameter", str(len(outer)), str(at), *outer_fps))
         for at, name in enumerate(names)
     }
     values = bind_all(body, scope)
     scope.parameters = outer
     return values
-
-
-def _fps(parameters: dict[str, Value]) -> list[str]:
-    return [value.fp for value in parameters.values()]
 
 
 @handles(exp.Lambda)
@@ -347,5 +337,5 @@ def _maybe_identifier(node: exp.Expr, scope: Scope) -> Value:
         return bind_call(node, scope)
     if parts := identifier_parts(node, scope):
         return bind_named(parts, scope, node)
-    scope.session.note("unsupported", "", "a column's name is only known when the statement runs", node)
+    scope.session.unsupported("", "a column's name is only known when the statement runs", node)
     return bind_call(node, scope)

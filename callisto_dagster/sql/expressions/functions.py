@@ -97,11 +97,8 @@ def result_type(node: exp.Expr, inputs: Sequence[Value]) -> CoarseType:
 
 def operator_type(cls: type, left: Value, right: Value) -> CoarseType:
     if cls is exp.DPipe:
-        return (
-            "text"
-            if "text" in (left.type, right.type) and "semi-structured" not in (left.type, right.type)
-            else "unknown"
-        )
+        types = (left.type, right.type)
+        return "text" if "text" in types and "semi-structured" not in types else "unknown"
     moved = right.type == "number" or type(right.node) is exp.Interval
     return "time" if left.type == "time" and moved and cls in (exp.Add, exp.Sub) else "unknown"
 

@@ -8,7 +8,7 @@ from sqlglot import exp
 from callisto_dagster.model.names import EdgeType
 from callisto_dagster.sql.expressions.structs import paths_of, shape_of
 from callisto_dagster.sql.expressions.values import ANY_FIELD, COMPUTE, COPY, JOIN, Rel, Value
-from callisto_dagster.sql.records import Column, Relation, Source, Subtype, UnlistedColumns
+from callisto_dagster.sql.records import Column, Relation, Source, Subtype
 from callisto_dagster.sql.session import BindSession
 
 _SUBTYPES: tuple[Subtype, ...] = (
@@ -124,35 +124,23 @@ def _computation(value: Value) -> exp.Expr | None:
 
 
 def export(name: str, rel: Rel, session: BindSession) -> Relation:
+    rest = tuple(part.rest for part in rel.unlisted)
     if not session.traces:
-        return Relation(
-            name, tuple(map(Column, rel.names, [v.fp for v in rel.values])), rel.rows, rest=_rest(rel)
-        )
+        return Relation(name, tuple(map(Column, rel.names, [v.fp for v in rel.values])), rel.rows, rest=rest)
     columns = [
-        Column(
-            column,
-            value.fp,
-            value.type,
-            value.declared,
-            sources_of(value, session),
-            fields=_fields(value, session),
-        )
-        for column, value in zip(rel.names, rel.values, strict=True)
+        Column(column, v.fp, v.type, v.declared, sources_of(v, session), fields=_fields(v, session))
+        for column, v in zip(rel.names, rel.values, strict=True)
     ]
     if session.explain:
         columns = [_explained(*pair, session) for pair in zip(columns, rel.values, strict=True)]
     row_sources = sources_of(rel.control, session)
     keys = _named_keys(rel, session)
-    return Relation(name, tuple(columns), rel.rows, row_sources, keys, _rest(rel), spine=rel.spine)
+    return Relation(name, tuple(columns), rel.rows, row_sources, keys, rest, spine=rel.spine)
 
 
 def _fields(value: Value, session: BindSession) -> tuple[tuple[str, ...], ...]:
     may_have = session.rules.checks_fields and value.type in ("semi-structured", "unknown")
     return paths_of(shape_of(value)) if may_have and not value.declared else ()
-
-
-def _rest(rel: Rel) -> tuple[UnlistedColumns, ...]:
-    return tuple(part.rest for part in rel.unlisted)
 
 
 def _explained(column: Column, value: Value, session: BindSession) -> Column:

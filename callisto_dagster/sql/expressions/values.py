@@ -160,17 +160,8 @@ def rel_of(relation: Relation) -> Rel:
     table = relation.name
     names = [column.name for column in relation.columns]
     values = [
-        Value(
-            column.value,
-            (),
-            COPY,
-            column.type,
-            None,
-            column.declared,
-            Source(table, column.name),
-            fields=column.fields,
-        )
-        for column in relation.columns
+        Value(c.value, (), COPY, c.type, None, c.declared, Source(table, c.name), fields=c.fields)
+        for c in relation.columns
     ]
     rel = Rel(names, values, relation.rows, Value("", origin=Source(table, "")), table=table)
     rel.spine = relation.spine
@@ -178,9 +169,8 @@ def rel_of(relation: Relation) -> Rel:
         rest = relation.rest[0]
         if len(relation.rest) > 1:
             seed = digest(*(part.value_of("*") for part in relation.rest))
-            rest = UnlistedColumns(
-                None, seed, lacks=relation.lacks, position=min(p.position for p in relation.rest)
-            )
+            position = min(part.position for part in relation.rest)
+            rest = UnlistedColumns(None, seed, lacks=relation.lacks, position=position)
         rel.unlisted = (Unlisted(replace(rest, table=table, united=False)),)
     if relation.keys:
         keys = ([rel.get(name) for name in key] for key in relation.keys)

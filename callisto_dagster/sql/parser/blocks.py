@@ -117,9 +117,6 @@ def variables_in(tokens: Tokens) -> list[str]:
     if opening[0] == "CREATE" and "PROCEDURE" in opening:
         return [token.text.lower() for token in tokens[: body_start(tokens)]]
     if opening[0] in _CONDITIONS | _BRANCHES | {"BEGIN"}:
-        return [
-            tokens[at].text.lower()
-            for at in range(1, len(tokens))
-            if word(tokens, at - 1) in ("FOR", "DECLARE")
-        ]
+        declared = (at for at in range(1, len(tokens)) if word(tokens, at - 1) in ("FOR", "DECLARE"))
+        return [tokens[at].text.lower() for at in declared]
     return []

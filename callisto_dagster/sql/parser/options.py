@@ -11,6 +11,7 @@ from callisto_dagster.sql.parser.tokens import (
     Tokens,
     after_group,
     after_name,
+    between,
     body_start,
     items,
     top_level,
@@ -141,10 +142,8 @@ def header_of(tokens: Tokens) -> Header | None:
 
 def _starts_query(tokens: Tokens, at: int) -> bool:
     if word(tokens, at) == "(":
-        return word(tokens, at - 1) not in ("USING", "TEMPLATE") and word(tokens, at + 1) in (
-            "SELECT",
-            "WITH",
-        )
+        is_argument = word(tokens, at - 1) in ("USING", "TEMPLATE")
+        return not is_argument and word(tokens, at + 1) in ("SELECT", "WITH")
     if word(tokens, at) == "WITH":
         return word(tokens, at + 2) == "AS" and word(tokens, at + 3) == "("
     return word(tokens, at) == "SELECT" or (word(tokens, at - 1) == "AS" and word(tokens, at) in _QUERIES)
@@ -200,7 +199,7 @@ def has_unknown_body(tokens: Tokens, header: Header, is_mended: bool) -> bool:
 def _actions(tokens: Tokens) -> list[Tokens]:
     """A comma also parts the items of one action, as in `DROP a, b`."""
     commas = [at for at in top_level(tokens) if word(tokens, at) == "," and word(tokens, at + 1) in _VERBS]
-    return [tokens[start + 1 : end] for start, end in zip([-1, *commas], [*commas, len(tokens)], strict=True)]
+    return between(tokens, commas)
 
 
 def alter_actions(tokens: Tokens, header: Header, dialect: str) -> tuple[list[Tokens], list[Skipped]]:

@@ -14,11 +14,11 @@ from sqlglot.tokens import TokenType
 from callisto_dagster.model.code import Skipped
 from callisto_dagster.model.fingerprint import digest
 from callisto_dagster.sql.dialects import grammar_of, tokenizer_of
-from callisto_dagster.sql.expressions.dropped_arguments import dropped_arguments
 from callisto_dagster.sql.leftovers import leftovers
 from callisto_dagster.sql.limits import MAX_CHARACTERS, MAX_NESTING, ParserLimits
-from callisto_dagster.sql.parser import blocks
+from callisto_dagster.sql.parser import blocks, rewrites
 from callisto_dagster.sql.parser import tokens as cut
+from callisto_dagster.sql.parser.dropped_arguments import dropped_arguments
 from callisto_dagster.sql.parser.options import (
     Header,
     alter_actions,
@@ -27,18 +27,6 @@ from callisto_dagster.sql.parser.options import (
     header_of,
     lets_table_evolve,
     options_in,
-)
-from callisto_dagster.sql.parser.rewrites import (
-    clustering_keys,
-    in_plain_sql,
-    thrown_away,
-    unread_options,
-    variants,
-    with_column_words,
-    with_plain_markers,
-    with_plain_tsql,
-    with_whole_numbers,
-    without_history_options,
 )
 from callisto_dagster.sql.parser.skipping import opening_words, passed_over, piece
 from callisto_dagster.sql.parser.syntax import is_balanced, letters_of, syntax_errors, unclosed
@@ -101,7 +89,7 @@ class ScriptParser:
         tokenizer = tokenizer_of(self._dialect)
         try:
             self._tokens = tokenizer.tokenize(self._text)
-            chunks = list(cut.split(self._tokens)) if ";" in self._text else [self._tokens]
+            chunks = cut.split(self._tokens) if ";" in self._text else [self._tokens]
         except TokenError as error:
             *chunks, broken = cut.split(tokenizer.tokens)
             line = ((broken or tokenizer.tokens)[-1].line if tokenizer.tokens else 1) + self._shift
@@ -140,11 +128,11 @@ class ScriptParser:
             self._note("limit", f"the statement nests more than {MAX_NESTING} levels deep", tokens)
             return
         if "%" in self._text:
-            tokens = with_plain_markers(tokens)
+            tokens = rewrites.with_plain_markers(tokens)
         if self._has_odd_numbers:
-            tokens = with_whole_numbers(tokens)
+            tokens = rewrites.with_whole_numbers(tokens)
         if self._is_tsql:
-            tokens = with_plain_tsql(tokens)
+            tokens = rewrites.with_plain_tsql(tokens)
         header = header_of(tokens) if word(tokens, 0) in ("CREATE", "ALTER") else None
         with ParserLimits(depth):
             if header and word(tokens, 0) == "ALTER":
@@ -154,10 +142,10 @@ class ScriptParser:
 
     def _alter(self, tokens: Tokens, header: Header, depth: int) -> None:
         actions, skipped = alter_actions(tokens, header, self._dialect)
-        keys = clustering_keys(actions[0]) if len(actions) == 1 else None
+        keys = rewrites.clustering_keys(actions[0]) if len(actions) == 1 else None
         if actions and keys is None:
-            listed = [token for action in actions for token in (*cut.spelled(",", tokens[0]), *action)]
-            listed = listed[1:] if self._is_tsql else with_column_words(listed[1:], self._dialect)
+            listed = cut.with_commas(actions, tokens[0])
+            listed = listed if self._is_tsql else rewrites.with_column_words(listed, self._dialect)
             self._plain([*tokens[: header.columns], *listed], None, depth, skipped)
         elif skipped or keys:
             named = self._tree([*cut.spelled("DROP TABLE", tokens[0]), *tokens[header.name : header.columns]])
@@ -173,7 +161,7 @@ class ScriptParser:
         self, tokens: Tokens, header: Header | None, depth: int, skipped: Iterable[Skipped] = ()
     ) -> None:
         """`header` is given for a CREATE of a table or a view."""
-        tree, read = self._parse(without_history_options(tokens) if self._has_history else tokens)
+        tree, read = self._parse(rewrites.without_history_options(tokens) if self._has_history else tokens)
         parsed = tree is not None and not isinstance(tree, exp.Command)
         is_definition = header is not None or isinstance(tree, exp.Alter)
         letters = letters_of(tokens)
@@ -189,17 +177,14 @@ class ScriptParser:
             else:
                 self.errors += errors
             return
-        skipped = [
-            *skipped,
-            *leftovers(tree, tokens[0].line),
-            *dropped_arguments(tokens, letters, self._dialect),
-        ]
+        skipped = [*skipped, *leftovers(tree, tokens[0].line)]
+        skipped += dropped_arguments(tokens, letters, self._dialect)
         if header:
             skipped += create_options(tokens, header, self._dialect)
             if has_unknown_body(tokens, header, read is not tokens):
                 self._note("unsupported", "what fills this table is not understood", tokens)
         if read is not tokens:
-            lost = thrown_away(tokens[header.columns : header.options] if header else tokens, read)
+            lost = rewrites.thrown_away(tokens[header.columns : header.options] if header else tokens, read)
             skipped += [piece("a part that could not be parsed", lost)] if lost else []
         self._keep(tree, tokens, depth, skipped, errors)
 
@@ -307,7 +292,7 @@ class ScriptParser:
     def _parse(self, tokens: Tokens) -> tuple[exp.Expr | None, Tokens]:
         """The tree, and the tokens that gave it, which may be a variant of these."""
         tree = self._tree(tokens)
-        for variant in variants(tokens) if isinstance(tree, Exception | exp.Command) else ():
+        for variant in rewrites.variants(tokens) if isinstance(tree, Exception | exp.Command) else ():
             retried = self._tree(variant)
             if not isinstance(retried, Exception | exp.Command):
                 return retried, variant
@@ -333,14 +318,14 @@ class ScriptParser:
         verb = command.name.upper()
         rest = command.expression if isinstance(command.expression, str) else command.text("expression")
         rest = _LEADING_COMMENTS.sub("", rest).strip()
-        text = in_plain_sql(verb, rest)
+        text = rewrites.in_plain_sql(verb, rest)
         if text is None or self._quoting >= _DEEPEST_QUOTING:
             words = [word(tokens, at) for at in range(4 if word(tokens, 1) == "OR" else 2)]
             named = " ".join(filter(str.isalpha, words if verb in ("CREATE", "ALTER", "DROP") else [verb]))
             self._note("unsupported", f"this {named} statement is not understood", tokens)
             return
         self._read_quoted(text, tokens[0].line)
-        if options := tokenizer_of(self._dialect).tokenize(unread_options(verb, rest)):
+        if options := tokenizer_of(self._dialect).tokenize(rewrites.unread_options(verb, rest)):
             self.skipped += self._placed(
                 [replace(piece(f"the options of {verb}", options), line=tokens[0].line)]
             )

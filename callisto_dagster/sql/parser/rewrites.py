@@ -16,6 +16,7 @@ from callisto_dagster.sql.parser.tokens import (
     made,
     spelled,
     top_level,
+    with_commas,
     word,
 )
 
@@ -148,11 +149,8 @@ def _without_options(tokens: Tokens, header: Header) -> Tokens | None:
 
 def _bare_columns(listed: Tokens) -> Tokens:
     """`(a INT WITH TAG (...), b)` as `(a, b)`."""
-    inside = listed[1:-1]
-    starts = [0, *(at + 1 for at in top_level(inside) if inside[at].token_type is T.COMMA)]
-    names = [inside[at] for at in starts if at < len(inside) and word(inside, at) not in _CONSTRAINTS]
-    separated = [token for name in names for token in (*spelled(",", name), name)]
-    return [listed[0], *separated[1:], listed[-1]] if names else []
+    names = [column[:1] for column in items(listed[1:-1]) if column and word(column, 0) not in _CONSTRAINTS]
+    return [listed[0], *with_commas(names, listed[0]), listed[-1]] if names else []
 
 
 def _phrase_at(tokens: Tokens, at: int) -> str | None:
@@ -209,8 +207,7 @@ def _with_plain_pipes(tokens: Tokens) -> Tokens:
         parts = items(rest[:end])
         if modifier == "REPLACE":
             parts = [[*part[2:], *spelled("AS", part[1]), part[0]] for part in parts if part[1:]]
-        listed = [token for part in parts for token in (*part, *spelled(",", like))]
-        step = [*spelled(f"SELECT * {modifier} (", like), *listed[:-1], *spelled(")", like)]
+        step = [*spelled(f"SELECT * {modifier} (", like), *with_commas(parts, like), *spelled(")", like)]
         tokens = [*tokens[: at + 1], *step, *rest[end:]]
     return tokens
 
@@ -252,14 +249,8 @@ def _recursive_view(tokens: Tokens, at: int, body: int) -> Tokens:
     columns = next((place for place in range(at, body) if word(tokens, place) == "("), body - 1)
     like, name = tokens[body], tokens[columns - 1]
     cte = [*spelled("AS WITH RECURSIVE", like), *tokens[columns - 1 : body], *spelled("(", like)]
-    return [
-        *tokens[:at],
-        *tokens[at + 1 : columns],
-        *cte,
-        *tokens[body:],
-        *spelled(") SELECT * FROM", like),
-        name,
-    ]
+    view = [*tokens[:at], *tokens[at + 1 : columns]]
+    return [*view, *cte, *tokens[body:], *spelled(") SELECT * FROM", like), name]
 
 
 def variants(tokens: Tokens) -> Iterator[Tokens]:

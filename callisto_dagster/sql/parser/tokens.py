@@ -1,7 +1,8 @@
 """Cuts a script into statements, and finds places in them without parsing."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import pairwise
 
 from sqlglot.tokens import Token, Tokenizer, TokenType
 
@@ -17,6 +18,7 @@ STARTERS = frozenset({
     "SELECT", "WITH", "INSERT", "UPDATE", "DELETE", "MERGE", "CREATE", "ALTER", "DROP", "TRUNCATE", "DECLARE",
     "SET", "COPY", "USE", "BEGIN",
 })  # fmt: skip
+_TSQL_STARTERS = STARTERS | {"END", "IF", "ELSE", "PRINT", "EXEC", "COMMIT"}
 _KINDS = Tokenizer.SINGLE_TOKENS | Tokenizer.KEYWORDS
 _BATCH_END = re.compile(r"^[ \t]*GO(?=[ \t]*\d*[ \t]*;?[ \t]*\r?$)", re.I | re.M)
 
@@ -53,11 +55,9 @@ def opened(tokens: Tokens, text: str, tokenizer: Tokenizer) -> Tokens:
         verb = tokens[-2]
         start = text.index(tokens[-1].text, verb.end + 1)
         lines = verb.line - 1 + text.count("\n", verb.end, start)
+        new = tokenizer.tokenize(tokens[-1].text)
         rest = [
-            Token(
-                each.token_type, each.text, each.line + lines, each.col, each.start + start, each.end + start
-            )
-            for each in tokenizer.tokenize(tokens[-1].text)
+            Token(t.token_type, t.text, t.line + lines, t.col, t.start + start, t.end + start) for t in new
         ]
         return [*tokens[:-1], *opened(rest, text, tokenizer)]
     return tokens
@@ -73,12 +73,14 @@ def without_batch_marks(text: str) -> str:
     return _BATCH_END.sub(lambda found: ";".rjust(len(found.group())), text)
 
 
-def split(tokens: Tokens) -> Iterator[Tokens]:
-    start, semicolon = 0, T.SEMICOLON
-    for at in [at for at, token in enumerate(tokens) if token.token_type is semicolon]:
-        yield tokens[start:at]
-        start = at + 1
-    yield tokens[start:]
+def between(tokens: Tokens, marks: list[int]) -> list[Tokens]:
+    """The runs of tokens around the separators at these positions."""
+    return [tokens[start + 1 : end] for start, end in pairwise([-1, *marks, len(tokens)])]
+
+
+def split(tokens: Tokens) -> list[Tokens]:
+    semicolon = T.SEMICOLON
+    return between(tokens, [at for at, token in enumerate(tokens) if token.token_type is semicolon])
 
 
 def nesting(tokens: Tokens) -> int:
@@ -131,8 +133,11 @@ def after_name(tokens: Tokens, at: int) -> int:
 
 def items(tokens: Tokens) -> list[Tokens]:
     """The parts between the commas of a list."""
-    commas = [at for at in top_level(tokens) if tokens[at].token_type is T.COMMA]
-    return [tokens[start + 1 : end] for start, end in zip([-1, *commas], [*commas, len(tokens)], strict=True)]
+    return between(tokens, [at for at in top_level(tokens) if tokens[at].token_type is T.COMMA])
+
+
+def with_commas(parts: Iterable[Tokens], like: Token) -> Tokens:
+    return [token for part in parts for token in (*spelled(",", like), *part)][1:]
 
 
 def body_start(tokens: Tokens) -> int | None:
@@ -148,9 +153,7 @@ def split_unmarked(tokens: Tokens) -> list[Tokens]:
     starts, verb, has_query = [0], word(tokens, 0), word(tokens, 0) == "SELECT"
     for at in top_level(tokens):
         current, before = word(tokens, at), word(tokens, at - 1)
-        if at == 0 or (
-            current not in STARTERS and current not in ("END", "IF", "ELSE", "PRINT", "EXEC", "COMMIT")
-        ):
+        if at == 0 or current not in _TSQL_STARTERS:
             continue
         if not _continues(verb, has_query, before, current, word(tokens, at + 1)):
             starts.append(at)
@@ -158,7 +161,7 @@ def split_unmarked(tokens: Tokens) -> list[Tokens]:
         elif verb == "WITH":
             verb = current
         has_query |= current == "SELECT" or (current == "SET" and verb == "UPDATE")
-    return [tokens[start:end] for start, end in zip(starts, [*starts[1:], len(tokens)], strict=True)]
+    return [tokens[start:end] for start, end in pairwise([*starts, len(tokens)])]
 
 
 def _continues(verb: str, has_query: bool, before: str, current: str, following: str) -> bool:
@@ -171,7 +174,5 @@ def _continues(verb: str, has_query: bool, before: str, current: str, following:
     if current == "SET":
         return verb == "MERGE" or (verb in ("UPDATE", "ALTER") and not has_query)
     if current == "SELECT":
-        return (verb in ("WITH", "INSERT") and not has_query) or (
-            verb == "CREATE" and before == ")" and not has_query
-        )
+        return not has_query and (verb in ("WITH", "INSERT") or (verb == "CREATE" and before == ")"))
     return verb == "WITH" or (verb == "ALTER" and current in ("ALTER", "DROP") and following == "COLUMN")

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from sqlglot import exp
 
 from callisto_dagster.model.fingerprint import digest, narrowed
+from callisto_dagster.model.traversal import reachable
 from callisto_dagster.sql.expressions.binding import bind_expression, conjuncts
 from callisto_dagster.sql.expressions.functions import GENERATORS, classes
 from callisto_dagster.sql.expressions.tracing import copied_column, sources_of
@@ -31,14 +32,12 @@ _UNSTEADY = classes(
 
 def reached(value: Value, scope: Scope, into_queries: bool = True) -> Iterator[Value]:
     """The parts of an expression, down to the columns that it reads and no further."""
-    pending, seen = [value], {value}
-    while pending:
-        part = pending.pop()
-        yield part
-        if part not in scope.owners and (into_queries or not isinstance(part.node, exp.Query | exp.Exists)):
-            fresh = [below for below in part.inputs if below not in seen]
-            seen.update(fresh)
-            pending += fresh
+
+    def below(part: Value) -> Sequence[Value]:
+        is_query = not into_queries and isinstance(part.node, exp.Query | exp.Exists)
+        return () if is_query or part in scope.owners else part.inputs
+
+    return reachable([value], below)
 
 
 def is_computed_later(value: Value, scope: Scope) -> bool:
@@ -58,15 +57,7 @@ def is_steady(value: Value) -> bool:
 
 
 def is_constant(value: Value) -> bool:
-    pending, seen = [value], set()
-    while pending:
-        part = pending.pop()
-        if not is_steady(part):
-            return False
-        if part not in seen:
-            seen.add(part)
-            pending += part.inputs
-    return True
+    return all(map(is_steady, reachable([value], lambda part: part.inputs)))
 
 
 def _equal_sides(test: Value) -> list[tuple[Value, Value]]:

@@ -32,11 +32,8 @@ def bind_input(node: exp.Expr, scope: Scope, rel: Rel | None = None) -> Input:
     session = scope.session
     args = node.args
     alias = args.get("alias")
-    if (
-        type(node) is exp.Table
-        and len(args) == (2 if alias else 1)
-        and (plain := _plain_table(args, scope, node))
-    ):
+    is_bare = type(node) is exp.Table and len(args) == (2 if alias else 1)
+    if is_bare and (plain := _plain_table(args, scope, node)):
         return plain
     if alias is None and type(node) is exp.Lateral:
         alias = node.this.args.get("alias")
@@ -124,7 +121,7 @@ def _table(node: exp.Expr, scope: Scope, alias: str | None) -> tuple[Rel, str | 
         return read_files(location, session), None
     parts = name_parts(node if type(node) is exp.Table else node.this, session)
     if parts is None:
-        session.note("unsupported", "", "a table's name is only known when the statement runs", node)
+        session.unsupported("", "a table's name is only known when the statement runs", node)
         return opaque(digest("dynamic", str(node.this))), None
     this = node.args["this"]
     name = session.name(this) if type(this) is exp.Identifier else parts[-1].lower()

@@ -242,7 +242,7 @@ class FromClause:
                 n: join for source in left for n in source.rel.names if n in theirs and n not in source.hidden
             }
             if any(source.rel.unlisted for source in (*left, *added)):
-                session.note("unsupported", "", "a NATURAL JOIN needs all the columns of both sides", join)
+                session.unsupported("", "a NATURAL JOIN needs all the columns of both sides", join)
             elif not named and session.dialect == "duckdb":
                 session.error(
                     "unknown_column", "", "a NATURAL JOIN has no column in common", join, (), "dialect"

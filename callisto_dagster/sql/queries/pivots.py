@@ -123,10 +123,8 @@ def _pivot(pivot: exp.Expr, scope: Scope, rel: Rel) -> Rel:
         enums = tree_digest([field.args.get("field") for field in fields])
         fp = digest(how, enums, *[value.fp for value in (*aggregates, *bind_all(asked, scope))])
         cells = Value(fp, [*aggregates, chooser], AGGREGATE, node=calls[0])
-        result.unlisted = [
-            *result.unlisted,
-            Unlisted(UnlistedColumns(None, fp, position=result.placed()), cells),
-        ]
+        by_value = Unlisted(UnlistedColumns(None, fp, position=result.placed()), cells)
+        result.unlisted = [*result.unlisted, by_value]
         return result
     for combination in product(*choices):
         labels = [_label(choice, scope) for choice in combination]

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 from sqlglot import exp
 
 from callisto_dagster.model.fingerprint import digest
+from callisto_dagster.model.traversal import reachable
 from callisto_dagster.sql.expressions.values import COPY, Rel, Value, opaque
 from callisto_dagster.sql.queries.conditions import apply_filter
 from callisto_dagster.sql.queries.inputs import bind_input
@@ -37,7 +38,7 @@ def bind_query(node: exp.Expr, frame: Frame) -> Rel:
         FromClause(scope).bind(node)
         return rel_of_scope(scope)
     else:
-        frame.session.note("unsupported", node.key, f"{node.key.upper()} is not understood as a query", node)
+        frame.session.unsupported(node.key, f"{node.key.upper()} is not understood as a query", node)
         return opaque(digest(node.key))
     return _modified(node, rel, frame)
 
@@ -154,10 +155,6 @@ def _bind_recursive(cte: exp.Expr, name: str, frame: Frame) -> Rel:
 
 
 def _behind(value: Value, frame: Frame) -> set[Value]:
-    found, pending = {value}, [value]
-    while pending:
-        fresh = [below for below in pending.pop().inputs if below not in found]
-        found.update(fresh)
-        pending += fresh
+    found = set(reachable([value], lambda part: part.inputs))
     frame.session.spend(len(found))
     return found

@@ -36,22 +36,13 @@ def alias_columns(rel: Rel, columns: Sequence[exp.Expr], session: BindSession, e
         renamed.table = None
         return renamed
     width = len(rel.names)
-    too_few = len(names) < width and (
-        exact or session.dialect in ("snowflake", "trino", "tsql", "mysql", "spark")
-    )
-    lenient = session.dialect == "duckdb" and isinstance(
-        columns[0].find_ancestor(exp.CTE, exp.Query), exp.CTE
-    )
+    needs_all = exact or session.dialect in ("snowflake", "trino", "tsql", "mysql", "spark")
+    too_few = len(names) < width and needs_all
+    lenient = session.dialect == "duckdb" and type(columns[0].find_ancestor(exp.CTE, exp.Query)) is exp.CTE
     if (len(names) > width and not lenient) or (too_few and session.dialect not in ("duckdb", "postgres")):
         message = f"{len(names)} column names are given for {width} columns"
-        session.error(
-            "arity",
-            "",
-            message,
-            columns[0],
-            tables_behind(rel.control, session),
-            "dialect" if too_few else "",
-        )
+        tables = tables_behind(rel.control, session)
+        session.error("arity", "", message, columns[0], tables, "dialect" if too_few else "")
     renamed = rel.with_columns([*names[:width], *rel.names[len(names) :]], rel.values)
     renamed.table = None
     return renamed

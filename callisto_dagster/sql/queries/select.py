@@ -156,15 +156,12 @@ def _unpack(rel: Rel) -> None:
 
 def _pack(node: exp.Expr, rel: Rel) -> None:
     """BigQuery's SELECT AS STRUCT in an expression, and T-SQL's FOR XML and FOR JSON, give one column."""
-    if node.args.get("for_"):
-        row = whole_row(rel.names, rel.everything(), None)
-        value = Value(
-            digest(row.fp, rel.rows, rel.order, tree_digest(node.args["for_"])), (row,), COMPUTE, "text"
-        )
-        rel.names, rel.values, rel.unlisted, rel.positions = ["_col0"], [value], (), None
-    elif not _is_a_table(node):
-        row = whole_row(rel.names, rel.everything(), None)
-        rel.names, rel.values, rel.unlisted, rel.positions = ["_col0"], [row], (), None
+    if not node.args.get("for_") and _is_a_table(node):
+        return
+    row = whole_row(rel.names, rel.everything(), None)
+    if clause := node.args.get("for_"):
+        row = Value(digest(row.fp, rel.rows, rel.order, tree_digest(clause)), (row,), COMPUTE, "text")
+    rel.names, rel.values, rel.unlisted, rel.positions = ["_col0"], [row], (), None
 
 
 def _output_key(node: exp.Expr, items: SelectList, rel: Rel) -> Value:

@@ -159,24 +159,16 @@ def _names_by_position(branches: Sequence[Branch], session: BindSession) -> list
             session.error("uneven_set_operation", "", message, node, tables)
             break
     if first.unlisted and closed:
-        session.note(
-            "unresolved",
-            "",
-            "the column names of a set operation's first query are not known",
-            branches[0][1],
-        )
+        message = "the column names of a set operation's first query are not known"
+        session.note("unresolved", "", message, branches[0][1])
         placed = first.placed()
         return [*first.names[:placed], *closed[0][0].names[placed:]]
     return list(first.names)
 
 
 def _aligned(rel: Rel, names: list[str], by_name: bool, session: BindSession, node: exp.Expr) -> list[Value]:
-    if by_name or (
-        rel.unlisted
-        and all(name in rel.index() for name in names[rel.placed() :])
-        and rel.placed() < len(names)
-    ):
-        placed = 0 if by_name else rel.placed()
+    placed = 0 if by_name else rel.placed()
+    if by_name or (rel.unlisted and names[placed:] and all(name in rel.index() for name in names[placed:])):
         return [*rel.values[:placed], *(rel.get(name) or _NULL for name in names[placed:])]
     if rel.unlisted:
         return by_position(rel, names, session, node)

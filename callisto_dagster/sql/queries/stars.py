@@ -12,7 +12,7 @@ from callisto_dagster.sql.expressions.structs import field_names
 from callisto_dagster.sql.expressions.values import Rel, Unlisted, Value
 from callisto_dagster.sql.limits import MAX_COLUMNS, LimitError
 from callisto_dagster.sql.queries.scope import Input, Scope
-from callisto_dagster.sql.records import Reference, UnlistedColumns
+from callisto_dagster.sql.records import Reference, RestsOn, UnlistedColumns
 
 Binder = Callable[[exp.Expr, Scope], Value]
 # Without groups or counted repeats, and with few wildcards, a pattern cannot take long.
@@ -131,7 +131,7 @@ def _matching(node: exp.Expr, scope: Scope, bind: Binder) -> Rel:
         except re.error:
             keep = None
     if keep is None:
-        scope.session.note("unsupported", "columns", "this form of COLUMNS(...) is not understood", node)
+        scope.session.unsupported("columns", "this form of COLUMNS(...) is not understood", node)
         return rel
     return _only(rel, keep, chooser.sql())
 
@@ -143,14 +143,12 @@ def spread(node: exp.Expr, scope: Scope, bind: Binder) -> Rel | None:
         (part for part in parts if type(part) is exp.Columns and not part.args.get("unpack")), None
     )
     if type(node) in (exp.Like, exp.ILike, exp.SimilarTo, exp.Glob) and is_star(node.this):
-        scope.session.note(
-            "unsupported", "*", "a star that is matched against a pattern is not understood", node
-        )
+        scope.session.unsupported("*", "a star that is matched against a pattern is not understood", node)
     if chooser is None:
         return None
     rel = expand_star(chooser, scope, bind)
     if rel.unlisted or re.search(r"\\[1-9]", node.alias):
-        scope.session.note("unsupported", "columns", "this form of COLUMNS(...) is not understood", node)
+        scope.session.unsupported("columns", "this form of COLUMNS(...) is not understood", node)
     values = []
     for value in rel.values:
         scope.each_column = value
@@ -181,7 +179,9 @@ def _modified(rel: Rel, star: exp.Expr, scope: Scope, inputs: list[Input], bind:
     renamed = {name_of(node.this): node for node in args.get("rename") or () if node.alias}
     named = {**{name_of(node): node for node in excluded}, **replaced, **renamed}
     present = {name: check_named(name, node, rel, scope, inputs) for name, node in named.items()}
-    _check_qualified(star, scope, bind)
+    for node in args.get("except_") or ():
+        if node.args.get("table") and bind(node, scope).path:
+            scope.session.unsupported("except", "leaving out a field of a struct is not understood", node)
     dropped = set(map(name_of, excluded))
     columns = [*zip(rel.names, rel.values, strict=True)]
     columns += [(name, value) for name, value in present.items() if value and name not in rel.index()]
@@ -195,27 +195,13 @@ def _modified(rel: Rel, star: exp.Expr, scope: Scope, inputs: list[Input], bind:
     return rel
 
 
-def _check_qualified(star: exp.Expr, scope: Scope, bind: Binder) -> None:
-    for node in star.args.get("except_") or ():
-        if node.args.get("table") and bind(node, scope).path:
-            scope.session.note(
-                "unsupported", "except", "leaving out a field of a struct is not understood", node
-            )
-
-
 def check_named(name: str, node: exp.Expr, rel: Rel, scope: Scope, inputs: list[Input]) -> Value | None:
     value = rel.get(name)
     if value is None and not (node.arg_key == "rename" and scope.session.dialect == "duckdb"):
         clause = {"except_": "EXCLUDE"}.get(node.arg_key or "", (node.arg_key or "").upper())
         message = f"column {name}, named in {clause}, does not exist"
-        scope.session.error(
-            "unknown_column",
-            name,
-            message,
-            node,
-            scope.tables(inputs),
-            "dialect" if node.arg_key == "rename" else "",
-        )
+        rests_on: RestsOn = "dialect" if node.arg_key == "rename" else ""
+        scope.session.error("unknown_column", name, message, node, scope.tables(inputs), rests_on)
     elif value and scope.session.explain:
         record(value, scope, node)
     return value

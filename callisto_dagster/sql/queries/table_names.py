@@ -64,7 +64,7 @@ def table_named(table: exp.Expr, session: BindSession) -> str | None:
     """The full name of a statement's table, with a note if it cannot be known."""
     parts = name_parts(table.this if isinstance(table, exp.Schema) else table, session)
     if parts is None:
-        session.note("unsupported", "", "a table's name is only known when the statement runs", table)
+        session.unsupported("", "a table's name is only known when the statement runs", table)
         return None
     return session.qualified(parts)
 

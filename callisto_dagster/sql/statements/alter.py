@@ -58,13 +58,8 @@ def bind_alter(node: exp.Expr, frame: Frame) -> None:
     if node.args.get("exists") and known and known.gone and name not in session.stored:
         return
     if isinstance(first, exp.Query):
-        define(
-            name,
-            "view",
-            with_listed(frame.query(first, frame), node.this.expressions, session),
-            session,
-            node,
-        )
+        rel = with_listed(frame.query(first, frame), node.this.expressions, session)
+        define(name, "view", rel, session, node)
     elif isinstance(first, exp.AlterRename):
         _rename(name, first.this, node, session)
     elif isinstance(first, exp.SwapTable):
@@ -144,7 +139,7 @@ class _ColumnChanges:
         elif isinstance(action, exp.AddPartition | exp.DropPartition):
             self._rows = digest(self._rows, tree_digest(action))
         else:
-            session.note("unsupported", action.key, "this action of ALTER TABLE is not understood", action)
+            session.unsupported(action.key, "this action of ALTER TABLE is not understood", action)
 
     def _drop(self, action: exp.Expr) -> None:
         found = [each for each in _dropped(action) if self._existing(each, bool(action.args.get("exists")))]

@@ -49,9 +49,7 @@ def _query(node: exp.Expr, frame: Frame) -> Rel:
         return opaque(digest(node.key))
     table = node.this.this if isinstance(node.this, exp.Schema) else node.this
     if frame.session.dialect in ("tsql", "fabric"):
-        frame.session.note(
-            "unsupported", "output", "reading the OUTPUT of a change is not understood", returning
-        )
+        frame.session.unsupported("output", "reading the OUTPUT of a change is not understood", returning)
         return opaque(digest(node.key))
     select = exp.Select(
         expressions=[n.copy() for n in returning.expressions], from_=exp.From(this=table.copy())
@@ -83,7 +81,7 @@ def bind_statement(node: exp.Expr, session: BindSession, target: str | None, scr
     elif not (_changes_settings(node, kind, frame) or isinstance(node, _HARMLESS)):
         known = isinstance(node, exp.Create | exp.Alter | exp.Drop)
         words = f"this {node.key.upper()} {kind} statement is" if known else "this statement is"
-        session.note("unsupported", node.key, f"{words} not understood", node)
+        session.unsupported(node.key, f"{words} not understood", node)
 
 
 def is_query(node: exp.Expr) -> bool:
@@ -114,11 +112,8 @@ def _bind_result(node: exp.Expr, frame: Frame, target: str | None, scratch: bool
 
 def _assigns_variables(node: exp.Expr, frame: Frame) -> bool:
     """T-SQL's `SELECT @a = x FROM t`."""
-    items = (
-        node.expressions
-        if isinstance(node, exp.Select) and frame.session.dialect in ("tsql", "fabric")
-        else []
-    )
+    is_tsql = frame.session.dialect in ("tsql", "fabric")
+    items = node.expressions if is_tsql and isinstance(node, exp.Select) else []
     if not items or not all(isinstance(n, exp.EQ) and isinstance(n.this, exp.Parameter) for n in items):
         return False
     rel = frame.query(node, frame)
@@ -164,7 +159,7 @@ def _changes_settings(node: exp.Expr, kind: str, frame: Frame) -> bool:
 def _use(node: exp.Expr, kind: str, session: BindSession) -> None:
     parts = name_parts(node.this, session) if node.this else None
     if parts is None:
-        session.note("unsupported", "use", "the name in USE is only known when the statement runs", node)
+        session.unsupported("use", "the name in USE is only known when the statement runs", node)
     elif len(parts) > 1:
         session.use(parts[-2], parts[-1])
     elif kind in ("DATABASE", "CATALOG", "") and session.dialect == "snowflake":

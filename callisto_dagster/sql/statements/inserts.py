@@ -89,11 +89,8 @@ def insert_rows(node: exp.Expr, rel: Rel, frame: Frame, overwrite: bool = False)
     changes = TableChanges(name, session, table)
     partition = table.args.get("partition") or node.args.get("partition")
     keys = partition.expressions if partition else []
-    fixed = {
-        session.name(key.this): bind_expression(key.expression, Scope(frame))
-        for key in keys
-        if isinstance(key, exp.EQ)
-    }
+    static = [key for key in keys if isinstance(key, exp.EQ)]
+    fixed = {session.name(key.this): bind_expression(key.expression, Scope(frame)) for key in static}
     dynamic = [session.name(key) for key in keys if not isinstance(key, exp.EQ)]
     if node.args.get("by_name"):
         values = dict(zip(rel.names, rel.values, strict=True))
@@ -106,10 +103,8 @@ def insert_rows(node: exp.Expr, rel: Rel, frame: Frame, overwrite: bool = False)
         values = paired(changes, given, rel, node, skip=list(fixed))
     kind: WriteKind = "overwrite" if overwrite or node.args.get("overwrite") else "insert"
     changes.add_rows(rel, values | fixed, node.this)
-    changes.steps += [
-        kind,
-        *(tree_digest(node.args.get(key) or "") for key in ("where", "alternative", "ignore")),
-    ]
+    changes.steps.append(kind)
+    changes.steps += [tree_digest(node.args.get(key) or "") for key in ("where", "alternative", "ignore")]
     if conflict := node.args.get("conflict"):
         _on_conflict(conflict, table, changes, values, frame)
     changes.store(kind, star_over=rel.stars)
@@ -149,7 +144,7 @@ def bind_insert(node: exp.Expr, frame: Frame) -> None:
         changes.steps.append("default values")
         changes.store("insert")
     else:
-        frame.session.note("unsupported", "insert", "what this INSERT adds is not understood", node)
+        frame.session.unsupported("insert", "what this INSERT adds is not understood", node)
 
 
 def bind_multi_insert(node: exp.Expr, frame: Frame) -> None:
@@ -185,7 +180,7 @@ def bind_copy(node: exp.Expr, frame: Frame) -> None:
     table, listed = _target(node.this, session)
     source = next(iter(node.args.get("files") or ()), None)
     if source is None:
-        session.note("unsupported", "copy", "this COPY names no source", node)
+        session.unsupported("copy", "this COPY names no source", node)
     elif location := location_of(table, session):
         _unload(location, frame.query(source, frame), session, _options(node))
     elif not node.args.get("kind"):

@@ -70,10 +70,8 @@ def _bind_when(when: exp.Expr, changes: TableChanges, scope: Scope, sources: lis
 def _by_name(changes: TableChanges, source: Rel, star: exp.Expr, scope: Scope) -> dict[str, Value]:
     """`UPDATE SET *` and `INSERT *`."""
     left_out = {scope.session.name(column) for column in star.args.get("except_") or ()}
-    names = [
-        *changes.before.names,
-        *(source.names if changes.before.unlisted or scope.session.evolves else ()),
-    ]
+    may_grow = changes.before.unlisted or scope.session.evolves
+    names = [*changes.before.names, *(source.names if may_grow else ())]
     changes.pass_on(source)
     values = {}
     for name in (name for name in names if name not in left_out):

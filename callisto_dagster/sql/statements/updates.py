@@ -8,7 +8,7 @@ from sqlglot import exp
 from callisto_dagster.model.fingerprint import digest
 from callisto_dagster.sql.expressions.binding import bind_all, bind_expression
 from callisto_dagster.sql.expressions.tracing import copied_column
-from callisto_dagster.sql.expressions.values import COPY, FILTER, Rel, Unlisted, Value
+from callisto_dagster.sql.expressions.values import COPY, FILTER, Rel, Value
 from callisto_dagster.sql.queries.conditions import apply_filter
 from callisto_dagster.sql.queries.joins import FromClause
 from callisto_dagster.sql.queries.query import with_ctes
@@ -73,10 +73,8 @@ class TableChanges:
 
     def store(self, kind: WriteKind, **details: Any) -> None:
         rows = digest(self.before.rows, *self.steps) if self.steps else self.before.rows
-        unlisted: list[Unlisted] = self._unlisted
-        rel = Rel(
-            list(self._columns), list(self._columns.values()), rows, Value("", self.controls), (), unlisted
-        )
+        names, values = list(self._columns), list(self._columns.values())
+        rel = Rel(names, values, rows, Value("", self.controls), (), self._unlisted)
         store(self.name, kind, rel, self.session, **details)
 
 
@@ -86,7 +84,7 @@ def assignments(nodes: Sequence[exp.Expr], scope: Scope) -> dict[str, Value]:
     for node in nodes:
         target, source = node.this, node.expression
         if not isinstance(node, exp.EQ):
-            scope.session.note("unsupported", "set", "this assignment is not understood", node)
+            scope.session.unsupported("set", "this assignment is not understood", node)
         elif isinstance(target, exp.Tuple):
             names = [scope.session.name(column) for column in target.expressions]
             values |= dict(zip(names, _row(source, len(names), scope), strict=False))
@@ -121,18 +119,12 @@ def _named_again(target: exp.Expr, items: Sequence[exp.Expr], session: BindSessi
     if target.args.get("alias"):
         return None
     parts, tables = name_parts(target, session) or [], _tables_in(items)
-    by_alias = (
-        t
-        for t in tables
-        if len(parts) == 1 and t.alias and session.name(t.args["alias"]) == session.name(target)
-    )
+    for table in tables if len(parts) == 1 else ():
+        if table.alias and session.name(table.args["alias"]) == session.name(target):
+            return table
     repeats = session.dialect in ("tsql", "fabric", "mysql")
-    by_name = (
-        t
-        for t in tables
-        if (repeats or not t.alias) and (name_parts(t, session) or [])[-len(parts) :] == parts
-    )
-    return next(by_alias, None) or next(by_name, None)
+    candidates = (table for table in tables if repeats or not table.alias)
+    return next((t for t in candidates if (name_parts(t, session) or [])[-len(parts) :] == parts), None)
 
 
 def _bind_tables(
@@ -166,9 +158,7 @@ def _changes(table: exp.Expr, scope: Scope) -> TableChanges | None:
     if not table.args.get("db") and session.name(table) in scope.frame.ctes:
         behind = scope.tables([Input(scope.frame.ctes[session.name(table)].rel)])
         if len(behind) != 1:
-            session.note(
-                "unsupported", "", "a change made through a CTE of several tables is not understood", table
-            )
+            session.unsupported("", "a change made through a CTE of several tables is not understood", table)
         name = behind[0] if len(behind) == 1 else None
     else:
         name = target_of(table, session)
