@@ -111,7 +111,7 @@ _NOT_CODE = re.compile(
 _FOR_SEVERAL_ENGINES = re.compile(r"target\.type|adapter\.(type|dispatch)|macro\s+[a-z]+__")
 _WORD = re.compile(r"\w+")
 _LONGEST = 20_000
-# A dialect is still proved when one file in this many speaks against it.
+# A dialect is still proved when fewer than one file in this many holds syntax that it refuses.
 _FILES_PER_STRAY = 10
 
 Marker = tuple[frozenset[str], bool]

@@ -129,7 +129,7 @@ _THREAD = local()
 
 
 def tokenizer_of(name: str) -> Tokenizer:
-    """One for each thread, since making it takes as long as reading a short statement."""
+    """A tokenizer is kept for each thread, since making one takes as long as reading a short statement."""
     made: dict[str, Tokenizer] = vars(_THREAD)
     if name not in made:
         made[name] = grammar_of(name).tokenizer()

@@ -1,4 +1,4 @@
-"""Finds what a syntax tree holds and the binder does not read.
+"""Finds the parts of a syntax tree that the binder ignores, so that an edit to one is reported as unread.
 
 A function or an operator that has no rule of its own is hashed with all of its arguments. Each kind of
 node that has a rule is listed here with the arguments that the rule reads, and any other one is skipped.
@@ -85,11 +85,11 @@ _WORDS = {
 }  # fmt: skip
 
 Leftover = tuple[str, str]
-"""What it is, and its digest."""
+"""A description of the ignored part, and its hash."""
 
 
 def tree_digest(part: object) -> str:
-    """Of a node or an argument as written, blind to comments and to the case of what is not quoted."""
+    """A hash of a node or an argument as written, ignoring comments and the case of unquoted words."""
     if isinstance(part, list):
         return digest(*map(tree_digest, part))
     if not isinstance(part, exp.Expr):
@@ -164,7 +164,7 @@ _LEAVES = frozenset({type(None), bool, str, exp.Identifier, exp.Literal})
 
 
 def _nodes(tree: exp.Expr) -> list[exp.Expr]:
-    """All but the plain columns, names and literals, which are most of a tree and hold nothing else."""
+    """Every node except plain columns, names and literals, which are most of a tree and hold nothing else."""
     found = [tree]
     for node in found:
         for value in node.args.values():

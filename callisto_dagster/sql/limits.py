@@ -19,7 +19,7 @@ class LimitError(Exception):
 
 
 def free_old_trees() -> None:
-    """Syntax trees are cycles. Freed while still in the processor's cache, they cost half as much."""
+    """Syntax trees hold reference cycles. Collecting them early, while in the CPU cache, halves the cost."""
     if gc.isenabled() and gc.get_count()[1]:
         gc.collect(1)
 
@@ -35,7 +35,7 @@ _SHARED = _Shared()
 
 
 class ParserLimits:
-    """Clears the way for parsing or binding. Both of its settings are process-wide, and threads share them.
+    """Raises the recursion limit and pauses the garbage collector, both process-wide, to parse or bind.
 
     Python's recursion limit would stop well short of MAX_NESTING. It is raised for a deep statement, and
     put back when no thread is inside: lowering it under a thread that is deep can end the process.

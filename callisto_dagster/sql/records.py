@@ -32,7 +32,7 @@ RestsOn = Literal["", "dialect", "account"]
 ClauseKind = Literal["filter", "join", "grouping", "having", "distinct", "qualify", "limit", "set_operation"]
 
 BLIND_NOTES = frozenset({"unparsable", "unsupported", "limit"})
-# Among a Rest's tags: the listed names beside it come from a later branch of a union, and may be wrong.
+# A tag of `UnlistedColumns`: the listed names were taken from a later branch of a union, and may be wrong.
 BORROWED_NAMES = "borrowed names"
 
 
@@ -69,7 +69,7 @@ class Column(Struct, frozen=True, gc=False, omit_defaults=True):
 
 
 class UnlistedColumns(Struct, frozen=True, gc=False, omit_defaults=True):
-    """The columns that nobody lists: those of an open table, or those that a `*` takes from one."""
+    """The columns whose names are not known: those of an open table, or those that a `*` takes from one."""
 
     table: str | None
     """The table whose same-named column each of them copies. None in a declared relation."""
@@ -77,7 +77,7 @@ class UnlistedColumns(Struct, frozen=True, gc=False, omit_defaults=True):
     tags: tuple[str, ...] = ()
     lacks: frozenset[str] = frozenset()
     united: bool = False
-    """One branch of a union: a column comes from this part and from the others too."""
+    """True for one branch of a union, where a column comes from every branch and not from just one."""
     position: int = 0
     """How many listed columns are known to come before these."""
 
@@ -117,7 +117,10 @@ class Relation(Struct, frozen=True, gc=False, omit_defaults=True):
     rest: tuple[UnlistedColumns, ...] = ()
     gone: bool = False
     spine: tuple[str, ...] = ()
-    """The rows that it started from, then its left joins: one more of the same must be told from these."""
+    """Row fingerprint of the base input, then one for each LEFT JOIN that may multiply rows.
+
+    Repeats are counted, so joining a table twice hashes differently from joining it once.
+    """
     constraints: Constraints = Constraints()
 
     @property
@@ -160,7 +163,7 @@ class Relation(Struct, frozen=True, gc=False, omit_defaults=True):
 
     @property
     def fingerprint(self) -> str:
-        """Covers all that a reader can notice: ordered names, types, values, rows, keys, and so on."""
+        """A hash of all that a query over it can depend on: ordered names, types, values, rows and keys."""
         return digest(
             repr((self.gone, self.rows, self.keys, self.constraints.required, self.constraints.used)),
             *(f"{c.name!r} {c.value} {c.type} {c.declared}" for c in self.columns),
@@ -203,7 +206,7 @@ class Clause(Struct, frozen=True, gc=False):
     text: str
     """SQL with `?` for each literal and no table aliases, such as `status IN (?, ?)`."""
     fingerprint: str
-    """Of the clause as written, literals included; blind to layout, table aliases and upstream changes."""
+    """A hash of the clause with its literals. It ignores layout, table aliases and upstream changes."""
     line: int
     columns: tuple[Source, ...] = ()
     """The table columns that it reads."""
@@ -231,9 +234,9 @@ class Write(Struct, frozen=True, gc=False, omit_defaults=True):
     """The relation after the statement, with the sources of all that the script has put in it so far."""
     line: int
     reads: tuple[str, ...] = ()
-    """The lasting tables that it reads, through temporaries. Its target only if a query reads that."""
+    """The permanent tables read, also through temporary ones. The target counts only if a query reads it."""
     errors: tuple[SqlProblem, ...] = ()
-    """Those of the statement and of the temporaries that feed it."""
+    """The errors of the statement and of those that filled the temporary tables which it reads."""
     replaces: bool = False
     """CREATE OR REPLACE."""
     star_over: tuple[str, ...] = ()
@@ -281,7 +284,7 @@ class Bound(Struct, gc=False, omit_defaults=True):
 
 
 class Tables(Struct, frozen=True, gc=False):
-    """The lasting tables of a script, as the lookup will be asked for them."""
+    """The permanent tables of a script, as the lookup will be asked for them."""
 
     reads: tuple[str, ...]
     """Leaves out what the script itself has created by then."""

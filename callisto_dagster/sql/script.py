@@ -1,4 +1,4 @@
-"""The two ways in: `parse` a text once, then `bind` it against what is known."""
+"""The binder's entry points: `parse` a text once, then `bind` it against the known schemas."""
 
 from collections.abc import Container, Sequence
 from dataclasses import dataclass, field
@@ -28,7 +28,7 @@ class Script:
     dialect: str
     statements: Sequence[Statement]
     notes: Sequence[SqlProblem] = ()
-    """About the statements that could not be parsed. `bind` repeats them."""
+    """Why statements could not be parsed. `bind` includes these in its result."""
     errors: Sequence[SqlProblem] = ()
     skipped: Sequence[Skipped] = ()
     possible_variables: Container[str] = ()
@@ -67,7 +67,7 @@ class Script:
         return session, _run(self, session, target)
 
     def views(self) -> list["Script"]:
-        """A script for each lasting view or dynamic table that this creates, with the settings before it."""
+        """A script for each permanent view or dynamic table created here, with the settings before it."""
         settings: list[Statement] = []
         views = []
         for statement in self.statements:
@@ -154,7 +154,7 @@ def _run(script: Script, session: BindSession, target: str | None) -> list[Findi
 
 
 def _owned(statement: Statement, session: BindSession) -> list[Skipped]:
-    """A statement's skipped parts, tied to the lasting table that it writes if there is just one."""
+    """A statement's skipped parts, attributed to the permanent table that it writes if there is just one."""
     tables = set(session.written)
     if len(tables) != 1:
         return statement.skipped

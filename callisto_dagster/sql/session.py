@@ -1,4 +1,4 @@
-"""What holds while one script is bound: defaults, variables, the tables written, and what was found."""
+"""The state of one script's binding: defaults, variables, the tables written, and what was found."""
 
 from collections.abc import Callable, Container, Sequence
 
@@ -29,12 +29,12 @@ from callisto_dagster.sql.records import (
     Write,
 )
 
-# The key under which the session's settings wait to be used. No variable can have this name.
+# The key of the session's settings in `BindSession.unread`. No variable can have this name.
 SETTINGS = " settings"
 
 
 class Findings(Struct, eq=False):
-    """Kept apart for each CTE, because most engines never look at one that is not used."""
+    """The reads and problems of one statement or CTE. Most engines never check a CTE that is not used."""
 
     reads: list[str] = []
     needs: list[str] = []
@@ -53,7 +53,7 @@ class WrittenTable(Struct):
     """A table that the script has written."""
 
     contents: Rel | None
-    """Set for a temporary table, which readers see through."""
+    """Set for a temporary table, so that lineage goes through it to the permanent tables behind."""
     relation: Relation | None = None
     findings: Findings | None = None
     unread: Callable[[], Write] | None = None
@@ -104,7 +104,7 @@ class BindSession:
         return ".".join(table_part(*part, self.dialect) for part in split_name(name)) if name else None
 
     def start(self, line: int, line_shift: int) -> None:
-        """Begin a statement."""
+        """Resets the state that belongs to one statement."""
         self.line = line
         self._line_shift = line_shift
         self._steps = 0
@@ -113,7 +113,7 @@ class BindSession:
         """The tables that the statement creates, changes or drops."""
 
     def offer(self, key: str, what: str, content: str) -> None:
-        """Records something that is set here. It is skipped unless a later statement uses it."""
+        """Records a variable or a setting. It is reported as skipped unless a later statement uses it."""
         if key in self.unread:
             self.bound.skipped.append(self.unread[key])
         self.unread[key] = Skipped(what=what, digest=digest(key, content), line=self.line)
@@ -173,7 +173,7 @@ class BindSession:
         return known.name if known else name
 
     def constraints(self, name: str) -> Constraints:
-        """Those of a lasting table, by its canonical name."""
+        """Those of a permanent table, by its canonical name."""
         relation = self.stored[name].relation if name in self.stored else self.known_as.get(name)
         return relation.constraints if relation else Constraints()
 

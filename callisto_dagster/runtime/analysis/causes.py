@@ -13,10 +13,10 @@ from callisto_dagster.model.runtime import Cause, Metric
 from callisto_dagster.model.tables.runtime import JobVersionRow
 from callisto_dagster.runtime.executions.jobs import JOB
 
-# A week of daily runs, so that a weekly rhythm is on both sides alike.
+# Runs compared on each side: a week of daily runs, so that weekday effects cancel out.
 _RUNS = 7
 _GROWN = 1.2
-# Growth accounts for a step if it is at least this share of it, on a log scale.
+# Input growth explains a rise in cost if it is at least this share of the rise, on a log scale.
 _ACCOUNTS = 0.7
 _MOST_HOPS = 10
 
@@ -31,7 +31,7 @@ class Rise(NamedTuple):
     after: float
     # The job's own version, if that changed here.
     version: int | None
-    # A version that came a little sooner or later, and fits the figures too.
+    # Another version of the job, deployed a few runs away, that fits the figures as well.
     rival: int | None
 
 
@@ -43,13 +43,13 @@ class Diagnosis(NamedTuple):
 
 class _Upstream(NamedTuple):
     job: Job
-    # Of its output; None where it reports none, as for a view.
+    # The ratio by which its output grew. None if it reports no size, as for a view.
     growth: float | None
     version: JobVersionRow | None
 
 
 class CauseFinder:
-    """Production's jobs, with their runs and with the jobs that fill their inputs."""
+    """Explains a rise in cost from the runs of the job and of the jobs that write its inputs."""
 
     def __init__(
         self, runs: pl.DataFrame, versions: Iterable[JobVersionRow], feeders: Mapping[Job, Collection[Job]]
@@ -75,7 +75,7 @@ class CauseFinder:
             doubt = f", or else with v{rise.rival}: the figures fit both" if rise.rival else ""
             own = self._versions[rise.job, rise.version]
             return Diagnosis("code_change", f"It began with v{rise.version}{doubt}.", own)
-        # The furthest change is the first cause; those nearer may only have passed it on.
+        # Blame the change furthest upstream: jobs nearer by may only have passed the growth on.
         changed = [one for one in grown[::-1] + [u for u in upstream if u.growth is None] if one.version]
         if changed and (version := changed[0].version):
             effect = f", which writes {changed[0].growth:.1f}x as much" if changed[0].growth else ""
@@ -111,7 +111,7 @@ class CauseFinder:
 
     def _look_at(self, job: Job, rise: Rise) -> _Upstream:
         runs = self._runs_of(job)
-        # What each of the two runs of the rising job read is the last that this one had written by then.
+        # Find this job's latest run as of the last run before the rise, and as of the first run after it.
         old, new = (
             runs["started_at"].search_sorted(at, side="right") for at in (rise.last_before, rise.started_at)
         )

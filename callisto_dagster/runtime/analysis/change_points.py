@@ -1,18 +1,18 @@
-"""Finds lasting steps in one series, and places each on a change of version where the figures allow."""
+"""Finds lasting shifts in the level of one series, preferring to place each where a new version began."""
 
 from collections.abc import Collection, Sequence
 from itertools import accumulate, pairwise
 from math import sqrt
 from typing import NamedTuple
 
-# The runs on each side that a step is judged by, and the fewest that show one.
+# The most and the fewest runs on each side that a change point is judged by.
 WINDOW, _FEWEST = 20, 3
-# Away from a change of version every run is a suspect, so the evidence must be stronger there.
+# Score thresholds. Away from a new version every run is a candidate, so the evidence must be stronger.
 _SURE_AT_CHANGE, _SURE_ELSEWHERE, _FEWEST_ELSEWHERE = 3.5, 6.0, 5
-# A change of version takes a nearby step if it fits the figures nearly as well, in squared deviations.
+# A change point moves to a nearby new version if its squared score drops by no more than this.
 _NEARLY = 9.0
 _ROUNDS = 3
-# About two stretches of ten runs; a slope from fewer is mostly noise.
+# The least sum of squared positions to fit a trend to: about two segments of ten runs.
 _ENOUGH_FOR_GROWTH = 150
 
 
@@ -28,11 +28,11 @@ class ChangePoint(NamedTuple):
 def find_steps(
     levels: Sequence[float], noise: float, changes: Collection[int], least_shift: float, strays: int
 ) -> list[ChangePoint]:
-    """Steps up and down, in order, with steady growth taken out. `changes` are where versions begin.
+    """Shifts up and down, in order, after removing the trend. `changes` are where versions begin.
 
-    Up to `strays` runs next to a change may be slow or fast by chance, and do not move a step off it.
+    Up to `outliers` runs next to a new version may be slow or fast by chance without moving the shift.
     """
-    # Growth looks like steps and a step like growth, so each is worked out given the other.
+    # A trend looks like shifts and a shift like a trend, so estimate each in turn, given the other.
     edges, steps = [0, *sorted(changes), len(levels)], []
     for _ in range(_ROUNDS):
         growth = _growth(levels, edges)
@@ -66,7 +66,7 @@ class _ChangePointFinder(NamedTuple):
             if (cut := self.best_cut(start, end)) is not None:
                 cuts.append(cut)
                 spans += [(start, cut), (cut, end)]
-        # A cut that is no step only shortens its neighbours' windows, so the weakest go one by one.
+        # A false cut shortens its neighbours' windows, so remove the weakest and score the others again.
         edges = [0, *sorted(cuts), len(self.sums) - 1]
         while True:
             steps = [self.step(*edges[i - 1 : i + 2]) for i in range(1, len(edges) - 1)]
@@ -96,7 +96,7 @@ class _ChangePointFinder(NamedTuple):
 
     def best_cut(self, start: int, end: int) -> int | None:
         steps = [self.step(start, position, end) for position in range(start + _FEWEST, end - _FEWEST + 1)]
-        # What follows a short-lived rise dilutes it until that is cut off too, so the bar is lower here.
+        # A short-lived rise scores low until the fall after it is cut off, so the threshold is lower here.
         likely = [step for step in steps if self.is_real(step, share=0.4)]
         if not likely:
             return None

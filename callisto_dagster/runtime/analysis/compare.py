@@ -1,4 +1,4 @@
-"""Sets two versions of a job side by side, and says whether their runs can be compared."""
+"""Compares two versions of a job, and says whether their runs are comparable."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -54,7 +54,7 @@ class VersionRuns:
 
     @property
     def modes(self) -> list[Mode | None]:
-        """The everyday one first."""
+        """The modes that it ran in: incremental first, then the most frequent."""
         counts = Counter(run.mode for run in self.successes)
         return sorted(counts, key=lambda mode: (mode != "incremental", -counts[mode], mode or "")) or [None]
 
@@ -135,7 +135,7 @@ def _warehouse(runs: Sequence[ExecutionRow]) -> str | None:
 
 
 def _sampled(changes: Sequence[MetricChange], previews: Sequence[ExecutionRow]) -> str | None:
-    """Reading less for the same rows out is a real saving, unless it is from a copy or next to nothing."""
+    """Why CI seems to have read a sample. Less input for the same output may instead be a real saving."""
     both = [
         (c.metric, c.after.median / c.before.low) for c in changes if c.before and c.after and c.before.low
     ]

@@ -34,7 +34,7 @@ def _tokens(statements: Sequence[Outline]) -> list[str]:
 
 
 def _filters_by_column(statements: Sequence[Outline], *clauses: str) -> dict[str, list[str]]:
-    """The tokens of the conditions on each column of time."""
+    """For each date or time column, the tokens of the conditions that filter on it."""
     tokens = _tokens(statements)
     found: dict[str, list[str]] = {}
     for start, end in (span for clause in clauses for span in conditions(tokens, clause)):

@@ -1,4 +1,4 @@
-"""All that is known about one job's versions, and the questions that people ask of it."""
+"""One job's versions and executions, and the `compare` and `history` answers made from them."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -44,7 +44,7 @@ class JobRecord:
         return VersionRuns(self.versions[version_id], [run for run in runs if run.version_id == version_id])
 
     def variant(self, version_id: str) -> JobVariantRow:
-        """The one that shows the version best: in production, incremental and successful, where it can be."""
+        """The version's most typical variant: if possible one that ran in production, incrementally."""
         return self.ranked_variants(version_id)[-1]
 
     def ranked_variants(self, version_id: str) -> list[JobVariantRow]:
@@ -110,7 +110,7 @@ def _side_before(record: JobRecord, side: VersionRuns) -> VersionRuns | None:
 
 
 def _unmerged(record: JobRecord) -> list[str]:
-    """Previews that are newer than production's last change."""
+    """A note for each pull request that has run a new version since production last changed."""
     since = record.stints[-1][0].started_at if record.stints else None
     waiting = {
         (v.pull_request, v.version)
@@ -154,7 +154,7 @@ def _rollbacks(record: JobRecord) -> list[str]:
 
 
 def _difference(record: JobRecord, old: JobVersionRow, new: JobVersionRow) -> str | None:
-    """The instances of a mapped task differ among themselves, so each is set beside its own earlier self."""
+    """A diff of two versions. A mapped task's instances are paired by the table that they write."""
     before, after = ({one.target: one for one in record.ranked_variants(v.version_id)} for v in (old, new))
     pairs = [(before[target], after[target]) for target in reversed(after) if target and target in before]
     pairs = pairs or [(record.variant(old.version_id), record.variant(new.version_id))]

@@ -1,4 +1,4 @@
-"""Ranks the lasting steps up in what production jobs cost."""
+"""Finds and ranks lasting rises in what production jobs cost."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -16,9 +16,9 @@ from callisto_dagster.runtime.analysis.causes import CauseFinder, Rise
 from callisto_dagster.runtime.analysis.change_points import ChangePoint, find_steps
 from callisto_dagster.runtime.analysis.series import LEAST_RISE, stepping_series
 
-# The runs on each side of a step that its figures are the medians of, and that its chart shows.
+# Runs on each side of a change point: for its medians, and for its chart.
 _MEDIAN_RUNS, _CHART_RUNS = 14, 30
-# Steps in two metrics are one regression when they are within this many runs of each other.
+# Rises in two metrics are one regression when they are within this many runs of each other.
 _SAME_STEP_RUNS = 3
 _STRAY_RUNS = 2
 
@@ -43,7 +43,7 @@ class _Found(NamedTuple):
 
 
 def find_regressions(runs: pl.DataFrame, estate: CauseFinder, ratio: float) -> list[RegressionRow]:
-    """`runs` is what `everyday_runs` returns. Those that still last come first, then the steepest."""
+    """`runs` is what `everyday_runs` returns. Ongoing regressions come first, then the steepest."""
     by_job: dict[Job, list[_Found]] = defaultdict(list)
     for series in map(_Series._make, stepping_series(runs, ratio).iter_rows()):
         for found in _rises(series, ratio):
@@ -81,7 +81,7 @@ def _rises(series: _Series, ratio: float) -> Iterator[_Found]:
 
 
 def _is_unsure(series: _Series, step: ChangePoint, other: int) -> bool:
-    """Whether the runs between the step and another change could be at either level."""
+    """Whether the change point could as well be at `other`, as the runs between fit either level."""
     old = median(series.levels[step.start : step.position])
     between = series.levels[min(other, step.position) : max(other, step.position)]
     level_otherwise = old + (0 if other > step.position else step.shift)
@@ -94,7 +94,7 @@ def _lasts(series: _Series, step: ChangePoint) -> bool:
 
 
 def _merged(found: Sequence[_Found]) -> list[list[_Found]]:
-    """Groups one job's steps by time, each group with its most telling metric first."""
+    """Groups one job's rises by time. Each group starts with its most reliable metric."""
     groups: list[list[_Found]] = []
     for one in sorted(found, key=lambda one: (list(LEAST_RISE).index(one.rise.metric), one.rise.started_at)):
         for group in groups:

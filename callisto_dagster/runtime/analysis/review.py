@@ -82,7 +82,7 @@ def _previews(
         by_commit = by_commit or [run for run in record.production if same_commit(run.commit, commits)]
     numbered = [run for run in record.previews if is_for(change, run.pull_request, run.repository)]
     if by_commit:
-        # An earlier push that left this job as it is has run the same version.
+        # Runs of earlier pushes count too, if they ran the same version of this job.
         ids = {run.execution_id for run in by_commit + numbered}
         own = (run for run in record.executions if run.execution_id in ids)
         return [run for run in own if run.version_id == by_commit[-1].version_id], "declared"
@@ -101,7 +101,7 @@ def _deployed(
     head: Collection[str],
     base: Collection[str],
 ) -> tuple[int, Evidence] | None:
-    """The position of the stint in which production began to run the change."""
+    """The index in `record.streaks` at which production began to run the change, and the evidence for it."""
     merged = change.merge_commit is not None or change.merged_at is not None
     if not merged and change.number is not None:
         return None

@@ -1,4 +1,7 @@
-"""Each job's costs over time, made ready for finding steps: on a log scale, less rhythm and strays."""
+"""Prepares cost series for change-point detection.
+
+It takes logs, removes hour-of-day and weekday seasonality, and smooths outliers.
+"""
 
 from math import log
 
@@ -7,10 +10,10 @@ import polars as pl
 from callisto_dagster.model.runtime import Metric
 from callisto_dagster.runtime.executions.jobs import JOB, VERSION
 
-# The metrics that cost money or time, the most telling first, each with the least rise that matters.
+# The cost metrics, the most reliable first, each with the smallest rise worth reporting.
 LEAST_RISE: dict[Metric, float] = {"bytes_scanned": 100_000, "credits": 0.001, "duration_ms": 1000}
 
-# Those of `executions` that steps are found in and explained by.
+# The columns of `executions` needed to find regressions and explain them.
 RUN_COLUMNS = (
     *(*VERSION, "version", "execution_id", "started_at", "kind", "mode", "warehouse_size"),
     *("bytes_scanned", "scanned_source", "credits", "duration_ms", "duration_source", "queued_ms"),
@@ -24,7 +27,7 @@ _COSTS = {
     # A change is not to blame for time spent in a queue.
     "duration_ms": (pl.col("duration_ms") - pl.col("queued_ms").fill_null(0), pl.col("duration_source")),
 }
-# A weekday or an hour has a level of its own once this many runs show one this far from the rest.
+# An hour or a weekday is seasonal once this many runs lie this far from the others, on a log scale.
 _RHYTHM_RUNS, _RHYTHM = 5, 0.1
 _LEAST_NOISE = 0.02
 
@@ -36,7 +39,7 @@ def everyday_runs(executions: pl.DataFrame) -> pl.DataFrame:
 
 
 def stepping_series(runs: pl.DataFrame, ratio: float) -> pl.DataFrame:
-    """One row for each series that may hold a step up, with its points as lists."""
+    """One row for each series that rises enough to hold a regression, with its points as lists."""
     runs = runs.filter(pl.col("mode").ne_missing("view"), pl.col("kind") != "group")
     points = pl.concat(
         runs.select(
@@ -70,7 +73,7 @@ def _around(runs: int) -> pl.Expr:
 def _without_rhythm(points: pl.DataFrame, period: pl.Expr) -> pl.DataFrame:
     points = points.with_columns(period=period, offset=pl.col("level") - _around(25))
     usual = pl.col("offset").median()
-    # The offset must also stand clear of the differences between that period's own runs.
+    # The offset must also be large compared with the scatter among that hour's or weekday's own runs.
     clear = usual.abs() > 4 * (pl.col("offset") - usual).abs().median() * 1.4826 / pl.len().sqrt()
     rhythm = pl.when((pl.len() >= _RHYTHM_RUNS) & (usual.abs() >= _RHYTHM) & clear).then(usual).otherwise(0)
     return points.with_columns(level=pl.col("level") - rhythm.over("series", "period"))

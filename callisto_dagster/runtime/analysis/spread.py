@@ -10,18 +10,18 @@ from callisto_dagster.model.tables.runtime import ExecutionRow
 from callisto_dagster.runtime.executions.environments import without_environment
 from callisto_dagster.runtime.executions.measures import ATTRIBUTION, EVENT_TIMES
 
-# A metric, and for records_read its source.
+# A metric and, for `records_read`, the dataset that was read.
 Line = tuple[Metric, str | None]
-# The executions that reported one line and what each reported, by where the figure came from.
+# By the source of the figure: each execution that reported one metric, with its value.
 Readings = dict[str, list[tuple[ExecutionRow, float]]]
 
 _ORDER = ("duration_ms", "rows_returned", "bytes_returned", "bytes_scanned", "records_read", "credits")
 
 _SAME, _WORTH_SAYING = log(1.02), log(1.1)
 _SHORTEST_CHANGE_MS = 1000
-# The runs on each side that are nearest to the change.
+# How many runs on each side, nearest to the change, decide its direction.
 _NEAREST = 10
-# How much runs are taken to differ when there are too few to tell, and at the least.
+# Run-to-run noise on a log scale: what is assumed when there are too few runs, and the lower bound.
 _ASSUMED_NOISE = {"duration_ms": 0.2, "credits": 0.2}
 _LEAST_NOISE = {"duration_ms": 0.03, "credits": 0.03}
 
@@ -50,7 +50,7 @@ def _figures(run: ExecutionRow) -> Iterator[tuple[Line, str | None, float | None
 def metric_changes(
     before: Sequence[ExecutionRow], after: Sequence[ExecutionRow], comparable: bool
 ) -> list[MetricChange]:
-    """A line for each figure that either side reports. Both sides are successful runs in time order."""
+    """One entry for each figure that either side reports. Both sides are successful runs in time order."""
     old, new = readings(before), readings(after)
     renamed = _production_names(old, new)
     new = {renamed.get(line, line): found for line, found in new.items()}
@@ -59,7 +59,7 @@ def metric_changes(
 
 
 def _production_names(old: dict[Line, Readings], new: dict[Line, Readings]) -> dict[Line, Line]:
-    """A preview may read its own copy of a source, which is set beside the original."""
+    """A preview may read its own copy of a source. Maps each such copy to the table that production reads."""
     renamed = {}
     for line in new.keys() - old.keys():
         name = line[1] or ""
@@ -138,7 +138,7 @@ def _direction(metric: Metric, before: Sequence[float], after: Sequence[float]) 
 
 
 def _noise(metric: Metric, old: Sequence[float], new: Sequence[float]) -> float:
-    """The standard deviation of one run, on a log scale and blind to a stray one."""
+    """The standard deviation of one run on a log scale, estimated so that outliers do not count."""
     deviations = [abs(value - median(side)) for side in (old, new) if len(side) >= 3 for value in side]
     if not deviations:
         spans = [max(side) - min(side) for side in (old, new)]

@@ -1,4 +1,4 @@
-"""What an execution is, apart from when it ran and what it measured. Runs of one job mostly share this."""
+"""Works out an execution's logic, target and environment. Most runs of a job share these, so it is cached."""
 
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -59,7 +59,7 @@ class Description(NamedTuple):
     logic: Logic
     core_id: str
     constants: str
-    # As it was written, and less dates and environment names.
+    # The table that it fills, less dates; and that name less environment words such as `_ci`.
     target: str
     stable_target: str | None
     scratch: frozenset[str]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from callisto_dagster.model.config.environments import EnvironmentRule
 from callisto_dagster.model.names import Dataset, Environment, Job
 
-# Each is looked for in a database, schema or folder name. A wrong match would drop real lineage,
+# These match database, schema and folder names. A wrong match would drop real lineage,
 # so anything doubtful, such as `test` or `staging`, is left to the config.
 _NUMBERED = re.compile(r"(?:^|[_-])(?:dbt_cloud_pr_\d+_|pr[_-]?|pull_request_|clone_)(\d{1,6})(?=$|[_-])")
 _CI = re.compile(r"^(?:dbt_)?ci(?:_\d\w*)?$|^dbt_ci(?=_)|_ci$")
@@ -32,7 +32,7 @@ class RunTraits(NamedTuple):
 
 
 def classify(run: RunTraits, rules: tuple[EnvironmentRule, ...]) -> Placement:
-    """By what it writes, since CI with `--defer` reads production; else by what it reads."""
+    """Goes by what the run writes, since CI with `--defer` reads production; else by what it reads."""
     datasets = run.writes or run.reads
     for rule in rules:
         if placement := _by_rule(rule, run, datasets):
@@ -72,7 +72,7 @@ def _by_name(dataset: Dataset) -> Placement | None:
         return None
     if any(map(_CI.search, places)):
         return Placement("preview")
-    # On these, `dev` is merely the name of the first database.
+    # In Redshift and DuckDB, `dev` is the default database's name, and says nothing about the environment.
     if dataset.namespace.startswith(("redshift", "duckdb")) and places[:1] == ["dev"]:
         places = places[1:]
     return Placement("development") if any(map(_DEVELOPMENT.search, places)) else None

@@ -1,4 +1,4 @@
-"""Gathers the runs that producers report into the executions that people mean.
+"""Groups reported runs into executions: one for each time that a job ran.
 
 dbt and Airflow report each statement as a child run, Spark reports one write as overlapping siblings,
 and Trino names each run after its query id.
@@ -27,7 +27,7 @@ _GROUP_TYPES = {("airflow", "DAG"), ("dbt", "JOB"), ("spark", "APPLICATION")}
 
 
 class ExecutedSql(Struct, frozen=True, gc=False):
-    """A text with holes for its moving parts, and those parts."""
+    """SQL as a template, with a hole for each date or generated id, and the values that were in the holes."""
 
     statement: SentSql
     template: str
@@ -43,13 +43,13 @@ class ExecutedQuery(Struct, frozen=True, gc=False):
 
 
 class Context(Struct, frozen=True):
-    """What runs refer to by id, and the settings."""
+    """The facets and SQL texts that runs refer to by id, and the settings that apply to them."""
 
     facets: Mapping[str | None, str]
     sql: Mapping[str | None, ExecutedSql]
     rules: tuple[EnvironmentRule, ...]
     dialect_of: Callable[[str], str | None]
-    # From a dataset's namespace and name to one spelling of them, with no partition.
+    # Gives a dataset's canonical name, without any partition, from its namespace and name.
     spelling: Callable[[str, str], str]
 
 
@@ -72,10 +72,10 @@ class Execution(Struct):
     is_action: bool = False
     queries: list[ExecutedQuery] = []
     reported_names: list[str] = []
-    # What tells it from the other executions of its family.
+    # Unique among the executions of one family, which is a run together with its statement or action runs.
     key: str = ""
     materialization: str | None = None
-    # The table that it fills, where only its name shows it.
+    # The table that it fills, as implied by dbt's default job name.
     named_target: str | None = None
     # What all its runs read and wrote, each dataset once.
     inputs: list[RunDataset] = []
@@ -92,7 +92,7 @@ class Execution(Struct):
 
 
 def activities_of(family: str, runs: Sequence[RunRow], context: Context) -> list[Execution]:
-    """The executions among the runs with this id and the runs that are parts of them."""
+    """The executions of one family: the runs with the id `family`, and their statement or action runs."""
     if len(runs) == 1 and runs[0].run_id == family:
         return [_activity(family, [runs[0]], context)]
     runs = sorted(runs, key=lambda run: (run.first_event_at, _position(run), run.job_name, run.run_id))
@@ -168,7 +168,7 @@ def _activity(family: str, runs: list[RunRow], context: Context) -> Execution:
     return activity
 
 
-# Spark leaves some siblings without an end, so one that completed speaks for them.
+# Spark reports no end for some siblings, so COMPLETE outranks RUNNING.
 _WORST_FIRST: tuple[RunState, ...] = ("FAIL", "ABORT", "COMPLETE", "RUNNING")
 
 

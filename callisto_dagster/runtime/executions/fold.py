@@ -1,4 +1,4 @@
-"""Reported runs and Snowflake queries to one row for each execution."""
+"""Turns reported runs and Snowflake queries into one `folded_runs` row for each execution."""
 
 import re
 from collections import defaultdict
@@ -36,7 +36,7 @@ _TRINO_QUERY_ID = re.compile(r"\d{8}_\d{6}_\d{5}_\w{5}")
 _ENGINES = {"spark": "spark", "trino": "trino", "hive": "hive"}
 # These put the repository's HEAD on every job, so a new commit says nothing about any one of them.
 _REPORT_HEAD = frozenset({"airflow", "dagster"})
-# A stream that failed sooner than this is taken never to have got going.
+# A streaming job that failed sooner than this is assumed to have written nothing.
 _STARTING_UP = timedelta(minutes=5)
 
 
@@ -46,7 +46,7 @@ def fold(
     context: Context,
     described: dict[ExecutionSetup, Description],
 ) -> list[FoldedRunRow]:
-    """`described` keeps what runs have in common from one call to the next."""
+    """`described` is a cache that the caller keeps from one call to the next."""
     activities: list[Execution] = []
     for family, runs in families.items():
         activities += (found := activities_of(family, runs, context))
@@ -95,7 +95,7 @@ def _row(activity: Execution, context: Context, described: dict[ExecutionSetup, 
 
 
 def _texts(activity: Execution, context: Context) -> list[ExecutedSql]:
-    """Airflow repeats a task's SQL on its children, so the outermost report of it is the one."""
+    """The execution's SQL. Airflow repeats a task's SQL on its children, so the task's own comes first."""
     return (
         [context.sql[sql_id] for sql_id in {run.sql_id: None for run in activity.runs} if sql_id]
         or [context.sql[run.sql_id] for run in activity.statement_runs if run.sql_id]
@@ -173,7 +173,7 @@ def _reported(activity: Execution, description: Description) -> FoldedRunRow:
 
 
 def _has_delivered(activity: Execution) -> bool:
-    """A stream writes as it goes, and ends only when it is cancelled or fails."""
+    """Whether it wrote its output. A stream writes as it goes, and ends only when it is stopped or fails."""
     if activity.state == "COMPLETE" or not activity.facts.is_streaming:
         return activity.state == "COMPLETE"
     # Spark reports each batch of a stream as an action with an end of its own.
@@ -189,7 +189,7 @@ def _unmeasured(datasets: Sequence[Dataset]) -> list[RunDataset]:
 def _identify(
     row: FoldedRunRow, activity: Execution, description: Description, values: Sequence[str]
 ) -> None:
-    """Sets what versions are told apart by. With none of it, the execution takes its neighbours' version."""
+    """Sets the fields that decide the version. An execution without them takes its neighbours' version."""
     logic, facts = description.logic, activity.facts
     if logic.shape_id:
         # A script that stopped midway has sent only some of its statements.

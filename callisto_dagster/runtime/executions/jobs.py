@@ -28,7 +28,7 @@ class _Reported(NamedTuple):
 
 def place_executions(folded: pl.DataFrame, pulls: Sequence[PullRequestRow]) -> pl.DataFrame:
     """The executions under their production jobs' names, and in their final environments."""
-    # The joins would copy every column.
+    # Work on a few columns, since the joins would otherwise copy them all.
     narrow = folded.select(*_Reported._fields, "started_at", "commit", "pull_request")
     narrow = _under_homes(_personal_schemas(_unmerged_commits(narrow, pulls)))
     return folded.with_columns(narrow.select(*JOB, "environment", "pull_request"))
@@ -86,7 +86,7 @@ def _personal_schemas(folded: pl.DataFrame) -> pl.DataFrame:
 
 
 class _Homes:
-    """The production jobs, by each thing that another report of the same job would share with them."""
+    """Finds the production job that a reported job is the same as: by dbt node, name, table or logic."""
 
     def __init__(self, known: Iterable[_Reported]) -> None:
         self._jobs: dict[tuple[str | None, ...], dict[Job, None]] = defaultdict(dict)
@@ -116,14 +116,14 @@ class _Homes:
 
 
 def _same_in_production(one: _Reported) -> tuple[str | None, ...]:
-    """What shows that another production job is this one, under an earlier namespace or seen in events."""
+    """The key under which this production job may also be known: in an older namespace, or from events."""
     if one.origin == "query_history":
         return ("node", one.dbt_unique_id, None) if one.dbt_unique_id else ("logic", one.target, one.shape_id)
     return ("node", one.dbt_unique_id, one.target) if one.dbt_unique_id and one.target else ()
 
 
 def _keys(one: _Reported) -> list[tuple[str | None, ...]]:
-    """From the surest to the loosest."""
+    """The keys by which to match a job, the most specific first."""
     if one.dbt_unique_id:
         return [("node", one.dbt_unique_id, one.target), ("node", one.dbt_unique_id, None)]
     keys: list[tuple[str | None, ...]] = [("name", one.job_name, one.target), ("name", one.job_name)]

@@ -17,7 +17,7 @@ from callisto_dagster.runtime.versions.volatile_literals import stable_name
 EVENT_TIMES = "event times"
 STATISTICS = "dataset statistics"
 DBT_SIZE = "dbt (table size or bytes processed)"
-# Stands as the source of a figure that was left out.
+# Recorded as the source of a figure that was left out, so that a comparison can explain the gap.
 DBT_CATALOG = "dbt's catalog.json"
 ICEBERG = "Iceberg reports"
 TRINO = "Trino query statistics"
@@ -27,7 +27,7 @@ HISTORY = "Snowflake query history"
 OPERATORS = "Snowflake operator statistics"
 ATTRIBUTION = "Snowflake query attribution"
 
-# Stands for the sources of a producer that counts records only in total.
+# The dataset name used when a producer counts the records read only in total.
 ALL_SOURCES = "(all sources)"
 # A query that scanned nothing and ran for less than this reused a result; a slower one read a secure view.
 _REUSE_MS = 1000
@@ -191,7 +191,7 @@ def measure_queries(row: FoldedRunRow, queries: Sequence[ExecutedQuery], scratch
     row.warehouse_size = _most(queries, lambda query: query.elapsed_ms).row.warehouse_size
     credits = [query.credits for query in queries if query.credits is not None]
     row.credits = sum(credits) if credits else None
-    # The statistics are collected under a cap, and without the largest scan the rest would mislead.
+    # Only some queries' operator statistics are fetched, and they mislead without the largest scan's.
     if _most(queries, lambda query: query.bytes_scanned).scans is not None:
         scans = [scan for query in queries for scan in query.scans or ()]
         _report(
@@ -209,7 +209,7 @@ def _most(queries: Sequence[ExecutedQuery], figure: Callable[[QueryRow], int | N
 
 
 def _result_queries(queries: Sequence[ExecutedQuery], row: FoldedRunRow) -> list[ExecutedQuery]:
-    """Those whose rows are the job's result: a scratch table or a delete would count them twice."""
+    """The queries whose rows are the job's result. Scratch tables and deletes would count rows twice."""
     of_kind = {kind: [q for q in queries if work_of(q).kind == kind] for kind in ("write", "delete", "read")}
     lasting = [query for query in of_kind["write"] if not work_of(query).scratch]
     if row.dbt_unique_id and row.target:  # A hook's insert into an audit table is not the model's result.

@@ -1,4 +1,4 @@
-"""Ties Snowflake's queries to executions, and makes executions of the writes that no event reports."""
+"""Matches Snowflake's queries to executions, and makes executions of the writes that no event reports."""
 
 import re
 from bisect import bisect_right
@@ -17,11 +17,11 @@ from callisto_dagster.runtime.versions.outline import Outline, outlines
 from callisto_dagster.runtime.versions.statement_tables import tables_of, target_of
 from callisto_dagster.runtime.versions.volatile_literals import HOLE, stable_name, staged_name
 
-# Allows for the producer's clock and Snowflake's being apart.
+# Allowance for clock skew between the producer and Snowflake.
 _SLACK = timedelta(seconds=60)
 # A longer pause between two statements starts a new execution.
 _PAUSE = timedelta(minutes=2)
-# The first statements of an execution, one of which the next execution will repeat.
+# A query starts a new execution if it repeats one of this many first statements of the last.
 _COMPARED = 100
 _NODE_ID = re.compile(r'"node_id"\s*:\s*"([^"]+)"')
 _RUN_ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
@@ -43,14 +43,14 @@ class Work(NamedTuple):
 
     @property
     def reads_tables(self) -> bool:
-        """Taken to be so where there is no text. Worked out on demand, as it parses the whole query."""
+        """Assumed where there is no text. Computed on demand, since it parses the whole query."""
         return self.template is None or _reads_tables(self.template)
 
 
 class QueryTag(NamedTuple):
     # The names and run ids by which it may refer to a run.
     keys: tuple[str, ...] = ()
-    # The job that it names beyond doubt.
+    # The job's name, if the tag is JSON that states it.
     job: str | None = None
     dbt_unique_id: str | None = None
 
@@ -116,7 +116,7 @@ def _node_of(query: ExecutedQuery) -> str | None:
 
 
 def lasting_name(name: str) -> str:
-    """The table that a scratch or dated one stands for."""
+    """The permanent table's name, given that of a scratch or dated copy of it."""
     return _PASSING.sub("", plain_name(staged_name(name) or name))
 
 
@@ -217,7 +217,7 @@ class _Group:
 
 
 def _repeats(query: ExecutedQuery, earlier: ExecutedQuery) -> bool:
-    """Whether the query begins the next run, however soon it comes."""
+    """Whether the query repeats an earlier one, and so begins the job's next run however soon it comes."""
     work, before = work_of(query), work_of(earlier)
     if work.kind == "chore":
         return False

@@ -1,4 +1,4 @@
-"""What the actions of one Spark application say about each other, and about the application."""
+"""Links a Spark application's streaming reads to its writes, and derives its state from its actions."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -13,7 +13,7 @@ Action = tuple[str, frozenset[str]]
 
 
 def join_actions(family: Sequence[Execution], context: Context) -> None:
-    """Takes the executions under one run. The application's own events may not have come."""
+    """`family` is the executions under one run. The application's own events may not have arrived."""
     actions = sorted(
         (one for one in family if one.is_action), key=lambda one: (one.started_at, bool(one.outputs))
     )
@@ -31,9 +31,9 @@ def _action(activity: Execution, datasets: Sequence[RunDataset], context: Contex
 
 
 def _feed_sinks(actions: Sequence[Execution], context: Context) -> None:
-    """With `foreachBatch`, one action reads a batch, and those that run meanwhile write it.
+    """Gives each `foreachBatch` write the inputs of the action that read its batch.
 
-    The batches of two streams may overlap by chance, but a sink's own stream is under way for each write.
+    Two streams may overlap by chance, so a write takes the readers that it overlaps most often.
     """
     during = list(_readers_under_way(actions, context))
     counts: dict[Action, Counter[Action]] = defaultdict(Counter)

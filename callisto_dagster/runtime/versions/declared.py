@@ -1,4 +1,4 @@
-"""Job events, which describe a job apart from any run, as variants of that job."""
+"""Turns OpenLineage job events, which describe a job without a run, into variants of that job."""
 
 from collections.abc import Callable, Mapping, Sequence
 

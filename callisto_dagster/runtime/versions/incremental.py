@@ -1,4 +1,4 @@
-"""What an incremental query would be as a full build, so that both can be told to be one version."""
+"""Strips a query's incremental filters, so that it can be matched to the same code run as a full build."""
 
 import re
 from collections.abc import Collection, Iterator
@@ -9,7 +9,7 @@ from callisto_dagster.runtime.versions.volatile_literals import HOLE
 Span = tuple[int, int]
 
 TIME = re.compile(rf"current_date|current_timestamp|^now$|getdate|sysdate|date_?(add|sub)|^interval$|{HOLE}")
-# A query with more time filters than this is tried without all of them, but not without each.
+# Only this many time filters are removed one at a time. Removing all at once is always tried.
 _MAX_TIME_FILTERS = 8
 _ENDS = CLAUSE_ENDS | {")", "where", "join", "when"}
 

@@ -1,4 +1,4 @@
-"""A job's SQL to its logic: a shape that ignores layout, and the values that fill the shape."""
+"""Reduces a job's SQL to a shape, which ignores layout and literals, and the constants that fill it."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -22,7 +22,7 @@ from callisto_dagster.runtime.versions.outline import (
 from callisto_dagster.runtime.versions.statement_tables import tables_of
 from callisto_dagster.runtime.versions.volatile_literals import HOLE, staged_name
 
-# Parts the values of an execution where they are stored as one string.
+# Separates an execution's values where they are stored as one string.
 SEPARATOR = "\x1f"
 # Starts a constant that is the database and schema of a table.
 PLACE = "@"
@@ -50,10 +50,10 @@ class Logic:
     """What the SQL texts of one execution say, with holes where their dates were."""
 
     shape_id: str | None
-    # The hash of the whole, then, for SQL that may be incremental, of what it could be as a full build.
+    # The hash of the whole query, then those of its forms without incremental filters.
     cores: tuple[str, ...]
     constants: tuple[str, ...]
-    # The holes that count, which those in comments and chores do not.
+    # The numbers of the holes that are outside comments and housekeeping statements.
     holes: tuple[int, ...]
     mode: Mode | None
     # Table names with no schema.
@@ -61,7 +61,7 @@ class Logic:
 
 
 def fill(name: str, values: Sequence[str]) -> str:
-    """A name from `Logic`, with one execution's moving parts put back."""
+    """A name from `permanent_tables`, with one execution's dates and ids put back into its holes."""
     return _NUMBERED_HOLE.sub(lambda hole: values[int(hole[1])], name) if HOLE in name else name
 
 
@@ -141,7 +141,7 @@ def _lasting(names: Iterable[TableName], scratch: Sequence[str]) -> Names:
 
 
 def _script(work: Sequence[Outline], scratch: Sequence[str]) -> list[str]:
-    """Every statement, with scratch tables numbered and random suffixes dropped."""
+    """The tokens of all statements, with scratch tables numbered and random suffixes dropped."""
     tokens = []
     for statement in work:
         for token in statement.tokens:

@@ -1,4 +1,4 @@
-"""Gives each execution of one job its version and mode."""
+"""Gives each execution of one job its version id and its mode: full, incremental or view."""
 
 from bisect import bisect_right
 from collections import Counter, defaultdict
@@ -68,7 +68,7 @@ def assign_versions(runs: Sequence[FoldedRun]) -> None:
 
 
 def _fill_materializations(runs: Sequence[FoldedRun]) -> None:
-    """A failed run has no output to carry the facet."""
+    """A failed run reports no output and so no materialization. It takes production's latest."""
     last = next((run.materialization for run in runs if run.materialization), None)
     for run in runs if last else ():
         run.materialization = run.materialization or last
@@ -76,7 +76,7 @@ def _fill_materializations(runs: Sequence[FoldedRun]) -> None:
 
 
 def _label(runs: Sequence[FoldedRun]) -> None:
-    """Runs of one shape differ in version only by the values that someone edited."""
+    """Sets the version ids of runs of one shape. Edited literals make a new version; parameters do not."""
     shape = digest(str(runs[0].shape_id), str(runs[0].materialization))
     production = [run for run in runs if run.in_production]
     times = [run.started_at for run in production]
@@ -153,7 +153,7 @@ def _previewed_edits(
 
 
 def _join_full_builds(runs: Sequence[FoldedRun]) -> None:
-    """A full build takes the version of the incremental runs that it is the same code as."""
+    """Gives a full refresh the version of the incremental runs that have the same code."""
     production = [run for run in runs if run.in_production]
     stints = [list(stint) for _, stint in groupby(production, key=lambda run: (run.version_id, run.mode))]
     for position, stint in enumerate(stints):
@@ -188,7 +188,7 @@ def _adopt(builds: Sequence[FoldedRun], candidates: Sequence[FoldedRun]) -> None
 
 
 def _inherit(runs: Sequence[FoldedRun], known: Sequence[FoldedRun]) -> None:
-    """A run that shows no logic has that of its commit, else the one that production had at the time."""
+    """A run with no SQL or code takes the version of its commit, else production's at the time."""
     by_commit = {run.commit: run for run in known if run.commit}
     last = next((run for run in known if run.in_production), None)
     for run in runs:
@@ -239,7 +239,7 @@ def _assign_mapped(runs: Sequence[FoldedRun]) -> None:
 
 
 def _blank_arguments(batches: Sequence[Sequence[FoldedRun]], attribute: str) -> None:
-    """An argument differs between the instances of most DAG runs; an edit does so in one at the most."""
+    """Blanks the mapped arguments: literals that differ between the instances in most DAG runs."""
 
     def values(run: FoldedRun) -> list[str]:
         return str(getattr(run, attribute) or "").split(SEPARATOR)
@@ -265,7 +265,7 @@ class _Writers:
     count: int = 0
 
     def is_edited_in(self, later: "_Writers") -> bool:
-        """New logic is an edit if it takes the place of the old, and else a longer list of arguments."""
+        """New logic is an edit if it replaces the old. If it runs as well, the task has more arguments."""
         replaced = later.count <= self.count or later.logic.isdisjoint(self.logic)
         return replaced and not later.logic <= self.logic
 
@@ -275,7 +275,7 @@ _Instances = dict[str | None, _Writers]
 
 
 def _join_instances(batches: Iterable[Sequence[FoldedRun]]) -> None:
-    """A table that joins or leaves the list of arguments makes no version; other logic for a table does."""
+    """One version for each DAG run. New logic for a table makes a version; a new table does not."""
     versions: dict[str, _Instances] = {}
     for batch in batches:
         instances = _instances(batch)
@@ -300,7 +300,7 @@ def _instances(batch: Sequence[FoldedRun]) -> _Instances:
 
 
 def _version_of(instances: _Instances, versions: dict[str, _Instances]) -> str | None:
-    """The version that ran last, unless these instances edit it; else an earlier one that they go back to."""
+    """The latest version unless these instances edit it; else an earlier one that they match."""
     for age, (version_id, known) in enumerate(reversed(versions.items())):
         if age == 0:
             fits = not any(known[t].is_edited_in(new) for t, new in instances.items() if t in known)

@@ -1,4 +1,4 @@
-"""Ties each version to the commit and the pull request that brought it.
+"""Finds the commit and the pull request that brought each version.
 
 A run reports the commit that was deployed, which is seldom the one that changed its job.
 """
@@ -56,7 +56,7 @@ class CodeHistory:
         )
 
     def _touching(self, path: str) -> list[CommitRow]:
-        """Oldest first. Ends are compared: dbt's path starts inside the repository, Airflow's outside."""
+        """The commits that edited a file, oldest first. Paths match by suffix, as their roots differ."""
         named = self._by_file_name.get(path.rpartition("/")[2], [])
         found = [(f, row) for f, row in named if f"/{f}".endswith(f"/{path}") or path.endswith(f"/{f}")]
         found = [(file, row) for file, row in found if file == path] or found
@@ -82,7 +82,7 @@ class CodeHistory:
         """The latest edit to the job's own file that this execution can be the first to have run."""
         deployed, previous = (self._commits.get(c or "") for c in (arrival.commit, arrival.previous_commit))
         path, table = arrival.code_path or "", (arrival.target or "").rpartition(".")[2]
-        # Airflow names the DAG's file and others none at all, but a table's SQL is mostly in its namesake.
+        # Airflow reports only the DAG's file, and others no file. A table's SQL is usually in `<table>.sql`.
         edits = (not path.endswith(".sql") and self.touching(f"{table}.sql")) or self.touching(path)
         for edit in reversed(edits):
             if edit.position <= deployed.position if deployed else edit.committed_at <= arrival.started_at:

@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 from callisto_dagster.model.spelling import split_name
 
-# Starts the token of a table, and parts its schemas from its own name: "§db.schema§orders".
+# Marks a table's token, and separates its schemas from its own name: "§db.schema§orders".
 TABLE = "§"
 
 _QUOTED = r'"(?:[^"]|"")*"|`[^`]*`'
@@ -165,7 +165,7 @@ _READ, _WRITE = "read", "write"
 
 
 def _table_places(plain: list[str]) -> Iterator[tuple[int, str]]:
-    # For each open bracket: whether a query is inside, unlike `extract(x from y)`, and is at its FROM.
+    # For each open bracket: whether it holds a query, unlike `extract(x from y)`, and is in its FROM clause.
     is_query, in_from = [True], [False]
     for index, word in enumerate(plain[:-1]):
         if word == "(":

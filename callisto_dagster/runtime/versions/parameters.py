@@ -1,4 +1,4 @@
-"""Tells an edited value from a parameter, by how it behaves over a job's production runs."""
+"""Tells a literal that someone edited from a run parameter, by how it changes over production's runs."""
 
 from collections.abc import Sequence
 from datetime import datetime, timedelta
@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 from callisto_dagster.runtime.versions.volatile_literals import time_of
 
-# A date has held still once this many runs in a row have used it.
+# A date counts as written in the code once this many runs in a row have used it.
 HELD_RUNS = 4
 # Any other literal is a parameter once it has changed this often, on at least this share of runs.
 _MOVES, _MOVING_SHARE = 5, 0.6
 _DAY = timedelta(days=1)
-# A window is steady once this many dates in a row lie equally far back. "A month ago" drifts by a few days.
+# A look-back window is fixed once this many dates in a row lie equally far back, within the drift in days.
 _STEADY_DATES, _DRIFT_DAYS = 3, 3
 
 
@@ -35,7 +35,7 @@ def is_parameter(values: Sequence[str], times: Sequence[datetime], *, beside_yea
 
 
 def date_labels(values: Sequence[str], times: Sequence[datetime]) -> list[str]:
-    """For each run, the edit of this date that is in force: empty until the first one."""
+    """For each run, a label for the last edit of this date literal. Empty before the first edit."""
     if len(values) <= HELD_RUNS or len(set(values)) == 1:
         return [""] * len(values)
     holds = _holds(values, times)
@@ -57,7 +57,7 @@ def _edited_dates(holds: Sequence[Hold]) -> list[str]:
 
 
 def _edited_windows(holds: Sequence[Hold]) -> list[str]:
-    """A date that moves keeps its distance from the run, until someone edits `ds - 7` to `ds - 30`."""
+    """Labels edits of a rolling date, such as `ds - 7` to `ds - 30`, by its distance from the run."""
     label, labels = "", []
     known: dict[int, str] = {}
     for days, group in groupby(holds, key=_days_back):
@@ -90,7 +90,7 @@ def _holds(values: Sequence[str], times: Sequence[datetime]) -> list[Hold]:
 
 
 def _followed_clock(old: Hold, new: Hold) -> bool:
-    """An hourly job keeps today's date for many runs, and a daily one the start of the month."""
+    """Whether a date moved on with the calendar, as today's date or the first of the month does."""
     before, after = time_of(old.value), time_of(new.value)
     if before is None or after is None or after <= before:
         return False
@@ -106,7 +106,7 @@ def _followed_clock(old: Hold, new: Hold) -> bool:
 
 def _calendar_turned(old: Hold, new: Hold, beside_year: bool) -> bool:
     """Whether a number went from one run's year, month, day or hour to the next one's."""
-    # A day alone is too small a number to tell from a threshold until it has turned after many runs.
+    # A day of the month looks like any small threshold, so it needs a year beside it or many equal runs.
     small = ["%d", "%H"] if beside_year else ["%d"] if old.runs >= HELD_RUNS else []
     for lag in (timedelta(), _DAY, _DAY / 24):
         then, now = old.last_at - lag, new.first_at - lag

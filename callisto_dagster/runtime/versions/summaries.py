@@ -1,4 +1,4 @@
-"""From folded runs to numbered versions, and to the variants that lineage is built from."""
+"""Numbers each job's versions, and picks the variants that lineage is built from."""
 
 from dataclasses import fields
 from datetime import datetime, timedelta
@@ -12,7 +12,7 @@ from callisto_dagster.runtime.versions.numbering import FoldedRun, assign_versio
 
 # How late a query can reach ACCOUNT_USAGE.QUERY_HISTORY.
 HISTORY_LAG = timedelta(minutes=45)
-# A version that production has come back to this often runs beside the others, and is not replaced by them.
+# A version that production returns to this often alternates with the others, and stays current.
 _RECURRING_STINTS = 3
 _LOGIC = ("dbt_unique_id", "materialization", "mode", "target", "shape_id", "core_id", "constants", "dates")
 _ENVIRONMENT_RANK = pl.col("environment").replace_strict({"production": 0, "preview": 1, "development": 2})
@@ -28,7 +28,7 @@ def with_versions(placed: pl.DataFrame) -> pl.DataFrame:
     for length in deciding["job"].rle().struct.field("len"):
         assign_versions(runs[start : start + length])
         start += length
-    # Each execution of a steady job takes the result of its first.
+    # Only the first execution of a job that never changed was versioned. The others copy its result.
     decided_by = deciding["index"].search_sorted(pl.int_range(placed.height, eager=True), side="right") - 1
     return placed.drop("job").with_columns(
         version_id=pl.Series([run.version_id for run in runs], dtype=pl.String).gather(decided_by),
@@ -42,7 +42,7 @@ def _is_steady() -> pl.Expr:
 
 
 def pending(history_ends_at: datetime | None) -> pl.Expr:
-    """With no history at all there is nothing to wait for."""
+    """Whether an execution's queries may still reach the query history. Never so if no history is loaded."""
     if history_ends_at is None:
         return pl.lit(False)
     # A job that names no query and was never found there, as in another account, will not be found later.
@@ -51,7 +51,7 @@ def pending(history_ends_at: datetime | None) -> pl.Expr:
 
 
 def job_versions(executions: pl.DataFrame) -> pl.DataFrame:
-    """Takes what `with_versions` returns."""
+    """One numbered row for each version. `executions` is what `with_versions` returns."""
     foremost = executions.filter(_ENVIRONMENT_RANK.eq(_ENVIRONMENT_RANK.min().over(VERSION)))
     versions = foremost.group_by(VERSION, maintain_order=True).agg(
         pl.col("environment").first(),

@@ -1,4 +1,4 @@
-"""The parts of SQL and of names that move from run to run: dates, times and generated ids."""
+"""Finds the parts of SQL and of names that differ from run to run: dates, times and generated ids."""
 
 import re
 from collections.abc import Sequence
@@ -9,7 +9,7 @@ import polars as pl
 
 from callisto_dagster.model.staging import EACH_RUN, staging_name
 
-# Stands for one moving part. It is a private-use character, so no real text holds it.
+# A "hole" replaces each such part. It is a private-use character, so no real text holds it.
 HOLE = "\ue000"
 
 _YEAR, _MONTH, _DAY = r"(?:19|20)[0-9]{2}", r"(?:0[1-9]|1[0-2])", r"(?:0[1-9]|[12][0-9]|3[01])"
@@ -35,7 +35,7 @@ _CALENDAR = re.compile(rf"({_YEAR})[-/_]?({_MONTH})(?:[-/_]?({_DAY})(?:[T _]?([0
 
 
 def split_moving(texts: Sequence[str]) -> list[tuple[str, list[str]]]:
-    """Each text with holes for its moving parts, and those parts. Runs of one job share the first."""
+    """Each text as a template with holes, and the values taken out. Runs of one job share the template."""
     text = pl.Series(texts, dtype=pl.String).str.replace_all(HOLE, "", literal=True)
     return list(
         zip(text.str.replace_all(_MOVING, HOLE), text.str.extract_all(_MOVING).to_list(), strict=True)
@@ -58,7 +58,7 @@ def staged_name(name: str) -> str | None:
 
 
 def time_of(value: str) -> datetime | None:
-    """The hour that a moving part names, if it is a time at all."""
+    """The time that a hole's value stands for, if it is a time at all."""
     try:
         if value.isdigit() and len(value) >= 10 and value[:2] < "19":
             return datetime.fromtimestamp(int(value[:10]), UTC)

@@ -1,4 +1,4 @@
-"""Binds one expression to a value: its inputs, its type, and a fingerprint blind to spelling and layout."""
+"""Binds one expression to a value: its inputs, its type, and a fingerprint that ignores layout."""
 
 from collections.abc import Callable, Sequence
 from functools import reduce
@@ -316,7 +316,7 @@ _ARITHMETIC = functions.classes("Add Sub Mul Div Mod DPipe BitwiseOr BitwiseAnd"
 
 @handles(*_ARITHMETIC)
 def _arithmetic(node: exp.Expr, scope: Scope) -> Value:
-    """Loops down the left side: generated SQL chains thousands of these."""
+    """Loops down the left operand instead of recursing, since generated SQL chains thousands of operators."""
     chain = []
     while type(node) in _ARITHMETIC:
         chain.append(node)
@@ -328,7 +328,7 @@ def _arithmetic(node: exp.Expr, scope: Scope) -> Value:
         numbers = left.type == right.type == "number"
         if not numbers:
             check_types(step, (left, right), scope)
-        # `+` joins strings in T-SQL, so only there does its order matter.
+        # `+` also joins strings in T-SQL and Redshift, so there the order of its operands matters.
         commutes = cls is exp.Mul or (
             cls is exp.Add and scope.session.dialect not in ("tsql", "fabric", "redshift")
         )

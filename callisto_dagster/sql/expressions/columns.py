@@ -64,7 +64,7 @@ def whole_row(names: Sequence[str], values: Sequence[Value], node: exp.Expr | No
 
 
 def plain_column(node: exp.Expr, scope: Scope) -> Value | None:
-    """The short way for most references: a bare name that one input lists and nothing else can mean."""
+    """Fast path for most references: an unquoted name that one input lists and that nothing else can mean."""
     args = node.args
     this = args["this"]
     if type(this) is not Identifier or scope.parameters or scope.session.explain:
@@ -255,7 +255,7 @@ def _by_position(name: str, source: Input) -> Value | None:
 
 
 def _unknown(name: str, scope: Scope, node: exp.Expr, inputs: Sequence[Input]) -> Value:
-    """Reports a name that nothing has, and stands in for it so that the rest still binds."""
+    """Reports an unknown column, and returns a stand-in value so that the rest still binds."""
     session = scope.session
     fp = digest("unknown", name)
     if _supplied(name, scope, node):
@@ -269,7 +269,7 @@ def _unknown(name: str, scope: Scope, node: exp.Expr, inputs: Sequence[Input]) -
     where = f" in {' or '.join(direct)}" if direct and len(direct) == len(inputs) else ""
     message = f"column {name} does not exist{where}"
     session.error("unknown_column", name, message, node, tables, _rests_on(name, scope, node))
-    # The lost column is still what this was meant to read.
+    # Keep lineage to the missing column, since that is what the query meant to read.
     origins = [Source(table, name) for table in tables]
     if len(origins) > 1 or not where:
         origins = [replace(origin, guessed=True) for origin in origins]
@@ -277,7 +277,7 @@ def _unknown(name: str, scope: Scope, node: exp.Expr, inputs: Sequence[Input]) -
 
 
 def _rests_on(name: str, scope: Scope, node: exp.Expr) -> RestsOn:
-    """Another engine might take the name for an alias, a row, a field, a date part or a string."""
+    """Whether another dialect might read the name as an alias, a row, a field, a date part or a string."""
     is_quoted = type(node.this) is exp.Identifier and node.this.quoted
     first = name.partition(".")[0]
     is_struct = not scope.session.rules.structs and (first in scope.by_alias or scope.holders(first))

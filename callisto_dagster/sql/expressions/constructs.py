@@ -1,4 +1,4 @@
-"""Expressions whose parts play different roles: conditions, windows, subqueries, fields and lambdas."""
+"""Binds expressions whose parts play different roles: CASE, windows, subqueries, fields and lambdas."""
 
 from collections.abc import Sequence
 from functools import reduce
@@ -86,7 +86,7 @@ def _decode(node: exp.Expr, scope: Scope) -> Value:
 
 
 def _steered(value: Value, steering: Value, node: exp.Expr) -> Value:
-    """A call, with what chooses or orders its rows."""
+    """An aggregate call together with its FILTER, WITHIN GROUP or ORDER BY."""
     role = CARRY if type(node) is exp.Order else AGGREGATE
     return Value(digest(node.key, value.fp, steering.fp), (value, steering), role, value.type, node)
 

@@ -61,7 +61,7 @@ _LIKE_FIRST_ARGUMENT: dict[type, tuple[str, ...]] = {
 
 
 def is_string_literal(value: Value) -> bool:
-    """A quoted literal takes the type that its place needs. Once a query has selected it, it is text."""
+    """Whether it is a quoted literal, which takes whatever type is needed. Once selected, it is text."""
     node = value.node
     return type(node) is exp.Literal and value.type == "text" and type(node.parent) is not exp.Alias
 
@@ -104,7 +104,7 @@ def operator_type(cls: type, left: Value, right: Value) -> CoarseType:
 
 
 def is_same_type(known: str | None, wanted: str | None, dialect: str) -> bool:
-    """Only for types with no size, which metadata could have left out."""
+    """Whether a cast changes nothing. Types with a size never count, since metadata may omit the size."""
     if wanted == "varchar" and dialect in ("tsql", "fabric", "redshift"):
         return False  # there, it has a default size
     return known in _SIZELESS and _SIZELESS[known] == _SIZELESS.get(wanted)

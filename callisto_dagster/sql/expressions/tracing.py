@@ -1,4 +1,4 @@
-"""From working values to records: follows each value down to the table columns behind it."""
+"""Turns bound values into `Relation`s, following each down to the table columns that it comes from."""
 
 from collections.abc import Sequence
 
@@ -32,7 +32,7 @@ def _fills(member: Value, field: str) -> bool:
 
 
 def _through(value: Value, route: Route) -> Route | None:
-    """The route as this value's inputs see it; None if they fill another field than the one wanted."""
+    """The route after passing through this value. None if it fills another field than the one wanted."""
     role, path, masked = route
     if value.role >= COMPUTE and value.field is None:
         path = ()
@@ -52,7 +52,7 @@ def _through(value: Value, route: Route) -> Route | None:
 
 
 def _leaves(start: Value, session: BindSession) -> list[Leaf]:
-    """Values that share a route are visited together, so that most steps need no route of their own."""
+    """The table columns behind a value. Values with one route are visited together, which saves most work."""
     leaves: list[Leaf] = []
     visited: dict[Route, set[Value]] = {}
     stretches: list[tuple[Sequence[Value], Route, exp.Expr | None]] = [((start,), _PLAIN, None)]

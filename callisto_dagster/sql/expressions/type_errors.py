@@ -1,4 +1,4 @@
-"""Argument types that an engine refuses. Only sure refusals are listed: a false failure costs trust."""
+"""Argument types that an engine rejects. Only certain errors are listed, since a false one costs trust."""
 
 from collections.abc import Sequence
 

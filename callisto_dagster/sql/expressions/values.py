@@ -44,12 +44,12 @@ Key = frozenset[str]
 
 
 def tagged(value: Value, tag: str) -> Value:
-    """The same column, told apart from other uses of its table in one query."""
+    """The same column with a tag in its fingerprint, to tell it from other uses of its table in one query."""
     return Value(digest(tag, value.fp), (value,), COPY, value.type, None, value.declared)
 
 
 def deciding(role: int, values: Sequence[Value], node: exp.Expr | None = None) -> Value:
-    """Marks values as INDIRECT sources."""
+    """Groups values under one role, such as FILTER or WINDOW, which makes them INDIRECT sources."""
     return Value(digest(*[value.fp for value in values]), values, role, "unknown", node)
 
 
@@ -62,7 +62,7 @@ def united(values: Sequence[Value], fp: str) -> Value:
 
 
 class Unlisted(Struct, frozen=True):
-    """Columns that are known only once somebody names them."""
+    """The unlisted columns of an open relation. Each gets a value when a query names it."""
 
     rest: UnlistedColumns
     via: Value | None = None
@@ -79,7 +79,7 @@ class Unlisted(Struct, frozen=True):
         return Unlisted(replace(self.rest, **changes), self.via)
 
     def all(self) -> Value:
-        """Stands for every one of them, as `*`."""
+        """One value that stands for all these columns, as `*` does."""
         value = self.value("*")
         value.fp = digest(value.fp, *sorted(self.rest.lacks))
         return value
@@ -92,7 +92,7 @@ class Rel(Struct, eq=False):
     values: list[Value]
     rows: str
     control: Value
-    """Leads to the tables read and to all that decides the rows."""
+    """A value whose inputs are the tables read and whatever decides the rows: joins, filters and grouping."""
     keys: Sequence[Key] = ()
     unlisted: Sequence[Unlisted] = ()
     order: str = ""
@@ -128,7 +128,7 @@ class Rel(Struct, eq=False):
         return [*self.values, *(part.all() for part in self.unlisted)] if self.unlisted else self.values
 
     def layout(self) -> str:
-        """Covers every column and its place, for readers that go by position in an open relation."""
+        """A hash of every column and its position, for queries that use an open relation by position."""
         places = [str(part.rest.position) for part in self.unlisted]
         return digest(self.rows, *places, *[value.fp for value in self.everything()])
 
@@ -156,7 +156,7 @@ class Rel(Struct, eq=False):
 
 
 def rel_of(relation: Relation) -> Rel:
-    """A table as a query reads it: sources start here, fingerprints go on."""
+    """A table as a query reads it. Its columns are their own sources, and keep their fingerprints."""
     table = relation.name
     names = [column.name for column in relation.columns]
     values = [
@@ -178,7 +178,7 @@ def rel_of(relation: Relation) -> Rel:
     return rel
 
 
-# By identity, since hashing a relation would take as long as preparing it. An entry keeps its key alive.
+# Keyed by `id()`, since hashing a relation is as slow as `rel_of`. An entry keeps its relation alive.
 _PREPARED: dict[int, tuple[Relation, Rel]] = {}
 _MOST_PREPARED = 256
 

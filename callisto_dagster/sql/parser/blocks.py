@@ -30,7 +30,7 @@ _HARMLESS_SETTING = re.compile(
     r"|NOCOUNTO(N|FF)|(STATEMENT|LOCK)_TIMEOUT(_IN_SECONDS)?"
 )
 _VARIABLE_MARKS = frozenset({"@", "(", "VAR", "VARIABLE", "HIVEVAR", "SEARCH_PATH"})
-# A value keeps its meaning in a variable of one of these types.
+# Assigning to a variable of one of these types needs no cast in the value's fingerprint.
 PLAIN_TYPES = frozenset({"INT", "INTEGER", "BIGINT", "INT64", "STRING", "TEXT", "VARCHAR", "BOOL", "BOOLEAN"})
 
 
@@ -103,7 +103,7 @@ def _sets_a_variable(tokens: Tokens, dialect: str) -> bool:
 
 
 def procedure_body(tokens: Tokens) -> int | None:
-    """The place of a Snowflake procedure's quoted body, if its language is SQL."""
+    """The position of a Snowflake procedure's quoted body, if its language is SQL."""
     words = [word(tokens, at) for at in range(len(tokens))]
     if words[0] != "CREATE" or "PROCEDURE" not in words[:5] or words[-2:] != ["AS", ""]:
         return None

@@ -11,7 +11,7 @@ from callisto_dagster.sql.parser.skipping import piece
 from callisto_dagster.sql.parser.tokens import T, Tokens, after_group, items, top_level
 
 _MOST_ARGUMENTS = 10
-# After one of these, commas no longer part the arguments by their position.
+# In a call that holds one of these, commas do not separate positional arguments.
 _OTHER_LISTS = frozenset({T.ORDER_BY, T.DISTINCT, T.SELECT, T.FARROW, T.LT, T.LIMIT})
 _SAMPLES = (exp.column, exp.Literal.string, lambda name: exp.Literal.number(sum(map(ord, name))))
 
@@ -55,7 +55,7 @@ def _dropped(dialect: str, function: str, count: int) -> tuple[int, ...]:
 
 
 def dropped_arguments(tokens: Tokens, letters: str, dialect: str) -> list[Skipped]:
-    """`letters` are those of `syntax.letters_of`."""
+    """Each argument that changes nothing in the tree. `letters` is what `syntax.letters_of` returns."""
     found = []
     suspects = _built_by_hand(dialect)
     for at in (bracket.start() for bracket in re.finditer(r"\(", letters)):

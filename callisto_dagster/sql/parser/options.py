@@ -31,7 +31,7 @@ _STARTS = _HARMLESS | {
     "DEFAULT", "INHERITS", "TABLESPACE", "BACKUP", "ENCODE", "COMPOUND", "INTERLEAVED", "ORDER BY", "TTL",
     "AGGREGATION", "PRIMARY KEY", "WITHOUT", "STRICT", "SETTINGS", "DISTRIBUTED", "CHARACTER SET",
 }  # fmt: skip
-# The words before TABLE or VIEW that the kind of write tells.
+# The words before TABLE or VIEW that the binder already takes into account.
 _MODELLED = frozenset(
     {"OR", "REPLACE", "ALTER", "TEMP", "TEMPORARY", "VOLATILE", "LOCAL", "MATERIALIZED", "DYNAMIC"}
 )
@@ -111,7 +111,7 @@ def options_in(tokens: Tokens, dialect: str) -> list[Skipped]:
 
 
 class Header(Struct):
-    """The places of the parts of a CREATE or an ALTER of a table or a view."""
+    """The token index at which each part of a CREATE or an ALTER of a table or a view starts."""
 
     kind: int
     name: int
@@ -197,13 +197,13 @@ def has_unknown_body(tokens: Tokens, header: Header, is_mended: bool) -> bool:
 
 
 def _actions(tokens: Tokens) -> list[Tokens]:
-    """A comma also parts the items of one action, as in `DROP a, b`."""
+    """Splits an ALTER into actions. Not every comma ends one, as in `DROP a, b`."""
     commas = [at for at in top_level(tokens) if word(tokens, at) == "," and word(tokens, at + 1) in _VERBS]
     return between(tokens, commas)
 
 
 def alter_actions(tokens: Tokens, header: Header, dialect: str) -> tuple[list[Tokens], list[Skipped]]:
-    """The actions of an ALTER that are for the binder, and what the others leave to review."""
+    """The actions of an ALTER that the binder applies, and the others, which are reported as skipped."""
     bound, skipped = [], []
     for action in _actions(tokens[header.columns :]) if header.body is None else [tokens[header.columns :]]:
         opening = opening_words(action)

@@ -1,4 +1,4 @@
-"""Text to statements. One that cannot be read becomes a note, and the others are kept."""
+"""Parses a script into statements. One that cannot be read becomes a note, and the others are kept."""
 
 import logging
 import re
@@ -55,7 +55,7 @@ class Statement(Struct):
     line_shift: int
     nesting: int
     skipped: list[Skipped] = []
-    """What it holds that goes into no fingerprint. It belongs to the table that the statement writes."""
+    """Its parts that go into no fingerprint. They are attributed to the table that it writes."""
     errors: list[SqlProblem] = []
     evolves: bool = False
 
@@ -65,7 +65,7 @@ class ScriptParser:
         self.statements: list[Statement] = []
         self.notes: list[SqlProblem] = []
         self.errors: list[SqlProblem] = []
-        """Those of the statements that could not be kept."""
+        """The syntax errors of statements that gave no tree."""
         self.skipped: list[Skipped] = []
         self.possible_variables: set[str] = set()
         self._dialect = dialect
@@ -193,7 +193,7 @@ class ScriptParser:
         return is_balanced(self._tokens)
 
     def _without_query(self, tokens: Tokens, header: Header) -> exp.Expr | None:
-        """A CREATE that the engine refuses still tells which table is not built."""
+        """A bare CREATE in place of one with a syntax error, to show which table fails to be built."""
         name = tokens[header.name : header.columns]
         opening = cut.spelled(f"CREATE {word(tokens, header.kind)}", tokens[0])
         tree = self._tree([*opening, *name])
@@ -314,7 +314,7 @@ class ScriptParser:
         self._note("unparsable", f"cannot be read as {self._dialect} SQL{near}", tokens[at:])
 
     def _command(self, command: exp.Command, tokens: Tokens) -> None:
-        """sqlglot keeps these as text. Some are other statements in disguise."""
+        """Handles a statement that sqlglot keeps as text. Some, like UNLOAD, have a form in plain SQL."""
         verb = command.name.upper()
         rest = command.expression if isinstance(command.expression, str) else command.text("expression")
         rest = _LEADING_COMMENTS.sub("", rest).strip()

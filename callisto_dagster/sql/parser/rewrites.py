@@ -245,7 +245,7 @@ def _pivot_statement(tokens: Tokens) -> int | None:
 
 
 def _recursive_view(tokens: Tokens, at: int, body: int) -> Tokens:
-    """The view as a recursive CTE of the same name. `at` is the place of RECURSIVE."""
+    """The view as a recursive CTE of the same name. `at` is the position of RECURSIVE."""
     columns = next((place for place in range(at, body) if word(tokens, place) == "("), body - 1)
     like, name = tokens[body], tokens[columns - 1]
     cte = [*spelled("AS WITH RECURSIVE", like), *tokens[columns - 1 : body], *spelled("(", like)]
@@ -275,7 +275,7 @@ def variants(tokens: Tokens) -> Iterator[Tokens]:
 
 
 def thrown_away(tokens: Tokens, mended: Tokens) -> Tokens:
-    """What a variant has left out, other than the phrases that it says in other words."""
+    """The tokens that a rewritten statement has lost, except for phrases that it replaced with equal ones."""
     kept = set(map(id, mended))
     for at in range(len(tokens)):
         phrase = _phrase_at(tokens, at)

@@ -1,4 +1,4 @@
-"""Statements that are recognised by their words and not bound: harmless ones, and those that are skipped."""
+"""Statements that are recognised by their keywords and never bound: harmless ones, and those left unread."""
 
 import re
 
@@ -45,7 +45,7 @@ _MOST_WORDS = 200
 
 
 def piece(what: str, tokens: Tokens, only_if_lost: bool = False) -> Skipped:
-    """Its line counts from the start of the text that the tokens come from."""
+    """A record of tokens that go into no fingerprint. Its line counts from the start of their own text."""
     content = digest(*spelling(without_comments(tokens)))
     return Skipped(what=what, digest=content, line=tokens[0].line, only_if_lost=only_if_lost)
 
@@ -62,12 +62,12 @@ def without_comments(tokens: Tokens) -> Tokens:
 
 
 def opening_words(tokens: Tokens) -> str:
-    """With `?` for each quoted name or string."""
+    """A statement's first words in capitals, with `?` for each quoted name or string."""
     return " ".join(word(tokens, at) or "?" for at in range(min(len(tokens), _MOST_WORDS)))
 
 
 def passed_over(tokens: Tokens) -> list[Skipped] | None:
-    """What a statement that needs no binding leaves to review. None for any other statement."""
+    """For a statement that is never bound, what to report as skipped. None for any other statement."""
     opening = opening_words(tokens)
     if _HARMLESS.match(opening) or (
         word(tokens, 0) == "CALL" and _HARMLESS_CALL.match("".join(token.text for token in tokens[1:9]))

@@ -1,4 +1,4 @@
-"""SQL that the engine is sure to refuse. sqlglot accepts some of it, and refuses much that is valid.
+"""Finds syntax errors that the engine is sure to raise. sqlglot misses some, and refuses much valid SQL.
 
 A statement is written as one letter for each token, and patterns over the letters find the faults.
 """
@@ -105,7 +105,7 @@ _LOOSE_TEXT = re.compile(r"^\s*(\\|prompt\b|rem\b|!)|\bfrom\s+stdin\b|\bq'", re.
 
 
 def _opener(letters: str, at: int, marks: str) -> str:
-    """The nearest of these marks, or open bracket, that stands before this place and at its depth."""
+    """The nearest of these marks, or open bracket, that stands before this position and at its depth."""
     depth = 0
     for letter in reversed(letters[:at]):
         if letter in ")]}":
@@ -190,14 +190,14 @@ def is_balanced(tokens: Tokens) -> bool:
 
 
 def letters_of(tokens: Tokens) -> str:
-    """One for each token, and `$` for the end."""
+    """One letter for each token, and `$` for the end."""
     return "".join([_LETTERS[token.token_type] for token in tokens]) + "$"
 
 
 def syntax_errors(
     tokens: Tokens, letters: str, dialect: str, is_definition: bool, parsed: bool, balanced: bool = True
 ) -> list[SqlProblem]:
-    """The first fault of a statement, if it has one.
+    """The first syntax error of a statement, if it has one.
 
     `balanced` says that the script's parentheses pair up, though a semicolon may stand between two of them.
     """

@@ -1,4 +1,4 @@
-"""Cuts a script into statements, and finds places in them without parsing."""
+"""Splits a script's tokens into statements, and finds positions in them without parsing."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -11,7 +11,7 @@ Tokens = list[Token]
 
 _OPENERS = frozenset({T.L_PAREN, T.L_BRACKET, T.L_BRACE, T.CASE})
 _CLOSERS = frozenset({T.R_PAREN, T.R_BRACKET, T.R_BRACE, T.END})
-# A run of these nests without any bracket.
+# A run of these makes the parser recurse without any bracket.
 _PREFIXES = frozenset({T.NOT, T.DASH, T.PLUS, T.TILDE, T.LT, T.ARRAY, T.STRUCT, T.BEGIN, T.INTERVAL})
 _QUOTED = frozenset({T.STRING, T.IDENTIFIER, T.RAW_STRING, T.HEREDOC_STRING, T.NATIONAL_STRING})
 STARTERS = frozenset({
@@ -24,7 +24,7 @@ _BATCH_END = re.compile(r"^[ \t]*GO(?=[ \t]*\d*[ \t]*;?[ \t]*\r?$)", re.I | re.M
 
 
 def word(tokens: Tokens, at: int) -> str:
-    """The keyword or bare name at this place, in capitals; empty for anything quoted."""
+    """The keyword or bare name at this position, in capitals; empty for anything quoted."""
     if not -len(tokens) <= at < len(tokens) or tokens[at].token_type in _QUOTED:
         return ""
     return tokens[at].text.upper()
@@ -39,7 +39,7 @@ def column_of(token: Token) -> int:
 
 
 def spelling(tokens: Tokens) -> list[str]:
-    """The tokens as text, blind to the case of what is not quoted."""
+    """The tokens as text, ignoring the case of what is not quoted."""
     return [word(tokens, at) or f"{token.token_type.name} {token.text}" for at, token in enumerate(tokens)]
 
 
@@ -64,7 +64,7 @@ def opened(tokens: Tokens, text: str, tokenizer: Tokenizer) -> Tokens:
 
 
 def spelled(words: str, like: Token) -> Tokens:
-    """Tokens for these keywords and signs, at the place of another."""
+    """New tokens for these keywords and signs, with the source position of `like`."""
     return [made(_KINDS.get(text, T.VAR), text, like) for text in words.split()]
 
 
@@ -98,7 +98,7 @@ def nesting(tokens: Tokens) -> int:
 
 
 def top_level(tokens: Tokens) -> Iterator[int]:
-    """The places of the tokens that are outside all parentheses and CASEs."""
+    """The positions of the tokens that are outside all parentheses and CASEs."""
     depth = 0
     for at, token in enumerate(tokens):
         if depth == 0:
@@ -110,7 +110,7 @@ def top_level(tokens: Tokens) -> Iterator[int]:
 
 
 def after_group(tokens: Tokens, at: int) -> int:
-    """The place after the bracket that closes the one here."""
+    """The position after the bracket that closes the one here."""
     depth = 0
     for place in range(at, len(tokens)):
         kind = tokens[place].token_type
@@ -121,7 +121,7 @@ def after_group(tokens: Tokens, at: int) -> int:
 
 
 def after_name(tokens: Tokens, at: int) -> int:
-    """The place after the dotted name that starts here. Its parts may hold dashes and variables."""
+    """The position after the dotted name that starts here. Its parts may hold dashes and variables."""
     end = at + 1
     while end < len(tokens) and word(tokens, end) not in ("(", ",", "="):
         touches = tokens[end].start == tokens[end - 1].end + 1 and word(tokens, end) != "AS"

@@ -1,4 +1,4 @@
-"""What a condition does to rows: their fingerprint, their keys, and the record of the clause."""
+"""Applies conditions to a query's row fingerprint and unique keys, and records them for explanations."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -61,7 +61,7 @@ def is_constant(value: Value) -> bool:
 
 
 def _equal_sides(test: Value) -> list[tuple[Value, Value]]:
-    """Both readings of an equality. Across types it proves nothing: 1 equals both '1' and '01'."""
+    """An equality's operands in both orders. None across types, since 1 equals both '1' and '01'."""
     if len(test.inputs) != 2 or not (type(test.node) is exp.EQ or test.node is None) or test.role != COMPUTE:
         return []
     left, right = test.inputs

@@ -1,4 +1,4 @@
-"""GROUP BY and DISTINCT: where values come to decide which rows exist."""
+"""Binds GROUP BY and DISTINCT, whose keys decide which rows exist."""
 
 from collections.abc import Iterable, Sequence
 

@@ -49,7 +49,7 @@ def bind_input(node: exp.Expr, scope: Scope, rel: Rel | None = None) -> Input:
 
 
 def _plain_table(args: dict[str, Any], scope: Scope, node: exp.Expr) -> Input | None:
-    """The short way for a bare name of one part, with at most a bare alias."""
+    """Fast path for an unquoted name of one part, with at most a plain alias."""
     this, alias, session = args.get("this"), args.get("alias"), scope.session
     if type(this) is not exp.Identifier or (alias and alias.args.get("columns")):
         return None

@@ -45,7 +45,7 @@ class FromClause:
         self._has_comma = False
 
     def bind(self, first: exp.Expr, joins: Sequence[exp.Expr] = ()) -> None:
-        """Adds an item and the joins that hang on it, then the given joins."""
+        """Binds a FROM item and the joins that sqlglot nests under it, then the given joins."""
         inner = first
         while type(inner) is exp.Subquery and not any(map(inner.args.get, ("alias", "pivots", "joins"))):
             inner = inner.this
@@ -61,7 +61,7 @@ class FromClause:
             self._join(join, join.args["this"] if type(join) is exp.Join else join)
 
     def join_on(self, item: exp.Expr, on: exp.Expr | None, using: list[exp.Expr] | None) -> None:
-        """Joins as MERGE does. The join's own node is made here without adopting the script's nodes."""
+        """Joins the source of a MERGE. It avoids `Join.set`, which would reparent the script's nodes."""
         join = exp.Join()
         join.args.update(this=item, on=on, using=using)
         self._join(join, item)
@@ -142,7 +142,7 @@ class FromClause:
             self.replace_all(apply_pivots(Input(rel_of_scope(scope)), join.args["pivots"], scope))
 
     def _add_after_comma(self, right: Rel, added: list[Input], correlations: int) -> bool:
-        """The short way for a table with no condition and no key."""
+        """Fast path for a table after a comma, with no condition and no unique key."""
         scope = self.scope
         if right.keys or right.rows == ONE_ROW or scope.correlations > correlations or scope.session.explain:
             return False

@@ -126,7 +126,7 @@ def _is_recursive(body: exp.Expr, name: str, frame: Frame, clause: exp.Expr) -> 
 
 
 def _bind_recursive(cte: exp.Expr, name: str, frame: Frame) -> Rel:
-    """Binds each branch once, then closes the loop: tracing follows it until nothing new turns up."""
+    """Binds each branch once, then feeds the result back in as a cycle that tracing follows."""
     body = cte.this.unnest()
     inner = with_ctes(body, frame)
     first, *others = _branches(body)

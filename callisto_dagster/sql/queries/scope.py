@@ -40,7 +40,7 @@ class Input(Struct, eq=False):
     """Columns that USING has merged, each with the input that `*` shows in its place, if any."""
     in_star: bool = True
     partial_keys: bool = False
-    """Its keys do not identify its rows in the join: it is lateral, or an outer join may blank it."""
+    """Its keys do not identify its rows in the join: it is lateral, or on an outer join's NULL side."""
     seen: dict[str, Value] = {}
 
     def tag(self, tag: str) -> None:
@@ -111,7 +111,7 @@ class Scope:
         self.owners: dict[Value, tuple[Input, exp.Expr | None]] = {}
         """Each column that has been read, with its input and where it was last named."""
         self.starred: list[tuple[Input, list[Value], exp.Expr | None]] = []
-        """The same for the columns that stars took, which are too many to index for every query."""
+        """Columns that a `*` took. There are many, so `index_stars` adds them to `owners` on demand."""
         self.rows_aggregated: str | None = None
         self.aggregates = False
         self.windowed = False

@@ -53,7 +53,7 @@ def bind_select(node: exp.Expr, frame: Frame, source: exp.Expr | None = None) ->
     subtotals = apply_grouping(args["group"], items) if args.get("group") else False
     rel, order = _project(node, items)
     if subtotals:
-        # A blanked key is no longer the value that it was.
+        # Subtotal rows have NULL for their keys, so each column differs from its input.
         rel.values = [tagged(value, scope.rows) for value in rel.values]
     _finish(node, items, rel, order)
     scope.aliases = None  # or the two would keep each other alive

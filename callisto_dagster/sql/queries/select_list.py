@@ -16,7 +16,7 @@ from callisto_dagster.sql.queries.stars import check_width, expand_star, is_star
 from callisto_dagster.sql.queries.table_functions import bind_table_function
 
 Stage = Literal["join", "select", "where", "group", "late"]
-"""Where a name stands. `late` is HAVING, QUALIFY and ORDER BY."""
+"""The clause that is being bound. `late` is HAVING, QUALIFY and ORDER BY."""
 
 
 _CASTS = (exp.Cast, exp.TryCast)
@@ -89,7 +89,7 @@ class SelectList:
         value = self.value(at)
         too_late = (scope.aggregates or scope.windowed) and is_computed_later(value, scope)
         if self.stage == "join" or (too_late and self.stage in ("where", "group")):
-            # What was bound on the way saw rows and columns that later clauses still change.
+            # Bind the items again later: clauses still to come change the rows and columns that they saw.
             self.forget()
             scope.aggregates, scope.windowed = before
         return None if too_late else value

@@ -42,7 +42,7 @@ def _is_modified(node: exp.Expr) -> bool:
 
 
 def bind_set_operation(node: exp.Expr, frame: Frame) -> Rel:
-    """Loops down the left side, and takes a run of like unions at once: there may be thousands."""
+    """Loops instead of recursing, and combines a run of equal unions at once, as there may be thousands."""
     steps = [node]
     left = _continued(node)
     while isinstance(left, exp.SetOperation) and not _is_modified(left):
@@ -89,7 +89,7 @@ def combine(node: exp.Expr, branches: Sequence[Branch], session: BindSession) ->
             pairs = zip(*rows, strict=True)
             result.values = [united(pair, digest("both", pair[0].fp)) for pair in pairs]
     if rels[0].unlisted and not is_open:
-        # The first query's own names are the real ones, and each may stand over any column of the others.
+        # The real names are the first query's unknown ones, and each may hold any column of the others.
         tags = (BORROWED_NAMES, digest(*[value.fp for row in rows[1:] for value in row]))
         result.unlisted = [
             part.changed(tags=(*part.rest.tags, *tags), position=len(names)) for part in rels[0].unlisted

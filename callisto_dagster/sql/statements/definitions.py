@@ -22,7 +22,7 @@ from callisto_dagster.sql.statements.writing import store
 
 
 def ruled(fp: str, column: exp.Expr) -> str:
-    """A column's fingerprint under its default, its formula or its masking policy, with its constraints."""
+    """A column's fingerprint with its default, formula or masking policy, and its constraints, mixed in."""
     if not column.find(*VALUE_RULES):
         return fp
     return digest(fp, *sorted(map(tree_digest, rules_of_column(column))))

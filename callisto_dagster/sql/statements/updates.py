@@ -66,7 +66,7 @@ class TableChanges:
         self.controls.append(rel.control)
 
     def pass_on(self, rel: Rel) -> None:
-        """The unlisted columns of an open source arrive under their own names."""
+        """Adds an open source's unlisted columns to an open target, under their own names."""
         if self._unlisted:
             self._unlisted += rel.unlisted
             self._unlisted = [part.changed(united=True, position=0) for part in self._unlisted]

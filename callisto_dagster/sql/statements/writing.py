@@ -95,7 +95,7 @@ def store(
 def remove(name: str, session: BindSession) -> None:
     session.written.append(name)
     if is_temporary(name, session):
-        session.stored.pop(name, None)  # a lasting table of the same name shows again
+        session.stored.pop(name, None)  # a permanent table of the same name shows again
         return
     session.stored[name] = WrittenTable(None, gone(name))
     session.bound.writes.append(Write("drop", gone(name), session.line))
