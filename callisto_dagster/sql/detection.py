@@ -110,9 +110,9 @@ _NOT_CODE = re.compile(
 )
 _FOR_SEVERAL_ENGINES = re.compile(r"target\.type|adapter\.(type|dispatch)|macro\s+[a-z]+__")
 _WORD = re.compile(r"\w+")
-_LONGEST = 20_000
+_MAX_LENGTH = 20_000
 # A dialect is still proved when fewer than one file in this many holds syntax that it refuses.
-_FILES_PER_STRAY = 10
+_FILES_PER_MISFIT = 10
 
 Marker = tuple[frozenset[str], bool]
 """The engines that accept it, and whether it can be proof."""
@@ -129,9 +129,9 @@ for _words, _pattern, _engines, _is_syntax in (
 
 
 def _markers(text: str) -> set[Marker]:
-    if _FOR_SEVERAL_ENGINES.search(text, 0, _LONGEST):
+    if _FOR_SEVERAL_ENGINES.search(text, 0, _MAX_LENGTH):
         return set()
-    code = _NOT_CODE.sub(lambda found: " '' " if found.group()[0] == "'" else " ", text[:_LONGEST]).lower()
+    code = _NOT_CODE.sub(lambda found: " '' " if found.group()[0] == "'" else " ", text[:_MAX_LENGTH]).lower()
     found = {(frozenset(engines.split()), True) for sign, engines in _SIGNS if sign.search(code)}
     for word in _BY_WORD.keys() & _WORD.findall(code):
         starts = [at.start() for at in re.finditer(rf"{word}\b(?<![\w.]{word})", code)]
@@ -159,4 +159,4 @@ def detect_dialect(texts: Iterable[str]) -> DialectGuess | None:
     fitting = {engines for file in syntax for engines in file if best in engines}
     # Athena runs Trino's queries.
     rivals = frozenset(_DIALECTS).intersection(*fitting) - {best, "athena" if best == "trino" else best}
-    return DialectGuess(best, not rivals and against * _FILES_PER_STRAY < len(files))
+    return DialectGuess(best, not rivals and against * _FILES_PER_MISFIT < len(files))

@@ -116,7 +116,7 @@ class Relation(Struct, frozen=True, gc=False, omit_defaults=True):
     """Provably unique sets of columns. An empty key means at most one row."""
     rest: tuple[UnlistedColumns, ...] = ()
     gone: bool = False
-    spine: tuple[str, ...] = ()
+    join_chain: tuple[str, ...] = ()
     """Row fingerprint of the base input, then one for each LEFT JOIN that may multiply rows.
 
     Repeats are counted, so joining a table twice hashes differently from joining it once.

@@ -74,12 +74,12 @@ class Script:
             tree = statement.tree
             if isinstance(tree, exp.Use | exp.Set):
                 settings.append(statement)
-            elif _is_lasting_view(tree):
+            elif _is_permanent_view(tree):
                 views.append(Script(self.dialect, [*settings, statement]))
         return views
 
 
-def _is_lasting_view(tree: exp.Expr) -> bool:
+def _is_permanent_view(tree: exp.Expr) -> bool:
     if isinstance(tree, exp.Alter):
         return any(isinstance(action, exp.Query) for action in tree.actions)
     is_view = isinstance(tree, exp.Create) and kind_of(tree) in ("view", "materialized_view", "dynamic_table")
@@ -148,12 +148,12 @@ def _run(script: Script, session: BindSession, target: str | None) -> list[Findi
             every.notes.append(_failure(error, session))
         session.all_written += session.written
         if statement.skipped:
-            session.bound.skipped += _owned(statement, session)
+            session.bound.skipped += _attributed(statement, session)
     session.bound.skipped += session.unread.values()
     return every.with_used()
 
 
-def _owned(statement: Statement, session: BindSession) -> list[Skipped]:
+def _attributed(statement: Statement, session: BindSession) -> list[Skipped]:
     """A statement's skipped parts, attributed to the permanent table that it writes if there is just one."""
     tables = set(session.written)
     if len(tables) != 1:

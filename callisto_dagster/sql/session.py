@@ -112,7 +112,7 @@ class BindSession:
         self.written: list[str] = []
         """The tables that the statement creates, changes or drops."""
 
-    def offer(self, key: str, what: str, content: str) -> None:
+    def mark_unused(self, key: str, what: str, content: str) -> None:
         """Records a variable or a setting. It is reported as skipped unless a later statement uses it."""
         if key in self.unread:
             self.bound.skipped.append(self.unread[key])

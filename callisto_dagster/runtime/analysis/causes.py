@@ -17,8 +17,8 @@ from callisto_dagster.runtime.executions.jobs import JOB
 _RUNS = 7
 _GROWN = 1.2
 # Input growth explains a rise in cost if it is at least this share of the rise, on a log scale.
-_ACCOUNTS = 0.7
-_MOST_HOPS = 10
+_EXPLAINING_SHARE = 0.7
+_MAX_HOPS = 10
 
 
 class Rise(NamedTuple):
@@ -70,8 +70,8 @@ class CauseFinder:
             return Diagnosis("warehouse_change", f"Its warehouse went from {sizes[0]} to {sizes[1]}.")
         upstream = self._upstream(rise)
         grown = [one for one in upstream if one.growth and one.growth >= _GROWN]
-        enough = _ACCOUNTS * log(rise.after / rise.before)
-        if rise.version is not None and not self._input_accounts(rise, grown, enough):
+        enough = _EXPLAINING_SHARE * log(rise.after / rise.before)
+        if rise.version is not None and not self._input_explains(rise, grown, enough):
             doubt = f", or else with v{rise.rival}: the figures fit both" if rise.rival else ""
             own = self._versions[rise.job, rise.version]
             return Diagnosis("code_change", f"It began with v{rise.version}{doubt}.", own)
@@ -89,7 +89,7 @@ class CauseFinder:
             "unexplained", "Neither its code nor the size of its input is known to have changed."
         )
 
-    def _input_accounts(self, rise: Rise, grown: Collection[_Upstream], enough: float) -> bool:
+    def _input_explains(self, rise: Rise, grown: Collection[_Upstream], enough: float) -> bool:
         """Whether a new version merely coincides with more input."""
         direct = self._feeders.get(rise.job, ())
         return any(one.job in direct and log(one.growth or 1) >= enough for one in grown)
@@ -101,7 +101,7 @@ class CauseFinder:
         """Nearest first. The search stops at a job whose output is known not to have grown."""
         found: list[_Upstream] = []
         seen, level = {rise.job}, [rise.job]
-        for _ in range(_MOST_HOPS):
+        for _ in range(_MAX_HOPS):
             jobs = sorted({feeder for job in level for feeder in self._feeders.get(job, ())} - seen)
             seen.update(jobs)
             looked_at = [self._look_at(job, rise) for job in jobs]

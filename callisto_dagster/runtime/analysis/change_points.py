@@ -6,11 +6,11 @@ from math import sqrt
 from typing import NamedTuple
 
 # The most and the fewest runs on each side that a change point is judged by.
-WINDOW, _FEWEST = 20, 3
+WINDOW, _MIN_RUNS = 20, 3
 # Score thresholds. Away from a new version every run is a candidate, so the evidence must be stronger.
-_SURE_AT_CHANGE, _SURE_ELSEWHERE, _FEWEST_ELSEWHERE = 3.5, 6.0, 5
+_SURE_AT_CHANGE, _SURE_ELSEWHERE, _MIN_RUNS_ELSEWHERE = 3.5, 6.0, 5
 # A change point moves to a nearby new version if its squared score drops by no more than this.
-_NEARLY = 9.0
+_SCORE_TOLERANCE = 9.0
 _ROUNDS = 3
 # The least sum of squared positions to fit a trend to: about two segments of ten runs.
 _ENOUGH_FOR_GROWTH = 150
@@ -25,8 +25,8 @@ class ChangePoint(NamedTuple):
     shift: float
 
 
-def find_steps(
-    levels: Sequence[float], noise: float, changes: Collection[int], least_shift: float, strays: int
+def find_change_points(
+    levels: Sequence[float], noise: float, changes: Collection[int], min_shift: float, outliers: int
 ) -> list[ChangePoint]:
     """Shifts up and down, in order, after removing the trend. `changes` are where versions begin.
 
@@ -37,7 +37,7 @@ def find_steps(
     for _ in range(_ROUNDS):
         growth = _growth(levels, edges)
         flat = (level - growth * position for position, level in enumerate(levels))
-        steps = _ChangePointFinder([0.0, *accumulate(flat)], noise, changes, least_shift, strays).steps()
+        steps = _ChangePointFinder([0.0, *accumulate(flat)], noise, changes, min_shift, outliers).steps()
         edges = [0, *(step.position for step in steps), len(levels)]
     return steps
 
@@ -56,8 +56,8 @@ class _ChangePointFinder(NamedTuple):
     sums: Sequence[float]
     noise: float
     changes: Collection[int]
-    least_shift: float
-    strays: int
+    min_shift: float
+    outliers: int
 
     def steps(self) -> list[ChangePoint]:
         cuts, spans = [], [(0, len(self.sums) - 1)]
@@ -89,13 +89,15 @@ class _ChangePointFinder(NamedTuple):
     def is_real(self, step: ChangePoint, share: float = 1) -> bool:
         at_change = step.position in self.changes
         enough = min(step.position - step.start, step.end - step.position) >= (
-            _FEWEST if at_change else _FEWEST_ELSEWHERE
+            _MIN_RUNS if at_change else _MIN_RUNS_ELSEWHERE
         )
         sure = self._score(step) >= share * (_SURE_AT_CHANGE if at_change else _SURE_ELSEWHERE)
-        return enough and sure and abs(step.shift) >= share * self.least_shift
+        return enough and sure and abs(step.shift) >= share * self.min_shift
 
     def best_cut(self, start: int, end: int) -> int | None:
-        steps = [self.step(start, position, end) for position in range(start + _FEWEST, end - _FEWEST + 1)]
+        steps = [
+            self.step(start, position, end) for position in range(start + _MIN_RUNS, end - _MIN_RUNS + 1)
+        ]
         # A short-lived rise scores low until the fall after it is cut off, so the threshold is lower here.
         likely = [step for step in steps if self.is_real(step, share=0.4)]
         if not likely:
@@ -103,15 +105,15 @@ class _ChangePointFinder(NamedTuple):
         best = max(likely, key=self._score)
         rivals = [
             self._between(best.start, p, best.end)
-            for p in range(best.start + _FEWEST, best.end - _FEWEST + 1)
+            for p in range(best.start + _MIN_RUNS, best.end - _MIN_RUNS + 1)
         ]
         top = max(rivals, key=self._score)
         at_changes = [step for step in rivals if step.position in self.changes and step.shift * top.shift > 0]
         close = [
             step
             for step in at_changes
-            if self._score(top) ** 2 - self._score(step) ** 2 <= _NEARLY
-            or abs(step.position - top.position) <= self.strays
+            if self._score(top) ** 2 - self._score(step) ** 2 <= _SCORE_TOLERANCE
+            or abs(step.position - top.position) <= self.outliers
         ]
         cut = max(close, key=self._score, default=top)
         return cut.position if self._score(cut) >= _SURE_AT_CHANGE else None

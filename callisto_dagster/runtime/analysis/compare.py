@@ -69,7 +69,7 @@ def compare(job: Job, before: VersionRuns | None, after: VersionRuns | None) -> 
     if before and after:
         if waiting := _waiting(after):
             case, reasons = "pending", [waiting]
-        elif reasons := list(_obstacles(before, after, old, new, changes)):
+        elif reasons := list(_why_not_comparable(before, after, old, new, changes)):
             case = "not_comparable"
         else:
             case, changes = "measured", metric_changes(old, new, comparable=True)
@@ -105,7 +105,7 @@ def _waiting(side: VersionRuns) -> str | None:
     return None
 
 
-def _obstacles(
+def _why_not_comparable(
     before: VersionRuns,
     after: VersionRuns,
     old: Sequence[ExecutionRow],
@@ -161,12 +161,12 @@ def _different_sources(changes: Sequence[MetricChange]) -> Iterator[str]:
         yield f"{METRIC_LABELS[metric]} has no ratio: it comes from {old} before, and from {new} after."
 
 
-def _apart(side: VersionRuns) -> tuple[int, int]:
+def _failed_and_cached(side: VersionRuns) -> tuple[int, int]:
     return sum(run.state in ("FAIL", "ABORT") for run in side.runs), sum(run.cached for run in side.runs)
 
 
 def _left_out(side: VersionRuns, counted: Sequence[ExecutionRow]) -> str | None:
-    failed, cached = _apart(side)
+    failed, cached = _failed_and_cached(side)
     other_modes = len(side.successes) - len(counted)
     parts = [plural(n, noun) for n, noun in ((failed, "failed run"), (cached, "cached result")) if n]
     if other_modes:
@@ -180,7 +180,7 @@ def _figures(
     medians = {(change.metric, change.dataset): spread.median for change, spread in spreads if spread}
     version, last = side.version, side.runs[-1]
     in_production = last.environment == "production"
-    failed, cached = _apart(side)
+    failed, cached = _failed_and_cached(side)
     return VersionFigures(
         version=version.version or 0,
         runs=len(counted),

@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 from callisto_dagster.runtime.versions.incremental import TIME, conditions
 from callisto_dagster.runtime.versions.outline import TABLE, Outline, closing, outlines, table_of
 from callisto_dagster.runtime.versions.statement_tables import tables_of
-from callisto_dagster.runtime.versions.volatile_literals import HOLE, split_moving
+from callisto_dagster.runtime.versions.volatile_literals import HOLE, split_volatile
 
-_MOST_HINTS = 4
+_MAX_HINTS = 4
 _TIME_COLUMN = re.compile(r"(^|_)(date|day|dt|ds|ts|time|timestamp|month|partition)$|_(at|on)$")
 _COMPARISONS = frozenset({"<", ">", "=", "between", "in"})
 _NUMBER = re.compile(r"'?(\d{1,9})\b")
@@ -20,11 +20,11 @@ _WORDS = frozenset(
 
 
 def hints(base_sql: str, head_sql: str, dialect: str | None) -> list[str]:
-    base, head = (outlines(template, dialect) for template, _ in split_moving([base_sql, head_sql]))
+    base, head = (outlines(template, dialect) for template, _ in split_volatile([base_sql, head_sql]))
     if not (base and head):
         return []
     found = [*_time_filters(base, head), *_joins(base, head), *_sources(base, head)]
-    return found[:_MOST_HINTS]
+    return found[:_MAX_HINTS]
 
 
 def _tokens(statements: Sequence[Outline]) -> list[str]:

@@ -32,9 +32,9 @@ class JobRecord:
         return [run for run in self.executions if run.environment == "preview"]
 
     @cached_property
-    def stints(self) -> list[list[ExecutionRow]]:
+    def streaks(self) -> list[list[ExecutionRow]]:
         """Production's executions, cut wherever the version changes."""
-        return [list(stint) for _, stint in groupby(self.production, key=lambda run: run.version_id)]
+        return [list(streak) for _, streak in groupby(self.production, key=lambda run: run.version_id)]
 
     def latest_side(self, runs: Sequence[ExecutionRow]) -> VersionRuns | None:
         """The version of the last of these executions, with all of them that are of that version."""
@@ -111,7 +111,7 @@ def _side_before(record: JobRecord, side: VersionRuns) -> VersionRuns | None:
 
 def _unmerged(record: JobRecord) -> list[str]:
     """A note for each pull request that has run a new version since production last changed."""
-    since = record.stints[-1][0].started_at if record.stints else None
+    since = record.streaks[-1][0].started_at if record.streaks else None
     waiting = {
         (v.pull_request, v.version)
         for v in record.versions.values()
@@ -146,7 +146,7 @@ def history(record: JobRecord) -> History:
 
 def _rollbacks(record: JobRecord) -> list[str]:
     notes, seen = [], set()
-    for first, *_ in record.stints:
+    for first, *_ in record.streaks:
         if first.version_id in seen:
             notes.append(f"Production went back to v{first.version} on {first.started_at:%Y-%m-%d}.")
         seen.add(first.version_id)

@@ -13,14 +13,14 @@ from callisto_dagster.model.names import Job
 from callisto_dagster.model.runtime import Metric
 from callisto_dagster.model.tables.runtime import ChartPoint, RegressionRow
 from callisto_dagster.runtime.analysis.causes import CauseFinder, Rise
-from callisto_dagster.runtime.analysis.change_points import ChangePoint, find_steps
-from callisto_dagster.runtime.analysis.series import LEAST_RISE, stepping_series
+from callisto_dagster.runtime.analysis.change_points import ChangePoint, find_change_points
+from callisto_dagster.runtime.analysis.series import MIN_RISE, rising_series
 
 # Runs on each side of a change point: for its medians, and for its chart.
 _MEDIAN_RUNS, _CHART_RUNS = 14, 30
 # Rises in two metrics are one regression when they are within this many runs of each other.
 _SAME_STEP_RUNS = 3
-_STRAY_RUNS = 2
+_OUTLIER_RUNS = 2
 
 
 class _Series(NamedTuple):
@@ -42,13 +42,13 @@ class _Found(NamedTuple):
     span: tuple[datetime, datetime]
 
 
-def find_regressions(runs: pl.DataFrame, estate: CauseFinder, ratio: float) -> list[RegressionRow]:
+def find_regressions(runs: pl.DataFrame, causes: CauseFinder, ratio: float) -> list[RegressionRow]:
     """`runs` is what `everyday_runs` returns. Ongoing regressions come first, then the steepest."""
     by_job: dict[Job, list[_Found]] = defaultdict(list)
-    for series in map(_Series._make, stepping_series(runs, ratio).iter_rows()):
+    for series in map(_Series._make, rising_series(runs, ratio).iter_rows()):
         for found in _rises(series, ratio):
             by_job[found.rise.job].append(found)
-    rows = [_row(together, estate) for found in by_job.values() for together in _merged(found)]
+    rows = [_row(together, causes) for found in by_job.values() for together in _merged(found)]
     rows.sort(key=lambda row: (not row.ongoing, -row.ratio, row.job_namespace, row.job_name, row.started_at))
     for rank, row in enumerate(rows, 1):
         row.rank = rank
@@ -59,12 +59,12 @@ def _rises(series: _Series, ratio: float) -> Iterator[_Found]:
     versions = series.versions
     changes = {i for i in range(1, len(versions)) if versions[i] != versions[i - 1]}
     # A busy warehouse slows any run, but it does not make one scan more.
-    strays = 0 if series.metric == "bytes_scanned" else _STRAY_RUNS
-    for step in find_steps(series.levels, series.noise, changes, log(ratio), strays):
+    outliers = 0 if series.metric == "bytes_scanned" else _OUTLIER_RUNS
+    for step in find_change_points(series.levels, series.noise, changes, log(ratio), outliers):
         at = step.position
         before = median(series.values[max(step.start, at - _MEDIAN_RUNS) : at])
         after = median(series.values[at : min(step.end, at + _MEDIAN_RUNS)])
-        if step.shift > 0 and after - before >= LEAST_RISE[series.metric] and after / before >= ratio**0.85:
+        if step.shift > 0 and after - before >= MIN_RISE[series.metric] and after / before >= ratio**0.85:
             job = Job(series.job_namespace, series.job_name)
             version = versions[at] if at in changes else None
             near = sorted(
@@ -96,7 +96,7 @@ def _lasts(series: _Series, step: ChangePoint) -> bool:
 def _merged(found: Sequence[_Found]) -> list[list[_Found]]:
     """Groups one job's rises by time. Each group starts with its most reliable metric."""
     groups: list[list[_Found]] = []
-    for one in sorted(found, key=lambda one: (list(LEAST_RISE).index(one.rise.metric), one.rise.started_at)):
+    for one in sorted(found, key=lambda one: (list(MIN_RISE).index(one.rise.metric), one.rise.started_at)):
         for group in groups:
             first = group[0]
             other_change = (
@@ -110,9 +110,9 @@ def _merged(found: Sequence[_Found]) -> list[list[_Found]]:
     return groups
 
 
-def _row(together: Sequence[_Found], estate: CauseFinder) -> RegressionRow:
+def _row(together: Sequence[_Found], causes: CauseFinder) -> RegressionRow:
     first = together[0]
-    rise, finding = first.rise, estate.explain(first.rise)
+    rise, finding = first.rise, causes.explain(first.rise)
     version = finding.version
     return RegressionRow(
         rank=0,

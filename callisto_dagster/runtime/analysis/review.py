@@ -10,8 +10,8 @@ from callisto_dagster.model.tables.runtime import ExecutionRow, JobVariantRow
 from callisto_dagster.runtime.analysis.compare import compare
 from callisto_dagster.runtime.analysis.hints import hints
 from callisto_dagster.runtime.analysis.record import JobRecord
-from callisto_dagster.runtime.versions.logic import DbtNode, read_logic
-from callisto_dagster.runtime.versions.volatile_literals import split_moving
+from callisto_dagster.runtime.versions.logic import DbtResource, read_logic
+from callisto_dagster.runtime.versions.volatile_literals import split_volatile
 
 _SHORTEST_COMMIT = 7
 _BY_NUMBER = "These runs carry this pull request's number, but nothing shows that they ran its latest commit."
@@ -67,8 +67,8 @@ def _versions_like(record: JobRecord, sql: str | None, dialect: str | None) -> s
 
 
 def _core(texts: Sequence[str], variant: JobVariantRow, dialect: str | None) -> tuple[str, ...]:
-    node = DbtNode.of(variant.dbt_unique_id, variant.materialization)
-    templates = tuple(template for template, _ in split_moving(texts))
+    node = DbtResource.of(variant.dbt_unique_id, variant.materialization)
+    templates = tuple(template for template, _ in split_volatile(texts))
     return read_logic(templates, dialect, variant.target or "", node).cores[:1]
 
 
@@ -105,7 +105,7 @@ def _deployed(
     merged = change.merge_commit is not None or change.merged_at is not None
     if not merged and change.number is not None:
         return None
-    firsts = list(enumerate(stint[0] for stint in record.stints))
+    firsts = list(enumerate(streak[0] for streak in record.streaks))
     for position, first in firsts:
         if same_commit(first.commit, (change.merge_commit, change.head_commit)):
             return position, "declared"
@@ -126,8 +126,8 @@ def _deployed(
 
 
 def _in_production(record: JobRecord, position: int, evidence: Evidence) -> Comparison:
-    before = record.latest_side([run for stint in record.stints[:position] for run in stint])
-    since = [run for stint in record.stints[position:] for run in stint]
+    before = record.latest_side([run for streak in record.streaks[:position] for run in streak])
+    since = [run for streak in record.streaks[position:] for run in streak]
     comparison = compare(record.job, before, record.side(since[0].version_id, since))
     notes = [_BY_TIME] if evidence == "inferred" else []
     return structs.replace(comparison, notes=notes + comparison.notes, evidence=evidence)
@@ -141,7 +141,7 @@ def _before_production(
     until: int | None,
 ) -> Comparison | None:
     own = {run.execution_id for run in previews}
-    earlier = [run for stint in record.stints[:until] for run in stint if run.execution_id not in own]
+    earlier = [run for streak in record.streaks[:until] for run in streak if run.execution_id not in own]
     baseline = record.latest_side(
         [r for r in earlier if not change.merged_at or r.started_at < change.merged_at] or earlier
     )

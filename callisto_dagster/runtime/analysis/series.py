@@ -11,7 +11,7 @@ from callisto_dagster.model.runtime import Metric
 from callisto_dagster.runtime.executions.jobs import JOB, VERSION
 
 # The cost metrics, the most reliable first, each with the smallest rise worth reporting.
-LEAST_RISE: dict[Metric, float] = {"bytes_scanned": 100_000, "credits": 0.001, "duration_ms": 1000}
+MIN_RISE: dict[Metric, float] = {"bytes_scanned": 100_000, "credits": 0.001, "duration_ms": 1000}
 
 # The columns of `executions` needed to find regressions and explain them.
 RUN_COLUMNS = (
@@ -28,8 +28,8 @@ _COSTS = {
     "duration_ms": (pl.col("duration_ms") - pl.col("queued_ms").fill_null(0), pl.col("duration_source")),
 }
 # An hour or a weekday is seasonal once this many runs lie this far from the others, on a log scale.
-_RHYTHM_RUNS, _RHYTHM = 5, 0.1
-_LEAST_NOISE = 0.02
+_SEASON_RUNS, _MIN_SEASONAL = 5, 0.1
+_MIN_NOISE = 0.02
 
 
 def everyday_runs(executions: pl.DataFrame) -> pl.DataFrame:
@@ -38,7 +38,7 @@ def everyday_runs(executions: pl.DataFrame) -> pl.DataFrame:
     return executions.filter(~refresh.fill_null(False)).sort(*JOB, "started_at", "execution_id")
 
 
-def stepping_series(runs: pl.DataFrame, ratio: float) -> pl.DataFrame:
+def rising_series(runs: pl.DataFrame, ratio: float) -> pl.DataFrame:
     """One row for each series that rises enough to hold a regression, with its points as lists."""
     runs = runs.filter(pl.col("mode").ne_missing("view"), pl.col("kind") != "group")
     points = pl.concat(
@@ -52,11 +52,11 @@ def stepping_series(runs: pl.DataFrame, ratio: float) -> pl.DataFrame:
     )
     level = pl.col("level")
     for period in (pl.col("started_at").dt.hour(), pl.col("started_at").dt.weekday()):
-        points = _without_rhythm(points, period)
-    noise = (level.diff().abs().median() * 1.4826 / 2**0.5).fill_null(0).clip(_LEAST_NOISE)
+        points = _without_seasonality(points, period)
+    noise = (level.diff().abs().median() * 1.4826 / 2**0.5).fill_null(0).clip(_MIN_NOISE)
     points = points.with_columns(noise=noise.over("series"), local=_around(5))
-    stray = (level - pl.col("local")).abs() > 3 * pl.col("noise")
-    points = points.with_columns(level=pl.when(stray).then("local").otherwise(level))
+    is_outlier = (level - pl.col("local")).abs() > 3 * pl.col("noise")
+    points = points.with_columns(level=pl.when(is_outlier).then("local").otherwise(level))
     smooth = level.rolling_mean(5, min_samples=1, center=True)
     rises = ((smooth - smooth.cum_min()).max() >= 0.6 * log(ratio)).over("series")
     return (
@@ -70,10 +70,12 @@ def _around(runs: int) -> pl.Expr:
     return pl.col("level").rolling_median(runs, min_samples=1, center=True).over("series")
 
 
-def _without_rhythm(points: pl.DataFrame, period: pl.Expr) -> pl.DataFrame:
+def _without_seasonality(points: pl.DataFrame, period: pl.Expr) -> pl.DataFrame:
     points = points.with_columns(period=period, offset=pl.col("level") - _around(25))
     usual = pl.col("offset").median()
     # The offset must also be large compared with the scatter among that hour's or weekday's own runs.
     clear = usual.abs() > 4 * (pl.col("offset") - usual).abs().median() * 1.4826 / pl.len().sqrt()
-    rhythm = pl.when((pl.len() >= _RHYTHM_RUNS) & (usual.abs() >= _RHYTHM) & clear).then(usual).otherwise(0)
-    return points.with_columns(level=pl.col("level") - rhythm.over("series", "period"))
+    seasonal = (
+        pl.when((pl.len() >= _SEASON_RUNS) & (usual.abs() >= _MIN_SEASONAL) & clear).then(usual).otherwise(0)
+    )
+    return points.with_columns(level=pl.col("level") - seasonal.over("series", "period"))

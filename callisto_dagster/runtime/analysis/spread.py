@@ -11,23 +11,23 @@ from callisto_dagster.runtime.executions.environments import without_environment
 from callisto_dagster.runtime.executions.measures import ATTRIBUTION, EVENT_TIMES
 
 # A metric and, for `records_read`, the dataset that was read.
-Line = tuple[Metric, str | None]
+MetricKey = tuple[Metric, str | None]
 # By the source of the figure: each execution that reported one metric, with its value.
-Readings = dict[str, list[tuple[ExecutionRow, float]]]
+Samples = dict[str, list[tuple[ExecutionRow, float]]]
 
 _ORDER = ("duration_ms", "rows_returned", "bytes_returned", "bytes_scanned", "records_read", "credits")
 
-_SAME, _WORTH_SAYING = log(1.02), log(1.1)
+_SAME, _MIN_CHANGE = log(1.02), log(1.1)
 _SHORTEST_CHANGE_MS = 1000
 # How many runs on each side, nearest to the change, decide its direction.
 _NEAREST = 10
 # Run-to-run noise on a log scale: what is assumed when there are too few runs, and the lower bound.
 _ASSUMED_NOISE = {"duration_ms": 0.2, "credits": 0.2}
-_LEAST_NOISE = {"duration_ms": 0.03, "credits": 0.03}
+_MIN_NOISE = {"duration_ms": 0.03, "credits": 0.03}
 
 
-def readings(runs: Sequence[ExecutionRow]) -> dict[Line, Readings]:
-    found: dict[Line, Readings] = defaultdict(lambda: defaultdict(list))
+def samples(runs: Sequence[ExecutionRow]) -> dict[MetricKey, Samples]:
+    found: dict[MetricKey, Samples] = defaultdict(lambda: defaultdict(list))
     for run in runs:
         for line, source, value in _figures(run):
             if source and value is not None:
@@ -35,7 +35,7 @@ def readings(runs: Sequence[ExecutionRow]) -> dict[Line, Readings]:
     return dict(found)
 
 
-def _figures(run: ExecutionRow) -> Iterator[tuple[Line, str | None, float | None]]:
+def _figures(run: ExecutionRow) -> Iterator[tuple[MetricKey, str | None, float | None]]:
     yield ("duration_ms", None), run.duration_source, run.duration_ms
     if run.duration_source != EVENT_TIMES:
         yield ("duration_ms", None), EVENT_TIMES, run.wall_ms
@@ -51,14 +51,16 @@ def metric_changes(
     before: Sequence[ExecutionRow], after: Sequence[ExecutionRow], comparable: bool
 ) -> list[MetricChange]:
     """One entry for each figure that either side reports. Both sides are successful runs in time order."""
-    old, new = readings(before), readings(after)
+    old, new = samples(before), samples(after)
     renamed = _production_names(old, new)
     new = {renamed.get(line, line): found for line, found in new.items()}
     lines = sorted(old.keys() | new.keys(), key=lambda line: (_ORDER.index(line[0]), line[1] or ""))
     return [_change(line, old.get(line, {}), new.get(line, {}), comparable) for line in lines]
 
 
-def _production_names(old: dict[Line, Readings], new: dict[Line, Readings]) -> dict[Line, Line]:
+def _production_names(
+    old: dict[MetricKey, Samples], new: dict[MetricKey, Samples]
+) -> dict[MetricKey, MetricKey]:
     """A preview may read its own copy of a source. Maps each such copy to the table that production reads."""
     renamed = {}
     for line in new.keys() - old.keys():
@@ -76,14 +78,14 @@ def _production_names(old: dict[Line, Readings], new: dict[Line, Readings]) -> d
     return renamed
 
 
-def _change(line: Line, old: Readings, new: Readings, comparable: bool) -> MetricChange:
+def _change(line: MetricKey, old: Samples, new: Samples, comparable: bool) -> MetricChange:
     shared = {source: old[source] + new[source] for source in old.keys() & new.keys()}
     if not (comparable and shared):
         return MetricChange(*line, _spread(old, _best(old)), _spread(new, _best(new)))
     source = _best(shared)
     medians = [median(value for _, value in side[source]) for side in (old, new)]
     direction = _direction(
-        line[0], *([_own_share(line[0], *one) for one in side[source]] for side in (old, new))
+        line[0], *([_less_queue_time(line[0], *one) for one in side[source]] for side in (old, new))
     )
     ratio = round(medians[1] / medians[0], 4) if medians[0] else None
     if direction in ("higher", "lower") and (medians[1] > medians[0]) != (direction == "higher"):
@@ -93,14 +95,14 @@ def _change(line: Line, old: Readings, new: Readings, comparable: bool) -> Metri
     return MetricChange(*line, _spread(old, source), _spread(new, source), ratio, direction)
 
 
-def _best(found: Readings) -> str:
+def _best(found: Samples) -> str:
     def rank(source: str) -> tuple[bool, bool, int, str]:
         return source.startswith("Snowflake"), source != EVENT_TIMES, len(found[source]), source
 
     return max(found, key=rank, default="")
 
 
-def _spread(found: Readings, source: str) -> Spread | None:
+def _spread(found: Samples, source: str) -> Spread | None:
     values = [value for _, value in found.get(source, ())]
     if not values:
         return None
@@ -110,7 +112,7 @@ def _spread(found: Readings, source: str) -> Spread | None:
     )
 
 
-def _own_share(metric: Metric, run: ExecutionRow, value: float) -> float:
+def _less_queue_time(metric: Metric, run: ExecutionRow, value: float) -> float:
     """A change is not to blame for time spent in a queue."""
     return max(value - (run.queued_ms or 0), 0) if metric == "duration_ms" else value
 
@@ -127,12 +129,12 @@ def _direction(metric: Metric, before: Sequence[float], after: Sequence[float]) 
     near_old, near_new = old[-_NEAREST:], new[:_NEAREST]
     shift, near_shift = median(new) - median(old), median(near_new) - median(near_old)
     noise = _noise(metric, near_old, near_new)
-    needed = max(_WORTH_SAYING, 2 * noise, 3.5 * noise * sqrt(1 / len(near_old) + 1 / len(near_new)))
+    needed = max(_MIN_CHANGE, 2 * noise, 3.5 * noise * sqrt(1 / len(near_old) + 1 / len(near_new)))
     # A weekly or month-end peak is part of the job's own spread, though most runs are far from it.
     usual = sorted(old[-4 * _NEAREST :])
     trim = len(usual) // 10 + (len(usual) >= 5)
     inside = usual[trim] <= median(near_new) <= usual[-1 - trim]
-    if shift * near_shift <= 0 or abs(near_shift) < needed or abs(shift) < _WORTH_SAYING or inside:
+    if shift * near_shift <= 0 or abs(near_shift) < needed or abs(shift) < _MIN_CHANGE or inside:
         return "unclear"
     return "higher" if shift > 0 else "lower"
 
@@ -143,4 +145,4 @@ def _noise(metric: Metric, old: Sequence[float], new: Sequence[float]) -> float:
     if not deviations:
         spans = [max(side) - min(side) for side in (old, new)]
         return max(_ASSUMED_NOISE.get(metric, 0.04), *spans)
-    return max(1.4826 * median(deviations) * (1 + 1 / len(deviations)), _LEAST_NOISE.get(metric, 0))
+    return max(1.4826 * median(deviations) * (1 + 1 / len(deviations)), _MIN_NOISE.get(metric, 0))

@@ -16,10 +16,10 @@ from callisto_dagster.runtime.executions.environments import (
 )
 from callisto_dagster.runtime.executions.execution import Context
 from callisto_dagster.runtime.executions.measures import is_scratch
-from callisto_dagster.runtime.executions.queries import lasting_name, qualified, work_of_text
+from callisto_dagster.runtime.executions.queries import permanent_name, qualified, work_of_text
 from callisto_dagster.runtime.versions.logic import (
     SEPARATOR,
-    DbtNode,
+    DbtResource,
     Logic,
     fill,
     permanent_tables,
@@ -64,19 +64,22 @@ class Description(NamedTuple):
     stable_target: str | None
     scratch: frozenset[str]
     # The reported datasets that are scratch tables.
-    passing: frozenset[str]
+    scratch_datasets: frozenset[str]
     datasets_id: str
     placement: Placement
 
 
 def describe(setup: ExecutionSetup, values: Sequence[str], context: Context) -> Description:
     target = stable_name(plain_name(_target(setup)))
-    dbt = DbtNode.of(setup.dbt_unique_id, setup.materialization)
+    dbt = DbtResource.of(setup.dbt_unique_id, setup.materialization)
     logic = read_logic(setup.templates, setup.dialect, target, dbt)
     scratch = _scratch_names(logic)
-    passing = frozenset(name for _, name in setup.inputs + setup.outputs if is_scratch(name, scratch))
+    scratch_datasets = frozenset(
+        name for _, name in setup.inputs + setup.outputs if is_scratch(name, scratch)
+    )
     inputs, outputs = (
-        [Dataset(*one) for one in side if one[1] not in passing] for side in (setup.inputs, setup.outputs)
+        [Dataset(*one) for one in side if one[1] not in scratch_datasets]
+        for side in (setup.inputs, setup.outputs)
     )
     platform = setup.dialect or ""
     writes = (outputs if setup.kind != "test" else []) or ([Dataset(platform, target)] if target else [])
@@ -89,7 +92,7 @@ def describe(setup: ExecutionSetup, values: Sequence[str], context: Context) -> 
         target=target,
         stable_target=without_environment(target) or None,
         scratch=scratch,
-        passing=passing,
+        scratch_datasets=scratch_datasets,
         datasets_id=datasets_id(inputs, outputs, context),
         placement=classify(RunTraits(job, setup.branch, setup.pull_request, writes, reads), context.rules),
     )
@@ -116,4 +119,4 @@ def _target(setup: ExecutionSetup) -> str:
     # The biggest statement of a dbt node is its model, and not a hook; a script ends with its result.
     templates = sorted(setup.templates, key=len) if setup.dbt_unique_id else setup.templates
     written = next(filter(None, (work_of_text(template).target for template in reversed(templates))), None)
-    return qualified(lasting_name(written), *setup.defaults) if written else ""
+    return qualified(permanent_name(written), *setup.defaults) if written else ""

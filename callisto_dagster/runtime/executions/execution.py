@@ -91,12 +91,12 @@ class Execution(Struct):
         return {run.query_id.lower(): run for run in self.all_runs if run.query_id}
 
 
-def activities_of(family: str, runs: Sequence[RunRow], context: Context) -> list[Execution]:
+def executions_of(family: str, runs: Sequence[RunRow], context: Context) -> list[Execution]:
     """The executions of one family: the runs with the id `family`, and their statement or action runs."""
     if len(runs) == 1 and runs[0].run_id == family:
-        return [_activity(family, [runs[0]], context)]
+        return [_execution(family, [runs[0]], context)]
     runs = sorted(runs, key=lambda run: (run.first_event_at, _position(run), run.job_name, run.run_id))
-    heads = [_activity(family, [run], context) for run in runs if run.run_id == family]
+    heads = [_execution(family, [run], context) for run in runs if run.run_id == family]
     parts = [run for run in runs if run.run_id != family]
     statements: dict[str, list[RunRow]] = defaultdict(list)
     for run in parts:
@@ -109,7 +109,7 @@ def activities_of(family: str, runs: Sequence[RunRow], context: Context) -> list
         parent.statement_runs += [child for child in children if not _of_earlier_attempt(child, parent)]
         _gather_datasets(parent)
     actions = [run for run in parts if not _STATEMENT_RUN.search(run.job_name)]
-    members = [_activity(family, siblings, context) for siblings in _sibling_groups(actions)]
+    members = [_execution(family, siblings, context) for siblings in _sibling_groups(actions)]
     for member in members:
         member.key, member.is_action = member.runs[0].run_id, True
     if heads and members:
@@ -135,13 +135,13 @@ def _inherit_code(member: Execution, application: JobFacts) -> None:
         member.facts = structs.replace(application, job_type=job_type, processing_type=processing_type)
 
 
-def _activity(family: str, runs: list[RunRow], context: Context) -> Execution:
+def _execution(family: str, runs: list[RunRow], context: Context) -> Execution:
     main = runs[0]
     facts = job_facts(context.facets.get(main.job_facets_id))
     if not facts.integration and (producer := _PRODUCERS.search(main.producer or "")):
         facts = structs.replace(facts, integration=producer[0])
     name = stable_name(main.job_name)
-    activity = Execution(
+    execution = Execution(
         family,
         main.job_namespace,
         name,
@@ -156,53 +156,53 @@ def _activity(family: str, runs: list[RunRow], context: Context) -> Execution:
         outputs=main.outputs,
     )
     if len(runs) > 1:
-        _gather_siblings(activity)
+        _gather_siblings(execution)
     if facts.job_type == "TEST" or main.job_name.endswith(".build.test"):
-        activity.kind = "test"
+        execution.kind = "test"
     elif (facts.integration, facts.job_type) in _GROUP_TYPES or main.job_name.startswith("dbt-run-"):
-        activity.kind = "job" if main.inputs or main.outputs or main.sql_id else "group"
-    if activity.kind != "group" and (facts.integration == "dbt" or facts.dbt_unique_id):
-        _name_dbt_node(activity, main.job_name)
+        execution.kind = "job" if main.inputs or main.outputs or main.sql_id else "group"
+    if execution.kind != "group" and (facts.integration == "dbt" or facts.dbt_unique_id):
+        _name_dbt_node(execution, main.job_name)
         facets = context.facets.get(main.outputs[0].facets_id) if main.outputs else None
-        activity.materialization = dataset_facts(facets).materialization
-    return activity
+        execution.materialization = dataset_facts(facets).materialization
+    return execution
 
 
 # Spark reports no end for some siblings, so COMPLETE outranks RUNNING.
 _WORST_FIRST: tuple[RunState, ...] = ("FAIL", "ABORT", "COMPLETE", "RUNNING")
 
 
-def _gather_siblings(activity: Execution) -> None:
-    runs = activity.runs
-    activity.started_at = min(run.started_at or run.first_event_at for run in runs)
-    activity.last_event_at = max(run.last_event_at for run in runs)
-    activity.state = min((run.state for run in runs), key=_WORST_FIRST.index)
-    activity.reported_names = sorted({stable_name(run.job_name) for run in runs})
-    _gather_datasets(activity)
+def _gather_siblings(execution: Execution) -> None:
+    runs = execution.runs
+    execution.started_at = min(run.started_at or run.first_event_at for run in runs)
+    execution.last_event_at = max(run.last_event_at for run in runs)
+    execution.state = min((run.state for run in runs), key=_WORST_FIRST.index)
+    execution.reported_names = sorted({stable_name(run.job_name) for run in runs})
+    _gather_datasets(execution)
 
 
-def _gather_datasets(activity: Execution) -> None:
-    activity.inputs = _merged([dataset for run in activity.all_runs for dataset in run.inputs])
-    activity.outputs = _merged([dataset for run in activity.all_runs for dataset in run.outputs])
+def _gather_datasets(execution: Execution) -> None:
+    execution.inputs = _merged([dataset for run in execution.all_runs for dataset in run.inputs])
+    execution.outputs = _merged([dataset for run in execution.all_runs for dataset in run.outputs])
 
 
-def _name_dbt_node(activity: Execution, reported: str) -> None:
+def _name_dbt_node(execution: Execution, reported: str) -> None:
     """Both of dbt's naming modes become the node's unique id, which holds no database or schema."""
-    unique_id = activity.facts.dbt_unique_id
+    unique_id = execution.facts.dbt_unique_id
     if _DBT_UNIQUE_ID.fullmatch(reported):
         unique_id = unique_id or reported
-    elif activity.kind == "test":
+    elif execution.kind == "test":
         # The default mode reports all the tests of a model as one run, under the model's id.
         unique_id = None
     elif named := _DBT_DEFAULT_NAME.fullmatch(
         reported.removesuffix(".build.run").removesuffix(".build.snapshot")
     ):
-        resource = "snapshot" if activity.facts.job_type == "SNAPSHOT" else "model"
+        resource = "snapshot" if execution.facts.job_type == "SNAPSHOT" else "model"
         unique_id = unique_id or f"{resource}.{named[2]}.{named[3]}"
-        activity.named_target = f"{named[1]}.{activity.facts.dbt_alias or named[3]}"
-    if unique_id != activity.facts.dbt_unique_id:
-        activity.facts = structs.replace(activity.facts, dbt_unique_id=unique_id)
-    activity.name = unique_id or reported
+        execution.named_target = f"{named[1]}.{execution.facts.dbt_alias or named[3]}"
+    if unique_id != execution.facts.dbt_unique_id:
+        execution.facts = structs.replace(execution.facts, dbt_unique_id=unique_id)
+    execution.name = unique_id or reported
 
 
 def _unreported_parent(family: str, name: str, children: list[RunRow], context: Context) -> Execution:
@@ -210,9 +210,9 @@ def _unreported_parent(family: str, name: str, children: list[RunRow], context: 
     stand_in = structs.replace(
         children[0], job_name=name, state="RUNNING", inputs=[], outputs=[], sql_id=None
     )
-    activity = _activity(family, [stand_in], context)
-    activity.runs, activity.last_event_at = [], max(child.last_event_at for child in children)
-    return activity
+    execution = _execution(family, [stand_in], context)
+    execution.runs, execution.last_event_at = [], max(child.last_event_at for child in children)
+    return execution
 
 
 def _sibling_groups(runs: Sequence[RunRow]) -> Iterator[list[RunRow]]:

@@ -20,12 +20,12 @@ from callisto_dagster.runtime.executions.execution import (
     ExecutedQuery,
     ExecutedSql,
     Execution,
-    activities_of,
+    executions_of,
 )
 from callisto_dagster.runtime.executions.measures import measure_events, measure_members, measure_queries
 from callisto_dagster.runtime.executions.queries import (
     claim_queries,
-    history_activities,
+    history_executions,
     work_of,
     work_of_text,
 )
@@ -47,139 +47,143 @@ def fold(
     described: dict[ExecutionSetup, Description],
 ) -> list[FoldedRunRow]:
     """`described` is a cache that the caller keeps from one call to the next."""
-    activities: list[Execution] = []
+    executions: list[Execution] = []
     for family, runs in families.items():
-        activities += (found := activities_of(family, runs, context))
+        executions += (found := executions_of(family, runs, context))
         if len(found) > 1:
             join_actions(found, context)
     if queries:
-        unclaimed = claim_queries(activities, queries, lambda one: _dialect(one, context) == "snowflake")
-        activities += history_activities(unclaimed)
-    rows = {id(activity): _row(activity, context, described) for activity in activities}
-    for activity in activities:
-        if activity.members and activity.kind == "group":
-            _sum_up(rows[id(activity)], [rows[id(member)] for member in activity.members])
+        unclaimed = claim_queries(executions, queries, lambda one: _dialect(one, context) == "snowflake")
+        executions += history_executions(unclaimed)
+    rows = {id(execution): _row(execution, context, described) for execution in executions}
+    for execution in executions:
+        if execution.members and execution.kind == "group":
+            _sum_up(rows[id(execution)], [rows[id(member)] for member in execution.members])
     return list(rows.values())
 
 
-def _row(activity: Execution, context: Context, described: dict[ExecutionSetup, Description]) -> FoldedRunRow:
-    if activity.queries:
-        activity.queries.sort(key=lambda q: (q.row.started_at or activity.started_at, q.row.query_id))
-    texts = _texts(activity, context)
-    setup, values = _setup(activity, texts, context), [value for text in texts for value in text.values]
+def _row(
+    execution: Execution, context: Context, described: dict[ExecutionSetup, Description]
+) -> FoldedRunRow:
+    if execution.queries:
+        execution.queries.sort(key=lambda q: (q.row.started_at or execution.started_at, q.row.query_id))
+    texts = _texts(execution, context)
+    setup, values = _setup(execution, texts, context), [value for text in texts for value in text.values]
     if (description := described.get(setup)) is None:
         description = described[setup] = describe(setup, values, context)
-    row = _reported(activity, description)
+    row = _reported(execution, description)
     row.statements = [structs.replace(text.statement, dialect=setup.dialect) for text in texts]
     if row.origin == "query_history":
         inputs, outputs = setup.datasets_in_sql(row.job_namespace, description.target, values)
         row.inputs, row.outputs = _unmeasured(inputs), _unmeasured(outputs)
         row.datasets_id = datasets_id(inputs, outputs, context)
-    elif _TRINO_QUERY_ID.fullmatch(activity.key):
+    elif _TRINO_QUERY_ID.fullmatch(execution.key):
         row.job_name = description.target or f"query.{(description.logic.shape_id or 'unknown')[:8]}"
         row.reported_names = [row.job_name]
-    facets = [split(run.run_facets_json) for run in activity.runs]
+    facets = [split(run.run_facets_json) for run in execution.runs]
     if facets:
         row.code_path = row.code_path or dag_file(facets[0])
         if (index := map_index(facets[0])) is not None:
-            row.map_index, row.dag_run_id = index, activity.runs[0].parent_run_id
+            row.map_index, row.dag_run_id = index, execution.runs[0].parent_run_id
         if row.materialization == "incremental" and FULL_REFRESH.of(facets[0]):
             row.mode = "full"
-    _identify(row, activity, description, values)
-    measure_events(row, activity, facets, context)
-    if activity.queries and _history_is_whole(activity, context):
-        measure_queries(row, activity.queries, description.scratch)
+    _identify(row, execution, description, values)
+    measure_events(row, execution, facets, context)
+    if execution.queries and _history_is_complete(execution, context):
+        measure_queries(row, execution.queries, description.scratch)
     else:
         row.awaits_history = setup.dialect == "snowflake" and bool(texts or row.query_ids)
     return row
 
 
-def _texts(activity: Execution, context: Context) -> list[ExecutedSql]:
+def _texts(execution: Execution, context: Context) -> list[ExecutedSql]:
     """The execution's SQL. Airflow repeats a task's SQL on its children, so the task's own comes first."""
     return (
-        [context.sql[sql_id] for sql_id in {run.sql_id: None for run in activity.runs} if sql_id]
-        or [context.sql[run.sql_id] for run in activity.statement_runs if run.sql_id]
-        or [query.sql for query in activity.queries if query.sql]
+        [context.sql[sql_id] for sql_id in {run.sql_id: None for run in execution.runs} if sql_id]
+        or [context.sql[run.sql_id] for run in execution.statement_runs if run.sql_id]
+        or [query.sql for query in execution.queries if query.sql]
     )
 
 
-def _setup(activity: Execution, texts: Sequence[ExecutedSql], context: Context) -> ExecutionSetup:
-    facts, last = activity.facts, texts[-1].statement if texts else None
+def _setup(execution: Execution, texts: Sequence[ExecutedSql], context: Context) -> ExecutionSetup:
+    facts, last = execution.facts, texts[-1].statement if texts else None
     return ExecutionSetup(
-        activity.namespace,
-        activity.name,
-        activity.kind,
+        execution.namespace,
+        execution.name,
+        execution.kind,
         facts.dbt_unique_id,
-        activity.materialization,
-        activity.named_target,
+        execution.materialization,
+        execution.named_target,
         facts.branch,
         facts.pull_request,
-        dialect=(last and last.dialect) or _dialect(activity, context),
+        dialect=(last and last.dialect) or _dialect(execution, context),
         templates=tuple([text.template for text in texts]),
         defaults=(last.default_database, last.default_schema) if last else (None, None),
-        inputs=tuple([(dataset.namespace, dataset.name) for dataset in activity.inputs]),
-        outputs=tuple([(dataset.namespace, dataset.name) for dataset in activity.outputs]),
+        inputs=tuple([(dataset.namespace, dataset.name) for dataset in execution.inputs]),
+        outputs=tuple([(dataset.namespace, dataset.name) for dataset in execution.outputs]),
     )
 
 
-def _dialect(activity: Execution, context: Context) -> str | None:
-    if engine := _ENGINES.get(activity.facts.integration or ""):
+def _dialect(execution: Execution, context: Context) -> str | None:
+    if engine := _ENGINES.get(execution.facts.integration or ""):
         return engine
-    for run in activity.all_runs:
+    for run in execution.all_runs:
         if run.query_source and (dialect := context.dialect_of(run.query_source)):
             return dialect
-    for dataset in activity.outputs + activity.inputs:
+    for dataset in execution.outputs + execution.inputs:
         if dialect := context.dialect_of(dataset.namespace):
             return dialect
-    return "snowflake" if activity.queries else None
+    return "snowflake" if execution.queries else None
 
 
-def _reported(activity: Execution, description: Description) -> FoldedRunRow:
-    facts, runs = activity.facts, activity.all_runs
-    ends = [run.ended_at for run in activity.runs if run.ended_at] if runs else [activity.last_event_at]
-    failed = [run for member in activity.members if activity.state == "FAIL" for run in member.runs]
-    errors = [run.error for run in runs + failed] + [query.row.error for query in activity.queries]
+def _reported(execution: Execution, description: Description) -> FoldedRunRow:
+    facts, runs = execution.facts, execution.all_runs
+    ends = [run.ended_at for run in execution.runs if run.ended_at] if runs else [execution.last_event_at]
+    failed = [run for member in execution.members if execution.state == "FAIL" for run in member.runs]
+    errors = [run.error for run in runs + failed] + [query.row.error for query in execution.queries]
     return FoldedRunRow(
-        execution_id=digest(activity.family, activity.namespace, activity.key),
-        family=activity.family,
-        started_at=activity.started_at,
+        execution_id=digest(execution.family, execution.namespace, execution.key),
+        family=execution.family,
+        started_at=execution.started_at,
         ended_at=max(ends) if ends else None,
-        last_event_at=activity.last_event_at,
-        job_namespace=activity.namespace,
-        job_name=activity.name,
-        reported_names=activity.reported_names,
-        run_id=activity.runs[0].run_id if activity.runs else activity.family if runs else None,
-        query_ids=sorted(activity.query_ids.keys() | {query.row.query_id for query in activity.queries}),
+        last_event_at=execution.last_event_at,
+        job_namespace=execution.namespace,
+        job_name=execution.name,
+        reported_names=execution.reported_names,
+        run_id=execution.runs[0].run_id if execution.runs else execution.family if runs else None,
+        query_ids=sorted(execution.query_ids.keys() | {query.row.query_id for query in execution.queries}),
         origin="events" if runs else "query_history",
-        kind=activity.kind,
+        kind=execution.kind,
         integration=facts.integration,
-        state=activity.state,
+        state=execution.state,
         error=next(filter(None, errors), None),
-        delivered=_has_delivered(activity),
+        delivered=_has_delivered(execution),
         environment=description.placement.environment,
         pull_request=description.placement.pull_request,
         repository=facts.repository,
         commit=facts.commit,
         code_path=facts.path,
         dbt_unique_id=facts.dbt_unique_id,
-        materialization=activity.materialization,
+        materialization=execution.materialization,
         mode=description.logic.mode,
         target=description.stable_target,
         datasets_id=description.datasets_id,
         job_facets_id=runs[0].job_facets_id if runs else None,
-        inputs=[dataset for dataset in activity.inputs if dataset.name not in description.passing],
-        outputs=[dataset for dataset in activity.outputs if dataset.name not in description.passing],
+        inputs=[dataset for dataset in execution.inputs if dataset.name not in description.scratch_datasets],
+        outputs=[
+            dataset for dataset in execution.outputs if dataset.name not in description.scratch_datasets
+        ],
     )
 
 
-def _has_delivered(activity: Execution) -> bool:
+def _has_delivered(execution: Execution) -> bool:
     """Whether it wrote its output. A stream writes as it goes, and ends only when it is stopped or fails."""
-    if activity.state == "COMPLETE" or not activity.facts.is_streaming:
-        return activity.state == "COMPLETE"
+    if execution.state == "COMPLETE" or not execution.facts.is_streaming:
+        return execution.state == "COMPLETE"
     # Spark reports each batch of a stream as an action with an end of its own.
-    if activity.is_action:
+    if execution.is_action:
         return False
-    return activity.state == "RUNNING" or activity.last_event_at - activity.started_at >= _STARTING_UP
+    return execution.state == "RUNNING" or execution.last_event_at - execution.started_at >= _STARTING_UP
 
 
 def _unmeasured(datasets: Sequence[Dataset]) -> list[RunDataset]:
@@ -187,13 +191,13 @@ def _unmeasured(datasets: Sequence[Dataset]) -> list[RunDataset]:
 
 
 def _identify(
-    row: FoldedRunRow, activity: Execution, description: Description, values: Sequence[str]
+    row: FoldedRunRow, execution: Execution, description: Description, values: Sequence[str]
 ) -> None:
     """Sets the fields that decide the version. An execution without them takes its neighbours' version."""
-    logic, facts = description.logic, activity.facts
+    logic, facts = description.logic, execution.facts
     if logic.shape_id:
         # A script that stopped midway has sent only some of its statements.
-        if row.state == "COMPLETE" or row.dbt_unique_id or any(run.sql_id for run in activity.runs):
+        if row.state == "COMPLETE" or row.dbt_unique_id or any(run.sql_id for run in execution.runs):
             row.shape_id = logic.shape_id
             row.core_id, row.constants = description.core_id, description.constants
             row.dates = SEPARATOR.join([values[hole] for hole in logic.holes])
@@ -204,14 +208,14 @@ def _identify(
         row.constants = facts.commit if facts.path or facts.integration not in _REPORT_HEAD else None
 
 
-def _history_is_whole(activity: Execution, context: Context) -> bool:
+def _history_is_complete(execution: Execution, context: Context) -> bool:
     """Whether the history holds all of the execution's real work. A part would understate every figure."""
-    found = {query.row.query_id for query in activity.queries}
-    for query_id, run in activity.query_ids.items():
+    found = {query.row.query_id for query in execution.queries}
+    for query_id, run in execution.query_ids.items():
         sql = context.sql.get(run.sql_id)
-        if query_id not in found and not (sql and work_of_text(sql.template).kind == "chore"):
+        if query_id not in found and not (sql and work_of_text(sql.template).kind == "housekeeping"):
             return False
-    return any(work_of(query).kind != "chore" for query in activity.queries)
+    return any(work_of(query).kind != "housekeeping" for query in execution.queries)
 
 
 def _sum_up(application: FoldedRunRow, members: Sequence[FoldedRunRow]) -> None:

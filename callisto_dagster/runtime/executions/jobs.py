@@ -30,22 +30,22 @@ def place_executions(folded: pl.DataFrame, pulls: Sequence[PullRequestRow]) -> p
     """The executions under their production jobs' names, and in their final environments."""
     # Work on a few columns, since the joins would otherwise copy them all.
     narrow = folded.select(*_Reported._fields, "started_at", "commit", "pull_request")
-    narrow = _under_homes(_personal_schemas(_unmerged_commits(narrow, pulls)))
+    narrow = _as_production_jobs(_personal_schemas(_unmerged_commits(narrow, pulls)))
     return folded.with_columns(narrow.select(*JOB, "environment", "pull_request"))
 
 
-def _under_homes(folded: pl.DataFrame) -> pl.DataFrame:
+def _as_production_jobs(folded: pl.DataFrame) -> pl.DataFrame:
     reported = folded.group_by(_Reported._fields).agg(pl.col("started_at").max())
     known = [_Reported(*row[:-1]) for row in reported.sort("started_at", *_Reported._fields).iter_rows()]
-    homes = _Homes(known)
-    moved = [(*one, home.namespace, home.name) for one in known if (home := homes.of(one)) != Job(*one[:2])]
-    schema = dict.fromkeys([*_Reported._fields, "home_namespace", "home_name"], pl.String)
+    index = _JobIndex(known)
+    moved = [(*one, job.namespace, job.name) for one in known if (job := index.of(one)) != Job(*one[:2])]
+    schema = dict.fromkeys([*_Reported._fields, "production_namespace", "production_name"], pl.String)
     moves = pl.DataFrame(moved, schema=schema, orient="row")
     return folded.join(
         moves, on=_Reported._fields, how="left", nulls_equal=True, maintain_order="left"
     ).with_columns(
-        job_namespace=pl.coalesce("home_namespace", "job_namespace"),
-        job_name=pl.coalesce("home_name", "job_name"),
+        job_namespace=pl.coalesce("production_namespace", "job_namespace"),
+        job_name=pl.coalesce("production_name", "job_name"),
     )
 
 
@@ -85,7 +85,7 @@ def _personal_schemas(folded: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-class _Homes:
+class _JobIndex:
     """Finds the production job that a reported job is the same as: by dbt node, name, table or logic."""
 
     def __init__(self, known: Iterable[_Reported]) -> None:

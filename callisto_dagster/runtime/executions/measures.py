@@ -70,9 +70,9 @@ def _report(
 
 
 def measure_events(
-    row: FoldedRunRow, activity: Execution, facets: Sequence[Facets], context: Context
+    row: FoldedRunRow, execution: Execution, facets: Sequence[Facets], context: Context
 ) -> None:
-    row.wall_ms = _wall_ms(activity.runs)
+    row.wall_ms = _wall_ms(execution.runs)
     _report(row, EVENT_TIMES, duration_ms=row.wall_ms)
     if any(output.io_facets_id for output in row.outputs):
         commits = [dataset_facts(context.facets.get(output.io_facets_id)) for output in row.outputs]
@@ -211,12 +211,12 @@ def _most(queries: Sequence[ExecutedQuery], figure: Callable[[QueryRow], int | N
 def _result_queries(queries: Sequence[ExecutedQuery], row: FoldedRunRow) -> list[ExecutedQuery]:
     """The queries whose rows are the job's result. Scratch tables and deletes would count rows twice."""
     of_kind = {kind: [q for q in queries if work_of(q).kind == kind] for kind in ("write", "delete", "read")}
-    lasting = [query for query in of_kind["write"] if not work_of(query).scratch]
+    permanent = [query for query in of_kind["write"] if not work_of(query).scratch]
     if row.dbt_unique_id and row.target:  # A hook's insert into an audit table is not the model's result.
         table = row.target.rpartition(".")[2]
         own = [q for q in of_kind["write"] if table in (work_of(q).target or table).lower()]
-        lasting = [query for query in own if query in lasting] or own
-    if written := lasting or of_kind["write"][-1:] or of_kind["delete"]:
+        permanent = [query for query in own if query in permanent] or own
+    if written := permanent or of_kind["write"][-1:] or of_kind["delete"]:
         return written
     # For a job that writes a table, a result of one row is a status line or a look-up.
     only_reads = not row.outputs or row.kind == "test"

@@ -22,17 +22,17 @@ _SLACK = timedelta(seconds=60)
 # A longer pause between two statements starts a new execution.
 _PAUSE = timedelta(minutes=2)
 # A query starts a new execution if it repeats one of this many first statements of the last.
-_COMPARED = 100
+_MAX_COMPARED = 100
 _NODE_ID = re.compile(r'"node_id"\s*:\s*"([^"]+)"')
 _RUN_ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _JOB_LIKE = re.compile(r"[A-Za-z]\w*[_.][\w.]+")
 _SCRATCH_NAME = re.compile(rf"(?:^|_)te?mp(?:$|_|\d|{HOLE})|__dbt_|{HOLE}$")
-_PASSING = re.compile(rf"[_-]?{HOLE}|__dbt_(?:tmp|backup).*")
+_SCRATCH_SUFFIX = re.compile(rf"[_-]?{HOLE}|__dbt_(?:tmp|backup).*")
 _WRITE_TYPES = ("CREATE_TABLE_AS_SELECT", "INSERT", "MULTI_TABLE_INSERT", "MERGE", "UPDATE", "COPY", "UNLOAD")
 
 
 class Work(NamedTuple):
-    """What one query does. `kind` is read, write, delete, define or chore."""
+    """What one query does. `kind` is read, write, delete, define or housekeeping."""
 
     kind: str
     # As written, with holes for dates.
@@ -65,12 +65,14 @@ def work_of(query: ExecutedQuery) -> Work:
     if row.query_type in _WRITE_TYPES or row.rows_inserted or row.rows_updated or row.rows_unloaded:
         return Work("write")
     if work:
-        return Work("read") if work.kind == "chore" and row.bytes_scanned else work
-    return Work("read" if row.query_type in (None, "SELECT", "UNKNOWN", "CALL") else "chore")
+        return Work("read") if work.kind == "housekeeping" and row.bytes_scanned else work
+    return Work("read" if row.query_type in (None, "SELECT", "UNKNOWN", "CALL") else "housekeeping")
 
 
 def _main_statement(template: str) -> Outline | None:
-    return next((each for each in reversed(outlines(template, "snowflake")) if not each.is_chore), None)
+    return next(
+        (each for each in reversed(outlines(template, "snowflake")) if not each.is_housekeeping), None
+    )
 
 
 @lru_cache(maxsize=32_768)
@@ -85,7 +87,7 @@ def _reads_tables(template: str) -> bool:
 @lru_cache(maxsize=32_768)
 def work_of_text(template: str) -> Work:
     if (main := _main_statement(template)) is None:
-        return Work("chore")
+        return Work("housekeeping")
     if (target := target_of(main)) is None:
         return Work("write" if main.verb in ("copy", "call") else "read", template=template)
     if main.verb == "create":
@@ -115,9 +117,9 @@ def _node_of(query: ExecutedQuery) -> str | None:
     return found[1] if found else _tag(query.row.query_tag).dbt_unique_id
 
 
-def lasting_name(name: str) -> str:
+def permanent_name(name: str) -> str:
     """The permanent table's name, given that of a scratch or dated copy of it."""
-    return _PASSING.sub("", plain_name(staged_name(name) or name))
+    return _SCRATCH_SUFFIX.sub("", plain_name(staged_name(name) or name))
 
 
 def qualified(name: str, database: str | None, schema: str | None) -> str:
@@ -128,7 +130,7 @@ def qualified(name: str, database: str | None, schema: str | None) -> str:
 
 
 def _table_key(name: str) -> str:
-    return "writes " + stable_name(lasting_name(name)).rpartition(".")[2]
+    return "writes " + stable_name(permanent_name(name)).rpartition(".")[2]
 
 
 def _start(query: ExecutedQuery) -> datetime:
@@ -136,7 +138,7 @@ def _start(query: ExecutedQuery) -> datetime:
 
 
 def claim_queries(
-    activities: Sequence[Execution],
+    executions: Sequence[Execution],
     queries: Iterable[ExecutedQuery],
     on_snowflake: Callable[[Execution], bool],
 ) -> list[ExecutedQuery]:
@@ -147,12 +149,12 @@ def claim_queries(
     """
     by_id: dict[str, list[Execution]] = defaultdict(list)
     by_key: dict[str, list[Execution]] = defaultdict(list)
-    for activity in sorted(activities, key=lambda activity: activity.started_at):
-        for query_id in activity.query_ids:
-            by_id[query_id].append(activity)
-        if activity.kind != "group":
-            for key in _keys(activity, on_snowflake(activity)):
-                by_key[key].append(activity)
+    for execution in sorted(executions, key=lambda execution: execution.started_at):
+        for query_id in execution.query_ids:
+            by_id[query_id].append(execution)
+        if execution.kind != "group":
+            for key in _keys(execution, on_snowflake(execution)):
+                by_key[key].append(execution)
     unclaimed = []
     for query in queries:
         owners = by_id.get(query.row.query_id) or _owner(query, by_key)
@@ -163,12 +165,12 @@ def claim_queries(
     return unclaimed
 
 
-def _keys(activity: Execution, by_table: bool) -> set[str]:
-    keys = {activity.facts.dbt_unique_id or "", *(run.run_id.lower() for run in activity.runs)}
-    for name in (activity.name, *activity.reported_names):
+def _keys(execution: Execution, by_table: bool) -> set[str]:
+    keys = {execution.facts.dbt_unique_id or "", *(run.run_id.lower() for run in execution.runs)}
+    for name in (execution.name, *execution.reported_names):
         keys |= {name.lower(), name.lower().rpartition(".")[2]}
     if by_table:
-        keys |= {_table_key(output.name) for output in activity.outputs}
+        keys |= {_table_key(output.name) for output in execution.outputs}
     return keys - {""}
 
 
@@ -179,25 +181,25 @@ def _owner(query: ExecutedQuery, by_key: dict[str, list[Execution]]) -> list[Exe
     keys = [node] if node else [*_tag(query.row.query_tag).keys, *([_table_key(target)] if target else [])]
     for key in keys:
         known = by_key.get(key, [])
-        end = bisect_right(known, _start(query) + _SLACK, key=lambda activity: activity.started_at)
+        end = bisect_right(known, _start(query) + _SLACK, key=lambda execution: execution.started_at)
         # A few runs of one job can be under way at once, as in CI and production.
         near = [a for a in known[max(0, end - 20) : end] if _distance(a, query) <= _SLACK]
         if fitting := [a for a in near if _fits(a, target, strictly=key.startswith("writes "))]:
-            return [min(fitting, key=lambda activity: (_distance(activity, query), activity.family))]
+            return [min(fitting, key=lambda execution: (_distance(execution, query), execution.family))]
     return []
 
 
-def _distance(activity: Execution, query: ExecutedQuery) -> timedelta:
-    end = activity.last_event_at + (_PAUSE if activity.state == "RUNNING" else timedelta())
-    return max(activity.started_at - _start(query), _start(query) - end, timedelta())
+def _distance(execution: Execution, query: ExecutedQuery) -> timedelta:
+    end = execution.last_event_at + (_PAUSE if execution.state == "RUNNING" else timedelta())
+    return max(execution.started_at - _start(query), _start(query) - end, timedelta())
 
 
-def _fits(activity: Execution, target: str | None, strictly: bool) -> bool:
+def _fits(execution: Execution, target: str | None, strictly: bool) -> bool:
     """A query that writes the execution's table in another schema belongs to another environment."""
     if target is None:
         return True
     places = plain_name(target).split(".")[-2::-1]
-    namesakes = [o.name for o in activity.outputs if _table_key(o.name) == _table_key(target)]
+    namesakes = [o.name for o in execution.outputs if _table_key(o.name) == _table_key(target)]
     agree = (
         all(a == b for a, b in zip(places, plain_name(n).split(".")[-2::-1], strict=False)) for n in namesakes
     )
@@ -213,13 +215,13 @@ class _Group:
         last = self.queries[-1].row
         if _start(query) - (last.ended_at or _start(self.queries[-1])) > _PAUSE:
             return False
-        return not any(_repeats(query, other) for other in self.queries[:_COMPARED])
+        return not any(_repeats(query, other) for other in self.queries[:_MAX_COMPARED])
 
 
 def _repeats(query: ExecutedQuery, earlier: ExecutedQuery) -> bool:
     """Whether the query repeats an earlier one, and so begins the job's next run however soon it comes."""
     work, before = work_of(query), work_of(earlier)
-    if work.kind == "chore":
+    if work.kind == "housekeeping":
         return False
     # One script may insert into a table twice, but it creates it once.
     apart = work.verb == "create" or query.row.session_id is None
@@ -228,7 +230,7 @@ def _repeats(query: ExecutedQuery, earlier: ExecutedQuery) -> bool:
     return bool(query.sql and earlier.sql and query.sql.template == earlier.sql.template)
 
 
-def history_activities(queries: Iterable[ExecutedQuery]) -> Iterator[Execution]:
+def history_executions(queries: Iterable[ExecutedQuery]) -> Iterator[Execution]:
     """Executions of the jobs that only query history shows, named by dbt node, tag or written table."""
     sessions: dict[tuple[str, str | None], list[ExecutedQuery]] = defaultdict(list)
     for query in sorted(queries, key=lambda query: (_start(query), query.row.query_id)):
@@ -237,8 +239,8 @@ def history_activities(queries: Iterable[ExecutedQuery]) -> Iterator[Execution]:
         sessions[query.row.namespace, owner].append(query)
     for session in sessions.values():
         for group in _groups(session):
-            if any(work_of(query).kind != "chore" for query in group.queries):
-                yield _activity(group)
+            if any(work_of(query).kind != "housekeeping" for query in group.queries):
+                yield _execution(group)
 
 
 def _groups(session: Sequence[ExecutedQuery]) -> list[_Group]:
@@ -275,15 +277,15 @@ def _job_name(query: ExecutedQuery) -> str | None:
     if marked := _marked_name(query):
         return marked
     if work.target and (work.kind != "define" or work.reads_tables):
-        return qualified(lasting_name(work.target), query.row.database, query.row.schema)
-    return stable_name(tag) if work.kind != "chore" and _JOB_LIKE.fullmatch(tag) else None
+        return qualified(permanent_name(work.target), query.row.database, query.row.schema)
+    return stable_name(tag) if work.kind != "housekeeping" and _JOB_LIKE.fullmatch(tag) else None
 
 
-def _activity(group: _Group) -> Execution:
+def _execution(group: _Group) -> Execution:
     queries = sorted(group.queries, key=lambda query: (_start(query), query.row.query_id))
     first, node = queries[0].row, _node_of(queries[-1])
     tags = {tag for query in queries if _JOB_LIKE.fullmatch(tag := query.row.query_tag or "")}
-    failed = any(query.row.status == "fail" for query in queries if work_of(query).kind != "chore")
+    failed = any(query.row.status == "fail" for query in queries if work_of(query).kind != "housekeeping")
     return Execution(
         first.query_id,
         first.namespace,

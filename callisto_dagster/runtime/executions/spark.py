@@ -26,8 +26,8 @@ def join_actions(family: Sequence[Execution], context: Context) -> None:
             application.state = "FAIL"
 
 
-def _action(activity: Execution, datasets: Sequence[RunDataset], context: Context) -> Action:
-    return activity.name, frozenset(context.spelling(one.namespace, one.name) for one in datasets)
+def _action(execution: Execution, datasets: Sequence[RunDataset], context: Context) -> Action:
+    return execution.name, frozenset(context.spelling(one.namespace, one.name) for one in datasets)
 
 
 def _feed_sinks(actions: Sequence[Execution], context: Context) -> None:

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from callisto_dagster.model.tables.runtime import JobVariantRow, JobVersionRow
 from callisto_dagster.runtime.versions.outline import outlines
-from callisto_dagster.runtime.versions.volatile_literals import split_moving
+from callisto_dagster.runtime.versions.volatile_literals import split_volatile
 
-_MOST_LINES, _CONTEXT_LINES = 5000, 2
+_MAX_LINES, _CONTEXT_LINES = 5000, 2
 _DBT_COMMENT = re.compile(r'/\* \{"app".*?\*/', re.DOTALL)
 _SCHEMAS = re.compile(r'(?:"?\w+"?\.)+')
 
@@ -24,20 +24,20 @@ class VersionCode(NamedTuple):
         lines = [line.rstrip() for text in texts for line in text.splitlines() if line.strip()]
         if variant.materialization:
             lines.insert(0, f"-- materialized: {variant.materialization}")
-        return lines[:_MOST_LINES] or [
+        return lines[:_MAX_LINES] or [
             f"{variant.code_path or 'code'} at {self.version.commit or 'an unknown commit'}"
         ]
 
 
 def _does_work(text: str) -> bool:
-    return not all(statement.is_chore for statement in outlines(text, "snowflake"))
+    return not all(statement.is_housekeeping for statement in outlines(text, "snowflake"))
 
 
 def difference(old: VersionCode, new: VersionCode) -> str | None:
     """A unified diff. Dates, and a preview's schemas, count only where nothing else differs."""
     sides = old.lines(), new.lines()
     exact = [[line.strip() for line in lines] for lines in sides]
-    loose = [[template.lower() for template, _ in split_moving(lines)] for lines in exact]
+    loose = [[template.lower() for template, _ in split_volatile(lines)] for lines in exact]
     if new.version.environment != "production":
         loose = [[_SCHEMAS.sub("", line) for line in lines] for lines in loose]
     for keys in (loose, exact):

@@ -25,7 +25,7 @@ from callisto_dagster.runtime.versions.volatile_literals import HOLE, staged_nam
 # Separates an execution's values where they are stored as one string.
 SEPARATOR = "\x1f"
 # Starts a constant that is the database and schema of a table.
-PLACE = "@"
+SCHEMA_MARK = "@"
 # Starts the shape of a job that has no SQL.
 CODE = "code:"
 
@@ -36,12 +36,12 @@ _RANDOM_SUFFIX = re.compile(r"^((?:.*_)?te?mp(?:_.*?)??)_?(?=[a-z]*\d)[a-z0-9]{4
 Names = tuple[str, ...]
 
 
-class DbtNode(NamedTuple):
+class DbtResource(NamedTuple):
     resource: str
     materialization: str | None
 
     @classmethod
-    def of(cls, unique_id: str | None, materialization: str | None) -> "DbtNode | None":
+    def of(cls, unique_id: str | None, materialization: str | None) -> "DbtResource | None":
         return cls(unique_id.partition(".")[0], materialization) if unique_id else None
 
 
@@ -66,10 +66,12 @@ def fill(name: str, values: Sequence[str]) -> str:
 
 
 @lru_cache(maxsize=32_768)
-def read_logic(templates: tuple[str, ...], dialect: str | None, target: str, dbt: DbtNode | None) -> Logic:
+def read_logic(
+    templates: tuple[str, ...], dialect: str | None, target: str, dbt: DbtResource | None
+) -> Logic:
     """`target` is the lower-case name of the table that the job fills, or empty."""
     statements = _statements(templates, dialect)
-    work = [statement for statement in statements if not statement.is_chore]
+    work = [statement for statement in statements if not statement.is_housekeeping]
     scratch = _scratch_tables([(statement, statement.marked) for statement in statements], target)
     tokens = _model_query(work, target, dbt) if dbt else _script(work, scratch)
     shape, constants = _split(tokens)
@@ -92,9 +94,9 @@ def permanent_tables(templates: tuple[str, ...], dialect: str | None, target: st
     """What an execution reads and writes, less its scratch tables. This parses, unlike `read_logic`."""
     statements = [(statement, tables_of(statement)) for statement in _statements(templates, dialect)]
     scratch = _scratch_tables(statements, target)
-    work = [tables for statement, tables in statements if not statement.is_chore]
-    reads = _lasting((name for tables in work for name in tables.reads), scratch)
-    return reads, _lasting((name for tables in work for name in tables.writes), scratch)
+    work = [tables for statement, tables in statements if not statement.is_housekeeping]
+    reads = _permanent((name for tables in work for name in tables.reads), scratch)
+    return reads, _permanent((name for tables in work for name in tables.writes), scratch)
 
 
 @lru_cache(maxsize=1)  # `permanent_tables` is called right after `read_logic`.
@@ -135,7 +137,7 @@ def _unnumbered(text: str) -> str:
     return _NUMBERED_HOLE.sub(HOLE, text)
 
 
-def _lasting(names: Iterable[TableName], scratch: Sequence[str]) -> Names:
+def _permanent(names: Iterable[TableName], scratch: Sequence[str]) -> Names:
     kept = (n.written for n in names if _unnumbered(n.table) not in scratch and "__dbt_" not in n.table)
     return tuple(dict.fromkeys(kept))
 
@@ -168,7 +170,7 @@ def _script_in_full(work: Sequence[Outline], scratch: Sequence[str], target: str
     return _script(reduced, scratch) if reduced != list(work) else None
 
 
-def _model_query(work: Sequence[Outline], target: str, dbt: DbtNode) -> list[str]:
+def _model_query(work: Sequence[Outline], target: str, dbt: DbtResource) -> list[str]:
     """The SELECT that a dbt node's file holds: the same whether dbt reports it bare or as it was run."""
     if dbt.resource == "seed":
         return []
@@ -212,7 +214,7 @@ def _snapshot_query(tokens: list[str]) -> list[str]:
     return tokens
 
 
-def _mode(work: Sequence[Outline], target: str, dbt: DbtNode | None, reads_itself: bool) -> Mode | None:
+def _mode(work: Sequence[Outline], target: str, dbt: DbtResource | None, reads_itself: bool) -> Mode | None:
     if reads_itself:
         return "incremental"
     if dbt is None:
@@ -239,7 +241,7 @@ def _split(tokens: Sequence[str]) -> tuple[list[str], list[str]]:
         if token[0] == TABLE:
             place, _, table = token[1:].partition(TABLE)
             shape.append(TABLE + table)
-            constants.append(PLACE + place)
+            constants.append(SCHEMA_MARK + place)
         elif token[0] not in "'0123456789":
             shape.append(token)
         elif shape[-2:] == ["?", ","] or shape[-4:] == ["?", ")", ",", "("]:

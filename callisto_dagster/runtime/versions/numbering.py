@@ -12,11 +12,11 @@ from callisto_dagster.model.names import Environment
 from callisto_dagster.model.runtime import Mode
 from callisto_dagster.model.tables.events import RunState
 from callisto_dagster.runtime.executions.environments import without_environment
-from callisto_dagster.runtime.versions.logic import CODE, PLACE, SEPARATOR
-from callisto_dagster.runtime.versions.parameters import date_labels, holds_still, is_parameter
+from callisto_dagster.runtime.versions.logic import CODE, SCHEMA_MARK, SEPARATOR
+from callisto_dagster.runtime.versions.parameters import date_labels, is_fixed_date, is_parameter
 
 # SQL that lacks its incremental filter for this many production runs in a row has lost it in an edit.
-_LASTING_RUNS = 3
+_EDIT_RUNS = 3
 _ENVIRONMENT_WORDS = frozenset(
     f"'{word}'" for word in ("ci", "dev", "development", "pr", "preview", "default")
 )
@@ -80,14 +80,14 @@ def _label(runs: Sequence[FoldedRun]) -> None:
     shape = digest(str(runs[0].shape_id), str(runs[0].materialization))
     production = [run for run in runs if run.in_production]
     times = [run.started_at for run in production]
-    moving = _moving_constants(production, times)
+    parameters = _parameter_slots(production, times)
     dates = list(zip(*((run.dates or "").split(SEPARATOR) for run in production), strict=False))
     labels = list(zip(*(date_labels(values, times) for values in dates), strict=True))
     ids: dict[tuple[str | None, tuple[str, ...]], str] = {}
 
     def version_id(constants: str | None, edits: tuple[str, ...]) -> str:
         if (constants, edits) not in ids:
-            kept = [value for slot, value in enumerate(_values(constants)) if slot not in moving]
+            kept = [value for slot, value in enumerate(_values(constants)) if slot not in parameters]
             ids[constants, edits] = digest(
                 shape, *kept, *(f"{i}={edit}" for i, edit in enumerate(edits) if edit)
             )
@@ -105,10 +105,13 @@ def _label(runs: Sequence[FoldedRun]) -> None:
 
 def _values(constants: str | None) -> list[str]:
     values = (constants or "").split(SEPARATOR)
-    return [PLACE + without_environment(f"{value[1:]}.") if value[:1] == PLACE else value for value in values]
+    return [
+        SCHEMA_MARK + without_environment(f"{value[1:]}.") if value[:1] == SCHEMA_MARK else value
+        for value in values
+    ]
 
 
-def _moving_constants(production: Sequence[FoldedRun], times: Sequence[datetime]) -> set[int]:
+def _parameter_slots(production: Sequence[FoldedRun], times: Sequence[datetime]) -> set[int]:
     distinct = {constants: _values(constants) for constants in {run.constants for run in production}}
     if len(distinct) < 2:
         return set()
@@ -129,7 +132,7 @@ def _as_in_production(run: FoldedRun, reference: FoldedRun) -> str:
     )
 
     def is_environmental(value: str) -> bool:
-        if value[:1] != PLACE:
+        if value[:1] != SCHEMA_MARK:
             return value.lower() in _ENVIRONMENT_WORDS
         place = f"{value[1:]}."
         return without_environment(place) != place or (place != "." and f".{own_place}".endswith(f".{place}"))
@@ -147,7 +150,7 @@ def _previewed_edits(
     """A preview edits a date if it has another value for one that production holds still."""
     edits = list(labels[seen - 1])
     for slot, (value, values) in enumerate(zip((run.dates or "").split(SEPARATOR), dates, strict=False)):
-        if value != values[seen - 1] and holds_still(values[:seen], times[:seen]):
+        if value != values[seen - 1] and is_fixed_date(values[:seen], times[:seen]):
             edits[slot] = labels[values.index(value)][slot] if value in values else value
     return tuple(edits)
 
@@ -155,15 +158,15 @@ def _previewed_edits(
 def _join_full_builds(runs: Sequence[FoldedRun]) -> None:
     """Gives a full refresh the version of the incremental runs that have the same code."""
     production = [run for run in runs if run.in_production]
-    stints = [list(stint) for _, stint in groupby(production, key=lambda run: (run.version_id, run.mode))]
-    for position, stint in enumerate(stints):
-        first, later, earlier = stint[0], stints[position + 1 : position + 2], stints[:position][::-1]
+    streaks = [list(streak) for _, streak in groupby(production, key=lambda run: (run.version_id, run.mode))]
+    for position, streak in enumerate(streaks):
+        first, later, earlier = streak[0], streaks[position + 1 : position + 2], streaks[:position][::-1]
         declared = first.mode == "full" and first.materialization == "incremental"
-        if first.mode == "incremental" or (len(stint) >= _LASTING_RUNS and not declared):
+        if first.mode == "incremental" or (len(streak) >= _EDIT_RUNS and not declared):
             continue
         # Only dbt is known to run both ways, so for other jobs a filter that has just gone is an edit.
         near = later + (earlier if first.dbt_unique_id else [])
-        _adopt(stint, [other[0] for other in near])
+        _adopt(streak, [other[0] for other in near])
     incremental = {run.version_id: run for run in production if run.mode != "full"}
     for run in runs:
         from_scratch = run.mode == "full" or (run.mode is None and run.version_id not in incremental)

@@ -24,7 +24,7 @@ class Origin(NamedTuple):
     pull_request: int | None
 
 
-class _Arrival(NamedTuple):
+class _FirstRun(NamedTuple):
     """A version's first production execution, and the execution before it."""
 
     commit: str | None
@@ -70,38 +70,44 @@ class CodeHistory:
         before = bisect_right(edits, at.position, key=lambda row: row.position)
         return edits[before - 1].commit if before else ""
 
-    def origin(self, arrival: _Arrival) -> Origin:
-        edit = self._edit(arrival)
-        commit = edit.commit if edit else arrival.commit
+    def origin(self, first_run: _FirstRun) -> Origin:
+        edit = self._edit(first_run)
+        commit = edit.commit if edit else first_run.commit
         known, pull = self._commits.get(commit or ""), self._merges.get(commit or "")
-        repository = arrival.repository or (pull.repository if pull else known.repository if known else None)
+        repository = first_run.repository or (
+            pull.repository if pull else known.repository if known else None
+        )
         number = pull.number if pull else known.pull_request if known else None
-        return Origin(commit, repository, number if edit or self._came_alone(arrival) else None)
+        return Origin(commit, repository, number if edit or self._is_only_merge(first_run) else None)
 
-    def _edit(self, arrival: _Arrival) -> CommitRow | None:
+    def _edit(self, first_run: _FirstRun) -> CommitRow | None:
         """The latest edit to the job's own file that this execution can be the first to have run."""
-        deployed, previous = (self._commits.get(c or "") for c in (arrival.commit, arrival.previous_commit))
-        path, table = arrival.code_path or "", (arrival.target or "").rpartition(".")[2]
+        deployed, previous = (
+            self._commits.get(c or "") for c in (first_run.commit, first_run.previous_commit)
+        )
+        path, table = first_run.code_path or "", (first_run.target or "").rpartition(".")[2]
         # Airflow reports only the DAG's file, and others no file. A table's SQL is usually in `<table>.sql`.
         edits = (not path.endswith(".sql") and self.touching(f"{table}.sql")) or self.touching(path)
         for edit in reversed(edits):
-            if edit.position <= deployed.position if deployed else edit.committed_at <= arrival.started_at:
+            if edit.position <= deployed.position if deployed else edit.committed_at <= first_run.started_at:
                 if previous:
                     return edit if edit.position > previous.position else None
-                since = arrival.previous_since
+                since = first_run.previous_since
                 return edit if not since or edit.committed_at > since else None
         return None
 
-    def _came_alone(self, arrival: _Arrival) -> bool:
+    def _is_only_merge(self, first_run: _FirstRun) -> bool:
         """Whether nothing else is known to have been merged since the job's last run."""
-        deployed, previous = (self._commits.get(c or "") for c in (arrival.commit, arrival.previous_commit))
+        deployed, previous = (
+            self._commits.get(c or "") for c in (first_run.commit, first_run.previous_commit)
+        )
         if deployed and previous:
             return deployed.position == previous.position + 1
-        if arrival.previous_at is None:
+        if first_run.previous_at is None:
             return False
         first, last = (
             bisect_right(self._merge_times, at, key=lambda m: m[0])
-            for at in (arrival.previous_at, arrival.started_at)
+            for at in (first_run.previous_at, first_run.started_at)
         )
         return last - first <= 1
 
@@ -119,7 +125,7 @@ def without_unrelated_commits(folded: pl.DataFrame, changes: CodeHistory) -> pl.
 
 def with_origins(versions: pl.DataFrame, executions: pl.DataFrame, changes: CodeHistory) -> pl.DataFrame:
     """Adds the commit and the pull request: the one that merged the edit, else the first to preview it."""
-    arrivals = (
+    first_runs = (
         executions.filter(IN_PRODUCTION)
         .with_columns(
             target=pl.when(~pl.col("shape_id").str.starts_with(CODE)).then("target"),
@@ -129,9 +135,9 @@ def with_origins(versions: pl.DataFrame, executions: pl.DataFrame, changes: Code
         .unique(VERSION, keep="first", maintain_order=True)
         .with_columns(previous_since=pl.col("started_at").shift().over(JOB))
     )
-    origins = [changes.origin(_Arrival(*row)) for row in arrivals.select(_Arrival._fields).iter_rows()]
+    origins = [changes.origin(_FirstRun(*row)) for row in first_runs.select(_FirstRun._fields).iter_rows()]
     schema = {"merged_commit": pl.String, "merged_repository": pl.String, "merged_pull_request": pl.Int64}
-    merged = arrivals.select(*VERSION, arrived_at="started_at").hstack(
+    merged = first_runs.select(*VERSION, arrived_at="started_at").hstack(
         pl.DataFrame(origins, schema=schema, orient="row")
     )
     previews = (

@@ -36,7 +36,7 @@ CLAUSE_ENDS = frozenset(
 )
 _FROM_ENDS = CLAUSE_ENDS | {"where", "select", "set", "when"}
 _WRITERS = frozenset({"create", "insert", "merge", "update", "delete", "truncate", "copy", "alter", "with"})
-_CHORES = frozenset(
+_HOUSEKEEPING = frozenset(
     {"begin", "start", "commit", "rollback", "end", "use", "show", "describe", "desc", "grant", "revoke"}
     | {"comment", "analyze", "vacuum", "explain", "drop", "pragma", "unset", "list", "ls"}
 )
@@ -91,9 +91,9 @@ class Outline:
         return self.verb == "create" and any(kind in self.tokens[1:6] for kind in kinds)
 
     @property
-    def is_chore(self) -> bool:
+    def is_housekeeping(self) -> bool:
         """Transactions, settings and look-ups of metadata, which come and go with no change of logic."""
-        if self.verb in _CHORES or self.tokens[1:2] in (["session"], ["schema"], ["query_tag"]):
+        if self.verb in _HOUSEKEEPING or self.tokens[1:2] in (["session"], ["schema"], ["query_tag"]):
             return True
         if self.verb != "select":
             return False

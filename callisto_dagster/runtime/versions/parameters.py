@@ -8,15 +8,15 @@ from typing import NamedTuple
 from callisto_dagster.runtime.versions.volatile_literals import time_of
 
 # A date counts as written in the code once this many runs in a row have used it.
-HELD_RUNS = 4
+_FIXED_RUNS = 4
 # Any other literal is a parameter once it has changed this often, on at least this share of runs.
-_MOVES, _MOVING_SHARE = 5, 0.6
+_MIN_CHANGES, _MIN_CHANGING_SHARE = 5, 0.6
 _DAY = timedelta(days=1)
 # A look-back window is fixed once this many dates in a row lie equally far back, within the drift in days.
 _STEADY_DATES, _DRIFT_DAYS = 3, 3
 
 
-class Hold(NamedTuple):
+class Streak(NamedTuple):
     """Consecutive runs with one value."""
 
     value: str
@@ -28,68 +28,68 @@ class Hold(NamedTuple):
 def is_parameter(values: Sequence[str], times: Sequence[datetime], *, beside_year: bool) -> bool:
     """For a literal that is no date: a batch number, a watermark, or one part of the run's date."""
     changes = sum(a != b for a, b in pairwise(values))
-    if changes >= _MOVES and changes >= _MOVING_SHARE * (len(values) - 1):
+    if changes >= _MIN_CHANGES and changes >= _MIN_CHANGING_SHARE * (len(values) - 1):
         return True
-    holds = _holds(values, times)
-    return changes > 0 and all(_calendar_turned(old, new, beside_year) for old, new in pairwise(holds))
+    streaks = _streaks(values, times)
+    return changes > 0 and all(_calendar_turned(old, new, beside_year) for old, new in pairwise(streaks))
 
 
 def date_labels(values: Sequence[str], times: Sequence[datetime]) -> list[str]:
     """For each run, a label for the last edit of this date literal. Empty before the first edit."""
-    if len(values) <= HELD_RUNS or len(set(values)) == 1:
+    if len(values) <= _FIXED_RUNS or len(set(values)) == 1:
         return [""] * len(values)
-    holds = _holds(values, times)
-    edits = _edited_dates(holds)
-    return edits if any(edits) else _edited_windows(holds)
+    streaks = _streaks(values, times)
+    edits = _edited_dates(streaks)
+    return edits if any(edits) else _edited_windows(streaks)
 
 
-def _edited_dates(holds: Sequence[Hold]) -> list[str]:
-    label, labels = "", [""] * holds[0].runs
+def _edited_dates(streaks: Sequence[Streak]) -> list[str]:
+    label, labels = "", [""] * streaks[0].runs
     edited: dict[str, str] = {}
-    for old, new in pairwise(holds):
+    for old, new in pairwise(streaks):
         if new.value in edited:
             label = edited[new.value]
-        elif old.runs >= HELD_RUNS and not _followed_clock(old, new):
+        elif old.runs >= _FIXED_RUNS and not _followed_clock(old, new):
             edited.setdefault(old.value, label)
             label = edited[new.value] = new.value
         labels += [label] * new.runs
     return labels
 
 
-def _edited_windows(holds: Sequence[Hold]) -> list[str]:
+def _edited_windows(streaks: Sequence[Streak]) -> list[str]:
     """Labels edits of a rolling date, such as `ds - 7` to `ds - 30`, by its distance from the run."""
     label, labels = "", []
     known: dict[int, str] = {}
-    for days, group in groupby(holds, key=_days_back):
+    for days, group in groupby(streaks, key=_days_back):
         alike = list(group)
         if days is not None and len(alike) >= _STEADY_DATES:
             near = (seen for seen in known if abs(seen - days) <= max(_DRIFT_DAYS, abs(seen) / 10))
             label = known.setdefault(next(near, days), f"{days} days back" if known else "")
-        labels += [label] * sum(hold.runs for hold in alike)
+        labels += [label] * sum(streak.runs for streak in alike)
     return labels
 
 
-def _days_back(hold: Hold) -> int | None:
-    named = time_of(hold.value)
-    return (hold.first_at.date() - named.date()).days if named else None
+def _days_back(streak: Streak) -> int | None:
+    named = time_of(streak.value)
+    return (streak.first_at.date() - named.date()).days if named else None
 
 
-def holds_still(values: Sequence[str], times: Sequence[datetime]) -> bool:
+def is_fixed_date(values: Sequence[str], times: Sequence[datetime]) -> bool:
     """Whether the latest date is written in the code, as far as its history shows."""
-    holds = _holds(values, times)
-    return holds[-1].runs >= HELD_RUNS and not (len(holds) > 1 and _followed_clock(*holds[-2:]))
+    streaks = _streaks(values, times)
+    return streaks[-1].runs >= _FIXED_RUNS and not (len(streaks) > 1 and _followed_clock(*streaks[-2:]))
 
 
-def _holds(values: Sequence[str], times: Sequence[datetime]) -> list[Hold]:
-    holds, start = [], 0
+def _streaks(values: Sequence[str], times: Sequence[datetime]) -> list[Streak]:
+    streaks, start = [], 0
     for value, group in groupby(values):
         runs = len(list(group))
-        holds.append(Hold(value, runs, times[start], times[start + runs - 1]))
+        streaks.append(Streak(value, runs, times[start], times[start + runs - 1]))
         start += runs
-    return holds
+    return streaks
 
 
-def _followed_clock(old: Hold, new: Hold) -> bool:
+def _followed_clock(old: Streak, new: Streak) -> bool:
     """Whether a date moved on with the calendar, as today's date or the first of the month does."""
     before, after = time_of(old.value), time_of(new.value)
     if before is None or after is None or after <= before:
@@ -104,14 +104,14 @@ def _followed_clock(old: Hold, new: Hold) -> bool:
     return kept_pace or caught_up or turned
 
 
-def _calendar_turned(old: Hold, new: Hold, beside_year: bool) -> bool:
+def _calendar_turned(old: Streak, new: Streak, beside_year: bool) -> bool:
     """Whether a number went from one run's year, month, day or hour to the next one's."""
     # A day of the month looks like any small threshold, so it needs a year beside it or many equal runs.
-    small = ["%d", "%H"] if beside_year else ["%d"] if old.runs >= HELD_RUNS else []
+    small = ["%d", "%H"] if beside_year else ["%d"] if old.runs >= _FIXED_RUNS else []
     for lag in (timedelta(), _DAY, _DAY / 24):
         then, now = old.last_at - lag, new.first_at - lag
         for layout in ("%Y", "%m", "%Y%m", *small):
-            written = [hold.value.strip("'").lstrip("0") for hold in (old, new)]
+            written = [streak.value.strip("'").lstrip("0") for streak in (old, new)]
             if written == [time.strftime(layout).lstrip("0") for time in (then, now)]:
                 return True
     return False

@@ -13,7 +13,7 @@ from callisto_dagster.runtime.versions.numbering import FoldedRun, assign_versio
 # How late a query can reach ACCOUNT_USAGE.QUERY_HISTORY.
 HISTORY_LAG = timedelta(minutes=45)
 # A version that production returns to this often alternates with the others, and stays current.
-_RECURRING_STINTS = 3
+_RECURRING_STREAKS = 3
 _LOGIC = ("dbt_unique_id", "materialization", "mode", "target", "shape_id", "core_id", "constants", "dates")
 _ENVIRONMENT_RANK = pl.col("environment").replace_strict({"production": 0, "preview": 1, "development": 2})
 
@@ -72,17 +72,17 @@ def _current(executions: pl.DataFrame) -> pl.DataFrame:
     """The version that ran last and the one that last succeeded, and any that take turns with them."""
     version = pl.col("version_id")
     runs = executions.filter(IN_PRODUCTION).with_columns(
-        stint=(version != version.shift().over(JOB)).fill_null(True),
+        streak=(version != version.shift().over(JOB)).fill_null(True),
         latest=(version == version.last().over(JOB))
         | (version == version.filter(pl.col("delivered")).last().over(JOB)).fill_null(False),
     )
     summary = runs.group_by(VERSION).agg(
         pl.col("latest").any(),
-        pl.col("stint").sum(),
+        pl.col("streak").sum(),
         first=pl.col("started_at").min(),
         last=pl.col("started_at").max(),
     )
-    recurs = (pl.col("stint") >= _RECURRING_STINTS) & (pl.col("last") >= pl.col("first").max().over(JOB))
+    recurs = (pl.col("streak") >= _RECURRING_STREAKS) & (pl.col("last") >= pl.col("first").max().over(JOB))
     return summary.select(*VERSION, current=pl.col("latest") | recurs)
 
 

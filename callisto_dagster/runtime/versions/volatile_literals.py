@@ -16,7 +16,7 @@ _YEAR, _MONTH, _DAY = r"(?:19|20)[0-9]{2}", r"(?:0[1-9]|1[0-2])", r"(?:0[1-9]|[1
 _MONTH_NAME = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-zA-Z]{0,6}"
 _CLOCK = r"[T _][0-9]{2}[:_][0-9]{2}(?:[:_][0-9]{2}(?:\.[0-9]+)?)?(?:Z| ?[+-][0-9]{2}:?[0-9]{2})?"
 # Written for both polars' and Python's engines, so with no look-around.
-_MOVING = "|".join(
+_VOLATILE = "|".join(
     [
         r"[0-9a-fA-F]{8}(?:[-_][0-9a-fA-F]{4}){3}[-_][0-9a-fA-F]{12}",
         r"[0-9a-fA-F]{32,64}",
@@ -30,15 +30,15 @@ _MOVING = "|".join(
         r"1[4-9][0-9]{8,17}",
     ]
 )
-_IN_NAME = re.compile(rf"[-_./$]?(?:\w+=)?(?:{_MOVING})")
+_IN_NAME = re.compile(rf"[-_./$]?(?:\w+=)?(?:{_VOLATILE})")
 _CALENDAR = re.compile(rf"({_YEAR})[-/_]?({_MONTH})(?:[-/_]?({_DAY})(?:[T _]?([01]\d|2[0-3]))?|$)")
 
 
-def split_moving(texts: Sequence[str]) -> list[tuple[str, list[str]]]:
+def split_volatile(texts: Sequence[str]) -> list[tuple[str, list[str]]]:
     """Each text as a template with holes, and the values taken out. Runs of one job share the template."""
     text = pl.Series(texts, dtype=pl.String).str.replace_all(HOLE, "", literal=True)
     return list(
-        zip(text.str.replace_all(_MOVING, HOLE), text.str.extract_all(_MOVING).to_list(), strict=True)
+        zip(text.str.replace_all(_VOLATILE, HOLE), text.str.extract_all(_VOLATILE).to_list(), strict=True)
     )
 
 

@@ -18,7 +18,7 @@ from callisto_dagster.model.tables.snowflake import CREDITS, QUERIES, SCANS
 from callisto_dagster.runtime.executions.describe import Description, ExecutionSetup
 from callisto_dagster.runtime.executions.execution import STATEMENT_RUN, Context, ExecutedQuery, ExecutedSql
 from callisto_dagster.runtime.executions.fold import fold
-from callisto_dagster.runtime.versions.volatile_literals import split_moving
+from callisto_dagster.runtime.versions.volatile_literals import split_volatile
 from callisto_dagster.services.workspace import Workspace
 from callisto_dagster.store.frames import to_rows
 
@@ -148,7 +148,7 @@ class ExecutionBuilder:
         return {
             sql_id: ExecutedSql(SentSql(sql_id, None, dialect, None, None), *parts)
             for sql_id, dialect, parts in zip(
-                texts["sql_id"], texts["dialect"], split_moving(texts["query"].to_list()), strict=True
+                texts["sql_id"], texts["dialect"], split_volatile(texts["query"].to_list()), strict=True
             )
         }
 
@@ -182,7 +182,7 @@ class ExecutionBuilder:
                 scans.get(row.query_id),
                 credits.get(row.query_id),
             )
-            for row, parts in zip(rows, split_moving([row.query_text or "" for row in rows]), strict=True)
+            for row, parts in zip(rows, split_volatile([row.query_text or "" for row in rows]), strict=True)
         ]
 
 

@@ -156,10 +156,10 @@ def _positional(number: int, scope: Scope, node: exp.Expr, table: exp.Expr | Non
     ahead = number
     for source in inputs:
         if ahead <= source.rel.placed():
-            return source.dressed(source.rel.values[ahead - 1])
+            return source.with_tags(source.rel.values[ahead - 1])
         if value := source.rel.unlisted_value(f"${ahead}"):
             value.fp = digest(value.fp, source.rel.layout())
-            return source.dressed(value)
+            return source.with_tags(value)
         ahead -= len(source.rel.names)
     if not inputs and scope.frame.outer:
         return _positional(number, scope.frame.outer, node, table)
@@ -206,8 +206,8 @@ def _other_string(node: exp.Expr, scope: Scope) -> Value:
 def _identifier(node: exp.Expr, scope: Scope) -> Value:
     """sqlglot leaves a lambda's parameters as bare identifiers."""
     name = scope.session.name(node)
-    if scope.offered and isinstance(node.parent, exp.Anonymous) and name in scope.offered:
-        return scope.offered[name]
+    if scope.upsert_row and isinstance(node.parent, exp.Anonymous) and name in scope.upsert_row:
+        return scope.upsert_row[name]
     return scope.parameters.get(name) or Value(digest("name", name), (), COMPUTE, node=node)
 
 

@@ -74,7 +74,7 @@ def plain_column(node: exp.Expr, scope: Scope) -> Value | None:
         return None
     name = spelling["this"].lower()
     if len(args) == 1:
-        if name in scope.contested or name in scope.by_alias:
+        if name in scope.maybe_aliases or name in scope.by_alias:
             return None
         inputs: Sequence[Input] = scope.inputs
     else:
@@ -101,7 +101,7 @@ def plain_column(node: exp.Expr, scope: Scope) -> Value | None:
         at = (rel.positions or rel.index())[name]
         if at == AMBIGUOUS:
             return None
-        value = holder.seen[name] = holder.dressed(rel.values[at])
+        value = holder.seen[name] = holder.with_tags(rel.values[at])
     scope.owners[value] = (holder, node)
     return value
 
@@ -175,7 +175,7 @@ def _correlated(value: Value, owner: Scope) -> Value:
 def _element(alias: str, scope: Scope) -> Value | None:
     for source in scope.by_alias.get(alias, ()):
         if source.rel.element is not None:
-            value = source.dressed(source.rel.element)
+            value = source.with_tags(source.rel.element)
             scope.owners[value] = (source, None)
             return value
     return None
@@ -189,7 +189,7 @@ def _not_a_column(name: str, scope: Scope, node: exp.Expr) -> Value | None:
     if name in scope.by_alias and scope.session.rules.structs:
         source = scope.by_alias[name][0]
         if not source.may_have(name) or _takes_rows(node.parent):
-            return whole_row(source.rel.names, [source.dressed(v) for v in source.rel.everything()], node)
+            return whole_row(source.rel.names, [source.with_tags(v) for v in source.rel.everything()], node)
     return None
 
 
@@ -251,7 +251,7 @@ def resolve_dotted(parts: Sequence[str], scope: Scope, node: exp.Expr) -> Value:
 def _by_position(name: str, source: Input) -> Value | None:
     if not (name.isdecimal() and 0 < int(name) <= source.rel.placed()):
         return None
-    return source.dressed(source.rel.values[int(name) - 1])
+    return source.with_tags(source.rel.values[int(name) - 1])
 
 
 def _unknown(name: str, scope: Scope, node: exp.Expr, inputs: Sequence[Input]) -> Value:
@@ -262,7 +262,7 @@ def _unknown(name: str, scope: Scope, node: exp.Expr, inputs: Sequence[Input]) -
         return Value(fp)
     if not name.isidentifier() and any(n.startswith("_col") for i in inputs for n in i.rel.names):
         session.note("unresolved", "", "a column is named after the text of an expression", node)
-        values = [source.dressed(value) for source in inputs for value in source.rel.values]
+        values = [source.with_tags(value) for source in inputs for value in source.rel.values]
         return Value(digest(fp, *[value.fp for value in values]), values, COMPUTE)
     tables = scope.tables(inputs)
     direct = [source.rel.table for source in inputs if source.rel.table]

@@ -31,7 +31,7 @@ from callisto_dagster.sql.expressions.values import (
     SORT,
     WINDOW,
     Value,
-    deciding,
+    with_role,
 )
 from callisto_dagster.sql.queries.scope import Scope
 from callisto_dagster.sql.queries.table_names import text_of
@@ -85,7 +85,7 @@ def _decode(node: exp.Expr, scope: Scope) -> Value:
     return _choice(node, [subject, *rest[::2]], [*rest[1::2], *default], scope)
 
 
-def _steered(value: Value, steering: Value, node: exp.Expr) -> Value:
+def _with_modifier(value: Value, steering: Value, node: exp.Expr) -> Value:
     """An aggregate call together with its FILTER, WITHIN GROUP or ORDER BY."""
     role = CARRY if type(node) is exp.Order else AGGREGATE
     return Value(digest(node.key, value.fp, steering.fp), (value, steering), role, value.type, node)
@@ -100,8 +100,8 @@ def _within_aggregate(nodes: Sequence[exp.Expr], scope: Scope) -> list[Value]:
 
 @handles(exp.Filter)
 def _filtered(node: exp.Expr, scope: Scope) -> Value:
-    test = deciding(CONDITIONAL, _within_aggregate([node.expression], scope))
-    return _steered(bind_expression(node.this, scope), test, node)
+    test = with_role(CONDITIONAL, _within_aggregate([node.expression], scope))
+    return _with_modifier(bind_expression(node.this, scope), test, node)
 
 
 @handles(exp.WithinGroup)
@@ -112,7 +112,7 @@ def _within_group(node: exp.Expr, scope: Scope) -> Value:
     ranks = isinstance(node.this, exp.PercentileCont | exp.PercentileDisc | exp.Mode) or not any(
         part.inputs or part.origin for part in call.inputs
     )
-    value = _steered(call, deciding(COMPUTE if ranks else SORT, keys), node)
+    value = _with_modifier(call, with_role(COMPUTE if ranks else SORT, keys), node)
     value.type = "unknown" if ranks else call.type
     scope.aggregates = True
     return value
@@ -120,8 +120,8 @@ def _within_group(node: exp.Expr, scope: Scope) -> Value:
 
 @handles(exp.Order)
 def _ordered_argument(node: exp.Expr, scope: Scope) -> Value:
-    keys = deciding(SORT, bind_all(node.expressions, scope))
-    return _steered(bind_expression(node.this, scope), keys, node) if node.this else keys
+    keys = with_role(SORT, bind_all(node.expressions, scope))
+    return _with_modifier(bind_expression(node.this, scope), keys, node) if node.this else keys
 
 
 def sort_key(value: Value, ordered: exp.Expr) -> Value:
@@ -156,10 +156,10 @@ def _window(node: exp.Expr, scope: Scope) -> Value:
     for wrapper in wrappers:
         extra = bind_all([wrapper.expression], scope) if wrapper.expression else []
         if isinstance(call, exp.PercentileCont | exp.PercentileDisc) and extra:
-            extra = [deciding(COMPUTE, extra[0].inputs)]
+            extra = [with_role(COMPUTE, extra[0].inputs)]
             inputs.append(extra[0])
         else:
-            inputs.append(deciding(CONDITIONAL, extra))
+            inputs.append(with_role(CONDITIONAL, extra))
     by, order, frame = (_window_part(node, key, scope) for key in ("partition_by", "order", "spec"))
     partition = bind_all(by, scope) if isinstance(by, list) else []
     sort = bind_all(order.expressions, scope) if isinstance(order, exp.Expr) else []
@@ -178,7 +178,7 @@ def _window(node: exp.Expr, scope: Scope) -> Value:
     if type(call) is exp.RowNumber:
         scope.ranks.append(frozenset([fp, *(part.fp for part in partition)]))
     role = AGGREGATE if isinstance(call, exp.AggFunc) and type(call) not in functions.PICKS_A_ROW else COMPUTE
-    return Value(fp, [*inputs, deciding(WINDOW, [*partition, *sort])], role, value.type, node)
+    return Value(fp, [*inputs, with_role(WINDOW, [*partition, *sort])], role, value.type, node)
 
 
 @handles(exp.Select, exp.Subquery)
@@ -242,7 +242,7 @@ def _extraction(node: exp.Expr, scope: Scope) -> Value:
     else:
         others = sorted((k, str(arg)) for k, arg in node.args.items() if arg and k not in _EXTRACTION_PARTS)
         fp = digest(node.key, base.fp, repr(others), *[key.fp for key in keys])
-    return Value(fp, (taken, deciding(COMPUTE, keys)), CARRY, node=node)
+    return Value(fp, (taken, with_role(COMPUTE, keys)), CARRY, node=node)
 
 
 _EXTRACTION_PARTS = frozenset({"this", "expression", "expressions", "requires_json"})

@@ -14,10 +14,10 @@ Shape = dict[str, "Shape"]
 _AROUND_A_VALUE = (exp.Limit, exp.Order, exp.IgnoreNulls, exp.Distinct)
 _NESTED = re.compile(r"(struct|row|array) ?[<(](.*)[>)]|(.*)\[\]")
 _MEMBER = re.compile(r"""\s*(?:"([^"]*)"|`([^`]*)`|([^\s:<(]+))[\s:]+(.+)""")
-_DEEPEST = 8
-_MOST_BRANCHES = 50
+_MAX_DEPTH = 8
+_MAX_BRANCHES = 50
 # The columns of a recursive query copy each other without end.
-_MOST_COPIES = 200
+_MAX_COPIES = 200
 
 
 def _members(text: str) -> Iterator[str]:
@@ -33,7 +33,7 @@ def _members(text: str) -> Iterator[str]:
 @lru_cache(maxsize=1024)
 def _declared(text: str, depth: int = 0) -> Shape:
     found = _NESTED.fullmatch(text.removesuffix(" not null"))
-    if found is None or depth > _DEEPEST:
+    if found is None or depth > _MAX_DEPTH:
         return {}
     if found.group(1) in ("array", None):
         return _array_of(_declared(found.group(2) or found.group(3) or "", depth + 1))
@@ -63,18 +63,18 @@ def paths_of(shape: Shape) -> tuple[tuple[str, ...], ...]:
 def _shared(values: Sequence[Value], depth: int) -> Shape:
     """The shape that all of these have, as the branches of a union or the elements of an array may."""
     given = [value for value in values if type(value.node) is not exp.Null]
-    first = shape_of(given[0], depth + 1) if 0 < len(given) < _MOST_BRANCHES else {}
+    first = shape_of(given[0], depth + 1) if 0 < len(given) < _MAX_BRANCHES else {}
     return first if first and all(shape_of(value, depth + 3) == first for value in given[1:]) else {}
 
 
 def shape_of(value: Value, depth: int = 0) -> Shape:
-    for _ in range(_MOST_COPIES):
+    for _ in range(_MAX_COPIES):
         if value.role != COPY or value.node or len(value.inputs) != 1 or value.declared or value.fields:
             break
         value = value.inputs[0]
     if value.fields or value.declared:
         return _from_paths(value.fields) or _declared(value.declared or "")
-    if depth > _DEEPEST or not value.inputs:
+    if depth > _MAX_DEPTH or not value.inputs:
         return {}
     cls, first = type(value.node), value.inputs[0]
     if value.path:

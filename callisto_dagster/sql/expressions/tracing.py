@@ -16,7 +16,7 @@ _SUBTYPES: tuple[Subtype, ...] = (
     "JOIN", "FILTER", "GROUP_BY", "SORT", "WINDOW", "CONDITIONAL",
 )  # fmt: skip
 # A recursive query can take a field of a field without end.
-_LONGEST_PATH = 12
+_MAX_PATH = 12
 
 Path = tuple[str, ...]
 Route = tuple[int, Path, bool]
@@ -37,7 +37,7 @@ def _through(value: Value, route: Route) -> Route | None:
     if value.role >= COMPUTE and value.field is None:
         path = ()
     elif value.path:
-        path = (*value.path, *path) if len(path) < _LONGEST_PATH else ()
+        path = (*value.path, *path) if len(path) < _MAX_PATH else ()
     elif path and value.field is not None:
         if not _fills(value, path[0]):
             return None
@@ -135,7 +135,7 @@ def export(name: str, rel: Rel, session: BindSession) -> Relation:
         columns = [_explained(*pair, session) for pair in zip(columns, rel.values, strict=True)]
     row_sources = sources_of(rel.control, session)
     keys = _named_keys(rel, session)
-    return Relation(name, tuple(columns), rel.rows, row_sources, keys, rest, spine=rel.spine)
+    return Relation(name, tuple(columns), rel.rows, row_sources, keys, rest, join_chain=rel.join_chain)
 
 
 def _fields(value: Value, session: BindSession) -> tuple[tuple[str, ...], ...]:

@@ -48,7 +48,7 @@ def tagged(value: Value, tag: str) -> Value:
     return Value(digest(tag, value.fp), (value,), COPY, value.type, None, value.declared)
 
 
-def deciding(role: int, values: Sequence[Value], node: exp.Expr | None = None) -> Value:
+def with_role(role: int, values: Sequence[Value], node: exp.Expr | None = None) -> Value:
     """Groups values under one role, such as FILTER or WINDOW, which makes them INDIRECT sources."""
     return Value(digest(*[value.fp for value in values]), values, role, "unknown", node)
 
@@ -103,8 +103,8 @@ class Rel(Struct, eq=False):
     element: Value | None = None
     """What its bare alias means, where that is not the whole row: an array's element."""
     positions: dict[str, int] | None = None
-    spine: tuple[str, ...] = ()
-    """See `Relation.spine`."""
+    join_chain: tuple[str, ...] = ()
+    """See `Relation.join_chain`."""
 
     def index(self) -> dict[str, int]:
         if self.positions is None:
@@ -164,7 +164,7 @@ def rel_of(relation: Relation) -> Rel:
         for c in relation.columns
     ]
     rel = Rel(names, values, relation.rows, Value("", origin=Source(table, "")), table=table)
-    rel.spine = relation.spine
+    rel.join_chain = relation.join_chain
     if relation.rest:
         rest = relation.rest[0]
         if len(relation.rest) > 1:
@@ -180,14 +180,14 @@ def rel_of(relation: Relation) -> Rel:
 
 # Keyed by `id()`, since hashing a relation is as slow as `rel_of`. An entry keeps its relation alive.
 _PREPARED: dict[int, tuple[Relation, Rel]] = {}
-_MOST_PREPARED = 256
+_MAX_PREPARED = 256
 
 
 def shared_rel_of(relation: Relation) -> Rel:
     """`rel_of`, made once for all the statements that read a table. It must not be changed."""
     entry = _PREPARED.get(id(relation))
     if entry is None:
-        if len(_PREPARED) >= _MOST_PREPARED:
+        if len(_PREPARED) >= _MAX_PREPARED:
             _PREPARED.clear()
         entry = _PREPARED[id(relation)] = (relation, rel_of(relation))
     return entry[1]

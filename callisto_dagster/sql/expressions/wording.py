@@ -8,7 +8,7 @@ from sqlglot.errors import ErrorLevel
 
 from callisto_dagster.sql.dialects import grammar_of
 
-_LONGEST = 400
+_MAX_LENGTH = 400
 _LONG_LIST = re.compile(r"\?(?:, \?){8,}")
 _LITERALS = (
     exp.Literal, exp.National, exp.RawString, exp.ByteString, exp.HexString, exp.BitString,
@@ -55,7 +55,9 @@ class SqlWording:
                     copy.args["is_string"] = True
         text = self._sql(holder.this)
         short = _LONG_LIST.sub("?, ?, ...", text)
-        return short if len(short) <= _LONGEST else short[: _LONGEST - 3] + "...", " ".join([text, *secrets])
+        return short if len(short) <= _MAX_LENGTH else short[: _MAX_LENGTH - 3] + "...", " ".join(
+            [text, *secrets]
+        )
 
     def _sql(self, node: exp.Expr) -> str:
         try:

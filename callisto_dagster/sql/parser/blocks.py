@@ -7,8 +7,8 @@ from callisto_dagster.sql.parser.tokens import (
     T,
     Tokens,
     body_start,
-    spelled,
     spelling,
+    tokens_for,
     top_level,
     word,
 )
@@ -63,10 +63,10 @@ def as_assignment(tokens: Tokens, declaring: bool) -> Tokens | None:
         return None
     sign = next((at for at in top_level(rest) if word(rest, at) in (":=", "DEFAULT", "=")), len(rest))
     name = rest[0]
-    value, kind = rest[sign + 1 :] or spelled("NULL", name), rest[1:sign]
+    value, kind = rest[sign + 1 :] or tokens_for("NULL", name), rest[1:sign]
     if kind and " ".join(spelling(kind)) not in (*PLAIN_TYPES, "RESULTSET", "EXCEPTION"):
-        value = [*spelled("CAST (", name), *value, *spelled("AS", name), *kind, *spelled(")", name)]
-    return [*spelled("SET", name), name, *spelled("=", name), *value]
+        value = [*tokens_for("CAST (", name), *value, *tokens_for("AS", name), *kind, *tokens_for(")", name)]
+    return [*tokens_for("SET", name), name, *tokens_for("=", name), *value]
 
 
 def settings_in(tokens: Tokens, dialect: str) -> tuple[list[Tokens], list[Tokens]] | None:

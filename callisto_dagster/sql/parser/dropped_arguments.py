@@ -7,17 +7,17 @@ from sqlglot import exp
 
 from callisto_dagster.model.code import Skipped
 from callisto_dagster.sql.dialects import grammar_of
-from callisto_dagster.sql.parser.skipping import piece
+from callisto_dagster.sql.parser.skipping import skipped_part
 from callisto_dagster.sql.parser.tokens import T, Tokens, after_group, items, top_level
 
-_MOST_ARGUMENTS = 10
+_MAX_ARGUMENTS = 10
 # In a call that holds one of these, commas do not separate positional arguments.
 _OTHER_LISTS = frozenset({T.ORDER_BY, T.DISTINCT, T.SELECT, T.FARROW, T.LT, T.LIMIT})
 _SAMPLES = (exp.column, exp.Literal.string, lambda name: exp.Literal.number(sum(map(ord, name))))
 
 
 @lru_cache(maxsize=64)
-def _built_by_hand(dialect: str) -> frozenset[str]:
+def _custom_built(dialect: str) -> frozenset[str]:
     """The functions with a builder of their own. The standard builder keeps every argument."""
     parser = grammar_of(dialect).parser_class
     names = (
@@ -57,7 +57,7 @@ def _dropped(dialect: str, function: str, count: int) -> tuple[int, ...]:
 def dropped_arguments(tokens: Tokens, letters: str, dialect: str) -> list[Skipped]:
     """Each argument that changes nothing in the tree. `letters` is what `syntax.letters_of` returns."""
     found = []
-    suspects = _built_by_hand(dialect)
+    suspects = _custom_built(dialect)
     for at in (bracket.start() for bracket in re.finditer(r"\(", letters)):
         function = tokens[at - 1].text.upper()
         if function not in suspects or letters[at - 2] == ".":
@@ -66,6 +66,6 @@ def dropped_arguments(tokens: Tokens, letters: str, dialect: str) -> list[Skippe
         if any(inside[place].token_type in _OTHER_LISTS for place in top_level(inside)):
             continue
         arguments = list(filter(None, items(inside)))
-        for place in () if arguments[_MOST_ARGUMENTS:] else _dropped(dialect, function, len(arguments)):
-            found.append(piece(f"argument {place + 1} of {function}", arguments[place]))
+        for place in () if arguments[_MAX_ARGUMENTS:] else _dropped(dialect, function, len(arguments)):
+            found.append(skipped_part(f"argument {place + 1} of {function}", arguments[place]))
     return found

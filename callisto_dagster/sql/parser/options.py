@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from callisto_dagster.model.code import Skipped
-from callisto_dagster.sql.parser.skipping import opening_words, piece
+from callisto_dagster.sql.parser.skipping import opening_words, skipped_part
 from callisto_dagster.sql.parser.tokens import (
     Tokens,
     after_group,
@@ -104,9 +104,11 @@ def options_in(tokens: Tokens, dialect: str) -> list[Skipped]:
         if option[0].text.upper() in _HARMLESS and (name, dialect) != ("CLUSTER BY", "bigquery"):
             continue
         if (name, word(option, 1)) == ("COPY", "GRANTS"):
-            found.append(piece("the option `copy grants`", option, only_if_lost=True))
+            found.append(skipped_part("the option `copy grants`", option, only_if_lost=True))
         elif name not in ("CLONE", "LIKE", "COPY"):
-            found.append(piece(f"the option `{name.lower()}`" if name[:1].isalpha() else "an option", option))
+            found.append(
+                skipped_part(f"the option `{name.lower()}`" if name[:1].isalpha() else "an option", option)
+            )
     return found
 
 
@@ -169,19 +171,21 @@ def create_options(tokens: Tokens, header: Header, dialect: str) -> list[Skipped
         found += options_in(tokens[query_end(tokens, header.body) :], dialect)
     words = [word(tokens, at) for at in range(header.kind)]
     if others := [tokens[at] for at in range(1, header.kind) if words[at] not in _MODELLED]:
-        found.append(piece(f"the kind of {word(tokens, header.kind).lower()}", others))
+        found.append(skipped_part(f"the kind of {word(tokens, header.kind).lower()}", others))
     if {"TEMP", "TEMPORARY", "VOLATILE"}.intersection(words):
         return found
     if word(tokens, header.kind + 1) == "IF":
         # Only a table that lists its columns is the same whether or not it was there.
-        found.append(piece("IF NOT EXISTS", tokens[header.kind + 1 : header.name], header.body is None))
+        found.append(
+            skipped_part("IF NOT EXISTS", tokens[header.kind + 1 : header.name], header.body is None)
+        )
     if word(tokens, 1) == "OR":
         empties = header.body is None and word(tokens, 2) == "REPLACE"
-        found.append(piece(f"OR {word(tokens, 2)}", tokens[1:3], only_if_lost=not empties))
+        found.append(skipped_part(f"OR {word(tokens, 2)}", tokens[1:3], only_if_lost=not empties))
     return found
 
 
-def has_unknown_body(tokens: Tokens, header: Header, is_mended: bool) -> bool:
+def has_unknown_body(tokens: Tokens, header: Header, is_rewritten: bool) -> bool:
     """Whether something that may fill the table stands among its options."""
     options = _before_query(tokens, header)
     words = [word(options, at) for at in range(len(options))]
@@ -191,7 +195,7 @@ def has_unknown_body(tokens: Tokens, header: Header, is_mended: bool) -> bool:
         return False
     if _NEEDS_A_QUERY.intersection(word(tokens, at) for at in range(header.kind + 1)):
         return True
-    return is_mended and any(
+    return is_rewritten and any(
         word(option, 0) not in _STARTS and word(option, 1) != "=" for option in _split(options)
     )
 
@@ -212,9 +216,9 @@ def alter_actions(tokens: Tokens, header: Header, dialect: str) -> tuple[list[To
         if found := _SETS_OPTIONS.match(opening):
             start = found.group().count(" ")
             options = options_in(action[start:], dialect)
-            skipped += [piece("an option of a column", action)] if options and start > 1 else options
+            skipped += [skipped_part("an option of a column", action)] if options and start > 1 else options
         elif _SKIPPED_ACTION.match(opening):
-            skipped.append(piece(f"the {word(action, 0)} action of an ALTER", action))
+            skipped.append(skipped_part(f"the {word(action, 0)} action of an ALTER", action))
         else:
             bound.append(action)
     return bound, skipped

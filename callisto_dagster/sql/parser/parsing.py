@@ -28,7 +28,7 @@ from callisto_dagster.sql.parser.options import (
     lets_table_evolve,
     options_in,
 )
-from callisto_dagster.sql.parser.skipping import opening_words, passed_over, piece
+from callisto_dagster.sql.parser.skipping import opening_words, skipped_part, skipped_statement
 from callisto_dagster.sql.parser.syntax import is_balanced, letters_of, syntax_errors, unclosed
 from callisto_dagster.sql.parser.tokens import Tokens, word
 from callisto_dagster.sql.records import NoteKind, SqlProblem
@@ -42,7 +42,7 @@ _BLOCK_WORDS = frozenset({"BEGIN", "END", "PRINT"})
 _ODD_NUMBER = re.compile(r"[_x](?:(?<=\d_)\d|(?<=0x)\b)")
 _WITH_ODD_NUMBERS = ("trino", "athena", "postgres", "sqlite")
 _LEADING_COMMENTS = re.compile(r"\A(\s*(--[^\n]*|/\*.*?\*/))+", re.S)
-_DEEPEST_QUOTING = 3
+_MAX_QUOTING = 3
 _SPARE_NODES = 50_000
 _NODES_PER_TOKEN = 20
 # With no more tokens than this, only parentheses can nest deeply enough to matter.
@@ -118,7 +118,7 @@ class ScriptParser:
         if tokens and word(tokens, 0) not in ("SELECT", "WITH"):
             self.possible_variables.update(blocks.variables_in(self._opened(tokens)))
             tokens = self._unwrapped(tokens)
-            tokens = [] if not tokens or self._is_handled_as_words(tokens) else tokens
+            tokens = [] if not tokens or self._is_handled_unparsed(tokens) else tokens
         if not tokens:
             return
         depth = self._text.count("(", tokens[0].start, tokens[-1].end)
@@ -148,14 +148,16 @@ class ScriptParser:
             listed = listed if self._is_tsql else rewrites.with_column_words(listed, self._dialect)
             self._plain([*tokens[: header.columns], *listed], None, depth, skipped)
         elif skipped or keys:
-            named = self._tree([*cut.spelled("DROP TABLE", tokens[0]), *tokens[header.name : header.columns]])
-            key = self._tree([*cut.spelled("SELECT", tokens[0]), *keys]) if keys else None
+            named = self._tree(
+                [*cut.tokens_for("DROP TABLE", tokens[0]), *tokens[header.name : header.columns]]
+            )
+            key = self._tree([*cut.tokens_for("SELECT", tokens[0]), *keys]) if keys else None
             if isinstance(named, exp.Drop):
                 clustered = [exp.Cluster(expressions=key.expressions)] if isinstance(key, exp.Select) else []
                 tree = exp.Alter(this=named.args["tables"][0], kind="TABLE", actions=clustered)
                 self._keep(tree, tokens, depth, skipped)
             else:
-                self.skipped += self._placed([piece("the ALTER statement", tokens)])
+                self.skipped += self._placed([skipped_part("the ALTER statement", tokens)])
 
     def _plain(
         self, tokens: Tokens, header: Header | None, depth: int, skipped: Iterable[Skipped] = ()
@@ -184,8 +186,8 @@ class ScriptParser:
             if has_unknown_body(tokens, header, read is not tokens):
                 self._note("unsupported", "what fills this table is not understood", tokens)
         if read is not tokens:
-            lost = rewrites.thrown_away(tokens[header.columns : header.options] if header else tokens, read)
-            skipped += [piece("a part that could not be parsed", lost)] if lost else []
+            lost = rewrites.lost_tokens(tokens[header.columns : header.options] if header else tokens, read)
+            skipped += [skipped_part("a part that could not be parsed", lost)] if lost else []
         self._keep(tree, tokens, depth, skipped, errors)
 
     @cached_property
@@ -195,7 +197,7 @@ class ScriptParser:
     def _without_query(self, tokens: Tokens, header: Header) -> exp.Expr | None:
         """A bare CREATE in place of one with a syntax error, to show which table fails to be built."""
         name = tokens[header.name : header.columns]
-        opening = cut.spelled(f"CREATE {word(tokens, header.kind)}", tokens[0])
+        opening = cut.tokens_for(f"CREATE {word(tokens, header.kind)}", tokens[0])
         tree = self._tree([*opening, *name])
         if not isinstance(tree, exp.Create):
             return None
@@ -237,7 +239,7 @@ class ScriptParser:
         self.skipped += inner.skipped
         self.possible_variables |= inner.possible_variables
 
-    def _is_handled_as_words(self, tokens: Tokens) -> bool:
+    def _is_handled_unparsed(self, tokens: Tokens) -> bool:
         if word(tokens, 0) == "ROLLBACK":
             if self.statements:
                 self._note("unsupported", "what this ROLLBACK undoes is not followed", tokens)
@@ -247,9 +249,9 @@ class ScriptParser:
             self._merges_evolve |= lets_table_evolve(tokens)
             for setting in sorted(" ".join(cut.spelling(item)) for item in known):
                 self._keep(exp.SessionParameter(this=setting), tokens)
-            self.skipped += self._placed(piece("a setting of the session", item) for item in others)
+            self.skipped += self._placed(skipped_part("a setting of the session", item) for item in others)
             return True
-        skipped = passed_over(self._opened(tokens))
+        skipped = skipped_statement(self._opened(tokens))
         if skipped is not None:
             self.skipped += self._placed(skipped)
             return True
@@ -271,7 +273,7 @@ class ScriptParser:
         kind = found.group(4).lower()
         name = found.group().count(" ") + 1
         options = cut.after_name(tokens, name + 3 * (word(tokens, name) == "IF"))
-        named = piece(f"the name of the {kind}", tokens[name - 1 : options])
+        named = skipped_part(f"the name of the {kind}", tokens[name - 1 : options])
         pieces = [named, *options_in(tokens[options : body - 1], self._dialect)]
         skipped = self._placed(replace(each, digest=digest(named.digest, each.digest)) for each in pieces)
         is_all_of_it = len(self.statements) == before + 1 and kind in ("task", "pipe")
@@ -319,7 +321,7 @@ class ScriptParser:
         rest = command.expression if isinstance(command.expression, str) else command.text("expression")
         rest = _LEADING_COMMENTS.sub("", rest).strip()
         text = rewrites.in_plain_sql(verb, rest)
-        if text is None or self._quoting >= _DEEPEST_QUOTING:
+        if text is None or self._quoting >= _MAX_QUOTING:
             words = [word(tokens, at) for at in range(4 if word(tokens, 1) == "OR" else 2)]
             named = " ".join(filter(str.isalpha, words if verb in ("CREATE", "ALTER", "DROP") else [verb]))
             self._note("unsupported", f"this {named} statement is not understood", tokens)
@@ -327,5 +329,5 @@ class ScriptParser:
         self._read_quoted(text, tokens[0].line)
         if options := tokenizer_of(self._dialect).tokenize(rewrites.unread_options(verb, rest)):
             self.skipped += self._placed(
-                [replace(piece(f"the options of {verb}", options), line=tokens[0].line)]
+                [replace(skipped_part(f"the options of {verb}", options), line=tokens[0].line)]
             )

@@ -13,8 +13,8 @@ from callisto_dagster.sql.parser.tokens import (
     after_name,
     body_start,
     items,
-    made,
-    spelled,
+    token_like,
+    tokens_for,
     top_level,
     with_commas,
     word,
@@ -47,52 +47,54 @@ _PHRASE_STARTS = frozenset(phrase.split()[0] for phrase in _PHRASES)
 
 def with_column_words(tokens: Tokens, dialect: str) -> Tokens:
     """ALTER TABLE may leave out the word COLUMN: `DROP a, b` and `RENAME a TO b`."""
-    mended: Tokens = []
+    rewritten: Tokens = []
     if dialect == "snowflake" and word(tokens, 0) == "MODIFY":
-        tokens = [*spelled("ALTER", tokens[0]), *tokens[1:]]
+        tokens = [*tokens_for("ALTER", tokens[0]), *tokens[1:]]
     for at, token in enumerate(tokens):
-        mended.append(token)
+        rewritten.append(token)
         verb, name = word(tokens, at), at + (3 if word(tokens, at + 1) == "IF" else 1)
         ends = name == len(tokens) - 1 or word(tokens, name + 1) in (",", "CASCADE", "RESTRICT")
         if verb == "DROP" and ends and word(tokens, name) not in _NOT_COLUMNS:
             is_setting = word(tokens, at - 2) in ("ALTER", "COLUMN", "MODIFY")
-            mended += [] if is_setting else spelled("COLUMN", token)
+            rewritten += [] if is_setting else tokens_for("COLUMN", token)
         elif verb == "RENAME" and word(tokens, at + 2) == "TO":
-            mended += spelled("COLUMN", token)
-    return mended
+            rewritten += tokens_for("COLUMN", token)
+    return rewritten
 
 
 def clustering_keys(action: Tokens) -> Tokens | None:
     """The new key that an ALTER's action sets, which is NULL where it drops the key."""
     if (word(action, 0), word(action, 1)) == ("DROP", "CLUSTERING"):
-        return spelled("NULL", action[0])
+        return tokens_for("NULL", action[0])
     return action[1 + (word(action, 1) == "LINEAR") :] if word(action, 0) == "CLUSTER BY" else None
 
 
 def with_whole_numbers(tokens: Tokens) -> Tokens:
     """sqlglot reads `100_000` as a number and an alias, and the empty binary `0x` as a name."""
-    mended: Tokens = []
+    rewritten: Tokens = []
     for token in tokens:
-        follows = mended and mended[-1].token_type is T.NUMBER and mended[-1].end + 1 == token.start
+        follows = rewritten and rewritten[-1].token_type is T.NUMBER and rewritten[-1].end + 1 == token.start
         if follows and re.fullmatch(r"(_\d+)+", token.text):
-            mended[-1] = made(T.NUMBER, mended[-1].text + token.text.replace("_", ""), mended[-1])
+            rewritten[-1] = token_like(
+                T.NUMBER, rewritten[-1].text + token.text.replace("_", ""), rewritten[-1]
+            )
         elif token.text == "0x" and token.end == token.start + 1:
-            mended.append(made(T.HEX_STRING, "", token))
+            rewritten.append(token_like(T.HEX_STRING, "", token))
         else:
-            mended.append(token)
-    return mended
+            rewritten.append(token)
+    return rewritten
 
 
 def with_plain_tsql(tokens: Tokens) -> Tokens:
     """sqlglot misreads two forms without a complaint: `'name' = x`, and `(SELECT ...).value(...)`."""
-    mended = list(tokens)
+    rewritten = list(tokens)
     for at, token in enumerate(tokens):
         if token.token_type is T.STRING:
             if word(tokens, at + 1) == "=" and word(tokens, at - 1) in ("SELECT", "DISTINCT", ","):
-                mended[at] = made(T.IDENTIFIER, token.text, token)
+                rewritten[at] = token_like(T.IDENTIFIER, token.text, token)
         elif token.token_type is T.DOT and [word(tokens, at + n) for n in (-1, 1, 2)] == [")", "VALUE", "("]:
-            mended[at] = made(T.PLUS, "+", token)
-    return mended
+            rewritten[at] = token_like(T.PLUS, "+", token)
+    return rewritten
 
 
 def without_history_options(tokens: Tokens) -> Tokens:
@@ -110,7 +112,7 @@ def with_plain_markers(tokens: Tokens) -> Tokens:
     percent = T.MOD
     if not any(token.token_type is percent for token in tokens):
         return tokens
-    mended: Tokens = []
+    rewritten: Tokens = []
     at, numbers = 0, count(1)
     while at < len(tokens):
         token = tokens[at]
@@ -119,19 +121,21 @@ def with_plain_markers(tokens: Tokens) -> Tokens:
             if [word(tokens, at + n) for n in (1, 3, 4)] in (["(", ")", "S"], ["(", ")", "D"]):
                 width = 5
             elif word(tokens, at + 1) in ("S", "D") and tokens[at + 1].start == token.end + 1:
-                width = 0 if mended and mended[-1].token_type in _OPERANDS else 2
+                width = 0 if rewritten and rewritten[-1].token_type in _OPERANDS else 2
         if width:
             name = tokens[at + (2 if width == 5 else 1)]
             label = name.text if width == 5 else f"{name.text}{next(numbers)}"
-            marker = [made(T.COLON, ":", token), made(T.VAR, label, name)]
-            needs_list = word(mended, -1) == "IN"
-            mended += (
-                [made(T.L_PAREN, "(", token), *marker, made(T.R_PAREN, ")", name)] if needs_list else marker
+            marker = [token_like(T.COLON, ":", token), token_like(T.VAR, label, name)]
+            needs_list = word(rewritten, -1) == "IN"
+            rewritten += (
+                [token_like(T.L_PAREN, "(", token), *marker, token_like(T.R_PAREN, ")", name)]
+                if needs_list
+                else marker
             )
         else:
-            mended.append(token)
+            rewritten.append(token)
         at += width or 1
-    return mended
+    return rewritten
 
 
 def _without_options(tokens: Tokens, header: Header) -> Tokens | None:
@@ -144,7 +148,7 @@ def _without_options(tokens: Tokens, header: Header) -> Tokens | None:
     if header.body is None:
         return head + _with_formulas_in_parentheses(listed) if listed else None
     query = tokens[header.body : query_end(tokens, header.body)]
-    return [*head, *(listed and _bare_columns(listed)), *spelled("AS", query[0]), *query]
+    return [*head, *(listed and _bare_columns(listed)), *tokens_for("AS", query[0]), *query]
 
 
 def _bare_columns(listed: Tokens) -> Tokens:
@@ -161,39 +165,39 @@ def _phrase_at(tokens: Tokens, at: int) -> str | None:
 
 
 def _with_common_phrases(tokens: Tokens) -> Tokens:
-    mended: Tokens = []
+    rewritten: Tokens = []
     skip = 0
     for at, token in enumerate(tokens):
         before, current, after = word(tokens, at - 1), word(tokens, at), word(tokens, at + 1)
         if skip:
             skip -= 1
         elif phrase := _phrase_at(tokens, at):
-            mended += spelled(_PHRASES[phrase], token)
+            rewritten += tokens_for(_PHRASES[phrase], token)
             skip = phrase.count(" ")
         elif current == "TABLE" and (at == 0 or before in ("AS", "ALL", "UNION", "EXCEPT")):
-            mended += spelled("SELECT * FROM", token)
+            rewritten += tokens_for("SELECT * FROM", token)
         elif (at, current, after) == (0, "REPLACE", "TABLE"):
-            mended += spelled("CREATE OR REPLACE", token)
+            rewritten += tokens_for("CREATE OR REPLACE", token)
         elif current == "&" and tokens[at - 1].token_type not in _OPERANDS:  # SnowSQL's variables
-            mended += spelled(":", token)
+            rewritten += tokens_for(":", token)
         elif current in ("+", "-", "*", "/") and after == "=" and at:
             start = at - (3 if word(tokens, at - 2) == "." else 1)
-            mended += [*spelled("=", token), *tokens[start:at], token]
+            rewritten += [*tokens_for("=", token), *tokens[start:at], token]
             skip = 1
         else:
-            mended.append(token)
-    return mended
+            rewritten.append(token)
+    return rewritten
 
 
 def _with_json_keys_apart(tokens: Tokens) -> Tokens:
     """In `json_object(t.label : value)`, sqlglot takes a column named KEY or VALUE for syntax."""
-    mended = list(tokens)
+    rewritten = list(tokens)
     for start in (at + 1 for at in range(len(tokens)) if word(tokens, at) == "JSON_OBJECT"):
         for at in range(start + 1, after_group(tokens, start) - 1):
             is_name = word(tokens, at - 1) in (":", ".") or word(tokens, at + 1) in (":", ".")
             if is_name and word(tokens, at) in ("KEY", "VALUE"):
-                mended[at] = made(T.IDENTIFIER, tokens[at].text, tokens[at])
-    return mended
+                rewritten[at] = token_like(T.IDENTIFIER, tokens[at].text, tokens[at])
+    return rewritten
 
 
 def _with_plain_pipes(tokens: Tokens) -> Tokens:
@@ -206,8 +210,12 @@ def _with_plain_pipes(tokens: Tokens) -> Tokens:
         end = next((p for p in top_level(rest) if rest[p].token_type in (T.PIPE_GT, T.R_PAREN)), len(rest))
         parts = items(rest[:end])
         if modifier == "REPLACE":
-            parts = [[*part[2:], *spelled("AS", part[1]), part[0]] for part in parts if part[1:]]
-        step = [*spelled(f"SELECT * {modifier} (", like), *with_commas(parts, like), *spelled(")", like)]
+            parts = [[*part[2:], *tokens_for("AS", part[1]), part[0]] for part in parts if part[1:]]
+        step = [
+            *tokens_for(f"SELECT * {modifier} (", like),
+            *with_commas(parts, like),
+            *tokens_for(")", like),
+        ]
         tokens = [*tokens[: at + 1], *step, *rest[end:]]
     return tokens
 
@@ -221,20 +229,24 @@ def _with_unnest(tokens: Tokens) -> Tokens:
         start = next(before, at) + 1
         end = after_name(tokens, start)
         if word(tokens, start + 1) == ".":
-            call = [*spelled("UNNEST (", tokens[start]), *tokens[start:end], *spelled(")", tokens[start])]
+            call = [
+                *tokens_for("UNNEST (", tokens[start]),
+                *tokens[start:end],
+                *tokens_for(")", tokens[start]),
+            ]
             tokens = [*tokens[:start], *call, *tokens[end:]]
     return tokens
 
 
 def _with_formulas_in_parentheses(listed: Tokens) -> Tokens:
     """Snowflake does without them in `(day DATE AS to_date(x))`."""
-    mended: Tokens = []
+    rewritten: Tokens = []
     for column in items(listed[1:-1]):
         at = next((at + 1 for at in top_level(column) if word(column, at) == "AS"), None)
         if at and word(column, at - 2) not in ("ALWAYS", "DEFAULT"):
-            column = [*column[:at], *spelled("(", column[0]), *column[at:], *spelled(")", column[0])]
-        mended += [*spelled(",", listed[0]), *column]
-    return [listed[0], *mended[1:], listed[-1]]
+            column = [*column[:at], *tokens_for("(", column[0]), *column[at:], *tokens_for(")", column[0])]
+        rewritten += [*tokens_for(",", listed[0]), *column]
+    return [listed[0], *rewritten[1:], listed[-1]]
 
 
 def _pivot_statement(tokens: Tokens) -> int | None:
@@ -248,9 +260,9 @@ def _recursive_view(tokens: Tokens, at: int, body: int) -> Tokens:
     """The view as a recursive CTE of the same name. `at` is the position of RECURSIVE."""
     columns = next((place for place in range(at, body) if word(tokens, place) == "("), body - 1)
     like, name = tokens[body], tokens[columns - 1]
-    cte = [*spelled("AS WITH RECURSIVE", like), *tokens[columns - 1 : body], *spelled("(", like)]
+    cte = [*tokens_for("AS WITH RECURSIVE", like), *tokens[columns - 1 : body], *tokens_for("(", like)]
     view = [*tokens[:at], *tokens[at + 1 : columns]]
-    return [*view, *cte, *tokens[body:], *spelled(") SELECT * FROM", like), name]
+    return [*view, *cte, *tokens[body:], *tokens_for(") SELECT * FROM", like), name]
 
 
 def variants(tokens: Tokens) -> Iterator[Tokens]:
@@ -262,7 +274,7 @@ def variants(tokens: Tokens) -> Iterator[Tokens]:
     body = body_start(common)
     if pivot := _pivot_statement(common):
         like = common[pivot]
-        yield [*common[:pivot], *spelled("SELECT * FROM (", like), *common[pivot:], *spelled(")", like)]
+        yield [*common[:pivot], *tokens_for("SELECT * FROM (", like), *common[pivot:], *tokens_for(")", like)]
     elif opening[0] == "CREATE" and "RECURSIVE" in opening and body:
         yield _recursive_view(common, opening.index("RECURSIVE"), body)
     elif opening[0] == "CREATE" and (header := header_of(common)):
@@ -274,14 +286,14 @@ def variants(tokens: Tokens) -> Iterator[Tokens]:
         yield [*common[: opening.index("DIRECTORY") + 2], *common[query:]]
 
 
-def thrown_away(tokens: Tokens, mended: Tokens) -> Tokens:
+def lost_tokens(tokens: Tokens, rewritten: Tokens) -> Tokens:
     """The tokens that a rewritten statement has lost, except for phrases that it replaced with equal ones."""
-    kept = set(map(id, mended))
+    kept = set(map(id, rewritten))
     for at in range(len(tokens)):
         phrase = _phrase_at(tokens, at)
         if phrase and phrase not in ("OVERRIDING SYSTEM VALUE", "WITH SCHEMA EVOLUTION"):
             kept.update(map(id, tokens[at : at + len(phrase.split())]))
-    places = {token.start for token in mended}
+    places = {token.start for token in rewritten}
     lost = (token for token in tokens if id(token) not in kept and token.start not in places)
     return [token for token in without_comments(list(lost)) if token.text not in ("(", ",", ")")]
 

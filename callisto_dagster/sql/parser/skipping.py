@@ -41,10 +41,10 @@ _SKIPPED = re.compile(
     )(?=\ |$)""",
     re.VERBOSE,
 )
-_MOST_WORDS = 200
+_MAX_WORDS = 200
 
 
-def piece(what: str, tokens: Tokens, only_if_lost: bool = False) -> Skipped:
+def skipped_part(what: str, tokens: Tokens, only_if_lost: bool = False) -> Skipped:
     """A record of tokens that go into no fingerprint. Its line counts from the start of their own text."""
     content = digest(*spelling(without_comments(tokens)))
     return Skipped(what=what, digest=content, line=tokens[0].line, only_if_lost=only_if_lost)
@@ -63,10 +63,10 @@ def without_comments(tokens: Tokens) -> Tokens:
 
 def opening_words(tokens: Tokens) -> str:
     """A statement's first words in capitals, with `?` for each quoted name or string."""
-    return " ".join(word(tokens, at) or "?" for at in range(min(len(tokens), _MOST_WORDS)))
+    return " ".join(word(tokens, at) or "?" for at in range(min(len(tokens), _MAX_WORDS)))
 
 
-def passed_over(tokens: Tokens) -> list[Skipped] | None:
+def skipped_statement(tokens: Tokens) -> list[Skipped] | None:
     """For a statement that is never bound, what to report as skipped. None for any other statement."""
     opening = opening_words(tokens)
     if _HARMLESS.match(opening) or (
@@ -78,4 +78,4 @@ def passed_over(tokens: Tokens) -> list[Skipped] | None:
         return None
     # Snowflake's GRANT OWNERSHIP can end in REVOKE CURRENT GRANTS.
     only_gives = found.group() == "GRANT" and word(tokens, max(len(tokens) - 3, 0)) != "REVOKE"
-    return [piece(f"the {found.group()} statement", tokens, only_if_lost=only_gives)]
+    return [skipped_part(f"the {found.group()} statement", tokens, only_if_lost=only_gives)]

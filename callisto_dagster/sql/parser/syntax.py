@@ -40,7 +40,7 @@ _CHECKED = re.compile(r"SELECT|WITH|FROM|INSERT|UPDATE|DELETE|MERGE|\(")
 _CLAUSE = r"(?:[FWGOHU)$]|L1)"
 _NO_VALUE = rf"(?:{_CLAUSE}|[,ATEJ]|[jk]+J)"
 # Each fault's pattern and message. sqlglot takes the first few without a complaint.
-_OVERLOOKED = {
+_SQLGLOT_ACCEPTS = {
     "doubled_comma": (r",,", "two commas follow each other"),
     "leading_comma": (r"(?<=[(GOPFWH]),|(?<=S)D?,", "a list starts with a comma"),
     "trailing_comma": (rf",(?={_CLAUSE}|S|[jk]*J|Qx)", "a list ends with a comma"),
@@ -60,7 +60,7 @@ _REFUSED = {
     "incomplete_case": (r"w(?=T)|[TE](?=[wE,)$])|Ce(?=[a,F])", "a branch of CASE is incomplete"),
     "comma_between_ctes": (r"(?<=\))xa\((?=[Sh])", "a comma is missing between two CTEs"),
 }
-_MESSAGES = {name: message for name, (_, message) in (_OVERLOOKED | _REFUSED).items()} | {
+_MESSAGES = {name: message for name, (_, message) in (_SQLGLOT_ACCEPTS | _REFUSED).items()} | {
     "clause_order": "its clauses are out of order, or one is written twice",
     "join_without_condition": "a JOIN has no ON or USING",
     "conflict_marker": "a merge conflict is not resolved",
@@ -70,11 +70,11 @@ _MESSAGES = {name: message for name, (_, message) in (_OVERLOOKED | _REFUSED).it
 }
 _PATTERNS = {
     parsed: re.compile("|".join(f"(?P<{name}>{pattern})" for name, (pattern, _) in faults.items()))
-    for parsed, faults in ((True, _OVERLOOKED), (False, _OVERLOOKED | _REFUSED))
+    for parsed, faults in ((True, _SQLGLOT_ACCEPTS), (False, _SQLGLOT_ACCEPTS | _REFUSED))
 }
 # Without named groups, and led by the letters that a fault can start with, the search is much quicker.
-_ANY_OVERLOOKED = re.compile(
-    f"(?=[,DSGOPWHNUFJaTwiB])(?:{'|'.join(each for each, _ in _OVERLOOKED.values())})"
+_ANY_ACCEPTED = re.compile(
+    f"(?=[,DSGOPWHNUFJaTwiB])(?:{'|'.join(each for each, _ in _SQLGLOT_ACCEPTS.values())})"
 )
 
 # These two are looked for among the tokens of one pair of parentheses.
@@ -84,7 +84,7 @@ _OUT_OF_ORDER = re.compile(
 )
 _BARE_JOIN = re.compile(r"(?<!k)(?<!kj)(?<!kjx)(J)[xa.]+(?=[WGOHU)$])")
 _INNERMOST = re.compile(r"\([^()]*\)")
-_MOST_LEVELS = 50
+_MAX_LEVELS = 50
 _NEEDS_JOIN_CONDITION = frozenset({"postgres", "redshift", "duckdb", "trino", "presto", "athena", "tsql"})
 
 _LONE_BETWEEN = re.compile(r"B(?<=[x)n]B)[x1]+(?=[FWGOHUT)$])")
@@ -151,7 +151,7 @@ def _misplaced(letters: str, dialect: str) -> tuple[str, int] | None:
     # T-SQL needs no semicolon between two statements.
     patterns = {} if dialect in ("tsql", "fabric") else {"clause_order": _OUT_OF_ORDER}
     patterns |= {"join_without_condition": _BARE_JOIN} if dialect in _NEEDS_JOIN_CONDITION else {}
-    for _ in range(_MOST_LEVELS):
+    for _ in range(_MAX_LEVELS):
         for fault, pattern in patterns.items():
             if found := pattern.search(letters):
                 return fault, found.start(found.lastindex or 0)
@@ -206,7 +206,7 @@ def syntax_errors(
         return [_error("conflict_marker", token.line, column_of(token), False)]
     if not (is_definition or _CHECKED.fullmatch(tokens[0].text.upper())):
         return []
-    is_suspect = not parsed or _ANY_OVERLOOKED.search(letters) or _unfinished(letters)
+    is_suspect = not parsed or _ANY_ACCEPTED.search(letters) or _unfinished(letters)
     letters = _NAMES.sub(lambda name: "x" * len(name.group()), letters)
     for fault, at, by_dialect in _faults(letters, dialect, parsed, balanced) if is_suspect else ():
         return [_error(fault, tokens[at].line, column_of(tokens[at]), by_dialect)]

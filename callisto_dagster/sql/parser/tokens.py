@@ -30,7 +30,7 @@ def word(tokens: Tokens, at: int) -> str:
     return tokens[at].text.upper()
 
 
-def made(kind: TokenType, text: str, like: Token) -> Token:
+def token_like(kind: TokenType, text: str, like: Token) -> Token:
     return Token(kind, text, like.line, like.col, like.start, like.end)
 
 
@@ -63,9 +63,9 @@ def opened(tokens: Tokens, text: str, tokenizer: Tokenizer) -> Tokens:
     return tokens
 
 
-def spelled(words: str, like: Token) -> Tokens:
+def tokens_for(words: str, like: Token) -> Tokens:
     """New tokens for these keywords and signs, with the source position of `like`."""
-    return [made(_KINDS.get(text, T.VAR), text, like) for text in words.split()]
+    return [token_like(_KINDS.get(text, T.VAR), text, like) for text in words.split()]
 
 
 def without_batch_marks(text: str) -> str:
@@ -137,7 +137,7 @@ def items(tokens: Tokens) -> list[Tokens]:
 
 
 def with_commas(parts: Iterable[Tokens], like: Token) -> Tokens:
-    return [token for part in parts for token in (*spelled(",", like), *part)][1:]
+    return [token for part in parts for token in (*tokens_for(",", like), *part)][1:]
 
 
 def body_start(tokens: Tokens) -> int | None:

@@ -25,12 +25,12 @@ from callisto_dagster.sql.queries.scope import Input, Scope
 from callisto_dagster.sql.records import Clause, ClauseKind
 from callisto_dagster.sql.session import BindSession
 
-_UNSTEADY = classes(
+_NONDETERMINISTIC = classes(
     "Anonymous Rand Randn Uuid Window NextValueFor Seq1 Seq2 Seq4 Seq8 Uniform Normal Randstr Zipf"
 )
 
 
-def reached(value: Value, scope: Scope, into_queries: bool = True) -> Iterator[Value]:
+def parts_of(value: Value, scope: Scope, into_queries: bool = True) -> Iterator[Value]:
     """The parts of an expression, down to the columns that it reads and no further."""
 
     def below(part: Value) -> Sequence[Value]:
@@ -44,20 +44,20 @@ def is_computed_later(value: Value, scope: Scope) -> bool:
     """Whether it holds an aggregate or a window of this query, which filters and keys come before."""
     return any(
         part not in scope.owners and (part.role == AGGREGATE or type(part.node) is exp.Window)
-        for part in reached(value, scope, into_queries=False)
+        for part in parts_of(value, scope, into_queries=False)
     )
 
 
-def is_steady(value: Value) -> bool:
+def is_deterministic(value: Value) -> bool:
     """Whether it is a plain function, which gives the same result for the same inputs."""
     cls = type(value.node)
     if value.node is None or value.role not in (CARRY, COMPUTE) or value.generated:
         return False
-    return cls not in _UNSTEADY and cls not in GENERATORS
+    return cls not in _NONDETERMINISTIC and cls not in GENERATORS
 
 
 def is_constant(value: Value) -> bool:
-    return all(map(is_steady, reachable([value], lambda part: part.inputs)))
+    return all(map(is_deterministic, reachable([value], lambda part: part.inputs)))
 
 
 def _equal_sides(test: Value) -> list[tuple[Value, Value]]:
@@ -80,7 +80,7 @@ def pinned_by_join(tests: Iterable[Value], scope: Scope, side: Sequence[Input]) 
     def is_foreign(value: Value) -> bool:
         return not any(
             belongs(part) or isinstance(part.node, exp.Query) or (part.origin and part not in scope.owners)
-            for part in reached(value, scope)
+            for part in parts_of(value, scope)
         )
 
     return {

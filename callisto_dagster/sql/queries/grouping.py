@@ -8,7 +8,7 @@ from callisto_dagster.model.fingerprint import digest
 from callisto_dagster.sql.expressions.binding import bind_expression
 from callisto_dagster.sql.expressions.functions import classes
 from callisto_dagster.sql.expressions.values import AGGREGATE, GROUP_BY, OUTER, Value
-from callisto_dagster.sql.queries.conditions import describe, is_computed_later, is_constant, is_steady
+from callisto_dagster.sql.queries.conditions import describe, is_computed_later, is_constant, is_deterministic
 from callisto_dagster.sql.queries.scope import Input, Scope
 from callisto_dagster.sql.queries.select_list import SelectList
 
@@ -52,7 +52,7 @@ def _essential(keys: Sequence[Value], given: frozenset[str], scope: Scope) -> fr
                 or (part.fp in given and part.fp != key.fp and owner)
             ):
                 continue
-            if (owner and not is_constant(part)) or not is_steady(part):
+            if (owner and not is_constant(part)) or not is_deterministic(part):
                 return False
             seen.add(part)
             pending += part.inputs

@@ -73,7 +73,7 @@ class FromClause:
 
     def _start_from(self, rel: Rel) -> None:
         scope = self.scope
-        scope.rows, scope.spine = rel.rows, rel.spine or (rel.rows,)
+        scope.rows, scope.join_chain = rel.rows, rel.join_chain or (rel.rows,)
         scope.order, scope.keys = rel.order, list(rel.keys)
 
     def _input(self, node: exp.Expr, nested: bool = True) -> Input:
@@ -178,7 +178,7 @@ class FromClause:
             rows = digest(rows, scope.rows) if correlated else rows
             tag = self._numbered(scope.rows)
             self._tag_all(tag)
-            scope.rows, scope.spine, self._inner = tag, ("",), True
+            scope.rows, scope.join_chain, self._inner = tag, ("",), True
         tag = self._numbered(rows)
         scope.rows = narrowed(scope.rows, tag)
         return tag
@@ -218,13 +218,13 @@ class FromClause:
             scope.inputs = left
             return
         if shape == "LEFT" and not once:
-            scope.spine = (*scope.spine, how)
-            how = digest(how, *scope.spine[:1], str(scope.spine.count(how)))
+            scope.join_chain = (*scope.join_chain, how)
+            how = digest(how, *scope.join_chain[:1], str(scope.join_chain.count(how)))
             scope.rows, scope.keys = narrowed(scope.rows, how), []
         elif not once:
             scope.keys = []
             how = digest(how, scope.rows, scope.order if "POSITIONAL" in shape else "")
-            scope.rows, scope.spine = how, (how,)
+            scope.rows, scope.join_chain = how, (how,)
             self._inner = False
             for source in left:
                 source.tag(digest("left", how))

@@ -20,8 +20,8 @@ from callisto_dagster.sql.expressions.values import (
     Rel,
     Unlisted,
     Value,
-    deciding,
     united,
+    with_role,
 )
 from callisto_dagster.sql.leftovers import tree_digest
 from callisto_dagster.sql.queries.renaming import alias_columns
@@ -103,7 +103,7 @@ def _pivot(pivot: exp.Expr, scope: Scope, rel: Rel) -> Rel:
     fields = pivot.expressions if simplified else pivot.args.get("fields") or []
     calls = (pivot.args.get("using") or [exp.Count(this=exp.Star())]) if simplified else pivot.expressions
     subjects = [m for field in fields for m in _members(field.this if isinstance(field, exp.In) else field)]
-    chooser = deciding(CONDITIONAL, [_bind(subject, scope) for subject in subjects])
+    chooser = with_role(CONDITIONAL, [_bind(subject, scope) for subject in subjects])
     aggregates = bind_all(calls, scope)
     if group := pivot.args.get("group"):
         names = [scope.session.name(key) for key in group.expressions]
@@ -112,7 +112,7 @@ def _pivot(pivot: exp.Expr, scope: Scope, rel: Rel) -> Rel:
         result = _untouched(rel, [*subjects, *calls], scope)
     keys = result.everything()
     result.rows = digest("pivot", rel.rows, *sorted(key.fp for key in keys))
-    result.control = Value("", [rel.control, deciding(GROUP_BY, list(keys), pivot)])
+    result.control = Value("", [rel.control, with_role(GROUP_BY, list(keys), pivot)])
     result.keys = [frozenset(key.fp for key in keys)]
     default = bind_all([pivot.args["default_on_null"]], scope) if pivot.args.get("default_on_null") else []
     how = digest(chooser.fp, *[value.fp for value in default])
@@ -173,7 +173,7 @@ def _unpivot(pivot: exp.Expr, scope: Scope, rel: Rel) -> Rel:
     labels = digest(*(repr(text) for text, _, _ in rows))
     keeps_nulls = bool(pivot.args.get("include_nulls"))
     result.rows = digest("unpivot", rel.rows, str(len(rows)), *([] if keeps_nulls else [c.fp for c in cells]))
-    result.control = Value("", [rel.control, deciding(FILTER, [] if keeps_nulls else cells, pivot)])
+    result.control = Value("", [rel.control, with_role(FILTER, [] if keeps_nulls else cells, pivot)])
     added = {label: Value(digest(labels, result.rows), (), COMPUTE, "text")}
     for at, target in enumerate(targets):
         values = [row[at] for _, _, row in rows if at < len(row)]
@@ -196,7 +196,7 @@ def match_recognize(node: exp.Expr, source: Input, outer: Scope) -> Input:
     order = bind_all(node.args["order"].expressions, scope) if node.args.get("order") else []
     tests = bind_all(definitions, scope)
     shape = [str(node.args.get(key) or "").lower() for key in ("rows", "after", "pattern")]
-    steering = [deciding(WINDOW, [*partition, *order]), deciding(FILTER, tests)]
+    steering = [with_role(WINDOW, [*partition, *order]), with_role(FILTER, tests)]
     named = [definition.alias.lower() for definition in definitions]
     rows = digest("match", rel.rows, *shape, *named, *[value.fp for value in steering])
     result = Rel([session.name(key) for key in by], partition, rows, Value("", [rel.control, *steering]))

@@ -47,7 +47,7 @@ class Input(Struct, eq=False):
         self.tags = (*self.tags, tag)
         self.seen = {}
 
-    def dressed(self, value: Value) -> Value:
+    def with_tags(self, value: Value) -> Value:
         """One of its columns, told apart from other uses of the same table."""
         if not self.tags:
             return value
@@ -61,11 +61,11 @@ class Input(Struct, eq=False):
     def get(self, name: str) -> Value | None:
         value = self.seen.get(name)
         if value is None and (value := self.rel.get(name)) is not None:
-            value = self.seen[name] = self.dressed(value)
+            value = self.seen[name] = self.with_tags(value)
         return value
 
     def values(self) -> list[Value]:
-        return [self.dressed(value) for value in self.rel.values] if self.tags else self.rel.values
+        return [self.with_tags(value) for value in self.rel.values] if self.tags else self.rel.values
 
     def unlisted(self) -> list[Unlisted]:
         return [part.changed(tags=(*part.rest.tags, *self.tags)) for part in self.rel.unlisted]
@@ -93,12 +93,12 @@ class Scope:
         self.inputs: list[Input] = []
         self.by_alias: dict[str, list[Input]] = {}
         self.rows = ONE_ROW
-        self.spine: tuple[str, ...] = ()
+        self.join_chain: tuple[str, ...] = ()
         self.order = ""
         self.keys: list[Key] = [frozenset()]
         self.controls: list[Value] = []
         self.aliases: Aliases | None = None
-        self.contested: Container[str] = ()
+        self.maybe_aliases: Container[str] = ()
         """The names that may mean an item of the select list even though an input has them."""
         self.selected: Container[str] = ()
         """The aliases of the select list."""
@@ -106,7 +106,7 @@ class Scope:
         self.parameters: dict[str, Value] = {}
         self.each_column: Value | None = None
         """What COLUMNS(...) stands for, while an expression over it is bound once for each column."""
-        self.offered: dict[str, Value] = {}
+        self.upsert_row: dict[str, Value] = {}
         """The row that an upsert was to insert, for MySQL's VALUES(name)."""
         self.owners: dict[Value, tuple[Input, exp.Expr | None]] = {}
         """Each column that has been read, with its input and where it was last named."""
@@ -174,7 +174,7 @@ class Scope:
             return self.take(able[0], name, node) if able else None
         self._unsure(name, node, able)
         guesses = ((source, source.rel.unlisted_value(name, guessed=True)) for source in able)
-        values = [source.dressed(value) for source, value in guesses if value]
+        values = [source.with_tags(value) for source, value in guesses if value]
         return Value(digest(*sorted(value.fp for value in values)), values)
 
     def _qualified(self, node: exp.Expr) -> set[tuple[str | None, str]]:

@@ -121,7 +121,7 @@ def _finish(node: exp.Expr, items: SelectList, rel: Rel, order: list[Value]) -> 
         _apply_distinct(distinct, items, rel, order)
     if order or args.get("limit") or args.get("offset"):
         apply_limit(node, scope, order)
-    rel.rows, rel.spine, rel.keys, rel.order = scope.rows, scope.spine, scope.keys, scope.order
+    rel.rows, rel.join_chain, rel.keys, rel.order = scope.rows, scope.join_chain, scope.keys, scope.order
     rel.control = Value("", scope.controls)
     if args.get("for_") or args.get("kind") == "STRUCT":
         _pack(node, rel)

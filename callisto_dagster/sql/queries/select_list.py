@@ -58,7 +58,7 @@ class SelectList:
                 self._aliased.setdefault(name, at)
         self._before = len(self.items)
         scope.aliases, scope.selected = self.meaning, self._aliased
-        scope.contested = self._named if scope.session.rules.alias_first else self._aliased
+        scope.maybe_aliases = self._named if scope.session.rules.alias_first else self._aliased
 
     def _name(self, node: exp.Expr, at: int) -> str:
         session = self.scope.session

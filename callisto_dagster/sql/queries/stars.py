@@ -65,7 +65,7 @@ def gather(
             continue
         hidden = dict(source.hidden) if merged or scope.session.rules.using_takes_columns else {}
         hidden |= {name: None for alias, name in skipped or () if alias == source.alias}
-        if source.rel.element and source.rel.unlisted and source.alias in scope.contested:
+        if source.rel.element and source.rel.unlisted and source.alias in scope.maybe_aliases:
             # An element that is also selected by name is a struct, of which a star gives only the fields.
             hidden[source.alias or ""] = None
         for part in source.unlisted():

@@ -16,7 +16,7 @@ from callisto_dagster.sql.statements.constraints import (
     with_columns,
     with_keys,
 )
-from callisto_dagster.sql.statements.definitions import define, new_column, retyped, ruled, with_listed
+from callisto_dagster.sql.statements.definitions import define, new_column, retyped, with_listed, with_rules
 from callisto_dagster.sql.statements.writing import contents, is_temporary, remove, store
 
 
@@ -134,7 +134,9 @@ class _ColumnChanges:
             )
             self._move(column)
             if (name := session.name(column)) in self._columns:
-                self._columns[name] = replace(self._columns[name], fp=ruled(self._columns[name].fp, column))
+                self._columns[name] = replace(
+                    self._columns[name], fp=with_rules(self._columns[name].fp, column)
+                )
                 self._constrain(column)
         elif isinstance(action, exp.AddPartition | exp.DropPartition):
             self._rows = digest(self._rows, tree_digest(action))

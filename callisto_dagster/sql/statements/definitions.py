@@ -21,7 +21,7 @@ from callisto_dagster.sql.statements.constraints import with_columns, with_keys
 from callisto_dagster.sql.statements.writing import store
 
 
-def ruled(fp: str, column: exp.Expr) -> str:
+def with_rules(fp: str, column: exp.Expr) -> str:
     """A column's fingerprint with its default, formula or masking policy, and its constraints, mixed in."""
     if not column.find(*VALUE_RULES):
         return fp
@@ -70,7 +70,7 @@ def new_column(table: str, column: exp.Expr, session: BindSession) -> Value:
     """An empty column, with the fingerprint that `declare` would give it, unless it has a default."""
     kind = column.args.get("kind")
     made = declare(table, {session.name(column): type_of(kind)[1] if kind else None}).columns[0]
-    return Value(ruled(made.value, column), type=made.type, declared=made.declared)
+    return Value(with_rules(made.value, column), type=made.type, declared=made.declared)
 
 
 def empty_table(name: str, parts: Sequence[exp.Expr], session: BindSession) -> Rel:
@@ -168,5 +168,7 @@ def with_listed(rel: Rel, listed: Sequence[exp.Expr], session: BindSession) -> R
     typed = []
     for value, column in zip(rel.values, columns, strict=False):
         cast = retyped(value, column.args.get("kind"))
-        typed.append(replace(cast, fp=ruled(cast.fp, column)) if column.args.get("constraints") else cast)
+        typed.append(
+            replace(cast, fp=with_rules(cast.fp, column)) if column.args.get("constraints") else cast
+        )
     return replace(rel, values=[*typed, *rel.values[len(typed) :]])

@@ -140,11 +140,11 @@ def _changes_settings(node: exp.Expr, kind: str, frame: Frame) -> bool:
             if isinstance(item.this, exp.EQ):
                 _set(item.this.this, item.this.expression, frame)
             else:
-                session.offer("", "a setting of the session", tree_digest(item))
+                session.mark_unused("", "a setting of the session", tree_digest(item))
     elif isinstance(node, exp.SessionParameter):
         session.settings = digest(session.settings, node.name)
         session.unread.pop(SETTINGS, None)
-        session.offer(SETTINGS, "a setting of the session", session.settings)
+        session.mark_unused(SETTINGS, "a setting of the session", session.settings)
     elif isinstance(node, exp.Declare):
         for item in node.expressions:
             _declare(item, frame)
@@ -191,7 +191,7 @@ def _set(target: exp.Expr, source: exp.Expr, frame: Frame) -> None:
 
 def _assign(name: str, value: Value, session: BindSession) -> None:
     session.variables[name] = retyped(value, session.variable_types.get(name))
-    session.offer(name, f"the variable or setting `{name}`", session.variables[name].fp)
+    session.mark_unused(name, f"the variable or setting `{name}`", session.variables[name].fp)
 
 
 def _declare(item: exp.Expr, frame: Frame) -> None:

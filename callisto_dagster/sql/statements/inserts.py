@@ -123,14 +123,14 @@ def _on_conflict(
     target = changes.as_input(table)
     FromClause(scope).start(target)
     row = {name: Value(digest("default")) for name in target.rel.names} | new
-    offered = Rel(list(row), list(row.values()), "", Value(""), unlisted=target.rel.unlisted)
+    upsert_row = Rel(list(row), list(row.values()), "", Value(""), unlisted=target.rel.unlisted)
     for alias in ("excluded", source.alias.lower() if source else ""):
-        scope.by_alias[alias] = [Input(offered, alias)]
+        scope.by_alias[alias] = [Input(upsert_row, alias)]
     keys = [key.this if isinstance(key, exp.Ordered) else key for key in node.args.get("conflict_keys") or ()]
     tests = bind_all(keys, scope) + [new[name] for name in map(frame.session.name, keys) if name in new]
     tests += bind_tests(node.args["where"].this, scope) if node.args.get("where") else []
     when = changes.decide("conflict " + str(node.args.get("action")).upper(), tests)
-    scope.offered = row
+    scope.upsert_row = row
     changes.assign(assignments(node.expressions, scope), when, node)
 
 

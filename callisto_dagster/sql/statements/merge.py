@@ -33,11 +33,11 @@ def bind_merge(node: exp.Expr, frame: Frame) -> None:
     for when in node.args["whens"].expressions:
         # Where a row has no match, only its own side is there to read.
         side = scope.inputs if when.args.get("matched") else [target] if when.args.get("source") else sources
-        _bind_when(when, changes, _seeing(side, scope), sources)
+        _bind_when(when, changes, _scope_over(side, scope), sources)
     changes.store("merge")
 
 
-def _seeing(inputs: list[Input], whole: Scope) -> Scope:
+def _scope_over(inputs: list[Input], whole: Scope) -> Scope:
     scope = Scope(whole.frame)
     scope.rows, scope.inputs, scope.by_alias = whole.rows, list(inputs), whole.by_alias
     return scope

@@ -13,7 +13,7 @@ from callisto_dagster.sql.records import Constraints, Relation, Source, Write, W
 from callisto_dagster.sql.session import SETTINGS, BindSession, Findings, WrittenTable
 
 
-def _settled(relation: Relation) -> Rel:
+def _already_traced(relation: Relation) -> Rel:
     """A table's contents with the sources found so far, so that a later write need not trace them again."""
 
     def known(sources: tuple[Source, ...]) -> list[Value]:
@@ -38,7 +38,7 @@ def contents(name: str, session: BindSession, node: exp.Expr, missing_ok: bool =
     if stored and stored.contents:
         return stored.contents
     if stored and stored.relation and not stored.relation.gone:
-        return _settled(stored.relation)
+        return _already_traced(stored.relation)
     relation = gone(name) if stored else session.known_as.get(name)
     if relation and relation.gone and not missing_ok:
         session.error("missing_table", name, f"table {name} does not exist", node, (name,))
@@ -46,7 +46,7 @@ def contents(name: str, session: BindSession, node: exp.Expr, missing_ok: bool =
         relation = declare(name)
     columns = tuple(replace(column, sources=()) for column in relation.columns)
     rest = tuple(replace(part, table=None) for part in relation.rest)
-    return _settled(replace(relation, columns=columns, row_sources=(), rest=rest))
+    return _already_traced(replace(relation, columns=columns, row_sources=(), rest=rest))
 
 
 def _write(kind: WriteKind, relation: Relation, line: int, found: Findings, details: dict[str, Any]) -> Write:
