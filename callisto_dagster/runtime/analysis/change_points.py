@@ -95,9 +95,7 @@ class _ChangePointFinder(NamedTuple):
         return enough and sure and abs(step.shift) >= share * self.min_shift
 
     def best_cut(self, start: int, end: int) -> int | None:
-        steps = [
-            self.step(start, position, end) for position in range(start + _MIN_RUNS, end - _MIN_RUNS + 1)
-        ]
+        steps = [self.step(start, at, end) for at in range(start + _MIN_RUNS, end - _MIN_RUNS + 1)]
         # A short-lived rise scores low until the fall after it is cut off, so the threshold is lower here.
         likely = [step for step in steps if self.is_real(step, share=0.4)]
         if not likely:

@@ -75,7 +75,6 @@ def _without_seasonality(points: pl.DataFrame, period: pl.Expr) -> pl.DataFrame:
     usual = pl.col("offset").median()
     # The offset must also be large compared with the scatter among that hour's or weekday's own runs.
     clear = usual.abs() > 4 * (pl.col("offset") - usual).abs().median() * 1.4826 / pl.len().sqrt()
-    seasonal = (
-        pl.when((pl.len() >= _SEASON_RUNS) & (usual.abs() >= _MIN_SEASONAL) & clear).then(usual).otherwise(0)
-    )
+    is_seasonal = (pl.len() >= _SEASON_RUNS) & (usual.abs() >= _MIN_SEASONAL) & clear
+    seasonal = pl.when(is_seasonal).then(usual).otherwise(0)
     return points.with_columns(level=pl.col("level") - seasonal.over("series", "period"))

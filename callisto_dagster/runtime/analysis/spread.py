@@ -11,7 +11,7 @@ from callisto_dagster.runtime.executions.environments import without_environment
 from callisto_dagster.runtime.executions.measures import ATTRIBUTION, EVENT_TIMES
 
 # A metric and, for `records_read`, the dataset that was read.
-MetricKey = tuple[Metric, str | None]
+Figure = tuple[Metric, str | None]
 # By the source of the figure: each execution that reported one metric, with its value.
 Samples = dict[str, list[tuple[ExecutionRow, float]]]
 
@@ -26,16 +26,16 @@ _ASSUMED_NOISE = {"duration_ms": 0.2, "credits": 0.2}
 _MIN_NOISE = {"duration_ms": 0.03, "credits": 0.03}
 
 
-def samples(runs: Sequence[ExecutionRow]) -> dict[MetricKey, Samples]:
-    found: dict[MetricKey, Samples] = defaultdict(lambda: defaultdict(list))
+def samples(runs: Sequence[ExecutionRow]) -> dict[Figure, Samples]:
+    found: dict[Figure, Samples] = defaultdict(lambda: defaultdict(list))
     for run in runs:
-        for line, source, value in _figures(run):
+        for figure, source, value in _figures(run):
             if source and value is not None:
-                found[line][source].append((run, value))
+                found[figure][source].append((run, value))
     return dict(found)
 
 
-def _figures(run: ExecutionRow) -> Iterator[tuple[MetricKey, str | None, float | None]]:
+def _figures(run: ExecutionRow) -> Iterator[tuple[Figure, str | None, float | None]]:
     yield ("duration_ms", None), run.duration_source, run.duration_ms
     if run.duration_source != EVENT_TIMES:
         yield ("duration_ms", None), EVENT_TIMES, run.wall_ms
@@ -53,18 +53,16 @@ def metric_changes(
     """One entry for each figure that either side reports. Both sides are successful runs in time order."""
     old, new = samples(before), samples(after)
     renamed = _production_names(old, new)
-    new = {renamed.get(line, line): found for line, found in new.items()}
-    lines = sorted(old.keys() | new.keys(), key=lambda line: (_ORDER.index(line[0]), line[1] or ""))
-    return [_change(line, old.get(line, {}), new.get(line, {}), comparable) for line in lines]
+    new = {renamed.get(figure, figure): found for figure, found in new.items()}
+    figures = sorted(old.keys() | new.keys(), key=lambda figure: (_ORDER.index(figure[0]), figure[1] or ""))
+    return [_change(figure, old.get(figure, {}), new.get(figure, {}), comparable) for figure in figures]
 
 
-def _production_names(
-    old: dict[MetricKey, Samples], new: dict[MetricKey, Samples]
-) -> dict[MetricKey, MetricKey]:
+def _production_names(old: dict[Figure, Samples], new: dict[Figure, Samples]) -> dict[Figure, Figure]:
     """A preview may read its own copy of a source. Maps each such copy to the table that production reads."""
     renamed = {}
-    for line in new.keys() - old.keys():
-        name = line[1] or ""
+    for figure in new.keys() - old.keys():
+        name = figure[1] or ""
         is_copy = without_environment(name) != name.lower()
         table = name.lower().rpartition(".")[2]
         alike = [
@@ -74,25 +72,25 @@ def _production_names(
             and (other[1].lower() == name.lower() or (is_copy and other[1].lower().endswith(f".{table}")))
         ]
         if len(alike) == 1:
-            renamed[line] = alike[0]
+            renamed[figure] = alike[0]
     return renamed
 
 
-def _change(line: MetricKey, old: Samples, new: Samples, comparable: bool) -> MetricChange:
+def _change(figure: Figure, old: Samples, new: Samples, comparable: bool) -> MetricChange:
     shared = {source: old[source] + new[source] for source in old.keys() & new.keys()}
     if not (comparable and shared):
-        return MetricChange(*line, _spread(old, _best(old)), _spread(new, _best(new)))
+        return MetricChange(*figure, _spread(old, _best(old)), _spread(new, _best(new)))
     source = _best(shared)
     medians = [median(value for _, value in side[source]) for side in (old, new)]
     direction = _direction(
-        line[0], *([_less_queue_time(line[0], *one) for one in side[source]] for side in (old, new))
+        figure[0], *([_less_queue_time(figure[0], *one) for one in side[source]] for side in (old, new))
     )
     ratio = round(medians[1] / medians[0], 4) if medians[0] else None
     if direction in ("higher", "lower") and (medians[1] > medians[0]) != (direction == "higher"):
         direction = "unclear"
     if abs(_log(medians[1]) - _log(medians[0])) < _SAME:
         direction = "same"
-    return MetricChange(*line, _spread(old, source), _spread(new, source), ratio, direction)
+    return MetricChange(*figure, _spread(old, source), _spread(new, source), ratio, direction)
 
 
 def _best(found: Samples) -> str:

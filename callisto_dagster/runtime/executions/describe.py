@@ -64,7 +64,7 @@ class Description(NamedTuple):
     stable_target: str | None
     scratch: frozenset[str]
     # The reported datasets that are scratch tables.
-    scratch_datasets: frozenset[str]
+    transient: frozenset[str]
     datasets_id: str
     placement: Placement
 
@@ -74,12 +74,9 @@ def describe(setup: ExecutionSetup, values: Sequence[str], context: Context) -> 
     dbt = DbtResource.of(setup.dbt_unique_id, setup.materialization)
     logic = read_logic(setup.templates, setup.dialect, target, dbt)
     scratch = _scratch_names(logic)
-    scratch_datasets = frozenset(
-        name for _, name in setup.inputs + setup.outputs if is_scratch(name, scratch)
-    )
+    transient = frozenset(name for _, name in setup.inputs + setup.outputs if is_scratch(name, scratch))
     inputs, outputs = (
-        [Dataset(*one) for one in side if one[1] not in scratch_datasets]
-        for side in (setup.inputs, setup.outputs)
+        [Dataset(*one) for one in side if one[1] not in transient] for side in (setup.inputs, setup.outputs)
     )
     platform = setup.dialect or ""
     writes = (outputs if setup.kind != "test" else []) or ([Dataset(platform, target)] if target else [])
@@ -92,7 +89,7 @@ def describe(setup: ExecutionSetup, values: Sequence[str], context: Context) -> 
         target=target,
         stable_target=without_environment(target) or None,
         scratch=scratch,
-        scratch_datasets=scratch_datasets,
+        transient=transient,
         datasets_id=datasets_id(inputs, outputs, context),
         placement=classify(RunTraits(job, setup.branch, setup.pull_request, writes, reads), context.rules),
     )

@@ -169,10 +169,8 @@ def _reported(execution: Execution, description: Description) -> FoldedRunRow:
         target=description.stable_target,
         datasets_id=description.datasets_id,
         job_facets_id=runs[0].job_facets_id if runs else None,
-        inputs=[dataset for dataset in execution.inputs if dataset.name not in description.scratch_datasets],
-        outputs=[
-            dataset for dataset in execution.outputs if dataset.name not in description.scratch_datasets
-        ],
+        inputs=[dataset for dataset in execution.inputs if dataset.name not in description.transient],
+        outputs=[dataset for dataset in execution.outputs if dataset.name not in description.transient],
     )
 
 

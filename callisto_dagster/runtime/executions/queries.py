@@ -70,9 +70,8 @@ def work_of(query: ExecutedQuery) -> Work:
 
 
 def _main_statement(template: str) -> Outline | None:
-    return next(
-        (each for each in reversed(outlines(template, "snowflake")) if not each.is_housekeeping), None
-    )
+    work = [statement for statement in outlines(template, "snowflake") if not statement.is_housekeeping]
+    return work[-1] if work else None
 
 
 @lru_cache(maxsize=32_768)

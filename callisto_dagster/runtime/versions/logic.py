@@ -25,7 +25,7 @@ from callisto_dagster.runtime.versions.volatile_literals import HOLE, staged_nam
 # Separates an execution's values where they are stored as one string.
 SEPARATOR = "\x1f"
 # Starts a constant that is the database and schema of a table.
-SCHEMA_MARK = "@"
+SCHEMA = "@"
 # Starts the shape of a job that has no SQL.
 CODE = "code:"
 
@@ -241,7 +241,7 @@ def _split(tokens: Sequence[str]) -> tuple[list[str], list[str]]:
         if token[0] == TABLE:
             place, _, table = token[1:].partition(TABLE)
             shape.append(TABLE + table)
-            constants.append(SCHEMA_MARK + place)
+            constants.append(SCHEMA + place)
         elif token[0] not in "'0123456789":
             shape.append(token)
         elif shape[-2:] == ["?", ","] or shape[-4:] == ["?", ")", ",", "("]:

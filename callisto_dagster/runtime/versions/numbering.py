@@ -12,7 +12,7 @@ from callisto_dagster.model.names import Environment
 from callisto_dagster.model.runtime import Mode
 from callisto_dagster.model.tables.events import RunState
 from callisto_dagster.runtime.executions.environments import without_environment
-from callisto_dagster.runtime.versions.logic import CODE, SCHEMA_MARK, SEPARATOR
+from callisto_dagster.runtime.versions.logic import CODE, SCHEMA, SEPARATOR
 from callisto_dagster.runtime.versions.parameters import date_labels, is_fixed_date, is_parameter
 
 # SQL that lacks its incremental filter for this many production runs in a row has lost it in an edit.
@@ -106,8 +106,7 @@ def _label(runs: Sequence[FoldedRun]) -> None:
 def _values(constants: str | None) -> list[str]:
     values = (constants or "").split(SEPARATOR)
     return [
-        SCHEMA_MARK + without_environment(f"{value[1:]}.") if value[:1] == SCHEMA_MARK else value
-        for value in values
+        SCHEMA + without_environment(f"{value[1:]}.") if value[:1] == SCHEMA else value for value in values
     ]
 
 
@@ -132,7 +131,7 @@ def _as_in_production(run: FoldedRun, reference: FoldedRun) -> str:
     )
 
     def is_environmental(value: str) -> bool:
-        if value[:1] != SCHEMA_MARK:
+        if value[:1] != SCHEMA:
             return value.lower() in _ENVIRONMENT_WORDS
         place = f"{value[1:]}."
         return without_environment(place) != place or (place != "." and f".{own_place}".endswith(f".{place}"))

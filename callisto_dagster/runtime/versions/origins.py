@@ -70,46 +70,40 @@ class CodeHistory:
         before = bisect_right(edits, at.position, key=lambda row: row.position)
         return edits[before - 1].commit if before else ""
 
-    def origin(self, first_run: _FirstRun) -> Origin:
-        edit = self._edit(first_run)
-        commit = edit.commit if edit else first_run.commit
+    def origin(self, first: _FirstRun) -> Origin:
+        edit = self._edit(first)
+        commit = edit.commit if edit else first.commit
         known, pull = self._commits.get(commit or ""), self._merges.get(commit or "")
-        repository = first_run.repository or (
-            pull.repository if pull else known.repository if known else None
-        )
+        repository = first.repository or (pull.repository if pull else known.repository if known else None)
         number = pull.number if pull else known.pull_request if known else None
-        return Origin(commit, repository, number if edit or self._is_only_merge(first_run) else None)
+        return Origin(commit, repository, number if edit or self._is_only_merge(first) else None)
 
-    def _edit(self, first_run: _FirstRun) -> CommitRow | None:
+    def _edit(self, first: _FirstRun) -> CommitRow | None:
         """The latest edit to the job's own file that this execution can be the first to have run."""
-        deployed, previous = (
-            self._commits.get(c or "") for c in (first_run.commit, first_run.previous_commit)
-        )
-        path, table = first_run.code_path or "", (first_run.target or "").rpartition(".")[2]
+        deployed, previous = (self._commits.get(c or "") for c in (first.commit, first.previous_commit))
+        path, table = first.code_path or "", (first.target or "").rpartition(".")[2]
         # Airflow reports only the DAG's file, and others no file. A table's SQL is usually in `<table>.sql`.
         edits = (not path.endswith(".sql") and self.touching(f"{table}.sql")) or self.touching(path)
         for edit in reversed(edits):
-            if edit.position <= deployed.position if deployed else edit.committed_at <= first_run.started_at:
+            if edit.position <= deployed.position if deployed else edit.committed_at <= first.started_at:
                 if previous:
                     return edit if edit.position > previous.position else None
-                since = first_run.previous_since
+                since = first.previous_since
                 return edit if not since or edit.committed_at > since else None
         return None
 
-    def _is_only_merge(self, first_run: _FirstRun) -> bool:
+    def _is_only_merge(self, first: _FirstRun) -> bool:
         """Whether nothing else is known to have been merged since the job's last run."""
-        deployed, previous = (
-            self._commits.get(c or "") for c in (first_run.commit, first_run.previous_commit)
-        )
+        deployed, previous = (self._commits.get(c or "") for c in (first.commit, first.previous_commit))
         if deployed and previous:
             return deployed.position == previous.position + 1
-        if first_run.previous_at is None:
+        if first.previous_at is None:
             return False
-        first, last = (
+        before, after = (
             bisect_right(self._merge_times, at, key=lambda m: m[0])
-            for at in (first_run.previous_at, first_run.started_at)
+            for at in (first.previous_at, first.started_at)
         )
-        return last - first <= 1
+        return after - before <= 1
 
 
 def without_unrelated_commits(folded: pl.DataFrame, changes: CodeHistory) -> pl.DataFrame:

@@ -124,7 +124,7 @@ def _computation(value: Value) -> exp.Expr | None:
 
 
 def export(name: str, rel: Rel, session: BindSession) -> Relation:
-    rest = tuple(part.rest for part in rel.unlisted)
+    rest = tuple(part.spec for part in rel.unlisted)
     if not session.traces:
         return Relation(name, tuple(map(Column, rel.names, [v.fp for v in rel.values])), rel.rows, rest=rest)
     columns = [

@@ -64,24 +64,24 @@ def united(values: Sequence[Value], fp: str) -> Value:
 class Unlisted(Struct, frozen=True):
     """The unlisted columns of an open relation. Each gets a value when a query names it."""
 
-    rest: UnlistedColumns
+    spec: UnlistedColumns
     via: Value | None = None
     """For a table function: the value whose fields they are."""
 
     def value(self, name: str, guessed: bool = False) -> Value:
-        fp = self.rest.value_of(name)
+        fp = self.spec.value_of(name)
         if self.via is not None:
             return Value(fp, (self.via,), CARRY, path=(name,))
-        table = self.rest.table
+        table = self.spec.table
         return Value(fp, origin=Source(table, name, guessed=guessed) if table else None)
 
     def changed(self, **changes: object) -> "Unlisted":
-        return Unlisted(replace(self.rest, **changes), self.via)
+        return Unlisted(replace(self.spec, **changes), self.via)
 
     def all(self) -> Value:
         """One value that stands for all these columns, as `*` does."""
         value = self.value("*")
-        value.fp = digest(value.fp, *sorted(self.rest.lacks))
+        value.fp = digest(value.fp, *sorted(self.spec.lacks))
         return value
 
 
@@ -120,7 +120,7 @@ class Rel(Struct, eq=False):
 
     def without(self, names: set[str]) -> "Rel":
         kept = [at for at, name in enumerate(self.names) if name not in names]
-        unlisted = [part.changed(lacks=part.rest.lacks | names, position=0) for part in self.unlisted]
+        unlisted = [part.changed(lacks=part.spec.lacks | names, position=0) for part in self.unlisted]
         values = [self.values[at] for at in kept]
         return Rel([self.names[at] for at in kept], values, self.rows, self.control, unlisted=unlisted)
 
@@ -129,15 +129,15 @@ class Rel(Struct, eq=False):
 
     def layout(self) -> str:
         """A hash of every column and its position, for queries that use an open relation by position."""
-        places = [str(part.rest.position) for part in self.unlisted]
+        places = [str(part.spec.position) for part in self.unlisted]
         return digest(self.rows, *places, *[value.fp for value in self.everything()])
 
     def placed(self) -> int:
         """How many leading columns have a known position."""
-        return min((part.rest.position for part in self.unlisted), default=len(self.names))
+        return min((part.spec.position for part in self.unlisted), default=len(self.names))
 
     def unlisted_value(self, name: str, guessed: bool = False) -> Value | None:
-        parts = [part for part in self.unlisted if name not in part.rest.lacks]
+        parts = [part for part in self.unlisted if name not in part.spec.lacks]
         if len(parts) < 2:
             return parts[0].value(name, guessed) if parts else None
         values = [part.value(name, guessed or self.unsure(name)) for part in parts]
@@ -145,7 +145,7 @@ class Rel(Struct, eq=False):
 
     def unsure(self, name: str) -> bool:
         """Whether several tables could be the one that has this unlisted column."""
-        parts = [part.rest for part in self.unlisted if name not in part.rest.lacks]
+        parts = [part.spec for part in self.unlisted if name not in part.spec.lacks]
         return len({part.table for part in parts}) > 1 and not all(part.united for part in parts)
 
     def get(self, name: str) -> Value | None:

@@ -55,9 +55,8 @@ class SqlWording:
                     copy.args["is_string"] = True
         text = self._sql(holder.this)
         short = _LONG_LIST.sub("?, ?, ...", text)
-        return short if len(short) <= _MAX_LENGTH else short[: _MAX_LENGTH - 3] + "...", " ".join(
-            [text, *secrets]
-        )
+        shown = short if len(short) <= _MAX_LENGTH else short[: _MAX_LENGTH - 3] + "..."
+        return shown, " ".join([text, *secrets])
 
     def _sql(self, node: exp.Expr) -> str:
         try:

@@ -106,9 +106,8 @@ def options_in(tokens: Tokens, dialect: str) -> list[Skipped]:
         if (name, word(option, 1)) == ("COPY", "GRANTS"):
             found.append(skipped_part("the option `copy grants`", option, only_if_lost=True))
         elif name not in ("CLONE", "LIKE", "COPY"):
-            found.append(
-                skipped_part(f"the option `{name.lower()}`" if name[:1].isalpha() else "an option", option)
-            )
+            what = f"the option `{name.lower()}`" if name[:1].isalpha() else "an option"
+            found.append(skipped_part(what, option))
     return found
 
 
@@ -176,9 +175,8 @@ def create_options(tokens: Tokens, header: Header, dialect: str) -> list[Skipped
         return found
     if word(tokens, header.kind + 1) == "IF":
         # Only a table that lists its columns is the same whether or not it was there.
-        found.append(
-            skipped_part("IF NOT EXISTS", tokens[header.kind + 1 : header.name], header.body is None)
-        )
+        clause = tokens[header.kind + 1 : header.name]
+        found.append(skipped_part("IF NOT EXISTS", clause, only_if_lost=header.body is None))
     if word(tokens, 1) == "OR":
         empties = header.body is None and word(tokens, 2) == "REPLACE"
         found.append(skipped_part(f"OR {word(tokens, 2)}", tokens[1:3], only_if_lost=not empties))

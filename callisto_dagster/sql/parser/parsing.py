@@ -148,9 +148,8 @@ class ScriptParser:
             listed = listed if self._is_tsql else rewrites.with_column_words(listed, self._dialect)
             self._plain([*tokens[: header.columns], *listed], None, depth, skipped)
         elif skipped or keys:
-            named = self._tree(
-                [*cut.tokens_for("DROP TABLE", tokens[0]), *tokens[header.name : header.columns]]
-            )
+            name = tokens[header.name : header.columns]
+            named = self._tree([*cut.tokens_for("DROP TABLE", tokens[0]), *name])
             key = self._tree([*cut.tokens_for("SELECT", tokens[0]), *keys]) if keys else None
             if isinstance(named, exp.Drop):
                 clustered = [exp.Cluster(expressions=key.expressions)] if isinstance(key, exp.Select) else []

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator
 from itertools import count
 
+from sqlglot.tokens import Token
+
 from callisto_dagster.sql.parser.options import Header, header_of, query_end
 from callisto_dagster.sql.parser.skipping import without_comments
 from callisto_dagster.sql.parser.tokens import (
@@ -45,6 +47,10 @@ _NOT_COLUMNS = ("COLUMN", "PRIMARY KEY", "DEFAULT", "IDENTITY", "EXPRESSION")
 _PHRASE_STARTS = frozenset(phrase.split()[0] for phrase in _PHRASES)
 
 
+def _enclosed(opening: str, inner: Tokens, like: Token) -> Tokens:
+    return [*tokens_for(opening, like), *inner, *tokens_for(")", like)]
+
+
 def with_column_words(tokens: Tokens, dialect: str) -> Tokens:
     """ALTER TABLE may leave out the word COLUMN: `DROP a, b` and `RENAME a TO b`."""
     rewritten: Tokens = []
@@ -75,9 +81,8 @@ def with_whole_numbers(tokens: Tokens) -> Tokens:
     for token in tokens:
         follows = rewritten and rewritten[-1].token_type is T.NUMBER and rewritten[-1].end + 1 == token.start
         if follows and re.fullmatch(r"(_\d+)+", token.text):
-            rewritten[-1] = token_like(
-                T.NUMBER, rewritten[-1].text + token.text.replace("_", ""), rewritten[-1]
-            )
+            number = rewritten[-1]
+            rewritten[-1] = token_like(T.NUMBER, number.text + token.text.replace("_", ""), number)
         elif token.text == "0x" and token.end == token.start + 1:
             rewritten.append(token_like(T.HEX_STRING, "", token))
         else:
@@ -127,11 +132,7 @@ def with_plain_markers(tokens: Tokens) -> Tokens:
             label = name.text if width == 5 else f"{name.text}{next(numbers)}"
             marker = [token_like(T.COLON, ":", token), token_like(T.VAR, label, name)]
             needs_list = word(rewritten, -1) == "IN"
-            rewritten += (
-                [token_like(T.L_PAREN, "(", token), *marker, token_like(T.R_PAREN, ")", name)]
-                if needs_list
-                else marker
-            )
+            rewritten += _enclosed("(", marker, token) if needs_list else marker
         else:
             rewritten.append(token)
         at += width or 1
@@ -211,11 +212,7 @@ def _with_plain_pipes(tokens: Tokens) -> Tokens:
         parts = items(rest[:end])
         if modifier == "REPLACE":
             parts = [[*part[2:], *tokens_for("AS", part[1]), part[0]] for part in parts if part[1:]]
-        step = [
-            *tokens_for(f"SELECT * {modifier} (", like),
-            *with_commas(parts, like),
-            *tokens_for(")", like),
-        ]
+        step = _enclosed(f"SELECT * {modifier} (", with_commas(parts, like), like)
         tokens = [*tokens[: at + 1], *step, *rest[end:]]
     return tokens
 
@@ -229,11 +226,7 @@ def _with_unnest(tokens: Tokens) -> Tokens:
         start = next(before, at) + 1
         end = after_name(tokens, start)
         if word(tokens, start + 1) == ".":
-            call = [
-                *tokens_for("UNNEST (", tokens[start]),
-                *tokens[start:end],
-                *tokens_for(")", tokens[start]),
-            ]
+            call = _enclosed("UNNEST (", tokens[start:end], tokens[start])
             tokens = [*tokens[:start], *call, *tokens[end:]]
     return tokens
 
@@ -244,7 +237,7 @@ def _with_formulas_in_parentheses(listed: Tokens) -> Tokens:
     for column in items(listed[1:-1]):
         at = next((at + 1 for at in top_level(column) if word(column, at) == "AS"), None)
         if at and word(column, at - 2) not in ("ALWAYS", "DEFAULT"):
-            column = [*column[:at], *tokens_for("(", column[0]), *column[at:], *tokens_for(")", column[0])]
+            column = [*column[:at], *_enclosed("(", column[at:], column[0])]
         rewritten += [*tokens_for(",", listed[0]), *column]
     return [listed[0], *rewritten[1:], listed[-1]]
 
@@ -273,8 +266,7 @@ def variants(tokens: Tokens) -> Iterator[Tokens]:
     opening = [word(common, at) for at in range(5)]
     body = body_start(common)
     if pivot := _pivot_statement(common):
-        like = common[pivot]
-        yield [*common[:pivot], *tokens_for("SELECT * FROM (", like), *common[pivot:], *tokens_for(")", like)]
+        yield [*common[:pivot], *_enclosed("SELECT * FROM (", common[pivot:], common[pivot])]
     elif opening[0] == "CREATE" and "RECURSIVE" in opening and body:
         yield _recursive_view(common, opening.index("RECURSIVE"), body)
     elif opening[0] == "CREATE" and (header := header_of(common)):

@@ -68,7 +68,7 @@ class Input(Struct, eq=False):
         return [self.with_tags(value) for value in self.rel.values] if self.tags else self.rel.values
 
     def unlisted(self) -> list[Unlisted]:
-        return [part.changed(tags=(*part.rest.tags, *self.tags)) for part in self.rel.unlisted]
+        return [part.changed(tags=(*part.spec.tags, *self.tags)) for part in self.rel.unlisted]
 
     def unique_keys(self) -> list[Key]:
         keys = list(self.rel.keys)
@@ -77,7 +77,7 @@ class Input(Struct, eq=False):
         return keys
 
     def may_have(self, name: str) -> bool:
-        return name not in self.hidden and any(name not in part.rest.lacks for part in self.rel.unlisted)
+        return name not in self.hidden and any(name not in part.spec.lacks for part in self.rel.unlisted)
 
 
 Aliases = Callable[[str, Value | None], Value | None]

@@ -187,7 +187,7 @@ class SelectList:
                 rel.values.append(item.value or self.value(at))
                 continue
             unlisted += [
-                part.changed(position=len(rel.names) + part.rest.position) for part in columns.unlisted
+                part.changed(position=len(rel.names) + part.spec.position) for part in columns.unlisted
             ]
             rel.names += columns.names
             rel.values += columns.values

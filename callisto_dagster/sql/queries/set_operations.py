@@ -92,7 +92,7 @@ def combine(node: exp.Expr, branches: Sequence[Branch], session: BindSession) ->
         # The real names are the first query's unknown ones, and each may hold any column of the others.
         tags = (BORROWED_NAMES, digest(*[value.fp for row in rows[1:] for value in row]))
         result.unlisted = [
-            part.changed(tags=(*part.rest.tags, *tags), position=len(names)) for part in rels[0].unlisted
+            part.changed(tags=(*part.spec.tags, *tags), position=len(names)) for part in rels[0].unlisted
         ]
     if node.args.get("distinct"):
         keys = result.everything()
@@ -128,7 +128,7 @@ def _union(
     ]
     placed = min(rel.placed() for rel in rels)
     unlisted = [
-        part.changed(tags=(*part.rest.tags, f"branch {rank}"), united=True, position=placed)
+        part.changed(tags=(*part.spec.tags, f"branch {rank}"), united=True, position=placed)
         for rank, at in enumerate(order if is_open else ())
         for part in rels[at].unlisted
     ]

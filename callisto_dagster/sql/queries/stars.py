@@ -69,8 +69,8 @@ def gather(
             # An element that is also selected by name is a struct, of which a star gives only the fields.
             hidden[source.alias or ""] = None
         for part in source.unlisted():
-            at = len(rel.names) + max(part.rest.position - len(hidden), 0)
-            unlisted.append(part.changed(lacks=part.rest.lacks.union(hidden), position=at))
+            at = len(rel.names) + max(part.spec.position - len(hidden), 0)
+            unlisted.append(part.changed(lacks=part.spec.lacks.union(hidden), position=at))
         names, values = _visible(source, hidden)
         rel.names += names
         rel.values += values
@@ -161,7 +161,7 @@ def _only(rel: Rel, keep: Callable[[str], object], pattern: str) -> Rel:
     kept = [at for at, name in enumerate(rel.names) if keep(name)]
     rel = rel.with_columns([rel.names[at] for at in kept], [rel.values[at] for at in kept])
     rel.unlisted = [
-        part.changed(tags=(*part.rest.tags, digest(pattern)), position=0) for part in rel.unlisted
+        part.changed(tags=(*part.spec.tags, digest(pattern)), position=0) for part in rel.unlisted
     ]
     return rel
 
@@ -191,7 +191,7 @@ def _modified(rel: Rel, star: exp.Expr, scope: Scope, inputs: list[Input], bind:
             names.append(name_of(renamed[name].args["alias"]) if name in renamed else name)
             values.append(bind(replaced[name].this, scope) if name in replaced else value)
     rel = rel.with_columns(names, values)
-    rel.unlisted = [part.changed(lacks=part.rest.lacks.union(named), position=0) for part in rel.unlisted]
+    rel.unlisted = [part.changed(lacks=part.spec.lacks.union(named), position=0) for part in rel.unlisted]
     return rel
 
 

@@ -106,7 +106,7 @@ class _ColumnChanges:
 
     def result(self) -> Rel:
         unlisted = [
-            part.changed(lacks=part.rest.lacks | self._lost, position=0) for part in self._rel.unlisted
+            part.changed(lacks=part.spec.lacks | self._lost, position=0) for part in self._rel.unlisted
         ]
         values = list(self._columns.values())
         return Rel(list(self._columns), values, self._rows, self._rel.control, self._rel.keys, unlisted)
@@ -133,10 +133,8 @@ class _ColumnChanges:
                 action.args.get("rename_from") or column.this, action, session.name(column), column.kind
             )
             self._move(column)
-            if (name := session.name(column)) in self._columns:
-                self._columns[name] = replace(
-                    self._columns[name], fp=with_rules(self._columns[name].fp, column)
-                )
+            if value := self._columns.get(name := session.name(column)):
+                self._columns[name] = replace(value, fp=with_rules(value.fp, column))
                 self._constrain(column)
         elif isinstance(action, exp.AddPartition | exp.DropPartition):
             self._rows = digest(self._rows, tree_digest(action))

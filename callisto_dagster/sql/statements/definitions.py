@@ -88,7 +88,7 @@ def empty_table(name: str, parts: Sequence[exp.Expr], session: BindSession) -> R
                 for c, v in zip(like.columns, model.values, strict=True)
             ]
             rel.unlisted = [
-                Unlisted(UnlistedColumns(None, digest(name, each.rest.seed))) for each in model.unlisted
+                Unlisted(UnlistedColumns(None, digest(name, each.spec.seed))) for each in model.unlisted
             ]
     rel.unlisted = rel.unlisted if rel.names or rel.unlisted else _unknown_columns(name)
     return rel
@@ -168,7 +168,6 @@ def with_listed(rel: Rel, listed: Sequence[exp.Expr], session: BindSession) -> R
     typed = []
     for value, column in zip(rel.values, columns, strict=False):
         cast = retyped(value, column.args.get("kind"))
-        typed.append(
-            replace(cast, fp=with_rules(cast.fp, column)) if column.args.get("constraints") else cast
-        )
+        has_rules = column.args.get("constraints")
+        typed.append(replace(cast, fp=with_rules(cast.fp, column)) if has_rules else cast)
     return replace(rel, values=[*typed, *rel.values[len(typed) :]])
