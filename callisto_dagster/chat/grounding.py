@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 
 from callisto_dagster.chat.tools import Call
-from callisto_dagster.model.replies import PullReport
 from callisto_dagster.model.report import Report
+from callisto_dagster.model.stored_reports import PullReport, StoredReport
 
 _LONGEST = 1000
 _FIGURE = re.compile(r"\d(?:[\d,.]*\d)?")
@@ -28,8 +28,9 @@ def is_grounded(summary: str, sources: str, calls: Sequence[Call]) -> bool:
     names = (ticked or bare for ticked, bare in _NAME.findall(said))
     if any(part not in known for name in names for part in name.split(".")):
         return False
-    results = (call.result.report if isinstance(call.result, PullReport) else call.result for call in calls)
-    verdicts = {result.verdict for result in results if isinstance(result, Report)}
+    results = (call.result for call in calls)
+    reports = (one.report if isinstance(one, PullReport | StoredReport) else one for one in results)
+    verdicts = {report.verdict for report in reports if isinstance(report, Report)}
     return verdicts == {"safe"} or not _ALL_CLEAR.search(said)
 
 

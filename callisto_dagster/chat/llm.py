@@ -19,12 +19,13 @@ from pydantic_ai.providers.anthropic import AnthropicProvider
 from pydantic_ai.providers.openai import OpenAIProvider
 
 from callisto_dagster.chat import tools
-from callisto_dagster.chat.context import QueryContext
 from callisto_dagster.chat.grounding import is_grounded
 from callisto_dagster.chat.reply import Reply, Turn, as_markdown
 from callisto_dagster.model.config.ask import Ask
 from callisto_dagster.model.errors import ConfigError, InputError, SourceError
 from callisto_dagster.render.blocks.document import Block, Paragraph, Strong
+from callisto_dagster.services.questions.context import QueryContext
+from callisto_dagster.services.questions.registry.datasets import Search
 
 pydantic_ai.BANNER_ENABLED = False
 
@@ -41,13 +42,13 @@ _CALLS_PER_STEP = 4
 _MOST_SHOWN = 4
 
 
-def ask_model(desk: QueryContext, question: str, history: Sequence[Turn]) -> Reply:
+def ask_model(context: QueryContext, question: str, history: Sequence[Turn]) -> Reply:
     """Raises a CallistoError when the model fails, or answers from its own head."""
-    settings, bench = desk.workspace.config.ask, _Bench(desk)
+    settings, bench = context.workspace.config.ask, _Bench(context)
     summary = _converse(settings, bench, question, history)
     calls = list(bench.calls.values())
     # A search that only found a name for another tool is no part of the answer.
-    calls = ([call for call in calls if not isinstance(call.tool, tools.Search)] or calls)[-_MOST_SHOWN:]
+    calls = ([call for call in calls if not isinstance(call.tool, Search)] or calls)[-_MOST_SHOWN:]
     grounded = is_grounded(summary, "\n".join([question, *bench.outputs]), calls)
     # With no result to show, all that it may do is ask back.
     if not calls and not (grounded and summary.endswith("?")):
@@ -60,13 +61,13 @@ def ask_model(desk: QueryContext, question: str, history: Sequence[Turn]) -> Rep
 class _Bench:
     """Runs the tools for the model, and keeps what they gave."""
 
-    def __init__(self, desk: QueryContext) -> None:
-        self._desk = desk
+    def __init__(self, context: QueryContext) -> None:
+        self._context = context
         self.calls: dict[tools.Tool, tools.Call] = {}
         self.outputs: list[str] = []
 
     def offered(self) -> list[pydantic_ai.Tool[Any]]:
-        return [self._offer(name, kind) for name, kind in tools.offered(remote=self._desk.remote).items()]
+        return [self._offer(name, kind) for name, kind in tools.offered(remote=self._context.remote).items()]
 
     def _offer(self, called: str, kind: type[tools.Tool]) -> pydantic_ai.Tool[Any]:
         def call(**arguments: Any) -> str:
@@ -79,9 +80,9 @@ class _Bench:
 
     def _run(self, called: str, arguments: dict[str, Any]) -> str:
         try:
-            tool = tools.read_call(called, arguments, remote=self._desk.remote)
+            tool = tools.read_call(called, arguments, remote=self._context.remote)
             if tool not in self.calls:
-                self.calls[tool] = tools.run(tool, self._desk)
+                self.calls[tool] = tools.run(tool, self._context)
         except InputError as error:
             return f"Error: {error}"
         text = as_markdown(self.calls[tool].blocks)

@@ -10,9 +10,9 @@ from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 
 from callisto_dagster.chat import tools
-from callisto_dagster.chat.context import Desks
 from callisto_dagster.chat.reply import as_markdown
 from callisto_dagster.model.errors import CallistoError
+from callisto_dagster.services.questions.context import ContextCache
 from callisto_dagster.services.workspace import Workspace
 
 _INSTRUCTIONS = (
@@ -25,7 +25,7 @@ _MOST_STRUCTURED_BYTES = 200_000
 
 
 def build_server(workspace: Workspace) -> Server[Any]:
-    desks = Desks(workspace, remote=False)
+    contexts = ContextCache(workspace, remote=False)
     hints = types.ToolAnnotations(read_only_hint=True, idempotent_hint=True, open_world_hint=False)
     offered = [
         types.Tool(
@@ -38,7 +38,7 @@ def build_server(workspace: Workspace) -> Server[Any]:
         return types.ListToolsResult(tools=offered)
 
     async def call_tool(_context: Any, params: types.CallToolRequestParams) -> types.CallToolResult:
-        return await anyio.to_thread.run_sync(_call, desks, params.name, params.arguments or {})
+        return await anyio.to_thread.run_sync(_call, contexts, params.name, params.arguments or {})
 
     return Server(
         "callisto",
@@ -49,9 +49,9 @@ def build_server(workspace: Workspace) -> Server[Any]:
     )
 
 
-def _call(desks: Desks, name: str, arguments: dict[str, Any]) -> types.CallToolResult:
+def _call(contexts: ContextCache, name: str, arguments: dict[str, Any]) -> types.CallToolResult:
     try:
-        call = tools.run(tools.read_call(name, arguments, remote=False), desks.current())
+        call = tools.run(tools.read_call(name, arguments, remote=False), contexts.current())
     except CallistoError as error:
         return types.CallToolResult(content=[types.TextContent(text=str(error))], is_error=True)
     encoded = msgspec.json.encode(call.result)

@@ -51,7 +51,7 @@ class Reply:
 
     def as_json(self, *, results: bool) -> dict[str, Any]:
         calls = [
-            {"tool": call.tool.called, "arguments": msgspec.to_builtins(call.tool)}
+            {"tool": call.tool.tool_name(), "arguments": msgspec.to_builtins(call.tool)}
             | ({"result": msgspec.to_builtins(call.result)} if results else {})
             for call in self.calls
         ]

@@ -16,12 +16,12 @@ from slack_sdk.errors import SlackApiError
 from slack_sdk.http_retry.builtin_handlers import RateLimitErrorRetryHandler
 
 from callisto_dagster.chat.ask import LONGEST_QUESTION, REMEMBERED, ask
-from callisto_dagster.chat.context import Desks
 from callisto_dagster.chat.reply import Turn
 from callisto_dagster.model.errors import CallistoError, ConfigError, InputError, SourceError
 from callisto_dagster.render.blocks.document import Block, Paragraph
 from callisto_dagster.render.formats.document_json import Json
 from callisto_dagster.render.formats.slack import slack_message
+from callisto_dagster.services.questions.context import ContextCache
 from callisto_dagster.services.workspace import Workspace
 
 _MOST_KEPT = 2000
@@ -35,7 +35,7 @@ _log = logging.getLogger(__name__)
 
 class _Bot:
     def __init__(self, workspace: Workspace) -> None:
-        self._desks = Desks(workspace, remote=True)
+        self._contexts = ContextCache(workspace, remote=True)
         self._lock = threading.Lock()
         self._seen: OrderedDict[Hashable, None] = OrderedDict()
         self._conversations: OrderedDict[Hashable, list[Turn]] = OrderedDict()
@@ -80,7 +80,7 @@ class _Bot:
     def _answer(self, text: str, conversation: Hashable) -> list[Block]:
         question, history = question_in(text), self._conversations.get(conversation, [])
         try:
-            reply = ask(self._desks.current(), question, history)
+            reply = ask(self._contexts.current(), question, history)
         except InputError as error:
             return [Paragraph([f"Sorry: {error}"])]
         except Exception as error:  # Whoever asked is waiting, and may not see our paths and settings.

@@ -73,10 +73,10 @@ def report(result: Result, output: str, as_text: Callable[[Result], "RenderableT
         show(as_text(result))
 
 
-def report_blocks(result: Result, output: str, as_blocks: Callable[[Result], Iterable["Block"]]) -> None:
+def report_blocks(result: object, output: str, blocks: Iterable["Block"]) -> None:
     from callisto_dagster.render.formats.document_text import document_text
 
-    report(result, output, lambda _: document_text(as_blocks(result)))
+    report(result, output, lambda _: document_text(blocks))
 
 
 def show(drawing: "RenderableType") -> None:

@@ -4,6 +4,7 @@ import io
 import os
 import pkgutil
 import sys
+from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
 from typing import Annotated
@@ -12,8 +13,10 @@ import typer
 from typer.core import TyperGroup
 
 from callisto_dagster.cli import commands
-from callisto_dagster.cli.common import PANELS, warn
+from callisto_dagster.cli.common import EXPLORE, PANELS, REVIEW, warn
+from callisto_dagster.cli.questions import question_command
 from callisto_dagster.model.errors import CallistoError
+from callisto_dagster.services.questions.registry import questions
 
 
 def _use_config(file: Path | None) -> None:
@@ -46,14 +49,26 @@ def _callisto(
     """What a change breaks downstream, column by column, and how the job behaves in its new version."""
 
 
+def _commands() -> dict[str, tuple[str, Callable[..., None]]]:
+    """Each command's help panel and function. A module in `commands/` replaces a question's own command."""
+    found = {
+        name: (REVIEW if kind.reviews_a_change else EXPLORE, question_command(kind))
+        for name, kind in questions().items()
+    }
+    for listed in pkgutil.iter_modules(commands.__path__):
+        module = import_module(f"{commands.__name__}.{listed.name}")
+        found[listed.name] = (module.PANEL, module.command)
+    return found
+
+
 def build_command() -> TyperGroup:
     app = typer.Typer(
         callback=_callisto, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
     )
-    names = [found.name for found in pkgutil.iter_modules(commands.__path__)]
-    modules = {name: import_module(f"{commands.__name__}.{name}") for name in names}
-    for name in sorted(names, key=lambda name: PANELS.index(modules[name].PANEL)):
-        app.command(name.replace("_", "-"), rich_help_panel=modules[name].PANEL)(modules[name].command)
+    found = _commands()
+    for name in sorted(found, key=lambda name: (PANELS.index(found[name][0]), name)):
+        panel, function = found[name]
+        app.command(name.replace("_", "-"), rich_help_panel=panel)(function)
     group = typer.main.get_group(app)
     # --config is accepted after a command's name as well as before it.
     config = next(option for option in group.params if option.name == "config")

@@ -5,6 +5,7 @@ from datetime import datetime
 from msgspec import Struct
 
 from callisto_dagster.model.report import Report
+from callisto_dagster.model.runtime import Comparison
 from callisto_dagster.model.tables.reports import PullState
 
 
@@ -34,3 +35,11 @@ class Reviews(Struct):
 class StoredReport(Struct):
     review: Review
     report: Report
+
+
+class PullReport(Struct, kw_only=True):
+    repository: str | None
+    number: int
+    # None if it was never reviewed. The versions that it brought are then all that is known of it.
+    report: Report | None
+    comparisons: list[Comparison] = []

@@ -12,7 +12,6 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
 
-from callisto_dagster.api import Callisto
 from callisto_dagster.model.errors import CallistoError, ConfigError, InputError
 from callisto_dagster.server.access import Access, Tokens
 from callisto_dagster.server.ask import ask_router
@@ -20,12 +19,12 @@ from callisto_dagster.server.cypher import cypher_router
 from callisto_dagster.server.events import event_routes
 from callisto_dagster.server.explorer import explorer_routes
 from callisto_dagster.server.intake import Intake
-from callisto_dagster.server.openapi import openapi_document
-from callisto_dagster.server.reading import read_router
+from callisto_dagster.server.questions import openapi_document, question_router
 from callisto_dagster.server.rpc.service import rpc_route
 from callisto_dagster.server.slack import slack_route
 from callisto_dagster.server.views import view_router
 from callisto_dagster.server.webhook import webhook_route
+from callisto_dagster.services.questions.context import ContextCache
 from callisto_dagster.services.workspace import Workspace
 from callisto_dagster.store.spool import Spool
 
@@ -43,12 +42,12 @@ def build_app(workspace: Workspace, tokens: Tokens) -> FastAPI:
         redoc_url=None,
     )
     app.add_middleware(Access, tokens=tokens)
-    callisto = Callisto(workspace)
-    app.include_router(read_router(callisto, workspace.config))
-    app.include_router(view_router(workspace, callisto))
+    contexts = ContextCache(workspace, remote=True)
+    app.include_router(question_router(contexts))
+    app.include_router(view_router(contexts))
     app.routes.extend(explorer_routes())
     app.include_router(cypher_router(workspace))
-    app.include_router(ask_router(workspace))
+    app.include_router(ask_router(contexts))
     app.openapi = cache(lambda: openapi_document(app))  # type: ignore[method-assign]
 
     @app.get("/healthz", summary="Answers 200 when the server is ready")

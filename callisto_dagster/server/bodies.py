@@ -1,7 +1,9 @@
 """Request bodies, refused as soon as they pass the size limit, before or after decompression."""
 
 import zlib
+from typing import TypeVar
 
+import msgspec
 from connectrpc.compression.gzip import GzipCompression
 from connectrpc.errors import ConnectError
 from starlette.concurrency import run_in_threadpool
@@ -9,6 +11,8 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 
 MAX_BODY_BYTES = 64_000_000
+
+Body = TypeVar("Body")
 
 
 async def read_body(request: Request, limit: int = MAX_BODY_BYTES) -> bytes:
@@ -31,6 +35,13 @@ async def read_body(request: Request, limit: int = MAX_BODY_BYTES) -> bytes:
         raise _too_large(limit) from None
     except (zlib.error, EOFError):
         raise HTTPException(400, "The body is not whole gzip data, though its header says so.") from None
+
+
+async def read_json(request: Request, kind: type[Body], limit: int, example: str) -> Body:
+    try:
+        return msgspec.json.decode(await read_body(request, limit), type=kind)
+    except (ValueError, RecursionError) as error:
+        raise HTTPException(400, f"{error}. Send {example}.") from None
 
 
 def _too_large(limit: int) -> HTTPException:

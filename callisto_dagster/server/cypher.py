@@ -8,8 +8,7 @@ from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import Response
 
-from callisto_dagster.model.errors import InputError
-from callisto_dagster.server.bodies import read_body
+from callisto_dagster.server.bodies import read_json
 from callisto_dagster.services.questions.cypher import cypher
 from callisto_dagster.services.workspace import Workspace
 
@@ -27,10 +26,7 @@ def cypher_router(workspace: Workspace) -> APIRouter:
 
     @router.post("/api/v1/cypher", summary='Runs a reading Cypher query, sent as {"query": "..."}')
     async def run(request: Request) -> Response:
-        try:
-            asked = msgspec.json.decode(await read_body(request, _MAX_BYTES), type=CypherRequest)
-        except (ValueError, RecursionError) as error:
-            raise InputError(str(error), next_step='Send {"query": "MATCH ..."}.') from None
+        asked = await read_json(request, CypherRequest, _MAX_BYTES, '{"query": "MATCH ..."}')
         async with turns:
             result = await run_in_threadpool(cypher, workspace, asked.query)
         return Response(msgspec.json.encode(result), media_type="application/json")

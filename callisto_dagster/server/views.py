@@ -1,27 +1,23 @@
 """What the explorer reads besides the read API. These routes are its own, and may change with it."""
 
-from collections.abc import Callable, Iterable
 from typing import Annotated, Any
 
 import polars as pl
-from fastapi import APIRouter
-from msgspec import Meta
+from fastapi import APIRouter, Query
+from starlette.responses import Response
 
-from callisto_dagster.api import Callisto
-from callisto_dagster.model.answers import Tagged
 from callisto_dagster.model.graph import Graph
 from callisto_dagster.model.stored_reports import StoredReport
-from callisto_dagster.render.blocks import answers
-from callisto_dagster.render.blocks.document import Block, Picture
+from callisto_dagster.render.blocks.document import Picture
 from callisto_dagster.render.blocks.report_blocks import DisplayLimits, ReportBlocks
 from callisto_dagster.render.formats.document_json import blocks_json
 from callisto_dagster.render.pictures.report_graph import report_drawing
-from callisto_dagster.server.reading import endpoint
-from callisto_dagster.services.catalog import open_catalog
+from callisto_dagster.server.questions import QUESTIONS, Presenter, endpoint, json_response
+from callisto_dagster.services.questions.context import ContextCache, QueryContext
 from callisto_dagster.services.questions.job_history import find_job
-from callisto_dagster.services.questions.overview import Listing, listing, neighbour_counts, overview
+from callisto_dagster.services.questions.overview import listing, neighbour_counts, overview
+from callisto_dagster.services.questions.question import Question
 from callisto_dagster.services.questions.runs import production_runs
-from callisto_dagster.services.workspace import Workspace
 
 # A page has far more room than a comment.
 _ROOM = DisplayLimits(lines=100, items=100, jobs=20, folded=5000)
@@ -29,53 +25,51 @@ _CHARTED_RUNS = 200
 _CHARTED = ("started_at", "version", "duration_ms", "rows_returned", "bytes_scanned", "credits")
 
 
-def view_router(workspace: Workspace, callisto: Callisto) -> APIRouter:
-    router, config = APIRouter(prefix="/views", include_in_schema=False), workspace.config
+def view_router(contexts: ContextCache) -> APIRouter:
+    router = APIRouter(prefix="/views", include_in_schema=False)
 
-    def estate() -> dict[str, object]:
-        return {"estate": overview(open_catalog(workspace)), "withhold_sql": config.server.withhold_sql}
+    @router.get("/estate")
+    def home() -> Response:
+        context = contexts.current()
+        found, withheld = overview(context.catalog), context.workspace.config.server.withhold_sql
+        return json_response({"estate": context.for_reader(found), "withhold_sql": withheld})
 
-    def datasets(
-        limit: Annotated[int, Meta(ge=1, le=1000)], namespace: Annotated[str | None, Meta()] = None
-    ) -> Listing:
-        return listing(open_catalog(workspace), namespace, limit)
+    @router.get("/datasets")
+    def datasets(limit: Annotated[int, Query(ge=1, le=1000)], namespace: str | None = None) -> Response:
+        context = contexts.current()
+        return json_response(context.for_reader(listing(context.catalog, namespace, limit)))
 
-    def runs(job: Annotated[str, Meta()]) -> list[dict[str, Any]]:
-        snapshot = workspace.store.snapshot()
-        found = find_job(snapshot, job)
-        counted = (
-            pl.col("job_namespace") == found.namespace,
-            pl.col("state") == "COMPLETE",
-            ~pl.col("cached"),
+    @router.get("/runs")
+    def runs(job: str) -> Response:
+        context = contexts.current()
+        found = find_job(context.snapshot, job)
+        counted = production_runs(context.catalog, [found]).filter(
+            ~pl.col("cached"), job_namespace=found.namespace, state="COMPLETE"
         )
-        latest = production_runs(open_catalog(workspace), [found]).filter(*counted).sort("started_at")
-        return latest.select(_CHARTED).tail(_CHARTED_RUNS).collect().to_dicts()
+        return json_response(
+            counted.sort("started_at").select(_CHARTED).tail(_CHARTED_RUNS).collect().to_dicts()
+        )
 
-    def with_neighbours(graph: Graph) -> dict[str, object]:
-        return {"graph": graph, "neighbours": neighbour_counts(open_catalog(workspace), graph.datasets)}
-
-    endpoints = {
-        "trace": endpoint(callisto.trace, config, with_neighbours),
-        "estate": endpoint(estate, config),
-        "datasets": endpoint(datasets, config),
-        "runs": endpoint(runs, config),
-        "why": endpoint(callisto.why, config, _worded(answers.root_cause_blocks)),
-        "freshness": endpoint(callisto.freshness, config, _worded(answers.freshness_blocks)),
-        "unused": endpoint(callisto.unused, config, _worded(answers.unused_blocks)),
-        "tagged": endpoint(callisto.tagged, config, _tagged),
-        "report": endpoint(callisto.report, config, _report),
+    presenters: dict[str, Presenter] = {
+        **dict.fromkeys(("why", "freshness", "unused"), _blocks),
+        "trace": _with_neighbours,
+        "tagged": lambda asked, answer, context: {
+            "blocks": _blocks(asked, answer, context),
+            "graph": answer.graph,
+        },
+        "report": lambda _, answer, __: _report(answer),
     }
-    for name, answer in endpoints.items():
-        router.get(f"/{name}")(answer)
+    for name, present in presenters.items():
+        router.get(f"/{name}")(endpoint(QUESTIONS[name], contexts, present))
     return router
 
 
-def _worded(as_blocks: Callable[[Any], Iterable[Block]]) -> Callable[[Any], object]:
-    return lambda answer: blocks_json(list(as_blocks(answer)))
+def _blocks(question: Question[Any], answer: Any, context: QueryContext) -> object:
+    return blocks_json(question.blocks(answer, context))
 
 
-def _tagged(answer: Tagged) -> dict[str, object]:
-    return {"blocks": blocks_json(list(answers.tagged_blocks(answer))), "graph": answer.graph}
+def _with_neighbours(_: Question[Any], graph: Graph, context: QueryContext) -> object:
+    return {"graph": graph, "neighbours": neighbour_counts(context.catalog, graph.datasets)}
 
 
 def _report(stored: StoredReport) -> dict[str, object]:

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from callisto_dagster.chat.context import QueryContext
+from callisto_dagster.services.questions.context import QueryContext
 from callisto_dagster.services.workspace import open_workspace
 
 
@@ -12,7 +12,7 @@ def demo(sample_reviewed):
 
 
 @pytest.fixture(scope="session")
-def desk(demo):
+def context(demo):
     return QueryContext(demo, remote=False)
 
 

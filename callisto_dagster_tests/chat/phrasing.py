@@ -17,13 +17,13 @@ def phrasings(name):
             yield line, expected
 
 
-def taken(desk, conversation):
+def taken(context, conversation):
     """Such as `trace raw.orders amount upstream`, or the status where no tool ran."""
     *earlier, question = conversation.split(" >> ")
-    reply = ask(desk, question, [Turn(one) for one in earlier])
+    reply = ask(context, question, [Turn(one) for one in earlier])
     return "; ".join(_call(call.tool) for call in reply.calls) or reply.status
 
 
 def _call(tool):
     arguments = msgspec.to_builtins(tool).items()
-    return " ".join([tool.called, *(key if value is True else str(value) for key, value in arguments)])
+    return " ".join([tool.tool_name(), *(key if value is True else str(value) for key, value in arguments)])

@@ -33,8 +33,8 @@ def is_right(case, call):
     return f".{'.'.join(words)}".endswith(f".{subject}")
 
 
-def test_most_are_answered_and_none_wrongly(desk):
-    calls = [(case, taken(desk, case["question"])) for case in CASES]
+def test_most_are_answered_and_none_wrongly(context):
+    calls = [(case, taken(context, case["question"])) for case in CASES]
     missed = {case["question"]: call for case, call in calls if not is_right(case, call)}
     assert len(CASES) - len(missed) >= 54, missed
     assert set(missed.values()) <= {"refused", "ambiguous"}, missed

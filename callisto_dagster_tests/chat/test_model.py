@@ -8,9 +8,9 @@ import pytest
 from msgspec.structs import replace
 
 from callisto_dagster.chat.ask import ask
-from callisto_dagster.chat.context import QueryContext
 from callisto_dagster.chat.reply import Turn
 from callisto_dagster.model.config.ask import Ask
+from callisto_dagster.services.questions.context import QueryContext
 from callisto_dagster_tests.doubles.language_model import LanguageModel
 from callisto_dagster_tests.doubles.loopback import json_server
 
@@ -34,11 +34,11 @@ def model(demo):
 
 
 @pytest.mark.parametrize("name", ["qwen3:8b", "anthropic:claude-test"])
-def test_it_calls_tools_and_their_output_is_shown(model, desk, name):
+def test_it_calls_tools_and_their_output_is_shown(model, context, name):
     summary = "1 model fails: `mart.revenue_daily`."
     reply = model.ask("could the money column go?", ("search", {"text": "amount"}), DROP, summary, model=name)
     assert reply.model == name and summary in reply.text
-    assert reply.blocks[1:] == ask(desk, PLAIN).blocks
+    assert reply.blocks[1:] == ask(context, PLAIN).blocks
     assert "mart.revenue_daily" in str(model.requests[-1]["messages"][-1])
 
 
@@ -64,8 +64,8 @@ def test_a_follow_up_carries_the_conversation(model):
         "See https://example.com",
     ],
 )
-def test_a_summary_that_the_tools_do_not_bear_out_is_left_out(model, desk, summary):
-    assert model.ask("could it go?", DROP, summary).blocks == ask(desk, PLAIN).blocks
+def test_a_summary_that_the_tools_do_not_bear_out_is_left_out(model, context, summary):
+    assert model.ask("could it go?", DROP, summary).blocks == ask(context, PLAIN).blocks
 
 
 def test_a_bad_call_is_explained_to_the_model(model):
@@ -88,9 +88,9 @@ def test_a_bad_call_is_explained_to_the_model(model):
         ([], {"api_key_env": "CALLISTO_NO_SUCH_KEY"}, "CALLISTO_NO_SUCH_KEY is not set"),
     ],
 )
-def test_when_it_fails_the_plain_answer_is_given(model, desk, script, settings, cause):
+def test_when_it_fails_the_plain_answer_is_given(model, context, script, settings, cause):
     reply = model.ask(PLAIN, *script, **settings)
-    assert reply.model is None and reply.blocks[:-1] == ask(desk, PLAIN).blocks
+    assert reply.model is None and reply.blocks[:-1] == ask(context, PLAIN).blocks
     assert cause in reply.blocks[-1].words[0]
 
 

@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from callisto_dagster.chat.ask import ask, examples
-from callisto_dagster.chat.context import QueryContext
 from callisto_dagster.chat.reply import Turn
 from callisto_dagster.model.config.server import Server
+from callisto_dagster.services.questions.context import QueryContext
 from callisto_dagster_tests.catalog.estates import Estate, run, table
 from callisto_dagster_tests.chat.phrasing import phrasings, taken
 from callisto_dagster_tests.server.running import serving
@@ -22,9 +22,9 @@ WORDS = sorted({word for question, _ in PHRASINGS for word in question.split()})
 
 
 @pytest.mark.parametrize(("question", "expected"), PHRASINGS)
-def test_phrasing(desk, in_demo, monkeypatch, question, expected):
+def test_phrasing(context, in_demo, monkeypatch, question, expected):
     monkeypatch.chdir(in_demo / "repo")
-    assert taken(desk, question) == expected
+    assert taken(context, question) == expected
 
 
 @pytest.mark.parametrize(
@@ -45,16 +45,16 @@ def test_phrasing(desk, in_demo, monkeypatch, question, expected):
         ("what if I drop stg_orders.discount", ["has no column `discount`"]),
     ],
 )
-def test_answer(desk, question, facts):
-    text = ask(desk, question).text
+def test_answer(context, question, facts):
+    text = ask(context, question).text
     assert [fact for fact in facts if fact not in text] == [], text
 
 
-def test_every_example_and_every_choice_can_be_asked(desk):
+def test_every_example_and_every_choice_can_be_asked(context):
     loose = ("what depends on orders?", "where does the amount column come from", "drop orders's amount?")
-    choices = [choice.question for question in loose for choice in ask(desk, question).choices]
+    choices = [choice.question for question in loose for choice in ask(context, question).choices]
     assert len(choices) == 8
-    assert [q for q in (*examples(desk), *choices) if ask(desk, q).status != "answered"] == []
+    assert [q for q in (*examples(context), *choices) if ask(context, q).status != "answered"] == []
 
 
 @settings(max_examples=60, derandomize=True, deadline=None, database=None)
@@ -65,8 +65,8 @@ def test_every_example_and_every_choice_can_be_asked(desk):
         max_size=2,
     )
 )
-def test_any_words_get_a_reply(desk, conversation):
-    assert ask(desk, conversation[-1], [Turn(one) for one in conversation[:-1]]).blocks
+def test_any_words_get_a_reply(context, conversation):
+    assert ask(context, conversation[-1], [Turn(one) for one in conversation[:-1]]).blocks
 
 
 def test_names_that_are_everyday_words(callisto, workspace):
@@ -103,8 +103,8 @@ def test_names_that_are_everyday_words(callisto, workspace):
         "what feeds `<b>Board</b> pack`": "trace <b>Board</b> pack upstream",
         "what is unused": "unused",
     }
-    desk = QueryContext(workspace, remote=False)
-    assert {question: taken(desk, question) for question in expected} == expected
+    context = QueryContext(workspace, remote=False)
+    assert {question: taken(context, question) for question in expected} == expected
 
 
 def test_an_empty_store_says_so(callisto):
@@ -118,7 +118,7 @@ def test_lines_of_input_are_a_conversation(callisto, in_demo, monkeypatch):
     assert "The owner of analytics.mart.revenue_daily: analytics." in callisto("ask").out
 
 
-def test_over_http(demo, desk):
+def test_over_http(demo, context):
     withholding = dataclasses.replace(demo, config=replace(demo.config, server=Server(withhold_sql=True)))
     with serving(withholding) as url:
 
@@ -126,9 +126,9 @@ def test_over_http(demo, desk):
             return requests.post(f"{url}/api/v1/ask", json=body, timeout=60)
 
         reply = post(question="who owns it", history=[{"question": "describe fx_rates", "answer": ""}]).json()
-        assert reply["text"] == ask(desk, "who owns fx_rates").text
+        assert reply["text"] == ask(context, "who owns fx_rates").text
         assert requests.get(f"{url}/api/v1/ask", timeout=60).json() == {
-            "examples": examples(desk),
+            "examples": examples(context),
             "model": None,
         }
         assert post(question="what do my uncommitted changes break").json()["status"] == "refused"

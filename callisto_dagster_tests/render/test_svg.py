@@ -10,8 +10,8 @@ from callisto_dagster.model.report import Edit, Hop, Impact, Report
 from callisto_dagster.render.pictures import svg_cards
 from callisto_dagster.render.pictures.svg import column_graph
 from callisto_dagster.render.pictures.svg_cards import CardLink
+from callisto_dagster.render.pictures.svg_graphs import report_svg
 from callisto_dagster.render.pictures.svg_layout import Box, Line, Port, arrange
-from callisto_dagster.render.pictures.svg_report import report_svg
 
 
 def node(name, column=None):

@@ -9,7 +9,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from callisto_dagster.model.names import Dataset, Node
 from callisto_dagster.model.report import Hop, Impact, Report
-from callisto_dagster.server.reading import QUESTIONS
+from callisto_dagster.server.questions import QUESTIONS
 from callisto_dagster_tests.events import dataset, event, write_lines
 from callisto_dagster_tests.server.readers import store_report, withholding
 from callisto_dagster_tests.server.running import serving

@@ -10,7 +10,7 @@ import requests
 from callisto_dagster.api import connect
 from callisto_dagster.model.names import Dataset
 from callisto_dagster.model.report import Edit, Report, Unanalysed
-from callisto_dagster.server.reading import QUESTIONS
+from callisto_dagster.server.questions import QUESTIONS
 from callisto_dagster.services.questions.withholding import for_readers
 from callisto_dagster_tests.server.readers import store_report, withholding
 from callisto_dagster_tests.server.running import serving

@@ -94,7 +94,7 @@ def test_one_run_long_after_all_others_makes_nothing_stale_or_unused(workspace, 
     load(workspace, "a.jsonl", history(TODAY - 200) + run("stray", ["db.s.x"], ["db.s.y"], day=TODAY - 1))
     catalog = Estate(callisto).catalog
     assert [job.name for job in catalog.jobs() if job.stale] == []
-    assert unused(catalog).since < NOW - timedelta(days=200)
+    assert unused(catalog, 30).since < NOW - timedelta(days=200)
 
 
 @pytest.mark.parametrize(

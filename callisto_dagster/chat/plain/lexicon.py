@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from weakref import WeakKeyDictionary
 
 import polars as pl
 
@@ -12,6 +13,7 @@ from callisto_dagster.identity.search import parts_of
 from callisto_dagster.model.names import Dataset, Job
 from callisto_dagster.model.tables.catalog import COLUMNS, TAGS
 from callisto_dagster.services.catalog import Catalog
+from callisto_dagster.services.questions.context import QueryContext
 
 # What people call each kind and platform, besides its own name.
 _ALSO_CALLED = {
@@ -130,6 +132,16 @@ class Lexicon:
     def _apart(self, word: str) -> list[str]:
         halves = (name_words(f"{word[:at]} {word[at:]}") for at in range(3, min(len(word), 40) - 2))
         return next((pair for pair in halves if self.loosely(pair) or self.columns(pair)), [word])
+
+
+_LEXICONS = WeakKeyDictionary[QueryContext, Lexicon]()
+
+
+def lexicon_of(context: QueryContext) -> Lexicon:
+    """Built on first use, and kept for as long as the context lives."""
+    if context not in _LEXICONS:
+        _LEXICONS[context] = Lexicon(context.catalog)
+    return _LEXICONS[context]
 
 
 def _kind_words(kind: str) -> str:

@@ -4,21 +4,24 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from callisto_dagster.chat import tools
-from callisto_dagster.chat.context import QueryContext
 from callisto_dagster.chat.plain.details import Details
 from callisto_dagster.chat.plain.directions import direction_of
 from callisto_dagster.chat.plain.intents import changed_name, is_order
-from callisto_dagster.chat.plain.lexicon import Subject
+from callisto_dagster.chat.plain.lexicon import Subject, lexicon_of
 from callisto_dagster.chat.plain.mentions import Firmness, Mention, datasets_of
 from callisto_dagster.chat.plain.outline import ABOUT_JOBS, CHANGES, DIRECTIONS, Intent
 from callisto_dagster.chat.plain.reading import ParsedQuestion, about_the_same, read
 from callisto_dagster.chat.plain.requests import about_estate, about_subject, name_of
 from callisto_dagster.chat.reply import Choice
+from callisto_dagster.chat.tools import Tool
 from callisto_dagster.model.errors import InputError
 from callisto_dagster.model.names import Dataset, Job
 from callisto_dagster.render.blocks.document import code
+from callisto_dagster.services.questions.context import QueryContext
+from callisto_dagster.services.questions.registry.changes import DescribePull
+from callisto_dagster.services.questions.registry.route import FindRoute
 from callisto_dagster.services.questions.reports import reviews
+from callisto_dagster.services.questions.trace import trace
 
 MOST_CHOICES = 10
 _MOST_SUBJECTS = 4
@@ -38,7 +41,7 @@ _ESTATE_NOUNS = re.compile(
 class ToolPlan:
     """Tools to run; with none, `said` explains. The last three are what a follow-up builds on."""
 
-    calls: Sequence[tools.Tool] = ()
+    calls: Sequence[Tool] = ()
     said: Sequence[str] = ()
     choices: Sequence[Choice] = ()
     intent: Intent | None = None
@@ -51,8 +54,8 @@ class _UndecidedError(Exception):
         self.said, self.choices = said, choices
 
 
-def plan(question: str, desk: QueryContext, earlier: ToolPlan) -> ToolPlan:
-    reading = read(question, desk.lexicon)
+def plan(question: str, context: QueryContext, earlier: ToolPlan) -> ToolPlan:
+    reading = read(question, lexicon_of(context))
     if not reading.mentions and not reading.strange and (earlier.subject or not reading.intent):
         follow_up = about_the_same(reading)
         refers = re.search(r"\b(?:it|its|this|that|them|these|those)\b", question.lower())
@@ -63,7 +66,7 @@ def plan(question: str, desk: QueryContext, earlier: ToolPlan) -> ToolPlan:
         )
         reading = replace(reading, intent=earlier.intent or Intent.show, details=details)
     try:
-        return _Planner(reading, desk, earlier).plan()
+        return _Planner(reading, context, earlier).plan()
     except InputError as error:
         return ToolPlan((), [sentence(error)], (), reading.intent, earlier.subject, reading.details)
     except _UndecidedError as undecided:
@@ -73,13 +76,14 @@ def plan(question: str, desk: QueryContext, earlier: ToolPlan) -> ToolPlan:
 
 
 class _Planner:
-    def __init__(self, reading: ParsedQuestion, desk: QueryContext, earlier: ToolPlan) -> None:
-        self._reading, self._desk, self._earlier = reading, desk, earlier
+    def __init__(self, reading: ParsedQuestion, context: QueryContext, earlier: ToolPlan) -> None:
+        self._reading, self._context, self._earlier = reading, context, earlier
+        self._lexicon = lexicon_of(context)
         self._said: list[str] = []
 
     def plan(self) -> ToolPlan:
         reading, intent = self._reading, self._reading.intent
-        if whole := about_estate(reading, self._desk):
+        if whole := about_estate(reading, self._context):
             return ToolPlan([whole], subject=self._earlier.subject)
         if intent in (Intent.unsupported, None) or is_order(reading.outline):
             raise self._refusal()
@@ -91,14 +95,16 @@ class _Planner:
             return route
         subjects = [self._resolve(mention) for mention in self._asked_about()] or self._implied()
         if not subjects:
-            return ToolPlan(about_subject(intent, None, reading.details, self._desk), intent=intent)
+            return ToolPlan(about_subject(intent, None, reading.details, self._context), intent=intent)
         if intent in CHANGES:
             self._check_change(subjects[0])
         if isinstance(subjects[0].of, Job) and _WRITES.search(reading.outline):
             intent = Intent.show
         if intent == Intent.compare and subjects[1:]:
             raise _UndecidedError("I compare two versions of one job, and not two jobs or tables.")
-        found = [tool for one in subjects for tool in about_subject(intent, one, reading.details, self._desk)]
+        found = [
+            tool for one in subjects for tool in about_subject(intent, one, reading.details, self._context)
+        ]
         return ToolPlan(found, self._said, (), intent, subjects[-1], reading.details)
 
     def _refusal(self) -> _UndecidedError:
@@ -111,7 +117,7 @@ class _Planner:
         unknown = (reading.text_of(one) for one in reading.mentions if not (one.subjects or one.columns))
         if name := next(unknown, None) or reading.unknown_name():
             # The catalog's own error names the nearest names.
-            tools.Trace(name.strip("`\"'"), depth=1).fetch(self._desk)
+            trace(self._context.catalog, name.strip("`\"'"), depth=1)
             raise _UndecidedError(_NOT_UNDERSTOOD)
 
     def _asked_about(self) -> list[Mention]:
@@ -142,7 +148,7 @@ class _Planner:
             )
         # "Why is my laptop slow?" has the right word, and is about something else.
         strange = [reading.tokens[at].text for at in reading.strange]
-        strange = [word for word in strange if word not in self._desk.lexicon.context_words]
+        strange = [word for word in strange if word not in self._lexicon.context_words]
         if strange and (reading.intent == Intent.regressions or not _ESTATE_NOUNS.search(reading.outline)):
             raise _UndecidedError(f"I know nothing called {code(strange[0])}.")
         return []
@@ -151,7 +157,7 @@ class _Planner:
         candidates, text = self._candidates(mention), code(self._reading.text_of(mention).strip("`"))
         if not candidates:
             raise _UndecidedError(f"I know nothing called {text}.")
-        names = [name_of(one, self._desk) for one in candidates[:MOST_CHOICES]]
+        names = [name_of(one, self._context) for one in candidates[:MOST_CHOICES]]
         if candidates[1:]:
             more = f" These are {MOST_CHOICES} of them." if candidates[MOST_CHOICES:] else ""
             choices = [Choice(name, self._reading.naming(mention, name)) for name in names]
@@ -159,13 +165,13 @@ class _Planner:
                 f"{text} fits {len(candidates):,} things. Which do you mean?{more}", choices
             )
         if (column := candidates[0].column) and isinstance(candidates[0].of, Dataset):
-            self._desk.catalog.find_column(candidates[0].of, column)
+            self._context.catalog.find_column(candidates[0].of, column)
         if mention.loose:
             self._said.append(f"Taking {text} to mean {code(names[0])}.")
         return candidates[0]
 
     def _candidates(self, mention: Mention) -> list[Subject]:
-        lexicon, earlier = self._desk.lexicon, self._earlier.subject
+        lexicon, earlier = self._lexicon, self._earlier.subject
         wholes, columns = list(mention.subjects), mention.columns
         if self._reading.intent in ABOUT_JOBS and (wholes or mention.partly):
             return self._one_of_each(wholes or list(mention.partly))
@@ -181,11 +187,11 @@ class _Planner:
 
     def _one_of_each(self, subjects: list[Subject]) -> list[Subject]:
         """A job and the table that it fills are one thing to choose."""
-        outputs = self._desk.lexicon.outputs
+        outputs = self._lexicon.outputs
         datasets = {one.of for one in subjects if isinstance(one.of, Dataset)}
         jobs = [one for one in subjects if isinstance(one.of, Job)]
         if self._reading.intent in ABOUT_JOBS and jobs:
-            written = set(datasets_of(jobs, self._desk.lexicon))
+            written = set(datasets_of(jobs, self._lexicon))
             return [one for one in subjects if one.of not in written]
         return [
             one
@@ -204,16 +210,16 @@ class _Planner:
         first, second = (self._resolve(mention) for mention in reading.mentions)
         if first == second:
             return None
-        names = [name_of(one, self._desk, as_dataset=True) for one in (first, second)]
+        names = [name_of(one, self._context, as_dataset=True) for one in (first, second)]
         before, _, after = reading.outline.rpartition("@")
         direction = direction_of(f"{before}that{after}")
         ways = {Intent.downstream: [names], Intent.upstream: [names[::-1]]}.get(
             direction or Intent.lineage, [names, names[::-1]]
         )
-        return ToolPlan([tools.FindRoute(*way) for way in ways], self._said, (), Intent.downstream, second)
+        return ToolPlan([FindRoute(*way) for way in ways], self._said, (), Intent.downstream, second)
 
     def _check_change(self, subject: Subject) -> None:
-        reading, name = self._reading, name_of(subject, self._desk, as_dataset=True)
+        reading, name = self._reading, name_of(subject, self._context, as_dataset=True)
         if reading.intent == Intent.retype and not subject.column:
             raise _UndecidedError(f"Which column of {code(name)} would change its type?")
         if reading.intent == Intent.retype and not reading.details.new_type:
@@ -228,9 +234,9 @@ class _Planner:
     def _pull_request(self) -> ToolPlan:
         details = self._reading.details if self._reading.details.pull else self._earlier.details
         if details.pull:
-            found = tools.PullRequest(details.pull, details.repository)
+            found = DescribePull(details.pull, details.repository)
             return ToolPlan([found], subject=self._earlier.subject, details=details)
-        pulls = reviews(self._desk.workspace, MOST_CHOICES).reports
+        pulls = reviews(self._context.workspace, MOST_CHOICES).reports
         if not pulls:
             raise _UndecidedError("No pull request has a stored report. `callisto impact --pr` makes one.")
         names = [f"{one.repository}#{one.number}" for one in pulls]
@@ -239,7 +245,7 @@ class _Planner:
             raise _UndecidedError("Which pull request do you mean?", choices)
         said = [f"Taking that to mean {code(names[0])}, the last one reviewed."]
         details = Details("", pulls[0].number, pulls[0].repository)
-        return ToolPlan([tools.PullRequest(pulls[0].number, pulls[0].repository)], said, details=details)
+        return ToolPlan([DescribePull(pulls[0].number, pulls[0].repository)], said, details=details)
 
 
 def sentence(error: InputError) -> str:

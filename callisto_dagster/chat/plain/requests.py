@@ -2,14 +2,14 @@
 
 import re
 
-from callisto_dagster.chat import tools
-from callisto_dagster.chat.context import QueryContext
 from callisto_dagster.chat.plain.details import Details
-from callisto_dagster.chat.plain.lexicon import Subject
+from callisto_dagster.chat.plain.lexicon import Subject, lexicon_of
 from callisto_dagster.chat.plain.outline import Intent
 from callisto_dagster.chat.plain.reading import ParsedQuestion
+from callisto_dagster.chat.tools import Tool
 from callisto_dagster.model.names import Job
-from callisto_dagster.services.questions.unused import DEFAULT_DAYS
+from callisto_dagster.services.questions.context import QueryContext
+from callisto_dagster.services.questions.registry import changes, datasets, jobs, owners
 
 _OWNED_BY = re.compile(
     r"^(?:what|which)\b.*?\b(?:does|do) (?:the )?(?:team )?(?P<first>\S+(?: \S+)??)(?: team)? "
@@ -32,74 +32,74 @@ _FLOWS = re.compile(
 _PERSONAL_TAGS = ("pii", "personal", "sensitiv", "gdpr", "privacy")
 
 
-def about_estate(reading: ParsedQuestion, desk: QueryContext) -> tools.Tool | None:
+def about_estate(reading: ParsedQuestion, context: QueryContext) -> Tool | None:
     """The questions whose subject is a tag, an owner or a search, and no dataset."""
-    question, known = reading.question.lower().strip(), desk.lexicon.tags
+    question, known = reading.question.lower().strip(), lexicon_of(context).tags
     if reading.intent == Intent.unsupported:
         return None
     if (found := _SEARCH.search(question)) and reading.intent in (None, Intent.show):
-        return tools.Search((found[1] or found[2]).strip("`'?"))
+        return datasets.Search((found[1] or found[2]).strip("`'?"))
     is_written = any(one.subjects and reading.tokens[one.first].is_name for one in reading.mentions)
     if (found := _OWNED_BY.search(question)) and reading.intent != Intent.unused and not is_written:
-        return tools.OwnedBy(found["first"] or found["second"])
+        return owners.OwnedBy(found["first"] or found["second"])
     spoken = [token.text for token in reading.tokens if token.text.partition("=")[0] in known]
     if reading.intent == Intent.tagged:
         personal = (tag for stem in _PERSONAL_TAGS for tag in sorted(known) if stem in tag)
-        return tools.FollowTag(spoken[0] if spoken else next(personal, "pii"))
+        return datasets.FollowTag(spoken[0] if spoken else next(personal, "pii"))
     if spoken and (_TAG.search(question) or (_FLOWS.search(question) and not reading.mentions)):
-        return tools.FollowTag(spoken[0])
+        return datasets.FollowTag(spoken[0])
     if (found := _TAG.search(question)) and not is_written:
-        return tools.FollowTag(found[1] or found[2])
+        return datasets.FollowTag(found[1] or found[2])
     return None
 
 
-def name_of(subject: Subject, desk: QueryContext, *, as_dataset: bool = False) -> str:
+def name_of(subject: Subject, context: QueryContext, *, as_dataset: bool = False) -> str:
     named = subject.of
-    if as_dataset and isinstance(named, Job) and len(outputs := desk.lexicon.outputs[named]) == 1:
+    if as_dataset and isinstance(named, Job) and len(outputs := lexicon_of(context).outputs[named]) == 1:
         named = outputs[0]
-    return desk.spell(named) + (f".{subject.column}" if subject.column else "")
+    return context.spell(named) + (f".{subject.column}" if subject.column else "")
 
 
 def about_subject(
-    intent: Intent, subject: Subject | None, details: Details, desk: QueryContext
-) -> list[tools.Tool]:
-    days = details.days or DEFAULT_DAYS
+    intent: Intent, subject: Subject | None, details: Details, context: QueryContext
+) -> list[Tool]:
+    days = details.days or datasets.DEFAULT_DAYS
     if subject is None or intent == Intent.coverage:
-        of_all: dict[Intent, tools.Tool] = {
-            Intent.regressions: tools.Regressions(),
-            Intent.unused: tools.FindUnused(days),
-            Intent.coverage: tools.Covered(),
-            Intent.pull_requests: tools.PullRequests(),
-            Intent.working_tree: tools.WorkingTree(),
+        of_all: dict[Intent, Tool] = {
+            Intent.regressions: jobs.ExplainCosts(),
+            Intent.unused: datasets.FindUnused(days),
+            Intent.coverage: datasets.CheckCoverage(),
+            Intent.pull_requests: changes.ListReports(),
+            Intent.working_tree: changes.WorkingTree(),
         }
         return [of_all[intent]]
-    name, column = name_of(Subject(subject.of), desk, as_dataset=True), subject.column
-    own_name, is_job, job = desk.spell(subject.of), isinstance(subject.of, Job), _job(subject, desk)
-    downstream, upstream = tools.Trace(name, column), tools.Trace(name, column, upstream=True)
+    name, column = name_of(Subject(subject.of), context, as_dataset=True), subject.column
+    own_name, is_job, job = context.spell(subject.of), isinstance(subject.of, Job), _job(subject, context)
+    downstream, upstream = datasets.Trace(name, column), datasets.Trace(name, column, upstream=True)
     before, after = (None, None, *sorted(details.versions))[-2:]
-    compare = tools.Compare(job, before, after, None if after else details.pull)
-    of_one: dict[Intent, list[tools.Tool]] = {
-        Intent.drop: [tools.WhatIf("drop", name, column)],
-        Intent.rename: [tools.WhatIf("rename", name, column, details.new_name)],
-        Intent.retype: [tools.WhatIf("retype", name, column, details.new_type)],
+    compare = jobs.Compare(job, before, after, None if after else details.pull)
+    of_one: dict[Intent, list[Tool]] = {
+        Intent.drop: [changes.WhatIf("drop", name, column)],
+        Intent.rename: [changes.WhatIf("rename", name, column, details.new_name)],
+        Intent.retype: [changes.WhatIf("retype", name, column, details.new_type)],
         Intent.downstream: [downstream],
         Intent.upstream: [upstream],
         Intent.lineage: [upstream, downstream],
-        Intent.why: [tools.Why(name, column)],
-        Intent.freshness: [tools.HowFresh(name)],
-        Intent.regressions: [compare if details.pull else tools.Regressions(job)],
+        Intent.why: [datasets.Why(name, column)],
+        Intent.freshness: [datasets.HowFresh(name)],
+        Intent.regressions: [compare if details.pull else jobs.ExplainCosts(job)],
         Intent.compare: [compare],
-        Intent.history: [tools.Versions(job)],
-        Intent.owner: [tools.Owner(own_name, is_job)],
-        Intent.unused: [downstream] if column else [tools.FindUnused(days, name), downstream],
-        Intent.show: [tools.Show(own_name, is_job)],
+        Intent.history: [jobs.ListVersions(job)],
+        Intent.owner: [owners.FindOwner(own_name, is_job)],
+        Intent.unused: [downstream] if column else [datasets.FindUnused(days, name), downstream],
+        Intent.show: [datasets.Show(own_name, is_job)],
     }
     return of_one[intent]
 
 
-def _job(subject: Subject, desk: QueryContext) -> str:
+def _job(subject: Subject, context: QueryContext) -> str:
     """A dataset stands for the one job that writes it."""
     if isinstance(subject.of, Job):
-        return desk.spell(subject.of)
-    writers = [row.job for row in desk.catalog.writers(subject.of) if row.kind == "job"]
-    return desk.spell(writers[0]) if len(writers) == 1 else subject.of.name
+        return context.spell(subject.of)
+    writers = [row.job for row in context.catalog.writers(subject.of) if row.kind == "job"]
+    return context.spell(writers[0]) if len(writers) == 1 else subject.of.name

@@ -21,14 +21,14 @@ def command(
 ) -> None:
     """Answer a question in words, such as "what breaks if I drop stg_orders.amount?"."""
     from callisto_dagster.chat.ask import ask
-    from callisto_dagster.chat.context import Desks
     from callisto_dagster.chat.reply import Turn
     from callisto_dagster.render.formats.document_text import document_text
+    from callisto_dagster.services.questions.context import ContextCache
     from callisto_dagster.services.workspace import open_workspace
 
-    desks, history = Desks(open_workspace(), remote=False), list[Turn]()
+    contexts, history = ContextCache(open_workspace(), remote=False), list[Turn]()
     for question in [" ".join(words)] if words else _lines():
-        reply = ask(desks.current(), question, history, use_model=model)
+        reply = ask(contexts.current(), question, history, use_model=model)
         if output == Format.json:
             report(reply.as_json(results=True), output, str)
         else:

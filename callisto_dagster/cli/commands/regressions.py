@@ -1,9 +1,14 @@
+"""Written by hand because it adds --charts, and a shorter default for text, to the question."""
+
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from callisto_dagster.cli.common import EXPLORE, Format, FormatOption, report, warn, workspace
+from callisto_dagster.cli.common import EXPLORE, Format, FormatOption, report_blocks, warn, workspace
+from callisto_dagster.render.blocks.jobs import regression_blocks
+from callisto_dagster.services.questions.context import QueryContext
+from callisto_dagster.services.questions.registry.jobs import ListRegressions, Regressions
 
 PANEL = EXPLORE
 
@@ -20,13 +25,13 @@ def command(
     output: FormatOption = Format.text,
 ) -> None:
     """Rank the lasting steps up in what jobs cost, each with the change or growth behind it."""
-    from callisto_dagster.render.formats.runtime import regressions_text
-    from callisto_dagster.services.derive.regressions import read_regressions, save_charts
+    from callisto_dagster.services.derive.regressions import save_charts
 
     with workspace() as opened:
-        found = read_regressions(opened.store.snapshot(), job)
+        found = ListRegressions(job).ask(QueryContext(opened, remote=False)).regressions
     shown = found[: (_SHOWN_AS_TEXT if limit is None and output == Format.text else limit or None)]
     if charts:
         save_charts(charts, shown)
         warn(f"Charts are in {charts}.")
-    report({"regressions": shown}, output, lambda _: regressions_text(shown, len(found)))
+    blocks = regression_blocks(shown, detailed=True, left_out=len(found) - len(shown))
+    report_blocks(Regressions(shown), output, blocks)

@@ -1,25 +1,34 @@
-"""The answers of `why`, `freshness`, `tagged` and `unused`, as blocks that every channel can draw."""
+"""The answers of `why`, `freshness`, `tagged` and `unused` as blocks."""
 
 from collections.abc import Iterator
 from datetime import datetime
 
-from callisto_dagster.model.answers import Exposure, Freshness, Landing, RootCause, RunSummary, Tagged, Unused
+from callisto_dagster.model.answers import (
+    Cost,
+    Exposure,
+    Freshness,
+    Landing,
+    RootCause,
+    RunSummary,
+    Tagged,
+    Unused,
+)
 from callisto_dagster.model.graph import GraphDataset
+from callisto_dagster.model.names import Dataset
 from callisto_dagster.model.units import count, duration, moment, plural, size, span
 from callisto_dagster.render.blocks.document import (
     Block,
     Bullets,
-    Grid,
     Paragraph,
     ShortNames,
     Strong,
     code,
+    grid,
+    lead,
     listed,
 )
 
-# More rows than this are in the JSON only.
-MOST_ROWS = 40
-
+_MOST_CONSUMERS = 40
 _EXPOSURES: dict[Exposure, str] = {
     "copied": "as it is",
     "transformed": "transformed, not hashed",
@@ -27,12 +36,6 @@ _EXPOSURES: dict[Exposure, str] = {
     "hashed": "hashed",
     "selects_rows": "only filters, joins or groups",
 }
-
-
-def grid(headers: list[str], rows: list[list[str]], worded: int | None = None) -> Iterator[Block]:
-    yield Grid(headers, [[[cell] for cell in row] for row in rows[:MOST_ROWS]], worded)
-    if len(rows) > MOST_ROWS:
-        yield Paragraph([f"And {len(rows) - MOST_ROWS:,} more, which the JSON lists."])
 
 
 def kind_in_words(kind: str) -> str:
@@ -49,12 +52,8 @@ def root_cause_blocks(answer: RootCause) -> Iterator[Block]:
     checked = f"{plural(answer.datasets_checked, 'dataset')} checked, as of {moment(answer.at)}."
     if answer.suspects:
         first = answer.suspects[0]
-        yield Paragraph(
-            [
-                Strong(f"Likeliest cause for {subject}, at {code(names.of(first.dataset))}:"),
-                f" {first.summary}.",
-            ]
-        )
+        opening = Strong(f"Likeliest cause for {subject}, at {code(names.of(first.dataset))}:")
+        yield Paragraph([opening, f" {first.summary}."])
         if first.error:
             yield Paragraph([f"Its error: {code(first.error.strip().partition(chr(10))[0][:300])}"])
         rows = [
@@ -63,7 +62,7 @@ def root_cause_blocks(answer: RootCause) -> Iterator[Block]:
         ]
         yield from grid(["Where", "What", "When", "Run"], rows)
     else:
-        yield Paragraph([Strong(f"Nothing that is reported upstream of {subject} stands out.")])
+        yield lead(f"Nothing that is reported upstream of {subject} stands out.")
     unseen = listed([code(names.of(one)) for one in answer.unseen], 6)
     yield Paragraph(
         [checked + (f" No run is reported for {unseen}, so the cause may lie there." if unseen else "")]
@@ -80,9 +79,9 @@ def freshness_blocks(answer: Freshness) -> Iterator[Block]:
     subject = code(names.of(answer.dataset))
     if answer.updated_at:
         late = " and is late" if answer.late else ""
-        yield Paragraph([Strong(f"{subject} was last updated at {moment(answer.updated_at)}{late}.")])
+        yield lead(f"{subject} was last updated at {moment(answer.updated_at)}{late}.")
     else:
-        yield Paragraph([Strong(f"No update of {subject} has been reported.")])
+        yield lead(f"No update of {subject} has been reported.")
     facts = []
     if answer.cadence_s:
         due = "was due" if answer.late else "is due"
@@ -129,12 +128,14 @@ def tagged_blocks(answer: Tagged) -> Iterator[Block]:
     datasets = plural(len({one.node.dataset for one in answer.reached}), "dataset")
     reach = f"reaches {datasets}" if answer.reached else "is read by nothing that is known"
     sources = listed([code(names.of_node(node)) for node in answer.sources], 4)
-    yield Paragraph([Strong(f"{code(answer.tag)} is on {sources}, and {reach}.")])
+    yield lead(f"{code(answer.tag)} is on {sources}, and {reach}.")
     most: dict[object, Exposure] = {}
     for place in sorted(answer.reached, key=lambda place: list(_EXPOSURES).index(place.exposure)):
         most.setdefault(place.node.dataset, place.exposure)
     if reached := [one for one in answer.consumers if one.dataset in most]:
-        yield Bullets([[f"{described(one)}: {_EXPOSURES[most[one.dataset]]}"] for one in reached[:MOST_ROWS]])
+        yield Bullets(
+            [[f"{described(one)}: {_EXPOSURES[most[one.dataset]]}"] for one in reached[:_MOST_CONSUMERS]]
+        )
     rows = [
         [
             code(names.of_node(place.node)) + kinds.get(place.node.dataset, ""),
@@ -144,53 +145,47 @@ def tagged_blocks(answer: Tagged) -> Iterator[Block]:
         ]
         for place in answer.reached
     ]
-    if rows:
-        yield from grid(["Reaches", "How", "From", "Evidence"], rows)
+    yield from grid(["Reaches", "How", "From", "Evidence"], rows)
 
 
-def unused_blocks(answer: Unused) -> Iterator[Block]:
+def unused_blocks(answer: Unused, only: Dataset | None = None) -> Iterator[Block]:
+    """`only` is the dataset that the answer was narrowed to."""
     if answer.since is None:
         yield Paragraph(["The store has no runs or queries yet, so nothing can be called unused."])
         return
     names = ShortNames([*(one.dataset for one in answer.tables), *(one.dataset for one in answer.columns)])
-    columns = plural(sum(len(one.columns) for one in answer.columns), "column")
-    found = f"{plural(len(answer.tables), 'table')} and {columns} of other tables"
-    yield Paragraph(
-        [
-            Strong(
-                f"No read of {found} was seen in {plural(answer.days, 'day')}, since {moment(answer.since)}."
-            )
-        ]
-    )
+    period = plural(answer.days, "day")
+    if only and answer.tables:
+        yield lead(f"{code(only.name)} is unused: no read of it was seen in {period}.")
+    elif only:
+        yield lead(f"{code(only.name)} is not among the unused tables of the last {period}.")
+    else:
+        columns = plural(sum(len(one.columns) for one in answer.columns), "column")
+        found = f"{plural(len(answer.tables), 'table')} and {columns} of other tables"
+        yield lead(f"No read of {found} was seen in {period}, since {moment(answer.since)}.")
     tables = [
-        [code(names.of(one.dataset)), _if_known(one.last_read_at, "never seen"), one.certainty]
-        + (
-            [
-                count(one.cost.runs),
-                duration(one.cost.duration_ms),
-                size(one.cost.bytes_scanned),
-                _credits(one.cost.credits),
-            ]
-            if one.cost
-            else [""] * 4
-        )
+        [
+            code(names.of(one.dataset)),
+            _if_known(one.last_read_at, "never seen"),
+            one.certainty,
+            *_cost(one.cost),
+        ]
         for one in answer.tables
     ]
-    if tables:
-        yield from grid(
-            ["Table", "Last read", "Certainty", "Runs", "Time", "Scanned", "Credits"], tables, worded=3
-        )
+    yield from grid(["Table", "Last read", "Certainty", "Runs", "Time", "Scanned", "Credits"], tables, 3)
     unread = [
         [code(names.of(one.dataset)), listed([code(name) for name in one.columns], 8), one.certainty]
         for one in answer.columns
     ]
-    if unread:
-        yield from grid(["Table in use", "Unread columns", "Certainty"], unread)
+    yield from grid(["Table in use", "Unread columns", "Certainty"], unread)
     if answer.sight:
         yield Bullets(
             [[f"{code(one.namespace)}, {one.certainty} certainty. {one.reason}"] for one in answer.sight]
         )
 
 
-def _credits(credits: float | None) -> str:
-    return count(None) if credits is None else f"{credits:,.2f}"
+def _cost(cost: Cost | None) -> list[str]:
+    if cost is None:
+        return [""] * 4
+    credits = count(None) if cost.credits is None else f"{cost.credits:,.2f}"
+    return [count(cost.runs), duration(cost.duration_ms), size(cost.bytes_scanned), credits]

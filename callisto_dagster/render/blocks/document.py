@@ -1,15 +1,21 @@
-"""A report as blocks of words, so that the comment and the terminal say the same.
+"""The blocks that answers and reports are made of, so that every format says the same.
 
-Strings hold names between backticks. Nothing in them is markup: each channel escapes them in its own way.
+Backticks in a string mark a name or code. Nothing else is markup: each format does its own escaping.
 """
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 from callisto_dagster.model.code_spans import code as code
 from callisto_dagster.model.names import Dataset, Node
 from callisto_dagster.model.spelling import split_name
+
+# A longer table is cut, and the JSON has the rest.
+_MOST_ROWS = 40
+
+Style = Literal["strong", "faint", "note", "good", "warning", "bad"]
 
 
 @dataclass(frozen=True)
@@ -25,11 +31,20 @@ class Strong:
 
 @dataclass(frozen=True)
 class Owner:
-    name: str
+    text: str
 
 
-Piece = str | Link | Strong | Owner
+@dataclass(frozen=True)
+class Styled:
+    """Text that a terminal prints verbatim, backticks included. Only a terminal shows the style."""
+
+    text: str
+    style: Style | None = None
+
+
+Piece = str | Link | Strong | Owner | Styled
 Words = Sequence[Piece]
+Cell = Piece | Words
 
 
 @dataclass(frozen=True)
@@ -40,6 +55,10 @@ class Paragraph:
 @dataclass(frozen=True)
 class Bullets:
     items: Sequence[Words]
+
+
+class Lines(Bullets):
+    """Lines that a terminal prints without bullets, such as a diff. Other formats show them as a list."""
 
 
 @dataclass(frozen=True)
@@ -60,10 +79,30 @@ class Fold:
 
 @dataclass(frozen=True)
 class Picture:
-    """The place of the graph, which each channel draws in its own way."""
+    """The place of the graph, which each format draws in its own way."""
 
 
 Block = Paragraph | Bullets | Grid | Fold | Picture
+
+
+def text_of(piece: Piece) -> str:
+    return piece if isinstance(piece, str) else piece.text
+
+
+def lead(sentence: str) -> Paragraph:
+    """The bold sentence that opens an answer."""
+    return Paragraph([Strong(sentence)])
+
+
+def grid(
+    headers: Sequence[str], rows: Sequence[Sequence[Cell]], worded: int | None = None, *, whole: bool = False
+) -> Iterator[Block]:
+    """A table, or nothing if there are no rows. It is cut to a readable length unless `whole` is set."""
+    shown = rows if whole else rows[:_MOST_ROWS]
+    if shown:
+        yield Grid(headers, [[[c] if isinstance(c, Piece) else c for c in row] for row in shown], worded)
+    if left_out := len(rows) - len(shown):
+        yield Paragraph([f"And {left_out:,} more, which the JSON lists."])
 
 
 def joined(parts: Iterable[Words], separator: str) -> list[Piece]:

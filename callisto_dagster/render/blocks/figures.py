@@ -21,13 +21,9 @@ def figure(metric: Metric, value: float | None) -> str:
     if metric in ("bytes_returned", "bytes_scanned"):
         return units.size(value)
     if metric == "credits" and value is not None:
-        return (
-            f"{value:,.1f}"
-            if value >= 10
-            else f"{value:.6f}".rstrip("0").rstrip(".")
-            if value < 0.01
-            else f"{value:.3g}"
-        )
+        if value < 0.01:
+            return f"{value:.6f}".rstrip("0").rstrip(".")
+        return f"{value:,.1f}" if value >= 10 else f"{value:.3g}"
     return units.count(value)
 
 
@@ -65,9 +61,14 @@ def headline(comparison: Comparison) -> str | None:
     return None
 
 
+def origin(of: VersionFigures | RegressionRow) -> str:
+    """Such as "commit 3f2a9c1, pull request 42". Empty if neither is known."""
+    commit = f"commit {of.commit[:7]}" if of.commit else ""
+    return ", ".join(filter(None, [commit, f"pull request {of.pull_request}" if of.pull_request else ""]))
+
+
 def cause_words(regression: RegressionRow) -> str:
-    commit = regression.commit and f"commit {regression.commit[:7]}"
-    pull = regression.pull_request and f"pull request {regression.pull_request}"
-    origin = ", ".join(str(part) for part in (commit, pull) if part)
-    reason = regression.reason.removesuffix(".") + (f" ({origin})." if origin else ".")
-    return f"{CAUSE_LABELS[regression.cause]}. {reason}"
+    source = origin(regression)
+    return (
+        f"{CAUSE_LABELS[regression.cause]}. {regression.reason.removesuffix('.')}{source and f' ({source})'}."
+    )

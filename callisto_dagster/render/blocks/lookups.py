@@ -1,11 +1,11 @@
-"""The answers of `search` and `show`, as blocks that every channel can draw."""
+"""The answers of `search` and `show` as blocks."""
 
 from collections.abc import Iterator, Sequence
 
 from callisto_dagster.model.answers import Matches, RunSummary, Shown, ShownDataset, ShownJob
 from callisto_dagster.model.units import count, duration, moment, plural, span
-from callisto_dagster.render.blocks.answers import described, grid, kind_in_words
-from callisto_dagster.render.blocks.document import Block, Bullets, Grid, Paragraph, Strong, code, listed
+from callisto_dagster.render.blocks.answers import described, kind_in_words
+from callisto_dagster.render.blocks.document import Block, Bullets, Paragraph, Strong, code, grid, listed
 
 _NAMED = 12
 
@@ -16,16 +16,16 @@ def matches_blocks(answer: Matches) -> Iterator[Block]:
         return
     if answer.matches[0].matched == "similar":
         yield Paragraph([f"Nothing matches {code(answer.text)}. These are spelled nearly so:"])
-    rows: list[list[list[str]]] = [
+    rows = [
         [
-            [code(one.name + (f".{one.column}" if one.column else ""))],
-            [kind_in_words(one.detail or "") if one.what == "dataset" else one.what],
-            [one.namespace],
-            [one.matched],
+            code(one.name + (f".{one.column}" if one.column else "")),
+            kind_in_words(one.detail or "") if one.what == "dataset" else one.what,
+            one.namespace,
+            one.matched,
         ]
         for one in answer.matches
     ]
-    yield Grid(["Name", "What", "Namespace", "Found by"], rows)
+    yield from grid(["Name", "What", "Namespace", "Found by"], rows, whole=True)
     if answer.total > len(rows):
         yield Paragraph([f"The best {len(rows):,} of {answer.total:,}."])
 
@@ -61,7 +61,7 @@ def _dataset(shown: ShownDataset) -> Iterator[Block]:
             [code(one.column), one.type or "", ", ".join(one.tags), one.description or ""]
             for one in shown.columns
         ]
-        yield Grid(["Column", "Type", "Tags", "Description"], [[[cell] for cell in row] for row in rows])
+        yield from grid(["Column", "Type", "Tags", "Description"], rows, whole=True)
     if not (facts.schema_closed or consumer):
         yield Paragraph(
             ["It may have more columns than these." if shown.columns else "Its columns are not known."]
@@ -71,12 +71,8 @@ def _dataset(shown: ShownDataset) -> Iterator[Block]:
 
 def _job(shown: ShownJob) -> Iterator[Block]:
     facts = shown.facts
-    yield Paragraph(
-        [
-            Strong(facts.name),
-            f": {facts.integration or ''} {facts.kind} in {facts.namespace}".replace("  ", " "),
-        ]
-    )
+    what = f": {facts.integration or ''} {facts.kind} in {facts.namespace}"
+    yield Paragraph([Strong(facts.name), what.replace("  ", " ")])
     if facts.description:
         yield Paragraph([facts.description])
     every = f", every {span(facts.cadence_s)}" if facts.cadence_s else ""
@@ -107,5 +103,4 @@ def _runs(runs: Sequence[RunSummary]) -> Iterator[Block]:
         ]
         for run in runs
     ]
-    if rows:
-        yield from grid(["Latest runs", "State", "Version", "Duration", "Rows"], rows, worded=3)
+    yield from grid(["Latest runs", "State", "Version", "Duration", "Rows"], rows, worded=3)

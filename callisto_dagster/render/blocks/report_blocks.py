@@ -32,6 +32,7 @@ from callisto_dagster.render.blocks.findings import (
     foremost,
     names_in,
 )
+from callisto_dagster.render.blocks.lineage import unmapped_blocks
 from callisto_dagster.render.blocks.report_runtime import runtime_blocks
 from callisto_dagster.render.pictures.report_graph import column_paths
 
@@ -80,7 +81,7 @@ class ReportBlocks:
             Picture(),
             *self._paths(room),
             *runtime_blocks(report.runtime, room.jobs, room.folded // 10),
-            *self._coverage(),
+            *unmapped_blocks(report.not_yet_mapped, _MOST_NAMES),
         ]
 
     def footer(self) -> list[str]:
@@ -91,13 +92,9 @@ class ReportBlocks:
             age = "no stored lineage, so only this repository was checked"
         else:
             age = f"lineage {units.span(report.lineage_age_seconds)} old"
-        return (
-            [commit, files, *self._dialects(), age]
-            if report.files
-            else [commit]
-            if report.head_commit
-            else []
-        )
+        if report.files:
+            return [commit, files, *self._dialects(), age]
+        return [commit] if report.head_commit else []
 
     def _dialects(self) -> list[str]:
         """Only those that nothing states, since a wrong one is the reader's to correct."""
@@ -195,10 +192,6 @@ class ReportBlocks:
         stops = [arrows[hop.evidence] + code(self._names.of_node(hop.node)) for hop in path]
         stops[0] = code(self._names.of_node(path[0].node))
         return stops if len(stops) <= 8 else [*stops[:4], f" → {len(stops) - 7} more", *stops[-3:]]
-
-    def _coverage(self) -> Iterator[Block]:
-        if unmapped := [code(namespace) for namespace in self._report.not_yet_mapped]:
-            yield Paragraph([f"Not yet mapped: {listed(unmapped, _MOST_NAMES)}"])
 
 
 def _effect(label: str) -> Piece:

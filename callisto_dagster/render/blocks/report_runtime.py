@@ -6,16 +6,8 @@ from callisto_dagster.model import units
 from callisto_dagster.model.names import Dataset, Job
 from callisto_dagster.model.runtime import METRIC_LABELS, Comparison, MetricChange
 from callisto_dagster.render.blocks import figures
-from callisto_dagster.render.blocks.document import (
-    Block,
-    Bullets,
-    Fold,
-    Grid,
-    Paragraph,
-    ShortNames,
-    Words,
-    code,
-)
+from callisto_dagster.render.blocks.document import Block, Bullets, Fold, Paragraph, ShortNames, code, grid
+from callisto_dagster.render.blocks.jobs import metric_cells
 
 _MOST_LINES = 12
 _MOST_NOTES = 5
@@ -48,9 +40,8 @@ def _baselines(waiting: Sequence[Comparison], most: int) -> Iterator[Block]:
         for found, known in zip(shown, medians, strict=True)
         if found.before
     ]
-    if rows:
-        headers = ["New version not run yet", "Baseline", *(METRIC_LABELS[metric] for metric in metrics)]
-        yield Grid(headers, [[[cell] for cell in row] for row in rows], worded=2)
+    headers = ["New version not run yet", "Baseline", *(METRIC_LABELS[metric] for metric in metrics)]
+    yield from grid(headers, rows, worded=2, whole=True)
     if hints := [[f"{job_name(found.job)}: {hint}"] for found in shown for hint in found.hints[:_MOST_NOTES]]:
         yield Bullets(hints)
     yield from _left_out(len(waiting) - len(shown))
@@ -79,24 +70,14 @@ def _comparison(comparison: Comparison) -> Iterator[Block]:
     if comparison.changes:
         sides = [figures.side_heading(side) for side in (comparison.before, comparison.after) if side]
         headers = [name, *sides, *(["Change"] if comparison.comparable else [])]
-        yield Grid(
-            headers, [_line(comparison, change) for change in comparison.changes[:_MOST_LINES]], worded=1
-        )
+        rows = [[_label(comparison, one), *metric_cells(comparison, one)] for one in comparison.changes]
+        yield from grid(headers, rows[:_MOST_LINES], worded=1)
     elif notes:
         notes[0] = f"{name}: {notes[0]}"
     if len(notes) > 1:
         yield Bullets([[note] for note in notes])
     elif notes:
         yield Paragraph(notes)
-
-
-def _line(comparison: Comparison, change: MetricChange) -> list[Words]:
-    sides = ((comparison.before, change.before), (comparison.after, change.after))
-    cells = [
-        figures.figure(change.metric, spread.median if spread else None) for side, spread in sides if side
-    ]
-    verdict = [figures.change_words(change)] if comparison.comparable else []
-    return [[cell] for cell in [_label(comparison, change), *cells, *verdict]]
 
 
 def _label(comparison: Comparison, change: MetricChange) -> str:

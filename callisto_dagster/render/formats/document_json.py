@@ -10,10 +10,10 @@ from callisto_dagster.render.blocks.document import (
     Fold,
     Grid,
     Link,
-    Owner,
     Paragraph,
     Strong,
     Words,
+    text_of,
 )
 
 Json = dict[str, Any]
@@ -40,7 +40,6 @@ def _block(block: Block) -> Json | None:
 
 def _spans(words: Words) -> Iterator[Json]:
     for piece in words:
-        text = piece if isinstance(piece, str) else piece.name if isinstance(piece, Owner) else piece.text
         strong, url = isinstance(piece, Strong), piece.url if isinstance(piece, Link) else None
-        for part, is_code in spans(text):
+        for part, is_code in spans(text_of(piece)):
             yield {"text": part, "code": is_code, "strong": strong, "url": url}

@@ -12,14 +12,26 @@ from callisto_dagster.render.blocks.document import (
     Bullets,
     Fold,
     Grid,
+    Lines,
     Owner,
     Paragraph,
     Piece,
     Strong,
+    Styled,
     Words,
+    text_of,
 )
 from callisto_dagster.render.blocks.findings import FAILS
 from callisto_dagster.render.formats.terminal import plain, table
+
+_STYLES = {
+    "strong": "bold",
+    "faint": "dim",
+    "note": "cyan",
+    "good": "green",
+    "warning": "yellow",
+    "bad": "red",
+}
 
 
 def document_text(blocks: Iterable[Block], picture: RenderableType | None = None) -> RenderableType:
@@ -31,6 +43,8 @@ def _blocks(blocks: Iterable[Block], picture: RenderableType | None) -> Iterator
     for block in blocks:
         if isinstance(block, Paragraph):
             yield _words(block.words)
+        elif isinstance(block, Lines):
+            yield Text("\n").join(map(_words, block.items))
         elif isinstance(block, Bullets):
             bullets = Table.grid(padding=(0, 1))
             bullets.add_column()
@@ -57,6 +71,8 @@ def _piece(piece: Piece) -> Text:
     if isinstance(piece, Strong):
         return plain(unmarked(piece.text), "bold red" if piece.text == FAILS else "bold")
     if isinstance(piece, Owner):
-        return plain(piece.name)
-    parts = spans(piece if isinstance(piece, str) else piece.text)
+        return plain(piece.text)
+    if isinstance(piece, Styled):
+        return plain(piece.text, _STYLES.get(piece.style or "", ""))
+    parts = spans(text_of(piece))
     return Text.assemble(*(plain(part, "cyan" if is_code else "") for part, is_code in parts))

@@ -17,6 +17,7 @@ from callisto_dagster.render.blocks.document import (
     Piece,
     Strong,
     Words,
+    text_of,
 )
 
 _LONGEST_TEXT = 600
@@ -110,6 +111,6 @@ class Markdown:
         if isinstance(piece, Strong):
             return f"**{text(piece.text)}**"
         if isinstance(piece, Owner):
-            mentioned = self.mention_owners and _HANDLE.fullmatch(piece.name)
-            return piece.name if mentioned else text(_ADDRESS.sub(r"\1", piece.name))
-        return text(piece)
+            mentioned = self.mention_owners and _HANDLE.fullmatch(piece.text)
+            return piece.text if mentioned else text(_ADDRESS.sub(r"\1", piece.text))
+        return text(text_of(piece))

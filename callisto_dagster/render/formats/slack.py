@@ -10,11 +10,11 @@ from callisto_dagster.render.blocks.document import (
     Bullets,
     Fold,
     Grid,
-    Owner,
     Paragraph,
-    Piece,
     Strong,
     Words,
+    lead,
+    text_of,
 )
 from callisto_dagster.render.formats.document_json import Json
 from callisto_dagster.render.formats.markdown import one_line
@@ -59,7 +59,7 @@ def _blocks(blocks: Sequence[Block]) -> Iterator[Json]:
 def _opened(blocks: Iterable[Block]) -> Iterator[Block]:
     for block in blocks:
         if isinstance(block, Fold):
-            yield Paragraph([Strong(block.title)])
+            yield lead(block.title)
             yield from _opened(block.blocks)
         else:
             yield block
@@ -99,7 +99,7 @@ def _row(headers: Sequence[str], row: Sequence[Words]) -> Words:
 
 
 def _line(words: Words) -> str:
-    marked = "".join(f"*{piece.text}*" if isinstance(piece, Strong) else _text(piece) for piece in words)
+    marked = "".join(f"*{piece.text}*" if isinstance(piece, Strong) else text_of(piece) for piece in words)
     # Slack has no way to escape a backtick.
     parts = ((part.replace("`", "'"), is_code) for part, is_code in spans(marked))
     marked = "".join(code(part) if is_code else part for part, is_code in parts)
@@ -108,11 +108,7 @@ def _line(words: Words) -> str:
 
 
 def _bare(words: Words) -> str:
-    return "".join(map(_text, words))
-
-
-def _text(piece: Piece) -> str:
-    return piece if isinstance(piece, str) else piece.name if isinstance(piece, Owner) else piece.text
+    return "".join(map(text_of, words))
 
 
 def _packed(lines: Iterable[str], longest: int) -> Iterator[str]:

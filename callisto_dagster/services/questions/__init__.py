@@ -1,1 +1,1 @@
-"""Questions about the estate, one module each. Every channel answers from these."""
+"""Read-only questions about the store. `registry/` declares them; the modules here compute the answers."""

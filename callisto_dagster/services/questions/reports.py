@@ -1,13 +1,18 @@
-"""The reports that pull requests have had."""
+"""The stored reports on pull requests."""
 
 import msgspec
 import polars as pl
 
+from callisto_dagster.identity.search import full_name
 from callisto_dagster.model.errors import InputError
-from callisto_dagster.model.stored_reports import Review, Reviews, StoredReport
+from callisto_dagster.model.names import Job
+from callisto_dagster.model.stored_reports import PullReport, Review, Reviews, StoredReport
 from callisto_dagster.model.tables.reports import IMPACT_REPORT, PULL_REQUESTS
+from callisto_dagster.model.tables.runtime import JOB_VERSIONS
+from callisto_dagster.services.questions.job_history import compare_job
 from callisto_dagster.services.review.reports import latest_report
 from callisto_dagster.services.workspace import Workspace
+from callisto_dagster.store.reader import Snapshot
 
 _PULL = ("repository", "number")
 
@@ -26,6 +31,30 @@ def stored_report(workspace: Workspace, repository: str, number: int) -> StoredR
         )
     found = _newest(workspace, pl.col("repository") == stored.row.repository, pl.col("number") == number)
     return StoredReport(_as_reviews(found)[0], stored.report)
+
+
+def pull_report(workspace: Workspace, snapshot: Snapshot, number: int, repository: str | None) -> PullReport:
+    """From the store alone: GitHub is not asked."""
+
+    def is_meant(name: str | None) -> bool:
+        return not (repository and name) or f"/{name}".lower().endswith(f"/{repository}".lower())
+
+    reviewed = workspace.store.scan(IMPACT_REPORT).filter(pl.col("number") == number).select("repository")
+    names = list(filter(is_meant, reviewed.unique().collect()["repository"]))
+    if names[1:]:
+        listed = ", ".join(f"`{name}#{number}`" for name in sorted(names))
+        raise InputError(
+            f"{len(names)} repositories have a pull request {number}", next_step=f"Name one of: {listed}."
+        )
+    if names and (stored := latest_report(workspace, names[0], number)):
+        return PullReport(repository=names[0], number=number, report=stored.report)
+    versions = snapshot.rows(JOB_VERSIONS, pl.col("pull_request") == number, pl.col("version").is_not_null())
+    jobs = sorted({Job(row.job_namespace, row.job_name) for row in versions if is_meant(row.repository)})
+    if not jobs:
+        next_step = f"`callisto impact --pr {repository or 'OWNER/REPO'}#{number}` reads it from GitHub."
+        raise InputError(f"the store has no report on pull request {number}", next_step=next_step)
+    comparisons = [compare_job(snapshot, full_name(job), pull_request=number) for job in jobs]
+    return PullReport(repository=repository, number=number, report=None, comparisons=comparisons)
 
 
 def _newest(workspace: Workspace, *where: pl.Expr) -> pl.DataFrame:

@@ -11,12 +11,11 @@ from callisto_dagster.model.errors import InputError
 from callisto_dagster.model.tables.catalog import COLUMNS, DATASETS, JOBS, TAGS
 from callisto_dagster.services.catalog import Catalog
 
-DEFAULT_LIMIT = 25
 _MOST_WORDS = 20
 _NAME = ("namespace", "name")
 
 
-def search(catalog: Catalog, text: str, limit: int = DEFAULT_LIMIT) -> Matches:
+def search(catalog: Catalog, text: str, limit: int = 0) -> Matches:
     """Every word must occur. When nothing holds them all, names that are spelled nearly so are given."""
     words = text.casefold().replace('"', " ").split()[:_MOST_WORDS]
     if not words:

@@ -17,13 +17,12 @@ from callisto_dagster.services.catalog import Catalog
 from callisto_dagster.services.questions.runs import production_runs
 from callisto_dagster.store.frames import to_rows
 
-DEFAULT_DAYS = 30
 _LONGEST_DAYS = 36_500
 # What appeared within this long of the store's first event is taken to have been there before.
 _FIRST_DAYS = timedelta(days=2)
 
 
-def unused(catalog: Catalog, days: int = DEFAULT_DAYS) -> Unused:
+def unused(catalog: Catalog, days: int) -> Unused:
     """The period ends at the store's newest event, so a store that is behind raises no false alarm."""
     now, datasets = catalog.now, catalog.datasets()
     if now is None:
