@@ -11,6 +11,7 @@ from callisto_dagster.chat.ask import ask
 from callisto_dagster.chat.reply import Turn
 from callisto_dagster.model.config.ask import Ask
 from callisto_dagster.services.questions.context import QueryContext
+from callisto_dagster.services.questions.registry import questions
 from callisto_dagster_tests.doubles.language_model import LanguageModel
 from callisto_dagster_tests.doubles.loopback import json_server
 
@@ -113,6 +114,7 @@ def test_a_remote_reader_is_not_offered_our_files(model):
     assert model.ask("hm", "Which table do you mean?", remote=True).status == "ambiguous"
     offered = {tool["function"]["name"] for tool in model.requests[0]["tools"]}
     assert "what_if" in offered and "working_tree_impact" not in offered
+    assert offered == {kind.tool_name() for kind in questions().values() if not kind.local}
 
 
 def test_without_the_extra_it_is_named(model, monkeypatch):

@@ -16,6 +16,7 @@ from callisto_dagster.services.workspace import open_workspace
 from callisto_dagster.store.store import FORMAT_VERSION
 from callisto_dagster_tests.doubles.git import Git
 from callisto_dagster_tests.faults.tables import contents, differences
+from callisto_dagster_tests.questions.examples import EXAMPLES, command_arguments
 
 TABLES = {table.name: table for table in snapshot_tables()}
 
@@ -90,19 +91,12 @@ def test_a_damaged_raw_table_is_never_deleted_and_is_read_again_once_moved_away(
 
 
 ARGUMENTS = {
+    **{name.replace("_", "-"): command_arguments(name) for name in EXAMPLES},
     "ask": ["what reads orders"],
-    "compare": ["load"],
     "cypher": ["match (n) return n"],
-    "freshness": ["orders"],
-    "history": ["load"],
     "impact": ["--repo", "repo", "--base", "main", "--head", "main"],
     "ingest": ["."],
-    "search": ["orders"],
     "serve": ["--port", "0"],
-    "show": ["orders"],
-    "tagged": ["pii"],
-    "trace": ["orders"],
-    "why": ["orders"],
 }
 WITHOUT_A_STORE = {"init", "demo", "sql-lineage"}
 

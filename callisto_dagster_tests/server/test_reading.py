@@ -12,6 +12,7 @@ from callisto_dagster.model.names import Dataset
 from callisto_dagster.model.report import Edit, Report, Unanalysed
 from callisto_dagster.server.questions import QUESTIONS
 from callisto_dagster.services.questions.withholding import for_readers
+from callisto_dagster_tests.questions.examples import EXAMPLES
 from callisto_dagster_tests.server.readers import store_report, withholding
 from callisto_dagster_tests.server.running import serving
 
@@ -52,7 +53,7 @@ def url(sample):
 
 
 def test_every_question_is_tested_and_documented():
-    assert set(QUESTIONS) == {*ASKED, "reports", "report"}
+    assert set(QUESTIONS) == EXAMPLES.keys() - {"working_tree_impact"} >= {*ASKED, "reports", "report"}
     page = (Path(__file__).parents[2] / "docs/api.md").read_text()
     assert re.findall(r"^\| `(\w+)` \|", page, re.MULTILINE) == list(QUESTIONS)
 
