@@ -16,9 +16,10 @@ from callisto_dagster.impact.explain.unread import (
     unread_readers,
 )
 from callisto_dagster.impact.propagate.catalog_reader import CatalogReader
-from callisto_dagster.impact.propagate.dependency_index import BASE, HEAD, DependencyIndex
+from callisto_dagster.impact.propagate.dependency_index import DependencyIndex
 from callisto_dagster.impact.propagate.names import Names
 from callisto_dagster.impact.propagate.walk import walk
+from callisto_dagster.impact.propagate.writer_index import BASE, HEAD, WriterIndex
 from callisto_dagster.impact.units.avro import AvroDatasets, review_avro
 from callisto_dagster.impact.units.definitions import Defined
 from callisto_dagster.impact.units.hypothetical import HypotheticalChange, HypotheticalEdit
@@ -102,7 +103,7 @@ def _plan(change: Change, setting: RepositoryContext) -> DependencyIndex:
     dialect = next((found.dialect for found in edited if found and found.kind != "avro"), "repository")
     names = Names(setting.estate, sides, setting.namespaces, dialect)
     files = {row.job: file for file, rows in setting.jobs.items() for row in rows}
-    return DependencyIndex(change, sides, names, setting.estate, files, setting.merged)
+    return DependencyIndex(change, WriterIndex(change, sides, names, setting.estate, setting.merged), files)
 
 
 def _report(

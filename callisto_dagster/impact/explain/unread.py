@@ -10,6 +10,7 @@ from callisto_dagster.impact.explain.lineage_paths import Finding
 from callisto_dagster.impact.propagate.dependency_index import DependencyIndex
 from callisto_dagster.impact.propagate.relation_diff import by_name, retyped
 from callisto_dagster.impact.propagate.walk import Propagation, TablePair
+from callisto_dagster.impact.propagate.writer_index import BASE, HEAD
 from callisto_dagster.impact.units.models import Model
 from callisto_dagster.impact.units.outlines import SCRIPT_KINDS
 from callisto_dagster.impact.units.unit import Output
@@ -116,13 +117,13 @@ def skipped_differences(found: Propagation, plan: DependencyIndex) -> Iterator[U
         pair = found.pairs.get(piece.table or "")
         return pair is None or not (pair.is_new or pair.delta.gone)
 
-    sides = [[piece for piece in _skipped(side, found, plan) if matters(piece)] for side in (0, 1)]
+    sides = [[piece for piece in _skipped(side, found, plan) if matters(piece)] for side in (BASE, HEAD)]
     return map(as_unanalysed, unmatched(*sides))
 
 
 def _skipped(side: int, found: Propagation, plan: DependencyIndex) -> Iterator[Skipped]:
-    outlines = plan.sides[side]
-    for definition in plan.differing_definitions(side):
+    outlines = plan.repository.sides[side]
+    for definition in plan.repository.differing_definitions(side):
         if definition.kind not in SCRIPT_KINDS:
             continue
         yield from (replace(one, file=definition.file) for one in outlines.rendering(definition).skipped)
@@ -141,7 +142,7 @@ def _skipped(side: int, found: Propagation, plan: DependencyIndex) -> Iterator[S
 
 def unread_readers(findings: dict[str, Finding], plan: DependencyIndex) -> Iterator[Unanalysed | Caution]:
     """Data code that we do not read: unanalysed if it may lose a column, a note if values change."""
-    head = plan.sides[1].codebase
+    head = plan.repository.sides[HEAD].codebase
     differing = {
         plan.names.name(table): finding
         for table, finding in findings.items()

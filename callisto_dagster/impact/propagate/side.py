@@ -4,8 +4,9 @@ from collections.abc import Iterator, Mapping
 
 from msgspec.structs import replace
 
-from callisto_dagster.impact.propagate.dependency_index import BASE, HEAD, DependencyIndex
+from callisto_dagster.impact.propagate.dependency_index import DependencyIndex
 from callisto_dagster.impact.propagate.relation_diff import RelationDiff, by_name, compare, without_dropped
+from callisto_dagster.impact.propagate.writer_index import BASE, HEAD
 from callisto_dagster.impact.units.definitions import LiveView
 from callisto_dagster.impact.units.models import Model
 from callisto_dagster.impact.units.unit import CREATING_KINDS, Output, State, Unit, blended, salted
@@ -112,7 +113,7 @@ def _followed_by(state: State, output: Output, relation: Relation, plan: Depende
         return State(relation, (output,) if creates or relation.gone else (*state.outputs, output))
     earlier = [found for found in state.outputs if found.unit.sequence is None]
     filled = any(found.reads or (creates and found.unit.differs) for found in earlier)
-    if filled and output.kinds and relation.gone and not plan.is_added(unit):
+    if filled and output.kinds and relation.gone and not plan.repository.is_added(unit):
         # A job that drops its staging table when it is done takes nothing from that table's other readers.
         relation = state.relation
     elif filled and output.kinds and not relation.gone:
@@ -168,7 +169,7 @@ class _SideLookup:
             if not (found := by_name(relation).get(column)) or not relation.open:
                 return False
             if not self._side._writers_of(table):
-                return table in self._side._plan.documented
+                return table in self._side._plan.repository.documented
             starred = {(part.table, column) for part in relation.rest}
             table = next((s.table for s in found.sources if (s.table, s.column) in starred), table)
         return False

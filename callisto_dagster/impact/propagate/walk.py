@@ -108,18 +108,18 @@ def walk(plan: DependencyIndex) -> Propagation:
     """Goes again while it wakes jobs of the catalog, or while a difference still spreads round a cycle."""
     start = list(dict.fromkeys(table for _, unit in plan.edited for table in unit.writes))
     for table in start:
-        plan.wake_writers(table)
+        plan.jobs.activate_writers(table)
     loops: dict[str, RelationDiff] = {}
     while True:
         base = Side(plan)
         found = Propagation(base, Side(plan, base, loops))
         _spread(found, plan, start)
-        woke = plan.wake(found.children)
+        activated = plan.jobs.activate_downstream(found.children)
         wider = {
             table: _joined(loops.get(table, RelationDiff()), found.pairs[table].delta)
             for table in found.head.looped & found.children.keys()
         }
-        if not woke and all(loops.get(table, RelationDiff()) == delta for table, delta in wider.items()):
+        if not activated and all(loops.get(table, RelationDiff()) == delta for table, delta in wider.items()):
             return found
         loops = loops | wider
 

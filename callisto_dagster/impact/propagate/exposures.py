@@ -1,0 +1,52 @@
+"""Makes a unit of each dbt exposure that reads a table which the change reaches."""
+
+from collections import defaultdict
+from collections.abc import Callable
+
+from callisto_dagster.impact.propagate.catalog_reader import CatalogReader
+from callisto_dagster.impact.propagate.names import Names
+from callisto_dagster.impact.units.jobs import Exposed
+from callisto_dagster.impact.units.unit import Unit
+from callisto_dagster.model.code import Definition, Exposure
+from callisto_dagster.model.names import Dataset
+from callisto_dagster.model.spelling import last_part
+from callisto_dagster.readers.reader import Change
+
+
+class Exposures:
+    def __init__(
+        self, change: Change, names: Names, estate: CatalogReader, is_new: Callable[[str], bool]
+    ) -> None:
+        self._names, self._estate, self._is_new = names, estate, is_new
+        self.declared_names = {one.name for side in (change.base, change.head) for one in side.exposures}
+        self._units: dict[str, Exposed] = {}
+        self._by_input: dict[str, list[Exposure]] = defaultdict(list)
+        for exposure in change.head.exposures:
+            for word in set(map(last_part, exposure.depends_on)):
+                self._by_input[word].append(exposure)
+
+    def writers(self, table: str) -> list[Unit]:
+        """An exposure is reported as a dataset of its own, which its unit writes."""
+        return [self._units[table]] if table in self._units else []
+
+    def readers(self, table: str) -> list[Unit]:
+        spellings = map(last_part, self._names.spellings(table))
+        units = (self._unit(found) for word in spellings for found in self._by_input.get(word, ()))
+        return [unit for unit in units if table in unit.reads]
+
+    def _unit(self, exposure: Exposure) -> Exposed:
+        same = (d for d in self._estate.dataset_names.ending_in(exposure.name) if self._estate.consumer(d))
+        table = self._names.key(next(same, Dataset("dbt", exposure.name)))
+        if table not in self._units:
+            reader = Definition(
+                id=exposure.id,
+                kind="test",
+                name=exposure.name,
+                file=exposure.file,
+                fingerprint="",
+                dialect="",
+            )
+            reads = (self._names.read(name, reader) for name in exposure.depends_on)
+            # A model that the change adds has no earlier data for the exposure's figures to differ from.
+            self._units[table] = Exposed(exposure, table, tuple(t for t in reads if not self._is_new(t)))
+        return self._units[table]

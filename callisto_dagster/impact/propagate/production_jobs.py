@@ -1,0 +1,106 @@
+"""Decides which of the catalog's jobs take part in an analysis."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+
+from callisto_dagster.impact.propagate.exposures import Exposures
+from callisto_dagster.impact.propagate.writer_index import BASE, WriterIndex
+from callisto_dagster.impact.units.definitions import LiveView
+from callisto_dagster.impact.units.jobs import CatalogJob
+from callisto_dagster.impact.units.unit import Unit
+from callisto_dagster.model.names import Dataset, Job
+from callisto_dagster.model.tables.catalog import JobRow
+from callisto_dagster.model.traversal import reachable
+from callisto_dagster.readers.codebase import Codebase
+
+
+class ProductionJobs:
+    """A job is activated once the change reaches it. Until then its outputs keep their stored schema."""
+
+    def __init__(
+        self, base: Codebase, repository: WriterIndex, exposures: Exposures, job_files: Mapping[Job, str]
+    ) -> None:
+        self._base, self._repository, self._exposures = base, repository, exposures
+        self._names, self._estate, self._job_files = repository.names, repository.estate, job_files
+        self._unique_ids = {found.unique_id for found in base.definitions.values() if found.unique_id}
+        self._projects = set(map(_project, self._unique_ids))
+        self._jobs: dict[Job, CatalogJob | None] = {}
+        self._active: dict[str, list[CatalogJob]] = defaultdict(list)
+        self._visited: set[Dataset] = set()
+
+    def writers(self, table: str) -> list[Unit]:
+        """The active jobs that write the table."""
+        return [
+            job for job in self._active.get(table, ()) if table not in job.superseded or job.record_inputs
+        ]
+
+    def readers(self, table: str) -> list[Unit]:
+        """The jobs that read the table, active or not."""
+        known = self._names.known(table)
+        return list(filter(None, map(self._job, self._estate.readers(known) if known else ())))
+
+    def activate_writers(self, table: str) -> None:
+        known = self._names.known(table)
+        for job in filter(None, map(self._job, self._estate.writers(known) if known else ())):
+            self._activate(job)
+
+    def activate_downstream(self, tables: Iterable[str]) -> bool:
+        """Activates the jobs downstream of these tables. True if any of them was not yet active."""
+        activated: list[CatalogJob] = []
+
+        def outputs_of_readers(dataset: Dataset) -> Iterator[Dataset]:
+            for job in filter(None, map(self._job, self._estate.readers(dataset))):
+                if self._activate(job):
+                    activated.append(job)
+                    # The readers of a table that the repository builds wait until it turns out to differ.
+                    yield from (one for one in job.row.outputs if self._names.key(one) not in job.superseded)
+
+        starts = [one for one in map(self._names.known, tables) if one and one not in self._visited]
+        self._visited.update(reachable(starts, outputs_of_readers))
+        return bool(activated)
+
+    def _activate(self, job: CatalogJob) -> bool:
+        if job in self._active[job.writes[0]]:
+            return False
+        for table in job.writes:
+            self._active[table].append(job)
+        return True
+
+    def _job(self, row: JobRow) -> CatalogJob | None:
+        """None where the repository's own SQL says all that there is to say."""
+        if row.job not in self._jobs:
+            job = CatalogJob(row, self._estate, self._names)
+            whole = self._is_ours(row)
+            job.superseded = {table for table in job.writes if whole or self._supersedes(job, table)}
+            needed = job.record_inputs or len(job.superseded) < len(job.writes)
+            self._jobs[row.job] = job if needed and not (row.kind == "test" and row.dialect is None) else None
+        return self._jobs[row.job]
+
+    def _is_ours(self, row: JobRow) -> bool:
+        if row.unique_id in self._unique_ids:
+            return True
+        if row.kind == "test" and row.unique_id:
+            return _project(row.unique_id) in self._projects
+        file = self._job_files.get(row.job, "")
+        return file.lower().endswith(".sql") and file in self._base.files
+
+    def _supersedes(self, job: CatalogJob, table: str) -> bool:
+        if job.row.kind == "link":
+            return False
+        if job.row.kind == "consumer":
+            return (
+                job.row.dialect is None
+                and job.row.evidence is None
+                and job.name in self._exposures.declared_names
+            )
+        units = (*self._repository.writers(BASE, table), *self._exposures.writers(table))
+        writers = [u for u in units if not u.settled and (u.sequence is None or isinstance(u, LiveView))]
+        return any(
+            (unit.creates(table) and (unit.reads or not job.reads))
+            or not set(unit.reads).isdisjoint(job.reads)
+            for unit in writers
+        )
+
+
+def _project(unique_id: str) -> str:
+    return unique_id.partition(".")[2].partition(".")[0]

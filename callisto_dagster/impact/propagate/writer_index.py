@@ -1,0 +1,183 @@
+"""Finds the repository's units that write a table, on either side of a change."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import reduce
+
+from msgspec.structs import replace
+
+from callisto_dagster.impact.propagate.catalog_reader import CatalogReader, holds_records
+from callisto_dagster.impact.propagate.names import Names
+from callisto_dagster.impact.propagate.relation_diff import by_name, compare
+from callisto_dagster.impact.units.branches import render_alike
+from callisto_dagster.impact.units.definitions import Defined, ScriptUnit, Seed
+from callisto_dagster.impact.units.models import Model
+from callisto_dagster.impact.units.outlines import Outlines
+from callisto_dagster.impact.units.unit import Unit
+from callisto_dagster.model.code import Definition
+from callisto_dagster.readers.reader import Change
+from callisto_dagster.sql import Relation, declare
+
+BASE, HEAD = 0, 1
+_NOT_RUN = ("fingerprint", "owners", "columns", "skipped", "line")
+_CLASSES: dict[str, type[ScriptUnit | Model | Seed]] = {
+    "script": ScriptUnit,
+    "migration": ScriptUnit,
+    "model": Model,
+    "test": Model,
+    "seed": Seed,
+}
+
+
+class WriterIndex:
+    """Builds units on demand, so a definition that the change does not reach is never parsed."""
+
+    def __init__(
+        self, change: Change, sides: Sequence[Outlines], names: Names, estate: CatalogReader, merged: bool
+    ) -> None:
+        self._change, self.sides, self.names, self.estate, self._merged = change, sides, names, estate, merged
+        self._differing = {id for id in change.differing if not (self._outlives(id) or self._is_same(id))}
+        self._units: dict[tuple[int, str], list[Defined]] = {}
+        # Writers that no name leads to: tests, and scripts that can no longer be read.
+        self._ids_writing: dict[str, set[str]] = defaultdict(set)
+        self._stored: dict[str, Relation] = {}
+        # The tables whose columns are known only from what a source's YAML says of them.
+        self.documented: set[str] = set()
+        self.edited: list[tuple[int, Unit]] = [
+            (side, unit)
+            for id in sorted(self._differing)
+            for side in (BASE, HEAD)
+            for unit in self._defined(side, id)
+        ]
+
+    def differing_definitions(self, side: int) -> list[Definition]:
+        found = map(self.sides[side].codebase.definitions.get, sorted(self._differing))
+        return [definition for definition in found if definition]
+
+    def is_added(self, unit: Unit) -> bool:
+        """Whether only the head has it."""
+        id = unit.definition.id if isinstance(unit, Defined) else None
+        return unit.differs and id not in self._change.base.definitions
+
+    def writers(self, side: int, table: str) -> list[Unit]:
+        ids = {
+            found.id
+            for name in self.names.spellings(table)
+            for o in self.sides
+            for _, found in o.writers(name)
+        }
+        ids |= self._ids_writing.get(table, set())
+        units: list[Unit] = [
+            unit for id in sorted(ids) for unit in self._defined(side, id) if table in unit.writes
+        ]
+        if any(unit.settled for unit in units) and self._is_migrated(table, ids):
+            return [unit for unit in units if not unit.settled]
+        return units
+
+    def readers(self, table: str) -> list[Unit]:
+        """The head's units that may read the table."""
+        ids = dict.fromkeys(
+            definition.id
+            for name in self.names.spellings(table)
+            for definition in self.sides[HEAD].readers(name)
+        )
+        return [unit for id in ids for unit in self._defined(HEAD, id) if unit.may_read(table)]
+
+    def declared(self, table: str) -> Relation:
+        """The table's schema from the catalog, or else from a dbt source's YAML."""
+        if table not in self._stored:
+            self._stored[table] = self._declared(table)
+        return self._stored[table]
+
+    def sources(self, side: int, table: str) -> list[Definition]:
+        found = (source for name in self.names.spellings(table) for source in self.sides[side].sources(name))
+        return [source for source in found if self.names.read(source.target or "", source) == table]
+
+    def _outlives(self, id: str) -> bool:
+        """Whether a definition that the head lacks still stands: a migration, or one we cannot read."""
+        change = self._change
+        definition = change.base.definitions.get(id)
+        if definition is None or id in change.head.definitions:
+            return False
+        unread = {found.file for found in change.head.problems if found in change.unreadable}
+        hidden = definition.file in unread or (bool(unread) and definition.file not in change.files)
+        return hidden or definition.kind == "migration"
+
+    def _is_same(self, id: str) -> bool:
+        """Whether an edit, such as to a model's tags, leaves all that it runs as it was.
+
+        Telling so here spares binding everything upstream of it.
+        """
+        before, after = (side.codebase.definitions.get(id) for side in self.sides)
+        if not (before and after and after.kind in ("model", "test")):
+            return False
+        if replace(before, **{name: getattr(after, name) for name in _NOT_RUN}) != after:
+            return False
+        asked: list[str] = []
+        renderings = (
+            side.codebase.render(one, asked.append)
+            for side, one in zip(self.sides, (before, after), strict=True)
+        )
+        return render_alike(*renderings) and not asked
+
+    def _defined(self, side: int, id: str) -> list[Defined]:
+        differs = id in self._differing
+        if not differs:
+            side = HEAD if id in self._change.head.definitions else BASE
+        if (side, id) not in self._units:
+            definition = self.sides[side].codebase.definitions.get(id)
+            self._units[side, id] = self._make(side, definition, differs) if definition else []
+            for unit in self._units[side, id]:
+                for table in unit.writes:
+                    self._ids_writing[table].add(id)
+        return self._units[side, id]
+
+    def _make(self, side: int, definition: Definition, differs: bool) -> list[Defined]:
+        if definition.kind not in _CLASSES or self.sides[side].is_idle(definition):
+            return []
+        unit = _CLASSES[definition.kind](definition, self.sides[side], self.names, differs=differs)
+        if not isinstance(unit, ScriptUnit):
+            return [unit]
+        if differs and side == HEAD:
+            unit.keep_writing(
+                [table for former in self._defined(BASE, definition.id) for table in former.writes]
+            )
+        return [unit, *(unit.live_views() if unit.settled else ())]
+
+    def _is_migrated(self, table: str, ids: set[str]) -> bool:
+        """Whether the catalog's schema already shows what the base's migrations did to the table."""
+        rewritten = any(
+            unit.sequence is not None for id in ids & self._differing for unit in self._defined(BASE, id)
+        )
+        return not rewritten and not self.declared(table).open
+
+    def _declared(self, table: str) -> Relation:
+        known = self.names.known(table)
+        row = self.names.row(known) if known else None
+        if known and row and (columns := self.estate.columns(known)):
+            listed = [(c.column, c.type) for c in columns if holds_records(row) or not c.nested]
+            return self._before_merge(table, declare(table, listed, closed=row.schema_closed))
+        sources = self.sources(BASE, table) or self.sources(HEAD, table)
+        self.documented.add(table)
+        return declare(table, {c.name: c.type for source in sources for c in source.columns}, closed=False)
+
+    def _before_merge(self, table: str, stored: Relation) -> Relation:
+        new = (unit for _, unit in self.edited if self._merged and unit.sequence is not None)
+        for unit in sorted(new, key=lambda unit: unit.sequence or 0, reverse=True):
+            if isinstance(unit, ScriptUnit) and self.is_added(unit):
+                stored = reduce(_before_migration, unit.alterations(table), stored)
+        return stored
+
+
+def _before_migration(stored: Relation, altered: Relation) -> Relation:
+    """The stored table with a migration undone, if it shows all that the migration does to its columns.
+
+    `altered` is what the migration makes of a table whose columns are not known.
+    """
+    delta = compare(declare(altered.name, [], closed=False), altered)
+    present = by_name(stored).keys()
+    if not (altered.open and present >= set(delta.added) and present.isdisjoint(delta.removed)):
+        return stored
+    kept = (column for column in stored.columns if column.name not in delta.added)
+    restored = declare(stored.name, [(name, None) for name in delta.removed])
+    return replace(stored, columns=(*kept, *restored.columns))
