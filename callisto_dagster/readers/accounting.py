@@ -2,18 +2,22 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
 from callisto_dagster.model.code import Skipped, Unreadable
 from callisto_dagster.model.report import ChangedFile
-from callisto_dagster.model.tree import changed_paths
+from callisto_dagster.model.tree import Tree, changed_paths
 from callisto_dagster.readers.codebase import Codebase
+from callisto_dagster.readers.part import UnreadableError
 from callisto_dagster.readers.patterns import PathFilter
-from callisto_dagster.readers.prose import same_but_for_prose
 from callisto_dagster.readers.unread import kinds
 from callisto_dagster.readers.unread.edits import judge
+from callisto_dagster.readers.yaml_file import read_yaml
+
+_PROSE = frozenset({"description", "docs", "+docs", "persist_docs", "+persist_docs"})
 
 
 @dataclass
@@ -54,7 +58,7 @@ def account(
                 unread += [] if any(one.file == path for one in unread) else [found]
             elif path not in edited and not (path in is_taken and _gives_params(path, sides)):
                 rule = found
-        elif rule is None and path not in edited and same_but_for_prose(path, (base.tree, head.tree)):
+        elif rule is None and path not in edited and _only_descriptions_change(path, (base.tree, head.tree)):
             rule = "only descriptions change"
         result.files.append(ChangedFile(path, "ignored" if rule else "read", rule))
     result.files = with_unread(result.files, ((found.file, str(found)) for found in unread))
@@ -104,3 +108,34 @@ def _rule(path: str, sides: Sequence[Codebase], selection: PathFilter, is_run: b
 def _gives_params(path: str, sides: Sequence[Codebase]) -> bool:
     before, after = (side.programs.get(path) for side in sides)
     return before != after
+
+
+def _only_descriptions_change(path: str, trees: tuple[Tree, Tree]) -> bool:
+    if not path.endswith((".yml", ".yaml")):
+        return False
+    with suppress(UnreadableError):
+        before, after = (
+            _without_prose(read_yaml(tree, path) if path in tree.files else {}) for tree in trees
+        )
+        return before == after
+    return False
+
+
+def _without_prose(value: object, *, in_vars: bool = False) -> object:
+    """An entry that only describes a model or a column goes altogether."""
+    if isinstance(value, list):
+        return [_without_prose(item, in_vars=in_vars) for item in value]
+    if not isinstance(value, dict) or in_vars:
+        return value
+    kept = {}
+    for key, item in value.items():
+        if key in _PROSE or key == "version":
+            continue
+        inner = _without_prose(item, in_vars=key in ("vars", "meta", "packages"))
+        if key in ("models", "columns", "seeds", "snapshots", "macros", "arguments") and isinstance(
+            inner, list
+        ):
+            inner = [found for found in inner if not (isinstance(found, dict) and found.keys() == {"name"})]
+        if inner != []:
+            kept[key] = inner
+    return kept

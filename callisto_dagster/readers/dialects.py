@@ -7,6 +7,7 @@ from callisto_dagster.model.code import ChosenDialect, KnownFile, ReadOptions
 from callisto_dagster.model.tree import Tree
 from callisto_dagster.readers.part import skim
 from callisto_dagster.readers.patterns import nearness
+from callisto_dagster.sql import detect_dialect
 
 DEFAULT = ChosenDialect("snowflake", "default")
 _SAMPLE = 200
@@ -18,8 +19,6 @@ def shown_by(tree: Tree, paths: Sequence[str]) -> ChosenDialect | None:
 
 
 def _shown_in(texts: Iterable[str]) -> ChosenDialect | None:
-    from callisto_dagster.sql import detect_dialect  # late, so that the sandbox never loads sqlglot
-
     found = detect_dialect(texts)
     return ChosenDialect(found.dialect, "sql" if found.proved else "guess") if found else None
 

@@ -10,15 +10,16 @@ from callisto_dagster.impact.propagate.names import Names
 from callisto_dagster.impact.units.branches import with_branches
 from callisto_dagster.impact.units.definitions import Defined
 from callisto_dagster.impact.units.outlines import Outlines
-from callisto_dagster.impact.units.pivots import for_any_values
 from callisto_dagster.impact.units.scripts import Binding
 from callisto_dagster.impact.units.unit import Dependency, Fault, Output, Rendered, TableLookup, blended
 from callisto_dagster.model.code import DeclaredColumn, Definition, Rendering, Skipped, Unreadable, Variant
 from callisto_dagster.model.fingerprint import digest
 from callisto_dagster.model.spelling import last_part
 from callisto_dagster.readers.dbt.build_rules import contract_breaches
+from callisto_dagster.readers.part import WORD
+from callisto_dagster.readers.sandbox.messages import SAMPLE
 from callisto_dagster.readers.sql_text import without_layout
-from callisto_dagster.sql import Relation
+from callisto_dagster.sql import Relation, UnlistedColumns
 
 _OWN_KINDS = ("view", "ephemeral")
 _HOOKS = ("hook", "post_hook")
@@ -68,7 +69,7 @@ class Model(Defined):
     def _built(self, rendering: Rendering, view: TableLookup) -> Output:
         (table,) = self.writes
         if rendering.sample and (output := self._built(rendering.sample, view)).kinds:
-            return for_any_values(output, rendering, view, self._outlines.codebase.text(self.definition))
+            return _for_any_values(output, rendering, view, self._outlines.codebase.text(self.definition))
         if not rendering.variants:
             return self._unbuilt(table, view, rendering)
         full, *others = rendering.variants
@@ -219,3 +220,21 @@ def _after_hook(built: Relation, hooked: Relation) -> Relation:
     return replace(
         built, columns=tuple(columns), rows=blended(built, hooked).rows, keys=hooked.keys, rest=rest
     )
+
+
+def _for_any_values(sampled: Output, rendering: Rendering, view: TableLookup, template: str) -> Output:
+    """`sampled` was bound with made-up values, and is unanalysed where real ones could matter."""
+    deltas = [view.delta(table) for table in sampled.reads]
+    lost = {name.lower() for delta in deltas for name in delta.removed}
+    is_gone = any(delta.gone for delta in deltas)
+    faults = tuple(one for one in sampled.faults if is_gone or one.name.rpartition(".")[2].lower() in lost)
+    is_sure = bool(faults) or not (sampled.faults or lost & set(WORD.findall(template.lower())))
+    blind = sampled.blind if is_sure else rendering.unreadable
+    return changed(sampled, relation=_opened(sampled.relation), faults=faults, blind=blind)
+
+
+def _opened(relation: Relation) -> Relation:
+    made_up = [column.value for column in relation.columns if SAMPLE in column.name.lower()]
+    listed = tuple(column for column in relation.columns if SAMPLE not in column.name.lower())
+    rest = (UnlistedColumns(None, digest(*made_up)),) if made_up else ()
+    return replace(relation, columns=listed, rest=(*relation.rest, *rest))

@@ -1,11 +1,29 @@
 """What dbt does at build time that a model's SQL does not show."""
 
+import re
 from collections.abc import Sequence
 
 from callisto_dagster.model.code import Definition, Unreadable
-from callisto_dagster.readers.dbt.settings.column_types import LOOSELY_TYPED, are_distinct
 from callisto_dagster.sql import Column
 from callisto_dagster.sql.datatypes import read_type
+
+# dbt's aliases, and the names that every warehouse takes for one type.
+_SYNONYMS = {"string": "varchar", "text": "varchar", "charactervarying": "varchar", "integer": "int"}
+_SYNONYMS |= {"bool": "boolean", "numeric": "decimal", "number": "decimal", "doubleprecision": "double"}
+_ALL_INTEGERS = dict.fromkeys(("bigint", "smallint", "tinyint", "int64"), "int")
+_ADAPTER_SYNONYMS = {
+    "snowflake": _ALL_INTEGERS | {"number": "int", "numeric": "int", "decimal": "int", "double": "float"},
+    "bigquery": _ALL_INTEGERS | {"float64": "float"},
+}
+_KINDS = {
+    "integer": re.compile(r"(tiny|small|big)?int(eger|64)?"),
+    "decimal": re.compile(r"(decimal|numeric|number)(\(.*)?"),
+    "float": re.compile(r"float\d*|double( precision)?|real"),
+    "date": re.compile(r"date"),
+    "timestamp": re.compile(r"(timestamp|datetime).*"),
+}
+# These have no type of their own for true and false, or none for a date.
+_LOOSELY_TYPED = ("mysql", "tsql", "fabric", "oracle", "sqlite", "teradata", "ansi")
 
 
 def contract_breaches(definition: Definition, columns: Sequence[Column]) -> list[tuple[str, Unreadable]]:
@@ -44,9 +62,9 @@ def contract_breaches(definition: Definition, columns: Sequence[Column]) -> list
 
 def _cannot_be(column: Column, promised: str | None, dialect: str) -> bool:
     coarse, name = read_type(promised)
-    if "unknown" in (coarse, column.type) or dialect in LOOSELY_TYPED:
+    if "unknown" in (coarse, column.type) or dialect in _LOOSELY_TYPED:
         return False
-    return coarse != column.type or are_distinct(name or "", column.declared or "", dialect)
+    return coarse != column.type or _are_distinct(name or "", column.declared or "", dialect)
 
 
 def next_run_failure(
@@ -118,3 +136,22 @@ def _column_reasons(
 def _listed(names: Sequence[str], limit: int = 5) -> str:
     shown = ", ".join(f"`{name}`" for name in names[:limit]) or "none"
     return f"{shown} and {len(names) - limit} more" if len(names) > limit else shown
+
+
+def type_name(written: str | None, dialect: str) -> str:
+    """
+    >>> type_name("STRING", "postgres"), type_name("NUMBER(10, 2)", "snowflake")
+    ('varchar', 'int(10,2)')
+    """
+    name, bracket, size = "".join((written or "").lower().split()).partition("(")
+    return (_SYNONYMS | _ADAPTER_SYNONYMS.get(dialect, {})).get(name, name) + bracket + size
+
+
+def _are_distinct(one: str, other: str, dialect: str) -> bool:
+    """Whether two types are of different kinds, or are integers of widths that the adapter tells apart."""
+    kinds = {next((k for k, names in _KINDS.items() if names.fullmatch(name)), None) for name in (one, other)}
+    if dialect == "snowflake" and kinds == {"integer", "decimal"}:
+        return False
+    if kinds == {"integer"} and dialect in ("postgres", "redshift", "duckdb"):
+        return type_name(one, dialect) != type_name(other, dialect)
+    return len(kinds) == 2 and None not in kinds

@@ -20,32 +20,26 @@ from callisto_dagster.model.code import (
 )
 from callisto_dagster.model.fingerprint import repr_digest
 from callisto_dagster.model.spelling import column_name, split_name, table_part
+from callisto_dagster.readers.dbt.build_rules import type_name
 from callisto_dagster.readers.dbt.checks.generic_tests import ColumnCheck, GenericTests
-from callisto_dagster.readers.dbt.checks.named_columns import NamedColumns
-from callisto_dagster.readers.dbt.checks.package_settings import setting_checks
-from callisto_dagster.readers.dbt.checks.render import CheckRenderer
+from callisto_dagster.readers.dbt.checks.named_columns import NamedColumns, setting_checks
+from callisto_dagster.readers.dbt.checks.queries import CheckRenderer
 from callisto_dagster.readers.dbt.checks.semantic import semantic_checks
 from callisto_dagster.readers.dbt.checks.unit_tests import UnitTests
-from callisto_dagster.readers.dbt.project.earlier import Earlier
-from callisto_dagster.readers.dbt.project.graph import RefGraph
-from callisto_dagster.readers.dbt.project.link import Outlines
+from callisto_dagster.readers.dbt.project.graph import Outlines, RefGraph
 from callisto_dagster.readers.dbt.project.manifest import Manifests
 from callisto_dagster.readers.dbt.project.node import DbtNode
-from callisto_dagster.readers.dbt.project.package import PROJECT_FILE
+from callisto_dagster.readers.dbt.project.package import DEPENDENCY_FILES, PROJECT_FILE
 from callisto_dagster.readers.dbt.project.places import SettingLocations, is_enabled
-from callisto_dagster.readers.dbt.project.project import DEPENDENCY_FILES
-from callisto_dagster.readers.dbt.project.sides import SideFingerprints
+from callisto_dagster.readers.dbt.project.sides import SideValues
 from callisto_dagster.readers.dbt.seed import render_seed, seed_columns
-from callisto_dagster.readers.dbt.settings.column_types import type_name
 from callisto_dagster.readers.dbt.settings.file_settings import FileSettings
 from callisto_dagster.readers.dbt.settings.incremental import Batches
-from callisto_dagster.readers.dbt.settings.node_settings import skipped_settings
-from callisto_dagster.readers.dbt.settings.placement import placed_otherwise
+from callisto_dagster.readers.dbt.settings.node_settings import placed_otherwise, skipped_settings
 from callisto_dagster.readers.dbt.templates.render import Renderer
 from callisto_dagster.readers.dbt.templates.usage import literals
-from callisto_dagster.readers.dbt.validation.doc_blocks import refused_docs
 from callisto_dagster.readers.dbt.validation.duplicates import duplicates
-from callisto_dagster.readers.dbt.validation.malformed import malformed
+from callisto_dagster.readers.dbt.validation.malformed import malformed, refused_docs
 from callisto_dagster.readers.dbt.validation.rules import Refusal, Refusals
 from callisto_dagster.readers.owners import handle
 from callisto_dagster.readers.part import Item, Part, ready
@@ -63,30 +57,19 @@ _KINDS: dict[str, Kind] = {
 }
 
 
-def define(outlines: Outlines, manifests: Manifests, sides: SideFingerprints) -> list[Part]:
+def define(outlines: Outlines, manifests: Manifests, sides: SideValues) -> Iterator[Part]:
     names = Counter(project.name for project in outlines)
-    earlier = Earlier(sides)
-    return [
-        _Definer(
-            RefGraph(project, outlines),
-            manifests,
-            sides,
-            earlier,
-            project.root.root if names[project.name] > 1 else "",
-        ).part()
-        for project in outlines
-    ]
+    for project in outlines:
+        id_prefix = project.root.root if names[project.name] > 1 else ""
+        yield _Definer(RefGraph(project, outlines), manifests, sides, id_prefix).part()
 
 
 class _Definer:
-    def __init__(
-        self, graph: RefGraph, manifests: Manifests, sides: SideFingerprints, earlier: Earlier, id_prefix: str
-    ) -> None:
+    def __init__(self, graph: RefGraph, manifests: Manifests, sides: SideValues, id_prefix: str) -> None:
         self._graph = graph
         self._project = project = graph.project
         self._nodes = graph.nodes
         self._sides = sides
-        self._earlier = earlier
         self._id_prefix = id_prefix
         self._renderer = Renderer(project, graph.nodes, manifests, sides)
         self._dialect = project.dialect
@@ -143,7 +126,7 @@ class _Definer:
             rules.of_tests(tests),
             *(unit.refusals() for unit in self._unit_tests),
         )
-        return [one for one in found if self._earlier.lacked(self._refusal_id(one))]
+        return [one for one in found if self._sides.is_new(self._refusal_id(one))]
 
     def _refusal_id(self, refusal: Refusal) -> str:
         return (
@@ -231,7 +214,7 @@ class _Definer:
             skipped=(
                 *skipped_settings(node, target, self._places),
                 *self._retyped(node, definition, contract),
-                *placed_otherwise(self._project, node, definition.id, self._earlier, self._places),
+                *placed_otherwise(self._project, node, definition.id, self._sides, self._places),
             ),
         )
         if node.kind == "source":
@@ -262,7 +245,7 @@ class _Definer:
         """A contract's new type, under the same SQL, either fails the build or converts the column."""
         if contract is None:
             return ()
-        differs = self._earlier.differs
+        differs = self._sides.differs
         types = {column: type_name(column.type, self._dialect) for column in contract.columns}
         retyped = [c for c, name in types.items() if differs(f"type of {definition.id} {c.name}", name)]
         if differs(f"text of {definition.id}", node.text):

@@ -8,18 +8,19 @@ from msgspec.structs import replace
 from callisto_dagster.model.code import Definition, ReadOptions, Rendering, Skipped, Unreadable
 from callisto_dagster.model.tree import Tree
 from callisto_dagster.readers.dbt.definitions import define
-from callisto_dagster.readers.dbt.project.link import link
+from callisto_dagster.readers.dbt.project.graph import link
 from callisto_dagster.readers.dbt.project.manifest import Manifests
 from callisto_dagster.readers.dbt.project.outline import outline
-from callisto_dagster.readers.dbt.project.package import PROJECT_FILE, Package
-from callisto_dagster.readers.dbt.project.project import (
+from callisto_dagster.readers.dbt.project.package import (
     DEPENDENCY_FILES,
     LOCK_FILE,
-    DbtProject,
+    PROJECT_FILE,
     Dependencies,
+    Package,
     find_roots,
 )
-from callisto_dagster.readers.dbt.project.sides import SideFingerprints
+from callisto_dagster.readers.dbt.project.project import DbtProject
+from callisto_dagster.readers.dbt.project.sides import SideValues
 from callisto_dagster.readers.dbt.settings.leftovers import SELECTORS_FILE, leftovers
 from callisto_dagster.readers.dbt.templates.usage import literals
 from callisto_dagster.readers.dialects import Dialects
@@ -38,7 +39,7 @@ class _Projects(Part):
 
     tree: Tree | None = None
     projects: list[DbtProject] = field(default_factory=list)
-    sides: SideFingerprints = field(default_factory=SideFingerprints)
+    sides: SideValues | None = None
 
 
 class DbtReader:
@@ -74,7 +75,8 @@ class DbtReader:
         projects = self._projects(find_roots(tree, earlier.tree, self._options), earlier.projects)
         outlines = {project: outline(project) for project in projects}
         link(outlines)
-        parts = define(outlines, self._manifests, earlier.sides)
+        sides = SideValues(earlier.sides)
+        parts = list(define(outlines, self._manifests, sides))
 
         def skipped(path: str) -> Iterator[Skipped]:
             yield from (piece for part in parts if path in part.files for piece in part.skipped(path))
@@ -92,7 +94,7 @@ class DbtReader:
             why_ignored=lambda path: _why_ignored(projects, path),
             tree=tree,
             projects=projects,
-            sides=earlier.sides,
+            sides=sides,
         )
 
     def _projects(

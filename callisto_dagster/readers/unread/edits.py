@@ -11,7 +11,6 @@ from callisto_dagster.readers.scripts.python_code import Piece, python_logic
 from callisto_dagster.readers.sql_text import without_comments
 from callisto_dagster.readers.unread import kinds, signs
 from callisto_dagster.readers.unread.files import UnreadFiles
-from callisto_dagster.readers.unread.migrations import only_adds
 from callisto_dagster.readers.unread.settings import first_difference
 from callisto_dagster.readers.unread.signs import Sign
 
@@ -43,6 +42,28 @@ _SQL_FRAGMENT = re.compile(r"""["'`]\s*(?:AND|OR|WHERE|JOIN|LEFT JOIN|ORDER BY|G
 _MOST_COMPARED_LINES = 20_000
 
 Sides = tuple[UnreadFiles, UnreadFiles]
+_UNDO = re.compile(r"(?ms)^[ \t]*def (?:downgrade|down)\b.*?(?=^[ \t]*def |\Z)")
+_OPERATION = re.compile(
+    r"\b(?:\w*op|migrations)\.(\w+)\("
+    r"|^[ \t]*((?:add|create|remove|drop|rename|change)_\w+|execute|t\.(?:remove|rename|change)\w*)\b",
+    re.MULTILINE,
+)
+_ADDING = frozenset({
+    # Alembic
+    "create_table", "add_column", "create_index", "drop_index", "f", "batch_alter_table",
+    # Django
+    "CreateModel", "AddField", "AddIndex", "RemoveIndex", "RenameIndex", "AlterModelOptions",
+    "AlterModelManagers", "swappable_dependency",
+    # Rails
+    "add_index", "remove_index", "add_reference", "create_join_table",
+})  # fmt: skip
+_REQUIRED_COLUMN = re.compile(
+    r"add_column\((?:(?!op\.|server_default).)*nullable=False(?:(?!op\.|server_default).)*(?:op\.|\Z)"
+    r"|add_(?:column|reference) (?![^\n]*default)[^\n]*null: false",
+    re.DOTALL,
+)
+# An application's own calls on its models may rewrite any row.
+_OTHER_WORK = re.compile(r"\.(?:update|delete|destroy|save|execute|find_each|insert)\w*\b")
 
 
 def judge(
@@ -86,7 +107,7 @@ def _code_lines(path: str, text: str) -> list[str]:
 
 
 def _migration(path: str, before: str, after: str) -> Unreadable | str:
-    if not before and only_adds(after):
+    if not before and _only_adds(after):
         return "it is a migration that only adds tables, optional columns or indexes"
     if path.endswith(".py") and before and after and python_logic(before) == python_logic(after):
         return _NO_LOGIC
@@ -197,3 +218,10 @@ def _changed_lines(before: str, after: str) -> Iterator[tuple[int | None, int | 
         if kind != "equal":
             yield from ((None, at + 1) for at in range(start, end) if new[at])
             yield from ((at + 1, None) for at in range(old_start, old_end) if old[at])
+
+
+def _only_adds(text: str) -> bool:
+    forward = _UNDO.sub("", text)
+    operations = {one or other for one, other in _OPERATION.findall(forward)}
+    is_plain = not (_REQUIRED_COLUMN.search(forward) or _OTHER_WORK.search(forward))
+    return bool(operations) and operations <= _ADDING and is_plain

@@ -1,13 +1,21 @@
 """Small queries that stand for what dbt asks of a table's columns."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import lru_cache
 
-from callisto_dagster.model.code import DeclaredColumn
-from callisto_dagster.readers.sandbox.dbt_objects import DbtColumn
+from callisto_dagster.model.code import ColumnsOf, DeclaredColumn, Rendering, Variant
+from callisto_dagster.model.spelling import column_name
+from callisto_dagster.readers.dbt.checks.generic_tests import ColumnCheck
+from callisto_dagster.readers.dbt.project.project import DbtProject
+from callisto_dagster.readers.sandbox.dbt_objects import DbtColumn, relation_sql
+from callisto_dagster.readers.sandbox.messages import RenderResult
+from callisto_dagster.readers.sandbox.opaque import opaque_function
+from callisto_dagster.sql import bind, parse
 
 NAME = re.compile(r"""[^\W\d][\w$]*+|"[^"]+"|`[^`]+`""")
+# A column that goes missing inside the call of an unknown macro gives a failure that is only inferred.
+_GUESS = opaque_function("setting")
 
 
 def select(expressions: Iterable[str], table: str) -> str:
@@ -22,9 +30,47 @@ def quoted(spelled: str, dialect: str) -> str:
 @lru_cache(maxsize=4096)
 def is_sound(expression: str, dialect: str) -> bool:
     """Whether we can read an expression that a setting holds. One that we cannot proves no fault."""
-    from callisto_dagster.sql import bind, parse  # late, so that the sandbox never loads sqlglot
-
     if not expression.strip() or "{{" in expression or "{%" in expression:
         return False
     bound = bind(parse(select([expression], "t"), dialect), lambda _: None)
     return bool(bound.results) and not (bound.errors or bound.blind_spots)
+
+
+class CheckRenderer:
+    __slots__ = ("_check", "_guessed", "_project", "_run_template")
+
+    def __init__(
+        self, check: ColumnCheck, project: DbtProject, run_template: Callable[[ColumnsOf], RenderResult]
+    ) -> None:
+        self._check = check
+        self._project = project
+        self._run_template = run_template
+        self._guessed: tuple[str, ...] = ()
+
+    def __call__(self, columns_of: ColumnsOf) -> Rendering:
+        check, dialect = self._check, self._project.dialect
+        if check.template and not ((reply := self._run_template(columns_of)).failure or reply.opaque):
+            return Rendering((Variant("full", reply.text, (check.line,)),))
+        assert check.subject.relation
+        known = columns_of(check.subject.relation.spelled(dialect)) if check.names or check.guesses else None
+        columns = {column.name.strip('"').lower(): column.name for column in known or ()}
+        # The base is rendered first, so a word that was a column there is still asked for at the head.
+        guessed = (columns[word] for word in check.guesses if word in columns)
+        self._guessed = tuple(dict.fromkeys((*self._guessed, *guessed)))
+        names = (columns.get(name.lower()) or column_name(name, False, dialect) for name in check.names)
+        reads = [*self._readable(check.reads), *(quoted(name, dialect) for name in names)]
+        reads += [f"{_GUESS}({quoted(name, dialect)})" for name in self._guessed]
+        queries = [select(reads, relation_sql(check.subject.relation, dialect))]
+        if other := self._project.relations.get(check.other or ""):
+            queries.append(select(self._readable(check.other_reads), relation_sql(other, dialect)))
+        variant = Variant("full", ";\n".join(queries), (check.line,))
+        return Rendering((variant,), opaque=(_GUESS,) if self._guessed else ())
+
+    def _readable(self, expressions: tuple[str, ...]) -> list[str]:
+        """A plain name that does not parse is a reserved word."""
+        dialect = self._project.dialect
+        return [
+            text if is_sound(text, dialect) or not NAME.fullmatch(text) else quoted(text.lower(), dialect)
+            for text in expressions
+            if "{{" not in text
+        ]

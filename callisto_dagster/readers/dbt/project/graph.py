@@ -1,10 +1,16 @@
 """What the `ref` and `source` calls of one project lead to, as dbt sees it when it parses."""
 
+import re
+from collections import defaultdict
 from functools import cached_property
 
-from callisto_dagster.readers.dbt.project.link import Outlines, keys_of
+from callisto_dagster.model.spelling import split_name
 from callisto_dagster.readers.dbt.project.node import DbtNode
 from callisto_dagster.readers.dbt.project.project import DbtProject
+from callisto_dagster.readers.sandbox.messages import UNKNOWN_DATABASE, Name, ref_key, source_key
+
+_BARE = re.compile(r"[^\W\d][\w$]*")
+Outlines = dict[DbtProject, list[DbtNode]]
 
 
 class RefGraph:
@@ -38,8 +44,7 @@ class RefGraph:
 
     @cached_property
     def is_whole(self) -> bool:
-        project = self.project
-        return not project.lacking and not any(package.problems for package in project.packages.values())
+        return not (self.project.lacking or self.project.has_problems)
 
     @cached_property
     def has_all_macros(self) -> bool:
@@ -68,3 +73,113 @@ def called(key: str) -> str:
     """
     kind, *parts = key.split(":")
     return ".".join(parts) if kind == "source" else parts[1] + (f" v{parts[-1]}" if parts[-1] else "")
+
+
+def link(outlines: Outlines) -> None:
+    built = defaultdict(list)
+    for project, nodes in outlines.items():
+        for node in nodes:
+            if node.own_name and node.kind != "source":
+                project.names[node.unique_id] = node.own_name
+                node.relation = _as_the_catalog_knows(project, node, node.own_name)
+                built[str(node.own_name.identifier).lower()].append((project, node))
+    # `ref('other_project', 'model')` reaches the other projects of the tree.
+    shared = {
+        key: node
+        for project, nodes in outlines.items()
+        for node in nodes
+        for key in keys_of(node, [project.name])
+        if node.package is project.root and node.kind == "model"
+    }
+    for project, nodes in outlines.items():
+        by_key = shared | {key: node for node in nodes for key in keys_of(node, [None, node.package.name])}
+        for node in nodes:
+            if node.kind == "source" and node.own_name:
+                _tie_source(project, node, built.get(str(node.own_name.identifier).lower(), []), by_key)
+        project.relations = {key: node.relation for key, node in by_key.items() if node.relation}
+        project.switched = {key for key, node in by_key.items() if node.switch}
+        project.dangling = {
+            key for node in nodes if node.kind != "test" for key in node.keys if key not in by_key
+        }
+        project.keys = {node.unique_id: node.keys for node in nodes if not node.switch}
+
+
+def keys_of(node: DbtNode, packages: list[str | None]) -> list[str]:
+    """Each way in which a template can ask for the node."""
+    if node.kind == "source":
+        return [source_key(*node.fqn[-2:])]
+    versions = {node.version, None} if node.is_latest else {node.version}
+    return [
+        ref_key(node.name, package, version) for package in packages for version in versions if node.relation
+    ]
+
+
+def _as_the_catalog_knows(project: DbtProject, node: DbtNode, own: Name) -> Name:
+    """Production's name for the relation, but for any part that the change itself moves."""
+    options = project.options
+    known = options.known_models.get(node.unique_id) or (
+        node.kind != "snapshot" and options.known_files.get(node.file)
+    )
+    if not (known and known.target):
+        return own
+    before = project.earlier.names.get(node.unique_id, own) if project.earlier else own
+    theirs = [("", False), ("", False), *split_name(known.target)][-3:]
+    parts = [
+        (text, quoted or not _BARE.fullmatch(text) or project.dialect == "bigquery")
+        if now == then
+        else (now, on)
+        for (text, quoted), now, then, on in zip(theirs, _parts(own), _parts(before), own.quoted, strict=True)
+    ]
+    return Name(parts[0][0], parts[1][0], parts[2][0], (parts[0][1], parts[1][1], parts[2][1]))
+
+
+def _parts(name: Name) -> list[str]:
+    return [part or "" for part in (name.database, name.schema, name.identifier)]
+
+
+def _tie_source(
+    project: DbtProject,
+    source: DbtNode,
+    namesakes: list[tuple[DbtProject, DbtNode]],
+    by_key: dict[str, DbtNode],
+) -> None:
+    """A source that names a table built in this tree becomes that table."""
+    key = source_key(*source.fqn[-2:])
+    assert source.own_name
+    builders = [
+        node
+        for owner, node in namesakes
+        if _may_build(owner, node, source.own_name) and not (owner is project and _reads(node, key, by_key))
+    ]
+    memo = f"{key}:{source.own_name.spelled(project.dialect)}"
+    # The source goes on naming the table that it named at the base, even if its model has moved or gone.
+    tied = project.earlier.built_sources.get(memo) if project.earlier else None
+    if tied is None and len(builders) == 1:
+        tied = builders[0].relation
+    if tied:
+        source.relation = project.built_sources[memo] = tied
+
+
+def _may_build(project: DbtProject, node: DbtNode, source: Name) -> bool:
+    assert node.own_name
+    if node.materialization == "ephemeral":
+        return False
+    database, schema, _ = (part.lower() for part in _parts(source))
+    own_database, own_schema, _ = (part.lower() for part in _parts(node.own_name))
+    same_database = database == own_database or UNKNOWN_DATABASE in (database, own_database)
+    if project.target.is_production:
+        return same_database and schema == own_schema
+    # Our target is a developer's or a guess: only the model's own config says where production puts it.
+    custom = str(node.config.get("schema") or "").lower()
+    if custom and (schema == custom or schema.endswith(f"_{custom}")):
+        return same_database or not node.config.get("database")
+    return same_database and schema == own_schema
+
+
+def _reads(node: DbtNode, key: str, by_key: dict[str, DbtNode]) -> bool:
+    seen, pending = set(), list(node.keys)
+    while pending:
+        if (current := pending.pop()) not in seen:
+            seen.add(current)
+            pending += by_key[current].keys if current in by_key else ()
+    return key in seen

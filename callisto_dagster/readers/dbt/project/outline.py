@@ -1,22 +1,32 @@
 """Lists a project's resources with their config, refs and names, running as few templates as it can."""
 
+import re
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 
 from callisto_dagster.model.fingerprint import repr_digest
-from callisto_dagster.readers.dbt.project.naming import give_names
 from callisto_dagster.readers.dbt.project.node import PLACEMENT, DbtNode, resolve_config
 from callisto_dagster.readers.dbt.project.package import Package
 from callisto_dagster.readers.dbt.project.project import DbtProject, is_template, quoting
-from callisto_dagster.readers.dbt.project.switches import switch_of, switched_off, without_alternatives
 from callisto_dagster.readers.dbt.templates.blocks import blocks
 from callisto_dagster.readers.dbt.templates.usage import literals
 from callisto_dagster.readers.part import UnreadableError, read_text, skim
-from callisto_dagster.readers.sandbox.messages import Failure, Name
+from callisto_dagster.readers.sandbox.messages import Failure, Name, RenderResult
 from callisto_dagster.readers.yaml_file import Entry, entries, entry, listed
 
 _PYTHON_MODEL = Failure("it is a Python model, and Python is never run", "Check its readers by hand.")
 _PLACEMENT = (*PLACEMENT, "materialized")
+_SEPARATOR = "\x1f"
+_TEMPLATE = _SEPARATOR.join(
+    (
+        "{% for node in model.nodes %}{{ generate_database_name(node.config.database, node) }}",
+        "{{ generate_schema_name(node.config.schema, node) }}",
+        "{{ generate_alias_name(node.config.alias, node) }}",
+        "{% endfor %}",
+    )
+)
+_BATCH = 500
+_DISABLED = re.compile(r"""\benabled['"]?\s*[=:]\s*false\s*[,)}]""", re.IGNORECASE)
 
 
 def outline(project: DbtProject) -> list[DbtNode]:
@@ -27,11 +37,11 @@ def outline(project: DbtProject) -> list[DbtNode]:
             _configure(project, node)
             found.append(node)
         found += _sources(project, package)
-    off = switched_off(project, found)
+    off = _switched_off(project, found)
     nodes = [node for node in found if node.enabled or (node.switch and node not in off)]
     project.disabled = {node.file for node in found if not (node.enabled or node.switch)}
-    give_names(project, [node for node in nodes if node.kind not in ("test", "source")])
-    return without_alternatives(project, nodes)
+    _give_names(project, [node for node in nodes if node.kind not in ("test", "source")])
+    return _without_alternatives(project, nodes)
 
 
 def _from_file(kind: str, package: Package, path: str, inner: PurePosixPath) -> DbtNode:
@@ -157,7 +167,7 @@ def _sources(project: DbtProject, package: Package) -> Iterator[DbtNode]:
             node = DbtNode(kind="source", package=package, name=name, path=path, fqn=fqn, line=table.line)
             node.properties_path, node.properties = path, properties
             node.config = resolve_config(project, node)
-            node.switch = None if node.enabled else switch_of(project, node, None, inline=False)
+            node.switch = None if node.enabled else _switch_of(project, node, None, inline=False)
             written = [
                 source.get("database") or source.get("project") or source.get("catalog"),
                 source.get("schema") or source.get("dataset"),
@@ -201,4 +211,84 @@ def _configure(project: DbtProject, node: DbtNode) -> None:
             node.failure = reply.failure
     node.config = resolve_config(project, node, inline)
     if not node.enabled:
-        node.switch = switch_of(project, node, reply, inline=any("enabled" in layer for layer in inline))
+        node.switch = _switch_of(project, node, reply, inline=any("enabled" in layer for layer in inline))
+
+
+def _give_names(project: DbtProject, nodes: list[DbtNode]) -> None:
+    for start in range(0, len(nodes), _BATCH):
+        _name_together(project, nodes[start : start + _BATCH])
+
+
+def _name_together(project: DbtProject, nodes: list[DbtNode]) -> None:
+    reply = project.parse(_TEMPLATE, project.name, {"nodes": [node.as_model() for node in nodes]})
+    parts = [part.strip() for part in reply.text.split(_SEPARATOR)[:-1]]
+    if len(parts) == 3 * len(nodes):
+        for at, node in enumerate(nodes):
+            node.own_name = _name(project, node, parts[3 * at : 3 * at + 3])
+        return
+    failure = reply.failure or Failure("its name is not valid", "Fix the macro.")
+    for node in nodes:
+        if len(nodes) > 1 and not failure.stopped:  # the macros may fail on this one alone
+            _name_together(project, [node])
+            continue
+        node.failure = node.failure or Failure(f"it cannot be named, since {failure.reason}", failure.remedy)
+        before = project.earlier.names.get(node.unique_id) if project.earlier else None
+        node.own_name = before or _name(project, node, ["", "", ""])
+
+
+def _name(project: DbtProject, node: DbtNode, parts: list[str]) -> Name:
+    database, schema, identifier = ("" if part == "None" else part for part in parts)
+    target = project.target.values
+    return Name(
+        str(node.config.get("target_database") or database or target["database"]),
+        str(node.config.get("target_schema") or schema or target["schema"]),
+        identifier or node.name,
+        quoting(node.config.get("quoting"), project.scope.quoted),
+    )
+
+
+def _switch_of(project: DbtProject, node: DbtNode, parsed: RenderResult | None, inline: bool) -> str | None:
+    """The settings that decide whether a disabled node is built; None if nothing can enable it.
+
+    `parsed` is the first pass over its template, and `inline` whether that sets `enabled`.
+    """
+    package = node.package
+    own = [*package.config_layers(node.kind, node.fqn), entry(node.properties.get("config"))]
+    above = [] if package is project.root else list(project.root.config_layers(node.kind, node.fqn))
+    written = [layer["enabled"] for layer in (above if inline else own + above) if "enabled" in layer]
+    settings: list[str] = []
+    if written and is_template(written[-1]):
+        settings = project.parse(written[-1], package.name).settings
+    elif written or parsed is None:
+        return None
+    elif "enabled" in parsed.conditional:
+        settings = list(parsed.conditional["enabled"].settings)
+    elif not _DISABLED.search(node.text.partition("{%")[0]):
+        settings = [name for branch in parsed.untaken for name in branch.settings]
+    return ", ".join(dict.fromkeys(settings)) or None
+
+
+def _switched_off(project: DbtProject, nodes: list[DbtNode]) -> set[DbtNode]:
+    """Those that the change itself disables. They are gone, unless a node that was off already reads them."""
+    before = project.earlier.keys if project.earlier else {}
+    off = {node for node in nodes if node.switch and node.unique_id in before}
+    readers = [node for node in nodes if node.switch and node not in off]
+    while off and readers:
+        keys = {key.split(":")[2] for node in readers for key in node.keys}
+        readers = [node for node in off if node.name in keys]
+        off.difference_update(readers)
+    return off
+
+
+def _without_alternatives(project: DbtProject, nodes: list[DbtNode]) -> list[DbtNode]:
+    """Keeps one of the nodes that share a name or a table, the enabled one if there is one."""
+    taken = {key for node in nodes if not node.switch for key in (node.unique_id, node.own_name)}
+    kept = []
+    for node in nodes:
+        keys = {node.unique_id, node.own_name if node.kind != "source" else None} - {None}
+        if node.switch and not taken.isdisjoint(keys):
+            project.alternatives[node.file] = node.text
+        else:
+            kept.append(node)
+            taken |= keys
+    return kept

@@ -3,13 +3,14 @@
 import re
 from bisect import bisect_left
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice, takewhile
 from pathlib import PurePosixPath
 from posixpath import normpath
 from typing import Any, TypeVar
 
-from callisto_dagster.model.code import Unreadable
+from callisto_dagster.model.code import ReadOptions, Unreadable
 from callisto_dagster.model.tree import Tree
 from callisto_dagster.readers.dbt.templates.blocks import macros_in
 from callisto_dagster.readers.part import UnreadableError, read_text, skim
@@ -35,6 +36,9 @@ _DOCS = re.compile(
 )
 
 T = TypeVar("T")
+DEPENDENCY_FILES = ("packages.yml", "dependencies.yml")
+LOCK_FILE = "package-lock.yml"
+_INSTALLED = re.compile(r"(^|/)(dbt_packages|dbt_modules|node_modules|site-packages|target)/")
 
 
 class Package:
@@ -175,3 +179,77 @@ def _read_macros(tree: Tree, path: str) -> dict[str, str]:
         return macros_in(read_text(tree, path))
     except ValueError as error:
         raise UnreadableError(path, str(error), "Fix the template.", is_malformed=True) from error
+
+
+@dataclass
+class Dependencies:
+    packages: dict[str, Package] = field(default_factory=dict)
+    # Offered by the operator and not asked for by name: their macros are there, their models are not built.
+    spare: dict[str, Package] = field(default_factory=dict)
+    absent: dict[str, str] = field(default_factory=dict)  # name to version
+
+
+def find_roots(tree: Tree, earlier: Tree | None, options: ReadOptions) -> list[tuple[Package, Dependencies]]:
+    """Every project in the tree that no other installs, each with what it installs."""
+    local = {root: Package(tree, root, earlier) for root in _project_folders(tree)}
+    offered = [
+        Package(options.packages, root, label="dbt_packages/")
+        for root in (_project_folders(options.packages) if options.packages else ())
+        if options.packages and root.count("/") <= 1
+    ]
+    found = [
+        (package, _dependencies(package, local, offered))
+        for root, package in local.items()
+        if not _INSTALLED.search(root)
+    ]
+    installed = {package.root for _, used in found for package in used.packages.values() if not package.label}
+    return [(package, used) for package, used in found if package.root not in installed] or found
+
+
+def _project_folders(tree: Tree) -> list[str]:
+    return sorted(
+        path.removesuffix(PROJECT_FILE) for path in tree.files if f"/{path}".endswith(f"/{PROJECT_FILE}")
+    )
+
+
+def _dependencies(root: Package, local: dict[str, Package], offered: list[Package]) -> Dependencies:
+    vendored = re.compile(rf"{re.escape(root.root)}dbt_(packages|modules)/[^/]+/")
+    at_hand = [*offered, *(package for folder, package in local.items() if vendored.fullmatch(folder))]
+    found = Dependencies(spare={package.name: package for package in at_hand})
+    pending = [root]
+    while pending:
+        owner = pending.pop()
+        for wanted in _wanted(owner):
+            name = _package_name(wanted)
+            if "local" in wanted:
+                package = local.get(folder_at(owner.root, str(wanted["local"])))
+            else:
+                package = found.spare.get(name) or found.spare.get(name.removeprefix("dbt_"))
+            if package is None:
+                found.absent[name] = _version(wanted)
+            elif package.name not in (root.name, *found.packages):
+                found.packages[package.name] = package
+                pending.append(package)
+    return found
+
+
+def _wanted(package: Package) -> Iterator[Entry]:
+    for file in DEPENDENCY_FILES:
+        yield from map(entry, listed(package.yaml(file).get("packages")))
+
+
+def wanted_in(package: Package, file: str) -> Iterator[tuple[str, str, int]]:
+    """The name, version and line of each package that one file asks for."""
+    for wanted in map(entry, listed(package.yaml(file).get("packages"))):
+        yield _package_name(wanted), _version(wanted), wanted.line
+
+
+def _version(wanted: Entry) -> str:
+    return str(wanted.get("version") or wanted.get("revision") or wanted.get("tarball") or "")
+
+
+def _package_name(wanted: Entry) -> str:
+    address = next(
+        (wanted[key] for key in ("name", "package", "git", "private", "local") if key in wanted), ""
+    )
+    return str(address).rstrip("/").rpartition("/")[2].removesuffix(".git").replace("-", "_").lower()

@@ -1,25 +1,19 @@
 """A root dbt project with its packages, its target and its way into the sandbox."""
 
-import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 from callisto_dagster.model.code import ReadOptions, Unreadable
 from callisto_dagster.model.fingerprint import repr_digest
-from callisto_dagster.model.tree import Tree
 from callisto_dagster.readers.dbt.project.functions import functions_of
-from callisto_dagster.readers.dbt.project.package import PROJECT_FILE, Package, folder_at
+from callisto_dagster.readers.dbt.project.package import Dependencies, Package
 from callisto_dagster.readers.dbt.project.target import Target, choose_target
 from callisto_dagster.readers.dbt.templates.usage import Symbols, jinja_of
 from callisto_dagster.readers.sandbox.client import Sandbox
 from callisto_dagster.readers.sandbox.messages import DbtJob, Name, Project, RenderResult
-from callisto_dagster.readers.yaml_file import Entry, entry, listed
+from callisto_dagster.readers.yaml_file import entry, listed
 
-DEPENDENCY_FILES = ("packages.yml", "dependencies.yml")
-LOCK_FILE = "package-lock.yml"
-_INSTALLED = re.compile(r"(^|/)(dbt_packages|dbt_modules|node_modules|site-packages|target)/")
 # These hold no models, so a `ref` that nothing else answers cannot be theirs.
 _MACROS_ONLY = frozenset(
     [
@@ -39,14 +33,6 @@ _MACROS_ONLY = frozenset(
         "dbt_snow_mask",
     ]
 )
-
-
-@dataclass
-class Dependencies:
-    packages: dict[str, Package] = field(default_factory=dict)
-    # Offered by the operator and not asked for by name: their macros are there, their models are not built.
-    spare: dict[str, Package] = field(default_factory=dict)
-    absent: dict[str, str] = field(default_factory=dict)  # name to version
 
 
 class DbtProject:
@@ -101,6 +87,11 @@ class DbtProject:
         self.alternatives: dict[
             str, str
         ] = {}  # the text of files that another target builds in place of ours
+
+    @property
+    def has_problems(self) -> bool:
+        """Whether a macro file or YAML file cannot be read, and so may define what seems to be missing."""
+        return any(package.problems for package in self.packages.values())
 
     @cached_property
     def function_properties(self) -> set[str]:
@@ -210,72 +201,6 @@ def quoting(written: object, default: tuple[bool, ...]) -> tuple[bool, bool, boo
         on if value is None else value is True for value, on in zip(values, default, strict=True)
     )
     return database, schema, identifier
-
-
-def find_roots(tree: Tree, earlier: Tree | None, options: ReadOptions) -> list[tuple[Package, Dependencies]]:
-    """Every project in the tree that no other installs, each with what it installs."""
-    local = {root: Package(tree, root, earlier) for root in _project_folders(tree)}
-    offered = [
-        Package(options.packages, root, label="dbt_packages/")
-        for root in (_project_folders(options.packages) if options.packages else ())
-        if options.packages and root.count("/") <= 1
-    ]
-    found = [
-        (package, _dependencies(package, local, offered))
-        for root, package in local.items()
-        if not _INSTALLED.search(root)
-    ]
-    installed = {package.root for _, used in found for package in used.packages.values() if not package.label}
-    return [(package, used) for package, used in found if package.root not in installed] or found
-
-
-def _project_folders(tree: Tree) -> list[str]:
-    return sorted(
-        path.removesuffix(PROJECT_FILE) for path in tree.files if f"/{path}".endswith(f"/{PROJECT_FILE}")
-    )
-
-
-def _dependencies(root: Package, local: dict[str, Package], offered: list[Package]) -> Dependencies:
-    vendored = re.compile(rf"{re.escape(root.root)}dbt_(packages|modules)/[^/]+/")
-    at_hand = [*offered, *(package for folder, package in local.items() if vendored.fullmatch(folder))]
-    found = Dependencies(spare={package.name: package for package in at_hand})
-    pending = [root]
-    while pending:
-        owner = pending.pop()
-        for wanted in _wanted(owner):
-            name = _package_name(wanted)
-            if "local" in wanted:
-                package = local.get(folder_at(owner.root, str(wanted["local"])))
-            else:
-                package = found.spare.get(name) or found.spare.get(name.removeprefix("dbt_"))
-            if package is None:
-                found.absent[name] = _version(wanted)
-            elif package.name not in (root.name, *found.packages):
-                found.packages[package.name] = package
-                pending.append(package)
-    return found
-
-
-def _wanted(package: Package) -> Iterator[Entry]:
-    for file in DEPENDENCY_FILES:
-        yield from map(entry, listed(package.yaml(file).get("packages")))
-
-
-def wanted_in(package: Package, file: str) -> Iterator[tuple[str, str, int]]:
-    """The name, version and line of each package that one file asks for."""
-    for wanted in map(entry, listed(package.yaml(file).get("packages"))):
-        yield _package_name(wanted), _version(wanted), wanted.line
-
-
-def _version(wanted: Entry) -> str:
-    return str(wanted.get("version") or wanted.get("revision") or wanted.get("tarball") or "")
-
-
-def _package_name(wanted: Entry) -> str:
-    address = next(
-        (wanted[key] for key in ("name", "package", "git", "private", "local") if key in wanted), ""
-    )
-    return str(address).rstrip("/").rpartition("/")[2].removesuffix(".git").replace("-", "_").lower()
 
 
 def _macro_names(scope: Project) -> frozenset[str]:

@@ -15,6 +15,7 @@ from callisto_dagster.readers.part import UnreadableError
 from callisto_dagster.readers.patterns import nearness
 from callisto_dagster.readers.sandbox.messages import UNKNOWN_DATABASE
 from callisto_dagster.readers.yaml_file import Entry, entry, read_yaml
+from callisto_dagster.sql import dialect_name
 
 _PRODUCTION = ("prod", "production", "prd", "live")
 _COMPARED_NAME = re.compile(r"target\.name[^\n%}]{0,40}?['\"](prod|production|prd|live)['\"]", re.IGNORECASE)
@@ -121,8 +122,6 @@ def _database(values: dict[str, str]) -> str | None:
 
 
 def _dialect(adapter: str) -> str:
-    from callisto_dagster.sql import dialect_name  # late, so that the sandbox never loads sqlglot
-
     try:
         return dialect_name(_DIALECTS.get(adapter, adapter))
     except InputError:

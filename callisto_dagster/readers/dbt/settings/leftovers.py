@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 
 from callisto_dagster.model.code import Skipped
 from callisto_dagster.model.fingerprint import repr_digest
-from callisto_dagster.readers.dbt.project.package import PROJECT_FILE
-from callisto_dagster.readers.dbt.project.project import DEPENDENCY_FILES, LOCK_FILE, DbtProject, wanted_in
+from callisto_dagster.readers.dbt.project.package import DEPENDENCY_FILES, LOCK_FILE, PROJECT_FILE, wanted_in
+from callisto_dagster.readers.dbt.project.project import DbtProject
 from callisto_dagster.readers.dbt.templates.usage import template_logic
 from callisto_dagster.readers.part import UnreadableError
 from callisto_dagster.readers.sandbox.opaque import PROVIDE_PACKAGE

@@ -9,7 +9,10 @@ from callisto_dagster.model.code import Skipped
 from callisto_dagster.model.fingerprint import repr_digest
 from callisto_dagster.readers.dbt.project.node import DbtNode
 from callisto_dagster.readers.dbt.project.places import SettingLocations
+from callisto_dagster.readers.dbt.project.project import DbtProject
+from callisto_dagster.readers.dbt.project.sides import SideValues
 from callisto_dagster.readers.dbt.settings import names
+from callisto_dagster.readers.dbt.templates.usage import template_logic
 from callisto_dagster.readers.yaml_file import Entry, entry, listed
 
 REMEDY = "Check what it does to the data yourself."
@@ -23,6 +26,7 @@ _ACTS_THROUGH = {
     "require_partition_filter": names.PARTITION_SETTINGS,
     "engine": ("order_by", "primary_key", "partition_by"),
 }
+_SET_VARIABLES = "Set production's `variables`, `env` and `dbt_target` for this repository."
 
 
 class _Piece(NamedTuple):
@@ -151,3 +155,25 @@ def _of_column(column: Entry, constrained: bool, is_open: bool) -> Iterator[_Pie
         if not is_prose(key) and value is not None:
             what = f"the setting `{key}` of the column `{column['name']}`"
             yield _Piece(what, key, plain(value, names.PROSE), column)
+
+
+def placed_otherwise(
+    project: DbtProject, node: DbtNode, id: str, sides: SideValues, places: SettingLocations
+) -> Iterator[Skipped]:
+    """Both sides must call this. A table that moves as we render it is reported anyway."""
+    has_moved = sides.differs(f"place of {id}", repr((node.enabled, node.own_name)))
+    replies = {key: project.parse(text, node.package.name) for key, text in node.templated.items()}
+    choices = {
+        key: template_logic(node.templated[key]).replace('"', "'")
+        for key, reply in replies.items()
+        if reply.untaken or (key == "enabled" and reply.settings)
+    }
+    edited = [key for key, reply in replies.items() if sides.differs(f"{key} of {id}", str(reply.settings))]
+    if sides.differs(f"choices of {id}", repr(choices)):
+        edited += choices or ["enabled"]
+    for key in () if has_moved else edited[:1]:
+        file, line = places.of_config(node, key)
+        what = "a template that decides whether and where tables are built under other settings"
+        yield Skipped(
+            what=what, digest=repr_digest(choices, key), file=file, line=line, remedy=_SET_VARIABLES
+        )

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from callisto_dagster.model.code import (
     ColumnsOf,
+    DeclaredColumn,
     Definition,
     Mode,
     Rendering,
@@ -17,31 +18,29 @@ from callisto_dagster.model.code import (
     Variant,
 )
 from callisto_dagster.model.fingerprint import repr_digest
-from callisto_dagster.model.units import plural
-from callisto_dagster.readers.dbt.project.link import keys_of
+from callisto_dagster.readers.dbt.project.graph import keys_of
 from callisto_dagster.readers.dbt.project.manifest import Manifests
 from callisto_dagster.readers.dbt.project.node import DbtNode
 from callisto_dagster.readers.dbt.project.project import DbtProject
-from callisto_dagster.readers.dbt.project.sides import SideFingerprints
-from callisto_dagster.readers.dbt.sql_shape import argument_counts, misplaced_macro, result_columns
+from callisto_dagster.readers.dbt.project.sides import SideValues
+from callisto_dagster.readers.dbt.settings.incremental import snapshot_sql
 from callisto_dagster.readers.dbt.templates.hooks import rendered_hooks
-from callisto_dagster.readers.dbt.templates.snapshot import snapshot_sql
-from callisto_dagster.readers.dbt.templates.undefined import newly_undefined
+from callisto_dagster.readers.dbt.templates.undefined import FETCHES, failure_in
 from callisto_dagster.readers.dbt.templates.usage import jinja_of, template_logic
 from callisto_dagster.readers.sandbox.dbt_objects import relation_sql
 from callisto_dagster.readers.sandbox.messages import DbtJob, Failure, RenderResult
-from callisto_dagster.readers.sandbox.opaque import PROVIDE_PACKAGE, opaque_function
+from callisto_dagster.readers.sandbox.opaque import opaque_function
 from callisto_dagster.readers.sandbox.templates import USE_MANIFEST
 from callisto_dagster.readers.scripts.python_code import python_logic
+from callisto_dagster.sql import Relation, bind, declare, parse
 
 _MAX_COLUMN_ROUNDS = 20
 _REBUILT_WHOLE = (None, "table", "view", "ephemeral", "snapshot", "materialized_view", "dynamic_table")
-_FETCHES = Failure("it queries the warehouse while it compiles (`dbt_utils.get_column_values`)", USE_MANIFEST)
 
 
 class Renderer:
     def __init__(
-        self, project: DbtProject, nodes: list[DbtNode], manifests: Manifests, sides: SideFingerprints
+        self, project: DbtProject, nodes: list[DbtNode], manifests: Manifests, sides: SideValues
     ) -> None:
         self._project = project
         self._nodes = nodes
@@ -139,9 +138,7 @@ class Renderer:
             reply = self.run(
                 node, node.text, definition.fingerprint, known, incremental=mode != "full", forced=forced
             )
-            failure = self._missing(node, reply) or (_FETCHES if reply.sampled and reply.failure else None)
-            failure = failure or newly_undefined(self._project, reply) or reply.failure
-            if failure := failure or self._misplaced(reply) or self._miscalled(reply):
+            if failure := failure_in(self._project, node, reply):
                 # dbt disables a test whose model is gone, and a branch that raises an error builds nothing.
                 is_disabled = node.kind == "test" and failure.certain and not failure.is_syntax
                 return (
@@ -168,7 +165,7 @@ class Renderer:
             what, logic = "a template that loops over values from the warehouse", template_logic(node.text)
             skipped = (*hooks.skipped, Skipped(what=what, digest=repr_digest(logic), remedy=USE_MANIFEST))
             sample = replace(rendering, skipped=skipped, branches=(), force=None)
-            return replace(self._failed(node, _FETCHES), sample=sample)
+            return replace(self._failed(node, FETCHES), sample=sample)
         return rendering
 
     def _branches(self, replies: list[RenderResult]) -> Iterator[TemplateBranch]:
@@ -212,82 +209,13 @@ class Renderer:
     def _own(self, columns_of: ColumnsOf, definition: Definition, full: Variant) -> ColumnsOf:
         """In an incremental run, the model's own table has the columns that its full build gives."""
         return lambda relation: (
-            result_columns(full.sql, definition, columns_of)
+            _result_columns(full.sql, definition, columns_of)
             if relation == definition.target
             else columns_of(relation)
         )
 
     def _finished(self, node: DbtNode, sql: str) -> str:
         return snapshot_sql(sql, node.config) if node.kind == "snapshot" else sql
-
-    def _missing(self, node: DbtNode, reply: RenderResult) -> Failure | None:
-        """A `ref` or `source` that the change leaves without an answer.
-
-        One that had none at the base either is answered by something that we lack, and so is left open.
-        """
-        project, earlier = self._project, self._project.earlier
-        if earlier is None:
-            return None
-        for key in reply.keys:
-            if key in earlier.dangling or (key in project.relations and not self._needs_switch(node, key)):
-                continue
-            kind, *parts = key.split(":")
-            name = ".".join(parts) if kind == "source" else parts[1] + (f" v{parts[-1]}" if parts[-1] else "")
-            line = next(
-                (
-                    at
-                    for at, text in enumerate(node.text.split("\n"), 1)
-                    if f"{kind}(" in text and parts[1] in text
-                ),
-                None,
-            )
-            reason = f"its `{kind}` names `{name}`, which " + (
-                "is not declared" if kind == "source" else "does not exist or is disabled"
-            )
-            was_there = key in earlier.relations
-            if node.switch or (
-                key in project.switched and key not in earlier.relations.keys() - earlier.switched
-            ):
-                return Failure(reason, "Set production's `variables` for this repository.", line)
-            if not was_there and (
-                project.lacking or (kind == "ref" and parts[0] not in ("", *project.packages))
-            ):
-                continue
-            if was_there and project.may_have_gained_models:
-                reason = (
-                    f"`{name}` is gone from the project, and may have moved to a package that changes too"
-                )
-                return Failure(reason, PROVIDE_PACKAGE, line)
-            unread = any(package.problems for package in project.packages.values())
-            return Failure(
-                reason, "Restore it, or change the reference.", line, certain=was_there or not unread
-            )
-        return None
-
-    def _needs_switch(self, node: DbtNode, key: str) -> bool:
-        """Whether an enabled node newly reads one that is disabled unless a variable says otherwise."""
-        project, earlier = self._project, self._project.earlier
-        if node.switch or key not in project.switched or earlier is None:
-            return False
-        return key not in earlier.switched or not any(key in keys for keys in earlier.keys.values())
-
-    def _miscalled(self, reply: RenderResult) -> Failure | None:
-        for name, written in self._project.scope.functions.items():
-            allowed = self._project.functions[name].arguments
-            for given in argument_counts(reply.text, written, self._project.dialect) if allowed else ():
-                if allowed and given not in allowed:
-                    takes = " to ".join(map(str, dict.fromkeys((allowed[0], allowed[-1]))))
-                    reason = f"it calls `{name}` with {plural(given, 'argument')}, and that takes {takes}"
-                    return Failure(reason, "Change the call with the function.", certain=True)
-        return None
-
-    def _misplaced(self, reply: RenderResult) -> Failure | None:
-        if reply.opaque and misplaced_macro(reply.text, self._project.dialect):
-            names = ", ".join(f"`{name}`" for name in list(dict.fromkeys(reply.opaque))[:3])
-            return Failure(
-                f"an unknown macro writes more than one expression of it: {names}", PROVIDE_PACKAGE
-            )
-        return None
 
     def _scope_key(self, with_graph: bool) -> str:
         if with_graph not in self._keys:
@@ -333,3 +261,19 @@ def _rules(node: DbtNode) -> dict[str, str]:
             str(days), node.config.get("partition_by")
         )
     return found
+
+
+def _result_columns(sql: str, definition: Definition, columns_of: ColumnsOf) -> list[DeclaredColumn] | None:
+    def lookup(name: str) -> Relation | None:
+        columns = None if name == definition.target else columns_of(name)
+        return None if columns is None else declare(name, [(column.name, column.type) for column in columns])
+
+    bound = bind(
+        parse(sql, definition.dialect),
+        lookup,
+        database=definition.default_db,
+        schema=definition.default_schema,
+    )
+    if not bound.results or bound.results[-1].open:
+        return None
+    return [DeclaredColumn(column.name, column.declared) for column in bound.results[-1].columns]

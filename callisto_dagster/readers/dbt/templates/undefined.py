@@ -2,9 +2,18 @@
 
 import re
 
+import sqlglot
+from sqlglot import exp
+
+from callisto_dagster.model.code_spans import code
+from callisto_dagster.model.units import plural
+from callisto_dagster.readers.dbt.project.graph import called
+from callisto_dagster.readers.dbt.project.node import DbtNode
 from callisto_dagster.readers.dbt.project.project import DbtProject
-from callisto_dagster.readers.sandbox.messages import Failure, RenderResult
+from callisto_dagster.readers.sandbox.messages import OPAQUE_PREFIX, Failure, RenderResult
+from callisto_dagster.readers.sandbox.opaque import PROVIDE_PACKAGE
 from callisto_dagster.readers.sandbox.templates import USE_MANIFEST
+from callisto_dagster.sql import parse
 
 # The adapters whose macros were surveyed, and the first word of each name that they or dbt 1.11 define.
 _SURVEYED = (
@@ -34,7 +43,76 @@ unique unset unsupported update use validate validation wrap write
 _UNKNOWN_FILTER = re.compile(r"No filter named '(\w+)'")
 
 
-def newly_undefined(project: DbtProject, reply: RenderResult) -> Failure | None:
+FETCHES = Failure("it queries the warehouse while it compiles (`dbt_utils.get_column_values`)", USE_MANIFEST)
+
+
+def failure_in(project: DbtProject, node: DbtNode, reply: RenderResult) -> Failure | None:
+    """The most telling reason why the result cannot be used, if there is one."""
+    return (
+        _missing_reference(project, node, reply)
+        or (FETCHES if reply.sampled and reply.failure else None)
+        or _newly_undefined(project, reply)
+        or reply.failure
+        or _misplaced(project, reply)
+        or _miscalled(project, reply)
+    )
+
+
+def _missing_reference(project: DbtProject, node: DbtNode, reply: RenderResult) -> Failure | None:
+    """A `ref` or `source` that the change breaks. One that was unresolved at the base too is left alone."""
+    earlier = project.earlier
+    if earlier is None:
+        return None
+    for key in reply.keys:
+        if key in earlier.dangling or (
+            key in project.relations and not _newly_reads_disabled(project, node, key)
+        ):
+            continue
+        kind, package, table, *_ = key.split(":")
+        name, lines = called(key), enumerate(node.text.split("\n"), 1)
+        line = next((at for at, text in lines if f"{kind}(" in text and table in text), None)
+        fate = "is not declared" if kind == "source" else "does not exist or is disabled"
+        reason = f"its `{kind}` names `{name}`, which {fate}"
+        was_there = key in earlier.relations
+        if node.switch or (key in project.switched and (not was_there or key in earlier.switched)):
+            return Failure(reason, "Set production's `variables` for this repository.", line)
+        if not was_there and (project.lacking or (kind == "ref" and package not in ("", *project.packages))):
+            continue
+        if was_there and project.may_have_gained_models:
+            reason = f"`{name}` is gone from the project, and may have moved to a package that changes too"
+            return Failure(reason, PROVIDE_PACKAGE, line)
+        certain = was_there or not project.has_problems
+        return Failure(reason, "Restore it, or change the reference.", line, certain=certain)
+    return None
+
+
+def _newly_reads_disabled(project: DbtProject, node: DbtNode, key: str) -> bool:
+    """Whether an enabled node starts to read one that is disabled unless a variable says otherwise."""
+    earlier = project.earlier
+    if node.switch or key not in project.switched or earlier is None:
+        return False
+    return key not in earlier.switched or not any(key in keys for keys in earlier.keys.values())
+
+
+def _miscalled(project: DbtProject, reply: RenderResult) -> Failure | None:
+    for name, written in project.scope.functions.items():
+        if allowed := project.functions[name].arguments:
+            for given in _argument_counts(reply.text, written, project.dialect):
+                if given not in allowed:
+                    takes = " to ".join(map(str, dict.fromkeys((allowed[0], allowed[-1]))))
+                    reason = f"it calls `{name}` with {plural(given, 'argument')}, and that takes {takes}"
+                    return Failure(reason, "Change the call with the function.", certain=True)
+    return None
+
+
+def _misplaced(project: DbtProject, reply: RenderResult) -> Failure | None:
+    if reply.opaque and _has_misplaced_macro(reply.text, project.dialect):
+        names = ", ".join(map(code, list(dict.fromkeys(reply.opaque))[:3]))
+        return Failure(f"an unknown macro writes more than one expression of it: {names}", PROVIDE_PACKAGE)
+    return None
+
+
+def _newly_undefined(project: DbtProject, reply: RenderResult) -> Failure | None:
     """A name that the base uses too is defined somewhere that we cannot see."""
     earlier = project.earlier
     if earlier is None:
@@ -59,6 +137,39 @@ def _may_be_defined_elsewhere(project: DbtProject, name: str) -> bool:
         or name.strip("_").partition("_")[0].lower() in _FIRST_WORDS
         or project.target.values["type"] not in _SURVEYED
         or bool(project.scope.package_versions)
-        or any(package.problems for package in project.packages.values())
+        or project.has_problems
         or ".gitmodules" in project.root.tree.files
     )
+
+
+def _has_misplaced_macro(sql: str, dialect: str) -> bool:
+    """Whether an opaque macro stands outside an expression, where it might write columns or clauses."""
+    if OPAQUE_PREFIX not in sql:  # its result was dropped, or is in a comment
+        return False
+    try:
+        trees = [tree for tree in sqlglot.parse(sql, dialect=None if dialect == "ansi" else dialect) if tree]
+    except (sqlglot.errors.SqlglotError, RecursionError):
+        return True
+    if not all(isinstance(tree, exp.Query) for tree in trees):
+        return True
+    nodes = (node for tree in trees for node in tree.find_all(exp.Anonymous, exp.Identifier, exp.Literal))
+    for node in nodes:
+        if OPAQUE_PREFIX in node.name.lower():
+            is_call = isinstance(node, exp.Anonymous) and node.name.lower().startswith(OPAQUE_PREFIX)
+            is_column_list = isinstance(node.parent, exp.Select) and node.arg_key == "expressions"
+            is_table = (
+                isinstance(node.parent, exp.Table | exp.From | exp.Join | exp.Lateral)
+                and node.arg_key == "this"
+            )
+            if not isinstance(node, exp.Literal) and (not is_call or is_column_list or is_table):
+                return True
+    return False
+
+
+def _argument_counts(sql: str, function: str, dialect: str) -> set[int]:
+    """How many arguments the calls of a function have."""
+    if function not in sql:
+        return set()
+    trees = (statement.tree for statement in parse(sql, dialect).statements)
+    calls = (call for tree in trees for call in tree.find_all(exp.Anonymous))
+    return {len(call.expressions) for call in calls if call.name.lower() == function.lower()}

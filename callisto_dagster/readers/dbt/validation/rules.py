@@ -11,9 +11,8 @@ from callisto_dagster.model.code import Unreadable
 from callisto_dagster.readers.dbt.checks.generic_tests import ColumnCheck
 from callisto_dagster.readers.dbt.project.graph import RefGraph, called
 from callisto_dagster.readers.dbt.project.node import DbtNode
-from callisto_dagster.readers.dbt.project.package import Package
+from callisto_dagster.readers.dbt.project.package import DEPENDENCY_FILES, Package
 from callisto_dagster.readers.dbt.project.places import SettingLocations, is_enabled
-from callisto_dagster.readers.dbt.project.project import DEPENDENCY_FILES
 from callisto_dagster.readers.dbt.settings.incremental import strategy_of
 from callisto_dagster.readers.dbt.settings.names import MATERIALIZATIONS, STRATEGIES
 from callisto_dagster.readers.dbt.templates.usage import literals
