@@ -73,12 +73,9 @@ def analyse(change: Change, setting: RepositoryContext) -> Analysis:
     files = list(map(as_unanalysed, change.unreadable))
     report, findings = _report(plan, files + avro.unanalysed, avro.cautions)
     accounted = with_unread(change.changed_files, ((item.file, item.reason) for item in report.unanalysed))
-    edited = (
-        found
-        for side in (change.base, change.head)
-        for found in filter(None, map(side.definitions.get, change.differing))
-    )
-    dialects = {ChosenDialect(one.dialect, one.dialect_source) for one in edited if one.kind in _WITH_SQL}
+    dialects = {
+        ChosenDialect(one.dialect, one.dialect_source) for one in change.edited if one.kind in _WITH_SQL
+    }
     report = replace(
         report,
         changed_files=tuple(accounted),
@@ -99,8 +96,7 @@ def suppose(supposition: HypotheticalChange, unchanged: Change, setting: Reposit
 def _plan(change: Change, setting: RepositoryContext) -> DependencyIndex:
     base = Outlines(change.base)
     sides = [base, Outlines(change.head, base)]
-    edited = (side.definitions.get(id) for id in change.differing for side in (change.head, change.base))
-    dialect = next((found.dialect for found in edited if found and found.kind != "avro"), "repository")
+    dialect = next((found.dialect for found in change.edited if found.kind != "avro"), "repository")
     names = Names(setting.estate, sides, setting.namespaces, dialect)
     files = {row.job: file for file, rows in setting.jobs.items() for row in rows}
     return DependencyIndex(change, WriterIndex(change, sides, names, setting.estate, setting.merged), files)

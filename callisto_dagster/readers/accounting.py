@@ -3,11 +3,10 @@
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from callisto_dagster.model.code import Skipped, Unreadable
+from callisto_dagster.model.code import ReadOptions, Skipped, Unreadable
 from callisto_dagster.model.report import ChangedFile
 from callisto_dagster.model.tree import Tree, changed_paths
 from callisto_dagster.readers.codebase import Codebase
@@ -20,19 +19,9 @@ from callisto_dagster.readers.yaml_file import read_yaml
 _PROSE = frozenset({"description", "docs", "+docs", "persist_docs", "+persist_docs"})
 
 
-@dataclass
-class Account:
-    files: list[ChangedFile] = field(default_factory=list)
-    unread: list[Unreadable] = field(default_factory=list)
-
-
 def account(
-    base: Codebase,
-    head: Codebase,
-    differing: Collection[str],
-    selection: PathFilter,
-    run_by_jobs: Collection[str],
-) -> Account:
+    base: Codebase, head: Codebase, differing: Collection[str], options: ReadOptions
+) -> tuple[list[ChangedFile], list[Unreadable]]:
     """A file counts as read here if a reader took it. Binding may yet find a statement in it that is not."""
     sides = (base, head)
     paths = changed_paths(base.tree, head.tree)
@@ -45,14 +34,13 @@ def account(
     )
     unread += _settings(base, head)
     edited = {one.file for id in differing for side in sides if (one := side.definitions.get(id))}
-    result, is_taken = Account(unread=unread), set(taken)
+    files, is_taken, selection = [], set(taken), PathFilter(options.include, options.exclude)
     for path in paths:
-        rule = (
-            None if path in is_taken or path in edited else _rule(path, sides, selection, path in run_by_jobs)
-        )
+        is_read = path in is_taken or path in edited
+        rule = None if is_read else _rule(path, sides, selection, path in options.known_files)
         # A reader takes only the SQL of a Python file.
         is_program = path in base.programs or path in head.programs
-        if rule is None and (is_program or not (path in is_taken or path in edited)):
+        if rule is None and (is_program or not is_read):
             found = judge(path, (base.unread, head.unread), (base.table_folders, head.table_folders))
             if isinstance(found, Unreadable):
                 unread += [] if any(one.file == path for one in unread) else [found]
@@ -60,9 +48,8 @@ def account(
                 rule = found
         elif rule is None and path not in edited and _only_descriptions_change(path, (base.tree, head.tree)):
             rule = "only descriptions change"
-        result.files.append(ChangedFile(path, "ignored" if rule else "read", rule))
-    result.files = with_unread(result.files, ((found.file, str(found)) for found in unread))
-    return result
+        files.append(ChangedFile(path, "ignored" if rule else "read", rule))
+    return with_unread(files, ((found.file, str(found)) for found in unread)), unread
 
 
 def with_unread(files: Iterable[ChangedFile], unread: Iterable[tuple[str | None, str]]) -> list[ChangedFile]:

@@ -17,7 +17,7 @@ from callisto_dagster.model.code import (
 from callisto_dagster.model.spelling import split_name
 from callisto_dagster.model.tree import Tree
 from callisto_dagster.readers.owners import CodeOwners
-from callisto_dagster.readers.part import WORD, Part
+from callisto_dagster.readers.part import WORD, Part, grouped
 from callisto_dagster.readers.patterns import PathFilter
 from callisto_dagster.readers.sql_text import created_names
 from callisto_dagster.readers.unread import kinds
@@ -92,8 +92,8 @@ class Codebase:
 
         A script that names the relation is listed whether it reads or writes it.
         """
-        found = dict.fromkeys(self._declared_readers.get(_table_word(relation), ()))
-        found.update(dict.fromkeys(self._mentions.get(_table_word(relation), ())))
+        word = _table_word(relation)
+        found = dict.fromkeys((*self._declared_readers.get(word, ()), *self._mentions.get(word, ())))
         return [self.definitions[id] for id in found]
 
     def builder(self, relation: str) -> Definition | None:
@@ -159,27 +159,16 @@ class Codebase:
 
     @cached_property
     def _declared_readers(self) -> dict[str, list[str]]:
-        readers = defaultdict(list)
-        for id, definition in self.definitions.items():
-            for relation in definition.depends_on:
-                readers[_table_word(relation)].append(id)
-        return readers
+        found = self.definitions.items()
+        return grouped((_table_word(relation), id) for id, one in found for relation in one.depends_on)
 
     @cached_property
     def _mentions(self) -> dict[str, list[str]]:
-        mentions = defaultdict(list)
-        for id, item in self._items.items():
-            for word in item.words:
-                mentions[word].append(id)
-        return mentions
+        return grouped((word, id) for id, item in self._items.items() for word in item.words)
 
     @cached_property
-    def _named_after(self) -> dict[str, set[str]]:
-        named = defaultdict(set)
-        for id, definition in self.definitions.items():
-            if definition.target:
-                named[_table_word(definition.target)].add(id)
-        return named
+    def _named_after(self) -> dict[str, list[str]]:
+        return grouped((_table_word(one.target), id) for id, one in self.definitions.items() if one.target)
 
 
 @lru_cache(maxsize=1 << 16)

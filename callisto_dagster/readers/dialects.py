@@ -1,11 +1,10 @@
 """Chooses the dialect of SQL whose tool does not state one."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from callisto_dagster.model.code import ChosenDialect, KnownFile, ReadOptions
 from callisto_dagster.model.tree import Tree
-from callisto_dagster.readers.part import skim
+from callisto_dagster.readers.part import grouped, skim
 from callisto_dagster.readers.patterns import nearness
 from callisto_dagster.sql import detect_dialect
 
@@ -40,9 +39,7 @@ class Dialects:
         """Each top folder is judged by itself, since an application's migrations may sit beside analytics."""
         if self._options.dialect or self._projects:
             return
-        folders = defaultdict(list)
-        for path in paths:
-            folders[_top_folder(path)].append(path)
+        folders = grouped((_top_folder(path), path) for path in paths)
         shown = {
             name: shown_by(tree, found) for name, found in folders.items() if name not in self._by_folder
         }

@@ -1,10 +1,11 @@
 """What a reader of one kind of pipeline code does, and the helpers that the readers share."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Protocol
+from typing import Protocol, TypeVar
 
 from callisto_dagster.model.code import ColumnsOf, Definition, Exposure, Rendering, Skipped, Unreadable
 from callisto_dagster.model.errors import InputError
@@ -12,6 +13,9 @@ from callisto_dagster.model.tree import Tree
 from callisto_dagster.readers.sql_text import without_comments, written_names
 
 WORD = re.compile(r"\w+")
+
+Key = TypeVar("Key")
+Value = TypeVar("Value")
 
 
 @dataclass(frozen=True)
@@ -83,6 +87,21 @@ def skim(tree: Tree, path: str) -> str:
         return tree.read(path).decode(errors="backslashreplace").replace("\0", "")
     except InputError:
         return ""
+
+
+def grouped(pairs: Iterable[tuple[Key, Value]]) -> defaultdict[Key, list[Value]]:
+    groups = defaultdict(list)
+    for key, value in pairs:
+        groups[key].append(value)
+    return groups
+
+
+def refused(id: str, name: str, why: Unreadable, dialect: str, line: int = 1) -> Item:
+    """A check that always fails. It stands for something that the user's own tool would reject."""
+    definition = Definition(
+        id=id, kind="test", name=name, file=why.file, line=line, fingerprint=why.reason, dialect=dialect
+    )
+    return Item(definition, ready(Rendering(broken=why)))
 
 
 def ready(rendering: Rendering) -> Callable[[ColumnsOf], Rendering]:

@@ -2,10 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from types import TracebackType
 from typing import Self
 
-from callisto_dagster.model.code import ReadOptions, Unreadable
+from callisto_dagster.model.code import Definition, ReadOptions, Unreadable
 from callisto_dagster.model.report import ChangedFile
 from callisto_dagster.model.tree import Tree
 from callisto_dagster.readers.accounting import account
@@ -13,7 +12,6 @@ from callisto_dagster.readers.codebase import Codebase
 from callisto_dagster.readers.dbt.reader import DbtReader
 from callisto_dagster.readers.dialects import Dialects
 from callisto_dagster.readers.part import CodeReader, Part
-from callisto_dagster.readers.patterns import PathFilter
 from callisto_dagster.readers.sandbox.client import Sandbox
 from callisto_dagster.readers.scripts.reader import ScriptReader
 
@@ -29,6 +27,12 @@ class Change:
     unreadable: list[Unreadable]
 
     @property
+    def edited(self) -> list[Definition]:
+        """The definitions that differ, as the head has each and then as the base has it."""
+        found = (side.definitions.get(id) for id in self.differing for side in (self.head, self.base))
+        return list(filter(None, found))
+
+    @property
     def files(self) -> list[str]:
         """The changed files that are pipeline code. With none, a pull request gets no comment."""
         return [found.file for found in self.changed_files if found.status != "ignored"]
@@ -42,7 +46,7 @@ class RepositoryReader:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
+    def __exit__(self, *_: object) -> None:
         self._sandbox.close()
 
     def read(self, tree: Tree) -> Codebase:
@@ -55,11 +59,7 @@ class RepositoryReader:
         before = {id: definition.fingerprint for id, definition in base.definitions.items()}
         after = {id: definition.fingerprint for id, definition in head.definitions.items()}
         differing = sorted({id for id, _ in before.items() ^ after.items()})
-        options = self._options
-        found = account(
-            base, head, differing, PathFilter(options.include, options.exclude), options.known_files
-        )
-        return Change(base, head, differing, found.files, found.unread)
+        return Change(base, head, differing, *account(base, head, differing, self._options))
 
     def _readers(self, *sides: Tree) -> list[CodeReader]:
         options, dialects = self._options, Dialects(self._options)

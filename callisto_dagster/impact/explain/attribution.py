@@ -53,16 +53,15 @@ class _Tracer:
             t: e for o in outputs if not o.unit.settled for t, e in o.reads.items() if t in findings
         }
         self._reads.pop(self._pair.table, None)
-        unread = any(output.unit.differs and output.blind and not output.kinds for output in outputs)
+        unread = any(output.unit.differs and output.is_unbound for output in outputs)
         self._origin = LineagePath((Hop(finding.node()),), "inferred" if unread else "parsed")
 
     def trace(self) -> None:
         finding, delta, own = self._finding, self._pair.delta, self._own or RelationDiff()
         own_shape, own_values = {*own.removed, *own.added}, set(own.changed)
         for name in (*delta.removed, *delta.added):
-            finding.shape[name] = (None if name in own_shape else self._shape_cause(name)) or self._fallback(
-                name
-            )
+            inherited = None if name in own_shape else self._shape_cause(name)
+            finding.shape[name] = inherited or self._fallback(name)
         for name in delta.changed:
             if trail := self._at_origin(name) if name in own_values else self._cause(name):
                 finding.values[name] = trail

@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 from callisto_dagster.impact.explain.lineage_paths import BuildFailure, Finding, LineagePath, best
-from callisto_dagster.impact.propagate.relation_diff import by_name, retyped
 from callisto_dagster.impact.units.unit import Fault, Output
 from callisto_dagster.model.names import EVIDENCE_RANK, weakest
 from callisto_dagster.model.report import Effect, Hop
@@ -31,19 +30,10 @@ def causes(fault: Fault, output: Output, findings: dict[str, Finding]) -> list[t
         spellings = (name, name.rpartition(".")[2])
         return [(source, n) for source in sources for n in dict.fromkeys(spellings) if n in source.shape]
     if fault.kind == "type":
-        return [(source, name) for source in sources for name in _retyped(source)]
+        return [(source, name) for source in sources for name in source.pair.retyped if name in source.values]
     if fault.kind in ("missing_table", "broken"):
         return []
     return [(source, name) for source in sources for name in source.shape]
-
-
-def _retyped(source: Finding) -> list[str]:
-    before, after = by_name(source.pair.base.relation), by_name(source.pair.head.relation)
-    return [
-        name
-        for name in source.values
-        if name in before and name in after and retyped(before[name], after[name])
-    ]
 
 
 def _failing(finding: Finding, findings: dict[str, Finding]) -> BuildFailure | None:
@@ -57,7 +47,7 @@ def _failing(finding: Finding, findings: dict[str, Finding]) -> BuildFailure | N
     broken: dict[tuple[str, str | None], LineagePath] = {}
     for output, fault in halt.faults:
         for source, name in causes(fault, output, findings):
-            if fault.kind == "unknown_column" or fault.kind == "type":
+            if fault.kind in ("unknown_column", "type"):
                 broken[source.pair.table, name] = source.shape.get(name) or source.values[name]
     for column, link in finding.every_link():
         if column is not None and (trail := broken.get((link.table, link.column))):
@@ -70,11 +60,8 @@ def _blame(finding: Finding, output: Output, fault: Fault, findings: dict[str, F
     found = [
         source.shape.get(name) or source.values[name] for source, name in causes(fault, output, findings)
     ]
-    inputs = [
-        findings[table]
-        for table in (*fault.tables, *output.reads)
-        if table in findings and table != output.table
-    ]
+    others = (table for table in (*fault.tables, *output.reads) if table != output.table)
+    inputs = [findings[table] for table in others if table in findings]
     found += [source.anchor for source in inputs if source.anchor and source.pair.delta.gone]
     if not found and not finding.pair.edited:
         found = [source.anchor for source in inputs if source.anchor]
@@ -101,13 +88,8 @@ def _blocked(finding: Finding, findings: dict[str, Finding]) -> BuildFailure | N
     effect: Effect = "fails" if pasted or trail.path[-1].evidence == "inferred" else "blocked"
     halt = BuildFailure(effect, trail, [], parent.pair.table)
     for column, link in finding.every_link():
-        source = findings.get(link.table)
-        if (
-            column is not None
-            and source
-            and source.halt
-            and (cause := source.halt.columns.get(link.column or ""))
-        ):
+        broken = source.halt.columns if (source := findings.get(link.table)) and source.halt else {}
+        if column is not None and (cause := broken.get(link.column or "")):
             _keep_best(halt, column, cause.to(finding.node(column), link.evidence, link.type), finding)
     return halt
 

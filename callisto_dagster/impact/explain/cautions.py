@@ -6,13 +6,13 @@ from callisto_dagster.impact.explain import words
 from callisto_dagster.impact.explain.build_failures import causes
 from callisto_dagster.impact.explain.lineage_paths import Finding
 from callisto_dagster.impact.propagate.names import Names
-from callisto_dagster.impact.propagate.relation_diff import by_name, retyped
 from callisto_dagster.impact.propagate.walk import Propagation, TablePair
 from callisto_dagster.impact.units.definitions import Defined
 from callisto_dagster.impact.units.models import Model
 from callisto_dagster.impact.units.unit import CREATING_KINDS
+from callisto_dagster.model.code import Definition
 from callisto_dagster.model.report import Caution, Fixed, WarningKind
-from callisto_dagster.readers.dbt.build_rules import full_refresh_warning, next_run_failure
+from callisto_dagster.readers.dbt.build_rules import ColumnChanges, full_refresh_warning, next_run_failure
 from callisto_dagster.sql import WriteKind
 
 _REPLACING: frozenset[WriteKind] = CREATING_KINDS | {"overwrite", "truncate"}
@@ -29,9 +29,9 @@ def fixed(finding: Finding, findings: dict[str, Finding], found: Propagation) ->
         ]
         if not (output.unit.differs and any(source.pair.differs for source in inputs)):
             continue
-        old = {(fault.kind, fault.name) for fault in output.faults}
+        old = {fault.key for fault in output.faults}
         tried = [o for o in found.head.try_out(output.unit) if o.table == pair.table]
-        faults = [(o, fault) for o in tried for fault in o.faults if (fault.kind, fault.name) not in old]
+        faults = [(o, fault) for o in tried for fault in o.faults if fault.key not in old]
         columns = [
             words.column(source.node(name), parts=1)
             for o, fault in faults
@@ -98,23 +98,15 @@ def _defined(pair: TablePair) -> Iterator[Defined | None]:
         yield next((o.unit for o in state.outputs if isinstance(o.unit, Defined)), None)
 
 
-def _by_build_rule(pair: TablePair, rule: Callable[..., str | None]) -> str | None:
+def _by_build_rule(
+    pair: TablePair, rule: Callable[[Definition, Definition, ColumnChanges], str | None]
+) -> str | None:
     base, head = _defined(pair)
     if not (base and head):
         return None
-    before, after = by_name(pair.base.relation), by_name(pair.head.relation)
-    types = [
-        name
-        for name in pair.delta.changed
-        if name in before
-        and name in after
-        and retyped(before[name], after[name])
-        # dbt widens a column of text by itself.
-        and not before[name].type == after[name].type == "text"
-    ]
-    return rule(
-        base.definition, head.definition, added=pair.delta.added, removed=pair.delta.removed, retyped=types
-    )
+    # dbt widens a text column by itself.
+    types = [name for name, (old, new) in pair.retyped.items() if not old.type == new.type == "text"]
+    return rule(base.definition, head.definition, ColumnChanges(pair.delta.added, pair.delta.removed, types))
 
 
 def _keeps_history(pair: TablePair) -> bool:

@@ -10,6 +10,7 @@ from callisto_dagster.impact.explain.lineage_paths import Finding
 from callisto_dagster.impact.propagate.relation_diff import by_name, retyped
 from callisto_dagster.impact.units.unit import Output
 from callisto_dagster.model.report import Edit, EditKind
+from callisto_dagster.readers.part import grouped
 from callisto_dagster.sql import Clause, Column
 
 _CLAUSE_NAMES = {
@@ -31,9 +32,7 @@ class EditWording:
         """A column is renamed if a new one holds the same values, or takes its place and an input."""
         delta = self._pair.delta
         added = [self._after[name] for name in delta.added if name in self._after]
-        by_value: dict[str, list[str]] = {}
-        for column in added:
-            by_value.setdefault(column.value, []).append(column.name)
+        by_value = grouped((column.value, column.name) for column in added)
         found = {}
         for name in delta.removed:
             old = self._before.get(name) or self._pair.base.relation.column(name)
@@ -41,12 +40,8 @@ class EditWording:
                 found[name] = by_value[old.value].pop(0)
         left = {name for names in by_value.values() for name in names}
         for old, new in zip(self._before.values(), self._after.values(), strict=False):
-            if (
-                new.name in left
-                and old.name in delta.removed
-                and old.name not in found
-                and _inputs(old) & _inputs(new)
-            ):
+            is_unpaired = new.name in left and old.name in delta.removed and old.name not in found
+            if is_unpaired and _inputs(old) & _inputs(new):
                 found[old.name] = new.name
         return found
 
@@ -119,8 +114,7 @@ class EditWording:
     @property
     def _is_unread(self) -> bool:
         """Whether a side's SQL could not be read, so that the other's clauses have nothing to differ from."""
-        outputs = (*self._pair.base.outputs, *self._pair.head.outputs)
-        return any(output.blind and not output.kinds for output in outputs)
+        return any(output.is_unbound for output in self._pair.outputs)
 
     @cached_property
     def clauses(self) -> list[tuple[str, int | None]]:
@@ -147,16 +141,15 @@ class EditWording:
         pair, finding = self._pair, self._finding
         name = words.table(finding.dataset)
         if pair.is_new or pair.delta.gone:
-            yield self._edit(
-                "created" if pair.is_new else "deleted", f"{name} is {'new' if pair.is_new else 'deleted'}"
-            )
+            fate = "new" if pair.is_new else "deleted"
+            yield self._edit("created" if pair.is_new else "deleted", f"{name} is {fate}")
             return
         yield from self._column_edits()
         if withdrawn := withdrawn_grants(pair):
             yield self._edit("rows", f"{name} {withdrawn}")
         own_values = any(trail.is_origin for trail in finding.values.values())
         if finding.rows and finding.rows.is_origin and not self.clauses:
-            unread = any(output.blind and not output.kinds for output in pair.head.outputs)
+            unread = any(output.is_unbound for output in pair.head.outputs)
             yield self._edit("unreadable" if unread else "rows", f"{name}: {self.of_rows}")
         elif (finding.rows and finding.rows.is_origin) or own_values:
             yield from (self._edit("rows", f"{name}: {said}", line=line) for said, line in self.clauses)
@@ -177,28 +170,25 @@ class EditWording:
                 yield self._column_edit(kind, name, self.of_shape(name))
         for name, trail in self._finding.values.items():
             if trail.is_origin and not (self.clauses and self.is_as_it_was(name)):
-                yield self._column_edit(
-                    "retyped" if self.of_type(name) else "redefined", name, self.of_value(name)
-                )
+                kind = "retyped" if self.of_type(name) else "redefined"
+                yield self._column_edit(kind, name, self.of_value(name))
 
     def line_of(self, name: str) -> int | None:
         column = self._after.get(self.renames.get(name, name))
         return (column.line or None) if column and self._pair.edited else None
 
     def _column_edit(self, kind: EditKind, name: str, said: str) -> Edit:
-        return self._edit(
-            kind, f"{words.column(self._finding.node(name), parts=1)} {said}", name, self.line_of(name)
-        )
+        column = words.column(self._finding.node(name), parts=1)
+        return self._edit(kind, f"{column} {said}", name, self.line_of(name))
 
     def _edit(self, kind: EditKind, said: str, column: str | None = None, line: int | None = None) -> Edit:
-        outputs = (*self._pair.head.outputs, *self._pair.base.outputs)
         return Edit(
             dataset=self._finding.dataset,
             kind=kind,
             words=said + ".",
             column=column,
             renamed_to=self.renames.get(column or ""),
-            file=next((output.unit.file for output in outputs if output.unit.differs), None),
+            file=next((output.unit.file for output in self._pair.outputs if output.unit.differs), None),
             line=line,
         )
 

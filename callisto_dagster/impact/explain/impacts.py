@@ -13,8 +13,10 @@ from callisto_dagster.impact.explain.lineage_paths import BuildFailure, Finding,
 from callisto_dagster.impact.propagate.dependency_index import DependencyIndex
 from callisto_dagster.impact.units.unit import Fault, Output, Unit
 from callisto_dagster.model.graph import CONSUMER_KINDS
+from callisto_dagster.model.names import Dataset
 from callisto_dagster.model.report import Effect, Hop, Impact
 from callisto_dagster.model.tables.catalog import DatasetRow
+from callisto_dagster.readers.part import grouped
 
 _SEVERITY: dict[Effect, int] = {"fails": 0, "blocked": 1, "removed": 3, "changed": 4, "added": 5}
 _MAY_BREAK = 2
@@ -22,22 +24,14 @@ _MAY_BREAK = 2
 
 def ranked(impacts: list[Impact]) -> tuple[Impact, ...]:
     """Worst first; then the most used consumers; then the nearest. A dataset's rows stay together."""
-    distance: dict[tuple[object, int], int] = {}
-    for impact in impacts:
-        group = (impact.dataset, _severity(impact))
-        distance[group] = min(distance.get(group, len(impact.path)), len(impact.path))
-    return tuple(
-        sorted(
-            impacts,
-            key=lambda i: (
-                _severity(i),
-                i.stale,
-                -(i.uses or 0),
-                distance[i.dataset, _severity(i)],
-                i.dataset,
-            ),
-        )
-    )
+    lengths = grouped(((impact.dataset, _severity(impact)), len(impact.path)) for impact in impacts)
+    distance = {group: min(found) for group, found in lengths.items()}
+
+    def rank(impact: Impact) -> tuple[int, bool, int, int, Dataset]:
+        severity = _severity(impact)
+        return severity, impact.stale, -(impact.uses or 0), distance[impact.dataset, severity], impact.dataset
+
+    return tuple(sorted(impacts, key=rank))
 
 
 def _severity(impact: Impact) -> int:
@@ -139,12 +133,12 @@ class Rows:
             said = self.wording.of_shape(name)
             if not trail.is_origin:
                 said += f", through {words.table(trail.path[-2].node)}"
-            yield self._row(
-                name, "removed" if name in removed else "added", trail, said, self.wording.line_of(name)
-            )
+            effect: Effect = "removed" if name in removed else "added"
+            yield self._row(name, effect, trail, said, self.wording.line_of(name))
 
     def _data(self) -> Iterator[Impact]:
-        finding, base, head = self._finding, self._pair.base.relation, self._pair.head.relation
+        finding, pair = self._finding, self._pair
+        base, head = pair.base.relation, pair.head.relation
         own = {name: trail for name, trail in finding.values.items() if not self._follows_rows(name, trail)}
         for name, trail in own.items():
             trail = finding.data_trail(name) or trail
@@ -163,15 +157,9 @@ class Rows:
             if base.open or not base.columns:
                 yield self._row(None, "changed", rows, said, line, through_rows=True)
         elif finding.rest:
-            yield self._row(
-                None, "changed", finding.rest, "the columns that its `*` brings may hold other values"
-            )
-        elif (
-            base.open
-            and not head.open
-            and self._pair.edited
-            and any(o.kinds for o in self._pair.base.outputs)
-        ):
+            said = "the columns that its `*` brings may hold other values"
+            yield self._row(None, "changed", finding.rest, said)
+        elif base.open and not head.open and pair.edited and any(one.kinds for one in pair.base.outputs):
             said = "drops a `*` over columns that are not all known: any that it does not list are removed"
             yield self._row(None, "changed", LineagePath((Hop(finding.node()),), "inferred"), said)
 
@@ -221,13 +209,12 @@ class Rows:
         file: str | None = None,
         through_rows: bool = False,
     ) -> Impact:
-        about = self._about
         return replace(
-            about,
+            self._about,
             column=column,
             effect=effect,
             evidence=trail.evidence,
-            file=file or about.file,
+            file=file or self._about.file,
             reason=reason,
             line=line,
             path=trail.path,
@@ -244,8 +231,6 @@ class Rows:
             (output.unit for output in self._outputs), key=lambda unit: (not unit.differs, not unit.file)
         )
         owners = [owner for unit in units for owner in unit.owners] + (row.owners if row else [])
-        is_view = any("view" in output.kinds for output in self._outputs)
-        kinds = [unit.kind for unit in units if unit.kind not in ("table", "schema")]
         return Impact(
             dataset=dataset,
             column=None,
@@ -254,13 +239,7 @@ class Rows:
             file=units[0].file if units else None,
             reason="",
             edited=self.is_edited,
-            kind=consumer.kind
-            if consumer
-            else kinds[0]
-            if kinds
-            else "view"
-            if is_view
-            else _kind(row, units),
+            kind=consumer.kind if consumer else _kind(row, units, self._outputs),
             owners=_distinct([*(consumer.owners if consumer else ()), *owners]),
             uses=consumer.uses if consumer else None,
             last_used=consumer.last_used_at if consumer else None,
@@ -286,7 +265,11 @@ def _distinct(owners: list[str]) -> tuple[str, ...]:
     return tuple(owner for owner in dict.fromkeys(owners) if owner.lower() not in teams)
 
 
-def _kind(row: DatasetRow | None, units: list[Unit]) -> str:
+def _kind(row: DatasetRow | None, units: list[Unit], outputs: tuple[Output, ...]) -> str:
+    if kinds := [unit.kind for unit in units if unit.kind not in ("table", "schema")]:
+        return kinds[0]
+    if any("view" in output.kinds for output in outputs):
+        return "view"
     if row and row.kind != "dataset":
         return row.kind
     return units[0].kind if units else "table"

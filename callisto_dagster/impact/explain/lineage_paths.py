@@ -30,12 +30,8 @@ class LineagePath:
         return EVIDENCE_RANK[self.evidence], self.path[-1].type != "DIRECT", len(self.path)
 
     def to(self, node: Node, evidence: Evidence, type: EdgeType, fields: Iterable[str] = ()) -> "LineagePath":
-        return LineagePath(
-            (*self.path, Hop(node, evidence, type)),
-            weakest(self.evidence, evidence),
-            frozenset(fields),
-            self.by_rows,
-        )
+        hops = (*self.path, Hop(node, evidence, type))
+        return LineagePath(hops, weakest(self.evidence, evidence), frozenset(fields), self.by_rows)
 
     def ending_at(self, node: Node) -> "LineagePath":
         """The same path, to a column of the dataset that it ends at."""
@@ -108,20 +104,15 @@ class Finding:
                 (output, output.relation.column(column)) for output in self._outputs if output.relation.open
             )
             found = [_link(source, output) for output, c in unlisted if c for source in c.sources]
-        return [
-            link
-            for link in dict.fromkeys(found or ())
-            if (link.table, link.column) != (self.pair.table, column)
-        ]
+        own = (self.pair.table, column)
+        return [link for link in dict.fromkeys(found or ()) if (link.table, link.column) != own]
 
     def every_link(self) -> Iterator[tuple[str | None, Dependency]]:
         return ((column, link) for column, links in self._links.items() for link in links)
 
     @property
     def _outputs(self) -> list[Output]:
-        return [
-            output for output in (*self.pair.head.outputs, *self.pair.base.outputs) if not output.unit.settled
-        ]
+        return [output for output in self.pair.outputs if not output.unit.settled]
 
     @cached_property
     def _links(self) -> dict[str | None, list[Dependency]]:

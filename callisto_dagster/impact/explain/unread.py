@@ -1,6 +1,6 @@
 """All that the change edits or reaches and that could not be read or compared."""
 
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Iterator
 
 from msgspec.structs import replace
@@ -8,7 +8,6 @@ from msgspec.structs import replace
 from callisto_dagster.impact.explain import words
 from callisto_dagster.impact.explain.lineage_paths import Finding
 from callisto_dagster.impact.propagate.dependency_index import DependencyIndex
-from callisto_dagster.impact.propagate.relation_diff import by_name, retyped
 from callisto_dagster.impact.propagate.walk import Propagation, TablePair
 from callisto_dagster.impact.propagate.writer_index import BASE, HEAD
 from callisto_dagster.impact.units.models import Model
@@ -18,6 +17,7 @@ from callisto_dagster.model.code import Skipped, Unreadable
 from callisto_dagster.model.names import Dataset
 from callisto_dagster.model.report import Caution, Unanalysed
 from callisto_dagster.model.spelling import last_part
+from callisto_dagster.model.traversal import reachable
 from callisto_dagster.readers.accounting import unmatched
 from callisto_dagster.readers.part import WORD, skim
 from callisto_dagster.readers.sql_text import without_layout
@@ -84,7 +84,7 @@ def _doubts(finding: Finding, plan: DependencyIndex) -> Iterator[Unreadable]:
     if pair.differs and (doubts := plan.names.doubts.get(pair.table)):
         options = words.listed([words.code(name) for name in sorted(doubts)])
         yield Unreadable(
-            next((o.unit.file or "" for o in (*pair.head.outputs, *pair.base.outputs)), ""),
+            next((o.unit.file or "" for o in pair.outputs), ""),
             f"cannot tell whether {options} {'are' if len(doubts) > 1 else 'is'} the table that it builds",
             "Name the table in full in its SQL, `table_paths` or `variables`, or ingest its job's events.",
         )
@@ -95,19 +95,13 @@ def _is_compiled(output: Output) -> bool:
 
 
 def _downstream(table: str, found: Propagation, plan: DependencyIndex) -> tuple[Dataset, ...]:
-    seen, waiting = {table: None}, deque([table])
-    while waiting:
-        parent = waiting.popleft()
+    def children(parent: str) -> Iterator[str]:
         for child in found.children.get(parent, ()):
             pair = found.pairs[child]
-            if (
-                child not in seen
-                and parent in pair.reads
-                and all(o.unit.kind != "test" for o in pair.head.outputs)
-            ):
-                seen[child] = None
-                waiting.append(child)
-    return tuple(plan.names.dataset(key) for key in seen)
+            if parent in pair.reads and all(output.unit.kind != "test" for output in pair.head.outputs):
+                yield child
+
+    return tuple(map(plan.names.dataset, reachable([table], children)))
 
 
 def skipped_differences(found: Propagation, plan: DependencyIndex) -> Iterator[Unanalysed]:
@@ -162,11 +156,8 @@ def unread_readers(findings: dict[str, Finding], plan: DependencyIndex) -> Itera
     for file, tables in noted.items():
         said = f"{words.code(file)} is not read, and names {words.listed(tables, 3)}, whose data changes."
         yield Caution(kind="unread_reader", words=said, file=file)
-    names = {
-        last_part(plan.names.name(table))
-        for table, one in findings.items()
-        if one.pair.differs or one.pair.edited
-    }
+    touched = (table for table, one in findings.items() if one.pair.differs or one.pair.edited)
+    names = {last_part(plan.names.name(table)) for table in touched}
     for problem in head.problems:
         is_properties = problem.file.endswith((".yml", ".yaml")) and problem.file in head.tree.files
         if is_properties and not names.isdisjoint(WORD.findall(skim(head.tree, problem.file).lower())):
@@ -175,9 +166,7 @@ def unread_readers(findings: dict[str, Finding], plan: DependencyIndex) -> Itera
 
 def _lost(pair: TablePair) -> list[str]:
     """The columns that are removed, or that have another type."""
-    before, after = by_name(pair.base.relation), by_name(pair.head.relation)
-    both = (name for name in pair.delta.changed if name in before and name in after)
-    return [*pair.delta.removed, *(name for name in both if retyped(before[name], after[name]))]
+    return [*pair.delta.removed, *pair.retyped]
 
 
 def _at_risk(finding: Finding, mention: TableMention) -> str | None:

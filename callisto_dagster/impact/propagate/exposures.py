@@ -1,6 +1,5 @@
 """Makes a unit of each dbt exposure that reads a table which the change reaches."""
 
-from collections import defaultdict
 from collections.abc import Callable
 
 from callisto_dagster.impact.propagate.catalog_reader import CatalogReader
@@ -10,6 +9,7 @@ from callisto_dagster.impact.units.unit import Unit
 from callisto_dagster.model.code import Definition, Exposure
 from callisto_dagster.model.names import Dataset
 from callisto_dagster.model.spelling import last_part
+from callisto_dagster.readers.part import grouped
 from callisto_dagster.readers.reader import Change
 
 
@@ -20,10 +20,9 @@ class Exposures:
         self._names, self._estate, self._is_new = names, estate, is_new
         self.declared_names = {one.name for side in (change.base, change.head) for one in side.exposures}
         self._units: dict[str, Exposed] = {}
-        self._by_input: dict[str, list[Exposure]] = defaultdict(list)
-        for exposure in change.head.exposures:
-            for word in set(map(last_part, exposure.depends_on)):
-                self._by_input[word].append(exposure)
+        self._by_input = grouped(
+            (word, one) for one in change.head.exposures for word in set(map(last_part, one.depends_on))
+        )
 
     def writers(self, table: str) -> list[Unit]:
         """An exposure is reported as a dataset of its own, which its unit writes."""

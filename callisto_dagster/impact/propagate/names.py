@@ -187,12 +187,12 @@ class Names:
                 claim.full = options.pop()
             elif claim.folder:
                 claim.full = f"{last_part(claim.folder.replace('/', '.'))}.{claim.written}"
-        found = [d for d in self._in_catalog(claim.full, definition.dialect) if ends_with(claim.full, d.name)]
+        candidates = self._in_catalog(claim.full, definition.dialect)
+        found = [dataset for dataset in candidates if ends_with(claim.full, dataset.name)]
         if not found and definition.kind not in SCRIPT_KINDS:
             found = self._under_another_profile(claim, group)
-        found = found or [
-            d for d in self._in_catalog(claim.full, definition.dialect) if _is_alias(d, claim.full)
-        ]
+        # A dataset whose own name does not fit was found under an alias.
+        found = found or [dataset for dataset in candidates if not _fit(dataset.name, claim.full)]
         claim.key = self.key(found[0] if found else claim.full)
         self._written[claim.key].add(claim.full)
         is_stated = claim.full == claim.written or any(
@@ -215,7 +215,6 @@ class Names:
         if claim.is_filed_under(claim.full) or any(self._has_job(dataset, claim) for dataset in datasets):
             return False
         side, top = next(iter(claim.claimers))[0], claim.first.file.split("/")[:-1][:1]
-        read = (name for reader in side.readers(claim.written) for name in side.reads(reader))
         others = (
             found
             for found in side.codebase.definitions.values()
@@ -223,7 +222,7 @@ class Names:
             and found.file.split("/")[:-1][:1] == top
             and found.target not in (None, claim.written)
         )
-        return claim.written not in read and not any(
+        return claim.written not in side.read_beside(claim.written) and not any(
             side.is_named_by_file(other) and _is_read(side, other)
             for other in islice(others, _MOST_NEIGHBOURS)
         )
@@ -233,12 +232,7 @@ class Names:
         dialect = claim.first.dialect
         datasets = {dataset.name: dataset for dataset in self._in_catalog(claim.stem, dialect)}
         others = [other for other in group if other is not claim]
-        read = {
-            name
-            for side in self._sides
-            for reader in side.readers(claim.written)
-            for name in side.reads(reader)
-        }
+        read = {name for side in self._sides for name in side.read_beside(claim.written)}
         options = [
             name
             for name in sorted({*datasets, *read, *(other.written for other in others)})
@@ -310,10 +304,6 @@ def _is_read(side: Outlines, definition: Definition) -> bool:
     name = definition.target or ""
     readers = (reader for reader in side.readers(name) if reader.file != definition.file)
     return any(last_part(read) == name.lower() for reader in readers for read in side.reads(reader))
-
-
-def _is_alias(dataset: Dataset, name: str) -> bool:
-    return not _fit(dataset.name, name)
 
 
 def _narrowed(items: Iterable[Item], *preferences: Callable[[Item], bool]) -> list[Item]:

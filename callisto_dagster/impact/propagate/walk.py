@@ -1,14 +1,14 @@
 """Follows a change from the tables that it edits, and stops wherever the two sides agree."""
 
 from collections import deque
-from dataclasses import dataclass, field
-from dataclasses import replace as changed
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from callisto_dagster.impact.propagate.dependency_index import DependencyIndex
-from callisto_dagster.impact.propagate.relation_diff import RelationDiff, by_name, compare
+from callisto_dagster.impact.propagate.relation_diff import RelationDiff, by_name, compare, retyped
 from callisto_dagster.impact.propagate.side import Side
 from callisto_dagster.impact.units.unit import Fault, Output, State, Unit, guessed_dialect
+from callisto_dagster.sql import Column
 
 
 @dataclass
@@ -42,6 +42,18 @@ class TablePair:
         )
         return before != after
 
+    @property
+    def outputs(self) -> tuple[Output, ...]:
+        """Those of both sides, the head's first."""
+        return (*self.head.outputs, *self.base.outputs)
+
+    @cached_property
+    def retyped(self) -> dict[str, tuple[Column, Column]]:
+        """The columns whose type changes, each as it was and as it is."""
+        before, after = by_name(self.base.relation), by_name(self.head.relation)
+        both = (name for name in self.delta.changed if name in before and name in after)
+        return {name: (before[name], after[name]) for name in both if retyped(before[name], after[name])}
+
     @cached_property
     def reshaped(self) -> bool:
         before, after = self.base.relation, self.head.relation
@@ -50,17 +62,13 @@ class TablePair:
     @cached_property
     def faults(self) -> list[tuple[Output, Fault]]:
         """Those that the base does not have."""
-        old = {(fault.kind, fault.name) for output in self.base.outputs for fault in output.faults}
+        old = {fault.key for output in self.base.outputs for fault in output.faults}
         live = [output for output in self.head.outputs if not output.unit.settled]
-        found = [(o, fault) for o in live for fault in o.faults if (fault.kind, fault.name) not in old]
+        found = [(o, fault) for o in live for fault in o.faults if fault.key not in old]
         if not found and (view := self.frozen_view) and not self._is_recreated:
             fault = Fault("frozen_star", "", "", view.line if view.unit.file else None)
-            found.append(
-                (
-                    view,
-                    fault.doubted(*guessed_dialect("snowflake")) if view.unit.is_dialect_guessed else fault,
-                )
-            )
+            is_guess = view.unit.is_dialect_guessed
+            found.append((view, fault.doubted(*guessed_dialect("snowflake")) if is_guess else fault))
         return [(output, self._if_sound(output, fault)) for output, fault in found]
 
     def _if_sound(self, output: Output, fault: Fault) -> Fault:
@@ -146,7 +154,7 @@ def _spread(found: Propagation, plan: DependencyIndex, start: list[str]) -> None
 
 
 def _joined(earlier: RelationDiff, later: RelationDiff) -> RelationDiff:
-    return changed(
+    return replace(
         earlier,
         removed=tuple(sorted({*earlier.removed, *later.removed})),
         changed=tuple(sorted({*earlier.changed, *later.changed})),

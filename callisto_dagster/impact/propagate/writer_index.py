@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import reduce
+from functools import cache, reduce
 
 from msgspec.structs import replace
 
@@ -40,7 +40,7 @@ class WriterIndex:
         self._units: dict[tuple[int, str], list[Defined]] = {}
         # Writers that no name leads to: tests, and scripts that can no longer be read.
         self._ids_writing: dict[str, set[str]] = defaultdict(set)
-        self._stored: dict[str, Relation] = {}
+        self.declared = cache(self._declared)
         # The tables whose columns are known only from what a source's YAML says of them.
         self.documented: set[str] = set()
         self.edited: list[tuple[int, Unit]] = [
@@ -60,12 +60,8 @@ class WriterIndex:
         return unit.differs and id not in self._change.base.definitions
 
     def writers(self, side: int, table: str) -> list[Unit]:
-        ids = {
-            found.id
-            for name in self.names.spellings(table)
-            for o in self.sides
-            for _, found in o.writers(name)
-        }
+        spellings = self.names.spellings(table)
+        ids = {found.id for name in spellings for one in self.sides for _, found in one.writers(name)}
         ids |= self._ids_writing.get(table, set())
         units: list[Unit] = [
             unit for id in sorted(ids) for unit in self._defined(side, id) if table in unit.writes
@@ -76,18 +72,20 @@ class WriterIndex:
 
     def readers(self, table: str) -> list[Unit]:
         """The head's units that may read the table."""
-        ids = dict.fromkeys(
-            definition.id
-            for name in self.names.spellings(table)
-            for definition in self.sides[HEAD].readers(name)
-        )
+        spellings = self.names.spellings(table)
+        ids = dict.fromkeys(found.id for name in spellings for found in self.sides[HEAD].readers(name))
         return [unit for id in ids for unit in self._defined(HEAD, id) if unit.may_read(table)]
 
-    def declared(self, table: str) -> Relation:
+    def _declared(self, table: str) -> Relation:
         """The table's schema from the catalog, or else from a dbt source's YAML."""
-        if table not in self._stored:
-            self._stored[table] = self._declared(table)
-        return self._stored[table]
+        known = self.names.known(table)
+        row = self.names.row(known) if known else None
+        if known and row and (columns := self.estate.columns(known)):
+            listed = [(c.column, c.type) for c in columns if holds_records(row) or not c.nested]
+            return self._before_merge(table, declare(table, listed, closed=row.schema_closed))
+        sources = self.sources(BASE, table) or self.sources(HEAD, table)
+        self.documented.add(table)
+        return declare(table, {c.name: c.type for source in sources for c in source.columns}, closed=False)
 
     def sources(self, side: int, table: str) -> list[Definition]:
         found = (source for name in self.names.spellings(table) for source in self.sides[side].sources(name))
@@ -150,16 +148,6 @@ class WriterIndex:
             unit.sequence is not None for id in ids & self._differing for unit in self._defined(BASE, id)
         )
         return not rewritten and not self.declared(table).open
-
-    def _declared(self, table: str) -> Relation:
-        known = self.names.known(table)
-        row = self.names.row(known) if known else None
-        if known and row and (columns := self.estate.columns(known)):
-            listed = [(c.column, c.type) for c in columns if holds_records(row) or not c.nested]
-            return self._before_merge(table, declare(table, listed, closed=row.schema_closed))
-        sources = self.sources(BASE, table) or self.sources(HEAD, table)
-        self.documented.add(table)
-        return declare(table, {c.name: c.type for source in sources for c in source.columns}, closed=False)
 
     def _before_merge(self, table: str, stored: Relation) -> Relation:
         new = (unit for _, unit in self.edited if self._merged and unit.sequence is not None)

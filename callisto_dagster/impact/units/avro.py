@@ -89,10 +89,7 @@ class AvroReview:
 
 def review_avro(change: Change, names: Names, datasets_of: AvroDatasets) -> AvroReview:
     review = AvroReview()
-    sides = (change.base.definitions, change.head.definitions)
-    edited = {
-        side[id].file for side in sides for id in change.differing if id in side and side[id].kind == "avro"
-    }
+    edited = {found.file for found in change.edited if found.kind == "avro"}
     if not edited:
         return review
     (before, _), (after, errors) = _read_all(change.base), _read_all(change.head)

@@ -4,6 +4,8 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import replace as changed
 from difflib import SequenceMatcher
+from itertools import takewhile
+from operator import eq
 
 from callisto_dagster.impact.explain import words
 from callisto_dagster.impact.propagate.relation_diff import RelationDiff, by_name, compare
@@ -137,11 +139,8 @@ def _skipped(output: Output) -> set[str]:
 
 
 def _text(rendering: Rendering) -> list[str]:
-    variants = (variant for variant in rendering.variants if variant.mode != "check")
-    return [
-        *(without_layout(variant.sql) for variant in variants),
-        *(piece.digest for piece in rendering.skipped),
-    ]
+    sql = [without_layout(variant.sql) for variant in rendering.variants if variant.mode != "check"]
+    return sql + [piece.digest for piece in rendering.skipped]
 
 
 def _own_text(usual: Rendering, forced: Rendering) -> list[tuple[list[str], list[str]]]:
@@ -158,10 +157,7 @@ def _own_text(usual: Rendering, forced: Rendering) -> list[tuple[list[str], list
 def _trimmed(old: list[str], new: list[str]) -> tuple[list[str], list[str]]:
     """Less the tokens that both start and end with."""
     for _ in range(2):
-        same = next(
-            (at for at, pair in enumerate(zip(old, new, strict=False)) if len(set(pair)) > 1),
-            min(len(old), len(new)),
-        )
+        same = sum(takewhile(bool, map(eq, old, new)))
         old, new = old[same:][::-1], new[same:][::-1]
     return old, new
 
@@ -185,7 +181,7 @@ def _with_failures(output: Output, view: TableLookup) -> Output:
                 is_lost = fault.kind == "unknown_column" and fault.name.rpartition(".")[2] in lost
                 if is_lost or (is_gone and fault.kind in ("missing_table", "broken")):
                     doubt = f"it fails only in a branch that depends on {_settings(forced)}"
-                    faults.setdefault((fault.kind, fault.name), fault.doubted(doubt, _REMEDY))
+                    faults.setdefault(fault.key, fault.doubted(doubt, _REMEDY))
     return changed(output, faults=tuple(faults.values()))
 
 

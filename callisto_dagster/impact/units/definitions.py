@@ -85,12 +85,7 @@ class Defined(Unit):
         return Output(self, table, relation, reads=self._parents, faults=(fault,), code=code)
 
     def _unread(
-        self,
-        table: str,
-        view: TableLookup,
-        why: Unreadable | None,
-        code: str = "",
-        faults: tuple[Fault, ...] = (),
+        self, table: str, view: TableLookup, why: Unreadable | None, code: str, faults: tuple[Fault, ...] = ()
     ) -> Output:
         """Anything may have changed if it was edited; otherwise it passes on what its inputs bring."""
         output = carried(
@@ -109,12 +104,8 @@ def _label(definition: Definition) -> str:
     """The name of what builds no table. A generic test is named after what it tests, as dbt does it."""
     if definition.kind != "test" or definition.file.endswith(".sql"):
         return definition.name
-    parts = (
-        definition.name.replace(".", "_"),
-        last_part(definition.subject or ""),
-        definition.subject_column,
-    )
-    return "_".join(filter(None, parts))
+    name, table = definition.name.replace(".", "_"), last_part(definition.subject or "")
+    return "_".join(filter(None, (name, table, definition.subject_column)))
 
 
 class ScriptUnit(Defined):
@@ -184,13 +175,13 @@ def _of_every_variant(variants: list[list[Output]]) -> list[Output]:
     """A fault that only some values of a template's parameters lead to is in doubt."""
     if len(variants) == 1:
         return variants[0]
-    faults = ({(fault.kind, fault.name) for output in found for fault in output.faults} for found in variants)
+    faults = ({fault.key for output in found for fault in output.faults} for found in variants)
     certain = set.intersection(*faults)
     doubt = "it fails only for some values of its parameters", SET_VARIABLE
     return [
         changed(
             output,
-            faults=tuple(f if (f.kind, f.name) in certain else f.doubted(*doubt) for f in output.faults),
+            faults=tuple(f if f.key in certain else f.doubted(*doubt) for f in output.faults),
         )
         for found in variants
         for output in found
@@ -216,12 +207,10 @@ class Seed(Defined):
             return [self._unbuilt(table, view, rendering)]
         code = self.definition.fingerprint
         relation = declare(table, [(column.name, column.type) for column in self.definition.columns])
+        values = rendering.seed_values
         columns = tuple(
-            replace(
-                column,
-                value=digest(table, column.declared or "", rendering.seed_values.get(column.name, code)),
-            )
-            for column in relation.columns
+            replace(one, value=digest(table, one.declared or "", values.get(one.name, code)))
+            for one in relation.columns
         )
         skipped = tuple(replace(piece, table=table) for piece in rendering.skipped)
         filled = replace(relation, columns=columns)

@@ -1,6 +1,5 @@
 """The units outside the repository's SQL: the catalog's jobs, views and consumers, and dbt's exposures."""
 
-from collections import defaultdict
 from dataclasses import replace as changed
 from functools import cached_property
 
@@ -21,6 +20,7 @@ from callisto_dagster.model.code import Exposure, Unreadable, Variant
 from callisto_dagster.model.graph import Edge
 from callisto_dagster.model.names import EVIDENCE_RANK, Dataset, Evidence
 from callisto_dagster.model.tables.catalog import JobRow, ScriptRow
+from callisto_dagster.readers.part import grouped
 
 _EXPOSURE_KINDS = {"ml": "ml_model", "analysis": "notebook"}
 _QUERY_KINDS = ("consumer", "test")
@@ -112,16 +112,15 @@ class CatalogJob(Unit):
         target = self._names.known(table)
         if not (target and self.row.outputs):
             return [UnitInput(read, "declared") for read in self.reads]
-        edges: dict[Dataset, list[Edge]] = defaultdict(list)
-        for edge in self._edges_into(target):
-            if edge.job == self.row.job and edge.to.dataset == target and edge.from_.column:
-                edges[edge.from_.dataset].append(edge)
+        own = (e for e in self._edges_into(target) if e.job == self.row.job and e.to.dataset == target)
+        edges = grouped((edge.from_.dataset, edge) for edge in own if edge.from_.column)
         inputs = []
         for row in self._estate.table_edges_into(target):
             source = Dataset(row.from_namespace, row.from_name)
             if (row.job_namespace, row.job_name) == (self.row.namespace, self.row.name) and source != target:
                 key = self._names.key(source)
-                evidence = _best([edge.evidence for edge in edges[source]] or [row.evidence])
+                known = [edge.evidence for edge in edges[source]] or [row.evidence]
+                evidence = min(known, key=EVIDENCE_RANK.__getitem__)
                 linked = [(edge.to.column, _link(key, edge)) for edge in edges[source]]
                 stated = row.evidence if self.row.kind in ("consumer", "link") else "inferred"
                 inputs.append(UnitInput(key, evidence, linked, row.columns_known, stated))
@@ -131,10 +130,6 @@ class CatalogJob(Unit):
         if self._scripts or self.row.evidence == "parsed":
             return self._estate.column_edges(into=[target])
         return [edge for source in self.row.inputs for edge in self._estate.unparsed_edges_from(source)]
-
-
-def _best(evidence: list[Evidence]) -> Evidence:
-    return min(evidence, key=EVIDENCE_RANK.__getitem__)
 
 
 def _link(table: str, edge: Edge) -> Dependency:
@@ -150,12 +145,8 @@ class EditedJob(Unit):
     differs = True
 
     def __init__(self, row: JobRow, why: Unreadable, names: Names) -> None:
-        self.id, self.name, self.file, self.owners = (
-            f"edited {row.job}",
-            row.name,
-            why.file,
-            tuple(row.owners),
-        )
+        self.id, self.name = f"edited {row.job}", row.name
+        self.file, self.owners = why.file, tuple(row.owners)
         self.reads, self.writes = (), tuple(map(names.key, row.outputs))
         self._why = why
 
@@ -170,12 +161,8 @@ class Exposed(Unit):
     """A dbt exposure: it names the tables that it reads, and none of their columns."""
 
     def __init__(self, exposure: Exposure, table: str, reads: tuple[str, ...]) -> None:
-        self.id, self.name, self.file, self.owners = (
-            exposure.id,
-            exposure.name,
-            exposure.file,
-            exposure.owners,
-        )
+        self.id, self.name = exposure.id, exposure.name
+        self.file, self.owners = exposure.file, exposure.owners
         self.kind = _EXPOSURE_KINDS.get(exposure.kind, exposure.kind)
         self.reads, self.writes = reads, (table,)
 

@@ -7,6 +7,7 @@ from dataclasses import replace as changed
 from msgspec.structs import replace
 
 from callisto_dagster.impact.propagate.names import Names
+from callisto_dagster.impact.propagate.relation_diff import by_name
 from callisto_dagster.impact.units.branches import with_branches
 from callisto_dagster.impact.units.definitions import Defined
 from callisto_dagster.impact.units.outlines import Outlines
@@ -152,10 +153,7 @@ class Model(Defined):
             return ()
         possible = [relation.column(column.name) for column in contract.columns if relation.open]
         breaches = contract_breaches(self.definition, [*relation.columns, *filter(None, possible)])
-        return tuple(
-            Fault("contract", name, f"{why.reason} ({why.file}{f':{why.line}' if why.line else ''})")
-            for name, why in breaches
-        )
+        return tuple(Fault("contract", name, message) for name, message in breaches)
 
 
 def _tail(name: str) -> str:
@@ -184,10 +182,8 @@ def _with_variant(output: Output, further: Output, variant: Variant) -> Output:
     if not is_own or not further.kinds or (is_hook and "table" in further.kinds and not further.replaces):
         return added
     links = {name: list(found) for name, found in output.links.items()}
-    for name, sources in [
-        (None, further.relation.row_sources),
-        *((c.name, c.sources) for c in further.relation.columns),
-    ]:
+    columns = ((column.name, column.sources) for column in further.relation.columns)
+    for name, sources in ((None, further.relation.row_sources), *columns):
         links.setdefault(name, []).extend(
             Dependency(s.table, s.column, s.type, field=s.path) for s in sources
         )
@@ -208,18 +204,15 @@ def _after_hook(built: Relation, hooked: Relation) -> Relation:
     """The columns that a hook leaves, each with what the model's SELECT made it from."""
     if hooked.gone:
         return hooked
-    values = {column.name: column for column in blended(built, hooked).columns}
-    selected = {column.name: column for column in built.columns}
+    both, selected = blended(built, hooked), by_name(built)
     columns = (
         replace(selected[name], value=now.value, type=now.type, declared=now.declared)
         if name in selected
         else now
-        for name, now in values.items()
+        for name, now in by_name(both).items()
     )
     rest = tuple(replace(part, lacks=part.lacks | hooked.lacks) for part in built.rest)
-    return replace(
-        built, columns=tuple(columns), rows=blended(built, hooked).rows, keys=hooked.keys, rest=rest
-    )
+    return replace(built, columns=tuple(columns), rows=both.rows, keys=hooked.keys, rest=rest)
 
 
 def _for_any_values(sampled: Output, rendering: Rendering, view: TableLookup, template: str) -> Output:

@@ -8,6 +8,7 @@ from collections.abc import Callable
 
 from callisto_dagster.impact.propagate.relation_diff import by_name
 from callisto_dagster.impact.units.unit import Fault, TableLookup
+from callisto_dagster.readers.part import grouped
 from callisto_dagster.sql import Bound, Reference, Relation, SqlProblem
 
 
@@ -65,7 +66,4 @@ def if_documented(fault: Fault, target: str, view: TableLookup) -> Fault:
 
 
 def _by_place(bound: Bound) -> dict[tuple[int, int, str], list[Reference]]:
-    places: dict[tuple[int, int, str], list[Reference]] = {}
-    for reference in bound.references:
-        places.setdefault((reference.line, reference.position, reference.column), []).append(reference)
-    return places
+    return grouped(((one.line, one.position, one.column), one) for one in bound.references)

@@ -1,13 +1,15 @@
 """What one side's definitions write and read, by the names in their SQL. Parsed only when asked."""
 
 import re
-from collections import defaultdict
+from collections.abc import Iterator
 from functools import cached_property
 
 from callisto_dagster.impact.units.scripts import Statements
 from callisto_dagster.model.code import Definition, Rendering, Variant
 from callisto_dagster.model.spelling import last_part, split_name
+from callisto_dagster.model.traversal import reachable
 from callisto_dagster.readers.codebase import Codebase
+from callisto_dagster.readers.part import WORD, grouped
 from callisto_dagster.readers.scripts.holes import PARAMETER
 from callisto_dagster.readers.sql_text import without_comments, written_names
 
@@ -15,7 +17,6 @@ SCRIPT_KINDS = ("script", "migration")
 
 # Matched backwards from the start of a table's name: the schema before it, if any.
 _BEFORE = re.compile(r"""(?!\w)(?:["`\[]?\s*\.\s*["`\]]?(?P<schema>\w+))?""")
-_WORD = re.compile(r"\w+")
 
 
 def _schema_word(name: str) -> str:
@@ -24,7 +25,7 @@ def _schema_word(name: str) -> str:
     ('data', '')
     """
     parts = split_name(name) if '"' in name else [(part, False) for part in name.split(".")]
-    words = _WORD.findall(parts[-2][0].lower()) if len(parts) > 1 else []
+    words = WORD.findall(parts[-2][0].lower()) if len(parts) > 1 else []
     return _literal(words[-1]) if words else ""
 
 
@@ -36,9 +37,7 @@ class Outlines:
     def __init__(self, codebase: Codebase, other_side: "Outlines | None" = None) -> None:
         """What depends on a file's content alone is shared with the other side."""
         self.codebase = codebase
-        self._parsed: dict[tuple[Variant, str, str | None, str | None], Statements] = (
-            other_side._parsed if other_side else {}
-        )
+        self._parsed: dict[tuple[object, ...], Statements] = other_side._parsed if other_side else {}
         self._renderings: dict[str, Rendering] = {}
         self._scripts: dict[str, list[Statements]] = {}
         self._writers: dict[tuple[str, str], list[tuple[str, Definition]]] = {}
@@ -65,10 +64,8 @@ class Outlines:
         return self._scripts[definition.id]
 
     def reads(self, definition: Definition) -> list[str]:
-        return [
-            *definition.depends_on,
-            *(n for found in self.scripts(definition) for n in found.tables.reads),
-        ]
+        named = (name for found in self.scripts(definition) for name in found.tables.reads)
+        return [*definition.depends_on, *named]
 
     def writes(self, definition: Definition) -> list[str]:
         if definition.kind in ("source", "test", "avro") or self.is_idle(definition):
@@ -105,6 +102,10 @@ class Outlines:
         named = [found for found in self.codebase.readers(word) if self._may_name(found, word, schema)]
         return named + self.codebase.wildcard_readers(schema, word)
 
+    def read_beside(self, name: str) -> Iterator[str]:
+        """All the names that the possible readers of this table read."""
+        return (read for reader in self.readers(name) for read in self.reads(reader))
+
     def _may_name(self, definition: Definition, word: str, schema: str) -> bool:
         """False if its text shows that it means another schema's table, which spares parsing it."""
         if not schema or definition.kind not in SCRIPT_KINDS:
@@ -139,30 +140,21 @@ class Outlines:
         return list(dict.fromkeys(one for one in found if _schema_word(one) in ("", schema) or not schema))
 
     def sources(self, name: str) -> list[Definition]:
-        return [
-            definition
-            for definition in self._by_target.get(last_part(name), ())
-            if definition.kind == "source"
-        ]
+        return [found for found in self._by_target.get(last_part(name), ()) if found.kind == "source"]
 
     def upstream(self, definition: Definition) -> set[str]:
         """The names that it and its ancestors read. A name with several possible writers is not followed."""
-        names: set[str] = set()
-        waiting, seen = [definition], {definition.id}
-        while waiting:
-            for name in set(self.reads(waiting.pop())) - names:
-                names.add(name)
+        definitions = self.codebase.definitions
+
+        def parents(id: str) -> Iterator[str]:
+            for name in set(self.reads(definitions[id])):
                 exact = [pair for pair in self.writers(name) if pair[0] == name]
-                writers = {found.id: found for _, found in exact or self.writers(name)}
-                if len(writers) == 1 and seen.isdisjoint(writers):
-                    seen |= writers.keys()
-                    waiting += writers.values()
-        return names
+                if len(ids := {found.id for _, found in exact or self.writers(name)}) == 1:
+                    yield from ids
+
+        return {name for id in reachable([definition.id], parents) for name in self.reads(definitions[id])}
 
     @cached_property
     def _by_target(self) -> dict[str, list[Definition]]:
-        found = defaultdict(list)
-        for definition in self.codebase.definitions.values():
-            if definition.target and definition.kind in ("model", "seed", "source"):
-                found[last_part(definition.target)].append(definition)
-        return found
+        named = (one for one in self.codebase.definitions.values() if one.kind in ("model", "seed", "source"))
+        return grouped((last_part(one.target), one) for one in named if one.target)

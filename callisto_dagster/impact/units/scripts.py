@@ -1,7 +1,6 @@
 """One piece of SQL: parsed once, and bound once for each distinct set of inputs."""
 
 import re
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -15,12 +14,12 @@ from callisto_dagster.impact.units.unit import Fault, Output, TableLookup, Unit
 from callisto_dagster.impact.units.wildcards import united
 from callisto_dagster.model.code import Skipped, Unreadable, Variant
 from callisto_dagster.model.names import Evidence
+from callisto_dagster.readers.part import WORD, grouped
 from callisto_dagster.readers.sql_text import without_layout
 from callisto_dagster.sql import Bound, Relation, SqlProblem, Tables, Write, WriteKind, declare
 from callisto_dagster.sql.statements.dispatch import into_of, is_query
 
 _PARENTHESIS = re.compile(r"[()]")
-_WORD = re.compile(r"\w+")
 
 
 @dataclass(eq=False)
@@ -135,9 +134,7 @@ class Binding:
         return lambda inputs: self._bind((seen | inputs).__getitem__, explain=True)
 
     def _by_table(self, bound: Bound, relation: Callable[[str], Relation]) -> list[Output]:
-        writes: dict[str, list[Write]] = defaultdict(list)
-        for write in bound.writes:
-            writes[write.name].append(write)
+        writes = grouped((write.name, write) for write in bound.writes)
         starts = sorted({write.line for write in bound.writes})
         ends = dict(pairwise(starts))
         outputs = [self._output(table, found, bound, ends) for table, found in writes.items()]
@@ -210,7 +207,7 @@ class Binding:
     @cached_property
     def _opaque_names(self) -> frozenset[str]:
         return frozenset(
-            word for a, b in self._opaque_calls for word in _WORD.findall(self._text[a:b].lower())
+            word for a, b in self._opaque_calls for word in WORD.findall(self._text[a:b].lower())
         )
 
     def _in_opaque_call(self, error: SqlProblem) -> bool:

@@ -48,6 +48,10 @@ class Fault:
     # What it rests on that we had to guess, and how to settle it.
     doubt: Unreadable | None = None
 
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.kind, self.name
+
     def doubted(self, reason: str, remedy: str) -> "Fault":
         return changed(self, evidence="inferred", doubt=self.doubt or Unreadable("", reason, remedy))
 
@@ -103,6 +107,11 @@ class Output:
     unloads: tuple[Relation, ...] = ()
     # It loads records by field name, so a missing field gives NULL and no error.
     loads: bool = False
+
+    @property
+    def is_unbound(self) -> bool:
+        """Whether none of the SQL that writes the table could be read."""
+        return bool(self.blind) and not self.kinds
 
     @property
     def syntax_faults(self) -> tuple[Fault, ...]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from callisto_dagster.impact.propagate.relation_diff import RelationDiff
+from callisto_dagster.impact.propagate.relation_diff import RelationDiff, by_name
 from callisto_dagster.impact.units.unit import TableLookup, blended
 from callisto_dagster.sql import Relation, Source, UnlistedColumns
 
@@ -23,16 +23,11 @@ def united(tables: Sequence[str], view: TableLookup) -> Relation:
         extra = (column for column in other.columns if all(column.name != one.name for one in first.columns))
         first = blended(other, replace(first, columns=(*first.columns, *extra)))
     name = next((table for table in relations if deltas[table] != RelationDiff()), tables[0])
-    opened = replace(
-        first,
-        name=name,
-        keys=(),
-        rest=first.rest or (UnlistedColumns(None, "wildcard", position=len(first.columns)),),
-    )
-    listed = {column.name for column in first.columns}
-    return opened.lacking(
-        column for delta in deltas.values() for column in delta.removed if column not in listed
-    )
+    rest = first.rest or (UnlistedColumns(None, "wildcard", position=len(first.columns)),)
+    opened = replace(first, name=name, keys=(), rest=rest)
+    removed = (column for delta in deltas.values() for column in delta.removed)
+    listed = by_name(first)
+    return opened.lacking(column for column in removed if column not in listed)
 
 
 def as_view(name: str, tables: Sequence[str], view: TableLookup) -> Relation:

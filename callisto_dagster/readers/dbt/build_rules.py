@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Sequence
+from typing import NamedTuple
 
-from callisto_dagster.model.code import Definition, Unreadable
+from callisto_dagster.model.code import Definition
+from callisto_dagster.model.code_spans import code
 from callisto_dagster.sql import Column
 from callisto_dagster.sql.datatypes import read_type
 
@@ -26,38 +28,30 @@ _KINDS = {
 _LOOSELY_TYPED = ("mysql", "tsql", "fabric", "oracle", "sqlite", "teradata", "ansi")
 
 
-def contract_breaches(definition: Definition, columns: Sequence[Column]) -> list[tuple[str, Unreadable]]:
+class ColumnChanges(NamedTuple):
+    added: Sequence[str]
+    removed: Sequence[str]
+    retyped: Sequence[str]
+
+
+def contract_breaches(definition: Definition, columns: Sequence[Column]) -> list[tuple[str, str]]:
     """Each column on which a model with exactly these columns breaks its enforced contract, and why."""
     contract = definition.contract
     if contract is None:
         return []
     promised = {column.name for column in contract.columns}
     built = {column.name: column for column in columns}
-    remedy = "Change the contract with the model."
-    missing = [
-        (
-            column.name,
-            Unreadable(contract.file, f"its contract requires `{column.name}`", remedy, column.line),
-        )
-        for column in contract.columns
-        if column.name not in built
-    ]
-    extra = [
-        (name, Unreadable(contract.file, f"its contract does not list `{name}`", remedy))
-        for name in built
-        if name not in promised
-    ]
-    retyped = [
-        (
-            column.name,
-            Unreadable(
-                contract.file, f"its contract gives `{column.name}` another type", remedy, column.line
-            ),
-        )
+    reasons = [(c.name, "requires {}", c.line) for c in contract.columns if c.name not in built]
+    reasons += [(name, "does not list {}", None) for name in built if name not in promised]
+    reasons += [
+        (column.name, "gives {} another type", column.line)
         for column in contract.columns
         if column.name in built and _cannot_be(built[column.name], column.type, definition.dialect)
     ]
-    return missing + extra + retyped
+    return [
+        (name, f"its contract {said.format(code(name))} ({contract.file}{f':{line}' if line else ''})")
+        for name, said, line in reasons
+    ]
 
 
 def _cannot_be(column: Column, promised: str | None, dialect: str) -> bool:
@@ -67,34 +61,20 @@ def _cannot_be(column: Column, promised: str | None, dialect: str) -> bool:
     return coarse != column.type or _are_distinct(name or "", column.declared or "", dialect)
 
 
-def next_run_failure(
-    base: Definition,
-    head: Definition,
-    *,
-    added: Sequence[str],
-    removed: Sequence[str],
-    retyped: Sequence[str],
-) -> str | None:
+def next_run_failure(base: Definition, head: Definition, columns: ColumnChanges) -> str | None:
     """Why the next run fails on the table that production already holds, or None if it does not."""
     if base.incremental is None or head.incremental is None or base.target != head.target:
         return None
     policy = head.incremental.on_schema_change
     setting = f"with `on_schema_change: {policy}`"
-    if policy == "fail" and (changed := [*added, *removed, *retyped]):
+    if policy == "fail" and (changed := [*columns.added, *columns.removed, *columns.retyped]):
         return f"{setting} the next run fails on {_listed(changed)}"
-    if policy == "ignore" and removed:
-        return f"{setting} the next run fails, since the table still has {_listed(removed)}"
+    if policy == "ignore" and columns.removed:
+        return f"{setting} the next run fails, since the table still has {_listed(columns.removed)}"
     return None
 
 
-def full_refresh_warning(
-    base: Definition,
-    head: Definition,
-    *,
-    added: Sequence[str],
-    removed: Sequence[str],
-    retyped: Sequence[str],
-) -> str | None:
+def full_refresh_warning(base: Definition, head: Definition, columns: ColumnChanges) -> str | None:
     """Why the table that production already holds needs rebuilding, or None if the next run copes."""
     before, after = base.incremental, head.incremental
     if before is None or after is None or base.target != head.target:
@@ -105,8 +85,8 @@ def full_refresh_warning(
             f"its unique key changes from {_listed(before.unique_key)} to {_listed(after.unique_key)}, "
             "and existing rows were merged on the old one"
         )
-    reasons += _column_reasons(after.on_schema_change, added, removed, retyped)
-    if failure := next_run_failure(base, head, added=added, removed=removed, retyped=retyped):
+    reasons += _column_reasons(after.on_schema_change, columns)
+    if failure := next_run_failure(base, head, columns):
         reasons.append(failure)
     if not reasons:
         return None
@@ -114,13 +94,12 @@ def full_refresh_warning(
     return f"`{head.name}` {cure}: {'; '.join(reasons)}."
 
 
-def _column_reasons(
-    policy: str, added: Sequence[str], removed: Sequence[str], retyped: Sequence[str]
-) -> list[str]:
+def _column_reasons(policy: str, columns: ColumnChanges) -> list[str]:
     """What a run that succeeds leaves wrong in the table."""
     if policy == "fail":
         return []
     setting = f"with `on_schema_change: {policy}`"
+    added, removed, retyped = columns
     reasons = []
     if added and policy == "ignore":
         reasons.append(f"{setting} the table does not get {_listed(added)}")
@@ -134,7 +113,7 @@ def _column_reasons(
 
 
 def _listed(names: Sequence[str], limit: int = 5) -> str:
-    shown = ", ".join(f"`{name}`" for name in names[:limit]) or "none"
+    shown = ", ".join(map(code, names[:limit])) or "none"
     return f"{shown} and {len(names) - limit} more" if len(names) > limit else shown
 
 

@@ -37,24 +37,18 @@ from callisto_dagster.readers.dbt.settings.file_settings import FileSettings
 from callisto_dagster.readers.dbt.settings.incremental import Batches
 from callisto_dagster.readers.dbt.settings.node_settings import placed_otherwise, skipped_settings
 from callisto_dagster.readers.dbt.templates.render import Renderer
-from callisto_dagster.readers.dbt.templates.usage import literals
+from callisto_dagster.readers.dbt.templates.usage import keys_in, literals
 from callisto_dagster.readers.dbt.validation.duplicates import duplicates
 from callisto_dagster.readers.dbt.validation.malformed import malformed, refused_docs
 from callisto_dagster.readers.dbt.validation.rules import Refusal, Refusals
 from callisto_dagster.readers.owners import handle
-from callisto_dagster.readers.part import Item, Part, ready
+from callisto_dagster.readers.part import Item, Part, ready, refused
 from callisto_dagster.readers.sandbox.messages import UNKNOWN_DATABASE
 from callisto_dagster.readers.sql_text import dotted_names, without_layout
 from callisto_dagster.readers.yaml_file import Entry, listed
 
 _SETTINGS_FILES = (PROJECT_FILE, *DEPENDENCY_FILES, "vars.yml", ".dbtignore")
-_KINDS: dict[str, Kind] = {
-    "model": "model",
-    "snapshot": "model",
-    "seed": "seed",
-    "source": "source",
-    "test": "test",
-}
+_KINDS: dict[str, Kind] = {"seed": "seed", "source": "source", "test": "test"}  # the others are models
 
 
 def define(outlines: Outlines, manifests: Manifests, sides: SideValues) -> Iterator[Part]:
@@ -76,11 +70,7 @@ class _Definer:
         self._places = SettingLocations(project)
         self._batches = Batches(graph)
         self._named = NamedColumns(graph, self._batches, self._places)
-        packages = project.packages.values()
-        self._unit_tests = [UnitTests(graph, package) for package in packages]
-        self._groups = {
-            str(group["name"]): group for package in packages for _, _, group in package.properties("groups")
-        }
+        self._unit_tests = [UnitTests(graph, package) for package in project.packages.values()]
         self._spelled = cache(lambda name: name.spelled(project.dialect))
         self._column = cache(self._spell_column)
         # The fields that a node shares with its tests.
@@ -92,12 +82,14 @@ class _Definer:
         generic = GenericTests(self._project)
         tests = [check for node in self._nodes if node.relation for check in generic.of(node)]
         refusals = self._new_refusals(tests)
-        refused = {refusal.node: refusal for refusal in reversed(refusals)}
+        by_node = {refusal.node: refusal for refusal in reversed(refusals)}
         for node in self._nodes:
             item = self._item(node)
-            part.items.append(self._refused(item, refused[node]) if node in refused else item)
+            part.items.append(self._refused(item, by_node[node]) if node in by_node else item)
         part.items += map(self._check_item, chain(tests, self._other_checks()))
-        part.items += [self._refusal_item(refusal) for refusal in refusals if refusal.node is None]
+        for one in (one for one in refusals if one.node is None):
+            id, line = self._refusal_id(one), one.why.line or 1
+            part.items.append(refused(id, one.name, one.why, self._dialect, line))
         for package, unit_tests in zip(self._project.packages.values(), self._unit_tests, strict=True):
             if not package.label:
                 part.problems += package.problems
@@ -129,9 +121,8 @@ class _Definer:
         return [one for one in found if self._sides.is_new(self._refusal_id(one))]
 
     def _refusal_id(self, refusal: Refusal) -> str:
-        return (
-            f"{self._id_prefix}refusal.{self._project.name}.{repr_digest(refusal.name, refusal.why.reason)}"
-        )
+        digest = repr_digest(refusal.name, refusal.why.reason)
+        return f"{self._id_prefix}refusal.{self._project.name}.{digest}"
 
     def _refused(self, item: Item, refusal: Refusal) -> Item:
         """Each model of a cycle fails, and none waits for another."""
@@ -143,22 +134,7 @@ class _Definer:
         )
         return Item(definition, ready(Rendering(broken=refusal.why)))
 
-    def _refusal_item(self, refusal: Refusal) -> Item:
-        id, why = self._refusal_id(refusal), refusal.why
-        definition = Definition(
-            id=id,
-            kind="test",
-            name=refusal.name,
-            file=why.file,
-            line=why.line or 1,
-            fingerprint=id,
-            dialect=self._dialect,
-        )
-        return Item(definition, ready(Rendering(broken=why)))
-
-    def _definition(
-        self, node: DbtNode, id: str, kind: Kind, fingerprint: str, keys: list[str]
-    ) -> Definition:
+    def _definition(self, node: DbtNode, kind: Kind, fingerprint: str) -> Definition:
         """The fields that every kind of definition fills in the same way."""
         project, target = self._project, self._project.target.values
         quoted = project.scope.quoted
@@ -166,7 +142,7 @@ class _Definer:
         installer = "" if node.package is project.root else f"{project.name}/"
         database = None if target["database"] == UNKNOWN_DATABASE else target["database"]
         return Definition(
-            id=self._id_prefix + installer + id,
+            id=self._id_prefix + installer + node.unique_id,
             kind=kind,
             name=node.name,
             file=node.file,
@@ -177,7 +153,7 @@ class _Definer:
             enabled_by=node.switch,
             default_db=database and table_part(database, quoted[0], self._dialect),
             default_schema=table_part(target["schema"], quoted[1], self._dialect),
-            depends_on=self._relations(keys),
+            depends_on=self._relations(node.keys),
             owners=self._owners(node),
         )
 
@@ -196,7 +172,7 @@ class _Definer:
             self._renderer.fingerprint(node), content, incremental, promised, constraints
         )
         target = self._spelled(node.relation) if node.relation else None
-        definition = self._definition(node, node.unique_id, _KINDS[node.kind], fingerprint, node.keys)
+        definition = self._definition(node, _KINDS.get(node.kind, "model"), fingerprint)
         self._shared[node] = replace(definition, kind="test", subject=target)
         definition = replace(
             definition,
@@ -292,16 +268,9 @@ class _Definer:
         for name in ("on-run-start", "on-run-end"):
             if text := ";\n".join(map(str, listed(root.settings.get(name)))):
                 node = DbtNode(
-                    kind="operation",
-                    package=root,
-                    name=name,
-                    path=root.root + PROJECT_FILE,
-                    fqn=[root.name, name],
-                    text=text,
+                    "operation", root, name, root.root + PROJECT_FILE, [root.name, name], text=text
                 )
-                definition = self._definition(
-                    node, node.unique_id, "script", self._renderer.fingerprint(node), []
-                )
+                definition = self._definition(node, "script", self._renderer.fingerprint(node))
                 self._sides.note(definition.id, definition.fingerprint)
                 yield Item(definition, partial(self._renderer.render, node, definition))
 
@@ -311,33 +280,25 @@ class _Definer:
         for path, macros in root.macros_by_file.items():
             for name in sorted(filter(None, used)):
                 if text := macros.get(f"materialization__{name}"):
-                    node = DbtNode(
-                        kind="materialization", package=root, name=name, path=path, fqn=[root.name, name]
-                    )
+                    node = DbtNode("materialization", root, name, path, [root.name, name])
                     fingerprint = repr_digest(text.split(), self._project.symbols.usage(text).digest)
                     reason = f"it is the materialization `{name}`, which only dbt can run"
-                    rendering = Rendering(
-                        unreadable=Unreadable(path, reason, "Check the models that use it by hand.")
-                    )
-                    yield Item(
-                        self._definition(node, node.unique_id, "script", fingerprint, []), ready(rendering)
-                    )
+                    why = Unreadable(path, reason, "Check the models that use it by hand.")
+                    definition = self._definition(node, "script", fingerprint)
+                    yield Item(definition, ready(Rendering(unreadable=why)))
 
     def _exposures(self) -> Iterator[Exposure]:
-        for package in self._project.packages.values():
-            for path, _, found in package.properties("exposures"):
-                if is_enabled(self._project, package, "exposures", path, found):
-                    yield Exposure(
-                        id=f"exposure.{package.name}.{found['name']}",
-                        name=str(found["name"]),
-                        kind=str(found.get("type") or "dashboard"),
-                        file=package.label + path,
-                        depends_on=self._relations(
-                            literals(" ".join(map(str, listed(found.get("depends_on"))))).keys
-                        ),
-                        owners=_people(found.get("owner")),
-                        url=str(found["url"]) if found.get("url") else None,
-                    )
+        for package, path, found in self._project.properties("exposures"):
+            if is_enabled(self._project, package, "exposures", path, found):
+                yield Exposure(
+                    id=f"exposure.{package.name}.{found['name']}",
+                    name=str(found["name"]),
+                    kind=str(found.get("type") or "dashboard"),
+                    file=package.label + path,
+                    depends_on=self._relations(keys_in(found.get("depends_on"))),
+                    owners=_people(found.get("owner")),
+                    url=str(found["url"]) if found.get("url") else None,
+                )
 
     def _relations(self, keys: list[str]) -> tuple[str, ...]:
         """A ref to what the change deletes keeps its edge, so that its reader is found."""
@@ -364,7 +325,7 @@ class _Definer:
         return column_name(text, quoted or in_quotes, self._dialect)
 
     def _owners(self, node: DbtNode) -> tuple[str, ...]:
-        group = self._groups.get(node.group, Entry())
+        group = self._project.groups.get(node.group, Entry())
         return _people(node.meta.get("owner") or node.meta.get("owners") or group.get("owner"))
 
 

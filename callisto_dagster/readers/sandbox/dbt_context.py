@@ -24,34 +24,20 @@ from callisto_dagster.readers.sandbox.dbt_macros import ENVIRONMENT, Macros, Pac
 from callisto_dagster.readers.sandbox.dbt_objects import DbtRelation, NodeConfig
 from callisto_dagster.readers.sandbox.messages import DbtJob, Name, Project, RenderResult, ref_key, source_key
 from callisto_dagster.readers.sandbox.opaque import Opaque
-from callisto_dagster.readers.sandbox.templates import StopError, render_into
+from callisto_dagster.readers.sandbox.templates import StopError, hidden_variable, render_into
 
 _REQUIRED: Any = object()
 _PYTHON = re.compile(r"_.*|open|eval|exec|getattr|globals|(os|sys|subprocess|socket|pathlib|importlib)\..*")
 _RE_NAMES = (
-    "compile",
-    "escape",
-    "findall",
-    "finditer",
-    "fullmatch",
-    "match",
-    "search",
-    "split",
-    "sub",
-    "subn",
-)
+    "compile", "escape", "findall", "finditer", "fullmatch", "match", "search", "split", "sub", "subn",
+)  # fmt: skip
 _RE_FLAGS = ("A", "ASCII", "I", "IGNORECASE", "M", "MULTILINE", "S", "DOTALL", "X", "VERBOSE")
 
 
 # Their values differ from run to run, or from one deployment to another.
 _OF_THE_RUN = (
-    "flags",
-    "run_started_at",
-    "modules",
-    "invocation_args_dict",
-    "selected_resources",
-    "dbt_version",
-)
+    "flags", "run_started_at", "modules", "invocation_args_dict", "selected_resources", "dbt_version",
+)  # fmt: skip
 
 
 class _Target(dict[str, Any]):
@@ -250,10 +236,7 @@ class DbtContext(Mapping[str, Any]):
         # As part of a relation's name, it only has to agree on both sides.
         if self._job.parsing or self._job.forced or self._job.is_switched:
             return str(var)
-        raise StopError(
-            f"it reads the environment variable `{var}`, which templates cannot see",
-            "Give it a default, or set it under `env` for this repository.",
-        )
+        raise hidden_variable(var)
 
     def _call_unknown(self, name: str, /, *args: Any, **kwargs: Any) -> Opaque | str:
         if _PYTHON.fullmatch(name):

@@ -1,5 +1,6 @@
 """What passes between us and the sandbox: length-prefixed MessagePack, so a reply is only ever data."""
 
+import re
 from datetime import datetime
 from functools import cached_property
 from typing import IO, Any
@@ -14,6 +15,7 @@ UNKNOWN_DATABASE = "default_database"
 OPAQUE_PREFIX = "macro__"
 # Surround a parameter whose value only the scheduler knows.
 HOLE_START, HOLE_END = "\ue000", "\ue001"
+HOLE = re.compile(f"{HOLE_START}([^{HOLE_END}]*+){HOLE_END}")
 # Stands for a value that a template fetches from the warehouse in order to loop over it.
 SAMPLE = "fetched_value_"
 

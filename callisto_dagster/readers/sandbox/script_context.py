@@ -8,7 +8,7 @@ from jinja2 import Undefined, meta
 
 from callisto_dagster.readers.sandbox.branches import Branches, note_undecided
 from callisto_dagster.readers.sandbox.messages import HOLE_END, HOLE_START, RenderResult, ScriptJob
-from callisto_dagster.readers.sandbox.templates import Environment, StopError, render_into
+from callisto_dagster.readers.sandbox.templates import Environment, StopError, hidden_variable, render_into
 
 SET_VARIABLE = "Set it under `variables` for this repository."
 
@@ -96,8 +96,7 @@ def is_run_time(expression: str) -> bool:
 def render_script(job: ScriptJob, reply: RenderResult) -> None:
     def env_var(name: str, default: str | None = None) -> str:
         if name not in job.env and default is None:
-            reason = f"it reads the environment variable `{name}`, which templates cannot see"
-            raise StopError(reason, "Give it a default, or set it under `env` for this repository.")
+            raise hidden_variable(name)
         return job.env.get(name, default or "")
 
     def outside_dbt(*_: object, **__: object) -> NoReturn:

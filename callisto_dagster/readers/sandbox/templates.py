@@ -32,6 +32,11 @@ class StopError(Exception):
         self.failure = Failure(reason, remedy, certain=certain, is_raised=is_raised)
 
 
+def hidden_variable(name: str) -> StopError:
+    reason = f"it reads the environment variable `{name}`, which templates cannot see"
+    return StopError(reason, "Give it a default, or set it under `env` for this repository.")
+
+
 class Environment(SandboxedEnvironment):
     def __init__(self, undefined: type[Undefined], includes: Mapping[str, str]) -> None:
         super().__init__(

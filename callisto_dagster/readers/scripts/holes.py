@@ -5,11 +5,10 @@ import re
 from callisto_dagster.model.code import KnownFile
 from callisto_dagster.model.spelling import split_name
 from callisto_dagster.readers.part import WORD, UnreadableError
-from callisto_dagster.readers.sandbox.messages import HOLE_END, HOLE_START
+from callisto_dagster.readers.sandbox.messages import HOLE, HOLE_END, HOLE_START
 from callisto_dagster.readers.sandbox.script_context import SET_VARIABLE, is_run_time
 
-_HOLE = re.compile(f"{HOLE_START}([^{HOLE_END}]*+){HOLE_END}")
-_OWN_NAME = re.compile(rf"\.(?:{_HOLE.pattern}|[^.{HOLE_START}{HOLE_END}])*+$")
+_OWN_NAME = re.compile(rf"\.(?:{HOLE.pattern}|[^.{HOLE_START}{HOLE_END}])*+$")
 _TOKEN = re.compile(
     r"(?P<comment>--[^\n]*+|/\*.*?(?:\*/|\Z))|(?P<string>'(?:[^'\\]|\\.)*+')"
     rf"|(?P<name>(?:{HOLE_START}[^{HOLE_END}]*+{HOLE_END}|[\w$.\"`@]|(?<=[\w{HOLE_END}])-(?=[^\W\d]\w*+[-.]))++)",
@@ -37,11 +36,11 @@ def fill_holes(sql: str, file: str, known: KnownFile, dialect: str) -> str:
     """Raises UnreadableError for a hole that may stand for a table, a list of columns or a clause."""
 
     def fill(token: re.Match[str]) -> str:
-        holes = _HOLE.findall(token[0])
+        holes = HOLE.findall(token[0])
         if not holes:
             return token[0]
         if token["name"] is None:
-            return _HOLE.sub(lambda hole: "{" + re.sub(r"['\"\\\n*]", "", hole[1]) + "}", token[0])
+            return HOLE.sub(lambda hole: "{" + re.sub(r"['\"\\\n*]", "", hole[1]) + "}", token[0])
         before = sql[max(token.start() - _CONTEXT_CHARS, 0) : token.start()]
         filled = _fill_name(token[0], before, sql[token.end() : token.end() + _CONTEXT_CHARS], known)
         if filled is None:
@@ -55,9 +54,9 @@ def fill_holes(sql: str, file: str, known: KnownFile, dialect: str) -> str:
 
 def _fill_name(name: str, before: str, after: str, known: KnownFile) -> str | None:
     plain = _spelled(name)
-    is_one_hole = _HOLE.fullmatch(name) is not None
+    is_one_hole = HOLE.fullmatch(name) is not None
     # The table's own name is written out, at most with the run's date in it.
-    last = _HOLE.sub(lambda hole: "" if is_run_time(hole[1]) else HOLE_START, name).rpartition(".")[2]
+    last = HOLE.sub(lambda hole: "" if is_run_time(hole[1]) else HOLE_START, name).rpartition(".")[2]
     if _BEFORE_TARGET.search(before) and known.target:
         same_table = split_name(known.target)[-1][0].lower() == last.strip('"`').lower()
         if same_table or is_one_hole:
@@ -73,7 +72,7 @@ def _fill_name(name: str, before: str, after: str, known: KnownFile) -> str | No
 
 
 def _spelled(name: str, mark: str = "") -> str:
-    return _HOLE.sub(lambda hole: mark + "_".join(WORD.findall(hole[1].translate(_OPERATORS))) + mark, name)
+    return HOLE.sub(lambda hole: mark + "_".join(WORD.findall(hole[1].translate(_OPERATORS))) + mark, name)
 
 
 def _bind_marker(name: str, before: str) -> str:
@@ -89,7 +88,7 @@ def _with_known_qualifiers(name: str, known: KnownFile) -> str:
     database = known.default_db or (
         known.target.split(".")[0] if known.target and known.target.count(".") == 2 else None
     )
-    first = _HOLE.match(name)
+    first = HOLE.match(name)
     if database and first and plain.count(".") == 2 and name[first.end()] == ".":
         return f"{database}.{plain.partition('.')[2]}"
     return plain

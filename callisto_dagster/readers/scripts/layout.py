@@ -1,11 +1,11 @@
 """Names the table that a bare SELECT builds, from where its file lies."""
 
 import re
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 
 from callisto_dagster.model.config.repositories import table_path_pattern
+from callisto_dagster.readers.part import grouped
 
 # A file with one of these names says what it holds, and its folder says of which table.
 _OF_THE_FOLDER = frozenset({
@@ -100,11 +100,7 @@ class Layout:
 
     @cached_property
     def _folders_by_stem(self) -> dict[str, list[list[str]]]:
-        found = defaultdict(list)
-        for path in self._paths:
-            *folders, file = path.split("/")
-            found[_stem(file)].append(folders)
-        return found
+        return grouped((_stem(path.rpartition("/")[2]), path.split("/")[:-1]) for path in self._paths)
 
 
 def _stem(file: str) -> str:

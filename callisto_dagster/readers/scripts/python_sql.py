@@ -14,7 +14,7 @@ from typing import Any
 
 from callisto_dagster.model.tree import Tree
 from callisto_dagster.readers.part import WORD, UnreadableError, read_text
-from callisto_dagster.readers.sandbox.messages import HOLE_END, HOLE_START
+from callisto_dagster.readers.sandbox.messages import HOLE, HOLE_END, HOLE_START
 from callisto_dagster.readers.sql_text import without_comments, written_names
 
 MAX_PYTHON_CHARS = 2_000_000
@@ -43,11 +43,11 @@ _MAY_HOLD_SQL = re.compile(
     r"|(?i:\b(?:insert\s+(?:into|overwrite|table)|(?:merge|copy)\s+into|delete\s+from|update\s[^\n]*\s+set"
     r"|(?:create|alter|drop|truncate)\s+(?:\w+\s+){0,4}?(?:table|view))\b)"
 )
-_HOLE = re.compile(f"{HOLE_START}([^{HOLE_END}]*+){HOLE_END}")
 _DOTTED = re.compile(r"[\w.]++")
 _PERCENT = re.compile(r"%(?:\((\w+)\))?[sdfr]|%%")
 _SAME_TEXT = ("dedent", "strip", "lstrip", "rstrip", "text", "cleandoc", "SQL")
-_MESSAGES = ("print", "input", "echo", "debug", "info", "warn", "warning", "error", "exception", "critical")
+_PRINTS = ("print", "echo", "debug", "info", "warn", "warning", "error", "exception", "critical")
+_MESSAGES, _LOGGING = (*_PRINTS, "input"), (*_PRINTS, "show", "printSchema")
 # These arguments describe a task, or say how patiently it is run. They decide nothing about its data.
 _NOT_LOGIC = frozenset({
     "help", "description", "doc", "doc_md", "owner", "tags", "email", "email_on_failure", "email_on_retry",
@@ -61,31 +61,8 @@ _DESCRIBED = re.compile(
 )
 # A message may call these without doing anything to data.
 _HARMLESS_CALLS = (
-    "str",
-    "repr",
-    "len",
-    "format",
-    "count",
-    "join",
-    "round",
-    "now",
-    "time",
-    "isoformat",
-    "head",
-)
-_LOGGING = (
-    "print",
-    "echo",
-    "debug",
-    "info",
-    "warn",
-    "warning",
-    "error",
-    "exception",
-    "critical",
-    "show",
-    "printSchema",
-)
+    "str", "repr", "len", "format", "count", "join", "round", "now", "time", "isoformat", "head",
+)  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -353,7 +330,7 @@ class _SqlExtractor(ast.NodeTransformer):
         if text is None or not _SQL.match(without_comments(text)):
             return False
         self.module.inlined |= self._strings.inlined
-        self.module.hole_words |= {word for hole in _HOLE.findall(text) for word in WORD.findall(hole)}
+        self.module.hole_words |= {word for hole in HOLE.findall(text) for word in WORD.findall(hole)}
         # A pattern that is filled in here is not also a statement of its own.
         patterns = [self._variables.pop(name) for name in self._strings.inlined if name in self._variables]
         self.module.statements = [found for found in self.module.statements if found not in patterns]

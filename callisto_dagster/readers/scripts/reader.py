@@ -25,7 +25,16 @@ from callisto_dagster.model.fingerprint import repr_digest
 from callisto_dagster.model.spelling import respell
 from callisto_dagster.model.tree import Tree
 from callisto_dagster.readers.dialects import Dialects
-from callisto_dagster.readers.part import Item, Part, UnreadableError, read_text, ready, skim
+from callisto_dagster.readers.part import (
+    Item,
+    Part,
+    UnreadableError,
+    grouped,
+    read_text,
+    ready,
+    refused,
+    skim,
+)
 from callisto_dagster.readers.patterns import PathFilter, nearness
 from callisto_dagster.readers.sandbox.client import Sandbox
 from callisto_dagster.readers.sandbox.messages import HOLE_START, ScriptJob
@@ -55,10 +64,7 @@ class _Surroundings:
 
     @cached_property
     def by_name(self) -> dict[str, list[str]]:
-        found: dict[str, list[str]] = {}
-        for path in self.tree.files:
-            found.setdefault(path.rpartition("/")[2], []).append(path)
-        return found
+        return grouped((path.rpartition("/")[2], path) for path in self.tree.files)
 
     def find(self, written: str, near: str) -> str | None:
         """The file that a template path means, whatever the search path: the nearest that ends so."""
@@ -154,16 +160,8 @@ class ScriptReader:
         return part
 
     def _refusal(self, why: Unreadable) -> Item:
-        name = why.file.rpartition("/")[2]
-        definition = Definition(
-            id=f"{why.file}::refused",
-            kind="test",
-            name=name.rpartition(".")[0].replace(".", "_"),
-            file=why.file,
-            fingerprint=why.reason,
-            dialect=self._dialects.of(why.file).dialect,
-        )
-        return Item(definition, ready(Rendering(broken=why)))
+        name = why.file.rpartition("/")[2].rpartition(".")[0].replace(".", "_")
+        return refused(f"{why.file}::refused", name, why, self._dialects.of(why.file).dialect)
 
     def _file(self, around: _Surroundings, path: str) -> _ScriptFile:
         """Read once for both sides of a change, unless it depends on other files."""

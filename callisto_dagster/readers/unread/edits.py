@@ -19,22 +19,10 @@ _NO_LOGIC = "only comments, layout or descriptions change"
 _REMEDY = "Review it yourself, or name it under `exclude` if it shapes no data."
 
 _COMMENTS = {
-    "#": (
-        ".py",
-        ".ipynb",
-        ".r",
-        ".rb",
-        ".sh",
-        ".lkml",
-        ".lookml",
-        ".tf",
-        ".tfvars",
-        ".yml",
-        ".yaml",
-        ".toml",
-    ),
+    "#": (".py", ".ipynb", ".r", ".rb", ".sh", ".lkml", ".lookml", ".tf", ".tfvars",
+          ".yml", ".yaml", ".toml"),
     "//": (".scala", ".java", ".kt", ".go", ".js", ".ts", ".tsx", ".cs", ".rs", ".php", ".tf", ".sqlx"),
-}
+}  # fmt: skip
 _STRING = re.compile(
     r'(?s)""".*?"""|\'\'\'.*?\'\'\'|`[^`]*+`|"(?:[^"\\\n]|\\.)*+"|\'(?:[^\'\\\n]|\\.)*+\'|<<[~-]*\W?([A-Z]+)\b.*?\n\s*\1\b'
 )

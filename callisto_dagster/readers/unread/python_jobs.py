@@ -5,8 +5,9 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from functools import cached_property
 
+from callisto_dagster.model.traversal import reachable
 from callisto_dagster.model.tree import Tree
-from callisto_dagster.readers.part import UnreadableError, read_text
+from callisto_dagster.readers.part import UnreadableError, grouped, read_text
 from callisto_dagster.readers.patterns import nearness
 from callisto_dagster.readers.scripts.python_code import Import, Piece, Program, program_of
 from callisto_dagster.readers.scripts.python_sql import PARSE_ERRORS, may_hold_sql
@@ -89,13 +90,7 @@ class PythonJobs:
 
     def _importers(self, path: str) -> set[str]:
         """The file and all that may import it, told from their text."""
-        found, pending = {path}, [path]
-        while pending:
-            for other in self._by_imported_word.get(_module_path(pending.pop()).rpartition("/")[2], ()):
-                if other not in found:
-                    found.add(other)
-                    pending.append(other)
-        return found
+        return set(reachable([path], lambda one: self._by_imported_word.get(_module_name(one), ())))
 
     def _resolve(self, wanted: Import, importer: str) -> Iterator[tuple[str, bool]]:
         """The files that an import may mean, and whether each is the thing imported or only holds it."""
@@ -114,10 +109,7 @@ class PythonJobs:
 
     @cached_property
     def _by_name(self) -> dict[str, list[str]]:
-        found = defaultdict(list)
-        for path in self._paths:
-            found[_module_path(path).rpartition("/")[2]].append(path)
-        return found
+        return grouped((_module_name(path), path) for path in self._paths)
 
     @cached_property
     def _by_imported_word(self) -> dict[str, list[str]]:
@@ -137,26 +129,20 @@ def _module_path(path: str) -> str:
     return path.removesuffix(".py").removesuffix("/__init__")
 
 
+def _module_name(path: str) -> str:
+    return _module_path(path).rpartition("/")[2]
+
+
 def _around_writes(program: Program) -> list[Piece]:
-    """The pieces that hold SQL which writes, and those that call them."""
-    found = {piece for piece in program.pieces if piece.writes_sql}
-    size = 0
-    while size != len(found):
-        size, names = len(found), {name for piece in found for name in piece.defines}
-        found |= {piece for piece in program.pieces if not names.isdisjoint(piece.uses)}
-    return list(found)
+    """The pieces that hold SQL which writes, and those that call them, directly or not."""
+    users = grouped((name, piece) for piece in program.pieces for name in piece.uses)
+    writing = (piece for piece in program.pieces if piece.writes_sql)
+    return list(reachable(writing, lambda piece: (user for name in piece.defines for user in users[name])))
 
 
 def _with_helpers(program: Program, pieces: list[Piece], names: Iterable[str]) -> list[Piece]:
     """The pieces, those that define the names, and all that these use in the same file."""
-    defining = defaultdict(list)
-    for piece in program.pieces:
-        for name in piece.defines:
-            defining[name].append(piece)
-    found = dict.fromkeys(pieces)
-    pending = [*names, *(name for piece in pieces for name in piece.uses)]
-    while pending:
-        for piece in defining.pop(pending.pop(), ()):
-            found[piece] = None
-            pending += piece.uses
+    defining = grouped((name, piece) for piece in program.pieces for name in piece.defines)
+    starts = [*pieces, *(piece for name in names for piece in defining[name])]
+    found = reachable(starts, lambda piece: (one for name in piece.uses for one in defining.pop(name, ())))
     return list(found)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 
-from callisto_dagster.readers.part import WORD
+from callisto_dagster.readers.part import WORD, grouped
 from callisto_dagster.readers.unread import kinds
 from callisto_dagster.readers.unread.files import UnreadFiles
 
@@ -33,9 +33,7 @@ def mentions(
     files: UnreadFiles, tables: Collection[str], is_other: Callable[[str, str], bool]
 ) -> Iterator[TableMention]:
     """`is_other` says whether `schema.table` is known to be another table than the one asked for."""
-    by_word: dict[str, list[str]] = {}
-    for table in tables:
-        by_word.setdefault(table.rpartition(".")[2].strip('"').lower(), []).append(table)
+    by_word = grouped((table.rpartition(".")[2].strip('"').lower(), table) for table in tables)
     for path in files.paths if tables else ():
         if kinds.syntax_of(path) == "other" and not kinds.data_format(path):
             continue

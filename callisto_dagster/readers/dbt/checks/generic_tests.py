@@ -87,7 +87,7 @@ class GenericTests:
         return ColumnCheck(
             name,
             node,
-            node.package.label + node.properties_path,
+            node.properties_file,
             test.line if isinstance(test, Entry) else line,
             None if arguments.get("column_name") is None else str(arguments["column_name"]),
             reads=_expressions(name, known) if is_well_known else _texts(known, _OF_ANY_TEST),
@@ -102,7 +102,7 @@ class GenericTests:
             return True
         folders = node.package.property_files[node.properties_path][0].parts[:-1]
         fqn = [node.package.name, *folders, name]
-        stand_in = DbtNode(kind="test", package=node.package, name=name, path="", fqn=fqn)
+        stand_in = DbtNode("test", node.package, name, "", fqn)
         stand_in.properties["config"] = settings
         stand_in.config = resolve_config(self._project, stand_in)
         return stand_in.enabled

@@ -11,16 +11,15 @@ from callisto_dagster.readers.yaml_file import Entry, entries, entry
 
 
 def semantic_checks(graph: RefGraph) -> Iterator[ColumnCheck]:
-    for package in graph.project.packages.values():
-        for path, _, found in package.properties("semantic_models"):
-            subject = next(map(graph.find, literals(str(found.get("model"))).keys), None)
-            if subject and is_enabled(graph.project, package, "semantic_models", path, found):
-                reads = _expressions(found, "entities", "dimensions", "measures")
-                yield ColumnCheck(str(found["name"]), subject, package.label + path, found.line, reads=reads)
+    for package, path, found in graph.project.properties("semantic_models"):
+        subject = next(map(graph.find, literals(str(found.get("model"))).keys), None)
+        if subject and is_enabled(graph.project, package, "semantic_models", path, found):
+            reads = _expressions(found, "entities", "dimensions", "measures")
+            yield ColumnCheck(str(found["name"]), subject, package.label + path, found.line, reads=reads)
     for node in graph.nodes:
         if "semantic_model" in node.properties or "time_spine" in node.properties:
-            file = node.package.label + node.properties_path
-            yield ColumnCheck("semantic_model", node, file, node.properties.line, reads=_in_entry(node))
+            reads = _in_entry(node)
+            yield ColumnCheck("semantic_model", node, node.properties_file, node.properties.line, reads=reads)
 
 
 def _in_entry(node: DbtNode) -> tuple[str, ...]:

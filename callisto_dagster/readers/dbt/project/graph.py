@@ -5,6 +5,7 @@ from collections import defaultdict
 from functools import cached_property
 
 from callisto_dagster.model.spelling import split_name
+from callisto_dagster.model.traversal import reachable
 from callisto_dagster.readers.dbt.project.node import DbtNode
 from callisto_dagster.readers.dbt.project.project import DbtProject
 from callisto_dagster.readers.sandbox.messages import UNKNOWN_DATABASE, Name, ref_key, source_key
@@ -53,13 +54,7 @@ class RefGraph:
 
     @cached_property
     def _by_key(self) -> dict[str, DbtNode]:
-        found = {
-            key: node
-            for project, nodes in self._outlines.items()
-            for node in nodes
-            if project is not self.project and node.package is project.root and node.kind == "model"
-            for key in keys_of(node, [project.name])
-        }
+        found = _root_models(self._outlines, without=self.project)
         for node in sorted(self.nodes, key=lambda node: not node.switch):
             found.update(dict.fromkeys(keys_of(node, [None, node.package.name]), node))
         return found
@@ -83,14 +78,7 @@ def link(outlines: Outlines) -> None:
                 project.names[node.unique_id] = node.own_name
                 node.relation = _as_the_catalog_knows(project, node, node.own_name)
                 built[str(node.own_name.identifier).lower()].append((project, node))
-    # `ref('other_project', 'model')` reaches the other projects of the tree.
-    shared = {
-        key: node
-        for project, nodes in outlines.items()
-        for node in nodes
-        for key in keys_of(node, [project.name])
-        if node.package is project.root and node.kind == "model"
-    }
+    shared = _root_models(outlines)
     for project, nodes in outlines.items():
         by_key = shared | {key: node for node in nodes for key in keys_of(node, [None, node.package.name])}
         for node in nodes:
@@ -138,17 +126,14 @@ def _parts(name: Name) -> list[str]:
 
 
 def _tie_source(
-    project: DbtProject,
-    source: DbtNode,
-    namesakes: list[tuple[DbtProject, DbtNode]],
-    by_key: dict[str, DbtNode],
+    project: DbtProject, source: DbtNode, twins: list[tuple[DbtProject, DbtNode]], by_key: dict[str, DbtNode]
 ) -> None:
     """A source that names a table built in this tree becomes that table."""
     key = source_key(*source.fqn[-2:])
     assert source.own_name
     builders = [
         node
-        for owner, node in namesakes
+        for owner, node in twins
         if _may_build(owner, node, source.own_name) and not (owner is project and _reads(node, key, by_key))
     ]
     memo = f"{key}:{source.own_name.spelled(project.dialect)}"
@@ -177,9 +162,15 @@ def _may_build(project: DbtProject, node: DbtNode, source: Name) -> bool:
 
 
 def _reads(node: DbtNode, key: str, by_key: dict[str, DbtNode]) -> bool:
-    seen, pending = set(), list(node.keys)
-    while pending:
-        if (current := pending.pop()) not in seen:
-            seen.add(current)
-            pending += by_key[current].keys if current in by_key else ()
-    return key in seen
+    return key in reachable(node.keys, lambda other: by_key[other].keys if other in by_key else ())
+
+
+def _root_models(outlines: Outlines, without: DbtProject | None = None) -> dict[str, DbtNode]:
+    """The models that `ref('other_project', 'model')` can reach, by key."""
+    return {
+        key: node
+        for project, nodes in outlines.items()
+        for node in nodes
+        if project is not without and node.package is project.root and node.kind == "model"
+        for key in keys_of(node, [project.name])
+    }

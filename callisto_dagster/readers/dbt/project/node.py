@@ -1,7 +1,7 @@
 """One resource of a dbt project, and the config that its layers add up to."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -16,16 +16,18 @@ _SYNONYMS |= {"catalog": "database", "target_project": "target_database", "targe
 _APPENDED = ("pre_hook", "post_hook", "tags")
 _MERGED = ("meta", "column_types", "quoting", "contract", "snapshot_meta_column_names")
 PLACEMENT = ("enabled", "database", "schema", "alias")
+_UNSET = {"database": None, "schema": None, "alias": None, "enabled": True, "tags": [], "meta": {}}
 _WORDS_ONLY = ("description", "docs", "persist_docs")
 
 
-@dataclass(kw_only=True, eq=False)
+@dataclass(eq=False)
 class DbtNode:
     kind: str  # dbt's resource type
     package: Package
     name: str
     path: str
     fqn: list[str]
+    _: KW_ONLY
     line: int = 1
     text: str = ""  # padded, so that its lines are the file's
     version: str | None = None
@@ -44,6 +46,10 @@ class DbtNode:
     @property
     def file(self) -> str:
         return self.package.label + self.path
+
+    @property
+    def properties_file(self) -> str:
+        return self.package.label + self.properties_path
 
     @property
     def unique_id(self) -> str:
@@ -88,8 +94,7 @@ class DbtNode:
 
     @property
     def hooks(self) -> list[str]:
-        hooks = [hook for key in _HOOKS for hook in listed(self.config.get(key))]
-        return [str(hook.get("sql", "") if isinstance(hook, dict) else hook) for hook in hooks]
+        return [hook_sql(hook) for key in _HOOKS for hook in listed(self.config.get(key))]
 
     def as_model(self) -> dict[str, Any]:
         """The node as templates see it, in `model` and `graph`."""
@@ -120,6 +125,10 @@ class DbtNode:
         }
 
 
+def hook_sql(hook: object) -> str:
+    return str(hook.get("sql", "") if isinstance(hook, dict) else hook)
+
+
 def _as_column(column: Entry, describes: bool) -> dict[str, Any]:
     """Descriptions are left out where no template reads one, so that editing them renders nothing again."""
     config = entry(column.get("config"))
@@ -132,14 +141,10 @@ def _as_column(column: Entry, describes: bool) -> dict[str, Any]:
     return {"data_type": None, **others, **labels, "config": config | labels, "description": description}
 
 
-_UNSET: dict[str, Any] = {
-    "database": None,
-    "schema": None,
-    "alias": None,
-    "enabled": True,
-    "tags": [],
-    "meta": {},
-}
+def yaml_layers(project: DbtProject, node: DbtNode) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
+    """The config layers that `config()` overrides, and those of the root project that override it."""
+    own = [*node.package.config_layers(node.kind, node.fqn), entry(node.properties.get("config"))]
+    return own, [] if node.package is project.root else list(project.root.config_layers(node.kind, node.fqn))
 
 
 def resolve_config(
@@ -158,8 +163,7 @@ def resolve_config(
             for layer in layers
         ]
 
-    own = [*package.config_layers(node.kind, node.fqn), entry(node.properties.get("config"))]
-    above = [] if package is project.root else list(project.root.config_layers(node.kind, node.fqn))
+    own, above = yaml_layers(project, node)
     layers = [*written(own), *inline, *written(above)]
     last = {_SYNONYMS.get(key, key): layer[key] for layer in (*own, *inline, *above) for key in layer}
     node.templated = {key: last[key] for key in PLACEMENT if is_template(last.get(key))}

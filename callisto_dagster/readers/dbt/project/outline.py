@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import PurePosixPath
 
 from callisto_dagster.model.fingerprint import repr_digest
-from callisto_dagster.readers.dbt.project.node import PLACEMENT, DbtNode, resolve_config
+from callisto_dagster.readers.dbt.project.node import PLACEMENT, DbtNode, resolve_config, yaml_layers
 from callisto_dagster.readers.dbt.project.package import Package
 from callisto_dagster.readers.dbt.project.project import DbtProject, is_template, quoting
 from callisto_dagster.readers.dbt.templates.blocks import blocks
@@ -45,13 +45,7 @@ def outline(project: DbtProject) -> list[DbtNode]:
 
 
 def _from_file(kind: str, package: Package, path: str, inner: PurePosixPath) -> DbtNode:
-    node = DbtNode(
-        kind=kind,
-        package=package,
-        name=inner.stem,
-        path=path,
-        fqn=[package.name, *inner.parts[:-1], inner.stem],
-    )
+    node = DbtNode(kind, package, inner.stem, path, [package.name, *inner.parts[:-1], inner.stem])
     if kind != "seed":
         try:
             node.text = read_text(package.tree, path)
@@ -118,25 +112,13 @@ def _snapshots(package: Package) -> list[DbtNode]:
             skipped = whole.text.count("\n", 0, opening.end())
             text = "\n" * skipped + whole.text[opening.end() : closing.start()]
             fqn = [*whole.fqn, name]
-            nodes.append(
-                DbtNode(
-                    kind="snapshot",
-                    package=package,
-                    name=name,
-                    path=path,
-                    fqn=fqn,
-                    line=skipped + 1,
-                    text=text,
-                )
-            )
+            nodes.append(DbtNode("snapshot", package, name, path, fqn, line=skipped + 1, text=text))
     for path, inner, found_in_yaml in package.properties("snapshots"):
         if "relation" in found_in_yaml:
             name, line = str(found_in_yaml["name"]), found_in_yaml.line
             text = "\n" * (line - 1) + f"select * from {{{{ {found_in_yaml['relation']} }}}}"
             fqn = [package.name, *inner.parts[:-1], name]
-            nodes.append(
-                DbtNode(kind="snapshot", package=package, name=name, path=path, fqn=fqn, line=line, text=text)
-            )
+            nodes.append(DbtNode("snapshot", package, name, path, fqn, line=line, text=text))
     return _described(nodes, package, "snapshots")
 
 
@@ -146,12 +128,8 @@ def _seeds(package: Package) -> list[DbtNode]:
 
 
 def _singular_tests(package: Package) -> list[DbtNode]:
-    found = package.files("test", ".sql")
-    return [
-        _from_file("test", package, path, inner)
-        for path, inner in found
-        if inner.parts[0] not in ("generic", "fixtures")
-    ]
+    found = (one for one in package.files("test", ".sql") if one[1].parts[0] not in ("generic", "fixtures"))
+    return [_from_file("test", package, path, inner) for path, inner in found]
 
 
 def _sources(project: DbtProject, package: Package) -> Iterator[DbtNode]:
@@ -164,7 +142,7 @@ def _sources(project: DbtProject, package: Package) -> Iterator[DbtNode]:
             properties["config"] = entry(source.get("config")) | entry(table.get("config"))
             properties["meta"] = entry(source.get("meta")) | entry(table.get("meta"))
             fqn = [package.name, *inner.parts[:-1], source_name, name]
-            node = DbtNode(kind="source", package=package, name=name, path=path, fqn=fqn, line=table.line)
+            node = DbtNode("source", package, name, path, fqn, line=table.line)
             node.properties_path, node.properties = path, properties
             node.config = resolve_config(project, node)
             node.switch = None if node.enabled else _switch_of(project, node, None, inline=False)
@@ -252,13 +230,11 @@ def _switch_of(project: DbtProject, node: DbtNode, parsed: RenderResult | None, 
 
     `parsed` is the first pass over its template, and `inline` whether that sets `enabled`.
     """
-    package = node.package
-    own = [*package.config_layers(node.kind, node.fqn), entry(node.properties.get("config"))]
-    above = [] if package is project.root else list(project.root.config_layers(node.kind, node.fqn))
+    own, above = yaml_layers(project, node)
     written = [layer["enabled"] for layer in (above if inline else own + above) if "enabled" in layer]
     settings: list[str] = []
     if written and is_template(written[-1]):
-        settings = project.parse(written[-1], package.name).settings
+        settings = project.parse(written[-1], node.package.name).settings
     elif written or parsed is None:
         return None
     elif "enabled" in parsed.conditional:

@@ -117,15 +117,12 @@ class Package:
     def config_layers(self, kind: str, fqn: list[str]) -> Iterator[dict[str, Any]]:
         """What dbt_project.yml sets for a resource, from the widest folder to the narrowest."""
         for section in _SECTIONS[kind]:
-            level = entry(self.settings.get(section))
-            for step in [*fqn, ""]:
+            for level in takewhile(bool, folder_levels(self, section, fqn)):
                 yield {
                     key.lstrip("+").strip(): value
                     for key, value in level.items()
                     if key.startswith("+") or not isinstance(value, dict)
                 }
-                if not (level := entry(level.get(step))):
-                    break
 
     @cached_property
     def owned(self) -> tuple[str, ...]:
@@ -253,3 +250,12 @@ def _package_name(wanted: Entry) -> str:
         (wanted[key] for key in ("name", "package", "git", "private", "local") if key in wanted), ""
     )
     return str(address).rstrip("/").rpartition("/")[2].removesuffix(".git").replace("-", "_").lower()
+
+
+def folder_levels(package: Package, section: str, fqn: list[str]) -> Iterator[Entry]:
+    """The mappings of dbt_project.yml that lead to a resource, from the widest to the narrowest."""
+    level = entry(package.settings.get(section))
+    for step in fqn:
+        yield level
+        level = entry(level.get(step))
+    yield level

@@ -1,22 +1,12 @@
 """Where a dbt setting is written."""
 
 import re
-from collections.abc import Iterator
 
 from callisto_dagster.readers.dbt.project.node import DbtNode
-from callisto_dagster.readers.dbt.project.package import PROJECT_FILE, Package
+from callisto_dagster.readers.dbt.project.package import PROJECT_FILE, Package, folder_levels
 from callisto_dagster.readers.dbt.project.project import DbtProject
 from callisto_dagster.readers.part import skim
 from callisto_dagster.readers.yaml_file import Entry, entry
-
-
-def folder_levels(package: Package, section: str, fqn: list[str]) -> Iterator[Entry]:
-    """The mappings of dbt_project.yml that lead to a resource, from the widest to the narrowest."""
-    level = entry(package.settings.get(section))
-    for step in fqn:
-        yield level
-        level = entry(level.get(step))
-    yield level
 
 
 def is_enabled(project: DbtProject, package: Package, section: str, path: str, found: Entry) -> bool:

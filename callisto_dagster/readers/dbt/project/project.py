@@ -12,27 +12,14 @@ from callisto_dagster.readers.dbt.project.target import Target, choose_target
 from callisto_dagster.readers.dbt.templates.usage import Symbols, jinja_of
 from callisto_dagster.readers.sandbox.client import Sandbox
 from callisto_dagster.readers.sandbox.messages import DbtJob, Name, Project, RenderResult
-from callisto_dagster.readers.yaml_file import entry, listed
+from callisto_dagster.readers.yaml_file import Entry, entry, listed
 
 # These hold no models, so a `ref` that nothing else answers cannot be theirs.
-_MACROS_ONLY = frozenset(
-    [
-        "dbt_utils",
-        "dbt_expectations",
-        "dbt_date",
-        "codegen",
-        "audit_helper",
-        "dbt_external_tables",
-        "fivetran_utils",
-        "spark_utils",
-        "dbt_constraints",
-        "automate_dv",
-        "dbt_profiler",
-        "dbt_meta_testing",
-        "dbt_unit_testing",
-        "dbt_snow_mask",
-    ]
-)
+_MACROS_ONLY = frozenset({
+    "dbt_utils", "dbt_expectations", "dbt_date", "codegen", "audit_helper", "dbt_external_tables",
+    "fivetran_utils", "spark_utils", "dbt_constraints", "automate_dv", "dbt_profiler", "dbt_meta_testing",
+    "dbt_unit_testing", "dbt_snow_mask",
+})  # fmt: skip
 
 
 class DbtProject:
@@ -84,18 +71,25 @@ class DbtProject:
         self.switched: set[str] = set()  # the keys of what is built only under other variables or targets
         self.keys: dict[str, list[str]] = {}  # by unique_id, those that each enabled resource uses
         self.disabled: set[str] = set()  # files
-        self.alternatives: dict[
-            str, str
-        ] = {}  # the text of files that another target builds in place of ours
+        self.alternatives: dict[str, str] = {}  # by file, the models that another target builds instead
 
     @property
     def has_problems(self) -> bool:
         """Whether a macro file or YAML file cannot be read, and so may define what seems to be missing."""
         return any(package.problems for package in self.packages.values())
 
+    def properties(self, section: str) -> Iterator[tuple[Package, str, Entry]]:
+        """Each entry of a YAML section in any package, with its package and file."""
+        for package in self.packages.values():
+            yield from ((package, path, found) for path, _, found in package.properties(section))
+
+    @cached_property
+    def groups(self) -> dict[str, Entry]:
+        return {str(group["name"]): group for _, _, group in self.properties("groups")}
+
     @cached_property
     def function_properties(self) -> set[str]:
-        return {path for package in self.packages.values() for path, _, _ in package.properties("functions")}
+        return {path for _, path, _ in self.properties("functions")}
 
     def refused_files(self) -> Iterator[Unreadable]:
         """The macro and YAML files that were sound at the base, and that dbt can no longer parse."""

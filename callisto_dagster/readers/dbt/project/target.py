@@ -29,17 +29,8 @@ _DIALECTS = {
 }
 # A profile holds credentials too. Templates get only these.
 _VISIBLE = (
-    "type",
-    "database",
-    "dbname",
-    "project",
-    "catalog",
-    "schema",
-    "dataset",
-    "path",
-    "warehouse",
-    "role",
-)
+    "type", "database", "dbname", "project", "catalog", "schema", "dataset", "path", "warehouse", "role",
+)  # fmt: skip
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from callisto_dagster.model.code import Incremental
+from callisto_dagster.model.traversal import reachable
 from callisto_dagster.readers.dbt.project.graph import RefGraph
 from callisto_dagster.readers.dbt.project.node import DbtNode
 from callisto_dagster.readers.dbt.settings.names import (
@@ -18,7 +19,7 @@ from callisto_dagster.readers.dbt.settings.names import (
 )
 from callisto_dagster.readers.dbt.settings.node_settings import plain
 from callisto_dagster.readers.dbt.templates.usage import jinja_of, literals
-from callisto_dagster.readers.part import WORD
+from callisto_dagster.readers.part import WORD, grouped
 from callisto_dagster.readers.yaml_file import entry, listed
 
 # dbt takes any other value for `ignore`.
@@ -106,12 +107,9 @@ class Batches:
         macros = [
             (name.partition("__")[2] or name, text) for one in packages for name, text in one.macros.items()
         ]
-        found: set[str] = set()
-        latest = {name for name, text in macros if _RENDER.search(text)}
-        while latest:
-            found |= latest
-            latest = {name for name, text in macros if not latest.isdisjoint(WORD.findall(text))} - found
-        return found
+        rendering = [name for name, text in macros if _RENDER.search(text)]
+        callers = grouped((word, name) for name, text in macros if rendering for word in WORD.findall(text))
+        return set(reachable(rendering, callers.__getitem__))
 
 
 def snapshot_sql(query: str, config: dict[str, Any]) -> str:

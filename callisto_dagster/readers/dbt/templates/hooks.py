@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from callisto_dagster.model.code import Mode, Rendering, Skipped, Variant
 from callisto_dagster.model.fingerprint import repr_digest
-from callisto_dagster.readers.dbt.project.node import DbtNode
+from callisto_dagster.readers.dbt.project.node import DbtNode, hook_sql
 from callisto_dagster.readers.dbt.project.project import DbtProject
 from callisto_dagster.readers.dbt.templates.usage import template_logic
 from callisto_dagster.readers.sandbox.dbt_objects import relation_sql
@@ -23,7 +23,7 @@ _POLICY = re.compile(
 def rendered_hooks(project: DbtProject, node: DbtNode, replies: Mapping[str, RenderResult]) -> Rendering:
     """`replies` has the rendering of each hook's template."""
     variants, skipped, policies = [], [], []
-    after = [_text(hook) for hook in listed(node.config.get("post_hook"))]
+    after = [hook_sql(hook) for hook in listed(node.config.get("post_hook"))]
     table = relation_sql(node.relation, project.dialect) if node.relation else ""
     for text, reply in replies.items():
         # A header runs in the model's own session, so its settings may bear on any column.
@@ -60,8 +60,4 @@ def _is_shared(project: DbtProject, node: DbtNode, hook: str) -> bool:
     """Whether dbt_project.yml gives the hook to a whole folder."""
     packages = (node.package, project.root)
     layers = (layer for package in packages for layer in package.config_layers(node.kind, node.fqn[:-1]))
-    return any(hook == _text(one) for layer in layers for found in layer.values() for one in listed(found))
-
-
-def _text(hook: object) -> str:
-    return str(hook.get("sql", "") if isinstance(hook, dict) else hook)
+    return any(hook == hook_sql(one) for layer in layers for found in layer.values() for one in listed(found))

@@ -17,16 +17,8 @@ from callisto_dagster.sql import parse
 
 # The adapters whose macros were surveyed, and the first word of each name that they or dbt 1.11 define.
 _SURVEYED = (
-    "athena",
-    "bigquery",
-    "databricks",
-    "duckdb",
-    "postgres",
-    "redshift",
-    "snowflake",
-    "spark",
-    "trino",
-)
+    "athena", "bigquery", "databricks", "duckdb", "postgres", "redshift", "snowflake", "spark", "trino",
+)  # fmt: skip
 _FIRST_WORDS = """
 adapter add after alter any apply array assert backup batch before bigframes bigquery bool bq build cache
 call can cast check clone cluster clustered collect column columns comment concat convert copy create

@@ -5,15 +5,17 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import chain
 from typing import Any
 
 from callisto_dagster.model.fingerprint import repr_digest
+from callisto_dagster.model.traversal import reachable
 from callisto_dagster.readers.dbt.templates.blocks import builtin_macros
 from callisto_dagster.readers.part import WORD
 from callisto_dagster.readers.sandbox.messages import Project, ref_key, source_key
 from callisto_dagster.readers.sql_text import without_layout
+from callisto_dagster.readers.yaml_file import listed
 
 _COMMENT = re.compile(r"\{#.*?(?:#\}|\Z)", re.DOTALL)
 _STRING = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
@@ -83,7 +85,7 @@ class Symbols:
         for name, text in functions.items():
             self._texts[name].append(text)
         self._by_text: dict[str, Usage] = {}
-        self._calls: dict[str, frozenset[str]] = {}
+        self._calls = cache(lambda word: self._named_in("\n".join(map(jinja_of, self._texts[word]))))
         self._usages: dict[frozenset[str], Usage] = {}
 
     def usage(self, text: str) -> Usage:
@@ -138,15 +140,7 @@ class Symbols:
         return words | self._variables if _COMPUTED_VARIABLE.search(code) else words
 
     def _reached(self, words: Iterable[str]) -> set[str]:
-        reached = set(words)
-        pending = list(reached)
-        while pending:
-            word = pending.pop()
-            if word not in self._calls:
-                self._calls[word] = self._named_in("\n".join(map(jinja_of, self._texts[word])))
-            pending += self._calls[word] - reached
-            reached |= self._calls[word]
-        return reached
+        return set(reachable(words, self._calls))
 
 
 @lru_cache(maxsize=1 << 15)
@@ -191,6 +185,11 @@ def literals(template: str) -> Literals:
             has_all_keys &= call[1] == "config"
     opening = _through(text, last_config) if has_all_keys and not complete else None
     return Literals(list(dict.fromkeys(keys)), config, complete, opening)
+
+
+def keys_in(value: object) -> list[str]:
+    """The keys of the `ref` and `source` calls in a YAML value or list."""
+    return literals(" ".join(map(str, listed(value)))).keys
 
 
 def _through(text: str, place: int) -> str | None:

@@ -1,6 +1,5 @@
 """The names that a dbt project gives twice, which dbt refuses."""
 
-from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator
 from contextlib import suppress
 from typing import TypeVar
@@ -15,7 +14,7 @@ from callisto_dagster.readers.dbt.project.project import DbtProject
 from callisto_dagster.readers.dbt.settings.names import TABLE_SECTIONS
 from callisto_dagster.readers.dbt.templates.blocks import blocks
 from callisto_dagster.readers.dbt.validation.rules import Refusal, refusal_in
-from callisto_dagster.readers.part import skim
+from callisto_dagster.readers.part import grouped, skim
 from callisto_dagster.readers.yaml_file import Entry
 
 _RENAME = "Rename or remove one of them."
@@ -34,10 +33,7 @@ def duplicates(graph: RefGraph) -> Iterator[Refusal]:
 
 
 def _repeated(found: Iterable[tuple[Hashable, T]]) -> Iterator[list[T]]:
-    groups = defaultdict(list)
-    for key, item in found:
-        groups[key].append(item)
-    return (group for group in groups.values() if len(group) > 1)
+    return (group for group in grouped(found).values() if len(group) > 1)
 
 
 def _of_nodes(graph: RefGraph) -> Iterator[Refusal]:

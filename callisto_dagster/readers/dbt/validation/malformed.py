@@ -26,8 +26,9 @@ def malformed(graph: RefGraph) -> Iterator[Refusal]:
     for node in graph.enabled:
         for holder in (node.properties, *node.columns):
             if ("tests" in holder or "data_tests" in holder) and (fault := _of_tests(holder)):
-                file = node.package.label + node.properties_path
-                yield Refusal(node.name, Unreadable(file, fault, "Fix the file.", holder.line))
+                yield Refusal(
+                    node.name, Unreadable(node.properties_file, fault, "Fix the file.", holder.line)
+                )
 
 
 def _of_file(content: Entry) -> Iterator[_Fault]:
@@ -80,7 +81,7 @@ def refused_docs(graph: RefGraph) -> Iterator[Refusal]:
 
 
 def _of_description(project: DbtProject, node: DbtNode, text: str, line: int) -> Iterator[Refusal]:
-    file = node.package.label + node.properties_path
+    file = node.properties_file
     if is_template(_CALL.sub("", text)):
         failure = project.parse(text, node.package.name).failure
         if failure and failure.is_syntax and failure.certain:

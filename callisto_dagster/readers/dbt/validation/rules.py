@@ -15,7 +15,7 @@ from callisto_dagster.readers.dbt.project.package import DEPENDENCY_FILES, Packa
 from callisto_dagster.readers.dbt.project.places import SettingLocations, is_enabled
 from callisto_dagster.readers.dbt.settings.incremental import strategy_of
 from callisto_dagster.readers.dbt.settings.names import MATERIALIZATIONS, STRATEGIES
-from callisto_dagster.readers.dbt.templates.usage import literals
+from callisto_dagster.readers.dbt.templates.usage import keys_in, literals
 from callisto_dagster.readers.sql_text import without_comments
 from callisto_dagster.readers.yaml_file import Entry, entry, listed
 
@@ -73,13 +73,13 @@ class Refusals:
         for package in self._project.packages.values():
             for section, setting in (("exposures", "depends_on"), ("semantic_models", "model")):
                 for path, _, found in package.properties(section):
-                    keys = literals(" ".join(map(str, listed(found.get(setting))))).keys
+                    keys = keys_in(found.get(setting))
                     group = entry(found.get("config")).get("group") or found.get("group")
-                    grouped = section == "semantic_models"
-                    if grouped and not group and self._project.root.settings.get("semantic-models"):
+                    has_group = section == "semantic_models"
+                    if has_group and not group and self._project.root.settings.get("semantic-models"):
                         reason = self._gone(keys)
                     else:
-                        reason = self._gone(keys) or self._hidden(keys, package, group if grouped else None)
+                        reason = self._gone(keys) or self._hidden(keys, package, group if has_group else None)
                     if reason and is_enabled(self._project, package, section, path, found):
                         yield refusal_in(package, path, found, reason, "Change the reference.")
 
@@ -144,7 +144,7 @@ class Refusals:
 
     def _of_config(self, node: DbtNode) -> Iterator[tuple[str, str]]:
         """Each fault, after the setting at which to show it."""
-        if node.group and node.group not in self._groups and self._graph.is_whole:
+        if node.group and node.group not in self._project.groups and self._graph.is_whole:
             yield "group", f"its group `{node.group}` is not declared"
         if node.kind == "snapshot":
             yield from _of_snapshot(node)
@@ -215,11 +215,6 @@ class Refusals:
 
     def _parents(self, keys: list[str]) -> list[DbtNode]:
         return [node for node in map(self._graph.find, keys) if node and not node.switch]
-
-    @cached_property
-    def _groups(self) -> set[str]:
-        packages = self._project.packages.values()
-        return {str(group["name"]) for package in packages for _, _, group in package.properties("groups")}
 
     @cached_property
     def _runs_batches(self) -> bool:
