@@ -6,7 +6,7 @@ differs, `judge` turns that into impacts with their paths, and `edits` and `caut
 words. `unread` lists what could not be read or compared.
 """
 
-from callisto_dagster.impact.analysis import Analysis, RepositoryContext, analyse, suppose
+from callisto_dagster.impact.analysis import Analysis, RepositoryContext, analyse, analyse_hypothesis
 from callisto_dagster.impact.units.hypothetical import HypotheticalChange
 
-__all__ = ["Analysis", "HypotheticalChange", "RepositoryContext", "analyse", "suppose"]
+__all__ = ["Analysis", "HypotheticalChange", "RepositoryContext", "analyse", "analyse_hypothesis"]

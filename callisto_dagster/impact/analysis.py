@@ -7,12 +7,12 @@ from msgspec.structs import replace
 
 from callisto_dagster.impact.explain.attribution import attribute
 from callisto_dagster.impact.explain.cautions import cautions, fixed
-from callisto_dagster.impact.explain.impacts import Rows, ranked
+from callisto_dagster.impact.explain.impacts import ImpactRows, ranked
 from callisto_dagster.impact.explain.lineage_paths import Finding
 from callisto_dagster.impact.explain.unread import (
     as_unanalysed,
-    blind_spots,
     skipped_differences,
+    unanalysed_parts,
     unread_readers,
 )
 from callisto_dagster.impact.propagate.catalog_reader import CatalogReader
@@ -21,10 +21,10 @@ from callisto_dagster.impact.propagate.names import Names
 from callisto_dagster.impact.propagate.walk import walk
 from callisto_dagster.impact.propagate.writer_index import BASE, HEAD, WriterIndex
 from callisto_dagster.impact.units.avro import AvroDatasets, review_avro
-from callisto_dagster.impact.units.definitions import Defined
+from callisto_dagster.impact.units.code_index import CodeIndex
+from callisto_dagster.impact.units.definitions import DefinedUnit
 from callisto_dagster.impact.units.hypothetical import HypotheticalChange, HypotheticalEdit
 from callisto_dagster.impact.units.jobs import EditedJob
-from callisto_dagster.impact.units.outlines import Outlines
 from callisto_dagster.model.code import ChosenDialect
 from callisto_dagster.model.report import Caution, Impact, Report, Unanalysed, Verdict
 from callisto_dagster.model.runtime import TouchedJob
@@ -39,7 +39,7 @@ _WITH_SQL = ("script", "migration", "model")
 class RepositoryContext:
     """How a repository sits in the estate."""
 
-    estate: CatalogReader
+    catalog: CatalogReader
     # The catalog's jobs by the file that holds their code.
     jobs: Mapping[str, Sequence[JobRow]] = field(default_factory=dict)
     # The namespaces that it builds in, the main one first.
@@ -56,22 +56,22 @@ class Analysis:
     touched: list[TouchedJob]
 
 
-def analyse(change: Change, setting: RepositoryContext) -> Analysis:
-    plan = _plan(change, setting)
-    avro = review_avro(change, plan.names, setting.avro_datasets)
-    plan.add(BASE, avro.base)
-    plan.add(HEAD, avro.head)
+def analyse(change: Change, context: RepositoryContext) -> Analysis:
+    index = _index(change, context)
+    avro = review_avro(change, index.names, context.avro_datasets)
+    index.add(BASE, avro.base)
+    index.add(HEAD, avro.head)
     unread = [
         (row, why)
         for why in change.unreadable
-        for row in setting.jobs.get(why.file, ())
+        for row in context.jobs.get(why.file, ())
         if why.file not in change.head.files
         or why.file in change.head.programs
         or why in change.head.problems
     ]
-    plan.add(HEAD, [EditedJob(row, why, plan.names) for row, why in unread])
+    index.add(HEAD, [EditedJob(row, why, index.names) for row, why in unread])
     files = list(map(as_unanalysed, change.unreadable))
-    report, findings = _report(plan, files + avro.unanalysed, avro.cautions)
+    report, findings = _report(index, files + avro.unanalysed, avro.cautions)
     accounted = with_unread(change.changed_files, ((item.file, item.reason) for item in report.unanalysed))
     dialects = {
         ChosenDialect(one.dialect, one.dialect_source) for one in change.edited if one.kind in _WITH_SQL
@@ -83,58 +83,66 @@ def analyse(change: Change, setting: RepositoryContext) -> Analysis:
         files=tuple(found.file for found in accounted if found.status != "ignored"),
         files_analysed=sum(found.status == "read" for found in accounted),
     )
-    touched = [job for finding in findings.values() for job in _touched(finding, plan)]
+    touched = [job for finding in findings.values() for job in _touched(finding, index)]
     return Analysis(report, list(dict.fromkeys([*touched, *(TouchedJob(job=row.job) for row, _ in unread)])))
 
 
-def suppose(supposition: HypotheticalChange, unchanged: Change, setting: RepositoryContext) -> Report:
-    plan = _plan(unchanged, setting)
-    plan.add(HEAD, [HypotheticalEdit(supposition, plan.names.key(supposition.dataset))])
-    return _report(plan, [], [])[0]
+def analyse_hypothesis(
+    hypothesis: HypotheticalChange, unchanged: Change, context: RepositoryContext
+) -> Report:
+    index = _index(unchanged, context)
+    index.add(HEAD, [HypotheticalEdit(hypothesis, index.names.key(hypothesis.dataset))])
+    return _report(index, [], [])[0]
 
 
-def _plan(change: Change, setting: RepositoryContext) -> DependencyIndex:
-    base = Outlines(change.base)
-    sides = [base, Outlines(change.head, base)]
+def _index(change: Change, context: RepositoryContext) -> DependencyIndex:
+    base = CodeIndex(change.base)
+    sides = [base, CodeIndex(change.head, base)]
     dialect = next((found.dialect for found in change.edited if found.kind != "avro"), "repository")
-    names = Names(setting.estate, sides, setting.namespaces, dialect)
-    files = {row.job: file for file, rows in setting.jobs.items() for row in rows}
-    return DependencyIndex(change, WriterIndex(change, sides, names, setting.estate, setting.merged), files)
+    names = Names(context.catalog, sides, context.namespaces, dialect)
+    files = {row.job: file for file, rows in context.jobs.items() for row in rows}
+    return DependencyIndex(change, WriterIndex(change, sides, names, context.catalog, context.merged), files)
 
 
 def _report(
-    plan: DependencyIndex, unanalysed: list[Unanalysed], warnings: list[Caution]
+    index: DependencyIndex, unanalysed: list[Unanalysed], warnings: list[Caution]
 ) -> tuple[Report, dict[str, Finding]]:
-    found = walk(plan)
-    findings = attribute(found, plan.names)
-    tables = [Rows(finding, findings, plan) for finding in findings.values()]
+    propagation = walk(index)
+    findings = attribute(propagation, index.names)
+    tables = [ImpactRows(finding, findings, index) for finding in findings.values()]
     impacts = ranked([impact for rows in tables for impact in rows.impacts()])
-    others = list(unread_readers(findings, plan))
-    blind = _merged(
+    others = list(unread_readers(findings, index))
+    unreadable = _merged(
         [
-            *(item for finding in findings.values() for item in blind_spots(finding, found, plan)),
+            *(
+                item
+                for finding in findings.values()
+                for item in unanalysed_parts(finding, propagation, index)
+            ),
             *unanalysed,
-            *skipped_differences(found, plan),
+            *skipped_differences(propagation, index),
             *(item for item in others if isinstance(item, Unanalysed)),
         ]
     )
-    doubted = {item.file for item in blind}
-    mended = tuple(item for finding in findings.values() for item in fixed(finding, findings, found))
-    quiet = {item.dataset for item in mended}
+    doubted = {item.file for item in unreadable}
+    already_fixed = tuple(
+        item for finding in findings.values() for item in fixed(finding, findings, propagation)
+    )
+    quiet = {item.dataset for item in already_fixed}
     edits = (edit for rows in tables if rows.is_edited and not rows.is_test for edit in rows.wording.edits())
     report = Report(
-        verdict=_verdict(impacts, blind),
+        verdict=_verdict(impacts, unreadable),
         impacts=impacts,
-        unanalysed=blind,
+        unanalysed=unreadable,
         edits=tuple(
             edit
             for edit in edits
             if not (edit.kind == "refactored" and (edit.dataset in quiet or edit.file in doubted))
         ),
-        fixed=mended,
+        fixed=already_fixed,
         warnings=(
             *warnings,
-            *(item for finding in findings.values() for item in cautions(finding, plan.names)),
+            *(item for finding in findings.values() for item in cautions(finding, index.names)),
             *(item for item in others if isinstance(item, Caution) and item.file not in doubted),
         ),
     )
@@ -159,16 +167,16 @@ def _merged(items: Iterable[Unanalysed]) -> tuple[Unanalysed, ...]:
     return tuple(merged.values())
 
 
-def _touched(finding: Finding, plan: DependencyIndex) -> Iterable[TouchedJob]:
+def _touched(finding: Finding, index: DependencyIndex) -> Iterable[TouchedJob]:
     """Refactors count: a rewrite with the same result may well scan more."""
     pair = finding.pair
     before = {output.unit.id: output.sql for output in pair.base.outputs}
     for output in pair.head.outputs if pair.edited else ():
         unit = output.unit
-        if isinstance(unit, Defined) and unit.differs and unit.kind != "test" and unit.sequence is None:
+        if isinstance(unit, DefinedUnit) and unit.differs and unit.kind != "test" and unit.sequence is None:
             yield TouchedJob(
                 dbt_unique_id=unit.definition.unique_id,
-                target=plan.names.name(unit.writes[-1]),
+                target=index.names.name(unit.writes[-1]),
                 path=unit.file,
                 dialect=unit.definition.dialect,
                 base_sql=before.get(unit.id) or None,

@@ -13,7 +13,7 @@ from callisto_dagster.readers.codebase import Codebase
 from callisto_dagster.readers.part import UnreadableError
 from callisto_dagster.readers.patterns import PathFilter
 from callisto_dagster.readers.unread import kinds
-from callisto_dagster.readers.unread.edits import judge
+from callisto_dagster.readers.unread.edits import classify_edit
 from callisto_dagster.readers.yaml_file import read_yaml
 
 _PROSE = frozenset({"description", "docs", "+docs", "persist_docs", "+persist_docs"})
@@ -41,7 +41,7 @@ def account(
         # A reader takes only the SQL of a Python file.
         is_program = path in base.programs or path in head.programs
         if rule is None and (is_program or not is_read):
-            found = judge(path, (base.unread, head.unread), (base.table_folders, head.table_folders))
+            found = classify_edit(path, (base.unread, head.unread), (base.table_folders, head.table_folders))
             if isinstance(found, Unreadable):
                 unread += [] if any(one.file == path for one in unread) else [found]
             elif path not in edited and not (path in is_taken and _gives_params(path, sides)):

@@ -101,9 +101,9 @@ def refused(id: str, name: str, why: Unreadable, dialect: str, line: int = 1) ->
     definition = Definition(
         id=id, kind="test", name=name, file=why.file, line=line, fingerprint=why.reason, dialect=dialect
     )
-    return Item(definition, ready(Rendering(broken=why)))
+    return Item(definition, prerendered(Rendering(broken=why)))
 
 
-def ready(rendering: Rendering) -> Callable[[ColumnsOf], Rendering]:
+def prerendered(rendering: Rendering) -> Callable[[ColumnsOf], Rendering]:
     """The renderer of a definition whose rendering is already known."""
     return lambda _: rendering

@@ -12,34 +12,36 @@ from callisto_dagster.impact.units.unit import Dependency
 from callisto_dagster.model.report import Hop
 
 
-def attribute(found: Propagation, names: Names) -> dict[str, Finding]:
+def attribute(propagation: Propagation, names: Names) -> dict[str, Finding]:
     """A finding for each table that was compared, what is read before its reader."""
-    order = found.head.order
+    order = propagation.head.order
     pairs = sorted(
-        found.pairs.values(), key=lambda p: max((order.get(o, 0) for o in p.head.outputs), default=-1)
+        propagation.pairs.values(), key=lambda p: max((order.get(o, 0) for o in p.head.outputs), default=-1)
     )
     findings: dict[str, Finding] = {}
     # In a cycle a table comes before one that it reads; a second pass finds its cause.
-    for _ in range(2 if found.head.looped else 1):
+    for _ in range(2 if propagation.head.looped else 1):
         for pair in pairs:
             finding = Finding(pair, names.dataset(pair.table))
             if pair.differs:
-                _Tracer(finding, findings, _own_delta(pair, found)).trace()
-            finding.halt = find_build_failure(finding, findings) if pair.table in found.halted else None
+                _Tracer(finding, findings, _own_diff(pair, propagation)).trace()
+            finding.failure = (
+                find_build_failure(finding, findings) if pair.table in propagation.failed else None
+            )
             findings[pair.table] = finding
     return findings
 
 
-def _own_delta(pair: TablePair, found: Propagation) -> RelationDiff | None:
+def _own_diff(pair: TablePair, propagation: Propagation) -> RelationDiff | None:
     """What the edit alone does: the head's SQL on the base's tables. None if that cannot be told."""
     if not pair.edited:
         return RelationDiff()
-    if not any(table in found.pairs and found.pairs[table].differs for table in pair.reads):
-        return pair.delta
+    if not any(table in propagation.pairs and propagation.pairs[table].differs for table in pair.reads):
+        return pair.diff
     if len(pair.head.outputs) != 1 or len(pair.head.outputs[0].unit.writes) != 1:
         return None
-    tried = found.base.try_out(pair.head.outputs[0].unit)
-    if len(tried) != 1 or tried[0].faults or tried[0].blind:
+    tried = propagation.base.try_out(pair.head.outputs[0].unit)
+    if len(tried) != 1 or tried[0].faults or tried[0].unreadable:
         return None
     return compare(pair.base.relation, tried[0].relation)
 
@@ -50,27 +52,27 @@ class _Tracer:
         self._pair = finding.pair
         outputs = self._pair.head.outputs
         self._reads = {
-            t: e for o in outputs if not o.unit.settled for t, e in o.reads.items() if t in findings
+            t: e for o in outputs if not o.unit.is_applied for t, e in o.reads.items() if t in findings
         }
         self._reads.pop(self._pair.table, None)
         unread = any(output.unit.differs and output.is_unbound for output in outputs)
         self._origin = LineagePath((Hop(finding.node()),), "inferred" if unread else "parsed")
 
     def trace(self) -> None:
-        finding, delta, own = self._finding, self._pair.delta, self._own or RelationDiff()
+        finding, diff, own = self._finding, self._pair.diff, self._own or RelationDiff()
         own_shape, own_values = {*own.removed, *own.added}, set(own.changed)
-        for name in (*delta.removed, *delta.added):
+        for name in (*diff.removed, *diff.added):
             inherited = None if name in own_shape else self._shape_cause(name)
             finding.shape[name] = inherited or self._fallback(name)
-        for name in delta.changed:
-            if trail := self._at_origin(name) if name in own_values else self._cause(name):
-                finding.values[name] = trail
-        if delta.rows:
+        for name in diff.changed:
+            if path := self._at_origin(name) if name in own_values else self._cause(name):
+                finding.values[name] = path
+        if diff.rows:
             finding.rows = self._origin if own.rows else self._cause(None)
-        if delta.rest:
-            finding.rest = self._origin if own.rest else self._fallback(None)
-        nearest = best(finding.trails)
-        finding.anchor = nearest.ending_at(finding.node()) if nearest else self._fallback(None)
+        if diff.unlisted:
+            finding.unlisted = self._origin if own.unlisted else self._fallback(None)
+        nearest = best(finding.paths)
+        finding.table_path = nearest.ending_at(finding.node()) if nearest else self._fallback(None)
 
     def _at_origin(self, column: str | None) -> LineagePath:
         return self._origin.ending_at(self._finding.node(column))
@@ -78,22 +80,22 @@ class _Tracer:
     def _cause(self, column: str | None) -> LineagePath | None:
         """None when all that differs in its inputs are fields that it does not read."""
         links = self._finding.links(column)
-        trails: list[LineagePath] = [
+        paths: list[LineagePath] = [
             *self._through_values(column, links),
             *(self._through_rows() if column is None else ()),
         ]
-        if trails:
-            nearest = min(trails, key=lambda trail: trail.rank)
-            fields = [trail.fields for trail in trails]
+        if paths:
+            nearest = min(paths, key=lambda path: path.rank)
+            fields = [path.fields for path in paths]
             return replace(
                 nearest,
                 fields=frozenset().union(*fields) if all(fields) else frozenset(),
-                by_rows=all(trail.by_rows for trail in trails),
+                by_rows=all(path.by_rows for path in paths),
             )
-        if trail := best(self._through_values(column, self._finding.links(None))):
-            return replace(trail, fields=frozenset())
-        if not self._pair.edited and self._is_cleared():
-            self._finding.cleared.add(column)
+        if path := best(self._through_values(column, self._finding.links(None))):
+            return replace(path, fields=frozenset())
+        if not self._pair.edited and self._is_unaffected():
+            self._finding.unaffected.add(column)
             return None
         return self._fallback(column)
 
@@ -103,43 +105,47 @@ class _Tracer:
             source = self._findings.get(link.table)
             if source is None or link.column is None:
                 continue
-            trail = source.values.get(link.column) if column is None else source.data_trail(link.column)
-            trail = trail or (source.shape.get(link.column) if loads or not self._pair.edited else None)
-            if trail and _overlaps(trail.fields, link.field):
-                carried = trail.fields if link.copies and not link.field else ()
-                fields = [link.into] if link.into else carried
-                yield trail.to(self._finding.node(column), link.evidence, link.type, fields)
+            path = source.values.get(link.column) if column is None else source.data_path(link.column)
+            path = path or (source.shape.get(link.column) if loads or not self._pair.edited else None)
+            if path and _overlaps(path.fields, link.field):
+                follow_edges = path.fields if link.copies and not link.field else ()
+                fields = [link.into] if link.into else follow_edges
+                yield path.to(self._finding.node(column), link.evidence, link.type, fields)
 
     def _through_rows(self) -> Iterator[LineagePath]:
         for table, evidence in self._reads.items():
             if rows := self._findings[table].rows:
                 yield rows.to(self._finding.node(), evidence, "DIRECT")
 
-    def _is_cleared(self) -> bool:
+    def _is_unaffected(self) -> bool:
         sources = [self._findings[table] for table in self._reads if self._findings[table].pair.differs]
         only_fields = all(
-            not (source.pair.reshaped or source.rows or source.rest or source.pair.edited)
-            and (source.values or source.cleared)
+            not (source.pair.reshaped or source.rows or source.unlisted or source.pair.edited)
+            and (source.values or source.unaffected)
             for source in sources
         )
-        limited = any(s.cleared or any(trail.fields for trail in s.values.values()) for s in sources)
+        limited = any(s.unaffected or any(path.fields for path in s.values.values()) for s in sources)
         return only_fields and limited
 
     def _shape_cause(self, column: str) -> LineagePath | None:
         """The same column, removed from or added to a table that a `*` takes it from."""
         return best(
-            trail.to(self._finding.node(column), link.evidence, link.type)
+            path.to(self._finding.node(column), link.evidence, link.type)
             for link in self._finding.links(column)
             if link.table in self._findings
-            and (trail := self._findings[link.table].shape.get(link.column or ""))
+            and (path := self._findings[link.table].shape.get(link.column or ""))
         )
 
     def _fallback(self, column: str | None) -> LineagePath:
         """No column leads here: it was the edit, or an input's shape, as under a positional union."""
-        anchors = ((self._findings[table].anchor, evidence) for table, evidence in self._reads.items())
+        table_paths = (
+            (self._findings[table].table_path, evidence) for table, evidence in self._reads.items()
+        )
         node = self._finding.node(column)
-        inputs = best(anchor.to(node, evidence, "INDIRECT") for anchor, evidence in anchors if anchor)
-        edited = self._pair.edited and (self._own is None or inputs is None or self._own is self._pair.delta)
+        inputs = best(
+            table_path.to(node, evidence, "INDIRECT") for table_path, evidence in table_paths if table_path
+        )
+        edited = self._pair.edited and (self._own is None or inputs is None or self._own is self._pair.diff)
         return self._at_origin(column) if edited or inputs is None else inputs
 
 

@@ -15,7 +15,7 @@ def find_build_failure(finding: Finding, findings: dict[str, Finding]) -> BuildF
     failing, blocked = _failing(finding, findings), _blocked(finding, findings)
     if failing is None or blocked is None:
         return failing or blocked
-    if EVIDENCE_RANK[failing.trail.evidence] < EVIDENCE_RANK[blocked.trail.evidence]:
+    if EVIDENCE_RANK[failing.path.evidence] < EVIDENCE_RANK[blocked.path.evidence]:
         return failing
     blocked.faults = failing.faults
     return blocked
@@ -43,16 +43,16 @@ def _failing(finding: Finding, findings: dict[str, Finding]) -> BuildFailure | N
         ((_blame(finding, output, fault, findings), output, fault) for output, fault in finding.pair.faults),
         key=lambda found: (EVIDENCE_RANK[found[0].evidence], found[0].is_origin, found[2].line or 0),
     )
-    halt = BuildFailure("fails", blamed[0][0], [(output, fault) for _, output, fault in blamed])
+    failure = BuildFailure("fails", blamed[0][0], [(output, fault) for _, output, fault in blamed])
     broken: dict[tuple[str, str | None], LineagePath] = {}
-    for output, fault in halt.faults:
+    for output, fault in failure.faults:
         for source, name in causes(fault, output, findings):
             if fault.kind in ("unknown_column", "type"):
                 broken[source.pair.table, name] = source.shape.get(name) or source.values[name]
     for column, link in finding.every_link():
-        if column is not None and (trail := broken.get((link.table, link.column))):
-            _keep_best(halt, column, trail.to(finding.node(column), link.evidence, link.type), finding)
-    return halt
+        if column is not None and (path := broken.get((link.table, link.column))):
+            _keep_best(failure, column, path.to(finding.node(column), link.evidence, link.type), finding)
+    return failure
 
 
 def _blame(finding: Finding, output: Output, fault: Fault, findings: dict[str, Finding]) -> LineagePath:
@@ -62,9 +62,9 @@ def _blame(finding: Finding, output: Output, fault: Fault, findings: dict[str, F
     ]
     others = (table for table in (*fault.tables, *output.reads) if table != output.table)
     inputs = [findings[table] for table in others if table in findings]
-    found += [source.anchor for source in inputs if source.anchor and source.pair.delta.gone]
+    found += [source.table_path for source in inputs if source.table_path and source.pair.diff.gone]
     if not found and not finding.pair.edited:
-        found = [source.anchor for source in inputs if source.anchor]
+        found = [source.table_path for source in inputs if source.table_path]
     if cause := best(found):
         return cause.to(node, fault.evidence, "DIRECT")
     # We already misread this SQL at the base, so a new complaint that no input explains may be ours too.
@@ -74,28 +74,28 @@ def _blame(finding: Finding, output: Output, fault: Fault, findings: dict[str, F
 
 def _blocked(finding: Finding, findings: dict[str, Finding]) -> BuildFailure | None:
     waits = [
-        (parent.halt.trail.to(finding.node(), evidence, "DIRECT"), parent)
+        (parent.failure.path.to(finding.node(), evidence, "DIRECT"), parent)
         for output in finding.pair.head.outputs
-        if not output.unit.settled
+        if not output.unit.is_applied
         for table, evidence in output.reads.items()
-        if table != output.table and (parent := findings.get(table)) and parent.halt
+        if table != output.table and (parent := findings.get(table)) and parent.failure
     ]
     if not waits:
         return None
-    trail, parent = min(waits, key=lambda wait: wait[0].rank)
+    path, parent = min(waits, key=lambda wait: wait[0].rank)
     # An ephemeral model is pasted into its readers, so its error is theirs.
-    pasted = any(p.halt and p.halt.effect == "fails" and p.pair.head.is_ephemeral for _, p in waits)
-    effect: Effect = "fails" if pasted or trail.path[-1].evidence == "inferred" else "blocked"
-    halt = BuildFailure(effect, trail, [], parent.pair.table)
+    pasted = any(p.failure and p.failure.effect == "fails" and p.pair.head.is_ephemeral for _, p in waits)
+    effect: Effect = "fails" if pasted or path.hops[-1].evidence == "inferred" else "blocked"
+    failure = BuildFailure(effect, path, [], parent.pair.table)
     for column, link in finding.every_link():
-        broken = source.halt.columns if (source := findings.get(link.table)) and source.halt else {}
+        broken = source.failure.columns if (source := findings.get(link.table)) and source.failure else {}
         if column is not None and (cause := broken.get(link.column or "")):
-            _keep_best(halt, column, cause.to(finding.node(column), link.evidence, link.type), finding)
-    return halt
+            _keep_best(failure, column, cause.to(finding.node(column), link.evidence, link.type), finding)
+    return failure
 
 
-def _keep_best(halt: BuildFailure, column: str, trail: LineagePath, finding: Finding) -> None:
-    if column not in halt.columns and finding.pair.base.relation.column(column) is None:
+def _keep_best(failure: BuildFailure, column: str, path: LineagePath, finding: Finding) -> None:
+    if column not in failure.columns and finding.pair.base.relation.column(column) is None:
         return
-    if column not in halt.columns or trail.rank < halt.columns[column].rank:
-        halt.columns[column] = replace(trail, evidence=weakest(trail.evidence, halt.trail.evidence))
+    if column not in failure.columns or path.rank < failure.columns[column].rank:
+        failure.columns[column] = replace(path, evidence=weakest(path.evidence, failure.path.evidence))

@@ -7,8 +7,8 @@ from callisto_dagster.impact.explain.build_failures import causes
 from callisto_dagster.impact.explain.lineage_paths import Finding
 from callisto_dagster.impact.propagate.names import Names
 from callisto_dagster.impact.propagate.walk import Propagation, TablePair
-from callisto_dagster.impact.units.definitions import Defined
-from callisto_dagster.impact.units.models import Model
+from callisto_dagster.impact.units.definitions import DefinedUnit
+from callisto_dagster.impact.units.models import ModelUnit
 from callisto_dagster.impact.units.unit import CREATING_KINDS
 from callisto_dagster.model.code import Definition
 from callisto_dagster.model.report import Caution, Fixed, WarningKind
@@ -18,10 +18,10 @@ from callisto_dagster.sql import WriteKind
 _REPLACING: frozenset[WriteKind] = CREATING_KINDS | {"overwrite", "truncate"}
 
 
-def fixed(finding: Finding, findings: dict[str, Finding], found: Propagation) -> Iterator[Fixed]:
+def fixed(finding: Finding, findings: dict[str, Finding], propagation: Propagation) -> Iterator[Fixed]:
     """Runs the base's SQL on the head's tables: what fails then, and not as it now stands, was fixed."""
     pair = finding.pair
-    if not pair.edited or pair.faults or pair.delta.gone:
+    if not pair.edited or pair.faults or pair.diff.gone:
         return
     for output in pair.base.outputs:
         inputs = [
@@ -30,14 +30,14 @@ def fixed(finding: Finding, findings: dict[str, Finding], found: Propagation) ->
         if not (output.unit.differs and any(source.pair.differs for source in inputs)):
             continue
         old = {fault.key for fault in output.faults}
-        tried = [o for o in found.head.try_out(output.unit) if o.table == pair.table]
+        tried = [o for o in propagation.head.try_out(output.unit) if o.table == pair.table]
         faults = [(o, fault) for o in tried for fault in o.faults if fault.key not in old]
         columns = [
             words.column(source.node(name), parts=1)
             for o, fault in faults
             for source, name in causes(fault, o, findings)
         ]
-        tables = [words.table(source.dataset) for source in inputs if source.pair.delta.gone]
+        tables = [words.table(source.dataset) for source in inputs if source.pair.diff.gone]
         if named := list(dict.fromkeys(columns + tables)):
             file = next((o.unit.file for o in pair.head.outputs if o.unit.differs), output.unit.file)
             yield Fixed(dataset=finding.dataset, file=file, reason=f"updated for {words.listed(named)}")
@@ -50,7 +50,7 @@ def cautions(finding: Finding, names: Names) -> Iterator[Caution]:
         file = next((output.unit.file for output in pair.head.outputs if output.unit.file), None)
         return Caution(kind=kind, words=said, dataset=finding.dataset, file=file)
 
-    if finding.halt:
+    if finding.failure:
         return
     if said := _by_build_rule(pair, full_refresh_warning):
         yield caution("full_refresh", said)
@@ -93,9 +93,9 @@ def withdrawn_grants(pair: TablePair) -> str | None:
     return f"withdraws {words.listed(said)}" if lost else None
 
 
-def _defined(pair: TablePair) -> Iterator[Defined | None]:
+def _defined(pair: TablePair) -> Iterator[DefinedUnit | None]:
     for state in (pair.base, pair.head):
-        yield next((o.unit for o in state.outputs if isinstance(o.unit, Defined)), None)
+        yield next((o.unit for o in state.outputs if isinstance(o.unit, DefinedUnit)), None)
 
 
 def _by_build_rule(
@@ -106,14 +106,14 @@ def _by_build_rule(
         return None
     # dbt widens a text column by itself.
     types = [name for name, (old, new) in pair.retyped.items() if not old.type == new.type == "text"]
-    return rule(base.definition, head.definition, ColumnChanges(pair.delta.added, pair.delta.removed, types))
+    return rule(base.definition, head.definition, ColumnChanges(pair.diff.added, pair.diff.removed, types))
 
 
 def _keeps_history(pair: TablePair) -> bool:
     if pair.is_new:
         return False
     for output in pair.head.outputs:
-        if isinstance(output.unit, Model):
+        if isinstance(output.unit, ModelUnit):
             return output.unit.definition.incremental is not None
         fills = not output.kinds.isdisjoint({"insert", "merge", "copy"}) and output.unit.sequence is None
         if fills and output.kinds.isdisjoint(_REPLACING):
@@ -122,7 +122,7 @@ def _keeps_history(pair: TablePair) -> bool:
 
 
 def _differing(finding: Finding) -> str:
-    columns = [words.code(name) for name, trail in finding.values.items() if trail.evidence != "inferred"]
+    columns = [words.code(name) for name, path in finding.values.items() if path.evidence != "inferred"]
     if finding.rows and finding.rows.evidence != "inferred":
         return "which rows are kept"
     return words.listed(columns)

@@ -30,17 +30,17 @@ class EditWording:
     @cached_property
     def renames(self) -> dict[str, str]:
         """A column is renamed if a new one holds the same values, or takes its place and an input."""
-        delta = self._pair.delta
-        added = [self._after[name] for name in delta.added if name in self._after]
+        diff = self._pair.diff
+        added = [self._after[name] for name in diff.added if name in self._after]
         by_value = grouped((column.value, column.name) for column in added)
         found = {}
-        for name in delta.removed:
+        for name in diff.removed:
             old = self._before.get(name) or self._pair.base.relation.column(name)
             if old and by_value.get(old.value):
                 found[name] = by_value[old.value].pop(0)
         left = {name for names in by_value.values() for name in names}
         for old, new in zip(self._before.values(), self._after.values(), strict=False):
-            is_unpaired = new.name in left and old.name in delta.removed and old.name not in found
+            is_unpaired = new.name in left and old.name in diff.removed and old.name not in found
             if is_unpaired and _inputs(old) & _inputs(new):
                 found[old.name] = new.name
         return found
@@ -54,7 +54,7 @@ class EditWording:
             return f"is renamed to {words.code(self.renames[name])}"
         if name in self._old_names:
             return f"is the new name of {words.code(self._old_names[name])}"
-        return "is removed" if name in self._pair.delta.removed else "is added"
+        return "is removed" if name in self._pair.diff.removed else "is added"
 
     def of_type(self, name: str) -> str | None:
         old, new = self._before.get(name), self._after.get(name)
@@ -72,10 +72,10 @@ class EditWording:
         if not (old and new and (old.sources or new.sources or old.expression or new.expression)):
             return "holds other values"
         if not self.is_as_it_was(name):
-            return f"changes from {words.code(_made(old))} to {words.code(_made(new))}"
+            return f"changes from {words.code(_expression_of(old))} to {words.code(_expression_of(new))}"
         if self.clauses:
             return f"may hold other values: {self.clauses[0][0]}"
-        return f"changes in a constant or an earlier step of {words.code(_made(new))}"
+        return f"changes in a constant or an earlier step of {words.code(_expression_of(new))}"
 
     def _in_branch(self, name: str | None) -> str | None:
         return next((o.in_branches[name] for o in self._pair.head.outputs if name in o.in_branches), None)
@@ -83,7 +83,7 @@ class EditWording:
     def is_as_it_was(self, name: str) -> bool:
         """Whether its type and its last expression are, constants aside."""
         old, new = self._before.get(name), self._after.get(name)
-        return bool(old and new and _made(old) == _made(new) and not retyped(old, new))
+        return bool(old and new and _expression_of(old) == _expression_of(new) and not retyped(old, new))
 
     @property
     def of_rows(self) -> str:
@@ -104,10 +104,10 @@ class EditWording:
             if all(tables):
                 return f"it reads {tables[0]} in place of {tables[1]}"
             return f"it now reads {tables[0]}" if tables[0] else f"it no longer reads {tables[1]}"
-        if any(output.blind for output in self._pair.head.outputs):
+        if any(output.unreadable for output in self._pair.head.outputs):
             return "its code changes, and cannot be read"
-        delta = self._pair.delta
-        if _clauses(self._pair.head.outputs) and (delta.changed or self._pair.reshaped):
+        diff = self._pair.diff
+        if _clauses(self._pair.head.outputs) and (diff.changed or self._pair.reshaped):
             return "its rows depend on a column that changes"
         return "the way in which it gets its rows changes"
 
@@ -140,14 +140,14 @@ class EditWording:
     def edits(self) -> Iterator[Edit]:
         pair, finding = self._pair, self._finding
         name = words.table(finding.dataset)
-        if pair.is_new or pair.delta.gone:
+        if pair.is_new or pair.diff.gone:
             fate = "new" if pair.is_new else "deleted"
             yield self._edit("created" if pair.is_new else "deleted", f"{name} is {fate}")
             return
         yield from self._column_edits()
         if withdrawn := withdrawn_grants(pair):
             yield self._edit("rows", f"{name} {withdrawn}")
-        own_values = any(trail.is_origin for trail in finding.values.values())
+        own_values = any(path.is_origin for path in finding.values.values())
         if finding.rows and finding.rows.is_origin and not self.clauses:
             unread = any(output.is_unbound for output in pair.head.outputs)
             yield self._edit("unreadable" if unread else "rows", f"{name}: {self.of_rows}")
@@ -159,17 +159,17 @@ class EditWording:
         ]
         if kept[0] != kept[1]:
             yield self._edit("reordered", f"The columns of {name} are reordered")
-        elif not (pair.differs or withdrawn or finding.halt or any(map(_is_in_doubt, pair.head.outputs))):
+        elif not (pair.differs or withdrawn or finding.failure or any(map(_is_in_doubt, pair.head.outputs))):
             yield self._edit("refactored", f"{name} is rewritten and gives the same result")
 
     def _column_edits(self) -> Iterator[Edit]:
-        for name, trail in self._finding.shape.items():
-            if trail.is_origin and name not in self._old_names:
-                removed = name in self._pair.delta.removed
+        for name, path in self._finding.shape.items():
+            if path.is_origin and name not in self._old_names:
+                removed = name in self._pair.diff.removed
                 kind: EditKind = "renamed" if name in self.renames else "removed" if removed else "added"
                 yield self._column_edit(kind, name, self.of_shape(name))
-        for name, trail in self._finding.values.items():
-            if trail.is_origin and not (self.clauses and self.is_as_it_was(name)):
+        for name, path in self._finding.values.items():
+            if path.is_origin and not (self.clauses and self.is_as_it_was(name)):
                 kind = "retyped" if self.of_type(name) else "redefined"
                 yield self._column_edit(kind, name, self.of_value(name))
 
@@ -194,14 +194,14 @@ class EditWording:
 
 
 def _is_in_doubt(output: Output) -> bool:
-    return bool(output.blind or output.faults or output.unread_branches)
+    return bool(output.unreadable or output.faults or output.unread_branches)
 
 
 def _inputs(column: Column) -> set[tuple[str, str]]:
     return {(source.table, source.column) for source in column.sources if source.type == "DIRECT"}
 
 
-def _made(column: Column) -> str:
+def _expression_of(column: Column) -> str:
     copied = sorted(f"{table.rpartition('.')[2]}.{name}" for table, name in _inputs(column))
     return column.expression or ", ".join(copied) or column.name
 

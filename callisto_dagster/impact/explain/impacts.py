@@ -38,21 +38,21 @@ def _severity(impact: Impact) -> int:
     return _MAY_BREAK if impact.may_break else _SEVERITY[impact.effect]
 
 
-class Rows:
+class ImpactRows:
     """The impacts on one dataset."""
 
-    def __init__(self, finding: Finding, findings: dict[str, Finding], plan: DependencyIndex) -> None:
-        self._finding, self._findings, self._plan = finding, findings, plan
+    def __init__(self, finding: Finding, findings: dict[str, Finding], index: DependencyIndex) -> None:
+        self._finding, self._findings, self._index = finding, findings, index
         self._pair = finding.pair
         self.wording = EditWording(finding)
 
     def impacts(self) -> Iterator[Impact]:
-        finding, pair, halt = self._finding, self._pair, self._finding.halt
-        if halt and not (self.is_test and halt.parent):
-            yield from self._halted(halt)
+        finding, pair, failure = self._finding, self._pair, self._finding.failure
+        if failure and not (self.is_test and failure.parent):
+            yield from self._failure_rows(failure)
         if self.is_test:
             return
-        if halt and halt.trail.evidence != "inferred":
+        if failure and failure.path.evidence != "inferred":
             # A migration takes effect though the job that fills the table then fails.
             if any(output.unit.differs and output.unit.sequence is not None for output in self._outputs):
                 yield from self._shape()
@@ -60,49 +60,51 @@ class Rows:
         origin = LineagePath((Hop(finding.node()),), "parsed")
         if pair.is_new and pair.edited and not pair.head.relation.gone:
             yield self._row(None, "added", origin, "is new")
-        elif pair.delta.gone:
+        elif pair.diff.gone:
             yield self._row(None, "removed", origin, "is deleted")
-        elif not halt:
+        elif not failure:
             # Whether a deployment rebuilds the models that changed is not something that we know.
-            if failure := failing_next_run(pair):
-                trail = LineagePath((finding.anchor or origin).path, "inferred")
-                yield self._row(None, "fails", trail, f"{failure}, unless it gets a full refresh")
+            if why := failing_next_run(pair):
+                path = LineagePath((finding.table_path or origin).hops, "inferred")
+                yield self._row(None, "fails", path, f"{why}, unless it gets a full refresh")
             if withdrawn := withdrawn_grants(pair):
                 yield self._row(None, "changed", origin, withdrawn)
             yield from self._shape()
             yield from self._data()
         else:
             rows = (row for row in (*self._shape(), *self._data()) if row.evidence != "inferred")
-            is_doubted = any(fault.doubt for _, fault in halt.faults)
-            yield from (row for row in rows if not (is_doubted and row.column in halt.columns))
+            is_doubted = any(fault.doubt for _, fault in failure.faults)
+            yield from (row for row in rows if not (is_doubted and row.column in failure.columns))
 
     @property
     def is_test(self) -> bool:
         return any(output.unit.kind == "test" for output in self._outputs)
 
-    def _halted(self, halt: BuildFailure) -> Iterator[Impact]:
+    def _failure_rows(self, failure: BuildFailure) -> Iterator[Impact]:
         own = [
-            (output, fault) for output, fault in halt.faults if not halt.parent or self._stands(output, fault)
+            (output, fault)
+            for output, fault in failure.faults
+            if not failure.parent or self._remains(output, fault)
         ]
         said = list(dict.fromkeys(self._fault_words(output, fault) for output, fault in own))[:3]
-        line, file = (own[0][1].line, own[0][0].unit.file) if own and not halt.parent else (None, None)
-        if halt.parent:
-            waits = f"built from {words.table(self._findings[halt.parent].dataset)}"
-            said = [waits + _by_name(halt.trail), *(f"also {more}" for more in said)]
+        line, file = (own[0][1].line, own[0][0].unit.file) if own and not failure.parent else (None, None)
+        if failure.parent:
+            waits = f"built from {words.table(self._findings[failure.parent].dataset)}"
+            said = [waits + _by_name(failure.path), *(f"also {more}" for more in said)]
         reason = "; ".join(said)
-        yield self._row(None, halt.effect, halt.trail, reason, line, file=file)
-        for column, trail in () if self.is_test else halt.columns.items():
-            guessed = trail.path[-1].evidence == "inferred"
-            why = _through(trail) if guessed and (halt.parent or line is None) else reason
-            yield self._row(column, halt.effect, trail, why, self._line_for(trail, own) or line, file=file)
+        yield self._row(None, failure.effect, failure.path, reason, line, file=file)
+        for column, path in () if self.is_test else failure.columns.items():
+            guessed = path.hops[-1].evidence == "inferred"
+            why = _through(path) if guessed and (failure.parent or line is None) else reason
+            yield self._row(column, failure.effect, path, why, self._line_for(path, own) or line, file=file)
 
-    def _line_for(self, trail: LineagePath, faults: list[tuple[Output, Fault]]) -> int | None:
-        name = trail.path[-2].node.column
+    def _line_for(self, path: LineagePath, faults: list[tuple[Output, Fault]]) -> int | None:
+        name = path.hops[-2].node.column
         return next((fault.line for _, fault in faults if fault.name == name), None)
 
-    def _stands(self, output: Output, fault: Fault) -> bool:
+    def _remains(self, output: Output, fault: Fault) -> bool:
         """Whether the fault would remain once the blocked inputs were mended."""
-        return any(source.halt is None for source, _ in causes(fault, output, self._findings))
+        return any(source.failure is None for source, _ in causes(fault, output, self._findings))
 
     def _fault_words(self, output: Output, fault: Fault) -> str:
         found = causes(fault, output, self._findings)
@@ -117,8 +119,8 @@ class Rows:
                 "is a `select *` view, which Snowflake refuses once its columns change, until it is recreated"
             )
         for source in filter(None, map(self._findings.get, fault.tables)):
-            if fault.kind == "missing_table" and (source.pair.delta.gone or source.pair.turns_ephemeral):
-                fate = "is deleted" if source.pair.delta.gone else "becomes ephemeral"
+            if fault.kind == "missing_table" and (source.pair.diff.gone or source.pair.turns_ephemeral):
+                fate = "is deleted" if source.pair.diff.gone else "becomes ephemeral"
                 return f"{verb} {words.table(source.dataset)}, which {fate}"
         if found and fault.kind != "contract":
             source, name = found[0]
@@ -128,23 +130,21 @@ class Rows:
         return fault.message or f"{verb} {words.code(fault.name)}"
 
     def _shape(self) -> Iterator[Impact]:
-        removed = set(self._pair.delta.removed)
-        for name, trail in self._finding.shape.items():
+        removed = set(self._pair.diff.removed)
+        for name, path in self._finding.shape.items():
             said = self.wording.of_shape(name)
-            if not trail.is_origin:
-                said += f", through {words.table(trail.path[-2].node)}"
+            if not path.is_origin:
+                said += f", through {words.table(path.hops[-2].node)}"
             effect: Effect = "removed" if name in removed else "added"
-            yield self._row(name, effect, trail, said, self.wording.line_of(name))
+            yield self._row(name, effect, path, said, self.wording.line_of(name))
 
     def _data(self) -> Iterator[Impact]:
         finding, pair = self._finding, self._pair
         base, head = pair.base.relation, pair.head.relation
-        own = {name: trail for name, trail in finding.values.items() if not self._follows_rows(name, trail)}
-        for name, trail in own.items():
-            trail = finding.data_trail(name) or trail
-            row = self._row(
-                name, "changed", trail, self._value_words(name, trail), self.wording.line_of(name)
-            )
+        own = {name: path for name, path in finding.values.items() if not self._follows_rows(name, path)}
+        for name, path in own.items():
+            path = finding.data_path(name) or path
+            row = self._row(name, "changed", path, self._value_words(name, path), self.wording.line_of(name))
             yield replace(row, loads_null=True) if self._is_loaded_from_removed(name) else row
         if rows := finding.rows:
             said = self.wording.of_rows if rows.is_origin else self._rows_words(rows)
@@ -156,38 +156,38 @@ class Rows:
                 )
             if base.open or not base.columns:
                 yield self._row(None, "changed", rows, said, line, through_rows=True)
-        elif finding.rest:
+        elif finding.unlisted:
             said = "the columns that its `*` brings may hold other values"
-            yield self._row(None, "changed", finding.rest, said)
+            yield self._row(None, "changed", finding.unlisted, said)
         elif base.open and not head.open and pair.edited and any(one.kinds for one in pair.base.outputs):
             said = "drops a `*` over columns that are not all known: any that it does not list are removed"
             yield self._row(None, "changed", LineagePath((Hop(finding.node()),), "inferred"), said)
 
-    def _follows_rows(self, name: str, trail: LineagePath) -> bool:
+    def _follows_rows(self, name: str, path: LineagePath) -> bool:
         """Such as a sum, whose value differs only because other rows go into it."""
         rows = self._finding.rows
-        if rows is None or trail.evidence != rows.evidence:
+        if rows is None or path.evidence != rows.evidence:
             return False
-        return trail.by_rows or (trail.is_origin and rows.is_origin and self.wording.is_as_it_was(name))
+        return path.by_rows or (path.is_origin and rows.is_origin and self.wording.is_as_it_was(name))
 
-    def _value_words(self, name: str, trail: LineagePath) -> str:
-        if trail.is_origin:
+    def _value_words(self, name: str, path: LineagePath) -> str:
+        if path.is_origin:
             return self.wording.of_value(name)
-        source = trail.path[-2].node
+        source = path.hops[-2].node
         if source.column is None:
             return f"takes other values now that the columns or rows of {words.table(source)} differ"
         if self._is_loaded_from_removed(name):
             return f"loads {words.code(source.column)}, which is gone: new rows get NULL"
         typed = self.wording.of_type(name)
-        return f"{typed}, {_through(trail)}" if typed else _through(trail)
+        return f"{typed}, {_through(path)}" if typed else _through(path)
 
     def _is_loaded_from_removed(self, name: str) -> bool:
         links = (link for output in self._outputs if output.loads for link in output.links.get(name, ()))
         sources = ((self._findings.get(link.table), link.column) for link in links)
-        return any(source and column in source.pair.delta.removed for source, column in sources)
+        return any(source and column in source.pair.diff.removed for source, column in sources)
 
-    def _rows_words(self, trail: LineagePath) -> str:
-        source = trail.path[-2].node
+    def _rows_words(self, path: LineagePath) -> str:
+        source = path.hops[-2].node
         if source.column is None:
             return f"its rows come from {words.table(source)}, which changes"
         if not any(output.kinds for output in self._outputs):
@@ -202,7 +202,7 @@ class Rows:
         self,
         column: str | None,
         effect: Effect,
-        trail: LineagePath,
+        path: LineagePath,
         reason: str,
         line: int | None = None,
         *,
@@ -213,20 +213,20 @@ class Rows:
             self._about,
             column=column,
             effect=effect,
-            evidence=trail.evidence,
+            evidence=path.evidence,
             file=file or self._about.file,
             reason=reason,
             line=line,
-            path=trail.path,
+            path=path.hops,
             through_rows=through_rows,
         )
 
     @cached_property
     def _about(self) -> Impact:
         """What every row says of the dataset."""
-        estate, dataset, pair = self._plan.estate, self._finding.dataset, self._pair
-        row = self._plan.names.row(dataset) if self._plan.names.known(pair.table) else None
-        consumer = estate.consumer(dataset) if row and row.kind in CONSUMER_KINDS else None
+        catalog, dataset, pair = self._index.catalog, self._finding.dataset, self._pair
+        row = self._index.names.row(dataset) if self._index.names.known(pair.table) else None
+        consumer = catalog.consumer(dataset) if row and row.kind in CONSUMER_KINDS else None
         units = sorted(
             (output.unit for output in self._outputs), key=lambda unit: (not unit.differs, not unit.file)
         )
@@ -251,8 +251,8 @@ class Rows:
     def is_edited(self) -> bool:
         """In a file that builds several tables, only those where a difference starts."""
         alone = all(len(output.unit.writes) == 1 for output in self._outputs if output.unit.differs)
-        trails = [*self._finding.trails, *([self._finding.halt.trail] if self._finding.halt else ())]
-        started = self._pair.is_new or self._pair.delta.gone or any(trail.is_origin for trail in trails)
+        paths = [*self._finding.paths, *([self._finding.failure.path] if self._finding.failure else ())]
+        started = self._pair.is_new or self._pair.diff.gone or any(path.is_origin for path in paths)
         return (self._pair.edited and (alone or started)) or bool(withdrawn_grants(self._pair))
 
 
@@ -275,12 +275,12 @@ def _kind(row: DatasetRow | None, units: list[Unit], outputs: tuple[Output, ...]
     return units[0].kind if units else "table"
 
 
-def _through(trail: LineagePath) -> str:
-    source = trail.path[-2].node
-    if trail.path[-1].evidence == "inferred" and source.column:
+def _through(path: LineagePath) -> str:
+    source = path.hops[-2].node
+    if path.hops[-1].evidence == "inferred" and source.column:
         return f"through {words.code(source.column)}, inferred by name"
     return f"through {words.column(source)}"
 
 
-def _by_name(trail: LineagePath) -> str:
-    return ", by logic that cannot be read" if trail.path[-1].evidence == "inferred" else ""
+def _by_name(path: LineagePath) -> str:
+    return ", by logic that cannot be read" if path.hops[-1].evidence == "inferred" else ""

@@ -14,7 +14,7 @@ from callisto_dagster.sql import Source
 
 @dataclass(frozen=True, slots=True)
 class LineagePath:
-    path: tuple[Hop, ...]
+    hops: tuple[Hop, ...]
     evidence: Evidence
     # In a semi-structured column: the only fields that differ. Empty means any.
     fields: frozenset[str] = frozenset()
@@ -23,24 +23,24 @@ class LineagePath:
 
     @property
     def is_origin(self) -> bool:
-        return len(self.path) == 1
+        return len(self.hops) == 1
 
     @property
     def rank(self) -> tuple[int, bool, int]:
-        return EVIDENCE_RANK[self.evidence], self.path[-1].type != "DIRECT", len(self.path)
+        return EVIDENCE_RANK[self.evidence], self.hops[-1].type != "DIRECT", len(self.hops)
 
     def to(self, node: Node, evidence: Evidence, type: EdgeType, fields: Iterable[str] = ()) -> "LineagePath":
-        hops = (*self.path, Hop(node, evidence, type))
+        hops = (*self.hops, Hop(node, evidence, type))
         return LineagePath(hops, weakest(self.evidence, evidence), frozenset(fields), self.by_rows)
 
     def ending_at(self, node: Node) -> "LineagePath":
         """The same path, to a column of the dataset that it ends at."""
-        last = self.path[-1]
-        return LineagePath((*self.path[:-1], Hop(node, last.evidence, last.type)), self.evidence)
+        last = self.hops[-1]
+        return LineagePath((*self.hops[:-1], Hop(node, last.evidence, last.type)), self.evidence)
 
 
-def best(trails: Iterable[LineagePath | None]) -> LineagePath | None:
-    return min(filter(None, trails), key=lambda trail: trail.rank, default=None)
+def best(paths: Iterable[LineagePath | None]) -> LineagePath | None:
+    return min(filter(None, paths), key=lambda path: path.rank, default=None)
 
 
 @dataclass
@@ -48,7 +48,7 @@ class BuildFailure:
     """Why a table is not built."""
 
     effect: Effect
-    trail: LineagePath
+    path: LineagePath
     # Its own faults, the one that is blamed first.
     faults: list[tuple[Output, Fault]]
     # The table that it waits for, if it is blocked.
@@ -64,27 +64,27 @@ class Finding:
     pair: TablePair
     dataset: Dataset
     # To the table as a whole, whatever differs in it.
-    anchor: LineagePath | None = None
+    table_path: LineagePath | None = None
     rows: LineagePath | None = None
-    rest: LineagePath | None = None
+    unlisted: LineagePath | None = None
     values: dict[str, LineagePath] = field(default_factory=dict)
     # The columns that are removed or added.
     shape: dict[str, LineagePath] = field(default_factory=dict)
     # Fingerprints that differ only through fields which are not read; None stands for the rows.
-    cleared: set[str | None] = field(default_factory=set)
-    halt: BuildFailure | None = None
+    unaffected: set[str | None] = field(default_factory=set)
+    failure: BuildFailure | None = None
 
     def node(self, column: str | None = None) -> Node:
         return Node(self.dataset.namespace, self.dataset.name, column)
 
     @property
-    def trails(self) -> list[LineagePath]:
-        return [*self.shape.values(), *self.values.values(), *filter(None, (self.rows, self.rest))]
+    def paths(self) -> list[LineagePath]:
+        return [*self.shape.values(), *self.values.values(), *filter(None, (self.rows, self.unlisted))]
 
-    def data_trail(self, column: str | None) -> LineagePath | None:
+    def data_path(self, column: str | None) -> LineagePath | None:
         """To a column that holds other data, through its own value or through the rows."""
         own = self.values.get(column or "")
-        whole = self.rows or (self.rest if column not in self._listed else None)
+        whole = self.rows or (self.unlisted if column not in self._listed else None)
         if whole is None or (
             own and not own.fields and EVIDENCE_RANK[own.evidence] <= EVIDENCE_RANK[whole.evidence]
         ):
@@ -112,7 +112,7 @@ class Finding:
 
     @property
     def _outputs(self) -> list[Output]:
-        return [output for output in self.pair.outputs if not output.unit.settled]
+        return [output for output in self.pair.outputs if not output.unit.is_applied]
 
     @cached_property
     def _links(self) -> dict[str | None, list[Dependency]]:

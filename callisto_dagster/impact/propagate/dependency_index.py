@@ -7,7 +7,7 @@ from functools import cached_property
 from callisto_dagster.impact.propagate.exposures import Exposures
 from callisto_dagster.impact.propagate.production_jobs import ProductionJobs
 from callisto_dagster.impact.propagate.writer_index import BASE, HEAD, WriterIndex
-from callisto_dagster.impact.units.definitions import Defined
+from callisto_dagster.impact.units.definitions import DefinedUnit
 from callisto_dagster.impact.units.unit import Unit
 from callisto_dagster.model.names import Job
 from callisto_dagster.readers.reader import Change
@@ -18,8 +18,8 @@ class DependencyIndex:
     """Maps each table to its readers and writers: the repository's, dbt's exposures and production's jobs."""
 
     def __init__(self, change: Change, repository: WriterIndex, job_files: Mapping[Job, str]) -> None:
-        self.repository, self.names, self.estate = repository, repository.names, repository.estate
-        self._exposures = Exposures(change, self.names, self.estate, self.is_new)
+        self.repository, self.names, self.catalog = repository, repository.names, repository.catalog
+        self._exposures = Exposures(change, self.names, self.catalog, self.is_new)
         self.jobs = ProductionJobs(change.base, repository, self._exposures, job_files)
         self.edited = list(repository.edited)
         self._extra: dict[tuple[int, str], list[Unit]] = defaultdict(list)
@@ -64,7 +64,7 @@ class DependencyIndex:
             return 1
         if unit.alters(table):
             return 3
-        return 5 if unit.differs and not isinstance(unit, Defined) else 4
+        return 5 if unit.differs and not isinstance(unit, DefinedUnit) else 4
 
     def _is_deleted(self, table: str) -> bool:
         if table not in self._edited_at_base:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from callisto_dagster.impact.propagate.catalog_reader import CatalogReader
 from callisto_dagster.impact.propagate.names import Names
-from callisto_dagster.impact.units.jobs import Exposed
+from callisto_dagster.impact.units.jobs import ExposureUnit
 from callisto_dagster.impact.units.unit import Unit
 from callisto_dagster.model.code import Definition, Exposure
 from callisto_dagster.model.names import Dataset
@@ -15,11 +15,11 @@ from callisto_dagster.readers.reader import Change
 
 class Exposures:
     def __init__(
-        self, change: Change, names: Names, estate: CatalogReader, is_new: Callable[[str], bool]
+        self, change: Change, names: Names, catalog: CatalogReader, is_new: Callable[[str], bool]
     ) -> None:
-        self._names, self._estate, self._is_new = names, estate, is_new
+        self._names, self._catalog, self._is_new = names, catalog, is_new
         self.declared_names = {one.name for side in (change.base, change.head) for one in side.exposures}
-        self._units: dict[str, Exposed] = {}
+        self._units: dict[str, ExposureUnit] = {}
         self._by_input = grouped(
             (word, one) for one in change.head.exposures for word in set(map(last_part, one.depends_on))
         )
@@ -33,8 +33,8 @@ class Exposures:
         units = (self._unit(found) for word in spellings for found in self._by_input.get(word, ()))
         return [unit for unit in units if table in unit.reads]
 
-    def _unit(self, exposure: Exposure) -> Exposed:
-        same = (d for d in self._estate.dataset_names.ending_in(exposure.name) if self._estate.consumer(d))
+    def _unit(self, exposure: Exposure) -> ExposureUnit:
+        same = (d for d in self._catalog.dataset_names.ending_in(exposure.name) if self._catalog.consumer(d))
         table = self._names.key(next(same, Dataset("dbt", exposure.name)))
         if table not in self._units:
             reader = Definition(
@@ -47,5 +47,5 @@ class Exposures:
             )
             reads = (self._names.read(name, reader) for name in exposure.depends_on)
             # A model that the change adds has no earlier data for the exposure's figures to differ from.
-            self._units[table] = Exposed(exposure, table, tuple(t for t in reads if not self._is_new(t)))
+            self._units[table] = ExposureUnit(exposure, table, tuple(t for t in reads if not self._is_new(t)))
         return self._units[table]

@@ -14,7 +14,7 @@ from typing import TypeVar
 
 from callisto_dagster.identity.job_matching import home_namespaces
 from callisto_dagster.impact.propagate.catalog_reader import CatalogReader, is_table
-from callisto_dagster.impact.units.outlines import SCRIPT_KINDS, Outlines
+from callisto_dagster.impact.units.code_index import SCRIPT_KINDS, CodeIndex
 from callisto_dagster.model.code import Definition
 from callisto_dagster.model.names import Dataset
 from callisto_dagster.model.spelling import ends_with, last_part, name_parts, name_tail
@@ -25,11 +25,11 @@ _MOST_NEIGHBOURS = 200
 
 
 @dataclass
-class _Claim:
+class _Target:
     """A table that the repository writes."""
 
     written: str
-    claimers: dict[tuple[Outlines, str], Definition] = field(default_factory=dict)
+    writers: dict[tuple[CodeIndex, str], Definition] = field(default_factory=dict)
     # Set where files in several folders share the name, and so stand for several tables.
     folder: str | None = None
     full: str = ""
@@ -37,22 +37,22 @@ class _Claim:
 
     @property
     def first(self) -> Definition:
-        return next(iter(self.claimers.values()))
+        return next(iter(self.writers.values()))
 
     @property
     def stem(self) -> str:
-        return _written_out(self.written)
+        return _without_parameters(self.written)
 
     @property
     def files(self) -> set[str]:
-        return {definition.file for definition in self.claimers.values()}
+        return {definition.file for definition in self.writers.values()}
 
     def may_fill(self, name: str) -> bool:
         """Whether a name with a parameter can mean this table: not by another parameter, nor upstream."""
         own, other = (f"_{_schema(one).strip('_')}" for one in (self.full, name))
         if PARAMETER.search(self.full) and not (own.endswith(other) or other.endswith(own)):
             return False
-        return not any(name in side.upstream(found) for (side, _), found in self.claimers.items())
+        return not any(name in side.upstream(found) for (side, _), found in self.writers.items())
 
     def is_filed_under(self, name: str) -> bool:
         """Whether the name's schema is one of the folders above the file."""
@@ -62,17 +62,17 @@ class _Claim:
 
 class Names:
     def __init__(
-        self, estate: CatalogReader, sides: Sequence[Outlines], namespaces: Sequence[str], fallback: str
+        self, catalog: CatalogReader, sides: Sequence[CodeIndex], namespaces: Sequence[str], fallback: str
     ) -> None:
         """`namespaces` are those that the repository is known to build in; `fallback` is for when none is."""
-        self._estate, self._sides = estate, sides
+        self._catalog, self._sides = catalog, sides
         # A dataset's row in the catalog, which is asked for at every mention of its name.
-        self.row = cache(estate.dataset)
+        self.row = cache(catalog.dataset)
         self._namespaces, self._fallback = namespaces, fallback
         self._keys: dict[Dataset | str, str] = {}
         self._identities: dict[str, Dataset | str] = {}
-        self._claims: dict[tuple[str, str | None], _Claim] = {}
-        self._groups: dict[str, list[_Claim]] = {}
+        self._targets: dict[tuple[str, str | None], _Target] = {}
+        self._groups: dict[str, list[_Target]] = {}
         self._written: dict[str, set[str]] = defaultdict(set)
         self._found: dict[str, list[Dataset]] = {}
         self._seen_namespaces: Counter[str] = Counter()
@@ -117,35 +117,35 @@ class Names:
             return False
         built = (written for side in self._sides for written, _ in side.writers(name))
         declared = (source.target or "" for side in self._sides for source in side.sources(name))
-        known = (dataset.name for dataset in self._estate.dataset_names.ending_in(name))
+        known = (dataset.name for dataset in self._catalog.dataset_names.ending_in(name))
         return any(ends_with(other.lower(), name) for other in (*built, *declared, *known))
 
     def written(self, name: str, definition: Definition) -> str:
-        for claim in self._group(name):
-            if claim.written == name and definition.file in claim.files:
-                return claim.key
+        for target in self._group(name):
+            if target.written == name and definition.file in target.files:
+                return target.key
         return self.read(name, definition)
 
     def read(self, name: str, reader: Definition) -> str:
         group = self._group(name)
-        fitting = [claim for claim in group if name in (claim.written, claim.full)] or [
-            claim for claim in group if ends_with(claim.full, name)
+        fitting = [target for target in group if name in (target.written, target.full)] or [
+            target for target in group if ends_with(target.full, name)
         ]
-        stem = _written_out(name)
+        stem = _without_parameters(name)
         if not fitting and stem != name:
             fitting = [c for c in group if ends_with(c.full, stem) and c.may_fill(name)]
         if fitting:
             folder = reader.file.rpartition("/")[0]
-            best = _narrowed(fitting, lambda c: reader.file not in c.files, lambda c: c.folder == folder)
-            for claim in best[1:]:
-                if claim.key != best[0].key:
-                    self.doubts[claim.key].add(name)
+            best = _preferred(fitting, lambda c: reader.file not in c.files, lambda c: c.folder == folder)
+            for target in best[1:]:
+                if target.key != best[0].key:
+                    self.doubts[target.key].add(name)
             return best[0].key
         found = self._in_catalog(stem, reader.dialect)
         if not found and reader.kind not in SCRIPT_KINDS:
             found = self._in_another_database(name, reader.dialect)
         if stem != name:
-            built = {claim.key for claim in group}
+            built = {target.key for target in group}
             found = [dataset for dataset in found if self.key(dataset) not in built]
         if stem != name and len(found) > 1:
             for dataset in found:
@@ -153,134 +153,136 @@ class Names:
             return self.key(name)
         return self.key(found[0] if found else name)
 
-    def _group(self, name: str) -> list[_Claim]:
+    def _group(self, name: str) -> list[_Target]:
         """The repository's tables that the name may stand for, and perhaps others that end as it does."""
         tail = name_tail(name, 2)
         if tail not in self._groups:
-            self._groups[tail] = self._gather(tail)
-            for claim in self._groups[tail]:
-                if not claim.key:
-                    self._place(claim, self._gather(name_tail(claim.written, 2)))
+            self._groups[tail] = self._targets_named(tail)
+            for target in self._groups[tail]:
+                if not target.key:
+                    self._assign_key(target, self._targets_named(name_tail(target.written, 2)))
         return self._groups[tail]
 
-    def _gather(self, name: str) -> list[_Claim]:
+    def _targets_named(self, name: str) -> list[_Target]:
         homonyms = any(
             sum(side.is_named_by_file(found) for _, found in side.writers(name)) > 1 for side in self._sides
         )
-        claims = {}
+        targets = {}
         for side in self._sides:
             for written, definition in side.writers(name):
                 apart = homonyms and side.is_named_by_file(definition)
                 folder = definition.file.rpartition("/")[0] if apart else None
-                claim = self._claims.setdefault((written, folder), _Claim(written, folder=folder))
-                claim.claimers[side, definition.id] = definition
-                claims[written, folder] = claim
-        return sorted(claims.values(), key=lambda claim: (-len(name_parts(claim.written)), claim.written))
+                target = self._targets.setdefault((written, folder), _Target(written, folder=folder))
+                target.writers[side, definition.id] = definition
+                targets[written, folder] = target
+        return sorted(targets.values(), key=lambda target: (-len(name_parts(target.written)), target.written))
 
-    def _place(self, claim: _Claim, group: list[_Claim]) -> None:
-        definition = claim.first
-        claim.full = claim.written
+    def _assign_key(self, target: _Target, group: list[_Target]) -> None:
+        definition = target.first
+        target.full = target.written
         options: list[str] = []
-        if len(name_parts(claim.stem)) < 3:
-            options = self._completions(claim, group)
+        if len(name_parts(target.stem)) < 3:
+            options = self._completions(target, group)
             if len(options) == 1:
-                claim.full = options.pop()
-            elif claim.folder:
-                claim.full = f"{last_part(claim.folder.replace('/', '.'))}.{claim.written}"
-        candidates = self._in_catalog(claim.full, definition.dialect)
-        found = [dataset for dataset in candidates if ends_with(claim.full, dataset.name)]
+                target.full = options.pop()
+            elif target.folder:
+                target.full = f"{last_part(target.folder.replace('/', '.'))}.{target.written}"
+        candidates = self._in_catalog(target.full, definition.dialect)
+        found = [dataset for dataset in candidates if ends_with(target.full, dataset.name)]
         if not found and definition.kind not in SCRIPT_KINDS:
-            found = self._under_another_profile(claim, group)
+            found = self._under_another_profile(target, group)
         # A dataset whose own name does not fit was found under an alias.
-        found = found or [dataset for dataset in candidates if not _fit(dataset.name, claim.full)]
-        claim.key = self.key(found[0] if found else claim.full)
-        self._written[claim.key].add(claim.full)
-        is_stated = claim.full == claim.written or any(
-            other.written == claim.full and other.files & claim.files for other in group
+        found = found or [dataset for dataset in candidates if not _fit(dataset.name, target.full)]
+        target.key = self.key(found[0] if found else target.full)
+        self._written[target.key].add(target.full)
+        is_stated = target.full == target.written or any(
+            other.written == target.full and other.files & target.files for other in group
         )
-        if not is_stated and self._is_coincidence(claim, found):
-            self.guessed.add(claim.key)
-        self.doubts[claim.key].update(options)
+        if not is_stated and self._is_coincidence(target, found):
+            self.guessed.add(target.key)
+        self.doubts[target.key].update(options)
         if len(accounts := [d for d in found if d.name == found[0].name]) > 1:
             for dataset in accounts:
-                self.doubts[claim.key].add(f"{dataset.namespace}/{dataset.name}")
+                self.doubts[target.key].add(f"{dataset.namespace}/{dataset.name}")
 
-    def _is_coincidence(self, claim: _Claim, datasets: list[Dataset]) -> bool:
+    def _is_coincidence(self, target: _Target, datasets: list[Dataset]) -> bool:
         """Whether nothing but the file's name ties it to the table that its readers name in full.
 
         A folder or a job of the right name is evidence, as is a second file that is read by its name.
         """
-        if not all(side.is_named_by_file(found) for (side, _), found in claim.claimers.items()):
+        if not all(side.is_named_by_file(found) for (side, _), found in target.writers.items()):
             return False
-        if claim.is_filed_under(claim.full) or any(self._has_job(dataset, claim) for dataset in datasets):
+        if target.is_filed_under(target.full) or any(self._has_job(dataset, target) for dataset in datasets):
             return False
-        side, top = next(iter(claim.claimers))[0], claim.first.file.split("/")[:-1][:1]
+        side, top = next(iter(target.writers))[0], target.first.file.split("/")[:-1][:1]
         others = (
             found
             for found in side.codebase.definitions.values()
             if found.kind == "script"
             and found.file.split("/")[:-1][:1] == top
-            and found.target not in (None, claim.written)
+            and found.target not in (None, target.written)
         )
-        return claim.written not in side.read_beside(claim.written) and not any(
+        return target.written not in side.read_beside(target.written) and not any(
             side.is_named_by_file(other) and _is_read(side, other)
             for other in islice(others, _MOST_NEIGHBOURS)
         )
 
-    def _completions(self, claim: _Claim, group: list[_Claim]) -> list[str]:
+    def _completions(self, target: _Target, group: list[_Target]) -> list[str]:
         """The fuller names that a partial one may stand for; one, if all goes well."""
-        dialect = claim.first.dialect
-        datasets = {dataset.name: dataset for dataset in self._in_catalog(claim.stem, dialect)}
-        others = [other for other in group if other is not claim]
-        read = {name for side in self._sides for name in side.read_beside(claim.written)}
+        dialect = target.first.dialect
+        datasets = {dataset.name: dataset for dataset in self._in_catalog(target.stem, dialect)}
+        others = [other for other in group if other is not target]
+        read = {name for side in self._sides for name in side.read_beside(target.written)}
         options = [
             name
             for name in sorted({*datasets, *read, *(other.written for other in others)})
-            if name not in (claim.written, claim.stem)
-            and ends_with(name, claim.stem)
+            if name not in (target.written, target.stem)
+            and ends_with(name, target.stem)
             # Two parameters may well name two schemas, so neither completes the other.
-            and (claim.stem == claim.written or _written_out(name) == name)
+            and (target.stem == target.written or _without_parameters(name) == name)
         ]
-        if claim.folder:
+        if target.folder:
             options = [
-                n for n in options if claim.is_filed_under(n) or not any(o.is_filed_under(n) for o in others)
+                n for n in options if target.is_filed_under(n) or not any(o.is_filed_under(n) for o in others)
             ]
             options = [n for n in options if not any(o.folder and o.full == n for o in others)]
         if not options:
             return []
         upstream = {
-            name for (side, _), definition in claim.claimers.items() for name in side.upstream(definition)
+            name for (side, _), definition in target.writers.items() for name in side.upstream(definition)
         }
         inputs = [
-            name for name in upstream if name != claim.written and last_part(name) == last_part(claim.written)
+            name
+            for name in upstream
+            if name != target.written and last_part(name) == last_part(target.written)
         ]
         options = [name for name in options if not any(_fit(name, other) for other in inputs)]
         options = [name for name in options if not any(o != name and ends_with(o, name) for o in options)]
         outside = {_schema(n) for n in upstream if not any(side.writers(n) for side in self._sides)}
-        return _narrowed(
+        return _preferred(
             options,
-            lambda name: name in datasets and self._has_job(datasets[name], claim),
-            claim.is_filed_under,
+            lambda name: name in datasets and self._has_job(datasets[name], target),
+            target.is_filed_under,
             lambda name: _schema(name) not in outside,
-            lambda name: name in datasets and bool(self._estate.writers(datasets[name])),
+            lambda name: name in datasets and bool(self._catalog.writers(datasets[name])),
         )
 
-    def _has_job(self, dataset: Dataset, claim: _Claim) -> bool:
+    def _has_job(self, dataset: Dataset, target: _Target) -> bool:
         """Whether a job that goes by the table's own name writes it."""
-        return any(last_part(job.name) == last_part(claim.written) for job in self._estate.writers(dataset))
+        return any(last_part(job.name) == last_part(target.written) for job in self._catalog.writers(dataset))
 
-    def _under_another_profile(self, claim: _Claim, group: list[_Claim]) -> list[Dataset]:
+    def _under_another_profile(self, target: _Target, group: list[_Target]) -> list[Dataset]:
         """A dbt model's table in production, where the database, or the schema too, is another."""
-        definition = claim.first
-        taken = [other.written for other in group if other is not claim]
-        taken += [source.target or "" for side in self._sides for source in side.sources(claim.written)]
-        found = self._in_another_database(claim.written, definition.dialect) or [
+        definition = target.first
+        taken = [other.written for other in group if other is not target]
+        taken += [source.target or "" for side in self._sides for source in side.sources(target.written)]
+        found = self._in_another_database(target.written, definition.dialect) or [
             dataset
-            for dataset in self._in_catalog(name_tail(claim.written, 1), definition.dialect)
-            if not any(job.unique_id for job in self._estate.writers(dataset))
+            for dataset in self._in_catalog(name_tail(target.written, 1), definition.dialect)
+            if not any(job.unique_id for job in self._catalog.writers(dataset))
         ]
         found = [dataset for dataset in found if not any(_fit(dataset.name, name_tail(n, 2)) for n in taken)]
-        found = _narrowed(found, lambda dataset: bool(self._estate.writers(dataset)))
+        found = _preferred(found, lambda dataset: bool(self._catalog.writers(dataset)))
         return found if len(found) == 1 else []
 
     def _in_another_database(self, name: str, dialect: str) -> list[Dataset]:
@@ -290,23 +292,23 @@ class Names:
     def _in_catalog(self, name: str, dialect: str) -> list[Dataset]:
         """The tables that a name may stand for: it ends theirs, or else theirs is shorter and ends it."""
         if name not in self._found:
-            self._found[name] = _narrowed(
-                self._estate.dataset_names.tables_called(name, keep=lambda d: is_table(self.row(d))),
+            self._found[name] = _preferred(
+                self._catalog.dataset_names.tables_called(name, keep=lambda d: is_table(self.row(d))),
                 lambda d: d.namespace in self._namespaces,
                 lambda d: d.namespace.startswith(dialect),
-                lambda d: d.namespace not in self._estate.unmapped_namespaces,
+                lambda d: d.namespace not in self._catalog.unmapped_namespaces,
             )
             self._seen_namespaces.update(dataset.namespace for dataset in self._found[name][:1])
         return self._found[name]
 
 
-def _is_read(side: Outlines, definition: Definition) -> bool:
+def _is_read(side: CodeIndex, definition: Definition) -> bool:
     name = definition.target or ""
     readers = (reader for reader in side.readers(name) if reader.file != definition.file)
     return any(last_part(read) == name.lower() for reader in readers for read in side.reads(reader))
 
 
-def _narrowed(items: Iterable[Item], *preferences: Callable[[Item], bool]) -> list[Item]:
+def _preferred(items: Iterable[Item], *preferences: Callable[[Item], bool]) -> list[Item]:
     """The items that meet each preference in turn, unless none does."""
     kept = list(items)
     for prefers in preferences:
@@ -315,7 +317,7 @@ def _narrowed(items: Iterable[Item], *preferences: Callable[[Item], bool]) -> li
     return kept
 
 
-def _written_out(name: str) -> str:
+def _without_parameters(name: str) -> str:
     """
     >>> _written_out("__db__.raw.orders"), _written_out("db.__schema__.orders"), _written_out("raw.__x__")
     ('raw.orders', 'orders', 'raw.__x__')

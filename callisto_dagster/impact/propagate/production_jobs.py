@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from callisto_dagster.impact.propagate.exposures import Exposures
 from callisto_dagster.impact.propagate.writer_index import BASE, WriterIndex
-from callisto_dagster.impact.units.definitions import LiveView
+from callisto_dagster.impact.units.definitions import MigrationView
 from callisto_dagster.impact.units.jobs import CatalogJob
 from callisto_dagster.impact.units.unit import Unit
 from callisto_dagster.model.names import Dataset, Job
@@ -21,7 +21,7 @@ class ProductionJobs:
         self, base: Codebase, repository: WriterIndex, exposures: Exposures, job_files: Mapping[Job, str]
     ) -> None:
         self._base, self._repository, self._exposures = base, repository, exposures
-        self._names, self._estate, self._job_files = repository.names, repository.estate, job_files
+        self._names, self._catalog, self._job_files = repository.names, repository.catalog, job_files
         self._unique_ids = {found.unique_id for found in base.definitions.values() if found.unique_id}
         self._projects = set(map(_project, self._unique_ids))
         self._jobs: dict[Job, CatalogJob | None] = {}
@@ -37,11 +37,11 @@ class ProductionJobs:
     def readers(self, table: str) -> list[Unit]:
         """The jobs that read the table, active or not."""
         known = self._names.known(table)
-        return list(filter(None, map(self._job, self._estate.readers(known) if known else ())))
+        return list(filter(None, map(self._job, self._catalog.readers(known) if known else ())))
 
     def activate_writers(self, table: str) -> None:
         known = self._names.known(table)
-        for job in filter(None, map(self._job, self._estate.writers(known) if known else ())):
+        for job in filter(None, map(self._job, self._catalog.writers(known) if known else ())):
             self._activate(job)
 
     def activate_downstream(self, tables: Iterable[str]) -> bool:
@@ -49,7 +49,7 @@ class ProductionJobs:
         activated: list[CatalogJob] = []
 
         def outputs_of_readers(dataset: Dataset) -> Iterator[Dataset]:
-            for job in filter(None, map(self._job, self._estate.readers(dataset))):
+            for job in filter(None, map(self._job, self._catalog.readers(dataset))):
                 if self._activate(job):
                     activated.append(job)
                     # The readers of a table that the repository builds wait until it turns out to differ.
@@ -69,14 +69,14 @@ class ProductionJobs:
     def _job(self, row: JobRow) -> CatalogJob | None:
         """None where the repository's own SQL says all that there is to say."""
         if row.job not in self._jobs:
-            job = CatalogJob(row, self._estate, self._names)
-            whole = self._is_ours(row)
+            job = CatalogJob(row, self._catalog, self._names)
+            whole = self._is_in_repository(row)
             job.superseded = {table for table in job.writes if whole or self._supersedes(job, table)}
             needed = job.record_inputs or len(job.superseded) < len(job.writes)
             self._jobs[row.job] = job if needed and not (row.kind == "test" and row.dialect is None) else None
         return self._jobs[row.job]
 
-    def _is_ours(self, row: JobRow) -> bool:
+    def _is_in_repository(self, row: JobRow) -> bool:
         if row.unique_id in self._unique_ids:
             return True
         if row.kind == "test" and row.unique_id:
@@ -94,7 +94,9 @@ class ProductionJobs:
                 and job.name in self._exposures.declared_names
             )
         units = (*self._repository.writers(BASE, table), *self._exposures.writers(table))
-        writers = [u for u in units if not u.settled and (u.sequence is None or isinstance(u, LiveView))]
+        writers = [
+            u for u in units if not u.is_applied and (u.sequence is None or isinstance(u, MigrationView))
+        ]
         return any(
             (unit.creates(table) and (unit.reads or not job.reads))
             or not set(unit.reads).isdisjoint(job.reads)

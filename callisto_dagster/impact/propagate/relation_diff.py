@@ -14,7 +14,7 @@ class RelationDiff:
     changed: tuple[str, ...] = ()
     rows: bool = False
     # The columns that nobody lists may hold other values.
-    rest: bool = False
+    unlisted: bool = False
     gone: bool = False
 
 

@@ -7,24 +7,24 @@ from msgspec.structs import replace
 from callisto_dagster.impact.propagate.dependency_index import DependencyIndex
 from callisto_dagster.impact.propagate.relation_diff import RelationDiff, by_name, compare, without_dropped
 from callisto_dagster.impact.propagate.writer_index import BASE, HEAD
-from callisto_dagster.impact.units.definitions import LiveView
-from callisto_dagster.impact.units.models import Model
-from callisto_dagster.impact.units.unit import CREATING_KINDS, Output, State, Unit, blended, salted
+from callisto_dagster.impact.units.definitions import MigrationView
+from callisto_dagster.impact.units.models import ModelUnit
+from callisto_dagster.impact.units.unit import CREATING_KINDS, Output, TableState, Unit, combined, rehashed
 from callisto_dagster.sql import Relation, gone
 
 
 class Side:
     def __init__(
         self,
-        plan: DependencyIndex,
+        index: DependencyIndex,
         base: "Side | None" = None,
         loops: Mapping[str, RelationDiff] | None = None,
     ) -> None:
         """`loops` holds what is known to differ in tables that feed back into their own writers."""
-        self._plan, self._base, self._loops = plan, base, loops or {}
+        self._index, self._base, self._loops = index, base, loops or {}
         self._side = HEAD if base else BASE
         self._writers: dict[str, list[Unit]] = {}
-        self._states: dict[str, list[State]] = {}
+        self._states: dict[str, list[TableState]] = {}
         self._outputs: dict[Unit, list[Output]] = {}
         self._running: set[Unit] = set()
         # Tables that were read before their last writer had run.
@@ -32,7 +32,7 @@ class Side:
         # Each output's place in an order that puts what is read before its reader.
         self.order: dict[Output, int] = {}
 
-    def state(self, table: str) -> State:
+    def state(self, table: str) -> TableState:
         return self._state(table, len(self._writers_of(table)))[0]
 
     def try_out(self, unit: Unit) -> list[Output]:
@@ -41,7 +41,7 @@ class Side:
 
     def _writers_of(self, table: str) -> list[Unit]:
         if table not in self._writers:
-            self._writers[table] = self._plan.writers(self._side, table)
+            self._writers[table] = self._index.writers(self._side, table)
         return self._writers[table]
 
     def _visible(self, table: str, unit: Unit) -> int:
@@ -49,16 +49,16 @@ class Side:
         writers = self._writers_of(table)
         for place, writer in enumerate(writers):
             later = unit.sequence is not None and (writer.sequence or 0) > unit.sequence
-            if writer.id == unit.id or (later and not isinstance(unit, LiveView)):
+            if writer.id == unit.id or (later and not isinstance(unit, MigrationView)):
                 return place
         if table in unit.writes and unit.sequence is None and unit.creates(table):
             return 0
         return len(writers)
 
-    def _state(self, table: str, count: int) -> tuple[State, bool]:
+    def _state(self, table: str, count: int) -> tuple[TableState, bool]:
         """After the first `count` writers, and whether a cycle let all of them run."""
         states = self._states.get(table) or self._states.setdefault(
-            table, [State(self._plan.stored(self._side, table))]
+            table, [TableState(self._index.stored(self._side, table))]
         )
         while len(states) <= count:
             place = len(states)
@@ -70,12 +70,12 @@ class Side:
                 states.append(self._after(states[-1], [found for found in outputs if found.table == table]))
         return states[count], True
 
-    def _after(self, state: State, outputs: list[Output]) -> State:
+    def _after(self, state: TableState, outputs: list[Output]) -> TableState:
         for output in outputs:
             relation = output.relation
             if self._base and output.unit.differs and relation.open and output.kinds:
                 relation = without_dropped(self._base.state(output.table).relation, relation)
-            state = _followed_by(state, output, relation, self._plan)
+            state = _followed_by(state, output, relation, self._index)
         return state
 
     def _run(self, unit: Unit) -> list[Output]:
@@ -89,76 +89,76 @@ class Side:
             if needed:
                 stack.append(self._start(needed))
                 continue
-            view = _SideLookup(self, current)
-            self._outputs[current] = current.run(view)
+            lookup = _SideLookup(self, current)
+            self._outputs[current] = current.run(lookup)
             for output in self._outputs[current]:
                 self.order[output] = len(self.order)
-                self.looped |= view.early & output.reads.keys()
+                self.looped |= lookup.read_early & output.reads.keys()
             self._running.remove(current)
             stack.pop()
         return self._outputs[unit]
 
     def _start(self, unit: Unit) -> tuple[Unit, Iterator[Unit]]:
         self._running.add(unit)
-        tables = (*(() if unit.settled else unit.reads), *unit.writes)
+        tables = (*(() if unit.is_applied else unit.reads), *unit.writes)
         return unit, (
             found for table in tables for found in self._writers_of(table)[: self._visible(table, unit)]
         )
 
 
-def _followed_by(state: State, output: Output, relation: Relation, plan: DependencyIndex) -> State:
+def _followed_by(state: TableState, output: Output, relation: Relation, index: DependencyIndex) -> TableState:
     unit = output.unit
     creates = not output.kinds.isdisjoint(CREATING_KINDS)
     if unit.sequence is not None:
-        return State(relation, (output,) if creates or relation.gone else (*state.outputs, output))
+        return TableState(relation, (output,) if creates or relation.gone else (*state.outputs, output))
     earlier = [found for found in state.outputs if found.unit.sequence is None]
     filled = any(found.reads or (creates and found.unit.differs) for found in earlier)
-    if filled and output.kinds and relation.gone and not plan.repository.is_added(unit):
+    if filled and output.kinds and relation.gone and not index.repository.is_added(unit):
         # A job that drops its staging table when it is done takes nothing from that table's other readers.
         relation = state.relation
     elif filled and output.kinds and not relation.gone:
         own = by_name(relation)
         others = [column for column in state.relation.columns if creates and column.name not in own]
-        relation = blended(state.relation, replace(relation, columns=(*relation.columns, *others)))
+        relation = combined(state.relation, replace(relation, columns=(*relation.columns, *others)))
     # A script that runs after the migrations, such as a repeatable one, replaces the view that they made.
-    kept = (found for found in state.outputs if not (creates and isinstance(found.unit, LiveView)))
-    return State(relation, (*kept, output))
+    kept = (found for found in state.outputs if not (creates and isinstance(found.unit, MigrationView)))
+    return TableState(relation, (*kept, output))
 
 
 class _SideLookup:
     def __init__(self, side: Side, unit: Unit) -> None:
         self._side, self._unit = side, unit
         self._base = _SideLookup(side._base, unit) if side._base else None
-        self.early: set[str] = set()
+        self.read_early: set[str] = set()
 
     def relation(self, table: str) -> Relation:
         side, unit = self._side, self._unit
-        if self._base and unit.settled and table not in unit.writes:
+        if self._base and unit.is_applied and table not in unit.writes:
             return self._base.relation(table)
         count = side._visible(table, unit)
         state, whole = side._state(table, count)
-        if state.is_ephemeral and not isinstance(unit, Model) and self._was_built(table):
+        if state.is_ephemeral and not isinstance(unit, ModelUnit) and self._was_built(table):
             return gone(table)
         if unit.sequence is not None or (whole and count == len(side._writers_of(table))):
             return state.relation
-        self.early.add(table)
+        self.read_early.add(table)
         loop = side._loops.get(table)
         if loop is None or state.relation.gone:
             return state.relation
-        relation = salted(state.relation, "loop", loop.changed, rows=loop.rows)
+        relation = rehashed(state.relation, "loop", loop.changed, rows=loop.rows)
         return relation if table in unit.writes else relation.lacking(loop.removed)
 
     def _was_built(self, table: str) -> bool:
-        former = self.former(table)
-        return bool(former and former.outputs and not former.is_ephemeral)
+        base_state = self.base_state(table)
+        return bool(base_state and base_state.outputs and not base_state.is_ephemeral)
 
     def at_base(self, table: str) -> Relation:
         return (self._base or self).relation(table)
 
-    def delta(self, table: str) -> RelationDiff:
+    def diff(self, table: str) -> RelationDiff:
         return compare(self._base.relation(table), self.relation(table)) if self._base else RelationDiff()
 
-    def former(self, table: str) -> State | None:
+    def base_state(self, table: str) -> TableState | None:
         return self._side._base.state(table) if self._side._base else None
 
     def is_only_documented(self, table: str, column: str) -> bool:
@@ -169,7 +169,7 @@ class _SideLookup:
             if not (found := by_name(relation).get(column)) or not relation.open:
                 return False
             if not self._side._writers_of(table):
-                return table in self._side._plan.repository.documented
+                return table in self._side._index.repository.documented
             starred = {(part.table, column) for part in relation.rest}
             table = next((s.table for s in found.sources if (s.table, s.column) in starred), table)
         return False

@@ -7,7 +7,7 @@ from functools import cached_property
 from callisto_dagster.impact.propagate.dependency_index import DependencyIndex
 from callisto_dagster.impact.propagate.relation_diff import RelationDiff, by_name, compare, retyped
 from callisto_dagster.impact.propagate.side import Side
-from callisto_dagster.impact.units.unit import Fault, Output, State, Unit, guessed_dialect
+from callisto_dagster.impact.units.unit import Fault, Output, TableState, Unit, guessed_dialect
 from callisto_dagster.sql import Column
 
 
@@ -16,12 +16,12 @@ class TablePair:
     """One table on both sides."""
 
     table: str
-    base: State
-    head: State
+    base: TableState
+    head: TableState
     is_new: bool
 
     @cached_property
-    def delta(self) -> RelationDiff:
+    def diff(self) -> RelationDiff:
         return compare(self.base.relation, self.head.relation)
 
     @cached_property
@@ -51,7 +51,7 @@ class TablePair:
     def retyped(self) -> dict[str, tuple[Column, Column]]:
         """The columns whose type changes, each as it was and as it is."""
         before, after = by_name(self.base.relation), by_name(self.head.relation)
-        both = (name for name in self.delta.changed if name in before and name in after)
+        both = (name for name in self.diff.changed if name in before and name in after)
         return {name: (before[name], after[name]) for name in both if retyped(before[name], after[name])}
 
     @cached_property
@@ -63,18 +63,18 @@ class TablePair:
     def faults(self) -> list[tuple[Output, Fault]]:
         """Those that the base does not have."""
         old = {fault.key for output in self.base.outputs for fault in output.faults}
-        live = [output for output in self.head.outputs if not output.unit.settled]
+        live = [output for output in self.head.outputs if not output.unit.is_applied]
         found = [(o, fault) for o in live for fault in o.faults if fault.key not in old]
         if not found and (view := self.frozen_view) and not self._is_recreated:
             fault = Fault("frozen_star", "", "", view.line if view.unit.file else None)
             is_guess = view.unit.is_dialect_guessed
             found.append((view, fault.doubted(*guessed_dialect("snowflake")) if is_guess else fault))
-        return [(output, self._if_sound(output, fault)) for output, fault in found]
+        return [(output, self._doubt_if_fragment(output, fault)) for output, fault in found]
 
-    def _if_sound(self, output: Output, fault: Fault) -> Fault:
+    def _doubt_if_fragment(self, output: Output, fault: Fault) -> Fault:
         """Bad syntax is a fact only in what is known to be a whole statement, and not a piece of one."""
         was_sound = any(
-            o.unit.id == output.unit.id and not (o.blind or o.syntax_faults) for o in self.base.outputs
+            o.unit.id == output.unit.id and not (o.unreadable or o.syntax_faults) for o in self.base.outputs
         )
         is_whole = was_sound or (not self.base.outputs and not (output.unit.file or "").endswith(".py"))
         if fault.kind != "syntax" or is_whole:
@@ -96,7 +96,7 @@ class TablePair:
 
     @cached_property
     def reads(self) -> set[str]:
-        return {table for o in self.head.outputs if not o.unit.settled for table in o.reads} - {self.table}
+        return {table for o in self.head.outputs if not o.unit.is_applied for table in o.reads} - {self.table}
 
 
 @dataclass
@@ -108,49 +108,51 @@ class Propagation:
     # The units that may read a table that differs.
     reached: set[Unit] = field(default_factory=set)
     # The tables that cannot be built, and for each table those that are made from it.
-    halted: set[str] = field(default_factory=set)
+    failed: set[str] = field(default_factory=set)
     children: dict[str, list[str]] = field(default_factory=dict)
 
 
-def walk(plan: DependencyIndex) -> Propagation:
+def walk(index: DependencyIndex) -> Propagation:
     """Goes again while it wakes jobs of the catalog, or while a difference still spreads round a cycle."""
-    start = list(dict.fromkeys(table for _, unit in plan.edited for table in unit.writes))
+    start = list(dict.fromkeys(table for _, unit in index.edited for table in unit.writes))
     for table in start:
-        plan.jobs.activate_writers(table)
+        index.jobs.activate_writers(table)
     loops: dict[str, RelationDiff] = {}
     while True:
-        base = Side(plan)
-        found = Propagation(base, Side(plan, base, loops))
-        _spread(found, plan, start)
-        activated = plan.jobs.activate_downstream(found.children)
+        base = Side(index)
+        propagation = Propagation(base, Side(index, base, loops))
+        _spread(propagation, index, start)
+        activated = index.jobs.activate_downstream(propagation.children)
         wider = {
-            table: _joined(loops.get(table, RelationDiff()), found.pairs[table].delta)
-            for table in found.head.looped & found.children.keys()
+            table: _joined(loops.get(table, RelationDiff()), propagation.pairs[table].diff)
+            for table in propagation.head.looped & propagation.children.keys()
         }
-        if not activated and all(loops.get(table, RelationDiff()) == delta for table, delta in wider.items()):
-            return found
+        if not activated and all(loops.get(table, RelationDiff()) == diff for table, diff in wider.items()):
+            return propagation
         loops = loops | wider
 
 
-def _spread(found: Propagation, plan: DependencyIndex, start: list[str]) -> None:
+def _spread(propagation: Propagation, index: DependencyIndex, start: list[str]) -> None:
     waiting = deque(start)
     while waiting:
         table = waiting.popleft()
-        if table not in found.pairs:
-            found.pairs[table] = TablePair(
-                table, found.base.state(table), found.head.state(table), plan.is_new(table)
+        if table not in propagation.pairs:
+            propagation.pairs[table] = TablePair(
+                table, propagation.base.state(table), propagation.head.state(table), index.is_new(table)
             )
-        pair = found.pairs[table]
-        halts = table not in found.halted and bool(pair.faults or not found.halted.isdisjoint(pair.reads))
-        if halts:
-            found.halted.add(table)
-        if halts or (pair.differs and table not in found.children):
-            readers = plan.readers(table)
-            found.reached.update(readers if pair.differs else ())
-            found.children[table] = list(
+        pair = propagation.pairs[table]
+        fails = table not in propagation.failed and bool(
+            pair.faults or not propagation.failed.isdisjoint(pair.reads)
+        )
+        if fails:
+            propagation.failed.add(table)
+        if fails or (pair.differs and table not in propagation.children):
+            readers = index.readers(table)
+            propagation.reached.update(readers if pair.differs else ())
+            propagation.children[table] = list(
                 dict.fromkeys(t for unit in readers for t in unit.writes if t != table)
             )
-            waiting += found.children[table]
+            waiting += propagation.children[table]
 
 
 def _joined(earlier: RelationDiff, later: RelationDiff) -> RelationDiff:

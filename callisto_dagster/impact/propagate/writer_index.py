@@ -10,9 +10,9 @@ from callisto_dagster.impact.propagate.catalog_reader import CatalogReader, hold
 from callisto_dagster.impact.propagate.names import Names
 from callisto_dagster.impact.propagate.relation_diff import by_name, compare
 from callisto_dagster.impact.units.branches import render_alike
-from callisto_dagster.impact.units.definitions import Defined, ScriptUnit, Seed
-from callisto_dagster.impact.units.models import Model
-from callisto_dagster.impact.units.outlines import Outlines
+from callisto_dagster.impact.units.code_index import CodeIndex
+from callisto_dagster.impact.units.definitions import DefinedUnit, ScriptUnit, SeedUnit
+from callisto_dagster.impact.units.models import ModelUnit
 from callisto_dagster.impact.units.unit import Unit
 from callisto_dagster.model.code import Definition
 from callisto_dagster.readers.reader import Change
@@ -20,12 +20,12 @@ from callisto_dagster.sql import Relation, declare
 
 BASE, HEAD = 0, 1
 _NOT_RUN = ("fingerprint", "owners", "columns", "skipped", "line")
-_CLASSES: dict[str, type[ScriptUnit | Model | Seed]] = {
+_CLASSES: dict[str, type[ScriptUnit | ModelUnit | SeedUnit]] = {
     "script": ScriptUnit,
     "migration": ScriptUnit,
-    "model": Model,
-    "test": Model,
-    "seed": Seed,
+    "model": ModelUnit,
+    "test": ModelUnit,
+    "seed": SeedUnit,
 }
 
 
@@ -33,11 +33,17 @@ class WriterIndex:
     """Builds units on demand, so a definition that the change does not reach is never parsed."""
 
     def __init__(
-        self, change: Change, sides: Sequence[Outlines], names: Names, estate: CatalogReader, merged: bool
+        self, change: Change, sides: Sequence[CodeIndex], names: Names, catalog: CatalogReader, merged: bool
     ) -> None:
-        self._change, self.sides, self.names, self.estate, self._merged = change, sides, names, estate, merged
-        self._differing = {id for id in change.differing if not (self._outlives(id) or self._is_same(id))}
-        self._units: dict[tuple[int, str], list[Defined]] = {}
+        self._change, self.sides, self.names, self.catalog, self._merged = (
+            change,
+            sides,
+            names,
+            catalog,
+            merged,
+        )
+        self._differing = {id for id in change.differing if not (self._survives(id) or self._is_same(id))}
+        self._units: dict[tuple[int, str], list[DefinedUnit]] = {}
         # Writers that no name leads to: tests, and scripts that can no longer be read.
         self._ids_writing: dict[str, set[str]] = defaultdict(set)
         self.declared = cache(self._declared)
@@ -56,7 +62,7 @@ class WriterIndex:
 
     def is_added(self, unit: Unit) -> bool:
         """Whether only the head has it."""
-        id = unit.definition.id if isinstance(unit, Defined) else None
+        id = unit.definition.id if isinstance(unit, DefinedUnit) else None
         return unit.differs and id not in self._change.base.definitions
 
     def writers(self, side: int, table: str) -> list[Unit]:
@@ -66,8 +72,8 @@ class WriterIndex:
         units: list[Unit] = [
             unit for id in sorted(ids) for unit in self._defined(side, id) if table in unit.writes
         ]
-        if any(unit.settled for unit in units) and self._is_migrated(table, ids):
-            return [unit for unit in units if not unit.settled]
+        if any(unit.is_applied for unit in units) and self._is_migrated(table, ids):
+            return [unit for unit in units if not unit.is_applied]
         return units
 
     def readers(self, table: str) -> list[Unit]:
@@ -80,7 +86,7 @@ class WriterIndex:
         """The table's schema from the catalog, or else from a dbt source's YAML."""
         known = self.names.known(table)
         row = self.names.row(known) if known else None
-        if known and row and (columns := self.estate.columns(known)):
+        if known and row and (columns := self.catalog.columns(known)):
             listed = [(c.column, c.type) for c in columns if holds_records(row) or not c.nested]
             return self._before_merge(table, declare(table, listed, closed=row.schema_closed))
         sources = self.sources(BASE, table) or self.sources(HEAD, table)
@@ -91,7 +97,7 @@ class WriterIndex:
         found = (source for name in self.names.spellings(table) for source in self.sides[side].sources(name))
         return [source for source in found if self.names.read(source.target or "", source) == table]
 
-    def _outlives(self, id: str) -> bool:
+    def _survives(self, id: str) -> bool:
         """Whether a definition that the head lacks still stands: a migration, or one we cannot read."""
         change = self._change
         definition = change.base.definitions.get(id)
@@ -118,7 +124,7 @@ class WriterIndex:
         )
         return render_alike(*renderings) and not asked
 
-    def _defined(self, side: int, id: str) -> list[Defined]:
+    def _defined(self, side: int, id: str) -> list[DefinedUnit]:
         differs = id in self._differing
         if not differs:
             side = HEAD if id in self._change.head.definitions else BASE
@@ -130,7 +136,7 @@ class WriterIndex:
                     self._ids_writing[table].add(id)
         return self._units[side, id]
 
-    def _make(self, side: int, definition: Definition, differs: bool) -> list[Defined]:
+    def _make(self, side: int, definition: Definition, differs: bool) -> list[DefinedUnit]:
         if definition.kind not in _CLASSES or self.sides[side].is_idle(definition):
             return []
         unit = _CLASSES[definition.kind](definition, self.sides[side], self.names, differs=differs)
@@ -138,9 +144,9 @@ class WriterIndex:
             return [unit]
         if differs and side == HEAD:
             unit.keep_writing(
-                [table for former in self._defined(BASE, definition.id) for table in former.writes]
+                [table for base_state in self._defined(BASE, definition.id) for table in base_state.writes]
             )
-        return [unit, *(unit.live_views() if unit.settled else ())]
+        return [unit, *(unit.views() if unit.is_applied else ())]
 
     def _is_migrated(self, table: str, ids: set[str]) -> bool:
         """Whether the catalog's schema already shows what the base's migrations did to the table."""
@@ -162,10 +168,10 @@ def _before_migration(stored: Relation, altered: Relation) -> Relation:
 
     `altered` is what the migration makes of a table whose columns are not known.
     """
-    delta = compare(declare(altered.name, [], closed=False), altered)
+    diff = compare(declare(altered.name, [], closed=False), altered)
     present = by_name(stored).keys()
-    if not (altered.open and present >= set(delta.added) and present.isdisjoint(delta.removed)):
+    if not (altered.open and present >= set(diff.added) and present.isdisjoint(diff.removed)):
         return stored
-    kept = (column for column in stored.columns if column.name not in delta.added)
-    restored = declare(stored.name, [(name, None) for name in delta.removed])
+    kept = (column for column in stored.columns if column.name not in diff.added)
+    restored = declare(stored.name, [(name, None) for name in diff.removed])
     return replace(stored, columns=(*kept, *restored.columns))

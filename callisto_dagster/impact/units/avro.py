@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from callisto_dagster.impact.propagate.names import Names
 from callisto_dagster.impact.propagate.relation_diff import by_name
-from callisto_dagster.impact.units.unit import Output, TableLookup, Unit, salted
+from callisto_dagster.impact.units.unit import Output, TableLookup, Unit, rehashed
 from callisto_dagster.model.avro.changes import AvroChange, changes_between, compatibility
 from callisto_dagster.model.avro.defaults import new_bad_defaults
 from callisto_dagster.model.avro.schema import AvroSchema, SchemaFiles
@@ -19,7 +19,7 @@ from callisto_dagster.readers.codebase import Codebase
 from callisto_dagster.readers.reader import Change
 from callisto_dagster.sql import declare
 
-# From a file's path and the full names of its records to the datasets that hold such records.
+# Maps a schema file's path and the full names of its records to the datasets that hold them.
 AvroDatasets = Callable[[str, Sequence[str]], Sequence[Dataset]]
 
 _VERDICTS = {
@@ -31,8 +31,8 @@ _VERDICTS = {
 _LISTED = 5
 
 
-class Records(Unit):
-    """The fields that one version of a schema gives its datasets."""
+class AvroUnit(Unit):
+    """Sets the columns of some datasets to the fields of one version of a schema."""
 
     kind = "schema"
     differs = True
@@ -48,12 +48,12 @@ class Records(Unit):
     def creates(self, table: str) -> bool:
         return True
 
-    def run(self, view: TableLookup) -> list[Output]:
-        return [self._output(table, view) for table in self.writes]
+    def run(self, lookup: TableLookup) -> list[Output]:
+        return [self._output(table, lookup) for table in self.writes]
 
     @cached_property
     def _old_names(self) -> dict[str, str]:
-        """By alias; or else a new field that takes the place and the type of one that is gone."""
+        """New field name to old, for a field with an alias, or with a removed one's position and type."""
         olds, news = ({found.name for found in schema.fields} for schema in (self._old, self._schema))
         in_place = {
             new.name: old.name
@@ -62,7 +62,7 @@ class Records(Unit):
         }
         return in_place | {change.renamed_to: change.field for change in self.changes if change.renamed_to}
 
-    def _output(self, table: str, view: TableLookup) -> Output:
+    def _output(self, table: str, lookup: TableLookup) -> Output:
         old = by_name(declare(table, [(found.name, found.sql_type) for found in self._old.fields]))
         relation = declare(table, [(found.name, found.sql_type) for found in self._schema.fields])
         renamed = self._old_names
@@ -70,10 +70,10 @@ class Records(Unit):
             replace(c, value=old[renamed[c.name]].value) if renamed.get(c.name) in old else c
             for c in relation.columns
         ]
-        # Such as partition keys, which no schema file lists.
-        others = [c for c in view.relation(table).columns if c.name not in old | by_name(relation)]
+        # Columns that no schema file lists, such as partition keys, are kept.
+        others = [c for c in lookup.relation(table).columns if c.name not in old | by_name(relation)]
         altered = [c.field for c in self.changes if c.kind in ("retyped", "nullability", "symbols")]
-        relation = salted(replace(relation, columns=(*fields, *others)), "altered", altered)
+        relation = rehashed(replace(relation, columns=(*fields, *others)), "altered", altered)
         return Output(
             self, table, relation, frozenset({"table"}), code=repr((self._schema.fields, self.changes))
         )
@@ -108,7 +108,7 @@ def review_avro(change: Change, names: Names, datasets_of: AvroDatasets) -> Avro
     kept = {record for schema in after.values() for record in schema.records}
     for path in sorted(edited & before.keys() - after.keys() - errors.keys()):
         if records := [record for record in before[path].records if record not in kept]:
-            review.base.append(Records(path, [names.key(records[0])], before[path]))
+            review.base.append(AvroUnit(path, [names.key(records[0])], before[path]))
     return review
 
 
@@ -123,10 +123,10 @@ def _compare(
         reason = f"{_subject(name)} {detail}. Correct it, or readers and writers may refuse the schema."
         review.unanalysed.append(Unanalysed(file=path, reason=reason))
     if old is None:
-        review.head.append(Records(path, [own], new))
+        review.head.append(AvroUnit(path, [own], new))
         return
-    head = Records(path, tables or [own], old, new)
-    review.base.append(Records(path, tables or [own], old))
+    head = AvroUnit(path, tables or [own], old, new)
+    review.base.append(AvroUnit(path, tables or [own], old))
     review.head.append(head)
     if head.changes:
         words = f"`{path}` {_VERDICTS[compatibility(head.changes)]}. {_listed(head.changes)}"
@@ -148,7 +148,7 @@ def _subject(field: str) -> str:
 
 
 def _read_all(codebase: Codebase) -> tuple[dict[str, AvroSchema], dict[str, str]]:
-    """Each schema by path, and why the other files hold none."""
+    """The schemas by path, and the error of each file that cannot be read."""
     texts, schemas, errors = {}, {}, {}
     for definition in (found for found in codebase.definitions.values() if found.kind == "avro"):
         rendering = codebase.render(definition, lambda _: None)

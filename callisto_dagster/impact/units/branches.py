@@ -9,7 +9,7 @@ from operator import eq
 
 from callisto_dagster.impact.explain import words
 from callisto_dagster.impact.propagate.relation_diff import RelationDiff, by_name, compare
-from callisto_dagster.impact.units.unit import Fault, Output, Rendered, TableLookup, salted
+from callisto_dagster.impact.units.unit import Fault, Output, Rendered, TableLookup, rehashed
 from callisto_dagster.model.code import Rendering, Skipped, TemplateBranch
 from callisto_dagster.readers.part import WORD
 from callisto_dagster.readers.sql_text import without_layout
@@ -20,15 +20,15 @@ _REMEDY = "Set production's `variables` and `dbt_target` for this repository, or
 Forced = tuple[TemplateBranch, ...]
 
 
-def with_branches(output: Output, view: TableLookup) -> Output:
+def with_branches(output: Output, lookup: TableLookup) -> Output:
     """The head's output, with what differs or fails only in a branch that was not taken."""
-    former = view.former(output.table)
-    if former is None or output.rendered is None:
+    base_state = lookup.base_state(output.table)
+    if base_state is None or output.rendered is None:
         return output
-    before = next((one for one in former.outputs if one.rendered and one.unit.differs), None)
+    before = next((one for one in base_state.outputs if one.rendered and one.unit.differs), None)
     if output.unit.differs and before:
         output = _with_differences(before, output)
-    return _with_failures(output, view) if output.rendered and output.rendered.rendering.force else output
+    return _with_failures(output, lookup) if output.rendered and output.rendered.rendering.force else output
 
 
 def render_alike(before: Rendering, after: Rendering) -> bool:
@@ -78,29 +78,32 @@ def _with_differences(before: Output, after: Output) -> Output:
     for forced, sides in _renderings(*defaults):
         for code, side in zip(codes, sides or (), strict=False):
             code.update(side.branches)
-        delta = _difference(before.rendered, after.rendered, sides) if sides else None
+        diff = _difference(before.rendered, after.rendered, sides) if sides else None
         branch = f"a branch that depends on {_settings(forced)}"
-        if delta is None and sides and all(side.variants for side in sides):
+        if diff is None and sides and all(side.variants for side in sides):
             is_unread = _own_text(defaults[0], sides[0]) != _own_text(defaults[1], sides[1])
-        elif delta is None:
+        elif diff is None:
             is_unread = (
                 len({frozenset(one for one in code if one.key == forced[-1].key) for code in codes}) > 1
             )
         else:
-            is_unread = not set(delta.removed) <= set(known.removed)
+            is_unread = not set(diff.removed) <= set(known.removed)
             listed = by_name(after.relation)
             differing = [
-                name if name in listed else None for name in delta.changed if name not in known.changed
+                name if name in listed else None for name in diff.changed if name not in known.changed
             ]
-            for name in (*differing, *([None] if delta.rows or (delta.rest and not known.rest) else ())):
+            for name in (
+                *differing,
+                *([None] if diff.rows or (diff.unlisted and not known.unlisted) else ()),
+            ):
                 reasons.setdefault(name, f"changes in {branch}")
         if is_unread:
             unread.append(Skipped(what=branch, digest=forced[-1].key, remedy=_REMEDY, table=after.table))
     if not (reasons or unread or known.changed or known.removed):
-        unread += _unheeded(*defaults, after.table)
+        unread += _dropped_variables(*defaults, after.table)
     if not (reasons or unread):
         return after
-    relation = salted(after.relation, "branch", filter(None, reasons), rows=None in reasons)
+    relation = rehashed(after.relation, "branch", filter(None, reasons), rows=None in reasons)
     return changed(
         after,
         relation=relation if reasons else after.relation,
@@ -110,7 +113,7 @@ def _with_differences(before: Output, after: Output) -> Output:
     )
 
 
-def _unheeded(before: Rendering, after: Rendering, table: str) -> Iterator[Skipped]:
+def _dropped_variables(before: Rendering, after: Rendering, table: str) -> Iterator[Skipped]:
     """A variable that only a run can set, and that the head no longer reads."""
     compared = {name for branch in before.branches for name in branch.settings}
     for name, has_value in before.settings.items():
@@ -127,7 +130,7 @@ def _difference(base: Rendered, head: Rendered, sides: Sequence[Rendering]) -> R
         return RelationDiff()
     before, after = base.build(sides[0]), head.build(sides[1])
     usual = [_skipped(one.build(one.rendering)) for one in (base, head)]
-    if any(one.blind or one.faults for one in (before, after)):
+    if any(one.unreadable or one.faults for one in (before, after)):
         return None
     if _skipped(before) - usual[0] != _skipped(after) - usual[1]:
         return None
@@ -162,12 +165,12 @@ def _trimmed(old: list[str], new: list[str]) -> tuple[list[str], list[str]]:
     return old, new
 
 
-def _with_failures(output: Output, view: TableLookup) -> Output:
+def _with_failures(output: Output, lookup: TableLookup) -> Output:
     """Production may never take the branch, so such a failure is in doubt."""
     assert output.rendered
-    deltas = {table: view.delta(table) for table in output.reads}
-    lost = {name for delta in deltas.values() for name in delta.removed}
-    is_gone = any(delta.gone for delta in deltas.values())
+    diffs = {table: lookup.diff(table) for table in output.reads}
+    lost = {name for diff in diffs.values() for name in diff.removed}
+    is_gone = any(diff.gone for diff in diffs.values())
     if output.faults or not (lost or is_gone):
         return output
     named = {word for name in lost for word in WORD.findall(name.lower())}

@@ -7,9 +7,9 @@ from functools import cached_property
 from msgspec.structs import replace
 
 from callisto_dagster.impact.propagate.names import Names
-from callisto_dagster.impact.units.edges import UnitInput, carried
-from callisto_dagster.impact.units.outlines import Outlines
-from callisto_dagster.impact.units.scripts import Binding, Statements
+from callisto_dagster.impact.units.code_index import CodeIndex
+from callisto_dagster.impact.units.edges import UnitInput, follow_edges
+from callisto_dagster.impact.units.scripts import Binding, ParsedSql
 from callisto_dagster.impact.units.unit import (
     CREATING_KINDS,
     Fault,
@@ -28,15 +28,15 @@ from callisto_dagster.readers.sql_text import without_layout
 from callisto_dagster.sql import Relation, SqlProblem, declare
 
 
-class Defined(Unit):
-    def __init__(self, definition: Definition, outlines: Outlines, names: Names, *, differs: bool) -> None:
-        self.definition, self._outlines, self._names = definition, outlines, names
+class DefinedUnit(Unit):
+    def __init__(self, definition: Definition, code_index: CodeIndex, names: Names, *, differs: bool) -> None:
+        self.definition, self._code_index, self._names = definition, code_index, names
         self.id, self.name, self.file, self.differs = definition.id, definition.name, definition.file, differs
-        self.owners = outlines.codebase.owners(definition)
-        self._keys = {name: names.written(name, definition) for name in outlines.writes(definition)}
+        self.owners = code_index.codebase.owners(definition)
+        self._keys = {name: names.written(name, definition) for name in code_index.writes(definition)}
         self.writes = tuple(dict.fromkeys(self._keys.values())) or (names.key(_label(definition)),)
         self.wildcards = {}
-        named = list(map(self._key_of, outlines.reads(definition)))
+        named = list(map(self._key_of, code_index.reads(definition)))
         self.reads = tuple(
             dict.fromkeys((*named, *(one for found in self.wildcards.values() for one in found)))
         )
@@ -57,7 +57,7 @@ class Defined(Unit):
     def _key_of(self, name: str) -> str:
         if name not in self._keys:
             self._keys[name] = self._names.read(name, self.definition)
-            if matching := self._outlines.matching(name):
+            if matching := self._code_index.matching(name):
                 keys = (self._names.read(found, self.definition) for found in matching)
                 self.wildcards[self._keys[name]] = [key for key in keys if key not in self.writes]
         return self._keys[name]
@@ -75,28 +75,33 @@ class Defined(Unit):
             return guessed_dialect(self.definition.dialect)
         return None
 
-    def _unbuilt(self, table: str, view: TableLookup, rendering: Rendering) -> Output:
+    def _unbuilt(self, table: str, lookup: TableLookup, rendering: Rendering) -> Output:
         """The output of a definition that has no SQL to bind."""
         if rendering.broken is None:
-            return self._unread(table, view, rendering.unreadable, rendering.logic)
+            return self._unread(table, lookup, rendering.unreadable, rendering.logic)
         fault = Fault("broken", "", rendering.broken.reason, rendering.broken.line, self.reads)
-        relation = former.relation if (former := view.former(table)) else view.relation(table)
+        relation = base_state.relation if (base_state := lookup.base_state(table)) else lookup.relation(table)
         code = rendering.logic or self.definition.fingerprint
         return Output(self, table, relation, reads=self._parents, faults=(fault,), code=code)
 
     def _unread(
-        self, table: str, view: TableLookup, why: Unreadable | None, code: str, faults: tuple[Fault, ...] = ()
+        self,
+        table: str,
+        lookup: TableLookup,
+        why: Unreadable | None,
+        code: str,
+        faults: tuple[Fault, ...] = (),
     ) -> Output:
         """Anything may have changed if it was edited; otherwise it passes on what its inputs bring."""
-        output = carried(
-            self, table, [UnitInput(read, "declared") for read in self.reads if read != table], view
+        output = follow_edges(
+            self, table, [UnitInput(read, "declared") for read in self.reads if read != table], lookup
         )
-        output.blind, output.code = why, code or self.definition.fingerprint
-        former = view.former(table) if self.differs else None
+        output.unreadable, output.code = why, code or self.definition.fingerprint
+        base_state = lookup.base_state(table) if self.differs else None
         if faults:  # what no engine parses builds nothing
-            output.faults, output.relation = faults, former.relation if former else output.relation
-        elif former and all(earlier.code != output.code for earlier in former.outputs):
-            output.relation = unknown_after(former.relation, output.code)
+            output.faults, output.relation = faults, base_state.relation if base_state else output.relation
+        elif base_state and all(earlier.code != output.code for earlier in base_state.outputs):
+            output.relation = unknown_after(base_state.relation, output.code)
         return output
 
 
@@ -108,19 +113,19 @@ def _label(definition: Definition) -> str:
     return "_".join(filter(None, (name, table, definition.subject_column)))
 
 
-class ScriptUnit(Defined):
+class ScriptUnit(DefinedUnit):
     """A SQL file, the SQL in a Python file, or a migration."""
 
-    def __init__(self, definition: Definition, outlines: Outlines, names: Names, *, differs: bool) -> None:
-        super().__init__(definition, outlines, names, differs=differs)
+    def __init__(self, definition: Definition, code_index: CodeIndex, names: Names, *, differs: bool) -> None:
+        super().__init__(definition, code_index, names, differs=differs)
         self.sequence = definition.sequence
-        self.settled = definition.kind == "migration" and not differs
+        self.is_applied = definition.kind == "migration" and not differs
         self.reruns = definition.kind != "migration"
-        self._statements = outlines.scripts(definition)
+        self._statements = code_index.scripts(definition)
 
     @property
     def _rendering(self) -> Rendering:
-        return self._outlines.rendering(self.definition)
+        return self._code_index.rendering(self.definition)
 
     @cached_property
     def _bindings(self) -> list[Binding]:
@@ -128,17 +133,17 @@ class ScriptUnit(Defined):
         return [Binding(self, found, self._key_of, self.writes[0], opaque) for found in self._statements]
 
     @cached_property
-    def _is_blind(self) -> bool:
-        return not self._statements or any(found.outline.blind_spots for found in self._statements)
+    def _is_partly_unreadable(self) -> bool:
+        return not self._statements or any(found.schemaless.blind_spots for found in self._statements)
 
     def keep_writing(self, wrote: Sequence[str]) -> None:
         """If it cannot be read in full, we must assume that it still writes what it did at the base."""
-        if wrote and self._is_blind:
+        if wrote and self._is_partly_unreadable:
             parsed = any(found.tables.writes for found in self._statements)
             self.writes = tuple(dict.fromkeys((*wrote, *(self.writes if parsed else ()))))
 
     def may_read(self, table: str) -> bool:
-        return not self.settled and (super().may_read(table) or self._is_blind)
+        return not self.is_applied and (super().may_read(table) or self._is_partly_unreadable)
 
     def creates(self, table: str) -> bool:
         kinds = {kind for binding in self._bindings for kind in binding.kinds(table)}
@@ -147,28 +152,28 @@ class ScriptUnit(Defined):
     def alters(self, table: str) -> bool:
         return all(binding.kinds(table) <= {"alter", "rename", "swap"} for binding in self._bindings)
 
-    def run(self, view: TableLookup) -> list[Output]:
+    def run(self, lookup: TableLookup) -> list[Output]:
         if not self._bindings:
-            return [self._unbuilt(table, view, self._rendering) for table in self.writes]
-        outputs = _of_every_variant([binding.outputs(view) for binding in self._bindings])
-        why = next((output.blind for output in outputs if output.blind), None)
+            return [self._unbuilt(table, lookup, self._rendering) for table in self.writes]
+        outputs = _of_every_variant([binding.outputs(lookup) for binding in self._bindings])
+        why = next((output.unreadable for output in outputs if output.unreadable), None)
         if why is None:
             return outputs
         bound = [output for output in outputs if output.kinds]
         missed = [table for table in self.writes if all(output.table != table for output in bound)]
         code = without_layout(" ".join(found.variant.sql for found in self._statements))
         faults = tuple(fault for output in outputs if not output.kinds for fault in output.syntax_faults)
-        return bound + [self._unread(table, view, why, code, faults) for table in missed]
+        return bound + [self._unread(table, lookup, why, code, faults) for table in missed]
 
     def alterations(self, table: str) -> list[Relation]:
         """What it makes of the table if nothing is known of it."""
-        writes = (write for found in self._statements for write in found.outline.writes)
+        writes = (write for found in self._statements for write in found.schemaless.writes)
         return [write.relation for write in writes if self._key_of(write.name) == table][-1:]
 
-    def live_views(self) -> list["LiveView"]:
+    def views(self) -> list["MigrationView"]:
         """The views of an applied migration. Unlike its other statements, they go on reading."""
         found = (view for statements in self._statements for view in statements.views())
-        return [LiveView(self, place, statements) for place, statements in enumerate(found)]
+        return [MigrationView(self, place, statements) for place, statements in enumerate(found)]
 
 
 def _of_every_variant(variants: list[list[Output]]) -> list[Output]:
@@ -188,23 +193,23 @@ def _of_every_variant(variants: list[list[Output]]) -> list[Output]:
     ]
 
 
-class LiveView(ScriptUnit):
-    def __init__(self, migration: ScriptUnit, place: int, statements: Statements) -> None:
-        super().__init__(migration.definition, migration._outlines, migration._names, differs=False)
-        self.id, self.settled = f"{migration.id}#{place:06}", False
+class MigrationView(ScriptUnit):
+    def __init__(self, migration: ScriptUnit, place: int, statements: ParsedSql) -> None:
+        super().__init__(migration.definition, migration._code_index, migration._names, differs=False)
+        self.id, self.is_applied = f"{migration.id}#{place:06}", False
         self._statements = [statements]
         self.reads = tuple(map(self._key_of, statements.tables.reads))
         self.writes = tuple(map(self._key_of, statements.tables.writes))
 
 
-class Seed(Defined):
+class SeedUnit(DefinedUnit):
     """A table loaded from a file."""
 
-    def run(self, view: TableLookup) -> list[Output]:
+    def run(self, lookup: TableLookup) -> list[Output]:
         (table,) = self.writes
-        rendering = self._outlines.codebase.render(self.definition, lambda _: None)
+        rendering = self._code_index.codebase.render(self.definition, lambda _: None)
         if rendering.unreadable or rendering.broken:
-            return [self._unbuilt(table, view, rendering)]
+            return [self._unbuilt(table, lookup, rendering)]
         code = self.definition.fingerprint
         relation = declare(table, [(column.name, column.type) for column in self.definition.columns])
         values = rendering.seed_values

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from callisto_dagster.impact.propagate.relation_diff import RelationDiff, by_name
-from callisto_dagster.impact.units.unit import Dependency, Fault, Output, TableLookup, Unit, salted
+from callisto_dagster.impact.units.unit import Dependency, Fault, Output, TableLookup, Unit, rehashed
 from callisto_dagster.model.names import Evidence
 
 
@@ -32,27 +32,27 @@ class _Effect:
     unmatched: list[Dependency] = field(default_factory=list)
 
 
-def carried(
-    unit: Unit, table: str, inputs: Sequence[UnitInput], view: TableLookup, *, loads: bool = False
+def follow_edges(
+    unit: Unit, table: str, inputs: Sequence[UnitInput], lookup: TableLookup, *, loads: bool = False
 ) -> Output:
     """The table as it stands, with other values wherever an edge brings a difference."""
     effect = _Effect()
     for source in inputs:
-        delta = view.delta(source.table)
-        if delta.gone:
+        diff = lookup.diff(source.table)
+        if diff.gone:
             effect.faults.append(
                 Fault("missing_table", source.table, "", None, (source.table,), source.evidence)
             )
-        if delta.rows:
+        if diff.rows:
             effect.changed[None] = None
         if source.edges:
-            _by_column(source, delta, by_name(view.relation(source.table)), effect, loads)
+            _by_column(source, diff, by_name(lookup.relation(source.table)), effect, loads)
         elif not source.complete:
-            _as_a_whole(source, delta, effect, loads)
-    relation = view.relation(table)
+            _by_table(source, diff, effect, loads)
+    relation = lookup.relation(table)
     if effect.changed:
         columns = (name for name in effect.changed if name is not None)
-        relation = salted(relation, unit.id, columns, rows=None in effect.changed)
+        relation = rehashed(relation, unit.id, columns, rows=None in effect.changed)
     return Output(
         unit,
         table,
@@ -66,40 +66,42 @@ def carried(
 
 
 def _by_column(
-    source: UnitInput, delta: RelationDiff, listed: Mapping[str, object], effect: _Effect, loads: bool
+    source: UnitInput, diff: RelationDiff, listed: Mapping[str, object], effect: _Effect, loads: bool
 ) -> None:
-    removed, changed = set(delta.removed), set(delta.changed)
-    for column, link in _spelled_out(source.edges, delta):
+    removed, changed = set(diff.removed), set(diff.changed)
+    for column, link in _expand_stars(source.edges, diff):
         effect.links[column].append(link)
         if link.column in removed and not loads:
             effect.faults.append(_missing(link))
-        elif link.column in removed or link.column in changed or (delta.rest and link.column not in listed):
+        elif (
+            link.column in removed or link.column in changed or (diff.unlisted and link.column not in listed)
+        ):
             effect.changed[column] = None
-    nested = list(_inside(source.edges, delta))
+    nested = list(_nested_edges(source.edges, diff))
     for column, link in nested:
         effect.links[column].append(link)
         effect.changed[column] = None
     if not source.complete:
-        followed = {link.column for _, link in (*_spelled_out(source.edges, delta), *nested)}
+        followed = {link.column for _, link in (*_expand_stars(source.edges, diff), *nested)}
         effect.unmatched += [
-            Dependency(source.table, n) for n in (*delta.removed, *delta.changed) if n not in followed
+            Dependency(source.table, n) for n in (*diff.removed, *diff.changed) if n not in followed
         ]
 
 
-def _spelled_out(
-    edges: Sequence[tuple[str | None, Dependency]], delta: RelationDiff
+def _expand_stars(
+    edges: Sequence[tuple[str | None, Dependency]], diff: RelationDiff
 ) -> Iterator[tuple[str | None, Dependency]]:
     """An edge from `*` passes every column under its own name; only those that differ matter."""
     for column, link in edges:
-        for name in (*delta.changed, *delta.removed) if link.column == "*" else (link.column,):
+        for name in (*diff.changed, *diff.removed) if link.column == "*" else (link.column,):
             yield name if column == "*" else column, replace(link, column=name)
 
 
-def _inside(
-    edges: Sequence[tuple[str | None, Dependency]], delta: RelationDiff
+def _nested_edges(
+    edges: Sequence[tuple[str | None, Dependency]], diff: RelationDiff
 ) -> Iterator[tuple[str | None, Dependency]]:
     """An edge from a record carries its nested fields, such as `buyer.city` with `buyer`."""
-    for name in (name for name in (*delta.changed, *delta.removed) if "." in name):
+    for name in (name for name in (*diff.changed, *diff.removed) if "." in name):
         for column, link in edges:
             if name.startswith(f"{link.column}."):
                 inner = name.removeprefix(f"{link.column}.")
@@ -107,16 +109,16 @@ def _inside(
                 yield column, replace(link, column=name, into=into)
 
 
-def _as_a_whole(source: UnitInput, delta: RelationDiff, effect: _Effect, loads: bool) -> None:
-    altered = (*delta.changed, *(delta.removed if loads else ()))
+def _by_table(source: UnitInput, diff: RelationDiff, effect: _Effect, loads: bool) -> None:
+    altered = (*diff.changed, *(diff.removed if loads else ()))
     effect.links[None] += [
         Dependency(source.table, name, "INDIRECT", source.column_evidence) for name in altered
     ]
-    if altered or delta.rest:
+    if altered or diff.unlisted:
         effect.changed[None] = None
     if not loads:
         effect.faults += [
-            _missing(Dependency(source.table, name, evidence="inferred")) for name in delta.removed
+            _missing(Dependency(source.table, name, evidence="inferred")) for name in diff.removed
         ]
 
 

@@ -23,17 +23,17 @@ class HypotheticalChange:
 class HypotheticalEdit(Unit):
     differs = True
 
-    def __init__(self, supposition: HypotheticalChange, table: str) -> None:
+    def __init__(self, hypothesis: HypotheticalChange, table: str) -> None:
         self.id = self.name = "supposition"
         self.writes = (table,)
-        self._supposition = supposition
+        self._hypothesis = hypothesis
 
-    def run(self, view: TableLookup) -> list[Output]:
+    def run(self, lookup: TableLookup) -> list[Output]:
         (table,) = self.writes
-        return [Output(self, table, self._applied(view.relation(table)), code=repr(self._supposition))]
+        return [Output(self, table, self._applied(lookup.relation(table)), code=repr(self._hypothesis))]
 
     def _applied(self, relation: Relation) -> Relation:
-        action, name, to = self._supposition.action, self._supposition.column, self._supposition.to
+        action, name, to = self._hypothesis.action, self._hypothesis.column, self._hypothesis.to
         old = relation.column(name) if name else None
         if name is None or old is None:
             return gone(relation.name)

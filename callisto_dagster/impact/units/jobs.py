@@ -5,8 +5,8 @@ from functools import cached_property
 
 from callisto_dagster.impact.propagate.catalog_reader import CatalogReader, holds_records
 from callisto_dagster.impact.propagate.names import Names
-from callisto_dagster.impact.units.edges import UnitInput, carried
-from callisto_dagster.impact.units.scripts import Binding, Statements
+from callisto_dagster.impact.units.edges import UnitInput, follow_edges
+from callisto_dagster.impact.units.scripts import Binding, ParsedSql
 from callisto_dagster.impact.units.unit import (
     CREATING_KINDS,
     Dependency,
@@ -29,8 +29,8 @@ _QUERY_KINDS = ("consumer", "test")
 class CatalogJob(Unit):
     """Its SQL is bound again on each side. Where there is none, its edges are followed."""
 
-    def __init__(self, row: JobRow, estate: CatalogReader, names: Names) -> None:
-        self.row, self._estate, self._names = row, estate, names
+    def __init__(self, row: JobRow, catalog: CatalogReader, names: Names) -> None:
+        self.row, self._catalog, self._names = row, catalog, names
         self.id, self.name = f"{row.namespace}/{row.name}", row.name
         self.owners, self.stale = tuple(row.owners), row.stale
         self.kind = row.kind if row.kind in ("view", "test") else "table" if row.outputs else "job"
@@ -50,22 +50,22 @@ class CatalogJob(Unit):
         bindings = () if table in self.superseded else self._bindings
         return any(not binding.kinds(table).isdisjoint(CREATING_KINDS) for binding in bindings)
 
-    def run(self, view: TableLookup) -> list[Output]:
+    def run(self, lookup: TableLookup) -> list[Output]:
         if self.row.kind == "wildcard":
             reads: dict[str, Evidence] = dict.fromkeys(self.reads, "parsed")
-            return [Output(self, self.writes[0], as_view(self.writes[0], self.reads, view), reads=reads)]
+            return [Output(self, self.writes[0], as_view(self.writes[0], self.reads, lookup), reads=reads)]
         bound = [
             self._finished(output)
             for binding in self._bindings
-            for output in binding.outputs(view)
+            for output in binding.outputs(lookup)
             if output.kinds and output.table in self.writes and output.table not in self.superseded
         ]
         missed = [table for table in self.writes if all(output.table != table for output in bound)]
-        return bound + [self._by_edges(table, view) for table in missed]
+        return bound + [self._by_edges(table, lookup) for table in missed]
 
     @cached_property
     def _scripts(self) -> list[ScriptRow]:
-        return self._estate.scripts(self.row.job)
+        return self._catalog.scripts(self.row.job)
 
     @cached_property
     def _bindings(self) -> list[Binding]:
@@ -74,7 +74,7 @@ class CatalogJob(Unit):
 
     def _binding(self, script: ScriptRow) -> Binding:
         keys = {named.written: self._names.key(named.dataset) for named in script.names}
-        statements = Statements(
+        statements = ParsedSql(
             Variant("full", script.sql), script.dialect, script.default_db, script.default_schema
         )
         target = keys.get(script.target or "", self.writes[0])
@@ -84,16 +84,18 @@ class CatalogJob(Unit):
         """Its lines are not those of a file, and a query may return two columns of one name."""
         query = self.row.kind in _QUERY_KINDS or not self.row.outputs
         faults = (fault for fault in output.faults if not (query and fault.kind == "duplicate_column"))
-        return changed(output, faults=tuple(changed(fault, line=None) for fault in faults), blind=self._blind)
+        return changed(
+            output, faults=tuple(changed(fault, line=None) for fault in faults), unreadable=self._unreadable
+        )
 
-    def _by_edges(self, table: str, view: TableLookup) -> Output:
+    def _by_edges(self, table: str, lookup: TableLookup) -> Output:
         if table not in self._inputs:
             self._inputs[table] = self._find_inputs(table)
         inputs = [
             i for i in self._inputs[table] if table not in self.superseded or i.table in self.record_inputs
         ]
-        output = carried(self, table, inputs, view, loads=self._loads)
-        output.blind = None if table in self.superseded else self._blind
+        output = follow_edges(self, table, inputs, lookup, loads=self._loads)
+        output.unreadable = None if table in self.superseded else self._unreadable
         return output
 
     @cached_property
@@ -102,7 +104,7 @@ class CatalogJob(Unit):
         return bool(self.record_inputs) and (self.row.kind in ("load", "link") or copies)
 
     @property
-    def _blind(self) -> Unreadable | None:
+    def _unreadable(self) -> Unreadable | None:
         if self.row.problem is None:
             return None
         reason = f"the SQL of `{self.name}` cannot be read: {self.row.problem}"
@@ -115,7 +117,7 @@ class CatalogJob(Unit):
         own = (e for e in self._edges_into(target) if e.job == self.row.job and e.to.dataset == target)
         edges = grouped((edge.from_.dataset, edge) for edge in own if edge.from_.column)
         inputs = []
-        for row in self._estate.table_edges_into(target):
+        for row in self._catalog.table_edges_into(target):
             source = Dataset(row.from_namespace, row.from_name)
             if (row.job_namespace, row.job_name) == (self.row.namespace, self.row.name) and source != target:
                 key = self._names.key(source)
@@ -128,8 +130,8 @@ class CatalogJob(Unit):
 
     def _edges_into(self, target: Dataset) -> list[Edge]:
         if self._scripts or self.row.evidence == "parsed":
-            return self._estate.column_edges(into=[target])
-        return [edge for source in self.row.inputs for edge in self._estate.unparsed_edges_from(source)]
+            return self._catalog.column_edges(into=[target])
+        return [edge for source in self.row.inputs for edge in self._catalog.unparsed_edges_from(source)]
 
 
 def _link(table: str, edge: Edge) -> Dependency:
@@ -150,14 +152,20 @@ class EditedJob(Unit):
         self.reads, self.writes = (), tuple(map(names.key, row.outputs))
         self._why = why
 
-    def run(self, view: TableLookup) -> list[Output]:
+    def run(self, lookup: TableLookup) -> list[Output]:
         return [
-            Output(self, table, unknown_after(view.relation(table), self.id), blind=self._why, code=self.id)
+            Output(
+                self,
+                table,
+                unknown_after(lookup.relation(table), self.id),
+                unreadable=self._why,
+                code=self.id,
+            )
             for table in self.writes
         ]
 
 
-class Exposed(Unit):
+class ExposureUnit(Unit):
     """A dbt exposure: it names the tables that it reads, and none of their columns."""
 
     def __init__(self, exposure: Exposure, table: str, reads: tuple[str, ...]) -> None:
@@ -166,6 +174,6 @@ class Exposed(Unit):
         self.kind = _EXPOSURE_KINDS.get(exposure.kind, exposure.kind)
         self.reads, self.writes = reads, (table,)
 
-    def run(self, view: TableLookup) -> list[Output]:
+    def run(self, lookup: TableLookup) -> list[Output]:
         inputs = [UnitInput(table, "declared", column_evidence="declared") for table in self.reads]
-        return [carried(self, self.writes[0], inputs, view)]
+        return [follow_edges(self, self.writes[0], inputs, lookup)]

@@ -9,10 +9,10 @@ from msgspec.structs import replace
 from callisto_dagster.impact.propagate.names import Names
 from callisto_dagster.impact.propagate.relation_diff import by_name
 from callisto_dagster.impact.units.branches import with_branches
-from callisto_dagster.impact.units.definitions import Defined
-from callisto_dagster.impact.units.outlines import Outlines
+from callisto_dagster.impact.units.code_index import CodeIndex
+from callisto_dagster.impact.units.definitions import DefinedUnit
 from callisto_dagster.impact.units.scripts import Binding
-from callisto_dagster.impact.units.unit import Dependency, Fault, Output, Rendered, TableLookup, blended
+from callisto_dagster.impact.units.unit import Dependency, Fault, Output, Rendered, TableLookup, combined
 from callisto_dagster.model.code import DeclaredColumn, Definition, Rendering, Skipped, Unreadable, Variant
 from callisto_dagster.model.fingerprint import digest
 from callisto_dagster.model.spelling import last_part
@@ -31,12 +31,12 @@ _MAY_WRITE = re.compile(
 _SET_VARIABLES = "Set production's `variables` and `dbt_target` for this repository."
 
 
-class Model(Defined):
+class ModelUnit(DefinedUnit):
     """A test is one too: its SELECT must bind, and builds nothing."""
 
-    def __init__(self, definition: Definition, outlines: Outlines, names: Names, *, differs: bool) -> None:
+    def __init__(self, definition: Definition, code_index: CodeIndex, names: Names, *, differs: bool) -> None:
         self._declared: dict[str, str] = {}
-        super().__init__(definition, outlines, names, differs=differs)
+        super().__init__(definition, code_index, names, differs=differs)
         built_as = definition.materialization
         self.kind = "test" if definition.kind == "test" else built_as if built_as in _OWN_KINDS else "table"
         self._bindings: dict[Variant, Binding] = {}
@@ -46,47 +46,55 @@ class Model(Defined):
     def may_read(self, table: str) -> bool:
         return True
 
-    def run(self, view: TableLookup) -> list[Output]:
-        rendering = self._outlines.codebase.render(self.definition, lambda name: self._columns(name, view))
+    def run(self, lookup: TableLookup) -> list[Output]:
+        rendering = self._code_index.codebase.render(
+            self.definition, lambda name: self._columns(name, lookup)
+        )
         self.from_manifest = rendering.from_manifest
-        output = self._built(rendering, view)
+        output = self._built(rendering, lookup)
         if output.kinds and self.kind != "test":
-            output.rendered = Rendered(rendering.sample or rendering, lambda other: self._built(other, view))
-            output = with_branches(output, view)
-        if self.definition.enabled_by and not self._is_switched_with_its_cause(output, view):
+            output.rendered = Rendered(
+                rendering.sample or rendering, lambda other: self._built(other, lookup)
+            )
+            output = with_branches(output, lookup)
+        if self.definition.enabled_by and not self._is_assumed_enabled(output, lookup):
             doubt = f"it fails only where `{self.definition.enabled_by}` enables it"
             output.faults = tuple(fault.doubted(doubt, _SET_VARIABLES) for fault in output.faults)
         return [output]
 
-    def _is_switched_with_its_cause(self, output: Output, view: TableLookup) -> bool:
+    def _is_assumed_enabled(self, output: Output, lookup: TableLookup) -> bool:
         """Whether the change itself is to code that is off by default, and so is taken to be in use."""
-        former = view.former(output.table)
-        if not output.faults or former is None or all(one.code != output.code for one in former.outputs):
+        base_state = lookup.base_state(output.table)
+        if (
+            not output.faults
+            or base_state is None
+            or all(one.code != output.code for one in base_state.outputs)
+        ):
             return True
-        states = filter(None, map(view.former, output.reads))
+        states = filter(None, map(lookup.base_state, output.reads))
         writers = (one.unit for state in states for one in state.outputs)
-        return any(isinstance(unit, Model) and unit.definition.enabled_by for unit in writers)
+        return any(isinstance(unit, ModelUnit) and unit.definition.enabled_by for unit in writers)
 
-    def _built(self, rendering: Rendering, view: TableLookup) -> Output:
+    def _built(self, rendering: Rendering, lookup: TableLookup) -> Output:
         (table,) = self.writes
-        if rendering.sample and (output := self._built(rendering.sample, view)).kinds:
-            return _for_any_values(output, rendering, view, self._outlines.codebase.text(self.definition))
+        if rendering.sample and (output := self._built(rendering.sample, lookup)).kinds:
+            return _for_any_values(output, rendering, lookup, self._code_index.codebase.text(self.definition))
         if not rendering.variants:
-            return self._unbuilt(table, view, rendering)
+            return self._unbuilt(table, lookup, rendering)
         full, *others = rendering.variants
-        found = self._binding(full, rendering).outputs(view)
+        found = self._binding(full, rendering).outputs(lookup)
         built = next((one for one in found if one.table == table), None)
         if built is None or not built.kinds:
-            why = built.blind if built else self._builds_nothing
+            why = built.unreadable if built else self._builds_nothing
             code = without_layout(" ".join(variant.sql for variant in rendering.variants))
-            return self._unread(table, view, why, code, built.syntax_faults if built else ())
+            return self._unread(table, lookup, why, code, built.syntax_faults if built else ())
         output = changed(built, reads={**self._parents, **built.reads})
         for variant in others:
             if variant.mode in _HOOKS and not (self.differs or _MAY_WRITE.search(variant.sql)):
                 output = changed(output, unseen_hooks=(*output.unseen_hooks, variant))
                 continue
             own = output.relation if variant.mode == "post_hook" else built.relation
-            for further in self._binding(variant, rendering).outputs(view, own=own):
+            for further in self._binding(variant, rendering).outputs(lookup, own=own):
                 output = _with_variant(output, further, variant)
         if self.differs:
             output.skipped = tuple(self._skipped(rendering, output))
@@ -98,20 +106,20 @@ class Model(Defined):
 
     def _key_of(self, name: str) -> str:
         """A project may override `ref` or `source` to write another database than the one declared."""
-        if name not in self._keys and _tail(name) in self._declared and not self._outlines.builds(name):
+        if name not in self._keys and _tail(name) in self._declared and not self._code_index.builds(name):
             self._keys[name] = self._declared[_tail(name)]
         return super()._key_of(name)
 
     def _binding(self, variant: Variant, rendering: Rendering) -> Binding:
         if variant not in self._bindings:
-            statements = self._outlines.statements(self.definition, variant)
+            statements = self._code_index.statements(self.definition, variant)
             self._bindings[variant] = Binding(
                 self, statements, self._key_of, self.writes[0], rendering.opaque
             )
         return self._bindings[variant]
 
-    def _columns(self, name: str, view: TableLookup) -> list[DeclaredColumn] | None:
-        relation = view.relation(self._key_of(name))
+    def _columns(self, name: str, lookup: TableLookup) -> list[DeclaredColumn] | None:
+        relation = lookup.relation(self._key_of(name))
         if relation.open or relation.gone:
             return None
         return [DeclaredColumn(column.name, column.declared) for column in relation.columns]
@@ -143,7 +151,7 @@ class Model(Defined):
             setting = repr((sorted(merged_on), incremental.strategy))
             output.relation = replace(output.relation, rows=digest(output.relation.rows, setting), keys=keys)
             output.code += "\n" + setting
-        if output.blind:
+        if output.unreadable:
             output.code = without_layout(output.code)
         return output
 
@@ -172,10 +180,10 @@ def _with_variant(output: Output, further: Output, variant: Variant) -> Output:
         return changed(added, unseen_hooks=(*added.unseen_hooks, variant))
     added.faults += further.faults
     if not is_hook:
-        added.blind, added.sql = output.blind or further.blind, variant.sql
-    elif not (is_own or further.blind) and further.kinds == {"unload"}:
+        added.unreadable, added.sql = output.unreadable or further.unreadable, variant.sql
+    elif not (is_own or further.unreadable) and further.kinds == {"unload"}:
         added.unloads += (further.relation,)
-    elif further.blind or not is_own:
+    elif further.unreadable or not is_own:
         added.unseen_hooks += (variant,)
         added.foreign_hooks += () if is_own or variant.is_shared else (variant,)
     # A bare SELECT in a hook fills nothing.
@@ -192,7 +200,7 @@ def _with_variant(output: Output, further: Output, variant: Variant) -> Output:
         added,
         relation=_after_hook(output.relation, further.relation)
         if variant.mode == "post_hook"
-        else blended(further.relation, output.relation),
+        else combined(further.relation, output.relation),
         reads={**further.reads, **output.reads},
         links=links,
         clauses=output.clauses
@@ -204,7 +212,7 @@ def _after_hook(built: Relation, hooked: Relation) -> Relation:
     """The columns that a hook leaves, each with what the model's SELECT made it from."""
     if hooked.gone:
         return hooked
-    both, selected = blended(built, hooked), by_name(built)
+    both, selected = combined(built, hooked), by_name(built)
     columns = (
         replace(selected[name], value=now.value, type=now.type, declared=now.declared)
         if name in selected
@@ -215,15 +223,15 @@ def _after_hook(built: Relation, hooked: Relation) -> Relation:
     return replace(built, columns=tuple(columns), rows=both.rows, keys=hooked.keys, rest=rest)
 
 
-def _for_any_values(sampled: Output, rendering: Rendering, view: TableLookup, template: str) -> Output:
+def _for_any_values(sampled: Output, rendering: Rendering, lookup: TableLookup, template: str) -> Output:
     """`sampled` was bound with made-up values, and is unanalysed where real ones could matter."""
-    deltas = [view.delta(table) for table in sampled.reads]
-    lost = {name.lower() for delta in deltas for name in delta.removed}
-    is_gone = any(delta.gone for delta in deltas)
+    diffs = [lookup.diff(table) for table in sampled.reads]
+    lost = {name.lower() for diff in diffs for name in diff.removed}
+    is_gone = any(diff.gone for diff in diffs)
     faults = tuple(one for one in sampled.faults if is_gone or one.name.rpartition(".")[2].lower() in lost)
     is_sure = bool(faults) or not (sampled.faults or lost & set(WORD.findall(template.lower())))
-    blind = sampled.blind if is_sure else rendering.unreadable
-    return changed(sampled, relation=_opened(sampled.relation), faults=faults, blind=blind)
+    unreadable = sampled.unreadable if is_sure else rendering.unreadable
+    return changed(sampled, relation=_opened(sampled.relation), faults=faults, unreadable=unreadable)
 
 
 def _opened(relation: Relation) -> Relation:

@@ -12,9 +12,9 @@ from callisto_dagster.readers.part import grouped
 from callisto_dagster.sql import Bound, Reference, Relation, SqlProblem
 
 
-def stray_names(
+def hidden_name_errors(
     inputs: dict[str, Relation],
-    view: TableLookup,
+    lookup: TableLookup,
     bind: Callable[[dict[str, Relation]], Bound],
     *,
     edited: bool,
@@ -22,8 +22,8 @@ def stray_names(
     """The names that move to or from an open table when the inputs go from the base's to these."""
     if len(inputs) < 2 or not any(relation.open for relation in inputs.values()):
         return []
-    deltas = {table: view.delta(table) for table in inputs}
-    if not any(delta.removed or (delta.added and not edited) for delta in deltas.values()):
+    diffs = {table: lookup.diff(table) for table in inputs}
+    if not any(diff.removed or (diff.added and not edited) for diff in diffs.values()):
         return []
 
     def is_unlisted(reference: Reference) -> bool:
@@ -32,12 +32,12 @@ def stray_names(
 
     now = _by_place(bind(inputs))
     problems = []
-    for place, olds in _by_place(bind({table: view.at_base(table) for table in inputs})).items():
+    for place, olds in _by_place(bind({table: lookup.at_base(table) for table in inputs})).items():
         news, name = now.get(place, []), place[2]
         if not news or not set(olds).isdisjoint(news):
             continue
-        lost = tuple(old.table for old in olds if old.table in deltas and name in deltas[old.table].removed)
-        gained = tuple(new.table for new in news if new.table in deltas and name in deltas[new.table].added)
+        lost = tuple(old.table for old in olds if old.table in diffs and name in diffs[old.table].removed)
+        gained = tuple(new.table for new in news if new.table in diffs and name in diffs[new.table].added)
         if lost and all(map(is_unlisted, news)):
             problems.append(SqlProblem(*place[:2], "unknown_column", name, f"unknown column `{name}`", lost))
         elif gained and not edited and not lost and all(map(is_unlisted, olds)):
@@ -47,16 +47,16 @@ def stray_names(
     return problems
 
 
-def if_documented(fault: Fault, target: str, view: TableLookup) -> Fault:
+def if_documented(fault: Fault, target: str, lookup: TableLookup) -> Fault:
     """Descriptions of sources list columns that do not exist, so one alone cannot make a name ambiguous."""
     if fault.kind not in ("ambiguous_column", "duplicate_column"):
         return fault
-    former = view.former(target)
-    before = former.relation if former else Relation(target)
+    base_state = lookup.base_state(target)
+    before = base_state.relation if base_state else Relation(target)
     sources = (*before.row_sources, *(source for column in before.columns for source in column.sources))
     proved = {source.table for source in sources if source.column == fault.name and not source.guessed}
-    unproved = [t for t in fault.tables if t not in proved and view.is_only_documented(t, fault.name)]
-    holders = [table for table in fault.tables if fault.name in by_name(view.relation(table))]
+    unproved = [t for t in fault.tables if t not in proved and lookup.is_only_documented(t, fault.name)]
+    holders = [table for table in fault.tables if fault.name in by_name(lookup.relation(table))]
     if not unproved or len(holders) - len(unproved) > 1:
         return fault
     return fault.doubted(

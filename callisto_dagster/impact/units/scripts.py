@@ -9,9 +9,9 @@ from itertools import pairwise
 from msgspec.structs import replace
 
 from callisto_dagster import sql
-from callisto_dagster.impact.units.open_tables import if_documented, stray_names
+from callisto_dagster.impact.units.open_tables import hidden_name_errors, if_documented
 from callisto_dagster.impact.units.unit import Fault, Output, TableLookup, Unit
-from callisto_dagster.impact.units.wildcards import united
+from callisto_dagster.impact.units.wildcards import union_of
 from callisto_dagster.model.code import Skipped, Unreadable, Variant
 from callisto_dagster.model.names import Evidence
 from callisto_dagster.readers.part import WORD, grouped
@@ -23,7 +23,7 @@ _PARENTHESIS = re.compile(r"[()]")
 
 
 @dataclass(eq=False)
-class Statements:
+class ParsedSql:
     """Parsed SQL with the defaults that it runs under."""
 
     variant: Variant
@@ -46,7 +46,7 @@ class Statements:
         return not all(is_query(tree) and not into_of(tree) for tree in trees) and bool(self.tables.writes)
 
     @cached_property
-    def outline(self) -> Bound:
+    def schemaless(self) -> Bound:
         """Bound with no table known: enough to tell what kind of statements these are."""
         return self.bind(lambda _: None)
 
@@ -55,18 +55,18 @@ class Statements:
         """Whether it builds and returns nothing, as when all of it is commented out."""
         if self.tables.writes or self.tables.reads:
             return False
-        return not (self.outline.results or self.outline.blind_spots or self.outline.errors)
+        return not (self.schemaless.results or self.schemaless.blind_spots or self.schemaless.errors)
 
     def bind(self, lookup: sql.Lookup, target: str | None = None, explain: bool = False) -> Bound:
         return sql.bind(
             self.script, lookup, database=self.database, schema=self.schema, target=target, explain=explain
         )
 
-    def views(self) -> list["Statements"]:
+    def views(self) -> list["ParsedSql"]:
         """Each statement that creates a view, by itself."""
         found = []
         for script in self.script.views():
-            found.append(Statements(self.variant, self.dialect, self.database, self.schema))
+            found.append(ParsedSql(self.variant, self.dialect, self.database, self.schema))
             found[-1].script = script
         return found
 
@@ -76,7 +76,7 @@ class Binding:
     """A unit's statements, with the keys of the tables that they name."""
 
     unit: Unit
-    statements: Statements
+    statements: ParsedSql
     key_of: Callable[[str], str]
     # The table that a bare SELECT fills; it also takes the faults of SQL that writes nothing.
     target: str
@@ -88,17 +88,17 @@ class Binding:
     def kinds(self, table: str) -> set[WriteKind]:
         if not self.statements.names_its_tables:
             return {"table"} if table == self.target else set()
-        return {write.kind for write in self.statements.outline.writes if self.key_of(write.name) == table}
+        return {write.kind for write in self.statements.schemaless.writes if self.key_of(write.name) == table}
 
-    def outputs(self, view: TableLookup, own: Relation | None = None) -> list[Output]:
+    def outputs(self, lookup: TableLookup, own: Relation | None = None) -> list[Output]:
         """`own` stands for the target, where a model reads what its earlier runs have built."""
 
         def relation(table: str) -> Relation:
             if table in self._redefined:
                 return declare(table)
             if matching := self.unit.wildcards.get(table):
-                return united(matching, view)
-            return own if own and table == self.target else view.relation(table)
+                return union_of(matching, lookup)
+            return own if own and table == self.target else lookup.relation(table)
 
         for seen, outputs in self._done:
             if all(_same(relation(table), earlier) for table, earlier in seen.items()):
@@ -107,10 +107,10 @@ class Binding:
         bound = self._bind(lambda table: seen.setdefault(table, relation(table)), explain=self.unit.differs)
         self.skipped = bound.skipped
         inputs = {table: found for table, found in seen.items() if found is not own}
-        bound.errors += stray_names(inputs, view, self._explained(seen), edited=self.unit.differs)
+        bound.errors += hidden_name_errors(inputs, lookup, self._explained(seen), edited=self.unit.differs)
         outputs = self._by_table(bound, relation)
         for output in outputs if self.unit.differs else ():
-            output.faults = tuple(if_documented(fault, output.table, view) for fault in output.faults)
+            output.faults = tuple(if_documented(fault, output.table, lookup) for fault in output.faults)
         self._done.append((seen, outputs))
         return outputs
 
@@ -146,8 +146,8 @@ class Binding:
             owner = next((o for o in outputs if started and o.table == started[-1].name), outputs[-1])
             owner.faults += (self._fault(error),)
         for output in outputs:
-            output.blind = next(map(self._blind, bound.blind_spots), None)
-            output.code = without_layout(output.code) if output.blind else output.code
+            output.unreadable = next(map(self._unreadable, bound.blind_spots), None)
+            output.code = without_layout(output.code) if output.unreadable else output.code
         return outputs
 
     def _output(self, table: str, writes: list[Write], bound: Bound, ends: dict[int, int]) -> Output:
@@ -186,7 +186,7 @@ class Binding:
         doubt = None if guessed else self.unit.doubt_about(error)
         return fault.doubted(*doubt) if doubt else fault
 
-    def _blind(self, note: SqlProblem) -> Unreadable:
+    def _unreadable(self, note: SqlProblem) -> Unreadable:
         remedy = "Check its dialect; if that is right, review this statement yourself."
         return Unreadable(
             self.unit.file or "", note.message, remedy, self.statements.variant.file_line(note.line)

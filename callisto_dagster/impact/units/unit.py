@@ -81,7 +81,7 @@ class Output:
     faults: tuple[Fault, ...] = ()
     # What the columns, or under None the rows, are made from, beyond the relation's own sources.
     links: Mapping[str | None, list[Dependency]] = field(default_factory=dict)
-    blind: Unreadable | None = None
+    unreadable: Unreadable | None = None
     # The text that runs, to tell an edit from a change that only passes through.
     code: str = ""
     # The SQL of an ordinary run: for an incremental model, that of its incremental mode.
@@ -111,7 +111,7 @@ class Output:
     @property
     def is_unbound(self) -> bool:
         """Whether none of the SQL that writes the table could be read."""
-        return bool(self.blind) and not self.kinds
+        return bool(self.unreadable) and not self.kinds
 
     @property
     def syntax_faults(self) -> tuple[Fault, ...]:
@@ -119,7 +119,7 @@ class Output:
 
 
 @dataclass(frozen=True)
-class State:
+class TableState:
     """A table after some of its writers."""
 
     relation: Relation
@@ -136,13 +136,13 @@ class TableLookup(Protocol):
 
     def relation(self, table: str) -> Relation: ...
 
-    def delta(self, table: str) -> RelationDiff:
+    def diff(self, table: str) -> RelationDiff:
         """Against the base; empty on the base itself."""
 
     def at_base(self, table: str) -> Relation:
         """As the same unit would see it at the base."""
 
-    def former(self, table: str) -> State | None:
+    def base_state(self, table: str) -> TableState | None:
         """The table as the base leaves it; None on the base itself."""
 
     def is_only_documented(self, table: str, column: str) -> bool:
@@ -163,7 +163,7 @@ class Unit(ABC):
     # A migration's place in the order; it runs only once.
     sequence: int | None = None
     # A migration that production has already applied.
-    settled = False
+    is_applied = False
     stale = False
     # Whether deployment or its schedule runs it again, and so recreates its views.
     reruns = True
@@ -192,13 +192,13 @@ class Unit(ABC):
         return False
 
     @abstractmethod
-    def run(self, view: TableLookup) -> list[Output]: ...
+    def run(self, lookup: TableLookup) -> list[Output]: ...
 
     def may_read(self, table: str) -> bool:
         return table in self.reads or table in self.writes
 
 
-def salted(relation: Relation, salt: str, columns: Iterable[str] = (), *, rows: bool = False) -> Relation:
+def rehashed(relation: Relation, salt: str, columns: Iterable[str] = (), *, rows: bool = False) -> Relation:
     """The relation with other values in these columns, and with other rows if asked."""
     listed = {column.name for column in relation.columns}
     names = dict.fromkeys(columns)
@@ -217,10 +217,10 @@ def salted(relation: Relation, salt: str, columns: Iterable[str] = (), *, rows: 
 def unknown_after(relation: Relation, salt: str) -> Relation:
     """The table once code that we cannot read has changed: any rows, and perhaps more columns."""
     rest = relation.rest or (UnlistedColumns(None, salt, position=len(relation.columns)),)
-    return replace(salted(relation, salt, rows=True), rest=rest, gone=False)
+    return replace(rehashed(relation, salt, rows=True), rest=rest, gone=False)
 
 
-def blended(earlier: Relation, later: Relation) -> Relation:
+def combined(earlier: Relation, later: Relation) -> Relation:
     """A table that may hold what either of two writers puts in it."""
     values = {column.name: column.value for column in earlier.columns}
     columns = tuple(

@@ -5,34 +5,34 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from callisto_dagster.impact.propagate.relation_diff import RelationDiff, by_name
-from callisto_dagster.impact.units.unit import TableLookup, blended
+from callisto_dagster.impact.units.unit import TableLookup, combined
 from callisto_dagster.sql import Relation, Source, UnlistedColumns
 
 
-def united(tables: Sequence[str], view: TableLookup) -> Relation:
+def union_of(tables: Sequence[str], lookup: TableLookup) -> Relation:
     """It goes by the name of a table that differs, if one does, so that the difference is traced to it.
 
     Other tables may match that the repository does not build, so only a column that is removed is missing.
     """
-    deltas = {table: view.delta(table) for table in tables}
-    relations = {table: found for table in tables if not (found := view.relation(table)).gone}
+    diffs = {table: lookup.diff(table) for table in tables}
+    relations = {table: found for table in tables if not (found := lookup.relation(table)).gone}
     if not relations:
-        return view.relation(tables[0])
+        return lookup.relation(tables[0])
     first, *others = relations.values()
     for other in others:
         extra = (column for column in other.columns if all(column.name != one.name for one in first.columns))
-        first = blended(other, replace(first, columns=(*first.columns, *extra)))
-    name = next((table for table in relations if deltas[table] != RelationDiff()), tables[0])
+        first = combined(other, replace(first, columns=(*first.columns, *extra)))
+    name = next((table for table in relations if diffs[table] != RelationDiff()), tables[0])
     rest = first.rest or (UnlistedColumns(None, "wildcard", position=len(first.columns)),)
     opened = replace(first, name=name, keys=(), rest=rest)
-    removed = (column for delta in deltas.values() for column in delta.removed)
+    removed = (column for diff in diffs.values() for column in diff.removed)
     listed = by_name(first)
     return opened.lacking(column for column in removed if column not in listed)
 
 
-def as_view(name: str, tables: Sequence[str], view: TableLookup) -> Relation:
+def as_view(name: str, tables: Sequence[str], lookup: TableLookup) -> Relation:
     """A wildcard table of the catalog, each of whose columns copies that of the tables behind it."""
-    relation = united(tables, view)
+    relation = union_of(tables, lookup)
     columns = tuple(replace(one, sources=(Source(relation.name, one.name),)) for one in relation.columns)
     rest = tuple(replace(part, table=relation.name) for part in relation.rest)
     return replace(relation, name=name, columns=columns, rest=rest, row_sources=())

@@ -26,23 +26,23 @@ from callisto_dagster.readers.dbt.checks.named_columns import NamedColumns, sett
 from callisto_dagster.readers.dbt.checks.queries import CheckRenderer
 from callisto_dagster.readers.dbt.checks.semantic import semantic_checks
 from callisto_dagster.readers.dbt.checks.unit_tests import UnitTests
-from callisto_dagster.readers.dbt.project.graph import Outlines, RefGraph
+from callisto_dagster.readers.dbt.project.graph import ProjectNodes, RefGraph
+from callisto_dagster.readers.dbt.project.locations import SettingLocations, is_enabled
 from callisto_dagster.readers.dbt.project.manifest import Manifests
 from callisto_dagster.readers.dbt.project.node import DbtNode
 from callisto_dagster.readers.dbt.project.package import DEPENDENCY_FILES, PROJECT_FILE
-from callisto_dagster.readers.dbt.project.places import SettingLocations, is_enabled
 from callisto_dagster.readers.dbt.project.sides import SideValues
 from callisto_dagster.readers.dbt.seed import render_seed, seed_columns
 from callisto_dagster.readers.dbt.settings.file_settings import FileSettings
-from callisto_dagster.readers.dbt.settings.incremental import Batches
-from callisto_dagster.readers.dbt.settings.node_settings import placed_otherwise, skipped_settings
+from callisto_dagster.readers.dbt.settings.incremental import IncrementalRules
+from callisto_dagster.readers.dbt.settings.node_settings import changed_placement, skipped_settings
 from callisto_dagster.readers.dbt.templates.render import Renderer
 from callisto_dagster.readers.dbt.templates.usage import keys_in, literals
 from callisto_dagster.readers.dbt.validation.duplicates import duplicates
-from callisto_dagster.readers.dbt.validation.malformed import malformed, refused_docs
-from callisto_dagster.readers.dbt.validation.rules import Refusal, Refusals
+from callisto_dagster.readers.dbt.validation.properties import malformed, refused_docs
+from callisto_dagster.readers.dbt.validation.rules import ProjectRules, Violation
 from callisto_dagster.readers.owners import handle
-from callisto_dagster.readers.part import Item, Part, ready, refused
+from callisto_dagster.readers.part import Item, Part, prerendered, refused
 from callisto_dagster.readers.sandbox.messages import UNKNOWN_DATABASE
 from callisto_dagster.readers.sql_text import dotted_names, without_layout
 from callisto_dagster.readers.yaml_file import Entry, listed
@@ -51,14 +51,14 @@ _SETTINGS_FILES = (PROJECT_FILE, *DEPENDENCY_FILES, "vars.yml", ".dbtignore")
 _KINDS: dict[str, Kind] = {"seed": "seed", "source": "source", "test": "test"}  # the others are models
 
 
-def define(outlines: Outlines, manifests: Manifests, sides: SideValues) -> Iterator[Part]:
-    names = Counter(project.name for project in outlines)
-    for project in outlines:
+def define(resources: ProjectNodes, manifests: Manifests, sides: SideValues) -> Iterator[Part]:
+    names = Counter(project.name for project in resources)
+    for project in resources:
         id_prefix = project.root.root if names[project.name] > 1 else ""
-        yield _Definer(RefGraph(project, outlines), manifests, sides, id_prefix).part()
+        yield _PartBuilder(RefGraph(project, resources), manifests, sides, id_prefix).part()
 
 
-class _Definer:
+class _PartBuilder:
     def __init__(self, graph: RefGraph, manifests: Manifests, sides: SideValues, id_prefix: str) -> None:
         self._graph = graph
         self._project = project = graph.project
@@ -67,9 +67,9 @@ class _Definer:
         self._id_prefix = id_prefix
         self._renderer = Renderer(project, graph.nodes, manifests, sides)
         self._dialect = project.dialect
-        self._places = SettingLocations(project)
-        self._batches = Batches(graph)
-        self._named = NamedColumns(graph, self._batches, self._places)
+        self._locations = SettingLocations(project)
+        self._incremental = IncrementalRules(graph)
+        self._named = NamedColumns(graph, self._incremental, self._locations)
         self._unit_tests = [UnitTests(graph, package) for package in project.packages.values()]
         self._spelled = cache(lambda name: name.spelled(project.dialect))
         self._column = cache(self._spell_column)
@@ -78,17 +78,17 @@ class _Definer:
 
     def part(self) -> Part:
         part = Part(items=[*self._operations(), *self._materializations()], exposures=list(self._exposures()))
-        part.skipped = FileSettings(self._project, self._nodes, self._places).skipped
+        part.skipped = FileSettings(self._project, self._nodes, self._locations).skipped
         generic = GenericTests(self._project)
         tests = [check for node in self._nodes if node.relation for check in generic.of(node)]
-        refusals = self._new_refusals(tests)
-        by_node = {refusal.node: refusal for refusal in reversed(refusals)}
+        violations = self._new_violations(tests)
+        by_node = {violation.node: violation for violation in reversed(violations)}
         for node in self._nodes:
             item = self._item(node)
             part.items.append(self._refused(item, by_node[node]) if node in by_node else item)
         part.items += map(self._check_item, chain(tests, self._other_checks()))
-        for one in (one for one in refusals if one.node is None):
-            id, line = self._refusal_id(one), one.why.line or 1
+        for one in (one for one in violations if one.node is None):
+            id, line = self._violation_id(one), one.why.line or 1
             part.items.append(refused(id, one.name, one.why, self._dialect, line))
         for package, unit_tests in zip(self._project.packages.values(), self._unit_tests, strict=True):
             if not package.label:
@@ -101,14 +101,14 @@ class _Definer:
     def _other_checks(self) -> Iterator[ColumnCheck]:
         for node in self._nodes:
             if node.relation:
-                yield from setting_checks(node, self._named, self._places)
+                yield from setting_checks(node, self._named, self._locations)
         others = chain(semantic_checks(self._graph), *(tests.checks() for tests in self._unit_tests))
         own = set(self._nodes)
         yield from (check for check in others if check.subject in own)
 
-    def _new_refusals(self, tests: list[ColumnCheck]) -> list[Refusal]:
+    def _new_violations(self, tests: list[ColumnCheck]) -> list[Violation]:
         """dbt runs nothing in a project that it refuses, so a refusal of the base too is our mistake."""
-        rules = Refusals(self._graph, self._places)
+        rules = ProjectRules(self._graph, self._locations)
         found = chain(
             duplicates(self._graph),
             malformed(self._graph),
@@ -116,23 +116,23 @@ class _Definer:
             rules.of_nodes(),
             rules.of_readers(),
             rules.of_tests(tests),
-            *(unit.refusals() for unit in self._unit_tests),
+            *(unit.violations() for unit in self._unit_tests),
         )
-        return [one for one in found if self._sides.is_new(self._refusal_id(one))]
+        return [one for one in found if self._sides.is_new(self._violation_id(one))]
 
-    def _refusal_id(self, refusal: Refusal) -> str:
-        digest = repr_digest(refusal.name, refusal.why.reason)
+    def _violation_id(self, violation: Violation) -> str:
+        digest = repr_digest(violation.name, violation.why.reason)
         return f"{self._id_prefix}refusal.{self._project.name}.{digest}"
 
-    def _refused(self, item: Item, refusal: Refusal) -> Item:
+    def _refused(self, item: Item, violation: Violation) -> Item:
         """Each model of a cycle fails, and none waits for another."""
-        cycle = {self._spelled(node.relation) for node in refusal.cycle if node.relation}
+        cycle = {self._spelled(node.relation) for node in violation.cycle if node.relation}
         definition = replace(
             item.definition,
-            fingerprint=repr_digest(item.definition.fingerprint, refusal.why.reason),
+            fingerprint=repr_digest(item.definition.fingerprint, violation.why.reason),
             depends_on=tuple(name for name in item.definition.depends_on if name not in cycle),
         )
-        return Item(definition, ready(Rendering(broken=refusal.why)))
+        return Item(definition, prerendered(Rendering(broken=violation.why)))
 
     def _definition(self, node: DbtNode, kind: Kind, fingerprint: str) -> Definition:
         """The fields that every kind of definition fills in the same way."""
@@ -150,7 +150,7 @@ class _Definer:
             fingerprint=fingerprint,
             dialect=self._dialect,
             dialect_source=project.target.chosen.source,
-            enabled_by=node.switch,
+            enabled_by=node.enabled_by,
             default_db=database and table_part(database, quoted[0], self._dialect),
             default_schema=table_part(target["schema"], quoted[1], self._dialect),
             depends_on=self._relations(node.keys),
@@ -160,7 +160,7 @@ class _Definer:
     def _item(self, node: DbtNode) -> Item:
         columns = seed_columns(node, self._dialect) if node.kind == "seed" else self._documented(node)
         content = node.package.tree.files[node.path] if node.kind == "seed" else None
-        incremental = self._batches.incremental(node, self._column)
+        incremental = self._incremental.incremental(node, self._column)
         contract = None
         if node.has_contract:
             contract = Contract(node.package.label + (node.properties_path or node.path), columns)
@@ -188,13 +188,13 @@ class _Definer:
                 for grantee in grantees
             ),
             skipped=(
-                *skipped_settings(node, target, self._places),
+                *skipped_settings(node, target, self._locations),
                 *self._retyped(node, definition, contract),
-                *placed_otherwise(self._project, node, definition.id, self._sides, self._places),
+                *changed_placement(self._project, node, definition.id, self._sides, self._locations),
             ),
         )
         if node.kind == "source":
-            return Item(definition, ready(Rendering()))
+            return Item(definition, prerendered(Rendering()))
         if node.kind == "seed":
             return Item(definition, partial(self._render_seed, node, definition))
         if node.kind == "test":
@@ -285,7 +285,7 @@ class _Definer:
                     reason = f"it is the materialization `{name}`, which only dbt can run"
                     why = Unreadable(path, reason, "Check the models that use it by hand.")
                     definition = self._definition(node, "script", fingerprint)
-                    yield Item(definition, ready(Rendering(unreadable=why)))
+                    yield Item(definition, prerendered(Rendering(unreadable=why)))
 
     def _exposures(self) -> Iterator[Exposure]:
         for package, path, found in self._project.properties("exposures"):
@@ -303,7 +303,7 @@ class _Definer:
     def _relations(self, keys: list[str]) -> tuple[str, ...]:
         """A ref to what the change deletes keeps its edge, so that its reader is found."""
         project = self._project
-        before = project.earlier.relations if project.earlier else {}
+        before = project.base.relations if project.base else {}
         names = [project.relations.get(key) or before.get(key) for key in keys]
         return tuple(dict.fromkeys(self._spelled(name) for name in names if name))
 

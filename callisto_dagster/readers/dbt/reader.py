@@ -10,7 +10,6 @@ from callisto_dagster.model.tree import Tree
 from callisto_dagster.readers.dbt.definitions import define
 from callisto_dagster.readers.dbt.project.graph import link
 from callisto_dagster.readers.dbt.project.manifest import Manifests
-from callisto_dagster.readers.dbt.project.outline import outline
 from callisto_dagster.readers.dbt.project.package import (
     DEPENDENCY_FILES,
     LOCK_FILE,
@@ -20,11 +19,12 @@ from callisto_dagster.readers.dbt.project.package import (
     find_roots,
 )
 from callisto_dagster.readers.dbt.project.project import DbtProject
+from callisto_dagster.readers.dbt.project.resources import list_resources
 from callisto_dagster.readers.dbt.project.sides import SideValues
-from callisto_dagster.readers.dbt.settings.leftovers import SELECTORS_FILE, leftovers
+from callisto_dagster.readers.dbt.settings.unrendered import SELECTORS_FILE, unrendered_code
 from callisto_dagster.readers.dbt.templates.usage import literals
 from callisto_dagster.readers.dialects import Dialects
-from callisto_dagster.readers.part import Item, Part, ready
+from callisto_dagster.readers.part import Item, Part, prerendered
 from callisto_dagster.readers.patterns import PathFilter
 from callisto_dagster.readers.sandbox.client import Sandbox
 from callisto_dagster.readers.sandbox.opaque import PROVIDE_PACKAGE
@@ -71,16 +71,16 @@ class DbtReader:
         }
 
     def read(self, tree: Tree, paths: Collection[str], base: Part | None) -> Part:
-        earlier = base if isinstance(base, _Projects) else _Projects()
-        projects = self._projects(find_roots(tree, earlier.tree, self._options), earlier.projects)
-        outlines = {project: outline(project) for project in projects}
-        link(outlines)
-        sides = SideValues(earlier.sides)
-        parts = list(define(outlines, self._manifests, sides))
+        before = base if isinstance(base, _Projects) else _Projects()
+        projects = self._projects(find_roots(tree, before.tree, self._options), before.projects)
+        resources = {project: list_resources(project) for project in projects}
+        link(resources)
+        sides = SideValues(before.sides)
+        parts = list(define(resources, self._manifests, sides))
 
         def skipped(path: str) -> Iterator[Skipped]:
             yield from (piece for part in parts if path in part.files for piece in part.skipped(path))
-            yield from leftovers(projects, path)
+            yield from unrendered_code(projects, path)
 
         files = {path for part in parts for path in part.files}
         files |= {path for project in projects for path in _other_files(project)}
@@ -106,8 +106,8 @@ class DbtReader:
         projects = []
         for root, used in roots:
             if self._is_wanted(root):
-                earlier = by_folder.get(root.root) or by_name.get(root.name)
-                projects.append(DbtProject(root, used, self._options, self._sandbox, earlier))
+                before = by_folder.get(root.root) or by_name.get(root.name)
+                projects.append(DbtProject(root, used, self._options, self._sandbox, before))
                 self._dialects.note_project(root.root, projects[-1].target.chosen)
         return projects
 
@@ -139,7 +139,7 @@ def _other_items(project: DbtProject) -> Iterator[Item]:
             dialect=project.dialect,
             depends_on=reads,
         )
-        return Item(definition, ready(rendering))
+        return Item(definition, prerendered(rendering))
 
     for problem in project.refused_files():
         yield item(problem.file, problem.reason, Rendering(broken=problem))
@@ -148,12 +148,12 @@ def _other_items(project: DbtProject) -> Iterator[Item]:
         if reads := tuple(name.spelled(project.dialect) for name in found if name):
             why = Unreadable(function.file, "the body of a function is not followed", "Review it yourself.")
             yield item(function.file, "", Rendering(unreadable=why), reads)
-    known = (project.earlier.relations if project.earlier else {}) | project.relations
+    known = (project.base.relations if project.base else {}) | project.relations
     file = project.root.root + PROJECT_FILE
-    for name, value in project.scope.variables[project.name].items() if project.lacking else ():
+    for name, value in project.scope.variables[project.name].items() if project.missing else ():
         found = map(known.get, literals(str(value).replace("\\'", "'")).keys)
         reads = tuple(one.spelled(project.dialect) for one in found if one)
-        if reads and (name in project.lacking or not project.symbols.is_reached(name)):
+        if reads and (name in project.missing or not project.symbols.is_reached(name)):
             why = Unreadable(
                 file, f"the variable `{name}` hands a model to a package that we lack", PROVIDE_PACKAGE
             )

@@ -82,7 +82,7 @@ class _Variables:
         self._fixed = project.fixed_variables
         self._values = project.variables.get(job.package, {})
         self._retired = project.retired_variables
-        self._parsing, self._is_switched = job.parsing, job.is_switched
+        self._parsing, self._is_conditional = job.parsing, job.is_conditional
 
     def has_var(self, name: str) -> bool:
         if name not in self._fixed:
@@ -97,7 +97,7 @@ class _Variables:
             return default
         if self._parsing:
             return None
-        if self._branches.forced or self._is_switched:
+        if self._branches.forced or self._is_conditional:
             return f"{PLACEHOLDER}_{name}"
         if name in self._retired:
             raise StopError(f"the variable `{name}` is no longer defined", "Define it again.", certain=True)
@@ -234,7 +234,7 @@ class DbtContext(Mapping[str, Any]):
         if var in self._project.env or default is not None:
             return self._project.env.get(var, default)
         # As part of a relation's name, it only has to agree on both sides.
-        if self._job.parsing or self._job.forced or self._job.is_switched:
+        if self._job.parsing or self._job.forced or self._job.is_conditional:
             return str(var)
         raise hidden_variable(var)
 

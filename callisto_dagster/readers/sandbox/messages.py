@@ -77,7 +77,7 @@ class DbtJob(Struct, kw_only=True, tag=True):
     incremental: bool = False
     logic: str = ""  # a hash of its Jinja and of what that calls
     columns: dict[str, list[DeclaredColumn] | None] = {}
-    is_switched: bool = False  # whoever enables it also sets the variables that it needs
+    is_conditional: bool = False  # whoever enables it also sets the variables that it needs
     forced: dict[str, bool] = {}  # the value to take for a condition, by the key of its `Untaken`
 
 

@@ -39,7 +39,7 @@ class MigrationHistory:
         ordered = sorted(self._versions, key=lambda path: (self._versions[path], path))
         self.sequence = {path: at for at, path in enumerate(ordered)}
 
-    def refusals(self) -> Iterator[Unreadable]:
+    def violations(self) -> Iterator[Unreadable]:
         """What makes the tool stop before it applies anything."""
         for path in self._added:
             if twin := next((other for other in self._twins(path) if _is_scanned_with(path, other)), None):

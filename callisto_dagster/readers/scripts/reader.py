@@ -30,8 +30,8 @@ from callisto_dagster.readers.part import (
     Part,
     UnreadableError,
     grouped,
+    prerendered,
     read_text,
-    ready,
     refused,
     skim,
 )
@@ -53,7 +53,7 @@ _OF_SCHEMACHANGE_ITSELF = ("config-version", "verbose", "log-level", "query-tag"
 
 
 @dataclass
-class _Surroundings:
+class _TreeContext:
     """What the other files of a tree tell about its SQL files."""
 
     tree: Tree
@@ -128,70 +128,72 @@ class ScriptReader:
                 yield self._text(tree, path)
 
     def read(self, tree: Tree, paths: Collection[str], base: Part | None) -> Part:
-        earlier = base if isinstance(base, _Scripts) else _Scripts()
+        before = base if isinstance(base, _Scripts) else _Scripts()
         paths = [path for path in paths if not self._why_ignored(tree, path)]
         sql_files = [path for path in paths if path.lower().endswith(_SQL_SUFFIXES)]
         self._dialects.look_at(tree, sql_files)
-        history = migrations.MigrationHistory(tree, sql_files, earlier.history)
+        history = migrations.MigrationHistory(tree, sql_files, before.history)
         scripts = [path for path in sql_files if path not in history.sequence]
         layout = Layout(
-            scripts, self._options.table_paths, lambda: self._texts_of(tree, sql_files), earlier.layout
+            scripts, self._options.table_paths, lambda: self._texts_of(tree, sql_files), before.layout
         )
         part = _Scripts(why_ignored=partial(self._why_ignored, tree), history=history, layout=layout)
         part.table_folders = layout.table_folders
-        around = _Surroundings(tree, history.sequence, layout)
-        self._read_schemachange(around, sql_files, part)
+        context = _TreeContext(tree, history.sequence, layout)
+        self._read_schemachange(context, sql_files, part)
         # Python first, since a DAG gives the `params` of the SQL files that it runs.
         for path in paths:
             if path.endswith(".py"):
-                self._read_python(around, path, part)
-        files = {path: self._file(around, path) for path in paths if not path.endswith(".py")}
+                self._read_python(context, path, part)
+        files = {path: self._file(context, path) for path in paths if not path.endswith(".py")}
         # A file that others include is no script of its own. A change to it reaches those others.
-        included = {path: {around.find(name, path) for name in file.includes} for path, file in files.items()}
+        included = {
+            path: {context.find(name, path) for name in file.includes} for path, file in files.items()
+        }
         inner = set().union(*included.values())
         fragments = {found for path in files.keys() - inner for found in included[path]}
-        fragments -= {*self._options.known_files, *around.params}
+        fragments -= {*self._options.known_files, *context.params}
         part.files.update(files, filter(None, inner))
         part.problems += history.doubts()
-        part.items += [self._refusal(found) for found in history.refusals()]
+        part.items += [self._violation(found) for found in history.violations()]
         part.items += [file.item for path, file in files.items() if path not in fragments]
-        for path, (_, *others) in around.params.items():
-            part.items += [self._file_item(around, f"{path}::{repr_digest(p)[:8]}", path, p) for p in others]
+        for path, (_, *others) in context.params.items():
+            part.items += [self._file_item(context, f"{path}::{repr_digest(p)[:8]}", path, p) for p in others]
         return part
 
-    def _refusal(self, why: Unreadable) -> Item:
+    def _violation(self, why: Unreadable) -> Item:
         name = why.file.rpartition("/")[2].rpartition(".")[0].replace(".", "_")
         return refused(f"{why.file}::refused", name, why, self._dialects.of(why.file).dialect)
 
-    def _file(self, around: _Surroundings, path: str) -> _ScriptFile:
+    def _file(self, context: _TreeContext, path: str) -> _ScriptFile:
         """Read once for both sides of a change, unless it depends on other files."""
         key = (
             path,
-            around.tree.files[path],
-            around.sequence.get(path),
-            repr(around.params.get(path)),
-            repr(around.layout.table_of(path)),
-            around.layout.is_check(path),
+            context.tree.files[path],
+            context.sequence.get(path),
+            repr(context.params.get(path)),
+            repr(context.layout.table_of(path)),
+            context.layout.is_check(path),
         )
         if key not in self._files or self._files[key].includes:
-            item = self._file_item(around, path, path, around.params.get(path, [{}])[0])
+            item = self._file_item(context, path, path, context.params.get(path, [{}])[0])
             self._files[key] = _ScriptFile(item, _INCLUDE.findall(item.text) if "{%" in item.text else [])
         return self._files[key]
 
-    def _read_schemachange(self, around: _Surroundings, sql_files: list[str], part: Part) -> None:
+    def _read_schemachange(self, context: _TreeContext, sql_files: list[str], part: Part) -> None:
         for config in sorted(
-            (path for path in around.tree.files if path.endswith(_SCHEMACHANGE_CONFIG)), key=len
+            (path for path in context.tree.files if path.endswith(_SCHEMACHANGE_CONFIG)), key=len
         ):
             with suppress(UnreadableError):  # it may itself be a template
-                written = entry(read_yaml(around.tree, config).get("vars"))
+                written = entry(read_yaml(context.tree, config).get("vars"))
                 values = {name: value for name, value in written.items() if "{{" not in str(value)}
                 folder = config.removesuffix(_SCHEMACHANGE_CONFIG)
-                around.params |= {path: [values] for path in sql_files if path.startswith(folder)}
+                context.params |= {path: [values] for path in sql_files if path.startswith(folder)}
                 part.files.add(config)
-                part.skipped = partial(_schemachange_settings, around.tree)
+                part.skipped = partial(_schemachange_settings, context.tree)
 
-    def _read_python(self, around: _Surroundings, path: str, part: Part) -> None:
-        tree = around.tree
+    def _read_python(self, context: _TreeContext, path: str, part: Part) -> None:
+        tree = context.tree
         try:
             if tree.files[path] not in self._modules:
                 self._modules[tree.files[path]] = (
@@ -203,12 +205,12 @@ class ScriptReader:
             # It builds nothing that we know of, but a change to a table that it names must not pass it by.
             if names := " ".join(_READ_IN_PYTHON.findall(skim(tree, path))):
                 unread = replace(self._definition(path, path, path, self._dialects.of(path)), kind="test")
-                part.items.append(Item(unread, ready(Rendering(unreadable=error.unreadable)), names))
+                part.items.append(Item(unread, prerendered(Rendering(unreadable=error.unreadable)), names))
             return
         module = self._modules[tree.files[path]]
         for written, params in module.templates:
-            if params and (found := around.find(written, path)):
-                if params not in (uses := around.params.setdefault(found, [])):
+            if params and (found := context.find(written, path)):
+                if params not in (uses := context.params.setdefault(found, [])):
                     insort(uses, params, key=repr)
                 part.files.add(path)
         if module.statements or path in part.files:
@@ -219,40 +221,42 @@ class ScriptReader:
             # The job's output belongs to a bare SELECT only if the file holds no other statement.
             target = self._known(path).target if len(module.statements) == 1 else None
             definition = replace(definition, line=statement.lines[0], target=target)
-            item = self._item(around, definition, statement.text, statement.params, statement.lines)
+            item = self._item(context, definition, statement.text, statement.params, statement.lines)
             if HOLE_START in statement.text:
                 item = Item(item.definition, item.render, " ".join([item.text, *module.names]))
             part.items.append(item)
             part.files.add(path)
 
-    def _file_item(self, around: _Surroundings, id: str, path: str, params: dict[str, Any]) -> Item:
+    def _file_item(self, context: _TreeContext, id: str, path: str, params: dict[str, Any]) -> Item:
         file = path.rpartition("/")[2]
-        name = file.rpartition(".")[0] if path in around.sequence else file.partition(".")[0]
+        name = file.rpartition(".")[0] if path in context.sequence else file.partition(".")[0]
         definition = self._definition(id, name, path, self._dialects.of(path))
         if path.lower().endswith(".avsc"):
             definition = replace(definition, kind="avro")
-        elif path in around.sequence:
-            definition = replace(definition, kind="migration", sequence=around.sequence[path])
-        elif around.layout.is_check(path):
+        elif path in context.sequence:
+            definition = replace(definition, kind="migration", sequence=context.sequence[path])
+        elif context.layout.is_check(path):
             definition = replace(definition, kind="test", name=f"{path.split('/')[-2]}_{name}")
         else:
-            written = around.layout.table_of(path) or [name]
+            written = context.layout.table_of(path) or [name]
             defaults = [definition.default_db, definition.default_schema] if definition.default_schema else []
             parts = [*defaults[: 3 - len(written)], *(_spelled(part, definition.dialect) for part in written)]
             target = self._known(path).target or ".".join(filter(None, parts))
             definition = replace(definition, name=written[-1], target=target)
         try:
-            text = self._text(around.tree, path)
+            text = self._text(context.tree, path)
             if definition.kind == "avro":
                 return Item(
                     replace(definition, fingerprint=repr_digest(text)),
-                    ready(Rendering((Variant("full", text),))),
+                    prerendered(Rendering((Variant("full", text),))),
                 )
             text = migrations.forward_part(text) if definition.kind == "migration" else text
-            return self._item(around, definition, text, params)
+            return self._item(context, definition, text, params)
         except UnreadableError as error:
-            definition = replace(definition, fingerprint=around.tree.files[path])
-            return Item(definition, ready(Rendering(unreadable=error.unreadable)), skim(around.tree, path))
+            definition = replace(definition, fingerprint=context.tree.files[path])
+            return Item(
+                definition, prerendered(Rendering(unreadable=error.unreadable)), skim(context.tree, path)
+            )
 
     def _known(self, path: str) -> KnownFile:
         return self._options.known_files.get(path, KnownFile())
@@ -275,7 +279,7 @@ class ScriptReader:
 
     def _item(
         self,
-        around: _Surroundings,
+        context: _TreeContext,
         definition: Definition,
         text: str,
         params: dict[str, Any],
@@ -285,7 +289,7 @@ class ScriptReader:
         source = Variant("full", migrations.with_placeholders(text, variables), lines)
         job = None
         if has_braces(source.sql):
-            includes = around.includes(text, definition.file)
+            includes = context.includes(text, definition.file)
             job = ScriptJob(
                 text=source.sql,
                 variables=variables,

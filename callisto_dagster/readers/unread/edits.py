@@ -54,7 +54,7 @@ _REQUIRED_COLUMN = re.compile(
 _OTHER_WORK = re.compile(r"\.(?:update|delete|destroy|save|execute|find_each|insert)\w*\b")
 
 
-def judge(
+def classify_edit(
     path: str, sides: Sides, table_folders: tuple[Collection[str], Collection[str]]
 ) -> Unreadable | str:
     """What cannot be read of the edit, or else the rule by which it is harmless."""

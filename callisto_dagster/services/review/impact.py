@@ -11,7 +11,7 @@ import polars as pl
 from msgspec.structs import replace
 
 from callisto_dagster.identity.job_matching import JobMatches, match_jobs, repository_name
-from callisto_dagster.impact import HypotheticalChange, RepositoryContext, analyse, suppose
+from callisto_dagster.impact import HypotheticalChange, RepositoryContext, analyse, analyse_hypothesis
 from callisto_dagster.model.code import ReadOptions
 from callisto_dagster.model.config.avro import tied_dataset
 from callisto_dagster.model.config.root import Config
@@ -136,7 +136,9 @@ def what_if(
         action, dataset, catalog.find_column(dataset, column) if column else None, to
     )
     with RepositoryReader(ReadOptions()) as reader:
-        report = suppose(supposition, reader.compare(_NoFiles(), _NoFiles()), RepositoryContext(catalog))
+        report = analyse_hypothesis(
+            supposition, reader.compare(_NoFiles(), _NoFiles()), RepositoryContext(catalog)
+        )
     return _with_coverage(report, catalog, snapshot)
 
 

@@ -7,11 +7,15 @@ from typing import Any
 
 from callisto_dagster.model.code import Variant
 from callisto_dagster.readers.dbt.checks.generic_tests import ColumnCheck, words_in
-from callisto_dagster.readers.dbt.checks.queries import NAME, is_sound, select
+from callisto_dagster.readers.dbt.checks.queries import NAME, is_parsable, select
 from callisto_dagster.readers.dbt.project.graph import RefGraph
+from callisto_dagster.readers.dbt.project.locations import SettingLocations
 from callisto_dagster.readers.dbt.project.node import DbtNode
-from callisto_dagster.readers.dbt.project.places import SettingLocations
-from callisto_dagster.readers.dbt.settings.incremental import BATCHES_BY_PARTITION, Batches, strategy_of
+from callisto_dagster.readers.dbt.settings.incremental import (
+    BATCHES_BY_PARTITION,
+    IncrementalRules,
+    strategy_of,
+)
 from callisto_dagster.readers.dbt.settings.names import MODELLED_CONFIG
 from callisto_dagster.readers.dbt.templates.usage import literals
 from callisto_dagster.readers.sandbox.dbt_objects import quote, relation_sql
@@ -47,10 +51,10 @@ _NAMES_COLUMNS = re.compile(r"(?:^|_)(?:col|column|field|key|dimension)s?(?:_nam
 
 
 class NamedColumns:
-    def __init__(self, graph: RefGraph, batches: Batches, places: SettingLocations) -> None:
+    def __init__(self, graph: RefGraph, incremental: IncrementalRules, locations: SettingLocations) -> None:
         self._graph = graph
-        self._batches = batches
-        self._places = places
+        self._incremental = incremental
+        self._locations = locations
         self._dialect = graph.project.dialect
 
     def variants(self, node: DbtNode) -> Iterator[Variant]:
@@ -59,8 +63,8 @@ class NamedColumns:
             *self._of_run(node),
             *self._of_contract(node),
         ):
-            if table.relation and (found := [text for text in written if is_sound(text, self._dialect)]):
-                file, line = self._places.of_config(node, setting)
+            if table.relation and (found := [text for text in written if is_parsable(text, self._dialect)]):
+                file, line = self._locations.of_config(node, setting)
                 sql = select(found, relation_sql(table.relation, self._dialect))
                 yield Variant("check", sql, (line if file == node.file else node.line,))
 
@@ -81,9 +85,9 @@ class NamedColumns:
         if strategy == "microbatch":
             if config.get("event_time") and self._dialect not in (*BATCHES_BY_PARTITION, "postgres"):
                 yield "event_time", node, [self._event_time(node)]
-            if not self._batches.unplaced_renders(node):
+            if not self._incremental.untraced_renders(node):
                 taken = [self._graph.find(key) for key in self._graph.parsed_keys(node)]
-                for parent, _ in self._batches.filtered_inputs(node):
+                for parent, _ in self._incremental.filtered_inputs(node):
                     if parent in taken:
                         yield "event_time", parent, [self._event_time(parent)]
             return
@@ -141,7 +145,7 @@ def _layout_columns(setting: str, value: Any) -> list[str]:
     ]
 
 
-def setting_checks(node: DbtNode, named: NamedColumns, places: SettingLocations) -> Iterator[ColumnCheck]:
+def setting_checks(node: DbtNode, named: NamedColumns, locations: SettingLocations) -> Iterator[ColumnCheck]:
     settings = {key: value for key, value in node.config.items() if key not in MODELLED_CONFIG}
     settings["meta"] = node.meta
     if node.kind == "source":
@@ -157,7 +161,7 @@ def setting_checks(node: DbtNode, named: NamedColumns, places: SettingLocations)
         else:
             guesses = words_in(_column_settings(key, value))
         if guesses:
-            yield ColumnCheck(key, node, *places.of_config(node, key), guesses=guesses)
+            yield ColumnCheck(key, node, *locations.of_config(node, key), guesses=guesses)
 
 
 def _of_source(table: DbtNode, key: str) -> object:

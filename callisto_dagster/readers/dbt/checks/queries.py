@@ -28,7 +28,7 @@ def quoted(spelled: str, dialect: str) -> str:
 
 
 @lru_cache(maxsize=4096)
-def is_sound(expression: str, dialect: str) -> bool:
+def is_parsable(expression: str, dialect: str) -> bool:
     """Whether we can read an expression that a setting holds. One that we cannot proves no fault."""
     if not expression.strip() or "{{" in expression or "{%" in expression:
         return False
@@ -70,7 +70,7 @@ class CheckRenderer:
         """A plain name that does not parse is a reserved word."""
         dialect = self._project.dialect
         return [
-            text if is_sound(text, dialect) or not NAME.fullmatch(text) else quoted(text.lower(), dialect)
+            text if is_parsable(text, dialect) or not NAME.fullmatch(text) else quoted(text.lower(), dialect)
             for text in expressions
             if "{{" not in text
         ]

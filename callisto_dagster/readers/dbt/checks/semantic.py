@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from callisto_dagster.readers.dbt.checks.generic_tests import ColumnCheck
 from callisto_dagster.readers.dbt.project.graph import RefGraph
+from callisto_dagster.readers.dbt.project.locations import is_enabled
 from callisto_dagster.readers.dbt.project.node import DbtNode
-from callisto_dagster.readers.dbt.project.places import is_enabled
 from callisto_dagster.readers.dbt.templates.usage import literals
 from callisto_dagster.readers.yaml_file import Entry, entries, entry
 

@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 from callisto_dagster.readers.dbt.checks.generic_tests import ColumnCheck
 from callisto_dagster.readers.dbt.project.graph import RefGraph, called
+from callisto_dagster.readers.dbt.project.locations import is_enabled
 from callisto_dagster.readers.dbt.project.node import DbtNode
 from callisto_dagster.readers.dbt.project.package import Package
-from callisto_dagster.readers.dbt.project.places import is_enabled
 from callisto_dagster.readers.dbt.templates.usage import literals
-from callisto_dagster.readers.dbt.validation.rules import Refusal, refusal_in
+from callisto_dagster.readers.dbt.validation.rules import Violation, violation_in
 from callisto_dagster.readers.part import skim
 from callisto_dagster.readers.sandbox.messages import ref_key
 from callisto_dagster.readers.yaml_file import Entry, entry, listed
@@ -36,10 +36,10 @@ class UnitTests:
         found = self._package.files("test", ".csv", ".sql")
         return {inner.stem: path for path, inner in found if inner.parts[0] == "fixtures"}
 
-    def refusals(self) -> Iterator[Refusal]:
+    def violations(self) -> Iterator[Violation]:
         for test in self._tests:
             for reason in dict.fromkeys(self._faults(test)):
-                yield refusal_in(self._package, test.path, test.written, reason, "Update the unit test.")
+                yield violation_in(self._package, test.path, test.written, reason, "Update the unit test.")
 
     def checks(self) -> Iterator[ColumnCheck]:
         for path, written, models in self._tests:
@@ -82,7 +82,7 @@ class UnitTests:
             fixture = rows.get("fixture")
             if fixture and rows.get("format") in ("csv", "sql") and str(fixture) not in self.fixtures:
                 yield f"its fixture `{fixture}` does not exist"
-        for model in (model for model in test.models if not model.switch):
+        for model in (model for model in test.models if not model.enabled_by):
             keys = literals(" ".join(str(given.get("input")) for given in _given(written))).keys
             for key in filter(graph.is_gone, keys):
                 yield f"its input `{called(key)}` does not exist"

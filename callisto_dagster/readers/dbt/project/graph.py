@@ -11,16 +11,16 @@ from callisto_dagster.readers.dbt.project.project import DbtProject
 from callisto_dagster.readers.sandbox.messages import UNKNOWN_DATABASE, Name, ref_key, source_key
 
 _BARE = re.compile(r"[^\W\d][\w$]*")
-Outlines = dict[DbtProject, list[DbtNode]]
+ProjectNodes = dict[DbtProject, list[DbtNode]]
 
 
 class RefGraph:
-    def __init__(self, project: DbtProject, outlines: Outlines) -> None:
+    def __init__(self, project: DbtProject, resources: ProjectNodes) -> None:
         self.project = project
-        self.nodes = outlines[project]
+        self.nodes = resources[project]
         # Those that are enabled as the project stands.
-        self.enabled = [node for node in self.nodes if not node.switch]
-        self._outlines = outlines
+        self.enabled = [node for node in self.nodes if not node.enabled_by]
+        self._resources = resources
 
     def find(self, key: str) -> DbtNode | None:
         return self._by_key.get(key)
@@ -38,24 +38,24 @@ class RefGraph:
         project = self.project
         if key in project.relations:
             return False
-        if project.earlier and key in project.earlier.relations:
+        if project.base and key in project.base.relations:
             return not project.may_have_gained_models
         kind, package, *_ = key.split(":")
-        return self.is_whole and (kind == "source" or package in ("", *project.packages))
+        return self.is_complete and (kind == "source" or package in ("", *project.packages))
 
     @cached_property
-    def is_whole(self) -> bool:
-        return not (self.project.lacking or self.project.has_problems)
+    def is_complete(self) -> bool:
+        return not (self.project.missing or self.project.has_problems)
 
     @cached_property
     def has_all_macros(self) -> bool:
         """False if a package that we lack may hold a test, a strategy or a materialization."""
-        return self.is_whole and not self.project.scope.package_versions
+        return self.is_complete and not self.project.scope.package_versions
 
     @cached_property
     def _by_key(self) -> dict[str, DbtNode]:
-        found = _root_models(self._outlines, without=self.project)
-        for node in sorted(self.nodes, key=lambda node: not node.switch):
+        found = _root_models(self._resources, without=self.project)
+        for node in sorted(self.nodes, key=lambda node: not node.enabled_by):
             found.update(dict.fromkeys(keys_of(node, [None, node.package.name]), node))
         return found
 
@@ -70,26 +70,26 @@ def called(key: str) -> str:
     return ".".join(parts) if kind == "source" else parts[1] + (f" v{parts[-1]}" if parts[-1] else "")
 
 
-def link(outlines: Outlines) -> None:
+def link(resources: ProjectNodes) -> None:
     built = defaultdict(list)
-    for project, nodes in outlines.items():
+    for project, nodes in resources.items():
         for node in nodes:
             if node.own_name and node.kind != "source":
                 project.names[node.unique_id] = node.own_name
-                node.relation = _as_the_catalog_knows(project, node, node.own_name)
+                node.relation = _production_name(project, node, node.own_name)
                 built[str(node.own_name.identifier).lower()].append((project, node))
-    shared = _root_models(outlines)
-    for project, nodes in outlines.items():
+    shared = _root_models(resources)
+    for project, nodes in resources.items():
         by_key = shared | {key: node for node in nodes for key in keys_of(node, [None, node.package.name])}
         for node in nodes:
             if node.kind == "source" and node.own_name:
-                _tie_source(project, node, built.get(str(node.own_name.identifier).lower(), []), by_key)
+                _link_source(project, node, built.get(str(node.own_name.identifier).lower(), []), by_key)
         project.relations = {key: node.relation for key, node in by_key.items() if node.relation}
-        project.switched = {key for key, node in by_key.items() if node.switch}
-        project.dangling = {
+        project.conditional_keys = {key for key, node in by_key.items() if node.enabled_by}
+        project.unresolved = {
             key for node in nodes if node.kind != "test" for key in node.keys if key not in by_key
         }
-        project.keys = {node.unique_id: node.keys for node in nodes if not node.switch}
+        project.keys = {node.unique_id: node.keys for node in nodes if not node.enabled_by}
 
 
 def keys_of(node: DbtNode, packages: list[str | None]) -> list[str]:
@@ -102,7 +102,7 @@ def keys_of(node: DbtNode, packages: list[str | None]) -> list[str]:
     ]
 
 
-def _as_the_catalog_knows(project: DbtProject, node: DbtNode, own: Name) -> Name:
+def _production_name(project: DbtProject, node: DbtNode, own: Name) -> Name:
     """Production's name for the relation, but for any part that the change itself moves."""
     options = project.options
     known = options.known_models.get(node.unique_id) or (
@@ -110,7 +110,7 @@ def _as_the_catalog_knows(project: DbtProject, node: DbtNode, own: Name) -> Name
     )
     if not (known and known.target):
         return own
-    before = project.earlier.names.get(node.unique_id, own) if project.earlier else own
+    before = project.base.names.get(node.unique_id, own) if project.base else own
     theirs = [("", False), ("", False), *split_name(known.target)][-3:]
     parts = [
         (text, quoted or not _BARE.fullmatch(text) or project.dialect == "bigquery")
@@ -125,7 +125,7 @@ def _parts(name: Name) -> list[str]:
     return [part or "" for part in (name.database, name.schema, name.identifier)]
 
 
-def _tie_source(
+def _link_source(
     project: DbtProject, source: DbtNode, twins: list[tuple[DbtProject, DbtNode]], by_key: dict[str, DbtNode]
 ) -> None:
     """A source that names a table built in this tree becomes that table."""
@@ -138,11 +138,11 @@ def _tie_source(
     ]
     memo = f"{key}:{source.own_name.spelled(project.dialect)}"
     # The source goes on naming the table that it named at the base, even if its model has moved or gone.
-    tied = project.earlier.built_sources.get(memo) if project.earlier else None
-    if tied is None and len(builders) == 1:
-        tied = builders[0].relation
-    if tied:
-        source.relation = project.built_sources[memo] = tied
+    linked = project.base.built_sources.get(memo) if project.base else None
+    if linked is None and len(builders) == 1:
+        linked = builders[0].relation
+    if linked:
+        source.relation = project.built_sources[memo] = linked
 
 
 def _may_build(project: DbtProject, node: DbtNode, source: Name) -> bool:
@@ -165,11 +165,11 @@ def _reads(node: DbtNode, key: str, by_key: dict[str, DbtNode]) -> bool:
     return key in reachable(node.keys, lambda other: by_key[other].keys if other in by_key else ())
 
 
-def _root_models(outlines: Outlines, without: DbtProject | None = None) -> dict[str, DbtNode]:
+def _root_models(resources: ProjectNodes, without: DbtProject | None = None) -> dict[str, DbtNode]:
     """The models that `ref('other_project', 'model')` can reach, by key."""
     return {
         key: node
-        for project, nodes in outlines.items()
+        for project, nodes in resources.items()
         for node in nodes
         if project is not without and node.package is project.root and node.kind == "model"
         for key in keys_of(node, [project.name])

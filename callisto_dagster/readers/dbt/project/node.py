@@ -17,7 +17,7 @@ _APPENDED = ("pre_hook", "post_hook", "tags")
 _MERGED = ("meta", "column_types", "quoting", "contract", "snapshot_meta_column_names")
 PLACEMENT = ("enabled", "database", "schema", "alias")
 _UNSET = {"database": None, "schema": None, "alias": None, "enabled": True, "tags": [], "meta": {}}
-_WORDS_ONLY = ("description", "docs", "persist_docs")
+_DESCRIPTIVE = ("description", "docs", "persist_docs")
 
 
 @dataclass(eq=False)
@@ -37,7 +37,9 @@ class DbtNode:
     config: dict[str, Any] = field(default_factory=dict)
     keys: list[str] = field(default_factory=list)  # of its refs and sources
     failure: Failure | None = None
-    switch: str | None = None  # it is disabled, and these variables or parts of the target could enable it
+    enabled_by: str | None = (
+        None  # it is disabled, and these variables or parts of the target could enable it
+    )
     conditions: str = ""  # a hash of how those decide whether, where and as what it is built
     templated: dict[str, str] = field(default_factory=dict)  # YAML's templates for those, by setting
     own_name: Name | None = None  # as the project names it
@@ -158,7 +160,7 @@ def resolve_config(
             {
                 key: value if _SYNONYMS.get(key, key) in _HOOKS else project.evaluate(value, package.name)
                 for key, value in layer.items()
-                if key not in _WORDS_ONLY
+                if key not in _DESCRIPTIVE
             }
             for layer in layers
         ]
@@ -177,7 +179,7 @@ def resolve_config(
                 config[key] = config.get(key, {}) | entry(value)
             elif key == "grants":
                 config[key] = _with_grants(config.get(key, {}), entry(value))
-            elif key not in _WORDS_ONLY:
+            elif key not in _DESCRIPTIVE:
                 config[key] = value
     return config
 

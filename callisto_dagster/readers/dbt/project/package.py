@@ -42,14 +42,14 @@ _INSTALLED = re.compile(r"(^|/)(dbt_packages|dbt_modules|node_modules|site-packa
 
 
 class Package:
-    def __init__(self, tree: Tree, root: str, earlier: Tree | None = None, label: str = "") -> None:
+    def __init__(self, tree: Tree, root: str, base_tree: Tree | None = None, label: str = "") -> None:
         """`earlier` is the base of a change. `label` goes before the paths of a package outside the tree."""
         self.tree = tree
         self.root = root  # empty, or ends with a slash
         self.label = label
         self.problems: list[Unreadable] = []
         self.malformed: list[Unreadable] = []  # the problems that dbt has too
-        self.earlier = earlier
+        self.base_tree = base_tree
         self.settings = self.yaml(PROJECT_FILE)
         self.name = str(self.settings.get("name") or PurePosixPath(root).name or "project")
 
@@ -151,7 +151,7 @@ class Package:
 
     def _parsed(self, path: str, parse: Callable[[Tree, str], T], empty: T) -> T:
         """A file that the change makes unreadable is reported, and read as it was: nothing in it vanishes."""
-        for tree in (self.tree, self.earlier):
+        for tree in (self.tree, self.base_tree):
             if tree is not None and path in tree.files:
                 try:
                     return parse(tree, path)
@@ -182,13 +182,15 @@ def _read_macros(tree: Tree, path: str) -> dict[str, str]:
 class Dependencies:
     packages: dict[str, Package] = field(default_factory=dict)
     # Offered by the operator and not asked for by name: their macros are there, their models are not built.
-    spare: dict[str, Package] = field(default_factory=dict)
+    unrequested: dict[str, Package] = field(default_factory=dict)
     absent: dict[str, str] = field(default_factory=dict)  # name to version
 
 
-def find_roots(tree: Tree, earlier: Tree | None, options: ReadOptions) -> list[tuple[Package, Dependencies]]:
+def find_roots(
+    tree: Tree, base_tree: Tree | None, options: ReadOptions
+) -> list[tuple[Package, Dependencies]]:
     """Every project in the tree that no other installs, each with what it installs."""
-    local = {root: Package(tree, root, earlier) for root in _project_folders(tree)}
+    local = {root: Package(tree, root, base_tree) for root in _project_folders(tree)}
     offered = [
         Package(options.packages, root, label="dbt_packages/")
         for root in (_project_folders(options.packages) if options.packages else ())
@@ -212,7 +214,7 @@ def _project_folders(tree: Tree) -> list[str]:
 def _dependencies(root: Package, local: dict[str, Package], offered: list[Package]) -> Dependencies:
     vendored = re.compile(rf"{re.escape(root.root)}dbt_(packages|modules)/[^/]+/")
     at_hand = [*offered, *(package for folder, package in local.items() if vendored.fullmatch(folder))]
-    found = Dependencies(spare={package.name: package for package in at_hand})
+    found = Dependencies(unrequested={package.name: package for package in at_hand})
     pending = [root]
     while pending:
         owner = pending.pop()
@@ -221,7 +223,7 @@ def _dependencies(root: Package, local: dict[str, Package], offered: list[Packag
             if "local" in wanted:
                 package = local.get(folder_at(owner.root, str(wanted["local"])))
             else:
-                package = found.spare.get(name) or found.spare.get(name.removeprefix("dbt_"))
+                package = found.unrequested.get(name) or found.unrequested.get(name.removeprefix("dbt_"))
             if package is None:
                 found.absent[name] = _version(wanted)
             elif package.name not in (root.name, *found.packages):

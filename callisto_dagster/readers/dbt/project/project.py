@@ -29,27 +29,27 @@ class DbtProject:
         dependencies: Dependencies,
         options: ReadOptions,
         sandbox: Sandbox,
-        earlier: "DbtProject | None",
+        base: "DbtProject | None",
     ) -> None:
         self.root = root
         self.name = root.name
         self.packages = {**dependencies.packages, root.name: root}
         self.options = options
         self.sandbox = sandbox
-        self.earlier = earlier
+        self.base = base
         # The absent packages that might answer a `ref` or `source` which nothing here does.
-        self.lacking: dict[str, str] = {
+        self.missing: dict[str, str] = {
             name: version for name, version in dependencies.absent.items() if name not in _MACROS_ONLY
         }
-        self.may_have_gained_models: bool = bool(earlier and self.lacking.items() - earlier.lacking.items())
-        self.target: Target = earlier.target if earlier else self.own_target
+        self.may_have_gained_models: bool = bool(base and self.missing.items() - base.missing.items())
+        self.target: Target = base.target if base else self.own_target
         self.dialect = self.target.chosen.dialect
         self.functions = {
             function.name: function
             for package in self.packages.values()
             for function in functions_of(package)
         }
-        self.scope = self._scope({**dependencies.spare, **self.packages}, dependencies.absent)
+        self.scope = self._scope({**dependencies.unrequested, **self.packages}, dependencies.absent)
         self.symbols = Symbols(
             self.scope,
             {name: f"{found.digest} {jinja_of(found.text)}" for name, found in self.functions.items()},
@@ -67,8 +67,10 @@ class DbtProject:
         self.names: dict[str, Name] = {}  # by unique_id, as the project names them
         self.relations: dict[str, Name] = {}  # by ref or source key, as we name them
         self.built_sources: dict[str, Name] = {}
-        self.dangling: set[str] = set()  # the keys that its templates use and that nothing answers
-        self.switched: set[str] = set()  # the keys of what is built only under other variables or targets
+        self.unresolved: set[str] = set()  # the keys that its templates use and that nothing answers
+        self.conditional_keys: set[str] = (
+            set()
+        )  # the keys of what is built only under other variables or targets
         self.keys: dict[str, list[str]] = {}  # by unique_id, those that each enabled resource uses
         self.disabled: set[str] = set()  # files
         self.alternatives: dict[str, str] = {}  # by file, the models that another target builds instead
@@ -93,14 +95,14 @@ class DbtProject:
 
     def refused_files(self) -> Iterator[Unreadable]:
         """The macro and YAML files that were sound at the base, and that dbt can no longer parse."""
-        if self.earlier is None:
+        if self.base is None:
             return
-        before = {found.file for package in self.earlier.packages.values() for found in package.problems}
-        for package in (package for package in self.packages.values() if package.earlier):
+        before = {found.file for package in self.base.packages.values() for found in package.problems}
+        for package in (package for package in self.packages.values() if package.base_tree):
             yield from (found for found in package.malformed if found.file not in before)
             for path in package.macros_by_file.keys() - before:
-                is_edited = package.tree.files[path] != self.earlier.root.tree.files.get(path)
-                if is_edited and (problem := self._bad_jinja(path)) and not self.earlier._bad_jinja(path):
+                is_edited = package.tree.files[path] != self.base.root.tree.files.get(path)
+                if is_edited and (problem := self._bad_jinja(path)) and not self.base._bad_jinja(path):
                     yield problem
 
     def _bad_jinja(self, path: str) -> Unreadable | None:
@@ -174,10 +176,10 @@ class DbtProject:
             fixed_variables=frozenset(self.options.variables),
             package_versions={name: version for name, version in absent.items() if name != "dbt_utils"},
         )
-        if self.earlier:
-            scope.retired_macros = _macro_names(self.earlier.scope) - _macro_names(scope)
-            scope.retired_functions = frozenset(self.earlier.functions.keys() - self.functions.keys())
-            scope.retired_variables = frozenset(self.earlier.scope.variables[self.earlier.name])
+        if self.base:
+            scope.retired_macros = _macro_names(self.base.scope) - _macro_names(scope)
+            scope.retired_functions = frozenset(self.base.functions.keys() - self.functions.keys())
+            scope.retired_variables = frozenset(self.base.scope.variables[self.base.name])
         return scope
 
     def _variables(self, package: Package, packages: dict[str, Package]) -> dict[str, Any]:

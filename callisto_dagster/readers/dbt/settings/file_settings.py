@@ -6,9 +6,9 @@ from itertools import takewhile
 
 from callisto_dagster.model.code import Skipped
 from callisto_dagster.model.fingerprint import repr_digest
+from callisto_dagster.readers.dbt.project.locations import SettingLocations
 from callisto_dagster.readers.dbt.project.node import DbtNode
 from callisto_dagster.readers.dbt.project.package import PROJECT_FILE, Package
-from callisto_dagster.readers.dbt.project.places import SettingLocations
 from callisto_dagster.readers.dbt.project.project import DbtProject
 from callisto_dagster.readers.dbt.settings import names
 from callisto_dagster.readers.dbt.settings.node_settings import REMEDY, is_prose, plain
@@ -21,10 +21,10 @@ _VARS_FILE = "vars.yml"
 
 
 class FileSettings:
-    def __init__(self, project: DbtProject, nodes: list[DbtNode], places: SettingLocations) -> None:
+    def __init__(self, project: DbtProject, nodes: list[DbtNode], locations: SettingLocations) -> None:
         self._project = project
         self._nodes = nodes
-        self._places = places
+        self._locations = locations
 
     def skipped(self, path: str) -> Iterator[Skipped]:
         for package in self._project.packages.values():
@@ -51,7 +51,7 @@ class FileSettings:
             what=what,
             digest=repr_digest(what, within, plain(holder[key], names.PROSE)),
             file=path,
-            line=self._places.line(package, path, holder.line, key),
+            line=self._locations.line(package, path, holder.line, key),
             remedy=remedy,
         )
 
@@ -74,7 +74,7 @@ class FileSettings:
         self, package: Package, path: str, level: Entry, steps: list[str]
     ) -> Iterator[Skipped]:
         """Settings that reach models which we cannot see. The others are judged on the nodes they reach."""
-        if not self._project.lacking:
+        if not self._project.missing:
             return
         for key, value in level.items():
             if isinstance(value, dict) and not key.startswith("+"):
@@ -86,7 +86,7 @@ class FileSettings:
 
     def _of_vars(self, package: Package, path: str, written: Entry) -> Iterator[Skipped]:
         project = self._project
-        absent = {*project.lacking, *project.scope.package_versions}
+        absent = {*project.missing, *project.scope.package_versions}
         for name in (name for name in written if name in absent):
             for key in (scoped := entry(written[name])):
                 what = f"the variable `{key}` of the package `{name}`"
@@ -119,7 +119,7 @@ class FileSettings:
         theirs = {node.name for node in self._nodes if node.kind not in ("source", "test")} - own
         for described in found:
             name, config = str(described["name"]), entry(described.get("config"))
-            if name in own or not (name in theirs or self._project.lacking) or _has_file(package, name):
+            if name in own or not (name in theirs or self._project.missing) or _has_file(package, name):
                 continue
             for key in sorted(config.keys() - names.HARMLESS_CONFIG):
                 what = f"the setting `{key}` of `{name}`, which another package defines"
@@ -127,7 +127,7 @@ class FileSettings:
 
     def _unknown_section(self, package: Package, path: str, content: Entry, key: str) -> Iterator[Skipped]:
         """A section that holds YAML anchors is judged where they are used."""
-        lines = self._places.lines(package, path)
+        lines = self._locations.lines(package, path)
         start = next((at for at, line in enumerate(lines) if line.startswith(f"{key}:")), len(lines))
         rest = takewhile(lambda line: not line[:1].isalpha(), lines[start + 1 :])
         if not (is_prose(key) or any(map(_ANCHOR.search, (*lines[start : start + 1], *rest)))):

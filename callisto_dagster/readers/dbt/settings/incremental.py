@@ -44,7 +44,7 @@ def unique_key(node: DbtNode) -> list[str]:
     return list(filter(None, parts))
 
 
-class Batches:
+class IncrementalRules:
     def __init__(self, graph: RefGraph) -> None:
         self._graph = graph
         self._dialect = graph.project.dialect
@@ -76,7 +76,7 @@ class Batches:
             settings |= {key: str(config.get(key)) for key in MICROBATCH_SETTINGS}
             settings["lookback"] = str(config.get("lookback", 1))
             settings["inputs"] = {parent.unique_id: time for parent, time in self.filtered_inputs(node)}
-            settings["unfiltered"] = self.unplaced_renders(node)
+            settings["unfiltered"] = self.untraced_renders(node)
         text = ", ".join(f"{key}={plain(settings[key])}" for key in sorted(settings) if settings[key])
         return Incremental(tuple(map(spell, unique_key(node))), policy, " ".join(text.split()) or None)
 
@@ -88,7 +88,7 @@ class Batches:
         parents = (self._graph.find(key) for key in node.keys if key not in opted_out)
         return [(p, str(p.config["event_time"])) for p in parents if p and p.config.get("event_time")]
 
-    def unplaced_renders(self, node: DbtNode) -> list[str]:
+    def untraced_renders(self, node: DbtNode) -> list[str]:
         """The template's other calls of `.render()`, and its macros that make one, on we know not what."""
         code = jinja_of(node.text)
         filtered = set(literals(_RENDERED_CALL.sub("", code)).keys)

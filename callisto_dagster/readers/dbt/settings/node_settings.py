@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 from callisto_dagster.model.code import Skipped
 from callisto_dagster.model.fingerprint import repr_digest
+from callisto_dagster.readers.dbt.project.locations import SettingLocations
 from callisto_dagster.readers.dbt.project.node import DbtNode
-from callisto_dagster.readers.dbt.project.places import SettingLocations
 from callisto_dagster.readers.dbt.project.project import DbtProject
 from callisto_dagster.readers.dbt.project.sides import SideValues
 from callisto_dagster.readers.dbt.settings import names
@@ -37,12 +37,14 @@ class _Piece(NamedTuple):
     only_if_lost: bool = False
 
 
-def skipped_settings(node: DbtNode, table: str | None, places: SettingLocations) -> tuple[Skipped, ...]:
+def skipped_settings(node: DbtNode, table: str | None, locations: SettingLocations) -> tuple[Skipped, ...]:
     if node.kind == "test":
         return ()
     found = []
     for what, key, value, holder, only_if_lost in (*_of_config(node), *_of_meta(node), *_of_entry(node)):
-        file, line = places.of_config(node, key) if holder is None else places.of_property(node, holder, key)
+        file, line = (
+            locations.of_config(node, key) if holder is None else locations.of_property(node, holder, key)
+        )
         found.append(
             Skipped(
                 what=what,
@@ -157,8 +159,8 @@ def _of_column(column: Entry, constrained: bool, is_open: bool) -> Iterator[_Pie
             yield _Piece(what, key, plain(value, names.PROSE), column)
 
 
-def placed_otherwise(
-    project: DbtProject, node: DbtNode, id: str, sides: SideValues, places: SettingLocations
+def changed_placement(
+    project: DbtProject, node: DbtNode, id: str, sides: SideValues, locations: SettingLocations
 ) -> Iterator[Skipped]:
     """Both sides must call this. A table that moves as we render it is reported anyway."""
     has_moved = sides.differs(f"place of {id}", repr((node.enabled, node.own_name)))
@@ -172,7 +174,7 @@ def placed_otherwise(
     if sides.differs(f"choices of {id}", repr(choices)):
         edited += choices or ["enabled"]
     for key in () if has_moved else edited[:1]:
-        file, line = places.of_config(node, key)
+        file, line = locations.of_config(node, key)
         what = "a template that decides whether and where tables are built under other settings"
         yield Skipped(
             what=what, digest=repr_digest(choices, key), file=file, line=line, remedy=_SET_VARIABLES

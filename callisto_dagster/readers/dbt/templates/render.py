@@ -24,8 +24,8 @@ from callisto_dagster.readers.dbt.project.node import DbtNode
 from callisto_dagster.readers.dbt.project.project import DbtProject
 from callisto_dagster.readers.dbt.project.sides import SideValues
 from callisto_dagster.readers.dbt.settings.incremental import snapshot_sql
+from callisto_dagster.readers.dbt.templates.failures import FETCHES, failure_in
 from callisto_dagster.readers.dbt.templates.hooks import rendered_hooks
-from callisto_dagster.readers.dbt.templates.undefined import FETCHES, failure_in
 from callisto_dagster.readers.dbt.templates.usage import jinja_of, template_logic
 from callisto_dagster.readers.sandbox.dbt_objects import relation_sql
 from callisto_dagster.readers.sandbox.messages import DbtJob, Failure, RenderResult
@@ -56,7 +56,7 @@ class Renderer:
             node.as_model(),
             node.relation,
             node.failure,
-            node.switch,
+            node.enabled_by,
             node.conditions,
             [project.relations.get(key) for key in node.keys],
             usage.digest,
@@ -100,7 +100,7 @@ class Renderer:
             this=node.relation,
             incremental=incremental,
             logic=repr_digest(jinja_of(text).split(), usage.digest)[:8],
-            is_switched=bool(node.switch),
+            is_conditional=bool(node.enabled_by),
             forced={branch.key: branch.value for branch in forced},
         )
         for _ in range(_MAX_COLUMN_ROUNDS):
@@ -254,7 +254,7 @@ def _without(columns_of: ColumnsOf, own: str | None) -> ColumnsOf:
 
 def _rules(node: DbtNode) -> dict[str, str]:
     found = {}
-    if conditions := node.conditions or node.switch:
+    if conditions := node.conditions or node.enabled_by:
         found["variables or the target now decide in another way whether and where it is built"] = conditions
     if days := node.config.get("partition_expiration_days"):
         found["its partitions expire at another age"] = repr_digest(

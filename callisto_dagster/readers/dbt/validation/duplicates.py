@@ -7,13 +7,13 @@ from typing import TypeVar
 from callisto_dagster.model.code import Unreadable
 from callisto_dagster.model.tree import Tree
 from callisto_dagster.readers.dbt.project.graph import RefGraph
+from callisto_dagster.readers.dbt.project.locations import is_enabled
 from callisto_dagster.readers.dbt.project.node import DbtNode
 from callisto_dagster.readers.dbt.project.package import Package
-from callisto_dagster.readers.dbt.project.places import is_enabled
 from callisto_dagster.readers.dbt.project.project import DbtProject
 from callisto_dagster.readers.dbt.settings.names import TABLE_SECTIONS
 from callisto_dagster.readers.dbt.templates.blocks import blocks
-from callisto_dagster.readers.dbt.validation.rules import Refusal, refusal_in
+from callisto_dagster.readers.dbt.validation.rules import Violation, violation_in
 from callisto_dagster.readers.part import grouped, skim
 from callisto_dagster.readers.yaml_file import Entry
 
@@ -25,7 +25,7 @@ _DEFINING = ("groups", "exposures", "unit_tests", "semantic_models", "metrics")
 T = TypeVar("T")
 
 
-def duplicates(graph: RefGraph) -> Iterator[Refusal]:
+def duplicates(graph: RefGraph) -> Iterator[Violation]:
     yield from _of_nodes(graph)
     for package in graph.project.packages.values():
         yield from _of_entries(graph, package)
@@ -36,18 +36,18 @@ def _repeated(found: Iterable[tuple[Hashable, T]]) -> Iterator[list[T]]:
     return (group for group in grouped(found).values() if len(group) > 1)
 
 
-def _of_nodes(graph: RefGraph) -> Iterator[Refusal]:
+def _of_nodes(graph: RefGraph) -> Iterator[Violation]:
     # Folders that overlap list a file twice.
     nodes = list({(node.unique_id, node.file, node.line): node for node in graph.enabled}.values())
     for group in _repeated((node.unique_id, node) for node in nodes):
         files = " and ".join(sorted({node.file for node in group}))
         for node in group:
-            yield _refusal(node, f"two {node.kind}s are named `{node.name}`, in {files}")
+            yield _violation(node, f"two {node.kind}s are named `{node.name}`, in {files}")
     stored = [n for n in nodes if n.own_name and n.kind != "source" and not n.failure]
     for group in _repeated((_relation(graph.project, node), node) for node in stored):
         for node in group:
             if other := next((other for other in group if other.unique_id != node.unique_id), None):
-                yield _refusal(node, f"it builds the same table as {other.file}")
+                yield _violation(node, f"it builds the same table as {other.file}")
 
 
 def _relation(project: DbtProject, node: DbtNode) -> Hashable:
@@ -61,12 +61,12 @@ def _relation(project: DbtProject, node: DbtNode) -> Hashable:
     )
 
 
-def _refusal(node: DbtNode, reason: str) -> Refusal:
+def _violation(node: DbtNode, reason: str) -> Violation:
     why = Unreadable(node.file, reason, _RENAME, node.line)
-    return Refusal(node.name, why, None if node.kind == "source" else node)
+    return Violation(node.name, why, None if node.kind == "source" else node)
 
 
-def _of_entries(graph: RefGraph, package: Package) -> Iterator[Refusal]:
+def _of_entries(graph: RefGraph, package: Package) -> Iterator[Violation]:
     built = {(f"{node.kind}s", node.name) for node in graph.enabled if node.package is package}
     built |= {("macros", name) for name in package.macros}
 
@@ -85,10 +85,10 @@ def _of_entries(graph: RefGraph, package: Package) -> Iterator[Refusal]:
             if len(group := [one for one in namesakes if counts(section, *one)]) > 1:
                 files = " and ".join(sorted({package.label + path for path, _ in group}))
                 reason = f"`{group[0][1]['name']}` has two entries under `{section}`, in {files}"
-                yield refusal_in(package, *group[-1], reason, _RENAME)
+                yield violation_in(package, *group[-1], reason, _RENAME)
 
 
-def _of_macros(project: DbtProject, package: Package) -> Iterator[Refusal]:
+def _of_macros(project: DbtProject, package: Package) -> Iterator[Violation]:
     defined = [
         (name, path)
         for path, macros in package.macros_by_file.items()
@@ -96,7 +96,7 @@ def _of_macros(project: DbtProject, package: Package) -> Iterator[Refusal]:
         if not name.startswith("materialization__")
     ]
     # Looking for two in one file takes a second reading, so only the changed files get one.
-    if before := project.earlier and project.earlier.packages.get(package.name):
+    if before := project.base and project.base.packages.get(package.name):
         for path in package.macro_files:
             if package.tree.files[path] != before.tree.files.get(path):
                 new = _twice_in(package.tree, path) - _twice_in(before.tree, path)
@@ -104,7 +104,7 @@ def _of_macros(project: DbtProject, package: Package) -> Iterator[Refusal]:
     for group in _repeated((name, (name, package.label + path)) for name, path in defined):
         name, file = group[-1]
         files = " and ".join(sorted({path for _, path in group}))
-        yield Refusal(name, Unreadable(file, f"two macros are named `{name}`, in {files}", _RENAME))
+        yield Violation(name, Unreadable(file, f"two macros are named `{name}`, in {files}", _RENAME))
 
 
 def _twice_in(tree: Tree, path: str) -> set[str]:

@@ -10,9 +10,9 @@ from graphlib import CycleError, TopologicalSorter
 from callisto_dagster.model.code import Unreadable
 from callisto_dagster.readers.dbt.checks.generic_tests import ColumnCheck
 from callisto_dagster.readers.dbt.project.graph import RefGraph, called
+from callisto_dagster.readers.dbt.project.locations import SettingLocations, is_enabled
 from callisto_dagster.readers.dbt.project.node import DbtNode
 from callisto_dagster.readers.dbt.project.package import DEPENDENCY_FILES, Package
-from callisto_dagster.readers.dbt.project.places import SettingLocations, is_enabled
 from callisto_dagster.readers.dbt.settings.incremental import strategy_of
 from callisto_dagster.readers.dbt.settings.names import MATERIALIZATIONS, STRATEGIES
 from callisto_dagster.readers.dbt.templates.usage import keys_in, literals
@@ -32,43 +32,43 @@ _MAX_CYCLES = 20
 
 
 @dataclass(frozen=True)
-class Refusal:
+class Violation:
     name: str  # of what is refused
     why: Unreadable
     node: DbtNode | None = None  # the model, seed, snapshot or test that fails, if it is one
     cycle: tuple[DbtNode, ...] = ()
 
 
-def refusal_in(package: Package, path: str, found: Entry, reason: str, remedy: str) -> Refusal:
+def violation_in(package: Package, path: str, found: Entry, reason: str, remedy: str) -> Violation:
     """The refusal of something that only YAML defines."""
-    return Refusal(str(found["name"]), Unreadable(package.label + path, reason, remedy, found.line))
+    return Violation(str(found["name"]), Unreadable(package.label + path, reason, remedy, found.line))
 
 
-class Refusals:
-    def __init__(self, graph: RefGraph, places: SettingLocations) -> None:
+class ProjectRules:
+    def __init__(self, graph: RefGraph, locations: SettingLocations) -> None:
         self._graph = graph
         self._project = graph.project
-        self._places = places
+        self._locations = locations
 
-    def of_nodes(self) -> Iterator[Refusal]:
+    def of_nodes(self) -> Iterator[Violation]:
         for node in self._graph.enabled:
             # The config of a template that cannot be run may be incomplete.
             for key, reason in () if node.failure or node.kind == "source" else self._of_config(node):
-                file, line = self._places.of_config(node, key)
+                file, line = self._locations.of_config(node, key)
                 said = reason if file == node.file else f"{reason} (see {file})"
                 why = Unreadable(node.file, said, "Fix the setting.", line if file == node.file else None)
-                yield Refusal(node.name, why, node)
+                yield Violation(node.name, why, node)
             if self._ends_statement(node):
                 reason = "it ends in a semicolon, and dbt puts its SQL in parentheses"
                 line = node.text.rstrip().count("\n") + 1
-                yield Refusal(node.name, Unreadable(node.file, reason, "Remove the semicolon.", line), node)
-            if self._hidden(node.keys, node.package, node.group) and (
-                hidden := self._hidden(self._graph.parsed_keys(node), node.package, node.group)
+                yield Violation(node.name, Unreadable(node.file, reason, "Remove the semicolon.", line), node)
+            if self._access_error(node.keys, node.package, node.group) and (
+                hidden := self._access_error(self._graph.parsed_keys(node), node.package, node.group)
             ):
-                yield Refusal(node.name, Unreadable(node.file, hidden, "Widen its `access`."), node)
+                yield Violation(node.name, Unreadable(node.file, hidden, "Widen its `access`."), node)
         yield from self._cycles()
 
-    def of_readers(self) -> Iterator[Refusal]:
+    def of_readers(self) -> Iterator[Violation]:
         """Exposures and semantic models, whose `ref` must lead to a model that they may read."""
         for package in self._project.packages.values():
             for section, setting in (("exposures", "depends_on"), ("semantic_models", "model")):
@@ -77,24 +77,26 @@ class Refusals:
                     group = entry(found.get("config")).get("group") or found.get("group")
                     has_group = section == "semantic_models"
                     if has_group and not group and self._project.root.settings.get("semantic-models"):
-                        reason = self._gone(keys)
+                        reason = self._missing_error(keys)
                     else:
-                        reason = self._gone(keys) or self._hidden(keys, package, group if has_group else None)
+                        reason = self._missing_error(keys) or self._access_error(
+                            keys, package, group if has_group else None
+                        )
                     if reason and is_enabled(self._project, package, section, path, found):
-                        yield refusal_in(package, path, found, reason, "Change the reference.")
+                        yield violation_in(package, path, found, reason, "Change the reference.")
 
-    def of_tests(self, tests: list[ColumnCheck]) -> Iterator[Refusal]:
+    def of_tests(self, tests: list[ColumnCheck]) -> Iterator[Violation]:
         """A generic test belongs to the group of the model that it tests."""
         undefined = set(filter(self._is_undefined, {test.name for test in tests}))
-        for test in (test for test in tests if not test.subject.switch):
+        for test in (test for test in tests if not test.subject.enabled_by):
             subject = test.subject
             if test.name in undefined:
                 reason, remedy = f"the test `{test.name}` is not defined", "Define it, or remove its uses."
-            elif test.other and (hidden := self._hidden([test.other], subject.package, subject.group)):
+            elif test.other and (hidden := self._access_error([test.other], subject.package, subject.group)):
                 reason, remedy = hidden, "Widen its `access`."
             else:
                 continue
-            yield Refusal(f"{test.name}_{subject.name}", Unreadable(test.file, reason, remedy, test.line))
+            yield Violation(f"{test.name}_{subject.name}", Unreadable(test.file, reason, remedy, test.line))
 
     def _ends_statement(self, node: DbtNode) -> bool:
         chosen, built_as = self._project.target.chosen, node.materialization
@@ -118,16 +120,18 @@ class Refusals:
         if f"{package}{dot}{macro}" in scope.retired_macros:
             return not self._project.may_have_gained_models and package in ("", *scope.macros)
         asks_for_none = not any(self._project.root.yaml(file) for file in DEPENDENCY_FILES)
-        return self._graph.is_whole and (package in self._project.packages or (asks_for_none and not package))
+        return self._graph.is_complete and (
+            package in self._project.packages or (asks_for_none and not package)
+        )
 
     def _has_macro(self, name: str) -> bool:
         return any(name in macros for macros in self._project.scope.macros.values())
 
-    def _gone(self, keys: Iterable[str]) -> str | None:
+    def _missing_error(self, keys: Iterable[str]) -> str | None:
         gone = next(filter(self._graph.is_gone, keys), None)
         return gone and f"its `{gone.partition(':')[0]}` names `{called(gone)}`, which does not exist"
 
-    def _hidden(self, keys: list[str], package: Package, group: object) -> str | None:
+    def _access_error(self, keys: list[str], package: Package, group: object) -> str | None:
         for model in map(self._graph.find, keys):
             if model is None or model.kind != "model" or model.access == "public":
                 continue
@@ -144,7 +148,7 @@ class Refusals:
 
     def _of_config(self, node: DbtNode) -> Iterator[tuple[str, str]]:
         """Each fault, after the setting at which to show it."""
-        if node.group and node.group not in self._project.groups and self._graph.is_whole:
+        if node.group and node.group not in self._project.groups and self._graph.is_complete:
             yield "group", f"its group `{node.group}` is not declared"
         if node.kind == "snapshot":
             yield from _of_snapshot(node)
@@ -194,10 +198,10 @@ class Refusals:
             for constraint in map(entry, listed(holder.get("constraints"))):
                 if constraint.get("type") not in _CONSTRAINT_TYPES:
                     yield "contract", f"a constraint's `type` is none of {_listed(_CONSTRAINT_TYPES)}"
-                elif gone := self._gone(literals(str(constraint.get("to"))).keys):
+                elif gone := self._missing_error(literals(str(constraint.get("to"))).keys):
                     yield "contract", f"in a foreign key, {gone}"
 
-    def _cycles(self) -> Iterator[Refusal]:
+    def _cycles(self) -> Iterator[Violation]:
         parents = {node: self._parents(node.keys) for node in self._graph.enabled if node.keys}
         parsed: set[DbtNode] = set()
         found = 0
@@ -210,11 +214,11 @@ class Refusals:
             for at, node in enumerate(cycle):
                 path = " → ".join(f"`{step.name}`" for step in (*cycle[at:], *cycle[: at + 1]))
                 why = Unreadable(node.file, f"it is in a cycle of refs: {path}", "Remove one of the refs.")
-                yield Refusal(node.name, why, node, tuple(cycle))
+                yield Violation(node.name, why, node, tuple(cycle))
                 del parents[node]
 
     def _parents(self, keys: list[str]) -> list[DbtNode]:
-        return [node for node in map(self._graph.find, keys) if node and not node.switch]
+        return [node for node in map(self._graph.find, keys) if node and not node.enabled_by]
 
     @cached_property
     def _runs_batches(self) -> bool:

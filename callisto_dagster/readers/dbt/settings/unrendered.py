@@ -33,7 +33,7 @@ _DISPATCHED = re.compile(r"[a-z]+__\w+")
 _MAJOR = re.compile(r"[1-9]\d*|0\.\d+")
 
 
-def leftovers(projects: Sequence[DbtProject], path: str) -> Iterator[Skipped]:
+def unrendered_code(projects: Sequence[DbtProject], path: str) -> Iterator[Skipped]:
     for project in projects:
         name = path.removeprefix(project.root.root) if path.startswith(project.root.root) else ""
         if path == (project.own_target.file or project.root.root + PROJECT_FILE) or name == PROJECT_FILE:
@@ -51,7 +51,7 @@ def leftovers(projects: Sequence[DbtProject], path: str) -> Iterator[Skipped]:
                 remedy="Set production's `variables` and `dbt_target` for this repository.",
             )
         yield from _packages(project, path)
-    yield from _idle_code(projects, path)
+    yield from _uncalled_code(projects, path)
 
 
 def _selectors(project: DbtProject, path: str) -> Iterator[Skipped]:
@@ -73,10 +73,10 @@ def _packages(project: DbtProject, path: str) -> Iterator[Skipped]:
         if package.label or not path.startswith(package.root) or file not in (*DEPENDENCY_FILES, LOCK_FILE):
             continue
         for name, version, line in wanted_in(package, file):
-            has_models = name in project.lacking
+            has_models = name in project.missing
             if not (has_models or (name == "dbt_utils" and project.symbols.calls("dbt_utils"))):
                 continue
-            is_read = has_models and bool(project.dangling)
+            is_read = has_models and bool(project.unresolved)
             yield Skipped(
                 what=f"the version of the package `{name}`, whose code we lack,",
                 digest=repr_digest(name, version if is_read else _MAJOR.findall(version)[:1] or version),
@@ -87,15 +87,15 @@ def _packages(project: DbtProject, path: str) -> Iterator[Skipped]:
 
 
 def _variables_of_packages(project: DbtProject) -> Iterator[Skipped]:
-    if not project.lacking:
+    if not project.missing:
         return
     for name, value in project.scope.variables[project.name].items():
-        if name not in project.lacking and not project.symbols.is_reached(name):
+        if name not in project.missing and not project.symbols.is_reached(name):
             what = f"the variable `{name}`, which only a package that we lack can read,"
             yield Skipped(what=what, digest=repr_digest(name, value), remedy=PROVIDE_PACKAGE)
 
 
-def _idle_code(projects: Sequence[DbtProject], path: str) -> Iterator[Skipped]:
+def _uncalled_code(projects: Sequence[DbtProject], path: str) -> Iterator[Skipped]:
     """Macros and functions that nothing of ours calls, and that something else may."""
     users = [
         (project, macros)
@@ -111,7 +111,7 @@ def _idle_code(projects: Sequence[DbtProject], path: str) -> Iterator[Skipped]:
             yield Skipped(what=f"the macro `{name}`, which dbt itself calls to build tables,", digest=code)
         elif any(project.symbols.is_reached(name) for project, _ in users):
             continue
-        elif _DISPATCHED.fullmatch(name) and any(project.lacking for project, _ in users):
+        elif _DISPATCHED.fullmatch(name) and any(project.missing for project, _ in users):
             what = f"the macro `{name}`, which a package that we lack may call,"
             yield Skipped(what=what, digest=code, remedy=PROVIDE_PACKAGE)
         elif _RUNS_SQL.search(text):

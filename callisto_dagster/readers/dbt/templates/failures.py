@@ -52,11 +52,11 @@ def failure_in(project: DbtProject, node: DbtNode, reply: RenderResult) -> Failu
 
 def _missing_reference(project: DbtProject, node: DbtNode, reply: RenderResult) -> Failure | None:
     """A `ref` or `source` that the change breaks. One that was unresolved at the base too is left alone."""
-    earlier = project.earlier
-    if earlier is None:
+    base = project.base
+    if base is None:
         return None
     for key in reply.keys:
-        if key in earlier.dangling or (
+        if key in base.unresolved or (
             key in project.relations and not _newly_reads_disabled(project, node, key)
         ):
             continue
@@ -65,10 +65,12 @@ def _missing_reference(project: DbtProject, node: DbtNode, reply: RenderResult) 
         line = next((at for at, text in lines if f"{kind}(" in text and table in text), None)
         fate = "is not declared" if kind == "source" else "does not exist or is disabled"
         reason = f"its `{kind}` names `{name}`, which {fate}"
-        was_there = key in earlier.relations
-        if node.switch or (key in project.switched and (not was_there or key in earlier.switched)):
+        was_there = key in base.relations
+        if node.enabled_by or (
+            key in project.conditional_keys and (not was_there or key in base.conditional_keys)
+        ):
             return Failure(reason, "Set production's `variables` for this repository.", line)
-        if not was_there and (project.lacking or (kind == "ref" and package not in ("", *project.packages))):
+        if not was_there and (project.missing or (kind == "ref" and package not in ("", *project.packages))):
             continue
         if was_there and project.may_have_gained_models:
             reason = f"`{name}` is gone from the project, and may have moved to a package that changes too"
@@ -80,10 +82,10 @@ def _missing_reference(project: DbtProject, node: DbtNode, reply: RenderResult) 
 
 def _newly_reads_disabled(project: DbtProject, node: DbtNode, key: str) -> bool:
     """Whether an enabled node starts to read one that is disabled unless a variable says otherwise."""
-    earlier = project.earlier
-    if node.switch or key not in project.switched or earlier is None:
+    base = project.base
+    if node.enabled_by or key not in project.conditional_keys or base is None:
         return False
-    return key not in earlier.switched or not any(key in keys for keys in earlier.keys.values())
+    return key not in base.conditional_keys or not any(key in keys for keys in base.keys.values())
 
 
 def _miscalled(project: DbtProject, reply: RenderResult) -> Failure | None:
@@ -106,16 +108,16 @@ def _misplaced(project: DbtProject, reply: RenderResult) -> Failure | None:
 
 def _newly_undefined(project: DbtProject, reply: RenderResult) -> Failure | None:
     """A name that the base uses too is defined somewhere that we cannot see."""
-    earlier = project.earlier
-    if earlier is None:
+    base = project.base
+    if base is None:
         return None
     failure = reply.failure
-    if failure and (found := _UNKNOWN_FILTER.search(failure.reason)) and not earlier.symbols.uses(found[1]):
+    if failure and (found := _UNKNOWN_FILTER.search(failure.reason)) and not base.symbols.uses(found[1]):
         reason = f"it uses the filter `{found[1]}`, which dbt does not have"
         return Failure(reason, "Fix the template.", failure.line, certain=True)
     for name in reply.opaque:
         # The macro of a package is called with the package's name.
-        if "." not in name and not earlier.symbols.uses(name):
+        if "." not in name and not base.symbols.uses(name):
             reason = f"it calls the macro `{name}`, which the project does not define"
             if _may_be_defined_elsewhere(project, name):
                 return Failure(reason, f"If dbt or its adapter does: {USE_MANIFEST}")

@@ -29,7 +29,7 @@ _BATCH = 500
 _DISABLED = re.compile(r"""\benabled['"]?\s*[=:]\s*false\s*[,)}]""", re.IGNORECASE)
 
 
-def outline(project: DbtProject) -> list[DbtNode]:
+def list_resources(project: DbtProject) -> list[DbtNode]:
     """The resources that are enabled or that a variable can enable, less generic tests."""
     found = []
     for package in project.packages.values():
@@ -37,9 +37,9 @@ def outline(project: DbtProject) -> list[DbtNode]:
             _configure(project, node)
             found.append(node)
         found += _sources(project, package)
-    off = _switched_off(project, found)
-    nodes = [node for node in found if node.enabled or (node.switch and node not in off)]
-    project.disabled = {node.file for node in found if not (node.enabled or node.switch)}
+    off = _newly_disabled(project, found)
+    nodes = [node for node in found if node.enabled or (node.enabled_by and node not in off)]
+    project.disabled = {node.file for node in found if not (node.enabled or node.enabled_by)}
     _give_names(project, [node for node in nodes if node.kind not in ("test", "source")])
     return _without_alternatives(project, nodes)
 
@@ -145,7 +145,7 @@ def _sources(project: DbtProject, package: Package) -> Iterator[DbtNode]:
             node = DbtNode("source", package, name, path, fqn, line=table.line)
             node.properties_path, node.properties = path, properties
             node.config = resolve_config(project, node)
-            node.switch = None if node.enabled else _switch_of(project, node, None, inline=False)
+            node.enabled_by = None if node.enabled else _enabling_settings(project, node, None, inline=False)
             written = [
                 source.get("database") or source.get("project") or source.get("catalog"),
                 source.get("schema") or source.get("dataset"),
@@ -189,7 +189,9 @@ def _configure(project: DbtProject, node: DbtNode) -> None:
             node.failure = reply.failure
     node.config = resolve_config(project, node, inline)
     if not node.enabled:
-        node.switch = _switch_of(project, node, reply, inline=any("enabled" in layer for layer in inline))
+        node.enabled_by = _enabling_settings(
+            project, node, reply, inline=any("enabled" in layer for layer in inline)
+        )
 
 
 def _give_names(project: DbtProject, nodes: list[DbtNode]) -> None:
@@ -210,7 +212,7 @@ def _name_together(project: DbtProject, nodes: list[DbtNode]) -> None:
             _name_together(project, [node])
             continue
         node.failure = node.failure or Failure(f"it cannot be named, since {failure.reason}", failure.remedy)
-        before = project.earlier.names.get(node.unique_id) if project.earlier else None
+        before = project.base.names.get(node.unique_id) if project.base else None
         node.own_name = before or _name(project, node, ["", "", ""])
 
 
@@ -225,7 +227,9 @@ def _name(project: DbtProject, node: DbtNode, parts: list[str]) -> Name:
     )
 
 
-def _switch_of(project: DbtProject, node: DbtNode, parsed: RenderResult | None, inline: bool) -> str | None:
+def _enabling_settings(
+    project: DbtProject, node: DbtNode, parsed: RenderResult | None, inline: bool
+) -> str | None:
     """The settings that decide whether a disabled node is built; None if nothing can enable it.
 
     `parsed` is the first pass over its template, and `inline` whether that sets `enabled`.
@@ -244,11 +248,11 @@ def _switch_of(project: DbtProject, node: DbtNode, parsed: RenderResult | None, 
     return ", ".join(dict.fromkeys(settings)) or None
 
 
-def _switched_off(project: DbtProject, nodes: list[DbtNode]) -> set[DbtNode]:
+def _newly_disabled(project: DbtProject, nodes: list[DbtNode]) -> set[DbtNode]:
     """Those that the change itself disables. They are gone, unless a node that was off already reads them."""
-    before = project.earlier.keys if project.earlier else {}
-    off = {node for node in nodes if node.switch and node.unique_id in before}
-    readers = [node for node in nodes if node.switch and node not in off]
+    before = project.base.keys if project.base else {}
+    off = {node for node in nodes if node.enabled_by and node.unique_id in before}
+    readers = [node for node in nodes if node.enabled_by and node not in off]
     while off and readers:
         keys = {key.split(":")[2] for node in readers for key in node.keys}
         readers = [node for node in off if node.name in keys]
@@ -258,11 +262,11 @@ def _switched_off(project: DbtProject, nodes: list[DbtNode]) -> set[DbtNode]:
 
 def _without_alternatives(project: DbtProject, nodes: list[DbtNode]) -> list[DbtNode]:
     """Keeps one of the nodes that share a name or a table, the enabled one if there is one."""
-    taken = {key for node in nodes if not node.switch for key in (node.unique_id, node.own_name)}
+    taken = {key for node in nodes if not node.enabled_by for key in (node.unique_id, node.own_name)}
     kept = []
     for node in nodes:
         keys = {node.unique_id, node.own_name if node.kind != "source" else None} - {None}
-        if node.switch and not taken.isdisjoint(keys):
+        if node.enabled_by and not taken.isdisjoint(keys):
             project.alternatives[node.file] = node.text
         else:
             kept.append(node)

@@ -8,7 +8,7 @@ from callisto_dagster.readers.dbt.project.graph import RefGraph
 from callisto_dagster.readers.dbt.project.node import DbtNode
 from callisto_dagster.readers.dbt.project.project import DbtProject, is_template
 from callisto_dagster.readers.dbt.settings.names import KNOWN_ENTRY_KEYS, TABLE_SECTIONS
-from callisto_dagster.readers.dbt.validation.rules import Refusal
+from callisto_dagster.readers.dbt.validation.rules import Violation
 from callisto_dagster.readers.yaml_file import Entry, entries, listed
 
 _EXPOSURE_TYPES = ("dashboard", "notebook", "analysis", "ml", "application")
@@ -17,16 +17,16 @@ _Fault = tuple[Entry, str]  # the mapping that holds it, and the reason
 _CALL = re.compile(r"""\{\{-?\s*doc\(\s*["'](\w+)["']\s*\)\s*-?\}\}""")
 
 
-def malformed(graph: RefGraph) -> Iterator[Refusal]:
+def malformed(graph: RefGraph) -> Iterator[Violation]:
     for package in graph.project.packages.values():
         for path, (inner, content) in package.property_files.items():
             for holder, reason in _of_file(content):
                 why = Unreadable(package.label + path, reason, "Fix the file.", holder.line)
-                yield Refusal(str(holder.get("name") or inner.stem), why)
+                yield Violation(str(holder.get("name") or inner.stem), why)
     for node in graph.enabled:
         for holder in (node.properties, *node.columns):
             if ("tests" in holder or "data_tests" in holder) and (fault := _of_tests(holder)):
-                yield Refusal(
+                yield Violation(
                     node.name, Unreadable(node.properties_file, fault, "Fix the file.", holder.line)
                 )
 
@@ -67,34 +67,34 @@ def _of_tests(holder: Entry) -> str | None:
     return None
 
 
-def refused_docs(graph: RefGraph) -> Iterator[Refusal]:
+def refused_docs(graph: RefGraph) -> Iterator[Violation]:
     project = graph.project
     for package in project.packages.values():
         for name, paths in package.doc_blocks.items():
             if paths[1:]:
                 reason = f"the docs block `{name}` is defined twice"
-                yield Refusal(name, Unreadable(_newest(project, paths), reason, "Rename one of them."))
+                yield Violation(name, Unreadable(_newest(project, paths), reason, "Rename one of them."))
     for node in graph.enabled:
         for holder in (node.properties, *node.columns):
             if is_template(text := holder.get("description")):
                 yield from _of_description(project, node, str(text), holder.line)
 
 
-def _of_description(project: DbtProject, node: DbtNode, text: str, line: int) -> Iterator[Refusal]:
+def _of_description(project: DbtProject, node: DbtNode, text: str, line: int) -> Iterator[Violation]:
     file = node.properties_file
     if is_template(_CALL.sub("", text)):
         failure = project.parse(text, node.package.name).failure
         if failure and failure.is_syntax and failure.certain:
             reason = f"in a description of `{node.name}`, {failure.reason}"
-            yield Refusal(node.name, Unreadable(file, reason, "Put the text in a `raw` block.", line))
+            yield Violation(node.name, Unreadable(file, reason, "Put the text in a `raw` block.", line))
         return
     for name in (name for name in _CALL.findall(text) if not _defining(project, name)):
         reason, remedy = f"the docs block `{name}` is used and not defined", "Define it, or remove its uses."
-        if project.earlier and (lost := _defining(project.earlier, name)):
+        if project.base and (lost := _defining(project.base, name)):
             if not project.may_have_gained_models:
-                yield Refusal(name, Unreadable(lost[0], reason, remedy))
-        elif not project.lacking:
-            yield Refusal(name, Unreadable(file, reason, remedy, line))
+                yield Violation(name, Unreadable(lost[0], reason, remedy))
+        elif not project.missing:
+            yield Violation(name, Unreadable(file, reason, remedy, line))
 
 
 def _defining(project: DbtProject, name: str) -> list[str]:
@@ -102,5 +102,5 @@ def _defining(project: DbtProject, name: str) -> list[str]:
 
 
 def _newest(project: DbtProject, paths: list[str]) -> str:
-    before, after = project.root.earlier or project.root.tree, project.root.tree
+    before, after = project.root.base_tree or project.root.tree, project.root.tree
     return max(paths, key=lambda path: before.files.get(path) != after.files.get(path))

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from functools import cached_property
 
-from callisto_dagster.impact.units.scripts import Statements
+from callisto_dagster.impact.units.scripts import ParsedSql
 from callisto_dagster.model.code import Definition, Rendering, Variant
 from callisto_dagster.model.spelling import last_part, split_name
 from callisto_dagster.model.traversal import reachable
@@ -33,20 +33,20 @@ def _literal(schema: str) -> str:
     return "" if PARAMETER.search(schema) else schema
 
 
-class Outlines:
-    def __init__(self, codebase: Codebase, other_side: "Outlines | None" = None) -> None:
+class CodeIndex:
+    def __init__(self, codebase: Codebase, other_side: "CodeIndex | None" = None) -> None:
         """What depends on a file's content alone is shared with the other side."""
         self.codebase = codebase
-        self._parsed: dict[tuple[object, ...], Statements] = other_side._parsed if other_side else {}
+        self._parsed: dict[tuple[object, ...], ParsedSql] = other_side._parsed if other_side else {}
         self._renderings: dict[str, Rendering] = {}
-        self._scripts: dict[str, list[Statements]] = {}
+        self._scripts: dict[str, list[ParsedSql]] = {}
         self._writers: dict[tuple[str, str], list[tuple[str, Definition]]] = {}
         self._schemas: dict[tuple[str, str], set[str]] = other_side._schemas if other_side else {}
 
-    def statements(self, definition: Definition, variant: Variant) -> Statements:
+    def statements(self, definition: Definition, variant: Variant) -> ParsedSql:
         key = (variant, definition.dialect, definition.default_db, definition.default_schema)
         if key not in self._parsed:
-            self._parsed[key] = Statements(*key)
+            self._parsed[key] = ParsedSql(*key)
         return self._parsed[key]
 
     def rendering(self, definition: Definition) -> Rendering:
@@ -55,7 +55,7 @@ class Outlines:
             self._renderings[definition.id] = self.codebase.render(definition, lambda _: None)
         return self._renderings[definition.id]
 
-    def scripts(self, definition: Definition) -> list[Statements]:
+    def scripts(self, definition: Definition) -> list[ParsedSql]:
         if definition.kind not in SCRIPT_KINDS:
             return []
         if definition.id not in self._scripts:
