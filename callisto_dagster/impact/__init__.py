@@ -1,9 +1,8 @@
-"""Base against head: what a change does to every table and consumer that it reaches.
+"""Works out what a change does to every table and consumer that it reaches, by comparing base and head.
 
-`names` gives each table one key. A `plan` says which units (`definitions`, `models`, `jobs`, `avro`) write
-and read a table on one side of the change, and a `side` evaluates them on demand. `walk` follows what
-differs, `judge` turns that into impacts with their paths, and `edits` and `cautions` put the change into
-words. `unread` lists what could not be read or compared.
+`analysis` is the entry point. `units` wraps each thing that writes a table: a model, a script, a production
+job. `propagate` runs the units on both sides, and follows each difference downstream until the sides agree.
+`explain` finds the cause of each difference, and writes the report's impacts, edits and warnings.
 """
 
 from callisto_dagster.impact.analysis import Analysis, RepositoryContext, analyse, analyse_hypothesis

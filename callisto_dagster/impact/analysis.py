@@ -1,4 +1,4 @@
-"""The way in: a change to a repository, or a supposed one, to all that a report says of its effect."""
+"""Analyses a change to a repository, or a hypothetical one, and builds the report."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -37,12 +37,12 @@ _WITH_SQL = ("script", "migration", "model")
 
 @dataclass(frozen=True)
 class RepositoryContext:
-    """How a repository sits in the estate."""
+    """What the catalog knows about the repository under review."""
 
     catalog: CatalogReader
     # The catalog's jobs by the file that holds their code.
     jobs: Mapping[str, Sequence[JobRow]] = field(default_factory=dict)
-    # The namespaces that it builds in, the main one first.
+    # The namespaces that the repository builds tables in, the main one first.
     namespaces: Sequence[str] = ()
     avro_datasets: AvroDatasets = lambda path, records: ()
     # The change is already merged, so the catalog may show what its migrations did.
@@ -51,7 +51,7 @@ class RepositoryContext:
 
 @dataclass(frozen=True)
 class Analysis:
-    # Without what only the store and the commits can say.
+    # The caller adds the commits, the runtime comparisons and the coverage.
     report: Report
     touched: list[TouchedJob]
 
@@ -158,7 +158,7 @@ def _verdict(impacts: Sequence[Impact], unanalysed: Sequence[Unanalysed]) -> Ver
 
 
 def _merged(items: Iterable[Unanalysed]) -> tuple[Unanalysed, ...]:
-    """One entry for a file that writes several tables."""
+    """Merges entries with the same file and reason, which a file that writes several tables produces."""
     merged: dict[tuple[str | None, str], Unanalysed] = {}
     for item in items:
         first = merged.setdefault((item.file, item.reason), item)
@@ -168,7 +168,7 @@ def _merged(items: Iterable[Unanalysed]) -> tuple[Unanalysed, ...]:
 
 
 def _touched(finding: Finding, index: DependencyIndex) -> Iterable[TouchedJob]:
-    """Refactors count: a rewrite with the same result may well scan more."""
+    """The edited jobs whose runtime to compare. Refactors count: the same result may cost more to scan."""
     pair = finding.pair
     before = {output.unit.id: output.sql for output in pair.base.outputs}
     for output in pair.head.outputs if pair.edited else ():

@@ -1,15 +1,13 @@
-"""A source tree to the statements and schemas it defines.
+"""Reads a source tree into definitions that render to SQL.
 
-    with Reader(options) as reader:           # one sandbox and one cache for both sides
+    with RepositoryReader(options) as reader:  # one sandbox and one cache for both sides
         change = reader.compare(base_tree, head_tree)
-        for id in change.differing:           # the only definitions whose own rendering can differ
-            definition = change.head.definitions.get(id)      # None: deleted
-            rendering = change.head.render(definition, columns_of)
-            children = change.head.readers(definition.target)
+        for definition in change.edited:
+            ...
 
-`reader.read(tree)` gives one `Codebase`. Reading a tree outlines every definition and renders none.
-A model that uses `star` renders differently when its parent's columns do, so render a reached
-definition on each side with that side's `columns_of`; equal renderings are computed once.
+`reader.read(tree)` gives one `Codebase`, which lists every definition and renders them on demand. A model
+that uses `star` renders differently when its parent's columns change, so each side renders with its own
+`columns_of`. Each kind of code has a `CodeReader` (see `part`), which `reader` lists.
 
-Nothing is imported here, since each start of the sandbox would pay for it.
+This file imports nothing, since every start of the sandbox would pay for it.
 """

@@ -1,4 +1,4 @@
-"""Puts each changed file in one place: read, unread, or ignored by a named rule."""
+"""Gives each changed file its status: read, unread, or ignored by a named rule."""
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -22,7 +22,7 @@ _PROSE = frozenset({"description", "docs", "+docs", "persist_docs", "+persist_do
 def account(
     base: Codebase, head: Codebase, differing: Collection[str], options: ReadOptions
 ) -> tuple[list[ChangedFile], list[Unreadable]]:
-    """A file counts as read here if a reader took it. Binding may yet find a statement in it that is not."""
+    """The statuses, and the reasons for `unread`. Binding may later find more of a `read` file unread."""
     sides = (base, head)
     paths = changed_paths(base.tree, head.tree)
     taken = [path for path in paths if path in base.files or path in head.files]
@@ -53,7 +53,7 @@ def account(
 
 
 def with_unread(files: Iterable[ChangedFile], unread: Iterable[tuple[str | None, str]]) -> list[ChangedFile]:
-    """The files, with each that has an unread part marked so. `unread` has a file and a reason for each."""
+    """Marks as unread each file that `unread`, a list of files and reasons, names."""
     reasons = dict(reversed(list(unread)))
     return [
         ChangedFile(one.file, "unread", reasons[one.file]) if one.file in reasons else one for one in files
@@ -61,7 +61,7 @@ def with_unread(files: Iterable[ChangedFile], unread: Iterable[tuple[str | None,
 
 
 def unmatched(before: Sequence[Skipped], after: Sequence[Skipped]) -> Iterator[Unreadable]:
-    """The pieces that only one side holds. One that has moved to another file is no difference."""
+    """The skipped pieces that only one side has. A piece that only moved to another file is the same."""
     old, new = (Counter((one.digest, one.table) for one in side) for side in (before, after))
     lost = {
         (one.file, one.what): one for one in before if old[one.digest, one.table] > new[one.digest, one.table]
@@ -109,7 +109,7 @@ def _only_descriptions_change(path: str, trees: tuple[Tree, Tree]) -> bool:
 
 
 def _without_prose(value: object, *, in_vars: bool = False) -> object:
-    """An entry that only describes a model or a column goes altogether."""
+    """Strips descriptions, and the entries for models and columns that hold nothing else."""
     if isinstance(value, list):
         return [_without_prose(item, in_vars=in_vars) for item in value]
     if not isinstance(value, dict) or in_vars:

@@ -1,4 +1,4 @@
-"""One tree's definitions, with the look-ups that spare a caller from rendering them all."""
+"""All the definitions of one tree, with indexes that find the relevant ones without rendering any."""
 
 import re
 from collections import defaultdict
@@ -30,7 +30,7 @@ class Codebase:
     def __init__(
         self, tree: Tree, parts: Sequence[Part], claims: Mapping[str, Part], options: ReadOptions
     ) -> None:
-        """`claims` has the part of the reader that owns each claimed path."""
+        """`claims` maps each claimed path to the result of the reader that owns it."""
         self.tree, self.parts, self._claims, self._options = tree, parts, claims, options
         self._items = {item.definition.id: item for part in parts for item in part.items}
         self.code_owners = CodeOwners(tree)
@@ -80,7 +80,7 @@ class Codebase:
         return bool(qualifiers or "_" in word) and self._options.is_known_table(name)
 
     def text(self, definition: Definition) -> str:
-        """Its SQL as written, or as much of it as may name tables."""
+        """The definition's unrendered SQL, or the part of it that may name tables."""
         return self._items[definition.id].text
 
     def render(self, definition: Definition, columns_of: ColumnsOf) -> Rendering:
@@ -117,7 +117,7 @@ class Codebase:
         return definition.owners or self.code_owners.of(definition.file)
 
     def named_like(self, schema: str, start: str) -> set[str]:
-        """The last parts of the names, beginning so, of the tables that the tree may build."""
+        """The unqualified names that begin with `start`, among the tables that the tree may build."""
         found = self._table_names.items()
         return {word for word, schemas in found if word.startswith(start) and (schema in schemas or start)}
 
@@ -134,7 +134,7 @@ class Codebase:
         return found
 
     def wildcard_readers(self, schema: str, word: str) -> list[Definition]:
-        """Those that read one of BigQuery's wildcard tables which the table fits."""
+        """The definitions that read a BigQuery wildcard table which matches this table."""
         return [
             self.definitions[id]
             for dataset, start, id in self._wildcards

@@ -13,7 +13,7 @@ _SAMPLE = 200
 
 
 def shown_by(tree: Tree, paths: Sequence[str]) -> ChosenDialect | None:
-    """The dialect that an even sample of these files shows."""
+    """The dialect detected in an evenly spaced sample of these files."""
     return _shown_in(skim(tree, path) for path in paths[:: len(paths) // _SAMPLE + 1])
 
 
@@ -23,7 +23,7 @@ def _shown_in(texts: Iterable[str]) -> ChosenDialect | None:
 
 
 class Dialects:
-    """A choice that is made for the base of a change holds for its head too."""
+    """Picks each file's dialect. A choice made for the base also holds for the head."""
 
     def __init__(self, options: ReadOptions) -> None:
         self._options = options
@@ -36,7 +36,7 @@ class Dialects:
             self._projects.setdefault(folder, dialect)
 
     def look_at(self, tree: Tree, paths: Sequence[str]) -> None:
-        """Each top folder is judged by itself, since an application's migrations may sit beside analytics."""
+        """Detects a dialect for each top folder, as an application's migrations may sit beside analytics."""
         if self._options.dialect or self._projects:
             return
         folders = grouped((_top_folder(path), path) for path in paths)
@@ -58,7 +58,7 @@ class Dialects:
         return self._by_folder.setdefault(_top_folder(path), self._elsewhere)
 
     def of_embedded(self, path: str, texts: Iterable[str]) -> ChosenDialect:
-        """For the SQL inside a program, which is all there is to go by where a folder has no SQL files."""
+        """The dialect of a program's SQL strings, detected from them if nothing else gives one."""
         if not (self._options.dialect or self._projects or self._usual):
             if path not in self._by_folder:
                 self._by_folder[path] = _shown_in(texts) or DEFAULT

@@ -1,4 +1,4 @@
-"""What a reader of one kind of pipeline code does, and the helpers that the readers share."""
+"""`CodeReader`, the interface for one kind of pipeline code, with its results and shared helpers."""
 
 import re
 from collections import defaultdict
@@ -20,6 +20,8 @@ Value = TypeVar("Value")
 
 @dataclass(frozen=True)
 class Item:
+    """A definition, with the function that renders its SQL on demand."""
+
     definition: Definition
     render: Callable[[ColumnsOf], Rendering]
     text: str = ""  # SQL that may name relations which `depends_on` does not list
@@ -35,18 +37,20 @@ class Item:
 
 @dataclass
 class Part:
+    """What one reader found in one tree. A reader may subclass it to pass state from base to head."""
+
     items: list[Item] = field(default_factory=list)
     exposures: list[Exposure] = field(default_factory=list)
     problems: list[Unreadable] = field(default_factory=list)
     files: set[str] = field(default_factory=set)  # pipeline code, whether or not it defines anything
-    # What one of those files holds beyond its definitions and its harmless settings. Asked of changed files.
+    # For a changed file among `files`: what may shape data but is in no definition.
     skipped: Callable[[str], Iterable[Skipped]] = lambda path: ()
-    # The rule by which a file that the reader claims, and leaves out of `files`, cannot shape data.
-    # Without one, the file is judged as if no reader had claimed it.
+    # For a claimed file that is not among `files`: why it cannot shape data.
+    # If there is no reason, an edit to it is classified like one to an unclaimed file.
     why_ignored: Callable[[str], str | None] = lambda path: None
     # The folders that each stand for one table, so that the other files in them are about that table.
     table_folders: Collection[str] = ()
-    # The programs of which it reads only the SQL, each with a hash of the parameters that it gives SQL files.
+    # Programs whose SQL alone is read, each with a hash of the parameters that it passes to SQL files.
     programs: dict[str, str] = field(default_factory=dict)
 
 
@@ -56,16 +60,16 @@ class CodeReader(Protocol):
     def claims(self, tree: Tree) -> Collection[str]: ...
 
     def read(self, tree: Tree, paths: Collection[str], base: Part | None) -> Part:
-        """`paths` are the claims that it won. For a change's head, `base` is what it made of the base."""
+        """`paths` are the claimed paths that it owns. For a head, `base` is its own result for the base."""
 
 
 class UnreadableError(Exception):
-    """Sets one file or definition aside."""
+    """One file or definition cannot be read. The rest of the tree still is."""
 
     def __init__(
         self, file: str, reason: str, remedy: str, line: int | None = None, is_malformed: bool = False
     ) -> None:
-        """`is_malformed` means that no tool could read it, as against its passing a limit of ours."""
+        """`is_malformed` means that no tool could read it, not just that it exceeds a limit of ours."""
         super().__init__(reason)
         self.is_malformed = is_malformed
         self.unreadable = Unreadable(file, reason, remedy, line)
@@ -82,7 +86,7 @@ def read_text(tree: Tree, path: str) -> str:
 
 
 def skim(tree: Tree, path: str) -> str:
-    """What can be made out of a file that cannot be read: enough to see which tables it may name."""
+    """The file's text, decoded leniently and without raising: good enough to search for names."""
     try:
         return tree.read(path).decode(errors="backslashreplace").replace("\0", "")
     except InputError:

@@ -31,7 +31,7 @@ def _steps(pattern: str) -> list[str]:
 
 
 def _walks(steps: list[str], parts: list[str]) -> bool:
-    """Tracks every position at once: a regular expression from an untrusted pattern could run for ever."""
+    """Whether the pattern matches. No regular expression is built: an untrusted one could run for ever."""
     reached = {0}
     for step in steps:
         if step == "**":

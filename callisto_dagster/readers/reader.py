@@ -23,7 +23,7 @@ class Change:
     # Ids of the definitions that were added, deleted or may render differently.
     differing: list[str]
     changed_files: list[ChangedFile]
-    # The differences that no definition holds, beyond what rendering and binding will find.
+    # The differences that belong to no definition. Rendering and binding may find more.
     unreadable: list[Unreadable]
 
     @property
@@ -62,6 +62,7 @@ class RepositoryReader:
         return Change(base, head, differing, *account(base, head, differing, self._options))
 
     def _readers(self, *sides: Tree) -> list[CodeReader]:
+        """Every `CodeReader`, in the order in which they claim paths. Add a new one here."""
         options, dialects = self._options, Dialects(self._options)
         return [
             DbtReader(options, self._sandbox, dialects, sides),

@@ -1,4 +1,4 @@
-"""Quick looks at SQL text that choose what is worth parsing. They err towards too much."""
+"""Quick pattern searches in SQL text, to choose what is worth parsing. They prefer false positives."""
 
 import re
 
@@ -15,7 +15,7 @@ _TOKEN = re.compile(
 )
 _PARAMETER = rf"\{{\{{[^{{}}\n]*+\}}\}}|{HOLE_START}[^{HOLE_END}]*+{HOLE_END}"
 _PART = rf'(?:"[^"\n]*+"|`[^`\n]*+`|\[[^\]\n]*+\]|(?:{_PARAMETER}|[\w$#@{{}}-])++)'
-# It opens with plain letters, in one case, which lets the search skip ahead. A `\b` would cost fivefold.
+# Starting with plain lower-case letters lets the regex engine skip ahead. A `\b` is five times slower.
 _WRITTEN = re.compile(
     r"(?:table|view|into|update|insert|overwrite|merge|truncate|delete(?:\s++from)?|rename\s++to|swap\s++with)"
     rf"(?=\s++(?:if\s++(?:not\s++)?exists\s++)?(?:only\s++)?(?:identifier\s*+\(\s*+')?({_PART}(?:\.++{_PART})*+))"
@@ -50,7 +50,7 @@ def written_names(sql: str) -> set[str]:
 
 
 def created_names(sql: str) -> set[str]:
-    """Unlike `written_names`, it errs towards too little."""
+    """The names that are clearly created or filled. Unlike `written_names`, it prefers to miss some."""
     return set(_CREATED.findall(without_comments(sql).lower()))
 
 

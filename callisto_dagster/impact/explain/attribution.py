@@ -1,4 +1,4 @@
-"""Finds, for each difference in each table, whether the edit made it or an input brought it."""
+"""Attributes each difference in a table either to the table's own edit or to one of its inputs."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -13,7 +13,7 @@ from callisto_dagster.model.report import Hop
 
 
 def attribute(propagation: Propagation, names: Names) -> dict[str, Finding]:
-    """A finding for each table that was compared, what is read before its reader."""
+    """A finding for each compared table, ordered so that inputs come before their readers."""
     order = propagation.head.order
     pairs = sorted(
         propagation.pairs.values(), key=lambda p: max((order.get(o, 0) for o in p.head.outputs), default=-1)
@@ -33,7 +33,7 @@ def attribute(propagation: Propagation, names: Names) -> dict[str, Finding]:
 
 
 def _own_diff(pair: TablePair, propagation: Propagation) -> RelationDiff | None:
-    """What the edit alone does: the head's SQL on the base's tables. None if that cannot be told."""
+    """The effect of the edit alone, from binding the head's SQL to the base's tables. None if unknown."""
     if not pair.edited:
         return RelationDiff()
     if not any(table in propagation.pairs and propagation.pairs[table].differs for table in pair.reads):
@@ -47,6 +47,8 @@ def _own_diff(pair: TablePair, propagation: Propagation) -> RelationDiff | None:
 
 
 class _Tracer:
+    """Fills one finding with the lineage path of each difference, extending the paths of its inputs."""
+
     def __init__(self, finding: Finding, findings: dict[str, Finding], own: RelationDiff | None) -> None:
         self._finding, self._findings, self._own = finding, findings, own
         self._pair = finding.pair
@@ -78,7 +80,7 @@ class _Tracer:
         return self._origin.ending_at(self._finding.node(column))
 
     def _cause(self, column: str | None) -> LineagePath | None:
-        """None when all that differs in its inputs are fields that it does not read."""
+        """The path behind a changed column, or the rows. None if only nested fields it ignores differ."""
         links = self._finding.links(column)
         paths: list[LineagePath] = [
             *self._through_values(column, links),
@@ -118,6 +120,7 @@ class _Tracer:
                 yield rows.to(self._finding.node(), evidence, "DIRECT")
 
     def _is_unaffected(self) -> bool:
+        """Whether its inputs differ only in particular nested fields of semi-structured columns."""
         sources = [self._findings[table] for table in self._reads if self._findings[table].pair.differs]
         only_fields = all(
             not (source.pair.reshaped or source.rows or source.unlisted or source.pair.edited)
@@ -128,7 +131,7 @@ class _Tracer:
         return only_fields and limited
 
     def _shape_cause(self, column: str) -> LineagePath | None:
-        """The same column, removed from or added to a table that a `*` takes it from."""
+        """The path from an input that lost or gained this column, which a `*` passes on."""
         return best(
             path.to(self._finding.node(column), link.evidence, link.type)
             for link in self._finding.links(column)
@@ -137,7 +140,7 @@ class _Tracer:
         )
 
     def _fallback(self, column: str | None) -> LineagePath:
-        """No column leads here: it was the edit, or an input's shape, as under a positional union."""
+        """For a difference that no column explains: the edit, or an input's shape, as in a UNION."""
         table_paths = (
             (self._findings[table].table_path, evidence) for table, evidence in self._reads.items()
         )
@@ -150,6 +153,7 @@ class _Tracer:
 
 
 def _overlaps(fields: frozenset[str], read: str) -> bool:
+    """Whether the nested field that is read is one of `fields`, or lies inside or around one."""
     if not (fields and read):
         return True
     wanted = read.lower() + "."

@@ -1,4 +1,4 @@
-"""Why a table is not built: a fault of its own, or an input that is not built."""
+"""Explains why a table cannot be built: its own SQL fails, or it is blocked by an input that fails."""
 
 from dataclasses import replace
 
@@ -11,7 +11,7 @@ _NAME_FAULTS = ("unknown_column", "ambiguous_column", "duplicate_column", "contr
 
 
 def find_build_failure(finding: Finding, findings: dict[str, Finding]) -> BuildFailure | None:
-    """An input that is not built stops it first, unless we are surer of its own fault."""
+    """A failed input takes precedence, unless the table's own fault has stronger evidence."""
     failing, blocked = _failing(finding, findings), _blocked(finding, findings)
     if failing is None or blocked is None:
         return failing or blocked
@@ -56,6 +56,7 @@ def _failing(finding: Finding, findings: dict[str, Finding]) -> BuildFailure | N
 
 
 def _blame(finding: Finding, output: Output, fault: Fault, findings: dict[str, Finding]) -> LineagePath:
+    """The path from the change that caused the fault."""
     node = finding.node()
     found = [
         source.shape.get(name) or source.values[name] for source, name in causes(fault, output, findings)
@@ -67,7 +68,7 @@ def _blame(finding: Finding, output: Output, fault: Fault, findings: dict[str, F
         found = [source.table_path for source in inputs if source.table_path]
     if cause := best(found):
         return cause.to(node, fault.evidence, "DIRECT")
-    # We already misread this SQL at the base, so a new complaint that no input explains may be ours too.
+    # This SQL already had errors at the base, so a new one that no input explains may be our misreading.
     misread = any(fault.line and other.faults for other in finding.pair.base.outputs)
     return LineagePath((Hop(node),), "inferred" if misread else fault.evidence)
 
@@ -83,7 +84,7 @@ def _blocked(finding: Finding, findings: dict[str, Finding]) -> BuildFailure | N
     if not waits:
         return None
     path, parent = min(waits, key=lambda wait: wait[0].rank)
-    # An ephemeral model is pasted into its readers, so its error is theirs.
+    # dbt inlines an ephemeral model into its readers, so they fail with it.
     pasted = any(p.failure and p.failure.effect == "fails" and p.pair.head.is_ephemeral for _, p in waits)
     effect: Effect = "fails" if pasted or path.hops[-1].evidence == "inferred" else "blocked"
     failure = BuildFailure(effect, path, [], parent.pair.table)

@@ -1,4 +1,4 @@
-"""What a report says beside its impacts: consumers already fixed, and deployment warnings."""
+"""The report's notes beside its impacts: consumers that the change already fixes, and deployment warnings."""
 
 from collections.abc import Callable, Iterator
 
@@ -19,7 +19,7 @@ _REPLACING: frozenset[WriteKind] = CREATING_KINDS | {"overwrite", "truncate"}
 
 
 def fixed(finding: Finding, findings: dict[str, Finding], propagation: Propagation) -> Iterator[Fixed]:
-    """Runs the base's SQL on the head's tables: what fails then, and not as it now stands, was fixed."""
+    """Reports an edited consumer whose old SQL would fail on the head's tables, and whose new SQL binds."""
     pair = finding.pair
     if not pair.edited or pair.faults or pair.diff.gone:
         return
@@ -82,7 +82,7 @@ def cautions(finding: Finding, names: Names) -> Iterator[Caution]:
 
 
 def failing_next_run(pair: TablePair) -> str | None:
-    """Why an incremental model fails on the table that production holds, unless that is rebuilt."""
+    """Why an incremental model's next run fails on its existing table, unless it gets a full refresh."""
     return _by_build_rule(pair, next_run_failure) if pair.differs else None
 
 
@@ -110,6 +110,7 @@ def _by_build_rule(
 
 
 def _keeps_history(pair: TablePair) -> bool:
+    """Whether each run adds to the table, so that old rows keep what the old code computed."""
     if pair.is_new:
         return False
     for output in pair.head.outputs:

@@ -1,4 +1,4 @@
-"""What the change itself does, in sentences: renames, new expressions, changed filters and joins."""
+"""Describes the edit itself in sentences: renames, new expressions, changed filters and joins."""
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -21,7 +21,7 @@ _UNFILLED = "is no longer filled by this repository"
 
 
 class EditWording:
-    """The words for one table's differences."""
+    """Phrases the differences of one table."""
 
     def __init__(self, finding: Finding) -> None:
         self._finding, self._pair = finding, finding.pair
@@ -29,7 +29,7 @@ class EditWording:
 
     @cached_property
     def renames(self) -> dict[str, str]:
-        """A column is renamed if a new one holds the same values, or takes its place and an input."""
+        """Old name to new, where a new column has the same values, or the same position and an input."""
         diff = self._pair.diff
         added = [self._after[name] for name in diff.added if name in self._after]
         by_value = grouped((column.value, column.name) for column in added)
@@ -81,7 +81,7 @@ class EditWording:
         return next((o.in_branches[name] for o in self._pair.head.outputs if name in o.in_branches), None)
 
     def is_as_it_was(self, name: str) -> bool:
-        """Whether its type and its last expression are, constants aside."""
+        """Whether the column keeps its type and its final expression, ignoring constants."""
         old, new = self._before.get(name), self._after.get(name)
         return bool(old and new and _expression_of(old) == _expression_of(new) and not retyped(old, new))
 
@@ -113,7 +113,7 @@ class EditWording:
 
     @property
     def _is_unread(self) -> bool:
-        """Whether a side's SQL could not be read, so that the other's clauses have nothing to differ from."""
+        """Whether the SQL of either side is unreadable, in which case clauses cannot be compared."""
         return any(output.is_unbound for output in self._pair.outputs)
 
     @cached_property

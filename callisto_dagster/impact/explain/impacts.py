@@ -1,4 +1,4 @@
-"""Findings as the rows of a report, each with its reason, ranked."""
+"""Turns findings into the report's ranked impacts, each with its reason."""
 
 from collections.abc import Iterator
 from functools import cached_property
@@ -39,7 +39,7 @@ def _severity(impact: Impact) -> int:
 
 
 class ImpactRows:
-    """The impacts on one dataset."""
+    """Builds the impacts on one dataset."""
 
     def __init__(self, finding: Finding, findings: dict[str, Finding], index: DependencyIndex) -> None:
         self._finding, self._findings, self._index = finding, findings, index
@@ -53,7 +53,7 @@ class ImpactRows:
         if self.is_test:
             return
         if failure and failure.path.evidence != "inferred":
-            # A migration takes effect though the job that fills the table then fails.
+            # A migration alters the table even if the job that fills it then fails.
             if any(output.unit.differs and output.unit.sequence is not None for output in self._outputs):
                 yield from self._shape()
             return
@@ -63,7 +63,7 @@ class ImpactRows:
         elif pair.diff.gone:
             yield self._row(None, "removed", origin, "is deleted")
         elif not failure:
-            # Whether a deployment rebuilds the models that changed is not something that we know.
+            # Only inferred, since we do not know whether deployment does a full refresh.
             if why := failing_next_run(pair):
                 path = LineagePath((finding.table_path or origin).hops, "inferred")
                 yield self._row(None, "fails", path, f"{why}, unless it gets a full refresh")
@@ -103,7 +103,7 @@ class ImpactRows:
         return next((fault.line for _, fault in faults if fault.name == name), None)
 
     def _remains(self, output: Output, fault: Fault) -> bool:
-        """Whether the fault would remain once the blocked inputs were mended."""
+        """Whether the fault would remain after the failing inputs were fixed."""
         return any(source.failure is None for source, _ in causes(fault, output, self._findings))
 
     def _fault_words(self, output: Output, fault: Fault) -> str:
@@ -164,7 +164,7 @@ class ImpactRows:
             yield self._row(None, "changed", LineagePath((Hop(finding.node()),), "inferred"), said)
 
     def _follows_rows(self, name: str, path: LineagePath) -> bool:
-        """Such as a sum, whose value differs only because other rows go into it."""
+        """Whether the column differs only because other rows go into it, as a sum does after a new filter."""
         rows = self._finding.rows
         if rows is None or path.evidence != rows.evidence:
             return False
@@ -223,7 +223,7 @@ class ImpactRows:
 
     @cached_property
     def _about(self) -> Impact:
-        """What every row says of the dataset."""
+        """The fields that all impacts on this dataset share."""
         catalog, dataset, pair = self._index.catalog, self._finding.dataset, self._pair
         row = self._index.names.row(dataset) if self._index.names.known(pair.table) else None
         consumer = catalog.consumer(dataset) if row and row.kind in CONSUMER_KINDS else None
@@ -249,7 +249,7 @@ class ImpactRows:
 
     @cached_property
     def is_edited(self) -> bool:
-        """In a file that builds several tables, only those where a difference starts."""
+        """Whether the change edits this table. Of a file's several tables, only those it alters count."""
         alone = all(len(output.unit.writes) == 1 for output in self._outputs if output.unit.differs)
         paths = [*self._finding.paths, *([self._finding.failure.path] if self._finding.failure else ())]
         started = self._pair.is_new or self._pair.diff.gone or any(path.is_origin for path in paths)

@@ -1,4 +1,4 @@
-"""How a difference got to each column: the best path from the edit, and the weakest evidence on it."""
+"""The records that explain a difference: the lineage path from the edit to each affected column."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -14,11 +14,13 @@ from callisto_dagster.sql import Source
 
 @dataclass(frozen=True, slots=True)
 class LineagePath:
+    """The hops from an edit to a column or table, with the weakest evidence among them."""
+
     hops: tuple[Hop, ...]
     evidence: Evidence
-    # In a semi-structured column: the only fields that differ. Empty means any.
+    # The nested fields that differ, in a semi-structured column. Empty means that any may.
     fields: frozenset[str] = frozenset()
-    # No expression on the way is new: only the rows that go into it differ.
+    # True if no expression along the path changed, only the rows that feed it.
     by_rows: bool = False
 
     @property
@@ -34,7 +36,7 @@ class LineagePath:
         return LineagePath(hops, weakest(self.evidence, evidence), frozenset(fields), self.by_rows)
 
     def ending_at(self, node: Node) -> "LineagePath":
-        """The same path, to a column of the dataset that it ends at."""
+        """The same path, ending at another column of its last dataset."""
         last = self.hops[-1]
         return LineagePath((*self.hops[:-1], Hop(node, last.evidence, last.type)), self.evidence)
 
@@ -49,28 +51,28 @@ class BuildFailure:
 
     effect: Effect
     path: LineagePath
-    # Its own faults, the one that is blamed first.
+    # The table's own faults, the main one first.
     faults: list[tuple[Output, Fault]]
-    # The table that it waits for, if it is blocked.
+    # The failed input that blocks it, if any.
     parent: str | None = None
-    # Its columns that are made from what broke.
+    # Its columns that derive from the column that broke.
     columns: dict[str, LineagePath] = field(default_factory=dict)
 
 
 @dataclass
 class Finding:
-    """What differs in one table, each with its trail."""
+    """The differences in one table, each with the path that leads to it."""
 
     pair: TablePair
     dataset: Dataset
-    # To the table as a whole, whatever differs in it.
+    # The best path to the table as a whole, whatever differs in it.
     table_path: LineagePath | None = None
     rows: LineagePath | None = None
     unlisted: LineagePath | None = None
     values: dict[str, LineagePath] = field(default_factory=dict)
     # The columns that are removed or added.
     shape: dict[str, LineagePath] = field(default_factory=dict)
-    # Fingerprints that differ only through fields which are not read; None stands for the rows.
+    # Columns whose fingerprint differs only through nested fields that they ignore. None means the rows.
     unaffected: set[str | None] = field(default_factory=set)
     failure: BuildFailure | None = None
 
@@ -82,7 +84,7 @@ class Finding:
         return [*self.shape.values(), *self.values.values(), *filter(None, (self.rows, self.unlisted))]
 
     def data_path(self, column: str | None) -> LineagePath | None:
-        """To a column that holds other data, through its own value or through the rows."""
+        """The path to a column whose data changes, through its own expression or through the rows."""
         own = self.values.get(column or "")
         whole = self.rows or (self.unlisted if column not in self._listed else None)
         if whole is None or (
@@ -97,7 +99,7 @@ class Finding:
         return {column.name for column in self.pair.head.relation.columns}
 
     def links(self, column: str | None) -> list[Dependency]:
-        """What the column, or the rows, are made from on either side."""
+        """The dependencies of the column, or of the rows for None, on both sides."""
         found = self._links.get(column)
         if found is None and column is not None:
             unlisted = (

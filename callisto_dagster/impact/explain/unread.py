@@ -1,4 +1,4 @@
-"""All that the change edits or reaches and that could not be read or compared."""
+"""Lists what the change edits or reaches and that could not be read or compared, which prevents `safe`."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -47,14 +47,14 @@ def unanalysed_parts(
 def _unreadable(pair: TablePair, propagation: Propagation) -> Iterator[Unreadable]:
     for output in pair.head.outputs:
         is_edited, is_reached = output.unit.differs and pair.edited, output.unit in propagation.reached
-        if output.unit.is_check:  # it shapes no data, and can only fail for want of a column
+        if output.unit.is_check:  # a test shapes no data, and fails only if an input loses something
             inputs = (propagation.pairs[table].diff for table in output.reads if table in propagation.pairs)
             is_edited, is_reached = False, is_reached and any(one.removed or one.gone for one in inputs)
         is_refused = any(fault.kind == "syntax" and fault.evidence == "parsed" for _, fault in pair.faults)
         if output.unreadable and (is_edited or is_reached) and not is_refused:
             yield output.unreadable
     if pair.edited and not any(output.unreadable or _is_compiled(output) for output in pair.head.outputs):
-        # Without the base's SQL there is nothing to compare with, though a deleted model is plainly gone.
+        # An unreadable base leaves nothing to compare with. That does not matter for a deleted model.
         for output in pair.base.outputs:
             is_needed = pair.head.outputs or not isinstance(output.unit, ModelUnit)
             if output.unreadable and output.unit.differs and is_needed and not output.unit.is_check:
@@ -62,14 +62,14 @@ def _unreadable(pair: TablePair, propagation: Propagation) -> Iterator[Unreadabl
 
 
 def _not_compared(pair: TablePair) -> Iterator[Unreadable]:
-    """Two sides that both fail to bind prove nothing by agreeing."""
+    """Edited SQL that fails to bind on both sides. Two equal failures do not prove equal results."""
     if pair.faults or not pair.edited:
         return
     before = {without_layout(output.code) for output in pair.base.outputs}
     for output in pair.head.outputs:
         if not output.faults or not output.unit.differs or output.unit.is_check or output.unreadable:
             continue
-        # Where its rows differ, every column is reported, and so nothing is claimed to be the same.
+        # If the rows differ, every column is already reported as changed.
         if without_layout(output.code) not in before and not (output.kinds and pair.diff.rows):
             fault = output.faults[0]
             reason = f"it does not bind at the base either ({fault.message}), so the two cannot be compared"
@@ -78,6 +78,7 @@ def _not_compared(pair: TablePair) -> Iterator[Unreadable]:
 
 
 def _doubts(finding: Finding, index: DependencyIndex) -> Iterator[Unreadable]:
+    """The guesses that a failure or a table's identity rests on."""
     pair = finding.pair
     if finding.failure and finding.failure.effect == "fails" and finding.failure.path.evidence == "inferred":
         for output, fault in finding.failure.faults:
@@ -132,14 +133,14 @@ def _skipped(side: int, propagation: Propagation, index: DependencyIndex) -> Ite
                 yield replace(piece, file=definition.file, line=line, table=table)
     for pair in propagation.pairs.values():
         states = (pair.base, pair.head)
-        # The hooks of a model that cannot be read on one side have nothing to be compared with.
+        # Hooks can be compared only if the model was rendered on both sides.
         if all(one.kinds and not _is_compiled(one) for state in states for one in state.outputs):
             for output in states[side].outputs:
                 yield from (replace(piece, file=output.unit.file or "") for piece in output.skipped)
 
 
 def unread_readers(findings: dict[str, Finding], index: DependencyIndex) -> Iterator[Unanalysed | Caution]:
-    """Data code that we do not read: unanalysed if it may lose a column, a note if values change."""
+    """Unread files that name a changed table: unanalysed if they may lose a column, else a warning."""
     head = index.repository.sides[HEAD].codebase
     differing = {
         index.names.name(table): finding

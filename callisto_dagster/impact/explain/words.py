@@ -1,4 +1,4 @@
-"""Names as sentences show them."""
+"""Formats the names of tables and columns for the report's sentences."""
 
 import re
 from collections.abc import Sequence
@@ -19,7 +19,7 @@ def table(found: Dataset | Node) -> str:
 
 
 def column(node: Node, parts: int = 2) -> str:
-    """With that many parts of its dataset's name."""
+    """The column, qualified by the last `parts` parts of its dataset's name."""
     return code_spans.code(f"{_last(node.name, parts)}.{node.column}") if node.column else table(node)
 
 

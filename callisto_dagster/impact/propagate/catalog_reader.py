@@ -1,6 +1,6 @@
-"""What the analysis asks of the catalog. Every question is about one dataset or job."""
+"""The part of the catalog that impact analysis needs, as a protocol, since `catalog` is not imported here."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import Protocol
 
 from callisto_dagster.model.graph import CONSUMER_KINDS, Edge
@@ -14,12 +14,14 @@ from callisto_dagster.model.tables.catalog import (
     TableEdgeRow,
 )
 
-# These hold records whose fields are looked up by name when they are loaded.
+# Datasets of these kinds hold records, whose fields a load looks up by name.
 RECORD_KINDS = frozenset({"files", "topic", "stage"})
 
 
 class DatasetNames(Protocol):
     def ending_in(self, name: str, namespace: str | None = None) -> list[Dataset]: ...
+
+    def tables_called(self, name: str, *, keep: Callable[[Dataset], bool]) -> list[Dataset]: ...
 
 
 class CatalogReader(Protocol):
@@ -55,7 +57,7 @@ def holds_records(row: DatasetRow | None) -> bool:
 
 
 def is_table(row: DatasetRow | None) -> bool:
-    """Whether SQL can name it. A folder can when a table is one of its aliases."""
+    """Whether SQL can name the dataset. It can name a folder of files only through a table alias."""
     if row is None or row.kind in CONSUMER_KINDS:
         return False
     return bool(row.aliases) or not holds_records(row)

@@ -25,7 +25,7 @@ class DependencyIndex:
         self._extra: dict[tuple[int, str], list[Unit]] = defaultdict(list)
 
     def add(self, side: int, units: Iterable[Unit]) -> None:
-        """Counts these among the edits of one side."""
+        """Adds edits that come from no definition, such as an Avro schema or a hypothetical change."""
         for unit in units:
             self.edited.append((side, unit))
             for table in unit.writes:
@@ -57,8 +57,9 @@ class DependencyIndex:
         return any(unit.creates(table) for unit in self.writers(HEAD, table))
 
     def _stage(self, unit: Unit, table: str, redefined: bool) -> int:
+        """The run order: migrations, CREATE, new migrations, ALTER, inserts, then edits from `add`."""
         if unit.sequence is not None:
-            # A change that edits the table's definition too has put the new migration's effect there.
+            # If the change also edits the table's CREATE, that already includes the new migration.
             return 2 if self.repository.is_added(unit) and not redefined else 0
         if unit.creates(table):
             return 1
@@ -72,7 +73,7 @@ class DependencyIndex:
         made = any(unit.differs and unit.creates(table) for unit in self.writers(BASE, table))
         if not made or any(unit.creates(table) for unit in self.writers(HEAD, table)):
             return False
-        # A model that becomes a source is built by something else from now on.
+        # A model that becomes a dbt source is not deleted: something else builds it from now on.
         return bool(self.repository.sources(BASE, table)) or not self.repository.sources(HEAD, table)
 
     @cached_property

@@ -1,8 +1,8 @@
-"""One key for each table, whatever name the repository's SQL or the catalog gives it.
+"""Gives each table one key, whatever the repository's SQL or the catalog calls it.
 
-A file often names its table only in part (`orders.sql` holding a bare SELECT), and dbt's names depend
-on a profile that we may not have. Such a name is completed from the catalog and from its readers. So is one
-whose database or schema is a parameter with no value.
+Names in a repository are often partial: `orders.sql` may hold a bare SELECT, dbt's names depend on a profile
+that we may lack, and a schema may be a parameter with no value. Such a name is completed from the catalog
+and from the SQL that reads the table.
 """
 
 from collections import Counter, defaultdict
@@ -26,11 +26,11 @@ _MOST_NEIGHBOURS = 200
 
 @dataclass
 class _Target:
-    """A table that the repository writes."""
+    """A table that the repository writes: its name as written, its completed name, and its key."""
 
     written: str
     writers: dict[tuple[CodeIndex, str], Definition] = field(default_factory=dict)
-    # Set where files in several folders share the name, and so stand for several tables.
+    # Set if files in several folders have this name, each for a table of its own.
     folder: str | None = None
     full: str = ""
     key: str = ""
@@ -48,7 +48,7 @@ class _Target:
         return {definition.file for definition in self.writers.values()}
 
     def may_fill(self, name: str) -> bool:
-        """Whether a name with a parameter can mean this table: not by another parameter, nor upstream."""
+        """Whether a parameterised name can mean this table: not with another parameter, nor if upstream."""
         own, other = (f"_{_schema(one).strip('_')}" for one in (self.full, name))
         if PARAMETER.search(self.full) and not (own.endswith(other) or other.endswith(own)):
             return False
@@ -66,7 +66,7 @@ class Names:
     ) -> None:
         """`namespaces` are those that the repository is known to build in; `fallback` is for when none is."""
         self._catalog, self._sides = catalog, sides
-        # A dataset's row in the catalog, which is asked for at every mention of its name.
+        # Cached, since every mention of a table asks for its row.
         self.row = cache(catalog.dataset)
         self._namespaces, self._fallback = namespaces, fallback
         self._keys: dict[Dataset | str, str] = {}
@@ -76,9 +76,9 @@ class Names:
         self._written: dict[str, set[str]] = defaultdict(set)
         self._found: dict[str, list[Dataset]] = {}
         self._seen_namespaces: Counter[str] = Counter()
-        # For a table of the repository: names that may or may not stand for it.
+        # By key, the names that may or may not mean that table.
         self.doubts: dict[str, set[str]] = defaultdict(set)
-        # The tables that a file is taken to build only because the two have the same name.
+        # The tables that a file is assumed to build only because the two have the same name.
         self.guessed: set[str] = set()
 
     def key(self, identity: Dataset | str) -> str:
@@ -91,6 +91,7 @@ class Names:
         return self._keys[identity]
 
     def known(self, key: str) -> Dataset | None:
+        """The catalog's dataset for a key, if it has one."""
         identity = self._identities.get(key)
         return identity if isinstance(identity, Dataset) else None
 
@@ -121,12 +122,14 @@ class Names:
         return any(ends_with(other.lower(), name) for other in (*built, *declared, *known))
 
     def written(self, name: str, definition: Definition) -> str:
+        """The key of a table that the definition writes."""
         for target in self._group(name):
             if target.written == name and definition.file in target.files:
                 return target.key
         return self.read(name, definition)
 
     def read(self, name: str, reader: Definition) -> str:
+        """The key of a table that the definition reads. An ambiguous name is noted in `doubts`."""
         group = self._group(name)
         fitting = [target for target in group if name in (target.written, target.full)] or [
             target for target in group if ends_with(target.full, name)
@@ -154,7 +157,7 @@ class Names:
         return self.key(found[0] if found else name)
 
     def _group(self, name: str) -> list[_Target]:
-        """The repository's tables that the name may stand for, and perhaps others that end as it does."""
+        """The repository's tables that the name may mean, with their keys assigned."""
         tail = name_tail(name, 2)
         if tail not in self._groups:
             self._groups[tail] = self._targets_named(tail)
@@ -206,7 +209,7 @@ class Names:
                 self.doubts[target.key].add(f"{dataset.namespace}/{dataset.name}")
 
     def _is_coincidence(self, target: _Target, datasets: list[Dataset]) -> bool:
-        """Whether nothing but the file's name ties it to the table that its readers name in full.
+        """Whether only the file's name suggests that it builds the table which others read by full name.
 
         A folder or a job of the right name is evidence, as is a second file that is read by its name.
         """
@@ -228,7 +231,7 @@ class Names:
         )
 
     def _completions(self, target: _Target, group: list[_Target]) -> list[str]:
-        """The fuller names that a partial one may stand for; one, if all goes well."""
+        """The fuller names that a partial one may mean. More than one leaves it ambiguous."""
         dialect = target.first.dialect
         datasets = {dataset.name: dataset for dataset in self._in_catalog(target.stem, dialect)}
         others = [other for other in group if other is not target]
@@ -238,7 +241,7 @@ class Names:
             for name in sorted({*datasets, *read, *(other.written for other in others)})
             if name not in (target.written, target.stem)
             and ends_with(name, target.stem)
-            # Two parameters may well name two schemas, so neither completes the other.
+            # Two parameters may name different schemas, so neither completes the other.
             and (target.stem == target.written or _without_parameters(name) == name)
         ]
         if target.folder:
@@ -268,11 +271,11 @@ class Names:
         )
 
     def _has_job(self, dataset: Dataset, target: _Target) -> bool:
-        """Whether a job that goes by the table's own name writes it."""
+        """Whether a job that is named after the table writes it."""
         return any(last_part(job.name) == last_part(target.written) for job in self._catalog.writers(dataset))
 
     def _under_another_profile(self, target: _Target, group: list[_Target]) -> list[Dataset]:
-        """A dbt model's table in production, where the database, or the schema too, is another."""
+        """Finds a dbt model's table where production uses another database or schema than our profile."""
         definition = target.first
         taken = [other.written for other in group if other is not target]
         taken += [source.target or "" for side in self._sides for source in side.sources(target.written)]
@@ -290,7 +293,7 @@ class Names:
         return found if len(found) == 1 else []
 
     def _in_catalog(self, name: str, dialect: str) -> list[Dataset]:
-        """The tables that a name may stand for: it ends theirs, or else theirs is shorter and ends it."""
+        """The catalog's tables that a name may mean, preferring this repository's namespaces and dialect."""
         if name not in self._found:
             self._found[name] = _preferred(
                 self._catalog.dataset_names.tables_called(name, keep=lambda d: is_table(self.row(d))),
@@ -309,7 +312,7 @@ def _is_read(side: CodeIndex, definition: Definition) -> bool:
 
 
 def _preferred(items: Iterable[Item], *preferences: Callable[[Item], bool]) -> list[Item]:
-    """The items that meet each preference in turn, unless none does."""
+    """Filters by each preference in turn, skipping one that would leave nothing."""
     kept = list(items)
     for prefers in preferences:
         if len(kept) > 1:

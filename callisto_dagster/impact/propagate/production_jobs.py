@@ -67,7 +67,7 @@ class ProductionJobs:
         return True
 
     def _job(self, row: JobRow) -> CatalogJob | None:
-        """None where the repository's own SQL says all that there is to say."""
+        """The job's unit, or None if the repository's own SQL already covers all that it does."""
         if row.job not in self._jobs:
             job = CatalogJob(row, self._catalog, self._names)
             whole = self._is_in_repository(row)
@@ -85,6 +85,7 @@ class ProductionJobs:
         return file.lower().endswith(".sql") and file in self._base.files
 
     def _supersedes(self, job: CatalogJob, table: str) -> bool:
+        """Whether the repository defines the job's write to this table, and so takes its place."""
         if job.row.kind == "link":
             return False
         if job.row.kind == "consumer":

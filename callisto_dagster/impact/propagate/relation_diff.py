@@ -10,10 +10,10 @@ from callisto_dagster.sql.records import BORROWED_NAMES
 class RelationDiff:
     removed: tuple[str, ...] = ()
     added: tuple[str, ...] = ()
-    # Columns whose value or type differs, whatever happens to the rows.
+    # Columns whose expression or type differs, regardless of the rows.
     changed: tuple[str, ...] = ()
     rows: bool = False
-    # The columns that nobody lists may hold other values.
+    # The unknown columns behind a `*` may hold other values.
     unlisted: bool = False
     gone: bool = False
 
@@ -52,7 +52,7 @@ def retyped(old: Column, new: Column) -> bool:
 
 
 def without_dropped(base: Relation, head: Relation) -> Relation:
-    """The head's relation, lacking the columns that the base selected beside a `*` and the head does not.
+    """Marks as missing the columns that the base selected beside a `*` and the head no longer selects.
 
     The `*` cannot bring them: the base would have had them twice.
     """
@@ -71,7 +71,10 @@ def without_dropped(base: Relation, head: Relation) -> Relation:
 
 
 def _is_appended(new: Column, unlisted: Column, head: Relation) -> bool:
-    """Whether it stands beside the `*` that would have had to bring it, so that the base cannot have it."""
+    """True if the head selects this column beside a `*` over an unknown schema.
+
+    If the source had that name the result would hold it twice, so it counts as added, not changed.
+    """
     return new.value != unlisted.value and any(new.name not in part.lacks for part in head.rest)
 
 

@@ -1,4 +1,4 @@
-"""One side of a change, evaluated on demand: a table's state, and only what that needs."""
+"""Evaluates one side of a change on demand: asking for a table runs only the units that it depends on."""
 
 from collections.abc import Iterator, Mapping
 
@@ -20,7 +20,7 @@ class Side:
         base: "Side | None" = None,
         loops: Mapping[str, RelationDiff] | None = None,
     ) -> None:
-        """`loops` holds what is known to differ in tables that feed back into their own writers."""
+        """`base` is given for the head. `loops` has the differences found so far in tables on a cycle."""
         self._index, self._base, self._loops = index, base, loops or {}
         self._side = HEAD if base else BASE
         self._writers: dict[str, list[Unit]] = {}
@@ -29,7 +29,7 @@ class Side:
         self._running: set[Unit] = set()
         # Tables that were read before their last writer had run.
         self.looped: set[str] = set()
-        # Each output's place in an order that puts what is read before its reader.
+        # Each output's position in dependency order.
         self.order: dict[Output, int] = {}
 
     def state(self, table: str) -> TableState:
@@ -56,7 +56,7 @@ class Side:
         return len(writers)
 
     def _state(self, table: str, count: int) -> tuple[TableState, bool]:
-        """After the first `count` writers, and whether a cycle let all of them run."""
+        """The table after its first `count` writers. The flag is False if a cycle stopped one of them."""
         states = self._states.get(table) or self._states.setdefault(
             table, [TableState(self._index.stored(self._side, table))]
         )
@@ -79,7 +79,7 @@ class Side:
         return state
 
     def _run(self, unit: Unit) -> list[Output]:
-        """Runs what it needs first, without recursion: chains can be thousands of models long."""
+        """Runs the unit after its dependencies, without recursion: chains can be thousands of models long."""
         stack = [] if unit in self._outputs else [self._start(unit)]
         while stack:
             current, needs = stack[-1]
@@ -107,6 +107,7 @@ class Side:
 
 
 def _followed_by(state: TableState, output: Output, relation: Relation, index: DependencyIndex) -> TableState:
+    """The table's state after one more write."""
     unit = output.unit
     creates = not output.kinds.isdisjoint(CREATING_KINDS)
     if unit.sequence is not None:
@@ -114,7 +115,7 @@ def _followed_by(state: TableState, output: Output, relation: Relation, index: D
     earlier = [found for found in state.outputs if found.unit.sequence is None]
     filled = any(found.reads or (creates and found.unit.differs) for found in earlier)
     if filled and output.kinds and relation.gone and not index.repository.is_added(unit):
-        # A job that drops its staging table when it is done takes nothing from that table's other readers.
+        # An existing job that drops its staging table at the end does not break the table's other readers.
         relation = state.relation
     elif filled and output.kinds and not relation.gone:
         own = by_name(relation)
@@ -126,6 +127,8 @@ def _followed_by(state: TableState, output: Output, relation: Relation, index: D
 
 
 class _SideLookup:
+    """The `TableLookup` of one unit on one side."""
+
     def __init__(self, side: Side, unit: Unit) -> None:
         self._side, self._unit = side, unit
         self._base = _SideLookup(side._base, unit) if side._base else None

@@ -31,7 +31,7 @@ class TablePair:
 
     @property
     def turns_ephemeral(self) -> bool:
-        """Its table goes, and only dbt's own models can still read it."""
+        """Whether the model becomes ephemeral: its table goes, and only dbt models can still read it."""
         return self.head.is_ephemeral and bool(self.base.outputs) and not self.base.is_ephemeral
 
     @cached_property
@@ -61,7 +61,7 @@ class TablePair:
 
     @cached_property
     def faults(self) -> list[tuple[Output, Fault]]:
-        """Those that the base does not have."""
+        """The faults of the head that the base does not have."""
         old = {fault.key for output in self.base.outputs for fault in output.faults}
         live = [output for output in self.head.outputs if not output.unit.is_applied]
         found = [(o, fault) for o in live for fault in o.faults if fault.key not in old]
@@ -72,7 +72,7 @@ class TablePair:
         return [(output, self._doubt_if_fragment(output, fault)) for output, fault in found]
 
     def _doubt_if_fragment(self, output: Output, fault: Fault) -> Fault:
-        """Bad syntax is a fact only in what is known to be a whole statement, and not a piece of one."""
+        """A syntax error is certain only in SQL known to be a whole statement, not a fragment of one."""
         was_sound = any(
             o.unit.id == output.unit.id and not (o.unreadable or o.syntax_faults) for o in self.base.outputs
         )
@@ -107,13 +107,13 @@ class Propagation:
     pairs: dict[str, TablePair] = field(default_factory=dict)
     # The units that may read a table that differs.
     reached: set[Unit] = field(default_factory=set)
-    # The tables that cannot be built, and for each table those that are made from it.
+    # The tables that cannot be built; then, for each that differs or fails, the tables built from it.
     failed: set[str] = field(default_factory=set)
     children: dict[str, list[str]] = field(default_factory=dict)
 
 
 def walk(index: DependencyIndex) -> Propagation:
-    """Goes again while it wakes jobs of the catalog, or while a difference still spreads round a cycle."""
+    """Repeats until no more production jobs are activated and no difference still grows round a cycle."""
     start = list(dict.fromkeys(table for _, unit in index.edited for table in unit.writes))
     for table in start:
         index.jobs.activate_writers(table)
@@ -133,6 +133,7 @@ def walk(index: DependencyIndex) -> Propagation:
 
 
 def _spread(propagation: Propagation, index: DependencyIndex, start: list[str]) -> None:
+    """Compares tables breadth first, going on to the readers of each that differs or fails."""
     waiting = deque(start)
     while waiting:
         table = waiting.popleft()

@@ -44,10 +44,10 @@ class WriterIndex:
         )
         self._differing = {id for id in change.differing if not (self._survives(id) or self._is_same(id))}
         self._units: dict[tuple[int, str], list[DefinedUnit]] = {}
-        # Writers that no name leads to: tests, and scripts that can no longer be read.
+        # Writers that a search by table name misses: tests, and scripts that became unreadable.
         self._ids_writing: dict[str, set[str]] = defaultdict(set)
         self.declared = cache(self._declared)
-        # The tables whose columns are known only from what a source's YAML says of them.
+        # The tables whose columns are known only from a dbt source's YAML.
         self.documented: set[str] = set()
         self.edited: list[tuple[int, Unit]] = [
             (side, unit)
@@ -61,7 +61,7 @@ class WriterIndex:
         return [definition for definition in found if definition]
 
     def is_added(self, unit: Unit) -> bool:
-        """Whether only the head has it."""
+        """Whether the change adds the unit."""
         id = unit.definition.id if isinstance(unit, DefinedUnit) else None
         return unit.differs and id not in self._change.base.definitions
 
@@ -98,7 +98,7 @@ class WriterIndex:
         return [source for source in found if self.names.read(source.target or "", source) == table]
 
     def _survives(self, id: str) -> bool:
-        """Whether a definition that the head lacks still stands: a migration, or one we cannot read."""
+        """Whether a definition that the head lacks still applies: a migration, or one in a broken file."""
         change = self._change
         definition = change.base.definitions.get(id)
         if definition is None or id in change.head.definitions:
@@ -108,7 +108,7 @@ class WriterIndex:
         return hidden or definition.kind == "migration"
 
     def _is_same(self, id: str) -> bool:
-        """Whether an edit, such as to a model's tags, leaves all that it runs as it was.
+        """Whether an edit, such as to a model's tags, leaves its SQL the same in every branch.
 
         Telling so here spares binding everything upstream of it.
         """
@@ -125,6 +125,7 @@ class WriterIndex:
         return render_alike(*renderings) and not asked
 
     def _defined(self, side: int, id: str) -> list[DefinedUnit]:
+        """The units of one definition. One that does not differ has the same units on both sides."""
         differs = id in self._differing
         if not differs:
             side = HEAD if id in self._change.head.definitions else BASE
@@ -156,6 +157,7 @@ class WriterIndex:
         return not rewritten and not self.declared(table).open
 
     def _before_merge(self, table: str, stored: Relation) -> Relation:
+        """For a merged change, undoes its migrations in the catalog's schema, to recover the base."""
         new = (unit for _, unit in self.edited if self._merged and unit.sequence is not None)
         for unit in sorted(new, key=lambda unit: unit.sequence or 0, reverse=True):
             if isinstance(unit, ScriptUnit) and self.is_added(unit):

@@ -1,4 +1,4 @@
-"""Compares what a model's usual SQL does not show: its rules, and the branches that it does not take."""
+"""Compares what a model's default rendering hides: the Jinja branches that it skips, and its build rules."""
 
 from collections import deque
 from collections.abc import Iterator, Sequence
@@ -21,7 +21,7 @@ Forced = tuple[TemplateBranch, ...]
 
 
 def with_branches(output: Output, lookup: TableLookup) -> Output:
-    """The head's output, with what differs or fails only in a branch that was not taken."""
+    """Adds to the head's output what differs or fails only in a branch that was not taken."""
     base_state = lookup.base_state(output.table)
     if base_state is None or output.rendered is None:
         return output
@@ -47,7 +47,7 @@ def render_alike(before: Rendering, after: Rendering) -> bool:
 
 
 def _renderings(*sides: Rendering) -> Iterator[tuple[Forced, list[Rendering] | None]]:
-    """Each side under each branch, and under those inside it. None where it cannot be forced."""
+    """Renders each side with each branch forced, nested ones too. None if a branch cannot be forced."""
     seen = {(branch.key, branch.value): branch for side in sides for branch in side.branches}
     waiting: deque[Forced] = deque((branch,) for branch in seen.values())
     for _ in range(MAX_RENDERINGS):
@@ -114,7 +114,7 @@ def _with_differences(before: Output, after: Output) -> Output:
 
 
 def _dropped_variables(before: Rendering, after: Rendering, table: str) -> Iterator[Skipped]:
-    """A variable that only a run can set, and that the head no longer reads."""
+    """Each variable that the head stops reading and that has no value here, so a run may set it."""
     compared = {name for branch in before.branches for name in branch.settings}
     for name, has_value in before.settings.items():
         if not (has_value or name in after.settings or name in compared) and name.isidentifier():
@@ -122,7 +122,7 @@ def _dropped_variables(before: Rendering, after: Rendering, table: str) -> Itera
 
 
 def _difference(base: Rendered, head: Rendered, sides: Sequence[Rendering]) -> RelationDiff | None:
-    """None if it cannot be told."""
+    """How the two sides differ under one forced branch. None if they cannot be compared."""
     if any(side.unreadable or side.broken for side in sides):
         return None
     # Without variants, the branch raises an error and so builds nothing.
@@ -158,7 +158,7 @@ def _own_text(usual: Rendering, forced: Rendering) -> list[tuple[list[str], list
 
 
 def _trimmed(old: list[str], new: list[str]) -> tuple[list[str], list[str]]:
-    """Less the tokens that both start and end with."""
+    """Strips the tokens that both lists start or end with."""
     for _ in range(2):
         same = sum(takewhile(bool, map(eq, old, new)))
         old, new = old[same:][::-1], new[same:][::-1]
@@ -166,7 +166,7 @@ def _trimmed(old: list[str], new: list[str]) -> tuple[list[str], list[str]]:
 
 
 def _with_failures(output: Output, lookup: TableLookup) -> Output:
-    """Production may never take the branch, so such a failure is in doubt."""
+    """Adds faults that occur only in an untaken branch. They are inferred: production may never take it."""
     assert output.rendered
     diffs = {table: lookup.diff(table) for table in output.reads}
     lost = {name for diff in diffs.values() for name in diff.removed}

@@ -1,4 +1,4 @@
-"""What one side's definitions write and read, by the names in their SQL. Parsed only when asked."""
+"""Which tables one side's definitions read and write, by the names in their SQL. Parses only on demand."""
 
 import re
 from collections.abc import Iterator
@@ -35,7 +35,7 @@ def _literal(schema: str) -> str:
 
 class CodeIndex:
     def __init__(self, codebase: Codebase, other_side: "CodeIndex | None" = None) -> None:
-        """What depends on a file's content alone is shared with the other side."""
+        """Shares with `other_side` the caches that depend only on a file's content."""
         self.codebase = codebase
         self._parsed: dict[tuple[object, ...], ParsedSql] = other_side._parsed if other_side else {}
         self._renderings: dict[str, Rendering] = {}
@@ -107,7 +107,7 @@ class CodeIndex:
         return (read for reader in self.readers(name) for read in self.reads(reader))
 
     def _may_name(self, definition: Definition, word: str, schema: str) -> bool:
-        """False if its text shows that it means another schema's table, which spares parsing it."""
+        """False if the text only names a table of another schema, which saves parsing it."""
         if not schema or definition.kind not in SCRIPT_KINDS:
             return True
         if (definition.fingerprint, word) not in self._schemas:
@@ -115,7 +115,7 @@ class CodeIndex:
         return not self._schemas[definition.fingerprint, word].isdisjoint(("", schema))
 
     def _schemas_named(self, definition: Definition, word: str) -> set[str]:
-        """The word before each mention; empty for one that names no schema."""
+        """The schema of each mention of the word, or an empty string for a mention with none."""
         rendered = " ".join(found.variant.sql for found in self.scripts(definition))
         text = without_comments(rendered or self.codebase.text(definition)).lower()
         starts = [match.start() for match in re.finditer(rf"{re.escape(word)}(?!\w)", text)]

@@ -1,4 +1,4 @@
-"""The units that a repository defines: scripts, migrations and seeds, and what models share with them."""
+"""The units for a repository's scripts, migrations and seeds, and the base class that models share."""
 
 from collections.abc import Sequence
 from dataclasses import replace as changed
@@ -76,7 +76,7 @@ class DefinedUnit(Unit):
         return None
 
     def _unbuilt(self, table: str, lookup: TableLookup, rendering: Rendering) -> Output:
-        """The output of a definition that has no SQL to bind."""
+        """The output of a definition that is broken or unreadable, and so has no SQL to bind."""
         if rendering.broken is None:
             return self._unread(table, lookup, rendering.unreadable, rendering.logic)
         fault = Fault("broken", "", rendering.broken.reason, rendering.broken.line, self.reads)
@@ -92,13 +92,13 @@ class DefinedUnit(Unit):
         code: str,
         faults: tuple[Fault, ...] = (),
     ) -> Output:
-        """Anything may have changed if it was edited; otherwise it passes on what its inputs bring."""
+        """An unreadable definition's output. If it is edited all may differ; else its inputs' changes do."""
         output = follow_edges(
             self, table, [UnitInput(read, "declared") for read in self.reads if read != table], lookup
         )
         output.unreadable, output.code = why, code or self.definition.fingerprint
         base_state = lookup.base_state(table) if self.differs else None
-        if faults:  # what no engine parses builds nothing
+        if faults:  # SQL with a syntax error builds nothing
             output.faults, output.relation = faults, base_state.relation if base_state else output.relation
         elif base_state and all(earlier.code != output.code for earlier in base_state.outputs):
             output.relation = unknown_after(base_state.relation, output.code)
@@ -106,7 +106,7 @@ class DefinedUnit(Unit):
 
 
 def _label(definition: Definition) -> str:
-    """The name of what builds no table. A generic test is named after what it tests, as dbt does it."""
+    """The name to report for a definition with no table. A generic test is named as dbt names it."""
     if definition.kind != "test" or definition.file.endswith(".sql"):
         return definition.name
     name, table = definition.name.replace(".", "_"), last_part(definition.subject or "")
@@ -137,7 +137,7 @@ class ScriptUnit(DefinedUnit):
         return not self._statements or any(found.schemaless.blind_spots for found in self._statements)
 
     def keep_writing(self, wrote: Sequence[str]) -> None:
-        """If it cannot be read in full, we must assume that it still writes what it did at the base."""
+        """Assumes that a partly unreadable script still writes the tables that it wrote at the base."""
         if wrote and self._is_partly_unreadable:
             parsed = any(found.tables.writes for found in self._statements)
             self.writes = tuple(dict.fromkeys((*wrote, *(self.writes if parsed else ()))))
@@ -166,18 +166,18 @@ class ScriptUnit(DefinedUnit):
         return bound + [self._unread(table, lookup, why, code, faults) for table in missed]
 
     def alterations(self, table: str) -> list[Relation]:
-        """What it makes of the table if nothing is known of it."""
+        """The result of its last write to the table, bound as if the table's columns were unknown."""
         writes = (write for found in self._statements for write in found.schemaless.writes)
         return [write.relation for write in writes if self._key_of(write.name) == table][-1:]
 
     def views(self) -> list["MigrationView"]:
-        """The views of an applied migration. Unlike its other statements, they go on reading."""
+        """The views of an applied migration. Unlike its other statements, they still read tables."""
         found = (view for statements in self._statements for view in statements.views())
         return [MigrationView(self, place, statements) for place, statements in enumerate(found)]
 
 
 def _of_every_variant(variants: list[list[Output]]) -> list[Output]:
-    """A fault that only some values of a template's parameters lead to is in doubt."""
+    """Joins the outputs of a template's variants. A fault that only some of them have is inferred."""
     if len(variants) == 1:
         return variants[0]
     faults = ({fault.key for output in found for fault in output.faults} for found in variants)

@@ -1,4 +1,4 @@
-"""Carries a change across a unit whose SQL we do not have, along declared and inferred edges."""
+"""Propagates a change through a unit whose SQL we lack, along its declared and inferred edges."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -15,11 +15,11 @@ class UnitInput:
 
     table: str
     evidence: Evidence
-    # The column that is filled, or None for every row, and the column that it comes from.
+    # Pairs of an output column (None for the rows) and the input column that it comes from.
     edges: Sequence[tuple[str | None, Dependency]] = ()
-    # Whether those are all the columns that it reads.
+    # Whether the edges cover all the columns that the unit reads.
     complete: bool = False
-    # How sure we are that a column matters, where there are no edges.
+    # With no edges, the evidence that a changed input column affects the output.
     column_evidence: Evidence = "inferred"
 
 
@@ -35,7 +35,7 @@ class _Effect:
 def follow_edges(
     unit: Unit, table: str, inputs: Sequence[UnitInput], lookup: TableLookup, *, loads: bool = False
 ) -> Output:
-    """The table as it stands, with other values wherever an edge brings a difference."""
+    """The stored table, with new fingerprints wherever an edge brings a difference from an input."""
     effect = _Effect()
     for source in inputs:
         diff = lookup.diff(source.table)

@@ -27,7 +27,7 @@ _QUERY_KINDS = ("consumer", "test")
 
 
 class CatalogJob(Unit):
-    """Its SQL is bound again on each side. Where there is none, its edges are followed."""
+    """A production job. Its SQL is bound on each side; if it has none, its lineage edges are followed."""
 
     def __init__(self, row: JobRow, catalog: CatalogReader, names: Names) -> None:
         self.row, self._catalog, self._names = row, catalog, names
@@ -35,7 +35,7 @@ class CatalogJob(Unit):
         self.owners, self.stale = tuple(row.owners), row.stale
         self.kind = row.kind if row.kind in ("view", "test") else "table" if row.outputs else "job"
         self.reruns = row.kind != "view"
-        # The tables for which the repository holds its SQL; only what it loads from files is then followed.
+        # The outputs whose SQL the repository holds. For these only the job's loads from files are followed.
         self.superseded: set[str] = set()
         self._inputs: dict[str, list[UnitInput]] = {}
         self.reads = tuple(map(names.key, row.inputs))
@@ -69,7 +69,7 @@ class CatalogJob(Unit):
 
     @cached_property
     def _bindings(self) -> list[Binding]:
-        """Fields of files are not columns to the binder, so a job that reads files goes by its edges."""
+        """Empty for a job that reads files: the binder does not see their fields, so edges are used."""
         return [] if self.record_inputs else [self._binding(script) for script in self._scripts]
 
     def _binding(self, script: ScriptRow) -> Binding:
@@ -81,7 +81,7 @@ class CatalogJob(Unit):
         return Binding(self, statements, lambda name: keys.get(name) or self._names.key(name), target)
 
     def _finished(self, output: Output) -> Output:
-        """Its lines are not those of a file, and a query may return two columns of one name."""
+        """Drops line numbers, which match no file, and allows a plain query duplicate column names."""
         query = self.row.kind in _QUERY_KINDS or not self.row.outputs
         faults = (fault for fault in output.faults if not (query and fault.kind == "duplicate_column"))
         return changed(

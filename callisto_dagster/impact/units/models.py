@@ -1,4 +1,4 @@
-"""A SELECT that a tool builds into a table, with its incremental mode, its hooks and its checks."""
+"""The unit for a SELECT that a tool builds into a table, with its incremental mode, hooks and checks."""
 
 import re
 from collections.abc import Iterator
@@ -24,7 +24,7 @@ from callisto_dagster.sql import Relation, UnlistedColumns
 
 _OWN_KINDS = ("view", "ephemeral")
 _HOOKS = ("hook", "post_hook")
-# Other hooks of a model that the change leaves alone are not worth binding.
+# An unedited model's hook is bound only if it has one of these words.
 _MAY_WRITE = re.compile(
     r"(?i)\b(?:add|drop|rename|update|delete|insert|merge|truncate|create|copy|select|type|swap)\b"
 )
@@ -32,7 +32,7 @@ _SET_VARIABLES = "Set production's `variables` and `dbt_target` for this reposit
 
 
 class ModelUnit(DefinedUnit):
-    """A test is one too: its SELECT must bind, and builds nothing."""
+    """A model, or a test: a test's SELECT must bind too, but builds nothing."""
 
     def __init__(self, definition: Definition, code_index: CodeIndex, names: Names, *, differs: bool) -> None:
         self._declared: dict[str, str] = {}
@@ -63,7 +63,7 @@ class ModelUnit(DefinedUnit):
         return [output]
 
     def _is_assumed_enabled(self, output: Output, lookup: TableLookup) -> bool:
-        """Whether the change itself is to code that is off by default, and so is taken to be in use."""
+        """Whether the change edits this model or a disabled input, which suggests that they are in use."""
         base_state = lookup.base_state(output.table)
         if (
             not output.faults
@@ -125,7 +125,7 @@ class ModelUnit(DefinedUnit):
         return [DeclaredColumn(column.name, column.declared) for column in relation.columns]
 
     def _skipped(self, rendering: Rendering, output: Output) -> Iterator[Skipped]:
-        """A hook is taken to be about the model alone if it names it, or if a whole folder has it."""
+        """What binding did not cover. A hook counts as the model's own if it names it, or a folder has it."""
         own = output.table
         yield from (replace(piece, table=own) for piece in rendering.skipped)
         for variant in rendering.variants:
@@ -140,12 +140,13 @@ class ModelUnit(DefinedUnit):
                     yield replace(piece, table=table, line=variant.file_line(piece.line or 1))
 
     def _as_configured(self, output: Output, selected: Relation) -> Output:
+        """Applies the model's contract and incremental settings."""
         output.reads = {table: evidence for table, evidence in output.reads.items() if table != output.table}
         output.faults += self._breaches(selected)
         if self.kind == "test":
             output.faults = tuple(fault for fault in output.faults if fault.kind != "duplicate_column")
         if incremental := self.definition.incremental:
-            # Each batch may be unique on a key, but the table is only if batches are merged on part of it.
+            # A key that is unique in each batch is unique in the table only if it includes the merge key.
             merged_on = set(incremental.unique_key)
             keys = tuple(key for key in output.relation.keys if merged_on and merged_on <= set(key))
             setting = repr((sorted(merged_on), incremental.strategy))
@@ -175,7 +176,7 @@ def _with_variant(output: Output, further: Output, variant: Variant) -> Output:
         return changed(output, faults=(*output.faults, *faults))
     is_hook, is_own = variant.mode in _HOOKS, further.table == output.table
     added = changed(output, code=f"{output.code}\n{variant.sql}")
-    # Before the build, the table has the columns of an earlier release, which we do not know.
+    # A pre-hook alters the table of an earlier release, whose columns we do not know.
     if variant.mode == "hook" and is_own and "alter" in further.kinds:
         return changed(added, unseen_hooks=(*added.unseen_hooks, variant))
     added.faults += further.faults
@@ -209,7 +210,7 @@ def _with_variant(output: Output, further: Output, variant: Variant) -> Output:
 
 
 def _after_hook(built: Relation, hooked: Relation) -> Relation:
-    """The columns that a hook leaves, each with what the model's SELECT made it from."""
+    """The table after a post-hook, with each column's sources still those of the model's SELECT."""
     if hooked.gone:
         return hooked
     both, selected = combined(built, hooked), by_name(built)
@@ -224,7 +225,7 @@ def _after_hook(built: Relation, hooked: Relation) -> Relation:
 
 
 def _for_any_values(sampled: Output, rendering: Rendering, lookup: TableLookup, template: str) -> Output:
-    """`sampled` was bound with made-up values, and is unanalysed where real ones could matter."""
+    """For a pivot over warehouse values, bound with made-up ones: unreadable where real ones could matter."""
     diffs = [lookup.diff(table) for table in sampled.reads]
     lost = {name.lower() for diff in diffs for name in diff.removed}
     is_gone = any(diff.gone for diff in diffs)
@@ -235,6 +236,7 @@ def _for_any_values(sampled: Output, rendering: Rendering, lookup: TableLookup, 
 
 
 def _opened(relation: Relation) -> Relation:
+    """Replaces the columns for made-up values with a set of unknown columns."""
     made_up = [column.value for column in relation.columns if SAMPLE in column.name.lower()]
     listed = tuple(column for column in relation.columns if SAMPLE not in column.name.lower())
     rest = (UnlistedColumns(None, digest(*made_up)),) if made_up else ()

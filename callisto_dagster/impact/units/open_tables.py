@@ -1,7 +1,7 @@
-"""Failures that an open table hides from the binder, and that the base proves.
+"""Finds errors that the binder cannot see in a table with unknown columns, but that the base proves.
 
-An unqualified name that bound at the base belonged to exactly one table. So if that table loses it, the
-open table beside it does not have it; and if it was the open table's, a second holder makes it ambiguous.
+An unqualified name that bound at the base belonged to exactly one table. If that table loses the column, an
+open table beside it cannot supply it. If it was the open table's, a second owner makes it ambiguous.
 """
 
 from collections.abc import Callable
@@ -19,7 +19,7 @@ def hidden_name_errors(
     *,
     edited: bool,
 ) -> list[SqlProblem]:
-    """The names that move to or from an open table when the inputs go from the base's to these."""
+    """Errors for the column names that resolve to another table at the head, one of the two being open."""
     if len(inputs) < 2 or not any(relation.open for relation in inputs.values()):
         return []
     diffs = {table: lookup.diff(table) for table in inputs}
@@ -48,7 +48,7 @@ def hidden_name_errors(
 
 
 def if_documented(fault: Fault, target: str, lookup: TableLookup) -> Fault:
-    """Descriptions of sources list columns that do not exist, so one alone cannot make a name ambiguous."""
+    """Makes an ambiguity inferred if it rests on a source's YAML, which may list columns that are gone."""
     if fault.kind not in ("ambiguous_column", "duplicate_column"):
         return fault
     base_state = lookup.base_state(target)

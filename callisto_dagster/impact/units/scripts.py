@@ -1,4 +1,4 @@
-"""One piece of SQL: parsed once, and bound once for each distinct set of inputs."""
+"""Parses a unit's SQL once, and binds it once for each distinct set of input tables."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -24,7 +24,7 @@ _PARENTHESIS = re.compile(r"[()]")
 
 @dataclass(eq=False)
 class ParsedSql:
-    """Parsed SQL with the defaults that it runs under."""
+    """SQL with the dialect, default database and default schema that it runs under."""
 
     variant: Variant
     dialect: str
@@ -41,13 +41,13 @@ class ParsedSql:
 
     @cached_property
     def names_its_tables(self) -> bool:
-        """Whether it says what it writes. Telling that from its form spares binding a bare SELECT twice."""
+        """False for a bare SELECT. Checking the syntax tree saves binding it twice."""
         trees = (statement.tree for statement in self.script.statements)
         return not all(is_query(tree) and not into_of(tree) for tree in trees) and bool(self.tables.writes)
 
     @cached_property
     def schemaless(self) -> Bound:
-        """Bound with no table known: enough to tell what kind of statements these are."""
+        """The result of binding with no known tables, which is enough to tell the kinds of statement."""
         return self.bind(lambda _: None)
 
     @cached_property
@@ -73,7 +73,7 @@ class ParsedSql:
 
 @dataclass(eq=False)
 class Binding:
-    """A unit's statements, with the keys of the tables that they name."""
+    """Binds one unit's SQL, translating the table names in it to keys."""
 
     unit: Unit
     statements: ParsedSql
@@ -81,7 +81,7 @@ class Binding:
     # The table that a bare SELECT fills; it also takes the faults of SQL that writes nothing.
     target: str
     opaque: tuple[str, ...] = ()
-    # What its last binding passed over.
+    # The statements and options that the last binding did not cover.
     skipped: Sequence[Skipped] = ()
     _done: list[tuple[dict[str, Relation], list[Output]]] = field(default_factory=list)
 
@@ -91,7 +91,7 @@ class Binding:
         return {write.kind for write in self.statements.schemaless.writes if self.key_of(write.name) == table}
 
     def outputs(self, lookup: TableLookup, own: Relation | None = None) -> list[Output]:
-        """`own` stands for the target, where a model reads what its earlier runs have built."""
+        """`own` replaces the target table, for a model that reads the result of its earlier runs."""
 
         def relation(table: str) -> Relation:
             if table in self._redefined:
@@ -116,7 +116,7 @@ class Binding:
 
     @cached_property
     def _redefined(self) -> set[str]:
-        """An edit to `CREATE TABLE IF NOT EXISTS` is meant to take effect, though the table does exist."""
+        """The tables that an edited file creates. They start empty, so that IF NOT EXISTS hides no edit."""
         is_edited = self.unit.differs and self.unit.file and self.unit.sequence is None
         if not (is_edited and self.statements.names_its_tables):
             return set()
@@ -178,7 +178,7 @@ class Binding:
     def _fault(self, error: SqlProblem) -> Fault:
         guessed = error.name.rpartition(".")[2].lower() in self._opaque_names and self._in_opaque_call(error)
         line = self.statements.variant.file_line(error.line)
-        # What an unknown macro writes may well complete the statement.
+        # The output of an unknown macro may be what completes the statement.
         guessed |= error.rests_on == "account" or (error.kind == "syntax" and bool(self.opaque))
         fault = Fault(
             error.kind, error.name, error.message, line, error.tables, "inferred" if guessed else "parsed"

@@ -1,6 +1,6 @@
-"""A unit is anything that runs and writes tables: a model, a script, a job, a consumer's queries.
+"""The records of the analysis. A unit is anything that runs and writes tables: a model, a script, a job.
 
-Tables go by the keys that `names` gives them.
+Every table here is identified by its key from `propagate.names`.
 """
 
 from abc import ABC, abstractmethod
@@ -23,13 +23,13 @@ CREATING_KINDS: frozenset[WriteKind] = VIEW_KINDS | {"table", "clone"}
 
 @dataclass(frozen=True, slots=True)
 class Dependency:
-    """A column that something is made from, or a whole table when `column` is None."""
+    """An input column, or a whole input table when `column` is None."""
 
     table: str
     column: str | None
     type: EdgeType = "DIRECT"
     evidence: Evidence = "parsed"
-    # The field that is read inside the column, and the one that is filled inside the result.
+    # The nested field that is read in the input, and the one that is filled in the output.
     field: str = ""
     into: str = ""
     copies: bool = False
@@ -37,7 +37,7 @@ class Dependency:
 
 @dataclass(frozen=True)
 class Fault:
-    """Why a unit cannot run. One that the base has too, by kind and name, is not the change's doing."""
+    """Why a unit cannot run. If the base has a fault with the same `key`, the change did not cause it."""
 
     kind: str
     name: str
@@ -45,7 +45,7 @@ class Fault:
     line: int | None = None
     tables: tuple[str, ...] = ()
     evidence: Evidence = "parsed"
-    # What it rests on that we had to guess, and how to settle it.
+    # The guess that the fault rests on, if any, and how the user can confirm it.
     doubt: Unreadable | None = None
 
     @property
@@ -62,7 +62,7 @@ def guessed_dialect(dialect: str) -> tuple[str, str]:
 
 @dataclass(frozen=True)
 class Rendered:
-    """A model's SQL on one side, and the way to bind another rendering of it on the same side."""
+    """A model's rendering on one side, with a function that binds other renderings on that side."""
 
     rendering: Rendering
     build: Callable[[Rendering], "Output"]
@@ -79,28 +79,28 @@ class Output:
     # Each table that must have been built first, with the evidence for that.
     reads: Mapping[str, Evidence] = field(default_factory=dict)
     faults: tuple[Fault, ...] = ()
-    # What the columns, or under None the rows, are made from, beyond the relation's own sources.
+    # Further dependencies of each column (None for the rows), beyond the relation's own sources.
     links: Mapping[str | None, list[Dependency]] = field(default_factory=dict)
     unreadable: Unreadable | None = None
-    # The text that runs, to tell an edit from a change that only passes through.
+    # The text that runs. Comparing it tells an edit from a change that only passes through.
     code: str = ""
     # The SQL of an ordinary run: for an incremental model, that of its incremental mode.
     sql: str = ""
     clauses: tuple[Clause, ...] = ()
     line: int | None = None
-    # The names that are handed to a macro which we cannot read.
+    # The names in the arguments of unknown macros.
     opaque: frozenset[str] = frozenset()
-    # A Snowflake view whose `*` was expanded when it was created, and whether its statement can run again.
+    # Whether it is a Snowflake view whose `*` is fixed at creation; and whether it says OR REPLACE.
     frozen_star: bool = False
     replaces: bool = False
     # Changed columns that a job reads with logic that we cannot see, and that no edge follows.
     unmatched: tuple[Dependency, ...] = ()
-    # A model's hooks that cannot be read or that write other tables, and among them the latter.
+    # A model's hooks that are not followed; and those among them that write other tables.
     unseen_hooks: tuple[Variant, ...] = ()
     foreign_hooks: tuple[Variant, ...] = ()
     skipped: tuple[Skipped, ...] = ()
     rendered: Rendered | None = None
-    # Why a column, or under None the rows, differ only in a branch of the template that was not taken.
+    # Why a column (None for the rows) differs, if it does so only in an untaken template branch.
     in_branches: Mapping[str | None, str] = field(default_factory=dict)
     unread_branches: tuple[Skipped, ...] = ()
     # What its hooks copy out to files.
@@ -123,7 +123,7 @@ class TableState:
     """A table after some of its writers."""
 
     relation: Relation
-    # The writes that still bear on it, in order.
+    # The writes that still affect it, in order.
     outputs: tuple[Output, ...] = ()
 
     @property
@@ -137,10 +137,10 @@ class TableLookup(Protocol):
     def relation(self, table: str) -> Relation: ...
 
     def diff(self, table: str) -> RelationDiff:
-        """Against the base; empty on the base itself."""
+        """How the table differs from the base. Empty on the base itself."""
 
     def at_base(self, table: str) -> Relation:
-        """As the same unit would see it at the base."""
+        """The table as the same unit would see it at the base."""
 
     def base_state(self, table: str) -> TableState | None:
         """The table as the base leaves it; None on the base itself."""
@@ -150,7 +150,7 @@ class TableLookup(Protocol):
 
 
 class Unit(ABC):
-    """Units that the change leaves alone are one object on both sides, and so are bound once."""
+    """A unit that the change leaves alone is the same object on both sides, so its bindings are reused."""
 
     id: str
     # What to call it in a sentence.
@@ -180,7 +180,7 @@ class Unit(ABC):
         return "parsed"
 
     def doubt_about(self, error: SqlProblem) -> tuple[str, str] | None:
-        """The guess on which the error rests, if it does, and the way to settle it."""
+        """The guess that the error rests on, if any, and how the user can confirm it."""
         return None
 
     def creates(self, table: str) -> bool:
@@ -199,11 +199,11 @@ class Unit(ABC):
 
 
 def rehashed(relation: Relation, salt: str, columns: Iterable[str] = (), *, rows: bool = False) -> Relation:
-    """The relation with other values in these columns, and with other rows if asked."""
+    """Gives these columns new value fingerprints, and the relation a new row fingerprint if `rows`."""
     listed = {column.name for column in relation.columns}
     names = dict.fromkeys(columns)
     unlisted = [found for name in names if name not in listed and (found := relation.column(name))]
-    # Once listed they are no longer among the rest, or they would look like new columns beside a `*`.
+    # Take them out of the unknown columns, or they would look like new columns beside a `*`.
     relation = relation.lacking(column.name for column in unlisted)
     every = (*relation.columns, *unlisted)
     return replace(
@@ -215,13 +215,13 @@ def rehashed(relation: Relation, salt: str, columns: Iterable[str] = (), *, rows
 
 
 def unknown_after(relation: Relation, salt: str) -> Relation:
-    """The table once code that we cannot read has changed: any rows, and perhaps more columns."""
+    """The table after an edit to unreadable code: its rows may differ, and it may have more columns."""
     rest = relation.rest or (UnlistedColumns(None, salt, position=len(relation.columns)),)
     return replace(rehashed(relation, salt, rows=True), rest=rest, gone=False)
 
 
 def combined(earlier: Relation, later: Relation) -> Relation:
-    """A table that may hold what either of two writers puts in it."""
+    """The later relation, with fingerprints that change if either of the two writers changes."""
     values = {column.name: column.value for column in earlier.columns}
     columns = tuple(
         column

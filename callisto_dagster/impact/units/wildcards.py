@@ -10,7 +10,7 @@ from callisto_dagster.sql import Relation, Source, UnlistedColumns
 
 
 def union_of(tables: Sequence[str], lookup: TableLookup) -> Relation:
-    """It goes by the name of a table that differs, if one does, so that the difference is traced to it.
+    """The union of the tables, named after one that differs, so that lineage leads to that one.
 
     Other tables may match that the repository does not build, so only a column that is removed is missing.
     """
@@ -31,7 +31,7 @@ def union_of(tables: Sequence[str], lookup: TableLookup) -> Relation:
 
 
 def as_view(name: str, tables: Sequence[str], lookup: TableLookup) -> Relation:
-    """A wildcard table of the catalog, each of whose columns copies that of the tables behind it."""
+    """A wildcard table of the catalog, as a view that copies each column from the matching tables."""
     relation = union_of(tables, lookup)
     columns = tuple(replace(one, sources=(Source(relation.name, one.name),)) for one in relation.columns)
     rest = tuple(replace(part, table=relation.name) for part in relation.rest)

@@ -1,4 +1,4 @@
-"""What dbt does at build time that a model's SQL does not show."""
+"""What dbt checks at build time that a model's SQL does not show: contracts and `on_schema_change`."""
 
 import re
 from collections.abc import Sequence
@@ -24,7 +24,7 @@ _KINDS = {
     "date": re.compile(r"date"),
     "timestamp": re.compile(r"(timestamp|datetime).*"),
 }
-# These have no type of their own for true and false, or none for a date.
+# These dialects lack a boolean type or a date type.
 _LOOSELY_TYPED = ("mysql", "tsql", "fabric", "oracle", "sqlite", "teradata", "ansi")
 
 
@@ -95,7 +95,7 @@ def full_refresh_warning(base: Definition, head: Definition, columns: ColumnChan
 
 
 def _column_reasons(policy: str, columns: ColumnChanges) -> list[str]:
-    """What a run that succeeds leaves wrong in the table."""
+    """What a successful incremental run leaves out of date in the existing table."""
     if policy == "fail":
         return []
     setting = f"with `on_schema_change: {policy}`"

@@ -1,4 +1,4 @@
-"""A tree's dbt projects as definitions, exposures and problems."""
+"""Turns the resources of a tree's dbt projects into definitions, exposures and problems."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -107,7 +107,7 @@ class _PartBuilder:
         yield from (check for check in others if check.subject in own)
 
     def _new_violations(self, tests: list[ColumnCheck]) -> list[Violation]:
-        """dbt runs nothing in a project that it refuses, so a refusal of the base too is our mistake."""
+        """The violations that only the head has. The base evidently runs, so one there is our mistake."""
         rules = ProjectRules(self._graph, self._locations)
         found = chain(
             duplicates(self._graph),
@@ -125,7 +125,7 @@ class _PartBuilder:
         return f"{self._id_prefix}refusal.{self._project.name}.{digest}"
 
     def _refused(self, item: Item, violation: Violation) -> Item:
-        """Each model of a cycle fails, and none waits for another."""
+        """Marks the item as broken. Edges within a cycle are dropped, so that each of its models fails."""
         cycle = {self._spelled(node.relation) for node in violation.cycle if node.relation}
         definition = replace(
             item.definition,
@@ -160,7 +160,7 @@ class _PartBuilder:
     def _item(self, node: DbtNode) -> Item:
         columns = seed_columns(node, self._dialect) if node.kind == "seed" else self._documented(node)
         content = node.package.tree.files[node.path] if node.kind == "seed" else None
-        incremental = self._incremental.incremental(node, self._column)
+        incremental = self._incremental.of(node, self._column)
         contract = None
         if node.has_contract:
             contract = Contract(node.package.label + (node.properties_path or node.path), columns)
@@ -209,7 +209,7 @@ class _PartBuilder:
         return replace(rendering, variants=(*rendering.variants, *self._named.variants(node)))
 
     def _render_seed(self, node: DbtNode, definition: Definition, _: ColumnsOf) -> Rendering:
-        """A seed's hooks are not bound, and some load the whole table."""
+        """Renders a seed. Its hooks may load the whole table and are not bound, so they count as skipped."""
         hooks = self._renderer.hooks(node, definition)
         texts = (*(without_layout(hook.sql) for hook in hooks.variants), *hooks.rules.values())
         skipped = (*hooks.skipped, *(Skipped(what="a hook", digest=repr_digest(text)) for text in texts))
@@ -218,7 +218,7 @@ class _PartBuilder:
     def _retyped(
         self, node: DbtNode, definition: Definition, contract: Contract | None
     ) -> tuple[Skipped, ...]:
-        """A contract's new type, under the same SQL, either fails the build or converts the column."""
+        """Contract types that change while the SQL does not. dbt then either fails or converts the column."""
         if contract is None:
             return ()
         differs = self._sides.differs
@@ -275,7 +275,7 @@ class _PartBuilder:
                 yield Item(definition, partial(self._renderer.render, node, definition))
 
     def _materializations(self) -> Iterator[Item]:
-        """A project's own way to build models is code that we cannot follow, should it change."""
+        """The custom materializations in use. They cannot be rendered, so an edit to one is unread."""
         root, used = self._project.root, {node.materialization for node in self._nodes}
         for path, macros in root.macros_by_file.items():
             for name in sorted(filter(None, used)):
@@ -301,7 +301,7 @@ class _PartBuilder:
                 )
 
     def _relations(self, keys: list[str]) -> tuple[str, ...]:
-        """A ref to what the change deletes keeps its edge, so that its reader is found."""
+        """The relations for these keys. A deleted one keeps its base name, so its readers are still found."""
         project = self._project
         before = project.base.relations if project.base else {}
         names = [project.relations.get(key) or before.get(key) for key in keys]

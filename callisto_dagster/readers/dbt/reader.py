@@ -46,7 +46,7 @@ class DbtReader:
     def __init__(
         self, options: ReadOptions, sandbox: Sandbox, dialects: Dialects, trees: Sequence[Tree]
     ) -> None:
-        """`trees` are all those that it will be asked to read."""
+        """`trees` are all the trees that it will read: one, or the base and the head."""
         self._options, self._sandbox, self._dialects, self._trees = options, sandbox, dialects, trees
         self._manifests = Manifests(options.manifests)
         self._selection = PathFilter(options.include, options.exclude)
@@ -126,7 +126,7 @@ def _other_files(project: DbtProject) -> Iterator[str]:
 
 
 def _other_items(project: DbtProject) -> Iterator[Item]:
-    """What builds no table and can still fail: macros that dbt refuses, functions and packages that read."""
+    """Checks for code with no table: invalid macro files, and functions or packages that read a model."""
 
     def item(file: str, fingerprint: str, rendering: Rendering, reads: tuple[str, ...] = ()) -> Item:
         name = file.rpartition("/")[2].partition(".")[0]

@@ -44,7 +44,7 @@ def render_seed(node: DbtNode, columns: tuple[DeclaredColumn, ...], dialect: str
     if dialect not in _LOADS_ANY_TEXT and (misfit := _misfit(columns, rows)):
         reason = f"`column_types` makes `{misfit}` a number, and it holds words"
         return Rendering(broken=Unreadable(node.file, reason, "Fix the values or the type."))
-    # Ordered by the columns in name order, so that moving rows or columns about changes no hash.
+    # Rows are sorted first, so that reordering the file's rows or columns changes no hash.
     order = sorted(range(len(columns)), key=lambda at: columns[at].name)
     first = next((at for at in order if len({tuple(row[at : at + 1]) for row in rows}) == len(rows)), None)
     rows.sort(key=lambda row: [row[at : at + 1] for at in (order if first is None else [first])])

@@ -43,7 +43,7 @@ class _Site:
 
 @dataclass(frozen=True)
 class _Origin:
-    """How a value comes from outside."""
+    """The expression by which a value depends on settings outside the repository, and those settings."""
 
     text: str
     settings: tuple[str, ...]
@@ -54,10 +54,10 @@ _TEMPLATES = count()
 
 
 class Branches:
-    """The record of one rendering."""
+    """Records the settings that one rendering reads and the branches that it skips, and forces others."""
 
     def __init__(self, forced: Mapping[str, bool], reply: RenderResult, outside: Iterable[str] = ()) -> None:
-        """`outside` has the names whose values come from outside in any template."""
+        """`outside` has the global names whose values come from outside the repository."""
         self.forced = forced
         self._reply = reply
         self._outside = {name: _Origin(name, (name,)) for name in outside}
@@ -82,7 +82,7 @@ class Branches:
 
     @contextmanager
     def unrecorded(self) -> Iterator[None]:
-        """What is read in here does not count towards the expression around it."""
+        """Settings read inside this block do not count as dependencies of the enclosing expression."""
         start = len(self._reads)
         try:
             yield
@@ -116,7 +116,7 @@ class Branches:
 
     def _choose(self, site: _Site, origin: _Origin, taken: bool, kind: str) -> bool:
         key = _digest(kind + origin.text)
-        # Forcing a condition on each item of a loop would take every item, as no setting does.
+        # A condition on a loop variable is not forced: it would hold for every item, as no real setting does.
         can_force = kind == "for" or not any((site.template, name) in self._loop_names for name in site.names)
         self._taken.add(site.arms[taken])
         if key in self.forced and can_force:
@@ -163,7 +163,7 @@ class Branches:
         return value
 
     def look_up(self, _: int, site: _Site, values: list[Any]) -> Any:
-        """Under other settings, a dictionary that one of them indexes gives another of its entries."""
+        """For a dictionary indexed by a setting, records its other entries as untaken branches."""
         entries, key = values
         if self._index and type(entries) is dict:
             for name, value in entries.items():
@@ -252,7 +252,7 @@ class Tracking(NodeTransformer):
         return node
 
     def _key(self, entries: nodes.Expr, key: nodes.Expr) -> nodes.Expr:
-        """The dictionary is evaluated a second time, so it may call nothing but `var`."""
+        """Wraps a dictionary's key. That evaluates the dictionary twice, so it may call nothing but `var`."""
         calls = [entries] if isinstance(entries, nodes.Call) else entries.find_all(nodes.Call)
         is_pure = all(getattr(call.node, "name", "") == "var" for call in calls)
         if isinstance(key, nodes.Const | nodes.Slice) or not is_pure:
@@ -322,7 +322,7 @@ def _stored(target: nodes.Node) -> tuple[str, ...]:
 
 
 def _code(arm: object) -> str:
-    """A hash of an arm, blind to layout, then the names that it reads, which may be macros."""
+    """A hash of a branch's code that ignores layout, followed by the names that it reads."""
     text = repr(arm)
     return " ".join([_digest(_TEXT.sub("", text)), *dict.fromkeys(_NAME.findall(text))])
 

@@ -1,4 +1,4 @@
-"""Values that a template fetches from the warehouse only to write them into its SQL as literals or aliases.
+"""Stand-ins for values that a template fetches from the warehouse to write into its SQL.
 
 The query that would fetch it takes the literal's place, so the model's columns and lineage are known.
 """
@@ -46,7 +46,7 @@ class Cell(_Fetched):
 
 
 class _Sample(str):
-    """Stands for one of the values in a loop. Nobody can tell what it equals."""
+    """A made-up value for a loop. Comparing it stops the rendering, since the real value is unknown."""
 
     __hash__ = str.__hash__
 
@@ -64,7 +64,7 @@ class Cells(_Fetched):
         return (_Sample(f"{SAMPLE}{place}") for place in range(len(self)))
 
     def __len__(self) -> int:  # type: ignore[override]
-        """Two values show what a loop writes between its items."""
+        """Two, so that the separator which a loop writes between items is rendered."""
         self._reply.sampled.append(self._query)
         return 2
 
@@ -72,7 +72,10 @@ class Cells(_Fetched):
 
 
 def put_queries_in(reply: RenderResult, logic: str, dialect: str) -> None:
-    """`logic` goes into the call, so that edits to a branch for an empty table count as changes."""
+    """Replaces each stand-in with a call that holds its query, so that its lineage is known.
+
+    The hash `logic` goes into the call, so that an edit to a branch for an empty table counts as a change.
+    """
     if reply.sampled:
         _put_queries_for_samples(reply)
     if HOLE_START not in reply.text:

@@ -34,7 +34,7 @@ class Adapter:
         return run
 
     def column_values(self, query: str) -> Cells | None:
-        """Ours, not dbt's."""
+        """Not part of dbt: our version of `dbt_utils.get_column_values` calls it."""
         return None if self._job.parsing else Cells(" ".join(query.split()), self._reply)
 
     def type(self) -> str:
@@ -58,7 +58,7 @@ class Adapter:
         return self.load_relation(self.relation(database, schema, identifier))
 
     def load_relation(self, relation: DbtRelation) -> DbtRelation | None:
-        """What the project declares is taken to exist; the model's own table only in an incremental run."""
+        """Assumes that declared relations exist, and that the model's own does only in an incremental run."""
         dialect, this = self._project.dialect, self._job.this
         if self._job.parsing:
             return None
@@ -70,7 +70,7 @@ class Adapter:
         return relation
 
     def known_columns(self, relation: DbtRelation | str) -> list[DbtColumn] | None:
-        """The relation's columns, or None if some are unknown. Ours, not dbt's."""
+        """The relation's columns, or None if some are unknown. Not part of dbt: our own macros call it."""
         if self._job.parsing:
             return []
         if not isinstance(relation, DbtRelation):
@@ -84,7 +84,7 @@ class Adapter:
 
     def get_columns_in_relation(self, relation: DbtRelation | str) -> list[DbtColumn]:
         columns = self.known_columns(relation)
-        # When they are only wanted, go on, to learn in one pass what else to ask for.
+        # If the columns are yet to be fetched, go on, to find all the missing relations in one pass.
         if columns is None and not self._reply.wanted:
             name = relation.spelled if isinstance(relation, DbtRelation) else relation
             raise StopError(

@@ -223,7 +223,7 @@ class DbtContext(Mapping[str, Any]):
         return self._look_up(source_key(source_name, table_name), self._stand_in(table_name, source_name))
 
     def _look_up(self, key: str, stand_in: Name) -> DbtRelation:
-        """The caller judges a key that the project lacks, since it knows what is missing and why."""
+        """A missing key gets a stand-in. The parent process decides whether that is an error."""
         if key not in self._reply.keys:
             self._reply.keys.append(key)
         return self._relation(self._project.relations.get(key) or stand_in)

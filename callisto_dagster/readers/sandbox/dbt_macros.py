@@ -58,7 +58,7 @@ class _DbtEnvironment(Environment):
 
 class _DbtRewrite(NodeTransformer):
     def visit_Call(self, node: nodes.Call) -> nodes.Node:
-        """Config is settled by the first pass. Its arguments often need what the SQL does not."""
+        """Skips `config()` when executing: the parse pass has read it, and its arguments may fail here."""
         self.generic_visit(node)
         if not (isinstance(node.node, nodes.Name) and node.node.name == "config"):
             return node
@@ -107,12 +107,12 @@ class Macros:
         """A macro of the project, by its bare name."""
         for package in (self._package, self._project.name, *self._callers[-1:]):
             if macro := self._defined(package, name):
-                # The target that an overridden `ref` looks at does not decide what is done with its result.
+                # An overridden `ref` may read `target`, which must not make its callers depend on that.
                 return self._branches.unrecorded()(macro) if name in ("ref", "source") else macro
         return None
 
     def of_package(self, package: str, name: str) -> Macro | None:
-        # Ours come before a copy of dbt_utils, since they cope with columns that are not all known.
+        # Our dbt_utils macros take precedence over a real copy, since they cope with unknown columns.
         if self._builtin(package, name):
             return self.dispatch(name, package)
         return self._defined(package, name)

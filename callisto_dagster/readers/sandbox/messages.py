@@ -13,7 +13,7 @@ from callisto_dagster.model.spelling import table_name
 # Stands for `target.database` when no profile or setting names it. It never appears in a relation's name.
 UNKNOWN_DATABASE = "default_database"
 OPAQUE_PREFIX = "macro__"
-# Surround a parameter whose value only the scheduler knows.
+# These surround a hole: the place of a parameter whose value only the scheduler knows.
 HOLE_START, HOLE_END = "\ue000", "\ue001"
 HOLE = re.compile(f"{HOLE_START}([^{HOLE_END}]*+){HOLE_END}")
 # Stands for a value that a template fetches from the warehouse in order to loop over it.
@@ -77,7 +77,7 @@ class DbtJob(Struct, kw_only=True, tag=True):
     incremental: bool = False
     logic: str = ""  # a hash of its Jinja and of what that calls
     columns: dict[str, list[DeclaredColumn] | None] = {}
-    is_conditional: bool = False  # whoever enables it also sets the variables that it needs
+    is_conditional: bool = False  # disabled by default; whoever enables it also sets its variables
     forced: dict[str, bool] = {}  # the value to take for a condition, by the key of its `Untaken`
 
 
@@ -138,7 +138,7 @@ class RenderResult(Struct, kw_only=True):
     untaken: list[Untaken] = []
     sampled: list[str] = []  # the queries whose results it looped over, with a `SAMPLE` for each value
     settings: list[str] = []  # the variables and the like that it read
-    conditional: dict[str, Conditional] = {}  # the arguments of `config` that depend on those
+    conditional: dict[str, Conditional] = {}  # the arguments of `config` that depend on settings
 
 
 def ref_key(name: object, package: object = None, version: object = None) -> str:

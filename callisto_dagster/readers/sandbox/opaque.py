@@ -11,7 +11,7 @@ PROVIDE_PACKAGE = (
     "Put its package in the folder named by `dbt_packages`, or give Callisto a compiled manifest.json."
 )
 
-# Arguments are SQL text as a rule. These are the usual exceptions: date parts, types, zones and formats.
+# Macro arguments are usually SQL. These are the common exceptions: date parts, types, zones, formats.
 _SETTING = re.compile(
     r"""(?ix) (?:(?:nano|micro|milli)?second|minute|hour|day|dayofweek|(?:iso)?week|month|quarter|year)s?
     | string|text|varchar|int|integer|bigint|float|double|numeric|decimal|boolean|date|timestamp\w*
@@ -20,7 +20,7 @@ _SETTING = re.compile(
 
 
 class Opaque:
-    """Can be printed, joined to text or passed on. Any other use needs the macro's real result."""
+    """An unknown macro's result. It can be printed, concatenated or passed on; any other use stops."""
 
     def __init__(self, macro: str, version: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         self._macro = macro

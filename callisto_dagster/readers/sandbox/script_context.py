@@ -116,7 +116,7 @@ def render_script(job: ScriptJob, reply: RenderResult) -> None:
     }
     _CURRENT.set((job, reply))
     template = environment.build(job.text, main=True)
-    # Another caller than those that we know may give other parameters.
+    # A caller that we do not know of may pass other values, so these all count as settings.
     given = meta.find_undeclared_variables(environment.parse(job.text)) - job.fixed_variables
     with Branches({}, reply, given).recording():
         render_into(reply, template, context)

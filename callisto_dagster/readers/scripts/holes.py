@@ -1,4 +1,4 @@
-"""Fills the holes that unknown parameters leave in SQL, wherever their place shows what they stand for."""
+"""Fills holes, the places of parameters with no known value, where the surrounding SQL shows their role."""
 
 import re
 
@@ -81,7 +81,7 @@ def _bind_marker(name: str, before: str) -> str:
 
 
 def _with_known_qualifiers(name: str, known: KnownFile) -> str:
-    """An unknown database is taken to be the one that the job writes to."""
+    """Spells a name with holes in its qualifiers. An unknown database is assumed to be the job's own."""
     own = _OWN_NAME.search(name)
     start = own.start() if own else 0
     plain = _spelled(name[:start], "__") + _spelled(name[start:])

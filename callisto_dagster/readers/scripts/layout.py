@@ -1,4 +1,4 @@
-"""Names the table that a bare SELECT builds, from where its file lies."""
+"""Derives the name of the table that a bare SELECT builds from the path of its file."""
 
 import re
 from collections.abc import Callable, Iterable, Sequence
@@ -7,7 +7,7 @@ from functools import cached_property
 from callisto_dagster.model.config.repositories import table_path_pattern
 from callisto_dagster.readers.part import grouped
 
-# A file with one of these names says what it holds, and its folder says of which table.
+# A file with one of these generic names builds the table that its folder is named after.
 _OF_THE_FOLDER = frozenset({
     "query", "view", "materialized_view", "select", "main", "model", "table", "script", "init", "definition",
     "ddl", "create", "transform",
@@ -16,7 +16,7 @@ _CHECKS = frozenset({"check", "checks", "test", "tests", "assertions"})
 
 
 class Layout:
-    """`texts` gives the SQL of the tree, in which the names of tables show which folders are part of them."""
+    """`texts` gives the tree's SQL, whose table names show which folders are databases and schemas."""
 
     def __init__(
         self,
@@ -69,7 +69,7 @@ class Layout:
         return self._stems[stem]
 
     def _depth(self, folders: list[str]) -> int:
-        """How many of the folders are parts of the name. Tables that lie side by side agree on it."""
+        """How many of the last folders make up the table's name. Sibling tables get the same answer."""
         for depth in (3, 2):
             if len(folders) >= depth and self._is_qualifier(folders[:-depth], len(folders)):
                 return depth

@@ -40,7 +40,7 @@ class MigrationHistory:
         self.sequence = {path: at for at, path in enumerate(ordered)}
 
     def violations(self) -> Iterator[Unreadable]:
-        """What makes the tool stop before it applies anything."""
+        """What makes the migration tool stop before it applies anything."""
         for path in self._added:
             if twin := next((other for other in self._twins(path) if _is_scanned_with(path, other)), None):
                 reason = f"it has the same version as `{_name(twin)}`, so no migration is applied"
@@ -50,7 +50,7 @@ class MigrationHistory:
             yield Unreadable(path, reason, "Restore it, and make the change in a new migration.")
 
     def doubts(self) -> Iterator[Unreadable]:
-        """What the tool refuses, or passes over, depending on its settings."""
+        """What the migration tool may refuse or skip, depending on its settings."""
         base = self._base
         if base is None:
             return
@@ -83,7 +83,7 @@ class MigrationHistory:
 
     @property
     def _edited(self) -> list[str]:
-        """Flyway's checksum leaves out line endings and a byte-order mark, and nothing else."""
+        """The migrations whose Flyway checksum changes. It ignores only line endings and a BOM."""
         base = self._base
         if base is None:
             return []
@@ -96,13 +96,13 @@ class MigrationHistory:
         ]
 
     def _twins(self, path: str) -> Iterator[str]:
-        """Other tools tell numbered files apart by their whole names."""
+        """The other migrations with this version. Only tools that need unique versions are considered."""
         for other, version in self._versions.items():
             if other != path and version == self._versions[path] and all(map(_UNIQUE.search, (path, other))):
                 yield other
 
     def _is_flyway(self, path: str) -> bool:
-        """schemachange names its files the same way, and only warns of an edit."""
+        """Whether it is Flyway's. schemachange names its files the same way, but only warns of an edit."""
         if not _VERSIONED.search(path):
             return False
         is_schemachange = any("schemachange" in other.lower() for other in self._tree.files)
@@ -129,7 +129,7 @@ def _folder(path: str) -> str:
 
 
 def _is_scanned_with(path: str, other: str) -> bool:
-    """Folders that lie side by side may be for different databases."""
+    """Whether one file's folder contains the other's. Sibling folders may be for different databases."""
     return path.startswith(_folder(other)) or other.startswith(_folder(path))
 
 

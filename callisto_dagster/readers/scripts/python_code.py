@@ -1,4 +1,4 @@
-"""The logic of a Python file apart from its SQL, in pieces that can be compared and followed."""
+"""Splits a Python file's logic, apart from its SQL, into pieces that can be compared between two sides."""
 
 import ast
 import re

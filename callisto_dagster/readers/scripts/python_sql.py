@@ -20,7 +20,7 @@ from callisto_dagster.readers.sql_text import without_comments, written_names
 MAX_PYTHON_CHARS = 2_000_000
 MAX_SQL_CHARS = 5_000_000
 PARSE_ERRORS = (SyntaxError, ValueError, RecursionError, MemoryError)
-# What stands in the place of a SQL string, once that is taken out of the file's logic.
+# These replace a SQL string in the syntax tree once it has been extracted.
 READS, WRITES = "\0reads", "\0writes"
 
 _NAME = rf"(?:{HOLE_START}[^{HOLE_END}]*+{HOLE_END}|\{{\{{[^}}]*+\}}\}}|[\w.$\"`\[\]{{}}%-])++"
@@ -48,13 +48,13 @@ _PERCENT = re.compile(r"%(?:\((\w+)\))?[sdfr]|%%")
 _SAME_TEXT = ("dedent", "strip", "lstrip", "rstrip", "text", "cleandoc", "SQL")
 _PRINTS = ("print", "echo", "debug", "info", "warn", "warning", "error", "exception", "critical")
 _MESSAGES, _LOGGING = (*_PRINTS, "input"), (*_PRINTS, "show", "printSchema")
-# These arguments describe a task, or say how patiently it is run. They decide nothing about its data.
+# These arguments describe a task or control its retries and scheduling. They do not affect its data.
 _NOT_LOGIC = frozenset({
     "help", "description", "doc", "doc_md", "owner", "tags", "email", "email_on_failure", "email_on_retry",
     "retries", "retry_delay", "execution_timeout", "sla", "pool", "priority_weight",
     "help_text", "verbose_name", "comment",
 })  # fmt: skip
-# Only these take such arguments in that sense: to a DataFrame, `email=` is a column.
+# Those arguments are ignored only in these calls: to a DataFrame, `email=` is a column.
 _DESCRIBED = re.compile(
     r"(?i:.*(?:operator|sensor|dag))|task|asset|op|job|flow|TaskGroup|table|view|add_argument|ArgumentParser"
     r"|option|command|Column|mapped_column|ForeignKey|[A-Z]\w*Field"
@@ -355,7 +355,7 @@ def _is_literal(node: ast.expr) -> bool:
 
 
 def _does_nothing(node: ast.AST) -> bool:
-    """A docstring, a log message, or a migration's way back."""
+    """Whether the node is a docstring, a log message, or a migration's `downgrade`."""
     match node:
         case ast.Expr(value=ast.Constant()) | ast.FunctionDef(name="downgrade"):
             return True
@@ -367,7 +367,7 @@ def _does_nothing(node: ast.AST) -> bool:
 
 
 def _is_message(node: ast.AST) -> bool:
-    """Words for people, such as "select one from the list", can look like SQL."""
+    """Whether it is a log or error message, where text such as "select one from the list" is not SQL."""
     match node:
         case ast.Call(
             func=ast.Name(id=name) | ast.Attribute(attr=name), args=[ast.Constant() | ast.JoinedStr(), *_]

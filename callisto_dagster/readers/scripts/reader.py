@@ -67,7 +67,7 @@ class _TreeContext:
         return grouped((path.rpartition("/")[2], path) for path in self.tree.files)
 
     def find(self, written: str, near: str) -> str | None:
-        """The file that a template path means, whatever the search path: the nearest that ends so."""
+        """Resolves a template path without knowing the search path: the nearest file with that ending."""
         ending = "/" + normpath(written).lstrip("./")
         found = [
             path for path in self.by_name.get(ending.rpartition("/")[2], ()) if f"/{path}".endswith(ending)
@@ -166,7 +166,7 @@ class ScriptReader:
         return refused(f"{why.file}::refused", name, why, self._dialects.of(why.file).dialect)
 
     def _file(self, context: _TreeContext, path: str) -> _ScriptFile:
-        """Read once for both sides of a change, unless it depends on other files."""
+        """Reads a file, reusing the base's result unless the file includes others."""
         key = (
             path,
             context.tree.files[path],
@@ -202,7 +202,7 @@ class ScriptReader:
         except UnreadableError as error:
             if may_hold_sql(skim(tree, path)):
                 part.problems.append(error.unreadable)
-            # It builds nothing that we know of, but a change to a table that it names must not pass it by.
+            # Its outputs are unknown, but a change to a table that it names must still reach it.
             if names := " ".join(_READ_IN_PYTHON.findall(skim(tree, path))):
                 unread = replace(self._definition(path, path, path, self._dialects.of(path)), kind="test")
                 part.items.append(Item(unread, prerendered(Rendering(unreadable=error.unreadable)), names))
@@ -306,12 +306,12 @@ class ScriptReader:
 
 
 def _spelled(part: str, dialect: str) -> str:
-    """A folder's name may hold what only a quoted name can, such as the dashes in a BigQuery project."""
+    """Spells a folder's name as part of a table's, quoting a BigQuery project with dashes."""
     return respell(part if "-" not in part or dialect != "bigquery" else f"`{part}`", dialect)
 
 
 def _schemachange_settings(tree: Tree, path: str) -> Iterator[Skipped]:
-    """Its plain `vars` are compared in the SQL that they fill."""
+    """schemachange's settings, except literal `vars`: those are compared in the SQL that they fill."""
     if path.endswith(_SCHEMACHANGE_CONFIG):
         with suppress(UnreadableError):
             settings = read_yaml(tree, path)

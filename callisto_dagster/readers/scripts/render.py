@@ -1,4 +1,4 @@
-"""A script's SQL: one variant, or one for each way in which unknown parameters can decide its conditions."""
+"""Renders a script: one variant, or one for each outcome of its conditions on unknown parameters."""
 
 import re
 from collections.abc import Iterator
@@ -53,7 +53,7 @@ def render_script(
 def _replies(
     sandbox: Sandbox, definition: Definition, source: Variant, job: ScriptJob
 ) -> Iterator[RenderResult | None]:
-    """None for a plain file, which can have braces too, in comments, JSON and array literals."""
+    """Each variant's result. None if it is not Jinja: comments, JSON and arrays have braces too."""
     waiting: list[tuple[str, ...]] = [()]
     seen: set[str] = set()
     for count, assumed in enumerate(waiting):
@@ -70,7 +70,7 @@ def _replies(
 
 
 def _untaken(reply: RenderResult, source: Variant) -> Iterator[Skipped]:
-    """A branch that an unknown parameter decides is rendered too, so only its condition is set aside."""
+    """The branches not rendered. Of one that another variant renders, only the condition is skipped."""
     what, remedy = "a branch of the template that other parameters would take", SET_VARIABLE
     for branch in reply.untaken:
         code = repr_digest(branch.key, "" if branch.is_undecided else (branch.value, branch.code))

@@ -1,4 +1,4 @@
-"""Judges the edit to a file that no reader takes in full: unread, or ignored by a rule."""
+"""Decides whether an edit to a file that no reader covers in full is unread, or ignored by a rule."""
 
 import re
 from collections import Counter
@@ -57,7 +57,7 @@ _OTHER_WORK = re.compile(r"\.(?:update|delete|destroy|save|execute|find_each|ins
 def classify_edit(
     path: str, sides: Sides, table_folders: tuple[Collection[str], Collection[str]]
 ) -> Unreadable | str:
-    """What cannot be read of the edit, or else the rule by which it is harmless."""
+    """Why the edit is unread, or else, as a string, why it is harmless."""
     before, after = (side.text(path) for side in sides)
     is_edit = all(path in side.tree.files for side in sides)
     if is_edit and before and _code_lines(path, before) == _code_lines(path, after):
@@ -88,7 +88,7 @@ def _unread(path: str, words: str, line: int | None, what: str = "the change") -
 
 
 def _code_lines(path: str, text: str) -> list[str]:
-    """Less blank lines and lines that are only a comment. A notebook's MAGIC comments are its code."""
+    """The lines without blank and comment-only ones. A Databricks notebook's MAGIC comments are code."""
     marks = tuple(mark for mark, suffixes in _COMMENTS.items() if path.lower().endswith(suffixes))
     lines = (line.rstrip() for line in text.split("\n"))
     return [line for line in lines if line and (" MAGIC " in line or not line.lstrip().startswith(marks))]
@@ -152,7 +152,7 @@ def _python(path: str, sides: Sides, before: str, after: str) -> Unreadable | st
 
 
 def _changed_pieces(old: tuple[Piece, ...], new: tuple[Piece, ...]) -> tuple[list[Piece], list[Piece]]:
-    """Those that are lost, and those that are gained or have moved and may do something."""
+    """The pieces that the edit removes; and those that it adds or moves and that may have an effect."""
     before, after = (Counter(piece.digest for piece in side) for side in (old, new))
     lost = [piece for piece in old if before[piece.digest] > after[piece.digest]]
     lost_names = {name for piece in lost for name in piece.defines}
@@ -174,7 +174,7 @@ def _changed_pieces(old: tuple[Piece, ...], new: tuple[Piece, ...]) -> tuple[lis
 
 
 def _near_data(path: str, sides: Sides, *, sql: bool = True) -> Unreadable | None:
-    """An edit in the paragraph, or the string, where a program holds SQL or names a table."""
+    """Reports an edit in the same paragraph or string as some SQL or a table's name."""
     texts = [side.text(path) for side in sides]
     places = [list(_places(side, text, sql)) for side, text in zip(sides, texts, strict=True)]
     if any(places):
@@ -209,6 +209,7 @@ def _changed_lines(before: str, after: str) -> Iterator[tuple[int | None, int | 
 
 
 def _only_adds(text: str) -> bool:
+    """Whether an Alembic, Django or Rails migration only adds tables, optional columns or indexes."""
     forward = _UNDO.sub("", text)
     operations = {one or other for one, other in _OPERATION.findall(forward)}
     is_plain = not (_REQUIRED_COLUMN.search(forward) or _OTHER_WORK.search(forward))

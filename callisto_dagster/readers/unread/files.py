@@ -1,4 +1,4 @@
-"""One side's files that no reader takes in full, and what shows that they are data code."""
+"""One side's files that no reader covers in full, and the signs that they do data work."""
 
 import io
 import json
@@ -24,7 +24,7 @@ _MARKDOWN_CELL = re.compile(r"(?ms)^(?:#|--|//) MAGIC %md\b.*?(?=^(?:#|--|//) CO
 
 
 class UnreadFiles:
-    """`paths` leaves out what a rule ignores. `taken` are the files whose SQL a reader has read."""
+    """`paths` excludes ignored files. `taken` are the programs whose embedded SQL a reader has read."""
 
     def __init__(
         self,
@@ -55,7 +55,7 @@ class UnreadFiles:
         return _MARKDOWN_CELL.sub(lambda cell: "\n" * cell[0].count("\n"), text) if "MAGIC" in text else text
 
     def sign(self, path: str, text: str) -> Sign | None:
-        """What makes the whole file data code."""
+        """The sign, if any, that the whole file does data work."""
         if path in self._run_by_jobs:
             return Sign("is run by a job in the catalog")
         if name := kinds.data_format(path):
@@ -76,7 +76,7 @@ class UnreadFiles:
         return found or next(signs.sql_in(text), None) or self._table_sign(path, text)
 
     def local_signs(self, text: str, *, sql: bool) -> Iterator[Sign]:
-        """The places where a program that is about other things touches data."""
+        """The SQL and table names in a program that mostly does other things."""
         yield from signs.sql_in(text) if sql else ()
         yield from signs.tables_in(text, self.is_table, quoted=True)
 

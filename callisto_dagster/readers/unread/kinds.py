@@ -1,4 +1,4 @@
-"""What a file's path says of it."""
+"""Classifies a file by its path: prose, a test, a BI format, a program, settings."""
 
 import re
 from typing import Literal
@@ -70,7 +70,7 @@ def why_ignored(path: str, tree: Tree | None = None) -> str | None:
 
 
 def is_prose_or_picture(path: str) -> bool:
-    """Unlike a test or an example, such a file is not read even where `include` names it."""
+    """Whether it is prose or a picture. Unlike a test, such a file is not read even if `include` names it."""
     return why_ignored(path.rpartition("/")[2]) in (_PROSE, _PICTURE)
 
 
@@ -81,7 +81,7 @@ def data_format(path: str) -> str | None:
 
 
 def is_dashboard(path: str) -> bool:
-    """Such a file names each column that it reads."""
+    """Whether it is a BI file, which names every column that it reads."""
     return data_format(path) in _DASHBOARDS
 
 

@@ -1,4 +1,4 @@
-"""Finds the data code that we do not read and that names a table."""
+"""Finds the unread data code, such as a dashboard or a Spark job, that names a given table."""
 
 import re
 from collections.abc import Callable, Collection, Iterator

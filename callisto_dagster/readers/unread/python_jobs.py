@@ -1,4 +1,4 @@
-"""Which pieces of a tree's Python take part in data work, by what they use and by who imports them."""
+"""Finds the pieces of a tree's Python that do data work, from what they use and what imports them."""
 
 import re
 from collections import defaultdict
@@ -41,14 +41,14 @@ class PythonJobs:
             return Program()
 
     def whole(self, path: str) -> str | None:
-        """Why all of the file's logic counts. The words complete "it ..."."""
+        """Why the whole file does data work, if it does. The words complete "it ..."."""
         if path in self._run_by_jobs:
             return "is run by a job in the catalog"
         sign = python_library(self.text(path))
         return sign.words if sign else None
 
     def own_pieces(self, path: str) -> dict[Piece, str]:
-        """Those that count for what the file itself holds, each with the reason."""
+        """The pieces that do data work in the file itself, each with the reason."""
         program = self.program(path)
         reason = self.whole(path) or ("connects to a database" if _CONNECTS.search(self.text(path)) else None)
         if reason:
@@ -62,7 +62,7 @@ class PythonJobs:
         return found | dict.fromkeys(_with_helpers(program, running, program.holes), "runs SQL")
 
     def imported_pieces(self, path: str) -> dict[Piece, str]:
-        """Those that a job elsewhere uses, directly or through other modules."""
+        """The pieces that a job in another file uses, directly or through other modules."""
         importers = self._importers(path)
         found: dict[str, dict[Piece, str]] = defaultdict(dict)
         pending = [(job, job, self._seeds(job)) for job in sorted(importers - {path})]

@@ -72,7 +72,7 @@ def _parsed(path: str, text: str) -> object:
 
 
 def _leaves(value: object, key: Path, line: int | None) -> Iterator[tuple[Path, tuple[object, int | None]]]:
-    """The entries of a list of fields or of grants go by their names, so that one more shifts none."""
+    """Each scalar by its key path. Fields and grants are keyed by name, so adding one shifts no other."""
     line = getattr(value, "line", line)
     if isinstance(value, dict):
         holds_names = len(key) > 0 and key[-2:-1] != ("fields",) and _OF_NAMES.search(key[-1])

@@ -87,7 +87,7 @@ def sql_in(text: str) -> Iterator[Sign]:
 
 
 def tables_in(text: str, is_known: Callable[[str], bool], *, quoted: bool) -> Iterator[Sign]:
-    """A name of one plain word, such as `users`, counts only under a key such as `table`."""
+    """The known tables in the text. A plain word such as `users` counts only under a key like `table`."""
     telling = (
         found for found in (_QUOTED if quoted else _BARE).finditer(text) if _is_telling(found[1], quoted)
     )

@@ -136,9 +136,8 @@ def what_if(
         action, dataset, catalog.find_column(dataset, column) if column else None, to
     )
     with RepositoryReader(ReadOptions()) as reader:
-        report = analyse_hypothesis(
-            supposition, reader.compare(_NoFiles(), _NoFiles()), RepositoryContext(catalog)
-        )
+        unchanged = reader.compare(_NoFiles(), _NoFiles())
+        report = analyse_hypothesis(supposition, unchanged, RepositoryContext(catalog))
     return _with_coverage(report, catalog, snapshot)
 
 

@@ -1,4 +1,4 @@
-"""Generic tests: what each asks of a relation's columns. Their SQL is written only when it is needed."""
+"""Works out which columns each generic test reads. Its SQL is written later, and only if needed."""
 
 import re
 from collections.abc import Iterator
@@ -40,7 +40,7 @@ class ColumnCheck(NamedTuple):
     file: str
     line: int
     column: str | None = None  # as SQL
-    reads: tuple[str, ...] = ()  # the expressions that it is known to select from its subject
+    reads: tuple[str, ...] = ()  # the expressions that it certainly selects from its subject
     names: tuple[str, ...] = ()  # the columns that its subject must have, in any case
     guesses: tuple[str, ...] = ()  # words, in lower case, that may be columns of its subject
     other: str | None = None  # the `ref` or `source` key of a relation that it compares with
@@ -98,6 +98,7 @@ class GenericTests:
         )
 
     def _runs(self, node: DbtNode, name: str, settings: dict[str, Any]) -> bool:
+        """Whether the test is enabled, by its own config and by dbt_project.yml."""
         if "enabled" not in settings and not self._folders_may_disable:
             return True
         folders = node.package.property_files[node.properties_path][0].parts[:-1]
@@ -145,7 +146,7 @@ def _expressions(name: str, arguments: dict[str, Any]) -> tuple[str, ...]:
 
 def _texts(arguments: dict[str, Any], keys: tuple[str, ...]) -> tuple[str, ...]:
     values = [value for key in keys if key in arguments for value in listed(arguments[key])]
-    # `__name__` is the custom for a filter that a macro fills in.
+    # By convention, `__name__` is a placeholder for a filter that a macro fills in.
     return tuple(
         text
         for text in values

@@ -1,4 +1,4 @@
-"""The columns that a model's settings name, as queries that must bind for dbt to build it."""
+"""Checks for the columns that a node's settings name, such as `cluster_by` or `unique_key`."""
 
 import re
 from collections.abc import Iterator
@@ -22,7 +22,7 @@ from callisto_dagster.readers.sandbox.dbt_objects import quote, relation_sql
 from callisto_dagster.readers.yaml_file import entries, entry, listed
 
 _SPARK = ("spark", "databricks")
-# Each setting of a table's layout, with the dialects whose adapters act on it. The others pass over it.
+# Each layout setting, with the dialects whose adapters use it. The other adapters ignore it.
 LAYOUT_SETTINGS = {
     "cluster_by": ("snowflake", "bigquery"),
     "partition_by": ("bigquery", "clickhouse", *_SPARK),
@@ -51,6 +51,8 @@ _NAMES_COLUMNS = re.compile(r"(?:^|_)(?:col|column|field|key|dimension)s?(?:_nam
 
 
 class NamedColumns:
+    """Writes a query for each setting whose columns must exist for dbt to build the model."""
+
     def __init__(self, graph: RefGraph, incremental: IncrementalRules, locations: SettingLocations) -> None:
         self._graph = graph
         self._incremental = incremental
@@ -146,6 +148,7 @@ def _layout_columns(setting: str, value: Any) -> list[str]:
 
 
 def setting_checks(node: DbtNode, named: NamedColumns, locations: SettingLocations) -> Iterator[ColumnCheck]:
+    """Checks for settings that dbt's build ignores, but that a package or `source freshness` reads."""
     settings = {key: value for key, value in node.config.items() if key not in MODELLED_CONFIG}
     settings["meta"] = node.meta
     if node.kind == "source":
@@ -165,7 +168,7 @@ def setting_checks(node: DbtNode, named: NamedColumns, locations: SettingLocatio
 
 
 def _of_source(table: DbtNode, key: str) -> object:
-    """A table takes from its source what it does not set itself."""
+    """A source table's setting, inherited from its source if the table does not set it."""
     for holder in (table.config, table.properties):
         if key in holder:
             return holder[key]

@@ -1,4 +1,4 @@
-"""Small queries that stand for what dbt asks of a table's columns."""
+"""Renders a `ColumnCheck` as a small query that binds only if the columns exist."""
 
 import re
 from collections.abc import Callable, Iterable
@@ -14,7 +14,7 @@ from callisto_dagster.readers.sandbox.opaque import opaque_function
 from callisto_dagster.sql import bind, parse
 
 NAME = re.compile(r"""[^\W\d][\w$]*+|"[^"]+"|`[^`]+`""")
-# A column that goes missing inside the call of an unknown macro gives a failure that is only inferred.
+# Guessed columns are wrapped in this unknown macro, so that losing one is only an inferred failure.
 _GUESS = opaque_function("setting")
 
 
@@ -23,13 +23,13 @@ def select(expressions: Iterable[str], table: str) -> str:
 
 
 def quoted(spelled: str, dialect: str) -> str:
-    """SQL for a column whose name is in our spelling. It may be a reserved word."""
+    """The column as a quoted identifier, since its name may be a reserved word."""
     return DbtColumn.of(DeclaredColumn(spelled), dialect).quoted
 
 
 @lru_cache(maxsize=4096)
 def is_parsable(expression: str, dialect: str) -> bool:
-    """Whether we can read an expression that a setting holds. One that we cannot proves no fault."""
+    """Whether a setting's expression parses. One that does not is skipped, since it proves no fault."""
     if not expression.strip() or "{{" in expression or "{%" in expression:
         return False
     bound = bind(parse(select([expression], "t"), dialect), lambda _: None)
@@ -67,7 +67,7 @@ class CheckRenderer:
         return Rendering((variant,), opaque=(_GUESS,) if self._guessed else ())
 
     def _readable(self, expressions: tuple[str, ...]) -> list[str]:
-        """A plain name that does not parse is a reserved word."""
+        """Drops templated expressions, and quotes a plain name that does not parse: it is a reserved word."""
         dialect = self._project.dialect
         return [
             text if is_parsable(text, dialect) or not NAME.fullmatch(text) else quoted(text.lower(), dialect)

@@ -93,14 +93,14 @@ class UnitTests:
                         yield f"`{model.name}` reads `{called(key)}`, which is not among its `given` inputs"
 
     def _has_model(self, name: str) -> bool:
-        """A disabled model counts: dbt then leaves its unit tests out."""
+        """Whether the model exists, even disabled: dbt then skips its unit tests."""
         package = self._package
         stems = {inner.stem for _, inner in package.files("model", ".sql", ".py")}
         versioned = any(e["name"] == name and e.get("versions") for _, _, e in package.properties("models"))
         return name in stems or versioned or not self._graph.is_gone(ref_key(name, package.name))
 
     def _needed(self, model: DbtNode, overrides: Entry) -> list[str]:
-        """The inputs that the model is sure to read. An override may lead it down another branch."""
+        """The inputs that the model certainly reads, given that overrides may select another branch."""
         keys = self._graph.parsed_keys(model, hooks=False)
         macros = entry(overrides.get("macros"))
         if macros in ({}, {"is_incremental": False}) and not any(map(overrides.get, ("vars", "env_vars"))):
@@ -108,7 +108,7 @@ class UnitTests:
         return [key for key in literals(model.text.partition("{%")[0]).keys if key in keys]
 
     def _columns(self, rows: Entry) -> tuple[str, ...]:
-        """dbt takes the columns from the rows, so a fixture with none names none."""
+        """The columns that a fixture names. dbt takes them from its rows, so an empty one names none."""
         written = rows.get("rows")
         if rows.get("format") == "csv":
             path = self.fixtures.get(str(rows.get("fixture")))

@@ -1,4 +1,4 @@
-"""dbt's user-defined functions. A call is written with a name that changes whenever the function does."""
+"""dbt's user-defined functions, each with a hash that goes into its calls, so that an edit reaches them."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

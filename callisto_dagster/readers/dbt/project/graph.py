@@ -1,4 +1,4 @@
-"""What the `ref` and `source` calls of one project lead to, as dbt sees it when it parses."""
+"""Resolves each `ref` and `source` to a node and a relation, across all the projects of a tree."""
 
 import re
 from collections import defaultdict
@@ -15,10 +15,12 @@ ProjectNodes = dict[DbtProject, list[DbtNode]]
 
 
 class RefGraph:
+    """Looks up one project's nodes by key. A key is a `ref` or `source` call, as `ref_key` spells it."""
+
     def __init__(self, project: DbtProject, resources: ProjectNodes) -> None:
         self.project = project
         self.nodes = resources[project]
-        # Those that are enabled as the project stands.
+        # The nodes that are enabled under the current variables and target.
         self.enabled = [node for node in self.nodes if not node.enabled_by]
         self._resources = resources
 
@@ -26,7 +28,7 @@ class RefGraph:
         return self._by_key.get(key)
 
     def parsed_keys(self, node: DbtNode, *, hooks: bool = True) -> list[str]:
-        """Unlike `Node.keys`, this leaves out calls in plain comments and in branches that are not taken."""
+        """The keys that dbt's parser sees. Unlike `node.keys`, not those in comments or untaken branches."""
         if node.path.endswith(".py"):
             return []
         texts = [node.text, *(node.hooks if hooks else ())]
@@ -34,7 +36,7 @@ class RefGraph:
         return list(dict.fromkeys(key for reply in replies if not reply.failure for key in reply.keys))
 
     def is_gone(self, key: str) -> bool:
-        """Whether nothing answers the key, not even a package or a file that we cannot read."""
+        """Whether the key is certainly undefined: no missing package or unreadable file could define it."""
         project = self.project
         if key in project.relations:
             return False
@@ -71,6 +73,7 @@ def called(key: str) -> str:
 
 
 def link(resources: ProjectNodes) -> None:
+    """Sets each node's relation, and each project's tables of keys."""
     built = defaultdict(list)
     for project, nodes in resources.items():
         for node in nodes:
@@ -93,7 +96,7 @@ def link(resources: ProjectNodes) -> None:
 
 
 def keys_of(node: DbtNode, packages: list[str | None]) -> list[str]:
-    """Each way in which a template can ask for the node."""
+    """Every key by which a template can refer to the node."""
     if node.kind == "source":
         return [source_key(*node.fqn[-2:])]
     versions = {node.version, None} if node.is_latest else {node.version}
@@ -103,7 +106,7 @@ def keys_of(node: DbtNode, packages: list[str | None]) -> list[str]:
 
 
 def _production_name(project: DbtProject, node: DbtNode, own: Name) -> Name:
-    """Production's name for the relation, but for any part that the change itself moves."""
+    """The catalog's name for the relation, except for any part of the name that the change edits."""
     options = project.options
     known = options.known_models.get(node.unique_id) or (
         node.kind != "snapshot" and options.known_files.get(node.file)
@@ -128,7 +131,7 @@ def _parts(name: Name) -> list[str]:
 def _link_source(
     project: DbtProject, source: DbtNode, twins: list[tuple[DbtProject, DbtNode]], by_key: dict[str, DbtNode]
 ) -> None:
-    """A source that names a table built in this tree becomes that table."""
+    """Points a source at the model that builds its table, if the tree has one."""
     key = source_key(*source.fqn[-2:])
     assert source.own_name
     builders = [
@@ -137,7 +140,7 @@ def _link_source(
         if _may_build(owner, node, source.own_name) and not (owner is project and _reads(node, key, by_key))
     ]
     memo = f"{key}:{source.own_name.spelled(project.dialect)}"
-    # The source goes on naming the table that it named at the base, even if its model has moved or gone.
+    # The source keeps the table that it had at the base, even if that model has moved or gone.
     linked = project.base.built_sources.get(memo) if project.base else None
     if linked is None and len(builders) == 1:
         linked = builders[0].relation

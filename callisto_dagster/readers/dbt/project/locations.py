@@ -1,4 +1,4 @@
-"""Where a dbt setting is written."""
+"""Finds the file and line of a dbt setting, and whether an entry that only YAML defines is enabled."""
 
 import re
 
@@ -10,7 +10,7 @@ from callisto_dagster.readers.yaml_file import Entry, entry
 
 
 def is_enabled(project: DbtProject, package: Package, section: str, path: str, found: Entry) -> bool:
-    """For what only YAML defines: an exposure, a unit test or a semantic model."""
+    """Whether an exposure, a unit test or a semantic model is enabled."""
     section = section.replace("semantic_", "semantic-")  # as dbt_project.yml spells it
     folders = package.property_files[path][0].parts[:-1]
     model = [str(found.get("model"))] if section == "unit_tests" else []
@@ -28,7 +28,7 @@ class SettingLocations:
         self._lines: dict[tuple[Package, str], list[str]] = {}
 
     def of_config(self, node: DbtNode, key: str) -> tuple[str, int]:
-        """The file and line of the layer that has the last word on a node's setting."""
+        """The file and line of the config layer that decides a node's setting."""
         if key in node.text and (written := re.search(rf"\b{re.escape(key)}['\"]?\s*[=:](?!=)", node.text)):
             return node.file, node.text.count("\n", 0, written.start()) + 1
         config = entry(node.properties.get("config"))

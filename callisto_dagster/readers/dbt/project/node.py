@@ -16,7 +16,9 @@ _SYNONYMS |= {"catalog": "database", "target_project": "target_database", "targe
 _APPENDED = ("pre_hook", "post_hook", "tags")
 _MERGED = ("meta", "column_types", "quoting", "contract", "snapshot_meta_column_names")
 PLACEMENT = ("enabled", "database", "schema", "alias")
-_UNSET = {"database": None, "schema": None, "alias": None, "enabled": True, "tags": [], "meta": {}}
+_UNSET: dict[str, Any] = {
+    "database": None, "schema": None, "alias": None, "enabled": True, "tags": [], "meta": {},
+}  # fmt: skip
 _DESCRIPTIVE = ("description", "docs", "persist_docs")
 
 
@@ -37,13 +39,11 @@ class DbtNode:
     config: dict[str, Any] = field(default_factory=dict)
     keys: list[str] = field(default_factory=list)  # of its refs and sources
     failure: Failure | None = None
-    enabled_by: str | None = (
-        None  # it is disabled, and these variables or parts of the target could enable it
-    )
-    conditions: str = ""  # a hash of how those decide whether, where and as what it is built
-    templated: dict[str, str] = field(default_factory=dict)  # YAML's templates for those, by setting
+    enabled_by: str | None = None  # for a disabled node, the variables or target fields that can enable it
+    conditions: str = ""  # a hash of the expressions that decide whether, where and how it is built
+    templated: dict[str, str] = field(default_factory=dict)  # such expressions in YAML, by setting
     own_name: Name | None = None  # as the project names it
-    relation: Name | None = None  # as we name it, which the catalog may know better
+    relation: Name | None = None  # as we report it: the catalog's name, if there is one
 
     @property
     def file(self) -> str:
@@ -132,7 +132,7 @@ def hook_sql(hook: object) -> str:
 
 
 def _as_column(column: Entry, describes: bool) -> dict[str, Any]:
-    """Descriptions are left out where no template reads one, so that editing them renders nothing again."""
+    """A column for templates. Its description is omitted unless one reads it, so edits to it are free."""
     config = entry(column.get("config"))
     labels = {
         "meta": entry(column.get("meta")) | entry(config.get("meta")),
@@ -152,7 +152,7 @@ def yaml_layers(project: DbtProject, node: DbtNode) -> tuple[list[dict[str, Any]
 def resolve_config(
     project: DbtProject, node: DbtNode, inline: Sequence[dict[str, Any]] = ()
 ) -> dict[str, Any]:
-    """Folders, then the YAML entry, then `config()`. The root project has the last word on a package."""
+    """Merges folder config, the YAML entry and `config()`. The root project overrides a package's nodes."""
     package = node.package
 
     def written(layers: Iterable[dict[str, Any]]) -> list[dict[str, Any]]:

@@ -1,4 +1,4 @@
-"""One folder with a dbt_project.yml: a root project, or a package that one installs."""
+"""dbt packages: the files of one folder with a dbt_project.yml, and the packages that it installs."""
 
 import re
 from bisect import bisect_left
@@ -43,12 +43,12 @@ _INSTALLED = re.compile(r"(^|/)(dbt_packages|dbt_modules|node_modules|site-packa
 
 class Package:
     def __init__(self, tree: Tree, root: str, base_tree: Tree | None = None, label: str = "") -> None:
-        """`earlier` is the base of a change. `label` goes before the paths of a package outside the tree."""
+        """`base_tree` is given for a head. `label` prefixes the paths of a package outside the tree."""
         self.tree = tree
         self.root = root  # empty, or ends with a slash
         self.label = label
         self.problems: list[Unreadable] = []
-        self.malformed: list[Unreadable] = []  # the problems that dbt has too
+        self.malformed: list[Unreadable] = []  # the problems that dbt would also reject
         self.base_tree = base_tree
         self.settings = self.yaml(PROJECT_FILE)
         self.name = str(self.settings.get("name") or PurePosixPath(root).name or "project")
@@ -63,7 +63,7 @@ class Package:
         return [folder_at(self.root, str(folder)) for folder in listed(written)]
 
     def files(self, kind: str, *suffixes: str) -> Iterator[tuple[str, PurePosixPath]]:
-        """The paths of a kind of resource, each also as seen from its folder."""
+        """The files of one kind of resource: each path, and the same path relative to its folder."""
         for folder in self.folders(kind):
             for path in self._under(folder):
                 if path.lower().endswith(suffixes) and not self._is_ignored(path.removeprefix(self.root)):
@@ -134,7 +134,7 @@ class Package:
         return tuple(self.root + name for name in ("target/", "dbt_packages/", "dbt_modules/"))
 
     def _under(self, folder: str) -> Iterator[str]:
-        """A folder may lie outside the project's own, as with `../shared/macros`."""
+        """The paths under a folder, which may lie outside the project, as `../shared/macros` does."""
         paths = islice(self._paths, bisect_left(self._paths, folder), None)
         return takewhile(lambda path: path.startswith(folder), paths)
 
@@ -150,7 +150,7 @@ class Package:
         return matcher(self._parsed(ignore_file, read_text, "").splitlines())
 
     def _parsed(self, path: str, parse: Callable[[Tree, str], T], empty: T) -> T:
-        """A file that the change makes unreadable is reported, and read as it was: nothing in it vanishes."""
+        """If the change breaks the file, reports that and parses the base's, so nothing seems deleted."""
         for tree in (self.tree, self.base_tree):
             if tree is not None and path in tree.files:
                 try:
@@ -181,7 +181,7 @@ def _read_macros(tree: Tree, path: str) -> dict[str, str]:
 @dataclass
 class Dependencies:
     packages: dict[str, Package] = field(default_factory=dict)
-    # Offered by the operator and not asked for by name: their macros are there, their models are not built.
+    # Available but not listed as dependencies: their macros can be called, and their models are not built.
     unrequested: dict[str, Package] = field(default_factory=dict)
     absent: dict[str, str] = field(default_factory=dict)  # name to version
 

@@ -1,4 +1,4 @@
-"""A root dbt project with its packages, its target and its way into the sandbox."""
+"""A root dbt project: its packages, its target, and the scope in which its templates are rendered."""
 
 from collections.abc import Iterator
 from functools import cached_property
@@ -14,7 +14,7 @@ from callisto_dagster.readers.sandbox.client import Sandbox
 from callisto_dagster.readers.sandbox.messages import DbtJob, Name, Project, RenderResult
 from callisto_dagster.readers.yaml_file import Entry, entry, listed
 
-# These hold no models, so a `ref` that nothing else answers cannot be theirs.
+# These packages hold no models, so they cannot explain an unresolved `ref`.
 _MACROS_ONLY = frozenset({
     "dbt_utils", "dbt_expectations", "dbt_date", "codegen", "audit_helper", "dbt_external_tables",
     "fivetran_utils", "spark_utils", "dbt_constraints", "automate_dv", "dbt_profiler", "dbt_meta_testing",
@@ -37,7 +37,7 @@ class DbtProject:
         self.options = options
         self.sandbox = sandbox
         self.base = base
-        # The absent packages that might answer a `ref` or `source` which nothing here does.
+        # The packages whose source we lack and that may define models, with their versions.
         self.missing: dict[str, str] = {
             name: version for name, version in dependencies.absent.items() if name not in _MACROS_ONLY
         }
@@ -63,14 +63,12 @@ class DbtProject:
             root.name, scope.target, scope.quoted, scope.dispatch, scope.dialect
         )
         self._key = sandbox.register(scope)
-        # Filled in once the resources are outlined; the head of a change looks at those of its base.
+        # Filled in by `list_resources` and `link`. The head reads those of its base.
         self.names: dict[str, Name] = {}  # by unique_id, as the project names them
         self.relations: dict[str, Name] = {}  # by ref or source key, as we name them
         self.built_sources: dict[str, Name] = {}
-        self.unresolved: set[str] = set()  # the keys that its templates use and that nothing answers
-        self.conditional_keys: set[str] = (
-            set()
-        )  # the keys of what is built only under other variables or targets
+        self.unresolved: set[str] = set()  # the keys that its templates use and that nothing defines
+        self.conditional_keys: set[str] = set()  # nodes built only under other variables or targets
         self.keys: dict[str, list[str]] = {}  # by unique_id, those that each enabled resource uses
         self.disabled: set[str] = set()  # files
         self.alternatives: dict[str, str] = {}  # by file, the models that another target builds instead
@@ -94,7 +92,7 @@ class DbtProject:
         return {path for _, path, _ in self.properties("functions")}
 
     def refused_files(self) -> Iterator[Unreadable]:
-        """The macro and YAML files that were sound at the base, and that dbt can no longer parse."""
+        """The macro and YAML files that dbt could parse at the base, and no longer can."""
         if self.base is None:
             return
         before = {found.file for package in self.base.packages.values() for found in package.problems}
@@ -133,7 +131,7 @@ class DbtProject:
 
     @cached_property
     def own_target(self) -> Target:
-        """By this side's profile. Both sides are rendered with the base's."""
+        """The target from this side's profile. Rendering uses the base's target on both sides."""
         variables = {"": dict(self.options.variables)}
         scope = Project(
             name="",

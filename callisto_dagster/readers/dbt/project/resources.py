@@ -1,4 +1,4 @@
-"""Lists a project's resources with their config, refs and names, running as few templates as it can."""
+"""Lists a project's resources with their config, refs and relation names, running few templates."""
 
 import re
 from collections.abc import Iterator
@@ -30,7 +30,7 @@ _DISABLED = re.compile(r"""\benabled['"]?\s*[=:]\s*false\s*[,)}]""", re.IGNORECA
 
 
 def list_resources(project: DbtProject) -> list[DbtNode]:
-    """The resources that are enabled or that a variable can enable, less generic tests."""
+    """The resources that are enabled, or that a variable can enable. Generic tests are not included."""
     found = []
     for package in project.packages.values():
         for node in (*_models(package), *_snapshots(package), *_seeds(package), *_singular_tests(package)):
@@ -83,7 +83,7 @@ def _models(package: Package) -> list[DbtNode]:
 
 
 def _of_version(model: Entry, version: Entry) -> Entry:
-    """A model's YAML entry as it stands for one of its versions."""
+    """A model's YAML entry with one version's overrides applied."""
     rule = next((item for item in map(entry, listed(version.get("columns"))) if "name" not in item), Entry())
     include, exclude = listed(rule.get("include", "all")), listed(rule.get("exclude"))
     columns = {
@@ -173,7 +173,8 @@ def _configure(project: DbtProject, node: DbtNode) -> None:
         node.failure = _PYTHON_MODEL
     elif not written.complete or project.symbols.usage(node.text).declares:
         node.config = resolve_config(project, node)
-        # Compiling a template costs far more than running it, so the part that cannot declare is left out.
+        # Compiling costs far more than running, so only the template's start is used if the rest declares
+        # nothing.
         is_short = (
             written.opening and not project.symbols.usage(node.text.removeprefix(written.opening)).declares
         )
@@ -184,7 +185,7 @@ def _configure(project: DbtProject, node: DbtNode) -> None:
         inline = reply.configs or inline
         if placement := [(key, reply.conditional[key]) for key in _PLACEMENT if key in reply.conditional]:
             node.conditions = repr_digest(placement)
-        # Other failures may not recur in the second pass, which knows more.
+        # Other failures are left to the real rendering, which knows more and may not hit them.
         if reply.failure and (reply.failure.stopped or ("config(" in node.text and not any(inline))):
             node.failure = reply.failure
     node.config = resolve_config(project, node, inline)
@@ -195,6 +196,7 @@ def _configure(project: DbtProject, node: DbtNode) -> None:
 
 
 def _give_names(project: DbtProject, nodes: list[DbtNode]) -> None:
+    """Sets each node's `own_name`, by running the project's `generate_*_name` macros in batches."""
     for start in range(0, len(nodes), _BATCH):
         _name_together(project, nodes[start : start + _BATCH])
 
@@ -249,7 +251,7 @@ def _enabling_settings(
 
 
 def _newly_disabled(project: DbtProject, nodes: list[DbtNode]) -> set[DbtNode]:
-    """Those that the change itself disables. They are gone, unless a node that was off already reads them."""
+    """The nodes that the change disables. They count as deleted unless a node that was off reads them."""
     before = project.base.keys if project.base else {}
     off = {node for node in nodes if node.enabled_by and node.unique_id in before}
     readers = [node for node in nodes if node.enabled_by and node not in off]

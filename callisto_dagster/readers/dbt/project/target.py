@@ -27,7 +27,7 @@ _DIALECTS = {
     "mariadb": "mysql",
     "alloydb": "postgres",
 }
-# A profile holds credentials too. Templates get only these.
+# A profile also holds credentials, so templates see only these keys.
 _VISIBLE = (
     "type", "database", "dbname", "project", "catalog", "schema", "dataset", "path", "warehouse", "role",
 )  # fmt: skip
@@ -67,7 +67,7 @@ def choose_target(
     database = options.default_db or _database(values) or UNKNOWN_DATABASE
     schema = options.default_schema or values.get("schema") or values.get("dataset")
     schema = schema or ("main" if values.get("type") == "duckdb" else package.name)
-    # With no output for production, its branches of the templates are still the ones that matter.
+    # Even if the profile has no production output, the templates' production branches are what matter.
     name = name or (fallback if len(outputs) > 1 else "prod")
     values |= dict.fromkeys(("database", "dbname", "project", "catalog"), database)
     values |= {"schema": schema, "dataset": schema, "type": adapter, "name": name, "target_name": name}

@@ -1,4 +1,4 @@
-"""What a dbt YAML file holds beyond the settings of its tables, and that is neither modelled nor harmless."""
+"""Finds the settings in dbt's YAML files that belong to no table and are neither modelled nor harmless."""
 
 import re
 from collections.abc import Iterator
@@ -73,7 +73,7 @@ class FileSettings:
     def _for_absent_packages(
         self, package: Package, path: str, level: Entry, steps: list[str]
     ) -> Iterator[Skipped]:
-        """Settings that reach models which we cannot see. The others are judged on the nodes they reach."""
+        """Folder config for packages that we lack. Other folder config is checked on the nodes it reaches."""
         if not self._project.missing:
             return
         for key, value in level.items():
@@ -114,7 +114,7 @@ class FileSettings:
                 yield from self._unknown_section(package, path, content, section)
 
     def _of_other_packages(self, package: Package, path: str, found: list[Entry]) -> Iterator[Skipped]:
-        """An entry may configure a model of another package."""
+        """The config in YAML entries for the models of other packages."""
         own = {node.name for node in self._nodes if node.package is package}
         theirs = {node.name for node in self._nodes if node.kind not in ("source", "test")} - own
         for described in found:
@@ -126,7 +126,7 @@ class FileSettings:
                 yield self._piece(package, path, config, key, what)
 
     def _unknown_section(self, package: Package, path: str, content: Entry, key: str) -> Iterator[Skipped]:
-        """A section that holds YAML anchors is judged where they are used."""
+        """An unknown section, unless it defines YAML anchors: those are checked where they are used."""
         lines = self._locations.lines(package, path)
         start = next((at for at, line in enumerate(lines) if line.startswith(f"{key}:")), len(lines))
         rest = takewhile(lambda line: not line[:1].isalpha(), lines[start + 1 :])

@@ -22,10 +22,10 @@ from callisto_dagster.readers.dbt.templates.usage import jinja_of, literals
 from callisto_dagster.readers.part import WORD, grouped
 from callisto_dagster.readers.yaml_file import entry, listed
 
-# dbt takes any other value for `ignore`.
+# dbt treats any other value as `ignore`.
 _SCHEMA_POLICIES = ("fail", "append_new_columns", "sync_all_columns")
 _MERGES_BY_DEFAULT = ("snowflake", "bigquery", "databricks")
-# Where a batch replaces whole partitions, and not a range of its `event_time`.
+# On these adapters a microbatch replaces whole partitions, not a range of its `event_time`.
 BATCHES_BY_PARTITION = ("bigquery", "spark", "athena")
 _RENDER = re.compile(r"\.\s*render\s*\(\s*\)")
 _RENDERED_CALL = re.compile(rf"\b(?:ref|source)\s*\([^()]*\)\s*{_RENDER.pattern}")
@@ -49,7 +49,7 @@ class IncrementalRules:
         self._graph = graph
         self._dialect = graph.project.dialect
 
-    def incremental(self, node: DbtNode, spell: Callable[[str], str]) -> Incremental | None:
+    def of(self, node: DbtNode, spell: Callable[[str], str]) -> Incremental | None:
         config, strategy = node.config, strategy_of(node, self._dialect)
         is_rebuilt = config.get("full_refresh") is True
         if node.kind == "snapshot":
@@ -81,7 +81,7 @@ class IncrementalRules:
         return Incremental(tuple(map(spell, unique_key(node))), policy, " ".join(text.split()) or None)
 
     def filtered_inputs(self, node: DbtNode) -> list[tuple[DbtNode, str]]:
-        """The parents that dbt cuts down to each batch, with their `event_time`. `.render()` opts out."""
+        """The parents that dbt filters to each microbatch, with their `event_time`. `.render()` opts out."""
         code = jinja_of(node.text)
         opted_out = set(literals(" ".join(_RENDERED_CALL.findall(code))).keys)
         opted_out -= set(literals(_RENDERED_CALL.sub("", code)).keys)
@@ -89,7 +89,7 @@ class IncrementalRules:
         return [(p, str(p.config["event_time"])) for p in parents if p and p.config.get("event_time")]
 
     def untraced_renders(self, node: DbtNode) -> list[str]:
-        """The template's other calls of `.render()`, and its macros that make one, on we know not what."""
+        """The `.render()` calls, in the template or its macros, whose relation we cannot identify."""
         code = jinja_of(node.text)
         filtered = set(literals(_RENDERED_CALL.sub("", code)).keys)
         mixed = [key for key in literals(" ".join(_RENDERED_CALL.findall(code))).keys if key in filtered]
@@ -113,7 +113,7 @@ class IncrementalRules:
 
 
 def snapshot_sql(query: str, config: dict[str, Any]) -> str:
-    """The query keeps its lines."""
+    """A snapshot's query with the columns that dbt adds to track history. Line numbers are preserved."""
     names = entry(config.get("snapshot_meta_column_names"))
     checked = [str(column) for column in listed(config.get("check_cols")) if column != "all"]
     changed_at = str(config.get("updated_at") or "current_timestamp")

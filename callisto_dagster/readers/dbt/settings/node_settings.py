@@ -60,7 +60,7 @@ def skipped_settings(node: DbtNode, table: str | None, locations: SettingLocatio
 
 
 def plain(value: object, without: frozenset[str] = frozenset()) -> object:
-    """The value in a form that is blind to the order of its keys, and to those in `without`."""
+    """The value with its keys sorted, and with the keys in `without` left out."""
     if isinstance(value, dict):
         return [(key, plain(value[key], without)) for key in sorted(value) if key not in without]
     return [plain(item, without) for item in value] if isinstance(value, list | tuple) else value
@@ -68,7 +68,7 @@ def plain(value: object, without: frozenset[str] = frozenset()) -> object:
 
 @lru_cache(maxsize=1024)
 def is_prose(key: str) -> bool:
-    """dbt passes over a misspelt `description`, and projects hold many."""
+    """Whether the key only describes. A misspelt `description` counts: dbt ignores it, and it is common."""
     return key in names.PROSE or SequenceMatcher(None, key.lower(), "description").ratio() > 0.85
 
 
@@ -108,7 +108,7 @@ def _has_no_effect(node: DbtNode, key: str, value: object) -> bool:
 
 
 def _of_meta(node: DbtNode) -> Iterator[_Piece]:
-    """A custom materialization may read any of `meta`, and so may the plugin that loads a source."""
+    """The `meta` keys that a custom materialization, a package or a source's plugin may act on."""
     meta = node.meta
     is_custom = _is_custom(node)
     if is_custom or any(map(names.ACTIVE_META.search, meta)):
@@ -162,7 +162,10 @@ def _of_column(column: Entry, constrained: bool, is_open: bool) -> Iterator[_Pie
 def changed_placement(
     project: DbtProject, node: DbtNode, id: str, sides: SideValues, locations: SettingLocations
 ) -> Iterator[Skipped]:
-    """Both sides must call this. A table that moves as we render it is reported anyway."""
+    """An edit to a YAML template for `enabled`, `schema` and the like. Must be called on both sides.
+
+    It is not reported if the table moves under our own settings too, since the comparison shows that.
+    """
     has_moved = sides.differs(f"place of {id}", repr((node.enabled, node.own_name)))
     replies = {key: project.parse(text, node.package.name) for key, text in node.templated.items()}
     choices = {

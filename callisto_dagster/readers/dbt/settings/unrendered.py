@@ -1,4 +1,4 @@
-"""What a dbt project's files hold that no rendering shows: packages that we lack, profiles, idle macros."""
+"""Finds what may shape data and is in no model's SQL: profiles, package versions, uncalled macros."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -67,7 +67,7 @@ def _selectors(project: DbtProject, path: str) -> Iterator[Skipped]:
 
 
 def _packages(project: DbtProject, path: str) -> Iterator[Skipped]:
-    """Any release of a package matters if its models are read. Otherwise only a major one does."""
+    """The versions of packages that we lack: the exact one if their models are read, else the major one."""
     for package in project.packages.values():
         file = path.removeprefix(package.root)
         if package.label or not path.startswith(package.root) or file not in (*DEPENDENCY_FILES, LOCK_FILE):
@@ -96,7 +96,7 @@ def _variables_of_packages(project: DbtProject) -> Iterator[Skipped]:
 
 
 def _uncalled_code(projects: Sequence[DbtProject], path: str) -> Iterator[Skipped]:
-    """Macros and functions that nothing of ours calls, and that something else may."""
+    """Macros and functions that no model calls, but that dbt, a package or an operator may."""
     users = [
         (project, macros)
         for project in projects

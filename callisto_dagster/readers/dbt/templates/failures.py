@@ -1,4 +1,4 @@
-"""Macros and filters that a change starts to use, and that nothing defines."""
+"""Finds why a rendered dbt template cannot be used: a broken `ref`, an undefined or misplaced macro."""
 
 import re
 
@@ -15,7 +15,7 @@ from callisto_dagster.readers.sandbox.opaque import PROVIDE_PACKAGE
 from callisto_dagster.readers.sandbox.templates import USE_MANIFEST
 from callisto_dagster.sql import parse
 
-# The adapters whose macros were surveyed, and the first word of each name that they or dbt 1.11 define.
+# The adapters whose macros we know, and the first word of each macro that they or dbt 1.11 define.
 _SURVEYED = (
     "athena", "bigquery", "databricks", "duckdb", "postgres", "redshift", "snowflake", "spark", "trino",
 )  # fmt: skip
@@ -107,7 +107,7 @@ def _misplaced(project: DbtProject, reply: RenderResult) -> Failure | None:
 
 
 def _newly_undefined(project: DbtProject, reply: RenderResult) -> Failure | None:
-    """A name that the base uses too is defined somewhere that we cannot see."""
+    """A macro or filter that is undefined and new. One that the base uses too must be defined elsewhere."""
     base = project.base
     if base is None:
         return None

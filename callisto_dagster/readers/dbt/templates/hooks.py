@@ -1,4 +1,4 @@
-"""What the rendered hooks of a dbt node amount to: SQL to bind, row access policies, or unread code."""
+"""Sorts a dbt node's rendered hooks into SQL to bind, row access policies, and unread code."""
 
 import re
 from collections.abc import Mapping
@@ -13,7 +13,7 @@ from callisto_dagster.readers.sandbox.messages import RenderResult
 from callisto_dagster.readers.sql_text import without_comments, without_layout
 from callisto_dagster.readers.yaml_file import listed
 
-# BigQuery's form, which belongs to one table.
+# BigQuery's CREATE ROW ACCESS POLICY, which applies to one table.
 _POLICY = re.compile(
     r"(?is)\s*create\s+(?:or\s+replace\s+)?row\s+access\s+policy\s+(?:if\s+not\s+exists\s+)?\S+\s+on\s+"
     r"(?P<table>\S+)\s.*?\bfilter\s+using\s*(?P<filter>\(.*\))\s*"
@@ -26,7 +26,7 @@ def rendered_hooks(project: DbtProject, node: DbtNode, replies: Mapping[str, Ren
     after = [hook_sql(hook) for hook in listed(node.config.get("post_hook"))]
     table = relation_sql(node.relation, project.dialect) if node.relation else ""
     for text, reply in replies.items():
-        # A header runs in the model's own session, so its settings may bear on any column.
+        # `sql_header` runs in the model's own session, so it may affect any column.
         is_header = text == node.config.get("sql_header")
         if (reply.failure and not reply.failure.is_raised) or is_header or reply.opaque or reply.sampled:
             code = template_logic(text), project.symbols.usage(text).digest

@@ -70,7 +70,9 @@ class Renderer:
         if not (rendering.unreadable or rendering.opaque) or node.path.endswith(".py"):
             return rendering
         id, sides = definition.id, self._sides
-        # A manifest is the head's. And an opaque macro against its real SQL would look like a change.
+        # A manifest has the head's SQL only. An edited model uses it only at the head, and only if
+        # unreadable: a placeholder for a macro on one side and its real SQL on the other would look like a
+        # change.
         if not sides.is_edited(id) or (rendering.unreadable and sides.is_latest(id, definition.fingerprint)):
             sql = self._manifests.compiled(node.unique_id, node.text, self._relation_sql)
             if sql is not None:

@@ -1,4 +1,4 @@
-"""What a template calls, told from its words without running it. It errs towards too much."""
+"""Finds what a template may call from its text, without running it. It prefers false positives."""
 
 import ast
 import re
@@ -35,7 +35,7 @@ _NOT_WRITTEN_OUT = r"""\s*+\(\s*+(?!['"][^'"]*+['"]\s*+[,)])"""
 _COMPUTED_MACRO = re.compile(rf"\bdispatch{_NOT_WRITTEN_OUT}|\bcontext\s*+[.\[]")
 _COMPUTED_VARIABLE = re.compile(rf"\bvar{_NOT_WRITTEN_OUT}")
 _ASSIGNMENT = re.compile(r"\{%[-+]?\s*+set\s++\w++\s*+=")
-# A project's own `ref` or `source` that hands its arguments on to dbt's declares nothing more.
+# An override of `ref` or `source` that only passes its arguments to dbt's adds no dependency.
 _HANDED_ON = re.compile(r"\bmacro (?:ref|source)\s*\(|\bbuiltins\.(?:ref|source)\([\w\s,=*]*\)")
 _PACKAGE_VERSION = re.compile(r"""\.\s*+version\b|['"]version['"]""")
 _GRAPH = re.compile(r"\bgraph\s*+[.\[]")
@@ -58,7 +58,7 @@ class Literals:
     keys: list[str]
     config: dict[str, Any]
     complete: bool  # running the template would find no more
-    # If running only its start would, up to the end of its last `config`: that start.
+    # The text up to the end of its last `config`, if running that alone would find the rest.
     opening: str | None = None
 
 
@@ -109,7 +109,7 @@ class Symbols:
         return Usage(found.digest, found.declares, reads_graph, found.is_incremental or _asks_mode(code))
 
     def digest_of(self, text: str) -> str:
-        """A hash of what a template calls, for one that nothing runs."""
+        """A hash of what a template calls. Unlike `usage`, it does not mark those macros as reached."""
         return repr_digest(self._texts_behind(self._named_in(jinja_of(text))))
 
     def is_reached(self, name: str) -> bool:
@@ -145,7 +145,7 @@ class Symbols:
 
 @lru_cache(maxsize=1 << 15)
 def jinja_of(text: str) -> str:
-    """The Jinja of a template, less its SQL and its comments."""
+    """The Jinja tags of a template, without its SQL and its comments."""
     return "\n".join(filter(None, _TAG.findall(text)))
 
 
@@ -211,7 +211,7 @@ def _key(function: str, args: list[Any], kwargs: dict[str, Any]) -> str:
 
 
 def _arguments(text: str, start: int) -> tuple[list[Any], dict[str, Any]]:
-    """Jinja writes literals as Python does, but for its lower-case constants."""
+    """Parses a call's literal arguments as Python, which differs from Jinja only in its constants."""
     brackets = _ARGUMENTS.match(text, start, start + _MAX_CALL_CHARS)
     if brackets is None or "\\" in brackets[0]:
         raise ValueError("not a plain call")

@@ -1,4 +1,4 @@
-"""The names that a dbt project gives twice, which dbt refuses."""
+"""Finds what a dbt project defines twice: nodes, relations, YAML entries and macros."""
 
 from collections.abc import Hashable, Iterable, Iterator
 from contextlib import suppress
@@ -51,7 +51,7 @@ def _of_nodes(graph: RefGraph) -> Iterator[Violation]:
 
 
 def _relation(project: DbtProject, node: DbtNode) -> Hashable:
-    """A target that is not production's may put in one schema what production keeps apart."""
+    """What identifies a node's table. Outside production, one schema may hold what production separates."""
     if project.target.is_production:
         return node.own_name
     return (
@@ -71,7 +71,7 @@ def _of_entries(graph: RefGraph, package: Package) -> Iterator[Violation]:
     built |= {("macros", name) for name in package.macros}
 
     def counts(section: str, path: str, found: Entry) -> bool:
-        """dbt passes over the entries of what it does not build."""
+        """dbt ignores the entries of resources that it does not build."""
         if section in _DESCRIBING:
             return (section, str(found["name"])) in built
         return is_enabled(graph.project, package, section, path, found)
@@ -95,7 +95,7 @@ def _of_macros(project: DbtProject, package: Package) -> Iterator[Violation]:
         for name in macros
         if not name.startswith("materialization__")
     ]
-    # Looking for two in one file takes a second reading, so only the changed files get one.
+    # Finding duplicates within a file means parsing it again, so only changed files are searched.
     if before := project.base and project.base.packages.get(package.name):
         for path in package.macro_files:
             if package.tree.files[path] != before.tree.files.get(path):

@@ -1,4 +1,4 @@
-"""YAML that parses, but has a shape that dbt refuses."""
+"""Finds what dbt refuses in YAML that parses: entries of the wrong shape, bad descriptions, `docs` blocks."""
 
 import re
 from collections.abc import Iterator

@@ -33,6 +33,8 @@ _MAX_CYCLES = 20
 
 @dataclass(frozen=True)
 class Violation:
+    """Something that makes dbt refuse the project."""
+
     name: str  # of what is refused
     why: Unreadable
     node: DbtNode | None = None  # the model, seed, snapshot or test that fails, if it is one
@@ -40,7 +42,7 @@ class Violation:
 
 
 def violation_in(package: Package, path: str, found: Entry, reason: str, remedy: str) -> Violation:
-    """The refusal of something that only YAML defines."""
+    """A violation in something that only YAML defines, such as an exposure."""
     return Violation(str(found["name"]), Unreadable(package.label + path, reason, remedy, found.line))
 
 
@@ -86,7 +88,7 @@ class ProjectRules:
                         yield violation_in(package, path, found, reason, "Change the reference.")
 
     def of_tests(self, tests: list[ColumnCheck]) -> Iterator[Violation]:
-        """A generic test belongs to the group of the model that it tests."""
+        """Generic tests that are undefined, or that read a model which their subject's group may not."""
         undefined = set(filter(self._is_undefined, {test.name for test in tests}))
         for test in (test for test in tests if not test.subject.enabled_by):
             subject = test.subject
@@ -147,7 +149,7 @@ class ProjectRules:
         return None
 
     def _of_config(self, node: DbtNode) -> Iterator[tuple[str, str]]:
-        """Each fault, after the setting at which to show it."""
+        """Pairs of a setting and what is wrong with it."""
         if node.group and node.group not in self._project.groups and self._graph.is_complete:
             yield "group", f"its group `{node.group}` is not declared"
         if node.kind == "snapshot":
@@ -172,7 +174,7 @@ class ProjectRules:
             ("materialized", node.materialization, MATERIALIZATIONS, "materialization__{}"),
             ("incremental_strategy", strategy, STRATEGIES, "get_incremental_{}_sql"),
         ):
-            # Adapters bring their own, so only a name close to a common one is taken for a mistake.
+            # Adapters add names of their own, so only a near miss of a common one counts as a mistake.
             is_misspelt = name and name not in known and get_close_matches(name, known, cutoff=0.75)
             if is_misspelt and self._graph.has_all_macros and not self._has_macro(macro.format(name)):
                 yield key, f"nothing defines its `{key}`, `{name}`"
@@ -222,7 +224,7 @@ class ProjectRules:
 
     @cached_property
     def _runs_batches(self) -> bool:
-        """A project with its own microbatch strategy is exempt from dbt's, unless a flag says otherwise."""
+        """Whether dbt's microbatch rules apply. With a custom strategy they do only if a flag says so."""
         root = self._project.root
         flag = entry(root.settings.get("flags")).get(
             "require_batched_execution_for_custom_microbatch_strategy"
@@ -240,7 +242,7 @@ def _cycle(parents: dict[DbtNode, list[DbtNode]]) -> list[DbtNode]:
 
 
 def _written(node: DbtNode, key: str) -> object:
-    """A setting's value if it is written out. One that a template computes may be other in production."""
+    """A setting's value if it is a literal. One that a template computes may differ in production."""
     value = node.config.get(key, node.properties.get(key))
     if value is None or "{" in str(value):
         return None
