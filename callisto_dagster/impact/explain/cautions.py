@@ -11,6 +11,7 @@ from callisto_dagster.impact.units.definitions import DefinedUnit
 from callisto_dagster.impact.units.models import ModelUnit
 from callisto_dagster.impact.units.unit import CREATING_KINDS
 from callisto_dagster.model.code import Definition
+from callisto_dagster.model.code_spans import code
 from callisto_dagster.model.report import Caution, Fixed, WarningKind
 from callisto_dagster.readers.dbt.build_rules import ColumnChanges, full_refresh_warning, next_run_failure
 from callisto_dagster.sql import WriteKind
@@ -71,7 +72,7 @@ def cautions(finding: Finding, names: Names) -> Iterator[Caution]:
             columns = words.listed([words.code(link.column or "") for link in output.unmatched])
             source = words.table(names.dataset(output.unmatched[0].table))
             said = (
-                f"`{output.unit.name}` reads {source} with logic that cannot be read. "
+                f"{code(output.unit.name)} reads {source} with logic that cannot be read. "
                 f"Nothing in {name} matches {columns} by name, but it may use what it does not pass on."
             )
             yield caution("unmatched", said)

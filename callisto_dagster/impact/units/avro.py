@@ -12,6 +12,7 @@ from callisto_dagster.impact.units.unit import Output, TableLookup, Unit, rehash
 from callisto_dagster.model.avro.changes import AvroChange, changes_between, compatibility
 from callisto_dagster.model.avro.defaults import new_bad_defaults
 from callisto_dagster.model.avro.schema import AvroSchema, SchemaFiles
+from callisto_dagster.model.code_spans import code
 from callisto_dagster.model.errors import InputError
 from callisto_dagster.model.names import Dataset
 from callisto_dagster.model.report import Caution, Unanalysed
@@ -129,7 +130,7 @@ def _compare(
     review.base.append(AvroUnit(path, tables or [own], old))
     review.head.append(head)
     if head.changes:
-        words = f"`{path}` {_VERDICTS[compatibility(head.changes)]}. {_listed(head.changes)}"
+        words = f"{code(path)} {_VERDICTS[compatibility(head.changes)]}. {_listed(head.changes)}"
         if not tables:
             words += (
                 " No known dataset holds these records: tie the file to one under `[[avro]]` to follow them."
@@ -144,7 +145,7 @@ def _listed(changes: list[AvroChange]) -> str:
 
 
 def _subject(field: str) -> str:
-    return f"`{field}`" if field else "It"
+    return code(field) if field else "It"
 
 
 def _read_all(codebase: Codebase) -> tuple[dict[str, AvroSchema], dict[str, str]]:

@@ -17,6 +17,7 @@ from callisto_dagster.impact.units.unit import (
 )
 from callisto_dagster.impact.units.wildcards import as_view
 from callisto_dagster.model.code import Exposure, Unreadable, Variant
+from callisto_dagster.model.code_spans import code
 from callisto_dagster.model.graph import Edge
 from callisto_dagster.model.names import EVIDENCE_RANK, Dataset, Evidence
 from callisto_dagster.model.tables.catalog import JobRow, ScriptRow
@@ -107,7 +108,7 @@ class CatalogJob(Unit):
     def _unreadable(self) -> Unreadable | None:
         if self.row.problem is None:
             return None
-        reason = f"the SQL of `{self.name}` cannot be read: {self.row.problem}"
+        reason = f"the SQL of {code(self.name)} cannot be read: {self.row.problem}"
         return Unreadable("", reason, "Review that job yourself.")
 
     def _find_inputs(self, table: str) -> list[UnitInput]:

@@ -13,6 +13,7 @@ from callisto_dagster.impact.units.code_index import CodeIndex
 from callisto_dagster.impact.units.definitions import DefinedUnit
 from callisto_dagster.impact.units.scripts import Binding
 from callisto_dagster.impact.units.unit import Dependency, Fault, Output, Rendered, TableLookup, combined
+from callisto_dagster.model import code_spans
 from callisto_dagster.model.code import DeclaredColumn, Definition, Rendering, Skipped, Unreadable, Variant
 from callisto_dagster.model.fingerprint import digest
 from callisto_dagster.model.spelling import last_part
@@ -58,7 +59,7 @@ class ModelUnit(DefinedUnit):
             )
             output = with_branches(output, lookup)
         if self.definition.enabled_by and not self._is_assumed_enabled(output, lookup):
-            doubt = f"it fails only where `{self.definition.enabled_by}` enables it"
+            doubt = f"it fails only where {code_spans.code(self.definition.enabled_by)} enables it"
             output.faults = tuple(fault.doubted(doubt, _SET_VARIABLES) for fault in output.faults)
         return [output]
 

@@ -8,6 +8,7 @@ from collections.abc import Callable
 
 from callisto_dagster.impact.propagate.relation_diff import by_name
 from callisto_dagster.impact.units.unit import Fault, TableLookup
+from callisto_dagster.model.code_spans import code
 from callisto_dagster.readers.part import grouped
 from callisto_dagster.sql import Bound, Reference, Relation, SqlProblem
 
@@ -42,7 +43,7 @@ def hidden_name_errors(
             problems.append(SqlProblem(*place[:2], "unknown_column", name, f"unknown column `{name}`", lost))
         elif gained and not edited and not lost and all(map(is_unlisted, olds)):
             problems.append(
-                SqlProblem(*place[:2], "ambiguous_column", name, f"`{name}` is ambiguous", gained)
+                SqlProblem(*place[:2], "ambiguous_column", name, f"{code(name)} is ambiguous", gained)
             )
     return problems
 
@@ -60,7 +61,7 @@ def if_documented(fault: Fault, target: str, lookup: TableLookup) -> Fault:
     if not unproved or len(holders) - len(unproved) > 1:
         return fault
     return fault.doubted(
-        f"`{fault.name}` is ambiguous if its sources have the columns that their YAML lists",
+        f"{code(fault.name)} is ambiguous if its sources have the columns that their YAML lists",
         "Qualify the name, correct the YAML, or ingest the warehouse's metadata.",
     )
 

@@ -91,7 +91,7 @@ def full_refresh_warning(base: Definition, head: Definition, columns: ColumnChan
     if not reasons:
         return None
     cure = "needs its table migrated" if head.materialization == "snapshot" else "needs a full refresh"
-    return f"`{head.name}` {cure}: {'; '.join(reasons)}."
+    return f"{code(head.name)} {cure}: {'; '.join(reasons)}."
 
 
 def _column_reasons(policy: str, columns: ColumnChanges) -> list[str]:

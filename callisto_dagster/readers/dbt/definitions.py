@@ -18,6 +18,7 @@ from callisto_dagster.model.code import (
     Skipped,
     Unreadable,
 )
+from callisto_dagster.model.code_spans import code
 from callisto_dagster.model.fingerprint import repr_digest
 from callisto_dagster.model.spelling import column_name, split_name, table_part
 from callisto_dagster.readers.dbt.build_rules import type_name
@@ -228,7 +229,7 @@ class _PartBuilder:
             return ()
         return tuple(
             Skipped(
-                what=f"the contract's type for `{column.name}`",
+                what=f"the contract's type for {code(column.name)}",
                 digest=repr_digest(column.name, types[column]),
                 file=contract.file,
                 line=column.line,

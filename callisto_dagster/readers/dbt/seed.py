@@ -6,6 +6,7 @@ import re
 from itertools import islice
 
 from callisto_dagster.model.code import DeclaredColumn, Rendering, Unreadable
+from callisto_dagster.model.code_spans import code
 from callisto_dagster.model.fingerprint import repr_digest
 from callisto_dagster.model.spelling import column_name
 from callisto_dagster.readers.dbt.project.node import DbtNode
@@ -42,7 +43,7 @@ def render_seed(node: DbtNode, columns: tuple[DeclaredColumn, ...], dialect: str
     except UnreadableError as error:
         return Rendering(unreadable=error.unreadable)
     if dialect not in _LOADS_ANY_TEXT and (misfit := _misfit(columns, rows)):
-        reason = f"`column_types` makes `{misfit}` a number, and it holds words"
+        reason = f"`column_types` makes {code(misfit)} a number, and it holds words"
         return Rendering(broken=Unreadable(node.file, reason, "Fix the values or the type."))
     # Rows are sorted first, so that reordering the file's rows or columns changes no hash.
     order = sorted(range(len(columns)), key=lambda at: columns[at].name)

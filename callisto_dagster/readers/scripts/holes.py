@@ -3,6 +3,7 @@
 import re
 
 from callisto_dagster.model.code import KnownFile
+from callisto_dagster.model.code_spans import code
 from callisto_dagster.model.spelling import split_name
 from callisto_dagster.readers.part import WORD, UnreadableError
 from callisto_dagster.readers.sandbox.messages import HOLE, HOLE_END, HOLE_START
@@ -44,7 +45,7 @@ def fill_holes(sql: str, file: str, known: KnownFile, dialect: str) -> str:
         before = sql[max(token.start() - _CONTEXT_CHARS, 0) : token.start()]
         filled = _fill_name(token[0], before, sql[token.end() : token.end() + _CONTEXT_CHARS], known)
         if filled is None:
-            reason = f"`{holes[0]}` stands for a table, columns or a clause, and its value is not known"
+            reason = f"{code(holes[0])} stands for a table, columns or a clause, and its value is not known"
             raise UnreadableError(file, reason, SET_VARIABLE, sql.count("\n", 0, token.start()) + 1)
         return filled
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 
 from callisto_dagster.model.code import Unreadable
+from callisto_dagster.model.code_spans import code
 from callisto_dagster.model.tree import Tree
 from callisto_dagster.readers.part import skim
 from callisto_dagster.readers.sandbox.messages import HOLE_END, HOLE_START
@@ -43,7 +44,7 @@ class MigrationHistory:
         """What makes the migration tool stop before it applies anything."""
         for path in self._added:
             if twin := next((other for other in self._twins(path) if _is_scanned_with(path, other)), None):
-                reason = f"it has the same version as `{_name(twin)}`, so no migration is applied"
+                reason = f"it has the same version as {code(_name(twin))}, so no migration is applied"
                 yield Unreadable(path, reason, "Give it the next free version.")
         for path in filter(self._is_flyway, self._edited):
             reason = "it was already applied, and Flyway refuses a migration whose checksum has changed"

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator
 from difflib import SequenceMatcher
 
 from callisto_dagster.model.code import Unreadable
+from callisto_dagster.model.code_spans import code
 from callisto_dagster.readers.part import WORD, skim
 from callisto_dagster.readers.scripts.python_code import Piece, python_logic
 from callisto_dagster.readers.sql_text import without_comments
@@ -79,7 +80,7 @@ def classify_edit(
     if sign is None and kinds.syntax_of(path) == "program" and (found := _near_data(path, sides)):
         return found
     if sign is None and (job := sides[path in sides[1].tree.files].used_by(path)):
-        sign = Sign(f"is named by `{job}`")
+        sign = Sign(f"is named by {code(job)}")
     return _settings(path, sides, sign, of_table=False) if sign else NO_SIGN
 
 
@@ -121,7 +122,7 @@ def _settings(path: str, sides: Sides, sign: Sign, *, of_table: bool) -> Unreada
         path,
         sign.words,
         found.line,
-        f"the change to `{found.key}`" if found.key and before and after else "the change",
+        f"the change to {code(found.key)}" if found.key and before and after else "the change",
     )
 
 

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from functools import cached_property
 
+from callisto_dagster.model.code_spans import code
 from callisto_dagster.model.traversal import reachable
 from callisto_dagster.model.tree import Tree
 from callisto_dagster.readers.part import UnreadableError, grouped, read_text
@@ -69,7 +70,7 @@ class PythonJobs:
         while pending:
             job, module, pieces = pending.pop()
             new = [piece for piece in pieces if piece not in found[module]]
-            found[module] |= dict.fromkeys(new, f"is imported by `{job}`")
+            found[module] |= dict.fromkeys(new, f"is imported by {code(job)}")
             program = self.program(module) if new else Program()
             words = {word for piece in new for word in piece.uses | piece.defines} | program.holes
             for wanted in (one for one in program.imports if one.alias in words or one.name == "*"):

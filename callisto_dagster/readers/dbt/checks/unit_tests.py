@@ -7,6 +7,7 @@ from contextlib import suppress
 from functools import cached_property
 from typing import NamedTuple
 
+from callisto_dagster.model.code_spans import code
 from callisto_dagster.readers.dbt.checks.generic_tests import ColumnCheck
 from callisto_dagster.readers.dbt.project.graph import RefGraph, called
 from callisto_dagster.readers.dbt.project.locations import is_enabled
@@ -77,7 +78,7 @@ class UnitTests:
         graph, written = self._graph, test.written
         name = str(written.get("model")).partition(" ")[0]
         if not test.models and not self._has_model(name):
-            yield f"it tests `{name}`, which does not exist"
+            yield f"it tests {code(name)}, which does not exist"
         for rows in (*_given(written), entry(written.get("expect"))):
             fixture = rows.get("fixture")
             if fixture and rows.get("format") in ("csv", "sql") and str(fixture) not in self.fixtures:
@@ -85,7 +86,7 @@ class UnitTests:
         for model in (model for model in test.models if not model.enabled_by):
             keys = literals(" ".join(str(given.get("input")) for given in _given(written))).keys
             for key in filter(graph.is_gone, keys):
-                yield f"its input `{called(key)}` does not exist"
+                yield f"its input {code(called(key))} does not exist"
             given = {graph.find(key) for key in keys}
             if any(graph.find(key) not in given for key in model.keys):
                 for key in self._needed(model, entry(written.get("overrides"))):

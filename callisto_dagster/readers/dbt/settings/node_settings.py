@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from callisto_dagster.model.code import Skipped
+from callisto_dagster.model.code_spans import code
 from callisto_dagster.model.fingerprint import repr_digest
 from callisto_dagster.readers.dbt.project.locations import SettingLocations
 from callisto_dagster.readers.dbt.project.node import DbtNode
@@ -155,7 +156,7 @@ def _of_column(column: Entry, constrained: bool, is_open: bool) -> Iterator[_Pie
         found["constraints"] = column["constraints"]
     for key, value in found.items():
         if not is_prose(key) and value is not None:
-            what = f"the setting `{key}` of the column `{column['name']}`"
+            what = f"the setting `{key}` of the column {code(str(column['name']))}"
             yield _Piece(what, key, plain(value, names.PROSE), column)
 
 

@@ -64,7 +64,7 @@ def _missing_reference(project: DbtProject, node: DbtNode, reply: RenderResult) 
         name, lines = called(key), enumerate(node.text.split("\n"), 1)
         line = next((at for at, text in lines if f"{kind}(" in text and table in text), None)
         fate = "is not declared" if kind == "source" else "does not exist or is disabled"
-        reason = f"its `{kind}` names `{name}`, which {fate}"
+        reason = f"its `{kind}` names {code(name)}, which {fate}"
         was_there = key in base.relations
         if node.enabled_by or (
             key in project.conditional_keys and (not was_there or key in base.conditional_keys)
@@ -94,7 +94,7 @@ def _miscalled(project: DbtProject, reply: RenderResult) -> Failure | None:
             for given in _argument_counts(reply.text, written, project.dialect):
                 if given not in allowed:
                     takes = " to ".join(map(str, dict.fromkeys((allowed[0], allowed[-1]))))
-                    reason = f"it calls `{name}` with {plural(given, 'argument')}, and that takes {takes}"
+                    reason = f"it calls {code(name)} with {plural(given, 'argument')}, and that takes {takes}"
                     return Failure(reason, "Change the call with the function.", certain=True)
     return None
 
@@ -118,7 +118,7 @@ def _newly_undefined(project: DbtProject, reply: RenderResult) -> Failure | None
     for name in reply.opaque:
         # The macro of a package is called with the package's name.
         if "." not in name and not base.symbols.uses(name):
-            reason = f"it calls the macro `{name}`, which the project does not define"
+            reason = f"it calls the macro {code(name)}, which the project does not define"
             if _may_be_defined_elsewhere(project, name):
                 return Failure(reason, f"If dbt or its adapter does: {USE_MANIFEST}")
             return Failure(reason, "Define it, or fix the name.", certain=True)

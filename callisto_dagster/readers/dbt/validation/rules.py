@@ -8,6 +8,7 @@ from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 
 from callisto_dagster.model.code import Unreadable
+from callisto_dagster.model.code_spans import code
 from callisto_dagster.readers.dbt.checks.generic_tests import ColumnCheck
 from callisto_dagster.readers.dbt.project.graph import RefGraph, called
 from callisto_dagster.readers.dbt.project.locations import SettingLocations, is_enabled
@@ -131,7 +132,7 @@ class ProjectRules:
 
     def _missing_error(self, keys: Iterable[str]) -> str | None:
         gone = next(filter(self._graph.is_gone, keys), None)
-        return gone and f"its `{gone.partition(':')[0]}` names `{called(gone)}`, which does not exist"
+        return gone and f"its `{gone.partition(':')[0]}` names {code(called(gone))}, which does not exist"
 
     def _access_error(self, keys: list[str], package: Package, group: object) -> str | None:
         for model in map(self._graph.find, keys):
@@ -143,15 +144,15 @@ class ProjectRules:
                 not is_installed
                 or (theirs is not self._project.root and theirs.settings.get("restrict-access"))
             ):
-                return f"it reads `{model.name}`, which the project `{theirs.name}` does not make public"
+                return f"it reads {code(model.name)}, which the project `{theirs.name}` does not make public"
             if model.access == "private" and (not group or group != model.group):
-                return f"it reads `{model.name}`, which is private to its group"
+                return f"it reads {code(model.name)}, which is private to its group"
         return None
 
     def _of_config(self, node: DbtNode) -> Iterator[tuple[str, str]]:
         """Pairs of a setting and what is wrong with it."""
         if node.group and node.group not in self._project.groups and self._graph.is_complete:
-            yield "group", f"its group `{node.group}` is not declared"
+            yield "group", f"its group {code(node.group)} is not declared"
         if node.kind == "snapshot":
             yield from _of_snapshot(node)
         if node.kind != "model":
@@ -214,7 +215,7 @@ class ProjectRules:
                 continue
             found += 1
             for at, node in enumerate(cycle):
-                path = " → ".join(f"`{step.name}`" for step in (*cycle[at:], *cycle[: at + 1]))
+                path = " → ".join(code(step.name) for step in (*cycle[at:], *cycle[: at + 1]))
                 why = Unreadable(node.file, f"it is in a cycle of refs: {path}", "Remove one of the refs.")
                 yield Violation(node.name, why, node, tuple(cycle))
                 del parents[node]
