@@ -28,8 +28,8 @@ def declare(
     for column, text in columns.items() if isinstance(columns, Mapping) else columns:
         coarse, declared = read_type(text)
         listed.append(Column(column, digest(seed, column, declared or ""), coarse, declared))
-    rest = () if closed and listed else (UnlistedColumns(None, seed),)
-    return Relation(name, tuple(listed), seed, keys=tuple(tuple(key) for key in keys), rest=rest)
+    unlisted = () if closed and listed else (UnlistedColumns(None, seed),)
+    return Relation(name, tuple(listed), seed, keys=tuple(tuple(key) for key in keys), unlisted=unlisted)
 
 
 def gone(name: str) -> Relation:

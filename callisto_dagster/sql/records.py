@@ -114,7 +114,7 @@ class Relation(Struct, frozen=True, gc=False, omit_defaults=True):
     """The INDIRECT sources that bear on every row."""
     keys: tuple[tuple[str, ...], ...] = ()
     """Provably unique sets of columns. An empty key means at most one row."""
-    rest: tuple[UnlistedColumns, ...] = ()
+    unlisted: tuple[UnlistedColumns, ...] = ()
     gone: bool = False
     join_chain: tuple[str, ...] = ()
     """Row fingerprint of the base input, then one for each LEFT JOIN that may multiply rows.
@@ -126,14 +126,14 @@ class Relation(Struct, frozen=True, gc=False, omit_defaults=True):
     @property
     def open(self) -> bool:
         """Whether it may have columns beyond those listed."""
-        return bool(self.rest)
+        return bool(self.unlisted)
 
     @property
     def lacks(self) -> frozenset[str]:
         """The names that an open relation provably does not have."""
-        if not self.rest:
+        if not self.unlisted:
             return frozenset()
-        hidden = frozenset.intersection(*(part.lacks for part in self.rest))
+        hidden = frozenset.intersection(*(part.lacks for part in self.unlisted))
         return hidden.difference(column.name for column in self.columns)
 
     def lacking(self, names: Iterable[str]) -> "Relation":
@@ -142,7 +142,7 @@ class Relation(Struct, frozen=True, gc=False, omit_defaults=True):
         return replace(
             self,
             columns=tuple(column for column in self.columns if column.name not in lost),
-            rest=tuple(replace(part, lacks=part.lacks | lost) for part in self.rest),
+            unlisted=tuple(replace(part, lacks=part.lacks | lost) for part in self.unlisted),
         )
 
     def named(self, name: str) -> "Relation":
@@ -153,7 +153,7 @@ class Relation(Struct, frozen=True, gc=False, omit_defaults=True):
         for column in self.columns:
             if column.name == name:
                 return column
-        parts = [part for part in self.rest if name not in part.lacks]
+        parts = [part for part in self.unlisted if name not in part.lacks]
         if not parts:
             return None
         values = [part.value_of(name) for part in parts]
@@ -167,7 +167,7 @@ class Relation(Struct, frozen=True, gc=False, omit_defaults=True):
         return digest(
             repr((self.gone, self.rows, self.keys, self.constraints.required, self.constraints.used)),
             *(f"{c.name!r} {c.value} {c.type} {c.declared}" for c in self.columns),
-            *(repr((part.seed, part.tags, part.position, sorted(part.lacks))) for part in self.rest),
+            *(repr((part.seed, part.tags, part.position, sorted(part.lacks))) for part in self.unlisted),
         )
 
 

@@ -22,7 +22,7 @@ def summary(result):
                 parts.append(
                     " ".join(filter(None, [f"{prefix}{column.name}:", direct, indirect and f"~ {indirect}"]))
                 )
-        parts += [f"{prefix}*: {rest.table}.*" for rest in relation.rest if rest.table]
+        parts += [f"{prefix}*: {rest.table}.*" for rest in relation.unlisted if rest.table]
         if relation.row_sources:
             parts.append(f"{prefix}rows: {listed(relation.row_sources, 'INDIRECT')}")
     return "; ".join(parts)

@@ -56,16 +56,16 @@ def without_dropped(base: Relation, head: Relation) -> Relation:
 
     The `*` cannot bring them: the base would have had them twice.
     """
-    if not (base.open and head.open) or any(BORROWED_NAMES in part.tags for part in base.rest):
+    if not (base.open and head.open) or any(BORROWED_NAMES in part.tags for part in base.unlisted):
         return head
     listed = {column.name for column in head.columns}
-    tables = {part.table for part in head.rest}
+    tables = {part.table for part in head.unlisted}
     dropped = [
         column.name
         for column in base.columns
         if column.name not in listed
-        and tables <= {part.table for part in base.rest if column.name not in part.lacks}
-        and any(part.value_of(column.name) != column.value for part in base.rest)
+        and tables <= {part.table for part in base.unlisted if column.name not in part.lacks}
+        and any(part.value_of(column.name) != column.value for part in base.unlisted)
     ]
     return head.lacking(dropped) if dropped else head
 
@@ -75,7 +75,7 @@ def _is_appended(new: Column, unlisted: Column, head: Relation) -> bool:
 
     If the source had that name the result would hold it twice, so it counts as added, not changed.
     """
-    return new.value != unlisted.value and any(new.name not in part.lacks for part in head.rest)
+    return new.value != unlisted.value and any(new.name not in part.lacks for part in head.unlisted)
 
 
 def _unlisted(relation: Relation, name: str) -> Column | None:
@@ -83,4 +83,4 @@ def _unlisted(relation: Relation, name: str) -> Column | None:
 
 
 def _rest(relation: Relation) -> list[tuple[str, tuple[str, ...]]]:
-    return [(part.seed, part.tags) for part in relation.rest]
+    return [(part.seed, part.tags) for part in relation.unlisted]

@@ -173,6 +173,6 @@ class _SideLookup:
                 return False
             if not self._side._writers_of(table):
                 return table in self._side._index.repository.documented
-            starred = {(part.table, column) for part in relation.rest}
+            starred = {(part.table, column) for part in relation.unlisted}
             table = next((s.table for s in found.sources if (s.table, s.column) in starred), table)
         return False

@@ -221,8 +221,8 @@ def _after_hook(built: Relation, hooked: Relation) -> Relation:
         else now
         for name, now in by_name(both).items()
     )
-    rest = tuple(replace(part, lacks=part.lacks | hooked.lacks) for part in built.rest)
-    return replace(built, columns=tuple(columns), rows=both.rows, keys=hooked.keys, rest=rest)
+    unlisted = tuple(replace(part, lacks=part.lacks | hooked.lacks) for part in built.unlisted)
+    return replace(built, columns=tuple(columns), rows=both.rows, keys=hooked.keys, unlisted=unlisted)
 
 
 def _for_any_values(sampled: Output, rendering: Rendering, lookup: TableLookup, template: str) -> Output:
@@ -241,4 +241,4 @@ def _opened(relation: Relation) -> Relation:
     made_up = [column.value for column in relation.columns if SAMPLE in column.name.lower()]
     listed = tuple(column for column in relation.columns if SAMPLE not in column.name.lower())
     rest = (UnlistedColumns(None, digest(*made_up)),) if made_up else ()
-    return replace(relation, columns=listed, rest=(*relation.rest, *rest))
+    return replace(relation, columns=listed, unlisted=(*relation.unlisted, *rest))

@@ -216,8 +216,8 @@ def rehashed(relation: Relation, salt: str, columns: Iterable[str] = (), *, rows
 
 def unknown_after(relation: Relation, salt: str) -> Relation:
     """The table after an edit to unreadable code: its rows may differ, and it may have more columns."""
-    rest = relation.rest or (UnlistedColumns(None, salt, position=len(relation.columns)),)
-    return replace(rehashed(relation, salt, rows=True), rest=rest, gone=False)
+    unlisted = relation.unlisted or (UnlistedColumns(None, salt, position=len(relation.columns)),)
+    return replace(rehashed(relation, salt, rows=True), unlisted=unlisted, gone=False)
 
 
 def combined(earlier: Relation, later: Relation) -> Relation:

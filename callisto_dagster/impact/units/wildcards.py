@@ -23,8 +23,8 @@ def union_of(tables: Sequence[str], lookup: TableLookup) -> Relation:
         extra = (column for column in other.columns if all(column.name != one.name for one in first.columns))
         first = combined(other, replace(first, columns=(*first.columns, *extra)))
     name = next((table for table in relations if diffs[table] != RelationDiff()), tables[0])
-    rest = first.rest or (UnlistedColumns(None, "wildcard", position=len(first.columns)),)
-    opened = replace(first, name=name, keys=(), rest=rest)
+    unlisted = first.unlisted or (UnlistedColumns(None, "wildcard", position=len(first.columns)),)
+    opened = replace(first, name=name, keys=(), unlisted=unlisted)
     removed = (column for diff in diffs.values() for column in diff.removed)
     listed = by_name(first)
     return opened.lacking(column for column in removed if column not in listed)
@@ -34,5 +34,5 @@ def as_view(name: str, tables: Sequence[str], lookup: TableLookup) -> Relation:
     """A wildcard table of the catalog, as a view that copies each column from the matching tables."""
     relation = union_of(tables, lookup)
     columns = tuple(replace(one, sources=(Source(relation.name, one.name),)) for one in relation.columns)
-    rest = tuple(replace(part, table=relation.name) for part in relation.rest)
-    return replace(relation, name=name, columns=columns, rest=rest, row_sources=())
+    unlisted = tuple(replace(part, table=relation.name) for part in relation.unlisted)
+    return replace(relation, name=name, columns=columns, unlisted=unlisted, row_sources=())

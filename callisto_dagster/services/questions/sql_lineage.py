@@ -112,7 +112,9 @@ def _edges(bound: Bound) -> Iterator[StatementEdge]:
             yield from (
                 _edge(source, End(name, column.name)) for source in column.sources if not source.guessed
             )
-        yield from (_edge(Source(rest.table, "*"), End(name, "*")) for rest in relation.rest if rest.table)
+        yield from (
+            _edge(Source(part.table, "*"), End(name, "*")) for part in relation.unlisted if part.table
+        )
         yield from (_edge(source, End(name, None)) for source in relation.row_sources if not source.guessed)
 
 

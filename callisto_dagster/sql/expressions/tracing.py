@@ -124,9 +124,11 @@ def _computation(value: Value) -> exp.Expr | None:
 
 
 def export(name: str, rel: Rel, session: BindSession) -> Relation:
-    rest = tuple(part.spec for part in rel.unlisted)
+    unlisted = tuple(part.spec for part in rel.unlisted)
     if not session.traces:
-        return Relation(name, tuple(map(Column, rel.names, [v.fp for v in rel.values])), rel.rows, rest=rest)
+        return Relation(
+            name, tuple(map(Column, rel.names, [v.fp for v in rel.values])), rel.rows, unlisted=unlisted
+        )
     columns = [
         Column(column, v.fp, v.type, v.declared, sources_of(v, session), fields=_fields(v, session))
         for column, v in zip(rel.names, rel.values, strict=True)
@@ -135,7 +137,7 @@ def export(name: str, rel: Rel, session: BindSession) -> Relation:
         columns = [_explained(*pair, session) for pair in zip(columns, rel.values, strict=True)]
     row_sources = sources_of(rel.control, session)
     keys = _named_keys(rel, session)
-    return Relation(name, tuple(columns), rel.rows, row_sources, keys, rest, join_chain=rel.join_chain)
+    return Relation(name, tuple(columns), rel.rows, row_sources, keys, unlisted, join_chain=rel.join_chain)
 
 
 def _fields(value: Value, session: BindSession) -> tuple[tuple[str, ...], ...]:

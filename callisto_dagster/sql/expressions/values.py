@@ -165,13 +165,13 @@ def rel_of(relation: Relation) -> Rel:
     ]
     rel = Rel(names, values, relation.rows, Value("", origin=Source(table, "")), table=table)
     rel.join_chain = relation.join_chain
-    if relation.rest:
-        rest = relation.rest[0]
-        if len(relation.rest) > 1:
-            seed = digest(*(part.value_of("*") for part in relation.rest))
-            position = min(part.position for part in relation.rest)
-            rest = UnlistedColumns(None, seed, lacks=relation.lacks, position=position)
-        rel.unlisted = (Unlisted(replace(rest, table=table, united=False)),)
+    if relation.unlisted:
+        spec = relation.unlisted[0]
+        if len(relation.unlisted) > 1:
+            seed = digest(*(part.value_of("*") for part in relation.unlisted))
+            position = min(part.position for part in relation.unlisted)
+            spec = UnlistedColumns(None, seed, lacks=relation.lacks, position=position)
+        rel.unlisted = (Unlisted(replace(spec, table=table, united=False)),)
     if relation.keys:
         keys = ([rel.get(name) for name in key] for key in relation.keys)
         rel.keys = [frozenset(value.fp for value in key if value) for key in keys if all(key)]

@@ -95,7 +95,7 @@ def empty_table(name: str, parts: Sequence[exp.Expr], session: BindSession) -> R
 
 
 def _unknown_columns(name: str) -> list[Unlisted]:
-    return [Unlisted(rest) for rest in declare(name).rest]
+    return [Unlisted(spec) for spec in declare(name).unlisted]
 
 
 def bind_create(node: exp.Expr, frame: Frame, scratch: bool) -> None:

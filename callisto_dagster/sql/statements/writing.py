@@ -23,7 +23,7 @@ def _already_traced(relation: Relation) -> Rel:
     for value, column in zip(rel.values, relation.columns, strict=True):
         value.origin, value.inputs = None, known(column.sources)
     rel.control = Value("", known(relation.row_sources))
-    rel.unlisted = [Unlisted(rest) for rest in relation.rest]
+    rel.unlisted = [Unlisted(spec) for spec in relation.unlisted]
     return rel
 
 
@@ -45,8 +45,8 @@ def contents(name: str, session: BindSession, node: exp.Expr, missing_ok: bool =
     if relation is None or relation.gone:
         relation = declare(name)
     columns = tuple(replace(column, sources=()) for column in relation.columns)
-    rest = tuple(replace(part, table=None) for part in relation.rest)
-    return _already_traced(replace(relation, columns=columns, row_sources=(), rest=rest))
+    unlisted = tuple(replace(part, table=None) for part in relation.unlisted)
+    return _already_traced(replace(relation, columns=columns, row_sources=(), unlisted=unlisted))
 
 
 def _write(kind: WriteKind, relation: Relation, line: int, found: Findings, details: dict[str, Any]) -> Write:
@@ -69,7 +69,7 @@ def store(
     line, found = session.line, session.found
     session.written.append(name)
     if session.evolves and not rel.unlisted:
-        rel = replace(rel, unlisted=[Unlisted(replace(declare(name).rest[0], position=len(rel.names)))])
+        rel = replace(rel, unlisted=[Unlisted(replace(declare(name).unlisted[0], position=len(rel.names)))])
     if session.settings and kind != "view":
         session.unread.pop(SETTINGS, None)
         rel = replace(rel, rows=digest(rel.rows, session.settings))
