@@ -26,9 +26,8 @@ class Identities:
         # Names that only one run has. There may be thousands, so they are not listed as aliases.
         self._passing: dict[Dataset, Dataset] = {}
         for row in datasets:
-            identity = self._known[row.reported_namespace, row.reported_name] = Dataset(
-                row.namespace, row.name
-            )
+            identity = Dataset(row.namespace, row.name)
+            self._known[row.reported_namespace, row.reported_name] = identity
             if row.reason not in ("same", "spelling"):
                 names = self._passing if row.reason == "run" else self._merged
                 names[self.spelled(row.reported_namespace, row.reported_name)] = identity

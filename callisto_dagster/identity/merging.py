@@ -8,7 +8,7 @@ from typing import NamedTuple
 from callisto_dagster.identity.identities import Identities
 from callisto_dagster.identity.naming import (
     holds_files,
-    holds_topics,
+    holds_files_or_topics,
     is_data_file,
     namespace_key,
     platform_of,
@@ -175,12 +175,9 @@ class Merger:
             folder = _folder_of(pattern)
             # Someone reads or writes the whole folder, which holds nothing else that we know of.
             alone = is_data_file(pattern.name) and crowd[folder] == 1
+            into = folder if alone and (folder in whole or folder in self._folders) else pattern
             for dataset in sorted(datasets):
-                self._join(
-                    dataset,
-                    folder if alone and (folder in whole or folder in self._folders) else pattern,
-                    "run",
-                )
+                self._join(dataset, into, "run")
 
     def _part_files(self, reported: Mapping[Dataset, Dataset], patterns: Collection[Dataset]) -> None:
         """`orders.csv` and `users.csv` in each day's folder are two datasets, unless the folder is used."""
@@ -210,7 +207,12 @@ class Merger:
     def _rank(self, dataset: Dataset) -> tuple[bool, bool, bool, Dataset]:
         """A table's name comes before its path, and a topic's before a job's name for it."""
         unlisted, unused = dataset not in self._tables, dataset not in self._last_seen
-        return holds_files(dataset.namespace), unlisted, unused and _is_located(dataset), dataset
+        return (
+            holds_files(dataset.namespace),
+            unlisted,
+            unused and holds_files_or_topics(dataset.namespace),
+            dataset,
+        )
 
     def _root(self, dataset: Dataset) -> Dataset:
         while dataset in self._parents:
@@ -224,7 +226,3 @@ class Merger:
 
 def _folder_of(dataset: Dataset) -> Dataset:
     return Dataset(dataset.namespace, dataset.name.rpartition("/")[0])
-
-
-def _is_located(dataset: Dataset) -> bool:
-    return holds_files(dataset.namespace) or holds_topics(dataset.namespace)

@@ -122,6 +122,10 @@ def holds_topics(namespace: str) -> bool:
     return platform_of(namespace) in _STREAMS
 
 
+def holds_files_or_topics(namespace: str) -> bool:
+    return holds_files(namespace) or holds_topics(namespace)
+
+
 def is_data_file(name: str) -> bool:
     return bool(_DATA_FILE.fullmatch(name))
 

@@ -1,8 +1,9 @@
 """Finds datasets and jobs by the names that people and SQL use for them."""
 
 import re
+from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Generic, TypeVar
 
 from callisto_dagster.identity.naming import namespace_key, split_location, tidy_name
@@ -26,6 +27,11 @@ def parts_of(name: str) -> tuple[str, ...]:
 def full_name(named: Dataset | Job) -> str:
     """A spelling that `NameIndex.find` never finds ambiguous."""
     return f"{named.namespace}/{named.name.lstrip('/')}"
+
+
+def starting_with(ordered: Sequence[Dataset], namespace: str, prefix: str) -> Sequence[Dataset]:
+    start, end = (bisect_left(ordered, Dataset(namespace, prefix + last)) for last in ("", chr(0x10FFFF)))
+    return ordered[start:end]
 
 
 class NameIndex(Generic[Named]):

@@ -21,13 +21,14 @@ from callisto_dagster.model.tables.events import (
     SqlTextRow,
 )
 from callisto_dagster.openlineage import facets as facet
-from callisto_dagster.openlineage.attempts import last_attempt
 from callisto_dagster.openlineage.decoding import Facets
 from callisto_dagster.openlineage.events import DatasetPart, decode_event
 from callisto_dagster.sql import dialect_name
 
 # The order of events with the same time: a run that both completed and failed has failed.
 _RANK = {"START": 0, "RUNNING": 1, "OTHER": 2, None: 2, "COMPLETE": 3, "ABORT": 4, "FAIL": 5}
+_FAILED = ("FAIL", "ABORT")
+_TERMINAL = ("COMPLETE", *_FAILED)
 _MAPPED = re.compile(rb'"mapped":\s*true')
 _SPARK = re.compile(rb'(?i)"integration":\s*"spark"')
 _NAME = attrgetter("namespace", "name")
@@ -58,7 +59,7 @@ class RunBuilder:
             run_facets |= event.run.facets
             job_facets |= event.job.facets
         is_spark = "spark" in (events[-1].producer or "") or _SPARK.search(job_facets.get("jobType", b""))
-        first, started_at, end = last_attempt(rows, is_spark=bool(is_spark))
+        first, started_at, end = _last_attempt(rows, is_spark=bool(is_spark))
         if first:
             attempt = events[first:]
             for name in ("errorMessage", "externalQuery"):
@@ -147,6 +148,33 @@ class RunBuilder:
             text = sql.query, _dialect(sql.dialect)
             self.sql_texts[data] = SqlTextRow(xxh3_64_hexdigest(_encode(text)), *text)
         return self.sql_texts[data].sql_id
+
+
+def _last_attempt(
+    events: Sequence[EventRow], *, is_spark: bool
+) -> tuple[int, datetime | None, EventRow | None]:
+    """The index of the last attempt's first event, its start and its end. `events` are in time order.
+
+    Airflow sends a cleared run again under its old id. Spark reports the end of an action and of each job in
+    it, so within one attempt a COMPLETE may follow a FAIL, which stands, and a START may follow a COMPLETE.
+    """
+    first = 0
+    started_at: datetime | None = None
+    end: EventRow | None = None
+    for place, event in enumerate(events):
+        failed = end is not None and end.event_type in _FAILED
+        if event.event_type == "START":
+            # A lone START after a lone end is a producer's clock, or a START that was sent late.
+            is_over = failed or (end is not None and not is_spark)
+            if is_over and (started_at or any(later.event_type in _TERMINAL for later in events[place:])):
+                first, started_at, end = place, None, None
+            started_at = started_at or event.event_time
+        elif event.event_type == "COMPLETE" and failed:
+            if not is_spark:  # Someone marked it as a success, or the next attempt's START is lost.
+                first, started_at, end = place, None, event
+        elif event.event_type in _TERMINAL:
+            end = event
+    return first, started_at, end
 
 
 def _dialect(reported: str) -> str | None:

@@ -1,6 +1,6 @@
 import pytest
 
-from callisto_dagster.catalog.build.registry import parse_registry
+from callisto_dagster.catalog.build.registry import registry_faults, usable_entries
 from callisto_dagster.model.errors import ConfigError
 from callisto_dagster_tests.catalog.estates import columns, query, run, table
 
@@ -105,8 +105,9 @@ CLEAN = "consumers:\n  - name: Café\n    owner: no\n"
     ],
 )
 def test_a_registry_as_people_save_it(content):
-    assert parse_registry(content, "r.yml") == parse_registry(CLEAN.encode(), "r.yml")
-    assert parse_registry(content, "r.yml").consumers[0].owner == "no"
+    assert registry_faults(content, "r.yml") == registry_faults(CLEAN.encode(), "r.yml") == []
+    assert usable_entries(content) == usable_entries(CLEAN.encode())
+    assert usable_entries(content).consumers[0].owner == "no"
 
 
 @pytest.mark.parametrize(
@@ -125,4 +126,4 @@ def test_a_registry_as_people_save_it(content):
 )
 def test_a_bad_registry_says_why(content, message):
     with pytest.raises(ConfigError, match=message):
-        parse_registry(content, "r.yml")
+        raise registry_faults(content, "r.yml")[0]

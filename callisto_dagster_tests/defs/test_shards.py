@@ -5,7 +5,7 @@ from pathlib import Path
 import dagster as dg
 import pytest
 
-from callisto_dagster.catalog.lineage.sharding import places_in_share
+from callisto_dagster.catalog.lineage.lineage_order import places_in_share
 from callisto_dagster.defs.build import build_definitions
 from callisto_dagster.defs.resources import CallistoResource
 from callisto_dagster.model.shard import Shard

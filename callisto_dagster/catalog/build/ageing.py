@@ -1,6 +1,5 @@
 """What has left the graph, and what has only gone quiet."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 from fnmatch import fnmatchcase
@@ -8,15 +7,14 @@ from fnmatch import fnmatchcase
 import polars as pl
 
 from callisto_dagster.catalog.build.draft import CatalogDraft, earliest, latest
-from callisto_dagster.catalog.build.job_spec import LONG_AGO, Cadence, JobLineage, JobSpec
-from callisto_dagster.model.names import Job
+from callisto_dagster.catalog.build.job_spec import LONG_AGO, Cadence, JobSpec
 
 RECENT = timedelta(days=30)
 _SHORTEST_SILENCE = timedelta(days=1)
 # One run tells no cadence.
 _SILENCE_AFTER_ONE_RUN = timedelta(days=35)
 # Runs this close together are one occasion: a retry, or a dashboard's queries.
-_SAME_OCCASION_S = 60
+SAME_OCCASION = timedelta(seconds=60)
 
 
 def rhythms_of(
@@ -24,7 +22,7 @@ def rhythms_of(
 ) -> dict[tuple[str, str], Cadence]:
     """From one row per run or query, with its start in `at` and its end in `until`."""
     gaps = pl.col("at").sort().diff().dt.total_seconds()
-    gaps = gaps.filter(gaps >= _SAME_OCCASION_S)
+    gaps = gaps.filter(gaps >= SAME_OCCASION.total_seconds())
     recent = (pl.col("at") >= now - RECENT).sum() if now else pl.lit(0)
     groups = events.drop_nulls("at").group_by(keys)
     found = groups.agg(
@@ -55,7 +53,7 @@ def note_uses(estate: CatalogDraft) -> None:
         ran = _ran_at(activity)
         # A run's own datasets are dated already, and by its successes alone.
         dated = {*activity.inputs, *activity.outputs} if activity.kind in ("job", "test") else set()
-        for dataset in {*reading.reads, *reading.writes}:
+        for dataset in set(reading.datasets):
             facts = estate.datasets[dataset]
             facts.in_code |= activity.in_code
             facts.exists |= not activity.in_code
@@ -83,10 +81,7 @@ def _ran_at(activity: JobSpec) -> datetime | None:
 
 def end_jobs(estate: CatalogDraft, deleted: Sequence[str]) -> None:
     """A job is deleted when the config or its repository says so, or when all that it writes is dropped."""
-    by_job: dict[Job, list[tuple[JobSpec, JobLineage]]] = defaultdict(list)
-    for activity, reading in estate.readings:
-        by_job[activity.job].append((activity, reading))
-    for job, own in by_job.items():
+    for job, own in estate.by_job().items():
         facts, last_seen = estate.jobs[job], latest(*(activity.last_seen for activity, _ in own))
         names = [
             name for one in (job.name, *facts.reported_names) for name in (one, f"{job.namespace}/{one}")

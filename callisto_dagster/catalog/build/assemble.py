@@ -1,6 +1,6 @@
 """From what every source says to one estate."""
 
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -54,8 +54,7 @@ def build(
     estate.readings += readings.read(estate.activities, progress)
 
     # The registry may name datasets that only SQL has shown.
-    shown = {one for _, reading in estate.readings for one in (*reading.reads, *reading.writes)}
-    for dataset in sorted((shown | estate.datasets.keys()) - resolver.known):
+    for dataset in sorted(estate.named_datasets() - resolver.known):
         resolver.index.add(dataset, dataset)
     registered = consumers.add_registered(resolver.index)
     estate.readings += readings.read(registered, progress)
@@ -82,7 +81,7 @@ def bind_share(
 ) -> int:
     """Puts one share of what `build` would bind into the caches, and returns how many scripts that was."""
     _, readings, _ = _gather(estate, sources, index, contents)
-    readings.read_share(estate.activities, share, progress)
+    deque(readings.read(estate.activities, progress, share), maxlen=0)
     return readings.bound
 
 

@@ -47,14 +47,9 @@ class Queries(NamedTuple):
     last_seen: datetime | None
 
 
-def _job(consumer: Dataset) -> Job:
-    return Job(consumer.namespace, consumer.name)
-
-
 def _reads(consumer: Dataset, inputs: Iterable[Dataset], reason: str) -> JobSpec:
-    return JobSpec(
-        job=_job(consumer), kind="consumer", reason=reason, inputs=tuple(sorted(inputs)), outputs=(consumer,)
-    )
+    job = Job(consumer.namespace, consumer.name)
+    return JobSpec(job=job, kind="consumer", reason=reason, inputs=tuple(sorted(inputs)), outputs=(consumer,))
 
 
 def mark_reported(estate: CatalogDraft) -> None:
@@ -131,10 +126,8 @@ class Consumers:
         for consumer, inputs in reads.items():
             self._estate.activities.append(_reads(consumer, inputs, "a dbt exposure"))
         for row in in_code:
-            consumer, known = (
-                self._exposure(row.name, row.kind, row.url, row.owners),
-                names.get(row.repository, {}),
-            )
+            consumer = self._exposure(row.name, row.kind, row.url, row.owners)
+            known = names.get(row.repository, {})
             activity = _reads(
                 consumer, {known[name] for name in row.depends_on if name in known}, "a dbt exposure"
             )
@@ -153,8 +146,8 @@ class Consumers:
         for activity in self._estate.activities:
             if (
                 activity.kind == "job"
-                and self._application(activity.job) not in writing
                 and activity.succeeded
+                and self._application(activity.job) not in writing
             ):
                 job = self._estate.jobs[activity.job]
                 kind = job.consumer_kind or "job"

@@ -79,6 +79,16 @@ class CatalogDraft:
         entry = self.namespaces.get(namespace)
         return (entry and entry.dialect) or dialect_of(namespace)
 
+    def named_datasets(self) -> set[Dataset]:
+        """Those that a source reports, and those that only SQL names."""
+        return set(self.datasets).union(*(reading.datasets for _, reading in self.readings))
+
+    def by_job(self) -> dict[Job, list[tuple[JobSpec, JobLineage]]]:
+        grouped = defaultdict(list)
+        for activity, reading in self.readings:
+            grouped[activity.job].append((activity, reading))
+        return dict(sorted(grouped.items()))
+
     def consumer(self, namespace: str, name: str, kind: DatasetKind, found_in: str) -> Dataset:
         """Adds a consumer that is nobody's reported dataset."""
         dataset = self.identities.merged(Dataset(namespace, name))

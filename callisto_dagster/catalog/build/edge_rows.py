@@ -3,9 +3,10 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
+from operator import attrgetter
 from typing import NamedTuple, TypeVar
 
-from callisto_dagster.catalog.build.draft import CatalogDraft, earliest, latest
+from callisto_dagster.catalog.build.draft import earliest, latest
 from callisto_dagster.catalog.build.job_spec import LONG_AGO, ColumnLink, JobLineage, JobSpec, TableLink
 from callisto_dagster.catalog.lineage.cache import Cache
 from callisto_dagster.catalog.lineage.job_lineage import best_evidence
@@ -17,6 +18,8 @@ from callisto_dagster.model.tables.catalog import TableEdgeRow
 Item = TypeVar("Item")
 JobReadings = Sequence[tuple[JobSpec, JobLineage]]
 
+_EDGE_KEY = attrgetter("source", "column", "field", "target", "to_column", "to_field", "type", "subtype")
+
 
 class Span(NamedTuple):
     first_seen: datetime | None
@@ -27,13 +30,6 @@ class Span(NamedTuple):
 
 def seen_in(in_code: bool, at_runtime: bool) -> SeenIn:
     return "both" if in_code and at_runtime else "code" if in_code else "runtime"
-
-
-def by_job(estate: CatalogDraft) -> dict[Job, list[tuple[JobSpec, JobLineage]]]:
-    grouped = defaultdict(list)
-    for activity, reading in estate.readings:
-        grouped[activity.job].append((activity, reading))
-    return dict(sorted(grouped.items()))
 
 
 def _span(activity: JobSpec, ended: Mapping[Dataset, datetime], *ends: Dataset) -> Span:
@@ -104,13 +100,10 @@ def lineage_id(job: Job, readings: JobReadings, ended: Mapping[Dataset, datetime
     """Covers all that a job's rows in `column_lineage` follow from, and so not its latest run."""
     parts = []
     for activity, reading in readings:
-        drops = [(one, ended[one]) for one in (*reading.reads, *reading.writes) if one in ended]
+        drops = [(one, ended[one]) for one in reading.datasets if one in ended]
         last_seen = activity.last_seen if activity.ended_at or drops else None
-        parts.append(
-            packed_digest(
-                reading.links_id, activity.in_code, activity.first_seen, last_seen, activity.ended_at, drops
-            )
-        )
+        times = activity.first_seen, last_seen, activity.ended_at
+        parts.append(packed_digest(reading.links_id, activity.in_code, *times, drops))
     return packed_digest(job, sorted(parts))
 
 
@@ -127,22 +120,13 @@ def column_edges(
     }
     for activity, reading in readings:
         span = _span(activity, ended)
-        dropped = any(one in ended for one in (*reading.reads, *reading.writes))
+        dropped = any(one in ended for one in reading.datasets)
         doubtful = not activity.ended_at and not activity.sql
         for link in contents.load(reading.links_id, list[ColumnLink]):
             if doubtful and link.evidence == "inferred" and (link.source, link.target) in proven:
                 continue
-            key = (
-                link.source,
-                link.column,
-                link.field,
-                link.target,
-                link.to_column,
-                link.to_field,
-                link.type,
-                link.subtype,
-            )
-            uses[key].append((_span(activity, ended, link.source, link.target) if dropped else span, link))
+            own_span = _span(activity, ended, link.source, link.target) if dropped else span
+            uses[_EDGE_KEY(link)].append((own_span, link))
     for own in uses.values():
         for (first_seen, last_seen, ended_at, where), links in _stretches(own):
             link = min(links, key=_strength) if links[1:] else links[0]

@@ -78,7 +78,5 @@ def _describe(estate: CatalogDraft, dataset: Dataset, facets: dict[str, Raw]) ->
         facts.kind = _KINDS.get(told.upper()) or consumer
     for tag in facet.TAGS.or_empty(facets):
         column = reported_column(dataset, tag.field) if tag.field else None
-        value = (
-            None if tag.value is None else tag.value if isinstance(tag.value, str) else str(tag.value).lower()
-        )
+        value = tag.value if isinstance(tag.value, str | None) else str(tag.value).lower()
         estate.tags.add(TagRow(dataset.namespace, dataset.name, column, tag.key, value, "facet"))

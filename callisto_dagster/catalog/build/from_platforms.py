@@ -114,21 +114,21 @@ def _sliced_fields(fields: pl.DataFrame, start: int, count: int) -> list[SchemaF
 
 def _add_tags(estate: CatalogDraft, tags: Iterable[snowflake.SnowflakeTagRow]) -> None:
     """A table inherits the tags of its schema and its database."""
+
+    def add(dataset: Dataset, column: str | None, tag: snowflake.SnowflakeTagRow) -> None:
+        estate.tags.add(TagRow(dataset.namespace, dataset.name, column, tag.tag, tag.value, "snowflake"))
+
     inherited: dict[Dataset, list[snowflake.SnowflakeTagRow]] = defaultdict(list)
     for tag in tags:
         dataset = listed(estate, tag.namespace, tag.name)
         if len(split_name(tag.name)) < 3:
             inherited[dataset].append(tag)
         else:
-            estate.tags.add(
-                TagRow(dataset.namespace, dataset.name, tag.column, tag.tag, tag.value, "snowflake")
-            )
+            add(dataset, tag.column, tag)
     for dataset in estate.datasets if inherited else ():
         for parent in (dataset.name.rpartition(".")[0], dataset.name.partition(".")[0]):
             for tag in inherited.get(Dataset(dataset.namespace, parent), ()):
-                estate.tags.add(
-                    TagRow(dataset.namespace, dataset.name, None, tag.tag, tag.value, "snowflake")
-                )
+                add(dataset, None, tag)
 
 
 def add_avro(estate: CatalogDraft, rows: Iterable[AvroDatasetRow]) -> None:
@@ -192,27 +192,16 @@ def _written_links(estate: CatalogDraft, record: snowflake.AccessRow) -> list[Co
 
 
 def read_links(estate: CatalogDraft, record: snowflake.AccessRow, reader: Dataset) -> tuple[ColumnLink, ...]:
+    name = partial(listed, estate, record.namespace)
     return tuple(
-        ColumnLink(
-            listed(estate, record.namespace, one.name),
-            column.name,
-            reader,
-            None,
-            "declared",
-            _HISTORY,
-            "INDIRECT",
-        )
+        ColumnLink(name(one.name), column.name, reader, None, "declared", _HISTORY, "INDIRECT")
         for one in record.reads
         for column in one.columns
     )
 
 
-def tables_read(estate: CatalogDraft, record: snowflake.AccessRow) -> tuple[Dataset, ...]:
-    return tuple(
-        sorted(
-            {listed(estate, record.namespace, one.name) for one in record.reads if not is_location(one.name)}
-        )
-    )
+def tables_read(estate: CatalogDraft, record: snowflake.AccessRow) -> set[Dataset]:
+    return {listed(estate, record.namespace, one.name) for one in record.reads if not is_location(one.name)}
 
 
 def add_definitions(estate: CatalogDraft, warehouse: WarehouseObjects, resolver: Resolver) -> None:
@@ -277,9 +266,8 @@ def _add_loads(estate: CatalogDraft, warehouse: WarehouseObjects, resolver: Reso
             owner = Dataset(estate.identities.namespace(pipe.namespace), pipe.name)
             job, sql = Job(owner.namespace, owner.name), _own_sql(owner, pipe.definition)
             activity = JobSpec(job=job, kind="load", reason="loaded by a pipe", sql=sql)
-            pipes[owner.namespace, owner.name] = pipes[owner.namespace, owner.name.rpartition(".")[2]] = (
-                activity
-            )
+            for name in (owner.name, owner.name.rpartition(".")[2]):
+                pipes[owner.namespace, name] = activity
             estate.activities.append(activity)
     written = {dataset for activity in estate.activities if activity.sql for dataset in activity.outputs}
     loaders: dict[tuple[Job, tuple[Dataset, ...], Dataset], JobSpec] = {}

@@ -132,5 +132,9 @@ class JobLineage(Struct, frozen=True, array_like=True):
     problem: str | None
 
     @property
+    def datasets(self) -> tuple[Dataset, ...]:
+        return *self.reads, *self.writes
+
+    @property
     def has_links(self) -> bool:
         return self.links_id != _NO_LINKS

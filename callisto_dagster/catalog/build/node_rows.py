@@ -31,9 +31,8 @@ def job_row(estate: CatalogDraft, job: Job, readings: JobReadings) -> JobRow:
     facts, rhythm, current = estate.jobs[job], estate.rhythms.get(job), _current(readings)
     first = current[0][0]
     sql = next((activity.sql for activity, _ in current if activity.sql), None)
-    ran = [activity for activity, _ in readings if not activity.in_code] or [
-        activity for activity, _ in readings
-    ]
+    activities = [activity for activity, _ in readings]
+    ran = [activity for activity in activities if not activity.in_code] or activities
     last_seen = latest(*(activity.last_seen for activity in ran))
     return JobRow(
         namespace=job.namespace,
@@ -54,7 +53,7 @@ def job_row(estate: CatalogDraft, job: Job, readings: JobReadings) -> JobRow:
         problem=next((reading.problem for _, reading in current if reading.problem), None),
         seen_in=seen_in(any(activity.in_code for activity, _ in current), not first.in_code),
         runs=rhythm.runs if rhythm else 0,
-        first_seen=earliest(*(activity.first_seen for activity, _ in readings)),
+        first_seen=earliest(*(activity.first_seen for activity in activities)),
         last_seen=last_seen,
         cadence_s=rhythm.median_gap_s if rhythm else None,
         stale=is_stale(rhythm, last_seen, estate.now),
@@ -132,13 +131,9 @@ def _kind(estate: CatalogDraft, dataset: Dataset, facts: DatasetDraft) -> Datase
         return "stage"
     if estate.dialect(dataset.namespace):
         return "table"
-    return (
-        "files"
-        if holds_files(dataset.namespace)
-        else "topic"
-        if holds_topics(dataset.namespace)
-        else "dataset"
-    )
+    if holds_files(dataset.namespace):
+        return "files"
+    return "topic" if holds_topics(dataset.namespace) else "dataset"
 
 
 def consumer_rows(

@@ -74,14 +74,6 @@ def listed(value: str | list[str]) -> list[str]:
     return [one.strip() for one in ([value] if isinstance(value, str) else value) if one.strip()]
 
 
-def parse_registry(content: bytes, place: str) -> Registry:
-    """Raises ConfigError for the first fault."""
-    registry, faults = _parse(content, place)
-    if faults:
-        raise faults[0]
-    return registry
-
-
 def registry_faults(content: bytes, place: str) -> list[ConfigError]:
     return _parse(content, place)[1][:_FAULTS_SHOWN]
 

@@ -99,9 +99,8 @@ class Schemas:
             written = {one.source for one in offers if one.by_writer}
             lists = [one for one in offers if not one.is_partial] or offers
             for schema in sorted(lists, key=lambda one: (one.first_seen or LONG_AGO, one.id)):
-                if (schema.by_writer or schema.source not in written) and last.get(
-                    schema.source
-                ) != schema.id:
+                counts = schema.by_writer or schema.source not in written
+                if counts and last.get(schema.source) != schema.id:
                     last[schema.source] = schema.id
                     yield dataset, schema
 

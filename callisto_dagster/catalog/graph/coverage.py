@@ -7,8 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 import polars as pl
 
 from callisto_dagster.catalog.build.draft import latest
-from callisto_dagster.catalog.graph.edge_frames import ENDS, alive
-from callisto_dagster.catalog.graph.gaps import design_gaps
+from callisto_dagster.catalog.graph.edge_frames import ENDS, alive, design_gaps
 from callisto_dagster.identity.naming import IN_CODE, platform_of
 from callisto_dagster.model.config.avro import dataset_at
 from callisto_dagster.model.config.root import Config

@@ -16,9 +16,8 @@ def alive(as_of: datetime | None) -> pl.Expr:
     if as_of is None:
         return ended.is_null()
     # What has no known beginning is taken to have been there, unless it is only in today's code.
-    return (pl.col("first_seen") <= as_of).fill_null(pl.col("seen_in") != "code") & (ended > as_of).fill_null(
-        True
-    )
+    begun = (pl.col("first_seen") <= as_of).fill_null(pl.col("seen_in") != "code")
+    return begun & (ended > as_of).fill_null(True)
 
 
 def with_times(column_edges: pl.DataFrame, table_edges: pl.DataFrame) -> pl.DataFrame:
@@ -50,3 +49,14 @@ def as_edges(frame: pl.DataFrame) -> list[Edge]:
         )
         for row in frame.iter_rows(named=True)
     ]
+
+
+def design_gaps(table_edges: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The edges in code that never ran, and those that ran into a dataset whose code does not have them."""
+    pair, target = ENDS[:4], ENDS[2:4]
+    coded, ran = pl.col("seen_in") != "runtime", pl.col("seen_in") != "code"
+    current = table_edges.filter(alive(None)).sort(*target, *ENDS[:2], *ENDS[4:])
+    return (
+        current.filter(~ran.any().over(pair)),
+        current.filter(~coded.any().over(pair) & coded.any().over(target)),
+    )

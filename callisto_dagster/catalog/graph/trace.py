@@ -11,7 +11,8 @@ from msgspec.structs import replace
 from callisto_dagster.catalog.build.job_spec import EVERY_COLUMN
 from callisto_dagster.catalog.graph.edge_frames import as_edges
 from callisto_dagster.model.graph import Edge
-from callisto_dagster.model.names import Dataset, Node
+from callisto_dagster.model.names import Dataset, Job, Node
+from callisto_dagster.model.traversal import reachable
 
 # Each scan of the column edges takes those of this many datasets more, the nearest first.
 _READ_AHEAD = 400
@@ -151,20 +152,14 @@ class GraphTrace:
     def _load(self, datasets: Iterable[Dataset]) -> None:
         if not (missing := [dataset for dataset in datasets if dataset not in self._loaded]):
             return
-        batch = list(islice(self._nearest(missing), len(missing) + _READ_AHEAD))
+        batch = list(islice(reachable(missing, self._unloaded_neighbours), len(missing) + _READ_AHEAD))
         parts = self._column_edges(batch).partition_by(
             f"{self._near}namespace", f"{self._near}name", as_dict=True
         )
         self._loaded |= {dataset: parts.get((dataset.namespace, dataset.name)) for dataset in batch}
 
-    def _nearest(self, datasets: list[Dataset]) -> Iterator[Dataset]:
-        queue, seen = list(datasets), set(datasets)
-        for dataset in queue:
-            yield dataset
-            for other in (self._far[row] for row in self._rows.get(dataset, ())):
-                if other not in seen and other not in self._loaded:
-                    seen.add(other)
-                    queue.append(other)
+    def _unloaded_neighbours(self, dataset: Dataset) -> Iterator[Dataset]:
+        return (self._far[row] for row in self._rows.get(dataset, ()) if self._far[row] not in self._loaded)
 
 
 def _root(column: str | None) -> str:
@@ -186,10 +181,7 @@ def _without_echoes(edges: Collection[Edge]) -> list[Edge]:
     """A view's definition repeats the edges of the job that creates the view."""
 
     def is_definition(edge: Edge) -> bool:
-        return edge.job is not None and (edge.job.namespace, edge.job.name) == (
-            edge.to.namespace,
-            edge.to.name,
-        )
+        return edge.job == Job(edge.to.namespace, edge.to.name)
 
     def claim(edge: Edge) -> tuple[object, ...]:
         return edge.from_, edge.to, edge.type, edge.subtype, edge.evidence

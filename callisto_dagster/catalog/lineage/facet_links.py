@@ -36,13 +36,11 @@ def _links(
     to_column: str | None,
     masked: bool,
 ) -> Iterator[ColumnLink]:
-    source = source_of(used.namespace, used.name) if used.namespace and used.name and used.field else None
-    if source is None or not used.field:
+    if not (used.namespace and used.name and used.field and (source := source_of(used.namespace, used.name))):
         return
     for how in used.transformations or [Transformation()]:
-        kind: EdgeType = (
-            "INDIRECT" if to_column is None or (how.type or "").upper() == "INDIRECT" else "DIRECT"
-        )
+        is_indirect = to_column is None or (how.type or "").upper() == "INDIRECT"
+        kind: EdgeType = "INDIRECT" if is_indirect else "DIRECT"
         subtype = how.subtype.upper() if how.subtype else None
         column = source.spell(used.field)
         hidden = masked or bool(how.masking)

@@ -3,8 +3,6 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from msgspec.structs import replace
-
 from callisto_dagster.catalog.build.job_spec import EVERY_COLUMN, ColumnLink
 from callisto_dagster.catalog.build.schemas import Columns
 from callisto_dagster.catalog.lineage.guessing import links_by_name
@@ -20,11 +18,8 @@ _RECORD_TYPES = ("variant", "object")
 def fields_read(files: Columns, column: str, path: str, *, by_position: bool) -> list[tuple[str, str | None]]:
     """The fields behind `$1:path` or `$2`. Those of a whole record come with their place in it."""
     if not (position := _POSITION.fullmatch(column)):
-        return (
-            []
-            if column.startswith("metadata$")
-            else [(field_at(files, f"{column}.{path}".rstrip(".")), None)]
-        )
+        is_metadata = column.startswith("metadata$")
+        return [] if is_metadata else [(field_at(files, f"{column}.{path}".rstrip(".")), None)]
     names, place = files.top_level, int(position[1]) - 1
     if by_position:
         return [(names[place] if 0 <= place < len(names) else column, None)]
@@ -70,16 +65,18 @@ def record_column(table: Columns) -> str | None:
     return only.name if only and (only.type or "").lower() in _RECORD_TYPES else None
 
 
-def loaded_whole(files: Columns, table: Columns, column: str) -> Iterator[ColumnLink]:
-    reason = "loaded as whole records"
-    for field in files.top_level:
-        yield ColumnLink(
-            files.dataset, field, table.dataset, column, "parsed", reason, subtype="IDENTITY", to_field=field
-        )
-
-
 def loaded_unseen(files: Columns, table: Columns, record: str | None) -> Iterator[ColumnLink]:
     """A load whose column expressions we do not have: by name, and whole into the `record` column."""
     yield from (link for link in links_by_name([files], table) if link.to_column != record)
-    for link in loaded_whole(files, table, record) if record else ():
-        yield replace(link, evidence="declared")
+    reason = "loaded as whole records"
+    for field in files.top_level if record else ():
+        yield ColumnLink(
+            files.dataset,
+            field,
+            table.dataset,
+            record,
+            "declared",
+            reason,
+            subtype="IDENTITY",
+            to_field=field,
+        )

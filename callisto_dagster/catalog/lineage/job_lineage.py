@@ -34,14 +34,9 @@ def read_activity(activity: JobSpec, lookups: Lookups, facets: FacetSets, conten
     for target in outputs:
         if target not in parsed.feeds or problem or parsed.unresolved or told_sources[target]:
             settled = {source for source, to in shown if to == target and not problem}
+            guess = parsed.unresolved or target not in parsed.feeds
             links += _unparsed_links(
-                activity,
-                lookups,
-                facets,
-                target,
-                told_sources[target],
-                settled,
-                guess=parsed.unresolved or target not in parsed.feeds,
+                activity, lookups, facets, target, told_sources[target], settled, guess=guess
             )
     links = [link for link in dict.fromkeys(links) if not _is_loop(link)]
     pairs = tuple(_pairs(activity, links, shown, told, complete=not problem))
@@ -133,18 +128,11 @@ def _pairs(
         kind: EdgeType = "INDIRECT" if only_rows and complete else "DIRECT"
         if parsed:
             # With no column edge, SQL uses only a table's rows. A COPY takes fields without naming them.
-            known = complete and (
-                best is not None or not (holds_files(ends[0].namespace) or is_location(ends[0].name))
-            )
+            from_files = holds_files(ends[0].namespace) or is_location(ends[0].name)
+            known = complete and (best is not None or not from_files)
             reason = "read in SQL" if activity.kind != "load" else activity.reason
-            yield TableLink(
-                *ends,
-                kind if known else "DIRECT",
-                "parsed",
-                best or ("parsed" if known else None),
-                known,
-                reason,
-            )
+            best = best or ("parsed" if known else None)
+            yield TableLink(*ends, kind if known else "DIRECT", "parsed", best, known, reason)
         else:
             yield TableLink(*ends, kind, "declared", best, best == "declared", activity.reason)
 

@@ -1,6 +1,6 @@
 """Reads each activity after those that build its inputs, and only if what it depends on has changed."""
 
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 
@@ -12,17 +12,19 @@ from callisto_dagster.catalog.lineage.cache import Cache
 from callisto_dagster.catalog.lineage.job_lineage import read_activity
 from callisto_dagster.catalog.lineage.lookups import Answers, Lookups
 from callisto_dagster.catalog.lineage.resolver import Resolver, is_location
-from callisto_dagster.catalog.lineage.sharding import places_in_share
 from callisto_dagster.catalog.lineage.sql_links import tables_of
 from callisto_dagster.model.code_version import code_version
 from callisto_dagster.model.fingerprint import packed_digest
 from callisto_dagster.model.names import Dataset
 from callisto_dagster.model.shard import Shard
 from callisto_dagster.model.tables.catalog import SchemaSource
-from callisto_dagster.model.traversal import postorder
+from callisto_dagster.model.traversal import postorder, reachable
 from callisto_dagster.openlineage.decoding import FacetSets
 from callisto_dagster.openlineage.facets import COLUMN_LINEAGE, LINEAGE
 from callisto_dagster.sql import Tables
+
+# The datasets that a job reads, and those that it writes.
+Ends = tuple[set[Dataset], list[Dataset]]
 
 
 class _CachedLineage(Struct, array_like=True):
@@ -41,23 +43,14 @@ class Readings:
         self.bound = 0
 
     def read(
-        self, activities: Sequence[JobSpec], progress: Callable[[str], None]
+        self, activities: Sequence[JobSpec], progress: Callable[[str], None], share: Shard | None = None
     ) -> Iterator[tuple[JobSpec, JobLineage]]:
-        return self._read(list(self._in_order(activities)), progress)
-
-    def read_share(
-        self, activities: Sequence[JobSpec], share: Shard, progress: Callable[[str], None]
-    ) -> None:
         ordered = list(self._in_order(activities))
-        places = places_in_share([self._ends(activity) for activity in ordered], share)
-        deque(self._read([ordered[place] for place in places], progress), maxlen=0)
-
-    def _read(
-        self, activities: Sequence[JobSpec], progress: Callable[[str], None]
-    ) -> Iterator[tuple[JobSpec, JobLineage]]:
-        for done, activity in enumerate(activities):
+        if share:
+            ordered = [ordered[place] for place in places_in_share(list(map(self._ends, ordered)), share)]
+        for done, activity in enumerate(ordered):
             if done % 100 == 0:
-                progress(f"reading lineage: {done:,} of {len(activities):,}")
+                progress(f"reading lineage: {done:,} of {len(ordered):,}")
             reading = self._reading(activity)
             self._offer_schemas(activity, reading)
             yield activity, reading
@@ -77,7 +70,7 @@ class Readings:
         return tables
 
     def _reading(self, activity: JobSpec) -> JobLineage:
-        lineage = [
+        facets = [
             facet.digest(self._facets[one])
             for one in activity.facets_ids
             for facet in (COLUMN_LINEAGE, LINEAGE)
@@ -92,7 +85,7 @@ class Readings:
                 activity.names,
                 activity.evidence,
             ),
-            (lineage, activity.ended_at and activity.last_seen),
+            (facets, activity.ended_at and activity.last_seen),
         )
         kept = self._index.get(key, _CachedLineage)
         if not (kept and Lookups(activity, self._resolver, self._schemas).agree_with(kept.answers)):
@@ -122,9 +115,8 @@ class Readings:
         writers: dict[Dataset, list[int]] = defaultdict(list)
         before: list[list[int | Dataset]] = []
         for place, (reads, writes) in enumerate(ends):
-            before.append(
-                [*(writers[one][-1] for one in writes if writers[one]), *sorted(reads - set(writes))]
-            )
+            earlier_writers = [writers[one][-1] for one in writes if writers[one]]
+            before.append([*earlier_writers, *sorted(reads - set(writes))])
             for dataset in writes:
                 writers[dataset].append(place)
         starts: Iterable[int | Dataset] = range(len(ordered))
@@ -132,7 +124,7 @@ class Readings:
             if isinstance(item, int):
                 yield ordered[item]
 
-    def _ends(self, activity: JobSpec) -> tuple[set[Dataset], list[Dataset]]:
+    def _ends(self, activity: JobSpec) -> Ends:
         """What it reads and writes. SQL is parsed for that only where nothing else says."""
         reads, writes = set(activity.inputs), set(activity.outputs)
         if (sql := activity.sql) and activity.kind not in ("consumer", "test") and not (reads and writes):
@@ -144,3 +136,19 @@ class Readings:
                     ):
                         found.add(dataset)
         return reads, sorted(writes)
+
+
+def places_in_share(ordered: Sequence[Ends], share: Shard) -> list[int]:
+    """A share of the activities that no other builds on, with everything upstream of them, in order.
+
+    SQL is bound against the columns that its inputs were built with, so shares repeat a common upstream.
+    They are cut by name, since the tables of one schema tend to have the same upstream.
+    """
+    last_writer: dict[Dataset, int] = {}
+    needs = []
+    for place, (reads, writes) in enumerate(ordered):
+        needs.append([last_writer[one] for one in (*reads, *writes) if one in last_writer])
+        last_writer |= dict.fromkeys(writes, place)
+    leaves = sorted(set(range(len(ordered))).difference(*needs))
+    leaves.sort(key=lambda place: sorted(ordered[place][1] or ordered[place][0]))
+    return sorted(reachable(share.cut(leaves), needs.__getitem__))

@@ -1,14 +1,13 @@
 """From a name in SQL, a stage or a URL to the datasets that it stands for."""
 
 import re
-from bisect import bisect_left
 from collections.abc import Iterable, Mapping
 
 from callisto_dagster.catalog.build.job_spec import JobSpec
 from callisto_dagster.identity.identities import Identities
-from callisto_dagster.identity.naming import dialect_of, holds_files, holds_topics
+from callisto_dagster.identity.naming import dialect_of, holds_files, holds_files_or_topics
 from callisto_dagster.identity.per_run import other_names
-from callisto_dagster.identity.search import NameIndex, parts_of
+from callisto_dagster.identity.search import NameIndex, parts_of, starting_with
 from callisto_dagster.model.names import Dataset
 from callisto_dagster.model.spelling import split_name
 
@@ -55,7 +54,7 @@ class Resolver:
             return found[0]
         # Spark lists all that it reads, so any other name is a temporary view.
         is_view = not is_written and activity.inputs and activity.sql and activity.sql.dialect == "spark"
-        return None if is_view or holds_files(namespace) or holds_topics(namespace) else completed
+        return None if is_view or holds_files_or_topics(namespace) else completed
 
     def reported(self, namespace: str, name: str, activity: JobSpec) -> Dataset | None:
         """The dataset that a facet names, if the run reads it or something else knows it.
@@ -65,7 +64,7 @@ class Resolver:
         dataset = self.identities.dataset(namespace, name)
         if dataset in activity.inputs:
             return dataset
-        if not (holds_files(dataset.namespace) or holds_topics(dataset.namespace) or _is_cte(name, activity)):
+        if not (holds_files_or_topics(dataset.namespace) or _is_cte(name, activity)):
             alike = (one for one in activity.inputs if one.namespace == dataset.namespace)
             if len(own := [one for one in alike if self._may_be(dataset.name, one)]) == 1:
                 return own[0]
@@ -107,12 +106,10 @@ class Resolver:
         return [self.identities.merged(place)]
 
     def _below(self, place: Dataset) -> list[Dataset]:
-        prefix = "" if place.name == "/" else f"{place.name}/"
-        start = bisect_left(self._sorted_paths, Dataset(place.namespace, prefix))
-        end = bisect_left(self._sorted_paths, Dataset(place.namespace, prefix + chr(0x10FFFF)))
-        return sorted(
-            {self._paths[path] for path in self._sorted_paths[start:end] if not path.name.endswith(".avsc")}
+        paths = starting_with(
+            self._sorted_paths, place.namespace, "" if place.name == "/" else f"{place.name}/"
         )
+        return sorted({self._paths[path] for path in paths if not path.name.endswith(".avsc")})
 
 
 def _is_cte(name: str, activity: JobSpec) -> bool:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import chain
 
 from msgspec.structs import replace
 
@@ -19,10 +20,11 @@ from callisto_dagster.catalog.lineage.file_links import (
 from callisto_dagster.catalog.lineage.guessing import links_by_name
 from callisto_dagster.catalog.lineage.lookups import Lookups
 from callisto_dagster.catalog.lineage.resolver import is_location
-from callisto_dagster.identity.naming import dialect_of, holds_files, holds_topics
+from callisto_dagster.identity.naming import dialect_of, holds_files_or_topics
 from callisto_dagster.model.names import Dataset, weakest
 from callisto_dagster.model.spelling import split_name
 from callisto_dagster.model.staging import has_generated_id
+from callisto_dagster.model.traversal import reachable
 from callisto_dagster.sql import Bound, Column, Location, Relation, Source, Write
 
 _SCRATCH = re.compile(r"__dbt_(tmp|backup)\w*\"?$", re.IGNORECASE)
@@ -111,7 +113,7 @@ class SqlReader:
         strays = [name for name in names if name in self._datasets and self._datasets[name] not in own]
         if len(unnamed) == len(strays) == 1 and len(split_name(strays[0])) == 1:
             namespace = unnamed[0].namespace
-            if holds_files(namespace) or holds_topics(namespace) or self._datasets[strays[0]] is None:
+            if holds_files_or_topics(namespace) or self._datasets[strays[0]] is None:
                 self._datasets[strays[0]] = unnamed[0]
 
     def _closed(self, name: str) -> Relation | None:
@@ -165,7 +167,6 @@ class SqlReader:
         unload = is_location(write.name)
         for dataset in self._read_datasets(write.name, write.location)[:1]:
             steps = [one for one in self._bound.writes if one.name == write.name]
-            kinds = {one.kind for one in steps}
             target = self._lookups.columns(dataset)
             self._found.feeds.setdefault(dataset, set()).update(self._tables_behind(steps))
             self._found.links += self._links(write.relation, target)
@@ -173,11 +174,8 @@ class SqlReader:
                 self._add_load(step, target)
             self._add_staged_loads(steps, target)
             origins = {one.kind for one in self._bound.writes if one.name in (write.name, write.other)}
-            if (
-                not kinds.isdisjoint(_DEFINING)
-                or not target.closed
-                or len(write.relation.columns) > len(target.fields)
-            ):
+            has_grown = len(write.relation.columns) > len(target.fields)
+            if has_grown or not target.closed or any(one.kind in _DEFINING for one in steps):
                 self._add_schema(write.relation, target, view=not origins.isdisjoint(_VIEWS))
 
     def _add_results(self, bound: Bound) -> None:
@@ -186,9 +184,9 @@ class SqlReader:
             return
         target = self._lookups.columns(self._activity.outputs[0])
         consumes = self._activity.kind == "consumer"
-        reading = [result for result in bound.results if any(self._links(result, target))]
-        for result in reading if consumes else (reading or bound.results)[-1:]:
-            if not (reading or self._found.reads or (result.columns[1:] and not self._found.unresolved)):
+        fed = [result for result in bound.results if any(self._links(result, target))]
+        for result in fed if consumes else (fed or bound.results)[-1:]:
+            if not (fed or self._found.reads or (result.columns[1:] and not self._found.unresolved)):
                 return  # It reads no dataset, like `SELECT CURRENT_SCHEMA`.
             self._found.feeds[target.dataset] = set(self._found.reads)
             self._found.links += self._links(result, target)
@@ -235,13 +233,14 @@ class SqlReader:
 
     def _steps_into(self, relation: Relation) -> list[Relation]:
         """The relation and the scratch tables behind it, whose filters and joins decide its rows too."""
-        steps, seen = [relation], set[str]()
-        for step in steps if self._scratch else ():
-            tables = {source.table for column in step.columns for source in column.sources}
-            tables = (tables | {source.table for source in step.row_sources}) & self._scratch.keys() - seen
-            seen |= tables
-            steps += [self._scratch[name] for name in sorted(tables)]
-        return steps
+        names = reachable(
+            self._scratch_inputs(relation), lambda name: self._scratch_inputs(self._scratch[name])
+        )
+        return [relation, *(self._scratch[name] for name in names)]
+
+    def _scratch_inputs(self, relation: Relation) -> list[str]:
+        sources = chain(relation.row_sources, *(column.sources for column in relation.columns))
+        return sorted(self._scratch.keys() & {source.table for source in sources}) if self._scratch else []
 
     def _source_links(
         self, source: Source, target: Columns, to_column: str | None, passed: tuple[str, ...] = ()
@@ -307,11 +306,12 @@ class SqlReader:
 
     def _names_behind(self, writes: Iterable[Write]) -> list[str]:
         """All that these statements read, through scratch tables: `count(*)` reads none of the columns."""
-        names = list(dict.fromkeys(name for write in writes for name in write.reads))
-        for name in names:
-            earlier = (one for one in self._bound.writes if one.name == name and name in self._scratch)
-            names += {read for write in earlier for read in write.reads}.difference(names)
-        return names
+
+        def read_into(name: str) -> Iterable[str]:
+            earlier = self._bound.writes if name in self._scratch else ()
+            return (read for write in earlier if write.name == name for read in write.reads)
+
+        return list(reachable((name for write in writes for name in write.reads), read_into))
 
     def _tables_behind(self, writes: Iterable[Write]) -> set[Dataset]:
         tables = (name for name in self._names_behind(writes) if not is_location(name))

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from callisto_dagster.model.answers import Suspect
 from callisto_dagster.model.graph import Graph
 from callisto_dagster.model.names import Dataset
+from callisto_dagster.model.traversal import reachable
 
 # These hold until they are mended, so their age does not count against them.
 _LASTING = ("failed_run", "missing_run", "stale_source")
@@ -29,8 +30,8 @@ def ranked(suspects: Sequence[Suspect], upstream: Graph, at: datetime, window: t
         feeds[edge.from_.dataset].add(edge.to.dataset)
         hops.setdefault(edge.from_.dataset, edge.depth)
     causes: dict[Dataset, list[Suspect]] = defaultdict(list)
-    for suspect in suspects:
-        for dataset in _downstream(suspect.dataset, feeds) if suspect.score >= _A_CAUSE_SCORES else ():
+    for suspect in (one for one in suspects if one.score >= _A_CAUSE_SCORES):
+        for dataset in set(reachable([suspect.dataset], feeds.__getitem__)) - {suspect.dataset}:
             causes[dataset].append(suspect)
 
     def scored(suspect: Suspect) -> Suspect:
@@ -48,15 +49,6 @@ def _explains(cause: Suspect, effect: Suspect) -> bool:
     # A missing run is dated by the last one that took place, so it may be older than its cause.
     in_order = cause.at <= effect.at or effect.kind == "missing_run"
     return in_order and cause.kind in _FOLLOWS_FROM.get(effect.kind, ())
-
-
-def _downstream(start: Dataset, feeds: dict[Dataset, set[Dataset]]) -> set[Dataset]:
-    queue, seen = [start], {start}
-    for dataset in queue:
-        new = feeds.get(dataset, set()) - seen
-        seen |= new
-        queue += new
-    return seen - {start}
 
 
 def _once_each(suspects: Iterable[Suspect]) -> list[Suspect]:

@@ -6,12 +6,11 @@ from functools import cached_property
 from itertools import pairwise
 from statistics import median
 
+from callisto_dagster.catalog.build.ageing import SAME_OCCASION
 from callisto_dagster.model.answers import RunSummary
 from callisto_dagster.model.names import Job
 from callisto_dagster.model.tables.runtime import ExecutionRow
 
-# Runs this close together are one occasion, such as a retry.
-_SAME_OCCASION = timedelta(seconds=60)
 _GAPS_FOR_A_RHYTHM = 3
 _GRACE = timedelta(minutes=10)
 
@@ -42,7 +41,7 @@ class Timeline:
     @cached_property
     def _gaps(self) -> list[timedelta]:
         gaps = (later.started_at - earlier.started_at for earlier, later in pairwise(self.runs))
-        return sorted(gap for gap in gaps if gap >= _SAME_OCCASION)
+        return sorted(gap for gap in gaps if gap >= SAME_OCCASION)
 
     @property
     def cadence(self) -> timedelta | None:

@@ -12,6 +12,7 @@ from callisto_dagster.model.answers import Certainty, ReadVisibility
 from callisto_dagster.model.graph import is_consumer
 from callisto_dagster.model.names import Dataset
 from callisto_dagster.model.tables.catalog import CoverageRow, DatasetRow, JobRow, TableEdgeRow
+from callisto_dagster.model.traversal import reachable
 from callisto_dagster.model.units import plural, span
 
 Period = tuple[datetime, datetime]
@@ -36,22 +37,15 @@ def datasets_in_use(
         if (is_consumer(row.kind) and row.last_written_at is None)
         or (row.last_read_at or LONG_AGO) > max(since, idle_reads[row.dataset] + _SAME_READ)
     }
-    undated: dict[Dataset, list[Dataset]] = defaultdict(list)
+    inputs: dict[Dataset, list[Dataset]] = defaultdict(list)
     for edge in edges:
-        source, target = (
-            Dataset(edge.from_namespace, edge.from_name),
-            Dataset(edge.to_namespace, edge.to_name),
-        )
+        source = Dataset(edge.from_namespace, edge.from_name)
+        target = Dataset(edge.to_namespace, edge.to_name)
         if source != target and edge.last_seen and edge.last_seen >= since:
             used.add(source)
-        undated[target].append(source)
+        inputs[target].append(source)
     passes_on = {row.dataset for row in datasets if row.kind == "view" or row.last_written_at is None}
-    queue = list(used)
-    for dataset in queue:
-        new = set(undated[dataset]) - used if dataset in passes_on else set()
-        used |= new
-        queue += new
-    return used
+    return set(reachable(used, lambda dataset: inputs[dataset] if dataset in passes_on else ()))
 
 
 def unread_columns(

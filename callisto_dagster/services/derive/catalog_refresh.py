@@ -88,7 +88,7 @@ def _write_lineage(store: Store, estate: CatalogDraft, contents: Cache, anew: bo
     ended = {dataset: facts.ended_at for dataset, facts in estate.datasets.items() if facts.ended_at}
     jobs, edges, scripts = [], list[TableEdgeRow](), list[tables.ScriptRow]()
     lineage: dict[str, Rows] = {}
-    for job, readings in edge_rows.by_job(estate).items():
+    for job, readings in estate.by_job().items():
         row = node_rows.job_row(estate, job, readings)
         if row.inputs or row.outputs or row.problem:
             jobs.append(row)

@@ -4,8 +4,7 @@ import polars as pl
 from msgspec.structs import replace
 
 from callisto_dagster.catalog.graph.coverage import configured_namespaces
-from callisto_dagster.catalog.graph.edge_frames import as_edges
-from callisto_dagster.catalog.graph.gaps import design_gaps
+from callisto_dagster.catalog.graph.edge_frames import as_edges, design_gaps
 from callisto_dagster.model.config.root import Config
 from callisto_dagster.model.coverage import Coverage, QuietJob, SourceGap, UnreadSql
 from callisto_dagster.model.tables.snowflake import ACCOUNTS
