@@ -24,12 +24,12 @@ class Identities:
         self._known: dict[tuple[str, str], Dataset] = {}
         self._merged: dict[Dataset, Dataset] = {}
         # Names that only one run has. There may be thousands, so they are not listed as aliases.
-        self._passing: dict[Dataset, Dataset] = {}
+        self._per_run: dict[Dataset, Dataset] = {}
         for row in datasets:
             identity = Dataset(row.namespace, row.name)
             self._known[row.reported_namespace, row.reported_name] = identity
             if row.reason not in ("same", "spelling"):
-                names = self._passing if row.reason == "run" else self._merged
+                names = self._per_run if row.reason == "run" else self._merged
                 names[self.spelled(row.reported_namespace, row.reported_name)] = identity
 
     def namespace(self, namespace: str) -> str:
@@ -51,7 +51,7 @@ class Identities:
         """The identity of a dataset that is in our spelling already, as the binder's names are."""
         if (folded := folded_staging(dataset.name)) != dataset.name and dialect_of(dataset.namespace):
             dataset = Dataset(dataset.namespace, folded)
-        return self._merged.get(dataset) or self._passing.get(dataset, dataset)
+        return self._merged.get(dataset) or self._per_run.get(dataset, dataset)
 
     def aliases(self) -> dict[Dataset, list[Dataset]]:
         """The other names of each dataset that has any."""

@@ -24,7 +24,7 @@ from callisto_dagster.openlineage.decoding import FacetSets
 from callisto_dagster.openlineage.facets import LIFECYCLE, SYMLINKS
 
 
-class Sighting(NamedTuple):
+class ReportedDataset(NamedTuple):
     """A dataset as it was reported with one set of facets, and the last time that it was."""
 
     namespace: str
@@ -54,10 +54,10 @@ def _preference(namespace: str) -> tuple[int, str]:
     return len(namespace) * (1 if platform_of(namespace) == "snowflake" else -1), namespace
 
 
-def linked_namespaces(sightings: Iterable[Sighting], facets: FacetSets) -> Iterator[str]:
-    for sighting in sightings:
-        yield split_location(sighting.namespace, sighting.name)[0]
-        for link in SYMLINKS.or_empty(facets[sighting.facets_id]):
+def linked_namespaces(reports: Iterable[ReportedDataset], facets: FacetSets) -> Iterator[str]:
+    for report in reports:
+        yield split_location(report.namespace, report.name)[0]
+        for link in SYMLINKS.or_empty(facets[report.facets_id]):
             yield split_location(link.namespace, link.name)[0]
 
 
@@ -75,20 +75,18 @@ class Merger:
 
     def merge(
         self,
-        sightings: Collection[Sighting],
+        reports: Collection[ReportedDataset],
         facets: FacetSets,
         aliases: Mapping[Dataset, Dataset],
-        mentions: Callable[[Collection[Dataset]], Iterable[DatasetUse]] = lambda _: (),
+        uses_of: Callable[[Collection[Dataset]], Iterable[DatasetUse]] = lambda _: (),
     ) -> list[DatasetIdentityRow]:
         """`mentions` tells which jobs have used some datasets, named as they were reported."""
-        for sighting in sightings:
-            dataset = self._spell(sighting.namespace, sighting.name)
-            self._last_seen[dataset] = max(
-                sighting.last_seen, self._last_seen.get(dataset, sighting.last_seen)
-            )
-        self._follow_renames(sightings, facets)
-        self._follow_symlinks(sightings, facets)
-        self._follow_runs(mentions)
+        for report in reports:
+            dataset = self._spell(report.namespace, report.name)
+            self._last_seen[dataset] = max(report.last_seen, self._last_seen.get(dataset, report.last_seen))
+        self._follow_renames(reports, facets)
+        self._follow_symlinks(reports, facets)
+        self._follow_runs(uses_of)
         for alias, name in sorted(aliases.items()):
             chosen = self._spell(name.namespace, name.name)
             self._join(self._spell(alias.namespace, alias.name), chosen, "alias")
@@ -132,14 +130,14 @@ class Merger:
                 return candidate
         return None
 
-    def _follow_renames(self, sightings: Iterable[Sighting], facets: FacetSets) -> None:
+    def _follow_renames(self, reports: Iterable[ReportedDataset], facets: FacetSets) -> None:
         """An old name that is used again, as when tables are swapped, stays a dataset of its own."""
         renames: dict[Dataset, dict[Dataset, datetime]] = defaultdict(dict)
-        for sighting in sorted(sightings, key=lambda sighting: sighting.last_seen):
-            change = LIFECYCLE.of(facets[sighting.facets_id])
+        for report in sorted(reports, key=lambda report: report.last_seen):
+            change = LIFECYCLE.of(facets[report.facets_id])
             if change and (old := change.previous_identifier):
-                new = self._spell(sighting.namespace, sighting.name)
-                renames[self._spell(old.namespace, old.name)][new] = sighting.last_seen
+                new = self._spell(report.namespace, report.name)
+                renames[self._spell(old.namespace, old.name)][new] = report.last_seen
         renamed_to = {new: time for targets in renames.values() for new, time in targets.items()}
         for name, targets in sorted(renames.items()):
             (new, time), *others = targets.items()
@@ -147,39 +145,39 @@ class Merger:
             if not (others or refilled or name in self._tables or self._last_seen.get(name, time) > time):
                 self._join(name, new, "rename")
 
-    def _follow_symlinks(self, sightings: Iterable[Sighting], facets: FacetSets) -> None:
+    def _follow_symlinks(self, reports: Iterable[ReportedDataset], facets: FacetSets) -> None:
         # From a path, or from the name that a job gave to a topic, to the datasets that claim it.
         claims: dict[Dataset, set[tuple[Dataset, Dataset]]] = defaultdict(set)
-        for sighting in sightings:
-            reported = Dataset(sighting.namespace, sighting.name)
-            for link in SYMLINKS.or_empty(facets[sighting.facets_id]):
+        for report in reports:
+            reported = Dataset(report.namespace, report.name)
+            for link in SYMLINKS.or_empty(facets[report.facets_id]):
                 ends = {self._spell(link.namespace, link.name): Dataset(link.namespace, link.name)}
                 ends[self._reported[reported]] = reported
                 if len(ends) == 2:
-                    better, lesser = sorted(ends, key=self._rank)
-                    claims[lesser].add((better, ends[lesser]))
-        for lesser, claimed in sorted(claims.items()):
-            self._settle(lesser, claimed)
+                    primary, secondary = sorted(ends, key=self._rank)
+                    claims[secondary].add((primary, ends[secondary]))
+        for secondary, claimed in sorted(claims.items()):
+            self._resolve_claims(secondary, claimed)
 
-    def _follow_runs(self, mentions: Callable[[Collection[Dataset]], Iterable[DatasetUse]]) -> None:
+    def _follow_runs(self, uses_of: Callable[[Collection[Dataset]], Iterable[DatasetUse]]) -> None:
         """What a platform lists, or a table claims as its folder, is no run's own."""
         linked = {*self._parents, *(parent for parent, _ in self._parents.values())}
         taken = linked.union(self._tables, self._folders, map(self._reported.__getitem__, self._pinned))
         free = {reported: spelled for reported, spelled in self._reported.items() if spelled not in taken}
         dated = {reported for reported, spelled in free.items() if run_pattern(spelled)}
-        patterns = named_after_runs(mentions(dated) if dated else (), free.__getitem__)
-        self._part_files(free, patterns)
+        patterns = named_after_runs(uses_of(dated) if dated else (), free.__getitem__)
+        self._separate_files(free, patterns)
         whole = {spelled for reported, spelled in self._reported.items() if reported not in self._pinned}
-        crowd = Counter(map(_folder_of, patterns))
+        per_folder = Counter(map(_folder_of, patterns))
         for pattern, datasets in sorted(patterns.items()):
             folder = _folder_of(pattern)
             # Someone reads or writes the whole folder, which holds nothing else that we know of.
-            alone = is_data_file(pattern.name) and crowd[folder] == 1
+            alone = is_data_file(pattern.name) and per_folder[folder] == 1
             into = folder if alone and (folder in whole or folder in self._folders) else pattern
             for dataset in sorted(datasets):
                 self._join(dataset, into, "run")
 
-    def _part_files(self, reported: Mapping[Dataset, Dataset], patterns: Collection[Dataset]) -> None:
+    def _separate_files(self, reported: Mapping[Dataset, Dataset], patterns: Collection[Dataset]) -> None:
         """`orders.csv` and `users.csv` in each day's folder are two datasets, unless the folder is used."""
         files: dict[Dataset, dict[Dataset, str | None]] = defaultdict(dict)
         for name, spelled in reported.items():
@@ -191,18 +189,18 @@ class Merger:
                 if file and (apart in patterns or (len(stems) > 1 and None not in stems)):
                     self._pinned[name] = apart
 
-    def _settle(self, lesser: Dataset, claims: set[tuple[Dataset, Dataset]]) -> None:
-        claimants = sorted({self._root(better) for better, _ in claims}, key=self._rank)
+    def _resolve_claims(self, secondary: Dataset, claims: set[tuple[Dataset, Dataset]]) -> None:
+        claimants = sorted({self._root(primary) for primary, _ in claims}, key=self._rank)
         names = {parts_of(claimant.name)[-2:] for claimant in claimants}
-        one_table = len(names) == 1 and holds_files(lesser.namespace)
+        one_table = len(names) == 1 and holds_files(secondary.namespace)
         if len(claimants) == 1 or one_table:  # One table may be listed in two metastores.
-            for other in (lesser, *claimants[1:]):
+            for other in (secondary, *claimants[1:]):
                 self._join(other, claimants[0], "symlink")
             return
         # Tables at `snapshots/20260101` and `snapshots/20260102` differ only by what looked like a partition.
-        for better, reported in claims:
+        for primary, reported in claims:
             if len({claimant for claimant, same in claims if same == reported}) == 1:
-                self._pinned[reported] = better
+                self._pinned[reported] = primary
 
     def _rank(self, dataset: Dataset) -> tuple[bool, bool, bool, Dataset]:
         """A table's name comes before its path, and a topic's before a job's name for it."""

@@ -95,36 +95,36 @@ def other_names(namespace: str, name: str) -> Iterator[str]:
 
 
 def named_after_runs(
-    mentions: Iterable[DatasetUse], spell: Callable[[Dataset], Dataset]
+    uses: Iterable[DatasetUse], spell: Callable[[Dataset], Dataset]
 ) -> dict[Dataset, set[Dataset]]:
     """By pattern, the datasets in our spelling that are one."""
     by_pattern: dict[Dataset, list[DatasetUse]] = defaultdict(list)
-    for mention in mentions:
-        spelled = spell(mention.dataset)
+    for use in uses:
+        spelled = spell(use.dataset)
         if pattern := run_pattern(spelled):
-            by_pattern[pattern].append(mention._replace(dataset=spelled))
-    return {pattern: found for pattern, own in by_pattern.items() if (found := _passing(pattern, own))}
+            by_pattern[pattern].append(use._replace(dataset=spelled))
+    return {pattern: found for pattern, own in by_pattern.items() if (found := _per_run(pattern, own))}
 
 
-def _passing(pattern: Dataset, mentions: Collection[DatasetUse]) -> set[Dataset]:
+def _per_run(pattern: Dataset, uses: Collection[DatasetUse]) -> set[Dataset]:
     by_job: dict[tuple[Job, bool], list[DatasetUse]] = defaultdict(list)
-    for mention in mentions:
-        by_job[mention.job, mention.is_written].append(mention)
-    moving = [own for own in by_job.values() if _moves_on(own)]
-    if not any(_ID.search(mention.dataset.name) for mention in mentions):
-        return {mention.dataset for mention in mentions} if moving else set()
+    for use in uses:
+        by_job[use.job, use.is_written].append(use)
+    advancing = [own for own in by_job.values() if _advances(own)]
+    if not any(_ID.search(use.dataset.name) for use in uses):
+        return {use.dataset for use in uses} if advancing else set()
     # Two jobs that each write `tmp/<id>` write different things.
     if "*" not in pattern.name and sum(is_written for _, is_written in by_job) > 1:
         return set()
-    return {mention.dataset for own in moving if not _comes_back(own) for mention in own}
+    return {use.dataset for own in advancing if not _reuses_ids(own) for use in own}
 
 
-def _comes_back(mentions: Collection[DatasetUse]) -> bool:
+def _reuses_ids(uses: Collection[DatasetUse]) -> bool:
     """Whether a job uses its ids again and again, and in turn. One that runs twice may be a retry."""
-    spans = sorted((one.first_seen, one.last_seen) for one in mentions)
+    spans = sorted((one.first_seen, one.last_seen) for one in uses)
     in_turn = any(later[0] < earlier[1] for earlier, later in pairwise(spans))
-    return in_turn and sum(one.runs for one in mentions) >= 2 * len({one.dataset for one in mentions})
+    return in_turn and sum(one.runs for one in uses) >= 2 * len({one.dataset for one in uses})
 
 
-def _moves_on(mentions: Collection[DatasetUse]) -> bool:
-    return len({one.dataset for one in mentions}) > 1 and len({one.first_seen for one in mentions}) > 1
+def _advances(uses: Collection[DatasetUse]) -> bool:
+    return len({one.dataset for one in uses}) > 1 and len({one.first_seen for one in uses}) > 1

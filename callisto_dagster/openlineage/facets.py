@@ -116,7 +116,7 @@ class SourceCodeLocation(LenientRecord, frozen=True):
     pull_request_number: Count | None = None
 
 
-class DbtNode(LenientRecord, frozen=True, rename=None):
+class DbtNodeFacet(LenientRecord, frozen=True, rename=None):
     unique_id: Text | None = None
     alias: Text | None = None
     original_file_path: Text | None = None
@@ -212,7 +212,7 @@ SQL = Facet("sql", SqlFacet)
 SOURCE_CODE = Facet("sourceCode", str, "sourceCode")
 OLD_SOURCE_CODE = Facet("sourceCode", str, "source")
 SOURCE_CODE_LOCATION = Facet("sourceCodeLocation", SourceCodeLocation)
-DBT_NODE = Facet("dbt_node", DbtNode)
+DBT_NODE = Facet("dbt_node", DbtNodeFacet)
 
 PARENT = Facet("parent", ParentFacet)
 EXTERNAL_QUERY = Facet("externalQuery", ExternalQuery)

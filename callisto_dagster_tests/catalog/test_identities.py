@@ -4,7 +4,7 @@ import msgspec
 import pytest
 
 from callisto_dagster.identity.identities import Identities
-from callisto_dagster.identity.merging import Merger, Sighting, name_namespaces
+from callisto_dagster.identity.merging import Merger, ReportedDataset, name_namespaces
 from callisto_dagster.identity.naming import namespace_key
 from callisto_dagster.identity.search import NameIndex
 from callisto_dagster.model.errors import InputError
@@ -105,7 +105,7 @@ def merged(*datasets, tables=()):
     """The identity of each dataset, as reported on one day after another."""
     texts = {str(day): msgspec.json.encode(one["facets"]) for day, one in enumerate(datasets)}
     seen = [
-        Sighting(one["namespace"], one["name"], str(day), START + timedelta(day))
+        ReportedDataset(one["namespace"], one["name"], str(day), START + timedelta(day))
         for day, one in enumerate(datasets)
     ]
     rows = Merger(Identities(), {Dataset(SNOWFLAKE, name) for name in tables}, ()).merge(

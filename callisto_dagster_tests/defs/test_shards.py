@@ -5,7 +5,7 @@ from pathlib import Path
 import dagster as dg
 import pytest
 
-from callisto_dagster.catalog.lineage.lineage_order import places_in_share
+from callisto_dagster.catalog.lineage.lineage_order import places_in_shard
 from callisto_dagster.defs.build import build_definitions
 from callisto_dagster.defs.resources import CallistoResource
 from callisto_dagster.model.shard import Shard
@@ -63,7 +63,7 @@ def test_shards_at_once_number_their_batches_apart_and_a_lost_one_is_made_up_for
     ids=["hub", "cycle", "two writers and a reader", "more shares than work", "nothing"],
 )
 def test_a_share_holds_all_that_it_builds_on(ordered, shares):
-    assert [places_in_share(ordered, Shard(number, 2)) for number in range(2)] == shares
+    assert [places_in_shard(ordered, Shard(number, 2)) for number in range(2)] == shares
 
 
 def test_only_the_refresh_leaves_the_process(monkeypatch):

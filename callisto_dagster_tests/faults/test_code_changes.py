@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 from deltalake import write_deltalake
 
-from callisto_dagster.catalog.lineage import lineage_order as readings
+from callisto_dagster.catalog.lineage import lineage_order
 from callisto_dagster.model import code_version as module
 from callisto_dagster.model.code_version import code_version
 from callisto_dagster.model.tables.avro import AVRO_DATASETS
@@ -56,8 +56,8 @@ def test_a_refresh_redoes_what_other_code_derived(edit, workspace, tmp_path, mon
     with (tmp_path / "clicks.avro").open("wb") as stream:
         fastavro.writer(stream, {"type": "record", "name": "C", "fields": [{"name": "a", "type": "int"}]}, [])
     with monkeypatch.context() as earlier:
-        read = readings.read_activity
-        earlier.setattr(readings, "read_activity", lambda one, *rest: read(_without_sql(one), *rest))
+        read = lineage_order.lineage_of
+        earlier.setattr(lineage_order, "lineage_of", lambda one, *rest: read(_without_sql(one), *rest))
         ingest(workspace, [tmp_path / "a.jsonl"])
         ingest(workspace, [tmp_path / "clicks.avro"], "avro", "s3://lake")
         refresh(workspace)
@@ -74,6 +74,6 @@ def test_a_refresh_redoes_what_other_code_derived(edit, workspace, tmp_path, mon
     assert all(outcome.skipped for outcome in refresh(workspace).values())
 
 
-def _without_sql(activity):
-    activity.sql = None
-    return activity
+def _without_sql(spec):
+    spec.sql = None
+    return spec

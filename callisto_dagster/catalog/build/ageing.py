@@ -17,7 +17,7 @@ _SILENCE_AFTER_ONE_RUN = timedelta(days=35)
 SAME_OCCASION = timedelta(seconds=60)
 
 
-def rhythms_of(
+def cadences_of(
     events: pl.LazyFrame, keys: Sequence[str], now: datetime | None
 ) -> dict[tuple[str, str], Cadence]:
     """From one row per run or query, with its start in `at` and its end in `until`."""
@@ -35,66 +35,66 @@ def rhythms_of(
     return {(first, second): Cadence(*rest) for first, second, *rest in found.collect().iter_rows()}
 
 
-def is_stale(rhythm: Cadence | None, last_seen: datetime | None, now: datetime | None) -> bool:
+def is_stale(cadence: Cadence | None, last_seen: datetime | None, now: datetime | None) -> bool:
     """Silent for three of its usual gaps, and for clearly longer than its long ones, such as weekends."""
-    if not (rhythm and now):
+    if not (cadence and now):
         return False
-    silence = now - (latest(rhythm.last_seen, last_seen) or now)
-    if rhythm.median_gap_s is None or rhythm.long_gap_s is None:
+    silence = now - (latest(cadence.last_seen, last_seen) or now)
+    if cadence.median_gap_s is None or cadence.long_gap_s is None:
         return silence > _SILENCE_AFTER_ONE_RUN
     return silence > max(
-        _SHORTEST_SILENCE, timedelta(seconds=max(3 * rhythm.median_gap_s, 1.5 * rhythm.long_gap_s))
+        _SHORTEST_SILENCE, timedelta(seconds=max(3 * cadence.median_gap_s, 1.5 * cadence.long_gap_s))
     )
 
 
-def note_uses(estate: CatalogDraft) -> None:
+def note_uses(draft: CatalogDraft) -> None:
     """Adds the datasets that only SQL names, and the reads, writes and drops that only SQL shows."""
-    for activity, reading in estate.readings:
-        ran = _ran_at(activity)
+    for spec, lineage in draft.lineages:
+        ran = _ran_at(spec)
         # A run's own datasets are dated already, and by its successes alone.
-        dated = {*activity.inputs, *activity.outputs} if activity.kind in ("job", "test") else set()
-        for dataset in set(reading.datasets):
-            facts = estate.datasets[dataset]
-            facts.in_code |= activity.in_code
-            facts.exists |= not activity.in_code
-            facts.first_seen = earliest(facts.first_seen, activity.first_seen)
-            if dataset in reading.reads and not (dataset in dated and facts.last_read_at):
+        dated = {*spec.inputs, *spec.outputs} if spec.kind in ("job", "test") else set()
+        for dataset in set(lineage.datasets):
+            facts = draft.datasets[dataset]
+            facts.in_code |= spec.in_code
+            facts.exists |= not spec.in_code
+            facts.first_seen = earliest(facts.first_seen, spec.first_seen)
+            if dataset in lineage.reads and not (dataset in dated and facts.last_read_at):
                 facts.last_read_at = latest(facts.last_read_at, ran)
-            if dataset in reading.writes and dataset not in dated:
+            if dataset in lineage.writes and dataset not in dated:
                 facts.last_written_at = latest(facts.last_written_at, ran)
-        for built in reading.built:
-            facts = estate.datasets[built.dataset]
+        for built in lineage.built:
+            facts = draft.datasets[built.dataset]
             facts.kind = facts.kind or ("view" if built.view else None)
-    for activity, reading in estate.readings:
-        for dataset in reading.dropped:
-            if dataset in estate.datasets and activity.first_seen and _ran_at(activity):
-                facts = estate.datasets[dataset]
-                facts.dropped_at = latest(facts.dropped_at, activity.last_seen)
-                came_back = (facts.last_written_at or LONG_AGO) > activity.first_seen
-                again = activity.job in estate.rhythms and estate.rhythms[activity.job].runs > 1
+    for spec, lineage in draft.lineages:
+        for dataset in lineage.dropped:
+            if dataset in draft.datasets and spec.first_seen and _ran_at(spec):
+                facts = draft.datasets[dataset]
+                facts.dropped_at = latest(facts.dropped_at, spec.last_seen)
+                came_back = (facts.last_written_at or LONG_AGO) > spec.first_seen
+                again = spec.job in draft.cadences and draft.cadences[spec.job].runs > 1
                 facts.drops = max(facts.drops, 2 if came_back and again else 1)
 
 
-def _ran_at(activity: JobSpec) -> datetime | None:
-    return activity.last_seen if activity.succeeded and not activity.in_code else None
+def _ran_at(spec: JobSpec) -> datetime | None:
+    return spec.last_seen if spec.succeeded and not spec.in_code else None
 
 
-def end_jobs(estate: CatalogDraft, deleted: Sequence[str]) -> None:
+def end_jobs(draft: CatalogDraft, deleted: Sequence[str]) -> None:
     """A job is deleted when the config or its repository says so, or when all that it writes is dropped."""
-    for job, own in estate.by_job().items():
-        facts, last_seen = estate.jobs[job], latest(*(activity.last_seen for activity, _ in own))
+    for job, own in draft.by_job().items():
+        facts, last_seen = draft.jobs[job], latest(*(spec.last_seen for spec, _ in own))
         names = [
             name for one in (job.name, *facts.reported_names) for name in (one, f"{job.namespace}/{one}")
         ]
         if any(fnmatchcase(name.lower(), pattern.lower()) for pattern in deleted for name in names):
-            facts.deleted_at = last_seen or estate.now
+            facts.deleted_at = last_seen or draft.now
         drops = [
-            estate.datasets[one].ended_at
-            for activity, reading in own
-            if not activity.ended_at
-            for one in reading.writes
+            draft.datasets[one].ended_at
+            for spec, lineage in own
+            if not spec.ended_at
+            for one in lineage.writes
         ]
         if drops and all(drops):
             facts.deleted_at = earliest(facts.deleted_at, latest(*drops))
-        for activity, _ in own:
-            activity.ended_at = earliest(activity.ended_at, facts.deleted_at)
+        for spec, _ in own:
+            spec.ended_at = earliest(spec.ended_at, facts.deleted_at)

@@ -32,7 +32,7 @@ _PLATFORMS: dict[str, ConsumerKind] = {name: tool.kind for name, tool in TOOLS.i
 _FORGOTTEN = timedelta(days=100)
 
 
-class Queries(NamedTuple):
+class ConsumerQuery(NamedTuple):
     """One consumer's SELECTs that differ only in their literals, with the latest one's text."""
 
     tool: str
@@ -52,10 +52,10 @@ def _reads(consumer: Dataset, inputs: Iterable[Dataset], reason: str) -> JobSpec
     return JobSpec(job=job, kind="consumer", reason=reason, inputs=tuple(sorted(inputs)), outputs=(consumer,))
 
 
-def mark_reported(estate: CatalogDraft) -> None:
+def mark_reported(draft: CatalogDraft) -> None:
     """A dataset that events report is a consumer if its facet, its platform or the config says so."""
-    for dataset, facts in estate.datasets.items():
-        entry, platform = estate.namespaces.get(dataset.namespace), platform_of(dataset.namespace)
+    for dataset, facts in draft.datasets.items():
+        entry, platform = draft.namespaces.get(dataset.namespace), platform_of(dataset.namespace)
         by_platform = _PLATFORMS.get(platform) if "://" in dataset.namespace else None
         facts.kind = (entry and entry.kind) or facts.kind or by_platform
         if facts.kind in CONSUMER_KINDS:
@@ -66,10 +66,10 @@ def mark_reported(estate: CatalogDraft) -> None:
 class Consumers:
     """Adds consumers. One that goes by the name of a known consumer is that consumer."""
 
-    def __init__(self, estate: CatalogDraft, registered: Sequence[Registered]) -> None:
-        self._estate, self._registered = estate, registered
+    def __init__(self, draft: CatalogDraft, registered: Sequence[Registered]) -> None:
+        self._draft, self._registered = draft, registered
         self._named: dict[str, list[Dataset]] = defaultdict(list)
-        for dataset, facts in estate.datasets.items():
+        for dataset, facts in draft.datasets.items():
             if facts.kind in CONSUMER_KINDS:
                 self._named[dataset.name.casefold()].append(dataset)
 
@@ -78,40 +78,40 @@ class Consumers:
         known = self._named[name.casefold()]
         if len(known) == 1 and namespace in (REGISTRY, EXPOSURE):
             namespace, name = known[0].namespace, known[0].name
-        dataset = self._estate.consumer(namespace, name, kind, found_in)
+        dataset = self._draft.consumer(namespace, name, kind, found_in)
         if dataset not in known:
             known.append(dataset)
         return dataset
 
     def add_queries(
         self,
-        queries: Iterable[Queries],
-        rhythms: Mapping[tuple[str, str], Cadence],
+        queries: Iterable[ConsumerQuery],
+        cadences: Mapping[tuple[str, str], Cadence],
         warehouse: WarehouseObjects,
     ) -> None:
-        estate = self._estate
+        draft = self._draft
         for query in queries:
             tool = TOOLS.get(query.tool)
             consumer = self._find(
                 query.tool, query.consumer, tool.kind if tool else "reader", "query_history"
             )
-            facts, record = estate.datasets[consumer], warehouse.accesses.get(query.query_id)
+            facts, record = draft.datasets[consumer], warehouse.accesses.get(query.query_id)
             facts.exists, facts.tool = True, facts.tool or (query.tool if tool else None)
-            activity = _reads(
-                consumer, tables_read(estate, record) if record else (), "Snowflake's access history"
+            spec = _reads(
+                consumer, tables_read(draft, record) if record else (), "Snowflake's access history"
             )
-            activity.first_seen, activity.last_seen = query.first_seen, query.last_seen
-            activity.stated = read_links(estate, record, consumer) if record else ()
+            spec.first_seen, spec.last_seen = query.first_seen, query.last_seen
+            spec.stated = read_links(draft, record, consumer) if record else ()
             if query.text and not query.truncated:
-                namespace = estate.identities.namespace(query.namespace)
-                activity.sql = JobSql(query.text, "snowflake", namespace, query.database, query.schema)
+                namespace = draft.identities.namespace(query.namespace)
+                spec.sql = JobSql(query.text, "snowflake", namespace, query.database, query.schema)
             elif not record:
-                activity.problem = "Snowflake cut or hid the text of one of its queries"
-            if rhythm := rhythms.get((query.tool, query.consumer)):
-                estate.rhythms.setdefault(activity.job, rhythm)
-                if query.last_seen and query.last_seen + _FORGOTTEN < rhythm.last_seen:
-                    activity.ended_at = query.last_seen + _FORGOTTEN
-            estate.activities.append(activity)
+                spec.problem = "Snowflake cut or hid the text of one of its queries"
+            if cadence := cadences.get((query.tool, query.consumer)):
+                draft.cadences.setdefault(spec.job, cadence)
+                if query.last_seen and query.last_seen + _FORGOTTEN < cadence.last_seen:
+                    spec.ended_at = query.last_seen + _FORGOTTEN
+            draft.specs.append(spec)
 
     def add_exposures(
         self,
@@ -121,40 +121,36 @@ class Consumers:
     ) -> None:
         reads: dict[Dataset, set[Dataset]] = defaultdict(set)
         for dataset in facets:
-            for told in EXPOSURES.or_empty(facets[dataset]):
-                reads[self._exposure(told.name, told.type, told.url, ())].add(dataset)
+            for exposure in EXPOSURES.or_empty(facets[dataset]):
+                reads[self._exposure(exposure.name, exposure.type, exposure.url, ())].add(dataset)
         for consumer, inputs in reads.items():
-            self._estate.activities.append(_reads(consumer, inputs, "a dbt exposure"))
+            self._draft.specs.append(_reads(consumer, inputs, "a dbt exposure"))
         for row in in_code:
             consumer = self._exposure(row.name, row.kind, row.url, row.owners)
             known = names.get(row.repository, {})
-            activity = _reads(
+            spec = _reads(
                 consumer, {known[name] for name in row.depends_on if name in known}, "a dbt exposure"
             )
-            activity.in_code = True
-            self._estate.activities.append(activity)
+            spec.in_code = True
+            self._draft.specs.append(spec)
 
     def _exposure(self, name: str, kind: str | None, url: str | None, owners: Iterable[str]) -> Dataset:
         consumer = self._find(EXPOSURE, name, consumer_kind(kind) or "application", "exposure")
-        facts = self._estate.datasets[consumer]
+        facts = self._draft.datasets[consumer]
         facts.url, facts.owners = facts.url or url, facts.owners or tuple(owners)
         return consumer
 
     def add_reading_jobs(self, writes: Mapping[Job, bool]) -> None:
         """A job that reads and has never written anything is where the data leaves our sight."""
         writing = {self._application(job) for job in writes if writes[job]}
-        for activity in self._estate.activities:
-            if (
-                activity.kind == "job"
-                and activity.succeeded
-                and self._application(activity.job) not in writing
-            ):
-                job = self._estate.jobs[activity.job]
+        for spec in self._draft.specs:
+            if spec.kind == "job" and spec.succeeded and self._application(spec.job) not in writing:
+                job = self._draft.jobs[spec.job]
                 kind = job.consumer_kind or "job"
-                consumer = self._find(activity.job.namespace, activity.job.name, kind, "openlineage")
-                facts = self._estate.datasets[consumer]
+                consumer = self._find(spec.job.namespace, spec.job.name, kind, "openlineage")
+                facts = self._draft.datasets[consumer]
                 facts.tool, facts.owners = job.integration, facts.owners or job.owners
-                activity.kind, activity.outputs, activity.reason = (
+                spec.kind, spec.outputs, spec.reason = (
                     "consumer",
                     (consumer,),
                     "an input of its runs",
@@ -162,44 +158,44 @@ class Consumers:
 
     def _application(self, job: Job) -> Job:
         """Each action of a Spark application is a job; one that only counts rows is a step of the rest."""
-        is_spark = self._estate.jobs[job].integration == "spark"
+        is_spark = self._draft.jobs[job].integration == "spark"
         return Job(job.namespace, job.name.partition(".")[0]) if is_spark else job
 
     def add_registered(self, names: NameIndex[Dataset]) -> list[JobSpec]:
-        activities = []
+        specs = []
         for entry in self._registered:
             kind = consumer_kind(entry.kind)
             consumer = self._find(REGISTRY, entry.name, kind or "application", REGISTRY)
-            facts = self._estate.datasets[consumer]
+            facts = self._draft.datasets[consumer]
             facts.kind, facts.url = kind or facts.kind, entry.url or facts.url
             facts.owners = tuple(listed(entry.owner)) or facts.owners
-            reads = list(filter(None, (find_node(self._estate, names, text) for text in listed(entry.reads))))
+            reads = list(filter(None, (find_node(self._draft, names, text) for text in listed(entry.reads))))
             whole = {node.dataset for node in reads if not node.column}
-            activity = _reads(consumer, {node.dataset for node in reads}, "registered by hand")
-            activity.stated = tuple(
-                ColumnLink(node.dataset, node.column, consumer, None, "declared", activity.reason)
+            spec = _reads(consumer, {node.dataset for node in reads}, "registered by hand")
+            spec.stated = tuple(
+                ColumnLink(node.dataset, node.column, consumer, None, "declared", spec.reason)
                 for node in reads
                 if node.column and node.dataset not in whole
             )
-            activities.append(activity)
-        return activities
+            specs.append(spec)
+        return specs
 
 
-def find_node(estate: CatalogDraft, names: NameIndex[Dataset], text: str) -> Node | None:
+def find_node(draft: CatalogDraft, names: NameIndex[Dataset], text: str) -> Node | None:
     """The dataset, or the dataset's column, that the registry names. What fits nothing is noted."""
     cuts = [len(text), *(place for place in reversed(range(len(text))) if text[place] == ".")]
     cut = next((cut for cut in cuts if names.matches(text[:cut])), cuts[len(cuts) > 2])
     try:
         dataset = names.find(text[:cut], "dataset")
     except InputError as error:
-        estate.notes.append(f"the registry names `{text}`, but {error}")
+        draft.notes.append(f"the registry names `{text}`, but {error}")
         return None
     if not (column := text[cut + 1 :]):
         return Node(dataset.namespace, dataset.name)
-    columns = estate.schemas.columns(dataset)
+    columns = draft.schemas.columns(dataset)
     if columns.closed and not columns.find(column):
         advice = did_you_mean(column, columns.top_level) or ""
-        estate.notes.append(
+        draft.notes.append(
             f"the registry names `{text}`, but {dataset.name} has no such column. {advice}".strip()
         )
         return None

@@ -19,44 +19,44 @@ _CONFIRMED = "confirmed in the registry"
 
 
 def apply_registry(
-    estate: CatalogDraft, registry: Registry, names: NameIndex[Dataset], contents: Cache
+    draft: CatalogDraft, registry: Registry, names: NameIndex[Dataset], contents: Cache
 ) -> None:
     for tag, texts in registry.tags.items():
-        for node in filter(None, (find_node(estate, names, text) for text in listed(texts))):
-            estate.tags.add(TagRow(node.namespace, node.name, node.column, tag, None, REGISTRY))
+        for node in filter(None, (find_node(draft, names, text) for text in listed(texts))):
+            draft.tags.add(TagRow(node.namespace, node.name, node.column, tag, None, REGISTRY))
     places: dict[tuple[Dataset, Dataset], list[int]] = defaultdict(list)
-    for place, (_, reading) in enumerate(estate.readings):
-        for pair in reading.pairs:
+    for place, (_, lineage) in enumerate(draft.lineages):
+        for pair in lineage.pairs:
             places[pair.source, pair.target].append(place)
-    for source, target in _resolved(estate, names, registry.confirm):
+    for source, target in _resolved(draft, names, registry.confirm):
         if not (found := places[source.dataset, target.dataset]):
-            found.append(len(estate.readings))
-            estate.readings.append(_new_edge(source.dataset, target.dataset, contents))
+            found.append(len(draft.lineages))
+            draft.lineages.append(_new_edge(source.dataset, target.dataset, contents))
         for place in found:
-            activity, reading = estate.readings[place]
-            estate.readings[place] = activity, _confirmed(reading, source, target, contents)
-    for source, target in _resolved(estate, names, registry.silence):
+            spec, lineage = draft.lineages[place]
+            draft.lineages[place] = spec, _confirmed(lineage, source, target, contents)
+    for source, target in _resolved(draft, names, registry.silence):
         changed = False
         for place in places[source.dataset, target.dataset]:
-            activity, reading = estate.readings[place]
-            estate.readings[place] = activity, (silenced := _silenced(reading, source, target, contents))
-            changed |= silenced != reading
+            spec, lineage = draft.lineages[place]
+            draft.lineages[place] = spec, (silenced := _silenced(lineage, source, target, contents))
+            changed |= silenced != lineage
         if not changed:
             ends = " to ".join(".".join(filter(None, (node.name, node.column))) for node in (source, target))
-            estate.notes.append(f"the registry silences {ends}, but there is no such edge, or SQL proves it")
+            draft.notes.append(f"the registry silences {ends}, but there is no such edge, or SQL proves it")
 
 
 def _resolved(
-    estate: CatalogDraft, names: NameIndex[Dataset], edges: Iterable[Correction]
+    draft: CatalogDraft, names: NameIndex[Dataset], edges: Iterable[Correction]
 ) -> list[tuple[Node, Node]]:
-    ends = [(find_node(estate, names, edge.source), find_node(estate, names, edge.target)) for edge in edges]
+    ends = [(find_node(draft, names, edge.source), find_node(draft, names, edge.target)) for edge in edges]
     return [(source, target) for source, target in ends if source and target]
 
 
 def _new_edge(source: Dataset, target: Dataset, contents: Cache) -> tuple[JobSpec, JobLineage]:
-    activity = JobSpec(job=Job(REGISTRY, f"into {target.name}"), kind="link", reason=_CONFIRMED)
+    spec = JobSpec(job=Job(REGISTRY, f"into {target.name}"), kind="link", reason=_CONFIRMED)
     pair = TableLink(source, target, "DIRECT", "declared", None, False, _CONFIRMED)
-    return activity, JobLineage((pair,), contents.keep([]), (source,), (target,), (), (), {}, None, None)
+    return spec, JobLineage((pair,), contents.keep([]), (source,), (target,), (), (), {}, None, None)
 
 
 def _covers(source: Node, target: Node, link: ColumnLink) -> bool:
@@ -65,8 +65,8 @@ def _covers(source: Node, target: Node, link: ColumnLink) -> bool:
     return same_datasets and source.column in (None, link.column) and target.column in (None, link.to_column)
 
 
-def _confirmed(reading: JobLineage, source: Node, target: Node, contents: Cache) -> JobLineage:
-    links = contents.load(reading.links_id, list[ColumnLink])
+def _confirmed(lineage: JobLineage, source: Node, target: Node, contents: Cache) -> JobLineage:
+    links = contents.load(lineage.links_id, list[ColumnLink])
     if source.column and not any(_covers(source, target, link) for link in links):
         links.append(
             ColumnLink(source.dataset, source.column, target.dataset, target.column, "declared", _CONFIRMED)
@@ -77,29 +77,29 @@ def _confirmed(reading: JobLineage, source: Node, target: Node, contents: Cache)
         else link
         for link in links
     ]
-    return _with_links(reading, links, (source.dataset, target.dataset), contents)
+    return _with_links(lineage, links, (source.dataset, target.dataset), contents)
 
 
-def _silenced(reading: JobLineage, source: Node, target: Node, contents: Cache) -> JobLineage:
+def _silenced(lineage: JobLineage, source: Node, target: Node, contents: Cache) -> JobLineage:
     ends = (source.dataset, target.dataset)
-    links = contents.load(reading.links_id, list[ColumnLink])
+    links = contents.load(lineage.links_id, list[ColumnLink])
     kept = [link for link in links if link.evidence == "parsed" or not _covers(source, target, link)]
     if not (source.column or target.column):
         pairs = tuple(
-            pair for pair in reading.pairs if (pair.source, pair.target) != ends or pair.evidence == "parsed"
+            pair for pair in lineage.pairs if (pair.source, pair.target) != ends or pair.evidence == "parsed"
         )
-        reading = replace(reading, pairs=pairs)
-    return reading if kept == links else _with_links(reading, kept, ends, contents)
+        lineage = replace(lineage, pairs=pairs)
+    return lineage if kept == links else _with_links(lineage, kept, ends, contents)
 
 
 def _with_links(
-    reading: JobLineage, links: list[ColumnLink], ends: tuple[Dataset, Dataset], contents: Cache
+    lineage: JobLineage, links: list[ColumnLink], ends: tuple[Dataset, Dataset], contents: Cache
 ) -> JobLineage:
     best = best_evidence(link.evidence for link in links if (link.source, link.target) == ends)
     pairs = tuple(
         replace(pair, column_evidence=best or pair.column_evidence)
         if (pair.source, pair.target) == ends
         else pair
-        for pair in reading.pairs
+        for pair in lineage.pairs
     )
-    return replace(reading, links_id=contents.keep(links), pairs=pairs)
+    return replace(lineage, links_id=contents.keep(links), pairs=pairs)

@@ -63,13 +63,13 @@ class CatalogDraft:
     namespaces: dict[str, Namespace]
     # The store's newest event.
     now: datetime | None
-    rhythms: dict[Job, Cadence]
+    cadences: dict[Job, Cadence]
     datasets: dict[Dataset, DatasetDraft] = field(default_factory=lambda: defaultdict(DatasetDraft))
     jobs: dict[Job, JobDetails] = field(default_factory=lambda: defaultdict(JobDetails))
     schemas: Schemas = field(default_factory=Schemas)
     tags: set[TagRow] = field(default_factory=set)
-    activities: list[JobSpec] = field(default_factory=list)
-    readings: list[tuple[JobSpec, JobLineage]] = field(default_factory=list)
+    specs: list[JobSpec] = field(default_factory=list)
+    lineages: list[tuple[JobSpec, JobLineage]] = field(default_factory=list)
     # dbt's ephemeral models, which events name as if they were tables.
     inlined: set[Dataset] = field(default_factory=set)
     # What the user should know, such as a name in the registry that fits nothing.
@@ -81,12 +81,12 @@ class CatalogDraft:
 
     def named_datasets(self) -> set[Dataset]:
         """Those that a source reports, and those that only SQL names."""
-        return set(self.datasets).union(*(reading.datasets for _, reading in self.readings))
+        return set(self.datasets).union(*(lineage.datasets for _, lineage in self.lineages))
 
     def by_job(self) -> dict[Job, list[tuple[JobSpec, JobLineage]]]:
         grouped = defaultdict(list)
-        for activity, reading in self.readings:
-            grouped[activity.job].append((activity, reading))
+        for spec, lineage in self.lineages:
+            grouped[spec.job].append((spec, lineage))
         return dict(sorted(grouped.items()))
 
     def consumer(self, namespace: str, name: str, kind: DatasetKind, found_in: str) -> Dataset:

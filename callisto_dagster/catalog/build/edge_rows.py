@@ -16,7 +16,7 @@ from callisto_dagster.model.names import EVIDENCE_RANK, Dataset, Job
 from callisto_dagster.model.tables.catalog import TableEdgeRow
 
 Item = TypeVar("Item")
-JobReadings = Sequence[tuple[JobSpec, JobLineage]]
+JobLineages = Sequence[tuple[JobSpec, JobLineage]]
 
 _EDGE_KEY = attrgetter("source", "column", "field", "target", "to_column", "to_field", "type", "subtype")
 
@@ -32,12 +32,12 @@ def seen_in(in_code: bool, at_runtime: bool) -> SeenIn:
     return "both" if in_code and at_runtime else "code" if in_code else "runtime"
 
 
-def _span(activity: JobSpec, ended: Mapping[Dataset, datetime], *ends: Dataset) -> Span:
-    end = earliest(activity.ended_at, *map(ended.get, ends))
-    return Span(activity.first_seen, activity.last_seen, end, "code" if activity.in_code else "runtime")
+def _span(spec: JobSpec, ended: Mapping[Dataset, datetime], *ends: Dataset) -> Span:
+    end = earliest(spec.ended_at, *map(ended.get, ends))
+    return Span(spec.first_seen, spec.last_seen, end, "code" if spec.in_code else "runtime")
 
 
-def _stretches(uses: Sequence[tuple[Span, Item]]) -> Iterator[tuple[Span, list[Item]]]:
+def _merged_spans(uses: Sequence[tuple[Span, Item]]) -> Iterator[tuple[Span, list[Item]]]:
     """Joins the spans that touch. An edge that left the graph and came back has two stretches.
 
     Code has no beginning, so it joins the stretch that still lasts, or else is one of its own.
@@ -70,14 +70,14 @@ def _stretches(uses: Sequence[tuple[Span, Item]]) -> Iterator[tuple[Span, list[I
 
 
 def table_edges(
-    job: Job, readings: JobReadings, ended: Mapping[Dataset, datetime], stale: bool
+    job: Job, lineages: JobLineages, ended: Mapping[Dataset, datetime], stale: bool
 ) -> Iterator[TableEdgeRow]:
     uses: dict[tuple[Dataset, Dataset], list[tuple[Span, TableLink]]] = defaultdict(list)
-    for activity, reading in readings:
-        for pair in reading.pairs:
-            uses[pair.source, pair.target].append((_span(activity, ended, pair.source, pair.target), pair))
+    for spec, lineage in lineages:
+        for pair in lineage.pairs:
+            uses[pair.source, pair.target].append((_span(spec, ended, pair.source, pair.target), pair))
     for (source, target), own in sorted(uses.items(), key=lambda item: item[0]):
-        for span, pairs in _stretches(own):
+        for span, pairs in _merged_spans(own):
             best = min(pairs, key=lambda pair: (EVIDENCE_RANK[pair.evidence], pair.reason))
             yield TableEdgeRow(
                 from_namespace=source.namespace,
@@ -96,52 +96,52 @@ def table_edges(
             )
 
 
-def lineage_id(job: Job, readings: JobReadings, ended: Mapping[Dataset, datetime]) -> str:
+def lineage_id(job: Job, lineages: JobLineages, ended: Mapping[Dataset, datetime]) -> str:
     """Covers all that a job's rows in `column_lineage` follow from, and so not its latest run."""
     parts = []
-    for activity, reading in readings:
-        drops = [(one, ended[one]) for one in reading.datasets if one in ended]
-        last_seen = activity.last_seen if activity.ended_at or drops else None
-        times = activity.first_seen, last_seen, activity.ended_at
-        parts.append(packed_digest(reading.links_id, activity.in_code, *times, drops))
+    for spec, lineage in lineages:
+        drops = [(one, ended[one]) for one in lineage.datasets if one in ended]
+        last_seen = spec.last_seen if spec.ended_at or drops else None
+        times = spec.first_seen, last_seen, spec.ended_at
+        parts.append(packed_digest(lineage.links_id, spec.in_code, *times, drops))
     return packed_digest(job, sorted(parts))
 
 
 def column_edges(
-    job: Job, readings: JobReadings, ended: Mapping[Dataset, datetime], contents: Cache, lineage: str
+    job: Job, lineages: JobLineages, ended: Mapping[Dataset, datetime], contents: Cache, rows_id: str
 ) -> Iterator[tuple[object, ...]]:
     """Plain tuples in the order of the table's columns, since there may be millions."""
     uses: dict[object, list[tuple[Span, ColumnLink]]] = defaultdict(list)
     proven = {
         (pair.source, pair.target)
-        for activity, reading in readings
-        if not activity.ended_at
-        for pair in _proven(reading)
+        for spec, lineage in lineages
+        if not spec.ended_at
+        for pair in _proven(lineage)
     }
-    for activity, reading in readings:
-        span = _span(activity, ended)
-        dropped = any(one in ended for one in reading.datasets)
-        doubtful = not activity.ended_at and not activity.sql
-        for link in contents.load(reading.links_id, list[ColumnLink]):
+    for spec, lineage in lineages:
+        span = _span(spec, ended)
+        dropped = any(one in ended for one in lineage.datasets)
+        doubtful = not spec.ended_at and not spec.sql
+        for link in contents.load(lineage.links_id, list[ColumnLink]):
             if doubtful and link.evidence == "inferred" and (link.source, link.target) in proven:
                 continue
-            own_span = _span(activity, ended, link.source, link.target) if dropped else span
+            own_span = _span(spec, ended, link.source, link.target) if dropped else span
             uses[_EDGE_KEY(link)].append((own_span, link))
     for own in uses.values():
-        for (first_seen, last_seen, ended_at, where), links in _stretches(own):
+        for (first_seen, last_seen, ended_at, where), links in _merged_spans(own):
             link = min(links, key=_strength) if links[1:] else links[0]
             source, target = link.source, link.target
             yield (
                 *(source.namespace, source.name, link.column, link.field),
                 *(target.namespace, target.name, link.to_column, link.to_field),
                 *(link.type, link.subtype, link.masked, link.evidence, link.reason, job.namespace, job.name),
-                *(where, first_seen, ended_at and last_seen, ended_at, lineage),
+                *(where, first_seen, ended_at and last_seen, ended_at, rows_id),
             )
 
 
-def _proven(reading: JobLineage) -> Iterable[TableLink]:
+def _proven(lineage: JobLineage) -> Iterable[TableLink]:
     """Where a job's code is read, nothing need be guessed from runs that report no SQL."""
-    return (pair for pair in reading.pairs if pair.column_evidence == "parsed" and pair.columns_known)
+    return (pair for pair in lineage.pairs if pair.column_evidence == "parsed" and pair.columns_known)
 
 
 def _strength(link: ColumnLink) -> tuple[int, bool, str]:

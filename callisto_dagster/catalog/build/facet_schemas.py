@@ -25,10 +25,10 @@ _FILLS_EVERY_COLUMN = re.compile(
 )
 
 # A dataset's namespace and name as they were reported, with the id of its facets.
-Told = tuple[str, str, str | None]
+ReportedKey = tuple[str, str, str | None]
 
 
-class Use(NamedTuple):
+class FacetUse(NamedTuple):
     """The production runs, job events or dataset events that name a dataset with one set of facets."""
 
     namespace: str
@@ -42,7 +42,7 @@ class Use(NamedTuple):
     integration: str | None = None
 
 
-def whole_outputs(variants: Iterable[JobVariantRow]) -> set[Told]:
+def whole_outputs(variants: Iterable[JobVariantRow]) -> set[ReportedKey]:
     """The outputs that Trino created, or inserted into with no list of columns."""
     return {
         (output.namespace, output.name, output.facets_id)
@@ -54,13 +54,13 @@ def whole_outputs(variants: Iterable[JobVariantRow]) -> set[Told]:
 
 
 def facet_schemas(
-    dataset: Dataset, uses: Iterable[Use], facet_sets: FacetSets, whole: Collection[Told]
+    dataset: Dataset, uses: Iterable[FacetUse], facet_sets: FacetSets, whole: Collection[ReportedKey]
 ) -> Iterator[Schema]:
     """`uses` come in the order in which they were last seen, and `whole` is what `whole_outputs` gives."""
-    lists: list[tuple[Use, Schema]] = []
+    lists: list[tuple[FacetUse, Schema]] = []
     parts: list[Schema] = []
     # What runs have found in the dataset, and when they last did.
-    found: list[tuple[Use, Schema]] = []
+    found: list[tuple[FacetUse, Schema]] = []
     for use in uses:
         facets = facet_sets[use.facets_id]
         if "schema" not in facets or b'"name"' not in bytes(facets["schema"]) or SCHEMA.deleted(facets):
@@ -79,13 +79,13 @@ def facet_schemas(
             lists.append((use, schema))
         if use.role == "inputs" and not by_dbt:
             found.append((use, schema))
-    _open_contradicted([schema for _, schema in lists], found)
+    _open_if_contradicted([schema for _, schema in lists], found)
     yield from (schema for _, schema in lists)
     if parts:
-        yield _united(parts)
+        yield _union_of(parts)
 
 
-def _lists_what_it_used(dataset: Dataset, use: Use, producer: str) -> bool:
+def _lists_what_it_used(dataset: Dataset, use: FacetUse, producer: str) -> bool:
     """Trino lists the columns that a query read or wrote, and Flink those that the job declared."""
     if "trino" in producer or (platform_of(dataset.namespace) == "trino" and not use.integration):
         return use.role in ("inputs", "outputs")
@@ -93,7 +93,7 @@ def _lists_what_it_used(dataset: Dataset, use: Use, producer: str) -> bool:
     return use.role == "inputs" and (by_query or "flink" in producer)
 
 
-def _open_contradicted(lists: Sequence[Schema], found: Sequence[tuple[Use, Schema]]) -> None:
+def _open_if_contradicted(lists: Sequence[Schema], found: Sequence[tuple[FacetUse, Schema]]) -> None:
     """The latest list is not whole if a run has since read a column that it lacks.
 
     A reader's list must have stood since it was first seen, as readers that list what they use take turns.
@@ -114,7 +114,7 @@ def _names(schema: Schema) -> set[str]:
     return {one.name.lower() for one in schema.load() if not one.nested}
 
 
-def _united(parts: Sequence[Schema]) -> Schema:
+def _union_of(parts: Sequence[Schema]) -> Schema:
     """Every column that any of them has named."""
     by_age = sorted(parts, key=lambda one: (one.first_seen or LONG_AGO, one.id))
     distinct = {one.id: one for one in by_age}

@@ -26,19 +26,19 @@ class DesignTimeRows:
     branches: Sequence[CodeBranchRow]
 
 
-def add_code(estate: CatalogDraft, code: DesignTimeRows, resolver: Resolver) -> dict[str, dict[str, Dataset]]:
+def add_code(draft: CatalogDraft, code: DesignTimeRows, resolver: Resolver) -> dict[str, dict[str, Dataset]]:
     """Returns, by repository, the dataset behind each relation that its code names."""
     # Taken first, so that one repository's definitions are not matched to those of another.
-    reported = dict(estate.jobs)
-    running = {one.job: one for one in estate.activities if not one.ended_at and one.kind == "job"}
+    reported = dict(draft.jobs)
+    running = {one.job: one for one in draft.specs if not one.ended_at and one.kind == "job"}
     names = {}
     for branch in code.branches:
         own = sorted(
             (one for one in code.definitions if one.repository == branch.repository), key=lambda one: one.id
         )
         jobs = _matching_jobs(own, reported, branch.repository)
-        names[branch.repository] = _Repository(estate, resolver, own, jobs, running).add()
-        _mark_deleted(estate, running.values(), own, branch)
+        names[branch.repository] = _Repository(draft, resolver, own, jobs, running).add()
+        _mark_deleted(draft, running.values(), own, branch)
     return names
 
 
@@ -62,13 +62,13 @@ class _Repository:
 
     def __init__(
         self,
-        estate: CatalogDraft,
+        draft: CatalogDraft,
         resolver: Resolver,
         definitions: Sequence[CodeDefinitionRow],
         jobs: Mapping[str, Job],
         running: Mapping[Job, JobSpec],
     ) -> None:
-        self._estate, self._resolver, self._jobs, self._running = estate, resolver, jobs, running
+        self._draft, self._resolver, self._jobs, self._running = draft, resolver, jobs, running
         self._definitions = [one for one in definitions if one.kind not in ("avro", "migration")]
         self._ephemeral = {one.target: one for one in definitions if one.materialization == "ephemeral"}
         self._names: dict[str, Dataset] = {}
@@ -86,7 +86,7 @@ class _Repository:
             if one.kind != "script" and one.target:
                 self._describe(one, self._names[one.target])
             if one.kind in _BUILDERS:
-                self._add_activity(one)
+                self._add_spec(one)
         return self._names
 
     def _home(self, definition: CodeDefinitionRow) -> str:
@@ -99,7 +99,7 @@ class _Repository:
                 (
                     one.namespace
                     for one in self._resolver.known
-                    if self._estate.dialect(one.namespace) == dialect
+                    if self._draft.dialect(one.namespace) == dialect
                 ),
                 [f"{IN_CODE}{definition.repository.lower()}"],
             )[0]
@@ -107,18 +107,18 @@ class _Repository:
 
     def _dataset(self, name: str, namespace: str) -> Dataset:
         found = self._resolver.index.tables_called(name, namespace)
-        return found[0] if len(found) == 1 else self._estate.identities.merged(Dataset(namespace, name))
+        return found[0] if len(found) == 1 else self._draft.identities.merged(Dataset(namespace, name))
 
     def _describe(self, definition: CodeDefinitionRow, dataset: Dataset) -> None:
-        facts = self._estate.datasets[dataset]
+        facts = self._draft.datasets[dataset]
         facts.in_code, facts.owners = True, facts.owners or tuple(definition.owners)
         if definition.columns and definition.kind != "model":
             fields = [SchemaField(column.name, column.type) for column in definition.columns]
-            self._estate.schemas.offer(
+            self._draft.schemas.offer(
                 dataset, Schema(packed_digest(fields), "code", definition.kind == "seed", fields.copy)
             )
 
-    def _add_activity(self, definition: CodeDefinitionRow) -> None:
+    def _add_spec(self, definition: CodeDefinitionRow) -> None:
         ran = self._running.get(self._jobs[definition.id])
         namespace = ran.sql.namespace if ran and ran.sql else self._home(definition)
         inlined, reads = self._inlined(definition)
@@ -131,7 +131,7 @@ class _Repository:
             defaults = (ran.sql.default_db, ran.sql.default_schema)
         text = definition.sql and "\n;\n".join([*inlined, definition.sql])
         declared = () if definition.kind == "script" and text else reads
-        activity = JobSpec(
+        spec = JobSpec(
             job=self._jobs[definition.id],
             kind="code",
             reason="declared in code",
@@ -143,8 +143,8 @@ class _Repository:
             problem=definition.problem,
             in_code=True,
         )
-        self._estate.activities.append(activity)
-        facts = self._estate.jobs[activity.job]
+        self._draft.specs.append(spec)
+        facts = self._draft.jobs[spec.job]
         facts.owners = facts.owners or tuple(definition.owners)
         facts.unique_id = facts.unique_id or definition.unique_id
         facts.repository = facts.repository or definition.repository
@@ -176,7 +176,7 @@ def _in_sql(name: str, quote: str) -> str:
 
 
 def _mark_deleted(
-    estate: CatalogDraft,
+    draft: CatalogDraft,
     running: Iterable[JobSpec],
     definitions: Sequence[CodeDefinitionRow],
     branch: CodeBranchRow,
@@ -189,8 +189,8 @@ def _mark_deleted(
     projects = {unique_id.split(".")[1] for unique_id in ids}
     files = {PurePosixPath(one.file) for one in definitions}
     folders = {file.parent for file in files}
-    for activity in running:
-        facts = estate.jobs[activity.job]
+    for spec in running:
+        facts = draft.jobs[spec.job]
         if facts.unique_id:
             kind, project, *_ = [*facts.unique_id.split("."), ""]
             missing = kind in ("model", "snapshot") and project in projects and facts.unique_id not in ids
@@ -198,23 +198,23 @@ def _mark_deleted(
             file = PurePosixPath(facts.code_path or "")
             ours = (facts.repository or "").lower() == branch.repository.lower() and file.suffix == ".sql"
             missing = ours and file.parent in folders and file not in files
-        if missing and latest(activity.last_seen, branch.read_at) == branch.read_at:
+        if missing and latest(spec.last_seen, branch.read_at) == branch.read_at:
             facts.deleted_at = branch.read_at
 
 
-def merge_code_by_output(estate: CatalogDraft) -> None:
+def merge_code_by_output(draft: CatalogDraft) -> None:
     """Gives a definition that matched no job by id or by file to the one job that writes the same tables."""
     running = [
-        (activity.job, reading.writes)
-        for activity, reading in estate.readings
-        if activity.kind == "job" and not (activity.in_code or activity.ended_at)
+        (spec.job, lineage.writes)
+        for spec, lineage in draft.lineages
+        if spec.kind == "job" and not (spec.in_code or spec.ended_at)
     ]
     writers, matched = jobs_by_output(running), dict(running)
-    for activity, reading in estate.readings:
-        job = writers.get(frozenset(reading.writes))
-        if job and activity.kind == "code" and activity.job not in matched:
-            coded, facts = estate.jobs[activity.job], estate.jobs[job]
+    for spec, lineage in draft.lineages:
+        job = writers.get(frozenset(lineage.writes))
+        if job and spec.kind == "code" and spec.job not in matched:
+            coded, facts = draft.jobs[spec.job], draft.jobs[job]
             facts.owners, facts.unique_id = facts.owners or coded.owners, facts.unique_id or coded.unique_id
             if not facts.code_path:
                 facts.repository, facts.code_path = coded.repository, coded.code_path
-            activity.job = job
+            spec.job = job

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from msgspec import Raw
 
 from callisto_dagster.catalog.build.draft import CatalogDraft, earliest, latest
-from callisto_dagster.catalog.build.facet_schemas import Use, facet_schemas, whole_outputs
+from callisto_dagster.catalog.build.facet_schemas import FacetUse, facet_schemas, whole_outputs
 from callisto_dagster.catalog.build.registry import consumer_kind
 from callisto_dagster.catalog.build.schemas import reported_column
 from callisto_dagster.identity.naming import platform_of
@@ -31,32 +31,32 @@ def owners_in(facets: dict[str, Raw]) -> tuple[str, ...]:
 
 
 def add_uses(
-    estate: CatalogDraft, uses: Iterable[Use], variants: Iterable[JobVariantRow] = ()
+    draft: CatalogDraft, uses: Iterable[FacetUse], variants: Iterable[JobVariantRow] = ()
 ) -> dict[Dataset, dict[str, Raw]]:
     """Returns each dataset's facets: of each name, the one that was reported last."""
-    by_dataset: dict[Dataset, list[Use]] = defaultdict(list)
+    by_dataset: dict[Dataset, list[FacetUse]] = defaultdict(list)
     for use in sorted(
         uses, key=lambda use: (use.last_seen, use.role, use.facets_id or "", use.integration or "")
     ):
-        by_dataset[estate.identities.dataset(use.namespace, use.name)].append(use)
+        by_dataset[draft.identities.dataset(use.namespace, use.name)].append(use)
     merged, whole = {}, whole_outputs(variants)
     for dataset, own in sorted(by_dataset.items()):
-        merged[dataset] = {name: raw for use in own for name, raw in estate.facets[use.facets_id].items()}
+        merged[dataset] = {name: raw for use in own for name, raw in draft.facets[use.facets_id].items()}
         for use in own:
-            _add_times(estate, dataset, use)
+            _add_times(draft, dataset, use)
         if not facet.SCHEMA.deleted(merged[dataset]):
-            for schema in facet_schemas(dataset, own, estate.facets, whole):
-                estate.schemas.offer(dataset, schema)
-        _describe(estate, dataset, merged[dataset])
+            for schema in facet_schemas(dataset, own, draft.facets, whole):
+                draft.schemas.offer(dataset, schema)
+        _describe(draft, dataset, merged[dataset])
     return merged
 
 
-def _add_times(estate: CatalogDraft, dataset: Dataset, use: Use) -> None:
-    facts = estate.datasets[dataset]
+def _add_times(draft: CatalogDraft, dataset: Dataset, use: FacetUse) -> None:
+    facts = draft.datasets[dataset]
     facts.first_seen = earliest(facts.first_seen, use.first_seen)
     facts.in_code |= use.role == "designed"
     facts.exists |= use.role != "designed"
-    if use.role in ("outputs", "described") and is_dropped(estate.facets[use.facets_id]):
+    if use.role in ("outputs", "described") and is_dropped(draft.facets[use.facets_id]):
         facts.dropped_at = latest(facts.dropped_at, use.last_success)
         facts.drops += use.successes if use.role == "outputs" else 0
     elif use.role == "outputs":
@@ -67,16 +67,16 @@ def _add_times(estate: CatalogDraft, dataset: Dataset, use: Use) -> None:
         facts.dropped_at = None
 
 
-def _describe(estate: CatalogDraft, dataset: Dataset, facets: dict[str, Raw]) -> None:
-    facts = estate.datasets[dataset]
+def _describe(draft: CatalogDraft, dataset: Dataset, facets: dict[str, Raw]) -> None:
+    facts = draft.datasets[dataset]
     facts.owners = owners_in(facets)
     facts.description = facet.DESCRIPTION.of(facets) or None
-    if told := facet.DATASET_TYPE.of(facets):
+    if dataset_type := facet.DATASET_TYPE.of(facets):
         # In a warehouse, a model is a dbt model.
-        in_warehouse = estate.dialect(dataset.namespace) and platform_of(dataset.namespace) != "databricks"
-        consumer = None if in_warehouse else consumer_kind(told)
-        facts.kind = _KINDS.get(told.upper()) or consumer
+        in_warehouse = draft.dialect(dataset.namespace) and platform_of(dataset.namespace) != "databricks"
+        consumer = None if in_warehouse else consumer_kind(dataset_type)
+        facts.kind = _KINDS.get(dataset_type.upper()) or consumer
     for tag in facet.TAGS.or_empty(facets):
         column = reported_column(dataset, tag.field) if tag.field else None
         value = tag.value if isinstance(tag.value, str | None) else str(tag.value).lower()
-        estate.tags.add(TagRow(dataset.namespace, dataset.name, column, tag.key, value, "facet"))
+        draft.tags.add(TagRow(dataset.namespace, dataset.name, column, tag.key, value, "facet"))

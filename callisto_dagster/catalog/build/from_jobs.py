@@ -31,23 +31,23 @@ _MISSED_TURNS = 3
 _SUCCESSORS = 50
 
 # Gives what a warehouse states about the columns of these queries.
-Stated = Callable[[Iterable[str]], tuple[ColumnLink, ...]]
+AccessHistoryLinks = Callable[[Iterable[str]], tuple[ColumnLink, ...]]
 
 
-def add_jobs(estate: CatalogDraft, variants: Iterable[JobVariantRow], stated: Stated) -> None:
+def add_jobs(draft: CatalogDraft, variants: Iterable[JobVariantRow], stated: AccessHistoryLinks) -> None:
     by_job: dict[Job, list[JobVariantRow]] = defaultdict(list)
     for variant in sorted(variants, key=lambda one: (one.last_seen_at, one.variant_id)):
         if variant.materialization == "ephemeral":
-            estate.inlined |= {estate.identities.dataset(one.namespace, one.name) for one in variant.outputs}
+            draft.inlined |= {draft.identities.dataset(one.namespace, one.name) for one in variant.outputs}
         elif (variant.inputs or variant.outputs or variant.statements) and not _is_failed_attempt(variant):
             by_job[Job(variant.job_namespace, variant.job_name)].append(variant)
     for job, own in sorted(by_job.items()):
-        facets = {name: raw for one in own for name, raw in estate.facets[one.job_facets_id].items()}
-        estate.jobs[job] = _facts(own, facets)
-        activities = [_activity(estate, job, variant, stated) for variant in own]
-        _end_older_versions(own, activities)
-        _borrow_outputs(activities)
-        estate.activities += _without_repeats(activities)
+        facets = {name: raw for one in own for name, raw in draft.facets[one.job_facets_id].items()}
+        draft.jobs[job] = _facts(own, facets)
+        specs = [_spec(draft, job, variant, stated) for variant in own]
+        _end_older_versions(own, specs)
+        _fill_missing_outputs(specs)
+        draft.specs += _without_repeats(specs)
 
 
 def _is_failed_attempt(variant: JobVariantRow) -> bool:
@@ -72,22 +72,22 @@ def _facts(variants: Sequence[JobVariantRow], facets: dict[str, Raw]) -> JobDeta
     )
 
 
-def _activity(estate: CatalogDraft, job: Job, variant: JobVariantRow, stated: Stated) -> JobSpec:
+def _spec(draft: CatalogDraft, job: Job, variant: JobVariantRow, stated: AccessHistoryLinks) -> JobSpec:
     def identified(datasets: Iterable[RunDataset]) -> dict[Dataset, str | None]:
         # A stage is only the way to the files that the SQL names.
         real = (one for one in datasets if not (variant.statements and one.name.startswith("@")))
-        return {estate.identities.dataset(one.namespace, one.name): one.facets_id for one in real}
+        return {draft.identities.dataset(one.namespace, one.name): one.facets_id for one in real}
 
     inputs = tuple(sorted(identified(variant.inputs)))
     written = {
-        one: id_ for one, id_ in identified(variant.outputs).items() if not is_dropped(estate.facets[id_])
+        one: id_ for one, id_ in identified(variant.outputs).items() if not is_dropped(draft.facets[id_])
     }
-    checked = (estate.facets[id_] for one in variant.inputs for id_ in (one.facets_id, one.io_facets_id))
+    checked = (draft.facets[id_] for one in variant.inputs for id_ in (one.facets_id, one.io_facets_id))
     is_test = variant.kind == "test" or (not written and any(facet.ASSERTIONS.name in one for one in checked))
     outputs = {} if is_test else written
     if variant.materialization == "view":
         for dataset in outputs:
-            estate.datasets[dataset].kind = estate.datasets[dataset].kind or "view"
+            draft.datasets[dataset].kind = draft.datasets[dataset].kind or "view"
     return JobSpec(
         job=job,
         kind="test" if is_test else "job",
@@ -95,7 +95,7 @@ def _activity(estate: CatalogDraft, job: Job, variant: JobVariantRow, stated: St
         inputs=inputs,
         outputs=tuple(outputs),
         facets_ids=tuple(outputs.values()),
-        sql=_sql(estate, variant, [*written, *inputs]),
+        sql=_sql(draft, variant, [*written, *inputs]),
         stated=stated(statement.query_id for statement in variant.statements if statement.query_id),
         in_code=variant.origin == "job_event",
         succeeded=variant.completed > 0 or variant.last_state not in ("FAIL", "ABORT"),
@@ -104,19 +104,19 @@ def _activity(estate: CatalogDraft, job: Job, variant: JobVariantRow, stated: St
     )
 
 
-def _sql(estate: CatalogDraft, variant: JobVariantRow, datasets: Sequence[Dataset]) -> JobSql | None:
+def _sql(draft: CatalogDraft, variant: JobVariantRow, datasets: Sequence[Dataset]) -> JobSql | None:
     if not variant.statements:
         return None
     first = variant.statements[0]
     namespaces = [
         *(dataset.namespace for dataset in datasets),
-        estate.identities.namespace(variant.job_namespace),
+        draft.identities.namespace(variant.job_namespace),
     ]
-    warehouses = [namespace for namespace in namespaces if estate.dialect(namespace)]
-    matching = [namespace for namespace in warehouses if estate.dialect(namespace) == first.dialect]
+    warehouses = [namespace for namespace in namespaces if draft.dialect(namespace)]
+    matching = [namespace for namespace in warehouses if draft.dialect(namespace) == first.dialect]
     namespace = (matching or warehouses or namespaces)[0]
-    entry = estate.namespaces.get(namespace)
-    dialect = (entry and entry.dialect) or first.dialect or estate.dialect(namespace) or "ansi"
+    entry = draft.namespaces.get(namespace)
+    dialect = (entry and entry.dialect) or first.dialect or draft.dialect(namespace) or "ansi"
     parts, context = [], (first.default_database, first.default_schema)
     for statement in variant.statements:
         now = (statement.default_database, statement.default_schema)
@@ -129,7 +129,7 @@ def _sql(estate: CatalogDraft, variant: JobVariantRow, datasets: Sequence[Datase
     return JobSql("\n;\n".join(parts), dialect, namespace, first.default_database, first.default_schema)
 
 
-def _end_older_versions(variants: Sequence[JobVariantRow], activities: Sequence[JobSpec]) -> None:
+def _end_older_versions(variants: Sequence[JobVariantRow], specs: Sequence[JobSpec]) -> None:
     """A version ends when another runs after it, unless the two take turns. The lists are by last run."""
     versions: dict[str, list[int]] = defaultdict(list)
     for place, variant in enumerate(variants):
@@ -142,10 +142,10 @@ def _end_older_versions(variants: Sequence[JobVariantRow], activities: Sequence[
         # A run that is under way may not have told all yet, but a streaming job's runs never end.
         ever_ended = any(variants[place].completed for place in own)
         later = (
-            (variants[place], activities[place])
+            (variants[place], specs[place])
             for place in range(own[-1] + 1, len(variants))
             if variants[place].last_seen_at > end
-            and (variants[place].completed or (activities[place].succeeded and not ever_ended))
+            and (variants[place].completed or (specs[place].succeeded and not ever_ended))
             and not (awaited and start < began[_version(variants[place])] < end)
             # A run that is dated ahead of the clock does not show that an older version has come back.
             and not (
@@ -153,7 +153,7 @@ def _end_older_versions(variants: Sequence[JobVariantRow], activities: Sequence[
             )
         )
         successors = list(islice(later, _SUCCESSORS))
-        for old in (activities[place] for place in own):
+        for old in (specs[place] for place in own):
             old.ended_at = earliest(*(_takeover(one, end) for one, new in successors if _replaces(new, old)))
 
 
@@ -172,20 +172,20 @@ def _replaces(new: JobSpec, old: JobSpec) -> bool:
     return new.in_code == old.in_code and tells_as_much
 
 
-def _borrow_outputs(activities: Sequence[JobSpec]) -> None:
+def _fill_missing_outputs(specs: Sequence[JobSpec]) -> None:
     """A run that failed, or has only begun, may name no outputs: they are those of the job's other runs."""
-    outputs = next((one.outputs for one in reversed(activities) if one.outputs), ())
-    for activity in activities:
-        activity.outputs = activity.outputs or outputs
+    outputs = next((one.outputs for one in reversed(specs) if one.outputs), ())
+    for spec in specs:
+        spec.outputs = spec.outputs or outputs
 
 
-def _without_repeats(activities: Sequence[JobSpec]) -> list[JobSpec]:
+def _without_repeats(specs: Sequence[JobSpec]) -> list[JobSpec]:
     """Runs that differ only in the spelling of their datasets, such as by partition, are read once."""
     kept: dict[object, JobSpec] = {}
-    for activity in activities:
-        key = (activity.inputs, activity.outputs, activity.sql, activity.in_code, activity.ended_at)
+    for spec in specs:
+        key = (spec.inputs, spec.outputs, spec.sql, spec.in_code, spec.ended_at)
         if earlier := kept.get(key):
-            activity.first_seen = earliest(activity.first_seen, earlier.first_seen)
-            activity.succeeded |= earlier.succeeded
-        kept[key] = activity
+            spec.first_seen = earliest(spec.first_seen, earlier.first_seen)
+            spec.succeeded |= earlier.succeeded
+        kept[key] = spec
     return list(kept.values())

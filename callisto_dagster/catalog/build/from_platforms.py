@@ -70,13 +70,13 @@ class WarehouseObjects:
     accesses: dict[str, snowflake.AccessRow]
 
 
-def listed(estate: CatalogDraft, namespace: str, name: str) -> Dataset:
-    return estate.identities.merged(Dataset(estate.identities.namespace(namespace), name))
+def listed(draft: CatalogDraft, namespace: str, name: str) -> Dataset:
+    return draft.identities.merged(Dataset(draft.identities.namespace(namespace), name))
 
 
-def add_tables(estate: CatalogDraft, warehouse: WarehouseObjects) -> None:
+def add_tables(draft: CatalogDraft, warehouse: WarehouseObjects) -> None:
     for table in warehouse.tables:
-        facts = estate.datasets[listed(estate, table.namespace, table.name)]
+        facts = draft.datasets[listed(draft, table.namespace, table.name)]
         is_view = table.kind.endswith("view")
         facts.kind, facts.exists, facts.platform_owner = "view" if is_view else "table", True, table.owner
         facts.description = table.comment or facts.description
@@ -86,23 +86,23 @@ def add_tables(estate: CatalogDraft, warehouse: WarehouseObjects) -> None:
         facts.dropped_at = latest(facts.dropped_at, table.dropped_at)
         if not (is_view or facts.last_written_at or table.dropped_at):
             facts.last_written_at = table.altered_at
-    _add_columns(estate, warehouse.columns)
+    _add_columns(draft, warehouse.columns)
     for view in warehouse.views:
-        facts = estate.datasets[listed(estate, view.namespace, view.name)]
+        facts = draft.datasets[listed(draft, view.namespace, view.name)]
         facts.kind, facts.exists = "table" if view.dynamic else "view", True
-    _add_tags(estate, warehouse.tags)
+    _add_tags(draft, warehouse.tags)
 
 
-def _add_columns(estate: CatalogDraft, columns: pl.DataFrame) -> None:
+def _add_columns(draft: CatalogDraft, columns: pl.DataFrame) -> None:
     ordered = columns.sort("namespace", "name", "position", "column")
     text = pl.concat_str(pl.col("column", "type", "comment").fill_null(""), separator="\0").str.join("\0")
     tables = ordered.group_by("namespace", "name", maintain_order=True).agg(pl.len(), text=text)
     fields, start = ordered.select("column", "type", "comment"), 0
     for namespace, name, count, content in tables.iter_rows():
-        dataset = listed(estate, namespace, name)
-        estate.datasets[dataset].exists = True
+        dataset = listed(draft, namespace, name)
+        draft.datasets[dataset].exists = True
         load = partial(_sliced_fields, fields, start, count)
-        estate.schemas.offer(
+        draft.schemas.offer(
             dataset, Schema(packed_digest(content), "snowflake", True, load, last_seen=ALWAYS)
         )
         start += count
@@ -112,29 +112,29 @@ def _sliced_fields(fields: pl.DataFrame, start: int, count: int) -> list[SchemaF
     return [SchemaField(*row) for row in fields.slice(start, count).rows()]
 
 
-def _add_tags(estate: CatalogDraft, tags: Iterable[snowflake.SnowflakeTagRow]) -> None:
+def _add_tags(draft: CatalogDraft, tags: Iterable[snowflake.SnowflakeTagRow]) -> None:
     """A table inherits the tags of its schema and its database."""
 
     def add(dataset: Dataset, column: str | None, tag: snowflake.SnowflakeTagRow) -> None:
-        estate.tags.add(TagRow(dataset.namespace, dataset.name, column, tag.tag, tag.value, "snowflake"))
+        draft.tags.add(TagRow(dataset.namespace, dataset.name, column, tag.tag, tag.value, "snowflake"))
 
     inherited: dict[Dataset, list[snowflake.SnowflakeTagRow]] = defaultdict(list)
     for tag in tags:
-        dataset = listed(estate, tag.namespace, tag.name)
+        dataset = listed(draft, tag.namespace, tag.name)
         if len(split_name(tag.name)) < 3:
             inherited[dataset].append(tag)
         else:
             add(dataset, tag.column, tag)
-    for dataset in estate.datasets if inherited else ():
+    for dataset in draft.datasets if inherited else ():
         for parent in (dataset.name.rpartition(".")[0], dataset.name.partition(".")[0]):
             for tag in inherited.get(Dataset(dataset.namespace, parent), ()):
                 add(dataset, None, tag)
 
 
-def add_avro(estate: CatalogDraft, rows: Iterable[AvroDatasetRow]) -> None:
+def add_avro(draft: CatalogDraft, rows: Iterable[AvroDatasetRow]) -> None:
     for row in sorted(rows, key=lambda row: (row.modified_at, row.name)):
-        dataset = estate.identities.dataset(row.namespace, row.name)
-        facts = estate.datasets[dataset]
+        dataset = draft.identities.dataset(row.namespace, row.name)
+        facts = draft.datasets[dataset]
         facts.exists = True
         facts.schema_file = next((file for file in row.files if file.endswith(".avsc")), None)
         if row.kind == "files" and not facts.schema_file:
@@ -144,40 +144,40 @@ def add_avro(estate: CatalogDraft, rows: Iterable[AvroDatasetRow]) -> None:
         }
         fields |= {key: SchemaField(key) for key in row.partition_keys if key not in fields}
         load = partial(list[SchemaField], fields.values())
-        estate.schemas.offer(
+        draft.schemas.offer(
             dataset, Schema(packed_digest(fields), "avro", row.complete, load, last_seen=ALWAYS)
         )
 
 
-def add_earlier_schemas(estate: CatalogDraft, rows: Iterable[SchemaHistoryRow], source: SchemaSource) -> None:
+def add_earlier_schemas(draft: CatalogDraft, rows: Iterable[SchemaHistoryRow], source: SchemaSource) -> None:
     """Dates the current schema, and adds those before it."""
     by_dataset: dict[Dataset, list[SchemaHistoryRow]] = defaultdict(list)
-    identify = partial(listed, estate) if source == "snowflake" else estate.identities.dataset
+    identify = partial(listed, draft) if source == "snowflake" else draft.identities.dataset
     for row in sorted(rows, key=lambda row: row.version):
         by_dataset[identify(row.namespace, row.name)].append(row)
     for dataset, (*earlier, last) in by_dataset.items():
-        if (current := estate.schemas.at(dataset)) and current.source == source:
+        if (current := draft.schemas.at(dataset)) and current.source == source:
             current.first_seen = last.changed_at
             for row in earlier:
                 fields = [SchemaField(one.name, one.type) for one in row.columns]
                 seen = (row.changed_at, row.changed_at)
-                estate.schemas.offer(dataset, Schema(packed_digest(fields), source, True, fields.copy, *seen))
+                draft.schemas.offer(dataset, Schema(packed_digest(fields), source, True, fields.copy, *seen))
 
 
-def stage_urls(estate: CatalogDraft, warehouse: WarehouseObjects) -> dict[Dataset, str]:
-    return {listed(estate, one.namespace, one.name): one.url for one in warehouse.stages if one.url}
+def stage_urls(draft: CatalogDraft, warehouse: WarehouseObjects) -> dict[Dataset, str]:
+    return {listed(draft, one.namespace, one.name): one.url for one in warehouse.stages if one.url}
 
 
 def stated_links(
-    estate: CatalogDraft, warehouse: WarehouseObjects, query_ids: Iterable[str]
+    draft: CatalogDraft, warehouse: WarehouseObjects, query_ids: Iterable[str]
 ) -> tuple[ColumnLink, ...]:
     records = filter(None, map(warehouse.accesses.get, query_ids))
-    return tuple(link for record in records for link in _written_links(estate, record))
+    return tuple(link for record in records for link in _written_links(draft, record))
 
 
-def _written_links(estate: CatalogDraft, record: snowflake.AccessRow) -> list[ColumnLink]:
+def _written_links(draft: CatalogDraft, record: snowflake.AccessRow) -> list[ColumnLink]:
     """Columns that are read and feed no written column decide the rows: Snowflake lists no filters."""
-    name = partial(listed, estate, record.namespace)
+    name = partial(listed, draft, record.namespace)
     links = []
     for target in (one for one in record.writes if not is_location(one.name)):
         fed = [
@@ -186,13 +186,13 @@ def _written_links(estate: CatalogDraft, record: snowflake.AccessRow) -> list[Co
             for source in column.sources
         ]
         used = {(link.source, link.column) for link in fed}
-        others = read_links(estate, record, name(target.name)) if fed else ()
+        others = read_links(draft, record, name(target.name)) if fed else ()
         links += fed + [link for link in others if (link.source, link.column) not in used]
     return links
 
 
-def read_links(estate: CatalogDraft, record: snowflake.AccessRow, reader: Dataset) -> tuple[ColumnLink, ...]:
-    name = partial(listed, estate, record.namespace)
+def read_links(draft: CatalogDraft, record: snowflake.AccessRow, reader: Dataset) -> tuple[ColumnLink, ...]:
+    name = partial(listed, draft, record.namespace)
     return tuple(
         ColumnLink(name(one.name), column.name, reader, None, "declared", _HISTORY, "INDIRECT")
         for one in record.reads
@@ -200,47 +200,47 @@ def read_links(estate: CatalogDraft, record: snowflake.AccessRow, reader: Datase
     )
 
 
-def tables_read(estate: CatalogDraft, record: snowflake.AccessRow) -> set[Dataset]:
-    return {listed(estate, record.namespace, one.name) for one in record.reads if not is_location(one.name)}
+def tables_read(draft: CatalogDraft, record: snowflake.AccessRow) -> set[Dataset]:
+    return {listed(draft, record.namespace, one.name) for one in record.reads if not is_location(one.name)}
 
 
-def add_definitions(estate: CatalogDraft, warehouse: WarehouseObjects, resolver: Resolver) -> None:
+def add_definitions(draft: CatalogDraft, warehouse: WarehouseObjects, resolver: Resolver) -> None:
     """Views, dynamic tables, pipes and external tables, and what only a history tells."""
-    upstream = _dependencies(estate, warehouse.dependencies)
+    upstream = _dependencies(draft, warehouse.dependencies)
     for external in warehouse.external_tables:
         if external.location:
-            upstream[listed(estate, external.namespace, external.name)] = {external.location}
+            upstream[listed(draft, external.namespace, external.name)] = {external.location}
     for view in warehouse.views:
-        dataset = listed(estate, view.namespace, view.name)
-        inputs = _inputs(estate, resolver, dataset, upstream.pop(dataset, ()))
-        activity = _defined(dataset, inputs, "Snowflake lists it as a dependency")
-        activity.sql = _own_sql(dataset, view.definition) if view.definition else None
-        activity.problem = None if view.definition else "Snowflake hides its definition from our role"
-        estate.activities.append(activity)
+        dataset = listed(draft, view.namespace, view.name)
+        inputs = _inputs(draft, resolver, dataset, upstream.pop(dataset, ()))
+        spec = _defined(dataset, inputs, "Snowflake lists it as a dependency")
+        spec.sql = _own_sql(dataset, view.definition) if view.definition else None
+        spec.problem = None if view.definition else "Snowflake hides its definition from our role"
+        draft.specs.append(spec)
     for dataset, names in sorted(upstream.items()):
         external_table = any(map(is_location, names))
         reason = "the external table's location" if external_table else "Snowflake lists it as a dependency"
-        activity = _defined(dataset, _inputs(estate, resolver, dataset, names), reason)
-        activity.kind = "load" if external_table else "view"
-        estate.activities.append(activity)
-    _add_loads(estate, warehouse, resolver)
-    _add_unclaimed_writes(estate, warehouse.unclaimed_writes, resolver)
+        spec = _defined(dataset, _inputs(draft, resolver, dataset, names), reason)
+        spec.kind = "load" if external_table else "view"
+        draft.specs.append(spec)
+    _add_loads(draft, warehouse, resolver)
+    _add_unclaimed_writes(draft, warehouse.unclaimed_writes, resolver)
 
 
-def _dependencies(estate: CatalogDraft, rows: Sequence[snowflake.DependencyRow]) -> dict[Dataset, set[str]]:
+def _dependencies(draft: CatalogDraft, rows: Sequence[snowflake.DependencyRow]) -> dict[Dataset, set[str]]:
     upstream: dict[Dataset, set[str]] = defaultdict(set)
     for row in rows:
         domains = (row.upstream_domain or "", row.downstream_domain or "")
         if not any(domain.endswith(_HOLDS_NO_DATA) for domain in domains) and domains[1] != "stage":
             name = f"@{row.upstream.lstrip('@')}" if domains[0] == "stage" else row.upstream
-            upstream[listed(estate, row.namespace, row.downstream)].add(name)
+            upstream[listed(draft, row.namespace, row.downstream)].add(name)
     return upstream
 
 
 def _inputs(
-    estate: CatalogDraft, resolver: Resolver, dataset: Dataset, names: Collection[str]
+    draft: CatalogDraft, resolver: Resolver, dataset: Dataset, names: Collection[str]
 ) -> tuple[Dataset, ...]:
-    found = {listed(estate, dataset.namespace, name) for name in names if not is_location(name)}
+    found = {listed(draft, dataset.namespace, name) for name in names if not is_location(name)}
     located = (
         one for name in names if is_location(name) for one in resolver.location(name, dataset.namespace)
     )
@@ -259,21 +259,21 @@ def _own_sql(owner: Dataset, text: str) -> JobSql:
     return JobSql(text, "snowflake", owner.namespace, database, schema)
 
 
-def _add_loads(estate: CatalogDraft, warehouse: WarehouseObjects, resolver: Resolver) -> None:
+def _add_loads(draft: CatalogDraft, warehouse: WarehouseObjects, resolver: Resolver) -> None:
     pipes = {}
     for pipe in warehouse.pipes:
         if pipe.definition:
-            owner = Dataset(estate.identities.namespace(pipe.namespace), pipe.name)
+            owner = Dataset(draft.identities.namespace(pipe.namespace), pipe.name)
             job, sql = Job(owner.namespace, owner.name), _own_sql(owner, pipe.definition)
-            activity = JobSpec(job=job, kind="load", reason="loaded by a pipe", sql=sql)
+            spec = JobSpec(job=job, kind="load", reason="loaded by a pipe", sql=sql)
             for name in (owner.name, owner.name.rpartition(".")[2]):
-                pipes[owner.namespace, name] = activity
-            estate.activities.append(activity)
-    written = {dataset for activity in estate.activities if activity.sql for dataset in activity.outputs}
+                pipes[owner.namespace, name] = spec
+            draft.specs.append(spec)
+    written = {dataset for spec in draft.specs if spec.sql for dataset in spec.outputs}
     loaders: dict[tuple[Job, tuple[Dataset, ...], Dataset], JobSpec] = {}
     for load in warehouse.loads:
-        table = listed(estate, load.namespace, load.name)
-        facts = estate.datasets[table]
+        table = listed(draft, load.namespace, load.name)
+        facts = draft.datasets[table]
         facts.last_written_at = latest(facts.last_written_at, load.last_seen)
         if defined := pipes.get((table.namespace, load.pipe or "")):
             defined.last_seen = latest(defined.last_seen, load.last_seen)
@@ -283,20 +283,20 @@ def _add_loads(estate: CatalogDraft, warehouse: WarehouseObjects, resolver: Reso
             new = JobSpec(
                 job=job, kind="load", reason="Snowflake's copy history", inputs=inputs, outputs=(table,)
             )
-            activity = loaders.setdefault((job, inputs, table), new)
-            activity.first_seen = earliest(activity.first_seen, load.first_seen)
-            activity.last_seen = latest(activity.last_seen, load.last_seen)
-    estate.activities += loaders.values()
+            spec = loaders.setdefault((job, inputs, table), new)
+            spec.first_seen = earliest(spec.first_seen, load.first_seen)
+            spec.last_seen = latest(spec.last_seen, load.last_seen)
+    draft.specs += loaders.values()
 
 
-def _add_unclaimed_writes(estate: CatalogDraft, writes: Iterable[Accesses], resolver: Resolver) -> None:
-    written = {dataset for activity in estate.activities for dataset in activity.outputs}
+def _add_unclaimed_writes(draft: CatalogDraft, writes: Iterable[Accesses], resolver: Resolver) -> None:
+    written = {dataset for spec in draft.specs for dataset in spec.outputs}
     for record, first_seen in writes:
         for name in sorted({one.name for one in record.writes if not is_location(one.name)}):
-            table = listed(estate, record.namespace, name)
-            inputs = _inputs(estate, resolver, table, [one.name for one in record.reads])
+            table = listed(draft, record.namespace, name)
+            inputs = _inputs(draft, resolver, table, [one.name for one in record.reads])
             if inputs and table not in written:
-                activity = _defined(table, inputs, _HISTORY)
-                activity.kind, activity.stated = "job", tuple(_written_links(estate, record))
-                activity.first_seen, activity.last_seen = first_seen, record.started_at
-                estate.activities.append(activity)
+                spec = _defined(table, inputs, _HISTORY)
+                spec.kind, spec.stated = "job", tuple(_written_links(draft, record))
+                spec.first_seen, spec.last_seen = first_seen, record.started_at
+                draft.specs.append(spec)

@@ -108,7 +108,7 @@ class TableLink(Struct, frozen=True, array_like=True, gc=False):
     reason: str
 
 
-class Built(Struct, frozen=True, array_like=True, gc=False):
+class BuiltSchema(Struct, frozen=True, array_like=True, gc=False):
     """The schema that SQL gives a dataset. Its columns are in the cache."""
 
     dataset: Dataset
@@ -124,7 +124,7 @@ class JobLineage(Struct, frozen=True, array_like=True):
     links_id: str
     reads: tuple[Dataset, ...]
     writes: tuple[Dataset, ...]
-    built: tuple[Built, ...]
+    built: tuple[BuiltSchema, ...]
     dropped: tuple[Dataset, ...]
     # Each name in the SQL, and the one that a bare SELECT fills.
     names: dict[str, Dataset]

@@ -6,7 +6,7 @@ from datetime import datetime
 
 from callisto_dagster.catalog.build.ageing import is_stale
 from callisto_dagster.catalog.build.draft import CatalogDraft, DatasetDraft, earliest, latest
-from callisto_dagster.catalog.build.edge_rows import JobReadings, seen_in
+from callisto_dagster.catalog.build.edge_rows import JobLineages, seen_in
 from callisto_dagster.catalog.build.job_spec import LONG_AGO
 from callisto_dagster.catalog.lineage.job_lineage import best_evidence
 from callisto_dagster.identity.naming import holds_files, holds_topics, platform_of
@@ -15,11 +15,11 @@ from callisto_dagster.model.names import Dataset, Job
 from callisto_dagster.model.tables.catalog import ConsumerRow, DatasetRow, JobRow, NamedDataset, ScriptRow
 
 
-def _current(readings: JobReadings) -> JobReadings:
+def _current(lineages: JobLineages) -> JobLineages:
     """Those that have not ended, else the last ones: what succeeded first, and then the latest."""
-    lasting = [one for one in readings if not one[0].ended_at]
-    end = latest(*(activity.ended_at for activity, _ in readings))
-    chosen = lasting or [one for one in readings if one[0].ended_at == end]
+    lasting = [one for one in lineages if not one[0].ended_at]
+    end = latest(*(spec.ended_at for spec, _ in lineages))
+    chosen = lasting or [one for one in lineages if one[0].ended_at == end]
     return sorted(
         chosen,
         key=lambda one: (not one[0].in_code, one[0].succeeded, one[0].last_seen or LONG_AGO),
@@ -27,21 +27,21 @@ def _current(readings: JobReadings) -> JobReadings:
     )
 
 
-def job_row(estate: CatalogDraft, job: Job, readings: JobReadings) -> JobRow:
-    facts, rhythm, current = estate.jobs[job], estate.rhythms.get(job), _current(readings)
+def job_row(draft: CatalogDraft, job: Job, lineages: JobLineages) -> JobRow:
+    facts, cadence, current = draft.jobs[job], draft.cadences.get(job), _current(lineages)
     first = current[0][0]
-    sql = next((activity.sql for activity, _ in current if activity.sql), None)
-    activities = [activity for activity, _ in readings]
-    ran = [activity for activity in activities if not activity.in_code] or activities
-    last_seen = latest(*(activity.last_seen for activity in ran))
+    sql = next((spec.sql for spec, _ in current if spec.sql), None)
+    specs = [spec for spec, _ in lineages]
+    ran = [spec for spec in specs if not spec.in_code] or specs
+    last_seen = latest(*(spec.last_seen for spec in ran))
     return JobRow(
         namespace=job.namespace,
         name=job.name,
         kind=first.kind,
         integration=facts.integration,
-        evidence=best_evidence(pair.column_evidence for _, reading in current for pair in reading.pairs),
-        inputs=sorted({dataset for _, reading in current for dataset in reading.reads}),
-        outputs=list(dict.fromkeys(dataset for _, reading in current for dataset in reading.writes)),
+        evidence=best_evidence(pair.column_evidence for _, lineage in current for pair in lineage.pairs),
+        inputs=sorted({dataset for _, lineage in current for dataset in lineage.reads}),
+        outputs=list(dict.fromkeys(dataset for _, lineage in current for dataset in lineage.writes)),
         dialect=sql.dialect if sql else None,
         default_db=sql.default_db if sql else None,
         default_schema=sql.default_schema if sql else None,
@@ -50,22 +50,22 @@ def job_row(estate: CatalogDraft, job: Job, readings: JobReadings) -> JobRow:
         code_path=facts.code_path,
         owners=list(facts.owners),
         description=facts.description,
-        problem=next((reading.problem for _, reading in current if reading.problem), None),
-        seen_in=seen_in(any(activity.in_code for activity, _ in current), not first.in_code),
-        runs=rhythm.runs if rhythm else 0,
-        first_seen=earliest(*(activity.first_seen for activity in activities)),
+        problem=next((lineage.problem for _, lineage in current if lineage.problem), None),
+        seen_in=seen_in(any(spec.in_code for spec, _ in current), not first.in_code),
+        runs=cadence.runs if cadence else 0,
+        first_seen=earliest(*(spec.first_seen for spec in specs)),
         last_seen=last_seen,
-        cadence_s=rhythm.median_gap_s if rhythm else None,
-        stale=is_stale(rhythm, last_seen, estate.now),
+        cadence_s=cadence.median_gap_s if cadence else None,
+        stale=is_stale(cadence, last_seen, draft.now),
         ended_at=first.ended_at,
     )
 
 
-def script_rows(job: Job, readings: JobReadings) -> Iterator[ScriptRow]:
+def script_rows(job: Job, lineages: JobLineages) -> Iterator[ScriptRow]:
     """The SQL that ran; for a job that reports none, that of its code."""
-    scripts = [(one, one.sql, reading) for one, reading in _current(readings) if one.sql and not one.ended_at]
+    scripts = [(one, one.sql, lineage) for one, lineage in _current(lineages) if one.sql and not one.ended_at]
     scripts = [script for script in scripts if script[0].in_code == scripts[0][0].in_code]
-    for position, (_, sql, reading) in enumerate(scripts, 1):
+    for position, (_, sql, lineage) in enumerate(scripts, 1):
         yield ScriptRow(
             job_namespace=job.namespace,
             job_name=job.name,
@@ -75,9 +75,9 @@ def script_rows(job: Job, readings: JobReadings) -> Iterator[ScriptRow]:
             namespace=sql.namespace,
             default_db=sql.default_db,
             default_schema=sql.default_schema,
-            target=reading.target,
-            names=sorted(NamedDataset(name, one.namespace, one.name) for name, one in reading.names.items()),
-            problem=reading.problem,
+            target=lineage.target,
+            names=sorted(NamedDataset(name, one.namespace, one.name) for name, one in lineage.names.items()),
+            problem=lineage.problem,
         )
 
 
@@ -90,19 +90,19 @@ def writers_of(jobs: Iterable[JobRow]) -> dict[Dataset, list[JobRow]]:
 
 
 def dataset_rows(
-    estate: CatalogDraft, writers: Mapping[Dataset, Sequence[JobRow]], column_counts: Mapping[Dataset, int]
+    draft: CatalogDraft, writers: Mapping[Dataset, Sequence[JobRow]], column_counts: Mapping[Dataset, int]
 ) -> Iterator[DatasetRow]:
-    aliases = estate.identities.aliases()
-    for dataset, facts in sorted(estate.datasets.items()):
-        schema, own = estate.schemas.at(dataset), writers.get(dataset, ())
-        entry = estate.namespaces.get(dataset.namespace)
+    aliases = draft.identities.aliases()
+    for dataset, facts in sorted(draft.datasets.items()):
+        schema, own = draft.schemas.at(dataset), writers.get(dataset, ())
+        entry = draft.namespaces.get(dataset.namespace)
         fallback = (entry and entry.owner) or facts.platform_owner
         owners = list(facts.owners) or sorted({owner for job in own for owner in job.owners})
         running = [job for job in own if job.runs]
         yield DatasetRow(
             namespace=dataset.namespace,
             name=dataset.name,
-            kind=_kind(estate, dataset, facts),
+            kind=_kind(draft, dataset, facts),
             platform=(facts.tool or "") if facts.invented else platform_of(dataset.namespace),
             aliases=aliases.get(dataset, []),
             description=facts.description,
@@ -116,20 +116,20 @@ def dataset_rows(
             last_written_at=facts.last_written_at,
             last_read_at=facts.last_read_at,
             stale=bool(running) and all(job.stale for job in running) and facts.kind != "view",
-            ended_at=facts.ended_at or (None if own else _deleted_with_job(estate, dataset, facts)),
+            ended_at=facts.ended_at or (None if own else _deleted_with_job(draft, dataset, facts)),
         )
 
 
-def _deleted_with_job(estate: CatalogDraft, dataset: Dataset, facts: DatasetDraft) -> datetime | None:
-    return estate.jobs[Job(dataset.namespace, dataset.name)].deleted_at if facts.invented else None
+def _deleted_with_job(draft: CatalogDraft, dataset: Dataset, facts: DatasetDraft) -> datetime | None:
+    return draft.jobs[Job(dataset.namespace, dataset.name)].deleted_at if facts.invented else None
 
 
-def _kind(estate: CatalogDraft, dataset: Dataset, facts: DatasetDraft) -> DatasetKind:
+def _kind(draft: CatalogDraft, dataset: Dataset, facts: DatasetDraft) -> DatasetKind:
     if facts.kind:
         return facts.kind
     if dataset.name.startswith("@"):
         return "stage"
-    if estate.dialect(dataset.namespace):
+    if draft.dialect(dataset.namespace):
         return "table"
     if holds_files(dataset.namespace):
         return "files"
@@ -137,12 +137,12 @@ def _kind(estate: CatalogDraft, dataset: Dataset, facts: DatasetDraft) -> Datase
 
 
 def consumer_rows(
-    estate: CatalogDraft, datasets: Iterable[DatasetRow], writers: Mapping[Dataset, Sequence[JobRow]]
+    draft: CatalogDraft, datasets: Iterable[DatasetRow], writers: Mapping[Dataset, Sequence[JobRow]]
 ) -> Iterator[ConsumerRow]:
     for row in datasets:
         if is_consumer(row.kind) and not row.ended_at:
-            facts, jobs = estate.datasets[row.dataset], writers.get(row.dataset, ())
-            rhythms = [estate.rhythms[job.job] for job in jobs if job.job in estate.rhythms]
+            facts, jobs = draft.datasets[row.dataset], writers.get(row.dataset, ())
+            cadences = [draft.cadences[job.job] for job in jobs if job.job in draft.cadences]
             yield ConsumerRow(
                 namespace=row.namespace,
                 name=row.name,
@@ -151,7 +151,7 @@ def consumer_rows(
                 found_in=sorted(facts.found_in),
                 owners=row.owners,
                 url=facts.url,
-                uses=sum(rhythm.recent_runs for rhythm in rhythms) if rhythms else None,
-                last_used_at=latest(*(rhythm.last_seen for rhythm in rhythms)),
+                uses=sum(cadence.recent_runs for cadence in cadences) if cadences else None,
+                last_used_at=latest(*(cadence.last_seen for cadence in cadences)),
                 stale=row.stale,
             )

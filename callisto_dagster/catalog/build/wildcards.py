@@ -12,22 +12,22 @@ from callisto_dagster.model.names import Dataset, Job
 _REASON = "its name fits the wildcard"
 
 
-def wildcard_activities(estate: CatalogDraft) -> Iterator[JobSpec]:
+def wildcard_specs(draft: CatalogDraft) -> Iterator[JobSpec]:
     """Each wildcard table as a view over its shards, which stay datasets of their own."""
     # As in the review of a change, what a job writes is not among the shards that it reads.
     results: dict[Dataset, set[Dataset]] = defaultdict(set)
-    for _, reading in estate.readings:
-        for dataset in reading.reads:
+    for _, lineage in draft.lineages:
+        for dataset in lineage.reads:
             if dataset.name.endswith("*") and platform_of(dataset.namespace) == "bigquery":
-                results[dataset].update(reading.writes)
+                results[dataset].update(lineage.writes)
     if not results:
         return
-    views = {dataset for dataset, facts in estate.datasets.items() if facts.kind == "view"}
-    tables = sorted(estate.named_datasets() - views - results.keys())
+    views = {dataset for dataset, facts in draft.datasets.items() if facts.kind == "view"}
+    tables = sorted(draft.named_datasets() - views - results.keys())
     for wildcard, written in sorted(results.items()):
         fitting = starting_with(tables, wildcard.namespace, wildcard.name[:-1])
         if shards := tuple(one for one in fitting if one not in written):
-            estate.datasets[wildcard].kind = "view"
+            draft.datasets[wildcard].kind = "view"
             yield JobSpec(
                 job=Job(wildcard.namespace, wildcard.name),
                 kind="wildcard",

@@ -63,12 +63,12 @@ class GraphTrace:
                     continue
                 key = (edge.from_, edge.from_field, edge.to, edge.to_field, edge.type, edge.subtype, edge.job)
                 if key not in found and depth is not None and hop > depth:
-                    return _without_echoes(found.values()), True
+                    return _without_view_repeats(found.values()), True
                 found.setdefault(key, replace(edge, depth=hop))
                 if place not in seen:
                     seen.add(place)
                     frontier.append(place)
-        return _without_echoes(found.values()), False
+        return _without_view_repeats(found.values()), False
 
     def unfollowed(self, edges: Iterable[Edge]) -> list[Edge]:
         """After `edges`: where a job may use a column on the trail, though no edge says so."""
@@ -87,7 +87,7 @@ class GraphTrace:
         for edge in as_edges(self._leaving(wholes)):
             yield edge, TracePosition(self._ends(edge)[1].dataset)
         for edge in as_edges(self._leaving(columns).filter(pl.col("column_evidence").is_null())):
-            yield from self._blind_steps(edge, columns)
+            yield from self._steps_without_columns(edge, columns)
         if columns:
             yield from self._column_steps(columns)
 
@@ -102,7 +102,7 @@ class GraphTrace:
         source, target = (far, near) if self._upstream else (near, far)
         return replace(edge, from_=replace(edge.from_, column=source), to=replace(edge.to, column=target))
 
-    def _blind_steps(
+    def _steps_without_columns(
         self, edge: Edge, columns: dict[Dataset, list[TracePosition]]
     ) -> Iterator[tuple[Edge, TracePosition]]:
         """Where a job's columns are unknown the trail goes on: any column may be involved."""
@@ -177,7 +177,7 @@ def _order(edge: Edge) -> tuple[object, ...]:
     return edge.type, ends, edge.from_field or "", edge.to_field or "", edge.subtype or "", edge.job
 
 
-def _without_echoes(edges: Collection[Edge]) -> list[Edge]:
+def _without_view_repeats(edges: Collection[Edge]) -> list[Edge]:
     """A view's definition repeats the edges of the job that creates the view."""
 
     def is_definition(edge: Edge) -> bool:

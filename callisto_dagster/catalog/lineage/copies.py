@@ -11,7 +11,7 @@ from callisto_dagster.identity.search import parts_of
 from callisto_dagster.model.names import Dataset
 
 # Fewer namesakes than this may be chance, and count only where their columns are known.
-_TELLING = 3
+_ENOUGH_MATCHES = 3
 
 Sources = dict[Dataset, set[Dataset]]
 
@@ -27,12 +27,12 @@ def copied_from(
     if len(inputs) < 2 or len(outputs) < 2:
         return {}
     columns = {one: _column_keys(columns_of(one)) for one in (*inputs, *outputs)}
-    originals = _namesakes(inputs, outputs)
-    if len(originals) < _TELLING:
+    originals = _same_named(inputs, outputs)
+    if len(originals) < _ENOUGH_MATCHES:
         originals = {one: found for one, found in originals.items() if all(map(columns.get, (one, *found)))}
     left = sorted(set(inputs).difference(*originals.values()))
     renamed = _matched(left, [one for one in outputs if one not in originals], columns.get, columns.get)
-    if len(renamed) + len(originals) >= _TELLING:
+    if len(renamed) + len(originals) >= _ENOUGH_MATCHES:
         originals |= {one: found for one, found in renamed.items() if len(found) == 1}
     if len(originals) < 2:
         return {}
@@ -53,7 +53,7 @@ def _column_keys(columns: Columns) -> frozenset[str]:
     return frozenset("".join(words_of(name)) for name in columns.top_level)
 
 
-def _namesakes(inputs: Sequence[Dataset], outputs: Sequence[Dataset]) -> Sources:
+def _same_named(inputs: Sequence[Dataset], outputs: Sequence[Dataset]) -> Sources:
     """By a table's own name, or that less a prefix and a suffix that all on its side have, like `stg_`."""
     own = {one: _own_name(one) for one in (*inputs, *outputs)}
     with_schema = {one: "".join(words_of("".join(parts_of(one.name)[-2:]))) for one in inputs}

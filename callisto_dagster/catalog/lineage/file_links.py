@@ -65,7 +65,7 @@ def record_column(table: Columns) -> str | None:
     return only.name if only and (only.type or "").lower() in _RECORD_TYPES else None
 
 
-def loaded_unseen(files: Columns, table: Columns, record: str | None) -> Iterator[ColumnLink]:
+def loaded_without_sql(files: Columns, table: Columns, record: str | None) -> Iterator[ColumnLink]:
     """A load whose column expressions we do not have: by name, and whole into the `record` column."""
     yield from (link for link in links_by_name([files], table) if link.to_column != record)
     reason = "loaded as whole records"

@@ -41,7 +41,7 @@ def words_of(name: str) -> Words:
     return tuple(word.lower() for word in _WORD.findall(name)) or (name,)
 
 
-def _runs_in(words: Words) -> Iterator[Words]:
+def _phrases_in(words: Words) -> Iterator[Words]:
     """Each shorter run of words that still tells something, the longest first."""
     for length in range(min(len(words) - 1, _LONGEST_NAME), 0, -1):
         for start in range(len(words) - length + 1):
@@ -62,12 +62,12 @@ def links_by_name(sources: Sequence[Columns], target: Columns) -> Iterator[Colum
         for one in source.fields:
             words = words_of(one.name)
             same["".join(words)].append((source, one.name))
-            for run in () if "".join(words) in taken else _runs_in(words):
+            for run in () if "".join(words) in taken else _phrases_in(words):
                 longer[run].append((source, one.name))
     for one in target.fields:
         words = words_of(one.name)
         exact = same.get("".join(words))
-        shorter = [run for run in _runs_in(words) if "".join(run) in same]
+        shorter = [run for run in _phrases_in(words) if "".join(run) in same]
         near = [found for run in shorter if len(run) == len(shorter[0]) for found in same["".join(run)]]
         reason = "matched by name" if exact else "matched by a similar name"
         for source, column in exact or near or longer.get(words, []):

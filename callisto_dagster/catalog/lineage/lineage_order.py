@@ -9,8 +9,8 @@ from msgspec import Struct
 from callisto_dagster.catalog.build.job_spec import LONG_AGO, JobLineage, JobSpec, JobSql
 from callisto_dagster.catalog.build.schemas import Schema, SchemaField, Schemas
 from callisto_dagster.catalog.lineage.cache import Cache
-from callisto_dagster.catalog.lineage.job_lineage import read_activity
-from callisto_dagster.catalog.lineage.lookups import Answers, Lookups
+from callisto_dagster.catalog.lineage.job_lineage import lineage_of
+from callisto_dagster.catalog.lineage.lookups import LookupLog, Lookups
 from callisto_dagster.catalog.lineage.resolver import Resolver, is_location
 from callisto_dagster.catalog.lineage.sql_links import tables_of
 from callisto_dagster.model.code_version import code_version
@@ -28,11 +28,11 @@ Ends = tuple[set[Dataset], list[Dataset]]
 
 
 class _CachedLineage(Struct, array_like=True):
-    answers: Answers
-    reading: JobLineage
+    log: LookupLog
+    lineage: JobLineage
 
 
-class Readings:
+class LineageBuilder:
     """`index` keeps each reading with what it depends on, and `contents` the columns and edges behind it."""
 
     def __init__(
@@ -43,24 +43,21 @@ class Readings:
         self.bound = 0
 
     def read(
-        self, activities: Sequence[JobSpec], progress: Callable[[str], None], share: Shard | None = None
+        self, specs: Sequence[JobSpec], progress: Callable[[str], None], shard: Shard | None = None
     ) -> Iterator[tuple[JobSpec, JobLineage]]:
-        ordered = list(self._in_order(activities))
-        if share:
-            ordered = [ordered[place] for place in places_in_share(list(map(self._ends, ordered)), share)]
-        for done, activity in enumerate(ordered):
+        ordered = list(self._in_order(specs))
+        if shard:
+            ordered = [ordered[place] for place in places_in_shard(list(map(self._ends, ordered)), shard)]
+        for done, spec in enumerate(ordered):
             if done % 100 == 0:
                 progress(f"reading lineage: {done:,} of {len(ordered):,}")
-            reading = self._reading(activity)
-            self._offer_schemas(activity, reading)
-            yield activity, reading
+            lineage = self._lineage(spec)
+            self._offer_schemas(spec, lineage)
+            yield spec, lineage
 
-    def writes_anything(self, activity: JobSpec) -> bool:
+    def writes_anything(self, spec: JobSpec) -> bool:
         """Whether it has an output, or SQL that changes something."""
-        return bool(
-            activity.outputs
-            or (activity.sql and activity.kind == "job" and self._tables(activity.sql).writes)
-        )
+        return bool(spec.outputs or (spec.sql and spec.kind == "job" and self._tables(spec.sql).writes))
 
     def _tables(self, sql: JobSql) -> Tables:
         key = packed_digest("tables", code_version(), sql)
@@ -69,49 +66,45 @@ class Readings:
             self._index.put(key, tables := tables_of(sql))
         return tables
 
-    def _reading(self, activity: JobSpec) -> JobLineage:
+    def _lineage(self, spec: JobSpec) -> JobLineage:
         facets = [
-            facet.digest(self._facets[one])
-            for one in activity.facets_ids
-            for facet in (COLUMN_LINEAGE, LINEAGE)
+            facet.digest(self._facets[one]) for one in spec.facets_ids for facet in (COLUMN_LINEAGE, LINEAGE)
         ]
         key = packed_digest(
-            (code_version(), activity.job, activity.kind, activity.reason, activity.problem),
+            (code_version(), spec.job, spec.kind, spec.reason, spec.problem),
             (
-                activity.inputs,
-                activity.outputs,
-                activity.sql,
-                activity.stated,
-                activity.names,
-                activity.evidence,
+                spec.inputs,
+                spec.outputs,
+                spec.sql,
+                spec.stated,
+                spec.names,
+                spec.evidence,
             ),
-            (facets, activity.ended_at and activity.last_seen),
+            (facets, spec.ended_at and spec.last_seen),
         )
         kept = self._index.get(key, _CachedLineage)
-        if not (kept and Lookups(activity, self._resolver, self._schemas).agree_with(kept.answers)):
-            lookups = Lookups(activity, self._resolver, self._schemas)
-            kept = _CachedLineage(
-                lookups.answers, read_activity(activity, lookups, self._facets, self._contents)
-            )
+        if not (kept and Lookups(spec, self._resolver, self._schemas).agree_with(kept.log)):
+            lookups = Lookups(spec, self._resolver, self._schemas)
+            kept = _CachedLineage(lookups.log, lineage_of(spec, lookups, self._facets, self._contents))
             self._index.put(key, kept)
-            self.bound += activity.sql is not None
-        self._contents.used |= {kept.reading.links_id, *(built.columns_id for built in kept.reading.built)}
-        return kept.reading
+            self.bound += spec.sql is not None
+        self._contents.used |= {kept.lineage.links_id, *(built.columns_id for built in kept.lineage.built)}
+        return kept.lineage
 
-    def _offer_schemas(self, activity: JobSpec, reading: JobLineage) -> None:
-        for built in reading.built:
-            if activity.succeeded or not self._schemas.at(built.dataset):
+    def _offer_schemas(self, spec: JobSpec, lineage: JobLineage) -> None:
+        for built in lineage.built:
+            if spec.succeeded or not self._schemas.at(built.dataset):
                 load = partial(self._contents.load, built.columns_id, list[SchemaField])
-                seen = (activity.first_seen, activity.last_seen)
-                source: SchemaSource = "code" if activity.in_code else "sql"
+                seen = (spec.first_seen, spec.last_seen)
+                source: SchemaSource = "code" if spec.in_code else "sql"
                 self._schemas.offer(
                     built.dataset, Schema(built.columns_id, source, built.closed, load, *seen)
                 )
 
-    def _in_order(self, activities: Sequence[JobSpec]) -> Iterator[JobSpec]:
+    def _in_order(self, specs: Sequence[JobSpec]) -> Iterator[JobSpec]:
         """Writers before readers, and a table's writers by time. A cycle is always cut at one place."""
-        ordered = sorted(activities, key=lambda one: (one.in_code, one.first_seen or LONG_AGO, one.job))
-        ends = [self._ends(activity) for activity in ordered]
+        ordered = sorted(specs, key=lambda one: (one.in_code, one.first_seen or LONG_AGO, one.job))
+        ends = [self._ends(spec) for spec in ordered]
         writers: dict[Dataset, list[int]] = defaultdict(list)
         before: list[list[int | Dataset]] = []
         for place, (reads, writes) in enumerate(ends):
@@ -124,21 +117,19 @@ class Readings:
             if isinstance(item, int):
                 yield ordered[item]
 
-    def _ends(self, activity: JobSpec) -> Ends:
+    def _ends(self, spec: JobSpec) -> Ends:
         """What it reads and writes. SQL is parsed for that only where nothing else says."""
-        reads, writes = set(activity.inputs), set(activity.outputs)
-        if (sql := activity.sql) and activity.kind not in ("consumer", "test") and not (reads and writes):
+        reads, writes = set(spec.inputs), set(spec.outputs)
+        if (sql := spec.sql) and spec.kind not in ("consumer", "test") and not (reads and writes):
             tables = self._tables(sql)
             for names, found in ((tables.reads, reads), (tables.writes, writes)):
                 for name in (name for name in names if not is_location(name)):
-                    if dataset := self._resolver.table(
-                        name, activity, sql.namespace, is_written=found is writes
-                    ):
+                    if dataset := self._resolver.table(name, spec, sql.namespace, is_written=found is writes):
                         found.add(dataset)
         return reads, sorted(writes)
 
 
-def places_in_share(ordered: Sequence[Ends], share: Shard) -> list[int]:
+def places_in_shard(ordered: Sequence[Ends], shard: Shard) -> list[int]:
     """A share of the activities that no other builds on, with everything upstream of them, in order.
 
     SQL is bound against the columns that its inputs were built with, so shares repeat a common upstream.
@@ -151,4 +142,4 @@ def places_in_share(ordered: Sequence[Ends], share: Shard) -> list[int]:
         last_writer |= dict.fromkeys(writes, place)
     leaves = sorted(set(range(len(ordered))).difference(*needs))
     leaves.sort(key=lambda place: sorted(ordered[place][1] or ordered[place][0]))
-    return sorted(reachable(share.cut(leaves), needs.__getitem__))
+    return sorted(reachable(shard.cut(leaves), needs.__getitem__))

@@ -11,7 +11,7 @@ from callisto_dagster.catalog.lineage.resolver import Resolver
 from callisto_dagster.model.names import Dataset
 
 
-class Answers(Struct, array_like=True):
+class LookupLog(Struct, array_like=True):
     tables: list[tuple[str, bool, Dataset | None]] = []
     locations: list[tuple[str, list[Dataset]]] = []
     reported: list[tuple[str, str, Dataset | None]] = []
@@ -19,42 +19,42 @@ class Answers(Struct, array_like=True):
 
 
 class Lookups:
-    def __init__(self, activity: JobSpec, resolver: Resolver, schemas: Schemas) -> None:
-        self._activity, self._resolver, self._schemas = activity, resolver, schemas
-        self._namespace = activity.sql.namespace if activity.sql else activity.job.namespace
+    def __init__(self, spec: JobSpec, resolver: Resolver, schemas: Schemas) -> None:
+        self._spec, self._resolver, self._schemas = spec, resolver, schemas
+        self._namespace = spec.sql.namespace if spec.sql else spec.job.namespace
         # What has ended is read with the schemas of its own time.
-        self._time = activity.last_seen if activity.ended_at else None
+        self._time = spec.last_seen if spec.ended_at else None
         self._columns: dict[Dataset, Columns] = {}
         self._reported: dict[tuple[str, str], Dataset | None] = {}
-        self.answers = Answers()
+        self.log = LookupLog()
 
     def table(self, written: str, is_written: bool) -> Dataset | None:
-        found = self._resolver.table(written, self._activity, self._namespace, is_written=is_written)
-        self.answers.tables.append((written, is_written, found))
+        found = self._resolver.table(written, self._spec, self._namespace, is_written=is_written)
+        self.log.tables.append((written, is_written, found))
         return found
 
     def location(self, location: str) -> list[Dataset]:
         found = self._resolver.location(location, self._namespace)
-        self.answers.locations.append((location, found))
+        self.log.locations.append((location, found))
         return found
 
     def reported(self, namespace: str, name: str) -> Dataset | None:
         if (namespace, name) not in self._reported:
-            found = self._reported[namespace, name] = self._resolver.reported(namespace, name, self._activity)
-            self.answers.reported.append((namespace, name, found))
+            found = self._reported[namespace, name] = self._resolver.reported(namespace, name, self._spec)
+            self.log.reported.append((namespace, name, found))
         return self._reported[namespace, name]
 
     def columns(self, dataset: Dataset) -> Columns:
         if dataset not in self._columns:
             self._columns[dataset] = self._schemas.columns(dataset, self._time)
-            self.answers.schemas.append((dataset, self._schema_id(dataset)))
+            self.log.schemas.append((dataset, self._schema_id(dataset)))
         return self._columns[dataset]
 
     def _schema_id(self, dataset: Dataset) -> str | None:
         schema = self._schemas.at(dataset, self._time)
         return f"{schema.id} {schema.closed}" if schema else None
 
-    def agree_with(self, earlier: Answers) -> bool:
+    def agree_with(self, earlier: LookupLog) -> bool:
         return (
             all(self.table(name, written) == found for name, written, found in earlier.tables)
             and all(self.location(place) == found for place, found in earlier.locations)

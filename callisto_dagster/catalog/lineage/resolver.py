@@ -30,12 +30,12 @@ class Resolver:
         self._paths = {path: meaning for path, meaning in paths if holds_files(path.namespace)}
         self._sorted_paths = sorted(self._paths)
 
-    def table(self, written: str, activity: JobSpec, namespace: str, *, is_written: bool) -> Dataset | None:
+    def table(self, written: str, spec: JobSpec, namespace: str, *, is_written: bool) -> Dataset | None:
         """First among the run's own datasets, then in its namespace. None if it is no lasting table."""
-        if written in activity.names:
-            return activity.names[written]
+        if written in spec.names:
+            return spec.names[written]
         literal = self.identities.merged(Dataset(namespace, written))
-        sides = (activity.outputs, activity.inputs) if is_written else (activity.inputs, activity.outputs)
+        sides = (spec.outputs, spec.inputs) if is_written else (spec.inputs, spec.outputs)
         if any(literal in side for side in sides):
             return literal
         if literal in self.known and len(split_name(written)) > 2:
@@ -47,32 +47,32 @@ class Resolver:
         if completed in self.known:
             return completed
         # A run that lists no dataset does not say where its SQL ran either.
-        listed = activity.inputs or (activity.outputs and activity.kind != "consumer")
+        listed = spec.inputs or (spec.outputs and spec.kind != "consumer")
         anywhere = not (listed or dialect_of(namespace))
         found = self.index.ending_in(written, None if anywhere else namespace)
         if len(found) == 1 and found[0].name.endswith(written):
             return found[0]
         # Spark lists all that it reads, so any other name is a temporary view.
-        is_view = not is_written and activity.inputs and activity.sql and activity.sql.dialect == "spark"
+        is_view = not is_written and spec.inputs and spec.sql and spec.sql.dialect == "spark"
         return None if is_view or holds_files_or_topics(namespace) else completed
 
-    def reported(self, namespace: str, name: str, activity: JobSpec) -> Dataset | None:
+    def reported(self, namespace: str, name: str, spec: JobSpec) -> Dataset | None:
         """The dataset that a facet names, if the run reads it or something else knows it.
 
         A facet often names a table as the SQL did, without its database or its schema.
         """
         dataset = self.identities.dataset(namespace, name)
-        if dataset in activity.inputs:
+        if dataset in spec.inputs:
             return dataset
-        if not (holds_files_or_topics(dataset.namespace) or _is_cte(name, activity)):
-            alike = (one for one in activity.inputs if one.namespace == dataset.namespace)
+        if not (holds_files_or_topics(dataset.namespace) or _is_cte(name, spec)):
+            alike = (one for one in spec.inputs if one.namespace == dataset.namespace)
             if len(own := [one for one in alike if self._may_be(dataset.name, one)]) == 1:
                 return own[0]
-            sides = (activity.inputs, activity.outputs)
+            sides = (spec.inputs, spec.outputs)
             completed = Dataset(dataset.namespace, _completed(dataset.name, dataset.namespace, sides))
             if not own and dataset not in self.known and self.identities.merged(completed) in self.known:
                 return self.identities.merged(completed)
-        return dataset if not activity.inputs or dataset in self.known else None
+        return dataset if not spec.inputs or dataset in self.known else None
 
     def _may_be(self, written: str, dataset: Dataset) -> bool:
         wanted = parts_of(written)
@@ -112,10 +112,10 @@ class Resolver:
         return sorted({self._paths[path] for path in paths if not path.name.endswith(".avsc")})
 
 
-def _is_cte(name: str, activity: JobSpec) -> bool:
+def _is_cte(name: str, spec: JobSpec) -> bool:
     """Producers mistake a CTE for a table, and it often has the name of the table that it reads."""
     pattern = rf'(?i)(?:\bwith|,)\s*"?{re.escape(name)}"?\s+as\s*\('
-    return activity.sql is not None and "." not in name and bool(re.search(pattern, activity.sql.text))
+    return spec.sql is not None and "." not in name and bool(re.search(pattern, spec.sql.text))
 
 
 def _completed(written: str, namespace: str, sides: Iterable[Iterable[Dataset]]) -> str:

@@ -14,7 +14,7 @@ from callisto_dagster.catalog.lineage.file_links import (
     EXTERNAL_RECORD,
     fields_read,
     loaded_by_name,
-    loaded_unseen,
+    loaded_without_sql,
     read_by_position,
 )
 from callisto_dagster.catalog.lineage.guessing import links_by_name
@@ -43,7 +43,7 @@ _REASONS = {
 
 
 @dataclass
-class Parsed:
+class SqlLineage:
     """What an activity's SQL shows."""
 
     links: list[ColumnLink] = field(default_factory=list)
@@ -65,16 +65,16 @@ def tables_of(sql: JobSql) -> binder.Tables:
 
 
 class SqlReader:
-    def __init__(self, activity: JobSpec, sql: JobSql, lookups: Lookups) -> None:
-        self._activity, self._sql, self._lookups = activity, sql, lookups
-        self._found, self._bound = Parsed(), Bound()
+    def __init__(self, spec: JobSpec, sql: JobSql, lookups: Lookups) -> None:
+        self._spec, self._sql, self._lookups = spec, sql, lookups
+        self._found, self._bound = SqlLineage(), Bound()
         self._datasets: dict[str, Dataset | None] = {}
         self._first_names: dict[Dataset, str] = {}
         self._by_position: set[str] = set()
         self._scratch: dict[str, Relation] = {}
         self._scratch_columns: dict[str, dict[str, Column]] = {}
 
-    def read(self) -> Parsed:
+    def read(self) -> SqlLineage:
         sql, found = self._sql, self._found
         script = binder.parse(sql.text, sql.dialect)
         self._resolve(script.tables(database=sql.default_db, schema=sql.default_schema))
@@ -99,22 +99,22 @@ class SqlReader:
         for names, is_written in ((tables.writes, True), (tables.reads, False)):
             names = tuple(name for name in names if self._is_table(name) and name not in self._datasets)
             self._datasets |= {name: self._lookups.table(name, is_written) for name in names}
-        self._pair_leftovers(tables.writes, self._activity.outputs)
-        self._pair_leftovers(tables.reads, self._activity.inputs)
+        self._pair_unmatched(tables.writes, self._spec.outputs)
+        self._pair_unmatched(tables.reads, self._spec.inputs)
         self._found.unresolved = None in self._datasets.values()
         self._found.names = {name: dataset for name, dataset in self._datasets.items() if dataset}
 
     def _is_table(self, name: str) -> bool:
         return not (is_location(name) or _SCRATCH.search(name) or _SYSTEM.search(name))
 
-    def _pair_leftovers(self, names: tuple[str, ...], own: tuple[Dataset, ...]) -> None:
+    def _pair_unmatched(self, names: tuple[str, ...], own: tuple[Dataset, ...]) -> None:
         """One name that is not the run's, and one of its paths or topics that no name is, are the same."""
         unnamed = [dataset for dataset in own if dataset not in self._datasets.values()]
-        strays = [name for name in names if name in self._datasets and self._datasets[name] not in own]
-        if len(unnamed) == len(strays) == 1 and len(split_name(strays[0])) == 1:
+        unmatched = [name for name in names if name in self._datasets and self._datasets[name] not in own]
+        if len(unnamed) == len(unmatched) == 1 and len(split_name(unmatched[0])) == 1:
             namespace = unnamed[0].namespace
-            if holds_files_or_topics(namespace) or self._datasets[strays[0]] is None:
-                self._datasets[strays[0]] = unnamed[0]
+            if holds_files_or_topics(namespace) or self._datasets[unmatched[0]] is None:
+                self._datasets[unmatched[0]] = unnamed[0]
 
     def _closed(self, name: str) -> Relation | None:
         return self._relation(name, trusted=True)
@@ -180,10 +180,10 @@ class SqlReader:
 
     def _add_results(self, bound: Bound) -> None:
         """A consumer reads with all its queries. A job's last query that reads a table fills its output."""
-        if not self._activity.outputs or self._found.dropped:
+        if not self._spec.outputs or self._found.dropped:
             return
-        target = self._lookups.columns(self._activity.outputs[0])
-        consumes = self._activity.kind == "consumer"
+        target = self._lookups.columns(self._spec.outputs[0])
+        consumes = self._spec.kind == "consumer"
         fed = [result for result in bound.results if any(self._links(result, target))]
         for result in fed if consumes else (fed or bound.results)[-1:]:
             if not (fed or self._found.reads or (result.columns[1:] and not self._found.unresolved)):
@@ -191,7 +191,7 @@ class SqlReader:
             self._found.feeds[target.dataset] = set(self._found.reads)
             self._found.links += self._links(result, target)
             if not consumes:
-                self._add_schema(result, target, view=self._activity.kind == "view")
+                self._add_schema(result, target, view=self._spec.kind == "view")
                 self._found.target = self._first_names.get(target.dataset, target.dataset.name)
                 self._found.names[self._found.target] = target.dataset
         if consumes and self._found.reads:
@@ -202,8 +202,8 @@ class SqlReader:
         fields = []
         for column in relation.columns:
             name = self._name_in(target, column.name)
-            told = known.get(name, SchemaField(name))
-            fields.append(SchemaField(name, column.declared or told.type, told.description))
+            earlier = known.get(name, SchemaField(name))
+            fields.append(SchemaField(name, column.declared or earlier.type, earlier.description))
         closed = not relation.open and not self._found.problem
         self._found.built.append((Columns(target.dataset, fields, closed), view))
 
@@ -222,7 +222,7 @@ class SqlReader:
                 None, map(relation.column, unlisted + ([] if target.closed else [EVERY_COLUMN]))
             )
         for column in columns:
-            unnamed = self._activity.kind == "consumer" and _UNNAMED.fullmatch(column.name)
+            unnamed = self._spec.kind == "consumer" and _UNNAMED.fullmatch(column.name)
             for source in column.sources:
                 yield from self._source_links(
                     source, target, None if unnamed else self._name_in(target, column.name)
@@ -250,7 +250,7 @@ class SqlReader:
                 for earlier in self._through_scratch(source):
                     yield from self._source_links(earlier, target, to_column, (*passed, source.table))
             return
-        evidence = weakest(self._activity.evidence, "inferred" if source.guessed else "parsed")
+        evidence = weakest(self._spec.evidence, "inferred" if source.guessed else "parsed")
         reason = _REASONS[source.subtype] + (", from one of several tables" if source.guessed else "")
         for dataset in self._read_datasets(source.table, None):
             for column, path, to_field in self._columns_read(dataset, source):
@@ -288,7 +288,7 @@ class SqlReader:
                 external = Columns(
                     table.dataset, [SchemaField(column.name) for column in write.relation.columns]
                 )
-                self._found.links += loaded_unseen(files, external, EXTERNAL_RECORD)
+                self._found.links += loaded_without_sql(files, external, EXTERNAL_RECORD)
             elif location.match_by_name:
                 kept = [
                     one for one in self._found.links if (one.source, one.target) != (dataset, table.dataset)

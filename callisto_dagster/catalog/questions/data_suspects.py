@@ -46,8 +46,8 @@ def schema_changes(
         key=lambda row: (row.source, (row.first_seen or since).timestamp()),
     )
     found: dict[str, Suspect] = {}
-    for _, told in groupby(dated, lambda row: row.source):
-        for old, new in pairwise(sorted(told, key=lambda row: row.first_seen is not None)):
+    for _, of_source in groupby(dated, lambda row: row.source):
+        for old, new in pairwise(sorted(of_source, key=lambda row: row.first_seen is not None)):
             if new.first_seen and since <= new.first_seen <= at and (change := _change(old, new, relevant)):
                 words, score = change
                 suspect = Suspect(

@@ -11,7 +11,7 @@ from callisto_dagster.model.answers import RunSummary
 from callisto_dagster.model.names import Job
 from callisto_dagster.model.tables.runtime import ExecutionRow
 
-_GAPS_FOR_A_RHYTHM = 3
+_GAPS_FOR_A_CADENCE = 3
 _GRACE = timedelta(minutes=10)
 
 
@@ -45,7 +45,7 @@ class Timeline:
 
     @property
     def cadence(self) -> timedelta | None:
-        return self._gaps[len(self._gaps) // 2] if len(self._gaps) >= _GAPS_FOR_A_RHYTHM else None
+        return self._gaps[len(self._gaps) // 2] if len(self._gaps) >= _GAPS_FOR_A_CADENCE else None
 
     @property
     def usual_duration(self) -> timedelta | None:

@@ -83,27 +83,29 @@ def unread_columns(
     )
 
 
-def sight_of(
+def read_visibility(
     coverage: CoverageRow, seen_from: datetime | None, queries: Period | None, period: Period
 ) -> ReadVisibility:
     """`queries` is the stretch of time that the namespace's query history covers."""
 
-    def sight(certainty: Certainty, reason: str) -> ReadVisibility:
+    def visibility(certainty: Certainty, reason: str) -> ReadVisibility:
         return ReadVisibility(namespace=coverage.namespace, certainty=certainty, reason=reason)
 
     since, now = period
     slack = (now - since) / 10
     if queries and queries[0] <= since + slack and queries[1] >= now - slack:
         if coverage.unparsed_jobs:
-            return sight("medium", f"The SQL of {plural(coverage.unparsed_jobs, 'job')} could not be read.")
-        return sight(
+            return visibility(
+                "medium", f"The SQL of {plural(coverage.unparsed_jobs, 'job')} could not be read."
+            )
+        return visibility(
             "high", "Its query history covers the period; only reads through data shares are unseen."
         )
     if coverage.status != "mapped":
-        return sight("low", "It is not yet mapped: only jobs that report their lineage are seen.")
+        return visibility("low", "It is not yet mapped: only jobs that report their lineage are seen.")
     if seen_from is None or seen_from > since + slack:
         held = f"only {span((now - seen_from).total_seconds())} of its history" if seen_from else "no history"
-        return sight("low", f"The store holds {held}.")
+        return visibility("low", f"The store holds {held}.")
     if queries:
-        return sight("medium", "Its query history covers only part of the period.")
-    return sight("medium", "With no query history, only jobs that report their lineage are seen.")
+        return visibility("medium", "Its query history covers only part of the period.")
+    return visibility("medium", "With no query history, only jobs that report their lineage are seen.")

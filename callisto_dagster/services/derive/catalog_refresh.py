@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from callisto_dagster.catalog.build import edge_rows, node_rows
-from callisto_dagster.catalog.build.assemble import Sources, bind_share, build
+from callisto_dagster.catalog.build.assemble import Sources, bind_shard, build
 from callisto_dagster.catalog.build.draft import CatalogDraft
 from callisto_dagster.catalog.build.registry import Registry, usable_entries
 from callisto_dagster.catalog.build.schemas import Schema
@@ -56,7 +56,7 @@ def bind_ahead(workspace: Workspace, pinned: StoreReader, share: Shard) -> Outco
     """Adds a share's readings to the caches. The refresh checks each before it trusts it, as it does any."""
     store = workspace.store
     estate, sources, index, contents = _open(pinned, workspace.config)
-    bound = bind_share(estate, sources, index, contents, share, workspace.progress)
+    bound = bind_shard(estate, sources, index, contents, share, workspace.progress)
     # In one hold of the lock, or a refresh could drop the contents as unused before the index names them.
     with store.locked():
         store.add(tables.LINEAGE_CACHE, [CacheRow(*entry) for entry in contents.added.items()])

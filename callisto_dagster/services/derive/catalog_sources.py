@@ -6,11 +6,11 @@ from datetime import datetime
 import polars as pl
 from msgspec.structs import replace
 
-from callisto_dagster.catalog.build.ageing import rhythms_of
+from callisto_dagster.catalog.build.ageing import cadences_of
 from callisto_dagster.catalog.build.assemble import Sources
-from callisto_dagster.catalog.build.consumers import Queries
+from callisto_dagster.catalog.build.consumers import ConsumerQuery
 from callisto_dagster.catalog.build.draft import CatalogDraft, latest
-from callisto_dagster.catalog.build.facet_schemas import Use
+from callisto_dagster.catalog.build.facet_schemas import FacetUse
 from callisto_dagster.catalog.build.from_code import DesignTimeRows
 from callisto_dagster.catalog.build.from_platforms import Accesses, Loads, WarehouseObjects
 from callisto_dagster.catalog.build.query_history import (
@@ -68,7 +68,7 @@ def read_sources(store: StoreReader, config: Config, registry: Registry) -> tupl
         warehouse=_warehouse(store, read, claimed),
         warehouse_schemas=_changed_schemas(store, snowflake.SCHEMA_HISTORY),
         queries=queries,
-        query_rhythms=rhythms_of(selects.lazy(), CONSUMER, now),
+        query_cadences=cadences_of(selects.lazy(), CONSUMER, now),
         avro=_sorted(store, avro.AVRO_DATASETS),
         avro_schemas=_changed_schemas(store, avro.AVRO_SCHEMA_HISTORY),
         code=DesignTimeRows(
@@ -95,7 +95,7 @@ def read_sources(store: StoreReader, config: Config, registry: Registry) -> tupl
             for entry in config.namespaces
         },
         now,
-        {Job(*key): rhythm for key, rhythm in rhythms_of(runs, _JOB, now).items()},
+        {Job(*key): rhythm for key, rhythm in cadences_of(runs, _JOB, now).items()},
     )
     for name in shapes.filter(pl.col("rank") == MAX_QUERIES_PER_CONSUMER)["consumer"]:
         estate.notes.append(
@@ -135,7 +135,7 @@ def _datasets_of_runs(store: StoreReader, side: str) -> pl.LazyFrame:
     return runs.join(others, on="execution_id", how="anti").explode(side).drop_nulls(side).unnest(side)
 
 
-def _uses(store: StoreReader) -> list[Use]:
+def _uses(store: StoreReader) -> list[FacetUse]:
     def grouped(rows: pl.LazyFrame, role: str, start: str, end: str, success: pl.Expr) -> pl.LazyFrame:
         by = pl.col("integration") if role in ("inputs", "outputs") else pl.lit(None, pl.String)
         groups = rows.with_columns(integration=by).group_by("namespace", "name", "facets_id", "integration")
@@ -145,7 +145,7 @@ def _uses(store: StoreReader) -> list[Use]:
             last_seen=pl.max(end),
             last_success=pl.when(success).then(end).max(),
             successes=success.sum(),
-        ).select(Use._fields)
+        ).select(FacetUse._fields)
 
     always, delivered = pl.col("event_time").is_not_null(), pl.col("delivered")
     not_failed = delivered | (pl.col("state") == "RUNNING")
@@ -164,7 +164,7 @@ def _uses(store: StoreReader) -> list[Use]:
         for part in parts
         for row in part.filter(~pl.col("name").str.starts_with("@")).collect().iter_rows()
     )
-    return [Use(*row) for row in rows]
+    return [FacetUse(*row) for row in rows]
 
 
 def _selects(store: StoreReader, claimed: pl.LazyFrame, registry: Registry) -> pl.DataFrame:
@@ -185,11 +185,11 @@ def _selects(store: StoreReader, claimed: pl.LazyFrame, registry: Registry) -> p
     return selects_by_consumer(everything, registry.consumers).collect(engine="streaming")
 
 
-def _texts(store: StoreReader, shapes: pl.DataFrame) -> list[Queries]:
+def _texts(store: StoreReader, shapes: pl.DataFrame) -> list[ConsumerQuery]:
     texts = store.scan(snowflake.QUERIES).filter(pl.col("query_id").is_in(shapes["query_id"].implode()))
     texts = texts.select(*_QUERY, "truncated", "database", "schema", text="query_text")
     found = shapes.join(texts.collect(), on=_QUERY, how="left", maintain_order="left")
-    return [Queries(*row) for row in found.select(Queries._fields).iter_rows()]
+    return [ConsumerQuery(*row) for row in found.select(ConsumerQuery._fields).iter_rows()]
 
 
 def _unexplained_accesses(store: StoreReader, claimed: pl.LazyFrame) -> pl.LazyFrame:

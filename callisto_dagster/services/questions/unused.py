@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from callisto_dagster.catalog.graph.edge_frames import alive
-from callisto_dagster.catalog.questions.usage import datasets_in_use, sight_of, unread_columns
+from callisto_dagster.catalog.questions.usage import datasets_in_use, read_visibility, unread_columns
 from callisto_dagster.model.answers import Cost, ReadVisibility, Unused, UnusedColumns, UnusedTable
 from callisto_dagster.model.graph import is_consumer
 from callisto_dagster.model.names import Dataset, Job
@@ -58,7 +58,9 @@ def _sight(
     for row in datasets:
         seen_from[row.namespace] = min(filter(None, (seen_from[row.namespace], row.first_seen)), default=None)
     return {
-        row.namespace: sight_of(row, seen_from.get(row.namespace), queries.get(row.namespace), (since, now))
+        row.namespace: read_visibility(
+            row, seen_from.get(row.namespace), queries.get(row.namespace), (since, now)
+        )
         for row in catalog.coverage
     }
 

@@ -6,7 +6,7 @@ from functools import partial
 import polars as pl
 
 from callisto_dagster.identity.identities import Identities
-from callisto_dagster.identity.merging import Merger, Sighting, linked_namespaces, name_namespaces
+from callisto_dagster.identity.merging import Merger, ReportedDataset, linked_namespaces, name_namespaces
 from callisto_dagster.identity.per_run import DatasetUse
 from callisto_dagster.model.config.catalog import split_dataset
 from callisto_dagster.model.config.root import Config
@@ -51,7 +51,7 @@ def _run(workspace: Workspace, _: str | None) -> Outcome:
     return Outcome({"names": len(rows), "datasets": len({(row.namespace, row.name) for row in rows})})
 
 
-def _sightings(store: Store, linking: pl.Series) -> list[Sighting]:
+def _sightings(store: Store, linking: pl.Series) -> list[ReportedDataset]:
     columns = ("namespace", "name", "facets_id", "time")
     parts = [store.scan(DATASET_EVENTS).rename({"event_time": "time"}).select(columns)]
     for table, time in ((RUNS, "last_event_at"), (JOB_EVENTS, "event_time")):
@@ -60,7 +60,7 @@ def _sightings(store: Store, linking: pl.Series) -> list[Sighting]:
             parts.append(listed.unnest(side).select(columns))
     facets_id = pl.when(pl.col("facets_id").is_in(linking.implode())).then("facets_id")
     latest = pl.concat(parts).group_by("namespace", "name", facets_id).agg(pl.max("time")).sort(columns)
-    return [Sighting(*row) for row in latest.collect(engine="streaming").iter_rows()]
+    return [ReportedDataset(*row) for row in latest.collect(engine="streaming").iter_rows()]
 
 
 def _mentions(store: Store, datasets: Collection[Dataset]) -> Iterator[DatasetUse]:
