@@ -1,1 +1,1 @@
-"""Raw rows to runs, datasets, identities, edges and coverage; graph traversal."""
+"""Builds the lineage graph from all sources, and answers questions about it."""

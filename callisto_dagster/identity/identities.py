@@ -15,7 +15,7 @@ from callisto_dagster.model.tables.catalog import DatasetIdentityRow, NamespaceI
 
 
 class Identities:
-    """Answers for names that were never reported too, such as those in SQL. Empty, it only tidies."""
+    """Also resolves names that no producer reported, such as those in SQL. Without rows, it normalises."""
 
     def __init__(
         self, namespaces: Iterable[NamespaceIdentityRow] = (), datasets: Iterable[DatasetIdentityRow] = ()

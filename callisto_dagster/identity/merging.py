@@ -50,7 +50,7 @@ def name_namespaces(groups: Iterable[Iterable[str]], seen: Iterable[str]) -> lis
 
 
 def _preference(namespace: str) -> tuple[int, str]:
-    """A port says something; what producers append to a Snowflake account mostly does not."""
+    """Prefers the longest spelling, which has the port; for Snowflake the shortest, which has no suffix."""
     return len(namespace) * (1 if platform_of(namespace) == "snowflake" else -1), namespace
 
 
@@ -80,7 +80,7 @@ class Merger:
         aliases: Mapping[Dataset, Dataset],
         uses_of: Callable[[Collection[Dataset]], Iterable[DatasetUse]] = lambda _: (),
     ) -> list[DatasetIdentityRow]:
-        """`mentions` tells which jobs have used some datasets, named as they were reported."""
+        """`uses_of` gives the jobs that used some datasets, under the names that were reported."""
         for report in reports:
             dataset = self._spell(report.namespace, report.name)
             self._last_seen[dataset] = max(report.last_seen, self._last_seen.get(dataset, report.last_seen))
@@ -160,7 +160,7 @@ class Merger:
             self._resolve_claims(secondary, claimed)
 
     def _follow_runs(self, uses_of: Callable[[Collection[Dataset]], Iterable[DatasetUse]]) -> None:
-        """What a platform lists, or a table claims as its folder, is no run's own."""
+        """Merges names that change with each run, except what a platform lists and tables' folders."""
         linked = {*self._parents, *(parent for parent, _ in self._parents.values())}
         taken = linked.union(self._tables, self._folders, map(self._reported.__getitem__, self._pinned))
         free = {reported: spelled for reported, spelled in self._reported.items() if spelled not in taken}

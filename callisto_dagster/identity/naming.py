@@ -52,7 +52,7 @@ _DATA_FILE = re.compile(r".+\.(avro|parquet|orc|csv|tsv|jsonl?|txt)(\.\w+)?")
 
 @lru_cache(maxsize=4096)
 def tidy_namespace(namespace: str) -> str:
-    """The namespace without the noise that no producer means anything by.
+    """Normalises a namespace: its scheme, letter case, user name and trailing slash.
 
     >>> tidy_namespace("S3A://Lake/"), tidy_namespace("snowflake://Org-Acct.snowflakecomputing.com/Table")
     ('s3://lake', 'snowflake://org-acct')

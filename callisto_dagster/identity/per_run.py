@@ -44,7 +44,7 @@ class DatasetUse(NamedTuple):
 
 
 def run_pattern(dataset: Dataset) -> Dataset | None:
-    """What a dataset in our spelling goes by, should it turn out to be named after a run.
+    """The name with its dates and ids starred or cut off, which it takes if it is named after each run.
 
     >>> [run_pattern(Dataset("s3://b", name)).name for name in ("a/x_2026-11-02.csv", "a/20261102.csv")]
     ['a/x_*.csv', 'a']
@@ -85,7 +85,7 @@ def named_file(namespace: str, name: str) -> str | None:
 
 
 def other_names(namespace: str, name: str) -> Iterator[str]:
-    """What a reported name may go by besides its plain spelling."""
+    """The other names that a reported one may be stored under: a file in a folder, or a per-run pattern."""
     place, path = split_location(namespace, name)
     spelled = tidy_name(place, path)
     if file := named_file(namespace, name):
@@ -97,7 +97,7 @@ def other_names(namespace: str, name: str) -> Iterator[str]:
 def named_after_runs(
     uses: Iterable[DatasetUse], spell: Callable[[Dataset], Dataset]
 ) -> dict[Dataset, set[Dataset]]:
-    """By pattern, the datasets in our spelling that are one."""
+    """For each pattern, the datasets that are merged under it."""
     by_pattern: dict[Dataset, list[DatasetUse]] = defaultdict(list)
     for use in uses:
         spelled = spell(use.dataset)
@@ -120,7 +120,7 @@ def _per_run(pattern: Dataset, uses: Collection[DatasetUse]) -> set[Dataset]:
 
 
 def _reuses_ids(uses: Collection[DatasetUse]) -> bool:
-    """Whether a job uses its ids again and again, and in turn. One that runs twice may be a retry."""
+    """Whether a job keeps returning to the same ids, as to tenants. One repeat alone may be a retry."""
     spans = sorted((one.first_seen, one.last_seen) for one in uses)
     in_turn = any(later[0] < earlier[1] for earlier, later in pairwise(spans))
     return in_turn and sum(one.runs for one in uses) >= 2 * len({one.dataset for one in uses})

@@ -49,7 +49,7 @@ class NameIndex(Generic[Named]):
         self._by_last[parts[-1] if parts else ""].append((parts, spelling, meaning))
 
     def ending_in(self, name: str, namespace: str | None = None) -> list[Named]:
-        """Those whose name ends with these parts; only those spelled exactly so, if there are any."""
+        """The entries whose name ends with these parts. Exact spellings win over loose ones."""
         found = [
             (spelling, meaning)
             for spelling, meaning in self._suffixed(name)

@@ -1,4 +1,4 @@
-"""Which times can be believed. A producer's clock may be wrong, and no single event may set the store's."""
+"""Guards against wrong clocks: one event with a wrong time must not make everything else look stale."""
 
 from datetime import UTC, datetime, timedelta
 from itertools import pairwise
@@ -18,7 +18,7 @@ _FEWEST_GAPS = 3
 def present(newest: datetime | None, times: pl.LazyFrame) -> datetime | None:
     """The time that ages are measured from, given the time `at` of every run and query.
 
-    It is `newest`, unless that lies in the future, or stands alone after an unusually long silence.
+    It is `newest`, unless that lies in the future, or is a single time after an unusually long gap.
     """
     at, limit = pl.col("at"), datetime.now(UTC) + MAX_AHEAD
     latest = times.filter(at <= limit).select(at.unique().top_k(_TIMES_COMPARED).sort(descending=True))

@@ -34,7 +34,7 @@ class JobFacts(msgspec.Struct, frozen=True):
 
     @property
     def is_streaming(self) -> bool:
-        """Flink tells the type only on START, which may have been sent before anyone listened."""
+        """Flink reports the type only on START, which may have been sent before anyone listened."""
         return self.processing_type == "STREAMING" or (
             self.integration == "flink" and not self.processing_type
         )

@@ -164,7 +164,7 @@ def _last_attempt(
     for place, event in enumerate(events):
         failed = end is not None and end.event_type in _FAILED
         if event.event_type == "START":
-            # A lone START after a lone end is a producer's clock, or a START that was sent late.
+            # One START after one end is a wrong clock or a late event, not a new attempt.
             is_over = failed or (end is not None and not is_spark)
             if is_over and (started_at or any(later.event_type in _TERMINAL for later in events[place:])):
                 first, started_at, end = place, None, None
@@ -178,7 +178,7 @@ def _last_attempt(
 
 
 def _dialect(reported: str) -> str | None:
-    """One that the binder lacks, such as db2, counts as none, so that the namespace decides."""
+    """A dialect that the binder lacks, such as db2, counts as none, so that the namespace decides."""
     try:
         return dialect_name(reported) if reported else None
     except InputError:

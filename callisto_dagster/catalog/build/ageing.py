@@ -1,4 +1,4 @@
-"""What has left the graph, and what has only gone quiet."""
+"""Dates each dataset's use, and decides which jobs are stale and which are deleted."""
 
 from collections.abc import Sequence
 from datetime import datetime, timedelta
@@ -11,9 +11,9 @@ from callisto_dagster.catalog.build.job_spec import LONG_AGO, Cadence, JobSpec
 
 RECENT = timedelta(days=30)
 _SHORTEST_SILENCE = timedelta(days=1)
-# One run tells no cadence.
+# A job with a single run has no cadence to be judged by.
 _SILENCE_AFTER_ONE_RUN = timedelta(days=35)
-# Runs this close together are one occasion: a retry, or a dashboard's queries.
+# Runs this close together count as one: a retry, or the queries of one dashboard.
 SAME_OCCASION = timedelta(seconds=60)
 
 
@@ -36,7 +36,7 @@ def cadences_of(
 
 
 def is_stale(cadence: Cadence | None, last_seen: datetime | None, now: datetime | None) -> bool:
-    """Silent for three of its usual gaps, and for clearly longer than its long ones, such as weekends."""
+    """True after three median gaps with no run, if that also clearly exceeds long gaps such as weekends."""
     if not (cadence and now):
         return False
     silence = now - (latest(cadence.last_seen, last_seen) or now)
@@ -51,7 +51,7 @@ def note_uses(draft: CatalogDraft) -> None:
     """Adds the datasets that only SQL names, and the reads, writes and drops that only SQL shows."""
     for spec, lineage in draft.lineages:
         ran = _ran_at(spec)
-        # A run's own datasets are dated already, and by its successes alone.
+        # The datasets that a run's events list already have their times, from its successful runs.
         dated = {*spec.inputs, *spec.outputs} if spec.kind in ("job", "test") else set()
         for dataset in set(lineage.datasets):
             facts = draft.datasets[dataset]

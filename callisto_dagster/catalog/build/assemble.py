@@ -1,4 +1,4 @@
-"""From what every source says to one estate."""
+"""Builds the catalog: gathers datasets and jobs from every source, then works out each job's lineage."""
 
 from collections import defaultdict, deque
 from collections.abc import Callable, Mapping, Sequence
@@ -31,7 +31,7 @@ from callisto_dagster.model.tables.schema_history import SchemaHistoryRow
 
 @dataclass(frozen=True)
 class Sources:
-    """Runs and queries are those of production."""
+    """Everything that the catalog is built from. Runs and queries are those of production only."""
 
     variants: Sequence[JobVariantRow]
     uses: Sequence[FacetUse]
@@ -49,7 +49,7 @@ class Sources:
 def build(
     draft: CatalogDraft, sources: Sources, index: Cache, contents: Cache, progress: Callable[[str], None]
 ) -> int:
-    """Fills the estate, and returns how many scripts had to be bound."""
+    """Fills the draft, and returns how many scripts had to be bound."""
     resolver, builder, consumers = _gather(draft, sources, index, contents)
     draft.lineages += builder.read(draft.specs, progress)
 
@@ -79,7 +79,7 @@ def bind_shard(
     shard: Shard,
     progress: Callable[[str], None],
 ) -> int:
-    """Puts one share of what `build` would bind into the caches, and returns how many scripts that was."""
+    """Binds one shard of the jobs into the caches for `build`, and returns how many scripts it bound."""
     _, builder, _ = _gather(draft, sources, index, contents)
     deque(builder.read(draft.specs, progress, shard), maxlen=0)
     return builder.bound
@@ -88,7 +88,7 @@ def bind_shard(
 def _gather(
     draft: CatalogDraft, sources: Sources, index: Cache, contents: Cache
 ) -> tuple[Resolver, LineageBuilder, Consumers]:
-    """Adds the datasets and the activities that the sources name."""
+    """Adds the datasets and the job specs that the sources name."""
     warehouse = sources.warehouse
     facets = add_uses(draft, sources.uses, sources.variants)
     platforms.add_tables(draft, warehouse)
@@ -114,12 +114,12 @@ def _gather(
 
 
 def _prune_staging(draft: CatalogDraft) -> None:
-    """A staging table stays while data is seen to pass through it, though each sync drops its own copy."""
+    """Removes staging tables that nothing reads. The others stay, though each sync drops its own copy."""
     staging = {one for one in draft.datasets if EACH_RUN in one.name or has_generated_id(one.name)}
     if not staging:
         return
     unread = staging.difference(*(lineage.reads for _, lineage in draft.lineages))
-    # Snowflake's copy history also shows the loads of the staging tables that SQL has been traced through.
+    # Where a script's lineage bypasses its staging table, Snowflake's copy history still shows the load.
     draft.lineages = [
         (spec, lineage)
         for spec, lineage in draft.lineages
@@ -134,7 +134,7 @@ def _prune_staging(draft: CatalogDraft) -> None:
 
 
 def _drop_idle(draft: CatalogDraft) -> None:
-    """Leaves out what touches no data, such as a user who only asked for the time."""
+    """Removes jobs and consumers that touch no data, such as a user who only selected the current time."""
     working = {one.job for one, _ in draft.lineages if one.succeeded and not (one.ended_at or one.in_code)}
     draft.lineages = [
         (spec, lineage)

@@ -28,7 +28,7 @@ _PLATFORMS: dict[str, ConsumerKind] = {name: tool.kind for name, tool in TOOLS.i
     "quicksight": "dashboard", "redash": "dashboard", "grafana": "dashboard", "wandb": "ml_model",
     "gsheets": "spreadsheet",
 }  # fmt: skip
-# A query that its consumer has not sent for this long, while sending others, is no longer one of its own.
+# A query's edges end once its consumer has sent only other queries for this long.
 _FORGOTTEN = timedelta(days=100)
 
 
@@ -64,7 +64,7 @@ def mark_reported(draft: CatalogDraft) -> None:
 
 
 class Consumers:
-    """Adds consumers. One that goes by the name of a known consumer is that consumer."""
+    """Adds consumers. An exposure or a registry entry with the name of a known consumer is merged into it."""
 
     def __init__(self, draft: CatalogDraft, registered: Sequence[Registered]) -> None:
         self._draft, self._registered = draft, registered
@@ -74,7 +74,6 @@ class Consumers:
                 self._named[dataset.name.casefold()].append(dataset)
 
     def _find(self, namespace: str, name: str, kind: ConsumerKind, found_in: str) -> Dataset:
-        """A name in an exposure or in the registry may be that of a consumer which another source knows."""
         known = self._named[name.casefold()]
         if len(known) == 1 and namespace in (REGISTRY, EXPOSURE):
             namespace, name = known[0].namespace, known[0].name
@@ -141,7 +140,7 @@ class Consumers:
         return consumer
 
     def add_reading_jobs(self, writes: Mapping[Job, bool]) -> None:
-        """A job that reads and has never written anything is where the data leaves our sight."""
+        """Turns each job that reads data and has never written any into a consumer."""
         writing = {self._application(job) for job in writes if writes[job]}
         for spec in self._draft.specs:
             if spec.kind == "job" and spec.succeeded and self._application(spec.job) not in writing:
@@ -157,7 +156,7 @@ class Consumers:
                 )
 
     def _application(self, job: Job) -> Job:
-        """Each action of a Spark application is a job; one that only counts rows is a step of the rest."""
+        """Spark reports each action as a job. One that only reads is no consumer if another one writes."""
         is_spark = self._draft.jobs[job].integration == "spark"
         return Job(job.namespace, job.name.partition(".")[0]) if is_spark else job
 
@@ -182,7 +181,7 @@ class Consumers:
 
 
 def find_node(draft: CatalogDraft, names: NameIndex[Dataset], text: str) -> Node | None:
-    """The dataset, or the dataset's column, that the registry names. What fits nothing is noted."""
+    """The dataset, or the dataset's column, that the registry names. Adds a note if there is none."""
     cuts = [len(text), *(place for place in reversed(range(len(text))) if text[place] == ".")]
     cut = next((cut for cut in cuts if names.matches(text[:cut])), cuts[len(cuts) > 2])
     try:

@@ -60,7 +60,7 @@ def _new_edge(source: Dataset, target: Dataset, contents: Cache) -> tuple[JobSpe
 
 
 def _covers(source: Node, target: Node, link: ColumnLink) -> bool:
-    """An end with no column stands for all of the dataset's."""
+    """Whether a correction applies to this edge. An end with no column means all of the dataset's columns."""
     same_datasets = (link.source, link.target) == (source.dataset, target.dataset)
     return same_datasets and source.column in (None, link.column) and target.column in (None, link.to_column)
 

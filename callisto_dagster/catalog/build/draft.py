@@ -1,4 +1,4 @@
-"""What is gathered about the estate from each source in turn, before it becomes rows."""
+"""The catalog while it is being built: each source adds to it in turn, and then it becomes rows."""
 
 from collections import defaultdict
 from dataclasses import dataclass, field
@@ -44,12 +44,12 @@ class DatasetDraft:
     found_in: set[str] = field(default_factory=set)
     tool: str | None = None
     url: str | None = None
-    # Its namespace is one that we made up, for a consumer that nobody reports as a dataset.
+    # True for a consumer that no producer reports as a dataset, so that we made up its namespace.
     invented: bool = False
 
     @property
     def ended_at(self) -> datetime | None:
-        """A table that is dropped again and again is part of a routine, and will be back."""
+        """When it was dropped for good. A table that is dropped repeatedly is taken to be rebuilt."""
         used = latest(self.last_written_at, self.last_read_at)
         if self.listed or self.drops > 1 or (used and self.dropped_at and used > self.dropped_at):
             return None
@@ -61,7 +61,7 @@ class CatalogDraft:
     identities: Identities
     facets: FacetSets
     namespaces: dict[str, Namespace]
-    # The store's newest event.
+    # The time of the store's newest event, from which ages are measured.
     now: datetime | None
     cadences: dict[Job, Cadence]
     datasets: dict[Dataset, DatasetDraft] = field(default_factory=lambda: defaultdict(DatasetDraft))
@@ -90,7 +90,7 @@ class CatalogDraft:
         return dict(sorted(grouped.items()))
 
     def consumer(self, namespace: str, name: str, kind: DatasetKind, found_in: str) -> Dataset:
-        """Adds a consumer that is nobody's reported dataset."""
+        """Adds a consumer as a dataset, or notes one more source for a known one."""
         dataset = self.identities.merged(Dataset(namespace, name))
         known = dataset in self.datasets
         facts = self.datasets[dataset]

@@ -1,4 +1,4 @@
-"""The estate's readings as the rows of `table_lineage` and `column_lineage`."""
+"""Turns each job's lineage into the rows of `table_lineage` and `column_lineage`."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -38,9 +38,9 @@ def _span(spec: JobSpec, ended: Mapping[Dataset, datetime], *ends: Dataset) -> S
 
 
 def _merged_spans(uses: Sequence[tuple[Span, Item]]) -> Iterator[tuple[Span, list[Item]]]:
-    """Joins the spans that touch. An edge that left the graph and came back has two stretches.
+    """Merges an edge's overlapping time spans. An edge that left the graph and came back keeps two.
 
-    Code has no beginning, so it joins the stretch that still lasts, or else is one of its own.
+    An edge in code has no start time, so it joins the span that is still open, or else makes its own.
     """
     uses = [use for use in uses if not use[0].ended_at or (use[0].first_seen or LONG_AGO) <= use[0].ended_at]
     if len(uses) == 1:
@@ -97,7 +97,7 @@ def table_edges(
 
 
 def lineage_id(job: Job, lineages: JobLineages, ended: Mapping[Dataset, datetime]) -> str:
-    """Covers all that a job's rows in `column_lineage` follow from, and so not its latest run."""
+    """Hashes all that a job's rows in `column_lineage` depend on. Another run alone does not change it."""
     parts = []
     for spec, lineage in lineages:
         drops = [(one, ended[one]) for one in lineage.datasets if one in ended]
@@ -140,7 +140,7 @@ def column_edges(
 
 
 def _proven(lineage: JobLineage) -> Iterable[TableLink]:
-    """Where a job's code is read, nothing need be guessed from runs that report no SQL."""
+    """The table edges whose columns SQL shows in full. Edges guessed from runs with no SQL yield to them."""
     return (pair for pair in lineage.pairs if pair.column_evidence == "parsed" and pair.columns_known)
 
 

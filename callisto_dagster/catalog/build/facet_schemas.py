@@ -59,7 +59,7 @@ def facet_schemas(
     """`uses` come in the order in which they were last seen, and `whole` is what `whole_outputs` gives."""
     lists: list[tuple[FacetUse, Schema]] = []
     parts: list[Schema] = []
-    # What runs have found in the dataset, and when they last did.
+    # The schemas that runs reported for the dataset as an input.
     found: list[tuple[FacetUse, Schema]] = []
     for use in uses:
         facets = facet_sets[use.facets_id]
@@ -94,9 +94,9 @@ def _lists_what_it_used(dataset: Dataset, use: FacetUse, producer: str) -> bool:
 
 
 def _open_if_contradicted(lists: Sequence[Schema], found: Sequence[tuple[FacetUse, Schema]]) -> None:
-    """The latest list is not whole if a run has since read a column that it lacks.
+    """Marks the latest schema as open if a later run read a column that it lacks.
 
-    A reader's list must have stood since it was first seen, as readers that list what they use take turns.
+    For a reader's schema, "later" counts from its first run: readers that list only what they use alternate.
     """
     for schema in {one.by_writer: one for one in lists}.values():
         since = (schema.last_seen if schema.by_writer else schema.first_seen) or LONG_AGO
@@ -115,7 +115,7 @@ def _names(schema: Schema) -> set[str]:
 
 
 def _union_of(parts: Sequence[Schema]) -> Schema:
-    """Every column that any of them has named."""
+    """An open schema with every column that any of these partial ones names."""
     by_age = sorted(parts, key=lambda one: (one.first_seen or LONG_AGO, one.id))
     distinct = {one.id: one for one in by_age}
 

@@ -1,4 +1,4 @@
-"""Design-time lineage: what each repository's default branch defines, tied to the jobs that run it."""
+"""Design-time lineage: what each repository's default branch defines, matched to the jobs that run it."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -151,7 +151,7 @@ class _Repository:
         facts.code_path = facts.code_path or definition.file
 
     def _inlined(self, definition: CodeDefinitionRow) -> tuple[list[str], list[str]]:
-        """Its ephemeral models as temporary tables, in order, and the lasting relations that are read."""
+        """SQL that creates its ephemeral models as temporary tables, and the real tables that all read."""
         ephemeral = self._ephemeral
         names = list(
             postorder(
@@ -183,7 +183,7 @@ def _mark_deleted(
 ) -> None:
     """A job is deleted if its dbt node or its SQL file is gone from the branch, and it has not run since.
 
-    The project or the folder must still be there: otherwise it may only be one that is not read.
+    Its project or folder must still be there. Otherwise the code may just be somewhere that we do not read.
     """
     ids = {one.unique_id for one in definitions if one.unique_id and one.kind == "model"}
     projects = {unique_id.split(".")[1] for unique_id in ids}

@@ -33,7 +33,7 @@ def owners_in(facets: dict[str, Raw]) -> tuple[str, ...]:
 def add_uses(
     draft: CatalogDraft, uses: Iterable[FacetUse], variants: Iterable[JobVariantRow] = ()
 ) -> dict[Dataset, dict[str, Raw]]:
-    """Returns each dataset's facets: of each name, the one that was reported last."""
+    """Adds the datasets that events name. Returns each one's facets, the latest of each name."""
     by_dataset: dict[Dataset, list[FacetUse]] = defaultdict(list)
     for use in sorted(
         uses, key=lambda use: (use.last_seen, use.role, use.facets_id or "", use.integration or "")
@@ -72,7 +72,7 @@ def _describe(draft: CatalogDraft, dataset: Dataset, facets: dict[str, Raw]) -> 
     facts.owners = owners_in(facets)
     facts.description = facet.DESCRIPTION.of(facets) or None
     if dataset_type := facet.DATASET_TYPE.of(facets):
-        # In a warehouse, a model is a dbt model.
+        # In a warehouse, the type MODEL means a dbt model and not an ML model.
         in_warehouse = draft.dialect(dataset.namespace) and platform_of(dataset.namespace) != "databricks"
         consumer = None if in_warehouse else consumer_kind(dataset_type)
         facts.kind = _KINDS.get(dataset_type.upper()) or consumer

@@ -1,4 +1,4 @@
-"""Production jobs and job events as activities, each with the time at which a newer version ended it."""
+"""Turns production jobs and job events into `JobSpec`s, and ends those that a newer version replaced."""
 
 import re
 from collections import defaultdict
@@ -25,12 +25,12 @@ _REASONS = {
 }
 # dbt cuts off the statement that fills a seed. Its rows say nothing about lineage.
 _CUT_OFF_ROWS = re.compile(r"(?is)(?=.*\.\.\.\s*$)\s*insert\s+into\s[^;]*?\bvalues\b")
-# How many of its own intervals a version may miss and still count as taking turns with another.
+# Two versions of a job may alternate. One ends only after it has missed this many of its usual runs.
 _MISSED_TURNS = 3
-# How many later runs are looked at for the one that took over.
+# How many later variants are searched for the one that replaced a version.
 _SUCCESSORS = 50
 
-# Gives what a warehouse states about the columns of these queries.
+# From query ids to the column edges that the warehouse's access history records for them.
 AccessHistoryLinks = Callable[[Iterable[str]], tuple[ColumnLink, ...]]
 
 
@@ -74,7 +74,7 @@ def _facts(variants: Sequence[JobVariantRow], facets: dict[str, Raw]) -> JobDeta
 
 def _spec(draft: CatalogDraft, job: Job, variant: JobVariantRow, stated: AccessHistoryLinks) -> JobSpec:
     def identified(datasets: Iterable[RunDataset]) -> dict[Dataset, str | None]:
-        # A stage is only the way to the files that the SQL names.
+        # Stages are left out where there is SQL, which names the files behind them.
         real = (one for one in datasets if not (variant.statements and one.name.startswith("@")))
         return {draft.identities.dataset(one.namespace, one.name): one.facets_id for one in real}
 
@@ -130,7 +130,7 @@ def _sql(draft: CatalogDraft, variant: JobVariantRow, datasets: Sequence[Dataset
 
 
 def _end_older_versions(variants: Sequence[JobVariantRow], specs: Sequence[JobSpec]) -> None:
-    """A version ends when another runs after it, unless the two take turns. The lists are by last run."""
+    """Ends each version that a later one replaced, unless the two alternate. The lists are by last run."""
     versions: dict[str, list[int]] = defaultdict(list)
     for place, variant in enumerate(variants):
         versions[_version(variant)].append(place)
@@ -139,7 +139,7 @@ def _end_older_versions(variants: Sequence[JobVariantRow], specs: Sequence[JobSp
         start, end = began[key], variants[own[-1]].last_seen_at
         runs = sum(variants[place].executions for place in own)
         awaited = end + (end - start) / max(runs - 1, 1) * _MISSED_TURNS >= variants[-1].last_seen_at
-        # A run that is under way may not have told all yet, but a streaming job's runs never end.
+        # An unfinished run may have more to report, so it replaces only a version that never completed.
         ever_ended = any(variants[place].completed for place in own)
         later = (
             (variants[place], specs[place])
@@ -167,7 +167,7 @@ def _takeover(variant: JobVariantRow, end: datetime) -> datetime:
 
 
 def _replaces(new: JobSpec, old: JobSpec) -> bool:
-    """A run that lists no inputs has not said that it has none."""
+    """A run with no SQL that omits its inputs or outputs says too little to replace one that lists them."""
     tells_as_much = bool(new.sql) or bool((new.inputs or not old.inputs) and (new.outputs or not old.outputs))
     return new.in_code == old.in_code and tells_as_much
 
@@ -180,7 +180,7 @@ def _fill_missing_outputs(specs: Sequence[JobSpec]) -> None:
 
 
 def _without_repeats(specs: Sequence[JobSpec]) -> list[JobSpec]:
-    """Runs that differ only in the spelling of their datasets, such as by partition, are read once."""
+    """Merges specs that are equal once their datasets are resolved, as when only a partition differs."""
     kept: dict[object, JobSpec] = {}
     for spec in specs:
         key = (spec.inputs, spec.outputs, spec.sql, spec.in_code, spec.ended_at)

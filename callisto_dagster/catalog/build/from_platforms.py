@@ -64,7 +64,7 @@ class WarehouseObjects:
     external_tables: Sequence[snowflake.ExternalTableRow]
     tags: Sequence[snowflake.SnowflakeTagRow]
     loads: Sequence[Loads]
-    # Writes that no run and no query of the history accounts for.
+    # Writes in ACCESS_HISTORY that match no run and no row of QUERY_HISTORY.
     unclaimed_writes: Sequence[Accesses]
     # By query id, for the queries whose SQL is read.
     accesses: dict[str, snowflake.AccessRow]
@@ -150,7 +150,7 @@ def add_avro(draft: CatalogDraft, rows: Iterable[AvroDatasetRow]) -> None:
 
 
 def add_earlier_schemas(draft: CatalogDraft, rows: Iterable[SchemaHistoryRow], source: SchemaSource) -> None:
-    """Dates the current schema, and adds those before it."""
+    """Sets when the current schema began, and adds the earlier ones."""
     by_dataset: dict[Dataset, list[SchemaHistoryRow]] = defaultdict(list)
     identify = partial(listed, draft) if source == "snowflake" else draft.identities.dataset
     for row in sorted(rows, key=lambda row: row.version):
@@ -205,7 +205,7 @@ def tables_read(draft: CatalogDraft, record: snowflake.AccessRow) -> set[Dataset
 
 
 def add_definitions(draft: CatalogDraft, warehouse: WarehouseObjects, resolver: Resolver) -> None:
-    """Views, dynamic tables, pipes and external tables, and what only a history tells."""
+    """Adds views, dynamic tables, pipes and external tables as jobs, and writes that only history shows."""
     upstream = _dependencies(draft, warehouse.dependencies)
     for external in warehouse.external_tables:
         if external.location:

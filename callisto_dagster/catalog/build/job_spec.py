@@ -1,4 +1,4 @@
-"""The one form that every source of lineage is brought into, and what reading it gives."""
+"""`JobSpec`, the common form of a job from any source, and `JobLineage`, the edges worked out from it."""
 
 from datetime import UTC, datetime
 
@@ -11,9 +11,9 @@ from callisto_dagster.model.tables.catalog import JobKind
 
 # Stands for an unknown time where times are sorted.
 LONG_AGO = datetime.min.replace(tzinfo=UTC)
-# When a platform's own list of columns was last seen to hold.
+# The `last_seen` of a platform's own list of columns, which is always current.
 ALWAYS = datetime.max.replace(tzinfo=UTC)
-# In a link, every column that is passed on under its own name though nobody lists it.
+# In a column edge, stands for all unlisted columns, each passed on under its own name.
 EVERY_COLUMN = "*"
 
 _NO_LINKS = packed_digest([])
@@ -44,23 +44,23 @@ class JobSql(Struct, frozen=True):
 
 
 class JobSpec(Struct, kw_only=True):
-    """One way in which a job moves data, over one stretch of time. All its datasets are identities."""
+    """One version of a job's inputs, outputs and SQL. Its datasets are already resolved to identities."""
 
     job: Job
     kind: JobKind = "job"
     # Why an input feeds an output, where SQL does not say.
     reason: str
     inputs: tuple[Dataset, ...] = ()
-    # A bare SELECT fills the first. A consumer's only output is itself.
+    # A bare SELECT is taken to write the first of these. A consumer's only output is itself.
     outputs: tuple[Dataset, ...] = ()
     sql: JobSql | None = None
     # The facets of each output, where they may hold column lineage.
     facets_ids: tuple[str | None, ...] = ()
-    # Column edges that a platform or a person states; SQL beats them.
+    # Column edges that a platform or a person declares. They are used only where SQL shows none.
     stated: tuple[ColumnLink, ...] = ()
     # Names in the SQL whose datasets are known beforehand.
     names: dict[str, Dataset] = {}
-    # The evidence for what its SQL shows: less than parsed where unknown macros stand in it.
+    # The evidence of the edges in its SQL: `inferred` if the SQL calls macros that we do not have.
     evidence: Evidence = "parsed"
     # Why its SQL is missing or cut short.
     problem: str | None = None
@@ -81,7 +81,7 @@ class JobDetails(Struct, kw_only=True):
     owners: tuple[str, ...] = ()
     description: str | None = None
     reported_names: tuple[str, ...] = ()
-    # What it is, by its own word, should it turn out to write nothing.
+    # The kind of consumer that its `jobType` facet names. Used if the job writes nothing.
     consumer_kind: ConsumerKind | None = None
     deleted_at: datetime | None = None
 
@@ -118,7 +118,7 @@ class BuiltSchema(Struct, frozen=True, array_like=True, gc=False):
 
 
 class JobLineage(Struct, frozen=True, array_like=True):
-    """An activity's lineage. It is small: the column edges are in the cache, under `links_id`."""
+    """The lineage of one `JobSpec`. It is small: the column edges are in the cache, under `links_id`."""
 
     pairs: tuple[TableLink, ...]
     links_id: str
@@ -126,7 +126,7 @@ class JobLineage(Struct, frozen=True, array_like=True):
     writes: tuple[Dataset, ...]
     built: tuple[BuiltSchema, ...]
     dropped: tuple[Dataset, ...]
-    # Each name in the SQL, and the one that a bare SELECT fills.
+    # The dataset behind each table name in the SQL, and the name of the table that a bare SELECT writes.
     names: dict[str, Dataset]
     target: str | None
     problem: str | None

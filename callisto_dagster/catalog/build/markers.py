@@ -54,7 +54,7 @@ _TAIL = 4000
 
 
 def with_markers(queries: pl.LazyFrame) -> pl.LazyFrame:
-    """Adds `tool`, and `item`, such as `mode report ab12`. With no mark, the program or user tells."""
+    """Adds `tool`, and `item`, such as `mode report ab12`. Without a mark, goes by client or user."""
     marked = pl.concat_str(
         "query_tag", pl.col("query_text").str.tail(_TAIL), separator="\n", ignore_nulls=True
     )
@@ -77,7 +77,7 @@ def with_markers(queries: pl.LazyFrame) -> pl.LazyFrame:
 
 
 def _tool_in(column: str) -> pl.Expr:
-    """A tool's name as a word of another name. One that is an everyday word too must come first in it."""
+    """Finds a tool's name in a column. A name that is also an everyday word counts only at the start."""
     everyday = ("mode", "hex", "sigma", "census")
     distinct = "|".join(name for name in TOOLS if name not in everyday)
     text = pl.col(column).str.to_lowercase().str.replace("power[ _]bi", "powerbi")

@@ -1,4 +1,4 @@
-"""The estate's jobs, datasets and consumers as rows."""
+"""Turns the draft's jobs, datasets and consumers into rows."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -16,7 +16,7 @@ from callisto_dagster.model.tables.catalog import ConsumerRow, DatasetRow, JobRo
 
 
 def _current(lineages: JobLineages) -> JobLineages:
-    """Those that have not ended, else the last ones: what succeeded first, and then the latest."""
+    """A job's active versions, else the last to end. Sorted: runs before code, successes, then the newest."""
     lasting = [one for one in lineages if not one[0].ended_at]
     end = latest(*(spec.ended_at for spec, _ in lineages))
     chosen = lasting or [one for one in lineages if one[0].ended_at == end]

@@ -1,4 +1,4 @@
-"""Sorts the SELECTs of a warehouse's history by who sent them, all in frames: there may be millions."""
+"""Groups the SELECTs of a warehouse's history by consumer. It uses frames, as there may be millions."""
 
 from collections.abc import Sequence
 
@@ -16,7 +16,7 @@ _VARYING = r"(?s)'(?:[^'\\]|\\.|'')*'|--[^\n]*|/\*.*?\*/|\b\d+\b"
 
 
 def selects_by_consumer(queries: pl.LazyFrame, registered: Sequence[Registered]) -> pl.LazyFrame:
-    """One narrow row per successful SELECT. dbt's own, such as its tests, are no consumer's."""
+    """One narrow row per successful SELECT. dbt's own queries, such as its tests, are left out."""
     text, untyped = pl.col("query_text"), pl.col("query_type").is_null()
     is_select = (pl.col("query_type") == "SELECT") | pl.when(untyped).then(text).str.contains(_QUERY)
     marked = with_markers(queries.filter(pl.col("status") == "success", is_select))
@@ -39,13 +39,13 @@ def selects_by_consumer(queries: pl.LazyFrame, registered: Sequence[Registered])
 
 
 def _person() -> pl.Expr:
-    """The user; but an e-mail address must stay out of reports, so its role stands for it."""
+    """The user's name, or the role where that name is an e-mail address, which must stay out of reports."""
     user = pl.when(~pl.col("user").str.contains("@", literal=True)).then("user " + pl.col("user"))
     return pl.coalesce(user, "role " + pl.col("role"), pl.lit("unknown user"))
 
 
 def _registered_name(registered: Sequence[Registered]) -> pl.Expr:
-    """A dashboard's id is the most exact, then a tag. A user or role names only what has no id of its own."""
+    """The registered consumer of a query: by dashboard id, then by tag, then, with no id, by user or role."""
 
     def by(text: pl.Expr, key: str) -> pl.Expr:
         names = {

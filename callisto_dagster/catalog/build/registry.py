@@ -41,7 +41,7 @@ class Registered(Struct, frozen=True, forbid_unknown_fields=True):
     url: str | None = None
     # Tables, or columns as table.column.
     reads: str | list[str] = []
-    # What tells its queries in Snowflake's history.
+    # How to recognise its queries in Snowflake's history.
     ids: str | list[str] = []
     users: str | list[str] = []
     roles: str | list[str] = []
@@ -83,7 +83,7 @@ def usable_entries(content: bytes) -> Registry:
 
 
 def stored_form(content: bytes, place: str) -> bytes:
-    """In UTF-8, and less credentials. Other values stay, since a tag may well be called `secret`."""
+    """The file in UTF-8. Only URLs and comments are scrubbed, since a tag may well be called `secret`."""
     if len(content) > MAX_BYTES:
         raise ConfigError(f"larger than {MAX_BYTES:,} bytes", place=place, next_step=_EXAMPLE)
     try:
@@ -94,7 +94,7 @@ def stored_form(content: bytes, place: str) -> bytes:
 
 
 def seems_cut(content: bytes, earlier: bytes) -> bool:
-    """A cut leaves valid YAML more often than not. Deleting whole entries from the end is no cut."""
+    """Whether it looks like `earlier` truncated, which is often valid YAML. Deleted entries do not count."""
     lines, before = _significant(content), _significant(earlier)
     if not lines or not before or before[-1] == lines[-1]:
         return not lines and usable_entries(earlier) != Registry()
@@ -179,7 +179,7 @@ def _refuse_deep(content: bytes, place: str) -> None:
 
 
 def _plain(node: yaml.Node | None, place: str, budget: list[int], depth: int = 0) -> Any:
-    """Lists, dicts and text. Anchors may repeat values, but not without end; empty ones are left out."""
+    """Converts YAML to lists, dicts and text, without empty values. `budget` limits what anchors repeat."""
     budget[0] -= 10
     if budget[0] < 0 or depth > MAX_DEPTH:
         raise ConfigError("its anchors expand too far", place=place, next_step="Write the values out.")

@@ -1,4 +1,4 @@
-"""Each dataset's columns over time, from every source that tells them."""
+"""Each dataset's columns over time, from every source that reports them."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -31,7 +31,7 @@ class Schema:
     load: Callable[[], Sequence[SchemaField]]
     first_seen: datetime | None = None
     last_seen: datetime | None = None
-    # Told by a job that writes the dataset; one that reads it may list only what it uses.
+    # Reported by a job that writes the dataset. A reader may list only the columns that it uses.
     by_writer: bool = True
     # Pieced together from runs that list only the columns that they used, so it replaces no other list.
     is_partial: bool = False
@@ -81,7 +81,7 @@ class Schemas:
         self._offers[dataset].append(schema)
 
     def at(self, dataset: Dataset, time: datetime | None = None) -> Schema | None:
-        """The schema to trust now or at an earlier time: the best of what each source said last."""
+        """The most trusted of each source's latest schemas, now or at an earlier time."""
         offers = self._offers.get(dataset, [])
         if time is not None:
             offers = [one for one in offers if (one.first_seen or LONG_AGO) <= time] or offers

@@ -41,7 +41,7 @@ def coverage_rows(
     held: dict[str, list[DatasetRow]] = {namespace: [] for namespace in mapped}
     homes: dict[Dataset, set[str]] = defaultdict(set)
     for row in datasets:
-        # A table's files are in a bucket, which is a part of the estate too.
+        # A table also counts in the namespaces of its aliases, such as the bucket that holds its files.
         homes[row.dataset] = {row.namespace, *(alias.namespace for alias in row.aliases)}
         for namespace in () if row.ended_at else homes[row.dataset]:
             held.setdefault(namespace, []).append(row)

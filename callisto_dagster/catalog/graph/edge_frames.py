@@ -1,4 +1,4 @@
-"""Follows edges, on frames with the columns of `table_lineage` and `column_lineage`."""
+"""Filters and converts frames that have the columns of `table_lineage` and `column_lineage`."""
 
 from datetime import datetime
 
@@ -15,7 +15,7 @@ def alive(as_of: datetime | None) -> pl.Expr:
     ended = pl.col("ended_at")
     if as_of is None:
         return ended.is_null()
-    # What has no known beginning is taken to have been there, unless it is only in today's code.
+    # An edge with no known start is taken to have existed then, unless it is only in today's code.
     begun = (pl.col("first_seen") <= as_of).fill_null(pl.col("seen_in") != "code")
     return begun & (ended > as_of).fill_null(True)
 

@@ -14,7 +14,7 @@ from callisto_dagster.model.graph import Edge
 from callisto_dagster.model.names import Dataset, Job, Node
 from callisto_dagster.model.traversal import reachable
 
-# Each scan of the column edges takes those of this many datasets more, the nearest first.
+# To save scans, each one also loads the column edges of this many datasets ahead, the nearest first.
 _READ_AHEAD = 400
 # A table that wraps its own records in a field would otherwise give longer paths without end.
 _DEEPEST_FIELD = 32
@@ -71,7 +71,7 @@ class GraphTrace:
         return _without_view_repeats(found.values()), False
 
     def unfollowed(self, edges: Iterable[Edge]) -> list[Edge]:
-        """After `edges`: where a job may use a column on the trail, though no edge says so."""
+        """Call after `edges`. The jobs that may use a traced column, though no column edge says so."""
         followed = {(edge.from_.dataset, edge.to.dataset) for edge in edges}
         doubtful = as_edges(self._leaving(self._visited).filter(~pl.col("columns_known")))
         missed = {(edge.from_.dataset, edge.to.dataset): edge for edge in sorted(doubtful, key=_order)}
@@ -105,7 +105,7 @@ class GraphTrace:
     def _steps_without_columns(
         self, edge: Edge, columns: dict[Dataset, list[TracePosition]]
     ) -> Iterator[tuple[Edge, TracePosition]]:
-        """Where a job's columns are unknown the trail goes on: any column may be involved."""
+        """Crosses a job with no column edges. Any column may be involved, so the whole dataset is next."""
         near, far = self._ends(edge)
         guess = replace(edge, evidence="inferred", reason="its job's use of columns is not known")
         for place in columns[near.dataset]:
@@ -136,7 +136,7 @@ class GraphTrace:
                         yield edge, onward
 
     def _onward(self, edge: Edge, place: TracePosition) -> TracePosition | None:
-        """Where an edge leads, if what it takes holds the place's field or lies within it."""
+        """Where an edge leads from this position; None if it reads an unrelated field of the column."""
         near, far = self._ends(edge)
         near_field, far_field = (
             (edge.to_field, edge.from_field) if self._upstream else (edge.from_field, edge.to_field)

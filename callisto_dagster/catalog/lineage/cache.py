@@ -1,4 +1,4 @@
-"""Results kept from one refresh for the next, each under a hash of all that it depends on."""
+"""Results kept from one refresh for the next, each under a hash of everything that it depends on."""
 
 import zlib
 from collections.abc import Callable, Mapping

@@ -10,7 +10,7 @@ from callisto_dagster.identity.naming import holds_files, is_data_file
 from callisto_dagster.identity.search import parts_of
 from callisto_dagster.model.names import Dataset
 
-# Fewer namesakes than this may be chance, and count only where their columns are known.
+# Fewer matching names than this may be chance, so they count only if both tables' columns are known.
 _ENOUGH_MATCHES = 3
 
 Sources = dict[Dataset, set[Dataset]]
@@ -54,7 +54,7 @@ def _column_keys(columns: Columns) -> frozenset[str]:
 
 
 def _same_named(inputs: Sequence[Dataset], outputs: Sequence[Dataset]) -> Sources:
-    """By a table's own name, or that less a prefix and a suffix that all on its side have, like `stg_`."""
+    """Matches outputs to inputs by table name, also without an affix that one side shares, like `stg_`."""
     own = {one: _own_name(one) for one in (*inputs, *outputs)}
     with_schema = {one: "".join(words_of("".join(parts_of(one.name)[-2:]))) for one in inputs}
     keys = [

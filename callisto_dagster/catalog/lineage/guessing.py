@@ -42,7 +42,7 @@ def words_of(name: str) -> Words:
 
 
 def _phrases_in(words: Words) -> Iterator[Words]:
-    """Each shorter run of words that still tells something, the longest first."""
+    """Each shorter sequence of these words that is not all generic, the longest first."""
     for length in range(min(len(words) - 1, _LONGEST_NAME), 0, -1):
         for start in range(len(words) - length + 1):
             run = words[start : start + length]

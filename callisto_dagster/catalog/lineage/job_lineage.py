@@ -1,4 +1,4 @@
-"""One activity's lineage: from its SQL, else from what is stated about it, else by name."""
+"""Works out one job's lineage: from its SQL, else from declared column edges, else by matching names."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
@@ -69,7 +69,7 @@ def is_inlined(dataset: Dataset, spec: JobSpec) -> bool:
 def _declared_pairs(
     spec: JobSpec, parsed: SqlLineage, inputs: list[Dataset], outputs: list[Dataset], lookups: Lookups
 ) -> set[Ends]:
-    """Every input may feed every output, but where SQL, or else names, say which feeds which."""
+    """Pairs every input with every output, unless SQL or matching table names show which feeds which."""
     copies = {} if parsed.feeds else copied_from(inputs, outputs, lookups.columns)
     sure = not (parsed.problem or spec.problem)
     return {

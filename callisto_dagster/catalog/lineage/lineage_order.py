@@ -1,4 +1,4 @@
-"""Reads each activity after those that build its inputs, and only if what it depends on has changed."""
+"""Works out each job's lineage after that of the jobs that write its inputs, reusing cached results."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -33,7 +33,7 @@ class _CachedLineage(Struct, array_like=True):
 
 
 class LineageBuilder:
-    """`index` keeps each reading with what it depends on, and `contents` the columns and edges behind it."""
+    """`index` caches each `JobLineage` with the lookups it made, and `contents` its columns and edges."""
 
     def __init__(
         self, resolver: Resolver, schemas: Schemas, facets: FacetSets, index: Cache, contents: Cache
@@ -118,7 +118,7 @@ class LineageBuilder:
                 yield ordered[item]
 
     def _ends(self, spec: JobSpec) -> Ends:
-        """What it reads and writes. SQL is parsed for that only where nothing else says."""
+        """The datasets that it reads and writes. Its SQL is parsed only if the spec lacks either side."""
         reads, writes = set(spec.inputs), set(spec.outputs)
         if (sql := spec.sql) and spec.kind not in ("consumer", "test") and not (reads and writes):
             tables = self._tables(sql)
@@ -130,9 +130,9 @@ class LineageBuilder:
 
 
 def places_in_shard(ordered: Sequence[Ends], shard: Shard) -> list[int]:
-    """A share of the activities that no other builds on, with everything upstream of them, in order.
+    """The indexes of one shard's jobs: its part of the jobs with no readers, and all upstream of those.
 
-    SQL is bound against the columns that its inputs were built with, so shares repeat a common upstream.
+    SQL is bound against the columns that its inputs were built with, so shards repeat a common upstream.
     They are cut by name, since the tables of one schema tend to have the same upstream.
     """
     last_writer: dict[Dataset, int] = {}

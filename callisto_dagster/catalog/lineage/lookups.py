@@ -1,6 +1,6 @@
-"""All that reading one activity asks of the rest of the estate.
+"""Everything that one job's lineage looks up in the rest of the catalog.
 
-The questions and their answers are noted. While every answer stays the same, so does the reading.
+Each lookup is logged with its result. Cached lineage stays valid while every result is still the same.
 """
 
 from msgspec import Struct
@@ -22,7 +22,7 @@ class Lookups:
     def __init__(self, spec: JobSpec, resolver: Resolver, schemas: Schemas) -> None:
         self._spec, self._resolver, self._schemas = spec, resolver, schemas
         self._namespace = spec.sql.namespace if spec.sql else spec.job.namespace
-        # What has ended is read with the schemas of its own time.
+        # A version that has ended is bound against the schemas of its last run.
         self._time = spec.last_seen if spec.ended_at else None
         self._columns: dict[Dataset, Columns] = {}
         self._reported: dict[tuple[str, str], Dataset | None] = {}

@@ -31,7 +31,7 @@ class Resolver:
         self._sorted_paths = sorted(self._paths)
 
     def table(self, written: str, spec: JobSpec, namespace: str, *, is_written: bool) -> Dataset | None:
-        """First among the run's own datasets, then in its namespace. None if it is no lasting table."""
+        """Looks among the run's own datasets, then in its namespace. None if it is no stored table."""
         if written in spec.names:
             return spec.names[written]
         literal = self.identities.merged(Dataset(namespace, written))
@@ -46,7 +46,7 @@ class Resolver:
         completed = self.identities.merged(Dataset(namespace, _completed(written, namespace, sides)))
         if completed in self.known:
             return completed
-        # A run that lists no dataset does not say where its SQL ran either.
+        # If a run lists no dataset and its namespace is no warehouse, its SQL may have run anywhere.
         listed = spec.inputs or (spec.outputs and spec.kind != "consumer")
         anywhere = not (listed or dialect_of(namespace))
         found = self.index.ending_in(written, None if anywhere else namespace)
@@ -84,7 +84,7 @@ class Resolver:
         return False
 
     def location(self, location: str, namespace: str) -> list[Dataset]:
-        """The dataset at a URL or at `@stage/path`, else those below it, else the one around it."""
+        """The dataset at a URL or at `@stage/path`, else those below it, else the folder that holds it."""
         if location.startswith("@"):
             stage, _, path = location.partition("/")
             named = Dataset(namespace, stage)

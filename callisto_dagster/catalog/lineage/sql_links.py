@@ -1,4 +1,4 @@
-"""Binds an activity's SQL, and turns the binder's names and sources into datasets and column edges."""
+"""Binds a job's SQL, and turns the binder's names and sources into datasets and column edges."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -44,7 +44,7 @@ _REASONS = {
 
 @dataclass
 class SqlLineage:
-    """What an activity's SQL shows."""
+    """What a job's SQL shows."""
 
     links: list[ColumnLink] = field(default_factory=list)
     reads: set[Dataset] = field(default_factory=set)
@@ -108,7 +108,7 @@ class SqlReader:
         return not (is_location(name) or _SCRATCH.search(name) or _SYSTEM.search(name))
 
     def _pair_unmatched(self, names: tuple[str, ...], own: tuple[Dataset, ...]) -> None:
-        """One name that is not the run's, and one of its paths or topics that no name is, are the same."""
+        """If one name in the SQL and one of the run's paths or topics are left over, they are the same."""
         unnamed = [dataset for dataset in own if dataset not in self._datasets.values()]
         unmatched = [name for name in names if name in self._datasets and self._datasets[name] not in own]
         if len(unnamed) == len(unmatched) == 1 and len(split_name(unmatched[0])) == 1:
@@ -137,7 +137,7 @@ class SqlReader:
         )
 
     def _lasting_writes(self, bound: Bound) -> list[Write]:
-        """Each table's last write. One that the script makes and drops, or stages in, is only a step."""
+        """Each table's last write. Tables that the script drops again, or only stages in, become scratch."""
         last = {write.name: write for write in bound.writes}
         filled = {
             one.name: one.relation for one in bound.writes if not (one.relation.gone or one.kind == "swap")
@@ -179,7 +179,7 @@ class SqlReader:
                 self._add_schema(write.relation, target, view=not origins.isdisjoint(_VIEWS))
 
     def _add_results(self, bound: Bound) -> None:
-        """A consumer reads with all its queries. A job's last query that reads a table fills its output."""
+        """For SQL that writes nothing: all of a consumer's SELECTs count, but only a job's last real one."""
         if not self._spec.outputs or self._found.dropped:
             return
         target = self._lookups.columns(self._spec.outputs[0])
@@ -208,7 +208,7 @@ class SqlReader:
         self._found.built.append((Columns(target.dataset, fields, closed), view))
 
     def _name_in(self, columns: Columns, name: str) -> str:
-        """The binder's spelling is exact on a warehouse; files keep a letter case that it has lost."""
+        """The binder folds letter case. That is right for a warehouse; files need their schema's spelling."""
         return name if dialect_of(columns.dataset.namespace) else columns.find(name) or name
 
     def _links(self, relation: Relation, target: Columns) -> Iterator[ColumnLink]:
@@ -278,7 +278,7 @@ class SqlReader:
             )
 
     def _add_load(self, write: Write, table: Columns) -> None:
-        """What the binder cannot know without the files' schema: which fields a load finds."""
+        """Adds the edges of a load that names no fields. They come from the files' schema."""
         if not (location := write.location):
             return
         for dataset in self._read_datasets(location.name, location):
@@ -296,7 +296,7 @@ class SqlReader:
                 self._found.links = [*kept, *loaded_by_name(files, table)]
 
     def _add_staged_loads(self, writes: Iterable[Write], table: Columns) -> None:
-        """Files that reach the table through a scratch table. Fields that no statement names go by name."""
+        """Files that reach the table through a scratch table. Unless SQL names fields, they match by name."""
         staged = self._scratch.keys() & self._names_behind(writes) if self._scratch else ()
         for location in (one.location for one in self._bound.writes if one.name in staged and one.location):
             for dataset in self._read_datasets(location.name, location):

@@ -1,1 +1,1 @@
-"""The reasoning behind `why`, `freshness`, `tagged`, `unused` and `search`, on plain values."""
+"""The reasoning behind `why`, `freshness`, `tagged` and `unused`, on plain values."""

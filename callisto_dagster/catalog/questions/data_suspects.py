@@ -1,4 +1,4 @@
-"""What a dataset gives away: failed quality assertions and schema changes."""
+"""Suspects for `why` that the data shows: failed quality assertions and schema changes."""
 
 from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime
@@ -17,7 +17,7 @@ _NAMED = 4
 def failed_assertions(
     dataset: Dataset, results: Sequence[AssertionRow], relevant: Relevant, at: datetime
 ) -> Iterator[Suspect]:
-    """Those whose latest result by then is a failure."""
+    """The assertions whose latest result at that time is a failure."""
     by_then = sorted((row for row in results if row.checked_at <= at), key=lambda row: row.checked_at)
     for row in {(row.column, row.assertion): row for row in by_then}.values():
         if row.success:

@@ -43,7 +43,7 @@ class Upstream:
         )
 
     def _stream(self, dataset: Dataset, written: datetime, by: datetime | None) -> Job | None:
-        """Its only writer, if a run of that has not ended and yet has written it."""
+        """The streaming job behind a dataset: its only writer, if an unfinished run has written it."""
         writers = self.writers.get(dataset, ())
         last = writers[0].runs[-1] if len(writers) == 1 else None
         writing = last and last.state == "RUNNING" and last.started_at < min(written, by or written)
@@ -51,7 +51,7 @@ class Upstream:
         return writers[0].job if writing and not ended else None
 
     def taken_in(self, made: Landing, by: datetime | None) -> list[tuple[Landing, ...]]:
-        """For each input, how it stood when this was made: its landing, after the views that lead to it."""
+        """Each input's last landing before this run began, preceded by the views that it was read through."""
         began = made.started_at or made.landed_at or by
         found: list[tuple[Landing, ...]] = []
         queue: list[tuple[Dataset, tuple[Landing, ...]]] = [(made.dataset, ())]

@@ -11,7 +11,7 @@ from callisto_dagster.model.graph import Graph
 from callisto_dagster.model.names import Dataset
 from callisto_dagster.model.traversal import reachable
 
-# These hold until they are mended, so their age does not count against them.
+# These last until someone fixes them, so their score does not decay with age.
 _LASTING = ("failed_run", "missing_run", "stale_source")
 # What a suspect of each kind is likely to follow from, when that is found further upstream.
 _FOLLOWS_FROM = {

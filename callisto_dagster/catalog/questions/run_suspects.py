@@ -1,4 +1,4 @@
-"""What a job's own runs give away: failures, silence, a new version, and output unlike its usual."""
+"""Suspects for `why` that a job's runs show: failures, missing runs, a new version and unusual output."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ _NEVER_STUCK_WITHIN = timedelta(minutes=30)
 
 @dataclass(frozen=True)
 class Writer:
-    """A job, as the maker of one upstream dataset."""
+    """A job that writes one upstream dataset."""
 
     dataset: Dataset
     timeline: Timeline
@@ -102,7 +102,7 @@ def _unusual_rows(writer: Writer) -> Iterator[Suspect]:
 
 
 def _stands_out(value: int, earlier: Sequence[int]) -> bool:
-    """Outside all that came before, by more than the job's own scatter and by more than steady growth."""
+    """Whether it lies outside the earlier range, by over three median steps and 15% of the recent median."""
     if len(earlier) < _RUNS_FOR_A_NORM or min(earlier) <= value <= max(earlier):
         return False
     steps = median(abs(later - before) for before, later in pairwise(earlier))

@@ -1,4 +1,4 @@
-"""A job's latest production runs, and the rhythm that they show."""
+"""A job's latest production runs, and the cadence that they show."""
 
 from collections.abc import Sequence
 from datetime import datetime, timedelta

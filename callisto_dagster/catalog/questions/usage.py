@@ -24,7 +24,7 @@ _SAME_READ = timedelta(minutes=10)
 def datasets_in_use(
     datasets: Sequence[DatasetRow], edges: Sequence[TableEdgeRow], jobs: Iterable[JobRow], since: datetime
 ) -> set[Dataset]:
-    """A test, or an incremental model that reads itself, is no use. A view passes its own use on."""
+    """Reads by a test or by the table's own incremental model do not count. A used view uses its inputs."""
     idle_reads: dict[Dataset, datetime] = defaultdict(lambda: LONG_AGO)
     for job in jobs:
         for dataset in job.inputs:
@@ -33,7 +33,7 @@ def datasets_in_use(
     used = {
         row.dataset
         for row in datasets
-        # A consumer that somebody declared has no dated use, and must be taken at its word.
+        # A consumer that was only declared has no recorded use, so it is assumed to be in use.
         if (is_consumer(row.kind) and row.last_written_at is None)
         or (row.last_read_at or LONG_AGO) > max(since, idle_reads[row.dataset] + _SAME_READ)
     }
@@ -86,7 +86,7 @@ def unread_columns(
 def read_visibility(
     coverage: CoverageRow, seen_from: datetime | None, queries: Period | None, period: Period
 ) -> ReadVisibility:
-    """`queries` is the stretch of time that the namespace's query history covers."""
+    """How sure we are to have seen a namespace's reads. `queries` is the period of its query history."""
 
     def visibility(certainty: Certainty, reason: str) -> ReadVisibility:
         return ReadVisibility(namespace=coverage.namespace, certainty=certainty, reason=reason)
