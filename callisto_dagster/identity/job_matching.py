@@ -29,7 +29,7 @@ class JobMatches:
     # By path: the jobs that run a file, and what they tell its reader. `models` is by dbt's id.
     jobs: dict[str, list[JobRow]]
     files: dict[str, KnownFile]
-    models: dict[str, KnownFile]
+    models: dict[str, KnownFile] = field(default_factory=dict)
     # The namespaces that the repository builds in, the main one first.
     namespaces: list[str] = field(default_factory=list)
 
@@ -74,7 +74,8 @@ def match_jobs(
     """For a review. `repository` is a URL or OWNER/REPO; `written_names` lists what a script writes."""
     files = base.files.keys() | head.files.keys()
     by_id, by_file = jobs_by_code(((job, job) for job in jobs if job.kind != "test"), files, repository)
-    matches = JobMatches(by_file, _known(by_file), _known(by_id))
+    matches = JobMatches(by_file, {file: _as_known(found) for file, found in by_file.items()})
+    matches.models = {unique_id: _as_known(found) for unique_id, found in by_id.items()}
     scripts = sorted(path for path in files if path.lower().endswith(".sql") and path not in by_file)
     if scripts and jobs:
         written = {}
@@ -111,10 +112,6 @@ def _file_at(reported: str, paths: dict[str, list[str]]) -> str | None:
     inside = [path for path in candidates if path.endswith("/" + reported)]
     around = [path for path in candidates if reported.endswith("/" + path)]
     return inside[0] if len(inside) == 1 else max(around, key=len, default=None)
-
-
-def _known(jobs: dict[str, list[JobRow]]) -> dict[str, KnownFile]:
-    return {key: _as_known(found) for key, found in jobs.items()}
 
 
 def _as_known(jobs: list[JobRow]) -> KnownFile:

@@ -50,9 +50,11 @@ class NameIndex(Generic[Named]):
 
     def ending_in(self, name: str, namespace: str | None = None) -> list[Named]:
         """The entries whose name ends with these parts. Exact spellings win over loose ones."""
+        last = parts_of(name)
         found = [
             (spelling, meaning)
-            for spelling, meaning in self._suffixed(name)
+            for parts, spelling, meaning in self._by_last.get(last[-1] if last else "", ())
+            if parts[-len(last) :] == last
             if namespace is None or namespace_key(namespace) == namespace_key(spelling.namespace)
         ]
         for wanted in (name, name.lower()):
@@ -70,13 +72,6 @@ class NameIndex(Generic[Named]):
             return found
         shorter = self.ending_in(name_tail(name, 2), namespace)
         return [one for one in shorter if ends_with(name, one.name) and keep(one)]
-
-    def _suffixed(self, name: str) -> list[tuple[Named, Named]]:
-        wanted = parts_of(name)
-        entries = self._by_last.get(wanted[-1] if wanted else "", ())
-        return [
-            (spelling, meaning) for parts, spelling, meaning in entries if parts[-len(wanted) :] == wanted
-        ]
 
     def matches(self, text: str) -> list[Named]:
         """What a person may mean: a dotted suffix in any letter case, perhaps after `namespace/`."""

@@ -77,7 +77,11 @@ class Consumers:
         known = self._named[name.casefold()]
         if len(known) == 1 and namespace in (REGISTRY, EXPOSURE):
             namespace, name = known[0].namespace, known[0].name
-        dataset = self._draft.consumer(namespace, name, kind, found_in)
+        dataset = self._draft.identities.merged(Dataset(namespace, name))
+        is_new = dataset not in self._draft.datasets
+        facts = self._draft.datasets[dataset]
+        facts.kind, facts.invented = facts.kind or kind, facts.invented or is_new
+        facts.found_in.add(found_in)
         if dataset not in known:
             known.append(dataset)
         return dataset

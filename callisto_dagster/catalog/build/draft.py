@@ -88,12 +88,3 @@ class CatalogDraft:
         for spec, lineage in self.lineages:
             grouped[spec.job].append((spec, lineage))
         return dict(sorted(grouped.items()))
-
-    def consumer(self, namespace: str, name: str, kind: DatasetKind, found_in: str) -> Dataset:
-        """Adds a consumer as a dataset, or notes one more source for a known one."""
-        dataset = self.identities.merged(Dataset(namespace, name))
-        known = dataset in self.datasets
-        facts = self.datasets[dataset]
-        facts.kind, facts.invented = facts.kind or kind, facts.invented or not known
-        facts.found_in.add(found_in)
-        return dataset

@@ -31,11 +31,9 @@ def add_code(draft: CatalogDraft, code: DesignTimeRows, resolver: Resolver) -> d
     # Taken first, so that one repository's definitions are not matched to those of another.
     reported = dict(draft.jobs)
     running = {one.job: one for one in draft.specs if not one.ended_at and one.kind == "job"}
-    names = {}
+    names, definitions = {}, sorted(code.definitions, key=lambda one: one.id)
     for branch in code.branches:
-        own = sorted(
-            (one for one in code.definitions if one.repository == branch.repository), key=lambda one: one.id
-        )
+        own = [one for one in definitions if one.repository == branch.repository]
         jobs = _matching_jobs(own, reported, branch.repository)
         names[branch.repository] = _Repository(draft, resolver, own, jobs, running).add()
         _mark_deleted(draft, running.values(), own, branch)
@@ -93,14 +91,11 @@ class _Repository:
         """The namespace that the repository's tables are most likely in."""
         if (dialect := definition.dialect) not in self._homes:
             named = (name for one in self._definitions for name in (one.target, *one.depends_on) if name)
+            known = (one.namespace for one in self._resolver.known)
             self._homes[dialect] = home_namespaces(
                 (one.namespace for one in self._names.values()),
                 (one.namespace for name in named for one in self._resolver.index.ending_in(name)),
-                (
-                    one.namespace
-                    for one in self._resolver.known
-                    if self._draft.dialect(one.namespace) == dialect
-                ),
+                (namespace for namespace in known if self._draft.dialect(namespace) == dialect),
                 [f"{IN_CODE}{definition.repository.lower()}"],
             )[0]
         return self._homes[dialect]
@@ -153,12 +148,7 @@ class _Repository:
     def _inlined(self, definition: CodeDefinitionRow) -> tuple[list[str], list[str]]:
         """SQL that creates its ephemeral models as temporary tables, and the real tables that all read."""
         ephemeral = self._ephemeral
-        names = list(
-            postorder(
-                definition.depends_on[::-1],
-                lambda name: ephemeral[name].depends_on[::-1] if name in ephemeral else (),
-            )
-        )
+        names = list(postorder(reversed(definition.depends_on), self._inlined_inputs))
         quote = "`" if definition.dialect in ("bigquery", "databricks", "spark") else '"'
         statements = [
             f"CREATE TEMPORARY TABLE {_in_sql(name, quote)} AS {ephemeral[name].sql}"
@@ -166,6 +156,9 @@ class _Repository:
             if name in ephemeral and ephemeral[name].sql
         ]
         return statements, sorted(name for name in names if name not in ephemeral)
+
+    def _inlined_inputs(self, name: str) -> Iterable[str]:
+        return reversed(self._ephemeral[name].depends_on) if name in self._ephemeral else ()
 
 
 def _in_sql(name: str, quote: str) -> str:

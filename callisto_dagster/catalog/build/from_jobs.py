@@ -39,7 +39,9 @@ def add_jobs(draft: CatalogDraft, variants: Iterable[JobVariantRow], stated: Acc
     for variant in sorted(variants, key=lambda one: (one.last_seen_at, one.variant_id)):
         if variant.materialization == "ephemeral":
             draft.inlined |= {draft.identities.dataset(one.namespace, one.name) for one in variant.outputs}
-        elif (variant.inputs or variant.outputs or variant.statements) and not _is_failed_attempt(variant):
+        elif variant.origin == "query_history" and not variant.completed:
+            continue  # A warehouse's history holds everyone's mistyped statements, which made no table.
+        elif variant.inputs or variant.outputs or variant.statements:
             by_job[Job(variant.job_namespace, variant.job_name)].append(variant)
     for job, own in sorted(by_job.items()):
         facets = {name: raw for one in own for name, raw in draft.facets[one.job_facets_id].items()}
@@ -48,11 +50,6 @@ def add_jobs(draft: CatalogDraft, variants: Iterable[JobVariantRow], stated: Acc
         _end_older_versions(own, specs)
         _fill_missing_outputs(specs)
         draft.specs += _without_repeats(specs)
-
-
-def _is_failed_attempt(variant: JobVariantRow) -> bool:
-    """A warehouse's history holds everyone's mistyped statements, which made no table."""
-    return variant.origin == "query_history" and not variant.completed
 
 
 def _facts(variants: Sequence[JobVariantRow], facets: dict[str, Raw]) -> JobDetails:

@@ -12,7 +12,6 @@ from callisto_dagster.catalog.lineage.cache import Cache
 from callisto_dagster.catalog.lineage.job_lineage import lineage_of
 from callisto_dagster.catalog.lineage.lookups import LookupLog, Lookups
 from callisto_dagster.catalog.lineage.resolver import Resolver, is_location
-from callisto_dagster.catalog.lineage.sql_links import tables_of
 from callisto_dagster.model.code_version import code_version
 from callisto_dagster.model.fingerprint import packed_digest
 from callisto_dagster.model.names import Dataset
@@ -21,7 +20,7 @@ from callisto_dagster.model.tables.catalog import SchemaSource
 from callisto_dagster.model.traversal import postorder, reachable
 from callisto_dagster.openlineage.decoding import FacetSets
 from callisto_dagster.openlineage.facets import COLUMN_LINEAGE, LINEAGE
-from callisto_dagster.sql import Tables
+from callisto_dagster.sql import Tables, parse
 
 # The datasets that a job reads, and those that it writes.
 Ends = tuple[set[Dataset], list[Dataset]]
@@ -63,7 +62,8 @@ class LineageBuilder:
         key = packed_digest("tables", code_version(), sql)
         tables = self._index.get(key, Tables)
         if tables is None:
-            self._index.put(key, tables := tables_of(sql))
+            tables = parse(sql.text, sql.dialect).tables(database=sql.default_db, schema=sql.default_schema)
+            self._index.put(key, tables)
         return tables
 
     def _lineage(self, spec: JobSpec) -> JobLineage:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import chain
 
 from msgspec.structs import replace
@@ -60,10 +61,6 @@ class SqlLineage:
     unresolved: bool = False
 
 
-def tables_of(sql: JobSql) -> binder.Tables:
-    return binder.parse(sql.text, sql.dialect).tables(database=sql.default_db, schema=sql.default_schema)
-
-
 class SqlReader:
     def __init__(self, spec: JobSpec, sql: JobSql, lookups: Lookups) -> None:
         self._spec, self._sql, self._lookups = spec, sql, lookups
@@ -78,9 +75,10 @@ class SqlReader:
         sql, found = self._sql, self._found
         script = binder.parse(sql.text, sql.dialect)
         self._resolve(script.tables(database=sql.default_db, schema=sql.default_schema))
-        bound = binder.bind(script, self._closed, database=sql.default_db, schema=sql.default_schema)
+        bind = partial(binder.bind, script, database=sql.default_db, schema=sql.default_schema)
+        bound = bind(partial(self._relation, trusted=True))
         if bound.errors:  # It ran, so a schema that we hold is out of date, or the SQL is.
-            bound = binder.bind(script, self._open, database=sql.default_db, schema=sql.default_schema)
+            bound = bind(partial(self._relation, trusted=False))
         if blind := bound.blind_spots:
             found.problem = f"line {blind[0].line}: {blind[0].message}"
         self._bound = bound
@@ -115,12 +113,6 @@ class SqlReader:
             namespace = unnamed[0].namespace
             if holds_files_or_topics(namespace) or self._datasets[unmatched[0]] is None:
                 self._datasets[unmatched[0]] = unnamed[0]
-
-    def _closed(self, name: str) -> Relation | None:
-        return self._relation(name, trusted=True)
-
-    def _open(self, name: str) -> Relation | None:
-        return self._relation(name, trusted=False)
 
     def _relation(self, name: str, *, trusted: bool) -> Relation | None:
         if not (dataset := self._datasets.get(name)):
