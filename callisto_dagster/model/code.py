@@ -26,7 +26,7 @@ Mode = Literal[
     "post_hook",
     "check",  # a query that must bind for the build to succeed, such as a merge's predicate; it fills nothing
 ]
-# Where a dialect comes from. With `sql` the repository's SQL proves it, and with `guess` only hints at it.
+# Where a dialect comes from: `sql` if the repository's SQL proves it, `guess` if it only hints.
 DialectSource = Literal["option", "catalog", "profile", "sql", "guess", "default"]
 
 
@@ -39,7 +39,7 @@ class DeclaredColumn(Struct, frozen=True):
 class Skipped(Struct, frozen=True, kw_only=True):
     """A piece of code that may shape data and that no fingerprint covers, such as a REVOKE.
 
-    It is harmless while base and head hold the same piece. One that only one side holds is unread.
+    It is harmless while base and head hold the same piece. If only one side holds it, it counts as unread.
     """
 
     what: str  # a noun phrase with no literal in it: "the setting `target_lag`"
@@ -47,7 +47,7 @@ class Skipped(Struct, frozen=True, kw_only=True):
     line: int | None = None
     file: str = ""  # empty where the caller knows it
     remedy: str = "Review it yourself."
-    # The table that it belongs to, if it can affect no other. It then needs no review when the table is new.
+    # The only table that it can affect, if there is one. It needs no review when that table is new.
     table: str | None = None
     only_if_lost: bool = False  # gaining it is harmless, as with a GRANT
 
@@ -80,9 +80,7 @@ class Definition(Struct, frozen=True, kw_only=True):
     target: str | None = None  # for a script, what a bare SELECT builds; its other statements name their own
     default_db: str | None = None
     default_schema: str | None = None
-    depends_on: tuple[
-        str, ...
-    ] = ()  # relations that it declares it reads; known even if it cannot be rendered
+    depends_on: tuple[str, ...] = ()  # the relations that it declares it reads, known without rendering
     unique_id: str | None = None  # dbt's, which run events carry too
     materialization: str | None = None  # table, view, incremental, ephemeral, snapshot, or a custom one
     incremental: Incremental | None = None
@@ -145,16 +143,16 @@ class Rendering(Struct, frozen=True):
     from_manifest: bool = False
     seed_values: Mapping[str, str] = {}  # for each column of a seed, a hash of its values
     skipped: tuple[Skipped, ...] = ()
-    # For one with no variant: equal where only comments, layout and descriptions differ. Empty if not known.
+    # With no variant: a hash that ignores comments, layout and descriptions. Empty if not known.
     logic: str = ""
-    # What decides its rows beyond its SQL: for each, the words for a change to it and a hash of it.
+    # Settings outside the SQL that decide its rows: a description of a change to each, and its hash.
     rules: Mapping[str, str] = {}
-    # The variables and the like that it reads, each with whether the repository gives it a value.
+    # The variables and target settings that it reads, each with whether the repository sets it.
     settings: Mapping[str, bool] = {}
-    # The branches that it did not take, and the way to render it with some of them taken.
+    # The template branches that were not taken, and a function that renders with some of them taken.
     branches: tuple[TemplateBranch, ...] = ()
     force: "Callable[[tuple[TemplateBranch, ...]], Rendering] | None" = None
-    # For one that is unreadable because it loops over values from the warehouse: its SQL for made-up ones.
+    # If it is unreadable because it loops over warehouse values: a rendering with made-up values.
     sample: "Rendering | None" = None
 
 
@@ -189,7 +187,7 @@ class KnownFile(Struct, frozen=True, kw_only=True):
 
 
 class ReadOptions(Struct, frozen=True, kw_only=True):
-    """All that comes from our side of a change, never from the tree."""
+    """Settings for reading a tree. They come from the config and the catalog, never from the tree."""
 
     dialect: str | None = None  # from the command line or config; beats the catalog and dbt's profile
     default_db: str | None = None  # also dbt's `target.database`

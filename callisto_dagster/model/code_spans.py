@@ -1,9 +1,9 @@
-"""Names between backticks in our sentences, written and found again even if they hold a backtick."""
+"""Writes and finds `code spans` in our sentences, even around names that hold a backtick."""
 
 import re
 from collections.abc import Iterator
 
-# As in Markdown, a longer fence and a space. Else single backticks, of which one inside a word ends nothing.
+# Either a longer fence with spaces, as in Markdown, or single backticks, ignoring one inside a word.
 # A sentence that was cut short may end inside a name.
 SPAN = re.compile(r"(?<!`)(``++) (.{1,2000}?) \1(?!`)|(?<!\w)`(.{0,2000}?)(?:`(?![\w`])|\Z)", re.DOTALL)
 
@@ -20,7 +20,7 @@ def code(name: str) -> str:
 
 
 def spans(sentence: str) -> Iterator[tuple[str, bool]]:
-    """Its parts, each with whether it is code. A backtick that opens nothing is part of the words.
+    """The sentence's parts, each with whether it is code. A stray backtick counts as text.
 
     >>> list(spans("`a`b` and `` c` d `` aren`t"))
     [('a`b', True), (' and ', False), ('c` d', True), (' aren`t', False)]

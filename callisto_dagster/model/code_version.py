@@ -1,4 +1,4 @@
-"""One hash of the code that derives a store's tables. Whatever is kept between runs is kept under it."""
+"""A hash of the code that derives the tables. Caches and step states are valid only under it."""
 
 import re
 import sys
@@ -12,7 +12,7 @@ from xxhash import xxh3_64
 _PACKAGE = Path(__file__).parents[1]
 # The layers above `services`, which no step can import.
 _WAYS_IN = frozenset({"cli", "server", "definitions.py", "defs", "chat", "api.py"})
-# These carry or show data and derive none. Every other dependency counts, one that is added later too.
+# Libraries that only move or show data are not hashed. All others are, including any added later.
 _CARRIERS = re.compile(
     r"boto3|connectrpc|cryptography|dagster.*|fastapi|filelock|pygithub|requests|rich"
     r"|snowflake-connector-python|typer|uvicorn"

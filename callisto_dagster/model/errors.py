@@ -38,7 +38,7 @@ class SourceError(CallistoError):
 
 
 class UnreachablePathError(SourceError):
-    """One file or folder is out of reach, while the rest of its source may not be."""
+    """One file or folder cannot be read, though the rest of its source may be fine."""
 
 
 class StoreError(CallistoError):

@@ -1,4 +1,4 @@
-"""A part of the estate's graph, as questions answer with it and as it is drawn."""
+"""A part of the lineage graph, as questions return it and as it is drawn."""
 
 from datetime import datetime
 from typing import Literal, TypeGuard, get_args
@@ -71,7 +71,7 @@ class Graph(Struct, frozen=True, kw_only=True):
     roots: tuple[Node, ...] = ()
     edges: tuple[Edge, ...] = ()
     datasets: tuple[GraphDataset, ...] = ()
-    # In a column's trace, table edges with no edge here whose jobs may use the column all the same.
+    # In a column's trace: table edges with no column edge here, whose jobs may still use the column.
     unfollowed: tuple[Edge, ...] = ()
     # More edges lie beyond the depth that was asked for.
     truncated: bool = False

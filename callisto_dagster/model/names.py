@@ -1,4 +1,4 @@
-"""The identities that every package shares, and the words that qualify an edge between them."""
+"""The names of datasets, jobs and columns, and the kinds of edge and of evidence."""
 
 from typing import Literal
 

@@ -48,9 +48,9 @@ class Impact(Struct, frozen=True, kw_only=True, gc=False):
     file: str | None
     reason: str
     line: int | None = None
-    # From what the change edits to this very node, both included.
+    # The path from what the change edits to this node, both included.
     path: tuple[Hop, ...] = ()
-    # The column's own definition is as it was, and it differs only because the dataset's rows do.
+    # The column's definition is unchanged. It differs only because the dataset's rows do.
     through_rows: bool = False
     # It is loaded from a field that is gone, so nothing fails and new rows hold NULL.
     loads_null: bool = False
@@ -141,7 +141,7 @@ class Report(Struct, frozen=True, kw_only=True):
     base_commit: str | None = None
     # The commit of the target branch that the change was merged into for this report.
     target_commit: str | None = None
-    # The files named here that are to be opened in that commit, since the head's lacks them or is behind.
+    # Files whose links must point at that commit, since the head lacks them or is behind.
     target_files: tuple[str, ...] = ()
     # None for a working tree or a what-if.
     head_commit: str | None = None
@@ -155,7 +155,7 @@ class Report(Struct, frozen=True, kw_only=True):
 
     @property
     def findings(self) -> set[Finding]:
-        """All that `--fail-on` can name and that holds here, whichever of them gives the verdict."""
+        """Every `--fail-on` finding that holds, not only the one that decides the verdict."""
         holds: dict[Finding, bool] = {
             "breaks": self.verdict == "breaks",
             "may-break": any(impact.may_break for impact in self.impacts),

@@ -1,4 +1,4 @@
-"""How a job behaves in each of its versions: what is asked about it, and the answers."""
+"""The inputs and results of comparing a job's versions."""
 
 from datetime import datetime
 from typing import Literal
@@ -125,7 +125,7 @@ class Comparison(Struct, frozen=True):
     changes: list[MetricChange] = []
     # What the edit suggests about cost, such as "A date filter on `ordered_on` is removed, ...".
     hints: list[str] = []
-    # How the `after` runs were tied to the change: by commit, by SQL, or by its number alone.
+    # How the `after` runs were matched to the change: by commit, by SQL, or by its number alone.
     evidence: Evidence | None = None
 
 

@@ -16,9 +16,9 @@ class Shard:
     of: int
 
     def holds(self, name: str) -> bool:
-        """Each name is in one share, whatever other names a process sees."""
+        """Whether this shard owns the name. That depends on the name alone, so all processes agree."""
         return xxh3_64_intdigest(name.encode(errors="surrogateescape")) % self.of == self.number
 
     def cut(self, items: Sequence[Item]) -> Sequence[Item]:
-        """Neighbours stay together."""
+        """This shard's contiguous slice of the items."""
         return items[len(items) * self.number // self.of : len(items) * (self.number + 1) // self.of]

@@ -1,4 +1,4 @@
-"""The tables that a loader makes anew for each sync, as Fivetran, Stitch and Segment do."""
+"""Recognises the staging tables that loaders such as Fivetran, Stitch and Segment make for each sync."""
 
 import re
 from functools import lru_cache
@@ -18,7 +18,7 @@ _ANY_SUFFIX = re.compile(r"(?i)(?<=.[-_]staging[-_])[^\"]+")
 
 @lru_cache(maxsize=65_536)
 def staging_name(name: str, *, by_date: bool = False) -> str | None:
-    """The name that all syncs' copies of a staging table go by. None for any other table.
+    """The one name shared by all syncs' copies of a staging table. None for any other table.
 
     People date their own tables too, so a date alone counts only with `by_date` or in Fivetran's schema.
 
@@ -40,12 +40,12 @@ def staging_name(name: str, *, by_date: bool = False) -> str | None:
 
 
 def has_generated_id(name: str) -> bool:
-    """Whether it is a staging table that only its own run can know the name of. A date is known to all."""
+    """Whether it is a staging table with a random id in its name, which only its own run can know."""
     return staging_name(name) is not None and bool(_ID.search(name.rpartition(".")[2]))
 
 
 def folded_staging(name: str) -> str:
-    """One name for the copies that stage the same table. `segment_<id>` does not tell which table that is."""
+    """The shared name of a table's staging copies, or `name` if it is only an id, like `segment_<id>`."""
     folded = staging_name(name)
     rest = _WORD.sub("", folded.rpartition(".")[2]).replace(EACH_RUN, "") if folded else ""
     return folded if folded and any(map(str.isalnum, rest)) else name

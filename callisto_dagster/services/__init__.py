@@ -1,1 +1,1 @@
-"""Use cases: they read the store and the sources, and hand plain values to the logic below."""
+"""The use cases. Each reads the store and the sources, and hands plain values to the logic below."""

@@ -47,7 +47,7 @@ def open_catalog(workspace: Workspace, as_of: datetime | None = None) -> "Catalo
 
 
 class _Grouped(Generic[Row]):
-    """A table's rows by a namespace and a name, read when first needed."""
+    """A table's rows, indexed by namespace and name. The table is read on first use."""
 
     def __init__(self, reader: StoreReader, table: Table[Row], prefix: str, *where: pl.Expr) -> None:
         self._reader, self._table, self._where = reader, table, where
@@ -125,7 +125,7 @@ class Catalog:
         return self.dataset_names.find(text, "dataset")
 
     def _only_output(self, job: Job) -> Dataset:
-        """A job's name stands for the one dataset that it writes. A job that only reads is its own."""
+        """The one dataset that a job writes. A job that only reads counts as a dataset itself."""
         outputs = [dataset for row in self._jobs.rows(job) for dataset in row.outputs]
         if len(outputs) != 1:
             written = (
@@ -148,7 +148,7 @@ class Catalog:
         return self.job_names.find(text, "job")
 
     def find_column(self, dataset: Dataset, text: str) -> str:
-        """The column that a person means: one of the schema, or one that only edges name."""
+        """The column that a person means, looked up in the schema and then in the column edges."""
         known = [row.column for row in self.snapshot.rows(tables.COLUMNS, _is("", dataset))]
         if text in known:
             return text
@@ -169,9 +169,8 @@ class Catalog:
         )
         if len(found) == 1:
             return found[0]
-        if (
-            not found and EVERY_COLUMN in known and wanted
-        ):  # Its columns are passed on, and nobody lists them.
+        # A job copies all of its columns without naming them, so any name may be one.
+        if not found and EVERY_COLUMN in known and wanted:
             return reported_column(dataset, text)
         if found:
             raise InputError(f"`{text}` fits several columns", next_step=f"Name one of: {', '.join(found)}.")
@@ -193,7 +192,7 @@ class Catalog:
         return msgspec.convert(found.sort("namespace", "name").to_dicts(), tuple[GraphDataset, ...])
 
     def columns(self, dataset: Dataset) -> list[ColumnRow]:
-        """In order. `dataset(...).schema_closed` says whether these are all."""
+        """The known columns, in order. `dataset(...).schema_closed` says whether they are all."""
         return sorted(self._columns.rows(dataset), key=lambda row: row.position)
 
     def tags(self, dataset: Dataset) -> list[TagRow]:
@@ -203,14 +202,14 @@ class Catalog:
         return self._jobs.row(job)
 
     def jobs(self, *where: pl.Expr) -> list[JobRow]:
-        """Such as `jobs(pl.col("code_path").is_not_null())`."""
+        """The jobs that match all filters, such as `pl.col("code_path").is_not_null()`."""
         return to_rows(tables.JOBS, self._jobs.frame.filter(*where or (True,)).sort("namespace", "name"))
 
     def scripts(self, job: Job) -> list[ScriptRow]:
         return sorted(self._scripts.rows(job), key=lambda row: row.position)
 
     def readers(self, dataset: Dataset) -> list[JobRow]:
-        """The jobs, views, loads, tests and consumers that read it."""
+        """The jobs, views, loads, tests and consumers that read the dataset."""
         return self._jobs_at(self._users["inputs"].get(dataset, ()))
 
     def writers(self, dataset: Dataset) -> list[JobRow]:
@@ -247,7 +246,7 @@ class Catalog:
         return self._edges_into.rows(dataset)
 
     def unparsed_edges_from(self, dataset: Dataset) -> list[Edge]:
-        """The declared and inferred column edges out of it: those that binding SQL would not find."""
+        """The declared and inferred column edges from the dataset, which binding SQL would not find."""
         return as_edges(with_times(self._unparsed_from.part(dataset), self._edges_from.part(dataset)))
 
     def column_lineage(
@@ -272,7 +271,7 @@ class Catalog:
 
     @property
     def newest_event(self) -> datetime | None:
-        """The store's latest run or query. A copied file's date counts only if there is none."""
+        """The time of the latest run or query. File dates count only if there is neither."""
         ran: datetime | None = self.snapshot.scan(tables.JOBS).select(pl.max("last_seen")).collect().item()
         return ran or max((row.last_event_at for row in self.coverage if row.last_event_at), default=None)
 
@@ -297,7 +296,7 @@ def _among(prefix: str, datasets: Collection[Dataset]) -> pl.Expr:
 
 
 def store_now(store: StoreReader, newest: datetime | None) -> datetime | None:
-    """`newest`, the time of the latest run or query, as far as the store's other times bear it out."""
+    """The time to measure ages from: `newest`, unless it lies far beyond the store's other times."""
     times = [
         store.scan(FOLDED_RUNS).filter(pl.col("origin") == "events").select(at="last_event_at"),
         store.scan(JOB_VARIANTS).filter(pl.col("origin") == "job_event").select(at="last_seen_at"),

@@ -18,7 +18,7 @@ class Workspace:
     config: Config
     store: Store
     connections: Connections = field(default_factory=Connections)
-    # Receives a few words about what is being done now.
+    # Receives a short message about the current activity.
     progress: Callable[[str], None] = lambda _: None
 
 
@@ -32,5 +32,5 @@ def storage_options(aws: Aws, url: str = "s3://") -> dict[str, str]:
     """How delta-rs and polars reach a source on S3, with keys that last ten minutes or more."""
     try:
         return delta_options(f"s3://{url.partition('://')[2]}", aws.settings) or {}
-    except StoreError as error:  # A source that fails does not stop the refresh, as the store does.
+    except StoreError as error:  # A ConfigError fails only this source; a StoreError would stop the refresh.
         raise ConfigError(error.problem, place=url, next_step=error.next_step) from None

@@ -1,4 +1,4 @@
-"""Lists local folders so that an entry that cannot be read costs only itself, and is named."""
+"""Lists local folders. An entry that cannot be read is reported, and the others are still listed."""
 
 import os
 import stat
@@ -15,14 +15,14 @@ class Entries:
 
     files: dict[Path, os.stat_result] = field(default_factory=dict)
     folders: list[Path] = field(default_factory=list)
-    # They are not followed, since one may lead to a folder above.
+    # Links are not followed, since one may lead to a parent folder.
     linked_folders: list[Path] = field(default_factory=list)
     # Such as a link that leads nowhere.
     unreadable: dict[Path, UnreachablePathError] = field(default_factory=dict)
 
 
 def list_folder(folder: Path) -> Entries:
-    """Raises UnreadableError if the folder itself cannot be listed."""
+    """Raises UnreachablePathError if the folder itself cannot be listed."""
     try:
         with os.scandir(folder) as scan:
             paths = sorted(map(Path, scan))

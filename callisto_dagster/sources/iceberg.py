@@ -25,7 +25,7 @@ class IcebergTarget:
             self._catalog.create_namespace_if_not_exists(settings.namespace)
 
     def mark_of(self, name: str) -> str | None:
-        """What the table was last copied from. A table of that name that is not ours is refused."""
+        """The store and version that the table was last copied from. Refuses a table that is not ours."""
         with self._errors():
             if not self._catalog.table_exists(self._identifier(name)):
                 return None

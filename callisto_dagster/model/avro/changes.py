@@ -163,7 +163,7 @@ def _differs(old: AvroType, new: AvroType) -> bool:
 
 
 def _reads(reader: AvroType, writer: AvroType) -> bool:
-    """Whether the two match at this level; what they hold is compared on its own."""
+    """Whether `reader` can read `writer` at this level. Nested types are compared separately."""
     decimals = [kind.logical for kind in (reader, writer) if (kind.logical or "").startswith("decimal(")]
     if len(set(decimals)) == 2:
         return False

@@ -22,7 +22,7 @@ class BadDefault(NamedTuple):
 
 
 def new_bad_defaults(old: AvroType | None, new: AvroType) -> list[BadDefault]:
-    """Those that the old schema does not have too. Raises InputError for one that is nested too deeply."""
+    """The bad defaults that only the new schema has. Raises InputError for one nested too deeply."""
     try:
         known = dict(_bad_defaults(old)) if old else {}
         return [fault for key, fault in _bad_defaults(new) if key not in known]
@@ -35,7 +35,7 @@ def has_usable_default(member: RecordField) -> bool:
 
 
 def _bad_defaults(root: AvroType) -> Iterator[tuple[object, BadDefault]]:
-    """Each with what stays the same in another version that has the same fault."""
+    """Each bad default, with a key that identifies the same fault in another version of the schema."""
     waiting, seen = deque([("", root)]), set[AvroType]()
     while waiting:
         path, held = waiting.popleft()
@@ -65,7 +65,7 @@ def _fault(member: RecordField, dotted: str) -> BadDefault | None:
 
 
 class _Check:
-    """Of one default. Each part is checked once for each type, or unions of records would take forever."""
+    """Checks one default. Results are cached, or unions of records would take exponential time."""
 
     def __init__(self) -> None:
         self._known: dict[tuple[int, AvroType], bool] = {}

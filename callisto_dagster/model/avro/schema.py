@@ -114,7 +114,7 @@ class SchemaFiles:
         return self._linked[path]
 
     def _closeness(self, path: str, other: str) -> tuple[bool, bool, int, int]:
-        """Among the files that define a name: itself, the version it asks for, the nearest, the latest."""
+        """Ranks a file that defines a name: the same file, the requested version, the nearest, the latest."""
         entry, theirs = self._files[path].entry, self._files[other].entry
         asked = bool(entry and theirs and (theirs.subject, theirs.version) in entry.references)
         shared = len(set(PurePosixPath(path).parents) & set(PurePosixPath(other).parents))
@@ -136,7 +136,7 @@ def _parse(text: str | bytes) -> _SchemaFile:
 
 
 def _top_level(root: AvroType) -> list[AvroType]:
-    """A list of types is a union or a bundle; in a bundle, those that the others use are only parts."""
+    """The top-level types. In a list of types, those that the others use are only parts."""
     branches = [branch for branch in root.options if branch.kind != "null"]
     if len(branches) < 2:
         return branches
@@ -169,7 +169,7 @@ class _Holder:
 
 
 def _flatten(tops: list[AvroType]) -> tuple[list[AvroField], bool]:
-    """The fields, and whether those are all. It goes level by level, so that a limit costs the deepest."""
+    """The fields, and whether they are all. It goes breadth first, so a limit drops the deepest."""
     found: dict[str, tuple[tuple[int, ...], AvroField]] = {}
     waiting = deque(_Holder(top) for top in tops)
     opened: set[tuple[str, AvroType]] = set()

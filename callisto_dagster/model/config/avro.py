@@ -8,11 +8,11 @@ from callisto_dagster.model.names import Dataset
 
 
 class AvroSource(Section, frozen=True):
-    # An s3:// prefix or a folder. Without it, the entry only ties the schema files of a repository.
+    # An s3:// prefix or a folder. Without it, the entry only maps a repository's schema files.
     path: str | None = None
     # For a folder: the bucket that it stands for.
     namespace: str | None = None
-    # From a schema file (the end of its path; `*` is allowed) to the prefix or topic that it describes.
+    # Maps a schema file (the end of its path; `*` is allowed) to the prefix or topic that it describes.
     schemas: dict[str, str] = {}
     # How many objects of one dataset are listed, at most, in one refresh.
     max_objects: int = 100_000
@@ -42,6 +42,6 @@ def dataset_at(url: str) -> Dataset:
 
 
 def tied_dataset(sources: Iterable[AvroSource], path: str) -> Dataset | None:
-    """The prefix or topic that config ties a schema file to, be the file in a bucket or a repository."""
+    """The prefix or topic that config maps a schema file to, whether in a bucket or a repository."""
     ties = (tie for source in sources for tie in source.schemas.items())
     return next((dataset_at(url) for pattern, url in ties if PurePosixPath(path).match(pattern)), None)

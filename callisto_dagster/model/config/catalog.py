@@ -1,4 +1,4 @@
-"""`[catalog]` and `[[namespaces]]`: what the user knows about the estate that no source says."""
+"""`[catalog]` and `[[namespaces]]`: what the user knows about their datasets that no source says."""
 
 import re
 
@@ -25,7 +25,7 @@ def split_dataset(written: str) -> tuple[str, str]:
 class CatalogSection(Section, frozen=True):
     # A YAML file that registers consumers, and confirms or silences edges.
     registry: str | None = None
-    # From a dataset's other name to the one that it goes by, each as `namespace/name`.
+    # Maps a dataset's other name to its main one, each as `namespace/name`.
     aliases: dict[str, str] = {}
     # Jobs that no longer exist, by name or `namespace/name`; `*` is allowed.
     deleted_jobs: tuple[str, ...] = ()
@@ -36,7 +36,7 @@ class CatalogSection(Section, frozen=True):
 
 
 class Namespace(Section, frozen=True):
-    """An account, bucket or cluster that somebody answers for. The entry makes it count as mapped."""
+    """An account, bucket or cluster that the user declares. The entry makes it count as mapped."""
 
     namespace: str
     # Its other spellings, such as a second broker or a Snowflake locator.

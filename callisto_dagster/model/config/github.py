@@ -14,7 +14,7 @@ class GitHub(Section, frozen=True):
     # Sign in as this App, with the key in GITHUB_APP_PRIVATE_KEY or in the file. With neither, GITHUB_TOKEN.
     app_id: int | str | None = None
     private_key_path: str | None = None
-    # Who GITHUB_TOKEN comments as, when it is an App's or a workflow's and so cannot ask.
+    # The author of GITHUB_TOKEN's comments, for an App's or a workflow's token, which cannot ask.
     login: str = "github-actions[bot]"
     # Make and store reports, and post nothing.
     dry_run: bool = False

@@ -60,7 +60,7 @@ def _read(file: Path) -> str:
 
 
 def _unknown_keys(value: Any, kind: inspect.Type, prefix: str) -> Iterator[tuple[str, str, list[str]]]:
-    """Each key that its section does not have: its dotted name, its own name, and the keys that exist."""
+    """Yields each unknown key: its dotted name, its own name, and the valid keys of its section."""
     if isinstance(kind, inspect.UnionType):
         for choice in kind.types:
             yield from _unknown_keys(value, choice, prefix)

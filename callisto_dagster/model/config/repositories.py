@@ -39,7 +39,7 @@ class Repository(Section, frozen=True):
             table_path_pattern(pattern)
 
     def read_options(self) -> ReadOptions:
-        """The caller adds what has to be opened or looked up: packages, manifests and the catalog's jobs."""
+        """The options that config gives. The caller adds packages, manifests and the catalog's jobs."""
         return ReadOptions(
             dialect=self.dialect,
             default_db=self.database,

@@ -30,14 +30,12 @@ class AvroSchemaRow(Struct, gc=False):
 
 
 class AvroDatasetRow(Struct, gc=False):
-    """A prefix of container files, a prefix or topic that config ties a schema to, or a lone schema file."""
+    """A prefix of container files, a prefix or topic that config maps a schema to, or a lone schema file."""
 
     namespace: Annotated[str, "Such as s3://acme-lake or kafka://events."]
     name: Annotated[str, "The prefix with no slash at either end, the topic, or the schema file's path."]
     kind: Annotated[Literal["files", "topic", "schema"], "files, topic or schema."]
-    records: Annotated[
-        list[str], "The full names of its top-level types, by which an .avsc is matched to it."
-    ]
+    records: Annotated[list[str], "The full names of its top-level types, used to match an .avsc to it."]
     fields: Annotated[list[AvroField], "Its fields in order, each record's before those nested in it."]
     partition_keys: Annotated[list[str], "Columns that its folders add: `day` for day=05."]
     complete: Annotated[bool, "Whether those are all its fields."]

@@ -1,6 +1,6 @@
 """The production graph. Every dataset here goes by its one identity, and no row depends on the wall clock.
 
-What has left the graph keeps its row, with `ended_at` set: filter on it for the graph of any moment.
+A row that has left the graph stays, with `ended_at` set. Filter on it to see the graph at any moment.
 """
 
 from datetime import datetime
@@ -19,7 +19,7 @@ SchemaSource = Literal["snowflake", "avro", "sql", "facet", "code", "config"]
 class NamespaceIdentityRow(Struct, gc=False):
     """A way to spell an account, bucket or cluster, and the one name that it goes by."""
 
-    spelling: Annotated[str, "The spelling, less what never tells two apart, such as a default port."]
+    spelling: Annotated[str, "The spelling, without parts that never matter, such as a default port."]
     namespace: Annotated[str, "The name that it goes by."]
 
 
@@ -119,7 +119,7 @@ class JobRow(Struct, kw_only=True, gc=False):
     namespace: Annotated[str, "Its namespace; that of its dataset for a view or a consumer."]
     name: Annotated[str, "Its name; that of its dataset for a view or a consumer."]
     kind: Annotated[
-        JobKind, "job, view, load (a pipe or an external table), code, consumer, test, link or wildcard."
+        JobKind, "job, view, load (pipe or external table), code, consumer, test, link, wildcard."
     ]
     integration: Annotated[str | None, "The tool that runs it, such as dbt, airflow or spark."]
     evidence: Annotated[Evidence | None, "The best evidence for its column edges; null if it has none."]
@@ -139,7 +139,7 @@ class JobRow(Struct, kw_only=True, gc=False):
     first_seen: Annotated[datetime | None, "Its first run."]
     last_seen: Annotated[datetime | None, "Its latest run."]
     cadence_s: Annotated[float | None, "The median time between its runs."]
-    stale: Annotated[bool, "Silent for long, by its own cadence and the store's newest event."]
+    stale: Annotated[bool, "It has not run for much longer than its usual interval."]
     ended_at: Annotated[datetime | None, "When it was deleted."]
 
     @property
@@ -158,8 +158,8 @@ class ConsumerRow(Struct, kw_only=True, gc=False):
     owners: Annotated[list[str], "Its owners."]
     url: Annotated[str | None, "Where to open it."]
     uses: Annotated[int | None, "Its queries or runs in the store's last 30 days; null if none is seen."]
-    last_used_at: Annotated[datetime | None, "The latest of all."]
-    stale: Annotated[bool, "Silent for long, by its own cadence."]
+    last_used_at: Annotated[datetime | None, "When it was last used."]
+    stale: Annotated[bool, "It has not been used for much longer than its usual interval."]
 
     @property
     def dataset(self) -> Dataset:

@@ -1,7 +1,7 @@
 """Design-time lineage: what the default branch of each configured repository defines.
 
 These tables are read from the tree and the config alone, never from the catalog. So a dbt model's `target`,
-and the names in its SQL, are dbt's own: the catalog ties them to its tables by `unique_id`, path, then name.
+and the names in its SQL, are dbt's own. The catalog matches them by `unique_id`, path, then name.
 """
 
 from datetime import datetime
@@ -51,7 +51,7 @@ class CodeExposureRow(Struct, kw_only=True):
     kind: Annotated[str, "dashboard, notebook, analysis, ml or application."]
     file: Annotated[str, "The file that declares it."]
     depends_on: Annotated[list[str], "The relations that it reads."]
-    owners: Annotated[list[str], "Who answers for it."]
+    owners: Annotated[list[str], "Its owners."]
     url: Annotated[str | None, "Where it can be seen."]
 
 

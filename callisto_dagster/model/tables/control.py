@@ -41,11 +41,11 @@ class IngestedNamespaceRow(Struct):
 
 
 class RegistryRow(Struct):
-    """The registry as it last was without a fault. It has one row."""
+    """The last valid version of the registry file. It has one row."""
 
     origin: Annotated[str, "The file, as the config names it."]
     content: Annotated[bytes, "Its text in UTF-8, less credentials in URLs and comments."]
-    doubted_bytes: Annotated[int | None, "The size of a later version that is held back as cut."] = None
+    doubted_bytes: Annotated[int | None, "The size of a later version that seems truncated."] = None
     doubted_ns: Annotated[int | None, "When that was written, in nanoseconds since 1970."] = None
 
 

@@ -46,14 +46,10 @@ class EventFileRow(Struct):
 
     origin: Annotated[str, "The file's path or URL."]
     stamp: Annotated[str, "Its size and modification time, or its ETag."]
-    read_bytes: Annotated[int | None, "The size of its finished JSON lines, which are not parsed again."] = (
-        None
-    )
-    read_lines: Annotated[int | None, "How many those are."] = None
+    read_bytes: Annotated[int | None, "The size of its complete lines, which are not parsed again."] = None
+    read_lines: Annotated[int | None, "The number of those lines."] = None
     read_hash: Annotated[str | None, "Their hash: if they change, the whole file is read again."] = None
-    read_by: Annotated[str | None, "A hash of the code that read it. Newer code tries its rejects again."] = (
-        None
-    )
+    read_by: Annotated[str | None, "A hash of the code that read it. Other code retries its rejects."] = None
 
 
 class KafkaOffsetRow(Struct):
@@ -84,7 +80,7 @@ class RunDataset(Struct, gc=False):
     namespace: str
     name: str
     facets_id: Annotated[str | None, "Its dataset facets, in `facet_sets`."]
-    io_facets_id: Annotated[str | None, "Its input or output facets but the statistics, in `facet_sets`."]
+    io_facets_id: Annotated[str | None, "Its input or output facets except statistics, in `facet_sets`."]
     row_count: Annotated[int | None, "From inputStatistics or outputStatistics."]
     size_bytes: Annotated[int | None, "From inputStatistics or outputStatistics."]
 
@@ -99,7 +95,7 @@ class RunRow(Struct, gc=False):
     state: Annotated[RunState, "How its last attempt ended, or RUNNING. Spark's FAIL outweighs its COMPLETE."]
     started_at: Annotated[datetime | None, "The earliest START of its last attempt."]
     ended_at: Annotated[datetime | None, "The end of that attempt."]
-    duration_ms: Annotated[int | None, "From the one to the other."]
+    duration_ms: Annotated[int | None, "From `started_at` to `ended_at`."]
     first_event_at: Annotated[datetime, "Its earliest event of any type."]
     last_event_at: Annotated[datetime, "Its latest event of any type."]
     producer: Annotated[str | None, "The URI of the program that reported it."]
@@ -111,7 +107,7 @@ class RunRow(Struct, gc=False):
     error: Annotated[str | None, "The message of the errorMessage facet."]
     sql_id: Annotated[str | None, "Its SQL, in `sql_texts`."]
     job_facets_id: Annotated[str | None, "Its job facets but `sql`, in `facet_sets`."]
-    run_facets_json: Annotated[str | None, "Its run facets but those with columns here, as a JSON object."]
+    run_facets_json: Annotated[str | None, "Its other run facets, as a JSON object."]
     inputs: Annotated[list[RunDataset], "What it read, in order of name."]
     outputs: Annotated[list[RunDataset], "What it wrote, in the producer's order."]
 

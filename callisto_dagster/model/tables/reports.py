@@ -51,17 +51,13 @@ class ImpactReportRow(Struct, kw_only=True):
     jobs: Annotated[list[Job], "The jobs whose code it changes, of those that have run."]
     report_json: Annotated[str, "The report, as `callisto impact --format json` prints it."]
     comment: Annotated[str, "The comment, in GitHub's Markdown."]
-    delivery: Annotated[
-        Delivery, "posted, edited, unchanged, dry_run, not_needed (no pipeline code) or local."
-    ]
+    delivery: Annotated[Delivery, "posted, edited, unchanged, dry_run, not_needed (no pipeline code), local."]
     comment_url: Annotated[str | None, "Where the comment is."]
-    manifest_artifact: Annotated[
-        int | None, "The id of the Actions artifact that was read for dbt manifests."
-    ]
+    manifest_artifact: Annotated[int | None, "The id of the Actions artifact read for dbt manifests."]
     runs_token: Annotated[str, "Changes when new runs would change the runtime figures."]
-    target_token: Annotated[
-        str | None, "Changes when the base branch moves in a way that could change the report."
-    ] = None
+    target_token: Annotated[str | None, "A hash of the base branch's files that can affect the report."] = (
+        None
+    )
 
 
 class QueuedPullRow(Struct, kw_only=True):

@@ -18,9 +18,7 @@ JobKind = Literal["job", "test", "group"]
 Origin = Literal["events", "query_history", "job_event"]
 
 JobNamespace = Annotated[str, "The logical job's namespace."]
-JobName = Annotated[
-    str, "The logical job's name: a dbt node's unique id, else the reported name made stable."
-]
+JobName = Annotated[str, "The job's name: a dbt node's unique id, else its reported name made stable."]
 
 
 class SentSql(Struct, frozen=True, gc=False):
@@ -45,14 +43,10 @@ class SourceRead(Struct, frozen=True, gc=False):
 class Measures(Struct, gc=False, kw_only=True):
     """The figures of one execution, each with where it came from."""
 
-    duration_ms: Annotated[int | None, "The time that its queries took, else from its start to its end."] = (
-        None
-    )
+    duration_ms: Annotated[int | None, "Its queries' total time, else from its start to its end."] = None
     duration_source: Annotated[str | None, "Where duration_ms came from."] = None
     wall_ms: Annotated[int | None, "From its start to its end, as its producer reported them."] = None
-    queued_ms: Annotated[int | None, "The part of duration_ms spent waiting for a warehouse or a lock."] = (
-        None
-    )
+    queued_ms: Annotated[int | None, "The part of duration_ms spent waiting for a warehouse or lock."] = None
     rows_returned: Annotated[int | None, "Rows written, or for a read, rows sent to the client."] = None
     rows_source: Annotated[str | None, "Where rows_returned came from."] = None
     bytes_returned: Annotated[int | None, "Bytes written, or for a read, the size of the result."] = None
@@ -63,19 +57,17 @@ class Measures(Struct, gc=False, kw_only=True):
     records_source: Annotated[str | None, "Where records_read came from."] = None
     credits: Annotated[float | None, "Snowflake credits attributed to its queries."] = None
     warehouse_size: Annotated[str | None, "The size of the warehouse that ran its longest query."] = None
-    cached: Annotated[bool, "It reused an earlier result, so its figures say nothing about its logic."] = (
-        False
-    )
+    cached: Annotated[bool, "It reused a cached result, so its figures do not reflect its logic."] = False
 
 
 class FoldedRunRow(Measures, gc=False, kw_only=True):
-    """The reported runs and queries that make up one execution, before it is given a version."""
+    """The reported runs and queries that make up one execution of a job, before it is given a version."""
 
     execution_id: Annotated[str, "A hash of its main run's job and id, or of its first query's id."]
-    family: Annotated[str, "The run id, or the query id, under which it is worked out again."]
+    family: Annotated[str, "The parent run's id or the query's id. A family is recomputed as a whole."]
     started_at: Annotated[datetime, "Its start, else its earliest event."]
     ended_at: Annotated[datetime | None, "Its end."] = None
-    last_event_at: Annotated[datetime, "When it was last heard of."]
+    last_event_at: Annotated[datetime, "The time of its latest event."]
     job_namespace: Annotated[str, "The namespace that it was reported in."]
     job_name: Annotated[str, "Its logical name."]
     reported_names: Annotated[list[str], "The job names that its producer used."] = []
@@ -86,12 +78,10 @@ class FoldedRunRow(Measures, gc=False, kw_only=True):
     integration: Annotated[str | None, "dbt, airflow, spark and so on."] = None
     state: Annotated[RunState, "COMPLETE, FAIL, ABORT or RUNNING."]
     error: Annotated[str | None, "Why it failed."] = None
-    delivered: Annotated[bool, "It succeeded, or it is a stream, which writes for as long as it runs."] = (
-        False
-    )
+    delivered: Annotated[bool, "It succeeded, or it is a stream, which writes while it runs."] = False
     map_index: Annotated[int | None, "For an instance of a mapped Airflow task, its index."] = None
     dag_run_id: Annotated[str | None, "For such an instance, its parent run's id."] = None
-    environment: Annotated[Environment, "By what it says and writes."] = "production"
+    environment: Annotated[Environment, "Judged by its facets and by what it writes."] = "production"
     pull_request: Annotated[int | None, "The pull request that it ran for."] = None
     repository: Annotated[str | None, "The repository of its code, as OWNER/REPO."] = None
     commit: Annotated[str | None, "The commit that it ran."] = None
@@ -139,7 +129,7 @@ class JobVersionRow(Struct, gc=False):
     job_namespace: JobNamespace
     job_name: JobName
     version_id: Annotated[str, "A hash of the logic."]
-    version: Annotated[int | None, "By first appearance in production; the next one for a preview's."]
+    version: Annotated[int | None, "Its number, in order of first production run. Provisional in a preview."]
     environment: Annotated[Environment, "production if it ever ran there, else preview, else development."]
     current: Annotated[bool, "Production ran this version last."]
     first_seen_at: Annotated[datetime, "Its first execution in that environment."]
@@ -169,7 +159,7 @@ class JobVariantRow(Struct, gc=False):
     current: Annotated[bool, "Production ran this version last; or it is the job's latest job event."]
     mode: Annotated[Mode | None, "full, incremental or view."]
     first_seen_at: Annotated[datetime, "The start of the first of those executions."]
-    last_seen_at: Annotated[datetime, "When one of them was last heard of."]
+    last_seen_at: Annotated[datetime, "The time of their latest event."]
     executions: Annotated[int, "How many there are."]
     completed: Annotated[int, "How many of them succeeded, or are streams that have written."]
     last_state: Annotated[RunState | None, "The state of the latest."]
@@ -209,7 +199,7 @@ class ChartPoint(Struct, frozen=True, gc=False):
 
 
 class RegressionRow(Struct):
-    """A lasting step up in what a production job costs, with its likeliest cause."""
+    """A lasting increase in what a production job costs, with its likeliest cause."""
 
     rank: Annotated[int, "From 1: those that still last come first, then the steepest."]
     job_namespace: JobNamespace
@@ -223,9 +213,7 @@ class RegressionRow(Struct):
     ongoing: Annotated[bool, "The latest executions are still at the higher level."]
     cause: Annotated[Cause, "code_change, upstream_change, input_growth, warehouse_change or unexplained."]
     reason: Annotated[str, "The cause, in words."]
-    cause_namespace: Annotated[
-        str | None, "The namespace of the job that changed: this one, or one upstream."
-    ]
+    cause_namespace: Annotated[str | None, "The namespace of the job that changed, which may be upstream."]
     cause_name: Annotated[str | None, "That job's name."]
     version: Annotated[int | None, "That job's new version."]
     commit: Annotated[str | None, "That version's commit."]

@@ -127,12 +127,10 @@ class QueryRow(Struct, gc=False):
     query_text: Annotated[str | None, "Its SQL; null where Snowflake redacted it."] = None
     text_id: Annotated[str | None, "A hash of the text, database and schema: equal ids bind alike."] = None
     truncated: Annotated[bool, "Whether the text was cut, by Snowflake or by a spreadsheet."] = False
-    query_type: Annotated[str | None, "In upper case: SELECT, MERGE, CREATE_TABLE_AS_SELECT and so on."] = (
-        None
-    )
+    query_type: Annotated[str | None, "In upper case, such as SELECT or CREATE_TABLE_AS_SELECT."] = None
     query_tag: Annotated[str | None, "Its query tag."] = None
     query_hash: Annotated[str | None, "Snowflake's hash of its text."] = None
-    parameterized_hash: Annotated[str | None, "The same, blind to compared literals."] = None
+    parameterized_hash: Annotated[str | None, "That hash, ignoring the literals in comparisons."] = None
     database: Annotated[str | None, "The session's default database."] = None
     schema: Annotated[str | None, "The session's default schema."] = None
     session_id: Annotated[str | None, "Its session, in `raw_snowflake_sessions`."] = None
@@ -257,7 +255,7 @@ class ExportEnd(Struct, frozen=True):
 
 
 class ExportFileRow(Struct):
-    """An exported file as it was last loaded, by which a later one is seen to be cut short."""
+    """An exported file as it was last loaded. A later export is compared with it to detect truncation."""
 
     namespace: Account
     origin: Annotated[str, "The file."]
@@ -267,9 +265,7 @@ class ExportFileRow(Struct):
     modified_ns: Annotated[int, "When it was written, in nanoseconds since 1970."]
     ends_line: Annotated[bool | None, "Whether a line break ends it; null for gzip and Parquet."]
     row_count: Annotated[int, "Its rows, less those that a later file has in their place."]
-    ends: Annotated[
-        list[ExportEnd], "The last row of its last two objects; for a history, its first and last."
-    ]
+    ends: Annotated[list[ExportEnd], "The last row of its last two objects, or a history's first and last."]
     doubted_bytes: Annotated[int | None, "The size of the view's files that are held back as cut."] = None
     doubted_ns: Annotated[int | None, "When the last of those was written."] = None
 

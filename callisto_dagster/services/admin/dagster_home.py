@@ -7,7 +7,7 @@ import yaml
 from callisto_dagster.store.failures import store_errors
 from callisto_dagster.store.store import Store
 
-# By which `callisto ui` tells the sensors that it starts where its own web server listens.
+# `callisto ui` sets this variable to tell its sensors where its web server listens.
 URL_VARIABLE = "CALLISTO_DAGSTER_URL"
 
 _LOCATIONS = {"callisto": "callisto_dagster.definitions", "estate": "callisto_dagster.defs.estate.location"}
@@ -26,7 +26,7 @@ _FILES = {
 
 
 def dagster_home(store: Store) -> Path:
-    """Makes it on first use. Later edits to its files are kept."""
+    """Creates the folder and its files on first use. The user's later edits to them are kept."""
     home = store.folder / "dagster"
     with store_errors(str(home)):
         home.mkdir(parents=True, exist_ok=True)

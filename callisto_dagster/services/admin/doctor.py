@@ -39,7 +39,7 @@ def check_all(workspace: Workspace) -> list[Check]:
     for source, subject, attempt in attempts:
         workspace.progress(f"trying {source}")
         try:
-            # What was found before an error stays in the list.
+            # `extend` keeps the checks that were yielded before an error.
             checks.extend(attempt)
         except CallistoError as error:
             checks.append(_failed(source, subject, error))

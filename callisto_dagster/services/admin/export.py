@@ -36,7 +36,7 @@ def lineage_events(workspace: Workspace, *, inferred: bool = False) -> Iterator[
 
 
 def publish_iceberg(workspace: Workspace) -> Outcome:
-    """Copies the snapshot's derived tables. One whose Delta version is there already is left alone."""
+    """Copies the snapshot's derived tables, except those already published at this Delta version."""
     if not (settings := workspace.config.iceberg):
         return Outcome(skipped="[iceberg] is not configured")
     from callisto_dagster.sources.iceberg import IcebergTarget

@@ -1,4 +1,4 @@
-"""Facts about the store's own condition, which the asset checks judge."""
+"""Measures the store's tables for Dagster's asset checks."""
 
 from dataclasses import dataclass
 from typing import Any

@@ -25,7 +25,7 @@ _JOB = ("job_namespace", "job_name")
 
 
 def remove_events(workspace: Workspace, selection: EventFilter, *, confirmed: bool) -> Removal:
-    """Unless it is confirmed, it only lists them. If it is killed, running it again finishes the work."""
+    """Only lists the events unless `confirmed`. After a kill, running it again finishes the work."""
     store = workspace.store
     with store.locked():
         store.snapshot()  # Refuses a newer store before anything is written to it.
@@ -58,7 +58,7 @@ def undo_removal(workspace: Workspace, selection: EventFilter, *, confirmed: boo
 
 
 def remove_rejects(workspace: Workspace, selection: EventFilter, *, confirmed: bool) -> Removal:
-    """Clears what was set aside. Those of the server and of Kafka have no file to mend, and would stay."""
+    """Deletes stored rejects. Those from the server or Kafka have no file to fix, so would stay for good."""
     if selection != EventFilter(origin=selection.origin):
         raise InputError(
             "what was set aside has no job or time", next_step="Use --rejects alone or with --origin."
@@ -91,7 +91,7 @@ def _matching(events: pl.LazyFrame, selection: EventFilter) -> pl.DataFrame:
 
 
 def _of_job(events: pl.LazyFrame, given: str, namespace: str | None) -> pl.Expr:
-    """The one job with that name, or with a name that ends in it."""
+    """A filter for the one job whose name is `given`, or ends in it."""
     rows = events.select(_JOB).drop_nulls().unique().collect().iter_rows()
     jobs = sorted(Job(*row) for row in rows if namespace in (None, row[0]))
     found = [job for job in jobs if job.name == given] or [
@@ -109,7 +109,7 @@ def _of_job(events: pl.LazyFrame, given: str, namespace: str | None) -> pl.Expr:
 
 
 def _from(origin: str) -> pl.Expr:
-    """That origin, or any under it."""
+    """A filter for this origin and any path below it."""
     if not origin.strip("/"):
         raise InputError("--origin is empty", next_step="Name a file, a folder, a URL or a topic.")
     spellings = {origin.rstrip("/"), str(Path(origin).resolve())}

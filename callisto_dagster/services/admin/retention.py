@@ -11,7 +11,7 @@ from callisto_dagster.store.store import Store
 
 
 def expire_events(store: Store, keep_days: int) -> int:
-    """Returns how many were deleted. It takes one commit, so a kill leaves no part of a run behind."""
+    """Deletes run events older than `keep_days` in one commit, but none that an ongoing run needs."""
     cut, time = datetime.now(UTC) - timedelta(days=keep_days), pl.col("event_time")
     events = store.scan(RAW_EVENTS).filter(pl.col("kind") == "run", ~IN_FUTURE)
     spans = events.group_by(RUNS.key).agg(first=time.min(), last=time.max())
@@ -23,12 +23,12 @@ def expire_events(store: Store, keep_days: int) -> int:
 
 
 def among_events(event_ids: list[str]) -> str:
-    """A SQL condition. The ids are hashes, and need no escaping."""
+    """A SQL condition on `event_id`. The ids are hashes, so they need no escaping."""
     return f"event_id in ({', '.join(map(repr, event_ids))})"
 
 
 def _needed(events: pl.LazyFrame) -> list[str]:
-    """All but the repeats of a streaming run, which sends RUNNING at each checkpoint and never ends.
+    """The old events to keep: all but the repeated RUNNING events that a streaming run sends.
 
     A facet replaces an earlier one of its name, so of the events that name the same datasets and facets,
     the first and the last add up to the same run as all of them.

@@ -21,7 +21,7 @@ _GITHUB_PERMISSIONS = {
 
 
 def set_up() -> Setup:
-    """An existing file is never overwritten; the policy then names its buckets."""
+    """Writes the starter config unless one exists. The IAM policy names the config's buckets."""
     file = Path(os.environ.get("CALLISTO_CONFIG") or DEFAULT_FILE).expanduser()
     is_new = not file.exists()
     if is_new:

@@ -1,4 +1,4 @@
-"""Looks after the store: rebuilding what is derived, and keeping a long-lived store small and quick."""
+"""Rebuilds the derived tables, and keeps a long-lived store small and quick."""
 
 from typing import Any
 
@@ -19,7 +19,7 @@ from callisto_dagster.services.derive.refresh import (
 from callisto_dagster.services.workspace import Workspace
 from callisto_dagster.store.store import Store
 
-# A reader keeps its snapshot for seconds, so this leaves every running one whole.
+# Files are vacuumed after this long out of use. A reader holds its snapshot for only seconds.
 UNUSED_HOURS = 24
 # Reviews write these, without the lock and outside the snapshot.
 _REVIEWS: tuple[Table[Any], ...] = (IMPACT_REPORT, PULL_QUEUE)
@@ -30,7 +30,7 @@ def all_tables() -> list[Table[Any]]:
 
 
 def rebuild(workspace: Workspace) -> Outcome:
-    """Works out every derived table again from the raw ones. Readers keep the old tables until it is done."""
+    """Recomputes every derived table from the raw ones. Readers see the old tables until it is done."""
     store = workspace.store
     tables = [table for step in all_steps() if not step.is_source for table in step.writes]
     with store.locked():
@@ -69,7 +69,7 @@ def _refuse_damaged(store: Store, tables: list[Table[Any]]) -> None:
 
 
 def maintain(workspace: Workspace, unused_hours: int = UNUSED_HOURS) -> Outcome:
-    """Applies the retention setting, joins small files, and deletes those that nothing uses any more."""
+    """Applies `keep_days`, compacts small files, and vacuums the files that nothing uses any more."""
     store, tables = workspace.store, all_tables()
     with store.locked():
         # After a killed refresh the snapshot may name old files, which must not be vacuumed under it.

@@ -1,4 +1,4 @@
-"""Builds the graph and writes its tables. In the large ones, only the rows of what changed are made anew."""
+"""Builds the graph and writes its tables. In the large tables, only changed parts are rewritten."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache, partial
@@ -53,11 +53,11 @@ def refresh_catalog(workspace: Workspace, *, anew: bool) -> Outcome:
 
 
 def bind_ahead(workspace: Workspace, pinned: StoreReader, share: Shard) -> Outcome:
-    """Adds a share's readings to the caches. The refresh checks each before it trusts it, as it does any."""
+    """Binds one shard's SQL into the lineage cache, where the refresh finds and validates it."""
     store = workspace.store
     estate, sources, index, contents = _open(pinned, workspace.config)
     bound = bind_shard(estate, sources, index, contents, share, workspace.progress)
-    # In one hold of the lock, or a refresh could drop the contents as unused before the index names them.
+    # Both writes share one lock, or a refresh could drop the contents before the index names them.
     with store.locked():
         store.add(tables.LINEAGE_CACHE, [CacheRow(*entry) for entry in contents.added.items()])
         store.upsert(tables.LINEAGE_INDEX, [CacheRow(*entry) for entry in index.added.items()])
@@ -76,7 +76,7 @@ def _open_cache(store: StoreReader, table: Table[CacheRow]) -> Cache:
 
 
 def _add_contents(store: Store, contents: Cache) -> list[str]:
-    """Returns the stored keys that are no longer used."""
+    """Stores the new cache entries, and returns the stored keys that are no longer used."""
     stored = set(store.scan(tables.LINEAGE_CACHE).select("key").collect()["key"])
     store.add(
         tables.LINEAGE_CACHE, [CacheRow(key, contents.value(key)) for key in sorted(contents.used - stored)]
@@ -182,7 +182,7 @@ def _version_rows(dataset: Dataset, schema: Schema, schema_id: str) -> Iterator[
 
 
 def _write_parts(store: Store, table: Table[Any], column: str, parts: Mapping[str, Rows], anew: bool) -> None:
-    """Makes the table hold these parts, each named by a hash in `column`. A part that is there stays."""
+    """Makes the table hold exactly `parts`, keyed by the hash in `column`. Stored parts are reused."""
     stored = set(store.scan(table).select(column).unique().collect()[column])
     kept = set() if anew else stored & parts.keys()
     rows = (row for key, make in parts.items() if key not in kept for row in make())

@@ -1,4 +1,4 @@
-"""Reads what the graph is built from. Whatever grows with the number of runs is first reduced in frames."""
+"""Reads the rows that the graph is built from. Per-run data is first aggregated in polars."""
 
 from collections.abc import Iterator
 from datetime import datetime
@@ -35,7 +35,7 @@ from callisto_dagster.store.frames import to_rows
 from callisto_dagster.store.reader import StoreReader
 
 _PRODUCTION = pl.col("environment") == "production"
-# A tagged SELECT of the history is a job for the runtime tables; here it is its consumer's query.
+# The runtime tables treat a tagged SELECT as a job. In the graph it is a consumer's query.
 _ONLY_A_SELECT = (
     (pl.col("origin") == "query_history")
     & pl.col("dbt_unique_id").is_null()
@@ -49,7 +49,7 @@ _QUERY = ("namespace", "query_id")
 
 
 def read_sources(store: StoreReader, config: Config, registry: Registry) -> tuple[CatalogDraft, Sources]:
-    """An estate that has nothing in it yet, and what is to fill it."""
+    """An empty catalog draft, and the sources to fill it from."""
     variants = store.rows(runtime.JOB_VARIANTS, _PRODUCTION, ~_ONLY_A_SELECT | _DROPS)
     uses = _uses(store)
     claimed = store.scan(runtime.FOLDED_RUNS).filter(~_ONLY_A_SELECT).select(query_id="query_ids")
@@ -235,7 +235,7 @@ def _warehouse(store: StoreReader, read: set[str], claimed: pl.LazyFrame) -> War
 
 
 def read_assertions(store: StoreReader, identities: Identities) -> Iterator[AssertionRow]:
-    """Every failure, and each assertion's latest pass."""
+    """The results of quality assertions: every failure, and each assertion's latest pass."""
     mentions = pl.col("facets_json").str.contains(f'"{ASSERTIONS.name}"', literal=True)
     failed = pl.col("facets_json").str.contains(r'"success"\s*:\s*"?false')
     sets = store.frame(events.FACET_SETS, mentions).select("facets_id", failed=failed)

@@ -1,7 +1,7 @@
-"""Takes out of a store the credentials that earlier code let in.
+"""Removes from a store the credentials that an earlier release failed to hide.
 
-New code first scrubs the tables. Once their rows are published, it erases their earlier versions. The row
-`credentials` of `step_state` says how far that has got, so a kill at any point loses nothing.
+New code first scrubs the tables. Once the clean rows are published, it erases the earlier Delta versions.
+The `credentials` row of `step_state` records the progress, so the work resumes after a kill.
 """
 
 import shutil
@@ -46,10 +46,10 @@ def is_scrubbed(states: list[StepStateRow]) -> bool:
 
 
 def scrub_store(workspace: Workspace, tables: list[Table[Any]]) -> None:
-    """`tables` are all that the snapshot names. Call it with the lock held."""
+    """Scrubs the raw tables, and clears the derived ones if anything was found. Hold the lock."""
     store, states = workspace.store, workspace.store.rows(STEP_STATE)
     refuse_lost(store, states, tables)
-    # Of a store that has never been through this, earlier versions may hold what the present one does not.
+    # A store that was never scrubbed may hold credentials in old versions, even if its rows are clean.
     if all(state.step != _STATE for state in states) and store.versions(tables):
         _note(store, "", _TO_ERASE)
     kept = [*(table for table in tables if table.raw or table in _OUTLIVING), reports.IMPACT_REPORT]
@@ -61,7 +61,7 @@ def scrub_store(workspace: Workspace, tables: list[Table[Any]]) -> None:
             for part in _parts(store, table):
                 store.rewrite(table, part, partial(_scrubbed, store, table, part))
     if to_erase := _is_to_erase(store):
-        # With no recipe, each step starts anew.
+        # An empty recipe matches no step's, so every step starts from scratch.
         others = (state for state in states if state.step != _STATE)
         store.upsert(
             STEP_STATE, [replace(one, recipe="", problems=list(map(scrub, one.problems))) for one in others]
@@ -108,7 +108,7 @@ def _parts(store: Store, table: Table[Any]) -> list[str | None]:
 
 
 def erase_earlier_versions(workspace: Workspace, tables: list[Table[Any]], published: SnapshotRow) -> None:
-    """Finishes what `scrub_store` began, if it found anything. Call it with the lock held."""
+    """Erases the old Delta versions if `scrub_store` found credentials. Hold the lock."""
     store = workspace.store
     if not _is_to_erase(store):
         return

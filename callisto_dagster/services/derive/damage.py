@@ -1,4 +1,4 @@
-"""Notices tables that were lost or damaged, since going on with one would pass a part for the whole."""
+"""Detects lost or damaged tables, so that a step never takes partial data for complete."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -12,7 +12,7 @@ from callisto_dagster.store.store import Store
 
 
 def lost_tables(store: Store, states: Iterable[StepStateRow], tables: Iterable[Table[Any]]) -> list[str]:
-    """Those that are gone, or back at an earlier version than a step has seen."""
+    """The tables that are missing, or at an older version than a step has already seen."""
     tables = list(tables)
     now = {table.name: -1 for table in tables} | {one.name: one.version for one in store.versions(tables)}
     seen = (one for state in states for one in state.tables if one.name in now)
@@ -26,7 +26,7 @@ def refuse_lost(store: Store, states: Iterable[StepStateRow], tables: Iterable[T
 
 @contextmanager
 def naming_damage(store: Store, tables: Iterable[Table[Any]]) -> Iterator[None]:
-    """A failed scan does not say which table it was of, so each is then read in turn."""
+    """When a scan fails, verifies each table in turn, since the error does not name the damaged one."""
     try:
         yield
     except SCAN_FAILURES:

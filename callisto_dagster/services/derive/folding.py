@@ -1,4 +1,4 @@
-"""Reads the runs and queries that a refresh must fold again, a few days at a time."""
+"""Rebuilds the executions that new runs and queries affect, a few days at a time."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -26,7 +26,7 @@ BATCHED: tuple[Table[Any], ...] = (RUNS, QUERIES, SCANS, CREDITS)
 
 # Runs and queries held in memory at once, unless a single day has more.
 _SLICE_ROWS = 50_000
-# How far from an execution's start a query is matched to it by anything but its id.
+# A query that no run names by id is matched only to an execution that started this close to it.
 _REACH = timedelta(hours=6)
 _QUERY_START = pl.coalesce(
     "started_at", pl.col("ended_at") - pl.duration(milliseconds=pl.col("elapsed_ms").fill_null(0))
@@ -36,7 +36,11 @@ _FACETS_IN_USE = "dbt_model|iceberg"
 
 @dataclass(frozen=True)
 class Slice:
-    """What now holds for these families of runs, and for the query-history jobs that started in this time."""
+    """Recomputed executions.
+
+    They replace the stored rows of the parent runs in `families`, and the query-history rows that started
+    in [start, end).
+    """
 
     rows: list[FoldedRunRow]
     families: pl.Series
@@ -52,7 +56,7 @@ class ExecutionBuilder:
         self._queries = self._query_index(done)
 
     def _run_index(self, done: int) -> pl.DataFrame:
-        """Each run's family: the run that it is a statement or a Spark action of, else itself."""
+        """Gives each run its `family`: the parent run for a statement or a Spark action, else its own id."""
         actions = self._store.scan(FACET_SETS).filter(pl.col("facets_json").str.contains(r'"(SQL|RDD)_JOB"'))
         name = pl.col("job_name")
         in_spark = pl.col("job_facets_id").is_in(
@@ -99,7 +103,7 @@ class ExecutionBuilder:
     def _slice(self, start: datetime, end: datetime) -> Slice:
         within = pl.col("at").is_between(start, end, closed="left")
         if self._queries.height:
-            # Neighbouring executions are folded too, so that they take their own queries.
+            # Nearby executions are built too, so that their queries are not matched to the wanted ones.
             wanted, near = (
                 self._runs.filter(within),
                 self._runs.filter(pl.col("at").is_between(start - 2 * _REACH, end + 2 * _REACH)),
@@ -117,7 +121,7 @@ class ExecutionBuilder:
             for row in fold(families, self._queries_near(start, end, near), context, self._described)
             if (row.family in kept if row.origin == "events" else start <= row.started_at < end)
         ]
-        # A run was a family of its own until an event named its parent.
+        # A run whose parent was named only by a later event leaves an execution of its own to delete.
         parts = wanted.filter(pl.col("run_id") != pl.col("family"))
         adopted = parts.join(self._runs, left_on="run_id", right_on="family", how="anti")["run_id"]
         return Slice(rows, pl.concat([wanted["family"], adopted]).unique(), start, end)
@@ -197,7 +201,7 @@ def _among(column: str, values: Iterable[str | None]) -> pl.Expr:
 
 
 def _spans(days: Sequence[date], sizes: dict[date, int]) -> Iterator[tuple[datetime, datetime]]:
-    """Covers the days with as few spans as fit in memory, never taking in a busy day that did not change."""
+    """Groups the changed days into as few spans as fit in memory, leaving out unchanged busy days."""
     changed, first, last, rows = set(days), None, None, 0
     for day in sorted(changed | set(sizes)):
         size = sizes.get(day, 0)

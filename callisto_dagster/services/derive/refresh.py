@@ -45,12 +45,12 @@ def refresh(workspace: Workspace) -> dict[str, Outcome]:
 
 
 def forget_derived_steps(store: Store) -> None:
-    """Each then works everything out anew when it next runs."""
+    """Deletes the state of every derived step, so that each starts from scratch on its next run."""
     store.replace(STEP_STATE, [], pl.col("step").is_in([s.name for s in all_steps() if not s.is_source]))
 
 
 def take_snapshot(workspace: Workspace) -> SnapshotRow:
-    """Publishes the tables, after running each derived step that is behind, so they always agree."""
+    """Runs each derived step that is behind, then publishes the tables, so that they always agree."""
     with workspace.store.locked():
         for step in all_steps():
             if step.precedes_snapshot:

@@ -35,7 +35,7 @@ _BY_NAME = attrgetter("name")
 class Step:
     """`run` takes the workspace and the cursor that its last finished run returned.
 
-    The cursor is None when everything must be worked out anew: at first, on a rebuild, and after a change of
+    The cursor is None when the step must start from scratch: at first, on a rebuild, and after a change of
     code or settings. A run may be killed between any two writes, so repeating it must do no harm.
     """
 
@@ -46,11 +46,11 @@ class Step:
     reads: tuple[Table[Any], ...] = ()
     # All that the result depends on besides `reads` and the code: config sections, file contents.
     settings: Callable[[Config], object] = lambda _: None
-    # Does one share of the heavy work before `run`, beside the other shares, and `run` then finds it done.
+    # Does one shard of the heavy work, in parallel with the others, so that `run` finds it done.
     run_shard: Callable[[Workspace, Shard], Outcome] | None = None
     # For a source: loads the paths and the namespace given to `callisto ingest --kind <name>`.
     load: Callable[[Workspace, Sequence[Path], str | None], Outcome] | None = None
-    # For a source that is as near as the config: it is read before any snapshot, not only by a refresh.
+    # For a source that is a local file beside the config: it is read before every snapshot.
     with_config: bool = False
 
     @property
@@ -65,7 +65,7 @@ class Step:
 
 @contextmanager
 def _rare_collections() -> Iterator[None]:
-    """Steps make millions of objects and few cycles; looking for them as usual takes a fifth of the time."""
+    """Collects garbage less often. Steps make millions of objects, and it took a fifth of their time."""
     usual = gc.get_threshold()
     gc.set_threshold(500_000)
     try:
@@ -84,7 +84,7 @@ def run_step(workspace: Workspace, step: Step) -> Outcome:
         refuse_lost(store, states, tables)
         last = next((state for state in states if state.step == step.name), None)
         if last and last.recipe != recipe:
-            # Forgotten first, or a kill now and a return to the old settings would trust half-written tables.
+            # Deleted before the run: after a kill, the old settings must not trust half-written tables.
             store.replace(STEP_STATE, [], pl.col("step") == step.name)
             last = None
         if last and not step.is_source and last.tables == store.versions(tables):
@@ -93,7 +93,7 @@ def run_step(workspace: Workspace, step: Step) -> Outcome:
         if not last:
             _clear_retyped(store, step)
         cursor = last.cursor if last else None
-        # Noted first, since pull requests are written without the lock and may change meanwhile.
+        # Read before the run, since pull requests are written without the lock and may change meanwhile.
         read = store.versions(step.reads)
         outcome = _read_source(workspace, step, cursor) if step.is_source else step.run(workspace, cursor)
         versions = [] if step.is_source else sorted(read + store.versions(step.writes), key=_BY_NAME)
@@ -107,7 +107,7 @@ def run_step(workspace: Workspace, step: Step) -> Outcome:
 
 @_rare_collections()
 def run_ahead(workspace: Workspace, step: Step, share: Shard) -> Outcome:
-    """It takes the lock only to write. Whatever it leaves undone, for any reason, the step itself does."""
+    """Runs one shard of a step, locking only to write. The step itself does whatever is left undone."""
     assert step.run_shard, "only a step that can be shared has shards"
     store, tables = workspace.store, step.reads + step.writes
     with naming_damage(store, tables):
@@ -124,7 +124,7 @@ def run_ahead(workspace: Workspace, step: Step, share: Shard) -> Outcome:
 
 
 def scrubbed_states(workspace: Workspace) -> list[StepStateRow]:
-    """How each step last ended. Before new code writes anything, it scrubs what earlier code stored."""
+    """Each step's last state. If the code is new, the store is first scrubbed of credentials."""
     if not is_scrubbed(states := workspace.store.rows(STEP_STATE)):
         from callisto_dagster.services.derive.refresh import snapshot_tables
 
@@ -134,7 +134,7 @@ def scrubbed_states(workspace: Workspace) -> list[StepStateRow]:
 
 
 def _clear_retyped(store: Store, step: Step) -> None:
-    """A step reads its own tables to write only what differs, which fails once a column's type changed."""
+    """Clears derived tables in which a column's type changed, since they cannot be updated in place."""
     for table in step.writes:
         if not table.raw and store.is_retyped(table):
             store.clear(table)

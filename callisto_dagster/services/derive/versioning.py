@@ -1,4 +1,4 @@
-"""Gives every execution its job, environment and version, and sums them up."""
+"""Gives every execution its job, environment and version, and writes the versions and variants."""
 
 from collections.abc import Iterator
 

@@ -18,7 +18,7 @@ _QUERY_DEFAULTS = (pl.col("status").fill_null("success"), pl.col("truncated").fi
 
 class AccountStore:
     def __init__(self, store: Store, namespace: str, *, reread: bool = False) -> None:
-        """With `reread`, the columns come from files that were read before, so a difference is no change."""
+        """With `reread`, the files were read before, so different columns are a correction, not a change."""
         self._reread = reread
         self._store = store
         self._namespace = namespace
@@ -39,7 +39,7 @@ class AccountStore:
             database = pl.col("name").str.extract(r'^("(?:[^"]|"")*"|[^.]*)')
             dropped_now = vanished.filter(database.is_in(rows.select(database).to_series().implode()))
             self._store.upsert(raw.TABLES, dropped_now.with_columns(dropped_at=datetime.now(UTC)))
-            # Also those that were marked earlier, by a run that may have been killed at this point.
+            # Includes tables marked earlier, in case that run was killed before it removed their columns.
             gone = self.scan(raw.TABLES).filter(pl.col("dropped_at").is_not_null())
             dropped = gone.select("name").collect()["name"]
         return _named(dropped)

@@ -55,7 +55,7 @@ def list_source(workspace: Workspace, source: AvroSource, path: str) -> AvroLoca
 
 
 def ingest_paths(workspace: Workspace, paths: Sequence[Path], namespace: str | None) -> Outcome:
-    """Files given by hand may be any part of the bucket, so what they do not mention stays."""
+    """Loads files given to `ingest`. They may be part of a bucket, so nothing else is forgotten."""
     load = _Load(workspace)
     for path in paths:
         load.add(list_local(path, namespace, sys.maxsize), whole=False)
@@ -74,7 +74,7 @@ class _Load:
     def add(self, place: AvroLocation, *, whole: bool) -> None:
         """With `whole`, files that are no longer there are forgotten, unless anything went wrong."""
         self._notes += [f"{place.name}: {note}" for note in place.listing.notes]
-        # An empty container is as a rule a placeholder, but not if it has had a schema.
+        # An empty container is usually a placeholder. If it had a schema before, it is read and reported.
         emptied = (file for file in place.listing.empty if (place.namespace, file.path) in self._files)
         place.listing.files.extend((file, "container") for file in emptied)
         with ThreadPoolExecutor(_PARALLEL_GETS) as pool:
@@ -90,7 +90,7 @@ class _Load:
         self.problems += _some(failures)
         self._unreadable += unreadable
         if usable:
-            # A stray file of another format fails nothing, but a schema that should be there does.
+            # A stray file of another format is only a note. A schema that was lost or cut is a problem.
             failed = {
                 f"{file.place}: {row.problem}"
                 for file, _ in place.listing.files
@@ -117,7 +117,7 @@ class _Load:
             *(place.namespace for place in places),
             *(dataset_at(row.namespace).namespace for row in given),
         }
-        # A local file goes by its own path until its folder is given a namespace.
+        # Local files are stored under `file` until their folder gets a namespace. Those rows then go.
         moved = {
             Path(file.place).resolve().as_posix()
             for place in places
@@ -176,7 +176,7 @@ class _Load:
         return Outcome(shown, self.problems, self._notes + _some(gaps))
 
     def _record_history(self, found: list[Found]) -> int:
-        """A dataset that is new to us also gets the earlier versions that its files still show."""
+        """Records schema changes. A new dataset also gets the earlier versions that its files show."""
         store = self._workspace.store
         known = set(store.scan(AVRO_SCHEMA_HISTORY).select("namespace", "name").collect().iter_rows())
         waiting = [

@@ -41,7 +41,7 @@ _YAML = (".yml", ".yaml")
 
 
 def read_branches(workspace: Workspace, cursor: str | None) -> Outcome:
-    """The cursor names the commit last read of each repository, and only one that has moved is read again."""
+    """Reads each repository whose branch has moved. The cursor holds the commit last read of each."""
     config, outcome = workspace.config, Outcome(facts={"definitions read": 0})
     commits = msgspec.json.decode(cursor or "{}", type=dict[str, str])
     for entry in config.repositories:
@@ -72,7 +72,7 @@ def _branch(workspace: Workspace, entry: Repository) -> Iterator[tuple[str, str,
 
 
 def _read(workspace: Workspace, entry: Repository, tree: Tree, outcome: Outcome) -> list[str]:
-    """Returns a problem for each file that can no longer be parsed, and so keeps its earlier rows."""
+    """Stores the tree's definitions. Returns a problem for each broken file, whose old rows stay."""
     config, options = workspace.config, entry.read_options()
     packages = FolderTree(config.path(entry.dbt_packages)) if entry.dbt_packages else None
     with RepositoryReader(
@@ -120,7 +120,7 @@ def _read(workspace: Workspace, entry: Repository, tree: Tree, outcome: Outcome)
 def _store(
     store: Store, table: Table[Row], rows: list[Row], ours: pl.Expr, broken: Iterable[str]
 ) -> set[str]:
-    """Returns the broken files whose earlier rows are kept. A dbt project's file stands for its folder."""
+    """Replaces a repository's rows, but not a broken file's. A broken dbt_project.yml keeps its folder's."""
     offered, stored, held = to_frame(table, rows), store.frame(table, ours), set()
     for file in broken:
         within = pl.col("file").str.starts_with(file.removesuffix("dbt_project.yml"))
@@ -166,7 +166,7 @@ def _row(repository: str, found: Definition, codebase: Codebase, columns: "_Colu
 
 
 class _Columns:
-    """A relation's columns as far as the tree itself tells, for macros such as `star`."""
+    """Finds a relation's columns by binding the tree's own SQL, for macros such as `star`."""
 
     def __init__(self, codebase: Codebase) -> None:
         self._codebase = codebase

@@ -32,7 +32,7 @@ from callisto_dagster.sources.events.stream import Bookmark
 from callisto_dagster.store.frames import to_frame
 from callisto_dagster.store.store import Store
 
-# One commit, and the unit that the runs step holds in memory.
+# The size of one commit. The `runs` step holds one such batch in memory.
 _BATCH_BYTES = 64_000_000
 # Rows become frames this many at a time, while they are still in the processor's cache.
 _CHUNK_ROWS = 1_000
@@ -50,7 +50,7 @@ class EventLoad:
         self._pending_bytes = 0
         self._pending_rejects: list[RejectRow] = []
         self._finished_files: list[EventFileRow] = []
-        # The origins whose stored rejects are to be replaced, each with its first lines that were not read.
+        # Origins whose stored rejects are to be replaced, each with the number of leading lines skipped.
         self._reread: dict[str, int] = {}
         self._first_rejects: list[RejectRow] = []
         self.usable = self.new = self.rejected = self.files_read = self.files_unchanged = 0
@@ -62,7 +62,7 @@ class EventLoad:
 
     @cached_property
     def _known_files(self) -> dict[str, EventFileRow]:
-        """All but the files in which other code found rejects, which this code may read differently."""
+        """The files read before, less those in which other code found rejects: this code tries them again."""
         return {
             row.origin: row
             for row in self._store.rows(EVENT_FILES)
@@ -81,7 +81,7 @@ class EventLoad:
             self._drop_refusals(listing.folder, {*listing.ignored, *(file.origin for file in listing.files)})
 
     def _drop_refusals(self, folder: str, present: set[str]) -> None:
-        """Taking a file that holds no events out of the folder is the way to mend it."""
+        """Deletes the reject of each file that held no events and has since left the folder."""
         if gone := [one for one in self._origins_of_rejects - present if one.startswith(folder)]:
             refused = pl.col("reason").str.starts_with(REFUSED)
             self._store.replace(RAW_REJECTS, [], pl.col("origin").is_in(gone), refused)
@@ -110,7 +110,7 @@ class EventLoad:
                 self._reread[file.origin] = bookmark.skipped_lines
 
     def add_message(self, items: Iterable[JsonItem], origin: str) -> None:
-        """One that has an origin to itself. If it was read before, the rejects of that time go."""
+        """Adds a Kafka message. If it was read before, its earlier rejects are replaced."""
         self.add(items, origin)
         if origin in self._origins_of_rejects:
             self._reread[origin] = 0
@@ -141,7 +141,7 @@ class EventLoad:
 
     def _write_rejects_and_files(self) -> None:
         reread = self._reread
-        # What was wrong with an earlier state of a file, such as a half-written line, goes with that state.
+        # Rejects from an earlier state of a file, such as a half-written line, no longer apply.
         if stored := self._store.rows(RAW_REJECTS, pl.col("origin").is_in(list(reread))):
             standing = [row for row in stored if row.line and row.line <= reread[row.origin]]
             standing += [row for row in self._pending_rejects if row.origin in reread]
@@ -193,7 +193,7 @@ class EventLoad:
         self._workspace.progress(f"reading events: {self.usable:,}")
 
     def _next_batch(self) -> int:
-        """It also follows the table's version, so that a number is never used again after a deletion."""
+        """The next batch number. It also exceeds the table's version, so a deletion never frees one."""
         last: int = self._store.scan(RAW_EVENTS).select(pl.col("batch").max()).collect().item() or 0
         version = self._store.version(RAW_EVENTS)
         return max(last, 0 if version is None else version + 1) + 1
@@ -242,7 +242,7 @@ def _now_usable(row: RejectRow) -> JsonItem | None:
 
 
 def _of_a_file(rows: list[RejectRow], gave_events: bool) -> list[RejectRow]:
-    """A file's rejects as they would be stored now."""
+    """A file's rejects as this code would store them."""
     judged = (reject(row.origin, row.line, row.reason, row.content) if row.content else row for row in rows)
     distinct = sorted({row.reject_id: row for row in judged}.values(), key=lambda row: row.line or 0)
     if gave_events or any(row.content for row in distinct) or not any(row.line for row in distinct):

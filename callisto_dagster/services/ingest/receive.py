@@ -20,14 +20,14 @@ Checked = EventRow | RejectRow
 
 
 def check_body(body: bytes) -> list[Checked]:
-    """The one event, or the array of events, in a request."""
+    """Checks a request's body, which holds one event or an array of them."""
     now = datetime.now(UTC)
     if row := accept_as_sent(body, ORIGIN, now):
         return [row]
     try:
         parsed = msgspec.json.decode(body)
     except (ValueError, RecursionError):
-        # The reader of files takes what is nearly JSON, and explains the rest.
+        # The file reader accepts nearly valid JSON, and explains what is wrong with the rest.
         return list(accept_all(split_json(io.BytesIO(body)), ORIGIN, now))
     return check_values(parsed if isinstance(parsed, list) else [parsed])
 
@@ -38,7 +38,7 @@ def check_values(values: Sequence[object]) -> list[Checked]:
 
 
 def keep(spool: Spool, rows: Sequence[Checked]) -> None:
-    """Returns once the rows are durable."""
+    """Writes the rows to the spool, and returns once they are durable."""
     # In valid JSON a line feed is only ever white space, so each event can be put on one line.
     lines = [row.event_json.replace("\n", " ") for row in rows if isinstance(row, EventRow)]
     rejects = [row for row in rows if isinstance(row, RejectRow)]
@@ -46,7 +46,7 @@ def keep(spool: Spool, rows: Sequence[Checked]) -> None:
 
 
 def arrivals(workspace: Workspace) -> str | None:
-    """A mark that moves when more events wait in the spool or on Kafka; None when none do."""
+    """A hash that changes when more events wait in the spool or on Kafka. None if none wait."""
     newest, ends = Spool(workspace.store.folder).newest(), []
     if settings := workspace.config.events.kafka:
         from callisto_dagster.sources.events.kafka import open_topics
@@ -57,11 +57,11 @@ def arrivals(workspace: Workspace) -> str | None:
 
 
 def drain(spool: Spool, load: EventLoad) -> None:
-    """Stores what waits now. It leaves the spool only afterwards, and storing it twice changes nothing."""
+    """Stores the spooled events, then discards them. After a kill, storing them again is harmless."""
     newest, done = spool.newest() or 0, 0
     while done < newest and (group := spool.after(done)):
         load.add(split_json(io.BytesIO(group.events)), ORIGIN)
-        # A server that runs earlier code may have kept more of them than this code would.
+        # A server on an earlier release may have hidden fewer credentials, so rejects are scrubbed again.
         rejects = msgspec.json.decode(group.rejects, type=list[RejectRow])
         load.set_aside(
             [reject(one.origin, one.line, one.reason, one.content) if one.content else one for one in rejects]

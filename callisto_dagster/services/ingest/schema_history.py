@@ -13,9 +13,9 @@ _DATASET = ("namespace", "name")
 
 
 def record_schemas(store: Store, history: Table[SchemaHistoryRow], *states: pl.DataFrame) -> int:
-    """Takes rows that lack only a version, oldest state first. Returns how many changes they show.
+    """Adds a version for each state, oldest first, whose columns differ. Returns the number of changes.
 
-    All go into one commit, since a dataset that a killed run left half recorded would pass for known.
+    It is one commit, since a dataset left half recorded by a kill would count as already known.
     """
     rows = store.frame(history)
     stored = rows.height
@@ -26,14 +26,14 @@ def record_schemas(store: Store, history: Table[SchemaHistoryRow], *states: pl.D
 
 
 def retract_schemas(store: Store, history: Table[SchemaHistoryRow], state: pl.DataFrame) -> None:
-    """Takes back each last version that differs from `state`, for when both were read from the same files."""
+    """Deletes each latest version that differs from `state`, when both came from the same files."""
     rows = store.frame(history)
     if (misread := _changes(rows, state).select(*_DATASET, version=pl.col("version") - 1)).height:
         store.replace(history, rows.join(misread, on=history.key, how="anti"))
 
 
 def _changes(history: pl.DataFrame, state: pl.DataFrame) -> pl.DataFrame:
-    """The source's time is used only if it is later than the last change: otherwise it is about that one."""
+    """The new versions. The source's time and author are used only if later than the last change."""
     last = history.sort("version").unique(_DATASET, keep="last")
     rows = state.join(last, on=_DATASET, how="left", suffix="_before")
     rows = rows.filter(pl.col("columns").ne_missing(pl.col("columns_before")))

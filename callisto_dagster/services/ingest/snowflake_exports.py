@@ -27,7 +27,7 @@ _NAME_IT = "Name it with --namespace, such as snowflake://acme-prod."
 
 
 def ingest_exports(workspace: Workspace, paths: Sequence[Path], namespace: str | None) -> Outcome:
-    """Files given by hand may be any part of the account, so what they do not mention stays."""
+    """Loads files given to `ingest`. They may be part of an account, so nothing else is forgotten."""
     account = _account(workspace, namespace)
     outcome = _load(workspace, account, paths, whole=False)
     workspace.store.add(ACCOUNTS, [AccountRow(account, [], [])])
@@ -73,7 +73,7 @@ def _load(workspace: Workspace, namespace: str, paths: Sequence[Path], *, whole:
 
 
 def _is_reread(workspace: Workspace, earlier: list[ExportFileRow], seen: list[ExportFileRow]) -> bool:
-    """Whether the files of COLUMNS are those that earlier code has read, which may have read them wrongly."""
+    """Whether an earlier release already read these same COLUMNS files, perhaps wrongly."""
     last = workspace.store.snapshot().row
     if not last or last.binder_version == code_version():
         return False
@@ -98,7 +98,7 @@ def _about_undated(queries: pl.DataFrame | None) -> list[str]:
 
 
 def _account(workspace: Workspace, given: str | None) -> str:
-    """The account that was named, under the spelling that it is known by; else the only one there is."""
+    """The known namespace of the `given` account. With none given, that of the only account."""
     spellings = {row.namespace: row.aliases for row in workspace.store.rows(ACCOUNTS)}
     for account in workspace.config.snowflake:
         spellings[account.namespace] = [

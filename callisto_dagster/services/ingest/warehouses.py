@@ -27,7 +27,7 @@ class _Mark(msgspec.Struct, omit_defaults=True):
 
     # When each of its histories was last read to its end.
     read_at: dict[str, datetime] = {}
-    # The state of its export folder when that was last read with no problem.
+    # The stamp of its `exports` folder when that was last read with no problem.
     exports: str = ""
 
 
@@ -44,7 +44,7 @@ def read_accounts(workspace: Workspace, cursor: str | None) -> Outcome:
         facts.update(outcome.facts)
         problems += outcome.problems
         notes += outcome.notes
-    # A name that is mistyped now must not cost the account its rows.
+    # Accounts are retired only if all were read, so that a typo in a name deletes nothing.
     if all_read:
         marks = {account.namespace: marks[account.namespace] for account in workspace.config.snowflake}
         notes += _retire_accounts(workspace.store, marks)
@@ -96,7 +96,7 @@ def _of(namespace: str) -> pl.Expr:
 
 
 def _is_same(store: Store, old: raw.AccountRow, new: raw.AccountRow) -> bool:
-    """They share a name, an exported file or a query."""
+    """Whether two accounts are one: they share an alias, an exported file or a query."""
 
     def share(table: Table[Any], column: str) -> bool:
         first, second = (store.scan(table).filter(_of(row.namespace)).select(column) for row in (old, new))

@@ -1,4 +1,4 @@
-"""A job that only a future-dated event shows reading a table is in no graph, and may still break."""
+"""Warns of jobs whose reads show only in future-dated events. The graph lacks them, but they may break."""
 
 import polars as pl
 from msgspec.structs import replace
@@ -11,7 +11,7 @@ from callisto_dagster.services.catalog import Catalog
 
 
 def with_future_readers(report: Report, catalog: Catalog) -> Report:
-    """Adds each such job that reads what the change affects to what could not be analysed."""
+    """Lists as unanalysed each job that reads an affected table only in a future-dated event."""
     affected = {impact.dataset.name.lower() for impact in report.impacts if impact.effect != "added"}
     if not affected:
         return report
@@ -28,7 +28,7 @@ def with_future_readers(report: Report, catalog: Catalog) -> Report:
 
 
 def _unseen_reads(catalog: Catalog) -> set[tuple[str, str, str]]:
-    """Each job's name with a dataset that it reads in a future-dated event, and in none of its runs."""
+    """The job, namespace and name of each read that is in a future-dated event and in no run."""
     events = catalog.snapshot.scan(RAW_EVENTS).filter(IN_FUTURE).select("job_name", "event_json").collect()
     reads = {
         (job, read.namespace, read.name)

@@ -1,4 +1,4 @@
-"""The report for a change: joins the repository, the catalog and the runtime history."""
+"""Makes the report for a change, from the repository, the catalog and the runtime history."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -100,7 +100,7 @@ def review_folder(
     dialect: str | None = None,
     manifests: Sequence[bytes] = (),
 ) -> Report:
-    """For a local repository. With no `head` the change is the working tree, by default against HEAD."""
+    """Reviews a local repository. With no `head`, the change is the working tree against HEAD."""
     with GitRepository(folder) as git:
         sides = git.sides(base or (git.default_branch() if head else "HEAD"), head)
         proposal = Proposal.of(
@@ -149,7 +149,7 @@ class _NoFiles:
 
 
 def _name_of(config: Config, folder: Path, remote: str | None) -> str | None:
-    """The entry whose clone this is; else what its remote says; else the only entry, if there is one."""
+    """A clone's name: that of its config entry, else of its remote, else of the only entry."""
     for entry in config.repositories:
         if entry.path and config.path(entry.path).resolve() == folder.resolve():
             return entry.name
@@ -172,7 +172,7 @@ def _read_options(config: Config, proposal: Proposal, matches: JobMatches) -> Re
 
 
 def _avro_datasets(config: Config, catalog: Catalog, path: str, records: Sequence[str]) -> list[Dataset]:
-    """The dataset that config ties a schema file to, else those whose files hold its records."""
+    """The dataset that config maps a schema file to, else those whose files hold its records."""
     if tied := tied_dataset(config.avro, path):
         found = [tied]
     else:

@@ -25,7 +25,7 @@ def with_conflicts(report: Report, files: Sequence[str]) -> Report:
 
 
 def with_unmerged_lines(report: Report, merged: Tree, unmerged: Mapping[str, Tree]) -> Report:
-    """Gives the lines of each merged file the numbers that they have in the version that people can open."""
+    """Renumbers lines in merged files to match the version that people can open in a commit."""
 
     @cache
     def numbers(path: str) -> dict[int, int]:
@@ -54,7 +54,7 @@ def with_target_files(report: Report, from_target: Collection[str]) -> Report:
 
 
 def _line_numbers(merged: list[bytes], unmerged: list[bytes]) -> dict[int, int]:
-    """A line that only the merged file has gets the number of the line where it will be."""
+    """Maps merged line numbers to unmerged ones. A line that only the merge has maps to its neighbour."""
     numbers: dict[int, int] = {}
     for _, first, end, other_first, other_end in SequenceMatcher(None, merged, unmerged).get_opcodes():
         last = min(max(other_end, other_first + 1), len(unmerged))

@@ -98,10 +98,10 @@ class OwnComment:
 def deliver(
     workspace: Workspace, host: CodeHost, pull: PullRequestRow, target: str, report: Report, body: str
 ) -> Delivered:
-    """`target` is the token of the target branch that the report was made against."""
+    """Posts or edits the comment. `target` is the `target_token` of the base branch as reviewed."""
     last = latest_report(workspace, pull.repository, pull.number)
     last_url = last.row.comment_url if last else None
-    # A move of the target that leaves the report as it was does not even bring back a deleted comment.
+    # If the base branch moved and the report is the same, do nothing, even if the comment was deleted.
     if last and last_url and last.row.target_token != target and _same_report(last.comment, body):
         return Delivered("unchanged", last_url)
     if workspace.config.github.dry_run:
@@ -121,7 +121,7 @@ def deliver(
 
 
 def _sharing(host: CodeHost, login: str, last_url: str | None) -> Callable[[Comment], bool]:
-    """Tells the comment of Callisto under another name from a marker that a stranger pasted."""
+    """A test for comments that Callisto wrote under another login, as against a stranger's copy."""
     trusts = cache(lambda author: author.lower() == login.lower() or host.is_trusted(author))
     return lambda found: found.url == last_url or bool(found.author and trusts(found.author))
 
@@ -132,7 +132,7 @@ def _same_report(one: str, other: str) -> bool:
 
 
 def _write(host: CodeHost, own: OwnComment, report: Report, body: str) -> Delivered:
-    # A comment on code that a later push took back is edited to say so.
+    # With no pipeline code, nothing is posted. An existing comment is still edited to say so.
     if not (own.found or report.touches_pipeline):
         return Delivered("not_needed")
     if own.found and _same_report(own.found.body, body):

@@ -1,4 +1,4 @@
-"""Reviewing a pull request: make its report, keep one comment current, and store both."""
+"""Reviews a pull request: makes its report, keeps one comment current, and stores both."""
 
 import dataclasses
 from dataclasses import dataclass
@@ -107,7 +107,7 @@ def _review_and_post(workspace: Workspace, host: CodeHost, number: int, dialect:
 
 
 def _with_trial_merges(workspace: Workspace, pull: PullRequestRow) -> PullRequestRow:
-    """GitHub names only the newest trial merge, and CI may have run an earlier one."""
+    """Adds the stored test merges: the host names only the newest, and CI may have run an earlier one."""
     same = (pl.col("number") == pull.number, pl.col("head_commit") == pull.head_commit)
     stored = [
         trial for row in current_pulls(workspace, pull.repository, *same) for trial in row.test_merge_commits
@@ -118,7 +118,7 @@ def _with_trial_merges(workspace: Workspace, pull: PullRequestRow) -> PullReques
 def _report(
     workspace: Workspace, host: CodeHost, pull: PullRequestRow, sides: MergeSides, dialect: str | None
 ) -> tuple[Report, int | None]:
-    """The report, and the manifest artifact that was tried. One that cannot be used costs only a note."""
+    """The report, and the id of the manifest artifact that was tried. A bad one only adds a warning."""
     workspace.progress(f"reading {pull.repository}#{pull.number}")
     wanted, artifact = workspace.config.repository(pull.repository).manifest_artifact, None
     proposal = Proposal.of(
@@ -143,7 +143,7 @@ def _report(
 
 
 def _as_before_the_merge(workspace: Workspace, pull: PullRequestRow, report: Report) -> Report:
-    """After the merge the catalog holds the change itself, so only the runtime figures move on."""
+    """After the merge, keeps the stored report with new runtime figures: the catalog now has the change."""
     stored = latest_report(workspace, pull.repository, pull.number) if pull.merged_at else None
     if not stored or (stored.row.head_commit, stored.row.base_commit) != (
         report.head_commit,

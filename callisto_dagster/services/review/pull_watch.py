@@ -1,4 +1,4 @@
-"""Which pull requests are due for a review.
+"""Finds the pull requests that are due for a review.
 
 Polling and webhooks only bring the stored pull requests up to date. What is due follows from comparing those
 with the stored reports, so neither can ask for the same work twice, and failed work stays due.
@@ -29,7 +29,7 @@ REQUEST_LIMIT_SECONDS = 12.0
 
 class _PollCursor(Struct):
     repositories: dict[str, Watch] = {}
-    # When each repository last had its turn, whether or not that went well.
+    # When each repository was last polled, with or without success.
     polled_at: dict[str, datetime] = {}
     paused_until: datetime = NEVER
 
@@ -79,12 +79,12 @@ def poll(workspace: Workspace, cursor: str | None, now: datetime) -> Poll:
             host = open_host(entry.name)
             watch = state.repositories[entry.name] = state.repositories.get(entry.name) or start_watch(host)
             catch_up(workspace, host, watch, [row for row in queue if row.repository == entry.name])
-            # What was found before an error stays in the list.
+            # `extend` keeps the reviews that were yielded before an error.
             result.due.extend(due_reviews(workspace, host, entry, watch, now, deadline))
         except OutOfTime:
             if place:
                 state.polled_at[entry.name] = before
-            else:  # It had the whole poll, so the others come before it goes on.
+            else:  # It used the whole poll, so it goes to the back of the queue.
                 result.problems.append(
                     f"{entry.name}: the poll ran out of time, and goes on at its next turn."
                 )
@@ -101,7 +101,7 @@ def poll(workspace: Workspace, cursor: str | None, now: datetime) -> Poll:
 
 
 def _in_turn(workspace: Workspace, state: _PollCursor, named: set[str], now: datetime) -> list[Repository]:
-    """The repositories to look at, the longest unseen first. Those no longer configured are forgotten."""
+    """The repositories to poll, longest waiting first. Those no longer configured are forgotten."""
     entries = workspace.config.hosted_repositories
     state.polled_at = {entry.name: state.polled_at.get(entry.name, NEVER) for entry in entries}
     state.repositories = {name: one for name, one in state.repositories.items() if name in state.polled_at}

@@ -56,7 +56,7 @@ def why_not_watched(workspace: Workspace) -> str | None:
 
 
 def record_pulls(workspace: Workspace, repository: str, seen: Sequence[PullRequestRow]) -> int:
-    """Stores what GitHub has just said of these pull requests. Returns how many rows that changed."""
+    """Stores pull requests as the host just reported them. Returns how many rows changed."""
     if not seen:
         return 0
     fresh = {pull.number: replace(pull, title=scrub(pull.title)) for pull in seen}

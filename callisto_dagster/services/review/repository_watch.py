@@ -1,6 +1,6 @@
 """One repository's turn in a poll: bring its stored pull requests up to date, then see which are due.
 
-A turn can end at any request. The watch notes each piece of work as it is done, so the next turn goes on
+Time can run out at any request. `Watch` records each finished piece of work, so the next turn goes on
 from there.
 """
 
@@ -25,12 +25,12 @@ from callisto_dagster.services.workspace import Workspace
 from callisto_dagster.sources.hosts.deadline import Deadline
 from callisto_dagster.sources.hosts.host import CodeHost, Forbidden, NotFound
 
-# A pull request that has been still for this long gets no update until it changes again.
+# A pull request that is idle for this long gets no new review until it changes again.
 FOLLOWED_FOR = timedelta(days=30)
 
 
 class _Listing(Struct):
-    """A listing of updated pull requests that is under way. `seen` and `etag` are of its first page."""
+    """Progress through the list of updated pull requests. `seen` and `etag` are from its first page."""
 
     seen: datetime
     etag: str | None
@@ -38,17 +38,17 @@ class _Listing(Struct):
 
 
 class Watch(Struct, omit_defaults=True):
-    """What the sensor keeps about one repository. Times are by GitHub's clock, which ours may be ahead of."""
+    """The sensor's cursor for one repository. Times are by the host's clock, which may be behind ours."""
 
     started: datetime
     seen: datetime
     # The heads of the pull requests that were open at the start. Each is left alone until it gets a push.
     old: dict[int, str]
-    # The next page of those, until all are noted.
+    # The next page of open pull requests to note in `old`; None once all are noted.
     old_page: int | None = None
     etag: str | None = None
     listing: _Listing | None = None
-    # The pull requests for which this snapshot holds no new runs.
+    # A snapshot's number, and the pull requests for which it is known to hold no new runs.
     snapshot: int = 0
     settled_pulls: set[int] = set()
     targets: Targets = msgspec.field(default_factory=Targets)
@@ -59,7 +59,7 @@ class Due:
     name: PullName
     head_commit: str
     why: str
-    # The same for as long as the same work is wanted.
+    # A hash that stays the same until this review is done, so it is requested only once.
     work: str
 
 
@@ -75,7 +75,7 @@ def catch_up(workspace: Workspace, host: CodeHost, watch: Watch, queue: Sequence
             watch.old |= {pull.number: pull.head_commit for pull in pulls if pull.updated_at <= watch.started}
             watch.old_page += 1
         watch.old_page = None
-    # An update moves a pull request to the first page and others back, so a later page never skips one.
+    # An update moves a pull request to the first page and others later, so paging skips none.
     for page in host.updated_pulls(watch.seen, watch.etag, watch.listing.next_page if watch.listing else 1):
         _record(workspace, host, watch, page.pulls)
         newest = max([watch.seen, *(pull.updated_at for pull in page.pulls)])
@@ -108,7 +108,7 @@ def _record(workspace: Workspace, host: CodeHost, watch: Watch, pulls: Sequence[
 def due_reviews(
     workspace: Workspace, host: CodeHost, entry: Repository, watch: Watch, now: datetime, deadline: Deadline
 ) -> Iterator[Due]:
-    """Pushes come first and take no request, so nothing that is slow or fails keeps one waiting."""
+    """Yields the due reviews. New pushes come first and need no request, so nothing can delay them."""
     live = (pl.col("state") != "closed", pl.col("updated_at") >= now - FOLLOWED_FOR)
     pulls = current_pulls(workspace, entry.name, *live)
     reviews = latest_reviews(workspace, entry.name, [pull.number for pull in pulls]) if pulls else {}
@@ -144,7 +144,7 @@ def due_reviews(
 def _artifacts(host: CodeHost, entry: Repository, pulls: Sequence[PullRequestRow]) -> dict[int, int | None]:
     """The newest manifest of each pull request's head."""
     if entry.manifest_artifact and pulls:
-        with suppress(Forbidden, NotFound):  # Each comment says so.
+        with suppress(Forbidden, NotFound):  # The review itself reports these in its comment.
             newest = host.newest_artifacts(entry.manifest_artifact, min(pull.updated_at for pull in pulls))
             return {pull.number: newest.get(pull.head_commit) for pull in pulls}
     return {}
@@ -163,7 +163,7 @@ def _is_new(pull: PullRequestRow, watch: Watch) -> bool:
 
 
 def _change_since(last: ImpactReportRow | None, pull: PullRequestRow) -> str | None:
-    """Never `updated_at`: our own comment moves that."""
+    """Why the last review is out of date, if it is. `updated_at` is no sign: our comment moves it."""
     if not last:
         return "not reviewed yet"
     if last.head_commit != pull.head_commit:

@@ -20,7 +20,7 @@ from callisto_dagster.services.questions.job_history import read_records
 from callisto_dagster.services.workspace import Workspace
 from callisto_dagster.store.reader import Snapshot
 
-# The comment is updated when production has run the merged version this many times, and then left alone.
+# After a merge, the comment is updated when production reaches each of these run counts.
 _MILESTONES = (3, 10)
 # Each estimate is a round trip to Snowflake.
 _MOST_ESTIMATES = 5
@@ -45,7 +45,7 @@ def review_runtime(
 
 
 def _estimate(workspace: Workspace, touched: TouchedJob) -> list[str]:
-    """EXPLAIN gives an upper bound, so it is set beside the base's own and never beside a measurement."""
+    """A hint from EXPLAIN. That is an upper bound, so it is compared only with the base's estimate."""
     if not (touched.head_sql and touched.dialect in (None, "snowflake")):
         return []
     if (head := estimated_bytes(workspace, touched.head_sql)) is None:
@@ -85,13 +85,13 @@ def _jobs_of(snapshot: Snapshot, touched: Sequence[TouchedJob]) -> dict[Job, Tou
         writers = by_key.get(("table", without_environment(one.target or "")), set())
         in_file = by_key.get(("path", one.path or ""), set())
         found = named or by_key.get(("node", one.dbt_unique_id or "")) or (writers & in_file)
-        # Several jobs can fill tables of one name, and then the name alone says too little.
+        # Several jobs can write tables of one name. The file must then decide.
         jobs |= dict.fromkeys(found or (writers if len(writers) == 1 else in_file), one)
     return jobs
 
 
 def _may_be_one_of(touched: Sequence[TouchedJob]) -> pl.Expr:
-    """Spares `_jobs_of` most of a large estate. It must pass every job that a key there could match."""
+    """A cheap prefilter for `_jobs_of`. It must pass every job that any key there could match."""
 
     def among(values: pl.Expr, wanted: Iterable[str | None]) -> pl.Expr:
         return values.is_in([value or "" for value in wanted])
@@ -113,7 +113,7 @@ def _of_change(change: PullRequestRef) -> pl.Expr:
 
 
 def _new_versions(snapshot: Snapshot, change: PullRequestRef) -> set[Job]:
-    """A CI run on an old base also differs from production, so only versions of its own are counted."""
+    """Jobs with a new version that came from this change. A CI run on an old base does not count."""
     return {
         Job(version.job_namespace, version.job_name)
         for version in snapshot.rows(JOB_VERSIONS, _of_change(change))
@@ -131,7 +131,7 @@ def _earlier_heads(snapshot: Snapshot, change: PullRequestRef) -> set[str]:
 
 
 def runtime_token(snapshot: Snapshot, jobs: Sequence[Job], change: PullRequestRef) -> str:
-    """Changes when new runs would change what `review_runtime` says about these jobs, and then settles."""
+    """A hash that changes when new runs would change what `review_runtime` says about these jobs."""
     executions = snapshot.scan(EXECUTIONS).filter(pl.col("kind") != "test")
     listed = pl.col("job_name").is_in([job.name for job in jobs])
     measured = (pl.col("state") == "COMPLETE") & ~pl.col("pending")
@@ -152,7 +152,7 @@ def runtime_token(snapshot: Snapshot, jobs: Sequence[Job], change: PullRequestRe
                 only_fails=(pl.col("state") == "FAIL").all(),
             )
         )
-        # Production may run the old version for a while; whatever follows the new one is another change.
+        # After a merge, production may run the old version, then the new. A third is another change.
         first_two = versions.filter(pl.col("started_at").rank("min").over(JOB) <= 2)
         parts.append(first_two.filter((pl.col("milestones") > 0) | pl.col("only_fails")).drop("started_at"))
     return digest(*(repr(sorted(part.collect().rows())) for part in parts))

@@ -1,4 +1,4 @@
-"""Which open pull requests were reviewed against a target branch that has changed since.
+"""Finds the open pull requests whose target branch has changed since their review.
 
 One merge can outdate every open pull request, so these reviews are rationed for each repository. A pull
 request that has to wait is reviewed once, against the target as it is by then.
@@ -16,7 +16,7 @@ from callisto_dagster.model.tree import Tree
 from callisto_dagster.readers.unread.kinds import is_prose_or_picture
 from callisto_dagster.sources.hosts.host import CodeHost, NotFound
 
-# So many reviews can start at once, and after those one in each interval.
+# A rate limit: BURST reviews can start at once, and after that one in each INTERVAL.
 BURST = 5
 INTERVAL = timedelta(minutes=2)
 # Stacked pull requests each have their own target, so the branches take turns.
@@ -33,11 +33,11 @@ class _Branch(Struct):
 
 
 class _Grant(Struct):
-    """Leave to review one pull request again."""
+    """Permission from the rate limit to review one pull request again."""
 
     # The time of the review that it replaces.
     reviewed_at: datetime
-    # The target's token at that review, and when this was granted.
+    # The target's token at that review, and its token when this was granted.
     move: tuple[str | None, str]
 
 
@@ -45,14 +45,14 @@ class Targets(Struct):
     """What the sensor keeps about one repository's target branches."""
 
     branches: dict[str, _Branch] = {}
-    # Each pull request's latest.
+    # The latest grant of each pull request.
     grants: dict[int, _Grant] = {}
-    # Each grant puts this one interval later. None is made while it is a whole burst ahead of the clock.
+    # Each grant adds one INTERVAL. None is made while this is a whole burst ahead of the clock.
     booked_until: datetime = NEVER
 
 
 def target_token(target: Tree) -> str:
-    """The same for two commits that differ only in files that cannot bear on a report."""
+    """A hash of the target's files, less prose and pictures, which cannot change a report."""
     files = [item for item in target.files.items() if not is_prose_or_picture(item[0])]
     return xxh3_64_hexdigest(msgspec.json.encode(sorted(files)))
 
@@ -64,7 +64,7 @@ def outdated(
     reviews: Mapping[int, ImpactReportRow],
     now: datetime,
 ) -> set[int]:
-    """Those of these reviewed pull requests that are due. Each stays due until it has a newer review."""
+    """The numbers of the pull requests to review again. Each stays due until it has a newer review."""
     followed = [reviews[pull.number] for pull in pulls if pull.state == "open"]
     followed = [review for review in followed if review.files or review.comment_url]
     grants = state.grants = {r.number: state.grants[r.number] for r in followed if r.number in state.grants}
@@ -74,7 +74,7 @@ def outdated(
         token, last = tokens.get(review.base_branch), grants.get(review.number)
         if not token or token == review.target_token or review.number in due:
             continue
-        # A review that cannot use the tip, as when the tip holds the head, must not be asked for again.
+        # Ask only once for each move: a review may be unable to use the tip, as when it holds the head.
         if last and last.move == (review.target_token, token):
             continue
         if state.booked_until > now + INTERVAL * (BURST - 1):
@@ -86,7 +86,7 @@ def outdated(
 
 
 def _current_tokens(host: CodeHost, state: Targets, names: set[str], now: datetime) -> dict[str, str | None]:
-    """Only of the branches whose turn it is, since a review may be newer than the last look at the others."""
+    """Tokens of the branches polled now. The others' stored tokens may be older than a review."""
     state.branches = {name: state.branches.get(name, _Branch()) for name in sorted(names)}
     turn = sorted(state.branches, key=lambda name: state.branches[name].looked_at)[:_BRANCHES_A_POLL]
     for name in turn:

@@ -13,7 +13,7 @@ _CURRENT = "read"
 
 
 def _run(workspace: Workspace, cursor: str | None) -> Outcome:
-    # The datasets of files that were given by hand are worked out again too, after a change of code.
+    # After a change of code, datasets from files given to `ingest` are recomputed too.
     outdated = cursor is None and workspace.store.count(AVRO_FILES)
     if not (outdated or any(source.path for source in workspace.config.avro)):
         return Outcome(skipped="no [[avro]] path is configured", cursor=_CURRENT)

@@ -1,4 +1,4 @@
-"""Production jobs, platform metadata and code to one graph of the estate."""
+"""Builds the lineage graph from production jobs, platform metadata and code."""
 
 from callisto_dagster.model.config.root import Config
 from callisto_dagster.model.outcome import Outcome

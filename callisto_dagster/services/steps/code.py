@@ -17,7 +17,7 @@ _TABLES: tuple[Table[Any], ...] = (CODE_DEFINITIONS, CODE_EXPOSURES, CODE_BRANCH
 
 def _run(workspace: Workspace, cursor: str | None) -> Outcome:
     names = [entry.name for entry in workspace.config.repositories]
-    # With no entry at all, this is likelier a command run without its config than a wish to forget.
+    # With no entry at all, the config is probably missing, so the stored rows are kept.
     if not names:
         return Outcome(skipped="no [[repositories]] entry is configured")
     if cursor is None:

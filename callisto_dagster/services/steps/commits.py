@@ -1,4 +1,4 @@
-"""The recent commits of each repository that has a local clone, to tie versions to."""
+"""Reads the recent commits of each local clone, so that job versions can be traced to them."""
 
 import msgspec
 import polars as pl

@@ -106,7 +106,7 @@ def _load(workspace: Workspace, paths: Sequence[Path], _namespace: str | None) -
 
 
 def _held_events(workspace: Workspace, origins: list[str], load: EventLoad) -> bool:
-    """Whether the files and lines that were skipped as unchanged had given anything but rejects."""
+    """Whether the files and lines that were skipped as unchanged had held any event."""
     if not (load.files_unchanged or load.resumed):
         return False
     ours = pl.col("origin").is_in(origins)

@@ -1,4 +1,4 @@
-"""Reported runs and Snowflake queries to executions. Only the days that have changed are folded again."""
+"""Groups reported runs and warehouse queries into executions, for the days that changed."""
 
 import msgspec
 import polars as pl
@@ -26,7 +26,7 @@ def _run(workspace: Workspace, cursor: str | None) -> Outcome:
             & pl.col("started_at").is_between(part.start, part.end, "left")
         )
         workspace.progress(f"folding runs: {len(written):,} executions")
-    # A late event can claim what was taken for an execution of its own.
+    # A late event can show that a stored execution is part of another. The old row then goes.
     stored = store.scan(FOLDED_RUNS).select("execution_id", "family", "origin", "started_at")
     others = stored.join(
         pl.Series("execution_id", written, pl.String).to_frame().lazy(), on="execution_id", how="anti"

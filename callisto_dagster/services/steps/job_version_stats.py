@@ -1,4 +1,4 @@
-"""Executions to the median and range of each version's figures."""
+"""Computes the median and range of each job version's metrics."""
 
 from callisto_dagster.model.outcome import Outcome
 from callisto_dagster.model.tables.runtime import EXECUTIONS, JOB_VERSION_STATS

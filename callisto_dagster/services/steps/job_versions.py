@@ -1,4 +1,4 @@
-"""Folded runs to executions with versions. A new run can change what an old value meant, so all are read."""
+"""Gives each execution a version. All are read, since a new run can show that a literal is a parameter."""
 
 from callisto_dagster.model.outcome import Outcome
 from callisto_dagster.model.tables.events import FACET_SETS, JOB_EVENTS, SQL_TEXTS

@@ -1,4 +1,4 @@
-"""Recent pull requests, to which job versions are tied. It reviews none: the sensor does that."""
+"""Reads recent pull requests, so that job versions can be traced to them. It reviews none."""
 
 from datetime import UTC, datetime, timedelta
 

@@ -1,4 +1,4 @@
-"""The registry of consumers. While its file has a fault, the last version without one stays in use."""
+"""Reads the registry file. While it has an error, its last valid version stays in use."""
 
 import os
 
@@ -45,7 +45,7 @@ def _read(workspace: Workspace, name: str) -> tuple[bytes, os.stat_result]:
     path = workspace.config.path(name)
     try:
         with path.open("rb") as file:
-            # One byte more than it may have, so that a huge file is refused without being read.
+            # Reads one byte past the limit, so that a huge file is refused without being loaded.
             return stored_form(file.read(MAX_BYTES + 1), name), os.fstat(file.fileno())
     except OSError as error:
         next_step = "Check `registry` under [catalog]; the path is relative to the config file."

@@ -1,4 +1,4 @@
-"""Executions to the ranked list of lasting steps up in what jobs cost."""
+"""Finds and ranks lasting increases in what jobs cost."""
 
 from callisto_dagster.model.outcome import Outcome
 from callisto_dagster.model.tables.catalog import DATASET_IDENTITIES

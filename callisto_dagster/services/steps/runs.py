@@ -1,4 +1,4 @@
-"""Raw events to runs. Only the runs that new events touch are merged again, each from all its events."""
+"""Merges raw events into runs. A run with a new event is merged again from all its events."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -28,7 +28,7 @@ from callisto_dagster.store.store import Store
 # These bound the memory that a full build takes.
 _EVENTS_PER_READ = 10_000
 _RUNS_PER_WRITE = 50_000
-# So few stay in the processor's cache from one stage to the next.
+# Small enough to stay in the processor's cache from one stage to the next.
 _CHUNK_EVENTS = 2_000
 _FROM_EVENTS: tuple[Table[Any], ...] = (RUNS, JOB_EVENTS, DATASET_EVENTS)
 
@@ -80,7 +80,7 @@ def _touched_runs(store: Store, done: int) -> Iterator[list[tuple[RunKey, list[E
 
 
 def _touched_events(store: Store, done: int) -> Iterator[pl.DataFrame]:
-    """All the events of the runs that have a new one, each with their number in `run_events`."""
+    """All events of the runs that have a new one. `run_events` counts the events of each row's run."""
     events, batch = store.scan(RAW_EVENTS).filter(~IN_FUTURE), pl.col("batch")
     keys = events.filter(pl.col("run_id").is_not_null()).select(*RUNS.key, "batch")
     keys = keys.join(keys.filter(batch > done), on=RUNS.key, how="semi").sort("batch")

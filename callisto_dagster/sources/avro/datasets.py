@@ -1,4 +1,4 @@
-"""From files to datasets: one for each prefix, tie, registry subject or lone schema file."""
+"""Groups files into datasets: one for each prefix, mapped schema, registry subject or lone file."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -25,7 +25,7 @@ class _Described:
 
     @property
     def order(self) -> tuple[object, ...]:
-        """What the data says comes after what a schema file says, and so counts."""
+        """Oldest first. Container files sort after schema files, so the data's own schema wins."""
         version = self.schema.entry.version if self.schema.entry else 0
         return self.file.container, version, age_order(self.file.path, self.file.modified_at)
 

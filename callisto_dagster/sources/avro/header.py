@@ -38,9 +38,9 @@ _HEADER = {
 
 
 def read_schema(file: File, role: Role, *, expected: bool = False) -> str | None:
-    """Raises InputError with the reason. None for a file that is not Avro and was not named as such.
+    """The file's schema; None if it is not Avro and not named as such. Raises InputError if unreadable.
 
-    A schema is `expected` of a file that has had one.
+    `expected` is for a file that had a schema before: its absence is then an error.
     """
     if file.archived:
         raise InputError("it is archived, and Callisto never restores an object")
@@ -70,7 +70,7 @@ def _loads(text: str) -> object:
 
 
 def _ends_early(text: str) -> bool:
-    """Whether it is the first part of a JSON text."""
+    """Whether the text is valid JSON that is cut off."""
     try:
         msgspec.json.decode(text)
     except (ValueError, RecursionError) as error:

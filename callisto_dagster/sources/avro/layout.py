@@ -70,7 +70,7 @@ def is_hidden(name: str) -> bool:
 
 
 def role_of(path: str) -> Role | None:
-    """None for what is surely not wanted. Hive and Firehose write containers with no extension."""
+    """How to read a file, or None to skip it. Hive and Firehose write containers with no extension."""
     name = PurePosixPath(path.lower())
     if name.name.endswith(_OTHER_SCHEMA):
         return None

@@ -37,7 +37,7 @@ class AvroListing:
     files: list[tuple[File, Role]] = field(default_factory=list)
     # False where a limit ended the walk, so that a file may exist and not be listed.
     complete: bool = True
-    # What would be containers, but for having no bytes.
+    # Files that are named like containers but have no bytes.
     empty: list[File] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     # The folders that could not be listed.
@@ -134,7 +134,7 @@ class _Walk:
         return listing
 
     def _visit(self, folder: str) -> list[str]:
-        """Takes a folder's files, and returns the folders to go on with, the newest last."""
+        """Collects a folder's files, and returns its subfolders, the newest last."""
         dataset, partitions = layout.split_folder(folder)
         if partitions and self._has_enough(dataset, partitions):
             return []
@@ -152,7 +152,7 @@ class _Walk:
         return [f"{folder}{name}/" for name in sorted(below, key=layout.natural)]
 
     def _has_enough(self, dataset: str, partitions: list[str]) -> bool:
-        """Older periods are passed over once newer ones have given files."""
+        """Whether to skip a partition: older periods are skipped once newer ones have given files."""
         if dataset in self._capped or self._folders[dataset] > MAX_PARTITION_FOLDERS:
             return True
         period = [layout.natural(segment) for segment in partitions if layout.is_in_time(segment)]
@@ -232,7 +232,7 @@ def list_local(path: Path, stands_for: str | None, max_objects: int) -> AvroLoca
 
 
 def _named_role(file: File) -> Role:
-    """A file that was named by itself is judged by its content, and always gets a reason if it is no use."""
+    """The role of a file that the user named, judged by content so that a bad one gets an error."""
     if file.path.lower().endswith((".avsc", ".avpr", ".avdl", ".json")):
         return "schema" if file.read_start(len(MAGIC)) != MAGIC else "container"
     return "container"

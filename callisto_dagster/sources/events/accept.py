@@ -27,7 +27,7 @@ MAX_DEPTH = 200
 # A time outside these is a placeholder, such as the year 9999.
 _YEARS = range(1900, 2200)
 _EVENT_TYPES = frozenset({"START", "RUNNING", "COMPLETE", "FAIL", "ABORT", "OTHER"})
-# Text is taken for an attempt at an event if it opens an object and has both of these.
+# Text counts as a broken event, and is kept, if it opens an object and matches both of these.
 _EVENT_PART = re.compile(r'"(?:run|job|dataset)"\s*:\s*\{')
 _EVENT_KEY = re.compile(r'"(?:eventTime|runId|namespace)"\s*:')
 _encode = msgspec.json.Encoder(order="sorted").encode
@@ -35,9 +35,9 @@ _encode = msgspec.json.Encoder(order="sorted").encode
 _write = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), sort_keys=True).encode
 # A credential could hide behind a needless escape, as in `:\/\/`.
 _SUSPECT = rf"{SECRET_HINT}|\\/|\\u00[2-7]"
-# For its Rust regex engine: `re` takes longer over an event than all else that is done with it.
+# pydantic is used for its Rust regex engine: `re` would take longer than all other work on an event.
 _may_hold_secrets = SchemaValidator(core_schema.str_schema(pattern=_SUSPECT)).isinstance_python
-# Among a file's events, this many items that are nothing like one are listed, and the rest are counted.
+# In one file, this many non-events are listed as rejects. The rest are only counted.
 MAX_OTHER_ITEMS = 1_000
 REFUSED = "it holds no OpenLineage event, so none of it is stored."
 
@@ -60,7 +60,7 @@ _decode_head = msgspec.json.Decoder(_Head).decode
 
 
 def accept(item: JsonItem, origin: str, received_at: datetime) -> EventRow | RejectRow:
-    """The item as a row, less any credentials."""
+    """The item as an event row with its credentials hidden, or as a reject."""
     if item.problem:
         return reject(origin, item.line, item.problem, item.value)
     try:
@@ -74,7 +74,7 @@ def accept(item: JsonItem, origin: str, received_at: datetime) -> EventRow | Rej
 
 
 def accept_as_sent(data: bytes, origin: str, received_at: datetime) -> EventRow | None:
-    """An ordinary event, checked without parsing its facets; None where only `accept` can tell.
+    """The fast path: checks an event without parsing its facets. None if `accept` must decide.
 
     Its text and id are not canonical, so the row is good for the spool and not for the table.
     """
@@ -88,7 +88,7 @@ def accept_as_sent(data: bytes, origin: str, received_at: datetime) -> EventRow 
 
 
 def reject(origin: str, line: int | None, reason: str, content: str) -> RejectRow:
-    """Content that is nothing like an event is not kept: it may be anybody's data."""
+    """A reject row. Content that does not look like an event is not kept: it may be anyone's data."""
     written = content.encode(errors="backslashreplace").decode()
     kept = scrub(written) if _resembles_event(written) else ""
     identity = _encode([origin, reason, kept or written or line])
@@ -100,7 +100,7 @@ def _resembles_event(text: str) -> bool:
 
 
 def _as_text(value: Any) -> str:
-    """A value that cannot be stored, as JSON. One too deep to walk is left to the scrub of its text."""
+    """A rejected value as JSON text. If it is too deep to walk, only `reject` scrubs it."""
     text = ""
     with suppress(RecursionError):
         if _resembles_event(text := _write(value)):
@@ -197,7 +197,7 @@ def _time(written: Any) -> datetime:
 def accept_all(
     items: Iterable[JsonItem], origin: str, received_at: datetime, bookmark: Bookmark | None = None
 ) -> Iterator[EventRow | RejectRow]:
-    """The items of one file, message or request as rows, in their order."""
+    """The rows of one file, message or request. If it holds no event, it gives a single reject."""
     bookmark = bookmark or Bookmark()
     waiting: list[RejectRow] = []
     has_events, others, first_unlisted = False, 0, None
@@ -214,7 +214,7 @@ def accept_all(
         waiting.clear()
         yield row
     if not (has_events or bookmark.skipped_lines):
-        # So a file has a bookmark only if there are events before it.
+        # A file with no events keeps no bookmark, so skipped lines always imply earlier events.
         bookmark.reset()
         yield from map(refusal, waiting[:1])
         return

@@ -26,7 +26,7 @@ Opener = Callable[[], AbstractContextManager[Any]]
 @dataclass(frozen=True)
 class EventFile:
     origin: str
-    # Changes when the content does.
+    # Changes when the file's content does.
     stamp: str
     read: Callable[[Bookmark], Iterator[JsonItem]]
 
@@ -83,7 +83,7 @@ def _add_folder(listing: EventListing, folder: Path) -> list[Path]:
 
 
 def list_prefix(client: Any, url: str, options: Callable[[], Mapping[str, str]]) -> EventListing:
-    """The same under an S3 prefix. `options` gives the current ones with which delta-rs reaches S3."""
+    """Like `list_path`, for an S3 prefix. `options` gives fresh storage options for delta-rs."""
     bucket, key = s3.split_url(url)
     folder = s3.as_folder(key)
     if next(s3.list_pages(client, bucket, f"{folder}{_DELTA_LOG}/", page_size=1)).objects:

@@ -73,7 +73,7 @@ class Topics:
                 )
 
     def offsets(self) -> list[KafkaOffsetRow]:
-        """Store them only when the store has every event yielded so far."""
+        """The offsets to resume from. Store them only after every event yielded so far is stored."""
         return [KafkaOffsetRow(self._cluster, *key, offset) for key, offset in self._next.items()]
 
     def _partitions(self, topic: str) -> list[tuple[str, int]]:

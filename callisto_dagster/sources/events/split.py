@@ -83,7 +83,7 @@ class _Splitter:
     def __init__(self, stream: Stream, bookmark: Bookmark) -> None:
         self._window, self._bookmark = Window(stream, bookmark), bookmark
         self._open_arrays = 0
-        # Once a value may yet be completed by a file that grows, the bookmark must stay before it.
+        # Set once a value is cut short. The file may still grow, so the bookmark must stay before it.
         self._unfinished = False
 
     def items(self) -> Iterator[JsonItem]:
@@ -130,7 +130,7 @@ class _Splitter:
         if isinstance(found, _Parsed):
             self._window.take(found.size)
             return JsonItem(line, found.value)
-        # What is bad ends at a line that opens an object no further to the right, or cannot be part of one.
+        # Skip the bad text, up to a line that opens an object at no deeper indent, or cannot be inside one.
         indent = min(self._window.column, 80)
         next_value = re.compile(rb'[\r\n](?=[ \t,]{0,%d}\{|(?!"[^"\n]*"\s*:)[^\s,:}\]])' % indent)
         before = self._window.peek(found.at)
@@ -169,7 +169,7 @@ class _Splitter:
     def _take_until(self, boundary: re.Pattern[bytes], since: int, tries: int) -> bytearray:
         """Takes text up to the first boundary after `since`, or up to a whole event that begins earlier.
 
-        A line that is cut short takes in the next one as a member, and an array may have no lines at all.
+        Both are needed: a cut line swallows the next event as a member, and an array may have no line breaks.
         """
         kept = bytearray()
         while True:
@@ -194,7 +194,7 @@ class _Splitter:
 
 
 def _text(data: bytes | bytearray) -> str:
-    """A byte that is not UTF-8 survives, to cost only the event that holds it."""
+    """Keeps bytes that are not UTF-8, so that only the event which holds them is rejected."""
     return data.decode(errors="surrogateescape")
 
 

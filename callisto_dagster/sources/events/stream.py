@@ -25,7 +25,7 @@ class Bookmark:
         self._earlier = earlier
         self._hash, self._size = xxh3_128(), 0
         self.reset()
-        # Those that were read on an earlier occasion, and not again.
+        # The lines that an earlier load read, and this one skipped.
         self.skipped_lines = 0
 
     def resume(self, stream: Stream) -> bool:
@@ -48,11 +48,11 @@ class Bookmark:
         self._size += len(data)
 
     def set(self, lines: int) -> None:
-        """The next reading may begin here, after that many lines."""
+        """Lets the next load resume here, after that many lines."""
         self.lines, self._read_bytes, self._read_hash = lines, self._size, self._hash.digest()
 
     def reset(self) -> None:
-        """The next reading begins at the start of the file."""
+        """Makes the next load begin at the start of the file."""
         self.lines, self._read_bytes, self._read_hash = 0, 0, b""
 
     def row(self, origin: str, stamp: str, read_by: str) -> EventFileRow:
@@ -60,7 +60,7 @@ class Bookmark:
 
 
 class Window:
-    """Offsets count from the position. The bookmark is told of every byte that is taken."""
+    """A position in a stream, with lookahead. Every byte that is taken is passed to the bookmark."""
 
     def __init__(self, stream: Stream, bookmark: Bookmark) -> None:
         self._stream, self._bookmark = stream, bookmark
@@ -108,7 +108,7 @@ class Window:
 
 
 class Unpacked:
-    """It ends where gzip data is cut short or damaged, and `damage` then says what was wrong."""
+    """A stream that may be gzipped. It ends at any damage, and `damage` then says what was wrong."""
 
     def __init__(self, opened: Any) -> None:
         stored = io.BufferedReader(opened)

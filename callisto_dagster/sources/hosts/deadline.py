@@ -10,7 +10,7 @@ Result = TypeVar("Result")
 
 
 class OutOfTime(Exception):
-    """The time for the whole series is spent. Nothing has failed."""
+    """The whole series ran out of time, though no single request failed."""
 
 
 class Deadline:

@@ -1,4 +1,4 @@
-"""The content of a git repository's files, from one long-lived process: one for each would cost 50-fold."""
+"""Reads file contents through one long-lived git process. A process per file is 50 times slower."""
 
 import subprocess
 from collections import defaultdict
@@ -11,7 +11,7 @@ from typing import IO
 from callisto_dagster.model.errors import InputError
 from callisto_dagster.sources.hosts.git.files import check_size, read_file
 
-# Asking for files one by one takes four times as long. So few ids fit in any pipe, so asking never blocks.
+# Files to prefetch: one by one is four times slower. This many ids fit in a pipe without blocking.
 _AHEAD = 50
 _MAX_AHEAD_BYTES = 1_000_000
 
@@ -73,7 +73,7 @@ class GitTree:
     def read(self, path: str) -> bytes:
         if path in self._on_disk:
             return read_file(self._on_disk[path], path)
-        # Only a reader who goes through the files in order is likely to want the next ones.
+        # Prefetch only for a caller that is reading the files in order.
         following = self._ids_after(path) if path == self._expected else ()
         self._expected = self._next_of_its_kind.get(path)
         return self._blobs.read(self.files[path], path, following)

@@ -27,9 +27,9 @@ class MergeSides:
     target_commit: str | None = None
     # The files that do not merge. They are taken from the merge base and from the head's commit.
     conflicts: tuple[str, ...] = ()
-    # For each file that is in no commit as `head` has it, the tree with the version that people can open.
+    # For each file whose merged content is in no commit: the tree with the version that people can open.
     unmerged: Mapping[str, Tree] = field(default_factory=dict)
-    # The files that are to be opened in the target's commit, since the head's lacks them or is behind.
+    # Files whose links must point at the target's commit, since the head lacks them or is behind.
     from_target: frozenset[str] = frozenset()
 
 

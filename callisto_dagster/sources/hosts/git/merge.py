@@ -93,7 +93,7 @@ def _merged(change: MergeSides, target: Tree, target_commit: str) -> MergeSides:
             result = _merge_file(original, theirs, ours)
         except _ConflictError:
             conflicts.append(in_head)
-            # The target's readers know the file by the name that the target gave it.
+            # SQL in the target refers to the file by the name that the target gave it.
             earlier = in_target if in_head in (path, in_target) else path
             before |= {in_target: None, earlier: original}
             result = ours
@@ -154,7 +154,7 @@ def _at(tree: Tree, path: str) -> _Stored | None:
 
 
 def _merge_file(original: _Stored | None, theirs: _Stored | None, ours: _Stored | None) -> _File | None:
-    """None stands for a file that is absent."""
+    """A three-way merge of one file. None stands for a file that is absent."""
     original_id, their_id, our_id = (file and file.id for file in (original, theirs, ours))
     if our_id in (original_id, their_id):
         return theirs

@@ -67,7 +67,7 @@ def _copy(tree: Tree, paths: Iterable[str], folder: str, side: str) -> dict[str,
 
 
 def _git(folder: str, *arguments: str) -> subprocess.CompletedProcess[bytes]:
-    """Neither the user's settings nor a repository above the folder has any effect."""
+    """Runs git in a temporary folder, isolated from the user's settings and any enclosing repository."""
     return run_git(
         ["git", "-C", folder, *arguments],
         GIT_CEILING_DIRECTORIES=str(Path(folder).resolve().parent),

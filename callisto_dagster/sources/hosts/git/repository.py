@@ -88,7 +88,7 @@ class GitRepository:
         return self._answer("config", "--get", "remote.origin.url")
 
     def commits(self, repository: str, tip: str) -> list[CommitRow]:
-        """Along first parents, so that a merge has all the files of its pull request."""
+        """The latest commits along first parents, so that a merge lists all files of its pull request."""
         last = int(self._output("rev-list", "--count", "--first-parent", tip))
         log = self._output(
             *("log", "--first-parent", "-m", "--root", "--name-only", "--no-renames", "--no-show-signature"),

@@ -1,4 +1,4 @@
-"""The one door to GitHub: signing in, the list of allowed writes, paging, and errors in plain words."""
+"""Sends every request to GitHub: signs in, limits writes, pages, and explains errors."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -193,7 +193,7 @@ class Api:
         try:
             app = Auth.AppAuth(str(self._credentials.app_id), self._credentials.private_key)
             app.create_jwt()
-        # In turn: no key, an encrypted one, a public one, an empty file.
+        # Raised for, in order: no key, an encrypted key, a public key, an empty file.
         except (PyJWTError, TypeError, AttributeError, AssertionError) as error:
             next_step = "Use the whole .pem file from the App's settings page."
             raise ConfigError("the GitHub App's private key cannot be read", next_step=next_step) from error

@@ -1,4 +1,4 @@
-"""A GitHub App's installation tokens, kept for their hour.
+"""Caches a GitHub App's installation tokens, which last an hour.
 
 An ETag holds only for the token that it was given to, so a poll with a new token is never answered 304.
 Dagster's daemon can start a new process for the sensor every minute, so the sensor keeps them in a file.

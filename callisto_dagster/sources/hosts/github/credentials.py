@@ -1,4 +1,4 @@
-"""Where GitHub is and who we are there, from the config and the environment."""
+"""Reads GitHub's address and our credentials from the config and the environment."""
 
 import os
 from dataclasses import dataclass, field

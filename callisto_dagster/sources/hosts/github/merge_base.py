@@ -14,7 +14,7 @@ from callisto_dagster.sources.hosts.github.records import Commit, CommitComparis
 from callisto_dagster.sources.hosts.host import NotFound, PullRequest, RateLimited
 
 _MOST_REQUESTS = 200
-# Which of the two commits reach a commit, and whether a common ancestor does too.
+# Bit flags on a commit: which of the two heads reach it, and whether a common ancestor does.
 _ONE, _OTHER, _BOTH, _BELOW_COMMON = 1, 2, 3, 4
 
 

@@ -1,4 +1,4 @@
-"""Trees of a repository on GitHub, read by commit from the base repository, so a deleted fork is no matter.
+"""Trees on GitHub, read by commit from the base repository, so that a deleted fork does no harm.
 
 Git's own listing says which files exist: a pull request's file list stops at 3,000, and an archive leaves out
 whatever .gitattributes says. The archive only saves requests, and each file in it is checked by its id.

@@ -40,7 +40,7 @@ _DECODER = msgspec.json.Decoder(_Listed)
 
 
 def accesses(view: pl.DataFrame) -> pl.DataFrame:
-    """A query may have several rows, as a SWAP does; they are merged."""
+    """One row for each query. ACCESS_HISTORY may have several, as for a SWAP, and they are merged."""
     queries = view.group_by(QUERY_ID).agg(
         *(pl.col(column).drop_nulls().unique().sort().str.join("\0") for column in _LISTS.values()),
         started_at=pl.col("query_start_time").min(),
@@ -105,7 +105,7 @@ def _sources(column: _AccessedObject) -> list[tuple[str, str]]:
 
 
 def _named(entry: _AccessedObject) -> tuple[str, str] | None:
-    """The name and domain of what holds data. Snowflake's own views do not count."""
+    """The name and domain of an object that holds data. None for routines and Snowflake's own views."""
     if entry.location:
         return scrub(entry.location), "location"
     domain = (entry.object_domain or "table").lower().replace("_", " ")

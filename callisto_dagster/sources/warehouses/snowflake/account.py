@@ -69,7 +69,7 @@ class SnowflakeWarehouse:
 
 
 def _check_warehouse(session: SnowflakeSession, account: SnowflakeAccount) -> Check:
-    """A login to a warehouse that the role may not use succeeds, and leaves the session with none."""
+    """Needed since a login succeeds even if the role may not use its warehouse: the session has none."""
     (name,) = session.first_page("select current_warehouse() as name")["name"]
     if name:
         return Check(account.namespace, "warehouse", "ok", name)

@@ -34,7 +34,7 @@ def empty_frame(view: UsageView) -> pl.DataFrame:
 
 
 def counts(cells: pl.Series) -> pl.Series:
-    """A count has no fraction, so `1.234` is grouped, unless the column shows three decimals throughout."""
+    """Whole numbers. `1.234` is read as 1,234, unless the column shows three decimals throughout."""
     three_decimals = cells.str.contains(r"^(0|\d{4,})[.,]000$").any()
 
     def read(text: str) -> int | None:
@@ -57,7 +57,7 @@ def _id(text: str) -> str | None:
 
 
 def ratios(cells: pl.Series) -> pl.Series:
-    """A share or a query's credits: both are far below 1,000, so a comma is the decimal mark."""
+    """Fractions and credits. Both are far below 1,000, so a comma is the decimal mark."""
 
     def read(text: str) -> float | None:
         number = _decimal(_GROUPING.sub("", text).removesuffix("%"))

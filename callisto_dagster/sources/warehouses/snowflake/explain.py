@@ -42,7 +42,7 @@ def explainable(sql: str) -> str | None:
 
 
 def bytes_assigned(session: SnowflakeSession, query: str) -> int | None:
-    """An upper bound: pruning at run time may lower it."""
+    """The bytes that the query would scan at most. Pruning at run time may lower it."""
     (content,) = session.first_page(f"explain using json {query}")["content"]
     try:
         return msgspec.json.decode(content, type=_Plan).global_stats.bytes_assigned

@@ -1,4 +1,4 @@
-"""Several files of one view: the parts of one export, or an earlier and a later one."""
+"""Sorts out several files of one view: parts of one export, or an earlier and a later export."""
 
 import re
 from collections.abc import Sequence
@@ -20,7 +20,7 @@ _COPY_MARK = re.compile(
 )
 # How COPY INTO and Spark number the files that they write together.
 _PART_NUMBER = re.compile(r"_\d+_\d+_\d+(?=\.)|(?<=^part)-\d+")
-# Files that were copied or checked out together have times this close, in no telling order.
+# Files modified this close together were probably copied together, so their order means nothing.
 _TOGETHER_NS = 1_000_000_000
 
 
@@ -66,7 +66,7 @@ def drop_outdated(files: Sequence[ExportFile], *, whole: bool) -> None:
 
 
 def _outdated(earlier: pl.DataFrame, later: pl.DataFrame, is_copy: bool) -> pl.Series:
-    """The pages of one export may share a table, but no column of it and no position in it."""
+    """The objects that `later` replaces. Parts of one export may share a table, but never a column."""
     first, second = earlier.filter("live"), later.filter("live")
     shared = pl.concat(first.join(second, on=key, how="semi")["object"] for key in ("row", "place")).unique()
     if shared.is_empty() or shared.len() * 2 < second["object"].n_unique():
@@ -93,7 +93,7 @@ def _export_of(file: ExportFile) -> object:
 
 
 def _copy_name(file: ExportFile) -> str:
-    """What the copies of one file have in common."""
+    """The file's name without dates and copy marks, so that it is equal for all its copies."""
     return re.sub(r"[\W_]", "", _COPY_MARK.sub("", _PART_NUMBER.sub("", file.path.name))).lower()
 
 

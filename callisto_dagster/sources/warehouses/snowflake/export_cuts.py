@@ -1,4 +1,4 @@
-"""Notices an export that was cut where its syntax does not show it, by comparing it with the last one.
+"""Detects a truncated export that still parses, by comparing it with the previous export.
 
 Such a file could also be whole, so it is only held back, until it is saved again with the same size.
 """
@@ -16,7 +16,7 @@ from callisto_dagster.sources.warehouses.snowflake.export_file import ExportFile
 from callisto_dagster.sources.warehouses.snowflake.views import UsageView
 
 _CONFIRM = "Export it again. If it is whole, save or touch it once more, and it is read."
-# Rows in no fixed order leave no end to miss, so losing both this share and this many counts instead.
+# If rows have no fixed order, a cut shows as the loss of both this share and this many rows.
 _SHARE_LOST, _ROWS_LOST = 0.2, 20
 
 
@@ -48,7 +48,7 @@ class Comparison:
         return not row or (row.size_bytes, row.modified_ns) != (file.size_bytes, file.modified_ns)
 
     def mark_cuts(self, view: UsageView) -> None:
-        """Gives a file that seems cut its problem, and takes out the rows that cannot be trusted."""
+        """Sets `problem` on each file that seems cut, and removes the rows that cannot be trusted."""
         files = self._files[view]
         if not self.replaces(view) or any(file.problem for file in files) or self._is_confirmed(view):
             return
@@ -69,7 +69,7 @@ class Comparison:
                 file.rows = None
 
     def rows_after(self, view: UsageView, stored: Sequence[ExportFile]) -> list[ExportFileRow]:
-        """What is known of the view's files, once those are stored."""
+        """The `raw_snowflake_files` rows for this view after the `stored` files are loaded."""
         files, rows = self._files[view], {row.origin: row for row in self.earlier(view)}
         if view in self._doubted:
             size, time = _stamp(files)
@@ -97,7 +97,7 @@ class Comparison:
         return any(row.doubted_bytes == size and row.doubted_ns != time for row in self.earlier(view))
 
     def _lost_line_end(self, file: ExportFile) -> bool:
-        """A program either ends its last line or does not. Files given by hand come from several programs."""
+        """Whether the file lacks the final line break that the same program's earlier exports had."""
         peers = (row for row in self.earlier(file.view) if self._whole or row.origin == file.origin)
         return file.ends_line is False and {row.ends_line for row in peers} - {None} == {True}
 
@@ -105,7 +105,7 @@ class Comparison:
         earlier, rows = self.earlier(view), self._rows(view)
         before = sum(row.row_count for row in earlier)
         if not view.lists_objects:
-            # A history moves on, and then loses its first rows too.
+            # A newer window of history loses its first row. A cut keeps the first and loses the last.
             there = _present(rows, view.row_name, [end.row for row in earlier for end in row.ends])
             is_start = any([end.row in there for end in row.ends] == [True, False] for row in earlier)
             return "is the first part of the last export" if rows.height < before and is_start else None
@@ -120,7 +120,7 @@ class Comparison:
         return None
 
     def _lost_end(self, view: UsageView, rows: pl.DataFrame) -> str | None:
-        """The last object may well be dropped. Losing more, or one that another view lists, is a cut."""
+        """The missing last object, if more than it is lost or another view lists it. Else it was dropped."""
         ends = [end for row in self.earlier(view) for end in row.ends]
         objects = [end.object for end in ends]
         rows_there = _present(rows, view.row_name, [end.row for end in ends])
@@ -135,7 +135,7 @@ class Comparison:
         return None
 
     def _witnessed(self, view: UsageView, objects: list[str]) -> tuple[set[str], set[str]]:
-        """Those of the objects that another view still lists, and those that its new export does not."""
+        """Which of the objects another view still lists, and which its new export no longer does."""
         other = views.COLUMNS if view is views.TABLES else views.TABLES
         files = self._files.get(other, [])
         if view in (views.STAGES, views.PIPES) or not files or any(file.problem for file in files):

@@ -36,7 +36,7 @@ class ExportFile:
     view: UsageView
     size_bytes: int
     modified_ns: int
-    # None if it is refused.
+    # None if the whole file is refused.
     rows: pl.DataFrame | None = None
     # None for gzip and Parquet, which show by themselves that they are whole.
     ends_line: bool | None = None
@@ -59,7 +59,7 @@ def stamp(path: Path) -> tuple[int, int]:
 
 
 def read_file(path: Path, view: UsageView, *, whole: bool) -> ExportFile:
-    """A history that is cut still gives its earlier rows. That is a problem only if it should be `whole`."""
+    """Reads one file. A cut history still gives its earlier rows, and is a problem only if `whole`."""
     file = ExportFile(path, view, *stamp(path))
     try:
         _read(file, view, whole)
@@ -71,7 +71,7 @@ def read_file(path: Path, view: UsageView, *, whole: bool) -> ExportFile:
 
 
 def without_last(rows: pl.DataFrame, view: UsageView) -> pl.DataFrame:
-    """A history less its last query, of which a cut may have left only some rows or part of one."""
+    """Drops the last query of a history, since a cut may have left only part of it."""
     if view.keys != ["query_id"] or rows.is_empty():
         return rows[:-1]
     return rows.filter(pl.col("query_id") != rows["query_id"][-1])
@@ -107,7 +107,7 @@ def _read(file: ExportFile, view: UsageView, whole: bool) -> None:
     file.notes.append(f"{as_text(file.path)}:{line}: {reason}. Rows set aside in this file: {len(aside):,}.")
     file.rows = rows
     if view is views.COLUMNS:
-        # A list of columns with one missing would make that column look dropped.
+        # Skip each table that has an unusable row, or that column would look dropped.
         file.rows = file.rows.join(typed.filter(~usable), on=views.TABLE, how="anti", maintain_order="left")
 
 

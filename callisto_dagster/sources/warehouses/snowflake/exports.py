@@ -23,7 +23,7 @@ from callisto_dagster.sources.warehouses.snowflake.export_file import WORKBOOKS,
 from callisto_dagster.sources.warehouses.snowflake.views import UsageView
 
 _READABLE = re.compile(r"\.((csv|tsv|txt)(\.gz)?|parquet|pq)$", re.IGNORECASE)
-# TABLES says which of their rows are of temporary or dropped tables.
+# These are loaded only with TABLES, which says which rows are of temporary or dropped tables.
 _NEED_TABLES = (views.COLUMNS, views.VIEWS)
 
 
@@ -33,7 +33,7 @@ class Exports:
     # The views of which a file or a row was left out.
     partial: set[UsageView] = field(default_factory=set)
     files: list[str] = field(default_factory=list)
-    # What to compare the next load with.
+    # The files as loaded, against which the next load is checked for cuts.
     seen: list[ExportFileRow] = field(default_factory=list)
     rejects: list[ExportRejectRow] = field(default_factory=list)
     problems: list[InputError] = field(default_factory=list)

@@ -143,7 +143,7 @@ def _scan(kind: str | None, attributes_json: str | None, statistics_json: str | 
 
 
 def scans_from_pruning(view: pl.DataFrame, stored_queries: pl.LazyFrame) -> pl.DataFrame:
-    """The pruning view sums by hour and query hash, so it speaks of a query only where that ran alone."""
+    """Scans from the pruning view. It sums by hour and query hash, so only a lone query can be used."""
     hours = (
         view.unique()
         .group_by(full_name(*TABLE).alias("name"), "query_hash", "interval_start_time")

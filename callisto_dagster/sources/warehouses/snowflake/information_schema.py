@@ -77,7 +77,7 @@ def read_objects(session: SnowflakeSession, view: UsageView, database: str) -> p
 def read_queries(
     session: SnowflakeSession, database: str, since: datetime, now: datetime
 ) -> Iterator[pl.DataFrame]:
-    """The function keeps the newest rows of a range, so a full result is followed by the range before it."""
+    """Recent queries. Snowflake returns only the newest of a range, so a full result is paged backwards."""
     sql = (
         f"select * from table({quoted(database).replace('%', '%%')}.information_schema.query_history("
         "end_time_range_start => %(start)s::timestamp_ltz, end_time_range_end => %(end)s::timestamp_ltz, "

@@ -46,7 +46,7 @@ def stored_names(written: Sequence[str]) -> list[str]:
 
 
 def columns_in(session: SnowflakeSession, view: UsageView, source: str) -> list[str]:
-    """Those of our columns that the source has: Snowflake adds and retires some. It also tests the grant."""
+    """The wanted columns that `source` has, since Snowflake adds and retires some. Also tests the grant."""
     offered = session.first_page(f"select * from {source} limit 0")
     return [name for name in view.columns if name in offered]
 

@@ -35,7 +35,7 @@ def _flag(column: str) -> pl.Expr:
 
 
 def tables(view: pl.DataFrame) -> pl.DataFrame:
-    """Each CREATE OR REPLACE leaves a row behind: the live one is kept, else the last to be dropped."""
+    """One row for each name: the live table, else the last dropped. CREATE OR REPLACE leaves old rows."""
     rows = view.filter(~_TEMPORARY).select(
         NAME,
         kind=pl.when(_flag("is_dynamic"))

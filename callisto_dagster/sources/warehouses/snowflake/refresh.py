@@ -1,4 +1,4 @@
-"""One refresh of a live Snowflake account. A view that cannot be read costs only what it would have given."""
+"""One refresh of a live Snowflake account. If a view cannot be read, the others still are."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -19,7 +19,7 @@ from callisto_dagster.sources.warehouses.snowflake.views import UsageView
 from callisto_dagster.sources.warehouses.snowflake.writing import put_history, put_objects
 from callisto_dagster.sources.warehouses.warehouse import AccountTables
 
-# Read again on top of a view's documented lag, which also covers a clock that is off.
+# Each read goes back this much further than the view's documented lag, in case a clock is off.
 MARGIN = timedelta(hours=1)
 OPERATOR_STATS_KEPT = timedelta(days=14) - MARGIN
 
@@ -53,7 +53,7 @@ class LiveRead:
 
     @contextmanager
     def _trying(self, view: UsageView) -> Iterator[None]:
-        """A view that is not granted is a gap, and a failure only if the job cannot be done without it."""
+        """Records a missing grant as a gap. It is also a problem if the view is essential."""
         self._progress(f"{self._account.namespace}: {view.title}")
         try:
             yield
@@ -88,7 +88,7 @@ class LiveRead:
                 except Refused as error:
                     frames[view] = self._from_information_schema(view, error)
                     continue
-                # An account with no table at all is one that we cannot see, and must not empty the catalog.
+                # No tables at all means that we cannot see them, which must not empty the catalog.
                 if frames[view].height or view not in views.ESSENTIAL:
                     whole.add(view)
         for view in views.SHOWN:
@@ -147,7 +147,7 @@ class LiveRead:
             self._read_recent_queries()
 
     def _longest_query(self, view: UsageView) -> timedelta:
-        """ACCESS_HISTORY has only a start time, and gets its row when the query ends."""
+        """How much further back to read ACCESS_HISTORY, whose late rows are dated by their query's start."""
         last = self._read_at.get(view.name)
         if view is not views.ACCESS_HISTORY or not last:
             return timedelta()
@@ -155,7 +155,7 @@ class LiveRead:
         return timedelta(milliseconds=recent.select(pl.col("elapsed_ms").max()).collect().item() or 0)
 
     def _read_recent_queries(self) -> None:
-        # It has a mark of its own, so that the full history is read once it is granted.
+        # This has its own cursor, so that the full history is read once it is granted.
         since = self._since("information_schema", timedelta())
         for frame in information_schema.read_queries(
             self._session, self._visible_databases[0], since, self._now
@@ -203,7 +203,7 @@ class LiveRead:
             self._gap(view, f"cannot be read on {', '.join(sorted(map(str, closed)))}, so {view.cost} there")
 
     def _wanting_stats(self) -> pl.DataFrame:
-        """Writes before reads, and each kind of query gets one before any gets another, newest first."""
+        """Queries that lack statistics: writes first, one of each shape before a second, newest first."""
         asked = self._stored.scan(raw.SCANS).select("query_id", asked=True)
         recent = self._stored.scan(raw.QUERIES).filter(
             pl.col("ended_at") >= self._now - OPERATOR_STATS_KEPT,

@@ -109,7 +109,7 @@ class Refused(SourceError):
 
     @property
     def passing(self) -> bool:
-        """It is about the moment and not about the statement, which may work later."""
+        """Whether the failure is transient, so that the statement may work later."""
         return bool(_PASSING.search(self.problem))
 
     @property

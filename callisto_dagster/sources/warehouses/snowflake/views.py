@@ -19,11 +19,11 @@ class UsageView:
     required: tuple[str, ...]
     # The other columns: `name` for text, else `name:kind`.
     optional: str
-    # What is lost without it.
+    # What Callisto loses if it cannot read this view, as a clause for messages.
     cost: str = ""
     # The database role that may read it; None for what is not in ACCOUNT_USAGE.
     role: str | None = None
-    # A history is read by this column, and its rows may come this late.
+    # For a history: the column that it is read by, and how late its rows may arrive.
     time: str | None = None
     lag: timedelta = timedelta()
     # The column that names an object's database.
@@ -70,7 +70,7 @@ class UsageView:
 
     @property
     def row_name(self) -> pl.Expr:
-        """What tells a row from the others in an export."""
+        """A key that identifies a row within an export."""
         others = (name for name in _ROW_COLUMNS if name in self.columns)
         columns = dict.fromkeys([*self.object_columns, *self.keys, *others])
         return pl.concat_str(list(columns), separator=".", ignore_nulls=True)

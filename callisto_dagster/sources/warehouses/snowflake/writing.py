@@ -16,7 +16,7 @@ _PART_ROWS = 50_000
 
 _Convert = Callable[[pl.DataFrame], pl.DataFrame]
 
-# Each with the name of the object that a row of the view is about, be it live or dropped.
+# For each view: its table, its converter, and the name of a row's object, live or dropped.
 _PLAIN_OBJECTS: dict[UsageView, tuple[Table[Any], _Convert, pl.Expr]] = {
     views.STAGES: (raw.STAGES, objects.stages, objects.STAGE_NAME),
     views.PIPES: (raw.PIPES, objects.pipes, objects.PIPE_NAME),
@@ -36,7 +36,7 @@ _HISTORIES: dict[UsageView, tuple[Table[Any], _Convert]] = {
 def put_objects(
     stored: AccountTables, frames: Mapping[UsageView, pl.DataFrame], whole: Collection[UsageView]
 ) -> None:
-    """A view that was read `whole` replaces all that was stored; any other, only what it names."""
+    """A view in `whole` replaces all its stored rows. Any other replaces only the objects that it names."""
     listed = frames.get(views.TABLES)
     dropped = (
         pl.lit(False) if listed is None else stored.put_tables(objects.tables(listed), views.TABLES in whole)
@@ -71,7 +71,7 @@ def put_history(stored: AccountTables, view: UsageView, frame: pl.DataFrame) -> 
         stored.append(raw.SCANS, rows.join(known, on="query_id", how="anti"))
     elif view in _HISTORIES:
         table, convert = _HISTORIES[view]
-        # In parts, to bound memory; in the other views, one query may have several rows.
+        # Split to bound memory. Only QUERY_HISTORY can be: in the others a query may span several rows.
         in_parts = view is views.QUERY_HISTORY and frame.height > _PART_ROWS
         for part in frame.iter_slices(_PART_ROWS) if in_parts else [frame]:
             stored.append(table, convert(part))
