@@ -70,7 +70,7 @@ def impact_report(
 
 def _metadata(reviewed: Reviewed, row: ImpactReportRow) -> dict[str, Any]:
     svg = report_svg(reviewed.report)
-    page = plain_markdown(reviewed.report, reviewed.setting, svg and image(svg, "Affected columns"))
+    page = plain_markdown(reviewed.report, reviewed.options, svg and image(svg, "Affected columns"))
     return {
         "verdict": row.verdict,
         "headline": unmarked(row.headline),

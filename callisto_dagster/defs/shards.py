@@ -8,7 +8,7 @@ from callisto_dagster.defs.resources import CallistoResource, plain_failures
 from callisto_dagster.model.config.root import Config
 from callisto_dagster.model.extras import needs_extra
 from callisto_dagster.model.shard import Shard
-from callisto_dagster.services.derive.step import Step, run_ahead
+from callisto_dagster.services.derive.step import Step, run_shard
 
 # It may hold a password, so it is not a config key.
 BROKER_VARIABLE = "CALLISTO_BROKER_URL"
@@ -41,7 +41,7 @@ def _shard(step: Step, share: Shard) -> dg.AssetsDefinition:
     )
     def shard(context: dg.AssetExecutionContext, callisto: CallistoResource) -> dg.MaterializeResult[None]:
         with plain_failures():
-            outcome = run_ahead(callisto.workspace(), step, share)
+            outcome = run_shard(callisto.workspace(), step, share)
         for message in outcome.problems + outcome.notes:
             context.log.warning(message)
         return dg.MaterializeResult(metadata=outcome_metadata(outcome))

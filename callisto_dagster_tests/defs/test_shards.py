@@ -11,7 +11,7 @@ from callisto_dagster.defs.resources import CallistoResource
 from callisto_dagster.model.shard import Shard
 from callisto_dagster.model.tables.events import RAW_EVENTS
 from callisto_dagster.services.derive.refresh import refresh
-from callisto_dagster.services.derive.step import run_ahead
+from callisto_dagster.services.derive.step import run_shard
 from callisto_dagster.services.steps import catalog, events
 from callisto_dagster.services.workspace import open_workspace
 from callisto_dagster_tests.events import event, write_lines
@@ -33,7 +33,7 @@ def test_shards_leave_the_steps_nothing_heavy_and_give_the_same_tables(sample, h
     assert made["raw_openlineage_events"]["files read"].value == 0
     assert made["catalog_1"]["scripts bound"].value > made["jobs"]["scripts bound"].value == 0
     assert differences(contents(workspace), contents(sample)) == {}
-    assert run_ahead(workspace, catalog.STEP, Shard(0, 3)).skipped
+    assert run_shard(workspace, catalog.STEP, Shard(0, 3)).skipped
 
 
 def test_shards_at_once_number_their_batches_apart_and_a_lost_one_is_made_up_for():
@@ -42,7 +42,7 @@ def test_shards_at_once_number_their_batches_apart_and_a_lost_one_is_made_up_for
         write_lines(Path(f"events/{day}.jsonl"), [event("START", f"2026-01-{day}T00:00:00Z", run=str(day))])
     Path("callisto.toml").write_text('[events]\npaths = ["events", "gone"]\n')
     with ThreadPoolExecutor() as pool:
-        outcomes = list(pool.map(lambda n: run_ahead(open_workspace(), events.STEP, Shard(n, 4)), range(3)))
+        outcomes = list(pool.map(lambda n: run_shard(open_workspace(), events.STEP, Shard(n, 4)), range(3)))
     workspace, stored = open_workspace(), [outcome.facts["new events"] for outcome in outcomes]
     batches = workspace.store.frame(RAW_EVENTS)["batch"].unique_counts()
     assert sorted(batches) == sorted(filter(None, stored))

@@ -41,7 +41,7 @@ def dataset_at(url: str) -> Dataset:
     return Dataset(f"{scheme}://{host}", path.strip("/"))
 
 
-def tied_dataset(sources: Iterable[AvroSource], path: str) -> Dataset | None:
+def mapped_dataset(sources: Iterable[AvroSource], path: str) -> Dataset | None:
     """The prefix or topic that config maps a schema file to, whether in a bucket or a repository."""
-    ties = (tie for source in sources for tie in source.schemas.items())
-    return next((dataset_at(url) for pattern, url in ties if PurePosixPath(path).match(pattern)), None)
+    pairs = (pair for source in sources for pair in source.schemas.items())
+    return next((dataset_at(url) for pattern, url in pairs if PurePosixPath(path).match(pattern)), None)

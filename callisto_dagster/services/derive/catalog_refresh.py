@@ -38,25 +38,25 @@ _CHUNK = 100_000
 
 def refresh_catalog(workspace: Workspace, *, anew: bool) -> Outcome:
     store = workspace.store
-    estate, sources, index, contents = _open(store, workspace.config)
-    bound = build(estate, sources, index, contents, workspace.progress)
+    draft, sources, index, contents = _open(store, workspace.config)
+    bound = build(draft, sources, index, contents, workspace.progress)
     workspace.progress("writing the graph")
     # The index must never name contents that are not stored: add those first, and drop the unused last.
     stale_contents = _add_contents(store, contents)
     store.replace(tables.LINEAGE_INDEX, [CacheRow(key, index.value(key)) for key in sorted(index.used)])
-    jobs = _write_lineage(store, estate, contents, anew)
-    datasets = _write_datasets(workspace, estate, jobs, anew)
+    jobs = _write_lineage(store, draft, contents, anew)
+    datasets = _write_datasets(workspace, draft, jobs, anew)
     if stale_contents:
         store.replace(tables.LINEAGE_CACHE, [], pl.col("key").is_in(stale_contents))
     facts = {"datasets": datasets, "jobs": len(jobs), "scripts bound": bound}
-    return Outcome(facts, notes=list(dict.fromkeys(estate.notes)), cursor="built")
+    return Outcome(facts, notes=list(dict.fromkeys(draft.notes)), cursor="built")
 
 
-def bind_ahead(workspace: Workspace, pinned: StoreReader, share: Shard) -> Outcome:
+def bind_catalog_shard(workspace: Workspace, pinned: StoreReader, shard: Shard) -> Outcome:
     """Binds one shard's SQL into the lineage cache, where the refresh finds and validates it."""
     store = workspace.store
-    estate, sources, index, contents = _open(pinned, workspace.config)
-    bound = bind_shard(estate, sources, index, contents, share, workspace.progress)
+    draft, sources, index, contents = _open(pinned, workspace.config)
+    bound = bind_shard(draft, sources, index, contents, shard, workspace.progress)
     # Both writes share one lock, or a refresh could drop the contents before the index names them.
     with store.locked():
         store.add(tables.LINEAGE_CACHE, [CacheRow(*entry) for entry in contents.added.items()])
@@ -84,20 +84,20 @@ def _add_contents(store: Store, contents: Cache) -> list[str]:
     return sorted(stored - contents.used)
 
 
-def _write_lineage(store: Store, estate: CatalogDraft, contents: Cache, anew: bool) -> list[JobRow]:
-    ended = {dataset: facts.ended_at for dataset, facts in estate.datasets.items() if facts.ended_at}
+def _write_lineage(store: Store, draft: CatalogDraft, contents: Cache, anew: bool) -> list[JobRow]:
+    ended = {dataset: facts.ended_at for dataset, facts in draft.datasets.items() if facts.ended_at}
     jobs, edges, scripts = [], list[TableEdgeRow](), list[tables.ScriptRow]()
     lineage: dict[str, Rows] = {}
-    for job, readings in estate.by_job().items():
-        row = node_rows.job_row(estate, job, readings)
+    for job, lineages in draft.by_job().items():
+        row = node_rows.job_row(draft, job, lineages)
         if row.inputs or row.outputs or row.problem:
             jobs.append(row)
-            scripts += node_rows.script_rows(job, readings)
-            edges += edge_rows.table_edges(job, readings, ended, row.stale)
-            lineage_id = edge_rows.lineage_id(job, readings, ended)
-            if any(reading.has_links for _, reading in readings):
+            scripts += node_rows.script_rows(job, lineages)
+            edges += edge_rows.table_edges(job, lineages, ended, row.stale)
+            lineage_id = edge_rows.lineage_id(job, lineages, ended)
+            if any(one.has_links for _, one in lineages):
                 lineage[lineage_id] = partial(
-                    edge_rows.column_edges, job, readings, ended, contents, lineage_id
+                    edge_rows.column_edges, job, lineages, ended, contents, lineage_id
                 )
     _write_parts(store, tables.COLUMN_LINEAGE, "lineage_id", lineage, anew)
     store.replace(tables.TABLE_LINEAGE, edges)
@@ -106,25 +106,25 @@ def _write_lineage(store: Store, estate: CatalogDraft, contents: Cache, anew: bo
     return jobs
 
 
-def _write_datasets(workspace: Workspace, estate: CatalogDraft, jobs: list[JobRow], anew: bool) -> int:
+def _write_datasets(workspace: Workspace, draft: CatalogDraft, jobs: list[JobRow], anew: bool) -> int:
     store = workspace.store
-    _write_schemas(store, estate, anew)
+    _write_schemas(store, draft, anew)
     counts = store.scan(tables.COLUMNS).group_by("namespace", "name").len().collect()
     writers = node_rows.writers_of(jobs)
     datasets = list(
-        node_rows.dataset_rows(estate, writers, {Dataset(*key): count for *key, count in counts.iter_rows()})
+        node_rows.dataset_rows(draft, writers, {Dataset(*key): count for *key, count in counts.iter_rows()})
     )
     store.replace(tables.DATASETS, datasets)
-    store.replace(tables.CONSUMERS, list(node_rows.consumer_rows(estate, datasets, writers)))
-    store.replace(tables.TAGS, _tags(estate))
-    store.replace(tables.QUALITY_ASSERTIONS, list(read_assertions(store, estate.identities)))
+    store.replace(tables.CONSUMERS, list(node_rows.consumer_rows(draft, datasets, writers)))
+    store.replace(tables.TAGS, _tags(draft))
+    store.replace(tables.QUALITY_ASSERTIONS, list(read_assertions(store, draft.identities)))
     covered = {
         row.namespace: f"ingest --kind {row.kind}" for row in sorted(store.rows(INGESTED_NAMESPACES), key=str)
     }
     covered = {row.namespace: "Snowflake metadata" for row in store.rows(ACCOUNTS)} | covered
     covered |= configured_namespaces(workspace.config)
-    mapped = {estate.identities.namespace(namespace): source for namespace, source in covered.items()}
-    reported = [row for row in datasets if not estate.datasets[row.dataset].invented]
+    mapped = {draft.identities.namespace(namespace): source for namespace, source in covered.items()}
+    reported = [row for row in datasets if not draft.datasets[row.dataset].invented]
     store.replace(
         tables.NAMESPACE_COVERAGE,
         list(coverage_rows(reported, jobs, store.frame(tables.TABLE_LINEAGE), mapped)),
@@ -132,20 +132,20 @@ def _write_datasets(workspace: Workspace, estate: CatalogDraft, jobs: list[JobRo
     return len(datasets)
 
 
-def _tags(estate: CatalogDraft) -> list[TagRow]:
-    present = {dataset for dataset, facts in estate.datasets.items() if not facts.ended_at}
-    return sorted((tag for tag in estate.tags if Dataset(tag.namespace, tag.name) in present), key=str)
+def _tags(draft: CatalogDraft) -> list[TagRow]:
+    present = {dataset for dataset, facts in draft.datasets.items() if not facts.ended_at}
+    return sorted((tag for tag in draft.tags if Dataset(tag.namespace, tag.name) in present), key=str)
 
 
-def _write_schemas(store: Store, estate: CatalogDraft, anew: bool) -> None:
+def _write_schemas(store: Store, draft: CatalogDraft, anew: bool) -> None:
     columns: dict[str, Rows] = {}
-    for dataset in sorted(estate.datasets):
-        if schema := estate.schemas.at(dataset):
+    for dataset in sorted(draft.datasets):
+        if schema := draft.schemas.at(dataset):
             schema_id = packed_digest(dataset, schema.id)
             columns[schema_id] = partial(_column_rows, dataset, schema, schema_id)
     _write_parts(store, tables.COLUMNS, "schema_id", columns, anew)
     versions: dict[str, Rows] = {}
-    for dataset, schema in estate.schemas.history():
+    for dataset, schema in draft.schemas.history():
         schema_id = packed_digest(dataset, schema.source, schema.first_seen, schema.closed, schema.id)
         versions[schema_id] = partial(_version_rows, dataset, schema, schema_id)
     _write_parts(store, tables.SCHEMA_VERSIONS, "schema_id", versions, anew)

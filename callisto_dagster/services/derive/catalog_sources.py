@@ -85,7 +85,7 @@ def read_sources(store: StoreReader, config: Config, registry: Registry) -> tupl
     facets_ids |= {dataset.io_facets_id for one in variants if not one.outputs for dataset in one.inputs}
     runs = store.scan(runtime.EXECUTIONS).filter(_PRODUCTION)
     runs = runs.select(*_JOB, at="started_at", until=pl.coalesce("ended_at", "started_at"))
-    estate = CatalogDraft(
+    draft = CatalogDraft(
         identities,
         _facet_sets(store, pl.col("facets_id").is_in(list(filter(None, facets_ids)))),
         {
@@ -98,10 +98,10 @@ def read_sources(store: StoreReader, config: Config, registry: Registry) -> tupl
         {Job(*key): rhythm for key, rhythm in cadences_of(runs, _JOB, now).items()},
     )
     for name in shapes.filter(pl.col("rank") == MAX_QUERIES_PER_CONSUMER)["consumer"]:
-        estate.notes.append(
+        draft.notes.append(
             f"only the latest {MAX_QUERIES_PER_CONSUMER:,} distinct queries of {name} are read"
         )
-    return estate, sources
+    return draft, sources
 
 
 def _sorted(store: StoreReader, table: Table[Row]) -> list[Row]:

@@ -1,4 +1,4 @@
-"""Finds the estate's regressions for the store, and reads them back."""
+"""Finds the regressions of all jobs, and reads them back."""
 
 import re
 from collections import defaultdict
@@ -56,7 +56,7 @@ def save_charts(folder: Path, regressions: Sequence[RegressionRow]) -> None:
         ) from error
 
 
-def estate_regressions(store: StoreReader, settings: Runtime) -> list[RegressionRow]:
+def compute_regressions(store: StoreReader, settings: Runtime) -> list[RegressionRow]:
     started = pl.col("started_at")
     records = pl.col("records_read").list.eval(pl.element().struct.field("records")).list.sum()
     counted = store.scan(EXECUTIONS).filter(IN_PRODUCTION, COUNTED)
@@ -65,8 +65,8 @@ def estate_regressions(store: StoreReader, settings: Runtime) -> list[Regression
         started >= now - timedelta(days=settings.regression_days) if now else False
     ).select(*RUN_COLUMNS, records=pl.when(pl.col("records_source").is_not_null()).then(records))
     runs = everyday_runs(executions.collect())
-    estate = CauseFinder(runs, store.rows(JOB_VERSIONS, IN_PRODUCTION), _feeders(store))
-    return find_regressions(runs, estate, settings.regression_ratio)
+    causes = CauseFinder(runs, store.rows(JOB_VERSIONS, IN_PRODUCTION), _feeders(store))
+    return find_regressions(runs, causes, settings.regression_ratio)
 
 
 def _feeders(store: StoreReader) -> dict[Job, set[Job]]:

@@ -106,9 +106,9 @@ def run_step(workspace: Workspace, step: Step) -> Outcome:
 
 
 @_rare_collections()
-def run_ahead(workspace: Workspace, step: Step, share: Shard) -> Outcome:
+def run_shard(workspace: Workspace, step: Step, shard: Shard) -> Outcome:
     """Runs one shard of a step, locking only to write. The step itself does whatever is left undone."""
-    assert step.run_shard, "only a step that can be shared has shards"
+    assert step.run_shard, "this step has no shards"
     store, tables = workspace.store, step.reads + step.writes
     with naming_damage(store, tables):
         store.snapshot()  # Refuses a newer store before anything is written to it.
@@ -120,7 +120,7 @@ def run_ahead(workspace: Workspace, step: Step, share: Shard) -> Outcome:
         last = next((state for state in states if (state.step, state.recipe) == current), None)
         if last and not step.is_source and last.tables == store.versions(tables):
             return Outcome(skipped="nothing new")
-        return step.run_shard(workspace, share)
+        return step.run_shard(workspace, shard)
 
 
 def scrubbed_states(workspace: Workspace) -> list[StepStateRow]:

@@ -23,7 +23,7 @@ from callisto_dagster.model.tables.avro import (
 from callisto_dagster.model.tables.control import INGESTED_NAMESPACES
 from callisto_dagster.services.ingest.schema_history import record_schemas
 from callisto_dagster.services.workspace import Workspace
-from callisto_dagster.sources.avro.datasets import Found, find_datasets
+from callisto_dagster.sources.avro.datasets import AvroDataset, find_datasets
 from callisto_dagster.sources.avro.header import CUT_SHORT, read_schema
 from callisto_dagster.sources.avro.layout import File, Role
 from callisto_dagster.sources.avro.listing import LOCAL, AvroLocation, list_bucket, list_local
@@ -36,15 +36,15 @@ _NOTES_SHOWN = 20
 def read_sources(workspace: Workspace, *, anew: bool = False) -> Outcome:
     """With `anew`, files that have not changed are opened too."""
     load = _Load(workspace, anew)
-    places = []
+    locations = []
     for source in workspace.config.avro:
         if source.path:
             workspace.progress(f"listing {source.path}")
             with noting_failure(load.problems):
-                places.append(list_source(workspace, source, source.path))
-                load.add(places[-1], whole=True)
-    if places and not load.problems:
-        load.forget_renamed(places)
+                locations.append(list_source(workspace, source, source.path))
+                load.add(locations[-1], whole=True)
+    if locations and not load.problems:
+        load.forget_renamed(locations)
     return load.finish()
 
 
@@ -71,19 +71,21 @@ class _Load:
         self._notes: list[str] = []
         self._unreadable: list[str] = []
 
-    def add(self, place: AvroLocation, *, whole: bool) -> None:
+    def add(self, location: AvroLocation, *, whole: bool) -> None:
         """With `whole`, files that are no longer there are forgotten, unless anything went wrong."""
-        self._notes += [f"{place.name}: {note}" for note in place.listing.notes]
+        self._notes += [f"{location.name}: {note}" for note in location.listing.notes]
         # An empty container is usually a placeholder. If it had a schema before, it is read and reported.
-        emptied = (file for file in place.listing.empty if (place.namespace, file.path) in self._files)
-        place.listing.files.extend((file, "container") for file in emptied)
+        emptied = (file for file in location.listing.empty if (location.namespace, file.path) in self._files)
+        location.listing.files.extend((file, "container") for file in emptied)
         with ThreadPoolExecutor(_PARALLEL_GETS) as pool:
-            results = list(pool.map(lambda entry: self._read(place.namespace, *entry), place.listing.files))
+            results = list(
+                pool.map(lambda entry: self._read(location.namespace, *entry), location.listing.files)
+            )
         rows = {row.path: row for row in results if isinstance(row, AvroFileRow)}
-        failures = place.listing.problems + [str(one) for one in results if isinstance(one, CallistoError)]
+        failures = location.listing.problems + [str(one) for one in results if isinstance(one, CallistoError)]
         unreadable = [
             f"{file.place}: {rows[file.path].problem}"
-            for file, _ in place.listing.files
+            for file, _ in location.listing.files
             if file.path in rows and rows[file.path].problem
         ]
         usable = any(row.schema_id and not row.problem for row in rows.values())
@@ -93,7 +95,7 @@ class _Load:
             # A stray file of another format is only a note. A schema that was lost or cut is a problem.
             failed = {
                 f"{file.place}: {row.problem}"
-                for file, _ in place.listing.files
+                for file, _ in location.listing.files
                 if whole
                 and (row := rows.get(file.path))
                 and row.problem
@@ -103,26 +105,26 @@ class _Load:
             self._notes += _some([message for message in unreadable if message not in failed])
         elif not failures:
             self.problems += _some(unreadable) or [
-                f"{place.name}: it holds no Avro container or schema. Check the path."
+                f"{location.name}: it holds no Avro container or schema. Check the path."
             ]
-        if whole and usable and place.listing.complete and not failures:
-            self._files = {key: row for key, row in self._files.items() if not place.holds(*key)}
-        self._files |= {(place.namespace, path): row for path, row in rows.items()}
+        if whole and usable and location.listing.complete and not failures:
+            self._files = {key: row for key, row in self._files.items() if not location.holds(*key)}
+        self._files |= {(location.namespace, path): row for path, row in rows.items()}
 
-    def forget_renamed(self, places: Sequence[AvroLocation]) -> None:
+    def forget_renamed(self, locations: Sequence[AvroLocation]) -> None:
         """Forgets the namespaces that neither the config nor `ingest` names, as after a correction."""
         given = self._workspace.store.rows(INGESTED_NAMESPACES, pl.col("kind") == "avro")
         named = {
             LOCAL,
-            *(place.namespace for place in places),
+            *(location.namespace for location in locations),
             *(dataset_at(row.namespace).namespace for row in given),
         }
         # Local files are stored under `file` until their folder gets a namespace. Those rows then go.
         moved = {
             Path(file.place).resolve().as_posix()
-            for place in places
-            if place.namespace != LOCAL
-            for file, _ in place.listing.files
+            for location in locations
+            if location.namespace != LOCAL
+            for file, _ in location.listing.files
             if "://" not in file.place
         }
         self._files = {
@@ -175,7 +177,7 @@ class _Load:
         shown = {name: number for name, number in facts.items() if number or name == "datasets"}
         return Outcome(shown, self.problems, self._notes + _some(gaps))
 
-    def _record_history(self, found: list[Found]) -> int:
+    def _record_history(self, found: list[AvroDataset]) -> int:
         """Records schema changes. A new dataset also gets the earlier versions that its files show."""
         store = self._workspace.store
         known = set(store.scan(AVRO_SCHEMA_HISTORY).select("namespace", "name").collect().iter_rows())

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from callisto_dagster.identity.job_matching import JobMatches, match_jobs, repository_name
 from callisto_dagster.impact import HypotheticalChange, RepositoryContext, analyse, analyse_hypothesis
 from callisto_dagster.model.code import ReadOptions
-from callisto_dagster.model.config.avro import tied_dataset
+from callisto_dagster.model.config.avro import mapped_dataset
 from callisto_dagster.model.config.root import Config
 from callisto_dagster.model.errors import InputError
 from callisto_dagster.model.names import Dataset
@@ -74,8 +74,8 @@ def review(workspace: Workspace, proposal: Proposal) -> Report:
         workspace.progress("Following the change")
         avro_datasets = partial(_avro_datasets, workspace.config, catalog)
         merged = proposal.on_default_branch or proposal.merged_at is not None
-        setting = RepositoryContext(catalog, matches.jobs, matches.namespaces, avro_datasets, merged)
-        analysis = analyse(change, setting)
+        context = RepositoryContext(catalog, matches.jobs, matches.namespaces, avro_datasets, merged)
+        analysis = analyse(change, context)
         # Only a report with impacts names owners.
         unowned = change.head.code_owners.problem if analysis.report.impacts else None
     report = replace(
@@ -132,12 +132,10 @@ def what_if(
     dataset = catalog.find_dataset(name)
     if to and action == "rename":
         to = column_name(to, False, "")
-    supposition = HypotheticalChange(
-        action, dataset, catalog.find_column(dataset, column) if column else None, to
-    )
+    change = HypotheticalChange(action, dataset, catalog.find_column(dataset, column) if column else None, to)
     with RepositoryReader(ReadOptions()) as reader:
         unchanged = reader.compare(_NoFiles(), _NoFiles())
-        report = analyse_hypothesis(supposition, unchanged, RepositoryContext(catalog))
+        report = analyse_hypothesis(change, unchanged, RepositoryContext(catalog))
     return _with_coverage(report, catalog, snapshot)
 
 
@@ -173,8 +171,8 @@ def _read_options(config: Config, proposal: Proposal, matches: JobMatches) -> Re
 
 def _avro_datasets(config: Config, catalog: Catalog, path: str, records: Sequence[str]) -> list[Dataset]:
     """The dataset that config maps a schema file to, else those whose files hold its records."""
-    if tied := tied_dataset(config.avro, path):
-        found = [tied]
+    if mapped := mapped_dataset(config.avro, path):
+        found = [mapped]
     else:
         rows = catalog.snapshot.rows(
             AVRO_DATASETS, pl.col("records").list.eval(pl.element().is_in(records)).list.any()

@@ -31,7 +31,7 @@ from callisto_dagster.sources.hosts.host import CodeHost, Forbidden, PullRequest
 @dataclass(frozen=True)
 class Reviewed:
     report: Report
-    setting: CommentOptions
+    options: CommentOptions
     comment: str
     # What was stored. None when no post was asked for, or the report was dropped as stale.
     row: ImpactReportRow | None = None
@@ -155,13 +155,13 @@ def _as_before_the_merge(workspace: Workspace, pull: PullRequestRow, report: Rep
 
 def _written(config: Config, host: CodeHost, pull: PullRequestRow, report: Report) -> Reviewed:
     public = config.github.public_url
-    setting = CommentOptions(
+    options = CommentOptions(
         files_url=host.files_url(pull),
         report_url=public
         and f"{quote(public.rstrip('/'), safe=':/%')}/#/reports/{pull.repository}/{pull.number}",
         mention_owners=config.github.mention_owners,
     )
-    return Reviewed(report, setting, comment(report, setting))
+    return Reviewed(report, options, comment(report, options))
 
 
 def _row(

@@ -15,10 +15,10 @@ def _run(workspace: Workspace, cursor: str | None) -> Outcome:
     return refresh_catalog(workspace, anew=cursor is None)
 
 
-def _run_shard(workspace: Workspace, share: Shard) -> Outcome:
-    from callisto_dagster.services.derive.catalog_refresh import bind_ahead
+def _run_shard(workspace: Workspace, shard: Shard) -> Outcome:
+    from callisto_dagster.services.derive.catalog_refresh import bind_catalog_shard
 
-    return bind_ahead(workspace, workspace.store.pinned(STEP.reads + STEP.writes), share)
+    return bind_catalog_shard(workspace, workspace.store.pinned(STEP.reads + STEP.writes), shard)
 
 
 def _settings(config: Config) -> object:

@@ -57,11 +57,11 @@ def _read(workspace: Workspace, cursor: str | None) -> Outcome:
     return replace(load.finish(), cursor=_CURRENT)
 
 
-def _run_shard(workspace: Workspace, share: Shard) -> Outcome:
+def _run_shard(workspace: Workspace, shard: Shard) -> Outcome:
     load = EventLoad(workspace)
     for path in workspace.config.events.paths:
         with noting_failure(load.problems):
-            load.add_files(file for file in _list(workspace, path).files if share.holds(file.origin))
+            load.add_files(file for file in _list(workspace, path).files if shard.holds(file.origin))
     return load.finish()
 
 

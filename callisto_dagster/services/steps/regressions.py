@@ -8,9 +8,9 @@ from callisto_dagster.services.workspace import Workspace
 
 
 def _run(workspace: Workspace, _: str | None) -> Outcome:
-    from callisto_dagster.services.derive.regressions import estate_regressions
+    from callisto_dagster.services.derive.regressions import compute_regressions
 
-    found = estate_regressions(workspace.store, workspace.config.runtime)
+    found = compute_regressions(workspace.store, workspace.config.runtime)
     workspace.store.replace(REGRESSIONS, found)
     return Outcome({"regressions": len(found)})
 

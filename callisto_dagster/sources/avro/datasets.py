@@ -8,7 +8,7 @@ from functools import cache
 from posixpath import join
 
 from callisto_dagster.model.avro.schema import AvroField, AvroSchema, SchemaFiles
-from callisto_dagster.model.config.avro import AvroSource, tied_dataset
+from callisto_dagster.model.config.avro import AvroSource, mapped_dataset
 from callisto_dagster.model.names import Dataset
 from callisto_dagster.model.tables.avro import AvroDatasetRow, AvroFileRow
 from callisto_dagster.model.tables.schema_history import SchemaHistoryRow, TypedName
@@ -18,10 +18,10 @@ from callisto_dagster.sources.avro.listing import age_order
 
 
 @dataclass(frozen=True)
-class _Described:
+class _FileSchema:
     file: AvroFileRow
     schema: AvroSchema
-    tied: bool = False
+    mapped: bool = False
 
     @property
     def order(self) -> tuple[object, ...]:
@@ -31,7 +31,7 @@ class _Described:
 
 
 @dataclass(frozen=True)
-class Found:
+class AvroDataset:
     row: AvroDatasetRow
     # Each list of columns that its files show, the current one last.
     versions: list[SchemaHistoryRow]
@@ -40,8 +40,8 @@ class Found:
 
 def find_datasets(
     files: Sequence[AvroFileRow], texts: Mapping[str, str], sources: Sequence[AvroSource]
-) -> list[Found]:
-    groups: dict[Dataset, list[_Described]] = defaultdict(list)
+) -> list[AvroDataset]:
+    groups: dict[Dataset, list[_FileSchema]] = defaultdict(list)
     readable = [(file, texts[file.schema_id]) for file in files if file.schema_id]
     for dataset, described in (*_containers(readable), *_schema_files(readable, sources)):
         groups[dataset].append(described)
@@ -51,17 +51,17 @@ def find_datasets(
     ]
 
 
-def _containers(files: list[tuple[AvroFileRow, str]]) -> Iterator[tuple[Dataset, _Described]]:
+def _containers(files: list[tuple[AvroFileRow, str]]) -> Iterator[tuple[Dataset, _FileSchema]]:
     read = cache(lambda text: SchemaFiles({"": text}).read(""))
     for file, text in files:
         if file.container:
             prefix, _ = layout.split_folder(layout.folder_of(file.path))
-            yield Dataset(file.namespace, prefix), _Described(file, read(text))
+            yield Dataset(file.namespace, prefix), _FileSchema(file, read(text))
 
 
 def _schema_files(
     files: list[tuple[AvroFileRow, str]], sources: Sequence[AvroSource]
-) -> Iterator[tuple[Dataset, _Described]]:
+) -> Iterator[tuple[Dataset, _FileSchema]]:
     entries = {
         f"{file.namespace}/{file.path}" + (f"#{at}" if at else ""): (file, entry)
         for file, text in files
@@ -73,16 +73,16 @@ def _schema_files(
         schema = schemas.read(place)
         subject = schema.entry.subject if schema.entry else ""
         name = join(layout.folder_of(file.path), subject) if subject else file.path
-        tied = tied_dataset(sources, file.path) or tied_dataset(sources, name)
-        yield tied or Dataset(file.namespace, name), _Described(file, schema, bool(tied))
+        mapped = mapped_dataset(sources, file.path) or mapped_dataset(sources, name)
+        yield mapped or Dataset(file.namespace, name), _FileSchema(file, schema, bool(mapped))
 
 
-def _found(dataset: Dataset, group: list[_Described]) -> Found:
+def _found(dataset: Dataset, group: list[_FileSchema]) -> AvroDataset:
     """Takes the files oldest first. A topic may carry several types, so the newest of each type counts."""
     by_type = {
         tuple(each.schema.records): each
         for each in group
-        if each.schema.entry is None or each is group[-1] or each.tied
+        if each.schema.entry is None or each is group[-1] or each.mapped
     }
     current = sorted(by_type.values(), key=lambda each: each.order, reverse=True)
     fields: dict[str, AvroField] = {}
@@ -95,7 +95,7 @@ def _found(dataset: Dataset, group: list[_Described]) -> Found:
     keys = {segment.partition("=")[0]: None for segments in folders for segment in segments if "=" in segment}
     gaps = [gap for each in current for gap in each.schema.gaps]
     in_bucket = dataset.namespace.startswith(("s3:", "gs:", "abfs", "hdfs:", "file"))
-    described = any(each.tied or each.file.container for each in group)
+    described = any(each.mapped or each.file.container for each in group)
     row = AvroDatasetRow(
         dataset.namespace,
         dataset.name,
@@ -107,7 +107,7 @@ def _found(dataset: Dataset, group: list[_Described]) -> Found:
         sorted({each.file.path for each in current}),
         max(each.file.modified_at for each in current),
     )
-    return Found(
+    return AvroDataset(
         row,
         _versions(
             row,
@@ -117,7 +117,7 @@ def _found(dataset: Dataset, group: list[_Described]) -> Found:
     )
 
 
-def _versions(row: AvroDatasetRow, group: list[_Described]) -> list[SchemaHistoryRow]:
+def _versions(row: AvroDatasetRow, group: list[_FileSchema]) -> list[SchemaHistoryRow]:
     """A version dates from the first file that has it."""
 
     def version(fields: list[AvroField], changed_at: datetime, path: str) -> SchemaHistoryRow:

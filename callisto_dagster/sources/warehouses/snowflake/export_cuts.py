@@ -20,7 +20,7 @@ _CONFIRM = "Export it again. If it is whole, save or touch it once more, and it 
 _SHARE_LOST, _ROWS_LOST = 0.2, 20
 
 
-class Comparison:
+class CutDetector:
     def __init__(
         self,
         namespace: str,

@@ -18,7 +18,7 @@ from callisto_dagster.sources.warehouses.snowflake.export_copies import (
     oldest_first,
     usable_beside,
 )
-from callisto_dagster.sources.warehouses.snowflake.export_cuts import Comparison
+from callisto_dagster.sources.warehouses.snowflake.export_cuts import CutDetector
 from callisto_dagster.sources.warehouses.snowflake.export_file import WORKBOOKS, ExportFile, read_file, stamp
 from callisto_dagster.sources.warehouses.snowflake.views import UsageView
 
@@ -60,9 +60,9 @@ def read_exports(
         by_view[view] = oldest_first(files)
         if view.lists_objects:
             drop_outdated(by_view[view], whole=whole)
-    comparison = Comparison(namespace, by_view, earlier, whole=whole)
+    cuts = CutDetector(namespace, by_view, earlier, whole=whole)
     for view in views.ALL:
-        _add(exports, view, by_view.get(view, []), comparison)
+        _add(exports, view, by_view.get(view, []), cuts)
     exports.files = [file.origin for file in every]
     exports.rejects = [reject for file in every for reject in file.rejects]
     exports.problems += [file.problem for file in every if file.problem]
@@ -70,23 +70,23 @@ def read_exports(
     return exports
 
 
-def _add(exports: Exports, view: UsageView, files: list[ExportFile], comparison: Comparison) -> None:
-    lacks_tables = comparison.replaces(views.TABLES) and views.TABLES not in exports.frames
+def _add(exports: Exports, view: UsageView, files: list[ExportFile], cuts: CutDetector) -> None:
+    lacks_tables = cuts.replaces(views.TABLES) and views.TABLES not in exports.frames
     if not files or (view in _NEED_TABLES and lacks_tables):
-        exports.seen += comparison.earlier(view)
+        exports.seen += cuts.earlier(view)
         return
-    comparison.mark_cuts(view)
+    cuts.mark_cuts(view)
     usable = [file for file in files if file.rows is not None]
     if view.lists_objects and (refused := [file for file in files if file.problem]):
         usable = usable_beside(refused, files)
-        if any(map(comparison.knows, refused)):
+        if any(map(cuts.knows, refused)):
             # An unchanged file may be older than the one that was stored before it was cut.
-            usable = list(filter(comparison.has_changed, usable))
+            usable = list(filter(cuts.has_changed, usable))
     if any(file.problem or file.rejects for file in files):
         exports.partial.add(view)
     if frames := [file.rows for file in usable if file.rows is not None]:
         exports.frames[view] = pl.concat(frames)
-    exports.seen += comparison.rows_after(view, [file for file in usable if not file.problem])
+    exports.seen += cuts.rows_after(view, [file for file in usable if not file.problem])
 
 
 def stamp_of(folder: Path) -> str:
