@@ -17,7 +17,7 @@ from msgspec.structs import replace
 from callisto_dagster.cli.common import show, warn
 from callisto_dagster.model.admin import Check, CheckStatus
 from callisto_dagster.model.config.repositories import Repository
-from callisto_dagster.model.config.snowflake import SnowflakeAccount
+from callisto_dagster.model.config.sources import SnowflakeAccount
 from callisto_dagster.model.errors import CallistoError
 from callisto_dagster.model.units import plural
 from callisto_dagster.render.formats.checks import checks_table
@@ -29,7 +29,7 @@ from callisto_dagster.services.steps import snowflake
 from callisto_dagster.services.workspace import Workspace, open_workspace
 from callisto_dagster.sources.hosts.github.credentials import HOW_TO_SIGN_IN, can_sign_in, read_credentials
 from callisto_dagster.sources.hosts.github.host import GitHubHost
-from callisto_dagster.sources.hosts.github.merge_base import merge_base, merge_base_from_history
+from callisto_dagster.sources.hosts.github.merge_base import CommitGraph, merge_base
 from callisto_dagster.sources.hosts.github.records import Pull
 from callisto_dagster.sources.s3 import is_s3
 from callisto_dagster.store.aws import has_credentials
@@ -127,8 +127,8 @@ def _repository(scratch: Workspace, entry: Repository) -> Iterator[Check]:
         yield Check(entry.name, "review", "skipped", "there is no pull request yet")
         return
     (pull,) = pulls
-    ends = (api, pull.base.sha, pull.head.sha)
-    compared, walked = merge_base(*ends), merge_base_from_history(*ends)
+    ends = (pull.base.sha, pull.head.sha)
+    compared, walked = merge_base(api, *ends), CommitGraph(api).merge_base(*ends)
     detail = f"{compared:.7} by comparison, {walked:.7} by the lists of commits"
     yield Check(entry.name, "merge base", "ok" if compared == walked else "failed", detail)
     report = review_pull_request(scratch, f"{entry.name}#{pull.number}", post=False).report

@@ -21,7 +21,7 @@ from pydantic_ai.providers.openai import OpenAIProvider
 from callisto_dagster.chat import tools
 from callisto_dagster.chat.grounding import is_grounded
 from callisto_dagster.chat.reply import Reply, Turn, as_markdown
-from callisto_dagster.model.config.ask import Ask
+from callisto_dagster.model.config.interfaces import Ask
 from callisto_dagster.model.errors import ConfigError, InputError, SourceError
 from callisto_dagster.render.blocks.document import Block, Paragraph, Strong
 from callisto_dagster.services.questions.context import QueryContext

@@ -12,7 +12,7 @@ from callisto_dagster.defs.keys import SNAPSHOT_KEY, key_of
 from callisto_dagster.defs.metadata import image, table_spec_metadata
 from callisto_dagster.defs.resources import CallistoResource, plain_failures
 from callisto_dagster.model.code_spans import unmarked
-from callisto_dagster.model.config.github import MIN_POLL_SECONDS
+from callisto_dagster.model.config.repositories import MIN_POLL_SECONDS
 from callisto_dagster.model.config.root import Config
 from callisto_dagster.model.pulls import parse_pull
 from callisto_dagster.model.tables.reports import IMPACT_REPORT, ImpactReportRow

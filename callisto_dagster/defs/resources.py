@@ -9,7 +9,7 @@ from typing import Any
 import dagster as dg
 from pydantic import Field
 
-from callisto_dagster.model.config.aws import Aws
+from callisto_dagster.model.config.sources import Aws
 from callisto_dagster.model.errors import CallistoError
 from callisto_dagster.services.connections import Connections
 from callisto_dagster.services.workspace import Workspace, open_workspace

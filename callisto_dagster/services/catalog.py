@@ -296,7 +296,7 @@ def _among(prefix: str, datasets: Collection[Dataset]) -> pl.Expr:
 
 
 def store_now(store: StoreReader, newest: datetime | None) -> datetime | None:
-    """The time to measure ages from: `newest`, unless it lies far beyond the store's other times."""
+    """The time to measure ages from: `newest`, unless that is in the future or a lone outlier."""
     times = [
         store.scan(FOLDED_RUNS).filter(pl.col("origin") == "events").select(at="last_event_at"),
         store.scan(JOB_VARIANTS).filter(pl.col("origin") == "job_event").select(at="last_seen_at"),

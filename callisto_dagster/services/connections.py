@@ -9,9 +9,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from callisto_dagster.model.config.aws import Aws
 from callisto_dagster.model.config.root import Config
-from callisto_dagster.model.config.snowflake import SnowflakeAccount
+from callisto_dagster.model.config.sources import Aws, SnowflakeAccount
 from callisto_dagster.model.errors import ConfigError
 from callisto_dagster.sources.hosts.deadline import Deadline
 from callisto_dagster.sources.hosts.github.credentials import HOW_TO_SIGN_IN, can_sign_in, read_credentials

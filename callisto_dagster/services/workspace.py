@@ -1,12 +1,13 @@
 """What every use case works with: the config, the store and a way to reach the outside."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from callisto_dagster.model.config.aws import Aws
 from callisto_dagster.model.config.load import load_config
 from callisto_dagster.model.config.root import Config
+from callisto_dagster.model.config.sources import Aws
 from callisto_dagster.model.errors import ConfigError, StoreError
 from callisto_dagster.services.connections import Connections
 from callisto_dagster.store.aws import delta_options
@@ -20,6 +21,13 @@ class Workspace:
     connections: Connections = field(default_factory=Connections)
     # Receives a short message about the current activity.
     progress: Callable[[str], None] = lambda _: None
+
+    @contextmanager
+    def writing(self) -> Iterator[Store]:
+        """Takes the store's lock, and refuses a store of a newer release before anything is written to it."""
+        with self.store.locked():
+            self.store.snapshot()
+            yield self.store
 
 
 def open_workspace(config_file: Path | None = None, home: str | Path | None = None) -> Workspace:

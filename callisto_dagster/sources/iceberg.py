@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 import polars as pl
 
-from callisto_dagster.model.config.iceberg import Iceberg
+from callisto_dagster.model.config.interfaces import Iceberg
 from callisto_dagster.model.errors import SourceError
 from callisto_dagster.model.extras import needs_extra
 from callisto_dagster.model.secrets import scrub

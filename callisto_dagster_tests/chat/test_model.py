@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from callisto_dagster.chat.ask import ask
 from callisto_dagster.chat.reply import Turn
-from callisto_dagster.model.config.ask import Ask
+from callisto_dagster.model.config.interfaces import Ask
 from callisto_dagster.services.questions.context import QueryContext
 from callisto_dagster.services.questions.registry import questions
 from callisto_dagster_tests.doubles.language_model import LanguageModel

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from callisto_dagster.chat.ask import ask, examples
 from callisto_dagster.chat.reply import Turn
-from callisto_dagster.model.config.server import Server
+from callisto_dagster.model.config.interfaces import Server
 from callisto_dagster.services.questions.context import QueryContext
 from callisto_dagster_tests.catalog.estates import Estate, run, table
 from callisto_dagster_tests.chat.phrasing import phrasings, taken

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from callisto_dagster.model.config.environments import EnvironmentRule
+from callisto_dagster.model.config.catalog import EnvironmentRule
 from callisto_dagster.model.errors import ConfigError
 from callisto_dagster.model.names import Dataset, Job
 from callisto_dagster.model.tables.runtime import EXECUTIONS

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 import msgspec
 
-from callisto_dagster.model.config.server import Server
+from callisto_dagster.model.config.interfaces import Server
 from callisto_dagster.model.tables.reports import IMPACT_REPORT, ImpactReportRow
 from callisto_dagster.render.blocks.headline import headline
 

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 import polars as pl
 
 from callisto_dagster.model.config.root import Config
-from callisto_dagster.model.config.snowflake import SnowflakeAccount
+from callisto_dagster.model.config.sources import SnowflakeAccount
 from callisto_dagster.model.tables import snowflake as raw
 from callisto_dagster.model.tables.reports import PullRequestRow
 from callisto_dagster.services.connections import Connections

@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from callisto_dagster.model.config.github import GitHub
+from callisto_dagster.model.config.repositories import GitHub
 from callisto_dagster.model.config.root import Config
 from callisto_dagster.model.errors import ConfigError, InputError, SourceError
 from callisto_dagster.model.pulls import PullName, parse_pull
@@ -12,7 +12,7 @@ from callisto_dagster.model.tree import changed_paths
 from callisto_dagster.services.review.pull_comment import OwnComment
 from callisto_dagster.services.review.pull_requests import pull_sides
 from callisto_dagster.sources.hosts.git.repository import GitRepository
-from callisto_dagster.sources.hosts.github import artifacts
+from callisto_dagster.sources.hosts.github import host
 from callisto_dagster.sources.hosts.github.credentials import read_credentials
 from callisto_dagster.sources.hosts.github.host import GitHubHost
 from callisto_dagster.sources.hosts.github.merge_base import merge_base
@@ -230,12 +230,12 @@ def test_the_newest_live_artifact_of_a_commit_gives_its_manifests(github, api, m
     github.upload("coverage", "aaa", {"manifest.json": "other"})
     empty = github.upload("manifest", "bbb", {"run_results.json": "{}"})
     bomb = github.upload("manifest", "ccc", {"manifest.json": " " * 100_000})
-    assert artifacts.newest_artifacts(api, "manifest", since) == {"aaa": newest, "bbb": empty, "ccc": bomb}
-    assert artifacts.read_manifests(api, newest) == (b"1", b"22")
-    monkeypatch.setattr(artifacts, "MAX_MANIFEST_BYTES", 10_000)
+    assert api.newest_artifacts("manifest", since) == {"aaa": newest, "bbb": empty, "ccc": bomb}
+    assert api.manifests(newest) == (b"1", b"22")
+    monkeypatch.setattr(host, "MAX_MANIFEST_BYTES", 10_000)
     for artifact, said in ((empty, "holds no manifest.json"), (bomb, "more than 10.0 KB")):
         with pytest.raises(InputError, match=said):
-            artifacts.read_manifests(api, artifact)
+            api.manifests(artifact)
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 from cryptography.hazmat.primitives import serialization as keys
 
-from callisto_dagster.model.config.snowflake import SnowflakeAccount
+from callisto_dagster.model.config.sources import SnowflakeAccount
 from callisto_dagster.model.errors import ConfigError
 from callisto_dagster.model.tables import snowflake as raw
 from callisto_dagster.services.derive.step import run_step

@@ -9,8 +9,8 @@ import polars as pl
 from callisto_dagster.catalog.build.draft import latest
 from callisto_dagster.catalog.graph.edge_frames import ENDS, alive, design_gaps
 from callisto_dagster.identity.naming import IN_CODE, platform_of
-from callisto_dagster.model.config.avro import dataset_at
 from callisto_dagster.model.config.root import Config
+from callisto_dagster.model.config.sources import dataset_at
 from callisto_dagster.model.names import Dataset
 from callisto_dagster.model.tables.catalog import CoverageRow, DatasetRow, JobRow
 

@@ -1,1 +1,1 @@
-"""What `callisto.toml` can say: one module per section, joined in `root`. Secrets are never in it."""
+"""What `callisto.toml` can say: a class for each section, joined in `root`. Secrets are never in it."""

@@ -5,19 +5,11 @@ from pathlib import Path
 
 from msgspec import field
 
-from callisto_dagster.model.config.ask import Ask
-from callisto_dagster.model.config.avro import AvroSource
-from callisto_dagster.model.config.aws import Aws
-from callisto_dagster.model.config.catalog import CatalogSection, Namespace
-from callisto_dagster.model.config.dagster import Dagster
-from callisto_dagster.model.config.environments import Environments, Runtime
-from callisto_dagster.model.config.events import Events
-from callisto_dagster.model.config.github import GitHub
-from callisto_dagster.model.config.iceberg import Iceberg
-from callisto_dagster.model.config.repositories import Repository
+from callisto_dagster.model.config.catalog import CatalogSection, Environments, Namespace, Runtime
+from callisto_dagster.model.config.interfaces import Ask, Dagster, Iceberg, Server
+from callisto_dagster.model.config.repositories import GitHub, Repository
 from callisto_dagster.model.config.section import Section
-from callisto_dagster.model.config.server import Server
-from callisto_dagster.model.config.snowflake import SnowflakeAccount
+from callisto_dagster.model.config.sources import AvroSource, Aws, Events, SnowflakeAccount
 
 
 class Config(Section, frozen=True):

@@ -266,15 +266,8 @@ class CacheRow(Struct, gc=False):
     value: Annotated[bytes, "The result."]
 
 
-_EDGE_KEY = (
-    "from_namespace",
-    "from_name",
-    "to_namespace",
-    "to_name",
-    "job_namespace",
-    "job_name",
-    "ended_at",
-)
+_JOB = ("job_namespace", "job_name")
+_EDGE_KEY = ("from_namespace", "from_name", "to_namespace", "to_name", *_JOB, "ended_at")
 
 NAMESPACE_IDENTITIES = Table("namespace_identities", NamespaceIdentityRow, key=("spelling",))
 DATASET_IDENTITIES = Table(
@@ -284,7 +277,7 @@ DATASETS = Table("datasets", DatasetRow, key=("namespace", "name"))
 COLUMNS = Table("columns", ColumnRow, key=("namespace", "name", "column"))
 SCHEMA_VERSIONS = Table("schema_versions", SchemaVersionRow, key=("schema_id",))
 JOBS = Table("jobs", JobRow, key=("namespace", "name"))
-JOB_SCRIPTS = Table("job_scripts", ScriptRow, key=("job_namespace", "job_name", "position"))
+JOB_SCRIPTS = Table("job_scripts", ScriptRow, key=(*_JOB, "position"))
 CONSUMERS = Table("consumers", ConsumerRow, key=("namespace", "name"))
 TABLE_LINEAGE = Table("table_lineage", TableEdgeRow, key=_EDGE_KEY)
 COLUMN_LINEAGE = Table(
@@ -296,7 +289,7 @@ TAGS = Table("tags", TagRow, key=("namespace", "name", "column", "tag", "value",
 QUALITY_ASSERTIONS = Table(
     "quality_assertions",
     AssertionRow,
-    key=("namespace", "name", "column", "assertion", "success", "job_namespace", "job_name", "run_id"),
+    key=("namespace", "name", "column", "assertion", "success", *_JOB, "run_id"),
 )
 NAMESPACE_COVERAGE = Table("namespace_coverage", CoverageRow, key=("namespace",))
 LINEAGE_INDEX = Table("lineage_index", CacheRow, key=("key",))

@@ -11,11 +11,7 @@ from msgspec import Struct
 
 from callisto_dagster.model.code import Kind
 from callisto_dagster.model.tables.declare import Table
-
-
-class CodeColumn(Struct, frozen=True):
-    name: str
-    type: str | None
+from callisto_dagster.model.tables.schema_history import TypedName
 
 
 class CodeDefinitionRow(Struct, kw_only=True):
@@ -35,7 +31,7 @@ class CodeDefinitionRow(Struct, kw_only=True):
     materialization: Annotated[str | None, "table, view, incremental, ephemeral, snapshot or a custom one."]
     sequence: Annotated[int | None, "A migration's place among the repository's migrations."]
     depends_on: Annotated[list[str], "The relations that it declares it reads, known even without `sql`."]
-    columns: Annotated[list[CodeColumn], "A seed's columns, or the documented ones of a source or model."]
+    columns: Annotated[list[TypedName], "A seed's columns, or the documented ones of a source or model."]
     owners: Annotated[list[str], "From the definition itself, else from CODEOWNERS."]
     sql: Annotated[str | None, "The rendered SQL of a full build; null for seeds, sources and Avro schemas."]
     opaque: Annotated[list[str], "Unknown macros, written as functions: edges through them are inferred."]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from callisto_dagster.model.config.environments import EnvironmentRule
+from callisto_dagster.model.config.catalog import EnvironmentRule
 from callisto_dagster.model.names import Dataset, Environment, Job
 
 # These match database, schema and folder names. A wrong match would drop real lineage,

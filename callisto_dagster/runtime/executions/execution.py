@@ -11,7 +11,7 @@ from datetime import datetime
 
 from msgspec import Struct, structs
 
-from callisto_dagster.model.config.environments import EnvironmentRule
+from callisto_dagster.model.config.catalog import EnvironmentRule
 from callisto_dagster.model.tables.events import RunDataset, RunRow, RunState
 from callisto_dagster.model.tables.runtime import JobKind, SentSql
 from callisto_dagster.model.tables.snowflake import QueryRow, Scan

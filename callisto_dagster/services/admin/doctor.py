@@ -6,10 +6,9 @@ from functools import partial
 from itertools import islice
 
 from callisto_dagster.model.admin import Check
-from callisto_dagster.model.config.events import Kafka
 from callisto_dagster.model.config.repositories import Repository
 from callisto_dagster.model.config.root import Config
-from callisto_dagster.model.config.snowflake import SnowflakeAccount
+from callisto_dagster.model.config.sources import Kafka, SnowflakeAccount
 from callisto_dagster.model.errors import CallistoError, ConfigError
 from callisto_dagster.services.ingest.snowflake_exports import check_folder
 from callisto_dagster.services.workspace import Workspace

@@ -1,6 +1,6 @@
-"""Removes events that were wrongly sent, with all that was derived from them."""
+"""Deletes raw events: those that were sent by mistake, and those older than `keep_days`."""
 
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import polars as pl
@@ -14,11 +14,13 @@ from callisto_dagster.model.tables.events import (
     RAW_EVENTS,
     RAW_REJECTS,
     REMOVED_EVENTS,
+    RUNS,
 )
 from callisto_dagster.openlineage.clock import IN_FUTURE
-from callisto_dagster.services.admin.retention import among_events
+from callisto_dagster.openlineage.events import decode_event
 from callisto_dagster.services.derive.refresh import forget_derived_steps, take_snapshot
 from callisto_dagster.services.workspace import Workspace
+from callisto_dagster.store.store import Store
 
 _IDS_PER_DELETE = 50_000
 _JOB = ("job_namespace", "job_name")
@@ -26,15 +28,13 @@ _JOB = ("job_namespace", "job_name")
 
 def remove_events(workspace: Workspace, selection: EventFilter, *, confirmed: bool) -> Removal:
     """Only lists the events unless `confirmed`. After a kill, running it again finishes the work."""
-    store = workspace.store
-    with store.locked():
-        store.snapshot()  # Refuses a newer store before anything is written to it.
+    with workspace.writing() as store:
         found = _matching(store.scan(RAW_EVENTS).drop("event_json"), selection)
         if confirmed and found.height:
             store.add(REMOVED_EVENTS, found.with_columns(removed_at=datetime.now(UTC)))
             forget_derived_steps(store)
             for part in found.iter_slices(_IDS_PER_DELETE):
-                store.delete(RAW_EVENTS, among_events(part["event_id"].to_list()))
+                store.delete(RAW_EVENTS, _among_events(part["event_id"].to_list()))
         if confirmed:
             take_snapshot(workspace)
     return _summary(found, confirmed)
@@ -42,9 +42,7 @@ def remove_events(workspace: Workspace, selection: EventFilter, *, confirmed: bo
 
 def undo_removal(workspace: Workspace, selection: EventFilter, *, confirmed: bool) -> Removal:
     """Lets removed events in again, and has their files and topics read from the start."""
-    store = workspace.store
-    with store.locked():
-        store.snapshot()  # Refuses a newer store before anything is written to it.
+    with workspace.writing() as store:
         found = _matching(store.scan(REMOVED_EVENTS), selection)
         if confirmed and found.height:
             # The derived tables must lose the events while it is still recorded which those are.
@@ -63,9 +61,8 @@ def remove_rejects(workspace: Workspace, selection: EventFilter, *, confirmed: b
         raise InputError(
             "what was set aside has no job or time", next_step="Use --rejects alone or with --origin."
         )
-    store, chosen = workspace.store, _from(selection.origin) if selection.origin else pl.lit(True)
-    with store.locked():
-        store.snapshot()  # Refuses a newer store before anything is written to it.
+    chosen = _from(selection.origin) if selection.origin else pl.lit(True)
+    with workspace.writing() as store:
         matched = store.scan(RAW_REJECTS).filter(chosen).select(pl.len()).collect().item()
         if confirmed:
             store.replace(RAW_REJECTS, [], chosen)
@@ -122,3 +119,48 @@ def _summary(events: pl.DataFrame, done: bool) -> Removal:
     rows = groups.agg(pl.len(), time.min().alias("first"), time.max(), pl.last("origin")).sort(_JOB)
     jobs = [JobEvents(name and Job(namespace, name), *rest) for namespace, name, *rest in rows.iter_rows()]
     return Removal(done, events.height, jobs)
+
+
+def expire_events(store: Store, keep_days: int) -> int:
+    """Deletes run events older than `keep_days` in one commit, but none that an ongoing run needs."""
+    cut, time = datetime.now(UTC) - timedelta(days=keep_days), pl.col("event_time")
+    events = store.scan(RAW_EVENTS).filter(pl.col("kind") == "run", ~IN_FUTURE)
+    spans = events.group_by(RUNS.key).agg(first=time.min(), last=time.max())
+    going_on = spans.filter(pl.col("first") < cut, pl.col("last") >= cut).select(RUNS.key).collect()
+    their_old = events.filter(time < cut, pl.col("run_id").is_in(going_on["run_id"].implode()))
+    needed = _needed(their_old.join(going_on.lazy(), on=RUNS.key, how="semi"))
+    kept = f" and not {_among_events(needed)}" if needed else ""
+    return store.delete(RAW_EVENTS, f"kind = 'run' and event_time < '{cut.isoformat()}'{kept}")
+
+
+def _among_events(event_ids: list[str]) -> str:
+    """A SQL condition on `event_id`. The ids are hashes, so they need no escaping."""
+    return f"event_id in ({', '.join(map(repr, event_ids))})"
+
+
+def _needed(events: pl.LazyFrame) -> list[str]:
+    """The old events to keep: all but the repeated RUNNING events that a streaming run sends.
+
+    A facet replaces an earlier one of its name, so of the events that name the same datasets and facets,
+    the first and the last add up to the same run as all of them.
+    """
+    columns = [*RUNS.key, "event_time", "event_id", "event_type"]
+    parts = [
+        part.select(columns).with_columns(names=pl.Series(map(_names, part["event_json"]), dtype=pl.Int64))
+        for part in events.select(*columns, "event_json").collect_batches()
+    ]
+    if not parts:
+        return []
+    alike = pl.struct(*RUNS.key, "event_type", "names")
+    ends = alike.is_first_distinct() | alike.is_last_distinct() | pl.col("event_type").ne_missing("RUNNING")
+    return pl.concat(parts).sort("event_time", "event_id").filter(ends)["event_id"].to_list()
+
+
+def _names(text: str) -> int:
+    """A hash of the names of an event's datasets and facets."""
+    event = decode_event(text)
+    datasets = (
+        tuple((one.namespace, one.name, *one.facets, *one.input_facets, *one.output_facets) for one in side)
+        for side in (event.inputs, event.outputs)
+    )
+    return hash((tuple(event.run.facets), tuple(event.job.facets), *datasets))

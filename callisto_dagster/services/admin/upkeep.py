@@ -8,7 +8,7 @@ from callisto_dagster.model.tables.control import SNAPSHOT, STEP_STATE
 from callisto_dagster.model.tables.declare import Table
 from callisto_dagster.model.tables.events import EVENT_FILES, KAFKA_OFFSETS
 from callisto_dagster.model.tables.reports import IMPACT_REPORT, PULL_QUEUE
-from callisto_dagster.services.admin.retention import expire_events
+from callisto_dagster.services.admin.removal import expire_events
 from callisto_dagster.services.derive.damage import lost_tables
 from callisto_dagster.services.derive.refresh import (
     all_steps,

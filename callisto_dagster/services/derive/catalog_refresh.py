@@ -6,6 +6,7 @@ from itertools import islice
 from typing import Any
 
 import polars as pl
+from msgspec.structs import astuple
 
 from callisto_dagster.catalog.build import edge_rows, node_rows
 from callisto_dagster.catalog.build.assemble import Sources, bind_shard, build
@@ -152,33 +153,15 @@ def _write_schemas(store: Store, draft: CatalogDraft, anew: bool) -> None:
 
 
 def _column_rows(dataset: Dataset, schema: Schema, schema_id: str) -> Iterator[tuple[object, ...]]:
-    distinct = {one.name: one for one in schema.load()}
+    key, distinct = astuple(dataset), {one.name: one for one in schema.load()}
     for position, one in enumerate(distinct.values(), 1):
-        yield (
-            dataset.namespace,
-            dataset.name,
-            one.name,
-            position,
-            one.type,
-            one.description,
-            one.nested,
-            schema_id,
-        )
+        yield *key, one.name, position, one.type, one.description, one.nested, schema_id
 
 
 def _version_rows(dataset: Dataset, schema: Schema, schema_id: str) -> Iterator[tuple[object, ...]]:
     fields = schema.load()
     names, types = [one.name for one in fields], [one.type or "" for one in fields]
-    yield (
-        dataset.namespace,
-        dataset.name,
-        schema.source,
-        schema_id,
-        schema.first_seen,
-        schema.closed,
-        names,
-        types,
-    )
+    yield *astuple(dataset), schema.source, schema_id, schema.first_seen, schema.closed, names, types
 
 
 def _write_parts(store: Store, table: Table[Any], column: str, parts: Mapping[str, Rows], anew: bool) -> None:

@@ -120,17 +120,8 @@ def _facet_sets(store: StoreReader, wanted: pl.Expr) -> FacetSets:
 
 def _datasets_of_runs(store: StoreReader, side: str) -> pl.LazyFrame:
     """One row for each input, or each output, of each production run."""
-    runs = store.scan(runtime.FOLDED_RUNS).select(
-        "execution_id",
-        "run_id",
-        "kind",
-        "integration",
-        "state",
-        "delivered",
-        "started_at",
-        "last_event_at",
-        side,
-    )
+    facts = ("execution_id", "run_id", "kind", "integration", "state", "delivered")
+    runs = store.scan(runtime.FOLDED_RUNS).select(*facts, "started_at", "last_event_at", side)
     others = store.scan(runtime.EXECUTIONS).filter(~_PRODUCTION).select("execution_id")
     return runs.join(others, on="execution_id", how="anti").explode(side).drop_nulls(side).unnest(side)
 
@@ -241,10 +232,8 @@ def read_assertions(store: StoreReader, identities: Identities) -> Iterator[Asse
     sets = store.frame(events.FACET_SETS, mentions).select("facets_id", failed=failed)
     if sets.is_empty():
         return
-    facets, columns = (
-        _facet_sets(store, mentions),
-        ("namespace", "name", "execution_id", "run_id", "last_event_at"),
-    )
+    facets = _facet_sets(store, mentions)
+    columns = ("namespace", "name", "execution_id", "run_id", "last_event_at")
     jobs = store.scan(runtime.EXECUTIONS).select("execution_id", *_JOB)
     mentioned = (
         pl.concat(

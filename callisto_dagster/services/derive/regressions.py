@@ -8,7 +8,7 @@ from pathlib import Path
 
 import polars as pl
 
-from callisto_dagster.model.config.environments import Runtime
+from callisto_dagster.model.config.catalog import Runtime
 from callisto_dagster.model.errors import InputError
 from callisto_dagster.model.names import Job
 from callisto_dagster.model.tables.catalog import DATASET_IDENTITIES

@@ -8,7 +8,7 @@ from pathlib import Path
 import polars as pl
 from xxhash import xxh3_128_hexdigest
 
-from callisto_dagster.model.config.avro import AvroSource, dataset_at
+from callisto_dagster.model.config.sources import AvroSource, dataset_at
 from callisto_dagster.model.errors import CallistoError, InputError, noting_failure
 from callisto_dagster.model.outcome import Outcome
 from callisto_dagster.model.secrets import scrub_document

@@ -20,11 +20,11 @@ from callisto_dagster.model.tables.code import (
     CODE_DEFINITIONS,
     CODE_EXPOSURES,
     CodeBranchRow,
-    CodeColumn,
     CodeDefinitionRow,
     CodeExposureRow,
 )
 from callisto_dagster.model.tables.declare import Row, Table
+from callisto_dagster.model.tables.schema_history import TypedName
 from callisto_dagster.model.traversal import postorder
 from callisto_dagster.model.tree import Tree
 from callisto_dagster.model.units import plural
@@ -157,7 +157,7 @@ def _row(repository: str, found: Definition, codebase: Codebase, columns: "_Colu
         materialization=found.materialization,
         sequence=found.sequence,
         depends_on=list(found.depends_on),
-        columns=[CodeColumn(column.name, column.type) for column in found.columns],
+        columns=[TypedName(column.name, column.type) for column in found.columns],
         owners=list(codebase.owners(found)),
         sql=scrub(rendering.variants[0].sql) if has_sql else None,
         opaque=list(rendering.opaque),

@@ -29,8 +29,7 @@ def ingest(
             raise InputError("no such file or folder", place=str(path), next_step=_about_missing(path))
     if namespace and "://" not in namespace and namespace != "file":
         namespace = _SCHEMES.get(kind, "") + namespace
-    with workspace.store.locked():
-        workspace.store.snapshot()  # Refuses a newer store before anything is written to it.
+    with workspace.writing():
         refuse_lost(workspace.store, scrubbed_states(workspace), snapshot_tables())
         outcome = loaders[kind](workspace, paths, namespace)
         if namespace:

@@ -7,7 +7,7 @@ import polars as pl
 
 from callisto_dagster.model.admin import Check
 from callisto_dagster.model.code_version import code_version
-from callisto_dagster.model.config.snowflake import SnowflakeAccount, account_namespace
+from callisto_dagster.model.config.sources import SnowflakeAccount, account_namespace
 from callisto_dagster.model.errors import ConfigError, InputError
 from callisto_dagster.model.outcome import Outcome
 from callisto_dagster.model.tables.snowflake import (

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 import polars as pl
 
-from callisto_dagster.model.config.snowflake import SnowflakeAccount, account_namespace
+from callisto_dagster.model.config.sources import SnowflakeAccount, account_namespace
 from callisto_dagster.model.errors import ConfigError, InputError, SourceError
 from callisto_dagster.model.outcome import Outcome
 from callisto_dagster.model.tables import snowflake as raw

@@ -9,7 +9,7 @@ import msgspec
 from msgspec.structs import replace
 from xxhash import xxh3_64_hexdigest
 
-from callisto_dagster.model.config.dagster import Dagster
+from callisto_dagster.model.config.interfaces import Dagster
 from callisto_dagster.model.graph import Edge
 from callisto_dagster.model.names import Dataset
 from callisto_dagster.model.tables.catalog import ColumnRow, ConsumerRow, DatasetRow, TagRow

@@ -13,8 +13,8 @@ from msgspec.structs import replace
 from callisto_dagster.identity.job_matching import JobMatches, match_jobs, repository_name
 from callisto_dagster.impact import HypotheticalChange, RepositoryContext, analyse, analyse_hypothesis
 from callisto_dagster.model.code import ReadOptions
-from callisto_dagster.model.config.avro import mapped_dataset
 from callisto_dagster.model.config.root import Config
+from callisto_dagster.model.config.sources import mapped_dataset
 from callisto_dagster.model.errors import InputError
 from callisto_dagster.model.names import Dataset
 from callisto_dagster.model.report import Caution, Report
@@ -24,9 +24,9 @@ from callisto_dagster.model.tables.avro import AVRO_DATASETS
 from callisto_dagster.readers.reader import RepositoryReader
 from callisto_dagster.readers.sql_text import written_names
 from callisto_dagster.services.catalog import Catalog
-from callisto_dagster.services.review.future_readers import with_future_readers
-from callisto_dagster.services.review.merged_reports import (
+from callisto_dagster.services.review.adjustments import (
     with_conflicts,
+    with_future_readers,
     with_target_files,
     with_unmerged_lines,
 )

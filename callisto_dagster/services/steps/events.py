@@ -6,7 +6,7 @@ from pathlib import Path
 
 import polars as pl
 
-from callisto_dagster.model.config.events import Kafka
+from callisto_dagster.model.config.sources import Kafka
 from callisto_dagster.model.errors import noting_failure
 from callisto_dagster.model.outcome import Outcome
 from callisto_dagster.model.shard import Shard

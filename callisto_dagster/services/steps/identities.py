@@ -10,7 +10,7 @@ from callisto_dagster.identity.merging import Merger, ReportedDataset, linked_na
 from callisto_dagster.identity.per_run import DatasetUse
 from callisto_dagster.model.config.catalog import split_dataset
 from callisto_dagster.model.config.root import Config
-from callisto_dagster.model.config.snowflake import account_namespace
+from callisto_dagster.model.config.sources import account_namespace
 from callisto_dagster.model.names import Dataset, Job
 from callisto_dagster.model.outcome import Outcome
 from callisto_dagster.model.tables import snowflake

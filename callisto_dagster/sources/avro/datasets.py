@@ -8,7 +8,7 @@ from functools import cache
 from posixpath import join
 
 from callisto_dagster.model.avro.schema import AvroField, AvroSchema, SchemaFiles
-from callisto_dagster.model.config.avro import AvroSource, mapped_dataset
+from callisto_dagster.model.config.sources import AvroSource, mapped_dataset
 from callisto_dagster.model.names import Dataset
 from callisto_dagster.model.tables.avro import AvroDatasetRow, AvroFileRow
 from callisto_dagster.model.tables.schema_history import SchemaHistoryRow, TypedName
@@ -107,14 +107,7 @@ def _found(dataset: Dataset, group: list[_FileSchema]) -> AvroDataset:
         sorted({each.file.path for each in current}),
         max(each.file.modified_at for each in current),
     )
-    return AvroDataset(
-        row,
-        _versions(
-            row,
-            group if len(current) == 1 else group[-1:],
-        ),
-        gaps,
-    )
+    return AvroDataset(row, _versions(row, group if len(current) == 1 else group[-1:]), gaps)
 
 
 def _versions(row: AvroDatasetRow, group: list[_FileSchema]) -> list[SchemaHistoryRow]:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from callisto_dagster.model.avro.schema import SchemaFiles
-from callisto_dagster.model.config.avro import dataset_at
+from callisto_dagster.model.config.sources import dataset_at
 from callisto_dagster.model.errors import InputError, UnreachablePathError
 from callisto_dagster.sources import folders, s3
 from callisto_dagster.sources.avro import layout
@@ -219,12 +219,8 @@ def list_local(path: Path, stands_for: str | None, max_objects: int) -> AvroLoca
             f"the namespace `{stands_for}` names no bucket", next_step="Write it as s3://acme-lake."
         )
     if not path.is_file():
-        return AvroLocation(
-            str(path),
-            namespace,
-            prefix,
-            walk(local_folders(path, prefix), prefix, max_objects),
-        )
+        found = walk(local_folders(path, prefix), prefix, max_objects)
+        return AvroLocation(str(path), namespace, prefix, found)
     files = [local_file(file, prefix + file.name) for file in (path, *_siblings_used(path))]
     return AvroLocation(
         str(path), namespace, None, AvroListing([(file, _named_role(file)) for file in files])

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from callisto_dagster.model.config.events import Kafka, kafka_secrets
+from callisto_dagster.model.config.sources import Kafka, kafka_secrets
 from callisto_dagster.model.errors import SourceError
 from callisto_dagster.model.extras import needs_extra
 from callisto_dagster.model.tables.events import KafkaOffsetRow

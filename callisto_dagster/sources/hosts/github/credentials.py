@@ -3,7 +3,7 @@
 import os
 from dataclasses import dataclass, field
 
-from callisto_dagster.model.config.github import check_api_url
+from callisto_dagster.model.config.repositories import check_api_url
 from callisto_dagster.model.config.root import Config
 from callisto_dagster.model.errors import ConfigError
 

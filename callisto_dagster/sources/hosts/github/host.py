@@ -1,16 +1,23 @@
 """A repository on GitHub as a `CodeHost`, whose docstrings say what each method returns."""
 
+import io
+import zipfile
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime, timedelta
+from itertools import islice
+from pathlib import PurePosixPath
 from urllib.parse import quote
 
+from callisto_dagster.model import units
 from callisto_dagster.model.admin import Check
 from callisto_dagster.model.errors import InputError
 from callisto_dagster.model.tables.reports import PullRequestRow
-from callisto_dagster.sources.hosts.github import artifacts, merge_base
+from callisto_dagster.sources.hosts.github import merge_base
 from callisto_dagster.sources.hosts.github.api import Api, branch_path
 from callisto_dagster.sources.hosts.github.records import (
+    Artifacts,
     GitRef,
     IssueComment,
     Permission,
@@ -20,6 +27,9 @@ from callisto_dagster.sources.hosts.github.records import (
 from callisto_dagster.sources.hosts.github.trees import open_trees
 from callisto_dagster.sources.hosts.host import Comment, Forbidden, PullPage, PullRequest, Tip, TreeAt
 
+# An artifact is as untrusted as its pull request, so what is read of it is limited.
+MAX_MANIFEST_BYTES = 500 * 10**6
+_MAX_PAGES = 10
 # An update can show in the list later than its own timestamp says.
 _OVERLAP = timedelta(minutes=5)
 # Pages are offsets, so the order must be given in full: with `sort=updated` it defaults to oldest first.
@@ -70,10 +80,42 @@ class GitHubHost(Api):
         return f"{pull.url.rpartition('/pull/')[0]}/blob/{pull.head_commit}"
 
     def newest_artifacts(self, name: str, since: datetime) -> dict[str, int]:
-        return artifacts.newest_artifacts(self, name, since)
+        newest: dict[str, int] = {}
+        for answer in islice(self.pages("actions/artifacts", name=name), _MAX_PAGES):
+            page = self.decode(answer, Artifacts).artifacts
+            for artifact in page:
+                if (
+                    not artifact.expired
+                    and artifact.workflow_run
+                    and (commit := artifact.workflow_run.head_sha)
+                ):
+                    newest[commit] = max(artifact.id, newest.get(commit, 0))
+            if any(artifact.created_at and artifact.created_at < since for artifact in page):
+                break
+        return newest
 
     def manifests(self, artifact: int) -> tuple[bytes, ...]:
-        return artifacts.read_manifests(self, artifact)
+        with self.download(f"actions/artifacts/{artifact}/zip") as stream:
+            packed = stream.read(MAX_MANIFEST_BYTES + 1)
+        _check_size(len(packed))
+        try:
+            with zipfile.ZipFile(io.BytesIO(packed)) as archive:
+                found = [
+                    file
+                    for file in archive.infolist()
+                    if PurePosixPath(file.filename).name == "manifest.json"
+                ]
+                _check_size(sum(file.file_size for file in found))
+                if not found:
+                    raise InputError(
+                        "it holds no manifest.json", next_step="Upload dbt's target/manifest.json."
+                    )
+                # A read with a size unpacks no more than that, whatever the packed data would give.
+                return tuple(archive.open(file).read(file.file_size) for file in found)
+        except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+            raise InputError(
+                f"it is not a readable zip file ({error})", next_step="Upload it again."
+            ) from error
 
     def comments(self, number: int) -> Iterator[Comment]:
         for answer in self.pages(f"issues/{number}/comments"):
@@ -137,3 +179,9 @@ class GitHubHost(Api):
 
 def _comment(found: IssueComment) -> Comment:
     return Comment(found.id, found.html_url, found.body, found.user.login if found.user else None)
+
+
+def _check_size(size_bytes: int) -> None:
+    if size_bytes > MAX_MANIFEST_BYTES:
+        problem = f"it holds more than {units.size(MAX_MANIFEST_BYTES)}"
+        raise InputError(problem, next_step="Upload manifest.json alone.")

@@ -57,14 +57,10 @@ def merge_base(api: Api, one: str, other: str) -> str:
         raise
     # A comparison includes the diff. For a large one GitHub answers 422 or a server error, or takes too long.
     except (InputError, SourceError):
-        return merge_base_from_history(api, one, other)
+        return CommitGraph(api).merge_base(one, other)
 
 
-def merge_base_from_history(api: Api, one: str, other: str) -> str:
-    return _History(api).merge_base(one, other)
-
-
-class _History:
+class CommitGraph:
     """Commits, fetched a list at a time as they are needed. A list holds no diffs."""
 
     def __init__(self, api: Api) -> None:

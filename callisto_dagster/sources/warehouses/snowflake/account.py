@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import Any
 
 from callisto_dagster.model.admin import Check
-from callisto_dagster.model.config.snowflake import SnowflakeAccount, account_namespace
+from callisto_dagster.model.config.sources import SnowflakeAccount, account_namespace
 from callisto_dagster.sources.warehouses.snowflake import information_schema, live, views
 from callisto_dagster.sources.warehouses.snowflake.grants import remedy
 from callisto_dagster.sources.warehouses.snowflake.refresh import LiveRead

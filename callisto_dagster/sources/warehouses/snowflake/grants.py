@@ -1,6 +1,6 @@
 """The least that Callisto's role needs. None of it lets the role read a row of data."""
 
-from callisto_dagster.model.config.snowflake import SnowflakeAccount
+from callisto_dagster.model.config.sources import SnowflakeAccount
 from callisto_dagster.sources.warehouses.snowflake import views
 from callisto_dagster.sources.warehouses.snowflake.views import UsageView
 

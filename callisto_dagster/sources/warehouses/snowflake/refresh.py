@@ -8,7 +8,7 @@ from typing import Any
 
 import polars as pl
 
-from callisto_dagster.model.config.snowflake import SnowflakeAccount
+from callisto_dagster.model.config.sources import SnowflakeAccount
 from callisto_dagster.model.tables import snowflake as raw
 from callisto_dagster.model.tables.declare import Table
 from callisto_dagster.sources.warehouses.snowflake import information_schema, live, objects, views
