@@ -1,8 +1,8 @@
 """Decodes facets into typed records, each only when it is asked for. Malformed input never raises."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cache
-from typing import Annotated, Generic, TypeVar, cast
+from typing import Annotated, Any, Generic, TypeVar, cast
 
 import msgspec
 from msgspec import Meta, Raw, Struct
@@ -29,8 +29,10 @@ class _Header(LenientRecord, frozen=True, rename="_{}".format):
     deleted: bool = False
 
 
-_decoder = cache(lambda kind: msgspec.json.Decoder(kind, strict=False))
-_fields = cache(lambda kind: msgspec.structs.fields(kind))
+_decoder: Callable[[Any], msgspec.json.Decoder[Any]] = cache(
+    lambda kind: msgspec.json.Decoder(kind, strict=False)
+)
+_fields: Callable[[Any], tuple[msgspec.structs.FieldInfo, ...]] = cache(msgspec.structs.fields)
 
 
 def decode(data: str | bytes | Raw, kind: type[Content], *path: str) -> Content | None:
@@ -49,10 +51,6 @@ def decode(data: str | bytes | Raw, kind: type[Content], *path: str) -> Content 
         if one.encode_name in parts
     }
     return kind(**{name: value for name, value in values.items() if value is not None})
-
-
-def decode_count(data: str | Raw, *path: str) -> int | None:
-    return decode(data, cast(type[int], Count), *path)
 
 
 def split(data: str | bytes | Raw | None) -> Facets:

@@ -5,15 +5,7 @@ from typing import Any
 
 from msgspec import Raw
 
-from callisto_dagster.openlineage.decoding import (
-    Count,
-    Facet,
-    LenientRecord,
-    Record,
-    Text,
-    decode,
-    decode_count,
-)
+from callisto_dagster.openlineage.decoding import Count, Facet, LenientRecord, Record, Text, decode
 
 
 class Identifier(Record, frozen=True):
@@ -184,7 +176,7 @@ class BigQueryJob(LenientRecord, frozen=True):
     @property
     def scanned_bytes(self) -> int | None:
         properties = decode(self.properties, str) or self.properties
-        processed = decode_count(properties, "statistics", "query", "totalBytesProcessed")
+        processed = decode(properties, Count, "statistics", "query", "totalBytesProcessed")
         return self.billed_bytes if processed is None else processed
 
 

@@ -7,7 +7,7 @@ import msgspec
 
 from callisto_dagster.model.fingerprint import digest
 from callisto_dagster.openlineage import facets as facet
-from callisto_dagster.openlineage.decoding import Facets, decode, decode_count, split
+from callisto_dagster.openlineage.decoding import Count, Facets, decode, split
 
 _REPOSITORY = re.compile(r"(?:://[^/]+/|@[^/:]+:)([^/]+/[^/]+?)(?:\.git)?(?:/|$)")
 _BLOB = re.compile(r"/(?:blob|tree)/([^/]+)/(.+)")
@@ -48,7 +48,7 @@ def dag_file(facets: Facets) -> str | None:
 def map_index(facets: Facets) -> int | None:
     """Airflow leaves it out, or sends -1, for a task that is not mapped."""
     is_mapped = _MAP_INDEX.search(facets.get("airflow", b""))
-    return decode_count(facets["airflow"], "taskInstance", "map_index") if is_mapped else None
+    return decode(facets["airflow"], Count, "taskInstance", "map_index") if is_mapped else None
 
 
 def spark_metrics(facets: Facets) -> facet.SparkMetrics | None:
