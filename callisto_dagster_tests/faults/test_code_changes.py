@@ -39,7 +39,12 @@ def test_the_hash_follows_sources_and_libraries_that_derive(edit, monkeypatch):
     for path in ("cli/main.py", "sql/.script.py.swp"):
         edit(path)
         assert code_version() == seen[0]
-    for path in ("sql/script.py", "runtime/fold.py", "repo/dbt/macros/dbt_utils.jinja", "catalog/new.py"):
+    for path in (
+        "sql/script.py",
+        "runtime/executions/fold.py",
+        "readers/dbt/templates/macros/dbt_utils.jinja",
+        "catalog/new.py",
+    ):
         edit(path)
         seen.append(code_version())
     for library in ("sqlglot", "polars", "jinja2", "fastavro", "boto3"):
