@@ -20,7 +20,7 @@ from callisto_dagster.model.config.repositories import Repository
 from callisto_dagster.model.config.sources import SnowflakeAccount
 from callisto_dagster.model.errors import CallistoError
 from callisto_dagster.model.units import plural
-from callisto_dagster.render.formats.checks import checks_table
+from callisto_dagster.render.formats.commands import checks_table
 from callisto_dagster.services.admin.doctor import check_account, check_path, check_repository
 from callisto_dagster.services.admin.upkeep import all_tables
 from callisto_dagster.services.derive.step import run_step

@@ -44,12 +44,12 @@ _MOST_SHOWN = 4
 
 def ask_model(context: QueryContext, question: str, history: Sequence[Turn]) -> Reply:
     """Raises a CallistoError when the model fails, or answers from its own head."""
-    settings, bench = context.workspace.config.ask, _Bench(context)
-    summary = _converse(settings, bench, question, history)
-    calls = list(bench.calls.values())
+    settings, runner = context.workspace.config.ask, _ToolRunner(context)
+    summary = _converse(settings, runner, question, history)
+    calls = list(runner.calls.values())
     # A search that only found a name for another tool is no part of the answer.
     calls = ([call for call in calls if not isinstance(call.tool, Search)] or calls)[-_MOST_SHOWN:]
-    grounded = is_grounded(summary, "\n".join([question, *bench.outputs]), calls)
+    grounded = is_grounded(summary, "\n".join([question, *runner.outputs]), calls)
     # With no result to show, all that it may do is ask back.
     if not calls and not (grounded and summary.endswith("?")):
         raise SourceError("it found nothing with Callisto's tools.")
@@ -58,7 +58,7 @@ def ask_model(context: QueryContext, question: str, history: Sequence[Turn]) -> 
     return Reply("answered" if calls else "ambiguous", blocks, calls, model=settings.model)
 
 
-class _Bench:
+class _ToolRunner:
     """Runs the tools for the model, and keeps what they gave."""
 
     def __init__(self, context: QueryContext) -> None:
@@ -89,12 +89,12 @@ class _Bench:
         return text if len(text) <= _LONGEST_OUTPUT else f"{text[:_LONGEST_OUTPUT]}\n(The rest is cut.)"
 
 
-def _converse(settings: Ask, bench: _Bench, question: str, history: Sequence[Turn]) -> str:
+def _converse(settings: Ask, runner: _ToolRunner, question: str, history: Sequence[Turn]) -> str:
     client, model = _connect(settings)
     limits = UsageLimits(
         request_limit=settings.max_steps, tool_calls_limit=settings.max_steps * _CALLS_PER_STEP
     )
-    agent = Agent(model, instructions=_INSTRUCTIONS, tools=bench.offered())
+    agent = Agent(model, instructions=_INSTRUCTIONS, tools=runner.offered())
 
     async def run() -> str:
         async with client, asyncio.timeout(settings.timeout_seconds):

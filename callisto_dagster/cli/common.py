@@ -74,7 +74,7 @@ def report(result: Result, output: str, as_text: Callable[[Result], "RenderableT
 
 
 def report_blocks(result: object, output: str, blocks: Iterable["Block"]) -> None:
-    from callisto_dagster.render.formats.document_text import document_text
+    from callisto_dagster.render.formats.terminal import document_text
 
     report(result, output, lambda _: document_text(blocks))
 

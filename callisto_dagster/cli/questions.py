@@ -59,7 +59,7 @@ def _print_answer(question: Question[Any], output: str) -> None:
 
         print(mermaid(answer))
     elif output == GraphFormat.svg:
-        from callisto_dagster.render.pictures.svg_graphs import trace_svg
+        from callisto_dagster.render.pictures.svg import trace_svg
 
         print(trace_svg(answer))
     else:

@@ -18,7 +18,7 @@ from callisto_dagster.model.pulls import parse_pull
 from callisto_dagster.model.tables.reports import IMPACT_REPORT, ImpactReportRow
 from callisto_dagster.render.blocks.findings import affected_columns
 from callisto_dagster.render.formats.comment import plain_markdown
-from callisto_dagster.render.pictures.svg_graphs import report_svg
+from callisto_dagster.render.pictures.svg import report_svg
 from callisto_dagster.services.review.pull_requests import Reviewed, review_branch, review_pull_request
 from callisto_dagster.services.review.pull_watch import poll
 from callisto_dagster.services.review.repository_watch import Due

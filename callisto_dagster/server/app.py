@@ -14,15 +14,13 @@ from starlette.responses import JSONResponse, Response
 
 from callisto_dagster.model.errors import CallistoError, ConfigError, InputError
 from callisto_dagster.server.access import Access, Tokens
-from callisto_dagster.server.ask import ask_router
-from callisto_dagster.server.cypher import cypher_router
 from callisto_dagster.server.events import event_routes
-from callisto_dagster.server.explorer import explorer_routes
+from callisto_dagster.server.explorer import explorer_routes, view_router
 from callisto_dagster.server.intake import Intake
+from callisto_dagster.server.queries import ask_router, cypher_router
 from callisto_dagster.server.questions import openapi_document, question_router
 from callisto_dagster.server.rpc.service import rpc_route
 from callisto_dagster.server.slack import slack_route
-from callisto_dagster.server.views import view_router
 from callisto_dagster.server.webhook import webhook_route
 from callisto_dagster.services.questions.context import ContextCache
 from callisto_dagster.services.workspace import Workspace

@@ -12,7 +12,7 @@ from callisto_dagster.defs.estate.sensor import estate_sensor
 from callisto_dagster.defs.estate.specs import estate_specs
 from callisto_dagster.defs.resources import CallistoResource
 from callisto_dagster.services.ingest.files import ingest
-from callisto_dagster.services.questions.asset_graph import read_estate
+from callisto_dagster.services.questions.asset_graph import read_asset_graph
 from callisto_dagster.services.workspace import open_workspace
 
 
@@ -49,7 +49,7 @@ def load(*runs):
 
 def assets(settings=""):
     Path("callisto.toml").write_text(f"[dagster]\n{settings}\n")
-    specs = estate_specs(read_estate(open_workspace()))
+    specs = estate_specs(read_asset_graph(open_workspace()))
     defs = dg.Definitions(assets=specs)
     dg.Definitions.validate_loadable(defs)
     assert len(defs.resolve_asset_graph().toposorted_asset_keys) == len(specs)

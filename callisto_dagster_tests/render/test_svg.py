@@ -8,9 +8,8 @@ import pytest
 from callisto_dagster.model.names import Dataset, Node
 from callisto_dagster.model.report import Edit, Hop, Impact, Report
 from callisto_dagster.render.pictures import svg_cards
-from callisto_dagster.render.pictures.svg import column_graph
+from callisto_dagster.render.pictures.svg import column_graph, report_svg
 from callisto_dagster.render.pictures.svg_cards import CardLink
-from callisto_dagster.render.pictures.svg_graphs import report_svg
 from callisto_dagster.render.pictures.svg_layout import Box, Line, Port, arrange
 
 

@@ -13,7 +13,7 @@ import pytest
 from callisto_dagster.defs.estate.specs import estate_specs
 from callisto_dagster.sample.folder import write_sample
 from callisto_dagster.services.derive.refresh import snapshot_tables
-from callisto_dagster.services.questions.asset_graph import read_estate
+from callisto_dagster.services.questions.asset_graph import read_asset_graph
 from callisto_dagster.services.workspace import open_workspace
 
 
@@ -118,7 +118,7 @@ def picture_in(markdown):
 
 
 def test_the_estate_shows_tables_and_consumers(in_demo):
-    specs = {spec.key.to_user_string(): spec for spec in estate_specs(read_estate(open_workspace()))}
+    specs = {spec.key.to_user_string(): spec for spec in estate_specs(read_asset_graph(open_workspace()))}
     daily, board = (
         specs["snowflake/acme-prod/analytics/mart/revenue_daily"],
         specs["tableau/acme/finance_weekly"],

@@ -56,7 +56,7 @@ _NEW_NAME = re.compile(
 @dataclass
 class Details:
     # The question, of the same length, with a plain word or spaces where each detail stood.
-    rest: str
+    remainder: str
     pull: int | None = None
     repository: str | None = None
     versions: tuple[int, ...] = ()
@@ -66,7 +66,7 @@ class Details:
 
     def blank(self, span: tuple[int, int], word: str = "") -> None:
         start, end = span
-        self.rest = self.rest[:start] + word.ljust(end - start) + self.rest[end:]
+        self.remainder = self.remainder[:start] + word.ljust(end - start) + self.remainder[end:]
 
 
 def read_details(question: str) -> Details:
@@ -75,10 +75,10 @@ def read_details(question: str) -> Details:
         details.pull = int(found["long"] or found["short"])
         details.repository = found["repository"] or found["after"]
         details.blank(found.span(), "pr")
-    for found in _VERSIONS.finditer(details.rest):
+    for found in _VERSIONS.finditer(details.remainder):
         details.versions += tuple(int(number) for number in found.groups() if number)
         details.blank(found.span())
-    if found := _PERIOD.search(details.rest):
+    if found := _PERIOD.search(details.remainder):
         count = int(found[1]) if found[1].isdigit() else _COUNTS.get(found[1].lower(), 1)
         details.days = count * _DAYS[found[2].lower()]
     _read_change(details)
@@ -86,15 +86,15 @@ def read_details(question: str) -> Details:
 
 
 def _read_change(details: Details) -> None:
-    renames = re.search(r"\bre-?nam", details.rest, re.IGNORECASE)
-    if not renames and (found := _NEW_TYPE.search(details.rest)):
+    renames = re.search(r"\bre-?nam", details.remainder, re.IGNORECASE)
+    if not renames and (found := _NEW_TYPE.search(details.remainder)):
         details.new_type = (found["type"] or found["became"]).lower()
         details.blank(found.span("span" if found["span"] else "become"), "" if found["span"] else "became")
         if found["instead"]:
             details.blank(found.span("instead"))
         if old := _OLD_TYPE.search(found.string):
             details.blank(old.span())
-    elif (found := _NEW_NAME.search(details.rest)) and _is_new_name(found):
+    elif (found := _NEW_NAME.search(details.remainder)) and _is_new_name(found):
         details.new_name = found["name"] or found["identifier"] or found["nickname"] or found["called"]
         details.blank(found.span(found.lastgroup or 0), "renamed" if found["call"] else "")
 

@@ -26,7 +26,7 @@ _NEVER_A_NAME = re.compile(
 )
 
 
-class Firmness(IntEnum):
+class Confidence(IntEnum):
     """How surely some words are meant as a name."""
 
     COMMON = 0  # Also an everyday word, such as `source`.
@@ -42,7 +42,7 @@ class Mention:
 
     first: int
     stop: int
-    firmness: Firmness
+    confidence: Confidence
     subjects: Sequence[Subject] = ()
     # The column names that it fits, in whichever dataset.
     columns: Sequence[str] = ()
@@ -68,10 +68,10 @@ def find_mentions(tokens: Sequence[Token], lexicon: Lexicon) -> list[Mention]:
                 ):
                     found.append(mention)
                     words[first : first + length] = [[]] * length
-    taken = {at for one in found if one.firmness > Firmness.PART for at in range(one.first, one.stop)}
+    taken = {at for one in found if one.confidence > Confidence.PART for at in range(one.first, one.stop)}
     found = [_with_context(mention, tokens, taken, lexicon) for mention in found]
-    covered = {at for one in found if one.firmness > Firmness.PART for at in range(one.first, one.stop)}
-    kept = [one for one in found if one.firmness > Firmness.PART or one.first not in covered]
+    covered = {at for one in found if one.confidence > Confidence.PART for at in range(one.first, one.stop)}
+    kept = [one for one in found if one.confidence > Confidence.PART or one.first not in covered]
     return sorted(kept, key=lambda mention: mention.first)
 
 
@@ -98,12 +98,12 @@ def _spoken(
     columns = lexicon.columns(given, whole=whole)
     if not (named or columns):
         return None
-    firmness = Firmness.PHRASE if len(given) > 1 else Firmness.WORD if whole else Firmness.PART
+    confidence = Confidence.PHRASE if len(given) > 1 else Confidence.WORD if whole else Confidence.PART
     if common and not (named and len(given) > 1):
-        firmness = Firmness.COMMON
+        confidence = Confidence.COMMON
     partly = [] if named else lexicon.loosely(given, whole=False)
     loose = not whole or given != name_words(" ".join(texts)) or bool(len(texts) > 1 and named)
-    return Mention(span.start, span.stop, firmness, _wholes(named), columns, _wholes(partly), given, loose)
+    return Mention(span.start, span.stop, confidence, _wholes(named), columns, _wholes(partly), given, loose)
 
 
 def _wholes(named: Sequence[Dataset | Job]) -> list[Subject]:
@@ -112,7 +112,7 @@ def _wholes(named: Sequence[Dataset | Job]) -> list[Subject]:
 
 def _written(text: str, at: int, lexicon: Lexicon) -> Mention:
     text = re.sub(r"\.(sql|avsc)$", "", text)
-    mention = Mention(at, at + 1, Firmness.WRITTEN, words=lexicon.corrected(text))
+    mention = Mention(at, at + 1, Confidence.WRITTEN, words=lexicon.corrected(text))
     columns = lexicon.columns(mention.words)
     if named := lexicon.exactly(text):
         return replace(mention, subjects=_wholes(named), columns=columns)
@@ -163,9 +163,9 @@ def _with_context(mention: Mention, tokens: Sequence[Token], taken: set[int], le
         return replace(mention, first=first, stop=stop, subjects=fitting, partly=(), columns=())
 
     if mention.columns and COLUMN_NOUNS & {text(mention.stop), text(mention.first - 1)}:
-        firmness = max(mention.firmness, Firmness.WORD)
-        return replace(mention, subjects=(), partly=(), firmness=firmness)
-    if not mention.firmness:
+        confidence = max(mention.confidence, Confidence.WORD)
+        return replace(mention, subjects=(), partly=(), confidence=confidence)
+    if not mention.confidence:
         return mention
     for _ in range(3):
         first, stop = mention.first, mention.stop
@@ -186,7 +186,7 @@ def paired(mentions: Sequence[Mention], tokens: Sequence[Token], lexicon: Lexico
         column, dataset, joined = pair
         # In "the order status in stg_orders", "order" only describes the column.
         lead = next(
-            (one for one in mentions if one.stop == joined.first and one.firmness == Firmness.WORD), None
+            (one for one in mentions if one.stop == joined.first and one.confidence == Confidence.WORD), None
         )
         if lead and column.first < dataset.first:
             joined = replace(joined, first=lead.first)
@@ -195,8 +195,8 @@ def paired(mentions: Sequence[Mention], tokens: Sequence[Token], lexicon: Lexico
         # In "amount and currency of orders", both are of orders.
         for index, other in enumerate(mentions):
             held = lexicon.holders(other.columns, datasets_of(joined.subjects, lexicon))
-            if held and other.firmness and _between(other, joined, tokens) in ("and", "or", ","):
-                mentions[index] = replace(other, subjects=held, columns=(), firmness=joined.firmness)
+            if held and other.confidence and _between(other, joined, tokens) in ("and", "or", ","):
+                mentions[index] = replace(other, subjects=held, columns=(), confidence=joined.confidence)
     return mentions
 
 
@@ -212,7 +212,7 @@ def _pairs(
         column, dataset = pair
         return (
             not _are_near(column, dataset, tokens),
-            -dataset.firmness,
+            -dataset.confidence,
             len(_between(column, dataset, tokens)),
         )
 
@@ -220,20 +220,20 @@ def _pairs(
         if any(one.column for one in column.subjects) or (column.subjects and not column.columns):
             continue
         near = _are_near(column, dataset, tokens)
-        if not near and (column.subjects or not column.firmness or not dataset.subjects):
+        if not near and (column.subjects or not column.confidence or not dataset.subjects):
             continue
         datasets = datasets_of(dataset.subjects or dataset.partly, lexicon)
         exact = lexicon.holders(column.columns, datasets)
-        similar = lexicon.columns(column.words, whole=False) if near and column.firmness else []
+        similar = lexicon.columns(column.words, whole=False) if near and column.confidence else []
         held = exact or ([] if column.subjects else lexicon.holders(similar, datasets))
-        if not held and near and column.firmness and dataset.subjects and datasets:
+        if not held and near and column.confidence and dataset.subjects and datasets:
             held = [
                 Subject(datasets[0], "_".join(token.text for token in tokens[column.first : column.stop]))
             ]
         if held:
             first, stop = min(column.first, dataset.first), max(column.stop, dataset.stop)
-            firmness = max(dataset.firmness, Firmness.PHRASE)
-            joined = Mention(first, stop, firmness, held, loose=column.loose or dataset.loose or not exact)
+            confidence = max(dataset.confidence, Confidence.PHRASE)
+            joined = Mention(first, stop, confidence, held, loose=column.loose or dataset.loose or not exact)
             if not near:
                 joined = replace(
                     joined, first=column.first, stop=column.stop, also=range(dataset.first, dataset.stop)

@@ -1,17 +1,23 @@
-"""From a reading to the tools that answer it, or to a choice, or to a refusal."""
+"""From a parsed to the tools that answer it, or to a choice, or to a refusal."""
 
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from callisto_dagster.chat.plain.details import Details
-from callisto_dagster.chat.plain.directions import direction_of
-from callisto_dagster.chat.plain.intents import changed_name, is_order
+from callisto_dagster.chat.plain.intents import (
+    ABOUT_JOBS,
+    CHANGES,
+    DIRECTIONS,
+    Intent,
+    changed_name,
+    direction_of,
+    is_order,
+)
 from callisto_dagster.chat.plain.lexicon import Subject, lexicon_of
-from callisto_dagster.chat.plain.mentions import Firmness, Mention, datasets_of
-from callisto_dagster.chat.plain.outline import ABOUT_JOBS, CHANGES, DIRECTIONS, Intent
-from callisto_dagster.chat.plain.reading import ParsedQuestion, about_the_same, read
-from callisto_dagster.chat.plain.requests import about_estate, about_subject, name_of
+from callisto_dagster.chat.plain.mentions import Confidence, Mention, datasets_of
+from callisto_dagster.chat.plain.parsing import ParsedQuestion, about_the_same, parse_question
+from callisto_dagster.chat.plain.requests import about_no_dataset, about_subject, name_of
 from callisto_dagster.chat.reply import Choice
 from callisto_dagster.chat.tools import Tool
 from callisto_dagster.model.errors import InputError
@@ -31,7 +37,7 @@ _ONLY_A_NAME = re.compile(
     r"(?: instead| then| too)?"
 )
 _WRITES = re.compile(r"does @ (?:write|produce|output|build|create|load|populate)")
-_ESTATE_NOUNS = re.compile(
+_DATA_NOUNS = re.compile(
     r"\b(?:tables?|columns?|data\w*|jobs?|models?|pipelines?|systems?|lineage|namespaces?|estate|warehouse"
     r"|we|our)\b"
 )
@@ -55,37 +61,37 @@ class _UndecidedError(Exception):
 
 
 def plan(question: str, context: QueryContext, earlier: ToolPlan) -> ToolPlan:
-    reading = read(question, lexicon_of(context))
-    if not reading.mentions and not reading.strange and (earlier.subject or not reading.intent):
-        follow_up = about_the_same(reading)
+    parsed = parse_question(question, lexicon_of(context))
+    if not parsed.mentions and not parsed.unknown_words and (earlier.subject or not parsed.intent):
+        follow_up = about_the_same(parsed)
         refers = re.search(r"\b(?:it|its|this|that|them|these|those)\b", question.lower())
-        reading = follow_up if refers or reading.intent in (None, Intent.compare) else reading
-    if not reading.intent and _ONLY_A_NAME.fullmatch(reading.outline) and reading.mentions:
+        parsed = follow_up if refers or parsed.intent in (None, Intent.compare) else parsed
+    if not parsed.intent and _ONLY_A_NAME.fullmatch(parsed.outline) and parsed.mentions:
         details = replace(
             earlier.details, new_name=None, versions=() if earlier.subject else earlier.details.versions
         )
-        reading = replace(reading, intent=earlier.intent or Intent.show, details=details)
+        parsed = replace(parsed, intent=earlier.intent or Intent.show, details=details)
     try:
-        return _Planner(reading, context, earlier).plan()
+        return _Planner(parsed, context, earlier).plan()
     except InputError as error:
-        return ToolPlan((), [sentence(error)], (), reading.intent, earlier.subject, reading.details)
+        return ToolPlan((), [sentence(error)], (), parsed.intent, earlier.subject, parsed.details)
     except _UndecidedError as undecided:
         return ToolPlan(
-            (), [undecided.said], undecided.choices, reading.intent, earlier.subject, reading.details
+            (), [undecided.said], undecided.choices, parsed.intent, earlier.subject, parsed.details
         )
 
 
 class _Planner:
-    def __init__(self, reading: ParsedQuestion, context: QueryContext, earlier: ToolPlan) -> None:
-        self._reading, self._context, self._earlier = reading, context, earlier
+    def __init__(self, parsed: ParsedQuestion, context: QueryContext, earlier: ToolPlan) -> None:
+        self._parsed, self._context, self._earlier = parsed, context, earlier
         self._lexicon = lexicon_of(context)
         self._said: list[str] = []
 
     def plan(self) -> ToolPlan:
-        reading, intent = self._reading, self._reading.intent
-        if whole := about_estate(reading, self._context):
+        parsed, intent = self._parsed, self._parsed.intent
+        if whole := about_no_dataset(parsed, self._context):
             return ToolPlan([whole], subject=self._earlier.subject)
-        if intent in (Intent.unsupported, None) or is_order(reading.outline):
+        if intent in (Intent.unsupported, None) or is_order(parsed.outline):
             raise self._refusal()
         if intent == Intent.pull_request:
             return self._pull_request()
@@ -95,72 +101,72 @@ class _Planner:
             return route
         subjects = [self._resolve(mention) for mention in self._asked_about()] or self._implied()
         if not subjects:
-            return ToolPlan(about_subject(intent, None, reading.details, self._context), intent=intent)
+            return ToolPlan(about_subject(intent, None, parsed.details, self._context), intent=intent)
         if intent in CHANGES:
             self._check_change(subjects[0])
-        if isinstance(subjects[0].of, Job) and _WRITES.search(reading.outline):
+        if isinstance(subjects[0].of, Job) and _WRITES.search(parsed.outline):
             intent = Intent.show
         if intent == Intent.compare and subjects[1:]:
             raise _UndecidedError("I compare two versions of one job, and not two jobs or tables.")
         found = [
-            tool for one in subjects for tool in about_subject(intent, one, reading.details, self._context)
+            tool for one in subjects for tool in about_subject(intent, one, parsed.details, self._context)
         ]
-        return ToolPlan(found, self._said, (), intent, subjects[-1], reading.details)
+        return ToolPlan(found, self._said, (), intent, subjects[-1], parsed.details)
 
     def _refusal(self) -> _UndecidedError:
-        if self._reading.intent is None:
+        if self._parsed.intent is None:
             return _UndecidedError(_NOT_UNDERSTOOD)
         return _UndecidedError("I cannot do that: I only read lineage, runs and reports, and change nothing.")
 
     def _refuse_unknown_names(self) -> None:
-        reading = self._reading
-        unknown = (reading.text_of(one) for one in reading.mentions if not (one.subjects or one.columns))
-        if name := next(unknown, None) or reading.unknown_name():
+        parsed = self._parsed
+        unknown = (parsed.text_of(one) for one in parsed.mentions if not (one.subjects or one.columns))
+        if name := next(unknown, None) or parsed.unknown_name():
             # The catalog's own error names the nearest names.
             trace(self._context.catalog, name.strip("`\"'"), depth=1)
             raise _UndecidedError(_NOT_UNDERSTOOD)
 
     def _asked_about(self) -> list[Mention]:
-        """Names in a list are each asked about. Otherwise the one that is changed, else the firmest."""
-        mentions, outline = self._reading.mentions, self._reading.outline
+        """Names in a list are each asked about. Otherwise the one that is changed, else the surest."""
+        mentions, outline = self._parsed.mentions, self._parsed.outline
         if len(mentions) < 2:
             return list(mentions)
         if re.search(rf"@(?: (?:and |or |with |to |vs )?@){{{len(mentions) - 1}}}", outline):
             return list(mentions[:_MOST_SUBJECTS])
         if (changed := changed_name(outline)) is not None and changed < len(mentions):
             return [mentions[changed]]
-        firmest = max(one.firmness for one in mentions)
-        firm = [one for one in mentions if one.firmness == firmest]
-        if firm[1:] and len({self._resolve(one) for one in firm}) > 1:
+        surest = max(one.confidence for one in mentions)
+        sure = [one for one in mentions if one.confidence == surest]
+        if sure[1:] and len({self._resolve(one) for one in sure}) > 1:
             raise _UndecidedError("That names several things. Ask about one at a time.")
-        return firm[:1]
+        return sure[:1]
 
     def _implied(self) -> list[Subject]:
         """With no name: what was spoken of, or nothing where the whole estate can be meant."""
-        reading = self._reading
-        if "@" in reading.outline or reading.intent == Intent.compare:
-            if self._earlier.subject and not reading.strange:
+        parsed = self._parsed
+        if "@" in parsed.outline or parsed.intent == Intent.compare:
+            if self._earlier.subject and not parsed.unknown_words:
                 return [self._earlier.subject]
             raise _UndecidedError(
                 "Which job do you mean?"
-                if reading.intent in ABOUT_JOBS
+                if parsed.intent in ABOUT_JOBS
                 else "Which dataset or column do you mean?"
             )
         # "Why is my laptop slow?" has the right word, and is about something else.
-        strange = [reading.tokens[at].text for at in reading.strange]
-        strange = [word for word in strange if word not in self._lexicon.context_words]
-        if strange and (reading.intent == Intent.regressions or not _ESTATE_NOUNS.search(reading.outline)):
-            raise _UndecidedError(f"I know nothing called {code(strange[0])}.")
+        unknown = [parsed.tokens[at].text for at in parsed.unknown_words]
+        unknown = [word for word in unknown if word not in self._lexicon.context_words]
+        if unknown and (parsed.intent == Intent.regressions or not _DATA_NOUNS.search(parsed.outline)):
+            raise _UndecidedError(f"I know nothing called {code(unknown[0])}.")
         return []
 
     def _resolve(self, mention: Mention) -> Subject:
-        candidates, text = self._candidates(mention), code(self._reading.text_of(mention).strip("`"))
+        candidates, text = self._candidates(mention), code(self._parsed.text_of(mention).strip("`"))
         if not candidates:
             raise _UndecidedError(f"I know nothing called {text}.")
         names = [name_of(one, self._context) for one in candidates[:MOST_CHOICES]]
         if candidates[1:]:
             more = f" These are {MOST_CHOICES} of them." if candidates[MOST_CHOICES:] else ""
-            choices = [Choice(name, self._reading.naming(mention, name)) for name in names]
+            choices = [Choice(name, self._parsed.naming(mention, name)) for name in names]
             raise _UndecidedError(
                 f"{text} fits {len(candidates):,} things. Which do you mean?{more}", choices
             )
@@ -173,10 +179,14 @@ class _Planner:
     def _candidates(self, mention: Mention) -> list[Subject]:
         lexicon, earlier = self._lexicon, self._earlier.subject
         wholes, columns = list(mention.subjects), mention.columns
-        if self._reading.intent in ABOUT_JOBS and (wholes or mention.partly):
+        if self._parsed.intent in ABOUT_JOBS and (wholes or mention.partly):
             return self._one_of_each(wholes or list(mention.partly))
-        needs_column = self._reading.intent == Intent.retype or self._reading.details.new_name
-        if wholes and not (needs_column and columns) and (mention.firmness > Firmness.PART or not columns):
+        needs_column = self._parsed.intent == Intent.retype or self._parsed.details.new_name
+        if (
+            wholes
+            and not (needs_column and columns)
+            and (mention.confidence > Confidence.PART or not columns)
+        ):
             return self._one_of_each(wholes)
         nearby = lexicon.holders(columns, datasets_of([earlier], lexicon)) if earlier else []
         if nearby:
@@ -190,7 +200,7 @@ class _Planner:
         outputs = self._lexicon.outputs
         datasets = {one.of for one in subjects if isinstance(one.of, Dataset)}
         jobs = [one for one in subjects if isinstance(one.of, Job)]
-        if self._reading.intent in ABOUT_JOBS and jobs:
+        if self._parsed.intent in ABOUT_JOBS and jobs:
             written = set(datasets_of(jobs, self._lexicon))
             return [one for one in subjects if one.of not in written]
         return [
@@ -201,17 +211,17 @@ class _Planner:
 
     def _route(self) -> ToolPlan | None:
         """ "Does A feed B?" is about the way between two names."""
-        reading = self._reading
-        listed = re.search(r"@ (?:and |or )?@", reading.outline) and not re.search(
-            "between|connected|related|linked", reading.outline
+        parsed = self._parsed
+        listed = re.search(r"@ (?:and |or )?@", parsed.outline) and not re.search(
+            "between|connected|related|linked", parsed.outline
         )
-        if len(reading.mentions) != 2 or listed or changed_name(reading.outline) is not None:
+        if len(parsed.mentions) != 2 or listed or changed_name(parsed.outline) is not None:
             return None
-        first, second = (self._resolve(mention) for mention in reading.mentions)
+        first, second = (self._resolve(mention) for mention in parsed.mentions)
         if first == second:
             return None
         names = [name_of(one, self._context, as_dataset=True) for one in (first, second)]
-        before, _, after = reading.outline.rpartition("@")
+        before, _, after = parsed.outline.rpartition("@")
         direction = direction_of(f"{before}that{after}")
         ways = {Intent.downstream: [names], Intent.upstream: [names[::-1]]}.get(
             direction or Intent.lineage, [names, names[::-1]]
@@ -219,20 +229,20 @@ class _Planner:
         return ToolPlan([FindRoute(*way) for way in ways], self._said, (), Intent.downstream, second)
 
     def _check_change(self, subject: Subject) -> None:
-        reading, name = self._reading, name_of(subject, self._context, as_dataset=True)
-        if reading.intent == Intent.retype and not subject.column:
+        parsed, name = self._parsed, name_of(subject, self._context, as_dataset=True)
+        if parsed.intent == Intent.retype and not subject.column:
             raise _UndecidedError(f"Which column of {code(name)} would change its type?")
-        if reading.intent == Intent.retype and not reading.details.new_type:
+        if parsed.intent == Intent.retype and not parsed.details.new_type:
             kinds = ("varchar", "integer", "float", "boolean", "timestamp")
             choices = [Choice(kind, f"What if I change `{name}` to {kind}?") for kind in kinds]
             raise _UndecidedError(f"Which type would {code(name)} get? What breaks depends on it.", choices)
         if not subject.column and re.search(
-            r"\b(?:a|any|one|some) (?:column|field)", reading.question.lower()
+            r"\b(?:a|any|one|some) (?:column|field)", parsed.question.lower()
         ):
             raise _UndecidedError(f"Which column of {code(name)} do you mean?")
 
     def _pull_request(self) -> ToolPlan:
-        details = self._reading.details if self._reading.details.pull else self._earlier.details
+        details = self._parsed.details if self._parsed.details.pull else self._earlier.details
         if details.pull:
             found = DescribePull(details.pull, details.repository)
             return ToolPlan([found], subject=self._earlier.subject, details=details)
@@ -240,7 +250,7 @@ class _Planner:
         if not pulls:
             raise _UndecidedError("No pull request has a stored report. `callisto impact --pr` makes one.")
         names = [f"{one.repository}#{one.number}" for one in pulls]
-        if pulls[1:] and not re.search(r"\b(?:latest|last|newest|most recent)\b", self._reading.outline):
+        if pulls[1:] and not re.search(r"\b(?:latest|last|newest|most recent)\b", self._parsed.outline):
             choices = [Choice(name, f"What does {name} do?") for name in names]
             raise _UndecidedError("Which pull request do you mean?", choices)
         said = [f"Taking that to mean {code(names[0])}, the last one reviewed."]

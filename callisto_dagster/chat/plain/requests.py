@@ -3,9 +3,9 @@
 import re
 
 from callisto_dagster.chat.plain.details import Details
+from callisto_dagster.chat.plain.intents import Intent
 from callisto_dagster.chat.plain.lexicon import Subject, lexicon_of
-from callisto_dagster.chat.plain.outline import Intent
-from callisto_dagster.chat.plain.reading import ParsedQuestion
+from callisto_dagster.chat.plain.parsing import ParsedQuestion
 from callisto_dagster.chat.tools import Tool
 from callisto_dagster.model.names import Job
 from callisto_dagster.services.questions.context import QueryContext
@@ -32,21 +32,21 @@ _FLOWS = re.compile(
 _PERSONAL_TAGS = ("pii", "personal", "sensitiv", "gdpr", "privacy")
 
 
-def about_estate(reading: ParsedQuestion, context: QueryContext) -> Tool | None:
+def about_no_dataset(parsed: ParsedQuestion, context: QueryContext) -> Tool | None:
     """The questions whose subject is a tag, an owner or a search, and no dataset."""
-    question, known = reading.question.lower().strip(), lexicon_of(context).tags
-    if reading.intent == Intent.unsupported:
+    question, known = parsed.question.lower().strip(), lexicon_of(context).tags
+    if parsed.intent == Intent.unsupported:
         return None
-    if (found := _SEARCH.search(question)) and reading.intent in (None, Intent.show):
+    if (found := _SEARCH.search(question)) and parsed.intent in (None, Intent.show):
         return datasets.Search((found[1] or found[2]).strip("`'?"))
-    is_written = any(one.subjects and reading.tokens[one.first].is_name for one in reading.mentions)
-    if (found := _OWNED_BY.search(question)) and reading.intent != Intent.unused and not is_written:
+    is_written = any(one.subjects and parsed.tokens[one.first].is_name for one in parsed.mentions)
+    if (found := _OWNED_BY.search(question)) and parsed.intent != Intent.unused and not is_written:
         return owners.OwnedBy(found["first"] or found["second"])
-    spoken = [token.text for token in reading.tokens if token.text.partition("=")[0] in known]
-    if reading.intent == Intent.tagged:
+    spoken = [token.text for token in parsed.tokens if token.text.partition("=")[0] in known]
+    if parsed.intent == Intent.tagged:
         personal = (tag for stem in _PERSONAL_TAGS for tag in sorted(known) if stem in tag)
         return datasets.FollowTag(spoken[0] if spoken else next(personal, "pii"))
-    if spoken and (_TAG.search(question) or (_FLOWS.search(question) and not reading.mentions)):
+    if spoken and (_TAG.search(question) or (_FLOWS.search(question) and not parsed.mentions)):
         return datasets.FollowTag(spoken[0])
     if (found := _TAG.search(question)) and not is_written:
         return datasets.FollowTag(found[1] or found[2])

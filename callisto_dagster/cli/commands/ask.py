@@ -22,7 +22,7 @@ def command(
     """Answer a question in words, such as "what breaks if I drop stg_orders.amount?"."""
     from callisto_dagster.chat.ask import ask
     from callisto_dagster.chat.reply import Turn
-    from callisto_dagster.render.formats.document_text import document_text
+    from callisto_dagster.render.formats.terminal import document_text
     from callisto_dagster.services.questions.context import ContextCache
     from callisto_dagster.services.workspace import open_workspace
 

@@ -12,7 +12,7 @@ def command(
     output: FormatOption = Format.text,
 ) -> None:
     """Query the graph in Cypher: Dataset, Field, Job, Consumer, Owner and Tag."""
-    from callisto_dagster.render.formats.query_result import result_text
+    from callisto_dagster.render.formats.commands import result_text
     from callisto_dagster.services.questions.cypher import cypher
 
     with workspace() as opened:

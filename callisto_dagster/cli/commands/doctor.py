@@ -7,7 +7,7 @@ PANEL = SET_UP
 
 def command(output: FormatOption = Format.text) -> None:
     """Try each connection, and name the grant or setting that is missing."""
-    from callisto_dagster.render.formats.checks import checks_table
+    from callisto_dagster.render.formats.commands import checks_table
     from callisto_dagster.services.admin.doctor import check_all
 
     with workspace() as opened:

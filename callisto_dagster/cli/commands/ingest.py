@@ -25,7 +25,7 @@ def command(
     output: FormatOption = Format.text,
 ) -> None:
     """Load files or folders, then bring the derived tables up to date."""
-    from callisto_dagster.render.formats.loading import facts_in_words
+    from callisto_dagster.render.formats.commands import facts_in_words
     from callisto_dagster.services.ingest.files import ingest
 
     with workspace() as opened:

@@ -5,7 +5,7 @@ PANEL = LOAD
 
 def command(output: FormatOption = Format.text) -> None:
     """Join the store's small files, delete unused ones, and apply the retention setting."""
-    from callisto_dagster.render.formats.loading import facts_in_words
+    from callisto_dagster.render.formats.commands import facts_in_words
     from callisto_dagster.services.admin.upkeep import maintain
 
     with workspace() as opened:

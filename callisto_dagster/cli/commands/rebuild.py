@@ -5,7 +5,7 @@ PANEL = LOAD
 
 def command(output: FormatOption = Format.text) -> None:
     """Work out every derived table again from the raw ones."""
-    from callisto_dagster.render.formats.loading import facts_in_words
+    from callisto_dagster.render.formats.commands import facts_in_words
     from callisto_dagster.services.admin.upkeep import rebuild
 
     with workspace() as opened:

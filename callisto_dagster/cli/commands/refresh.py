@@ -5,7 +5,7 @@ PANEL = LOAD
 
 def command(output: FormatOption = Format.text) -> None:
     """Read the configured sources, then bring the derived tables up to date."""
-    from callisto_dagster.render.formats.loading import outcomes_table
+    from callisto_dagster.render.formats.commands import outcomes_table
     from callisto_dagster.services.derive.refresh import refresh
 
     with workspace() as opened:

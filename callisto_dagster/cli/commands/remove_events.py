@@ -25,7 +25,7 @@ def command(
     """Remove events that were wrongly sent. An event must meet every condition given."""
     from callisto_dagster.model.admin import EventFilter
     from callisto_dagster.model.times import read_time
-    from callisto_dagster.render.formats.loading import removal_text
+    from callisto_dagster.render.formats.commands import removal_text
     from callisto_dagster.services.admin.removal import remove_events, remove_rejects, undo_removal
 
     if rejects and undo:

@@ -18,7 +18,7 @@ def command(
     output: FormatOption = Format.text,
 ) -> None:
     """List runs as their producers reported them, newest first."""
-    from callisto_dagster.render.formats.loading import runs_text
+    from callisto_dagster.render.formats.commands import runs_text
     from callisto_dagster.services.questions.status import reported_runs
 
     if limit is None and output == Format.text:

@@ -12,7 +12,7 @@ def command(
     output: FormatOption = Format.text,
 ) -> None:
     """Show what the store holds."""
-    from callisto_dagster.render.formats.loading import status_text
+    from callisto_dagster.render.formats.commands import status_text
     from callisto_dagster.services.questions.status import status
 
     with workspace() as opened:

@@ -12,7 +12,7 @@ from callisto_dagster.defs.resources import CallistoResource, plain_failures
 from callisto_dagster.model.config.root import Config
 from callisto_dagster.model.units import plural
 from callisto_dagster.services.admin.dagster_home import URL_VARIABLE
-from callisto_dagster.services.questions.asset_graph import read_estate
+from callisto_dagster.services.questions.asset_graph import read_asset_graph
 
 LOCATION = "estate"
 
@@ -46,7 +46,7 @@ def estate_sensor(context: dg.SensorEvaluationContext, callisto: CallistoResourc
         looked_at = xxh3_64_hexdigest(msgspec.json.encode([snapshot, settings, url]))
         if not snapshot or looked_at == last.looked_at:
             return dg.SensorResult(skip_reason="No refresh has changed the store.")
-        estate = read_estate(workspace)
+        estate = read_asset_graph(workspace)
     shape, events = estate.shape, latest_events(estate)
     new = [digest for digest in events if digest not in last.reported]
     for digest in new[:_EVENTS_A_TICK]:

@@ -7,7 +7,7 @@ from callisto_dagster.model import units
 from callisto_dagster.model.report import Report
 from callisto_dagster.render.blocks.document import Link, Words, joined
 from callisto_dagster.render.blocks.headline import headline
-from callisto_dagster.render.blocks.report_blocks import DisplayLimits, ReportBlocks
+from callisto_dagster.render.blocks.reports import DisplayLimits, ReportBlocks
 from callisto_dagster.render.formats.markdown import Markdown, text
 from callisto_dagster.render.pictures.mermaid import mermaid
 from callisto_dagster.render.pictures.report_graph import report_drawing
@@ -18,7 +18,7 @@ MARKER = "<!-- callisto:impact -->"
 MAX_BYTES = 60_000
 
 # Tried in turn. In the last, every part is so short that it fits whatever the names are.
-_ROOMS = (
+_LIMITS = (
     DisplayLimits(),
     DisplayLimits(folded=30),
     DisplayLimits(folded=0),
@@ -41,21 +41,21 @@ class CommentOptions:
     mention_owners: bool = False
 
 
-def comment(report: Report, setting: CommentOptions | None = None) -> str:
-    setting = setting or CommentOptions()
-    blocks, picture = ReportBlocks(report, setting.files_url), _diagram(report)
-    for room in _ROOMS:
-        markdown = Markdown(picture if room.lines == DisplayLimits.lines else None, setting.mention_owners)
-        written = f"{MARKER}\n{_page(report, blocks, markdown, room, setting, '<sub>{}</sub>')}\n"
+def comment(report: Report, options: CommentOptions | None = None) -> str:
+    options = options or CommentOptions()
+    blocks, picture = ReportBlocks(report, options.files_url), _diagram(report)
+    for limits in _LIMITS:
+        markdown = Markdown(picture if limits.lines == DisplayLimits.lines else None, options.mention_owners)
+        written = f"{MARKER}\n{_page(report, blocks, markdown, limits, options, '<sub>{}</sub>')}\n"
         if len(written.encode()) <= MAX_BYTES:
             break
     return written
 
 
-def plain_markdown(report: Report, setting: CommentOptions, picture: str | None) -> str:
+def plain_markdown(report: Report, options: CommentOptions, picture: str | None) -> str:
     """The comment for a reader with neither HTML nor Mermaid, such as the Dagster UI."""
     markdown = Markdown(picture, folds=False)
-    return _page(report, ReportBlocks(report, setting.files_url), markdown, DisplayLimits(), setting, "{}")
+    return _page(report, ReportBlocks(report, options.files_url), markdown, DisplayLimits(), options, "{}")
 
 
 def says_the_same(one: str, other: str) -> bool:
@@ -74,16 +74,16 @@ def _page(
     report: Report,
     blocks: ReportBlocks,
     markdown: Markdown,
-    room: DisplayLimits,
-    setting: CommentOptions,
+    limits: DisplayLimits,
+    options: CommentOptions,
     small: str,
 ) -> str:
     footer: list[Words] = [[part] for part in blocks.footer()]
-    if setting.report_url:
-        footer.append([Link("Full report", setting.report_url)])
+    if options.report_url:
+        footer.append([Link("Full report", options.report_url)])
     parts = [
         f"### Callisto: {text(headline(report))}",
-        markdown.blocks(blocks.body(room)),
+        markdown.blocks(blocks.body(limits)),
         footer and small.format(markdown.words(joined(footer, " · "))),
     ]
     return "\n\n".join(part for part in parts if part)

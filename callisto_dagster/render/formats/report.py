@@ -11,9 +11,8 @@ from callisto_dagster.model.report import Report, Verdict
 from callisto_dagster.render.blocks.document import Picture
 from callisto_dagster.render.blocks.findings import names_in
 from callisto_dagster.render.blocks.headline import headline
-from callisto_dagster.render.blocks.report_blocks import DisplayLimits, ReportBlocks
-from callisto_dagster.render.formats.document_text import document_text
-from callisto_dagster.render.formats.terminal import plain
+from callisto_dagster.render.blocks.reports import DisplayLimits, ReportBlocks
+from callisto_dagster.render.formats.terminal import document_text, plain
 from callisto_dagster.render.pictures.mermaid import Tone
 from callisto_dagster.render.pictures.report_graph import report_drawing
 
@@ -24,14 +23,14 @@ _VERDICT_STYLES: dict[Verdict, str] = {
     "safe": "green",
 }
 _TONE_STYLES: dict[Tone | None, str] = {"edited": "blue", "fails": "red", "risk": "yellow", None: "dim"}
-_ROOM = DisplayLimits(lines=60, items=30, jobs=10, folded=0)
+_LIMITS = DisplayLimits(lines=60, items=30, jobs=10, folded=0)
 
 
 def report_text(report: Report) -> RenderableType:
     blocks = ReportBlocks(report)
     title = plain(f"Callisto: {unmarked(headline(report))}", f"bold {_VERDICT_STYLES[report.verdict]}")
     drawn: list[RenderableType] = [title]
-    if (body := blocks.body(_ROOM)) != [Picture()]:
+    if (body := blocks.body(_LIMITS)) != [Picture()]:
         drawn += ["", document_text(body, _trees(report))]
     if footer := blocks.footer():
         drawn += ["", plain(" · ".join(footer), "dim")]

@@ -1,4 +1,4 @@
-"""A column graph as a picture that stands alone: no script, no link and no outside font."""
+"""A column graph, a trace or a report as a self-contained SVG: no script, link or external font."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -8,8 +8,12 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 
 from rich.cells import cell_len
 
+from callisto_dagster.model.graph import Graph
 from callisto_dagster.model.names import Dataset, Node
+from callisto_dagster.model.report import Report
 from callisto_dagster.model.units import plural
+from callisto_dagster.render.blocks.answers import kind_in_words
+from callisto_dagster.render.pictures.report_graph import report_drawing
 from callisto_dagster.render.pictures.svg_cards import Card, CardLink, CardSelection, select
 from callisto_dagster.render.pictures.svg_layout import Box, Line, Point, Port, arrange
 
@@ -28,6 +32,11 @@ _LONGEST_NAME = 40
 _STYLE = """
 svg{--card:#fff;--head:#eef1f6;--rim:#9aa4b5;--ink:#1b2230;--soft:#566175;--line:#7d889c;
 --focus:#3b46c4;--bad:#b3261e;--warn:#8a5a00}
+# The width of the dialog in which the Dagster UI shows Markdown.
+_DIALOG_WIDTH = 1100
+_TONES: dict[str | None, Tone] = {"edited": "focus", "fails": "bad", "risk": "warn", None: "warn"}
+
+
 @media(prefers-color-scheme:dark){svg{--card:#1a1f2c;--head:#282f40;--rim:#5a657b;--ink:#e9edf5;
 --soft:#aab4c6;--focus:#aab3ff;--bad:#ff9c94;--warn:#f2c261}}
 text{font:12px ui-monospace,Menlo,Consolas,"DejaVu Sans Mono",monospace;fill:var(--ink);white-space:pre}
@@ -205,3 +214,35 @@ def _draw_legend(root: Element, shown: CardSelection, top: float) -> float:
     x += len(note) * _SMALL_CELL + _PAD * bool(note)
     plate.set("width", f"{x:.0f}")
     return x
+
+
+def report_svg(report: Report) -> str | None:
+    """The same part of the report as the comment's diagram. None when the change goes nowhere."""
+    drawing = report_drawing(report)
+    if not drawing:
+        return None
+    links = _links(drawing.graph)
+    reached = {link.target for link in links}
+    ends = reached | {link.source for link in links}
+    marks = {node: Mark(_TONES[tone], word) for node, (tone, word) in drawing.marks.items() if node in ends}
+    captions = {
+        found.dataset: f"{found.kind.replace('_', ' ')} · {found.namespace}"
+        for found in drawing.graph.datasets
+        if found.kind != "table"
+    }
+    starts = [link.source for link in links if link.source not in reached]
+    return column_graph(
+        links, starts, marks, captions, datasets_left_out=drawing.left_out, page_width=_DIALOG_WIDTH
+    )
+
+
+def trace_svg(graph: Graph) -> str:
+    captions = {
+        one.dataset: " · ".join(filter(None, (kind_in_words(one.kind), one.platform, "stale" * one.stale)))
+        for one in graph.datasets
+    }
+    return column_graph(_links(graph), graph.roots, captions=captions)
+
+
+def _links(graph: Graph) -> list[CardLink]:
+    return [CardLink(edge.from_, edge.to, edge.evidence, edge.type) for edge in graph.edges]

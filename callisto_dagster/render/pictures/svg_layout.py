@@ -113,12 +113,12 @@ def _place_down(layers: list[list[Box]], routes: list[list[Port]]) -> None:
     for layer in layers:
         _stack(layer, dict.fromkeys(layer, 0.0))
     sweeps = [(layers, to_left), (layers[::-1], to_right)] * _SWEEPS + [(layers, to_left)]
-    for in_turn, ties in sweeps:
+    for in_turn, links in sweeps:
         for layer in in_turn:
             wanted = {
-                box: fmean([far.y - near.offset for near, far in ties[box]] or [box.y]) for box in layer
+                box: fmean([far.y - near.offset for near, far in links[box]] or [box.y]) for box in layer
             }
-            layer.sort(key=lambda box: fmean([far.y for _, far in ties[box]] or [box.y + box.height / 2]))
+            layer.sort(key=lambda box: fmean([far.y for _, far in links[box]] or [box.y + box.height / 2]))
             _stack(layer, wanted)
     top = min(layer[0].y for layer in layers)
     for layer in layers:

@@ -53,7 +53,7 @@ class AssetGraph:
         return xxh3_64_hexdigest(msgspec.json.encode([parts, self.left_out]))
 
 
-def read_estate(workspace: Workspace) -> AssetGraph:
+def read_asset_graph(workspace: Workspace) -> AssetGraph:
     settings, catalog = workspace.config.dagster, Catalog(workspace.store.snapshot())
     ends = catalog.table_lineage.select("from_namespace", "from_name", "to_namespace", "to_name").unique()
     pairs = sorted((Dataset(*row[:2]), Dataset(*row[2:])) for row in ends.iter_rows())

@@ -34,16 +34,20 @@ def unused(catalog: Catalog, days: int) -> Unused:
     ]
     first_event = min((row.first_seen for row in stored if row.first_seen), default=now)
     old_enough = [row for row in stored if (row.first_seen or since) <= max(since, first_event + _FIRST_DAYS)]
-    sight = _sight(catalog, stored, since, now)
-    tables = _tables(catalog, [row for row in old_enough if row.dataset not in used], used, sight, since)
-    columns = _columns(catalog, [row for row in old_enough if row.dataset in used], used, sight, since)
+    visibility = _visibility(catalog, stored, since, now)
+    tables = _tables(catalog, [row for row in old_enough if row.dataset not in used], used, visibility, since)
+    columns = _columns(catalog, [row for row in old_enough if row.dataset in used], used, visibility, since)
     namespaces = {one.dataset.namespace for one in tables} | {one.dataset.namespace for one in columns}
     return Unused(
-        days=days, since=since, tables=tables, columns=columns, sight=[sight[n] for n in sorted(namespaces)]
+        days=days,
+        since=since,
+        tables=tables,
+        columns=columns,
+        sight=[visibility[n] for n in sorted(namespaces)],
     )
 
 
-def _sight(
+def _visibility(
     catalog: Catalog, datasets: Sequence[DatasetRow], since: datetime, now: datetime
 ) -> dict[str, ReadVisibility]:
     ended = pl.col("ended_at")
@@ -69,7 +73,7 @@ def _tables(
     catalog: Catalog,
     rows: Sequence[DatasetRow],
     used: set[Dataset],
-    sight: Mapping[str, ReadVisibility],
+    visibility: Mapping[str, ReadVisibility],
     since: datetime,
 ) -> list[UnusedTable]:
     jobs = {
@@ -85,7 +89,7 @@ def _tables(
             owners=row.owners,
             jobs=[job for job in jobs[row.dataset] if job in costs],
             cost=_total([costs[job] for job in jobs[row.dataset] if job in costs]),
-            certainty=sight[row.namespace].certainty,
+            certainty=visibility[row.namespace].certainty,
         )
         for row in rows
     ]
@@ -118,7 +122,7 @@ def _columns(
     catalog: Catalog,
     rows: Sequence[DatasetRow],
     used: set[Dataset],
-    sight: Mapping[str, ReadVisibility],
+    visibility: Mapping[str, ReadVisibility],
     since: datetime,
 ) -> list[UnusedColumns]:
     closed = {row.dataset for row in rows if row.schema_closed}
@@ -132,7 +136,7 @@ def _columns(
             dataset=Dataset(namespace, name),
             columns=unread,
             column_count=total,
-            certainty=sight[namespace].certainty,
+            certainty=visibility[namespace].certainty,
         )
         for namespace, name, unread, total in found.sort("namespace", "name").iter_rows()
         if Dataset(namespace, name) in closed

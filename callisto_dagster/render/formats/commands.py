@@ -1,18 +1,55 @@
-"""What a load did and what the store now holds, for the terminal."""
+"""The terminal output of the commands that set up, load, check and query the store."""
 
-from collections.abc import Mapping
+import json
+from collections.abc import Mapping, Sequence
+from itertools import groupby
 
+import msgspec
 from rich.console import Group, RenderableType
 from rich.table import Table
 
-from callisto_dagster.model.admin import Removal
+from callisto_dagster.model.admin import Check, Removal, Setup
 from callisto_dagster.model.outcome import Outcome
+from callisto_dagster.model.property_graph import QueryResult
 from callisto_dagster.model.status import Runs, Status, future_warning
 from callisto_dagster.model.units import count, duration, moment, plural
 from callisto_dagster.render.formats.terminal import plain, table
 
+_CHECK_STYLES = {"ok": "green", "limited": "yellow", "failed": "bold red", "skipped": "dim"}
 _STATE_STYLE = {"FAIL": "red", "ABORT": "yellow"}
 _NOTHING_YET = "Load events with `callisto ingest PATH`, or try `callisto demo`."
+
+
+def setup_text(setup: Setup) -> RenderableType:
+    sections = {
+        "Snowflake: metadata only, no SELECT on data": setup.snowflake_grants,
+        "AWS: add kms:Decrypt if objects are encrypted with KMS": json.dumps(setup.iam_policy, indent=2),
+        "GitHub: a fine-grained token or an App": "\n".join(map(": ".join, setup.github_permissions.items())),
+    }
+    done = f"Wrote {setup.file}." if setup.written else f"{setup.file} exists, and is left as it is."
+    parts: list[RenderableType] = [plain(done)]
+    for title, text in sections.items():
+        parts += [plain(f"\n{title}\n", "bold"), plain(text)]
+    return Group(
+        *parts, plain(f"\nNext: fill in {setup.file}, run `callisto doctor`, then `callisto refresh`.")
+    )
+
+
+def checks_table(checks: Sequence[Check]) -> RenderableType:
+    """The checks, then each distinct fix once, on a line of its own so that it can be copied."""
+    rows = [
+        ["" if at else source, check.subject, plain(check.status, _CHECK_STYLES[check.status]), check.detail]
+        for source, group in groupby(checks, lambda check: check.source)
+        for at, check in enumerate(group)
+    ]
+    fixes: dict[tuple[str, str], list[str]] = {}
+    for check in checks:
+        if check.fix:
+            fixes.setdefault((check.source, check.fix), []).append(check.subject)
+    lines = [
+        plain(f"\n{source}, {', '.join(subjects)}:\n  {fix}") for (source, fix), subjects in fixes.items()
+    ]
+    return Group(table(["Source", "Check", "Result", "Detail"], rows), *lines)
 
 
 def facts_in_words(outcome: Outcome) -> str:
@@ -94,3 +131,12 @@ def removal_text(result: Removal, what: str, undone: bool) -> RenderableType:
         if rows
         else words
     )
+
+
+def result_text(result: QueryResult) -> RenderableType:
+    rows = (
+        [cell if isinstance(cell, str) else msgspec.json.encode(cell).decode() for cell in row]
+        for row in result.rows
+    )
+    more = "; there are more, so narrow the query or page it with SKIP" if result.truncated else ""
+    return Group(table(result.columns, rows), plural(len(result.rows), "row") + more)

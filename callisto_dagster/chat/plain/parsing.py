@@ -5,10 +5,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from callisto_dagster.chat.plain.details import Details, read_details
-from callisto_dagster.chat.plain.intents import intent_of
+from callisto_dagster.chat.plain.intents import Intent, intent_of
 from callisto_dagster.chat.plain.lexicon import Lexicon
-from callisto_dagster.chat.plain.mentions import COLUMN_NOUNS, Firmness, Mention, find_mentions, paired
-from callisto_dagster.chat.plain.outline import Intent
+from callisto_dagster.chat.plain.mentions import COLUMN_NOUNS, Confidence, Mention, find_mentions, paired
 from callisto_dagster.chat.plain.words import Token, is_common, mistyped_common, tokens
 
 _MOST_MENTIONS = 12
@@ -52,7 +51,7 @@ class ParsedQuestion:
         return self.question[:start] + written + self.question[end:]
 
     @property
-    def strange(self) -> list[int]:
+    def unknown_words(self) -> list[int]:
         """The places of the words that are neither everyday ones nor part of a name."""
         named = _places(self.mentions)
         return [
@@ -61,13 +60,13 @@ class ParsedQuestion:
 
     def unknown_name(self) -> str | None:
         """A word that stands where a name would, and names nothing: "the discount column of orders"."""
-        texts, strange = [token.text for token in self.tokens] + [""] * 4, self.strange
+        texts, unknown_words = [token.text for token in self.tokens] + [""] * 4, self.unknown_words
         for mention in self.mentions:
             before = mention.first - 1 - (texts[mention.first - 1] in ("the", "our"))
-            if mention.firmness < Firmness.WRITTEN and mention.first - 1 in strange:
+            if mention.confidence < Confidence.WRITTEN and mention.first - 1 in unknown_words:
                 return f"{texts[mention.first - 1]} {self.text_of(mention)}"
-            if mention.stop in strange and (
-                mention.firmness < Firmness.WRITTEN or texts[mention.stop + 1] in COLUMN_NOUNS
+            if mention.stop in unknown_words and (
+                mention.confidence < Confidence.WRITTEN or texts[mention.stop + 1] in COLUMN_NOUNS
             ):
                 return f"{self.text_of(mention)} {texts[mention.stop]}"
             if texts[before] in ("in", "of", "from", "on") and not any(
@@ -75,55 +74,55 @@ class ParsedQuestion:
             ):
                 is_column = texts[before - 1] in COLUMN_NOUNS - {"columns"}
                 word = before - 1 - is_column
-                if (word in strange and texts[before] != "on") or (
+                if (word in unknown_words and texts[before] != "on") or (
                     is_column and word >= 0 and not _BEFORE_COLUMN.fullmatch(texts[word])
                 ):
                     return f"{self.text_of(mention)}.{texts[word]}"
         return None
 
 
-def read(question: str, lexicon: Lexicon) -> ParsedQuestion:
+def parse_question(question: str, lexicon: Lexicon) -> ParsedQuestion:
     """A word such as `source` may be a name or not. The first way to take it that asks something wins."""
     details = read_details(question)
     words = tokens(details.rest)
     found = find_mentions(words, lexicon)
     if len(found) > _MOST_MENTIONS:
         return ParsedQuestion(question, details, words, found, "", None)
-    firm = _without_strays(paired([one for one in found if one.firmness], words, lexicon))
+    sure = _without_strays(paired([one for one in found if one.confidence], words, lexicon))
 
-    def reading(mentions: Sequence[Mention]) -> ParsedQuestion:
+    def with_names(mentions: Sequence[Mention]) -> ParsedQuestion:
         outline = _outline(words, mentions)
         return ParsedQuestion(question, details, words, mentions, outline, _intent(outline, details))
 
-    plain = reading(firm)
-    for other in map(reading, _with_common_words(found, firm, words, lexicon)):
-        if other.intent and (other.intent != Intent.show or not plain.intent) and (firm or not plain.intent):
+    plain = with_names(sure)
+    for other in map(with_names, _with_common_words(found, sure, words, lexicon)):
+        if other.intent and (other.intent != Intent.show or not plain.intent) and (sure or not plain.intent):
             return other
     return plain
 
 
 def _with_common_words(
-    found: Sequence[Mention], firm: Sequence[Mention], words: Sequence[Token], lexicon: Lexicon
+    found: Sequence[Mention], sure: Sequence[Mention], words: Sequence[Token], lexicon: Lexicon
 ) -> Iterator[list[Mention]]:
-    for common in reversed([one for one in found if not one.firmness]):
-        mentions = paired([one for one in found if one.firmness or one is common], words, lexicon)
-        if not firm or not any(one is common for one in mentions):
+    for common in reversed([one for one in found if not one.confidence]):
+        mentions = paired([one for one in found if one.confidence or one is common], words, lexicon)
+        if not sure or not any(one is common for one in mentions):
             yield _without_strays(mentions)
 
 
 def _without_strays(mentions: Sequence[Mention]) -> list[Mention]:
     """Beside a real name, a word that is only part of another is just a word."""
-    return [one for one in mentions if one.firmness > Firmness.PART] or list(mentions)
+    return [one for one in mentions if one.confidence > Confidence.PART] or list(mentions)
 
 
-def about_the_same(reading: ParsedQuestion) -> ParsedQuestion:
+def about_the_same(parsed: ParsedQuestion) -> ParsedQuestion:
     """A follow-up that names nothing, read as if it named what was spoken of."""
-    outline = _with_pronouns(reading.outline)
+    outline = _with_pronouns(parsed.outline)
     guesses = ["why is @ wrong"] if outline == "why" else [f"{outline} @", f"{outline} of @"]
     for guess in [outline] if "@" in outline else guesses:
-        if intent := _intent(guess, reading.details):
-            return replace(reading, outline=guess, intent=intent)
-    return reading
+        if intent := _intent(guess, parsed.details):
+            return replace(parsed, outline=guess, intent=intent)
+    return parsed
 
 
 def _intent(outline: str, details: Details) -> Intent | None:
