@@ -1,1 +1,1 @@
-"""Questions in words: one set of read-only tools, and the channels that offer them."""
+"""Questions in words: the registry as tools, offered by `ask`, Slack and MCP."""

@@ -1,4 +1,4 @@
-"""Answers a question in words: through the model where one is configured, and plainly otherwise."""
+"""Answers a question in words: through the model where one is configured, else by the rules in `plain/`."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -18,7 +18,7 @@ from callisto_dagster.render.blocks.document import Block, Paragraph
 from callisto_dagster.services.questions.context import QueryContext
 
 LONGEST_QUESTION = 2000
-# How many earlier questions count.
+# How many earlier questions a follow-up can refer to.
 REMEMBERED = 8
 _GREETINGS = ("", "help", "hi", "hello", "hey", "what can you do", "what can i ask")
 

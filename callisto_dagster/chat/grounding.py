@@ -19,7 +19,7 @@ _ALL_CLEAR = re.compile(
 
 
 def is_grounded(summary: str, sources: str, calls: Sequence[Call]) -> bool:
-    """Every figure and name must occur in `sources`, and only a report may give the all-clear."""
+    """Every figure and name must occur in `sources`, and "safe" needs a report with that verdict."""
     said, known = summary.lower(), sources.lower().replace("\\", "")
     if not said or len(said) > _LONGEST or _TABLE_OR_LINK.search(said):
         return False

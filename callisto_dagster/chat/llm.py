@@ -43,14 +43,14 @@ _MOST_SHOWN = 4
 
 
 def ask_model(context: QueryContext, question: str, history: Sequence[Turn]) -> Reply:
-    """Raises a CallistoError when the model fails, or answers from its own head."""
+    """Raises a CallistoError when the model fails, or answers without calling a tool."""
     settings, runner = context.workspace.config.ask, _ToolRunner(context)
     summary = _converse(settings, runner, question, history)
     calls = list(runner.calls.values())
     # A search that only found a name for another tool is no part of the answer.
     calls = ([call for call in calls if not isinstance(call.tool, Search)] or calls)[-_MOST_SHOWN:]
     grounded = is_grounded(summary, "\n".join([question, *runner.outputs]), calls)
-    # With no result to show, all that it may do is ask back.
+    # With no result to show, the model may only ask a clarifying question.
     if not calls and not (grounded and summary.endswith("?")):
         raise SourceError("it found nothing with Callisto's tools.")
     said: list[Block] = [Paragraph([Strong("Model:"), f" {summary}"])] if grounded else []
@@ -59,7 +59,7 @@ def ask_model(context: QueryContext, question: str, history: Sequence[Turn]) -> 
 
 
 class _ToolRunner:
-    """Runs the tools for the model, and keeps what they gave."""
+    """Runs the tools that the model calls, and keeps their results."""
 
     def __init__(self, context: QueryContext) -> None:
         self._context = context
@@ -110,7 +110,7 @@ def _converse(settings: Ask, runner: _ToolRunner, question: str, history: Sequen
         raise SourceError(f"it had no answer after {settings.timeout_seconds:g} seconds.") from None
     except ModelHTTPError as error:
         raise SourceError(f"its server answered with status {error.status_code}.") from None
-    except Exception as error:  # A server of any make can send anything.
+    except Exception as error:  # An OpenAI-compatible server can send anything.
         raise SourceError(f"it could not be reached or understood ({type(error).__name__}).") from None
 
 

@@ -25,6 +25,7 @@ from callisto_dagster.services.questions.context import ContextCache
 from callisto_dagster.services.workspace import Workspace
 
 _MOST_KEPT = 2000
+_PEOPLES_SUBTYPES = (None, "thread_broadcast", "file_share")
 _MENTION = re.compile(r"<[@!][^>]*>")
 # Slack links what looks like an address, such as `orders.id`, and keeps what was typed after a bar.
 _LINK = re.compile(r"<(?:[^>|]*\|)?([^>]*)>")
@@ -42,12 +43,8 @@ class _Bot:
 
     def on_event(self, event: Json, client: WebClient) -> None:
         is_for_us = event["type"] == "app_mention" or event.get("channel_type") == "im"
-        from_person = not event.get("bot_id") and event.get("subtype") in (
-            None,
-            "thread_broadcast",
-            "file_share",
-        )
-        # A retry repeats the message's time, and so does a direct message that is also a mention.
+        from_person = not event.get("bot_id") and event.get("subtype") in _PEOPLES_SUBTYPES
+        # Slack's retries, and a direct message that is also a mention, repeat the same timestamp.
         if not (is_for_us and from_person and self._is_new((event["channel"], event["ts"]))):
             return
         channel, thread = event["channel"], event.get("thread_ts") or event["ts"]
@@ -83,7 +80,7 @@ class _Bot:
             reply = ask(self._contexts.current(), question, history)
         except InputError as error:
             return [Paragraph([f"Sorry: {error}"])]
-        except Exception as error:  # Whoever asked is waiting, and may not see our paths and settings.
+        except Exception as error:  # Always reply, but keep our paths and settings out of Slack.
             _log.error(
                 "A question from Slack failed: %s", error, exc_info=not isinstance(error, CallistoError)
             )

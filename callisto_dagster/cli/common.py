@@ -47,7 +47,7 @@ def workspace() -> Iterator["Workspace"]:
 
 
 def _all_tables() -> Iterator["Table[Any]"]:
-    """A generator, so that a command that goes well never imports the steps."""
+    """Lazy, so that the steps are imported only when there is damage to report."""
     from callisto_dagster.services.admin.upkeep import all_tables
 
     yield from all_tables()
@@ -63,6 +63,15 @@ def _showing_progress(opened: "Workspace") -> Iterator["Workspace"]:
 
     with Console(stderr=True).status("") as status:
         yield replace(opened, progress=lambda words: status.update(Text(words)))
+
+
+def readable_workspace() -> "Workspace":
+    """For a long-running command: refuses a store from a newer release at the start, not at each request."""
+    from callisto_dagster.services.workspace import open_workspace
+
+    opened = open_workspace()
+    opened.store.snapshot()
+    return opened
 
 
 def report(result: Result, output: str, as_text: Callable[[Result], "RenderableType"]) -> None:

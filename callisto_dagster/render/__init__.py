@@ -1,1 +1,1 @@
-"""Results to Markdown, terminal text and SVG."""
+"""Turns results into words and pictures: `blocks/` says it, `formats/` prints it, `pictures/` draws it."""

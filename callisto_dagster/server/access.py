@@ -81,7 +81,7 @@ class Access:
 
 
 def _is_local(headers: Headers) -> bool:
-    """Another site's name can be pointed at loopback, so the Host must itself be a loopback name."""
+    """The Host must itself be a loopback name, since DNS rebinding can point any name at loopback."""
     host = headers.get("host", "")
     try:
         named_locally = is_loopback(urlsplit(f"//{host}").hostname or "")

@@ -1,4 +1,4 @@
-"""Puts the routes together, and listens."""
+"""Assembles the routes into one application, and runs it."""
 
 import gc
 import socket
@@ -78,9 +78,9 @@ def listen(host: str, port: int) -> socket.socket:
 def serve(app: FastAPI, listener: socket.socket) -> None:
     """Runs until the process is told to stop. There is no access log: URLs hold users' questions."""
     config = uvicorn.Config(app, log_level="warning", access_log=False, server_header=False, ws="none")
-    # Requests that wait for their group look long-lived to the collector, which would run all the time.
+    # Requests that wait for a disk sync survive collections, which would trigger full ones constantly.
     gc.freeze()
     gc.set_threshold(50_000)
-    # Every waiting sender waits for the spool's thread, which by default gets the interpreter after 5 ms.
+    # All senders wait for the thread that writes the spool, which by default waits 5 ms for the GIL.
     sys.setswitchinterval(0.00005)
     uvicorn.Server(config).run([listener])

@@ -39,7 +39,7 @@ _HEADERS = {
     # Checked against the ETag each time, so that an upgrade never mixes old modules with new ones.
     "Cache-Control": "no-cache",
 }
-# A page has far more room than a comment.
+# A web page can show far more than a comment.
 _LIMITS = DisplayLimits(lines=100, items=100, jobs=20, folded=5000)
 _CHARTED_RUNS = 200
 _CHARTED = ("started_at", "version", "duration_ms", "rows_returned", "bytes_scanned", "credits")

@@ -1,4 +1,4 @@
-"""Makes received events durable in groups: all that arrive during one disk sync share the next."""
+"""Group commit for received events: those that arrive during one disk sync are written by the next."""
 
 import asyncio
 import logging
@@ -16,7 +16,7 @@ _log = logging.getLogger(__name__)
 
 
 class BehindError(Exception):
-    """Nothing of this request was stored, and sending it again later is the remedy."""
+    """Nothing of this request was stored. The sender should retry later."""
 
 
 class Intake:

@@ -18,7 +18,7 @@ from callisto_dagster.services.workspace import Workspace
 
 _MAX_BYTES = 2_000_000
 _SHAPE = '{"question": "...", "history": [{"question": "...", "answer": "..."}]}'
-# Each query may take a process of 2 GB, so more than this wait their turn.
+# Each Cypher query may take a process of 2 GB, so only this many run at once.
 _AT_ONCE = 2
 _MAX_CYPHER_BYTES = 200_000
 

@@ -14,7 +14,7 @@ _NEXT_QUESTION = re.compile(
     r"(?:,? and (?:also )?|[?;] +(?:and )?)(?=(?:who|what|where|why|when|which|how)\b)", re.IGNORECASE
 )
 _MOST_QUESTIONS = 3
-# Past this, some rule would be met by chance.
+# In a longer question, some pattern would match by chance.
 _MOST_WORDS = 80
 
 
@@ -44,7 +44,7 @@ def _turn(question: str, context: QueryContext, earlier: ToolPlan) -> ToolPlan:
 
 
 def _chosen(answer: str, earlier: ToolPlan) -> str | None:
-    """A choice is made by its number, or by words that only it has."""
+    """The question behind the offered choice that `answer` picks, by its number or by words of its label."""
     words = set(name_words(answer)) - _PICKING
     fitting = [
         choice

@@ -1,6 +1,6 @@
 """What a question gives besides names: a pull request, versions, a period, a new name or a new type.
 
-Each is lifted out before names are looked for, since a new name is in no catalog.
+These are removed before names are looked for, since a new name is in no catalog.
 """
 
 import re
@@ -55,7 +55,7 @@ _NEW_NAME = re.compile(
 
 @dataclass
 class Details:
-    # The question, of the same length, with a plain word or spaces where each detail stood.
+    # The question with each detail blanked out, so that positions in it stay the same.
     remainder: str
     pull: int | None = None
     repository: str | None = None
@@ -100,5 +100,5 @@ def _read_change(details: Details) -> None:
 
 
 def _is_new_name(found: re.Match[str]) -> bool:
-    """What "becomes slow" is not renamed."""
+    """After "becomes", only a word with an underscore is a new name: "becomes slow" is no rename."""
     return not found["call"] or "_" in found["called"] or not found["call"].lower().startswith("bec")

@@ -34,7 +34,7 @@ ABOUT_JOBS = (Intent.regressions, Intent.compare, Intent.history)
 
 
 def cues(*patterns: str) -> re.Pattern[str]:
-    """Matches whole words only."""
+    """One pattern that matches any of these, as whole words."""
     return re.compile(rf"(?<!\S)(?:{'|'.join(patterns)})(?!\S)")
 
 
@@ -100,7 +100,7 @@ _LINEAGE = cues(
 
 
 def direction_of(outline: str) -> Intent | None:
-    """Seen from the name. What the verbs say counts before a noun such as "source"; in doubt, both ways."""
+    """Whether it asks for downstream or upstream of `@`, or both. Verbs outrank nouns such as "source"."""
     if not re.search(r"@ (?:down|up)stream (?:of|from)", outline):
         down, up = "downstream" in outline, "upstream" in outline
         if down or up:
@@ -145,7 +145,7 @@ _RETYPE = cues(
     r"@ (?:data )?type chang\w+",
     r"type change (?:on|to|of|for) @",
 )
-# A question about the past, and not a supposition.
+# A question about a past change, not a hypothetical one.
 _PAST = cues(
     r"^(?:why|who|when) (?:did|was|were|has|have|is|dropped|removed|deleted|renamed)", "^(?:was|did|has) @"
 )
@@ -280,7 +280,7 @@ _BREAKS = cues(
 
 
 def intent_of(outline: str) -> Intent | None:
-    """The order is from the most telling words to the least."""
+    """The first rule that matches wins, so the most specific patterns come first."""
     named = "@" in outline
     if _NOT_SUPPORTED.search(outline):
         return Intent.unsupported

@@ -1,4 +1,4 @@
-"""The estate's names, indexed by their words."""
+"""The names of datasets, jobs and columns, indexed by their words."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
@@ -86,12 +86,12 @@ class Lexicon:
         return {row.tag.casefold() for row in self.catalog.snapshot.rows(TAGS)}
 
     def exactly(self, text: str) -> list[Dataset | Job]:
-        """As on the command line."""
+        """The datasets and jobs that `text` names, matched as on the command line."""
         jobs = [job for job in self.catalog.job_names.matches(text) if job in self.outputs]
         return [*self.catalog.dataset_names.matches(text), *jobs]
 
     def loosely(self, words: Sequence[str], *, whole: bool = True) -> list[Dataset | Job]:
-        """What all of these words fit. With `whole`, they must hold every word of its own name."""
+        """The datasets and jobs that all these words describe. With `whole`, they cover its name."""
         given = frozenset(words)
         entries = [entry for word in given for entry in self._by_word.get(word, ())]
         found = [
@@ -119,7 +119,7 @@ class Lexicon:
         return [Subject(*row) for row in rows if row[0] in (self._context if among is None else among)]
 
     def corrected(self, text: str) -> list[str]:
-        """A name's words, with slips of the keyboard undone, and words that were run together set apart."""
+        """A name's words, with typos corrected and run-together words split."""
         words = []
         for written in name_words(text):
             if written in self.words or written in self.context_words:

@@ -27,13 +27,13 @@ _NEVER_A_NAME = re.compile(
 
 
 class Confidence(IntEnum):
-    """How surely some words are meant as a name."""
+    """How likely it is that some words are meant as a name."""
 
     COMMON = 0  # Also an everyday word, such as `source`.
     PART = 1  # One word of a longer name.
     WORD = 2
     PHRASE = 3
-    WRITTEN = 4
+    WRITTEN = 4  # Quoted, or spelled as an identifier.
 
 
 @dataclass(frozen=True)
@@ -46,17 +46,17 @@ class Mention:
     subjects: Sequence[Subject] = ()
     # The column names that it fits, in whichever dataset.
     columns: Sequence[str] = ()
-    # What it fits only in part. These join a choice, and count alone only if nothing else does.
+    # Names that it matches only in part. They are offered as choices, or used if nothing else matches.
     partly: Sequence[Subject] = ()
     words: Sequence[str] = ()
-    # Whether the reader should be told how it was taken.
+    # The match is inexact, so the reply says which name was assumed.
     loose: bool = False
     # Tokens elsewhere that are part of it, as in "in orders, drop amount".
     also: range = field(default=range(0))
 
 
 def find_mentions(tokens: Sequence[Token], lexicon: Lexicon) -> list[Mention]:
-    """In order, the longest first where they overlap. A written name that fits nothing has no subjects."""
+    """In order; the longest wins an overlap. An identifier that matches nothing has no subjects."""
     found = [_written(token.text, at, lexicon) for at, token in enumerate(tokens) if token.is_name]
     words = [_words(token, lexicon) for token in tokens]
     for whole in (True, False):
@@ -81,7 +81,7 @@ def _words(token: Token, lexicon: Lexicon) -> list[str]:
     if is_common(token.text):
         return name_words(token.text)
     words = lexicon.corrected(token.text)
-    # Between a slip in a name and one in an everyday word, neither is guessed.
+    # It could be a typo of a name or of an everyday word, so it is left uncorrected.
     return name_words(token.text) if len(words) == 1 and mistyped_common(token.text) else words
 
 

@@ -1,4 +1,4 @@
-"""Reads one question: its names, its details, and what it asks."""
+"""Parses one question: its names, its details, and what it asks."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -82,9 +82,9 @@ class ParsedQuestion:
 
 
 def parse_question(question: str, lexicon: Lexicon) -> ParsedQuestion:
-    """A word such as `source` may be a name or not. The first way to take it that asks something wins."""
+    """A word such as `source` may or may not be a name. The first interpretation with an intent wins."""
     details = read_details(question)
-    words = tokens(details.rest)
+    words = tokens(details.remainder)
     found = find_mentions(words, lexicon)
     if len(found) > _MOST_MENTIONS:
         return ParsedQuestion(question, details, words, found, "", None)
@@ -111,12 +111,12 @@ def _with_common_words(
 
 
 def _without_strays(mentions: Sequence[Mention]) -> list[Mention]:
-    """Beside a real name, a word that is only part of another is just a word."""
+    """Drops the partial matches, unless there is no better one."""
     return [one for one in mentions if one.confidence > Confidence.PART] or list(mentions)
 
 
 def about_the_same(parsed: ParsedQuestion) -> ParsedQuestion:
-    """A follow-up that names nothing, read as if it named what was spoken of."""
+    """A follow-up that names nothing, parsed as if it named the previous subject."""
     outline = _with_pronouns(parsed.outline)
     guesses = ["why is @ wrong"] if outline == "why" else [f"{outline} @", f"{outline} of @"]
     for guess in [outline] if "@" in outline else guesses:

@@ -1,4 +1,4 @@
-"""From a parsed to the tools that answer it, or to a choice, or to a refusal."""
+"""Turns a parsed question into the tool calls that answer it, a choice for the user, or a refusal."""
 
 import re
 from collections.abc import Sequence
@@ -45,7 +45,7 @@ _DATA_NOUNS = re.compile(
 
 @dataclass(frozen=True)
 class ToolPlan:
-    """Tools to run; with none, `said` explains. The last three are what a follow-up builds on."""
+    """The tools to run; with none, `said` explains why. A follow-up inherits the last three fields."""
 
     calls: Sequence[Tool] = ()
     said: Sequence[str] = ()
@@ -127,7 +127,7 @@ class _Planner:
             raise _UndecidedError(_NOT_UNDERSTOOD)
 
     def _asked_about(self) -> list[Mention]:
-        """Names in a list are each asked about. Otherwise the one that is changed, else the surest."""
+        """Every name of a list; else the name that is being changed; else the most confident match."""
         mentions, outline = self._parsed.mentions, self._parsed.outline
         if len(mentions) < 2:
             return list(mentions)
@@ -142,7 +142,7 @@ class _Planner:
         return sure[:1]
 
     def _implied(self) -> list[Subject]:
-        """With no name: what was spoken of, or nothing where the whole estate can be meant."""
+        """For a question with no name: the previous subject, or none if it can be about everything."""
         parsed = self._parsed
         if "@" in parsed.outline or parsed.intent == Intent.compare:
             if self._earlier.subject and not parsed.unknown_words:
@@ -196,7 +196,7 @@ class _Planner:
         return held + self._one_of_each([*wholes, *(mention.partly if held[1:] else ())])
 
     def _one_of_each(self, subjects: list[Subject]) -> list[Subject]:
-        """A job and the table that it fills are one thing to choose."""
+        """Keeps only one of a job and the table that it fills, so the user need not choose between them."""
         outputs = self._lexicon.outputs
         datasets = {one.of for one in subjects if isinstance(one.of, Dataset)}
         jobs = [one for one in subjects if isinstance(one.of, Job)]

@@ -31,20 +31,8 @@ _CLITICS = {
     "'ve": " have",
     "n't": " not",
 }
-_TAKE_IS = {
-    "what",
-    "who",
-    "where",
-    "why",
-    "how",
-    "it",
-    "that",
-    "there",
-    "when",
-    "something",
-    "nobody",
-    "here",
-}
+# After these, 's means "is". After any other word it is a possessive.
+_TAKE_IS = re.compile("what|who|where|why|how|it|that|there|when|something|nobody|here")
 # The same word, as names abbreviate it.
 _ABBREVIATIONS = {"stg": "staging", "fct": "fact", "dimension": "dim", "intermediate": "int", "amt": "amount"}
 
@@ -56,7 +44,7 @@ class Token:
     text: str
     start: int
     end: int
-    # Quoted, or written as no English word is.
+    # Quoted, or spelled as an identifier.
     is_name: bool = False
 
 
@@ -78,7 +66,7 @@ def tokens(question: str) -> list[Token]:
 def _spelled_out(word: str) -> str:
     if word in _CONTRACTIONS:
         return _CONTRACTIONS[word]
-    if word.endswith("'s") and word[:-2] not in _TAKE_IS:
+    if word.endswith("'s") and not _TAKE_IS.fullmatch(word[:-2]):
         return word[:-2]
     for clitic, whole in _CLITICS.items():
         if word.endswith(clitic):
@@ -117,7 +105,7 @@ def _singular(word: str) -> str:
 
 
 def mistyped(word: str, known: Collection[str]) -> str | None:
-    """The one known word that a slip of one key turns into this. Digits and first letters are never slips."""
+    """The only known word that is one typo away. Digits and first letters are never taken for typos."""
     if not (4 <= len(word) <= 30 and word.isalpha()):
         return None
     slips = {
@@ -130,7 +118,7 @@ def mistyped(word: str, known: Collection[str]) -> str | None:
 
 @lru_cache(maxsize=4096)
 def mistyped_common(word: str) -> str | None:
-    """A changed letter often makes another English word, so it does not count here."""
+    """The everyday word that this is a typo of. Not by a replaced letter, which often makes a real word."""
     slips = _slips(word) if 5 <= len(word) <= 30 else ()
     return min(
         filter(is_common, slips), key=lambda slip: (slip not in _VOCABULARY, -len(slip), slip), default=None

@@ -70,7 +70,7 @@ def command(
 ) -> None:
     """Show what a change breaks or alters, column by column, on every platform."""
     wanted = _findings(fail_on)
-    # Syntax trees and definitions live to the end, so looking through them often finds nothing to free.
+    # Syntax trees live until the command ends, so frequent garbage collection would only cost time.
     gc.set_threshold(1_000_000)
     if pr and (repo or base or head or manifest):
         problem = "--pr reads the change from GitHub"

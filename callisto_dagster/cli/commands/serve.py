@@ -2,7 +2,7 @@ from typing import Annotated
 
 import typer
 
-from callisto_dagster.cli.common import CONNECT, warn
+from callisto_dagster.cli.common import CONNECT, readable_workspace, warn
 
 PANEL = CONNECT
 
@@ -14,10 +14,8 @@ def command(
     """Receive OpenLineage events and GitHub webhooks, and serve the read API and the explorer."""
     from callisto_dagster.server.access import tokens_for
     from callisto_dagster.server.app import build_app, listen, serve
-    from callisto_dagster.services.workspace import open_workspace
 
-    workspace = open_workspace()
-    workspace.store.snapshot()  # Refuses a newer store before anything is accepted for it.
+    workspace = readable_workspace()
     app, listener = build_app(workspace, tokens_for(host)), listen(host, port)
     address = f"[{host}]" if ":" in host else host
     warn(f"Serving {workspace.store.url} at http://{address}:{listener.getsockname()[1]}")

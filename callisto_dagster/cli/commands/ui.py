@@ -27,6 +27,6 @@ def command(
     }
     warn(f"Starting the Dagster UI at {url}; Ctrl-C stops it.")
     options = ["-w", str(home / "workspace.yaml"), "--host", "127.0.0.1", "--port", str(port)]
-    # Its advice to run `dg dev` instead is for us, and not for the user.
+    # Hides Dagster's advice to run `dg dev`, which the user cannot act on.
     python = [sys.executable, "-W", "ignore:Function `dev_command` is superseded"]
     os.execve(sys.executable, [*python, "-m", "dagster", "dev", *options], os.environ | settings)

@@ -1,1 +1,1 @@
-"""Results to blocks that belong to no channel."""
+"""Words each result once, as blocks that any format can print."""

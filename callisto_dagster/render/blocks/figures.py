@@ -50,7 +50,7 @@ def side_heading(side: VersionFigures, preview: str = "this pull request") -> st
 
 
 def headline(comparison: Comparison) -> str | None:
-    """The most telling change that stands clear of the job's spread; a rise comes before a fall."""
+    """The most important change that exceeds the job's run-to-run variation. A rise outranks a fall."""
     changes = {change.metric: change for change in comparison.changes}
     for direction in ("higher", "lower"):
         for metric, (multiple, more, less) in _HEADLINES.items():

@@ -1,4 +1,4 @@
-"""A report's impacts, gathered into the lines that a reader scans."""
+"""Groups a report's impacts into the rows of its table."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from callisto_dagster.model.report import Effect, Impact, Report
 from callisto_dagster.render.blocks.document import ShortNames
 
 FAILS, MAY_BREAK = "Fails", "May break"
-# In the order of reading, by effect and by whether the evidence is only inferred.
+# Keyed by effect and by whether the evidence is only inferred. Rows are shown in this order.
 _LABELS: dict[tuple[Effect, bool], str] = {
     ("fails", False): FAILS,
     ("blocked", False): "Blocked",
@@ -30,7 +30,7 @@ class ImpactGroup:
     """One effect on one dataset."""
 
     label: str
-    # About its columns where any is named, else about the dataset as a whole.
+    # Its column-level impacts if there are any, else those on the whole dataset.
     impacts: Sequence[Impact]
 
     @property
@@ -79,7 +79,7 @@ def by_reason(found: Iterable[ImpactGroup]) -> list[ImpactGroup]:
 
 
 def foremost(found: Sequence[ImpactGroup], most: int) -> tuple[list[ImpactGroup], list[ImpactGroup]]:
-    """The lines to show and the rest. Failures come first, and 300 blocked models never hide a dashboard."""
+    """The shown and the hidden rows. Failures come first, then each kind in turn, so none is left out."""
     chosen = dict.fromkeys([i for i, finding in enumerate(found) if finding.label == FAILS][: most * 2 // 3])
     sorts: dict[tuple[str, str], list[int]] = {}
     for index, finding in enumerate(found):

@@ -1,4 +1,4 @@
-"""The one line by which a reviewer can decide."""
+"""A report's headline, which alone should let a reviewer decide."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -43,7 +43,7 @@ def _verdict(report: Report, found: Sequence[ImpactGroup]) -> list[str]:
         alarms.append(f"{listed(_kinds(failing), _MOST_KINDS)} {'fails' if one else 'fail'}")
     elif at_risk:
         alarms.append(f"{listed(_kinds(at_risk), _MOST_KINDS)} may break")
-    # It raises no error, so nothing else would warn of it.
+    # A column that loads as NULL raises no error, so the headline must warn of it.
     if nulls := [impact.node for impact in report.impacts if impact.loads_null]:
         which = plural(len(nulls), "column") if nulls[1:] else code(names_in(report).of_node(nulls[0]))
         alarms.append(f"{which} will load as NULL")
@@ -64,7 +64,7 @@ def _kinds(found: Sequence[ImpactGroup], adjective: str = "") -> list[str]:
 
 
 def _reach(report: Report, found: Sequence[ImpactGroup]) -> list[str]:
-    """How far it goes, in columns; what has no columns, such as most dashboards, is counted by its kind."""
+    """Counts the affected columns. A dataset without columns, such as a dashboard, is counted by kind."""
     columns = affected_columns(report)
     named = {node.dataset for node in columns}
     whole = [f for f in found if f.first.dataset not in named and f.label not in (FAILS, MAY_BREAK)]

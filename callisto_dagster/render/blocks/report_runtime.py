@@ -19,7 +19,7 @@ def job_name(job: Job) -> str:
 
 
 def runtime_blocks(comparisons: Sequence[Comparison], shown: int, folded: int) -> Iterator[Block]:
-    """A table for each of the first jobs and some more folded away. Several that have not run share one."""
+    """A table each for `shown` jobs, and `folded` more collapsed. Jobs that have not run yet share one."""
     waiting = [found for found in comparisons if found.case == "baseline_only" and len(comparisons) > 1]
     yield from _tables([found for found in comparisons if found not in waiting], shown, folded)
     if waiting:

@@ -45,20 +45,22 @@ from callisto_dagster.render.pictures.report_graph import column_paths
 _MOST_COLUMNS = 4
 _MOST_OWNERS = 3
 _MOST_NAMES = 5
-# The warnings that ask nothing of whoever deploys.
+# Warnings that are listed as notes, since they need no step before deploying.
 _NOTES = ("already_broken", "conflict", "manifest", "owners", "unmatched", "unread_reader")
 _UNSTATED = {"sql": "which its syntax shows", "guess": "a guess", "default": "the default"}
-_CHAT_LIMITS = DisplayLimits(lines=30, items=12, jobs=5, folded=30)
 
 
 @dataclass(frozen=True)
 class DisplayLimits:
-    """How much is shown: lines of the table, items of each list, jobs, and lines folded away under each."""
+    """The most table rows, list items and jobs to show, and the most lines in a collapsed section."""
 
     lines: int = 12
     items: int = 6
     jobs: int = 3
     folded: int = 100
+
+
+_CHAT_LIMITS = DisplayLimits(lines=30, items=12, jobs=5, folded=30)
 
 
 class ReportBlocks:
@@ -104,7 +106,7 @@ class ReportBlocks:
         return [commit] if report.head_commit else []
 
     def _dialects(self) -> list[str]:
-        """Only those that nothing states, since a wrong one is the reader's to correct."""
+        """Names only the dialects that were guessed, so that the reader can correct a wrong one."""
         found = self._report.dialects
         return [
             f"read as {one.dialect} SQL, {_UNSTATED[one.source]}" for one in found if one.source in _UNSTATED
@@ -185,7 +187,7 @@ class ReportBlocks:
         return [*place, item.reason.rstrip(".") + ".", *([f" Downstream of it: {feeds}."] if feeds else [])]
 
     def _paths(self, limits: DisplayLimits) -> Iterator[Block]:
-        """The graph's facts as text, where it holds any that the table does not."""
+        """The graph's paths as text, if any has more hops than the table shows."""
         paths = [
             path for f in foremost(self._found, limits.lines)[0] for path in column_paths(f)[:_MOST_COLUMNS]
         ]

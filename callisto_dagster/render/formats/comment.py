@@ -17,7 +17,7 @@ MARKER = "<!-- callisto:impact -->"
 # GitHub refuses more than 65,536 characters, and does not say how it counts them.
 MAX_BYTES = 60_000
 
-# Tried in turn. In the last, every part is so short that it fits whatever the names are.
+# Tried in turn until the comment fits. The last fits however long the names are.
 _LIMITS = (
     DisplayLimits(),
     DisplayLimits(folded=30),
@@ -33,7 +33,7 @@ _AGE = re.compile(r" · lineage [^·<]+ old")
 
 @dataclass(frozen=True)
 class CommentOptions:
-    """What a comment needs to know of where it stands."""
+    """The links in a comment, and whether it notifies owners."""
 
     # The head commit's files, and this report in `callisto serve`.
     files_url: str | None = None
@@ -64,7 +64,7 @@ def says_the_same(one: str, other: str) -> bool:
 
 
 def knows_more(written: str, report: Report) -> bool:
-    """Whether a comment judges this report's commit with stored lineage, which the report lacks."""
+    """Whether an existing comment on the same commit had stored lineage, which this report lacks."""
     footer = written.rpartition("<sub>")[2]
     same_commit = footer.startswith(f"Commit {report.head_commit or '':.7} ")
     return same_commit and report.lineage_age_seconds is None and bool(_AGE.search(footer))

@@ -20,7 +20,7 @@ Json = dict[str, Any]
 
 
 def blocks_json(blocks: Iterable[Block]) -> list[Json]:
-    """The place of a picture is left out."""
+    """A `Picture` is left out."""
     return list(filter(None, map(_block, blocks)))
 
 

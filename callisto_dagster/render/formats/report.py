@@ -48,7 +48,7 @@ def _trees(report: Report) -> RenderableType | None:
         tone, word = drawing.marks.get(node, (None, ""))
         notes = ", ".join(filter(None, [word, evidence if evidence != "parsed" else ""]))
         tree = Tree(plain(names.of_node(node)) + plain(f"  {notes}".rstrip(), _TONE_STYLES[tone]))
-        # Taken as it is used, so that what two routes reach is spelled out once.
+        # Popped, so that a node which two paths reach is expanded only once.
         tree.children = [branch(edge.to, edge.evidence) for edge in onward.pop(node, [])]
         return tree
 

@@ -74,7 +74,7 @@ def _step_words(row: RegressionRow) -> str:
 
 
 def _tick(highest: float, regression: RegressionRow) -> float:
-    """A round quarter of the axis: of minutes or hours, for a long duration."""
+    """A round step for the four ticks of the axis. For a long duration it is round in minutes or hours."""
     unit = 1
     if regression.metric == "duration_ms":
         unit = next(length for length in (3_600_000, 60_000, 1) if highest >= 3 * length or length == 1)
@@ -101,20 +101,11 @@ def _draw_runs(
 ) -> None:
     before = [point for point in row.points if point.at < row.started_at]
     after = row.points[len(before) :]
-    for tone, points, near, level in (
-        ("old", before, before[-14:], row.before),
-        ("new", after, after[:14], row.after),
-    ):
+    sides = (("old", before, before[-14:], row.before), ("new", after, after[:14], row.after))
+    for tone, points, near, level in sides:
         if near:
-            _add(
-                root,
-                "line",
-                f"level {tone}",
-                x1=across(near[0].at),
-                x2=across(near[-1].at),
-                y1=down(level),
-                y2=down(level),
-            )
+            start, end, y = across(near[0].at), across(near[-1].at), down(level)
+            _add(root, "line", f"level {tone}", x1=start, x2=end, y1=y, y2=y)
         for point in points:
             _add(root, "circle", tone, cx=across(point.at), cy=down(point.value), r=2.6)
 

@@ -23,7 +23,7 @@ _MOST_NODES = 14
 class Drawing:
     graph: Graph
     marks: dict[Node, tuple[Tone | None, str]]
-    # The affected datasets that found no room.
+    # How many affected datasets did not fit.
     left_out: int
 
 
@@ -60,7 +60,7 @@ def _whole(dataset: Dataset) -> Node:
 
 
 def column_paths(finding: ImpactGroup) -> list[Sequence[Hop]]:
-    """Columns that differ only because the rows do share one path, from dataset to dataset."""
+    """A path for each column. Those that change only because the rows change share one, to the dataset."""
     own: list[Sequence[Hop]] = [impact.path for impact in finding.impacts if not impact.through_rows]
     rows = next((impact.path for impact in finding.impacts if impact.through_rows), ())
     if not rows:

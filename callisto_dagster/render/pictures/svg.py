@@ -27,16 +27,14 @@ _LEGEND = 26
 # The widths of one character: every font that is asked for is a monospace one.
 _CELL, _SMALL_CELL = 7.3, 6.1
 _LONGEST_NAME = 40
+# The width of the dialog in which the Dagster UI shows Markdown.
+_DIALOG_WIDTH = 1100
+_TONES: dict[str | None, Tone] = {"edited": "focus", "fails": "bad", "risk": "warn", None: "warn"}
 
 # Cards are opaque and lines a middle grey, so it stays legible where a page's theme is not the system's.
 _STYLE = """
 svg{--card:#fff;--head:#eef1f6;--rim:#9aa4b5;--ink:#1b2230;--soft:#566175;--line:#7d889c;
 --focus:#3b46c4;--bad:#b3261e;--warn:#8a5a00}
-# The width of the dialog in which the Dagster UI shows Markdown.
-_DIALOG_WIDTH = 1100
-_TONES: dict[str | None, Tone] = {"edited": "focus", "fails": "bad", "risk": "warn", None: "warn"}
-
-
 @media(prefers-color-scheme:dark){svg{--card:#1a1f2c;--head:#282f40;--rim:#5a657b;--ink:#e9edf5;
 --soft:#aab4c6;--focus:#aab3ff;--bad:#ff9c94;--warn:#f2c261}}
 text{font:12px ui-monospace,Menlo,Consolas,"DejaVu Sans Mono",monospace;fill:var(--ink);white-space:pre}
@@ -74,7 +72,7 @@ def column_graph(
     datasets_left_out: int = 0,
     page_width: int | None = None,
 ) -> str:
-    """What is nearest to `focus` is drawn first, and the picture says how much it had no room for.
+    """What is nearest to `focus` is drawn first, and the legend says how much was left out.
 
     Without `marks` the focus is what stands out. A card's caption is its namespace, unless one is given.
     With `page_width` it scales to the width of its page, and has its natural size on a page that wide.

@@ -8,7 +8,7 @@ from callisto_dagster.model.names import EVIDENCE_RANK, Dataset, EdgeType, Evide
 from callisto_dagster.model.traversal import reachable
 
 MAX_CARDS = 40
-# Of the cards that lie equally far from the focus, on one side of it.
+# Limits for one layer: the cards at the same distance from the focus, on the same side.
 MAX_CARDS_ABREAST = 10
 MAX_ROWS_ABREAST = 40
 MAX_ROWS = 12

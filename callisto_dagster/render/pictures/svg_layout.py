@@ -142,7 +142,7 @@ def _stack(layer: list[Box], wanted: dict[Box, float]) -> None:
 
 
 def _place_across(layers: list[list[Box]], routes: list[list[Port]]) -> float:
-    """A gap is wider where lines climb far, or they would merge into one."""
+    """Sets each x. A gap is wider where lines are steep, since they would otherwise overlap."""
     gaps = [NARROWEST_GAP] * (len(layers) - 1) + [0.0]
     for left, right in (pair for route in routes for pair in pairwise(route)):
         gaps[left.box.layer] = max(gaps[left.box.layer], min(WIDEST_GAP, abs(left.y - right.y) / 3))

@@ -65,7 +65,7 @@ class _Service(LineageService):
 
 
 def _as_openlineage(message: Message[Any] | None) -> dict[str, Any]:
-    """Protobuf's JSON names are OpenLineage's, but for the schema URL and the place of column lineage."""
+    """Protobuf's JSON matches OpenLineage's, except for `schemaURL` and where column lineage is nested."""
     try:
         event: dict[str, Any] = msgspec.json.decode(message.to_json()) if message else {}
     except (ValueError, RecursionError) as error:

@@ -1,4 +1,4 @@
-"""The part of the estate that an asset catalog shows: filtered, capped and free of cycles."""
+"""The part of the lineage graph that Dagster shows as assets: filtered, capped and free of cycles."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -40,7 +40,7 @@ class AssetGraph:
 
     @property
     def shape(self) -> str:
-        """A hash of all but the times and counts, which move with each run."""
+        """A hash of the graph without its times and counts, which change with every run."""
         parts = [
             (
                 replace(member.row, first_seen=None, last_written_at=None, last_read_at=None),

@@ -1,4 +1,4 @@
-"""The estate at a glance, for someone who has no name to look up yet."""
+"""Counts and listings for the explorer's home page."""
 
 from collections.abc import Collection
 from datetime import datetime

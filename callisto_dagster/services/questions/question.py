@@ -116,6 +116,8 @@ def _parameter(field: inspect.Field) -> QuestionParameter:
         kind | None if field.default is None else kind,
         Parameter.empty if field.required else field.default,
         (field.type.extra_json_schema or {})["description"],
-        *(getattr(value, limit, None) for limit in ("ge", "le", "max_length")),
+        getattr(value, "ge", None),
+        getattr(value, "le", None),
+        getattr(value, "max_length", None),
         **{"positional": field.required, **hints},
     )

@@ -22,7 +22,7 @@ def production_runs(catalog: Catalog, jobs: Collection[Job]) -> pl.LazyFrame:
 
 
 def timelines(catalog: Catalog, jobs: Collection[Job], at: datetime | None = None) -> dict[Job, Timeline]:
-    """As they stood at that time: a run that ended later was still running."""
+    """Each job's latest runs as of `at`. One that ended later counts as still running."""
     runs = production_runs(catalog, jobs).filter(pl.col("started_at") <= at if at else True)
     latest = pl.col("started_at").rank("ordinal", descending=True).over("job_namespace", "job_name")
     found: dict[Job, list[ExecutionRow]] = defaultdict(list)

@@ -16,7 +16,7 @@ _NAME = ("namespace", "name")
 
 
 def search(catalog: Catalog, text: str, limit: int = 0) -> Matches:
-    """Every word must occur. When nothing holds them all, names that are spelled nearly so are given."""
+    """Every word must match. If nothing does, it returns similarly spelled names. A limit of 0 means all."""
     words = text.casefold().replace('"', " ").split()[:_MOST_WORDS]
     if not words:
         raise InputError("there is nothing to search for", next_step="Give part of a name, such as `orders`.")

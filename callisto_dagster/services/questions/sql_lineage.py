@@ -59,7 +59,7 @@ def _bare(dotted: str) -> str:
 
 
 class _GivenSchemas:
-    """Names match in any case, and tables also on their last parts where one side gives fewer."""
+    """Looks tables up ignoring case, and by suffix where one of the two names has fewer parts."""
 
     def __init__(self, schemas: Schemas, sql: str, dialect: str) -> None:
         self._schemas, self._dialect = schemas, dialect

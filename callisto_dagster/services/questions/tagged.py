@@ -28,7 +28,7 @@ def tagged(catalog: Catalog, tag: str) -> Tagged:
         edges |= dict.fromkeys(taken)
         places += follow(source, taken)
     places = most_exposed(places)
-    # A filter or a join on the value uses it and passes none of it on, so the trail ends there.
+    # A filter or a join on the value does not pass it on, so it is reported but not followed.
     for place, edge in list(_row_selections(catalog, places)):
         edges[edge] = None
         places.append(step(place, edge))

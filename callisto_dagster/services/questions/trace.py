@@ -19,7 +19,7 @@ def trace(
     depth: int | None = None,
     direct: bool = False,
 ) -> Graph:
-    """Traces what a person names. The column may also follow the dataset's name, after a dot."""
+    """Traces a name that a user typed. It may end in a column, as in `orders.amount`."""
     table, _, last = name.rpartition(".")
     names = catalog.dataset_names
     if (

@@ -18,7 +18,7 @@ from callisto_dagster.services.questions.runs import production_runs
 from callisto_dagster.store.frames import to_rows
 
 _LONGEST_DAYS = 36_500
-# What appeared within this long of the store's first event is taken to have been there before.
+# A dataset first seen this soon after the store's first event is assumed to be older than the store.
 _FIRST_DAYS = timedelta(days=2)
 
 
@@ -38,13 +38,8 @@ def unused(catalog: Catalog, days: int) -> Unused:
     tables = _tables(catalog, [row for row in old_enough if row.dataset not in used], used, visibility, since)
     columns = _columns(catalog, [row for row in old_enough if row.dataset in used], used, visibility, since)
     namespaces = {one.dataset.namespace for one in tables} | {one.dataset.namespace for one in columns}
-    return Unused(
-        days=days,
-        since=since,
-        tables=tables,
-        columns=columns,
-        sight=[visibility[n] for n in sorted(namespaces)],
-    )
+    visible = [visibility[namespace] for namespace in sorted(namespaces)]
+    return Unused(days=days, since=since, tables=tables, columns=columns, sight=visible)
 
 
 def _visibility(

@@ -72,7 +72,7 @@ def _from_runs(
 
 
 def _partitions(catalog: Catalog, ours: pl.Expr) -> dict[str, frozenset[str]]:
-    """By execution, for its first output."""
+    """The partitions that each execution wrote to its first output."""
     facets_id = pl.col("outputs").list.first().struct.field("io_facets_id")
     runs = catalog.snapshot.scan(FOLDED_RUNS).filter(ours).select("execution_id", facets_id=facets_id)
     subsets = catalog.snapshot.scan(FACET_SETS).filter(

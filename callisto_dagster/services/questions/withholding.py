@@ -31,14 +31,14 @@ _REPLACED: dict[type, dict[str, object]] = {
     Unanalysed: {"reason": _UNREAD},
     ImpactReportRow: {"comment": WITHHELD, "report_json": WITHHELD},
 }
-# In any record, these hold our own sentences, which put names and expressions between backticks.
+# Fields with these names hold Callisto's own sentences, with names and expressions between backticks.
 _SENTENCES = frozenset({"reason", "words", "summary", "headline", "notes", "hints"})
 _QUOTED = re.compile(rf"{SPAN.pattern}|`[^`]*`|(?<!\w)'(?:[^']|'')*'(?!\w)", re.DOTALL)
 _NAME = re.compile(r'`(?![\d.:/-]+`)(?:[\w$./:@#-]|"[^"]*")+`|`--pr \d+`')
 
 
 def for_readers(config: Config, answer: Answer) -> Answer:
-    """Call it on a service's typed answer, before that is encoded, rendered or sent to a model."""
+    """Applies the setting to a typed answer, before it is encoded, rendered or sent to a model."""
     return cast(Answer, _without_sql(answer, worded=False)) if config.server.withhold_sql else answer
 
 

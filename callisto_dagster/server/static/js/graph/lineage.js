@@ -1,4 +1,4 @@
-// The part of the estate's graph that has been fetched, and the part of that which is on show.
+// The part of the lineage graph that has been fetched, and which of it is visible.
 
 import { api, view } from "../lib/api.js";
 import { fullName } from "../lib/links.js";

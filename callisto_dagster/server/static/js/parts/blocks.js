@@ -1,4 +1,4 @@
-// Draws the blocks that the server words its answers in (render/document_json.py).
+// Draws the blocks that the server words its answers in (render/formats/document_json.py).
 
 import { h } from "../lib/dom.js";
 import { badge, outside, prose, table } from "./elements.js";
