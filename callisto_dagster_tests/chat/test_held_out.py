@@ -1,4 +1,4 @@
-"""Sixty model-written phrasings that were made apart from the rules. docs/ask.md has their first score."""
+"""Sixty model-written phrasings that were made apart from the rules. docs/ask.md has their score."""
 
 import json
 from pathlib import Path
