@@ -1,14 +1,15 @@
-"""Joins the modules of this package that offer a function `definitions(config)`."""
-
-import pkgutil
-from importlib import import_module
+"""Puts the assets, checks, jobs, schedules and sensors together as the main code location."""
 
 import dagster as dg
 
-from callisto_dagster import defs
+from callisto_dagster.defs.checks import CHECKS
+from callisto_dagster.defs.estate.sensor import estate_sensor
+from callisto_dagster.defs.iceberg import ICEBERG
+from callisto_dagster.defs.pull_requests import impact_report, pull_request_sensor, review_job
 from callisto_dagster.defs.refresh import refresh_definitions
 from callisto_dagster.defs.resources import CallistoResource
-from callisto_dagster.defs.shards import configured_executor
+from callisto_dagster.defs.steps import step_definitions
+from callisto_dagster.defs.upkeep import maintenance, maintenance_schedule
 
 
 def build_definitions(
@@ -21,11 +22,15 @@ def build_definitions(
     """
     resource = resource or CallistoResource()
     config = resource.workspace().config
-    modules = [
-        import_module(f"{defs.__name__}.{found.name}") for found in pkgutil.iter_modules(defs.__path__)
-    ]
-    parts = [module.definitions(config) for module in modules if hasattr(module, "definitions")]
-    parts.append(refresh_definitions(config, executor or configured_executor(config)))
-    # Starting a process takes longer than most steps do.
-    shared = dg.Definitions(resources={"callisto": resource}, executor=dg.in_process_executor)
-    return dg.Definitions.merge(shared, *parts)
+    fixed = dg.Definitions(
+        assets=[impact_report],
+        asset_checks=CHECKS,
+        jobs=[review_job, maintenance],
+        schedules=[maintenance_schedule],
+        sensors=[estate_sensor, pull_request_sensor],
+        resources={"callisto": resource},
+        # Starting a process takes longer than most steps do.
+        executor=dg.in_process_executor,
+    )
+    configured = [step_definitions(config), refresh_definitions(config, executor)]
+    return dg.Definitions.merge(fixed, *configured, *([ICEBERG] if config.iceberg else []))

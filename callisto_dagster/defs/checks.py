@@ -1,4 +1,4 @@
-"""Warnings about how far the catalog can be trusted. Each reads the snapshot that the refresh published."""
+"""Asset checks that warn about gaps in the catalog, and about regressions. Each reads the latest snapshot."""
 
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
@@ -7,31 +7,23 @@ from typing import Any
 import dagster as dg
 import polars as pl
 
-from callisto_dagster.defs.keys import SNAPSHOT_KEY, key_of
-from callisto_dagster.defs.metadata import as_text, bullets
+from callisto_dagster.defs.metadata import SNAPSHOT_KEY, as_text, bullets, image, key_of
 from callisto_dagster.defs.resources import CallistoResource, plain_failures
-from callisto_dagster.model.config.root import Config
+from callisto_dagster.model.code_spans import unmarked
 from callisto_dagster.model.status import future_warning
 from callisto_dagster.model.tables.catalog import JOBS, NAMESPACE_COVERAGE
 from callisto_dagster.model.tables.declare import Table
 from callisto_dagster.model.tables.events import RAW_EVENTS, RAW_REJECTS
+from callisto_dagster.model.tables.runtime import REGRESSIONS
 from callisto_dagster.model.units import span
+from callisto_dagster.render.pictures.chart import regression_chart, summary
 from callisto_dagster.services.admin.health import count_future_events
 from callisto_dagster.services.catalog import Catalog
+from callisto_dagster.services.derive.regressions import read_regressions
 from callisto_dagster.services.workspace import Workspace
 
-
-def definitions(_: Config) -> dg.Definitions:
-    return dg.Definitions(
-        asset_checks=[
-            _warning(RAW_REJECTS, no_rejects),
-            _warning(RAW_EVENTS, no_future_events),
-            _warning(NAMESPACE_COVERAGE, all_mapped),
-            _warning(NAMESPACE_COVERAGE, events_are_fresh),
-            _warning(JOBS, no_stale_jobs),
-            _warning(JOBS, all_sql_read),
-        ]
-    )
+# Each refresh stores its charts in Dagster's event log; `callisto regressions --charts` draws them all.
+_MAX_CHARTS = 30
 
 
 def _warning(table: Table[Any], find: Callable[[Workspace], list[str]]) -> dg.AssetChecksDefinition:
@@ -90,3 +82,27 @@ def all_sql_read(workspace: Workspace) -> list[str]:
     """All the SQL that jobs run could be read, so none of them lacks column lineage for that reason."""
     unread = Catalog(workspace.store.snapshot()).jobs(pl.col("problem").is_not_null())
     return [f"{job.name}: {job.problem}" for job in unread]
+
+
+@dg.asset_check(asset=key_of(REGRESSIONS), additional_deps=[SNAPSHOT_KEY])
+def no_regressions(callisto: CallistoResource) -> dg.AssetCheckResult:
+    """No production job has stepped up in bytes scanned, credits or duration and stayed there."""
+    with plain_failures():
+        ongoing = [row for row in read_regressions(callisto.workspace().store.snapshot()) if row.ongoing]
+    metadata: dict[str, Any] = {"count": len(ongoing)}
+    if ongoing:
+        charts = [image(regression_chart(row), summary(row)) for row in ongoing[:_MAX_CHARTS]]
+        metadata["found"] = bullets([unmarked(summary(row)) for row in ongoing])
+        metadata["charts"] = dg.MetadataValue.md("\n\n".join(charts))
+    return dg.AssetCheckResult(passed=not ongoing, severity=dg.AssetCheckSeverity.WARN, metadata=metadata)
+
+
+CHECKS = [
+    _warning(RAW_REJECTS, no_rejects),
+    _warning(RAW_EVENTS, no_future_events),
+    _warning(NAMESPACE_COVERAGE, all_mapped),
+    _warning(NAMESPACE_COVERAGE, events_are_fresh),
+    _warning(JOBS, no_stale_jobs),
+    _warning(JOBS, all_sql_read),
+    no_regressions,
+]

@@ -2,9 +2,8 @@
 
 import dagster as dg
 
-from callisto_dagster.defs.keys import SNAPSHOT_KEY
+from callisto_dagster.defs.metadata import SNAPSHOT_KEY
 from callisto_dagster.defs.resources import CallistoResource, plain_failures
-from callisto_dagster.model.config.root import Config
 from callisto_dagster.services.admin.export import publish_iceberg
 
 
@@ -24,7 +23,4 @@ def iceberg_after_refresh() -> dg.RunRequest:
     return dg.RunRequest()
 
 
-def definitions(config: Config) -> dg.Definitions:
-    if not config.iceberg:
-        return dg.Definitions()
-    return dg.Definitions(assets=[iceberg_tables], jobs=[_JOB], sensors=[iceberg_after_refresh])
+ICEBERG = dg.Definitions(assets=[iceberg_tables], jobs=[_JOB], sensors=[iceberg_after_refresh])

@@ -1,4 +1,4 @@
-"""Values that the Dagster UI knows how to show."""
+"""The asset key of each table, and metadata in the forms that the Dagster UI can show."""
 
 import re
 from base64 import b64encode
@@ -8,11 +8,19 @@ from typing import Any
 import dagster as dg
 
 from callisto_dagster.model.outcome import Outcome
+from callisto_dagster.model.tables.control import SNAPSHOT
 from callisto_dagster.model.tables.declare import Table
 from callisto_dagster.render.tables import flat_columns, type_name
 
-_LISTED = 50
+# Any asset or check that reads `store.snapshot()` depends on this key.
+SNAPSHOT_KEY = dg.AssetKey(SNAPSHOT.name)
+
+_MAX_BULLETS = 50
 _MARKUP = re.compile(r"[!-/:-@\[-`{-~]")
+
+
+def key_of(table: Table[Any]) -> dg.AssetKey:
+    return dg.AssetKey(table.name)
 
 
 def table_spec_metadata(table: Table[Any]) -> dict[str, Any]:
@@ -34,13 +42,13 @@ def image(svg: str, alt: str) -> str:
 
 
 def as_text(words: str) -> str:
-    """Someone else's words as one line of Markdown that shows just those words."""
+    """Escapes users' text, so that the UI shows it on one line and never reads it as Markdown."""
     return _MARKUP.sub(r"\\\g<0>", " ".join(words.split()))
 
 
 def bullets(lines: Sequence[str]) -> dg.MarkdownMetadataValue:
-    more = [f"and {len(lines) - _LISTED:,} more"] if len(lines) > _LISTED else []
-    return dg.MetadataValue.md("\n".join(f"- {as_text(line)}" for line in [*lines[:_LISTED], *more]))
+    more = [f"and {len(lines) - _MAX_BULLETS:,} more"] if len(lines) > _MAX_BULLETS else []
+    return dg.MetadataValue.md("\n".join(f"- {as_text(line)}" for line in [*lines[:_MAX_BULLETS], *more]))
 
 
 def outcome_metadata(outcome: Outcome) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""The report on each pull request: a partition of `impact_report`, and the sensor that asks for it."""
+"""The `impact_report` asset, with one partition per pull request, and the sensor that starts its runs."""
 
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
@@ -8,12 +8,10 @@ from typing import Any
 import dagster as dg
 from pydantic import Field
 
-from callisto_dagster.defs.keys import SNAPSHOT_KEY, key_of
-from callisto_dagster.defs.metadata import image, table_spec_metadata
+from callisto_dagster.defs.metadata import SNAPSHOT_KEY, image, key_of, table_spec_metadata
 from callisto_dagster.defs.resources import CallistoResource, plain_failures
 from callisto_dagster.model.code_spans import unmarked
 from callisto_dagster.model.config.repositories import MIN_POLL_SECONDS
-from callisto_dagster.model.config.root import Config
 from callisto_dagster.model.pulls import parse_pull
 from callisto_dagster.model.tables.reports import IMPACT_REPORT, ImpactReportRow
 from callisto_dagster.render.blocks.findings import affected_columns
@@ -27,11 +25,11 @@ PULL_REQUESTS = dg.DynamicPartitionsDefinition(name="pull_requests")
 REVIEW_JOB = "review_pull_request"
 
 _PULL_TAG, _WORK_TAG = "callisto/pull_request", "callisto/work"
-# The wait before each new try. They add up to a day, which outlasts rate limits and most outages.
+# The wait before each retry. They add up to a day, which outlasts rate limits and most outages.
 _RETRY_AFTER = [timedelta(minutes=minutes) for minutes in (0.5, 2, 5, 15, 40, 60, 120, 240, 480, 480)]
-# A run whose process was killed stays STARTED, and must not hold its pull request back for good.
+# A run whose process was killed stays STARTED, and must not block its pull request's reviews forever.
 _ABANDONED_AFTER = timedelta(minutes=30)
-_MOST_RUNS_A_TICK = 20
+_MAX_RUNS_PER_TICK = 20
 
 
 class Branch(dg.Config):
@@ -102,13 +100,13 @@ def pull_request_sensor(context: dg.SensorEvaluationContext, callisto: CallistoR
     for problem in polled.problems:
         context.log.error(problem)
     wanted = (request for due in polled.due if (request := _request(context.instance, due, now)))
-    requests = list(islice(wanted, _MOST_RUNS_A_TICK))
+    requests = list(islice(wanted, _MAX_RUNS_PER_TICK))
     if not requests:
         idle = (
             "waiting for reviews to finish or to be tried again" if polled.due else "no pull request is due"
         )
-        said = " ".join(polled.problems) or polled.skipped or idle
-        return dg.SensorResult(skip_reason=said, cursor=polled.cursor)
+        reason = " ".join(polled.problems) or polled.skipped or idle
+        return dg.SensorResult(skip_reason=reason, cursor=polled.cursor)
     partitions = PULL_REQUESTS.build_add_request([request.tags[_PULL_TAG] for request in requests])
     return dg.SensorResult(requests, cursor=polled.cursor, dynamic_partitions_requests=[partitions])
 
@@ -129,7 +127,3 @@ def _request(instance: dg.DagsterInstance, due: Due, now: datetime) -> dg.RunReq
     key = f"{due.name}@{due.head_commit[:12]}/{due.work}/{runs[0].storage_id if runs else 0}"
     tags = {_PULL_TAG: str(due.name), _WORK_TAG: due.work, "callisto/reason": due.why}
     return dg.RunRequest(key, partition_key=str(due.name), tags=tags)
-
-
-def definitions(_config: Config) -> dg.Definitions:
-    return dg.Definitions(assets=[impact_report], jobs=[review_job], sensors=[pull_request_sensor])

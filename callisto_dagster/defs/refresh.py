@@ -1,34 +1,38 @@
-"""The job that brings the store up to date, and its schedule."""
+"""The job that brings the store up to date, and the schedule and the sensor that start it."""
 
 from datetime import UTC, datetime, timedelta
 
 import dagster as dg
 
-from callisto_dagster.defs.keys import SNAPSHOT_KEY
+from callisto_dagster.defs.metadata import SNAPSHOT_KEY
+from callisto_dagster.defs.resources import CallistoResource, plain_failures
 from callisto_dagster.model.config.root import Config
 from callisto_dagster.model.errors import ConfigError
+from callisto_dagster.model.extras import needs_extra
+from callisto_dagster.services.ingest.receive import arrivals
 
 REFRESH_JOB = "refresh"
 
+# The URL may hold a password, so it comes from the environment and not from the config.
+_BROKER_VARIABLE = "CALLISTO_BROKER_URL"
 _UNFINISHED = [dg.DagsterRunStatus.QUEUED, dg.DagsterRunStatus.STARTING, dg.DagsterRunStatus.STARTED]
-# A run whose process was killed stays STARTED, and must not hold the schedule back for good.
+# A run whose process was killed stays STARTED, and must not block the schedule forever.
 _ABANDONED_AFTER = timedelta(hours=2)
 
 
-def refresh_definitions(config: Config, executor: dg.ExecutorDefinition) -> dg.Definitions:
+def refresh_definitions(config: Config, executor: dg.ExecutorDefinition | None) -> dg.Definitions:
     job = dg.define_asset_job(
         REFRESH_JOB,
         dg.AssetSelection.assets(SNAPSHOT_KEY).upstream(),
         description="Reads the configured sources, updates the derived tables and publishes a snapshot.",
-        executor_def=executor,
+        executor_def=executor or _configured_executor(config),
     )
-
     try:
         schedule = dg.ScheduleDefinition(
             name="refresh_schedule",
             job=job,
             cron_schedule=config.dagster.schedule,
-            execution_fn=_unless_under_way,
+            execution_fn=_scheduled_run,
             execution_timezone="UTC",
             default_status=dg.DefaultScheduleStatus.RUNNING,
             description="Starts a refresh, unless one is under way. Set the times in `[dagster] schedule`.",
@@ -36,16 +40,40 @@ def refresh_definitions(config: Config, executor: dg.ExecutorDefinition) -> dg.D
     except dg.DagsterInvalidDefinitionError:
         problem = "`dagster.schedule` is not a cron line"
         raise ConfigError(problem, place=config.file, next_step='Write one such as "*/15 * * * *".') from None
-    return dg.Definitions(jobs=[job], schedules=[schedule])
+    return dg.Definitions(jobs=[job], schedules=[schedule], sensors=[event_arrivals])
 
 
-def is_refreshing(instance: dg.DagsterInstance) -> bool:
+def _configured_executor(config: Config) -> dg.ExecutorDefinition:
+    if config.dagster.executor == "celery":
+        with needs_extra("celery"):
+            from dagster_celery import celery_executor
+        redis = {"env": _BROKER_VARIABLE}
+        return celery_executor.configured({"broker": redis, "backend": redis})
+    return dg.multiprocess_executor if config.dagster.executor == "multiprocess" else dg.in_process_executor
+
+
+def _skip_if_running(instance: dg.DagsterInstance) -> dg.SkipReason | None:
     recent = datetime.now(UTC) - _ABANDONED_AFTER
     running = dg.RunsFilter(job_name=REFRESH_JOB, statuses=_UNFINISHED, created_after=recent)
-    return instance.get_runs_count(running) > 0
+    return dg.SkipReason("A refresh is still under way.") if instance.get_runs_count(running) else None
 
 
-def _unless_under_way(context: dg.ScheduleEvaluationContext) -> dg.RunRequest | dg.SkipReason:
-    return (
-        dg.SkipReason("A refresh is still under way.") if is_refreshing(context.instance) else dg.RunRequest()
-    )
+def _scheduled_run(context: dg.ScheduleEvaluationContext) -> dg.RunRequest | dg.SkipReason:
+    return _skip_if_running(context.instance) or dg.RunRequest()
+
+
+@dg.sensor(
+    job_name=REFRESH_JOB,
+    minimum_interval_seconds=60,
+    default_status=dg.DefaultSensorStatus.RUNNING,
+    description="Starts a refresh when `callisto serve` or a Kafka topic holds new events.",
+)
+def event_arrivals(
+    context: dg.SensorEvaluationContext, callisto: CallistoResource
+) -> dg.RunRequest | dg.SkipReason:
+    if skip := _skip_if_running(context.instance):
+        return skip
+    with plain_failures():
+        waiting = arrivals(callisto.workspace())
+    # Dagster uses a run key once, so after a failed refresh these events wait for more or for the schedule.
+    return dg.RunRequest(run_key=waiting) if waiting else dg.SkipReason("No events are waiting.")

@@ -18,7 +18,7 @@ _SNOWFLAKE_FIELDS = ("account", "user", "role", "warehouse", "private_key", "pas
 
 
 class DagsterConnections(Connections):
-    """Clients from Dagster's own libraries, which take seconds to import and so wait until one is needed."""
+    """Gets its clients from Dagster's own libraries. Those take seconds to load, so are imported late."""
 
     def connect_s3(self, aws: Aws) -> Any:
         from dagster_aws.s3 import S3Resource
@@ -34,7 +34,7 @@ class DagsterConnections(Connections):
         login = {name: others.pop(name) for name in _SNOWFLAKE_FIELDS if name in others}
         if "private_key" in login:
             login["private_key"] = _as_pem(login["private_key"])
-        # It is made for one connection and is no part of the definitions, so the UI never sees the key.
+        # The resource is not registered in the definitions, so the UI never sees the private key.
         resource = SnowflakeResource(**login, autocommit=True, additional_snowflake_connection_args=others)
         # The resource leaves its connection open when the block raises.
         with resource.get_connection() as connection, closing(connection):
@@ -66,7 +66,7 @@ class CallistoResource(dg.ConfigurableResource):  # type: ignore[type-arg]
 
 @contextmanager
 def plain_failures() -> Iterator[None]:
-    """Fails the step with the error's own words, which name the cause and the next step."""
+    """Turns a CallistoError into a Dagster failure that shows its message, without the cause's traceback."""
     try:
         yield
     except CallistoError as error:

@@ -1,21 +1,26 @@
-"""Each step of the refresh as assets, one per table that it writes, and the snapshot that ends it."""
+"""The assets of the refresh: one for each table that a step writes, the shards, and the final snapshot."""
 
 from collections.abc import Iterator
 from typing import Any
 
 import dagster as dg
 
-from callisto_dagster.defs.keys import SNAPSHOT_KEY, key_of
-from callisto_dagster.defs.metadata import bullets, outcome_metadata, table_spec_metadata
+from callisto_dagster.defs.metadata import (
+    SNAPSHOT_KEY,
+    bullets,
+    key_of,
+    outcome_metadata,
+    table_spec_metadata,
+)
 from callisto_dagster.defs.resources import CallistoResource, plain_failures
-from callisto_dagster.defs.shards import shard_assets
 from callisto_dagster.model.config.root import Config
 from callisto_dagster.model.outcome import Outcome
+from callisto_dagster.model.shard import Shard
 from callisto_dagster.model.tables.control import INGESTED_NAMESPACES, SNAPSHOT
 from callisto_dagster.model.tables.declare import Table
 from callisto_dagster.services.admin.health import TableFacts, table_facts
 from callisto_dagster.services.derive.refresh import all_steps, snapshot_tables, take_snapshot
-from callisto_dagster.services.derive.step import Step, run_step
+from callisto_dagster.services.derive.step import Step, run_shard, run_step
 
 _STORE_KIND = "deltalake"
 _SOURCE_KINDS = {
@@ -28,22 +33,24 @@ _SOURCE_KINDS = {
 }
 
 
-def definitions(config: Config) -> dg.Definitions:
-    given = dg.AssetSpec(
+def step_definitions(config: Config) -> dg.Definitions:
+    # `callisto ingest` writes this table, so in Dagster it is an external asset.
+    external = dg.AssetSpec(
         key_of(INGESTED_NAMESPACES),
         description=INGESTED_NAMESPACES.meaning,
         group_name="sources",
         kinds={_STORE_KIND},
         metadata=table_spec_metadata(INGESTED_NAMESPACES),
     )
-    assets = [_snapshot_asset()]
+    assets, count = [_snapshot_asset()], config.dagster.shards
     for step in all_steps():
-        shards = shard_assets(step, config.dagster.shards)
-        assets += [*shards, step_assets(step, [shard.key for shard in shards])]
-    return dg.Definitions(assets=[given, *assets])
+        numbers = range(count if step.run_shard and count > 1 else 0)
+        shards = [_shard_asset(step, Shard(number, count)) for number in numbers]
+        assets += [*shards, _step_assets(step, [shard.key for shard in shards])]
+    return dg.Definitions(assets=[external, *assets])
 
 
-def step_assets(step: Step, shards: list[dg.AssetKey]) -> dg.AssetsDefinition:
+def _step_assets(step: Step, shards: list[dg.AssetKey]) -> dg.AssetsDefinition:
     checks = [_unique_key_spec(table) for table in step.writes]
     if step.is_source:
         description = "Every configured part of the source was read. One that fails keeps its earlier rows."
@@ -77,10 +84,33 @@ def step_assets(step: Step, shards: list[dg.AssetKey]) -> dg.AssetsDefinition:
     return assets
 
 
+def _shard_asset(step: Step, shard: Shard) -> dg.AssetsDefinition:
+    """Does part of a heavy step's work before the step, so that several workers can divide it."""
+
+    @dg.asset(
+        key=["shards", f"{step.name}_{shard.number + 1}"],
+        deps=_inputs(step),
+        description=f"Share {shard.number + 1} of {shard.of} of the heavy work in the {step.name} step.",
+        group_name="shards",
+    )
+    def asset(context: dg.AssetExecutionContext, callisto: CallistoResource) -> dg.MaterializeResult[None]:
+        with plain_failures():
+            outcome = run_shard(callisto.workspace(), step, shard)
+        for message in outcome.problems + outcome.notes:
+            context.log.warning(message)
+        return dg.MaterializeResult(metadata=outcome_metadata(outcome))
+
+    return asset
+
+
+def _inputs(step: Step) -> list[dg.AssetKey]:
+    return [key_of(table) for table in step.reads if table not in step.writes]
+
+
 def _spec(step: Step, table: Table[Any]) -> dg.AssetSpec:
     return dg.AssetSpec(
         key_of(table),
-        deps=[key_of(read) for read in step.reads if read not in step.writes],
+        deps=_inputs(step),
         description=table.meaning,
         group_name=f"{step.group}/{step.name}" if step.is_source else step.group,
         kinds={_STORE_KIND, _SOURCE_KINDS.get(step.name, "polars")},
@@ -89,12 +119,12 @@ def _spec(step: Step, table: Table[Any]) -> dg.AssetSpec:
 
 
 def _snapshot_asset() -> dg.AssetsDefinition:
-    read = {table.name for step in all_steps() for table in step.reads if table not in step.writes}
+    read = {key for step in all_steps() for key in _inputs(step)}
 
-    # The tables that nothing else reads are enough to put it last, and keep the graph legible.
+    # Depending only on the tables that no step reads still puts it last, and draws far fewer edges.
     @dg.asset(
         key=SNAPSHOT_KEY,
-        deps=[key_of(table) for table in snapshot_tables() if table.name not in read],
+        deps=[key_of(table) for table in snapshot_tables() if key_of(table) not in read],
         description=SNAPSHOT.meaning,
         group_name="snapshot",
         kinds={_STORE_KIND},

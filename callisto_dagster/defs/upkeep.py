@@ -3,7 +3,6 @@
 import dagster as dg
 
 from callisto_dagster.defs.resources import CallistoResource, plain_failures
-from callisto_dagster.model.config.root import Config
 from callisto_dagster.services.admin.upkeep import maintain
 
 
@@ -18,11 +17,9 @@ def maintenance() -> None:
     maintain_store()
 
 
-def definitions(_config: Config) -> dg.Definitions:
-    nightly = dg.ScheduleDefinition(
-        job=maintenance,
-        cron_schedule="37 3 * * *",
-        execution_timezone="UTC",
-        default_status=dg.DefaultScheduleStatus.RUNNING,
-    )
-    return dg.Definitions(jobs=[maintenance], schedules=[nightly])
+maintenance_schedule = dg.ScheduleDefinition(
+    job=maintenance,
+    cron_schedule="37 3 * * *",
+    execution_timezone="UTC",
+    default_status=dg.DefaultScheduleStatus.RUNNING,
+)

@@ -1,7 +1,7 @@
 import dagster as dg
 
-from callisto_dagster.defs.arrivals import event_arrivals
 from callisto_dagster.defs.build import build_definitions
+from callisto_dagster.defs.refresh import event_arrivals
 from callisto_dagster.defs.resources import CallistoResource
 from callisto_dagster.services.derive.step import run_step
 from callisto_dagster.services.ingest.receive import check_values, keep

@@ -83,7 +83,7 @@ def test_the_command_and_its_charts(workspace, callisto):
 def test_the_dagster_check_warns_with_a_chart(workspace):
     import dagster as dg
 
-    from callisto_dagster.defs.regressions import no_regressions
+    from callisto_dagster.defs.checks import no_regressions
     from callisto_dagster.defs.resources import CallistoResource
 
     assert no_regressions(CallistoResource()).passed

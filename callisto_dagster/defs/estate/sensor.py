@@ -1,29 +1,31 @@
 """After each refresh: reloads the estate if its shape changed, and reports what was updated or read."""
 
 import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
 from urllib.parse import urlsplit
 
 import dagster as dg
 import msgspec
-from xxhash import xxh3_64_hexdigest
+from xxhash import xxh3_64_hexdigest, xxh32_hexdigest
 
-from callisto_dagster.defs.estate.freshness import latest_events
+from callisto_dagster.defs.estate.specs import asset_keys
 from callisto_dagster.defs.resources import CallistoResource, plain_failures
-from callisto_dagster.model.config.root import Config
 from callisto_dagster.model.units import plural
 from callisto_dagster.services.admin.dagster_home import URL_VARIABLE
-from callisto_dagster.services.questions.asset_graph import read_asset_graph
+from callisto_dagster.services.questions.asset_graph import AssetGraph, Member, read_estate
 
 LOCATION = "estate"
 
-# Dagster gives a tick a minute. Later ticks take the other events, and a slow reload goes on without us.
-_EVENTS_A_TICK = 500
+# Dagster ends a tick after a minute. Other events wait for a later tick, and a slow reload is not awaited.
+_EVENTS_PER_TICK = 500
 _RELOAD_WAIT_S = 15
 _NO_URL = "set `[dagster] url` to the web server's address, or reload the location by hand."
 
 
 class _AssetsCursor(msgspec.Struct):
-    # The snapshot and the settings that were last dealt with in full.
+    # A hash of the last snapshot and settings for which nothing is left to do.
     looked_at: str = ""
     # A hash of the definitions that were last loaded.
     shape: str = ""
@@ -31,8 +33,42 @@ class _AssetsCursor(msgspec.Struct):
     reported: frozenset[str] = frozenset()
 
 
-def definitions(_: Config) -> dg.Definitions:
-    return dg.Definitions(sensors=[estate_sensor])
+@dataclass(frozen=True)
+class Written:
+    key: dg.AssetKey
+    at: datetime
+
+    def report(self, instance: dg.DagsterInstance) -> None:
+        # The public call stamps an event with the present, which would show a stale table as fresh.
+        from dagster._core.events import StepMaterializationData
+
+        made = StepMaterializationData(dg.AssetMaterialization(self.key, "Written outside Dagster."))
+        event = dg.DagsterEvent(dg.DagsterEventType.ASSET_MATERIALIZATION.value, "", event_specific_data=made)
+        instance.report_dagster_event(event, run_id="", timestamp=self.at.timestamp())
+
+
+@dataclass(frozen=True)
+class Read:
+    key: dg.AssetKey
+    # By the day, so that a busy table does not add an event to each refresh.
+    day: str
+
+    def report(self, instance: dg.DagsterInstance) -> None:
+        instance.report_runless_asset_event(dg.AssetObservation(self.key, metadata={"last read": self.day}))
+
+
+def _latest_events(graph: AssetGraph) -> dict[str, Written | Read]:
+    """Keyed by a hash of the event's repr. Cursors hold it, so renaming a class reports its events again."""
+    keys = asset_keys(graph)
+    events = (event for member in graph.members for event in _events(keys[member.row.dataset], member))
+    return {xxh32_hexdigest(repr(event).encode()): event for event in events}
+
+
+def _events(key: dg.AssetKey, member: Member) -> Iterator[Written | Read]:
+    if member.row.last_written_at:
+        yield Written(key, member.row.last_written_at)
+    if read_at := member.consumer.last_used_at if member.consumer else member.row.last_read_at:
+        yield Read(key, f"{read_at:%Y-%m-%d}")
 
 
 @dg.sensor(minimum_interval_seconds=30, default_status=dg.DefaultSensorStatus.RUNNING, description=__doc__)
@@ -41,27 +77,27 @@ def estate_sensor(context: dg.SensorEvaluationContext, callisto: CallistoResourc
     with plain_failures():
         workspace = callisto.workspace()
         snapshot, settings = workspace.store.snapshot().row, workspace.config.dagster
-        # No address is assumed: a usual port may be another program's.
+        # There is no default URL, since another program may be listening on Dagster's usual port.
         url = os.environ.get(URL_VARIABLE) or settings.url
         looked_at = xxh3_64_hexdigest(msgspec.json.encode([snapshot, settings, url]))
         if not snapshot or looked_at == last.looked_at:
             return dg.SensorResult(skip_reason="No refresh has changed the store.")
-        estate = read_asset_graph(workspace)
-    shape, events = estate.shape, latest_events(estate)
+        graph = read_estate(workspace)
+    shape, events = graph.shape, _latest_events(graph)
     new = [digest for digest in events if digest not in last.reported]
-    for digest in new[:_EVENTS_A_TICK]:
+    for digest in new[:_EVENTS_PER_TICK]:
         events[digest].report(context.instance)
-    waiting = new[_EVENTS_A_TICK:]
-    said = f"Recorded {plural(len(new) - len(waiting), 'event')} on the estate's assets."
+    waiting = new[_EVENTS_PER_TICK:]
+    summary = f"Recorded {plural(len(new) - len(waiting), 'event')} on the estate's assets."
     problem = None if shape == last.shape else reload_estate(url) if url else _NO_URL
     if problem:
-        said += f" The estate changed, and was not reloaded: {problem}"
+        summary += f" The estate changed, and was not reloaded: {problem}"
     cursor = _AssetsCursor(
         "" if waiting or (problem and url) else looked_at,
         last.shape if problem else shape,
         frozenset(events).difference(waiting),
     )
-    return dg.SensorResult(skip_reason=said, cursor=msgspec.json.encode(cursor).decode())
+    return dg.SensorResult(skip_reason=summary, cursor=msgspec.json.encode(cursor).decode())
 
 
 def reload_estate(url: str) -> str | None:
@@ -79,5 +115,5 @@ def reload_estate(url: str) -> str | None:
         if isinstance(error.__cause__ and error.__cause__.__cause__, ReadTimeout):
             return None
         return "the web server did not answer. If that lasts, check `[dagster] url`."
-    # A workspace may leave the estate out.
+    # The user's workspace.yaml need not list this location.
     return None if answer.failure_type == "RepositoryLocationNotFound" else answer.message

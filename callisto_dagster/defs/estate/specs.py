@@ -1,6 +1,6 @@
-"""How one dataset of the estate looks as an asset.
+"""The asset spec of each of the user's datasets.
 
-Nothing here moves with each run, since a change to a definition costs a reload. Times go into events.
+A changed spec forces a reload of the location, so specs hold no run times. The sensor reports those.
 """
 
 import re
@@ -20,15 +20,15 @@ from callisto_dagster.services.questions.asset_graph import AssetGraph, Member
 # The UI fetches every description to draw the asset graph, and metadata only for the asset in view.
 _INLINE_PICTURE_BYTES = 3_000_000
 _DESCRIPTION_WIDTH = 900
-# The UI lays out one flat group best, for as long as all of it can be read at once.
+# Up to this many assets, the UI draws one flat group more legibly than one group per schema.
 _ONE_GROUP_UP_TO = 60
 _BELOW_PICTURE = "`callisto trace` follows a column further."
 _EMAIL = re.compile(r"[\w.+-]+@[A-Za-z0-9-]+(\.[A-Za-z0-9-]+)*\.[A-Za-z]{2,7}", re.ASCII)
 
 
-def asset_keys(estate: AssetGraph) -> dict[Dataset, dg.AssetKey]:
+def asset_keys(graph: AssetGraph) -> dict[Dataset, dg.AssetKey]:
     """Such as snowflake/acme-prod/analytics/mart/orders. Two datasets never share a key."""
-    paths = {member.row.dataset: _path(member) for member in estate.members}
+    paths = {member.row.dataset: _path(member) for member in graph.members}
     uses = Counter(paths.values())
     return {
         dataset: dg.AssetKey([*path[:-1], f"{path[-1]}~{_short_hash(dataset)}"] if uses[path] > 1 else path)
@@ -42,7 +42,7 @@ def _path(member: Member) -> tuple[str, ...]:
     parts = [*row.namespace.replace("://", "/").split("/"), *re.split(in_name, row.name)]
     # These would end or escape the asset's address in a browser.
     path = [re.sub(r"[\x00-\x1f#?%\\]|^\.+$", "_", part) for part in parts if part]
-    # Callisto's own assets have keys of one part.
+    # A key of one part could collide with one of Callisto's own assets.
     return tuple(path if len(path) > 1 else ["estate", *(path or "_")])
 
 
@@ -50,14 +50,14 @@ def _short_hash(dataset: Dataset) -> str:
     return xxh32_hexdigest(repr(dataset).encode())
 
 
-def estate_specs(estate: AssetGraph) -> list[dg.AssetSpec]:
-    keys, room = asset_keys(estate), _INLINE_PICTURE_BYTES
+def estate_specs(graph: AssetGraph) -> list[dg.AssetSpec]:
+    keys, bytes_left = asset_keys(graph), _INLINE_PICTURE_BYTES
     specs = []
-    for member in estate.members:
+    for member in graph.members:
         row, picture = member.row, _picture(member)
-        paragraphs, metadata = _paragraphs(member, estate.left_out), _metadata(member)
-        room -= len(picture)
-        if room >= 0:
+        paragraphs, metadata = _paragraphs(member, graph.left_out), _metadata(member)
+        bytes_left -= len(picture)
+        if bytes_left >= 0:
             paragraphs += [picture, picture and _BELOW_PICTURE]
         elif picture:
             metadata["column graph"] = dg.MetadataValue.md(picture)
@@ -67,7 +67,7 @@ def estate_specs(estate: AssetGraph) -> list[dg.AssetSpec]:
                 deps=[keys[parent] for parent in member.parents],
                 description="\n\n".join(filter(None, paragraphs)) or None,
                 group_name=_group(member) if len(keys) > _ONE_GROUP_UP_TO else "estate",
-                kinds={_word(row.platform), row.kind} - {"", "dataset"},
+                kinds={_identifier(row.platform), row.kind} - {"", "dataset"},
                 owners=[
                     owner if _EMAIL.fullmatch(owner) else f"team:{owner}" for owner in row.owners if owner
                 ],
@@ -78,7 +78,7 @@ def estate_specs(estate: AssetGraph) -> list[dg.AssetSpec]:
     return specs
 
 
-def _word(text: str) -> str:
+def _identifier(text: str) -> str:
     """Text in the few characters that Dagster allows in groups, kinds and tags."""
     return re.sub(r"\W+", "_", text, flags=re.ASCII).strip("_")[:63]
 
@@ -87,12 +87,16 @@ def _group(member: Member) -> str:
     """A table's schema, else `consumers`, else the platform."""
     row = member.row
     schema = row.name.split(".")[-2:-1] if row.kind in ("table", "view", "stage") else []
-    name = "consumers" if member.consumer else _word("".join(schema)) or _word(row.platform) or "other"
+    name = (
+        "consumers"
+        if member.consumer
+        else _identifier("".join(schema)) or _identifier(row.platform) or "other"
+    )
     return f"estate/{name}"
 
 
 def _tags(member: Member) -> dict[str, str]:
-    words = [_word(tag.tag) for tag in member.tags]
+    words = [_identifier(tag.tag) for tag in member.tags]
     words += ["stale"] * member.row.stale + ["not_yet_mapped"] * (not member.mapped)
     return dict.fromkeys(filter(None, words), "")
 
@@ -136,7 +140,7 @@ def _metadata(member: Member) -> dict[str, Any]:
     if member.columns:
         tags: dict[str | None, dict[str, str]] = defaultdict(dict)
         for tag in member.tags:
-            tags[tag.column][_word(tag.tag) or "tagged"] = _word(tag.value or "")
+            tags[tag.column][_identifier(tag.tag) or "tagged"] = _identifier(tag.value or "")
         metadata["dagster/column_schema"] = dg.TableSchema(
             [
                 dg.TableColumn(
