@@ -9,16 +9,17 @@ import os
 import sys
 import tempfile
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 
+from botocore.exceptions import NoCredentialsError
 from msgspec.structs import replace
 
 from callisto_dagster.cli.common import show, warn
 from callisto_dagster.model.admin import Check, CheckStatus
 from callisto_dagster.model.config.repositories import Repository
 from callisto_dagster.model.config.sources import SnowflakeAccount
-from callisto_dagster.model.errors import CallistoError
+from callisto_dagster.model.errors import CallistoError, StoreError
 from callisto_dagster.model.units import plural
 from callisto_dagster.render.formats.commands import checks_table
 from callisto_dagster.services.admin.doctor import check_account, check_path, check_repository
@@ -32,7 +33,7 @@ from callisto_dagster.sources.hosts.github.host import GitHubHost
 from callisto_dagster.sources.hosts.github.merge_base import CommitGraph, merge_base
 from callisto_dagster.sources.hosts.github.records import Pull
 from callisto_dagster.sources.s3 import is_s3
-from callisto_dagster.store.aws import has_credentials
+from callisto_dagster.store.aws import delta_options
 from callisto_dagster.store.store import Store
 
 # Keeps the warehouse's work, and so its cost, small.
@@ -79,6 +80,15 @@ def _account(scratch: Workspace, account: SnowflakeAccount) -> Iterator[Check]:
     yield Check(account.namespace, "objects and a day of history", status, " ".join(outcome.problems) or read)
 
 
+def _has_credentials(settings: Mapping[str, str]) -> bool:
+    """Whether any are set up, even if they do not work."""
+    try:
+        delta_options("s3://", settings)
+    except StoreError as error:
+        return not isinstance(error.__context__, NoCredentialsError)
+    return True
+
+
 def _s3(workspace: Workspace) -> Iterator[Check]:
     config, store = workspace.config, workspace.store.url
     paths = [*config.events.paths, *(source.path for source in config.avro if source.path)]
@@ -87,7 +97,7 @@ def _s3(workspace: Workspace) -> Iterator[Check]:
     if not attempts:
         fix = "Name an s3:// path under [events] or [[avro]], or in CALLISTO_HOME."
         yield Check("S3", "all", "skipped", "no bucket is configured", fix)
-    elif not has_credentials(config.aws.settings):
+    elif not _has_credentials(config.aws.settings):
         fix = "Set `profile` under [aws], or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY."
         yield Check("S3", "all", "skipped", "there are no credentials", fix)
     else:

@@ -1,1 +1,1 @@
-"""The generated estate that the demo runs on."""
+"""Generates the demo's data: an invented company's repository, events, Snowflake exports and Avro files."""

@@ -27,7 +27,7 @@ _DATASET_TYPES = {jobs.DASHBOARD: "DASHBOARD", jobs.CHURN_MODEL: "MODEL"}
 
 @dataclass(frozen=True)
 class _ReportedRun:
-    """A run as OpenLineage sees it: one of ours, or the DAG run above it, or a query below it."""
+    """An OpenLineage run: a sample job's own, its parent DAG or Spark application, or one of its queries."""
 
     runner: str
     name: str
@@ -63,26 +63,29 @@ def _reported(runs: list[SampleRun]) -> Iterator[_ReportedRun]:
         if run.job.runner == "airflow":
             dag_runs[run.job.name.partition(".")[0], (run.start - runs[0].start).days].append(run)
         elif run.job.runner == "spark":
-            application = _group("spark", run.job.name, "APPLICATION", [run])
+            application = _parent_run("spark", run.job.name, "APPLICATION", [run])
             action = f"{run.job.name}.save_into_data_source_command.{run.writes.name.replace('/', '_')}"
-            yield from (application, _own(run, action, "SQL_JOB", application.as_parent))
+            yield from (application, _job_run(run, action, "SQL_JOB", application.as_parent))
         else:
-            yield _own(run, run.job.name, "JOB", {})
+            yield _job_run(run, run.job.name, "JOB", {})
     for (name, _), tasks in dag_runs.items():
-        dag = _group("airflow", name, "DAG", tasks)
+        dag = _parent_run("airflow", name, "DAG", tasks)
         yield dag
         for run in tasks:
-            task = _own(run, run.job.name, "TASK", dag.as_parent)
-            yield from (task, *(_query(task, number, query) for number, query in enumerate(run.queries, 1)))
+            task = _job_run(run, run.job.name, "TASK", dag.as_parent)
+            yield from (
+                task,
+                *(_query_run(task, number, query) for number, query in enumerate(run.queries, 1)),
+            )
 
 
-def _group(runner: str, name: str, kind: str, runs: list[SampleRun]) -> _ReportedRun:
+def _parent_run(runner: str, name: str, kind: str, runs: list[SampleRun]) -> _ReportedRun:
     start, end = runs[0].start - timedelta(seconds=4), runs[-1].end + timedelta(seconds=2)
     error = next((run.error for run in runs if run.error), None)
     return _ReportedRun(runner, name, stable_id(name, start), start, end, error, _job_type(runner, kind))
 
 
-def _own(run: SampleRun, name: str, kind: str, parent: Json) -> _ReportedRun:
+def _job_run(run: SampleRun, name: str, kind: str, parent: Json) -> _ReportedRun:
     job, queries = run.job, run.queries
     job_facets = _job_type(job.runner, kind) | {"ownership": {"owners": [{"name": job.owner}]}}
     if run.sql:
@@ -98,12 +101,11 @@ def _own(run: SampleRun, name: str, kind: str, parent: Json) -> _ReportedRun:
     )
 
 
-def _query(task: _ReportedRun, number: int, query: SampleQuery) -> _ReportedRun:
-    end = query.start + timedelta(seconds=query.cost.seconds)
+def _query_run(task: _ReportedRun, number: int, query: SampleQuery) -> _ReportedRun:
     job_facets = _job_type("snowflake", "QUERY") | {"sql": {"query": query.text}}
     name, run_facets = f"{task.name}.query.{number}", task.as_parent | _external_query(query)
     return _ReportedRun(
-        task.runner, name, stable_id(query.id), query.start, end, None, job_facets, run_facets
+        task.runner, name, stable_id(query.id), query.start, query.end, None, job_facets, run_facets
     )
 
 

@@ -37,7 +37,7 @@ _COMMENTS = {
     "ML.CUSTOMER_FEATURES": "What the churn model is trained on.",
 }
 _METABASE = json.dumps({"client": "Metabase", "context": "dashboard", "cardId": 81, "dashboardId": 12})
-# Who reads from outside, how many hours apart, and with what.
+# Users who only read: the user name, the hours between their queries, and the SQL.
 _READERS = (
     ("METABASE", 8, f"select country, sum(orders) from mart.orders_by_country group by 1\n-- {_METABASE}"),
     ("SUPPORT_AGENT", 5, "select email, country from mart.support_context where customer_id = {number}"),
@@ -84,9 +84,8 @@ def _time(at: datetime) -> str:
 
 
 def _named(kind: str, dataset: Dataset) -> Row:
-    return dict(
-        zip((f"{kind}_CATALOG", f"{kind}_SCHEMA", f"{kind}_NAME"), dataset.name.split("."), strict=True)
-    )
+    database, schema, name = dataset.name.split(".")
+    return {f"{kind}_CATALOG": database, f"{kind}_SCHEMA": schema, f"{kind}_NAME": name}
 
 
 def _table(dataset: Dataset, runs: list[SampleRun], end: datetime) -> Row:
@@ -133,7 +132,7 @@ def _history(query: SampleQuery, user: str) -> Row:
         "WAREHOUSE_SIZE": "Small",
         "EXECUTION_STATUS": "SUCCESS",
         "START_TIME": _time(query.start),
-        "END_TIME": _time(query.start + timedelta(seconds=cost.seconds)),
+        "END_TIME": _time(query.end),
         "TOTAL_ELAPSED_TIME": round(cost.seconds * 1000),
         "BYTES_SCANNED": cost.bytes_scanned,
         "BYTES_WRITTEN": cost.bytes_written,
@@ -147,15 +146,13 @@ def _reads(end: datetime) -> Iterator[Row]:
         for number in range(DAYS * 24 // every_hours):
             start = end - timedelta(hours=number * every_hours, minutes=5)
             text = sql.replace("{number}", str(4100 + number))
-            yield _history(
-                SampleQuery(stable_id(user, start), text, start, SampleCost(0.4, 12, 0, 6_000)), user
-            )
+            query = SampleQuery(stable_id(user, start), text, start, SampleCost(0.4, 12, 0, 6_000))
+            yield _history(query, user)
 
 
 def _credits(query: SampleQuery) -> Row:
-    end = query.start + timedelta(seconds=query.cost.seconds)
     used = round(query.cost.seconds * _CREDITS_PER_SECOND, 6)
-    return {"QUERY_ID": query.id, "END_TIME": _time(end), "CREDITS_ATTRIBUTED_COMPUTE": used}
+    return {"QUERY_ID": query.id, "END_TIME": _time(query.end), "CREDITS_ATTRIBUTED_COMPUTE": used}
 
 
 def _scans(run: SampleRun, query: SampleQuery) -> Iterator[Row]:

@@ -22,7 +22,7 @@ def is_sample(folder: Path) -> bool:
 
 
 def write_sample(folder: Path) -> None:
-    """Its history ends in the present hour; all else is the same each time."""
+    """The sample's history ends in the current hour. All else is the same each time."""
     end = datetime.now(UTC).replace(minute=0, second=0, microsecond=0)
     try:
         _claim(folder)
@@ -37,6 +37,7 @@ def write_sample(folder: Path) -> None:
 
 
 def _claim(folder: Path) -> None:
+    """Empties and marks the folder. Refuses one that holds anything but an earlier sample."""
     folder.mkdir(parents=True, exist_ok=True)
     old = [path for path in folder.iterdir() if not (path.name == _MARKER and is_sample(folder))]
     if old and not is_sample(folder):

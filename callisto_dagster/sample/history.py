@@ -17,7 +17,7 @@ class SampleChange:
     hours_ago: float
     message: str
     file: str
-    # From a piece of the file to what takes its place.
+    # Maps old text to new. Only the first occurrence is replaced.
     edits: dict[str, str]
 
 
@@ -87,7 +87,6 @@ RENAME_FIELD = SampleBranch(
     43,
     SampleChange(1, "Rename the order's amount to total", "schemas/order.avsc", {'"amount"': '"total"'}),
 )
-BRANCHES = (RENAME_COLUMN, RENAME_FIELD)
 
 
 def write_repository(folder: Path, end: datetime) -> dict[str, list[SampleCommit]]:
@@ -99,7 +98,7 @@ def write_repository(folder: Path, end: datetime) -> dict[str, list[SampleCommit
     for change in _MERGED:
         main.append(_apply(folder, main[-1], change, end))
     commits = {"main": main}
-    for branch in BRANCHES:
+    for branch in (RENAME_COLUMN, RENAME_FIELD):
         _git(folder, "checkout", "-b", branch.name)
         commits[branch.name] = [_apply(folder, main[-1], branch.change, end)]
         _git(folder, "checkout", "main")

@@ -114,7 +114,7 @@ ORDERS_INGEST = SampleJob(
     every_hours=6,
     minutes_ago=180,
 )
-# The pull request's version reads three weeks of orders on top of the one.
+# The pull request's version reads four weeks of orders, where production reads one.
 ORDERS_INGEST_PROPOSED = SampleCost(51, 18_420, 2_100_000, 4_800 * MB, (368_400,))
 
 FX_RATES = SampleJob("reference.load_fx_rates", "airflow", "finance", table("raw.fx_rates"), minutes_ago=200)
@@ -128,7 +128,7 @@ FEATURES = _task(
     SampleCost(64, 41_300, 3_400_000, 6 * GB, (1_180_000, 52_000)),
     "data-science",
 )
-# Since its date filter was removed.
+# The cost of FEATURES after a commit removes its date filter: the planted regression.
 FEATURES_LIFETIME = SampleCost(171, 41_900, 3_450_000, 19 * GB, (3_740_000, 52_000))
 
 JOBS = (

@@ -28,6 +28,10 @@ class SampleQuery:
     start: datetime
     cost: SampleCost
 
+    @property
+    def end(self) -> datetime:
+        return self.start + timedelta(seconds=self.cost.seconds)
+
 
 @dataclass(frozen=True)
 class SampleRun:

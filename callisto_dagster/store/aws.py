@@ -22,7 +22,7 @@ _KEYS = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")
 _FILES = {"AWS_CONFIG_FILE": "~/.aws/config", "AWS_SHARED_CREDENTIALS_FILE": "~/.aws/credentials"}
 _USUAL_ENDPOINT = re.compile(r"https://s3\.([\w-]+\.)?amazonaws\.com")
 _DEFAULT_REGION = "us-east-1"
-# boto3 renews keys at least ten minutes before they end, so polars may keep them for one.
+# boto3 renews keys at least ten minutes before they expire, so polars may keep them for one.
 _KEPT_SECONDS = 60
 _SIGN_IN = "Check `profile` under [aws] and the AWS_ variables; for single sign-on, run `aws sso login`."
 # A boto3 session may be used by one thread at a time.
@@ -42,7 +42,7 @@ class Login:
             # Unlike AWS's other clients, boto3 does not read AWS_REGION.
             region_name=settings.get("AWS_REGION") or os.environ.get("AWS_REGION") or None,
         )
-        self._places: dict[str, dict[str, str]] = {}
+        self._locations: dict[str, dict[str, str]] = {}
 
     def client(self, config: Any = None) -> Any:
         with _ONE_THREAD:
@@ -67,19 +67,20 @@ class Login:
         """The keys as polars asks for them, which it does when a lazy frame is collected."""
         return {name.lower(): value for name, value in self.keys().items()}, int(time.time()) + _KEPT_SECONDS
 
-    def place(self, bucket: str) -> dict[str, str]:
-        """All the storage options but the keys."""
-        if bucket not in self._places:
+    def location(self, url: str) -> dict[str, str]:
+        """The storage options for the URL's bucket, such as its region and endpoint, without the keys."""
+        bucket, _ = split_url(url)
+        if bucket not in self._locations:
             client = self.client()
-            place = {name: value for name, value in self._settings.items() if name not in _KEYS}
-            place.pop("AWS_PROFILE", None)
-            place["AWS_REGION"] = self._session.region_name or _region_of(client, bucket)
+            options = {name: value for name, value in self._settings.items() if name not in _KEYS}
+            options.pop("AWS_PROFILE", None)
+            options["AWS_REGION"] = self._session.region_name or _region_of(client, bucket)
             if not _USUAL_ENDPOINT.fullmatch(endpoint := client.meta.endpoint_url):
-                place["AWS_ENDPOINT_URL"] = place["AWS_ENDPOINT_URL_S3"] = endpoint
+                options["AWS_ENDPOINT_URL"] = options["AWS_ENDPOINT_URL_S3"] = endpoint
             if endpoint.startswith("http://"):
-                place["AWS_ALLOW_HTTP"] = "true"
-            self._places[bucket] = place
-        return self._places[bucket]
+                options["AWS_ALLOW_HTTP"] = "true"
+            self._locations[bucket] = options
+        return self._locations[bucket]
 
 
 def login_for(settings: Mapping[str, str]) -> Login:
@@ -92,7 +93,7 @@ def login_for(settings: Mapping[str, str]) -> Login:
 
 
 @lru_cache(maxsize=8)
-def _login(settings: tuple[tuple[str, str], ...], _surroundings: object) -> Login:
+def _login(settings: tuple[tuple[str, str], ...], _cache_key: object) -> Login:
     return Login(dict(settings))
 
 
@@ -102,7 +103,7 @@ def delta_options(url: str, settings: Mapping[str, str]) -> dict[str, str] | Non
         return dict(settings) or None
     with _login_errors(url):
         login = login_for(settings)
-        return login.keys() | login.place(_bucket(url))
+        return login.keys() | login.location(url)
 
 
 def polars_arguments(url: str, settings: Mapping[str, str]) -> dict[str, Any]:
@@ -111,24 +112,14 @@ def polars_arguments(url: str, settings: Mapping[str, str]) -> dict[str, Any]:
         return {"storage_options": dict(settings) or None}
     with _login_errors(url):
         login = login_for(settings)
-        login.keys()  # A login that has ended is explained here, and not from inside polars.
-        return {"storage_options": login.place(_bucket(url)), "credential_provider": login.expiring_keys}
+        login.keys()  # Fails here with a clear message if the login has expired, not inside polars.
+        return {"storage_options": login.location(url), "credential_provider": login.expiring_keys}
 
 
-def has_credentials(settings: Mapping[str, str]) -> bool:
-    """Whether any are set up, even if they do not work."""
-    from botocore.exceptions import NoCredentialsError
-
-    try:
-        with _login_errors("S3"):
-            login_for(settings).keys()
-    except StoreError as error:
-        return not isinstance(error.__context__, NoCredentialsError)
-    return True
-
-
-def _bucket(url: str) -> str:
-    return url.partition("://")[2].partition("/")[0]
+def split_url(url: str) -> tuple[str, str]:
+    """The bucket and the key."""
+    bucket, _, key = url.partition("://")[2].partition("/")
+    return bucket, key
 
 
 def _region_of(client: Any, bucket: str) -> str:
@@ -149,6 +140,6 @@ def _login_errors(url: str) -> Iterator[None]:
 
     try:
         yield
-    # boto3 raises RuntimeError for renewed keys that have already ended, and OSError for a missing program.
+    # boto3 raises RuntimeError for renewed keys that have expired, and OSError for a missing program.
     except (BotoCoreError, ClientError, ValueError, RuntimeError, OSError) as error:
         raise StoreError(f"cannot sign in to AWS: {error}", place=url, next_step=_SIGN_IN) from None

@@ -1,4 +1,4 @@
-"""Between typed rows and polars frames, with the schema that a table's declaration gives."""
+"""Converts between typed rows and polars frames, using the schema from a table's declaration."""
 
 from collections.abc import Sequence
 from datetime import datetime

@@ -1,4 +1,4 @@
-"""One writer at a time across machines: an object beside the tables, changed only by conditional puts.
+"""A write lock across machines: an S3 object beside the tables, changed only by conditional puts.
 
 Its holder renews it, and anyone may take it once that stops. Its age is read from S3's clock alone.
 """
@@ -16,7 +16,7 @@ from typing import Any
 from uuid import uuid4
 
 from callisto_dagster.model.errors import StoreError
-from callisto_dagster.store.aws import Login, login_for
+from callisto_dagster.store.aws import Login, login_for, split_url
 
 LEASE_SECONDS = 30.0
 
@@ -35,7 +35,7 @@ class _State:
 
 class Lease:
     def __init__(self, url: str, options: Mapping[str, str], seconds: float = LEASE_SECONDS) -> None:
-        bucket, _, key = f"{url}/write.lease".partition("://")[2].partition("/")
+        bucket, key = split_url(f"{url}/write.lease")
         self._object = {"Bucket": bucket, "Key": key}
         self._url, self._options, self._seconds = url, options, seconds
         self._holder = ""
@@ -58,12 +58,12 @@ class Lease:
         finally:
             done.set()
             heartbeat.join()
-            # One that cannot be given back runs out by itself.
+            # A lease that cannot be released expires by itself.
             with suppress(StoreError):
                 self._put("", lambda now: now.holder == holder)
 
     def confirm(self) -> None:
-        """Called by the holder before each write, so that one that stalled does not write after the next."""
+        """Call before each write. Raises if this process stalled for so long that another took the lease."""
         if abs(time.time() - self._renewed_at) > self._seconds / 2 and not self._renew():
             raise StoreError(
                 "this process stalled, and another has taken over writing the store",
@@ -108,12 +108,12 @@ class Lease:
 
     @property
     def _s3(self) -> Any:
-        return _impatient_client(login_for(self._options))
+        return _lease_client(login_for(self._options))
 
 
 @lru_cache(maxsize=8)
-def _impatient_client(login: Login) -> Any:
-    """A request that hangs must leave time for another renewal."""
+def _lease_client(login: Login) -> Any:
+    """Its timeouts are short, so that a request that hangs leaves time for another renewal."""
     from botocore.config import Config
 
     return login.client(Config(connect_timeout=5, read_timeout=5, retries={"mode": "standard"}))

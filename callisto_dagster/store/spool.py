@@ -66,13 +66,13 @@ class Spool:
             database.execute("delete from groups where id <= ?", (group_id,))
 
     def erase_discarded(self) -> None:
-        """SQLite keeps deleted rows in its free pages and its journal until it needs the room."""
+        """Wipes deleted rows from disk. SQLite otherwise leaves them in its free pages and its journal."""
         if self._file.exists():
             with self._open() as database:
                 database.executescript("vacuum; pragma wal_checkpoint(truncate);")
 
     def holds_more_than(self, limit_bytes: int) -> bool:
-        """Asks the file only when what was put since the last answer could have changed it."""
+        """Measures the file only when the last size, plus all that was put since, is over the limit."""
         if self._at_most_bytes is None or self._at_most_bytes > limit_bytes:
             self._at_most_bytes = self._waiting_bytes()
         return self._at_most_bytes > limit_bytes

@@ -20,10 +20,9 @@ from xxhash import xxh3_64_hexdigest
 from callisto_dagster.model.errors import DamageError, StoreError
 from callisto_dagster.model.tables.control import SNAPSHOT, SnapshotRow, TableVersion
 from callisto_dagster.model.tables.declare import Row, Table
-from callisto_dagster.store import local_log
 from callisto_dagster.store.aws import S3_SCHEMES, delta_options
 from callisto_dagster.store.failures import store_errors
-from callisto_dagster.store.files import delete_files
+from callisto_dagster.store.files import delete_files, has_local_version, trim_local_log
 from callisto_dagster.store.frames import to_frame
 from callisto_dagster.store.lease import Lease, lease_on
 from callisto_dagster.store.reader import Snapshot, StoreReader
@@ -39,7 +38,7 @@ _PARQUET = WriterProperties(compression="ZSTD", compression_level=1, max_row_gro
 _NO_RETRY = CommitProperties(max_commit_retries=0)
 # Opening a table reads each commit since its last checkpoint, and sixteen cost as much as a checkpoint.
 _PROPERTIES = {"delta.checkpointInterval": "20"}
-# There, `vacuum` trims the log.
+# On a local disk, `Store.vacuum` trims the log instead: see `trim_local_log`.
 _LOCAL_PROPERTIES = {"delta.enableExpiredLogCleanup": "false"}
 _LOG_ENTRY = re.compile(r"_delta_log/(\d{20})\.")
 # delta-rs panics on a path that holds one of these, and reads %20 as a space.
@@ -95,7 +94,7 @@ class Store(StoreReader):
 
     @contextmanager
     def alone_with(self, name: str) -> Iterator[None]:
-        """A lock on one named thing, with the reach of `locked`, which does not wait for a refresh."""
+        """Locks one thing, such as a pull request, in the way of `locked`. A refresh does not block it."""
         path = f"locks/{quote(name, safe='')}"
         lease = Lease(f"{self.url}/{path}", self._options).held() if self._lease else nullcontext()
         with FileLock(self.folder / f"{path}.lock"), lease:
@@ -114,7 +113,7 @@ class Store(StoreReader):
             self._opened, self._opened_with = {}, options
         if delta := self._opened.get(table.name):
             with store_errors(url := self._url_of(table)):
-                if self._remote or local_log.has_version(url, delta.version() + 1):
+                if self._remote or has_local_version(url, delta.version() + 1):
                     delta.update_incremental()
         elif delta := super()._open(table):
             self._opened[table.name] = delta
@@ -125,7 +124,7 @@ class Store(StoreReader):
         return FileLock(self.folder / "write.lock", is_singleton=True)
 
     def snapshot(self) -> Snapshot:
-        """What readers use. It refuses a store that a newer release has written."""
+        """The tables as the last finished refresh left them. Refuses a store of a newer release."""
         row = next(iter(self.rows(SNAPSHOT)), None)
         if row and row.format_version > FORMAT_VERSION:
             raise StoreError(
@@ -140,7 +139,7 @@ class Store(StoreReader):
         return [TableVersion(name, version) for name, version in sorted(found.items()) if version is not None]
 
     def pinned(self, tables: Iterable[Table[Any]]) -> StoreReader:
-        """These tables as they are between two steps, for long work that must not hold the lock."""
+        """A reader fixed at these tables' current versions, for long work that must not hold the lock."""
         with self.locked():
             row = SnapshotRow(0, datetime.now(UTC), FORMAT_VERSION, "", self.versions(tables))
         return Snapshot(self.url, self._options, row)
@@ -160,13 +159,13 @@ class Store(StoreReader):
         """Appends the rows whose key is not there yet, and returns how many those are."""
         offered = to_frame(table, rows).unique(table.key, keep="first", maintain_order=True)
 
-        def plan(stored: pl.LazyFrame) -> _Write:
+        def prepare(stored: pl.LazyFrame) -> _Write:
             new = _without_keys(
                 offered, _with_keys(stored.select(table.key), offered, table).collect(), table
             )
             return _Write(new, "append", new.height)
 
-        return self._commit(table, plan) if offered.height else 0
+        return self._commit(table, prepare) if offered.height else 0
 
     def upsert(self, table: Table[Row], rows: Sequence[Row] | pl.DataFrame) -> int:
         """Adds the rows, each in place of the one with its key. Returns how many are new or different."""
@@ -177,26 +176,26 @@ class Store(StoreReader):
         """Puts the rows in place of those that match `where`, or of all. Returns whether that changed any."""
         offered = to_frame(table, rows)
 
-        def plan(stored: pl.LazyFrame) -> _Write:
+        def prepare(stored: pl.LazyFrame) -> _Write:
             matches = pl.all_horizontal(*where or (True,)).fill_null(False)
             if _same_rows(stored.filter(matches).collect(), offered):
                 return _Write(offered, "overwrite", 0)
             return _Write(pl.concat([stored.filter(~matches).collect(), offered]), "overwrite", 1)
 
-        return bool(self._commit(table, plan))
+        return bool(self._commit(table, prepare))
 
     def rewrite(
         self, table: Table[Any], predicate: str | None, change: Callable[[pl.DataFrame], pl.DataFrame | None]
     ) -> None:
         """Replaces the rows that match a SQL condition by what `change` makes of them, if anything."""
 
-        def plan(stored: pl.LazyFrame) -> _Write:
+        def prepare(stored: pl.LazyFrame) -> _Write:
             rows = change(stored.filter(pl.sql_expr(predicate or "true")).collect())
             return _Write(
                 to_frame(table, [] if rows is None else rows), "overwrite", rows is not None, predicate
             )
 
-        self._commit(table, plan)
+        self._commit(table, prepare)
 
     def clear(self, table: Table[Any]) -> None:
         """Empties the table without reading it. Earlier versions stay, unless its log is damaged."""
@@ -231,7 +230,7 @@ class Store(StoreReader):
         return int(done["numFilesRemoved"] - done["numFilesAdded"])
 
     def vacuum(self, table: Table[Any], unused_hours: int) -> int:
-        """Deletes the files that no version has used for that long, a killed writer's too; counts them."""
+        """Deletes and counts the files unused for that long, including any that a killed writer left."""
         delta = self._open(table)
         if delta is None:
             return 0
@@ -239,12 +238,13 @@ class Store(StoreReader):
             # Listed first, since a vacuum that deletes nothing still makes two commits.
             vacuum = partial(delta.vacuum, unused_hours, enforce_retention_duration=False, full=True)
             deleted = len(vacuum(dry_run=True) and vacuum(dry_run=False))
-            return deleted + (0 if self._remote else local_log.trim(self._url_of(table), unused_hours))
+            return deleted + (0 if self._remote else trim_local_log(self._url_of(table), unused_hours))
 
     def erase_before(self, table: Table[Any], version: int | None, *, shared: bool) -> None:
-        """Deletes the files and log entries, with their statistics, of versions before that one or the last.
+        """Deletes the data files and log entries of all versions before `version`, or before the latest.
 
-        Unlike a vacuum, it makes no commit. A `shared` table may be in the middle of a write by another.
+        Log entries go too, since their statistics hold column values. Unlike a vacuum, this makes no commit.
+        A `shared` table is written without the lock, so its uncommitted files of the last hour are kept.
         """
         first = self._load(table, version)
         if first is None:
@@ -264,15 +264,15 @@ class Store(StoreReader):
 
             delete_files(url, self._options, is_dead)
 
-    def _commit(self, table: Table[Any], plan: Callable[[pl.LazyFrame], _Write]) -> int:
-        """Plans and commits through one handle, so that a racing writer forces a new plan."""
+    def _commit(self, table: Table[Any], prepare: Callable[[pl.LazyFrame], _Write]) -> int:
+        """Reads and commits through one handle, so that losing a race prepares the write again."""
         url = self._url_of(table)
         if not self._lock.is_locked:
-            self.snapshot()  # Refuses a newer store, as those who take the lock do first.
+            self.snapshot()  # Refuses a store of a newer release. Lock holders have checked already.
         with store_errors(url):
             for _ in range(_ATTEMPTS):
                 delta = self._open(table)
-                write = plan(self._scan(table, delta))
+                write = prepare(self._scan(table, delta))
                 try:
                     if write.changed:
                         self._write(url, delta, write)

@@ -14,7 +14,7 @@ from callisto_dagster.defs.estate.specs import asset_keys
 from callisto_dagster.defs.resources import CallistoResource, plain_failures
 from callisto_dagster.model.units import plural
 from callisto_dagster.services.admin.dagster_home import URL_VARIABLE
-from callisto_dagster.services.questions.asset_graph import AssetGraph, Member, read_estate
+from callisto_dagster.services.questions.asset_graph import AssetGraph, Member, read_asset_graph
 
 LOCATION = "estate"
 
@@ -82,7 +82,7 @@ def estate_sensor(context: dg.SensorEvaluationContext, callisto: CallistoResourc
         looked_at = xxh3_64_hexdigest(msgspec.json.encode([snapshot, settings, url]))
         if not snapshot or looked_at == last.looked_at:
             return dg.SensorResult(skip_reason="No refresh has changed the store.")
-        graph = read_estate(workspace)
+        graph = read_asset_graph(workspace)
     shape, events = graph.shape, _latest_events(graph)
     new = [digest for digest in events if digest not in last.reported]
     for digest in new[:_EVENTS_PER_TICK]:

@@ -15,14 +15,14 @@ MEMORY_BYTES = 2 * 2**30
 
 
 def _limit(kind: int, most: int) -> None:
-    with suppress(ValueError):  # macOS refuses some
+    with suppress(ValueError):  # macOS refuses some limits.
         resource.setrlimit(kind, (most, most))
 
 
 def _run(file: str, query: str) -> QueryResult:
     import ladybug
 
-    # It maps as much as the largest size that it is told a database may have, which counts as memory.
+    # ladybug maps `max_db_size` bytes, and they count towards the memory limit below.
     database = ladybug.Database(
         file, read_only=True, buffer_pool_size=MEMORY_BYTES // 2, max_db_size=2**32, max_num_threads=1
     )
@@ -37,7 +37,7 @@ def _run(file: str, query: str) -> QueryResult:
 
 
 def _plain(value: Any) -> Any:
-    """Nodes and relations less the ids that mean nothing outside this file, and what they do not have."""
+    """Drops the internal ids and the null properties of nodes and relationships."""
     if isinstance(value, list):
         return [_plain(item) for item in value]
     if not isinstance(value, dict):

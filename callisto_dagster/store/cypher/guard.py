@@ -21,7 +21,7 @@ _ONLY_READING = "Use MATCH, OPTIONAL MATCH, WHERE, WITH, UNWIND, RETURN, ORDER B
 
 
 def reading_query(query: str) -> str:
-    """The query less its comments, so that ladybug sees only the tokens that were checked here."""
+    """Returns the query without its comments, so that ladybug sees only the tokens that were checked here."""
     if len(query) > MAX_CHARACTERS:
         raise InputError(f"the query is longer than {MAX_CHARACTERS:,} characters", next_step="Shorten it.")
     tokens, at = [], 0

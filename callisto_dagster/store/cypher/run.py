@@ -34,8 +34,8 @@ def run_query(file: Path, query: str) -> QueryResult:
         ) from None
     if not done.returncode:
         return msgspec.json.decode(done.stdout, type=QueryResult)
-    said = done.stderr.decode(errors="replace").strip()
-    if done.returncode < 0 or "alloc" in said or "memory" in said or "larger than" in said:
+    stderr = done.stderr.decode(errors="replace").strip()
+    if done.returncode < 0 or "alloc" in stderr or "memory" in stderr or "larger than" in stderr:
         raise InputError("the query was stopped: it needs too much memory", next_step=_NARROW_IT)
-    cause = said.splitlines()[-1 if said.startswith("Traceback") else 0][:500]
+    cause = stderr.splitlines()[-1 if stderr.startswith("Traceback") else 0][:500]
     raise InputError(f"the query failed: {cause}", next_step="docs/open-interfaces.md lists the labels.")
