@@ -44,7 +44,9 @@ def account(
             found = classify_edit(path, (base.unread, head.unread), (base.table_folders, head.table_folders))
             if isinstance(found, Unreadable):
                 unread += [] if any(one.file == path for one in unread) else [found]
-            elif path not in edited and not (path in is_taken and _gives_params(path, sides)):
+            elif path not in edited and not (
+                path in is_taken and base.programs.get(path) != head.programs.get(path)
+            ):
                 rule = found
         elif rule is None and path not in edited and _only_descriptions_change(path, (base.tree, head.tree)):
             rule = "only descriptions change"
@@ -90,11 +92,6 @@ def _rule(path: str, sides: Sequence[Codebase], selection: PathFilter, is_run: b
         return "`exclude` names it" if selection.excludes(path) else "`include` does not name it"
     side = sides[path in sides[1].tree.files]
     return side.why_ignored(path) or (None if is_run else kinds.why_ignored(path, side.tree))
-
-
-def _gives_params(path: str, sides: Sequence[Codebase]) -> bool:
-    before, after = (side.programs.get(path) for side in sides)
-    return before != after
 
 
 def _only_descriptions_change(path: str, trees: tuple[Tree, Tree]) -> bool:

@@ -1,6 +1,7 @@
 """Evaluates one side of a change on demand: asking for a table runs only the units that it depends on."""
 
 from collections.abc import Iterator, Mapping
+from functools import cache, partial
 
 from msgspec.structs import replace
 
@@ -15,15 +16,12 @@ from callisto_dagster.sql import Relation, gone
 
 class Side:
     def __init__(
-        self,
-        index: DependencyIndex,
-        base: "Side | None" = None,
-        loops: Mapping[str, RelationDiff] | None = None,
+        self, index: DependencyIndex, base: "Side | None", loops: Mapping[str, RelationDiff]
     ) -> None:
         """`base` is given for the head. `loops` has the differences found so far in tables on a cycle."""
-        self._index, self._base, self._loops = index, base, loops or {}
+        self._index, self._base, self._loops = index, base, loops
         self._side = HEAD if base else BASE
-        self._writers: dict[str, list[Unit]] = {}
+        self._writers_of = cache(partial(index.writers, self._side))
         self._states: dict[str, list[TableState]] = {}
         self._outputs: dict[Unit, list[Output]] = {}
         self._running: set[Unit] = set()
@@ -38,11 +36,6 @@ class Side:
     def try_out(self, unit: Unit) -> list[Output]:
         """Runs a unit of the other side on this side's tables."""
         return unit.run(_SideLookup(self, unit))
-
-    def _writers_of(self, table: str) -> list[Unit]:
-        if table not in self._writers:
-            self._writers[table] = self._index.writers(self._side, table)
-        return self._writers[table]
 
     def _visible(self, table: str, unit: Unit) -> int:
         """How many of the table's writers have run when the unit does."""

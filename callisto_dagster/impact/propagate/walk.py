@@ -44,7 +44,7 @@ class TablePair:
 
     @property
     def outputs(self) -> tuple[Output, ...]:
-        """Those of both sides, the head's first."""
+        """The outputs of both sides, the head's first."""
         return (*self.head.outputs, *self.base.outputs)
 
     @cached_property
@@ -119,7 +119,7 @@ def walk(index: DependencyIndex) -> Propagation:
         index.jobs.activate_writers(table)
     loops: dict[str, RelationDiff] = {}
     while True:
-        base = Side(index)
+        base = Side(index, None, {})
         propagation = Propagation(base, Side(index, base, loops))
         _spread(propagation, index, start)
         activated = index.jobs.activate_downstream(propagation.children)
@@ -134,26 +134,22 @@ def walk(index: DependencyIndex) -> Propagation:
 
 def _spread(propagation: Propagation, index: DependencyIndex, start: list[str]) -> None:
     """Compares tables breadth first, going on to the readers of each that differs or fails."""
+    pairs, failed, children = propagation.pairs, propagation.failed, propagation.children
     waiting = deque(start)
     while waiting:
         table = waiting.popleft()
-        if table not in propagation.pairs:
-            propagation.pairs[table] = TablePair(
-                table, propagation.base.state(table), propagation.head.state(table), index.is_new(table)
-            )
-        pair = propagation.pairs[table]
-        fails = table not in propagation.failed and bool(
-            pair.faults or not propagation.failed.isdisjoint(pair.reads)
-        )
+        if table not in pairs:
+            base, head = propagation.base.state(table), propagation.head.state(table)
+            pairs[table] = TablePair(table, base, head, index.is_new(table))
+        pair = pairs[table]
+        fails = table not in failed and bool(pair.faults or not failed.isdisjoint(pair.reads))
         if fails:
-            propagation.failed.add(table)
-        if fails or (pair.differs and table not in propagation.children):
+            failed.add(table)
+        if fails or (pair.differs and table not in children):
             readers = index.readers(table)
             propagation.reached.update(readers if pair.differs else ())
-            propagation.children[table] = list(
-                dict.fromkeys(t for unit in readers for t in unit.writes if t != table)
-            )
-            waiting += propagation.children[table]
+            children[table] = list(dict.fromkeys(t for unit in readers for t in unit.writes if t != table))
+            waiting += children[table]
 
 
 def _joined(earlier: RelationDiff, later: RelationDiff) -> RelationDiff:

@@ -35,13 +35,8 @@ class WriterIndex:
     def __init__(
         self, change: Change, sides: Sequence[CodeIndex], names: Names, catalog: CatalogReader, merged: bool
     ) -> None:
-        self._change, self.sides, self.names, self.catalog, self._merged = (
-            change,
-            sides,
-            names,
-            catalog,
-            merged,
-        )
+        self.sides, self.names, self.catalog = sides, names, catalog
+        self._change, self._merged = change, merged
         self._differing = {id for id in change.differing if not (self._survives(id) or self._is_same(id))}
         self._units: dict[tuple[int, str], list[DefinedUnit]] = {}
         # Writers that a search by table name misses: tests, and scripts that became unreadable.
@@ -110,7 +105,7 @@ class WriterIndex:
     def _is_same(self, id: str) -> bool:
         """Whether an edit, such as to a model's tags, leaves its SQL the same in every branch.
 
-        Telling so here spares binding everything upstream of it.
+        Noticing that here saves binding everything upstream of it.
         """
         before, after = (side.codebase.definitions.get(id) for side in self.sides)
         if not (before and after and after.kind in ("model", "test")):
@@ -144,9 +139,7 @@ class WriterIndex:
         if not isinstance(unit, ScriptUnit):
             return [unit]
         if differs and side == HEAD:
-            unit.keep_writing(
-                [table for base_state in self._defined(BASE, definition.id) for table in base_state.writes]
-            )
+            unit.keep_writing([table for old in self._defined(BASE, definition.id) for table in old.writes])
         return [unit, *(unit.views() if unit.is_applied else ())]
 
     def _is_migrated(self, table: str, ids: set[str]) -> bool:

@@ -1,7 +1,7 @@
 """The units outside the repository's SQL: the catalog's jobs, views and consumers, and dbt's exposures."""
 
 from dataclasses import replace as changed
-from functools import cached_property
+from functools import cache, cached_property
 
 from callisto_dagster.impact.propagate.catalog_reader import CatalogReader, holds_records
 from callisto_dagster.impact.propagate.names import Names
@@ -38,7 +38,7 @@ class CatalogJob(Unit):
         self.reruns = row.kind != "view"
         # The outputs whose SQL the repository holds. For these only the job's loads from files are followed.
         self.superseded: set[str] = set()
-        self._inputs: dict[str, list[UnitInput]] = {}
+        self._inputs = cache(self._find_inputs)
         self.reads = tuple(map(names.key, row.inputs))
         self.writes = tuple(map(names.key, row.outputs or [Dataset(row.namespace, row.name)]))
 
@@ -90,10 +90,8 @@ class CatalogJob(Unit):
         )
 
     def _by_edges(self, table: str, lookup: TableLookup) -> Output:
-        if table not in self._inputs:
-            self._inputs[table] = self._find_inputs(table)
         inputs = [
-            i for i in self._inputs[table] if table not in self.superseded or i.table in self.record_inputs
+            i for i in self._inputs(table) if table not in self.superseded or i.table in self.record_inputs
         ]
         output = follow_edges(self, table, inputs, lookup, loads=self._loads)
         output.unreadable = None if table in self.superseded else self._unreadable

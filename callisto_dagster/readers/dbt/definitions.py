@@ -34,7 +34,7 @@ from callisto_dagster.readers.dbt.project.node import DbtNode
 from callisto_dagster.readers.dbt.project.package import DEPENDENCY_FILES, PROJECT_FILE
 from callisto_dagster.readers.dbt.project.sides import SideValues
 from callisto_dagster.readers.dbt.seed import render_seed, seed_columns
-from callisto_dagster.readers.dbt.settings.file_settings import FileSettings
+from callisto_dagster.readers.dbt.settings.file_settings import skipped_in_file
 from callisto_dagster.readers.dbt.settings.incremental import IncrementalRules
 from callisto_dagster.readers.dbt.settings.node_settings import changed_placement, skipped_settings
 from callisto_dagster.readers.dbt.templates.render import Renderer
@@ -79,7 +79,7 @@ class _PartBuilder:
 
     def part(self) -> Part:
         part = Part(items=[*self._operations(), *self._materializations()], exposures=list(self._exposures()))
-        part.skipped = FileSettings(self._project, self._nodes, self._locations).skipped
+        part.skipped = partial(skipped_in_file, self._project, self._nodes, self._locations)
         generic = GenericTests(self._project)
         tests = [check for node in self._nodes if node.relation for check in generic.of(node)]
         violations = self._new_violations(tests)

@@ -2,8 +2,7 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
-
-from msgspec.structs import replace
+from typing import Any
 
 from callisto_dagster.model.code import Definition, ReadOptions, Rendering, Skipped, Unreadable
 from callisto_dagster.model.tree import Tree
@@ -24,7 +23,7 @@ from callisto_dagster.readers.dbt.project.sides import SideValues
 from callisto_dagster.readers.dbt.settings.unrendered import SELECTORS_FILE, unrendered_code
 from callisto_dagster.readers.dbt.templates.usage import literals
 from callisto_dagster.readers.dialects import Dialects
-from callisto_dagster.readers.part import Item, Part, prerendered
+from callisto_dagster.readers.part import Item, Part, prerendered, refused
 from callisto_dagster.readers.patterns import PathFilter
 from callisto_dagster.readers.sandbox.client import Sandbox
 from callisto_dagster.readers.sandbox.opaque import PROVIDE_PACKAGE
@@ -128,39 +127,31 @@ def _other_files(project: DbtProject) -> Iterator[str]:
 def _other_items(project: DbtProject) -> Iterator[Item]:
     """Checks for code with no table: invalid macro files, and functions or packages that read a model."""
 
-    def item(file: str, fingerprint: str, rendering: Rendering, reads: tuple[str, ...] = ()) -> Item:
-        name = file.rpartition("/")[2].partition(".")[0]
-        definition = Definition(
-            id=file,
-            kind="test",
-            name=name,
-            file=file,
-            fingerprint=fingerprint,
-            dialect=project.dialect,
-            depends_on=reads,
+    def stem(file: str) -> str:
+        return file.rpartition("/")[2].partition(".")[0]
+
+    def reader(id: str, name: str, why: Unreadable, **fields: Any) -> Item:
+        check = Definition(
+            id=id, kind="test", name=name, file=why.file, fingerprint="", dialect=project.dialect, **fields
         )
-        return Item(definition, prerendered(rendering))
+        return Item(check, prerendered(Rendering(unreadable=why)))
 
     for problem in project.refused_files():
-        yield item(problem.file, problem.reason, Rendering(broken=problem))
+        yield refused(problem.file, stem(problem.file), problem, project.dialect)
     for function in project.functions.values():
         found = map(project.relations.get, literals(function.text).keys)
         if reads := tuple(name.spelled(project.dialect) for name in found if name):
             why = Unreadable(function.file, "the body of a function is not followed", "Review it yourself.")
-            yield item(function.file, "", Rendering(unreadable=why), reads)
+            yield reader(function.file, stem(function.file), why, depends_on=reads)
     known = (project.base.relations if project.base else {}) | project.relations
     file = project.root.root + PROJECT_FILE
     for name, value in project.scope.variables[project.name].items() if project.missing else ():
         found = map(known.get, literals(str(value).replace("\\'", "'")).keys)
         reads = tuple(one.spelled(project.dialect) for one in found if one)
         if reads and (name in project.missing or not project.symbols.is_reached(name)):
-            why = Unreadable(
-                file, f"the variable `{name}` hands a model to a package that we lack", PROVIDE_PACKAGE
-            )
-            reader = item(file, "", Rendering(unreadable=why), reads)
-            yield Item(
-                replace(reader.definition, id=f"{file} {name}", name=name, subject=reads[0]), reader.render
-            )
+            reason = f"the variable `{name}` hands a model to a package that we lack"
+            why = Unreadable(file, reason, PROVIDE_PACKAGE)
+            yield reader(f"{file} {name}", name, why, depends_on=reads, subject=reads[0])
 
 
 def _why_ignored(projects: list[DbtProject], path: str) -> str:

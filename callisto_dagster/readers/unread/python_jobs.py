@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
-from functools import cached_property
+from functools import cache, cached_property
 
 from callisto_dagster.model.code_spans import code
 from callisto_dagster.model.traversal import reachable
@@ -25,15 +25,13 @@ class PythonJobs:
 
     def __init__(self, tree: Tree, paths: Iterable[str], run_by_jobs: Collection[str]) -> None:
         self._tree, self._paths, self._run_by_jobs = tree, list(paths), run_by_jobs
-        self._texts: dict[str, str] = {}
+        self.text = cache(self._text)
 
-    def text(self, path: str) -> str:
-        if path not in self._texts:
-            try:
-                self._texts[path] = read_text(self._tree, path) if path in self._tree.files else ""
-            except UnreadableError:
-                self._texts[path] = ""
-        return self._texts[path]
+    def _text(self, path: str) -> str:
+        try:
+            return read_text(self._tree, path) if path in self._tree.files else ""
+        except UnreadableError:
+            return ""
 
     def program(self, path: str) -> Program:
         try:

@@ -1,6 +1,7 @@
 """Finds the file and line of a dbt setting, and whether an entry that only YAML defines is enabled."""
 
 import re
+from functools import cache
 
 from callisto_dagster.readers.dbt.project.node import DbtNode
 from callisto_dagster.readers.dbt.project.package import PROJECT_FILE, Package, folder_levels
@@ -25,7 +26,7 @@ def is_enabled(project: DbtProject, package: Package, section: str, path: str, f
 class SettingLocations:
     def __init__(self, project: DbtProject) -> None:
         self._project = project
-        self._lines: dict[tuple[Package, str], list[str]] = {}
+        self.lines = cache(lambda package, path: skim(package.tree, path).split("\n"))
 
     def of_config(self, node: DbtNode, key: str) -> tuple[str, int]:
         """The file and line of the config layer that decides a node's setting."""
@@ -51,8 +52,3 @@ class SettingLocations:
         lines, written = self.lines(package, path), rf"(?<![\w-]){re.escape(key)}['\"]?\s*:"
         holding = (at for at in range(start - 1, len(lines)) if key in lines[at])
         return next((at + 1 for at in holding if re.search(written, lines[at])), start)
-
-    def lines(self, package: Package, path: str) -> list[str]:
-        if (package, path) not in self._lines:
-            self._lines[package, path] = skim(package.tree, path).split("\n")
-        return self._lines[package, path]

@@ -218,33 +218,25 @@ def _dependencies(root: Package, local: dict[str, Package], offered: list[Packag
     pending = [root]
     while pending:
         owner = pending.pop()
-        for wanted in _wanted(owner):
-            name = _package_name(wanted)
+        for name, version, wanted in wanted_in(owner, *DEPENDENCY_FILES):
             if "local" in wanted:
                 package = local.get(folder_at(owner.root, str(wanted["local"])))
             else:
                 package = found.unrequested.get(name) or found.unrequested.get(name.removeprefix("dbt_"))
             if package is None:
-                found.absent[name] = _version(wanted)
+                found.absent[name] = version
             elif package.name not in (root.name, *found.packages):
                 found.packages[package.name] = package
                 pending.append(package)
     return found
 
 
-def _wanted(package: Package) -> Iterator[Entry]:
-    for file in DEPENDENCY_FILES:
-        yield from map(entry, listed(package.yaml(file).get("packages")))
-
-
-def wanted_in(package: Package, file: str) -> Iterator[tuple[str, str, int]]:
-    """The name, version and line of each package that one file asks for."""
-    for wanted in map(entry, listed(package.yaml(file).get("packages"))):
-        yield _package_name(wanted), _version(wanted), wanted.line
-
-
-def _version(wanted: Entry) -> str:
-    return str(wanted.get("version") or wanted.get("revision") or wanted.get("tarball") or "")
+def wanted_in(package: Package, *files: str) -> Iterator[tuple[str, str, Entry]]:
+    """The name, version and YAML entry of each package that these files ask for."""
+    for file in files:
+        for wanted in map(entry, listed(package.yaml(file).get("packages"))):
+            version = wanted.get("version") or wanted.get("revision") or wanted.get("tarball")
+            yield _package_name(wanted), str(version or ""), wanted
 
 
 def _package_name(wanted: Entry) -> str:

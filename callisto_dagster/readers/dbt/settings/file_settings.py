@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass
 from itertools import takewhile
 
 from callisto_dagster.model.code import Skipped
@@ -20,118 +21,111 @@ _CHECK_METRICS = "Check the metrics that it defines yourself."
 _VARS_FILE = "vars.yml"
 
 
-class FileSettings:
-    def __init__(self, project: DbtProject, nodes: list[DbtNode], locations: SettingLocations) -> None:
-        self._project = project
-        self._nodes = nodes
-        self._locations = locations
+def skipped_in_file(
+    project: DbtProject, nodes: list[DbtNode], locations: SettingLocations, path: str
+) -> Iterator[Skipped]:
+    for package in project.packages.values():
+        if not package.label:
+            yield from _YamlFile(project, nodes, locations, package, path).skipped()
 
-    def skipped(self, path: str) -> Iterator[Skipped]:
-        for package in self._project.packages.values():
-            if package.label:
-                continue
-            if path == package.root + PROJECT_FILE:
-                yield from self._of_project(package, path)
-            elif path == package.root + _VARS_FILE:
-                yield from self._of_vars(package, path, entry(package.yaml(_VARS_FILE).get("vars")))
-            elif path in package.property_files:
-                yield from self._of_properties(package, path)
+
+@dataclass
+class _YamlFile:
+    project: DbtProject
+    nodes: list[DbtNode]
+    locations: SettingLocations
+    package: Package
+    path: str
+
+    def skipped(self) -> Iterator[Skipped]:
+        if self.path == self.package.root + PROJECT_FILE:
+            yield from self._of_project(self.package.settings)
+        elif self.path == self.package.root + _VARS_FILE:
+            yield from self._of_vars(entry(self.package.yaml(_VARS_FILE).get("vars")))
+        elif self.path in self.package.property_files:
+            yield from self._of_properties(self.package.property_files[self.path][1])
 
     def _piece(
-        self,
-        package: Package,
-        path: str,
-        holder: Entry,
-        key: str,
-        what: str,
-        remedy: str = REMEDY,
-        within: object = None,
+        self, holder: Entry, key: str, what: str, remedy: str = REMEDY, within: object = None
     ) -> Skipped:
         return Skipped(
             what=what,
             digest=repr_digest(what, within, plain(holder[key], names.PROSE)),
-            file=path,
-            line=self._locations.line(package, path, holder.line, key),
+            file=self.path,
+            line=self.locations.line(self.package, self.path, holder.line, key),
             remedy=remedy,
         )
 
-    def _of_project(self, package: Package, path: str) -> Iterator[Skipped]:
-        settings = package.settings
+    def _of_project(self, settings: Entry) -> Iterator[Skipped]:
         for key, value in settings.items():
             if key == "vars":
-                yield from self._of_vars(package, path, entry(value))
+                yield from self._of_vars(entry(value))
             elif key == "flags":
                 for flag in sorted(entry(value).keys() - names.HARMLESS_FLAGS):
-                    yield self._piece(package, path, entry(value), flag, f"the flag `{flag}`")
+                    yield self._piece(entry(value), flag, f"the flag `{flag}`")
             elif key in (*names.TABLE_SECTIONS, "sources"):
-                yield from self._for_absent_packages(package, path, entry(value), [key])
+                yield from self._for_absent_packages(entry(value), [key])
             elif key in names.SEMANTIC_SECTIONS:
-                yield self._piece(package, path, settings, key, f"the section `{key}`", _CHECK_METRICS)
+                yield self._piece(settings, key, f"the section `{key}`", _CHECK_METRICS)
             elif not (key in names.KNOWN_PROJECT_KEYS or key.endswith("-paths")):
-                yield from self._unknown_section(package, path, settings, key)
+                yield from self._unknown_section(settings, key)
 
-    def _for_absent_packages(
-        self, package: Package, path: str, level: Entry, steps: list[str]
-    ) -> Iterator[Skipped]:
+    def _for_absent_packages(self, level: Entry, steps: list[str]) -> Iterator[Skipped]:
         """Folder config for packages that we lack. Other folder config is checked on the nodes it reaches."""
-        if not self._project.missing:
+        if not self.project.missing:
             return
         for key, value in level.items():
             if isinstance(value, dict) and not key.startswith("+"):
-                if len(steps) > 1 or key not in self._project.packages:
-                    yield from self._for_absent_packages(package, path, entry(value), [*steps, key])
+                if len(steps) > 1 or key not in self.project.packages:
+                    yield from self._for_absent_packages(entry(value), [*steps, key])
             elif (name := key.lstrip("+")) not in names.HARMLESS_CONFIG and value is not None:
                 what = f"the setting `{name}` for a package that is not at hand"
-                yield self._piece(package, path, level, key, what, PROVIDE_PACKAGE, steps)
+                yield self._piece(level, key, what, PROVIDE_PACKAGE, steps)
 
-    def _of_vars(self, package: Package, path: str, written: Entry) -> Iterator[Skipped]:
-        project = self._project
-        absent = {*project.missing, *project.scope.package_versions}
+    def _of_vars(self, written: Entry) -> Iterator[Skipped]:
+        absent = {*self.project.missing, *self.project.scope.package_versions}
         for name in (name for name in written if name in absent):
             for key in (scoped := entry(written[name])):
                 what = f"the variable `{key}` of the package `{name}`"
-                yield self._piece(package, path, scoped, key, what, PROVIDE_PACKAGE)
+                yield self._piece(scoped, key, what, PROVIDE_PACKAGE)
 
-    def _of_properties(self, package: Package, path: str) -> Iterator[Skipped]:
-        content = package.property_files[path][1]
+    def _of_properties(self, content: Entry) -> Iterator[Skipped]:
         for section, value in content.items():
             if section in names.TABLE_SECTIONS:
-                yield from self._of_other_packages(package, path, entries(value))
+                yield from self._of_other_packages(entries(value))
             elif section in names.SEMANTIC_SECTIONS:
                 for found in entries(value):
                     what = f"the entry `{found['name']}` under `{section}`"
                     signature = repr_digest(section, plain(found, names.PROSE | {"config"}), _config(found))
                     yield Skipped(
-                        what=what, digest=signature, file=path, line=found.line, remedy=_CHECK_METRICS
+                        what=what, digest=signature, file=self.path, line=found.line, remedy=_CHECK_METRICS
                     )
             elif known := names.KNOWN_ENTRY_KEYS.get(section):
                 for found in entries(value):
                     for key in (key for key in found if key not in known and not is_prose(key)):
-                        yield self._piece(
-                            package, path, found, key, f"the setting `{key}` of `{found['name']}`"
-                        )
+                        yield self._piece(found, key, f"the setting `{key}` of `{found['name']}`")
             elif section not in names.KNOWN_SECTIONS:
-                yield from self._unknown_section(package, path, content, section)
+                yield from self._unknown_section(content, section)
 
-    def _of_other_packages(self, package: Package, path: str, found: list[Entry]) -> Iterator[Skipped]:
+    def _of_other_packages(self, found: list[Entry]) -> Iterator[Skipped]:
         """The config in YAML entries for the models of other packages."""
-        own = {node.name for node in self._nodes if node.package is package}
-        theirs = {node.name for node in self._nodes if node.kind not in ("source", "test")} - own
+        own = {node.name for node in self.nodes if node.package is self.package}
+        theirs = {node.name for node in self.nodes if node.kind not in ("source", "test")} - own
         for described in found:
             name, config = str(described["name"]), entry(described.get("config"))
-            if name in own or not (name in theirs or self._project.missing) or _has_file(package, name):
+            if name in own or not (name in theirs or self.project.missing) or _has_file(self.package, name):
                 continue
             for key in sorted(config.keys() - names.HARMLESS_CONFIG):
                 what = f"the setting `{key}` of `{name}`, which another package defines"
-                yield self._piece(package, path, config, key, what)
+                yield self._piece(config, key, what)
 
-    def _unknown_section(self, package: Package, path: str, content: Entry, key: str) -> Iterator[Skipped]:
+    def _unknown_section(self, content: Entry, key: str) -> Iterator[Skipped]:
         """An unknown section, unless it defines YAML anchors: those are checked where they are used."""
-        lines = self._locations.lines(package, path)
+        lines = self.locations.lines(self.package, self.path)
         start = next((at for at, line in enumerate(lines) if line.startswith(f"{key}:")), len(lines))
         rest = takewhile(lambda line: not line[:1].isalpha(), lines[start + 1 :])
         if not (is_prose(key) or any(map(_ANCHOR.search, (*lines[start : start + 1], *rest)))):
-            yield self._piece(package, path, content, key, f"the section `{key}`")
+            yield self._piece(content, key, f"the section `{key}`")
 
 
 def _config(found: Entry) -> object:

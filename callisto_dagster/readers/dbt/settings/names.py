@@ -66,7 +66,7 @@ HARMLESS_CONFIG = PROSE | _words(
     "bucketed_by bucket_count s3_data_naming order_by primary_key projections codec",
 )
 
-# Settings that hold the engine's own table properties, each of which is judged by itself.
+# Settings that hold the engine's own table properties, which are checked one by one.
 TABLE_PROPERTIES = ("properties", "tblproperties", "table_properties")
 HARMLESS_TABLE_PROPERTY = re.compile(
     r"partitioning|partitioned_by|sorted_by|bucketed_by|bucket_count|format|(orc|parquet)_bloom_filter_\w+"

@@ -72,7 +72,7 @@ def _packages(project: DbtProject, path: str) -> Iterator[Skipped]:
         file = path.removeprefix(package.root)
         if package.label or not path.startswith(package.root) or file not in (*DEPENDENCY_FILES, LOCK_FILE):
             continue
-        for name, version, line in wanted_in(package, file):
+        for name, version, wanted in wanted_in(package, file):
             has_models = name in project.missing
             if not (has_models or (name == "dbt_utils" and project.symbols.calls("dbt_utils"))):
                 continue
@@ -80,7 +80,7 @@ def _packages(project: DbtProject, path: str) -> Iterator[Skipped]:
             yield Skipped(
                 what=f"the version of the package `{name}`, whose code we lack,",
                 digest=repr_digest(name, version if is_read else _MAJOR.findall(version)[:1] or version),
-                line=line,
+                line=wanted.line,
                 remedy=PROVIDE_PACKAGE if has_models else "Check its release notes.",
                 only_if_lost=True,
             )

@@ -1,7 +1,7 @@
 """A dbt node's SQL in each of its modes, or the reason why there is none."""
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 
 import msgspec
 from msgspec.structs import replace
@@ -46,7 +46,7 @@ class Renderer:
         self._nodes = nodes
         self._manifests = manifests
         self._sides = sides
-        self._keys: dict[bool, str] = {}
+        self._scope_key = cache(self._register_scope)
 
     def fingerprint(self, node: DbtNode) -> str:
         project = self._project
@@ -132,22 +132,15 @@ class Renderer:
         variants: list[Variant] = []
         replies: list[RenderResult] = []
         for mode in modes:
-            known = (
-                _without(columns_of, definition.target)
-                if mode == "full"
-                else self._own(columns_of, definition, variants[0])
-            )
+            known = _with_own_table(columns_of, definition, variants[0] if variants else None)
             reply = self.run(
                 node, node.text, definition.fingerprint, known, incremental=mode != "full", forced=forced
             )
             if failure := failure_in(self._project, node, reply):
                 # dbt disables a test whose model is gone, and a branch that raises an error builds nothing.
                 is_disabled = node.kind == "test" and failure.certain and not failure.is_syntax
-                return (
-                    Rendering()
-                    if is_disabled or (forced and failure.is_raised)
-                    else self._failed(node, failure)
-                )
+                builds_nothing = is_disabled or (forced and failure.is_raised)
+                return Rendering() if builds_nothing else self._failed(node, failure)
             variants.append(Variant(mode, self._finished(node, reply.text), tuple(reply.lines)))
             replies.append(reply)
         hooks = self.hooks(node, definition, forced)
@@ -173,13 +166,8 @@ class Renderer:
     def _branches(self, replies: list[RenderResult]) -> Iterator[TemplateBranch]:
         for untaken in (untaken for reply in replies for untaken in reply.untaken):
             called = self._project.symbols.digest_of(f"{{{{ {untaken.code} }}}}")
-            yield TemplateBranch(
-                untaken.key,
-                untaken.value,
-                untaken.settings,
-                repr_digest(untaken.code, called),
-                untaken.can_force,
-            )
+            digest = repr_digest(untaken.code, called)
+            yield TemplateBranch(untaken.key, untaken.value, untaken.settings, digest, untaken.can_force)
 
     def hooks(
         self, node: DbtNode, definition: Definition, forced: tuple[TemplateBranch, ...] = ()
@@ -202,31 +190,16 @@ class Renderer:
             project.symbols.usage(node.text).reads_graph and self._graph_digest,
             project.settings_digest,
         )
-        return (
-            Rendering(broken=found, logic=logic)
-            if failure.certain
-            else Rendering(unreadable=found, logic=logic)
-        )
-
-    def _own(self, columns_of: ColumnsOf, definition: Definition, full: Variant) -> ColumnsOf:
-        """In an incremental run, the model's own table has the columns that its full build gives."""
-        return lambda relation: (
-            _result_columns(full.sql, definition, columns_of)
-            if relation == definition.target
-            else columns_of(relation)
-        )
+        if failure.certain:
+            return Rendering(broken=found, logic=logic)
+        return Rendering(unreadable=found, logic=logic)
 
     def _finished(self, node: DbtNode, sql: str) -> str:
         return snapshot_sql(sql, node.config) if node.kind == "snapshot" else sql
 
-    def _scope_key(self, with_graph: bool) -> str:
-        if with_graph not in self._keys:
-            project = self._project
-            scope = replace(
-                project.scope, relations=project.relations, graph=self._graph if with_graph else b""
-            )
-            self._keys[with_graph] = project.sandbox.register(scope)
-        return self._keys[with_graph]
+    def _register_scope(self, with_graph: bool) -> str:
+        project, graph = self._project, self._graph if with_graph else b""
+        return project.sandbox.register(replace(project.scope, relations=project.relations, graph=graph))
 
     @cached_property
     def _graph(self) -> bytes:
@@ -249,11 +222,6 @@ class Renderer:
         return {node.unique_id: relation_sql(node.relation, dialect) for node in self._nodes if node.relation}
 
 
-def _without(columns_of: ColumnsOf, own: str | None) -> ColumnsOf:
-    """In a full build the model's own table does not exist yet."""
-    return lambda relation: [] if relation == own else columns_of(relation)
-
-
 def _rules(node: DbtNode) -> dict[str, str]:
     found = {}
     if conditions := node.conditions or node.enabled_by:
@@ -265,17 +233,22 @@ def _rules(node: DbtNode) -> dict[str, str]:
     return found
 
 
-def _result_columns(sql: str, definition: Definition, columns_of: ColumnsOf) -> list[DeclaredColumn] | None:
+def _with_own_table(columns_of: ColumnsOf, definition: Definition, full: Variant | None) -> ColumnsOf:
+    """A model's own table is absent in a full build. In an incremental run it has the columns of `full`."""
+
     def lookup(name: str) -> Relation | None:
         columns = None if name == definition.target else columns_of(name)
         return None if columns is None else declare(name, [(column.name, column.type) for column in columns])
 
-    bound = bind(
-        parse(sql, definition.dialect),
-        lookup,
-        database=definition.default_db,
-        schema=definition.default_schema,
-    )
-    if not bound.results or bound.results[-1].open:
-        return None
-    return [DeclaredColumn(column.name, column.declared) for column in bound.results[-1].columns]
+    def columns(relation: str) -> Sequence[DeclaredColumn] | None:
+        if relation != definition.target:
+            return columns_of(relation)
+        if full is None:
+            return []
+        script = parse(full.sql, definition.dialect)
+        bound = bind(script, lookup, database=definition.default_db, schema=definition.default_schema)
+        if not bound.results or bound.results[-1].open:
+            return None
+        return [DeclaredColumn(column.name, column.declared) for column in bound.results[-1].columns]
+
+    return columns
