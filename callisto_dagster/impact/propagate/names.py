@@ -321,8 +321,9 @@ def _preferred(items: Iterable[Item], *preferences: Callable[[Item], bool]) -> l
 
 
 def _without_parameters(name: str) -> str:
-    """
-    >>> _written_out("__db__.raw.orders"), _written_out("db.__schema__.orders"), _written_out("raw.__x__")
+    """The end of a name, after the last database or schema that is a parameter.
+
+    >>> tuple(map(_without_parameters, ["__db__.raw.orders", "db.__schema__.orders", "raw.__x__"]))
     ('raw.orders', 'orders', 'raw.__x__')
     """
     if "__" not in name:
