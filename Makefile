@@ -6,12 +6,16 @@ READY := .venv/.synced
 AIRFLOW := .integration/airflow
 # Where weed, actionlint, shellcheck and Postgres are. With `PROGRAMS=`, those on PATH are used.
 PROGRAMS ?= .integration/programs/bin
+PYTEST := $(BIN)/pytest -n 2 --dist loadfile
 
+# No cloud probes and no telemetry. The tests also set dummy AWS keys: see doubles/offline.py.
 export SNOWFLAKE_DISABLE_PLATFORM_DETECTION := true
+export DAGSTER_DISABLE_TELEMETRY := 1
+export DBT_SEND_ANONYMOUS_USAGE_STATS := false
 # Without cached bytecode, every process that a test starts takes twice as long.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: setup demo ui test lint format bench two-workers integration live proto
+.PHONY: setup demo ui check test coverage lint format bench two-workers integration live proto
 
 setup: $(READY)
 
@@ -29,8 +33,16 @@ demo: $(READY)
 ui: demo
 	cd callisto-demo && CALLISTO_HOME= CALLISTO_CONFIG= ../$(BIN)/callisto ui
 
+# Before each commit: lint, types and the quick tests.
+check: lint
+	$(PYTEST) -m quick
+
 test: lint
-	$(BIN)/pytest -n 2 --dist loadfile
+	$(PYTEST)
+
+# Prints the files with the most lines that no test runs; htmlcov/index.html shows the lines.
+coverage: $(READY)
+	$(PYTEST) --cov --cov-report=term --cov-report=html
 
 lint: $(READY)
 	$(BIN)/ruff check .

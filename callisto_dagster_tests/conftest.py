@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import warnings
 from dataclasses import dataclass
 from pathlib import Path
 from unittest.mock import patch
@@ -16,6 +17,18 @@ from callisto_dagster_tests.doubles.snowflake import private_key, snowflake, sno
 isolate_environment()
 
 SHARED = Path(os.environ.get("CALLISTO_SHARED", Path(__file__).parents[2] / "shared")).resolve()
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    here = Path(__file__).parent
+    lines = (here / "quick.txt").read_text().splitlines()
+    quick = {here / line for line in lines if line and not line.startswith("#")}
+    if missing := [str(path) for path in quick if not path.exists()]:
+        warnings.warn(f"quick.txt names {', '.join(missing)}, which cannot be found", stacklevel=1)
+    for item in items:
+        if not quick.isdisjoint((item.path, item.path.parent)):
+            item.add_marker("quick")
 
 
 @pytest.fixture(autouse=True)
@@ -45,7 +58,7 @@ def workspace():
 
 @pytest.fixture(scope="session")
 def sample(tmp_path_factory):
-    """The demo's estate, refreshed without Dagster. It is shared by the tests: do not change it."""
+    """The demo's sample data, refreshed without Dagster. It is shared by the tests: do not change it."""
     from callisto_dagster.sample.folder import write_sample
     from callisto_dagster.services.derive.refresh import refresh
     from callisto_dagster.services.workspace import open_workspace
