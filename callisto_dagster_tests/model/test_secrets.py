@@ -7,7 +7,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from callisto_dagster.model.secrets import SECRET_HINT, scrub, scrub_json
+from callisto_dagster.model.secrets import SECRET_HINT, may_hold_secrets, scrub, scrub_json
 from callisto_dagster.sql import parse
 
 
@@ -42,7 +42,8 @@ IN_JSON = [
 
 
 def _hinted(texts):
-    return pl.Series(texts).str.contains(SECRET_HINT).to_list()
+    first_look = pl.Series(texts).str.contains(SECRET_HINT)
+    return [hinted and may_hold_secrets(text) for text, hinted in zip(texts, first_look, strict=True)]
 
 
 def test_credentials_are_hidden():

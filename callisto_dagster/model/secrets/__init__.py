@@ -20,8 +20,12 @@ _IN_JSON = (
     rf'"(?:-[a-z0-9_.-]*|[a-z0-9_-]+\.[a-z0-9_-]+\.[a-z0-9_.-]*){NAME_END}"\s*,\s*"',
     r'"(?:credentials|secrets)"\s*:\s*[\[{]',
 )
+_NAMED_CUES = [shape.cue for shape in SHAPES if NAME_END in shape.cue]
+_OTHER_CUES = list(dict.fromkeys(shape.cue for shape in SHAPES if NAME_END not in shape.cue))
 # A cheap test for bulk data, in Rust's syntax: JSON or text that it does not match holds nothing to hide.
-SECRET_HINT = "(?is)" + "|".join(dict.fromkeys((*CUES, *_IN_JSON, *(shape.cue for shape in SHAPES))))
+SECRET_HINT = "(?is)" + "|".join([f"{NAME_END}[^a-z0-9_]", 'secrets"', *_OTHER_CUES])
+# Joined in one pattern, these outgrow the engine's cache of states, and take thirty times as long.
+_CLOSER_LOOKS = ["(?is)" + "|".join(cues) for cues in (CUES, _IN_JSON, _NAMED_CUES, _OTHER_CUES)]
 
 _ENVIRONMENT = ("environmentVariables", "environment-properties")
 _BUNDLES = ("credentials", "secrets")
@@ -39,13 +43,19 @@ def _matcher(pattern: str) -> Callable[[str], bool]:
     return SchemaValidator(core_schema.str_schema(pattern=pattern)).isinstance_python
 
 
+def may_hold_secrets(text: str) -> bool:
+    """False for JSON or text that has nothing to hide, as with most that only name a column `password`."""
+    searched = _for_rust(text)
+    return _matcher(SECRET_HINT)(searched) and any(_matcher(look)(searched) for look in _CLOSER_LOOKS)
+
+
 def scrub(text: str) -> str:
     """The text with its credentials hidden.
 
     >>> scrub("postgres://etl:hunter2@db/shop")
     'postgres://etl:***@db/shop'
     """
-    if not _matcher(SECRET_HINT)(_for_rust(text)):
+    if not may_hold_secrets(text):
         return text
     # The same SQL comes with every run.
     return (_remembered if len(text) < 200_000 else _hidden)(text)
@@ -96,7 +106,7 @@ def scrub_json(value: Any, hide_all: bool = False) -> Any:
 
 def scrub_document(text: str) -> str:
     """A JSON text, which keeps its layout unless it holds a credential."""
-    if not _matcher(SECRET_HINT)(_for_rust(text)):
+    if not may_hold_secrets(text):
         return text
     try:
         value = msgspec.json.decode(text)
@@ -109,6 +119,8 @@ def scrub_document(text: str) -> str:
 def _scrubbed(value: Any, hide_all: bool, parent: str) -> Any:
     if isinstance(value, str):
         return HIDDEN if hide_all else scrub(value)
+    if not hide_all and _is_large_and_plain(value):
+        return value
     if isinstance(value, dict):
         members = {_key(key): _member(key, item, hide_all, parent) for key, item in value.items()}
         if "value" in value and any(_is_secret_key(value.get(key)) for key in ("name", "key")):
@@ -119,6 +131,16 @@ def _scrubbed(value: Any, hide_all: bool, parent: str) -> Any:
     if value and not hide_all and all(isinstance(item, str) for item in value):
         return _arguments(value)
     return [_scrubbed(item, hide_all, "") for item in value]
+
+
+def _is_large_and_plain(value: object) -> bool:
+    """Encoding and searching a wide schema takes a tenth of the time to walk it."""
+    if not isinstance(value, dict | list) or len(value) < 8:
+        return False
+    try:
+        return not may_hold_secrets(msgspec.json.encode(value).decode())
+    except (ValueError, TypeError, OverflowError):
+        return False
 
 
 def _member(key: str, value: Any, hide_all: bool, parent: str) -> Any:

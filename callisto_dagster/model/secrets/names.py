@@ -4,9 +4,10 @@ import re
 
 # A value under such a name is a credential even in a query.
 _CERTAIN = (
-    r"(?:account\.key|client\.secret|sas\.fixed\.token|azure\.sas)\.[a-z0-9_.-]{1,200}|auth\.user\.info"
-    r"|(?:pass(?:word|wd|phrase)|pwd|(?:secret(?:[_.-]?access)?|api|private|master)[_.-]?key)(?:_?[0-9])?"
+    r"(?:account\.key|client\.secret|sas\.fixed\.token|azure\.sas)\.[a-z0-9_.-]+|auth\.user\.info"
+    r"|(?:pass(?:word|wd|phrase)|pwd|(?:secret(?:[_. -]?access)?|api|private|master)[_. -]?key)(?:_?[0-9])?"
     r"|access[_.-]?key[_.-]?id|aws_key_id|(?:client|api|consumer)[_.-]?secret|secret_string"
+    r"|dbt_env_secret_[a-z0-9_]+"
     r"|(?:aws|sas|session|access|refresh|auth|api|bearer)[_.-]?token"
 )
 # These are ordinary names of columns too, as in `token = 'ETH'` or `a.account_key = b.account_key`.

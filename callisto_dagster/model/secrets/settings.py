@@ -13,6 +13,7 @@ _BLANK = r"(?:\s|\\+[nrt])"
 CUES = (
     rf"""{NAME_END}[\\"'`\]]*{_BLANK}*(?:=|->|%3d|:{_BLANK}*[^\s:{{])""",
     rf"""{NAME_END}[\\"']*{_BLANK}+(?:[a-z]{{0,2}}\\*["'$]|[^\s"]*[0-9]|{_TYPE}{_BLANK}*(?::?=|default))""",
+    rf"{NAME_END} is [^ ]*[0-9'\x22]",
     rf"""-[a-z0-9_.-]*{NAME_END}(?:{_BLANK}|(?:'|\\+"),)""",
 )
 
@@ -21,7 +22,7 @@ _NAME_CHARACTERS = re.compile(r"[\w.-]*")
 _JOINT = re.compile(
     r"""(?P<closer>(?:\\*["`]|\\*''?)?\]?)"""
     rf"(?:(?P<typed>(?::\s*|\s+){_TYPE}\s*(?::?=|default\b)\s*)"
-    r"|\s*(?P<sign>=>|:=|==?|:(?!:)|%3d|(?<=\s)->(?=\s))\s*|\s+|(?P<comma>,\s*))",
+    r"|\s*(?P<sign>=>|:=|==?|:(?!:)|%3d|(?<=\s)->(?=\s))\s*|(?P<prose> is )|\s+|(?P<comma>,\s*))",
     re.IGNORECASE,
 )
 _SCHEME = re.compile(r"(?:bearer|basic|token|digest|negotiate|ntlm|apikey|splunk|ssws) +", re.IGNORECASE)
@@ -83,6 +84,8 @@ def find_settings(text: str) -> Iterator[tuple[int, int]]:
             continue
         sign = "typed" if joint["typed"] else joint["sign"] or " "
         before, place = text[max(0, start - 20) : start], places.at(joint.end() - 1)
+        if joint["prose"] and place != "text":
+            continue
         setting = _Setting(name, before, joint["closer"], sign, place, is_certain(name))
         if span := _value(text, setting, joint.end(), places):
             done = span[1]
@@ -139,7 +142,8 @@ def _between_quotes(text: str, quote: re.Match[str], places: TextContext) -> tup
 def _is_quoted_secret(setting: _Setting, quote: str, value: str, after: str, places: TextContext) -> bool:
     if setting.place == "query":
         if not setting.certain:
-            return setting.sign == "=>" and len(value) > _SHORT
+            is_secret = setting.name.lower().endswith("secret") and quote != '"' and _NOT_A_WORD.match(value)
+            return (setting.sign == "=>" and len(value) > _SHORT) or (setting.sign == "=" and bool(is_secret))
         if setting.sign in ("typed", " "):
             return setting.sign == " " and not quote.endswith('"') and not _END_OF_ITEM.match(after)
         return not (quote == '"' and _is_quoted_column(setting, value, after, places))
@@ -175,7 +179,7 @@ def _is_bare_secret(setting: _Setting, value: str, spaced: bool, after: str, pla
     if setting.sign == " ":
         if name.startswith("-") and not setting.closer:
             return not value.startswith("-") and (place != "comment" or unlike_words)
-        return place == "text" and setting.certain and unlike_words and not setting.closer
+        return place == "text" and unlike_words and (setting.certain or len(value) > 9) and not setting.closer
     if setting.sign == ":":
         # With no space, it is likelier a part of a name, as in an ARN or a URL.
         if not (spaced or setting.closer):
@@ -183,8 +187,12 @@ def _is_bare_secret(setting: _Setting, value: str, spaced: bool, after: str, pla
             return setting.certain and unlike_words and not is_part
         if place == "comment" and name.lower().endswith("signature"):
             return False
-        is_last = not _MORE_WORDS.match(after)
-        return unlike_words or len(value) > 19 or (is_last and (setting.certain or not name.isalpha()))
+        is_last, is_long = not _MORE_WORDS.match(after), len(value) > 9 and not value.isupper()
+        return (
+            unlike_words
+            or len(value) > 19
+            or (is_last and (setting.certain or not name.isalpha() or is_long))
+        )
     if place == "comment" and not setting.certain:
         return unlike_words and not _DATA.search(value)
     # A folder named `token=ETH` is a partition.

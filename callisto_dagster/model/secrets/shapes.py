@@ -55,20 +55,25 @@ SHAPES = (
     ),
     Shape(
         r"https?://[a-z0-9_.~%+=-]{7,}(?::x-oauth-basic|:)?@",
-        r"https?://(?=[a-z_.~%+=-]*+\d|[\w-]{20})([\w.~%+=-]{7,2000}+)(?::x-oauth-basic|:|:\*\*\*)?@",
+        r"https?://([\w.~%+=-]{7,2000}+)(?::x-oauth-basic|:|:\*\*\*)?@"
+        r"(?!dev\.azure\.com|bitbucket\.org|[\w.-]+\.windows\.net)",
     ),
     Shape(
         r"[?&](?:key|code|auth|jwt|sas)=",
-        r"""[?&](?:key|code|auth|jwt|sas)=(?=[a-z_-]*+\d)([\w.%+/=-]{7,})""",
+        r"""[?&](?:key|code|auth|jwt|sas)=(?=[a-z_-]*+\d|[a-z]{12})([\w.%+/=-]{7,})""",
     ),
     Shape(
-        r"oracle:[a-z0-9]+:[^\s@]*/",
-        r"""oracle:\w+:[\w$#\[\]]{1,128}/(\\*"[^"]{1,256}"|[^\s'"]{1,256})(?=@)""",
+        r"oracle:(?:[a-z0-9]+:|//)[^\s@]*/",
+        r"""oracle:(?:\w+:|//)[\w$#\[\]]{1,128}/(\\*"[^"]{1,256}"|[^\s'"]{1,256})(?=@)""",
     ),
     Shape(
         rf"(?:sqlplus|sqlldr|expdp|impdp|rman)(?:{_BLANK}|\x22,)[^/]*/",
         r"""\b(?:sqlplus|sqlldr|expdp|impdp|rman)(?:\s+-\w+|\s+target){0,9}\s+(?:userid=)?['"]?"""
         r"""[\w$#]+/([^\s@'";]{1,256})""",
+    ),
+    Shape(
+        r"/[^\s\x22/]+@(?://|[a-z0-9_.-]+:[0-9])",
+        r"""(?<![^\s'"=(])[\w$#]{1,128}/([^\s'"/]{1,256})@(?://|(?!sha256)[a-z][\w.-]{0,200}:\d{4}\b)""",
     ),
     # Without quotes, the slash and the stars would open a comment in SQL.
     Shape(
@@ -85,7 +90,7 @@ SHAPES = (
         rf"(?:discord(?:app)?\.com/api/webhooks|\.office\.com/webhookb2)/({_IN_URL}+)",
     ),
     Shape(r"api\.telegram\.org/bot", r"api\.telegram\.org/bot([\w:-]+)"),
-    Shape(r"bearer ", r"\bbearer +(?=[a-z_.-]*+\d|[\w.-]{20})([\w.~+/=-]{7,})"),
+    Shape(r"bearer ", r"\bbearer +(?=[a-z_.-]*+\d|[\w.-]{20}|(?-i:(?<=Bearer ))[\w.-]{12})([\w.~+/=-]{7,})"),
     # SQL.
     Shape(
         rf"identified{_BLANK}+(?:by|with|via)",
@@ -126,6 +131,14 @@ SHAPES = (
     Shape(r"auth(?: ?= ?)?\(", rf"""auth(?: ?= ?)?\(\s*\\*["'][^"']{{0,200}}["']\s*,\s*{_QUOTED}"""),
     Shape(rf"{NAME_END}>", rf"<[\w.-]{{0,200}}?{NAME_END}>([^<\s]{{1,2000}})</"),
     Shape(rf"{NAME_END}</name>", rf"{NAME_END}</name>\s*<value>([^<]{{1,2000}})"),
+    Shape(
+        rf"""{NAME_END}\\*["']{_BLANK}+value=""",
+        rf"""{NAME_END}\\*["']\s+value={_QUOTED}""",
+    ),
+    Shape(
+        r"""(?:password|secretkey|apikey)\(\\*["']""",
+        rf"\.(?:set|with)?(?:password|secretkey|apikey)\({_QUOTED}",
+    ),
     Shape(r"login \S+\s+password", r"\bmachine\s+\S{1,200}\s+login \S{1,200}\s+password\s+(\S+)"),
     Shape(r"(?-i:_KEY)=[a-z0-9]{20}", r"(?-i:_KEY)=(?=[a-z]*+\d)([a-z0-9]{20,})"),
     _option("mysql|mysqldump|mysqladmin|mysqlimport|mariadb", "-p"),
@@ -137,6 +150,8 @@ SHAPES = (
     _option("redis-cli", r"-a\s+"),
     _option("ldapsearch|vsql", r"-w\s+"),
     _option("curl", r"(?:-u\s*|--user[\s=]*)", r"""\\*['"]?[^\s:'"]{0,200}:(?!\$)([^\s'"\\]+)"""),
+    _option("lftp", r"-u\s+", r"[^\s,]{1,200}," + _ARGUMENT),
+    _option("smbclient", r"-U\s*", r"[^\s%]{1,200}%" + _ARGUMENT),
     _option("openssl", r"-pass(?:in|out)?\s+pass:"),
     Shape("--password-stdin", rf"\becho\s+{_ARGUMENT}\\*\x22?\s*\|[^\n|]{{0,200}}--password-stdin"),
     # Keys that their issuers mark with a prefix.

@@ -17,7 +17,7 @@ from pydantic_core import SchemaValidator, core_schema
 from xxhash import xxh3_128_hexdigest
 
 from callisto_dagster.model.errors import InputError
-from callisto_dagster.model.secrets import SECRET_HINT, scrub, scrub_json
+from callisto_dagster.model.secrets import may_hold_secrets, scrub, scrub_json
 from callisto_dagster.model.tables.events import EventKind, EventRow, RejectRow
 from callisto_dagster.sources.events.split import MAX_EVENT_BYTES, JsonItem, too_large
 from callisto_dagster.sources.events.stream import Bookmark
@@ -34,9 +34,8 @@ _encode = msgspec.json.Encoder(order="sorted").encode
 # Unlike `_encode`, it takes text that is not UTF-8.
 _write = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), sort_keys=True).encode
 # A credential could hide behind a needless escape, as in `:\/\/`.
-_SUSPECT = rf"{SECRET_HINT}|\\/|\\u00[2-7]"
-# pydantic is used for its Rust regex engine: `re` would take longer than all other work on an event.
-_may_hold_secrets = SchemaValidator(core_schema.str_schema(pattern=_SUSPECT)).isinstance_python
+# Rust's regex engine finds it: `re` takes longer over an event than all else that is done with it.
+_has_escapes = SchemaValidator(core_schema.str_schema(pattern=r"\\/|\\u00[2-7]")).isinstance_python
 # In one file, this many non-events are listed as rejects. The rest are only counted.
 MAX_OTHER_ITEMS = 1_000
 REFUSED = "it holds no OpenLineage event, so none of it is stored."
@@ -106,6 +105,10 @@ def _as_text(value: Any) -> str:
         if _resembles_event(text := _write(value)):
             text = _write(scrub_json(value))
     return text
+
+
+def _may_hold_secrets(text: str) -> bool:
+    return may_hold_secrets(text) or _has_escapes(text)
 
 
 def _canonical(value: Any) -> bytes:

@@ -28,7 +28,7 @@ _CHUNK_ROWS = 20_000
 _SEPARATORS = ",;\t|"
 _SNOWSQL_CHATTER = re.compile(r"\d+ Row\(s\) produced|Goodbye!")
 # The first cell of a line that a person or a program put under the table.
-_FOOTER = re.compile(r"(?i)(sub)?totals?:?$|[^\s\d]+ \S|\d+ [a-z]|[#*(-]")
+_FOOTER = re.compile(r"(?i)(sub)?totals?:?$|[^\s\d]+ \S|\d+ [a-z]|[#*(`-]")
 _AS_UTF8 = "Save it as CSV UTF-8."
 
 
