@@ -108,7 +108,10 @@ def seems_cut(content: bytes, earlier: bytes) -> bool:
     # The last entry has lost its end, and what came after that entry is gone too.
     entry, rest = lines[start:], before[before.index(lines[start]) :]
     starts = [_depth(line) <= entry_depth for line in rest[len(entry) :]]
-    is_beginning = rest[: len(entry)] == entry and before[-1] not in lines
+    same_keys = all(
+        new.partition(b":")[0] == old.partition(b":")[0] for new, old in zip(entry, rest, strict=False)
+    )
+    is_beginning = same_keys and before[-1] not in lines
     return is_beginning and any(starts) and (entry[-1].endswith(b":") or not starts[0])
 
 
