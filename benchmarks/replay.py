@@ -74,7 +74,7 @@ def replay(
     for commit in commits:
         try:
             proposal = Proposal(base=git.tree(commit.parent), head=git.tree(commit.id), repository="replayed")
-            report = review(narrowed(workspace, commit.paths) if narrow else workspace, proposal)
+            report = review(narrowed(workspace, commit.paths, proposal.head) if narrow else workspace, proposal)
         except Exception:
             verdicts["crash"] += 1
             print(f"{commit.id[:9]} crash\n{traceback.format_exc()}", flush=True)
@@ -91,9 +91,12 @@ def replay(
     print(f"{quiet} get no comment; {seconds:.1f} s of CPU a commit, less the sandbox's")
 
 
-def narrowed(workspace: Workspace, paths: list[str]) -> Workspace:
-    """With only the dbt projects that hold one of these files."""
-    include = tuple(f"/{glob.escape(path)}" for path in paths if not NOT_PRODUCTION.search(path))
+def narrowed(workspace: Workspace, paths: list[str], tree: Tree) -> Workspace:
+    """With only the dbt projects in whose folders these files lie, or else with those that share them."""
+    roots = (path.removesuffix("dbt_project.yml") for path in tree.files if path.endswith("dbt_project.yml"))
+    paths = [path for path in paths if not NOT_PRODUCTION.search(path)]
+    edited = [root for root in roots if root and any(path.startswith(root) for path in paths)]
+    include = tuple(f"/{glob.escape(path)}" for path in edited or paths)
     config = replace(workspace.config, repositories=(Repository(name="replayed", include=include),))
     return dataclasses.replace(workspace, config=config)
 
