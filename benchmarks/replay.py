@@ -74,7 +74,9 @@ def replay(
     for commit in commits:
         try:
             proposal = Proposal(base=git.tree(commit.parent), head=git.tree(commit.id), repository="replayed")
-            report = review(narrowed(workspace, commit.paths, proposal.head) if narrow else workspace, proposal)
+            report = review(
+                narrowed(workspace, commit.paths, proposal.head) if narrow else workspace, proposal
+            )
         except Exception:
             verdicts["crash"] += 1
             print(f"{commit.id[:9]} crash\n{traceback.format_exc()}", flush=True)

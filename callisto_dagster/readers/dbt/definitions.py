@@ -211,7 +211,7 @@ class _PartBuilder:
 
     def _render_seed(self, node: DbtNode, definition: Definition, _: ColumnsOf) -> Rendering:
         """Renders a seed. Its hooks may load the whole table and are not bound, so they count as skipped."""
-        hooks = self._renderer.hooks(node, definition)
+        hooks = self._renderer.hooks(node)
         texts = (*(without_layout(hook.sql) for hook in hooks.variants), *hooks.rules.values())
         skipped = (*hooks.skipped, *(Skipped(what="a hook", digest=repr_digest(text)) for text in texts))
         return replace(render_seed(node, definition.columns, self._dialect), skipped=skipped)

@@ -47,23 +47,21 @@ class Renderer:
         self._manifests = manifests
         self._sides = sides
         self._scope_key = cache(self._register_scope)
+        self._node_digest = cache(self._hash_node)
 
     def fingerprint(self, node: DbtNode) -> str:
-        project = self._project
-        usage = project.symbols.usage(node.text)
-        return repr_digest(
-            node.text,
-            node.as_model(),
-            node.relation,
-            node.failure,
-            node.enabled_by,
-            node.conditions,
-            [project.relations.get(key) for key in node.keys],
-            usage.digest,
-            [project.symbols.usage(hook).digest for hook in node.hooks],
-            usage.reads_graph and self._graph_digest,
-            project.settings_digest,
-        )
+        inputs = [self._inputs_digest(node, text) for text in (node.text, *node.hooks)]
+        return repr_digest(node.text, node.failure, node.conditions, inputs)
+
+    def _inputs_digest(self, node: DbtNode, text: str) -> str:
+        """A hash of all that a template can see and call when it runs as this node."""
+        usage = self._project.symbols.usage(text)
+        return repr_digest(self._node_digest(node), usage.digest, usage.reads_graph and self._graph_digest)
+
+    def _hash_node(self, node: DbtNode) -> str:
+        relations = [self._project.relations.get(key) for key in node.keys]
+        settings = self._project.settings_digest
+        return repr_digest(node.as_model(), node.relation, node.enabled_by, relations, settings)
 
     def render(self, node: DbtNode, definition: Definition, columns_of: ColumnsOf) -> Rendering:
         rendering = self._from_template(node, definition, columns_of)
@@ -116,6 +114,26 @@ class Renderer:
             failure=Failure("it keeps asking for the columns of more tables", "Simplify the template.")
         )
 
+    def _run_own(
+        self,
+        node: DbtNode,
+        text: str,
+        columns_of: ColumnsOf,
+        forced: Sequence[TemplateBranch],
+        *,
+        incremental: bool = False,
+    ) -> RenderResult:
+        """Renders the node's SQL or one of its hooks. Forcing a branch that it lacks changes nothing."""
+        run = partial(
+            self.run, node, text, self._inputs_digest(node, text), columns_of, incremental=incremental
+        )
+        usual = run()
+        keys = {branch.key for branch in usual.untaken}
+        is_affected = any(
+            usual.failure or one.key in keys or one.key.startswith("adapter ") for one in forced
+        )
+        return run(forced=forced) if is_affected else usual
+
     def _from_template(
         self,
         node: DbtNode,
@@ -133,9 +151,7 @@ class Renderer:
         replies: list[RenderResult] = []
         for mode in modes:
             known = _with_own_table(columns_of, definition, variants[0] if variants else None)
-            reply = self.run(
-                node, node.text, definition.fingerprint, known, incremental=mode != "full", forced=forced
-            )
+            reply = self._run_own(node, node.text, known, forced, incremental=mode != "full")
             if failure := failure_in(self._project, node, reply):
                 # dbt disables a test whose model is gone, and a branch that raises an error builds nothing.
                 is_disabled = node.kind == "test" and failure.certain and not failure.is_syntax
@@ -143,7 +159,7 @@ class Renderer:
                 return Rendering() if builds_nothing else self._failed(node, failure)
             variants.append(Variant(mode, self._finished(node, reply.text), tuple(reply.lines)))
             replies.append(reply)
-        hooks = self.hooks(node, definition, forced)
+        hooks = self.hooks(node, forced)
         branches = tuple(dict.fromkeys((*self._branches(replies), *hooks.branches)))
         defined = self._project.scope.variables.get(node.package.name, {})
         rendering = Rendering(
@@ -169,13 +185,8 @@ class Renderer:
             digest = repr_digest(untaken.code, called)
             yield TemplateBranch(untaken.key, untaken.value, untaken.settings, digest, untaken.can_force)
 
-    def hooks(
-        self, node: DbtNode, definition: Definition, forced: tuple[TemplateBranch, ...] = ()
-    ) -> Rendering:
-        replies = {
-            text: self.run(node, text, definition.fingerprint, lambda _: None, forced=forced)
-            for text in node.hooks
-        }
+    def hooks(self, node: DbtNode, forced: tuple[TemplateBranch, ...] = ()) -> Rendering:
+        replies = {text: self._run_own(node, text, lambda _: None, forced) for text in node.hooks}
         rendering = rendered_hooks(self._project, node, replies)
         return replace(rendering, branches=tuple(self._branches(list(replies.values()))))
 
