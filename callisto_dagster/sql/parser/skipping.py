@@ -28,6 +28,8 @@ _HARMLESS = re.compile(
 )
 # Procedures that only describe a table or refresh a cache. sqlglot keeps all that follows CALL as one string.
 _HARMLESS_CALL = re.compile(r"(?i)\s*(?:[\w\"]+\.)*(?:alter_view_properties|flush_metadata_cache)\s*\(")
+# Among a table's free-form properties, a key and a value such as `'public', 'false'`.
+_NOT_PUBLIC = re.compile(r"(?i)\b(?:public\W+false|private\W+true)\b")
 # Statements that may shape data or access, and that define nothing which a query could read.
 _SKIPPED = re.compile(
     rf"""(
@@ -72,7 +74,10 @@ def skipped_statement(tokens: Tokens) -> list[Skipped] | None:
     if _HARMLESS.match(opening) or (
         word(tokens, 0) == "CALL" and _HARMLESS_CALL.match("".join(token.text for token in tokens[1:9]))
     ):
-        return []
+        sets_properties = "PROPERTIES" in opening.upper() or word(tokens, 0) == "CALL"
+        closed = _NOT_PUBLIC.findall(" ".join(token.text for token in tokens)) if sets_properties else []
+        what = "a property that closes a table to its readers"
+        return [Skipped(what=what, digest=digest(*closed), line=tokens[0].line)] if closed else []
     found = _SKIPPED.match(opening)
     if found is None:
         return None

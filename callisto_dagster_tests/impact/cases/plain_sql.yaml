@@ -227,3 +227,16 @@ cases:
   a message in Python is no query:
     head: {ask.py: "print('select one from the menu')"}
     verdict: safe
+  a free-form property that closes a table to its readers:
+    config: "dialect = 'trino'"
+    base: &described
+      t.sql: "alter table s.t set properties extra_properties = map_from_entries(array[row('x.public', 'true'), row('x.tier', 'a')])"
+    head:
+      t.sql: "alter table s.t set properties extra_properties = map_from_entries(array[row('x.public', 'false'), row('x.tier', 'a')])"
+    verdict: unknown
+  any other free-form property:
+    config: "dialect = 'trino'"
+    base: *described
+    head:
+      t.sql: "alter table s.t set properties extra_properties = map_from_entries(array[row('x.public', 'true'), row('x.tier', 'b')])"
+    verdict: safe
