@@ -51,3 +51,11 @@ def test_each_failure_has_its_fix_and_the_rest_is_still_tried(callisto, s3, monk
     ]
     assert "s3:GetObject" in checks["s3://sealed/topics", "files"]["fix"]
     assert "SNOWFLAKE_PRIVATE_KEY" in checks["snowflake://acme", "connection"]["fix"]
+
+
+def test_a_missing_folder_of_dbt_packages_fails(callisto):
+    Path("callisto.toml").write_text(
+        '[[repositories]]\nname = "acme/shop"\npath = "."\ndbt_packages = "gone"'
+    )
+    check = results(callisto("doctor", "--format", "json"))["acme/shop", "dbt_packages"]
+    assert (check["status"], check["detail"]) == ("failed", "no such folder")

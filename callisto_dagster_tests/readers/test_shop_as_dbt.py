@@ -17,6 +17,7 @@ PROJECT = {
 
 
 def as_model(sql):
+    sql = sql.rstrip().removesuffix(";")  # dbt puts a model's SQL in parentheses
     sql = re.sub(r"(?i)create or replace table analytics\.(\w+)\.\w+ as", r"{{ config(schema='\1') }}", sql)
     sql = re.sub(r"analytics\.raw\.(\w+)", r"{{ source('raw', '\1') }}", sql)
     return re.sub(r"analytics\.\w+\.(\w+)", r"{{ ref('\1') }}", sql)

@@ -10,9 +10,11 @@ from callisto_dagster.model.config.repositories import Repository
 from callisto_dagster.model.config.root import Config
 from callisto_dagster.model.config.sources import Kafka, SnowflakeAccount
 from callisto_dagster.model.errors import CallistoError, ConfigError
+from callisto_dagster.model.units import plural
 from callisto_dagster.services.ingest.snowflake_exports import check_folder
 from callisto_dagster.services.workspace import Workspace
 from callisto_dagster.sources import s3
+from callisto_dagster.sources.hosts.git.files import FolderTree
 from callisto_dagster.sources.hosts.git.repository import GitRepository
 from callisto_dagster.sources.hosts.host import CodeHost
 
@@ -103,6 +105,9 @@ def check_repositories(workspace: Workspace) -> list[Check]:
 
 def check_repository(workspace: Workspace, entry: Repository) -> Iterator[Check]:
     config, name = workspace.config, entry.name
+    if entry.dbt_packages:
+        folder = config.path(entry.dbt_packages)
+        yield _tried(name, "dbt_packages", lambda: plural(len(FolderTree(folder).files), "file"))
     if entry.path:
         yield _tried(name, "local clone", partial(_clone, config, entry))
         return
