@@ -238,6 +238,15 @@ class Tracking(NodeTransformer):
         node.node = _wrapped("assign", site, node.node)
         return node
 
+    def visit_AssignBlock(self, node: nodes.AssignBlock) -> list[nodes.Node]:
+        """A block has no expression to wrap, so the start of its reads is kept in a variable."""
+        site = self._site(nodes.Const(_code(node.body), lineno=node.lineno), targets=_stored(node.target))
+        self.generic_visit(node)
+        assign, name = _wrapped("assign", site, nodes.Const(None, lineno=node.lineno)), f"_block_{site}"
+        before = nodes.Assign(nodes.Name(name, "store"), assign.node).set_lineno(node.lineno)
+        assign.node = nodes.Name(name, "load")
+        return [before, node, nodes.ExprStmt(assign).set_lineno(node.lineno)]
+
     def visit_Macro(self, node: nodes.Macro) -> nodes.Node:
         self.generic_visit(node)
         if names := tuple(argument.name for argument in node.args):
@@ -269,6 +278,10 @@ class Tracking(NodeTransformer):
             return node
         is_config = isinstance(node.node, nodes.Name) and node.node.name == "config"
         node.node = self.visit(node.node)
+        if is_config and node.args and isinstance(node.args[0], nodes.Dict):
+            for pair in node.args[0].items:
+                pair.value = self._argument("config", str(getattr(pair.key, "value", "")), pair.value)
+            return node
         node.args = [self._argument("argument", "", value) for value in node.args]
         for keyword in node.kwargs:
             keyword.value = self._argument("config" if is_config else "argument", keyword.key, keyword.value)
@@ -295,7 +308,7 @@ class Tracking(NodeTransformer):
         return len(_SITES) - 1
 
 
-def _wrapped(kind: str, site: int, value: nodes.Node) -> nodes.Expr:
+def _wrapped(kind: str, site: int, value: nodes.Node) -> nodes.Filter:
     start = nodes.Filter(nodes.Const(None), "branch start", [], [], None, None)
     wrapped = nodes.Filter(start, f"branch {kind}", [nodes.Const(site), value], [], None, None)
     for node in (wrapped, start, *wrapped.args[:1]):

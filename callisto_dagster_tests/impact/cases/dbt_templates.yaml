@@ -291,3 +291,14 @@ cases:
         select id, {{ dbt_utils.pivot('kind', kinds[:5] if kinds | length > 5 else kinds, then_value='amount') }}
         from {{ ref('stg') }} group by 1
     verdict: unknown
+  a schema that a block builds from another variable:
+    base:
+      models/x.sql: |
+        {% set place %}{% if var('a', none) %}{{ var('a') }}_{% endif %}mart{% endset %}
+        {{ config({'schema': place}) }} select 1 as n
+    head:
+      models/x.sql: |
+        {% set place %}{% if var('a', none) %}{{ var('b') }}_{% endif %}mart{% endset %}
+        {{ config({'schema': place}) }} select 1 as n
+    verdict: changes
+    impacts: [changed x.n]

@@ -15,7 +15,7 @@ _SYNONYMS = {"pre-hook": "pre_hook", "post-hook": "post_hook", "project": "datab
 _SYNONYMS |= {"catalog": "database", "target_project": "target_database", "target_dataset": "target_schema"}
 _APPENDED = ("pre_hook", "post_hook", "tags")
 _MERGED = ("meta", "column_types", "quoting", "contract", "snapshot_meta_column_names")
-PLACEMENT = ("enabled", "database", "schema", "alias")
+PLACEMENT = ("enabled", "database", "schema", "alias", "target_database", "target_schema")
 _UNSET: dict[str, Any] = {
     "database": None, "schema": None, "alias": None, "enabled": True, "tags": [], "meta": {},
 }  # fmt: skip
