@@ -50,7 +50,7 @@ class PythonJobs:
         """The pieces that do data work in the file itself, each with the reason."""
         program = self.program(path)
         reason = self.whole(path) or ("connects to a database" if _CONNECTS.search(self.text(path)) else None)
-        if reason:
+        if reason := reason or self._started_job(path, program):
             return {
                 piece: reason
                 for piece in program.pieces
@@ -59,6 +59,15 @@ class PythonJobs:
         found = {piece: "declares a table" for piece in program.pieces if piece.is_column}
         running = [piece for piece in program.pieces if piece.reads_sql] + _around_writes(program)
         return found | dict.fromkeys(_with_helpers(program, running, program.holes), "runs SQL")
+
+    def _started_job(self, path: str, program: Program) -> str | None:
+        """The reason for a script that does no data work itself, and runs a module that does."""
+        called = {name for piece in program.pieces if not piece.defines for name in piece.uses}
+        if "__main__" in self.text(path):
+            called = {name for piece in program.pieces for name in piece.uses}
+        imports = (wanted for wanted in program.imports if wanted.alias in called)
+        modules = (module for wanted in imports for module, _ in self._resolve(wanted, path))
+        return next((f"runs {code(module)}" for module in modules if self.whole(module)), None)
 
     def imported_pieces(self, path: str) -> dict[Piece, str]:
         """The pieces that a job in another file uses, directly or through other modules."""

@@ -191,3 +191,10 @@ cases:
   a new owner who revokes the other grants:
     head: {sql/own.sql: grant ownership on table shop.mart.orders to role loader revoke current grants}
     verdict: unknown
+  a script that only starts a job:
+    base:
+      lib/load.py: "import pyspark\ndef load(days): run(days)"
+      daily.py: "from lib.load import load\nif __name__ == '__main__':\n    load(days=1)"
+    head: {daily.py: "from lib.load import load\nif __name__ == '__main__':\n    load(days=2)"}
+    verdict: unknown
+    says: [it runs `lib/load.py`]
