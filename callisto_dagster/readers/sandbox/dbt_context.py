@@ -40,7 +40,7 @@ _OF_THE_RUN = (
 )  # fmt: skip
 
 
-class _Target(dict[str, Any]):
+class _TargetValues(dict[str, Any]):
     def __init__(self, values: dict[str, Any], branches: Branches) -> None:
         super().__init__(values)
         self._branches = branches
@@ -155,7 +155,7 @@ class DbtContext(Mapping[str, Any]):
 
     def _of_run(self, clock: datetime) -> dict[str, Any]:
         return {
-            "target": _Target(self._project.target | {"type": self._macros.adapter}, self._branches),
+            "target": _TargetValues(self._project.target | {"type": self._macros.adapter}, self._branches),
             "project_name": self._project.name,
             "execute": not self._job.parsing,
             "flags": {"FULL_REFRESH": False, "WHICH": "run", "STORE_FAILURES": False},
