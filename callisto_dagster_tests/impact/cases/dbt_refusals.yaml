@@ -393,3 +393,8 @@ cases:
     head: {models/n.sql: select cast(1 as bigint) as n}
     verdict: breaks
     impacts: [fails n]
+  a macro's last tag is not closed:
+    base: {macros/m.sql: "{% macro m() %}1{% endmacro %}"}
+    head: {macros/m.sql: "{% macro m() %}1{% endmacro %"}
+    verdict: breaks
+    impacts: [fails m]

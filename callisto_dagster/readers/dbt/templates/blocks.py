@@ -15,7 +15,7 @@ ADAPTERS = (
 _TAG = re.compile(
     r"\{#.*?(?:#\}|\Z)"
     r"|\{%[-+]?\s*+raw\s*+-?%\}.*?(?:\{%[-+]?\s*+endraw\s*+-?%\}|\Z)"
-    r"|\{%[-+]?\s*+(?P<end>end)?(?P<kind>macro|test|snapshot|materialization)\b\s*+(?P<name>\w*+)(?P<close>\s*+-?%\})?",
+    r"|\{%[-+]?\s*+(?P<end>end)?(?P<kind>macro|test|snapshot|materialization)\b\s*+(?P<name>\w*+)(?P<close>\s*+[-+]?%\})?",
     re.DOTALL,
 )
 
@@ -34,7 +34,7 @@ def blocks(text: str) -> Iterator[Block]:
         if opening is None:
             if tag["kind"] and not tag["end"]:
                 opening, depth = tag, 1
-        elif tag["kind"] == opening["kind"]:
+        elif tag["kind"] == opening["kind"] and (tag["close"] or not tag["end"]):
             depth += -1 if tag["end"] else 1
             if depth == 0:
                 yield Block(opening["kind"], opening["name"], opening, tag)
