@@ -19,6 +19,7 @@ Kind = Literal[
     "test",  # a SELECT that must keep binding; it builds nothing
     "avro",  # an `.avsc` file; its one variant holds the file's text
 ]
+SCRIPT_KINDS: tuple[Kind, ...] = ("script", "migration")
 Mode = Literal[
     "full",
     "incremental",

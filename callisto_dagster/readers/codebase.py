@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property, lru_cache
 
 from callisto_dagster.model.code import (
+    SCRIPT_KINDS,
     ColumnsOf,
     Definition,
     Exposure,
@@ -63,7 +64,7 @@ class Codebase:
             and (path in options.known_files or not kinds.why_ignored(path, self.tree))
             and is_selected(path)
         ]
-        scripts = [one.file for one in self.definitions.values() if one.kind in ("script", "migration")]
+        scripts = dict.fromkeys(one.file for one in self.definitions.values() if one.kind in SCRIPT_KINDS)
         return UnreadFiles(
             self.tree, dict.fromkeys(paths), self.programs, options.known_files, self.is_table, scripts
         )
@@ -107,7 +108,7 @@ class Codebase:
         found = [
             definition
             for id in {*named, *self._mentions.get(word, ())}
-            if (definition := self.definitions[id]).kind in ("script", "migration")
+            if (definition := self.definitions[id]).kind in SCRIPT_KINDS
             and (id in named or word in map(_table_word, self._items[id].written_names))
         ]
         return sorted(found, key=lambda one: (one.sequence is None, one.sequence or 0, one.id))
@@ -127,7 +128,7 @@ class Codebase:
         found = defaultdict(set)
         for item in self._items.values():
             kind, target = item.definition.kind, item.definition.target
-            names = created_names(item.text) if kind in ("script", "migration") else ()
+            names = created_names(item.text) if kind in SCRIPT_KINDS else ()
             for name in names or ([target] if target and kind != "test" else ()):
                 *qualifiers, word = "", *WORD.findall(name.lower())
                 found[word].update(qualifiers[-1:])

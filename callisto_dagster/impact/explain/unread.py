@@ -10,10 +10,9 @@ from callisto_dagster.impact.explain.lineage_paths import Finding
 from callisto_dagster.impact.propagate.dependency_index import DependencyIndex
 from callisto_dagster.impact.propagate.walk import Propagation, TablePair
 from callisto_dagster.impact.propagate.writer_index import BASE, HEAD
-from callisto_dagster.impact.units.code_index import SCRIPT_KINDS
 from callisto_dagster.impact.units.models import ModelUnit
 from callisto_dagster.impact.units.unit import Output
-from callisto_dagster.model.code import Skipped, Unreadable
+from callisto_dagster.model.code import SCRIPT_KINDS, Skipped, Unreadable
 from callisto_dagster.model.names import Dataset
 from callisto_dagster.model.report import Caution, Unanalysed
 from callisto_dagster.model.spelling import last_part

@@ -14,8 +14,8 @@ from typing import TypeVar
 
 from callisto_dagster.identity.job_matching import home_namespaces
 from callisto_dagster.impact.propagate.catalog_reader import CatalogReader, is_table
-from callisto_dagster.impact.units.code_index import SCRIPT_KINDS, CodeIndex
-from callisto_dagster.model.code import Definition
+from callisto_dagster.impact.units.code_index import CodeIndex
+from callisto_dagster.model.code import SCRIPT_KINDS, Definition
 from callisto_dagster.model.names import Dataset
 from callisto_dagster.model.spelling import ends_with, last_part, name_parts, name_tail
 from callisto_dagster.readers.scripts.holes import PARAMETER

@@ -5,15 +5,13 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from callisto_dagster.impact.units.scripts import ParsedSql
-from callisto_dagster.model.code import Definition, Rendering, Variant
+from callisto_dagster.model.code import SCRIPT_KINDS, Definition, Rendering, Variant
 from callisto_dagster.model.spelling import last_part, split_name
 from callisto_dagster.model.traversal import reachable
 from callisto_dagster.readers.codebase import Codebase
 from callisto_dagster.readers.part import WORD, grouped
 from callisto_dagster.readers.scripts.holes import PARAMETER
 from callisto_dagster.readers.sql_text import without_comments, written_names
-
-SCRIPT_KINDS = ("script", "migration")
 
 # Matched backwards from the start of a table's name: the schema before it, if any.
 _BEFORE = re.compile(r"""(?!\w)(?:["`\[]?\s*\.\s*["`\]]?(?P<schema>\w+))?""")
