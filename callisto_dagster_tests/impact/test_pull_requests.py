@@ -22,8 +22,9 @@ from callisto_dagster.services.review.impact import Proposal, review
 from callisto_dagster_tests.impact.scoring import Files
 
 FOLDER = Path(__file__).parent / "pull_requests"
-# The other files hold code that is not read yet, for which `unknown` will do.
-READ_IN_FULL = [FOLDER / "bug-reports.toml", FOLDER / "real-repositories.toml"]
+# These files hold code that is not read yet, for which `unknown` will do.
+NOT_READ_YET = [FOLDER / f"{name}.toml" for name in ("bi", "dataframes", "projects", "snowflake")]
+READ_IN_FULL = sorted(set(FOLDER.glob("*.toml")) - set(NOT_READ_YET))
 HARM = "fails|blocked|removed|changed"
 
 
@@ -70,6 +71,6 @@ def test_the_report_is_right(workspace, case):
     assert [claim for claim in case.get("never", []) if is_claimed(report, claim)] == []
 
 
-@pytest.mark.parametrize("case", list(load_cases(sorted(set(FOLDER.glob("*.toml")) - set(READ_IN_FULL)))))
+@pytest.mark.parametrize("case", list(load_cases(NOT_READ_YET)))
 def test_the_verdict_is_never_wrongly_safe_or_breaks(workspace, case):
     assert report_on(workspace, case).verdict in [*case["verdict"].split(), "unknown", "changes"]
