@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from callisto_dagster.impact.explain.attribution import attribute
 from callisto_dagster.impact.explain.cautions import cautions, fixed
+from callisto_dagster.impact.explain.consumers import ConsumerRows, FieldPaths, has_fields, unread_fields
 from callisto_dagster.impact.explain.impacts import ImpactRows, ranked
 from callisto_dagster.impact.explain.lineage_paths import Finding
 from callisto_dagster.impact.explain.unread import (
@@ -109,7 +110,11 @@ def _report(
 ) -> tuple[Report, dict[str, Finding]]:
     propagation = walk(index)
     findings = attribute(propagation, index.names)
-    tables = [ImpactRows(finding, findings, index) for finding in findings.values()]
+    paths = FieldPaths(findings)
+    tables = [
+        ConsumerRows(one, findings, index, paths) if has_fields(one) else ImpactRows(one, findings, index)
+        for one in findings.values()
+    ]
     impacts = ranked([impact for rows in tables for impact in rows.impacts()])
     others = list(unread_readers(findings, index))
     unreadable = _merged(
@@ -117,7 +122,13 @@ def _report(
             *(
                 item
                 for finding in findings.values()
+                if not has_fields(finding)
                 for item in unanalysed_parts(finding, propagation, index)
+            ),
+            *(
+                as_unanalysed(why)
+                for finding in filter(has_fields, findings.values())
+                for why in unread_fields(finding, findings)
             ),
             *unanalysed,
             *skipped_differences(propagation, index),
@@ -173,7 +184,8 @@ def _touched(finding: Finding, index: DependencyIndex) -> Iterable[TouchedJob]:
     before = {output.unit.id: output.sql for output in pair.base.outputs}
     for output in pair.head.outputs if pair.edited else ():
         unit = output.unit
-        if isinstance(unit, DefinedUnit) and unit.differs and unit.kind != "test" and unit.sequence is None:
+        is_job = unit.kind != "test" and unit.sequence is None and not unit.tool
+        if isinstance(unit, DefinedUnit) and unit.differs and is_job:
             yield TouchedJob(
                 dbt_unique_id=unit.definition.unique_id,
                 target=index.names.name(unit.writes[-1]),

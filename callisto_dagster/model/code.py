@@ -3,11 +3,13 @@
 Relation and column names are spelled by `model.spelling`; a relation may have fewer than three parts.
 """
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Literal
 
 from msgspec import Struct
 
+from callisto_dagster.model.graph import ConsumerKind
 from callisto_dagster.model.tree import Tree
 
 Kind = Literal[
@@ -18,6 +20,7 @@ Kind = Literal[
     "source",  # a table that something else builds; `columns` lists only the documented ones
     "test",  # a SELECT that must keep binding; it builds nothing
     "avro",  # an `.avsc` file; its one variant holds the file's text
+    "consumer",  # it reads tables and builds none, such as a dashboard; see `Consumer`
 ]
 SCRIPT_KINDS: tuple[Kind, ...] = ("script", "migration")
 Mode = Literal[
@@ -68,6 +71,18 @@ class Contract(Struct, frozen=True):
     columns: tuple[DeclaredColumn, ...]
 
 
+class Consumer(Struct, frozen=True):
+    """What a definition of the kind `consumer` is. It is reported as the dataset `tool`/`Definition.name`."""
+
+    tool: str  # such as looker, tableau or dbt
+    kind: ConsumerKind
+    # What else query history, the registry or an exposure may call it, such as a title or an id.
+    other_names: tuple[str, ...] = ()
+    url: str | None = None
+    # The tool's name for the warehouse that it reads, such as a Looker connection or a server's host.
+    connection: str | None = None
+
+
 class Definition(Struct, frozen=True, kw_only=True):
     """One thing that the tree defines, as far as can be told without rendering it."""
 
@@ -95,6 +110,7 @@ class Definition(Struct, frozen=True, kw_only=True):
     enabled_by: str | None = None  # it is built only where these variables or targets switch it on
     grants: frozenset[tuple[str, str]] = frozenset()  # each privilege with its grantee
     skipped: tuple[Skipped, ...] = ()  # its settings that are neither modelled nor known to be harmless
+    consumer: Consumer | None = None
 
 
 class Unreadable(Struct, frozen=True):
@@ -117,6 +133,52 @@ class Variant(Struct, frozen=True):
 
     def file_line(self, line: int) -> int:
         return self.lines[min(max(line, 1), len(self.lines)) - 1] if self.lines else line
+
+
+class FieldUse(Struct, frozen=True, order=True):
+    """A field of a consumer of the same tool."""
+
+    consumer: str  # its `Definition.name`
+    field: str
+
+
+class ConsumerField(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """A part of a consumer that fails or changes by itself: a dimension, a measure, a join or a tile."""
+
+    name: str  # empty for the only field of a consumer that has no parts, such as a metric
+    file: str
+    line: int
+    # One SELECT over the warehouse's tables and the shared queries, with the fields that it uses written
+    # out. With `unreadable`, any text that holds its logic and names the tables and columns that it may read.
+    sql: str = ""
+    lines: tuple[int, ...] = ()  # the file's line for each line of `sql`; empty puts them all at `line`
+    uses: tuple[FieldUse, ...] = ()  # the fields that it names, whether or not they exist
+    settings: str = ""  # whatever else decides its values, as text to compare
+    broken: Unreadable | None = None  # its tool refuses it, as when it names a field that does not exist
+    unreadable: Unreadable | None = None
+    guess: Unreadable | None = None  # why a failure of it would not be certain
+
+    def file_line(self, line: int) -> int:
+        return self.lines[min(max(line, 1), len(self.lines)) - 1] if self.lines else self.line
+
+
+class ConsumerSql(Struct, frozen=True):
+    fields: tuple[ConsumerField, ...]
+    # Queries that fields read as tables, such as derived tables, each after those that it reads itself.
+    # Each is named by `shared_table`.
+    shared: tuple[ConsumerField, ...] = ()
+
+
+SHARED_SUFFIX = "__shared"
+
+
+def shared_table(name: str) -> str:
+    """The name by which SQL reads a shared query. It never hides a table of the warehouse.
+
+    >>> shared_table("Custom SQL")
+    'custom_sql__shared'
+    """
+    return re.sub(r"^(?=\d)|[^a-z0-9]", "_", name.lower()) + SHARED_SUFFIX
 
 
 class TemplateBranch(Struct, frozen=True):
@@ -155,6 +217,8 @@ class Rendering(Struct, frozen=True):
     force: "Callable[[tuple[TemplateBranch, ...]], Rendering] | None" = None
     # If it is unreadable because it loops over warehouse values: a rendering with made-up values.
     sample: "Rendering | None" = None
+    # A consumer has this in place of variants.
+    consumer: ConsumerSql | None = None
 
 
 class Exposure(Struct, frozen=True, kw_only=True):

@@ -34,6 +34,14 @@ class Hop(Struct, frozen=True, gc=False):
     type: EdgeType = "DIRECT"
 
 
+class CodePlace(Struct, frozen=True, gc=False):
+    """A line in another repository, or in a folder of workbooks."""
+
+    repository: str
+    file: str
+    line: int
+
+
 class Impact(Struct, frozen=True, kw_only=True, gc=False):
     """One effect on one column, or on the whole dataset when `column` is None.
 
@@ -64,6 +72,8 @@ class Impact(Struct, frozen=True, kw_only=True, gc=False):
     last_used: datetime | None = None
     # Its job has been silent for much longer than its own cadence.
     stale: bool = False
+    # Where a consumer's field is defined, if that is not in this repository.
+    defined_in: CodePlace | None = None
 
     @property
     def node(self) -> Node:

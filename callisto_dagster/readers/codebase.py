@@ -129,7 +129,7 @@ class Codebase:
         for item in self._items.values():
             kind, target = item.definition.kind, item.definition.target
             names = created_names(item.text) if kind in SCRIPT_KINDS else ()
-            for name in names or ([target] if target and kind != "test" else ()):
+            for name in names or ([target] if target and kind not in ("test", "consumer") else ()):
                 *qualifiers, word = "", *WORD.findall(name.lower())
                 found[word].update(qualifiers[-1:])
         return found

@@ -27,6 +27,7 @@ from callisto_dagster.model.tables.catalog import (
     TableEdgeRow,
     TagRow,
 )
+from callisto_dagster.model.tables.code import CODE_CONSUMERS, CodeConsumerRow
 from callisto_dagster.model.tables.declare import Row, Table
 from callisto_dagster.model.tables.events import DATASET_EVENTS
 from callisto_dagster.model.tables.runtime import FOLDED_RUNS, JOB_VARIANTS
@@ -49,9 +50,12 @@ def open_catalog(workspace: Workspace, as_of: datetime | None = None) -> "Catalo
 class _Grouped(Generic[Row]):
     """A table's rows, indexed by namespace and name. The table is read on first use."""
 
-    def __init__(self, reader: StoreReader, table: Table[Row], prefix: str, *where: pl.Expr) -> None:
+    def __init__(
+        self, reader: StoreReader, table: Table[Row], by: str | tuple[str, str], *where: pl.Expr
+    ) -> None:
+        """`by` is the prefix of the two columns, or else their names."""
         self._reader, self._table, self._where = reader, table, where
-        self._keys = (f"{prefix}namespace", f"{prefix}name")
+        self._keys = (f"{by}namespace", f"{by}name") if isinstance(by, str) else by
 
     @cached_property
     def frame(self) -> pl.DataFrame:
@@ -91,6 +95,7 @@ class Catalog:
         self._jobs = _Grouped(snapshot, tables.JOBS, "", present)
         self._scripts = _Grouped(snapshot, tables.JOB_SCRIPTS, "job_")
         self._consumers = _Grouped(snapshot, tables.CONSUMERS, "")
+        self._consumer_code = _Grouped(snapshot, CODE_CONSUMERS, ("repository", "id"))
         self._tags = _Grouped(snapshot, tables.TAGS, "")
         self._edges_from = _Grouped(snapshot, tables.TABLE_LINEAGE, "from_", present)
         self._edges_into = _Grouped(snapshot, tables.TABLE_LINEAGE, "to_", present)
@@ -207,6 +212,10 @@ class Catalog:
 
     def scripts(self, job: Job) -> list[ScriptRow]:
         return sorted(self._scripts.rows(job), key=lambda row: row.position)
+
+    def consumer_code(self, job: Job) -> CodeConsumerRow | None:
+        """The definition behind a job that was made from a consumer's code."""
+        return self._consumer_code.row(job)
 
     def readers(self, dataset: Dataset) -> list[JobRow]:
         """The jobs, views, loads, tests and consumers that read the dataset."""

@@ -12,7 +12,7 @@ _NAME_FAULTS = ("unknown_column", "ambiguous_column", "duplicate_column", "contr
 
 def find_build_failure(finding: Finding, findings: dict[str, Finding]) -> BuildFailure | None:
     """A failed input takes precedence, unless the table's own fault has stronger evidence."""
-    failing, blocked = _failing(finding, findings), _blocked(finding, findings)
+    failing, blocked = _failing(finding, findings), blocked_by_input(finding, findings)
     if failing is None or blocked is None:
         return failing or blocked
     if EVIDENCE_RANK[failing.path.evidence] < EVIDENCE_RANK[blocked.path.evidence]:
@@ -40,7 +40,7 @@ def _failing(finding: Finding, findings: dict[str, Finding]) -> BuildFailure | N
     if not finding.pair.faults:
         return None
     blamed = sorted(
-        ((_blame(finding, output, fault, findings), output, fault) for output, fault in finding.pair.faults),
+        ((blame(finding, output, fault, findings), output, fault) for output, fault in finding.pair.faults),
         key=lambda found: (EVIDENCE_RANK[found[0].evidence], found[0].is_origin, found[2].line or 0),
     )
     failure = BuildFailure("fails", blamed[0][0], [(output, fault) for _, output, fault in blamed])
@@ -55,7 +55,7 @@ def _failing(finding: Finding, findings: dict[str, Finding]) -> BuildFailure | N
     return failure
 
 
-def _blame(finding: Finding, output: Output, fault: Fault, findings: dict[str, Finding]) -> LineagePath:
+def blame(finding: Finding, output: Output, fault: Fault, findings: dict[str, Finding]) -> LineagePath:
     """The path from the change that caused the fault."""
     node = finding.node()
     found = [
@@ -73,7 +73,7 @@ def _blame(finding: Finding, output: Output, fault: Fault, findings: dict[str, F
     return LineagePath((Hop(node),), "inferred" if misread else fault.evidence)
 
 
-def _blocked(finding: Finding, findings: dict[str, Finding]) -> BuildFailure | None:
+def blocked_by_input(finding: Finding, findings: dict[str, Finding]) -> BuildFailure | None:
     waits = [
         (parent.failure.path.to(finding.node(), evidence, "DIRECT"), parent)
         for output in finding.pair.head.outputs

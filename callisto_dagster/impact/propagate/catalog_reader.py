@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection
 from typing import Protocol
 
+from callisto_dagster.model.code import Definition
 from callisto_dagster.model.graph import CONSUMER_KINDS, Edge
 from callisto_dagster.model.names import Dataset, Job
 from callisto_dagster.model.tables.catalog import (
@@ -13,6 +14,7 @@ from callisto_dagster.model.tables.catalog import (
     ScriptRow,
     TableEdgeRow,
 )
+from callisto_dagster.model.tables.code import CodeConsumerRow
 
 # Datasets of these kinds hold records, whose fields a load looks up by name.
 RECORD_KINDS = frozenset({"files", "topic", "stage"})
@@ -43,6 +45,8 @@ class CatalogReader(Protocol):
 
     def scripts(self, job: Job) -> list[ScriptRow]: ...
 
+    def consumer_code(self, job: Job) -> CodeConsumerRow | None: ...
+
     def table_edges_into(self, dataset: Dataset) -> list[TableEdgeRow]: ...
 
     def unparsed_edges_from(self, dataset: Dataset) -> list[Edge]: ...
@@ -50,6 +54,11 @@ class CatalogReader(Protocol):
     def column_edges(
         self, *, out_of: Collection[Dataset] = (), into: Collection[Dataset] = ()
     ) -> list[Edge]: ...
+
+
+def is_job_of(job: JobRow, consumer: Definition) -> bool:
+    """Whether the catalog made the job from this very consumer."""
+    return (job.kind, job.name, job.code_path) == ("consumer", consumer.id, consumer.file)
 
 
 def holds_records(row: DatasetRow | None) -> bool:

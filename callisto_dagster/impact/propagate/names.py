@@ -13,7 +13,7 @@ from itertools import islice
 from typing import TypeVar
 
 from callisto_dagster.identity.job_matching import home_namespaces
-from callisto_dagster.impact.propagate.catalog_reader import CatalogReader, is_table
+from callisto_dagster.impact.propagate.catalog_reader import CatalogReader, is_job_of, is_table
 from callisto_dagster.impact.units.code_index import CodeIndex
 from callisto_dagster.model.code import SCRIPT_KINDS, Definition
 from callisto_dagster.model.names import Dataset
@@ -120,6 +120,13 @@ class Names:
         declared = (source.target or "" for side in self._sides for source in side.sources(name))
         known = (dataset.name for dataset in self._catalog.dataset_names.ending_in(name))
         return any(ends_with(other.lower(), name) for other in (*built, *declared, *known))
+
+    def consumer(self, definition: Definition) -> str:
+        """The key of a consumer that the repository defines: that of the catalog's node for it, if any."""
+        for dataset in self._catalog.dataset_names.ending_in(definition.name):
+            if any(is_job_of(job, definition) for job in self._catalog.writers(dataset)):
+                return self.key(dataset)
+        return self.key(Dataset(definition.consumer.tool if definition.consumer else "", definition.name))
 
     def written(self, name: str, definition: Definition) -> str:
         """The key of a table that the definition writes."""

@@ -3,8 +3,10 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 
+from callisto_dagster.impact.propagate.catalog_reader import is_job_of
 from callisto_dagster.impact.propagate.exposures import Exposures
 from callisto_dagster.impact.propagate.writer_index import BASE, WriterIndex
+from callisto_dagster.impact.units.consumers import CatalogConsumer
 from callisto_dagster.impact.units.definitions import MigrationView
 from callisto_dagster.impact.units.jobs import CatalogJob
 from callisto_dagster.impact.units.unit import Unit
@@ -69,7 +71,12 @@ class ProductionJobs:
     def _job(self, row: JobRow) -> CatalogJob | None:
         """The job's unit, or None if the repository's own SQL already covers all that it does."""
         if row.job not in self._jobs:
-            job = CatalogJob(row, self._catalog, self._names)
+            code = self._catalog.consumer_code(row.job) if row.kind == "consumer" and row.code_path else None
+            job = (
+                CatalogConsumer(row, code, self._catalog, self._names)
+                if code
+                else CatalogJob(row, self._catalog, self._names)
+            )
             whole = self._is_in_repository(row)
             job.superseded = {table for table in job.writes if whole or self._supersedes(job, table)}
             needed = job.record_inputs or len(job.superseded) < len(job.writes)
@@ -78,6 +85,8 @@ class ProductionJobs:
 
     def _is_in_repository(self, row: JobRow) -> bool:
         if row.unique_id in self._unique_ids:
+            return True
+        if (consumer := self._base.definitions.get(row.name)) and is_job_of(row, consumer):
             return True
         if row.kind == "test" and row.unique_id:
             return _project(row.unique_id) in self._projects
@@ -89,7 +98,7 @@ class ProductionJobs:
         if job.row.kind == "link":
             return False
         if job.row.kind == "consumer":
-            return (
+            return self._is_covered_by_code(job, table) or (
                 job.row.dialect is None
                 and job.row.evidence is None
                 and job.name in self._exposures.declared_names
@@ -103,6 +112,14 @@ class ProductionJobs:
             or not set(unit.reads).isdisjoint(job.reads)
             for unit in writers
         )
+
+    def _is_covered_by_code(self, job: CatalogJob, table: str) -> bool:
+        """Whether a consumer's own code shows all the tables that history or the registry says it reads."""
+        if defined := self._repository.writers(BASE, table):
+            return bool(job.tool) or any(set(job.reads) <= set(unit.reads) for unit in defined)
+        writers = self._catalog.writers(job.row.outputs[0]) if job.row.outputs and not job.tool else ()
+        coded = (row for row in writers if row.code_path and self._catalog.consumer_code(row.job))
+        return any(set(job.row.inputs) <= set(row.inputs) for row in coded)
 
 
 def _project(unique_id: str) -> str:

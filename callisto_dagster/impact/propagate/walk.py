@@ -77,9 +77,23 @@ class TablePair:
             o.unit.id == output.unit.id and not (o.unreadable or o.syntax_faults) for o in self.base.outputs
         )
         is_whole = was_sound or (not self.base.outputs and not (output.unit.file or "").endswith(".py"))
+        if fault.field is not None:
+            return self._doubt_if_known(fault)
         if fault.kind != "syntax" or is_whole:
             return fault
         return fault.doubted(f"it is not valid SQL as it stands: {fault.message}", "Check that it is whole.")
+
+    def _doubt_if_known(self, fault: Fault) -> Fault:
+        """Doubts a field's fault where the base suggests that we misread its SQL, or hold an old schema."""
+        earlier = [one for base in self.base.outputs for one in base.faults]
+        if fault.kind == "syntax" and not any(fault.field in (one.fields or ()) for one in self.base.outputs):
+            return fault.doubted(f"it is not valid SQL as it stands: {fault.message}", "Check its dialect.")
+        if fault.kind != "broken" and any(
+            (one.kind, one.name) == (fault.kind, fault.name) for one in earlier
+        ):
+            reason = f"another field fails at the base in the same way ({fault.message})"
+            return fault.doubted(reason, "Mend it, or refresh the schemas that it reads.")
+        return fault
 
     @property
     def frozen_view(self) -> Output | None:

@@ -11,6 +11,7 @@ from callisto_dagster.impact.propagate.names import Names
 from callisto_dagster.impact.propagate.relation_diff import by_name, compare
 from callisto_dagster.impact.units.branches import render_alike
 from callisto_dagster.impact.units.code_index import CodeIndex
+from callisto_dagster.impact.units.consumers import ConsumerUnit
 from callisto_dagster.impact.units.definitions import DefinedUnit, ScriptUnit, SeedUnit
 from callisto_dagster.impact.units.models import ModelUnit
 from callisto_dagster.impact.units.unit import Unit
@@ -20,12 +21,13 @@ from callisto_dagster.sql import Relation, declare
 
 BASE, HEAD = 0, 1
 _NOT_RUN = ("fingerprint", "owners", "columns", "skipped", "line")
-_CLASSES: dict[str, type[ScriptUnit | ModelUnit | SeedUnit]] = {
+_CLASSES: dict[str, type[ScriptUnit | ModelUnit | SeedUnit | ConsumerUnit]] = {
     "script": ScriptUnit,
     "migration": ScriptUnit,
     "model": ModelUnit,
     "test": ModelUnit,
     "seed": SeedUnit,
+    "consumer": ConsumerUnit,
 }
 
 

@@ -12,6 +12,7 @@ from callisto_dagster.readers.codebase import Codebase
 from callisto_dagster.readers.part import WORD, grouped
 from callisto_dagster.readers.scripts.holes import PARAMETER
 from callisto_dagster.readers.sql_text import without_comments, written_names
+from callisto_dagster.sql.fields import FieldScript
 
 # Matched backwards from the start of a table's name: the schema before it, if any.
 _BEFORE = re.compile(r"""(?!\w)(?:["`\[]?\s*\.\s*["`\]]?(?P<schema>\w+))?""")
@@ -38,6 +39,7 @@ class CodeIndex:
         self._parsed: dict[tuple[object, ...], ParsedSql] = other_side._parsed if other_side else {}
         self._renderings: dict[str, Rendering] = {}
         self._scripts: dict[str, list[ParsedSql]] = {}
+        self._field_scripts: dict[str, FieldScript] = {}
         self._writers: dict[tuple[str, str], list[tuple[str, Definition]]] = {}
         self._schemas: dict[tuple[str, str], set[str]] = other_side._schemas if other_side else {}
 
@@ -61,12 +63,22 @@ class CodeIndex:
             self._scripts[definition.id] = [self.statements(definition, variant) for variant in variants]
         return self._scripts[definition.id]
 
+    def field_script(self, definition: Definition) -> FieldScript | None:
+        """A consumer's SQL. None for any other definition, and for a consumer that cannot be read at all."""
+        is_due = definition.kind == "consumer" and definition.id not in self._field_scripts
+        if is_due and (sql := self.rendering(definition).consumer):
+            defaults = (definition.default_db, definition.default_schema)
+            self._field_scripts[definition.id] = FieldScript(sql, definition.dialect, *defaults)
+        return self._field_scripts.get(definition.id)
+
     def reads(self, definition: Definition) -> list[str]:
+        if fields := self.field_script(definition):
+            return [*definition.depends_on, *fields.reads]
         named = (name for found in self.scripts(definition) for name in found.tables.reads)
         return [*definition.depends_on, *named]
 
     def writes(self, definition: Definition) -> list[str]:
-        if definition.kind in ("source", "test", "avro") or self.is_idle(definition):
+        if definition.kind in ("source", "test", "avro", "consumer") or self.is_idle(definition):
             return []
         named = [name for found in self.scripts(definition) for name in found.tables.writes]
         return named or ([definition.target] if definition.target else [])

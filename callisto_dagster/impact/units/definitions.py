@@ -34,7 +34,7 @@ class DefinedUnit(Unit):
         self.id, self.name, self.file, self.differs = definition.id, definition.name, definition.file, differs
         self.owners = code_index.codebase.owners(definition)
         self._keys = {name: names.written(name, definition) for name in code_index.writes(definition)}
-        self.writes = tuple(dict.fromkeys(self._keys.values())) or (names.key(_label(definition)),)
+        self.writes = tuple(dict.fromkeys(self._keys.values())) or (self._own_key(),)
         self.wildcards = {}
         named = list(map(self._key_of, code_index.reads(definition)))
         self.reads = tuple(
@@ -46,6 +46,10 @@ class DefinedUnit(Unit):
             or (not definition.depends_on and definition.file.endswith(".sql"))
         )
         self.is_dialect_guessed = ChosenDialect(definition.dialect, definition.dialect_source).is_guessed
+
+    def _own_key(self) -> str:
+        """The key to report it under if it writes no table."""
+        return self._names.key(_label(self.definition))
 
     def creates(self, table: str) -> bool:
         return True

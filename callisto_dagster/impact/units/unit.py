@@ -16,6 +16,7 @@ from callisto_dagster.model.code import Rendering, Skipped, Unreadable, Variant
 from callisto_dagster.model.fingerprint import digest
 from callisto_dagster.model.names import EdgeType, Evidence
 from callisto_dagster.sql import Clause, Relation, SqlProblem, UnlistedColumns, WriteKind
+from callisto_dagster.sql.fields import BoundField
 
 VIEW_KINDS: frozenset[WriteKind] = frozenset({"view", "materialized_view", "dynamic_table"})
 CREATING_KINDS: frozenset[WriteKind] = VIEW_KINDS | {"table", "clone"}
@@ -47,10 +48,12 @@ class Fault:
     evidence: Evidence = "parsed"
     # The guess that the fault rests on, if any, and how the user can confirm it.
     doubt: Unreadable | None = None
+    # The one field that fails, for a consumer that code defines.
+    field: str | None = None
 
     @property
-    def key(self) -> tuple[str, str]:
-        return self.kind, self.name
+    def key(self) -> tuple[str, str, str | None]:
+        return self.kind, self.name, self.field
 
     def doubted(self, reason: str, remedy: str) -> "Fault":
         return changed(self, evidence="inferred", doubt=self.doubt or Unreadable("", reason, remedy))
@@ -107,6 +110,8 @@ class Output:
     unloads: tuple[Relation, ...] = ()
     # It loads records by field name, so a missing field gives NULL and no error.
     loads: bool = False
+    # The fields of a consumer that code defines, by name.
+    fields: Mapping[str, BoundField] | None = None
 
     @property
     def is_unbound(self) -> bool:
@@ -174,6 +179,8 @@ class Unit(ABC):
     # It only tests data.
     is_check = False
     is_dialect_guessed = False
+    # The tool of a consumer that code defines, such as looker.
+    tool = ""
 
     def evidence_of(self, table: str) -> Evidence:
         """How sure we are that the name in its SQL means this table."""

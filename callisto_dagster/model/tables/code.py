@@ -7,9 +7,10 @@ and the names in its SQL, are dbt's own. The catalog matches them by `unique_id`
 from datetime import datetime
 from typing import Annotated
 
-from msgspec import Struct
+from msgspec import Struct, json
 
-from callisto_dagster.model.code import Kind
+from callisto_dagster.model.code import ConsumerSql, Kind
+from callisto_dagster.model.graph import ConsumerKind
 from callisto_dagster.model.tables.declare import Table
 from callisto_dagster.model.tables.schema_history import TypedName
 
@@ -51,6 +52,33 @@ class CodeExposureRow(Struct, kw_only=True):
     url: Annotated[str | None, "Where it can be seen."]
 
 
+class CodeConsumerRow(Struct, kw_only=True):
+    """A consumer whose fields are read from code: a LookML view or dashboard, a workbook or a metric."""
+
+    repository: Annotated[str, "The repository's name in the config, or the folder of workbooks."]
+    id: Annotated[str, "What identifies the consumer there."]
+    name: Annotated[str, "Its name."]
+    other_names: Annotated[list[str], "What else query history or the registry may call it."]
+    tool: Annotated[str, "Such as looker, tableau or dbt."]
+    kind: Annotated[ConsumerKind, "Such as dashboard, lookml_view, workbook or metric."]
+    file: Annotated[str, "The file that defines it."]
+    line: Annotated[int, "Where it starts in that file."]
+    connection: Annotated[str | None, "The tool's name for the warehouse that it reads."]
+    dialect: Annotated[str, "The SQL dialect that it is read in."]
+    is_dialect_stated: Annotated[bool, "If not, the dialect of the namespace that it reads is used."]
+    default_db: Annotated[str | None, "The database of names that give none."]
+    default_schema: Annotated[str | None, "The schema of names that give none."]
+    depends_on: Annotated[list[str], "The relations that it reads."]
+    owners: Annotated[list[str], "From the definition itself, else from CODEOWNERS."]
+    url: Annotated[str | None, "Where it can be seen."]
+    fields: Annotated[str, "Each field's name, place and SQL, as JSON."]
+    problem: Annotated[str | None, "Why it could not be read."]
+
+    @property
+    def sql(self) -> ConsumerSql:
+        return json.decode(self.fields, type=ConsumerSql)
+
+
 class CodeBranchRow(Struct, kw_only=True):
     """The commit at which a repository was last read."""
 
@@ -62,4 +90,5 @@ class CodeBranchRow(Struct, kw_only=True):
 
 CODE_DEFINITIONS = Table("raw_code_definitions", CodeDefinitionRow, key=("repository", "id"), raw=True)
 CODE_EXPOSURES = Table("raw_code_exposures", CodeExposureRow, key=("repository", "id"), raw=True)
+CODE_CONSUMERS = Table("raw_code_consumers", CodeConsumerRow, key=("repository", "id"), raw=True)
 CODE_BRANCHES = Table("raw_code_branches", CodeBranchRow, key=("repository",), raw=True)

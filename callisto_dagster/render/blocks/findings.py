@@ -22,7 +22,10 @@ _LABELS: dict[tuple[Effect, bool], str] = {
     ("changed", True): "May change",
 }
 _RANKS = {label: rank for rank, label in enumerate(_LABELS.values())}
-_NOUNS = {"table": "model", "view": "model", "ml": "ML model", "ml_model": "ML model", "files": "file set"}
+_NOUNS = {
+    "table": "model", "view": "model", "ml": "ML model", "ml_model": "ML model", "files": "file set",
+    "lookml_view": "LookML view",
+}  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -97,7 +100,7 @@ def counted(found: Iterable[ImpactGroup], adjective: str = "") -> list[str]:
     for finding in found:
         kind = adjective + finding.noun if finding.noun == "model" else finding.noun
         datasets.setdefault(kind, set()).add(finding.first.dataset)
-    many = {"analysis": "analyses"}
+    many = {"analysis": "analyses", "saved query": "saved queries"}
     return [units.plural(len(these), name, many.get(name)) for name, these in datasets.items()]
 
 

@@ -6,6 +6,7 @@ from pathlib import PurePosixPath
 from urllib.parse import quote
 
 from callisto_dagster.model import units
+from callisto_dagster.model.graph import is_consumer
 from callisto_dagster.model.report import Hop, Report
 from callisto_dagster.model.stored_reports import PullReport, Reviews
 from callisto_dagster.model.units import moment, plural
@@ -167,7 +168,9 @@ class ReportBlocks:
     def _why(self, finding: ImpactGroup) -> Words:
         first, others = finding.first, len({impact.reason for impact in finding.impacts}) - 1
         words: list[Piece] = [first.reason]
-        if first.file and first.line and first.effect == "fails":
+        if place := first.defined_in:
+            words += [f" ({code(f'{place.file}:{place.line}')} in {code(place.repository)})"]
+        elif first.file and first.line and (first.effect == "fails" or is_consumer(first.kind)):
             words += [" (", self._place(first.file, first.line, PurePosixPath(first.file).name), ")"]
         return words + ([f"; {units.plural(others, 'more reason')}"] if others else [])
 

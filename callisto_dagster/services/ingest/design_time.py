@@ -83,7 +83,7 @@ def _read(workspace: Workspace, entry: Repository, tree: Tree, outcome: Outcome)
         rows = [
             _row(entry.name, found, codebase, columns)
             for found in codebase.definitions.values()
-            if found.kind != "test"
+            if found.kind not in ("test", "consumer")
         ]
     exposures = [
         CodeExposureRow(

@@ -6,13 +6,13 @@ import polars as pl
 
 from callisto_dagster.model.config.root import Config
 from callisto_dagster.model.outcome import Outcome
-from callisto_dagster.model.tables.code import CODE_BRANCHES, CODE_DEFINITIONS, CODE_EXPOSURES
+from callisto_dagster.model.tables.code import CODE_BRANCHES, CODE_CONSUMERS, CODE_DEFINITIONS, CODE_EXPOSURES
 from callisto_dagster.model.tables.declare import Table
 from callisto_dagster.services.derive.step import Step
 from callisto_dagster.services.workspace import Workspace
 from callisto_dagster.sources.hosts.git.files import FolderTree
 
-_TABLES: tuple[Table[Any], ...] = (CODE_DEFINITIONS, CODE_EXPOSURES, CODE_BRANCHES)
+_TABLES: tuple[Table[Any], ...] = (CODE_DEFINITIONS, CODE_EXPOSURES, CODE_CONSUMERS, CODE_BRANCHES)
 
 
 def _run(workspace: Workspace, cursor: str | None) -> Outcome:
