@@ -1,6 +1,7 @@
 """The names that an Airflow or schemachange template can use."""
 
 import re
+from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any, NoReturn
 
@@ -8,7 +9,7 @@ from jinja2 import Undefined, meta
 
 from callisto_dagster.readers.sandbox.branches import Branches, note_undecided
 from callisto_dagster.readers.sandbox.messages import HOLE_END, HOLE_START, RenderResult, ScriptJob
-from callisto_dagster.readers.sandbox.templates import Environment, StopError, hidden_variable, render_into
+from callisto_dagster.readers.sandbox.templates import Environment, StopError, render_into
 
 SET_VARIABLE = "Set it under `variables` for this repository."
 
@@ -93,11 +94,18 @@ def is_run_time(expression: str) -> bool:
     return _RUN_TIME.match(expression) is not None
 
 
+def _keeping_holes(name: str, apply: Callable[..., object]) -> Callable[..., object]:
+    """A text filter that leaves a hole a hole, so that a condition on its result stays undecided."""
+
+    def filtered(value: object, *arguments: object) -> object:
+        return value._derived(f" | {name}") if isinstance(value, Hole) else apply(value, *arguments)
+
+    return filtered
+
+
 def render_script(job: ScriptJob, reply: RenderResult) -> None:
-    def env_var(name: str, default: str | None = None) -> str:
-        if name not in job.env and default is None:
-            raise hidden_variable(name)
-        return job.env.get(name, default or "")
+    def env_var(name: str, default: str | None = None) -> str | Hole:
+        return job.env.get(name, Hole(name=name) if default is None else default)
 
     def outside_dbt(*_: object, **__: object) -> NoReturn:
         raise StopError("it is dbt code outside the folders of any dbt project", "Check its dbt_project.yml.")
@@ -105,6 +113,8 @@ def render_script(job: ScriptJob, reply: RenderResult) -> None:
     environment = Environment(Hole, job.includes)
     for name in ("ds", "ds_nodash", "ts", "ts_nodash", "ts_nodash_with_tz"):
         environment.filters[name] = lambda value, name=name: Hole(name=f"{_shown(value)} | {name}")
+    for name in ("upper", "lower", "trim"):
+        environment.filters[name] = _keeping_holes(name, environment.filters[name])
     stored = _Values("var", job.variables)
     context = {
         **environment.globals,

@@ -26,8 +26,11 @@ _BEFORE_VALUE = re.compile(
 _AFTER_VALUE = re.compile(r"(?i)\s*(?:::|as\s+\w)")
 _BEFORE_TARGET = re.compile(r"(?i)\b(?:table|view|into|update|exists|delete\s+from)\s*$")
 _BEFORE_TABLE = re.compile(r"(?i)\b(?:from|join|using)\s*$")
-_BEFORE_SETTING = re.compile(r"(?i)\b(?:warehouse|role|database|schema|user|integration)\s*(?:=\s*)?$")
+_EXISTS = r"(?:\s+if(?:\s+not)?\s+exists)?"
+_BEFORE_QUALIFIER = re.compile(rf"(?i)\b(?:database|schema){_EXISTS}\s*(?:=\s*)?$")
+_BEFORE_SETTING = re.compile(rf"(?i)\b(?:warehouse|role|user|integration){_EXISTS}\s*(?:=\s*)?$")
 _OPERATORS = str.maketrans({"+": " plus ", "-": " minus ", "*": " times ", "/": " over ", "%": " modulo "})
+_CASE_FILTER = re.compile(r"\|\s*(?:upper|lower)\b")
 _CONTEXT_CHARS = 200
 # How a parameter with no value is written in the name of a database or a schema.
 PARAMETER = re.compile(r"__\w+__")
@@ -58,6 +61,8 @@ def _fill_name(name: str, before: str, after: str, known: KnownFile) -> str | No
     is_one_hole = HOLE.fullmatch(name) is not None
     # The table's own name is written out, at most with the run's date in it.
     last = HOLE.sub(lambda hole: "" if is_run_time(hole[1]) else HOLE_START, name).rpartition(".")[2]
+    if _BEFORE_QUALIFIER.search(before):
+        return _spelled(name, "__")
     if _BEFORE_TARGET.search(before) and known.target:
         same_table = split_name(known.target)[-1][0].lower() == last.strip('"`').lower()
         if same_table or is_one_hole:
@@ -73,7 +78,12 @@ def _fill_name(name: str, before: str, after: str, known: KnownFile) -> str | No
 
 
 def _spelled(name: str, mark: str = "") -> str:
-    return HOLE.sub(lambda hole: mark + "_".join(WORD.findall(hole[1].translate(_OPERATORS))) + mark, name)
+    def spell(hole: re.Match[str]) -> str:
+        # Unquoted names are the same in any letter case.
+        expression = _CASE_FILTER.sub("", hole[1]) if mark else hole[1]
+        return mark + "_".join(WORD.findall(expression.translate(_OPERATORS))) + mark
+
+    return HOLE.sub(spell, name)
 
 
 def _bind_marker(name: str, before: str) -> str:

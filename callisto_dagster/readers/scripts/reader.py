@@ -38,18 +38,15 @@ from callisto_dagster.readers.part import (
 from callisto_dagster.readers.patterns import PathFilter, nearness
 from callisto_dagster.readers.sandbox.client import Sandbox
 from callisto_dagster.readers.sandbox.messages import HOLE_START, ScriptJob
-from callisto_dagster.readers.scripts import migrations
+from callisto_dagster.readers.scripts import migrations, runs, schemachange, snowflake_cli
 from callisto_dagster.readers.scripts.layout import Layout
 from callisto_dagster.readers.scripts.python_sql import Module, may_hold_sql, read_python
 from callisto_dagster.readers.scripts.render import has_braces, render_script
 from callisto_dagster.readers.unread import kinds
-from callisto_dagster.readers.yaml_file import entry, read_yaml
 
 _SQL_SUFFIXES = (".sql", ".hql", ".ddl", ".sql.jinja", ".sql.j2")
 _INCLUDE = re.compile(r"""\{%[-+]?\s*+(?:include|import|from|extends)\s++['"]([^'"\n]++)['"]""")
 _READ_IN_PYTHON = re.compile(r"(?i)\b(?:from|join)\s++([\w.{}]++)(?!\s++import\b)")
-_SCHEMACHANGE_CONFIG = "schemachange-config.yml"
-_OF_SCHEMACHANGE_ITSELF = ("config-version", "verbose", "log-level", "query-tag", "snowflake-warehouse")
 
 
 @dataclass
@@ -61,6 +58,7 @@ class _TreeContext:
     layout: Layout
     # For each file, the parameters of each task that runs it.
     params: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
+    files_run: dict[str, list[runs.Run]] = field(default_factory=dict)
 
     @cached_property
     def by_name(self) -> dict[str, list[str]]:
@@ -74,12 +72,16 @@ class _TreeContext:
         ]
         return max(found, key=lambda path: (not kinds.why_ignored(path), nearness(path, near)), default=None)
 
+    def find_included(self, name: str, near: str) -> str | None:
+        """schemachange calls its folder of macros `modules`, whatever that folder's own name."""
+        return self.find(name, near) or self.find(name.removeprefix("modules/"), near)
+
     def includes(self, text: str, path: str) -> dict[str, str]:
         found: dict[str, str] = {}
         pending = _INCLUDE.findall(text)
         while pending:
             name = pending.pop()
-            if name not in found and (included := self.find(name, path)):
+            if name not in found and (included := self.find_included(name, path)):
                 found[name] = read_text(self.tree, included)
                 pending += _INCLUDE.findall(found[name])
         return found
@@ -91,6 +93,8 @@ class _Scripts(Part):
 
     history: migrations.MigrationHistory | None = None
     layout: Layout | None = None
+    tree: Tree | None = None
+    files_run: dict[str, list[runs.Run]] = field(default_factory=dict)
 
 
 class _ScriptFile(NamedTuple):
@@ -140,7 +144,8 @@ class ScriptReader:
         part = _Scripts(why_ignored=partial(self._why_ignored, tree), history=history, layout=layout)
         part.table_folders = layout.table_folders
         context = _TreeContext(tree, history.sequence, layout)
-        self._read_schemachange(context, sql_files, part)
+        self._read_settings(context, sql_files, part)
+        self._follow_runs(context, sql_files, part, before)
         # Python first, since a DAG gives the `params` of the SQL files that it runs.
         for path in paths:
             if path.endswith(".py"):
@@ -148,7 +153,8 @@ class ScriptReader:
         files = {path: self._file(context, path) for path in paths if not path.endswith(".py")}
         # A file that others include is no script of its own. A change to it reaches those others.
         included = {
-            path: {context.find(name, path) for name in file.includes} for path, file in files.items()
+            path: {context.find_included(name, path) for name in file.includes}
+            for path, file in files.items()
         }
         inner = set().union(*included.values())
         fragments = {found for path in files.keys() - inner for found in included[path]}
@@ -174,23 +180,50 @@ class ScriptReader:
             repr(context.params.get(path)),
             repr(context.layout.table_of(path)),
             context.layout.is_check(path),
+            tuple(context.files_run.get(path, ())),
         )
         if key not in self._files or self._files[key].includes:
             item = self._file_item(context, path, path, context.params.get(path, [{}])[0])
             self._files[key] = _ScriptFile(item, _INCLUDE.findall(item.text) if "{%" in item.text else [])
         return self._files[key]
 
-    def _read_schemachange(self, context: _TreeContext, sql_files: list[str], part: Part) -> None:
-        for config in sorted(
-            (path for path in context.tree.files if path.endswith(_SCHEMACHANGE_CONFIG)), key=len
-        ):
-            with suppress(UnreadableError):  # it may itself be a template
-                written = entry(read_yaml(context.tree, config).get("vars"))
-                values = {name: value for name, value in written.items() if "{{" not in str(value)}
-                folder = config.removesuffix(_SCHEMACHANGE_CONFIG)
-                context.params |= {path: [values] for path in sql_files if path.startswith(folder)}
-                part.files.add(config)
-                part.skipped = partial(_schemachange_settings, context.tree)
+    def _read_settings(self, context: _TreeContext, sql_files: list[str], part: Part) -> None:
+        """Takes the variables of schemachange and of the Snowflake CLI. The nearest file's values win."""
+        tree, env = context.tree, self._options.env
+        names = (*schemachange.CONFIG_NAMES, snowflake_cli.PROJECT_FILE)
+        for config in sorted((path for path in tree.files if path.endswith(names)), key=len):
+            if config.rpartition("/")[2] == snowflake_cli.PROJECT_FILE:
+                folders: tuple[str, ...] = (config.removesuffix(snowflake_cli.PROJECT_FILE),)
+                if not (values := snowflake_cli.project_variables(tree, config, env)):
+                    continue
+            elif settings := schemachange.read_settings(tree, config):
+                folders = schemachange.folders_of(config, settings)
+                values = schemachange.known_values(settings.get("vars"), env)
+            else:
+                continue
+            for path in (path for path in sql_files if path.startswith(folders)):
+                context.params[path] = [context.params.get(path, [{}])[0] | values]
+            part.files.add(config)
+            part.skipped = partial(_skipped_settings, tree)
+
+    def _follow_runs(
+        self, context: _TreeContext, sql_files: list[str], part: _Scripts, base: _Scripts
+    ) -> None:
+        for path in sql_files:
+            with suppress(UnreadableError):
+                if runs.may_run_files(text := self._text(context.tree, path)):
+                    text = self._with_client_variables(text, context.params.get(path, [{}])[0])
+                    context.files_run[path] = runs.runs_in(text, path, context.find)
+        runs.pass_parameters(context.files_run, context.params)
+        part.tree, part.files_run = context.tree, context.files_run
+        if base.tree:
+            kept = base.tree.files.keys() & context.tree.files.keys()
+            part.problems += runs.changed_runs((base.files_run, part.files_run), kept)
+            part.items += map(self._violation, runs.missing_files(base.files_run, part.files_run))
+
+    def _with_client_variables(self, text: str, params: dict[str, Any]) -> str:
+        env = {snowflake_cli.ENV + name: value for name, value in self._options.env.items()}
+        return snowflake_cli.with_variables(text, env | params | dict(self._options.variables))
 
     def _read_python(self, context: _TreeContext, path: str, part: Part) -> None:
         tree = context.tree
@@ -251,6 +284,10 @@ class ScriptReader:
                     prerendered(Rendering((Variant("full", text),))),
                 )
             text = migrations.forward_part(text) if definition.kind == "migration" else text
+            if definition.dialect == "snowflake":
+                text = self._with_client_variables(text, params)
+                text = runs.without_runs(text, runs.runs_in(text, path, context.find))
+                text = params.get(runs.CALLERS_DEFAULTS, "") + text
             return self._item(context, definition, text, params)
         except UnreadableError as error:
             definition = replace(definition, fingerprint=context.tree.files[path])
@@ -310,14 +347,8 @@ def _spelled(part: str, dialect: str) -> str:
     return respell(part if "-" not in part or dialect != "bigquery" else f"`{part}`", dialect)
 
 
-def _schemachange_settings(tree: Tree, path: str) -> Iterator[Skipped]:
-    """schemachange's settings, except literal `vars`: those are compared in the SQL that they fill."""
-    if path.endswith(_SCHEMACHANGE_CONFIG):
-        with suppress(UnreadableError):
-            settings = read_yaml(tree, path)
-            templated = {
-                name: value for name, value in entry(settings.get("vars")).items() if "{{" in str(value)
-            }
-            for key, value in (settings | {"vars": templated}).items():
-                if value and key not in _OF_SCHEMACHANGE_ITSELF:
-                    yield Skipped(what=f"the setting `{key}`", digest=repr_digest(key, value))
+def _skipped_settings(tree: Tree, path: str) -> Iterator[Skipped]:
+    if path.endswith(schemachange.CONFIG_NAMES):
+        yield from schemachange.skipped_settings(tree, path)
+    elif path.endswith(snowflake_cli.PROJECT_FILE):
+        yield from snowflake_cli.skipped_settings(tree, path)
