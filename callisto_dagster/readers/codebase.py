@@ -15,6 +15,7 @@ from callisto_dagster.model.code import (
     Skipped,
     Unreadable,
 )
+from callisto_dagster.model.objects import plain_name
 from callisto_dagster.model.spelling import split_name
 from callisto_dagster.model.tree import Tree
 from callisto_dagster.readers.owners import CodeOwners
@@ -175,6 +176,6 @@ class Codebase:
 @lru_cache(maxsize=1 << 16)
 def _table_word(relation: str) -> str:
     """The last word of a table's own name, which any SQL that names the table must hold."""
-    parts = split_name(relation)
+    parts = split_name(plain_name(relation))
     words = WORD.findall(parts[-1][0].lower()) if parts else []
     return words[-1] if words else ""

@@ -22,6 +22,7 @@ WriteKind = Literal[
     "table", "view", "materialized_view", "dynamic_table", "clone",  # define the whole relation
     "insert", "overwrite", "merge", "update", "delete", "truncate", "copy",  # change its rows
     "unload", "rename", "swap", "alter", "drop",
+    "object",  # defines a function, a task or the like: see `model.objects`
 ]  # fmt: skip
 ErrorKind = Literal[
     "missing_table", "unknown_column", "ambiguous_column", "duplicate_column", "ungrouped_column",
@@ -102,6 +103,22 @@ class Constraints(Struct, frozen=True, gc=False, omit_defaults=True):
         return [name for name in self.not_null if name in self.no_default]
 
 
+class ObjectDefinition(Struct, frozen=True, gc=False, omit_defaults=True):
+    """The CREATE statement of an object that is no table, for those who bind its body where they use it."""
+
+    text: str
+    dialect: str
+    database: str | None = None
+    schema: str | None = None
+    """With `database`, the defaults for the names in its body."""
+    signature: str = ""
+    """What tells it from other overloads of the same name."""
+    digest: str = ""
+    """A hash of all that bears on results, which ignores layout and comments."""
+    origin: str = ""
+    """Where it is defined, for the caller's own use. No fingerprint holds it."""
+
+
 class Relation(Struct, frozen=True, gc=False, omit_defaults=True):
     """A table, a view or a query's result. Make one with `declare`, or take it from a `Write`."""
 
@@ -122,6 +139,8 @@ class Relation(Struct, frozen=True, gc=False, omit_defaults=True):
     Repeats are counted, so joining a table twice hashes differently from joining it once.
     """
     constraints: Constraints = Constraints()
+    definitions: tuple[ObjectDefinition, ...] = ()
+    """Set for an object that is no table. A routine has one for each overload."""
 
     @property
     def open(self) -> bool:
@@ -168,11 +187,15 @@ class Relation(Struct, frozen=True, gc=False, omit_defaults=True):
             repr((self.gone, self.rows, self.keys, self.constraints.required, self.constraints.used)),
             *(f"{c.name!r} {c.value} {c.type} {c.declared}" for c in self.columns),
             *(repr((part.seed, part.tags, part.position, sorted(part.lacks))) for part in self.unlisted),
+            *(f"{one.database} {one.schema} {one.signature} {one.digest}" for one in self.definitions),
         )
 
 
 Lookup = Callable[[str], Relation | None]
-"""Takes a dotted name, with as many parts as the SQL and the defaults give. None means unknown."""
+"""Takes a dotted name, with as many parts as the SQL and the defaults give. None means unknown.
+
+The name of an object that is no table also holds its kind: see `model.objects`.
+"""
 
 
 class SqlProblem(Struct, frozen=True, order=True, gc=False):
@@ -289,6 +312,11 @@ class Tables(Struct, frozen=True, gc=False):
     reads: tuple[str, ...]
     """Leaves out what the script itself has created by then."""
     writes: tuple[str, ...]
+    """With the objects that it defines."""
+    objects: tuple[str, ...] = ()
+    """The objects that it may use. Any call of a function that sqlglot does not know is here."""
+    owners: tuple[str, ...] = ()
+    """The objects whose bodies it holds."""
 
 
 class TableAccess(Struct, frozen=True, gc=False):

@@ -1,20 +1,32 @@
 """The binder's entry points: `parse` a text once, then `bind` it against the known schemas."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass, field
+from dataclasses import replace as changed
+from functools import lru_cache, partial
 
 from msgspec.structs import replace
 from sqlglot import exp
 
 from callisto_dagster.model.code import Skipped
 from callisto_dagster.model.fingerprint import digest
+from callisto_dagster.model.objects import object_kind
 from callisto_dagster.sql.dialects import dialect_name, rules_of
 from callisto_dagster.sql.limits import LimitError, ParserLimits, free_old_trees
 from callisto_dagster.sql.parser.parsing import ScriptParser, Statement
-from callisto_dagster.sql.records import BLIND_NOTES, Bound, Lookup, SqlProblem, TableAccess, Tables
+from callisto_dagster.sql.records import (
+    BLIND_NOTES,
+    Bound,
+    Lookup,
+    ObjectDefinition,
+    SqlProblem,
+    TableAccess,
+    Tables,
+)
+from callisto_dagster.sql.schema_objects import ObjectBody, ObjectStatement
 from callisto_dagster.sql.session import BindSession, Findings
 from callisto_dagster.sql.statements.definitions import kind_of
-from callisto_dagster.sql.statements.dispatch import bind_statement, into_of, is_query
+from callisto_dagster.sql.statements.dispatch import bind_statement, frame_of, into_of, is_query
 from callisto_dagster.sql.statements.writing import is_temporary
 
 # sqlglot accepts more shapes of tree than any engine does. An odd one must not end a whole report.
@@ -41,7 +53,11 @@ class Script:
         if key not in self._tables:
             session, found = self._bind_names(database, schema, target)
             needs = {name for findings in found for name in findings.needs}
-            self._tables[key] = Tables(tuple(sorted(needs)), tuple(session.bound.relations))
+            objects = {name for findings in found for name in findings.objects}
+            writes = tuple(session.bound.relations)
+            self._tables[key] = Tables(
+                tuple(sorted(needs)), writes, tuple(sorted(objects)), tuple(session.owners)
+            )
         return self._tables[key]
 
     def table_access(self) -> TableAccess:
@@ -52,9 +68,9 @@ class Script:
         written = [name for name in session.all_written if kinds.get(name) not in ("drop", "unload")]
         is_blind = any(note.kind in BLIND_NOTES for findings in found for note in findings.notes)
         return TableAccess(
-            queried=tuple(dict.fromkeys(queried)),
-            written=tuple(dict.fromkeys(written)),
-            dropped=tuple(name for name, kind in kinds.items() if kind == "drop"),
+            queried=tuple(name for name in dict.fromkeys(queried) if not object_kind(name)),
+            written=tuple(name for name in dict.fromkeys(written) if not object_kind(name)),
+            dropped=tuple(name for name, kind in kinds.items() if kind == "drop" and not object_kind(name)),
             complete=bool(self.statements) and not is_blind,
         )
 
@@ -67,16 +83,29 @@ class Script:
         return session, _run(self, session, target)
 
     def views(self) -> list["Script"]:
-        """A script for each permanent view or dynamic table created here, with the settings before it."""
+        """A script for each statement whose result goes on reading tables, such as a view or a function."""
+        return self._each(lambda one: one.action.lasts if one.action else _is_permanent_view(one.tree))
+
+    def bodies(self) -> list["Script"]:
+        """A script for the body of each task, procedure or the like."""
+        return self._each(lambda one: isinstance(one.action, ObjectBody))
+
+    def without_bodies(self) -> "Script":
+        """What runs when the script itself does."""
+        kept = [one for one in self.statements if not isinstance(one.action, ObjectBody)]
+        return changed(self, statements=kept, _tables={}) if len(kept) < len(self.statements) else self
+
+    def _each(self, is_wanted: Callable[[Statement], bool]) -> list["Script"]:
+        """These statements, each by itself with the settings before it."""
         settings: list[Statement] = []
-        views = []
+        found = []
         for statement in self.statements:
-            tree = statement.tree
-            if isinstance(tree, exp.Use | exp.Set):
+            if isinstance(statement.tree, exp.Use | exp.Set):
                 settings.append(statement)
-            elif _is_permanent_view(tree):
-                views.append(Script(self.dialect, [*settings, statement]))
-        return views
+            elif is_wanted(statement):
+                variables = self.possible_variables
+                found.append(Script(self.dialect, [*settings, statement], possible_variables=variables))
+        return found
 
 
 def _is_permanent_view(tree: exp.Expr) -> bool:
@@ -126,13 +155,38 @@ def bind(
 
 
 def _run(script: Script, session: BindSession, target: str | None) -> list[Findings]:
-    statements = script.statements
-    scratch = _scratch_tables(statements) if len(statements) > 1 else set()
-    results = (each for each in reversed(statements) if is_query(each.tree) and not into_of(each.tree))
-    last_result = next(results, None) if target else None
     every = Findings(notes=list(script.notes), errors=list(script.errors))
     session.bound.skipped += script.skipped
     session.possible_variables = script.possible_variables
+    session.statement_of = _statement_of
+    session.run = partial(_run_inside, session, every)
+    _run_statements(script.statements, session, every, target)
+    del session.run  # or the session would keep itself alive
+    session.bound.skipped += session.unread.values()
+    return every.with_used()
+
+
+def _run_inside(session: BindSession, every: Findings, statements: Sequence[Statement]) -> None:
+    """Binds a body's statements, then goes on with the statement that holds them."""
+    with session.pausing():
+        _run_statements(statements, session, every, None)
+
+
+@lru_cache(maxsize=1024)
+def _parsed_definition(text: str, dialect: str) -> ObjectStatement | None:
+    return next((one.action for one in ScriptParser(text, dialect, 0).read().statements), None)
+
+
+def _statement_of(definition: ObjectDefinition) -> ObjectStatement | None:
+    return _parsed_definition(definition.text, definition.dialect)
+
+
+def _run_statements(
+    statements: Sequence[Statement], session: BindSession, every: Findings, target: str | None
+) -> None:
+    scratch = _scratch_tables(statements) if len(statements) > 1 else set()
+    results = (each for each in reversed(statements) if is_query(each.tree) and not into_of(each.tree))
+    last_result = next(results, None) if target else None
     for at, statement in enumerate(statements):
         session.start(statement.line, statement.line_shift)
         every.used.append(session.found)
@@ -141,7 +195,10 @@ def _run(script: Script, session: BindSession, target: str | None) -> list[Findi
         fills_target = statement is last_result
         try:
             with ParserLimits(statement.nesting):
-                bind_statement(statement.tree, session, target if fills_target else None, at in scratch)
+                if statement.action:
+                    _bind_action(statement.action, session)
+                else:
+                    bind_statement(statement.tree, session, target if fills_target else None, at in scratch)
         except _FAILURES as error:
             if session.in_lookup:
                 raise
@@ -149,8 +206,12 @@ def _run(script: Script, session: BindSession, target: str | None) -> list[Findi
         session.all_written += session.written
         if statement.skipped:
             session.bound.skipped += _attributed(statement, session)
-    session.bound.skipped += session.unread.values()
-    return every.with_used()
+
+
+def _bind_action(action: ObjectStatement, session: BindSession) -> None:
+    if isinstance(action, ObjectBody) and (owner := action.owner(session)):
+        session.owners.append(owner)
+    action.bind(frame_of(session))
 
 
 def _attributed(statement: Statement, session: BindSession) -> list[Skipped]:

@@ -1,6 +1,8 @@
 """The state of one script's binding: defaults, variables, the tables written, and what was found."""
 
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 from sqlglot import exp
@@ -22,12 +24,17 @@ from callisto_dagster.sql.records import (
     Location,
     Lookup,
     NoteKind,
+    ObjectDefinition,
     Reference,
     Relation,
     RestsOn,
     SqlProblem,
     Write,
 )
+
+if TYPE_CHECKING:
+    from callisto_dagster.sql.parser.parsing import Statement
+    from callisto_dagster.sql.schema_objects import ObjectStatement
 
 # The key of the session's settings in `BindSession.unread`. No variable can have this name.
 SETTINGS = " settings"
@@ -39,6 +46,8 @@ class Findings(Struct, eq=False):
     reads: list[str] = []
     needs: list[str] = []
     """The reads that the script had not created by then."""
+    objects: list[str] = []
+    """The functions and other objects that it may use, and that the script had not created by then."""
     errors: list[SqlProblem] = []
     notes: list[SqlProblem] = []
     references: list[Reference] = []
@@ -57,9 +66,15 @@ class WrittenTable(Struct):
     relation: Relation | None = None
     findings: Findings | None = None
     unread: Callable[[], Write] | None = None
+    is_temporary_object: bool = False
 
 
 class BindSession:
+    run: Callable[[Sequence["Statement"]], None]
+    """Binds the statements of a body."""
+    statement_of: Callable[[ObjectDefinition], "ObjectStatement | None"]
+    """Parses a definition. These two are passed in, because statements and scripts contain each other."""
+
     def __init__(
         self, rules: Rules, lookup: Lookup, database: str | None, schema: str | None, explain: bool
     ) -> None:
@@ -87,8 +102,13 @@ class BindSession:
         """Whether the table that the statement writes gains the columns that it is given."""
         self.variable_types: dict[str, exp.Expr] = {}
         self.unread: dict[str, Skipped] = {}
-        """The variables, settings and functions that nothing has used since they were set."""
-        self.functions: dict[str, str] = {}
+        """The variables and settings that nothing has used since they were set."""
+        self.arguments: dict[str, Value] = {}
+        """Inside a function: the parameters that hide columns of the same name."""
+        self.calling: list[str] = []
+        """The definitions whose bodies are being bound, outermost first."""
+        self._call_site: tuple[int, int] | None = None
+        self.owners: list[str] = []
         self.settings = ""
         """Fingerprint of the session settings that bear on results."""
         self._markers: dict[int, int] = {}
@@ -111,6 +131,42 @@ class BindSession:
         self.found = Findings()
         self.written: list[str] = []
         """The tables that the statement creates, changes or drops."""
+
+    @contextmanager
+    def pausing(self) -> Iterator[None]:
+        """Keeps the state of the current statement while others are bound."""
+        state = (self.line, self._line_shift, self._steps, self.found, self.written)
+        try:
+            yield
+        finally:
+            self.line, self._line_shift, self._steps, self.found, self.written = state
+
+    @contextmanager
+    def inside(self, definition: ObjectDefinition, line_shift: int, call: exp.Expr | None) -> Iterator[None]:
+        """Binds a body with its own defaults and variables. What it finds is placed at the call, if given."""
+        defaults, place = (self.database, self.schema), (self._line_shift, self._call_site)
+        names = (self.variables, self.variable_types, self.arguments)
+        self._call_site = self.place(call) if call else self._call_site
+        self._line_shift = line_shift
+        self.use(definition.database, definition.schema)
+        self.variables, self.variable_types, self.arguments = {}, {}, {}
+        self.calling.append(definition.text)
+        try:
+            yield
+        finally:
+            self.calling.pop()
+            self.use(*defaults)
+            self._line_shift, self._call_site = place
+            self.variables, self.variable_types, self.arguments = names
+
+    def pass_argument(self, name: str, place: int, value: Value) -> None:
+        """Gives a function's parameter its value. Some dialects also call the first one `$1`."""
+        self.variables[name] = self.variables[str(place + 1)] = value
+        if self.dialect in ("snowflake", "mysql"):
+            self.arguments[name] = value
+
+    def is_temporary_object(self, name: str) -> bool:
+        return name in self.stored and self.stored[name].is_temporary_object
 
     def mark_unused(self, key: str, what: str, content: str) -> None:
         """Records a variable or a setting. It is reported as skipped unless a later statement uses it."""
@@ -207,6 +263,8 @@ class BindSession:
 
     def place(self, node: exp.Expr | None) -> tuple[int, int]:
         """The line and column of a node's first name or literal, else of what surrounds it."""
+        if self._call_site:
+            return self._call_site
         while node is not None:
             start = node.parts[0] if isinstance(node, exp.Column | exp.Table) and node.parts else node
             for part in start.dfs():

@@ -23,6 +23,7 @@ from callisto_dagster.catalog.lineage.lookups import Lookups
 from callisto_dagster.catalog.lineage.resolver import is_location
 from callisto_dagster.identity.naming import dialect_of, holds_files_or_topics
 from callisto_dagster.model.names import Dataset, weakest
+from callisto_dagster.model.objects import object_kind
 from callisto_dagster.model.spelling import split_name
 from callisto_dagster.model.staging import has_generated_id
 from callisto_dagster.model.traversal import reachable
@@ -103,7 +104,7 @@ class SqlReader:
         self._found.names = {name: dataset for name, dataset in self._datasets.items() if dataset}
 
     def _is_table(self, name: str) -> bool:
-        return not (is_location(name) or _SCRATCH.search(name) or _SYSTEM.search(name))
+        return not (is_location(name) or object_kind(name) or _SCRATCH.search(name) or _SYSTEM.search(name))
 
     def _pair_unmatched(self, names: tuple[str, ...], own: tuple[Dataset, ...]) -> None:
         """If one name in the SQL and one of the run's paths or topics are left over, they are the same."""

@@ -5,6 +5,7 @@ from dataclasses import replace
 from callisto_dagster.impact.explain.lineage_paths import BuildFailure, Finding, LineagePath, best
 from callisto_dagster.impact.units.unit import Fault, Output
 from callisto_dagster.model.names import EVIDENCE_RANK, weakest
+from callisto_dagster.model.objects import object_kind
 from callisto_dagster.model.report import Effect, Hop
 
 _NAME_FAULTS = ("unknown_column", "ambiguous_column", "duplicate_column", "contract")
@@ -80,6 +81,8 @@ def blocked_by_input(finding: Finding, findings: dict[str, Finding]) -> BuildFai
         if not output.unit.is_applied
         for table, evidence in output.reads.items()
         if table != output.table and (parent := findings.get(table)) and parent.failure
+        # A function's body is bound inside each caller, which so has the same fault itself.
+        if object_kind(table) != "function"
     ]
     if not waits:
         return None

@@ -14,6 +14,7 @@ from callisto_dagster.impact.propagate.dependency_index import DependencyIndex
 from callisto_dagster.impact.units.unit import Fault, Output, Unit
 from callisto_dagster.model.graph import CONSUMER_KINDS
 from callisto_dagster.model.names import Dataset
+from callisto_dagster.model.objects import object_kind
 from callisto_dagster.model.report import Effect, Hop, Impact
 from callisto_dagster.model.tables.catalog import DatasetRow
 from callisto_dagster.readers.part import grouped
@@ -225,7 +226,8 @@ class ImpactRows:
     def _about(self) -> Impact:
         """The fields that all impacts on this dataset share."""
         catalog, dataset, pair = self._index.catalog, self._finding.dataset, self._pair
-        row = self._index.names.row(dataset) if self._index.names.known(pair.table) else None
+        known = self._index.names.known(pair.table)
+        row = self._index.names.row(known) if known else None
         consumer = catalog.consumer(dataset) if row and row.kind in CONSUMER_KINDS else None
         units = sorted(
             (output.unit for output in self._outputs), key=lambda unit: (not unit.differs, not unit.file)
@@ -239,7 +241,7 @@ class ImpactRows:
             file=units[0].file if units else None,
             reason="",
             edited=self.is_edited,
-            kind=consumer.kind if consumer else _kind(row, units, self._outputs),
+            kind=consumer.kind if consumer else object_kind(pair.table) or _kind(row, units, self._outputs),
             owners=_distinct([*(consumer.owners if consumer else ()), *owners]),
             uses=consumer.uses if consumer else None,
             last_used=consumer.last_used_at if consumer else None,

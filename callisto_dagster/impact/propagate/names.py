@@ -17,6 +17,7 @@ from callisto_dagster.impact.propagate.catalog_reader import CatalogReader, is_j
 from callisto_dagster.impact.units.code_index import CodeIndex
 from callisto_dagster.model.code import SCRIPT_KINDS, Definition
 from callisto_dagster.model.names import Dataset
+from callisto_dagster.model.objects import object_kind, plain_name
 from callisto_dagster.model.spelling import ends_with, last_part, name_parts, name_tail
 from callisto_dagster.readers.scripts.holes import PARAMETER
 
@@ -101,7 +102,12 @@ class Names:
 
     def dataset(self, key: str) -> Dataset:
         homes = self._namespaces or home_namespaces(self._seen_namespaces, [self._fallback])
-        return self.known(key) or Dataset(homes[0], self.name(key))
+        found = self.known(key) or Dataset(homes[0], self.name(key))
+        return Dataset(found.namespace, plain_name(found.name)) if object_kind(key) else found
+
+    def is_defined(self, key: str) -> bool:
+        """Whether the repository writes it on either side, or the catalog has it."""
+        return key in self._written or self.known(key) is not None
 
     def spellings(self, key: str) -> list[str]:
         """The fullest names by which SQL can reach the table."""
@@ -144,6 +150,8 @@ class Names:
         stem = _without_parameters(name)
         if not fitting and stem != name:
             fitting = [c for c in group if ends_with(c.full, stem) and c.may_fill(name)]
+        if not fitting and object_kind(name):
+            fitting = self._objects_fitting(name, reader)
         if fitting:
             folder = reader.file.rpartition("/")[0]
             best = _preferred(fitting, lambda c: reader.file not in c.files, lambda c: c.folder == folder)
@@ -162,6 +170,11 @@ class Names:
                 self.doubts[self.key(dataset)].add(name)
             return self.key(name)
         return self.key(found[0] if found else name)
+
+    def _objects_fitting(self, name: str, reader: Definition) -> list[_Target]:
+        """The objects whose own name lacks a database or a schema; for a model, also in another database."""
+        wanted = name if reader.kind in SCRIPT_KINDS else name_tail(name, 2)
+        return [one for one in self._group(name) if _fit(wanted, one.stem)]
 
     def _group(self, name: str) -> list[_Target]:
         """The repository's tables that the name may mean, with their keys assigned."""

@@ -6,6 +6,7 @@ from functools import cached_property
 
 from callisto_dagster.impact.units.scripts import ParsedSql
 from callisto_dagster.model.code import SCRIPT_KINDS, Definition, Rendering, Variant
+from callisto_dagster.model.objects import object_kind
 from callisto_dagster.model.spelling import last_part, split_name
 from callisto_dagster.model.traversal import reachable
 from callisto_dagster.readers.codebase import Codebase
@@ -74,7 +75,11 @@ class CodeIndex:
     def reads(self, definition: Definition) -> list[str]:
         if fields := self.field_script(definition):
             return [*definition.depends_on, *fields.reads]
-        named = (name for found in self.scripts(definition) for name in found.tables.reads)
+        named = (
+            name
+            for found in self.scripts(definition)
+            for name in (*found.tables.reads, *found.tables.objects)
+        )
         return [*definition.depends_on, *named]
 
     def writes(self, definition: Definition) -> list[str]:
@@ -118,7 +123,7 @@ class CodeIndex:
 
     def _may_name(self, definition: Definition, word: str, schema: str) -> bool:
         """False if the text only names a table of another schema, which saves parsing it."""
-        if not schema or definition.kind not in SCRIPT_KINDS:
+        if not schema or definition.kind not in SCRIPT_KINDS or object_kind(word):
             return True
         if (definition.fingerprint, word) not in self._schemas:
             self._schemas[definition.fingerprint, word] = self._schemas_named(definition, word)
@@ -162,7 +167,8 @@ class CodeIndex:
                 if len(ids := {found.id for _, found in exact or self.writers(name)}) == 1:
                     yield from ids
 
-        return {name for id in reachable([definition.id], parents) for name in self.reads(definitions[id])}
+        names = (name for id in reachable([definition.id], parents) for name in self.reads(definitions[id]))
+        return {name for name in names if not object_kind(name)}
 
     @cached_property
     def _by_target(self) -> dict[str, list[Definition]]:

@@ -1,6 +1,6 @@
 """The units for a repository's scripts, migrations and seeds, and the base class that models share."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace as changed
 from functools import cached_property
 
@@ -22,10 +22,12 @@ from callisto_dagster.impact.units.unit import (
 from callisto_dagster.model.code import ChosenDialect, Definition, Rendering, Unreadable
 from callisto_dagster.model.fingerprint import digest
 from callisto_dagster.model.names import Evidence
+from callisto_dagster.model.objects import object_kind, object_name
 from callisto_dagster.model.spelling import last_part
 from callisto_dagster.readers.sandbox.script_context import SET_VARIABLE
 from callisto_dagster.readers.sql_text import without_layout
 from callisto_dagster.sql import Relation, SqlProblem, declare
+from callisto_dagster.sql.schema_objects import ObjectBody
 
 
 class DefinedUnit(Unit):
@@ -36,7 +38,7 @@ class DefinedUnit(Unit):
         self._keys = {name: names.written(name, definition) for name in code_index.writes(definition)}
         self.writes = tuple(dict.fromkeys(self._keys.values())) or (self._own_key(),)
         self.wildcards = {}
-        named = list(map(self._key_of, code_index.reads(definition)))
+        named = self._keys_read(code_index.reads(definition))
         self.reads = tuple(
             dict.fromkeys((*named, *(one for found in self.wildcards.values() for one in found)))
         )
@@ -57,6 +59,11 @@ class DefinedUnit(Unit):
     @property
     def _parents(self) -> dict[str, Evidence]:
         return dict.fromkeys(self.reads, "parsed")
+
+    def _keys_read(self, names: Iterable[str]) -> list[str]:
+        """Leaves out the objects that nobody is known to define, such as the engine's own functions."""
+        keys = map(self._key_of, names)
+        return [key for key in keys if not object_kind(key) or self._names.is_defined(key)]
 
     def _key_of(self, name: str) -> str:
         if name not in self._keys:
@@ -125,7 +132,17 @@ class ScriptUnit(DefinedUnit):
         self.sequence = definition.sequence
         self.is_applied = definition.kind == "migration" and not differs
         self.reruns = definition.kind != "migration"
-        self._statements = code_index.scripts(definition)
+        self._whole = code_index.scripts(definition)
+        self._statements = self._whole
+        if any(found.bodies for found in self._whole):
+            self._narrow_to([found.without_bodies for found in self._whole])
+
+    def _narrow_to(self, statements: list[ParsedSql]) -> None:
+        """Makes it the unit of a part of its file."""
+        self._statements = statements
+        tables = [found.tables for found in statements]
+        self.reads = tuple(self._keys_read(name for one in tables for name in (*one.reads, *one.objects)))
+        self.writes = tuple(dict.fromkeys(self._key_of(name) for one in tables for name in one.writes))
 
     @property
     def _rendering(self) -> Rendering:
@@ -179,6 +196,10 @@ class ScriptUnit(DefinedUnit):
         found = (view for statements in self._statements for view in statements.views())
         return [MigrationView(self, place, statements) for place, statements in enumerate(found)]
 
+    def bodies(self) -> list["BodyUnit"]:
+        found = (body for statements in self._whole for body in statements.bodies if body.tables.owners)
+        return [BodyUnit(self, place, statements) for place, statements in enumerate(found)]
+
 
 def _of_every_variant(variants: list[list[Output]]) -> list[Output]:
     """Joins the outputs of a template's variants. A fault that only some of them have is inferred."""
@@ -201,9 +222,36 @@ class MigrationView(ScriptUnit):
     def __init__(self, migration: ScriptUnit, place: int, statements: ParsedSql) -> None:
         super().__init__(migration.definition, migration._code_index, migration._names, differs=False)
         self.id, self.is_applied = f"{migration.id}#{place:06}", False
-        self._statements = [statements]
-        self.reads = tuple(map(self._key_of, statements.tables.reads))
-        self.writes = tuple(map(self._key_of, statements.tables.writes))
+        self._narrow_to([statements])
+
+
+class BodyUnit(ScriptUnit):
+    """What a task, a procedure or the like runs. That is after all migrations, and only while it exists."""
+
+    def __init__(self, file: ScriptUnit, place: int, statements: ParsedSql) -> None:
+        super().__init__(file.definition, file._code_index, file._names, differs=file.differs)
+        self.sequence, self.is_applied, self.reruns = None, False, True
+        self._narrow_to([statements])
+        self._owner = self._key_of(statements.tables.owners[0])
+        # Writers run in the order of their ids, which must not change when a new migration replaces this one.
+        self.id = f"{self._owner} {file.id}#{place:06}"
+        self.reads = (self._owner, *self.reads)
+        self._label = self._names.key(object_name("run", self._names.name(self._owner)))
+        self.writes = (*self.writes, self._label)
+
+    @cached_property
+    def _bindings(self) -> list[Binding]:
+        return [Binding(self, self._statements[0], self._key_of, self._label, self._rendering.opaque)]
+
+    def creates(self, table: str) -> bool:
+        return table != self._label and super().creates(table)
+
+    def run(self, lookup: TableLookup) -> list[Output]:
+        body = self._statements[0].script.statements[-1].action
+        text = body.text if isinstance(body, ObjectBody) else ""
+        definitions = lookup.relation(self._owner).definitions
+        is_current = any((one.origin, one.text) == (self.file, text) for one in definitions)
+        return super().run(lookup) if is_current else []
 
 
 class SeedUnit(DefinedUnit):

@@ -43,7 +43,9 @@ class ParsedSql:
     def names_its_tables(self) -> bool:
         """False for a bare SELECT. Checking the syntax tree saves binding it twice."""
         trees = (statement.tree for statement in self.script.statements)
-        return not all(is_query(tree) and not into_of(tree) for tree in trees) and bool(self.tables.writes)
+        if all(is_query(tree) and not into_of(tree) for tree in trees):
+            return False
+        return bool(self.tables.writes or self.tables.owners)
 
     @cached_property
     def schemaless(self) -> Bound:
@@ -63,12 +65,22 @@ class ParsedSql:
         )
 
     def views(self) -> list["ParsedSql"]:
-        """Each statement that creates a view, by itself."""
-        found = []
-        for script in self.script.views():
-            found.append(ParsedSql(self.variant, self.dialect, self.database, self.schema))
-            found[-1].script = script
-        return found
+        """Each statement that creates a view, a function or the like, by itself."""
+        return list(map(self._part, self.script.views()))
+
+    @cached_property
+    def bodies(self) -> list["ParsedSql"]:
+        """The body of each task, procedure or the like, by itself."""
+        return list(map(self._part, self.script.bodies()))
+
+    @cached_property
+    def without_bodies(self) -> "ParsedSql":
+        return self._part(self.script.without_bodies()) if self.bodies else self
+
+    def _part(self, script: sql.Script) -> "ParsedSql":
+        part = ParsedSql(self.variant, self.dialect, self.database, self.schema)
+        part.script = script
+        return part
 
 
 @dataclass(eq=False)
@@ -160,7 +172,7 @@ class Binding:
         return Output(
             self.unit,
             table,
-            _in_file(last.relation, table, file_line),
+            _with_origin(_in_file(last.relation, table, file_line), self.unit.file or ""),
             kinds=frozenset(write.kind for write in writes),
             reads=reads,
             faults=tuple(self._fault(error) for write in writes for error in write.errors),
@@ -225,7 +237,15 @@ def _closing(text: str, start: int) -> int:
 
 
 def _same(one: Relation, other: Relation) -> bool:
-    return one is other or one.fingerprint == other.fingerprint
+    return one is other or (one.fingerprint == other.fingerprint and one.definitions == other.definitions)
+
+
+def _with_origin(relation: Relation, file: str) -> Relation:
+    """An object whose new definitions say which file they are in."""
+    if not relation.definitions:
+        return relation
+    definitions = tuple(one if one.origin else replace(one, origin=file) for one in relation.definitions)
+    return replace(relation, definitions=definitions)
 
 
 def _in_file(relation: Relation, table: str, file_line: Callable[[int], int]) -> Relation:

@@ -19,7 +19,7 @@ from callisto_dagster.sql import Clause, Relation, SqlProblem, UnlistedColumns, 
 from callisto_dagster.sql.fields import BoundField
 
 VIEW_KINDS: frozenset[WriteKind] = frozenset({"view", "materialized_view", "dynamic_table"})
-CREATING_KINDS: frozenset[WriteKind] = VIEW_KINDS | {"table", "clone"}
+CREATING_KINDS: frozenset[WriteKind] = VIEW_KINDS | {"table", "clone", "object"}
 
 
 @dataclass(frozen=True, slots=True)

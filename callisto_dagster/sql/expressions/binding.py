@@ -22,6 +22,7 @@ from callisto_dagster.sql.expressions.type_errors import CHECKED, check_types
 from callisto_dagster.sql.expressions.values import AGGREGATE, ANY_FIELD, CARRY, COMPUTE, Value, tagged
 from callisto_dagster.sql.queries.scope import Scope
 from callisto_dagster.sql.queries.stars import expand_star
+from callisto_dagster.sql.routines.calls import bind_function
 
 Handler = Callable[[exp.Expr, Scope], Value]
 
@@ -80,6 +81,8 @@ def conjuncts(node: exp.Expr, joiner: type = exp.And) -> list[exp.Expr]:
 def bind_call(node: exp.Expr, scope: Scope) -> Value:
     """Any function or operator that has no rule of its own."""
     cls = type(node)
+    if cls is exp.Anonymous and (result := bind_function(node, scope, bind_expression)):
+        return result
     parts = [node.key]
     inputs = []
     args = node.args
@@ -96,7 +99,7 @@ def bind_call(node: exp.Expr, scope: Scope) -> Value:
                 parts += (key, repr(item).lower())
     name = node.name.lower() if cls is exp.Anonymous else ""
     if name:
-        parts.append(scope.session.functions.get(name, ""))
+        parts.append("")  # Stored fingerprints were made with this part.
     role = CARRY if cls in functions.KEEP_FIELDS else COMPUTE
     value = Value(digest(*parts), inputs, role, functions.result_type(node, inputs), node)
     if cls in functions.NOTABLE or name:
@@ -392,6 +395,8 @@ def _dot(node: exp.Expr, scope: Scope) -> Value:
         return read_field(bind_expression(base, scope), [session.name(member)], node, scope)
     if isinstance(member, exp.Star):
         return bind_expression(base, scope)
+    if type(member) is exp.Anonymous and (result := bind_function(member, scope, bind_expression)):
+        return result
     # DuckDB's `name.lower()`; elsewhere the name is a function's schema.
     receiver = None
     if session.dialect == "duckdb" and isinstance(base, exp.Identifier):

@@ -19,6 +19,7 @@ from callisto_dagster.sql.limits import MAX_CHARACTERS, MAX_NESTING, ParserLimit
 from callisto_dagster.sql.parser import blocks, rewrites
 from callisto_dagster.sql.parser import tokens as cut
 from callisto_dagster.sql.parser.dropped_arguments import dropped_arguments
+from callisto_dagster.sql.parser.object_readers import READERS
 from callisto_dagster.sql.parser.options import (
     Header,
     alter_actions,
@@ -32,6 +33,8 @@ from callisto_dagster.sql.parser.skipping import opening_words, skipped_part, sk
 from callisto_dagster.sql.parser.syntax import is_balanced, letters_of, syntax_errors, unclosed
 from callisto_dagster.sql.parser.tokens import Tokens, word
 from callisto_dagster.sql.records import NoteKind, SqlProblem
+from callisto_dagster.sql.routines.header import STRINGS
+from callisto_dagster.sql.schema_objects import ObjectStatement
 
 # sqlglot logs each statement that it cannot read, literals and all.
 logging.getLogger("sqlglot").setLevel(logging.CRITICAL)
@@ -58,6 +61,8 @@ class Statement(Struct):
     """Its parts that go into no fingerprint. They are attributed to the table that it writes."""
     errors: list[SqlProblem] = []
     evolves: bool = False
+    action: ObjectStatement | None = None
+    """What binds it, if sqlglot has no tree for it. `tree` is then an empty statement."""
 
 
 class ScriptParser:
@@ -68,9 +73,9 @@ class ScriptParser:
         """The syntax errors of statements that gave no tree."""
         self.skipped: list[Skipped] = []
         self.possible_variables: set[str] = set()
-        self._dialect = dialect
-        self._is_tsql = dialect in ("tsql", "fabric")
-        self._text = cut.without_batch_marks(text) if self._is_tsql else text
+        self.dialect = dialect
+        self.is_tsql = dialect in ("tsql", "fabric")
+        self._text = cut.without_batch_marks(text) if self.is_tsql else text
         capitals = text.upper()
         self._has_history = "SYSTEM_VERSIONING" in capitals or "DATA_DELETION" in capitals
         self._may_evolve = any(name in capitals for name in ("EVOLUTION", "MERGESCHEMA", "AUTOMERGE"))
@@ -86,7 +91,7 @@ class ScriptParser:
             message = f"the script is longer than {MAX_CHARACTERS:,} characters"
             self.notes.append(SqlProblem(1 + self._shift, 1, "limit", "", message))
             return self
-        tokenizer = tokenizer_of(self._dialect)
+        tokenizer = tokenizer_of(self.dialect)
         try:
             self._tokens = tokenizer.tokenize(self._text)
             chunks = cut.split(self._tokens) if ";" in self._text else [self._tokens]
@@ -96,22 +101,74 @@ class ScriptParser:
             message = "a quote or a comment is opened and never closed"
             self.notes.append(SqlProblem(line, 1, "unparsable", "", message))
             self.errors += [] if self._quoting else unclosed(self._text, error, line)
-        for chunk in chunks:
-            chunk = self._opened(chunk) if word(chunk, 0) in _BLOCK_WORDS else chunk
-            for tokens in cut.split_unmarked(chunk) if self._is_tsql and chunk else (chunk,):
-                self._statement(tokens)
+        self._read_chunks(chunks)
         tokenizer.tokenize("")  # or it would keep this script's tokens alive
         return self
 
-    def _opened(self, tokens: Tokens) -> Tokens:
-        return cut.opened(tokens, self._text, tokenizer_of(self._dialect))
+    def _read_chunks(self, chunks: list[Tokens]) -> None:
+        for chunk in chunks:
+            chunk = self._opened(chunk) if word(chunk, 0) in _BLOCK_WORDS else chunk
+            for tokens in cut.split_unmarked(chunk) if self.is_tsql and chunk else (chunk,):
+                self._statement(tokens)
 
-    def _note(self, kind: NoteKind, message: str, tokens: Tokens) -> None:
+    def statements_in(self, tokens: Tokens) -> list[Statement]:
+        """The statements of a body. They are not added to the script, but what cannot be read is noted."""
+        around, self.statements = self.statements, []
+        self._read_chunks(cut.split(tokens))
+        found, self.statements = self.statements, around
+        return found
+
+    def unquoted(self, body: Tokens) -> tuple["ScriptParser", Tokens]:
+        """The tokens of a body that may be one string, with the parser that reads them."""
+        if len(body) != 1 or body[0].token_type not in STRINGS:
+            return self, body
+        lines = self._text.count("\n", body[0].start, body[0].end)
+        return self.within(body[0].text, body[0].line - lines)
+
+    def within(self, text: str, line: int) -> tuple["ScriptParser", Tokens]:
+        """The tokens of SQL that stands in a string on this line. Its parser adds to this one's notes."""
+        inner = ScriptParser(text, self.dialect, self._shift + line - 1, self._quoting + 1)
+        inner.notes, inner.errors, inner.skipped = self.notes, self.errors, self.skipped
+        inner.possible_variables = self.possible_variables
+        try:
+            inner._tokens = tokenizer_of(self.dialect).tokenize(inner._text)
+        except TokenError:
+            message = "a quote or a comment is opened and never closed"
+            self.notes.append(SqlProblem(self._shift + line, 1, "unparsable", "", message))
+        return inner, inner._tokens
+
+    def add(self, action: ObjectStatement, tokens: Tokens, skipped: Iterable[Skipped] = ()) -> None:
+        """Adds a statement that a reader in `object_readers` has made. Pass `skipped` through `placed`."""
+        line = tokens[0].line + self._shift
+        self.statements.append(Statement(exp.Semicolon(), line, self._shift, 0, list(skipped), action=action))
+
+    def table(self, tokens: Tokens) -> exp.Expr | None:
+        """The tree of a dotted name, which `table_named` completes."""
+        tree = self._tree([*cut.tokens_for("DROP TABLE", tokens[0]), *tokens]) if tokens else None
+        tables = tree.args.get("tables") if isinstance(tree, exp.Drop) else None
+        return tables[0] if tables else None
+
+    def expression(self, tokens: Tokens) -> exp.Expr | None:
+        """None if the tokens are not one expression. Nothing is noted."""
+        if not tokens or cut.nesting(tokens) > MAX_NESTING:
+            return None
+        wrapped = [*cut.tokens_for("SELECT (", tokens[0]), *tokens, *cut.tokens_for(")", tokens[-1])]
+        tree = self._tree(wrapped)
+        found = tree.expressions[0] if isinstance(tree, exp.Select) and len(tree.expressions) == 1 else None
+        return found.this if type(found) is exp.Paren else found
+
+    def text_of(self, tokens: Tokens) -> str:
+        return self._text[tokens[0].start : tokens[-1].end + 1]
+
+    def _opened(self, tokens: Tokens) -> Tokens:
+        return cut.opened(tokens, self._text, tokenizer_of(self.dialect))
+
+    def note(self, kind: NoteKind, message: str, tokens: Tokens) -> None:
         self.notes.append(
             SqlProblem(tokens[0].line + self._shift, cut.column_of(tokens[0]), kind, "", message)
         )
 
-    def _placed(self, pieces: Iterable[Skipped]) -> list[Skipped]:
+    def placed(self, pieces: Iterable[Skipped]) -> list[Skipped]:
         return [replace(each, line=(each.line or 1) + self._shift) for each in pieces]
 
     def _statement(self, tokens: Tokens) -> None:
@@ -125,13 +182,13 @@ class ScriptParser:
         if depth > MAX_NESTING or len(tokens) > _FEW_TOKENS:
             depth = cut.nesting(tokens)
         if depth > MAX_NESTING:
-            self._note("limit", f"the statement nests more than {MAX_NESTING} levels deep", tokens)
+            self.note("limit", f"the statement nests more than {MAX_NESTING} levels deep", tokens)
             return
         if "%" in self._text:
             tokens = rewrites.with_plain_markers(tokens)
         if self._has_odd_numbers:
             tokens = rewrites.with_whole_numbers(tokens)
-        if self._is_tsql:
+        if self.is_tsql:
             tokens = rewrites.with_plain_tsql(tokens)
         header = header_of(tokens) if word(tokens, 0) in ("CREATE", "ALTER") else None
         with ParserLimits(depth):
@@ -141,11 +198,11 @@ class ScriptParser:
                 self._plain(tokens, header, depth)
 
     def _alter(self, tokens: Tokens, header: Header, depth: int) -> None:
-        actions, skipped = alter_actions(tokens, header, self._dialect)
+        actions, skipped = alter_actions(tokens, header, self.dialect)
         keys = rewrites.clustering_keys(actions[0]) if len(actions) == 1 else None
         if actions and keys is None:
             listed = cut.with_commas(actions, tokens[0])
-            listed = listed if self._is_tsql else rewrites.with_column_words(listed, self._dialect)
+            listed = listed if self.is_tsql else rewrites.with_column_words(listed, self.dialect)
             self._plain([*tokens[: header.columns], *listed], None, depth, skipped)
         elif skipped or keys:
             name = tokens[header.name : header.columns]
@@ -156,7 +213,7 @@ class ScriptParser:
                 tree = exp.Alter(this=named.args["tables"][0], kind="TABLE", actions=clustered)
                 self._keep(tree, tokens, depth, skipped)
             else:
-                self.skipped += self._placed([skipped_part("the ALTER statement", tokens)])
+                self.skipped += self.placed([skipped_part("the ALTER statement", tokens)])
 
     def _plain(
         self, tokens: Tokens, header: Header | None, depth: int, skipped: Iterable[Skipped] = ()
@@ -167,7 +224,7 @@ class ScriptParser:
         is_definition = header is not None or isinstance(tree, exp.Alter)
         letters = letters_of(tokens)
         found = syntax_errors(
-            tokens, letters, self._dialect, is_definition, parsed, parsed or self._is_balanced
+            tokens, letters, self.dialect, is_definition, parsed, parsed or self._is_balanced
         )
         errors = [replace(error, line=error.line + self._shift) for error in found]
         if isinstance(tree, exp.Command):
@@ -179,11 +236,11 @@ class ScriptParser:
                 self.errors += errors
             return
         skipped = [*skipped, *leftovers(tree, tokens[0].line)]
-        skipped += dropped_arguments(tokens, letters, self._dialect)
+        skipped += dropped_arguments(tokens, letters, self.dialect)
         if header:
-            skipped += create_options(tokens, header, self._dialect)
+            skipped += create_options(tokens, header, self.dialect)
             if has_unknown_body(tokens, header, read is not tokens):
-                self._note("unsupported", "what fills this table is not understood", tokens)
+                self.note("unsupported", "what fills this table is not understood", tokens)
         if read is not tokens:
             lost = rewrites.lost_tokens(tokens[header.columns : header.options] if header else tokens, read)
             skipped += [skipped_part("a part that could not be parsed", lost)] if lost else []
@@ -215,15 +272,15 @@ class ScriptParser:
         evolves = self._may_evolve and lets_table_evolve(tokens)
         evolves |= self._merges_evolve and isinstance(tree, exp.Merge | exp.Insert)
         self.statements.append(
-            Statement(tree, line, self._shift, depth, self._placed(skipped), list(errors), evolves)
+            Statement(tree, line, self._shift, depth, self.placed(skipped), list(errors), evolves)
         )
 
     def _unwrapped(self, tokens: Tokens) -> Tokens:
         """The plain statement inside procedural SQL. Its lineage holds whether or not it runs."""
         inner, sometimes = blocks.without_control(tokens)
         if sometimes:
-            self._note("unsupported", "control flow decides which statements run", tokens)
-        if self._dialect not in ("snowflake", "postgres", "redshift"):
+            self.note("unsupported", "control flow decides which statements run", tokens)
+        if self.dialect not in ("snowflake", "postgres", "redshift"):
             return inner
         first = word(tokens, 0)
         opens = first == "DECLARE" and word(tokens, 2) != "CURSOR"
@@ -231,7 +288,7 @@ class ScriptParser:
         return blocks.as_assignment(inner, self._declaring) or inner
 
     def _read_quoted(self, text: str, line: int) -> None:
-        inner = ScriptParser(text, self._dialect, self._shift + line - 1, self._quoting + 1).read()
+        inner = ScriptParser(text, self.dialect, self._shift + line - 1, self._quoting + 1).read()
         self.statements += inner.statements
         self.notes += inner.notes
         self.errors += inner.errors
@@ -239,20 +296,23 @@ class ScriptParser:
         self.possible_variables |= inner.possible_variables
 
     def _is_handled_unparsed(self, tokens: Tokens) -> bool:
+        opened = self._opened(tokens)
+        if any(reader(opened, self) for reader in READERS):
+            return True
         if word(tokens, 0) == "ROLLBACK":
             if self.statements:
-                self._note("unsupported", "what this ROLLBACK undoes is not followed", tokens)
+                self.note("unsupported", "what this ROLLBACK undoes is not followed", tokens)
             return True
-        if settings := blocks.settings_in(tokens, self._dialect):
+        if settings := blocks.settings_in(tokens, self.dialect):
             known, others = settings
             self._merges_evolve |= lets_table_evolve(tokens)
             for setting in sorted(" ".join(cut.spelling(item)) for item in known):
                 self._keep(exp.SessionParameter(this=setting), tokens)
-            self.skipped += self._placed(skipped_part("a setting of the session", item) for item in others)
+            self.skipped += self.placed(skipped_part("a setting of the session", item) for item in others)
             return True
-        skipped = skipped_statement(self._opened(tokens))
+        skipped = skipped_statement(opened)
         if skipped is not None:
-            self.skipped += self._placed(skipped)
+            self.skipped += self.placed(skipped)
             return True
         return self._is_wrapper(tokens)
 
@@ -262,10 +322,10 @@ class ScriptParser:
         if found is None:
             return False
         before = len(self.statements)
-        if self._dialect == "snowflake" and not self._quoting and (body := blocks.procedure_body(tokens)):
+        if self.dialect == "snowflake" and not self._quoting and (body := blocks.procedure_body(tokens)):
             self._read_quoted(tokens[body].text, tokens[body].line - tokens[body].text.count("\n"))
         elif (body := cut.body_start(tokens)) and not _WRAPPER.match(opening_words(tokens[body : body + 5])):
-            for part in cut.split_unmarked(tokens[body:]) if self._is_tsql else (tokens[body:],):
+            for part in cut.split_unmarked(tokens[body:]) if self.is_tsql else (tokens[body:],):
                 self._statement(part)
         else:
             return False
@@ -273,8 +333,8 @@ class ScriptParser:
         name = found.group().count(" ") + 1
         options = cut.after_name(tokens, name + 3 * (word(tokens, name) == "IF"))
         named = skipped_part(f"the name of the {kind}", tokens[name - 1 : options])
-        pieces = [named, *options_in(tokens[options : body - 1], self._dialect)]
-        skipped = self._placed(replace(each, digest=digest(named.digest, each.digest)) for each in pieces)
+        pieces = [named, *options_in(tokens[options : body - 1], self.dialect)]
+        skipped = self.placed(replace(each, digest=digest(named.digest, each.digest)) for each in pieces)
         is_all_of_it = len(self.statements) == before + 1 and kind in ("task", "pipe")
         (self.statements[-1].skipped if is_all_of_it else self.skipped).extend(skipped)
         return True
@@ -282,7 +342,7 @@ class ScriptParser:
     def _tree(self, tokens: Tokens) -> exp.Expr | Exception | None:
         # sqlglot backtracks exponentially on a few shapes. It counts the nodes that it tries.
         most = _SPARE_NODES + _NODES_PER_TOKEN * len(tokens)
-        parser = grammar_of(self._dialect).parser(max_nodes=most)
+        parser = grammar_of(self.dialect).parser(max_nodes=most)
         tree: exp.Expr | Exception | None
         try:
             tree = parser.parse(tokens, self._text)[0]
@@ -298,7 +358,7 @@ class ScriptParser:
             if not isinstance(retried, Exception | exp.Command):
                 return retried, variant
         if isinstance(tree, RecursionError):
-            self._note("limit", "the statement nests too deeply", tokens)
+            self.note("limit", "the statement nests too deeply", tokens)
         elif isinstance(tree, Exception):
             self._unparsable(tree, tokens)
         return None if isinstance(tree, Exception) else tree, tokens
@@ -312,7 +372,7 @@ class ScriptParser:
             word(tokens, at) and tokens[at].token_type is not TokenType.NUMBER and len(tokens[at].text) < 40
         )
         near = f" near {tokens[at].text}" if shown else ""
-        self._note("unparsable", f"cannot be read as {self._dialect} SQL{near}", tokens[at:])
+        self.note("unparsable", f"cannot be read as {self.dialect} SQL{near}", tokens[at:])
 
     def _command(self, command: exp.Command, tokens: Tokens) -> None:
         """Handles a statement that sqlglot keeps as text. Some, like UNLOAD, have a form in plain SQL."""
@@ -323,10 +383,10 @@ class ScriptParser:
         if text is None or self._quoting >= _MAX_QUOTING:
             words = [word(tokens, at) for at in range(4 if word(tokens, 1) == "OR" else 2)]
             named = " ".join(filter(str.isalpha, words if verb in ("CREATE", "ALTER", "DROP") else [verb]))
-            self._note("unsupported", f"this {named} statement is not understood", tokens)
+            self.note("unsupported", f"this {named} statement is not understood", tokens)
             return
         self._read_quoted(text, tokens[0].line)
-        if options := tokenizer_of(self._dialect).tokenize(rewrites.unread_options(verb, rest)):
-            self.skipped += self._placed(
+        if options := tokenizer_of(self.dialect).tokenize(rewrites.unread_options(verb, rest)):
+            self.skipped += self.placed(
                 [replace(skipped_part(f"the options of {verb}", options), line=tokens[0].line)]
             )

@@ -103,7 +103,7 @@ class Scope:
         self.selected: Container[str] = ()
         """The aliases of the select list."""
         self.windows: dict[str, exp.Expr] = {}
-        self.parameters: dict[str, Value] = {}
+        self.parameters = frame.session.arguments
         self.each_column: Value | None = None
         """What COLUMNS(...) stands for, while an expression over it is bound once for each column."""
         self.upsert_row: dict[str, Value] = {}

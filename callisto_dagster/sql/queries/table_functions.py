@@ -22,9 +22,11 @@ from callisto_dagster.sql.expressions.values import (
     opaque,
     rel_of,
 )
+from callisto_dagster.sql.queries.renaming import alias_columns
 from callisto_dagster.sql.queries.scope import Aliases, Scope
 from callisto_dagster.sql.queries.table_names import location_at
 from callisto_dagster.sql.records import UnlistedColumns
+from callisto_dagster.sql.routines.calls import bind_table_call
 
 _FLATTEN = ("seq", "key", "path", "index", "value", "this")
 _KNOWN_COLUMNS = {
@@ -84,6 +86,8 @@ def bind_table_function(
         rel = _attributes(call.this, scope)
     elif isinstance(call, exp.Explode):
         rel = _explode(call, scope, names)
+    elif known := bind_table_call(call, scope, bind_expression):
+        rel = alias_columns(known, columns, scope.session) if columns else known
     else:
         rel = _other(call, scope, alias, names)
     if node.args.get("ordinality") and "ordinality" not in rel.names and not names:

@@ -60,8 +60,12 @@ def _query(node: exp.Expr, frame: Frame) -> Rel:
     return rel
 
 
+def frame_of(session: BindSession) -> Frame:
+    return Frame(session, _query, {})
+
+
 def bind_statement(node: exp.Expr, session: BindSession, target: str | None, scratch: bool) -> None:
-    frame = Frame(session, _query, {})
+    frame = frame_of(session)
     kind = str(node.args.get("kind") or "").upper()
     if type(node) in _CHANGES:
         _CHANGES[type(node)](node, frame)
@@ -148,9 +152,6 @@ def _changes_settings(node: exp.Expr, kind: str, frame: Frame) -> bool:
     elif isinstance(node, exp.Declare):
         for item in node.expressions:
             _declare(item, frame)
-    elif isinstance(node, exp.Create) and kind == "FUNCTION" and node.find(exp.TemporaryProperty):
-        name = node.this.this if isinstance(node.this, exp.UserDefinedFunction) else node.this
-        session.functions[name.name.lower()] = digest(tree_digest(node), *session.functions.values())
     else:
         return False
     return True

@@ -49,7 +49,9 @@ def contents(name: str, session: BindSession, node: exp.Expr, missing_ok: bool =
     return _already_traced(replace(relation, columns=columns, row_sources=(), unlisted=unlisted))
 
 
-def _write(kind: WriteKind, relation: Relation, line: int, found: Findings, details: dict[str, Any]) -> Write:
+def write_of(
+    kind: WriteKind, relation: Relation, line: int, found: Findings, details: dict[str, Any]
+) -> Write:
     every = found.with_used()
     reads = tuple(dict.fromkeys(name for findings in every for name in findings.reads))
     errors = tuple(sorted({error for findings in every for error in findings.errors}))
@@ -81,7 +83,7 @@ def store(
             found.used.append(earlier.findings)
 
         def unread() -> Write:
-            return _write(kind, export(name, rel, session), line, found, details)
+            return write_of(kind, export(name, rel, session), line, found, details)
 
         session.stored[name] = WrittenTable(replace(rel, table=None, order=""), None, found, unread)
         return
@@ -89,12 +91,12 @@ def store(
     if constraints or temporary is None:
         relation = replace(relation, constraints=constraints or session.constraints(name))
     session.stored[name] = WrittenTable(None, relation)
-    session.bound.writes.append(_write(kind, relation, line, found, details))
+    session.bound.writes.append(write_of(kind, relation, line, found, details))
 
 
 def remove(name: str, session: BindSession) -> None:
     session.written.append(name)
-    if is_temporary(name, session):
+    if is_temporary(name, session) or session.is_temporary_object(name):
         session.stored.pop(name, None)  # a permanent table of the same name shows again
         return
     session.stored[name] = WrittenTable(None, gone(name))

@@ -1,0 +1,14 @@
+"""The readers of statements that sqlglot has no tree for. The first to return True has taken a statement."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from callisto_dagster.sql.parser.tokens import Tokens
+from callisto_dagster.sql.routines.reading import read_routine
+
+if TYPE_CHECKING:
+    from callisto_dagster.sql.parser.parsing import ScriptParser
+
+READERS: list[Callable[[Tokens, "ScriptParser"], bool]] = [
+    read_routine,
+]

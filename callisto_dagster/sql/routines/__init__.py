@@ -1,0 +1,1 @@
+"""Functions, procedures and the procedural SQL inside them."""

@@ -1,0 +1,203 @@
+"""Binds a call of a user's function by binding its body with the arguments in place of the parameters."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from msgspec.structs import replace
+from sqlglot import exp
+
+from callisto_dagster.model.fingerprint import digest
+from callisto_dagster.model.spelling import split_name, table_part
+from callisto_dagster.sql.expressions import functions
+from callisto_dagster.sql.expressions.tracing import tables_behind
+from callisto_dagster.sql.expressions.values import (
+    AGGREGATE,
+    COMPUTE,
+    COPY,
+    JOIN,
+    OUTER,
+    Rel,
+    Value,
+    opaque,
+    tagged,
+)
+from callisto_dagster.sql.limits import MAX_CALL_DEPTH, LimitError
+from callisto_dagster.sql.queries.scope import Frame, Scope
+from callisto_dagster.sql.routines.arguments import Arguments, BindExpression, bind_arguments, choose, coerced
+from callisto_dagster.sql.routines.routine import Overload, Routine, find_routine
+from callisto_dagster.sql.session import BindSession
+
+# What one call costs against the limit on a statement's steps: functions that each call the next twice
+# would otherwise take exponential time.
+_STEPS_PER_CALL = 250
+
+
+def called_name(call: exp.Expr, session: BindSession) -> list[str] | None:
+    """The parts of a function's name. sqlglot keeps its schema in the node around the call."""
+    parent, before = call.parent, []
+    if type(parent) is exp.Table:
+        before = [parent.args[key] for key in ("catalog", "db") if parent.args.get(key)]
+    elif type(parent) is exp.Dot and call.arg_key == "expression":
+        before = list(parent.this.flatten()) if type(parent.this) is exp.Dot else [parent.this]
+    if not all(type(part) is exp.Identifier for part in before):
+        return None
+    last = call.this
+    written = [(part.name, part.quoted) for part in before]
+    written.append((last, False) if isinstance(last, str) else (last.name, bool(last.args.get("quoted"))))
+    if session.dialect == "bigquery":
+        written = [(piece, False) for text, _ in written for piece, _ in split_name(text)]
+        written = written[1:] if written[1:] and written[0][0].lower() == "safe" else written
+        if len(written) == 1:  # only a temporary function has no dataset, and its name has no case
+            written = [(written[0][0].lower(), False)]
+    return [table_part(*part, session.dialect) for part in written]
+
+
+def _resolve(call: exp.Expr, scope: Scope, bind: BindExpression) -> tuple[list[Overload], Arguments] | None:
+    session = scope.session
+    parts = called_name(call, session)
+    relation = find_routine("function", parts, session, call) if parts else None
+    if relation is None or not relation.definitions:
+        return None
+    given = bind_arguments(call.expressions, scope, bind)
+    return choose(relation, given, session, call), given
+
+
+def bind_function(call: exp.Expr, scope: Scope, bind: BindExpression) -> Value | None:
+    """None if no function of this name is known."""
+    resolved = _resolve(call, scope, bind)
+    if resolved is None:
+        return None
+    overloads, given = resolved
+    results = [scalar_result(overload, given, scope, bind, call) for overload in overloads]
+    if len(results) == 1:
+        (result,) = results
+        masked = not overloads[0][1].result and bool(functions.MASK_NAMES.search(call.name.lower()))
+        return Value(result.fp, results, COPY, result.type, call, result.declared, masked=masked)
+    inputs = results or given.values
+    return Value(digest("overloads", *sorted(value.fp for value in inputs)), inputs, COMPUTE, node=call)
+
+
+def bind_table_call(call: exp.Expr, scope: Scope, bind: BindExpression) -> Rel | None:
+    """A function in FROM. None if no function of this name is known."""
+    window = call if type(call) is exp.Window else None
+    call = call.this if window else call
+    call = call.expression if type(call) is exp.Dot else call
+    resolved = _resolve(call, scope, bind) if type(call) is exp.Anonymous else None
+    if resolved is None:
+        return None
+    overloads, given = resolved
+    results = [table_result(overload, given, scope, bind, call) for overload in overloads]
+    if len(results) != 1:
+        inputs = [part for rel in results for part in (*rel.everything(), rel.control)] or given.values
+        fp = digest(*[rel.layout() for rel in results], *[value.fp for value in given.values])
+        return opaque(fp, Value(fp, inputs, COMPUTE))
+    (rel,) = results
+    if window:
+        keys = [*(window.args.get("partition_by") or ()), *filter(None, [window.args.get("order")])]
+        over = [bind(key, scope) for key in keys]
+        rows = digest(rel.rows, scope.rows, *[value.fp for value in over])
+        rel = replace(rel, rows=rows, control=Value("", (rel.control, *over), JOIN))
+    return rel
+
+
+def scalar_result(
+    overload: Overload, given: Arguments, scope: Scope, bind: BindExpression, call: exp.Expr | None
+) -> Value:
+    routine = overload[1]
+    with _inside(overload, given, scope, bind, call) as (inner, arguments):
+        if routine.result is None or inner is None:
+            value = _by_its_text(routine, arguments, scope)
+        else:
+            value = bind(routine.result, inner)
+            scope.aggregates |= inner.aggregates
+            scope.windowed |= inner.windowed
+            scope.generators += inner.generators
+    if routine.header.options:
+        fp = digest(routine.header.options, value.fp, *[argument.fp for argument in arguments])
+        value = Value(fp, (value,), COPY, value.type)
+    return coerced(value, routine.header.returns, scope.session.dialect, is_result=True)
+
+
+def table_result(
+    overload: Overload, given: Arguments, scope: Scope, bind: BindExpression, call: exp.Expr | None
+) -> Rel:
+    routine, session = overload[1], scope.session
+    columns = routine.header.columns
+    if columns is None:  # Postgres takes any function in FROM.
+        value = scalar_result(overload, given, scope, bind, call)
+        return replace(opaque(digest("rows", value.fp), value), element=value)
+    with _inside(overload, given, scope, bind, call) as (inner, arguments):
+        if routine.result is None or inner is None:
+            every = _by_its_text(routine, arguments, scope)
+            # The code of such a function gives its columns by position, or by name.
+            values = [tagged(every, f"{at} {column.name}") for at, column in enumerate(columns)]
+            rel = opaque(digest("rows", every.fp), every)
+            rel = Rel([one.name for one in columns], values, rel.rows, rel.control) if columns else rel
+        else:
+            rel = inner.frame.query(routine.result, inner.frame)
+        if columns and not rel.unlisted and len(columns) != len(rel.names):
+            message = f"the function declares {len(columns)} columns, and its query gives {len(rel.names)}"
+            session.error("arity", "", message, routine.result, tables_behind(rel.control, session))
+    if columns:
+        rel = _as_declared(rel, routine, session)
+    rows = digest(routine.header.options, rel.rows) if routine.header.options else rel.rows
+    return replace(rel, rows=rows, table=None, stars=(), order="")
+
+
+def _as_declared(rel: Rel, routine: Routine, session: BindSession) -> Rel:
+    """A table function's query gives the declared columns by position; in BigQuery, by name."""
+    columns = routine.header.columns or []
+    values = []
+    for at, column in enumerate(columns):
+        value = rel.get(column.name) if session.dialect == "bigquery" else None
+        if value is None and at < rel.placed():
+            value = rel.values[at]
+        value = value or Value(digest(rel.layout(), str(at)), rel.everything(), COMPUTE)
+        values.append(coerced(value, column, session.dialect, is_result=True))
+    return replace(rel.with_columns([column.name for column in columns], values), unlisted=())
+
+
+def _by_its_text(routine: Routine, arguments: Sequence[Value], scope: Scope) -> Value:
+    """A function whose body is not followed gives the same values while its body and arguments stay."""
+    fp = digest("function", routine.body_digest, *[argument.fp for argument in arguments])
+    if "AGGREGATE" not in routine.header.flags:
+        return Value(fp, arguments, COMPUTE)
+    scope.aggregates = True
+    return Value(digest(fp, scope.rows_aggregated or scope.rows), arguments, AGGREGATE)
+
+
+@contextmanager
+def _inside(
+    overload: Overload, given: Arguments, scope: Scope, bind: BindExpression, call: exp.Expr | None
+) -> Iterator[tuple[Scope | None, list[Value]]]:
+    """The scope of a function's body, and its parameters' values. The scope is None in a recursive call."""
+    (definition, routine), session = overload, scope.session
+    if len(session.calling) > MAX_CALL_DEPTH:
+        raise LimitError(f"its functions call each other more than {MAX_CALL_DEPTH} levels deep")
+    session.spend(_STEPS_PER_CALL)
+    is_recursive = definition.text in session.calling
+    frame = Frame(session, scope.frame.query, {})
+    with session.inside(definition, routine.line_shift, call):
+        arguments = parameter_values(routine, given, Scope(frame), bind)
+        reads_tables = routine.result is not None and routine.result.find(exp.From) is not None
+        for at, (parameter, value) in enumerate(zip(routine.header.inputs, arguments, strict=True)):
+            # As in a correlated subquery, the caller's column is not the body's own of the same table.
+            is_outer = reads_tables and _comes_from_a_table(value, session)
+            session.pass_argument(parameter.name, at, tagged(value, OUTER) if is_outer else value)
+        inner = Scope(frame)
+        inner.rows, inner.rows_aggregated, inner.order = scope.rows, scope.rows_aggregated, scope.order
+        yield None if is_recursive else inner, arguments
+
+
+def _comes_from_a_table(value: Value, session: BindSession) -> bool:
+    return bool(tables_behind(value, session))
+
+
+def parameter_values(routine: Routine, given: Arguments, scope: Scope, bind: BindExpression) -> list[Value]:
+    values = []
+    for parameter, value in zip(
+        routine.header.inputs, given.for_parameters(routine.header) or (), strict=True
+    ):
+        value = value or bind(parameter.default or exp.Null(), scope)
+        values.append(coerced(value, parameter, scope.session.dialect))
+    return values
