@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from callisto_dagster.model.fingerprint import digest
 from callisto_dagster.sql.datatypes import read_type
 from callisto_dagster.sql.records import Column, Relation, UnlistedColumns
+from callisto_dagster.sql.scans import with_scans
 
 
 def declare(
@@ -29,7 +30,8 @@ def declare(
         coarse, declared = read_type(text)
         listed.append(Column(column, digest(seed, column, declared or ""), coarse, declared))
     unlisted = () if closed and listed else (UnlistedColumns(None, seed),)
-    return Relation(name, tuple(listed), seed, keys=tuple(tuple(key) for key in keys), unlisted=unlisted)
+    rows = with_scans(seed, [seed])
+    return Relation(name, tuple(listed), rows, keys=tuple(tuple(key) for key in keys), unlisted=unlisted)
 
 
 def gone(name: str) -> Relation:

@@ -54,6 +54,17 @@ class Source(Struct, frozen=True, order=True, gc=False, omit_defaults=True):
     """With `explain`: the last expression or clause on the route, without literals. Empty for a copy."""
 
 
+class Members(Struct, frozen=True, gc=False):
+    """The value fingerprint of each member of a struct or an OBJECT, by its path."""
+
+    of: str
+    """The fingerprint of the whole. They no longer apply once that has changed."""
+    values: tuple[tuple[tuple[str, ...], str], ...]
+
+    def tagged(self, tag: str) -> "Members":
+        return Members(digest(tag, self.of), tuple((path, digest(tag, fp)) for path, fp in self.values))
+
+
 class Column(Struct, frozen=True, gc=False, omit_defaults=True):
     name: str
     value: str
@@ -67,6 +78,7 @@ class Column(Struct, frozen=True, gc=False, omit_defaults=True):
     """With `explain`: where the script computes or selects it."""
     fields: tuple[tuple[str, ...], ...] = ()
     """The path to each field of a struct that a query has built. `*` stands for an array's element."""
+    members: Members | None = None
 
 
 class UnlistedColumns(Struct, frozen=True, gc=False, omit_defaults=True):

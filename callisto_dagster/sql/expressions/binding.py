@@ -18,6 +18,7 @@ from callisto_dagster.sql.expressions.columns import (
     resolve_dotted,
     whole_row,
 )
+from callisto_dagster.sql.expressions.members import as_members, members_of
 from callisto_dagster.sql.expressions.type_errors import CHECKED, check_types
 from callisto_dagster.sql.expressions.values import AGGREGATE, ANY_FIELD, CARRY, COMPUTE, Value, tagged
 from callisto_dagster.sql.queries.scope import Scope
@@ -382,7 +383,8 @@ def _cast(node: exp.Expr, scope: Scope) -> Value:
     )
     if not extras and functions.is_same_type(value.declared, written, scope.session.dialect):
         fp, declared = value.fp, value.declared
-    return Value(fp, (value, *extras), CARRY, coarse, node, declared)
+    members = as_members(fp, members_of(value)) if (declared or "").upper() in ("VARIANT", "OBJECT") else None
+    return Value(fp, (value, *extras), CARRY, coarse, node, declared, members=members)
 
 
 @handles(exp.Dot)

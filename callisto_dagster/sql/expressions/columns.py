@@ -8,6 +8,7 @@ from sqlglot import exp
 from sqlglot.expressions import Identifier
 
 from callisto_dagster.model.fingerprint import digest
+from callisto_dagster.sql.expressions.members import as_members, below, members_of
 from callisto_dagster.sql.expressions.structs import shape_of
 from callisto_dagster.sql.expressions.tracing import copied_column, tables_behind
 from callisto_dagster.sql.expressions.values import AMBIGUOUS, ANY_FIELD, CARRY, COMPUTE, OUTER, Value, tagged
@@ -21,6 +22,7 @@ _BUILT_IN = re.compile(
     r"|_partition(time|date)|_table_suffix|_file_name|_metadata|input__file__name|grouping__id"
     r"|ctid|tableoid|\$(action|path|partition|file_\w+)"
 )
+_SAME_IN_EVERY_ROW = re.compile(r"(current|session|system|utc)_\w+|sys\w+|local\w+|default")
 _DATE_PART = re.compile(
     r"(iso)?(year|quarter|month|week|day|hour|minute|(milli|micro|nano)?second)s?|dayof\w+|epoch\w*"
     r"|yy(yy)?|qq|mm|wk|dd|dw|hh|mi|ss|ms|(mon|tues|wednes|thurs|fri|satur|sun)day"
@@ -32,7 +34,10 @@ def field_of(value: Value, path: Sequence[str], node: exp.Expr | None = None) ->
     if not path:
         return value
     for name in path:
-        value = Value(digest("field", value.fp, name), (value,), CARRY, "unknown", node, path=(name,))
+        members = members_of(value)
+        fp = members.get((name,)) or digest("field", value.fp, name)
+        value = Value(fp, (value,), CARRY, "unknown", node, path=(name,))
+        value.members = as_members(fp, below(members, name))
     return value
 
 
@@ -185,7 +190,10 @@ def _not_a_column(name: str, scope: Scope, node: exp.Expr) -> Value | None:
     if name in scope.session.variables and scope.session.dialect not in ("snowflake", "tsql", "mysql"):
         return scope.session.variable(name)
     if is_built_in(name, node):
-        return Value(digest("built in", name, scope.rows if name.startswith("row") else ""))
+        fp = digest("built in", name, scope.rows if name.startswith("row") else "")
+        return Value(
+            fp if _SAME_IN_EVERY_ROW.fullmatch(name) or _is_date_part(name, node) else scope.per_row(fp)
+        )
     if name in scope.by_alias and scope.session.rules.structs:
         source = scope.by_alias[name][0]
         if not source.may_have(name) or _takes_rows(node.parent):
@@ -239,7 +247,7 @@ def resolve_dotted(parts: Sequence[str], scope: Scope, node: exp.Expr) -> Value:
                 missed = (parts[at + 1], inputs)
         crossed.append(level)
     if parts[-1] in ("nextval", "currval"):
-        return Value(digest("sequence", *parts))
+        return Value(scope.per_row(digest("sequence", *parts)))
     could_be_struct = scope.session.rules.structs and (missed is None or scope.holders(parts[0]))
     if could_be_struct and (value := find(parts[0], scope, node)):
         return read_field(value, parts[1:], node, scope)
@@ -259,7 +267,13 @@ def _unknown(name: str, scope: Scope, node: exp.Expr, inputs: Sequence[Input]) -
     session = scope.session
     fp = digest("unknown", name)
     if _supplied(name, scope, node):
-        return Value(fp)
+        # The column of a file or of a stream belongs to its input.
+        own = inputs[0] if len(inputs) == 1 else None
+        return (
+            own.with_tags(Value(digest(fp, own.rel.rows.partition("/")[2])))
+            if own
+            else Value(scope.per_row(fp))
+        )
     if not name.isidentifier() and any(n.startswith("_col") for i in inputs for n in i.rel.names):
         session.note("unresolved", "", "a column is named after the text of an expression", node)
         values = [source.with_tags(value) for source in inputs for value in source.rel.values]

@@ -1,13 +1,12 @@
-"""Binds expressions whose parts play different roles: CASE, windows, subqueries, fields and lambdas."""
+"""Binds expressions whose parts play different roles: CASE, windows, subqueries and lambdas."""
 
 from collections.abc import Sequence
-from functools import reduce
 
 from sqlglot import exp
 
 from callisto_dagster.model.fingerprint import digest
 from callisto_dagster.model.spelling import column_name, split_name
-from callisto_dagster.sql.expressions import functions
+from callisto_dagster.sql.expressions import functions, objects  # noqa: F401  (`objects` registers handlers)
 from callisto_dagster.sql.expressions.binding import (
     bind_all,
     bind_call,
@@ -218,58 +217,11 @@ def _exists(node: exp.Expr, scope: Scope) -> Value:
     return Value(digest("exists", rel.rows), (rel.control,), FILTER, "boolean", node)
 
 
-def _path_step(part: exp.Expr) -> str:
-    is_key = isinstance(part, exp.JSONPathKey) or part.is_string
-    return part.this if is_key and isinstance(part.this, str) else ANY_FIELD
-
-
-@handles(exp.JSONExtract, exp.JSONExtractScalar, exp.JSONBExtract, exp.JSONBExtractScalar)
-@handles(exp.Bracket, exp.GetExtract)
-def _extraction(node: exp.Expr, scope: Scope) -> Value:
-    base = bind_expression(node.this, scope)
-    check_types(node, (base,), scope)
-    selectors = [*([node.expression] if node.expression else []), *node.expressions]
-    keys = bind_all(selectors, scope)
-    steps = (
-        selectors[0].expressions[1:] if selectors and isinstance(selectors[0], exp.JSONPath) else selectors
-    )
-    path = tuple(map(_path_step, steps)) if len(selectors) == 1 else ()
-    if isinstance(node, exp.JSONBExtract | exp.JSONBExtractScalar) and len(path) == 1:
-        path = tuple(path[0].strip("{}").split(","))
-    taken = Value("", (base,), CARRY if len(selectors) == 1 else COMPUTE, path=path)
-    if scope.session.dialect == "snowflake" and (fixed := _fixed_steps(node, steps)):
-        fp = reduce(digest, fixed, base.fp)
-    else:
-        others = sorted((k, str(arg)) for k, arg in node.args.items() if arg and k not in _EXTRACTION_PARTS)
-        fp = digest(node.key, base.fp, repr(others), *[key.fp for key in keys])
-    return Value(fp, (taken, with_role(COMPUTE, keys)), CARRY, node=node)
-
-
-_EXTRACTION_PARTS = frozenset({"this", "expression", "expressions", "requires_json"})
-
-
-def _fixed_steps(node: exp.Expr, steps: Sequence[exp.Expr]) -> list[str]:
-    """The keys and indexes of a path. Snowflake's `a:b`, `a['b']` and GET(a, 'b') mean the same."""
-    kinds = (exp.JSONPathKey, exp.JSONPathSubscript) if type(node) is exp.JSONExtract else (exp.Literal,)
-    if type(node) is exp.JSONExtractScalar or not all(isinstance(step, kinds) for step in steps):
-        return []
-    return [f"{'key' if type(s) is exp.JSONPathKey or s.is_string else 'index'} {s.this}" for s in steps]
-
-
-@handles(exp.Struct)
-def _struct(node: exp.Expr, scope: Scope) -> Value:
-    members = []
-    for member in node.expressions:
-        name: str | None = None
-        if isinstance(member, exp.PropertyEQ) and isinstance(member.this, exp.Identifier | exp.Literal):
-            name, member = member.this.name, member.expression
-        elif isinstance(member, exp.Alias | exp.Column) and not member.is_star:
-            name = member.alias_or_name
-        value = bind_expression(member, scope)
-        members.append(Value(digest(repr(name), value.fp), (value,), field=name))
-    return Value(
-        digest("struct", *[member.fp for member in members]), members, CARRY, "semi-structured", node
-    )
+@handles(*functions.classes("Rand Randn Uuid NextValueFor Seq1 Seq2 Seq4 Seq8 Uniform Normal Randstr Zipf"))
+def _drawn(node: exp.Expr, scope: Scope) -> Value:
+    value = bind_call(node, scope)
+    value.fp = scope.per_row(value.fp)
+    return value
 
 
 @handles(exp.QueryTransform)

@@ -130,7 +130,15 @@ def export(name: str, rel: Rel, session: BindSession) -> Relation:
             name, tuple(map(Column, rel.names, [v.fp for v in rel.values])), rel.rows, unlisted=unlisted
         )
     columns = [
-        Column(column, v.fp, v.type, v.declared, sources_of(v, session), fields=_fields(v, session))
+        Column(
+            column,
+            v.fp,
+            v.type,
+            v.declared,
+            sources_of(v, session),
+            fields=_fields(v, session),
+            members=v.members,
+        )
         for column, v in zip(rel.names, rel.values, strict=True)
     ]
     if session.explain:

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from sqlglot import exp
 
 from callisto_dagster.model.fingerprint import digest
-from callisto_dagster.sql.records import CoarseType, Relation, Source, UnlistedColumns
+from callisto_dagster.sql.records import CoarseType, Members, Relation, Source, UnlistedColumns
 
 # What a value does with its inputs. CARRY transforms but keeps the fields; from JOIN on they are INDIRECT.
 COPY, CARRY, COMPUTE, AGGREGATE, JOIN, FILTER, GROUP_BY, SORT, WINDOW, CONDITIONAL = range(10)
@@ -37,6 +37,7 @@ class Value(Struct, eq=False):
     """A table function gives many of these for the same inputs."""
     fields: tuple[tuple[str, ...], ...] = ()
     """See `Column.fields`."""
+    members: Members | None = None
 
 
 Key = frozenset[str]
@@ -45,7 +46,8 @@ Key = frozenset[str]
 
 def tagged(value: Value, tag: str) -> Value:
     """The same column with a tag in its fingerprint, to tell it from other uses of its table in one query."""
-    return Value(digest(tag, value.fp), (value,), COPY, value.type, None, value.declared)
+    members = value.members and value.members.tagged(tag)
+    return Value(digest(tag, value.fp), (value,), COPY, value.type, None, value.declared, members=members)
 
 
 def with_role(role: int, values: Sequence[Value], node: exp.Expr | None = None) -> Value:
@@ -160,7 +162,17 @@ def rel_of(relation: Relation) -> Rel:
     table = relation.name
     names = [column.name for column in relation.columns]
     values = [
-        Value(c.value, (), COPY, c.type, None, c.declared, Source(table, c.name), fields=c.fields)
+        Value(
+            c.value,
+            (),
+            COPY,
+            c.type,
+            None,
+            c.declared,
+            Source(table, c.name),
+            fields=c.fields,
+            members=c.members,
+        )
         for c in relation.columns
     ]
     rel = Rel(names, values, relation.rows, Value("", origin=Source(table, "")), table=table)

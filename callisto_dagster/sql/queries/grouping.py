@@ -11,6 +11,7 @@ from callisto_dagster.sql.expressions.values import AGGREGATE, GROUP_BY, OUTER, 
 from callisto_dagster.sql.queries.conditions import describe, is_computed_later, is_constant, is_deterministic
 from callisto_dagster.sql.queries.scope import Input, Scope
 from callisto_dagster.sql.queries.select_list import SelectList
+from callisto_dagster.sql.scans import GROUPED
 
 _SETS = (exp.Rollup, exp.Cube, exp.GroupingSets, exp.Tuple)
 _OPAQUE = classes("Anonymous Any Dot Grouping Exists Subquery Select Union Except Intersect")
@@ -68,6 +69,7 @@ def collapse(scope: Scope, keys: Sequence[Value]) -> None:
     if not any(key <= given for key in scope.keys):
         fps = _essential(keys, given, scope)
         scope.rows, scope.keys = digest("group", scope.rows, *sorted(fps)), [fps]
+        scope.add_scans(GROUPED)
 
 
 def _structure(node: exp.Expr, items: SelectList, keys: list[Keyed]) -> str:

@@ -1,26 +1,31 @@
 """Binds a FROM clause: its inputs, and what each join does to rows, keys and names.
 
-Each joined input gets a tag that is mixed into its columns' fingerprints, so that two uses of one
-table stay apart. Inner joins commute. A left join on a unique key leaves the left side untouched.
+A tag that is mixed into an input's fingerprints tells two uses of one table apart, and marks the NULL
+side of an outer join. Inner joins commute. A left join on a unique key leaves the left side untouched.
 """
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
 from sqlglot import exp
 
-from callisto_dagster.model.fingerprint import digest, marked, narrowed
+from callisto_dagster.model.fingerprint import digest, narrowed
 from callisto_dagster.sql.expressions.binding import bind_expression, equality, first_filled
 from callisto_dagster.sql.expressions.columns import record
 from callisto_dagster.sql.expressions.values import CARRY, JOIN, MAX_KEYS, ONE_ROW, Rel, Value
 from callisto_dagster.sql.limits import MAX_JOINS, LimitError
 from callisto_dagster.sql.queries.conditions import bind_tests, describe, keep_rows, pinned_by_join
+from callisto_dagster.sql.queries.inner_joins import InnerJoins, as_scanned
 from callisto_dagster.sql.queries.inputs import bind_input
 from callisto_dagster.sql.queries.pivots import apply_pivots
 from callisto_dagster.sql.queries.scope import Input, Scope
 from callisto_dagster.sql.queries.stars import gather
+from callisto_dagster.sql.scans import split_scans
 
 Pair = tuple[str, Input, Value, Value]
 """A USING column: its name, the left input that has it, and its value on each side."""
+# What binding a FROM clause again costs, in steps. It stops queries that would do so at every depth.
+_REBINDING_STEPS = 1000
 
 
 def _shape(join: exp.Expr) -> str:
@@ -40,9 +45,9 @@ def _shape(join: exp.Expr) -> str:
 class FromClause:
     def __init__(self, scope: Scope) -> None:
         self.scope = scope
-        self._uses: dict[str, int] = {}
-        self._inner = False
+        self._inner = InnerJoins(scope)
         self._has_comma = False
+        self._subqueries: dict[int, Input] = {}
 
     def bind(self, first: exp.Expr, joins: Sequence[exp.Expr] = ()) -> None:
         """Binds a FROM item and the joins that sqlglot nests under it, then the given joins."""
@@ -50,11 +55,23 @@ class FromClause:
         while type(inner) is exp.Subquery and not any(map(inner.args.get, ("alias", "pivots", "joins"))):
             inner = inner.this
         first = inner if inner is not first and _is_join_tree(inner) else first
-        if self.scope.inputs:
+        scope = self.scope
+        if scope.inputs:
             self._join(exp.Join(), first)
-        else:
-            self.start(self._input(first, nested=False))
-            joins = [*(first.args.get("joins") or ()), *(first.args.get("laterals") or ()), *joins]
+            self._join_all(joins)
+            return
+        source = as_scanned(self._input(first, nested=False))
+        joins = [*(first.args.get("joins") or ()), *(first.args.get("laterals") or ()), *joins]
+        self.start(_unused(source) if joins else source)
+        self._join_all(joins)
+        if (to_tag := self._inner.other_tagging()) is not None:
+            # Only now is it known which inputs share a scan, and the conditions have used their fingerprints.
+            scope.session.spend(_REBINDING_STEPS)
+            self._inner, self._has_comma, scope.owners = InnerJoins(scope, to_tag), False, {}
+            self.replace_all(source)
+            self._join_all(joins)
+
+    def _join_all(self, joins: Sequence[exp.Expr]) -> None:
         if len(joins) > MAX_JOINS:
             raise LimitError(f"a query joins more than {MAX_JOINS:,} tables")
         for join in joins:
@@ -73,7 +90,8 @@ class FromClause:
 
     def _start_from(self, rel: Rel) -> None:
         scope = self.scope
-        scope.rows, scope.join_chain = rel.rows, rel.join_chain or (rel.rows,)
+        scope.rows, scope.scans = (ONE_ROW, frozenset()) if rel.rows == ONE_ROW else split_scans(rel.rows)
+        scope.join_chain = rel.join_chain or (scope.rows,)
         scope.order, scope.keys = rel.order, list(rel.keys)
 
     def _input(self, node: exp.Expr, nested: bool = True) -> Input:
@@ -87,12 +105,18 @@ class FromClause:
         """What a join adds: one input, or several that are joined in parentheses."""
         is_table = type(item) is exp.Table and "joins" not in item.args
         is_aliased = type(item) is exp.Subquery and item.alias and not item.args.get("joins")
+        if source := self._subqueries.get(id(item)):
+            return source.rel, [_unused(source)]
         if is_table or is_aliased or not _is_join_tree(item):
-            source = bind_input(item, self.scope) if is_table else self._input(item)
+            correlations = self.scope.correlations
+            source = as_scanned(bind_input(item, self.scope) if is_table else self._input(item))
+            if is_aliased and self.scope.correlations == correlations:
+                self._subqueries[id(item)] = _unused(source)
             return source.rel, [source]
         group = Scope(self.scope.frame.inside(self.scope))
         FromClause(group).bind(item)
-        return Rel([], [], group.rows, Value("", group.controls)), group.inputs
+        rel = Rel([], [], group.scanned_rows(), Value("", group.controls), join_chain=group.join_chain)
+        return rel, group.inputs
 
     def _join(self, join: exp.Expr, item: exp.Expr) -> None:
         scope = self.scope
@@ -110,15 +134,15 @@ class FromClause:
         single = shape == "INNER" and right.rows == ONE_ROW and not correlated
         # A right join of two tables is the left join with their sides swapped.
         swapped = shape == "RIGHT" and len(left) == len(added) == 1 and not correlated
-        swapped = swapped and not left[0].tags and scope.rows == left[0].rel.rows
+        swapped = swapped and not left[0].tags and scope.scanned_rows() == left[0].rel.rows
+        tag = digest("right", scope.scanned_rows() if swapped else right.rows)
         if shape == "INNER" and not single:
-            tag = self._inner_tag(right.rows, correlated)
+            self._inner.add(right.rows, right.join_chain, added, correlated)
         else:
-            tag = digest("right", scope.rows if swapped else right.rows)
-        for source in left if swapped else added:
-            source.tag(tag)
-            source.partial_keys |= correlated
+            for source in left if swapped else added:
+                source.tag(tag)
         for source in added:
+            source.partial_keys |= correlated
             scope.add(source)
         if swapped:
             self._start_from(right)
@@ -146,9 +170,8 @@ class FromClause:
         scope = self.scope
         if right.keys or right.rows == ONE_ROW or scope.correlations > correlations or scope.session.explain:
             return False
-        tag = self._inner_tag(right.rows, False)
+        self._inner.add(right.rows, right.join_chain, added, False)
         for source in added:
-            source.tag(tag)
             scope.add(source)
         scope.controls.append(right.control)
         scope.keys, self._has_comma = [], True
@@ -157,31 +180,8 @@ class FromClause:
     def replace_all(self, source: Input) -> None:
         scope = self.scope
         scope.inputs, scope.by_alias, scope.controls = [], {}, []
-        self._inner = False
-        self.start(source)
-
-    def _numbered(self, rows: str) -> str:
-        """An inner join's tag, which also differs between two joins that are otherwise alike."""
-        tag = marked("inner", rows)
-        uses = self._uses[tag] = self._uses.get(tag, 0) + 1
-        return tag if uses == 1 else digest(tag, str(uses))
-
-    def _tag_all(self, tag: str) -> None:
-        scope = self.scope
-        for source in scope.inputs:
-            source.tag(tag)
-        scope.keys = scope.keys and [frozenset(digest(tag, fp) for fp in key) for key in scope.keys]
-
-    def _inner_tag(self, rows: str, correlated: bool) -> str:
-        scope = self.scope
-        if not self._inner:
-            rows = digest(rows, scope.rows) if correlated else rows
-            tag = self._numbered(scope.rows)
-            self._tag_all(tag)
-            scope.rows, scope.join_chain, self._inner = tag, ("",), True
-        tag = self._numbered(rows)
-        scope.rows = narrowed(scope.rows, tag)
-        return tag
+        self._inner.has_left_side = False
+        self.start(as_scanned(source))
 
     def _matches_once(self, added: list[Input], tests: list[Value]) -> bool:
         if len(added) > 1 or not added[0].rel.keys:
@@ -221,11 +221,12 @@ class FromClause:
             scope.join_chain = (*scope.join_chain, how)
             how = digest(how, *scope.join_chain[:1], str(scope.join_chain.count(how)))
             scope.rows, scope.keys = narrowed(scope.rows, how), []
+            scope.add_scans(how)
         elif not once:
             scope.keys = []
             how = digest(how, scope.rows, scope.order if "POSITIONAL" in shape else "")
-            scope.rows, scope.join_chain = how, (how,)
-            self._inner = False
+            scope.rows, scope.scans, scope.join_chain = how, frozenset([how]), (how,)
+            self._inner.has_left_side = False
             for source in left:
                 source.tag(digest("left", how))
                 source.partial_keys = True
@@ -305,6 +306,11 @@ class FromClause:
         describe(self.scope.session, "join", lead, nodes, tests, join)
 
 
+def _unused(source: Input) -> Input:
+    """A copy of an input that joins can tag and hide columns in."""
+    return replace(source, hidden=dict(source.hidden), seen={})
+
+
 def _is_join_tree(node: exp.Expr) -> bool:
     """Whether this is tables joined in parentheses, and not a query."""
     while type(node) is exp.Subquery and not node.args.get("joins"):
@@ -315,5 +321,6 @@ def _is_join_tree(node: exp.Expr) -> bool:
 def rel_of_scope(scope: Scope) -> Rel:
     """All that a FROM clause gives, as one relation."""
     rel = gather(scope.inputs, scope)
-    rel.control, rel.keys = Value("", list(scope.controls)), list(scope.keys)
+    rel.rows, rel.keys = scope.scanned_rows(), list(scope.keys)
+    rel.control = Value("", list(scope.controls))
     return rel

@@ -62,7 +62,7 @@ def _modified(node: exp.Expr, rel: Rel, frame: Frame) -> Rel:
         findings.errors += named
     apply_limit(node, scope, order)
     return replace(
-        rel, rows=scope.rows, keys=scope.keys, order=scope.order, control=Value("", scope.controls)
+        rel, rows=scope.scanned_rows(), keys=scope.keys, order=scope.order, control=Value("", scope.controls)
     )
 
 

@@ -9,6 +9,7 @@ from callisto_dagster.model.fingerprint import digest, marked
 from callisto_dagster.sql.expressions.tracing import tables_behind
 from callisto_dagster.sql.expressions.values import AMBIGUOUS, COPY, ONE_ROW, Key, Rel, Unlisted, Value
 from callisto_dagster.sql.records import RestsOn
+from callisto_dagster.sql.scans import Scans, with_scans
 from callisto_dagster.sql.session import BindSession, Findings
 
 
@@ -51,12 +52,22 @@ class Input(Struct, eq=False):
         """One of its columns, told apart from other uses of the same table."""
         if not self.tags:
             return value
-        fp = value.fp
+        fp, members = value.fp, value.members
         for tag in self.tags:
-            fp = marked(tag, fp)
+            fp, members = marked(tag, fp), members and members.tagged(tag)
         if value.origin is not None:
-            return Value(fp, (), COPY, value.type, None, value.declared, value.origin, fields=value.fields)
-        return Value(fp, (value,), COPY, value.type, None, value.declared)
+            return Value(
+                fp,
+                (),
+                COPY,
+                value.type,
+                None,
+                value.declared,
+                value.origin,
+                fields=value.fields,
+                members=members,
+            )
+        return Value(fp, (value,), COPY, value.type, None, value.declared, members=members)
 
     def get(self, name: str) -> Value | None:
         value = self.seen.get(name)
@@ -93,6 +104,8 @@ class Scope:
         self.inputs: list[Input] = []
         self.by_alias: dict[str, list[Input]] = {}
         self.rows = ONE_ROW
+        self.scans: Scans | None = frozenset()
+        """See `sql.scans`. Here they are kept apart from `rows`."""
         self.join_chain: tuple[str, ...] = ()
         self.order = ""
         self.keys: list[Key] = [frozenset()]
@@ -125,6 +138,18 @@ class Scope:
         self.inputs.append(source)
         if source.alias is not None:
             self.by_alias.setdefault(source.alias, []).append(source)
+
+    def scanned_rows(self) -> str:
+        """The row fingerprint for the query's result."""
+        return ONE_ROW if self.rows == ONE_ROW else with_scans(self.rows, self.scans)
+
+    def add_scans(self, *scans: str) -> None:
+        if self.scans is not None:
+            self.scans = self.scans.union(scans)
+
+    def per_row(self, fp: str) -> str:
+        """The fingerprint of a value that differs from row to row and reads no column, such as RANDOM()."""
+        return digest(fp, *sorted(self.scans or ()))
 
     def index_stars(self) -> None:
         for source, values, node in self.starred:

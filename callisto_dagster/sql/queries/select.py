@@ -93,7 +93,7 @@ def _project(node: exp.Expr, items: SelectList) -> tuple[Rel, list[Value]]:
     having = bind_tests(args["having"].this, scope) if args.get("having") else []
     if rel and scope.aggregates:  # one group of all the rows
         items.grouped_by, scope.rows_aggregated = set(), scope.rows
-        scope.rows, scope.keys = ONE_ROW, [frozenset()]
+        scope.rows, scope.scans, scope.keys = ONE_ROW, frozenset(), [frozenset()]
     if having:
         filter_by(having, scope, "having")
     rel = rel or items.result()
@@ -106,6 +106,7 @@ def _project(node: exp.Expr, items: SelectList) -> tuple[Rel, list[Value]]:
         filter_by(tests, scope, "qualify")
     if scope.generators:
         scope.rows, scope.keys = digest(scope.rows, *sorted({value.fp for value in scope.generators})), []
+        scope.add_scans(*[digest(value.fp) for value in scope.generators])
         scope.controls.append(Value("", scope.generators, JOIN))
     return rel, order
 
@@ -121,7 +122,8 @@ def _finish(node: exp.Expr, items: SelectList, rel: Rel, order: list[Value]) -> 
         _apply_distinct(distinct, items, rel, order)
     if order or args.get("limit") or args.get("offset"):
         apply_limit(node, scope, order)
-    rel.rows, rel.join_chain, rel.keys, rel.order = scope.rows, scope.join_chain, scope.keys, scope.order
+    rel.rows, rel.join_chain = scope.scanned_rows(), scope.join_chain
+    rel.keys, rel.order = scope.keys, scope.order
     rel.control = Value("", scope.controls)
     if args.get("for_") or args.get("kind") == "STRUCT":
         _pack(node, rel)

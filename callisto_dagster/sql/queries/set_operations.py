@@ -13,7 +13,9 @@ from callisto_dagster.sql.queries.conditions import describe
 from callisto_dagster.sql.queries.renaming import by_position
 from callisto_dagster.sql.queries.scope import Frame, Scope
 from callisto_dagster.sql.queries.stars import check_width
+from callisto_dagster.sql.queries.unions import bind_union, distinct_rows, union_branches
 from callisto_dagster.sql.records import BORROWED_NAMES, CoarseType
+from callisto_dagster.sql.scans import split_scans, with_scans
 from callisto_dagster.sql.session import BindSession
 
 _NULL = Value(digest("null"), (), COMPUTE, node=exp.Null())
@@ -77,12 +79,14 @@ def combine(node: exp.Expr, branches: Sequence[Branch], session: BindSession) ->
     for name, column in zip(names, zip(*rows, strict=True), strict=True) if session.rules.family else ():
         check_union(name, column, branches[1][1], session)
     if type(node) is exp.Union:
-        result = _union(names, rels, rows, marks, is_open)
+        branches_of = union_branches(rels, marks, distinct=bool(node.args.get("distinct")))
+        result = bind_union(names, rels, rows, branches_of, is_open)
         for value in result.values if session.dialect == "duckdb" else ():
             value.type = _widened(value)
     else:
         compared = [*(v for row in rows for v in row), *(p.all() for rel in rels for p in rel.unlisted)]
         fp = digest(_operator(node), *marks, *[value.fp for value in compared])
+        fp = with_scans(fp, split_scans(rels[0].rows).scans)
         result = Rel(names, rows[0], fp, Value(""), unlisted=rels[0].unlisted if is_open else ())
         controls.append(Value("", compared, FILTER))
         if type(node) is exp.Intersect:
@@ -97,7 +101,7 @@ def combine(node: exp.Expr, branches: Sequence[Branch], session: BindSession) ->
     if node.args.get("distinct"):
         keys = result.everything()
         fps = frozenset(value.fp for value in keys)
-        result.rows, result.keys = digest("group", result.rows, *sorted(fps)), [fps]
+        result.rows, result.keys = distinct_rows(result.rows, fps), [fps]
         controls.append(Value("", keys, GROUP_BY))
     result.control = Value("", controls)
     result.stars = tuple(dict.fromkeys(table for rel in rels for table in rel.stars))
@@ -114,26 +118,6 @@ def _widened(value: Value) -> CoarseType:
     if "text" in types and "semi-structured" not in types:
         return "text"
     return "number" if types == {"number", "boolean"} else value.type
-
-
-def _union(
-    names: list[str], rels: list[Rel], rows: list[list[Value]], marks: list[str], is_open: bool
-) -> Rel:
-    """The order of the branches makes no difference, so they are hashed in the order of their rows."""
-    order = sorted(range(len(rels)), key=marks.__getitem__)
-    fp = digest("union", *[marks[at] for at in order])
-    values = [
-        united(column, digest("union", *[column[at].fp for at in order]))
-        for column in zip(*rows, strict=True)
-    ]
-    placed = min(rel.placed() for rel in rels)
-    unlisted = [
-        part.changed(tags=(*part.spec.tags, f"branch {rank}"), united=True, position=placed)
-        for rank, at in enumerate(order if is_open else ())
-        for part in rels[at].unlisted
-    ]
-    check_width(len(unlisted))
-    return Rel(names, values, fp, Value(""), unlisted=unlisted)
 
 
 def _names_by_name(node: exp.Expr, rels: Sequence[Rel], session: BindSession) -> list[str]:
@@ -187,4 +171,4 @@ def bind_values(node: exp.Expr, frame: Frame) -> Rel:
     if len(rows) == 1:
         return Rel(names, rows[0], ONE_ROW, Value(""), [frozenset()])
     values = [united(column, digest("values", *[v.fp for v in column])) for column in zip(*rows, strict=True)]
-    return Rel(names, values, digest("values", str(len(rows))), Value(""))
+    return Rel(names, values, with_scans(digest("values", str(len(rows))), [digest("values")]), Value(""))
