@@ -11,6 +11,7 @@ import re
 import socket
 import threading
 import warnings
+from contextlib import contextmanager
 from datetime import datetime
 
 import pytest
@@ -55,10 +56,16 @@ class SnowflakeDouble:
         self.bytes_assigned = 0
         for name in _COLUMNS:
             self._duck.execute(f"delete from SNOWFLAKE.ACCOUNT_USAGE.{name}")
+        self.insert("warehouses", name="META", size="X-Small", auto_suspend=60)
 
     @property
     def config(self):
-        """The `[[snowflake]]` entry that reaches this server. More keys may be written after it."""
+        """An entry with which every refresh reads the account. More keys may be written after it."""
+        return self.login_config + "interval_minutes = 0\nobjects_interval_minutes = 0\n"
+
+    @property
+    def login_config(self):
+        """The `[[snowflake]]` entry that reaches this server."""
         keys = {
             "account": "acme-prod",
             "user": "CALLISTO",
@@ -88,16 +95,19 @@ class SnowflakeDouble:
         """Runs Snowflake SQL as an administrator: to create tables, or to change rows of the views."""
         self._connection.cursor().execute(sql)
 
+    def replace_view(self, view, query):
+        """Makes a view give the rows of a DuckDB query, for as long as this server runs."""
+        self._duck.execute(f"drop table SNOWFLAKE.ACCOUNT_USAGE.{view}")
+        self._duck.execute(f"create view SNOWFLAKE.ACCOUNT_USAGE.{view} as {query}")
+
     def refusal(self, sql):
         for pattern, refusal in self.refusals.items():
             if re.search(pattern, sql, re.IGNORECASE):
                 return refusal
-        view = re.search(r"snowflake\.account_usage\.(\w+)", sql)
-        if view and ACCOUNT_USAGE[view[1]][0] not in self.roles:
-            return (
-                2003,
-                f"SQL compilation error:\nObject '{view[0].upper()}' does not exist or not authorized.",
-            )
+        for view in re.finditer(r"snowflake\.account_usage\.(\w+)", sql):
+            if ACCOUNT_USAGE[view[1]][0] not in self.roles:
+                missing = f"Object '{view[0].upper()}' does not exist or not authorized."
+                return 2003, f"SQL compilation error:\n{missing}"
         return None
 
     def rewrite(self, sql):
@@ -106,7 +116,10 @@ class SnowflakeDouble:
             plan = json.dumps({"GlobalStats": {"bytesAssigned": self.bytes_assigned}, "Operations": [[]]})
             return f"select '{plan}' as \"content\""
         usage = "snowflake.account_usage"
-        sql = re.sub(r"^show (dynamic|external) tables in account$", rf"select * from {usage}.\1_tables", sql)
+        shown = sql.removeprefix("show ").removesuffix(" in account").replace(" ", "_")
+        if shown in OTHERS:
+            return f"select * from {usage}.{shown}"
+        sql = re.sub(r"hash_agg\(\*\)(::varchar as digest from \S+\.(\w+))", _hash_of_rows, sql)
         sql = re.sub(
             r"table\(get_query_operator_stats\((.*)\)\)", rf"{usage}.operator_stats where query_id = \1", sql
         )
@@ -148,6 +161,12 @@ class SnowflakeDouble:
         await (answer or app)(scope | {"headers": headers}, replay, send)
 
 
+def _hash_of_rows(call):
+    names = (column.split()[0].upper() for column in _COLUMNS[call[2]].split(","))
+    row = " || '|' || ".join(f"coalesce(\"{name}\"::varchar, '')" for name in names)
+    return f"md5(coalesce(listagg({row}, '/'), '')){call[1]}"
+
+
 def _moved(cell, shift):
     try:
         return datetime.strptime(cell, "%Y-%m-%d %H:%M:%S.%f %z") + shift
@@ -155,8 +174,8 @@ def _moved(cell, shift):
         return cell
 
 
-@pytest.fixture(scope="session")
-def snowflake_server():
+@contextmanager
+def serving():
     import uvicorn
     from fakesnow.server import shared_fs
 
@@ -171,6 +190,12 @@ def snowflake_server():
         yield double
         server.should_exit = True
         thread.join()
+
+
+@pytest.fixture(scope="session")
+def snowflake_server():
+    with serving() as double:
+        yield double
 
 
 @pytest.fixture(scope="session")

@@ -15,8 +15,9 @@ from callisto_dagster.model.tables import snowflake as raw
 from callisto_dagster.services.derive.step import run_step
 from callisto_dagster.services.steps.snowflake import STEP
 from callisto_dagster.services.workspace import open_workspace
-from callisto_dagster.sources.warehouses.snowflake import cells, export_text, views
-from callisto_dagster.sources.warehouses.snowflake.exports import read_exports
+from callisto_dagster.sources.warehouses.snowflake import cells, views
+from callisto_dagster.sources.warehouses.snowflake.exports import text as export_text
+from callisto_dagster.sources.warehouses.snowflake.exports.folder import read_exports
 
 EXPORTS = Path(__file__).with_name("snowflake_exports")
 ACCOUNT = "snowflake://acme-prod"

@@ -12,7 +12,7 @@ from callisto_dagster.services.derive.step import run_step
 from callisto_dagster.services.steps.snowflake import STEP
 from callisto_dagster.services.workspace import open_workspace
 from callisto_dagster.sources.warehouses.snowflake import views
-from callisto_dagster.sources.warehouses.snowflake.exports import read_exports
+from callisto_dagster.sources.warehouses.snowflake.exports.folder import read_exports
 
 TABLES = "TABLE_CATALOG,TABLE_SCHEMA,TABLE_NAME"
 

@@ -66,6 +66,7 @@ def build(
     merge_code_by_output(draft)
     _drop_idle(draft)
     note_uses(draft)
+    platforms.date_writes(draft, sources.warehouse.tables)
     _prune_staging(draft)
     end_jobs(draft, sources.deleted_jobs)
     return builder.bound

@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 import polars as pl
 
+from callisto_dagster.catalog.build.account_sql import own_sql, under_own_name
 from callisto_dagster.catalog.build.draft import CatalogDraft, earliest, latest
-from callisto_dagster.catalog.build.job_spec import ALWAYS, ColumnLink, JobSpec, JobSql
+from callisto_dagster.catalog.build.job_spec import ALWAYS, ColumnLink, JobSpec
 from callisto_dagster.catalog.build.schemas import Schema, SchemaField
 from callisto_dagster.catalog.lineage.resolver import Resolver, is_location
 from callisto_dagster.model.fingerprint import packed_digest
@@ -84,13 +85,23 @@ def add_tables(draft: CatalogDraft, warehouse: WarehouseObjects) -> None:
         made = latest(table.created_at, table.ddl_at)
         facts.listed = not table.dropped_at and not (facts.dropped_at and made and made < facts.dropped_at)
         facts.dropped_at = latest(facts.dropped_at, table.dropped_at)
-        if not (is_view or facts.last_written_at or table.dropped_at):
-            facts.last_written_at = table.altered_at
     _add_columns(draft, warehouse.columns)
     for view in warehouse.views:
         facts = draft.datasets[listed(draft, view.namespace, view.name)]
         facts.kind, facts.exists = "table" if view.dynamic else "view", True
     _add_tags(draft, warehouse.tags)
+
+
+def date_writes(draft: CatalogDraft, tables: Iterable[snowflake.TableRow]) -> None:
+    """LAST_ALTERED also moves on upkeep. So runs and loads date a table, unless its row count moved later."""
+    for table in tables:
+        facts = draft.datasets[listed(draft, table.namespace, table.name)]
+        if table.kind.endswith("view") or table.dropped_at:
+            continue
+        if table.write_seen or not facts.last_written_at:
+            # Release 0.1.0 stored only LAST_ALTERED.
+            written = table.altered_at if table.write_seen is None else table.written_at
+            facts.last_written_at = latest(facts.last_written_at, written)
 
 
 def _add_columns(draft: CatalogDraft, columns: pl.DataFrame) -> None:
@@ -214,7 +225,7 @@ def add_definitions(draft: CatalogDraft, warehouse: WarehouseObjects, resolver: 
         dataset = listed(draft, view.namespace, view.name)
         inputs = _inputs(draft, resolver, dataset, upstream.pop(dataset, ()))
         spec = _defined(dataset, inputs, "Snowflake lists it as a dependency")
-        spec.sql = _own_sql(dataset, view.definition) if view.definition else None
+        spec.sql = own_sql(dataset, under_own_name(view.definition, view.name)) if view.definition else None
         spec.problem = None if view.definition else "Snowflake hides its definition from our role"
         draft.specs.append(spec)
     for dataset, names in sorted(upstream.items()):
@@ -252,19 +263,12 @@ def _defined(dataset: Dataset, inputs: tuple[Dataset, ...], reason: str) -> JobS
     return JobSpec(job=job, kind="view", reason=reason, inputs=inputs, outputs=(dataset,))
 
 
-def _own_sql(owner: Dataset, text: str) -> JobSql:
-    """Short names in a view or a pipe resolve in its own schema."""
-    parts = [f'"{part}"' if quoted else part for part, quoted in split_name(owner.name)]
-    database, schema = ([None, None, *parts])[-3:-1]
-    return JobSql(text, "snowflake", owner.namespace, database, schema)
-
-
 def _add_loads(draft: CatalogDraft, warehouse: WarehouseObjects, resolver: Resolver) -> None:
     pipes = {}
     for pipe in warehouse.pipes:
         if pipe.definition:
             owner = Dataset(draft.identities.namespace(pipe.namespace), pipe.name)
-            job, sql = Job(owner.namespace, owner.name), _own_sql(owner, pipe.definition)
+            job, sql = Job(owner.namespace, owner.name), own_sql(owner, pipe.definition)
             spec = JobSpec(job=job, kind="load", reason="loaded by a pipe", sql=sql)
             for name in (owner.name, owner.name.rpartition(".")[2]):
                 pipes[owner.namespace, name] = spec

@@ -80,6 +80,9 @@ class SnowflakeAccount(Section, frozen=True):
     databases: tuple[str, ...] = ()
     # How far back the first refresh reads.
     history_days: int = 30
+    # The least time between two reads, each of which resumes the warehouse; and between two of the objects.
+    interval_minutes: Annotated[int, Meta(ge=0, le=525_600)] = 60
+    objects_interval_minutes: Annotated[int, Meta(ge=0, le=525_600)] = 360
     # How many queries' operator statistics are fetched, at most, in one refresh.
     operator_stats: int = 200
     # Whether a pull request's SELECT may be sent to EXPLAIN for an estimate.
@@ -101,6 +104,12 @@ class SnowflakeAccount(Section, frozen=True):
     @property
     def namespace(self) -> str:
         return account_namespace(self.account)
+
+    @property
+    def host(self) -> str | None:
+        """The host that `account` spells out. The namespace leaves out `.privatelink` and `.cn`."""
+        found = re.search(r"[\w.-]+\.snowflakecomputing\.(com|cn)\b", self.account.lower())
+        return found and found[0]
 
 
 class AvroSource(Section, frozen=True):

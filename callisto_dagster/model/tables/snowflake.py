@@ -19,6 +19,11 @@ FullName = Annotated[str, "database.schema.name."]
 QueryId = Annotated[str, "Snowflake's id for the query, in lower case."]
 
 TableKind = Literal["table", "view", "materialized_view", "dynamic_table", "external_table", "event_table"]
+DefinitionKind = Literal[
+    "function", "procedure", "masking policy", "row access policy", "task", "alert", "stream", "file format",
+    "search service", "semantic view",
+    "semantic table", "semantic relationship", "semantic fact", "semantic dimension", "semantic metric",
+]  # fmt: skip
 QueryStatus = Literal["success", "fail"]
 
 
@@ -42,10 +47,12 @@ class TableRow(Struct, gc=False):
     row_count: Annotated[int | None, "The rows that it holds."] = None
     size_bytes: Annotated[int | None, "The bytes that a full scan would read."] = None
     created_at: Annotated[datetime | None, "When it was created or last replaced."] = None
-    altered_at: Annotated[datetime | None, "When its rows or its definition last changed."] = None
+    altered_at: Annotated[datetime | None, "LAST_ALTERED, which DML, DDL and Snowflake's upkeep move."] = None
     ddl_at: Annotated[datetime | None, "When its definition last changed."] = None
     ddl_by: Annotated[str | None, "The user who changed it then."] = None
     dropped_at: Annotated[datetime | None, "When it was dropped; null while it exists."] = None
+    written_at: Annotated[datetime | None, "The last `altered_at` that may have come from a write."] = None
+    write_seen: Annotated[bool | None, "Whether a new row count or a new id shows that it did."] = None
 
 
 class SnowflakeColumnRow(Struct, gc=False):
@@ -113,6 +120,43 @@ class SnowflakeTagRow(Struct, gc=False):
     tag: Annotated[str, "The tag's own name, without its database and schema."]
     value: Annotated[str | None, "The tag's value."] = None
     domain: Annotated[str | None, "In lower case: column, table, schema or database."] = None
+
+
+class DefinitionRow(Struct, gc=False):
+    """A task, stream, routine, policy or the like that exists, as the SQL that would create it."""
+
+    namespace: Account
+    name: FullName
+    kind: Annotated[
+        DefinitionKind, "Such as task or masking policy; or a semantic view's part, by its clause."
+    ]
+    part: Annotated[str, "A routine's signature, or the name of a semantic view's part. Else empty."]
+    sql: Annotated[str | None, "Its CREATE statement, or a part's item in one. Null where it is hidden."]
+    owner: Annotated[str | None, "The role that owns it."] = None
+    suspended: Annotated[bool | None, "Whether a task or an alert is switched off."] = None
+
+
+class PolicyReferenceRow(Struct, gc=False):
+    """A masking or row access policy that is set on a table, a view or a tag, from POLICY_REFERENCES."""
+
+    namespace: Account
+    name: Annotated[str, "What the policy is set on, as database.schema.name."]
+    column: Annotated[str | None, "The masked column."]
+    policy: Annotated[str, "The policy, as database.schema.name."]
+    kind: Annotated[str, "masking policy or row access policy."]
+    arguments: Annotated[list[str], "The other columns that the policy is given."]
+    domain: Annotated[str | None, "In lower case: table, view, tag and so on."] = None
+    tag: Annotated[str | None, "The tag through which it applies, without its database and schema."] = None
+
+
+class GrantRow(Struct, gc=False):
+    """A privilege to read, write or use something, from GRANTS_TO_ROLES."""
+
+    namespace: Account
+    name: Annotated[str, "The object; for a role, its name as Snowflake spells it."]
+    domain: Annotated[str, "In lower case: table, view, schema, role and so on."]
+    privilege: Annotated[str, "In lower case. `usage` on a role means that the grantee inherits from it."]
+    grantee: Annotated[str, "The role that holds it, as Snowflake spells it."]
 
 
 class QueryRow(Struct, gc=False):
@@ -285,6 +329,11 @@ STAGES = Table("raw_snowflake_stages", StageRow, key=_OBJECT, raw=True)
 PIPES = Table("raw_snowflake_pipes", PipeRow, key=_OBJECT, raw=True)
 EXTERNAL_TABLES = Table("raw_snowflake_external_tables", ExternalTableRow, key=_OBJECT, raw=True)
 TAGS = Table("raw_snowflake_tags", SnowflakeTagRow, key=(*_OBJECT, "column", "tag"), raw=True)
+DEFINITIONS = Table("raw_snowflake_definitions", DefinitionRow, key=(*_OBJECT, "kind", "part"), raw=True)
+POLICY_REFERENCES = Table(
+    "raw_snowflake_policy_references", PolicyReferenceRow, key=(*_OBJECT, "column", "policy"), raw=True
+)
+GRANTS = Table("raw_snowflake_grants", GrantRow, key=(*_OBJECT, "domain", "privilege", "grantee"), raw=True)
 QUERIES = Table("raw_snowflake_queries", QueryRow, key=_QUERY, raw=True, recency="batch")
 SCANS = Table("raw_snowflake_scans", ScansRow, key=_QUERY, raw=True, recency="batch")
 CREDITS = Table("raw_snowflake_credits", CreditsRow, key=_QUERY, raw=True, recency="batch")
@@ -299,5 +348,8 @@ EXPORT_FILES = Table(
 EXPORT_REJECTS = Table("raw_snowflake_rejects", ExportRejectRow, key=("origin", "line"), raw=True)
 
 # The tables that hold an account as it is now, and those that hold its history.
-OBJECTS: tuple[Table[Any], ...] = (TABLES, COLUMNS, VIEWS, DEPENDENCIES, STAGES, PIPES, EXTERNAL_TABLES, TAGS)
+OBJECTS: tuple[Table[Any], ...] = (
+    *(TABLES, COLUMNS, VIEWS, DEPENDENCIES, STAGES, PIPES, EXTERNAL_TABLES, TAGS),
+    *(DEFINITIONS, POLICY_REFERENCES, GRANTS),
+)
 HISTORIES: tuple[Table[Any], ...] = (QUERIES, SCANS, CREDITS, ACCESSES, LOADS, SESSIONS)

@@ -105,6 +105,13 @@ def run_step(workspace: Workspace, step: Step) -> Outcome:
         return outcome
 
 
+def keep_cursor(workspace: Workspace, step: Step, cursor: str) -> None:
+    """For a source with a long read: stores its cursor so far, from which it goes on after a kill."""
+    workspace.store.upsert(
+        STEP_STATE, [StepStateRow(step.name, _recipe(step, workspace.config), [], cursor, [])]
+    )
+
+
 @_rare_collections()
 def run_shard(workspace: Workspace, step: Step, shard: Shard) -> Outcome:
     """Runs one shard of a step, locking only to write. The step itself does whatever is left undone."""

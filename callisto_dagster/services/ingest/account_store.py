@@ -29,7 +29,7 @@ class AccountStore:
         return self._store.scan(table).filter(self._ours)
 
     def put_tables(self, rows: pl.DataFrame, whole: bool) -> pl.Expr:
-        self.put(raw.TABLES, rows, pl.lit(False))
+        self.put(raw.TABLES, self._with_write_times(rows), pl.lit(False))
         dropped = rows.filter(pl.col("dropped_at").is_not_null())["name"]
         if whole:
             vanished = (
@@ -43,6 +43,22 @@ class AccountStore:
             gone = self.scan(raw.TABLES).filter(pl.col("dropped_at").is_not_null())
             dropped = gone.select("name").collect()["name"]
         return _named(dropped)
+
+    def _with_write_times(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """Upkeep moves LAST_ALTERED too, so from the second read on only a new row count makes it a write."""
+        compared = ("table_id", "row_count", "written_at", "write_seen")
+        stored = self.scan(raw.TABLES).filter(pl.col("write_seen").is_not_null()).select("name", *compared)
+        both = rows.join(stored.collect(), on="name", how="left", suffix=" before", maintain_order="left")
+        replaced = (pl.col("table_id") != pl.col("table_id before")).fill_null(False)
+        written = replaced | (pl.col("row_count") != pl.col("row_count before"))
+        return both.with_columns(
+            written_at=pl.when(written)
+            .then("altered_at")
+            .when(~written)
+            .then("written_at before")
+            .otherwise("written_at"),
+            write_seen=(written | pl.col("write_seen before")).fill_null(False),
+        )
 
     def put_columns(self, rows: pl.DataFrame, stale: pl.Expr) -> None:
         self.put(raw.COLUMNS, rows, stale)
@@ -71,6 +87,9 @@ class AccountStore:
             self.facts[_called(table)] += offered.height
 
     def append(self, table: Table[Any], rows: pl.DataFrame) -> None:
+        if rows.is_empty():
+            self.facts[f"new {_called(table)}"] += 0
+            return
         offered = self._shaped(table, rows.with_columns(batch=0)).drop("batch")
         before = self._stored_as(table, offered)
         both = offered.join(before, on=table.key, how="left", suffix=" before", maintain_order="left")

@@ -20,7 +20,7 @@ from callisto_dagster.model.tables.snowflake import (
 from callisto_dagster.services.ingest.account_store import AccountStore
 from callisto_dagster.services.workspace import Workspace
 from callisto_dagster.sources.warehouses.snowflake import views
-from callisto_dagster.sources.warehouses.snowflake.exports import read_exports, stamp_of
+from callisto_dagster.sources.warehouses.snowflake.exports.folder import read_exports, stamp_of
 from callisto_dagster.sources.warehouses.snowflake.writing import put_history, put_objects
 
 _NAME_IT = "Name it with --namespace, such as snowflake://acme-prod."

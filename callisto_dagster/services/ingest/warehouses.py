@@ -1,64 +1,113 @@
 """Reads each configured warehouse account. One that fails keeps its rows, and the others are still read."""
 
 from collections import Counter
-from collections.abc import Collection
-from datetime import datetime
+from collections.abc import Callable, Collection
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 import msgspec
 import polars as pl
+from msgspec.structs import replace
 
+from callisto_dagster.model.config.root import Config
 from callisto_dagster.model.config.sources import SnowflakeAccount, account_namespace
 from callisto_dagster.model.errors import ConfigError, InputError, SourceError
+from callisto_dagster.model.fingerprint import digest
 from callisto_dagster.model.outcome import Outcome
+from callisto_dagster.model.secrets import scrub
 from callisto_dagster.model.tables import snowflake as raw
 from callisto_dagster.model.tables.control import INGESTED_NAMESPACES
 from callisto_dagster.model.tables.declare import Table
+from callisto_dagster.model.units import moment
 from callisto_dagster.services.derive.refresh import forget_derived_steps
 from callisto_dagster.services.ingest.account_store import AccountStore
 from callisto_dagster.services.ingest.snowflake_exports import read_folder
 from callisto_dagster.services.workspace import Workspace
-from callisto_dagster.sources.warehouses.warehouse import AccountRead
+from callisto_dagster.sources.warehouses.warehouse import AccountRead, ReadJob, ReadState
 from callisto_dagster.store.store import Store
 
 
-class _Mark(msgspec.Struct, omit_defaults=True):
-    """How far one account has been read."""
-
-    # When each of its histories was last read to its end.
-    read_at: dict[str, datetime] = {}
-    # The stamp of its `exports` folder when that was last read with no problem.
-    exports: str = ""
+def without_intervals(config: Config) -> Config:
+    """The config with which every account is read now, however lately it was read."""
+    accounts = (replace(one, interval_minutes=0, objects_interval_minutes=0) for one in config.snowflake)
+    return replace(config, snowflake=tuple(accounts))
 
 
-def read_accounts(workspace: Workspace, cursor: str | None) -> Outcome:
-    marks = msgspec.json.decode(cursor or "{}", type=dict[str, _Mark])
+def read_accounts(workspace: Workspace, cursor: str | None, keep_cursor: Callable[[str], None]) -> Outcome:
+    states = msgspec.json.decode(cursor or "{}", type=dict[str, ReadState])
+    accounts, now = workspace.config.snowflake, datetime.now(UTC)
     facts: Counter[str] = Counter()
-    problems, notes, all_read = [], [], True
-    for account in workspace.config.snowflake:
-        mark = marks.setdefault(account.namespace, _Mark())
+    problems, notes, waiting, all_read = [], [], [], True
+
+    def save() -> None:
+        keep_cursor(msgspec.json.encode(states).decode())
+
+    for account in accounts:
+        state = states.setdefault(account.namespace, ReadState())
+        if due := _waits_until(account, state, now):
+            waiting.append(f"{account.namespace} is not due until {moment(due)}")
+            problems += state.problems
+            all_read &= not state.failures
+            continue
         try:
-            outcome = _read_account(workspace, account, mark)
+            outcome = _read_account(workspace, account, state, now, save)
         except (ConfigError, InputError, SourceError) as error:
             outcome, all_read = Outcome(problems=[str(error)]), False
+        state.problems = list(map(scrub, outcome.problems))
         facts.update(outcome.facts)
         problems += outcome.problems
         notes += outcome.notes
     # Accounts are retired only if all were read, so that a typo in a name deletes nothing.
     if all_read:
-        marks = {account.namespace: marks[account.namespace] for account in workspace.config.snowflake}
-        notes += _retire_accounts(workspace.store, marks)
-    return Outcome(dict(facts), problems, notes, cursor=msgspec.json.encode(marks).decode())
+        states = {account.namespace: states[account.namespace] for account in accounts}
+        notes += _retire_accounts(workspace.store, states)
+    skipped = None
+    if len(waiting) == len(accounts):
+        skipped = f"{'; '.join(waiting)}. `callisto refresh --force` reads now"
+    elif waiting:
+        facts["accounts not due"] = len(waiting)
+    return Outcome(dict(facts), problems, notes, skipped, msgspec.json.encode(states).decode())
 
 
-def _read_account(workspace: Workspace, account: SnowflakeAccount, mark: _Mark) -> Outcome:
+def _settings_of(account: SnowflakeAccount) -> str:
+    return digest(repr(replace(account, interval_minutes=0, objects_interval_minutes=0)))
+
+
+def _waits_until(account: SnowflakeAccount, state: ReadState, now: datetime) -> datetime | None:
+    """When the account may next be read, or None for now. A read that failed gets one early retry."""
+    if (
+        account.exports
+        or not state.started_at
+        or state.failures == 1
+        or state.settings != _settings_of(account)
+    ):
+        return None
+    due = state.started_at + timedelta(minutes=account.interval_minutes)
+    return due if state.started_at <= now < due else None
+
+
+def _read_account(
+    workspace: Workspace, account: SnowflakeAccount, state: ReadState, now: datetime, save: Callable[[], None]
+) -> Outcome:
     namespace, read = account.namespace, AccountRead([], [], [])
+    if state.settings != _settings_of(account):
+        # Another role or other databases show other objects. The histories keep their place.
+        state.read_at = {name: at for name, at in state.read_at.items() if name in state.complete_until}
+        state.digests, state.started_at, state.failures = {}, None, 0
+        state.settings = _settings_of(account)
+
+    def logged_in() -> None:
+        state.started_at, state.failures = now, state.failures + 1
+        save()
+
     if account.exports:
         folder = workspace.config.path(account.exports)
-        outcome, mark.exports = read_folder(workspace, namespace, folder, mark.exports)
+        outcome, state.exports = read_folder(workspace, namespace, folder, state.exports)
     else:
         stored = AccountStore(workspace.store, namespace)
-        read = workspace.connections.warehouse(account).read(stored, mark.read_at, workspace.progress)
+        job = ReadJob(stored, state, now, save, workspace.progress, logged_in)
+        read = workspace.connections.warehouse(account).read(job)
+        state.failures = state.failures if read.problems else 0
         notes = [note for gap in read.gaps if (note := f"{namespace}: {gap}") not in read.problems]
         outcome = Outcome(dict(stored.facts), read.problems, notes)
     aliases = {*read.aliases, *map(account_namespace, account.aliases)} - {namespace}

@@ -1,11 +1,12 @@
 """Snowflake's objects and history, from the configured accounts or exports given to `callisto ingest`."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from callisto_dagster.model.outcome import Outcome
 from callisto_dagster.model.tables import snowflake as raw
-from callisto_dagster.services.derive.step import Step
+from callisto_dagster.services.derive.step import Step, keep_cursor
 from callisto_dagster.services.workspace import Workspace
 
 
@@ -14,7 +15,7 @@ def _run(workspace: Workspace, cursor: str | None) -> Outcome:
         return Outcome(skipped="no [[snowflake]] account is configured")
     from callisto_dagster.services.ingest.warehouses import read_accounts
 
-    return read_accounts(workspace, cursor)
+    return read_accounts(workspace, cursor, partial(keep_cursor, workspace, STEP))
 
 
 def _load(workspace: Workspace, paths: Sequence[Path], namespace: str | None) -> Outcome:

@@ -9,6 +9,7 @@ from datetime import datetime
 from typing import Any, NamedTuple, Protocol
 
 import polars as pl
+from msgspec import Struct
 
 from callisto_dagster.model.admin import Check
 from callisto_dagster.model.tables.declare import Table
@@ -32,6 +33,41 @@ class AccountTables(Protocol):
         """For history: stores the new or changed rows as the next batch. A null erases no stored value."""
 
 
+class ReadState(Struct, omit_defaults=True):
+    """How far one account has been read. It is kept from one refresh to the next."""
+
+    # When the last read logged in, and a hash of the account's settings then.
+    started_at: datetime | None = None
+    settings: str = ""
+    # How many reads in a row have failed or were killed, counting one that is under way.
+    failures: int = 0
+    problems: list[str] = []
+    # When each part of the account was last read.
+    read_at: dict[str, datetime] = {}
+    # For each history, the time before which no more rows are expected.
+    complete_until: dict[str, datetime] = {}
+    # A hash of each list of objects, as it was when last read.
+    digests: dict[str, str] = {}
+    # What the last read of the objects found, for the reads that skip them.
+    aliases: list[str] = []
+    object_gaps: list[str] = []
+    # The stamp of its `exports` folder when that was last read with no problem.
+    exports: str = ""
+
+
+class ReadJob(NamedTuple):
+    """What one read of an account works with."""
+
+    tables: AccountTables
+    state: ReadState
+    now: datetime
+    # Stores the state, so that a read which is killed goes on from there.
+    save: Callable[[], None]
+    progress: Callable[[str], None]
+    # To be called once the login has worked, since statements cost money from then on.
+    logged_in: Callable[[], None]
+
+
 class AccountRead(NamedTuple):
     # The other namespaces under which producers may report this account.
     aliases: list[str]
@@ -43,10 +79,8 @@ class AccountRead(NamedTuple):
 class Warehouse(Protocol):
     """One live account. Each method logs in for itself."""
 
-    def read(
-        self, tables: AccountTables, read_at: dict[str, datetime], progress: Callable[[str], None]
-    ) -> AccountRead:
-        """Stores the objects and the new history. It keeps in `read_at` how far each history was read."""
+    def read(self, job: ReadJob) -> AccountRead:
+        """Stores the objects that changed and the new history, and keeps its place in `job.state`."""
 
     def checks(self) -> Iterator[Check]:
         """For `callisto doctor`. Raises an error that ends the checks, such as a failed login."""

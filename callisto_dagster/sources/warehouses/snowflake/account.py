@@ -3,13 +3,14 @@
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
-from datetime import datetime
 from typing import Any
 
 from callisto_dagster.model.admin import Check
 from callisto_dagster.model.config.sources import SnowflakeAccount, account_namespace
 from callisto_dagster.sources.warehouses.snowflake import information_schema, live, views
-from callisto_dagster.sources.warehouses.snowflake.grants import remedy
+from callisto_dagster.sources.warehouses.snowflake.cost import check_cost
+from callisto_dagster.sources.warehouses.snowflake.grants import remedy, remedy_for_hidden
+from callisto_dagster.sources.warehouses.snowflake.hidden import MAY_HIDE_ALL, shows_nothing
 from callisto_dagster.sources.warehouses.snowflake.refresh import LiveRead
 from callisto_dagster.sources.warehouses.snowflake.session import (
     QUERY_TAG,
@@ -18,8 +19,8 @@ from callisto_dagster.sources.warehouses.snowflake.session import (
     login_arguments,
     login_errors,
 )
-from callisto_dagster.sources.warehouses.snowflake.views import UsageView
-from callisto_dagster.sources.warehouses.warehouse import AccountRead, AccountTables
+from callisto_dagster.sources.warehouses.snowflake.usage_view import UsageView
+from callisto_dagster.sources.warehouses.warehouse import AccountRead, ReadJob
 
 _WAREHOUSES_TRIED = 10
 _BUSY_WAREHOUSES = f"""
@@ -36,19 +37,19 @@ class SnowflakeWarehouse:
     # Takes the keyword arguments of Snowflake's connector, and opens a connection.
     connect: Callable[[dict[str, Any]], AbstractContextManager[Any]]
 
-    def read(
-        self, tables: AccountTables, read_at: dict[str, datetime], progress: Callable[[str], None]
-    ) -> AccountRead:
+    def read(self, job: ReadJob) -> AccountRead:
         with self._session() as session:
-            names = live.account_names(session)
-            read = LiveRead(self.account, session, tables, read_at, progress)
+            job.logged_in()
+            read = LiveRead(self.account, session, job)
             read.run()
-        return AccountRead(list(map(account_namespace, names)), read.gaps, read.problems)
+        return AccountRead(list(map(account_namespace, job.state.aliases)), read.log.gaps, read.log.problems)
 
     def checks(self) -> Iterator[Check]:
         with self._session() as session:
             yield Check(self.account.namespace, "login", "ok", f"as {self.account.user}")
-            yield _check_warehouse(session, self.account)
+            yield (warehouse := _check_warehouse(session, self.account))
+            if warehouse.status == "ok":
+                yield check_cost(session, self.account, warehouse.detail)
             for view in (*views.OBJECTS, *views.HISTORIES, *views.SHOWN):
                 yield _check_view(session, self.account, view)
             yield from _check_operator_stats(session, self.account)
@@ -81,10 +82,14 @@ def _check_warehouse(session: SnowflakeSession, account: SnowflakeAccount) -> Ch
 def _check_view(session: SnowflakeSession, account: SnowflakeAccount, view: UsageView) -> Check:
     try:
         if view in views.SHOWN:
-            return Check(
-                account.namespace, view.title, "ok", f"{live.show(session, view, ()).height:,} visible"
-            )
-        live.columns_in(session, view, live.account_usage(view))
+            visible = live.show(session, view, ()).height
+            fix = None if visible else remedy_for_hidden(view, account)
+            return Check(account.namespace, view.title, "ok", f"{visible:,} visible", fix)
+        limit = int(view in MAY_HIDE_ALL)
+        found = session.first_page(f"select 1 as one from {live.account_usage(view)} limit {limit}")["one"]
+        if limit and not found:
+            fix = remedy_for_hidden(view, account)
+            return Check(account.namespace, view.title, "limited", shows_nothing(view), fix)
         return Check(account.namespace, view.title, "ok")
     except Refused as error:
         if not error.denied:

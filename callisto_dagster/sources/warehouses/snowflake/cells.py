@@ -9,7 +9,7 @@ from typing import Any
 import polars as pl
 
 from callisto_dagster.model.errors import InputError
-from callisto_dagster.sources.warehouses.snowflake.views import Kind, UsageView
+from callisto_dagster.sources.warehouses.snowflake.usage_view import Kind, UsageView
 
 TIME = pl.Datetime("us", "UTC")
 TYPES: dict[Kind, pl.DataType] = {

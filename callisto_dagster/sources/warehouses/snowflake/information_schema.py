@@ -8,8 +8,9 @@ import polars as pl
 from callisto_dagster.sources.warehouses.snowflake import views
 from callisto_dagster.sources.warehouses.snowflake.cells import empty_frame
 from callisto_dagster.sources.warehouses.snowflake.live import columns_in, read_frame
-from callisto_dagster.sources.warehouses.snowflake.session import Refused, SnowflakeSession, quoted
-from callisto_dagster.sources.warehouses.snowflake.views import UsageView
+from callisto_dagster.sources.warehouses.snowflake.names import quoted
+from callisto_dagster.sources.warehouses.snowflake.session import Refused, SnowflakeSession
+from callisto_dagster.sources.warehouses.snowflake.usage_view import UsageView
 
 OBJECTS = (views.TABLES, views.COLUMNS, views.VIEWS, views.STAGES, views.PIPES)
 _OBJECTS_COST = (

@@ -1,7 +1,8 @@
 """Reading the views of a live account into the same frames that exports give."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
+from itertools import chain
 from typing import Any
 
 import polars as pl
@@ -9,8 +10,9 @@ import polars as pl
 from callisto_dagster.model.spelling import split_name
 from callisto_dagster.sources.warehouses.snowflake import views
 from callisto_dagster.sources.warehouses.snowflake.cells import TYPES
-from callisto_dagster.sources.warehouses.snowflake.session import Page, SnowflakeSession
-from callisto_dagster.sources.warehouses.snowflake.views import Kind, UsageView
+from callisto_dagster.sources.warehouses.snowflake.names import quoted
+from callisto_dagster.sources.warehouses.snowflake.session import Page, Refused, SnowflakeSession
+from callisto_dagster.sources.warehouses.snowflake.usage_view import Kind, UsageView
 
 
 def frame_of(view: UsageView, page: Page) -> pl.DataFrame:
@@ -55,35 +57,66 @@ def account_usage(view: UsageView) -> str:
     return f"snowflake.account_usage.{view.name}"
 
 
-def read_objects(
-    session: SnowflakeSession, view: UsageView, databases: Sequence[str], since: datetime
-) -> pl.DataFrame:
-    """The objects that exist, and the tables dropped since then. Older drops far outnumber both."""
-    columns = columns_in(session, view, account_usage(view))
-    conditions = [f"{name} is null" for name in ("deleted", "object_deleted") if name in columns]
-    if view is views.TABLES and conditions:
-        conditions = ["(deleted is null or deleted >= %(since)s::timestamp_tz)"]
+def read_pages(
+    session: SnowflakeSession, view: UsageView, source: str, clauses: str, values: dict[str, Any]
+) -> Iterator[pl.DataFrame]:
+    """The view's rows. Its columns are looked up only if Snowflake refuses those that we ask for."""
+
+    def start(columns: Iterable[str]) -> Iterator[Page]:
+        listed = ", ".join(quoted(name.upper()) for name in columns)
+        pages = session.pages(f"select {listed} from {source} {clauses}", values)
+        return chain([next(pages)], pages)
+
+    try:
+        pages = start(view.columns)
+    except Refused as error:
+        if error.denied or error.passing:
+            raise
+        pages = start(columns_in(session, view, source))
+    return (frame_of(view, page) for page in pages)
+
+
+def _conditions(view: UsageView, databases: Sequence[str]) -> str:
+    """Selects the objects that exist, and the tables dropped of late. Older drops far outnumber both."""
+    conditions = [view.condition or "true"]
+    if view is views.TABLES:
+        conditions.append("(deleted is null or deleted >= %(since)s::timestamp_tz)")
+    elif view.deleted:
+        conditions.append(f"{view.deleted} is null")
     if databases and view.database:
         conditions.append(f"{view.database} in (%(databases)s)")
-    sql = f"select {', '.join(columns)} from {account_usage(view)} where {' and '.join(conditions) or 'true'}"
-    return read_frame(session, view, sql, {"since": since.isoformat(), "databases": list(databases)})
+    return " and ".join(conditions)
 
 
-def read_history(session: SnowflakeSession, view: UsageView, since: datetime) -> Iterator[pl.DataFrame]:
-    """Page by page, oldest first, so that a long history is never all in memory."""
-    columns = columns_in(session, view, account_usage(view))
-    sql = (
-        f"select {', '.join(columns)} from {account_usage(view)} "
-        f"where {view.time} >= %(since)s::timestamp_tz order by {view.time}, {view.keys[0]}"
+def read_objects(
+    session: SnowflakeSession,
+    view: UsageView,
+    databases: Sequence[str],
+    since: datetime,
+    table_ids: Sequence[int] | None = None,
+) -> pl.DataFrame:
+    clauses = f"where {_conditions(view, databases)}" + (" and table_id in (%(ids)s)" if table_ids else "")
+    values = {"since": since.isoformat(), "databases": list(databases), "ids": table_ids}
+    return pl.concat(read_pages(session, view, account_usage(view), clauses, values))
+
+
+def digests(
+    session: SnowflakeSession, wanted: Sequence[UsageView], databases: Sequence[str]
+) -> dict[str, str]:
+    """By the name of each view, a hash of the rows that `read_objects` would give. It takes one statement."""
+    selects = (
+        f"select '{view.name}' as name, hash_agg(*)::varchar as digest from {account_usage(view)} "
+        f"where {_conditions(view, databases)}"
+        for view in wanted
     )
-    for page in session.pages(sql, {"since": since.isoformat()}):
-        yield frame_of(view, page)
+    page = session.first_page(" union all ".join(selects), {"databases": list(databases)})
+    return dict(zip(page["name"], page["digest"], strict=True))
 
 
 def show(session: SnowflakeSession, view: UsageView, databases: Sequence[str]) -> pl.DataFrame:
-    """Dynamic or external tables, whose SQL and location only SHOW gives."""
+    """Objects that no view defines. SHOW needs no warehouse."""
     frame = read_frame(session, view, f"show {view.name.replace('_', ' ')} in account")
-    return frame.filter(pl.col("table_catalog").is_in(databases)) if databases else frame
+    return frame.filter(pl.col(view.keys[0]).is_in(databases)) if databases else frame
 
 
 def read_operator_stats(session: SnowflakeSession, query_id: str) -> pl.DataFrame:

@@ -30,6 +30,11 @@ def full_name(*columns: str) -> pl.Expr:
     return pl.concat_str(map(part, columns), separator=".")
 
 
+def quoted(name: str) -> str:
+    """A stored name as an identifier."""
+    return '"' + name.replace('"', '""') + '"'
+
+
 def stored_column(text: str) -> str:
     return column_name(text, True, DIALECT)
 

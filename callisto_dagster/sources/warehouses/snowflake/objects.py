@@ -2,6 +2,8 @@
 
 import polars as pl
 
+from callisto_dagster.sources.warehouses.snowflake.definition_views import DATA_PRIVILEGES
+from callisto_dagster.sources.warehouses.snowflake.definitions import listed_names
 from callisto_dagster.sources.warehouses.snowflake.names import (
     each_distinct,
     full_name,
@@ -19,10 +21,31 @@ TAGGED_NAME = pl.concat_str(
     map(part, ("object_database", "object_schema", "object_name")), separator=".", ignore_nulls=True
 ).alias("name")
 
+PROTECTED_NAME = full_name("ref_database_name", "ref_schema_name", "ref_entity_name").alias("name")
+
+_GRANTED_ON = pl.col("granted_on").str.to_lowercase().str.replace_all("_", " ").fill_null("table")
+# For a database or a schema, the view repeats the object's own name in the columns of its containers.
+GRANTED_NAME = (
+    pl.when(_GRANTED_ON.is_in(["role", "database role"]))
+    .then("name")
+    .when(_GRANTED_ON == "database")
+    .then(part("name"))
+    .when(_GRANTED_ON == "schema")
+    .then(full_name("table_catalog", "name"))
+    .otherwise(full_name("table_catalog", "table_schema", "name"))
+    .alias("name")
+)
+
 _EXISTS = pl.col("deleted").is_null()
 _TABLE_TYPE = pl.col("table_type").str.to_uppercase().fill_null("")
 _TEMPORARY = _TABLE_TYPE.str.contains("TEMPORARY")
 _TABLE_ID = pl.col("table_id").cast(pl.Int64, strict=False)
+_MOMENT = pl.duration(seconds=5)
+# LAST_ALTERED also moves on DDL. The statement that creates a table may well fill it.
+_ONLY_DDL = (
+    (pl.col("last_altered") <= pl.col("last_ddl") + _MOMENT)
+    & (pl.col("last_ddl") > pl.col("created") + _MOMENT).fill_null(True)
+).fill_null(False)
 _KINDS = {
     "VIEW": "view", "MATERIALIZED VIEW": "materialized_view", "EXTERNAL TABLE": "external_table",
     "EVENT TABLE": "event_table", "DYNAMIC TABLE": "dynamic_table",
@@ -48,6 +71,8 @@ def tables(view: pl.DataFrame) -> pl.DataFrame:
         size_bytes="bytes",
         created_at="created",
         altered_at="last_altered",
+        written_at=pl.when(~_ONLY_DDL).then("last_altered"),
+        write_seen=False,
         ddl_at="last_ddl",
         ddl_by="last_ddl_by",
         dropped_at="deleted",
@@ -133,3 +158,31 @@ def tags(view: pl.DataFrame) -> pl.DataFrame:
         value=scrubbed("tag_value"),
         domain=pl.col("domain").str.to_lowercase(),
     )
+
+
+def policy_references(view: pl.DataFrame) -> pl.DataFrame:
+    """The masking and row access policies in force. One that a tag sets has a row for each column."""
+    # An export may lack POLICY_KIND, and only a masking policy is set on a column.
+    by_place = pl.when(pl.col("ref_column_name").is_null()).then(pl.lit("row access policy"))
+    stated = pl.col("policy_kind").str.to_lowercase().str.replace_all("_", " ")
+    arguments = [list(map(stored_column, listed_names(text))) for text in view["ref_arg_column_names"]]
+    rows = view.with_columns(arguments=pl.Series(arguments, dtype=pl.List(pl.String))).select(
+        PROTECTED_NAME,
+        "arguments",
+        column=each_distinct(pl.col("ref_column_name"), stored_column),
+        policy=pl.concat_str(
+            map(part, ("policy_db", "policy_schema", "policy_name")), separator=".", ignore_nulls=True
+        ),
+        kind=pl.coalesce(stated, by_place, pl.lit("masking policy")),
+        domain=pl.col("ref_entity_domain").str.to_lowercase().str.replace_all("_", " "),
+        tag=each_distinct(pl.col("tag_name"), stored_column),
+    )
+    return rows.drop_nulls("name").filter(pl.col("kind").is_in(["masking policy", "row access policy"]))
+
+
+def grants(view: pl.DataFrame) -> pl.DataFrame:
+    privilege = pl.col("privilege").str.to_uppercase()
+    rows = view.filter(pl.col("deleted_on").is_null(), privilege.is_in(DATA_PRIVILEGES)).select(
+        GRANTED_NAME, domain=_GRANTED_ON, privilege=privilege.str.to_lowercase(), grantee="grantee_name"
+    )
+    return rows.drop_nulls()

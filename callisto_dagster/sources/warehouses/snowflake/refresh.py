@@ -1,9 +1,6 @@
 """One refresh of a live Snowflake account. If a view cannot be read, the others still are."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from datetime import UTC, datetime, timedelta
-from functools import cached_property
+from datetime import timedelta
 from typing import Any
 
 import polars as pl
@@ -11,167 +8,113 @@ import polars as pl
 from callisto_dagster.model.config.sources import SnowflakeAccount
 from callisto_dagster.model.tables import snowflake as raw
 from callisto_dagster.model.tables.declare import Table
-from callisto_dagster.sources.warehouses.snowflake import information_schema, live, objects, views
+from callisto_dagster.sources.warehouses.snowflake import information_schema, live, views
 from callisto_dagster.sources.warehouses.snowflake.cells import empty_frame
-from callisto_dagster.sources.warehouses.snowflake.grants import remedy
+from callisto_dagster.sources.warehouses.snowflake.gaps import GapLog
+from callisto_dagster.sources.warehouses.snowflake.grants import remedy_for_hidden
+from callisto_dagster.sources.warehouses.snowflake.hidden import hidden_rows
+from callisto_dagster.sources.warehouses.snowflake.object_read import ObjectRead
 from callisto_dagster.sources.warehouses.snowflake.session import Refused, SnowflakeSession
-from callisto_dagster.sources.warehouses.snowflake.views import UsageView
-from callisto_dagster.sources.warehouses.snowflake.writing import put_history, put_objects
-from callisto_dagster.sources.warehouses.warehouse import AccountTables
+from callisto_dagster.sources.warehouses.snowflake.usage_view import MARGIN, UsageView
+from callisto_dagster.sources.warehouses.snowflake.windows import Window, plan_windows, read_window
+from callisto_dagster.sources.warehouses.snowflake.writing import put_history
+from callisto_dagster.sources.warehouses.warehouse import ReadJob
 
-# Each read goes back this much further than the view's documented lag, in case a clock is off.
-MARGIN = timedelta(hours=1)
 OPERATOR_STATS_KEPT = timedelta(days=14) - MARGIN
+# A history that is further behind than this, beyond its usual overlap, is read by windows.
+_FAR_BEHIND = timedelta(hours=6)
+_OBJECTS, _RECENT_QUERIES = "objects", "information_schema"
 
 
 class LiveRead:
-    def __init__(
-        self,
-        account: SnowflakeAccount,
-        session: SnowflakeSession,
-        stored: AccountTables,
-        read_at: dict[str, datetime],
-        progress: Callable[[str], None],
-    ) -> None:
-        self.gaps: list[str] = []
-        self.problems: list[str] = []
-        self._progress = progress
-        self._account = account
-        self._session = session
-        self._read_at = read_at
-        self._stored = stored
-        self._databases = live.stored_names(account.databases)
-        self._now = datetime.now(UTC)
+    def __init__(self, account: SnowflakeAccount, session: SnowflakeSession, job: ReadJob) -> None:
+        self.log = GapLog(account, job.progress)
+        self._account, self._session = account, session
+        self._stored, self._state, self._now = job.tables, job.state, job.now
+        self._save, self._progress = job.save, job.progress
+        self._oldest = job.now - timedelta(days=account.history_days)
 
     def run(self) -> None:
         self._read_objects()
         for view in views.HISTORIES:
-            with self._trying(view):
+            with self.log.trying(view):
                 self._read_history(view)
         self._check_access_history()
         self._read_operator_stats()
-
-    @contextmanager
-    def _trying(self, view: UsageView) -> Iterator[None]:
-        """Records a missing grant as a gap. It is also a problem if the view is essential."""
-        self._progress(f"{self._account.namespace}: {view.title}")
-        try:
-            yield
-        except Refused as error:
-            if not error.denied:
-                self.problems.append(f"{error.place}: {view.title} failed: {error.problem}")
-                return
-            self._gap(view, f"cannot be read, so {view.cost}")
-            if view in views.ESSENTIAL:
-                self.problems.append(f"{error.place}: {self.gaps[-1]}")
-
-    def _gap(self, view: UsageView, words: str) -> None:
-        self.gaps.append(f"{view.title} {words}. {remedy(view, self._account)}")
+        unread = {gap.partition(" ")[0] for gap in self.log.gaps}
+        for view, words in hidden_rows(self._stored):
+            if view.title not in unread:
+                self.log.add(view, words, remedy_for_hidden(view, self._account))
 
     def _has(self, table: Table[Any], *where: pl.Expr) -> bool:
         return bool(
             self._stored.scan(table).filter(True, *where).select("namespace").head(1).collect().height
         )
 
-    def _since(self, name: str, overlap: timedelta) -> datetime:
-        last = self._read_at.get(name)
-        return last - overlap - MARGIN if last else self._now - timedelta(days=self._account.history_days)
-
     def _read_objects(self) -> None:
-        frames: dict[UsageView, pl.DataFrame] = {}
-        whole = set()
-        since = self._since(views.TABLES.name, views.TABLES.lag)
-        for view in views.OBJECTS:
-            with self._trying(view):
-                try:
-                    frames[view] = live.read_objects(self._session, view, self._databases, since)
-                except Refused as error:
-                    frames[view] = self._from_information_schema(view, error)
-                    continue
-                # No tables at all means that we cannot see them, which must not empty the catalog.
-                if frames[view].height or view not in views.ESSENTIAL:
-                    whole.add(view)
-        for view in views.SHOWN:
-            with self._trying(view):
-                frames[view] = self._shown(view, frames.get(views.TABLES))
-        put_objects(self._stored, frames, whole)
-        if views.TABLES in whole:
-            self._read_at[views.TABLES.name] = self._now
-
-    @cached_property
-    def _visible_databases(self) -> list[str]:
-        return self._databases or information_schema.databases(self._session)
-
-    def _from_information_schema(self, view: UsageView, refusal: Refused) -> pl.DataFrame:
-        if not (refusal.denied and view in information_schema.OBJECTS):
-            raise refusal
-        frames, closed = [], []
-        for database in self._visible_databases:
-            try:
-                frames.append(information_schema.read_objects(self._session, view, database))
-            except Refused as error:
-                if not error.denied:
-                    raise
-                closed.append(database)
-        if not frames:
-            raise refusal
-        unread = f", as is all of {', '.join(closed)}" if closed else ""
-        self._gap(view, f"comes from INFORMATION_SCHEMA, so {information_schema.cost_of(view)}{unread}")
-        return pl.concat(frames)
-
-    def _shown(self, view: UsageView, listed: pl.DataFrame | None) -> pl.DataFrame:
-        """SHOW leaves out what the role may not see, so its rows are counted against those of TABLES."""
-        kind = view.name.removesuffix("s")
-        expected = (
-            None
-            if listed is None
-            else objects.tables(listed).filter(pl.col("dropped_at").is_null(), kind=kind)
-        )
-        if expected is not None and expected.is_empty():
-            return empty_frame(view)
-        frame = live.show(self._session, view, self._databases)
-        seen = frame.drop_nulls(view.optional.split()[0]).select(objects.NAME)
-        if expected is not None and (hidden := expected.join(seen, on="name", how="anti").height):
-            self._gap(view, f"shows {expected.height - hidden:,} of {expected.height:,}; hidden {view.cost}")
-        return frame
+        state = self._state
+        last = state.read_at.get(_OBJECTS)
+        interval = timedelta(minutes=self._account.objects_interval_minutes)
+        if last and last <= self._now < last + interval:
+            self.log.gaps += state.object_gaps
+            return
+        state.aliases = live.account_names(self._session)
+        ObjectRead(self._account, self._session, self._stored, state, self.log, self._now).run(self._save)
+        state.object_gaps = list(self.log.gaps)
+        if not self.log.problems:
+            state.read_at[_OBJECTS] = self._now
+        self._save()
 
     def _read_history(self, view: UsageView) -> None:
-        since = self._since(view.name, view.lag + self._longest_query(view))
         try:
-            for frame in live.read_history(self._session, view, since):
-                put_history(self._stored, view, frame)
-            self._read_at[view.name] = self._now
+            for window in self._windows(view):
+                self._progress(f"{self._account.namespace}: {view.title} from {window.start:%Y-%m-%d %H:%M}")
+                for frame in read_window(self._session, view, window):
+                    put_history(self._stored, view, frame)
+                self._keep_place(view, window)
         except Refused as error:
-            if not (error.denied and view is views.QUERY_HISTORY and self._visible_databases):
+            if not (error.denied and view is views.QUERY_HISTORY):
                 raise
-            self._read_recent_queries()
+            self._read_recent_queries(error)
 
-    def _longest_query(self, view: UsageView) -> timedelta:
-        """How much further back to read ACCESS_HISTORY, whose late rows are dated by their query's start."""
-        last = self._read_at.get(view.name)
-        if view is not views.ACCESS_HISTORY or not last:
-            return timedelta()
-        recent = self._stored.scan(raw.QUERIES).filter(pl.col("ended_at") >= last - view.lag - MARGIN)
-        return timedelta(milliseconds=recent.select(pl.col("elapsed_ms").max()).collect().item() or 0)
+    def _windows(self, view: UsageView) -> list[Window]:
+        since = self._state.complete_until.get(view.name, self._oldest)
+        if view is views.ACCESS_HISTORY and (last := self._state.read_at.get(view.name)):
+            # Its rows are dated by their query's start, but arrive after the query's end.
+            recent = self._stored.scan(raw.QUERIES).filter(pl.col("ended_at") >= last - view.overlap)
+            since = min(since, recent.select(pl.min("started_at")).collect().item() or since)
+        if self._now - since > view.overlap + _FAR_BEHIND:
+            return plan_windows(self._session, view, since)
+        return [Window(since, None)]
 
-    def _read_recent_queries(self) -> None:
-        # This has its own cursor, so that the full history is read once it is granted.
-        since = self._since("information_schema", timedelta())
-        for frame in information_schema.read_queries(
-            self._session, self._visible_databases[0], since, self._now
-        ):
+    def _keep_place(self, view: UsageView, window: Window) -> None:
+        settled = self._now - view.overlap
+        self._state.complete_until[view.name] = min(window.end or settled, settled)
+        self._state.read_at[view.name] = self._now
+        if window.end and window.end < settled:
+            # A long read that is getting somewhere may go on at once, however often it is interrupted.
+            self._state.failures = 1
+        self._save()
+
+    def _read_recent_queries(self, refusal: Refused) -> None:
+        databases = live.stored_names(self._account.databases) or information_schema.databases(self._session)
+        if not databases:
+            raise refusal
+        # This has its own place, so that the full history is read once it is granted.
+        since = self._state.complete_until.get(_RECENT_QUERIES, self._oldest)
+        for frame in information_schema.read_queries(self._session, databases[0], since, self._now):
             put_history(self._stored, views.QUERY_HISTORY, frame)
-        self._read_at["information_schema"] = self._now
+        self._state.complete_until[_RECENT_QUERIES] = self._now - MARGIN
         cost = information_schema.cost_of(views.QUERY_HISTORY)
-        self._gap(views.QUERY_HISTORY, f"comes from INFORMATION_SCHEMA, so {cost}")
+        self.log.add(views.QUERY_HISTORY, f"comes from INFORMATION_SCHEMA, so {cost}")
 
     def _check_access_history(self) -> None:
         """Standard Edition may answer with no rows instead of an error."""
         view = views.ACCESS_HISTORY
-        if self._read_at.get(view.name) != self._now or self._has(raw.ACCESSES):
+        if self._state.read_at.get(view.name) != self._now or self._has(raw.ACCESSES):
             return
         if self._has(raw.QUERIES, pl.col("ended_at") < self._now - view.lag, pl.col("bytes_scanned") > 0):
-            self.gaps.append(f"{view.title} is empty, as on Standard Edition, so {view.cost}.")
+            self.log.gaps.append(f"{view.title} is empty, as on Standard Edition, so {view.cost}.")
 
     def _read_operator_stats(self) -> None:
         view = views.OPERATOR_STATS
@@ -187,7 +130,7 @@ class LiveRead:
                     frames.append(live.read_operator_stats(self._session, query_id))
                 except Refused as error:
                     if error.passing:
-                        self.problems.append(f"{error.place}: {view.title} failed: {error.problem}")
+                        self.log.fail(view, error)
                         break
                     if error.lacks_privilege:
                         closed.add(warehouse)
@@ -198,9 +141,11 @@ class LiveRead:
             marks = pl.DataFrame({"query_id": asked}, {"query_id": pl.String})
             put_history(self._stored, view, pl.concat([*frames, marks], how="diagonal"))
         if asked and len(frames) == 1:
-            self._gap(view, f"was refused for every query, so {view.cost}")
+            self.log.add(view, f"was refused for every query, so {view.cost}")
         elif closed:
-            self._gap(view, f"cannot be read on {', '.join(sorted(map(str, closed)))}, so {view.cost} there")
+            self.log.add(
+                view, f"cannot be read on {', '.join(sorted(map(str, closed)))}, so {view.cost} there"
+            )
 
     def _wanting_stats(self) -> pl.DataFrame:
         """Queries that lack statistics: writes first, one of each shape before a second, newest first."""

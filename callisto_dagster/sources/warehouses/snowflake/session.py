@@ -20,7 +20,9 @@ QUERY_TIMEOUT_S = 1800
 
 # Any RSA key that Snowflake accepts is longer than this as text, and hardly any path is.
 _LONGEST_PATH = 1024
-PAGE_ROWS = 50_000
+# A page ends at whichever of these it reaches first.
+PAGE_ROWS, PAGE_CHARACTERS = 50_000, 24_000_000
+_FETCH_ROWS = 200
 
 Page = dict[str, tuple[Any, ...]]
 
@@ -38,6 +40,7 @@ def login_arguments(account: SnowflakeAccount) -> dict[str, Any]:
         raise ConfigError("no user to log in as", place=account.namespace, next_step=next_step)
     arguments = {
         "account": account.namespace.removeprefix("snowflake://"),
+        "host": account.host,
         "user": account.user,
         "role": account.role,
         "warehouse": account.warehouse,
@@ -131,12 +134,13 @@ class SnowflakeSession:
         with self._errors(), closing(self._connection.cursor()) as cursor:
             cursor.execute(sql, values)
             names = [column.name.lower() for column in cursor.description]
-            rows = cursor.fetchmany(PAGE_ROWS)
+            rows = _next_rows(cursor)
             if not rows:
                 yield dict.fromkeys(names, ())
             while rows:
                 yield dict(zip(names, zip(*rows, strict=True), strict=True))
-                rows = cursor.fetchmany(PAGE_ROWS)
+                del rows
+                rows = _next_rows(cursor)
 
     def first_page(self, sql: str, values: Mapping[str, Any] | None = None) -> Page:
         return next(self.pages(sql, values))
@@ -158,6 +162,17 @@ class SnowflakeSession:
             raise SourceError(_words(error), place=self.namespace, next_step=_LATER) from None
 
 
+def _next_rows(cursor: Any) -> list[tuple[Any, ...]]:
+    rows: list[tuple[Any, ...]] = []
+    size = 0
+    while len(rows) < PAGE_ROWS and size < PAGE_CHARACTERS:
+        if not (more := cursor.fetchmany(min(_FETCH_ROWS, PAGE_ROWS))):
+            break
+        rows += more
+        size += sum(len(cell) for row in more for cell in row if type(cell) is str)
+    return rows
+
+
 @contextmanager
 def login_errors(namespace: str) -> Iterator[None]:
     from snowflake.connector.errors import Error
@@ -168,16 +183,13 @@ def login_errors(namespace: str) -> Iterator[None]:
         words = _words(error)
         if "JWT" in words:
             next_step = "Check `user`, and that its RSA_PUBLIC_KEY belongs to this private key."
+        elif "network policy" in words.lower():
+            next_step = "An access token needs a network policy on its user. `callisto init` shows how."
         elif "role" in words.lower():
             next_step = "Check `role`, and that it is granted to the user."
         else:
             next_step = "Check `account`, `user` and `url` under [[snowflake]], and the network."
         raise SourceError(f"cannot log in: {words}", place=namespace, next_step=next_step) from None
-
-
-def quoted(name: str) -> str:
-    """A stored name as an identifier."""
-    return '"' + name.replace('"', '""') + '"'
 
 
 def _words(error: Exception) -> str:

@@ -7,9 +7,11 @@ import polars as pl
 
 from callisto_dagster.model.tables import snowflake as raw
 from callisto_dagster.model.tables.declare import Table
-from callisto_dagster.sources.warehouses.snowflake import access, history, objects, views
+from callisto_dagster.sources.warehouses.snowflake import access, definition_views, history, objects, views
 from callisto_dagster.sources.warehouses.snowflake.cells import empty_frame
-from callisto_dagster.sources.warehouses.snowflake.views import UsageView
+from callisto_dagster.sources.warehouses.snowflake.definitions import LOWERINGS, definitions
+from callisto_dagster.sources.warehouses.snowflake.names import full_name
+from callisto_dagster.sources.warehouses.snowflake.usage_view import UsageView
 from callisto_dagster.sources.warehouses.warehouse import AccountTables
 
 _PART_ROWS = 50_000
@@ -22,6 +24,12 @@ _PLAIN_OBJECTS: dict[UsageView, tuple[Table[Any], _Convert, pl.Expr]] = {
     views.PIPES: (raw.PIPES, objects.pipes, objects.PIPE_NAME),
     views.EXTERNAL_TABLES: (raw.EXTERNAL_TABLES, objects.external_tables, objects.NAME),
     views.TAG_REFERENCES: (raw.TAGS, objects.tags, objects.TAGGED_NAME),
+    definition_views.POLICY_REFERENCES: (
+        raw.POLICY_REFERENCES,
+        objects.policy_references,
+        objects.PROTECTED_NAME,
+    ),
+    definition_views.GRANTS_TO_ROLES: (raw.GRANTS, objects.grants, objects.GRANTED_NAME),
 }
 _HISTORIES: dict[UsageView, tuple[Table[Any], _Convert]] = {
     views.QUERY_HISTORY: (raw.QUERIES, history.queries),
@@ -51,17 +59,24 @@ def put_objects(
         return frames.get(view, empty_frame(view))
 
     stored.put_columns(objects.columns(given(views.COLUMNS), listed), scope(views.COLUMNS) | dropped)
-    definitions = [
+    queries = [
         objects.views(given(views.VIEWS), listed),
         objects.dynamic_tables(given(views.DYNAMIC_TABLES)),
     ]
     stale = pl.when("dynamic").then(scope(views.DYNAMIC_TABLES)).otherwise(scope(views.VIEWS))
-    stored.put(raw.VIEWS, pl.concat(definitions), stale | dropped)
+    stored.put(raw.VIEWS, pl.concat(queries), stale | dropped)
     edges = objects.dependencies(given(views.OBJECT_DEPENDENCIES))
     redefined = pl.col("downstream").is_in(edges["downstream"].implode())
     stored.put(raw.DEPENDENCIES, edges, redefined | (views.OBJECT_DEPENDENCIES in whole))
     for view, (table, convert, name) in _PLAIN_OBJECTS.items():
-        stored.put(table, convert(given(view)), scope(view, name))
+        if view in frames:
+            stored.put(table, convert(frames[view]), scope(view, name))
+    if defining := [view for view in LOWERINGS if view in frames]:
+        scopes = (
+            (pl.col("kind") == LOWERINGS[view].kind) & scope(view, full_name(*view.keys)) for view in defining
+        )
+        rows = pl.concat(definitions(view, frames[view]) for view in defining)
+        stored.put(raw.DEFINITIONS, rows, pl.any_horizontal(scopes))
 
 
 def put_history(stored: AccountTables, view: UsageView, frame: pl.DataFrame) -> None:

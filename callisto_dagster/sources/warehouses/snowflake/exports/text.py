@@ -12,7 +12,7 @@ from pathlib import Path
 import polars as pl
 
 from callisto_dagster.model.errors import InputError, did_you_mean
-from callisto_dagster.sources.warehouses.snowflake.views import UsageView
+from callisto_dagster.sources.warehouses.snowflake.usage_view import UsageView
 
 MAX_FILE_CHARACTERS = 2_000_000_000
 MAX_PARQUET_ROWS = 10_000_000

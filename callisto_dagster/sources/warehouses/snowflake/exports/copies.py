@@ -9,7 +9,7 @@ import polars as pl
 from callisto_dagster.sources.avro.layout import natural
 from callisto_dagster.sources.folders import as_text
 from callisto_dagster.sources.warehouses.snowflake import views
-from callisto_dagster.sources.warehouses.snowflake.export_file import ExportFile
+from callisto_dagster.sources.warehouses.snowflake.exports.file import ExportFile
 
 _DATE = re.compile(
     r"(?<!\d)20\d\d[-_./]?(?:0[1-9]|1[0-2])[-_./]?[0-3]\d(?:[-_T ]?\d\d(?:[-_:.]?\d\d){1,2})?(?!\d)"

@@ -11,14 +11,14 @@ from callisto_dagster.model.secrets import scrub
 from callisto_dagster.model.tables.snowflake import ExportRejectRow
 from callisto_dagster.sources.folders import as_text
 from callisto_dagster.sources.warehouses.snowflake import cells, views
-from callisto_dagster.sources.warehouses.snowflake.export_text import (
+from callisto_dagster.sources.warehouses.snowflake.exports.text import (
     CUT_SHORT,
     LINE,
     REASON,
     ends_line,
     read_text,
 )
-from callisto_dagster.sources.warehouses.snowflake.views import UsageView
+from callisto_dagster.sources.warehouses.snowflake.usage_view import UsageView
 
 WORKBOOKS = (".xlsx", ".xls", ".xlsb", ".ods", ".numbers")
 

@@ -12,8 +12,8 @@ from callisto_dagster.model.errors import InputError
 from callisto_dagster.model.tables.snowflake import ExportEnd, ExportFileRow
 from callisto_dagster.sources.folders import as_text
 from callisto_dagster.sources.warehouses.snowflake import views
-from callisto_dagster.sources.warehouses.snowflake.export_file import ExportFile, without_last
-from callisto_dagster.sources.warehouses.snowflake.views import UsageView
+from callisto_dagster.sources.warehouses.snowflake.exports.file import ExportFile, without_last
+from callisto_dagster.sources.warehouses.snowflake.usage_view import UsageView
 
 _CONFIRM = "Export it again. If it is whole, save or touch it once more, and it is read."
 # If rows have no fixed order, a cut shows as the loss of both this share and this many rows.
@@ -138,7 +138,11 @@ class CutDetector:
         """Which of the objects another view still lists, and which its new export no longer does."""
         other = views.COLUMNS if view is views.TABLES else views.TABLES
         files = self._files.get(other, [])
-        if view in (views.STAGES, views.PIPES) or not files or any(file.problem for file in files):
+        is_of_tables = view.object_columns == views.TABLE or view in (
+            views.OBJECT_DEPENDENCIES,
+            views.TAG_REFERENCES,
+        )
+        if not is_of_tables or not files or any(file.problem for file in files):
             return set(), set()
         listed = _present(self._rows(other).filter(other.is_live), other.object_name, objects)
         return listed, set(objects) - listed if any(map(self.has_changed, files)) else set()

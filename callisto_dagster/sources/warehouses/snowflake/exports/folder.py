@@ -13,14 +13,14 @@ from callisto_dagster.model.errors import InputError
 from callisto_dagster.model.tables.snowflake import ExportFileRow, ExportRejectRow
 from callisto_dagster.sources.folders import list_files
 from callisto_dagster.sources.warehouses.snowflake import views
-from callisto_dagster.sources.warehouses.snowflake.export_copies import (
+from callisto_dagster.sources.warehouses.snowflake.exports.copies import (
     drop_outdated,
     oldest_first,
     usable_beside,
 )
-from callisto_dagster.sources.warehouses.snowflake.export_cuts import CutDetector
-from callisto_dagster.sources.warehouses.snowflake.export_file import WORKBOOKS, ExportFile, read_file, stamp
-from callisto_dagster.sources.warehouses.snowflake.views import UsageView
+from callisto_dagster.sources.warehouses.snowflake.exports.cuts import CutDetector
+from callisto_dagster.sources.warehouses.snowflake.exports.file import WORKBOOKS, ExportFile, read_file, stamp
+from callisto_dagster.sources.warehouses.snowflake.usage_view import UsageView
 
 _READABLE = re.compile(r"\.((csv|tsv|txt)(\.gz)?|parquet|pq)$", re.IGNORECASE)
 # These are loaded only with TABLES, which says which rows are of temporary or dropped tables.

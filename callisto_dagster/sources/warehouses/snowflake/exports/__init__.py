@@ -1,0 +1,1 @@
+"""Reads views that were exported as CSV or Parquet files."""
