@@ -33,7 +33,8 @@ def fill(snowflake: SnowflakeDouble, rows: int) -> None:
     start = time.time() - _DAYS * 86_400
     snowflake.replace_view(
         "access_history",
-        f"""select md5(n::varchar) as query_id, to_timestamp({start} + n * {_DAYS * 86_400 / rows}) as query_start_time,
+        f"""select md5(n::varchar) as query_id,
+            to_timestamp({start} + n * {_DAYS * 86_400 / rows}) as query_start_time,
             'USER_' || n % 50 as user_name, null::varchar as root_query_id,
             replace('{read}', '#', (n % {_SHAPES})::varchar) as direct_objects_accessed,
             direct_objects_accessed as base_objects_accessed,

@@ -50,6 +50,8 @@ def test_every_service_is_read_and_none_is_written(configured, snowflake, s3, gi
     store.publish([INGESTED_NAMESPACES], "")
     s3.requests.clear()
     snowflake.insert("columns", table_catalog="SHOP", table_schema="RAW", table_name="T", column_name="ID")
+    snowflake.insert("pipes", pipe_catalog="SHOP", pipe_schema="RAW", pipe_name="P")
+    snowflake.insert("copy_history", table_catalog_name="SHOP", table_schema_name="RAW", table_name="T")
     checks = {check.subject: check for check in check_live(open_workspace())}
     assert not [check for check in checks.values() if check.status in ("failed", "limited")]
     assert {"objects and a day of history", "files", "polling", "merge base"} <= set(checks)

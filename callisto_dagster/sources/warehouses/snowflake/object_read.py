@@ -103,10 +103,10 @@ class ObjectRead:
         """Reads each view whose hash has changed. Hashes come first, so a later change shows next time."""
         small = [view for view in views.OBJECTS if view not in (views.TABLES, *_BY_TABLE)]
         digests: dict[str, str] = {}
-        if known := [view for view in small if view.name in self._state.digests]:
-            # One lost grant fails the statement for all, and each is then asked for by itself.
-            with suppress(Refused):
-                digests = live.digests(self._session, known, self._databases)
+        readable = [view for view in small if view.name in self._state.digests] or small
+        # One missing grant fails the statement for all, and each is then asked for by itself.
+        with suppress(Refused):
+            digests = live.digests(self._session, readable, self._databases)
         for view in small:
             if view.name not in digests:
                 with suppress(Refused):
