@@ -81,6 +81,9 @@ class Consumer(Struct, frozen=True):
     url: str | None = None
     # The tool's name for the warehouse that it reads, such as a Looker connection or a server's host.
     connection: str | None = None
+    namespace: str | None = None  # that warehouse's, if the config or the tool's own files state it
+    # For each query that it sends, the sorted names of its columns, joined by commas.
+    signatures: tuple[str, ...] = ()
 
 
 class Definition(Struct, frozen=True, kw_only=True):
@@ -140,6 +143,7 @@ class FieldUse(Struct, frozen=True, order=True):
 
     consumer: str  # its `Definition.name`
     field: str
+    is_shown: bool = True  # if not, it only decides which rows count, as a filter does
 
 
 class ConsumerField(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -157,6 +161,10 @@ class ConsumerField(Struct, frozen=True, kw_only=True, omit_defaults=True):
     broken: Unreadable | None = None  # its tool refuses it, as when it names a field that does not exist
     unreadable: Unreadable | None = None
     guess: Unreadable | None = None  # why a failure of it would not be certain
+    # Its SQL stands in for a template's, so only a missing table or column is a certain failure.
+    is_templated: bool = False
+    is_check: bool = False  # it must bind and shows no values, like a cache's trigger
+    may_override: bool = False  # code that we do not have may define a field of this name too
 
     def file_line(self, line: int) -> int:
         return self.lines[min(max(line, 1), len(self.lines)) - 1] if self.lines else self.line
@@ -165,11 +173,13 @@ class ConsumerField(Struct, frozen=True, kw_only=True, omit_defaults=True):
 class ConsumerSql(Struct, frozen=True):
     fields: tuple[ConsumerField, ...]
     # Queries that fields read as tables, such as derived tables, each after those that it reads itself.
-    # Each is named by `shared_table`.
+    # Each is named by `shared_table`. Such a name with no query here is a table of which nothing is known.
     shared: tuple[ConsumerField, ...] = ()
 
 
 SHARED_SUFFIX = "__shared"
+# Starts the name of each function that stands in a field's SQL for something that only its tool can do.
+STAND_IN = "callisto_"
 
 
 def shared_table(name: str) -> str:
@@ -251,6 +261,14 @@ class KnownFile(Struct, frozen=True, kw_only=True):
     default_schema: str | None = None
 
 
+class Connection(Struct, frozen=True, forbid_unknown_fields=True):
+    """The warehouse behind a Looker connection, with the defaults of names that give none."""
+
+    namespace: str
+    database: str | None = None
+    schema: str | None = None
+
+
 class ReadOptions(Struct, frozen=True, kw_only=True):
     """Settings for reading a tree. They come from the config and the catalog, never from the tree."""
 
@@ -268,6 +286,8 @@ class ReadOptions(Struct, frozen=True, kw_only=True):
     env: Mapping[str, str] = {}  # all that `env_var` can see
     packages: Tree | None = None  # a folder of dbt packages, laid out as `dbt deps` leaves it
     manifests: tuple[bytes, ...] = ()  # manifest.json files compiled from the head
+    connections: Mapping[str, Connection] = {}  # by Looker's name for each, in lower case
+    dialect_of_table: Callable[[str], str | None] = lambda name: None  # by the catalog
 
 
 # Asked while rendering macros such as `star`. None means that the columns are not all known.

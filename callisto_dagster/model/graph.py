@@ -9,7 +9,8 @@ from callisto_dagster.model.names import Dataset, EdgeType, Evidence, Job, Node
 
 ConsumerKind = Literal[
     "dashboard", "sync", "notebook", "application", "ml_model", "agent", "spreadsheet", "job", "reader",
-    "lookml_view", "explore", "workbook", "data_source", "semantic_model", "metric", "saved_query",
+    "lookml_view", "explore", "datagroup", "workbook", "data_source",
+    "semantic_model", "metric", "saved_query",
 ]  # fmt: skip
 DatasetKind = Literal["table", "view", "files", "topic", "stage", "dataset", ConsumerKind]
 # Whether an edge is in the default branch's code, in what really ran or exists, or in both.

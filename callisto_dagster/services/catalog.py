@@ -27,7 +27,7 @@ from callisto_dagster.model.tables.catalog import (
     TableEdgeRow,
     TagRow,
 )
-from callisto_dagster.model.tables.code import CODE_CONSUMERS, CodeConsumerRow
+from callisto_dagster.model.tables.code import CODE_CONSUMERS, WORKBOOKS, CodeConsumerRow
 from callisto_dagster.model.tables.declare import Row, Table
 from callisto_dagster.model.tables.events import DATASET_EVENTS
 from callisto_dagster.model.tables.runtime import FOLDED_RUNS, JOB_VARIANTS
@@ -96,6 +96,7 @@ class Catalog:
         self._scripts = _Grouped(snapshot, tables.JOB_SCRIPTS, "job_")
         self._consumers = _Grouped(snapshot, tables.CONSUMERS, "")
         self._consumer_code = _Grouped(snapshot, CODE_CONSUMERS, ("repository", "id"))
+        self._workbooks = _Grouped(snapshot, WORKBOOKS, ("repository", "id"))
         self._tags = _Grouped(snapshot, tables.TAGS, "")
         self._edges_from = _Grouped(snapshot, tables.TABLE_LINEAGE, "from_", present)
         self._edges_into = _Grouped(snapshot, tables.TABLE_LINEAGE, "to_", present)
@@ -215,7 +216,7 @@ class Catalog:
 
     def consumer_code(self, job: Job) -> CodeConsumerRow | None:
         """The definition behind a job that was made from a consumer's code."""
-        return self._consumer_code.row(job)
+        return self._consumer_code.row(job) or self._workbooks.row(job)
 
     def readers(self, dataset: Dataset) -> list[JobRow]:
         """The jobs, views, loads, tests and consumers that read the dataset."""

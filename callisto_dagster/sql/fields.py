@@ -8,13 +8,18 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from callisto_dagster.model.code import SHARED_SUFFIX, ConsumerField, ConsumerSql
-from callisto_dagster.model.spelling import last_part
-from callisto_dagster.sql.records import Bound, Lookup, Relation, SqlProblem
+from callisto_dagster.model.code import SHARED_SUFFIX, ConsumerField, ConsumerSql, Unreadable
+from callisto_dagster.model.spelling import last_part, respell
+from callisto_dagster.sql.records import Bound, Lookup, Relation, Source, SqlProblem
 from callisto_dagster.sql.script import Script, bind, parse
 
 _FIELD = "callisto_field_"
 _SHARED = re.compile(rf"\w+{SHARED_SUFFIX}\b")
+_OUR_SUFFIX = re.compile(rf"(?:__\d+)?{SHARED_SUFFIX}")
+_NAME_PART = r'(?:"[^"\n]++"|`[^`\n]++`|[\w$-]++)'
+_TABLE = re.compile(
+    rf"(?i)\b(?:from|join)\s++({_NAME_PART}(?:\.{_NAME_PART})*+)|(?<![\w.$-])(\w++\.\w++\.\w++)"
+)
 
 
 @dataclass(frozen=True)
@@ -30,6 +35,31 @@ class BoundField:
     # Its SQL and that of the shared queries behind it.
     text: str = ""
 
+    @property
+    def is_bound(self) -> bool:
+        return not (self.field.unreadable or self.blind_spots or self.relation is None)
+
+    @property
+    def sources(self) -> tuple[Source, ...]:
+        """The warehouse's columns behind its values and its rows."""
+        if self.relation is None:
+            return ()
+        found = {source for column in self.relation.columns for source in column.sources}
+        return tuple(sorted(one for one in found.union(self.relation.row_sources) if not _is_ours(one.table)))
+
+    @property
+    def why_unbound(self) -> Unreadable | None:
+        """None if it is bound, or if its own tool refuses it."""
+        field = self.field
+        if field.broken or self.is_bound:
+            return None
+        if field.unreadable:
+            return field.unreadable
+        remedy = "Check its dialect; if that is right, review it yourself."
+        if problem := next(iter((*self.blind_spots, *self.errors)), None):
+            return Unreadable(field.file, problem.message, remedy, problem.line)
+        return Unreadable(field.file, "it gives no SELECT", remedy, field.line)
+
 
 class FieldScript:
     """All of a consumer's SQL as one script, in which a shared query is bound once, as a temporary table.
@@ -43,11 +73,16 @@ class FieldScript:
         self._database, self._schema = database, schema
         self._starts: list[int] = []
         self._behind = self._shared_behind()
+        # The SQL that gave no statement, in which tables can only be searched for.
+        self._unparsed: list[str] = []
         parts, line = [], 1
         for place, query in enumerate(self._queries):
             self._starts.append(line)
-            if query.sql and not (query.unreadable or query.broken):
+            is_parsed = bool(query.sql) and not (query.unreadable or query.broken)
+            if is_parsed:
                 parts.append(parse(f"create {self._table(place)} as {query.sql}", dialect, first_line=line))
+            if not is_parsed or parts[-1].notes or not parts[-1].statements:
+                self._unparsed.append(query.sql)
             line += query.sql.count("\n") + 1
         self._script = Script(
             parts[0].dialect if parts else dialect,
@@ -73,7 +108,9 @@ class FieldScript:
     def reads(self) -> list[str]:
         """The warehouse's tables that any field reads."""
         found = self._script.tables(database=self._database, schema=self._schema).reads
-        return [name for name in found if not _is_ours(name)]
+        written = (one or other for sql in self._unparsed for one, other in _TABLE.findall(sql))
+        guessed = (respell(name.replace("`", ""), self._script.dialect) for name in written)
+        return [name for name in dict.fromkeys((*found, *guessed)) if not _is_ours(name)]
 
     def bind(self, lookup: Lookup, *, explain: bool = False) -> Bound:
         def outside(name: str) -> Relation | None:
@@ -85,6 +122,9 @@ class FieldScript:
         writes = {last_part(write.name): write for write in bound.writes}
         # A consumer's query may give two columns the same name, though the table that stands for it may not.
         errors = self._by_query(error for error in bound.errors if error.kind != "duplicate_column")
+        # Its tool writes a field's GROUP BY, and knows aggregate functions that we may not.
+        for place in [place for place in errors if place >= self._first_field]:
+            errors[place] = [error for error in errors[place] if error.kind != "ungrouped_column"]
         blind_spots = self._by_query(bound.blind_spots)
         found = []
         for place in range(self._first_field, len(self._queries)):
@@ -125,7 +165,7 @@ class FieldScript:
             query.file_line(problem.line - self._starts[at] + 1) if query.file == field.file else field.line
         )
         tables = tuple(name for name in problem.tables if not _is_ours(name))
-        return replace(problem, line=line, message=problem.message.replace(SHARED_SUFFIX, ""), tables=tables)
+        return replace(problem, line=line, message=_OUR_SUFFIX.sub("", problem.message), tables=tables)
 
 
 def _is_ours(name: str) -> bool:

@@ -12,6 +12,7 @@ from callisto_dagster.catalog.build.corrections import apply_registry
 from callisto_dagster.catalog.build.draft import CatalogDraft
 from callisto_dagster.catalog.build.facet_schemas import FacetUse
 from callisto_dagster.catalog.build.from_code import DesignTimeRows, add_code, merge_code_by_output
+from callisto_dagster.catalog.build.from_consumer_code import ConsumerJobs
 from callisto_dagster.catalog.build.from_events import add_uses
 from callisto_dagster.catalog.build.from_jobs import add_jobs
 from callisto_dagster.catalog.build.job_spec import Cadence
@@ -25,6 +26,7 @@ from callisto_dagster.model.names import Job
 from callisto_dagster.model.shard import Shard
 from callisto_dagster.model.staging import EACH_RUN, has_generated_id
 from callisto_dagster.model.tables.avro import AvroDatasetRow
+from callisto_dagster.model.tables.code import CodeConsumerRow
 from callisto_dagster.model.tables.runtime import JobVariantRow
 from callisto_dagster.model.tables.schema_history import SchemaHistoryRow
 
@@ -42,6 +44,7 @@ class Sources:
     avro: Sequence[AvroDatasetRow]
     avro_schemas: Sequence[SchemaHistoryRow]
     code: DesignTimeRows
+    consumer_code: Sequence[CodeConsumerRow]
     registry: Registry
     deleted_jobs: Sequence[str]
 
@@ -53,9 +56,11 @@ def build(
     resolver, builder, consumers = _gather(draft, sources, index, contents)
     draft.lineages += builder.read(draft.specs, progress)
 
-    # The registry may name datasets that only SQL has shown.
+    # Dashboards and the registry may name datasets that only SQL has shown.
     for dataset in sorted(draft.named_datasets() - resolver.known):
         resolver.index.add(dataset, dataset)
+    defined = ConsumerJobs(draft, consumers.defined, resolver.index, consumers.names_in_code)
+    draft.lineages += builder.read(defined.specs(), progress)
     registered = consumers.add_registered(resolver.index)
     draft.lineages += builder.read(registered, progress)
     draft.lineages += builder.read(list(wildcard_specs(draft)), progress)
@@ -107,9 +112,10 @@ def _gather(
     writes: dict[Job, bool] = defaultdict(bool)
     for spec in draft.specs:
         writes[spec.job] |= builder.writes_anything(spec)
-    consumers = Consumers(draft, sources.registry.consumers)
+    consumers = Consumers(draft, sources.registry.consumers, names_in_code)
+    consumers.add_defined(sources.consumer_code)
     consumers.add_reading_jobs(writes)
-    consumers.add_exposures(facets, sources.code.exposures, names_in_code)
+    consumers.add_exposures(facets, sources.code.exposures)
     consumers.add_queries(sources.queries, sources.query_cadences, warehouse)
     return resolver, builder, consumers
 
@@ -156,5 +162,9 @@ def _drop_idle(draft: CatalogDraft) -> None:
     for dataset in (draft.inlined - read - written) & draft.datasets.keys():
         del draft.datasets[dataset]
     for dataset, facts in list(draft.datasets.items()):
-        if facts.invented and dataset not in written and facts.found_in.isdisjoint(("registry", "exposure")):
+        if (
+            facts.invented
+            and dataset not in written
+            and facts.found_in.isdisjoint(("registry", "exposure", "code"))
+        ):
             del draft.datasets[dataset]

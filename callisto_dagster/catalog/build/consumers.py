@@ -1,4 +1,4 @@
-"""Finds the consumers: in query history, in dbt exposures, among OpenLineage jobs, and in the registry."""
+"""Finds the consumers: in code, in query history, in dbt exposures, among jobs, and in the registry."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -17,12 +17,13 @@ from callisto_dagster.identity.search import NameIndex
 from callisto_dagster.model.errors import InputError, did_you_mean
 from callisto_dagster.model.graph import CONSUMER_KINDS, ConsumerKind
 from callisto_dagster.model.names import Dataset, Job, Node
-from callisto_dagster.model.tables.code import CodeExposureRow
+from callisto_dagster.model.tables.code import CodeConsumerRow, CodeExposureRow
 from callisto_dagster.openlineage.facets import EXPOSURES
 
 REGISTRY = "registry"
 READERS = "reader"
 EXPOSURE = "exposure"
+CODE = "code"
 
 _PLATFORMS: dict[str, ConsumerKind] = {name: tool.kind for name, tool in TOOLS.items()} | {
     "quicksight": "dashboard", "redash": "dashboard", "grafana": "dashboard", "wandb": "ml_model",
@@ -52,6 +53,14 @@ def _reads(consumer: Dataset, inputs: Iterable[Dataset], reason: str) -> JobSpec
     return JobSpec(job=job, kind="consumer", reason=reason, inputs=tuple(sorted(inputs)), outputs=(consumer,))
 
 
+def _loose(name: str) -> str:
+    """
+    >>> _loose("Finance Weekly") == _loose("finance_weekly")
+    True
+    """
+    return "".join(filter(str.isalnum, name.casefold()))
+
+
 def mark_reported(draft: CatalogDraft) -> None:
     """A dataset that events report is a consumer if its facet, its platform or the config says so."""
     for dataset, facts in draft.datasets.items():
@@ -66,17 +75,33 @@ def mark_reported(draft: CatalogDraft) -> None:
 class Consumers:
     """Adds consumers. An exposure or a registry entry with the name of a known consumer is merged into it."""
 
-    def __init__(self, draft: CatalogDraft, registered: Sequence[Registered]) -> None:
-        self._draft, self._registered = draft, registered
+    def __init__(
+        self,
+        draft: CatalogDraft,
+        registered: Sequence[Registered],
+        names_in_code: Mapping[str, Mapping[str, Dataset]],
+    ) -> None:
+        """`names_in_code` has, by repository, the dataset behind each relation that its code names."""
+        self._draft, self._registered, self.names_in_code = draft, registered, names_in_code
         self._named: dict[str, list[Dataset]] = defaultdict(list)
+        # The consumers that code defines, each with its node; and the nodes by their other names.
+        self.defined: list[tuple[CodeConsumerRow, Dataset]] = []
+        self._also_called: dict[str, set[Dataset]] = defaultdict(set)
         for dataset, facts in draft.datasets.items():
             if facts.kind in CONSUMER_KINDS:
                 self._named[dataset.name.casefold()].append(dataset)
 
     def _find(self, namespace: str, name: str, kind: ConsumerKind, found_in: str) -> Dataset:
         known = self._named[name.casefold()]
-        if len(known) == 1 and namespace in (REGISTRY, EXPOSURE):
-            namespace, name = known[0].namespace, known[0].name
+        same = known or sorted(self._also_called.get(_loose(name), ()))
+        if namespace in TOOLS:  # Query history gives a dashboard's id as the last word of its name.
+            same = sorted(self._also_called.get(_loose(name.split(" ", 2)[-1]), ()))
+            same = [one for one in same if self._draft.datasets[one].tool == namespace]
+        is_matched = namespace in (REGISTRY, EXPOSURE) or (
+            namespace in TOOLS and name.split()[1:2] == ["dashboard"]
+        )
+        if len(same) == 1 and is_matched:
+            namespace, name = same[0].namespace, same[0].name
         dataset = self._draft.identities.merged(Dataset(namespace, name))
         is_new = dataset not in self._draft.datasets
         facts = self._draft.datasets[dataset]
@@ -85,6 +110,33 @@ class Consumers:
         if dataset not in known:
             known.append(dataset)
         return dataset
+
+    def add_defined(self, rows: Iterable[CodeConsumerRow]) -> None:
+        """Adds the nodes of consumers that code defines. One that events report too keeps that identity."""
+        draft, taken = self._draft, set[Dataset]()
+        reported = {
+            (facts.tool, _loose(dataset.name)): dataset
+            for dataset, facts in draft.datasets.items()
+            if facts.kind in CONSUMER_KINDS
+        }
+        for row in rows:
+            names = [_loose(name) for name in (row.name, *row.other_names)]
+            same = (reported[row.tool, name] for name in names if (row.tool, name) in reported)
+            dataset = next(same, Dataset(row.tool, row.name))
+            if dataset in taken:
+                dataset = Dataset(f"{row.tool}:{row.repository}", row.name)
+            taken.add(dataset)
+            is_new = dataset not in draft.datasets
+            facts = draft.datasets[dataset]
+            facts.kind, facts.tool, facts.invented = row.kind, row.tool, facts.invented or is_new
+            facts.owners, facts.url = tuple(row.owners) or facts.owners, row.url or facts.url
+            facts.in_code = True
+            facts.found_in.add(CODE)
+            self.defined.append((row, dataset))
+            if is_new:
+                self._named[dataset.name.casefold()].append(dataset)
+            for name in names:
+                self._also_called[name].add(dataset)
 
     def add_queries(
         self,
@@ -120,7 +172,6 @@ class Consumers:
         self,
         facets: Mapping[Dataset, dict[str, Raw]],
         in_code: Iterable[CodeExposureRow],
-        names: Mapping[str, Mapping[str, Dataset]],
     ) -> None:
         reads: dict[Dataset, set[Dataset]] = defaultdict(set)
         for dataset in facets:
@@ -130,7 +181,7 @@ class Consumers:
             self._draft.specs.append(_reads(consumer, inputs, "a dbt exposure"))
         for row in in_code:
             consumer = self._exposure(row.name, row.kind, row.url, row.owners)
-            known = names.get(row.repository, {})
+            known = self.names_in_code.get(row.repository, {})
             spec = _reads(
                 consumer, {known[name] for name in row.depends_on if name in known}, "a dbt exposure"
             )

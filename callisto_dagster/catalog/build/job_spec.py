@@ -54,6 +54,8 @@ class JobSpec(Struct, kw_only=True):
     # A bare SELECT is taken to write the first of these. A consumer's only output is itself.
     outputs: tuple[Dataset, ...] = ()
     sql: JobSql | None = None
+    # For a consumer that code defines: its `ConsumerSql` as JSON, which is bound in place of `sql.text`.
+    fields: str | None = None
     # The facets of each output, where they may hold column lineage.
     facets_ids: tuple[str | None, ...] = ()
     # Column edges that a platform or a person declares. They are used only where SQL shows none.

@@ -1,5 +1,6 @@
 """Tells which tool sent a query, and for which of its dashboards, from the marks that tools leave."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import polars as pl
@@ -53,8 +54,11 @@ _DBT = r'"app"\s*:\s*"dbt"'
 _TAIL = 4000
 
 
-def with_markers(queries: pl.LazyFrame) -> pl.LazyFrame:
-    """Adds `tool`, and `item`, such as `mode report ab12`. Without a mark, goes by client or user."""
+def with_markers(queries: pl.LazyFrame, dashboards: Mapping[str, str]) -> pl.LazyFrame:
+    """Adds `tool`, and `item`, such as `mode report ab12`. Without a mark, goes by client or user.
+
+    Looker's mark names no dashboard. `dashboards` gives the name of each by the signatures of its tiles.
+    """
     marked = pl.concat_str(
         "query_tag", pl.col("query_text").str.tail(_TAIL), separator="\n", ignore_nulls=True
     )
@@ -68,12 +72,22 @@ def with_markers(queries: pl.LazyFrame) -> pl.LazyFrame:
         for name, tool in TOOLS.items()
         for label, pattern in tool.items
     ]
+    if dashboards:
+        items.append("looker dashboard " + _signature().replace_strict(dashboards, default=None))
     return (
         queries.with_columns(marked=marked)
         .with_columns(tool=pl.coalesce(*by_mark, *by_name))
         .with_columns(item=pl.coalesce(items))
         .drop("marked")
     )
+
+
+def _signature() -> pl.Expr:
+    """The fields that a query of Looker's selects. It calls each column `view.field`."""
+    text = pl.when(pl.col("tool") == "looker").then(pl.col("query_text"))
+    aliases = text.str.extract_all(r'(?i)\bAS "\w+\.\w+"')
+    names = aliases.list.eval(pl.element().str.slice(4).str.strip_chars('"').str.to_lowercase())
+    return names.list.unique().list.sort().list.join(",")
 
 
 def _tool_in(column: str) -> pl.Expr:

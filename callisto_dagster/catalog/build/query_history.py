@@ -1,5 +1,6 @@
 """Groups the SELECTs of a warehouse's history by consumer. It uses frames, as there may be millions."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 import polars as pl
@@ -7,6 +8,7 @@ import polars as pl
 from callisto_dagster.catalog.build.consumers import READERS, REGISTRY
 from callisto_dagster.catalog.build.markers import with_markers
 from callisto_dagster.catalog.build.registry import Registered, listed
+from callisto_dagster.model.tables.code import CodeConsumerRow
 
 CONSUMER = ("tool", "consumer")
 MAX_QUERIES_PER_CONSUMER = 2_000
@@ -15,11 +17,13 @@ _QUERY = r"(?is)^(\s|\(|--[^\n]*\n|/\*.*?\*/)*(select|with)\b"
 _VARYING = r"(?s)'(?:[^'\\]|\\.|'')*'|--[^\n]*|/\*.*?\*/|\b\d+\b"
 
 
-def selects_by_consumer(queries: pl.LazyFrame, registered: Sequence[Registered]) -> pl.LazyFrame:
+def selects_by_consumer(
+    queries: pl.LazyFrame, registered: Sequence[Registered], defined: Sequence[CodeConsumerRow] = ()
+) -> pl.LazyFrame:
     """One narrow row per successful SELECT. dbt's own queries, such as its tests, are left out."""
     text, untyped = pl.col("query_text"), pl.col("query_type").is_null()
     is_select = (pl.col("query_type") == "SELECT") | pl.when(untyped).then(text).str.contains(_QUERY)
-    marked = with_markers(queries.filter(pl.col("status") == "success", is_select))
+    marked = with_markers(queries.filter(pl.col("status") == "success", is_select), _by_signature(defined))
     unhashed = pl.when(pl.col("parameterized_hash").is_null()).then(text).str.replace_all(_VARYING, "?")
     shape = pl.coalesce("parameterized_hash", unhashed, "query_id")
     named = _registered_name(registered)
@@ -36,6 +40,12 @@ def selects_by_consumer(queries: pl.LazyFrame, registered: Sequence[Registered])
         at=pl.coalesce("started_at", "ended_at"),
         until=pl.coalesce("ended_at", "started_at"),
     )
+
+
+def _by_signature(defined: Sequence[CodeConsumerRow]) -> dict[str, str]:
+    """The dashboard behind each query that only one of them sends."""
+    counts = Counter(signature for row in defined for signature in set(row.signatures))
+    return {one: row.name for row in defined for one in row.signatures if counts[one] == 1}
 
 
 def _person() -> pl.Expr:

@@ -8,6 +8,7 @@ from callisto_dagster.catalog.build.schemas import Columns
 from callisto_dagster.catalog.lineage.cache import Cache
 from callisto_dagster.catalog.lineage.copies import copied_from
 from callisto_dagster.catalog.lineage.facet_links import facet_links
+from callisto_dagster.catalog.lineage.field_links import FieldReader
 from callisto_dagster.catalog.lineage.file_links import EXTERNAL_RECORD, loaded_without_sql, record_column
 from callisto_dagster.catalog.lineage.guessing import links_by_name
 from callisto_dagster.catalog.lineage.lookups import Lookups
@@ -21,7 +22,8 @@ Ends = tuple[Dataset, Dataset]
 
 
 def lineage_of(spec: JobSpec, lookups: Lookups, facets: FacetSets, contents: Cache) -> JobLineage:
-    parsed = SqlReader(spec, spec.sql, lookups).read() if spec.sql else SqlLineage()
+    reader = FieldReader if spec.fields else SqlReader
+    parsed = reader(spec, spec.sql, lookups).read() if spec.sql else SqlLineage()
     in_sql = {(source, target) for target, sources in parsed.feeds.items() for source in sources}
     inputs = [one for one in spec.inputs if not is_inlined(one, spec) and one not in parsed.dropped]
     outputs = [one for one in spec.outputs if one not in parsed.dropped]

@@ -76,6 +76,7 @@ class LineageBuilder:
                 spec.inputs,
                 spec.outputs,
                 spec.sql,
+                spec.fields,
                 spec.stated,
                 spec.names,
                 spec.evidence,

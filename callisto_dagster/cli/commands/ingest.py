@@ -13,6 +13,7 @@ class Kind(StrEnum):
     events = "events"
     snowflake = "snowflake"
     avro = "avro"
+    tableau = "tableau"
 
 
 def command(

@@ -12,9 +12,10 @@ from callisto_dagster.impact.explain.edits import EditWording
 from callisto_dagster.impact.explain.impacts import ImpactRows
 from callisto_dagster.impact.explain.lineage_paths import Finding, LineagePath, best
 from callisto_dagster.impact.propagate.dependency_index import DependencyIndex
-from callisto_dagster.impact.units.consumers import CatalogConsumer, code_of, is_bound, is_named
+from callisto_dagster.impact.propagate.relation_diff import by_name
+from callisto_dagster.impact.units.consumers import CatalogConsumer, code_of, is_named
 from callisto_dagster.impact.units.unit import Fault, Output, TableState
-from callisto_dagster.model.code import Unreadable
+from callisto_dagster.model.code import STAND_IN, Unreadable
 from callisto_dagster.model.names import EVIDENCE_RANK
 from callisto_dagster.model.report import CodePlace, Effect, Hop, Impact
 from callisto_dagster.readers.part import WORD, grouped
@@ -97,7 +98,8 @@ class _FieldWording(EditWording):
         if any(fault.field == name for output in self._pair.base.outputs for fault in output.faults):
             return "no longer fails in the same way"
         old, new = self._before.get(name), self._after.get(name)
-        if old and new and old.expression and new.expression and old.expression != new.expression:
+        texts = {column.expression for column in (old, new) if column}
+        if len(texts) == 2 and all(text and STAND_IN not in text.lower() for text in texts):
             return super().of_value(name)
         return "is defined differently, and may show other values"
 
@@ -112,10 +114,19 @@ class ConsumerRows(ImpactRows):
         self.wording, self._paths = _FieldWording(finding), paths
         self._fields = {**_fields(finding.pair.base), **_fields(finding.pair.head)}
         self._failures = list(self._find_failures())
+        if self._about.kind in ("dashboard", "workbook"):
+            self._forget_renames()
         # A field that fails is reported as that, and not also as redefined.
         for name, path, _, _ in self._failures:
             if name is not None and path.evidence != "inferred":
                 finding.values.pop(name, None)
+
+    def _forget_renames(self) -> None:
+        """Nothing refers to a tile by its name, so one that shows the same under a new name is unchanged."""
+        before, after = by_name(self._pair.base.relation), by_name(self._pair.head.relation)
+        for old, new in self.wording.renames.items():
+            if old in before and before[old].value == after[new].value:
+                del self._finding.shape[old], self._finding.shape[new]
 
     def _find_failures(self) -> Iterator[tuple[str | None, LineagePath, Output, Fault]]:
         """For each field that fails, its best attested fault."""
@@ -138,6 +149,7 @@ class ConsumerRows(ImpactRows):
         blocked = blocked_by_input(finding, self._findings)
         if blocked:
             yield from self._failure_rows(blocked)
+        yield from self._overrides()
         if pair.is_new:
             if pair.edited and not self._failures:
                 yield self._row(None, "added", LineagePath((Hop(finding.node()),), "parsed"), "is new")
@@ -149,6 +161,16 @@ class ConsumerRows(ImpactRows):
             if finding.rows:
                 yield self._row(None, "changed", finding.rows, self._rows_words(finding.rows))
 
+    def _overrides(self) -> Iterator[Impact]:
+        """The new fields that may take the place of one in an imported project."""
+        earlier = _fields(self._pair.base)
+        for name, bound in _fields(self._pair.head).items():
+            if bound.field.may_override and name not in earlier and self._pair.edited:
+                path = LineagePath((Hop(self._finding.node(name)),), "inferred")
+                yield self._row(
+                    name, "changed", path, "is new, or overrides what an imported project defines"
+                )
+
     def _failing_fields(self) -> Iterator[Impact]:
         rows = [
             self._row(name, "fails", path, self._failure_words(path, output, fault), fault.line)
@@ -157,7 +179,9 @@ class ConsumerRows(ImpactRows):
         first = min(rows, key=lambda row: (EVIDENCE_RANK[row.evidence], len(row.path)), default=None)
         if first and first.column:
             whole = replace(first.path[-1], node=self._finding.node())
-            yield replace(first, column=None, path=(*first.path[:-1], whole))
+            row = replace(first, column=None, path=(*first.path[:-1], whole))
+            # The field may come from a refinement, or from a view that this one extends.
+            yield row if row.file == self._about.file else replace(row, file=self._about.file, line=None)
         yield from rows
 
     def _failure_words(self, path: LineagePath, output: Output, fault: Fault) -> str:
@@ -227,10 +251,12 @@ def unread_fields(finding: Finding, findings: Mapping[str, Finding]) -> Iterator
         why = next((fault.doubt for fault in failing.get(name, ()) if fault.doubt), None)
         if why:
             why = replace(why, file=bound.field.file, line=bound.field.line)
+        elif bound.field.is_check:
+            why = bound.why_unbound if _may_lose_input(bound, findings) else None
         elif is_edited and old and name not in failing:
-            why = _why_unbound(bound) or _why_unbound(old, "at the base, ") or _fails_twice(old, bound)
+            why = bound.why_unbound or _at_base(old.why_unbound) or _fails_twice(old, bound)
         elif is_edited or _may_lose_input(bound, findings):
-            why = _why_unbound(bound)
+            why = bound.why_unbound
         if why and isinstance(unit, CatalogConsumer):
             place = f"{words.code(f'{why.file}:{why.line or 1}')} of {words.code(unit.code.repository)}"
             yield Unreadable("", f"in {place}, {why.reason}", why.remedy)
@@ -238,24 +264,16 @@ def unread_fields(finding: Finding, findings: Mapping[str, Finding]) -> Iterator
             yield why
 
 
-def _why_unbound(bound: BoundField, when: str = "") -> Unreadable | None:
-    field = bound.field
-    if field.broken or is_bound(bound):
-        return None
-    if field.unreadable:
-        return replace(field.unreadable, reason=when + field.unreadable.reason)
-    problem = next(iter((*bound.blind_spots, *bound.errors)), None)
-    remedy = "Check its dialect; if that is right, review it yourself."
-    if problem is None:
-        return Unreadable(field.file, f"{when}it gives no SELECT", remedy, field.line)
-    return Unreadable(field.file, when + problem.message, remedy, problem.line)
+def _at_base(why: Unreadable | None) -> Unreadable | None:
+    return why and replace(why, reason=f"at the base, {why.reason}")
 
 
 def _fails_twice(old: BoundField, new: BoundField) -> Unreadable | None:
     """Two failures look alike, whatever the edit between them does."""
-    if not (old.errors and new.errors):
+    if not ((old.errors or old.field.broken) and (new.errors or new.field.broken)):
         return None
-    reason = f"it does not bind at the base either ({new.errors[0].message}), so the two cannot be compared"
+    why = new.field.broken.reason if new.field.broken else new.errors[0].message
+    reason = f"it fails at the base too ({why}), so the two cannot be compared"
     return Unreadable(
         new.field.file, reason, "Mend it, or refresh the schemas that it reads.", new.field.line
     )

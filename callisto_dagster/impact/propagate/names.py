@@ -13,6 +13,7 @@ from itertools import islice
 from typing import TypeVar
 
 from callisto_dagster.identity.job_matching import home_namespaces
+from callisto_dagster.identity.naming import namespace_key
 from callisto_dagster.impact.propagate.catalog_reader import CatalogReader, is_job_of, is_table
 from callisto_dagster.impact.units.code_index import CodeIndex
 from callisto_dagster.model.code import SCRIPT_KINDS, Definition
@@ -129,10 +130,17 @@ class Names:
 
     def consumer(self, definition: Definition) -> str:
         """The key of a consumer that the repository defines: that of the catalog's node for it, if any."""
-        for dataset in self._catalog.dataset_names.ending_in(definition.name):
+        called = (definition.name, *(definition.consumer.other_names if definition.consumer else ()))
+        for dataset in (one for name in called for one in self._catalog.dataset_names.ending_in(name)):
             if any(is_job_of(job, definition) for job in self._catalog.writers(dataset)):
                 return self.key(dataset)
         return self.key(Dataset(definition.consumer.tool if definition.consumer else "", definition.name))
+
+    def in_namespace(self, name: str, namespace: str) -> str | None:
+        """The key of the catalog's one table of this name there."""
+        found = self._catalog.dataset_names.tables_called(name, keep=lambda one: is_table(self.row(one)))
+        found = [one for one in found if namespace_key(one.namespace) == namespace_key(namespace)]
+        return self.key(found[0]) if len(found) == 1 else None
 
     def written(self, name: str, definition: Definition) -> str:
         """The key of a table that the definition writes."""

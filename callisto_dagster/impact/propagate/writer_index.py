@@ -11,7 +11,7 @@ from callisto_dagster.impact.propagate.names import Names
 from callisto_dagster.impact.propagate.relation_diff import by_name, compare
 from callisto_dagster.impact.units.branches import render_alike
 from callisto_dagster.impact.units.code_index import CodeIndex
-from callisto_dagster.impact.units.consumers import ConsumerUnit
+from callisto_dagster.impact.units.consumers import ConsumerUnit, is_same_consumer
 from callisto_dagster.impact.units.definitions import DefinedUnit, ScriptUnit, SeedUnit
 from callisto_dagster.impact.units.models import ModelUnit
 from callisto_dagster.impact.units.unit import Unit
@@ -110,6 +110,8 @@ class WriterIndex:
         Noticing that here saves binding everything upstream of it.
         """
         before, after = (side.codebase.definitions.get(id) for side in self.sides)
+        if before and after and before.consumer and after.consumer:
+            return is_same_consumer(self.sides, before, after)
         if not (before and after and after.kind in ("model", "test")):
             return False
         if replace(before, **{name: getattr(after, name) for name in _NOT_RUN}) != after:

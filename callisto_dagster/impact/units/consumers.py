@@ -4,9 +4,13 @@ A consumer is compared as a table with one column for each field. That column's 
 result of the field's query, so the consumer's own rows never differ.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace as changed
+from itertools import islice
 
+from msgspec.structs import replace
+
+from callisto_dagster.identity.consumer_tables import has_same_schema
 from callisto_dagster.impact.propagate.catalog_reader import CatalogReader
 from callisto_dagster.impact.propagate.names import Names
 from callisto_dagster.impact.units.code_index import CodeIndex
@@ -17,7 +21,9 @@ from callisto_dagster.impact.units.unit import Fault, Output, TableLookup, Unit
 from callisto_dagster.impact.units.wildcards import union_of
 from callisto_dagster.model.code import Definition
 from callisto_dagster.model.fingerprint import digest
-from callisto_dagster.model.spelling import last_part
+from callisto_dagster.model.names import Evidence
+from callisto_dagster.model.objects import object_kind
+from callisto_dagster.model.spelling import ends_with, last_part, name_parts
 from callisto_dagster.model.tables.catalog import JobRow
 from callisto_dagster.model.tables.code import CodeConsumerRow
 from callisto_dagster.readers.part import WORD
@@ -25,17 +31,73 @@ from callisto_dagster.readers.sql_text import without_layout
 from callisto_dagster.sql import Bound, Column, Relation, Source, SqlProblem
 from callisto_dagster.sql.fields import BoundField, FieldScript
 
+_MOST_MODELS = 2_000
+_GUESSED_MODEL = (
+    "it fails only if its table is built by the model of that name, whose schema is another or not known",
+    "Set `database` and `schema` for the models' repository, or ingest its jobs' events.",
+)
+_MISSING = ("unknown_column", "missing_table")
+
 
 class ConsumerUnit(DefinedUnit):
     """A consumer in the repository under review."""
 
     def __init__(self, definition: Definition, code_index: CodeIndex, names: Names, *, differs: bool) -> None:
+        # The models that it is taken to read only because they have the name of its table.
+        self._guessed: set[str] = set()
         super().__init__(definition, code_index, names, differs=differs)
         self.kind = definition.consumer.kind if definition.consumer else "application"
         self.tool = definition.consumer.tool if definition.consumer else ""
 
     def _own_key(self) -> str:
         return self._names.consumer(self.definition)
+
+    def _key_of(self, name: str) -> str:
+        if name not in self._keys and name not in self.definition.depends_on and not object_kind(name):
+            self._keys |= self._stated_table(name) or self._model_behind(name)
+        return super()._key_of(name)
+
+    def _stated_table(self, name: str) -> dict[str, str]:
+        namespace = self.definition.consumer.namespace if self.definition.consumer else None
+        key = self._names.in_namespace(name, namespace) if namespace else None
+        return {name: key} if key else {}
+
+    def _model_behind(self, name: str) -> dict[str, str]:
+        """The one model of this name, if nothing is known of a table at the very place that the SQL gives."""
+        code, word = self._code_index, last_part(name)
+        models = [(target, one) for target, one in code.writers(word) if one.kind in ("model", "seed")]
+        if len(models) != 1 or self._names.is_defined(self._names.read(name, self.definition)):
+            return {}
+        if any(has_same_schema(name, source.target or "") for source in code.sources(word)):
+            return {}
+        ((target, model),) = models
+        key = self._names.written(target, model)
+        if has_same_schema(name, self._names.name(key), model.file):
+            return {name: key}
+        if self._names.known(key):
+            return {}
+        if not self._reads_another_model(name):
+            self._guessed.add(key)
+        return {name: key}
+
+    def _reads_another_model(self, name: str) -> bool:
+        """Whether a consumer names a second model in the same schema, which makes chance unlikely."""
+        codebase, schema = self._code_index.codebase, name_parts(name)[-2]
+        models = (one.target for one in codebase.definitions.values() if one.kind == "model" and one.target)
+        for word in islice(filter(last_part(name).__ne__, map(last_part, models)), _MOST_MODELS):
+            readers = (one for one in codebase.readers(word) if one.consumer and not one.depends_on)
+            read = (other for one in readers for other in self._code_index.reads(one))
+            if any(ends_with(other, f"{schema}.{word}") for other in read):
+                return True
+        return False
+
+    def evidence_of(self, table: str) -> Evidence:
+        return "inferred" if table in self._guessed else super().evidence_of(table)
+
+    def doubt_about(self, error: SqlProblem) -> tuple[str, str] | None:
+        if self._guessed.isdisjoint(error.tables):
+            return super().doubt_about(error)
+        return _GUESSED_MODEL
 
     def run(self, lookup: TableLookup) -> list[Output]:
         script = self._code_index.field_script(self.definition)
@@ -54,6 +116,15 @@ class CatalogConsumer(CatalogJob):
 
     def creates(self, table: str) -> bool:
         return True
+
+    def evidence_of(self, table: str) -> Evidence:
+        named = [
+            one for script in self._scripts for one in script.names if self._names.key(one.dataset) == table
+        ]
+        return "parsed" if all(has_same_schema(one.written, one.name) for one in named) else "inferred"
+
+    def doubt_about(self, error: SqlProblem) -> tuple[str, str] | None:
+        return _GUESSED_MODEL if "inferred" in map(self.evidence_of, error.tables) else None
 
     def run(self, lookup: TableLookup) -> list[Output]:
         if not self._scripts:
@@ -81,10 +152,11 @@ class _Fields:
         bound = self._bind({}, explain=unit.differs)
         bound.errors += hidden_name_errors(dict(self._inputs), self._lookup, self._bind, edited=unit.differs)
         fields = {one.field.name: self._with_reads(one) for one in self._script.by_field(bound)}
+        shown = [fields[name] for name in sorted(fields) if not fields[name].field.is_check]
         return Output(
             unit,
             table,
-            Relation(table, tuple(self._column(fields[name]) for name in sorted(fields)), rows=digest(table)),
+            Relation(table, tuple(map(self._column, shown)), rows=digest(table)),
             kinds=frozenset({"table"}),
             reads={read: unit.evidence_of(read) for one in fields.values() for read in one.reads},
             faults=tuple(fault for one in fields.values() for fault in self._faults(one)),
@@ -105,24 +177,24 @@ class _Fields:
 
     def _with_reads(self, bound: BoundField) -> BoundField:
         """A field that could not be bound is taken to read each of the consumer's tables that it names."""
-        if is_bound(bound):
+        if bound.is_bound:
             return bound
         words = set(WORD.findall(bound.text.lower()))
-        spelled = (table for table in self._unit.reads if set(WORD.findall(last_part(table))) <= words)
+        tables = dict.fromkeys((*self._unit.reads, *map(self._key_of, self._script.reads)))
+        spelled = (table for table in tables if is_named(last_part(table).rstrip("'"), words))
         return changed(bound, reads=tuple(dict.fromkeys((*bound.reads, *spelled))))
 
     def _column(self, bound: BoundField) -> Column:
         field = bound.field
-        if bound.relation is None or not is_bound(bound):
+        if bound.relation is None or not bound.is_bound:
             return self._unbound_column(bound)
         result = bound.relation
         values = sorted(column.value for column in result.columns)
         unlisted = [digest(part.seed, *part.tags) for part in result.unlisted]
-        sources = {source for column in result.columns for source in column.sources}
         return Column(
             field.name,
             digest(result.rows, field.settings, *values, *unlisted),
-            sources=tuple(sorted({*sources, *result.row_sources})),
+            sources=bound.sources,
             expression=", ".join(column.expression for column in result.columns if column.expression),
             line=field.line,
         )
@@ -143,7 +215,7 @@ class _Fields:
     def _faults(self, bound: BoundField) -> Iterable[Fault]:
         field = bound.field
         if field.broken:
-            found = [Fault("broken", field.broken.reason, field.broken.reason, field.line, field=field.name)]
+            found = [Fault("broken", "", field.broken.reason, field.line, field=field.name)]
         else:
             found = [] if field.unreadable else [self._fault(error, bound) for error in bound.errors]
         guess = field.guess
@@ -153,12 +225,27 @@ class _Fields:
         fault = Fault(error.kind, error.name, error.message, error.line, error.tables, field=bound.field.name)
         if error.rests_on == "account":
             return changed(fault, evidence="inferred")
+        if bound.field.is_templated and not (error.kind in _MISSING and error.tables):
+            return fault.doubted(
+                f"as far as its template is followed, {error.message}", "Review it yourself."
+            )
         doubt = self._unit.doubt_about(error)
         return fault.doubted(*doubt) if doubt else fault
 
 
-def is_bound(bound: BoundField) -> bool:
-    return not (bound.field.unreadable or bound.blind_spots or bound.relation is None)
+def is_same_consumer(sides: Sequence[CodeIndex], before: Definition, after: Definition) -> bool:
+    """Whether its SQL is the same on both sides, as after an edit to a label. Then it need not be bound."""
+
+    def logic(side: CodeIndex, definition: Definition) -> object:
+        sql = side.rendering(definition).consumer
+        if sql is None:
+            return definition.fingerprint
+        queries = [replace(one, file="", line=0, lines=()) for one in (*sql.shared, *sql.fields)]
+        namespace = definition.consumer and definition.consumer.namespace
+        defaults = (definition.dialect, definition.default_db, definition.default_schema, namespace)
+        return queries, defaults, definition.depends_on
+
+    return logic(sides[0], before) == logic(sides[1], after)
 
 
 def is_named(column: str, words: set[str]) -> bool:

@@ -1,10 +1,10 @@
-"""`[[repositories]]` and `[github]`: where pipeline code is, and how to comment on changes to it."""
+"""`[[repositories]]`, `[[tableau]]` and `[github]`: where code is, and how to comment on changes to it."""
 
 import re
 from typing import Any
 from urllib.parse import urlsplit
 
-from callisto_dagster.model.code import ReadOptions
+from callisto_dagster.model.code import Connection, ReadOptions
 from callisto_dagster.model.config.section import Section
 
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
@@ -37,6 +37,8 @@ class Repository(Section, frozen=True):
     dbt_packages: str | None = None
     # The GitHub Actions artifact that holds the head commit's manifest.json.
     manifest_artifact: str | None = None
+    # The namespace behind each Looker connection, alone or with a default database and schema.
+    connections: dict[str, str | Connection] = {}
 
     def __post_init__(self) -> None:
         for pattern in self.table_paths:
@@ -54,7 +56,20 @@ class Repository(Section, frozen=True):
             dbt_target=self.dbt_target,
             variables=self.variables,
             env=self.env,
+            connections={
+                name.lower(): Connection(one) if isinstance(one, str) else one
+                for name, one in self.connections.items()
+            },
         )
+
+
+class TableauFolder(Section, frozen=True):
+    """A folder of workbooks and data sources."""
+
+    path: str
+    # The warehouse that they read, where their own connections do not tell.
+    namespace: str | None = None
+    owner: str | None = None
 
 
 def table_path_pattern(pattern: str) -> re.Pattern[str]:

@@ -7,7 +7,7 @@ from msgspec import field
 
 from callisto_dagster.model.config.catalog import CatalogSection, Environments, Namespace, Runtime
 from callisto_dagster.model.config.interfaces import Ask, Dagster, Iceberg, Server
-from callisto_dagster.model.config.repositories import GitHub, Repository
+from callisto_dagster.model.config.repositories import GitHub, Repository, TableauFolder
 from callisto_dagster.model.config.section import Section
 from callisto_dagster.model.config.sources import AvroSource, Aws, Events, SnowflakeAccount
 
@@ -21,6 +21,7 @@ class Config(Section, frozen=True):
     avro: tuple[AvroSource, ...] = ()
     github: GitHub = field(default_factory=GitHub)
     repositories: tuple[Repository, ...] = ()
+    tableau: tuple[TableauFolder, ...] = ()
     environments: Environments = field(default_factory=Environments)
     runtime: Runtime = field(default_factory=Runtime)
     catalog: CatalogSection = field(default_factory=CatalogSection)

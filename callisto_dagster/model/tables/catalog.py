@@ -154,7 +154,7 @@ class ConsumerRow(Struct, kw_only=True, gc=False):
     name: Annotated[str, "Its name."]
     kind: Annotated[ConsumerKind, "Such as dashboard, sync or ml_model; `reader` for a user we cannot name."]
     tool: Annotated[str | None, "Such as tableau."]
-    found_in: Annotated[list[str], "query_history, exposure, openlineage or registry."]
+    found_in: Annotated[list[str], "code, query_history, exposure, openlineage or registry."]
     owners: Annotated[list[str], "Its owners."]
     url: Annotated[str | None, "Where to open it."]
     uses: Annotated[int | None, "Its queries or runs in the store's last 30 days; null if none is seen."]

@@ -59,11 +59,13 @@ class CodeConsumerRow(Struct, kw_only=True):
     id: Annotated[str, "What identifies the consumer there."]
     name: Annotated[str, "Its name."]
     other_names: Annotated[list[str], "What else query history or the registry may call it."]
+    signatures: Annotated[list[str], "The columns of each query that it sends, to find those in history."]
     tool: Annotated[str, "Such as looker, tableau or dbt."]
     kind: Annotated[ConsumerKind, "Such as dashboard, lookml_view, workbook or metric."]
     file: Annotated[str, "The file that defines it."]
     line: Annotated[int, "Where it starts in that file."]
     connection: Annotated[str | None, "The tool's name for the warehouse that it reads."]
+    namespace: Annotated[str | None, "That warehouse's namespace, if the config or the file states it."]
     dialect: Annotated[str, "The SQL dialect that it is read in."]
     is_dialect_stated: Annotated[bool, "If not, the dialect of the namespace that it reads is used."]
     default_db: Annotated[str | None, "The database of names that give none."]
@@ -79,6 +81,12 @@ class CodeConsumerRow(Struct, kw_only=True):
         return json.decode(self.fields, type=ConsumerSql)
 
 
+class WorkbookRow(CodeConsumerRow, kw_only=True):
+    """A Tableau workbook or data source in a folder that the config names, or that `ingest` was given."""
+
+    is_configured: Annotated[bool, "The config names its folder, so it goes when its file does."]
+
+
 class CodeBranchRow(Struct, kw_only=True):
     """The commit at which a repository was last read."""
 
@@ -91,4 +99,5 @@ class CodeBranchRow(Struct, kw_only=True):
 CODE_DEFINITIONS = Table("raw_code_definitions", CodeDefinitionRow, key=("repository", "id"), raw=True)
 CODE_EXPOSURES = Table("raw_code_exposures", CodeExposureRow, key=("repository", "id"), raw=True)
 CODE_CONSUMERS = Table("raw_code_consumers", CodeConsumerRow, key=("repository", "id"), raw=True)
+WORKBOOKS = Table("raw_workbooks", WorkbookRow, key=("repository", "id"), raw=True)
 CODE_BRANCHES = Table("raw_code_branches", CodeBranchRow, key=("repository",), raw=True)

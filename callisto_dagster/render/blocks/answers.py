@@ -39,7 +39,7 @@ _EXPOSURES: dict[Exposure, str] = {
 
 
 def kind_in_words(kind: str) -> str:
-    return "ML model" if kind == "ml_model" else kind
+    return {"ml_model": "ML model", "lookml_view": "LookML view"}.get(kind, kind.replace("_", " "))
 
 
 def described(dataset: GraphDataset) -> str:

@@ -54,7 +54,8 @@ def read_sources(store: StoreReader, config: Config, registry: Registry) -> tupl
     uses = _uses(store)
     claimed = store.scan(runtime.FOLDED_RUNS).filter(~_ONLY_A_SELECT).select(query_id="query_ids")
     claimed = claimed.explode("query_id").drop_nulls()
-    selects = _selects(store, claimed, registry)
+    consumer_code = [*_sorted(store, code.CODE_CONSUMERS), *_sorted(store, code.WORKBOOKS)]
+    selects = _selects(store, claimed, registry, consumer_code)
     shapes = latest_of_each_shape(selects)
     queries = _texts(store, shapes.filter(pl.col("rank") < MAX_QUERIES_PER_CONSUMER))
     newest_select: datetime | None = selects.select(pl.max("until")).item()
@@ -76,6 +77,7 @@ def read_sources(store: StoreReader, config: Config, registry: Registry) -> tupl
             _sorted(store, code.CODE_EXPOSURES),
             _sorted(store, code.CODE_BRANCHES),
         ),
+        consumer_code=consumer_code,
         registry=registry,
         deleted_jobs=config.catalog.deleted_jobs,
     )
@@ -158,7 +160,9 @@ def _uses(store: StoreReader) -> list[FacetUse]:
     return [FacetUse(*row) for row in rows]
 
 
-def _selects(store: StoreReader, claimed: pl.LazyFrame, registry: Registry) -> pl.DataFrame:
+def _selects(
+    store: StoreReader, claimed: pl.LazyFrame, registry: Registry, defined: list[code.CodeConsumerRow]
+) -> pl.DataFrame:
     sessions = store.scan(snowflake.SESSIONS).select("namespace", "session_id", "application")
     queries = store.scan(snowflake.QUERIES).join(claimed, on="query_id", how="anti")
     queries = queries.join(sessions, on=("namespace", "session_id"), how="left")
@@ -173,7 +177,7 @@ def _selects(store: StoreReader, claimed: pl.LazyFrame, registry: Registry) -> p
         parameterized_hash="access_id",
     )
     everything = pl.concat([queries, reads], how="diagonal")
-    return selects_by_consumer(everything, registry.consumers).collect(engine="streaming")
+    return selects_by_consumer(everything, registry.consumers, defined).collect(engine="streaming")
 
 
 def _texts(store: StoreReader, shapes: pl.DataFrame) -> list[ConsumerQuery]:

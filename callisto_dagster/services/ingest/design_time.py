@@ -17,6 +17,7 @@ from callisto_dagster.model.outcome import Outcome
 from callisto_dagster.model.secrets import scrub
 from callisto_dagster.model.tables.code import (
     CODE_BRANCHES,
+    CODE_CONSUMERS,
     CODE_DEFINITIONS,
     CODE_EXPOSURES,
     CodeBranchRow,
@@ -30,6 +31,7 @@ from callisto_dagster.model.tree import Tree
 from callisto_dagster.model.units import plural
 from callisto_dagster.readers.codebase import Codebase
 from callisto_dagster.readers.reader import RepositoryReader
+from callisto_dagster.services.ingest.consumer_rows import consumer_rows
 from callisto_dagster.services.workspace import Workspace
 from callisto_dagster.sources.hosts.git.files import FolderTree
 from callisto_dagster.sources.hosts.git.repository import GitRepository
@@ -37,7 +39,7 @@ from callisto_dagster.sources.hosts.host import TreeAt
 from callisto_dagster.store.frames import to_frame
 from callisto_dagster.store.store import Store
 
-_YAML = (".yml", ".yaml")
+_KEPT_IF_BROKEN = (".yml", ".yaml", ".lkml", ".lookml", ".twb", ".twbx", ".tds", ".tdsx")
 
 
 def read_branches(workspace: Workspace, cursor: str | None) -> Outcome:
@@ -85,6 +87,7 @@ def _read(workspace: Workspace, entry: Repository, tree: Tree, outcome: Outcome)
             for found in codebase.definitions.values()
             if found.kind not in ("test", "consumer")
         ]
+        consumers = list(consumer_rows(entry.name, codebase))
     exposures = [
         CodeExposureRow(
             repository=entry.name,
@@ -99,13 +102,16 @@ def _read(workspace: Workspace, entry: Repository, tree: Tree, outcome: Outcome)
         for found in codebase.exposures
     ]
     ours = pl.col("repository") == entry.name
-    giving = {row.file for row in rows} | {row.file for row in exposures}
+    giving = {row.file for row in rows} | {row.file for row in exposures} | {row.file for row in consumers}
     broken = {
-        one.file: one for one in codebase.problems if one.file.endswith(_YAML) and one.file not in giving
+        one.file: one
+        for one in codebase.problems
+        if one.file.endswith(_KEPT_IF_BROKEN) and one.file not in giving
     }
     held = _store(workspace.store, CODE_DEFINITIONS, rows, ours, broken)
     held |= _store(workspace.store, CODE_EXPOSURES, exposures, ours, broken)
-    outcome.facts["definitions read"] += len(rows)
+    held |= _store(workspace.store, CODE_CONSUMERS, consumers, ours, broken)
+    outcome.facts["definitions read"] += len(rows) + len(consumers)
     if codebase.code_owners.problem:
         outcome.notes.append(f"{entry.name}: {codebase.code_owners.problem}")
     unread = [f"{found.file}: {found}" for found in codebase.problems]

@@ -11,6 +11,7 @@ import polars as pl
 from msgspec.structs import replace
 
 from callisto_dagster.identity.job_matching import JobMatches, match_jobs, repository_name
+from callisto_dagster.identity.naming import dialect_of
 from callisto_dagster.impact import HypotheticalChange, RepositoryContext, analyse, analyse_hypothesis
 from callisto_dagster.model.code import ReadOptions
 from callisto_dagster.model.config.root import Config
@@ -68,6 +69,7 @@ def review(workspace: Workspace, proposal: Proposal) -> Report:
     options = replace(
         _read_options(workspace.config, proposal, matches),
         is_known_table=lambda name: bool(catalog.dataset_names.ending_in(name)),
+        dialect_of_table=partial(_dialect_of_table, catalog),
     )
     with RepositoryReader(options) as reader:
         change = reader.compare(proposal.base, proposal.head)
@@ -167,6 +169,11 @@ def _read_options(config: Config, proposal: Proposal, matches: JobMatches) -> Re
         packages=FolderTree(config.path(entry.dbt_packages)) if entry.dbt_packages else None,
         manifests=proposal.manifests,
     )
+
+
+def _dialect_of_table(catalog: Catalog, name: str) -> str | None:
+    dialects = {dialect_of(one.namespace) for one in catalog.dataset_names.tables_called(name)} - {None}
+    return dialects.pop() if len(dialects) == 1 else None
 
 
 def _avro_datasets(config: Config, catalog: Catalog, path: str, records: Sequence[str]) -> list[Dataset]:

@@ -35,7 +35,8 @@ STEP = Step(
         *(snowflake.ACCOUNTS, *snowflake.OBJECTS, snowflake.SCHEMA_HISTORY),
         *(snowflake.QUERIES, snowflake.ACCESSES, snowflake.LOADS, snowflake.SESSIONS),
         *(avro.AVRO_DATASETS, avro.AVRO_SCHEMA_HISTORY),
-        *(code.CODE_DEFINITIONS, code.CODE_EXPOSURES, code.CODE_CONSUMERS, code.CODE_BRANCHES),
+        *(code.CODE_DEFINITIONS, code.CODE_EXPOSURES, code.CODE_BRANCHES),
+        *(code.CODE_CONSUMERS, code.WORKBOOKS),
     ),
     writes=(
         *(catalog.JOBS, catalog.JOB_SCRIPTS, catalog.DATASETS, catalog.COLUMNS, catalog.SCHEMA_VERSIONS),
