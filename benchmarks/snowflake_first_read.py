@@ -5,11 +5,14 @@ python benchmarks/snowflake_first_read.py [ROWS]
 
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
+
+from measure import CALLISTO
 
 from callisto_dagster.model.tables.snowflake import ACCESSES
 from callisto_dagster.store.store import Store
@@ -44,18 +47,22 @@ def fill(snowflake: SnowflakeDouble, rows: int) -> None:
 
 
 def refresh(folder: Path, store: Store, kill_at: int | None) -> str:
-    command = [sys.executable, "-m", "callisto_dagster.cli.main", "refresh"]
     environment = os.environ | {"CALLISTO_HOME": store.url, "SNOWFLAKE_TOKEN": "token"}
-    process = subprocess.Popen(command, cwd=folder, env=environment, stdout=subprocess.DEVNULL)
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    process = subprocess.Popen([CALLISTO, "refresh"], cwd=folder, env=environment, **quiet)
+    peak_kb = 0
     while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
-        time.sleep(1)
+        # The peak that `wait4` gives would include the memory of this process, which runs the double.
+        if found := re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text()):
+            peak_kb = int(found[1])
         if kill_at and store.count(ACCESSES) >= kill_at:
             process.kill()
+        time.sleep(1 if kill_at else 0.1)
     _, status, used = ended
     process.returncode = os.waitstatus_to_exitcode(status)
     return (
         f"exit {process.returncode}, {store.count(ACCESSES):,} rows stored, "
-        f"{used.ru_utime + used.ru_stime:.0f} CPU s, peak {used.ru_maxrss / 1000:,.0f} MB"
+        f"{used.ru_utime + used.ru_stime:.0f} CPU s, peak {peak_kb / 1000:,.0f} MB"
     )
 
 

@@ -167,7 +167,7 @@ def _selects(
     queries = store.scan(snowflake.QUERIES).join(claimed, on="query_id", how="anti")
     queries = queries.join(sessions, on=("namespace", "session_id"), how="left")
     # ACCESS_HISTORY alone still says who read which columns.
-    reads = _unexplained_accesses(store, claimed).filter(pl.col("writes").list.len() == 0)
+    reads = _unexplained_accesses(store, claimed).filter(~pl.col("writes"))
     reads = reads.select(
         *_QUERY,
         "user",
@@ -188,8 +188,30 @@ def _texts(store: StoreReader, shapes: pl.DataFrame) -> list[ConsumerQuery]:
 
 
 def _unexplained_accesses(store: StoreReader, claimed: pl.LazyFrame) -> pl.LazyFrame:
-    accesses = store.scan(snowflake.ACCESSES).join(claimed, on="query_id", how="anti")
+    """The accesses of no known run or query. Their lists are large, so `writes` only says if there are any."""
+    accesses = store.scan(snowflake.ACCESSES).select(
+        *_QUERY, "user", "started_at", "access_id", pl.col("writes").list.len() > 0
+    )
+    accesses = accesses.join(claimed, on="query_id", how="anti")
     return accesses.join(store.scan(snowflake.QUERIES).select(_QUERY), on=_QUERY, how="anti")
+
+
+def _access_records(store: StoreReader, query_ids: list[str]) -> dict[str, snowflake.AccessRow]:
+    wanted = store.scan(snowflake.ACCESSES).filter(pl.col("query_id").is_in(query_ids))
+    return {row.query_id: row for row in to_rows(snowflake.ACCESSES, wanted.collect(engine="streaming"))}
+
+
+def _unclaimed_writes(store: StoreReader, claimed: pl.LazyFrame) -> list[Accesses]:
+    writes = _unexplained_accesses(store, claimed).filter("writes").collect(engine="streaming")
+    last = (
+        writes.with_columns(first_seen=pl.min("started_at").over("namespace", "access_id"))
+        .sort("started_at", "query_id")
+        .unique(("namespace", "access_id"), keep="last", maintain_order=True)
+    )
+    records = _access_records(store, last["query_id"].to_list())
+    return [
+        Accesses(records[query_id], first) for query_id, first in last.select("query_id", "first_seen").rows()
+    ]
 
 
 def _warehouse(store: StoreReader, read: set[str], claimed: pl.LazyFrame) -> WarehouseObjects:
@@ -204,14 +226,6 @@ def _warehouse(store: StoreReader, read: set[str], claimed: pl.LazyFrame) -> War
     loads = loads.group_by("namespace", "name", "pipe", location=folder).agg(
         first_seen=pl.min("loaded_at"), last_seen=pl.max("loaded_at")
     )
-    writes = _unexplained_accesses(store, claimed).filter(pl.col("writes").list.len() > 0)
-    writes = writes.with_columns(first_seen=pl.min("started_at").over("namespace", "access_id"))
-    last = (
-        writes.sort("started_at", "query_id")
-        .unique(("namespace", "access_id"), keep="last", maintain_order=True)
-        .collect()
-    )
-    records = to_rows(snowflake.ACCESSES, last.drop("first_seen"))
     return WarehouseObjects(
         tables=_sorted(store, snowflake.TABLES),
         columns=store.frame(snowflake.COLUMNS),
@@ -222,10 +236,8 @@ def _warehouse(store: StoreReader, read: set[str], claimed: pl.LazyFrame) -> War
         external_tables=_sorted(store, snowflake.EXTERNAL_TABLES),
         tags=_sorted(store, snowflake.TAGS),
         loads=[Loads(*row) for row in loads.sort(Loads._fields).collect().iter_rows()],
-        unclaimed_writes=list(map(Accesses, records, last["first_seen"])),
-        accesses={
-            row.query_id: row for row in store.rows(snowflake.ACCESSES, pl.col("query_id").is_in(list(read)))
-        },
+        unclaimed_writes=_unclaimed_writes(store, claimed),
+        accesses=_access_records(store, list(read)),
     )
 
 

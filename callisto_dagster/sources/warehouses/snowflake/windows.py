@@ -14,7 +14,7 @@ from callisto_dagster.sources.warehouses.snowflake.usage_view import UsageView
 
 WINDOW_ROWS = 100_000
 # A row of ACCESS_HISTORY lists every column that its query touched, and is several times as large.
-ACCESS_WINDOW_ROWS = 25_000
+ACCESS_WINDOW_ROWS = 20_000
 
 _HOUR = timedelta(hours=1)
 
@@ -32,9 +32,9 @@ def plan_windows(session: SnowflakeSession, view: UsageView, since: datetime) ->
         f"select date_trunc('hour', {view.time}) as hour, count(*) as n from {live.account_usage(view)} "
         f"where {view.time} >= %(since)s::timestamp_tz group by 1 order by 1"
     )
-    counts = session.first_page(sql, {"since": since.isoformat()})
+    pages = session.pages(sql, {"since": since.isoformat()})
     cuts, rows = set[datetime](), 0
-    for hour, count in zip(counts["hour"], counts["n"], strict=True):
+    for hour, count in (row for page in pages for row in zip(*page.values(), strict=True)):
         rows += count
         if rows > most:
             parts = ceil(count / most)
