@@ -25,7 +25,6 @@ from unittest.mock import patch
 from msgspec.structs import replace
 from planting import NOT_PRODUCTION, Edited, Planted, plant
 
-from callisto_dagster.model.config.repositories import Repository
 from callisto_dagster.model.report import Report
 from callisto_dagster.model.tree import Tree
 from callisto_dagster.render.formats.comment import comment
@@ -35,6 +34,7 @@ from callisto_dagster.sources.hosts.git.repository import GitRepository
 
 # Commits are chosen by their paths alone, so that the choice owes nothing to what Callisto can read.
 DATA_CODE = r"\.(sql|lkml)$|(^|/)dbt_project\.yml$|(^|/)(models|seeds|snapshots|sources)/.*\.(ya?ml|csv)$"
+NAME = "local/replayed"
 MIGRATION = re.compile(r"(^|/)(migrations?|migrate)/")
 COMMENT = re.compile(r"--[^\n]*|/\*.*?\*/|\{#.*?#\}", re.DOTALL)
 JINJA_OR_STRING = re.compile(r"\{\{.*?\}\}|\{%.*?%\}|'[^'\n]*'", re.DOTALL)
@@ -73,7 +73,7 @@ def replay(
     complete, quiet, started = 0, 0, time.process_time()
     for commit in commits:
         try:
-            proposal = Proposal(base=git.tree(commit.parent), head=git.tree(commit.id), repository="replayed")
+            proposal = Proposal(base=git.tree(commit.parent), head=git.tree(commit.id), repository=NAME)
             report = review(
                 narrowed(workspace, commit.paths, proposal.head) if narrow else workspace, proposal
             )
@@ -99,7 +99,8 @@ def narrowed(workspace: Workspace, paths: list[str], tree: Tree) -> Workspace:
     paths = [path for path in paths if not NOT_PRODUCTION.search(path)]
     edited = [root for root in roots if root and any(path.startswith(root) for path in paths)]
     include = tuple(f"/{glob.escape(path)}" for path in edited or paths)
-    config = replace(workspace.config, repositories=(Repository(name="replayed", include=include),))
+    entry = replace(workspace.config.repository(NAME), include=include)
+    config = replace(workspace.config, repositories=(entry,))
     return dataclasses.replace(workspace, config=config)
 
 
@@ -194,17 +195,21 @@ def main() -> None:
     parser.add_argument(
         "--narrow", action="store_true", help="read only the dbt projects that a commit edits"
     )
+    parser.add_argument("--packages", type=Path, help="a folder of dbt packages")
+    parser.add_argument("--only", nargs="+", default=[""], help="of those commits, the ids to replay")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as home, GitRepository(arguments.path) as git:
         config = Path(home, "callisto.toml")
-        config.touch()
+        packages = f"dbt_packages = '{arguments.packages.resolve()}'" if arguments.packages else ""
+        config.write_text(f"[[repositories]]\nname = '{NAME}'\n{packages}")
         with patch.dict("os.environ", CALLISTO_HOME=home, CALLISTO_CONFIG=str(config)):
             workspace = open_workspace()
         commits = list(main_line(arguments.path))
         data = [commit for commit in commits if commit.touches(arguments.data_code)]
         others = [one for one in commits if not (one.touches(arguments.data_code) or one.touches(MIGRATION))]
         for chosen in filter(None, (data[: arguments.commits], others[: arguments.other])):
-            replay(workspace, git, chosen, arguments.keep, arguments.narrow)
+            wanted = [commit for commit in chosen if commit.id.startswith(tuple(arguments.only))]
+            replay(workspace, git, wanted, arguments.keep, arguments.narrow)
         if arguments.edits:
             plant_edits(workspace, git.tree("HEAD"), arguments.edits, arguments.seed)
         if arguments.renames:

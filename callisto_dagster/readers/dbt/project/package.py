@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 
 from callisto_dagster.model.code import ReadOptions, Unreadable
 from callisto_dagster.model.tree import Tree
+from callisto_dagster.readers.dbt.project.releases import is_wanted, release_number
 from callisto_dagster.readers.dbt.templates.blocks import macros_in
 from callisto_dagster.readers.part import UnreadableError, read_text, skim
 from callisto_dagster.readers.patterns import matcher
@@ -52,6 +53,7 @@ class Package:
         self.base_tree = base_tree
         self.settings = self.yaml(PROJECT_FILE)
         self.name = str(self.settings.get("name") or PurePosixPath(root).name or "project")
+        self.version = str(self.settings.get("version"))
 
     def yaml(self, name: str) -> Entry:
         path = self.root + name
@@ -213,6 +215,7 @@ def _project_folders(tree: Tree) -> list[str]:
 
 def _dependencies(root: Package, local: dict[str, Package], offered: list[Package]) -> Dependencies:
     vendored = re.compile(rf"{re.escape(root.root)}dbt_(packages|modules)/[^/]+/")
+    offered = sorted(offered, key=lambda package: release_number(package.version))
     at_hand = [*offered, *(package for folder, package in local.items() if vendored.fullmatch(folder))]
     found = Dependencies(unrequested={package.name: package for package in at_hand})
     pending = [root]
@@ -223,6 +226,9 @@ def _dependencies(root: Package, local: dict[str, Package], offered: list[Packag
                 package = local.get(folder_at(owner.root, str(wanted["local"])))
             else:
                 package = found.unrequested.get(name) or found.unrequested.get(name.removeprefix("dbt_"))
+                if package and package.label:  # the folder may hold several releases of it
+                    releases = (one for one in reversed(offered) if one.name == package.name)
+                    package = next((one for one in releases if is_wanted(one.version, version)), package)
             if package is None:
                 found.absent[name] = version
             elif package.name not in (root.name, *found.packages):

@@ -170,7 +170,7 @@ class DbtProject:
             },
             variables={name: self._variables(package, packages) for name, package in self.packages.items()},
             env=dict(self.options.env),
-            versions={name: str(package.settings.get("version")) for name, package in self.packages.items()},
+            versions={name: package.version for name, package in self.packages.items()},
             fixed_variables=frozenset(self.options.variables),
             package_versions={name: version for name, version in absent.items() if name != "dbt_utils"},
         )

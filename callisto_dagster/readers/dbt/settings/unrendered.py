@@ -7,6 +7,7 @@ from callisto_dagster.model.code import Skipped
 from callisto_dagster.model.fingerprint import repr_digest
 from callisto_dagster.readers.dbt.project.package import DEPENDENCY_FILES, LOCK_FILE, PROJECT_FILE, wanted_in
 from callisto_dagster.readers.dbt.project.project import DbtProject
+from callisto_dagster.readers.dbt.project.releases import is_wanted
 from callisto_dagster.readers.dbt.templates.usage import template_logic
 from callisto_dagster.readers.part import UnreadableError
 from callisto_dagster.readers.sandbox.opaque import PROVIDE_PACKAGE
@@ -73,6 +74,7 @@ def _packages(project: DbtProject, path: str) -> Iterator[Skipped]:
         if package.label or not path.startswith(package.root) or file not in (*DEPENDENCY_FILES, LOCK_FILE):
             continue
         for name, version, wanted in wanted_in(package, file):
+            yield from _other_release(project, name, version, wanted.line)
             has_models = name in project.missing
             if not (has_models or (name == "dbt_utils" and project.symbols.calls("dbt_utils"))):
                 continue
@@ -84,6 +86,20 @@ def _packages(project: DbtProject, path: str) -> Iterator[Skipped]:
                 remedy=PROVIDE_PACKAGE if has_models else "Check its release notes.",
                 only_if_lost=True,
             )
+
+
+def _other_release(project: DbtProject, name: str, version: str, line: int) -> Iterator[Skipped]:
+    """A package that was read in another release than this side asks for."""
+    used = project.packages.get(name) or project.packages.get(name.removeprefix("dbt_"))
+    if used is None or not used.label or name == "dbt_utils" or is_wanted(used.version, version):
+        return
+    has_models = any(used.files("model", ".sql"))
+    yield Skipped(
+        what=f"the version of the package `{used.name}`, of which we have another release,",
+        digest=repr_digest(used.name, version if has_models else _MAJOR.findall(version)[:1] or version),
+        line=line,
+        remedy="Put both releases in the folder named by `dbt_packages`.",
+    )
 
 
 def _variables_of_packages(project: DbtProject) -> Iterator[Skipped]:
