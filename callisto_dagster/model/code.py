@@ -225,8 +225,6 @@ class Rendering(Struct, frozen=True):
     # The template branches that were not taken, and a function that renders with some of them taken.
     branches: tuple[TemplateBranch, ...] = ()
     force: "Callable[[tuple[TemplateBranch, ...]], Rendering] | None" = None
-    # If it is unreadable because it loops over warehouse values: a rendering with made-up values.
-    sample: "Rendering | None" = None
     # A consumer has this in place of variants.
     consumer: ConsumerSql | None = None
 

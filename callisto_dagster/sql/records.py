@@ -10,6 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from callisto_dagster.model.code import Skipped
+from callisto_dagster.model.fetched import has_affixes
 from callisto_dagster.model.fingerprint import digest
 from callisto_dagster.model.names import EdgeType
 
@@ -35,6 +36,8 @@ ClauseKind = Literal["filter", "join", "grouping", "having", "distinct", "qualif
 BLIND_NOTES = frozenset({"unparsable", "unsupported", "limit"})
 # A tag of `UnlistedColumns`: the listed names were taken from a later branch of a union, and may be wrong.
 BORROWED_NAMES = "borrowed names"
+# Another: a template names these columns after values that it fetches.
+GENERATED = "generated"
 
 
 class Source(Struct, frozen=True, order=True, gc=False, omit_defaults=True):
@@ -93,6 +96,11 @@ class UnlistedColumns(Struct, frozen=True, gc=False, omit_defaults=True):
     """True for one branch of a union, where a column comes from every branch and not from just one."""
     position: int = 0
     """How many listed columns are known to come before these."""
+    affixes: tuple[str, str] = ("", "")
+    """The start and the end of each of their names, in lower case, where a template has made them."""
+
+    def may_have(self, name: str) -> bool:
+        return name not in self.lacks and (not any(self.affixes) or has_affixes(name, *self.affixes))
 
     def value_of(self, name: str) -> str:
         value = digest(self.seed, name, "")
@@ -184,7 +192,7 @@ class Relation(Struct, frozen=True, gc=False, omit_defaults=True):
         for column in self.columns:
             if column.name == name:
                 return column
-        parts = [part for part in self.unlisted if name not in part.lacks]
+        parts = [part for part in self.unlisted if part.may_have(name)]
         if not parts:
             return None
         values = [part.value_of(name) for part in parts]

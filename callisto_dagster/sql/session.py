@@ -8,6 +8,7 @@ from msgspec import Struct
 from sqlglot import exp
 
 from callisto_dagster.model.code import Skipped
+from callisto_dagster.model.fetched import FetchedQuery
 from callisto_dagster.model.fingerprint import digest
 from callisto_dagster.model.spelling import column_name, split_name, table_part
 from callisto_dagster.model.traversal import reachable
@@ -115,6 +116,10 @@ class BindSession:
         self.unlisted_names: set[str] = set()
         """The names that have been read from open relations."""
         self.resolved: dict[int, Value] = {}
+        self.fetched: dict[int, tuple[FetchedQuery, Rel]] = {}
+        """The queries that a template ran to write this statement, by number."""
+        self.generated: list[Value] = []
+        """The columns that are named after their results."""
         self.selected_at: dict[str, int] = {}
         self._lookup = lookup
         self._known: dict[str, Relation | None] = {}

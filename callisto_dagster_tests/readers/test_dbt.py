@@ -66,10 +66,10 @@ def test_an_unknown_macro_in_an_expression_is_a_function_of_its_arguments():
         ("select a from {{ ref('orders') }} {{ geo.where('a') }}", "more than one expression"),
         ("{{ geo.build(ref('orders')) }}", "reads a whole table"),
         ("select {% for a in geo.names() %}{{ a }}{% endfor %} from {{ ref('orders') }}", "needs the result"),
-        ("{% set a = run_query('select 1 from ' ~ ref('orders')) %}", "queries the warehouse"),
-        ("{{ dbt_utils.get_column_values(ref('orders'), 'a') }}", "queries the warehouse"),
-        ("{% call statement('a') %}select 1 from {{ ref('orders') }}{% endcall %}", "queries the warehouse"),
-        ("{{ dbt_utils.star(ref('orders'), prefix='a') }}", "not all known"),
+        ("{% set a = run_query('insert into t select 1 from ' ~ ref('orders')) %}", "queries the warehouse"),
+        ("select 1 {{ dbt_utils.get_column_values(ref('orders'), 'a')[0] }} 2", "queries the warehouse"),
+        ("{% call statement('a') %}drop table {{ ref('orders') }}{% endcall %}", "queries the warehouse"),
+        ("{{ get_columns_in_query('select * from ' ~ ref('orders')) }}", "not all known"),
         ("{{ var('absent') }} {{ ref('orders') }}", "has no value"),
         ("{{ ref('orders') | no_such_filter }}", "not valid"),
     ],
@@ -275,7 +275,7 @@ def test_owners_come_from_meta_then_groups_then_codeowners():
 
 
 def test_a_manifest_is_used_only_for_the_template_that_it_was_compiled_from():
-    text = "select {{ run_query('select 1')[0][0] }} from {{ ref('orders') }}"
+    text = "select {{ run_query('call f()')[0][0] }} from {{ ref('orders') }}"
     nodes = {
         "model.shop.m": {"raw_code": text, "compiled_code": "select id from ci.pr_7.orders"},
         "model.shop.orders": {"relation_name": "ci.pr_7.orders"},

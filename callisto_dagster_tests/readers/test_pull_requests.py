@@ -50,7 +50,8 @@ BASE = PROJECT | {
         ("seeds/rates.csv", "USD,2", "USD,3", "changes", ("changed", "models/wide.sql")),
         ("seeds/rates.csv", "EUR,1\nUSD,2", "USD,2\nEUR,1", "safe", None),
         ("models/sources.yml", "name: orders", "name: sales", "breaks", ("fails", "models/orders.sql")),
-        ("models/orders.sql", "select", "{% do run_query('select 1') %} select", "unknown", None),
+        ("models/orders.sql", "select", "{% do run_query('select 1') %} select", "safe", None),
+        ("models/orders.sql", "select", "{% do run_query('call f()') %} select", "unknown", None),
     ],
 )
 def test_dbt(impact, path, old, new, verdict, effect):
@@ -95,11 +96,11 @@ LATEST = """
     [
         ("models/orders.sql", "day", "day + 1 as day", "changes"),
         ("models/latest.sql", "days[0]", "days[0] if days else '2020-01-01'", "changes"),
-        ("models/latest.sql", "date '{{ days[0] }}'", "{{ days[0] }}", "unknown"),
-        ("models/latest.sql", "days[0]", "days | join", "unknown"),
+        ("models/latest.sql", "date '{{ days[0] }}'", "{{ days[0] }}", "changes"),
+        ("models/latest.sql", "days[0]", "days | join", "changes"),
     ],
 )
-def test_a_fetched_value_is_followed_only_as_a_literal(impact, path, old, new, verdict):
+def test_a_fetched_value_is_followed(impact, path, old, new, verdict):
     base = BASE | {"models/latest.sql": LATEST}
     report = impact(base, {path: base[path].replace(old, new)})
     assert report["verdict"] == verdict

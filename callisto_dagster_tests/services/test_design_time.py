@@ -13,7 +13,7 @@ DBT = {
     "models/rates_now.sql": "select *, 1 as version from {{ ref('rates') }}",
     "models/report.sql": "select {{ dbt_utils.star(ref('rates_now'), except=['rate']) }} "
     "from {{ ref('rates_now') }}",
-    "models/live.sql": "select {{ run_query('select 1').columns[0][0] }} from {{ ref('report') }}",
+    "models/live.sql": "select {{ run_query('call f()').columns[0][0] }} from {{ ref('report') }}",
     "models/schema.yml": "exposures:\n- {name: weekly, type: dashboard, owner: {name: finance}, "
     "depends_on: [\"ref('report')\"]}\n",
 }

@@ -100,7 +100,7 @@ def test_an_outage_midway_fails_the_review_and_posts_no_half_report(github):
 
 
 def test_a_manifest_makes_a_model_readable_that_needs_the_warehouse(github):
-    model = "select {} from raw.orders where day = '{{{{ run_query('select 1').columns[0][0] }}}}'"
+    model = "select {} from raw.orders where day = '{{{{ run_query('call f()').columns[0][0] }}}}'"
     github.git.commit(
         "main",
         {

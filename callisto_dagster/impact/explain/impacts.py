@@ -11,6 +11,7 @@ from callisto_dagster.impact.explain.cautions import failing_next_run, withdrawn
 from callisto_dagster.impact.explain.edits import EditWording
 from callisto_dagster.impact.explain.lineage_paths import BuildFailure, Finding, LineagePath
 from callisto_dagster.impact.propagate.dependency_index import DependencyIndex
+from callisto_dagster.impact.propagate.relation_diff import has_generated
 from callisto_dagster.impact.units.unit import Fault, Output, Unit
 from callisto_dagster.model.graph import CONSUMER_KINDS
 from callisto_dagster.model.names import Dataset
@@ -158,7 +159,8 @@ class ImpactRows:
             if base.open or not base.columns:
                 yield self._row(None, "changed", rows, said, line, through_rows=True)
         elif finding.unlisted:
-            said = "the columns that its `*` brings may hold other values"
+            which = "are named after its data" if has_generated(base) else "its `*` brings"
+            said = f"the columns that {which} may hold other values"
             yield self._row(None, "changed", finding.unlisted, said)
         elif base.open and not head.open and pair.edited and any(one.kinds for one in pair.base.outputs):
             said = "drops a `*` over columns that are not all known: any that it does not list are removed"

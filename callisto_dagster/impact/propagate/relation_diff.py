@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from callisto_dagster.sql import Column, Relation
-from callisto_dagster.sql.records import BORROWED_NAMES
+from callisto_dagster.sql.records import BORROWED_NAMES, GENERATED
 
 
 @dataclass(frozen=True)
@@ -41,8 +41,13 @@ def compare(base: Relation, head: Relation) -> RelationDiff:
     if base.open and head.open:
         removed += sorted(head.lacks - base.lacks - before.keys())
         added += sorted(base.lacks - head.lacks - after.keys())
-    rest = base.open and head.open and _rest(base) != _rest(head)
+    rest = base.open and (head.open or has_generated(base)) and _rest(base, base) != _rest(head, base)
     return RelationDiff(tuple(removed), tuple(added), tuple(changed), base.rows != head.rows, rest)
+
+
+def has_generated(relation: Relation) -> bool:
+    """Whether some of its columns are named after values that a template fetches."""
+    return any(GENERATED in part.tags for part in relation.unlisted)
 
 
 def retyped(old: Column, new: Column) -> bool:
@@ -75,12 +80,14 @@ def _is_appended(new: Column, unlisted: Column, head: Relation) -> bool:
 
     If the source had that name the result would hold it twice, so it counts as added, not changed.
     """
-    return new.value != unlisted.value and any(new.name not in part.lacks for part in head.unlisted)
+    return new.value != unlisted.value and any(part.may_have(new.name) for part in head.unlisted)
 
 
 def _unlisted(relation: Relation, name: str) -> Column | None:
     return relation.column(name) if relation.open else None
 
 
-def _rest(relation: Relation) -> list[tuple[str, tuple[str, ...]]]:
-    return [(part.seed, part.tags) for part in relation.unlisted]
+def _rest(relation: Relation, base: Relation) -> list[tuple[str, tuple[str, ...]]]:
+    """The unlisted columns, less those with a start or an end that none had at the base: they are new."""
+    known = {("", ""), *(part.affixes for part in base.unlisted)}
+    return [(part.seed, part.tags) for part in relation.unlisted if part.affixes in known]

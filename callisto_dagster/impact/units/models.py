@@ -11,17 +11,17 @@ from callisto_dagster.impact.propagate.relation_diff import by_name
 from callisto_dagster.impact.units.branches import with_branches
 from callisto_dagster.impact.units.code_index import CodeIndex
 from callisto_dagster.impact.units.definitions import DefinedUnit
+from callisto_dagster.impact.units.fetched import with_doubts
 from callisto_dagster.impact.units.scripts import Binding
 from callisto_dagster.impact.units.unit import Dependency, Fault, Output, Rendered, TableLookup, combined
 from callisto_dagster.model import code_spans
-from callisto_dagster.model.code import DeclaredColumn, Definition, Rendering, Skipped, Unreadable, Variant
+from callisto_dagster.model.code import Definition, Rendering, Skipped, Unreadable, Variant
 from callisto_dagster.model.fingerprint import digest
 from callisto_dagster.model.spelling import last_part
 from callisto_dagster.readers.dbt.build_rules import contract_breaches
-from callisto_dagster.readers.part import WORD
-from callisto_dagster.readers.sandbox.messages import SAMPLE
+from callisto_dagster.readers.dbt.templates.queries import KnownTables
 from callisto_dagster.readers.sql_text import without_layout
-from callisto_dagster.sql import Relation, UnlistedColumns
+from callisto_dagster.sql import Relation
 
 _OWN_KINDS = ("view", "ephemeral")
 _HOOKS = ("hook", "post_hook")
@@ -49,15 +49,13 @@ class ModelUnit(DefinedUnit):
 
     def run(self, lookup: TableLookup) -> list[Output]:
         rendering = self._code_index.codebase.render(
-            self.definition, lambda name: self._columns(name, lookup)
+            self.definition, KnownTables(lambda name: lookup.relation(self._key_of(name)))
         )
         self.from_manifest = rendering.from_manifest
         output = self._built(rendering, lookup)
         if output.kinds and self.kind != "test":
-            output.rendered = Rendered(
-                rendering.sample or rendering, lambda other: self._built(other, lookup)
-            )
-            output = with_branches(output, lookup)
+            output.rendered = Rendered(rendering, lambda other: self._built(other, lookup))
+            output = with_branches(with_doubts(output), lookup)
         if self.definition.enabled_by and not self._is_assumed_enabled(output, lookup):
             doubt = f"it fails only where {code_spans.code(self.definition.enabled_by)} enables it"
             output.faults = tuple(fault.doubted(doubt, _SET_VARIABLES) for fault in output.faults)
@@ -78,8 +76,6 @@ class ModelUnit(DefinedUnit):
 
     def _built(self, rendering: Rendering, lookup: TableLookup) -> Output:
         (table,) = self.writes
-        if rendering.sample and (output := self._built(rendering.sample, lookup)).kinds:
-            return _for_any_values(output, rendering, lookup, self._code_index.codebase.text(self.definition))
         if not rendering.variants:
             return self._unbuilt(table, lookup, rendering)
         full, *others = rendering.variants
@@ -118,12 +114,6 @@ class ModelUnit(DefinedUnit):
                 self, statements, self._key_of, self.writes[0], rendering.opaque
             )
         return self._bindings[variant]
-
-    def _columns(self, name: str, lookup: TableLookup) -> list[DeclaredColumn] | None:
-        relation = lookup.relation(self._key_of(name))
-        if relation.open or relation.gone:
-            return None
-        return [DeclaredColumn(column.name, column.declared) for column in relation.columns]
 
     def _skipped(self, rendering: Rendering, output: Output) -> Iterator[Skipped]:
         """What binding did not cover. A hook counts as the model's own if it names it, or a folder has it."""
@@ -223,22 +213,3 @@ def _after_hook(built: Relation, hooked: Relation) -> Relation:
     )
     unlisted = tuple(replace(part, lacks=part.lacks | hooked.lacks) for part in built.unlisted)
     return replace(built, columns=tuple(columns), rows=both.rows, keys=hooked.keys, unlisted=unlisted)
-
-
-def _for_any_values(sampled: Output, rendering: Rendering, lookup: TableLookup, template: str) -> Output:
-    """For a pivot over warehouse values, bound with made-up ones: unreadable where real ones could matter."""
-    diffs = [lookup.diff(table) for table in sampled.reads]
-    lost = {name.lower() for diff in diffs for name in diff.removed}
-    is_gone = any(diff.gone for diff in diffs)
-    faults = tuple(one for one in sampled.faults if is_gone or one.name.rpartition(".")[2].lower() in lost)
-    is_sure = bool(faults) or not (sampled.faults or lost & set(WORD.findall(template.lower())))
-    unreadable = sampled.unreadable if is_sure else rendering.unreadable
-    return changed(sampled, relation=_opened(sampled.relation), faults=faults, unreadable=unreadable)
-
-
-def _opened(relation: Relation) -> Relation:
-    """Replaces the columns for made-up values with a set of unknown columns."""
-    made_up = [column.value for column in relation.columns if SAMPLE in column.name.lower()]
-    listed = tuple(column for column in relation.columns if SAMPLE not in column.name.lower())
-    rest = (UnlistedColumns(None, digest(*made_up)),) if made_up else ()
-    return replace(relation, columns=listed, unlisted=(*relation.unlisted, *rest))

@@ -9,6 +9,7 @@ from itertools import pairwise
 from msgspec.structs import replace
 
 from callisto_dagster import sql
+from callisto_dagster.impact.units.fetched import columns_named_by_data
 from callisto_dagster.impact.units.open_tables import hidden_name_errors, if_documented
 from callisto_dagster.impact.units.unit import Fault, Output, TableLookup, Unit
 from callisto_dagster.impact.units.wildcards import union_of
@@ -121,6 +122,8 @@ class Binding:
         inputs = {table: found for table, found in seen.items() if found is not own}
         bound.errors += hidden_name_errors(inputs, lookup, self._explained(seen), edited=self.unit.differs)
         outputs = self._by_table(bound, relation)
+        for output in outputs:
+            output.faults += tuple(columns_named_by_data(bound.notes, lookup))
         for output in outputs if self.unit.differs else ():
             output.faults = tuple(if_documented(fault, output.table, lookup) for fault in output.faults)
         self._done.append((seen, outputs))

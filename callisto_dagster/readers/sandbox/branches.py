@@ -47,6 +47,7 @@ class _Origin:
 
     text: str
     settings: tuple[str, ...]
+    can_force: bool = True
 
 
 _SITES: list[_Site] = []
@@ -61,7 +62,7 @@ class Branches:
         self.forced = forced
         self._reply = reply
         self._outside = {name: _Origin(name, (name,)) for name in outside}
-        self._reads: list[str] = []
+        self._reads: list[_Origin] = []  # the text is empty unless `decide` gave one
         self._origins: dict[tuple[int, str], _Origin | None] = {}
         self._arguments: list[tuple[object, _Origin]] = []
         self._loop_names: set[tuple[int, str]] = set()
@@ -78,7 +79,7 @@ class Branches:
             _CURRENT.reset(token)
             untaken = self._reply.untaken
             self._reply.untaken = [one for one in untaken if one.can_force or one.code not in self._taken]
-            self._reply.settings = list(dict.fromkeys(self._reads))
+            self._reply.settings = list(dict.fromkeys(read.settings[0] for read in self._reads))
 
     @contextmanager
     def unrecorded(self) -> Iterator[None]:
@@ -90,11 +91,20 @@ class Branches:
             del self._reads[start:]
 
     def read(self, setting: str) -> None:
-        self._reads.append(setting)
+        self._reads.append(_Origin("", (setting,)))
+
+    def decide(self, setting: str, question: str, *, can_force: bool = True) -> None:
+        """Like `read`, for a condition that is known by its question, however the template spells that."""
+        self._reads.append(_Origin(question, (setting,), can_force))
 
     def offer(self, key: str, setting: str, code: str) -> None:
         """Records a choice that no `if` makes, such as that of a macro for another adapter."""
         self._record(Untaken(key, True, (setting,), code))
+
+    def is_forced(self, setting: str, code: str) -> bool:
+        """Whether to make the unusual choice that only this setting decides."""
+        self.offer(setting, setting, code)
+        return setting in self.forced
 
     def _record(self, branch: Untaken) -> None:
         if (branch.key + branch.code, branch.value) not in self._seen:
@@ -111,13 +121,17 @@ class Branches:
             return None
         # A name stands for the expression that it was set to, so that naming a condition changes nothing.
         text = _NAME.sub(lambda found: known[found[1]].text if found[1] in known else found[0], site.text)
-        settings = [*self._reads[start:], *(name for origin in known.values() for name in origin.settings)]
-        return _Origin(text if len(text) < 2_000 else _digest(text), tuple(dict.fromkeys(settings)))
+        text = " ".join(dict.fromkeys(read.text for read in self._reads[start:] if read.text)) or text
+        origins = (*self._reads[start:], *known.values())
+        settings = tuple(dict.fromkeys(name for origin in origins for name in origin.settings))
+        can_force = all(origin.can_force for origin in origins)
+        return _Origin(text if len(text) < 2_000 else _digest(text), settings, can_force)
 
     def _choose(self, site: _Site, origin: _Origin, taken: bool, kind: str) -> bool:
         key = _digest(kind + origin.text)
         # A condition on a loop variable is not forced: it would hold for every item, as no real setting does.
         can_force = kind == "for" or not any((site.template, name) in self._loop_names for name in site.names)
+        can_force &= origin.can_force
         self._taken.add(site.arms[taken])
         if key in self.forced and can_force:
             return self.forced[key] != site.is_negated

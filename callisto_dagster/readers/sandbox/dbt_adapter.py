@@ -5,22 +5,23 @@ from types import SimpleNamespace
 from typing import Any
 
 from callisto_dagster.readers.sandbox.branches import Branches
-from callisto_dagster.readers.sandbox.cells import Cells, needs_warehouse
 from callisto_dagster.readers.sandbox.dbt_macros import Macro, Macros, Unknown
 from callisto_dagster.readers.sandbox.dbt_objects import DbtColumn, DbtRelation, quote
-from callisto_dagster.readers.sandbox.messages import DbtJob, Project, RenderResult
-from callisto_dagster.readers.sandbox.templates import USE_MANIFEST, StopError
+from callisto_dagster.readers.sandbox.messages import DbtJob, Project
+from callisto_dagster.readers.sandbox.warehouse.connection import Connection
+from callisto_dagster.readers.sandbox.warehouse.fetches import needs_warehouse
 
 
 class Adapter:
     def __init__(
-        self, project: Project, job: DbtJob, macros: Macros, reply: RenderResult, branches: Branches
+        self, project: Project, job: DbtJob, macros: Macros, connection: Connection, branches: Branches
     ) -> None:
         self._branches = branches
         self._project = project
         self._job = job
         self._macros = macros
-        self._reply = reply
+        self._connection = connection
+        self.relations_like = connection.relations_like  # not part of dbt: our own macros call it
 
     def __getitem__(self, name: str) -> Callable[..., None]:
         """Every method that is not defined here talks to the warehouse."""
@@ -33,9 +34,8 @@ class Adapter:
 
         return run
 
-    def column_values(self, query: str) -> Cells | None:
-        """Not part of dbt: our version of `dbt_utils.get_column_values` calls it."""
-        return None if self._job.parsing else Cells(" ".join(query.split()), self._reply)
+    def execute(self, sql: str, *_: object, **__: object) -> tuple[str, object]:
+        return "OK", self._connection.run_query(sql)
 
     def type(self) -> str:
         self._branches.read("target.type")
@@ -58,40 +58,33 @@ class Adapter:
         return self.load_relation(self.relation(database, schema, identifier))
 
     def load_relation(self, relation: DbtRelation) -> DbtRelation | None:
-        """Assumes that declared relations exist, and that the model's own does only in an incremental run."""
+        """Assumes that each table exists, and that the model's own does only in an incremental run."""
         dialect, this = self._project.dialect, self._job.this
         if self._job.parsing:
             return None
         if this and relation.spelled == this.spelled(dialect):
             return relation if self._job.incremental else None
         self._branches.read("adapter.get_relation")
-        if relation.spelled not in self._project.declared and self.known_columns(relation) is None:
-            needs_warehouse("adapter.get_relation")
         return relation
 
     def known_columns(self, relation: DbtRelation | str) -> list[DbtColumn] | None:
         """The relation's columns, or None if some are unknown. Not part of dbt: our own macros call it."""
         if self._job.parsing:
             return []
-        if not isinstance(relation, DbtRelation):
-            relation = self.relation(*[None, None, *str(relation).split(".")][-3:])
-        if relation.spelled not in self._job.columns:
-            self._reply.wanted.append(relation.spelled)
-        columns = self._job.columns.get(relation.spelled)
-        return (
-            None if columns is None else [DbtColumn.of(column, self._project.dialect) for column in columns]
-        )
+        shape = self._connection.shape(self._as_relation(relation))
+        return None if shape.is_open else [DbtColumn.of(one, self._project.dialect) for one in shape.columns]
 
     def get_columns_in_relation(self, relation: DbtRelation | str) -> list[DbtColumn]:
-        columns = self.known_columns(relation)
-        # If the columns are yet to be fetched, go on, to find all the missing relations in one pass.
-        if columns is None and not self._reply.wanted:
-            name = relation.spelled if isinstance(relation, DbtRelation) else relation
-            raise StopError(
-                f"it lists the columns of `{name}`, which are not all known",
-                f"Connect the warehouse as a source. Or: {USE_MANIFEST}",
-            )
-        return columns or []
+        found, this = self._as_relation(relation), self._job.this
+        is_absent = (
+            this and found.spelled == this.spelled(self._project.dialect) and not self._job.incremental
+        )
+        return [] if self._job.parsing or is_absent else self._connection.columns(found)
+
+    def _as_relation(self, relation: DbtRelation | str) -> DbtRelation:
+        if isinstance(relation, DbtRelation):
+            return relation
+        return self.relation(*[None, None, *str(relation).split(".")][-3:])
 
 
 def api(adapter: Adapter, dialect: str) -> SimpleNamespace:

@@ -17,7 +17,6 @@ import yaml
 from jinja2.exceptions import SecurityError
 
 from callisto_dagster.readers.sandbox.branches import PLACEHOLDER, Branches
-from callisto_dagster.readers.sandbox.cells import put_queries_in
 from callisto_dagster.readers.sandbox.clock import Zone, stopped_datetime
 from callisto_dagster.readers.sandbox.dbt_adapter import Adapter, api
 from callisto_dagster.readers.sandbox.dbt_macros import ENVIRONMENT, Macros, PackageMacros, Returned, compiled
@@ -25,6 +24,8 @@ from callisto_dagster.readers.sandbox.dbt_objects import DbtRelation, NodeConfig
 from callisto_dagster.readers.sandbox.messages import DbtJob, Name, Project, RenderResult, ref_key, source_key
 from callisto_dagster.readers.sandbox.opaque import Opaque
 from callisto_dagster.readers.sandbox.templates import StopError, hidden_variable, render_into
+from callisto_dagster.readers.sandbox.warehouse.connection import Connection
+from callisto_dagster.readers.sandbox.warehouse.fetches import Assumptions, Fetches
 
 _REQUIRED: Any = object()
 _PYTHON = re.compile(r"_.*|open|eval|exec|getattr|globals|(os|sys|subprocess|socket|pathlib|importlib)\..*")
@@ -109,21 +110,25 @@ class _Variables:
 class DbtContext(Mapping[str, Any]):
     """Looks names up on demand: a project can hold thousands of macros, and a model uses a few."""
 
-    def __init__(self, project: Project, job: DbtJob, clock: datetime, reply: RenderResult) -> None:
+    def __init__(
+        self, project: Project, job: DbtJob, clock: datetime, reply: RenderResult, assumptions: Assumptions
+    ) -> None:
         self._project = project
         self._job = job
         self._reply = reply
         self._branches = Branches(job.forced, reply, _OF_THE_RUN)
         self._macros = Macros(project, job.package, self, self._branches)
-        self._adapter = Adapter(project, job, self._macros, reply, self._branches)
+        self._fetches = Fetches(assumptions, self._branches)
+        self._connection = Connection(project, job, reply, self._fetches)
+        self._adapter = Adapter(project, job, self._macros, self._connection, self._branches)
         self._names = {**ENVIRONMENT.globals, **_HELPERS, **self._of_run(clock), **self._of_node()}
         self._names["builtins"] = dict(self._names)
 
     def render(self) -> None:
         try:
-            with self._branches.recording():
+            with self._branches.recording(), self._fetches.recording():
                 render_into(self._reply, compiled(self._job.text), self)
-            put_queries_in(self._reply, self._job.logic, self._project.dialect)
+            self._connection.finish()
         except Returned as returned:
             raise StopError("it calls `return` outside a macro", "Fix the template.") from returned
 
@@ -172,7 +177,7 @@ class DbtContext(Mapping[str, Any]):
             "api": api(self._adapter, self._project.dialect),
             "load_relation": self._adapter.load_relation,
             "load_cached_relation": self._adapter.load_relation,
-            **{name: self._adapter.query(name) for name in ("run_query", "statement", "load_result")},
+            **{name: getattr(self._connection, name) for name in ("run_query", "statement", "load_result")},
         }
 
     def _of_node(self) -> dict[str, Any]:
@@ -281,6 +286,10 @@ def _from_yaml(value: str, default: object = None) -> object:
     return default
 
 
+def _md5(value: str) -> str:
+    return hashlib.md5(value.encode(), usedforsecurity=False).hexdigest()
+
+
 _HELPERS = {
     "return": _return,
     "log": _nothing,
@@ -303,7 +312,7 @@ _HELPERS = {
     "set_strict": lambda value: set(value),
     "zip": lambda *values, default=None: zip(*values, strict=False),
     "zip_strict": lambda *values: zip(*values, strict=False),
-    "local_md5": lambda value: hashlib.md5(value.encode(), usedforsecurity=False).hexdigest(),
+    "local_md5": _md5,
     "invocation_id": "00000000-0000-0000-0000-000000000000",
     "thread_id": "MainThread",
     "dbt_version": "1.11.0",

@@ -8,12 +8,12 @@ from typing import Any
 from jinja2 import Template, Undefined, nodes
 from jinja2.runtime import Context
 from jinja2.utils import missing
-from jinja2.visitor import NodeTransformer
 
 from callisto_dagster.readers.dbt.templates.blocks import ADAPTERS, builtin_macros
 from callisto_dagster.readers.sandbox.branches import Branches
 from callisto_dagster.readers.sandbox.messages import Project
-from callisto_dagster.readers.sandbox.templates import Environment, StopError
+from callisto_dagster.readers.sandbox.templates import StopError
+from callisto_dagster.readers.sandbox.warehouse.environment import FetchingEnvironment, Intercepting
 
 Macro = Callable[..., Any]
 
@@ -43,7 +43,7 @@ def _free_name(value: object) -> str | None:
     return value._undefined_name if isinstance(value, Unknown) and value._undefined_obj is missing else None
 
 
-class _DbtEnvironment(Environment):
+class _DbtEnvironment(FetchingEnvironment):
     def getattr(self, obj: Any, attribute: str) -> Any:
         name = _free_name(obj)
         if name and "." not in name and not attribute.startswith("__"):
@@ -56,7 +56,7 @@ class _DbtEnvironment(Environment):
         return super().call(context, obj, *args, **kwargs)
 
 
-class _DbtRewrite(NodeTransformer):
+class _DbtRewrite(Intercepting):
     def visit_Call(self, node: nodes.Call) -> nodes.Node:
         """Skips `config()` when executing: the parse pass has read it, and its arguments may fail here."""
         self.generic_visit(node)
@@ -80,6 +80,7 @@ ENVIRONMENT.filters |= {
     "is_list": lambda value: isinstance(value, list),
     "tojson": lambda value, **options: json.dumps(value, default=str, **options),
 }
+ENVIRONMENT.intercept()
 
 
 @lru_cache(maxsize=4096)

@@ -95,7 +95,7 @@ class DbtRelation:
 @dataclass(frozen=True)
 class DbtColumn:
     column: str
-    dtype: str  # empty when unknown
+    known_type: str  # empty when unknown
     dialect: str
 
     @classmethod
@@ -111,6 +111,10 @@ class DbtColumn:
     @property
     def name(self) -> str:
         return self.column
+
+    @property
+    def dtype(self) -> str:
+        return self.known_type
 
     @property
     def data_type(self) -> str:
@@ -136,7 +140,7 @@ class DbtColumn:
         return self.is_integer() or self.is_float() or self.is_numeric()
 
     def string_size(self) -> int:
-        size = re.search(r"\d+", self.dtype)
+        size = re.search(r"\d+", self.known_type)
         return int(size.group()) if size else 256
 
     def _is(self, pattern: str) -> bool:

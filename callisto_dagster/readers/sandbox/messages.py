@@ -2,12 +2,14 @@
 
 import re
 from datetime import datetime
+from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import IO, Any
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from callisto_dagster.model.code import DeclaredColumn
+from callisto_dagster.model.fetched import has_affixes
 from callisto_dagster.model.spelling import table_name
 
 # Stands for `target.database` when no profile or setting names it. It never appears in a relation's name.
@@ -16,8 +18,10 @@ OPAQUE_PREFIX = "macro__"
 # These surround a hole: the place of a parameter whose value only the scheduler knows.
 HOLE_START, HOLE_END = "\ue000", "\ue001"
 HOLE = re.compile(f"{HOLE_START}([^{HOLE_END}]*+){HOLE_END}")
-# Stands for a value that a template fetches from the warehouse in order to loop over it.
-SAMPLE = "fetched_value_"
+# What decides a branch, where that is no variable or target.
+FETCHED_VALUE = "a query's result"
+HAS_ROWS = "whether a query has rows"
+MISSING_COLUMNS = "which columns a table has"
 
 
 class Name(Struct, frozen=True):
@@ -66,6 +70,31 @@ class Project(Struct, kw_only=True, dict=True):
     def declared(self) -> set[str]:
         return {name.spelled(self.dialect) for name in self.relations.values()}
 
+    def is_like(self, name: Name, schema: str, table: str, exclude: str) -> bool:
+        """Whether LIKE patterns fit. With no profile the schema is our guess, so the table's name decides."""
+
+        def fits(text: str | None, pattern: str) -> bool:
+            return fnmatchcase(str(text).lower(), pattern.lower().replace("%", "*").replace("_", "?"))
+
+        is_guessed = self.target["schema"] == self.name and str(name.schema).startswith(self.name)
+        is_in_schema = fits(name.schema, schema) or (is_guessed and bool(table.strip("%")))
+        return is_in_schema and fits(name.identifier, table) and not fits(name.identifier, exclude)
+
+
+class Shape(Struct, frozen=True):
+    """What is known of a table's columns. By default, nothing."""
+
+    columns: list[DeclaredColumn] = []
+    others: list[tuple[str, str]] = field(default_factory=lambda: [("", "")])  # how their names start and end
+    lacks: list[str] = []
+
+    @property
+    def is_open(self) -> bool:
+        return bool(self.others)
+
+    def may_have(self, name: str) -> bool:
+        return name not in self.lacks and any(has_affixes(name, *affixes) for affixes in self.others)
+
 
 class DbtJob(Struct, kw_only=True, tag=True):
     project: str  # the key under which its Project was sent
@@ -76,7 +105,8 @@ class DbtJob(Struct, kw_only=True, tag=True):
     parsing: bool = False  # dbt's first pass, which only collects config and refs
     incremental: bool = False
     logic: str = ""  # a hash of its Jinja and of what that calls
-    columns: dict[str, list[DeclaredColumn] | None] = {}
+    columns: dict[str, Shape] = {}
+    results: dict[str, list[str] | None] = {}  # the columns of each query, if all are known
     is_conditional: bool = False  # disabled by default; whoever enables it also sets its variables
     forced: dict[str, bool] = {}  # the value to take for a condition, by the key of its `Untaken`
 
@@ -126,6 +156,15 @@ class Conditional(Struct, frozen=True):
     settings: tuple[str, ...]
 
 
+class Query(Struct, frozen=True):
+    """SQL that a template sends to the warehouse."""
+
+    name: str  # of the CTE that is to hold it
+    sql: str
+    line: int | None
+    is_tested: bool = False  # what the template writes depends on the values
+
+
 class RenderResult(Struct, kw_only=True):
     text: str = ""
     lines: list[int] = []
@@ -136,7 +175,10 @@ class RenderResult(Struct, kw_only=True):
     wanted: list[str] = []  # relations whose columns the job lacked: ask again with them
     undecided: list[str] = []  # the conditions on unknown parameters that it met
     untaken: list[Untaken] = []
-    sampled: list[str] = []  # the queries whose results it looped over, with a `SAMPLE` for each value
+    wanted_queries: list[str] = []  # likewise
+    queries: list[Query] = []  # whose results are the placeholders in `text`
+    statements: list[Query] = []  # that it ran for their effect
+    patterns: list[tuple[str, str, str]] = []  # for the schemas, the tables and the exceptions that it listed
     settings: list[str] = []  # the variables and the like that it read
     conditional: dict[str, Conditional] = {}  # the arguments of `config` that depend on settings
 

@@ -1,8 +1,9 @@
 """Jinja's sandbox made strict, with a map from each rendered line to the line of the template."""
 
 import re
-from collections.abc import Callable, Mapping
-from traceback import walk_tb
+from collections.abc import Callable, Iterable, Mapping
+from traceback import walk_stack, walk_tb
+from types import FrameType
 from typing import Any, NoReturn
 
 from jinja2 import Template, TemplateAssertionError, TemplateSyntaxError, Undefined, nodes
@@ -77,7 +78,7 @@ def render_into(reply: RenderResult, template: Template, context: Mapping[str, A
 
 
 def failure_of(error: Exception) -> Failure:
-    line = _line_of(error)
+    line = _line_of(walk_tb(error.__traceback__))
     detail = ascii(str(error)[:200])[1:-1].replace("\\'", "'")
     match error:
         case StopError(failure=failure):
@@ -98,9 +99,13 @@ def failure_of(error: Exception) -> Failure:
     return Failure(f"its template failed: {detail}", f"If it compiles elsewhere: {USE_MANIFEST}", line)
 
 
-def _line_of(error: Exception) -> int | None:
-    """The line of the outermost template that was running."""
-    for frame, line in walk_tb(error.__traceback__):
+def running_line() -> int | None:
+    return _line_of(reversed(list(walk_stack(None))))
+
+
+def _line_of(frames: Iterable[tuple[FrameType, int]]) -> int | None:
+    """The line of the outermost template among these frames."""
+    for frame, line in frames:
         if template := frame.f_globals.get("__jinja_template__"):
             return int(template.get_corresponding_lineno(line))
     return None

@@ -13,6 +13,7 @@ from callisto_dagster.readers.dbt.templates.blocks import builtin_macros
 from callisto_dagster.readers.sandbox.dbt_context import DbtContext
 from callisto_dagster.readers.sandbox.messages import (
     DbtJob,
+    Failure,
     Project,
     RenderRequest,
     RenderResult,
@@ -20,9 +21,11 @@ from callisto_dagster.readers.sandbox.messages import (
     send,
 )
 from callisto_dagster.readers.sandbox.script_context import render_script
-from callisto_dagster.readers.sandbox.templates import failure_of
+from callisto_dagster.readers.sandbox.templates import USE_MANIFEST, failure_of
+from callisto_dagster.readers.sandbox.warehouse.fetches import Assumptions
 
 MEMORY_BYTES = 1 << 30
+_MAX_PASSES = 8
 # Imported on first use by Jinja and `datetime`, by when no file can be opened.
 _LATE_IMPORTS = ("_strptime", "encodings.unicode_escape", "jinja2.debug", "pprint", "textwrap", "unicodedata")
 
@@ -39,18 +42,38 @@ def _confine() -> None:
         resource.setrlimit(limit, (0, 0))
 
 
-def _answer(request: RenderRequest, projects: dict[str, Project]) -> bytes:
+def _answer(request: RenderRequest, projects: dict[str, Project]) -> RenderResult:
+    """Renders a dbt template again for as long as it turns out to ask more about unknown values."""
+    assumptions = Assumptions()
+    for _ in range(_MAX_PASSES):
+        assumptions.has_grown = False
+        reply = _one_pass(request, projects, assumptions)
+        is_raised = reply.failure and reply.failure.is_raised and assumptions.has_guessed
+        if is_raised and not (assumptions.is_inverted or assumptions.has_grown):
+            assumptions.is_inverted = True
+        elif reply.wanted or reply.wanted_queries or not assumptions.has_grown:
+            return reply
+    return RenderResult(failure=Failure("it keeps testing more values from the warehouse", USE_MANIFEST))
+
+
+def _one_pass(request: RenderRequest, projects: dict[str, Project], assumptions: Assumptions) -> RenderResult:
     job, reply = request.job, RenderResult()
     random.seed(0)
     try:
         if isinstance(job, DbtJob):
-            DbtContext(projects[job.project], job, request.clock, reply).render()
+            DbtContext(projects[job.project], job, request.clock, reply, assumptions).render()
         else:
             render_script(job, reply)
-        return msgspec.msgpack.encode(reply)
     except Exception as error:
         reply.text, reply.lines, reply.failure = "", [], failure_of(error)
-    return msgspec.msgpack.encode(reply)
+    return reply
+
+
+def _encoded(reply: RenderResult) -> bytes:
+    try:
+        return msgspec.msgpack.encode(reply)
+    except Exception as error:
+        return msgspec.msgpack.encode(RenderResult(failure=failure_of(error)))
 
 
 def main() -> None:
@@ -62,7 +85,7 @@ def main() -> None:
             projects[request.job.project] = request.project
         # The signal's default action ends the process, even inside a call that Python cannot interrupt.
         signal.setitimer(signal.ITIMER_PROF, request.cpu_seconds)
-        answer = _answer(request, projects)
+        answer = _encoded(_answer(request, projects))
         signal.setitimer(signal.ITIMER_PROF, 0)
         send(sys.stdout.buffer, answer)
 

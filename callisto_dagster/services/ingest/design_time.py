@@ -1,7 +1,7 @@
 """Reads each configured repository's default branch into the tables of design-time lineage."""
 
 import dataclasses
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 
@@ -10,7 +10,7 @@ import polars as pl
 from msgspec.structs import replace
 
 from callisto_dagster import sql
-from callisto_dagster.model.code import DeclaredColumn, Definition
+from callisto_dagster.model.code import Definition
 from callisto_dagster.model.config.repositories import Repository
 from callisto_dagster.model.errors import noting_failure
 from callisto_dagster.model.outcome import Outcome
@@ -30,6 +30,7 @@ from callisto_dagster.model.traversal import postorder
 from callisto_dagster.model.tree import Tree
 from callisto_dagster.model.units import plural
 from callisto_dagster.readers.codebase import Codebase
+from callisto_dagster.readers.dbt.templates.queries import KnownTables
 from callisto_dagster.readers.reader import RepositoryReader
 from callisto_dagster.services.ingest.consumer_rows import consumer_rows
 from callisto_dagster.services.workspace import Workspace
@@ -177,15 +178,13 @@ class _Columns:
     def __init__(self, codebase: Codebase) -> None:
         self._codebase = codebase
         self._bound: dict[str, sql.Relation | None] = {}
+        self.of = KnownTables(self._relation)
 
-    def of(self, name: str) -> Sequence[DeclaredColumn] | None:
+    def _relation(self, name: str) -> sql.Relation | None:
         for relation in postorder([name], self._unbound_parents) if name not in self._bound else ():
             if builder := self._codebase.builder(relation):
                 self._bound[relation] = self._bind(relation, builder)
-        found = self._bound.get(name)
-        return (
-            [DeclaredColumn(c.name, c.declared) for c in found.columns] if found and not found.open else None
-        )
+        return self._bound.get(name)
 
     def _unbound_parents(self, name: str) -> Iterator[str]:
         # Rendering calls `of` again. Marking the relation as unknown until it is bound ends any cycle.

@@ -18,6 +18,7 @@ from callisto_dagster.sql.expressions.columns import (
     resolve_dotted,
     whole_row,
 )
+from callisto_dagster.sql.expressions.fetched import fetched_text, is_fetched
 from callisto_dagster.sql.expressions.members import as_members, members_of
 from callisto_dagster.sql.expressions.type_errors import CHECKED, check_types
 from callisto_dagster.sql.expressions.values import AGGREGATE, ANY_FIELD, CARRY, COMPUTE, Value, tagged
@@ -194,6 +195,8 @@ def _parameter(node: exp.Expr, scope: Scope) -> Value:
 def _literal(node: exp.Expr, scope: Scope) -> Value:
     args = node.args
     if args["is_string"]:
+        if scope.session.fetched and is_fetched(args["this"], scope.session):
+            return fetched_text(args["this"], node, scope.session)
         return Value(marked("text", repr(args["this"])), (), COMPUTE, "text", node)
     return Value(marked("number", args["this"]), (), COMPUTE, "number", node)
 

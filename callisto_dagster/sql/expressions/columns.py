@@ -8,6 +8,7 @@ from sqlglot import exp
 from sqlglot.expressions import Identifier
 
 from callisto_dagster.model.fingerprint import digest
+from callisto_dagster.sql.expressions.fetched import fetched_column, is_fetched
 from callisto_dagster.sql.expressions.members import as_members, below, members_of
 from callisto_dagster.sql.expressions.structs import shape_of
 from callisto_dagster.sql.expressions.tracing import copied_column, tables_behind
@@ -115,6 +116,8 @@ def bind_column(node: exp.Expr, scope: Scope) -> Value:
     session = scope.session
     args = node.args
     name = session.name(args["this"])
+    if session.fetched and is_fetched(name, session):
+        return fetched_column(name, node, scope)
     if args.get("table") is None:
         value = resolve(name, scope, node)
     else:

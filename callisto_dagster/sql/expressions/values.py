@@ -139,7 +139,7 @@ class Rel(Struct, eq=False):
         return min((part.spec.position for part in self.unlisted), default=len(self.names))
 
     def unlisted_value(self, name: str, guessed: bool = False) -> Value | None:
-        parts = [part for part in self.unlisted if name not in part.spec.lacks]
+        parts = [part for part in self.unlisted if part.spec.may_have(name)]
         if len(parts) < 2:
             return parts[0].value(name, guessed) if parts else None
         values = [part.value(name, guessed or self.unsure(name)) for part in parts]
@@ -147,7 +147,7 @@ class Rel(Struct, eq=False):
 
     def unsure(self, name: str) -> bool:
         """Whether several tables could be the one that has this unlisted column."""
-        parts = [part.spec for part in self.unlisted if name not in part.spec.lacks]
+        parts = [part.spec for part in self.unlisted if part.spec.may_have(name)]
         return len({part.table for part in parts}) > 1 and not all(part.united for part in parts)
 
     def get(self, name: str) -> Value | None:
@@ -177,13 +177,13 @@ def rel_of(relation: Relation) -> Rel:
     ]
     rel = Rel(names, values, relation.rows, Value("", origin=Source(table, "")), table=table)
     rel.join_chain = relation.join_chain
-    if relation.unlisted:
-        spec = relation.unlisted[0]
-        if len(relation.unlisted) > 1:
-            seed = digest(*(part.value_of("*") for part in relation.unlisted))
-            position = min(part.position for part in relation.unlisted)
-            spec = UnlistedColumns(None, seed, lacks=relation.lacks, position=position)
-        rel.unlisted = (Unlisted(replace(spec, table=table, united=False)),)
+    specs = [part for part in relation.unlisted if not any(part.affixes)]
+    if len(specs) > 1:
+        seed = digest(*(part.value_of("*") for part in specs))
+        lacks = replace(relation, unlisted=tuple(specs)).lacks
+        specs = [UnlistedColumns(None, seed, lacks=lacks, position=min(part.position for part in specs))]
+    specs += [part for part in relation.unlisted if any(part.affixes)]
+    rel.unlisted = tuple(Unlisted(replace(spec, table=table, united=False)) for spec in specs)
     if relation.keys:
         keys = ([rel.get(name) for name in key] for key in relation.keys)
         rel.keys = [frozenset(value.fp for value in key if value) for key in keys if all(key)]

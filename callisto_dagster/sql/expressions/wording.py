@@ -6,6 +6,7 @@ from collections.abc import Callable
 from sqlglot import exp
 from sqlglot.errors import ErrorLevel
 
+from callisto_dagster.model import fetched
 from callisto_dagster.sql.dialects import grammar_of
 
 _MAX_LENGTH = 400
@@ -54,7 +55,7 @@ class SqlWording:
                 if isinstance(copy, exp.Literal):
                     copy.args["is_string"] = True
         text = self._sql(holder.this)
-        short = _LONG_LIST.sub("?, ?, ...", text)
+        short = _LONG_LIST.sub("?, ?, ...", fetched.shown(text))
         shown = short if len(short) <= _MAX_LENGTH else short[: _MAX_LENGTH - 3] + "..."
         return shown, " ".join([text, *secrets])
 

@@ -10,6 +10,7 @@ from callisto_dagster.model.fingerprint import digest, narrowed
 from callisto_dagster.model.spelling import table_part
 from callisto_dagster.sql.expressions.binding import bind_all
 from callisto_dagster.sql.expressions.columns import resolve_dotted
+from callisto_dagster.sql.expressions.fetched import fetched_text, is_fetched
 from callisto_dagster.sql.expressions.values import ONE_ROW, Rel, Value, opaque, rel_of
 from callisto_dagster.sql.leftovers import tree_digest
 from callisto_dagster.sql.queries.pivots import apply_pivots
@@ -33,7 +34,7 @@ def bind_input(node: exp.Expr, scope: Scope, rel: Rel | None = None) -> Input:
     args = node.args
     alias = args.get("alias")
     is_bare = type(node) is exp.Table and len(args) == (2 if alias else 1)
-    if is_bare and (plain := _plain_table(args, scope, node)):
+    if is_bare and not session.fetched and (plain := _plain_table(args, scope, node)):
         return plain
     if alias is None and type(node) is exp.Lateral:
         alias = node.this.args.get("alias")
@@ -129,6 +130,8 @@ def _table(node: exp.Expr, scope: Scope, alias: str | None) -> tuple[Rel, str | 
         cte = scope.frame.ctes[name]
         session.found.used.append(cte.findings)
         return cte.rel, name
+    if session.fetched and is_fetched(written := ".".join(parts), session):
+        return opaque(fetched_text(written, this, session).fp), name
     if len(parts) == 1 and name == "dual" and session.find(session.qualified(parts)) is None:
         return Rel([], [], ONE_ROW, Value(""), [frozenset()]), name
     if parts[1:] and session.dialect in ("bigquery", "redshift") and _is_visible(parts[0].lower(), scope):

@@ -9,6 +9,7 @@ from sqlglot import exp
 from callisto_dagster.model.fingerprint import digest
 from callisto_dagster.model.spelling import column_name
 from callisto_dagster.sql.expressions.binding import bind_all, bind_expression, bind_named
+from callisto_dagster.sql.expressions.fetched import is_fetched
 from callisto_dagster.sql.expressions.values import (
     AGGREGATE,
     CARRY,
@@ -117,9 +118,19 @@ def _pivot(pivot: exp.Expr, scope: Scope, rel: Rel) -> Rel:
     default = bind_all([pivot.args["default_on_null"]], scope) if pivot.args.get("default_on_null") else []
     how = digest(chooser.fp, *[value.fp for value in default])
     choices = [field.expressions if isinstance(field, exp.In) else [] for field in fields]
-    if not all(choices) or any(isinstance(c, exp.PivotAny | exp.Query) for each in choices for c in each):
+    fetched = [
+        part
+        for field in (fields if scope.session.fetched else ())
+        for part in field.find_all(exp.Literal)
+        if is_fetched(part.name, scope.session)
+    ]
+    if (
+        fetched
+        or not all(choices)
+        or any(isinstance(c, exp.PivotAny | exp.Query) for each in choices for c in each)
+    ):
         scope.session.note("unresolved", "", "the columns of this PIVOT depend on the data", pivot)
-        asked = [c for field in fields for c in field.find_all(exp.Select)]
+        asked = [*fetched, *(c for field in fields for c in field.find_all(exp.Select))]
         enums = tree_digest([field.args.get("field") for field in fields])
         fp = digest(how, enums, *[value.fp for value in (*aggregates, *bind_all(asked, scope))])
         cells = Value(fp, [*aggregates, chooser], AGGREGATE, node=calls[0])

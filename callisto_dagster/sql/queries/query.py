@@ -5,8 +5,10 @@ from collections import Counter
 from msgspec.structs import replace
 from sqlglot import exp
 
+from callisto_dagster.model.fetched import FetchedQuery
 from callisto_dagster.model.fingerprint import digest
 from callisto_dagster.model.traversal import reachable
+from callisto_dagster.sql.expressions.fetched import with_fetched_rows
 from callisto_dagster.sql.expressions.values import COPY, Rel, Value, opaque
 from callisto_dagster.sql.queries.conditions import apply_filter
 from callisto_dagster.sql.queries.inputs import bind_input
@@ -20,8 +22,12 @@ from callisto_dagster.sql.queries.set_operations import bind_set_operation, bind
 from callisto_dagster.sql.session import Findings
 
 
-def bind_query(node: exp.Expr, frame: Frame) -> Rel:
-    frame = with_ctes(node, frame)
+def bind_query(node: exp.Expr, frame: Frame, *, has_ctes_bound: bool = False) -> Rel:
+    if not has_ctes_bound:
+        is_outermost = not frame.session.fetched
+        frame = with_ctes(node, frame)
+        if is_outermost and frame.session.fetched:
+            return with_fetched_rows(bind_query(node, frame, has_ctes_bound=True), node, frame.session)
     if type(node) is exp.Select:
         return bind_select(node, frame)
     if isinstance(node, exp.SetOperation):
@@ -89,7 +95,9 @@ def with_ctes(node: exp.Expr, frame: Frame) -> Frame:
             else:
                 rel = _named(frame.query(cte.this, frame), cte, frame)
             frame.ctes[name] = Cte(rel, findings)
-            if session.rules.checks_unused_ctes or not isinstance(cte.this, exp.Query):
+            if fetched := FetchedQuery.named(name):
+                session.fetched[fetched.number] = (fetched, rel)
+            if fetched or session.rules.checks_unused_ctes or not isinstance(cte.this, exp.Query):
                 around.used.append(findings)
     finally:
         session.found = around

@@ -1,6 +1,6 @@
 """The tables that one query block can see, and how a name resolves among them."""
 
-from collections.abc import Callable, Container, Iterator, Sequence
+from collections.abc import Callable, Collection, Container, Iterator, Sequence
 
 from msgspec import Struct
 from sqlglot import exp
@@ -88,7 +88,7 @@ class Input(Struct, eq=False):
         return keys
 
     def may_have(self, name: str) -> bool:
-        return name not in self.hidden and any(name not in part.spec.lacks for part in self.rel.unlisted)
+        return name not in self.hidden and any(part.spec.may_have(name) for part in self.rel.unlisted)
 
 
 Aliases = Callable[[str, Value | None], Value | None]
@@ -113,7 +113,7 @@ class Scope:
         self.aliases: Aliases | None = None
         self.maybe_aliases: Container[str] = ()
         """The names that may mean an item of the select list even though an input has them."""
-        self.selected: Container[str] = ()
+        self.selected: Collection[str] = ()
         """The aliases of the select list."""
         self.windows: dict[str, exp.Expr] = {}
         self.parameters = frame.session.arguments

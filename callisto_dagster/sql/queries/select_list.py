@@ -9,6 +9,7 @@ from sqlglot import exp
 from callisto_dagster.model.fingerprint import digest
 from callisto_dagster.sql.expressions.binding import bind_expression
 from callisto_dagster.sql.expressions.constructs import identifier_parts, is_identifier_call
+from callisto_dagster.sql.expressions.fetched import generated_columns, is_fetched
 from callisto_dagster.sql.expressions.values import Rel, Unlisted, Value
 from callisto_dagster.sql.queries.conditions import is_computed_later
 from callisto_dagster.sql.queries.scope import Scope
@@ -181,6 +182,12 @@ class SelectList:
         rel = Rel([], [], "", Value(""))
         unlisted: list[Unlisted] = []
         for at, item in enumerate(self.items):
+            if self.scope.session.fetched and is_fetched(item.name, self.scope.session):
+                # A loop writes the item once for each placeholder.
+                parts = generated_columns(item.node, item.name, self.value(at), self.scope)
+                placed = (part.changed(position=len(rel.names)) for part in parts)
+                unlisted += [part for part in placed if all(part.spec != one.spec for one in unlisted)]
+                continue
             columns = self.expand(at) if item.may_spread else None
             if columns is None:
                 rel.names.append(item.name)

@@ -191,15 +191,15 @@ cases:
     says: [unloads to a stage]
   a manifest stands in for a model that needs the warehouse:
     base:
-      models/wide.sql: "{% set found = run_query('select 1') %} select {{ found.columns[0].values()[0] }} as a, 2 as b"
+      models/wide.sql: "{% set found = run_query('call f()') %} select {{ found.columns[0].values()[0] }} as a, 2 as b"
       models/use.sql: "select b from {{ ref('wide') }}"
-    head: {models/wide.sql: "{% set found = run_query('select 1') %} select {{ found.columns[0].values()[0] }} as a"}
+    head: {models/wide.sql: "{% set found = run_query('call f()') %} select {{ found.columns[0].values()[0] }} as a"}
     manifest:
       metadata: {project_name: shop}
       nodes:
         model.shop.wide:
           resource_type: model
-          raw_code: "{% set found = run_query('select 1') %} select {{ found.columns[0].values()[0] }} as a"
+          raw_code: "{% set found = run_query('call f()') %} select {{ found.columns[0].values()[0] }} as a"
           compiled_code: select 1 as a
     verdict: breaks
     impacts: [changed wide, changed wide.a, "fails use :1"]

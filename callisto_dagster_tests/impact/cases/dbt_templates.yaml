@@ -222,8 +222,8 @@ cases:
         select 1 as n {% for name in dbt_utils.get_column_values(ref('stg'), 'kind') %}, {{ name }}{% endfor %}
         from {{ ref('stg') }}
     head: {models/stg.sql: "select id, amount, kind, 1 as one from raw.orders"}
-    verdict: unknown
-    impacts: [added stg.one]
+    verdict: changes
+    impacts: [added stg.one, changed x]
   an entry that another target looks up:
     base: &by_target {models/x.sql: "select {{ {'prod': 1, 'eu': 7}[target.name] }} as n"}
     head: {models/x.sql: "select {{ {'prod': 1, 'eu': 8}[target.name] }} as n"}
@@ -290,7 +290,8 @@ cases:
         {% set kinds = dbt_utils.get_column_values(ref('stg'), 'kind') %}
         select id, {{ dbt_utils.pivot('kind', kinds[:5] if kinds | length > 5 else kinds, then_value='amount') }}
         from {{ ref('stg') }} group by 1
-    verdict: unknown
+    verdict: changes
+    impacts: [changed x, changed x.id, changed y.id, changed y.paid]
   a schema that a block builds from another variable:
     base:
       models/x.sql: |

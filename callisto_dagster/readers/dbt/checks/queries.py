@@ -49,7 +49,8 @@ class CheckRenderer:
 
     def __call__(self, columns_of: ColumnsOf) -> Rendering:
         check, dialect = self._check, self._project.dialect
-        if check.template and not ((reply := self._run_template(columns_of)).failure or reply.opaque):
+        reply = self._run_template(columns_of) if check.template else None
+        if reply and not (reply.failure or reply.opaque or reply.queries):
             return Rendering((Variant("full", reply.text, (check.line,)),))
         assert check.subject.relation
         known = columns_of(check.subject.relation.spelled(dialect)) if check.names or check.guesses else None

@@ -88,11 +88,22 @@ def link(resources: ProjectNodes) -> None:
             if node.kind == "source" and node.own_name:
                 _link_source(project, node, built.get(str(node.own_name.identifier).lower(), []), by_key)
         project.relations = {key: node.relation for key, node in by_key.items() if node.relation}
+        for node in (node for node in nodes if node.patterns):
+            node.keys = list(dict.fromkeys([*node.keys, *_keys_like(project, node)]))
         project.conditional_keys = {key for key, node in by_key.items() if node.enabled_by}
         project.unresolved = {
             key for node in nodes if node.kind != "test" for key in node.keys if key not in by_key
         }
         project.keys = {node.unique_id: node.keys for node in nodes if not node.enabled_by}
+
+
+def _keys_like(project: DbtProject, node: DbtNode) -> list[str]:
+    """The keys of the tables that the node finds by a pattern for their names."""
+    return [
+        key
+        for key, name in project.relations.items()
+        if name != node.relation and any(project.scope.is_like(name, *one) for one in node.patterns)
+    ]
 
 
 def keys_of(node: DbtNode, packages: list[str | None]) -> list[str]:

@@ -38,6 +38,7 @@ class DbtNode:
     properties_path: str = ""
     config: dict[str, Any] = field(default_factory=dict)
     keys: list[str] = field(default_factory=list)  # of its refs and sources
+    patterns: list[tuple[str, str, str]] = field(default_factory=list)  # by which it finds tables to read
     failure: Failure | None = None
     enabled_by: str | None = None  # for a disabled node, the variables or target fields that can enable it
     conditions: str = ""  # a hash of the expressions that decide whether, where and how it is built

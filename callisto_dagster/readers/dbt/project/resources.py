@@ -189,6 +189,8 @@ def _configure(project: DbtProject, node: DbtNode) -> None:
         if reply.failure and (reply.failure.stopped or ("config(" in node.text and not any(inline))):
             node.failure = reply.failure
     node.config = resolve_config(project, node, inline)
+    if not node.failure and project.symbols.usage(node.text).lists_tables:
+        node.patterns = project.parse(node.text, node.package.name, node.as_model()).patterns
     if not node.enabled:
         node.enabled_by = _enabling_settings(
             project, node, reply, inline=any("enabled" in layer for layer in inline)

@@ -10,6 +10,7 @@ from callisto_dagster.model.units import plural
 from callisto_dagster.readers.dbt.project.graph import called
 from callisto_dagster.readers.dbt.project.node import DbtNode
 from callisto_dagster.readers.dbt.project.project import DbtProject
+from callisto_dagster.readers.dbt.templates.queries import needs_real_values
 from callisto_dagster.readers.sandbox.messages import OPAQUE_PREFIX, Failure, RenderResult
 from callisto_dagster.readers.sandbox.opaque import PROVIDE_PACKAGE
 from callisto_dagster.readers.sandbox.templates import USE_MANIFEST
@@ -35,19 +36,24 @@ unique unset unsupported update use validate validation wrap write
 _UNKNOWN_FILTER = re.compile(r"No filter named '(\w+)'")
 
 
-FETCHES = Failure("it queries the warehouse while it compiles (`dbt_utils.get_column_values`)", USE_MANIFEST)
-
-
 def failure_in(project: DbtProject, node: DbtNode, reply: RenderResult) -> Failure | None:
     """The most telling reason why the result cannot be used, if there is one."""
     return (
         _missing_reference(project, node, reply)
-        or (FETCHES if reply.sampled and reply.failure else None)
         or _newly_undefined(project, reply)
         or reply.failure
         or _misplaced(project, reply)
+        or _runs_statements(node, reply)
+        or needs_real_values(reply, project.dialect)
         or _miscalled(project, reply)
     )
+
+
+def _runs_statements(node: DbtNode, reply: RenderResult) -> Failure | None:
+    """Queries are followed into a SELECT only, and not into `on-run-start` or `on-run-end`."""
+    if node.kind == "operation" and (reply.queries or reply.statements):
+        return Failure("it queries the warehouse while it compiles", "Review it yourself.")
+    return None
 
 
 def _missing_reference(project: DbtProject, node: DbtNode, reply: RenderResult) -> Failure | None:

@@ -28,10 +28,11 @@ def rendered_hooks(project: DbtProject, node: DbtNode, replies: Mapping[str, Ren
     for text, reply in replies.items():
         # `sql_header` runs in the model's own session, so it may affect any column.
         is_header = text == node.config.get("sql_header")
-        if (reply.failure and not reply.failure.is_raised) or is_header or reply.opaque or reply.sampled:
+        runs_sql = reply.queries or reply.statements
+        if (reply.failure and not reply.failure.is_raised) or is_header or reply.opaque or runs_sql:
             code = template_logic(text), project.symbols.usage(text).digest
             what = "the SQL header" if is_header else "a hook that cannot be rendered"
-            content = repr_digest(code if reply.failure or reply.sampled else without_layout(reply.text))
+            content = repr_digest(code if reply.failure or runs_sql else without_layout(reply.text))
             skipped.append(Skipped(what=what, digest=content, line=node.line))
         elif filters := _row_filters(reply.text, table):
             policies.append(without_layout(reply.text))

@@ -8,15 +8,14 @@ from msgspec.structs import replace
 
 from callisto_dagster.model.code import (
     ColumnsOf,
-    DeclaredColumn,
     Definition,
     Mode,
     Rendering,
-    Skipped,
     TemplateBranch,
     Unreadable,
     Variant,
 )
+from callisto_dagster.model.fetched import PLACEHOLDER
 from callisto_dagster.model.fingerprint import repr_digest
 from callisto_dagster.readers.dbt.project.graph import keys_of
 from callisto_dagster.readers.dbt.project.manifest import Manifests
@@ -24,15 +23,15 @@ from callisto_dagster.readers.dbt.project.node import DbtNode
 from callisto_dagster.readers.dbt.project.project import DbtProject
 from callisto_dagster.readers.dbt.project.sides import SideValues
 from callisto_dagster.readers.dbt.settings.incremental import snapshot_sql
-from callisto_dagster.readers.dbt.templates.failures import FETCHES, failure_in
+from callisto_dagster.readers.dbt.templates.failures import failure_in
 from callisto_dagster.readers.dbt.templates.hooks import rendered_hooks
-from callisto_dagster.readers.dbt.templates.usage import jinja_of, template_logic
+from callisto_dagster.readers.dbt.templates.queries import KnownTables, with_queries
+from callisto_dagster.readers.dbt.templates.usage import template_logic
 from callisto_dagster.readers.sandbox.dbt_objects import relation_sql
 from callisto_dagster.readers.sandbox.messages import DbtJob, Failure, RenderResult
 from callisto_dagster.readers.sandbox.opaque import opaque_function
-from callisto_dagster.readers.sandbox.templates import USE_MANIFEST
 from callisto_dagster.readers.scripts.python_code import python_logic
-from callisto_dagster.sql import Relation, bind, declare, parse
+from callisto_dagster.sql import Relation
 
 _MAX_COLUMN_ROUNDS = 20
 _REBUILT_WHOLE = (None, "table", "view", "ephemeral", "snapshot", "materialized_view", "dynamic_table")
@@ -65,7 +64,8 @@ class Renderer:
 
     def render(self, node: DbtNode, definition: Definition, columns_of: ColumnsOf) -> Rendering:
         rendering = self._from_template(node, definition, columns_of)
-        if not (rendering.unreadable or rendering.opaque) or node.path.endswith(".py"):
+        has_fetched = any(PLACEHOLDER.search(variant.sql) for variant in rendering.variants)
+        if not (rendering.unreadable or rendering.opaque or has_fetched) or node.path.endswith(".py"):
             return rendering
         id, sides = definition.id, self._sides
         # A manifest has the head's SQL only. An edited model uses it only at the head, and only if
@@ -73,10 +73,12 @@ class Renderer:
         # change.
         if not sides.is_edited(id) or (rendering.unreadable and sides.is_latest(id, definition.fingerprint)):
             sql = self._manifests.compiled(node.unique_id, node.text, self._relation_sql)
-            if sql is not None:
+            if sql is not None and (rendering.unreadable or rendering.opaque):
                 return Rendering(
                     (Variant("full", self._finished(node, sql), (node.line,)),), from_manifest=True
                 )
+            if sql is not None:  # it has the real names of the columns that placeholders stand for
+                return replace(rendering, variants=(*rendering.variants, Variant("check", sql, (node.line,))))
         return rendering
 
     def run(
@@ -99,17 +101,23 @@ class Renderer:
             node=node.as_model(),
             this=node.relation,
             incremental=incremental,
-            logic=repr_digest(jinja_of(text).split(), usage.digest)[:8],
+            logic=repr_digest(template_logic(text), usage.digest)[:8],
             is_conditional=bool(node.enabled_by),
             forced={branch.key: branch.value for branch in forced},
         )
+        tables, target = KnownTables.of(columns_of), project.target.values
         for _ in range(_MAX_COLUMN_ROUNDS):
-            reply = project.sandbox.run(job, identity, text, incremental, job.columns, job.forced)
-            if not reply.wanted:
+            reply = project.sandbox.run(
+                job, identity, text, incremental, job.columns, job.results, job.forced
+            )
+            if not (reply.wanted or reply.wanted_queries):
                 return reply
-            for relation in reply.wanted:
-                columns = columns_of(relation)
-                job.columns[relation] = None if columns is None else list(columns)
+            job.columns |= {relation: tables.shape(relation) for relation in reply.wanted}
+            for sql in reply.wanted_queries:
+                result = tables.result(sql, project.dialect, None, target["schema"])
+                job.results[sql] = (
+                    [one.name for one in result.columns] if result and not result.open else None
+                )
         return RenderResult(
             failure=Failure("it keeps asking for the columns of more tables", "Simplify the template.")
         )
@@ -157,12 +165,14 @@ class Renderer:
                 is_disabled = node.kind == "test" and failure.certain and not failure.is_syntax
                 builds_nothing = is_disabled or (forced and failure.is_raised)
                 return Rendering() if builds_nothing else self._failed(node, failure)
-            variants.append(Variant(mode, self._finished(node, reply.text), tuple(reply.lines)))
+            variants.append(with_queries(mode, replace(reply, text=self._finished(node, reply.text))))
             replies.append(reply)
+        statements = dict.fromkeys(one for reply in replies for one in reply.statements)
+        variants += [Variant("hook", one.sql, (one.line or 1,)) for one in statements]
         hooks = self.hooks(node, forced)
         branches = tuple(dict.fromkeys((*self._branches(replies), *hooks.branches)))
         defined = self._project.scope.variables.get(node.package.name, {})
-        rendering = Rendering(
+        return Rendering(
             (*variants, *hooks.variants),
             opaque=tuple(dict.fromkeys(opaque_function(name) for reply in replies for name in reply.opaque)),
             skipped=hooks.skipped,
@@ -171,13 +181,6 @@ class Renderer:
             branches=branches,
             force=partial(self._from_template, node, definition, columns_of) if branches else None,
         )
-        if any(reply.sampled for reply in replies):
-            # Made-up values do not take every branch that real ones would.
-            what, logic = "a template that loops over values from the warehouse", template_logic(node.text)
-            skipped = (*hooks.skipped, Skipped(what=what, digest=repr_digest(logic), remedy=USE_MANIFEST))
-            sample = replace(rendering, skipped=skipped, branches=(), force=None)
-            return replace(self._failed(node, FETCHES), sample=sample)
-        return rendering
 
     def _branches(self, replies: list[RenderResult]) -> Iterator[TemplateBranch]:
         for untaken in (untaken for reply in replies for untaken in reply.untaken):
@@ -245,21 +248,13 @@ def _rules(node: DbtNode) -> dict[str, str]:
 
 
 def _with_own_table(columns_of: ColumnsOf, definition: Definition, full: Variant | None) -> ColumnsOf:
-    """A model's own table is absent in a full build. In an incremental run it has the columns of `full`."""
+    """In an incremental run, a model's own table has the columns of `full`."""
+    tables = KnownTables.of(columns_of)
+    others = KnownTables(lambda name: None if name == definition.target else tables.relation(name))
 
-    def lookup(name: str) -> Relation | None:
-        columns = None if name == definition.target else columns_of(name)
-        return None if columns is None else declare(name, [(column.name, column.type) for column in columns])
+    def relation(name: str) -> Relation | None:
+        if name != definition.target or full is None:
+            return others.relation(name)
+        return others.result(full.sql, definition.dialect, definition.default_db, definition.default_schema)
 
-    def columns(relation: str) -> Sequence[DeclaredColumn] | None:
-        if relation != definition.target:
-            return columns_of(relation)
-        if full is None:
-            return []
-        script = parse(full.sql, definition.dialect)
-        bound = bind(script, lookup, database=definition.default_db, schema=definition.default_schema)
-        if not bound.results or bound.results[-1].open:
-            return None
-        return [DeclaredColumn(column.name, column.declared) for column in bound.results[-1].columns]
-
-    return columns
+    return KnownTables(relation)

@@ -4,7 +4,7 @@ import ast
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, lru_cache
 from itertools import chain
 from typing import Any
@@ -49,6 +49,7 @@ class Usage:
     declares: bool = False  # one of them calls `ref`, `source` or `config`
     reads_graph: bool = False
     is_incremental: bool = False
+    lists_tables: bool = False  # by a pattern for their names
 
 
 @dataclass(frozen=True)
@@ -103,10 +104,13 @@ class Symbols:
                 bool(_DECLARES.search(_HANDED_ON.sub("", called))),
                 bool(_GRAPH.search(called)),
                 _asks_mode(called),
+                "relations_like" in called,
             )
         found = self._usages[words]
         reads_graph = found.reads_graph or bool(_GRAPH.search(code))
-        return Usage(found.digest, found.declares, reads_graph, found.is_incremental or _asks_mode(code))
+        return replace(
+            found, reads_graph=reads_graph, is_incremental=found.is_incremental or _asks_mode(code)
+        )
 
     def digest_of(self, text: str) -> str:
         """A hash of what a template calls. Unlike `usage`, it does not mark those macros as reached."""

@@ -1,0 +1,1 @@
+"""The warehouse as a dbt template sees it while it compiles: queries whose results are placeholders."""
