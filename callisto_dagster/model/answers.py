@@ -97,12 +97,21 @@ class Reached(Struct, frozen=True, kw_only=True):
     evidence: Evidence
     origin: Node
     hops: int
+    # The masking policy that decides what its readers see.
+    masked_by: str | None = None
+
+
+class MaskedColumn(Struct, frozen=True):
+    node: Node
+    policy: str
 
 
 class Tagged(Struct, kw_only=True):
     tag: str
     sources: list[Node]
     reached: list[Reached]
+    # The sources that have a masking policy.
+    masked: list[MaskedColumn] = []
     # The dashboards, models, agents and other consumers among the reached.
     consumers: list[GraphDataset]
     graph: Graph

@@ -13,9 +13,11 @@ from callisto_dagster.catalog.build.schemas import reported_column
 from callisto_dagster.catalog.graph.edge_frames import alive, as_edges, with_times
 from callisto_dagster.identity.identities import Identities
 from callisto_dagster.identity.search import NameIndex, parts_of
+from callisto_dagster.model.account_scripts import AccountScript
 from callisto_dagster.model.errors import InputError, did_you_mean
 from callisto_dagster.model.graph import Edge, GraphDataset
 from callisto_dagster.model.names import Dataset, Job
+from callisto_dagster.model.objects import OBJECT_KINDS, object_kind, plain_name
 from callisto_dagster.model.tables import catalog as tables
 from callisto_dagster.model.tables.catalog import (
     ColumnRow,
@@ -31,9 +33,10 @@ from callisto_dagster.model.tables.code import CODE_CONSUMERS, WORKBOOKS, CodeCo
 from callisto_dagster.model.tables.declare import Row, Table
 from callisto_dagster.model.tables.events import DATASET_EVENTS
 from callisto_dagster.model.tables.runtime import FOLDED_RUNS, JOB_VARIANTS
-from callisto_dagster.model.tables.snowflake import ACCESSES, QUERIES
+from callisto_dagster.model.tables.snowflake import ACCESSES, GRANTS, QUERIES
 from callisto_dagster.model.units import moment
 from callisto_dagster.openlineage.clock import present
+from callisto_dagster.services.account_objects import read_account_scripts
 from callisto_dagster.services.workspace import Workspace
 from callisto_dagster.store.frames import to_rows
 from callisto_dagster.store.reader import StoreReader
@@ -217,6 +220,28 @@ class Catalog:
     def consumer_code(self, job: Job) -> CodeConsumerRow | None:
         """The definition behind a job that was made from a consumer's code."""
         return self._consumer_code.row(job) or self._workbooks.row(job)
+
+    def account_scripts(self) -> list[AccountScript]:
+        """The tasks, routines, streams and the like of the accounts, less those under `deleted_jobs`."""
+        ended = self.snapshot.frame(
+            tables.JOBS, pl.col("ended_at").is_not_null(), pl.col("integration") == "snowflake"
+        )
+        deleted = {Dataset(*key) for key in ended.select("namespace", "name").iter_rows()}
+        scripts = read_account_scripts(self.snapshot, self.identities)
+        return [script for script in scripts if script.dataset not in deleted]
+
+    def grants(self, dataset: Dataset) -> list[tuple[str, str]]:
+        """Each privilege on the dataset with the role that holds it, in lower case. Ownership is left out."""
+        kind = object_kind(dataset.name)
+        rows = self.snapshot.rows(
+            GRANTS, pl.col("name") == plain_name(dataset.name), pl.col("privilege") != "ownership"
+        )
+        return sorted(
+            (row.privilege, row.grantee.lower())
+            for row in rows
+            if self.identities.namespace(row.namespace) == dataset.namespace
+            and (row.domain if row.domain in OBJECT_KINDS else None) == kind
+        )
 
     def readers(self, dataset: Dataset) -> list[JobRow]:
         """The jobs, views, loads, tests and consumers that read the dataset."""

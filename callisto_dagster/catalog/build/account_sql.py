@@ -3,6 +3,7 @@
 import re
 
 from callisto_dagster.catalog.build.job_spec import JobSql
+from callisto_dagster.model.account_scripts import in_sql
 from callisto_dagster.model.names import Dataset
 from callisto_dagster.model.spelling import split_name
 
@@ -14,24 +15,6 @@ _CREATED_NAME = re.compile(
     rf"(identifier\s*\([^)]*\)|{_IDENTIFIER}(?:\s*\.\.?\s*{_IDENTIFIER})*)",
     re.IGNORECASE | re.DOTALL,
 )
-
-
-def in_sql(name: str) -> str:
-    """A name in our spelling, as Snowflake's SQL can always write it.
-
-    >>> in_sql('shop.raw."Big Orders"')
-    '"SHOP"."RAW"."Big Orders"'
-    """
-    return ".".join(_quoted(text if quoted else text.upper()) for text, quoted in split_name(name))
-
-
-def column_in_sql(name: str) -> str:
-    """The same for a column, whose spelling has quotes only if its stored name is all in lower case."""
-    return name if name.startswith('"') else _quoted(name.upper() if name == name.lower() else name)
-
-
-def _quoted(text: str) -> str:
-    return '"' + text.replace('"', '""') + '"'
 
 
 def under_own_name(definition: str, name: str) -> str:

@@ -11,6 +11,7 @@ from callisto_dagster.catalog.build.consumers import ConsumerQuery, Consumers, m
 from callisto_dagster.catalog.build.corrections import apply_registry
 from callisto_dagster.catalog.build.draft import CatalogDraft
 from callisto_dagster.catalog.build.facet_schemas import FacetUse
+from callisto_dagster.catalog.build.from_account import add_account_objects
 from callisto_dagster.catalog.build.from_code import DesignTimeRows, add_code, merge_code_by_output
 from callisto_dagster.catalog.build.from_consumer_code import ConsumerJobs
 from callisto_dagster.catalog.build.from_events import add_uses
@@ -22,6 +23,7 @@ from callisto_dagster.catalog.lineage.cache import Cache
 from callisto_dagster.catalog.lineage.job_lineage import is_inlined
 from callisto_dagster.catalog.lineage.lineage_order import LineageBuilder
 from callisto_dagster.catalog.lineage.resolver import Resolver
+from callisto_dagster.model.account_scripts import AccountScript
 from callisto_dagster.model.names import Job
 from callisto_dagster.model.shard import Shard
 from callisto_dagster.model.staging import EACH_RUN, has_generated_id
@@ -39,7 +41,9 @@ class Sources:
     uses: Sequence[FacetUse]
     warehouse: platforms.WarehouseObjects
     warehouse_schemas: Sequence[SchemaHistoryRow]
+    account_scripts: Sequence[AccountScript]
     queries: Sequence[ConsumerQuery]
+    query_roles: Mapping[tuple[str, str], set[str]]
     query_cadences: Mapping[tuple[str, str], Cadence]
     avro: Sequence[AvroDatasetRow]
     avro_schemas: Sequence[SchemaHistoryRow]
@@ -103,6 +107,7 @@ def _gather(
     platforms.add_earlier_schemas(draft, sources.avro_schemas, "avro")
     add_jobs(draft, sources.variants, partial(platforms.stated_links, draft, warehouse))
     mark_reported(draft)
+    add_account_objects(draft, sources.account_scripts)
 
     resolver = Resolver(draft.identities, draft.datasets, platforms.stage_urls(draft, warehouse))
     builder = LineageBuilder(resolver, draft.schemas, draft.facets, index, contents)
@@ -116,7 +121,7 @@ def _gather(
     consumers.add_defined(sources.consumer_code)
     consumers.add_reading_jobs(writes)
     consumers.add_exposures(facets, sources.code.exposures)
-    consumers.add_queries(sources.queries, sources.query_cadences, warehouse)
+    consumers.add_queries(sources.queries, sources.query_cadences, sources.query_roles, warehouse)
     return resolver, builder, consumers
 
 

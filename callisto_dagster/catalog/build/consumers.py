@@ -142,6 +142,7 @@ class Consumers:
         self,
         queries: Iterable[ConsumerQuery],
         cadences: Mapping[tuple[str, str], Cadence],
+        roles: Mapping[tuple[str, str], set[str]],
         warehouse: WarehouseObjects,
     ) -> None:
         draft = self._draft
@@ -152,6 +153,7 @@ class Consumers:
             )
             facts, record = draft.datasets[consumer], warehouse.accesses.get(query.query_id)
             facts.exists, facts.tool = True, facts.tool or (query.tool if tool else None)
+            facts.roles.update(roles.get((query.tool, query.consumer), ()))
             spec = _reads(
                 consumer, tables_read(draft, record) if record else (), "Snowflake's access history"
             )

@@ -44,6 +44,7 @@ class DatasetDraft:
     found_in: set[str] = field(default_factory=set)
     tool: str | None = None
     url: str | None = None
+    roles: set[str] = field(default_factory=set)
     # True for a consumer that no producer reports as a dataset, so that we made up its namespace.
     invented: bool = False
 

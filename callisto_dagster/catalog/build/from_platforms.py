@@ -32,6 +32,8 @@ _HOLDS_NO_DATA = (
     "format",
     "sequence",
     "pipe",
+    "alert",
+    "service",
     "tag",
 )
 
@@ -228,7 +230,10 @@ def add_definitions(draft: CatalogDraft, warehouse: WarehouseObjects, resolver: 
         spec.sql = own_sql(dataset, under_own_name(view.definition, view.name)) if view.definition else None
         spec.problem = None if view.definition else "Snowflake hides its definition from our role"
         draft.specs.append(spec)
-    for dataset, names in sorted(upstream.items()):
+    defined = {
+        dataset for spec in draft.specs if spec.kind == "view" and spec.sql for dataset in spec.outputs
+    }
+    for dataset, names in sorted(item for item in upstream.items() if item[0] not in defined):
         external_table = any(map(is_location, names))
         reason = "the external table's location" if external_table else "Snowflake lists it as a dependency"
         spec = _defined(dataset, _inputs(draft, resolver, dataset, names), reason)

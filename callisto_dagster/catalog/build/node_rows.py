@@ -154,4 +154,5 @@ def consumer_rows(
                 uses=sum(cadence.recent_runs for cadence in cadences) if cadences else None,
                 last_used_at=latest(*(cadence.last_seen for cadence in cadences)),
                 stale=row.stale,
+                roles=sorted(facts.roles),
             )

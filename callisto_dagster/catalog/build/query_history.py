@@ -30,6 +30,7 @@ def selects_by_consumer(
     return marked.filter(pl.col("tool").ne_missing("dbt")).select(
         "namespace",
         "query_id",
+        "role",
         tool=pl.when(named.is_not_null()).then(pl.lit(REGISTRY)).otherwise(pl.col("tool").fill_null(READERS)),
         consumer=pl.coalesce(
             named, "item", pl.concat_str("tool", _person(), separator=" ", ignore_nulls=True)

@@ -1,14 +1,16 @@
 """How much of a tagged column's value is left at each place that it flows to."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import get_args
 
 from callisto_dagster.model.answers import Exposure, Reached
 from callisto_dagster.model.graph import Edge
 from callisto_dagster.model.names import EVIDENCE_RANK, Dataset, Node, weakest
+from callisto_dagster.model.traversal import postorder
 
 _ORDER: tuple[Exposure, ...] = get_args(Exposure)
+_QUERIED_LIVE = ("view", "reader")
 
 
 def follow(origin: Node, edges: Sequence[Edge]) -> list[Reached]:
@@ -54,6 +56,24 @@ def overlaps(one: Node, other: Node) -> bool:
     if one.column is None or other.column is None:
         return True
     return f"{one.column}.".startswith(f"{other.column}.") or other.column.startswith(f"{one.column}.")
+
+
+def masking_policies(
+    masked: Mapping[Node, str], edges: Iterable[Edge], kinds: Mapping[Dataset, str]
+) -> dict[Node, str]:
+    """The policy that masks each place. Snowflake applies it at query time, so it holds through views.
+
+    A table keeps whatever its job's role saw, so it counts as masked only by a policy of its own.
+    """
+    sources: dict[Node, list[Node]] = defaultdict(list)
+    for edge in edges:
+        if edge.type == "DIRECT" and kinds.get(edge.to.dataset) in _QUERIED_LIVE:
+            sources[edge.to].append(edge.from_)
+    policies = dict(masked)
+    for node in postorder(list(sources), lambda one: sources.get(one, ())):
+        if node in sources and all(source in policies for source in sources[node]):
+            policies.setdefault(node, policies[sources[node][0]])
+    return policies
 
 
 def order(reached: Reached) -> tuple[int, int, int]:

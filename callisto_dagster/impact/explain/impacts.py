@@ -219,7 +219,7 @@ class ImpactRows:
             evidence=path.evidence,
             file=file or self._about.file,
             reason=reason,
-            line=line,
+            line=line if file or self._about.file else None,
             path=path.hops,
             through_rows=through_rows,
         )
@@ -240,7 +240,7 @@ class ImpactRows:
             column=None,
             effect="changed",
             evidence="parsed",
-            file=units[0].file if units else None,
+            file=(units[0].file or None) if units else None,
             reason="",
             edited=self.is_edited,
             kind=consumer.kind if consumer else object_kind(pair.table) or _kind(row, units, self._outputs),

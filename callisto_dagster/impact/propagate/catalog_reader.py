@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection
 from typing import Protocol
 
+from callisto_dagster.model.account_scripts import AccountScript
 from callisto_dagster.model.code import Definition
 from callisto_dagster.model.graph import CONSUMER_KINDS, Edge
 from callisto_dagster.model.names import Dataset, Job
@@ -38,6 +39,10 @@ class CatalogReader(Protocol):
     def columns(self, dataset: Dataset) -> list[ColumnRow]: ...
 
     def consumer(self, dataset: Dataset) -> ConsumerRow | None: ...
+
+    def account_scripts(self) -> list[AccountScript]: ...
+
+    def grants(self, dataset: Dataset) -> list[tuple[str, str]]: ...
 
     def readers(self, dataset: Dataset) -> list[JobRow]: ...
 

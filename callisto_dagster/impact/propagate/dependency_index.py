@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 
+from callisto_dagster.impact.propagate.account_objects import AccountObjects
 from callisto_dagster.impact.propagate.exposures import Exposures
 from callisto_dagster.impact.propagate.production_jobs import ProductionJobs
 from callisto_dagster.impact.propagate.writer_index import BASE, HEAD, WriterIndex
@@ -20,7 +21,8 @@ class DependencyIndex:
     def __init__(self, change: Change, repository: WriterIndex, job_files: Mapping[Job, str]) -> None:
         self.repository, self.names, self.catalog = repository, repository.names, repository.catalog
         self._exposures = Exposures(change, self.names, self.catalog, self.is_new)
-        self.jobs = ProductionJobs(change.base, repository, self._exposures, job_files)
+        self._account = AccountObjects(self.names.account, repository)
+        self.jobs = ProductionJobs(change.base, repository, self._exposures, job_files, self._account)
         self.edited = list(repository.edited)
         self._extra: dict[tuple[int, str], list[Unit]] = defaultdict(list)
 
@@ -34,6 +36,7 @@ class DependencyIndex:
     def writers(self, side: int, table: str) -> list[Unit]:
         """The units that write the table, in the order in which they are assumed to run."""
         units = self.repository.writers(side, table) + self._exposures.writers(table)
+        units += self._account.writers(table)
         units += self._extra.get((side, table), []) + self.jobs.writers(table)
         if len(units) < 2:
             return units
@@ -44,7 +47,8 @@ class DependencyIndex:
 
     def readers(self, table: str) -> list[Unit]:
         """The units that may read the table at the head."""
-        return self.repository.readers(table) + self.jobs.readers(table) + self._exposures.readers(table)
+        in_code = self.repository.readers(table) + self._account.readers(table)
+        return in_code + self.jobs.readers(table) + self._exposures.readers(table)
 
     def stored(self, side: int, table: str) -> Relation:
         """The table before any unit runs."""
@@ -56,8 +60,10 @@ class DependencyIndex:
             return False
         return any(unit.creates(table) for unit in self.writers(HEAD, table))
 
-    def _stage(self, unit: Unit, table: str, redefined: bool) -> int:
+    def _stage(self, unit: Unit, table: str, redefined: bool) -> float:
         """The run order: migrations, CREATE, new migrations, ALTER, inserts, then edits from `add`."""
+        if self._account.is_attachment(unit):
+            return 1.5  # The account's policies are in place before a new migration runs.
         if unit.sequence is not None:
             # If the change also edits the table's CREATE, that already includes the new migration.
             return 2 if self.repository.is_added(unit) and not redefined else 0

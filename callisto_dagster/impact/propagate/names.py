@@ -15,6 +15,7 @@ from typing import TypeVar
 from callisto_dagster.identity.job_matching import home_namespaces
 from callisto_dagster.identity.naming import namespace_key
 from callisto_dagster.impact.propagate.catalog_reader import CatalogReader, is_job_of, is_table
+from callisto_dagster.impact.units.account_code import AccountCode
 from callisto_dagster.impact.units.code_index import CodeIndex
 from callisto_dagster.model.code import SCRIPT_KINDS, Definition
 from callisto_dagster.model.names import Dataset
@@ -68,6 +69,7 @@ class Names:
     ) -> None:
         """`namespaces` are those that the repository is known to build in; `fallback` is for when none is."""
         self._catalog, self._sides = catalog, sides
+        self.account = AccountCode(catalog.account_scripts())
         # Cached, since every mention of a table asks for its row.
         self.row = cache(catalog.dataset)
         self._namespaces, self._fallback = namespaces, fallback
@@ -107,8 +109,8 @@ class Names:
         return Dataset(found.namespace, plain_name(found.name)) if object_kind(key) else found
 
     def is_defined(self, key: str) -> bool:
-        """Whether the repository writes it on either side, or the catalog has it."""
-        return key in self._written or self.known(key) is not None
+        """Whether the repository writes it on either side, or the catalog or the account has it."""
+        return key in self._written or self.known(key) is not None or self.account.defines(self.name(key))
 
     def spellings(self, key: str) -> list[str]:
         """The fullest names by which SQL can reach the table."""
@@ -151,6 +153,11 @@ class Names:
 
     def read(self, name: str, reader: Definition) -> str:
         """The key of a table that the definition reads. An ambiguous name is noted in `doubts`."""
+        if script := self.account.scripts.get(reader.id):
+            # The account's own SQL names its tables in full, so nothing is completed or guessed.
+            dataset = Dataset(script.dataset.namespace, name)
+            if self.row(dataset):
+                return self.key(dataset)
         group = self._group(name)
         fitting = [target for target in group if name in (target.written, target.full)] or [
             target for target in group if ends_with(target.full, name)

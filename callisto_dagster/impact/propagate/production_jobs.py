@@ -3,14 +3,16 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 
+from callisto_dagster.impact.propagate.account_objects import AccountObjects
 from callisto_dagster.impact.propagate.catalog_reader import is_job_of
 from callisto_dagster.impact.propagate.exposures import Exposures
 from callisto_dagster.impact.propagate.writer_index import BASE, WriterIndex
 from callisto_dagster.impact.units.consumers import CatalogConsumer
-from callisto_dagster.impact.units.definitions import MigrationView
+from callisto_dagster.impact.units.definitions import BodyUnit, MigrationView
 from callisto_dagster.impact.units.jobs import CatalogJob
 from callisto_dagster.impact.units.unit import Unit
 from callisto_dagster.model.names import Dataset, Job
+from callisto_dagster.model.objects import object_name
 from callisto_dagster.model.tables.catalog import JobRow
 from callisto_dagster.model.traversal import reachable
 from callisto_dagster.readers.codebase import Codebase
@@ -20,8 +22,14 @@ class ProductionJobs:
     """A job is activated once the change reaches it. Until then its outputs keep their stored schema."""
 
     def __init__(
-        self, base: Codebase, repository: WriterIndex, exposures: Exposures, job_files: Mapping[Job, str]
+        self,
+        base: Codebase,
+        repository: WriterIndex,
+        exposures: Exposures,
+        job_files: Mapping[Job, str],
+        account: AccountObjects,
     ) -> None:
+        self._account = account
         self._base, self._repository, self._exposures = base, repository, exposures
         self._names, self._catalog, self._job_files = repository.names, repository.catalog, job_files
         self._unique_ids = {found.unique_id for found in base.definitions.values() if found.unique_id}
@@ -77,11 +85,25 @@ class ProductionJobs:
                 if code
                 else CatalogJob(row, self._catalog, self._names)
             )
-            whole = self._is_in_repository(row)
+            whole = self._is_in_repository(row) or self._is_in_account_code(row)
             job.superseded = {table for table in job.writes if whole or self._supersedes(job, table)}
             needed = job.record_inputs or len(job.superseded) < len(job.writes)
             self._jobs[row.job] = job if needed and not (row.kind == "test" and row.dialect is None) else None
         return self._jobs[row.job]
+
+    def _is_in_account_code(self, row: JobRow) -> bool:
+        """Whether the job is one of the account's objects, which are bound from their definitions."""
+        name = object_name("pipe", row.name) if row.kind == "load" else row.name
+        return Dataset(row.namespace, name) in self._account.datasets
+
+    def _is_run_by_account(self, job: CatalogJob, table: str) -> bool:
+        """Whether a job that only query history shows is a past run of a task's or procedure's SQL."""
+        row = job.row
+        if row.kind != "job" or row.integration or row.code_path or not self._names.known(table):
+            return False
+        bodies = (unit for unit in self._account.writers(table) if isinstance(unit, BodyUnit))
+        is_of_history = row.namespace == self._names.dataset(table).namespace
+        return is_of_history and any(set(job.reads) <= {*unit.reads, table} for unit in bodies)
 
     def _is_in_repository(self, row: JobRow) -> bool:
         if row.unique_id in self._unique_ids:
@@ -103,6 +125,8 @@ class ProductionJobs:
                 and job.row.evidence is None
                 and job.name in self._exposures.declared_names
             )
+        if self._is_run_by_account(job, table):
+            return True
         units = (*self._repository.writers(BASE, table), *self._exposures.writers(table))
         writers = [
             u for u in units if not u.is_applied and (u.sequence is None or isinstance(u, MigrationView))

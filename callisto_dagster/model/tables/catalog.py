@@ -160,6 +160,9 @@ class ConsumerRow(Struct, kw_only=True, gc=False):
     uses: Annotated[int | None, "Its queries or runs in the store's last 30 days; null if none is seen."]
     last_used_at: Annotated[datetime | None, "When it was last used."]
     stale: Annotated[bool, "It has not been used for much longer than its usual interval."]
+    roles: Annotated[
+        list[str] | None, "The roles of its recent queries, and all that those inherit from."
+    ] = None
 
     @property
     def dataset(self) -> Dataset:

@@ -129,6 +129,8 @@ def tagged_blocks(answer: Tagged) -> Iterator[Block]:
     reach = f"reaches {datasets}" if answer.reached else "is read by nothing that is known"
     sources = listed([code(names.of_node(node)) for node in answer.sources], 4)
     yield lead(f"{code(answer.tag)} is on {sources}, and {reach}.")
+    for column in answer.masked[:_MOST_CONSUMERS]:
+        yield Paragraph([f"{code(names.of_node(column.node))} is masked by {code(column.policy)}."])
     most: dict[object, Exposure] = {}
     for place in sorted(answer.reached, key=lambda place: list(_EXPOSURES).index(place.exposure)):
         most.setdefault(place.node.dataset, place.exposure)
@@ -139,7 +141,7 @@ def tagged_blocks(answer: Tagged) -> Iterator[Block]:
     rows = [
         [
             code(names.of_node(place.node)) + kinds.get(place.node.dataset, ""),
-            _EXPOSURES[place.exposure],
+            f"masked by {code(place.masked_by)}" if place.masked_by else _EXPOSURES[place.exposure],
             code(names.of_node(place.origin)),
             place.evidence,
         ]

@@ -6,11 +6,12 @@ from datetime import datetime
 import polars as pl
 from msgspec.structs import replace
 
-from callisto_dagster.catalog.build.ageing import cadences_of
+from callisto_dagster.catalog.build.ageing import RECENT, cadences_of
 from callisto_dagster.catalog.build.assemble import Sources
 from callisto_dagster.catalog.build.consumers import ConsumerQuery
 from callisto_dagster.catalog.build.draft import CatalogDraft, latest
 from callisto_dagster.catalog.build.facet_schemas import FacetUse
+from callisto_dagster.catalog.build.from_account import RoleHierarchy
 from callisto_dagster.catalog.build.from_code import DesignTimeRows
 from callisto_dagster.catalog.build.from_platforms import Accesses, Loads, WarehouseObjects
 from callisto_dagster.catalog.build.query_history import (
@@ -29,6 +30,7 @@ from callisto_dagster.model.tables.catalog import AssertionRow
 from callisto_dagster.model.tables.declare import Row, Table
 from callisto_dagster.openlineage.decoding import FacetSets
 from callisto_dagster.openlineage.facets import ASSERTIONS
+from callisto_dagster.services.account_objects import read_account_scripts, sorted_rows
 from callisto_dagster.services.catalog import read_identities, store_now
 from callisto_dagster.sql import dialect_name
 from callisto_dagster.store.frames import to_rows
@@ -54,7 +56,7 @@ def read_sources(store: StoreReader, config: Config, registry: Registry) -> tupl
     uses = _uses(store)
     claimed = store.scan(runtime.FOLDED_RUNS).filter(~_ONLY_A_SELECT).select(query_id="query_ids")
     claimed = claimed.explode("query_id").drop_nulls()
-    consumer_code = [*_sorted(store, code.CODE_CONSUMERS), *_sorted(store, code.WORKBOOKS)]
+    consumer_code = [*sorted_rows(store, code.CODE_CONSUMERS), *sorted_rows(store, code.WORKBOOKS)]
     selects = _selects(store, claimed, registry, consumer_code)
     shapes = latest_of_each_shape(selects)
     queries = _texts(store, shapes.filter(pl.col("rank") < MAX_QUERIES_PER_CONSUMER))
@@ -63,25 +65,27 @@ def read_sources(store: StoreReader, config: Config, registry: Registry) -> tupl
     now = store_now(store, newest)
     read = {query.query_id for query in queries}
     read |= {statement.query_id for one in variants for statement in one.statements if statement.query_id}
+    identities = read_identities(store)
     sources = Sources(
         variants=variants,
         uses=uses,
         warehouse=_warehouse(store, read, claimed),
         warehouse_schemas=_changed_schemas(store, snowflake.SCHEMA_HISTORY),
+        account_scripts=read_account_scripts(store, identities),
         queries=queries,
+        query_roles=_roles(store, selects),
         query_cadences=cadences_of(selects.lazy(), CONSUMER, now),
-        avro=_sorted(store, avro.AVRO_DATASETS),
+        avro=sorted_rows(store, avro.AVRO_DATASETS),
         avro_schemas=_changed_schemas(store, avro.AVRO_SCHEMA_HISTORY),
         code=DesignTimeRows(
-            _sorted(store, code.CODE_DEFINITIONS),
-            _sorted(store, code.CODE_EXPOSURES),
-            _sorted(store, code.CODE_BRANCHES),
+            sorted_rows(store, code.CODE_DEFINITIONS),
+            sorted_rows(store, code.CODE_EXPOSURES),
+            sorted_rows(store, code.CODE_BRANCHES),
         ),
         consumer_code=consumer_code,
         registry=registry,
         deleted_jobs=config.catalog.deleted_jobs,
     )
-    identities = read_identities(store)
     facets_ids = {use.facets_id for use in uses} | {one.job_facets_id for one in variants}
     facets_ids |= {dataset.facets_id for one in variants for dataset in one.outputs}
     facets_ids |= {dataset.io_facets_id for one in variants if not one.outputs for dataset in one.inputs}
@@ -104,10 +108,6 @@ def read_sources(store: StoreReader, config: Config, registry: Registry) -> tupl
             f"only the latest {MAX_QUERIES_PER_CONSUMER:,} distinct queries of {name} are read"
         )
     return draft, sources
-
-
-def _sorted(store: StoreReader, table: Table[Row]) -> list[Row]:
-    return to_rows(table, store.frame(table).sort(table.key))
 
 
 def _changed_schemas(store: StoreReader, table: Table[Row]) -> list[Row]:
@@ -180,6 +180,14 @@ def _selects(
     return selects_by_consumer(everything, registry.consumers, defined).collect(engine="streaming")
 
 
+def _roles(store: StoreReader, selects: pl.DataFrame) -> dict[tuple[str, str], set[str]]:
+    """The roles with which each consumer read in its last 30 days, and those that they inherit from."""
+    hierarchy = RoleHierarchy(store.rows(snowflake.GRANTS, pl.col("domain").str.ends_with("role")))
+    recent = selects.drop_nulls("role").filter(pl.col("at") >= pl.max("at").over(CONSUMER) - RECENT)
+    used = recent.group_by(CONSUMER).agg(pl.col("role").unique())
+    return {(tool, consumer): hierarchy.held_by(roles) for tool, consumer, roles in used.iter_rows()}
+
+
 def _texts(store: StoreReader, shapes: pl.DataFrame) -> list[ConsumerQuery]:
     texts = store.scan(snowflake.QUERIES).filter(pl.col("query_id").is_in(shapes["query_id"].implode()))
     texts = texts.select(*_QUERY, "truncated", "database", "schema", text="query_text")
@@ -188,7 +196,7 @@ def _texts(store: StoreReader, shapes: pl.DataFrame) -> list[ConsumerQuery]:
 
 
 def _unexplained_accesses(store: StoreReader, claimed: pl.LazyFrame) -> pl.LazyFrame:
-    """The accesses of no known run or query. Their lists are large, so `writes` only says if there are any."""
+    """The accesses of no known run or query. The lists are large, so `writes` only says if there is any."""
     accesses = store.scan(snowflake.ACCESSES).select(
         *_QUERY, "user", "started_at", "access_id", pl.col("writes").list.len() > 0
     )
@@ -227,14 +235,14 @@ def _warehouse(store: StoreReader, read: set[str], claimed: pl.LazyFrame) -> War
         first_seen=pl.min("loaded_at"), last_seen=pl.max("loaded_at")
     )
     return WarehouseObjects(
-        tables=_sorted(store, snowflake.TABLES),
+        tables=sorted_rows(store, snowflake.TABLES),
         columns=store.frame(snowflake.COLUMNS),
-        views=_sorted(store, snowflake.VIEWS),
-        dependencies=_sorted(store, snowflake.DEPENDENCIES),
-        stages=_sorted(store, snowflake.STAGES),
-        pipes=_sorted(store, snowflake.PIPES),
-        external_tables=_sorted(store, snowflake.EXTERNAL_TABLES),
-        tags=_sorted(store, snowflake.TAGS),
+        views=sorted_rows(store, snowflake.VIEWS),
+        dependencies=sorted_rows(store, snowflake.DEPENDENCIES),
+        stages=sorted_rows(store, snowflake.STAGES),
+        pipes=sorted_rows(store, snowflake.PIPES),
+        external_tables=sorted_rows(store, snowflake.EXTERNAL_TABLES),
+        tags=sorted_rows(store, snowflake.TAGS),
         loads=[Loads(*row) for row in loads.sort(Loads._fields).collect().iter_rows()],
         unclaimed_writes=_unclaimed_writes(store, claimed),
         accesses=_access_records(store, list(read)),

@@ -3,9 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+import polars as pl
+from msgspec.structs import replace
+
 from callisto_dagster.catalog.graph.trace import GraphTrace, TracePosition
-from callisto_dagster.catalog.questions.exposure import follow, most_exposed, overlaps, step
-from callisto_dagster.model.answers import Reached, Tagged
+from callisto_dagster.catalog.questions.exposure import follow, masking_policies, most_exposed, overlaps, step
+from callisto_dagster.model.account_scripts import MASKING_TAG
+from callisto_dagster.model.answers import MaskedColumn, Reached, Tagged
 from callisto_dagster.model.errors import InputError, did_you_mean
 from callisto_dagster.model.graph import Edge, Graph, is_consumer
 from callisto_dagster.model.names import Dataset, Node
@@ -34,15 +38,22 @@ def tagged(catalog: Catalog, tag: str) -> Tagged:
         places.append(step(place, edge))
     reached = [place for place in most_exposed(places) if place.hops]
     datasets = catalog.described({node.dataset for node in (*sources, *(place.node for place in reached))})
+    masks = masking_policies(_masked_columns(catalog), edges, {one.dataset: one.kind for one in datasets})
     return Tagged(
         tag=tag,
         sources=sources,
-        reached=reached,
+        reached=[replace(place, masked_by=masks.get(place.node)) for place in reached],
+        masked=[MaskedColumn(node, masks[node]) for node in sources if node in masks],
         consumers=[dataset for dataset in datasets if is_consumer(dataset.kind)],
         graph=Graph(
             roots=tuple(sources), edges=tuple(sorted(edges, key=lambda e: e.depth)), datasets=datasets
         ),
     )
+
+
+def _masked_columns(catalog: Catalog) -> dict[Node, str]:
+    rows = catalog.snapshot.rows(TAGS, pl.col("tag") == MASKING_TAG)
+    return {Node(row.namespace, row.name, row.column): row.value for row in rows if row.value}
 
 
 def _sources(catalog: Catalog, tag: str) -> list[Node]:

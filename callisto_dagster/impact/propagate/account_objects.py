@@ -1,0 +1,62 @@
+"""Decides which of the account's tasks, routines, streams and policies take part in an analysis.
+
+One that the repository defines at the base is left to the repository, so its head decides what becomes of it.
+"""
+
+from functools import cache
+
+from callisto_dagster.impact.propagate.writer_index import BASE, HEAD, WriterIndex
+from callisto_dagster.impact.units.account_code import AccountCode
+from callisto_dagster.impact.units.definitions import DefinedUnit, ScriptUnit
+from callisto_dagster.impact.units.unit import Unit
+from callisto_dagster.model.account_scripts import ATTACHMENT, AccountScript
+from callisto_dagster.readers.reader import Change
+
+
+class AccountObjects:
+    def __init__(self, code: AccountCode, repository: WriterIndex) -> None:
+        self._code, self._repository, self._names = code, repository, repository.names
+        unchanged = Change(code.index.codebase, code.index.codebase, [], [], [])
+        self._index = WriterIndex(unchanged, [code.index] * 2, self._names, repository.catalog, merged=False)
+        self._takes_part = cache(self._is_only_in_account)
+        self.datasets = {script.dataset for script in code.scripts.values() if script.kind != ATTACHMENT}
+
+    def writers(self, table: str) -> list[Unit]:
+        return self._kept(self._index.writers(HEAD, table)) if self._code.scripts else []
+
+    def readers(self, table: str) -> list[Unit]:
+        return self._kept(self._index.readers(table)) if self._code.scripts else []
+
+    def is_attachment(self, unit: Unit) -> bool:
+        script = self._script_of(unit)
+        return script is not None and script.kind == ATTACHMENT
+
+    def _script_of(self, unit: Unit) -> AccountScript | None:
+        return self._code.scripts.get(unit.definition.id) if isinstance(unit, DefinedUnit) else None
+
+    def _kept(self, units: list[Unit]) -> list[Unit]:
+        kept = []
+        for unit in units:
+            if isinstance(unit, DefinedUnit) and self._takes_part(unit.definition.id):
+                unit.stale = self._code.scripts[unit.definition.id].suspended
+                kept.append(unit)
+        return list(kept)
+
+    def _is_only_in_account(self, id: str) -> bool:
+        script = self._code.scripts[id]
+        key = self._names.read(script.dataset.name, self._code.index.codebase.definitions[id])
+        writers = self._repository.writers(BASE, key)
+        if script.policy:
+            policy = self._names.read(script.policy, self._code.index.codebase.definitions[id])
+            return not any(policy in unit.reads for unit in writers)
+        defining = [unit for unit in writers if unit.creates(key)]
+        if script.kind not in ("function", "procedure") or not defining:
+            return not defining
+        # Each overload of a routine is an object of its own.
+        own = [unit for unit in self._index.writers(HEAD, key) if self._script_of(unit) is script]
+        return _signatures(own, key).isdisjoint(_signatures(defining, key))
+
+
+def _signatures(units: list[Unit], key: str) -> set[str]:
+    made = (relation for unit in units if isinstance(unit, ScriptUnit) for relation in unit.alterations(key))
+    return {definition.signature for relation in made for definition in relation.definitions}
