@@ -27,6 +27,7 @@ from callisto_dagster.impact.units.definitions import DefinedUnit
 from callisto_dagster.impact.units.hypothetical import HypotheticalChange, HypotheticalEdit
 from callisto_dagster.impact.units.jobs import EditedJob
 from callisto_dagster.model.code import ChosenDialect
+from callisto_dagster.model.objects import object_kind
 from callisto_dagster.model.report import Caution, Impact, Report, Unanalysed, Verdict
 from callisto_dagster.model.runtime import TouchedJob
 from callisto_dagster.model.tables.catalog import JobRow
@@ -114,6 +115,7 @@ def _report(
     tables = [
         ConsumerRows(one, findings, index, paths) if has_fields(one) else ImpactRows(one, findings, index)
         for one in findings.values()
+        if object_kind(one.pair.table) != "call"
     ]
     impacts = ranked([impact for rows in tables for impact in rows.impacts()])
     others = list(unread_readers(findings, index))

@@ -13,6 +13,7 @@ from callisto_dagster.model.code import Skipped
 from callisto_dagster.model.fetched import has_affixes
 from callisto_dagster.model.fingerprint import digest
 from callisto_dagster.model.names import EdgeType
+from callisto_dagster.model.objects import object_kind
 
 CoarseType = Literal["number", "text", "time", "boolean", "semi-structured", "unknown"]
 Subtype = Literal[
@@ -337,6 +338,11 @@ class Tables(Struct, frozen=True, gc=False):
     """The objects that it may use. Any call of a function that sqlglot does not know is here."""
     owners: tuple[str, ...] = ()
     """The objects whose bodies it holds."""
+
+    @property
+    def filled(self) -> list[str]:
+        """Its writes, without the calls that it makes."""
+        return [name for name in self.writes if object_kind(name) != "call"]
 
 
 class TableAccess(Struct, frozen=True, gc=False):

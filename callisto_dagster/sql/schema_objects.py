@@ -21,6 +21,8 @@ class ObjectStatement(ABC):
 
     lasts = False
     """What it defines goes on reading tables after an applied migration has made it, as a view does."""
+    is_setting = False
+    """The statements after it may depend on it, as on USE or SET."""
 
     @abstractmethod
     def bind(self, frame: Frame) -> None: ...

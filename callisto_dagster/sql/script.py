@@ -12,6 +12,7 @@ from callisto_dagster.model.code import Skipped
 from callisto_dagster.model.fingerprint import digest
 from callisto_dagster.model.objects import object_kind
 from callisto_dagster.sql.dialects import dialect_name, rules_of
+from callisto_dagster.sql.expressions.values import Rel
 from callisto_dagster.sql.limits import LimitError, ParserLimits, free_old_trees
 from callisto_dagster.sql.parser.parsing import ScriptParser, Statement
 from callisto_dagster.sql.records import (
@@ -24,6 +25,8 @@ from callisto_dagster.sql.records import (
     Tables,
 )
 from callisto_dagster.sql.schema_objects import ObjectBody, ObjectStatement
+from callisto_dagster.sql.scripting.reading import with_numbered_markers
+from callisto_dagster.sql.scripting.variables import depend_on
 from callisto_dagster.sql.session import BindSession, Findings
 from callisto_dagster.sql.statements.definitions import kind_of
 from callisto_dagster.sql.statements.dispatch import bind_statement, frame_of, into_of, is_query
@@ -100,7 +103,9 @@ class Script:
         settings: list[Statement] = []
         found = []
         for statement in self.statements:
-            if isinstance(statement.tree, exp.Use | exp.Set):
+            if isinstance(statement.tree, exp.Use | exp.Set) or (
+                statement.action and statement.action.is_setting
+            ):
                 settings.append(statement)
             elif is_wanted(statement):
                 variables = self.possible_variables
@@ -159,9 +164,11 @@ def _run(script: Script, session: BindSession, target: str | None) -> list[Findi
     session.bound.skipped += script.skipped
     session.possible_variables = script.possible_variables
     session.statement_of = _statement_of
+    session.tables_of = _tables_of
     session.run = partial(_run_inside, session, every)
+    session.run_text = partial(_run_text, session)
     _run_statements(script.statements, session, every, target)
-    del session.run  # or the session would keep itself alive
+    del session.run, session.run_text  # or the session would keep itself alive
     session.bound.skipped += session.unread.values()
     return every.with_used()
 
@@ -172,13 +179,37 @@ def _run_inside(session: BindSession, every: Findings, statements: Sequence[Stat
         _run_statements(statements, session, every, None)
 
 
+def _run_text(session: BindSession, text: str, line: int) -> None:
+    script = _parsed_string(text, session.dialect, line)
+    session.found.notes += script.notes
+    session.found.errors += script.errors
+    session.bound.skipped += script.skipped
+    session.run(script.statements)
+
+
 @lru_cache(maxsize=1024)
-def _parsed_definition(text: str, dialect: str) -> ObjectStatement | None:
-    return next((one.action for one in ScriptParser(text, dialect, 0).read().statements), None)
+def _parsed_string(text: str, dialect: str, line: int) -> Script:
+    """SQL that is sent as text, whose `?` are filled by position."""
+    parser = ScriptParser("", dialect, 0)
+    inner, tokens = parser.within(text, line)
+    statements = inner.statements_in(with_numbered_markers(tokens))
+    return Script(dialect, statements, parser.notes, parser.errors, parser.skipped)
+
+
+@lru_cache(maxsize=1024)
+def _parsed_definition(text: str, dialect: str) -> Script:
+    return parse(text, dialect)
 
 
 def _statement_of(definition: ObjectDefinition) -> ObjectStatement | None:
-    return _parsed_definition(definition.text, definition.dialect)
+    return next(
+        (one.action for one in _parsed_definition(definition.text, definition.dialect).statements), None
+    )
+
+
+def _tables_of(definition: ObjectDefinition) -> Tables:
+    script = _parsed_definition(definition.text, definition.dialect)
+    return script.tables(database=definition.database, schema=definition.schema)
 
 
 def _run_statements(
@@ -197,6 +228,12 @@ def _run_statements(
             with ParserLimits(statement.nesting):
                 if statement.action:
                     _bind_action(statement.action, session)
+                elif (
+                    session.flow.results is not None
+                    and is_query(statement.tree)
+                    and not into_of(statement.tree)
+                ):
+                    _collect_result(statement.tree, session, session.flow.results)
                 else:
                     bind_statement(statement.tree, session, target if fills_target else None, at in scratch)
         except _FAILURES as error:
@@ -206,6 +243,12 @@ def _run_statements(
         session.all_written += session.written
         if statement.skipped:
             session.bound.skipped += _attributed(statement, session)
+
+
+def _collect_result(query: exp.Expr, session: BindSession, results: list[Rel]) -> None:
+    frame = frame_of(session)
+    results.append(frame.query(query, frame))
+    depend_on(session.found, session)
 
 
 def _bind_action(action: ObjectStatement, session: BindSession) -> None:

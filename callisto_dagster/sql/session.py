@@ -30,11 +30,14 @@ from callisto_dagster.sql.records import (
     Relation,
     RestsOn,
     SqlProblem,
+    Tables,
     Write,
 )
+from callisto_dagster.sql.scripting.state import Flow
 
 if TYPE_CHECKING:
     from callisto_dagster.sql.parser.parsing import Statement
+    from callisto_dagster.sql.routines.header import Parameter
     from callisto_dagster.sql.schema_objects import ObjectStatement
 
 # The key of the session's settings in `BindSession.unread`. No variable can have this name.
@@ -73,8 +76,11 @@ class WrittenTable(Struct):
 class BindSession:
     run: Callable[[Sequence["Statement"]], None]
     """Binds the statements of a body."""
+    run_text: Callable[[str, int], None]
+    """Binds SQL that stands in a string, from this line on."""
+    tables_of: Callable[[ObjectDefinition], Tables]
     statement_of: Callable[[ObjectDefinition], "ObjectStatement | None"]
-    """Parses a definition. These two are passed in, because statements and scripts contain each other."""
+    """Parses a definition. These four are passed in, because statements and scripts contain each other."""
 
     def __init__(
         self, rules: Rules, lookup: Lookup, database: str | None, schema: str | None, explain: bool
@@ -110,6 +116,11 @@ class BindSession:
         """The definitions whose bodies are being bound, outermost first."""
         self._call_site: tuple[int, int] | None = None
         self.owners: list[str] = []
+        self.flow = Flow()
+        self.variable_kinds: dict[str, Parameter] = {}
+        """The declared types of a block's variables."""
+        self.called: list[tuple[set[str], set[str]]] = []
+        """The tables that each procedure which the script has called reads and writes."""
         self.settings = ""
         """Fingerprint of the session settings that bear on results."""
         self._markers: dict[int, int] = {}
@@ -123,6 +134,8 @@ class BindSession:
         self.selected_at: dict[str, int] = {}
         self._lookup = lookup
         self._known: dict[str, Relation | None] = {}
+        self._is_paused = False
+        self._steps = 0
         self.start(1, 0)
 
     def _default(self, name: str | None) -> str | None:
@@ -132,29 +145,31 @@ class BindSession:
         """Resets the state that belongs to one statement."""
         self.line = line
         self._line_shift = line_shift
-        self._steps = 0
-        self.found = Findings()
+        self._steps = self._steps if self._is_paused else 0
+        self.found = Findings(used=[self.flow.needed]) if self.flow.needed else Findings()
         self.written: list[str] = []
         """The tables that the statement creates, changes or drops."""
 
     @contextmanager
     def pausing(self) -> Iterator[None]:
-        """Keeps the state of the current statement while others are bound."""
-        state = (self.line, self._line_shift, self._steps, self.found, self.written)
+        """Keeps the state of the current statement while others are bound. Their steps count as its own."""
+        state = (self.line, self._line_shift, self._is_paused, self.found, self.written)
+        self._is_paused = True
         try:
             yield
         finally:
-            self.line, self._line_shift, self._steps, self.found, self.written = state
+            self.line, self._line_shift, self._is_paused, self.found, self.written = state
 
     @contextmanager
     def inside(self, definition: ObjectDefinition, line_shift: int, call: exp.Expr | None) -> Iterator[None]:
         """Binds a body with its own defaults and variables. What it finds is placed at the call, if given."""
         defaults, place = (self.database, self.schema), (self._line_shift, self._call_site)
-        names = (self.variables, self.variable_types, self.arguments)
+        names = (self.variables, self.variable_types, self.variable_kinds, self.arguments)
+        flow, self.flow = self.flow, Flow()
         self._call_site = self.place(call) if call else self._call_site
         self._line_shift = line_shift
         self.use(definition.database, definition.schema)
-        self.variables, self.variable_types, self.arguments = {}, {}, {}
+        self.variables, self.variable_types, self.variable_kinds, self.arguments = {}, {}, {}, {}
         self.calling.append(definition.text)
         try:
             yield
@@ -162,7 +177,8 @@ class BindSession:
             self.calling.pop()
             self.use(*defaults)
             self._line_shift, self._call_site = place
-            self.variables, self.variable_types, self.arguments = names
+            self.variables, self.variable_types, self.variable_kinds, self.arguments = names
+            self.flow = flow
 
     def pass_argument(self, name: str, place: int, value: Value) -> None:
         """Gives a function's parameter its value. Some dialects also call the first one `$1`."""

@@ -101,9 +101,8 @@ def test_one_bad_statement_costs_only_itself(broken):
     assert "secret" not in note.message
 
 
-@pytest.mark.parametrize("sql", ["begin if (:go) then {}; end if; end", "begin; {}; rollback"])
-def test_a_statement_that_may_not_take_effect_gives_lineage_and_no_proof(sql):
-    result = bound(sql.format("insert into t select id, amt from o"))
+def test_a_statement_that_is_rolled_back_gives_lineage_and_no_proof():
+    result = bound("begin; insert into t select id, amt from o; rollback")
     assert ([note.kind for note in result.blind_spots], result.reads) == (["unsupported"], ["o"])
 
 

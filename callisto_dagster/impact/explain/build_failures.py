@@ -81,14 +81,14 @@ def blocked_by_input(finding: Finding, findings: dict[str, Finding]) -> BuildFai
         if not output.unit.is_applied
         for table, evidence in output.reads.items()
         if table != output.table and (parent := findings.get(table)) and parent.failure
-        # A function's body is bound inside each caller, which so has the same fault itself.
-        if object_kind(table) != "function"
+        if not _spares_its_callers(parent, finding)
     ]
     if not waits:
         return None
     path, parent = min(waits, key=lambda wait: wait[0].rank)
     # dbt inlines an ephemeral model into its readers, so they fail with it.
     pasted = any(p.failure and p.failure.effect == "fails" and p.pair.head.is_ephemeral for _, p in waits)
+    pasted |= object_kind(parent.pair.table) in ("function", "policy")
     effect: Effect = "fails" if pasted or path.hops[-1].evidence == "inferred" else "blocked"
     failure = BuildFailure(effect, path, [], parent.pair.table)
     for column, link in finding.every_link():
@@ -96,6 +96,12 @@ def blocked_by_input(finding: Finding, findings: dict[str, Finding]) -> BuildFai
         if column is not None and (cause := broken.get(link.column or "")):
             _keep_best(failure, column, cause.to(finding.node(column), link.evidence, link.type), finding)
     return failure
+
+
+def _spares_its_callers(parent: Finding, caller: Finding) -> bool:
+    """A caller has a function's fault itself, unless it calls another overload."""
+    is_overloaded = len(parent.pair.head.relation.definitions) > 1
+    return object_kind(parent.pair.table) == "function" and (is_overloaded or bool(caller.pair.faults))
 
 
 def _keep_best(failure: BuildFailure, column: str, path: LineagePath, finding: Finding) -> None:

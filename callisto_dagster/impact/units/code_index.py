@@ -86,7 +86,9 @@ class CodeIndex:
         if definition.kind in ("source", "test", "avro", "consumer") or self.is_idle(definition):
             return []
         named = [name for found in self.scripts(definition) for name in found.tables.writes]
-        return named or ([definition.target] if definition.target else [])
+        if definition.target and not any(found.tables.filled for found in self.scripts(definition)):
+            return [definition.target, *named]
+        return named
 
     def is_idle(self, definition: Definition) -> bool:
         scripts = self.scripts(definition)
@@ -94,7 +96,7 @@ class CodeIndex:
 
     def is_named_by_file(self, definition: Definition) -> bool:
         """Whether its table's name comes from the file's, and not from its SQL, its tool or the catalog."""
-        bare = not any(found.tables.writes for found in self.scripts(definition))
+        bare = not any(found.tables.filled for found in self.scripts(definition))
         return definition.kind in SCRIPT_KINDS and bare and "." not in (definition.target or ".")
 
     def writers(self, name: str) -> list[tuple[str, Definition]]:

@@ -36,7 +36,7 @@ class DefinedUnit(Unit):
         self.id, self.name, self.file, self.differs = definition.id, definition.name, definition.file, differs
         self.owners = code_index.codebase.owners(definition)
         self._keys = {name: names.written(name, definition) for name in code_index.writes(definition)}
-        self.writes = tuple(dict.fromkeys(self._keys.values())) or (self._own_key(),)
+        self.writes = self._with_own_key(self._keys.values())
         self.wildcards = {}
         named = self._keys_read(code_index.reads(definition))
         self.reads = tuple(
@@ -59,6 +59,19 @@ class DefinedUnit(Unit):
     @property
     def _parents(self) -> dict[str, Evidence]:
         return dict.fromkeys(self.reads, "parsed")
+
+    def _with_own_key(self, writes: Iterable[str]) -> tuple[str, ...]:
+        """Its own faults need a table to stand under, even if it only calls procedures."""
+        keys = tuple(dict.fromkeys(writes))
+        is_bare = all(object_kind(key) == "call" for key in keys)
+        return (self._own_key(), *keys) if is_bare else keys
+
+    def is_real(self, fault: Fault) -> bool:
+        # A template's parameter with no value is rendered as a bind marker, which nothing declares.
+        return (
+            not fault.name.startswith(":")
+            or fault.name in self._code_index.codebase.text(self.definition).lower()
+        )
 
     def _keys_read(self, names: Iterable[str]) -> list[str]:
         """Leaves out the objects that nobody is known to define, such as the engine's own functions."""
@@ -160,7 +173,7 @@ class ScriptUnit(DefinedUnit):
     def keep_writing(self, wrote: Sequence[str]) -> None:
         """Assumes that a partly unreadable script still writes the tables that it wrote at the base."""
         if wrote and self._is_partly_unreadable:
-            parsed = any(found.tables.writes for found in self._statements)
+            parsed = any(found.tables.filled for found in self._statements)
             self.writes = tuple(dict.fromkeys((*wrote, *(self.writes if parsed else ()))))
 
     def may_read(self, table: str) -> bool:
@@ -181,7 +194,8 @@ class ScriptUnit(DefinedUnit):
         if why is None:
             return outputs
         bound = [output for output in outputs if output.kinds]
-        missed = [table for table in self.writes if all(output.table != table for output in bound)]
+        filled = [table for table in self.writes if object_kind(table) != "call"]
+        missed = [table for table in filled if all(output.table != table for output in bound)]
         code = without_layout(" ".join(found.variant.sql for found in self._statements))
         faults = tuple(fault for output in outputs if not output.kinds for fault in output.syntax_faults)
         return bound + [self._unread(table, lookup, why, code, faults) for table in missed]
@@ -237,7 +251,7 @@ class BodyUnit(ScriptUnit):
         self.id = f"{self._owner} {file.id}#{place:06}"
         self.reads = (self._owner, *self.reads)
         self._label = self._names.key(object_name("run", self._names.name(self._owner)))
-        self.writes = (*self.writes, self._label)
+        self.writes = tuple(dict.fromkeys((*self.writes, self._label)))
 
     @cached_property
     def _bindings(self) -> list[Binding]:

@@ -15,6 +15,7 @@ from callisto_dagster.impact.units.unit import Fault, Output, TableLookup, Unit
 from callisto_dagster.impact.units.wildcards import union_of
 from callisto_dagster.model.code import Skipped, Unreadable, Variant
 from callisto_dagster.model.names import Evidence
+from callisto_dagster.model.objects import object_kind
 from callisto_dagster.readers.part import WORD, grouped
 from callisto_dagster.readers.sql_text import without_layout
 from callisto_dagster.sql import Bound, Relation, SqlProblem, Tables, Write, WriteKind, declare
@@ -46,7 +47,7 @@ class ParsedSql:
         trees = (statement.tree for statement in self.script.statements)
         if all(is_query(tree) and not into_of(tree) for tree in trees):
             return False
-        return bool(self.tables.writes or self.tables.owners)
+        return bool(self.tables.filled or self.tables.owners)
 
     @cached_property
     def schemaless(self) -> Bound:
@@ -153,14 +154,19 @@ class Binding:
         starts = sorted({write.line for write in bound.writes})
         ends = dict(pairwise(starts))
         outputs = [self._output(table, found, bound, ends) for table, found in writes.items()]
-        if not outputs and (bound.errors or bound.blind_spots):
-            outputs = [Output(self.unit, self.target, relation(self.target), code=self._text)]
+        filled = [write for write in bound.writes if object_kind(write.name) != "call"]
+        if not filled and (bound.errors or bound.blind_spots):
+            outputs.append(Output(self.unit, self.target, relation(self.target), code=self._text))
+        outputs.sort(key=lambda output: object_kind(output.table) != "call")
         placed = {error for write in bound.writes for error in write.errors}
         for error in (error for error in bound.errors if error not in placed):
-            started = [write for write in bound.writes if write.line <= error.line]
+            started = [write for write in filled if write.line <= error.line]
             owner = next((o for o in outputs if started and o.table == started[-1].name), outputs[-1])
             owner.faults += (self._fault(error),)
         for output in outputs:
+            output.faults = tuple(filter(self.unit.is_real, output.faults))
+            if object_kind(output.table) == "call":
+                continue
             output.unreadable = next(map(self._unreadable, bound.blind_spots), None)
             output.code = without_layout(output.code) if output.unreadable else output.code
         return outputs

@@ -190,6 +190,10 @@ class Unit(ABC):
         """The guess that the error rests on, if any, and how the user can confirm it."""
         return None
 
+    def is_real(self, fault: Fault) -> bool:
+        """False for a fault that only our own rendering of the SQL has."""
+        return True
+
     def creates(self, table: str) -> bool:
         """Whether it defines the whole table, as against adding to or altering one that exists."""
         return False

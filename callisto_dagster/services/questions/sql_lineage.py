@@ -12,6 +12,7 @@ from msgspec import Struct
 
 from callisto_dagster.model.errors import InputError
 from callisto_dagster.model.names import EdgeType
+from callisto_dagster.model.objects import object_kind
 from callisto_dagster.model.spelling import column_name, respell, split_name
 from callisto_dagster.sql import Bound, Relation, Source, SqlProblem, bind, declare, parse
 
@@ -105,7 +106,9 @@ def _edge(source: Source, to: End) -> StatementEdge:
 
 def _edges(bound: Bound) -> Iterator[StatementEdge]:
     """Guesses are left to the notes. `*` stands for the columns of a table whose schema is not known."""
-    written = [write.relation for write in (*bound.writes, *bound.unread_temporaries)]
+    written = [
+        write.relation for write in (*bound.writes, *bound.unread_temporaries) if not object_kind(write.name)
+    ]
     for relation in (*written, *bound.results):
         name = relation.name or None
         for column in relation.columns:

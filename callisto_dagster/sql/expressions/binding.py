@@ -188,7 +188,17 @@ def _parameter(node: exp.Expr, scope: Scope) -> Value:
         name = f"? {scope.session.marker_number(node)}"
     elif node.expression:  # Hive's ${namespace:name}
         name = node.expression.name.lower()
-    return scope.session.variable(name) or Value(digest("marker", name), (), COMPUTE, node=node)
+    value = scope.session.variable(name)
+    if value is None and _must_be_declared(name, node, scope):
+        scope.session.error("unknown_column", f":{name}", f"variable {name} is not declared", node)
+    return value or Value(digest("marker", name), (), COMPUTE, node=node)
+
+
+def _must_be_declared(name: str, node: exp.Expr, scope: Scope) -> bool:
+    session = scope.session
+    is_named = type(node) is exp.Placeholder and name[:1].isalpha() and not name.startswith("sql")
+    is_scripted = session.dialect == "snowflake" and session.flow.is_routine and len(session.calling) == 1
+    return is_named and is_scripted and name not in session.possible_variables
 
 
 @handles(exp.Literal)

@@ -1,6 +1,7 @@
-"""Procedural SQL around plain statements: blocks, control flow, variables and session settings."""
+"""Session settings, and the plain statements inside procedural SQL that `scripting` does not read."""
 
 import re
+from collections.abc import Iterator
 
 from callisto_dagster.sql.parser.tokens import (
     STARTERS,
@@ -8,7 +9,6 @@ from callisto_dagster.sql.parser.tokens import (
     Tokens,
     body_start,
     spelling,
-    tokens_for,
     top_level,
     word,
 )
@@ -53,22 +53,6 @@ def without_control(tokens: Tokens) -> tuple[Tokens, bool]:
     return tokens, sometimes
 
 
-def as_assignment(tokens: Tokens, declaring: bool) -> Tokens | None:
-    """`LET a INT := 1`, `a := 1` or a line of a DECLARE section, as `SET a = 1`."""
-    marked = word(tokens, 0) in ("LET", "DECLARE")
-    if not (marked or declaring or word(tokens, 1) == ":="):
-        return None
-    rest = tokens[marked:]
-    if not rest or word(rest, 1) == "CURSOR":
-        return None
-    sign = next((at for at in top_level(rest) if word(rest, at) in (":=", "DEFAULT", "=")), len(rest))
-    name = rest[0]
-    value, kind = rest[sign + 1 :] or tokens_for("NULL", name), rest[1:sign]
-    if kind and " ".join(spelling(kind)) not in (*PLAIN_TYPES, "RESULTSET", "EXCEPTION"):
-        value = [*tokens_for("CAST (", name), *value, *tokens_for("AS", name), *kind, *tokens_for(")", name)]
-    return [*tokens_for("SET", name), name, *tokens_for("=", name), *value]
-
-
 def settings_in(tokens: Tokens, dialect: str) -> tuple[list[Tokens], list[Tokens]] | None:
     """What a SET or an ALTER SESSION sets: the settings known to bear on results, and the others.
 
@@ -102,13 +86,25 @@ def _sets_a_variable(tokens: Tokens, dialect: str) -> bool:
     return second == "=" and not (_SETTING.fullmatch(first) or _HARMLESS_SETTING.fullmatch(first))
 
 
-def procedure_body(tokens: Tokens) -> int | None:
-    """The position of a Snowflake procedure's quoted body, if its language is SQL."""
-    words = [word(tokens, at) for at in range(len(tokens))]
-    if words[0] != "CREATE" or "PROCEDURE" not in words[:5] or words[-2:] != ["AS", ""]:
-        return None
-    language = words[words.index("LANGUAGE") + 1] if "LANGUAGE" in words else "SQL"
-    return len(tokens) - 1 if language == "SQL" else None
+def creates_function(tokens: Tokens) -> bool:
+    return word(tokens, 0) in ("CREATE", "ALTER") and "FUNCTION" in (word(tokens, 1), word(tokens, 3))
+
+
+def with_whole_functions(chunks: list[Tokens], every: Tokens) -> Iterator[Tokens]:
+    """T-SQL's statements, with the BEGIN ... END of a function in one piece."""
+    semicolons = [[token] for token in every if token.token_type is T.SEMICOLON]
+    whole: Tokens = []
+    depth = 0
+    for chunk, mark in zip(chunks, [*semicolons, []], strict=False):
+        if whole or creates_function(chunk):
+            words = spelling(chunk)
+            depth += words.count("BEGIN") + words.count("CASE") - words.count("END")
+        if depth > 0:
+            whole += [*chunk, *mark]
+        else:
+            yield [*whole, *chunk]
+            whole, depth = [], 0
+    yield whole
 
 
 def variables_in(tokens: Tokens) -> list[str]:

@@ -2,7 +2,8 @@
 
 import logging
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from functools import cached_property
 
 from msgspec import Struct
@@ -35,6 +36,8 @@ from callisto_dagster.sql.parser.tokens import Tokens, word
 from callisto_dagster.sql.records import NoteKind, SqlProblem
 from callisto_dagster.sql.routines.header import STRINGS
 from callisto_dagster.sql.schema_objects import ObjectStatement
+from callisto_dagster.sql.scripting.reading import read_scripting
+from callisto_dagster.sql.scripting.structure import joined
 
 # sqlglot logs each statement that it cannot read, literals and all.
 logging.getLogger("sqlglot").setLevel(logging.CRITICAL)
@@ -83,7 +86,6 @@ class ScriptParser:
         self._has_odd_numbers = dialect in _WITH_ODD_NUMBERS and bool(_ODD_NUMBER.search(text))
         self._shift = line_shift
         self._quoting = quoting
-        self._declaring = False
         self._tokens: Tokens = []
 
     def read(self) -> "ScriptParser":
@@ -101,22 +103,44 @@ class ScriptParser:
             message = "a quote or a comment is opened and never closed"
             self.notes.append(SqlProblem(line, 1, "unparsable", "", message))
             self.errors += [] if self._quoting else unclosed(self._text, error, line)
-        self._read_chunks(chunks)
+        self._read_chunks(self._whole(chunks, self._tokens))
         tokenizer.tokenize("")  # or it would keep this script's tokens alive
         return self
 
-    def _read_chunks(self, chunks: list[Tokens]) -> None:
+    def _whole(self, chunks: list[Tokens], every: Tokens) -> Iterable[Tokens]:
+        if self.is_tsql:
+            return blocks.with_whole_functions(chunks, every)
+        return joined(chunks, every, self.dialect, self._opened) if chunks[1:] else chunks
+
+    def _read_chunks(self, chunks: Iterable[Tokens]) -> None:
         for chunk in chunks:
             chunk = self._opened(chunk) if word(chunk, 0) in _BLOCK_WORDS else chunk
-            for tokens in cut.split_unmarked(chunk) if self.is_tsql and chunk else (chunk,):
-                self._statement(tokens)
+            is_unmarked = self.is_tsql and chunk and not blocks.creates_function(chunk)
+            for tokens in cut.split_unmarked(chunk) if is_unmarked else (chunk,):
+                self.read_statement(tokens)
 
     def statements_in(self, tokens: Tokens) -> list[Statement]:
         """The statements of a body. They are not added to the script, but what cannot be read is noted."""
-        around, self.statements = self.statements, []
-        self._read_chunks(cut.split(tokens))
-        found, self.statements = self.statements, around
+        with self.apart() as found:
+            self._read_chunks(self._whole(cut.split(tokens), tokens))
         return found
+
+    @contextmanager
+    def apart(self) -> Iterator[list[Statement]]:
+        """Collects the statements that are read meanwhile, and keeps them out of the script."""
+        around, self.statements = self.statements, []
+        try:
+            yield self.statements
+        finally:
+            self.statements = around
+
+    @property
+    def may_quote(self) -> bool:
+        return self._quoting < _MAX_QUOTING
+
+    @property
+    def line_shift(self) -> int:
+        return self._shift
 
     def unquoted(self, body: Tokens) -> tuple["ScriptParser", Tokens]:
         """The tokens of a body that may be one string, with the parser that reads them."""
@@ -139,8 +163,10 @@ class ScriptParser:
 
     def add(self, action: ObjectStatement, tokens: Tokens, skipped: Iterable[Skipped] = ()) -> None:
         """Adds a statement that a reader in `object_readers` has made. Pass `skipped` through `placed`."""
-        line = tokens[0].line + self._shift
-        self.statements.append(Statement(exp.Semicolon(), line, self._shift, 0, list(skipped), action=action))
+        self.statements.append(replace(self.statement(action, tokens[0].line), skipped=list(skipped)))
+
+    def statement(self, action: ObjectStatement, line: int) -> Statement:
+        return Statement(exp.Semicolon(), line + self._shift, self._shift, 0, action=action)
 
     def table(self, tokens: Tokens) -> exp.Expr | None:
         """The tree of a dotted name, which `table_named` completes."""
@@ -157,6 +183,19 @@ class ScriptParser:
         found = tree.expressions[0] if isinstance(tree, exp.Select) and len(tree.expressions) == 1 else None
         return found.this if type(found) is exp.Paren else found
 
+    def checked_expression(self, tokens: Tokens) -> exp.Expr | None:
+        """An expression, with the notes, syntax errors and skipped parts that a statement would get."""
+        with self.apart() as found:
+            self.read_statement(
+                [*cut.tokens_for("SELECT (", tokens[0]), *tokens, *cut.tokens_for(")", tokens[-1])]
+            )
+        if len(found) != 1 or type(found[0].tree) is not exp.Select:
+            return None
+        self.skipped += found[0].skipped
+        self.errors += found[0].errors
+        inner: exp.Expr = found[0].tree.expressions[0]
+        return inner.this if type(inner) is exp.Paren else inner
+
     def text_of(self, tokens: Tokens) -> str:
         return self._text[tokens[0].start : tokens[-1].end + 1]
 
@@ -171,9 +210,11 @@ class ScriptParser:
     def placed(self, pieces: Iterable[Skipped]) -> list[Skipped]:
         return [replace(each, line=(each.line or 1) + self._shift) for each in pieces]
 
-    def _statement(self, tokens: Tokens) -> None:
+    def read_statement(self, tokens: Tokens) -> None:
         if tokens and word(tokens, 0) not in ("SELECT", "WITH"):
-            self.possible_variables.update(blocks.variables_in(self._opened(tokens)))
+            if read_scripting(opened := self._opened(tokens), self):
+                return
+            self.possible_variables.update(blocks.variables_in(opened))
             tokens = self._unwrapped(tokens)
             tokens = [] if not tokens or self._is_handled_unparsed(tokens) else tokens
         if not tokens:
@@ -276,16 +317,13 @@ class ScriptParser:
         )
 
     def _unwrapped(self, tokens: Tokens) -> Tokens:
-        """The plain statement inside procedural SQL. Its lineage holds whether or not it runs."""
+        """The plain statement inside procedural SQL whose structure is not read, such as T-SQL's.
+
+        Its lineage holds whether or not it runs."""
         inner, sometimes = blocks.without_control(tokens)
         if sometimes:
             self.note("unsupported", "control flow decides which statements run", tokens)
-        if self.dialect not in ("snowflake", "postgres", "redshift"):
-            return inner
-        first = word(tokens, 0)
-        opens = first == "DECLARE" and word(tokens, 2) != "CURSOR"
-        self._declaring = opens or (self._declaring and first not in cut.STARTERS)
-        return blocks.as_assignment(inner, self._declaring) or inner
+        return inner
 
     def _read_quoted(self, text: str, line: int) -> None:
         inner = ScriptParser(text, self.dialect, self._shift + line - 1, self._quoting + 1).read()
@@ -322,11 +360,9 @@ class ScriptParser:
         if found is None:
             return False
         before = len(self.statements)
-        if self.dialect == "snowflake" and not self._quoting and (body := blocks.procedure_body(tokens)):
-            self._read_quoted(tokens[body].text, tokens[body].line - tokens[body].text.count("\n"))
-        elif (body := cut.body_start(tokens)) and not _WRAPPER.match(opening_words(tokens[body : body + 5])):
+        if (body := cut.body_start(tokens)) and not _WRAPPER.match(opening_words(tokens[body : body + 5])):
             for part in cut.split_unmarked(tokens[body:]) if self.is_tsql else (tokens[body:],):
-                self._statement(part)
+                self.read_statement(part)
         else:
             return False
         kind = found.group(4).lower()

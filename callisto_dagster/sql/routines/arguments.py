@@ -27,6 +27,8 @@ _NEVER_COERCED = ({"number", "time"}, {"boolean", "time"})
 class Arguments(Struct):
     positional: list[Value]
     named: dict[str, Value]
+    results: list[Value] | None = None
+    """For a call of a procedural function: what its definition was found to give."""
 
     @property
     def values(self) -> list[Value]:

@@ -59,7 +59,13 @@ def _resolve(call: exp.Expr, scope: Scope, bind: BindExpression) -> tuple[list[O
     if relation is None or not relation.definitions:
         return None
     given = bind_arguments(call.expressions, scope, bind)
-    return choose(relation, given, session, call), given
+    overloads = choose(relation, given, session, call)
+    if any(routine.statements for _, routine in overloads):
+        given.results = [
+            Value(column.value, [Value("", origin=one) for one in column.sources], COMPUTE)
+            for column in relation.columns
+        ]
+    return overloads, given
 
 
 def bind_function(call: exp.Expr, scope: Scope, bind: BindExpression) -> Value | None:
@@ -105,7 +111,9 @@ def scalar_result(
 ) -> Value:
     routine = overload[1]
     with _inside(overload, given, scope, bind, call) as (inner, arguments):
-        if routine.result is None or inner is None:
+        if routine.statements and inner and not routine.changes_tables:
+            value = _of_procedural(routine, given, arguments, inner, bind)
+        elif routine.result is None or inner is None:
             value = _by_its_text(routine, arguments, scope)
         else:
             value = bind(routine.result, inner)
@@ -128,7 +136,12 @@ def table_result(
         return replace(opaque(digest("rows", value.fp), value), element=value)
     with _inside(overload, given, scope, bind, call) as (inner, arguments):
         if routine.result is None or inner is None:
-            every = _by_its_text(routine, arguments, scope)
+            is_followed = routine.statements and inner and not routine.changes_tables
+            every = (
+                _of_procedural(routine, given, arguments, inner, bind)
+                if inner and is_followed
+                else _by_its_text(routine, arguments, scope)
+            )
             # The code of such a function gives its columns by position, or by name.
             values = [tagged(every, f"{at} {column.name}") for at, column in enumerate(columns)]
             rel = opaque(digest("rows", every.fp), every)
@@ -155,6 +168,31 @@ def _as_declared(rel: Rel, routine: Routine, session: BindSession) -> Rel:
         value = value or Value(digest(rel.layout(), str(at)), rel.everything(), COMPUTE)
         values.append(coerced(value, column, session.dialect, is_result=True))
     return replace(rel.with_columns([column.name for column in columns], values), unlisted=())
+
+
+def _of_procedural(
+    routine: Routine, given: Arguments, arguments: Sequence[Value], scope: Scope, bind: BindExpression
+) -> Value:
+    """A procedural body is bound only where it is defined. A call combines that result with its arguments."""
+    session = scope.session
+    if given.results is not None:
+        inputs = [*given.results, *arguments]
+        return Value(digest(*[value.fp for value in inputs]), inputs, COMPUTE)
+    session.flow.is_routine, session.flow.results = True, None if routine.result else []
+    session.variable_kinds = {one.name: one for one in routine.header.inputs}
+    session.arguments = {}
+    session.run(routine.statements)
+    flow = session.flow
+    session.found.used += filter(None, [flow.needed])
+    inputs = [bind(routine.result, scope)] if routine.result else []
+    for guard, one in [*flow.returned, *((None, rel) for rel in flow.results or ())]:
+        parts = [Value(one.rows, (one.control,)), *one.everything()] if isinstance(one, Rel) else [one]
+        inputs += [*filter(None, [guard]), *parts]
+    inputs += [
+        *flow.raised,
+        *(session.variables[one.name] for one in routine.header.outputs if one.name in session.variables),
+    ]
+    return Value(digest(*[value.fp for value in inputs]), inputs, COMPUTE)
 
 
 def _by_its_text(routine: Routine, arguments: Sequence[Value], scope: Scope) -> Value:

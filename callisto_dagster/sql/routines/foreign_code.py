@@ -2,22 +2,22 @@
 
 import ast
 import re
-from functools import cache
+from contextlib import suppress
 from textwrap import dedent
-from typing import TYPE_CHECKING
+from warnings import catch_warnings
 
 from callisto_dagster.model.fingerprint import digest
-
-if TYPE_CHECKING:
-    from tree_sitter import Language, Node
+from callisto_dagster.sql.javascript.syntax import Node, parse_javascript
+from callisto_dagster.sql.javascript.values import JavaScriptError
 
 _C_LIKE_TOKEN = re.compile(r"""//[^\n]*+|/\*.*?\*/|("(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'|\w++|\S)""", re.S)
 
 
 def code_digest(code: str, language: str) -> str:
     code = code.replace("\r\n", "\n")
-    if language in ("JAVASCRIPT", "JS") and (root := javascript_tree(code)):
-        return digest(*javascript_tokens(root))
+    if language in ("JAVASCRIPT", "JS"):
+        with suppress(JavaScriptError):
+            return _javascript_digest(parse_javascript(code))
     if language.startswith(("PYTHON", "PLPYTHON")) and (module := python_tree(code)):
         return digest(ast.dump(module))
     if language in ("JAVA", "SCALA"):
@@ -25,47 +25,17 @@ def code_digest(code: str, language: str) -> str:
     return digest(code.strip())
 
 
-@cache
-def _javascript() -> "Language":
-    import tree_sitter_javascript
-    from tree_sitter import Language
-
-    return Language(tree_sitter_javascript.language())
-
-
-def javascript_tree(code: str) -> "Node | None":
-    """None if the code has a syntax error."""
-    from tree_sitter import Parser
-
-    root = Parser(_javascript()).parse(code.encode(errors="replace")).root_node
-    return None if root.has_error else root
-
-
-def source_of(node: "Node") -> str:
-    return (node.text or b"").decode(errors="replace")
-
-
-def javascript_tokens(root: "Node") -> list[str]:
-    """The tree's nodes in order, without comments, semicolons and the choice of quotes."""
-    found, pending = [], [root]
-    while pending:
-        node = pending.pop()
-        if node.type in ("comment", ";", "empty_statement"):
-            continue
-        if node.type == "string":
-            found.append(f"string {source_of(node)[1:-1]}")
-        elif node.children:
-            found.append(f"{node.type} {sum(child.type not in ('comment', ';') for child in node.children)}")
-            pending += reversed(node.children)
-        else:
-            found.append(source_of(node))
-    return found
+def _javascript_digest(node: Node) -> str:
+    """Also ignores semicolons and the choice of quotes."""
+    parts = node.children if node.kind == "string" else node.tokens
+    return digest(node.kind, node.text, *(_javascript_digest(part) for part in parts if part.kind != ";"))
 
 
 def python_tree(code: str) -> ast.Module | None:
     """The code without its docstrings. None if it has a syntax error."""
     try:
-        module = ast.parse(dedent(code))
+        with catch_warnings(action="ignore"):
+            module = ast.parse(code if code.lstrip("\r\n")[:1].strip() else dedent(code))
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return None
     for node in ast.walk(module):

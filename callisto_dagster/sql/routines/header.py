@@ -82,6 +82,11 @@ class RoutineHeader(Struct):
         return [one for one in self.parameters if one.mode != "OUT" or self.kind == "procedure"]
 
     @property
+    def outputs(self) -> list[Parameter]:
+        """The names that a procedural function may assign its result to."""
+        return [one for one in self.parameters if one.mode in ("OUT", "INOUT")] or self.columns or []
+
+    @property
     def required(self) -> int:
         return sum(one.default is None for one in self.inputs)
 

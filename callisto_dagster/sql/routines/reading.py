@@ -1,13 +1,16 @@
 """Reads the statements that create, drop and alter functions and procedures."""
 
+import re
 from typing import TYPE_CHECKING
 
 from sqlglot import exp
 
+from callisto_dagster.model.code import Skipped
 from callisto_dagster.model.fingerprint import digest
 from callisto_dagster.sql.leftovers import tree_digest
 from callisto_dagster.sql.parser import tokens as cut
-from callisto_dagster.sql.parser.skipping import skipped_part
+from callisto_dagster.sql.parser.rewrites import with_plain_markers
+from callisto_dagster.sql.parser.skipping import skipped_part, skipped_statement
 from callisto_dagster.sql.parser.tokens import Tokens, spelling, word
 from callisto_dagster.sql.routines.definitions import CreateRoutine, RemoveRoutine
 from callisto_dagster.sql.routines.foreign_code import code_digest
@@ -18,49 +21,112 @@ from callisto_dagster.sql.routines.header import (
     read_parameters,
     signature_of,
 )
+from callisto_dagster.sql.routines.javascript_body import follow_javascript
+from callisto_dagster.sql.routines.lowering import Lowering
+from callisto_dagster.sql.routines.procedures import Call, ProcedureBody
+from callisto_dagster.sql.routines.python_body import follow_python
 from callisto_dagster.sql.routines.routine import Routine
+from callisto_dagster.sql.scripting.control import Problems
 
 if TYPE_CHECKING:
     from callisto_dagster.sql.parser.parsing import ScriptParser
 
+_CHANGE = re.compile(
+    r"(BEGIN|;|THEN|ELSE|LOOP|) (INSERT|UPDATE|DELETE|MERGE|TRUNCATE|CREATE|CALL|EXECUTE) [^(]"
+)
 _KINDS = {"FUNCTION": "function", "MACRO": "function", "PROCEDURE": "procedure", "PROC": "procedure"}
 _HARMLESS_SETTINGS = frozenset({"COMMENT", "SECURE", "LOG_LEVEL", "TRACE_LEVEL", "METRIC_LEVEL"})
 
 
 def read_routine(tokens: Tokens, parser: "ScriptParser") -> bool:
     first = word(tokens, 0)
+    if first == "CALL":
+        return _read_call(tokens, parser)
     if first not in ("CREATE", "ALTER", "DROP"):
         return False
-    if header := read_header(tokens, parser):
-        return header.kind == "function" and _read_function(header, tokens, parser)
-    return first != "CREATE" and _read_drop_or_alter(tokens, parser)
-
-
-def _read_function(header: RoutineHeader, tokens: Tokens, parser: "ScriptParser") -> bool:
+    header = read_header(tokens, parser)
+    if header is None:
+        return first != "CREATE" and _read_drop_or_alter(tokens, parser)
+    if header.kind == "procedure" and parser.is_tsql:
+        return False  # It runs to the end of its batch, and is read statement by statement.
+    parser.possible_variables.update(one.name for one in header.parameters)
     routine = Routine(header, parser.text_of(tokens), "", "")
-    skipped = []
-    if header.is_sql:
-        inner, body = parser.unquoted(header.body)
-        routine.body_digest = digest(*spelling(body))
-        query = _query_in(body, header)
-        statements = inner.statements_in(query) if query else []
-        if len(statements) == 1 and isinstance(statements[0].tree, exp.Query | exp.Values):
-            routine.result, routine.line_shift = (
-                _result_of(statements[0].tree, header),
-                statements[0].line_shift,
-            )
-            skipped = statements[0].skipped
-            parser.errors += statements[0].errors
-        elif not query:
-            parser.note("unsupported", "the body of this function is not understood", tokens)
-    else:
-        code = header.body[0].text if header.body and header.body[0].token_type in STRINGS else ""
-        names = [one.name for one in header.inputs] if header.language != "PYTHON" else []
-        written = code_digest(code, header.language) if code else digest(*spelling(header.body))
-        routine.body_digest = digest(header.language, written, *names)
+    notes, errors = len(parser.notes), len(parser.errors)
+    skipped = (_read_sql if header.is_sql else _read_code)(routine, tokens, parser)
     routine.digest = digest(routine.body_digest, _header_digest(header))
     parser.add(CreateRoutine(routine), tokens, skipped)
+    if routine.changes_tables:
+        problems = parser.statement(Problems(parser.notes[notes:], parser.errors[errors:]), tokens[0].line)
+        del parser.notes[notes:], parser.errors[errors:]
+        routine.statements = [problems, *routine.statements]
+        parser.add(ProcedureBody(routine), tokens)
     return True
+
+
+def _read_call(tokens: Tokens, parser: "ScriptParser") -> bool:
+    if skipped_statement(tokens) is not None:
+        return False
+    end = cut.after_name(tokens, 1)
+    end = cut.after_group(tokens, end) if word(tokens, end - 1) == "IDENTIFIER" else end
+    name = parser.table(tokens[1:end])
+    if name is None or word(tokens, end) != "(" or cut.after_group(tokens, end) != len(tokens):
+        return False
+    call = parser.expression([*cut.tokens_for("PROCEDURE_", tokens[0]), *with_plain_markers(tokens[end:])])
+    if isinstance(call, exp.Anonymous):
+        parser.add(Call(name, call.expressions), tokens)
+    return isinstance(call, exp.Anonymous)
+
+
+def _read_sql(routine: Routine, tokens: Tokens, parser: "ScriptParser") -> list[Skipped]:
+    header = routine.header
+    inner, body = parser.unquoted(header.body)
+    routine.body_digest, routine.line_shift = digest(*spelling(body)), inner.line_shift
+    is_procedure = header.kind == "procedure"
+    routine.changes_tables = is_procedure or any(
+        _CHANGE.match(f"{word(body, at - 1)} {word(body, at)} {word(body, at + 1)}")
+        for at in range(len(body))
+    )
+    if parser.is_tsql and word(body, 0) == "BEGIN":
+        last = max((at for at in range(len(body)) if word(body, at) == "RETURN"), default=1)
+        routine.statements, body = inner.statements_in(body[1:last]), body[last:-1]
+    query = [] if routine.changes_tables else _query_in(body, header)
+    if header.returns and "trigger" in (header.returns.declared or ""):
+        parser.note("unsupported", "what a trigger does is not followed", tokens)
+    elif not query:
+        routine.statements = inner.statements_in(body)
+    elif len(found := inner.statements_in(query)) == 1 and isinstance(found[0].tree, exp.Query | exp.Values):
+        routine.result = _result_of(found[0].tree, header)
+        parser.errors += found[0].errors
+        return found[0].skipped
+    return []
+
+
+def _read_code(routine: Routine, tokens: Tokens, parser: "ScriptParser") -> list[Skipped]:
+    """A routine in another language, or one whose code is elsewhere."""
+    header = routine.header
+    quoted = header.body[0] if header.body and header.body[0].token_type in STRINGS else None
+    names = [one.name for one in header.inputs] if header.language != "PYTHON" else []
+    written = code_digest(quoted.text, header.language) if quoted else digest(*spelling(header.body))
+    routine.body_digest = digest(header.language, written, *names)
+    if header.kind != "procedure":
+        return []
+    routine.changes_tables, routine.line_shift = True, parser.line_shift
+    if quoted is None or parser.dialect != "snowflake" or header.language not in ("JAVASCRIPT", "PYTHON"):
+        why = (
+            f"a procedure in {header.language.capitalize()}"
+            if quoted
+            else "a procedure whose code is elsewhere"
+        )
+        parser.note("unsupported", f"what {why} does is not known", tokens)
+        return []
+    code = quoted.text.replace("\r\n", "\n")
+    lowering = Lowering(parser, code, quoted.line - parser.text_of([quoted]).count("\n"))
+    if header.language == "PYTHON":
+        follow_python(code, header.handler, header.inputs, lowering)
+    else:
+        follow_javascript(code, header.inputs, lowering)
+    routine.statements = lowering.statements
+    return []
 
 
 def _header_digest(header: RoutineHeader) -> str:

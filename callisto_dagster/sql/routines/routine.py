@@ -28,7 +28,9 @@ class Routine(Struct, eq=False):
     """The expression or the query, if that is all of the body."""
     line_shift: int = 0
     statements: Sequence["Statement"] = ()
-    """The body, if it is procedural."""
+    """The body, if it is procedural. In T-SQL, what comes before `result`."""
+    changes_tables: bool = False
+    """It is a procedure, or a function of Postgres that writes."""
 
     def definition(self, name: str, session: BindSession) -> ObjectDefinition:
         """`name` is the routine's plain name. Snowflake looks for the body's tables in its schema."""

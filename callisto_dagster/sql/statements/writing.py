@@ -5,12 +5,16 @@ from typing import Any
 from msgspec.structs import replace
 from sqlglot import exp
 
+from callisto_dagster.model.code import Skipped
 from callisto_dagster.model.fingerprint import digest
+from callisto_dagster.model.objects import object_kind
 from callisto_dagster.sql.declare import declare, gone
 from callisto_dagster.sql.expressions.tracing import export
-from callisto_dagster.sql.expressions.values import Rel, Unlisted, Value, rel_of
+from callisto_dagster.sql.expressions.values import Rel, Unlisted, Value, rel_of, united
 from callisto_dagster.sql.records import Constraints, Relation, Source, Write, WriteKind
 from callisto_dagster.sql.session import SETTINGS, BindSession, Findings, WrittenTable
+
+_KEEP_ROWS = frozenset({"insert", "overwrite", "merge", "update", "delete", "truncate", "copy"})
 
 
 def _already_traced(relation: Relation) -> Rel:
@@ -70,6 +74,8 @@ def store(
     """`temporary` is given by a statement that creates the table. `details` are fields of its Write."""
     line, found = session.line, session.found
     session.written.append(name)
+    if guard := session.flow.guard:
+        rel = _if_run(guard, name, kind, rel, session)
     if session.evolves and not rel.unlisted:
         rel = replace(rel, unlisted=[Unlisted(replace(declare(name).unlisted[0], position=len(rel.names)))])
     if session.settings and kind != "view":
@@ -94,7 +100,60 @@ def store(
     session.bound.writes.append(write_of(kind, relation, line, found, details))
 
 
+def _if_run(guard: Value, name: str, kind: WriteKind, rel: Rel, session: BindSession) -> Rel:
+    """What a table holds after a write that runs only under a condition."""
+    if kind in ("alter", "rename", "swap"):  # as in "add the column if it is missing"
+        _skip("the condition of an ALTER", name, guard, session, only_if_lost=kind == "alter")
+        return rel
+    rows, control, values = digest(rel.rows, guard.fp), [rel.control, guard], rel.values
+    stored = session.stored.get(name)
+    if (
+        stored
+        and (stored.contents or (stored.relation and not stored.relation.gone))
+        and kind not in _KEEP_ROWS
+    ):
+        earlier = contents(name, session, exp.Null())
+        rows = digest(rows, earlier.rows)
+        control.append(earlier.control)
+        values = [
+            replace(united([new, old], digest(new.fp, old.fp)), type=new.type)
+            if (old := earlier.get(column))
+            else new
+            for column, new in zip(rel.names, rel.values, strict=True)
+        ]
+    return replace(rel, values=values, rows=rows, control=Value("", control), keys=())
+
+
+def _skip(what: str, name: str, guard: Value, session: BindSession, only_if_lost: bool = False) -> None:
+    piece = Skipped(what=what, digest=digest(name, guard.fp), line=session.line, only_if_lost=only_if_lost)
+    session.bound.skipped.append(piece)
+
+
+def amend(name: str, fp: str, session: BindSession) -> None:
+    """Adds to the row fingerprint of a table that the script has already written."""
+    stored = session.stored.get(name)
+    if stored and stored.contents:
+        stored.contents = replace(stored.contents, rows=digest(stored.contents.rows, fp))
+    elif stored and stored.relation and not stored.relation.gone and object_kind(name) in (None, "call"):
+        before = stored.relation
+        if object_kind(name):
+            calls = (
+                replace(one, value=digest(one.value, fp)) if one.name.startswith("call ") else one
+                for one in before.columns
+            )
+            stored.relation = replace(before, columns=tuple(calls))
+        else:
+            stored.relation = replace(before, rows=digest(before.rows, fp))
+        writes = session.bound.writes
+        last = next(at for at in reversed(range(len(writes))) if writes[at].name == name)
+        writes[last] = replace(writes[last], relation=stored.relation)
+
+
 def remove(name: str, session: BindSession) -> None:
+    if guard := session.flow.guard:  # The statements after it may still find the table.
+        if not (is_temporary(name, session) or session.flow.handles_error):
+            _skip("a DROP under a condition", name, guard, session)
+        return
     session.written.append(name)
     if is_temporary(name, session) or session.is_temporary_object(name):
         session.stored.pop(name, None)  # a permanent table of the same name shows again
