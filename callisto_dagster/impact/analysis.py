@@ -10,13 +10,14 @@ from callisto_dagster.impact.explain.cautions import cautions, fixed
 from callisto_dagster.impact.explain.consumers import ConsumerRows, FieldPaths, has_fields, unread_fields
 from callisto_dagster.impact.explain.impacts import ImpactRows, ranked
 from callisto_dagster.impact.explain.lineage_paths import Finding
+from callisto_dagster.impact.explain.objects import ObjectRows, has_only_options
 from callisto_dagster.impact.explain.unread import (
     as_unanalysed,
     skipped_differences,
     unanalysed_parts,
     unread_readers,
 )
-from callisto_dagster.impact.propagate.catalog_reader import CatalogReader
+from callisto_dagster.impact.propagate.catalog_reader import CatalogReader, is_table
 from callisto_dagster.impact.propagate.dependency_index import DependencyIndex
 from callisto_dagster.impact.propagate.names import Names
 from callisto_dagster.impact.propagate.walk import walk
@@ -24,6 +25,7 @@ from callisto_dagster.impact.propagate.writer_index import BASE, HEAD, WriterInd
 from callisto_dagster.impact.units.avro import AvroDatasets, review_avro
 from callisto_dagster.impact.units.code_index import CodeIndex
 from callisto_dagster.impact.units.definitions import DefinedUnit
+from callisto_dagster.impact.units.grants import GrantReview
 from callisto_dagster.impact.units.hypothetical import HypotheticalChange, HypotheticalEdit
 from callisto_dagster.impact.units.jobs import EditedJob
 from callisto_dagster.model.code import ChosenDialect
@@ -63,6 +65,7 @@ def analyse(change: Change, context: RepositoryContext) -> Analysis:
     avro = review_avro(change, index.names, context.avro_datasets)
     index.add(BASE, avro.base)
     index.add(HEAD, avro.head)
+    index.add(HEAD, GrantReview(index.repository).units())
     unread = [
         (row, why)
         for why in change.unreadable
@@ -98,8 +101,14 @@ def analyse_hypothesis(
 
 
 def _index(change: Change, context: RepositoryContext) -> DependencyIndex:
-    base = CodeIndex(change.base)
-    sides = [base, CodeIndex(change.head, base)]
+    def in_catalog() -> list[str]:
+        rows = filter(is_table, context.catalog.datasets())
+        return [
+            row.name for row in rows if row.namespace in context.namespaces or row.platform == "snowflake"
+        ]
+
+    base = CodeIndex(change.base, None, in_catalog)
+    sides = [base, CodeIndex(change.head, base, in_catalog)]
     dialect = next((found.dialect for found in change.edited if found.kind != "avro"), "repository")
     names = Names(context.catalog, sides, context.namespaces, dialect)
     files = {row.job: file for file, rows in context.jobs.items() for row in rows}
@@ -113,7 +122,9 @@ def _report(
     findings = attribute(propagation, index.names)
     paths = FieldPaths(findings)
     tables = [
-        ConsumerRows(one, findings, index, paths) if has_fields(one) else ImpactRows(one, findings, index)
+        ConsumerRows(one, findings, index, paths)
+        if has_fields(one)
+        else (ObjectRows if has_only_options(one) else ImpactRows)(one, findings, index)
         for one in findings.values()
         if object_kind(one.pair.table) != "call"
     ]

@@ -18,8 +18,9 @@ _PART = rf'(?:"[^"\n]*+"|`[^`\n]*+`|\[[^\]\n]*+\]|(?:{_PARAMETER}|[\w$#@{{}}-])+
 # Starting with plain lower-case letters lets the regex engine skip ahead. A `\b` is five times slower.
 _WRITTEN = re.compile(
     r"(?:table|view|into|update|insert|overwrite|merge|truncate|delete(?:\s++from)?|rename\s++to|swap\s++with"
-    r"|function|macro|proc(?:edure)?|call|exec(?:ute)?|policy|tag|task|pipe|alert|stage|format|stream|service)"
-    rf"(?=\s++(?:if\s++(?:not\s++)?exists\s++)?(?:only\s++)?(?:identifier\s*+\(\s*+')?({_PART}(?:\.++{_PART})*+))"
+    r"|function|macro|proc(?:edure)?|call|exec(?:ute)?|policy|tag|task|pipe|alert|stage|format|stream|service|sequence"
+    r"|dependents_enable\s*+\()"
+    rf"(?=(?:\s++|(?<=\())'?(?:if\s++(?:not\s++)?exists\s++)?(?:only\s++)?(?:identifier\s*+\(\s*+')?({_PART}(?:\.++{_PART})*+))"
 )
 _CREATED = re.compile(
     rf"(?:create\s++(?:\w++\s++){{0,4}}?(?:table|view)\s++(?:if\s++not\s++exists\s++)?|(?:insert|merge|copy)\s++into\s++)"

@@ -4,7 +4,7 @@ Names are in the spelling of `model.spelling`. Lines and columns count from 1.
 """
 
 from collections.abc import Callable, Iterable
-from typing import Literal
+from typing import ClassVar, Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -24,6 +24,8 @@ WriteKind = Literal[
     "table", "view", "materialized_view", "dynamic_table", "clone",  # define the whole relation
     "insert", "overwrite", "merge", "update", "delete", "truncate", "copy",  # change its rows
     "unload", "rename", "swap", "alter", "drop",
+    "stream", "semantic_view",
+    "run",  # the running of a task, a pipe or an alert, apart from what it writes
     "object",  # defines a function, a task or the like: see `model.objects`
 ]  # fmt: skip
 ErrorKind = Literal[
@@ -162,6 +164,11 @@ class Relation(Struct, frozen=True, gc=False, omit_defaults=True):
     constraints: Constraints = Constraints()
     definitions: tuple[ObjectDefinition, ...] = ()
     """Set for an object that is no table. A routine has one for each overload."""
+    options: tuple[tuple[str, str], ...] = ()
+    """Such as a task's schedule, by name and in order. See `model.objects`."""
+
+    def option(self, name: str) -> str:
+        return next((value for key, value in self.options if key == name), "")
 
     @property
     def open(self) -> bool:
@@ -209,6 +216,7 @@ class Relation(Struct, frozen=True, gc=False, omit_defaults=True):
             *(f"{c.name!r} {c.value} {c.type} {c.declared}" for c in self.columns),
             *(repr((part.seed, part.tags, part.position, sorted(part.lacks))) for part in self.unlisted),
             *(f"{one.database} {one.schema} {one.signature} {one.digest}" for one in self.definitions),
+            *(f"{name} {value}" for name, value in self.options),
         )
 
 
@@ -282,7 +290,12 @@ class Write(Struct, frozen=True, gc=False, omit_defaults=True):
     errors: tuple[SqlProblem, ...] = ()
     """The errors of the statement and of those that filled the temporary tables which it reads."""
     replaces: bool = False
-    """CREATE OR REPLACE."""
+    """CREATE OR REPLACE, or CREATE OR ALTER."""
+    in_place: bool = False
+    """An object of that name stays the same object, as with OR ALTER and IF NOT EXISTS."""
+    copies_grants: bool = False
+    holds: tuple[str, ...] = ()
+    """What it is tied to by identity and not by name, as a stream is to its table."""
     star_over: tuple[str, ...] = ()
     """The tables whose columns a `*` passes into the result, if any."""
     location: Location | None = None
@@ -294,6 +307,29 @@ class Write(Struct, frozen=True, gc=False, omit_defaults=True):
     @property
     def name(self) -> str:
         return self.relation.name
+
+
+class Grant(Struct, frozen=True, gc=False):
+    """One privilege that a GRANT gives or a REVOKE takes."""
+
+    EVERYONE: ClassVar[str] = "every role"
+
+    privilege: str
+    """Such as `select`, or `select on future views` for a schema. Having a role is `usage` of it."""
+    name: str
+    """The table, or the object with its kind."""
+    grantee: str
+    """Such as `role analyst`."""
+    revokes: bool
+    line: int
+    writes_before: int
+    """How many of the script's writes come before it."""
+
+
+class SchemaOrDatabase(Struct, frozen=True, gc=False):
+    kind: str
+    """`schema` or `database`."""
+    name: str
 
 
 class Bound(Struct, gc=False, omit_defaults=True):
@@ -311,6 +347,9 @@ class Bound(Struct, gc=False, omit_defaults=True):
     notes: list[SqlProblem] = []
     skipped: list[Skipped] = []
     """The statements and clauses that were recognised, may shape data, and went into no fingerprint."""
+    grants: list[Grant] = []
+    containers: list[SchemaOrDatabase] = []
+    """The schemas and databases that it drops, renames, swaps or clones. See `Script.members`."""
     references: list[Reference] = []
     """With `explain`."""
     clauses: list[Clause] = []

@@ -45,7 +45,7 @@ def current_object(name: str, session: BindSession) -> Relation | None:
     stored = session.stored.get(known.name if known else name)
     relation = stored.relation if stored else known
     # A caller may answer for any name with a relation of which nothing is known.
-    is_known = relation and (relation.gone or relation.definitions or not relation.open)
+    is_known = relation and (relation.gone or relation.definitions or relation.options or not relation.open)
     return relation if is_known else None
 
 

@@ -1,6 +1,6 @@
 """The binder's entry points: `parse` a text once, then `bind` it against the known schemas."""
 
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass, field
 from dataclasses import replace as changed
 from functools import lru_cache, partial
@@ -20,6 +20,7 @@ from callisto_dagster.sql.records import (
     Bound,
     Lookup,
     ObjectDefinition,
+    SchemaOrDatabase,
     SqlProblem,
     TableAccess,
     Tables,
@@ -47,6 +48,10 @@ class Script:
     errors: Sequence[SqlProblem] = ()
     skipped: Sequence[Skipped] = ()
     possible_variables: Container[str] = ()
+    members: Mapping[SchemaOrDatabase, Sequence[str]] | None = None
+    """The tables and objects in each of `Bound.containers`. Without it, such a statement is skipped."""
+    is_replay: bool = False
+    """It is an object that exists already, bound again to see what a change does to it."""
     _tables: dict[tuple[str | None, ...], Tables] = field(default_factory=dict)
 
     def tables(
@@ -163,6 +168,7 @@ def _run(script: Script, session: BindSession, target: str | None) -> list[Findi
     every = Findings(notes=list(script.notes), errors=list(script.errors))
     session.bound.skipped += script.skipped
     session.possible_variables = script.possible_variables
+    session.members, session.is_replay = script.members, script.is_replay
     session.statement_of = _statement_of
     session.tables_of = _tables_of
     session.run = partial(_run_inside, session, every)

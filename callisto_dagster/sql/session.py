@@ -1,6 +1,6 @@
 """The state of one script's binding: defaults, variables, the tables written, and what was found."""
 
-from collections.abc import Callable, Container, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
@@ -10,7 +10,7 @@ from sqlglot import exp
 from callisto_dagster.model.code import Skipped
 from callisto_dagster.model.fetched import FetchedQuery
 from callisto_dagster.model.fingerprint import digest
-from callisto_dagster.model.spelling import column_name, split_name, table_part
+from callisto_dagster.model.spelling import column_name, name_parts, split_name, table_part
 from callisto_dagster.model.traversal import reachable
 from callisto_dagster.sql.declare import declare
 from callisto_dagster.sql.dialects import Rules
@@ -29,6 +29,7 @@ from callisto_dagster.sql.records import (
     Reference,
     Relation,
     RestsOn,
+    SchemaOrDatabase,
     SqlProblem,
     Tables,
     Write,
@@ -121,6 +122,10 @@ class BindSession:
         """The declared types of a block's variables."""
         self.called: list[tuple[set[str], set[str]]] = []
         """The tables that each procedure which the script has called reads and writes."""
+        self.members: Mapping[SchemaOrDatabase, Sequence[str]] | None = None
+        self.is_replay = False
+        """See `Script` for these two."""
+        self._outer_prefix = ""
         self.settings = ""
         """Fingerprint of the session settings that bear on results."""
         self._markers: dict[int, int] = {}
@@ -147,6 +152,8 @@ class BindSession:
         self._line_shift = line_shift
         self._steps = self._steps if self._is_paused else 0
         self.found = Findings(used=[self.flow.needed]) if self.flow.needed else Findings()
+        self.file_format = ""
+        """A hash of the FILE_FORMAT that a COPY gives."""
         self.written: list[str] = []
         """The tables that the statement creates, changes or drops."""
 
@@ -179,6 +186,23 @@ class BindSession:
             self._line_shift, self._call_site = place
             self.variables, self.variable_types, self.variable_kinds, self.arguments = names
             self.flow = flow
+
+    @contextmanager
+    def in_schema_of(self, name: str, unless_set: bool = False) -> Iterator[None]:
+        """Completes names from an object's own database and schema, as far as its name gives them.
+
+        A table that is known only in the session's schema is taken to be that one.
+        """
+        defaults, outer = (self.database, self.schema), self._outer_prefix
+        self._outer_prefix = self._prefixes[0]
+        *qualifiers, _ = name_parts(name)
+        if qualifiers and not (unless_set and self.schema):
+            self.use(qualifiers[-2] if qualifiers[1:] else self.database, qualifiers[-1])
+        try:
+            yield
+        finally:
+            self.use(*defaults)
+            self._outer_prefix = outer
 
     def pass_argument(self, name: str, place: int, value: Value) -> None:
         """Gives a function's parameter its value. Some dialects also call the first one `$1`."""
@@ -225,7 +249,10 @@ class BindSession:
             parts = [parts[0], self.schema or ("public" if self.dialect == "snowflake" else "dbo"), parts[2]]
         if len(parts) > 2 or parts[0].startswith("#"):
             return ".".join(parts)
-        return self._prefixes[len(parts) - 1] + ".".join(parts)
+        name = self._prefixes[len(parts) - 1] + ".".join(parts)
+        if self._outer_prefix and not parts[1:] and name not in self.stored and self.find(name) is None:
+            return self._outer_prefix + parts[0] if self.find(self._outer_prefix + parts[0]) else name
+        return name
 
     def use(self, database: str | None, schema: str | None) -> None:
         """Sets the defaults, and with them what goes before a name of one part and of two."""
@@ -249,10 +276,17 @@ class BindSession:
         known = None if name in self.stored else self.find(name)
         return known.name if known else name
 
+    def _current(self, name: str) -> Relation:
+        relation = self.stored[name].relation if name in self.stored else self.known_as.get(name)
+        return relation or Relation(name)
+
     def constraints(self, name: str) -> Constraints:
         """Those of a permanent table, by its canonical name."""
-        relation = self.stored[name].relation if name in self.stored else self.known_as.get(name)
-        return relation.constraints if relation else Constraints()
+        return self._current(name).constraints
+
+    def options(self, name: str) -> tuple[tuple[str, str], ...]:
+        """Those of a permanent table, by its canonical name."""
+        return self._current(name).options
 
     def read(self, name: str, node: exp.Expr | None) -> Rel:
         """A table as a query sees it. One that is unknown or gone is open, so that binding goes on."""

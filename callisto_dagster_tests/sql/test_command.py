@@ -19,7 +19,6 @@ def test_the_wider_labelled_cases_are_exact_but_for_the_known_misses(callisto, t
     assert sorted(sql_score.score(cases, answers)["misses"]) == [
         "aimed/bigquery-copy",
         "aimed/bigquery-with-expression",
-        "aimed/flow-operator",
         "aimed/tsql-output-into",
         "aimed/unknown-outer",
     ]

@@ -35,7 +35,7 @@ _SYSTEM = re.compile(
     r"|(^|\.)pg_(class|namespace|tables|views|matviews|attribute|index|indexes|depend|rewrite|stat_\w+)$"
 )
 _UNNAMED = re.compile(r"_col\d+")
-_VIEWS = ("view", "materialized_view")
+_VIEWS = ("view", "materialized_view", "stream", "semantic_view")
 _DEFINING = ("table", "dynamic_table", "clone", "rename", "swap", "alter", *_VIEWS)
 _REASONS = {
     "IDENTITY": "copied", "TRANSFORMATION": "computed", "AGGREGATION": "aggregated", "JOIN": "in a join",

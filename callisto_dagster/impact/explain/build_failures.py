@@ -32,7 +32,7 @@ def causes(fault: Fault, output: Output, findings: dict[str, Finding]) -> list[t
         return [(source, n) for source in sources for n in dict.fromkeys(spellings) if n in source.shape]
     if fault.kind == "type":
         return [(source, name) for source in sources for name in source.pair.retyped if name in source.values]
-    if fault.kind in ("missing_table", "broken"):
+    if fault.kind in ("missing_table", "broken", "stale"):
         return []
     return [(source, name) for source in sources for name in source.shape]
 

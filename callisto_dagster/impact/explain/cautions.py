@@ -5,11 +5,12 @@ from collections.abc import Callable, Iterator
 from callisto_dagster.impact.explain import words
 from callisto_dagster.impact.explain.build_failures import causes
 from callisto_dagster.impact.explain.lineage_paths import Finding
+from callisto_dagster.impact.explain.options import lost_grants, of_lost_grants
 from callisto_dagster.impact.propagate.names import Names
 from callisto_dagster.impact.propagate.walk import Propagation, TablePair
 from callisto_dagster.impact.units.definitions import DefinedUnit
 from callisto_dagster.impact.units.models import ModelUnit
-from callisto_dagster.impact.units.unit import CREATING_KINDS
+from callisto_dagster.impact.units.unit import CREATING_KINDS, LostGrant
 from callisto_dagster.model.code import Definition
 from callisto_dagster.model.code_spans import code
 from callisto_dagster.model.report import Caution, Fixed, WarningKind
@@ -90,8 +91,7 @@ def failing_next_run(pair: TablePair) -> str | None:
 def withdrawn_grants(pair: TablePair) -> str | None:
     base, head = _defined(pair)
     lost = sorted(base.definition.grants - head.definition.grants) if base and head else []
-    said = [f"{words.code(privilege)} from {words.code(grantee)}" for privilege, grantee in lost]
-    return f"withdraws {words.listed(said)}" if lost else None
+    return of_lost_grants([*(LostGrant(*one, file="") for one in lost), *lost_grants(pair)])
 
 
 def _defined(pair: TablePair) -> Iterator[DefinedUnit | None]:

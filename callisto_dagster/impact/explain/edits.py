@@ -7,6 +7,7 @@ from itertools import zip_longest
 from callisto_dagster.impact.explain import words
 from callisto_dagster.impact.explain.cautions import withdrawn_grants
 from callisto_dagster.impact.explain.lineage_paths import Finding
+from callisto_dagster.impact.explain.options import changed_options
 from callisto_dagster.impact.propagate.relation_diff import by_name, retyped
 from callisto_dagster.impact.units.unit import Output
 from callisto_dagster.model.report import Edit, EditKind
@@ -91,6 +92,8 @@ class EditWording:
             return f"it {_UNFILLED}"
         if said := self._in_branch(None):
             return said
+        if said := changed_options(self._pair):
+            return said
         if self.clauses:
             return "; ".join(said for said, _ in self.clauses[:3])
         before, after = (
@@ -146,7 +149,9 @@ class EditWording:
             return
         yield from self._column_edits()
         if withdrawn := withdrawn_grants(pair):
-            yield self._edit("rows", f"{name} {withdrawn}")
+            yield self.said_of_table(withdrawn)
+        if options := changed_options(pair):
+            yield self.said_of_table(options)
         own_values = any(path.is_origin for path in finding.values.values())
         if finding.rows and finding.rows.is_origin and not self.clauses:
             unread = any(output.is_unbound for output in pair.head.outputs)
@@ -159,8 +164,18 @@ class EditWording:
         ]
         if kept[0] != kept[1]:
             yield self._edit("reordered", f"The columns of {name} are reordered")
-        elif not (pair.differs or withdrawn or finding.failure or any(map(_is_in_doubt, pair.head.outputs))):
+        elif not (
+            pair.differs
+            or withdrawn
+            or options
+            or finding.failure
+            or any(map(_is_in_doubt, pair.head.outputs))
+        ):
             yield self._edit("refactored", f"{name} is rewritten and gives the same result")
+
+    def said_of_table(self, said: str) -> Edit:
+        joint = " " if said.startswith(("is ", "withdraws ")) else ": "
+        return self._edit("rows", words.table(self._finding.dataset) + joint + said)
 
     def _column_edits(self) -> Iterator[Edit]:
         for name, path in self._finding.shape.items():

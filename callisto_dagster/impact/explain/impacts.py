@@ -10,12 +10,13 @@ from callisto_dagster.impact.explain.build_failures import causes
 from callisto_dagster.impact.explain.cautions import failing_next_run, withdrawn_grants
 from callisto_dagster.impact.explain.edits import EditWording
 from callisto_dagster.impact.explain.lineage_paths import BuildFailure, Finding, LineagePath
+from callisto_dagster.impact.explain.options import changed_options, differing_options
 from callisto_dagster.impact.propagate.dependency_index import DependencyIndex
 from callisto_dagster.impact.propagate.relation_diff import has_generated
 from callisto_dagster.impact.units.unit import Fault, Output, Unit
 from callisto_dagster.model.graph import CONSUMER_KINDS
 from callisto_dagster.model.names import Dataset
-from callisto_dagster.model.objects import object_kind
+from callisto_dagster.model.objects import SCHEDULE, is_run, object_kind
 from callisto_dagster.model.report import Effect, Hop, Impact
 from callisto_dagster.model.tables.catalog import DatasetRow
 from callisto_dagster.readers.part import grouped
@@ -71,6 +72,7 @@ class ImpactRows:
                 yield self._row(None, "fails", path, f"{why}, unless it gets a full refresh")
             if withdrawn := withdrawn_grants(pair):
                 yield self._row(None, "changed", origin, withdrawn)
+            yield from () if finding.rows else self._options(origin)
             yield from self._shape()
             yield from self._data()
         else:
@@ -81,6 +83,18 @@ class ImpactRows:
     @property
     def is_test(self) -> bool:
         return any(output.unit.kind == "test" for output in self._outputs)
+
+    def _options(self, origin: LineagePath) -> Iterator[Impact]:
+        """What changes when the table is filled, and not with what. It goes no further downstream."""
+        if said := changed_options(self._pair):
+            yield self._row(None, "changed", self._finding.table_path or origin, said)
+        runs = (name for output in self._pair.head.outputs for name in output.unit.writes if is_run(name))
+        for run in filter(None, map(self._findings.get, dict.fromkeys(runs))):
+            if run.table_path and run.pair.base.outputs and SCHEDULE in differing_options(run.pair):
+                path = run.table_path.to(self._finding.node(), "parsed", "INDIRECT")
+                yield self._row(
+                    None, "changed", path, f"is filled by {words.table(run.dataset)} at other times"
+                )
 
     def _failure_rows(self, failure: BuildFailure) -> Iterator[Impact]:
         own = [
@@ -116,6 +130,8 @@ class ImpactRows:
         if fault.kind == "ambiguous_column" and found:
             source, name = found[0]
             return f"{words.code(name)} is ambiguous, now that {words.table(source.dataset)} has it too"
+        if fault.kind == "stale":
+            return fault.message
         if fault.kind == "frozen_star":
             return (
                 "is a `select *` view, which Snowflake refuses once its columns change, until it is recreated"
@@ -272,8 +288,9 @@ def _distinct(owners: list[str]) -> tuple[str, ...]:
 def _kind(row: DatasetRow | None, units: list[Unit], outputs: tuple[Output, ...]) -> str:
     if kinds := [unit.kind for unit in units if unit.kind not in ("table", "schema")]:
         return kinds[0]
-    if any("view" in output.kinds for output in outputs):
-        return "view"
+    for kind in ("view", "stream", "semantic_view"):
+        if any(kind in output.kinds for output in outputs):
+            return kind
     if row and row.kind != "dataset":
         return row.kind
     return units[0].kind if units else "table"

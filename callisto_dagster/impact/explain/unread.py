@@ -21,6 +21,7 @@ from callisto_dagster.readers.accounting import unmatched
 from callisto_dagster.readers.part import WORD, skim
 from callisto_dagster.readers.sql_text import without_layout
 from callisto_dagster.readers.unread.mentions import TableMention, mentions
+from callisto_dagster.sql.parser.skipping import USE_ROLE
 
 
 def as_unanalysed(why: Unreadable, downstream: tuple[Dataset, ...] = ()) -> Unanalysed:
@@ -120,13 +121,22 @@ def skipped_differences(propagation: Propagation, index: DependencyIndex) -> Ite
 
 
 def _skipped(side: int, propagation: Propagation, index: DependencyIndex) -> Iterator[Skipped]:
-    code_index = index.repository.sides[side]
+    code_index, other_side = (
+        index.repository.sides[side],
+        index.repository.sides[not side].codebase.definitions,
+    )
     for definition in index.repository.differing_definitions(side):
         if definition.kind not in SCRIPT_KINDS:
             continue
         yield from (replace(one, file=definition.file) for one in code_index.rendering(definition).skipped)
         for statements in code_index.scripts(definition):
+            compared = statements.without_bodies.schemaless.skipped
             for piece in statements.schemaless.skipped:
+                if piece.is_access and piece in compared:
+                    continue
+                # The role that a new script takes can change nothing that was there.
+                if piece.what == USE_ROLE and definition.id not in other_side:
+                    piece = replace(piece, only_if_lost=side == HEAD)
                 table = piece.table and index.names.written(piece.table, definition)
                 line = statements.variant.file_line(piece.line or 1)
                 yield replace(piece, file=definition.file, line=line, table=table)

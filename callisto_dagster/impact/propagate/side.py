@@ -107,7 +107,8 @@ def _followed_by(state: TableState, output: Output, relation: Relation, index: D
         return TableState(relation, (output,) if creates or relation.gone else (*state.outputs, output))
     earlier = [found for found in state.outputs if found.unit.sequence is None]
     filled = any(found.reads or (creates and found.unit.differs) for found in earlier)
-    if filled and output.kinds and relation.gone and not index.repository.is_added(unit):
+    is_teardown = not unit.differs and any(not found.kinds.isdisjoint(CREATING_KINDS) for found in earlier)
+    if (filled or is_teardown) and output.kinds and relation.gone and not index.repository.is_added(unit):
         # An existing job that drops its staging table at the end does not break the table's other readers.
         relation = state.relation
     elif filled and output.kinds and not relation.gone:

@@ -1,11 +1,13 @@
 """Follows a change from the tables that it edits, and stops wherever the two sides agree."""
 
 from collections import deque
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from callisto_dagster.impact.propagate.dependency_index import DependencyIndex
 from callisto_dagster.impact.propagate.relation_diff import RelationDiff, by_name, compare, retyped
+from callisto_dagster.impact.propagate.replaced import replacement, stale_holders
 from callisto_dagster.impact.propagate.side import Side
 from callisto_dagster.impact.units.unit import Fault, Output, TableState, Unit, guessed_dialect
 from callisto_dagster.sql import Column
@@ -19,6 +21,8 @@ class TablePair:
     base: TableState
     head: TableState
     is_new: bool
+    # The writers that are tied to something which the change replaces.
+    stale: Sequence[tuple[Output, Fault]] = ()
 
     @cached_property
     def diff(self) -> RelationDiff:
@@ -65,6 +69,7 @@ class TablePair:
         old = {fault.key for output in self.base.outputs for fault in output.faults}
         live = [output for output in self.head.outputs if not output.unit.is_applied]
         found = [(o, fault) for o in live for fault in o.faults if fault.key not in old]
+        found += self.stale
         if not found and (view := self.frozen_view) and not self._is_recreated:
             fault = Fault("frozen_star", "", "", view.line if view.unit.file else None)
             is_guess = view.unit.is_dialect_guessed
@@ -154,12 +159,14 @@ def _spread(propagation: Propagation, index: DependencyIndex, start: list[str]) 
         table = waiting.popleft()
         if table not in pairs:
             base, head = propagation.base.state(table), propagation.head.state(table)
-            pairs[table] = TablePair(table, base, head, index.is_new(table))
+            stale = list(stale_holders(table, propagation.base, propagation.head))
+            pairs[table] = TablePair(table, base, head, index.is_new(table), stale)
         pair = pairs[table]
         fails = table not in failed and bool(pair.faults or not failed.isdisjoint(pair.reads))
         if fails:
             failed.add(table)
-        if fails or (pair.differs and table not in children):
+        is_other = pair.differs or (not pair.is_new and replacement(pair.base, pair.head))
+        if fails or (is_other and table not in children):
             readers = index.readers(table)
             propagation.reached.update(readers if pair.differs else ())
             children[table] = list(dict.fromkeys(t for unit in readers for t in unit.writes if t != table))

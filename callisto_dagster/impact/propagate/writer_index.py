@@ -12,10 +12,11 @@ from callisto_dagster.impact.propagate.relation_diff import by_name, compare
 from callisto_dagster.impact.units.branches import render_alike
 from callisto_dagster.impact.units.code_index import CodeIndex
 from callisto_dagster.impact.units.consumers import ConsumerUnit, is_same_consumer
-from callisto_dagster.impact.units.definitions import DefinedUnit, ScriptUnit, SeedUnit
+from callisto_dagster.impact.units.definitions import DefinedUnit, MigrationView, ScriptUnit, SeedUnit
 from callisto_dagster.impact.units.models import ModelUnit
 from callisto_dagster.impact.units.unit import Unit
 from callisto_dagster.model.code import Definition
+from callisto_dagster.model.traversal import reachable
 from callisto_dagster.readers.reader import Change
 from callisto_dagster.sql import Relation, declare
 
@@ -75,9 +76,22 @@ class WriterIndex:
 
     def readers(self, table: str) -> list[Unit]:
         """The head's units that may read the table."""
+        found = [unit for unit in self._naming(table) if unit.may_read(table)]
+        # A stream follows its table under a new name.
+        for name in reachable(self._old_names(table), self._old_names):
+            found += [
+                one for one in self._naming(name) if isinstance(one, MigrationView) and name in one.reads
+            ]
+        return list(found)
+
+    def _naming(self, table: str) -> list[DefinedUnit]:
         spellings = self.names.spellings(table)
         ids = dict.fromkeys(found.id for name in spellings for found in self.sides[HEAD].readers(name))
-        return [unit for id in ids for unit in self._defined(HEAD, id) if unit.may_read(table)]
+        return [unit for id in ids for unit in self._defined(HEAD, id)]
+
+    def _old_names(self, table: str) -> list[str]:
+        migrations = (one for one in self._naming(table) if isinstance(one, ScriptUnit) and one.is_applied)
+        return [name for one in migrations if table in one.writes for name in one.old_names(table)]
 
     def _declared(self, table: str) -> Relation:
         """The table's schema from the catalog, or else from a dbt source's YAML."""

@@ -1,9 +1,10 @@
 """Which tables one side's definitions read and write, by the names in their SQL. Parses only on demand."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 
+from callisto_dagster.impact.units.schema_members import SchemaMembers
 from callisto_dagster.impact.units.scripts import ParsedSql
 from callisto_dagster.model.code import SCRIPT_KINDS, Definition, Rendering, Variant
 from callisto_dagster.model.objects import object_kind
@@ -34,9 +35,15 @@ def _literal(schema: str) -> str:
 
 
 class CodeIndex:
-    def __init__(self, codebase: Codebase, other_side: "CodeIndex | None" = None) -> None:
+    def __init__(
+        self,
+        codebase: Codebase,
+        other_side: "CodeIndex | None" = None,
+        in_catalog: Callable[[], Iterable[str]] = tuple,
+    ) -> None:
         """Shares with `other_side` the caches that depend only on a file's content."""
         self.codebase = codebase
+        self.members = SchemaMembers(self, other_side, in_catalog)
         self._parsed: dict[tuple[object, ...], ParsedSql] = other_side._parsed if other_side else {}
         self._renderings: dict[str, Rendering] = {}
         self._scripts: dict[str, list[ParsedSql]] = {}
@@ -61,7 +68,8 @@ class CodeIndex:
             return []
         if definition.id not in self._scripts:
             variants = self.rendering(definition).variants
-            self._scripts[definition.id] = [self.statements(definition, variant) for variant in variants]
+            parsed = (self.statements(definition, variant) for variant in variants)
+            self._scripts[definition.id] = [self.members.added_to(one, definition) for one in parsed]
         return self._scripts[definition.id]
 
     def field_script(self, definition: Definition) -> FieldScript | None:
@@ -104,7 +112,8 @@ class CodeIndex:
         word = last_part(name)
         place = (word, _schema_word(name))
         if place not in self._writers:
-            scripts = (found for found in self.codebase.writers(word) if self._may_name(found, *place))
+            named = {one.id: one for one in self.codebase.writers(word) if self._may_name(one, *place)}
+            scripts = (named | self.members.scripts).values()
             self._writers[place] = [
                 (written, definition)
                 for definition in (*self._by_target.get(word, ()), *scripts)

@@ -205,14 +205,26 @@ class ScriptUnit(DefinedUnit):
         writes = (write for found in self._statements for write in found.schemaless.writes)
         return [write.relation for write in writes if self._key_of(write.name) == table][-1:]
 
+    def old_names(self, table: str) -> list[str]:
+        """The tables that it renames to this one."""
+        writes = (write for found in self._statements for write in found.schemaless.writes)
+        renames = (one for one in writes if one.kind == "rename" and self._key_of(one.name) == table)
+        return [self._key_of(one.other) for one in renames if one.other]
+
     def views(self) -> list["MigrationView"]:
         """The views of an applied migration. Unlike its other statements, they still read tables."""
-        found = (view for statements in self._statements for view in statements.views())
+        found = (view for one in self._statements for view in one.views() if _outlives(view, one))
         return [MigrationView(self, place, statements) for place, statements in enumerate(found)]
 
     def bodies(self) -> list["BodyUnit"]:
         found = (body for statements in self._whole for body in statements.bodies if body.tables.owners)
         return [BodyUnit(self, place, statements) for place, statements in enumerate(found)]
+
+
+def _outlives(view: ParsedSql, script: ParsedSql) -> bool:
+    """False for one that its own script drops again."""
+    written = script.schemaless.relations
+    return all(name in written and not written[name].gone for name in view.tables.writes)
 
 
 def _of_every_variant(variants: list[list[Output]]) -> list[Output]:

@@ -79,7 +79,9 @@ class CatalogJob(Unit):
             Variant("full", script.sql), script.dialect, script.default_db, script.default_schema
         )
         target = keys.get(script.target or "", self.writes[0])
-        return Binding(self, statements, lambda name: keys.get(name) or self._names.key(name), target)
+        return Binding(
+            self, statements.as_replay(), lambda name: keys.get(name) or self._names.key(name), target
+        )
 
     def _finished(self, output: Output) -> Output:
         """Drops line numbers, which match no file, and allows a plain query duplicate column names."""

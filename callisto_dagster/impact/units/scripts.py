@@ -1,8 +1,9 @@
 """Parses a unit's SQL once, and binds it once for each distinct set of input tables."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from dataclasses import replace as changed
 from functools import cached_property
 from itertools import pairwise
 
@@ -11,7 +12,7 @@ from msgspec.structs import replace
 from callisto_dagster import sql
 from callisto_dagster.impact.units.fetched import columns_named_by_data
 from callisto_dagster.impact.units.open_tables import hidden_name_errors, if_documented
-from callisto_dagster.impact.units.unit import Fault, Output, TableLookup, Unit
+from callisto_dagster.impact.units.unit import CREATING_KINDS, Fault, Output, TableLookup, Unit
 from callisto_dagster.impact.units.wildcards import union_of
 from callisto_dagster.model.code import Skipped, Unreadable, Variant
 from callisto_dagster.model.names import Evidence
@@ -19,6 +20,7 @@ from callisto_dagster.model.objects import object_kind
 from callisto_dagster.readers.part import WORD, grouped
 from callisto_dagster.readers.sql_text import without_layout
 from callisto_dagster.sql import Bound, Relation, SqlProblem, Tables, Write, WriteKind, declare
+from callisto_dagster.sql.records import SchemaOrDatabase
 from callisto_dagster.sql.statements.dispatch import into_of, is_query
 
 _PARENTHESIS = re.compile(r"[()]")
@@ -68,7 +70,7 @@ class ParsedSql:
 
     def views(self) -> list["ParsedSql"]:
         """Each statement that creates a view, a function or the like, by itself."""
-        return list(map(self._part, self.script.views()))
+        return [self._part(script).as_replay() for script in self.script.views()]
 
     @cached_property
     def bodies(self) -> list["ParsedSql"]:
@@ -78,6 +80,12 @@ class ParsedSql:
     @cached_property
     def without_bodies(self) -> "ParsedSql":
         return self._part(self.script.without_bodies()) if self.bodies else self
+
+    def with_members(self, members: Mapping[SchemaOrDatabase, Sequence[str]]) -> "ParsedSql":
+        return self._part(changed(self.script, members=members, _tables={}))
+
+    def as_replay(self) -> "ParsedSql":
+        return self._part(changed(self.script, is_replay=True, _tables={}))
 
     def _part(self, script: sql.Script) -> "ParsedSql":
         part = ParsedSql(self.variant, self.dialect, self.database, self.schema)
@@ -194,6 +202,17 @@ class Binding:
             and bool(last.star_over)
             and self.statements.dialect == "snowflake",
             replaces=last.replaces,
+            recreates=self.statements.dialect == "snowflake" and self._recreates(writes),
+            holds=last.holds,
+        )
+
+    def _recreates(self, writes: list[Write]) -> bool:
+        """A migration that creates what exists has replaced it, or else dropped it first."""
+        may_be_dropped = self.unit.sequence is not None or writes[0].kind == "drop"
+        return any(
+            write.kind in ("swap", "rename")
+            or (write.kind in CREATING_KINDS and not write.in_place and (write.replaces or may_be_dropped))
+            for write in writes
         )
 
     def _fault(self, error: SqlProblem) -> Fault:

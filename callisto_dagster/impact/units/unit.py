@@ -19,7 +19,7 @@ from callisto_dagster.sql import Clause, Relation, SqlProblem, UnlistedColumns, 
 from callisto_dagster.sql.fields import BoundField
 
 VIEW_KINDS: frozenset[WriteKind] = frozenset({"view", "materialized_view", "dynamic_table"})
-CREATING_KINDS: frozenset[WriteKind] = VIEW_KINDS | {"table", "clone", "object"}
+CREATING_KINDS: frozenset[WriteKind] = VIEW_KINDS | {"table", "clone", "object", "stream", "semantic_view"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,6 +59,16 @@ class Fault:
         return changed(self, evidence="inferred", doubt=self.doubt or Unreadable("", reason, remedy))
 
 
+@dataclass(frozen=True)
+class LostGrant:
+    """`privilege` and `grantee` are empty where an object loses grants that are not known."""
+
+    privilege: str
+    grantee: str
+    file: str
+    by_replacement: bool = False
+
+
 def guessed_dialect(dialect: str) -> tuple[str, str]:
     return f"it fails only if it is {dialect} SQL, which nothing states", "Set `dialect` for this repository."
 
@@ -96,6 +106,10 @@ class Output:
     # Whether it is a Snowflake view whose `*` is fixed at creation; and whether it says OR REPLACE.
     frozen_star: bool = False
     replaces: bool = False
+    # Whether a new object takes the place of any earlier one; and what it is tied to by identity.
+    recreates: bool = False
+    holds: tuple[str, ...] = ()
+    lost_grants: tuple[LostGrant, ...] = ()
     # Changed columns that a job reads with logic that we cannot see, and that no edge follows.
     unmatched: tuple[Dependency, ...] = ()
     # A model's hooks that are not followed; and those among them that write other tables.

@@ -13,6 +13,7 @@ from callisto_dagster.sql.expressions.members import as_members, below, members_
 from callisto_dagster.sql.expressions.structs import shape_of
 from callisto_dagster.sql.expressions.tracing import copied_column, tables_behind
 from callisto_dagster.sql.expressions.values import AMBIGUOUS, ANY_FIELD, CARRY, COMPUTE, OUTER, Value, tagged
+from callisto_dagster.sql.objects.sequences import next_value
 from callisto_dagster.sql.queries.scope import Input, Scope
 from callisto_dagster.sql.records import Reference, RestsOn, Source
 
@@ -250,7 +251,7 @@ def resolve_dotted(parts: Sequence[str], scope: Scope, node: exp.Expr) -> Value:
                 missed = (parts[at + 1], inputs)
         crossed.append(level)
     if parts[-1] in ("nextval", "currval"):
-        return Value(scope.per_row(digest("sequence", *parts)))
+        return Value(scope.per_row(next_value(parts, node, scope.session).fp))
     could_be_struct = scope.session.rules.structs and (missed is None or scope.holders(parts[0]))
     if could_be_struct and (value := find(parts[0], scope, node)):
         return read_field(value, parts[1:], node, scope)

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from callisto_dagster.sql.objects.reading import read_object
 from callisto_dagster.sql.parser.tokens import Tokens
 from callisto_dagster.sql.routines.reading import read_routine
 
@@ -10,5 +11,6 @@ if TYPE_CHECKING:
     from callisto_dagster.sql.parser.parsing import ScriptParser
 
 READERS: list[Callable[[Tokens, "ScriptParser"], bool]] = [
+    read_object,
     read_routine,
 ]

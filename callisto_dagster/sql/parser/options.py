@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from callisto_dagster.model.code import Skipped
 from callisto_dagster.sql.parser.skipping import opening_words, skipped_part
@@ -14,6 +16,7 @@ from callisto_dagster.sql.parser.tokens import (
     between,
     body_start,
     items,
+    spelling,
     top_level,
     word,
 )
@@ -23,6 +26,9 @@ _HARMLESS = frozenset({
     "COMMENT", "DESCRIPTION", "LABELS", "FRIENDLY_NAME", "WAREHOUSE", "INITIALIZATION_WAREHOUSE",
     "USER_TASK_MANAGED_INITIAL_WAREHOUSE_SIZE", "CLUSTER BY", "DISTKEY", "DISTSTYLE", "SORTKEY", "FILLFACTOR",
 })  # fmt: skip
+_TRACKS_CHANGES = ["CHANGE_TRACKING", "=", "TRUE"]
+# The keys of `creation_marks`.
+OR_ALTER, COPY_GRANTS = "or alter", "copy grants"
 _LISTS = ("OPTIONS", "TBLPROPERTIES", "PROPERTIES", "WITH")
 # The words that start an option which is not written `name = value`.
 _STARTS = _HARMLESS | {
@@ -104,10 +110,11 @@ def options_in(tokens: Tokens, dialect: str) -> list[Skipped]:
         if option[0].text.upper() in _HARMLESS and (name, dialect) != ("CLUSTER BY", "bigquery"):
             continue
         if (name, word(option, 1)) == ("COPY", "GRANTS"):
-            found.append(skipped_part("the option `copy grants`", option, only_if_lost=True))
+            piece = skipped_part("the option `copy grants`", option, only_if_lost=True)
+            found.append(replace(piece, is_access=dialect == "snowflake"))
         elif name not in ("CLONE", "LIKE", "COPY"):
             what = f"the option `{name.lower()}`" if name[:1].isalpha() else "an option"
-            found.append(skipped_part(what, option))
+            found.append(skipped_part(what, option, spelling(option) == _TRACKS_CHANGES))
     return found
 
 
@@ -173,7 +180,12 @@ def create_options(tokens: Tokens, header: Header, dialect: str) -> list[Skipped
         found.append(skipped_part(f"the kind of {word(tokens, header.kind).lower()}", others))
     if {"TEMP", "TEMPORARY", "VOLATILE"}.intersection(words):
         return found
-    if word(tokens, header.kind + 1) == "IF":
+    is_guarded = word(tokens, header.kind + 1) == "IF"
+    if dialect == "snowflake" and (word(tokens, 1) == "OR" or (is_guarded and header.body is None)):
+        # The binder tells these apart. All that is left to lose is that the script can be run twice.
+        what = "IF NOT EXISTS" if is_guarded else f"OR {word(tokens, 2)}"
+        return [*found, skipped_part(what, tokens[:1], only_if_lost=True)]
+    if is_guarded:
         # Only a table that lists its columns is the same whether or not it was there.
         clause = tokens[header.kind + 1 : header.name]
         found.append(skipped_part("IF NOT EXISTS", clause, only_if_lost=header.body is None))
@@ -181,6 +193,12 @@ def create_options(tokens: Tokens, header: Header, dialect: str) -> list[Skipped
         empties = header.body is None and word(tokens, 2) == "REPLACE"
         found.append(skipped_part(f"OR {word(tokens, 2)}", tokens[1:3], only_if_lost=not empties))
     return found
+
+
+def creation_marks(tokens: Tokens, header: Header) -> dict[str, bool]:
+    """What the tree of a CREATE does not always show."""
+    options = spelling(_before_query(tokens, header))
+    return {OR_ALTER: word(tokens, 2) == "ALTER", COPY_GRANTS: ("COPY", "GRANTS") in pairwise(options)}
 
 
 def has_unknown_body(tokens: Tokens, header: Header, is_rewritten: bool) -> bool:

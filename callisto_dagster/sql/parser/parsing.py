@@ -25,11 +25,13 @@ from callisto_dagster.sql.parser.options import (
     Header,
     alter_actions,
     create_options,
+    creation_marks,
     has_unknown_body,
     header_of,
     lets_table_evolve,
     options_in,
 )
+from callisto_dagster.sql.parser.pipes import unpiped
 from callisto_dagster.sql.parser.skipping import opening_words, skipped_part, skipped_statement
 from callisto_dagster.sql.parser.syntax import is_balanced, letters_of, syntax_errors, unclosed
 from callisto_dagster.sql.parser.tokens import Tokens, word
@@ -83,6 +85,7 @@ class ScriptParser:
         self._has_history = "SYSTEM_VERSIONING" in capitals or "DATA_DELETION" in capitals
         self._may_evolve = any(name in capitals for name in ("EVOLUTION", "MERGESCHEMA", "AUTOMERGE"))
         self._merges_evolve = False
+        self._has_pipes = dialect == "snowflake" and "->>" in text
         self._has_odd_numbers = dialect in _WITH_ODD_NUMBERS and bool(_ODD_NUMBER.search(text))
         self._shift = line_shift
         self._quoting = quoting
@@ -211,7 +214,13 @@ class ScriptParser:
         return [replace(each, line=(each.line or 1) + self._shift) for each in pieces]
 
     def read_statement(self, tokens: Tokens) -> None:
-        if tokens and word(tokens, 0) not in ("SELECT", "WITH"):
+        if self._has_pipes and len(chain := unpiped(tokens)) == 1:
+            tokens = chain[0]
+        elif self._has_pipes:
+            self._read_chunks(chain)
+            return
+        is_query = word(tokens, 0) in ("SELECT", "WITH") and not word(tokens, 1).startswith("SYSTEM$")
+        if tokens and not is_query:
             if read_scripting(opened := self._opened(tokens), self):
                 return
             self.possible_variables.update(blocks.variables_in(opened))
@@ -279,6 +288,7 @@ class ScriptParser:
         skipped = [*skipped, *leftovers(tree, tokens[0].line)]
         skipped += dropped_arguments(tokens, letters, self.dialect)
         if header:
+            tree.meta.update(creation_marks(tokens, header))
             skipped += create_options(tokens, header, self.dialect)
             if has_unknown_body(tokens, header, read is not tokens):
                 self.note("unsupported", "what fills this table is not understood", tokens)

@@ -13,9 +13,11 @@ from callisto_dagster.sql.expressions.columns import resolve_dotted
 from callisto_dagster.sql.expressions.fetched import fetched_text, is_fetched
 from callisto_dagster.sql.expressions.values import ONE_ROW, Rel, Value, opaque, rel_of
 from callisto_dagster.sql.leftovers import tree_digest
+from callisto_dagster.sql.objects.files import format_digest, through_stage
 from callisto_dagster.sql.queries.pivots import apply_pivots
 from callisto_dagster.sql.queries.renaming import alias_columns, numbered_duplicates
 from callisto_dagster.sql.queries.scope import Input, Scope
+from callisto_dagster.sql.queries.semantic import bind_semantic_query
 from callisto_dagster.sql.queries.table_functions import bind_table_function, elements
 from callisto_dagster.sql.queries.table_names import location_of, name_parts
 from callisto_dagster.sql.records import Location
@@ -85,7 +87,9 @@ def _relation(
     session, frame = scope.session, scope.frame
     inner = node.this if type(node) is exp.Lateral else node
     name = None
-    if _names_a_table(inner):
+    if type(inner) is exp.Table and type(inner.this) is exp.SemanticView:
+        rel = bind_semantic_query(inner.this, scope)
+    elif _names_a_table(inner):
         rel, name = _table(inner, scope, alias)
     elif isinstance(inner, _QUERIES) and type(inner.this) is not exp.AtIndex:
         lateral = inner is not node or (session.rules.implicit_lateral and scope.inputs)
@@ -107,19 +111,23 @@ def _names_a_table(node: exp.Expr) -> bool:
     return isinstance(this, exp.DynamicIdentifier) or not isinstance(this, exp.Func)
 
 
-def read_files(location: Location, session: BindSession) -> Rel:
+def read_files(location: Location, session: BindSession, file_format: str = "") -> Rel:
+    """`file_format` is a hash of the one that the query gives."""
     relation = session.read_location(location)
     session.found.needs.append(relation.name)
     session.location = location
     rel = rel_of(relation)
     rel.rows = narrowed(rel.rows, digest(location.path)) if location.path else rel.rows
+    if how := through_stage(location, session, file_format or session.file_format):
+        rel.rows = narrowed(rel.rows, how)
     return rel
 
 
 def _table(node: exp.Expr, scope: Scope, alias: str | None) -> tuple[Rel, str | None]:
     session = scope.session
     if type(node) is exp.Table and (location := location_of(node, session)):
-        return read_files(location, session), None
+        named = node.args.get("format") if session.dialect == "snowflake" else None
+        return read_files(location, session, format_digest(named, session)), None
     parts = name_parts(node if type(node) is exp.Table else node.this, session)
     if parts is None:
         session.unsupported("", "a table's name is only known when the statement runs", node)

@@ -80,8 +80,9 @@ def _rename(name: str, table: exp.Expr, node: exp.Expr, session: BindSession) ->
     if new is None:
         return
     rel, constraints = session.read(name, node), session.constraints(name)
-    remove(name, session)
-    store(session.canonical(new), "rename", rel, session, False, constraints, other=rel.table)
+    options = session.options(name)
+    remove(name, session, renamed_to=new)
+    store(session.canonical(new), "rename", rel, session, False, constraints, options, other=rel.table)
 
 
 def _swap(name: str, table: exp.Expr, node: exp.Expr, session: BindSession) -> None:

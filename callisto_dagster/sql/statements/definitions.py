@@ -1,6 +1,7 @@
 """CREATE TABLE and CREATE VIEW in all their forms, and SELECT INTO."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from msgspec.structs import replace
 from sqlglot import exp
@@ -11,6 +12,8 @@ from callisto_dagster.sql.expressions.functions import type_of
 from callisto_dagster.sql.expressions.tracing import tables_behind
 from callisto_dagster.sql.expressions.values import AMBIGUOUS, COPY, Rel, Unlisted, Value
 from callisto_dagster.sql.leftovers import VALUE_RULES, rules_of_column, tree_digest
+from callisto_dagster.sql.objects.sequences import next_value
+from callisto_dagster.sql.parser.options import COPY_GRANTS, OR_ALTER
 from callisto_dagster.sql.queries.inputs import with_row_options
 from callisto_dagster.sql.queries.renaming import alias_columns, numbered_duplicates
 from callisto_dagster.sql.queries.scope import Frame, Scope
@@ -18,7 +21,7 @@ from callisto_dagster.sql.queries.table_names import location_at, table_named
 from callisto_dagster.sql.records import Constraints, Location, UnlistedColumns, WriteKind
 from callisto_dagster.sql.session import BindSession
 from callisto_dagster.sql.statements.constraints import with_columns, with_keys
-from callisto_dagster.sql.statements.writing import store
+from callisto_dagster.sql.statements.writing import contents, store
 
 
 def with_rules(fp: str, column: exp.Expr) -> str:
@@ -52,9 +55,18 @@ def define(
         session.error(
             "duplicate_column", column, message, node, tables_behind(rel.control, session), "dialect"
         )
-    replaces = bool(node.args.get("replace")) or isinstance(node, exp.Alter)
     constraints = with_keys(Constraints(), _properties(node).values(), name, rel, session)
-    store(name, kind, rel, session, temporary, constraints, star_over=rel.stars, replaces=replaces)
+    store(name, kind, rel, session, temporary, constraints, star_over=rel.stars, **_creation(node))
+
+
+def _creation(node: exp.Expr) -> dict[str, Any]:
+    """The fields of a `Write` that tell what becomes of an earlier table of that name."""
+    is_alter = isinstance(node, exp.Alter)
+    return {
+        "replaces": is_alter or bool(node.args.get("replace")),
+        "in_place": is_alter or bool(node.args.get("exists") or node.meta_get(OR_ALTER)),
+        "copies_grants": bool(node.meta_get(COPY_GRANTS)),
+    }
 
 
 def retyped(value: Value, kind: exp.Expr | None) -> Value:
@@ -70,7 +82,11 @@ def new_column(table: str, column: exp.Expr, session: BindSession) -> Value:
     """An empty column, with the fingerprint that `declare` would give it, unless it has a default."""
     kind = column.args.get("kind")
     made = declare(table, {session.name(column): type_of(kind)[1] if kind else None}).columns[0]
-    return Value(with_rules(made.value, column), type=made.type, declared=made.declared)
+    fp = with_rules(made.value, column)
+    for node in column.find_all(exp.Column) if column.args.get("constraints") else ():
+        if node.name.lower() == "nextval":
+            fp = digest(fp, next_value([session.name(part) for part in node.parts], node, session).fp)
+    return Value(fp, type=made.type, declared=made.declared)
 
 
 def empty_table(name: str, parts: Sequence[exp.Expr], session: BindSession) -> Rel:
@@ -108,12 +124,12 @@ def bind_create(node: exp.Expr, frame: Frame, scratch: bool) -> None:
     temporary = scratch or exp.TemporaryProperty in properties or exp.VolatileProperty in properties
     name = name if temporary else session.canonical(name)
     listed = list(node.this.expressions) if isinstance(node.this, exp.Schema) else []
-    replaces = bool(node.args.get("replace"))
+    creation = _creation(node)
     if clone := node.args.get("clone"):
         if other := table_named(clone.this, session):
             rel = with_row_options(session.read(other, clone), clone.this, Scope(frame))
             constraints = session.constraints(session.canonical(other))
-            store(name, "clone", rel, session, temporary, constraints, other=rel.table, replaces=replaces)
+            store(name, "clone", rel, session, temporary, constraints, other=rel.table, **creation)
     elif node.expression is not None:
         rel = with_listed(frame.query(node.expression, frame), listed, session)
         rules = (
@@ -129,11 +145,33 @@ def bind_create(node: exp.Expr, frame: Frame, scratch: bool) -> None:
         rel = empty_table(name, [*listed, *_implied_columns(properties, listed, session)], session)
         if exp.InheritsProperty in properties:
             rel.unlisted = _unknown_columns(name)
+        if session.dialect == "snowflake" and not temporary:
+            rel = _over_earlier_table(name, rel, node, session)
         location = _location(properties, session)
         columns = [part for part in listed if isinstance(part, exp.ColumnDef)]
         constraints = with_columns(Constraints(), columns, name, rel, session)
         constraints = with_keys(constraints, properties.values(), name, rel, session)
-        store(name, "table", rel, session, temporary, constraints, replaces=replaces, location=location)
+        store(name, "table", rel, session, temporary, constraints, location=location, **creation)
+
+
+def _over_earlier_table(name: str, rel: Rel, node: exp.Expr, session: BindSession) -> Rel:
+    """CREATE OR ALTER keeps the rows, and the values of the columns that stay. OR REPLACE empties it."""
+    if not _exists(name, session):
+        before = rel
+    elif node.meta_get(OR_ALTER) or node.args.get("replace"):
+        before = contents(name, session, node)
+    else:
+        return rel
+    if not node.meta_get(OR_ALTER):
+        return replace(rel, rows=digest("emptied", before.rows)) if node.args.get("replace") else rel
+    columns = [part for part in node.this.expressions if isinstance(part, exp.ColumnDef)]
+    plain = {session.name(column) for column in columns if not column.find(*VALUE_RULES)}
+    plain.intersection_update(session.constraints(name).no_default)
+    values = []
+    for column, new in zip(rel.names, rel.values, strict=True):
+        old = before.get(column) if column in before.index() and column in plain else None
+        values.append(old if old and old.declared == new.declared else new)
+    return replace(rel, values=values, rows=before.rows, control=before.control)
 
 
 def _exists(name: str, session: BindSession) -> bool:

@@ -11,6 +11,7 @@ from callisto_dagster.sql.expressions.binding import bind_all, bind_expression
 from callisto_dagster.sql.expressions.tracing import tables_behind
 from callisto_dagster.sql.expressions.values import FILTER, Rel, Value
 from callisto_dagster.sql.leftovers import tree_digest
+from callisto_dagster.sql.objects.files import FILE_FORMAT, format_digest, through_stage
 from callisto_dagster.sql.queries.conditions import bind_tests
 from callisto_dagster.sql.queries.inputs import read_files
 from callisto_dagster.sql.queries.joins import FromClause
@@ -73,6 +74,7 @@ def _options(copy: exp.Expr) -> list[str]:
 
 
 def _unload(location: Location, rel: Rel, session: BindSession, options: Sequence[str] = ()) -> None:
+    options = [*options, *filter(None, [through_stage(location, session, session.file_format)])]
     rel = replace(rel, rows=digest(rel.rows, *options)) if options else rel
     store(location.name, "unload", rel, session, location=location, star_over=rel.stars)
 
@@ -179,6 +181,7 @@ def bind_copy(node: exp.Expr, frame: Frame) -> None:
     session = frame.session
     table, listed = _target(node.this, session)
     source = next(iter(node.args.get("files") or ()), None)
+    session.file_format = format_digest(node.meta_get(FILE_FORMAT), session)
     if source is None:
         session.unsupported("copy", "this COPY names no source", node)
     elif location := location_of(table, session):

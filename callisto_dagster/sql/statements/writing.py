@@ -7,7 +7,7 @@ from sqlglot import exp
 
 from callisto_dagster.model.code import Skipped
 from callisto_dagster.model.fingerprint import digest
-from callisto_dagster.model.objects import object_kind
+from callisto_dagster.model.objects import RENAMED_TO, object_kind
 from callisto_dagster.sql.declare import declare, gone
 from callisto_dagster.sql.expressions.tracing import export
 from callisto_dagster.sql.expressions.values import Rel, Unlisted, Value, rel_of, united
@@ -69,6 +69,7 @@ def store(
     session: BindSession,
     temporary: bool | None = None,
     constraints: Constraints | None = None,
+    options: tuple[tuple[str, str], ...] | None = None,
     **details: Any,
 ) -> None:
     """`temporary` is given by a statement that creates the table. `details` are fields of its Write."""
@@ -96,8 +97,19 @@ def store(
     relation = export(name, rel, session)
     if constraints or temporary is None:
         relation = replace(relation, constraints=constraints or session.constraints(name))
+    if kept := (session.options(name) if options is None and temporary is None else options):
+        relation = replace(relation, options=kept)
     session.stored[name] = WrittenTable(None, relation)
     session.bound.writes.append(write_of(kind, relation, line, found, details))
+
+
+def revise_write(session: BindSession, at: int, **changes: Any) -> None:
+    """Changes fields of a write that has been recorded."""
+    writes = session.bound.writes
+    before, writes[at] = writes[at], replace(writes[at], **changes)
+    stored = session.stored.get(before.name)
+    if stored and stored.relation is before.relation:
+        stored.relation = writes[at].relation
 
 
 def _if_run(guard: Value, name: str, kind: WriteKind, rel: Rel, session: BindSession) -> Rel:
@@ -149,7 +161,7 @@ def amend(name: str, fp: str, session: BindSession) -> None:
         writes[last] = replace(writes[last], relation=stored.relation)
 
 
-def remove(name: str, session: BindSession) -> None:
+def remove(name: str, session: BindSession, renamed_to: str = "") -> None:
     if guard := session.flow.guard:  # The statements after it may still find the table.
         if not (is_temporary(name, session) or session.flow.handles_error):
             _skip("a DROP under a condition", name, guard, session)
@@ -158,5 +170,6 @@ def remove(name: str, session: BindSession) -> None:
     if is_temporary(name, session) or session.is_temporary_object(name):
         session.stored.pop(name, None)  # a permanent table of the same name shows again
         return
-    session.stored[name] = WrittenTable(None, gone(name))
-    session.bound.writes.append(Write("drop", gone(name), session.line))
+    relation = replace(gone(name), options=((RENAMED_TO, renamed_to),)) if renamed_to else gone(name)
+    session.stored[name] = WrittenTable(None, relation)
+    session.bound.writes.append(Write("drop", relation, session.line))

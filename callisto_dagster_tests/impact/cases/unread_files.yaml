@@ -158,7 +158,8 @@ cases:
     verdict: safe
   a REVOKE:
     head: {access.sql: revoke select on table shop.mart.orders from role bi}
-    verdict: unknown
+    verdict: changes
+    impacts: [changed orders]
   a statement that moves to another file:
     base: {a.sql: "create stage s url = 's3://a/'"}
     head: {a.sql: null, b.sql: "CREATE STAGE s URL = 's3://a/'"}
@@ -190,7 +191,8 @@ cases:
     says: ['"data/rates.csv","status":"unread"', '"data/other.csv","status":"ignored"']
   a new owner who revokes the other grants:
     head: {sql/own.sql: grant ownership on table shop.mart.orders to role loader revoke current grants}
-    verdict: unknown
+    verdict: changes
+    impacts: [changed orders]
   a script that only starts a job:
     base:
       lib/load.py: "import pyspark\ndef load(days): run(days)"

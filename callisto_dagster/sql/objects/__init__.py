@@ -1,0 +1,1 @@
+"""Snowflake's objects besides tables and routines: streams, tasks, stages, semantic views and grants."""
