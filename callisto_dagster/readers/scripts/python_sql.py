@@ -49,13 +49,13 @@ _SAME_TEXT = ("dedent", "strip", "lstrip", "rstrip", "text", "cleandoc", "SQL")
 _PRINTS = ("print", "echo", "debug", "info", "warn", "warning", "error", "exception", "critical")
 _MESSAGES, _LOGGING = (*_PRINTS, "input"), (*_PRINTS, "show", "printSchema")
 # These arguments describe a task or control its retries and scheduling. They do not affect its data.
-_NOT_LOGIC = frozenset({
+NOT_LOGIC = frozenset({
     "help", "description", "doc", "doc_md", "owner", "tags", "email", "email_on_failure", "email_on_retry",
     "retries", "retry_delay", "execution_timeout", "sla", "pool", "priority_weight",
     "help_text", "verbose_name", "comment",
 })  # fmt: skip
 # Those arguments are ignored only in these calls: to a DataFrame, `email=` is a column.
-_DESCRIBED = re.compile(
+DESCRIBED = re.compile(
     r"(?i:.*(?:operator|sensor|dag))|task|asset|op|job|flow|TaskGroup|table|view|add_argument|ArgumentParser"
     r"|option|command|Column|mapped_column|ForeignKey|[A-Z]\w*Field"
 )
@@ -88,6 +88,14 @@ class Module:
 
 def may_hold_sql(text: str) -> bool:
     return _MAY_HOLD_SQL.search(text) is not None
+
+
+def embedded_texts(text: str) -> set[str]:
+    """The SQL that `parse_python` finds, stripped."""
+    try:
+        return {found.text.strip() for found in parse_python(text).statements} if may_hold_sql(text) else set()
+    except PARSE_ERRORS:
+        return set()
 
 
 def read_python(tree: Tree, path: str) -> Module:
@@ -270,7 +278,7 @@ class _SqlExtractor(ast.NodeTransformer):
         self._variables: dict[str, EmbeddedSql] = {}
 
     def visit(self, node: ast.AST) -> Any:
-        if _does_nothing(node):
+        if does_nothing(node):
             return None
         if _is_message(node):
             return node
@@ -291,13 +299,13 @@ class _SqlExtractor(ast.NodeTransformer):
         return result
 
     def _without_descriptions(self, node: ast.AST) -> ast.AST:
-        if isinstance(node, ast.Call) and _DESCRIBED.fullmatch(_last_name(node.func)):
+        if isinstance(node, ast.Call) and DESCRIBED.fullmatch(_last_name(node.func)):
             # The `params` of a task are compared in the SQL that they fill, if all of them are known.
             is_sql_task = any(named.arg == "sql" for named in node.keywords)
             node.keywords = [
                 named
                 for named in node.keywords
-                if named.arg not in _NOT_LOGIC
+                if named.arg not in NOT_LOGIC
                 and not (named.arg == "params" and is_sql_task and _is_literal(named.value))
             ]
         elif isinstance(node, ast.Dict) and any(
@@ -306,7 +314,7 @@ class _SqlExtractor(ast.NodeTransformer):
             kept = [
                 pair
                 for pair in zip(node.keys, node.values, strict=True)
-                if _last_name(pair[0]) not in _NOT_LOGIC
+                if _last_name(pair[0]) not in NOT_LOGIC
             ]
             node.keys, node.values = [key for key, _ in kept], [value for _, value in kept]
         return node
@@ -354,7 +362,7 @@ def _is_literal(node: ast.expr) -> bool:
     return not any(isinstance(inner, ast.Name) for inner in ast.walk(node))
 
 
-def _does_nothing(node: ast.AST) -> bool:
+def does_nothing(node: ast.AST) -> bool:
     """Whether the node is a docstring, a log message, or a migration's `downgrade`."""
     match node:
         case ast.Expr(value=ast.Constant()) | ast.FunctionDef(name="downgrade"):

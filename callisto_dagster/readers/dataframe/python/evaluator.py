@@ -1,0 +1,198 @@
+"""Evaluates a program from its syntax tree, and records what it would do. None of it runs."""
+
+import ast
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any
+
+from callisto_dagster.model.code_spans import code
+from callisto_dagster.model.fingerprint import digest
+from callisto_dagster.readers.dataframe.python import builtins, functions, imports, natives, statements
+from callisto_dagster.readers.dataframe.python.harmless import is_harmless_call, without_descriptions
+from callisto_dagster.readers.dataframe.python.libraries import External, Libraries
+from callisto_dagster.readers.dataframe.python.limits import MAX_STEPS, EvaluationLimitError
+from callisto_dagster.readers.dataframe.python.marks import FRAMES, Place
+from callisto_dagster.readers.dataframe.python.objects import Function, Module, Namespace
+from callisto_dagster.readers.dataframe.python.sources import Sources
+from callisto_dagster.readers.dataframe.python.trace import Decision, Effect, Trace
+from callisto_dagster.readers.dataframe.python.values import (
+    MISSING,
+    NOT_FOLLOWED,
+    Arguments,
+    Keywords,
+    Unknown,
+    Value,
+    describe,
+    describe_call,
+    snake_case,
+)
+from callisto_dagster.readers.sandbox.messages import HOLE_START
+
+
+@dataclass
+class Environment:
+    """What all evaluations of one job share."""
+
+    sources: Sources
+    libraries: Libraries = field(default_factory=Libraries)
+    settings: Mapping[str, object] = field(default_factory=dict)  # from our config, by name
+    dialect: str = "snowflake"  # of the database that the job talks to, unless its code says otherwise
+    steps: int = 0
+
+
+class Evaluator:
+    """One evaluation. `assumed` gives the outcomes of conditions that only a run can settle."""
+
+    def __init__(self, environment: Environment, assumed: Mapping[str, int] | None = None) -> None:
+        self.environment, self.sources = environment, environment.sources
+        self.trace = Trace()
+        self.place = Place("", 1)
+        self.depth = 0  # of calls
+        self.importing = 0
+        self.modules: dict[str, Module] = {}
+        self.functions: list[Function] = []  # all that were defined
+        self.holes: dict[str, Unknown] = {}  # the values that stand in strings, by their text
+        self.state: dict[str, Any] = {}  # for libraries: a session's temporary views and the like
+        self._assumed = assumed or {}
+        self._equal: dict[str, Any] = {}
+
+    def run_module(self, path: str, *, as_main: bool = True) -> Module:
+        """Raises EvaluationLimitError, and `statements.Raised` if the program itself stops."""
+        return imports.run_module(self, path, as_main)
+
+    def run_function(self, function: Function, args: Arguments, keywords: Keywords) -> Any:
+        return functions.run_function(self, function, args, keywords)
+
+    def execute(self, body: list[ast.stmt], namespace: Namespace) -> None:
+        statements.execute(self, body, namespace)
+
+    def spend(self, steps: int = 1) -> None:
+        self.environment.steps += steps
+        if self.environment.steps > MAX_STEPS:
+            raise EvaluationLimitError(f"takes more than {MAX_STEPS:,} steps to follow")
+
+    def lookup(self, name: str, namespace: Namespace) -> Any:
+        found = namespace.find(name)
+        if found is MISSING:
+            found = builtins.builtin(self, name, namespace)
+        return imports.undefined(self, name, namespace) if found is MISSING else found
+
+    def exported(self, module: Value, name: str) -> Any:
+        return imports.exported(self, module, name)
+
+    def submodule(self, package: Module, name: str) -> Any:
+        return imports.submodule(self, package, name)
+
+    def imported_by(self, node: ast.Import | ast.ImportFrom, file: str) -> list[Any]:
+        namespace = Namespace(file)
+        imports.bind(self, node, namespace)
+        return [namespace.own(name) for name in list(namespace.names)]
+
+    def named_unknown(self, name: str, text: str, default: Any = MISSING) -> Any:
+        """A value that comes from outside. Its name may tell a library what it is, as `spark` does."""
+        found = self.environment.libraries.by_name(self, name)
+        return found or Unknown(self, text, label=name, default=default)
+
+    def adopt(self, value: Unknown, name: str) -> Value | None:
+        """The library's object that an unknown value must be, given that it has this attribute."""
+        return self.environment.libraries.adopt(value, name)
+
+    def setting(self, source: str, name: Any, default: Any = MISSING) -> Any:
+        """A parameter of the job, such as a widget. It is known only if our config gives it a value."""
+        if not isinstance(name, str) or HOLE_START in name:
+            return Unknown(self, f"{source}[{describe(name)}] or {describe(default)}", is_inert=True)
+        if name in self.environment.settings:
+            return self.environment.settings[name]
+        default = MISSING if default is None or default == "" else default
+        text = f"{source}.{name}" + ("" if default is MISSING else f" or {describe(default)}")
+        return Unknown(self, text, label=name, default=default, is_inert=True)
+
+    def call(self, callee: Any, args: Arguments = (), keywords: Keywords | None = None) -> Any:
+        keywords = keywords or {}
+        if not isinstance(callee, Value):
+            return self.call_unknown(describe(callee), "", args, keywords)
+        try:
+            return callee.call(args, keywords)
+        except NOT_FOLLOWED as error:
+            self.note_failure(error)
+        name = getattr(callee, "name", "")
+        return self.call_unknown(describe(callee), name, args, keywords)
+
+    def call_unknown(
+        self, callee: str, name: str, args: Arguments, keywords: Keywords, *, is_inert: bool = False
+    ) -> Unknown:
+        """A call that cannot be followed. Unless it is known to be harmless, an edit to it is unread."""
+        keywords = without_descriptions(name, keywords)
+        text = describe_call(callee, [self._masked(one) for one in args], self._all_masked(keywords))
+        if not is_inert and not is_harmless_call(callee, name, keywords):
+            self.effect(f"the call to {code(name)}" if name else "a call", text)
+        label = args[0] if name == "get" and args and isinstance(args[0], str) else name
+        return Unknown(self, text, label=label, is_inert=is_inert)
+
+    def _all_masked(self, keywords: Keywords) -> Keywords:
+        return {name: self._masked(value) for name, value in keywords.items()}
+
+    def _masked(self, value: Any) -> Any:
+        return natives.masked_if_read_as_script(self, value)
+
+    def effect(self, what: str, text: str, *, only_if_lost: bool = False) -> None:
+        self.trace.events.append(Effect(what, text, self.place, only_if_lost))
+
+    def note_failure(self, error: Exception) -> None:
+        """An operation declined. A debugger can stop here to see why."""
+
+    def keywords_for(self, method: Callable[..., Any], keywords: Keywords) -> Keywords:
+        """Respells `colName` as `col_name` where the method has such a parameter."""
+        known = _parameters(method) if keywords else ()
+        return {snake_case(key) if snake_case(key) in known else key: one for key, one in keywords.items()}
+
+    def get_attribute(self, value: Any, name: str) -> Any:
+        if not isinstance(value, Value):
+            return natives.get_attribute(self, value, name)
+        try:
+            return value.get_attribute(name)
+        except NOT_FOLLOWED as error:
+            self.note_failure(error)
+        return value.unfollowed(name, (), {})
+
+    def items(self, value: Any) -> list[Any] | None:
+        """What a loop over the value gives. None if that is not known."""
+        found = value.items() if isinstance(value, Value) else natives.items(value)
+        self.spend(len(found or ()) // 10)
+        return found
+
+    def is_true(self, value: Any, prefer: bool = True) -> bool:
+        """Where only a run can tell, this evaluation assumes one outcome and another takes the other."""
+        known = value.truth() if isinstance(value, Value) else natives.truth(value)
+        if known is not None:
+            return known
+        if isinstance(value, Unknown) and value.negates:
+            return not self.is_true(value.negates, not prefer)
+        equates = value.equates if isinstance(value, Unknown) else None
+        if equates and equates[0] in self._equal:
+            return bool(self._equal[equates[0]] == equates[1])
+        outcome = bool(self.choose(describe(value), ("false", "true"), int(prefer)))
+        if equates and outcome:
+            self._equal[equates[0]] = equates[1]
+        return outcome
+
+    def choose(self, text: str, outcomes: Sequence[str], prefer: int = 0, key: str = "") -> int:
+        """Which of several outcomes this evaluation assumes for the condition that `text` describes."""
+        key = key or FRAMES.sub(lambda found: self.trace.frames[int(found[1])].digest, text)
+        key = digest(key, *outcomes)
+        if key not in self.trace.decisions:
+            self.trace.decisions[key] = Decision(text, tuple(outcomes), self._assumed.get(key, prefer), self.place)
+        return self.trace.decisions[key].chosen
+
+    def external(self, dotted: str) -> Any:
+        """A name from outside the repository: what a library's table has for it, else an unknown value."""
+        found = self.environment.libraries.resolve(self, dotted)
+        return External(self, dotted) if found is MISSING else found
+
+
+@lru_cache(maxsize=2048)
+def _parameters(method: Callable[..., Any]) -> frozenset[str]:
+    parameters = inspect.signature(method).parameters.values()
+    return frozenset(one.name for one in parameters if one.kind not in (one.VAR_KEYWORD, one.VAR_POSITIONAL))

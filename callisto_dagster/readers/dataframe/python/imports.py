@@ -1,0 +1,106 @@
+"""Imports, of the repository's own modules and of those outside it."""
+
+import ast
+import sys
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from callisto_dagster.model.code_spans import code
+from callisto_dagster.readers.dataframe.python.libraries import External
+from callisto_dagster.readers.dataframe.python.objects import Deferred, Module, Namespace
+from callisto_dagster.readers.dataframe.python.sources import module_path
+from callisto_dagster.readers.dataframe.python.values import MISSING, Unknown, Value
+
+if TYPE_CHECKING:
+    from callisto_dagster.readers.dataframe.python.evaluator import Evaluator
+
+
+def run_module(py: "Evaluator", path: str, as_main: bool) -> Module:
+    if path in py.modules:
+        return py.modules[path]
+    dotted = module_path(path).replace("/", ".")
+    namespace = Namespace(path, names={"__name__": "__main__" if as_main else dotted, "__file__": path})
+    module = py.modules[path] = Module(py, dotted, namespace)
+    run_file(py, path, namespace, is_imported=not as_main)
+    return module
+
+
+def run_file(py: "Evaluator", path: str, namespace: Namespace, *, is_imported: bool) -> None:
+    py.trace.files.add(path)
+    tree, place = py.sources.module(path), py.place
+    if tree is None:
+        py.effect(f"{code(path)}, which cannot be parsed,", py.sources.tree.files[path])
+        return
+    py.importing += is_imported
+    try:
+        py.execute(tree.body, namespace)
+    finally:
+        py.importing -= is_imported
+        py.place = place
+
+
+def load(py: "Evaluator", dotted: str, importer: str) -> Any:
+    top = dotted.partition(".")[0]
+    is_known = top in sys.stdlib_module_names or py.environment.libraries.covers(top)
+    path = py.sources.find_module(dotted, importer)
+    # A folder that is named after a library, such as `airflow/`, does not hide it.
+    if path and (not is_known or "." in dotted):
+        return run_module(py, path, as_main=False)
+    if dotted.startswith("."):
+        level = len(dotted) - len(dotted.lstrip("."))
+        parts = [*importer.split("/")[:-level], *filter(None, dotted.split("."))]
+        return Module(py, ".".join(parts), Namespace(importer))
+    if not is_known and py.sources.has_package(dotted):
+        return Module(py, dotted, Namespace(importer))
+    return py.external(dotted)
+
+
+def submodule(py: "Evaluator", package: Module, name: str) -> Any:
+    dotted = f"{package.dotted}.{name}".lstrip(".")
+    return load(py, dotted, package.namespace.file)
+
+
+def _member(py: "Evaluator", dotted: str, name: str, importer: str) -> Any:
+    return py.get_attribute(load(py, dotted, importer), name)
+
+
+def bind(py: "Evaluator", node: ast.Import | ast.ImportFrom, namespace: Namespace) -> None:
+    file = namespace.file
+    if isinstance(node, ast.Import):
+        for one in node.names:
+            py.environment.libraries.note_import(py, one.name)
+            dotted = one.name if one.asname else one.name.partition(".")[0]
+            namespace.store(one.asname or dotted, Deferred(partial(load, py, dotted, file)))
+        return
+    dotted = "." * node.level + (node.module or "")
+    py.environment.libraries.note_import(py, dotted)
+    for one in node.names:
+        if one.name != "*":
+            namespace.store(one.asname or one.name, Deferred(partial(_member, py, dotted, one.name, file)))
+        elif isinstance(module := load(py, dotted, file), Value):
+            namespace.starred.append(module)
+
+
+def exported(py: "Evaluator", module: Value, name: str) -> Any:
+    """What `from module import *` gives for the name, or MISSING."""
+    if isinstance(module, External):
+        return py.environment.libraries.resolve(py, f"{module.dotted}.{name}")
+    asking: set[tuple[int, str]] = py.state.setdefault("star imports", set())
+    if not isinstance(module, Module) or (id(module), name) in asking:
+        return MISSING
+    asking.add((id(module), name))
+    try:
+        return module.namespace.find(name)
+    finally:
+        asking.remove((id(module), name))
+
+
+def undefined(py: "Evaluator", name: str, namespace: Namespace) -> Any:
+    """A name that nothing defines: the platform gives it, or a `*` import that we cannot see into."""
+    if given := py.environment.libraries.by_name(py, name):
+        return given
+    outside = [module for module in namespace.top.starred if isinstance(module, External)]
+    if len(outside) == 1:
+        return outside[0].get_attribute(name)
+    origins = "".join(f"{module.dotted} " for module in outside)
+    return Unknown(py, origins + name, label=name)

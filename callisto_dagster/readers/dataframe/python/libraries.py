@@ -1,0 +1,117 @@
+"""How a library tells the evaluator what its names mean."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cache
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from callisto_dagster.readers.dataframe.python.harmless import is_inert_module
+from callisto_dagster.readers.dataframe.python.values import (
+    MISSING,
+    NOT_FOLLOWED,
+    Arguments,
+    Keywords,
+    Method,
+    Unknown,
+    Value,
+)
+
+if TYPE_CHECKING:
+    from callisto_dagster.readers.dataframe.python.evaluator import Evaluator
+
+
+@dataclass
+class Library:
+    """The table of one library. Names are dotted, as in `pandas.read_sql`."""
+
+    functions: dict[str, Callable[..., Any]] = field(default_factory=dict)
+    values: dict[str, Callable[["Evaluator"], Any]] = field(default_factory=dict)
+    # The name under which the tables list one that can be imported in several ways.
+    canonical: Callable[[str], str] = lambda dotted: dotted
+    # For a name that the tables lack: its value, or MISSING.
+    other: Callable[["Evaluator", str], Any] = lambda py, dotted: MISSING
+    # For a value of unknown type whose attribute is read: the library's object that it must be, or None.
+    adopt: Callable[[Unknown, str], Value | None] = lambda value, name: None
+    # The objects that a name stands for when the code is handed them, as `spark` is in a notebook.
+    given: dict[str, Callable[["Evaluator"], Value | None]] = field(default_factory=dict)
+
+    def function(self, *names: str) -> Callable[[Method], Method]:
+        """Registers `f(py, *args, **keywords)`. Like an `operation`, it may raise CannotFollowError."""
+
+        def register(function: Method) -> Method:
+            self.functions.update(dict.fromkeys(names, function))
+            return function
+
+        return register
+
+    def value(self, *names: str) -> Callable[[Method], Method]:
+        """Registers `f(py)`, which gives the value of a name that is read and not called."""
+
+        def register(function: Method) -> Method:
+            self.values.update(dict.fromkeys(names, function))
+            return function
+
+        return register
+
+
+class External(Unknown):
+    """A module, class or function from outside the repository, known by its dotted name."""
+
+    def __init__(self, py: "Evaluator", dotted: str, run: Callable[..., Any] | None = None) -> None:
+        self.name = dotted.rpartition(".")[2]
+        super().__init__(py, dotted, label=self.name, is_inert=is_inert_module(dotted))
+        self.dotted, self.run = dotted, run
+
+    def get_attribute(self, name: str) -> Any:
+        return self.py.external(f"{self.dotted}.{name}")
+
+    def call(self, args: Arguments, keywords: Keywords) -> Any:
+        if self.run is not None:
+            try:
+                return self.run(self.py, *args, **self.py.keywords_for(self.run, keywords))
+            except NOT_FOLLOWED as error:
+                self.py.note_failure(error)
+        return super().call(args, keywords)
+
+
+@cache
+def _load(module: str) -> Library:
+    library: Library = import_module(module).LIBRARY
+    return library
+
+
+class Libraries:
+    """The libraries that an evaluator knows. Each is loaded when the code first names it."""
+
+    def __init__(self, modules: Mapping[str, str] | None = None, always: Iterable[str] = ()) -> None:
+        """`modules` maps a top-level package to our module whose `LIBRARY` covers it.
+
+        Those in `always` may apply to code that imports nothing.
+        """
+        self._modules, self._always = modules or {}, tuple(always)
+
+    def resolve(self, py: "Evaluator", dotted: str) -> Any:
+        module = self._modules.get(dotted.partition(".")[0])
+        library = _load(module or f"{__package__}.standard_library")
+        dotted = library.canonical(dotted)
+        if dotted in library.functions:
+            return External(py, dotted, library.functions[dotted])
+        return library.values[dotted](py) if dotted in library.values else library.other(py, dotted)
+
+    def _in_use(self, py: "Evaluator") -> Iterable[Library]:
+        return map(_load, dict.fromkeys([*py.state.get("libraries", ()), *self._always]))
+
+    def covers(self, package: str) -> bool:
+        return package in self._modules
+
+    def note_import(self, py: "Evaluator", dotted: str) -> None:
+        if module := self._modules.get(dotted.partition(".")[0]):
+            py.state.setdefault("libraries", {})[module] = None
+
+    def by_name(self, py: "Evaluator", name: str) -> Value | None:
+        found = (library.given[name](py) for library in self._in_use(py) if name in library.given)
+        return next(filter(None, found), None)
+
+    def adopt(self, value: Unknown, name: str) -> Value | None:
+        return next(filter(None, (library.adopt(value, name) for library in self._in_use(value.py))), None)

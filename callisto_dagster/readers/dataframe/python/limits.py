@@ -1,0 +1,25 @@
+"""How much the evaluator does for one job. Past a limit the job is unread, and the others go on."""
+
+MAX_STEPS = 300_000
+MAX_CALL_DEPTH = 40
+MAX_ITEMS = 50_000
+MAX_TEXT_CHARS = 1_000_000
+MAX_NUMBER_BITS = 4096
+MAX_FRAMES = 3_000
+MAX_RUNS = 64
+
+
+class EvaluationLimitError(Exception):
+    """The job is past a limit. The text completes "it ..."."""
+
+
+def check_size(size: int, *, is_text: bool) -> None:
+    if is_text and size > MAX_TEXT_CHARS:
+        raise EvaluationLimitError(f"builds a string of more than {MAX_TEXT_CHARS:,} characters")
+    if not is_text and size > MAX_ITEMS:
+        raise EvaluationLimitError(f"builds a collection of more than {MAX_ITEMS:,} items")
+
+
+def check_bits(bits: float) -> None:
+    if bits > MAX_NUMBER_BITS:
+        raise EvaluationLimitError(f"builds a number of more than {MAX_NUMBER_BITS:,} bits")

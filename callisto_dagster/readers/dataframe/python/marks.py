@@ -1,0 +1,41 @@
+"""Marks inside text that stand for a place in the code or for a frame. Lowering resolves them."""
+
+import re
+from typing import NamedTuple
+
+from callisto_dagster.readers.sandbox.messages import HOLE_END, HOLE_START
+
+# Private-use characters. `without_marks` keeps them out of the user's own strings.
+PLACE, FRAME, QUALIFIER, NAME, STRING, END = "\ue010\ue011\ue012\ue013\ue014\ue01f"
+
+PLACES = re.compile(f"{PLACE}([^{END}]*):(\\d+){END}")
+FRAMES = re.compile(f"{FRAME}(\\d+){END}")
+QUALIFIERS = re.compile(f"{QUALIFIER}(\\d+){END}")
+_RESERVED = re.compile("[\ue000-\ue01f]")
+_HOLES_AS_BRACES = str.maketrans({HOLE_START: "{", HOLE_END: "}"})
+
+
+class Place(NamedTuple):
+    file: str
+    line: int
+
+    @property
+    def mark(self) -> str:
+        """SQL after this mark belongs to this place, until the next mark."""
+        return f"{PLACE}{self.file}:{self.line}{END}"
+
+
+def without_marks(text: str) -> str:
+    return text if text.isascii() else _RESERVED.sub(lambda found: f"\ufffd{ord(found[0]):x}", text)
+
+
+def hole(text: str) -> str:
+    """Stands in a string for a value that only a run knows."""
+    return f"{HOLE_START}{text}{HOLE_END}"
+
+
+def plain(text: str) -> str:
+    """The text without places, and with braces around its holes."""
+    if text.isascii():
+        return text
+    return QUALIFIERS.sub("", PLACES.sub("", text)).translate(_HOLES_AS_BRACES)

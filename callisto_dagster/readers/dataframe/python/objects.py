@@ -1,0 +1,257 @@
+"""What the user's own code defines: functions, classes, their instances, and modules."""
+
+import ast
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Literal
+
+from callisto_dagster.readers.dataframe.python.code_digest import code_digest
+from callisto_dagster.readers.dataframe.python.marks import Place
+from callisto_dagster.readers.dataframe.python.values import (
+    MISSING,
+    Arguments,
+    CannotFollowError,
+    Keywords,
+    Unknown,
+    Value,
+    describe,
+)
+
+if TYPE_CHECKING:
+    from callisto_dagster.readers.dataframe.python.evaluator import Evaluator
+
+FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
+
+
+@dataclass
+class Deferred:
+    """An import that is followed only when the code first uses the name."""
+
+    load: Callable[[], Any]
+
+
+@dataclass(eq=False)
+class Namespace:
+    file: str
+    outer: "Namespace | None" = None
+    names: dict[str, Any] = field(default_factory=dict)
+    # Where the names that it declares `global` or `nonlocal` are stored.
+    shared: "dict[str, Namespace]" = field(default_factory=dict)
+    starred: list[Value] = field(default_factory=list)  # the modules of `from m import *`
+    is_class: bool = False
+    function: "Function | None" = None
+    yielded: list[Any] = field(default_factory=list)
+
+    @property
+    def top(self) -> "Namespace":
+        return self.outer.top if self.outer else self
+
+    def own(self, name: str) -> Any:
+        found = self.names.get(name, MISSING)
+        if isinstance(found, Deferred):
+            del self.names[name]  # or an import cycle would never end
+            found = self.names[name] = found.load()
+        return found
+
+    def find(self, name: str) -> Any:
+        if (found := self.own(name)) is not MISSING:
+            return found
+        if self.outer:
+            return self.outer.find(name)
+        exported = (module.py.exported(module, name) for module in reversed(self.starred))
+        return next((found for found in exported if found is not MISSING), MISSING)
+
+    def store(self, name: str, value: Any) -> None:
+        self.shared.get(name, self).names[name] = value
+
+
+class Function(Value):
+    def __init__(
+        self, py: "Evaluator", node: FunctionNode, namespace: Namespace, defaults: dict[str, Any]
+    ) -> None:
+        super().__init__(py)
+        self.node, self.namespace, self.defaults = node, namespace, defaults
+        self.name: str = getattr(node, "name", "lambda")
+        self.place = Place(namespace.file, node.lineno)
+        self.kind: Literal["plain", "static", "class", "property"] = "plain"
+        self.owner: Class | None = None
+
+    @property
+    def parameters(self) -> list[ast.arg]:
+        args = self.node.args
+        return [*args.posonlyargs, *args.args, *args.kwonlyargs]
+
+    def describe(self, inner: Callable[[Any], str]) -> str:
+        """The hash of its code, with the values of all that the code reads from outside."""
+        self.py.trace.covered.add(self.place)
+        code = code_digest(self.node)
+        parts = [inner(list(self.defaults.values()))]
+        for name in code.free_names:
+            value = self.py.lookup(name, self.namespace)
+            used = sorted(member for owner, member in code.free_attributes if owner == name)
+            is_module = isinstance(value, Module) and used
+            parts.append(inner([value.get_attribute(member) for member in used] if is_module else value))
+        for node in ast.walk(self.node):
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                parts.append(inner(self.py.imported_by(node, self.namespace.file)))
+        return f"function({code.hash}, {', '.join(parts)})"
+
+    def other_attribute(self, name: str) -> Any:
+        return self.name if name == "__name__" else super().other_attribute(name)
+
+    def call(self, args: Arguments, keywords: Keywords) -> Any:
+        return self.py.run_function(self, args, keywords)
+
+
+class Partial(Value):
+    """A function with some arguments given: a bound method, or `functools.partial`."""
+
+    def __init__(self, py: "Evaluator", function: Any, args: Arguments, keywords: Keywords) -> None:
+        super().__init__(py)
+        self.function, self.args, self.keywords = function, args, keywords
+
+    def call(self, args: Arguments, keywords: Keywords) -> Any:
+        return self.py.call(self.function, [*self.args, *args], {**self.keywords, **keywords})
+
+
+class Class(Value):
+    def __init__(self, py: "Evaluator", name: str, bases: list[Any], members: dict[str, Any]) -> None:
+        super().__init__(py)
+        self.name, self.members = name, members
+        own = [base for base in bases if isinstance(base, Class)]
+        # Keeping each class's last place gives Python's order for all but contrived hierarchies.
+        inherited = [ancestor for base in own for ancestor in base.order]
+        self.order: list[Class] = [self, *reversed(dict.fromkeys(reversed(inherited)))]
+        self.foreign: list[Any] = [base for base in bases if not isinstance(base, Class)]
+        self.foreign += [other for base in own for other in base.foreign]
+        self.fields: list[str] = list(dict.fromkeys(name for base in own for name in base.fields))
+        self.is_record: bool = any(base.is_record for base in own)  # such as a dataclass
+        self.is_settings: bool = any(base.is_settings for base in own)  # its fields come from outside
+
+    def describe(self, inner: Callable[[Any], str]) -> str:
+        return f"class({inner([self.foreign, self.fields, [one.members for one in self.order]])})"
+
+    def member(self, name: str, instance: Any, after: "Class | None" = None) -> Any:
+        order = self.order[self.order.index(after) + 1 :] if after in self.order else self.order
+        found = next((one.members[name] for one in order if name in one.members), MISSING)
+        if not isinstance(found, Function) or found.kind == "static":
+            return found
+        if found.kind == "class":
+            return Partial(self.py, found, [self], {})
+        if instance is None:
+            return found
+        return found.call([instance], {}) if found.kind == "property" else Partial(self.py, found, [instance], {})
+
+    def other_attribute(self, name: str) -> Any:
+        found = self.name if name == "__name__" else self.member(name, None)
+        return super().other_attribute(name) if found is MISSING else found
+
+    def set_attribute(self, name: str, value: Any) -> None:
+        self.members[name] = value
+
+    def items(self) -> list[Any] | None:
+        members = [one for one in self.members.values() if isinstance(one, Instance) and one.of is self]
+        return [*members] or None
+
+    def get_item(self, key: Any) -> Any:
+        return self.members[key] if self.items() else self
+
+    def call(self, args: Arguments, keywords: Keywords) -> Any:
+        if members := self.items():  # an Enum
+            return {member.attributes["value"]: member for member in members}[args[0]]
+        instance = Instance(self.py, self)
+        if (initialise := self.member("__init__", instance)) is not MISSING:
+            self.py.call(initialise, args, keywords)
+        elif self.is_record:
+            instance.fill(args, keywords)
+        elif self.foreign:
+            self.py.call_unknown(describe(self.foreign), self.name, args, keywords)
+        return instance
+
+
+class Instance(Value):
+    def __init__(self, py: "Evaluator", of: Class) -> None:
+        super().__init__(py)
+        self.of = of
+        self.attributes: dict[str, Any] = {}
+        self.stands_for_value = False  # a member of an Enum that is also a string
+
+    def fill(self, args: Arguments, keywords: Keywords) -> None:
+        given = {**dict(zip(self.of.fields, args, strict=False)), **keywords}
+        for name in self.of.fields:
+            default = self.of.member(name, None)
+            default = default.load() if isinstance(default, Deferred) else default
+            if name not in given and (self.of.is_settings or default is MISSING):
+                default = self.py.setting("settings", name, default)
+            self.attributes[name] = given.get(name, default)
+        if (finish := self.of.member("__post_init__", self)) is not MISSING:
+            self.py.call(finish)
+
+    def describe(self, inner: Callable[[Any], str]) -> str:
+        return f"{inner(self.of)}({inner(self.attributes)})"
+
+    def other_attribute(self, name: str) -> Any:
+        found = self.attributes[name] if name in self.attributes else self.of.member(name, self)
+        if found is not MISSING:
+            return found
+        if name in ("__class__", "__dict__"):
+            return self.of if name == "__class__" else self.attributes
+        return self.py.named_unknown(name, f"self.{name}")
+
+    def set_attribute(self, name: str, value: Any) -> None:
+        self.attributes[name] = value
+
+    def _special(self, name: str, *args: Any, **keywords: Any) -> Any:
+        if (method := self.of.member(name, self)) is MISSING:
+            raise CannotFollowError
+        return self.py.call(method, args, keywords)
+
+    def call(self, args: Arguments, keywords: Keywords) -> Any:
+        return self._special("__call__", *args, **keywords)
+
+    def get_item(self, key: Any) -> Any:
+        return self._special("__getitem__", key)
+
+    def binary(self, symbol: str, other: Any, reflected: bool) -> Any:
+        if symbol in ("==", "!=") and isinstance(other, Instance) and self.of.items():
+            return (self is other) == (symbol == "==")
+        return NotImplemented
+
+    def items(self) -> list[Any] | None:
+        return [self.attributes[name] for name in self.of.fields] if self.of.is_record else None
+
+    def truth(self) -> bool | None:
+        return True if all(self.of.member(name, None) is MISSING for name in ("__bool__", "__len__")) else None
+
+    def entered(self) -> Any:
+        return self if self.of.member("__enter__", None) is MISSING else self._special("__enter__")
+
+
+class Super(Value):
+    def __init__(self, instance: Instance, after: Class) -> None:
+        super().__init__(instance.py)
+        self._instance, self._after = instance, after
+
+    def other_attribute(self, name: str) -> Any:
+        found = self._instance.of.member(name, self._instance, self._after)
+        if found is not MISSING:
+            return found
+        return Unknown(self.py, f"super.{name}", label=name, is_inert=not self._instance.of.foreign)
+
+
+class Module(Value):
+    """A file of the repository, or a folder of them with no `__init__.py`."""
+
+    def __init__(self, py: "Evaluator", dotted: str, namespace: Namespace) -> None:
+        super().__init__(py)
+        self.dotted, self.namespace = dotted, namespace
+
+    def describe(self, inner: Callable[[Any], str]) -> str:
+        return inner({name: self.namespace.own(name) for name in sorted(self.namespace.names)})
+
+    def other_attribute(self, name: str) -> Any:
+        found = self.namespace.find(name)
+        return self.py.submodule(self, name) if found is MISSING else found
+
+    def set_attribute(self, name: str, value: Any) -> None:
+        self.namespace.store(name, value)

@@ -1,0 +1,97 @@
+"""The Python files and notebooks of a tree: parsed on demand, and found by the names that import them."""
+
+import ast
+import warnings
+from collections.abc import Iterable
+from functools import cached_property, lru_cache
+from posixpath import dirname, normpath
+
+from callisto_dagster.model.tree import Tree
+from callisto_dagster.readers.dataframe.python.notebooks import is_notebook, parse_notebook
+from callisto_dagster.readers.part import UnreadableError, grouped, read_text
+from callisto_dagster.readers.patterns import nearness
+from callisto_dagster.readers.scripts.python_sql import MAX_PYTHON_CHARS, PARSE_ERRORS
+
+
+@lru_cache(maxsize=512)
+def parse_source(text: str, is_json: bool = False) -> ast.Module | None:
+    """None if it is not Python. The tree is shared, and must not be changed."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            if is_json or is_notebook(text):
+                return parse_notebook(text, is_json)
+            return ast.parse(text) if len(text) <= MAX_PYTHON_CHARS else None
+    except PARSE_ERRORS:
+        return None
+
+
+def module_path(path: str) -> str:
+    return path.removesuffix(".py").removesuffix("/__init__")
+
+
+class Sources:
+    def __init__(self, tree: Tree, paths: Iterable[str] | None = None) -> None:
+        """`paths` are the files that code may import; by default, all of the tree's Python."""
+        self.tree = tree
+        self._paths = [path for path in (tree.files if paths is None else paths) if path.endswith(".py")]
+        self._texts: dict[str, str] = {}
+
+    def text(self, path: str) -> str:
+        if path not in self._texts:
+            try:
+                self._texts[path] = read_text(self.tree, path) if path in self.tree.files else ""
+            except UnreadableError:
+                self._texts[path] = "\0"
+        return self._texts[path]
+
+    def module(self, path: str) -> ast.Module | None:
+        return parse_source(self.text(path), path.endswith(".ipynb"))
+
+    def find_module(self, dotted: str, importer: str) -> str | None:
+        """The file that an import means. With no search path at hand, it is the nearest that fits."""
+        name = dotted.lstrip(".")
+        level = len(dotted) - len(name)
+        parts = [*(importer.split("/")[:-level] if level else ()), *filter(None, name.split("."))]
+        wanted = "/".join(parts)
+        fitting = [
+            path
+            for path in self._by_name.get(parts[-1] if parts else "", ())
+            if module_path(path) == wanted or (not level and self._may_be(path, wanted, importer))
+        ]
+        return max(fitting, key=lambda path: (nearness(path, importer), -len(path)), default=None)
+
+    def _may_be(self, path: str, wanted: str, importer: str) -> bool:
+        if path == importer or not module_path(path).endswith(f"/{wanted}"):
+            return False
+        # `import json` does not mean `json.py` inside some other package.
+        root = module_path(path).removesuffix(wanted)
+        return "/" in wanted or importer.startswith(root) or f"{root}__init__.py" not in self.tree.files
+
+    def has_package(self, dotted: str) -> bool:
+        """Whether a folder of Python files has this name, with or without an `__init__.py`."""
+        ending = "/" + dotted.replace(".", "/")
+        return any(f"/{folder}".endswith(ending) for folder in self._folders.get(ending.split("/")[-1], ()))
+
+    def find_file(self, written: str, near: str) -> str | None:
+        """The file that a path in the code means, whatever the working folder may be."""
+        beside = normpath(f"{dirname(near)}/{written}").lstrip("/")
+        if beside in self.tree.files:
+            return beside
+        ending = "/" + normpath(written).lstrip("./")
+        same_name = self._by_file_name.get(ending.rpartition("/")[2], ())
+        fitting = [path for path in same_name if f"/{path}".endswith(ending) or ending.endswith(f"/{path}")]
+        return max(fitting, key=lambda path: nearness(path, near), default=None)
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[str]]:
+        return grouped((module_path(path).rpartition("/")[2], path) for path in self._paths)
+
+    @cached_property
+    def _by_file_name(self) -> dict[str, list[str]]:
+        return grouped((path.rpartition("/")[2], path) for path in self.tree.files)
+
+    @cached_property
+    def _folders(self) -> dict[str, list[str]]:
+        parts = {tuple(path.split("/")[:-1]) for path in self._paths}
+        folders = {folder[:depth] for folder in parts for depth in range(1, len(folder) + 1)}
+        return grouped((folder[-1], "/".join(folder)) for folder in folders)

@@ -1,0 +1,57 @@
+"""What one evaluation of a program did, apart from the frames that it built."""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Literal
+
+from callisto_dagster.readers.dataframe.python.marks import Place
+
+if TYPE_CHECKING:
+    from callisto_dagster.readers.dataframe.frame import Frame
+
+
+@dataclass(frozen=True)
+class Effect:
+    """Something that the program does and that may shape data, but that no SQL expresses."""
+
+    what: str  # a noun phrase with no literal in it: "the call to `screen`"
+    text: str  # all that it depends on, as `describe` gives it
+    place: Place
+    only_if_lost: bool = False
+
+
+@dataclass(frozen=True)
+class Action:
+    """SQL that the program runs.
+
+    A `write` fills `target`. A `result` is a query whose rows go to code that we cannot follow. A `check`
+    must bind, and its rows shape nothing.
+    """
+
+    kind: Literal["write", "result", "check"]
+    target: str
+    sql: str
+    dialect: str
+    place: Place
+
+
+@dataclass(frozen=True)
+class Decision:
+    """A condition that only a run can settle, and the outcome that this evaluation assumed."""
+
+    text: str
+    outcomes: tuple[str, ...]
+    chosen: int
+    place: Place
+
+
+@dataclass
+class Trace:
+    events: list[Effect | Action] = field(default_factory=list)
+    decisions: dict[str, Decision] = field(default_factory=dict)
+    frames: list["Frame"] = field(default_factory=list)
+    # The functions that were entered or hashed, and the statements of modules and classes that were run.
+    covered: set[Place] = field(default_factory=set)
+    called: set[Place] = field(default_factory=set)
+    files: set[str] = field(default_factory=set)  # all that were read, Python or not
+    sql_lines: set[Place] = field(default_factory=set)  # of the literals that became SQL
+    reads: list[str] = field(default_factory=list)  # the tables and paths read, by their names in the code

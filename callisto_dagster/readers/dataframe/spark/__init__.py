@@ -1,0 +1,1 @@
+"""The operations of PySpark, and of Snowpark, which copies its API."""
