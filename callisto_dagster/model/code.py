@@ -134,6 +134,7 @@ class Variant(Struct, frozen=True):
     sql: str
     lines: tuple[int, ...] = ()  # the file's line for each line of `sql`; empty when they are the same
     is_shared: bool = False  # a hook that a whole folder of models has
+    files: tuple[str, ...] = ()  # the file of each line of `sql`; empty when all are in the definition's own
 
     def file_line(self, line: int) -> int:
         return self.lines[min(max(line, 1), len(self.lines)) - 1] if self.lines else line

@@ -42,6 +42,7 @@ class Codebase:
         self.problems: list[Unreadable] = [problem for part in parts for problem in part.problems]
         self.files: set[str] = {path for part in parts for path in part.files}
         self.programs = {path: params for part in parts for path, params in part.programs.items()}
+        self.evaluated = {path: found for part in parts for path, found in part.evaluated.items()}
         self.table_folders = {folder for part in parts for folder in part.table_folders}
 
     def skipped(self, path: str) -> Iterator[Skipped]:
@@ -67,7 +68,13 @@ class Codebase:
         ]
         scripts = dict.fromkeys(one.file for one in self.definitions.values() if one.kind in SCRIPT_KINDS)
         return UnreadFiles(
-            self.tree, dict.fromkeys(paths), self.programs, options.known_files, self.is_table, scripts
+            self.tree,
+            dict.fromkeys(paths),
+            self.programs,
+            options.known_files,
+            self.is_table,
+            scripts,
+            self.evaluated,
         )
 
     def is_table(self, name: str) -> bool:

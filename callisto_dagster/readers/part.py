@@ -35,6 +35,14 @@ class Item:
         return written_names(self.text)
 
 
+@dataclass(frozen=True)
+class Evaluated:
+    """How much of a Python file went into the DataFrame jobs that use it."""
+
+    lines: frozenset[int]  # where each function or statement that was evaluated starts
+    unfollowed: str  # the calls of those jobs that could not be followed, in lower case
+
+
 @dataclass
 class Part:
     """What one reader found in one tree. A reader may subclass it to pass state from base to head."""
@@ -52,6 +60,7 @@ class Part:
     table_folders: Collection[str] = ()
     # Programs whose SQL alone is read, each with a hash of the parameters that it passes to SQL files.
     programs: dict[str, str] = field(default_factory=dict)
+    evaluated: dict[str, Evaluated] = field(default_factory=dict)
 
 
 class CodeReader(Protocol):

@@ -9,6 +9,7 @@ from callisto_dagster.model.report import ChangedFile
 from callisto_dagster.model.tree import Tree
 from callisto_dagster.readers.accounting import account
 from callisto_dagster.readers.codebase import Codebase
+from callisto_dagster.readers.dataframe.reader import DataFrameReader
 from callisto_dagster.readers.dbt.reader import DbtReader
 from callisto_dagster.readers.dialects import Dialects
 from callisto_dagster.readers.part import CodeReader, Part
@@ -66,7 +67,7 @@ class RepositoryReader:
         options, dialects = self._options, Dialects(self._options)
         return [
             DbtReader(options, self._sandbox, dialects, sides),
-            ScriptReader(options, self._sandbox, dialects),
+            DataFrameReader(options, dialects, ScriptReader(options, self._sandbox, dialects)),
         ]
 
     def _read(self, tree: Tree, readers: Sequence[CodeReader], base: Codebase | None) -> Codebase:

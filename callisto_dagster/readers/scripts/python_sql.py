@@ -93,7 +93,9 @@ def may_hold_sql(text: str) -> bool:
 def embedded_texts(text: str) -> set[str]:
     """The SQL that `parse_python` finds, stripped."""
     try:
-        return {found.text.strip() for found in parse_python(text).statements} if may_hold_sql(text) else set()
+        return (
+            {found.text.strip() for found in parse_python(text).statements} if may_hold_sql(text) else set()
+        )
     except PARSE_ERRORS:
         return set()
 

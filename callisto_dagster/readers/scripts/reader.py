@@ -114,7 +114,7 @@ class ScriptReader:
         suffixes = (*_SQL_SUFFIXES, ".avsc", ".py")
         return [path for path in tree.files if path.lower().endswith(suffixes) and self._selection(path)]
 
-    def _why_ignored(self, tree: Tree, path: str) -> str | None:
+    def why_ignored(self, tree: Tree, path: str) -> str | None:
         if path in self._options.known_files:
             return None
         if migrations.is_undo(path):
@@ -131,17 +131,24 @@ class ScriptReader:
             with suppress(UnreadableError):
                 yield self._text(tree, path)
 
-    def read(self, tree: Tree, paths: Collection[str], base: Part | None) -> Part:
+    def look_at(self, tree: Tree, paths: Collection[str]) -> None:
+        """Detects the dialects, which must come before `read`."""
+        sql_files = (path for path in paths if path.lower().endswith(_SQL_SUFFIXES))
+        self._dialects.look_at(tree, [path for path in sql_files if not self.why_ignored(tree, path)])
+
+    def read(
+        self, tree: Tree, paths: Collection[str], base: Part | None, taken: Collection[tuple[str, int]] = ()
+    ) -> Part:
+        """`taken` has the file and line of each piece of SQL that was read as part of a DataFrame job."""
         before = base if isinstance(base, _Scripts) else _Scripts()
-        paths = [path for path in paths if not self._why_ignored(tree, path)]
+        paths = [path for path in paths if not self.why_ignored(tree, path)]
         sql_files = [path for path in paths if path.lower().endswith(_SQL_SUFFIXES)]
-        self._dialects.look_at(tree, sql_files)
         history = migrations.MigrationHistory(tree, sql_files, before.history)
         scripts = [path for path in sql_files if path not in history.sequence]
         layout = Layout(
             scripts, self._options.table_paths, lambda: self._texts_of(tree, sql_files), before.layout
         )
-        part = _Scripts(why_ignored=partial(self._why_ignored, tree), history=history, layout=layout)
+        part = _Scripts(why_ignored=partial(self.why_ignored, tree), history=history, layout=layout)
         part.table_folders = layout.table_folders
         context = _TreeContext(tree, history.sequence, layout)
         self._read_settings(context, sql_files, part)
@@ -149,7 +156,7 @@ class ScriptReader:
         # Python first, since a DAG gives the `params` of the SQL files that it runs.
         for path in paths:
             if path.endswith(".py"):
-                self._read_python(context, path, part)
+                self._read_python(context, path, part, taken)
         files = {path: self._file(context, path) for path in paths if not path.endswith(".py")}
         # A file that others include is no script of its own. A change to it reaches those others.
         included = {
@@ -158,6 +165,7 @@ class ScriptReader:
         }
         inner = set().union(*included.values())
         fragments = {found for path in files.keys() - inner for found in included[path]}
+        fragments |= {path for path in files if (path, 1) in taken}
         fragments -= {*self._options.known_files, *context.params}
         part.files.update(files, filter(None, inner))
         part.problems += history.doubts()
@@ -225,7 +233,9 @@ class ScriptReader:
         env = {snowflake_cli.ENV + name: value for name, value in self._options.env.items()}
         return snowflake_cli.with_variables(text, env | params | dict(self._options.variables))
 
-    def _read_python(self, context: _TreeContext, path: str, part: Part) -> None:
+    def _read_python(
+        self, context: _TreeContext, path: str, part: Part, taken: Collection[tuple[str, int]]
+    ) -> None:
         tree = context.tree
         try:
             if tree.files[path] not in self._modules:
@@ -249,6 +259,8 @@ class ScriptReader:
         if module.statements or path in part.files:
             part.programs[path] = repr_digest([use for use in module.templates if use[1]])
         for statement in module.statements:
+            if any((path, line) in taken for line in statement.lines):
+                continue
             dialect = self._dialects.of_embedded(path, (found.text for found in module.statements))
             definition = self._definition(f"{path}::{statement.name}", statement.name, path, dialect)
             # The job's output belongs to a bare SELECT only if the file holds no other statement.

@@ -139,7 +139,12 @@ def _python(path: str, sides: Sides, before: str, after: str) -> Unreadable | st
     magic = [[line for line in _code_lines(path, text) if " MAGIC " in line] for text in (before, after)]
     is_unparsed = any(text.strip() and not found for text, found in zip((before, after), pieces, strict=True))
     whole = sides[1].python.whole(path) or sides[0].python.whole(path)
-    if whole and (magic[0] != magic[1] or (is_unparsed and python_logic(before) != python_logic(after))):
+    is_evaluated = all(path in side.python.evaluated or path not in side.tree.files for side in sides)
+    if (
+        whole
+        and not is_evaluated
+        and (magic[0] != magic[1] or (is_unparsed and python_logic(before) != python_logic(after)))
+    ):
         return _unread(path, whole, next((new for _, new in _changed_lines(before, after) if new), None))
     changed = _changed_pieces(*pieces)
     if not any(changed):
@@ -149,6 +154,8 @@ def _python(path: str, sides: Sides, before: str, after: str) -> Unreadable | st
             counted = getattr(sides[at].python, find)(path) if changed[at] else {}
             if piece := next((piece for piece in changed[at] if piece in counted), None):
                 return _unread(path, counted[piece], piece.line if at else None, "the change to its logic")
+    if all(sides[at].python.is_evaluated(path, piece) for at in (0, 1) for piece in changed[at]):
+        return NO_SIGN
     return _near_data(path, sides, sql=False) or NO_SIGN
 
 

@@ -4,12 +4,12 @@ import io
 import json
 import re
 import zipfile
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
 
 from callisto_dagster.model.tree import Tree
-from callisto_dagster.readers.part import skim
+from callisto_dagster.readers.part import Evaluated, skim
 from callisto_dagster.readers.sql_text import without_comments
 from callisto_dagster.readers.unread import kinds, signs
 from callisto_dagster.readers.unread.python_jobs import PythonJobs
@@ -34,11 +34,14 @@ class UnreadFiles:
         run_by_jobs: Collection[str],
         is_table: Callable[[str], bool],
         scripts: Collection[str],
+        evaluated: Mapping[str, Evaluated],
     ) -> None:
         self._scripts = scripts
         self.tree, self.paths, self.is_table = tree, paths, is_table
         self._taken, self._run_by_jobs = taken, run_by_jobs
-        self.python = PythonJobs(tree, (path for path in paths if path.endswith(".py")), run_by_jobs)
+        self.python = PythonJobs(
+            tree, (path for path in paths if path.endswith(".py")), run_by_jobs, evaluated
+        )
 
     def text(self, path: str) -> str:
         """The part of the file that can hold logic: a notebook's code, or the workbook in an archive."""

@@ -49,6 +49,8 @@ def mentions(
 def _mention(
     files: UnreadFiles, path: str, text: str, table: str, word: str, is_other: Callable[[str, str], bool]
 ) -> TableMention | None:
+    if files.python.follows(path, word):
+        return None
     lowered, places = text.lower(), []
     for found in re.finditer(rf"(?<![\w-]){re.escape(word)}(?![\w(-])", lowered):
         before = lowered[max(found.start() - 200, 0) : found.start()].rpartition("\n")[2]

@@ -2,13 +2,13 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from functools import cache, cached_property
 
 from callisto_dagster.model.code_spans import code
 from callisto_dagster.model.traversal import reachable
 from callisto_dagster.model.tree import Tree
-from callisto_dagster.readers.part import UnreadableError, grouped, read_text
+from callisto_dagster.readers.part import Evaluated, UnreadableError, grouped, read_text
 from callisto_dagster.readers.patterns import nearness
 from callisto_dagster.readers.scripts.python_code import Import, Piece, Program, program_of
 from callisto_dagster.readers.scripts.python_sql import PARSE_ERRORS, may_hold_sql
@@ -17,15 +17,23 @@ from callisto_dagster.readers.unread.signs import python_library
 _CONNECTS = re.compile(
     r"\bcreate_engine\(|\b(?:psycopg2?|pymysql|MySQLdb|pyodbc|oracledb|cx_Oracle|sqlite3|asyncpg|connector)\.connect\("
 )
-_IMPORT = re.compile(r"(?m)^[ \t]*+(?:from[ \t]++([\w.]++)[ \t]++)?import[ \t]++(\([^)]*+\)|[^\n]*+)")
+_RUN = re.compile(r"%run\b(?:\s|# MAGIC)*+([^\n]*+)")
+_IMPORT = re.compile(r"(?m)^[ \t\"]*+(?:from[ \t]++([\w.]++)[ \t]++)?import[ \t]++(\([^)]*+\)|[^\n]*+)")
 
 
 class PythonJobs:
     """`paths` are the tree's Python files, and `run_by_jobs` those that a job of the catalog runs."""
 
-    def __init__(self, tree: Tree, paths: Iterable[str], run_by_jobs: Collection[str]) -> None:
+    def __init__(
+        self,
+        tree: Tree,
+        paths: Iterable[str],
+        run_by_jobs: Collection[str],
+        evaluated: Mapping[str, Evaluated],
+    ) -> None:
         self._tree, self._paths, self._run_by_jobs = tree, list(paths), run_by_jobs
-        self.text = cache(self._text)
+        self.text, self.evaluated = cache(self._text), evaluated
+        self._imports = ImportIndex(self._paths, self.text)
 
     def _text(self, path: str) -> str:
         try:
@@ -46,8 +54,32 @@ class PythonJobs:
         sign = python_library(self.text(path))
         return sign.words if sign else None
 
+    def is_evaluated(self, path: str, piece: Piece) -> bool:
+        """Whether the piece went into DataFrame jobs, so that comparing those jobs accounts for it."""
+        found = self.evaluated.get(path)
+        return found is not None and (piece.line in found.lines or piece.is_import)
+
+    def follows(self, path: str, table: str) -> bool:
+        """Whether the file's jobs use this table, if at all, only in ways that are read."""
+        return path in self.evaluated and table not in self.evaluated[path].unfollowed
+
     def own_pieces(self, path: str) -> dict[Piece, str]:
-        """The pieces that do data work in the file itself, each with the reason."""
+        """The pieces that do data work in the file itself and are not evaluated, each with the reason."""
+        found = self._own_pieces(path)
+        if path not in self.evaluated:
+            return found
+        around_sql = set(self._around_sql(path))
+        return {p: why for p, why in found.items() if p in around_sql or not self.is_evaluated(path, p)}
+
+    def _around_sql(self, path: str) -> list[Piece]:
+        """In an evaluated file: the pieces that hold SQL and were not evaluated, and all that they use."""
+        program = self.program(path)
+        holding = (
+            piece for piece in program.pieces if piece.reads_sql or piece.writes_sql or piece.is_column
+        )
+        return _with_helpers(program, [piece for piece in holding if not self.is_evaluated(path, piece)], ())
+
+    def _own_pieces(self, path: str) -> dict[Piece, str]:
         program = self.program(path)
         reason = self.whole(path) or ("connects to a database" if _CONNECTS.search(self.text(path)) else None)
         if reason := reason or self._started_job(path, program):
@@ -71,7 +103,7 @@ class PythonJobs:
 
     def imported_pieces(self, path: str) -> dict[Piece, str]:
         """The pieces that a job in another file uses, directly or through other modules."""
-        importers = self._importers(path)
+        importers = set(reachable([path], self._imports.importers))
         found: dict[str, dict[Piece, str]] = defaultdict(dict)
         pending = [(job, job, self._seeds(job)) for job in sorted(importers - {path})]
         while pending:
@@ -88,6 +120,8 @@ class PythonJobs:
         return found[path]
 
     def _seeds(self, path: str) -> list[Piece]:
+        if path in self.evaluated:
+            return self._around_sql(path)
         if self.whole(path):
             return list(self.program(path).pieces)
         if not may_hold_sql(self.text(path)):
@@ -95,10 +129,6 @@ class PythonJobs:
         program = self.program(path)
         writing = [piece for piece in program.pieces if piece.writes_sql]
         return _with_helpers(program, writing, program.holes) if writing else []
-
-    def _importers(self, path: str) -> set[str]:
-        """The file and all that may import it, told from their text."""
-        return set(reachable([path], lambda one: self._by_imported_word.get(_module_name(one), ())))
 
     def _resolve(self, wanted: Import, importer: str) -> Iterator[tuple[str, bool]]:
         """The files that an import may mean, and whether each is the thing imported or only holds it."""
@@ -119,11 +149,23 @@ class PythonJobs:
     def _by_name(self) -> dict[str, list[str]]:
         return grouped((_module_name(path), path) for path in self._paths)
 
+
+class ImportIndex:
+    def __init__(self, paths: Iterable[str], text: Callable[[str], str]) -> None:
+        self._paths, self.text = paths, text
+
+    def importers(self, path: str) -> list[str]:
+        """The files that may import this one or run it as a notebook, told from their text."""
+        return self._by_imported_word.get(_module_name(path.removesuffix(".ipynb")), [])
+
     @cached_property
     def _by_imported_word(self) -> dict[str, list[str]]:
         found = defaultdict(list)
         for path in self._paths:
-            lines = _IMPORT.findall(self.text(path))
+            text = self.text(path)
+            lines = _IMPORT.findall(text) + (
+                [("", run) for run in _RUN.findall(text)] if "%run" in text else []
+            )
             words = {word for line in lines for word in re.findall(r"\w+", " ".join(line))}
             packages = (
                 path.split("/")[:-1] if any(not module.strip(".") and module for module, _ in lines) else []

@@ -14,6 +14,7 @@ from callisto_dagster.sql.expressions.structs import shape_of
 from callisto_dagster.sql.expressions.tracing import copied_column, tables_behind
 from callisto_dagster.sql.expressions.values import AMBIGUOUS, ANY_FIELD, CARRY, COMPUTE, OUTER, Value, tagged
 from callisto_dagster.sql.objects.sequences import next_value
+from callisto_dagster.sql.queries.earlier_steps import in_named_step, is_step, left_out_earlier
 from callisto_dagster.sql.queries.scope import Input, Scope
 from callisto_dagster.sql.records import Reference, RestsOn, Source
 
@@ -139,7 +140,8 @@ def record(value: Value, scope: Scope, node: exp.Expr) -> None:
 
 
 def resolve(name: str, scope: Scope, node: exp.Expr) -> Value:
-    return find(name, scope, node) or _unknown(name, scope, node, scope.inputs)
+    value = find(name, scope, node) or left_out_earlier(name, scope, node)
+    return value or _unknown(name, scope, node, scope.inputs)
 
 
 def _listed(name: str, scope: Scope, node: exp.Expr) -> Value | None:
@@ -250,6 +252,12 @@ def resolve_dotted(parts: Sequence[str], scope: Scope, node: exp.Expr) -> Value:
             if inputs and missed is None:
                 missed = (parts[at + 1], inputs)
         crossed.append(level)
+    if missed is None and (earlier := in_named_step(parts[0], parts[1], scope, node)):
+        if earlier[1] is not None:
+            return read_field(earlier[1], parts[2:], node, scope)
+        missed = (parts[1], [earlier[0]])
+    if missed is None and is_step(parts[0]):  # a union or the like stands between
+        return resolve_dotted(parts[1:], scope, node) if parts[2:] else resolve(parts[1], scope, node)
     if parts[-1] in ("nextval", "currval"):
         return Value(scope.per_row(next_value(parts, node, scope.session).fp))
     could_be_struct = scope.session.rules.structs and (missed is None or scope.holders(parts[0]))

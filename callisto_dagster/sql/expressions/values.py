@@ -1,6 +1,7 @@
 """The binder's working values: a graph from each result down to the table columns behind it."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -107,6 +108,8 @@ class Rel(Struct, eq=False):
     positions: dict[str, int] | None = None
     join_chain: tuple[str, ...] = ()
     """See `Relation.join_chain`."""
+    inputs: Sequence[Any] = ()
+    """For a step of a DataFrame whose earlier steps stay visible: its `Input`s. See `earlier_steps`."""
 
     def index(self) -> dict[str, int]:
         if self.positions is None:

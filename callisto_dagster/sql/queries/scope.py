@@ -217,7 +217,7 @@ class Scope:
     def ambiguous(
         self, name: str, node: exp.Expr | None, inputs: Sequence[Input], rests_on: RestsOn = ""
     ) -> None:
-        aliases = [source.alias for source in inputs if source.alias]
+        aliases = [source.alias for source in inputs if source.alias and source.alias[:2] != "__"]
         where = f": {' and '.join(aliases)} each have it" if len(aliases) > 1 else ""
         message = f"column {name} is ambiguous{where}"
         self.session.error("ambiguous_column", name, message, node, self.tables(inputs), rests_on)

@@ -22,6 +22,7 @@ from callisto_dagster.sql.expressions.values import (
 )
 from callisto_dagster.sql.leftovers import tree_digest
 from callisto_dagster.sql.queries.conditions import apply_filter, bind_tests, describe, filter_by
+from callisto_dagster.sql.queries.earlier_steps import visible_inputs
 from callisto_dagster.sql.queries.grouping import apply_grouping, bind_key, check_grouped, collapse
 from callisto_dagster.sql.queries.joins import FromClause, rel_of_scope
 from callisto_dagster.sql.queries.pivots import match_recognize
@@ -56,6 +57,7 @@ def bind_select(node: exp.Expr, frame: Frame, source: exp.Expr | None = None) ->
         # Subtotal rows have NULL for their keys, so each column differs from its input.
         rel.values = [tagged(value, scope.rows) for value in rel.values]
     _finish(node, items, rel, order)
+    rel.inputs = visible_inputs(node, scope)
     scope.aliases = None  # or the two would keep each other alive
     return rel
 

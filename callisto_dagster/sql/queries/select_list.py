@@ -12,6 +12,7 @@ from callisto_dagster.sql.expressions.constructs import identifier_parts, is_ide
 from callisto_dagster.sql.expressions.fetched import generated_columns, is_fetched
 from callisto_dagster.sql.expressions.values import Rel, Unlisted, Value
 from callisto_dagster.sql.queries.conditions import is_computed_later
+from callisto_dagster.sql.queries.frame_stars import FRAME_STARS
 from callisto_dagster.sql.queries.scope import Scope
 from callisto_dagster.sql.queries.stars import check_width, expand_star, is_star, spread
 from callisto_dagster.sql.queries.table_functions import bind_table_function
@@ -136,6 +137,8 @@ class SelectList:
             self.stage, self._before = "select", at
             if is_star(node):
                 item.columns = expand_star(node, self.scope, bind_expression)
+            elif type(node) is exp.Anonymous and node.name in FRAME_STARS:
+                item.columns = FRAME_STARS[node.name](node, self.scope)
             elif type(node) is exp.Aliases or (
                 isinstance(node, _GENERATORS) and _names_generated(self.scope)
             ):

@@ -11,12 +11,13 @@ from callisto_dagster.sql.expressions.columns import field_of, record, resolve, 
 from callisto_dagster.sql.expressions.structs import field_names
 from callisto_dagster.sql.expressions.values import Rel, Unlisted, Value
 from callisto_dagster.sql.limits import MAX_COLUMNS, LimitError
+from callisto_dagster.sql.queries.earlier_steps import is_step, named_step
 from callisto_dagster.sql.queries.scope import Input, Scope
 from callisto_dagster.sql.records import Reference, RestsOn, UnlistedColumns
 
 Binder = Callable[[exp.Expr, Scope], Value]
 # Without groups or counted repeats, and with few wildcards, a pattern cannot take long.
-_SAFE_PATTERN = re.compile(r"(?!.*\)[*+{])(?!(.*[*+?]){5})[^{]{0,200}")
+SAFE_PATTERN = re.compile(r"(?!.*\)[*+{])(?!(.*[*+?]){5})[^{]{0,200}")
 
 
 def is_star(node: exp.Expr) -> bool:
@@ -39,7 +40,11 @@ def expand_star(node: exp.Expr, scope: Scope, bind: Binder) -> Rel:
     if star is not node:
         alias = scope.session.name(node.args["table"]) if node.args.get("table") else ""
         inputs = next((s.by_alias[alias] for s in scope.outward() if alias in s.by_alias), [])
-        if not inputs:
+        if not inputs and (step := named_step(alias, scope)):
+            inputs = [step]
+        elif not inputs and is_step(alias):
+            inputs = scope.inputs
+        elif not inputs:
             return _modified(_fields(node, scope, bind), star, scope, [], bind)
     skipped = _qualified_exclusions(star, scope)
     return _modified(gather(inputs, scope, node, star is node, skipped), star, scope, inputs, bind)
@@ -125,7 +130,7 @@ def _matching(node: exp.Expr, scope: Scope, bind: Binder) -> Rel:
     keep: Callable[[str], object] | None = None
     if isinstance(chooser, exp.Array):
         keep = {item.name.lower() for item in chooser.expressions}.__contains__
-    elif chooser.is_string and _SAFE_PATTERN.fullmatch(chooser.name):
+    elif chooser.is_string and SAFE_PATTERN.fullmatch(chooser.name):
         try:
             keep = re.compile(chooser.name).search
         except re.error:

@@ -100,7 +100,9 @@ def _sorted(py: "Evaluator", value: Any, key: Any = None, reverse: bool = False)
     keys = [py.call(key, [item]) for item in items] if key else items
     if not natives.is_known([keys, reverse]):
         raise CannotFollowError
-    return [item for _, item in sorted(zip(keys, items, strict=True), key=operator.itemgetter(0), reverse=reverse)]
+    return [
+        item for _, item in sorted(zip(keys, items, strict=True), key=operator.itemgetter(0), reverse=reverse)
+    ]
 
 
 def _sum(py: "Evaluator", value: Any, start: Any = 0) -> Any:
@@ -132,7 +134,9 @@ def _is_of(value: Any, kind: Any) -> bool | None:
     if isinstance(kind, Builtin) and kind.name in _TYPES:
         return None if hasattr(value, "is_among") else isinstance(value, _TYPES[kind.name])
     if isinstance(kind, External) and kind.name in ("DataFrame", "Column", "LazyFrame", "Series", "Expr"):
-        return False if not isinstance(value, Value) else (kind.name in getattr(value, "type_names", ())) or None
+        return (
+            False if not isinstance(value, Value) else (kind.name in getattr(value, "type_names", ())) or None
+        )
     return None
 
 

@@ -2,6 +2,7 @@
 
 import ast
 import inspect
+import logging
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -30,6 +31,8 @@ from callisto_dagster.readers.dataframe.python.values import (
 )
 from callisto_dagster.readers.sandbox.messages import HOLE_START
 
+_LOG = logging.getLogger(__name__)
+
 
 @dataclass
 class Environment:
@@ -40,6 +43,7 @@ class Environment:
     settings: Mapping[str, object] = field(default_factory=dict)  # from our config, by name
     dialect: str = "snowflake"  # of the database that the job talks to, unless its code says otherwise
     steps: int = 0
+    opened: set[str] = field(default_factory=set)  # the modules that any of them has run
 
 
 class Evaluator:
@@ -127,9 +131,11 @@ class Evaluator:
         keywords = without_descriptions(name, keywords)
         text = describe_call(callee, [self._masked(one) for one in args], self._all_masked(keywords))
         if not is_inert and not is_harmless_call(callee, name, keywords):
-            self.effect(f"the call to {code(name)}" if name else "a call", text)
+            self.effect(f"the call to {code(name)}" if name else "a call", text, takes_rows=True)
         label = args[0] if name == "get" and args and isinstance(args[0], str) else name
-        return Unknown(self, text, label=label, is_inert=is_inert)
+        result = Unknown(self, text, label=label, is_inert=is_inert)
+        result.arguments = [*args, *keywords.values()]
+        return result
 
     def _all_masked(self, keywords: Keywords) -> Keywords:
         return {name: self._masked(value) for name, value in keywords.items()}
@@ -137,11 +143,12 @@ class Evaluator:
     def _masked(self, value: Any) -> Any:
         return natives.masked_if_read_as_script(self, value)
 
-    def effect(self, what: str, text: str, *, only_if_lost: bool = False) -> None:
-        self.trace.events.append(Effect(what, text, self.place, only_if_lost))
+    def effect(self, what: str, text: str, *, only_if_lost: bool = False, takes_rows: bool = False) -> None:
+        """Records something that may shape data and is in no SQL. An edit that changes `text` is unread."""
+        self.trace.events.append(Effect(what, text, self.place, only_if_lost, takes_rows))
 
     def note_failure(self, error: Exception) -> None:
-        """An operation declined. A debugger can stop here to see why."""
+        _LOG.debug("not followed at %s:%s", *self.place, exc_info=error)
 
     def keywords_for(self, method: Callable[..., Any], keywords: Keywords) -> Keywords:
         """Respells `colName` as `col_name` where the method has such a parameter."""
@@ -183,7 +190,9 @@ class Evaluator:
         key = key or FRAMES.sub(lambda found: self.trace.frames[int(found[1])].digest, text)
         key = digest(key, *outcomes)
         if key not in self.trace.decisions:
-            self.trace.decisions[key] = Decision(text, tuple(outcomes), self._assumed.get(key, prefer), self.place)
+            self.trace.decisions[key] = Decision(
+                text, tuple(outcomes), self._assumed.get(key, prefer), self.place
+            )
         return self.trace.decisions[key].chosen
 
     def external(self, dotted: str) -> Any:

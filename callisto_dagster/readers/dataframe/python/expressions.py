@@ -132,7 +132,9 @@ def _compare(py: "Evaluator", node: ast.Compare, namespace: Namespace) -> Any:
 
 
 def _conditional(py: "Evaluator", node: ast.IfExp, namespace: Namespace) -> Any:
-    return evaluate(py, node.body if py.is_true(evaluate(py, node.test, namespace)) else node.orelse, namespace)
+    return evaluate(
+        py, node.body if py.is_true(evaluate(py, node.test, namespace)) else node.orelse, namespace
+    )
 
 
 def _formatted(py: "Evaluator", node: ast.JoinedStr, namespace: Namespace) -> Any:
@@ -185,9 +187,16 @@ def _comprehension(py: "Evaluator", node: Comprehension, outer: Namespace) -> An
                     return []
             return produce(level + 1)
 
+        def for_item(item: Any) -> list[Any]:
+            if not isinstance(item, natives.UnknownItems):
+                return apply(item)
+            if (results := item.comprehension(apply)) is None:
+                unknown.append(item)
+            return apply(each_of(py, item)) if results is None else results
+
         over = evaluate(py, clause.iter, namespace)
         if (items := py.items(over)) is not None:
-            results = [result for item in items for result in apply(item)]
+            results = [result for item in items for result in for_item(item)]
             check_size(len(results), is_text=False)
             return results
         if isinstance(over, Value) and (results := over.comprehension(apply) or []):

@@ -92,7 +92,7 @@ class FilePath(Value):
 
     @attribute()
     def stem(self) -> str:
-        return splitext(self.name())[0]  # noqa: PTH122
+        return splitext(self.name())[0]
 
     @operation("resolve", "absolute", "expanduser")
     def same(self) -> "FilePath":

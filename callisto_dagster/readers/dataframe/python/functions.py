@@ -22,7 +22,9 @@ from callisto_dagster.readers.dataframe.python.values import (
 if TYPE_CHECKING:
     from callisto_dagster.readers.dataframe.python.evaluator import Evaluator
 
-_PLAIN_BASE = re.compile(r"object|\w*(?:Error|Exception|Warning)|str|int|abc\.|enum\.|typing(?:_extensions)?\.")
+_PLAIN_BASE = re.compile(
+    r"object|\w*(?:Error|Exception|Warning)|str|int|abc\.|enum\.|typing(?:_extensions)?\."
+)
 _RECORD_BASE = re.compile(r"typing\.NamedTuple|pydantic\w*\.(?:\w+\.)*Base(?:Model|Settings)|msgspec\.Struct")
 _SETTINGS_BASE = re.compile(r"pydantic\w*\.(?:\w+\.)*BaseSettings|dagster\.Config$")
 
@@ -51,7 +53,9 @@ class Yielded(list[Any]):
 
 @lru_cache(maxsize=4096)
 def _body(node: ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda) -> list[ast.stmt]:
-    return [ast.copy_location(ast.Return(node.body), node.body)] if isinstance(node, ast.Lambda) else node.body
+    return (
+        [ast.copy_location(ast.Return(node.body), node.body)] if isinstance(node, ast.Lambda) else node.body
+    )
 
 
 @lru_cache(maxsize=4096)
@@ -103,7 +107,9 @@ def make_class(py: "Evaluator", node: ast.ClassDef, bases: list[Any], body: Name
     outside = [describe(base) for base in bases if not isinstance(base, Class)]
     is_record = any(_RECORD_BASE.match(base) or _SETTINGS_BASE.match(base) for base in outside)
     kept = [
-        base for base in bases if isinstance(base, Class) or not (is_record or _PLAIN_BASE.match(describe(base)))
+        base
+        for base in bases
+        if isinstance(base, Class) or not (is_record or _PLAIN_BASE.match(describe(base)))
     ]
     made = Class(py, node.name, kept, {name: body.own(name) for name in list(body.names)})
     annotated = (one.target for one in node.body if isinstance(one, ast.AnnAssign))

@@ -39,7 +39,9 @@ def is_harmless_call(callee: str, name: str, keywords: Keywords) -> bool:
         return all(key in _OF_A_SQL_TASK - {"params"} or key.endswith("conn_id") for key in keywords)
     if name == "get":
         return not callee.startswith(("requests", "httpx"))
-    return name in _READING_METHODS or name in _LOG_METHODS or (name == "log" and bool(_LOGGER.search(callee)))
+    return (
+        name in _READING_METHODS or name in _LOG_METHODS or (name == "log" and bool(_LOGGER.search(callee)))
+    )
 
 
 def without_descriptions(name: str, keywords: Keywords) -> Keywords:

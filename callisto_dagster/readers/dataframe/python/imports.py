@@ -27,6 +27,7 @@ def run_module(py: "Evaluator", path: str, as_main: bool) -> Module:
 
 def run_file(py: "Evaluator", path: str, namespace: Namespace, *, is_imported: bool) -> None:
     py.trace.files.add(path)
+    py.environment.opened.add(path)
     tree, place = py.sources.module(path), py.place
     if tree is None:
         py.effect(f"{code(path)}, which cannot be parsed,", py.sources.tree.files[path])

@@ -106,6 +106,7 @@ class Libraries:
         return package in self._modules
 
     def note_import(self, py: "Evaluator", dotted: str) -> None:
+        py.state.setdefault("imported", set()).add(dotted.partition(".")[0])
         if module := self._modules.get(dotted.partition(".")[0]):
             py.state.setdefault("libraries", {})[module] = None
 

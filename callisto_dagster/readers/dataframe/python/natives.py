@@ -41,6 +41,10 @@ _MOST_CHOICES = 40
 class UnknownItems(Unknown):
     """Stands in a list for any number of items that are not known."""
 
+    def looped(self) -> Unknown:
+        """What the variable of a `for` loop holds for these items."""
+        return Unknown(self.py, f"item of {self.text}", label="item")
+
 
 def unknown_items(py: "Evaluator", value: Any) -> list[Any]:
     spread = value.comprehension(lambda item: [item]) if isinstance(value, Value) else None
@@ -108,7 +112,9 @@ class NativeMethod(Value):
         py, owner, name = self.py, self.owner, self.name
         py.spend(len(owner) // 500 if isinstance(owner, str | list) and name != "append" else 0)
         try:
-            result = self._text(args, keywords) if isinstance(owner, str) else self._collection(args, keywords)
+            result = (
+                self._text(args, keywords) if isinstance(owner, str) else self._collection(args, keywords)
+            )
         except NOT_FOLLOWED as error:
             py.note_failure(error)
             if isinstance(owner, list | dict | set) and name not in ("get", "index", "count"):

@@ -58,7 +58,9 @@ class Namespace:
             return found
         if self.outer:
             return self.outer.find(name)
-        exported = (module.py.exported(module, name) for module in reversed(self.starred))
+        # The repository's own modules come first, since we know all of their names.
+        modules = sorted(reversed(self.starred), key=lambda module: not isinstance(module, Module))
+        exported = (module.py.exported(module, name) for module in modules)
         return next((found for found in exported if found is not MISSING), MISSING)
 
     def store(self, name: str, value: Any) -> None:
@@ -140,7 +142,11 @@ class Class(Value):
             return Partial(self.py, found, [self], {})
         if instance is None:
             return found
-        return found.call([instance], {}) if found.kind == "property" else Partial(self.py, found, [instance], {})
+        return (
+            found.call([instance], {})
+            if found.kind == "property"
+            else Partial(self.py, found, [instance], {})
+        )
 
     def other_attribute(self, name: str) -> Any:
         found = self.name if name == "__name__" else self.member(name, None)
@@ -221,7 +227,9 @@ class Instance(Value):
         return [self.attributes[name] for name in self.of.fields] if self.of.is_record else None
 
     def truth(self) -> bool | None:
-        return True if all(self.of.member(name, None) is MISSING for name in ("__bool__", "__len__")) else None
+        return (
+            True if all(self.of.member(name, None) is MISSING for name in ("__bool__", "__len__")) else None
+        )
 
     def entered(self) -> Any:
         return self if self.of.member("__enter__", None) is MISSING else self._special("__enter__")

@@ -78,7 +78,11 @@ def _task_order(py: "Evaluator", symbol: str, left: Any, right: Any) -> Any:
 def _check_result(py: "Evaluator", symbol: str, left: Any, right: Any) -> None:
     """Refuses a huge constant before it is built."""
     if isinstance(left, int) and isinstance(right, int):
-        grown = {"**": left.bit_length() * right if abs(left) > 1 else 0, "<<": right, "*": right.bit_length()}
+        grown = {
+            "**": left.bit_length() * right if abs(left) > 1 else 0,
+            "<<": right,
+            "*": right.bit_length(),
+        }
         check_bits(left.bit_length() + grown.get(symbol, 0))
         return
     sized = [one for one in (left, right) if isinstance(one, str | bytes | list | tuple | set | dict)]

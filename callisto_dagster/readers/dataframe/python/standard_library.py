@@ -126,7 +126,9 @@ def _cached_property(py: "Evaluator", function: Any) -> Any:
     return py.call(py.external("builtins.property"), [function])
 
 
-@LIBRARY.function("dataclasses.dataclass", "attrs.define", "attrs.frozen", "attr.s", "pydantic.dataclasses.dataclass")
+@LIBRARY.function(
+    "dataclasses.dataclass", "attrs.define", "attrs.frozen", "attr.s", "pydantic.dataclasses.dataclass"
+)
 def _dataclass(py: "Evaluator", decorated: Class | None = None, **options: Any) -> Any:
     if decorated is None:
         return Builtin(py, "dataclass", partial(_dataclass, py))

@@ -14,6 +14,7 @@ from callisto_dagster.readers.dataframe.python.expressions import (
 )
 from callisto_dagster.readers.dataframe.python.harmless import only_logs, only_raises
 from callisto_dagster.readers.dataframe.python.marks import Place
+from callisto_dagster.readers.dataframe.python.natives import UnknownItems
 from callisto_dagster.readers.dataframe.python.objects import Namespace
 from callisto_dagster.readers.dataframe.python.trace import Action
 from callisto_dagster.readers.dataframe.python.values import Unknown, Value, describe
@@ -136,7 +137,7 @@ def _for(py: "Evaluator", node: ast.For | ast.AsyncFor, namespace: Namespace) ->
     over = evaluate(py, node.iter, namespace)
 
     def one_pass(item: Any) -> bool:
-        assign(py, node.target, item, namespace)
+        assign(py, node.target, item.looped() if isinstance(item, UnknownItems) else item, namespace)
         return _goes_on(py, node.body, namespace)
 
     items = py.items(over)
@@ -260,7 +261,9 @@ def _define_class(py: "Evaluator", node: ast.ClassDef, namespace: Namespace) -> 
     bases = [evaluate(py, one, namespace) for one in node.bases]
     body = Namespace(namespace.file, namespace, is_class=True)
     execute(py, node.body, body)
-    namespace.store(node.name, functions.decorated(py, functions.make_class(py, node, bases, body), decorators))
+    namespace.store(
+        node.name, functions.decorated(py, functions.make_class(py, node, bases, body), decorators)
+    )
 
 
 def _share(py: "Evaluator", node: ast.Global | ast.Nonlocal, namespace: Namespace) -> None:

@@ -71,7 +71,9 @@ def derived(original: str, text: str, *others: Any) -> str:
     dropped = original[: len(original) - len(original.lstrip())].count("\n") if text[:1].strip() else 0
     places = original.places[dropped:] or original.places
     lines = [places[min(at, len(places) - 1)] for at in range(text.count("\n") + 1)]
-    return Text(text, lines, original.origins.union(*(one.origins for one in others if isinstance(one, Text))))
+    return Text(
+        text, lines, original.origins.union(*(one.origins for one in others if isinstance(one, Text)))
+    )
 
 
 def is_constant(value: Any, depth: int = 0) -> bool:

@@ -17,6 +17,7 @@ class Effect:
     text: str  # all that it depends on, as `describe` gives it
     place: Place
     only_if_lost: bool = False
+    takes_rows: bool = False  # it is handed the frames that its text names
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class Action:
     target: str
     sql: str
     dialect: str
+    frames: int  # the `lineage` of the frames in it
     place: Place
 
 
@@ -54,4 +56,4 @@ class Trace:
     called: set[Place] = field(default_factory=set)
     files: set[str] = field(default_factory=set)  # all that were read, Python or not
     sql_lines: set[Place] = field(default_factory=set)  # of the literals that became SQL
-    reads: list[str] = field(default_factory=list)  # the tables and paths read, by their names in the code
+    reads: int = 0  # how many tables, files and queries were read

@@ -196,6 +196,7 @@ class Unknown(Value):
         self.negates: Unknown | None = None
         self.equates: tuple[str, Any] | None = None  # for `x == "a"`: the text of `x`, and the constant
         self.owner: tuple[Unknown, str] | None = None  # for `x.name`
+        self.arguments: Arguments = ()  # for what a call returns
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Unknown) and self.text == other.text
@@ -231,9 +232,9 @@ def describe(value: Any) -> str:
 
     def inner(part: Any) -> str:
         if isinstance(part, str):
-            return "'" + plain(part).replace("\\", "\\\\").replace("'", "\\'") + "'"
+            return "'" + plain(part).replace("\\", "\\\\").replace("'", "\\'").replace("\n", "\\n") + "'"
         if not isinstance(part, Value | list | tuple | set | frozenset | dict | slice):
-            return "" if callable(part) or part is MISSING else repr(part)
+            return "" if callable(part) or part is MISSING else plain(str(part))
         if id(part) not in seen:
             seen[id(part)] = "..."
             kept.append(part)  # so that its id is not used again

@@ -1,0 +1,72 @@
+"""Finds the differences between two sides' jobs that no SQL shows."""
+
+from collections.abc import Collection, Iterator, Sequence
+from itertools import combinations
+
+from msgspec.structs import replace
+
+from callisto_dagster.model.code import Skipped, Unreadable
+from callisto_dagster.model.spelling import last_part
+from callisto_dagster.readers.accounting import unmatched
+from callisto_dagster.readers.dataframe.job import REMEDY, Job
+from callisto_dagster.readers.dataframe.runs import Subject
+
+_MOST_ORDERED = 300
+
+
+def unread_differences(
+    base: Sequence[Job], head: Sequence[Job], changed: Collection[str]
+) -> list[Unreadable]:
+    """Each is filed under a changed file, since only those are accounted for."""
+    before, after = ([job for job in side if not job.files.isdisjoint(changed)] for side in (base, head))
+    # A job may be reached by the change on one side only, as when it first imports a new module.
+    keys = {(job.path, job.function) for job in (*before, *after)}
+    before, after = ([job for job in side if (job.path, job.function) in keys] for side in (base, head))
+    tables = set.intersection(*({sql.target for job in side for sql in job.sql} for side in (before, after)))
+    pieces = [[one for job in side for one in _pieces(job, tables, changed)] for side in (before, after)]
+    found = [
+        Unreadable(_changed_file(job, changed), f"it {job.refusal}, so it is not read", REMEDY)
+        for job in (*after, *before)
+        if job.refusal
+    ]
+    found += unmatched(*pieces)
+    earlier = {(job.path, job.function): job for job in before}
+    for job in after:
+        if (old := earlier.get((job.path, job.function))) and _is_reordered(old, job):
+            reason = "it does things in another order, and what that does cannot be followed"
+            found.append(Unreadable(_changed_file(job, changed), reason, REMEDY))
+    return list(dict.fromkeys(found))
+
+
+def _changed_file(job: Job, changed: Collection[str]) -> str:
+    return job.path if job.path in changed else min(job.files.intersection(changed), default=job.path)
+
+
+def _pieces(job: Job, tables: set[str], changed: Collection[str]) -> Iterator[Skipped]:
+    for piece in job.skipped:
+        if piece.table is not None and piece.table not in tables:
+            continue
+        if piece.file in changed:
+            yield piece
+        else:
+            what = f"{piece.what} in `{piece.file}`"
+            yield replace(piece, what=what, file=_changed_file(job, changed), line=None)
+
+
+def _is_reordered(old: Job, new: Job) -> bool:
+    places = {subject: at for at, subject in enumerate(new.order)}
+    kept = [subject for subject in old.order if subject in places and subject[0] in ("write", "effect")]
+    if kept == sorted(kept, key=places.__getitem__):
+        return False
+    if len(kept) > _MOST_ORDERED:
+        return True
+    swapped = ((one, other) for one, other in combinations(kept, 2) if places[one] > places[other])
+    return any(_depends(new, one, other) or _depends(new, other, one) for one, other in swapped)
+
+
+def _depends(job: Job, one: Subject, other: Subject) -> bool:
+    """Two writes may change places, unless one reads the other's table."""
+    if "effect" in (one[0], other[0]):
+        return not any(subject[1] in job.unordered for subject in (one, other))
+    texts = (variant.sql for sql in job.sql if (sql.kind, sql.target) == one for variant in sql.variants)
+    return any(last_part(other[1]) in text.lower() for text in texts)

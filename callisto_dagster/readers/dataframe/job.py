@@ -1,0 +1,122 @@
+"""All that one entry point does, over all of its runs: its SQL, and what else may shape data."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from callisto_dagster.model.code import Skipped, Variant
+from callisto_dagster.model.fingerprint import repr_digest
+from callisto_dagster.readers.dataframe.lowering import finished
+from callisto_dagster.readers.dataframe.python.evaluator import Environment
+from callisto_dagster.readers.dataframe.python.limits import EvaluationLimitError
+from callisto_dagster.readers.dataframe.python.marks import Place
+from callisto_dagster.readers.dataframe.python.trace import Action, Effect
+from callisto_dagster.readers.dataframe.runs import Entry, Run, Subject, all_runs
+
+REMEDY = "Review it yourself, or name it under `exclude` if it shapes no data."
+
+
+@dataclass(frozen=True)
+class JobSql:
+    """What a job does to one table, or one query whose result it uses."""
+
+    kind: str  # as in `Action`
+    target: str
+    dialect: str
+    place: Place
+    variants: tuple[Variant, ...]
+    is_conditional: bool
+
+
+@dataclass
+class Job:
+    path: str
+    function: str  # empty for the module's own statements
+    sql: list[JobSql] = field(default_factory=list)
+    skipped: list[Skipped] = field(default_factory=list)
+    order: list[Subject] = field(default_factory=list)  # of its writes and effects
+    unordered: set[str] = field(default_factory=set)  # the effects that do nothing at the time
+    covered: set[Place] = field(default_factory=set)
+    called: set[Place] = field(default_factory=set)
+    files: set[str] = field(default_factory=set)
+    sql_lines: set[Place] = field(default_factory=set)
+    unfollowed: str = ""  # the text of its effects, which may name tables
+    uses_frames: bool = False  # it reads or writes data through a library that we know
+    calls_out: bool = False  # it calls unknown code, other than the methods of its own arguments
+    refusal: str | None = None  # the limit that it is past
+
+
+def read_job(environment: Environment, path: str, function: str, entry: Entry) -> Job:
+    job = Job(path, function, files={path})
+    try:
+        runs = all_runs(environment, entry)
+    except EvaluationLimitError as error:
+        job.refusal = str(error)
+        job.files |= environment.opened
+        return job
+    for run in runs:
+        trace = run.trace
+        job.covered |= trace.covered
+        job.called |= trace.called
+        job.files |= trace.files
+        job.sql_lines |= trace.sql_lines
+        job.uses_frames |= bool(trace.reads) or any(kind == "write" for kind, _ in run.events)
+    job.order = list(max(runs, key=lambda run: len(run.events)).events)
+    for subject in dict.fromkeys(subject for run in runs for subject in run.events):
+        _add(job, subject, runs)
+    return job
+
+
+def _add(job: Job, subject: Subject, runs: list[Run]) -> None:
+    deciding = {run.flipped for run in runs if subject in run.differs}
+    # Sorted by their conditions, the variants keep their order when `if` and `else` change places.
+    labelled = sorted(((_conditions(run, deciding), run) for run in runs), key=lambda pair: pair[0])
+    distinct: dict[tuple[str, ...], Run] = {}
+    for _, run in labelled:
+        if subject in run.events:
+            distinct.setdefault(run.outcome(subject), run)
+    numbers = {outcome: at for at, outcome in enumerate(distinct)}
+    table = sorted({(labels, numbers.get(run.outcome(subject), -1)) for labels, run in labelled})
+    first = next(iter(distinct.values())).events[subject][0]
+    if isinstance(first, Effect):
+        content = repr_digest(first.text, table, list(distinct))
+        job.skipped.append(_skipped(first.what, content, first.place, only_if_lost=first.only_if_lost))
+        job.unfollowed += f" {first.text}"
+        job.unordered.update([first.text] if first.only_if_lost or not first.takes_rows else [])
+        job.calls_out |= first.takes_rows and not first.text.startswith("argument ")
+        return
+    scripts = [[one for one in run.events[subject] if isinstance(one, Action)] for run in distinct.values()]
+    if first.kind == "check":
+        scripts = [list({one.sql: one for script in scripts for one in script}.values())]
+    elif deciding:
+        place = next(
+            run.decisions[key].place for run in runs for key in sorted(deciding) if key in run.decisions
+        )
+        what = "a condition that only a run can settle"
+        job.skipped.append(_skipped(what, repr_digest(table), place, table=first.target))
+    place = first.place if first.place.file == job.path else Place(job.path, 1)
+    variants = tuple(dict.fromkeys(_variants(scripts, first.dialect, place)))
+    job.sql.append(JobSql(first.kind, first.target, first.dialect, place, variants, bool(deciding)))
+
+
+def _conditions(run: Run, keys: set[str]) -> tuple[tuple[str, str], ...]:
+    decided = (decision for key, decision in run.decisions.items() if key in keys)
+    return tuple(sorted((decision.text, decision.outcomes[decision.chosen]) for decision in decided))
+
+
+def _variants(scripts: list[list[Action]], dialect: str, place: Place) -> Iterator[Variant]:
+    for script in scripts:
+        yield finished(";\n".join(action.sql for action in script), dialect, place)
+
+
+def _skipped(
+    what: str, content: str, place: Place, *, only_if_lost: bool = False, table: str | None = None
+) -> Skipped:
+    return Skipped(
+        what=what,
+        digest=content,
+        file=place.file,
+        line=place.line,
+        remedy=REMEDY,
+        only_if_lost=only_if_lost,
+        table=table,
+    )

@@ -1,0 +1,23 @@
+"""The libraries whose operations are read. Add a new one here."""
+
+import re
+
+from callisto_dagster.readers.dataframe.python.libraries import Libraries
+
+_SPARK = f"{__package__}.spark.library"
+# For each top-level package, our module whose `LIBRARY` is its table.
+_MODULES = {
+    **dict.fromkeys(("pyspark", "snowflake", "delta", "dlt", "databricks", "awsglue"), _SPARK),
+}
+LIBRARIES = Libraries(_MODULES, always=[_SPARK])
+
+# A file is evaluated only if it, or a module that it imports, has both of these signs.
+USES_FRAMES = re.compile(
+    r"(?:from|import)\s[^\n]*?\b(?:pyspark|snowpark|pandas|polars|dlt|delta|awsglue)\b|\bspark\s*\."
+    r"|Databricks notebook source|application/vnd\.databricks|\bDatabricksSession\b"
+)
+READS_OR_WRITES = re.compile(
+    r"\.\s*(?:table|sql|read|readStream|write|writeStream|writeTo|forName|forPath|create_dynamic_frame"
+    r"|(?:read|scan|write|sink)_\w+|to_(?:sql|csv|parquet|gbq|json|excel|feather|orc))\b"
+    r"|%sql|\b(?:write_pandas|asset|dlt|dp)\b"
+)

@@ -1,0 +1,139 @@
+"""Turns frames into SQL statements, with one CTE for each step and a map back to the Python lines."""
+
+import re
+from collections.abc import Sequence
+from functools import cache
+from typing import Any, Literal
+
+from sqlglot import exp
+
+from callisto_dagster.model.code import Variant
+from callisto_dagster.readers.dataframe import fragments
+from callisto_dagster.readers.dataframe.frame import Frame
+from callisto_dagster.readers.dataframe.python.evaluator import Evaluator
+from callisto_dagster.readers.dataframe.python.marks import (
+    END,
+    FRAMES,
+    NAME,
+    PLACES,
+    QUALIFIERS,
+    STRING,
+    Place,
+)
+from callisto_dagster.readers.dataframe.python.trace import Action
+from callisto_dagster.sql.dialects import grammar_of
+from callisto_dagster.sql.queries.earlier_steps import PLAIN_STEP, VISIBLE_STEP
+
+WriteMode = Literal["replace", "append", "insert", "overwrite", "overwrite by name", "create once", "view"]
+
+_STATEMENTS: dict[WriteMode, str] = {
+    "replace": "CREATE OR REPLACE TABLE {} AS",
+    "create once": "CREATE TABLE IF NOT EXISTS {} AS",
+    "view": "CREATE OR REPLACE VIEW {} AS",
+    "append": "INSERT INTO {} BY NAME",
+    "insert": "INSERT INTO {}",
+    "overwrite": "INSERT OVERWRITE TABLE {}",
+    "overwrite by name": "INSERT OVERWRITE TABLE {} BY NAME",
+}
+_NAMES = re.compile(f"{NAME}([=~])([0-9a-f]*){END}")
+_STRINGS = re.compile(f"{STRING}([0-9a-f]*){END}")
+_PLAIN_WORD = re.compile(r"[A-Za-z_][\w$]*", re.ASCII)
+_UPPER_CASE = ("snowflake", "oracle", "exasol", "ansi")
+
+
+def query_of(frame: Frame) -> str:
+    """A SELECT that needs no other frame. Its steps are numbered from 1, however many others the job has."""
+    steps = [one for one in frame.py.trace.frames[: frame.number + 1] if frame.lineage >> one.number & 1]
+    frame.py.spend(len(steps))
+    names = {
+        str(step.number): f"{VISIBLE_STEP if step.engine.sees_earlier_steps else PLAIN_STEP}{at}"
+        for at, step in enumerate(steps, 1)
+    }
+    ctes = ",\n".join(f"{names[str(step.number)]} AS ({step.sql})" for step in steps)
+    text = f"WITH {ctes} {frame.py.place.mark}SELECT * FROM {frame}"
+    text = QUALIFIERS.sub(lambda found: f"{names[found[1]]}." if found[1] in names else "", text)
+    return FRAMES.sub(lambda found: names[found[1]], text)
+
+
+def _evolving(statement: str) -> str:
+    """The same INSERT or MERGE, which may now add columns to its table."""
+    return statement.replace(" INTO ", " WITH SCHEMA EVOLUTION INTO ", 1)
+
+
+def run_statement(py: Evaluator, dialect: str, target: str, sql: str, *, evolves: bool = False) -> None:
+    """Records a statement that changes `target`. Each frame named in it becomes a subquery."""
+    frames = [py.trace.frames[int(number)] for number in FRAMES.findall(sql)]
+    sql = FRAMES.sub(lambda found: f"({query_of(py.trace.frames[int(found[1])])})", QUALIFIERS.sub("", sql))
+    _record(py, dialect, target, py.place.mark + (_evolving(sql) if evolves else sql), frames)
+
+
+def write_table(frame: Frame, written: Any, mode: WriteMode, *, evolves: bool = False) -> None:
+    """`append` matches columns by name, and `insert` by position."""
+    py, target = frame.py, fragments.table(frame.py, written)
+    opening = _STATEMENTS[mode].format(target)
+    sql = f"{py.place.mark}{_evolving(opening) if evolves else opening} {query_of(frame)}"
+    _record(py, frame.engine.dialect, target, sql, [frame])
+
+
+def write_files(frame: Frame, path: Any) -> None:
+    """Put the format and the options into the frame's fingerprint first, with `Frame.tagged`."""
+    py, target = frame.py, fragments.location(frame.py, path)
+    sql = f"{py.place.mark}INSERT OVERWRITE DIRECTORY {fragments.string(target)} {query_of(frame)}"
+    _record(py, frame.engine.dialect, target, sql, [frame])
+
+
+def _record(py: Evaluator, dialect: str, target: str, sql: str, frames: Sequence[Frame]) -> None:
+    if py.importing:  # the imported module is a job of its own
+        return
+    lineage = 0
+    for frame in frames:
+        lineage |= frame.lineage
+    shown = _NAMES.sub(lambda found: _decoded(found[2]), target)
+    key = shown if "/" in shown else re.sub(r'[`"]', "", shown).lower()
+    py.trace.events.append(Action("write", key, with_defaults(py, sql), dialect, lineage, py.place))
+
+
+def with_defaults(py: Evaluator, sql: str) -> str:
+    """Puts the session's USE statements, which libraries keep in `py.state["use"]`, before a statement."""
+    return "".join(f"{statement};\n" for statement in py.state.get("use", {}).values()) + sql
+
+
+def _decoded(hexadecimal: str) -> str:
+    return bytes.fromhex(hexadecimal).decode()
+
+
+def _spelled(text: str, is_exact: bool, dialect: str) -> str:
+    if not is_exact and _PLAIN_WORD.fullmatch(text):
+        text = text.upper() if dialect in _UPPER_CASE else text.lower()
+        if text.lower() not in _keywords(dialect):
+            return text.lower()
+    return exp.to_identifier(text, quoted=True).sql(grammar_of(dialect))
+
+
+@cache
+def _keywords(dialect: str) -> frozenset[str]:
+    """The words that may need quotes. Other names go without, so that reports show them as they are."""
+    grammar = grammar_of(dialect)
+    phrases = [*grammar.tokenizer_class.KEYWORDS, *grammar.parser_class.NO_PAREN_FUNCTION_PARSERS]
+    return frozenset(word for phrase in phrases for word in phrase.lower().split())
+
+
+def finished(sql: str, dialect: str, start: Place) -> Variant:
+    """Resolves the last marks. `start` is in the job's own file; each other place begins a line."""
+    sql = _NAMES.sub(lambda found: _spelled(_decoded(found[2]), found[1] == "=", dialect), sql)
+    sql = _STRINGS.sub(lambda found: exp.Literal.string(_decoded(found[1])).sql(grammar_of(dialect)), sql)
+    lines, places = [""], [start]
+    pieces = PLACES.split(sql)
+    marked = zip([start, *map(Place, pieces[1::3], map(int, pieces[2::3]))], pieces[::3], strict=True)
+    for place, text in marked:
+        if place != places[-1] and lines[-1].strip():
+            lines.append("")
+            places.append(place)
+        places[-1] = place
+        first, *others = text.split("\n")
+        lines[-1] += first
+        lines += others
+        places += [place] * len(others)
+    is_elsewhere = any(place.file != start.file for place in places)
+    files = tuple(place.file for place in places) if is_elsewhere else ()
+    return Variant("full", "\n".join(lines), tuple(place.line for place in places), files=files)

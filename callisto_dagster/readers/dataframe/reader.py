@@ -1,0 +1,132 @@
+"""Reads the jobs that use DataFrames. The SQL in other Python, and SQL files, go to the reader of scripts."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+
+from callisto_dagster.model.code import ChosenDialect, Definition, KnownFile, ReadOptions, Rendering
+from callisto_dagster.model.fingerprint import repr_digest
+from callisto_dagster.model.spelling import last_part, respell
+from callisto_dagster.model.tree import Tree, changed_paths
+from callisto_dagster.readers.dataframe.comparison import unread_differences
+from callisto_dagster.readers.dataframe.entry_points import JobFinder, JobKey
+from callisto_dagster.readers.dataframe.job import Job, JobSql
+from callisto_dagster.readers.dataframe.libraries import LIBRARIES
+from callisto_dagster.readers.dataframe.python.evaluator import Environment
+from callisto_dagster.readers.dataframe.python.sources import Sources, module_path
+from callisto_dagster.readers.dialects import Dialects
+from callisto_dagster.readers.part import Evaluated, Item, Part, prerendered
+from callisto_dagster.readers.patterns import PathFilter
+from callisto_dagster.readers.scripts.python_code import python_logic
+from callisto_dagster.readers.scripts.reader import ScriptReader
+
+
+@dataclass
+class _Jobs(Part):
+    """What the head of a change needs to know of its base."""
+
+    scripts: Part | None = None
+    sources: Sources | None = None
+    jobs: list[Job] = field(default_factory=list)
+    tried: dict[JobKey, Job] = field(default_factory=dict)
+
+
+class DataFrameReader:
+    """It wraps the reader of scripts, since one file can hold both a frame and a task's SQL."""
+
+    def __init__(self, options: ReadOptions, dialects: Dialects, scripts: ScriptReader) -> None:
+        self._options, self._dialects, self._scripts = options, dialects, scripts
+        self._selection = PathFilter(options.include, options.exclude)
+
+    def claims(self, tree: Tree) -> Collection[str]:
+        return self._scripts.claims(tree)
+
+    def read(self, tree: Tree, paths: Collection[str], base: Part | None) -> Part:
+        before = base if isinstance(base, _Jobs) else _Jobs()
+        changed = set(changed_paths(before.sources.tree, tree)) if before.sources else set()
+        notebooks = [path for path in tree.files if path.endswith(".ipynb") and self._selection(path)]
+        code = [path for path in paths if path.endswith(".py")] + notebooks
+        self._scripts.look_at(tree, paths)
+        sources = Sources(tree)
+        finder = JobFinder(
+            sources, lambda path: self._environment(sources, path), _unaffected(before, tree, changed)
+        )
+        jobs = finder.find({path for path in code if not self._scripts.why_ignored(tree, path)})
+        taken = {place for job in jobs for place in job.sql_lines}
+        scripts = self._scripts.read(tree, paths, before.scripts, taken)
+        part = _Jobs(scripts=scripts, sources=sources, jobs=jobs, tried=finder.tried)
+        for name in Part.__dataclass_fields__:
+            setattr(part, name, getattr(scripts, name))
+        part.items += [self._item(job, sql) for job in jobs for sql in job.sql]
+        part.evaluated = _evaluated(jobs)
+        for path in part.evaluated:
+            part.files.add(path)
+            if path.endswith(".py"):
+                was = before.sources.text(path) if before.sources and path in changed else None
+                is_edited = was is not None and python_logic(was) != python_logic(sources.text(path))
+                part.programs[path] = part.programs.get(path, "") + "edited" * is_edited
+        if base is not None:
+            part.problems += unread_differences(before.jobs, jobs, changed)
+        return part
+
+    def _environment(self, sources: Sources, path: str) -> Environment:
+        settings = {**self._options.env, **self._options.variables}
+        return Environment(sources, LIBRARIES, settings, self._dialects.of(path).dialect)
+
+    def _item(self, job: Job, sql: JobSql) -> Item:
+        options, known = self._options, self._options.known_files.get(job.path, KnownFile())
+        chosen = self._dialects.of(job.path)
+        if chosen.dialect != sql.dialect or "WITH __frame" in sql.variants[0].sql:
+            chosen = ChosenDialect(sql.dialect, "sql")  # the library states it
+        name = job.function or job.path.rpartition("/")[2].rpartition(".")[0]
+        if sql.kind == "result" and sql.target != "0":
+            name += f"_{int(sql.target) + 1}"
+        definition = Definition(
+            id=f"{job.path}::{job.function}::{sql.kind} {sql.target}",
+            kind="test" if sql.kind == "check" else "script",
+            name=name.replace(".", "_"),
+            file=job.path,
+            line=sql.place.line,
+            fingerprint=repr_digest([variant.sql for variant in sql.variants]),
+            dialect=sql.dialect,
+            dialect_source=chosen.source,
+            default_db=respell(options.default_db, sql.dialect) if options.default_db else known.default_db,
+            default_schema=respell(options.default_schema, sql.dialect)
+            if options.default_schema
+            else known.default_schema,
+            enabled_by="a parameter" if sql.kind == "check" and sql.is_conditional else None,
+        )
+        text = " ".join(variant.sql for variant in sql.variants)
+        if sql.kind == "write" and "/" in sql.target:
+            text += f' into "{last_part(sql.target)}"'
+        return Item(definition, prerendered(Rendering(sql.variants)), text)
+
+
+def _unaffected(before: _Jobs, tree: Tree, changed: set[str]) -> dict[JobKey, Job]:
+    """The base's jobs that read no changed file, and name none that was added or deleted."""
+    if before.sources is None:
+        return {}
+    old = before.sources
+    moved = {path for path in changed if (path in tree.files) != (path in old.tree.files)}
+    stems = {module_path(path).rpartition("/")[2] for path in moved}
+    return {
+        key: job
+        for key, job in before.tried.items()
+        if job.files.isdisjoint(changed) and not any(s in old.text(path) for path in job.files for s in stems)
+    }
+
+
+def _evaluated(jobs: Sequence[Job]) -> dict[str, Evaluated]:
+    """A file that a refused job reaches is left out, so that it counts as unread."""
+    refused = {path for job in jobs if job.refusal for path in job.files}
+    lines, unfollowed = defaultdict(set), defaultdict(list)
+    for job in jobs:
+        for place in job.covered:
+            lines[place.file].add(place.line)
+        for path in job.files:
+            unfollowed[path].append(job.unfollowed)
+    return {
+        path: Evaluated(frozenset(lines[path]), " ".join(texts).lower())
+        for path, texts in unfollowed.items()
+        if path not in refused and path.endswith((".py", ".ipynb"))
+    }

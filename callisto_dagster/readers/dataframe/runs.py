@@ -1,0 +1,147 @@
+"""Evaluates one entry point once for each outcome of the conditions that only a run can settle."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from itertools import product
+from math import prod
+
+from callisto_dagster.model.fingerprint import digest
+from callisto_dagster.readers.dataframe.frame import Frame
+from callisto_dagster.readers.dataframe.lowering import query_of, with_defaults
+from callisto_dagster.readers.dataframe.python.control import ControlFlow
+from callisto_dagster.readers.dataframe.python.evaluator import Environment, Evaluator
+from callisto_dagster.readers.dataframe.python.limits import MAX_CALL_DEPTH, MAX_RUNS, EvaluationLimitError
+from callisto_dagster.readers.dataframe.python.marks import FRAMES, PLACES, plain
+from callisto_dagster.readers.dataframe.python.trace import Action, Decision, Effect, Trace
+
+Entry = Callable[[Evaluator], object]
+# What a run may do or not: its kind, and a table's name or an effect's text.
+Subject = tuple[str, str]
+
+_MOST_COMBINATIONS = 16
+
+
+@dataclass(eq=False)
+class Run:
+    trace: Trace
+    decisions: dict[str, Decision]
+    events: dict[Subject, list[Action | Effect]]
+    # The subjects that it does differently from the run in which `flipped` had another outcome.
+    differs: set[Subject] = field(default_factory=set)
+    flipped: str = ""
+
+    def outcome(self, subject: Subject) -> tuple[str, ...]:
+        events = self.events.get(subject, ())
+        return tuple(PLACES.sub("", one.sql) if isinstance(one, Action) else "" for one in events)
+
+    @property
+    def assumed(self) -> dict[str, int]:
+        return {key: decision.chosen for key, decision in self.decisions.items()}
+
+
+def all_runs(environment: Environment, entry: Entry) -> list[Run]:
+    """Each condition is turned once. Those that matter are then combined, if they are few."""
+    runs = [_run(environment, entry, {})]
+    turned: set[str] = set()
+    for earlier in runs:
+        for key, decision in earlier.decisions.items():
+            others = [one for one in range(len(decision.outcomes)) if one != decision.chosen]
+            for outcome in () if key in turned else others:
+                if len(runs) == MAX_RUNS:
+                    raise EvaluationLimitError(f"can run in more than {MAX_RUNS} ways")
+                run = _run(environment, entry, earlier.assumed | {key: outcome})
+                subjects = {*run.events, *earlier.events}
+                run.flipped, run.differs = key, {s for s in subjects if run.outcome(s) != earlier.outcome(s)}
+                runs.append(run)
+            turned.add(key)
+    return runs + list(_combinations(environment, entry, runs))
+
+
+def _combinations(environment: Environment, entry: Entry, runs: list[Run]) -> Iterator[Run]:
+    counts = {run.flipped: len(run.decisions[run.flipped].outcomes) for run in runs if _matters(run)}
+    if len(counts) < 2 or prod(counts.values()) > _MOST_COMBINATIONS:
+        return
+    done = [run.assumed for run in runs]
+    for outcomes in product(*map(range, counts.values())):
+        assumed = dict(zip(counts, outcomes, strict=True))
+        if not any(all(one.get(key, value) == value for key, value in assumed.items()) for one in done):
+            yield (run := _run(environment, entry, assumed))
+            done.append(run.assumed)
+
+
+def _matters(run: Run) -> bool:
+    return bool(run.differs) and run.flipped in run.decisions
+
+
+def _run(environment: Environment, entry: Entry, assumed: dict[str, int]) -> Run:
+    py = Evaluator(environment, assumed)
+    try:
+        with suppress(ControlFlow):
+            entry(py)
+        return _finished(py)
+    except RecursionError as error:
+        raise EvaluationLimitError(f"nests code more than {MAX_CALL_DEPTH} calls deep") from error
+
+
+def _finished(py: Evaluator) -> Run:
+    """Adds a query for each frame that is not written, and takes the frames' numbers out of all text."""
+    trace = py.trace
+    written = 0
+    for action in (event for event in trace.events if isinstance(event, Action)):
+        written |= action.frames
+    results = _results(trace, written)
+    covered = written
+    for frame in results:
+        covered |= frame.lineage
+    queries = [_query("result", str(at), frame) for at, frame in enumerate(results)]
+    queries += [_query("check", "", frame) for frame in _unused(trace, covered)]
+    names: list[str] = []
+    for frame in trace.frames:
+        # The binder compares what is written, so an edit to such a frame is not also an edit to a condition.
+        own = "" if covered >> frame.number & 1 else FRAMES.sub(lambda f: names[int(f[1])], plain(frame.sql))
+        names.append(digest(own))
+
+    def settled(text: str) -> str:
+        return FRAMES.sub(lambda found: names[int(found[1])], text)
+
+    events: dict[Subject, list[Action | Effect]] = defaultdict(list)
+    seen: Counter[str] = Counter()
+    for event in (*trace.events, *queries):
+        if isinstance(event, Action):
+            events[event.kind, event.target].append(event)
+            continue
+        text = settled(event.text)
+        seen[text] += 1
+        if not event.only_if_lost or seen[text] == 1:
+            events["effect", text].append(replace(event, text=text))
+    decisions = {key: replace(one, text=settled(one.text)) for key, one in trace.decisions.items()}
+    return Run(trace, decisions, dict(events))
+
+
+def _results(trace: Trace, written: int) -> list[Frame]:
+    """The frames that go to code which we cannot follow, unless what that code returns is written."""
+    passed = (event.text for event in trace.events if isinstance(event, Effect) and event.takes_rows)
+    numbers = dict.fromkeys(int(number) for text in passed for number in FRAMES.findall(text))
+    opaque = [frame for frame in trace.frames if frame.is_opaque and written >> frame.number & 1]
+    followed = {source.number for frame in opaque for source in frame.inputs}
+    return [trace.frames[number] for number in numbers if number not in followed]
+
+
+def _unused(trace: Trace, covered: int) -> Iterator[Frame]:
+    """The last steps of the frames that nothing writes. An eager library checks their columns all the same."""
+    for frame in reversed(trace.frames):
+        is_checked = frame.engine.is_eager or frame.is_run
+        if is_checked and not (covered >> frame.number & 1 or frame.is_imported or frame.is_opaque):
+            covered |= frame.lineage
+            yield frame
+
+
+def _query(kind: str, target: str, frame: Frame) -> Action:
+    py = frame.py
+    py.place = frame.place
+    sql = with_defaults(py, frame.place.mark + query_of(frame))
+    return Action(
+        "result" if kind == "result" else "check", target, sql, frame.engine.dialect, 0, frame.place
+    )

@@ -1,0 +1,233 @@
+"""The DataFrame in full: its transformations, and what groups, fetches, shows or writes its rows."""
+
+from typing import Any
+
+from callisto_dagster.readers.dataframe import fragments, lowering
+from callisto_dagster.readers.dataframe.frame import Frame
+from callisto_dagster.readers.dataframe.python.values import (
+    Arguments,
+    CannotFollowError,
+    Keywords,
+    Unknown,
+    attribute,
+    operation,
+)
+from callisto_dagster.readers.dataframe.spark import merges
+from callisto_dagster.readers.dataframe.spark.column import flat
+from callisto_dagster.readers.dataframe.spark.dataframe import Transformations
+from callisto_dagster.readers.dataframe.spark.grouping import GroupedData, MissingValues
+from callisto_dagster.readers.dataframe.spark.select_items import select_items
+from callisto_dagster.readers.dataframe.spark.writers import TableWriter, Writer
+
+
+class Rows(Unknown):
+    """Rows that the job has fetched, or with `is_one`, the first of them."""
+
+    def __init__(self, source: "DataFrame", *, is_one: bool) -> None:
+        source.frame.is_run = True
+        super().__init__(source.py, f"{source.frame}.{'first' if is_one else 'collect'}()", is_inert=True)
+        self._source, self._is_one = source, is_one
+
+    def get_item(self, key: Any) -> Any:
+        source = self._source
+        if not self._is_one:
+            return Rows(source, is_one=True) if key == 0 else super().get_item(key)
+        if isinstance(key, int) and source.names:
+            key = source.names[key]
+        if not isinstance(key, str) and key != 0:
+            return super().get_item(key)
+        column = "*" if key == 0 else self.py.place.mark + source.flavor.name(key)
+        first = source.frame.select([column], "LIMIT 1")
+        first.is_run = True
+        return fragments.Scalar(self.py, f"(SELECT * FROM {first})")
+
+    def get_attribute(self, name: str) -> Any:
+        is_field = self._is_one and name not in ("asDict", "as_dict", "count", "index")
+        return self.get_item(name) if is_field else super().get_attribute(name)
+
+
+class Schema(Unknown):
+    def __init__(self, source: "DataFrame") -> None:
+        super().__init__(source.py, f"{source.frame}.schema", is_inert=True)
+        self._source = source
+
+    def get_attribute(self, name: str) -> Any:
+        return self._source.columns() if name == "names" else super().get_attribute(name)
+
+
+class DataFrame(Transformations):
+    # For a Snowpark `Table`, which can be merged into: its name.
+    table: Any = None
+
+    def unfollowed(self, name: str, args: Arguments, keywords: Keywords) -> Any:
+        result = super().unfollowed(name, args, keywords)
+        if isinstance(result, Unknown) and name in (
+            "agg",
+            "fillna",
+            "dropna",
+            "replacena",
+            "unpivot",
+            "melt",
+        ):
+            return self.next(Frame.of_unknown(result, self.flavor.engine))
+        return result
+
+    @operation("groupBy", "groupby", "group_by")
+    def group_by(self, *cols: Any) -> GroupedData:
+        return GroupedData(self, flat(cols))
+
+    @operation()
+    def rollup(self, *cols: Any) -> GroupedData:
+        return GroupedData(self, flat(cols), "ROLLUP")
+
+    @operation()
+    def cube(self, *cols: Any) -> GroupedData:
+        return GroupedData(self, flat(cols), "CUBE")
+
+    @operation()
+    def agg(self, *exprs: Any) -> "DataFrame":
+        return GroupedData(self, []).agg(*exprs)
+
+    @operation("unpivot", "melt")
+    def unpivot(
+        self, ids: Any, values: Any, variable_column_name: Any, value_column_name: Any = None
+    ) -> "DataFrame":
+        flavor = self.flavor
+        if flavor.is_snowpark:  # its arguments are the value's name, the variable's name, and the columns
+            value_column_name, variable_column_name, values = ids, values, variable_column_name
+        if not values:
+            raise CannotFollowError
+        columns = [self.column(one) for one in flat([values])]
+        labels = fragments.literal(self.py, [one.aliases[0] if one.aliases else one.name for one in columns])
+        sources = ", ".join(one.sql for one in columns)
+        kept = [f"__drop({sources})"] if flavor.is_snowpark else select_items(self.frame, flavor, [ids]).sql
+        variable = f"unpivoted({labels}) AS {flavor.name(variable_column_name)}"
+        value = f"unpivoted({sources}) AS {flavor.name(value_column_name)}"
+        return self.next(self.frame.select([f"__tagged({labels})", *kept, variable, value]))
+
+    @attribute()
+    def na(self) -> MissingValues:
+        return MissingValues(self)
+
+    @operation()
+    def fillna(self, value: Any, subset: Any = None) -> "DataFrame":
+        return self.na().fill(value, subset)
+
+    @operation()
+    def dropna(self, how: str = "any", thresh: Any = None, subset: Any = None) -> "DataFrame":
+        return self.na().drop(how, thresh, subset)
+
+    @operation()
+    def replace(self, to_replace: Any, value: Any = None, subset: Any = None) -> "DataFrame":
+        return self.na().replace(to_replace, value, subset)
+
+    @operation("show", "printSchema", "print_schema", "explain", "display")
+    def show(self, *args: Any, **keywords: Any) -> None:
+        self.frame.is_run = True
+
+    @operation("describe", "summary")
+    def summary(self, *cols: Any) -> Unknown:
+        return Unknown(self.py, f"{self.frame}.summary({fragments.constant(self.py, cols)})", is_inert=True)
+
+    @operation()
+    def count(self) -> Unknown:
+        self.frame.is_run = True
+        return fragments.Scalar(self.py, f"(SELECT count(*) FROM {self.frame})")
+
+    @operation("isEmpty")
+    def is_empty(self) -> Unknown:
+        return Unknown(self.py, f"{self.frame}.isEmpty()", is_inert=True)
+
+    @operation("collect", "collect_nowait", "to_local_iterator")
+    def collect(self, **options: Any) -> Rows:
+        return Rows(self, is_one=False)
+
+    @operation("first", "head", "take", "tail")
+    def first(self, num: Any = None) -> Rows:
+        return Rows(self if num is None else self.limit(num), is_one=num is None)
+
+    @attribute()
+    def schema(self) -> Schema:
+        return Schema(self)
+
+    @attribute("dtypes", "isStreaming", "storageLevel", "queries")
+    def facts(self) -> Unknown:
+        return Unknown(self.py, f"{self.frame}.dtypes", is_inert=True)
+
+    @attribute("sparkSession", "session", "sql_ctx")
+    def session(self) -> Any:
+        return self.py.external(
+            "snowflake.snowpark.%session" if self.flavor.is_snowpark else "pyspark.%session"
+        )
+
+    @operation("toPandas", "to_pandas")
+    def to_pandas(self) -> Any:
+        self.frame.is_run = True
+        wrap = self.py.external("pandas.%wrap")
+        if wrap.run is None:
+            raise CannotFollowError
+        return wrap.run(self.py, self.frame)
+
+    @operation(
+        "createOrReplaceTempView", "createTempView", "registerTempTable", "create_or_replace_temp_view"
+    )
+    def create_temporary_view(self, name: Any) -> None:
+        self.py.state.setdefault("views", {})[view_key(name)] = self
+
+    @operation("createOrReplaceGlobalTempView", "createGlobalTempView")
+    def create_global_view(self, name: str) -> None:
+        """Other jobs on the cluster can read it too."""
+        lowering.write_table(self.frame, "global_temp." + name, "view")
+
+    @operation("create_or_replace_view", "createOrReplaceView")
+    def create_view(self, name: Any, comment: Any = None) -> None:
+        lowering.write_table(self.frame, ".".join(name) if isinstance(name, list) else name, "view")
+
+    @operation("create_or_replace_dynamic_table")
+    def create_dynamic_table(
+        self, name: Any, warehouse: Any = None, comment: Any = None, **settings: Any
+    ) -> None:
+        self.py.effect(
+            "the settings of a dynamic table", fragments.constant(self.py, settings), only_if_lost=True
+        )
+        lowering.write_table(self.frame, ".".join(name) if isinstance(name, list) else name, "replace")
+
+    @attribute()
+    def write(self) -> Writer:
+        return Writer(self)
+
+    @attribute("writeStream")
+    def write_stream(self) -> Writer:
+        return Writer(self, is_stream=True)
+
+    @operation("writeTo")
+    def write_to(self, table: Any) -> TableWriter:
+        return TableWriter(self, table)
+
+    @operation()
+    def merge(self, source: Any, join_expr: Any, clauses: Any, **options: Any) -> Unknown:
+        merge = merges.Merge(self._as_target(), source, join_expr)
+        merge.clauses = flat([clauses])
+        return merge.execute()
+
+    @operation()
+    def update(self, assignments: dict[Any, Any], condition: Any = None, source: Any = None) -> Unknown:
+        if source is None:
+            return self._as_target().update(condition, assignments)
+        return self.merge(source, condition, [merges.Clause(self.py, "MATCHED").update(assignments)])
+
+    @operation()
+    def delete(self, condition: Any = None, source: Any = None) -> Unknown:
+        if source is None:
+            return self._as_target().delete(condition)
+        return self.merge(source, condition, [merges.Clause(self.py, "MATCHED").delete()])
+
+    def _as_target(self) -> merges.Target:
+        if self.table is None:
+            raise CannotFollowError
+        return merges.Target(self, self.table)
+
+
+def view_key(name: Any) -> str:
+    """A temporary view's name may hold a parameter, as long as its readers use the same one."""
+    return str.lower(name).strip('`"')

@@ -1,0 +1,345 @@
+"""A DataFrame's transformations. What it does with its rows, such as writing them, is in `actions`."""
+
+from collections.abc import Callable
+from typing import Any, Self
+
+from callisto_dagster.readers.dataframe import fragments
+from callisto_dagster.readers.dataframe.frame import Frame, JoinKind, suffixed
+from callisto_dagster.readers.dataframe.python.natives import is_known
+from callisto_dagster.readers.dataframe.python.values import (
+    Arguments,
+    CannotFollowError,
+    Keywords,
+    Unknown,
+    Value,
+    attribute,
+    operation,
+)
+from callisto_dagster.readers.dataframe.spark.column import (
+    Column,
+    as_column,
+    as_condition,
+    as_key,
+    flat,
+    reference,
+)
+from callisto_dagster.readers.dataframe.spark.column_names import EachName
+from callisto_dagster.readers.dataframe.spark.flavors import Flavor
+from callisto_dagster.readers.dataframe.spark.select_items import select_items
+
+_JOINS: dict[str, JoinKind] = {
+    "inner": "INNER", "cross": "CROSS", "outer": "FULL", "full": "FULL", "fullouter": "FULL", "left": "LEFT",
+    "leftouter": "LEFT", "right": "RIGHT", "rightouter": "RIGHT", "semi": "SEMI", "leftsemi": "SEMI",
+    "anti": "ANTI", "leftanti": "ANTI",
+}  # fmt: skip
+# These return something of their own. Any other name that Spark's DataFrame lacks is a column.
+_OTHER_METHODS = frozenset({
+    "rdd", "stat", "mapInPandas", "mapInArrow", "foreach", "foreachPartition", "toJSON", "toLocalIterator",
+    "randomSplit", "approxQuantile", "corr", "cov", "crosstab", "freqItems", "pandas_api", "toArrow", "to",
+    "inputFiles", "transpose", "groupingSets", "mergeInto", "lateralJoin", "plot", "sampleBy",
+})  # fmt: skip
+
+
+class Transformations(Value):
+    type_names = ("DataFrame",)
+
+    def __init__(self, frame: Frame, flavor: Flavor, names: list[str] | None = None, alias: str = "") -> None:
+        """`names` are its columns, where the code itself lists them all."""
+        super().__init__(frame.py)
+        self.frame, self.flavor, self.names, self.alias_name = frame, flavor, names, alias
+
+    def describe(self, inner: Callable[[Any], str]) -> str:
+        return str(self.frame)
+
+    def next(self, frame: Frame, names: list[str] | None = None) -> Self:
+        return type(self)(frame, self.flavor, names, self.alias_name)
+
+    def same_columns(self, frame: Frame) -> Self:
+        return self.next(frame, self.names)
+
+    def column(self, value: Any) -> Column:
+        return as_column(self.py, self.flavor, value)
+
+    def keys(self, values: Any) -> list[str]:
+        return [as_key(self.py, self.flavor, value) for value in flat([values])]
+
+    def unfollowed(self, name: str, args: Arguments, keywords: Keywords) -> Any:
+        result = super().unfollowed(name, args, keywords)
+        is_transformation = name in Transformations.operations and name != "col"
+        return self.next(Frame.of_unknown(result, self.flavor.engine)) if is_transformation else result
+
+    def other_attribute(self, name: str) -> Any:
+        if name in ("rdd", "stat"):
+            return Unknown(self.py, f"{self.frame}.{name}", label=name)
+        return super().other_attribute(name) if name in _OTHER_METHODS else _Attribute(self, name)
+
+    @operation("col")
+    def get_item(self, key: Any) -> Any:
+        if isinstance(key, list | tuple):
+            return self.select(key)
+        if isinstance(key, Column):
+            return self.filter(key)
+        return reference(self.py, self.flavor, key, self.frame.qualifier)
+
+    @attribute()
+    def columns(self) -> list[Any]:
+        if self.names is None:
+            return [EachName(self.frame)]
+        return [name.upper() if self.flavor.is_snowpark and name[0] != '"' else name for name in self.names]
+
+    @operation()
+    def select(self, *cols: Any) -> Self:
+        items = select_items(self.frame, self.flavor, cols)
+        if not items.sql:
+            raise CannotFollowError
+        return self.next(self.frame.select(items.sql), items.names)
+
+    @operation("selectExpr", "select_expr")
+    def select_expr(self, *expr: Any) -> Self:
+        dialect = self.flavor.engine.dialect
+        items = [
+            one.item(self.frame) if isinstance(one, EachName) else fragments.user_sql(self.py, one, dialect)
+            for one in flat(expr)
+        ]
+        return self.next(self.frame.select(items))
+
+    @operation("withColumn", "with_column")
+    def with_column(self, col_name: Any, col: Any) -> Self:
+        if each := EachName.named(self.py, col_name):
+            if each.renaming:
+                return self.next(self.frame.select(["*", each.item(self.frame, self.column(col).sql, each)]))
+            return self.next(self.frame.each(self.column(col).sql, **each.selection(self.frame)))
+        return self.with_columns({col_name: col})
+
+    @operation("withColumns", "with_columns")
+    def with_columns(self, cols_map: Any, values: Any = None) -> Self:
+        given = cols_map if values is None else dict(zip(cols_map, values, strict=True))
+        if any(isinstance(value, str) for value in given.values()):
+            raise CannotFollowError
+        columns = {self.flavor.name(name): self.column(value).sql for name, value in given.items()}
+        known = {name.lower() for name in self.names or ()}
+        names = self.names and [*self.names, *(name for name in given if str(name).lower() not in known)]
+        return self.next(self.frame.with_columns(columns), names)
+
+    @operation("withColumnRenamed", "with_column_renamed")
+    def with_column_renamed(self, existing: Any, new: Any) -> Self:
+        if (
+            isinstance(existing, EachName)
+            and (each := EachName.named(self.py, new))
+            and not existing.renaming
+        ):
+            return self.next(self.frame.each(renaming=each.renaming, **existing.selection(self.frame)))
+        return self._renamed({existing: new})
+
+    @operation("withColumnsRenamed")
+    def with_columns_renamed(self, cols_map: dict[Any, Any]) -> Self:
+        """Spark renames them one after the other."""
+        result = self
+        for existing, new in cols_map.items():
+            result = result.with_column_renamed(existing, new)
+        return result
+
+    @operation()
+    def rename(self, col_or_mapper: Any, new_column: Any = None) -> Self:
+        return self._renamed(col_or_mapper if new_column is None else {col_or_mapper: new_column})
+
+    def _renamed(self, given: dict[Any, Any]) -> Self:
+        flavor = self.flavor
+        pairs = {old.name if isinstance(old, Column) else old: new for old, new in given.items()}
+        renamed = {
+            fragments.place_of(self.py, old).mark + flavor.name(old): flavor.name(new)
+            for old, new in pairs.items()
+        }
+        lowered = {str(old).lower(): new for old, new in pairs.items()}
+        names = self.names and [lowered.get(name.lower(), name) for name in self.names]
+        return self.next(self.frame.rename(renamed, must_exist=flavor.is_snowpark), names)
+
+    @operation("toDF", "to_df")
+    def to_df(self, *cols: Any) -> Self:
+        given = flat(cols)
+        if len(given) == 1 and isinstance(each := given[0], EachName) and each.frame_named is self.frame:
+            return self.next(self.frame.select([each.item(self.frame, alias=each)]))
+        if not given:
+            return self
+        names = ", ".join(map(self.flavor.name, given))
+        return self.next(self.frame.step(f"SELECT * FROM {self.frame} AS renamed({names})"), given)
+
+    @operation()
+    def drop(self, *cols: Any) -> Self:
+        given = flat(cols)
+        if not given:
+            return self
+        if len(given) == 1 and isinstance(each := given[0], EachName) and each.frame_named is self.frame:
+            if each.excluding or each.renaming or not each.pattern or each.is_single:
+                raise CannotFollowError
+            return self.select(each.changed(pattern=f"^(?!{each.pattern[1:]})"))
+        if not all(one.is_reference for one in given if isinstance(one, Column)):
+            raise CannotFollowError
+        columns = [one.sql if isinstance(one, Column) else self.flavor.name(one) for one in given]
+        dropped = {one.lower() for one in given if isinstance(one, str)}
+        is_listed = self.names is not None and len(dropped) == len(given)
+        names = [name for name in self.names or () if name.lower() not in dropped] if is_listed else None
+        return self.next(self.frame.drop(columns), names)
+
+    @operation("filter", "where")
+    def filter(self, condition: Any) -> Self:
+        return self.same_columns(self.frame.filter(as_condition(self.py, self.flavor, condition)))
+
+    @operation()
+    def alias(self, alias: str) -> Self:
+        frame = self.frame.step(f"SELECT * FROM {self.frame} AS {self.flavor.name(alias)}")
+        return type(self)(frame, self.flavor, self.names, alias)
+
+    @operation()
+    def join(
+        self,
+        other: Any,
+        on: Any = None,
+        how: Any = None,
+        *,
+        join_type: Any = None,
+        using_columns: Any = None,
+        lsuffix: str = "",
+        rsuffix: str = "",
+    ) -> Self:
+        kind = _JOINS[(how or join_type or "inner").lower().replace("_", "")]
+        right = self.frame.joinable(self.other_frame(other))
+        given = flat([using_columns if on is None else on]) if on is not None or using_columns else []
+        using = [
+            fragments.place_of(self.py, one).mark + self.flavor.name(one)
+            for one in given
+            if isinstance(one, str)
+        ]
+        if (
+            (using
+            and len(using) < len(given))
+            or not is_known([one for one in given if not isinstance(one, Column)])
+        ):
+            raise CannotFollowError
+        condition = "" if using else " AND ".join(one.sql for one in given)
+        kind = "INNER" if kind == "CROSS" and given else "CROSS" if kind == "INNER" and not given else kind
+        items = "*"
+        if self.flavor.is_snowpark and kind not in ("SEMI", "ANTI"):
+            # With no suffixes, Snowpark gives both columns names that no code can know.
+            suffixes = (lsuffix, rsuffix) if lsuffix or rsuffix else (" (left)", " (right)")
+            items = suffixed(*suffixes, using)
+        frame = self.frame.join(
+            right, kind, on=condition or "TRUE" * (kind != "CROSS"), using=using, items=items
+        )
+        return type(self)(frame, self.flavor, self.names if kind in ("SEMI", "ANTI") else None)
+
+    def other_frame(self, other: Any) -> Frame:
+        if isinstance(other, Unknown):
+            return Frame.of_unknown(other, self.flavor.engine)
+        frame: Frame = other.frame
+        return frame
+
+    @operation("crossJoin", "cross_join")
+    def cross_join(self, other: Any, **suffixes: str) -> Self:
+        return self.join(other, how="cross", **suffixes)
+
+    def _combined(self, operator: str, other: Any, *, same_columns: bool = False) -> Self:
+        frame = self.frame.combine(operator, [self.other_frame(other)], same_columns=same_columns)
+        return self.next(frame, self.names if same_columns or "NAME" not in operator else None)
+
+    @operation()
+    def union(self, other: Any) -> Self:
+        return self._combined("UNION" if self.flavor.is_snowpark else "UNION ALL", other)
+
+    @operation("unionAll", "union_all")
+    def union_all(self, other: Any) -> Self:
+        return self._combined("UNION ALL", other)
+
+    @operation("unionByName", "union_by_name")
+    def union_by_name(self, other: Any, allow_missing_columns: bool = False) -> Self:
+        united = self.union_all_by_name(other, allow_missing_columns)
+        return united.distinct() if self.flavor.is_snowpark else united
+
+    @operation("unionAllByName", "union_all_by_name")
+    def union_all_by_name(self, other: Any, allow_missing_columns: bool = False) -> Self:
+        return self._combined(
+            "UNION ALL BY NAME", other, same_columns=not self.py.is_true(allow_missing_columns)
+        )
+
+    @operation("subtract", "minus", "except_")
+    def subtract(self, other: Any) -> Self:
+        return self._combined("EXCEPT DISTINCT", other)
+
+    @operation("exceptAll")
+    def except_all(self, other: Any) -> Self:
+        return self._combined("EXCEPT ALL", other)
+
+    @operation()
+    def intersect(self, other: Any) -> Self:
+        return self._combined("INTERSECT DISTINCT", other)
+
+    @operation("intersectAll")
+    def intersect_all(self, other: Any) -> Self:
+        return self._combined("INTERSECT ALL", other)
+
+    @operation()
+    def distinct(self) -> Self:
+        return self.same_columns(self.frame.distinct())
+
+    @operation("dropDuplicates", "drop_duplicates", "dropDuplicatesWithinWatermark")
+    def drop_duplicates(self, *columns: Any, subset: Any = None) -> Self:
+        keys = self.keys([one for one in flat([*columns, subset]) if one is not None])
+        return self.same_columns(self.frame.first_of_each(keys)) if keys else self.distinct()
+
+    @operation("orderBy", "order_by", "sort")
+    def order_by(self, *cols: Any, ascending: Any = True) -> Self:
+        columns = [self.column(one) for one in flat(cols)]
+        ways = ascending if isinstance(ascending, list) else [ascending] * len(columns)
+        turned = [
+            one if self.py.is_true(way) else one.sorted("desc")
+            for one, way in zip(columns, ways, strict=True)
+        ]
+        return self.same_columns(self.frame.order([one.sort_key for one in turned]))
+
+    @operation()
+    def limit(self, num: Any = None, n: Any = None) -> Self:
+        return self.same_columns(self.frame.limit(fragments.literal(self.py, n if num is None else num)))
+
+    @operation("sample", "offset")
+    def sample(self, *args: Any, **keywords: Any) -> Self:
+        return self.same_columns(
+            self.frame.tagged(fragments.constant(self.py, [args, sorted(keywords.items())]))
+        )
+
+    @operation("withWatermark")
+    def with_watermark(self, event_time: Any, delay_threshold: Any) -> Self:
+        tag = f"python({fragments.literal(self.py, delay_threshold)}, {self.column(event_time).sql})"
+        return self.same_columns(self.frame.tagged(tag))
+
+    @operation("transform", "pipe")
+    def transform(self, func: Any, *args: Any, **keywords: Any) -> Any:
+        return self.py.call(func, [self, *args], keywords)
+
+    @operation(
+        "cache", "persist", "unpersist", "checkpoint", "localCheckpoint", "hint", "cache_result", "coalesce"
+    )
+    def unchanged(self, *args: Any, **keywords: Any) -> Self:
+        return self
+
+    @operation("repartition", "repartitionByRange", "sortWithinPartitions", "observe")
+    def spread(self, *args: Any, **keywords: Any) -> Self:
+        """The rows stay as they are, but the columns that it names must exist."""
+        given = [
+            one for one in flat(args) if isinstance(one, Column) or (isinstance(one, str) and is_known(one))
+        ]
+        if given and not any(isinstance(one, Column) and not one.is_reference for one in given):
+            return self.same_columns(self.frame.require([self.column(one).sql for one in given]))
+        return self
+
+
+class _Attribute(Column):
+    """`df.name`: a column, unless the code goes on to call it."""
+
+    def __init__(self, owner: Transformations, name: str) -> None:
+        super().__init__(
+            owner.py, owner.flavor, reference(owner.py, owner.flavor, name, owner.frame.qualifier).sql, name
+        )
+        self.is_reference, self._owner = True, owner
+
+    def call(self, args: Arguments, keywords: Keywords) -> Any:
+        return self._owner.unfollowed(self.name or "", args, keywords)
