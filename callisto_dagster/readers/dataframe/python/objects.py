@@ -59,7 +59,7 @@ class Namespace:
         if self.outer:
             return self.outer.find(name)
         # The repository's own modules come first, since we know all of their names.
-        modules = sorted(reversed(self.starred), key=lambda module: not isinstance(module, Module))
+        modules = sorted(self.starred[::-1], key=lambda module: not isinstance(module, Module))
         exported = (module.py.exported(module, name) for module in modules)
         return next((found for found in exported if found is not MISSING), MISSING)
 
