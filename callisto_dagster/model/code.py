@@ -227,6 +227,7 @@ class Rendering(Struct, frozen=True):
     # The template branches that were not taken, and a function that renders with some of them taken.
     branches: tuple[TemplateBranch, ...] = ()
     force: "Callable[[tuple[TemplateBranch, ...]], Rendering] | None" = None
+    dialect: str | None = None  # in place of the definition's, for a branch that another adapter takes
     # A consumer has this in place of variants.
     consumer: ConsumerSql | None = None
 

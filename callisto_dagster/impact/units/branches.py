@@ -7,6 +7,8 @@ from difflib import SequenceMatcher
 from itertools import takewhile
 from operator import eq
 
+from msgspec.structs import replace
+
 from callisto_dagster.impact.explain import words
 from callisto_dagster.impact.propagate.relation_diff import RelationDiff, by_name, compare
 from callisto_dagster.impact.units.unit import Fault, Output, Rendered, TableLookup, rehashed
@@ -15,6 +17,7 @@ from callisto_dagster.readers.part import WORD
 from callisto_dagster.readers.sql_text import without_layout
 
 MAX_RENDERINGS = 64
+_OTHER_DIALECTS = ("duckdb", "bigquery", "spark", "tsql")
 _REMEDY = "Set production's `variables` and `dbt_target` for this repository, or review the branch yourself."
 
 Forced = tuple[TemplateBranch, ...]
@@ -78,7 +81,7 @@ def _with_differences(before: Output, after: Output) -> Output:
     for forced, sides in _renderings(*defaults):
         for code, side in zip(codes, sides or (), strict=False):
             code.update(side.branches)
-        diff = _difference(before.rendered, after.rendered, sides) if sides else None
+        diff = _in_some_dialect(before.rendered, after.rendered, sides, forced) if sides else None
         branch = f"a branch that depends on {_settings(forced)}"
         if diff is None and sides and all(side.variants for side in sides):
             is_unread = _own_text(defaults[0], sides[0]) != _own_text(defaults[1], sides[1])
@@ -119,6 +122,17 @@ def _dropped_variables(before: Rendering, after: Rendering, table: str) -> Itera
     for name, has_value in before.settings.items():
         if not (has_value or name in after.settings or name in compared) and name.isidentifier():
             yield Skipped(what=f"its use of `{name}`", digest=name, remedy=_REMEDY, table=table)
+
+
+def _in_some_dialect(
+    base: Rendered, head: Rendered, sides: Sequence[Rendering], forced: Forced
+) -> RelationDiff | None:
+    """A branch for another adapter may be SQL that only another dialect reads."""
+    is_foreign = any("target.type" in branch.settings for branch in forced)
+    for dialect in (None, *(_OTHER_DIALECTS if is_foreign else ())):
+        if diff := _difference(base, head, [replace(side, dialect=dialect) for side in sides]):
+            return diff
+    return None
 
 
 def _difference(base: Rendered, head: Rendered, sides: Sequence[Rendering]) -> RelationDiff | None:

@@ -40,7 +40,7 @@ class ModelUnit(DefinedUnit):
         super().__init__(definition, code_index, names, differs=differs)
         built_as = definition.materialization
         self.kind = "test" if definition.kind == "test" else built_as if built_as in _OWN_KINDS else "table"
-        self._bindings: dict[Variant, Binding] = {}
+        self._bindings: dict[tuple[Variant, str], Binding] = {}
         self.from_manifest = False
         self._declared = {_tail(name): self._keys[name] for name in definition.depends_on}
 
@@ -108,12 +108,11 @@ class ModelUnit(DefinedUnit):
         return super()._key_of(name)
 
     def _binding(self, variant: Variant, rendering: Rendering) -> Binding:
-        if variant not in self._bindings:
-            statements = self._code_index.statements(self.definition, variant)
-            self._bindings[variant] = Binding(
-                self, statements, self._key_of, self.writes[0], rendering.opaque
-            )
-        return self._bindings[variant]
+        key = variant, rendering.dialect or self.definition.dialect
+        if key not in self._bindings:
+            statements = self._code_index.statements(replace(self.definition, dialect=key[1]), variant)
+            self._bindings[key] = Binding(self, statements, self._key_of, self.writes[0], rendering.opaque)
+        return self._bindings[key]
 
     def _skipped(self, rendering: Rendering, output: Output) -> Iterator[Skipped]:
         """What binding did not cover. A hook counts as the model's own if it names it, or a folder has it."""
