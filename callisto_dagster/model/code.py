@@ -239,7 +239,7 @@ class Exposure(Struct, frozen=True, kw_only=True):
     name: str
     kind: str  # dashboard, notebook, analysis, ml or application
     file: str
-    depends_on: tuple[str, ...]
+    depends_on: tuple[str, ...]  # relations, and consumers such as metrics by their `Definition.name`
     owners: tuple[str, ...] = ()
     url: str | None = None
 

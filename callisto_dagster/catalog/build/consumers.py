@@ -183,7 +183,8 @@ class Consumers:
             self._draft.specs.append(_reads(consumer, inputs, "a dbt exposure"))
         for row in in_code:
             consumer = self._exposure(row.name, row.kind, row.url, row.owners)
-            known = self.names_in_code.get(row.repository, {})
+            known = {one.name: node for one, node in self.defined if one.repository == row.repository}
+            known |= self.names_in_code.get(row.repository, {})
             spec = _reads(
                 consumer, {known[name] for name in row.depends_on if name in known}, "a dbt exposure"
             )

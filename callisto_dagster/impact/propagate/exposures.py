@@ -20,6 +20,11 @@ class Exposures:
         self._names, self._catalog, self._is_new = names, catalog, is_new
         self.declared_names = {one.name for side in (change.base, change.head) for one in side.exposures}
         self._units: dict[str, ExposureUnit] = {}
+        definitions = (one for side in (change.base, change.head) for one in side.definitions.values())
+        named = {name for one in change.head.exposures for name in one.depends_on}
+        self._metrics = {
+            one.name: names.consumer(one) for one in definitions if one.consumer and one.name in named
+        }
         self._by_input = grouped(
             (word, one) for one in change.head.exposures for word in set(map(last_part, one.depends_on))
         )
@@ -29,7 +34,7 @@ class Exposures:
         return [self._units[table]] if table in self._units else []
 
     def readers(self, table: str) -> list[Unit]:
-        spellings = map(last_part, self._names.spellings(table))
+        spellings = map(last_part, self._names.spellings(table) or [self._names.name(table)])
         units = (self._unit(found) for word in spellings for found in self._by_input.get(word, ()))
         return [unit for unit in units if table in unit.reads]
 
@@ -45,7 +50,9 @@ class Exposures:
                 fingerprint="",
                 dialect="",
             )
-            reads = (self._names.read(name, reader) for name in exposure.depends_on)
+            reads = (
+                self._metrics.get(name) or self._names.read(name, reader) for name in exposure.depends_on
+            )
             # A model that the change adds has no earlier data for the exposure's figures to differ from.
             self._units[table] = ExposureUnit(exposure, table, tuple(t for t in reads if not self._is_new(t)))
         return self._units[table]

@@ -25,7 +25,6 @@ from callisto_dagster.readers.dbt.build_rules import type_name
 from callisto_dagster.readers.dbt.checks.generic_tests import ColumnCheck, GenericTests
 from callisto_dagster.readers.dbt.checks.named_columns import NamedColumns, setting_checks
 from callisto_dagster.readers.dbt.checks.queries import CheckRenderer
-from callisto_dagster.readers.dbt.checks.semantic import semantic_checks
 from callisto_dagster.readers.dbt.checks.unit_tests import UnitTests
 from callisto_dagster.readers.dbt.project.graph import ProjectNodes, RefGraph
 from callisto_dagster.readers.dbt.project.locations import SettingLocations, is_enabled
@@ -34,6 +33,9 @@ from callisto_dagster.readers.dbt.project.node import DbtNode
 from callisto_dagster.readers.dbt.project.package import DEPENDENCY_FILES, PROJECT_FILE
 from callisto_dagster.readers.dbt.project.sides import SideValues
 from callisto_dagster.readers.dbt.seed import render_seed, seed_columns
+from callisto_dagster.readers.dbt.semantic.items import SemanticItems, metrics_in
+from callisto_dagster.readers.dbt.semantic.layer import SemanticLayer
+from callisto_dagster.readers.dbt.semantic.records import Place
 from callisto_dagster.readers.dbt.settings.file_settings import skipped_in_file
 from callisto_dagster.readers.dbt.settings.incremental import IncrementalRules
 from callisto_dagster.readers.dbt.settings.node_settings import changed_placement, skipped_settings
@@ -46,7 +48,7 @@ from callisto_dagster.readers.owners import handle
 from callisto_dagster.readers.part import Item, Part, prerendered, refused
 from callisto_dagster.readers.sandbox.messages import UNKNOWN_DATABASE
 from callisto_dagster.readers.sql_text import dotted_names, without_layout
-from callisto_dagster.readers.yaml_file import Entry, listed
+from callisto_dagster.readers.yaml_file import Entry, entry, listed
 
 _SETTINGS_FILES = (PROJECT_FILE, *DEPENDENCY_FILES, "vars.yml", ".dbtignore")
 _KINDS: dict[str, Kind] = {"seed": "seed", "source": "source", "test": "test"}  # the others are models
@@ -79,7 +81,12 @@ class _PartBuilder:
 
     def part(self) -> Part:
         part = Part(items=[*self._operations(), *self._materializations()], exposures=list(self._exposures()))
-        part.skipped = partial(skipped_in_file, self._project, self._nodes, self._locations)
+        semantic = SemanticLayer(self._graph)
+        part.items += SemanticItems(semantic, self._entry_definition).items()
+        part.skipped = lambda path: (
+            *skipped_in_file(self._project, self._nodes, self._locations, path),
+            *(piece for piece in semantic.skipped if piece.file == path),
+        )
         generic = GenericTests(self._project)
         tests = [check for node in self._nodes if node.relation for check in generic.of(node)]
         violations = self._new_violations(tests)
@@ -103,7 +110,7 @@ class _PartBuilder:
         for node in self._nodes:
             if node.relation:
                 yield from setting_checks(node, self._named, self._locations)
-        others = chain(semantic_checks(self._graph), *(tests.checks() for tests in self._unit_tests))
+        others = chain.from_iterable(tests.checks() for tests in self._unit_tests)
         own = set(self._nodes)
         yield from (check for check in others if check.subject in own)
 
@@ -157,6 +164,14 @@ class _PartBuilder:
             depends_on=self._relations(node.keys),
             owners=self._owners(node),
         )
+
+    def _entry_definition(self, kind: str, name: str, place: Place) -> Definition:
+        """For something that only YAML defines."""
+        node = DbtNode(
+            kind, place.package, name, place.path, [place.package.name, name], line=place.entry.line
+        )
+        node.properties, node.config = place.entry, entry(place.entry.get("config"))
+        return self._definition(node, "consumer", "")
 
     def _item(self, node: DbtNode) -> Item:
         columns = seed_columns(node, self._dialect) if node.kind == "seed" else self._documented(node)
@@ -296,7 +311,10 @@ class _PartBuilder:
                     name=str(found["name"]),
                     kind=str(found.get("type") or "dashboard"),
                     file=package.label + path,
-                    depends_on=self._relations(keys_in(found.get("depends_on"))),
+                    depends_on=(
+                        *self._relations(keys_in(found.get("depends_on"))),
+                        *metrics_in(found.get("depends_on")),
+                    ),
                     owners=_people(found.get("owner")),
                     url=str(found["url"]) if found.get("url") else None,
                 )

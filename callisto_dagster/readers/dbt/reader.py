@@ -16,6 +16,7 @@ from callisto_dagster.readers.dbt.project.package import (
     Dependencies,
     Package,
     find_roots,
+    sample_projects,
 )
 from callisto_dagster.readers.dbt.project.project import DbtProject
 from callisto_dagster.readers.dbt.project.resources import list_resources
@@ -59,12 +60,13 @@ class DbtReader:
         ]
         folders = tuple(folder for package in packages for folder in package.owned)
         generated = tuple(folder for package in packages for folder in package.generated)
+        samples = sample_projects(tree)
         settings = {package.root + name for package in packages for name in _BESIDE_PROJECT_FILE}
         return {
             path
             for path in (tree.files if packages else ())
             if (path.startswith(folders) and path.lower().endswith(_SUFFIXES))
-            or path.startswith(generated)
+            or path.startswith((*generated, *samples))
             or path in settings
             or path.rpartition("/")[2] in ("profiles.yml", "profiles.yaml")
         }
@@ -90,7 +92,7 @@ class DbtReader:
             problems=[problem for part in parts for problem in part.problems],
             files=files,
             skipped=skipped,
-            why_ignored=lambda path: _why_ignored(projects, path),
+            why_ignored=lambda path: _why_ignored(projects, tree, path),
             tree=tree,
             projects=projects,
             sides=sides,
@@ -154,7 +156,9 @@ def _other_items(project: DbtProject) -> Iterator[Item]:
             yield reader(f"{file} {name}", name, why, depends_on=reads, subject=reads[0])
 
 
-def _why_ignored(projects: list[DbtProject], path: str) -> str:
+def _why_ignored(projects: list[DbtProject], tree: Tree, path: str) -> str:
+    if path.startswith(sample_projects(tree)):
+        return "it only tests the package, on sample data"
     packages = [package for project in projects for package in project.packages.values()]
     if any(path in project.disabled for project in projects):
         return "it is disabled, whatever the variables and the target"

@@ -199,19 +199,20 @@ cases:
           - {name: sailings, model: "ref('trips')", measures: [{name: early, agg: max, expr: sailed - booked}]}
     head: {models/trips.sql: *no_booked}
     verdict: breaks
-    impacts: [removed trips.booked, "fails sailings_trips :2"]
+    impacts: [removed trips.booked, "fails semantic model sailings :2", "fails semantic model sailings.early :2"]
   a dimension's column is dropped, in the model's own entry:
     base: {models/a.yml: "models: [{name: trips, semantic_model: {enabled: true}, columns: [{name: booked, dimension: time}]}]"}
     head: {models/trips.sql: *no_booked}
     verdict: breaks
-    impacts: [removed trips.booked, "fails semantic_model_trips :1"]
-  an edited measure is unread:
+    impacts: [removed trips.booked, "fails semantic model trips :1", "fails semantic model trips.booked :1"]
+  an edited measure changes:
     base: {models/a.yml: *semantic}
     head:
       models/a.yml: |
         semantic_models:
           - {name: sailings, model: "ref('trips')", measures: [{name: early, agg: min, expr: sailed - booked}]}
-    verdict: unknown
+    verdict: changes
+    impacts: [changed semantic model sailings.early]
   a measure's label is safe:
     base: {models/a.yml: *semantic}
     head:

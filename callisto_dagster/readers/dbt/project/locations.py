@@ -2,6 +2,7 @@
 
 import re
 from functools import cache
+from typing import Any
 
 from callisto_dagster.readers.dbt.project.node import DbtNode
 from callisto_dagster.readers.dbt.project.package import PROJECT_FILE, Package, folder_levels
@@ -9,18 +10,27 @@ from callisto_dagster.readers.dbt.project.project import DbtProject
 from callisto_dagster.readers.part import skim
 from callisto_dagster.readers.yaml_file import Entry, entry
 
+# dbt_project.yml spells these sections with a hyphen.
+_HYPHENATED = ("semantic_models", "saved_queries")
 
-def is_enabled(project: DbtProject, package: Package, section: str, path: str, found: Entry) -> bool:
-    """Whether an exposure, a unit test or a semantic model is enabled."""
-    section = section.replace("semantic_", "semantic-")  # as dbt_project.yml spells it
+
+def entry_config(
+    project: DbtProject, package: Package, section: str, path: str, found: Entry
+) -> dict[str, Any]:
+    """The config of an exposure, a unit test or a part of the semantic layer, with that of its folders."""
+    section = section.replace("_", "-") if section in _HYPHENATED else section
     folders = package.property_files[path][0].parts[:-1]
     model = [str(found.get("model"))] if section == "unit_tests" else []
     fqn = [package.name, *folders, *model, str(found["name"])]
     levels = [*folder_levels(package, section, fqn), entry(found.get("config"))]
     if package is not project.root:
         levels += folder_levels(project.root, section, fqn)
-    written = [level[key] for level in levels for key in ("enabled", "+enabled") if key in level]
-    return not written or str(project.evaluate(written[-1], package.name)).lower() not in ("false", "0")
+    return {key.lstrip("+"): value for level in levels for key, value in level.items()}
+
+
+def is_enabled(project: DbtProject, package: Package, section: str, path: str, found: Entry) -> bool:
+    written = entry_config(project, package, section, path, found).get("enabled")
+    return str(project.evaluate(written, package.name)).lower() not in ("false", "0")
 
 
 class SettingLocations:

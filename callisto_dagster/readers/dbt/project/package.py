@@ -39,6 +39,7 @@ _DOCS = re.compile(
 T = TypeVar("T")
 DEPENDENCY_FILES = ("packages.yml", "dependencies.yml")
 LOCK_FILE = "package-lock.yml"
+_TEST_PROJECT = "integration_tests/"
 _INSTALLED = re.compile(r"(^|/)(dbt_packages|dbt_modules|node_modules|site-packages|target)/")
 
 
@@ -53,7 +54,8 @@ class Package:
         self.base_tree = base_tree
         self.settings = self.yaml(PROJECT_FILE)
         self.name = str(self.settings.get("name") or PurePosixPath(root).name or "project")
-        self.version = str(self.settings.get("version"))
+        # Not every package keeps its `version` up to date, so a folder such as `name@1.2.0` can state it.
+        self.version = (label and root.strip("/").partition("@")[2]) or str(self.settings.get("version"))
 
     def yaml(self, name: str) -> Entry:
         path = self.root + name
@@ -193,6 +195,7 @@ def find_roots(
 ) -> list[tuple[Package, Dependencies]]:
     """Every project in the tree that no other installs, each with what it installs."""
     local = {root: Package(tree, root, base_tree) for root in _project_folders(tree)}
+    harnesses = sample_projects(tree)
     offered = [
         Package(options.packages, root, label="dbt_packages/")
         for root in (_project_folders(options.packages) if options.packages else ())
@@ -201,10 +204,18 @@ def find_roots(
     found = [
         (package, _dependencies(package, local, offered))
         for root, package in local.items()
-        if not _INSTALLED.search(root)
+        if not (_INSTALLED.search(root) or root in harnesses)
     ]
     installed = {package.root for _, used in found for package in used.packages.values() if not package.label}
     return [(package, used) for package, used in found if package.root not in installed] or found
+
+
+def sample_projects(tree: Tree) -> tuple[str, ...]:
+    """The folders of the projects that only run the package around them on sample data."""
+    folders = _project_folders(tree)
+    named = (root for root in folders if root.endswith(_TEST_PROJECT))
+    inside = (root for root in named if root.removesuffix(_TEST_PROJECT) in folders)
+    return tuple(root for root in inside if not any(Package(tree, root).files("model", ".sql")))
 
 
 def _project_folders(tree: Tree) -> list[str]:

@@ -70,6 +70,7 @@ class DbtProject:
         self.unresolved: set[str] = set()  # the keys that its templates use and that nothing defines
         self.conditional_keys: set[str] = set()  # nodes built only under other variables or targets
         self.keys: dict[str, list[str]] = {}  # by unique_id, those that each enabled resource uses
+        self.metric_of_measure: dict[str, str] = {}  # a simple metric that shows each measure
         self.disabled: set[str] = set()  # files
         self.alternatives: dict[str, str] = {}  # by file, the models that another target builds instead
 

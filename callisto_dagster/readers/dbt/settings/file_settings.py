@@ -17,7 +17,6 @@ from callisto_dagster.readers.sandbox.opaque import PROVIDE_PACKAGE
 from callisto_dagster.readers.yaml_file import Entry, entries, entry
 
 _ANCHOR = re.compile(r"(?:^|[:\-\[,])\s*&[\w-]+")
-_CHECK_METRICS = "Check the metrics that it defines yourself."
 _VARS_FILE = "vars.yml"
 
 
@@ -66,7 +65,7 @@ class _YamlFile:
             elif key in (*names.TABLE_SECTIONS, "sources"):
                 yield from self._for_absent_packages(entry(value), [key])
             elif key in names.SEMANTIC_SECTIONS:
-                yield self._piece(settings, key, f"the section `{key}`", _CHECK_METRICS)
+                yield from self._of_semantic_folders(entry(value), [key])
             elif not (key in names.KNOWN_PROJECT_KEYS or key.endswith("-paths")):
                 yield from self._unknown_section(settings, key)
 
@@ -82,6 +81,15 @@ class _YamlFile:
                 what = f"the setting `{name}` for a package that is not at hand"
                 yield self._piece(level, key, what, PROVIDE_PACKAGE, steps)
 
+    def _of_semantic_folders(self, level: Entry, steps: list[str]) -> Iterator[Skipped]:
+        for key, value in level.items():
+            if (name := key.lstrip("+")) in names.SEMANTIC_CONFIG:
+                continue
+            if isinstance(value, dict) and name == key:
+                yield from self._of_semantic_folders(entry(value), [*steps, key])
+            elif value is not None:
+                yield self._piece(level, key, f"the setting `{name}` under `{steps[0]}`", within=steps)
+
     def _of_vars(self, written: Entry) -> Iterator[Skipped]:
         absent = {*self.project.missing, *self.project.scope.package_versions}
         for name in (name for name in written if name in absent):
@@ -93,18 +101,11 @@ class _YamlFile:
         for section, value in content.items():
             if section in names.TABLE_SECTIONS:
                 yield from self._of_other_packages(entries(value))
-            elif section in names.SEMANTIC_SECTIONS:
-                for found in entries(value):
-                    what = f"the entry `{found['name']}` under `{section}`"
-                    signature = repr_digest(section, plain(found, names.PROSE | {"config"}), _config(found))
-                    yield Skipped(
-                        what=what, digest=signature, file=self.path, line=found.line, remedy=_CHECK_METRICS
-                    )
             elif known := names.KNOWN_ENTRY_KEYS.get(section):
                 for found in entries(value):
                     for key in (key for key in found if key not in known and not is_prose(key)):
                         yield self._piece(found, key, f"the setting `{key}` of `{found['name']}`")
-            elif section not in names.KNOWN_SECTIONS:
+            elif section not in names.KNOWN_SECTIONS | names.SEMANTIC_SECTIONS:
                 yield from self._unknown_section(content, section)
 
     def _of_other_packages(self, found: list[Entry]) -> Iterator[Skipped]:
@@ -126,10 +127,6 @@ class _YamlFile:
         rest = takewhile(lambda line: not line[:1].isalpha(), lines[start + 1 :])
         if not (is_prose(key) or any(map(_ANCHOR.search, (*lines[start : start + 1], *rest)))):
             yield self._piece(content, key, f"the section `{key}`")
-
-
-def _config(found: Entry) -> object:
-    return plain(entry(found.get("config")), names.PROSE)
 
 
 def _has_file(package: Package, name: str) -> bool:

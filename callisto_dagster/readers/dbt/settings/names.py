@@ -84,14 +84,12 @@ KNOWN_PROPERTIES = _TESTED | _words(
     "columns access group versions latest_version v defined_in relation identifier quoting",
     "contributors deprecation_date loader freshness loaded_at_field loaded_at_query",
 )
-SEMANTIC_PROPERTIES = _words(
-    "time_spine semantic_model metrics agg_time_dimension derived_semantics primary_entity"
+KNOWN_COLUMN_PROPERTIES = _TESTED | _words(
+    "data_type type databricks_tags codec encoding granularity dimension entity"
 )
-KNOWN_COLUMN_PROPERTIES = _TESTED | _words("data_type type databricks_tags codec encoding")
 # The other keys of a column that dbt or an adapter acts on. The rest reach only templates.
 ACTIVE_COLUMN_KEY = re.compile(
     r"polic|mask|_tags?$|^(default|generated|identity|collation|ttl|expression|nullable)$"
-    r"|^(granularity|dimension|entity)$"
 )
 
 # The keys of the entries that define no table, by section.
@@ -109,6 +107,32 @@ KNOWN_ENTRY_KEYS = {
 }
 TABLE_SECTIONS = ("models", "seeds", "snapshots")
 SEMANTIC_SECTIONS = _words("semantic_models semantic-models metrics saved_queries saved-queries")
+NULL_FILLING = _words("fill_nulls_with join_to_timespine")
+_AGGREGATION = "agg expr agg_time_dimension non_additive_dimension percentile percentile_type"
+# The modelled keys of the semantic layer's entries, in both spellings, by the kind of entry.
+SEMANTIC_KEYS = {
+    "semantic model": _words("model defaults entities dimensions measures primary_entity group"),
+    "element": _words("type expr role type_params granularity time_granularity validity_params is_partition"),
+    "measure": _words(
+        _AGGREGATION,
+        "agg_params create_metric create_metric_display_name",
+        "use_discrete_percentile use_approximate_percentile",
+    ),
+    "non-additive dimension": _words("window_choice window_groupings window_agg group_by"),
+    "metric": _words(
+        _AGGREGATION,
+        *NULL_FILLING,
+        "type type_params filter time_granularity hidden group measure numerator denominator metrics",
+        "input_metric input_metrics cumulative_type_params window grain_to_date period_agg",
+        "conversion_type_params entity calculation constant_properties",
+        "base_measure conversion_measure base_metric conversion_metric",
+    ),
+    "input": _words(*NULL_FILLING, "filter alias offset_window offset_to_grain"),
+    "saved query": _words("query_params exports group"),
+    "query": _words("metrics group_by where order_by limit"),
+    "export": frozenset[str](),
+}
+SEMANTIC_CONFIG = PROSE | _words("enabled group cache export_as schema schema_name alias database")
 KNOWN_SECTIONS = _words("version anchors functions tests data_tests")
 
 KNOWN_PROJECT_KEYS = _words(

@@ -130,7 +130,7 @@ def _of_entry(node: DbtNode) -> Iterator[_Piece]:
     properties = node.properties
     unknown = properties.keys() - names.KNOWN_PROPERTIES
     # dbt drops the keys of a model's entry that it does not know, so no adapter or macro can see them.
-    for key in sorted(unknown if node.kind == "source" else unknown & names.SEMANTIC_PROPERTIES):
+    for key in sorted(unknown if node.kind == "source" else ()):
         if not is_prose(key) and properties[key] is not None:
             # An external table is created with the columns that its entry lists.
             columns = [(c["name"], c.get("data_type")) for c in node.columns if key == "external"]

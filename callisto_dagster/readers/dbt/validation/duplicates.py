@@ -20,7 +20,7 @@ from callisto_dagster.readers.yaml_file import Entry
 _RENAME = "Rename or remove one of them."
 _NAMING = ("database", "schema", "target_database", "target_schema")
 _DESCRIBING = (*TABLE_SECTIONS, "macros")
-_DEFINING = ("groups", "exposures", "unit_tests", "semantic_models", "metrics")
+_DEFINING = ("groups", "exposures", "unit_tests", "semantic_models", "saved_queries")
 
 T = TypeVar("T")
 

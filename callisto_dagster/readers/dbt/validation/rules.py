@@ -72,19 +72,18 @@ class ProjectRules:
         yield from self._cycles()
 
     def of_readers(self) -> Iterator[Violation]:
-        """Exposures and semantic models, whose `ref` must lead to a model that they may read."""
+        """Exposures and semantic models, whose `ref` must lead to a model that they have access to."""
         for package in self._project.packages.values():
             for section, setting in (("exposures", "depends_on"), ("semantic_models", "model")):
                 for path, _, found in package.properties(section):
                     keys = keys_in(found.get(setting))
                     group = entry(found.get("config")).get("group") or found.get("group")
-                    has_group = section == "semantic_models"
-                    if has_group and not group and self._project.root.settings.get("semantic-models"):
-                        reason = self._missing_error(keys)
-                    else:
-                        reason = self._missing_error(keys) or self._access_error(
-                            keys, package, group if has_group else None
-                        )
+                    if section == "exposures":
+                        reason = self._missing_error(keys) or self._access_error(keys, package, None)
+                    elif group or not self._project.root.settings.get("semantic-models"):
+                        reason = self._access_error(keys, package, group)
+                    else:  # its folder may give it a group
+                        continue
                     if reason and is_enabled(self._project, package, section, path, found):
                         yield violation_in(package, path, found, reason, "Change the reference.")
 
