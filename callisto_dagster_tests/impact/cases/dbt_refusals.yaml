@@ -225,7 +225,7 @@ cases:
           - {name: ports, model: "ref('takings')", entities: [{name: port, type: primary}]}
     head: {models/takings.sql: null}
     verdict: breaks
-    impacts: [removed takings, "fails semantic model ports :4", "fails semantic model ports.port :4"]
+    impacts: [removed takings, "fails semantic model ports :4", "fails semantic model ports.port"]
 
   a contract's number becomes text:
     base:

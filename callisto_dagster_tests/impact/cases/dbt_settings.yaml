@@ -199,12 +199,12 @@ cases:
           - {name: sailings, model: "ref('trips')", measures: [{name: early, agg: max, expr: sailed - booked}]}
     head: {models/trips.sql: *no_booked}
     verdict: breaks
-    impacts: [removed trips.booked, "fails semantic model sailings :2", "fails semantic model sailings.early :2"]
+    impacts: [removed trips.booked, "fails semantic model sailings :2", "fails semantic model sailings.early"]
   a dimension's column is dropped, in the model's own entry:
     base: {models/a.yml: "models: [{name: trips, semantic_model: {enabled: true}, columns: [{name: booked, dimension: time}]}]"}
     head: {models/trips.sql: *no_booked}
     verdict: breaks
-    impacts: [removed trips.booked, "fails semantic model trips :1", "fails semantic model trips.booked :1"]
+    impacts: [removed trips.booked, "fails semantic model trips :1", "fails semantic model trips.booked"]
   an edited measure changes:
     base: {models/a.yml: *semantic}
     head:

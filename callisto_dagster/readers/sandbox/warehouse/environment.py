@@ -73,7 +73,7 @@ class FetchingEnvironment(Environment):
         owner, name = getattr(obj, "__self__", None), getattr(obj, "__name__", "")
         options = [pair for pair in kwargs.items() if not pair[0].startswith("_")]
         if isinstance(owner, dict) and name == "get" and args:
-            return operations.look_up(owner, args[0], run)
+            return operations.look_up(owner, args[0], run, has_default=True)
         if isinstance(owner, str | list | tuple | dict | set):
             return operations.apply(name, owner, (*args, *options), run)
         values = (*args, *kwargs.values())

@@ -218,7 +218,9 @@ def calculate(left: Any, sign: str, right: Any, run: Callable[[], Any]) -> Any:
     return Cell(derived(found, left, sign, right))
 
 
-def look_up(entries: Mapping[Any, Any], key: Any, run: Callable[[], Any]) -> Any:
+def look_up(
+    entries: Mapping[Any, Any], key: Any, run: Callable[[], Any], *, has_default: bool = False
+) -> Any:
     """An entry of one of the template's own dictionaries, chosen by a placeholder."""
     fetches = active()
     one = fetches and isinstance(key, str) and placeholder_in(key)
@@ -232,4 +234,4 @@ def look_up(entries: Mapping[Any, Any], key: Any, run: Callable[[], Any]) -> Any
         if fetches.answer(one, "in", [described(name)], "?", usually=True):
             fetches.of(one).use(entries)
             return value
-    return next(iter(entries.values()))
+    return run() if has_default else next(iter(entries.values()))
