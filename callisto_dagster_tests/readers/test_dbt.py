@@ -242,6 +242,31 @@ def test_projects_in_folders_reach_each_other():
     assert render_all(Files(files))["model.bi.r"][0].depends_on == (ORDERS,)
 
 
+@pytest.mark.parametrize(("releases", "is_compared"), [(["1.0.0", "2.0.0"], True), (["2.0.0"], False)])
+def test_each_side_takes_the_release_of_a_package_that_it_asks_for(releases, is_compared):
+    files = {}
+    for release in releases:
+        files[f"geo@{release}/dbt_project.yml"] = "name: geo"
+        files[f"geo@{release}/models/places.sql"] = f"select '{release}' as name"
+    wanted = "packages: [{{package: acme/geo, version: ['>={0}.0.0', '<{0}.9.0']}}]"
+    base = PROJECT | {"packages.yml": wanted.format(1)}
+    change = compare(base, {"packages.yml": wanted.format(2)}, packages=Files(files))
+    assert [one.name for one in change.edited] == ["places", "places"] * is_compared
+    assert ["Put both releases" in one.remedy for one in change.unreadable] == [True] * (not is_compared)
+
+
+def test_a_project_that_only_tests_its_package_is_ignored():
+    sample = {
+        "integration_tests/dbt_project.yml": "name: t",
+        "integration_tests/packages.yml": "packages: [{local: ..}]",
+    }
+    change = compare(
+        PROJECT | sample, {"integration_tests/dbt_project.yml": "name: t\nmodels: {+schema: other}"}
+    )
+    assert (change.files, change.edited) == ([], [])
+    assert change.head.definitions["model.shop.orders"].target == ORDERS
+
+
 def test_the_operator_provides_packages():
     packages = Files(
         {

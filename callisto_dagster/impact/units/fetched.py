@@ -5,11 +5,14 @@ from dataclasses import replace
 
 from callisto_dagster.impact.units.unit import Fault, Output, TableLookup
 from callisto_dagster.model.code_spans import code
-from callisto_dagster.model.fetched import shown
+from callisto_dagster.model.fetched import PLACEHOLDER, shown
 from callisto_dagster.readers.sandbox.messages import FETCHED_VALUE
 from callisto_dagster.readers.sandbox.templates import USE_MANIFEST
 from callisto_dagster.sql import SqlProblem
 from callisto_dagster.sql.expressions.fetched import CHOSEN_BY_DATA
+
+# These can come from how often a loop runs.
+_OF_REPETITION = ("duplicate_column", "uneven_set_operation")
 
 
 def columns_named_by_data(notes: Sequence[SqlProblem], lookup: TableLookup) -> Iterator[Fault]:
@@ -29,6 +32,8 @@ def with_doubts(output: Output) -> Output:
     if not (output.faults and rendered):
         return output
     certain = {fault.key for fault in output.faults if shown(fault.name) == fault.name}
+    if any(PLACEHOLDER.search(variant.sql) for variant in rendered.rendering.variants):
+        certain = {(kind, name) for kind, name in certain if kind not in _OF_REPETITION}
     for branch in rendered.rendering.branches:
         if FETCHED_VALUE in branch.settings and branch.can_force and rendered.rendering.force:
             other = rendered.build(rendered.rendering.force((branch,)))

@@ -153,6 +153,7 @@ class SelectList:
         ahead = number
         for at, item in enumerate(self.items if number > 0 else ()):
             columns = self.expand(at)
+            self.has_known_places &= not is_fetched(item.name, self.scope.session)
             if columns is None:
                 if ahead == 1:
                     return self.value(at), item.node.unalias()
@@ -164,7 +165,10 @@ class SelectList:
                 return Value(digest(everything.layout(), str(number)), everything.everything()), item.node
             else:
                 ahead -= len(columns.names)
-        return None
+        if self.has_known_places or number < 1:
+            return None
+        everything = self.result()
+        return Value(digest(everything.layout(), str(number)), everything.everything()), self.items[-1].node
 
     def each(self) -> Iterator[tuple[Value, exp.Expr]]:
         for at, item in enumerate(self.items):
