@@ -13,6 +13,7 @@ from callisto_dagster.impact.explain.lineage_paths import BuildFailure, Finding,
 from callisto_dagster.impact.explain.options import changed_options, differing_options
 from callisto_dagster.impact.propagate.dependency_index import DependencyIndex
 from callisto_dagster.impact.propagate.relation_diff import has_generated
+from callisto_dagster.impact.units.definitions import MigrationView
 from callisto_dagster.impact.units.unit import Fault, Output, Unit
 from callisto_dagster.model.graph import CONSUMER_KINDS
 from callisto_dagster.model.names import Dataset
@@ -270,7 +271,8 @@ class ImpactRows:
     @cached_property
     def is_edited(self) -> bool:
         """Whether the change edits this table. Of a file's several tables, only those it alters count."""
-        alone = all(len(output.unit.writes) == 1 for output in self._outputs if output.unit.differs)
+        units = [output.unit for output in self._outputs if output.unit.differs]
+        alone = all(len(unit.writes) == 1 and not isinstance(unit, MigrationView) for unit in units)
         paths = [*self._finding.paths, *([self._finding.failure.path] if self._finding.failure else ())]
         started = self._pair.is_new or self._pair.diff.gone or any(path.is_origin for path in paths)
         return (self._pair.edited and (alone or started)) or bool(withdrawn_grants(self._pair))

@@ -31,7 +31,9 @@ def stale_holders(table: str, base: Side, head: Side) -> Iterator[tuple[Output, 
     for holder in head.state(table).outputs:
         if not holder.holds or holder.unit.is_applied or not _existed(holder, base.state(table)):
             continue
-        for held in reachable(holder.holds, under_views):
+        # A stream follows its table to a new name.
+        earlier = {name for one in base.state(table).outputs for name in one.holds} or holder.holds
+        for held in reachable((name for name in holder.holds if name in earlier), under_views):
             before, after = base.state(held), head.state(held)
             replacer = replacement(before, after)
             if replacer and (evidence := _evidence(holder, replacer, before, after)):

@@ -25,6 +25,11 @@ class Side:
         self._states: dict[str, list[TableState]] = {}
         self._outputs: dict[Unit, list[Output]] = {}
         self._running: set[Unit] = set()
+        # For each deployment that is running, the units that have run on a table which was not yet complete.
+        self._premature: list[list[Unit]] = []
+        self._all_premature: set[Unit] = set()
+        # What each applied migration found when it ran.
+        self._found_by: dict[tuple[Unit, str], Relation] = {}
         # Tables that were read before their last writer had run.
         self.looped: set[str] = set()
         # Each output's position in dependency order.
@@ -68,7 +73,12 @@ class Side:
             relation = output.relation
             if self._base and output.unit.differs and relation.open and output.kinds:
                 relation = without_dropped(self._base.state(output.table).relation, relation)
-            state = _followed_by(state, output, relation, self._index)
+            # A view that is bound again takes the place of the one in its script, unless that one fails.
+            own = [found for found in state.outputs if _is_bound_again(found, output)]
+            others = tuple(found for found in state.outputs if found not in own)
+            state = _followed_by(TableState(state.relation, others), output, relation, self._index)
+            if not output.faults and (failing := [found for found in own if found.faults]):
+                state = TableState(state.relation, (*failing, *state.outputs))
         return state
 
     def _run(self, unit: Unit) -> list[Output]:
@@ -89,14 +99,36 @@ class Side:
                 self.looped |= lookup.read_early & output.reads.keys()
             self._running.remove(current)
             stack.pop()
+            if current.deploys:
+                self._forget(self._premature.pop())
+            elif lookup.is_premature and self._premature:
+                self._premature[-1].append(current)
+                self._all_premature.add(current)
         return self._outputs[unit]
+
+    def _forget(self, units: list[Unit]) -> None:
+        """A deployment may read what depends on its own writes. Those readers run again after it."""
+        self._all_premature.difference_update(units)
+        for unit in units:
+            del self._outputs[unit]
+            for table in unit.writes:
+                writers = self._writers_of(table)
+                if table in self._states and unit in writers:
+                    del self._states[table][writers.index(unit) + 1 :]
 
     def _start(self, unit: Unit) -> tuple[Unit, Iterator[Unit]]:
         self._running.add(unit)
+        if unit.deploys:
+            self._premature.append([])
         tables = (*(() if unit.is_applied else unit.reads), *unit.writes)
         return unit, (
             found for table in tables for found in self._writers_of(table)[: self._visible(table, unit)]
         )
+
+
+def _is_bound_again(earlier: Output, output: Output) -> bool:
+    unit = output.unit
+    return isinstance(unit, MigrationView) and unit.takes_over and earlier.unit.id == unit.definition.id
 
 
 def _followed_by(state: TableState, output: Output, relation: Relation, index: DependencyIndex) -> TableState:
@@ -127,13 +159,23 @@ class _SideLookup:
         self._side, self._unit = side, unit
         self._base = _SideLookup(side._base, unit) if side._base else None
         self.read_early: set[str] = set()
+        self.is_premature = False
 
     def relation(self, table: str) -> Relation:
         side, unit = self._side, self._unit
-        if self._base and unit.is_applied and table not in unit.writes:
+        if not unit.is_applied or table in unit.writes:
+            return self._now(table)
+        if self._base:
             return self._base.relation(table)
+        if (unit, table) not in side._found_by:
+            side._found_by[unit, table] = self._now(table)
+        return side._found_by[unit, table]
+
+    def _now(self, table: str) -> Relation:
+        side, unit = self._side, self._unit
         count = side._visible(table, unit)
         state, whole = side._state(table, count)
+        self.is_premature |= not (whole and side._all_premature.isdisjoint(side._writers_of(table)[:count]))
         if state.is_ephemeral and not isinstance(unit, ModelUnit) and self._was_built(table):
             return gone(table)
         if unit.sequence is not None or (whole and count == len(side._writers_of(table))):

@@ -158,7 +158,7 @@ class WriterIndex:
             return [unit]
         if differs and side == HEAD:
             unit.keep_writing([table for old in self._defined(BASE, definition.id) for table in old.writes])
-        return [unit, *(unit.views() if unit.is_applied else ()), *unit.bodies()]
+        return [unit, *unit.views(), *unit.bodies()]
 
     def _is_migrated(self, table: str, ids: set[str]) -> bool:
         """Whether the catalog's schema already shows what the base's migrations did to the table."""

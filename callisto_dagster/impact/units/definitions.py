@@ -150,6 +150,13 @@ class ScriptUnit(DefinedUnit):
         if any(found.bodies for found in self._whole):
             self._narrow_to([found.without_bodies for found in self._whole])
 
+    @cached_property
+    def deploys(self) -> bool:
+        if type(self) is not ScriptUnit:
+            return False
+        defines = any(object_kind(table) not in (None, "call") for table in self.writes)
+        return self.sequence is not None or defines or bool(self._later_views)
+
     def _narrow_to(self, statements: list[ParsedSql]) -> None:
         """Makes it the unit of a part of its file."""
         self._statements = statements
@@ -212,9 +219,26 @@ class ScriptUnit(DefinedUnit):
         return [self._key_of(one.other) for one in renames if one.other]
 
     def views(self) -> list["MigrationView"]:
-        """The views of an applied migration. Unlike its other statements, they still read tables."""
-        found = (view for one in self._statements for view in one.views() if _outlives(view, one))
+        """Its views, streams and the like, which go on reading tables after it has run."""
+        applied = (
+            view.as_replay() for one in self._statements for view in one.views() if _outlives(view, one)
+        )
+        found = applied if self.is_applied else self._later_views
         return [MigrationView(self, place, statements) for place, statements in enumerate(found)]
+
+    @cached_property
+    def _later_views(self) -> list[ParsedSql]:
+        """The views that see more than the script does, since tasks and other jobs fill their tables."""
+        if len(self._statements) != 1 or self.definition.dialect != "snowflake":
+            return []
+        (script,) = self._statements
+        if len(script.tables.writes) < 2 or script.schemaless.blind_spots:
+            return []
+        writes = script.schemaless.writes
+        only_defines = any(object_kind(one.name) or (one.kind == "table" and not one.reads) for one in writes)
+        if self.sequence is None and not only_defines:
+            return []
+        return [view for view in script.views() if _stands_alone(view, script)]
 
     def bodies(self) -> list["BodyUnit"]:
         found = (body for statements in self._whole for body in statements.bodies if body.tables.owners)
@@ -225,6 +249,17 @@ def _outlives(view: ParsedSql, script: ParsedSql) -> bool:
     """False for one that its own script drops again."""
     written = script.schemaless.relations
     return all(name in written and not written[name].gone for name in view.tables.writes)
+
+
+def _stands_alone(view: ParsedSql, script: ParsedSql) -> bool:
+    """Whether nothing else in its script writes it, and it reads no temporary table."""
+    names, line = view.tables.writes, view.script.statements[-1].line
+    if len(names) != 1 or object_kind(names[0]) not in (None, "search service"):
+        return False
+    own = [write for write in script.schemaless.writes if write.name == names[0]]
+    is_permanent = {*script.tables.reads, *script.tables.writes}.issuperset(view.tables.reads)
+    is_one_statement = all(write.line == line for write in own) and len(own) == len(view.schemaless.writes)
+    return is_permanent and is_one_statement and own[0].kind in CREATING_KINDS
 
 
 def _of_every_variant(variants: list[list[Output]]) -> list[Output]:
@@ -245,8 +280,14 @@ def _of_every_variant(variants: list[list[Output]]) -> list[Output]:
 
 
 class MigrationView(ScriptUnit):
+    """A view or the like, bound again on its tables as all scripts and migrations leave them."""
+
     def __init__(self, migration: ScriptUnit, place: int, statements: ParsedSql) -> None:
-        super().__init__(migration.definition, migration._code_index, migration._names, differs=False)
+        super().__init__(
+            migration.definition, migration._code_index, migration._names, differs=migration.differs
+        )
+        # Its script runs too, and this takes the place of what that makes of the view.
+        self.takes_over = not migration.is_applied
         self.id, self.is_applied = f"{migration.id}#{place:06}", False
         self._narrow_to([statements])
 

@@ -70,7 +70,7 @@ class ParsedSql:
 
     def views(self) -> list["ParsedSql"]:
         """Each statement that creates a view, a function or the like, by itself."""
-        return [self._part(script).as_replay() for script in self.script.views()]
+        return list(map(self._part, self.script.views()))
 
     @cached_property
     def bodies(self) -> list["ParsedSql"]:

@@ -196,6 +196,11 @@ class Unit(ABC):
     # The tool of a consumer that code defines, such as looker.
     tool = ""
 
+    @property
+    def deploys(self) -> bool:
+        """Whether it is a migration, or sets up tasks, streams and the like that go on working after it."""
+        return False
+
     def evidence_of(self, table: str) -> Evidence:
         """How sure we are that the name in its SQL means this table."""
         return "parsed"
