@@ -33,7 +33,7 @@ def with_doubts(output: Output) -> Output:
         return output
     certain = {fault.key for fault in output.faults if shown(fault.name) == fault.name}
     if any(PLACEHOLDER.search(variant.sql) for variant in rendered.rendering.variants):
-        certain = {(kind, name) for kind, name in certain if kind not in _OF_REPETITION}
+        certain -= {fault.key for fault in output.faults if fault.kind in _OF_REPETITION}
     for branch in rendered.rendering.branches:
         if FETCHED_VALUE in branch.settings and branch.can_force and rendered.rendering.force:
             other = rendered.build(rendered.rendering.force((branch,)))

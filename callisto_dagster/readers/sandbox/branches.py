@@ -159,6 +159,8 @@ class Branches:
         self._bind(site, origin)
         self._loop_names.update((site.template, name) for name in site.targets)
         value = [] if value is None and origin and self.forced else value
+        if isinstance(value, str) and value.startswith(PLACEHOLDER):  # it stands for a list
+            return [value]
         if origin and isinstance(value, Sized) and not value and self._choose(site, origin, False, "for"):
             return [(PLACEHOLDER,) * len(site.targets) if site.targets[1:] else PLACEHOLDER]
         return value

@@ -144,7 +144,9 @@ class Fetches:
         if question not in tests and len(tests) < _MAX_TESTS:
             tests.append(question)
             self.assumptions.has_grown = True
-        return 0 < row < fetch.row_count - 1 and (row == 1 or tests[row - 2] == question)
+        if row == 1:  # a value cannot equal several others
+            return fetch.row_count == 3 or (fetch.row_count > 3 and test[0] != "in")
+        return 0 < row < fetch.row_count - 1 and tests[row - 2] == question
 
 
 CURRENT: ContextVar[Fetches] = ContextVar("fetches")
