@@ -131,11 +131,12 @@ class WriterIndex:
         if replace(before, **{name: getattr(after, name) for name in _NOT_RUN}) != after:
             return False
         asked: list[str] = []
-        renderings = (
+        renderings = [
             side.codebase.render(one, asked.append)
             for side, one in zip(self.sides, (before, after), strict=True)
-        )
-        return render_alike(*renderings) and not asked
+        ]
+        # A branch may ask too, so that is checked again.
+        return not asked and render_alike(*renderings) and not asked
 
     def _defined(self, side: int, id: str) -> list[DefinedUnit]:
         """The units of one definition. One that does not differ has the same units on both sides."""

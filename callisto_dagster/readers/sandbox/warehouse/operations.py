@@ -37,19 +37,13 @@ def active() -> Fetches | None:
     return fetches if fetches and fetches.all else None
 
 
-def placeholder_in(value: object, depth: int = 4) -> Placeholder | None:
+def placeholder_in(value: object) -> Placeholder | None:
     """The first placeholder in a value, or in what it holds."""
-    if isinstance(value, dict):
-        value = [*value, *value.values()]
-    if (isinstance(value, Collection) and type(value).__module__ == "builtins") or isinstance(value, list):
-        if not isinstance(value, str):
-            found = (placeholder_in(item, depth - 1) for item in (value if depth else ()))
-            return next(filter(None, found), None)
-    elif not (isinstance(value, str) or type(value).__module__.startswith("callisto_dagster")):
+    if not isinstance(value, str) and not type(value).__module__.startswith(("builtins", "callisto_dagster")):
         return None
     text = value if isinstance(value, str) else repr(value)
     match = PLACEHOLDER.search(text) if FETCHED in text else None
-    fetches = active()
+    fetches = active() if match else None
     return Placeholder.of(match) if match and fetches and int(match[1]) < len(fetches.all) else None
 
 
@@ -116,7 +110,7 @@ def _on_text(
 
 def compare(left: Any, how: str, right: Any) -> Any:
     fetches = active()
-    if fetches is None or not placeholder_in((left, right), 5):
+    if fetches is None or not placeholder_in((left, right)):
         return COMPARISONS[how](left, right)
     if how in _OPPOSITE:
         return not compare(left, _OPPOSITE[how], right)
