@@ -8,7 +8,7 @@ from callisto_dagster.impact.explain import words
 from callisto_dagster.impact.explain.cautions import withdrawn_grants
 from callisto_dagster.impact.explain.lineage_paths import Finding
 from callisto_dagster.impact.explain.options import changed_options
-from callisto_dagster.impact.propagate.relation_diff import by_name, retyped
+from callisto_dagster.impact.propagate.relation_diff import by_name, has_generated, retyped
 from callisto_dagster.impact.units.unit import Output
 from callisto_dagster.model.report import Edit, EditKind
 from callisto_dagster.readers.part import grouped
@@ -152,6 +152,8 @@ class EditWording:
             yield self.said_of_table(withdrawn)
         if options := changed_options(pair):
             yield self.said_of_table(options)
+        if finding.unlisted and finding.unlisted.is_origin and has_generated(pair.base.relation):
+            yield self._edit("redefined", f"The columns of {name} that are named after its data change")
         own_values = any(path.is_origin for path in finding.values.values())
         if finding.rows and finding.rows.is_origin and not self.clauses:
             unread = any(output.is_unbound for output in pair.head.outputs)
