@@ -51,7 +51,9 @@ def measure(path: Path, under: str, lists: bool) -> Counter[str]:
             rendering = codebase.render(definition, lambda name: None)
             found = [one for variant in rendering.variants[:1] for one in outcomes(definition, variant)]
             if rendering.unreadable:
-                found = [("unread", 1, rendering.unreadable.reason)] * max(codebase.text(definition).count(";"), 1)
+                found = [("unread", 1, rendering.unreadable.reason)] * max(
+                    codebase.text(definition).count(";"), 1
+                )
             counts.update(outcome for outcome, _, _ in found)
             for outcome, line, why in dict.fromkeys(found) if lists else ():
                 if outcome != "compared":

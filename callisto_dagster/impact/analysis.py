@@ -11,6 +11,7 @@ from callisto_dagster.impact.explain.consumers import ConsumerRows, FieldPaths, 
 from callisto_dagster.impact.explain.impacts import ImpactRows, ranked
 from callisto_dagster.impact.explain.lineage_paths import Finding
 from callisto_dagster.impact.explain.objects import ObjectRows, has_only_options
+from callisto_dagster.impact.explain.streams import shared_streams
 from callisto_dagster.impact.explain.unread import (
     as_unanalysed,
     skipped_differences,
@@ -166,6 +167,7 @@ def _report(
         fixed=already_fixed,
         warnings=(
             *warnings,
+            *shared_streams(propagation, index),
             *(item for finding in findings.values() for item in cautions(finding, index.names)),
             *(item for item in others if isinstance(item, Caution) and item.file not in doubted),
         ),

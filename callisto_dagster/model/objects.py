@@ -18,6 +18,8 @@ OBJECT_KINDS = (
 _MARKS = re.compile(rf"""(?: \(({"|".join(OBJECT_KINDS)})\))(?: \(run\))?(?="?$)""")
 
 RUNS_BY_ITSELF = ("task", "pipe", "alert")
+# The kinds that have options and no columns.
+CONFIGURED_KINDS = (*RUNS_BY_ITSELF, "stage", "file format", "sequence")
 
 # The names in `Relation.options` that the binder and the report both go by. All others hold a hash.
 STATE, RESUMED, SUSPENDED = "state", "resumed", "suspended"

@@ -22,7 +22,7 @@ EditKind = Literal[
 ]  # fmt: skip
 WarningKind = Literal[
     "full_refresh", "history", "avro", "recreate_view", "unmatched", "unload", "already_broken", "manifest",
-    "conflict", "unread_reader", "owners",
+    "conflict", "stream", "unread_reader", "owners",
 ]  # fmt: skip
 
 

@@ -13,6 +13,7 @@ from callisto_dagster.impact.units.models import ModelUnit
 from callisto_dagster.impact.units.unit import CREATING_KINDS, LostGrant
 from callisto_dagster.model.code import Definition
 from callisto_dagster.model.code_spans import code
+from callisto_dagster.model.objects import RUNS_BY_ITSELF, object_kind
 from callisto_dagster.model.report import Caution, Fixed, WarningKind
 from callisto_dagster.readers.dbt.build_rules import ColumnChanges, full_refresh_warning, next_run_failure
 from callisto_dagster.sql import WriteKind
@@ -56,7 +57,7 @@ def cautions(finding: Finding, names: Names) -> Iterator[Caution]:
         return
     if said := _by_build_rule(pair, full_refresh_warning):
         yield caution("full_refresh", said)
-    if _keeps_history(pair) and (differing := _differing(finding)):
+    if _keeps_history(pair) and not _is_by_task(finding, names) and (differing := _differing(finding)):
         yield caution(
             "history",
             f"{name} keeps its earlier rows, and new ones will not match them in {differing}. "
@@ -121,6 +122,18 @@ def _keeps_history(pair: TablePair) -> bool:
         if fills and output.kinds.isdisjoint(_REPLACING):
             return True
     return False
+
+
+def _is_by_task(finding: Finding, names: Names) -> bool:
+    """Whether its rows differ only through a task, as when that is suspended. No backfill helps then."""
+    source = finding.rows.hops[-2].node.dataset if finding.rows and not finding.rows.is_origin else None
+    tasks = (
+        name
+        for output in finding.pair.outputs
+        for name in output.reads
+        if object_kind(name) in RUNS_BY_ITSELF
+    )
+    return not finding.values and source in map(names.dataset, tasks)
 
 
 def _differing(finding: Finding) -> str:

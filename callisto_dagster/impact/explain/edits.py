@@ -10,6 +10,7 @@ from callisto_dagster.impact.explain.lineage_paths import Finding
 from callisto_dagster.impact.explain.options import changed_options
 from callisto_dagster.impact.propagate.relation_diff import by_name, has_generated, retyped
 from callisto_dagster.impact.units.unit import Output
+from callisto_dagster.model.objects import RUNS_BY_ITSELF, is_run, object_kind, plain_name
 from callisto_dagster.model.report import Edit, EditKind
 from callisto_dagster.readers.part import grouped
 from callisto_dagster.sql import Clause, Column
@@ -97,16 +98,23 @@ class EditWording:
         if self.clauses:
             return "; ".join(said for said, _ in self.clauses[:3])
         before, after = (
-            {t for o in state.outputs for t in o.reads} for state in (self._pair.base, self._pair.head)
+            {t for o in state.outputs for t in o.reads if not is_run(t)}
+            for state in (self._pair.base, self._pair.head)
         )
+        if stopped := [name for name in sorted(before - after) if object_kind(name) in RUNS_BY_ITSELF]:
+            return f"it is no longer filled by {words.code(plain_name(stopped[0]))}"
+        if started := [name for name in sorted(after - before) if object_kind(name) in RUNS_BY_ITSELF]:
+            return f"it is now filled by {words.code(plain_name(started[0]))}"
         if before != after and before and after and not self._is_unread:
             tables = [
-                words.listed([words.code(name) for name in sorted(side)])
+                words.listed([words.code(plain_name(name)) for name in sorted(side)])
                 for side in (after - before, before - after)
             ]
             if all(tables):
                 return f"it reads {tables[0]} in place of {tables[1]}"
             return f"it now reads {tables[0]}" if tables[0] else f"it no longer reads {tables[1]}"
+        if any(is_run(name) for o in self._pair.base.outputs for name in o.reads) and not self._pair.edited:
+            return "a task that comes before the one which fills it changes"
         if any(output.unreadable for output in self._pair.head.outputs):
             return "its code changes, and cannot be read"
         diff = self._pair.diff
@@ -150,7 +158,8 @@ class EditWording:
         yield from self._column_edits()
         if withdrawn := withdrawn_grants(pair):
             yield self.said_of_table(withdrawn)
-        if options := changed_options(pair):
+        options = changed_options(pair)
+        if options and not (finding.rows and finding.rows.is_origin and not self.clauses):
             yield self.said_of_table(options)
         if finding.unlisted and finding.unlisted.is_origin and has_generated(pair.base.relation):
             yield self._edit("redefined", f"The columns of {name} that are named after its data change")

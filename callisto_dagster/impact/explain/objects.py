@@ -9,12 +9,12 @@ from callisto_dagster.impact.explain.impacts import ImpactRows
 from callisto_dagster.impact.explain.lineage_paths import Finding, LineagePath
 from callisto_dagster.impact.explain.options import changed_options
 from callisto_dagster.impact.propagate.dependency_index import DependencyIndex
-from callisto_dagster.model.objects import RUNS_BY_ITSELF, is_run, object_kind
+from callisto_dagster.model.objects import CONFIGURED_KINDS, is_run, object_kind
 from callisto_dagster.model.report import Edit, Hop, Impact
 
 
 def has_only_options(finding: Finding) -> bool:
-    return object_kind(finding.pair.table) in (*RUNS_BY_ITSELF, "stage", "file format", "sequence")
+    return object_kind(finding.pair.table) in CONFIGURED_KINDS
 
 
 class _ObjectWording(EditWording):
@@ -70,12 +70,10 @@ class ObjectRows(ImpactRows):
 
     @cached_property
     def is_edited(self) -> bool:
-        path = self._finding.table_path
-        is_own = (
-            self._pair.is_new
-            or self._pair.diff.gone
-            or is_run(self._pair.table)
-            or not path
-            or path.is_origin
+        pair, path = self._pair, self._finding.table_path
+        starts_here = not path or path.hops[0].node.dataset == self._finding.dataset
+        if is_run(pair.table):
+            return starts_here and (pair.edited or bool(changed_options(pair)))
+        return (pair.edited and (pair.is_new or pair.diff.gone or starts_here)) or bool(
+            withdrawn_grants(pair)
         )
-        return (self._pair.edited and is_own) or bool(withdrawn_grants(self._pair))

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from callisto_dagster.impact.explain import words
 from callisto_dagster.impact.explain.lineage_paths import Finding
+from callisto_dagster.impact.explain.script_pieces import pieces_of, replaced_pieces
 from callisto_dagster.impact.propagate.dependency_index import DependencyIndex
 from callisto_dagster.impact.propagate.walk import Propagation, TablePair
 from callisto_dagster.impact.propagate.writer_index import BASE, HEAD
@@ -21,7 +22,6 @@ from callisto_dagster.readers.accounting import unmatched
 from callisto_dagster.readers.part import WORD, skim
 from callisto_dagster.readers.sql_text import without_layout
 from callisto_dagster.readers.unread.mentions import TableMention, mentions
-from callisto_dagster.sql.parser.skipping import USE_ROLE
 
 
 def as_unanalysed(why: Unreadable, downstream: tuple[Dataset, ...] = ()) -> Unanalysed:
@@ -121,22 +121,14 @@ def skipped_differences(propagation: Propagation, index: DependencyIndex) -> Ite
 
 
 def _skipped(side: int, propagation: Propagation, index: DependencyIndex) -> Iterator[Skipped]:
-    code_index, other_side = (
-        index.repository.sides[side],
-        index.repository.sides[not side].codebase.definitions,
-    )
+    code_index = index.repository.sides[side]
+    yield from replaced_pieces(propagation, index) if side == BASE else ()
     for definition in index.repository.differing_definitions(side):
         if definition.kind not in SCRIPT_KINDS:
             continue
         yield from (replace(one, file=definition.file) for one in code_index.rendering(definition).skipped)
         for statements in code_index.scripts(definition):
-            compared = statements.without_bodies.schemaless.skipped
-            for piece in statements.schemaless.skipped:
-                if piece.is_access and piece in compared:
-                    continue
-                # The role that a new script takes can change nothing that was there.
-                if piece.what == USE_ROLE and definition.id not in other_side:
-                    piece = replace(piece, only_if_lost=side == HEAD)
+            for piece in pieces_of(statements, definition, side, index):
                 table = piece.table and index.names.written(piece.table, definition)
                 line = statements.variant.file_line(piece.line or 1)
                 yield replace(piece, file=definition.file, line=line, table=table)

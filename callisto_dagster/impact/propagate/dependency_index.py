@@ -8,7 +8,7 @@ from callisto_dagster.impact.propagate.account_objects import AccountObjects
 from callisto_dagster.impact.propagate.exposures import Exposures
 from callisto_dagster.impact.propagate.production_jobs import ProductionJobs
 from callisto_dagster.impact.propagate.writer_index import BASE, HEAD, WriterIndex
-from callisto_dagster.impact.units.definitions import DefinedUnit
+from callisto_dagster.impact.units.definitions import DefinedUnit, ScriptUnit
 from callisto_dagster.impact.units.unit import Unit
 from callisto_dagster.model.names import Job
 from callisto_dagster.readers.reader import Change
@@ -58,7 +58,9 @@ class DependencyIndex:
         known = self.names.known(table)
         if self.writers(BASE, table) or (known and self.names.row(known)):
             return False
-        return any(unit.creates(table) for unit in self.writers(HEAD, table))
+        units = self.writers(HEAD, table)
+        is_renamed = any(isinstance(unit, ScriptUnit) and unit.old_names(table) for unit in units)
+        return is_renamed or any(unit.creates(table) for unit in units)
 
     def _stage(self, unit: Unit, table: str, redefined: bool) -> float:
         """The run order: migrations, CREATE, new migrations, ALTER, inserts, then edits from `add`."""

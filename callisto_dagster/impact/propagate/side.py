@@ -1,7 +1,7 @@
 """Evaluates one side of a change on demand: asking for a table runs only the units that it depends on."""
 
 from collections.abc import Iterator, Mapping
-from functools import cache, partial
+from functools import cache, partial, reduce
 
 from msgspec.structs import replace
 
@@ -10,7 +10,16 @@ from callisto_dagster.impact.propagate.relation_diff import RelationDiff, by_nam
 from callisto_dagster.impact.propagate.writer_index import BASE, HEAD
 from callisto_dagster.impact.units.definitions import MigrationView
 from callisto_dagster.impact.units.models import ModelUnit
-from callisto_dagster.impact.units.unit import CREATING_KINDS, Output, TableState, Unit, combined, rehashed
+from callisto_dagster.impact.units.unit import (
+    CREATING_KINDS,
+    Output,
+    TableState,
+    Unit,
+    combined,
+    rehashed,
+    with_other_definition,
+)
+from callisto_dagster.model.objects import CONFIGURED_KINDS, object_kind
 from callisto_dagster.sql import Relation, gone
 
 
@@ -131,16 +140,38 @@ def _is_bound_again(earlier: Output, output: Output) -> bool:
     return isinstance(unit, MigrationView) and unit.takes_over and earlier.unit.id == unit.definition.id
 
 
+def _rivals(state: TableState, output: Output) -> list[Relation]:
+    """What other scripts, or other variants of its own, make of the object. Any of them may be in force."""
+    is_script = output.unit.sequence is None
+    created = (found for found in state.outputs if "object" in found.kinds)
+    return [
+        one.relation
+        for one in created
+        if one.unit is output.unit or (is_script and one.unit.sequence is None)
+    ]
+
+
+def _is_new_drop(state: TableState, output: Output, index: DependencyIndex) -> bool:
+    """Whether the change adds the DROP: in a new script, or in any if what goes is no staging table."""
+    if index.repository.is_added(output.unit):
+        return True
+    is_table = not (object_kind(output.table) or any("stream" in found.kinds for found in state.outputs))
+    at_base = {unit.id for unit in index.repository.writers(BASE, output.table)}
+    return not is_table and output.unit.differs and output.unit.id not in at_base
+
+
 def _followed_by(state: TableState, output: Output, relation: Relation, index: DependencyIndex) -> TableState:
     """The table's state after one more write."""
     unit = output.unit
     creates = not output.kinds.isdisjoint(CREATING_KINDS)
+    if creates and object_kind(output.table) in CONFIGURED_KINDS:
+        relation = reduce(with_other_definition, _rivals(state, output), relation)
     if unit.sequence is not None:
         return TableState(relation, (output,) if creates or relation.gone else (*state.outputs, output))
     earlier = [found for found in state.outputs if found.unit.sequence is None]
     filled = any(found.reads or (creates and found.unit.differs) for found in earlier)
     is_teardown = not unit.differs and any(not found.kinds.isdisjoint(CREATING_KINDS) for found in earlier)
-    if (filled or is_teardown) and output.kinds and relation.gone and not index.repository.is_added(unit):
+    if (filled or is_teardown) and output.kinds and relation.gone and not _is_new_drop(state, output, index):
         # An existing job that drops its staging table at the end does not break the table's other readers.
         relation = state.relation
     elif filled and output.kinds and not relation.gone:

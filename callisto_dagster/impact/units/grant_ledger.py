@@ -1,9 +1,11 @@
 """Who holds which privilege after some GRANT and REVOKE statements have run."""
 
+from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from callisto_dagster.model.spelling import ends_with
+from callisto_dagster.model.spelling import ends_with, last_part
 from callisto_dagster.sql.records import Grant
 
 
@@ -12,34 +14,72 @@ class Access(NamedTuple):
     privilege: str
     grantee: str
 
+    def covers(self, other: "Access") -> bool:
+        """Whether granting or revoking this also grants or revokes the other."""
+        if self.grantee not in (other.grantee, Grant.EVERYONE):
+            return False
+        verb, _, scope = self.privilege.partition(" ")
+        is_all = (
+            verb == "all"
+            and other.privilege.endswith(scope)
+            and (" on " in other.privilege) == (" on " in self.privilege)
+        )
+        is_same = ends_with(self.table, other.table) or ends_with(other.table, self.table)
+        return is_same and (is_all or self.privilege == other.privilege)
+
+
+class Accesses:
+    """A set of them, each with the file that put it there. They are grouped by the table's own name."""
+
+    def __init__(self) -> None:
+        self._groups: dict[str, dict[Access, str]] = defaultdict(dict)
+
+    def __iter__(self) -> Iterator[tuple[Access, str]]:
+        return (pair for group in list(self._groups.values()) for pair in group.items())
+
+    def __contains__(self, access: Access) -> bool:
+        return any(one.covers(access) for one in self._groups[last_part(access.table)])
+
+    def on(self, table: str) -> dict[Access, str]:
+        return {one: file for one, file in self._groups[last_part(table)].items() if one.table == table}
+
+    def add(self, access: Access, file: str) -> None:
+        self._groups[last_part(access.table)][access] = file
+
+    def remove(self, access: Access) -> None:
+        """Takes out all that it covers."""
+        group = self._groups[last_part(access.table)]
+        for one in list(filter(access.covers, group)):
+            del group[one]
+
 
 @dataclass
 class GrantLedger:
-    """The grants after some statements have run in order, each with the file that last touched it."""
-
-    held: dict[Access, str] = field(default_factory=dict)
-    revoked: dict[Access, str] = field(default_factory=dict)
-    # The tables that an edited file has replaced, which drops their grants.
+    held: Accesses = field(default_factory=Accesses)
+    revoked: Accesses = field(default_factory=Accesses)
+    # The grants on a schema's future objects, which are among `held` too.
+    future: Accesses = field(default_factory=Accesses)
+    # The tables that an edited file has replaced, which drops their grants, with that file.
     replaced: dict[str, str] = field(default_factory=dict)
 
     def grant(self, access: Access, file: str) -> None:
-        self.held[access] = file
-        self.revoked = {one: by for one, by in self.revoked.items() if not covers(access, one)}
+        self.held.add(access, file)
+        self.revoked.remove(access)
+        if " on future " in access.privilege:
+            self.future.add(access, file)
 
     def revoke(self, access: Access, file: str) -> None:
-        self.held = {one: by for one, by in self.held.items() if not covers(access, one)}
-        self.revoked[access] = file
+        self.held.remove(access)
+        self.future.remove(access)
+        self.revoked.add(access, file)
 
-    def has(self, access: Access) -> bool:
-        return access in self.held or any(covers(one, access) for one in self.held)
-
-
-def covers(wide: Access, narrow: Access) -> bool:
-    if wide.grantee not in (narrow.grantee, Grant.EVERYONE):
-        return False
-    verb, _, scope = wide.privilege.partition(" ")
-    is_all = (
-        verb == "all" and narrow.privilege.endswith(scope) and (" on " in narrow.privilege) == bool(scope)
-    )
-    is_same = ends_with(wide.table, narrow.table) or ends_with(narrow.table, wide.table)
-    return is_same and (is_all or wide.privilege == narrow.privilege)
+    def merge(self, other: "GrantLedger") -> None:
+        """Adds the ledger of a script that may run before or after these."""
+        for ours, theirs in (
+            (self.held, other.held),
+            (self.revoked, other.revoked),
+            (self.future, other.future),
+        ):
+            for access, file in theirs:
+                ours.add(access, file)
+        self.replaced |= other.replaced

@@ -1,11 +1,12 @@
 """Finds the grants that a change takes away: by a REVOKE, by removing a GRANT, or by replacing the object."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
+from itertools import filterfalse
 
 from callisto_dagster.impact.propagate.writer_index import BASE, HEAD, WriterIndex
-from callisto_dagster.impact.units.grant_ledger import Access, GrantLedger, covers
+from callisto_dagster.impact.units.grant_ledger import Access, GrantLedger
 from callisto_dagster.impact.units.unit import CREATING_KINDS, LostGrant, Output, TableLookup, Unit
 from callisto_dagster.model.code import SCRIPT_KINDS, Definition
 from callisto_dagster.model.objects import is_run, object_kind, place_in, plain_name
@@ -14,6 +15,7 @@ from callisto_dagster.readers.part import grouped
 from callisto_dagster.sql import Write
 from callisto_dagster.sql.records import Grant, SchemaOrDatabase
 
+_GRANTS = re.compile(r"grant|revoke")
 _IN_BULK = re.compile(r"on\s++(?:all|future)\s")
 _BULK_PRIVILEGE = re.compile(r"(.+) on (all|future) (.+)")
 _PLURALS = {"table": "tables", "clone": "tables"}
@@ -49,7 +51,8 @@ class GrantReview:
             list(filter(_is_snowflake, repository.differing_definitions(side))) for side in (BASE, HEAD)
         ]
         self._edited_ids = {one.id for side in self._edited for one in side}
-        self._plural = cache(self._find_plural)
+        self._writes_by_table = cache(self._find_writes)
+        self._created_at_base = cache(self._find_creations)
         events = [
             (side, one, *found)
             for side in (BASE, HEAD)
@@ -72,68 +75,49 @@ class GrantReview:
 
     def _lost(self) -> Iterator[tuple[str, LostGrant]]:
         before, after = self._ledger(BASE), self._ledger(HEAD)
-        revoked = {access: file for access, file in after.revoked.items() if access not in before.revoked}
-        for access, file in revoked.items():
-            yield access.table, LostGrant(access.privilege, access.grantee, file)
-        told = set()
-        for access, file in before.held.items():
-            if not (after.has(access) or any(covers(one, access) for one in revoked)):
-                told.add(access.table)
+        for access, file in after.revoked:
+            if access not in before.revoked:
+                yield access.table, LostGrant(access.privilege, access.grantee, file)
+        for access, file in before.held:
+            is_told = access in after.revoked and access not in before.revoked
+            if not (is_told or access in after.held):
                 replacer = after.replaced.get(access.table)
                 yield (
                     access.table,
                     LostGrant(access.privilege, access.grantee, replacer or file, bool(replacer)),
                 )
-        for table, file in after.replaced.items():
-            unseen = [one for one in self._in_account(table) if not (before.has(one) or after.has(one))]
-            yield from ((table, LostGrant(one.privilege, one.grantee, file, True)) for one in unseen)
-            if table not in told and not unseen and self._kept_grants_at_base(table):
-                yield from self._no_longer_kept(table, file, before, after)
+        for table in self._replaced & after.replaced.keys():
+            for privilege, grantee in self._dropped(table, before, after):
+                yield table, LostGrant(privilege, grantee, after.replaced[table], by_replacement=True)
+
+    def _dropped(self, table: str, before: GrantLedger, after: GrantLedger) -> list[tuple[str, str]]:
+        """The grants that a replaced object loses, beyond those in which the two ledgers differ."""
+        dropped = [one for one in self._in_account(table) if not (one in before.held or one in after.held)]
+        if not self._kept_grants_at_base(table):
+            return [one[1:] for one in dropped]
+        # It had COPY GRANTS or was altered in place, so no other script was relied on to grant them again.
+        files = {one.file: one.kind for one in self._edited[HEAD]}
+        again = [one for one, file in after.held.on(table).items() if file in files]
+        again += [one for future, _ in after.future for one in self._spread(future, "future", [table])]
+        held = before.held.on(table)
+        if files[after.replaced[table]] != "migration":
+            dropped += [one for one in held if not any(other.covers(one) for other in again)]
+        return [one[1:] for one in dropped] if dropped or held or again else [("", "")]
 
     def _in_account(self, table: str) -> list[Access]:
-        """The grants that the account has on what the change replaces. Its owner stays its owner."""
-        known = self._names.known(table) if table in self._replaced else None
+        """The grants that the account has on it. Its owner stays its owner."""
+        known = self._names.known(table)
         found = self._repository.catalog.grants(known) if known else []
         return [Access(table, what, f"role {role}") for what, role in found if what != "ownership"]
 
-    def _no_longer_kept(
-        self, table: str, file: str, before: GrantLedger, after: GrantLedger
-    ) -> Iterator[tuple[str, LostGrant]]:
-        """It had COPY GRANTS or was altered in place, so nothing else was relied on to grant them again."""
-        given_again = [
-            one for one, by in after.held.items() if one.table == table and by in self._edited_files
-        ]
-        held = [one for one in before.held if one.table == table]
-        for access in held if self._is_declared(file) else ():
-            if not any(covers(one, access) for one in given_again) and not self._is_future(access, after):
-                yield table, LostGrant(access.privilege, access.grantee, file, by_replacement=True)
-        if not (held or given_again):
-            yield table, LostGrant("", "", file, by_replacement=True)
-
-    @property
-    def _edited_files(self) -> set[str]:
-        return {one.file for one in self._edited[HEAD]}
-
-    def _is_declared(self, file: str) -> bool:
-        return any(one.file == file and one.kind != "migration" for one in self._edited[HEAD])
-
-    def _is_future(self, access: Access, ledger: GrantLedger) -> bool:
-        return any(access in self._spread(one, "future") for one in ledger.held)
-
     def _ledger(self, side: int) -> GrantLedger:
-        migrated, total = GrantLedger(), GrantLedger()
-        definitions = self._definitions(side)
+        total, definitions = GrantLedger(), self._definitions(side)
         for one in sorted(filter(self._runs_once, definitions), key=self._order):
-            self._apply(side, one, migrated)
-        ledgers = [migrated]
-        for one in definitions:
-            if not self._runs_once(one):
-                ledgers.append(GrantLedger())
-                self._apply(side, one, ledgers[-1])
-        for ledger in ledgers:
-            total.held |= ledger.held
-            total.revoked |= ledger.revoked
-            total.replaced |= ledger.replaced
+            self._apply(side, one, total)
+        for one in filterfalse(self._runs_once, definitions):
+            own = GrantLedger()
+            self._apply(side, one, own)
+            total.merge(own)
         return total
 
     def _order(self, definition: Definition) -> tuple[bool, bool, int]:
@@ -149,26 +133,30 @@ class GrantReview:
         for table, event in self._events(side, definition):
             if isinstance(event, Grant):
                 access = Access(table, event.privilege, event.grantee)
-                is_due = definition.kind != "migration" and not event.revokes
-                for one in (
-                    access,
-                    *self._spread(access, "all"),
-                    *(self._spread(access, "future") if is_due else ()),
-                ):
+                accesses = [access, *self._spread(access, "all", self._tables)]
+                if definition.kind != "migration" and not event.revokes:
+                    accesses += self._spread(access, "future", self._tables)
+                for one in accesses:
                     (ledger.revoke if event.revokes else ledger.grant)(one, definition.file)
             elif table in self._tables and _drops_grants(event, definition):
-                ledger.held = {one: by for one, by in ledger.held.items() if one.table != table}
-                for future, by in list(ledger.held.items()):
-                    ledger.held |= {one: by for one in self._spread(future, "future") if one.table == table}
+                for one in ledger.held.on(table):
+                    ledger.held.remove(one)
+                for future, file in ledger.future:
+                    for one in self._spread(future, "future", [table]):
+                        ledger.held.add(one, file)
                 if side == HEAD and definition.id in self._edited_ids and not event.relation.gone:
                     ledger.replaced[table] = definition.file
 
-    def _spread(self, access: Access, which: str) -> Iterator[Access]:
-        """What a grant on `all` or on `future` objects of a schema gives on each table in question."""
+    def _spread(self, access: Access, which: str, tables: Iterable[str]) -> list[Access]:
+        """What a grant on `all` or on `future` objects of a schema gives on each of these tables."""
         bulk = _BULK_PRIVILEGE.fullmatch(access.privilege)
-        for table in self._tables if bulk and bulk[2] == which else ():
-            if bulk and self._is_among(table, access.table, bulk[3]):
-                yield Access(table, bulk[1], access.grantee)
+        if not bulk or bulk[2] != which:
+            return []
+        return [
+            Access(one, bulk[1], access.grantee)
+            for one in tables
+            if self._is_among(one, access.table, bulk[3])
+        ]
 
     def _is_among(self, table: str, container: str, plural: str) -> bool:
         is_inside = place_in(self._names.name(table), object_kind(container) or "", plain_name(container))
@@ -190,24 +178,25 @@ class GrantReview:
         tables = {self._names.read(name, reader) for name in names if not object_kind(name)}
         for table in sorted(tables) if len(tables) <= _MOST_MEMBERS else ():
             if not bulk:
-                yield table, LostGrant(f"{lost.privilege} of its {kind}", lost.grantee, lost.file)
+                yield table, LostGrant(f"{lost.privilege} on {kind}", lost.grantee, lost.file)
             elif self._is_among(table, container, bulk[3]):
                 yield table, LostGrant(bulk[1], lost.grantee, lost.file)
 
     def _definitions(self, side: int) -> list[Definition]:
         """The scripts that may create the objects in question, or grant anything on them."""
         codebase = self._repository.sides[side].codebase
-        found = {one.id: one for one in self._edited[side]}
-        for name in map(self._names.name, self._tables):
-            found |= {one.id: one for one in codebase.readers(name) if _names_grants(codebase.text(one))}
-            found |= {one.id: one for one in codebase.writers(name) if one.kind == "migration"}
-            around = (one for part in name_parts(name)[:-1] for one in codebase.readers(part))
-            found |= {
-                one.id: one
-                for one in around
-                if one.id not in found and _IN_BULK.search(codebase.text(one).lower())
-            }
-        return [found[id] for id in sorted(found) if _is_snowflake(found[id])]
+        names = list(map(self._names.name, self._tables))
+        naming = {one.id: one for name in names for one in codebase.readers(name)}
+        parts = {part for name in names for part in name_parts(name)[:-1]}
+        around = {one.id: one for part in parts for one in codebase.readers(part)}
+        found = [
+            *self._edited[side],
+            *(one for name in names for one in codebase.writers(name) if one.kind == "migration"),
+            *(one for one in naming.values() if _GRANTS.search(codebase.text(one).lower())),
+            *(one for one in around.values() if _IN_BULK.search(codebase.text(one).lower())),
+        ]
+        by_id = {one.id: one for one in found if _is_snowflake(one)}
+        return [by_id[id] for id in sorted(by_id)]
 
     def _events(self, side: int, definition: Definition) -> Iterator[tuple[str, Grant | Write]]:
         """Its grants and its writes, in the order in which they run."""
@@ -225,35 +214,35 @@ class GrantReview:
         if write.relation.gone or is_run(table) or not _drops_grants(write, definition):
             return False
         if definition.kind == "migration":
-            return bool(self._writes_at_base(table) or self._names.known(table))
+            return bool(self._created_at_base(table) or self._names.known(table))
         return self._kept_grants_at_base(table)
 
-    def _writes_at_base(self, table: str) -> list[Write]:
-        """The statements that create it, in order."""
+    def _find_creations(self, table: str) -> list[Write]:
+        """The base's statements that create it, in order."""
         found = self._repository.sides[BASE].codebase.writers(self._names.name(table))
-        events = (pair for one in filter(_is_snowflake, found) for pair in self._events(BASE, one))
         return [
-            one
-            for key, one in events
-            if key == table and isinstance(one, Write) and one.kind in CREATING_KINDS
+            write
+            for definition in filter(_is_snowflake, found)
+            for write in self._writes_by_table(definition.id).get(table, ())
+            if write.kind in CREATING_KINDS
         ]
+
+    def _find_writes(self, id: str) -> dict[str, list[Write]]:
+        events = self._events(BASE, self._repository.sides[BASE].codebase.definitions[id])
+        return grouped((table, event) for table, event in events if isinstance(event, Write))
 
     def _kept_grants_at_base(self, table: str) -> bool:
         return any(
-            one.copies_grants or (one.in_place and one.replaces) for one in self._writes_at_base(table)[-1:]
+            one.copies_grants or (one.in_place and one.replaces) for one in self._created_at_base(table)[-1:]
         )
 
-    def _find_plural(self, table: str) -> str | None:
+    def _plural(self, table: str) -> str | None:
         """What a grant in bulk calls objects of its kind. None if its kind is not known."""
         if kind := object_kind(table):
             return f"{kind}s"
-        kinds = [one.kind for one in self._writes_at_base(table)]
+        kinds = [one.kind for one in self._created_at_base(table)]
         return _PLURALS.get(kinds[-1], kinds[-1].replace("_", " ") + "s") if kinds else None
 
 
 def _is_snowflake(definition: Definition) -> bool:
     return definition.kind in SCRIPT_KINDS and definition.dialect == "snowflake"
-
-
-def _names_grants(text: str) -> bool:
-    return any(word in text.lower() for word in ("grant", "revoke"))

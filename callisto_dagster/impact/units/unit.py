@@ -261,3 +261,13 @@ def combined(earlier: Relation, later: Relation) -> Relation:
     )
     rows = later.rows if earlier.rows == later.rows else digest(earlier.rows, later.rows)
     return replace(later, columns=columns, rows=rows)
+
+
+def with_other_definition(relation: Relation, other: Relation) -> Relation:
+    """An object that is defined twice, so that a change to either definition shows."""
+    differing = {(f"other {name}", value) for name, value in other.options if relation.option(name) != value}
+    return replace(
+        combined(other, relation),
+        options=tuple(sorted(differing.union(relation.options))),
+        definitions=(*other.definitions, *relation.definitions),
+    )

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from callisto_dagster.model.objects import OBJECT_KINDS
 from callisto_dagster.model.report import Report
 from callisto_dagster.model.units import plural
 from callisto_dagster.render.blocks import figures
@@ -92,9 +93,9 @@ def _own_change(report: Report) -> str:
 def _safe(report: Report) -> str:
     created = {edit.dataset for edit in report.edits if edit.kind == "created"}
     columns = sum(bool(i.column) and i.edited and i.dataset not in created for i in report.impacts)
-    added = [
-        plural(number, what) for number, what in ((len(created), "model"), (columns, "column")) if number
-    ]
+    are_models = all(i.kind not in OBJECT_KINDS for i in report.impacts if i.dataset in created)
+    counts = ((len(created), "model" if are_models else "object"), (columns, "column"))
+    added = [plural(number, what) for number, what in counts if number]
     return (
         f"safe, {listed(added, 2)} added and nothing else changes"
         if added

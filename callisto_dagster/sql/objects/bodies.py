@@ -67,8 +67,8 @@ class TaskBody(ObjectBody):
         options = dict(task.options) if task else named_options(self._clauses, plain, session)
         run = _run_of(options, session)
         # ALTER ALERT replaces either part and leaves the other.
-        replaced = {one.signature for one in task.definitions if one.text != self.text} if task else set()
-        parts = {key: part for key, part in self._parts.items() if key not in replaced}
+        current = {one.signature for one in task.definitions if one.text == self.text} if task else None
+        parts = {key: part for key, part in self._parts.items() if current is None or key in current}
         for part in parts.values():
             session.found.notes += part.notes
             session.found.errors += part.errors

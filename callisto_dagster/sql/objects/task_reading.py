@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from sqlglot import exp
 
 from callisto_dagster.model.fingerprint import digest
-from callisto_dagster.model.objects import EXECUTED, FINALIZE, RESUMED, STATE, SUSPENDED, WHEN
+from callisto_dagster.model.objects import EXECUTED, FINALIZE, RESUMED, RUNS_BY_ITSELF, STATE, SUSPENDED, WHEN
 from callisto_dagster.sql.objects.bodies import BodyPart, TaskBody
 from callisto_dagster.sql.objects.header import (
     ObjectHeader,
@@ -64,7 +64,8 @@ class _TaskReader:
 
     def add(self) -> bool:
         header, parser = self._header, self._parser
-        if any(read_header(sql, parser) and len(sql) > _SHORT_STATEMENT for sql in self._sql.values()):
+        nested = (read_header(sql, parser) for sql in self._sql.values() if len(sql) > _SHORT_STATEMENT)
+        if any(one and one.kind in RUNS_BY_ITSELF for one in nested):
             return False  # It defines another such object, which may do the same without end.
         parts = {name: self._parsed(name, tokens) for name, tokens in self._sql.items()}
         if not parts and self._clauses == TaskClauses():

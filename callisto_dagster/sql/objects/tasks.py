@@ -106,11 +106,10 @@ class ConfigureTask(ObjectStatement):
             unset.append(AFTER)
         if self._header.kind == "pipe" and given.get(STATE) == RESUMED:  # A pipe runs from its creation.
             unset.append(STATE)
-        definitions = {one.signature: one for one in earlier.definitions} | {
-            part: ObjectDefinition(self._text, session.dialect, signature=part, digest=content)
-            for part, content in clauses.parts.items()
-        }
-        return replace(with_options(earlier, given, unset), definitions=tuple(definitions.values()))
+        definitions = [one for one in earlier.definitions if one.signature not in clauses.parts]
+        for part, content in clauses.parts.items():
+            definitions.append(ObjectDefinition(self._text, session.dialect, signature=part, digest=content))
+        return replace(with_options(earlier, given, unset), definitions=tuple(definitions))
 
 
 class EnableDependents(ObjectStatement):

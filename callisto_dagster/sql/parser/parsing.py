@@ -44,7 +44,7 @@ from callisto_dagster.sql.scripting.structure import joined
 # sqlglot logs each statement that it cannot read, literals and all.
 logging.getLogger("sqlglot").setLevel(logging.CRITICAL)
 
-_WRAPPER = re.compile(r"(CREATE|ALTER)( OR (REPLACE|ALTER))? (TASK|PIPE|PROC|PROCEDURE)\b")
+_WRAPPER = re.compile(r"(CREATE|ALTER)( OR (REPLACE|ALTER))? (PROC|PROCEDURE)\b")
 # In some dialects sqlglot keeps all that follows one of these as text.
 _BLOCK_WORDS = frozenset({"BEGIN", "END", "PRINT"})
 _ODD_NUMBER = re.compile(r"[_x](?:(?<=\d_)\d|(?<=0x)\b)")
@@ -365,24 +365,22 @@ class ScriptParser:
         return self._is_wrapper(tokens)
 
     def _is_wrapper(self, tokens: Tokens) -> bool:
-        """Reads the statements inside a task, a pipe or a procedure, and skips what is around them."""
+        """Reads the statements inside a procedure, and skips what is around them."""
         found = _WRAPPER.match(opening_words(tokens[:5]))
         if found is None:
             return False
-        before = len(self.statements)
         if (body := cut.body_start(tokens)) and not _WRAPPER.match(opening_words(tokens[body : body + 5])):
             for part in cut.split_unmarked(tokens[body:]) if self.is_tsql else (tokens[body:],):
                 self.read_statement(part)
         else:
             return False
-        kind = found.group(4).lower()
         name = found.group().count(" ") + 1
         options = cut.after_name(tokens, name + 3 * (word(tokens, name) == "IF"))
-        named = skipped_part(f"the name of the {kind}", tokens[name - 1 : options])
+        named = skipped_part("the name of the procedure", tokens[name - 1 : options])
         pieces = [named, *options_in(tokens[options : body - 1], self.dialect)]
-        skipped = self.placed(replace(each, digest=digest(named.digest, each.digest)) for each in pieces)
-        is_all_of_it = len(self.statements) == before + 1 and kind in ("task", "pipe")
-        (self.statements[-1].skipped if is_all_of_it else self.skipped).extend(skipped)
+        self.skipped += self.placed(
+            replace(each, digest=digest(named.digest, each.digest)) for each in pieces
+        )
         return True
 
     def _tree(self, tokens: Tokens) -> exp.Expr | Exception | None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from msgspec.structs import replace
 from sqlglot import exp
 
 from callisto_dagster.model.fingerprint import digest
@@ -14,7 +15,7 @@ from callisto_dagster.sql.leftovers import tree_digest
 from callisto_dagster.sql.parser.blocks import PLAIN_TYPES
 from callisto_dagster.sql.queries.query import bind_query
 from callisto_dagster.sql.queries.scope import Frame, Scope
-from callisto_dagster.sql.queries.table_names import location_at, name_parts, table_named
+from callisto_dagster.sql.queries.table_names import location_at, name_parts, table_named, text_of
 from callisto_dagster.sql.session import SETTINGS, BindSession
 from callisto_dagster.sql.statements.alter import bind_alter, bind_drop, bind_truncate
 from callisto_dagster.sql.statements.definitions import bind_create, define, empty_table, retyped
@@ -186,6 +187,8 @@ def _set(target: exp.Expr, source: exp.Expr, frame: Frame) -> None:
     else:
         is_word = isinstance(source, exp.Column) and source.name.lower() not in session.variables
         value = Value(tree_digest(source)) if is_word else bind_expression(source, Scope(frame))
+        if isinstance(source, exp.DPipe | exp.Concat) and (text := text_of(source, session)) is not None:
+            value = replace(value, node=exp.Literal.string(text))  # so that IDENTIFIER can use it
         for at, name in enumerate(each.name.lower() for each in target.expressions or [target]):
             _assign(name, tagged(value, str(at)) if target.expressions else value, session)
 

@@ -214,6 +214,8 @@ def _load(node: exp.Expr, source: exp.Expr, changes: TableChanges, listed: list[
     elif isinstance(source, exp.Subquery):
         values = paired(changes, listed, rel, node)
     else:
+        if listed:
+            check_filled(changes.name, listed, node, session)
         values = {name: _file_column(rel, at) for at, name in enumerate(names, 1)}
     changes.add_rows(rel, values, node.this)
     changes.steps += _options(node)
