@@ -11,6 +11,7 @@ from callisto_dagster.impact.explain.consumers import ConsumerRows, FieldPaths, 
 from callisto_dagster.impact.explain.impacts import ImpactRows, ranked
 from callisto_dagster.impact.explain.lineage_paths import Finding
 from callisto_dagster.impact.explain.objects import ObjectRows, has_only_options
+from callisto_dagster.impact.explain.routines import RoutineRows, is_routine
 from callisto_dagster.impact.explain.streams import shared_streams
 from callisto_dagster.impact.explain.unread import (
     as_unanalysed,
@@ -30,7 +31,6 @@ from callisto_dagster.impact.units.grants import GrantReview
 from callisto_dagster.impact.units.hypothetical import HypotheticalChange, HypotheticalEdit
 from callisto_dagster.impact.units.jobs import EditedJob
 from callisto_dagster.model.code import ChosenDialect
-from callisto_dagster.model.objects import object_kind
 from callisto_dagster.model.report import Caution, Impact, Report, Unanalysed, Verdict
 from callisto_dagster.model.runtime import TouchedJob
 from callisto_dagster.model.tables.catalog import JobRow
@@ -123,11 +123,8 @@ def _report(
     findings = attribute(propagation, index.names)
     paths = FieldPaths(findings)
     tables = [
-        ConsumerRows(one, findings, index, paths)
-        if has_fields(one)
-        else (ObjectRows if has_only_options(one) else ImpactRows)(one, findings, index)
+        ConsumerRows(one, findings, index, paths) if has_fields(one) else _rows_for(one)(one, findings, index)
         for one in findings.values()
-        if object_kind(one.pair.table) != "call"
     ]
     impacts = ranked([impact for rows in tables for impact in rows.impacts()])
     others = list(unread_readers(findings, index))
@@ -168,11 +165,22 @@ def _report(
         warnings=(
             *warnings,
             *shared_streams(propagation, index),
-            *(item for finding in findings.values() for item in cautions(finding, index.names)),
+            *(
+                item
+                for finding in findings.values()
+                if not is_routine(finding)
+                for item in cautions(finding, index.names)
+            ),
             *(item for item in others if isinstance(item, Caution) and item.file not in doubted),
         ),
     )
     return report, findings
+
+
+def _rows_for(finding: Finding) -> type[ImpactRows]:
+    if is_routine(finding):
+        return RoutineRows
+    return ObjectRows if has_only_options(finding) else ImpactRows
 
 
 def _verdict(impacts: Sequence[Impact], unanalysed: Sequence[Unanalysed]) -> Verdict:

@@ -41,3 +41,8 @@ def narrowed(rows: str, *steps: str) -> str:
     for step in steps:
         total += int(step, 16)
     return (total & _MASK).to_bytes(8).hex()
+
+
+def widened(rows: str, *steps: str) -> str:
+    """Undoes `narrowed`."""
+    return narrowed(rows, *(f"-{step}" for step in steps))

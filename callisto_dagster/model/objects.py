@@ -15,6 +15,7 @@ OBJECT_KINDS = (
     "call",  # the calls of a procedure, with their arguments
     "run",  # the running of another object's body, where it writes no table
 )  # fmt: skip
+ROUTINE_KINDS = ("function", "procedure", "policy", "tag")
 _MARKS = re.compile(rf"""(?: \(({"|".join(OBJECT_KINDS)})\))(?: \(run\))?(?="?$)""")
 
 RUNS_BY_ITSELF = ("task", "pipe", "alert")

@@ -32,7 +32,9 @@ class Item:
 
     @cached_property
     def written_names(self) -> set[str]:
-        return written_names(self.text)
+        # Code that puts its SQL together may write any table whose name it holds.
+        builds_sql = "immediate" in self.words or ("procedure" in self.words and "language" in self.words)
+        return written_names(self.text) | (self.words if builds_sql else set())
 
 
 @dataclass(frozen=True)

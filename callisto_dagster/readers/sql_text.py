@@ -26,6 +26,7 @@ _CREATED = re.compile(
     rf"(?:create\s++(?:\w++\s++){{0,4}}?(?:table|view)\s++(?:if\s++not\s++exists\s++)?|(?:insert|merge|copy)\s++into\s++)"
     rf"({_PART}(?:\.++{_PART})*+)"
 )
+_USED = re.compile(r"""(\w++)["`]?\s*+\(|(?:policy|tag)\s++(?:\{\{[^{}]*+\}\}|[\w."])*?(\w++)(?![\w.])""")
 _WORD_START = re.compile(r"\b")
 _READ = re.compile(rf"(?:\b(?:from|join|using)\s++|\.)({_PART}(?:\.++{_PART})*+)", re.IGNORECASE)
 
@@ -54,6 +55,11 @@ def written_names(sql: str) -> set[str]:
 def created_names(sql: str) -> set[str]:
     """The names that are clearly created or filled. Unlike `written_names`, it prefers to miss some."""
     return set(_CREATED.findall(without_comments(sql).lower()))
+
+
+def used_names(sql: str) -> str:
+    """The names of the functions, policies and tags that SQL or a template may use."""
+    return " ".join({called or named for called, named in _USED.findall(sql.lower())})
 
 
 def dotted_names(sql: str) -> str:

@@ -53,6 +53,14 @@ _SYNTAX = (
     ("stream", r"stream\s+(if\s+not\s+exists\s+)?[\w.]+\s+on\s+(table|view|stage)\s", "snowflake"),
     ("copy", r"copy\s+grants\b", "snowflake"),
     ("use", r"use\s+(role|warehouse)\s", "snowflake"),
+    ("masking", r"masking\s+policy\b", "snowflake redshift"),
+    ("create", r"create\s+(or\s+\w+\s+)?(masking|row\s+access)\s+policy\s[^;(]*\bas\s*\(", "snowflake"),
+    ("create", r"create\s+or\s+alter\s+table\s", "snowflake"),
+    ("language", r"language\s+javascript\b", "snowflake mysql"),
+    ("runtime_version", r"\w+\s*=\s*(''|\d[\d.]*)\s+(packages|handler|imports)\s*=", "snowflake"),
+    ("resultset sqlrowcount", "", "snowflake"),
+    ("immediate", r"immediate\s+\$\$", "snowflake"),
+    ("returns", r"returns\s[^;$]*\bas\s+\$\$", "snowflake postgres redshift databricks"),
     ("copy", r"copy\s+into\s+(@|\S+\s+from\s+@)", "snowflake"),
     ("number", r"number\s*\(\s*\d", "snowflake oracle"),
     ("qualify", r"qualify\s+\w+\s*\(", "snowflake bigquery databricks duckdb redshift clickhouse"),
@@ -137,7 +145,7 @@ def _markers(text: str) -> set[Marker]:
     code = _NOT_CODE.sub(lambda found: " '' " if found.group()[0] == "'" else " ", text[:_MAX_LENGTH]).lower()
     found = {(frozenset(engines.split()), True) for sign, engines in _SIGNS if sign.search(code)}
     for word in _BY_WORD.keys() & _WORD.findall(code):
-        starts = [at.start() for at in re.finditer(rf"{word}\b(?<![\w.]{word})", code)]
+        starts = [at.start() for at in re.finditer(rf"{word}\b(?<![\w.]{word})(?<!function {word})", code)]
         found.update(
             marker for pattern, marker in _BY_WORD[word] if any(pattern.match(code, at) for at in starts)
         )

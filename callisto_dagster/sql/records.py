@@ -112,6 +112,31 @@ class UnlistedColumns(Struct, frozen=True, gc=False, omit_defaults=True):
         return value
 
 
+class Mask(Struct, frozen=True, gc=False):
+    """What one policy does to a column or to the rows."""
+
+    policy: str
+    fp: str
+    type: CoarseType = "unknown"
+    """That of its first parameter."""
+    reads_tags: bool = False
+
+
+class Attachment(Struct, frozen=True, gc=False):
+    """A policy or a tag that is set on a table."""
+
+    kind: str
+    """`tag`, or the kind of policy, such as `masking` or `row access`."""
+    column: str
+    """Empty for the whole table."""
+    name: str
+    masks: tuple[Mask, ...] = ()
+    """A tag has one for each type."""
+    uses: tuple[str, ...] = ()
+    """The other columns that the policy is given."""
+    value: str = ""
+
+
 class Constraints(Struct, frozen=True, gc=False, omit_defaults=True):
     """What a table's definition demands of the statements that fill or alter it."""
 
@@ -120,6 +145,7 @@ class Constraints(Struct, frozen=True, gc=False, omit_defaults=True):
     """The columns that are known to get no value unless a statement gives one."""
     used: tuple[tuple[str, str], ...] = ()
     """Each column that a key or a formula uses, with words for what uses it."""
+    policies: tuple[Attachment, ...] = ()
 
     @property
     def required(self) -> list[str]:
@@ -140,6 +166,8 @@ class ObjectDefinition(Struct, frozen=True, gc=False, omit_defaults=True):
     """A hash of all that bears on results, which ignores layout and comments."""
     origin: str = ""
     """Where it is defined, for the caller's own use. No fingerprint holds it."""
+    functions: frozenset[str] = frozenset()
+    """What `parse` was given."""
 
 
 class Relation(Struct, frozen=True, gc=False, omit_defaults=True):

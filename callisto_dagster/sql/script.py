@@ -125,12 +125,12 @@ def _is_permanent_view(tree: exp.Expr) -> bool:
     return is_view and not tree.find(exp.TemporaryProperty)
 
 
-def parse(text: str, dialect: str, *, first_line: int = 1) -> Script:
-    """Raises InputError for an unknown dialect, and never for bad SQL."""
+def parse(text: str, dialect: str, *, first_line: int = 1, functions: frozenset[str] = frozenset()) -> Script:
+    """Raises InputError for an unknown dialect, and never for bad SQL. `functions`: see `shadowed_names`."""
     dialect = dialect_name(dialect)
     free_old_trees()
     with ParserLimits(0):
-        reader = ScriptParser(text.removeprefix("\ufeff"), dialect, first_line - 1).read()
+        reader = ScriptParser(text.removeprefix("\ufeff"), dialect, first_line - 1, 0, functions).read()
     return Script(
         dialect, reader.statements, reader.notes, reader.errors, reader.skipped, reader.possible_variables
     )
@@ -170,7 +170,7 @@ def _run(script: Script, session: BindSession, target: str | None) -> list[Findi
     session.possible_variables = script.possible_variables
     session.members, session.is_replay = script.members, script.is_replay
     session.statement_of = _statement_of
-    session.tables_of = _tables_of
+    session.tables_of = tables_of
     session.run = partial(_run_inside, session, every)
     session.run_text = partial(_run_text, session)
     _run_statements(script.statements, session, every, target)
@@ -203,18 +203,16 @@ def _parsed_string(text: str, dialect: str, line: int) -> Script:
 
 
 @lru_cache(maxsize=1024)
-def _parsed_definition(text: str, dialect: str) -> Script:
-    return parse(text, dialect)
+def _parsed_definition(definition: ObjectDefinition) -> Script:
+    return parse(definition.text, definition.dialect, functions=definition.functions)
 
 
 def _statement_of(definition: ObjectDefinition) -> ObjectStatement | None:
-    return next(
-        (one.action for one in _parsed_definition(definition.text, definition.dialect).statements), None
-    )
+    return next((one.action for one in _parsed_definition(definition).statements), None)
 
 
-def _tables_of(definition: ObjectDefinition) -> Tables:
-    script = _parsed_definition(definition.text, definition.dialect)
+def tables_of(definition: ObjectDefinition) -> Tables:
+    script = _parsed_definition(definition)
     return script.tables(database=definition.database, schema=definition.schema)
 
 

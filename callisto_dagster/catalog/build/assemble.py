@@ -72,6 +72,7 @@ def build(
         resolver.index.add(spec.outputs[0], spec.outputs[0])
     apply_registry(draft, sources.registry, resolver.index, contents)
 
+    draft.tags.update(tag for spec, lineage in draft.lineages if not spec.ended_at for tag in lineage.tags)
     merge_code_by_output(draft)
     _drop_idle(draft)
     note_uses(draft)

@@ -7,7 +7,7 @@ from msgspec import Struct
 from callisto_dagster.model.fingerprint import packed_digest
 from callisto_dagster.model.graph import ConsumerKind
 from callisto_dagster.model.names import Dataset, EdgeType, Evidence, Job
-from callisto_dagster.model.tables.catalog import JobKind
+from callisto_dagster.model.tables.catalog import JobKind, TagRow
 
 # Stands for an unknown time where times are sorted.
 LONG_AGO = datetime.min.replace(tzinfo=UTC)
@@ -132,6 +132,8 @@ class JobLineage(Struct, frozen=True, array_like=True):
     names: dict[str, Dataset]
     target: str | None
     problem: str | None
+    # The tags and masking policies that the SQL sets.
+    tags: tuple[TagRow, ...] = ()
 
     @property
     def datasets(self) -> tuple[Dataset, ...]:

@@ -59,6 +59,7 @@ def lineage_of(spec: JobSpec, lookups: Lookups, facets: FacetSets, contents: Cac
         names=parsed.names,
         target=parsed.target,
         problem=problem,
+        tags=tuple(parsed.tags),
     )
 
 

@@ -12,9 +12,11 @@ from callisto_dagster.catalog.lineage.cache import Cache
 from callisto_dagster.catalog.lineage.job_lineage import lineage_of
 from callisto_dagster.catalog.lineage.lookups import LookupLog, Lookups
 from callisto_dagster.catalog.lineage.resolver import Resolver, is_location
+from callisto_dagster.catalog.lineage.routines import Routines
 from callisto_dagster.model.code_version import code_version
 from callisto_dagster.model.fingerprint import packed_digest
 from callisto_dagster.model.names import Dataset
+from callisto_dagster.model.objects import object_kind
 from callisto_dagster.model.shard import Shard
 from callisto_dagster.model.tables.catalog import SchemaSource
 from callisto_dagster.model.traversal import postorder, reachable
@@ -39,11 +41,13 @@ class LineageBuilder:
     ) -> None:
         self._resolver, self._schemas, self._facets = resolver, schemas, facets
         self._index, self._contents = index, contents
+        self._routines = Routines(index)
         self.bound = 0
 
     def read(
         self, specs: Sequence[JobSpec], progress: Callable[[str], None], shard: Shard | None = None
     ) -> Iterator[tuple[JobSpec, JobLineage]]:
+        self._routines.add(specs)
         ordered = list(self._in_order(specs))
         if shard:
             ordered = [ordered[place] for place in places_in_shard(list(map(self._ends, ordered)), shard)]
@@ -84,8 +88,8 @@ class LineageBuilder:
             (facets, spec.ended_at and spec.last_seen),
         )
         kept = self._index.get(key, _CachedLineage)
-        if not (kept and Lookups(spec, self._resolver, self._schemas).agree_with(kept.log)):
-            lookups = Lookups(spec, self._resolver, self._schemas)
+        if not (kept and Lookups(spec, self._resolver, self._schemas, self._routines).agree_with(kept.log)):
+            lookups = Lookups(spec, self._resolver, self._schemas, self._routines)
             kept = _CachedLineage(lookups.log, lineage_of(spec, lookups, self._facets, self._contents))
             self._index.put(key, kept)
             self.bound += spec.sql is not None
@@ -124,7 +128,7 @@ class LineageBuilder:
         if (sql := spec.sql) and spec.kind not in ("consumer", "test") and not (reads and writes):
             tables = self._tables(sql)
             for names, found in ((tables.reads, reads), (tables.writes, writes)):
-                for name in (name for name in names if not is_location(name)):
+                for name in (name for name in names if not (is_location(name) or object_kind(name))):
                     if dataset := self._resolver.table(name, spec, sql.namespace, is_written=found is writes):
                         found.add(dataset)
         return reads, sorted(writes)

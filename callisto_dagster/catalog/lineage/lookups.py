@@ -8,7 +8,9 @@ from msgspec import Struct
 from callisto_dagster.catalog.build.job_spec import JobSpec
 from callisto_dagster.catalog.build.schemas import Columns, Schemas
 from callisto_dagster.catalog.lineage.resolver import Resolver
+from callisto_dagster.catalog.lineage.routines import Routines
 from callisto_dagster.model.names import Dataset
+from callisto_dagster.sql import Relation
 
 
 class LookupLog(Struct, array_like=True):
@@ -16,11 +18,12 @@ class LookupLog(Struct, array_like=True):
     locations: list[tuple[str, list[Dataset]]] = []
     reported: list[tuple[str, str, Dataset | None]] = []
     schemas: list[tuple[Dataset, str | None]] = []
+    routines: list[tuple[str, str | None]] = []
 
 
 class Lookups:
-    def __init__(self, spec: JobSpec, resolver: Resolver, schemas: Schemas) -> None:
-        self._spec, self._resolver, self._schemas = spec, resolver, schemas
+    def __init__(self, spec: JobSpec, resolver: Resolver, schemas: Schemas, routines: Routines) -> None:
+        self._spec, self._resolver, self._schemas, self._routines = spec, resolver, schemas, routines
         self._namespace = spec.sql.namespace if spec.sql else spec.job.namespace
         # A version that has ended is bound against the schemas of its last run.
         self._time = spec.last_seen if spec.ended_at else None
@@ -44,6 +47,15 @@ class Lookups:
             self.log.reported.append((namespace, name, found))
         return self._reported[namespace, name]
 
+    def routine(self, name: str) -> tuple[Dataset, Relation] | None:
+        """A function, a procedure, a policy or a tag that some job defines."""
+        self.log.routines.append((name, self._routine_id(name)))
+        return self._routines.find(name, self._namespace)
+
+    def _routine_id(self, name: str) -> str | None:
+        found = self._routines.find(name, self._namespace)
+        return f"{found[0].name} {found[1].fingerprint}" if found else None
+
     def columns(self, dataset: Dataset) -> Columns:
         if dataset not in self._columns:
             self._columns[dataset] = self._schemas.columns(dataset, self._time)
@@ -60,4 +72,5 @@ class Lookups:
             and all(self.location(place) == found for place, found in earlier.locations)
             and all(self.reported(namespace, name) == found for namespace, name, found in earlier.reported)
             and all(self._schema_id(dataset) == found for dataset, found in earlier.schemas)
+            and all(self._routine_id(name) == found for name, found in earlier.routines)
         )

@@ -21,13 +21,16 @@ from callisto_dagster.catalog.lineage.file_links import (
 from callisto_dagster.catalog.lineage.guessing import links_by_name
 from callisto_dagster.catalog.lineage.lookups import Lookups
 from callisto_dagster.catalog.lineage.resolver import is_location
+from callisto_dagster.catalog.lineage.routines import tags_on
 from callisto_dagster.identity.naming import dialect_of, holds_files_or_topics
 from callisto_dagster.model.names import Dataset, weakest
-from callisto_dagster.model.objects import object_kind
+from callisto_dagster.model.objects import ROUTINE_KINDS, object_kind
 from callisto_dagster.model.spelling import split_name
 from callisto_dagster.model.staging import has_generated_id
+from callisto_dagster.model.tables.catalog import TagRow
 from callisto_dagster.model.traversal import reachable
 from callisto_dagster.sql import Bound, Column, Location, Relation, Source, Write
+from callisto_dagster.sql.script import tables_of
 
 _SCRATCH = re.compile(r"__dbt_(tmp|backup)\w*\"?$", re.IGNORECASE)
 _SYSTEM = re.compile(
@@ -60,6 +63,7 @@ class SqlLineage:
     problem: str | None = None
     # It names something that is no known dataset, such as a Spark temporary view.
     unresolved: bool = False
+    tags: list[TagRow] = field(default_factory=list)
 
 
 class SqlReader:
@@ -88,7 +92,7 @@ class SqlReader:
         found.reads = {dataset for name in bound.reads for dataset in self._read_datasets(name, None)}
         for write in written:
             self._add_write(write)
-        if not written:
+        if all(object_kind(write.name) for write in written):
             self._add_results(bound)
         for link in found.links:
             found.feeds[link.target].add(link.source)
@@ -116,6 +120,8 @@ class SqlReader:
                 self._datasets[unmatched[0]] = unnamed[0]
 
     def _relation(self, name: str, *, trusted: bool) -> Relation | None:
+        if object_kind(name) in ROUTINE_KINDS:
+            return self._routine(name)
         if not (dataset := self._datasets.get(name)):
             return None
         columns = self._lookups.columns(dataset)
@@ -128,6 +134,19 @@ class SqlReader:
         return binder.declare(
             self._first_names.setdefault(dataset, name), typed, closed=columns.closed and trusted
         )
+
+    def _routine(self, name: str) -> Relation | None:
+        """Also resolves the tables in a function's body, which the job's own text does not name."""
+        found = self._lookups.routine(name)
+        if found is None:
+            return None
+        dataset, relation = found
+        self._datasets[dataset.name] = self._found.names[name] = dataset
+        for one in relation.definitions if object_kind(name) == "function" else ():
+            for table in filter(self._is_table, tables_of(one).reads):
+                if table not in self._datasets and (read := self._lookups.table(table, False)):
+                    self._datasets[table] = self._found.names[table] = read
+        return relation
 
     def _lasting_writes(self, bound: Bound) -> list[Write]:
         """Each table's last write. Tables that the script drops again, or only stages in, become scratch."""
@@ -160,8 +179,11 @@ class SqlReader:
         unload = is_location(write.name)
         for dataset in self._read_datasets(write.name, write.location)[:1]:
             steps = [one for one in self._bound.writes if one.name == write.name]
-            target = self._lookups.columns(dataset)
             self._found.feeds.setdefault(dataset, set()).update(self._tables_behind(steps))
+            if object_kind(write.name):  # It has no columns that anything reads.
+                continue
+            target = self._lookups.columns(dataset)
+            self._found.tags += tags_on(dataset, write.relation)
             self._found.links += self._links(write.relation, target)
             for step in () if unload else steps:
                 self._add_load(step, target)

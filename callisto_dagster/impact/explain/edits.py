@@ -14,6 +14,7 @@ from callisto_dagster.model.objects import RUNS_BY_ITSELF, is_run, object_kind, 
 from callisto_dagster.model.report import Edit, EditKind
 from callisto_dagster.readers.part import grouped
 from callisto_dagster.sql import Clause, Column
+from callisto_dagster.sql.policies.attachments import policies_on
 
 _CLAUSE_NAMES = {
     "having": "HAVING filter", "distinct": "DISTINCT", "qualify": "QUALIFY filter", "limit": "LIMIT",
@@ -69,7 +70,7 @@ class EditWording:
         old, new = self._before.get(name), self._after.get(name)
         if not self._pair.head.outputs:
             return _UNFILLED
-        if typed := self.of_type(name) or self._in_branch(name):
+        if typed := self.of_type(name) or self._in_branch(name) or self._of_policies(name):
             return typed
         if not (old and new and (old.sources or new.sources or old.expression or new.expression)):
             return "holds other values"
@@ -78,6 +79,24 @@ class EditWording:
         if self.clauses:
             return f"may hold other values: {self.clauses[0][0]}"
         return f"changes in a constant or an earlier step of {words.code(_expression_of(new))}"
+
+    def _of_policies(self, name: str) -> str | None:
+        """How the policies on a column differ; with no name, those on the rows."""
+        relations = (self._pair.base.relation, self._pair.head.relation)
+        before, after = (policies_on(relation, name) for relation in relations)
+        if before == after:
+            return None
+        if lost := [one for one in before if one not in after and one]:
+            return f"is no longer under the policy {words.code(plain_name(lost[0]))}"
+        changed = next((one for one in after if after[one] != before.get(one)), "")
+        if not changed:
+            return "is no longer under a policy"
+        policy = words.code(plain_name(changed))
+        return (
+            f"is under the policy {policy}, which changes"
+            if changed in before
+            else f"is now under the policy {policy}"
+        )
 
     def _in_branch(self, name: str | None) -> str | None:
         return next((o.in_branches[name] for o in self._pair.head.outputs if name in o.in_branches), None)
@@ -91,7 +110,7 @@ class EditWording:
     def of_rows(self) -> str:
         if not self._pair.head.outputs:
             return f"it {_UNFILLED}"
-        if said := self._in_branch(None):
+        if said := self._in_branch(None) or self._of_policies(""):
             return said
         if said := changed_options(self._pair):
             return said

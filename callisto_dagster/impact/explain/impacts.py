@@ -16,14 +16,20 @@ from callisto_dagster.impact.propagate.relation_diff import has_generated
 from callisto_dagster.impact.units.definitions import MigrationView
 from callisto_dagster.impact.units.unit import Fault, Output, Unit
 from callisto_dagster.model.graph import CONSUMER_KINDS
-from callisto_dagster.model.names import Dataset
-from callisto_dagster.model.objects import SCHEDULE, is_run, object_kind
+from callisto_dagster.model.names import Dataset, Node
+from callisto_dagster.model.objects import ROUTINE_KINDS, SCHEDULE, is_run, object_kind
 from callisto_dagster.model.report import Effect, Hop, Impact
 from callisto_dagster.model.tables.catalog import DatasetRow
 from callisto_dagster.readers.part import grouped
 
 _SEVERITY: dict[Effect, int] = {"fails": 0, "blocked": 1, "removed": 3, "changed": 4, "added": 5}
 _MAY_BREAK = 2
+_THROUGH_ROUTINES = {
+    "function": "calls {}, which changes",
+    "policy": "is under the policy {}, which changes",
+    "tag": "has the tag {}, whose masks change",
+    "call": "is written by {}, whose calls change",
+}
 
 
 def ranked(impacts: list[Impact]) -> tuple[Impact, ...]:
@@ -106,7 +112,8 @@ class ImpactRows:
         said = list(dict.fromkeys(self._fault_words(output, fault) for output, fault in own))[:3]
         line, file = (own[0][1].line, own[0][0].unit.file) if own and not failure.parent else (None, None)
         if failure.parent:
-            waits = f"built from {words.table(self._findings[failure.parent].dataset)}"
+            how = "uses" if object_kind(failure.parent) in ROUTINE_KINDS else "built from"
+            waits = f"{how} {words.table(self._findings[failure.parent].dataset)}"
             said = [waits + _by_name(failure.path), *(f"also {more}" for more in said)]
         reason = "; ".join(said)
         yield self._row(None, failure.effect, failure.path, reason, line, file=file)
@@ -140,8 +147,11 @@ class ImpactRows:
         for source in filter(None, map(self._findings.get, fault.tables)):
             if fault.kind == "missing_table" and (source.pair.diff.gone or source.pair.turns_ephemeral):
                 fate = "is deleted" if source.pair.diff.gone else "becomes ephemeral"
-                return f"{verb} {words.table(source.dataset)}, which {fate}"
-        if found and fault.kind != "contract":
+                uses = (
+                    verb.replace("read", "use") if object_kind(source.pair.table) in ROUTINE_KINDS else verb
+                )
+                return f"{uses} {words.table(source.dataset)}, which {fate}"
+        if found and fault.kind != "contract" and not object_kind(found[0][0].pair.table):
             source, name = found[0]
             said = EditWording(source)
             how = said.of_type(name) or said.of_shape(name)
@@ -194,12 +204,21 @@ class ImpactRows:
         if path.is_origin:
             return self.wording.of_value(name)
         source = path.hops[-2].node
+        if said := self._through_routine(source):
+            return said
         if source.column is None:
             return f"takes other values now that the columns or rows of {words.table(source)} differ"
         if self._is_loaded_from_removed(name):
             return f"loads {words.code(source.column)}, which is gone: new rows get NULL"
         typed = self.wording.of_type(name)
         return f"{typed}, {_through(path)}" if typed else _through(path)
+
+    def _through_routine(self, source: Node) -> str | None:
+        """The words for a difference that comes from a function, a policy or the calls of a procedure."""
+        reads = (table for output in self._outputs for table in output.reads if table in self._findings)
+        kinds = {object_kind(table) for table in reads if self._findings[table].dataset == source.dataset}
+        said = next((text for kind, text in _THROUGH_ROUTINES.items() if kind in kinds), None)
+        return said and said.format(words.table(source))
 
     def _is_loaded_from_removed(self, name: str) -> bool:
         links = (link for output in self._outputs if output.loads for link in output.links.get(name, ()))
@@ -208,6 +227,8 @@ class ImpactRows:
 
     def _rows_words(self, path: LineagePath) -> str:
         source = path.hops[-2].node
+        if said := self._through_routine(source):
+            return said
         if source.column is None:
             return f"its rows come from {words.table(source)}, which changes"
         if not any(output.kinds for output in self._outputs):

@@ -129,6 +129,10 @@ def _skipped(side: int, propagation: Propagation, index: DependencyIndex) -> Ite
         yield from (replace(one, file=definition.file) for one in code_index.rendering(definition).skipped)
         for statements in code_index.scripts(definition):
             for piece in pieces_of(statements, definition, side, index):
+                if piece.unless_defined and index.names.is_defined(
+                    index.names.read(piece.unless_defined, definition)
+                ):
+                    continue
                 table = piece.table and index.names.written(piece.table, definition)
                 line = statements.variant.file_line(piece.line or 1)
                 yield replace(piece, file=definition.file, line=line, table=table)

@@ -166,10 +166,12 @@ def _followed_by(state: TableState, output: Output, relation: Relation, index: D
     creates = not output.kinds.isdisjoint(CREATING_KINDS)
     if creates and object_kind(output.table) in CONFIGURED_KINDS:
         relation = reduce(with_other_definition, _rivals(state, output), relation)
+    kept_on = tuple(one for one in state.outputs if not _is_taken_off(one, relation))
+    state = TableState(state.relation, kept_on)
     if unit.sequence is not None:
         return TableState(relation, (output,) if creates or relation.gone else (*state.outputs, output))
     earlier = [found for found in state.outputs if found.unit.sequence is None]
-    filled = any(found.reads or (creates and found.unit.differs) for found in earlier)
+    filled = any(_reads_tables(found) or (creates and found.unit.differs) for found in earlier)
     is_teardown = not unit.differs and any(not found.kinds.isdisjoint(CREATING_KINDS) for found in earlier)
     if (filled or is_teardown) and output.kinds and relation.gone and not _is_new_drop(state, output, index):
         # An existing job that drops its staging table at the end does not break the table's other readers.
@@ -181,6 +183,18 @@ def _followed_by(state: TableState, output: Output, relation: Relation, index: D
     # A script that runs after the migrations, such as a repeatable one, replaces the view that they made.
     kept = (found for found in state.outputs if not (creates and isinstance(found.unit, MigrationView)))
     return TableState(relation, (*kept, output))
+
+
+def _reads_tables(output: Output) -> bool:
+    return any(object_kind(name) not in ("policy", "tag") for name in output.reads)
+
+
+def _is_taken_off(output: Output, relation: Relation) -> bool:
+    """Whether an applied migration set a policy that the table no longer has, and so no longer needs."""
+    policies = [name for name in output.reads if object_kind(name) == "policy"]
+    if not (policies and isinstance(output.unit, MigrationView) and output.kinds == {"alter"}):
+        return False
+    return all(one.name not in policies for one in relation.constraints.policies)
 
 
 class _SideLookup:

@@ -10,6 +10,7 @@ from callisto_dagster.impact.propagate.relation_diff import RelationDiff, by_nam
 from callisto_dagster.impact.propagate.replaced import replacement, stale_holders
 from callisto_dagster.impact.propagate.side import Side
 from callisto_dagster.impact.units.unit import Fault, Output, TableState, Unit, guessed_dialect
+from callisto_dagster.model.objects import RENAMED_TO, ROUTINE_KINDS, object_kind
 from callisto_dagster.sql import Column
 
 
@@ -161,6 +162,8 @@ def _spread(propagation: Propagation, index: DependencyIndex, start: list[str]) 
             base, head = propagation.base.state(table), propagation.head.state(table)
             stale = list(stale_holders(table, propagation.base, propagation.head))
             pairs[table] = TablePair(table, base, head, index.is_new(table), stale)
+            if object_kind(table) in ROUTINE_KINDS:  # It goes on reading its tables under its new name.
+                waiting += filter(None, [head.relation.option(RENAMED_TO)])
         pair = pairs[table]
         fails = table not in failed and bool(pair.faults or not failed.isdisjoint(pair.reads))
         if fails:

@@ -15,6 +15,7 @@ from callisto_dagster.readers.part import WORD, grouped
 from callisto_dagster.readers.scripts.holes import PARAMETER
 from callisto_dagster.readers.sql_text import without_comments, written_names
 from callisto_dagster.sql.fields import FieldScript
+from callisto_dagster.sql.routines.header import shadowed_names
 
 # Matched backwards from the start of a table's name: the schema before it, if any.
 _BEFORE = re.compile(r"""(?!\w)(?:["`\[]?\s*\.\s*["`\]]?(?P<schema>\w+))?""")
@@ -43,6 +44,8 @@ class CodeIndex:
     ) -> None:
         """Shares with `other_side` the caches that depend only on a file's content."""
         self.codebase = codebase
+        self._codebases: list[Codebase] = other_side._codebases if other_side else []
+        self._codebases.append(codebase)
         self.members = SchemaMembers(self, other_side, in_catalog)
         self._parsed: dict[tuple[object, ...], ParsedSql] = other_side._parsed if other_side else {}
         self._renderings: dict[str, Rendering] = {}
@@ -54,8 +57,20 @@ class CodeIndex:
     def statements(self, definition: Definition, variant: Variant) -> ParsedSql:
         key = (variant, definition.dialect, definition.default_db, definition.default_schema)
         if key not in self._parsed:
-            self._parsed[key] = ParsedSql(*key)
+            functions = self._shadowed_names if definition.dialect == "snowflake" else frozenset()
+            self._parsed[key] = ParsedSql(*key, functions)
         return self._parsed[key]
+
+    @cached_property
+    def _shadowed_names(self) -> frozenset[str]:
+        """Those of both sides, so that a call of a deleted function is still seen as one."""
+        scripts = (
+            side.text(one)
+            for side in self._codebases
+            for one in side.readers("function")
+            if one.kind in SCRIPT_KINDS
+        )
+        return frozenset().union(*(shadowed_names(text, "snowflake", False) for text in set(scripts)))
 
     def rendering(self, definition: Definition) -> Rendering:
         """A script's SQL, which unlike a model's does not depend on the columns of other tables."""

@@ -22,8 +22,9 @@ from callisto_dagster.impact.units.unit import (
 from callisto_dagster.model.code import ChosenDialect, Definition, Rendering, Unreadable
 from callisto_dagster.model.fingerprint import digest
 from callisto_dagster.model.names import Evidence
-from callisto_dagster.model.objects import object_kind, object_name
+from callisto_dagster.model.objects import RENAMED_TO, object_kind, object_name
 from callisto_dagster.model.spelling import last_part
+from callisto_dagster.model.traversal import reachable
 from callisto_dagster.readers.sandbox.script_context import SET_VARIABLE
 from callisto_dagster.readers.sql_text import without_layout
 from callisto_dagster.sql import Relation, SqlProblem, declare
@@ -181,12 +182,15 @@ class ScriptUnit(DefinedUnit):
         """Assumes that a partly unreadable script still writes the tables that it wrote at the base."""
         if wrote and self._is_partly_unreadable:
             parsed = any(found.tables.filled for found in self._statements)
-            self.writes = tuple(dict.fromkeys((*wrote, *(self.writes if parsed else ()))))
+            own = (table for table in self.writes if parsed or object_kind(table) == "call")
+            self.writes = self._with_own_key((*wrote, *own))
 
     def may_read(self, table: str) -> bool:
         return not self.is_applied and (super().may_read(table) or self._is_partly_unreadable)
 
     def creates(self, table: str) -> bool:
+        if object_kind(table) == "call":
+            return False
         kinds = {kind for binding in self._bindings for kind in binding.kinds(table)}
         return not kinds or not kinds.isdisjoint(CREATING_KINDS)
 
@@ -254,7 +258,7 @@ def _outlives(view: ParsedSql, script: ParsedSql) -> bool:
 def _stands_alone(view: ParsedSql, script: ParsedSql) -> bool:
     """Whether nothing else in its script writes it, and it reads no temporary table."""
     names, line = view.tables.writes, view.script.statements[-1].line
-    if len(names) != 1 or object_kind(names[0]) not in (None, "search service"):
+    if len(names) != 1 or object_kind(names[0]) not in (None, "search service", "function", "policy"):
         return False
     own = [write for write in script.schemaless.writes if write.name == names[0]]
     is_permanent = {*script.tables.reads, *script.tables.writes}.issuperset(view.tables.reads)
@@ -316,7 +320,10 @@ class BodyUnit(ScriptUnit):
     def run(self, lookup: TableLookup) -> list[Output]:
         body = self._statements[0].script.statements[-1].action
         text = body.text if isinstance(body, ObjectBody) else ""
-        definitions = lookup.relation(self._owner).definitions
+        names = reachable(
+            [self._owner], lambda name: filter(None, [lookup.relation(name).option(RENAMED_TO)])
+        )
+        definitions = [one for name in names for one in lookup.relation(name).definitions]
         is_current = any((one.origin, one.text) == (self.file, text) for one in definitions)
         return super().run(lookup) if is_current else []
 

@@ -27,7 +27,7 @@ _OWN_KINDS = ("view", "ephemeral")
 _HOOKS = ("hook", "post_hook")
 # An unedited model's hook is bound only if it has one of these words.
 _MAY_WRITE = re.compile(
-    r"(?i)\b(?:add|drop|rename|update|delete|insert|merge|truncate|create|copy|select|type|swap)\b"
+    r"(?i)\b(?:add|drop|rename|update|delete|insert|merge|truncate|create|copy|select|type|swap|policy|tag)\b"
 )
 _SET_VARIABLES = "Set production's `variables` and `dbt_target` for this repository."
 

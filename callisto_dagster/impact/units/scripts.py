@@ -34,10 +34,12 @@ class ParsedSql:
     dialect: str
     database: str | None
     schema: str | None
+    # The repository's functions that have the name of another engine's.
+    functions: frozenset[str] = frozenset()
 
     @cached_property
     def script(self) -> sql.Script:
-        return sql.parse(self.variant.sql, self.dialect)
+        return sql.parse(self.variant.sql, self.dialect, functions=self.functions)
 
     @cached_property
     def tables(self) -> Tables:
@@ -155,7 +157,9 @@ class Binding:
         )
 
     def _explained(self, seen: dict[str, Relation]) -> Callable[[dict[str, Relation]], Bound]:
-        return lambda inputs: self._bind((seen | inputs).__getitem__, explain=True)
+        return lambda inputs: self._bind(
+            lambda table: (seen | inputs).get(table) or declare(table), explain=True
+        )
 
     def _by_table(self, bound: Bound, relation: Callable[[str], Relation]) -> list[Output]:
         writes = grouped((write.name, write) for write in bound.writes)

@@ -223,7 +223,7 @@ class TagRow(Struct, frozen=True, gc=False):
     column: Annotated[str | None, "The column; null for the whole dataset."]
     tag: Annotated[str, "The tag's name."]
     value: Annotated[str | None, "Its value."]
-    source: Annotated[str, "snowflake, facet or registry."]
+    source: Annotated[str, "snowflake, facet, sql or registry."]
 
 
 class AssertionRow(Struct, kw_only=True, gc=False):

@@ -47,7 +47,7 @@ from callisto_dagster.readers.dbt.validation.rules import ProjectRules, Violatio
 from callisto_dagster.readers.owners import handle
 from callisto_dagster.readers.part import Item, Part, prerendered, refused
 from callisto_dagster.readers.sandbox.messages import UNKNOWN_DATABASE
-from callisto_dagster.readers.sql_text import dotted_names, without_layout
+from callisto_dagster.readers.sql_text import dotted_names, used_names, without_layout
 from callisto_dagster.readers.yaml_file import Entry, entry, listed
 
 _SETTINGS_FILES = (PROJECT_FILE, *DEPENDENCY_FILES, "vars.yml", ".dbtignore")
@@ -216,7 +216,11 @@ class _PartBuilder:
         if node.kind == "test":
             definition = replace(definition, subject=next(iter(definition.depends_on), None))
         self._sides.note(definition.id, fingerprint)
-        return Item(definition, partial(self._render, node, definition), dotted_names(node.text))
+        templates = (node.text, *node.hooks)
+        used = (f"{used_names(text)} {self._project.symbols.usage(text).used_names}" for text in templates)
+        return Item(
+            definition, partial(self._render, node, definition), " ".join([dotted_names(node.text), *used])
+        )
 
     def _render(self, node: DbtNode, definition: Definition, columns_of: ColumnsOf) -> Rendering:
         rendering = self._renderer.render(node, definition, columns_of)

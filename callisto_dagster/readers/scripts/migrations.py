@@ -1,12 +1,13 @@
 """Migrations as Flyway and schemachange name them, and other numbered files in a folder of migrations."""
 
 import re
+from bisect import bisect
 from collections.abc import Iterable, Iterator, Mapping
 
 from callisto_dagster.model.code import Unreadable
 from callisto_dagster.model.code_spans import code
 from callisto_dagster.model.tree import Tree
-from callisto_dagster.readers.part import skim
+from callisto_dagster.readers.part import WORD, skim
 from callisto_dagster.readers.sandbox.messages import HOLE_END, HOLE_START
 from callisto_dagster.readers.sql_text import without_layout
 
@@ -20,6 +21,7 @@ _UNDO = re.compile(r"(?:^|/)U\d[\d._]*__[^/]*$|[./_](?:down|rollback|undo)\.sql$
 _DOWN_SECTION = re.compile(
     r"^--\s*(?:migrate:down|\+goose down|\+migrate down)\b", re.IGNORECASE | re.MULTILINE
 )
+_TEMPLATE_LITERAL = re.compile(r"`[^`]*+`")
 _PLACEHOLDER = re.compile(r"\$\{([\w:.-]+)\}")
 
 
@@ -139,7 +141,16 @@ def forward_part(sql: str) -> str:
 
 
 def with_placeholders(sql: str, variables: Mapping[str, object]) -> str:
-    """Flyway's `${name}`, filled in or left as a hole."""
-    return _PLACEHOLDER.sub(
-        lambda found: str(variables.get(found[1], f"{HOLE_START}{found[1]}{HOLE_END}")), sql
-    )
+    """Flyway's `${name}`, filled in or left as a hole. JavaScript's own `${name}` stays."""
+    in_javascript = "${" in sql and "javascript" in sql.lower()
+    elsewhere = set(WORD.findall(_PLACEHOLDER.sub("", sql).lower())) if in_javascript else set()
+    templates = [found.span() for found in _TEMPLATE_LITERAL.finditer(sql)] if in_javascript else []
+
+    def filled(found: re.Match[str]) -> str:
+        at = bisect(templates, found.span())
+        is_in_template = at > 0 and found.start() < templates[at - 1][1]
+        if found[1] not in variables and is_in_template and found[1].partition(".")[0].lower() in elsewhere:
+            return found[0]
+        return str(variables.get(found[1], f"{HOLE_START}{found[1]}{HOLE_END}"))
+
+    return _PLACEHOLDER.sub(filled, sql)

@@ -49,6 +49,9 @@ class SqlWording:
                 copy.set("alias", None)
             elif isinstance(copy, exp.Identifier) and not copy.quoted:
                 copy.set("this", copy.name.lower())
+            elif isinstance(copy, exp.Placeholder) and copy.name.startswith("_"):  # one that we have named
+                secrets.append(copy.name)
+                copy.set("this", None)
             elif _is_secret(copy):
                 secrets.append(repr(copy.this))
                 copy.args["this"] = "?"

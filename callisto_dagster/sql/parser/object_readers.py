@@ -5,12 +5,14 @@ from typing import TYPE_CHECKING
 
 from callisto_dagster.sql.objects.reading import read_object
 from callisto_dagster.sql.parser.tokens import Tokens
+from callisto_dagster.sql.policies.reading import read_policy
 from callisto_dagster.sql.routines.reading import read_routine
 
 if TYPE_CHECKING:
     from callisto_dagster.sql.parser.parsing import ScriptParser
 
 READERS: list[Callable[[Tokens, "ScriptParser"], bool]] = [
+    read_policy,
     read_object,
     read_routine,
 ]

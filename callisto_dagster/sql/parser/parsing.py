@@ -36,7 +36,7 @@ from callisto_dagster.sql.parser.skipping import opening_words, skipped_part, sk
 from callisto_dagster.sql.parser.syntax import is_balanced, letters_of, syntax_errors, unclosed
 from callisto_dagster.sql.parser.tokens import Tokens, word
 from callisto_dagster.sql.records import NoteKind, SqlProblem
-from callisto_dagster.sql.routines.header import STRINGS
+from callisto_dagster.sql.routines.header import STRINGS, shadowed_names
 from callisto_dagster.sql.schema_objects import ObjectStatement
 from callisto_dagster.sql.scripting.reading import read_scripting
 from callisto_dagster.sql.scripting.structure import joined
@@ -71,7 +71,14 @@ class Statement(Struct):
 
 
 class ScriptParser:
-    def __init__(self, text: str, dialect: str, line_shift: int, quoting: int = 0) -> None:
+    def __init__(
+        self,
+        text: str,
+        dialect: str,
+        line_shift: int,
+        quoting: int = 0,
+        functions: frozenset[str] = frozenset(),
+    ) -> None:
         self.statements: list[Statement] = []
         self.notes: list[SqlProblem] = []
         self.errors: list[SqlProblem] = []
@@ -85,6 +92,9 @@ class ScriptParser:
         self._has_history = "SYSTEM_VERSIONING" in capitals or "DATA_DELETION" in capitals
         self._may_evolve = any(name in capitals for name in ("EVOLUTION", "MERGESCHEMA", "AUTOMERGE"))
         self._merges_evolve = False
+        self.functions = (
+            functions | shadowed_names(text, dialect, True) if "FUNCTION" in capitals else functions
+        )
         self._has_pipes = dialect == "snowflake" and "->>" in text
         self._has_odd_numbers = dialect in _WITH_ODD_NUMBERS and bool(_ODD_NUMBER.search(text))
         self._shift = line_shift
@@ -154,7 +164,7 @@ class ScriptParser:
 
     def within(self, text: str, line: int) -> tuple["ScriptParser", Tokens]:
         """The tokens of SQL that stands in a string on this line. Its parser adds to this one's notes."""
-        inner = ScriptParser(text, self.dialect, self._shift + line - 1, self._quoting + 1)
+        inner = ScriptParser(text, self.dialect, self._shift + line - 1, self._quoting + 1, self.functions)
         inner.notes, inner.errors, inner.skipped = self.notes, self.errors, self.skipped
         inner.possible_variables = self.possible_variables
         try:
@@ -236,6 +246,8 @@ class ScriptParser:
             return
         if "%" in self._text:
             tokens = rewrites.with_plain_markers(tokens)
+        if self.functions:
+            tokens = rewrites.with_own_functions(tokens, self.functions)
         if self._has_odd_numbers:
             tokens = rewrites.with_whole_numbers(tokens)
         if self.is_tsql:

@@ -1,7 +1,7 @@
 """Rewrites SQL that engines accept and sqlglot does not into SQL with the same lineage."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from itertools import count
 
 from sqlglot.tokens import Token
@@ -22,6 +22,7 @@ from callisto_dagster.sql.parser.tokens import (
     word,
 )
 
+_BEFORE_NAMES = (".", "FUNCTION", "MACRO", "EXISTS", "TABLE", "VIEW", "INTO", "WITH")
 _OPERANDS = frozenset({T.VAR, T.IDENTIFIER, T.NUMBER, T.R_PAREN, T.R_BRACKET})
 _UNLOAD = re.compile(r"\(\s*(?:'((?:[^'\\]|''|\\.)*)'|\$\$(.*?)\$\$)\s*\)\s*TO\s+('[^']*')", re.I | re.S)
 _QUOTED_BODY = re.compile(r"(?:IMMEDIATE\s+)?(?:'((?:[^'\\]|'')*)'|\$\$(.*)\$\$)$", re.I | re.S)
@@ -88,6 +89,21 @@ def with_whole_numbers(tokens: Tokens) -> Tokens:
         else:
             rewritten.append(token)
     return rewritten
+
+
+def with_own_functions(tokens: Tokens, names: Container[str]) -> Tokens:
+    """Keeps sqlglot from taking a user's function, such as `safe_divide`, for another engine's.
+
+    It looks a name up as it is written, so a space after it is enough.
+    """
+    return [
+        token_like(T.VAR, f"{token.text} ", token)
+        if word(tokens, at) in names
+        and word(tokens, at + 1) == "("
+        and word(tokens, at - 1) not in _BEFORE_NAMES
+        else token
+        for at, token in enumerate(tokens)
+    ]
 
 
 def with_plain_tsql(tokens: Tokens) -> Tokens:

@@ -71,7 +71,7 @@ def choose(
     scores = [_score(given, one.header, session.dialect) for _, one in fitting]
     if fitting and max(scores) < 0:
         message = f"{routine} does not take arguments of these types"
-        session.error("type", relation.name, message, node, (relation.name,))
+        session.error("arity", relation.name, message, node, (relation.name,))
     return [one for one, score in zip(fitting, scores, strict=True) if score == max(scores)]
 
 
@@ -101,7 +101,8 @@ def _score(given: Arguments, header: RoutineHeader, dialect: str) -> int:
 def _has_type(value: Value, parameter: Parameter, dialect: str) -> bool:
     if type(value.node) is exp.Literal and value.node.is_int:
         return parameter.declared in ("int", "bigint") or parameter.declared == "decimal"
-    written = (value.declared or "").replace("number", "decimal").replace("string", "text")
+    written = (value.declared or "").replace("number", "decimal").replace("string", "text").replace("_", "")
+    written = "double" if (written, dialect) == ("float", "snowflake") else written
     return bool(written) and plainest_name(read_type(written)[1], dialect) == parameter.declared
 
 
@@ -110,6 +111,11 @@ def coerced(value: Value, to: Parameter | None, dialect: str, is_result: bool = 
     if to is None or to.declared is None or type(value.node) is exp.Null:
         return value
     is_wide = to.declared in _WIDEST or (is_result and to.declared in ("double", "float"))
+    is_wide |= dialect == "bigquery" and to.declared in (
+        "bigint",
+        "date",
+        "timestamptz",
+    )  # nothing is cut to fit
     if is_wide and is_string_literal(value) and to.type == "text":
         return value
     if _has_type(value, to, dialect) or (is_wide and value.type in (to.type, "unknown")):

@@ -43,7 +43,9 @@ def called_name(call: exp.Expr, session: BindSession) -> list[str] | None:
         return None
     last = call.this
     written = [(part.name, part.quoted) for part in before]
-    written.append((last, False) if isinstance(last, str) else (last.name, bool(last.args.get("quoted"))))
+    written.append(
+        (last.rstrip(), False) if isinstance(last, str) else (last.name, bool(last.args.get("quoted")))
+    )
     if session.dialect == "bigquery":
         written = [(piece, False) for text, _ in written for piece, _ in split_name(text)]
         written = written[1:] if written[1:] and written[0][0].lower() == "safe" else written

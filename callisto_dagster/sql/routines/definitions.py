@@ -135,12 +135,14 @@ class RemoveRoutine(ObjectStatement):
                 message = f"{self._kind} {plain_name(earlier.name)} has no overload with these types"
                 session.error("missing_table", earlier.name, message, self._name, (earlier.name,))
             return
+        new = table_named(self._new_name, session) if self._new_name else None
+        new = session.canonical(object_name(self._kind, new)) if new else ""
         if others.definitions:
             define_object(name, session, others, "alter")
         else:
-            remove(session.canonical(name), session)
-        if self._new_name and (new := table_named(self._new_name, session)):
-            self._move(earlier, others, object_name(self._kind, new), session)
+            remove(session.canonical(name), session, new)
+        if new:
+            self._move(earlier, others, new, session)
 
     def _move(self, earlier: Relation | None, left: Relation, name: str, session: BindSession) -> None:
         there = current_object(name, session)

@@ -9,6 +9,7 @@ from sqlglot import exp
 from callisto_dagster.model.fingerprint import digest
 from callisto_dagster.model.spelling import column_name
 from callisto_dagster.sql.datatypes import plainest_name, read_type
+from callisto_dagster.sql.dialects import grammar_of
 from callisto_dagster.sql.expressions.functions import type_of
 from callisto_dagster.sql.parser import tokens as cut
 from callisto_dagster.sql.parser.skipping import opening_words, without_comments
@@ -23,6 +24,10 @@ _OPENING = re.compile(
     r"(?:CREATE(?: OR (?:REPLACE|ALTER))?|ALTER)"
     r"(?: (?:LOCAL|TEMP|TEMPORARY|SECURE|AGGREGATE|EXTERNAL|TABLE|DATA METRIC))*"
     r" (FUNCTION|MACRO|PROCEDURE|PROC)(?: IF NOT EXISTS)?(?= )"
+)
+_CREATED = re.compile(
+    r"CREATE\s++(?:OR\s++\w++\s++)?(TEMP\w*+\s++)?(?:SECURE\s++)?FUNCTION\s++(?:IF NOT EXISTS\s++)?"
+    r"(?:[^\s(.]*+\.)*+(\w++)\s*+\("
 )
 _MODES = frozenset({"IN", "OUT", "INOUT", "INPUT", "OUTPUT", "VARIADIC"})
 # The words that end a return type.
@@ -97,6 +102,20 @@ def signature_of(parameters: list[Parameter], dialect: str) -> str:
         return ""
     names = ((one.declared or "any").partition("(")[0] for one in parameters)
     return ", ".join(_SAME_IN_A_SIGNATURE.get(name, name) for name in names)
+
+
+def shadowed_names(sql: str, dialect: str, is_own_script: bool) -> frozenset[str]:
+    """The functions that this SQL creates, in capitals, whose names sqlglot would read as built-in ones.
+
+    Snowflake refuses a name of its own. Elsewhere only a temporary function is sure not to be an overload.
+    """
+    if dialect != "snowflake" and not is_own_script:
+        return frozenset()
+    found = _CREATED.findall(sql.upper())
+    known = grammar_of(dialect).parser_class.FUNCTIONS
+    return frozenset(
+        name for temporary, name in found if name in known and (temporary or dialect == "snowflake")
+    )
 
 
 def read_header(tokens: Tokens, parser: "ScriptParser") -> RoutineHeader | None:

@@ -49,11 +49,26 @@ def _spelled(name: str) -> str:
     return name.upper() if name == name.lower() and not name.startswith('"') else name.strip('"')
 
 
-def _skeleton(node: Node) -> str:
-    """A hash of code without the text of its strings, which is compared where it ends up."""
-    if node.kind in ("string_fragment", "escape_sequence"):
-        return ""
-    return digest(node.text, *(_skeleton(token) for token in node.tokens if token.text != ";"))
+def _skeleton(code: Node, scope: Scope) -> str:
+    """A hash of code without the names of its variables or the text of its strings.
+
+    A string is compared where it ends up. A variable from outside stands for its value, unless that is text.
+    """
+    numbers: dict[str, int] = {}
+    parts, pending = [], [code]
+    while pending:
+        node = pending.pop()
+        if node.kind == "identifier":
+            holder = scope.holder(node.text)
+            value = holder.names[node.text] if holder else None
+            known = described(value) if isinstance(value, Unknown | int | float) else ""
+            parts.append(f"{numbers.setdefault(node.text, len(numbers))} {known}")
+        elif node.kind in ("string", "template_string"):
+            pending += (part for part in node.children if part.children)
+        elif node.text not in (";", "var", "let", "const"):
+            parts.append(node.text)
+            pending += node.tokens
+    return digest(*filter(None, parts))
 
 
 def _variables(scope: Scope) -> Variables:
@@ -104,7 +119,7 @@ class _Procedure(Interpreter):
         item = Unknown(f"an item of {function.name}")
         for at, callback in enumerate(args):
             if isinstance(callback, Closure):
-                rounds = Unknown(f"{function.name} {_skeleton(callback.node)}")
+                rounds = Unknown(f"{function.name} {_skeleton(callback.node, callback.scope)}")
                 (args[at],) = self._either(rounds, [partial(callback, item, item)], callback.scope, 1)
         return super().call_unknown(function, args)
 
@@ -248,7 +263,7 @@ class _Procedure(Interpreter):
 
     def _repeated(self, over: Any, node: Node, scope: Scope) -> None:
         """Follows a loop's body once. The loop's code stands for how one round leads to the next."""
-        rounds = Unknown(f"{described(over)} {_skeleton(node)}")
+        rounds = Unknown(f"{described(over)} {_skeleton(node, scope)}")
         for name in _assigned(node):
             if holder := scope.holder(name):
                 holder.names[name] = Unknown(f"{described(holder.names[name])} after {rounds.name}")

@@ -7,6 +7,7 @@ made. The name holds a mark for each parameter, query result and choice between 
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import reduce
 from typing import TYPE_CHECKING, Any
 
 from sqlglot import exp
@@ -25,6 +26,10 @@ if TYPE_CHECKING:
 _MARK = re.compile("\ue003(\\d+)\ue004")
 _UNKNOWN = re.compile(f"{UNKNOWN_START}(.*?){UNKNOWN_END}", re.S)
 MAX_STATEMENTS = 2_000
+
+
+def _both(one: exp.Expr, other: exp.Expr) -> exp.Expr:
+    return exp.And(this=one, expression=other)
 
 
 class TooLongError(Exception):
@@ -85,7 +90,7 @@ class Lowering:
         """Adds a statement that runs under the current conditions. `line` counts from the code's start."""
         statement = self._statement(action, line)
         if self.conditions:
-            test = exp.and_(*(one.copy() for one in self.conditions), copy=False)
+            test = reduce(_both, (one.copy() for one in self.conditions))
             statement = self._statement(Branch([(test, [statement])]), line)
         self._append(statement)
 

@@ -39,8 +39,8 @@ from callisto_dagster.sql.statements.writing import amend
 if TYPE_CHECKING:
     from callisto_dagster.sql.parser.parsing import Statement
 
-# The value of a call's own column when nothing decides whether or when it runs.
-_PLAIN = digest("plain call")
+# The value of a call's own column when nothing decides whether or when it runs. Adding it changes nothing.
+_PLAIN = "0" * 16
 _TABLE_NAME = re.compile(r"[A-Za-z_][\w$]*(?:\.[A-Za-z_][\w$]*){0,2}")
 
 
@@ -241,7 +241,8 @@ def _outcome(session: BindSession, temporaries: list[Rel]) -> Relation | None:
     flow = session.flow
     results = [] if session.dialect == "snowflake" else flow.results or []
     tables = [one for _, one in flow.returned if isinstance(one, Rel)] + results
-    data = [part for _, one in flow.returned if isinstance(one, Value) for part in _data_in(one, session)]
+    scalars = [part for pair in flow.returned for part in pair if isinstance(part, Value)]
+    data = [part for one in scalars for part in _data_in(one, session)]
     others = [*data, *map(as_value, [*tables[1:], *temporaries])]
     guards = [guard for guard, one in flow.returned if guard and isinstance(one, Rel)]
     rel = tables[0] if tables else Rel([], [], "", Value(""))
@@ -258,7 +259,10 @@ def _outcome(session: BindSession, temporaries: list[Rel]) -> Relation | None:
 
 def _data_in(value: Value, session: BindSession) -> list[Value]:
     def parts(one: Value) -> Sequence[Value]:
-        return one.inputs if isinstance(one.node, exp.DPipe | exp.Concat) else ()
+        is_assembled = isinstance(
+            one.node, exp.DPipe | exp.Concat | exp.Case | exp.If | exp.Tuple | exp.Struct
+        )
+        return one.inputs if is_assembled or not one.fp else ()
 
     leaves = (one for one in reachable([value], parts) if not parts(one))
     return [one for one in leaves if any(not object_kind(table) for table in tables_behind(one, session))]

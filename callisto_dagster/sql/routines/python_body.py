@@ -59,13 +59,21 @@ def _likely_handler(module: ast.Module) -> str:
     return next((one.name for one in functions if one.args.args and one.name not in called), "")
 
 
-def _skeleton(node: ast.AST) -> str:
-    """A hash of code without the text of its strings, which is compared where it ends up."""
+def _skeleton(code: ast.AST, names: Names) -> str:
+    """A hash of code without the names of its variables or the text of its strings.
+
+    A string is compared where it ends up. A variable from outside stands for its value, unless that is text.
+    """
+    numbers: dict[str, int] = {}
     parts = []
-    for part in ast.walk(node):
-        is_text = isinstance(part, ast.Constant) and isinstance(part.value, str)
-        plain = (value for _, value in ast.iter_fields(part) if isinstance(value, str | int | float))
-        parts += [type(part).__name__, *(() if is_text else map(str, plain))]
+    for node in ast.walk(code):
+        if isinstance(node, ast.Name):
+            value = names.get(node.id)
+            known = named(value) if isinstance(value, Unknown | int | float) else ""
+            parts.append(f"{numbers.setdefault(node.id, len(numbers))} {known}")
+        elif not (isinstance(node, ast.Constant) and isinstance(node.value, str)):
+            plain = (value for _, value in ast.iter_fields(node) if isinstance(value, str | int | float))
+            parts += [type(node).__name__, *map(str, plain)]
     return digest(*parts)
 
 
@@ -201,7 +209,7 @@ class _Statements(PythonExpressions):
                 if left and left.by is not ast.Continue:
                     return None if left.by is ast.Break else left
             return None
-        rounds = Unknown(f"{named(over)} {_skeleton(node)}")
+        rounds = Unknown(f"{named(over)} {_skeleton(node, names)}")
         for moved in (one.target for one in ast.walk(node) if isinstance(one, ast.AugAssign)):
             if isinstance(moved, ast.Name) and moved.id in names:
                 names[moved.id] = Unknown(f"{named(names[moved.id])} after {rounds.name}")

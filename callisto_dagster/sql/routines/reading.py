@@ -50,7 +50,7 @@ def read_routine(tokens: Tokens, parser: "ScriptParser") -> bool:
     if header.kind == "procedure" and parser.is_tsql:
         return False  # It runs to the end of its batch, and is read statement by statement.
     parser.possible_variables.update(one.name for one in header.parameters)
-    routine = Routine(header, parser.text_of(tokens), "", "")
+    routine = Routine(header, parser.text_of(tokens), "", "", functions=parser.functions)
     notes, errors = len(parser.notes), len(parser.errors)
     skipped = (_read_sql if header.is_sql else _read_code)(routine, tokens, parser)
     routine.digest = digest(routine.body_digest, _header_digest(header))

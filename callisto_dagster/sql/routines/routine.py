@@ -29,6 +29,7 @@ class Routine(Struct, eq=False):
     line_shift: int = 0
     statements: Sequence["Statement"] = ()
     """The body, if it is procedural. In T-SQL, what comes before `result`."""
+    functions: frozenset[str] = frozenset()
     changes_tables: bool = False
     """It is a procedure, or a function of Postgres that writes."""
 
@@ -38,7 +39,9 @@ class Routine(Struct, eq=False):
         if session.dialect == "snowflake" and not self.header.runs_as_caller:
             database, schema, _ = [None, None, *name_parts(name)][-3:]
         signature = signature_of(self.header.inputs, session.dialect)
-        return ObjectDefinition(self.text, session.dialect, database, schema, signature, self.digest)
+        return ObjectDefinition(
+            self.text, session.dialect, database, schema, signature, self.digest, "", self.functions
+        )
 
 
 class RoutineStatement(ObjectStatement):

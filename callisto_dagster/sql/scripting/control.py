@@ -110,8 +110,9 @@ class EndBlock(ObjectStatement):
         block, passed = flow.blocks.pop(), flow.passed
         if self._handlers:
             was_handling, flow.handles_error, flow.passed = flow.handles_error, True, block.passed
+            needed, flow.needed = flow.needed, None  # A handler is what runs if those fail.
             bind_arms([(Value(digest("error", errors)), body) for errors, body in self._handlers], session)
-            flow.handles_error = was_handling
+            flow.handles_error, flow.needed = was_handling, needed
         session.variables.update(block.shadowed)
         is_over = not flow.blocks and not flow.is_routine
         flow.passed = block.passed if is_over else passed

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 
 _DO_NOTHING = frozenset({"NULL", "CLOSE", "AWAIT", "CANCEL"})
 _EXITS = {"BREAK": "BREAK", "EXIT": "BREAK", "LEAVE": "BREAK", "CONTINUE": "CONTINUE", "ITERATE": "CONTINUE"}
+_TELEMETRY = ("SYSTEM$LOG", "SYSTEM$ADD_EVENT", "SYSTEM$SET_SPAN")
 _LOG_LEVELS = ("NOTICE", "INFO", "DEBUG", "LOG", "WARNING")
 _STATEMENTS = frozenset({"CALL", "EXECUTE", "SHOW", "DESC", "DESCRIBE", *cut.STARTERS}) - {"SELECT", "WITH"}
 _AFTER_INTO = ("FROM", "WHERE", "USING", "LIMIT", "GROUP BY", "ORDER BY", "UNION")
@@ -153,10 +154,12 @@ class ScriptingReader:
         first, parser = word(tokens, 0), self._parser
         if first in _DO_NOTHING or (first == "RAISE" and word(tokens, 1) in _LOG_LEVELS):
             return True
+        if first.startswith(_TELEMETRY):
+            return True
         if first == "ASYNC":
             self.add(_unwrapped(tokens[1:]))
-        elif first == "PERFORM":
-            parser.read_statement([*cut.tokens_for("SELECT", tokens[0]), *tokens[1:]])
+        elif first == "PERFORM" or first.startswith("SYSTEM$"):
+            parser.read_statement([*cut.tokens_for("SELECT", tokens[0]), *tokens[first == "PERFORM" :]])
         elif action := self._action(tokens):
             parser.add(action, tokens)
         else:

@@ -8,6 +8,7 @@ from sqlglot import exp
 from callisto_dagster.model.fingerprint import digest
 from callisto_dagster.sql.expressions.binding import bind_expression
 from callisto_dagster.sql.expressions.columns import whole_row
+from callisto_dagster.sql.expressions.tracing import sources_of
 from callisto_dagster.sql.expressions.values import COMPUTE, COPY, Rel, Value, opaque
 from callisto_dagster.sql.queries.scope import Frame, Input, Scope
 from callisto_dagster.sql.routines.arguments import coerced
@@ -73,10 +74,20 @@ def result_of(statements: Sequence["Statement"], session: BindSession) -> Rel:
     finally:
         flow.results = around
     if len(results) == 1:
-        return results[0]
+        return _fetched(results[0], session)
     inputs = [value for rel in results for value in (*rel.everything(), rel.control)]
     fp = digest("results", *[rel.layout() for rel in results] or [_last_change(session)])
     return opaque(fp, Value(fp, inputs, COMPUTE))
+
+
+def _fetched(rel: Rel, session: BindSession) -> Rel:
+    """A result whose values keep their sources, but are no table's columns to a later query."""
+
+    def fetched(value: Value) -> Value:
+        sources = [Value("", origin=one) for one in sources_of(value, session)] if session.traces else []
+        return Value(value.fp, sources, COPY, value.type, None, value.declared)
+
+    return rel.with_columns(rel.names, list(map(fetched, rel.values)))
 
 
 def as_value(rel: Rel) -> Value:

@@ -80,7 +80,9 @@ def with_columns(
             no_default.add(name)
         formulas += [(_formula(name), rule) for rule in rules if isinstance(rule, _FORMULAS)]
     used = _uses(formulas, table, rel, session).union(before.used)
-    return Constraints(tuple(sorted(not_null)), tuple(sorted(no_default)), tuple(sorted(used)))
+    return Constraints(
+        tuple(sorted(not_null)), tuple(sorted(no_default)), tuple(sorted(used)), before.policies
+    )
 
 
 def with_keys(
@@ -113,14 +115,20 @@ def renamed(before: Constraints, old: str, new: str | None) -> Constraints:
         return tuple(filter(None, (names.get(name, name) for name in given)))
 
     used = tuple((use[0], use[1]) for use in map(now, before.used) if len(use) == 2)
-    return Constraints(now(before.not_null), now(before.no_default), used)
+    policies = tuple(
+        replace(one, column=names.get(one.column, one.column), uses=now(one.uses))
+        for one in before.policies
+        if new or one.column != old
+    )
+    return Constraints(now(before.not_null), now(before.no_default), used, policies)
 
 
 def check_change(
     rules: Constraints, name: str, change: str, table: str, node: exp.Expr, session: BindSession
 ) -> None:
     """`change` is dropped, renamed or retyped."""
-    for owner in (owner for column, owner in rules.used if column == name):
+    policies = [f"its {one.kind} policy" for one in rules.policies if name in one.uses]
+    for owner in (*(owner for column, owner in rules.used if column == name), *policies):
         kind = "key" if owner in (CLUSTERING, _PARTITIONING) else "formula"
         if change == "dropped" or session.dialect in _REFUSALS[change, kind]:
             message = f"column {name} of {table} cannot be {change}, because {owner} uses it"

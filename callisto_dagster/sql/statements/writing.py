@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from sqlglot import exp
 
 from callisto_dagster.model.code import Skipped
-from callisto_dagster.model.fingerprint import digest
+from callisto_dagster.model.fingerprint import digest, narrowed
 from callisto_dagster.model.objects import RENAMED_TO, object_kind
 from callisto_dagster.sql.declare import declare, gone
 from callisto_dagster.sql.expressions.tracing import export
@@ -145,17 +145,17 @@ def amend(name: str, fp: str, session: BindSession) -> None:
     """Adds to the row fingerprint of a table that the script has already written."""
     stored = session.stored.get(name)
     if stored and stored.contents:
-        stored.contents = replace(stored.contents, rows=digest(stored.contents.rows, fp))
+        stored.contents = replace(stored.contents, rows=narrowed(stored.contents.rows, fp))
     elif stored and stored.relation and not stored.relation.gone and object_kind(name) in (None, "call"):
         before = stored.relation
         if object_kind(name):
             calls = (
-                replace(one, value=digest(one.value, fp)) if one.name.startswith("call ") else one
+                replace(one, value=narrowed(one.value, fp)) if one.name.startswith("call ") else one
                 for one in before.columns
             )
             stored.relation = replace(before, columns=tuple(calls))
         else:
-            stored.relation = replace(before, rows=digest(before.rows, fp))
+            stored.relation = replace(before, rows=narrowed(before.rows, fp))
         writes = session.bound.writes
         last = next(at for at in reversed(range(len(writes))) if writes[at].name == name)
         writes[last] = replace(writes[last], relation=stored.relation)

@@ -14,7 +14,7 @@ from callisto_dagster.model.traversal import reachable
 from callisto_dagster.readers.dbt.templates.blocks import builtin_macros
 from callisto_dagster.readers.part import WORD
 from callisto_dagster.readers.sandbox.messages import Project, ref_key, source_key
-from callisto_dagster.readers.sql_text import without_layout
+from callisto_dagster.readers.sql_text import used_names, without_layout
 from callisto_dagster.readers.yaml_file import listed
 
 _COMMENT = re.compile(r"\{#.*?(?:#\}|\Z)", re.DOTALL)
@@ -50,6 +50,7 @@ class Usage:
     reads_graph: bool = False
     is_incremental: bool = False
     lists_tables: bool = False  # by a pattern for their names
+    used_names: str = ""  # the functions and policies that their SQL may use
 
 
 @dataclass(frozen=True)
@@ -105,6 +106,7 @@ class Symbols:
                 bool(_GRAPH.search(called)),
                 _asks_mode(called),
                 "relations_like" in called,
+                used_names(" ".join(text for text in texts if not text.startswith("dbt"))),
             )
         found = self._usages[words]
         reads_graph = found.reads_graph or bool(_GRAPH.search(code))
