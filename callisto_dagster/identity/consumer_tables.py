@@ -6,6 +6,15 @@ Without production's profile, the database and the schema that we give a dbt mod
 from callisto_dagster.model.spelling import name_parts
 
 
+def loose_name(name: str) -> str:
+    """A dashboard's name as it stands in a title, a file's name and an address alike.
+
+    >>> loose_name("Finance Weekly") == loose_name("finance_weekly")
+    True
+    """
+    return "".join(filter(str.isalnum, name.casefold()))
+
+
 def has_same_schema(written: str, built: str, file: str = "") -> bool:
     """Whether a model's schema, its custom schema or one of its folders is the schema in `written`.
 

@@ -12,9 +12,11 @@ from callisto_dagster.readers.codebase import Codebase
 from callisto_dagster.readers.dataframe.reader import DataFrameReader
 from callisto_dagster.readers.dbt.reader import DbtReader
 from callisto_dagster.readers.dialects import Dialects
+from callisto_dagster.readers.lookml.reader import LookmlReader
 from callisto_dagster.readers.part import CodeReader, Part
 from callisto_dagster.readers.sandbox.client import Sandbox
 from callisto_dagster.readers.scripts.reader import ScriptReader
+from callisto_dagster.readers.tableau.reader import TableauReader
 
 
 @dataclass(frozen=True)
@@ -68,6 +70,9 @@ class RepositoryReader:
         return [
             DbtReader(options, self._sandbox, dialects, sides),
             DataFrameReader(options, dialects, ScriptReader(options, self._sandbox, dialects)),
+            ScriptReader(options, self._sandbox, dialects),
+            LookmlReader(options, dialects, sides),
+            TableauReader(options, sides),
         ]
 
     def _read(self, tree: Tree, readers: Sequence[CodeReader], base: Codebase | None) -> Codebase:

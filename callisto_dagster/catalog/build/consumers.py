@@ -12,6 +12,7 @@ from callisto_dagster.catalog.build.from_platforms import WarehouseObjects, read
 from callisto_dagster.catalog.build.job_spec import Cadence, ColumnLink, JobSpec, JobSql
 from callisto_dagster.catalog.build.markers import TOOLS
 from callisto_dagster.catalog.build.registry import Registered, consumer_kind, listed
+from callisto_dagster.identity.consumer_tables import loose_name
 from callisto_dagster.identity.naming import platform_of
 from callisto_dagster.identity.search import NameIndex
 from callisto_dagster.model.errors import InputError, did_you_mean
@@ -53,14 +54,6 @@ def _reads(consumer: Dataset, inputs: Iterable[Dataset], reason: str) -> JobSpec
     return JobSpec(job=job, kind="consumer", reason=reason, inputs=tuple(sorted(inputs)), outputs=(consumer,))
 
 
-def _loose(name: str) -> str:
-    """
-    >>> _loose("Finance Weekly") == _loose("finance_weekly")
-    True
-    """
-    return "".join(filter(str.isalnum, name.casefold()))
-
-
 def mark_reported(draft: CatalogDraft) -> None:
     """A dataset that events report is a consumer if its facet, its platform or the config says so."""
     for dataset, facts in draft.datasets.items():
@@ -93,9 +86,9 @@ class Consumers:
 
     def _find(self, namespace: str, name: str, kind: ConsumerKind, found_in: str) -> Dataset:
         known = self._named[name.casefold()]
-        same = known or sorted(self._also_called.get(_loose(name), ()))
+        same = known or sorted(self._also_called.get(loose_name(name), ()))
         if namespace in TOOLS:  # Query history gives a dashboard's id as the last word of its name.
-            same = sorted(self._also_called.get(_loose(name.split(" ", 2)[-1]), ()))
+            same = sorted(self._also_called.get(loose_name(name.split(" ", 2)[-1]), ()))
             same = [one for one in same if self._draft.datasets[one].tool == namespace]
         is_matched = namespace in (REGISTRY, EXPOSURE) or (
             namespace in TOOLS and name.split()[1:2] == ["dashboard"]
@@ -115,12 +108,12 @@ class Consumers:
         """Adds the nodes of consumers that code defines. One that events report too keeps that identity."""
         draft, taken = self._draft, set[Dataset]()
         reported = {
-            (facts.tool, _loose(dataset.name)): dataset
+            (facts.tool, loose_name(dataset.name)): dataset
             for dataset, facts in draft.datasets.items()
             if facts.kind in CONSUMER_KINDS
         }
         for row in rows:
-            names = [_loose(name) for name in (row.name, *row.other_names)]
+            names = [loose_name(name) for name in (row.name, *row.other_names)]
             same = (reported[row.tool, name] for name in names if (row.tool, name) in reported)
             dataset = next(same, Dataset(row.tool, row.name))
             if dataset in taken:

@@ -114,11 +114,11 @@ class ConsumerRows(ImpactRows):
         self.wording, self._paths = _FieldWording(finding), paths
         self._fields = {**_fields(finding.pair.base), **_fields(finding.pair.head)}
         self._failures = list(self._find_failures())
-        if self._about.kind in ("dashboard", "workbook"):
+        if self._about.kind in ("dashboard", "workbook", "data_source"):
             self._forget_renames()
         # A field that fails is reported as that, and not also as redefined.
-        for name, path, _, _ in self._failures:
-            if name is not None and path.evidence != "inferred":
+        for name, _, _, _ in self._failures:
+            if name is not None:
                 finding.values.pop(name, None)
 
     def _forget_renames(self) -> None:
@@ -177,7 +177,7 @@ class ConsumerRows(ImpactRows):
             for name, path, output, fault in self._failures
         ]
         first = min(rows, key=lambda row: (EVIDENCE_RANK[row.evidence], len(row.path)), default=None)
-        if first and first.column:
+        if first and all(row.column for row in rows):
             whole = replace(first.path[-1], node=self._finding.node())
             row = replace(first, column=None, path=(*first.path[:-1], whole))
             # The field may come from a refinement, or from a view that this one extends.

@@ -223,6 +223,8 @@ class _Fields:
 
     def _fault(self, error: SqlProblem, bound: BoundField) -> Fault:
         fault = Fault(error.kind, error.name, error.message, error.line, error.tables, field=bound.field.name)
+        if error.kind == "unknown_column" and self._is_missing_in_any_dialect(error, bound):
+            error = replace(error, rests_on="")
         if error.rests_on == "account":
             return changed(fault, evidence="inferred")
         if bound.field.is_templated and not (error.kind in _MISSING and error.tables):
@@ -231,6 +233,15 @@ class _Fields:
             )
         doubt = self._unit.doubt_about(error)
         return fault.doubted(*doubt) if doubt else fault
+
+    def _is_missing_in_any_dialect(self, error: SqlProblem, bound: BoundField) -> bool:
+        """Some dialects read quotes as a string, but not after a dot, nor if it was a column at the base."""
+        tables = [table for table in error.tables if table in self._inputs]
+        if any(error.name in self._lookup.diff(table).removed for table in tables):
+            return True
+        name = error.name.strip('"').lower()
+        held = (column.name.strip('"').lower() for table in tables for column in self._inputs[table].columns)
+        return f'."{name}"' in bound.text.lower() and name not in held
 
 
 def is_same_consumer(sides: Sequence[CodeIndex], before: Definition, after: Definition) -> bool:

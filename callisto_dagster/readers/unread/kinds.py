@@ -9,8 +9,9 @@ from callisto_dagster.readers.part import skim
 Syntax = Literal["python", "program", "settings", "notebook", "other"]
 
 _PROSE, _PICTURE = "it is prose", "it is a picture, a font or a style sheet"
+_VENDORED = "it is someone else's code"
 _RULES = {
-    "it is someone else's code": r"(^|/)(node_modules|site-packages|dbt_packages|dbt_modules|\.venv|vendor)/",
+    _VENDORED: r"(^|/)(node_modules|site-packages|dbt_packages|dbt_modules|\.venv|vendor)/",
     _PROSE: r"\.(md|mdx|markdown|rst|adoc|pdf|docx?|pptx?|pot?|mo)$|^docs?/|/docs?/(?!.*\.py$)"
     r"|(^|/)(readme|license|licence|notice|changelog|changes|authors|contributing|codeowners)(\.txt)?$",
     _PICTURE: r"\.(png|jpe?g|gif|svg|ico|webp|avif|bmp|drawio|excalidraw"
@@ -67,6 +68,10 @@ def why_ignored(path: str, tree: Tree | None = None) -> str | None:
     if tree and _NAMED_AS_TEST.search(lowered) and not _TESTS.search(skim(tree, path)):
         lowered = _NAMED_AS_TEST.sub(r"\1job.py", lowered)
     return next((reason for reason, pattern in _IGNORED if pattern.search(lowered)), None)
+
+
+def is_vendored(path: str) -> bool:
+    return why_ignored(path) == _VENDORED
 
 
 def is_prose_or_picture(path: str) -> bool:

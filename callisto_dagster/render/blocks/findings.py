@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import zip_longest
 
 from callisto_dagster.model import units
+from callisto_dagster.model.graph import is_consumer
 from callisto_dagster.model.names import Dataset, Node
 from callisto_dagster.model.report import Effect, Impact, Report
 from callisto_dagster.render.blocks.document import ShortNames
@@ -69,7 +70,16 @@ def findings(report: Report) -> list[ImpactGroup]:
 
 def affected_columns(report: Report) -> set[Node]:
     """The downstream columns that fail, are blocked, go or change."""
-    return {i.node for i in report.impacts if i.column and not i.edited and i.effect != "added"}
+    return {
+        one.node
+        for one in report.impacts
+        if one.column and not (one.edited or one.effect == "added" or _is_field(one))
+    }
+
+
+def _is_field(impact: Impact) -> bool:
+    """The tiles and measures of a consumer that code defines are counted as that consumer."""
+    return is_consumer(impact.kind) and bool(impact.file or impact.defined_in)
 
 
 def by_reason(found: Iterable[ImpactGroup]) -> list[ImpactGroup]:

@@ -17,11 +17,11 @@ from callisto_dagster.model.outcome import Outcome
 from callisto_dagster.model.secrets import scrub
 from callisto_dagster.model.tables.code import WORKBOOKS, WorkbookRow
 from callisto_dagster.readers.reader import RepositoryReader
+from callisto_dagster.readers.tableau.reader import SUFFIXES
 from callisto_dagster.services.ingest.consumer_rows import consumer_rows
 from callisto_dagster.services.workspace import Workspace
 from callisto_dagster.sources.hosts.git.files import blob_id, read_file
 
-_SUFFIXES = (".twb", ".twbx", ".tds", ".tdsx")
 _READ = "workbooks and data sources read"
 
 
@@ -38,7 +38,7 @@ class _TableauFiles:
     def files(self) -> Mapping[str, str]:
         found = sorted(self._path.rglob("*")) if self._path.is_dir() else [self._path]
         # Tableau and macOS leave hidden copies beside a file.
-        wanted = (one for one in found if one.suffix.lower() in _SUFFIXES and one.name[0] not in ".~")
+        wanted = (one for one in found if one.suffix.lower() in SUFFIXES and one.name[0] not in ".~")
         return {one.relative_to(self.folder).as_posix(): blob_id(one) for one in wanted if one.is_file()}
 
     def read(self, path: str) -> bytes:

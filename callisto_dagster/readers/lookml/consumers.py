@@ -1,0 +1,96 @@
+"""The fields of a view, an explore and a datagroup, as SQL."""
+
+from functools import partial
+
+from callisto_dagster.model.code import ConsumerSql
+from callisto_dagster.readers.lookml.field_lists import expanded
+from callisto_dagster.readers.lookml.fields import LookmlField, fields_of, filter_pairs
+from callisto_dagster.readers.lookml.lowering import ConsumerNames, Draft, Lowering
+from callisto_dagster.readers.lookml.parameters import logic, settings_of
+from callisto_dagster.readers.lookml.queries import ExploreQuery, ViewQuery
+from callisto_dagster.readers.lookml.scope import Resolved, Scope, alias_of, view_of
+from callisto_dagster.readers.lookml.syntax import Parameter
+
+_ACCESS = {"required_access_grants": "", "primary_key": "no", "can_filter": "yes", "required_fields": ""}
+
+
+def view_sql(scope: Scope, view: Resolved, names: ConsumerNames) -> ConsumerSql:
+    lowering = Lowering(names)
+
+    def of_field(field: LookmlField, draft: Draft) -> str:
+        draft.settings.update(
+            (field.type, *settings_of(field.block, _ACCESS), *settings_of(view.block, _ACCESS))
+        )
+        return ViewQuery(draft, scope, view).of_field(field.name, view.name)
+
+    def of_table(draft: Draft) -> str:
+        draft.settings.update(settings_of(view.block, _ACCESS))
+        return f"select * from {ViewQuery(draft, scope, view).table(view.name)} as q"
+
+    for field in fields_of(view.block).values():
+        if field.has_logic or not view.is_open:
+            lowering.add(field.name, field.block, partial(of_field, field), may_override=view.is_open)
+    table = view.block.get("derived_table") or view.block.get("sql_table_name")
+    # The fields that we cannot see read its table too.
+    if view.is_open and (table or view.missing or settings_of(view.block, _ACCESS)):
+        lowering.add("", table or view.block, of_table, may_override=True)
+    if trigger := table and table.get("sql_trigger_value"):
+        lowering.add(trigger.key, trigger, partial(_trigger, scope, view, trigger), is_check=True)
+    return lowering.sql
+
+
+def datagroup_sql(scope: Scope, datagroup: Parameter, names: ConsumerNames) -> ConsumerSql:
+    lowering, home = Lowering(names), Resolved("", datagroup, ())
+    for trigger in datagroup.all("sql_trigger")[-1:]:
+        lowering.add(trigger.key, trigger, partial(_trigger, scope, home, trigger), is_check=True)
+    return lowering.sql
+
+
+def _trigger(scope: Scope, home: Resolved, trigger: Parameter, draft: Draft) -> str:
+    return ViewQuery(draft, scope, home).expand(trigger, home.name).rstrip("; \n")
+
+
+def explore_sql(scope: Scope, explore: Resolved, names: ConsumerNames) -> ConsumerSql:
+    """The least that any query of it runs, and then a field for each join, with the least that needs it."""
+    lowering, block = Lowering(names), explore.block
+    for join in (block, *block.all("join")):
+        own = (child for child in join.children if child.key not in ("join", "aggregate_table"))
+        if not explore.is_open or logic(Parameter("", "", 0, children=tuple(own))).strip():
+            write = partial(_join, scope, explore.name, join)
+            lowering.add("" if join is block else join.value, join, write, may_override=explore.is_open)
+    stored = [(table, table.get("query")) for table in block.all("aggregate_table")]
+    tests = (
+        test for test in scope.blocks if test.key == "test" and test.text("explore_source") == explore.name
+    )
+    for owner, source in (*stored, *((test, test.get("explore_source")) for test in tests)):
+        if source:
+            write = partial(_stored_query, scope, explore.name, source)
+            lowering.add(f"{owner.key} {owner.value}", owner, write, is_check=True)
+    return lowering.sql
+
+
+def _join(scope: Scope, explore: str, join: Parameter, draft: Draft) -> str:
+    query, alias = ExploreQuery(draft, scope, explore), alias_of(join)
+    query.needed[alias] = None
+    draft.settings.update((f"{alias} {view_of(join)}", join.text("relationship", "many_to_one")))
+    if listed := join.get("fields"):
+        offered = sorted(set(expanded(query, listed.items, alias)))
+        draft.settings.update(
+            [] if offered in (["*"], [f"{alias}.*"]) and join.key == "join" else offered or ["none"]
+        )
+        draft.settings.discard("*")
+    if conditional := join.get("conditionally_filter"):
+        draft.settings.update(conditional.listed("unless"))
+    # A left join on a unique key keeps the rows, whatever its condition.
+    condition = query.join_condition(alias) if join.key == "join" else None
+    return query.finish([condition] if condition else [])
+
+
+def _stored_query(scope: Scope, explore: str, source: Parameter, draft: Draft) -> str:
+    """The query of an aggregate table or of a data test."""
+    query = ExploreQuery(draft, scope, explore)
+    for name, expression in filter_pairs(source):
+        query.filter(name, expression, is_offered=False)
+    names = [*source.listed("dimensions"), *source.listed("measures")]
+    names += [column.text("field", column.value) for column in source.all("column")]
+    return query.finish([query.reference(name, query.base) for name in names])

@@ -1,0 +1,268 @@
+"""Reads LookML dashboards, and writes the query of each tile."""
+
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import lru_cache, partial
+from typing import Any
+
+import yaml
+
+from callisto_dagster.model.code import ConsumerSql
+from callisto_dagster.model.code_spans import code
+from callisto_dagster.readers.lookml.expressions import REFERENCE
+from callisto_dagster.readers.lookml.liquid_values import Selection
+from callisto_dagster.readers.lookml.lowering import ConsumerNames, Draft, Lowering
+from callisto_dagster.readers.lookml.projects import Projects
+from callisto_dagster.readers.lookml.queries import ExploreQuery
+from callisto_dagster.readers.lookml.scope import Scope
+from callisto_dagster.readers.lookml.syntax import Parameter
+from callisto_dagster.readers.part import UnreadableError
+from callisto_dagster.readers.stand_ins import side_by_side, stand_in
+from callisto_dagster.readers.yaml_file import Entry, entry, listed, load_documents
+
+# Looker builds a tile's query from these, and from the fields and filters. Any other key sets up its picture.
+_QUERY_SETTINGS = (
+    "limit",
+    "column_limit",
+    "total",
+    "row_total",
+    "query_timezone",
+    "limit_displayed_rows_values",
+)
+_FIELD_SETTINGS = ("pivots", "fill_fields", "subtotals", "hidden_points_if_no")
+_CUSTOM_KINDS = ("table_calculation", "dimension", "measure")
+
+
+@dataclass(frozen=True, eq=False)
+class Dashboard:
+    name: str
+    file: str
+    values: Entry
+
+
+@dataclass(frozen=True)
+class Placed:
+    """A tile or a filter, with the file that last gave it a query."""
+
+    values: Entry
+    place: Parameter
+
+
+@lru_cache(maxsize=4096)
+def parse_dashboards(text: str, file: str) -> tuple[Dashboard, ...]:
+    try:
+        found = [entry(item) for document in load_documents(text) for item in listed(document)]
+    except (yaml.YAMLError, ValueError, RecursionError) as error:
+        mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", None)
+        reason = f"the dashboard's YAML cannot be read: {problem or 'it is too large or too deeply nested'}"
+        raise UnreadableError(file, reason, "Fix the file.", mark.line + 1 if mark else None) from None
+    if not all("dashboard" in item for item in found):
+        raise UnreadableError(file, "it is LookML in the old YAML form", "Convert it, or review it yourself.")
+    return tuple(Dashboard(str(item["dashboard"]), file, item) for item in found)
+
+
+def inherited(dashboard: Dashboard, known: Mapping[str, Dashboard]) -> list[Dashboard]:
+    """The dashboards that it extends, in the order in which they apply, and then itself."""
+    chain = [dashboard]
+    for current in chain:
+        bases = (known.get(str(name)) for name in reversed(listed(current.values.get("extends"))))
+        chain += [base for base in bases if base and base not in chain]
+    return chain[::-1]
+
+
+def entries_of(chain: list[Dashboard], key: str) -> list[Placed]:
+    """The `elements` or `filters`, each merged with the one of its name in an extended dashboard."""
+    found: dict[object, Placed] = {}
+    for dashboard in chain:
+        own: set[str] = set()
+        for values in map(entry, listed(dashboard.values.get(key))):
+            name = _name(values)
+            earlier = found.get(name) if name not in own else None
+            place = Parameter(key, dashboard.file, values.line)
+            if earlier and "fields" not in values:
+                place = earlier.place
+            merged = Entry({**earlier.values, **values}) if earlier else values
+            found[name if name not in own else id(values)] = Placed(merged, place)
+            own.add(name)
+    return list(found.values())
+
+
+def queries_of(tile: Entry) -> list[Entry]:
+    merged = [entry(one) for one in listed(tile.get("merged_queries"))]
+    return [one for one in merged or [tile] if one.get("explore")]
+
+
+def selected(query: Entry) -> list[str]:
+    return [
+        str(name) for key in ("fields", "dimensions", "measures", "pivots") for name in listed(query.get(key))
+    ]
+
+
+def _name(values: Entry) -> str:
+    return str(values.get("name") or values.get("title") or "tile")
+
+
+def _text(value: object) -> str:
+    """A filter's value. YAML reads `Yes` as true."""
+    return (
+        {True: "yes", False: "no"}[value] if isinstance(value, bool) else "" if value is None else str(value)
+    )
+
+
+class DashboardWriter:
+    def __init__(self, chain: list[Dashboard], projects: Projects) -> None:
+        self._file, self._projects = chain[-1].file, projects
+        self.tiles, self._filters = entries_of(chain, "elements"), entries_of(chain, "filters")
+        self._defaults = {_name(one.values): _text(one.values.get("default_value")) for one in self._filters}
+        self._timezone = next(
+            (str(one.values["query_timezone"]) for one in chain[::-1] if "query_timezone" in one.values), ""
+        )
+        self._is_open = any(len(listed(one.values.get("extends"))) >= len(chain) for one in chain)
+
+    @property
+    def queries(self) -> list[Entry]:
+        return [query for one in (*self.tiles, *self._filters) for query in queries_of(one.values)]
+
+    def scope_of(self, query: Entry) -> Scope | None:
+        """None for a model of another project."""
+        projects, explore = self._projects, str(query["explore"])
+        if name := self._model(query):
+            found = projects.model(name, self._file)
+            if found or projects.had_model(name) or any(scope.model for scope in projects.scopes):
+                return found
+        having = [scope for scope in projects.scopes if scope.explore(explore) or self._file in scope.files]
+        return max(
+            having, key=lambda one: (bool(one.explore(explore)), self._file in one.files), default=None
+        )
+
+    def _model(self, query: Entry) -> str:
+        return self._projects.project_of(self._file).with_constants(str(query.get("model") or ""))
+
+    def sql(self, names: ConsumerNames) -> ConsumerSql:
+        lowering = Lowering(names)
+        for tile in self.tiles:
+            if queries_of(tile.values):
+                write = partial(self._tile, tile.values)
+                lowering.add(_name(tile.values), tile.place, write, may_override=self._is_open)
+        for one in self._filters:
+            if one.values.get("field") and one.values.get("explore"):
+                values = Entry(one.values, fields=[one.values["field"]])
+                lowering.add(f"filter {_name(values)}", one.place, partial(self._tile, values), is_check=True)
+        if self._is_open:
+            hidden = stand_in(
+                repr([self._defaults, [one.values for one in self.tiles if not queries_of(one.values)]])
+            )
+            lowering.add("", Parameter("", self._file, 1), lambda _: f"select {hidden}", may_override=True)
+        return lowering.sql
+
+    def _tile(self, tile: Entry, draft: Draft) -> str:
+        queries, listens = queries_of(tile), listed(tile.get("listen"))
+        draft.settings.add(self._timezone)
+        if tile.get("merged_queries"):
+            merging = [one.get("join_fields") for one in queries]
+            own = [tile.get(key) for key in (*_QUERY_SETTINGS, "pivots", "filters")]
+            draft.settings.add(
+                repr([merging, own, [one.get("expression") for one in _custom_fields(tile).values()]])
+            )
+        written = []
+        for place, values in enumerate(queries):
+            listen = entry(listens[place] if place < len(listens) else None) | entry(values.get("listen"))
+            written.append(_TileQuery(self._query(values, draft), values).sql(listen, self._defaults))
+        return side_by_side(written)
+
+    def _query(self, values: Entry, draft: Draft) -> ExploreQuery:
+        scope, model = self.scope_of(values), self._model(values)
+        if scope is None:
+            if self._projects.had_model(model):
+                draft.refuse(f"names the model {code(model)}, which does not exist")
+            draft.settings.add(f"{model} {values['explore']}")
+            scope = Scope(
+                self._projects.project_of(self._file), Parameter("file", self._file, 1), (), (), True
+            )
+        draft.settings.add(scope.root.text("connection"))
+        return ExploreQuery(draft, scope, str(values["explore"]))
+
+
+def _custom_fields(query: Entry) -> dict[str, Entry]:
+    """The table calculations and custom fields, by name. An export may hold them as JSON in a string."""
+    given: Any = query.get("dynamic_fields")
+    if isinstance(given, str):
+        with suppress(ValueError, RecursionError):
+            given = json.loads(given)
+    found = (one for one in map(entry, listed(given)) if not one.get("is_disabled"))
+    return {str(one[kind]): one for one in found for kind in _CUSTOM_KINDS if one.get(kind)}
+
+
+class _TileQuery:
+    """No field's name enters the SQL, so a field that is renamed in the view and the tile changes nothing."""
+
+    def __init__(self, query: ExploreQuery, values: Entry) -> None:
+        self._query, self._values = query, values
+        self._custom = _custom_fields(values)
+        self._columns: dict[str, str] = {}
+
+    def sql(self, listen: Mapping[str, Any], defaults: Mapping[str, str]) -> str:
+        query, values = self._query, self._values
+        filters = {name: _text(value) for name, value in entry(values.get("filters")).items()}
+        heard = {
+            str(field): f"as set, or {defaults.get(name, '')}" for name, field in listen.items() if field
+        }
+        query.selection = Selection(True, set(selected(values)), {**filters, **dict.fromkeys(heard)})
+        calculations = [name for name, one in self._custom.items() if "table_calculation" in one]
+        columns = {self._column(name) for name in (*selected(values), *calculations)}
+        for name, expression in (filters | heard).items():
+            if name in self._custom:
+                columns.add(stand_in(expression, self._column(name)))
+            else:
+                query.filter(name, expression)
+        if custom := values.get("filter_expression"):
+            query.where.append(query.looker_expression(str(custom)))
+        query.draft.settings.update(f"{key} {values[key]}" for key in _QUERY_SETTINGS if values.get(key))
+        return query.finish(sorted(columns), sorted(self._arrangement()))
+
+    def _arrangement(self) -> Iterator[str]:
+        """How its fields are pivoted and sorted. Sorting counts only before a limit or a calculation."""
+        values = self._values
+        for key in _FIELD_SETTINGS:
+            named = (name for name in map(str, listed(values.get(key))) if name in self._columns)
+            yield from (stand_in(key, self._columns[name]) for name in named)
+        for place, sort in enumerate(
+            listed(values.get("sorts")) if values.get("limit") or self._custom else ()
+        ):
+            name, _, direction = str(sort).partition(" ")
+            if name in self._columns:
+                yield stand_in(f"sort {place} {direction.removeprefix('asc')}", self._columns[name])
+
+    def _column(self, name: str) -> str:
+        if name not in self._columns:
+            self._columns[name] = "null"  # A custom field may name itself.
+            custom = self._custom.get(name)
+            self._columns[name] = self._custom_field(custom) if custom else self._query.column(name)
+        return self._columns[name]
+
+    def _custom_field(self, custom: Entry) -> str:
+        query, is_calculation = self._query, "table_calculation" in custom
+        texts = [str(custom.get(key) or "") for key in ("expression", "filter_expression")]
+        arguments, filters = listed(custom.get("args")), entry(custom.get("filters"))
+        names = [name for text in texts for name in REFERENCE.findall(text)]
+        names += [str(name) for name in (*listed(custom.get("based_on")), *arguments[:1], *filters)]
+        inputs = [self._input(name, is_calculation) for name in names]
+        shape = [" ".join(REFERENCE.sub("?", text).split()) for text in texts]
+        rest = [custom.get("type"), custom.get("calculation_type"), arguments[1:], list(filters.values())]
+        sql = stand_in(repr([shape, rest]), *inputs)
+        if "dimension" in custom:
+            query.group_by(sql)
+        return sql
+
+    def _input(self, name: str, is_calculation: bool) -> str:
+        """A table calculation sees only the fields that the tile selects."""
+        query = self._query
+        if name in self._custom or name in self._columns:
+            return self._column(name)
+        if is_calculation or "." not in name:
+            if "." in name:
+                query.find(name, query.base)
+            return stand_in(name)
+        return query.reference(name, query.base)

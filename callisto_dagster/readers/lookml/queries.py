@@ -1,0 +1,317 @@
+"""Writes the FROM clause around fields: a view's own table, or the joins of an explore that they need."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from callisto_dagster.model.code import shared_table
+from callisto_dagster.model.code_spans import code
+from callisto_dagster.model.traversal import postorder, reachable
+from callisto_dagster.readers.lookml.expressions import REFERENCE, Expressions, sql_name
+from callisto_dagster.readers.lookml.field_lists import is_offered
+from callisto_dagster.readers.lookml.fields import filter_pairs
+from callisto_dagster.readers.lookml.lowering import Draft
+from callisto_dagster.readers.lookml.parameters import QUERY_SETTINGS, logic, settings_of
+from callisto_dagster.readers.lookml.scope import Key, Resolved, Scope, alias_of, view_of
+from callisto_dagster.readers.lookml.syntax import Parameter
+from callisto_dagster.readers.stand_ins import stand_in
+
+_JOINS = {"left_outer": "left join", "inner": "join", "full_outer": "full join", "cross": "cross join"}
+_QUALIFIER = re.compile(r"(?<![\w.{])(\w+)\.(?=[\w\"`])")
+
+
+class Query(Expressions):
+    def resolved(self, key: Key) -> Resolved | None:
+        """Notes it if the view or explore, or one that it extends, is certainly or newly missing."""
+        scope, (kind, name) = self.scope, key
+        found = scope.find(key)
+        if found is None:
+            is_certain = bool(scope.model) and not scope.is_open
+            earlier = scope.earlier and scope.earlier.find(key)
+            if is_certain or (earlier and not earlier.is_open):
+                if scope.earlier:
+                    self.draft.use(scope.earlier, key, "")
+                fate = "its model does not include" if scope.elsewhere(key) else "does not exist"
+                said = f"names the {kind} {code(name)}, which {fate}"
+                self.draft.refuse(said, is_certain=not scope.is_open)
+        elif found.missing:
+            self.draft.refuse(f"builds on the {kind} {code(found.missing[0])}, which does not exist")
+        return found
+
+    def table(self, view: str) -> str:
+        draft, key = self.draft, (self.scope, view)
+        if key not in draft.tables:
+            draft.tables[key] = ""
+            found = self.resolved(("view", view))
+            draft.tables[key] = self._table_of(found) if found else _unknown_table(view)
+        elif not draft.tables[key]:
+            draft.refuse(f"reads the derived table {code(view)}, which reads itself")
+        return draft.tables[key] or _unknown_table(view)
+
+    def _table_of(self, view: Resolved) -> str:
+        inner = ViewQuery(self.draft, self.scope, view)
+        inner.selection = self.selection
+        if derived := view.block.get("derived_table"):
+            return inner.derived_table(derived)
+        if named := view.block.get("sql_table_name"):
+            table = inner.expand(named, view.name).strip()
+            self.draft.texts[f"from {table}"] = None
+            return table
+        return (
+            _unknown_table(view.name) if view.is_open or view.name in self.scope.joined_by_sql else view.name
+        )
+
+    def select(self, columns: Sequence[str], rest: str) -> str:
+        """Columns are named by their place, since their names do not count."""
+        listed = ", ".join(f"{sql} as c{place}" for place, sql in enumerate(columns))
+        return f"select {listed or '1'} {rest}"
+
+
+def _unknown_table(view: str) -> str:
+    return shared_table(f"{view} imported")
+
+
+class ViewQuery(Query):
+    """Fields of one view by themselves. Any other view that they name is set beside it, unjoined."""
+
+    own_depth = 1
+
+    def __init__(self, draft: Draft, scope: Scope, home: Resolved) -> None:
+        super().__init__(draft, scope)
+        self._home = home
+
+    def view(self, alias: str) -> Resolved | None:
+        if alias == self._home.name:
+            return self.resolved(("view", alias))
+        scope = self.scope
+        found = scope.view(alias) or scope.view(scope.view_behind(alias) or "")
+        # Only an explore says what an alias means. A view that none uses is not checked by Looker either.
+        if found or self._home.name not in scope.used_views or scope.is_alias(alias):
+            return found
+        return self.resolved(("view", alias))
+
+    def expand(self, parameter: Parameter, alias: str) -> str:
+        if not re.search(r"(?i)\bfrom\b", parameter.value):
+            named = (name for name in _QUALIFIER.findall(parameter.value) if self.scope.view(name))
+            self.needed |= dict.fromkeys(named)
+        return super().expand(parameter, alias)
+
+    def of_field(self, name: str, alias: str) -> str:
+        _, field = self.find(name, alias)
+        sql = self.value(field, alias) if field else "null"
+        is_user_input = field and (
+            field.block.key == "parameter" or not (self.needed or field.block.get("sql"))
+        )
+        if is_user_input:
+            return self.select([sql], "")
+        aliases = sorted(self.needed or [alias])
+        views = {one: found.name if (found := self.view(one)) else None for one in aliases}
+        tables = (
+            f"{self.table(view) if view else _unknown_table(one)} as {sql_name(one)}"
+            for one, view in views.items()
+        )
+        return self.select([sql], "from " + " cross join ".join(tables))
+
+    def derived_table(self, derived: Parameter) -> str:
+        draft, name = self.draft, self._home.name
+        draft.settings.update(
+            logic(one) for key in ("increment_key", "increment_offset") for one in derived.all(key)
+        )
+        if sql := derived.get("sql"):
+            return draft.lowering.share(name, self.expand(sql, name).rstrip("; \n"), sql)
+        if source := derived.get("explore_source"):
+            return draft.lowering.share(name, self._native(source), source)
+        steps = derived.all("sql_create") + [one for p in derived.all("create_process") for one in p.children]
+        for step in steps:
+            draft.texts[step.value] = None
+            draft.cannot_read("its table is made by statements of its own, which are not followed", step)
+        return _unknown_table(name)
+
+    def _native(self, source: Parameter) -> str:
+        query = ExploreQuery(self.draft, self.scope, source.value)
+        if not (query.explore or self.scope.model):
+            self.draft.settings.add(logic(source))
+        for name, expression in filter_pairs(source):
+            query.filter(name, expression)
+        for bound in source.all("bind_filters"):
+            query.filter(bound.text("to_field"), f"as {bound.text('from_field')}")
+        for custom in source.all("expression_custom_filter"):
+            query.where.append(query.looker_expression(custom.value))
+        keys = ("bind_all_filters", "timezone", "limit", *(("sorts", "sort") if source.get("limit") else ()))
+        self.draft.settings.update(logic(one) for key in keys for one in source.all(key))
+        columns = {one.value: one.text("field", one.value) for one in source.all("column")}
+        shown = [query.column(name) for name in columns.values()]
+        listed = ", ".join(f"c{place} as {name}" for place, name in enumerate(columns))
+        inner = f"select {listed or '1'} from ({query.finish(shown)}) as {sql_name(source.value)}"
+        derived = [
+            f", {self.wrapped(sql, self._home.name)} as {column.value}"
+            for column in source.all("derived_column")
+            for sql in column.all("sql")[-1:]
+        ]
+        return f"select *{''.join(derived)} from ({inner}) as {sql_name(self._home.name)}"
+
+
+class ExploreQuery(Query):
+    """A query of an explore. It joins only the views that its fields, its filters and those joins need."""
+
+    def __init__(self, draft: Draft, scope: Scope, name: str) -> None:
+        super().__init__(draft, scope)
+        self.name, self.explore = name, self.resolved(("explore", name))
+        self.block = self.explore.block if self.explore else Parameter("explore", "", 1, name)
+        self.base = alias_of(self.block)
+        self.joins = {join.value: join for join in self.block.all("join")}
+        self._is_open = self.explore is None or self.explore.is_open
+        self.where: list[str] = []
+        self._having: list[str] = []
+        self._grouped: list[str] = []
+        self._filtered: set[str] = set()
+        # For each join that is written: its SQL, and the aliases that it needs.
+        self._clauses: dict[str, tuple[str, list[str]]] = {}
+
+    def view(self, alias: str) -> Resolved | None:
+        block = self.block if alias == self.base else self.joins.get(alias)
+        if self._is_open and not (block and (block.get("from") or block.get("view_name"))):
+            return self.scope.view(alias)
+        if block is None:
+            self.draft.use(self.scope, ("explore", self.name), alias)
+            self.draft.refuse(f"names {code(alias)}, which the explore {code(self.name)} does not join")
+            return None
+        return self.resolved(("view", view_of(block)))
+
+    def _full(self, name: str) -> str:
+        return name if "." in name else f"{self.base}.{name}"
+
+    def _is_measure(self, name: str) -> bool:
+        alias, field = self.find(name, self.base)
+        if field and not self._is_open and not is_offered(self, alias, field):
+            for owner in ("", alias):
+                self.draft.use(self.scope, ("explore", self.name), owner)
+            self.draft.refuse(f"names {code(self._full(name))}, which the explore leaves out of its `fields`")
+        return bool(field and field.is_measure)
+
+    def column(self, name: str) -> str:
+        sql = self.reference(name, self.base)
+        alias, field = self.find(name, self.base)
+        if not self._is_measure(name):
+            self.group_by(sql)
+        for required in field.block.listed("required_fields") if field else ():
+            is_measure = (found := self.find(required, alias)[1]) and found.is_measure
+            self._grouped += [] if is_measure else [self.reference(required, alias, is_shown=False)]
+        return sql
+
+    def group_by(self, sql: str) -> None:
+        self._grouped.append(sql)
+
+    def filter(self, name: str, expression: str, *, is_offered: bool = True) -> None:
+        """`is_offered` is for a filter that a person sets, and so can only be on a field in `fields`."""
+        _, field = self.find(name, self.base)
+        is_measure = self._is_measure(name) if is_offered else bool(field and field.is_measure)
+        self._filtered.add(self._full(name))
+        if expression:
+            (self._having if is_measure else self.where).append(self.condition(name, expression, self.base))
+
+    def looker_expression(self, text: str) -> str:
+        """For a custom filter or a custom field, in Looker's own expression language."""
+        names = REFERENCE.findall(text)
+        inputs = (self.reference(name, self.base) for name in names)
+        return stand_in(" ".join(REFERENCE.sub("?", text).split()), *inputs)
+
+    def finish(self, columns: Sequence[str], extra: Iterable[str] = ()) -> str:
+        """The whole SELECT, with what the explore adds to every query."""
+        self._add_explore_filters()
+        self.draft.settings.update(settings_of(self.scope.root, QUERY_SETTINGS))
+        self.draft.settings.update(settings_of(self.block, QUERY_SETTINGS))
+        self.needed |= dict.fromkeys((self.base, *self.block.listed("always_join")))
+        joined = self._joined()
+        keys = [
+            stand_in("key", self.primary_key(one))
+            for one in list(self.aggregated)
+            if self._repeats(one, joined)
+        ]
+        joined = self._joined()
+        for alias in ("", *joined):
+            self.draft.use(self.scope, ("explore", self.name), alias, is_shown=False)
+        rest = [f"from {self._source(self.base, self.block)}", *(self._clauses[alias][0] for alias in joined)]
+        for keyword, parts in (("where", self.where), ("group by", self._grouped), ("having", self._having)):
+            # A constant would be taken for a column's position.
+            listed = sorted({part for part in parts if keyword != "group by" or re.search("[A-Za-z]", part)})
+            rest += (
+                [f"{keyword} {(', ' if keyword == 'group by' else ' and ').join(listed)}"] if listed else []
+            )
+        return self.select([*columns, *keys, *extra], "\n".join(rest))
+
+    def _add_explore_filters(self) -> None:
+        block, given = self.block, set(self._filtered)
+        defaults = filter_pairs(block.get("always_filter"))
+        if (conditional := block.get("conditionally_filter")) and not any(
+            one == self._full(name) or one.startswith(f"{self._full(name)}_")
+            for name in conditional.listed("unless")
+            for one in given
+        ):
+            defaults += filter_pairs(conditional)
+        for name, expression in defaults:
+            if self._full(name) not in given:
+                self.filter(name, expression or "any value", is_offered=False)
+        for access in block.all("access_filter"):
+            self.filter(
+                access.text("field"), f"by attribute: {access.text('user_attribute')}", is_offered=False
+            )
+        self.where += [self.wrapped(sql, self.base) for sql in block.all("sql_always_where")[-1:]]
+        self._having += [self.wrapped(sql, self.base) for sql in block.all("sql_always_having")[-1:]]
+
+    def _joined(self) -> list[str]:
+        """The joins that are needed, each after those that it needs, and otherwise by name."""
+        order = postorder(sorted(self.needed), self._needs)
+        return [alias for alias in order if alias != self.base]
+
+    def _needs(self, alias: str) -> list[str]:
+        if alias != self.base and alias not in self._clauses:
+            outer, self.needed = self.needed, {}
+            sql = self._clause(alias)
+            self._clauses[alias] = sql, sorted(self.needed.keys() - {alias})
+            self.needed = outer
+        return self._clauses[alias][1] if alias != self.base else []
+
+    def _source(self, alias: str, block: Parameter | None) -> str:
+        view = self.view(alias)
+        if named := block and block.get("sql_table_name"):
+            table = self.expand(named, alias).strip()
+        else:
+            table = self.table(view.name) if view else _unknown_table(view_of(block) if block else alias)
+        return f"{table} as {sql_name(alias)}"
+
+    def _clause(self, alias: str) -> str:
+        join = self.joins.get(alias)
+        if join is None:
+            return f"cross join {self._source(alias, None)}"
+        self.needed |= dict.fromkeys(join.listed("required_joins"))
+        for sql in (*join.all("sql_on"), *join.all("sql")):
+            self.needed |= dict.fromkeys(one for one in _QUALIFIER.findall(sql.value) if one in self.joins)
+        self.where += [self.wrapped(sql, alias) for sql in join.all("sql_where")[-1:]]
+        self.draft.settings.update(settings_of(join, {"required_access_grants": "", "outer_only": "no"}))
+        if sql_ := join.get("sql"):
+            # An empty `sql` joins a view that has only fields, and no table.
+            return self.expand(sql_, alias)
+        condition, kind = self.join_condition(alias), join.text("type", "left_outer")
+        if kind == "cross" or condition is None:
+            self.draft.settings.add(f"{alias} {kind}")
+            return f"cross join {self._source(alias, join)}"
+        return f"{_JOINS.get(kind, 'join')} {self._source(alias, join)} on {condition}"
+
+    def join_condition(self, alias: str) -> str | None:
+        join = self.joins[alias]
+        if sql := join.get("sql_on"):
+            return self.wrapped(sql, self.base)
+        if sql := join.get("sql_foreign_key"):
+            return f"({self.wrapped(sql, self.base)} = {self.primary_key(alias)})"
+        if name := join.text("foreign_key"):
+            return f"({self.reference(name, self.base, is_shown=False)} = {self.primary_key(alias)})"
+        return None
+
+    def _repeats(self, alias: str, joined: list[str]) -> bool:
+        """Whether the joins may repeat a view's rows, so that Looker aggregates it by its primary key."""
+        behind = set(reachable([alias], self._needs))
+        for other in (one for one in joined if one in self.joins):
+            left, _, right = self.joins[other].text("relationship", "many_to_one").partition("_to_")
+            if (left if other in behind else right) == "many":
+                return True
+        return False

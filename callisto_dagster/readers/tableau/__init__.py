@@ -1,0 +1,1 @@
+"""Reads Tableau's workbooks and data sources. Each worksheet and calculated field becomes a SELECT."""
