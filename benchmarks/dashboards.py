@@ -2,8 +2,8 @@
 
     python benchmarks/dashboards.py PATH
 
-A view, explore, dashboard or workbook counts as read if every one of its fields becomes SQL that binds with
-no error, given no schemas. A file that cannot be parsed is listed with its cause.
+A view, explore, dashboard or workbook counts as read if every one of its fields becomes SQL that the binder
+understands. A field that then fails is listed too: read those against the code.
 """
 
 import argparse
@@ -25,9 +25,11 @@ def misses(codebase: Codebase, definition: Definition, counts: Counter[str]) -> 
     found = []
     for bound in script.by_field(script.bind(lambda _: None)):
         counts["fields"] += 1
-        why = bound.field.broken or bound.why_unbound
-        if reason := (why.reason if why else next((error.message for error in bound.errors), None)):
-            found.append(f"{bound.field.file}:{bound.field.line} {bound.field.name}: {reason}")
+        place = f"{bound.field.file}:{bound.field.line}"
+        if why := bound.why_unbound:
+            found.append(f"{place}: {why.reason}")
+        elif bound.field.broken or bound.errors:
+            print(f"fails {place}: {bound.field.broken or bound.errors[0].message}")
     return found
 
 
@@ -35,7 +37,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("path", type=Path)
     started, counts, read = time.process_time(), Counter[str](), Counter[str]()
-    with RepositoryReader(ReadOptions(include=("*.lkml", "*.lookml", "*.t[wd][bs]", "*.t[wd][bs]x"))) as reader:
+    with RepositoryReader(
+        ReadOptions(include=("*.lkml", "*.lookml", "*.t[wd][bs]", "*.t[wd][bs]x"))
+    ) as reader:
         codebase = reader.read(FolderTree(parser.parse_args().path))
         parsed = time.process_time()
         for definition in codebase.definitions.values():
@@ -48,10 +52,11 @@ def main() -> None:
     for problem in codebase.problems:
         print(f"refused {problem.file}: {problem}")
     for path in sorted(codebase.files):
-        for piece in codebase.skipped(path):
-            print(*([] if piece.only_if_lost else [f"skipped {path}:{piece.line}: {piece.what}\n"]), end="")
+        for piece in (one for one in codebase.skipped(path) if not one.only_if_lost):
+            print(f"skipped {path}:{piece.line}: {piece.what}")
     print(*(f"{kind}: {read[kind]} of {counts[kind]} read" for kind in read), sep="\n")
-    print(f"{counts['fields']:,} fields; {parsed - started:.1f} s to parse, {time.process_time() - parsed:.1f} s to bind")
+    binding = time.process_time() - parsed
+    print(f"{counts['fields']:,} fields; {parsed - started:.1f} s to parse, {binding:.1f} s to bind")
 
 
 if __name__ == "__main__":

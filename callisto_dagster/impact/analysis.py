@@ -37,7 +37,7 @@ from callisto_dagster.model.tables.catalog import JobRow
 from callisto_dagster.readers.accounting import with_unread
 from callisto_dagster.readers.reader import Change
 
-_WITH_SQL = ("script", "migration", "model")
+_WITH_SQL = ("script", "migration", "model", "consumer")
 
 
 @dataclass(frozen=True)

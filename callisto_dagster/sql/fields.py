@@ -121,11 +121,15 @@ class FieldScript:
     def by_field(self, bound: Bound) -> list[BoundField]:
         writes = {last_part(write.name): write for write in bound.writes}
         # A consumer's query may give two columns the same name, though the table that stands for it may not.
-        errors = self._by_query(error for error in bound.errors if error.kind != "duplicate_column")
+        errors = self._by_query(
+            one for one in bound.errors if one.kind != "duplicate_column" and not _is_parameter(one)
+        )
         # Its tool writes a field's GROUP BY, and knows aggregate functions that we may not.
         for place in [place for place in errors if place >= self._first_field]:
             errors[place] = [error for error in errors[place] if error.kind != "ungrouped_column"]
-        blind_spots = self._by_query(bound.blind_spots)
+        blind_spots = self._by_query(
+            (*bound.blind_spots, *map(_as_blind_spot, filter(_is_parameter, bound.errors)))
+        )
         found = []
         for place in range(self._first_field, len(self._queries)):
             behind, write = sorted(self._behind[place]), writes.get(f"{_FIELD}{place}")
@@ -164,13 +168,25 @@ class FieldScript:
         line = (
             query.file_line(problem.line - self._starts[at] + 1) if query.file == field.file else field.line
         )
+        message = _OUR_SUFFIX.sub("", problem.message).replace("this CREATE TABLE statement", "its SQL")
         tables = tuple(name for name in problem.tables if not _is_ours(name))
-        return replace(problem, line=line, message=_OUR_SUFFIX.sub("", problem.message), tables=tables)
+        return replace(problem, line=line, message=message, tables=tables)
 
 
 def _is_ours(name: str) -> bool:
     own = last_part(name)
     return own.startswith(_FIELD) or own.endswith(SHARED_SUFFIX)
+
+
+def _is_parameter(error: SqlProblem) -> bool:
+    """Whether a column is missing only because a template fills in a part of its name."""
+    return error.kind == "unknown_column" and bool(
+        re.search(r"(?<![a-z\d])__[a-z]\w*__(?![a-z\d])", error.name.lower())
+    )
+
+
+def _as_blind_spot(error: SqlProblem) -> SqlProblem:
+    return replace(error, kind="unsupported", name="", message="a template fills in the name of a column")
 
 
 def _further_statements(script: Script) -> list[SqlProblem]:

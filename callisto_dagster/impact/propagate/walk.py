@@ -92,7 +92,11 @@ class TablePair:
     def _doubt_if_known(self, fault: Fault) -> Fault:
         """Doubts a field's fault where the base suggests that we misread its SQL, or hold an old schema."""
         earlier = [one for base in self.base.outputs for one in base.faults]
-        if fault.kind == "syntax" and not any(fault.field in (one.fields or ()) for one in self.base.outputs):
+        before = [bound for one in self.base.outputs if (bound := (one.fields or {}).get(fault.field or ""))]
+        if any(one.why_unbound for one in before) and fault.kind != "broken":
+            reason = f"it cannot be read at the base, where it may fail too ({fault.message})"
+            return fault.doubted(reason, "Review it yourself.")
+        if fault.kind == "syntax" and not before:
             return fault.doubted(f"it is not valid SQL as it stands: {fault.message}", "Check its dialect.")
         if fault.kind != "broken" and any(
             (one.kind, one.name) == (fault.kind, fault.name) for one in earlier

@@ -19,7 +19,12 @@ def view_sql(scope: Scope, view: Resolved, names: ConsumerNames) -> ConsumerSql:
 
     def of_field(field: LookmlField, draft: Draft) -> str:
         draft.settings.update(
-            (field.type, *settings_of(field.block, _ACCESS), *settings_of(view.block, _ACCESS))
+            (
+                field.block.key,
+                field.type,
+                *settings_of(field.block, _ACCESS),
+                *settings_of(view.block, _ACCESS),
+            )
         )
         return ViewQuery(draft, scope, view).of_field(field.name, view.name)
 
@@ -73,6 +78,7 @@ def _join(scope: Scope, explore: str, join: Parameter, draft: Draft) -> str:
     query, alias = ExploreQuery(draft, scope, explore), alias_of(join)
     query.needed[alias] = None
     draft.settings.update((f"{alias} {view_of(join)}", join.text("relationship", "many_to_one")))
+    draft.settings.update(["abstract"] if query.explore and query.explore.is_abstract else [])
     if listed := join.get("fields"):
         offered = sorted(set(expanded(query, listed.items, alias)))
         draft.settings.update(

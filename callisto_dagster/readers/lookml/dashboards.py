@@ -182,7 +182,10 @@ class DashboardWriter:
                 self._projects.project_of(self._file), Parameter("file", self._file, 1), (), (), True
             )
         draft.settings.add(scope.root.text("connection"))
-        return ExploreQuery(draft, scope, str(values["explore"]))
+        query = ExploreQuery(draft, scope, str(values["explore"]))
+        if query.explore and query.explore.is_abstract:
+            draft.refuse(f"names the explore {code(query.name)}, which can only be extended")
+        return query
 
 
 def _custom_fields(query: Entry) -> dict[str, Entry]:

@@ -27,7 +27,7 @@ from callisto_dagster.readers.lookml.dashboards import (
 from callisto_dagster.readers.lookml.dialect import choose_dialect
 from callisto_dagster.readers.lookml.files import LookmlFiles
 from callisto_dagster.readers.lookml.naming import Named, Naming
-from callisto_dagster.readers.lookml.parameters import logic, unknown_parameters
+from callisto_dagster.readers.lookml.parameters import QUERY_SETTINGS, logic, settings_of, unknown_parameters
 from callisto_dagster.readers.lookml.reach import Reach
 from callisto_dagster.readers.lookml.scope import Scope
 from callisto_dagster.readers.lookml.syntax import Parameter
@@ -211,6 +211,10 @@ class _Side:
             if block not in self._covered and _has_logic(block):
                 what = f"the {block.key} `{block.value}`, which is defined twice or which no model includes,"
                 yield Skipped(what=what, digest=digest(logic(block)), line=block.line)
+        # A model's settings apply to the explores that it imports too.
+        if any(scope.is_open and scope.model and scope.root is file for scope in self._files.projects.scopes):
+            settings = digest(path, file.text("connection"), *settings_of(file, QUERY_SETTINGS))
+            yield Skipped(what="a setting of the model", digest=settings, only_if_lost=True)
         for include in file.all("include"):
             if include.value.startswith("//") and not include.value.endswith((".dashboard", ".lookml")):
                 what = "an include from another project"

@@ -75,11 +75,15 @@ class Expressions(ABC):
             earlier = self.scope.earlier and self.scope.earlier.view(view.name)
             was = earlier and field_in(earlier.block, name)
             if not view.is_open or (was and was.has_logic and not found):
-                self.draft.use(self.scope, ("view", view.name), name)
-                said = f"names {code(f'{alias}.{name}')}, which does not exist"
-                self.draft.refuse(said, is_certain=not view.is_open)
+                self.missing(view, alias, name)
             return alias, None
         return alias, found
+
+    def missing(self, view: Resolved, alias: str, name: str) -> None:
+        self.draft.use(self.scope, ("view", view.name), name)
+        self.draft.refuse(
+            f"names {code(f'{alias}.{name}')}, which does not exist", is_certain=not view.is_open
+        )
 
     def reference(self, name: str, alias: str, *, is_shown: bool = True) -> str:
         alias, found = self.find(name, alias)
@@ -185,7 +189,9 @@ class Expressions(ABC):
         draft.texts[text] = None
         draft.is_templated |= bool(missing) or "{%" in text or "{{" in text
         try:
-            text = liquid.render(text, FieldContext(self, alias))
+            text = liquid.render(
+                text, FieldContext(self, alias, is_table_name=parameter.key == "sql_table_name")
+            )
         except liquid.LiquidError as error:
             draft.cannot_read(str(error), parameter)
             text = liquid.without_tags(text)

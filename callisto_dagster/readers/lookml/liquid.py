@@ -6,11 +6,13 @@ Nothing is evaluated: a condition is only told apart from others by its text.
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol, TypeVar
+from typing import Literal, Protocol, TypeVar
 
 MAX_RENDERINGS = 100
 
 Result = TypeVar("Result")
+# Where a tag stands in SQL: by itself, as a part of a name, or inside quotes.
+Position = Literal["value", "name", "quoted"]
 
 _TAG = re.compile(r"(\{%(?:(?!\{%|%\}).)*+%\}|\{\{(?:(?!\{\{|\}\}).)*+\}\})", re.DOTALL)
 _CONNECTIVE = re.compile(r"""('[^']*'|"[^"]*")|\s+(and|or)\s+""")
@@ -56,7 +58,7 @@ class LiquidContext(Protocol):
     def holds(self, test: str, place: tuple[str, int]) -> bool:
         """Whether one comparison or variable is true. `place` is the template and the tag's number in it."""
 
-    def value(self, tag: str, argument: str, place: tuple[str, int], *, in_name: bool) -> str:
+    def value(self, tag: str, argument: str, place: tuple[str, int], position: Position) -> str:
         """The SQL for `{% tag argument %}`, or for `{{ argument }}` with an empty tag."""
 
     def filtered(self, name: str) -> tuple[str, str]:
@@ -88,20 +90,27 @@ class _Renderer:
         self._pieces = _TAG.split(text)
         self._branches = [_Branch(True, True)]
         self._closers: list[str] = []
-        self._is_raw = self._in_quotes = False
+        self._is_raw, self._open_quote = False, ""
 
     def run(self) -> str:
         written = []
         for number, piece in enumerate(self._pieces):
             is_text = number % 2 == 0 or (self._is_raw and "endraw" not in piece)
             if is_text and self._branches[-1].is_active:
-                self._in_quotes ^= re.sub(r"--[^\n]*", "", piece).count("'") % 2 == 1
+                self._note_quotes(piece)
                 written.append(piece)
             else:
                 written.append(("" if is_text else self._tag(piece, number)) + "\n" * piece.count("\n"))
         if self._branches[1:] or self._closers:
             raise LiquidError("a Liquid tag is never closed")
         return "".join(written)
+
+    def _note_quotes(self, sql: str) -> None:
+        for mark in re.findall(r"""--[^\n'"`]*+(?:['"`]\w[^\n]*+)?|['"`]""", sql):
+            if mark == self._open_quote:
+                self._open_quote = ""
+            elif not self._open_quote and len(mark) == 1:
+                self._open_quote = mark
 
     def _tag(self, piece: str, number: int) -> str:
         inner = " ".join(piece[2:-2].strip("-").split())
@@ -118,8 +127,10 @@ class _Renderer:
         if tag.removeprefix("end") in _FILTER_TAGS and self._closers:
             return self._closers.pop()
         before, after = self._pieces[number - 1][-1:], self._pieces[number + 1][:1]
-        in_name = self._in_quotes or bool(re.search(r'[\w.`"]', before + after))
-        return self._context.value(tag, argument, (self._text, number), in_name=in_name)
+        position: Position = "name" if re.search(r"[\w.]", before + after) else "value"
+        return self._context.value(
+            tag, argument, (self._text, number), "quoted" if self._open_quote else position
+        )
 
     def _steers(self, tag: str, argument: str, place: tuple[str, int]) -> bool:
         """Handles a tag that opens, continues or closes a branch. False for any other."""

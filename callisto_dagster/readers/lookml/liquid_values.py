@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from callisto_dagster.model.code_spans import code
 from callisto_dagster.readers.lookml.fields import LookmlField, field_in, plain_value
-from callisto_dagster.readers.lookml.liquid import LiquidError
+from callisto_dagster.readers.lookml.liquid import LiquidError, Position
 from callisto_dagster.readers.stand_ins import stand_in
 
 if TYPE_CHECKING:
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 _STATE = re.compile(r"([\w.]+)\._(in_query|is_selected|is_filtered)")
 _PARAMETER_IS = re.compile(r"""([\w.]+)\._parameter_value ?== ?("[^"]*"|'[^']*'|[\w.-]+)""")
-_PLAIN = re.compile(r"[\w. ]*")
+_PLAIN = re.compile(r"[\w. ]*|\w+(?:[.-]\w+)*")
 
 
 @dataclass
@@ -30,20 +30,25 @@ class Selection:
 class FieldContext:
     """The `LiquidContext` for SQL in the view that the query knows as `alias`."""
 
-    def __init__(self, query: "Expressions", alias: str) -> None:
-        self._query, self._alias = query, alias
+    def __init__(self, query: "Expressions", alias: str, *, is_table_name: bool) -> None:
+        self._query, self._alias, self._is_table_name = query, alias, is_table_name
         self._choices, self._selection = query.draft.choices, query.selection
 
     def _full(self, name: str) -> str:
         return name if "." in name else f"{self._alias}.{name}"
 
     def _field(self, name: str) -> LookmlField | None:
-        """A field of another view may be in some explores only, so just its own view's must exist."""
+        """Looker's validator lets Liquid name a field that is not there, so only losing one is a failure."""
         alias, _, own = self._full(name).partition(".")
-        if alias == self._alias:
-            return self._query.find(own, alias)[1]
-        view = self._query.scope.view(self._query.scope.view_behind(alias) or alias)
-        return field_in(view.block, own) if view else None
+        scope = self._query.scope
+        view = (
+            self._query.view(alias) if alias == self._alias else scope.view(scope.view_behind(alias) or alias)
+        )
+        found = field_in(view.block, own) if view else None
+        earlier = scope.earlier.view(view.name) if scope.earlier and view and not found else None
+        if view and earlier and field_in(earlier.block, own):
+            self._query.missing(view, alias, own)
+        return found
 
     def holds(self, test: str, place: tuple[str, int]) -> bool:
         test = test.strip()
@@ -79,9 +84,10 @@ class FieldContext:
         # With no default it may be unset, which only an `else` provides for.
         return parameter.allowed_values + ([""] if "else" in place[0] and not default else [])
 
-    def value(self, tag: str, argument: str, place: tuple[str, int], *, in_name: bool) -> str:
+    def value(self, tag: str, argument: str, place: tuple[str, int], position: Position) -> str:
+        in_name = position != "value" or self._is_table_name
         if tag == "parameter" or (not tag and re.fullmatch(r"[\w.]+\._parameter_value", argument)):
-            return self._parameter(argument.removesuffix("._parameter_value"), place, in_name=in_name)
+            return self._parameter(argument.removesuffix("._parameter_value"), place, position)
         if tag in ("date_start", "date_end"):
             self._field(argument)
             return stand_in(f"{tag} {argument}")
@@ -97,16 +103,17 @@ class FieldContext:
         self._query.draft.settings.add(argument)
         return f"__{'_'.join(re.findall('[A-Za-z0-9]+', argument))}__" if in_name else stand_in(argument)
 
-    def _parameter(self, name: str, place: tuple[str, int], *, in_name: bool) -> str:
+    def _parameter(self, name: str, place: tuple[str, int], position: Position) -> str:
         parameter = self._field(name)
         default = parameter.block.text("default_value") if parameter else ""
         if parameter and parameter.type == "unquoted":
             values = [one for one in self._values(name, place) or [default] if one]
-            if not values or not all(map(_PLAIN.fullmatch, values)):
-                raise LiquidError(f"the parameter {code(name)} writes SQL, and lists no plain values")
-            return self._choices.pick(self._full(name), values, place) or values[0]
+            if values and all(map(_PLAIN.fullmatch, values)):
+                return self._choices.pick(self._full(name), values, place) or values[0]
+            if not (position == "quoted" or self._is_table_name):
+                raise LiquidError(f"the parameter {code(name)} writes any name into its SQL")
         self._query.draft.settings.add(f"{name} {default}")
-        if in_name:
+        if position != "value" or self._is_table_name:
             return f"__{name.replace('.', '_')}__"
         is_interval = re.search(rf"(?i)interval\s+\{{[%{{]-?\s*(parameter\s+)?{re.escape(name)}\b", place[0])
         return "1" if is_interval or (parameter and parameter.type == "number") else stand_in(name)

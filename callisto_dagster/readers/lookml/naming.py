@@ -31,11 +31,11 @@ class Naming:
             for number, groups in enumerate(_versions(name, scopes)):
                 self._add(("view", name), groups, is_alone=number == 0)
         for name, scopes in explores.items():
-            in_models = any(scope.model for side in scopes for scope in side)
-            by_model = [grouped((s.model, s) for s in side if s.model or not in_models) for side in scopes]
-            models = sorted({model for side in by_model for model in side})
+            by_model = _by_model(name, scopes)
+            models = sorted({model for side in by_model for model in side}, key=lambda one: (not one, one))
             for model in models:
-                self._add(("explore", name), [side[model][:1] for side in by_model], is_alone=not models[1:])
+                is_alone = model == models[0] and not any(models[1:])
+                self._add(("explore", name), [side[model][:1] for side in by_model], is_alone=is_alone)
 
     def name_of(self, scope: Scope, key: Key) -> str | None:
         return self._names.get((scope, key))
@@ -70,6 +70,15 @@ def _by_name(sides: Sequence[Projects], kind: str) -> dict[str, list[list[Scope]
                 if resolved and not (resolved.is_abstract and name in extended):
                     found[name][place].append(scope)
     return found
+
+
+def _by_model(name: str, sides: list[list[Scope]]) -> list[dict[str, list[Scope]]]:
+    """Looker knows an explore by its model. A file that a model includes on any side is that model's."""
+    files = {scope: found.files[0] for side in sides for scope in side if (found := scope.explore(name))}
+    included = {file for scope, file in files.items() if scope.model}
+    return [
+        grouped((one.model, one) for one in side if one.model or files[one] not in included) for side in sides
+    ]
 
 
 def _versions(name: str, sides: list[list[Scope]]) -> Iterator[list[list[Scope]]]:

@@ -18,7 +18,7 @@ HARMLESS = frozenset(
     bypass_suggest_restrictions persist_for persist_with max_cache_age datagroup_trigger interval_trigger
     indexes sortkeys distribution distribution_style cluster_keys partition_keys publish_as_db_view
     materialized_view table_compression table_format materialization dev_filters query assert export
-    project_name local_dependency localization_settings application visualization new_lookml_runtime
+    project_name project localization_settings application visualization new_lookml_runtime
     allow_approximate_optimization""".split()  # noqa: SIM905
 )
 # Of a field: they change its values in ways that SQL need not spell out. Each has its default, if any.
@@ -43,7 +43,7 @@ _MODELLED = frozenset(
     allowed_value default_value derived_table explore_source column derived_column bind_filters from_field
     to_field bind_all_filters expression_custom_filter sorts sort desc limit timezone increment_key
     increment_offset sql_trigger_value sql_create create_process sql_step datagroup sql_trigger test
-    """.split()  # noqa: SIM905
+    local_dependency    """.split()  # noqa: SIM905
 ).union(FIELD_SETTINGS, QUERY_SETTINGS)
 # A refinement or an extension adds to these, where it replaces any other parameter.
 _ADDITIVE = frozenset({"filters", "link", "action", "allowed_value", "bind_filters", "access_filter"})

@@ -8,14 +8,16 @@ from callisto_dagster.model.code_spans import code
 from callisto_dagster.model.traversal import postorder, reachable
 from callisto_dagster.readers.lookml.expressions import REFERENCE, Expressions, sql_name
 from callisto_dagster.readers.lookml.field_lists import is_offered
-from callisto_dagster.readers.lookml.fields import filter_pairs
+from callisto_dagster.readers.lookml.fields import LookmlField, filter_pairs
 from callisto_dagster.readers.lookml.lowering import Draft
 from callisto_dagster.readers.lookml.parameters import QUERY_SETTINGS, logic, settings_of
 from callisto_dagster.readers.lookml.scope import Key, Resolved, Scope, alias_of, view_of
 from callisto_dagster.readers.lookml.syntax import Parameter
+from callisto_dagster.readers.sql_text import without_layout
 from callisto_dagster.readers.stand_ins import stand_in
 
 _JOINS = {"left_outer": "left join", "inner": "join", "full_outer": "full join", "cross": "cross join"}
+_CORRELATED = re.compile(r"(?i)unnest\s*\(|lateral\b|table\s*\(\s*flatten\b")
 _QUALIFIER = re.compile(r"(?<![\w.{])(\w+)\.(?=[\w\"`])")
 
 
@@ -103,13 +105,16 @@ class ViewQuery(Query):
         )
         if is_user_input:
             return self.select([sql], "")
-        aliases = sorted(self.needed or [alias])
-        views = {one: found.name if (found := self.view(one)) else None for one in aliases}
-        tables = (
-            f"{self.table(view) if view else _unknown_table(one)} as {sql_name(one)}"
-            for one, view in views.items()
-        )
+        tables = (f"{self._table_alone(one)} as {sql_name(one)}" for one in sorted(self.needed or [alias]))
         return self.select([sql], "from " + " cross join ".join(tables))
+
+    def _table_alone(self, alias: str) -> str:
+        """A view over an UNNEST has no rows but in a join."""
+        view = self.view(alias)
+        if view and _CORRELATED.match(named := view.block.text("sql_table_name")):
+            self.draft.settings.add(without_layout(named))
+            return _unknown_table(view.name)
+        return self.table(view.name) if view else _unknown_table(alias)
 
     def derived_table(self, derived: Parameter) -> str:
         draft, name = self.draft, self._home.name
@@ -176,6 +181,13 @@ class ExploreQuery(Query):
             self.draft.refuse(f"names {code(alias)}, which the explore {code(self.name)} does not join")
             return None
         return self.resolved(("view", view_of(block)))
+
+    def find(self, name: str, alias: str) -> tuple[str, LookmlField | None]:
+        """A view that is joined under another name may still call its own fields by its own."""
+        owner, _, own = name.rpartition(".")
+        is_unjoined = owner and owner != self.base and owner not in self.joins
+        is_own = is_unjoined and (view := self.view(alias)) and self._writing and view.name == owner
+        return super().find(own if is_own else name, alias)
 
     def _full(self, name: str) -> str:
         return name if "." in name else f"{self.base}.{name}"

@@ -169,8 +169,8 @@ class Scope:
 
 @lru_cache(maxsize=16_384)
 def _combined(*blocks: Parameter) -> Parameter:
-    block = reduce(merged, blocks)
-    return block if len(blocks) == 1 else replace(block, value=blocks[-1].value.lstrip("+"))
+    block, name = reduce(merged, blocks), blocks[-1].value.lstrip("+")
+    return block if block.value == name else replace(block, value=name)
 
 
 def alias_of(block: Parameter) -> str:
