@@ -11,7 +11,7 @@ from callisto_dagster.readers.lookml.scope import Key, Scope
 from callisto_dagster.readers.lookml.syntax import Parameter
 from callisto_dagster.readers.stand_ins import side_by_side, stand_in
 
-MAX_SQL_CHARACTERS = 2_000_000
+MAX_SQL_CHARACTERS = 500_000
 
 # The name under which a view or an explore of a scope is reported, if it is.
 ConsumerNames = Callable[[Scope, Key], str | None]

@@ -12,7 +12,7 @@ from callisto_dagster.readers.tableau.document import Element
 from callisto_dagster.readers.tableau.formulas import Formula, own_name, read_element, read_formula
 from callisto_dagster.readers.tableau.tables import Tables, condition
 
-MAX_SQL_CHARACTERS = 2_000_000
+MAX_SQL_CHARACTERS = 500_000
 
 PARAMETERS = "Parameters"
 

@@ -1,9 +1,7 @@
 """One side's files that no reader covers in full, and the signs that they do data work."""
 
-import io
 import json
 import re
-import zipfile
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
@@ -14,8 +12,6 @@ from callisto_dagster.readers.sql_text import without_comments
 from callisto_dagster.readers.unread import kinds, signs
 from callisto_dagster.readers.unread.python_jobs import PythonJobs
 from callisto_dagster.readers.unread.signs import Sign
-
-MAX_ARCHIVED_BYTES = 50_000_000
 
 _DATAFORM_SETTINGS = ("workflow_settings.yaml", "dataform.json")
 _JOB_SUFFIXES = (".py", ".scala", ".java", ".kt", ".r", ".sh", ".ipynb", ".tf", ".sql")
@@ -44,11 +40,9 @@ class UnreadFiles:
         )
 
     def text(self, path: str) -> str:
-        """The part of the file that can hold logic: a notebook's code, or the workbook in an archive."""
+        """The part of the file that can hold logic, such as a notebook's code."""
         if path not in self.tree.files:
             return ""
-        if path.lower().endswith((".twbx", ".tdsx")):
-            return self._archived(path)
         text = self.python.text(path) if path.endswith(".py") else ""
         text = text or skim(self.tree, path).removeprefix("\ufeff").replace("\r\n", "\n")
         if path.endswith(".ipynb"):
@@ -132,11 +126,3 @@ class UnreadFiles:
         return tuple(
             root + inner for root in roots for inner in ("definitions/", "includes/", *_DATAFORM_SETTINGS)
         )
-
-    def _archived(self, path: str) -> str:
-        try:
-            with zipfile.ZipFile(io.BytesIO(self.tree.read(path))) as archive:
-                name = next(name for name in archive.namelist() if name.lower().endswith((".twb", ".tds")))
-                return archive.open(name).read(MAX_ARCHIVED_BYTES).decode(errors="replace")
-        except Exception:  # a damaged archive raises many kinds of error
-            return self.tree.files[path]

@@ -15,8 +15,6 @@ _TABLE_PLACE = re.compile(
     r"""|(?:table|name|view|model)\w*\s*[:=]\s*|^\s*- )$"""
 )
 _STAR = re.compile(r"select\s+(?:distinct\s+)?\*|\w\.\*|,\s*\*")
-_REFINES = re.compile(r"\bview:\s*\+(\w+)|\bextends:\s*\[([^\]]*)\]")
-_VIEW = re.compile(r"\bview:\s*(\w+)")
 
 
 @dataclass(frozen=True)
@@ -79,20 +77,5 @@ def _mention(
     takes_all = not kinds.is_dashboard(path) and (
         _STAR.search(lowered) is not None or (is_frame and is_quoted)
     )
-    names = set(WORD.findall(lowered + _refinements(files, path, lowered)))
+    names = set(WORD.findall(lowered))
     return TableMention(table, path, lowered.count("\n", 0, places[0]) + 1, sign.words, names, takes_all)
-
-
-def _refinements(files: UnreadFiles, path: str, text: str) -> str:
-    """The LookML files that refine or extend this one's views, and so read the same table."""
-    if not path.endswith(".lkml"):
-        return ""
-    views = set(_VIEW.findall(text))
-    bases = {name for found in _REFINES.findall(text) for name in WORD.findall(" ".join(found))}
-    others = (files.text(other).lower() for other in files.paths if other.endswith(".lkml") and other != path)
-    return " ".join(
-        other
-        for other in others
-        if not views.isdisjoint(WORD.findall(" ".join(map(" ".join, _REFINES.findall(other)))))
-        or not bases.isdisjoint(_VIEW.findall(other))
-    )

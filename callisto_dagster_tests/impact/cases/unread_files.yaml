@@ -116,23 +116,18 @@ cases:
     impacts: [added ids]
   a dashboard that reads a removed column:
     base:
-      orders.view.lkml: &view "view: orders { sql_table_name: mart.orders ;; dimension: amount {} }"
+      orders.dax: &view "EVALUATE SELECTCOLUMNS(mart.orders, [amount])"
     head: {sql/orders.sql: &no_amount "create or replace table shop.mart.orders as select id, note from shop.raw.orders"}
     verdict: unknown
     impacts: [removed orders.amount]
     says: ["may read `amount` of `mart.orders`"]
-  a refinement that reads it:
-    base: {orders.view.lkml: "view: sales { sql_table_name: mart.orders ;; }", more.view.lkml: "view: +sales { dimension: amount {} }"}
-    head: {sql/orders.sql: *no_amount}
-    verdict: unknown
-    impacts: [removed orders.amount]
   a dashboard that does not read it:
-    base: {orders.view.lkml: *view}
+    base: {orders.dax: *view}
     head: {sql/orders.sql: "create or replace table shop.mart.orders as select id, amount from shop.raw.orders"}
     verdict: changes
     impacts: [removed orders.note]
   a dashboard on a table of the same name in another schema:
-    base: {orders.view.lkml: "view: v { sql_table_name: old.orders ;; dimension: amount {} }", old.sql: create table shop.old.orders (amount int)}
+    base: {orders.dax: "EVALUATE SELECTCOLUMNS(old.orders, [amount])", old.sql: create table shop.old.orders (amount int)}
     head: {sql/orders.sql: *no_amount}
     verdict: changes
     impacts: [removed orders.amount]
@@ -142,7 +137,7 @@ cases:
     verdict: unknown
     impacts: [removed orders.amount]
   a dashboard whose values change is a note:
-    base: {orders.view.lkml: *view}
+    base: {orders.dax: *view}
     head: {sql/orders.sql: "create or replace table shop.mart.orders as select id, -amount as amount, note from shop.raw.orders"}
     verdict: changes
     impacts: [changed orders.amount]
