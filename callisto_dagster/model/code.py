@@ -135,10 +135,20 @@ class Variant(Struct, frozen=True):
     sql: str
     lines: tuple[int, ...] = ()  # the file's line for each line of `sql`; empty when they are the same
     is_shared: bool = False  # a hook that a whole folder of models has
-    files: tuple[str, ...] = ()  # the file of each line of `sql`; empty when all are in the definition's own
+    files: tuple[str, ...] = ()  # for each line of `sql`, its file if that is not the definition's own
 
     def file_line(self, line: int) -> int:
-        return self.lines[min(max(line, 1), len(self.lines)) - 1] if self.lines else line
+        """A line of the definition's own file. For code in another file, the next one that is its own."""
+        if not self.lines:
+            return line
+        at = min(max(line, 1), len(self.lines)) - 1
+        own = (later for later in range(at, len(self.files)) if not self.files[later])
+        return self.lines[next(own, at)]
+
+    def place(self, line: int) -> tuple[str, int]:
+        """The file, if it is not the definition's own, and the line there."""
+        at = min(max(line, 1), len(self.files)) - 1
+        return (self.files[at], self.lines[at]) if self.files else ("", self.file_line(line))
 
 
 class FieldUse(Struct, frozen=True, order=True):
@@ -216,6 +226,8 @@ class Rendering(Struct, frozen=True):
     unreadable: Unreadable | None = None
     broken: Unreadable | None = None
     opaque: tuple[str, ...] = ()  # the SQL functions that stand for unknown macros: evidence is inferred
+    # The tables, by their last word, whose rows pass through code that is not read: evidence is inferred.
+    guessed_reads: tuple[str, ...] = ()
     from_manifest: bool = False
     seed_values: Mapping[str, str] = {}  # for each column of a seed, a hash of its values
     skipped: tuple[Skipped, ...] = ()

@@ -30,6 +30,11 @@ class Dialects:
         self._projects: dict[str, ChosenDialect] = {}
         self._by_folder: dict[str, ChosenDialect] = {}
         self._usual: ChosenDialect | None = None
+        self._fallback = DEFAULT
+
+    def expect(self, dialect: str) -> None:
+        """The dialect to guess if no SQL shows one, as when the repository's jobs run on Spark."""
+        self._fallback = self._fallback if self._by_folder else ChosenDialect(dialect, "guess")
 
     def note_project(self, folder: str, dialect: ChosenDialect) -> None:
         if dialect != DEFAULT:
@@ -61,14 +66,14 @@ class Dialects:
         """The dialect of a program's SQL strings, detected from them if nothing else gives one."""
         if not (self._options.dialect or self._projects or self._usual):
             if path not in self._by_folder:
-                self._by_folder[path] = _shown_in(texts) or DEFAULT
-            if self.of(path) == DEFAULT:
+                self._by_folder[path] = _shown_in(texts) or self._fallback
+            if self.of(path) == self._fallback:
                 return self._by_folder[path]
         return self.of(path)
 
     @property
     def _elsewhere(self) -> ChosenDialect:
-        return ChosenDialect(self._usual.dialect, "guess") if self._usual else DEFAULT
+        return ChosenDialect(self._usual.dialect, "guess") if self._usual else self._fallback
 
 
 def _top_folder(path: str) -> str:

@@ -20,7 +20,7 @@ _WRITTEN = re.compile(
     r"(?:table|view|into|update|insert|overwrite|merge|truncate|delete(?:\s++from)?|rename\s++to|swap\s++with"
     r"|function|macro|proc(?:edure)?|call|exec(?:ute)?|policy|tag|task|pipe|alert|stage|format|stream|service|sequence"
     r"|dependents_enable\s*+\()"
-    rf"(?=(?:\s++|(?<=\())'?(?:if\s++(?:not\s++)?exists\s++)?(?:only\s++)?(?:identifier\s*+\(\s*+')?({_PART}(?:\.++{_PART})*+))"
+    rf"(?=(?:\s++|(?<=\())'?(?:if\s++(?:not\s++)?exists\s++)?(?:only\s++|once\s++)?(?:identifier\s*+\(\s*+')?({_PART}(?:\.++{_PART})*+))"
 )
 _CREATED = re.compile(
     rf"(?:create\s++(?:\w++\s++){{0,4}}?(?:table|view)\s++(?:if\s++not\s++exists\s++)?|(?:insert|merge|copy)\s++into\s++)"

@@ -51,8 +51,14 @@ def _matching_jobs(
     for one in definitions:
         scripts = [job for job in by_file.get(one.file, ()) if not reported[job].unique_id]
         found = by_id.get(one.unique_id or "", [])[-1:] or scripts
-        jobs[one.id] = found[0] if len(found) == 1 else Job(repository, one.unique_id or one.id)
+        jobs[one.id] = found[0] if len(found) == 1 else Job(repository, one.unique_id or _job_name(one))
     return jobs
+
+
+def _job_name(definition: CodeDefinitionRow) -> str:
+    """The writes of one DataFrame job share its name: its file, and the function if it starts in one."""
+    file, *others = definition.id.split("::")
+    return "::".join(filter(None, (file, others[0]))) if definition.places and others[1:] else definition.id
 
 
 class _Repository:
@@ -126,13 +132,14 @@ class _Repository:
             defaults = (ran.sql.default_db, ran.sql.default_schema)
         text = definition.sql and "\n;\n".join([*inlined, definition.sql])
         declared = () if definition.kind == "script" and text else reads
+        places = () if inlined else tuple(definition.places or ())
         spec = JobSpec(
             job=self._jobs[definition.id],
             kind="code",
             reason="declared in code",
             inputs=tuple(sorted({names.get(name) or self._dataset(name, namespace) for name in declared})),
             outputs=outputs,
-            sql=JobSql(text, definition.dialect, namespace, *defaults) if text else None,
+            sql=JobSql(text, definition.dialect, namespace, *defaults, places) if text else None,
             names=names,
             evidence="inferred" if definition.opaque else "parsed",
             problem=definition.problem,
@@ -203,8 +210,11 @@ def merge_code_by_output(draft: CatalogDraft) -> None:
         if spec.kind == "job" and not (spec.in_code or spec.ended_at)
     ]
     writers, matched = jobs_by_output(running), dict(running)
+    by_table = jobs_by_output((job, [table]) for job, writes in running for table in writes)
     for spec, lineage in draft.lineages:
-        job = writers.get(frozenset(lineage.writes))
+        # A Python job has one definition for each table, so it need not write all that the job does.
+        is_part = spec.sql is not None and bool(spec.sql.places)
+        job = (by_table if is_part else writers).get(frozenset(lineage.writes))
         if job and spec.kind == "code" and spec.job not in matched:
             coded, facts = draft.jobs[spec.job], draft.jobs[job]
             facts.owners, facts.unique_id = facts.owners or coded.owners, facts.unique_id or coded.unique_id

@@ -41,6 +41,7 @@ class JobSql(Struct, frozen=True):
     namespace: str
     default_db: str | None = None
     default_schema: str | None = None
+    places: tuple[str, ...] = ()  # for DataFrame code: the file and line behind each line
 
 
 class JobSpec(Struct, kw_only=True):

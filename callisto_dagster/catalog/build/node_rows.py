@@ -64,7 +64,9 @@ def job_row(draft: CatalogDraft, job: Job, lineages: JobLineages) -> JobRow:
 def script_rows(job: Job, lineages: JobLineages) -> Iterator[ScriptRow]:
     """The SQL that ran; for a job that reports none, that of its code."""
     scripts = [(one, one.sql, lineage) for one, lineage in _current(lineages) if one.sql and not one.ended_at]
-    scripts = [script for script in scripts if script[0].in_code == scripts[0][0].in_code]
+    # The SQL that a Spark job reports is only a part of what its code does.
+    in_code = any(sql.places for _, sql, _ in scripts) or any(spec.in_code for spec, _, _ in scripts[:1])
+    scripts = [script for script in scripts if script[0].in_code == in_code]
     for position, (_, sql, lineage) in enumerate(scripts, 1):
         yield ScriptRow(
             job_namespace=job.namespace,
@@ -78,6 +80,7 @@ def script_rows(job: Job, lineages: JobLineages) -> Iterator[ScriptRow]:
             target=lineage.target,
             names=sorted(NamedDataset(name, one.namespace, one.name) for name, one in lineage.names.items()),
             problem=lineage.problem,
+            places=list(sql.places) or None,
         )
 
 

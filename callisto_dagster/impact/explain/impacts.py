@@ -18,7 +18,7 @@ from callisto_dagster.impact.units.unit import Fault, Output, Unit
 from callisto_dagster.model.graph import CONSUMER_KINDS
 from callisto_dagster.model.names import Dataset, Node
 from callisto_dagster.model.objects import ROUTINE_KINDS, SCHEDULE, is_run, object_kind
-from callisto_dagster.model.report import Effect, Hop, Impact
+from callisto_dagster.model.report import CodePlace, Effect, Hop, Impact
 from callisto_dagster.model.tables.catalog import DatasetRow
 from callisto_dagster.readers.part import grouped
 
@@ -110,13 +110,14 @@ class ImpactRows:
             if not failure.parent or self._remains(output, fault)
         ]
         said = list(dict.fromkeys(self._fault_words(output, fault) for output, fault in own))[:3]
-        line, file = (own[0][1].line, own[0][0].unit.file) if own and not failure.parent else (None, None)
+        line, file, elsewhere = _place_of(*own[0]) if own and not failure.parent else (None, None, None)
         if failure.parent:
             how = "uses" if object_kind(failure.parent) in ROUTINE_KINDS else "built from"
             waits = f"{how} {words.table(self._findings[failure.parent].dataset)}"
             said = [waits + _by_name(failure.path), *(f"also {more}" for more in said)]
         reason = "; ".join(said)
-        yield self._row(None, failure.effect, failure.path, reason, line, file=file)
+        row = self._row(None, failure.effect, failure.path, reason, line, file=file)
+        yield replace(row, defined_in=elsewhere)
         for column, path in () if self.is_test else failure.columns.items():
             guessed = path.hops[-1].evidence == "inferred"
             why = _through(path) if guessed and (failure.parent or line is None) else reason
@@ -124,7 +125,8 @@ class ImpactRows:
 
     def _line_for(self, path: LineagePath, faults: list[tuple[Output, Fault]]) -> int | None:
         name = path.hops[-2].node.column
-        return next((fault.line for _, fault in faults if fault.name == name), None)
+        in_file = (fault for _, fault in faults if fault.file == faults[0][1].file and not fault.repository)
+        return next((fault.line for fault in in_file if fault.name == name), None)
 
     def _remains(self, output: Output, fault: Fault) -> bool:
         """Whether the fault would remain after the failing inputs were fixed."""
@@ -297,6 +299,13 @@ class ImpactRows:
         paths = [*self._finding.paths, *([self._finding.failure.path] if self._finding.failure else ())]
         started = self._pair.is_new or self._pair.diff.gone or any(path.is_origin for path in paths)
         return (self._pair.edited and (alone or started)) or bool(withdrawn_grants(self._pair))
+
+
+def _place_of(output: Output, fault: Fault) -> tuple[int | None, str | None, CodePlace | None]:
+    """The line and the file of a fault in this repository, or else its place in another."""
+    if fault.repository:
+        return None, None, CodePlace(fault.repository, fault.file, fault.line or 1)
+    return fault.line, fault.file or output.unit.file, None
 
 
 def _distinct(owners: list[str]) -> tuple[str, ...]:

@@ -32,6 +32,8 @@ from callisto_dagster.sql.schema_objects import ObjectBody
 
 
 class DefinedUnit(Unit):
+    _guessed_reads: tuple[str, ...] = ()  # see `Rendering.guessed_reads`
+
     def __init__(self, definition: Definition, code_index: CodeIndex, names: Names, *, differs: bool) -> None:
         self.definition, self._code_index, self._names = definition, code_index, names
         self.id, self.name, self.file, self.differs = definition.id, definition.name, definition.file, differs
@@ -88,10 +90,13 @@ class DefinedUnit(Unit):
         return self._keys[name]
 
     def evidence_of(self, table: str) -> Evidence:
-        return "inferred" if table in self._names.guessed and table not in self.writes else "parsed"
+        is_guessed = table in self._names.guessed or last_part(table) in self._guessed_reads
+        return "inferred" if is_guessed and table not in self.writes else "parsed"
 
     def doubt_about(self, error: SqlProblem) -> tuple[str, str] | None:
-        if guessed := [table for table in error.tables if self.evidence_of(table) == "inferred"]:
+        if guessed := [
+            table for table in error.tables if table in self._names.guessed and table not in self.writes
+        ]:
             return (
                 f"it fails only if `{self._names.name(guessed[0])}` is built by the file of that name",
                 "Name the table in that file's SQL or under `table_paths`, or ingest its job's events.",
@@ -147,6 +152,7 @@ class ScriptUnit(DefinedUnit):
         self.is_applied = definition.kind == "migration" and not differs
         self.reruns = definition.kind != "migration"
         self._whole = code_index.scripts(definition)
+        self._guessed_reads = self._rendering.guessed_reads
         self._statements = self._whole
         if any(found.bodies for found in self._whole):
             self._narrow_to([found.without_bodies for found in self._whole])

@@ -75,21 +75,22 @@ class CatalogJob(Unit):
 
     def _binding(self, script: ScriptRow) -> Binding:
         keys = {named.written: self._names.key(named.dataset) for named in script.names}
-        statements = ParsedSql(
-            Variant("full", script.sql), script.dialect, script.default_db, script.default_schema
-        )
+        places = [place.rpartition(":") for place in script.places or ()]
+        lines, files = tuple(int(line) for _, _, line in places), tuple(file for file, _, _ in places)
+        variant = Variant("full", script.sql, lines, files=files)
+        statements = ParsedSql(variant, script.dialect, script.default_db, script.default_schema)
         target = keys.get(script.target or "", self.writes[0])
         return Binding(
             self, statements.as_replay(), lambda name: keys.get(name) or self._names.key(name), target
         )
 
     def _finished(self, output: Output) -> Output:
-        """Drops line numbers, which match no file, and allows a plain query duplicate column names."""
+        """Drops the line numbers that match no file, and allows a plain query duplicate column names."""
         query = self.row.kind in _QUERY_KINDS or not self.row.outputs
         faults = (fault for fault in output.faults if not (query and fault.kind == "duplicate_column"))
-        return changed(
-            output, faults=tuple(changed(fault, line=None) for fault in faults), unreadable=self._unreadable
-        )
+        repository = self.row.repository or ""
+        placed = (changed(f, repository=repository) if f.file else changed(f, line=None) for f in faults)
+        return changed(output, faults=tuple(placed), unreadable=self._unreadable)
 
     def _by_edges(self, table: str, lookup: TableLookup) -> Output:
         inputs = [

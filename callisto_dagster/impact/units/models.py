@@ -51,7 +51,7 @@ class ModelUnit(DefinedUnit):
         rendering = self._code_index.codebase.render(
             self.definition, KnownTables(lambda name: lookup.relation(self._key_of(name)))
         )
-        self.from_manifest = rendering.from_manifest
+        self.from_manifest, self._guessed_reads = rendering.from_manifest, rendering.guessed_reads
         output = self._built(rendering, lookup)
         if output.kinds and self.kind != "test":
             output.rendered = Rendered(rendering, lambda other: self._built(other, lookup))

@@ -221,12 +221,13 @@ class Binding:
 
     def _fault(self, error: SqlProblem) -> Fault:
         guessed = error.name.rpartition(".")[2].lower() in self._opaque_names and self._in_opaque_call(error)
-        line = self.statements.variant.file_line(error.line)
+        file, line = self.statements.variant.place(error.line)
         # The output of an unknown macro may be what completes the statement.
         guessed |= error.rests_on == "account" or (error.kind == "syntax" and bool(self.opaque))
         fault = Fault(
             error.kind, error.name, error.message, line, error.tables, "inferred" if guessed else "parsed"
         )
+        fault = changed(fault, file=file)
         doubt = None if guessed else self.unit.doubt_about(error)
         return fault.doubted(*doubt) if doubt else fault
 

@@ -50,6 +50,9 @@ class Fault:
     doubt: Unreadable | None = None
     # The one field that fails, for a consumer that code defines.
     field: str | None = None
+    # The file of `line`, if that is not the unit's own; and its repository, if that is another one.
+    file: str = ""
+    repository: str = ""
 
     @property
     def key(self) -> tuple[str, str, str | None]:

@@ -111,6 +111,9 @@ class ScriptRow(Struct, kw_only=True, gc=False):
     target: Annotated[str | None, "What a bare SELECT fills, as one of `names`; null for a consumer."]
     names: Annotated[list[NamedDataset], "The dataset behind each table that it reads or writes."]
     problem: Annotated[str | None, "Why some of it could not be read."]
+    places: Annotated[
+        list[str] | None, "For DataFrame code, the file and line behind each line of `sql`."
+    ] = None
 
 
 class JobRow(Struct, kw_only=True, gc=False):

@@ -37,6 +37,9 @@ class CodeDefinitionRow(Struct, kw_only=True):
     sql: Annotated[str | None, "The rendered SQL of a full build; null for seeds, sources and Avro schemas."]
     opaque: Annotated[list[str], "Unknown macros, written as functions: edges through them are inferred."]
     problem: Annotated[str | None, "Why it could not be rendered."]
+    places: Annotated[
+        list[str] | None, "For DataFrame code, the file and line behind each line of `sql`."
+    ] = None
 
 
 class CodeExposureRow(Struct, kw_only=True):

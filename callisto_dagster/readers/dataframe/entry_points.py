@@ -5,19 +5,18 @@ import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import replace
-from typing import Any
 
 from msgspec import structs
 
 from callisto_dagster.model.code_spans import code
 from callisto_dagster.model.traversal import reachable
 from callisto_dagster.readers.dataframe.job import Job, read_job
-from callisto_dagster.readers.dataframe.libraries import READS_OR_WRITES, USES_FRAMES
+from callisto_dagster.readers.dataframe.libraries import READS_OR_WRITES
 from callisto_dagster.readers.dataframe.python.evaluator import Environment, Evaluator
 from callisto_dagster.readers.dataframe.python.marks import Place
-from callisto_dagster.readers.dataframe.python.objects import Function, Instance
+from callisto_dagster.readers.dataframe.python.outside_calls import call_from_outside
 from callisto_dagster.readers.dataframe.python.sources import Sources
-from callisto_dagster.readers.dataframe.python.values import MISSING, describe
+from callisto_dagster.readers.dataframe.python.values import describe
 from callisto_dagster.readers.dataframe.runs import Entry
 from callisto_dagster.readers.unread.python_jobs import ImportIndex
 from callisto_dagster.readers.unread.signs import python_library
@@ -38,10 +37,12 @@ class JobFinder:
         self._sources, self._environment, self._known = sources, environment, known
         self.tried: dict[JobKey, Job] = {}
 
-    def find(self, paths: Collection[str]) -> list[Job]:
-        candidates = self._candidates(paths)
+    def find(self, paths: Collection[str], with_frames: list[str]) -> list[Job]:
+        """`with_frames` are those of the paths that name a library for frames."""
+        candidates = self._candidates(paths, with_frames)
         jobs = [self._job(path, 0, "", _module_entry(path)) for path in candidates]
         called = {place for job in jobs for place in job.called}
+        hashed = {place for job in jobs for place in job.covered}
         touched = {path for job in jobs for path in job.files if path in paths}
         files = sorted(
             path for path in touched if path in candidates or python_library(self._sources.text(path))
@@ -52,21 +53,20 @@ class JobFinder:
                 if job.uses_frames or job.refusal:
                     called |= job.called
                     jobs.append(job)
-                elif job.calls_out:
+                elif job.calls_out and Place(path, node.lineno) not in hashed:
                     skipped = [structs.replace(one, only_if_lost=True) for one in job.skipped]
                     jobs.append(replace(job, skipped=skipped, sql=[], covered=set(), order=[]))
         # A file that turns out to do nothing with frames is left to the rules for other Python.
         in_use = {path for job in jobs if job.uses_frames or job.refusal for path in job.files}
-        return [job for job in jobs if job.path in in_use]
+        return [job for job in jobs if not job.files.isdisjoint(in_use)]
 
     def _job(self, path: str, line: int, name: str, entry: Entry) -> Job:
         job = self._known.get((path, line)) or read_job(self._environment(path), path, name, entry)
         self.tried[path, line] = job
         return job
 
-    def _candidates(self, paths: Collection[str]) -> list[str]:
+    def _candidates(self, paths: Collection[str], with_frames: list[str]) -> list[str]:
         text = self._sources.text
-        with_frames = [path for path in paths if USES_FRAMES.search(text(path))]
         if not with_frames:
             return []
         imports = ImportIndex(paths, text)
@@ -107,9 +107,6 @@ def _words(node: ast.AST) -> set[str]:
 def _module_entry(path: str) -> Entry:
     def run(py: Evaluator) -> None:
         py.run_module(path)
-        # A framework calls these after the module has run, as a declarative pipeline does its tables.
-        for deferred in py.state.get("deferred", ()):
-            deferred()
 
     return run
 
@@ -123,35 +120,7 @@ def _function_entry(place: Place) -> Entry:
         if function is not None:
             py.place = place
             result = call_from_outside(py, function)
-            if result is not None:
+            if not isinstance(result, str | bool | None):  # those only report how it went
                 py.effect(f"what {code(function.name)} returns", describe(result), takes_rows=True)
 
     return run
-
-
-def call_from_outside(py: Evaluator, function: Function, given: Mapping[str, Any] | None = None) -> Any:
-    """Calls a function as a scheduler would, with arguments that are not known."""
-    owner = function.owner
-    if owner is None or function.kind == "static":
-        return py.call(function, (), _arguments(py, function, 0) | dict(given or {}))
-    receiver: Any = owner
-    if function.kind != "class":
-        initialise = owner.member("__init__", None)
-        keywords = _arguments(py, initialise, 1) if isinstance(initialise, Function) else {}
-        receiver = py.call(owner, (), keywords)
-        receiver = receiver if isinstance(receiver, Instance) else Instance(py, owner)
-    return py.call(function, [receiver], _arguments(py, function, 1))
-
-
-def _arguments(py: Evaluator, function: Function, skip: int) -> dict[str, Any]:
-    """A default that is a name, a number or a list is taken as given. A flag may be set either way."""
-    arguments = {}
-    for parameter in function.parameters[skip:]:
-        name, default = parameter.arg, function.defaults.get(parameter.arg, MISSING)
-        annotation = ast.unparse(parameter.annotation).rpartition(".")[2] if parameter.annotation else ""
-        if default is MISSING or default is None or isinstance(default, bool):
-            text = f"argument {name}" + (f" or {default}" if isinstance(default, bool) else "")
-            arguments[name] = py.environment.libraries.by_name(py, annotation) or py.named_unknown(name, text)
-    if function.node.args.kwarg:
-        arguments["**"] = py.setting("argument", "keywords")
-    return arguments

@@ -26,6 +26,7 @@ _TOKEN = re.compile(
 )
 _BEFORE_TABLE = re.compile(r"(?i)\b(?:from|join|using|table|view|into|update|exists|overwrite)\s*$")
 _LAST_PART = re.compile(rf"(?:{_HOLE}|[^.{HOLE_START}{HOLE_END}])*+$")
+_QUALIFIER = re.compile(rf"(?:{_HOLE}|[^.`\"{HOLE_START}{HOLE_END}])++")
 _TABLE_PART = re.compile(r'`([^`]*)`|"([^"]*)"|([^.]+)')
 
 
@@ -135,7 +136,7 @@ def location(py: Evaluator, written: Any) -> str:
 
 def _label(py: Evaluator, text: str) -> str:
     py.effect("a parameter in the name of a table or a path", text, only_if_lost=True)
-    return "_".join(WORD.findall(py.holes[text].label.lower() if text in py.holes else "")) or "value"
+    return "_".join(WORD.findall(py.holes[text].label.lower() if text in py.holes else "")) or "parameter"
 
 
 def _with_default(py: Evaluator, text: str) -> str:
@@ -152,8 +153,16 @@ def _with_default(py: Evaluator, text: str) -> str:
 def _named_holes(py: Evaluator, dotted: str) -> str:
     """A table's own name takes a parameter's default. Its database and schema stay open, to match any."""
     start = found.start() if (found := _LAST_PART.search(dotted)) else 0
-    filled = dotted[:start] + _with_default(py, dotted[start:])
-    return HOLE.sub(lambda found: hole(_label(py, found[1])), filled)
+    qualifiers = _QUALIFIER.sub(lambda found: _qualifier(py, found[0]), dotted[:start])
+    return qualifiers + HOLE.sub(lambda found: hole(_label(py, found[1])), _with_default(py, dotted[start:]))
+
+
+def _qualifier(py: Evaluator, text: str) -> str:
+    """`sales_{env}` keeps its words. A name that the code computes in another way is one parameter."""
+    holes = HOLE.findall(text)
+    if all("(" not in one for one in holes) or HOLE.fullmatch(text):
+        return HOLE.sub(lambda found: hole(_label(py, found[1])), text)
+    return hole(_label(py, plain(text)))
 
 
 def _filled(sql: str, dialect: str) -> str:

@@ -137,6 +137,10 @@ class Frame:
         """The same columns with other rows, as after sampling. `what` is a constant that says how."""
         return self.select([f"__tagged({what})", "*"])
 
+    def evolving(self) -> "Frame":
+        """The same frame, as the source of an INSERT or a MERGE that may add columns to its table."""
+        return self.select(["__evolves()", "*"])
+
     def joinable(self, other: "Frame") -> "Frame":
         """`other`, under a name of its own if it is this very frame."""
         return other.select(["*"]) if other is self else other

@@ -1,17 +1,23 @@
 """All that one entry point does, over all of its runs: its SQL, and what else may shape data."""
 
+import ast
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from callisto_dagster.model.code import Skipped, Variant
 from callisto_dagster.model.fingerprint import repr_digest
+from callisto_dagster.model.traversal import reachable
 from callisto_dagster.readers.dataframe.lowering import finished
+from callisto_dagster.readers.dataframe.python.code_digest import code_digest
 from callisto_dagster.readers.dataframe.python.evaluator import Environment
+from callisto_dagster.readers.dataframe.python.harmless import only_logs, only_raises
 from callisto_dagster.readers.dataframe.python.limits import EvaluationLimitError
 from callisto_dagster.readers.dataframe.python.marks import Place
 from callisto_dagster.readers.dataframe.python.trace import Action, Effect
 from callisto_dagster.readers.dataframe.runs import Entry, Run, Subject, all_runs
 
+_CREATES = re.compile(r"(?i)\bcreate\s+(?:or\s+replace\s+)?table\s+(?:if\s+not\s+exists\s+)?[^\s(;]+")
 REMEDY = "Review it yourself, or name it under `exclude` if it shapes no data."
 
 
@@ -25,6 +31,13 @@ class JobSql:
     place: Place
     variants: tuple[Variant, ...]
     is_conditional: bool
+    guessed_reads: tuple[str, ...]  # see `Rendering.guessed_reads`
+
+    @property
+    def created(self) -> str:
+        """The opening words of the statement that creates the table, if there is one."""
+        found = (_CREATES.search(variant.sql) for variant in self.variants)
+        return next((one[0] for one in found if one), "")
 
 
 @dataclass
@@ -63,11 +76,12 @@ def read_job(environment: Environment, path: str, function: str, entry: Entry) -
     job.order = list(max(runs, key=lambda run: len(run.events)).events)
     for subject in dict.fromkeys(subject for run in runs for subject in run.events):
         _add(job, subject, runs)
+    job.skipped += _untaken(runs)
     return job
 
 
 def _add(job: Job, subject: Subject, runs: list[Run]) -> None:
-    deciding = {run.flipped for run in runs if subject in run.differs}
+    deciding = _deciding(subject, runs)
     # Sorted by their conditions, the variants keep their order when `if` and `else` change places.
     labelled = sorted(((_conditions(run, deciding), run) for run in runs), key=lambda pair: pair[0])
     distinct: dict[tuple[str, ...], Run] = {}
@@ -75,14 +89,16 @@ def _add(job: Job, subject: Subject, runs: list[Run]) -> None:
         if subject in run.events:
             distinct.setdefault(run.outcome(subject), run)
     numbers = {outcome: at for at, outcome in enumerate(distinct)}
-    table = sorted({(labels, numbers.get(run.outcome(subject), -1)) for labels, run in labelled})
+    table = sorted(
+        {(labels, numbers[run.outcome(subject)]) for labels, run in labelled if subject in run.events}
+    )
     first = next(iter(distinct.values())).events[subject][0]
     if isinstance(first, Effect):
         content = repr_digest(first.text, table, list(distinct))
         job.skipped.append(_skipped(first.what, content, first.place, only_if_lost=first.only_if_lost))
         job.unfollowed += f" {first.text}"
         job.unordered.update([first.text] if first.only_if_lost or not first.takes_rows else [])
-        job.calls_out |= first.takes_rows and not first.text.startswith("argument ")
+        job.calls_out |= first.what.startswith("the call") and not first.text.startswith("argument ")
         return
     scripts = [[one for one in run.events[subject] if isinstance(one, Action)] for run in distinct.values()]
     if first.kind == "check":
@@ -93,9 +109,30 @@ def _add(job: Job, subject: Subject, runs: list[Run]) -> None:
         )
         what = "a condition that only a run can settle"
         job.skipped.append(_skipped(what, repr_digest(table), place, table=first.target))
+    guessed = tuple(sorted({word for script in scripts for one in script for word in one.guessed_reads}))
     place = first.place if first.place.file == job.path else Place(job.path, 1)
     variants = tuple(dict.fromkeys(_variants(scripts, first.dialect, place)))
-    job.sql.append(JobSql(first.kind, first.target, first.dialect, place, variants, bool(deciding)))
+    job.sql.append(JobSql(first.kind, first.target, first.dialect, place, variants, bool(deciding), guessed))
+
+
+def _deciding(subject: Subject, runs: list[Run]) -> set[str]:
+    """The conditions that change what happens to the subject, and those that lead to such a condition."""
+    if len({run.outcome(subject) for run in runs}) == 1:
+        return set()
+    direct = {run.flipped for run in runs if subject in run.differs}
+    # With none, it takes several conditions together.
+    direct = direct or {key for run in runs if subject in run.events for key in run.decisions}
+    return set(reachable(direct, lambda key: (run.flipped for run in runs if key in run.leads_to)))
+
+
+def _untaken(runs: list[Run]) -> Iterator[Skipped]:
+    """Not every combination of conditions is evaluated, so a branch that no run took may still be live."""
+    if len({key for run in runs for key in run.decisions}) < 2:
+        return
+    taken = {place for run in runs for place in run.trace.taken}
+    for place, body in {place: body for run in runs for place, body in run.trace.untaken.items()}.items():
+        if place not in taken and not (only_logs(body) or only_raises(body)):
+            yield _skipped("a branch that was not taken", code_digest(ast.Module(body, [])).hash, place)
 
 
 def _conditions(run: Run, keys: set[str]) -> tuple[tuple[str, str], ...]:

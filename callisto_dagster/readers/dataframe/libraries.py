@@ -7,6 +7,8 @@ from callisto_dagster.readers.dataframe.python.libraries import Libraries
 _SPARK = f"{__package__}.spark.library"
 # For each top-level package, our module whose `LIBRARY` is its table.
 _MODULES = {
+    "airflow": f"{__package__}.hosts.airflow",
+    "dagster": f"{__package__}.hosts.dagster",
     **dict.fromkeys(("pyspark", "snowflake", "delta", "dlt", "databricks", "awsglue"), _SPARK),
 }
 LIBRARIES = Libraries(_MODULES, always=[_SPARK])
@@ -14,10 +16,16 @@ LIBRARIES = Libraries(_MODULES, always=[_SPARK])
 # A file is evaluated only if it, or a module that it imports, has both of these signs.
 USES_FRAMES = re.compile(
     r"(?:from|import)\s[^\n]*?\b(?:pyspark|snowpark|pandas|polars|dlt|delta|awsglue)\b|\bspark\s*\."
-    r"|Databricks notebook source|application/vnd\.databricks|\bDatabricksSession\b"
+    r"|Databricks notebook source|application/vnd\.databricks|\b(?:DatabricksSession|get_pandas_df)\b"
 )
 READS_OR_WRITES = re.compile(
     r"\.\s*(?:table|sql|read|readStream|write|writeStream|writeTo|forName|forPath|create_dynamic_frame"
     r"|(?:read|scan|write|sink)_\w+|to_(?:sql|csv|parquet|gbq|json|excel|feather|orc))\b"
-    r"|%sql|\b(?:write_pandas|asset|dlt|dp)\b"
+    r"|%sql|\b(?:write_pandas|asset|multi_asset|get_pandas_df|get_df|dlt|dp)\b"
 )
+
+
+def runs_on_spark(texts: list[str]) -> bool:
+    """Whether these jobs use Spark and no warehouse, which suggests that the SQL beside them is Spark's."""
+    on_spark = any("pyspark" in text or "spark.sql" in text or "Databricks" in text for text in texts)
+    return on_spark and not any(re.search(r"(?i)snowflake|bigquery|jdbc", text) for text in texts)

@@ -8,6 +8,7 @@ from typing import Any, Literal
 from sqlglot import exp
 
 from callisto_dagster.model.code import Variant
+from callisto_dagster.model.spelling import last_part
 from callisto_dagster.readers.dataframe import fragments
 from callisto_dagster.readers.dataframe.frame import Frame
 from callisto_dagster.readers.dataframe.python.evaluator import Evaluator
@@ -21,6 +22,7 @@ from callisto_dagster.readers.dataframe.python.marks import (
     Place,
 )
 from callisto_dagster.readers.dataframe.python.trace import Action
+from callisto_dagster.readers.sql_text import dotted_names
 from callisto_dagster.sql.dialects import grammar_of
 from callisto_dagster.sql.queries.earlier_steps import PLAIN_STEP, VISIBLE_STEP
 
@@ -55,24 +57,24 @@ def query_of(frame: Frame) -> str:
     return FRAMES.sub(lambda found: names[found[1]], text)
 
 
-def _evolving(statement: str) -> str:
-    """The same INSERT or MERGE, which may now add columns to its table."""
-    return statement.replace(" INTO ", " WITH SCHEMA EVOLUTION INTO ", 1)
-
-
-def run_statement(py: Evaluator, dialect: str, target: str, sql: str, *, evolves: bool = False) -> None:
+def run_statement(py: Evaluator, dialect: str, target: str, sql: str) -> None:
     """Records a statement that changes `target`. Each frame named in it becomes a subquery."""
     frames = [py.trace.frames[int(number)] for number in FRAMES.findall(sql)]
     sql = FRAMES.sub(lambda found: f"({query_of(py.trace.frames[int(found[1])])})", QUALIFIERS.sub("", sql))
-    _record(py, dialect, target, py.place.mark + (_evolving(sql) if evolves else sql), frames)
+    _record(py, dialect, target, py.place.mark + sql, frames)
 
 
 def write_table(frame: Frame, written: Any, mode: WriteMode, *, evolves: bool = False) -> None:
-    """`append` matches columns by name, and `insert` by position."""
+    """`append` matches columns by name, and `insert` by position. With `evolves` they may add columns."""
     py, target = frame.py, fragments.table(frame.py, written)
-    opening = _STATEMENTS[mode].format(target)
-    sql = f"{py.place.mark}{_evolving(opening) if evolves else opening} {query_of(frame)}"
+    frame = frame.evolving() if evolves else frame
+    sql = f"{py.place.mark}{_STATEMENTS[mode].format(target)} {query_of(frame)}"
     _record(py, frame.engine.dialect, target, sql, [frame])
+
+
+def write_query(frame: Frame, target: str) -> None:
+    """A bare SELECT, for a tool that itself builds the table."""
+    _record(frame.py, frame.engine.dialect, target, frame.py.place.mark + query_of(frame), [frame])
 
 
 def write_files(frame: Frame, path: Any) -> None:
@@ -88,9 +90,30 @@ def _record(py: Evaluator, dialect: str, target: str, sql: str, frames: Sequence
     lineage = 0
     for frame in frames:
         lineage |= frame.lineage
+    guessed = _behind_unknown_code(py, lineage)
+    action = Action("write", _key(target), with_defaults(py, sql), dialect, lineage, py.place, guessed)
+    py.trace.events.append(action)
+
+
+def _key(target: str) -> str:
     shown = _NAMES.sub(lambda found: _decoded(found[2]), target)
-    key = shown if "/" in shown else re.sub(r'[`"]', "", shown).lower()
-    py.trace.events.append(Action("write", key, with_defaults(py, sql), dialect, lineage, py.place))
+    return shown if "/" in shown else re.sub(r'[`"]', "", shown).lower()
+
+
+def has_written(py: Evaluator, target: str) -> bool:
+    """Whether the job has filled this table by now."""
+    actions = (event for event in py.trace.events if isinstance(event, Action))
+    return any(one.target == _key(target) and "select" in one.sql.lower() for one in actions)
+
+
+def _behind_unknown_code(py: Evaluator, lineage: int) -> frozenset[str]:
+    """The last word of each table that goes through code which we cannot follow."""
+    hidden = 0
+    for frame in py.trace.frames:
+        hidden |= frame.lineage if frame.is_opaque and lineage >> frame.number & 1 else 0
+    texts = (PLACES.sub("", frame.sql) for frame in py.trace.frames if hidden >> frame.number & 1)
+    named = (dotted_names(_NAMES.sub(lambda found: _decoded(found[2]), text)) for text in texts)
+    return frozenset(last_part(name) for text in named for name in text.split())
 
 
 def with_defaults(py: Evaluator, sql: str) -> str:
@@ -135,5 +158,5 @@ def finished(sql: str, dialect: str, start: Place) -> Variant:
         lines += others
         places += [place] * len(others)
     is_elsewhere = any(place.file != start.file for place in places)
-    files = tuple(place.file for place in places) if is_elsewhere else ()
+    files = tuple("" if place.file == start.file else place.file for place in places) if is_elsewhere else ()
     return Variant("full", "\n".join(lines), tuple(place.line for place in places), files=files)

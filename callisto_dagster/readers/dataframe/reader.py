@@ -1,8 +1,10 @@
 """Reads the jobs that use DataFrames. The SQL in other Python, and SQL files, go to the reader of scripts."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+from msgspec import structs
 
 from callisto_dagster.model.code import ChosenDialect, Definition, KnownFile, ReadOptions, Rendering
 from callisto_dagster.model.fingerprint import repr_digest
@@ -11,14 +13,17 @@ from callisto_dagster.model.tree import Tree, changed_paths
 from callisto_dagster.readers.dataframe.comparison import unread_differences
 from callisto_dagster.readers.dataframe.entry_points import JobFinder, JobKey
 from callisto_dagster.readers.dataframe.job import Job, JobSql
-from callisto_dagster.readers.dataframe.libraries import LIBRARIES
+from callisto_dagster.readers.dataframe.libraries import LIBRARIES, USES_FRAMES, runs_on_spark
 from callisto_dagster.readers.dataframe.python.evaluator import Environment
 from callisto_dagster.readers.dataframe.python.sources import Sources, module_path
 from callisto_dagster.readers.dialects import Dialects
-from callisto_dagster.readers.part import Evaluated, Item, Part, prerendered
+from callisto_dagster.readers.part import Evaluated, Item, Part, prerendered, skim
 from callisto_dagster.readers.patterns import PathFilter
 from callisto_dagster.readers.scripts.python_code import python_logic
 from callisto_dagster.readers.scripts.reader import ScriptReader
+from callisto_dagster.readers.unread import kinds, signs
+
+_MAY_NAME_FILES = (".py", ".ipynb", ".scala", ".java", ".sh", ".tf", ".sql", ".r")
 
 
 @dataclass
@@ -46,25 +51,29 @@ class DataFrameReader:
         changed = set(changed_paths(before.sources.tree, tree)) if before.sources else set()
         notebooks = [path for path in tree.files if path.endswith(".ipynb") and self._selection(path)]
         code = [path for path in paths if path.endswith(".py")] + notebooks
-        self._scripts.look_at(tree, paths)
         sources = Sources(tree)
+        code = [path for path in code if not self._scripts.why_ignored(tree, path)]
+        with_frames = [path for path in code if USES_FRAMES.search(sources.text(path))]
+        if runs_on_spark([sources.text(path) for path in with_frames]):
+            self._dialects.expect("databricks")
+        self._scripts.look_at(tree, paths)
         finder = JobFinder(
             sources, lambda path: self._environment(sources, path), _unaffected(before, tree, changed)
         )
-        jobs = finder.find({path for path in code if not self._scripts.why_ignored(tree, path)})
+        jobs = finder.find(set(code), with_frames)
         taken = {place for job in jobs for place in job.sql_lines}
         scripts = self._scripts.read(tree, paths, before.scripts, taken)
         part = _Jobs(scripts=scripts, sources=sources, jobs=jobs, tried=finder.tried)
         for name in Part.__dataclass_fields__:
             setattr(part, name, getattr(scripts, name))
-        part.items += [self._item(job, sql) for job in jobs for sql in job.sql]
+        built = {sql.target: sql for job in before.jobs for sql in job.sql if sql.created}
+        part.items += [self._item(job, _still_there(sql, built)) for job in jobs for sql in job.sql]
         part.evaluated = _evaluated(jobs)
-        for path in part.evaluated:
-            part.files.add(path)
-            if path.endswith(".py"):
-                was = before.sources.text(path) if before.sources and path in changed else None
-                is_edited = was is not None and python_logic(was) != python_logic(sources.text(path))
-                part.programs[path] = part.programs.get(path, "") + "edited" * is_edited
+        part.files |= {*part.evaluated, *_settings_files(jobs, sources, changed)}
+        for path in (path for path in part.evaluated if path.endswith(".py")):
+            was = before.sources.text(path) if before.sources and path in changed else None
+            is_edited = was is not None and python_logic(was) != python_logic(sources.text(path))
+            part.programs[path] = part.programs.get(path, "") + "edited" * is_edited
         if base is not None:
             part.problems += unread_differences(before.jobs, jobs, changed)
         return part
@@ -99,7 +108,26 @@ class DataFrameReader:
         text = " ".join(variant.sql for variant in sql.variants)
         if sql.kind == "write" and "/" in sql.target:
             text += f' into "{last_part(sql.target)}"'
-        return Item(definition, prerendered(Rendering(sql.variants)), text)
+        return Item(definition, prerendered(Rendering(sql.variants, guessed_reads=sql.guessed_reads)), text)
+
+
+def _still_there(sql: JobSql, built: dict[str, JobSql]) -> JobSql:
+    """A table that the base replaced on each run does not go when the head adds to it instead."""
+    if sql.kind != "write" or sql.created or sql.target not in built:
+        return sql
+    opening = f"{built[sql.target].created}; "
+    return replace(sql, variants=tuple(structs.replace(one, sql=opening + one.sql) for one in sql.variants))
+
+
+def _settings_files(jobs: Sequence[Job], sources: Sources, changed: set[str]) -> Iterator[str]:
+    """The changed YAML, JSON and TOML files that jobs load, unless something else may use them too."""
+    read = {path for job in jobs if not job.refusal for path in job.files}
+    for path in (path for path in read & changed if path.endswith((".yml", ".yaml", ".json", ".toml"))):
+        name = path.rpartition("/")[2]
+        others = (one for one in sources.tree.files if one not in read and one.endswith(_MAY_NAME_FILES))
+        users = (one for one in others if not kinds.why_ignored(one) and name in skim(sources.tree, one))
+        if not (signs.data_tool(sources.text(path)) or next(users, None)):
+            yield path
 
 
 def _unaffected(before: _Jobs, tree: Tree, changed: set[str]) -> dict[JobKey, Job]:

@@ -31,6 +31,8 @@ class Run:
     # The subjects that it does differently from the run in which `flipped` had another outcome.
     differs: set[Subject] = field(default_factory=set)
     flipped: str = ""
+    # The other conditions that only one of those two runs comes to.
+    leads_to: set[str] = field(default_factory=set)
 
     def outcome(self, subject: Subject) -> tuple[str, ...]:
         events = self.events.get(subject, ())
@@ -54,13 +56,16 @@ def all_runs(environment: Environment, entry: Entry) -> list[Run]:
                 run = _run(environment, entry, earlier.assumed | {key: outcome})
                 subjects = {*run.events, *earlier.events}
                 run.flipped, run.differs = key, {s for s in subjects if run.outcome(s) != earlier.outcome(s)}
+                run.leads_to = run.decisions.keys() ^ earlier.decisions.keys()
                 runs.append(run)
             turned.add(key)
     return runs + list(_combinations(environment, entry, runs))
 
 
 def _combinations(environment: Environment, entry: Entry, runs: list[Run]) -> Iterator[Run]:
-    counts = {run.flipped: len(run.decisions[run.flipped].outcomes) for run in runs if _matters(run)}
+    every = {key: len(one.outcomes) for run in runs for key, one in run.decisions.items()}
+    counts = {run.flipped: every[run.flipped] for run in runs if run.differs}
+    counts = every if prod(every.values()) <= _MOST_COMBINATIONS else counts
     if len(counts) < 2 or prod(counts.values()) > _MOST_COMBINATIONS:
         return
     done = [run.assumed for run in runs]
@@ -71,15 +76,14 @@ def _combinations(environment: Environment, entry: Entry, runs: list[Run]) -> It
             done.append(run.assumed)
 
 
-def _matters(run: Run) -> bool:
-    return bool(run.differs) and run.flipped in run.decisions
-
-
 def _run(environment: Environment, entry: Entry, assumed: dict[str, int]) -> Run:
     py = Evaluator(environment, assumed)
     try:
         with suppress(ControlFlow):
             entry(py)
+        for deferred in py.deferred:
+            with suppress(ControlFlow):
+                deferred()
         return _finished(py)
     except RecursionError as error:
         raise EvaluationLimitError(f"nests code more than {MAX_CALL_DEPTH} calls deep") from error

@@ -3,10 +3,11 @@
 import ast
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 
 from callisto_dagster.model.fingerprint import repr_digest
+from callisto_dagster.readers.dataframe.python.code_digest import code_digest
 from callisto_dagster.readers.scripts.python_sql import PARSE_ERRORS, READS, WRITES, parse_python
 
 _FIELD = re.compile(r"Column|mapped_column|Table|ForeignKey|[A-Z]\w*Field")
@@ -30,6 +31,8 @@ class Piece:
     writes_sql: bool = False
     is_column: bool = False  # it declares a table or a column to an ORM
     is_import: bool = False
+    # For a function: a hash that also ignores the names of its parameters and variables.
+    shape: str = field(default="", compare=False)
     is_member: bool = False  # a method, whose place among the others does not matter
 
 
@@ -132,8 +135,16 @@ def _piece(
         READS in marks,
         WRITES in marks,
         is_column,
+        shape=_shape(at, owner),
         is_member=bool(owner) and isinstance(at, ast.FunctionDef | ast.AsyncFunctionDef),
     )
+
+
+def _shape(node: ast.stmt, owner: str) -> str:
+    if not isinstance(node, ast.FunctionDef):
+        return ""
+    code = code_digest(node)
+    return repr_digest(owner, node.name, code.hash, code.free_names, *map(ast.dump, node.decorator_list))
 
 
 def _is_stored(name: ast.Name) -> bool:

@@ -18,6 +18,7 @@ from callisto_dagster.readers.sql_text import without_comments
 MAX_VARIANTS = 8
 
 _BRACES = re.compile(r"\{[{%#]")
+_PYTHON = re.compile(r"(?i)\blanguage\s++python\b")
 _SURELY_JINJA = re.compile(r"\{[{%][-+]?\s*+[A-Za-z_(]")
 
 
@@ -35,9 +36,16 @@ def render_script(
             if reply:
                 variant = Variant("full", reply.text, tuple(map(source.file_line, reply.lines)))
                 skipped += _untaken(reply, source)
-            variants.append(
-                replace(variant, sql=fill_holes(variant.sql, definition.file, known, definition.dialect))
+            variant = replace(
+                variant, sql=fill_holes(variant.sql, definition.file, known, definition.dialect)
             )
+            if definition.dialect == "snowflake" and _PYTHON.search(variant.sql):
+                # Imported here, since few scripts hold Python.
+                from callisto_dagster.readers.dataframe.hosts.procedures import with_procedures_lowered
+
+                variant, unfollowed = with_procedures_lowered(variant, definition.file)
+                skipped += unfollowed
+            variants.append(variant)
             variant = source
     except UnreadableError as error:
         if definition.kind == "test":  # it builds nothing, so nothing hides behind it

@@ -147,6 +147,10 @@ def _python(path: str, sides: Sides, before: str, after: str) -> Unreadable | st
     ):
         return _unread(path, whole, next((new for _, new in _changed_lines(before, after) if new), None))
     changed = _changed_pieces(*pieces)
+    if is_evaluated:  # its callers are checked, so a function's parameters may be renamed too
+        shapes = {piece.shape for piece in changed[0]} & {piece.shape for piece in changed[1]} - {""}
+        lost, gained = ([piece for piece in side if piece.shape not in shapes] for side in changed)
+        changed = lost, gained
     if not any(changed):
         return _NO_LOGIC
     for find in ("own_pieces", "imported_pieces"):

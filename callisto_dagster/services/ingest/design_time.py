@@ -10,7 +10,7 @@ import polars as pl
 from msgspec.structs import replace
 
 from callisto_dagster import sql
-from callisto_dagster.model.code import Definition
+from callisto_dagster.model.code import Definition, Variant
 from callisto_dagster.model.config.repositories import Repository
 from callisto_dagster.model.errors import noting_failure
 from callisto_dagster.model.outcome import Outcome
@@ -167,9 +167,17 @@ def _row(repository: str, found: Definition, codebase: Codebase, columns: "_Colu
         columns=[TypedName(column.name, column.type) for column in found.columns],
         owners=list(codebase.owners(found)),
         sql=scrub(rendering.variants[0].sql) if has_sql else None,
+        places=_places(found, rendering.variants[0]) if has_sql else None,
         opaque=list(rendering.opaque),
         problem=scrub(str(problem)) if problem else None,
     )
+
+
+def _places(found: Definition, variant: Variant) -> list[str] | None:
+    if not found.file.endswith((".py", ".ipynb")):
+        return None
+    places = map(variant.place, range(1, variant.sql.count("\n") + 2))
+    return [f"{file or found.file}:{line}" for file, line in places]
 
 
 class _Columns:

@@ -31,6 +31,7 @@ from callisto_dagster.sql.parser.options import (
     lets_table_evolve,
     options_in,
 )
+from callisto_dagster.sql.parser.pipelines import PipelineTable, without_live
 from callisto_dagster.sql.parser.pipes import unpiped
 from callisto_dagster.sql.parser.skipping import opening_words, skipped_part, skipped_statement
 from callisto_dagster.sql.parser.syntax import is_balanced, letters_of, syntax_errors, unclosed
@@ -95,6 +96,8 @@ class ScriptParser:
         self.functions = (
             functions | shadowed_names(text, dialect, True) if "FUNCTION" in capitals else functions
         )
+        self._has_live = dialect == "databricks" and "LIVE." in capitals
+        self.pipeline_tables: dict[str, PipelineTable] = {}
         self._has_pipes = dialect == "snowflake" and "->>" in text
         self._has_odd_numbers = dialect in _WITH_ODD_NUMBERS and bool(_ODD_NUMBER.search(text))
         self._shift = line_shift
@@ -224,6 +227,7 @@ class ScriptParser:
         return [replace(each, line=(each.line or 1) + self._shift) for each in pieces]
 
     def read_statement(self, tokens: Tokens) -> None:
+        tokens = without_live(tokens) if self._has_live else tokens
         if self._has_pipes and len(chain := unpiped(tokens)) == 1:
             tokens = chain[0]
         elif self._has_pipes:

@@ -188,6 +188,11 @@ def _tagged(node: exp.Expr, scope: Scope) -> Rel:
     return _no_columns()
 
 
+def _evolves(node: exp.Expr, scope: Scope) -> Rel:
+    scope.session.evolves = True
+    return _no_columns()
+
+
 def _unlisted(node: exp.Expr, scope: Scope) -> Rel:
     """Columns whose names only the data tells, as after a pivot. Each is computed from this expression."""
     value = bind_expression(node.expressions[0], scope)
@@ -271,5 +276,5 @@ def _opaque(node: exp.Expr, scope: Scope) -> Rel:
 FRAME_STARS: dict[str, Callable[[exp.Expr, Scope], Rel]] = {
     "__with": _with, "__drop": _drop, "__rename": _rename, "__require": _require, "__fail": _fail,
     "__same_columns": _same_columns, "__suffixed": _suffixed, "__each": _each, "__opaque": _opaque,
-    "__declared": _declared, "__tagged": _tagged, "__unlisted": _unlisted,
+    "__declared": _declared, "__tagged": _tagged, "__unlisted": _unlisted, "__evolves": _evolves,
 }  # fmt: skip

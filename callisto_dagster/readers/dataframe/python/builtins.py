@@ -50,8 +50,9 @@ def _applied(py: "Evaluator", name: str, /, *args: Any, **keywords: Any) -> Any:
         py.note_failure(error)
         if name in ("setattr", "open"):
             raise
+    is_inert = name != "getattr" or getattr(args[0], "is_inert", False)
     label = getattr(args[0], "label", "") if args else ""
-    return Unknown(py, describe_call(name, args, keywords), label=label, is_inert=name != "getattr")
+    return Unknown(py, describe_call(name, args, keywords), label=label, is_inert=is_inert)
 
 
 def _show(py: "Evaluator", *args: Any, file: Any = None, **keywords: Any) -> None:
@@ -143,6 +144,10 @@ def _is_of(value: Any, kind: Any) -> bool | None:
 def _getattr(py: "Evaluator", owner: Any, name: str, default: Any = MISSING) -> Any:
     if not (isinstance(name, str) and natives.is_known(name)):
         raise CannotFollowError
+    if (
+        isinstance(owner, Value) and hasattr(owner, "defaults") and "get" in owner.operations
+    ):  # parsed arguments
+        return py.get_attribute(owner, name)
     if default is not MISSING and not py.is_true(_hasattr(py, owner, name)):
         return default
     return py.get_attribute(owner, name)

@@ -42,6 +42,7 @@ class Environment:
     libraries: Libraries = field(default_factory=Libraries)
     settings: Mapping[str, object] = field(default_factory=dict)  # from our config, by name
     dialect: str = "snowflake"  # of the database that the job talks to, unless its code says otherwise
+    is_main: bool = True  # the file is run as a script
     steps: int = 0
     opened: set[str] = field(default_factory=set)  # the modules that any of them has run
 
@@ -59,6 +60,7 @@ class Evaluator:
         self.functions: list[Function] = []  # all that were defined
         self.holes: dict[str, Unknown] = {}  # the values that stand in strings, by their text
         self.state: dict[str, Any] = {}  # for libraries: a session's temporary views and the like
+        self.deferred: list[Callable[[], None]] = []  # see `outside_calls.call_later`
         self._assumed = assumed or {}
         self._equal: dict[str, Any] = {}
 
@@ -134,6 +136,7 @@ class Evaluator:
             self.effect(f"the call to {code(name)}" if name else "a call", text, takes_rows=True)
         label = args[0] if name == "get" and args and isinstance(args[0], str) else name
         result = Unknown(self, text, label=label, is_inert=is_inert)
+        result.task_id, result.is_result = keywords.get("task_id"), True
         result.arguments = [*args, *keywords.values()]
         return result
 

@@ -248,7 +248,9 @@ def _unpacked(py: "Evaluator", targets: list[ast.expr], value: Any) -> list[Any]
         return [*items[:star], items[star:end], *items[end:]]
     if items is not None and len(items) == len(targets):
         return items
-    return [Unknown(py, f"{describe(value)}[{at} of {len(targets)}, {star}]") for at in range(len(targets))]
+    whole = value if isinstance(value, Unknown) else Unknown(py, describe(value))
+    is_plain = star is None
+    return [whole.get_item(at if is_plain else [at, star, len(targets)]) for at in range(len(targets))]
 
 
 _HANDLERS: dict[type, Callable[["Evaluator", Any, Namespace], Any]] = {

@@ -10,6 +10,7 @@ from callisto_dagster.readers.dataframe.python.control import Returned
 from callisto_dagster.readers.dataframe.python.libraries import External
 from callisto_dagster.readers.dataframe.python.limits import MAX_CALL_DEPTH, EvaluationLimitError
 from callisto_dagster.readers.dataframe.python.marks import Place
+from callisto_dagster.readers.dataframe.python.natives import UnknownItems
 from callisto_dagster.readers.dataframe.python.objects import Class, Function, Instance, Namespace
 from callisto_dagster.readers.dataframe.python.values import (
     Arguments,
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
     from callisto_dagster.readers.dataframe.python.evaluator import Evaluator
 
 _PLAIN_BASE = re.compile(
-    r"object|\w*(?:Error|Exception|Warning)|str|int|abc\.|enum\.|typing(?:_extensions)?\."
+    r"object|\w*(?:Error|Exception|Warning)|str|int|abc\.|logging\.|enum\.|typing(?:_extensions)?\."
 )
 _RECORD_BASE = re.compile(r"typing\.NamedTuple|pydantic\w*\.(?:\w+\.)*Base(?:Model|Settings)|msgspec\.Struct")
 _SETTINGS_BASE = re.compile(r"pydantic\w*\.(?:\w+\.)*BaseSettings|dagster\.Config$")
@@ -72,6 +73,9 @@ def _is_generator(function: ast.AST) -> bool:
 def _bound(function: Function, args: Arguments, keywords: Keywords) -> dict[str, Any]:
     signature = function.node.args
     positional = [one.arg for one in (*signature.posonlyargs, *signature.args)]
+    if args and type(rest := args[-1]) is UnknownItems and not signature.vararg:
+        missing = [name for name in positional[len(args) - 1 :] if name not in keywords]
+        args = [*args[:-1], *(rest.get_item(at) for at in range(len(missing)))]
     known = [one.arg for one in function.parameters]
     names = function.defaults | dict(zip(positional, args, strict=False))
     names |= {name: value for name, value in keywords.items() if name in known}

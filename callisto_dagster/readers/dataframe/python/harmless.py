@@ -36,7 +36,10 @@ def is_inert_module(dotted: str) -> bool:
 def is_harmless_call(callee: str, name: str, keywords: Keywords) -> bool:
     """`callee` is the whole text of what is called, and `name` its last word."""
     if name.endswith("Operator") and "sql" in keywords:
-        return all(key in _OF_A_SQL_TASK - {"params"} or key.endswith("conn_id") for key in keywords)
+        is_read = isinstance(keywords["sql"], list) and keywords["sql"] == [READ_AS_SCRIPT]
+        return is_read and all(
+            key in _OF_A_SQL_TASK - {"params"} or key.endswith("conn_id") for key in keywords
+        )
     if name == "get":
         return not callee.startswith(("requests", "httpx"))
     return (

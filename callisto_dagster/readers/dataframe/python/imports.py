@@ -19,7 +19,10 @@ def run_module(py: "Evaluator", path: str, as_main: bool) -> Module:
     if path in py.modules:
         return py.modules[path]
     dotted = module_path(path).replace("/", ".")
-    namespace = Namespace(path, names={"__name__": "__main__" if as_main else dotted, "__file__": path})
+    namespace = Namespace(
+        path,
+        names={"__name__": "__main__" if as_main and py.environment.is_main else dotted, "__file__": path},
+    )
     module = py.modules[path] = Module(py, dotted, namespace)
     run_file(py, path, namespace, is_imported=not as_main)
     return module

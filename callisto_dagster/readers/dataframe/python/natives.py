@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from callisto_dagster.readers.dataframe.python import strings
+from callisto_dagster.readers.dataframe.python.control import Raised
 from callisto_dagster.readers.dataframe.python.harmless import READ_AS_SCRIPT
 from callisto_dagster.readers.dataframe.python.limits import check_size
 from callisto_dagster.readers.dataframe.python.objects import Instance
@@ -99,8 +100,10 @@ def _any_entry(py: "Evaluator", entries: dict[Any, Any], key: Unknown, others: l
     if not 0 < len(keys) <= _MOST_CHOICES:
         raise CannotFollowError
     options = [*(entries[one] for one in keys), *others]
-    labels = [*map(describe, keys), *["anything else"] * len(others)]
-    return options[py.choose(key.text, labels)]
+    chosen = py.choose(key.text, [*map(describe, keys), "anything else"])
+    if chosen == len(options):
+        raise Raised("KeyError")
+    return options[chosen]
 
 
 class NativeMethod(Value):
@@ -180,9 +183,26 @@ def get_attribute(py: "Evaluator", value: Any, name: str) -> Any:
 
 
 def masked_if_read_as_script(py: "Evaluator", value: Any) -> Any:
-    """SQL that the reader of scripts takes from the same file is compared there, and not as an argument."""
+    """SQL that the reader of scripts takes from the same file is compared there, and not as an argument.
+
+    What is left to compare are the values that fill its holes.
+    """
     if isinstance(value, Text) and " " in value.strip() and value.origins:
-        files = {place.file for place in value.origins}
-        if len(files) == 1 and value.strip() in embedded_texts(py.sources.text(files.pop())):
-            return READ_AS_SCRIPT
+        for known in embedded_texts(py.sources.text(value.places[0].file)):
+            if (values := _filling(HOLE.split(known)[::2], value.strip())) is not None:
+                return [READ_AS_SCRIPT, *values]
     return value
+
+
+def _filling(pieces: list[str], text: str) -> list[str] | None:
+    """What stands between these pieces in the text. None if the text is not made of them."""
+    if not text.startswith(pieces[0]):
+        return None
+    values, start = [], len(pieces[0])
+    for at, piece in enumerate(pieces[1:], 2):
+        end = text.rfind(piece, start) if at == len(pieces) else text.find(piece, start)
+        if end < 0:
+            return None
+        values.append(text[start:end])
+        start = end + len(piece)
+    return values if start == len(text) else None

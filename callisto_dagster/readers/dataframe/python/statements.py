@@ -27,6 +27,7 @@ _CATCH_ALL = ("Exception", "BaseException")
 
 
 def execute(py: "Evaluator", body: list[ast.stmt], namespace: Namespace) -> None:
+    py.trace.taken.update(Place(namespace.file, node.lineno) for node in body[:1])
     for node in body:
         py.spend()
         py.place = Place(namespace.file, node.lineno)
@@ -97,7 +98,10 @@ def _if(py: "Evaluator", node: ast.If, namespace: Namespace) -> None:
     test = evaluate(py, node.test, namespace)
     py.place = Place(namespace.file, node.lineno)
     if not _is_undecided(test):
-        execute(py, node.body if py.is_true(test) else node.orelse, namespace)
+        taken, other = (node.body, node.orelse) if py.is_true(test) else (node.orelse, node.body)
+        if other and "__name__" not in ast.dump(node.test)[:60]:
+            py.trace.untaken[Place(namespace.file, other[0].lineno)] = other
+        execute(py, taken, namespace)
     elif only_raises(node.body):
         _guard(py, test)
         execute(py, node.orelse, namespace)

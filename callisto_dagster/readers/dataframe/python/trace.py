@@ -1,5 +1,6 @@
 """What one evaluation of a program did, apart from the frames that it built."""
 
+import ast
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
 
@@ -34,6 +35,7 @@ class Action:
     dialect: str
     frames: int  # the `lineage` of the frames in it
     place: Place
+    guessed_reads: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,9 @@ class Trace:
     frames: list["Frame"] = field(default_factory=list)
     # The functions that were entered or hashed, and the statements of modules and classes that were run.
     covered: set[Place] = field(default_factory=set)
+    # The branches of `if` statements, by their first line: those run, and those that constants ruled out.
+    taken: set[Place] = field(default_factory=set)
+    untaken: dict[Place, list[ast.stmt]] = field(default_factory=dict)
     called: set[Place] = field(default_factory=set)
     files: set[str] = field(default_factory=set)  # all that were read, Python or not
     sql_lines: set[Place] = field(default_factory=set)  # of the literals that became SQL

@@ -196,6 +196,8 @@ class Unknown(Value):
         self.negates: Unknown | None = None
         self.equates: tuple[str, Any] | None = None  # for `x == "a"`: the text of `x`, and the constant
         self.owner: tuple[Unknown, str] | None = None  # for `x.name`
+        self.is_result = False  # of a call that was not followed, or a part of that
+        self.task_id: Any = None  # for an Airflow operator
         self.arguments: Arguments = ()  # for what a call returns
 
     def __eq__(self, other: object) -> bool:
@@ -218,9 +220,15 @@ class Unknown(Value):
         name = self.owner[1] if self.owner else self.label
         return self.py.call_unknown(self.text, name, args, keywords, is_inert=self.is_inert)
 
+    def set_attribute(self, name: str, value: Any) -> None:
+        if not (self.is_inert and self.text.startswith(("logging", "matplotlib"))):
+            raise CannotFollowError
+
     def get_item(self, key: Any) -> Any:
         label = key if isinstance(key, str) else self.label
-        return Unknown(self.py, f"{self.text}[{describe(key)}]", label=label, is_inert=self.is_inert)
+        found = Unknown(self.py, f"{self.text}[{describe(key)}]", label=label, is_inert=self.is_inert)
+        found.is_result = self.is_result and isinstance(key, int)
+        return found
 
     def truth(self) -> bool | None:
         return None

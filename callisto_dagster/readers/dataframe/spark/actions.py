@@ -192,6 +192,11 @@ class DataFrame(Transformations):
         )
         lowering.write_table(self.frame, ".".join(name) if isinstance(name, list) else name, "replace")
 
+    @operation()
+    def copy_into_table(self, table_name: Any, **options: Any) -> Unknown:
+        writer = self.write().options(options).option("mergeSchema", True)
+        return writer.save_as_table(table_name, mode="append", column_order="name")
+
     @attribute()
     def write(self) -> Writer:
         return Writer(self)

@@ -135,6 +135,9 @@ class EachName(UnknownItems):
 
 
 def _for_each(result: Any, chosen: EachName) -> Any:
+    if isinstance(result, tuple) and len(result) == 2:  # an entry of a dict
+        key = _for_each(result[0], chosen)
+        return (key, result[1]) if isinstance(key, EachName) else None
     if found := EachName.named(chosen.py, result):
         return chosen.changed(renaming=found.renaming)
     if not hasattr(result, "each"):
@@ -146,4 +149,6 @@ def _for_each(result: Any, chosen: EachName) -> Any:
 
 def _if_present(result: Any, name: str, chosen: EachName) -> Any:
     """What the comprehension gives for a name that it singles out, which the frame need not have."""
+    if isinstance(result, tuple):
+        return result
     return chosen if result == name else result if hasattr(result, "each") else None

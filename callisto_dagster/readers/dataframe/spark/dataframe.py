@@ -1,6 +1,7 @@
 """A DataFrame's transformations. What it does with its rows, such as writing them, is in `actions`."""
 
 from collections.abc import Callable
+from functools import reduce
 from typing import Any, Self
 
 from callisto_dagster.readers.dataframe import fragments
@@ -114,6 +115,8 @@ class Transformations(Value):
     @operation("withColumns", "with_columns")
     def with_columns(self, cols_map: Any, values: Any = None) -> Self:
         given = cols_map if values is None else dict(zip(cols_map, values, strict=True))
+        if any(isinstance(name, EachName) for name in given):
+            return reduce(lambda result, entry: result.with_column(*entry), given.items(), self)
         if any(isinstance(value, str) for value in given.values()):
             raise CannotFollowError
         columns = {self.flavor.name(name): self.column(value).sql for name, value in given.items()}
@@ -210,10 +213,8 @@ class Transformations(Value):
             for one in given
             if isinstance(one, str)
         ]
-        if (
-            (using
-            and len(using) < len(given))
-            or not is_known([one for one in given if not isinstance(one, Column)])
+        if (using and len(using) < len(given)) or not is_known(
+            [one for one in given if not isinstance(one, Column)]
         ):
             raise CannotFollowError
         condition = "" if using else " AND ".join(one.sql for one in given)

@@ -79,7 +79,7 @@ def _adopt(value: Unknown, name: str) -> Value | None:
     is_frame = name in _OF_A_FRAME and (
         name != "write" or (_uses_either(py) and not value.text.startswith("open("))
     )
-    if is_frame or (flavor and name in DataFrame.operations and value.arguments):
+    if is_frame or (flavor and name in DataFrame.operations and value.is_result):
         flavor = flavor or flavor_of(py)
         return DataFrame(Frame.of_unknown(value, flavor.engine), flavor)
     return None

@@ -8,6 +8,7 @@ from callisto_dagster.readers.dataframe.python.evaluator import Evaluator
 from callisto_dagster.readers.dataframe.python.marks import QUALIFIERS
 from callisto_dagster.readers.dataframe.python.values import CannotFollowError, Unknown, Value, operation
 from callisto_dagster.readers.dataframe.spark.column import Column, as_condition, as_value
+from callisto_dagster.readers.dataframe.spark.column_names import EachName
 
 if TYPE_CHECKING:
     from callisto_dagster.readers.dataframe.spark.actions import DataFrame
@@ -20,6 +21,11 @@ class Clause(Value):
         super().__init__(py)
         self.when, self.condition, self.action = when, condition, ""
         self.assignments: dict[Any, Any] | None = None
+
+    @property
+    def takes_each(self) -> bool:
+        """Whether it assigns each column of a frame, by a comprehension over their names."""
+        return any(isinstance(name, EachName) for name in self.assignments or ())
 
     def _doing(self, action: str, assignments: Any) -> Self:
         if assignments is not None and not isinstance(assignments, dict):
@@ -83,7 +89,7 @@ class Target(Value):
             )
         return values
 
-    def run(self, statement: str, source: "DataFrame | None" = None, *, evolves: bool = False) -> Unknown:
+    def run(self, statement: str, source: "DataFrame | None" = None) -> Unknown:
         """`statement` has `{}` where the table goes."""
         if self.is_path:  # a statement cannot change files, so it only marks what is written there
             written = (source or self.rows).frame
@@ -91,7 +97,7 @@ class Target(Value):
         else:
             table = fragments.table(self.py, self.name)
             sql = statement.replace("{}", f"{table} AS {fragments.name(self.alias_name)}", 1)
-            lowering.run_statement(self.py, self.rows.flavor.engine.dialect, table, sql, evolves=evolves)
+            lowering.run_statement(self.py, self.rows.flavor.engine.dialect, table, sql)
         return Unknown(self.py, "the finished write", is_inert=True)
 
     @operation()
@@ -150,7 +156,7 @@ class Merge(Value):
     def _sql(self, clause: Clause) -> str:
         target = self.target
         test = "" if clause.condition is None else f" AND {target.condition(clause.condition)}"
-        values = target.assigned(clause.assignments or {})
+        values = target.assigned({} if clause.takes_each else clause.assignments or {})
         action = {
             "DELETE": "DELETE",
             "UPDATE": "UPDATE SET "
@@ -164,11 +170,13 @@ class Merge(Value):
     @operation()
     def execute(self) -> Unknown:
         target, source = self.target, self.source
+        for clause in (one for one in self.clauses if one.takes_each):
+            source = source.with_columns(clause.assignments)
+        if self.evolves or self.py.state.get("merges schemas") or any(one.takes_each for one in self.clauses):
+            source = source.next(source.frame.evolving())
         aliases = [f"{fragments.name(name)}." for name in (self.alias_name, target.alias_name)]
         clauses = f"ON {target.condition(self.condition)} {' '.join(map(self._sql, self.clauses))}"
         clauses = QUALIFIERS.sub(lambda found: aliases[found[0] == target.rows.frame.qualifier], clauses)
         using = f"{source.frame} AS {fragments.name(self.alias_name)}"
         statement = clauses if target.is_path else f"MERGE INTO {{}} USING {using} {clauses}"
-        return target.run(
-            statement, source, evolves=self.evolves or self.py.state.get("merges schemas", False)
-        )
+        return target.run(statement, source)

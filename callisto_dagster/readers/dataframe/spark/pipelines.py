@@ -10,6 +10,7 @@ from callisto_dagster.readers.dataframe.lowering import WriteMode
 from callisto_dagster.readers.dataframe.python import strings
 from callisto_dagster.readers.dataframe.python.evaluator import Evaluator
 from callisto_dagster.readers.dataframe.python.objects import Function
+from callisto_dagster.readers.dataframe.python.outside_calls import call_later
 from callisto_dagster.readers.dataframe.python.values import Builtin, CannotFollowError, Unknown, describe
 from callisto_dagster.readers.dataframe.spark.actions import DataFrame
 from callisto_dagster.readers.dataframe.spark.column import as_condition, flat
@@ -26,21 +27,6 @@ _EXPECTATIONS = {
 }  # fmt: skip
 
 Expectations = list[tuple[str, Any]]
-
-
-def _later(py: Evaluator, run: Callable[[], object]) -> None:
-    """The pipeline calls a dataset's function once the whole file has run."""
-    place = py.place
-
-    def run_at_its_place() -> None:
-        py.place = place
-        try:
-            run()
-        except CannotFollowError:
-            py.effect("a dataset of the pipeline", describe(py.sources.text(place.file).split()))
-
-    if not py.importing:
-        py.state.setdefault("deferred", []).append(run_at_its_place)
 
 
 def _expectations(py: Evaluator, key: object) -> Expectations:
@@ -81,10 +67,29 @@ def _dataset(
             options["types"] = fields_of(schema)
         if shaping := {key: value for key, value in options.items() if key not in _HARMLESS}:
             frame = frame.tagged(fragments.constant(py, shaping))
-        lowering.write_table(frame, target or name or function.name, mode, evolves=mode == "append")
+        if target is None:
+            lowering.write_table(frame, name or function.name, mode)
+        else:
+            _add_flow(frame, target)
 
-    _later(py, build)
+    call_later(py, build)
     return function
+
+
+def _add_flow(frame: Frame, target: Any) -> None:
+    """A streaming table holds the rows of all its flows, so it is written once the last is known."""
+    py = frame.py
+    flows = py.state.setdefault("flows", {}).setdefault(describe(target).lower(), [])
+    flows.append(frame)
+
+    def write() -> None:
+        first, *others = flows
+        lowering.write_table(
+            first.combine("UNION ALL BY NAME", others) if others else first, target, "replace"
+        )
+
+    if len(flows) == 1:
+        call_later(py, write)
 
 
 def _expect(outcome: str, py: Evaluator, name: Any, inv: Any = None) -> Builtin:
@@ -132,11 +137,9 @@ def _apply_changes(
         if column_list:
             kept = kept.select(*flat([column_list]), *_PERIOD * (str(stored_as_scd_type) == "2"))
         dropped = [kept.column(one).sql for one in flat([except_column_list or []])]
-        lowering.write_table(
-            kept.frame.drop(dropped, must_exist=True) if dropped else kept.frame, target, "replace"
-        )
+        _add_flow(kept.frame.drop(dropped, must_exist=True) if dropped else kept.frame, target)
 
-    _later(py, build)
+    call_later(py, build)
 
 
 _PERIOD = ("__START_AT", "__END_AT")

@@ -96,10 +96,13 @@ class Session(Value):
         # In Spark a database is a schema.
         is_outer = kind == "catalog" or (self.flavor.is_snowpark and kind in ("database", ""))
         word = ("DATABASE" if self.flavor.is_snowpark else "CATALOG") if is_outer else "SCHEMA"
-        spelled = fragments.table(self.py, strings.shown(self.py, name) + ".t").rpartition(".")[0]
-        uses = self.py.state.setdefault("use", {})
+        text, uses = strings.shown(self.py, name), self.py.state.setdefault("use", {})
         uses.pop("SCHEMA", None)
-        uses[word] = f"USE {word} {spelled}"
+        if is_outer and not is_known(text):  # names stay partial, and so match any catalog
+            uses.clear()
+            self.py.effect("the session's catalog", describe(text), only_if_lost=True)
+        else:
+            uses[word] = f"USE {word} {fragments.table(self.py, text + '.t').rpartition('.')[0]}"
 
     @operation("setCurrentDatabase", "use_schema")
     def use_schema(self, name: Any) -> None:

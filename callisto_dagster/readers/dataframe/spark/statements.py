@@ -11,7 +11,7 @@ from callisto_dagster.readers.dataframe.python.values import CannotFollowError, 
 from callisto_dagster.readers.dataframe.spark.actions import DataFrame, view_key
 from callisto_dagster.readers.dataframe.spark.column import as_value
 from callisto_dagster.readers.part import WORD
-from callisto_dagster.readers.sandbox.messages import HOLE, HOLE_END, HOLE_START
+from callisto_dagster.readers.sandbox.messages import HOLE_END, HOLE_START
 from callisto_dagster.readers.sql_text import without_comments, without_layout
 
 if TYPE_CHECKING:
@@ -32,7 +32,7 @@ _TEMPORARY_VIEW = re.compile(
 _USE = re.compile(rf"(?i)\s*+use\s++(?:(catalog|database|schema|warehouse|role)\s++)?({_NAME})\s*+")
 _SET = re.compile(r"(?is)\s*+set\s++([\w.]++)\s*+=\s*+(.*?)\s*+")
 _TARGET = re.compile(
-    r"(?i)\b(?:(?:create|replace|alter|drop|truncate)\s++(?:\w++\s++){0,5}?(?:table|view)|into(?:\s++table)?"
+    r"(?i)\b(?:(?:create|replace|alter|drop|truncate)\s++(?:\w++\s++){0,5}?(?:table|view|stream|task|stage)|into(?:\s++table)?"
     rf"|overwrite(?:\s++table)?|update|delete\s++from)\s++(?:if\s++(?:not\s++)?exists\s++)?({_NAME})"
 )
 _HARMLESS = re.compile(
@@ -159,21 +159,24 @@ def _run(session: "Session", sql: str) -> Any:
     elif (found := _SET.fullmatch(bare)) and "." in found[1]:
         session.set_option(found[1], found[2].strip("'\""))
     elif not _HARMLESS.match(bare):
-        target = _TARGET.search(bare)
-        if target is None or (
-            view_key(target[1]) in py.state.get("views", {}) and "drop" not in target[0].lower()
-        ):
-            raise CannotFollowError
-        if py.state.get("views", {}).pop(view_key(target[1]), None) is None:
-            views = _views_in(session, sql).items()
-            before = "".join(
-                f"CREATE TEMPORARY VIEW {flavor.name(n)} AS {view.frame};\n" for n, view in views
-            )
-            name = (
-                target[1]
-                if not HOLE.search(target[1]) and "/" in target[1]
-                else fragments.table(py, target[1])
-            )
-            lowering.run_statement(py, flavor.engine.dialect, name, before + _lowered(session, sql))
+        _change(session, sql, _TARGET.search(bare))
     py.trace.sql_lines.update(sql.origins if isinstance(sql, Text) else ())
     return done
+
+
+def _change(session: "Session", sql: str, target: re.Match[str] | None) -> None:
+    py, flavor = session.py, session.flavor
+    drops = target is not None and target[0].lower().startswith("drop")
+    if target and view_key(target[1]) in py.state.get("views", {}):
+        if not drops:
+            raise CannotFollowError
+        del py.state["views"][view_key(target[1])]
+        return
+    name = "" if target is None else target[1] if "/" in target[1] else fragments.table(py, target[1])
+    if drops and lowering.has_written(py, name):
+        # A staging table stays, so that what is built from it keeps its lineage.
+        py.effect("the DROP of a staging table", describe(name), only_if_lost=True)
+        return
+    views = _views_in(session, sql).items()
+    before = "".join(f"CREATE TEMPORARY VIEW {flavor.name(one)} AS {view.frame};\n" for one, view in views)
+    lowering.run_statement(py, flavor.engine.dialect, name, before + _lowered(session, sql))

@@ -14,7 +14,7 @@ from callisto_dagster.readers.part import UnreadableError, read_text, skim
 from callisto_dagster.readers.sandbox.messages import Failure, Name, RenderResult
 from callisto_dagster.readers.yaml_file import Entry, entries, entry, listed
 
-_PYTHON_MODEL = Failure("it is a Python model, and Python is never run", "Check its readers by hand.")
+PYTHON_MODEL = Failure("it is a Python model whose result cannot be followed", "Check its readers by hand.")
 _PLACEMENT = (*PLACEMENT, "materialized")
 _SEPARATOR = "\x1f"
 _TEMPLATE = _SEPARATOR.join(
@@ -170,7 +170,7 @@ def _configure(project: DbtProject, node: DbtNode) -> None:
     node.keys, inline = written.keys, [written.config]
     reply = None
     if node.path.endswith(".py"):
-        node.failure = _PYTHON_MODEL
+        node.failure = PYTHON_MODEL
     elif not written.complete or project.symbols.usage(node.text).declares:
         node.config = resolve_config(project, node)
         # Compiling costs far more than running, so only the template's start is used if the rest declares

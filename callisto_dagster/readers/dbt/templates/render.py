@@ -21,10 +21,12 @@ from callisto_dagster.readers.dbt.project.graph import keys_of
 from callisto_dagster.readers.dbt.project.manifest import Manifests
 from callisto_dagster.readers.dbt.project.node import DbtNode
 from callisto_dagster.readers.dbt.project.project import DbtProject
+from callisto_dagster.readers.dbt.project.resources import PYTHON_MODEL
 from callisto_dagster.readers.dbt.project.sides import SideValues
 from callisto_dagster.readers.dbt.settings.incremental import snapshot_sql
 from callisto_dagster.readers.dbt.templates.failures import failure_in
 from callisto_dagster.readers.dbt.templates.hooks import rendered_hooks
+from callisto_dagster.readers.dbt.templates.python_models import render_python
 from callisto_dagster.readers.dbt.templates.queries import KnownTables, with_queries
 from callisto_dagster.readers.dbt.templates.usage import template_logic
 from callisto_dagster.readers.sandbox.dbt_objects import relation_sql
@@ -149,6 +151,8 @@ class Renderer:
         columns_of: ColumnsOf,
         forced: tuple[TemplateBranch, ...] = (),
     ) -> Rendering:
+        if node.failure is PYTHON_MODEL:
+            return self._from_python(node)
         if node.failure:
             return self._failed(node, node.failure)
         modes: list[Mode] = ["full"]
@@ -180,6 +184,21 @@ class Renderer:
             settings={name: name in defined for reply in replies for name in reply.settings},
             branches=branches,
             force=partial(self._from_template, node, definition, columns_of) if branches else None,
+        )
+
+    def _from_python(self, node: DbtNode) -> Rendering:
+        if missing := failure_in(self._project, node, RenderResult(keys=node.keys)):
+            return self._failed(node, missing)
+        rendering = render_python(self._project, node)
+        if rendering is None or not rendering.variants:
+            failed = self._failed(node, PYTHON_MODEL)
+            return replace(failed, unreadable=rendering.unreadable) if rendering else failed
+        hooks = self.hooks(node)
+        return replace(
+            rendering,
+            variants=(*rendering.variants, *hooks.variants),
+            skipped=(*rendering.skipped, *hooks.skipped),
+            rules={**_rules(node), **hooks.rules},
         )
 
     def _branches(self, replies: list[RenderResult]) -> Iterator[TemplateBranch]:

@@ -179,7 +179,7 @@ def literals(template: str) -> Literals:
         try:
             args, kwargs = _arguments(text, call.end() - 1)
             if call[1] != "config":
-                keys.append(_key(call[1], args, kwargs))
+                keys.append(reference_key(call[1], args, kwargs))
             elif call.start() < first_block and text[max(call.start() - 40, 0) : call.start()].rstrip(
                 "-+ \t\n"
             ).endswith(("{{", "dbt.")):
@@ -208,7 +208,7 @@ def _through(text: str, place: int) -> str | None:
     return None
 
 
-def _key(function: str, args: list[Any], kwargs: dict[str, Any]) -> str:
+def reference_key(function: str, args: list[Any], kwargs: dict[str, Any]) -> str:
     if function == "source":
         source, table = [*args, *(kwargs[name] for name in ("source_name", "table_name") if name in kwargs)]
         return source_key(source, table)

@@ -1,0 +1,119 @@
+"""Airflow's tasks that call Python, its variables, and the hooks that return frames."""
+
+from functools import partial
+from typing import Any
+
+from callisto_dagster.readers.dataframe.python.evaluator import Evaluator
+from callisto_dagster.readers.dataframe.python.harmless import without_descriptions
+from callisto_dagster.readers.dataframe.python.libraries import External, Library
+from callisto_dagster.readers.dataframe.python.objects import Function, Partial
+from callisto_dagster.readers.dataframe.python.outside_calls import call_from_outside, call_later
+from callisto_dagster.readers.dataframe.python.standard_library import Settings
+from callisto_dagster.readers.dataframe.python.values import (
+    MISSING,
+    Arguments,
+    Builtin,
+    CannotFollowError,
+    Keywords,
+    Unknown,
+    Value,
+    describe,
+    describe_call,
+    operation,
+)
+
+_CALLS_PYTHON = ("PythonOperator", "PythonVirtualenvOperator", "ExternalPythonOperator")
+_OF_ANY_TASK = ("task_id", "dag", "task_group", "provide_context", "multiple_outputs", "requirements")
+
+
+def _note_settings(py: Evaluator, options: Keywords) -> None:
+    kept = {key: one for key, one in without_descriptions("task", options).items() if key not in _OF_ANY_TASK}
+    if kept:
+        py.effect("the settings of a task", describe(sorted(kept.items())))
+
+
+def _operator(
+    py: Evaluator, python_callable: Any, op_args: Any = (), op_kwargs: Any = None, **options: Any
+) -> Any:
+    function, args, given = python_callable, list(op_args or ()), dict(op_kwargs or {})
+    if isinstance(function, Partial):
+        function, args, given = function.function, [*function.args, *args], {**function.keywords, **given}
+    if not isinstance(function, Function):
+        raise CannotFollowError
+    given |= dict(zip((one.arg for one in function.parameters), args, strict=False))
+    _note_settings(py, options)
+
+    def run() -> None:
+        if (result := call_from_outside(py, function, given)) is not None:
+            py.effect("what a task returns", describe(result), takes_rows=True, only_if_lost=True)
+
+    call_later(py, run)
+    return Unknown(py, f"task {describe(options.get('task_id'))}", is_inert=True)
+
+
+def _task(py: Evaluator, function: Any = None, /, **options: Any) -> Any:
+    """`@task`. Calling the task in its DAG is taken to run it, which passes frames from task to task."""
+    if function is None:
+        return Builtin(py, "task", partial(_task, py, **options))
+    _note_settings(py, options)
+    return _Task(py, function)
+
+
+class _Task(Value):
+    def __init__(self, py: Evaluator, function: Function) -> None:
+        super().__init__(py)
+        self.function = function
+
+    def call(self, args: Arguments, keywords: Keywords) -> Any:
+        given = dict(zip((one.arg for one in self.function.parameters), args, strict=False))
+        result = call_from_outside(self.py, self.function, given | dict(keywords))
+        return Unknown(self.py, f"task {self.function.name}", is_inert=True) if result is None else result
+
+    @operation()
+    def override(self, **options: Any) -> "_Task":
+        _note_settings(self.py, options)
+        return self
+
+
+class _Hook(Value):
+    def __init__(self, name: str, py: Evaluator, *args: Any, **keywords: Any) -> None:
+        super().__init__(py)
+        self.text = describe_call(name, args, keywords)
+        py.effect("a connection", self.text, only_if_lost=True)
+
+    def describe(self, inner: Any) -> str:
+        return self.text
+
+    @operation("get_pandas_df", "get_df")
+    def get_frame(self, sql: Any, parameters: Any = None, df_type: str = "pandas") -> Any:
+        given = {} if parameters is None else {"params": parameters}
+        reader = "pandas.read_sql" if df_type == "pandas" else "polars.read_database"
+        return self.py.call(self.py.external(reader), [sql, self.connection()], given)
+
+    @operation("get_sqlalchemy_engine", "get_conn", "get_uri")
+    def connection(self, *args: Any, **keywords: Any) -> Unknown:
+        return Unknown(self.py, f"{self.text}.connection", label="connection")
+
+    @operation("get_snowpark_session")
+    def session(self) -> Any:
+        return self.py.external("snowflake.snowpark.%session")
+
+
+def _variable(py: Evaluator, key: Any, default_var: Any = None, default: Any = None, **options: Any) -> Any:
+    return Settings(py, "variable").get(key, default_var or default)
+
+
+def _other(py: Evaluator, dotted: str) -> Any:
+    *_, owner, name = "", *dotted.split(".")
+    if name in _CALLS_PYTHON:
+        return External(py, dotted, _operator)
+    if name == "task" or (owner == "task" and name in ("python", "pyspark", "snowpark", "virtualenv")):
+        return External(py, dotted, _task)
+    if (owner, name) == ("Variable", "get"):
+        return External(py, dotted, _variable)
+    if name.endswith("Hook") and name != "BaseHook":
+        return External(py, dotted, partial(_Hook, name))
+    return Unknown(py, name, is_inert=True) if name in ("days_ago", "get_current_context") else MISSING
+
+
+LIBRARY = Library(other=_other)

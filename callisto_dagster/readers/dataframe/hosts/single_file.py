@@ -1,0 +1,38 @@
+"""Reads Python that stands alone, and cannot import the repository's other files."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+from callisto_dagster.readers.dataframe.job import Job, read_job
+from callisto_dagster.readers.dataframe.libraries import LIBRARIES
+from callisto_dagster.readers.dataframe.python.evaluator import Environment, Evaluator
+from callisto_dagster.readers.dataframe.python.objects import Module
+from callisto_dagster.readers.dataframe.python.sources import Sources
+
+
+@dataclass(frozen=True)
+class _OneFile:
+    path: str
+    text: str
+
+    @property
+    def files(self) -> Mapping[str, str]:
+        return {self.path: ""}
+
+    def read(self, path: str) -> bytes:
+        return self.text.encode(errors="replace")
+
+
+def read_single_file(
+    path: str, text: str, dialect: str, call: Callable[[Evaluator, Module], object]
+) -> Job | None:
+    """Runs the file's statements, and then `call`. None if it is not Python."""
+    sources = Sources(_OneFile(path, text))
+    if sources.module(path) is None:
+        return None
+
+    def run(py: Evaluator) -> None:
+        module = py.run_module(path)
+        call(py, module)
+
+    return read_job(Environment(sources, LIBRARIES, dialect=dialect, is_main=False), path, "", run)
