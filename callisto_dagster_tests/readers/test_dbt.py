@@ -85,7 +85,7 @@ def test_a_python_model_keeps_its_refs_and_config():
     code = "def model(dbt, session):\n    dbt.config(alias='scores')\n    return dbt.ref('orders')\n"
     definition, rendering = render_all(Files(PROJECT, {"models/score.py": code}))["model.shop.score"]
     assert (definition.target, definition.depends_on) == ("analytics.core.scores", (ORDERS,))
-    assert "Python" in rendering.unreadable.reason
+    assert "analytics.core.orders" in rendering.variants[0].sql.lower()
 
 
 def test_rendered_lines_map_to_the_file():
