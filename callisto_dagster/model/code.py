@@ -64,6 +64,8 @@ class Incremental(Struct, frozen=True):
     unique_key: tuple[str, ...] = ()
     on_schema_change: str = "ignore"
     strategy: str | None = None  # its settings, as text to compare; None for the defaults
+    setting: str = ""  # how its tool writes `on_schema_change`, if not as dbt does
+    is_rebuilt: bool = False  # its tool builds the whole table again when its definition changes
 
 
 class Contract(Struct, frozen=True):

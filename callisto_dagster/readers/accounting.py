@@ -41,7 +41,12 @@ def account(
         # A reader takes only the SQL of a Python file.
         is_program = path in base.programs or path in head.programs
         if rule is None and (is_program or not is_read):
-            found = classify_edit(path, (base.unread, head.unread), (base.table_folders, head.table_folders))
+            found = classify_edit(
+                path,
+                (base.unread, head.unread),
+                (base.table_folders, head.table_folders),
+                head.covered_lines(path),
+            )
             if isinstance(found, Unreadable):
                 unread += [] if any(one.file == path for one in unread) else [found]
             elif path not in edited and not (

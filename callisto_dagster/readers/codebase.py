@@ -50,6 +50,11 @@ class Codebase:
         if path in self.tree.files:
             yield from (piece for part in self.parts if path in part.files for piece in part.skipped(path))
 
+    def covered_lines(self, path: str) -> list[set[int]]:
+        """The file's lines at the base and at the head whose edits a reader of other files accounts for."""
+        found = [part.covered_lines(path) for part in self.parts]
+        return [{line for sides in found for line in sides[side]} for side in (0, 1)]
+
     def why_ignored(self, path: str) -> str | None:
         """The rule by which the reader that claims the file leaves it out."""
         return self._claims[path].why_ignored(path) if path in self._claims else None
@@ -67,14 +72,16 @@ class Codebase:
             and is_selected(path)
         ]
         scripts = dict.fromkeys(one.file for one in self.definitions.values() if one.kind in SCRIPT_KINDS)
+        remainders = {path: text for part in self.parts for path, text in part.remainders.items()}
         return UnreadFiles(
             self.tree,
-            dict.fromkeys(paths),
+            dict.fromkeys([*paths, *remainders]),
             self.programs,
             options.known_files,
             self.is_table,
             scripts,
             self.evaluated,
+            remainders,
         )
 
     def is_table(self, name: str) -> bool:

@@ -63,6 +63,10 @@ class Part:
     # Programs whose SQL alone is read, each with a hash of the parameters that it passes to SQL files.
     programs: dict[str, str] = field(default_factory=dict)
     evaluated: dict[str, Evaluated] = field(default_factory=dict)
+    # For a file of which only parts are read: the other lines, to be searched for the names of tables.
+    remainders: dict[str, str] = field(default_factory=dict)
+    # For a head, and a changed file of another reader: its lines on each side whose edits this one covers.
+    covered_lines: Callable[[str], tuple[Collection[int], Collection[int]]] = lambda path: ((), ())
 
 
 class CodeReader(Protocol):

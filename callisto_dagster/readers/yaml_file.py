@@ -107,11 +107,24 @@ def load_documents(text: str) -> list[object]:
     return documents
 
 
+def compose_documents(text: str) -> list[yaml.Node]:
+    """Like `load_documents`, for a caller that needs the place of each value."""
+    loader, documents = _TolerantLoader(text), []
+    while loader.check_node() and (root := loader.get_node()):
+        _check_size(root)
+        documents.append(root)
+    return documents
+
+
+def _check_size(root: yaml.Node) -> None:
+    if _expanded_size(root, {}, 0) > MAX_VALUES:
+        raise ValueError(f"it expands to more than {MAX_VALUES:,} values")
+
+
 def _built(loader: _Loader, root: yaml.Node | None) -> object:
     if root is None:
         return None
-    if _expanded_size(root, {}, 0) > MAX_VALUES:
-        raise ValueError(f"it expands to more than {MAX_VALUES:,} values")
+    _check_size(root)
     return loader.construct_document(root)
 
 

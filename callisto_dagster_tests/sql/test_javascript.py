@@ -55,7 +55,7 @@ def test_an_unknown_value_shows_how_it_was_made():
 
 def test_a_setting_learns_the_values_that_matter():
     noted = []
-    assert run("return env === 'prod' ? 1 : {a: 2, b: 3}[env]", env=Setting("a", noted.extend)) == "2"
+    assert run("return env === 'prod' ? 1 : {a: 2, b: 3}[env]", env=Setting("env", "a", noted.extend)) == "2"
     assert noted == ["prod", "a", "b"]
 
 

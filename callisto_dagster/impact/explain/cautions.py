@@ -104,7 +104,7 @@ def _by_build_rule(
     pair: TablePair, rule: Callable[[Definition, Definition, ColumnChanges], str | None]
 ) -> str | None:
     base, head = _defined(pair)
-    if not (base and head):
+    if not (base and head) or (head.definition.incremental and head.definition.incremental.is_rebuilt):
         return None
     # dbt widens a text column by itself.
     types = [name for name, (old, new) in pair.retyped.items() if not old.type == new.type == "text"]
@@ -117,7 +117,8 @@ def _keeps_history(pair: TablePair) -> bool:
         return False
     for output in pair.head.outputs:
         if isinstance(output.unit, ModelUnit):
-            return output.unit.definition.incremental is not None
+            incremental = output.unit.definition.incremental
+            return incremental is not None and not incremental.is_rebuilt
         fills = not output.kinds.isdisjoint({"insert", "merge", "copy"}) and output.unit.sequence is None
         if fills and output.kinds.isdisjoint(_REPLACING):
             return True

@@ -183,7 +183,7 @@ def _at_risk(finding: Finding, mention: TableMention) -> str | None:
     table, pair = words.table(finding.dataset), finding.pair
     if pair.diff.gone or pair.turns_ephemeral:
         return f"it {mention.words}, and names {table}, which goes"
-    lost = _lost(pair)
+    lost = list(pair.diff.removed) if mention.only_declares else _lost(pair)
     named = [name for name in lost if set(WORD.findall(name.lower())) <= set(mention.names)]
     if not (named or (lost and mention.takes_all)):
         return None

@@ -25,6 +25,8 @@ from callisto_dagster.readers.scripts.holes import PARAMETER
 
 Item = TypeVar("Item")
 _MOST_NEIGHBOURS = 200
+_DEFAULT_SCHEMAS = ("public", "dbo")
+_APPLICATION_DATABASES = ("postgres", "mysql", "mariadb", "sqlserver", "mssql", "oracle", "cockroach")
 
 
 @dataclass
@@ -49,6 +51,24 @@ class _Target:
     @property
     def files(self) -> set[str]:
         return {definition.file for definition in self.writers.values()}
+
+    @property
+    def is_of_application(self) -> bool:
+        """Whether an ORM's migration writes it."""
+        return self.first.kind == "migration" and self.first.file.endswith(".py")
+
+    @property
+    def is_derived(self) -> bool:
+        """Whether a query fills it from other tables."""
+        return not self.is_of_application and any(side.reads(one) for (side, _), one in self.writers.items())
+
+    def may_be_another(self, datasets: list[Dataset]) -> bool:
+        """Whether only a word such as `users` ties an application's table to one in some other schema."""
+        is_plain = "." not in self.written and "_" not in self.written
+        is_own = _schema(self.full) in _DEFAULT_SCHEMAS or any(
+            d.namespace.startswith(_APPLICATION_DATABASES) for d in datasets
+        )
+        return self.is_of_application and is_plain and not is_own
 
     def may_fill(self, name: str) -> bool:
         """Whether a parameterised name can mean this table: not with another parameter, nor if upstream."""
@@ -84,6 +104,8 @@ class Names:
         self.doubts: dict[str, set[str]] = defaultdict(set)
         # The tables that a file is assumed to build only because the two have the same name.
         self.guessed: set[str] = set()
+        # Those among them that a migration is assumed to alter, though it names no schema.
+        self.namesakes: set[str] = set()
 
     def key(self, identity: Dataset | str) -> str:
         """The key of a catalog's dataset, or of a table that is known only by this name."""
@@ -236,7 +258,10 @@ class Names:
         is_stated = target.full == target.written or any(
             other.written == target.full and other.files & target.files for other in group
         )
-        if not is_stated and self._is_coincidence(target, found):
+        if not is_stated and target.may_be_another(found):
+            self.guessed.add(target.key)
+            self.namesakes.add(target.key)
+        elif not is_stated and self._is_coincidence(target, found):
             self.guessed.add(target.key)
         self.doubts[target.key].update(options)
         if len(accounts := [d for d in found if d.name == found[0].name]) > 1:
@@ -270,6 +295,8 @@ class Names:
         dialect = target.first.dialect
         datasets = {dataset.name: dataset for dataset in self._in_catalog(target.stem, dialect)}
         others = [other for other in group if other is not target]
+        if target.is_of_application:
+            return self._in_application(target, others)
         read = {name for side in self._sides for name in side.read_beside(target.written)}
         options = [
             name
@@ -304,6 +331,29 @@ class Names:
             lambda name: _schema(name) not in outside,
             lambda name: name in datasets and bool(self._catalog.writers(datasets[name])),
         )
+
+    def _in_application(self, target: _Target, others: list[_Target]) -> list[str]:
+        """The names that an application's table may have. A warehouse's table of that name is another."""
+        known = self._catalog.dataset_names.tables_called(target.stem, keep=lambda d: is_table(self.row(d)))
+        engines = (*_APPLICATION_DATABASES, target.first.dialect)
+        own = [dataset for dataset in known if dataset.namespace.startswith(engines)]
+        self._found |= {dataset.name: [dataset] for dataset in own}
+        readers = ((side, one) for side in self._sides for one in side.readers(target.written))
+        read = {name for side, one in readers if one.file not in target.files for name in side.reads(one)}
+        derived = [other.written for other in others if other.is_derived]
+        options = {dataset.name for dataset in own} or {
+            name
+            for name in (*read, *(other.written for other in others))
+            if name != target.written
+            and ends_with(name, target.stem)
+            and not any(_fit(name, one) for one in derived)
+        }
+        if not own and target.written in read and "." not in target.written:
+            options = {name for name in options if _schema(name) in _DEFAULT_SCHEMAS}
+        longest = [
+            name for name in sorted(options) if not any(o != name and ends_with(o, name) for o in options)
+        ]
+        return _preferred(longest, lambda name: _schema(name) in _DEFAULT_SCHEMAS)
 
     def _has_job(self, dataset: Dataset, target: _Target) -> bool:
         """Whether a job that is named after the table writes it."""

@@ -97,6 +97,11 @@ class DefinedUnit(Unit):
         if guessed := [
             table for table in error.tables if table in self._names.guessed and table not in self.writes
         ]:
+            if guessed[0] in self._names.namesakes:
+                return (
+                    f"it fails only if `{self._names.name(guessed[0])}` is the table that a migration alters",
+                    "Ingest the events of the job that copies the table, so that the two are known apart.",
+                )
             return (
                 f"it fails only if `{self._names.name(guessed[0])}` is built by the file of that name",
                 "Name the table in that file's SQL or under `table_paths`, or ingest its job's events.",
@@ -137,7 +142,7 @@ class DefinedUnit(Unit):
 
 def _label(definition: Definition) -> str:
     """The name to report for a definition with no table. A generic test is named as dbt names it."""
-    if definition.kind != "test" or definition.file.endswith(".sql"):
+    if definition.kind != "test" or definition.file.endswith((".sql", ".sqlx")):
         return definition.name
     name, table = definition.name.replace(".", "_"), last_part(definition.subject or "")
     return "_".join(filter(None, (name, table, definition.subject_column)))

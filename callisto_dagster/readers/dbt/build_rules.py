@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from callisto_dagster.model.code import Definition
+from callisto_dagster.model.code import Definition, Incremental
 from callisto_dagster.model.code_spans import code
 from callisto_dagster.sql import Column
 from callisto_dagster.sql.datatypes import read_type
@@ -66,10 +66,10 @@ def next_run_failure(base: Definition, head: Definition, columns: ColumnChanges)
     if base.incremental is None or head.incremental is None or base.target != head.target:
         return None
     policy = head.incremental.on_schema_change
-    setting = f"with `on_schema_change: {policy}`"
+    setting = _setting(head.incremental)
     if policy == "fail" and (changed := [*columns.added, *columns.removed, *columns.retyped]):
         return f"{setting} the next run fails on {_listed(changed)}"
-    if policy == "ignore" and columns.removed:
+    if policy in ("ignore", "add_only") and columns.removed:
         return f"{setting} the next run fails, since the table still has {_listed(columns.removed)}"
     return None
 
@@ -85,7 +85,7 @@ def full_refresh_warning(base: Definition, head: Definition, columns: ColumnChan
             f"its unique key changes from {_listed(before.unique_key)} to {_listed(after.unique_key)}, "
             "and existing rows were merged on the old one"
         )
-    reasons += _column_reasons(after.on_schema_change, columns)
+    reasons += _column_reasons(after, columns)
     if failure := next_run_failure(base, head, columns):
         reasons.append(failure)
     if not reasons:
@@ -94,11 +94,15 @@ def full_refresh_warning(base: Definition, head: Definition, columns: ColumnChan
     return f"{code(head.name)} {cure}: {'; '.join(reasons)}."
 
 
-def _column_reasons(policy: str, columns: ColumnChanges) -> list[str]:
+def _setting(incremental: Incremental) -> str:
+    return f"with {code(incremental.setting or f'on_schema_change: {incremental.on_schema_change}')}"
+
+
+def _column_reasons(incremental: Incremental, columns: ColumnChanges) -> list[str]:
     """What a successful incremental run leaves out of date in the existing table."""
+    policy, setting = incremental.on_schema_change, _setting(incremental)
     if policy == "fail":
         return []
-    setting = f"with `on_schema_change: {policy}`"
     added, removed, retyped = columns
     reasons = []
     if added and policy == "ignore":

@@ -9,6 +9,7 @@ from callisto_dagster.model.code import DeclaredColumn, Rendering, Unreadable
 from callisto_dagster.model.code_spans import code
 from callisto_dagster.model.fingerprint import repr_digest
 from callisto_dagster.model.spelling import column_name
+from callisto_dagster.model.tree import Tree
 from callisto_dagster.readers.dbt.project.node import DbtNode
 from callisto_dagster.readers.part import UnreadableError, read_text
 from callisto_dagster.readers.yaml_file import entry
@@ -45,15 +46,15 @@ def render_seed(node: DbtNode, columns: tuple[DeclaredColumn, ...], dialect: str
     if dialect not in _LOADS_ANY_TEXT and (misfit := _misfit(columns, rows)):
         reason = f"`column_types` makes {code(misfit)} a number, and it holds words"
         return Rendering(broken=Unreadable(node.file, reason, "Fix the values or the type."))
+    return Rendering(seed_values=seed_values(columns, rows))
+
+
+def seed_values(columns: tuple[DeclaredColumn, ...], rows: list[list[str]]) -> dict[str, str]:
     # Rows are sorted first, so that reordering the file's rows or columns changes no hash.
     order = sorted(range(len(columns)), key=lambda at: columns[at].name)
     first = next((at for at in order if len({tuple(row[at : at + 1]) for row in rows}) == len(rows)), None)
     rows.sort(key=lambda row: [row[at : at + 1] for at in (order if first is None else [first])])
-    return Rendering(
-        seed_values={
-            column.name: repr_digest([row[at : at + 1] for row in rows]) for at, column in enumerate(columns)
-        }
-    )
+    return {column.name: repr_digest([row[at : at + 1] for row in rows]) for at, column in enumerate(columns)}
 
 
 def _misfit(columns: tuple[DeclaredColumn, ...], rows: list[list[str]]) -> str | None:
@@ -66,18 +67,23 @@ def _misfit(columns: tuple[DeclaredColumn, ...], rows: list[list[str]]) -> str |
 
 
 def _rows(node: DbtNode, limit: int | None = None) -> list[list[str]]:
-    text = read_text(node.package.tree, node.path)
+    return seed_rows(node.package.tree, node.path, node.file, str(node.config.get("delimiter") or ","), limit)
+
+
+def seed_rows(tree: Tree, path: str, file: str, delimiter: str, limit: int | None = None) -> list[list[str]]:
+    """`file` is the path to report."""
+    text = read_text(tree, path)
     try:
-        reader = csv.reader(io.StringIO(text), delimiter=str(node.config.get("delimiter") or ","))
+        reader = csv.reader(io.StringIO(text), delimiter=delimiter)
         rows = list(islice(filter(None, reader), limit))
     except (csv.Error, TypeError, ValueError) as error:
-        raise UnreadableError(node.file, f"the CSV cannot be read: {error}", "Fix the file.") from error
+        raise UnreadableError(file, f"the CSV cannot be read: {error}", "Fix the file.") from error
     if not rows:
-        raise UnreadableError(node.file, "the seed has no header", "Add one.")
+        raise UnreadableError(file, "the seed has no header", "Add one.")
     if len(rows[0]) == 1 and (separator := next((mark for mark in ";\t|" if mark in rows[0][0]), None)):
         reason = f"its header is one column that holds {separator!r}"
-        raise UnreadableError(node.file, reason, "Save it with commas, or set the seed's `delimiter`.", 1)
+        raise UnreadableError(file, reason, "Save it with commas, or set the seed's `delimiter`.", 1)
     if not all(map(str.strip, rows[0])) or any(len(row) > len(rows[0]) for row in rows):
         reason = "its first row does not name every column"
-        raise UnreadableError(node.file, reason, "Put the header first, with no title above it.", 1)
+        raise UnreadableError(file, reason, "Put the header first, with no title above it.", 1)
     return rows

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from difflib import SequenceMatcher
 
 from callisto_dagster.model.code import Unreadable
@@ -31,32 +31,23 @@ _SQL_FRAGMENT = re.compile(r"""["'`]\s*(?:AND|OR|WHERE|JOIN|LEFT JOIN|ORDER BY|G
 _MOST_COMPARED_LINES = 20_000
 
 Sides = tuple[UnreadFiles, UnreadFiles]
-_UNDO = re.compile(r"(?ms)^[ \t]*def (?:downgrade|down)\b.*?(?=^[ \t]*def |\Z)")
+# The lines of a file, at the base and at the head, whose edits a reader accounts for.
+Covered = Sequence[Collection[int]]
+_UNDO = re.compile(r"(?ms)^[ \t]*def down\b.*?(?=^[ \t]*def |\Z)")
 _OPERATION = re.compile(
-    r"\b(?:\w*op|migrations)\.(\w+)\("
-    r"|^[ \t]*((?:add|create|remove|drop|rename|change)_\w+|execute|t\.(?:remove|rename|change)\w*)\b",
+    r"^[ \t]*((?:add|create|remove|drop|rename|change)_\w+|execute|t\.(?:remove|rename|change)\w*)\b",
     re.MULTILINE,
 )
-_ADDING = frozenset({
-    # Alembic
-    "create_table", "add_column", "create_index", "drop_index", "f", "batch_alter_table",
-    # Django
-    "CreateModel", "AddField", "AddIndex", "RemoveIndex", "RenameIndex", "AlterModelOptions",
-    "AlterModelManagers", "swappable_dependency",
-    # Rails
-    "add_index", "remove_index", "add_reference", "create_join_table",
-})  # fmt: skip
-_REQUIRED_COLUMN = re.compile(
-    r"add_column\((?:(?!op\.|server_default).)*nullable=False(?:(?!op\.|server_default).)*(?:op\.|\Z)"
-    r"|add_(?:column|reference) (?![^\n]*default)[^\n]*null: false",
-    re.DOTALL,
+_ADDING = frozenset(
+    {"create_table", "add_column", "add_index", "remove_index", "add_reference", "create_join_table"}
 )
+_REQUIRED_COLUMN = re.compile(r"add_(?:column|reference) (?![^\n]*default)[^\n]*null: false")
 # An application's own calls on its models may rewrite any row.
 _OTHER_WORK = re.compile(r"\.(?:update|delete|destroy|save|execute|find_each|insert)\w*\b")
 
 
 def classify_edit(
-    path: str, sides: Sides, table_folders: tuple[Collection[str], Collection[str]]
+    path: str, sides: Sides, table_folders: tuple[Collection[str], Collection[str]], covered: Covered
 ) -> Unreadable | str:
     """Why the edit is unread, or else, as a string, why it is harmless."""
     before, after = (side.text(path) for side in sides)
@@ -66,7 +57,7 @@ def classify_edit(
     if kinds.is_migration(path, before or after):
         return _migration(path, before, after)
     if path.endswith(".py"):
-        return _python(path, sides, before, after)
+        return _python(path, sides, before, after, covered)
     folder = path.rpartition("/")[0]
     inside = folder + "/"
     is_settings = kinds.syntax_of(path) == "settings" and not any(signs.sql_in(before + after))
@@ -77,7 +68,7 @@ def classify_edit(
     if folder in table_folders[0] or folder in table_folders[1]:
         return _settings(path, sides, Sign("lies in the folder of a table"), of_table=True)
     sign = sides[1].sign(path, after) or sides[0].sign(path, before)
-    if sign is None and kinds.syntax_of(path) == "program" and (found := _near_data(path, sides)):
+    if sign is None and kinds.syntax_of(path) == "program" and (found := _near_data(path, sides, covered)):
         return found
     if sign is None and (job := sides[path in sides[1].tree.files].used_by(path)):
         sign = Sign(f"is named by {code(job)}")
@@ -134,7 +125,7 @@ def _words_beside(side: UnreadFiles, path: str) -> set[str]:
     }
 
 
-def _python(path: str, sides: Sides, before: str, after: str) -> Unreadable | str:
+def _python(path: str, sides: Sides, before: str, after: str, covered: Covered) -> Unreadable | str:
     pieces = [side.python.program(path).pieces for side in sides]
     magic = [[line for line in _code_lines(path, text) if " MAGIC " in line] for text in (before, after)]
     is_unparsed = any(text.strip() and not found for text, found in zip((before, after), pieces, strict=True))
@@ -146,13 +137,22 @@ def _python(path: str, sides: Sides, before: str, after: str) -> Unreadable | st
         and (magic[0] != magic[1] or (is_unparsed and python_logic(before) != python_logic(after)))
     ):
         return _unread(path, whole, next((new for _, new in _changed_lines(before, after) if new), None))
-    changed = _changed_pieces(*pieces)
+    changed = list(_changed_pieces(*pieces))
     if is_evaluated:  # its callers are checked, so a function's parameters may be renamed too
         shapes = {piece.shape for piece in changed[0]} & {piece.shape for piece in changed[1]} - {""}
-        lost, gained = ([piece for piece in side if piece.shape not in shapes] for side in changed)
-        changed = lost, gained
+        changed = [[piece for piece in side if piece.shape not in shapes] for side in changed]
     if not any(changed):
         return _NO_LOGIC
+    changed = [
+        [
+            piece
+            for piece in changed[at]
+            if piece.line not in covered[at] and not (piece.is_import and covered[at])
+        ]
+        for at in (0, 1)
+    ]
+    if not any(changed):
+        return "its models follow a migration that is read, or only their descriptions change"
     for find in ("own_pieces", "imported_pieces"):
         for at in (1, 0):
             counted = getattr(sides[at].python, find)(path) if changed[at] else {}
@@ -160,7 +160,7 @@ def _python(path: str, sides: Sides, before: str, after: str) -> Unreadable | st
                 return _unread(path, counted[piece], piece.line if at else None, "the change to its logic")
     if all(sides[at].python.is_evaluated(path, piece) for at in (0, 1) for piece in changed[at]):
         return NO_SIGN
-    return _near_data(path, sides, sql=False) or NO_SIGN
+    return _near_data(path, sides, covered, sql=False) or NO_SIGN
 
 
 def _changed_pieces(old: tuple[Piece, ...], new: tuple[Piece, ...]) -> tuple[list[Piece], list[Piece]]:
@@ -185,12 +185,14 @@ def _changed_pieces(old: tuple[Piece, ...], new: tuple[Piece, ...]) -> tuple[lis
     return lost, gained or ([] if lost else list(moved))
 
 
-def _near_data(path: str, sides: Sides, *, sql: bool = True) -> Unreadable | None:
+def _near_data(path: str, sides: Sides, covered: Covered, *, sql: bool = True) -> Unreadable | None:
     """Reports an edit in the same paragraph or string as some SQL or a table's name."""
     texts = [side.text(path) for side in sides]
     places = [list(_places(side, text, sql)) for side, text in zip(sides, texts, strict=True)]
     if any(places):
         for old, new in _changed_lines(*texts):
+            if old in covered[0] or new in covered[1]:
+                continue
             for line, found in ((new, places[1]), (old, places[0])):
                 if sign := next((sign for lines, sign in found if line in lines), None):
                     return _unread(path, sign.words, new)
@@ -221,8 +223,8 @@ def _changed_lines(before: str, after: str) -> Iterator[tuple[int | None, int | 
 
 
 def _only_adds(text: str) -> bool:
-    """Whether an Alembic, Django or Rails migration only adds tables, optional columns or indexes."""
+    """Whether a Rails migration only adds tables, optional columns or indexes."""
     forward = _UNDO.sub("", text)
-    operations = {one or other for one, other in _OPERATION.findall(forward)}
+    operations = set(_OPERATION.findall(forward))
     is_plain = not (_REQUIRED_COLUMN.search(forward) or _OTHER_WORK.search(forward))
     return bool(operations) and operations <= _ADDING and is_plain

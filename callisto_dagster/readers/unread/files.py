@@ -13,7 +13,6 @@ from callisto_dagster.readers.unread import kinds, signs
 from callisto_dagster.readers.unread.python_jobs import PythonJobs
 from callisto_dagster.readers.unread.signs import Sign
 
-_DATAFORM_SETTINGS = ("workflow_settings.yaml", "dataform.json")
 _JOB_SUFFIXES = (".py", ".scala", ".java", ".kt", ".r", ".sh", ".ipynb", ".tf", ".sql")
 _DATA_SUFFIXES = ("csv", "tsv", "txt", "json", "jsonl", "ndjson", "parquet", "gz", "xlsx")
 _MARKDOWN_CELL = re.compile(r"(?ms)^(?:#|--|//) MAGIC %md\b.*?(?=^(?:#|--|//) COMMAND -|\Z)")
@@ -31,8 +30,9 @@ class UnreadFiles:
         is_table: Callable[[str], bool],
         scripts: Collection[str],
         evaluated: Mapping[str, Evaluated],
+        remainders: Mapping[str, str],
     ) -> None:
-        self._scripts = scripts
+        self._scripts, self._remainders = scripts, remainders
         self.tree, self.paths, self.is_table = tree, paths, is_table
         self._taken, self._run_by_jobs = taken, run_by_jobs
         self.python = PythonJobs(
@@ -41,8 +41,8 @@ class UnreadFiles:
 
     def text(self, path: str) -> str:
         """The part of the file that can hold logic, such as a notebook's code."""
-        if path not in self.tree.files:
-            return ""
+        if path in self._remainders or path not in self.tree.files:
+            return self._remainders.get(path, "")
         text = self.python.text(path) if path.endswith(".py") else ""
         text = text or skim(self.tree, path).removeprefix("\ufeff").replace("\r\n", "\n")
         if path.endswith(".ipynb"):
@@ -57,8 +57,6 @@ class UnreadFiles:
             return Sign("is run by a job in the catalog")
         if name := kinds.data_format(path):
             return Sign(f"is {name}")
-        if path.startswith(self._dataform_folders):
-            return Sign("is part of a Dataform project")
         match kinds.syntax_of(path):
             case "python":
                 return signs.python_library(text)
@@ -114,15 +112,3 @@ class UnreadFiles:
     @cached_property
     def _jobs(self) -> list[str]:
         return sorted(path for path in self.paths if path.lower().endswith(_JOB_SUFFIXES))
-
-    @cached_property
-    def _dataform_folders(self) -> tuple[str, ...]:
-        roots = [
-            path.removesuffix(name)
-            for name in _DATAFORM_SETTINGS
-            for path in self.paths
-            if path.endswith(name)
-        ]
-        return tuple(
-            root + inner for root in roots for inner in ("definitions/", "includes/", *_DATAFORM_SETTINGS)
-        )

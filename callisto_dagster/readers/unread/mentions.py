@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 
+from callisto_dagster.readers.orm.declarations import declared_names
 from callisto_dagster.readers.part import WORD, grouped
 from callisto_dagster.readers.unread import kinds
 from callisto_dagster.readers.unread.files import UnreadFiles
@@ -25,6 +26,7 @@ class TableMention:
     words: str  # why the file is data code; they complete "it ..."
     names: Collection[str]  # the words in it, in lower case
     takes_all: bool  # it may pass on columns that it does not name
+    only_declares: bool = False  # it is an ORM's model of the table, which a new type does not stop
 
 
 def mentions(
@@ -77,5 +79,9 @@ def _mention(
     takes_all = not kinds.is_dashboard(path) and (
         _STAR.search(lowered) is not None or (is_frame and is_quoted)
     )
+    if is_python and sign.words.startswith("names") and (declared := declared_names(text, word)):
+        return TableMention(
+            table, path, lowered.count("\n", 0, places[0]) + 1, sign.words, declared, False, True
+        )
     names = set(WORD.findall(lowered))
     return TableMention(table, path, lowered.count("\n", 0, places[0]) + 1, sign.words, names, takes_all)

@@ -57,6 +57,16 @@ def first_difference(
     return None
 
 
+def is_harmless(key: Path, text: str) -> bool:
+    """Whether the value at this path only describes a job, or says whom to alert."""
+    return any(_is_described(key[:end], name, text) for end, name in enumerate(key))
+
+
+def _is_described(outer: Path, name: str, text: object) -> bool:
+    holds_names = len(outer) > 0 and outer[-2:-1] != ("fields",) and _OF_NAMES.search(outer[-1])
+    return name in _HARMLESS and not holds_names and (name == "description" or not any(sql_in(str(text))))
+
+
 def _parsed(path: str, text: str) -> object:
     try:
         if path.endswith(".toml"):
@@ -75,9 +85,8 @@ def _leaves(value: object, key: Path, line: int | None) -> Iterator[tuple[Path, 
     """Each scalar by its key path. Fields and grants are keyed by name, so adding one shifts no other."""
     line = getattr(value, "line", line)
     if isinstance(value, dict):
-        holds_names = len(key) > 0 and key[-2:-1] != ("fields",) and _OF_NAMES.search(key[-1])
         for name, item in value.items():
-            if holds_names or name not in _HARMLESS or (name != "description" and any(sql_in(str(item)))):
+            if not _is_described(key, name, item):
                 yield from _leaves(item, (*key, name), line)
     elif isinstance(value, list):
         for at, item in enumerate(value):

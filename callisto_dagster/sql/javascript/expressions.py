@@ -241,7 +241,7 @@ class Expressions:
                 goes_on = self.truth(left) == (sign == "&&")
             self.note_branch(right, scope, goes_on)
             if goes_on and isinstance(left, Setting) and sign != "&&":  # a default for a setting
-                return Setting(plain(self.value(right, scope), ()), left.note)
+                return Setting(left.name, plain(self.value(right, scope), ()), left.note)
             return self.value(right, scope) if goes_on else left
         try:
             return operate(sign, left, self.value(right, scope))

@@ -42,7 +42,7 @@ _MOST_MATCHING_STEPS = 10**8
 class Namespace(dict[str, Any]):
     """A built-in object such as `Math`. A member that is not listed is unknown, not undefined."""
 
-    def __init__(self, name: str, function: Function | None = None, **members: Any) -> None:
+    def __init__(self, name: str, function: Function | None = None, /, **members: Any) -> None:
         super().__init__(members)
         self.name, self._function = name, function
 
@@ -136,6 +136,8 @@ def member(owner: Any, name: str, truth: Truth) -> Any:
             return owner[name]
         if name == "hasOwnProperty":
             return lambda key: to_string(plain(key, list(owner))) in owner
+        if name in ("toString", "valueOf", "constructor", "__proto__"):
+            return Unknown(name)
         return Unknown(f"{owner.name}.{name}") if isinstance(owner, Namespace) else UNDEFINED
     if isinstance(owner, str | list) and name == "length":
         return len(owner)

@@ -49,6 +49,7 @@ class Setting:
     `note` is told which other values would make the code do something else; None if that cannot be told.
     """
 
+    name: str
     value: Any
     note: Callable[[Iterable[object] | None], None]
 
@@ -89,6 +90,8 @@ def to_string(value: object) -> str:
     >>> [to_string(one) for one in (2.0, None, True, [1, None, "a"], {})]
     ['2', 'null', 'true', '1,,a', '[object Object]']
     """
+    if isinstance(value, Setting) and value.value is UNDEFINED:
+        value = Unknown(value.name)
     match value := plain(value, ()):
         case str():
             return value

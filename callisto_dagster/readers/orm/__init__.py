@@ -1,0 +1,1 @@
+"""Migrations that are written in Python for an ORM: Alembic's and Django's."""
