@@ -1,0 +1,1 @@
+"""Dataform projects: SQLX files, the JavaScript API and `actions.yaml`."""
