@@ -1,0 +1,1 @@
+"""SQLMesh projects: models, audits, seeds, external models and unit tests."""
