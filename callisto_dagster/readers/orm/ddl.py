@@ -1,0 +1,136 @@
+"""The SQL that one migration runs, written as its operations are met."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from sqlglot import exp
+
+from callisto_dagster.model.code import Skipped, Variant
+from callisto_dagster.model.code_spans import code
+from callisto_dagster.readers.lines import at_line
+from callisto_dagster.sql.dialects import grammar_of
+
+
+class Column(NamedTuple):
+    name: str
+    type: str | None = None  # as SQL; None if it is not known
+    is_required: bool = False  # NOT NULL, with nothing in the database to fill it
+    default: str | None = None  # as SQL
+
+
+class Table(NamedTuple):
+    name: str
+    schema: str | None = None
+
+
+class Statement(NamedTuple):
+    sql: Variant
+    creates: Table | None = None
+    # For a CREATE TABLE: the same columns, added to a table that may have others too.
+    as_additions: Variant | None = None
+
+
+class IndexUse(NamedTuple):
+    table: Table
+    columns: tuple[str, ...]
+    line: int
+    after: int  # how many statements come before it
+
+
+@dataclass
+class Ddl:
+    dialect: str
+    line: int = 1  # of the operation that is being read
+    statements: list[Statement] = field(default_factory=list)
+    skipped: list[Skipped] = field(default_factory=list)
+    indexes: list[IndexUse] = field(default_factory=list)
+    # Some of what it does to tables may be missing from the statements.
+    is_incomplete: bool = False
+    # How many statements run whatever the database holds; None if all do.
+    certain: int | None = None
+    _added: set[tuple[Table, str]] = field(default_factory=set)
+
+    def quoted(self, name: str) -> str:
+        """An ORM takes a name in lower case to be one that the database folds."""
+        folded = name.upper() if name.islower() and self.dialect in ("snowflake", "oracle") else name
+        return exp.to_identifier(folded, quoted=True).sql(grammar_of(self.dialect))
+
+    def named(self, table: Table) -> str:
+        return ".".join(map(self.quoted, [*filter(None, (table.schema or "").split(".")), table.name]))
+
+    def run(self, sql: Variant) -> None:
+        self.statements.append(Statement(sql))
+
+    def write(self, sql: str) -> None:
+        self.run(at_line(sql, self.line))
+
+    def skip(
+        self, what: str, digest: str, table: Table | None = None, remedy: str = "Review it yourself."
+    ) -> None:
+        """Something that may shape data and is in no statement. With `table`, it affects only that."""
+        self.skipped.append(
+            Skipped(what=what, digest=digest, line=self.line, remedy=remedy, table=table and table.name)
+        )
+
+    def _declared(self, column: Column) -> str:
+        type = column.type or ('"unknown"' if self.dialect == "postgres" else "")
+        rule = f" DEFAULT {column.default}" if column.default else " NOT NULL" * column.is_required
+        return f"{self.quoted(column.name)} {type}{rule if type else ''}"
+
+    def create_table(self, table: Table, columns: Sequence[Column], *, if_missing: bool = False) -> None:
+        name, declared = self.named(table), list(map(self._declared, columns))
+        sql = f"CREATE TABLE {'IF NOT EXISTS ' * if_missing}{name} ({', '.join(declared)})"
+        additions = ";\n".join(f"ALTER TABLE {name} ADD COLUMN IF NOT EXISTS {one}" for one in declared)
+        self.statements.append(Statement(at_line(sql, self.line), table, at_line(additions, self.line)))
+
+    def drop_table(self, table: Table) -> None:
+        self.write(f"DROP TABLE {self.named(table)}")
+
+    def rename_table(self, table: Table, name: str) -> None:
+        self._alter(table, f"RENAME TO {self.named(table._replace(name=name))}")
+
+    def _alter(self, table: Table, action: str) -> None:
+        self.write(f"ALTER TABLE {self.named(table)} {action}")
+
+    def add_column(self, table: Table, column: Column, *, if_missing: bool = False) -> None:
+        self._added.add((table, column.name))
+        self._alter(table, f"ADD COLUMN {'IF NOT EXISTS ' * if_missing}{self._declared(column)}")
+
+    def drop_column(self, table: Table, name: str, *, if_there: bool = False) -> None:
+        self._alter(table, f"DROP COLUMN {'IF EXISTS ' * if_there}{self.quoted(name)}")
+
+    def rename_column(self, table: Table, name: str, new: str) -> None:
+        self._alter(table, f"RENAME COLUMN {self.quoted(name)} TO {self.quoted(new)}")
+
+    def alter_column(self, table: Table, name: str, action: str) -> None:
+        self._alter(table, f"ALTER COLUMN {self.quoted(name)} {action}")
+
+    def retype_column(self, table: Table, name: str, type: str | None, using: str | None = None) -> None:
+        if type is None:
+            self.skip(f"a type of its own for {code(name)}", name, table)
+        else:
+            self.alter_column(table, name, f"SET DATA TYPE {type}" + (f" USING {using}" if using else ""))
+
+    def set_nullable(self, table: Table, name: str, is_nullable: bool) -> None:
+        """Like a default, it is no change on a column that the same migration adds and fills."""
+        if (table, name) not in self._added:
+            self.alter_column(table, name, f"{'DROP' if is_nullable else 'SET'} NOT NULL")
+
+    def set_default(self, table: Table, name: str, default: str | None) -> None:
+        if (table, name) not in self._added:
+            self.alter_column(table, name, f"SET DEFAULT {default or 'NULL'}")
+
+    def constrain(self, table: Table, columns: Iterable[str], verb: str = "new") -> None:
+        """A constraint may refuse rows that are written today, unless it is on a column that is new."""
+        if not any((table, name) in self._added for name in columns):
+            remedy = "Check what writes the table, and what counts on its keys."
+            self.skip(
+                f"the operation for a {verb} constraint of {code(table.name)}",
+                f"{verb} {table}",
+                table,
+                remedy,
+            )
+
+    def index(self, table: Table, columns: Iterable[str]) -> None:
+        self.indexes.append(IndexUse(table, tuple(columns), self.line, len(self.statements)))
