@@ -9,14 +9,18 @@ from callisto_dagster.model.report import ChangedFile
 from callisto_dagster.model.tree import Tree
 from callisto_dagster.readers.accounting import account
 from callisto_dagster.readers.codebase import Codebase
+from callisto_dagster.readers.dataform.reader import DataformReader
 from callisto_dagster.readers.dataframe.reader import DataFrameReader
 from callisto_dagster.readers.dbt.reader import DbtReader
 from callisto_dagster.readers.dialects import Dialects
 from callisto_dagster.readers.lookml.reader import LookmlReader
+from callisto_dagster.readers.orm.reader import MigrationReader
 from callisto_dagster.readers.part import CodeReader, Part
 from callisto_dagster.readers.sandbox.client import Sandbox
 from callisto_dagster.readers.scripts.reader import ScriptReader
+from callisto_dagster.readers.sqlmesh.reader import SqlMeshReader
 from callisto_dagster.readers.tableau.reader import TableauReader
+from callisto_dagster.readers.yaml_dags.reader import YamlDagReader
 
 
 @dataclass(frozen=True)
@@ -69,6 +73,10 @@ class RepositoryReader:
         options, dialects = self._options, Dialects(self._options)
         return [
             DbtReader(options, self._sandbox, dialects, sides),
+            SqlMeshReader(options, self._sandbox, dialects),
+            DataformReader(options, dialects),
+            MigrationReader(options),
+            YamlDagReader(options, self._sandbox, dialects),
             DataFrameReader(options, dialects, ScriptReader(options, self._sandbox, dialects)),
             ScriptReader(options, self._sandbox, dialects),
             LookmlReader(options, dialects, sides),

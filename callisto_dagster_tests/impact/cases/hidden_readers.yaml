@@ -27,15 +27,16 @@ cases:
     impacts: [removed stg.a, "fails out :1", fails out.x]
   an Alembic migration:
     head: {versions/1_drop.py: "from alembic import op\ndef upgrade(): op.drop_column('stg', 'a')"}
-    impacts: []
+    verdict: changes
   an Alembic migration that only adds:
     head:
       versions/1_add.py: |
         from alembic import op
-        def upgrade(): op.add_column('stg', column)
+        from sqlalchemy import Column, Text
+        def upgrade(): op.add_column('stg', Column('c', Text))
         def downgrade(): op.drop_column('stg', 'c')
     verdict: safe
-    impacts: []
+    impacts: [added stg.c]
   a query that grows piece by piece:
     base:
       job.py: |

@@ -49,7 +49,8 @@ cases:
   SQL in a YAML DAG:
     base: {dag.yml: &dag "owner: ann\nsql: insert into crm.totals select amount from shop.mart.orders where amount > 1"}
     head: {dag.yml: "owner: ann\nsql: insert into crm.totals select amount from shop.mart.orders where amount > 2"}
-    verdict: unknown
+    verdict: changes
+    impacts: [changed totals, changed totals.amount]
   the owner of a YAML DAG:
     base: {dag.yml: *dag}
     head: {dag.yml: "owner: bob\nsql: insert into crm.totals select amount from shop.mart.orders where amount > 1"}
