@@ -340,7 +340,7 @@ class Write(Struct, frozen=True, gc=False, omit_defaults=True):
 class Grant(Struct, frozen=True, gc=False):
     """One privilege that a GRANT gives or a REVOKE takes."""
 
-    EVERYONE: ClassVar[str] = "every role"
+    EVERYONE: ClassVar[str] = "everyone"
 
     privilege: str
     """Such as `select`, or `select on future views` for a schema. Having a role is `usage` of it."""

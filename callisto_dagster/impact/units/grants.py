@@ -78,6 +78,10 @@ class GrantReview:
         for access, file in after.revoked:
             if access not in before.revoked:
                 yield access.table, LostGrant(access.privilege, access.grantee, file)
+                if object_kind(access.table) == "role" and access.grantee == Grant.EVERYONE:
+                    role = f"role {plain_name(access.table)}"
+                    held = (one for one, _ in before.held if one.grantee.endswith(role))
+                    yield from ((one.table, LostGrant(one.privilege, one.grantee, file)) for one in held)
         for access, file in before.held:
             is_told = access in after.revoked and access not in before.revoked
             if not (is_told or access in after.held):

@@ -86,12 +86,23 @@ def read_grant(tokens: Tokens, parser: "ScriptParser") -> bool:
     return True
 
 
+def read_dropped_role(tokens: Tokens, parser: "ScriptParser") -> bool:
+    """Dropping a role takes it from all who have it."""
+    start = 2 + (word(tokens, 1) == "DATABASE")
+    name = name_in(tokens[start + 2 * (word(tokens, start) == "IF") :], parser)
+    if name is None or word(tokens, start - 1) != "ROLE":
+        return False
+    pieces = parser.placed(skipped_statement(tokens) or [])
+    parser.add(ChangeGrants(["usage"], Named("role", name), None, True, "", pieces), tokens)
+    return True
+
+
 class ChangeGrants(ObjectStatement):
     def __init__(
         self,
         privileges: list[str],
         subject: Named,
-        grantee: Named,
+        grantee: Named | None,
         revokes: bool,
         ending: str,
         pieces: list[Skipped],
@@ -101,18 +112,23 @@ class ChangeGrants(ObjectStatement):
 
     def bind(self, frame: Frame) -> None:
         session = frame.session
-        name, parts = _full_name(self._subject, session), name_parts(self._grantee.name, session)
-        session.bound.skipped += [replace(one, is_access=bool(name and parts)) for one in self._pieces]
-        if name is None or parts is None:
+        name, grantee = _full_name(self._subject, session), _grantee(self._grantee, session)
+        session.bound.skipped += [replace(one, is_access=bool(name and grantee)) for one in self._pieces]
+        if name is None or grantee is None:
             return
-        kind = self._grantee.kind or "role"
-        grantee = f"{kind} {parts[-1]}"
         place = (session.line, len(session.bound.writes))
         if self._ending == "revoke current grants":
             for privilege in self._privileges:
                 every = privilege.replace("ownership", "all", 1)
                 session.bound.grants.append(Grant(every, name, Grant.EVERYONE, True, *place))
         session.bound.grants += [Grant(one, name, grantee, self._revokes, *place) for one in self._privileges]
+
+
+def _grantee(named: Named | None, session: BindSession) -> str | None:
+    if named is None:
+        return Grant.EVERYONE
+    parts = name_parts(named.name, session)
+    return f"{named.kind or 'role'} {parts[-1]}" if parts else None
 
 
 def _full_name(subject: Named, session: BindSession) -> str | None:

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from callisto_dagster.model.objects import RUNS_BY_ITSELF
-from callisto_dagster.sql.objects.grants import read_grant
+from callisto_dagster.sql.objects.grants import read_dropped_role, read_grant
 from callisto_dagster.sql.objects.header import ObjectHeader, name_in, read_header, read_options, unset_names
 from callisto_dagster.sql.objects.schemas import read_schema_change
 from callisto_dagster.sql.objects.search import read_search_service
@@ -19,6 +19,7 @@ from callisto_dagster.sql.schema_objects import ObjectStatement
 if TYPE_CHECKING:
     from callisto_dagster.sql.parser.parsing import ScriptParser
 
+_PREFIXES = ("DYNAMIC", "ICEBERG")
 _TABLES = ("dynamic table", "external table")
 
 
@@ -28,6 +29,8 @@ def read_object(tokens: Tokens, parser: "ScriptParser") -> bool:
         return False
     if first in ("GRANT", "REVOKE"):
         return read_grant(tokens, parser)
+    if first == "DROP" and "ROLE" in (word(tokens, 1), word(tokens, 2)):
+        return read_dropped_role(tokens, parser)
     if first == "COPY":
         return read_copy(tokens, parser)
     if first in ("SELECT", "CALL"):
@@ -37,7 +40,7 @@ def read_object(tokens: Tokens, parser: "ScriptParser") -> bool:
         return False
     if header.kind in ("schema", "database"):
         return read_schema_change(header, parser)
-    if _only_describes(header):
+    if _is_harmless(header):
         return True
     if first != "DROP" and header.kind in RUNS_BY_ITSELF:
         return read_task(header, parser)
@@ -48,13 +51,21 @@ def read_object(tokens: Tokens, parser: "ScriptParser") -> bool:
     statement = _statement(header, parser)
     if statement:
         parser.add(statement, tokens)
+    elif first == "ALTER" and header.kind == "dynamic table":  # All else is as for any table.
+        parser.read_statement(
+            [token for token in tokens[: header.start] if word([token], 0) not in _PREFIXES]
+            + tokens[header.start :]
+        )
+        return True
     return statement is not None
 
 
-def _only_describes(header: ObjectHeader) -> bool:
+def _is_harmless(header: ObjectHeader) -> bool:
     action, rest = word(header.rest, 0), header.rest[1:]
-    if header.verb != "ALTER" or not rest:
+    if header.verb != "ALTER":
         return False
+    if header.kind == "stage" and action == "REFRESH":  # It lists the stage's files anew.
+        return True
     return (action == "SET" and not read_options(rest)) or (action, unset_names(rest)) == (
         "UNSET",
         ["comment"],

@@ -186,7 +186,8 @@ class CreateSemanticView(ObjectStatement):
         with session.in_schema_of(name, unless_set=True):
             tables = {alias: frame.query(table.source, frame) for alias, table in self._tables.items()}
         binder = _FieldBinder(tables, self._fields, frame)
-        options, keys = {}, []
+        options: dict[str, str] = {}
+        keys: list[Value] = []
         for alias, table in self._tables.items():
             binder.bind(alias, table.keys)
             options |= {KEYS_OF + alias: table.key_digest} if table.keys else {}

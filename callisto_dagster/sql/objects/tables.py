@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from callisto_dagster.sql.parser.parsing import ScriptParser, Statement
 
 # These decide how fresh a table is, and not what its rows hold.
-_OF_REFRESH = ("target_lag", "refresh_mode", "auto_refresh", "refresh_on_create")
+_OF_REFRESH = ("target_lag", "refresh_mode", "scheduler", "auto_refresh", "refresh_on_create")
 _WITHOUT_EFFECT = {"refresh_mode": digest("AUTO"), "auto_refresh": digest("TRUE")}
 # `narrowed` adds fingerprints up, so the second of these undoes the first.
 _STOPPED = digest(SUSPENDED)
@@ -131,7 +131,8 @@ class AlterRefresh(ObjectStatement):
         options = dict(session.options(name)) | self._options
         if self._suspends and STATE not in options:
             rel, options[STATE] = replace(rel, rows=_narrowed(rel.rows, _STOPPED)), SUSPENDED
-        elif self._suspends is False and options.pop(STATE, None):
+        elif self._suspends is False and STATE in options:
+            del options[STATE]
             rel = replace(rel, rows=_narrowed(rel.rows, _STARTED))
         store(name, "alter", rel, session, options=tuple(sorted(options.items())))
 
