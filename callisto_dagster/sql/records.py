@@ -405,6 +405,8 @@ class Tables(Struct, frozen=True, gc=False):
     """The objects that it may use. Any call of a function that sqlglot does not know is here."""
     owners: tuple[str, ...] = ()
     """The objects whose bodies it holds."""
+    returns: str = ""
+    """A fingerprint of what the procedure that it defines returns, whatever its tables hold."""
 
     @property
     def filled(self) -> list[str]:

@@ -64,7 +64,7 @@ class Script:
             objects = {name for findings in found for name in findings.objects}
             writes = tuple(session.bound.relations)
             self._tables[key] = Tables(
-                tuple(sorted(needs)), writes, tuple(sorted(objects)), tuple(session.owners)
+                tuple(sorted(needs)), writes, tuple(sorted(objects)), tuple(session.owners), session.returns
             )
         return self._tables[key]
 

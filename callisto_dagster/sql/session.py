@@ -117,6 +117,7 @@ class BindSession:
         """The definitions whose bodies are being bound, outermost first."""
         self._call_site: tuple[int, int] | None = None
         self.owners: list[str] = []
+        self.returns = ""
         self.flow = Flow()
         self.variable_kinds: dict[str, Parameter] = {}
         """The declared types of a block's variables."""
@@ -209,6 +210,13 @@ class BindSession:
         self.variables[name] = self.variables[str(place + 1)] = value
         if self.dialect in ("snowflake", "mysql"):
             self.arguments[name] = value
+
+    def last_change(self) -> str:
+        """A fingerprint of what the latest write did to its table."""
+        stored = self.stored.get(self.all_written[-1]) if self.all_written else None
+        if stored and stored.contents:
+            return stored.contents.layout()
+        return stored.relation.fingerprint if stored and stored.relation else ""
 
     def is_temporary_object(self, name: str) -> bool:
         return name in self.stored and self.stored[name].is_temporary_object

@@ -43,7 +43,7 @@ def _differences(pair: TablePair) -> Iterator[tuple[Effect, str]]:
     if gone := [words.code(name) for name in dict.fromkeys(columns) if name]:
         yield "removed", f"no longer returns {words.listed(gone)}"
     if diff.changed:
-        yield "changed", "gives other results"
+        yield "changed", "gives other results" if kind == "function" else "runs with other options"
 
 
 def _of_calls(pair: TablePair) -> str:

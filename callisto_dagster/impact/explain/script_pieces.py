@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from callisto_dagster.impact.propagate.dependency_index import DependencyIndex
 from callisto_dagster.impact.propagate.walk import Propagation
 from callisto_dagster.impact.propagate.writer_index import BASE, HEAD
-from callisto_dagster.impact.units.definitions import DefinedUnit
+from callisto_dagster.impact.units.definitions import BodyUnit, DefinedUnit
 from callisto_dagster.impact.units.scripts import ParsedSql
 from callisto_dagster.impact.units.unit import CREATING_KINDS, Output, TableState
 from callisto_dagster.model.code import Definition, Skipped
@@ -40,6 +40,7 @@ def pieces_of(
 def replaced_pieces(propagation: Propagation, index: DependencyIndex) -> Iterator[Skipped]:
     """The pieces of each CREATE in an applied migration that a new migration takes the place of."""
     base = index.repository.sides[BASE]
+    yield from _of_replaced_bodies(propagation)
     for pair in propagation.pairs.values():
         old, new = _migration_that_creates(pair.base), _migration_that_creates(pair.head)
         if not (old and new and new.unit.differs and isinstance(old.unit, DefinedUnit)) or old.unit.differs:
@@ -53,6 +54,17 @@ def replaced_pieces(propagation: Propagation, index: DependencyIndex) -> Iterato
                 is_its = piece.table and index.names.written(piece.table, definition) == pair.table
                 if is_its and start in lines and not piece.only_if_lost:
                     yield replace(piece, file=new.unit.file or "", table=pair.table)
+
+
+def _of_replaced_bodies(propagation: Propagation) -> Iterator[Skipped]:
+    """The pieces in the body of a procedure or a task that another file defines anew."""
+    before, after = (
+        {one.unit for pair in propagation.pairs.values() for one in (pair.base, pair.head)[side].outputs}
+        for side in (BASE, HEAD)
+    )
+    for unit in sorted(before - after, key=lambda unit: unit.id):
+        if isinstance(unit, BodyUnit) and unit.file and not unit.differs:
+            yield from (replace(piece, file=unit.file) for piece in unit.pieces if not piece.table)
 
 
 def _migration_that_creates(state: TableState) -> Output | None:

@@ -7,7 +7,7 @@ from functools import cached_property
 from callisto_dagster.impact.units.schema_members import SchemaMembers
 from callisto_dagster.impact.units.scripts import ParsedSql
 from callisto_dagster.model.code import SCRIPT_KINDS, Definition, Rendering, Variant
-from callisto_dagster.model.objects import object_kind
+from callisto_dagster.model.objects import object_kind, plain_name
 from callisto_dagster.model.spelling import last_part, split_name
 from callisto_dagster.model.traversal import reachable
 from callisto_dagster.readers.codebase import Codebase
@@ -149,11 +149,20 @@ class CodeIndex:
 
     def _may_name(self, definition: Definition, word: str, schema: str) -> bool:
         """False if the text only names a table of another schema, which saves parsing it."""
-        if not schema or definition.kind not in SCRIPT_KINDS or object_kind(word):
+        if not schema or definition.kind not in SCRIPT_KINDS:
             return True
+        if object_kind(word):
+            return self._may_use(definition, plain_name(word), schema)
         if (definition.fingerprint, word) not in self._schemas:
             self._schemas[definition.fingerprint, word] = self._schemas_named(definition, word)
         return not self._schemas[definition.fingerprint, word].isdisjoint(("", schema))
+
+    def _may_use(self, definition: Definition, word: str, schema: str) -> bool:
+        """The same for an object. BigQuery calls a function by its dataset, so `sum(` is not `udf.sum`."""
+        if definition.dialect != "bigquery":
+            return True
+        text = self.codebase.text(definition).lower()
+        return re.search(rf"(?:{re.escape(schema)}`?|\}})\.`?{re.escape(word)}\b", text) is not None
 
     def _schemas_named(self, definition: Definition, word: str) -> set[str]:
         """The schema of each mention of the word, or an empty string for a mention with none."""

@@ -19,7 +19,7 @@ from callisto_dagster.impact.units.unit import (
     guessed_dialect,
     unknown_after,
 )
-from callisto_dagster.model.code import ChosenDialect, Definition, Rendering, Unreadable
+from callisto_dagster.model.code import ChosenDialect, Definition, Rendering, Skipped, Unreadable
 from callisto_dagster.model.fingerprint import digest
 from callisto_dagster.model.names import Evidence
 from callisto_dagster.model.objects import RENAMED_TO, object_kind, object_name
@@ -274,7 +274,7 @@ def _stands_alone(view: ParsedSql, script: ParsedSql) -> bool:
     own = [write for write in script.schemaless.writes if write.name == names[0]]
     is_permanent = {*script.tables.reads, *script.tables.writes}.issuperset(view.tables.reads)
     is_one_statement = all(write.line == line for write in own) and len(own) == len(view.schemaless.writes)
-    return is_permanent and is_one_statement and own[0].kind in CREATING_KINDS
+    return is_permanent and is_one_statement and view.schemaless.writes[0].kind in CREATING_KINDS
 
 
 def _of_every_variant(variants: list[list[Output]]) -> list[Output]:
@@ -324,6 +324,11 @@ class BodyUnit(ScriptUnit):
     @cached_property
     def _bindings(self) -> list[Binding]:
         return [Binding(self, self._statements[0], self._key_of, self._label, self._rendering.opaque)]
+
+    @property
+    def pieces(self) -> list[Skipped]:
+        """What it holds that no fingerprint covers."""
+        return self._statements[0].schemaless.skipped
 
     def creates(self, table: str) -> bool:
         return table != self._label and super().creates(table)

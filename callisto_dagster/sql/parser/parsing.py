@@ -234,7 +234,7 @@ class ScriptParser:
             self._read_chunks(chain)
             return
         is_query = word(tokens, 0) in ("SELECT", "WITH") and not word(tokens, 1).startswith("SYSTEM$")
-        if tokens and not is_query:
+        if tokens and (not is_query or (word(tokens, 0), word(tokens, 3)) == ("WITH", "PROCEDURE")):
             if read_scripting(opened := self._opened(tokens), self):
                 return
             self.possible_variables.update(blocks.variables_in(opened))

@@ -72,7 +72,8 @@ class CreatePolicy(RoutineStatement):
         if plain := table_named(header.name, session):
             name = object_name("policy", plain)
             earlier = current_object(name, session)
-            if "EXISTS" in header.flags and earlier and not earlier.gone and not session.is_replay:
+            is_other = earlier and any(one.text != self.routine.text for one in earlier.definitions)
+            if earlier and is_other and "EXISTS" in header.flags:
                 session.written.append(earlier.name)
             else:
                 _define(name, self.routine.definition(plain, session), self.routine, frame)

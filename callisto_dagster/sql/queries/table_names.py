@@ -5,11 +5,13 @@ import re
 from sqlglot import exp
 
 from callisto_dagster.model.spelling import split_name, table_part
+from callisto_dagster.sql.expressions.values import Value
 from callisto_dagster.sql.records import Location
 from callisto_dagster.sql.session import BindSession
 
 _FILE_FORMATS = frozenset({"parquet", "delta", "csv", "json", "orc", "avro", "text", "binaryfile"})
 _DATA_FILE = re.compile(r"://|^\.{0,2}/|\.(parquet|csv|tsv|json|jsonl|ndjson|avro|orc)(\.gz|\.zst)?$", re.I)
+_STEPS_PER_PIECE = 50
 _CREDENTIALS = re.compile(r"(?<=://)[^/@]*:[^/@]*@|\?.*")
 
 
@@ -22,8 +24,20 @@ def text_of(node: exp.Expr, session: BindSession) -> str | None:
         return None if None in pieces else "".join(filter(None, pieces))
     if isinstance(node, exp.Parameter | exp.Placeholder | exp.Column):
         value = session.variable(node.name.lower())
-        return value.node.name if value and isinstance(value.node, exp.Literal) else None
+        return _text_in(value, session) if value else None
     return None
+
+
+def _text_in(value: Value, session: BindSession) -> str | None:
+    """What a variable holds, if it was put together from constants."""
+    session.spend(_STEPS_PER_PIECE)
+    if isinstance(value.node, exp.Literal | exp.RawString):
+        return value.node.name
+    is_copy = len(value.inputs) == 1 and value.fp == value.inputs[0].fp
+    if not (is_copy or isinstance(value.node, exp.DPipe | exp.Concat)):
+        return None
+    pieces = [_text_in(piece, session) for piece in value.inputs]
+    return None if None in pieces else "".join(filter(None, pieces))
 
 
 def _dynamic_parts(node: exp.Expr, session: BindSession) -> list[str] | None:

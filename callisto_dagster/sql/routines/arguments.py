@@ -98,9 +98,13 @@ def _score(given: Arguments, header: RoutineHeader, dialect: str) -> int:
     return score
 
 
+def _is_whole_number(value: Value) -> bool:
+    return type(value.node) is exp.Literal and value.node.is_int
+
+
 def _has_type(value: Value, parameter: Parameter, dialect: str) -> bool:
-    if type(value.node) is exp.Literal and value.node.is_int:
-        return parameter.declared in ("int", "bigint") or parameter.declared == "decimal"
+    if _is_whole_number(value):
+        return parameter.declared in ("int", "bigint", "decimal")
     written = (value.declared or "").replace("number", "decimal").replace("string", "text").replace("_", "")
     written = "double" if (written, dialect) == ("float", "snowflake") else written
     return bool(written) and plainest_name(read_type(written)[1], dialect) == parameter.declared
@@ -116,6 +120,8 @@ def coerced(value: Value, to: Parameter | None, dialect: str, is_result: bool = 
         "date",
         "timestamptz",
     )  # nothing is cut to fit
+    if dialect == "snowflake":  # It refuses text that is too long, and does not cut it.
+        is_wide |= to.type == "text" or (to.type == "number" and _is_whole_number(value))
     if is_wide and is_string_literal(value) and to.type == "text":
         return value
     if _has_type(value, to, dialect) or (is_wide and value.type in (to.type, "unknown")):

@@ -9,6 +9,7 @@ from sqlglot import exp
 from callisto_dagster.model.fingerprint import digest
 from callisto_dagster.model.spelling import split_name, table_part
 from callisto_dagster.sql.expressions import functions
+from callisto_dagster.sql.expressions.columns import whole_row
 from callisto_dagster.sql.expressions.tracing import tables_behind
 from callisto_dagster.sql.expressions.values import (
     AGGREGATE,
@@ -27,9 +28,9 @@ from callisto_dagster.sql.routines.arguments import Arguments, BindExpression, b
 from callisto_dagster.sql.routines.routine import Overload, Routine, find_routine
 from callisto_dagster.sql.session import BindSession
 
-# What one call costs against the limit on a statement's steps: functions that each call the next twice
+# What one nested call costs against the limit on a statement's steps: functions that each call the next twice
 # would otherwise take exponential time.
-_STEPS_PER_CALL = 250
+_STEPS_PER_CALL = 1_000
 
 
 def called_name(call: exp.Expr, session: BindSession) -> list[str] | None:
@@ -76,7 +77,10 @@ def bind_function(call: exp.Expr, scope: Scope, bind: BindExpression) -> Value |
     if resolved is None:
         return None
     overloads, given = resolved
+    aggregates, whole = scope.aggregates, call.parent if type(call.parent) is exp.Dot else call
     results = [scalar_result(overload, given, scope, bind, call) for overload in overloads]
+    if type(whole.parent) is exp.Window and whole.arg_key == "this":
+        scope.aggregates = aggregates
     if len(results) == 1:
         (result,) = results
         masked = not overloads[0][1].result and bool(functions.MASK_NAMES.search(call.name.lower()))
@@ -90,6 +94,8 @@ def bind_table_call(call: exp.Expr, scope: Scope, bind: BindExpression) -> Rel |
     window = call if type(call) is exp.Window else None
     call = call.this if window else call
     call = call.expression if type(call) is exp.Dot else call
+    if type(call) is exp.Anonymous and call.name.lower() == "result_scan" and scope.session.flow.blocks:
+        return _earlier_result(call, scope, bind)
     resolved = _resolve(call, scope, bind) if type(call) is exp.Anonymous else None
     if resolved is None:
         return None
@@ -106,6 +112,16 @@ def bind_table_call(call: exp.Expr, scope: Scope, bind: BindExpression) -> Rel |
         rows = digest(rel.rows, scope.rows, *[value.fp for value in over])
         rel = replace(rel, rows=rows, control=Value("", (rel.control, *over), JOIN))
     return rel
+
+
+def _earlier_result(call: exp.Expr, scope: Scope, bind: BindExpression) -> Rel:
+    """Snowflake's RESULT_SCAN. It depends on every earlier result, since we do not tell which it means."""
+    session = scope.session
+    inputs = [bind(argument, scope) for argument in call.expressions]
+    inputs += [value for rel in session.flow.results or () for value in (Value(rel.rows), *rel.everything())]
+    earlier = [session.last_change(), *(one.fingerprint for one in session.bound.results)]
+    fp = digest("result scan", *earlier, *[value.fp for value in inputs])
+    return opaque(fp, Value(fp, inputs, COMPUTE))
 
 
 def scalar_result(
@@ -214,7 +230,7 @@ def _inside(
     (definition, routine), session = overload, scope.session
     if len(session.calling) > MAX_CALL_DEPTH:
         raise LimitError(f"its functions call each other more than {MAX_CALL_DEPTH} levels deep")
-    session.spend(_STEPS_PER_CALL)
+    session.spend(_STEPS_PER_CALL if session.calling else 0)
     is_recursive = definition.text in session.calling
     frame = Frame(session, scope.frame.query, {})
     with session.inside(definition, routine.line_shift, call):
@@ -224,6 +240,10 @@ def _inside(
             # As in a correlated subquery, the caller's column is not the body's own of the same table.
             is_outer = reads_tables and _comes_from_a_table(value, session)
             session.pass_argument(parameter.name, at, tagged(value, OUTER) if is_outer else value)
+        if session.dialect != "snowflake":  # A parameter may be written `function.parameter`.
+            names = [one.name for one in routine.header.inputs]
+            row = whole_row(names, [session.variables[str(at + 1)] for at in range(len(names))], None)
+            session.variables.setdefault(routine.header.name.name.lower(), row)
         inner = Scope(frame)
         inner.rows, inner.rows_aggregated, inner.order = scope.rows, scope.rows_aggregated, scope.order
         yield None if is_recursive else inner, arguments

@@ -41,7 +41,8 @@ class CreateRoutine(RoutineStatement):
         name = object_name(header.kind, plain)
         earlier = current_object(name, session)
         others = _without(earlier, definition.signature, session) if earlier else Relation(name)
-        if "EXISTS" in header.flags and earlier and others.definitions != earlier.definitions:
+        replaced = [one for one in earlier.definitions if one not in others.definitions] if earlier else []
+        if earlier and "EXISTS" in header.flags and any(one.text != definition.text for one in replaced):
             session.written.append(earlier.name)
             return
         self._check_overloads(others, session)
@@ -52,8 +53,10 @@ class CreateRoutine(RoutineStatement):
     def _check_overloads(self, others: Relation, session: BindSession) -> None:
         """Snowflake refuses an overload that differs from another only in optional parameters."""
         own = _call_signatures(self.routine, session.dialect)
-        for _, other in overloads_of(others, session) if session.dialect == "snowflake" else ():
-            if not own.isdisjoint(_call_signatures(other, session.dialect)):
+        for definition, other in overloads_of(others, session) if session.dialect == "snowflake" else ():
+            # The account does not say which parameters are optional.
+            is_written_out = definition.origin or others.name in session.stored
+            if is_written_out and not own.isdisjoint(_call_signatures(other, session.dialect)):
                 message = "an overload that differs only in optional parameters must be dropped first"
                 session.error("constraint", others.name, message, self.routine.header.name, (), "dialect")
 
@@ -66,7 +69,10 @@ class CreateRoutine(RoutineStatement):
             if given.for_parameters(header) is None:
                 continue
             if header.kind == "procedure":
-                found = {way: Value(digest("procedure"))}
+                found = {way: Value(digest("procedure", header.options))}
+                found |= {
+                    f"{way} {one.name}": Value(digest(one.declared or "")) for one in header.columns or ()
+                }
             elif header.columns is None:
                 found = {way: scalar_result(overload, given, Scope(frame), bind_expression, None)}
             else:

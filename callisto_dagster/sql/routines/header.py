@@ -43,6 +43,7 @@ _HARMLESS = re.compile(
     r"|PARALLEL \w+|(COST|ROWS) \d+|CONTAINS SQL|READS SQL DATA|WITH SCHEMABINDING|EXECUTE AS OWNER"
     r"|(SQL )?SECURITY INVOKER|LANGUAGE \w+|^NULL|(LOG|TRACE)_LEVEL = \w+( \w+)?)\b"
 )
+_OF_THE_RUNTIME = ("HANDLER", "RUNTIME_VERSION", "PACKAGES")
 _DIALECTS_OF_SQL = ("SQL", "PLPGSQL")
 _SAME_IN_A_SIGNATURE = {"decimal": "int", "char": "varchar", "float": "double", "text": "varchar"}
 
@@ -216,7 +217,10 @@ def _read_options(header: RoutineHeader, tokens: Tokens, parser: "ScriptParser")
         else:
             if current == "HANDLER" and at + 2 < len(tokens):
                 header.handler = tokens[at + 2].text
-            options.append(tokens[at])
+            if current in _OF_THE_RUNTIME and header.kind == "procedure" and word(tokens, -2) == "AS":
+                end = cut.after_group(tokens, at + 2)  # Its code is followed, whatever runs it.
+            else:
+                options.append(tokens[at])
         at = end
     said = " ".join(spelling(options)).replace("RETURNS NULL ON NULL INPUT", "STRICT")
     header.runs_as_caller = "EXECUTE AS CALLER" in said or "RESTRICTED CALLER" in said

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 _MARK = re.compile("\ue003(\\d+)\ue004")
 _UNKNOWN = re.compile(f"{UNKNOWN_START}(.*?){UNKNOWN_END}", re.S)
-MAX_STATEMENTS = 2_000
+MAX_STATEMENTS = 1_000
 
 
 def _both(one: exp.Expr, other: exp.Expr) -> exp.Expr:

@@ -18,6 +18,7 @@ from callisto_dagster.model.traversal import reachable
 from callisto_dagster.sql.expressions.binding import bind_expression
 from callisto_dagster.sql.expressions.tracing import export, tables_behind
 from callisto_dagster.sql.expressions.values import COMPUTE, Rel, Value, opaque, rel_of
+from callisto_dagster.sql.limits import MAX_CALL_DEPTH
 from callisto_dagster.sql.queries.scope import Frame, Scope
 from callisto_dagster.sql.queries.table_names import name_parts as parts_of
 from callisto_dagster.sql.queries.table_names import table_named
@@ -32,6 +33,7 @@ from callisto_dagster.sql.schema_objects import (
     define_object,
     use_object,
 )
+from callisto_dagster.sql.scripting.control import Problems
 from callisto_dagster.sql.scripting.variables import as_value, assign, evaluate
 from callisto_dagster.sql.session import BindSession, Findings
 from callisto_dagster.sql.statements.writing import amend
@@ -81,9 +83,11 @@ class Call(ObjectStatement):
         overloads = choose(procedure, given, session, self._name)
         name = object_name("call", plain_name(procedure.name))
         for overload in overloads:
-            if not session.is_temporary_object(procedure.name):
+            if session.is_temporary_object(procedure.name):
+                self._run_here(overload, given, frame)
+            else:
                 _add_call(name, self._as_columns(name, overload, given, frame), session)
-        digests = [definition.digest for definition, _ in overloads]
+        digests = [session.tables_of(one).returns or one.digest for one, _ in overloads]
         for node, parameter in zip(
             self._arguments, overloads[0][1].header.inputs if overloads else (), strict=False
         ):
@@ -92,6 +96,16 @@ class Call(ObjectStatement):
                     node.name.lower(), Value(digest(parameter.name, *digests), given.values, COMPUTE), session
                 )
         return Value(digest(*digests, *[value.fp for value in given.values]), given.values, COMPUTE)
+
+    def _run_here(self, overload: Overload, given: Arguments, frame: Frame) -> None:
+        session, (definition, routine) = frame.session, overload
+        if definition.text in session.calling or len(session.calling) > MAX_CALL_DEPTH:
+            session.unsupported("", "a temporary procedure that calls itself is not followed", self._name)
+            return
+        values, guard = parameter_values(routine, given, Scope(frame), bind_expression), session.flow.guard
+        with session.inside(definition, routine.line_shift, self._name):
+            session.flow.conditions = [guard] if guard else []
+            run_body(routine, values, routine.statements, session)
 
     def _as_columns(self, name: str, overload: Overload, given: Arguments, frame: Frame) -> Relation:
         """A column for the call itself, typed by the overload's signature, then one for each parameter."""
@@ -173,8 +187,7 @@ class ProcedureBody(ObjectBody):
 
     def owner(self, session: BindSession) -> str | None:
         name = table_named(self._routine.header.name, session)
-        is_lasting = name and not self._routine.header.is_temporary
-        return object_name(self._routine.header.kind, name) if name and is_lasting else None
+        return object_name(self._routine.header.kind, name) if name else None
 
     def bind(self, frame: Frame) -> None:
         session, routine = frame.session, self._routine
@@ -193,6 +206,7 @@ class ProcedureBody(ObjectBody):
                 one.contents for name, one in session.stored.items() if one.unread and name not in temporaries
             ]
             outcome = _outcome(session, [rel for rel in left if rel])
+            session.returns = _returned(routine, session)
             session.found.used += filter(None, [session.flow.needed])
         if outcome and routine.header.kind == "procedure":
             define_object(object_name("run", object_name("procedure", plain)), session, outcome, "insert")
@@ -231,6 +245,17 @@ def _arguments_of(
         fp = digest("argument", str(at), parameter.declared or "", *fps)
         values.append(Value(fp, given, COMPUTE, parameter.type, None, parameter.declared))
     return values, digest("calls", *sorted(row[0].fp for row in rows))
+
+
+def _returned(routine: Routine, session: BindSession) -> str:
+    """A fingerprint of all that a caller gets back, messages included."""
+    parts = (part for pair in session.flow.returned for part in pair if part)
+    values = [as_value(part) if isinstance(part, Rel) else part for part in parts]
+    values += [
+        session.variables[one.name] for one in routine.header.parameters if one.mode in ("OUT", "INOUT")
+    ]
+    is_followed = not any(isinstance(one.action, Problems) and one.action.notes for one in routine.statements)
+    return digest("returns", *[value.fp for value in values]) if is_followed else ""
 
 
 def _outcome(session: BindSession, temporaries: list[Rel]) -> Relation | None:

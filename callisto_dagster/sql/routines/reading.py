@@ -42,6 +42,8 @@ def read_routine(tokens: Tokens, parser: "ScriptParser") -> bool:
     first = word(tokens, 0)
     if first == "CALL":
         return _read_call(tokens, parser)
+    if first == "WITH":
+        return _read_anonymous(tokens, parser)
     if first not in ("CREATE", "ALTER", "DROP"):
         return False
     header = read_header(tokens, parser)
@@ -51,15 +53,31 @@ def read_routine(tokens: Tokens, parser: "ScriptParser") -> bool:
         return False  # It runs to the end of its batch, and is read statement by statement.
     parser.possible_variables.update(one.name for one in header.parameters)
     routine = Routine(header, parser.text_of(tokens), "", "", functions=parser.functions)
-    notes, errors = len(parser.notes), len(parser.errors)
+    notes, errors, pieces = len(parser.notes), len(parser.errors), len(parser.skipped)
     skipped = (_read_sql if header.is_sql else _read_code)(routine, tokens, parser)
     routine.digest = digest(routine.body_digest, _header_digest(header))
+    if "SECURE" in header.flags:
+        skipped += parser.placed([skipped_part("SECURE", tokens[:1], only_if_lost=True)])
     parser.add(CreateRoutine(routine), tokens, skipped)
     if routine.changes_tables:
-        problems = parser.statement(Problems(parser.notes[notes:], parser.errors[errors:]), tokens[0].line)
-        del parser.notes[notes:], parser.errors[errors:]
-        routine.statements = [problems, *routine.statements]
-        parser.add(ProcedureBody(routine), tokens)
+        problems = Problems(parser.notes[notes:], parser.errors[errors:], parser.skipped[pieces:])
+        del parser.notes[notes:], parser.errors[errors:], parser.skipped[pieces:]
+        routine.statements = [parser.statement(problems, tokens[0].line), *routine.statements]
+        if not header.is_temporary:  # A temporary one runs where it is called.
+            parser.add(ProcedureBody(routine), tokens)
+    return True
+
+
+def _read_anonymous(tokens: Tokens, parser: "ScriptParser") -> bool:
+    """Snowflake's `WITH p AS PROCEDURE ... CALL p()` is a temporary procedure and its call."""
+    call = max((at for at in cut.top_level(tokens) if word(tokens, at) == "CALL"), default=0)
+    if call < 5 or not parser.may_quote:
+        return False
+    name, rest = parser.text_of(tokens[1:2]), parser.text_of(tokens[4:call])
+    inner, body = parser.within(
+        f"create temp procedure {name} {rest};\n{parser.text_of(tokens[call:])}", tokens[4].line
+    )
+    parser.statements += inner.statements_in(body)
     return True
 
 

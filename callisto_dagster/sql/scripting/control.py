@@ -235,9 +235,12 @@ class Rollback(ObjectStatement):
 class Problems(ObjectStatement):
     """What could not be read in a body. It counts where the body runs, and not where it is created."""
 
-    def __init__(self, notes: Sequence[SqlProblem], errors: Sequence[SqlProblem] = ()) -> None:
-        self.notes, self._errors = notes, errors
+    def __init__(
+        self, notes: Sequence[SqlProblem], errors: Sequence[SqlProblem] = (), skipped: Sequence[Skipped] = ()
+    ) -> None:
+        self.notes, self._errors, self._skipped = notes, errors, skipped
 
     def bind(self, frame: Frame) -> None:
         frame.session.found.notes += self.notes
         frame.session.found.errors += self._errors
+        frame.session.bound.skipped += self._skipped

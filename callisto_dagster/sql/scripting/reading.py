@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 _DO_NOTHING = frozenset({"NULL", "CLOSE", "AWAIT", "CANCEL"})
 _EXITS = {"BREAK": "BREAK", "EXIT": "BREAK", "LEAVE": "BREAK", "CONTINUE": "CONTINUE", "ITERATE": "CONTINUE"}
 _TELEMETRY = ("SYSTEM$LOG", "SYSTEM$ADD_EVENT", "SYSTEM$SET_SPAN")
+_LISTINGS = ("SHOW", "DESC", "DESCRIBE", "LIST", "LS")
 _LOG_LEVELS = ("NOTICE", "INFO", "DEBUG", "LOG", "WARNING")
 _STATEMENTS = frozenset({"CALL", "EXECUTE", "SHOW", "DESC", "DESCRIBE", *cut.STARTERS}) - {"SELECT", "WITH"}
 _AFTER_INTO = ("FROM", "WHERE", "USING", "LIMIT", "GROUP BY", "ORDER BY", "UNION")
@@ -36,6 +37,9 @@ _AFTER_INTO = ("FROM", "WHERE", "USING", "LIMIT", "GROUP BY", "ORDER BY", "UNION
 def read_scripting(tokens: Tokens, parser: "ScriptParser") -> bool:
     if parser.is_tsql:
         return False
+    if word(tokens, 0) == "CALL" and (action := ScriptingReader(parser).into(tokens)):
+        parser.add(action, tokens)
+        return True
     if not opens_structure(tokens, 0, parser.dialect):
         return word(tokens, 0) in ("EXECUTE", "DO") and ScriptingReader(parser).execute(tokens)
     try:
@@ -86,10 +90,11 @@ class ScriptingReader:
             self._parser.read_statement(part)
 
     def _add_all(self, parts: list[Part]) -> None:
-        for part, following in zip(parts, [*parts[1:], None], strict=False):
-            is_scanned = isinstance(following, list) and "RESULT_SCAN" in spelling(following)
-            if is_scanned and isinstance(part, list):
-                self._parser.skipped += self._parser.placed([skipped_part("what RESULT_SCAN reads", part)])
+        for part in parts:
+            if isinstance(part, list) and word(part, 0) in _LISTINGS:  # harmless, but for RESULT_SCAN
+                self._parser.skipped += self._parser.placed(
+                    [skipped_part(f"the {word(part, 0)} statement", part)]
+                )
             self.add(part)
 
     def _body(self, *parts: Part) -> list["Statement"]:
@@ -187,7 +192,7 @@ class ScriptingReader:
             return self._return(rest)
         if first == "OPEN" and rest and word(rest, 1) in ("", "USING"):
             return variables.OpenCursor(rest[0].text.lower(), self._list(rest[2:]))
-        return self._into(tokens) if first in ("SELECT", "WITH", "CALL", "EXECUTE", "FETCH") else None
+        return self.into(tokens) if first in ("SELECT", "WITH", "CALL", "EXECUTE", "FETCH") else None
 
     def _list(self, tokens: Tokens) -> list[exp.Expr]:
         """The values after USING. BigQuery may name them."""
@@ -236,7 +241,7 @@ class ScriptingReader:
         value = rest[1:] if first == "NEXT" else rest
         return control.Return(self._expression(value, rest) if value else None, goes_on=first == "NEXT")
 
-    def _into(self, tokens: Tokens) -> ObjectStatement | None:
+    def into(self, tokens: Tokens) -> ObjectStatement | None:
         at = _find(tokens, "INTO")
         if (
             at + 1 >= len(tokens)
@@ -255,7 +260,7 @@ class ScriptingReader:
         parser, is_immediate = self._parser, word(tokens, 1) == "IMMEDIATE"
         if word(tokens, 2) == "FROM" or not (is_immediate or parser.dialect in ("postgres", "redshift")):
             return False
-        if action := self._into(tokens):
+        if action := self.into(tokens):
             parser.add(action, tokens)
             return True
         rest = tokens[1 + is_immediate :]

@@ -18,6 +18,10 @@ _HAS_A_BODY = re.compile(r"\b(PROCEDURE|FUNCTION|TASK|ALERT)\b")
 _WITH_DECLARE_SECTION = ("snowflake", "postgres", "redshift", "ansi")
 
 
+# Each failure may have read to the end of the script.
+_MOST_FAILURES = 10
+
+
 class StructureError(Exception):
     """The tokens are not procedural SQL as we know it."""
 
@@ -82,19 +86,19 @@ def joined(
     """A script's statements, with those that a semicolon does not end put together again."""
     flat: Tokens = []
     starts: list[int] = []
-    end = 0
+    end = failures = 0
     for place, chunk in enumerate(chunks):
         if starts and starts[place] < end:
             continue
-        if opens_structure(chunk, 0, dialect) or _body_position(chunk, dialect) is not None:
+        may_open = opens_structure(chunk, 0, dialect) or _body_position(chunk, dialect) is not None
+        if may_open and failures < _MOST_FAILURES:
             if not starts:
                 flat, starts = _flattened(chunks, every, opened)
             try:
                 end = StructureParser(flat, starts[place], dialect).end_of_part()
                 chunk = flat[starts[place] : end]
             except StructureError:
-                yield from chunks[place:]
-                return
+                failures += 1
         yield chunk
 
 

@@ -53,15 +53,7 @@ def depend_on(found: Findings, session: BindSession) -> None:
 
 
 def _status(name: str, session: BindSession) -> Value:
-    return Value(digest("status", name, "" if name in _ERROR_VARIABLES else _last_change(session)))
-
-
-def _last_change(session: BindSession) -> str:
-    """A fingerprint of what the latest statement did to its table."""
-    stored = session.stored.get(session.all_written[-1]) if session.all_written else None
-    if stored and stored.contents:
-        return stored.contents.layout()
-    return stored.relation.fingerprint if stored and stored.relation else ""
+    return Value(digest("status", name, "" if name in _ERROR_VARIABLES else session.last_change()))
 
 
 def result_of(statements: Sequence["Statement"], session: BindSession) -> Rel:
@@ -76,7 +68,7 @@ def result_of(statements: Sequence["Statement"], session: BindSession) -> Rel:
     if len(results) == 1:
         return _fetched(results[0], session)
     inputs = [value for rel in results for value in (*rel.everything(), rel.control)]
-    fp = digest("results", *[rel.layout() for rel in results] or [_last_change(session)])
+    fp = digest("results", *[rel.layout() for rel in results] or [session.last_change()])
     return opaque(fp, Value(fp, inputs, COMPUTE))
 
 
