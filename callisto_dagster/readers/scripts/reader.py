@@ -5,8 +5,7 @@ from bisect import insort
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cached_property, partial
-from posixpath import normpath
+from functools import partial
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
@@ -17,7 +16,6 @@ from callisto_dagster.model.code import (
     KnownFile,
     ReadOptions,
     Rendering,
-    Skipped,
     Unreadable,
     Variant,
 )
@@ -29,62 +27,23 @@ from callisto_dagster.readers.part import (
     Item,
     Part,
     UnreadableError,
-    grouped,
     prerendered,
     read_text,
     refused,
     skim,
 )
-from callisto_dagster.readers.patterns import PathFilter, nearness
+from callisto_dagster.readers.patterns import PathFilter
 from callisto_dagster.readers.sandbox.client import Sandbox
 from callisto_dagster.readers.sandbox.messages import HOLE_START, ScriptJob
-from callisto_dagster.readers.scripts import migrations, runs, schemachange, snowflake_cli
+from callisto_dagster.readers.scripts import migrations, runs, snowflake_cli
+from callisto_dagster.readers.scripts.context import INCLUDE, TreeContext
 from callisto_dagster.readers.scripts.layout import Layout
 from callisto_dagster.readers.scripts.python_sql import Module, may_hold_sql, read_python
 from callisto_dagster.readers.scripts.render import has_braces, render_script
 from callisto_dagster.readers.unread import kinds
 
 _SQL_SUFFIXES = (".sql", ".hql", ".ddl", ".sql.jinja", ".sql.j2")
-_INCLUDE = re.compile(r"""\{%[-+]?\s*+(?:include|import|from|extends)\s++['"]([^'"\n]++)['"]""")
 _READ_IN_PYTHON = re.compile(r"(?i)\b(?:from|join)\s++([\w.{}]++)(?!\s++import\b)")
-
-
-@dataclass
-class _TreeContext:
-    """What the other files of a tree tell about its SQL files."""
-
-    tree: Tree
-    sequence: dict[str, int]
-    layout: Layout
-    # For each file, the parameters of each task that runs it.
-    params: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
-    files_run: dict[str, list[runs.Run]] = field(default_factory=dict)
-
-    @cached_property
-    def by_name(self) -> dict[str, list[str]]:
-        return grouped((path.rpartition("/")[2], path) for path in self.tree.files)
-
-    def find(self, written: str, near: str) -> str | None:
-        """Resolves a template path without knowing the search path: the nearest file with that ending."""
-        ending = "/" + normpath(written).lstrip("./")
-        found = [
-            path for path in self.by_name.get(ending.rpartition("/")[2], ()) if f"/{path}".endswith(ending)
-        ]
-        return max(found, key=lambda path: (not kinds.why_ignored(path), nearness(path, near)), default=None)
-
-    def find_included(self, name: str, near: str) -> str | None:
-        """schemachange calls its folder of macros `modules`, whatever that folder's own name."""
-        return self.find(name, near) or self.find(name.removeprefix("modules/"), near)
-
-    def includes(self, text: str, path: str) -> dict[str, str]:
-        found: dict[str, str] = {}
-        pending = _INCLUDE.findall(text)
-        while pending:
-            name = pending.pop()
-            if name not in found and (included := self.find_included(name, path)):
-                found[name] = read_text(self.tree, included)
-                pending += _INCLUDE.findall(found[name])
-        return found
 
 
 @dataclass
@@ -150,8 +109,9 @@ class ScriptReader:
         )
         part = _Scripts(why_ignored=partial(self.why_ignored, tree), history=history, layout=layout)
         part.table_folders = layout.table_folders
-        context = _TreeContext(tree, history.sequence, layout)
-        self._read_settings(context, sql_files, part)
+        context = TreeContext(tree, history.sequence, layout)
+        part.files.update(context.read_settings(sql_files, self._options.env))
+        part.skipped = context.skipped_settings
         self._follow_runs(context, sql_files, part, before)
         # Python first, since a DAG gives the `params` of the SQL files that it runs.
         for path in paths:
@@ -179,7 +139,7 @@ class ScriptReader:
         name = why.file.rpartition("/")[2].rpartition(".")[0].replace(".", "_")
         return refused(f"{why.file}::refused", name, why, self._dialects.of(why.file).dialect)
 
-    def _file(self, context: _TreeContext, path: str) -> _ScriptFile:
+    def _file(self, context: TreeContext, path: str) -> _ScriptFile:
         """Reads a file, reusing the base's result unless the file includes others."""
         key = (
             path,
@@ -192,30 +152,11 @@ class ScriptReader:
         )
         if key not in self._files or self._files[key].includes:
             item = self._file_item(context, path, path, context.params.get(path, [{}])[0])
-            self._files[key] = _ScriptFile(item, _INCLUDE.findall(item.text) if "{%" in item.text else [])
+            self._files[key] = _ScriptFile(item, INCLUDE.findall(item.text) if "{%" in item.text else [])
         return self._files[key]
 
-    def _read_settings(self, context: _TreeContext, sql_files: list[str], part: Part) -> None:
-        """Takes the variables of schemachange and of the Snowflake CLI. The nearest file's values win."""
-        tree, env = context.tree, self._options.env
-        names = (*schemachange.CONFIG_NAMES, snowflake_cli.PROJECT_FILE)
-        for config in sorted((path for path in tree.files if path.endswith(names)), key=len):
-            if config.rpartition("/")[2] == snowflake_cli.PROJECT_FILE:
-                folders: tuple[str, ...] = (config.removesuffix(snowflake_cli.PROJECT_FILE),)
-                if not (values := snowflake_cli.project_variables(tree, config, env)):
-                    continue
-            elif settings := schemachange.read_settings(tree, config):
-                folders = schemachange.folders_of(config, settings)
-                values = schemachange.known_values(settings.get("vars"), env)
-            else:
-                continue
-            for path in (path for path in sql_files if path.startswith(folders)):
-                context.params[path] = [context.params.get(path, [{}])[0] | values]
-            part.files.add(config)
-            part.skipped = partial(_skipped_settings, tree)
-
     def _follow_runs(
-        self, context: _TreeContext, sql_files: list[str], part: _Scripts, base: _Scripts
+        self, context: TreeContext, sql_files: list[str], part: _Scripts, base: _Scripts
     ) -> None:
         for path in sql_files:
             with suppress(UnreadableError):
@@ -234,7 +175,7 @@ class ScriptReader:
         return snowflake_cli.with_variables(text, env | params | dict(self._options.variables))
 
     def _read_python(
-        self, context: _TreeContext, path: str, part: Part, taken: Collection[tuple[str, int]]
+        self, context: TreeContext, path: str, part: Part, taken: Collection[tuple[str, int]]
     ) -> None:
         tree = context.tree
         try:
@@ -272,7 +213,7 @@ class ScriptReader:
             part.items.append(item)
             part.files.add(path)
 
-    def _file_item(self, context: _TreeContext, id: str, path: str, params: dict[str, Any]) -> Item:
+    def _file_item(self, context: TreeContext, id: str, path: str, params: dict[str, Any]) -> Item:
         file = path.rpartition("/")[2]
         name = file.rpartition(".")[0] if path in context.sequence else file.partition(".")[0]
         definition = self._definition(id, name, path, self._dialects.of(path))
@@ -328,7 +269,7 @@ class ScriptReader:
 
     def _item(
         self,
-        context: _TreeContext,
+        context: TreeContext,
         definition: Definition,
         text: str,
         params: dict[str, Any],
@@ -357,10 +298,3 @@ class ScriptReader:
 def _spelled(part: str, dialect: str) -> str:
     """Spells a folder's name as part of a table's, quoting a BigQuery project with dashes."""
     return respell(part if "-" not in part or dialect != "bigquery" else f"`{part}`", dialect)
-
-
-def _skipped_settings(tree: Tree, path: str) -> Iterator[Skipped]:
-    if path.endswith(schemachange.CONFIG_NAMES):
-        yield from schemachange.skipped_settings(tree, path)
-    elif path.endswith(snowflake_cli.PROJECT_FILE):
-        yield from snowflake_cli.skipped_settings(tree, path)
