@@ -54,6 +54,8 @@ class Skipped(Struct, frozen=True, kw_only=True):
     # The only table that it can affect, if there is one. It needs no review when that table is new.
     table: str | None = None
     only_if_lost: bool = False  # gaining it is harmless, as with a GRANT
+    # It counts only where both sides have a piece of this `what`, and only the head has this digest.
+    only_if_changed: bool = False
     unless_defined: str | None = None  # an object; if its definition is known, the piece is read after all
     is_access: bool = False  # it gives or takes grants, which a review of a script compares by themselves
 

@@ -69,6 +69,8 @@ def with_unread(files: Iterable[ChangedFile], unread: Iterable[tuple[str | None,
 
 def unmatched(before: Sequence[Skipped], after: Sequence[Skipped]) -> Iterator[Unreadable]:
     """The skipped pieces that only one side has. A piece that only moved to another file is the same."""
+    yield from _changed(*([one for one in side if one.only_if_changed] for side in (before, after)))
+    before, after = ([one for one in side if not one.only_if_changed] for side in (before, after))
     old, new = (Counter((one.digest, one.table) for one in side) for side in (before, after))
     lost = {
         (one.file, one.what): one for one in before if old[one.digest, one.table] > new[one.digest, one.table]
@@ -81,6 +83,16 @@ def unmatched(before: Sequence[Skipped], after: Sequence[Skipped]) -> Iterator[U
             verb = "is removed" if place not in gained else "changes" if place in lost else "is added"
             reason = f"{one.what} {verb}, and what that does cannot be followed"
             yield Unreadable(one.file, reason, one.remedy, one.line if place in gained else None)
+
+
+def _changed(before: Sequence[Skipped], after: Sequence[Skipped]) -> Iterator[Unreadable]:
+    """An empty digest in the head says that any value would do there."""
+    places = {(one.file, one.what) for one in before}
+    known = {(one.file, one.what, one.digest) for one in before}
+    for one in after:
+        if one.digest and (one.file, one.what) in places and (one.file, one.what, one.digest) not in known:
+            reason = f"{one.what} changes, and what that does cannot be followed"
+            yield Unreadable(one.file, reason, one.remedy, one.line)
 
 
 def _settings(base: Codebase, head: Codebase) -> Iterator[Unreadable]:

@@ -26,6 +26,8 @@ class Engine:
     is_eager: bool = True
     # A filter or a sort may use a column that an earlier step left out, and `a.x` outlives a join.
     sees_earlier_steps: bool = False
+    # Its operators and functions take the types that they take in pandas and polars, and not in `dialect`.
+    is_python: bool = False
 
 
 class Frame:

@@ -77,6 +77,15 @@ def read_job(environment: Environment, path: str, function: str, entry: Entry) -
     for subject in dict.fromkeys(subject for run in runs for subject in run.events):
         _add(job, subject, runs)
     job.skipped += _untaken(runs)
+    details = {key: place for run in runs for key, place in run.trace.details.items()}
+    for (what, value), place in details.items():
+        line, content = (
+            place.line if place.file == path else None,
+            "" if value is None else repr_digest(value),
+        )
+        job.skipped.append(
+            Skipped(what=what, digest=content, file=path, line=line, remedy=REMEDY, only_if_changed=True)
+        )
     return job
 
 

@@ -5,23 +5,37 @@ import re
 from callisto_dagster.readers.dataframe.python.libraries import Libraries
 
 _SPARK = f"{__package__}.spark.library"
-# For each top-level package, our module whose `LIBRARY` is its table.
+_DATABASES = f"{__package__}.in_memory.library"
+# For each package, our module whose `LIBRARY` is its table.
 _MODULES = {
+    **dict.fromkeys(
+        ("pandas", "pandas_gbq", "snowflake.connector.pandas_tools"), f"{__package__}.pandas.library"
+    ),
+    "numpy": f"{__package__}.pandas.numpy_functions",
+    "polars": f"{__package__}.polars.library",
+    **dict.fromkeys(
+        ("sqlalchemy", "psycopg", "psycopg2", "sqlite3", "pymysql", "pyodbc", "duckdb"), _DATABASES
+    ),
+    **dict.fromkeys(
+        ("snowflake.connector", "redshift_connector", "google", "deltalake", "awswrangler"), _DATABASES
+    ),
     "airflow": f"{__package__}.hosts.airflow",
     "dagster": f"{__package__}.hosts.dagster",
     **dict.fromkeys(("pyspark", "snowflake", "delta", "dlt", "databricks", "awsglue"), _SPARK),
 }
-LIBRARIES = Libraries(_MODULES, always=[_SPARK])
+LIBRARIES = Libraries(_MODULES, always=[_DATABASES, _SPARK])
 
 # A file is evaluated only if it, or a module that it imports, has both of these signs.
 USES_FRAMES = re.compile(
     r"(?:from|import)\s[^\n]*?\b(?:pyspark|snowpark|pandas|polars|dlt|delta|awsglue)\b|\bspark\s*\."
     r"|Databricks notebook source|application/vnd\.databricks|\b(?:DatabricksSession|get_pandas_df)\b"
+    r"|\.(?:get_df|fetch_pandas_all|fetch_?df|to_dataframe|to_sql)\(|\.(?:df|pl)\(\)"
 )
 READS_OR_WRITES = re.compile(
     r"\.\s*(?:table|sql|read|readStream|write|writeStream|writeTo|forName|forPath|create_dynamic_frame"
     r"|(?:read|scan|write|sink)_\w+|to_(?:sql|csv|parquet|gbq|json|excel|feather|orc))\b"
     r"|%sql|\b(?:write_pandas|asset|multi_asset|get_pandas_df|get_df|dlt|dp)\b"
+    r"|\b(?:read_(?:sql\w*|csv|parquet)|write_deltalake|load_table_from_dataframe|fetch_pandas_all|duckdb)\b"
 )
 
 

@@ -10,7 +10,7 @@ from sqlglot import exp
 from callisto_dagster.model.code import Variant
 from callisto_dagster.model.spelling import last_part
 from callisto_dagster.readers.dataframe import fragments
-from callisto_dagster.readers.dataframe.frame import Frame
+from callisto_dagster.readers.dataframe.frame import Engine, Frame
 from callisto_dagster.readers.dataframe.python.evaluator import Evaluator
 from callisto_dagster.readers.dataframe.python.marks import (
     END,
@@ -24,6 +24,7 @@ from callisto_dagster.readers.dataframe.python.marks import (
 from callisto_dagster.readers.dataframe.python.trace import Action
 from callisto_dagster.readers.sql_text import dotted_names
 from callisto_dagster.sql.dialects import grammar_of
+from callisto_dagster.sql.expressions.python_steps import PYTHON_STEP
 from callisto_dagster.sql.queries.earlier_steps import PLAIN_STEP, VISIBLE_STEP
 
 WriteMode = Literal["replace", "append", "insert", "overwrite", "overwrite by name", "create once", "view"]
@@ -43,14 +44,16 @@ _PLAIN_WORD = re.compile(r"[A-Za-z_][\w$]*", re.ASCII)
 _UPPER_CASE = ("snowflake", "oracle", "exasol", "ansi")
 
 
+def _prefix(engine: Engine) -> str:
+    """A step's name tells the binder whose rules hold in it."""
+    return PYTHON_STEP if engine.is_python else VISIBLE_STEP if engine.sees_earlier_steps else PLAIN_STEP
+
+
 def query_of(frame: Frame) -> str:
     """A SELECT that needs no other frame. Its steps are numbered from 1, however many others the job has."""
     steps = [one for one in frame.py.trace.frames[: frame.number + 1] if frame.lineage >> one.number & 1]
     frame.py.spend(len(steps))
-    names = {
-        str(step.number): f"{VISIBLE_STEP if step.engine.sees_earlier_steps else PLAIN_STEP}{at}"
-        for at, step in enumerate(steps, 1)
-    }
+    names = {str(step.number): f"{_prefix(step.engine)}{at}" for at, step in enumerate(steps, 1)}
     ctes = ",\n".join(f"{names[str(step.number)]} AS ({step.sql})" for step in steps)
     text = f"WITH {ctes} {frame.py.place.mark}SELECT * FROM {frame}"
     text = QUALIFIERS.sub(lambda found: f"{names[found[1]]}." if found[1] in names else "", text)

@@ -20,6 +20,7 @@ from callisto_dagster.sql.expressions.columns import (
 )
 from callisto_dagster.sql.expressions.fetched import fetched_text, is_fetched
 from callisto_dagster.sql.expressions.members import as_members, members_of
+from callisto_dagster.sql.expressions.python_steps import in_python_step
 from callisto_dagster.sql.expressions.type_errors import CHECKED, check_types
 from callisto_dagster.sql.expressions.values import AGGREGATE, ANY_FIELD, CARRY, COMPUTE, Value, tagged
 from callisto_dagster.sql.queries.scope import Scope
@@ -106,7 +107,7 @@ def bind_call(node: exp.Expr, scope: Scope) -> Value:
     value = Value(digest(*parts), inputs, role, functions.result_type(node, inputs), node)
     if cls in functions.NOTABLE or name:
         _mark(value, cls, name, scope)
-    if cls in CHECKED and scope.session.rules.family:
+    if cls in CHECKED:
         check_types(node, inputs, scope)
     return value
 
@@ -345,9 +346,11 @@ def _arithmetic(node: exp.Expr, scope: Scope) -> Value:
         numbers = left.type == right.type == "number"
         if not numbers:
             check_types(step, (left, right), scope)
-        # `+` also joins strings in T-SQL and Redshift, so there the order of its operands matters.
+        # `+` also joins strings in T-SQL, Redshift and Python, so there the order of its operands matters.
         commutes = cls is exp.Mul or (
-            cls is exp.Add and scope.session.dialect not in ("tsql", "fabric", "redshift")
+            cls is exp.Add
+            and scope.session.dialect not in ("tsql", "fabric", "redshift")
+            and ("number" in (left.type, right.type) or not in_python_step(chain[0]))
         )
         fps = (right.fp, left.fp) if commutes and left.fp > right.fp else (left.fp, right.fp)
         coarse = "number" if numbers and cls is not exp.DPipe else functions.operator_type(cls, left, right)

@@ -18,6 +18,7 @@ from callisto_dagster.sql.expressions.binding import (
     is_null,
     negated,
 )
+from callisto_dagster.sql.expressions.python_steps import SAME_ROWS, step_read_by
 from callisto_dagster.sql.expressions.type_errors import check_types
 from callisto_dagster.sql.expressions.values import (
     AGGREGATE,
@@ -182,8 +183,11 @@ def _window(node: exp.Expr, scope: Scope) -> Value:
 
 @handles(exp.Select, exp.Subquery)
 def _subquery(node: exp.Expr, scope: Scope) -> Value:
-    rel = scope.frame.query(node, scope.frame.inside(scope))
+    step = step_read_by(node)
+    rel = scope.frame.query(node, scope.frame if step else scope.frame.inside(scope))
     values = rel.everything()
+    if step and step.alias == SAME_ROWS:
+        return Value(values[0].fp, values, COPY, values[0].type, None, values[0].declared)
     # The names count where the row becomes a struct, and the order where the rows become an array.
     names = rel.names if values[1:] else ()
     order = rel.order if isinstance(node.parent, exp.Array) or node.args.get("for_") else ""

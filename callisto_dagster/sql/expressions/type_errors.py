@@ -5,9 +5,11 @@ from collections.abc import Sequence
 from sqlglot import exp
 
 from callisto_dagster.sql.expressions.functions import classes, first_argument, is_string_literal
+from callisto_dagster.sql.expressions.python_steps import in_python_step, refused_in_python
 from callisto_dagster.sql.expressions.tracing import tables_behind
 from callisto_dagster.sql.expressions.values import Value
 from callisto_dagster.sql.queries.scope import Scope
+from callisto_dagster.sql.records import SqlProblem
 from callisto_dagster.sql.session import BindSession
 
 _TEXT, _NUMBER, _TIME, _BOOLEAN = "text", "number", "time", "boolean"
@@ -106,7 +108,7 @@ def check_union(name: str, values: Sequence[Value], node: exp.Expr, session: Bin
     engine = session.rules.family
     typed = [value for value in values if type(value.node) is not exp.Literal or value.type != _TEXT]
     widens = engine == "duckdb" and any(value.type in (_TEXT, "unknown") for value in values)
-    if not widens and _clash({value.type for value in typed}, engine):
+    if not widens and _clash({value.type for value in typed}, engine) and not in_python_step(node):
         types = " and ".join(sorted({value.type for value in typed} - {"unknown"}))
         message = f"column {name} of a set operation mixes {types}"
         session.error("type", "union", message, node, tables_behind(Value("", typed), session))
@@ -115,12 +117,18 @@ def check_union(name: str, values: Sequence[Value], node: exp.Expr, session: Bin
 def check_types(node: exp.Expr, inputs: Sequence[Value], scope: Scope) -> None:
     engine = scope.session.rules.family
     refused = _refused(node, inputs, engine) if engine else []
-    if not refused:
+    in_python = refused_in_python(node, inputs)
+    is_python = bool(refused or in_python) and in_python_step(node)
+    if not (refused := in_python if is_python else refused):
         return
     name = _SHOWN.get(type(node)) or (node.sql_name().lower() if isinstance(node, exp.Func) else node.key)
     types = " and ".join(dict.fromkeys(value.type for value in refused))
     message = f"{name} does not take {types}: {scope.session.words.of(node)}"
-    scope.session.error("type", name, message, node, tables_behind(Value("", refused), scope.session))
+    session, tables = scope.session, tables_behind(Value("", refused), scope.session)
+    if is_python:  # It holds in any dialect.
+        session.found.errors.append(SqlProblem(*session.place(node), "type", name, message, tables))
+    else:
+        session.error("type", name, message, node, tables)
 
 
 _SHOWN: dict[type, str] = {

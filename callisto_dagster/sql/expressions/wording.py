@@ -11,6 +11,9 @@ from callisto_dagster.sql.dialects import grammar_of
 
 _MAX_LENGTH = 400
 _LONG_LIST = re.compile(r"\?(?:, \?){8,}")
+# The name of a function of pandas or polars, and that of a step of a frame, which no user has written.
+_LIBRARY_FUNCTION = re.compile(r'["`\[](\w+\.\w+)["`\]](?=\()')
+_STEP = re.compile(r" FROM __(?:python|frame|step)\d+")
 _LITERALS = (
     exp.Literal, exp.National, exp.RawString, exp.ByteString, exp.HexString, exp.BitString,
     exp.UnicodeString, exp.Heredoc,
@@ -59,6 +62,7 @@ class SqlWording:
                     copy.args["is_string"] = True
         text = self._sql(holder.this)
         short = _LONG_LIST.sub("?, ?, ...", fetched.shown(text))
+        short = _LIBRARY_FUNCTION.sub(lambda found: found[1].lower(), _STEP.sub("", short))
         shown = short if len(short) <= _MAX_LENGTH else short[: _MAX_LENGTH - 3] + "..."
         return shown, " ".join([text, *secrets])
 

@@ -25,7 +25,7 @@ from callisto_dagster.sql.records import UnlistedColumns
 from callisto_dagster.sql.session import BindSession, Findings
 
 
-def _no_columns() -> Rel:
+def no_columns() -> Rel:
     return Rel([], [], "", Value(""))
 
 
@@ -93,14 +93,14 @@ def _rename(node: exp.Expr, scope: Scope) -> Rel:
 
 def _require(node: exp.Expr, scope: Scope) -> Rel:
     bind_all(node.expressions, scope)
-    return _no_columns()
+    return no_columns()
 
 
 def _fail(node: exp.Expr, scope: Scope) -> Rel:
     message, name = (one.name for one in node.expressions)
     kind: Any = "unknown_column" if name else "constraint"
     scope.session.error(kind, name.lower(), message, node, scope.tables(scope.inputs))
-    return _no_columns()
+    return no_columns()
 
 
 def _same_columns(node: exp.Expr, scope: Scope) -> Rel:
@@ -113,7 +113,7 @@ def _same_columns(node: exp.Expr, scope: Scope) -> Rel:
                 session.error(
                     "unknown_column", name, f"only one side of a union has column {name}", node, tables
                 )
-    return _no_columns()
+    return no_columns()
 
 
 def _affixed(name: str, before: str, after: str, session: BindSession) -> str:
@@ -123,15 +123,35 @@ def _affixed(name: str, before: str, after: str, session: BindSession) -> str:
     return text.lower() if name == name.lower() else column_name(text, True, session.dialect)
 
 
+def names_read_later(node: exp.Expr, session: BindSession) -> set[str]:
+    """The names of columns in the steps after this node's."""
+    step = node.find_ancestor(exp.CTE)
+    later = step.parent.expressions[(step.index or 0) + 1 :] if step and step.parent else []
+    session.spend(len(later))
+    return {session.name(column) for one in later for column in one.find_all(exp.Column)}
+
+
+def _listing(rel: Rel, names: Sequence[str]) -> Rel:
+    added = {name: value for name in names if name not in rel.index() and (value := rel.get(name))}
+    return rel.with_columns([*rel.names, *added], [*rel.values, *added.values()])
+
+
 def _suffixed(node: exp.Expr, scope: Scope) -> Rel:
     session = scope.session
     left_suffix, right_suffix, count, *others = node.expressions
     names = [session.name(one) for one in others]
     merged, dropped = names[: int(count.name)], set(names)
     *using, left, right = scope.inputs if len(scope.inputs) > 1 else (*scope.inputs, None)
-    sides = [gather([side], scope, node, merged=False) if side else _no_columns() for side in (left, right)]
+    sides = [gather([side], scope, node, merged=False) if side else no_columns() for side in (left, right)]
     sides[1] = sides[1].without(dropped)
     clashes = {name for side in sides for name in side.names if all(name in one.index() for one in sides)}
+    if sides[0].unlisted or sides[1].unlisted:
+        # A name that the job reads with a suffix shows that both sides have it.
+        endings = {suffix.name.lower() for suffix in (left_suffix, right_suffix)} - {""}
+        later = names_read_later(node, session)
+        stems = {name.removesuffix(end) for name in later for end in endings if name.endswith(end)}
+        shared = sorted(name for name in stems - set(merged) if all(side.get(name) for side in sides))
+        sides, clashes = [_listing(side, shared) for side in sides], clashes.union(shared)
     columns = [(name, using[0].get(name)) for name in merged if using and name not in sides[0].index()]
     for side, suffix in zip(sides, (left_suffix.name, right_suffix.name), strict=True):
         for name, value in zip(side.names, side.values, strict=True):
@@ -170,7 +190,7 @@ def _named_by(step: exp.Expr, rel: Rel, scope: Scope) -> Rel:
 
 def _declared(node: exp.Expr, scope: Scope) -> Rel:
     """Files that are read with a schema: a field that they lack is NULL."""
-    rel, result = gather(scope.inputs, scope), _no_columns()
+    rel, result = gather(scope.inputs, scope), no_columns()
     for name, written in ((scope.session.name(name), kind.name) for name, kind in _pairs(node)):
         value, (coarse, declared) = rel.get(name) or Value(digest("null")), read_type(written)
         result.names.append(name)
@@ -185,18 +205,18 @@ def _tagged(node: exp.Expr, scope: Scope) -> Rel:
     value = bind_expression(node.expressions[0], scope)
     scope.rows, scope.join_chain = digest(scope.rows, value.fp), ()
     scope.controls.append(Value("", (value,), FILTER))
-    return _no_columns()
+    return no_columns()
 
 
 def _evolves(node: exp.Expr, scope: Scope) -> Rel:
     scope.session.evolves = True
-    return _no_columns()
+    return no_columns()
 
 
 def _unlisted(node: exp.Expr, scope: Scope) -> Rel:
     """Columns whose names only the data tells, as after a pivot. Each is computed from this expression."""
     value = bind_expression(node.expressions[0], scope)
-    return replace(_no_columns(), unlisted=[Unlisted(UnlistedColumns(None, value.fp), value)])
+    return replace(no_columns(), unlisted=[Unlisted(UnlistedColumns(None, value.fp), value)])
 
 
 def _each(node: exp.Expr, scope: Scope) -> Rel:
@@ -211,7 +231,8 @@ def _each(node: exp.Expr, scope: Scope) -> Rel:
     pattern = re.compile(options["pattern"], re.IGNORECASE)
 
     def computed(value: Value) -> Value:
-        outer, scope.parameters = scope.parameters, {**scope.parameters, "each column": value}
+        each = column_name("each column", True, session.dialect)
+        outer, scope.parameters = scope.parameters, {**scope.parameters, each: value}
         result = bind_expression(template, scope)
         scope.parameters = outer
         return result
@@ -270,7 +291,7 @@ def _opaque(node: exp.Expr, scope: Scope) -> Rel:
     scope.keys, scope.join_chain = [], ()
     scope.controls.append(Value("", _guesses(Value("", given.everything(), COMPUTE), scope.session), JOIN))
     columns = _MatchedByName(UnlistedColumns(None, scope.rows), None, given, scope.session)
-    return replace(_no_columns(), unlisted=[columns])
+    return replace(no_columns(), unlisted=[columns])
 
 
 FRAME_STARS: dict[str, Callable[[exp.Expr, Scope], Rel]] = {

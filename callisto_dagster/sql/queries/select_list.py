@@ -10,9 +10,10 @@ from callisto_dagster.model.fingerprint import digest
 from callisto_dagster.sql.expressions.binding import bind_expression
 from callisto_dagster.sql.expressions.constructs import identifier_parts, is_identifier_call
 from callisto_dagster.sql.expressions.fetched import generated_columns, is_fetched
+from callisto_dagster.sql.expressions.python_steps import is_python_step
 from callisto_dagster.sql.expressions.values import Rel, Unlisted, Value
 from callisto_dagster.sql.queries.conditions import is_computed_later
-from callisto_dagster.sql.queries.frame_stars import FRAME_STARS
+from callisto_dagster.sql.queries.python_stars import ALL_STARS
 from callisto_dagster.sql.queries.scope import Scope
 from callisto_dagster.sql.queries.stars import check_width, expand_star, is_star, spread
 from callisto_dagster.sql.queries.table_functions import bind_table_function
@@ -59,6 +60,8 @@ class SelectList:
             if cls is exp.Alias:
                 self._aliased.setdefault(name, at)
         self._before = len(self.items)
+        if nodes and is_python_step(nodes[0].parent):
+            return  # In pandas and polars, no item sees another's name.
         scope.aliases, scope.selected = self.meaning, self._aliased
         scope.maybe_aliases = self._named if scope.session.rules.alias_first else self._aliased
 
@@ -137,8 +140,8 @@ class SelectList:
             self.stage, self._before = "select", at
             if is_star(node):
                 item.columns = expand_star(node, self.scope, bind_expression)
-            elif type(node) is exp.Anonymous and node.name in FRAME_STARS:
-                item.columns = FRAME_STARS[node.name](node, self.scope)
+            elif type(node) is exp.Anonymous and node.name in ALL_STARS:
+                item.columns = ALL_STARS[node.name](node, self.scope)
             elif type(node) is exp.Aliases or (
                 isinstance(node, _GENERATORS) and _names_generated(self.scope)
             ):

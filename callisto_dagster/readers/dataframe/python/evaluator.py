@@ -54,6 +54,7 @@ class Evaluator:
         self.environment, self.sources = environment, environment.sources
         self.trace = Trace()
         self.place = Place("", 1)
+        self.namespace = Namespace("")  # of the call that is being made
         self.depth = 0  # of calls
         self.importing = 0
         self.modules: dict[str, Module] = {}
@@ -149,6 +150,13 @@ class Evaluator:
     def effect(self, what: str, text: str, *, only_if_lost: bool = False, takes_rows: bool = False) -> None:
         """Records something that may shape data and is in no SQL. An edit that changes `text` is unread."""
         self.trace.events.append(Effect(what, text, self.place, only_if_lost, takes_rows))
+
+    def note_detail(self, what: str, value: str | None) -> None:
+        """Records something that no SQL shows, and that counts only if both sides of a change have it.
+
+        A value that only the head has makes the edit unread. None says that any value would do here.
+        """
+        self.trace.details.setdefault((what, value and FRAMES.sub("", value)), self.place)
 
     def note_failure(self, error: Exception) -> None:
         _LOG.debug("not followed at %s:%s", *self.place, exc_info=error)

@@ -68,6 +68,7 @@ def _call(py: "Evaluator", node: ast.Call, namespace: Namespace) -> Any:
         else:
             keywords["**"] = Unknown(py, describe([keywords["**"], value] if "**" in keywords else value))
     _at(py, node.func, namespace)
+    py.namespace = namespace
     return py.call(callee, args, keywords)
 
 

@@ -40,6 +40,10 @@ def is_harmless_call(callee: str, name: str, keywords: Keywords) -> bool:
         return is_read and all(
             key in _OF_A_SQL_TASK - {"params"} or key.endswith("conn_id") for key in keywords
         )
+    if name.endswith(
+        "Hook"
+    ):  # Making one of Airflow's hooks does nothing, and its text is in each use of it.
+        return True
     if name == "get":
         return not callee.startswith(("requests", "httpx"))
     return (

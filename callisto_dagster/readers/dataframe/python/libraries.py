@@ -85,14 +85,15 @@ class Libraries:
     """The libraries that an evaluator knows. Each is loaded when the code first names it."""
 
     def __init__(self, modules: Mapping[str, str] | None = None, always: Iterable[str] = ()) -> None:
-        """`modules` maps a top-level package to our module whose `LIBRARY` covers it.
+        """`modules` maps a package to our module whose `LIBRARY` covers it. The longest name wins.
 
         Those in `always` may apply to code that imports nothing.
         """
         self._modules, self._always = modules or {}, tuple(always)
 
     def resolve(self, py: "Evaluator", dotted: str) -> Any:
-        module = self._modules.get(dotted.partition(".")[0])
+        owners = (".".join(dotted.split(".")[:parts]) for parts in (3, 2, 1))
+        module = next(filter(None, map(self._modules.get, owners)), None)
         library = _load(module or f"{__package__}.standard_library")
         dotted = library.canonical(dotted)
         if dotted in library.functions:

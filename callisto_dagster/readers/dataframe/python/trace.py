@@ -61,4 +61,5 @@ class Trace:
     called: set[Place] = field(default_factory=set)
     files: set[str] = field(default_factory=set)  # all that were read, Python or not
     sql_lines: set[Place] = field(default_factory=set)  # of the literals that became SQL
+    details: dict[tuple[str, str | None], Place] = field(default_factory=dict)  # see `Evaluator.note_detail`
     reads: int = 0  # how many tables, files and queries were read

@@ -1,0 +1,101 @@
+"""Reads and writes tables and files, for both libraries."""
+
+import re
+from typing import Any
+
+from callisto_dagster.model.code_spans import code
+from callisto_dagster.model.spelling import last_part
+from callisto_dagster.readers.dataframe import fragments, lowering
+from callisto_dagster.readers.dataframe.frame import EACH_COLUMN, Engine, Frame
+from callisto_dagster.readers.dataframe.in_memory import functions
+from callisto_dagster.readers.dataframe.in_memory.state import FrameState
+from callisto_dagster.readers.dataframe.python import strings
+from callisto_dagster.readers.dataframe.python.evaluator import Evaluator
+from callisto_dagster.readers.dataframe.python.marks import plain
+from callisto_dagster.readers.dataframe.python.values import Keywords, describe
+
+# These options tune speed, memory or the login. They change no value that is read or written.
+HARMLESS_OPTIONS = frozenset({
+    "low_memory", "memory_map", "rechunk", "cache", "n_threads", "parallel", "use_statistics", "statistics",
+    "batch_size", "chunk_size", "row_group_size", "data_page_size", "compression_level", "retries",
+    "storage_options", "credential_provider", "progress_bar", "progress_bar_type", "use_pyarrow", "engine",
+    "mkdir", "maintain_order",
+})  # fmt: skip
+# A file of these formats keeps its columns' types. For any other, the reader works them out from the text.
+TYPED_FORMATS = ("parquet", "delta", "ipc", "feather", "orc", "avro", "pickle")
+# A word in a connection's URL or class, and the dialect that it shows.
+_DIALECTS = {
+    "snowflake": "snowflake", "redshift": "redshift", "postgres": "postgres", "psycopg": "postgres",
+    "bigquery": "bigquery", "mysql": "mysql", "mssql": "tsql", "duckdb": "duckdb", "sqlite": "sqlite",
+    "trino": "trino", "athena": "athena", "databricks": "databricks", "oracle": "oracle",
+}  # fmt: skip
+_ENGINE_WORD = re.compile(
+    rf"(?i)(?:^\[?|')(?:airflow\.providers\.[\w.]*?|dagster_|py|google\.cloud\.)?({'|'.join(_DIALECTS)})"
+)
+
+
+def stated_dialect(connection: Any) -> str | None:
+    found = _ENGINE_WORD.search(describe(connection))
+    return _DIALECTS[found[1].lower()] if found else None
+
+
+def dotted(py: Evaluator, *parts: Any) -> str:
+    """A table's name, from the parts that are given."""
+    pieces = [piece for part in parts if part is not None for piece in (".", strings.shown(py, part))]
+    return strings.concatenated(pieces[1:])
+
+
+def note_connection(py: Evaluator, table: str, connection: Any) -> None:
+    """Which database a connection reaches is not known, so an edit to it is unread."""
+    py.note_detail(
+        f"the connection for {code(last_part(plain(table)) if table else 'a query')}", describe(connection)
+    )
+
+
+def _shaping(py: Evaluator, file_format: str, options: Keywords, defaults: str) -> list[str]:
+    ignored = HARMLESS_OPTIONS | ({"compression"} if file_format in TYPED_FORMATS else set())
+    return functions.named_options(
+        py, {key: one for key, one in options.items() if key not in ignored}, defaults
+    )
+
+
+def read_files(
+    py: Evaluator, path: Any, file_format: str, options: Keywords, defaults: str = ""
+) -> FrameState:
+    """`defaults` is a signature, as `functions.options` takes."""
+    engine = Engine(py.environment.dialect, is_eager=False)
+    first, *others = [Frame.of_files(py, engine, one) for one in (path if isinstance(path, list) else [path])]
+    frame = first.combine("UNION ALL BY NAME", others) if others else first
+    if file_format not in TYPED_FORMATS:
+        frame = frame.each(functions.call(f"read.{file_format}", EACH_COLUMN))
+    py.note_detail(f"the format of {code(fragments.location(py, path[0] if others else path))}", file_format)
+    shaping = _shaping(py, file_format, options, defaults)
+    return FrameState.of_frame(frame.tagged(", ".join(shaping)) if shaping else frame)
+
+
+def write_files(
+    state: FrameState, path: Any, file_format: str, options: Keywords, defaults: str = ""
+) -> None:
+    py = state.py
+    target = fragments.location(py, path)
+    shaping = _shaping(py, file_format, options, defaults)
+    py.note_detail(f"the format of {code(target)}", file_format)
+    _note_names(state, target)
+    frame = state.stored()
+    lowering.write_files(frame.tagged(", ".join(shaping)) if shaping else frame, path)
+
+
+def write_table(state: FrameState, table: str, mode: lowering.WriteMode, connection: Any) -> None:
+    keeps_case = stated_dialect(connection) in ("postgres", "snowflake")
+    lowering.write_table(state.stored(keeps_case=keeps_case), table, mode)
+    note_connection(state.py, table, connection)
+    _note_names(state, last_part(plain(table)))
+
+
+def _note_names(state: FrameState, target: str) -> None:
+    """Whether the case of a written name matters depends on the database and on whoever reads it."""
+    py, names = state.py, state.names
+    for key, text in names.spelled.items():
+        py.note_detail(f"the letter case of column {code(key)} in {code(target)}", text)
+    if names.order is None:
+        py.note_detail(f"the letter case of the columns of {code(target)}", names.case)

@@ -1,0 +1,1 @@
+"""The operations of pandas, and those of numpy that take its columns."""

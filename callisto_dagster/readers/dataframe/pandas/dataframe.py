@@ -1,0 +1,322 @@
+"""A DataFrame: a variable object, which every name for it sees change."""
+
+from collections.abc import Callable
+from typing import Any
+
+from callisto_dagster.readers.dataframe.frame import EACH_COLUMN, Frame, each_column
+from callisto_dagster.readers.dataframe.in_memory import functions
+from callisto_dagster.readers.dataframe.in_memory.fetched import Fetched
+from callisto_dagster.readers.dataframe.in_memory.names import (
+    ColumnNames,
+    Label,
+    label_of,
+    labels_of,
+    sql_name,
+)
+from callisto_dagster.readers.dataframe.in_memory.state import FrameState
+from callisto_dagster.readers.dataframe.pandas.accessors import Parts
+from callisto_dagster.readers.dataframe.pandas.column_index import ColumnIndex, chosen_names
+from callisto_dagster.readers.dataframe.pandas.series import PandasObject, Series, index_keys, operand
+from callisto_dagster.readers.dataframe.python.values import (
+    Arguments,
+    CannotFollowError,
+    Keywords,
+    Unknown,
+    attribute,
+    describe,
+    operation,
+)
+from callisto_dagster.readers.dataframe.spark.column_names import EachName
+
+# These only look at a frame. If what they give goes into data after all, the whole frame does.
+_INSPECTING = frozenset(
+    [
+        "describe",
+        "info",
+        "dtypes",
+        "memory_usage",
+        "ndim",
+        "size",
+        "axes",
+        "attrs",
+        "flags",
+        "plot",
+        "hist",
+        "boxplot",
+        "style",
+        "corr",
+        "cov",
+        "values",
+        "to_numpy",
+        "to_string",
+        "to_markdown",
+        "to_html",
+        "to_latex",
+        "to_dict",
+        "to_records",
+        "iterrows",
+        "itertuples",
+        "items",
+        "keys",
+        "equals",
+        "mode",
+    ]
+)
+# pandas has these too, so they are no columns. They are not followed.
+_OTHER_ATTRIBUTES = frozenset(
+    [
+        "T",
+        "add_prefix",
+        "add_suffix",
+        "agg",
+        "aggregate",
+        "align",
+        "asfreq",
+        "asof",
+        "at_time",
+        "between_time",
+        "combine",
+        "combine_first",
+        "compare",
+        "corrwith",
+        "dot",
+        "droplevel",
+        "ewm",
+        "expanding",
+        "first_valid_index",
+        "from_dict",
+        "from_records",
+        "iat",
+        "isetitem",
+        "kurtosis",
+        "last_valid_index",
+        "product",
+        "reindex_like",
+        "reorder_levels",
+        "rfloordiv",
+        "rmod",
+        "rolling",
+        "rpow",
+        "set_flags",
+        "sparse",
+        "squeeze",
+        "stack",
+        "swaplevel",
+        "take",
+        "to_clipboard",
+        "to_hdf",
+        "to_period",
+        "to_stata",
+        "to_timestamp",
+        "to_xarray",
+        "to_xml",
+        "transform",
+        "transpose",
+        "truncate",
+        "unstack",
+        "update",
+        "xs",
+        "swifter",
+        "parallel_apply",
+    ]
+)
+_MUTATING = ("__setitem__", "__delitem__", "__setattr__", "insert", "pop", "update", "isetitem")
+_CHAINED = "the way in which columns are assigned (pandas 3 ignores a chained assignment)"
+
+
+class DataFrame(PandasObject):
+    type_names = ("DataFrame",)
+
+    def __init__(self, state: FrameState) -> None:
+        super().__init__(state.py)
+        self.state = state
+        self.py.note_detail(_CHAINED, None)
+
+    @property
+    def frame(self) -> Frame:
+        """Its columns, as another library takes them."""
+        return self.stored(False).stored()
+
+    def stored(self, index: Any, label: Any = None) -> FrameState:
+        """What a writer stores. With `index=None`, that includes the index only if it has a name."""
+        state = self.state
+        if not (state.index if index is None else self.py.is_true(index)):
+            return state.same_rows(state.without_index)
+        labels = labels_of(label) if label is not None else state.index or ["index"]
+        items = [f"{key} AS {sql_name(one)}" for key, one in zip(index_keys(state), labels, strict=True)]
+        frame = state.frame.select([*items, f"__drop({', '.join(map(sql_name, state.index))})"])
+        return FrameState(frame, ColumnNames.of(labels).beside(state.names))
+
+    def describe(self, inner: Callable[[Any], str]) -> str:
+        return self.state.described
+
+    def wrap(self, result: Any) -> Any:
+        return DataFrame(result) if isinstance(result, FrameState) else result
+
+    def become(self, other: Any) -> None:
+        self.state = other.state
+
+    def unfollowed(self, name: str, args: Arguments, keywords: Keywords) -> Any:
+        result = super().unfollowed(name, args, keywords)
+        if keywords.get("inplace") or name in _MUTATING:
+            self.state = FrameState.of_unknown(result)
+        return result
+
+    def other_attribute(self, name: str) -> Any:
+        if name in _INSPECTING:
+            return Unknown(self.py, f"{describe(self)}.{name}", label=name, is_inert=True)
+        is_column = name not in _OTHER_ATTRIBUTES and not name.startswith("__")
+        return self.get_item(name) if is_column else super().other_attribute(name)
+
+    def set_attribute(self, name: str, value: Any) -> None:
+        if name == "columns":
+            self.state = self.state.with_names(value)
+        elif name == "index":
+            raise CannotFollowError
+        elif self.state.has(name) is not False:
+            # pandas sets a column this way only if it exists already.
+            self.state = self.state.with_existing({name: single(self.state, value)})
+
+    @attribute()
+    def columns(self) -> ColumnIndex:
+        return ColumnIndex(self.state)
+
+    @attribute()
+    def index(self) -> Series:
+        return Series.of_index(self.state)
+
+    @attribute()
+    def shape(self) -> tuple[Fetched, Any]:
+        return self.length(), self.columns().length()
+
+    def items(self) -> list[Any] | None:
+        return self.columns().items()
+
+    def contains(self, item: Any) -> Any:
+        return self.columns().contains(item)
+
+    def truth(self) -> bool | None:
+        return None
+
+    @operation("copy")
+    def copied(self, deep: bool = True) -> FrameState:
+        return self.state
+
+    @operation("__list__")
+    def listed(self) -> Any:
+        return self.items()
+
+    def get_item(self, key: Any) -> Any:
+        key, state = self.resolved(key), self.state
+        if isinstance(key, Series):
+            return DataFrame(masked(state, key))
+        if isinstance(key, slice):
+            return DataFrame(sliced(state, key))
+        if isinstance(key, EachName) and key.is_single and not key.renaming:
+            return Series(state, EACH_COLUMN)
+        if isinstance(key, list | ColumnIndex):
+            return DataFrame(chosen_names(state, key))
+        label = label_of(key)
+        if any(isinstance(one, tuple) and one[0] == label for one in state.names.order or ()):
+            raise CannotFollowError  # several columns under one heading
+        column = Series.of_column(state, label)
+        column.write_back = lambda changed: self._write_back(label, changed)
+        return column
+
+    def _write_back(self, label: Label, changed: Series) -> None:
+        self.py.note_detail(_CHAINED, "chained")
+        self.set_item(label, changed)
+
+    def set_item(self, key: Any, value: Any) -> None:
+        state = self.state
+        if state.names.order == () and not state.index and isinstance(value, Series):
+            state = value.state.selecting([])  # An empty frame takes its rows from its first column.
+        if each := EachName.named(self.py, key):
+            self.state = _set_each(state, each, operand(state, value))
+        elif isinstance(key, list | ColumnIndex):
+            self.state = _set_many(state, key, value)
+        else:
+            self.state = state.with_columns({label_of(key): single(state, value)})
+
+    def delete_item(self, key: Any) -> None:
+        self.state = self.state.dropping([label_of(key)], must_exist=True)
+
+    def each_column(self, compute: Callable[[Series], Any]) -> FrameState:
+        state = self.state
+        if state.names.order is not None:
+            results = {label: compute(Series.of_column(state, label)) for label in state.names.order}
+            return state.with_columns({label: _column(one).within(state) for label, one in results.items()})
+        template = _column(compute(Series(state, EACH_COLUMN))).within(state)
+        return state.same_rows(state.frame.each(template, excluding=list(map(sql_name, state.index))))
+
+    def binary(self, symbol: str, other: Any, reflected: bool) -> Any:
+        if isinstance(other, PandasObject | list | tuple | dict):
+            raise CannotFollowError  # pandas matches these with the columns, by name or position.
+        return DataFrame(self.each_column(lambda column: column.binary(symbol, other, reflected)))
+
+    def unary(self, symbol: str) -> "DataFrame":
+        return DataFrame(self.each_column(lambda column: column.unary(symbol)))
+
+    def is_beside(self, state: FrameState) -> bool:
+        """Whether it has a row for each row of that frame."""
+        own = self.state
+        is_in_step = own.positions is state.positions and own.is_numbered and state.is_numbered
+        return is_in_step or state.labels[: len(own.labels)] == own.labels
+
+
+def _column(result: Any) -> Series:
+    if not isinstance(result, Series):
+        raise CannotFollowError
+    return result
+
+
+def single(state: FrameState, value: Any) -> str:
+    """What is assigned to one column, which may be a frame of one column."""
+    if isinstance(value, DataFrame) and len(order := value.state.names.order or ()) == 1:
+        value = value.get_item(order[0])
+    return operand(state, value)
+
+
+def _set_each(state: FrameState, each: EachName, template: str) -> FrameState:
+    frame = state.frame
+    item = each.item(frame, template, each)
+    items = (
+        ["*", item] if each.renaming else [each_column(template, keeps_others=True, **each.selection(frame))]
+    )
+    return state.same_rows(
+        frame.select(items), ColumnNames(case=state.names.case if not each.renaming else "")
+    )
+
+
+def _set_many(state: FrameState, key: Any, value: Any) -> FrameState:
+    names = state.py.items(key) or []
+    order = value.state.names.order if isinstance(value, DataFrame) else None
+    if any(isinstance(name, EachName) for name in names):
+        if not value.is_beside(state):
+            raise CannotFollowError
+        return state.same_rows(state.frame.select([f"__overlay(__columns_of({value.state.without_index}))"]))
+    labels = labels_of(names)
+    if order is not None:
+        values = [operand(state, value.get_item(label)) for label in order]
+    elif isinstance(value, Parts):
+        values = [operand(state, value.get_item(at)) for at in range(len(labels))]
+    elif value is None or isinstance(value, str | int | float):
+        values = [operand(state, value)] * len(labels)
+    else:
+        values = [
+            functions.call("operator.getitem", operand(state, value), str(at)) for at in range(len(labels))
+        ]
+    return state.with_columns(dict(zip(labels, values, strict=True)))
+
+
+def masked(state: FrameState, mask: Series) -> FrameState:
+    if mask.deduplicated and mask.deduplicated[1] and mask.state is state:
+        return mask.deduplicated[0]()
+    return state.filtered(mask.within(state))
+
+
+def sliced(state: FrameState, rows: slice) -> FrameState:
+    if rows.start in (None, 0) and rows.step in (None, 1):
+        return state if rows.stop is None else state.first_rows(rows.stop)
+    how = [functions.constant(state.py, one) for one in (rows.start, rows.stop, rows.step)]
+    return state.picked(functions.call("builtins.slice", *how))
