@@ -30,6 +30,7 @@ from callisto_dagster.readers.sandbox.client import Sandbox
 from callisto_dagster.readers.sandbox.opaque import PROVIDE_PACKAGE
 
 _SUFFIXES = (".sql", ".py", ".yml", ".yaml", ".csv")
+_QUICKSTART = ".quickstart/quickstart.yml"
 _BESIDE_PROJECT_FILE = (PROJECT_FILE, *DEPENDENCY_FILES, LOCK_FILE, SELECTORS_FILE, "vars.yml", ".dbtignore")
 
 
@@ -68,6 +69,7 @@ class DbtReader:
             if (path.startswith(folders) and path.lower().endswith(_SUFFIXES))
             or path.startswith((*generated, *samples))
             or path in settings
+            or path.endswith(_QUICKSTART)
             or path.rpartition("/")[2] in ("profiles.yml", "profiles.yaml")
         }
 
@@ -157,6 +159,8 @@ def _other_items(project: DbtProject) -> Iterator[Item]:
 
 
 def _why_ignored(projects: list[DbtProject], tree: Tree, path: str) -> str:
+    if path.endswith(_QUICKSTART):
+        return "it tells Fivetran how to run the package, whose branches are compared for any variables"
     if path.startswith(sample_projects(tree)):
         return "it only tests the package, on sample data"
     packages = [package for project in projects for package in project.packages.values()]

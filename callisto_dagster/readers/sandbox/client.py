@@ -33,7 +33,7 @@ class Sandbox:
         self._child: subprocess.Popen[bytes] | None = None
         self._projects: dict[str, Project] = {}
         self._sent: set[str] = set()
-        self._replies: dict[str, RenderResult] = {}
+        self._replies: dict[str, list[tuple[RenderResult, str]]] = {}
         self._kills = 0
 
     def register(self, project: Project) -> str:
@@ -43,11 +43,23 @@ class Sandbox:
         return key
 
     def run(self, job: DbtJob | ScriptJob, *identity: object) -> RenderResult:
-        """Renders the job, unless one of the same identity was rendered before."""
-        key = repr_digest(*identity)
-        if key not in self._replies:
-            self._replies[key] = self._run(job)
-        return self._replies[key]
+        """Renders the job, unless one of the same identity was rendered with the same variables."""
+        earlier = self._replies.setdefault(repr_digest(*identity), [])
+        for reply, values in earlier:
+            if self._values(job, reply) == values:
+                return reply
+        reply = self._run(job)
+        earlier.append((reply, self._values(job, reply)))
+        return reply
+
+    def _values(self, job: DbtJob | ScriptJob, reply: RenderResult) -> str:
+        if not isinstance(job, DbtJob):
+            return ""
+        project = self._projects[job.project]
+        values, retired = project.variables.get(job.package, {}), project.retired_variables
+        # Only those that it read count. One that was stopped could not say which.
+        names = values if reply.failure and reply.failure.stopped else reply.variables
+        return repr([[values[name]] if name in values else name in retired for name in names])
 
     def close(self) -> None:
         child, self._child = self._child, None

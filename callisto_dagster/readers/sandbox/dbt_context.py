@@ -79,6 +79,7 @@ class _Modules(dict[str, object]):
 class _Variables:
     def __init__(self, context: "DbtContext", project: Project, job: DbtJob, branches: Branches) -> None:
         self._context = context
+        self.looked_up: dict[str, None] = {}
         self._branches = branches
         self._fixed = project.fixed_variables
         self._values = project.variables.get(job.package, {})
@@ -86,6 +87,7 @@ class _Variables:
         self._parsing, self._is_conditional = job.parsing, job.is_conditional
 
     def has_var(self, name: str) -> bool:
+        self.looked_up[str(name)] = None
         if name not in self._fixed:
             self._branches.read(name)
         return name in self._values
@@ -121,6 +123,7 @@ class DbtContext(Mapping[str, Any]):
         self._fetches = Fetches(assumptions, self._branches)
         self._connection = Connection(project, job, reply, self._fetches)
         self._adapter = Adapter(project, job, self._macros, self._connection, self._branches)
+        self._variables = _Variables(self, project, job, self._branches)
         self._names = {**ENVIRONMENT.globals, **_HELPERS, **self._of_run(clock), **self._of_node()}
         self._names["builtins"] = dict(self._names)
 
@@ -131,6 +134,8 @@ class DbtContext(Mapping[str, Any]):
             self._connection.finish()
         except Returned as returned:
             raise StopError("it calls `return` outside a macro", "Fix the template.") from returned
+        finally:
+            self._reply.variables = list(self._variables.looked_up)
 
     def render_text(self, text: str) -> str:
         if "{{" not in text and "{%" not in text:
@@ -193,7 +198,7 @@ class DbtContext(Mapping[str, Any]):
             "ref": _Ref(self._ref, self._project),
             "source": self._source,
             "function": self._function,
-            "var": _Variables(self, self._project, job, self._branches),
+            "var": self._variables,
             "env_var": self._env_var,
             "render": self.render_text,
             "is_incremental": lambda: job.incremental,

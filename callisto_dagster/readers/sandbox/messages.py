@@ -106,6 +106,7 @@ class DbtJob(Struct, kw_only=True, tag=True):
     incremental: bool = False
     logic: str = ""  # a hash of its Jinja and of what that calls
     columns: dict[str, Shape] = {}
+    sought: dict[str, list[str]] = {}  # as an earlier rendering found them, which saves a pass
     results: dict[str, list[str] | None] = {}  # the columns of each query, if all are known
     is_conditional: bool = False  # disabled by default; whoever enables it also sets its variables
     forced: dict[str, bool] = {}  # the value to take for a condition, by the key of its `Untaken`
@@ -180,6 +181,8 @@ class RenderResult(Struct, kw_only=True):
     statements: list[Query] = []  # that it ran for their effect
     patterns: list[tuple[str, str, str]] = []  # for the schemas, the tables and the exceptions that it listed
     settings: list[str] = []  # the variables and the like that it read
+    variables: list[str] = []  # every variable that it looked up
+    sought: dict[str, list[str]] = {}  # by relation, the names that it looked for among unknown columns
     conditional: dict[str, Conditional] = {}  # the arguments of `config` that depend on settings
 
 

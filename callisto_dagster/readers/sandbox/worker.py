@@ -6,6 +6,7 @@ import resource
 import signal
 import sys
 from contextlib import suppress
+from copy import deepcopy
 
 import msgspec
 
@@ -44,16 +45,22 @@ def _confine() -> None:
 
 def _answer(request: RenderRequest, projects: dict[str, Project]) -> RenderResult:
     """Renders a dbt template again for as long as it turns out to ask more about unknown values."""
-    assumptions = Assumptions()
+    assumptions = Assumptions(columns=deepcopy(request.job.sought) if isinstance(request.job, DbtJob) else {})
+    variables: dict[str, None] = {}
     for _ in range(_MAX_PASSES):
         assumptions.has_grown = False
         reply = _one_pass(request, projects, assumptions)
+        variables |= dict.fromkeys(reply.variables)
+        reply.variables, reply.sought = list(variables), assumptions.columns
         is_raised = reply.failure and reply.failure.is_raised and assumptions.has_guessed
         if is_raised and not (assumptions.is_inverted or assumptions.has_grown):
             assumptions.is_inverted = True
         elif reply.wanted or reply.wanted_queries or not assumptions.has_grown:
             return reply
-    return RenderResult(failure=Failure("it keeps testing more values from the warehouse", USE_MANIFEST))
+    return RenderResult(
+        failure=Failure("it keeps testing more values from the warehouse", USE_MANIFEST),
+        variables=list(variables),
+    )
 
 
 def _one_pass(request: RenderRequest, projects: dict[str, Project], assumptions: Assumptions) -> RenderResult:

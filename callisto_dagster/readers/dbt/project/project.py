@@ -120,7 +120,7 @@ class DbtProject:
         """dbt's first pass over a template, in which nothing is known of other resources."""
         job = DbtJob(project=self._key, text=text, package=package, node=node or {}, parsing=True)
         usage = self.symbols.usage(text)
-        return self.sandbox.run(job, "parse", text, package, node, usage.digest, self.settings_digest)
+        return self.sandbox.run(job, "parse", text, package, node, usage.of_macros, self.settings_digest)
 
     def evaluate(self, value: Any, package: str) -> Any:
         """A value from a YAML file, with any Jinja in it rendered."""

@@ -51,13 +51,14 @@ class Renderer:
         self._node_digest = cache(self._hash_node)
 
     def fingerprint(self, node: DbtNode) -> str:
-        inputs = [self._inputs_digest(node, text) for text in (node.text, *node.hooks)]
+        usage = self._project.symbols.usage
+        inputs = [(self._inputs_digest(node, text), usage(text).digest) for text in (node.text, *node.hooks)]
         return repr_digest(node.text, node.failure, node.conditions, inputs)
 
     def _inputs_digest(self, node: DbtNode, text: str) -> str:
-        """A hash of all that a template can see and call when it runs as this node."""
+        """A hash of all that a template can see and call when it runs as this node, except variables."""
         usage = self._project.symbols.usage(text)
-        return repr_digest(self._node_digest(node), usage.digest, usage.reads_graph and self._graph_digest)
+        return repr_digest(self._node_digest(node), usage.of_macros, usage.reads_graph and self._graph_digest)
 
     def _hash_node(self, node: DbtNode) -> str:
         relations = [self._project.relations.get(key) for key in node.keys]
@@ -92,6 +93,7 @@ class Renderer:
         *,
         incremental: bool = False,
         forced: Sequence[TemplateBranch] = (),
+        sought: dict[str, list[str]] | None = None,
     ) -> RenderResult:
         """Renders a template as the node would, fetching the columns that it turns out to need."""
         project = self._project
@@ -103,14 +105,16 @@ class Renderer:
             node=node.as_model(),
             this=node.relation,
             incremental=incremental,
-            logic=repr_digest(template_logic(text), usage.digest)[:8],
+            logic=repr_digest(template_logic(text), usage.of_macros)[:8],
             is_conditional=bool(node.enabled_by),
             forced={branch.key: branch.value for branch in forced},
         )
         tables, target = KnownTables.of(columns_of), project.target.values
+        job.sought = sought or {}
+        job.columns = {relation: tables.shape(relation) for relation in job.sought}
         for _ in range(_MAX_COLUMN_ROUNDS):
             reply = project.sandbox.run(
-                job, identity, text, incremental, job.columns, job.results, job.forced
+                job, identity, text, incremental, job.columns, job.results, job.sought, job.forced
             )
             if not (reply.wanted or reply.wanted_queries):
                 return reply
@@ -142,7 +146,7 @@ class Renderer:
         is_affected = any(
             usual.failure or one.key in keys or one.key.startswith("adapter ") for one in forced
         )
-        return run(forced=forced) if is_affected else usual
+        return run(forced=forced, sought=usual.sought) if is_affected else usual
 
     def _from_template(
         self,

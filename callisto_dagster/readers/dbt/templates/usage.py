@@ -46,6 +46,7 @@ _MAX_CALL_CHARS = 20_000
 @dataclass(frozen=True)
 class Usage:
     digest: str  # of the macros and variables that it reaches
+    of_macros: str  # the same without the variables
     declares: bool = False  # one of them calls `ref`, `source` or `config`
     reads_graph: bool = False
     is_incremental: bool = False
@@ -76,11 +77,13 @@ class Symbols:
                 for word in {name, name.partition("__")[2] or name}:
                     self._texts[word].append(f"{package} {_COMMENT.sub('', text)}")
         self._variables: set[str] = set()
+        self._values: set[str] = set()  # the texts of the variables
         for package, variables in project.variables.items():
             for name, value in variables.items():
                 for word in WORD.findall(name)[-1:]:
                     self._texts[word].append(f"{package} {name} {type(value)} {value}")
                     self._variables.add(word)
+                    self._values.add(self._texts[word][-1])
         self._texts[".version"].append(str(project.versions))
         for name, version in project.package_versions.items():
             self._texts[name].append(version)
@@ -102,6 +105,7 @@ class Symbols:
             called = "\n".join(map(jinja_of, texts))
             self._usages[words] = Usage(
                 repr_digest(texts),
+                repr_digest([text for text in texts if text not in self._values]),
                 bool(_DECLARES.search(_HANDED_ON.sub("", called))),
                 bool(_GRAPH.search(called)),
                 _asks_mode(called),
