@@ -2,12 +2,12 @@
 
 import csv
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
 from pathlib import Path
 
 from callisto_dagster.model.names import Dataset
-from callisto_dagster.sample import jobs
+from callisto_dagster.sample import account_objects, jobs
 from callisto_dagster.sample.jobs import DATABASE, SampleCost, table
 from callisto_dagster.sample.runs import DAYS, SampleQuery, SampleRun, stable_id
 
@@ -34,6 +34,7 @@ _COMMENTS = {
     "RAW.CUSTOMERS": "Customers, loaded from the lake by a pipe.",
     "STAGING.STG_ORDERS": "The last week's orders, each in its latest state.",
     "MART.REVENUE_DAILY": "Paid orders and their revenue in US dollars, by day.",
+    "MART.CHANNEL_SALES": "Paid orders by channel, filled from a stream by a task.",
     "ML.CUSTOMER_FEATURES": "What the churn model is trained on.",
 }
 _METABASE = json.dumps({"client": "Metabase", "context": "dashboard", "cardId": 81, "dashboardId": 12})
@@ -68,11 +69,11 @@ def write_exports(folder: Path, runs: list[SampleRun], end: datetime) -> None:
         "operator_stats": (row for run, query in ran for row in _scans(run, query)),
         "copy_history": (_load(run) for run in runs if run.writes.namespace == jobs.LAKE),
     }
-    for name, rows in views.items():
+    for name, rows in (*views.items(), *account_objects.VIEWS.items()):
         _write_csv(folder / f"{name}.csv", list(rows))
 
 
-def _write_csv(file: Path, rows: list[Row]) -> None:
+def _write_csv(file: Path, rows: Sequence[Mapping[str, object]]) -> None:
     with file.open("w", encoding="utf-8", newline="") as out:
         writer = csv.DictWriter(out, list(rows[0]))
         writer.writeheader()
@@ -90,7 +91,9 @@ def _named(kind: str, dataset: Dataset) -> Row:
 
 def _table(dataset: Dataset, runs: list[SampleRun], end: datetime) -> Row:
     created = end - timedelta(days=284)
-    written = [run.end for run in runs if dataset in (run.writes, _loaded_table(run)) and not run.error]
+    # The task fills its table whenever the pipe has loaded orders.
+    source = table("raw.orders") if dataset == table("mart.channel_sales") else dataset
+    written = [run.end for run in runs if source in (run.writes, _loaded_table(run)) and not run.error]
     return _named("TABLE", dataset) | {
         "TABLE_TYPE": "VIEW" if dataset == jobs.SUPPORT_VIEW else "BASE TABLE",
         "CREATED": _time(created),
