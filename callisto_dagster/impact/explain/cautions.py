@@ -89,10 +89,15 @@ def failing_next_run(pair: TablePair) -> str | None:
     return _by_build_rule(pair, next_run_failure) if pair.differs else None
 
 
-def withdrawn_grants(pair: TablePair) -> str | None:
+def grants_lost(pair: TablePair) -> list[LostGrant]:
+    """By a dbt model's `grants`, or by SQL."""
     base, head = _defined(pair)
     lost = sorted(base.definition.grants - head.definition.grants) if base and head else []
-    return of_lost_grants([*(LostGrant(*one, file="") for one in lost), *lost_grants(pair)])
+    return [*(LostGrant(*one, file="") for one in lost), *lost_grants(pair)]
+
+
+def withdrawn_grants(pair: TablePair) -> str | None:
+    return of_lost_grants(grants_lost(pair))
 
 
 def _defined(pair: TablePair) -> Iterator[DefinedUnit | None]:

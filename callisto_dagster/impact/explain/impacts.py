@@ -7,10 +7,11 @@ from msgspec.structs import replace
 
 from callisto_dagster.impact.explain import words
 from callisto_dagster.impact.explain.build_failures import causes
-from callisto_dagster.impact.explain.cautions import failing_next_run, withdrawn_grants
+from callisto_dagster.impact.explain.cautions import failing_next_run, grants_lost, withdrawn_grants
 from callisto_dagster.impact.explain.edits import EditWording
 from callisto_dagster.impact.explain.lineage_paths import BuildFailure, Finding, LineagePath
 from callisto_dagster.impact.explain.options import changed_options, differing_options
+from callisto_dagster.impact.explain.recent_readers import recent_readers
 from callisto_dagster.impact.propagate.dependency_index import DependencyIndex
 from callisto_dagster.impact.propagate.relation_diff import has_generated
 from callisto_dagster.impact.units.definitions import MigrationView
@@ -78,7 +79,8 @@ class ImpactRows:
                 path = LineagePath((finding.table_path or origin).hops, "inferred")
                 yield self._row(None, "fails", path, f"{why}, unless it gets a full refresh")
             if withdrawn := withdrawn_grants(pair):
-                yield self._row(None, "changed", origin, withdrawn)
+                readers = recent_readers(grants_lost(pair), finding.dataset, self._index.catalog)
+                yield self._row(None, "changed", origin, "; ".join(filter(None, [withdrawn, readers])))
             yield from () if finding.rows else self._options(origin)
             yield from self._shape()
             yield from self._data()
@@ -109,7 +111,9 @@ class ImpactRows:
             for output, fault in failure.faults
             if not failure.parent or self._remains(output, fault)
         ]
-        said = list(dict.fromkeys(self._fault_words(output, fault) for output, fault in own))[:3]
+        said = list(
+            dict.fromkeys(self._fault_words(output, fault) + self._in_object(output) for output, fault in own)
+        )[:3]
         line, file, elsewhere = _place_of(*own[0]) if own and not failure.parent else (None, None, None)
         if failure.parent:
             how = "uses" if object_kind(failure.parent) in ROUTINE_KINDS else "built from"
@@ -122,6 +126,13 @@ class ImpactRows:
             guessed = path.hops[-1].evidence == "inferred"
             why = _through(path) if guessed and (failure.parent or line is None) else reason
             yield self._row(column, failure.effect, path, why, self._line_for(path, own) or line, file=file)
+
+    def _in_object(self, output: Output) -> str:
+        """Where SQL that no file holds is, unless that is the dataset itself."""
+        unit = output.unit
+        if unit.in_account and unit.name != self._finding.dataset.name:
+            return f", in the account's {unit.in_account} {words.code(unit.name)}"
+        return ""
 
     def _line_for(self, path: LineagePath, faults: list[tuple[Output, Fault]]) -> int | None:
         name = path.hops[-2].node.column

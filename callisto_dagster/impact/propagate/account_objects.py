@@ -35,12 +35,13 @@ class AccountObjects:
         return self._code.scripts.get(unit.definition.id) if isinstance(unit, DefinedUnit) else None
 
     def _kept(self, units: list[Unit]) -> list[Unit]:
-        kept = []
+        kept: list[Unit] = []
         for unit in units:
             if isinstance(unit, DefinedUnit) and self._takes_part(unit.definition.id):
-                unit.stale = self._code.scripts[unit.definition.id].suspended
+                script = self._code.scripts[unit.definition.id]
+                unit.stale, unit.in_account = script.suspended, "policy" if script.policy else script.kind
                 kept.append(unit)
-        return list(kept)
+        return kept
 
     def _is_only_in_account(self, id: str) -> bool:
         script = self._code.scripts[id]

@@ -15,6 +15,7 @@ from callisto_dagster.impact.units.open_tables import hidden_name_errors, if_doc
 from callisto_dagster.impact.units.unit import CREATING_KINDS, Fault, Output, TableLookup, Unit
 from callisto_dagster.impact.units.wildcards import union_of
 from callisto_dagster.model.code import Skipped, Unreadable, Variant
+from callisto_dagster.model.code_spans import code
 from callisto_dagster.model.names import Evidence
 from callisto_dagster.model.objects import object_kind
 from callisto_dagster.readers.part import WORD, grouped
@@ -221,7 +222,7 @@ class Binding:
 
     def _fault(self, error: SqlProblem) -> Fault:
         guessed = error.name.rpartition(".")[2].lower() in self._opaque_names and self._in_opaque_call(error)
-        file, line = self.statements.variant.place(error.line)
+        file, line = self.statements.variant.place(error.line) if self.unit.file else (None, None)
         # The output of an unknown macro may be what completes the statement.
         guessed |= error.rests_on == "account" or (error.kind == "syntax" and bool(self.opaque))
         fault = Fault(
@@ -232,6 +233,11 @@ class Binding:
         return fault.doubted(*doubt) if doubt else fault
 
     def _unreadable(self, note: SqlProblem) -> Unreadable:
+        if kind := self.unit.in_account:
+            reason = f"the account's {kind} {code(self.unit.name)} cannot be read in full: {note.message}"
+            return Unreadable(
+                "", reason, "Review it yourself, or list it under `deleted_jobs` if it is unused."
+            )
         remedy = "Check its dialect; if that is right, review this statement yourself."
         return Unreadable(
             self.unit.file or "", note.message, remedy, self.statements.variant.file_line(note.line)

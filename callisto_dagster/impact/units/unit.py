@@ -196,6 +196,8 @@ class Unit(ABC):
     # It only tests data.
     is_check = False
     is_dialect_guessed = False
+    # For an object that only the warehouse account holds: its kind, such as task.
+    in_account = ""
     # The tool of a consumer that code defines, such as looker.
     tool = ""
 
