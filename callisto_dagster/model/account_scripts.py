@@ -28,6 +28,7 @@ class AccountScript(Struct, frozen=True, kw_only=True):
     # For an attachment: the policy's name, with its kind, and the masked column.
     policy: str | None = None
     column: str | None = None
+    by_tag: bool = False
 
 
 def in_sql(name: str) -> str:

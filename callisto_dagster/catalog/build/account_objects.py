@@ -87,7 +87,12 @@ def _attachment(row: PolicyReferenceRow, identities: Identities) -> AccountScrip
     script = _script(row.namespace, row.name, "tag" if row.domain == "tag" else "table", sql, identities)
     part = f"{row.column or ''} {row.policy}"
     return replace(
-        script, kind=ATTACHMENT, part=part, policy=_marked(row.kind, row.policy), column=row.column
+        script,
+        kind=ATTACHMENT,
+        part=part,
+        policy=_marked(row.kind, row.policy),
+        column=row.column,
+        by_tag=bool(row.tag and row.column),
     )
 
 

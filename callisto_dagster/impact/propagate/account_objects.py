@@ -7,9 +7,10 @@ from functools import cache
 
 from callisto_dagster.impact.propagate.writer_index import BASE, HEAD, WriterIndex
 from callisto_dagster.impact.units.account_code import AccountCode
+from callisto_dagster.impact.units.account_policies import AccountPolicy
 from callisto_dagster.impact.units.definitions import DefinedUnit, ScriptUnit
 from callisto_dagster.impact.units.unit import Unit
-from callisto_dagster.model.account_scripts import ATTACHMENT, AccountScript
+from callisto_dagster.model.account_scripts import ATTACHMENT
 from callisto_dagster.readers.reader import Change
 
 
@@ -18,6 +19,7 @@ class AccountObjects:
         self._code, self._repository, self._names = code, repository, repository.names
         unchanged = Change(code.index.codebase, code.index.codebase, [], [], [])
         self._index = WriterIndex(unchanged, [code.index] * 2, self._names, repository.catalog, merged=False)
+        self._policies: dict[str, AccountPolicy] = {}
         self._takes_part = cache(self._is_only_in_account)
         self.datasets = {script.dataset for script in code.scripts.values() if script.kind != ATTACHMENT}
 
@@ -27,18 +29,15 @@ class AccountObjects:
     def readers(self, table: str) -> list[Unit]:
         return self._kept(self._index.readers(table)) if self._code.scripts else []
 
-    def is_attachment(self, unit: Unit) -> bool:
-        script = self._script_of(unit)
-        return script is not None and script.kind == ATTACHMENT
-
-    def _script_of(self, unit: Unit) -> AccountScript | None:
-        return self._code.scripts.get(unit.definition.id) if isinstance(unit, DefinedUnit) else None
-
     def _kept(self, units: list[Unit]) -> list[Unit]:
         kept: list[Unit] = []
         for unit in units:
-            if isinstance(unit, DefinedUnit) and self._takes_part(unit.definition.id):
-                script = self._code.scripts[unit.definition.id]
+            if isinstance(unit, DefinedUnit) and self._takes_part(id := unit.definition.id):
+                script = self._code.scripts[id]
+                if script.kind == ATTACHMENT:
+                    if id not in self._policies:
+                        self._policies[id] = AccountPolicy(unit.definition, script, self._names)
+                    unit = self._policies[id]
                 unit.stale, unit.in_account = script.suspended, "policy" if script.policy else script.kind
                 kept.append(unit)
         return kept
@@ -54,7 +53,7 @@ class AccountObjects:
         if script.kind not in ("function", "procedure") or not defining:
             return not defining
         # Each overload of a routine is an object of its own.
-        own = [unit for unit in self._index.writers(HEAD, key) if self._script_of(unit) is script]
+        own = [unit for unit in self._index.writers(HEAD, key) if unit.id == id]
         return _signatures(own, key).isdisjoint(_signatures(defining, key))
 
 

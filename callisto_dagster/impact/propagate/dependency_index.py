@@ -9,6 +9,7 @@ from callisto_dagster.impact.propagate.exposures import Exposures
 from callisto_dagster.impact.propagate.production_jobs import ProductionJobs
 from callisto_dagster.impact.propagate.writer_index import BASE, HEAD, WriterIndex
 from callisto_dagster.impact.units.definitions import DefinedUnit, ScriptUnit
+from callisto_dagster.impact.units.account_policies import AccountPolicy
 from callisto_dagster.impact.units.unit import Unit
 from callisto_dagster.model.names import Job
 from callisto_dagster.readers.reader import Change
@@ -64,7 +65,7 @@ class DependencyIndex:
 
     def _stage(self, unit: Unit, table: str, redefined: bool) -> float:
         """The run order: migrations, CREATE, new migrations, ALTER, inserts, then edits from `add`."""
-        if self._account.is_attachment(unit):
+        if isinstance(unit, AccountPolicy):
             return 1.5  # The account's policies are in place before a new migration runs.
         if unit.sequence is not None:
             # If the change also edits the table's CREATE, that already includes the new migration.

@@ -43,7 +43,9 @@ class Arguments(Struct):
         later = parameters[len(given) :]
         if len(given) > len(parameters) or not self.named.keys() <= {one.name for one in later}:
             return None
-        if any(one.default is None and one.name not in self.named for one in later):
+        if any(
+            one.default is None and not one.may_have_default and one.name not in self.named for one in later
+        ):
             return None
         return [*given, *(self.named.get(one.name) for one in later)]
 
@@ -64,6 +66,7 @@ def choose(
     """The overloads that the call may mean: several if the arguments' types do not tell. None is an error."""
     every = overloads_of(relation, session)
     fitting = [one for one in every if given.for_parameters(one[1].header) is not None]
+    fitting = [one for one in fitting if one[1].header.required <= len(given.values)] or fitting
     routine = f"{object_kind(relation.name)} {plain_name(relation.name)}"
     if every and not fitting:
         message = f"{routine} {_misfit(given, [one.header for _, one in every])}"

@@ -56,6 +56,8 @@ class Parameter(Struct):
     declared: str | None = None
     default: exp.Expr | None = None
     mode: str = "IN"
+    may_have_default: bool = False
+    """Written `DEFAULT UNKNOWN`, for a routine from the account's views, which do not give defaults."""
 
 
 class RoutineHeader(Struct):
@@ -175,14 +177,16 @@ def _parameter(tokens: Tokens, parser: "ScriptParser") -> Parameter | None:
     modes = [word(tokens, at) for at in range(len(tokens)) if word(tokens, at) in _MODES]
     kept = [token for token in tokens[:sign] if word([token], 0) not in (*_MODES, "@", "AS", "READONLY")]
     given = [token for token in tokens[sign + 1 :] if word([token], 0) not in ("OUT", "OUTPUT")]
-    default = parser.expression(given) if given else None
-    if not kept or (given and default is None):
+    is_unknown = len(given) == 1 and word(given, 0) == "UNKNOWN"
+    default = parser.expression(given) if given and not is_unknown else None
+    if not kept or (given and default is None and not is_unknown):
         return None
     name = column_name(kept[0].text, kept[0].token_type is T.IDENTIFIER, parser.dialect)
     # In Postgres and Redshift, and in any DROP, a parameter may be a type alone.
     is_unnamed = parser.dialect != "duckdb" and (len(kept) == 1 or word(kept, 1) in ("(", "[", "WITH"))
     found = typed("" if is_unnamed else name, kept if is_unnamed else kept[1:], parser)
     found.default, found.mode = default, next(iter(modes), "IN").replace("OUTPUT", "OUT")
+    found.may_have_default = is_unknown
     return found
 
 

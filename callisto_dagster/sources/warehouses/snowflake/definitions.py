@@ -100,7 +100,7 @@ def _routine(kind: str, row: Row, name: str) -> str | None:
         return None
     return _lines(
         # The views do not say which arguments have a default, so leaving one out must not look like an error.
-        f"create or replace {kind} {name}{_parameters(row['argument_signature'], ' default null')}",
+        f"create or replace {kind} {name}{_parameters(row['argument_signature'], ' default unknown')}",
         f"returns {row['data_type'] or 'variant'} language {row[f'{kind}_language'] or 'sql'} as",
         _string(body) if "$$" in body else f"$$\n{body}\n$$",
     )
