@@ -11,11 +11,15 @@ ConsumerKind = Literal[
     "dashboard", "sync", "notebook", "application", "ml_model", "agent", "spreadsheet", "job", "reader",
     "lookml_view", "explore", "datagroup", "workbook", "data_source",
     "semantic_model", "metric", "saved_query",
+    "semantic_view", "alert", "search_service",
 ]  # fmt: skip
-DatasetKind = Literal["table", "view", "files", "topic", "stage", "dataset", ConsumerKind]
+# An `object` holds no data, like a function or a policy. Its name says which it is: see `model.objects`.
+DatasetKind = Literal["table", "view", "stream", "files", "topic", "stage", "object", "dataset", ConsumerKind]
 # Whether an edge is in the default branch's code, in what really ran or exists, or in both.
 SeenIn = Literal["code", "runtime", "both"]
 
+# These store no rows, and show those of their inputs when they are queried.
+VIEW_LIKE_KINDS = ("view", "stream", "semantic_view")
 CONSUMER_KINDS: frozenset[str] = frozenset(get_args(ConsumerKind))
 
 

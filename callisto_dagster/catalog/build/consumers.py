@@ -18,6 +18,7 @@ from callisto_dagster.identity.search import NameIndex
 from callisto_dagster.model.errors import InputError, did_you_mean
 from callisto_dagster.model.graph import CONSUMER_KINDS, ConsumerKind
 from callisto_dagster.model.names import Dataset, Job, Node
+from callisto_dagster.model.objects import object_kind
 from callisto_dagster.model.tables.code import CodeConsumerRow, CodeExposureRow
 from callisto_dagster.openlineage.facets import EXPOSURES
 
@@ -194,7 +195,8 @@ class Consumers:
         """Turns each job that reads data and has never written any into a consumer."""
         writing = {self._application(job) for job in writes if writes[job]}
         for spec in self._draft.specs:
-            if spec.kind == "job" and spec.succeeded and self._application(spec.job) not in writing:
+            is_run = spec.kind == "job" and spec.succeeded and not object_kind(spec.job.name)
+            if is_run and self._application(spec.job) not in writing:
                 job = self._draft.jobs[spec.job]
                 kind = job.consumer_kind or "job"
                 consumer = self._find(spec.job.namespace, spec.job.name, kind, "openlineage")

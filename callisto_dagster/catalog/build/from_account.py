@@ -6,13 +6,25 @@ from collections.abc import Iterable
 from callisto_dagster.catalog.build.draft import CatalogDraft
 from callisto_dagster.catalog.build.job_spec import JobSpec, JobSql
 from callisto_dagster.model.account_scripts import ATTACHMENT, MASKING_TAG, AccountScript
+from callisto_dagster.model.graph import DatasetKind
 from callisto_dagster.model.names import Job
 from callisto_dagster.model.objects import plain_name
-from callisto_dagster.model.tables.catalog import TagRow
+from callisto_dagster.model.tables.catalog import JobKind, TagRow
 from callisto_dagster.model.tables.snowflake import GrantRow
 from callisto_dagster.model.traversal import reachable
 
-_READ_AS_VIEWS = ("stream", "semantic view")
+_DATASET_KINDS: dict[str, DatasetKind] = {
+    "stream": "stream",
+    "semantic view": "semantic_view",
+    "alert": "alert",
+    "search service": "search_service",
+}
+_JOB_KINDS: dict[str, JobKind] = {
+    "stream": "view",
+    "semantic view": "view",
+    "alert": "consumer",
+    "search service": "consumer",
+}
 
 
 def add_account_objects(draft: CatalogDraft, scripts: Iterable[AccountScript]) -> None:
@@ -30,14 +42,16 @@ def add_account_objects(draft: CatalogDraft, scripts: Iterable[AccountScript]) -
 
 
 def _add_object(draft: CatalogDraft, script: AccountScript) -> None:
-    dataset, is_view = script.dataset, script.kind in _READ_AS_VIEWS
-    facts = draft.datasets[dataset]
-    facts.exists, facts.listed, facts.platform_owner = True, True, script.owner
-    facts.kind = "view" if is_view else facts.kind
+    dataset, kind = script.dataset, _DATASET_KINDS.get(script.kind)
     job = Job(dataset.namespace, dataset.name)
     draft.jobs[job].integration = "snowflake"
-    spec = JobSpec(job=job, kind="view" if is_view else "job", reason=f"defined in the {script.kind}")
-    spec.outputs = (dataset,) if is_view else ()
+    spec = JobSpec(job=job, kind=_JOB_KINDS.get(script.kind, "job"), reason=f"defined in the {script.kind}")
+    if script.kind != "task":  # A task is only a job, as nothing reads it.
+        facts = draft.datasets[dataset]
+        facts.exists, facts.listed, facts.platform_owner = True, True, script.owner
+        facts.kind, facts.tool = kind, "snowflake"
+        facts.found_in.add("account")
+    spec.outputs = (dataset,) if kind else ()
     if script.sql:
         spec.sql = JobSql(script.sql, "snowflake", dataset.namespace, script.database, script.schema)
     else:

@@ -12,6 +12,7 @@ from callisto_dagster.catalog.lineage.job_lineage import best_evidence
 from callisto_dagster.identity.naming import holds_files, holds_topics, platform_of
 from callisto_dagster.model.graph import DatasetKind, is_consumer
 from callisto_dagster.model.names import Dataset, Job
+from callisto_dagster.model.objects import object_kind
 from callisto_dagster.model.tables.catalog import ConsumerRow, DatasetRow, JobRow, NamedDataset, ScriptRow
 
 
@@ -130,6 +131,8 @@ def _deleted_with_job(draft: CatalogDraft, dataset: Dataset, facts: DatasetDraft
 def _kind(draft: CatalogDraft, dataset: Dataset, facts: DatasetDraft) -> DatasetKind:
     if facts.kind:
         return facts.kind
+    if object_kind(dataset.name):
+        return "object"
     if dataset.name.startswith("@"):
         return "stage"
     if draft.dialect(dataset.namespace):

@@ -72,6 +72,7 @@ class SqlReader:
         self._found, self._bound = SqlLineage(), Bound()
         self._datasets: dict[str, Dataset | None] = {}
         self._first_names: dict[Dataset, str] = {}
+        self._stages: dict[Dataset, str] = {}
         self._by_position: set[str] = set()
         self._scratch: dict[str, Relation] = {}
         self._scratch_columns: dict[str, dict[str, Column]] = {}
@@ -92,11 +93,17 @@ class SqlReader:
         found.reads = {dataset for name in bound.reads for dataset in self._read_datasets(name, None)}
         for write in written:
             self._add_write(write)
-        if all(object_kind(write.name) for write in written):
+        if object_kind(self._spec.job.name) or all(object_kind(write.name) for write in written):
             self._add_results(bound)
         for link in found.links:
             found.feeds[link.target].add(link.source)
+        found.links = list(map(self._naming_stage, found.links))
         return found
+
+    def _naming_stage(self, link: ColumnLink) -> ColumnLink:
+        """An external stage stands for its bucket's files, so it shows in the edge and is no dataset."""
+        stage = self._stages.get(link.source)
+        return replace(link, reason=f"{link.reason}, through stage {stage}") if stage else link
 
     def _resolve(self, tables: binder.Tables) -> None:
         for names, is_written in ((tables.writes, True), (tables.reads, False)):
@@ -171,7 +178,9 @@ class SqlReader:
         if is_location(name):
             places = [location] if location else [one.location for one in self._bound.writes if one.location]
             paths = {place.path for place in places if place.name == name} or {""}
-            return [one for path in sorted(paths) for one in self._lookups.location(f"{name}/{path}")]
+            found = [one for path in sorted(paths) for one in self._lookups.location(f"{name}/{path}")]
+            self._stages |= {one: name[1:] for one in found if name.startswith("@") and one.name != name}
+            return found
         dataset = None if name in self._scratch else self._datasets.get(name)
         return [dataset] if dataset else []
 
@@ -199,7 +208,9 @@ class SqlReader:
             return
         target = self._lookups.columns(self._spec.outputs[0])
         consumes = self._spec.kind == "consumer"
-        fed = [result for result in bound.results if any(self._links(result, target))]
+        # What an alert or a search service reads is in the object that it defines.
+        defined = [one.relation for one in bound.writes if consumes and object_kind(one.name)]
+        fed = [result for result in (*bound.results, *defined) if any(self._links(result, target))]
         for result in fed if consumes else (fed or bound.results)[-1:]:
             if not (fed or self._found.reads or (result.columns[1:] and not self._found.unresolved)):
                 return  # It reads no dataset, like `SELECT CURRENT_SCHEMA`.

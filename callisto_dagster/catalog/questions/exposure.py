@@ -5,12 +5,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import get_args
 
 from callisto_dagster.model.answers import Exposure, Reached
-from callisto_dagster.model.graph import Edge
+from callisto_dagster.model.graph import VIEW_LIKE_KINDS, Edge
 from callisto_dagster.model.names import EVIDENCE_RANK, Dataset, Node, weakest
 from callisto_dagster.model.traversal import postorder
 
 _ORDER: tuple[Exposure, ...] = get_args(Exposure)
-_QUERIED_LIVE = ("view", "reader")
+_QUERIED_LIVE = (*VIEW_LIKE_KINDS, "reader")
 
 
 def follow(origin: Node, edges: Sequence[Edge]) -> list[Reached]:

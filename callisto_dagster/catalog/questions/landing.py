@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from callisto_dagster.catalog.build.job_spec import LONG_AGO
 from callisto_dagster.catalog.questions.timeline import Timeline, landed_at
 from callisto_dagster.model.answers import Landing
+from callisto_dagster.model.graph import VIEW_LIKE_KINDS
 from callisto_dagster.model.names import Dataset, Job
 from callisto_dagster.model.tables.catalog import DatasetRow
 
@@ -23,7 +24,7 @@ class Upstream:
         """The dataset's last update up to that time. A view has none of its own."""
         row = self.datasets.get(dataset)
         runs = [(run, one) for one in self.writers.get(dataset, ()) if (run := one.last_success(by))]
-        if row and row.kind == "view":
+        if row and row.kind in VIEW_LIKE_KINDS:
             return Landing(dataset=dataset, job=None, started_at=None, landed_at=None)
         written = row.last_written_at if row else None
         if written and (stream := self._stream(dataset, written, by)):
@@ -67,7 +68,7 @@ class Upstream:
         return found
 
     def is_view(self, dataset: Dataset) -> bool:
-        return dataset in self.datasets and self.datasets[dataset].kind == "view"
+        return dataset in self.datasets and self.datasets[dataset].kind in VIEW_LIKE_KINDS
 
 
 def chain_to(upstream: Upstream, dataset: Dataset) -> list[Landing]:

@@ -9,7 +9,7 @@ import polars as pl
 from callisto_dagster.catalog.build.job_spec import EVERY_COLUMN, LONG_AGO
 from callisto_dagster.catalog.graph.edge_frames import ENDS
 from callisto_dagster.model.answers import Certainty, ReadVisibility
-from callisto_dagster.model.graph import is_consumer
+from callisto_dagster.model.graph import VIEW_LIKE_KINDS, is_consumer
 from callisto_dagster.model.names import Dataset
 from callisto_dagster.model.tables.catalog import CoverageRow, DatasetRow, JobRow, TableEdgeRow
 from callisto_dagster.model.traversal import reachable
@@ -44,7 +44,9 @@ def datasets_in_use(
         if source != target and edge.last_seen and edge.last_seen >= since:
             used.add(source)
         inputs[target].append(source)
-    passes_on = {row.dataset for row in datasets if row.kind == "view" or row.last_written_at is None}
+    passes_on = {
+        row.dataset for row in datasets if row.kind in VIEW_LIKE_KINDS or row.last_written_at is None
+    }
     return set(reachable(used, lambda dataset: inputs[dataset] if dataset in passes_on else ()))
 
 

@@ -11,6 +11,7 @@ import dagster as dg
 from xxhash import xxh32_hexdigest
 
 from callisto_dagster.defs.metadata import as_text, image
+from callisto_dagster.model.graph import VIEW_LIKE_KINDS
 from callisto_dagster.model.names import Dataset, Node
 from callisto_dagster.model.units import plural
 from callisto_dagster.render.pictures.svg import Mark, column_graph
@@ -25,6 +26,8 @@ _ONE_GROUP_UP_TO = 60
 _BELOW_PICTURE = "`callisto trace` follows a column further."
 _EMAIL = re.compile(r"[\w.+-]+@[A-Za-z0-9-]+(\.[A-Za-z0-9-]+)*\.[A-Za-z]{2,7}", re.ASCII)
 
+_IN_A_SCHEMA = ("table", "stage", "object", "alert", "search_service", *VIEW_LIKE_KINDS)
+
 
 def asset_keys(graph: AssetGraph) -> dict[Dataset, dg.AssetKey]:
     """Such as snowflake/acme-prod/analytics/mart/orders. Two datasets never share a key."""
@@ -38,7 +41,7 @@ def asset_keys(graph: AssetGraph) -> dict[Dataset, dg.AssetKey]:
 
 def _path(member: Member) -> tuple[str, ...]:
     row = member.row
-    in_name = r"/" if "/" in row.name or row.kind not in ("table", "view", "stage") else r"\."
+    in_name = r"/" if "/" in row.name or row.kind not in _IN_A_SCHEMA else r"\."
     parts = [*row.namespace.replace("://", "/").split("/"), *re.split(in_name, row.name)]
     # These would end or escape the asset's address in a browser.
     path = [re.sub(r"[\x00-\x1f#?%\\]|^\.+$", "_", part) for part in parts if part]
@@ -86,7 +89,7 @@ def _identifier(text: str) -> str:
 def _group(member: Member) -> str:
     """A table's schema, else `consumers`, else the platform."""
     row = member.row
-    schema = row.name.split(".")[-2:-1] if row.kind in ("table", "view", "stage") else []
+    schema = row.name.split(".")[-2:-1] if row.kind in _IN_A_SCHEMA else []
     name = (
         "consumers"
         if member.consumer

@@ -19,6 +19,7 @@ from callisto_dagster.model.tables.code import CodeConsumerRow
 
 # Datasets of these kinds hold records, whose fields a load looks up by name.
 RECORD_KINDS = frozenset({"files", "topic", "stage"})
+_NAMED_IN_SQL = ("semantic_view", "alert", "search_service")
 
 
 class DatasetNames(Protocol):
@@ -74,6 +75,6 @@ def holds_records(row: DatasetRow | None) -> bool:
 
 def is_table(row: DatasetRow | None) -> bool:
     """Whether SQL can name the dataset. It can name a folder of files only through a table alias."""
-    if row is None or row.kind in CONSUMER_KINDS:
+    if row is None or (row.kind in CONSUMER_KINDS and row.kind not in _NAMED_IN_SQL):
         return False
     return bool(row.aliases) or not holds_records(row)

@@ -38,7 +38,9 @@ class DatasetRow(Struct, kw_only=True, gc=False):
 
     namespace: Annotated[str, "Its account, bucket or cluster."]
     name: Annotated[str, "Its name there."]
-    kind: Annotated[DatasetKind, "table, view, files, topic, stage, dataset, or the kind of a consumer."]
+    kind: Annotated[
+        DatasetKind, "table, view, stream, files, topic, stage, object, dataset, or a consumer's."
+    ]
     platform: Annotated[str, "Such as snowflake, s3 or tableau."]
     aliases: Annotated[list[Dataset], "Its other identities: a table's path, an earlier name."]
     description: Annotated[str | None, "From the platform's comment or the documentation facet."]
@@ -157,7 +159,7 @@ class ConsumerRow(Struct, kw_only=True, gc=False):
     name: Annotated[str, "Its name."]
     kind: Annotated[ConsumerKind, "Such as dashboard, sync or ml_model; `reader` for a user we cannot name."]
     tool: Annotated[str | None, "Such as tableau."]
-    found_in: Annotated[list[str], "code, query_history, exposure, openlineage or registry."]
+    found_in: Annotated[list[str], "code, query_history, account, exposure, openlineage or registry."]
     owners: Annotated[list[str], "Its owners."]
     url: Annotated[str | None, "Where to open it."]
     uses: Annotated[int | None, "Its queries or runs in the store's last 30 days; null if none is seen."]

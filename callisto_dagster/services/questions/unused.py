@@ -30,7 +30,9 @@ def unused(catalog: Catalog, days: int) -> Unused:
     since = now - timedelta(days=min(days, _LONGEST_DAYS))
     used = datasets_in_use(datasets, to_rows(TABLE_LINEAGE, catalog.table_lineage), catalog.jobs(), since)
     stored = [
-        row for row in datasets if not is_consumer(row.kind) and row.kind != "stage" and row.seen_in != "code"
+        row
+        for row in datasets
+        if not is_consumer(row.kind) and row.kind not in ("stage", "object") and row.seen_in != "code"
     ]
     first_event = min((row.first_seen for row in stored if row.first_seen), default=now)
     old_enough = [row for row in stored if (row.first_seen or since) <= max(since, first_event + _FIRST_DAYS)]
