@@ -3,8 +3,8 @@
 from callisto_dagster.sample.jobs import DATABASE
 
 _TASK = """\
-insert into mart.channel_sales (channel, currency, amount, ordered_at)
-select channel, currency, amount, ordered_at from raw.new_orders where status = 'paid'"""
+insert into mart.channel_sales (channel, currency, amount)
+select channel, currency, amount from raw.new_orders where status = 'paid'"""
 _SALES_MODEL = {
     "SEMANTIC_VIEW_DATABASE_NAME": DATABASE,
     "SEMANTIC_VIEW_SCHEMA_NAME": "MART",

@@ -52,9 +52,7 @@ COLUMNS = {
     table("ml.customer_features"): _columns(
         "EMAIL_HASH TEXT, TENURE_DAYS NUMBER, ORDERS NUMBER, SPEND FLOAT"
     ),
-    table("mart.channel_sales"): _columns(
-        "CHANNEL TEXT, CURRENCY TEXT, AMOUNT FLOAT, ORDERED_AT TIMESTAMP_NTZ"
-    ),
+    table("mart.channel_sales"): _columns("CHANNEL TEXT, CURRENCY TEXT, AMOUNT FLOAT"),
     SUPPORT_VIEW: _columns("CUSTOMER_ID NUMBER, EMAIL TEXT, COUNTRY TEXT"),
     DASHBOARD: _columns("week date, orders integer, net_revenue real"),
     CHURN_MODEL: _columns("tenure_days long, orders long, spend double"),

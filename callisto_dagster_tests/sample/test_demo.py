@@ -78,6 +78,20 @@ def test_an_avro_field_is_traced_to_a_dashboard_and_a_model(in_demo, callisto):
     assert reached["finance_weekly", "net_revenue"] == reached["churn_model", "spend"] == "inferred"
 
 
+def test_it_is_traced_through_a_stage_a_pipe_a_stream_and_a_task_to_a_semantic_view(in_demo, callisto):
+    edges = callisto(
+        "trace", "mart.sales_model", "--column", "total_sales", "--upstream", "--format", "json"
+    ).json["edges"]
+    copying = [edge for edge in edges if edge["from"]["column"] == "amount"]
+    assert [(edge["from"]["name"], edge["from"]["column"], edge["job"]["name"]) for edge in copying] == [
+        ("analytics.mart.channel_sales", "amount", "analytics.mart.sales_model"),
+        ("analytics.raw.new_orders", "amount", "analytics.mart.load_channel_sales (task)"),
+        ("analytics.raw.orders", "amount", "analytics.raw.new_orders"),
+        ("topics/orders", "amount", "analytics.raw.orders_pipe"),
+    ]
+    assert copying[-1]["reason"].endswith("through stage analytics.raw.lake")
+
+
 def test_renaming_that_field_names_the_dashboard(in_demo, callisto):
     change = ("--repo", "repo", "--base", "main", "--head", "rename-avro-field")
     assert "finance_weekly.net_revenue" in callisto("impact", *change).out

@@ -46,11 +46,10 @@ def _add_object(draft: CatalogDraft, script: AccountScript) -> None:
     job = Job(dataset.namespace, dataset.name)
     draft.jobs[job].integration = "snowflake"
     spec = JobSpec(job=job, kind=_JOB_KINDS.get(script.kind, "job"), reason=f"defined in the {script.kind}")
-    if script.kind != "task":  # A task is only a job, as nothing reads it.
-        facts = draft.datasets[dataset]
-        facts.exists, facts.listed, facts.platform_owner = True, True, script.owner
-        facts.kind, facts.tool = kind, "snowflake"
-        facts.found_in.add("account")
+    facts = draft.datasets[dataset]
+    facts.exists, facts.listed, facts.platform_owner = True, True, script.owner
+    facts.kind, facts.tool = kind, "snowflake"
+    facts.found_in.add("account")
     spec.outputs = (dataset,) if kind else ()
     if script.sql:
         spec.sql = JobSql(script.sql, "snowflake", dataset.namespace, script.database, script.schema)

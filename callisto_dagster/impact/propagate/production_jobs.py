@@ -8,7 +8,7 @@ from callisto_dagster.impact.propagate.catalog_reader import is_job_of
 from callisto_dagster.impact.propagate.exposures import Exposures
 from callisto_dagster.impact.propagate.writer_index import BASE, WriterIndex
 from callisto_dagster.impact.units.consumers import CatalogConsumer
-from callisto_dagster.impact.units.definitions import BodyUnit, MigrationView
+from callisto_dagster.impact.units.definitions import MigrationView
 from callisto_dagster.impact.units.jobs import CatalogJob
 from callisto_dagster.impact.units.unit import Unit
 from callisto_dagster.model.names import Dataset, Job
@@ -97,13 +97,10 @@ class ProductionJobs:
         return Dataset(row.namespace, name) in self._account.datasets
 
     def _is_run_by_account(self, job: CatalogJob, table: str) -> bool:
-        """Whether a job that only query history shows is a past run of a task's or procedure's SQL."""
+        """Whether the job is only the past runs of a task's or a procedure's statement."""
         row = job.row
-        if row.kind != "job" or row.integration or row.code_path or not self._names.known(table):
-            return False
-        bodies = (unit for unit in self._account.writers(table) if isinstance(unit, BodyUnit))
-        is_of_history = row.namespace == self._names.dataset(table).namespace
-        return is_of_history and any(set(job.reads) <= {*unit.reads, table} for unit in bodies)
+        scripts = self._catalog.scripts(row.job) if row.kind == "job" and not row.code_path else []
+        return bool(scripts) and all(self._account.runs(script.sql, table) for script in scripts)
 
     def _is_in_repository(self, row: JobRow) -> bool:
         if row.unique_id in self._unique_ids:

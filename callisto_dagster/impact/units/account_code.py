@@ -1,6 +1,6 @@
 """The account's own objects as a body of code, so that a review binds them as it binds a repository's."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from types import MappingProxyType
 
 from callisto_dagster.impact.units.code_index import CodeIndex
@@ -24,9 +24,13 @@ class _NoFiles:
 class AccountCode:
     """Its definitions have no file. Each is parsed only when a table that it mentions is asked about."""
 
-    def __init__(self, scripts: Iterable[AccountScript]) -> None:
+    def __init__(self, scripts: Sequence[AccountScript]) -> None:
+        # With one overload hidden, a call that fits none of the others proves nothing.
+        hidden = {one.dataset for one in scripts if one.kind == "function" and not one.sql}
         self.scripts = {
-            f"{one.dataset.namespace}/{one.dataset.name} {one.part}": one for one in scripts if one.sql
+            f"{one.dataset.namespace}/{one.dataset.name} {one.part}": one
+            for one in scripts
+            if one.sql and one.dataset not in hidden
         }
         items = [_item(id, script) for id, script in self.scripts.items()]
         self.index = CodeIndex(Codebase(_NoFiles(), [Part(items)], {}, ReadOptions()))

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from callisto_dagster.model.coverage import Coverage
 from callisto_dagster.model.graph import Edge, Graph, is_consumer
 from callisto_dagster.model.names import EVIDENCE_RANK, Dataset, Evidence
+from callisto_dagster.model.objects import object_kind
 from callisto_dagster.model.tables.catalog import CoverageRow
 from callisto_dagster.model.units import count, moment, plural, span
 from callisto_dagster.render.blocks.answers import described, kind_in_words
@@ -106,7 +107,8 @@ def _labels(graph: Graph) -> dict[Dataset, str]:
     for one in graph.datasets:
         name = f"{one.namespace}/{one.name.lstrip('/')}" if repeats[one.name] > 1 else one.name
         platform = one.platform if one.kind in ("files", "topic") else ""
-        note = kind_in_words(one.kind) if is_consumer(one.kind) else platform
+        is_named = (is_consumer(one.kind) or one.kind == "stream") and not object_kind(one.name)
+        note = kind_in_words(one.kind) if is_named else platform
         labels[one.dataset] = f"{name} ({note})" if note else name
     return labels
 

@@ -125,7 +125,7 @@ def _write_datasets(workspace: Workspace, draft: CatalogDraft, jobs: list[JobRow
     covered = {row.namespace: "Snowflake metadata" for row in store.rows(ACCOUNTS)} | covered
     covered |= configured_namespaces(workspace.config)
     mapped = {draft.identities.namespace(namespace): source for namespace, source in covered.items()}
-    reported = [row for row in datasets if not draft.datasets[row.dataset].invented]
+    reported = [row for row in datasets if not draft.datasets[row.dataset].invented and row.kind != "object"]
     store.replace(
         tables.NAMESPACE_COVERAGE,
         list(coverage_rows(reported, jobs, store.frame(tables.TABLE_LINEAGE), mapped)),

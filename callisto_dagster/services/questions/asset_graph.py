@@ -58,7 +58,7 @@ def read_asset_graph(workspace: Workspace) -> AssetGraph:
     ends = catalog.table_lineage.select("from_namespace", "from_name", "to_namespace", "to_name").unique()
     pairs = sorted((Dataset(*row[:2]), Dataset(*row[2:])) for row in ends.iter_rows())
     degree = Counter(dataset for pair in pairs for dataset in pair)
-    wanted = [row for row in catalog.datasets() if _passes(row, settings)]
+    wanted = [row for row in catalog.datasets() if row.kind != "object" and _passes(row, settings)]
     rows = sorted(wanted, key=lambda row: -degree[row.dataset])[: settings.estate_max_assets]
     chosen = {row.dataset for row in rows}
     parents = _without_cycles([pair for pair in pairs if chosen.issuperset(pair)])

@@ -32,7 +32,9 @@ def unused(catalog: Catalog, days: int) -> Unused:
     stored = [
         row
         for row in datasets
-        if not is_consumer(row.kind) and row.kind not in ("stage", "object") and row.seen_in != "code"
+        if not is_consumer(row.kind)
+        and row.kind not in ("stage", "stream", "object")
+        and row.seen_in != "code"
     ]
     first_event = min((row.first_seen for row in stored if row.first_seen), default=now)
     old_enough = [row for row in stored if (row.first_seen or since) <= max(since, first_event + _FIRST_DAYS)]

@@ -33,7 +33,8 @@ def sources_of(catalog, name):
 
 
 def test_no_credential_in_a_definition_is_stored(workspace):
-    copy = "copy into t from 's3://b/' credentials = (aws_key_id = 'AKIAIOSFODNN7EXAMPLE' aws_secret_key = 'hunter2')"
+    keys = "aws_key_id = 'AKIAIOSFODNN7EXAMPLE' aws_secret_key = 'hunter2'"
+    copy = f"copy into t from 's3://b/' credentials = ({keys})"
     python = "def run(session):\n    # $$\n    connect(user='etl', password='hunter2')"
     account = {
         "tasks": [{"name": "A.B.T", "definition": copy}],
