@@ -79,7 +79,7 @@ ACCOUNT = {
             "SHOP.OPS.LIST_OPEN",
             "()",
             "def main(session):\n"
-            "    session.sql(\"insert into open select id from mart.orders where status = 'open'\").collect()",
+            "    session.sql(\"insert into open select id from mart.orders where status = 'new'\").collect()",
             "PYTHON",
         ),
         routine(
