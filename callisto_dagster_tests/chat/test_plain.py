@@ -53,7 +53,7 @@ def test_answer(context, question, facts):
 def test_every_example_and_every_choice_can_be_asked(context):
     loose = ("what depends on orders?", "where does the amount column come from", "drop orders's amount?")
     choices = [choice.question for question in loose for choice in ask(context, question).choices]
-    assert len(choices) == 8
+    assert len(choices) == 10
     assert [q for q in (*examples(context), *choices) if ask(context, q).status != "answered"] == []
 
 
