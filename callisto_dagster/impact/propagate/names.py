@@ -180,7 +180,7 @@ class Names:
             dataset = Dataset(script.dataset.namespace, name)
             if self.row(dataset):
                 return self.key(dataset)
-        group = self._group(name)
+        group = [target for target in self._group(name) if _is_stage(target.written) == _is_stage(name)]
         fitting = [target for target in group if name in (target.written, target.full)] or [
             target for target in group if ends_with(target.full, name)
         ]
@@ -303,6 +303,7 @@ class Names:
             for name in sorted({*datasets, *read, *(other.written for other in others)})
             if name not in (target.written, target.stem)
             and ends_with(name, target.stem)
+            and _is_stage(name) == _is_stage(target.stem)
             # Two parameters may name different schemas, so neither completes the other.
             and (target.stem == target.written or _without_parameters(name) == name)
         ]
@@ -416,6 +417,11 @@ def _without_parameters(name: str) -> str:
     parts = name_parts(name)
     unknown = [place for place, part in enumerate(parts[:-1]) if PARAMETER.search(part)]
     return ".".join(parts[max(unknown, default=-1) + 1 :])
+
+
+def _is_stage(name: str) -> bool:
+    """A stage's files and a table often have one name."""
+    return name.startswith("@")
 
 
 def _schema(name: str) -> str:

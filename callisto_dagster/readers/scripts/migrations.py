@@ -22,6 +22,8 @@ _DOWN_SECTION = re.compile(
     r"^--\s*(?:migrate:down|\+goose down|\+migrate down)\b", re.IGNORECASE | re.MULTILINE
 )
 _TEMPLATE_LITERAL = re.compile(r"`[^`]*+`")
+# Its first name was snowchange.
+_SCHEMACHANGE = re.compile(r"schemachange|snowchange")
 _PLACEHOLDER = re.compile(r"\$\{([\w:.-]+)\}")
 
 
@@ -108,7 +110,7 @@ class MigrationHistory:
         """Whether it is Flyway's. schemachange names its files the same way, but only warns of an edit."""
         if not _VERSIONED.search(path):
             return False
-        is_schemachange = any("schemachange" in other.lower() for other in self._tree.files)
+        is_schemachange = any(_SCHEMACHANGE.search(other.lower()) for other in self._tree.files)
         return not (is_schemachange or "{{" in skim(self._tree, path))
 
 
