@@ -7,12 +7,14 @@ from pathlib import Path
 import pytest
 
 from callisto_dagster.sql.dialects import tokenizer_of
+from callisto_dagster_tests.impact.test_pull_requests import report_on
 from callisto_dagster_tests.sql import sql_score
 from callisto_dagster_tests.sql.estate import bound
 
 REPORTED = Path(__file__).parent / "cases" / "snowflake-reports.jsonl"
 PULL_REQUESTS = Path(__file__).parents[1] / "impact" / "pull_requests" / "snowflake-objects.toml"
-FILES = tomllib.loads(PULL_REQUESTS.read_text(encoding="utf-8"))["farm"]["files"]
+CASES = tomllib.loads(PULL_REQUESTS.read_text(encoding="utf-8"))
+FILES = CASES["farm"]["files"]
 
 
 def test_the_reported_statements_are_exact(callisto):
@@ -40,3 +42,9 @@ def test_a_stage_keeps_no_credential():
 
 def test_tasks_that_define_tasks_without_end_are_refused():
     assert bound("create task a as " * 5_000 + "select 1").blind_spots
+
+
+def test_a_second_consumer_of_a_stream_gets_a_warning(workspace):
+    files = CASES["names-with-no-schema"]["files"]
+    report = report_on(workspace, CASES["a-task-is-added-beside-a-streams-consumer"] | {"files": files})
+    assert [(one.kind, one.dataset.name) for one in report.warnings] == [("stream", "ids")]

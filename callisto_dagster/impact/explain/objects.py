@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from functools import cached_property
 
+from msgspec.structs import replace
+
 from callisto_dagster.impact.explain.cautions import withdrawn_grants
 from callisto_dagster.impact.explain.edits import EditWording
 from callisto_dagster.impact.explain.impacts import ImpactRows
@@ -22,7 +24,9 @@ class _ObjectWording(EditWording):
         """A task and its run have one name, so the run tells only of what the task itself does not."""
         pair = self._pair
         if not is_run(pair.table) and (pair.is_new or pair.diff.gone):
-            yield from super().edits()
+            yield from (
+                replace(one, words=f"The {object_kind(pair.table)} {one.words}") for one in super().edits()
+            )
         elif pair.base.outputs or not is_run(pair.table):
             for said in filter(None, (changed_options(pair), withdrawn_grants(pair))):
                 yield self.said_of_table(said)

@@ -12,6 +12,9 @@ from callisto_dagster.impact.units.definitions import DefinedUnit, ScriptUnit
 from callisto_dagster.impact.units.account_policies import AccountPolicy
 from callisto_dagster.impact.units.unit import Unit
 from callisto_dagster.model.names import Job
+from callisto_dagster.model.objects import plain_name
+from callisto_dagster.model.spelling import last_part
+from callisto_dagster.readers.part import WORD, skim
 from callisto_dagster.readers.reader import Change
 from callisto_dagster.sql import Relation, gone
 
@@ -25,6 +28,7 @@ class DependencyIndex:
         self._account = AccountObjects(self.names.account, repository)
         self.jobs = ProductionJobs(change.base, repository, self._exposures, job_files, self._account)
         self.edited = list(repository.edited)
+        self._change = change
         self._extra: dict[tuple[int, str], list[Unit]] = defaultdict(list)
 
     def add(self, side: int, units: Iterable[Unit]) -> None:
@@ -82,8 +86,24 @@ class DependencyIndex:
         made = any(unit.differs and unit.creates(table) for unit in self.writers(BASE, table))
         if not made or any(unit.creates(table) for unit in self.writers(HEAD, table)):
             return False
+        if self._may_have_moved(table):
+            return False
         # A model that becomes a dbt source is not deleted: something else builds it from now on.
         return bool(self.repository.sources(BASE, table)) or not self.repository.sources(HEAD, table)
+
+    def _may_have_moved(self, table: str) -> bool:
+        """Whether a program that cannot be read, and that creates things, now names the table."""
+        name = last_part(plain_name(self.names.name(table)))
+        return any(name in new for new in self._new_words_of_programs)
+
+    @cached_property
+    def _new_words_of_programs(self) -> list[set[str]]:
+        base, head = self._change.base.tree, self._change.head.tree
+        found = []
+        for file in {one.file for one in self._change.unreadable if one.file.endswith(".py")}:
+            before, after = (skim(tree, file).lower() if file in tree.files else "" for tree in (base, head))
+            found += [set(WORD.findall(after)) - set(WORD.findall(before))] if "create" in after else []
+        return found
 
     @cached_property
     def _edited_at_base(self) -> set[str]:
