@@ -23,7 +23,7 @@ RUNS_BY_ITSELF = ("task", "pipe", "alert")
 CONFIGURED_KINDS = (*RUNS_BY_ITSELF, "stage", "file format", "sequence")
 
 # The names in `Relation.options` that the binder and the report both go by. All others hold a hash.
-STATE, RESUMED, SUSPENDED = "state", "resumed", "suspended"
+STATE, RESUMED, SUSPENDED, REPLACED = "state", "resumed", "suspended", "replaced"
 AFTER, FINALIZE, STREAMS = "after", "finalize", "streams"  # each holds names, one a line
 WHEN, SCHEDULE, EXECUTED = "when", "schedule", "executed"
 DEPENDENTS_ENABLED = "dependents enabled"

@@ -8,11 +8,12 @@ from callisto_dagster.impact.propagate.catalog_reader import CatalogReader
 from callisto_dagster.impact.units.unit import LostGrant
 from callisto_dagster.model.names import Dataset
 from callisto_dagster.model.tables.catalog import ConsumerRow
+from callisto_dagster.sql.records import Grant
 
 _LATELY = timedelta(days=30)
 # A table that is replaced loses all its grants, and then the privilege is not named.
 _READING = ("select", "all", "usage", "ownership", "")
-_NO_ROLE_IN_PARTICULAR = ("", "every role")
+_NO_ROLE_IN_PARTICULAR = ("", Grant.EVERYONE)
 
 
 def recent_readers(lost: Iterable[LostGrant], table: Dataset, catalog: CatalogReader) -> str | None:

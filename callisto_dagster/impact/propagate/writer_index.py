@@ -12,7 +12,13 @@ from callisto_dagster.impact.propagate.relation_diff import by_name, compare
 from callisto_dagster.impact.units.branches import render_alike
 from callisto_dagster.impact.units.code_index import CodeIndex
 from callisto_dagster.impact.units.consumers import ConsumerUnit, is_same_consumer
-from callisto_dagster.impact.units.definitions import DefinedUnit, MigrationView, ScriptUnit, SeedUnit
+from callisto_dagster.impact.units.definitions import (
+    BodyUnit,
+    DefinedUnit,
+    MigrationView,
+    ScriptUnit,
+    SeedUnit,
+)
 from callisto_dagster.impact.units.models import ModelUnit
 from callisto_dagster.impact.units.unit import Unit
 from callisto_dagster.model.code import Definition
@@ -77,12 +83,17 @@ class WriterIndex:
     def readers(self, table: str) -> list[Unit]:
         """The head's units that may read the table."""
         found = [unit for unit in self._naming(table) if unit.may_read(table)]
+        # ALTER TASK can make a task depend on what its own CREATE does not name.
+        for task in (
+            name for one in self._naming(table) if isinstance(one, ScriptUnit) for name in one.rewired_tasks
+        ):
+            found += [one for one in self._naming(task) if isinstance(one, BodyUnit) and task in one.reads]
         # A stream follows its table under a new name.
         for name in reachable(self._old_names(table), self._old_names):
             found += [
                 one for one in self._naming(name) if isinstance(one, MigrationView) and name in one.reads
             ]
-        return list(found)
+        return found
 
     def _naming(self, table: str) -> list[DefinedUnit]:
         spellings = self.names.spellings(table)

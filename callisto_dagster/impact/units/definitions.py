@@ -1,5 +1,6 @@
 """The units for a repository's scripts, migrations and seeds, and the base class that models share."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace as changed
 from functools import cached_property
@@ -22,13 +23,15 @@ from callisto_dagster.impact.units.unit import (
 from callisto_dagster.model.code import ChosenDialect, Definition, Rendering, Skipped, Unreadable
 from callisto_dagster.model.fingerprint import digest
 from callisto_dagster.model.names import Evidence
-from callisto_dagster.model.objects import RENAMED_TO, object_kind, object_name
+from callisto_dagster.model.objects import RENAMED_TO, is_run, object_kind, object_name
 from callisto_dagster.model.spelling import last_part
 from callisto_dagster.model.traversal import reachable
 from callisto_dagster.readers.sandbox.script_context import SET_VARIABLE
 from callisto_dagster.readers.sql_text import without_layout
 from callisto_dagster.sql import Relation, SqlProblem, declare
 from callisto_dagster.sql.schema_objects import ObjectBody
+
+_REWIRES = re.compile(r"add\s+after|modify\s+when|set\s+finalize", re.IGNORECASE)
 
 
 class DefinedUnit(Unit):
@@ -226,6 +229,12 @@ class ScriptUnit(DefinedUnit):
         """The result of its last write to the table, bound as if the table's columns were unknown."""
         writes = (write for found in self._statements for write in found.schemaless.writes)
         return [write.relation for write in writes if self._key_of(write.name) == table][-1:]
+
+    @cached_property
+    def rewired_tasks(self) -> list[str]:
+        """The tasks to which it may give a predecessor or a condition."""
+        tasks = [name for name in self.writes if object_kind(name) == "task" and not is_run(name)]
+        return tasks if tasks and any(_REWIRES.search(one.variant.sql) for one in self._statements) else []
 
     def old_names(self, table: str) -> list[str]:
         """The tables that it renames to this one."""

@@ -11,6 +11,7 @@ from callisto_dagster.model.objects import (
     DEPENDENTS_ENABLED,
     FINALIZE,
     OF_TIMING,
+    REPLACED,
     RESUMED,
     RUNS_BY_ITSELF,
     SCHEDULE,
@@ -137,10 +138,9 @@ def _run_of(options: dict[str, str], session: BindSession) -> Relation:
     deciding = {
         name: value for name, value in options.items() if name not in (*OF_TIMING, DEPENDENTS_ENABLED)
     }
-    deciding |= {
-        STATE: options.get(STATE) or (RESUMED if is_enabled else ""),
-        SCHEDULE: str(SCHEDULE in options),
-    }
+    state = options.get(STATE) or (RESUMED if is_enabled else "")
+    # A task that was replaced is as suspended as a new one.
+    deciding |= {STATE: "" if state == REPLACED else state, SCHEDULE: str(SCHEDULE in options)}
     found = {
         TRIGGER: digest(options_digest(deciding), *(one.option(TRIGGER) for one in earlier)),
         SCHEDULE: digest(options.get(SCHEDULE, ""), *(one.option(SCHEDULE) for one in earlier)),

@@ -15,6 +15,7 @@ from callisto_dagster.model.objects import (
     DEPENDENTS_ENABLED,
     EXECUTED,
     FINALIZE,
+    REPLACED,
     RESUMED,
     STATE,
     STREAMS,
@@ -80,6 +81,8 @@ class ConfigureTask(ObjectStatement):
             names = (DEPENDENTS_ENABLED, EXECUTED, *([STATE] if header.in_place else []))
             kept = tuple(pair for pair in earlier.options if pair[0] in names) if earlier else ()
             created = Relation(name, rows=digest(header.kind), options=kept)
+            if earlier and earlier.definitions and not header.in_place:
+                created = with_options(created, {STATE: REPLACED})
             create_object(header, name, self._configured(created, session), session)
 
     def _configured(self, earlier: Relation, session: BindSession) -> Relation:
@@ -116,7 +119,7 @@ class EnableDependents(ObjectStatement):
     """SYSTEM$TASK_DEPENDENTS_ENABLE resumes a task and all that follow it.
 
     We cannot list those here. So the task is marked, and one that follows it counts as resumed unless it
-    was suspended. Those that this script has suspended are resumed one by one.
+    was suspended or replaced. Those to which this script has done that are resumed one by one.
     """
 
     def __init__(self, header: ObjectHeader) -> None:
