@@ -58,6 +58,7 @@ _SYNTAX = (
     ("create", r"create\s+or\s+alter\s+table\s", "snowflake"),
     ("language", r"language\s+javascript\b", "snowflake mysql"),
     ("runtime_version", r"\w+\s*=\s*(''|\d[\d.]*)\s+(packages|handler|imports)\s*=", "snowflake"),
+    ("procedure", r"procedure\s[^;$]*\breturns\s[^;$]*\blanguage\s+(javascript|python)\b", "snowflake"),
     ("resultset sqlrowcount", "", "snowflake"),
     ("immediate", r"immediate\s+\$\$", "snowflake"),
     ("returns", r"returns\s[^;$]*\bas\s+\$\$", "snowflake postgres redshift databricks"),
@@ -123,6 +124,10 @@ _NOT_CODE = re.compile(
     r"|\"{3}.*?\"{3}|'{3}.*?'{3}|'(?:[^'\\]|\\.)*'|\"[^\"\n]*\"",
     re.S,
 )
+# The body of a routine in another language, whose signs say nothing of the SQL.
+_OTHER_CODE = re.compile(
+    r"(?is)(language\s++(?:javascript|python|java|scala)\b[^$;]{0,2000}+)\$\$.*?(?:\$\$|\Z)"
+)
 _FOR_SEVERAL_ENGINES = re.compile(r"target\.type|adapter\.(type|dispatch)|macro\s+[a-z]+__")
 _WORD = re.compile(r"\w+")
 _MAX_LENGTH = 20_000
@@ -146,6 +151,7 @@ for _words, _pattern, _engines, _is_syntax in (
 def _markers(text: str) -> set[Marker]:
     if _FOR_SEVERAL_ENGINES.search(text, 0, _MAX_LENGTH):
         return set()
+    text = _OTHER_CODE.sub(r"\1$$ $$", text[:_MAX_LENGTH]) if "$$" in text else text
     code = _NOT_CODE.sub(lambda found: " '' " if found.group()[0] == "'" else " ", text[:_MAX_LENGTH]).lower()
     found = {(frozenset(engines.split()), True) for sign, engines in _SIGNS if sign.search(code)}
     for word in _BY_WORD.keys() & _WORD.findall(code):

@@ -33,6 +33,8 @@ class ObjectBody(ObjectStatement):
 
     text: str
     """The owner's CREATE statement. The body runs for as long as the owner has a definition of this text."""
+    digest = ""
+    """If given, a hash of that statement that ignores layout and comments, also inside a quoted body."""
 
     @abstractmethod
     def owner(self, session: BindSession) -> str | None:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace as changed
 from functools import cached_property
+from typing import cast
 
 from msgspec.structs import replace
 
@@ -221,7 +222,9 @@ class ScriptUnit(DefinedUnit):
         bound = [output for output in outputs if output.kinds]
         filled = [table for table in self.writes if object_kind(table) != "call"]
         missed = [table for table in filled if all(output.table != table for output in bound)]
-        code = without_layout(" ".join(found.variant.sql for found in self._statements))
+        if any(output.unreadable for output in bound):  # A run need not say so again.
+            missed = [table for table in missed if not is_run(table)]
+        code = self._bindings[0].code or without_layout(" ".join(one.variant.sql for one in self._statements))
         faults = tuple(fault for output in outputs if not output.kinds for fault in output.syntax_faults)
         return bound + [self._unread(table, lookup, why, code, faults) for table in missed]
 
@@ -332,7 +335,13 @@ class BodyUnit(ScriptUnit):
 
     @cached_property
     def _bindings(self) -> list[Binding]:
-        return [Binding(self, self._statements[0], self._key_of, self._label, self._rendering.opaque)]
+        (statements,) = self._statements
+        code = self._body.digest and digest(self._body.digest, repr(statements.tables))
+        return [Binding(self, statements, self._key_of, self._label, self._rendering.opaque, code)]
+
+    @property
+    def _body(self) -> ObjectBody:
+        return cast(ObjectBody, self._statements[0].script.statements[-1].action)
 
     @property
     def pieces(self) -> list[Skipped]:
@@ -343,13 +352,11 @@ class BodyUnit(ScriptUnit):
         return table != self._label and super().creates(table)
 
     def run(self, lookup: TableLookup) -> list[Output]:
-        body = self._statements[0].script.statements[-1].action
-        text = body.text if isinstance(body, ObjectBody) else ""
         names = reachable(
             [self._owner], lambda name: filter(None, [lookup.relation(name).option(RENAMED_TO)])
         )
         definitions = [one for name in names for one in lookup.relation(name).definitions]
-        is_current = any((one.origin, one.text) == (self.file, text) for one in definitions)
+        is_current = any((one.origin, one.text) == (self.file, self._body.text) for one in definitions)
         return super().run(lookup) if is_current else []
 
 

@@ -24,6 +24,11 @@ from callisto_dagster.sql import Bound, Relation, SqlProblem, Tables, Write, Wri
 from callisto_dagster.sql.records import SchemaOrDatabase
 from callisto_dagster.sql.statements.dispatch import into_of, is_query
 
+_REMEDIES = {
+    "built at run time": "Review it yourself, or keep its text constant and bind the values.",
+    "call": "Review it yourself, or connect the account that defines it.",
+    "procedure": "Review it yourself.",
+}
 _PARENTHESIS = re.compile(r"[()]")
 
 
@@ -106,6 +111,8 @@ class Binding:
     # The table that a bare SELECT fills; it also takes the faults of SQL that writes nothing.
     target: str
     opaque: tuple[str, ...] = ()
+    # Stands for the SQL where edits are told apart, if the rest of its text does not matter.
+    code: str = ""
     # The statements and options that the last binding did not cover.
     skipped: Sequence[Skipped] = ()
     _done: list[tuple[dict[str, Relation], list[Output]]] = field(default_factory=list)
@@ -169,7 +176,9 @@ class Binding:
         outputs = [self._output(table, found, bound, ends) for table, found in writes.items()]
         filled = [write for write in bound.writes if object_kind(write.name) != "call"]
         if not filled and (bound.errors or bound.blind_spots):
-            outputs.append(Output(self.unit, self.target, relation(self.target), code=self._text))
+            outputs.append(
+                Output(self.unit, self.target, relation(self.target), code=self.code or self._text)
+            )
         outputs.sort(key=lambda output: object_kind(output.table) != "call")
         placed = {error for write in bound.writes for error in write.errors}
         for error in (error for error in bound.errors if error not in placed):
@@ -198,7 +207,7 @@ class Binding:
             kinds=frozenset(write.kind for write in writes),
             reads=reads,
             faults=tuple(self._fault(error) for write in writes for error in write.errors),
-            code=self._text,
+            code=self.code or self._text,
             sql=self._text,
             clauses=tuple(replace(clause, line=file_line(clause.line)) for clause in clauses),
             line=file_line(last.line),
@@ -238,7 +247,9 @@ class Binding:
             return Unreadable(
                 "", reason, "Review it yourself, or list it under `deleted_jobs` if it is unused."
             )
-        remedy = "Check its dialect; if that is right, review this statement yourself."
+        remedy = _REMEDIES.get(
+            note.name, "Check its dialect; if that is right, review this statement yourself."
+        )
         return Unreadable(
             self.unit.file or "", note.message, remedy, self.statements.variant.file_line(note.line)
         )

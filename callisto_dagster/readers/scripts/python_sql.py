@@ -35,12 +35,14 @@ _SQL = re.compile(
     | merge\s++into\s++{_NAME}.*?\busing\b | update\s++{_NAME}(?:\s++\w++){{0,2}}?\s++set\b
     | delete\s++from\s++{_NAME}\s*+(?:;|\Z|(?:\w++\s++){{0,2}}?(?:where|using)\b) | copy\s++into\s
     | alter\s++(?:table|view)\s++(?:if\s++exists\s++)?{_NAME}\s++(?:add|drop|rename|alter|modify|swap)\b
+    | call\s++{_NAME}\([^;]*\)\s*+(?:;|\Z)
     | (?:drop|truncate)\s++(?:table|view)\s++(?:if\s++exists\s++)?{_NAME}\s*+(?:;|\Z|cascade)))""",
     re.DOTALL | re.VERBOSE,
 )
 _MAY_HOLD_SQL = re.compile(
     r"""\b(?:select|SELECT)[\s\\"']|\b(?:Select|with|WITH|With)\s[^:]{1,200}?\b(?:From|FROM|as\s*\(|AS\s*\()|\.sql\b"""
     r"|(?i:\b(?:insert\s+(?:into|overwrite|table)|(?:merge|copy)\s+into|delete\s+from|update\s[^\n]*\s+set"
+    r"|(?<=[\"'\s])call\s+[\w.{}]+(?=\()"
     r"|(?:create|alter|drop|truncate)\s+(?:\w+\s+){0,4}?(?:table|view))\b)"
 )
 _DOTTED = re.compile(r"[\w.]++")

@@ -39,6 +39,7 @@ from callisto_dagster.sql.parser.tokens import Tokens, word
 from callisto_dagster.sql.records import NoteKind, SqlProblem
 from callisto_dagster.sql.routines.header import STRINGS, shadowed_names
 from callisto_dagster.sql.schema_objects import ObjectStatement
+from callisto_dagster.sql.scripting.control import Rollback
 from callisto_dagster.sql.scripting.reading import read_scripting
 from callisto_dagster.sql.scripting.structure import joined
 
@@ -366,6 +367,8 @@ class ScriptParser:
         if word(tokens, 0) == "ROLLBACK":
             if self.statements:
                 self.note("unsupported", "what this ROLLBACK undoes is not followed", tokens)
+            elif self._quoting:  # It stands alone in a string that a procedure sends.
+                self.add(Rollback(), tokens)
             return True
         if settings := blocks.settings_in(tokens, self.dialect):
             known, others = settings

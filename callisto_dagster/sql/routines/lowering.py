@@ -25,6 +25,11 @@ if TYPE_CHECKING:
 
 _MARK = re.compile("\ue003(\\d+)\ue004")
 _UNKNOWN = re.compile(f"{UNKNOWN_START}(.*?){UNKNOWN_END}", re.S)
+# The names of values that can only be numbers: a count of rows, or arithmetic other than `+`.
+_NUMBER = re.compile(
+    r"\ue003\d+\ue004\.(?:getNumRows\w+|getRowCount|count)\(\)"
+    r"|[\d.\ue003\ue004]+(?: [-*/] [\d.\ue003\ue004]+)+"
+)
 MAX_STATEMENTS = 1_000
 
 
@@ -64,7 +69,12 @@ class Lowering:
             ]
             if _MARK.fullmatch(value.name):
                 return used[0]
-            return exp.Tuple(expressions=[exp.Literal.string(_MARK.sub("?", value.name)), *used])
+            made = exp.List(expressions=[exp.Literal.string(_MARK.sub("?", value.name)), *used])
+            return (
+                exp.Cast(this=made, to=exp.DataType.build("double"))
+                if _NUMBER.fullmatch(value.name)
+                else made
+            )
         if isinstance(value, str):
             pieces = [
                 self.expression(Unknown(text)) if at % 2 else exp.Literal.string(text)
@@ -159,5 +169,5 @@ class Lowering:
 
     def give_up(self, reason: str, line: int) -> None:
         statement = self._statement(Problems([]), line)
-        statement.action = Problems([SqlProblem(statement.line, 1, "unsupported", "", reason)])
+        statement.action = Problems([SqlProblem(statement.line, 1, "unsupported", "procedure", reason)])
         self.statements.append(statement)

@@ -22,7 +22,7 @@ from callisto_dagster.sql.limits import MAX_CALL_DEPTH
 from callisto_dagster.sql.queries.scope import Frame, Scope
 from callisto_dagster.sql.queries.table_names import name_parts as parts_of
 from callisto_dagster.sql.queries.table_names import table_named
-from callisto_dagster.sql.records import ObjectDefinition, Relation, Tables
+from callisto_dagster.sql.records import ObjectDefinition, Relation
 from callisto_dagster.sql.routines.arguments import Arguments, bind_arguments, choose
 from callisto_dagster.sql.routines.calls import parameter_values
 from callisto_dagster.sql.routines.routine import Overload, Routine, find_routine
@@ -100,7 +100,9 @@ class Call(ObjectStatement):
     def _run_here(self, overload: Overload, given: Arguments, frame: Frame) -> None:
         session, (definition, routine) = frame.session, overload
         if definition.text in session.calling or len(session.calling) > MAX_CALL_DEPTH:
-            session.unsupported("", "a temporary procedure that calls itself is not followed", self._name)
+            session.unsupported(
+                "procedure", "a temporary procedure that calls itself is not followed", self._name
+            )
             return
         values, guard = parameter_values(routine, given, Scope(frame), bind_expression), session.flow.guard
         with session.inside(definition, routine.line_shift, self._name):
@@ -114,6 +116,8 @@ class Call(ObjectStatement):
         number = 1 + sum(column.name.startswith("call ") for column in earlier.columns) if earlier else 1
         values = parameter_values(routine, given, Scope(frame), bind_expression)
         guard = session.flow.guard
+        if any(one.text in session.calling for one in _with_called(definition, session)):
+            session.unsupported("procedure", "a procedure that calls itself is not followed", self._name)
         context = [*([guard.fp] if guard else ()), *_what_it_follows(definition, session)]
         call = Value(digest(*context) if context else _PLAIN, [guard] if guard else ())
         call.declared = f"({definition.signature})"
@@ -147,15 +151,20 @@ def _tables_named_by(arguments: Sequence[Value], session: BindSession) -> Iterat
             yield from (table.fingerprint for table in tables if table and (table.columns or table.gone))
 
 
-def _tables_of(definition: ObjectDefinition, session: BindSession) -> tuple[set[str], set[str]]:
-    """The own names of the tables that a procedure reads and writes, also through those that it calls."""
+def _with_called(definition: ObjectDefinition, session: BindSession) -> Iterator[ObjectDefinition]:
+    """A procedure, and all that it calls in the end."""
 
     def called(one: ObjectDefinition) -> Iterator[ObjectDefinition]:
         for name in session.tables_of(one).objects:
             if object_kind(name) == "procedure" and (found := current_object(name, session)):
                 yield from found.definitions
 
-    every: list[Tables] = [session.tables_of(one) for one in reachable([definition], called)]
+    return reachable([definition], called)
+
+
+def _tables_of(definition: ObjectDefinition, session: BindSession) -> tuple[set[str], set[str]]:
+    """The own names of the tables that a procedure reads and writes, also through those that it calls."""
+    every = [session.tables_of(one) for one in _with_called(definition, session)]
     reads = {last_part(name) for tables in every for name in tables.reads}
     return reads, {last_part(name) for tables in every for name in tables.writes if not object_kind(name)}
 
@@ -183,7 +192,7 @@ def _what_it_follows(definition: ObjectDefinition, session: BindSession) -> list
 
 class ProcedureBody(ObjectBody):
     def __init__(self, routine: Routine) -> None:
-        self._routine, self.text = routine, routine.text
+        self._routine, self.text, self.digest = routine, routine.text, routine.digest
 
     def owner(self, session: BindSession) -> str | None:
         name = table_named(self._routine.header.name, session)
@@ -289,5 +298,7 @@ def _data_in(value: Value, session: BindSession) -> list[Value]:
         )
         return one.inputs if is_assembled or not one.fp else ()
 
+    if value.type in ("number", "boolean", "time"):
+        return [value]
     leaves = (one for one in reachable([value], parts) if not parts(one))
     return [one for one in leaves if any(not object_kind(table) for table in tables_behind(one, session))]

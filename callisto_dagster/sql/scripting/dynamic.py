@@ -122,7 +122,7 @@ class Execute(ObjectStatement):
         for tests, pieces in texts_of(value, session):
             filled = _with_markers(pieces)
             if filled is None or not all(map(_is_certain, filled[1].values())):
-                session.unsupported("", "its SQL is built at run time", None)
+                session.unsupported("built at run time", "its SQL is built at run time", None)
             if filled:
                 session.variables.update(named | filled[1])
                 session.calling.append(filled[0])
