@@ -199,7 +199,7 @@ def _must_be_declared(name: str, node: exp.Expr, scope: Scope) -> bool:
     session = scope.session
     is_named = type(node) is exp.Placeholder and name[:1].isalpha() and not name.startswith("sql")
     is_scripted = session.dialect == "snowflake" and session.flow.is_routine and len(session.calling) == 1
-    return is_named and is_scripted and name not in session.possible_variables
+    return is_named and is_scripted
 
 
 @handles(exp.Literal)

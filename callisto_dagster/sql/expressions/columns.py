@@ -278,6 +278,8 @@ def _unknown(name: str, scope: Scope, node: exp.Expr, inputs: Sequence[Input]) -
     """Reports an unknown column, and returns a stand-in value so that the rest still binds."""
     session = scope.session
     fp = digest("unknown", name)
+    if session.flow.blocks and not node.args.get("table") and name in session.variables:
+        return session.variables[name]  # Snowflake wants a colon before it, which we do not insist on.
     if _supplied(name, scope, node):
         # The column of a file or of a stream belongs to its input.
         own = inputs[0] if len(inputs) == 1 else None

@@ -7,7 +7,6 @@ from callisto_dagster.sql.parser.tokens import (
     STARTERS,
     T,
     Tokens,
-    body_start,
     spelling,
     top_level,
     word,
@@ -108,11 +107,6 @@ def with_whole_functions(chunks: list[Tokens], every: Tokens) -> Iterator[Tokens
 
 
 def variables_in(tokens: Tokens) -> list[str]:
-    """The names that a procedure's header or a loop may bring in, though the binder reads neither."""
-    opening = [word(tokens, at) for at in range(5)]
-    if opening[0] == "CREATE" and "PROCEDURE" in opening:
-        return [token.text.lower() for token in tokens[: body_start(tokens)]]
-    if opening[0] in _CONDITIONS | _BRANCHES | {"BEGIN"}:
-        declared = (at for at in range(1, len(tokens)) if word(tokens, at - 1) in ("FOR", "DECLARE"))
-        return [tokens[at].text.lower() for at in declared]
-    return []
+    """The names that a loop or a block may bring in, where its structure is not read."""
+    declared = (at for at in range(1, len(tokens)) if word(tokens, at - 1) in ("FOR", "DECLARE"))
+    return [tokens[at].text.lower() for at in declared]

@@ -236,9 +236,8 @@ class ScriptParser:
             return
         is_query = word(tokens, 0) in ("SELECT", "WITH") and not word(tokens, 1).startswith("SYSTEM$")
         if tokens and (not is_query or (word(tokens, 0), word(tokens, 3)) == ("WITH", "PROCEDURE")):
-            if read_scripting(opened := self._opened(tokens), self):
+            if read_scripting(self._opened(tokens), self):
                 return
-            self.possible_variables.update(blocks.variables_in(opened))
             tokens = self._unwrapped(tokens)
             tokens = [] if not tokens or self._is_handled_unparsed(tokens) else tokens
         if not tokens:
@@ -348,6 +347,8 @@ class ScriptParser:
 
         Its lineage holds whether or not it runs."""
         inner, sometimes = blocks.without_control(tokens)
+        if inner is not tokens:
+            self.possible_variables.update(blocks.variables_in(self._opened(tokens)))
         if sometimes:
             self.note("unsupported", "control flow decides which statements run", tokens)
         return inner

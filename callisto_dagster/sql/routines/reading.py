@@ -51,7 +51,6 @@ def read_routine(tokens: Tokens, parser: "ScriptParser") -> bool:
         return first != "CREATE" and _read_drop_or_alter(tokens, parser)
     if header.kind == "procedure" and parser.is_tsql:
         return False  # It runs to the end of its batch, and is read statement by statement.
-    parser.possible_variables.update(one.name for one in header.parameters)
     routine = Routine(header, parser.text_of(tokens), "", "", functions=parser.functions)
     notes, errors, pieces = len(parser.notes), len(parser.errors), len(parser.skipped)
     skipped = (_read_sql if header.is_sql else _read_code)(routine, tokens, parser)

@@ -113,7 +113,6 @@ class ScriptingReader:
         last = tokens[-1]
         name = column_name(last.text, last.token_type is T.IDENTIFIER, self._parser.dialect)
         self._assigned.append(name)
-        self._parser.possible_variables.add(name)
         return name
 
     def _block(self, block: BlockSyntax) -> None:
@@ -180,8 +179,7 @@ class ScriptingReader:
         if first == "SET" and word(tokens, 2) == "=" and self._parser.dialect in ("bigquery", "mysql"):
             return self._assignment(self._name(rest[:1]), tokens[3:], tokens)
         if first == "GET" and "DIAGNOSTICS" in spelling(rest[:2]) and len(rest) > 3:
-            self._parser.possible_variables.add(rest[-1].text.lower())
-            return self._assignment(self._name(rest[:-2]), rest[-1:], tokens)
+            return self._assignment(self._name(rest[:-2]), cut.tokens_for("ROW_COUNT", rest[-1]), tokens)
         if first in _EXITS:
             when = _find(rest, "WHEN")
             test = self._expression(rest[when + 1 :], tokens) if when < len(rest) else None
