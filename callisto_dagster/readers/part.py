@@ -42,7 +42,8 @@ class Evaluated:
     """How much of a Python file went into the DataFrame jobs that use it."""
 
     lines: frozenset[int]  # where each function or statement that was evaluated starts
-    unfollowed: str  # the calls of those jobs that could not be followed, in lower case
+    # Takes the last word of a table's name. True if those jobs use that table only in ways that are read.
+    follows: Callable[[str], bool]
 
 
 @dataclass

@@ -77,7 +77,7 @@ _SYNTAX = (
     ("external_location", r"\w+\s*=", "athena trino"),
     ("lateral", r"lateral\s+view\b", "databricks"),
     ("using", r"using\s+(delta|parquet)\b", "databricks"),
-    ("refresh", r"refresh\s+(\w+\s+)?(streaming|live|materialized\s+view\s+\S+\s+(as|comment)\b)", "databricks"),
+    ("refresh", r"(?<=or )refresh\s", "databricks"),
     ("streaming live", r"(streaming|live)\s+(live\s+)?(table|view)\s", "databricks"),
     ("apply auto", r"(apply\s+changes|auto\s+cdc)\s", "databricks"),
     ("flow", r"(?<=create )flow\s", "databricks"),

@@ -27,6 +27,7 @@ _TOKEN = re.compile(
 _BEFORE_TABLE = re.compile(r"(?i)\b(?:from|join|using|table|view|into|update|exists|overwrite)\s*$")
 _LAST_PART = re.compile(rf"(?:{_HOLE}|[^.{HOLE_START}{HOLE_END}])*+$")
 _QUALIFIER = re.compile(rf"(?:{_HOLE}|[^.`\"{HOLE_START}{HOLE_END}])++")
+_CALL = re.compile(r"(?<![\w.])(\w++)[ \t]*+\([ \t]*+(\)?)")
 _TABLE_PART = re.compile(r'`([^`]*)`|"([^"]*)"|([^.]+)')
 
 
@@ -64,7 +65,7 @@ def string(text: str) -> str:
 
 
 def literal(py: Evaluator, value: Any) -> str:
-    """A Python value as a constant. One that only a run knows is a string that describes it."""
+    """A Python value as a constant. One that only a run knows is a function of text that describes it."""
     value = plain_value(value)
     if value is None or isinstance(value, bool):
         return {None: "NULL", True: "TRUE", False: "FALSE"}[value]
@@ -79,7 +80,7 @@ def literal(py: Evaluator, value: Any) -> str:
     if isinstance(value, list | tuple | set):
         return f"array({', '.join(literal(py, item) for item in py.items(value) or ())})"
     if isinstance(value, Unknown) and not isinstance(value, UnknownItems):
-        return _with_frames("{" + value.text + "}")
+        return f"python({_with_frames('{' + value.text + '}')})"  # of no known type
     if hasattr(value, "as_text"):
         return literal(py, value.as_text)
     raise CannotFollowError
@@ -172,6 +173,17 @@ def _filled(sql: str, dialect: str) -> str:
         raise CannotFollowError from error
 
 
+def _with_functions(py: Evaluator, sql: str) -> str:
+    """A function that the job has registered under a name is called with the hash of its code."""
+    registered = py.state.get("functions")
+
+    def call(found: re.Match[str]) -> str:
+        function = registered.get(found[1].lower()) if registered else None
+        return f"udf({function.used()}{', ' * (not found[2])}{found[2]}" if function else found[0]
+
+    return _CALL.sub(call, sql) if registered else sql
+
+
 def user_sql(py: Evaluator, text: Any, dialect: str) -> str:
     """SQL that the user wrote, with each line marked and each hole filled.
 
@@ -194,7 +206,7 @@ def user_sql(py: Evaluator, text: Any, dialect: str) -> str:
 
     places = text.places if isinstance(text, Text) else (py.place,)
     sql = _filled(_TOKEN.sub(fill, text), dialect) if HOLE_START in text else text
-    lines = sql.rstrip().rstrip(";").split("\n")
+    lines = _with_functions(py, sql).rstrip().rstrip(";").split("\n")
     py.trace.sql_lines.update(text.origins if isinstance(text, Text) else ())
     py.spend(len(sql) // 100)
     marked = "\n".join(places[min(at, len(places) - 1)].mark + line for at, line in enumerate(lines))

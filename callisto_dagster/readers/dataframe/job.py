@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from callisto_dagster.model.code import Skipped, Variant
+from callisto_dagster.model.code import Skipped, Unreadable, Variant
 from callisto_dagster.model.fingerprint import repr_digest
 from callisto_dagster.model.traversal import reachable
 from callisto_dagster.readers.dataframe.lowering import finished
@@ -16,6 +16,7 @@ from callisto_dagster.readers.dataframe.python.limits import EvaluationLimitErro
 from callisto_dagster.readers.dataframe.python.marks import Place
 from callisto_dagster.readers.dataframe.python.trace import Action, Effect
 from callisto_dagster.readers.dataframe.runs import Entry, Run, Subject, all_runs
+from callisto_dagster.sql import bind, parse
 
 _CREATES = re.compile(r"(?i)\bcreate\s+(?:or\s+replace\s+)?table\s+(?:if\s+not\s+exists\s+)?[^\s(;]+")
 REMEDY = "Review it yourself, or name it under `exclude` if it shapes no data."
@@ -55,6 +56,7 @@ class Job:
     unfollowed: str = ""  # the text of its effects, which may name tables
     uses_frames: bool = False  # it reads or writes data through a library that we know
     calls_out: bool = False  # it calls unknown code, other than the methods of its own arguments
+    missing: Unreadable | None = None  # a name that every run imports from the repository in vain
     refusal: str | None = None  # the limit that it is past
 
 
@@ -77,6 +79,10 @@ def read_job(environment: Environment, path: str, function: str, entry: Entry) -
     for subject in dict.fromkeys(subject for run in runs for subject in run.events):
         _add(job, subject, runs)
     job.skipped += _untaken(runs)
+    for reason, place in runs[0].trace.missing.items():
+        if all(reason in run.trace.missing for run in runs):
+            line = place.line if place.file == path else None
+            job.missing = Unreadable(path, reason, "Restore it, or change the import.", line)
     details = {key: place for run in runs for key, place in run.trace.details.items()}
     for (what, value), place in details.items():
         line, content = (
@@ -119,6 +125,8 @@ def _add(job: Job, subject: Subject, runs: list[Run]) -> None:
         what = "a condition that only a run can settle"
         job.skipped.append(_skipped(what, repr_digest(table), place, table=first.target))
     guessed = tuple(sorted({word for script in scripts for one in script for word in one.guessed_reads}))
+    if first.kind == "result" and any(_passes_every_column(script[0]) for script in scripts):
+        job.unfollowed += f" {finished(first.sql, first.dialect, first.place).sql}"
     place = first.place if first.place.file == job.path else Place(job.path, 1)
     variants = tuple(dict.fromkeys(_variants(scripts, first.dialect, place)))
     job.sql.append(JobSql(first.kind, first.target, first.dialect, place, variants, bool(deciding), guessed))
@@ -142,6 +150,12 @@ def _untaken(runs: list[Run]) -> Iterator[Skipped]:
     for place, body in {place: body for run in runs for place, body in run.trace.untaken.items()}.items():
         if place not in taken and not (only_logs(body) or only_raises(body)):
             yield _skipped("a branch that was not taken", code_digest(ast.Module(body, [])).hash, place)
+
+
+def _passes_every_column(query: Action) -> bool:
+    """Whether a table's columns go to unknown code without being named, so that it may need any of them."""
+    text = finished(query.sql, query.dialect, query.place).sql
+    return any(result.open for result in bind(parse(text, query.dialect), lambda name: None).results)
 
 
 def _conditions(run: Run, keys: set[str]) -> tuple[tuple[str, str], ...]:

@@ -1,8 +1,9 @@
 """Reads the jobs that use DataFrames. The SQL in other Python, and SQL files, go to the reader of scripts."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from msgspec import structs
 
@@ -14,6 +15,7 @@ from callisto_dagster.readers.dataframe.comparison import unread_differences
 from callisto_dagster.readers.dataframe.entry_points import JobFinder, JobKey
 from callisto_dagster.readers.dataframe.job import Job, JobSql
 from callisto_dagster.readers.dataframe.libraries import LIBRARIES, USES_FRAMES, runs_on_spark
+from callisto_dagster.readers.dataframe.lost_writes import doubtful_writes, failing_writes
 from callisto_dagster.readers.dataframe.python.evaluator import Environment
 from callisto_dagster.readers.dataframe.python.sources import Sources, module_path
 from callisto_dagster.readers.dialects import Dialects
@@ -42,6 +44,7 @@ class DataFrameReader:
     def __init__(self, options: ReadOptions, dialects: Dialects, scripts: ScriptReader) -> None:
         self._options, self._dialects, self._scripts = options, dialects, scripts
         self._selection = PathFilter(options.include, options.exclude)
+        self._with_frames: dict[str, bool] = {}  # by content id
 
     def claims(self, tree: Tree) -> Collection[str]:
         return self._scripts.claims(tree)
@@ -51,9 +54,9 @@ class DataFrameReader:
         changed = set(changed_paths(before.sources.tree, tree)) if before.sources else set()
         notebooks = [path for path in tree.files if path.endswith(".ipynb") and self._selection(path)]
         code = [path for path in paths if path.endswith(".py")] + notebooks
-        sources = Sources(tree)
+        sources = Sources(tree, before.sources)
         code = [path for path in code if not self._scripts.why_ignored(tree, path)]
-        with_frames = [path for path in code if USES_FRAMES.search(sources.text(path))]
+        with_frames = [path for path in code if self._names_a_library(sources, path)]
         if runs_on_spark([sources.text(path) for path in with_frames]):
             self._dialects.expect("databricks")
         self._scripts.look_at(tree, paths)
@@ -61,13 +64,13 @@ class DataFrameReader:
             sources, lambda path: self._environment(sources, path), _unaffected(before, tree, changed)
         )
         jobs = finder.find(set(code), with_frames)
+        jobs = [job for job in jobs if not self._hides_its_writes(job.path, jobs)]
         taken = {place for job in jobs for place in job.sql_lines}
         scripts = self._scripts.read(tree, paths, before.scripts, taken)
         part = _Jobs(scripts=scripts, sources=sources, jobs=jobs, tried=finder.tried)
         for name in Part.__dataclass_fields__:
             setattr(part, name, getattr(scripts, name))
-        built = {sql.target: sql for job in before.jobs for sql in job.sql if sql.created}
-        part.items += [self._item(job, _still_there(sql, built)) for job in jobs for sql in job.sql]
+        part.items += self._items(before.jobs, jobs, sources)
         part.evaluated = _evaluated(jobs)
         part.files |= {*part.evaluated, *_settings_files(jobs, sources, changed)}
         for path in (path for path in part.evaluated if path.endswith(".py")):
@@ -77,6 +80,27 @@ class DataFrameReader:
         if base is not None:
             part.problems += unread_differences(before.jobs, jobs, changed)
         return part
+
+    def _names_a_library(self, sources: Sources, path: str) -> bool:
+        content = sources.tree.files[path]
+        if content not in self._with_frames:
+            self._with_frames[content] = USES_FRAMES.search(sources.text(path)) is not None
+        return self._with_frames[content]
+
+    def _hides_its_writes(self, path: str, jobs: Sequence[Job]) -> bool:
+        """Whether the catalog says that the file is a job, and nothing in it shows what it writes."""
+        own = (sql for job in jobs if path in job.files for sql in job.sql)
+        return path in self._options.known_files and all(sql.kind == "check" for sql in own)
+
+    def _items(self, base: Sequence[Job], jobs: Sequence[Job], sources: Sources) -> Iterable[Item]:
+        """Of two items with one id, the later counts."""
+        built = {sql.target: sql for job in base for sql in job.sql if sql.created}
+        items = [self._item(job, _still_there(sql, built)) for job in jobs for sql in job.sql]
+        for job, sql, rendering in (*doubtful_writes(base, jobs, sources), *failing_writes(base, jobs)):
+            definition = self._item(job, sql).definition
+            definition = structs.replace(definition, target=sql.target, fingerprint=repr_digest(rendering))
+            items.append(Item(definition, prerendered(rendering)))
+        return {item.definition.id: item for item in items}.values()
 
     def _environment(self, sources: Sources, path: str) -> Environment:
         settings = {**self._options.env, **self._options.variables}
@@ -147,14 +171,22 @@ def _unaffected(before: _Jobs, tree: Tree, changed: set[str]) -> dict[JobKey, Jo
 def _evaluated(jobs: Sequence[Job]) -> dict[str, Evaluated]:
     """A file that a refused job reaches is left out, so that it counts as unread."""
     refused = {path for job in jobs if job.refusal for path in job.files}
-    lines, unfollowed = defaultdict(set), defaultdict(list)
+    lines, users = defaultdict(set), defaultdict(list)
     for job in jobs:
         for place in job.covered:
             lines[place.file].add(place.line)
-        for path in job.files:
-            unfollowed[path].append(job.unfollowed)
+        for path in job.files - refused:
+            users[path].append(job)
     return {
-        path: Evaluated(frozenset(lines[path]), " ".join(texts).lower())
-        for path, texts in unfollowed.items()
-        if path not in refused and path.endswith((".py", ".ipynb"))
+        path: Evaluated(frozenset(lines[path]), partial(_follows, using))
+        for path, using in users.items()
+        if path.endswith((".py", ".ipynb"))
     }
+
+
+def _follows(jobs: Sequence[Job], table: str) -> bool:
+    """Whether these jobs name the table in their SQL, and hand it to no code that is not followed."""
+    texts = (variant.sql for job in jobs for sql in job.sql for variant in sql.variants)
+    return any(table in text.lower() for text in texts) and all(
+        table not in job.unfollowed.lower() for job in jobs
+    )

@@ -134,7 +134,7 @@ def _results(trace: Trace, written: int) -> list[Frame]:
 
 
 def _unused(trace: Trace, covered: int) -> Iterator[Frame]:
-    """The last steps of the frames that nothing writes. An eager library checks their columns all the same."""
+    """The last steps of the frames that nothing writes. An eager library still checks their columns."""
     for frame in reversed(trace.frames):
         is_checked = frame.engine.is_eager or frame.is_run
         if is_checked and not (covered >> frame.number & 1 or frame.is_imported or frame.is_opaque):

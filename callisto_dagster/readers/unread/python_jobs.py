@@ -61,7 +61,7 @@ class PythonJobs:
 
     def follows(self, path: str, table: str) -> bool:
         """Whether the file's jobs use this table, if at all, only in ways that are read."""
-        return path in self.evaluated and table not in self.evaluated[path].unfollowed
+        return path in self.evaluated and self.evaluated[path].follows(table)
 
     def own_pieces(self, path: str) -> dict[Piece, str]:
         """The pieces that do data work in the file itself and are not evaluated, each with the reason."""

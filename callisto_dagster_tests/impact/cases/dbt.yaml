@@ -106,13 +106,13 @@ cases:
   a python model that the change reaches is never safe:
     base: {models/score.py: "def model(dbt, session):\n    return dbt.ref('daily')\n"}
     head: {dbt_project.yml: "{name: shop, profile: shop, vars: {rate: 3}}"}
-    verdict: unknown
-    impacts: [changed daily.revenue, changed score inferred]
+    verdict: changes
+    impacts: [changed daily.revenue, changed score.revenue]
   an edited python model lists what is downstream:
-    base: {models/score.py: "def model(dbt, session):\n    return dbt.ref('daily')\n", models/use.sql: "select x from {{ ref('score') }}"}
+    base: {models/score.py: "def model(dbt, session):\n    return dbt.ref('daily')\n", models/use.sql: "select kind from {{ ref('score') }}"}
     head: {models/score.py: "def model(dbt, session):\n    return dbt.ref('daily').limit(1)\n"}
-    verdict: unknown
-    impacts: [changed score inferred, changed use.x inferred]
+    verdict: changes
+    impacts: [changed score.kind, changed score.revenue, changed use.kind]
   the error of an ephemeral model is its reader's:
     base:
       models/step.sql: "{{ config(materialized='ephemeral') }} select id from {{ ref('stg') }}"

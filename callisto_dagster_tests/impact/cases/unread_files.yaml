@@ -136,7 +136,7 @@ cases:
     base: {copy.py: "import pyspark\nspark.table('mart.orders').write.parquet(path)"}
     head: {sql/orders.sql: *no_amount}
     verdict: unknown
-    impacts: [removed orders.amount]
+    impacts: [removed orders.amount, removed copy.amount]
   a dashboard whose values change is a note:
     base: {orders.dax: *view}
     head: {sql/orders.sql: "create or replace table shop.mart.orders as select id, -amount as amount, note from shop.raw.orders"}

@@ -24,7 +24,8 @@ from callisto_dagster.readers.dataframe.spark.flavors import SNOWPARK, SPARK
 _HARMLESS = frozenset({
     "description", "group_name", "owners", "tags", "op_tags", "kinds", "compute_kind", "retry_policy", "pool",
     "code_version", "deps", "non_argument_deps", "automation_condition", "auto_materialize_policy", "name",
-    "freshness_policy", "check_specs", "required_resource_keys", "dagster_type", "key", "key_prefix", "is_required",
+    "freshness_policy", "check_specs", "required_resource_keys", "dagster_type", "key", "key_prefix",
+    "is_required",
 })  # fmt: skip
 # The entries of an asset's metadata that IO managers act on.
 _ACTIVE_METADATA = ("schema", "partition_expr", "columns", "database", "table")

@@ -1,4 +1,4 @@
-"""Snowpark inside `CREATE PROCEDURE ... LANGUAGE PYTHON`. Its code is replaced by the SQL that it comes to."""
+"""Snowpark inside `CREATE PROCEDURE ... LANGUAGE PYTHON`. Its code is replaced by its SQL."""
 
 import textwrap
 from functools import partial

@@ -19,6 +19,7 @@ from callisto_dagster.readers.dataframe.python.values import (
     CannotFollowError,
     Unknown,
     Value,
+    are_inert,
     describe,
     describe_call,
 )
@@ -50,7 +51,7 @@ def _applied(py: "Evaluator", name: str, /, *args: Any, **keywords: Any) -> Any:
         py.note_failure(error)
         if name in ("setattr", "open"):
             raise
-    is_inert = name != "getattr" or getattr(args[0], "is_inert", False)
+    is_inert = are_inert(args) and (name != "getattr" or isinstance(args[0], Unknown))
     label = getattr(args[0], "label", "") if args else ""
     return Unknown(py, describe_call(name, args, keywords), label=label, is_inert=is_inert)
 
@@ -83,6 +84,10 @@ def _list(py: "Evaluator", value: Any = ()) -> list[Any]:
     if items is None and isinstance(value, Value):
         items = value.comprehension(lambda item: [item])
     return listed(py, value) if items is None else items
+
+
+def _zip(py: "Evaluator", *values: Any, strict: bool = False) -> list[tuple[Any, ...]]:
+    return list(zip(*(listed(py, one) for one in values), strict=False))
 
 
 def _dict(py: "Evaluator", value: Any = (), /, **keywords: Any) -> dict[Any, Any]:
@@ -160,8 +165,9 @@ def _hasattr(py: "Evaluator", owner: Any, name: str) -> Any:
 
 
 def _of_kind(kind: Any) -> Callable[["Evaluator", Function], Function]:
-    def mark(py: "Evaluator", function: Function) -> Function:
-        function.node  # noqa: B018  (anything but a function declines here)
+    def mark(py: "Evaluator", function: Any) -> Function:
+        if not isinstance(function, Function):
+            raise CannotFollowError
         function.kind = kind
         return function
 
@@ -204,8 +210,8 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "next": lambda py, value, *default: [*listed(py, value)[:1], *default][0],
     "reversed": lambda py, value: listed(py, value)[::-1],
     "enumerate": lambda py, value, start=0: list(enumerate(listed(py, value), start)),
-    "zip": lambda py, *values, strict=False: list(zip(*(listed(py, one) for one in values), strict=False)),
-    "map": lambda py, f, *values: [py.call(f, row) for row in zip(*(listed(py, v) for v in values), strict=False)],
+    "zip": _zip,
+    "map": lambda py, function, *values: [py.call(function, row) for row in _zip(py, *values)],
     "filter": lambda py, f, value: [v for v in listed(py, value) if py.is_true(py.call(f, [v]) if f else v)],
     "any": _on_constants(any),
     "all": _on_constants(all),

@@ -11,7 +11,11 @@ from typing import Any
 from callisto_dagster.model.code_spans import code
 from callisto_dagster.model.fingerprint import digest
 from callisto_dagster.readers.dataframe.python import builtins, functions, imports, natives, statements
-from callisto_dagster.readers.dataframe.python.harmless import is_harmless_call, without_descriptions
+from callisto_dagster.readers.dataframe.python.harmless import (
+    changes_its_object,
+    is_harmless_call,
+    without_descriptions,
+)
 from callisto_dagster.readers.dataframe.python.libraries import External, Libraries
 from callisto_dagster.readers.dataframe.python.limits import MAX_STEPS, EvaluationLimitError
 from callisto_dagster.readers.dataframe.python.marks import FRAMES, Place
@@ -25,6 +29,7 @@ from callisto_dagster.readers.dataframe.python.values import (
     Keywords,
     Unknown,
     Value,
+    are_inert,
     describe,
     describe_call,
     snake_case,
@@ -133,10 +138,14 @@ class Evaluator:
         """A call that cannot be followed. Unless it is known to be harmless, an edit to it is unread."""
         keywords = without_descriptions(name, keywords)
         text = describe_call(callee, [self._masked(one) for one in args], self._all_masked(keywords))
-        if not is_inert and not is_harmless_call(callee, name, keywords):
+        is_plain_copy = name == "copy" and not args
+        does_nothing = is_inert or is_plain_copy or is_harmless_call(callee, name, keywords)
+        if not does_nothing or changes_its_object(callee, name):
             self.effect(f"the call to {code(name)}" if name else "a call", text, takes_rows=True)
         label = args[0] if name == "get" and args and isinstance(args[0], str) else name
-        result = Unknown(self, text, label=label, is_inert=is_inert)
+        result = Unknown(
+            self, text, label=label, is_inert=is_inert and are_inert([*args, *keywords.values()])
+        )
         result.task_id, result.is_result = keywords.get("task_id"), True
         result.arguments = [*args, *keywords.values()]
         return result

@@ -99,6 +99,10 @@ def _binary(py: "Evaluator", node: ast.BinOp, namespace: Namespace) -> Any:
     return operators.binary(py, node.op, left, right)
 
 
+def _unary(py: "Evaluator", node: ast.UnaryOp, namespace: Namespace) -> Any:
+    return operators.unary(py, node.op, evaluate(py, node.operand, namespace))
+
+
 def _boolean(py: "Evaluator", node: ast.BoolOp, namespace: Namespace) -> Any:
     stops_at = isinstance(node.op, ast.Or)
     for part in node.values[:-1]:
@@ -207,7 +211,7 @@ def _comprehension(py: "Evaluator", node: Comprehension, outer: Namespace) -> An
 
     results = produce(0)
     if unknown:
-        return Unknown(py, f"{describe(results)} for {describe(unknown)}", is_inert=True)
+        return Unknown(py, f"{describe(results)} for {describe(unknown)}")
     kind = dict if isinstance(node, ast.DictComp) else set if isinstance(node, ast.SetComp) else list
     return operators.collect(py, kind, results)
 
@@ -264,6 +268,6 @@ _HANDLERS: dict[type, Callable[["Evaluator", Any, Namespace], Any]] = {
     ast.List: lambda py, node, namespace: _spread(py, node.elts, namespace),
     ast.Tuple: lambda py, node, namespace: tuple(_spread(py, node.elts, namespace)),
     ast.Set: lambda py, node, namespace: operators.collect(py, set, _spread(py, node.elts, namespace)),
-    ast.UnaryOp: lambda py, node, namespace: operators.unary(py, node.op, evaluate(py, node.operand, namespace)),
+    ast.UnaryOp: _unary,
     ast.Await: lambda py, node, namespace: evaluate(py, node.value, namespace),
 }  # fmt: skip

@@ -22,11 +22,22 @@ _LOGGER = re.compile(r"(?i)log")
 _READING_METHODS = frozenset({
     "get", "items", "keys", "values", "lower", "upper", "strip", "lstrip", "rstrip", "split", "rsplit",
     "startswith", "endswith", "format", "strftime", "isoformat", "date", "total_seconds", "title", "zfill",
-    "encode", "decode", "copy", "getLogger", "get_logger", "setLevel", "setLogLevel", "addHandler",
+    "encode", "decode", "getLogger", "get_logger", "setLevel", "setLogLevel", "addHandler",
     "setFormatter", "add_output_metadata", "show", "printSchema", "display", "explain",
 })  # fmt: skip
 _OF_A_SQL_TASK = frozenset({"task_id", "sql", "query", "dag", "autocommit", "split_statements", "params"})
 READ_AS_SCRIPT = "SQL that is read by itself"
+
+
+_CHANGING_METHODS = frozenset({
+    "append", "appendleft", "extend", "insert", "update", "add", "pop", "popleft", "remove", "discard", "clear",
+    "setdefault", "sort", "reverse",
+})  # fmt: skip
+
+
+def changes_its_object(callee: str, name: str) -> bool:
+    """Even a value that only the standard library has touched may be a list that is then added to."""
+    return name in _CHANGING_METHODS and not callee.startswith(("sys.path", "loguru", "logging", "tqdm"))
 
 
 def is_inert_module(dotted: str) -> bool:
@@ -40,9 +51,8 @@ def is_harmless_call(callee: str, name: str, keywords: Keywords) -> bool:
         return is_read and all(
             key in _OF_A_SQL_TASK - {"params"} or key.endswith("conn_id") for key in keywords
         )
-    if name.endswith(
-        "Hook"
-    ):  # Making one of Airflow's hooks does nothing, and its text is in each use of it.
+    # Making one of Airflow's hooks does nothing, and its text is in each use of it.
+    if name.endswith("Hook"):
         return True
     if name == "get":
         return not callee.startswith(("requests", "httpx"))

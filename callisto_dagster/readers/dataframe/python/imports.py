@@ -25,6 +25,7 @@ def run_module(py: "Evaluator", path: str, as_main: bool) -> Module:
     )
     module = py.modules[path] = Module(py, dotted, namespace)
     run_file(py, path, namespace, is_imported=not as_main)
+    module.has_run = py.sources.module(path) is not None and "globals(" not in py.sources.text(path)
     return module
 
 
@@ -61,7 +62,11 @@ def load(py: "Evaluator", dotted: str, importer: str) -> Any:
 
 def submodule(py: "Evaluator", package: Module, name: str) -> Any:
     dotted = f"{package.dotted}.{name}".lstrip(".")
-    return load(py, dotted, package.namespace.file)
+    found, namespace = load(py, dotted, package.namespace.file), package.namespace
+    is_complete = py.modules.get(namespace.file) is package and package.has_run and not namespace.starred
+    if isinstance(found, External) and is_complete and "__getattr__" not in namespace.names:
+        py.trace.missing.setdefault(f"{code(namespace.file)} does not define {code(name)}", py.place)
+    return found
 
 
 def _member(py: "Evaluator", dotted: str, name: str, importer: str) -> Any:

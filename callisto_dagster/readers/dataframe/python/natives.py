@@ -25,9 +25,9 @@ if TYPE_CHECKING:
     from callisto_dagster.readers.dataframe.python.evaluator import Evaluator
 
 _METHODS: dict[type, str] = {
-    str: "lower upper casefold title capitalize strip lstrip rstrip replace split rsplit splitlines partition "
-    "rpartition startswith endswith removeprefix removesuffix find rfind index count isdigit isalpha isalnum "
-    "isnumeric isupper islower isspace isidentifier zfill ljust rjust",
+    str: "lower upper casefold title capitalize strip lstrip rstrip replace split rsplit splitlines "
+    "partition rpartition startswith endswith removeprefix removesuffix find rfind index count isdigit "
+    "isalpha isalnum isnumeric isupper islower isspace isidentifier zfill ljust rjust",
     list: "append extend insert remove pop index count copy clear reverse",
     tuple: "index count",
     dict: "get items keys values update pop setdefault copy clear",

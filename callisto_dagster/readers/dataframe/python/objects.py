@@ -59,7 +59,7 @@ class Namespace:
         if self.outer:
             return self.outer.find(name)
         # The repository's own modules come first, since we know all of their names.
-        modules = sorted(self.starred[::-1], key=lambda module: not isinstance(module, Module))
+        modules = reversed(sorted(self.starred, key=lambda module: isinstance(module, Module)))  # noqa: C413
         exported = (module.py.exported(module, name) for module in modules)
         return next((found for found in exported if found is not MISSING), MISSING)
 
@@ -253,6 +253,7 @@ class Module(Value):
     def __init__(self, py: "Evaluator", dotted: str, namespace: Namespace) -> None:
         super().__init__(py)
         self.dotted, self.namespace = dotted, namespace
+        self.has_run = False  # so that all of its names are known
 
     def describe(self, inner: Callable[[Any], str]) -> str:
         return inner({name: self.namespace.own(name) for name in sorted(self.namespace.names)})

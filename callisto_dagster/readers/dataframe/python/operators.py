@@ -162,9 +162,9 @@ def _contains(py: "Evaluator", holder: Any, item: Any) -> Any:
     if isinstance(holder, str | list | tuple | set | dict) and natives.is_known(item):
         py.spend(len(holder) // 500)
         members = holder if isinstance(holder, str) else [natives.plain_value(one) for one in holder]
-        if isinstance(item, str) or not isinstance(members, str):
-            if item in members or natives.is_known(members):
-                return item in members
+        can_ask = isinstance(item, str) or not isinstance(members, str)
+        if can_ask and (item in members or natives.is_known(members)):
+            return item in members
     return _unknown(py, "in", item, list(holder) if isinstance(holder, dict) else holder)
 
 

@@ -2,7 +2,6 @@
 
 import ast
 import warnings
-from collections.abc import Iterable
 from functools import cached_property, lru_cache
 from posixpath import dirname, normpath
 
@@ -30,19 +29,21 @@ def module_path(path: str) -> str:
 
 
 class Sources:
-    def __init__(self, tree: Tree, paths: Iterable[str] | None = None) -> None:
-        """`paths` are the files that code may import; by default, all of the tree's Python."""
+    def __init__(self, tree: Tree, other_side: "Sources | None" = None) -> None:
         self.tree = tree
-        self._paths = [path for path in (tree.files if paths is None else paths) if path.endswith(".py")]
-        self._texts: dict[str, str] = {}
+        self._paths = [path for path in tree.files if path.endswith(".py")]
+        self._texts: dict[str, str] = other_side._texts if other_side else {}  # by content id
 
     def text(self, path: str) -> str:
-        if path not in self._texts:
+        content = self.tree.files.get(path)
+        if content is None:
+            return ""
+        if content not in self._texts:
             try:
-                self._texts[path] = read_text(self.tree, path) if path in self.tree.files else ""
+                self._texts[content] = read_text(self.tree, path)
             except UnreadableError:
-                self._texts[path] = "\0"
-        return self._texts[path]
+                self._texts[content] = "\0"
+        return self._texts[content]
 
     def module(self, path: str) -> ast.Module | None:
         return parse_source(self.text(path), path.endswith(".ipynb"))

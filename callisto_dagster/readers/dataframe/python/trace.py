@@ -58,6 +58,8 @@ class Trace:
     # The branches of `if` statements, by their first line: those run, and those that constants ruled out.
     taken: set[Place] = field(default_factory=set)
     untaken: dict[Place, list[ast.stmt]] = field(default_factory=dict)
+    # The names that it asks of the repository's modules and that those lack, each in a sentence.
+    missing: dict[str, Place] = field(default_factory=dict)
     called: set[Place] = field(default_factory=set)
     files: set[str] = field(default_factory=set)  # all that were read, Python or not
     sql_lines: set[Place] = field(default_factory=set)  # of the literals that became SQL

@@ -64,9 +64,9 @@ class Text(str):
 
 
 class Value:
-    """An object of the user's program. Each method here is what a subclass does not model: it gives `Unknown`.
+    """An object of the user's program. What a subclass does not model gives `Unknown`.
 
-    Any of them may raise one of NOT_FOLLOWED, upon which the evaluator asks `unfollowed`.
+    Any method may raise one of NOT_FOLLOWED, upon which the evaluator asks `unfollowed`.
     """
 
     operations: ClassVar[dict[str, Callable[..., Any]]] = {}
@@ -262,6 +262,11 @@ def _described(value: Any, inner: Callable[[Any], str]) -> str:
         return ":".join(map(inner, (value.start, value.stop, value.step)))
     parts = map(inner, value)
     return "[" + ", ".join(sorted(parts) if isinstance(value, set | frozenset) else parts) + "]"
+
+
+def are_inert(values: Iterable[Any]) -> bool:
+    """Whether none of these is an object of unknown code, which a library might hand back."""
+    return not any(isinstance(value, Unknown) and not value.is_inert for value in values)
 
 
 def describe_call(callee: str, args: Arguments, keywords: Keywords) -> str:

@@ -4,6 +4,8 @@ from typing import Any
 
 from callisto_dagster.readers.dataframe import fragments, lowering
 from callisto_dagster.readers.dataframe.frame import Frame
+from callisto_dagster.readers.dataframe.python.evaluator import Evaluator
+from callisto_dagster.readers.dataframe.python.outside_calls import call_later
 from callisto_dagster.readers.dataframe.python.values import (
     Arguments,
     CannotFollowError,
@@ -142,9 +144,13 @@ class DataFrame(Transformations):
     def collect(self, **options: Any) -> Rows:
         return Rows(self, is_one=False)
 
-    @operation("first", "head", "take", "tail")
+    @operation("first", "head", "take")
     def first(self, num: Any = None) -> Rows:
         return Rows(self if num is None else self.limit(num), is_one=num is None)
+
+    @operation()
+    def tail(self, num: Any) -> Rows:
+        return Rows(self.sample("tail", num), is_one=False)
 
     @attribute()
     def schema(self) -> Schema:
@@ -172,7 +178,15 @@ class DataFrame(Transformations):
         "createOrReplaceTempView", "createTempView", "registerTempTable", "create_or_replace_temp_view"
     )
     def create_temporary_view(self, name: Any) -> None:
-        self.py.state.setdefault("views", {})[view_key(name)] = self
+        py, key = self.py, view_key(name)
+        py.state.setdefault("views", {})[key] = self
+
+        def publish() -> None:
+            """If the job never reads it, other code in the same session may."""
+            if self.frame not in py.state.get("used views", ()):
+                lowering.write_table(self.frame, name, "view")
+
+        call_later(py, lambda: call_later(py, publish))
 
     @operation("createOrReplaceGlobalTempView", "createGlobalTempView")
     def create_global_view(self, name: str) -> None:
@@ -231,6 +245,12 @@ class DataFrame(Transformations):
         if self.table is None:
             raise CannotFollowError
         return merges.Target(self, self.table)
+
+
+def use_view(py: Evaluator, key: str) -> DataFrame:
+    view: DataFrame = py.state["views"][key]
+    py.state.setdefault("used views", set()).add(view.frame)
+    return view
 
 
 def view_key(name: Any) -> str:

@@ -1,5 +1,6 @@
 """A DataFrame's transformations. What it does with its rows, such as writing them, is in `actions`."""
 
+import re
 from collections.abc import Callable
 from functools import reduce
 from typing import Any, Self
@@ -33,6 +34,7 @@ _JOINS: dict[str, JoinKind] = {
     "leftouter": "LEFT", "right": "RIGHT", "rightouter": "RIGHT", "semi": "SEMI", "leftsemi": "SEMI",
     "anti": "ANTI", "leftanti": "ANTI",
 }  # fmt: skip
+_AGGREGATE = re.compile(r"(?i)\b(?:sum|count|avg|min|max)\(")
 # These return something of their own. Any other name that Spark's DataFrame lacks is a column.
 _OTHER_METHODS = frozenset({
     "rdd", "stat", "mapInPandas", "mapInArrow", "foreach", "foreachPartition", "toJSON", "toLocalIterator",
@@ -186,7 +188,14 @@ class Transformations(Value):
 
     @operation("filter", "where")
     def filter(self, condition: Any) -> Self:
-        return self.same_columns(self.frame.filter(as_condition(self.py, self.flavor, condition)))
+        test = as_condition(self.py, self.flavor, condition)
+        if self._aggregates_again(test):
+            return self.same_columns(self.frame.tagged(fragments.constant(self.py, test)))
+        return self.same_columns(self.frame.filter(test))
+
+    def _aggregates_again(self, sql: str) -> bool:
+        """After `agg`, Spark lets a filter or a sort compute further aggregates of the same groups."""
+        return " GROUP BY " in self.frame.sql and bool(_AGGREGATE.search(sql)) and "SELECT" not in sql
 
     @operation()
     def alias(self, alias: str) -> Self:
@@ -295,7 +304,12 @@ class Transformations(Value):
             one if self.py.is_true(way) else one.sorted("desc")
             for one, way in zip(columns, ways, strict=True)
         ]
-        return self.same_columns(self.frame.order([one.sort_key for one in turned]))
+        keys = [one.sort_key for one in turned]
+        keys = [
+            f"python({fragments.constant(self.py, key)})" if self._aggregates_again(key) else key
+            for key in keys
+        ]
+        return self.same_columns(self.frame.order(keys))
 
     @operation()
     def limit(self, num: Any = None, n: Any = None) -> Self:

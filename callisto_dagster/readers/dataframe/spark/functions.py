@@ -8,7 +8,8 @@ from typing import Any
 from callisto_dagster.readers.dataframe import fragments
 from callisto_dagster.readers.dataframe.python.evaluator import Evaluator
 from callisto_dagster.readers.dataframe.python.natives import UnknownItems, is_known
-from callisto_dagster.readers.dataframe.python.objects import Function, Partial
+from callisto_dagster.readers.dataframe.python.objects import Function, Instance, Partial
+from callisto_dagster.readers.dataframe.python.outside_calls import call_later
 from callisto_dagster.readers.dataframe.python.values import (
     Arguments,
     Builtin,
@@ -16,6 +17,7 @@ from callisto_dagster.readers.dataframe.python.values import (
     Keywords,
     Unknown,
     Value,
+    describe_call,
     operation,
 )
 from callisto_dagster.readers.dataframe.spark.column import (
@@ -190,8 +192,15 @@ class UserFunction(Value):
 
     def call(self, args: Arguments, keywords: Keywords) -> Column:
         given = [_argument(self.py, self.flavor, one, False) for one in [*flat(args), *keywords.values()]]
-        logic = [self.function, self.options, list(keywords)]
-        return Column(self.py, self.flavor, self.py.place.mark + fragments.udf(self.py, logic, *given))
+        named = [fragments.constant(self.py, list(keywords))] if keywords else []
+        return Column(
+            self.py, self.flavor, f"{self.py.place.mark}udf({', '.join([self.used(), *given, *named])})"
+        )
+
+    def used(self) -> str:
+        """The constant that stands for its code in a call."""
+        self.py.state.setdefault("used functions", set()).add(self)
+        return fragments.constant(self.py, [self.function, self.options])
 
     @operation("asNondeterministic")
     def same(self) -> "UserFunction":
@@ -204,9 +213,15 @@ def make_udf(flavor: Flavor, py: Evaluator, *args: Any, **keywords: Any) -> Any:
         *args,
         *(keywords.pop(key) for key in ("f", "func", "returnType", "return_type") if key in keywords),
     ]
-    code = next((one for one in given[:1] if isinstance(one, Function | Partial | Builtin | Unknown)), None)
+    code = next(
+        (one for one in given[:1] if isinstance(one, Function | Partial | Builtin | Unknown | Instance)), None
+    )
     if code is None:
-        return Builtin(py, "udf", lambda decorated: make_udf(flavor, py, decorated, *given, **keywords))
+        return Builtin(
+            py,
+            describe_call("udf", given, keywords),
+            lambda decorated: make_udf(flavor, py, decorated, *given, **keywords),
+        )
     types = [getattr(one, "text", one) for one in given[1:]] or ["string"]
     made = UserFunction(
         py, flavor, code, [types, {key: one for key, one in keywords.items() if key != "session"}]
@@ -219,8 +234,12 @@ def make_udf(flavor: Flavor, py: Evaluator, *args: Any, **keywords: Any) -> Any:
 def register(py: Evaluator, name: str, function: UserFunction, *, is_permanent: bool = False) -> None:
     """Makes it callable by name from the job's SQL."""
     py.state.setdefault("functions", {})[name.lower()] = function
-    if is_permanent:
-        py.effect("a function that other jobs may call", f"{name} {fragments.constant(py, function)}")
+
+    def publish() -> None:
+        if is_permanent or function not in py.state.get("used functions", ()):
+            py.effect("a function that other code may call", f"{name} {fragments.constant(py, function)}")
+
+    call_later(py, lambda: call_later(py, publish))
 
 
 def _test(suffix: str) -> Callable[..., Column]:
@@ -232,8 +251,8 @@ def _cast(flavor: Flavor, py: Evaluator, column: Any, to: Any) -> Column:
 
 
 _SPECIAL: dict[str, Callable[..., Any]] = {
-    "col": _col, "column": _col, "lit": _lit, "expr": _expr, "sql_expr": _expr, "when": _when, "struct": _struct,
-    "window": _time_window, "call_udf": _call_function, "call_function": _call_function,
+    "col": _col, "column": _col, "lit": _lit, "expr": _expr, "sql_expr": _expr, "when": _when,
+    "struct": _struct, "window": _time_window, "call_udf": _call_function, "call_function": _call_function,
     "call_builtin": _call_function, "builtin": _builtin, "function": _builtin, "udf": make_udf,
     "pandas_udf": make_udf, "isnull": _test("IS NULL"), "is_null": _test("IS NULL"),
     "isnotnull": _test("IS NOT NULL"), "cast": _cast,

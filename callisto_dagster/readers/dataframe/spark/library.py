@@ -18,26 +18,26 @@ from callisto_dagster.readers.dataframe.spark.flavors import SNOWPARK, SPARK, Fl
 from callisto_dagster.readers.dataframe.spark.functions import function
 from callisto_dagster.readers.dataframe.spark.session import DatabricksUtilities, Session
 
-_SAME_NAMES = [
-    (re.compile(pattern), name)
-    for pattern, name in {
-        r"pyspark\.sql\.(?:connect\.)?(?:session|window|context|dataframe|column)\.(?=[A-Z])": "pyspark.",
-        r"pyspark\.(?:sql|conf|context)\.(?=[A-Z])|databricks\.(?:connect\.(?:session\.)?|sdk\.runtime\.)": "pyspark.",
-        r"pyspark\.(?:pipelines|dlt)\.": "dlt.",
-        r"snowflake\.snowpark\.(?:session|window|context|table)\.": "snowflake.snowpark.",
-        r"delta\.(?:tables|pip_utils)\.": "delta.",
-    }.items()
-]
+# The start of a dotted name, and the one under which the tables list it.
+_SAME_NAMES = {
+    re.compile(r"pyspark\.sql\.(?:connect\.)?(?:session|window|context|dataframe)\.(?=[A-Z])"): "pyspark.",
+    re.compile(r"pyspark\.(?:sql|conf|context)\.(?=[A-Z])"): "pyspark.",
+    re.compile(r"databricks\.(?:connect\.(?:session\.)?|sdk\.runtime\.)"): "pyspark.",
+    re.compile(r"pyspark\.(?:pipelines|dlt)\."): "dlt.",
+    re.compile(r"snowflake\.snowpark\.(?:session|window|context|table)\."): "snowflake.snowpark.",
+    re.compile(r"delta\.(?:tables|pip_utils)\."): "delta.",
+}
 # Only a Spark or Snowpark frame has these.
 _OF_A_FRAME = frozenset({
-    "write", "writeStream", "writeTo", "withColumn", "withColumns", "withColumnRenamed", "selectExpr", "groupBy",
-    "createOrReplaceTempView", "dropDuplicates", "unionByName", "orderBy", "with_column", "toPandas",
+    "write", "writeStream", "writeTo", "withColumn", "withColumns", "withColumnRenamed", "selectExpr",
+    "groupBy", "createOrReplaceTempView", "dropDuplicates", "unionByName", "orderBy", "with_column",
+    "toPandas",
 })  # fmt: skip
 _OF_A_SESSION = frozenset({"readStream", "createDataFrame", "sparkContext", "create_dataframe", "use_schema"})
 
 
 def _canonical(dotted: str) -> str:
-    for pattern, name in _SAME_NAMES:
+    for pattern, name in _SAME_NAMES.items():
         if found := pattern.match(dotted):
             return name + dotted[found.end() :]
     return dotted
@@ -68,8 +68,11 @@ def _adopt(value: Unknown, name: str) -> Value | None:
         return None
     frames = [py.trace.frames[int(number)] for number in FRAMES.findall(value.text)]
     flavor = next((one for one in (SPARK, SNOWPARK) if frames and frames[0].engine is one.engine), None)
-    if column := next((one for one in value.arguments if isinstance(one, Column)), None):
-        return from_unknown(value, column.flavor) if name in Column.operations and not frames else None
+    column = next((one for one in value.arguments if isinstance(one, Column)), None)
+    if value.text.startswith(("session.table(", "session.sql(", "reader(")):
+        flavor = flavor or flavor_of(py)
+    elif column and name in Column.operations and not frames:
+        return from_unknown(value, column.flavor)
     is_called_session = value.label.lower().strip("_").removeprefix("get_").removesuffix("_session") in (
         "spark",
         "session",

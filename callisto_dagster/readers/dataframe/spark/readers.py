@@ -24,8 +24,8 @@ if TYPE_CHECKING:
 _FILE_FORMATS = ("parquet", "csv", "json", "orc", "text", "xml", "avro")
 _SUBQUERY = re.compile(r"\s*\((.*)\)\s*(?:as\s+)?\w*\s*", re.DOTALL | re.IGNORECASE)
 _DIALECTS = {
-    "snowflake": "snowflake", "postgres": "postgres", "mysql": "mysql", "sqlserver": "tsql", "oracle": "oracle",
-    "redshift": "redshift", "bigquery": "bigquery",
+    "snowflake": "snowflake", "postgres": "postgres", "mysql": "mysql", "sqlserver": "tsql",
+    "oracle": "oracle", "redshift": "redshift", "bigquery": "bigquery",
 }  # fmt: skip
 _KAFKA = ("key", "value", "topic", "partition", "offset", "timestamp", "timestampType", "headers")
 _CHANGE_FEED = ("_change_type", "_commit_version", "_commit_timestamp")

@@ -21,7 +21,7 @@ from callisto_dagster.readers.dataframe.python.values import (
     describe_call,
     operation,
 )
-from callisto_dagster.readers.dataframe.spark.actions import DataFrame, view_key
+from callisto_dagster.readers.dataframe.spark.actions import DataFrame, use_view, view_key
 from callisto_dagster.readers.dataframe.spark.datatypes import fields_of
 from callisto_dagster.readers.dataframe.spark.flavors import Flavor
 from callisto_dagster.readers.dataframe.spark.functions import UserFunction, make_udf, register
@@ -30,12 +30,15 @@ from callisto_dagster.readers.dataframe.spark.statements import run_sql
 
 # These settings size and tune a cluster, or sign in. Any other may change results.
 _TUNING = re.compile(
-    r"spark\.(?:app|master|executor|driver|memory|dynamicallocation|shuffle|serializer|kryo\w*|ui|eventlog|jars"
-    r"|network|default\.parallelism|scheduler|speculation|task|cores|yarn|kubernetes|log|local\.dir|rdd|python"
+    r"spark\.(?:app|master|executor|driver|memory|dynamicallocation|shuffle|serializer|kryo\w*|ui|eventlog"
+    r"|jars|network|default\.parallelism|scheduler|speculation|task|cores|yarn|kubernetes|log|local\.dir|rdd|python"
     r"|hadoop\.fs|sql\.(?:shuffle|adaptive|autobroadcast\w*|broadcasttimeout|execution\.arrow|cbo|extensions"
     r"|files\.max\w*|parquet\.compression|debug|repl)"
-    r"|databricks\.(?:io\.cache|adaptive|delta\.(?:optimizewrite|autocompact|retentiondurationcheck)))\b|fs\."
+    r"|databricks\.(?:io\.cache|adaptive|delta\.(?:optimizewrite|autocompact|retentiondurationcheck)))\b"
 )
+
+
+_ENGINE_SETTINGS = ("spark.", "hive.", "mapreduce.", "delta.", "pipelines.", "parquet.")
 
 
 class Session(Value):
@@ -54,7 +57,7 @@ class Session(Value):
         "appName", "app_name", "master", "remote", "serverless", "profile", "enableHiveSupport", "getOrCreate",
         "create", "getActiveSession", "active", "newSession", "setLogLevel", "setCheckpointDir", "setAppName",
         "setJobDescription", "setMaster", "stop", "close", "clearCache", "cacheTable", "uncacheTable",
-        "refreshTable", "use_warehouse", "use_role", "add_packages", "add_import", "configs",
+        "refreshTable", "use_warehouse", "use_role", "add_packages", "add_import",
     )  # fmt: skip
     def unchanged(self, *args: Any, **keywords: Any) -> "Session":
         return self
@@ -70,6 +73,13 @@ class Session(Value):
         asks = name.startswith(("list", "get", "current", "is")) or name.endswith("Exists")
         return self.py.call_unknown(f"session.{name}", name, args, keywords, is_inert=asks)
 
+    @operation()
+    def configs(self, options: Any) -> "Session":
+        """Snowpark's connection. Its database and schema are the defaults of names."""
+        for key, value in sorted(options.items()) if isinstance(options, dict) else [("account", options)]:
+            self.set_option(key, value)
+        return self
+
     @operation("config", "set")
     def set_option(self, key: Any = None, value: Any = None, conf: Any = None) -> "Session":
         if key is None and isinstance(conf, Session):
@@ -78,7 +88,12 @@ class Session(Value):
         state.setdefault("conf", {})[key] = value
         if key.endswith("schema.automerge.enabled"):
             state["merges schemas"] = str(value).lower() == "true"
-        if not _TUNING.match(key) and key.startswith("spark.") and not self.flavor.is_snowpark:
+        if self.flavor.is_snowpark:
+            if key in ("database", "schema") and is_known(value):
+                self.use(key, value)
+            elif key in ("database", "schema", "account", "connection_name", "session_parameters"):
+                self.py.effect("the session's connection", describe([key, value]), only_if_lost=True)
+        elif not _TUNING.match(key) and key.startswith(_ENGINE_SETTINGS):
             shown = str(value).lower() if isinstance(value, bool | int) else value
             self.py.effect("a setting of the session", describe([key, shown]))
         return self
@@ -143,8 +158,8 @@ class Session(Value):
     def table(self, table_name: Any = None, name: Any = None) -> DataFrame:
         py, name = self.py, table_name or name
         name = ".".join(strings.shown(py, part) for part in name) if isinstance(name, list | tuple) else name
-        view = py.state.get("views", {}).get(view_key(name)) if isinstance(name, str) else None
-        if view is not None:
+        if isinstance(name, str) and view_key(name) in py.state.get("views", {}):
+            view = use_view(py, view_key(name))
             return DataFrame(view.frame, self.flavor, view.names)
         table = DataFrame(Frame.of_table(py, self.flavor.engine, name), self.flavor)
         table.table = name
@@ -174,10 +189,10 @@ class Session(Value):
             made = py.call_unknown("session.createDataFrame", "createDataFrame", [data, schema], {})
             return DataFrame(Frame.of_unknown(made, flavor.engine), flavor)
         fields = _fields(schema)
-        items = [
-            f"literal_values({fragments.constant(py, [kind, _cells(rows, at, name) if rows else data])}) AS {flavor.name(name)}"
-            for at, (name, kind) in enumerate(fields)
-        ]
+        items = []
+        for at, (name, kind) in enumerate(fields):
+            values = fragments.constant(py, [kind, _cells(rows, at, name) if rows else data])
+            items.append(f"python({values}) AS {flavor.name(name)}")
         count = fragments.constant(py, data if rows is None else len(rows))
         frame = Frame(py, flavor.engine, f"SELECT __tagged({count}), {', '.join(items)} FROM VALUES (1), (2)")
         return DataFrame(frame, flavor, [name for name, _ in fields])

@@ -8,7 +8,7 @@ from callisto_dagster.readers.dataframe import fragments, lowering
 from callisto_dagster.readers.dataframe.frame import Frame
 from callisto_dagster.readers.dataframe.python import strings
 from callisto_dagster.readers.dataframe.python.values import CannotFollowError, Text, Unknown, describe
-from callisto_dagster.readers.dataframe.spark.actions import DataFrame, view_key
+from callisto_dagster.readers.dataframe.spark.actions import DataFrame, use_view, view_key
 from callisto_dagster.readers.dataframe.spark.column import as_value
 from callisto_dagster.readers.part import WORD
 from callisto_dagster.readers.sandbox.messages import HOLE_END, HOLE_START
@@ -36,7 +36,7 @@ _TARGET = re.compile(
     rf"|overwrite(?:\s++table)?|update|delete\s++from)\s++(?:if\s++(?:not\s++)?exists\s++)?({_NAME})"
 )
 _HARMLESS = re.compile(
-    r"(?i)\s*+(?:optimize|vacuum|analyze|refresh|msck|show|describe|desc|explain|cache|uncache|clear|comment"
+    r"(?i)\s*+(?:optimize|vacuum(?!.*retain)|analyze|refresh|msck|show|describe|desc|explain|cache|uncache|clear|comment"
     r"|create\s++(?:catalog|database|schema|volume)\s++if\s++not|alter\s++warehouse)\b"
 )
 
@@ -58,23 +58,16 @@ def run_sql(session: "Session", text: Any, arguments: Any = None, named: dict[st
         except CannotFollowError:
             # The reader of scripts may still make something of it.
             result = py.call_unknown(
-                "sql", "sql", [without_layout(statement), *_views_in(session, statement).values()], {}
+                "session.sql", "sql", [without_layout(statement), *_views_in(session, statement).values()], {}
             )
     return result
 
 
 def _reference(session: "Session", name: str, value: Any) -> Any:
     if not isinstance(value, DataFrame):
-        return _Sql(session, value)
+        return as_value(session.py, session.flavor, value)
     value.create_temporary_view(f"given_{name}")
     return f"given_{name}"
-
-
-class _Sql:
-    """A value as the text that stands for it in a statement."""
-
-    def __init__(self, session: "Session", value: Any) -> None:
-        self.as_text = as_value(session.py, session.flavor, value)
 
 
 def _with_parameters(session: "Session", text: str, arguments: Any) -> str:
@@ -120,17 +113,11 @@ def _slice(text: str, start: int, end: int | None = None) -> str:
 
 def _views_in(session: "Session", sql: str) -> dict[str, DataFrame]:
     words = set(WORD.findall(without_comments(sql).lower()))
-    return {name: view for name, view in session.py.state.get("views", {}).items() if name in words}
+    return {name: use_view(session.py, name) for name in session.py.state.get("views", {}) if name in words}
 
 
 def _lowered(session: "Session", sql: str) -> str:
-    """A function that the job has registered is called with the hash of its code."""
-    py = session.py
-    lowered = fragments.user_sql(py, sql, session.flavor.engine.dialect)
-    for name, function in py.state.get("functions", {}).items():
-        call = f"udf({fragments.constant(py, [function.function, function.options, []])}, "
-        lowered = re.sub(rf"(?i)(?<![\w.]){re.escape(name)}\s*\(", lambda _, call=call: call, lowered)  # type: ignore[misc]
-    return lowered
+    return fragments.user_sql(session.py, sql, session.flavor.engine.dialect)
 
 
 def _query(session: "Session", sql: str) -> DataFrame:
@@ -147,7 +134,7 @@ def _query(session: "Session", sql: str) -> DataFrame:
 
 
 def _run(session: "Session", sql: str) -> Any:
-    py, flavor = session.py, session.flavor
+    py = session.py
     bare = without_comments(sql)
     done = Unknown(py, f"sql({describe(without_layout(bare))})", is_inert=True)
     if _QUERY.match(bare) and not _CHANGES.search(bare):
