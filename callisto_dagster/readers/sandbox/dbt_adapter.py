@@ -64,7 +64,7 @@ class Adapter:
             return None
         if this and relation.spelled == this.spelled(dialect):
             return relation if self._job.incremental else None
-        self._branches.read("adapter.get_relation")
+        self._branches.decide("adapter.get_relation", "whether a table exists")
         return relation
 
     def known_columns(self, relation: DbtRelation | str) -> list[DbtColumn] | None:

@@ -1,24 +1,20 @@
 """The names that a dbt template can use, for one rendering."""
 
-import hashlib
 import itertools
-import json
 import re
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
 from copy import deepcopy
 from datetime import datetime
 from functools import lru_cache
-from types import SimpleNamespace
 from typing import Any, NoReturn
 
 import msgspec
-import yaml
 from jinja2.exceptions import SecurityError
 
 from callisto_dagster.readers.sandbox.branches import PLACEHOLDER, Branches
 from callisto_dagster.readers.sandbox.clock import Zone, stopped_datetime
 from callisto_dagster.readers.sandbox.dbt_adapter import Adapter, api
+from callisto_dagster.readers.sandbox.dbt_helpers import HELPERS
 from callisto_dagster.readers.sandbox.dbt_macros import ENVIRONMENT, Macros, PackageMacros, Returned, compiled
 from callisto_dagster.readers.sandbox.dbt_objects import DbtRelation, NodeConfig
 from callisto_dagster.readers.sandbox.messages import DbtJob, Name, Project, RenderResult, ref_key, source_key
@@ -124,7 +120,7 @@ class DbtContext(Mapping[str, Any]):
         self._connection = Connection(project, job, reply, self._fetches)
         self._adapter = Adapter(project, job, self._macros, self._connection, self._branches)
         self._variables = _Variables(self, project, job, self._branches)
-        self._names = {**ENVIRONMENT.globals, **_HELPERS, **self._of_run(clock), **self._of_node()}
+        self._names = {**ENVIRONMENT.globals, **HELPERS, **self._of_run(clock), **self._of_node()}
         self._names["builtins"] = dict(self._names)
 
     def render(self) -> None:
@@ -265,61 +261,3 @@ class DbtContext(Mapping[str, Any]):
 def _graph(encoded: bytes) -> Any:
     """Shared between templates, as in dbt: decoding it for each would cost more than rendering."""
     return msgspec.msgpack.decode(encoded) if encoded else {}
-
-
-def _return(value: object) -> NoReturn:
-    raise Returned(value)
-
-
-def _compiler_error(message: object = "", *_: object, **__: object) -> NoReturn:
-    raise StopError(f"its template raises an error: {' '.join(str(message).split())[:200]}", is_raised=True)
-
-
-def _nothing(*_: object, **__: object) -> str:
-    return ""
-
-
-def _from_json(string: str, default: object = None) -> object:
-    with suppress(ValueError):
-        return json.loads(string)
-    return default
-
-
-def _from_yaml(value: str, default: object = None) -> object:
-    with suppress(yaml.YAMLError):
-        return yaml.safe_load(value)
-    return default
-
-
-def _md5(value: str) -> str:
-    return hashlib.md5(value.encode(), usedforsecurity=False).hexdigest()
-
-
-_HELPERS = {
-    "return": _return,
-    "log": _nothing,
-    "print": _nothing,
-    "debug": _nothing,
-    "doc": _nothing,
-    "exceptions": SimpleNamespace(
-        warn=_nothing,
-        raise_compiler_error=_compiler_error,
-        raise_not_implemented=_compiler_error,
-        raise_fail_fast_error=_compiler_error,
-    ),
-    "fromjson": _from_json,
-    "fromyaml": _from_yaml,
-    "tojson": lambda value, default=None, sort_keys=False: json.dumps(
-        value, sort_keys=sort_keys, default=str
-    ),
-    "toyaml": lambda value, default=None, sort_keys=False: yaml.safe_dump(value, sort_keys=sort_keys),
-    "set": lambda value, default=None: set(value),
-    "set_strict": lambda value: set(value),
-    "zip": lambda *values, default=None: zip(*values, strict=False),
-    "zip_strict": lambda *values: zip(*values, strict=False),
-    "local_md5": _md5,
-    "invocation_id": "00000000-0000-0000-0000-000000000000",
-    "thread_id": "MainThread",
-    "dbt_version": "1.11.0",
-    "dbt_metadata_envs": (),
-}

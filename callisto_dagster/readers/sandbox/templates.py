@@ -12,8 +12,9 @@ from jinja2.loaders import DictLoader
 from jinja2.sandbox import SandboxedEnvironment
 from msgspec.structs import replace
 
-from callisto_dagster.readers.sandbox.branches import FILTERS, Tracking
+from callisto_dagster.readers.sandbox.branches import FILTERS
 from callisto_dagster.readers.sandbox.messages import Failure, RenderResult
+from callisto_dagster.readers.sandbox.tracking import Tracking
 
 MAX_OUTPUT_CHARS = 10_000_000
 USE_MANIFEST = "Give Callisto the manifest.json that `dbt compile` writes."

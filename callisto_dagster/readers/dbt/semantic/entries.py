@@ -23,7 +23,7 @@ from callisto_dagster.readers.dbt.settings import names
 from callisto_dagster.readers.dbt.settings.node_settings import is_prose
 from callisto_dagster.readers.yaml_file import Entry, entries, entry, listed
 
-_WINDOW = re.compile(r"(\d+)\s*([a-z_]+?)s?\Z")
+_WINDOW = re.compile(r"\A(\d++)\s*([a-z_]+?)s?\Z")
 _PAIR = ("base", "conversion")
 
 

@@ -41,7 +41,7 @@ from callisto_dagster.readers.yaml_file import listed
 
 # Gives the dialect, the defaults and the owners for an entry, with an id made of a kind and a name.
 Define = Callable[[str, str, Place], Definition]
-_METRIC_CALL = re.compile(r"""\bmetric\([^()]*?(\w++)['"]\s*+\)""")
+_METRIC_CALL = re.compile(r"""\bmetric\(\s*+(?:['"]\w++['"]\s*+,\s*+)?['"](\w++)""")
 _BY_TIME: Groups = {"metric_time": METRIC_TIME}
 # No column has this name, so that no expression mistakes it for one.
 _VALUE = "metric_value"

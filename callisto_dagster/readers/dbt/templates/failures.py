@@ -36,10 +36,12 @@ unique unset unsupported update use validate validation wrap write
 _UNKNOWN_FILTER = re.compile(r"No filter named '(\w+)'")
 
 
-def failure_in(project: DbtProject, node: DbtNode, reply: RenderResult) -> Failure | None:
+def failure_in(
+    project: DbtProject, node: DbtNode, reply: RenderResult, is_forced: bool = False
+) -> Failure | None:
     """The most telling reason why the result cannot be used, if there is one."""
     return (
-        _missing_reference(project, node, reply)
+        _missing_reference(project, node, reply, is_forced)
         or _newly_undefined(project, reply)
         or reply.failure
         or _misplaced(project, reply)
@@ -56,15 +58,17 @@ def _runs_statements(node: DbtNode, reply: RenderResult) -> Failure | None:
     return None
 
 
-def _missing_reference(project: DbtProject, node: DbtNode, reply: RenderResult) -> Failure | None:
+def _missing_reference(
+    project: DbtProject, node: DbtNode, reply: RenderResult, is_forced: bool
+) -> Failure | None:
     """A `ref` or `source` that the change breaks. One that was unresolved at the base too is left alone."""
     base = project.base
     if base is None:
         return None
     for key in reply.keys:
-        if key in base.unresolved or (
-            key in project.relations and not _newly_reads_disabled(project, node, key)
-        ):
+        # The variable that takes a branch may well enable the models that the branch reads.
+        is_there = key in project.relations and (is_forced or not _newly_reads_disabled(project, node, key))
+        if is_there or key in base.unresolved:
             continue
         kind, package, table, *_ = key.split(":")
         name, lines = called(key), enumerate(node.text.split("\n"), 1)

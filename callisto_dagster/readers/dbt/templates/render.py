@@ -168,7 +168,7 @@ class Renderer:
         for mode in modes:
             known = _with_own_table(columns_of, definition, variants[0] if variants else None)
             reply = self._run_own(node, node.text, known, forced, incremental=mode != "full")
-            if failure := failure_in(self._project, node, reply):
+            if failure := failure_in(self._project, node, reply, bool(forced)):
                 # dbt disables a test whose model is gone, and a branch that raises an error builds nothing.
                 is_disabled = node.kind == "test" and failure.certain and not failure.is_syntax
                 builds_nothing = is_disabled or (forced and failure.is_raised)

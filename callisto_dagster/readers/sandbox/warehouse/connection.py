@@ -36,16 +36,16 @@ _FINAL_SEMICOLON = re.compile(rf"(?s);{_COMMENTS}\Z")
 class UntypedColumn(DbtColumn):
     """A column whose type is a placeholder, and whose name may be one too."""
 
-    type_of: Callable[[], str] = field(compare=False)
-    fetches: Fetches = field(compare=False)
+    _type_of: Callable[[], str] = field(compare=False)
+    _fetches: Fetches = field(compare=False)
 
     @property
     def dtype(self) -> str:
-        return self.type_of()
+        return self._type_of()
 
     def _is(self, pattern: str) -> bool:
         one = placeholder_in(self.dtype)
-        return bool(one and self.fetches.answer(one, "type", pattern))
+        return bool(one and self._fetches.answer(one, "type", pattern))
 
     def __repr__(self) -> str:
         return self.column
