@@ -72,7 +72,7 @@ class Impact(Struct, frozen=True, kw_only=True, gc=False):
     last_used: datetime | None = None
     # Its job has been silent for much longer than its own cadence.
     stale: bool = False
-    # Where a consumer's field is defined, if that is not in this repository.
+    # Where a consumer's field or a job's failing line is, if that is not in this repository.
     defined_in: CodePlace | None = None
 
     @property

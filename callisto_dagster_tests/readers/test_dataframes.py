@@ -26,10 +26,12 @@ PROGRAMS = [
     "    def g(self):\n        return super().f() + 1\nx = B().g, isinstance(B(), A)",
     "from dataclasses import dataclass, field\n@dataclass\nclass C:\n    a: int\n"
     "    b: list = field(default_factory=list)\nx = C(1).b, C(a=2, b=[3]).b",
-    "import enum\nclass L(enum.Enum):\n    A = 'raw'\n    B = 'core'\nx = [m.value for m in L], L('raw').name",
+    "import enum\nclass L(enum.Enum):\n    A = 'raw'\n    B = 'core'\n"
+    "x = [m.value for m in L], L('raw').name",
     "def twice(f):\n    return lambda n: f(f(n))\n@twice\ndef inc(n):\n    return n + 1\nx = inc(1)",
     "def gen():\n    yield 1\n    yield from (2, 3)\nx = sorted(gen(), key=lambda n: -n)",
-    "x = []\nfor n in range(9):\n    if n == 1:\n        continue\n    if n > 3:\n        break\n    x += [n]",
+    "x = []\nfor n in range(9):\n    if n == 1:\n        continue\n    if n > 3:\n        break\n"
+    "    x += [n]",
     "try:\n    raise KeyError('k')\nexcept KeyError:\n    x = 1\nfinally:\n    x += 1",
     "match 'b':\n    case 'a':\n        x = 1\n    case 'b' | 'c':\n        x = 2",
     "from functools import partial, reduce\nx = reduce(partial(lambda k, a, b: a * k + b, 10), [1, 2, 3])",
@@ -152,6 +154,7 @@ def test_a_failure_points_at_its_line_in_a_shared_module_and_shows_no_made_up_na
 
 @pytest.mark.parametrize("saved", [lambda text: "\ufeff" + text, lambda text: text.replace("\n", "\r\n")])
 def test_a_notebook_is_the_same_however_it_is_saved(workspace, saved):
-    text = f"# Databricks notebook source\n# MAGIC %sql\n# MAGIC use raw\n\n# COMMAND ----------\n{OPENING}{WRITE}"
+    text = "# Databricks notebook source\n# MAGIC %sql\n# MAGIC use raw\n\n# COMMAND ----------\n"
+    text += OPENING + WRITE
     report = review(workspace, Proposal(base=Files({"n.py": text}), head=Files({"n.py": saved(text)})))
     assert (report.verdict, report.impacts) == ("safe", ())

@@ -125,7 +125,8 @@ class ImpactRows:
         for column, path in () if self.is_test else failure.columns.items():
             guessed = path.hops[-1].evidence == "inferred"
             why = _through(path) if guessed and (failure.parent or line is None) else reason
-            yield self._row(column, failure.effect, path, why, self._line_for(path, own) or line, file=file)
+            row = self._row(column, failure.effect, path, why, self._line_for(path, own) or line, file=file)
+            yield replace(row, defined_in=elsewhere) if elsewhere else row
 
     def _in_object(self, output: Output) -> str:
         """Where SQL that no file holds is, unless that is the dataset itself."""

@@ -231,7 +231,8 @@ class Binding:
 
     def _fault(self, error: SqlProblem) -> Fault:
         guessed = error.name.rpartition(".")[2].lower() in self._opaque_names and self._in_opaque_call(error)
-        file, line = self.statements.variant.place(error.line) if self.unit.file else ("", None)
+        variant = self.statements.variant
+        file, line = variant.place(error.line) if self.unit.file or variant.files else ("", None)
         # The output of an unknown macro may be what completes the statement.
         guessed |= error.rests_on == "account" or (error.kind == "syntax" and bool(self.opaque))
         fault = Fault(

@@ -42,16 +42,18 @@ class JobFinder:
         candidates = self._candidates(paths, with_frames)
         jobs = [self._job(path, 0, "", _module_entry(path)) for path in candidates]
         called = {place for job in jobs for place in job.called}
+        refused = {path for job in jobs if job.refusal for path in job.files}
         hashed = {place for job in jobs for place in job.covered}
         touched = {path for job in jobs for path in job.files if path in paths}
         files = sorted(
             path for path in touched if path in candidates or python_library(self._sources.text(path))
         )
         for path, name, node in self._uncalled(files, called):
-            if Place(path, node.lineno) not in called:
+            if Place(path, node.lineno) not in called and path not in refused:
                 job = self._job(path, node.lineno, name, _function_entry(Place(path, node.lineno)))
                 if job.uses_frames or job.refusal:
                     called |= job.called
+                    refused |= job.files if job.refusal else set()
                     jobs.append(job)
                 elif job.calls_out and Place(path, node.lineno) not in hashed:
                     skipped = [structs.replace(one, only_if_lost=True) for one in job.skipped]

@@ -32,6 +32,7 @@ class JobSql:
     place: Place
     variants: tuple[Variant, ...]
     is_conditional: bool
+    statements: frozenset[Place]  # where the code runs each of them
     guessed_reads: tuple[str, ...]  # see `Rendering.guessed_reads`
 
     @property
@@ -124,12 +125,15 @@ def _add(job: Job, subject: Subject, runs: list[Run]) -> None:
         )
         what = "a condition that only a run can settle"
         job.skipped.append(_skipped(what, repr_digest(table), place, table=first.target))
+    statements = frozenset(one.place for script in scripts for one in script)
     guessed = tuple(sorted({word for script in scripts for one in script for word in one.guessed_reads}))
     if first.kind == "result" and any(_passes_every_column(script[0]) for script in scripts):
         job.unfollowed += f" {finished(first.sql, first.dialect, first.place).sql}"
     place = first.place if first.place.file == job.path else Place(job.path, 1)
     variants = tuple(dict.fromkeys(_variants(scripts, first.dialect, place)))
-    job.sql.append(JobSql(first.kind, first.target, first.dialect, place, variants, bool(deciding), guessed))
+    job.sql.append(
+        JobSql(first.kind, first.target, first.dialect, place, variants, bool(deciding), statements, guessed)
+    )
 
 
 def _deciding(subject: Subject, runs: list[Run]) -> set[str]:

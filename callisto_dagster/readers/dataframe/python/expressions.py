@@ -18,7 +18,12 @@ Comprehension = ast.ListComp | ast.SetComp | ast.GeneratorExp | ast.DictComp
 
 def evaluate(py: "Evaluator", node: ast.expr, namespace: Namespace) -> Any:
     py.spend()
-    return _HANDLERS.get(type(node), _unsupported)(py, node, namespace)
+    value = _HANDLERS.get(type(node), _unsupported)(py, node, namespace)
+    # A library's column holds its SQL, which doubles each time that it is combined with itself.
+    if isinstance(value, Value) and isinstance(sql := vars(value).get("sql"), str):
+        check_size(len(sql), is_text=True)
+        py.spend(len(sql) // 5000)
+    return value
 
 
 def _unsupported(py: "Evaluator", node: ast.expr, namespace: Namespace) -> Any:

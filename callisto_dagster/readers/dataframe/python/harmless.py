@@ -30,8 +30,8 @@ READ_AS_SCRIPT = "SQL that is read by itself"
 
 
 _CHANGING_METHODS = frozenset({
-    "append", "appendleft", "extend", "insert", "update", "add", "pop", "popleft", "remove", "discard", "clear",
-    "setdefault", "sort", "reverse",
+    "append", "appendleft", "extend", "insert", "update", "add", "pop", "popleft", "remove", "discard",
+    "clear", "setdefault", "sort", "reverse",
 })  # fmt: skip
 
 

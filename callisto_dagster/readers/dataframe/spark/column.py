@@ -7,6 +7,7 @@ from typing import Any
 from callisto_dagster.readers.dataframe import fragments
 from callisto_dagster.readers.dataframe.frame import EACH_COLUMN
 from callisto_dagster.readers.dataframe.python.evaluator import Evaluator
+from callisto_dagster.readers.dataframe.python.limits import check_size
 from callisto_dagster.readers.dataframe.python.natives import UnknownItems, is_known, plain_value
 from callisto_dagster.readers.dataframe.python.values import (
     Arguments,
@@ -37,6 +38,7 @@ class Column(Value):
     def __init__(self, py: Evaluator, flavor: Flavor, sql: str, name: str | None = None) -> None:
         """`name` is what the engine calls it in a select list, where we know that."""
         super().__init__(py)
+        check_size(len(sql), is_text=True)
         self.flavor, self.sql, self.name = flavor, sql, name
         self.aliases: Sequence[str | EachName] = ()
         self.is_reference = False  # a column, a field of one, or a star

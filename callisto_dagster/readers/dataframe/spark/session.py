@@ -32,8 +32,8 @@ from callisto_dagster.readers.dataframe.spark.statements import run_sql
 _TUNING = re.compile(
     r"spark\.(?:app|master|executor|driver|memory|dynamicallocation|shuffle|serializer|kryo\w*|ui|eventlog"
     r"|jars|network|default\.parallelism|scheduler|speculation|task|cores|yarn|kubernetes|log|local\.dir|rdd|python"
-    r"|hadoop\.fs|sql\.(?:shuffle|adaptive|autobroadcast\w*|broadcasttimeout|execution\.arrow|cbo|extensions"
-    r"|files\.max\w*|parquet\.compression|debug|repl)"
+    r"|hadoop\.fs|sql\.(?:shuffle|adaptive|autobroadcast\w*|broadcasttimeout|execution\.arrow|cbo"
+    r"|extensions|files\.max\w*|parquet\.compression|debug|repl)"
     r"|databricks\.(?:io\.cache|adaptive|delta\.(?:optimizewrite|autocompact|retentiondurationcheck)))\b"
 )
 
@@ -54,9 +54,9 @@ class Session(Value):
         return self
 
     @operation(
-        "appName", "app_name", "master", "remote", "serverless", "profile", "enableHiveSupport", "getOrCreate",
-        "create", "getActiveSession", "active", "newSession", "setLogLevel", "setCheckpointDir", "setAppName",
-        "setJobDescription", "setMaster", "stop", "close", "clearCache", "cacheTable", "uncacheTable",
+        "appName", "app_name", "master", "remote", "serverless", "profile", "enableHiveSupport", "create",
+        "getOrCreate", "getActiveSession", "active", "newSession", "setLogLevel", "setCheckpointDir", "stop",
+        "setAppName", "setJobDescription", "setMaster", "close", "clearCache", "cacheTable", "uncacheTable",
         "refreshTable", "use_warehouse", "use_role", "add_packages", "add_import",
     )  # fmt: skip
     def unchanged(self, *args: Any, **keywords: Any) -> "Session":
