@@ -38,9 +38,14 @@ _COMMENTS = {
     "ML.CUSTOMER_FEATURES": "What the churn model is trained on.",
 }
 _METABASE = json.dumps({"client": "Metabase", "context": "dashboard", "cardId": 81, "dashboardId": 12})
+_LOOKER = """\
+select date_trunc('week', order_date) as "takings.order_week", sum(revenue) as "takings.dollars"
+from mart.revenue_daily group by 1
+-- Looker Query Context '{"user_id":7}'"""
 # Users who only read: the user name, the hours between their queries, and the SQL.
 _READERS = (
     ("METABASE", 8, f"select country, sum(orders) from mart.orders_by_country group by 1\n-- {_METABASE}"),
+    ("LOOKER", 12, _LOOKER),
     ("SUPPORT_AGENT", 5, "select email, country from mart.support_context where customer_id = {number}"),
 )
 _QUERY_TYPES = {

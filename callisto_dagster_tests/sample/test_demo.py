@@ -50,6 +50,8 @@ def test_it_prints_the_comment(demo):
     assert "Fails" in row(comment, "mart.revenue_daily.revenue")
     assert "Blocked" in row(comment, "mart.revenue_monthly.revenue")
     assert "inferred" in row(comment, "finance_weekly.net_revenue")
+    assert "Blocked" in row(comment, "`trading.dollars_by_week` (dashboard, read 28 times)")
+    assert "paid_by_week" not in comment
     assert re.search(r"v7, production \(14 runs\).*v8, this pull request \(3 runs\)", comment)
     assert "38 s | 51 s" in row(comment, "Duration")
     assert "18,420 | 18,420" in row(comment, "Rows returned")
@@ -75,6 +77,7 @@ def test_an_avro_field_is_traced_to_a_dashboard_and_a_model(in_demo, callisto):
     reached = {(edge["to"]["name"], edge["to"]["column"]): edge["evidence"] for edge in edges}
     assert reached["analytics.raw.orders", "amount"] == "parsed"
     assert reached["analytics.mart.revenue_daily", "revenue"] == "parsed"
+    assert reached["trading", "dollars_by_week"] == "parsed"
     assert reached["finance_weekly", "net_revenue"] == reached["churn_model", "spend"] == "inferred"
 
 

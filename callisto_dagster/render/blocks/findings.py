@@ -22,6 +22,8 @@ _LABELS: dict[tuple[Effect, bool], str] = {
     ("changed", False): "Changed",
     ("changed", True): "May change",
 }
+# Nobody looks at these. When their table is not built, it is the dashboards that go stale.
+_BEHIND_DASHBOARDS = ("lookml_view", "explore", "datagroup")
 _RANKS = {label: rank for rank, label in enumerate(_LABELS.values())}
 _NOUNS = {
     "table": "model", "view": "model", "ml": "ML model", "ml_model": "ML model", "files": "file set",
@@ -58,6 +60,8 @@ def findings(report: Report) -> list[ImpactGroup]:
     """What happens downstream, and what fails among the edited models; the worst first."""
     groups: dict[tuple[str, Dataset], list[Impact]] = {}
     for impact in report.impacts:
+        if impact.effect == "blocked" and impact.kind in _BEHIND_DASHBOARDS:
+            continue
         if impact.effect in ("fails", "blocked") or not (impact.edited or impact.effect == "added"):
             label = _LABELS[impact.effect, impact.evidence == "inferred"]
             groups.setdefault((label, impact.dataset), []).append(impact)
@@ -73,11 +77,11 @@ def affected_columns(report: Report) -> set[Node]:
     return {
         one.node
         for one in report.impacts
-        if one.column and not (one.edited or one.effect == "added" or _is_field(one))
+        if one.column and not (one.edited or one.effect == "added" or is_field(one))
     }
 
 
-def _is_field(impact: Impact) -> bool:
+def is_field(impact: Impact) -> bool:
     """The tiles and measures of a consumer that code defines are counted as that consumer."""
     return is_consumer(impact.kind) and bool(impact.file or impact.defined_in)
 

@@ -15,6 +15,7 @@ from callisto_dagster.render.blocks.findings import (
     affected_columns,
     counted,
     findings,
+    is_field,
     names_in,
 )
 from callisto_dagster.render.blocks.report_runtime import job_name
@@ -69,6 +70,9 @@ def _reach(report: Report, found: Sequence[ImpactGroup]) -> list[str]:
     columns = affected_columns(report)
     named = {node.dataset for node in columns}
     whole = [f for f in found if f.first.dataset not in named and f.label not in (FAILS, MAY_BREAK)]
+    if any(finding.label == FAILS for finding in found):
+        # The headline is about what fails. Tiles that wait for it are in the table.
+        whole = [f for f in whole if not (f.first.effect == "blocked" and is_field(f.first))]
     parts = [plural(len(columns), "downstream column")] if columns else []
     parts += _kinds(whole, "other " if columns else "downstream ")
     labels = {finding.label for finding in found}

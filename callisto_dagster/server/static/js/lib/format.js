@@ -44,7 +44,8 @@ export const METRICS = {
   credits: { label: "Credits", format: reported((credits) => String(Number(credits.toPrecision(3)))) },
 };
 
-export const inWords = (code) => (code === "ml_model" ? "ML model" : code.replaceAll("_", " ").toLowerCase());
+const SPELLINGS = { ml_model: "ML model", lookml_view: "LookML view" };
+export const inWords = (code) => SPELLINGS[code] ?? code.replaceAll("_", " ").toLowerCase();
 
 /** "analytics.mart.orders" gives ["analytics.mart", "orders"]. A path is cut at its last slash. */
 export function splitName(name) {

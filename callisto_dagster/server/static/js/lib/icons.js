@@ -29,7 +29,11 @@ const PATHS = {
   lock: "M3.5 7h9v6.5h-9zM5.5 7V5a2.5 2.5 0 0 1 5 0v2",
   chat: "M2.5 3h11v8H7.5l-3 2.5V11h-2z",
 };
-const ALIKE = { stage: "files", agent: "chat", notebook: "application", reader: "application" };
+const ALIKE = {
+  stage: "files", agent: "chat", notebook: "application", reader: "application", workbook: "dashboard",
+  metric: "dashboard", saved_query: "dashboard", lookml_view: "view", explore: "view", data_source: "view",
+  semantic_model: "view",
+};
 
 export function icon(name) {
   const d = PATHS[ALIKE[name] ?? name] ?? PATHS.table;

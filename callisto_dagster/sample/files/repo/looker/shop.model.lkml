@@ -1,0 +1,5 @@
+connection: "warehouse"
+include: "*.view"
+include: "*.dashboard"
+
+explore: takings {}
