@@ -151,6 +151,7 @@ class Consumers:
             spec = _reads(
                 consumer, tables_read(draft, record) if record else (), "Snowflake's access history"
             )
+            spec.names_no_field = CODE in facts.found_in
             spec.first_seen, spec.last_seen = query.first_seen, query.last_seen
             spec.stated = read_links(draft, record, consumer) if record else ()
             if query.text and not query.truncated:

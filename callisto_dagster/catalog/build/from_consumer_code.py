@@ -6,13 +6,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from callisto_dagster.catalog.build.draft import CatalogDraft
 from callisto_dagster.catalog.build.job_spec import ColumnLink, JobSpec, JobSql
 from callisto_dagster.catalog.build.schemas import Schema, SchemaField
-from callisto_dagster.identity.consumer_tables import has_same_schema
+from callisto_dagster.identity.consumer_tables import is_same_place
 from callisto_dagster.identity.naming import IN_CODE, holds_files_or_topics
 from callisto_dagster.identity.search import NameIndex
 from callisto_dagster.model.code import ConsumerSql
 from callisto_dagster.model.fingerprint import packed_digest
 from callisto_dagster.model.graph import is_consumer
-from callisto_dagster.model.names import Dataset, Job
+from callisto_dagster.model.names import Dataset, EdgeType, Job
 from callisto_dagster.model.spelling import ends_with, last_part
 from callisto_dagster.model.tables.code import CodeConsumerRow
 
@@ -31,6 +31,12 @@ class ConsumerJobs:
     ) -> None:
         self._draft, self._defined, self._index, self._in_code = draft, defined, index, in_code
         self._nodes = {(row.repository, row.tool, row.name): dataset for row, dataset in defined}
+        self._files = {
+            dataset: draft.jobs[spec.job].code_path or ""
+            for spec, lineage in draft.lineages
+            if spec.in_code
+            for dataset in lineage.writes
+        }
         tables: dict[tuple[str, str | None], set[str]] = {}
         for row, _ in defined:
             tables.setdefault((row.repository, row.connection), set()).update(row.depends_on)
@@ -83,7 +89,7 @@ class ConsumerJobs:
                 for dataset in self._index.ending_in(last_part(name))
                 if dataset.name in names and not self._draft.datasets[dataset].exists
             }
-            found = sorted(one for one in models if has_same_schema(name, one.name)) or sorted(models)
+            found = sorted(one for one in models if is_same_place(name, one.name)) or sorted(models)
         return found[0] if len(found) == 1 else None
 
     def _spec(self, row: CodeConsumerRow, dataset: Dataset) -> JobSpec:
@@ -103,12 +109,19 @@ class ConsumerJobs:
         facts.repository, facts.code_path = row.repository, row.file
         columns = [SchemaField(one.name) for one in sql.fields if one.name and not one.is_check]
         draft.schemas.offer(dataset, Schema(packed_digest(columns), "code", True, columns.copy))
-        is_guess = any(not has_same_schema(name, one.name) for name, one in names.items())
+        used = (
+            self._nodes.get((row.repository, row.tool, use.consumer))
+            for one in sql.fields
+            for use in one.uses
+        )
+        is_guess = any(
+            not is_same_place(name, one.name, self._files.get(one, "")) for name, one in names.items()
+        )
         return JobSpec(
             job=job,
             kind="consumer",
             reason="declared in code",
-            inputs=tuple(sorted(set(names.values()))),
+            inputs=tuple(sorted({*names.values(), *filter(None, used)} - {dataset})),
             outputs=(dataset,),
             sql=JobSql(text, dialect, namespace, row.default_db, row.default_schema) if text else None,
             fields=row.fields,
@@ -126,5 +139,5 @@ class ConsumerJobs:
             for use in field.uses:
                 source = self._nodes.get((row.repository, row.tool, use.consumer))
                 if source and source != dataset and use.field and not field.broken:
-                    kind = "DIRECT" if use.is_shown else "INDIRECT"
+                    kind: EdgeType = "DIRECT" if use.is_shown else "INDIRECT"
                     yield ColumnLink(source, use.field, dataset, into, "parsed", "used", kind)

@@ -57,6 +57,8 @@ class JobSpec(Struct, kw_only=True):
     sql: JobSql | None = None
     # For a consumer that code defines: its `ConsumerSql` as JSON, which is bound in place of `sql.text`.
     fields: str | None = None
+    # For a query from history whose consumer has fields in code: its own columns are none of those.
+    names_no_field: bool = False
     # The facets of each output, where they may hold column lineage.
     facets_ids: tuple[str | None, ...] = ()
     # Column edges that a platform or a person declares. They are used only where SQL shows none.

@@ -27,7 +27,7 @@ class FieldReader(SqlReader):
         fields = script.by_field(bound)
         found.links = [link for field in fields for link in self._field_links(field, target)]
         found.links += spec.stated
-        found.reads = {*found.names.values(), *(link.source for link in spec.stated)}
+        found.reads = {*found.names.values(), *spec.inputs}
         found.feeds[target.dataset] = set(found.reads)
         found.problem = next(filter(None, map(_problem, fields)), None)
         return found

@@ -81,6 +81,7 @@ class LineageBuilder:
                 spec.outputs,
                 spec.sql,
                 spec.fields,
+                spec.names_no_field,
                 spec.stated,
                 spec.names,
                 spec.evidence,

@@ -248,7 +248,8 @@ class SqlReader:
                 None, map(relation.column, unlisted + ([] if target.closed else [EVERY_COLUMN]))
             )
         for column in columns:
-            unnamed = self._spec.kind == "consumer" and _UNNAMED.fullmatch(column.name)
+            is_consumer = self._spec.kind == "consumer"
+            unnamed = is_consumer and (self._spec.names_no_field or _UNNAMED.fullmatch(column.name))
             for source in column.sources:
                 yield from self._source_links(
                     source, target, None if unnamed else self._name_in(target, column.name)

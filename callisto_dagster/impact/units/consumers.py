@@ -10,7 +10,7 @@ from itertools import islice
 
 from msgspec.structs import replace
 
-from callisto_dagster.identity.consumer_tables import has_same_schema
+from callisto_dagster.identity.consumer_tables import is_same_place
 from callisto_dagster.impact.propagate.catalog_reader import CatalogReader
 from callisto_dagster.impact.propagate.names import Names
 from callisto_dagster.impact.units.code_index import CodeIndex
@@ -33,7 +33,7 @@ from callisto_dagster.sql.fields import BoundField, FieldScript
 
 _MOST_MODELS = 2_000
 _GUESSED_MODEL = (
-    "it fails only if its table is built by the model of that name, whose schema is another or not known",
+    "it fails only if its table is built by the model of that name, whose place is another or not known",
     "Set `database` and `schema` for the models' repository, or ingest its jobs' events.",
 )
 _MISSING = ("unknown_column", "missing_table")
@@ -68,11 +68,11 @@ class ConsumerUnit(DefinedUnit):
         models = [(target, one) for target, one in code.writers(word) if one.kind in ("model", "seed")]
         if len(models) != 1 or self._names.is_defined(self._names.read(name, self.definition)):
             return {}
-        if any(has_same_schema(name, source.target or "") for source in code.sources(word)):
+        if any(is_same_place(name, source.target or "") for source in code.sources(word)):
             return {}
         ((target, model),) = models
         key = self._names.written(target, model)
-        if has_same_schema(name, self._names.name(key), model.file):
+        if is_same_place(name, self._names.name(key), model.file):
             return {name: key}
         if self._names.known(key):
             return {}
@@ -118,10 +118,12 @@ class CatalogConsumer(CatalogJob):
         return True
 
     def evidence_of(self, table: str) -> Evidence:
-        named = [
-            one for script in self._scripts for one in script.names if self._names.key(one.dataset) == table
-        ]
-        return "parsed" if all(has_same_schema(one.written, one.name) for one in named) else "inferred"
+        for named in self._scripts[0].names if self._scripts else ():
+            if self._names.key(named.dataset) == table and not is_same_place(named.written, named.name):
+                files = (job.code_path or "" for job in self._catalog.writers(named.dataset))
+                if not any(is_same_place(named.written, named.name, file) for file in files):
+                    return "inferred"
+        return "parsed"
 
     def doubt_about(self, error: SqlProblem) -> tuple[str, str] | None:
         return _GUESSED_MODEL if "inferred" in map(self.evidence_of, error.tables) else None

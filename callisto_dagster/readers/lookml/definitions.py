@@ -16,21 +16,26 @@ from callisto_dagster.model.fingerprint import digest
 from callisto_dagster.model.graph import ConsumerKind
 from callisto_dagster.model.tree import Tree
 from callisto_dagster.readers.dialects import DEFAULT, Dialects
-from callisto_dagster.readers.lookml.consumers import datagroup_sql, explore_sql, view_sql
-from callisto_dagster.readers.lookml.dashboards import (
+from callisto_dagster.readers.lookml.dialect import choose_dialect
+from callisto_dagster.readers.lookml.naming import Named, Naming
+from callisto_dagster.readers.lookml.project.dashboards import (
     Dashboard,
-    DashboardWriter,
     inherited,
     queries_of,
     selected,
 )
-from callisto_dagster.readers.lookml.dialect import choose_dialect
-from callisto_dagster.readers.lookml.files import LookmlFiles
-from callisto_dagster.readers.lookml.naming import Named, Naming
-from callisto_dagster.readers.lookml.parameters import QUERY_SETTINGS, logic, settings_of, unknown_parameters
+from callisto_dagster.readers.lookml.project.files import LookmlFiles
+from callisto_dagster.readers.lookml.project.parameters import (
+    QUERY_SETTINGS,
+    logic,
+    settings_of,
+    unknown_parameters,
+)
+from callisto_dagster.readers.lookml.project.scope import Scope
+from callisto_dagster.readers.lookml.project.syntax import Parameter
+from callisto_dagster.readers.lookml.queries.consumers import datagroup_sql, explore_sql, view_sql
+from callisto_dagster.readers.lookml.queries.tiles import DashboardWriter
 from callisto_dagster.readers.lookml.reach import Reach
-from callisto_dagster.readers.lookml.scope import Scope
-from callisto_dagster.readers.lookml.syntax import Parameter
 from callisto_dagster.readers.part import Item, Part, refused
 from callisto_dagster.readers.yaml_file import listed
 
@@ -179,7 +184,7 @@ class _Side:
         options, (fingerprint, words) = self._sides.options, reached
         connection = options.connections.get((consumer.connection or "").lower())
         dialect = self._dialect(scope) if scope else DEFAULT
-        skipped = ()
+        skipped: tuple[Skipped, ...] = ()
         if scope and consumer.kind == "explore":
             skipped = (
                 Skipped(
@@ -187,7 +192,7 @@ class _Side:
                 ),
             )
         definition = Definition(
-            id=f"lookml {consumer.kind} {name}",
+            id=f"{TOOL} dashboard {name}" if consumer.kind == "dashboard" else f"{TOOL} {name}",
             kind="consumer",
             name=name,
             file=place.file,

@@ -9,9 +9,9 @@ from callisto_dagster.identity.naming import dialect_of
 from callisto_dagster.model.code import ChosenDialect, Connection, ReadOptions
 from callisto_dagster.model.spelling import respell
 from callisto_dagster.readers.dialects import Dialects
-from callisto_dagster.readers.lookml.expressions import REFERENCE
-from callisto_dagster.readers.lookml.liquid import without_tags
-from callisto_dagster.readers.lookml.syntax import Parameter
+from callisto_dagster.readers.lookml.project.syntax import Parameter
+from callisto_dagster.readers.lookml.queries.expressions import REFERENCE
+from callisto_dagster.readers.lookml.queries.liquid import without_tags
 from callisto_dagster.sql import detect_dialect
 
 _SAMPLE = 200

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 
-from callisto_dagster.readers.lookml.projects import Projects
-from callisto_dagster.readers.lookml.scope import Key, Resolved, Scope
+from callisto_dagster.readers.lookml.project.projects import Projects
+from callisto_dagster.readers.lookml.project.scope import Key, Resolved, Scope
 from callisto_dagster.readers.part import grouped
 
 # The files that make up a view in some model. Models that refine it differently have different versions.

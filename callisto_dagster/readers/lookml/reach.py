@@ -6,9 +6,9 @@ from functools import lru_cache
 
 from callisto_dagster.model.fingerprint import digest
 from callisto_dagster.model.traversal import reachable
-from callisto_dagster.readers.lookml.parameters import HARMLESS
-from callisto_dagster.readers.lookml.scope import Key, Scope, view_of
-from callisto_dagster.readers.lookml.syntax import Parameter
+from callisto_dagster.readers.lookml.project.parameters import HARMLESS
+from callisto_dagster.readers.lookml.project.scope import Key, Scope, view_of
+from callisto_dagster.readers.lookml.project.syntax import Parameter
 from callisto_dagster.readers.part import WORD
 
 _QUALIFIER = re.compile(r"\b(\w++)\.\w")

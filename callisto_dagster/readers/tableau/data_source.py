@@ -90,6 +90,10 @@ class DataSource:
         extracts = (one for one in self.element.all("extract") if one["enabled"] == "true")
         return self.element.all("filter") + [found for one in extracts for found in one.all("filter")]
 
+    def name_of(self, relationship: Element) -> str:
+        tables = (self.logical_tables[end] for end in ends_of(relationship) if end in self.logical_tables)
+        return " to ".join(next(iter(table.tables), "") for table in tables)
+
     def connection_of(self, relation: Element) -> Element:
         default = next(iter(self.connections.values()), self.connection)
         return self.connections.get(relation["connection"], default)
@@ -141,3 +145,8 @@ class DataSource:
                 local = own_name(one.text_of("local-name") or name)
                 found[local] = Column(own_name(one.text_of("parent-name")), name, is_exact=True)
         return found
+
+
+def ends_of(relationship: Element) -> list[str]:
+    ends = (relationship.first(tag) for tag in ("first-end-point", "second-end-point"))
+    return [end["object-id"] if end else "" for end in ends]

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from callisto_dagster.model.code import shared_table
 from callisto_dagster.model.code_spans import code
 from callisto_dagster.readers.stand_ins import side_by_side, stand_in
-from callisto_dagster.readers.tableau.data_source import Column, DataSource
+from callisto_dagster.readers.tableau.data_source import Column, DataSource, ends_of
 from callisto_dagster.readers.tableau.document import Element
 from callisto_dagster.readers.tableau.formulas import Formula, own_name, read_element, read_formula
 from callisto_dagster.readers.tableau.tables import Tables, condition
@@ -78,6 +78,7 @@ class SourceQuery:
         self._where: set[str] = set()
         self._needed: set[str] = set()
         self._writing: list[str] = []
+        self._named: set[str] = set()
         # How many fields are being written when one is named by the very field or sheet that is reported.
         self._own_depth = 0
 
@@ -98,6 +99,14 @@ class SourceQuery:
         elif derivation not in (*_AGGREGATES, *_OTHER_AGGREGATES):
             self._grouped.add(sql)
         self._columns.add(sql)
+
+    def also_show(self, name: str) -> None:
+        """Adds a field that the worksheet says it depends on, unless we have seen where it does."""
+        if self._instance([name])[1][-1] not in self._named:
+            self.show([name])
+
+    def relate(self, relationship: Element) -> None:
+        self._needed |= set(ends_of(relationship)) & self._source.logical_tables.keys()
 
     def select(self, name: str) -> None:
         self._own_depth = 1
@@ -147,11 +156,13 @@ class SourceQuery:
 
     def _field(self, parts: list[str]) -> str:
         source, name = self._source, parts[-1]
-        if _TABLE_ITSELF in parts or name in source.logical_tables.keys() - source.holder.keys():
+        self._named.add(name)
+        if _TABLE_ITSELF in parts or (name in source.logical_tables and name not in source.holder):
             self._needed |= {name} & source.logical_tables.keys()
             return stand_in(f"rows of {name}")
         if not (self._definition(name) or name in source.columns):
             name = self._own.captions.get(name) or source.captions.get(name, name)
+            self._named.add(name)
         found = self._definition(name)
         calculation = found if found and found.tag == "group" else found and found.first("calculation")
         if calculation is None:
@@ -228,7 +239,7 @@ class SourceQuery:
         waiting = [start]
         for here in waiting:
             for relationship in self._source.relationships:
-                ends = _ends(relationship)
+                ends = ends_of(relationship)
                 for other in ends if here in ends else ():
                     if other not in routes and other in self._source.logical_tables:
                         routes[other] = [*routes[here], (other, relationship)]
@@ -236,7 +247,7 @@ class SourceQuery:
         return routes
 
     def _related(self, relationship: Element) -> str:
-        source, ends = self._source, _ends(relationship)
+        source, ends = self._source, ends_of(relationship)
 
         def key(parts: list[str], side: int) -> str:
             column, table = source.column(parts[-1]), source.logical_tables.get(ends[min(side, 1)])
@@ -252,8 +263,3 @@ class SourceQuery:
     def _is_calculated(self, name: str) -> bool:
         found = self._definition(name)
         return bool(found and found.first("calculation"))
-
-
-def _ends(relationship: Element) -> list[str]:
-    ends = (relationship.first(tag) for tag in ("first-end-point", "second-end-point"))
-    return [end["object-id"] if end else "" for end in ends]

@@ -92,6 +92,8 @@ class FieldWriter:
         self._sources = {id: (one, published.get(id, one)) for id, one in workbook.sources.items()}
         self._tables = Tables(workbook.path, dialect, partial(parameter_value, self._sources))
         self._fields: dict[str, ConsumerField] = {}
+        # With no worksheet, the file is there to offer all of its fields and relationships to others.
+        self._is_offered = not workbook.root.all("worksheets", "worksheet")
         # The name in the report of each field of a data source.
         self._labels: dict[tuple[str, str], str] = {}
 
@@ -103,6 +105,9 @@ class FieldWriter:
             taken.add(self._labels[id, name])
         for id, name, element in listed:
             self._add(self._labels[id, name], element, partial(self._select, id, name), {})
+        for id, source in self._workbook.sources.items() if self._is_offered else ():
+            for relationship in source.relationships:
+                self._add(source.name_of(relationship), relationship, partial(_relate, id, relationship), {})
         for sheet in self._workbook.root.all("worksheets", "worksheet"):
             dependencies = sheet.all("table", "view", "datasource-dependencies")
             local = {
@@ -113,8 +118,8 @@ class FieldWriter:
         return ConsumerSql(tuple(self._fields.values()), tuple(self._tables.shared.values()))
 
     def _own_fields(self, id: str) -> Iterator[tuple[str, Element]]:
-        """Calculated fields. A data source by itself offers its columns too, to any workbook."""
-        source, is_offered = self._workbook.sources[id], self._workbook.is_data_source
+        """The calculated fields, and the columns too if they are offered."""
+        source, is_offered = self._workbook.sources[id], self._is_offered
         for name, element in source.fields.items():
             is_calculated = element.first("calculation") is not None
             is_column = (
@@ -194,16 +199,15 @@ class FieldWriter:
     def _worksheet(self, sheet: Element, request: Request) -> str:
         """Adds the worksheet's fields and filters, and returns its other settings."""
         filters = [*sheet.all("table", "view", "filter"), *self._shared_filters(sheet)]
-        shown = list(_shown_in(sheet))
-        if not (shown or filters):
-            instances = [key for key, one in request.local.items() if one.tag == "column-instance"]
-            shown = [list(key) for key in instances or request.local]
-        for id, *parts in shown:
+        for id, *parts in _shown_in(sheet):
             if query := request.query(id):
                 query.show(parts)
         for element in filters:
             if query := request.query(parts_of(element["column"])[0]):
                 query.filter(element)
+        for id, name in sorted(request.local, key=lambda key: _is_plain(request.local[key])):
+            if query := request.query(id):
+                query.also_show(name)
         for source in sheet.all("table", "view", "datasources", "datasource") if not request.queries else ():
             request.query(source["name"])
         settings = sheet.all("table", "view", "aggregation")
@@ -227,6 +231,17 @@ def _shown_in(element: Element) -> Iterator[list[str]]:
     for child in (child for child in element.children if child.tag not in _NOT_SHOWN):
         yield from qualified_names(child)
         yield from _shown_in(child)
+
+
+def _is_plain(field: Element) -> bool:
+    """Whether it is built from no other field."""
+    return field.tag == "column" and field.first("calculation") is None
+
+
+def _relate(id: str, relationship: Element, request: Request) -> str:
+    if query := request.query(id):
+        query.relate(relationship)
+    return ""
 
 
 def _unique(name: str, taken: dict[str, ConsumerField] | set[str]) -> str:

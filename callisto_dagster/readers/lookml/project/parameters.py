@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from callisto_dagster.model.code import Skipped
 from callisto_dagster.model.fingerprint import digest
-from callisto_dagster.readers.lookml.syntax import Parameter
+from callisto_dagster.readers.lookml.project.syntax import Parameter
 from callisto_dagster.readers.sql_text import without_layout
 
 # They decide how something looks, what is suggested, or when and how a result is cached.

@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from callisto_dagster.model.code_spans import code
-from callisto_dagster.readers.lookml.fields import LookmlField, field_in, plain_value
-from callisto_dagster.readers.lookml.liquid import LiquidError, Position
+from callisto_dagster.readers.lookml.project.fields import LookmlField, field_in, plain_value
+from callisto_dagster.readers.lookml.queries.liquid import LiquidError, Position
 from callisto_dagster.readers.stand_ins import stand_in
 
 if TYPE_CHECKING:
-    from callisto_dagster.readers.lookml.expressions import Expressions
+    from callisto_dagster.readers.lookml.queries.expressions import Expressions
 
 _STATE = re.compile(r"([\w.]+)\._(in_query|is_selected|is_filtered)")
 _PARAMETER_IS = re.compile(r"""([\w.]+)\._parameter_value ?== ?("[^"]*"|'[^']*'|[\w.-]+)""")

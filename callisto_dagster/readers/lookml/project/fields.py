@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from functools import lru_cache
 
-from callisto_dagster.readers.lookml.parameters import HARMLESS
-from callisto_dagster.readers.lookml.syntax import Parameter
+from callisto_dagster.readers.lookml.project.parameters import HARMLESS
+from callisto_dagster.readers.lookml.project.syntax import Parameter
 
 _KINDS = ("dimension", "dimension_group", "measure", "filter", "parameter")
 _DEFAULT_TIMEFRAMES = (

@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator, Mapping
 from functools import cache
 
-from callisto_dagster.readers.lookml.scope import Project, Scope
-from callisto_dagster.readers.lookml.syntax import Parameter
+from callisto_dagster.readers.lookml.project.scope import Project, Scope
+from callisto_dagster.readers.lookml.project.syntax import Parameter
 from callisto_dagster.readers.part import grouped
 from callisto_dagster.readers.patterns import matcher
 

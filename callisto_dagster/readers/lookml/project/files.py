@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from callisto_dagster.model.tree import Tree
-from callisto_dagster.readers.lookml.dashboards import Dashboard, parse_dashboards
-from callisto_dagster.readers.lookml.projects import Projects
-from callisto_dagster.readers.lookml.syntax import Parameter, parse
+from callisto_dagster.readers.lookml.project.dashboards import Dashboard, parse_dashboards
+from callisto_dagster.readers.lookml.project.projects import Projects
+from callisto_dagster.readers.lookml.project.syntax import Parameter, parse
 from callisto_dagster.readers.part import UnreadableError, read_text
 
 
@@ -28,7 +28,7 @@ class LookmlFiles:
                 self.errors[path] = error
                 if base and path in base.ids:
                     self._take(path, base)
-        self.projects = Projects(
+        self.projects: Projects = Projects(
             self.blocks, [*self.dashboards, *self.errors], base.projects if base else None
         )
 

@@ -6,9 +6,9 @@ from itertools import count
 
 from callisto_dagster.model.code import ConsumerField, ConsumerSql, FieldUse, Unreadable, shared_table
 from callisto_dagster.model.fingerprint import digest
-from callisto_dagster.readers.lookml.liquid import Choices, LiquidError, renderings
-from callisto_dagster.readers.lookml.scope import Key, Scope
-from callisto_dagster.readers.lookml.syntax import Parameter
+from callisto_dagster.readers.lookml.project.scope import Key, Scope
+from callisto_dagster.readers.lookml.project.syntax import Parameter
+from callisto_dagster.readers.lookml.queries.liquid import Choices, LiquidError, renderings
 from callisto_dagster.readers.stand_ins import side_by_side, stand_in
 
 MAX_SQL_CHARACTERS = 500_000

@@ -3,13 +3,13 @@
 from functools import partial
 
 from callisto_dagster.model.code import ConsumerSql
-from callisto_dagster.readers.lookml.field_lists import expanded
-from callisto_dagster.readers.lookml.fields import LookmlField, fields_of, filter_pairs
-from callisto_dagster.readers.lookml.lowering import ConsumerNames, Draft, Lowering
-from callisto_dagster.readers.lookml.parameters import logic, settings_of
-from callisto_dagster.readers.lookml.queries import ExploreQuery, ViewQuery
-from callisto_dagster.readers.lookml.scope import Resolved, Scope, alias_of, view_of
-from callisto_dagster.readers.lookml.syntax import Parameter
+from callisto_dagster.readers.lookml.project.fields import LookmlField, fields_of, filter_pairs
+from callisto_dagster.readers.lookml.project.parameters import logic, settings_of
+from callisto_dagster.readers.lookml.project.scope import Resolved, Scope, alias_of, view_of
+from callisto_dagster.readers.lookml.project.syntax import Parameter
+from callisto_dagster.readers.lookml.queries.field_lists import expanded
+from callisto_dagster.readers.lookml.queries.joins import ExploreQuery, ViewQuery
+from callisto_dagster.readers.lookml.queries.lowering import ConsumerNames, Draft, Lowering
 
 _ACCESS = {"required_access_grants": "", "primary_key": "no", "can_filter": "yes", "required_fields": ""}
 

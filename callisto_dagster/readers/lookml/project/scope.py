@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache, reduce
 
-from callisto_dagster.readers.lookml.parameters import merged
-from callisto_dagster.readers.lookml.syntax import Parameter
+from callisto_dagster.readers.lookml.project.parameters import merged
+from callisto_dagster.readers.lookml.project.syntax import Parameter
 from callisto_dagster.readers.part import grouped
 from callisto_dagster.readers.patterns import nearness
 

@@ -16,7 +16,7 @@ MAX_DEPTH = 30
 
 _EXPRESSION_KEY = re.compile(r"(?:sql(?:_\w+)?|html|expression(?:_\w+)?)[ \t]*:")
 _SPACE = re.compile(r"(?:\s|#[^\n]*+)++")
-_LITERAL = re.compile(r"[^\s\0:{},\[\]#\"]++")
+_LITERAL = re.compile(r"(?:- ++)?[^\s\0:{},\[\]#\"]++")
 _QUOTED = re.compile(r'((?:[^"\\]|\\.)*+)"', re.DOTALL)
 
 
@@ -67,13 +67,14 @@ class _Lexer(Lexer):
             "{": tokens.BlockStartToken, "}": tokens.BlockEndToken, "[": tokens.ListStartToken,
             "]": tokens.ListEndToken, ",": tokens.CommaToken, ":": tokens.ValueToken,
         }  # fmt: skip
-        text, depth = self.text, 0
+        text, depth, in_list = self.text, 0, False
         while self.index < len(text) - 1:
             line, character = self.line_number, text[self.index]
             if found := _SPACE.match(text, self.index):
                 self._take(found.end())
             elif character in marks:
                 self.advance()
+                in_list = character == "[" or (in_list and character in ",:")
                 depth += (character == "{") - (character == "}")
                 if depth < 0:
                     raise _MalformedError("a `}` closes nothing", line)
@@ -82,11 +83,12 @@ class _Lexer(Lexer):
                 yield marks[character](line)
             elif character == '"':
                 yield self._quoted()
-            elif found := _EXPRESSION_KEY.match(text, self.index):
+            elif not in_list and (found := _EXPRESSION_KEY.match(text, self.index)):
                 yield from self._expression(found.end())
             else:
                 found = _LITERAL.match(text, self.index)
-                yield tokens.LiteralToken(self._take(found.end() if found else self.index + 1), line)
+                word = self._take(found.end() if found else self.index + 1)
+                yield tokens.LiteralToken(word.replace(" ", ""), line)
         if depth:
             raise _MalformedError("a `{` is never closed", self.line_number)
         yield tokens.StreamEndToken(self.line_number)

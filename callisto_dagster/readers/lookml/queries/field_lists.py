@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from callisto_dagster.readers.lookml.fields import LookmlField
+from callisto_dagster.readers.lookml.project.fields import LookmlField
 
 if TYPE_CHECKING:
-    from callisto_dagster.readers.lookml.queries import ExploreQuery
+    from callisto_dagster.readers.lookml.queries.joins import ExploreQuery
 
 _EVERYTHING = "*"
 

@@ -5,13 +5,13 @@ from abc import ABC, abstractmethod
 from functools import lru_cache
 
 from callisto_dagster.model.code_spans import code
-from callisto_dagster.readers.lookml import liquid
-from callisto_dagster.readers.lookml.fields import LookmlField, field_in, fields_of, filter_pairs
-from callisto_dagster.readers.lookml.liquid_values import FieldContext, Selection
-from callisto_dagster.readers.lookml.lowering import Draft
-from callisto_dagster.readers.lookml.parameters import FIELD_SETTINGS, logic, settings_of
-from callisto_dagster.readers.lookml.scope import Resolved, Scope
-from callisto_dagster.readers.lookml.syntax import Parameter
+from callisto_dagster.readers.lookml.project.fields import LookmlField, field_in, fields_of, filter_pairs
+from callisto_dagster.readers.lookml.project.parameters import FIELD_SETTINGS, logic, settings_of
+from callisto_dagster.readers.lookml.project.scope import Resolved, Scope
+from callisto_dagster.readers.lookml.project.syntax import Parameter
+from callisto_dagster.readers.lookml.queries import liquid
+from callisto_dagster.readers.lookml.queries.liquid_values import FieldContext, Selection
+from callisto_dagster.readers.lookml.queries.lowering import Draft
 from callisto_dagster.readers.stand_ins import stand_in
 
 REFERENCE = re.compile(r"\$\{\s*([\w.]+)(?:::\w+)?\s*\}")

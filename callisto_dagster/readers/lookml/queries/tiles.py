@@ -1,26 +1,29 @@
-"""Reads LookML dashboards, and writes the query of each tile."""
+"""Writes the query of each tile of a LookML dashboard."""
 
 import json
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import partial
 from typing import Any
-
-import yaml
 
 from callisto_dagster.model.code import ConsumerSql
 from callisto_dagster.model.code_spans import code
-from callisto_dagster.readers.lookml.expressions import REFERENCE
-from callisto_dagster.readers.lookml.liquid_values import Selection
-from callisto_dagster.readers.lookml.lowering import ConsumerNames, Draft, Lowering
-from callisto_dagster.readers.lookml.projects import Projects
-from callisto_dagster.readers.lookml.queries import ExploreQuery
-from callisto_dagster.readers.lookml.scope import Scope
-from callisto_dagster.readers.lookml.syntax import Parameter
-from callisto_dagster.readers.part import UnreadableError
+from callisto_dagster.readers.lookml.project.dashboards import (
+    Dashboard,
+    entries_of,
+    name_of,
+    queries_of,
+    selected,
+)
+from callisto_dagster.readers.lookml.project.projects import Projects
+from callisto_dagster.readers.lookml.project.scope import Scope
+from callisto_dagster.readers.lookml.project.syntax import Parameter
+from callisto_dagster.readers.lookml.queries.expressions import REFERENCE
+from callisto_dagster.readers.lookml.queries.joins import ExploreQuery
+from callisto_dagster.readers.lookml.queries.liquid_values import Selection
+from callisto_dagster.readers.lookml.queries.lowering import ConsumerNames, Draft, Lowering
 from callisto_dagster.readers.stand_ins import side_by_side, stand_in
-from callisto_dagster.readers.yaml_file import Entry, entry, listed, load_documents
+from callisto_dagster.readers.yaml_file import Entry, entry, listed
 
 # Looker builds a tile's query from these, and from the fields and filters. Any other key sets up its picture.
 _QUERY_SETTINGS = (
@@ -35,75 +38,6 @@ _FIELD_SETTINGS = ("pivots", "fill_fields", "subtotals", "hidden_points_if_no")
 _CUSTOM_KINDS = ("table_calculation", "dimension", "measure")
 
 
-@dataclass(frozen=True, eq=False)
-class Dashboard:
-    name: str
-    file: str
-    values: Entry
-
-
-@dataclass(frozen=True)
-class Placed:
-    """A tile or a filter, with the file that last gave it a query."""
-
-    values: Entry
-    place: Parameter
-
-
-@lru_cache(maxsize=4096)
-def parse_dashboards(text: str, file: str) -> tuple[Dashboard, ...]:
-    try:
-        found = [entry(item) for document in load_documents(text) for item in listed(document)]
-    except (yaml.YAMLError, ValueError, RecursionError) as error:
-        mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", None)
-        reason = f"the dashboard's YAML cannot be read: {problem or 'it is too large or too deeply nested'}"
-        raise UnreadableError(file, reason, "Fix the file.", mark.line + 1 if mark else None) from None
-    if not all("dashboard" in item for item in found):
-        raise UnreadableError(file, "it is LookML in the old YAML form", "Convert it, or review it yourself.")
-    return tuple(Dashboard(str(item["dashboard"]), file, item) for item in found)
-
-
-def inherited(dashboard: Dashboard, known: Mapping[str, Dashboard]) -> list[Dashboard]:
-    """The dashboards that it extends, in the order in which they apply, and then itself."""
-    chain = [dashboard]
-    for current in chain:
-        bases = (known.get(str(name)) for name in reversed(listed(current.values.get("extends"))))
-        chain += [base for base in bases if base and base not in chain]
-    return chain[::-1]
-
-
-def entries_of(chain: list[Dashboard], key: str) -> list[Placed]:
-    """The `elements` or `filters`, each merged with the one of its name in an extended dashboard."""
-    found: dict[object, Placed] = {}
-    for dashboard in chain:
-        own: set[str] = set()
-        for values in map(entry, listed(dashboard.values.get(key))):
-            name = _name(values)
-            earlier = found.get(name) if name not in own else None
-            place = Parameter(key, dashboard.file, values.line)
-            if earlier and "fields" not in values:
-                place = earlier.place
-            merged = Entry({**earlier.values, **values}) if earlier else values
-            found[name if name not in own else id(values)] = Placed(merged, place)
-            own.add(name)
-    return list(found.values())
-
-
-def queries_of(tile: Entry) -> list[Entry]:
-    merged = [entry(one) for one in listed(tile.get("merged_queries"))]
-    return [one for one in merged or [tile] if one.get("explore")]
-
-
-def selected(query: Entry) -> list[str]:
-    return [
-        str(name) for key in ("fields", "dimensions", "measures", "pivots") for name in listed(query.get(key))
-    ]
-
-
-def _name(values: Entry) -> str:
-    return str(values.get("name") or values.get("title") or "tile")
-
-
 def _text(value: object) -> str:
     """A filter's value. YAML reads `Yes` as true."""
     return (
@@ -115,7 +49,9 @@ class DashboardWriter:
     def __init__(self, chain: list[Dashboard], projects: Projects) -> None:
         self._file, self._projects = chain[-1].file, projects
         self.tiles, self._filters = entries_of(chain, "elements"), entries_of(chain, "filters")
-        self._defaults = {_name(one.values): _text(one.values.get("default_value")) for one in self._filters}
+        self._defaults = {
+            name_of(one.values): _text(one.values.get("default_value")) for one in self._filters
+        }
         self._timezone = next(
             (str(one.values["query_timezone"]) for one in chain[::-1] if "query_timezone" in one.values), ""
         )
@@ -133,6 +69,7 @@ class DashboardWriter:
             if found or projects.had_model(name) or any(scope.model for scope in projects.scopes):
                 return found
         having = [scope for scope in projects.scopes if scope.explore(explore) or self._file in scope.files]
+        having = having or [scope for scope in projects.scopes if not scope.model and scope.view(explore)]
         return max(
             having, key=lambda one: (bool(one.explore(explore)), self._file in one.files), default=None
         )
@@ -145,11 +82,13 @@ class DashboardWriter:
         for tile in self.tiles:
             if queries_of(tile.values):
                 write = partial(self._tile, tile.values)
-                lowering.add(_name(tile.values), tile.place, write, may_override=self._is_open)
+                lowering.add(name_of(tile.values), tile.place, write, may_override=self._is_open)
         for one in self._filters:
             if one.values.get("field") and one.values.get("explore"):
                 values = Entry(one.values, fields=[one.values["field"]])
-                lowering.add(f"filter {_name(values)}", one.place, partial(self._tile, values), is_check=True)
+                lowering.add(
+                    f"filter {name_of(values)}", one.place, partial(self._tile, values), is_check=True
+                )
         if self._is_open:
             hidden = stand_in(
                 repr([self._defaults, [one.values for one in self.tiles if not queries_of(one.values)]])

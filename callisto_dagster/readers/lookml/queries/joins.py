@@ -6,13 +6,13 @@ from collections.abc import Iterable, Sequence
 from callisto_dagster.model.code import shared_table
 from callisto_dagster.model.code_spans import code
 from callisto_dagster.model.traversal import postorder, reachable
-from callisto_dagster.readers.lookml.expressions import REFERENCE, Expressions, sql_name
-from callisto_dagster.readers.lookml.field_lists import is_offered
-from callisto_dagster.readers.lookml.fields import LookmlField, filter_pairs
-from callisto_dagster.readers.lookml.lowering import Draft
-from callisto_dagster.readers.lookml.parameters import QUERY_SETTINGS, logic, settings_of
-from callisto_dagster.readers.lookml.scope import Key, Resolved, Scope, alias_of, view_of
-from callisto_dagster.readers.lookml.syntax import Parameter
+from callisto_dagster.readers.lookml.project.fields import LookmlField, filter_pairs
+from callisto_dagster.readers.lookml.project.parameters import QUERY_SETTINGS, logic, settings_of
+from callisto_dagster.readers.lookml.project.scope import Key, Resolved, Scope, alias_of, view_of
+from callisto_dagster.readers.lookml.project.syntax import Parameter
+from callisto_dagster.readers.lookml.queries.expressions import REFERENCE, Expressions, sql_name
+from callisto_dagster.readers.lookml.queries.field_lists import is_offered
+from callisto_dagster.readers.lookml.queries.lowering import Draft
 from callisto_dagster.readers.sql_text import without_layout
 from callisto_dagster.readers.stand_ins import stand_in
 

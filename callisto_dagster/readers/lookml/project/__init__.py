@@ -1,0 +1,1 @@
+"""Parses LookML, and works out what each model includes, refines and extends."""

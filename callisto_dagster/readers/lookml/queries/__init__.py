@@ -1,0 +1,1 @@
+"""Writes the SQL of fields, joins and tiles."""
