@@ -32,6 +32,11 @@ def is_fetched(text: str, session: BindSession) -> bool:
     return bool(session.fetched) and any(one.query in session.fetched for one in placeholders(text))
 
 
+def is_placeholder(value: Value, session: BindSession) -> bool:
+    """Unlike any other computed value, one that this module makes has no node."""
+    return bool(session.fetched) and value.role == COMPUTE and value.node is None
+
+
 def fetched_text(text: str, node: exp.Expr, session: BindSession) -> Value:
     """A literal or a name with placeholders in it."""
     session.resolved[id(node)] = value = Value("", (), COMPUTE)

@@ -6,6 +6,7 @@ from sqlglot import exp
 
 from callisto_dagster.model.fingerprint import digest
 from callisto_dagster.sql.expressions.binding import bind_expression
+from callisto_dagster.sql.expressions.fetched import is_placeholder
 from callisto_dagster.sql.expressions.functions import classes
 from callisto_dagster.sql.expressions.values import AGGREGATE, GROUP_BY, OUTER, Value
 from callisto_dagster.sql.queries.conditions import describe, is_computed_later, is_constant, is_deterministic
@@ -144,7 +145,7 @@ def check_grouped(values: Iterable[Value], items: SelectList) -> None:
             continue
         seen.add(value)
         if value not in columns:
-            if not (_may_aggregate(value) or _is_from_outside(value)):
+            if not (_may_aggregate(value) or _is_from_outside(value) or is_placeholder(value, session)):
                 pending += value.inputs
             continue
         source, node = columns[value]
