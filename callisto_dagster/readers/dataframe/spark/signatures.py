@@ -5,7 +5,9 @@ _BOTH = """
     round bround: col scale
     substring: str pos len
     ntile: n
-    to_date to_timestamp unix_timestamp from_unixtime trunc: col format'
+    to_date to_timestamp: col format'
+    unix_timestamp from_unixtime: timestamp format'
+    trunc: date format'
     date_format: date format'
     date_trunc: format' timestamp
     from_utc_timestamp to_utc_timestamp: timestamp tz'
@@ -13,7 +15,7 @@ _BOTH = """
     regexp_replace: string pattern' replacement'
     regexp_extract: str pattern' idx
     substring_index: str delim' count
-    listagg string_agg: col delimiter'
+    listagg string_agg listagg_distinct string_agg_distinct: col delimiter'
     collate: col collation'
     sort_array: col asc
     sha2: col numBits
@@ -77,4 +79,4 @@ def _parsed(text: str) -> dict[str, tuple[str, ...]]:
 # Both are looked up by whether the library is Snowpark.
 SIGNATURES = {False: _parsed(_BOTH + _SPARK), True: _parsed(_BOTH + _SNOWPARK)}
 _SAME = {"mean": "avg", "approxCountDistinct": "approx_count_distinct", "substr": "substring"}
-ALIASES = {False: _SAME | {"create_map": "map"}, True: _SAME | {"collect_list": "array_agg"}}
+ALIASES = {False: _SAME | {"create_map": "map", "extract": "date_part", "timestamp_diff": "timestampdiff", "timestamp_add": "timestampadd"}, True: _SAME | {"collect_list": "array_agg"}}
