@@ -2,9 +2,9 @@
 
     python benchmarks/frame_writes.py PATH [PATH ...] [--revision HEAD]
 
-A write is found by its spelling alone, without the evaluator: a call such as `saveAsTable`, a pipeline's or an
-asset's decorator, or a `.sql` call whose text changes a table. Tests are left out. A write is read in full if it
-is lowered to SQL, none of its table's rows come from code that is not followed, and that SQL binds.
+A write is found by its spelling alone, without the evaluator: a call such as `saveAsTable`, a pipeline's
+decorator, or a `.sql` call whose text changes a table. Tests are left out. A write is read in full if it is
+lowered to SQL, none of its table's rows come from code that is not followed, and that SQL binds.
 """
 
 import argparse

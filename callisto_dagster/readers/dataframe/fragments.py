@@ -13,6 +13,7 @@ from callisto_dagster.readers.dataframe.python import strings
 from callisto_dagster.readers.dataframe.python.evaluator import Evaluator
 from callisto_dagster.readers.dataframe.python.marks import END, FRAMES, NAME, STRING, Place, hole, plain
 from callisto_dagster.readers.dataframe.python.natives import UnknownItems, plain_value
+from callisto_dagster.readers.dataframe.python.sources import module_path
 from callisto_dagster.readers.dataframe.python.values import CannotFollowError, Text, Unknown, describe
 from callisto_dagster.readers.part import WORD, UnreadableError
 from callisto_dagster.readers.sandbox.messages import HOLE, HOLE_END, HOLE_START
@@ -130,8 +131,11 @@ def location(py: Evaluator, written: Any) -> str:
     """A path or a URL, as text. A part that only a run knows is named in braces."""
     text = strings.shown(py, written)
     text = _with_default(py, text) if HOLE.fullmatch(text) else text
-    if HOLE.fullmatch(text) or not text:
+    if not text or FRAMES.search(text):
         raise CannotFollowError
+    if HOLE.fullmatch(text):  # under the job's own name, since another job's parameter is another path
+        _label(py, plain(text))
+        return f"{module_path(next(iter(py.modules)))}/{{{'_'.join(WORD.findall(text))[:60]}}}"
     return HOLE.sub(lambda found: "{" + _label(py, found[1]) + "}", text).rstrip("/")
 
 

@@ -15,6 +15,7 @@ from callisto_dagster.readers.dataframe.python.evaluator import Environment, Eva
 from callisto_dagster.readers.dataframe.python.limits import MAX_CALL_DEPTH, MAX_RUNS, EvaluationLimitError
 from callisto_dagster.readers.dataframe.python.marks import FRAMES, PLACES, plain
 from callisto_dagster.readers.dataframe.python.trace import Action, Decision, Effect, Trace
+from callisto_dagster.readers.dataframe.python.values import NOT_FOLLOWED
 
 Entry = Callable[[Evaluator], object]
 # What a run may do or not: its kind, and a table's name or an effect's text.
@@ -85,6 +86,9 @@ def _run(environment: Environment, entry: Entry, assumed: dict[str, int]) -> Run
             with suppress(ControlFlow):
                 deferred()
         return _finished(py)
+    except NOT_FOLLOWED as error:  # odd code must not end the whole report
+        py.note_failure(error)
+        raise EvaluationLimitError(f"has code at line {py.place.line} that is not understood") from error
     except RecursionError as error:
         raise EvaluationLimitError(f"nests code more than {MAX_CALL_DEPTH} calls deep") from error
 

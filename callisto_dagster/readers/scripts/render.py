@@ -13,6 +13,7 @@ from callisto_dagster.readers.sandbox.client import Sandbox
 from callisto_dagster.readers.sandbox.messages import RenderResult, ScriptJob
 from callisto_dagster.readers.sandbox.script_context import SET_VARIABLE
 from callisto_dagster.readers.scripts.holes import fill_holes
+from callisto_dagster.readers.scripts.notebooks import as_script
 from callisto_dagster.readers.sql_text import without_comments
 
 MAX_VARIANTS = 8
@@ -39,6 +40,8 @@ def render_script(
             variant = replace(
                 variant, sql=fill_holes(variant.sql, definition.file, known, definition.dialect)
             )
+            script, other_cells = as_script(variant.sql)
+            variant, skipped = replace(variant, sql=script), skipped + other_cells
             if definition.dialect == "snowflake" and _PYTHON.search(variant.sql):
                 # Imported here, since few scripts hold Python.
                 from callisto_dagster.readers.dataframe.hosts.procedures import with_procedures_lowered

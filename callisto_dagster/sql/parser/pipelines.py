@@ -62,9 +62,12 @@ def read_pipeline(tokens: Tokens, parser: "ScriptParser") -> bool:
         start = next((at + 1 for at in cut.top_level(tokens) if word(tokens, at) == "AS"), len(tokens))
         return _flow(tokens[start:], None, parser)
     found = _DATASET.match(opening)
-    if found is None or ("MATERIALIZED" in found[0] and "EXPECT" not in cut.spelling(tokens)):
+    if found is None:
         return False
-    return _dataset(tokens, len(found[0].split()), found[1], parser)
+    is_materialized = "MATERIALIZED" in found[0]
+    if is_materialized and "REFRESH" not in found[0] and "EXPECT" not in cut.spelling(tokens):
+        return False
+    return _dataset(tokens, len(found[0].split()), "TABLE" if is_materialized else found[1], parser)
 
 
 def _sql(text: str, like: Tokens) -> Tokens:

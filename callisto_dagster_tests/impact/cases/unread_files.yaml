@@ -133,7 +133,7 @@ cases:
     verdict: changes
     impacts: [removed orders.amount]
   a DataFrame job that takes the whole table:
-    base: {copy.py: "import pyspark\nspark.table('mart.orders').write.parquet(path)"}
+    base: {copy.py: "import pyspark\nsend(spark.table('mart.orders'))"}
     head: {sql/orders.sql: *no_amount}
     verdict: unknown
     impacts: [removed orders.amount, removed copy.amount]

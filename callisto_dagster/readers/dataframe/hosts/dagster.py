@@ -93,7 +93,9 @@ def _inputs(py: Evaluator, function: Function, ins: dict[str, Spec]) -> dict[str
                 ins.get(name) or Spec(py),
                 _FRAME_LIBRARIES[library] or Engine(py.environment.dialect),
             )
-            frame = Frame.of_table(py, engine, spec.table(name))
+            # A parameter that gives no key means the asset of its name, whatever prefix that has.
+            beside = None if spec.key or spec.options.get("key_prefix") else py.state["assets"].get(name)
+            frame = Frame.of_table(py, engine, beside or spec.table(name))
             if isinstance(columns := spec.metadata.get("columns"), list):
                 frame = frame.select(fragments.column(py, column) for column in columns)
             shaping = {key: one for key, one in spec.shaping().items() if key != "columns"}
@@ -135,8 +137,10 @@ def _asset(py: Evaluator, function: Any = None, /, outs: Any = None, **options: 
     if function is None:
         return Builtin(py, "asset", partial(_asset, py, outs=outs, **options))
     spec = Spec(py, options.pop("key", None), **options)
+    table = spec.table(function.name)
+    py.state.setdefault("assets", {})[table.rpartition(".")[2]] = table
     call_later(py, partial(_materialize, py, function, spec, outs))
-    return Unknown(py, f"asset {spec.table(function.name)}", is_inert=True)
+    return Unknown(py, f"asset {table}", is_inert=True)
 
 
 def _definitions(py: Evaluator, assets: Any = None, asset_checks: Any = None, **others: Any) -> Unknown:

@@ -104,7 +104,7 @@ class Series(PandasObject):
         return index
 
     def describe(self, inner: Callable[[Any], str]) -> str:
-        return self.as_state().described
+        return self.as_state(UNNAMED if self.name in self.state.index else None).described
 
     def as_state(self, name: Label | None = None) -> FrameState:
         """A frame of the index and this one column."""

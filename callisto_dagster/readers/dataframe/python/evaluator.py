@@ -142,6 +142,8 @@ class Evaluator:
         does_nothing = is_inert or is_plain_copy or is_harmless_call(callee, name, keywords)
         if not does_nothing or changes_its_object(callee, name):
             self.effect(f"the call to {code(name)}" if name else "a call", text, takes_rows=True)
+            for empty in (one for one in (*args, *keywords.values()) if isinstance(one, list) and not one):
+                empty.append(natives.UnknownItems(self, f"what {text} adds"))
         label = args[0] if name == "get" and args and isinstance(args[0], str) else name
         result = Unknown(
             self, text, label=label, is_inert=is_inert and are_inert([*args, *keywords.values()])

@@ -79,4 +79,13 @@ def _parsed(text: str) -> dict[str, tuple[str, ...]]:
 # Both are looked up by whether the library is Snowpark.
 SIGNATURES = {False: _parsed(_BOTH + _SPARK), True: _parsed(_BOTH + _SNOWPARK)}
 _SAME = {"mean": "avg", "approxCountDistinct": "approx_count_distinct", "substr": "substring"}
-ALIASES = {False: _SAME | {"create_map": "map", "extract": "date_part", "timestamp_diff": "timestampdiff", "timestamp_add": "timestampadd"}, True: _SAME | {"collect_list": "array_agg"}}
+ALIASES = {
+    False: _SAME
+    | {
+        "create_map": "map",
+        "extract": "date_part",
+        "timestamp_diff": "timestampdiff",
+        "timestamp_add": "timestampadd",
+    },
+    True: _SAME | {"collect_list": "array_agg"},
+}
