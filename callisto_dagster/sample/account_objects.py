@@ -1,24 +1,26 @@
 """What exists only in the sample's Snowflake account: a stream, the task that reads it, a semantic view."""
 
+from collections.abc import Iterable
+
 from callisto_dagster.sample.jobs import DATABASE
 
 _TASK = """\
 insert into mart.channel_sales (channel, currency, amount)
 select channel, currency, amount from raw.new_orders where status = 'paid'"""
-_SALES_MODEL = {
+_SALES_MODEL: dict[str, object] = {
     "SEMANTIC_VIEW_DATABASE_NAME": DATABASE,
     "SEMANTIC_VIEW_SCHEMA_NAME": "MART",
     "SEMANTIC_VIEW_NAME": "SALES_MODEL",
     "SEMANTIC_TABLE_NAME": "SALES",
 }
-_BASE_TABLE = {
+_BASE_TABLE: dict[str, object] = {
     "BASE_TABLE_DATABASE_NAME": DATABASE,
     "BASE_TABLE_SCHEMA_NAME": "MART",
     "BASE_TABLE_NAME": "CHANNEL_SALES",
 }
 
 # The rows of each exported view.
-VIEWS: dict[str, list[dict[str, str]]] = {
+VIEWS: dict[str, Iterable[dict[str, object]]] = {
     "streams": [
         {
             "database_name": DATABASE,

@@ -2,7 +2,7 @@
 
 import csv
 import json
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator
 from datetime import datetime, timedelta
 from pathlib import Path
 
@@ -74,11 +74,11 @@ def write_exports(folder: Path, runs: list[SampleRun], end: datetime) -> None:
         "operator_stats": (row for run, query in ran for row in _scans(run, query)),
         "copy_history": (_load(run) for run in runs if run.writes.namespace == jobs.LAKE),
     }
-    for name, rows in (*views.items(), *account_objects.VIEWS.items()):
+    for name, rows in (views | account_objects.VIEWS).items():
         _write_csv(folder / f"{name}.csv", list(rows))
 
 
-def _write_csv(file: Path, rows: Sequence[Mapping[str, object]]) -> None:
+def _write_csv(file: Path, rows: list[Row]) -> None:
     with file.open("w", encoding="utf-8", newline="") as out:
         writer = csv.DictWriter(out, list(rows[0]))
         writer.writeheader()

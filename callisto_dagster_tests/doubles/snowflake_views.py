@@ -1,6 +1,7 @@
 """The views that fakesnow lacks, with the columns and roles that Snowflake's reference gives them.
 
 They are written out here, apart from the product's own list, so that a misspelt column there fails a test.
+SEMANTIC_TABLES lacks UNIQUE_KEYS, as a view does before Snowflake adds a column to it.
 """
 
 _TABLE = "table_id int, table_catalog, table_schema, table_name"
@@ -63,7 +64,7 @@ ACCOUNT_USAGE = {
         granted_to, grantee_name, deleted_on time"""),
     "semantic_views": ("OBJECT_VIEWER", f"{_SEMANTIC}, owner"),
     "semantic_tables": ("OBJECT_VIEWER", f"""{_SEMANTIC}, semantic_table_name, base_table_database_name,
-        base_table_schema_name, base_table_name, primary_keys json, unique_keys json, definition"""),
+        base_table_schema_name, base_table_name, primary_keys json, definition"""),
     "semantic_relationships": ("OBJECT_VIEWER", f"""{_SEMANTIC}, semantic_relationship_name,
         semantic_table_name, foreign_keys json, ref_semantic_table_name, ref_keys json"""),
     **{f"semantic_{kind}s": ("OBJECT_VIEWER", f"""{_SEMANTIC}, semantic_{kind}_name,

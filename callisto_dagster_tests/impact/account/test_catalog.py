@@ -176,3 +176,23 @@ def test_a_stream_that_show_hides_is_found_among_the_dependencies():
     hidden = {"name": "A.B.S", "table_name": "No privilege or table dropped"}
     account = {"object_dependencies": [row], "streams": [hidden], "columns": columns("A.B.T", "ID NUMBER")}
     assert sources_of(open_catalog(exported(account)), "a.b.s") == {("a.b.t", "id", "id")}
+
+
+def test_readers_are_consumers_and_a_deleted_job_takes_no_part():
+    Path("callisto.toml").write_text('[catalog]\ndeleted_jobs = ["a.b.old (procedure)"]')
+    account = {
+        "columns": columns("A.B.T", "ID NUMBER, NOTE TEXT"),
+        "alerts": [{"name": "A.B.L", "condition": "select 1 from t where id < 0"}],
+        "cortex_search_services": [
+            {"name": "A.B.S", "search_column": "NOTE", "definition": "select note from t"}
+        ],
+        "procedures": [{"name": "A.B.OLD", "procedure_definition": "begin delete from t; end"}],
+    }
+    catalog = open_catalog(exported(account))
+    assert [one.kind for one in catalog.consumers()] == ["alert", "search_service"]
+    edges = catalog.column_edges(out_of=[Dataset(ACCOUNT, "a.b.t")])
+    assert {(edge.from_.column, edge.to.name) for edge in edges} == {
+        ("id", "a.b.l (alert)"),
+        ("note", "a.b.s (search service)"),
+    }
+    assert {script.kind for script in catalog.account_scripts()} == {"alert", "search service"}

@@ -1,10 +1,12 @@
 """Some views answer with only what the role has a privilege on. This finds the signs of that."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import polars as pl
 
 from callisto_dagster.model.tables import snowflake as raw
+from callisto_dagster.model.tables.declare import Table
 from callisto_dagster.model.units import plural
 from callisto_dagster.sources.warehouses.snowflake import definition_views, views
 from callisto_dagster.sources.warehouses.snowflake.definitions import LOWERINGS
@@ -12,7 +14,7 @@ from callisto_dagster.sources.warehouses.snowflake.usage_view import UsageView
 from callisto_dagster.sources.warehouses.warehouse import AccountTables
 
 # No other view shows whether these have rows that are hidden from us.
-MAY_HIDE_ALL = (views.PIPES, views.COPY_HISTORY)
+MAY_HIDE_ALL: dict[UsageView, Table[Any]] = {views.PIPES: raw.PIPES, views.COPY_HISTORY: raw.LOADS}
 
 
 def shows_nothing(view: UsageView) -> str:
@@ -21,7 +23,7 @@ def shows_nothing(view: UsageView) -> str:
 
 def hidden_rows(stored: AccountTables) -> Iterator[tuple[UsageView, str]]:
     """Each view that seems to withhold rows, with the words for that."""
-    for view, table in zip(MAY_HIDE_ALL, (raw.PIPES, raw.LOADS), strict=True):
+    for view, table in MAY_HIDE_ALL.items():
         if stored.scan(table).select("namespace").head(1).collect().is_empty():
             yield view, shows_nothing(view)
     defined = stored.scan(raw.DEFINITIONS).filter(pl.col("sql").is_not_null()).select("kind", "name")
