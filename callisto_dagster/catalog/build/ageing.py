@@ -1,7 +1,7 @@
 """Dates each dataset's use, and decides which jobs are stale and which are deleted."""
 
 from collections.abc import Sequence
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from fnmatch import fnmatchcase
 
 import polars as pl
@@ -13,6 +13,8 @@ RECENT = timedelta(days=30)
 _SHORTEST_SILENCE = timedelta(days=1)
 # A job with a single run has no cadence to be judged by.
 _SILENCE_AFTER_ONE_RUN = timedelta(days=35)
+# When a job ends in a store that has no run or query to take a time from.
+_UNDATED = datetime(1970, 1, 1, tzinfo=UTC)
 # Runs this close together count as one: a retry, or the queries of one dashboard.
 SAME_OCCASION = timedelta(seconds=60)
 
@@ -87,7 +89,7 @@ def end_jobs(draft: CatalogDraft, deleted: Sequence[str]) -> None:
             name for one in (job.name, *facts.reported_names) for name in (one, f"{job.namespace}/{one}")
         ]
         if any(fnmatchcase(name.lower(), pattern.lower()) for pattern in deleted for name in names):
-            facts.deleted_at = last_seen or draft.now
+            facts.deleted_at = last_seen or draft.now or _UNDATED
         drops = [
             draft.datasets[one].ended_at
             for spec, lineage in own
