@@ -72,7 +72,8 @@ class DataFrameReader:
             setattr(part, name, getattr(scripts, name))
         part.items += self._items(before.jobs, jobs, sources)
         part.evaluated = _evaluated(jobs)
-        part.files |= {*part.evaluated, *_settings_files(jobs, sources, changed)}
+        part.files.update(path for path in part.evaluated if path.endswith((".py", ".ipynb")))
+        part.files.update(_settings_files(jobs, sources, changed))
         for path in (path for path in part.evaluated if path.endswith(".py")):
             was = before.sources.text(path) if before.sources and path in changed else None
             is_edited = was is not None and python_logic(was) != python_logic(sources.text(path))
@@ -177,16 +178,12 @@ def _evaluated(jobs: Sequence[Job]) -> dict[str, Evaluated]:
             lines[place.file].add(place.line)
         for path in job.files - refused:
             users[path].append(job)
-    return {
-        path: Evaluated(frozenset(lines[path]), partial(_follows, using))
-        for path, using in users.items()
-        if path.endswith((".py", ".ipynb"))
-    }
+    return {path: Evaluated(frozenset(lines[path]), partial(_follows, using)) for path, using in users.items()}
 
 
 def _follows(jobs: Sequence[Job], table: str) -> bool:
-    """Whether these jobs name the table in their SQL, and hand it to no code that is not followed."""
+    """False if these jobs may hand the table's name to code that is not followed."""
+    if any(table in job.unfollowed.lower() for job in jobs):
+        return False
     texts = (variant.sql for job in jobs for sql in job.sql for variant in sql.variants)
-    return any(table in text.lower() for text in texts) and all(
-        table not in job.unfollowed.lower() for job in jobs
-    )
+    return not any(job.calls_out for job in jobs) or any(table in text.lower() for text in texts)

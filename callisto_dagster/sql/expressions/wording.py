@@ -14,8 +14,6 @@ _LONG_LIST = re.compile(r"\?(?:, \?){8,}")
 # The name of a function of pandas or polars, and that of a step of a frame, which no user has written.
 _LIBRARY_FUNCTION = re.compile(r'["`\[](\w+\.\w+)["`\]](?=\()')
 _STEP = re.compile(r" FROM __(?:python|frame|step)\d+")
-# The CTEs that DataFrame code is lowered to.
-_STEP = re.compile(r"__[a-z]+\d+")
 _LITERALS = (
     exp.Literal, exp.National, exp.RawString, exp.ByteString, exp.HexString, exp.BitString,
     exp.UnicodeString, exp.Heredoc,
@@ -52,8 +50,6 @@ class SqlWording:
                 _requalify(copy, qualifier(original) if qualifier else None)
             elif isinstance(copy, exp.Table | exp.Subquery):
                 copy.set("alias", None)
-                if isinstance(copy, exp.Table) and _STEP.fullmatch(copy.name):
-                    copy.set("this", exp.Identifier(this="frame", quoted=False))
             elif isinstance(copy, exp.Identifier) and not copy.quoted:
                 copy.set("this", copy.name.lower())
             elif isinstance(copy, exp.Placeholder) and copy.name.startswith("_"):  # one that we have named
