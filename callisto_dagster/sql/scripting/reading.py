@@ -174,7 +174,10 @@ class ScriptingReader:
         first, rest = word(tokens, 0), tokens[1:]
         if word(tokens, 1) in (":=", "="):
             return self._assignment(self._name(tokens[:1]), tokens[2:], tokens)
-        if first == "LET" and rest:
+        is_variable = (
+            first == "DECLARE" and self._parser.dialect == "mysql" and word(rest, 1) not in ("HANDLER", ",")
+        )
+        if (first == "LET" or is_variable) and rest:
             return self._declaration(rest)
         if first == "SET" and word(tokens, 2) == "=" and self._parser.dialect in ("bigquery", "mysql"):
             return self._assignment(self._name(rest[:1]), tokens[3:], tokens)
