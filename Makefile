@@ -4,6 +4,7 @@ UV := .tools/bin/uv
 BIN := .venv/bin
 READY := .venv/.synced
 AIRFLOW := .integration/airflow
+SPARK := .integration/spark
 # Where weed, actionlint, shellcheck and Postgres are. With `PROGRAMS=`, those on PATH are used.
 PROGRAMS ?= .integration/programs/bin
 PYTEST := $(BIN)/pytest -n 2 --dist loadfile
@@ -62,8 +63,8 @@ bench: $(READY)
 two-workers: $(READY)
 	$(BIN)/python deploy/two_workers.py
 
-# Real Airflow, Postgres, SeaweedFS and actionlint, installed into .integration: see docs/deploying.md.
-integration: $(PROGRAMS) $(READY) $(AIRFLOW)/.synced
+# Real Airflow, PySpark, Postgres, SeaweedFS and actionlint, installed into .integration: see docs/deploying.md.
+integration: $(PROGRAMS) $(READY) $(AIRFLOW)/.synced $(SPARK)/.synced
 	PATH="$(if $(PROGRAMS),$(abspath $(PROGRAMS)):)$$PATH" $(BIN)/pytest -v integration
 
 .integration/programs/bin:
@@ -74,9 +75,10 @@ integration: $(PROGRAMS) $(READY) $(AIRFLOW)/.synced
 	micromamba create --yes --quiet --prefix $(abspath $(@D)) --override-channels --channel conda-forge \
 		seaweedfs actionlint shellcheck postgresql || { rm -rf $(@D); exit 1; }
 
-$(AIRFLOW)/.synced: integration/airflow.txt | $(UV)
-	$(UV) venv --quiet --allow-existing --python .tools/bin/python $(AIRFLOW)
-	$(UV) pip sync --quiet --python $(AIRFLOW) $<
+# Airflow and PySpark each get an environment of their own.
+.integration/%/.synced: integration/%.txt | $(UV)
+	$(UV) venv --quiet --allow-existing --python .tools/bin/python $(@D)
+	$(UV) pip sync --quiet --python $(@D) $<
 	touch $@
 
 # Only reads from the Snowflake accounts, buckets and repositories in callisto.toml or CALLISTO_CONFIG.

@@ -14,7 +14,8 @@ _MODULES = {
     "numpy": f"{__package__}.pandas.numpy_functions",
     "polars": f"{__package__}.polars.library",
     **dict.fromkeys(
-        ("sqlalchemy", "psycopg", "psycopg2", "sqlite3", "pymysql", "pyodbc", "duckdb"), _DATABASES
+        ("sqlalchemy", "psycopg", "psycopg2", "sqlite3", "pymysql", "pyodbc", "duckdb", "pandasql"),
+        _DATABASES,
     ),
     **dict.fromkeys(
         ("snowflake.connector", "redshift_connector", "google", "deltalake", "awswrangler"), _DATABASES

@@ -106,6 +106,8 @@ class Rel(Struct, eq=False):
     element: Value | None = None
     """What its bare alias means, where that is not the whole row: an array's element."""
     positions: dict[str, int] | None = None
+    passed: frozenset[str] = frozenset()
+    """In a step of a frame: the tests that its rows have passed, which a later filter may repeat."""
     join_chain: tuple[str, ...] = ()
     """See `Relation.join_chain`."""
     inputs: Sequence[Any] = ()

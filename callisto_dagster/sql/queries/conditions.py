@@ -117,11 +117,27 @@ def bind_tests(condition: exp.Expr, scope: Scope) -> list[Value]:
 def keep_rows(tests: Sequence[Value], scope: Scope, role: int = FILTER) -> None:
     if not tests:
         return
-    scope.rows = narrowed(scope.rows, *{test.fp for test in tests})
+    passed = scope.inputs[0].rel.passed if len(scope.inputs) == 1 else frozenset()
+    scope.rows = narrowed(scope.rows, *{test.fp for test in tests} - passed)
     scope.controls.append(Value("", tests, role))
     if scope.keys:
         pinned = {fp for test in tests for fp in _pinned_to_constant(test)}
         scope.keys = [key - pinned for key in scope.keys]
+
+
+def passed_tests(select: exp.Expr, scope: Scope) -> frozenset[str]:
+    """For `Rel.passed`. It lets `a & b` be split into two filters when both hold the same test."""
+    if not (
+        type(select.parent) is exp.CTE and select.parent.alias.startswith("__") and len(scope.inputs) == 1
+    ):
+        return frozenset()
+    tests = (test for control in scope.controls if control.role == FILTER for test in control.inputs)
+    repeatable = {
+        test.fp
+        for test in tests
+        if all(one in scope.owners or is_deterministic(one) for one in parts_of(test, scope))
+    }
+    return scope.inputs[0].rel.passed | repeatable
 
 
 def apply_filter(clause: exp.Expr | None, scope: Scope, kind: ClauseKind = "filter") -> None:

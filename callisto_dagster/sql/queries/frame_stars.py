@@ -142,8 +142,14 @@ def _suffixed(node: exp.Expr, scope: Scope) -> Rel:
     names = [session.name(one) for one in others]
     merged, dropped = names[: int(count.name)], set(names)
     *using, left, right = scope.inputs if len(scope.inputs) > 1 else (*scope.inputs, None)
+    if using and not merged:  # a natural join
+        merged, dropped = using[0].rel.names, set(using[0].rel.names)
     sides = [gather([side], scope, node, merged=False) if side else no_columns() for side in (left, right)]
     sides[1] = sides[1].without(dropped)
+    join = (node.parent_select or node).find(exp.Join)
+    if join and join.method == "NATURAL" and not using and not (sides[0].unlisted or sides[1].unlisted):
+        message = "the frames of a merge have no column in common"
+        session.error("unknown_column", "", message, node, scope.tables(scope.inputs))
     clashes = {name for side in sides for name in side.names if all(name in one.index() for one in sides)}
     if sides[0].unlisted or sides[1].unlisted:
         # A name that the job reads with a suffix shows that both sides have it.

@@ -78,6 +78,16 @@ def _or_null(node: exp.Expr, scope: Scope) -> Rel:
     return rel.with_columns([*rel.names, *missing], [*rel.values, *[null] * len(missing)])
 
 
+def _first_free(node: exp.Expr, scope: Scope) -> Rel:
+    """A value under the first of the given names that the frame lacks, as pandas names an unnamed index."""
+    value, *names = node.expressions
+    taken = gather(scope.inputs, scope).index()
+    name = next(
+        (name for name in map(scope.session.name, names) if name not in taken), scope.session.name(names[-1])
+    )
+    return no_columns().with_columns([name], [bind_expression(value, scope)])
+
+
 def _by_position(node: exp.Expr, scope: Scope) -> Rel:
     """All columns, under these names."""
     rel, session = gather(scope.inputs, scope, node), scope.session
@@ -106,7 +116,7 @@ def _respelled(node: exp.Expr, scope: Scope) -> Rel:
 
 
 def _restored(node: exp.Expr, scope: Scope) -> Rel:
-    """Undoes `__respelled`. Its arguments are the steps that were read, and names whose case is to be kept."""
+    """Undoes `__respelled`. It is given names whose case is to be kept, and the steps that were read."""
     rel, name_of, steps = gather(scope.inputs, scope, node), scope.session.name, scope.frame.ctes
     given = [name_of(one) for one in node.expressions]
     names = [name for one in given for name in (steps[one].rel.names if one in steps else [one])]
@@ -164,5 +174,5 @@ ALL_STARS: dict[str, Callable[[exp.Expr, Scope], Rel]] = {
     "__unique": _unique, "__overlay": _overlay, "__with_existing": _with_existing, "__or_null": _or_null,
     "__by_position": _by_position, "__columns_of": _columns_of, "__same_layout": _same_layout,
     "__sorted": _sorted, "__stacked": _stacked, "__joined": _joined, "__respelled": _respelled,
-    "__restored": _restored,
+    "__restored": _restored, "__first_free": _first_free,
 }  # fmt: skip

@@ -9,6 +9,7 @@ from callisto_dagster.model.fetched import FetchedQuery
 from callisto_dagster.model.fingerprint import digest
 from callisto_dagster.model.traversal import reachable
 from callisto_dagster.sql.expressions.fetched import with_fetched_rows
+from callisto_dagster.sql.expressions.python_steps import is_python_step
 from callisto_dagster.sql.expressions.values import COPY, Rel, Value, opaque
 from callisto_dagster.sql.queries.conditions import apply_filter
 from callisto_dagster.sql.queries.inputs import bind_input
@@ -107,7 +108,7 @@ def with_ctes(node: exp.Expr, frame: Frame) -> Frame:
 def _named(rel: Rel, cte: exp.Expr, frame: Frame) -> Rel:
     columns = cte.args["alias"].args.get("columns")
     rel = alias_columns(rel, columns, frame.session) if columns else rel
-    return numbered_duplicates(rel, frame.session)
+    return rel if is_python_step(cte.this) else numbered_duplicates(rel, frame.session)
 
 
 def _mentions(node: exp.Expr, name: str, frame: Frame) -> bool:

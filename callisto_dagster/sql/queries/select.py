@@ -21,7 +21,13 @@ from callisto_dagster.sql.expressions.values import (
     tagged,
 )
 from callisto_dagster.sql.leftovers import tree_digest
-from callisto_dagster.sql.queries.conditions import apply_filter, bind_tests, describe, filter_by
+from callisto_dagster.sql.queries.conditions import (
+    apply_filter,
+    bind_tests,
+    describe,
+    filter_by,
+    passed_tests,
+)
 from callisto_dagster.sql.queries.earlier_steps import visible_inputs
 from callisto_dagster.sql.queries.grouping import apply_grouping, bind_key, check_grouped, collapse
 from callisto_dagster.sql.queries.joins import FromClause, rel_of_scope
@@ -125,7 +131,7 @@ def _finish(node: exp.Expr, items: SelectList, rel: Rel, order: list[Value]) -> 
     if order or args.get("limit") or args.get("offset"):
         apply_limit(node, scope, order)
     rel.rows, rel.join_chain = scope.scanned_rows(), scope.join_chain
-    rel.keys, rel.order = scope.keys, scope.order
+    rel.keys, rel.order, rel.passed = scope.keys, scope.order, passed_tests(node, scope)
     rel.control = Value("", scope.controls)
     if args.get("for_") or args.get("kind") == "STRUCT":
         _pack(node, rel)

@@ -10,6 +10,7 @@ import sys
 import warnings
 from contextlib import ExitStack, contextmanager
 from datetime import datetime
+from numbers import Real
 from unittest.mock import patch
 
 SPARK_SETTINGS = {
@@ -34,11 +35,11 @@ def _table(names, rows):
 
 
 def _plain(value):
-    if value is None or value != value:
+    if value is None or str(value) in ("nan", "NaT", "<NA>"):
         return None
     if isinstance(value, datetime):
         return value.date().isoformat()
-    return value if isinstance(value, str) else round(float(value), 6)
+    return round(float(value), 6) if isinstance(value, Real) else str(value)
 
 
 def _values(table):

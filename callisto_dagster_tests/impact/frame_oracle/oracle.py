@@ -44,9 +44,11 @@ class Oracle:
         tables = {name: {"columns": columns, "rows": rows_of(name)} for name, columns in RAW.items()}
         errors = {}
         for name, job in jobs.items():
+            if not job.reads - deleted <= set(tables):
+                continue  # It is blocked by a failure before it.
             if job.reads & deleted:
                 errors[name] = "it reads a table that is gone"
-            elif job.reads <= set(tables):
+            else:
                 result = self._result(source(self.library, name, job), {t: tables[t] for t in job.reads})
                 if "error" in result:
                     errors[name] = result["error"]
@@ -79,7 +81,8 @@ class Oracle:
                 if after.get(name, {}).get(column) != values
             }
             report = review(workspace, Proposal(base=self.files(estate.jobs), head=self.files(jobs)))
-            case = f"seed {seed}, edit {place} ({', '.join([*kinds, *errors.values()])})"
+            raised = [error.partition(":")[0] for error in errors.values()]
+            case = f"seed {seed}, edit {place} ({', '.join(kinds + raised)})"
             score.add(case, Outcome(set(errors), affected), report, before, kinds == ["refactor"])
 
 

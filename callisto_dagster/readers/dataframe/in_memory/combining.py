@@ -28,14 +28,14 @@ def joined(
     dropped: Sequence[Label],
     suffixes: tuple[str, str],
 ) -> FrameState:
-    """`dropped` are the right side's keys that the result leaves out. With no `keys`, all common names are."""
+    """`dropped` are the right side's keys that the result leaves out. No `keys` means a natural join."""
     for own, other in keys or ():
         left.column(own)
         right.column(other)
     first, second = left.frame, left.frame.joinable(right.frame)
     words = f"LEFT {kind}" if kind in ("SEMI", "ANTI") else kind
     if keys is None:
-        sql = f"SELECT * FROM {first} NATURAL {words} JOIN {second}"
+        sql = f"SELECT {suffixed(*suffixes)} FROM {first} NATURAL {words} JOIN {second}"
         return FrameState(_combined([first, second], sql), left.names.beside(right.names))
     # Where the right side can give rows of its own, a key that appears once takes its value from either.
     is_merged = kind in ("RIGHT", "FULL") and bool(dropped)
@@ -82,7 +82,7 @@ def stacked(states: Sequence[FrameState], *, same_layout: bool = False) -> Frame
 def unpivoted(
     state: FrameState, kept: Sequence[Label], melted: Sequence[Label] | None, names: Sequence[Label]
 ) -> FrameState:
-    """A row for each of the `melted` columns, or for each that is not kept. `names` are for its name and value."""
+    """A row for each `melted` column, or for each that is not kept. `names` are for its name and value."""
     py, order = state.py, state.names.order
     if melted is None and order is not None:
         melted = [label for label in order if label not in kept]

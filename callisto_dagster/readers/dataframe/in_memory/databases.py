@@ -11,7 +11,7 @@ from callisto_dagster.readers.dataframe.in_memory import functions, storage
 from callisto_dagster.readers.dataframe.in_memory.state import FrameState
 from callisto_dagster.readers.dataframe.python import strings
 from callisto_dagster.readers.dataframe.python.evaluator import Evaluator
-from callisto_dagster.readers.dataframe.python.marks import plain
+from callisto_dagster.readers.dataframe.python.marks import FRAMES, plain
 from callisto_dagster.readers.dataframe.python.values import (
     Arguments,
     CannotFollowError,
@@ -23,7 +23,9 @@ from callisto_dagster.readers.dataframe.python.values import (
     describe_call,
     operation,
 )
+from callisto_dagster.readers.dialects import DEFAULT
 from callisto_dagster.readers.sql_text import created_names, without_comments, without_layout
+from callisto_dagster.sql import detect_dialect
 
 _TUNING = re.compile(
     r"echo\w*|pool\w*|max_overflow|future|fast_executemany|\w*timeout|application\w*|read_only"
@@ -32,27 +34,40 @@ _QUERY = re.compile(r"(?is)[\s(]*(?:select|with)\b(?!.*\b(?:insert|update|delete
 _STRING = r"'(?:[^']|'')*+'"
 _MARKER = re.compile(rf"{_STRING}|%\((\w+)\)s|(?<![:\w]):(\w+)|(%s|\?)")
 _TABLE = re.compile(rf"(?i){_STRING}|\b(?:from|join|using)\s+([\w.\"`]+)(?![\w(.])")
+_OF_A_CONNECTION = ("cursor", "get_pandas_df", "get_df", "get_sqlalchemy_engine", "load_table_from_dataframe")
 _AS_PANDAS = ("df", "fetchdf", "fetch_df", "to_df", "fetch_pandas_all", "to_dataframe", "to_pandas")
 
 
-def dialect_of(py: Evaluator, connection: Any) -> str:
-    return storage.stated_dialect(connection) or py.environment.dialect
+def dialect_of(py: Evaluator, connection: Any, sql: str = "") -> str:
+    """What the connection states, else what the query shows, else the repository's."""
+    usual, shown = py.environment.dialect, detect_dialect([plain(sql)]) if sql else None
+    is_shown = shown is not None and (shown.proved or usual == DEFAULT.dialect)
+    return storage.stated_dialect(connection) or (shown.dialect if shown and is_shown else usual)
 
 
 def is_query(sql: Any) -> bool:
-    return isinstance(sql, str) and _QUERY.match(without_comments(sql)) is not None
+    return isinstance(sql, str) and _QUERY.match(re.sub(_STRING, "", without_comments(sql))) is not None
 
 
 def read_query(py: Evaluator, sql: Any, connection: Any, parameters: Any = None) -> FrameState:
     if not is_query(sql):
         raise CannotFollowError
     storage.note_connection(py, next(iter(_tables(sql)), ""), connection)
-    engine = Engine(dialect_of(py, connection), is_eager=False)
-    text, frames = _with_parameters(py, sql, parameters), _frames_named(py, sql, connection)
-    if not frames:
-        return FrameState.of_frame(Frame.of_query(py, engine, text))
+    text = _with_parameters(py, sql, parameters)
+    if _is_duckdb(py, connection) and _frames_named(py, sql):
+        return query_frames(py, text)
+    return FrameState.of_frame(
+        Frame.of_query(py, Engine(dialect_of(py, connection, sql), is_eager=False), text)
+    )
+
+
+def query_frames(py: Evaluator, sql: Any, given: Any = None) -> FrameState:
+    """A query that may name frames, as those of DuckDB, polars and pandasql do."""
+    frames = _frames_named(py, sql, given)
+    if not (frames and is_query(sql)):
+        raise CannotFollowError
     views = ", ".join(f"{fragments.name(name)} AS (SELECT * FROM {frame})" for name, frame in frames.items())
-    query = f"WITH {views} SELECT * FROM ({fragments.user_sql(py, text, 'duckdb')}) AS query"
+    query = f"WITH {views} SELECT * FROM ({fragments.user_sql(py, sql, 'duckdb')}) AS query"
     return FrameState.of_frame(Frame(py, Engine("duckdb", is_eager=False), query))
 
 
@@ -79,21 +94,24 @@ def _tables(sql: str) -> list[str]:
     return list(filter(None, _TABLE.findall(without_comments(plain(sql)))))
 
 
-def _uses_duckdb(py: Evaluator) -> bool:
-    return "duckdb" in py.sources.text(py.place.file).lower()
+def _is_duckdb(py: Evaluator, connection: Any) -> bool:
+    if dialect := storage.stated_dialect(connection):
+        return dialect == "duckdb"
+    return "duckdb" in (py.sources.text(py.place.file) + describe(connection)).lower()
 
 
-def _frames_named(py: Evaluator, sql: str, connection: Any) -> dict[str, Frame]:
-    """DuckDB lets SQL name a frame that is registered, or that is in a variable of the calling code."""
-    if not (_uses_duckdb(py) or "duck" in describe(connection).lower()):
-        return {}
-    registered = py.state.get("registered frames", {})
-    held = {name: registered.get(name) or py.namespace.find(name) for name in _tables(sql)}
-    held = {
-        name: one.as_pandas() if isinstance(one, Connection) and one.query else one
-        for name, one in held.items()
-    }
-    return {name: one.frame for name, one in held.items() if isinstance(getattr(one, "frame", None), Frame)}
+def _frames_named(py: Evaluator, sql: str, given: Any = None) -> dict[str, Frame]:
+    """The tables of this SQL that are frames: given, registered, or in a variable of the calling code."""
+    known, frames = py.state.get("registered frames", {}) | (given or {}), {}
+    for name in _tables(sql):
+        held = known.get(name) or py.namespace.find(name)
+        if isinstance(held, Connection) and held.query:
+            frames[name] = held.result().frame
+        elif isinstance(held, Unknown) and FRAMES.search(held.text):
+            frames[name] = FrameState.of_unknown(held).frame
+        elif isinstance(frame := getattr(held, "frame", None), Frame):
+            frames[name] = frame
+    return frames
 
 
 class Connection(Value):
@@ -117,9 +135,13 @@ class Connection(Value):
     def driver(self) -> "Connection":
         return self
 
-    @operation("close", "dispose", "commit")
-    def finish(self) -> None:
-        """A job that commits nothing fails its purpose at once, so this is taken to be in order."""
+    @operation("close", "dispose")
+    def close(self) -> None:
+        """It changes no data."""
+
+    @operation()
+    def commit(self) -> None:
+        self.py.effect("a commit", "commit", only_if_lost=True)
 
     @operation("register")
     def register(self, view_name: str, python_object: Any) -> None:
@@ -133,7 +155,7 @@ class Connection(Value):
             result = Connection(py, self.source)
             self.query = result.query = (query, parameters)
             return result
-        self.query, frames = None, _frames_named(py, query + "", self.source)
+        self.query, frames = None, _frames_named(py, query + "") if _is_duckdb(py, self.source_value) else {}
         if not frames:
             raise CannotFollowError  # The reader of scripts has this statement.
         if not (targets := created_names(query)):
@@ -208,10 +230,5 @@ def connect(name: str, py: Evaluator, /, *args: Any, **keywords: Any) -> Connect
 
 def adopted(value: Unknown, name: str) -> Connection | None:
     """An object of unknown type that has one of these methods is a connection."""
-    is_cursor_method = name in ("cursor", "get_pandas_df", "get_df", "get_sqlalchemy_engine")
-    is_duckdb = name in ("execute", "sql", "register") and _uses_duckdb(value.py)
-    return (
-        Connection(value.py, value.text)
-        if is_cursor_method or is_duckdb or name == "load_table_from_dataframe"
-        else None
-    )
+    is_duckdb = name in ("execute", "sql", "register") and _is_duckdb(value.py, value)
+    return Connection(value.py, value.text) if is_duckdb or name in _OF_A_CONNECTION else None

@@ -1,7 +1,7 @@
 """SQL for the functions of pandas, polars and numpy.
 
-A few are SQL's own, so that the binder knows their types and their equal forms. Each other one is a call under
-its own quoted name, such as "str.zfill"(code, 5), whose fingerprint covers all of its arguments.
+A few are SQL's own, so that the binder knows their types and their equal forms. Each other one is a call
+under its own quoted name, such as "str.zfill"(code, 5), whose fingerprint covers all of its arguments.
 """
 
 import ast
@@ -25,7 +25,7 @@ _AGGREGATES = {
     "median": "median({})", "std": "stddev_samp({})", "var": "variance({})", "nunique": "count(DISTINCT {})",
     "size": "count(*)", "list": "array_agg({})",
 }  # fmt: skip
-# An aggregate that SQL lacks is a call over one that depends on as much. Over a list, it depends on the order.
+# An aggregate that SQL lacks is a call over a list, and so depends on the order, unless it is one of these.
 _ORDER_BLIND = {
     "any": "max({})",
     "all": "min({})",
@@ -133,6 +133,10 @@ def options(signature: str, args: Arguments, keywords: Keywords, operand: Operan
 
 def named_options(py: Evaluator, keywords: Mapping[str, Any], signature: str = "") -> list[str]:
     return options(signature, (), keywords, lambda value: constant(py, value))
+
+
+def words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
 
 
 def signatures(text: str) -> dict[str, str]:

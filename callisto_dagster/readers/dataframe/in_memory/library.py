@@ -44,6 +44,9 @@ LIBRARY.functions |= {
     **dict.fromkeys(
         ("deltalake.write_deltalake", "deltalake.writer.write_deltalake"), partial(_write_files, "delta")
     ),
+    "pandasql.sqldf": lambda py, query, env=None: databases.wrapped(
+        databases.query_frames(py, query, env).frame, "pandas"
+    ),
     "awswrangler.s3.to_parquet": lambda py, df, path, **options: _write_files(
         "parquet", py, path, df, **options
     ),

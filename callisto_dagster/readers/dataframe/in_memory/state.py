@@ -1,7 +1,7 @@
 """A frame of pandas or polars at one moment: its SQL, and what the SQL does not say."""
 
 import re
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 from typing import Any
@@ -14,18 +14,20 @@ from callisto_dagster.readers.dataframe.in_memory.names import (
     ColumnNames,
     Label,
     folded,
-    labels_of,
     sql_name,
     text_of,
 )
 from callisto_dagster.readers.dataframe.python.evaluator import Evaluator
 from callisto_dagster.readers.dataframe.python.marks import END, NAME, plain
-from callisto_dagster.readers.dataframe.python.values import Builtin, CannotFollowError, Unknown, describe
+from callisto_dagster.readers.dataframe.python.values import CannotFollowError, Unknown, describe
 from callisto_dagster.readers.dataframe.spark.column_names import EachName
 from callisto_dagster.sql.expressions.python_steps import SAME_ROWS
 
 _NAMES = re.compile(f"{NAME}[=~]([0-9a-f]*){END}")
 _TAKEN_OVER = "SELECT __respelled() FROM "
+_MISSING_COLUMN = re.compile(r"KeyError|ColumnNotFound")
+_SHORT_TRY_LINES = 3
+TESTED_TYPE = "the type of a column"
 
 
 def engine_for(dialect: str) -> Engine:
@@ -46,6 +48,8 @@ class FrameState:
         self.parent: FrameState | None = None
         self.changed: Collection[str] | None = None  # the columns that differ from the parent's; None for any
         self.condition = ""  # if it is its parent, filtered
+        # If it is its parent with one function applied to each column: that function.
+        self.each: Callable[[Any], Any] | None = None
         self._described: Frame | None = None
 
     @staticmethod
@@ -77,10 +81,10 @@ class FrameState:
         """The frame with its names as they are stored. With `keeps_case`, those in mixed case are quoted."""
         frames, lineage = self.py.trace.frames, self.frame.lineage
         taken = [one for one in frames if lineage >> one.number & 1 and _TAKEN_OVER in one.sql]
-        names = [] if self.names.case else [str(one.inputs[0]) for one in taken]
         mixed = [text for text in self.names.spelled.values() if text not in (text.lower(), text.upper())]
-        names += [fragments.name(text, exact=True) for text in mixed if keeps_case]
-        return self.frame.select([f"__restored({', '.join(names)})"]) if names else self.frame
+        names = [fragments.name(text, exact=True) for text in mixed if keeps_case]
+        names += [] if self.names.case else [str(one.inputs[0]) for one in taken]
+        return self.frame.select([f"__unique(__restored({', '.join(names)}))"])
 
     def column_list(self) -> list[Any]:
         """`frame.columns`."""
@@ -89,14 +93,15 @@ class FrameState:
         return [EachName(self.frame).changed(excluding=tuple(map(text_of, self.index)))]
 
     def column(self, label: Label, *, in_index: bool = False) -> str:
-        """A column that the code reads, which fails here if it is missing. `in_index` lets it be the index."""
+        """A column that the code reads. It fails here if it is missing, or without `in_index`, the index."""
         text, name = text_of(label), sql_name(label)
-        if self.is_tested(label):
+        if self.may_lack(label):
             self.frame = self.frame.select([f"__or_null({name})"])
+        elif label in self.index:
+            if not in_index:
+                self.fail(f"column {text} is the frame's index, and no longer one of its columns", text)
         elif self.names.is_misspelled(label):
             self.fail(f"column {text} does not exist in this letter case", text)
-        elif label in self.index and not in_index:
-            self.fail(f"column {text} is the frame's index, and no longer one of its columns", text)
         elif folded(label) not in self.names.spelled:
             self.note_spelling(label)
             self.names.spelled[folded(label)] = text
@@ -123,10 +128,22 @@ class FrameState:
             return False
         return Unknown(self.py, f"({describe(label)} in [each column of {self.frame}])", is_inert=True)
 
-    def is_tested(self, label: Label) -> bool:
-        """Whether the job has branched on this column being there, so that it may be missing."""
-        test = f"{describe(label)} in [each column of"
-        return any(test in decision.text for decision in self.py.trace.decisions.values())
+    def may_lack(self, label: Label) -> bool:
+        """Whether the job allows for this column being missing, so that reading it proves no failure."""
+        test, (file, line) = f"{describe(label)} in [each column of", self.py.place
+        for decision in self.py.trace.decisions.values():
+            is_just_after = decision.place.file == file and 0 < line - decision.place.line <= _SHORT_TRY_LINES
+            if test in decision.text or (
+                is_just_after and _MISSING_COLUMN.search(" ".join(decision.outcomes))
+            ):
+                return True
+        # A frame with no columns at all stands for "no data", and a guard keeps it from most reads.
+        return self.names.order == () and not self.index
+
+    def untyped(self, sql: str) -> str:
+        """Hides a column's type from the binder where the job has branched on types."""
+        is_tested = any(TESTED_TYPE in decision.text for decision in self.py.trace.decisions.values())
+        return f"python({sql})" if is_tested else sql
 
     def same_rows(
         self, frame: Frame, names: ColumnNames | None = None, changed: Iterable[Label] | None = None
@@ -134,6 +151,7 @@ class FrameState:
         state = copy(self)
         state.frame, state.names, state.parent = frame, names or self.names.copy(), self
         state.changed, state.condition = None if changed is None else set(map(folded, changed)), ""
+        state.each = None
         return state
 
     def reordered(self, frame: Frame) -> "FrameState":
@@ -150,6 +168,16 @@ class FrameState:
         """The same rows in the same order, with another index."""
         state = self.same_rows(frame, names.copy())
         state.index, state.labels, state.is_numbered = tuple(index), (object(),), not index
+        return state
+
+    def with_index(self, keys: Mapping[Label, str]) -> "FrameState":
+        """The same rows, whose index is now these expressions."""
+        if any(folded(label) in self.names.spelled and label not in self.index for label in keys):
+            raise CannotFollowError
+        items = [f"{sql} AS {sql_name(label)}" for label, sql in keys.items()]
+        frame = self.frame.select([*items, f"__drop({', '.join(map(sql_name, self.index))})"])
+        state = self.same_rows(frame, self.names.without(self.index))
+        state.index, state.is_numbered = tuple(keys), False
         return state
 
     def or_null(self, labels: Iterable[Label]) -> "FrameState":
@@ -196,50 +224,12 @@ class FrameState:
     def renaming(self, new: Mapping[Label, Label]) -> "FrameState":
         """A name that the frame lacks is passed over."""
         new = {old: label for old, label in new.items() if not self.names.is_misspelled(old)}
+        if self.names.order is None and len(set(new.values())) < len(new):
+            raise CannotFollowError  # The frame may have only one of the names that get the same new one.
         for old in new:
             self.note_spelling(old)
         frame = self.frame.rename({sql_name(old): sql_name(label) for old, label in new.items()})
         return self.same_rows(frame, self.names.renaming(new), [*new, *new.values()])
-
-    def index_renamed(self, names: Any) -> "FrameState":
-        new = labels_of(names)
-        frame = self.frame.rename(
-            {sql_name(old): sql_name(one) for old, one in zip(self.index, new, strict=True)}
-        )
-        state = self.same_rows(frame, self.names.without(self.index))
-        state.index = tuple(new)
-        return state
-
-    def name_by(self, function: Any, name: Any) -> Any:
-        """What a function makes of a name. It may be one of `str`'s own, such as `str.lower`."""
-        py, owner = self.py, getattr(function, "owner", None)
-        if isinstance(owner, Builtin) and owner.name == "str":
-            return py.call(py.get_attribute(name, function.name))
-        return py.call(function, [name])
-
-    def with_names(self, value: Any) -> "FrameState":
-        """`frame.columns = ...`."""
-        names = self.py.items(value) or []
-        each = EachName.named(self.py, names[0]) if len(names) == 1 else None
-        if each and not each.pattern and len(each.excluding) == len(self.index):
-            return self.some_renamed(each.changed(renaming=(), frame_named=self.frame), each)
-        labels = labels_of(names)
-        if self.names.order is not None and len(labels) == len(self.names.order):
-            return self.renaming(dict(zip(self.names.order, labels, strict=True)))
-        index = ", ".join(map(sql_name, self.index))
-        ordered = self.frame.select([index, f"__drop({index})"]) if index else self.frame
-        frame = ordered.select([f"__by_position({', '.join(map(sql_name, [*self.index, *labels]))})"])
-        return self.same_rows(frame, ColumnNames.of(labels))
-
-    def some_renamed(self, old: EachName, new: Any) -> "FrameState":
-        """Renames the columns that `old` stands for, as `new` was made from it."""
-        each = EachName.named(self.py, new)
-        if each is None or old.renaming:
-            raise CannotFollowError
-        is_whole = not old.pattern and len(old.excluding) == len(self.index)
-        names = self.names.recased(each.renaming) if is_whole else ColumnNames()
-        frame = self.frame.each(renaming=each.renaming, **old.selection(self.frame)).select(["__respelled()"])
-        return self.same_rows(frame, names)
 
     def is_filtered_by(self, condition: str) -> bool:
         return plain(self.condition) == plain(condition)

@@ -12,7 +12,7 @@ from callisto_dagster.readers.dataframe.in_memory.state import FrameState
 from callisto_dagster.readers.dataframe.python import strings
 from callisto_dagster.readers.dataframe.python.evaluator import Evaluator
 from callisto_dagster.readers.dataframe.python.marks import plain
-from callisto_dagster.readers.dataframe.python.values import Keywords, describe
+from callisto_dagster.readers.dataframe.python.values import Keywords, Unknown, describe
 
 # These options tune speed, memory or the login. They change no value that is read or written.
 HARMLESS_OPTIONS = frozenset({
@@ -23,11 +23,15 @@ HARMLESS_OPTIONS = frozenset({
 })  # fmt: skip
 # A file of these formats keeps its columns' types. For any other, the reader works them out from the text.
 TYPED_FORMATS = ("parquet", "delta", "ipc", "feather", "orc", "avro", "pickle")
+_MODES: dict[str, lowering.WriteMode] = {
+    "replace": "replace", "fail": "create once", "append": "append", "delete_rows": "overwrite by name",
+}  # fmt: skip
 # A word in a connection's URL or class, and the dialect that it shows.
 _DIALECTS = {
     "snowflake": "snowflake", "redshift": "redshift", "postgres": "postgres", "psycopg": "postgres",
     "bigquery": "bigquery", "mysql": "mysql", "mssql": "tsql", "duckdb": "duckdb", "sqlite": "sqlite",
     "trino": "trino", "athena": "athena", "databricks": "databricks", "oracle": "oracle",
+    "clickhouse": "clickhouse",
 }  # fmt: skip
 _ENGINE_WORD = re.compile(
     rf"(?i)(?:^\[?|')(?:airflow\.providers\.[\w.]*?|dagster_|py|google\.cloud\.)?({'|'.join(_DIALECTS)})"
@@ -37,6 +41,14 @@ _ENGINE_WORD = re.compile(
 def stated_dialect(connection: Any) -> str | None:
     found = _ENGINE_WORD.search(describe(connection))
     return _DIALECTS[found[1].lower()] if found else None
+
+
+def write_mode(py: Evaluator, given: Any) -> lowering.WriteMode:
+    """A mode that only a run knows is taken to be its default, or else `replace`."""
+    if isinstance(given, Unknown):
+        py.effect("the mode of a write", given.text)
+        return _MODES.get(given.default, "replace")
+    return _MODES[given]
 
 
 def dotted(py: Evaluator, *parts: Any) -> str:
@@ -50,6 +62,11 @@ def note_connection(py: Evaluator, table: str, connection: Any) -> None:
     py.note_detail(
         f"the connection for {code(last_part(plain(table)) if table else 'a query')}", describe(connection)
     )
+
+
+def _file_name(py: Evaluator, path: Any) -> str:
+    """The rest of a URL may hold a credential."""
+    return fragments.location(py, path).partition("?")[0].rpartition("/")[2]
 
 
 def _shaping(py: Evaluator, file_format: str, options: Keywords, defaults: str) -> list[str]:
@@ -68,7 +85,7 @@ def read_files(
     frame = first.combine("UNION ALL BY NAME", others) if others else first
     if file_format not in TYPED_FORMATS:
         frame = frame.each(functions.call(f"read.{file_format}", EACH_COLUMN))
-    py.note_detail(f"the format of {code(fragments.location(py, path[0] if others else path))}", file_format)
+    py.note_detail(f"the format of {code(_file_name(py, path[0] if others else path))}", file_format)
     shaping = _shaping(py, file_format, options, defaults)
     return FrameState.of_frame(frame.tagged(", ".join(shaping)) if shaping else frame)
 
@@ -77,7 +94,7 @@ def write_files(
     state: FrameState, path: Any, file_format: str, options: Keywords, defaults: str = ""
 ) -> None:
     py = state.py
-    target = fragments.location(py, path)
+    target = _file_name(py, path)
     shaping = _shaping(py, file_format, options, defaults)
     py.note_detail(f"the format of {code(target)}", file_format)
     _note_names(state, target)

@@ -15,41 +15,24 @@ from callisto_dagster.readers.dataframe.python.values import (
 )
 
 _TEXT_SIGNATURES = functions.signatures(
-    "contains(pat case=True flags=0 na=None regex=True) replace(pat repl n=-1 case=None flags=0 regex=False) "
-    "split(pat=None n=-1 expand=False) rsplit(pat=None n=-1 expand=False) slice(start=None stop=None step=None) "
-    "startswith(pat na=None) endswith(pat na=None) zfill(width) get(i) extract(pat flags=0 expand=True) match(pat)"
+    """
+    contains(pat case=True flags=0 na=None regex=True) replace(pat repl n=-1 case=None flags=0 regex=False)
+    split(pat=None n=-1 expand=False) rsplit(pat=None n=-1 expand=False) slice(start=None stop=None
+    step=None) startswith(pat na=None) endswith(pat na=None) zfill(width) get(i) extract(pat flags=0
+    expand=True) match(pat)
+    """
 )
 _IN_SQL = {
     "str.upper": "upper", "str.lower": "lower", "str.strip": "trim", "str.len": "length",
     **{f"dt.{part}": part for part in ("year", "quarter", "month", "day", "hour", "minute", "second")},
 }  # fmt: skip
 _SYNONYMS = {"dt.weekday": "dt.dayofweek", "dt.day_of_week": "dt.dayofweek", "dt.day_of_year": "dt.dayofyear"}
-_METHODS = frozenset(
-    [
-        "strftime",
-        "floor",
-        "ceil",
-        "round",
-        "normalize",
-        "to_period",
-        "to_timestamp",
-        "tz_convert",
-        "tz_localize",
-        "day_name",
-        "month_name",
-        "total_seconds",
-        "isocalendar",
-        "as_unit",
-        "to_pydatetime",
-        "add_categories",
-        "remove_categories",
-        "rename_categories",
-        "reorder_categories",
-        "set_categories",
-        "remove_unused_categories",
-        "as_ordered",
-        "as_unordered",
-    ]
+_METHODS = functions.words(
+    """
+    strftime floor ceil round normalize to_period to_timestamp tz_convert tz_localize day_name month_name
+    total_seconds isocalendar as_unit to_pydatetime add_categories remove_categories rename_categories
+    reorder_categories set_categories remove_unused_categories as_ordered as_unordered
+    """
 )
 
 
@@ -78,14 +61,12 @@ class Accessor(Value):
             return super().other_attribute(name)  # These depend on the other rows.
         if self.kind != "str" and name not in _METHODS:
             return self._call(dotted)
-        return Builtin(
-            self.py, f"{describe_briefly(self)}.{name}", lambda *args, **kw: self._call(dotted, *args, **kw)
-        )
+        return Builtin(self.py, f"{_brief(self)}.{name}", lambda *args, **kw: self._call(dotted, *args, **kw))
 
     def _call(self, dotted: str, /, *args: Any, **keywords: Any) -> Series:
         series, name = self.series, dotted.partition(".")[2]
         if dotted in _IN_SQL and not (args or keywords):
-            return series.with_sql(f"{_IN_SQL[dotted]}({series.sql})")
+            return series.with_sql(f"{_IN_SQL[dotted]}({series.state.untyped(series.sql)})")
         if dotted == "dt.date":
             return series.with_sql(f"CAST({series.sql} AS DATE)")
         if dotted == "str.cat" and not (args or "others" in keywords):
@@ -101,7 +82,7 @@ class Accessor(Value):
         return self._call("str.get", key)
 
 
-def describe_briefly(accessor: Accessor) -> str:
+def _brief(accessor: Accessor) -> str:
     """Names the frame and the expression, and adds no step for them."""
     return f"{accessor.series.state.frame} {describe(accessor.series.sql)}.{accessor.kind}"
 
@@ -118,7 +99,9 @@ class Rolling(Value):
             series = self.series
             given = elementwise.options(series, "", args, keywords)
             sql = functions.call(f"{self.kind}.{name}", series.sql, *self.how, *given) + functions.ROW_WINDOW
-            return series.with_sql(functions.over(sql, self.partition))
+            result = series.with_sql(functions.over(sql, self.partition))
+            result.has_group_keys = bool(self.partition)
+            return result
 
         return Builtin(
             self.py, f"{self.series.state.frame} {describe([self.series.sql, *self.how])}.{name}", compute

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+from callisto_dagster.readers.dataframe.in_memory import renaming
 from callisto_dagster.readers.dataframe.in_memory.names import label_of, labels_of, sql_name
 from callisto_dagster.readers.dataframe.in_memory.state import FrameState
 from callisto_dagster.readers.dataframe.python.values import (
@@ -43,6 +44,11 @@ class ColumnIndex(Value):
         is_listed = not any(isinstance(name, EachName) for name in self.names)
         return len(self.names) if is_listed else Unknown(self.py, f"len({self.names[0].text})", is_inert=True)
 
+    def set_attribute(self, name: str, value: Any) -> None:
+        """The name of the columns' own axis is never stored."""
+        if name not in ("name", "names"):
+            raise CannotFollowError
+
     def contains(self, item: Any) -> Any:
         return self.state.has(label_of(item)) if self.is_whole else super().contains(item)
 
@@ -53,7 +59,7 @@ class ColumnIndex(Value):
 
     @operation()
     def map(self, mapper: Any) -> "ColumnIndex":
-        return ColumnIndex(self.state, [self.state.name_by(mapper, name) for name in self.items()])
+        return ColumnIndex(self.state, [renaming.name_by(self.state, mapper, name) for name in self.items()])
 
     @operation("drop", "difference")
     def without(self, labels: Any) -> "ColumnIndex":

@@ -6,12 +6,12 @@ from typing import Any
 
 from callisto_dagster.readers.dataframe import fragments
 from callisto_dagster.readers.dataframe.frame import each_column
-from callisto_dagster.readers.dataframe.in_memory import functions
+from callisto_dagster.readers.dataframe.in_memory import functions, renaming
 from callisto_dagster.readers.dataframe.in_memory.names import ColumnNames, label_of, labels_of, sql_name
 from callisto_dagster.readers.dataframe.in_memory.state import FrameState
 from callisto_dagster.readers.dataframe.pandas import elementwise
 from callisto_dagster.readers.dataframe.pandas.column_index import ColumnIndex
-from callisto_dagster.readers.dataframe.pandas.dataframe import DataFrame, single
+from callisto_dagster.readers.dataframe.pandas.dataframe import DataFrame, single, with_index_names
 from callisto_dagster.readers.dataframe.pandas.row_functions import columns_read_by
 from callisto_dagster.readers.dataframe.pandas.series import Series, operand
 from callisto_dagster.readers.dataframe.python.values import (
@@ -100,9 +100,9 @@ def rename(
     if new is None:
         raise CannotFollowError
     if not isinstance(new, dict):
-        return state.with_names(df.columns().map(new))
+        return renaming.with_names(state, df.columns().map(new))
     if len(new) == 1 and isinstance(old := next(iter(new)), EachName):
-        return state.some_renamed(old, new[old])
+        return renaming.some_renamed(state, old, new[old])
     if errors == "raise":
         state.columns(labels_of(list(new)))
     return state.renaming(
@@ -114,14 +114,14 @@ def rename(
 def set_axis(df: DataFrame, labels: Any, axis: Any = 0) -> FrameState:
     if axis not in COLUMN_AXIS:
         raise CannotFollowError
-    return df.state.with_names(labels)
+    return renaming.with_names(df.state, labels)
 
 
 def _affixed(df: DataFrame, before: str, after: str) -> FrameState:
     order = df.state.names.order
     if order is None:
         (each,) = df.state.column_list()
-        return df.state.some_renamed(each, each.changed(renaming=(("affix", before, after),)))
+        return renaming.some_renamed(df.state, each, each.changed(renaming=(("affix", before, after),)))
     return df.state.renaming({label: f"{before}{label}{after}" for label in order})
 
 
@@ -204,13 +204,30 @@ def _on_each(name: str, df: DataFrame, /, *args: Any, **keywords: Any) -> FrameS
         return _by_name(df, name, first)
     if is_nested and name == "replace" and args:
         return _by_name(df, name, args[0], *args[1:], **keywords)
-    axis = keywords.pop("axis", 1 if name in functions.OPERATOR_METHODS else 0)
-    has_columns = any(isinstance(one, DataFrame | Series) for one in (*args, *keywords.values()))
-    if name in functions.OPERATOR_METHODS and (axis in COLUMN_AXIS) != has_columns:
-        axis, has_columns = 0, isinstance(first, DataFrame)
-    if has_columns or axis in COLUMN_AXIS or (name == "isin" and isinstance(first, dict)):
+    # An operator matches a Series with the columns, unless it is told to go down the rows.
+    is_operator = name in functions.OPERATOR_METHODS
+    goes_down = keywords.pop("axis", int(is_operator)) not in COLUMN_AXIS
+    has_series = any(isinstance(one, Series) for one in (*args, *keywords.values()))
+    fits = goes_down == has_series if is_operator else goes_down and not has_series
+    if not fits or (name == "isin" and isinstance(first, dict)):
         raise CannotFollowError
-    return df.each_column(lambda column: Series.operations[name](column, *args, **keywords))
+
+    def compute(column: Series) -> Any:
+        given = [_for_column(one, column) for one in args]
+        return Series.operations[name](
+            column, *given, **{k: _for_column(v, column) for k, v in keywords.items()}
+        )
+
+    return df.each_column(compute)
+
+
+def _for_column(value: Any, column: Series) -> Any:
+    """In `df.where(df.notna(), None)`, each column is tested by its own part of the argument."""
+    if not isinstance(value, DataFrame):
+        return value
+    if value.state.each is None or value.state.parent is not column.state:
+        raise CannotFollowError
+    return value.state.each(column)
 
 
 def _reduced(name: str, df: DataFrame, /, axis: Any = 0, **keywords: Any) -> Any:
@@ -265,10 +282,10 @@ def set_index(
 @method("reset_index")
 def reset_index(df: DataFrame, level: Any = None, drop: bool = False, names: Any = None) -> FrameState:
     state = df.state
-    if level is not None and not (drop and not state.index):
+    if level is not None and not (len(state.index) == 1 and level in (0, *state.index)):
         raise CannotFollowError
-    if level is not None or (drop and state.is_numbered):
-        return state  # A window over groups has kept its rows' labels, and that is what dropping a level asks for.
+    if drop and state.is_numbered:
+        return state
     stored = df.stored(not drop, names)
     return state.relabelled(stored.frame, stored.names, ())
 
@@ -276,8 +293,5 @@ def reset_index(df: DataFrame, level: Any = None, drop: bool = False, names: Any
 @method("rename_axis")
 def rename_axis(df: DataFrame, mapper: Any = None, axis: Any = 0, columns: Any = None) -> FrameState:
     """The name of the columns' own axis is never stored."""
-    return (
-        df.state
-        if axis in COLUMN_AXIS or (mapper is None and columns is not None)
-        else df.state.index_renamed(mapper)
-    )
+    is_of_columns = axis in COLUMN_AXIS or (mapper is None and columns is not None)
+    return df.state if is_of_columns else with_index_names(df.state, mapper)

@@ -1,10 +1,11 @@
 """A DataFrame: a variable object, which every name for it sees change."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
-from callisto_dagster.readers.dataframe.frame import EACH_COLUMN, Frame, each_column
-from callisto_dagster.readers.dataframe.in_memory import functions
+from callisto_dagster.readers.dataframe.frame import EACH_COLUMN, Frame
+from callisto_dagster.readers.dataframe.in_memory import functions, renaming
 from callisto_dagster.readers.dataframe.in_memory.fetched import Fetched
 from callisto_dagster.readers.dataframe.in_memory.names import (
     ColumnNames,
@@ -13,7 +14,8 @@ from callisto_dagster.readers.dataframe.in_memory.names import (
     labels_of,
     sql_name,
 )
-from callisto_dagster.readers.dataframe.in_memory.state import FrameState
+from callisto_dagster.readers.dataframe.in_memory.state import TESTED_TYPE, FrameState
+from callisto_dagster.readers.dataframe.pandas import attributes
 from callisto_dagster.readers.dataframe.pandas.accessors import Parts
 from callisto_dagster.readers.dataframe.pandas.column_index import ColumnIndex, chosen_names
 from callisto_dagster.readers.dataframe.pandas.series import PandasObject, Series, index_keys, operand
@@ -28,98 +30,6 @@ from callisto_dagster.readers.dataframe.python.values import (
 )
 from callisto_dagster.readers.dataframe.spark.column_names import EachName
 
-# These only look at a frame. If what they give goes into data after all, the whole frame does.
-_INSPECTING = frozenset(
-    [
-        "describe",
-        "info",
-        "dtypes",
-        "memory_usage",
-        "ndim",
-        "size",
-        "axes",
-        "attrs",
-        "flags",
-        "plot",
-        "hist",
-        "boxplot",
-        "style",
-        "corr",
-        "cov",
-        "values",
-        "to_numpy",
-        "to_string",
-        "to_markdown",
-        "to_html",
-        "to_latex",
-        "to_dict",
-        "to_records",
-        "iterrows",
-        "itertuples",
-        "items",
-        "keys",
-        "equals",
-        "mode",
-    ]
-)
-# pandas has these too, so they are no columns. They are not followed.
-_OTHER_ATTRIBUTES = frozenset(
-    [
-        "T",
-        "add_prefix",
-        "add_suffix",
-        "agg",
-        "aggregate",
-        "align",
-        "asfreq",
-        "asof",
-        "at_time",
-        "between_time",
-        "combine",
-        "combine_first",
-        "compare",
-        "corrwith",
-        "dot",
-        "droplevel",
-        "ewm",
-        "expanding",
-        "first_valid_index",
-        "from_dict",
-        "from_records",
-        "iat",
-        "isetitem",
-        "kurtosis",
-        "last_valid_index",
-        "product",
-        "reindex_like",
-        "reorder_levels",
-        "rfloordiv",
-        "rmod",
-        "rolling",
-        "rpow",
-        "set_flags",
-        "sparse",
-        "squeeze",
-        "stack",
-        "swaplevel",
-        "take",
-        "to_clipboard",
-        "to_hdf",
-        "to_period",
-        "to_stata",
-        "to_timestamp",
-        "to_xarray",
-        "to_xml",
-        "transform",
-        "transpose",
-        "truncate",
-        "unstack",
-        "update",
-        "xs",
-        "swifter",
-        "parallel_apply",
-    ]
-)
 _MUTATING = ("__setitem__", "__delitem__", "__setattr__", "insert", "pop", "update", "isetitem")
 _CHAINED = "the way in which columns are assigned (pandas 3 ignores a chained assignment)"
 
@@ -130,6 +40,7 @@ class DataFrame(PandasObject):
     def __init__(self, state: FrameState) -> None:
         super().__init__(state.py)
         self.state = state
+        self.assigned: dict[str, Any] = {}  # the attributes that the job has set on it
         self.py.note_detail(_CHAINED, None)
 
     @property
@@ -137,15 +48,23 @@ class DataFrame(PandasObject):
         """Its columns, as another library takes them."""
         return self.stored(False).stored()
 
-    def stored(self, index: Any, label: Any = None) -> FrameState:
+    def stored(
+        self, index: Any, label: Any = None, unnamed: Sequence[str] = ("index", "level_0")
+    ) -> FrameState:
         """What a writer stores. With `index=None`, that includes the index only if it has a name."""
         state = self.state
         if not (state.index if index is None else self.py.is_true(index)):
             return state.same_rows(state.without_index)
-        labels = labels_of(label) if label is not None else state.index or ["index"]
-        items = [f"{key} AS {sql_name(one)}" for key, one in zip(index_keys(state), labels, strict=True)]
-        frame = state.frame.select([*items, f"__drop({', '.join(map(sql_name, state.index))})"])
-        return FrameState(frame, ColumnNames.of(labels).beside(state.names))
+        if label is not None or state.index:
+            named = state if label is None else with_index_names(state, label)
+            keys = ", ".join(map(sql_name, named.index))
+            frame = named.frame.select([keys, f"__drop({keys})"])
+            return FrameState(frame, ColumnNames.of(named.index).beside(named.names))
+        frame = state.frame.select(
+            [f"__first_free({index_keys(state)[0]}, {', '.join(map(sql_name, unnamed))})", "*"]
+        )
+        free = [name for name in unnamed if name not in state.names.spelled.values()]
+        return FrameState(frame, ColumnNames.of(free[:1]).beside(state.names))
 
     def describe(self, inner: Callable[[Any], str]) -> str:
         return self.state.described
@@ -163,19 +82,35 @@ class DataFrame(PandasObject):
         return result
 
     def other_attribute(self, name: str) -> Any:
-        if name in _INSPECTING:
+        if name in attributes.INSPECTING:
             return Unknown(self.py, f"{describe(self)}.{name}", label=name, is_inert=True)
-        is_column = name not in _OTHER_ATTRIBUTES and not name.startswith("__")
-        return self.get_item(name) if is_column else super().other_attribute(name)
+        if name in attributes.NOT_FOLLOWED or name.startswith("__"):
+            return super().other_attribute(name)
+        if name in self.assigned and name.lower() not in self.state.names.spelled:
+            return self.assigned[name]
+        state, frame, spelled = self.state, self.state.frame, dict(self.state.names.spelled)
+        column = self.get_item(name)
+
+        def as_method(args: Arguments, keywords: Keywords) -> Any:
+            """It was a method that a plugin adds, and so the frame need have no such column."""
+            state.frame.is_imported |= state.frame is not frame
+            state.frame, state.names = frame, replace(state.names, spelled=spelled)
+            return self.unfollowed(name, args, keywords)
+
+        column.as_method = as_method
+        return column
 
     def set_attribute(self, name: str, value: Any) -> None:
+        state = self.state
         if name == "columns":
-            self.state = self.state.with_names(value)
+            self.state = renaming.with_names(state, value)
         elif name == "index":
-            raise CannotFollowError
-        elif self.state.has(name) is not False:
-            # pandas sets a column this way only if it exists already.
-            self.state = self.state.with_existing({name: single(self.state, value)})
+            keyed = state.with_index({value.name or "index": value.within(state)})
+            self.state = keyed.relabelled(keyed.frame, keyed.names, keyed.index)
+        else:
+            self.assigned[name] = value
+            if state.has(name) is not False:  # pandas sets a column this way only if it exists already.
+                self.state = state.with_existing({name: single(state, value)})
 
     @attribute()
     def columns(self) -> ColumnIndex:
@@ -183,7 +118,13 @@ class DataFrame(PandasObject):
 
     @attribute()
     def index(self) -> Series:
-        return Series.of_index(self.state)
+        index = Series.of_index(self.state)
+        index.rename_back = lambda name: self.become(DataFrame(with_index_names(self.state, name)))
+        return index
+
+    @attribute()
+    def dtypes(self) -> Unknown:
+        return Unknown(self.py, TESTED_TYPE, is_inert=True)
 
     @attribute()
     def shape(self) -> tuple[Fetched, Any]:
@@ -245,9 +186,12 @@ class DataFrame(PandasObject):
         state = self.state
         if state.names.order is not None:
             results = {label: compute(Series.of_column(state, label)) for label in state.names.order}
-            return state.with_columns({label: _column(one).within(state) for label, one in results.items()})
-        template = _column(compute(Series(state, EACH_COLUMN))).within(state)
-        return state.same_rows(state.frame.each(template, excluding=list(map(sql_name, state.index))))
+            result = state.with_columns({label: _column(one).within(state) for label, one in results.items()})
+        else:
+            template = _column(compute(Series(state, EACH_COLUMN))).within(state)
+            result = state.same_rows(state.frame.each(template, excluding=list(map(sql_name, state.index))))
+        result.each = compute
+        return result
 
     def binary(self, symbol: str, other: Any, reflected: bool) -> Any:
         if isinstance(other, PandasObject | list | tuple | dict):
@@ -270,6 +214,10 @@ def _column(result: Any) -> Series:
     return result
 
 
+def with_index_names(state: FrameState, names: Any) -> FrameState:
+    return state.with_index(dict(zip(labels_of(names), index_keys(state), strict=True)))
+
+
 def single(state: FrameState, value: Any) -> str:
     """What is assigned to one column, which may be a frame of one column."""
     if isinstance(value, DataFrame) and len(order := value.state.names.order or ()) == 1:
@@ -279,13 +227,9 @@ def single(state: FrameState, value: Any) -> str:
 
 def _set_each(state: FrameState, each: EachName, template: str) -> FrameState:
     frame = state.frame
-    item = each.item(frame, template, each)
-    items = (
-        ["*", item] if each.renaming else [each_column(template, keeps_others=True, **each.selection(frame))]
-    )
-    return state.same_rows(
-        frame.select(items), ColumnNames(case=state.names.case if not each.renaming else "")
-    )
+    if each.renaming:
+        return state.same_rows(frame.select(["*", each.item(frame, template, each)]), ColumnNames())
+    return state.same_rows(frame.each(template, **each.selection(frame)))
 
 
 def _set_many(state: FrameState, key: Any, value: Any) -> FrameState:

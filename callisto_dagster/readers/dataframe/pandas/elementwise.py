@@ -7,7 +7,9 @@ from callisto_dagster.readers.dataframe import fragments
 from callisto_dagster.readers.dataframe.in_memory import functions
 from callisto_dagster.readers.dataframe.in_memory.fetched import Fetched
 from callisto_dagster.readers.dataframe.in_memory.names import label_of
+from callisto_dagster.readers.dataframe.in_memory.state import TESTED_TYPE
 from callisto_dagster.readers.dataframe.pandas.series import Series, common_state, operand
+from callisto_dagster.readers.dataframe.python.marks import plain
 from callisto_dagster.readers.dataframe.python.values import (
     MISSING,
     CannotFollowError,
@@ -19,21 +21,30 @@ from callisto_dagster.readers.dataframe.python.values import (
 method = Series.method
 
 _ROW_BY_ROW = functions.signatures(
-    "round(decimals=0) clip(lower=None upper=None) replace(to_replace value regex=False) convert_dtypes "
-    "infer_objects combine(other func) tz_convert(tz) tz_localize(tz) case_when(caselist) radd rsub rmul rdiv rtruediv"
+    """
+    round(decimals=0) clip(lower=None upper=None) replace(to_replace value regex=False) convert_dtypes
+    infer_objects combine(other func) tz_convert(tz) tz_localize(tz) case_when(caselist) radd rsub rmul rdiv
+    rtruediv
+    """
 )
 # These look at other rows too, in their order.
 ACROSS_ROWS = functions.signatures(
-    "cumsum(skipna=True) cummax(skipna=True) cummin(skipna=True) cumprod(skipna=True) shift(periods=1) "
-    "diff(periods=1) pct_change(periods=1) ffill(limit=None) bfill(limit=None) interpolate(method='linear')"
+    """
+    cumsum(skipna=True) cummax(skipna=True) cummin(skipna=True) cumprod(skipna=True) shift(periods=1)
+    diff(periods=1) pct_change(periods=1) ffill(limit=None) bfill(limit=None) interpolate(method='linear')
+    """
 )
 AGGREGATES = functions.signatures(
-    "sum(skipna=True min_count=0) mean(skipna=True) min(skipna=True) max(skipna=True) median(skipna=True) count size "
-    "std(ddof=1) var(ddof=1) nunique(dropna=True) prod sem skew kurt quantile(q=0.5) any all idxmax idxmin first last"
+    """
+    sum(skipna=True min_count=0) mean(skipna=True) min(skipna=True) max(skipna=True) median(skipna=True)
+    count size std(ddof=1) var(ddof=1) nunique(dropna=True) prod sem skew kurt quantile(q=0.5) any all
+    idxmax idxmin first last
+    """
 )
 _TYPES = {
-    "str": "VARCHAR", "string": "VARCHAR", "int": "BIGINT", "int64": "BIGINT", "int32": "INT", "float": "DOUBLE",
-    "float64": "DOUBLE", "bool": "BOOLEAN", "boolean": "BOOLEAN", "datetime64[ns]": "TIMESTAMP",
+    "str": "VARCHAR", "string": "VARCHAR", "int": "BIGINT", "int64": "BIGINT", "int32": "INT",
+    "float": "DOUBLE", "float64": "DOUBLE", "bool": "BOOLEAN", "boolean": "BOOLEAN",
+    "datetime64[ns]": "TIMESTAMP",
 }  # fmt: skip
 # The names that a frame has too, for which it applies the method to each column.
 ON_EACH_COLUMN = {
@@ -98,7 +109,9 @@ Series.operations |= {
     "__round__": partial(called, "Series.round", _ROW_BY_ROW["round"]),
     "item": partial(_fetched, "first"),
     "copy": lambda series, deep=True: series.with_sql(series.sql),
-    **dict.fromkeys(("abs", "__abs__"), lambda series: series.with_sql(f"abs({series.sql})")),
+    **dict.fromkeys(
+        ("abs", "__abs__"), lambda series: series.with_sql(f"abs({series.state.untyped(series.sql)})")
+    ),
 }
 
 
@@ -194,7 +207,7 @@ def rename(series: Series, index: Any) -> Series:
 @attribute()
 def as_array(series: Series) -> Series:
     result = series.with_sql(series.sql)
-    result.is_array = True
+    result.is_array, result.write_back = True, series.write_back
     return result
 
 
@@ -214,13 +227,19 @@ def name(series: Series) -> Any:
     return series.name
 
 
-@method(
-    "dtype", "dtypes", "shape", "size", "is_unique", "hasnans", "plot", "hist", "describe", "to_dict", "mode"
-)
+@method("shape", "size", "is_unique", "hasnans", "plot", "hist", "describe", "to_dict", "mode")
 @attribute()
 def inspected(series: Series) -> Unknown:
     """What only describes a Series. If that goes into data after all, the whole Series does."""
     return Unknown(series.py, describe(series), is_inert=True)
+
+
+@method("dtype", "dtypes")
+@attribute()
+def dtype_of(series: Series) -> Unknown:
+    """All columns share this one value, or a loop that tests each would run in too many ways."""
+    series.py.note_detail("the columns whose types are tested", plain(series.sql))
+    return Unknown(series.py, TESTED_TYPE, is_inert=True)
 
 
 Series.operations |= {

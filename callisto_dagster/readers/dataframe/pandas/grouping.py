@@ -8,7 +8,6 @@ from typing import Any
 from callisto_dagster.readers.dataframe import fragments
 from callisto_dagster.readers.dataframe.frame import EACH_COLUMN, each_column
 from callisto_dagster.readers.dataframe.in_memory import functions
-from callisto_dagster.readers.dataframe.in_memory.fetched import Fetched
 from callisto_dagster.readers.dataframe.in_memory.names import (
     ColumnNames,
     Label,
@@ -17,11 +16,11 @@ from callisto_dagster.readers.dataframe.in_memory.names import (
     sql_name,
 )
 from callisto_dagster.readers.dataframe.in_memory.state import FrameState
-from callisto_dagster.readers.dataframe.pandas import accessors, elementwise, rows
+from callisto_dagster.readers.dataframe.pandas import elementwise
 from callisto_dagster.readers.dataframe.pandas.dataframe import DataFrame
 from callisto_dagster.readers.dataframe.pandas.series import UNNAMED, Series
+from callisto_dagster.readers.dataframe.python.objects import Function
 from callisto_dagster.readers.dataframe.python.values import (
-    Builtin,
     CannotFollowError,
     Value,
     describe,
@@ -29,6 +28,11 @@ from callisto_dagster.readers.dataframe.python.values import (
 )
 
 _OWN_PREFIXES = ("numpy.", "pandas.Series.")
+_NOT_FOLLOWED = functions.words(
+    """
+    filter groups indices ngroups get_group describe corr cov ohlc sample take plot hist pipe fillna asfreq
+    """
+)
 
 
 class Grouper(Value):
@@ -37,14 +41,6 @@ class Grouper(Value):
     def __init__(self, py: Any, key: Any = None, **how: Any) -> None:
         super().__init__(py)
         self.key, self.how = key, how
-
-
-class Figures(Value):
-    """`pd.Series({...})` of single values, which a function returns for one group."""
-
-    def __init__(self, py: Any, values: dict[Any, Any]) -> None:
-        super().__init__(py)
-        self.values = values
 
 
 def aggregate_with(function: Any, column: Series) -> str:
@@ -56,19 +52,16 @@ def aggregate_with(function: Any, column: Series) -> str:
 
 
 def function_name(function: Any) -> str:
+    """A function of the user's own is never taken for the aggregate whose name it has."""
+    if isinstance(function, Function):
+        is_taken = function.name in (*elementwise.AGGREGATES, *elementwise.ACROSS_ROWS, "rank", "lambda")
+        return f"<{function.name}>" if is_taken else function.name
     name = (
-        function
-        if isinstance(function, str)
-        else getattr(function, "dotted", None) or getattr(function, "name", "")
+        function if isinstance(function, str) else getattr(function, "dotted", getattr(function, "name", ""))
     )
     for prefix in _OWN_PREFIXES:
         name = name.removeprefix(prefix)
-    is_users = type(function).__name__ == "Function"
-    return (
-        f"<{name}>"
-        if is_users and name in (*elementwise.AGGREGATES, "lambda")
-        else {"len": "size"}.get(name, name)
-    )
+    return "size" if name == "len" else str(name)
 
 
 class GroupBy(Value):
@@ -77,14 +70,11 @@ class GroupBy(Value):
         dropna: bool = True, group_keys: bool = True, observed: Any = None,
     ) -> None:  # fmt: skip
         super().__init__(state.py)
-        levels = (
-            [state.index[one] if isinstance(one, int) else one for one in labels_of(level or 0)]
-            if by is None
-            else []
-        )
+        if by is None:
+            by = [state.index[one] if isinstance(one, int) else one for one in labels_of(level)]
         self.state, self.as_index, self.sort, self.dropna = state, as_index, sort, dropna
         self.keys: dict[Label, str] = {}
-        for key in levels or (by if isinstance(by, list) else [by]):
+        for key in by if isinstance(by, list) else [by]:
             self.add_key(key)
         self.selection: Any = None  # a list of names, or one Series
         self.py.note_detail(
@@ -130,8 +120,10 @@ class GroupBy(Value):
         return self.get_item(name)
 
     def grouped(self, values: dict[Label, str] | str, names: ColumnNames | None = None) -> FrameState:
-        """One row for each group. `values` are aggregates by their names, or a select item that gives many."""
+        """One row for each group. `values` are named aggregates, or a select item that gives many."""
         state, keys = self.state, self.keys
+        if isinstance(values, dict) and not keys.keys().isdisjoint(values):
+            raise CannotFollowError  # An aggregate has the name of a key.
         items = (
             [values] if isinstance(values, str) else [f"{sql} AS {sql_name(n)}" for n, sql in values.items()]
         )
@@ -150,20 +142,21 @@ class GroupBy(Value):
             return FrameState(frame, names, list(keys))
         return FrameState(frame, ColumnNames.of(keys).beside(names))
 
-    def _single(self, sql: str, name: Label | None) -> Any:
+    def single(self, sql: str, name: Label | None) -> Any:
         """A result of one column is a Series, unless the keys are columns too."""
         label = UNNAMED if name is None or name in self.keys else name
         state = self.grouped({label: sql})
         return Series(state, sql_name(label), name) if state.index else DataFrame(state)
 
-    def _listed(self) -> list[Label] | None:
+    def listed_columns(self) -> list[Label] | None:
         order = self.state.names.order
-        return self.selection or (order and [label for label in order if label not in self.keys])  # type: ignore[return-value]
+        others = None if order is None else [label for label in order if label not in self.keys]
+        return self.selection or others
 
     def reduce(self, compute: Callable[[Series], str], *, numbers_only: bool = False) -> Any:
-        state, listed = self.state, None if isinstance(self.selection, Series) else self._listed()
+        state, listed = self.state, None if isinstance(self.selection, Series) else self.listed_columns()
         if isinstance(self.selection, Series):
-            return self._single(compute(self.selection), self.selection.name)
+            return self.single(compute(self.selection), self.selection.name)
         if listed is not None and not (numbers_only and self.selection is None):
             return DataFrame(
                 self.grouped({n: compute(Series.of_column(state, n, in_index=True)) for n in listed})
@@ -175,10 +168,8 @@ class GroupBy(Value):
 
     @operation()
     def size(self) -> Any:
-        name = (
-            self.selection.name if isinstance(self.selection, Series) else None if self.as_index else "size"
-        )
-        return self._single(functions.aggregate("Series", "size", ""), name if self.as_index else "size")
+        name = getattr(self.selection, "name", None)
+        return self.single(functions.aggregate("Series", "size", ""), name if self.as_index else "size")
 
     @operation("agg", "aggregate")
     def agg(self, func: Any = None, /, **named: Any) -> Any:
@@ -194,124 +185,13 @@ class GroupBy(Value):
         elif isinstance(func, list) and own:
             pairs = {function_name(one): (own, one) for one in func}
         elif isinstance(func, list | dict):
-            given = func if isinstance(func, dict) else dict.fromkeys(self._listed(), func)  # type: ignore[arg-type]
+            given = func if isinstance(func, dict) else dict.fromkeys(self.listed_columns(), func)  # type: ignore[arg-type]
             pairs = _by_column({name: (column(name), how) for name, how in given.items()})
         else:
             return self.reduce(partial(aggregate_with, func))
         return DataFrame(
             self.grouped({label_of(n): aggregate_with(how, one) for n, (one, how) in pairs.items()})
         )
-
-    def same_rows(self, compute: Callable[[Series], Series]) -> Any:
-        if isinstance(self.selection, Series):
-            return compute(self.selection)
-        listed = self._listed()
-        if listed is None:
-            raise CannotFollowError
-        state = self.state.selecting(listed)
-        return DataFrame(
-            state.with_columns({n: compute(Series.of_column(self.state, n)).within(state) for n in listed})
-        )
-
-    @operation()
-    def transform(self, func: Any, /, *args: Any, **keywords: Any) -> Any:
-        name = function_name(func)
-        if name in (*elementwise.ACROSS_ROWS, "rank"):
-            return _across_rows(name, self, *args, **keywords)
-
-        def compute(column: Series) -> Series:
-            sql = functions.over(aggregate_with(func, column), self.partition)
-            is_plain = name in elementwise.AGGREGATES and not (args or keywords)
-            return (
-                column.with_sql(sql)
-                if is_plain
-                else elementwise.called(
-                    "GroupBy.transform", "", column.with_sql(sql), column, *args, **keywords
-                )
-            )
-
-        return self.same_rows(compute)
-
-    @operation()
-    def cumcount(self, ascending: bool = True) -> Series:
-        state = self.state if ascending else self.state.sorted(["'reversed'"])
-        return Series(state, f"({functions.first_row(self.partition)} - 1)")
-
-    @operation()
-    def ngroup(self) -> Series:
-        sql = functions.call("GroupBy.ngroup", functions.constant(self.py, self.sort), *self.partition)
-        return Series(self.state, functions.over(sql + functions.ROW_WINDOW))
-
-    def some_rows(self, kind: str, n: Any = 5) -> DataFrame:
-        if self.selection is not None:
-            raise CannotFollowError
-        state = self.state.sorted(["'reversed'"]) if kind == "tail" else self.state
-        position, bound = functions.first_row(self.partition), functions.constant(self.py, n)
-        return DataFrame(
-            state.filtered(f"{position} = {bound} + 1" if kind == "nth" else f"{position} <= {bound}")
-        )
-
-    def extreme_rows(self, name: str) -> Series:
-        """`df.loc[df.groupby(key)[column].idxmax()]` keeps one row of each group."""
-        picked = self.reduce(lambda column: elementwise.aggregate(name, column))
-        labels = rows.Labels(picked.state, picked.sql)
-        labels.choice = picked.state.value(picked.sql)
-        return labels
-
-    @operation()
-    def apply(self, func: Any, include_groups: bool = True) -> Any:
-        """Follows a function that reduces a group to figures. It is given a frame that stands for any one group."""
-        if isinstance(self.selection, Series) and function_name(func) in ("list", "set", "tuple", "join"):
-            return self.agg(func)
-        group = DataFrame(self.state.picked(functions.call("GroupBy.apply", *self.partition)))
-        chosen = self.selection
-        given = (
-            Series(group.state, chosen.row_wise_sql(), chosen.name)
-            if isinstance(chosen, Series)
-            else group.get_item(chosen)
-            if chosen
-            else group
-        )
-        result = self.py.call(func, [given])
-        if isinstance(result, Fetched):
-            return self._single(f"any_value({result.sql})", getattr(chosen, "name", None))
-        values = {label_of(name): functions.constant(self.py, one) for name, one in result.values.items()}
-        return DataFrame(self.grouped({name: f"any_value({sql})" for name, sql in values.items()}))
-
-    @operation()
-    def value_counts(self, normalize: bool = False, dropna: bool = True) -> Any:
-        both = copy(self)
-        both.keys, both.selection = {**self.keys, self.selection.name: self.selection.sql}, None
-        return counted(both, normalize, dropna, list(map(sql_name, self.keys)))
-
-    @operation()
-    def resample(self, rule: Any, on: Any = None, **how: Any) -> "GroupBy":
-        both = copy(self)
-        both.keys = dict(self.keys)
-        both.add_key(Grouper(self.py, on, freq=rule, **how))
-        return both
-
-
-_NOT_FOLLOWED = frozenset(
-    [
-        "filter",
-        "groups",
-        "indices",
-        "ngroups",
-        "get_group",
-        "describe",
-        "corr",
-        "cov",
-        "ohlc",
-        "sample",
-        "take",
-        "plot",
-        "hist",
-        "pipe",
-        "fillna",
-        "asfreq",
-    ]
-)
 
 
 def _by_column(given: dict[Any, tuple[Series, Any]]) -> dict[Any, tuple[Series, Any]]:
@@ -323,65 +203,3 @@ def _by_column(given: dict[Any, tuple[Series, Any]]) -> dict[Any, tuple[Series, 
         for name, (column, how) in given.items()
         for one in (how if isinstance(how, list) else [how])
     }
-
-
-def counted(groups: GroupBy, normalize: bool, dropna: bool, within: list[str]) -> Any:
-    groups.dropna = dropna
-    state = groups.grouped({"count": functions.aggregate("Series", "size", "")})
-    count = sql_name("count")
-    if normalize:
-        share = f"{count} / {functions.over(f'sum({count}){functions.ROW_WINDOW}', within)}"
-        state = state.with_columns({"count": share}).renaming({"count": "proportion"})
-    label = "proportion" if normalize else "count"
-    state = state.sorted([sql_name(label), "FALSE"])
-    return Series(state, sql_name(label), label) if state.index else DataFrame(state)
-
-
-def _reduced(name: str, groups: GroupBy, /, *args: Any, numeric_only: bool = False, **keywords: Any) -> Any:
-    return groups.reduce(
-        lambda one: elementwise.aggregate(name, one, args, keywords), numbers_only=numeric_only
-    )
-
-
-def _across_rows(name: str, groups: GroupBy, /, *args: Any, **keywords: Any) -> Any:
-    return groups.same_rows(lambda one: elementwise.across_rows(name, one, groups.partition, args, keywords))
-
-
-def _rolling(kind: str, groups: GroupBy, /, *args: Any, **keywords: Any) -> accessors.Rolling:
-    return accessors.rolling(kind, groups.selection, groups.partition, args, keywords)
-
-
-GroupBy.operations |= {
-    **{name: partial(_reduced, name) for name in elementwise.AGGREGATES if name != "size"},
-    **{name: partial(_across_rows, name) for name in (*elementwise.ACROSS_ROWS, "rank")},
-    **{name: partial(_rolling, name) for name in ("rolling", "expanding", "ewm")},
-    **{name: lambda groups, n=5, kind=name: groups.some_rows(kind, n) for name in ("head", "tail", "nth")},
-    **{name: lambda groups, name=name: groups.extreme_rows(name) for name in ("idxmax", "idxmin")},
-    "unique": lambda groups: groups.agg(Builtin(groups.py, "unique", list)),
-}
-
-
-def _of_series(series: Series, /, *args: Any, **keywords: Any) -> GroupBy:
-    groups = GroupBy(series.state, *args, **keywords)
-    groups.selection = series
-    return groups
-
-
-def _periods(owner: Any, /, rule: Any, on: Any = None, **how: Any) -> Any:
-    return type(owner).operations["groupby"](owner, Grouper(owner.py, on, freq=rule, **how))
-
-
-DataFrame.operations |= {
-    "groupby": lambda df, /, *args, **keywords: GroupBy(df.state, *args, **keywords),
-    "resample": _periods,
-    "value_counts": lambda df, subset=None, normalize=False, dropna=True: counted(
-        GroupBy(df.state, labels_of(subset or df.state.names.order)), normalize, dropna, []
-    ),
-}
-Series.operations |= {
-    "groupby": _of_series,
-    "resample": _periods,
-    "value_counts": lambda series, normalize=False, dropna=True: counted(
-        GroupBy(series.state, series), normalize, dropna, []
-    ),
-}

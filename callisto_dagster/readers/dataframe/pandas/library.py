@@ -10,6 +10,7 @@ from callisto_dagster.readers.dataframe.in_memory.state import FrameState
 from callisto_dagster.readers.dataframe.pandas import (
     combining,
     elementwise,
+    group_methods,
     grouping,
     query_strings,  # noqa: F401  (it registers methods)
     reading,
@@ -17,6 +18,7 @@ from callisto_dagster.readers.dataframe.pandas import (
     writing,
 )
 from callisto_dagster.readers.dataframe.pandas.dataframe import DataFrame
+from callisto_dagster.readers.dataframe.pandas.deferred import ColumnExpression
 from callisto_dagster.readers.dataframe.pandas.series import Series
 from callisto_dagster.readers.dataframe.python.evaluator import Evaluator
 from callisto_dagster.readers.dataframe.python.libraries import External, Library
@@ -29,22 +31,11 @@ from callisto_dagster.readers.dataframe.python.values import (
 )
 
 # Only a frame of pandas has these.
-_OF_A_FRAME = frozenset(
-    [
-        "to_sql",
-        "to_csv",
-        "to_parquet",
-        "to_excel",
-        "to_gbq",
-        "to_feather",
-        "reset_index",
-        "sort_values",
-        "set_index",
-        "merge",
-        "assign",
-        "astype",
-        "pivot_table",
-    ]
+_OF_A_FRAME = functions.words(
+    """
+    to_sql to_csv to_parquet to_excel to_gbq to_feather reset_index sort_values set_index merge assign
+    astype pivot_table
+    """
 )
 # These only give a value.
 _INERT = re.compile(
@@ -54,11 +45,18 @@ _FORMATS = ("csv", "parquet", "json", "excel", "feather", "orc", "pickle", "fwf"
 
 
 def _other(py: Evaluator, dotted: str) -> Any:
+    if dotted.startswith("pandas.api.types.is_"):
+        return External(py, dotted, partial(_type_test, dotted))
     if not _INERT.match(dotted):
         return MISSING
     found = External(py, dotted)
     found.is_inert = True
     return found
+
+
+def _type_test(name: str, py: Evaluator, value: Any) -> Unknown:
+    tested = elementwise.dtype_of(value) if isinstance(value, Series) else value
+    return Unknown(py, describe_call(name, [tested], {}), is_inert=True)
 
 
 def _adopt(value: Unknown, name: str) -> Value | None:
@@ -81,6 +79,8 @@ def _on_series(name: str, run: Any) -> Any:
     def call(py: Evaluator, /, *args: Any, **keywords: Any) -> Any:
         if args and isinstance(args[0], Series):
             return run(*args, **keywords)
+        if args and isinstance(args[0], DataFrame) and name.endswith(("na", "null")):
+            return DataFrame(args[0].each_column(run))
         return Unknown(py, describe_call(name, args, keywords), is_inert=True)
 
     return call
@@ -104,7 +104,7 @@ def _binned(name: str, series: Series, /, *args: Any, **keywords: Any) -> Series
 
 def _series(py: Evaluator, data: Any = None, index: Any = None, name: Any = None) -> Any:
     if isinstance(data, dict) and index is None:
-        return grouping.Figures(py, data)
+        return group_methods.Figures(py, data)
     if isinstance(data, Series) and (index is None or index.state.positions is data.state.positions):
         return Series(data.state, data.sql, name or data.name)
     raise CannotFollowError
@@ -130,6 +130,7 @@ LIBRARY.functions |= {
         ("pandas.DataFrame", "pandas.DataFrame.from_dict", "pandas.DataFrame.from_records"), reading.construct
     ),
     "pandas.Series": _series,
+    "pandas.col": ColumnExpression.of_name,
     "pandas.NamedAgg": lambda py, column, aggfunc: (column, aggfunc),
     "pandas.Grouper": grouping.Grouper,
     "pandas.set_option": _set_option,

@@ -10,46 +10,16 @@ from callisto_dagster.readers.dataframe.python.evaluator import Evaluator
 from callisto_dagster.readers.dataframe.python.libraries import Library
 from callisto_dagster.readers.dataframe.python.values import CannotFollowError
 
-_ROW_BY_ROW = [
-    "log",
-    "log1p",
-    "log2",
-    "log10",
-    "exp",
-    "expm1",
-    "sqrt",
-    "square",
-    "power",
-    "floor",
-    "ceil",
-    "rint",
-    "trunc",
-    "sign",
-    "sin",
-    "cos",
-    "tan",
-    "arcsin",
-    "arccos",
-    "arctan",
-    "arctan2",
-    "radians",
-    "degrees",
-    "deg2rad",
-    "hypot",
-    "maximum",
-    "minimum",
-    "fmax",
-    "fmin",
-    "mod",
-    "isinf",
-    "isfinite",
-    "isclose",
-    "nan_to_num",
-    "digitize",
-    "busday_count",
-]
+_ROW_BY_ROW = functions.words(
+    """
+    log log1p log2 log10 exp expm1 sqrt square power floor ceil rint trunc sign sin cos tan arcsin arccos
+    arctan arctan2 radians degrees deg2rad hypot maximum minimum fmax fmin mod isinf isfinite isclose
+    nan_to_num digitize busday_count
+    """
+)
 _AS_METHODS = {
-    **{name: name for name in ["abs", "round", "clip", "sum", "mean", "min", "max", "median", "cumsum", "add", "subtract", "multiply", "divide", "isin"]},
+    **{name: name for name in functions.words("abs round clip sum mean min max median cumsum isin")},
+    **{name: name for name in functions.words("add subtract multiply divide")},
     "absolute": "abs", "around": "round", "isnan": "isna", "array": "to_numpy", "asarray": "to_numpy",
 }  # fmt: skip
 

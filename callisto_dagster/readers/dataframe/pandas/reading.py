@@ -3,7 +3,7 @@
 from typing import Any
 
 from callisto_dagster.readers.dataframe import fragments
-from callisto_dagster.readers.dataframe.in_memory import databases, functions, literals, storage
+from callisto_dagster.readers.dataframe.in_memory import databases, functions, literals, renaming, storage
 from callisto_dagster.readers.dataframe.in_memory.names import label_of, labels_of, sql_name
 from callisto_dagster.readers.dataframe.in_memory.state import FrameState
 from callisto_dagster.readers.dataframe.pandas import columns, elementwise
@@ -20,6 +20,11 @@ def _prepared(
     chunksize: Any = None,
 ) -> Any:  # fmt: skip
     """Applies the options that all readers share."""
+    positions = [
+        one for given in (kept, dtype, parse_dates) if isinstance(given, list | dict) for one in given
+    ]
+    if any(isinstance(one, int) for one in positions):
+        raise CannotFollowError
     py, df = state.py, DataFrame(state if kept is None else state.selecting(labels_of(kept)))
     if isinstance(dtype, dict):
         casts = {
@@ -29,7 +34,9 @@ def _prepared(
         df.state = df.state.with_existing(casts)
     elif dtype is not None:
         df.state = columns.astype(df, dtype)
-    if parse_dates:
+    if parse_dates is True:  # It applies to the index.
+        df.state = df.state.same_rows(df.state.frame.tagged("'dates in the index'"))
+    elif parse_dates:
         formats = parse_dates if isinstance(parse_dates, dict) else dict.fromkeys(labels_of(parse_dates))
         dates = {name: Series(df.state, sql_name(name)) for name in formats}
         df.state = df.state.with_existing(
@@ -57,8 +64,8 @@ def to_datetime(py: Evaluator, arg: Any, /, *args: Any, **keywords: Any) -> Any:
 
 
 def read_sql(
-    py: Evaluator, sql: Any, con: Any = None, index_col: Any = None, *, params: Any = None, columns: Any = None,
-    dtype_backend: Any = None, **options: Any,
+    py: Evaluator, sql: Any, con: Any = None, index_col: Any = None, *, params: Any = None,
+    columns: Any = None, dtype_backend: Any = None, **options: Any,
 ) -> Any:  # fmt: skip
     is_table = isinstance(sql, str) and len(sql.split()) == 1
     state = databases.read_table(py, sql, con) if is_table else databases.read_query(py, sql, con, params)
@@ -114,7 +121,7 @@ def read_file(file_format: str, py: Evaluator, /, *args: Any, **options: Any) ->
         state = state.filtered(functions.call("pandas.read_parquet", *state.columns(labels_of(filtered))))
     if converted:
         state = state.with_existing({name: functions.call("read.csv", sql_name(name)) for name in converted})
-    return _prepared(state if names is None else state.with_names(names), kept, **shared)
+    return _prepared(state if names is None else renaming.with_names(state, names), kept, **shared)
 
 
 def construct(py: Evaluator, data: Any = None, columns: Any = None) -> DataFrame:
@@ -122,7 +129,7 @@ def construct(py: Evaluator, data: Any = None, columns: Any = None) -> DataFrame
     if isinstance(data, databases.QueryRows):
         state = data.cursor.result()
         is_own = columns is None or (isinstance(columns, Unknown) and data.cursor.source in columns.text)
-        return DataFrame(state if is_own else state.with_names(columns))
+        return DataFrame(state if is_own else renaming.with_names(state, columns))
     if isinstance(data, DataFrame | Series):
         state = data.state if isinstance(data, DataFrame) else data.as_state()
         return DataFrame(

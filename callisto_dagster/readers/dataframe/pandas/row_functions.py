@@ -3,65 +3,19 @@
 import ast
 from typing import Any
 
+from callisto_dagster.readers.dataframe.in_memory import functions
 from callisto_dagster.readers.dataframe.in_memory.names import Label
 from callisto_dagster.readers.dataframe.python import strings
 from callisto_dagster.readers.dataframe.python.objects import Function
 
 _MOST_NESTED = 5
 # A row is a Series, so these are no columns.
-_OF_A_ROW = frozenset(
-    [
-        "name",
-        "index",
-        "values",
-        "get",
-        "loc",
-        "iloc",
-        "at",
-        "iat",
-        "items",
-        "keys",
-        "to_dict",
-        "to_json",
-        "to_list",
-        "tolist",
-        "copy",
-        "drop",
-        "dropna",
-        "isna",
-        "isnull",
-        "notna",
-        "notnull",
-        "fillna",
-        "astype",
-        "apply",
-        "map",
-        "sum",
-        "mean",
-        "min",
-        "max",
-        "std",
-        "count",
-        "any",
-        "all",
-        "size",
-        "str",
-        "dt",
-        "unique",
-        "nunique",
-        "idxmax",
-        "idxmin",
-        "rename",
-        "median",
-        "replace",
-        "eq",
-        "isin",
-        "to_frame",
-        "value_counts",
-        "abs",
-        "round",
-        "sort_values",
-    ]
+_OF_A_ROW = functions.words(
+    """
+    name index values get loc iloc at iat items keys to_dict to_json to_list tolist copy drop dropna isna
+    isnull notna notnull fillna astype apply map sum mean min max std count any all size str dt unique
+    nunique idxmax idxmin rename median replace eq isin to_frame value_counts abs round sort_values
+    """
 )
 
 

@@ -21,6 +21,9 @@ from callisto_dagster.readers.dataframe.python.values import (
 
 method = DataFrame.method
 _ALL = slice(None)
+# A Series has these methods of a frame. Some take, on a frame, the column to go by under this keyword.
+_OF_A_SERIES = functions.words("sort_index head tail sample drop_duplicates duplicated dropna rename_axis")
+_NAMES_THE_COLUMN = {"sort_values": "by", "nlargest": "columns", "nsmallest": "columns", "explode": "column"}
 
 
 def _numbered(df: DataFrame, state: FrameState, ignore_index: bool) -> FrameState:
@@ -244,8 +247,7 @@ def _label(series: Series) -> Label:
 def _through_frame(name: str, series: Series, /, *args: Any, **keywords: Any) -> Series:
     """A Series does these as a frame of one column does."""
     label = _label(series)
-    keywords |= {"sort_values": {"by": label}, "nlargest": {"columns": label}, "nsmallest": {"columns": label},
-                 "explode": {"column": label}}.get(name, {})  # fmt: skip
+    keywords |= {_NAMES_THE_COLUMN[name]: label} if name in _NAMES_THE_COLUMN else {}
     result = DataFrame.operations[name](DataFrame(series.as_state(label)), *args, **keywords)
     return result if isinstance(result, Series) else Series(result, sql_name(label), series.name)
 
@@ -255,30 +257,25 @@ def to_frame(series: Series, name: Any = None) -> DataFrame:
     return DataFrame(series.as_state(None if name is None else label_of(name)))
 
 
+@Series.method("droplevel")
+def drop_level(series: Series, level: Any) -> PandasObject:
+    return reset_series_index(series, level, drop=True)
+
+
 @Series.method("reset_index")
 def reset_series_index(
     series: Series, level: Any = None, drop: bool = False, name: Any = None
 ) -> PandasObject:
+    if series.has_group_keys:
+        if not drop:
+            raise CannotFollowError
+        return series.with_sql(series.sql)
     if drop:
         return _through_frame("reset_index", series, level, drop)
     return DataFrame(columns.reset_index(to_frame(series, name), level))
 
 
-for _name in [
-    "sort_values",
-    "sort_index",
-    "head",
-    "tail",
-    "sample",
-    "nlargest",
-    "nsmallest",
-    "drop_duplicates",
-    "duplicated",
-    "dropna",
-    "explode",
-    "rename_axis",
-]:
-    Series.operations[_name] = partial(_through_frame, _name)
+Series.operations |= {name: partial(_through_frame, name) for name in (*_OF_A_SERIES, *_NAMES_THE_COLUMN)}
 for _owner, _indexer in ((DataFrame, Indexer), (Series, SeriesIndexer)):
     for _name in ("loc", "at", "iloc", "iat"):
         _owner.operations[_name] = attribute(_name)(partial(_indexer, by_position=_name.startswith("i")))

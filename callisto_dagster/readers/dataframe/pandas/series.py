@@ -7,7 +7,10 @@ from callisto_dagster.readers.dataframe.in_memory import functions
 from callisto_dagster.readers.dataframe.in_memory.fetched import Fetched
 from callisto_dagster.readers.dataframe.in_memory.names import ColumnNames, Label, label_of, sql_name
 from callisto_dagster.readers.dataframe.in_memory.state import FrameState
+from callisto_dagster.readers.dataframe.pandas.deferred import ColumnExpression
+from callisto_dagster.readers.dataframe.python.libraries import External
 from callisto_dagster.readers.dataframe.python.limits import check_size
+from callisto_dagster.readers.dataframe.python.objects import Function, Partial
 from callisto_dagster.readers.dataframe.python.values import (
     Arguments,
     BoundOperation,
@@ -69,12 +72,16 @@ class PandasObject(Value):
         return Fetched.row_count(self.state)
 
     @attribute()
-    def empty(self) -> Fetched:
-        return Fetched(self.py, f"({self.length().sql} = 0)")
+    def empty(self) -> Fetched | bool:
+        return self.state.names.order == () or Fetched(self.py, f"({self.length().sql} = 0)")
 
     def resolved(self, value: Any) -> Any:
         """Many arguments may be a function of the object itself."""
-        is_function = type(value).__name__ in ("Function", "Partial")
+        if isinstance(value, ColumnExpression):
+            return value.build(self)
+        is_function = isinstance(value, Function | Partial) or (
+            isinstance(value, External) and not value.is_inert
+        )
         return self.py.call(value, [self]) if is_function else value
 
 
@@ -90,6 +97,9 @@ class Series(PandasObject):
         # For `duplicated()`: the frame without those rows, and whether this mask is the one that keeps it.
         self.deduplicated: tuple[Callable[[], FrameState], bool] | None = None
         self.write_back: Callable[[Series], None] | None = None  # to the frame whose column it is
+        self.rename_back: Callable[[Any], None] | None = None  # to the frame whose index it is
+        self.as_method: Callable[[Arguments, Keywords], Any] | None = None  # if it was read as `df.name`
+        self.has_group_keys = False  # a rolling window over groups puts their keys in its index
 
     @staticmethod
     def of_column(state: FrameState, label: Label, *, in_index: bool = False) -> "Series":
@@ -149,6 +159,8 @@ class Series(PandasObject):
             return self.binary("==", other, reflected).unary("~")
         state = common_state([self, other])
         operands = [operand(state, one) for one in ((other, self) if reflected else (self, other))]
+        if symbol in ("+", "-", "*", "/"):
+            operands = list(map(state.untyped, operands))
         result = Series(state, functions.operator(symbol, *operands))
         result.name = None if isinstance(other, Series) and other.name != self.name else self.name
         result.is_array = self.is_array and getattr(other, "is_array", True)
@@ -183,12 +195,21 @@ class Series(PandasObject):
         if name != "name":
             raise CannotFollowError
         self.name = label_of(value)
+        if self.rename_back:
+            self.rename_back(value)
+
+    def call(self, args: Arguments, keywords: Keywords) -> Any:
+        if self.as_method is None:
+            raise CannotFollowError
+        return self.as_method(args, keywords)
 
     def become(self, other: Any) -> None:
         self.state, self.sql, self.name = other.state, other.sql, other.name
         self.negation = self.deduplicated = None
         if self.write_back:
             self.write_back(self)
+        elif self.rename_back:
+            raise CannotFollowError
 
     def unfollowed(self, name: str, args: Arguments, keywords: Keywords) -> Any:
         result = super().unfollowed(name, args, keywords)
@@ -209,6 +230,8 @@ def index_keys(state: FrameState) -> list[str]:
 
 def operand(state: FrameState, value: Any) -> str:
     """Any value, as a column of this frame."""
+    if isinstance(value, ColumnExpression):
+        raise CannotFollowError
     return value.within(state) if isinstance(value, Series) else functions.constant(state.py, value)
 
 

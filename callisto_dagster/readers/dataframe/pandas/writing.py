@@ -17,9 +17,7 @@ from callisto_dagster.readers.dataframe.python.values import (
     describe_call,
 )
 
-_MODES: dict[str, WriteMode] = {
-    "replace": "replace", "fail": "create once", "append": "append", "delete_rows": "overwrite by name",
-}  # fmt: skip
+_UNNAMED_IN_FILES = ("Unnamed: 0", "Unnamed: 0.1")  # as pandas reads an unnamed index back
 _CSV_DEFAULTS = "sep=',' header=True encoding='utf-8' mode='w' na_rep=''"
 
 
@@ -38,7 +36,7 @@ def to_sql(
         state = state.same_rows(state.frame.tagged(functions.constant(py, dtype)))
     if method not in (None, "multi") and not describe(method).endswith(".pd_writer"):
         state = state.same_rows(state.frame.tagged(functions.constant(py, method)))  # It may be an upsert.
-    storage.write_table(state, storage.dotted(py, schema, name), _MODES[if_exists], con)
+    storage.write_table(state, storage.dotted(py, schema, name), storage.write_mode(py, if_exists), con)
     return Unknown(py, "the number of rows written", is_inert=True)
 
 
@@ -52,7 +50,10 @@ def to_gbq(
 ) -> None:
     settings = {key: value for key, value in options.items() if key not in storage.HARMLESS_OPTIONS}
     storage.write_table(
-        DataFrame(state_of(df)).stored(False), destination_table, _MODES[if_exists], [project_id, settings]
+        DataFrame(state_of(df)).stored(False),
+        destination_table,
+        storage.write_mode(df.py, if_exists),
+        [project_id, settings],
     )
 
 
@@ -84,14 +85,22 @@ def to_file(file_format: str, df: Any, /, *args: Any, **options: Any) -> Any:
         frame = DataFrame(frame.state.selecting(labels_of(kept)))
     is_text = file_format in ("csv", "excel")
     index = options.pop("index", True if is_text else None)
-    label = options.pop("index_label", None if frame.state.index or not is_text else "Unnamed: 0")
-    state = frame.stored(index, label)
+    state = frame.stored(index, options.pop("index_label", None), _UNNAMED_IN_FILES)
     state.columns(labels_of(options.get("partition_cols") or []))
     storage.write_files(state, paths[0], file_format, options, _CSV_DEFAULTS)
     return None
 
 
+def _as_text(name: str, df: Any, /, buf: Any = None, **options: Any) -> Unknown:
+    if buf is not None:
+        raise CannotFollowError
+    return Unknown(df.py, describe_call(f"{describe(df)}.{name}", [], options), is_inert=True)
+
+
 for _owner in (DataFrame, Series):
     _owner.operations |= {"to_sql": to_sql, "to_gbq": to_gbq}
+    _owner.operations |= {
+        name: partial(_as_text, name) for name in ("to_string", "to_markdown", "to_html", "to_latex")
+    }
     for _format in ("csv", "parquet", "json", "excel", "feather", "orc", "pickle"):
         _owner.operations[f"to_{_format}"] = partial(to_file, _format)

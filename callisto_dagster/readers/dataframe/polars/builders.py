@@ -32,19 +32,12 @@ _COARSE_TYPES = {
     **dict.fromkeys(("temporal", "datetime", "date", "Date"), "time"),
     **dict.fromkeys(("boolean", "Boolean"), "boolean"),
 }
-_ACROSS_COLUMNS = [
-    "sum_horizontal",
-    "mean_horizontal",
-    "min_horizontal",
-    "max_horizontal",
-    "concat_str",
-    "concat_list",
-    "struct",
-    "date",
-    "datetime",
-    "duration",
-    "from_epoch",
-]
+_ACROSS_COLUMNS = functions.words(
+    """
+    sum_horizontal mean_horizontal min_horizontal max_horizontal concat_str concat_list struct date datetime
+    duration from_epoch
+    """
+)
 
 
 class Col(Value):
@@ -72,6 +65,11 @@ class Selector(Expr):
     def binary(self, symbol: str, other: Any, reflected: bool) -> Any:
         if not isinstance(other, Selector) or symbol not in "|&-":
             return super().binary(symbol, other, reflected)
+        result = self._combined(symbol, other)
+        result.reads = self.reads + other.reads
+        return result
+
+    def _combined(self, symbol: str, other: "Selector") -> "Selector":
         own, theirs = self.each, other.unary("~").each if symbol == "-" else other.each
         if symbol != "|" and not (own.pattern and theirs.pattern) and not (own.types and theirs.types):
             both = Selection(
@@ -117,6 +115,12 @@ def _by_type(py: Evaluator, *names: str) -> Selector:
 
 def _by_name(form: str, py: Evaluator, /, *texts: Any) -> Selector:
     return Selector(py, Selection("|".join(form.format(re.escape(text)) for text in flat(texts))))
+
+
+def _by_whole_name(py: Evaluator, *names: Any, require_all: bool = True) -> Selector:
+    selector = _by_name("^{}$", py, *names)
+    selector.reads = list(flat(names)) if require_all else []
+    return selector
 
 
 class When(Expr):
@@ -241,7 +245,7 @@ FUNCTIONS: dict[str, Any] = {
     },
     "selectors.all": lambda py: Selector(py, Selection()),
     "selectors.matches": lambda py, pattern: Selector(py, Selection(pattern + "")),
-    "selectors.by_name": partial(_by_name, "^{}$"),
+    "selectors.by_name": _by_whole_name,
     "selectors.starts_with": partial(_by_name, "^{}"),
     "selectors.ends_with": partial(_by_name, "{}$"),
     "selectors.contains": partial(_by_name, "{}"),

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from callisto_dagster.readers.dataframe.frame import Frame
-from callisto_dagster.readers.dataframe.in_memory import databases, functions
+from callisto_dagster.readers.dataframe.in_memory import databases, functions, renaming
 from callisto_dagster.readers.dataframe.in_memory.fetched import Fetched
 from callisto_dagster.readers.dataframe.in_memory.names import ColumnNames, label_of, labels_of, sql_name
 from callisto_dagster.readers.dataframe.in_memory.state import FrameState
@@ -33,30 +33,11 @@ from callisto_dagster.readers.dataframe.python.values import (
 from callisto_dagster.readers.dataframe.spark.column_names import EachName
 
 # These only look at a frame. If what they give goes into data after all, the whole frame does.
-_INSPECTING = frozenset(
-    [
-        "describe",
-        "glimpse",
-        "schema",
-        "collect_schema",
-        "dtypes",
-        "estimated_size",
-        "explain",
-        "show_graph",
-        "show",
-        "width",
-        "null_count",
-        "plot",
-        "style",
-        "equals",
-        "to_dict",
-        "to_dicts",
-        "to_numpy",
-        "rows",
-        "row",
-        "iter_rows",
-        "to_init_repr",
-    ]
+_INSPECTING = functions.words(
+    """
+    describe glimpse schema collect_schema dtypes estimated_size explain show_graph show width null_count
+    plot style equals to_dict to_dicts to_numpy rows row iter_rows to_init_repr
+    """
 )
 _MUTATING = ("__setitem__", "__setattr__", "extend", "insert_column", "replace_column", "drop_in_place")
 
@@ -147,7 +128,7 @@ class DataFrame(Value):
     def set_attribute(self, name: str, value: Any) -> None:
         if name != "columns":
             raise CannotFollowError
-        self.state = self.state.with_names(value)
+        self.state = renaming.with_names(self.state, value)
 
     @operation("__len__")
     def length(self) -> Fetched:
@@ -213,9 +194,11 @@ class DataFrame(Value):
     def rename(self, mapping: Any, *, strict: bool = True) -> FrameState:
         state = self.state
         if not isinstance(mapping, dict):
-            return state.with_names([state.name_by(mapping, name) for name in state.column_list()])
+            return renaming.with_names(
+                state, [renaming.name_by(state, mapping, name) for name in state.column_list()]
+            )
         if len(mapping) == 1 and isinstance(old := next(iter(mapping)), EachName):
-            return state.some_renamed(old, mapping[old])
+            return renaming.some_renamed(state, old, mapping[old])
         state.columns(labels_of(list(mapping)) if strict else ())
         renamed = state.renaming({label_of(old): label_of(new) for old, new in mapping.items()})
         return renamed.same_rows(renamed.frame.select(["__unique(*)"]), changed=())

@@ -14,7 +14,13 @@ from callisto_dagster.readers.dataframe.in_memory.state import FrameState
 from callisto_dagster.readers.dataframe.python.evaluator import Evaluator
 from callisto_dagster.readers.dataframe.python.limits import check_size
 from callisto_dagster.readers.dataframe.python.marks import END, plain
-from callisto_dagster.readers.dataframe.python.values import Arguments, CannotFollowError, Keywords, Value
+from callisto_dagster.readers.dataframe.python.values import (
+    Arguments,
+    CannotFollowError,
+    Keywords,
+    Unknown,
+    Value,
+)
 from callisto_dagster.readers.dataframe.spark.column_names import EachName
 
 # This stands for all the columns of a selector at once, as in `sum_horizontal`, until the frame is known.
@@ -196,6 +202,8 @@ def expression(py: Evaluator, value: Any, *, names_column: bool = False) -> Expr
         return Expr.of_names(py, [value])
     if names_column and isinstance(value, Value) and not getattr(value, "is_inert", False):
         raise CannotFollowError  # Unknown code may have returned an expression over any column.
+    if isinstance(value, Unknown) and not value.is_inert and re.search(r"polars\.|expression\(", value.text):
+        return Expr(py, [Output(f"python({functions.constant(py, value)}, python(*))", "literal")])
     return Expr.of_constant(py, value)
 
 

@@ -4,10 +4,9 @@ import re
 from functools import partial
 from typing import Any
 
-from callisto_dagster.readers.dataframe.in_memory import databases, functions, literals, storage
+from callisto_dagster.readers.dataframe.in_memory import databases, functions, literals, renaming, storage
 from callisto_dagster.readers.dataframe.in_memory.names import label_of, labels_of, sql_name
 from callisto_dagster.readers.dataframe.in_memory.state import FrameState
-from callisto_dagster.readers.dataframe.lowering import WriteMode
 from callisto_dagster.readers.dataframe.polars import builders, combining, methods
 from callisto_dagster.readers.dataframe.polars.dataframe import DataFrame
 from callisto_dagster.readers.dataframe.polars.expression import Expr, Output
@@ -15,7 +14,6 @@ from callisto_dagster.readers.dataframe.python.evaluator import Evaluator
 from callisto_dagster.readers.dataframe.python.libraries import External, Library
 from callisto_dagster.readers.dataframe.python.values import MISSING, Unknown, Value, describe, describe_call
 
-_MODES: dict[str, WriteMode] = {"replace": "replace", "fail": "create once", "append": "append"}
 _FORMATS = ("csv", "parquet", "ipc", "json", "ndjson", "delta", "avro", "excel")
 _DEFAULTS = "separator=',' has_header=True include_header=True encoding='utf8' try_parse_dates=False"
 # Only a frame of polars has these.
@@ -65,7 +63,7 @@ def _read_file(file_format: str, is_lazy: bool, py: Evaluator, /, source: Any, *
     added = [options.pop(key) for key in ("row_index_name", "include_file_paths") if options.get(key)]
     state = storage.read_files(py, source, file_format, options, _DEFAULTS)
     if names is not None:
-        state = state.with_names(names)
+        state = renaming.with_names(state, names)
     state = _with_types(state if kept is None else state.selecting(labels_of(kept)), types)
     if added:
         state = state.with_columns(
@@ -91,7 +89,9 @@ def _write_database(
     df: DataFrame, table_name: Any, connection: Any, *, if_table_exists: str = "fail", engine: Any = None,
     engine_options: Any = None,
 ) -> Unknown:  # fmt: skip
-    storage.write_table(df.state, table_name, _MODES[if_table_exists], [connection, engine_options])
+    storage.write_table(
+        df.state, table_name, storage.write_mode(df.py, if_table_exists), [connection, engine_options]
+    )
     return Unknown(df.py, "the number of rows written", is_inert=True)
 
 
@@ -111,6 +111,7 @@ def _write_file(file_format: str, df: DataFrame, /, *args: Any, **options: Any) 
 
 DataFrame.operations |= {
     "write_database": _write_database,
+    "sql": lambda df, query, table_name="self": databases.query_frames(df.py, query, {table_name: df}),
     **{f"{verb}_{name}": partial(_write_file, name) for verb in ("write", "sink") for name in _FORMATS},
 }
 
@@ -129,6 +130,7 @@ LIBRARY.functions |= {
         **{f"read_{name}": partial(_read_file, name, False) for name in _FORMATS},
         **{f"scan_{name}": partial(_read_file, name, True) for name in _FORMATS},
         "concat": combining.concat,
+        "sql": lambda py, query, eager=False: DataFrame(databases.query_frames(py, query)),
         "collect_all": lambda py, frames, **how: [DataFrame(one.collect()) for one in frames],
     }.items()
 }

@@ -18,43 +18,55 @@ from callisto_dagster.readers.dataframe.python.values import (
 )
 
 _ROW_BY_ROW = functions.signatures(
-    "round(decimals=0) round_sig_figs floor ceil sqrt cbrt exp log log10 log1p sign sin cos tan arcsin arccos arctan "
-    "radians degrees clip(lower_bound=None upper_bound=None) fill_nan(value) is_nan is_not_nan is_finite is_infinite "
-    "replace(old new) replace_strict(old new) hash cut(breaks) to_physical eq_missing ne_missing xor repeat_by is_close"
+    """
+    round(decimals=0) round_sig_figs floor ceil sqrt cbrt exp log log10 log1p sign sin cos tan arcsin arccos
+    arctan radians degrees clip(lower_bound=None upper_bound=None) fill_nan(value) is_nan is_not_nan
+    is_finite is_infinite replace(old new) replace_strict(old new) hash cut(breaks) to_physical eq_missing
+    ne_missing xor repeat_by is_close
+    """
 )
+_ROLLING = ("rolling_sum", "rolling_mean", "rolling_min", "rolling_max", "rolling_std", "rolling_median")
 _ACROSS_ROWS = functions.signatures(
-    "cum_sum(reverse=False) cum_max(reverse=False) cum_min(reverse=False) cum_prod(reverse=False) cum_count "
-    "shift(n=1) diff(n=1) pct_change(n=1) forward_fill backward_fill interpolate rle_id qcut is_duplicated is_unique "
-    "is_first_distinct is_last_distinct ewm_mean ewm_std ewm_var "
-    + " ".join(
-        f"rolling_{name}(window_size) rolling_{name}_by(by window_size)"
-        for name in ("sum", "mean", "min", "max", "std", "median")
-    )
+    """
+    cum_sum(reverse=False) cum_max(reverse=False) cum_min(reverse=False) cum_prod(reverse=False) cum_count
+    shift(n=1) diff(n=1) pct_change(n=1) forward_fill backward_fill interpolate rle_id qcut is_duplicated
+    is_unique is_first_distinct is_last_distinct ewm_mean ewm_std ewm_var
+    """
+    + " ".join(f"{name}(window_size) {name}_by(by window_size)" for name in _ROLLING)
 )
 _OTHER_ROWS = functions.signatures(
-    "drop_nulls drop_nans head(n=10) tail(n=10) limit(n=10) slice sort(descending=False) reverse explode flatten "
-    "top_k(k=5) bottom_k(k=5) mode sample shuffle gather_every"
+    """
+    drop_nulls drop_nans head(n=10) tail(n=10) limit(n=10) slice sort(descending=False) reverse explode
+    flatten top_k(k=5) bottom_k(k=5) mode sample shuffle gather_every
+    """
 )
 AGGREGATES = functions.signatures(
-    "sum mean min max median count std(ddof=1) var(ddof=1) n_unique approx_n_unique quantile(quantile) product "
-    "any(ignore_nulls=True) all(ignore_nulls=True) first last get skew kurtosis null_count arg_max arg_min implode item"
+    """
+    sum mean min max median count std(ddof=1) var(ddof=1) n_unique approx_n_unique quantile(quantile)
+    product any(ignore_nulls=True) all(ignore_nulls=True) first last get skew kurtosis null_count arg_max
+    arg_min implode item
+    """
 )
 # In these, a string is a column's name.
 _NAMES_COLUMNS = ("clip", "repeat_by", *(name for name in _ACROSS_ROWS if name.endswith("_by")))
 _TYPES = {
-    "String": "VARCHAR", "Utf8": "VARCHAR", "str": "VARCHAR", "Int64": "BIGINT", "int": "BIGINT", "Int32": "INT",
-    "Float64": "DOUBLE", "float": "DOUBLE", "Boolean": "BOOLEAN", "bool": "BOOLEAN", "Date": "DATE",
-    "Datetime": "TIMESTAMP",
+    "String": "VARCHAR", "Utf8": "VARCHAR", "str": "VARCHAR", "Int64": "BIGINT", "int": "BIGINT",
+    "Int32": "INT", "Float64": "DOUBLE", "float": "DOUBLE", "Boolean": "BOOLEAN", "bool": "BOOLEAN",
+    "Date": "DATE", "Datetime": "TIMESTAMP",
 }  # fmt: skip
+_TIME_PARTS = ("year", "quarter", "month", "day", "hour", "minute", "second")
 _IN_SQL = {
     "str.to_uppercase": "upper({})", "str.to_lowercase": "lower({})", "str.strip_chars": "trim({})",
     "str.len_chars": "length({})", "dt.date": "CAST({} AS DATE)",
-    **{f"dt.{part}": part + "({})" for part in ("year", "quarter", "month", "day", "hour", "minute", "second")},
+    **{f"dt.{part}": part + "({})" for part in _TIME_PARTS},
 }  # fmt: skip
 _NAMESPACE_SIGNATURES = functions.signatures(
-    "str.contains(pattern literal=False) str.replace(pattern value literal=False) str.slice(offset length=None) "
-    "str.replace_all(pattern value literal=False) str.split(by) str.to_date(format=None) str.to_datetime(format=None) "
-    "str.strptime(dtype format=None) str.extract(pattern group_index=1) dt.truncate(every) dt.strftime(format)"
+    """
+    str.contains(pattern literal=False) str.replace(pattern value literal=False) str.slice(offset
+    length=None) str.replace_all(pattern value literal=False) str.split(by) str.to_date(format=None)
+    str.to_datetime(format=None) str.strptime(dtype format=None) str.extract(pattern group_index=1)
+    dt.truncate(every) dt.strftime(format)
+    """
 )
 
 
@@ -254,24 +266,32 @@ class Naming(Value):
         )
 
 
+def _map_batches(expr: Expr, /, *args: Any, **keywords: Any) -> Expr:
+    return _mapped(expr, *args, **keywords).apply(lambda sql: sql + functions.ROW_WINDOW)
+
+
+def _unique(expr: Expr, maintain_order: bool = False) -> Expr:
+    build = partial(functions.call, "Expr.unique")
+    return expr.apply(build, changes_rows=True, is_distinct=not expr.changes_rows)
+
+
+_OPERATORS = {**functions.OPERATOR_METHODS, "and_": "&", "or_": "|"}
+_NAMESPACES = ("str", "dt", "list", "arr", "struct", "cat", "bin")
 Expr.operations |= {
     **{name: partial(called, f"Expr.{name}", signature) for name, signature in _ROW_BY_ROW.items()},
-    **{name: partial(_across_rows, name, signature) for name, signature in (_ACROSS_ROWS | _OTHER_ROWS).items()},
+    **{name: partial(_across_rows, name, one) for name, one in (_ACROSS_ROWS | _OTHER_ROWS).items()},
     **{name: partial(aggregated, name) for name in AGGREGATES},
-    **{name: partial(_connected, symbol) for name, symbol in {**functions.OPERATOR_METHODS, "and_": "&", "or_": "|"}.items()},
-    **{kind: attribute(kind)(partial(Namespace, kind=kind)) for kind in ("str", "dt", "list", "arr", "struct", "cat", "bin")},
+    **{name: partial(_connected, symbol) for name, symbol in _OPERATORS.items()},
+    **{kind: attribute(kind)(partial(Namespace, kind=kind)) for kind in _NAMESPACES},
     "name": attribute("name")(partial(Naming)),
     **dict.fromkeys(("abs", "__abs__"), lambda expr: expr.apply("abs({})".format)),
-    **dict.fromkeys(("map_elements", "apply"), _mapped),
-    "map_batches": lambda expr, /, *args, **keywords: _mapped(expr, *args, **keywords).apply(lambda sql: sql + functions.ROW_WINDOW),
     "is_null": lambda expr: expr.apply("({} IS NULL)".format),
     "is_not_null": lambda expr: expr.apply("(NOT {} IS NULL)".format),
     "not_": lambda expr: expr.unary("~"),
     "neg": lambda expr: expr.unary("-"),
-    "unique": lambda expr, maintain_order=False: expr.apply(
-        lambda sql: functions.call("Expr.unique", sql), changes_rows=True, is_distinct=not expr.changes_rows
-    ),
     "pipe": lambda expr, function, /, *args, **keywords: expr.py.call(function, [expr, *args], keywords),
-    "alias": Expr.alias, "exclude": Expr.exclude, "len": _length, "rank": _rank, "cast": cast, "fill_null": fill_null,
-    "is_between": _is_between, "is_in": _is_in, "over": _over, "filter": _filter, "sort_by": _sort_by,
+    "alias": Expr.alias, "exclude": Expr.exclude, "len": _length, "rank": _rank, "cast": cast,
+    "fill_null": fill_null, "is_between": _is_between, "is_in": _is_in, "over": _over, "filter": _filter,
+    "sort_by": _sort_by, "unique": _unique, "map_elements": _mapped, "apply": _mapped,
+    "map_batches": _map_batches,
 }  # fmt: skip
