@@ -127,7 +127,11 @@ class Frame:
 
     def first_of_each(self, keys: Sequence[str], order: str = "") -> "Frame":
         window = f"PARTITION BY {', '.join(keys)}" + (f" ORDER BY {order}" if order else "")
-        return self.select(["*"], f"QUALIFY row_number() OVER ({window}) = 1")
+        return self.qualify(f"row_number() OVER ({window}) = 1")
+
+    def qualify(self, condition: str) -> "Frame":
+        """Without the WHERE, a dialect that lacks QUALIFY would take that word for an alias."""
+        return self.select(["*"], f"WHERE TRUE QUALIFY {condition}")
 
     def order(self, keys: Sequence[str]) -> "Frame":
         return self.select(["*"], f"ORDER BY {', '.join(keys)}")

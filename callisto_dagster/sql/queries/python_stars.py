@@ -140,8 +140,8 @@ def _same_layout(node: exp.Expr, scope: Scope) -> Rel:
     """polars stacks frames only if they have the same columns in the same order."""
     closed = [rel for rel in _steps(node, scope) if not rel.unlisted]
     if any(rel.names != closed[0].names for rel in closed):
-        names = [set(rel.names) for rel in closed]
-        odd = min(set.union(*names) - set.intersection(*names), default="")
+        names = {name for rel in closed for name in rel.names}
+        odd = min((name for name in names if any(name not in rel.index() for rel in closed)), default="")
         message = f"only some of the stacked frames have column {odd}"
         message = message if odd else "the stacked frames have their columns in different orders"
         tables = tables_behind(Value("", [rel.control for rel in closed]), scope.session)

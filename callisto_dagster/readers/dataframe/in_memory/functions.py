@@ -141,7 +141,7 @@ def words(text: str) -> frozenset[str]:
 
 def signatures(text: str) -> dict[str, str]:
     """Reads a list of methods such as `abs round(decimals=0)`."""
-    found = {}
+    found: dict[str, str] = {}
     for group in text.split(")"):
         names, _, signature = group.partition("(")
         found |= dict.fromkeys(names.split(), "")

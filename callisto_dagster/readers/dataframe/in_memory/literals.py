@@ -20,7 +20,7 @@ def of_values(py: Evaluator, data: Any, labels: Sequence[Label] | None) -> Frame
         items = [f"{one[0].sql} AS {sql_name(label)}" for label, one in cells.items()]
         return FrameState.of_sql(py, f"SELECT {', '.join(items)}", cells)
     # Where the number of rows is not known, any value may decide it.
-    rows = functions.constant(py, list(cells.values()) if None in lengths else sorted(lengths))  # type: ignore[type-var]
+    rows = functions.constant(py, list(cells.values()) if None in lengths else sorted(lengths))
     values = {
         label: functions.call("DataFrame.values", functions.constant(py, one)) for label, one in cells.items()
     }

@@ -242,8 +242,8 @@ class FrameState:
         return self.fewer_rows(self.frame.tagged(f"python({how}, {first_row([])})"))
 
     def filtered(self, condition: str) -> "FrameState":
-        clause = "QUALIFY" if has_window(condition) else "WHERE"
-        state = self.fewer_rows(self.frame.select(["*"], f"{clause} {condition}"))
+        keep = self.frame.qualify if has_window(condition) else self.frame.filter
+        state = self.fewer_rows(keep(condition))
         state.condition = condition
         return state
 
