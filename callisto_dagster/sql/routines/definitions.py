@@ -62,7 +62,8 @@ class CreateRoutine(RoutineStatement):
 
     def _results(self, overload: Overload, frame: Frame) -> tuple[Column, ...]:
         session, header = frame.session, self.routine.header
-        names, values = [], []
+        names: list[str] = []
+        values: list[Value] = []
         for count in range(header.required, len(header.inputs) + 1):
             given = Arguments([_any_value(at, one) for at, one in enumerate(header.inputs[:count])], {})
             way = _way_to_call(header.inputs[:count], session.dialect)

@@ -29,6 +29,7 @@ _CREATED = re.compile(
     r"CREATE\s++(?:OR\s++\w++\s++)?(TEMP\w*+\s++)?(?:SECURE\s++)?FUNCTION\s++(?:IF NOT EXISTS\s++)?"
     r"(?:[^\s(.]*+\.)*+(\w++)\s*+\("
 )
+_FILLERS = ("@", "AS", "READONLY")
 _MODES = frozenset({"IN", "OUT", "INOUT", "INPUT", "OUTPUT", "VARIADIC"})
 # The words that end a return type.
 _OPTIONS = frozenset({
@@ -171,11 +172,21 @@ def _items(tokens: Tokens) -> list[Tokens]:
     return cut.between(tokens, commas)
 
 
+def _is_mode(tokens: Tokens, at: int, dialect: str) -> bool:
+    """IN, OUT and the like come before or after the name, or last in T-SQL. `input` may also be a name."""
+    if word(tokens, at) not in _MODES or word(tokens, at - 1) == "@":
+        return False
+    if at == 0:
+        return dialect != "snowflake" and word(tokens, 0) not in ("INPUT", "OUTPUT")
+    return at == 1 or (dialect in ("tsql", "fabric") and at == len(tokens) - 1)
+
+
 def _parameter(tokens: Tokens, parser: "ScriptParser") -> Parameter | None:
     signs = (at for at in cut.top_level(tokens) if word(tokens, at) in ("DEFAULT", "=", ":="))
     sign = next(signs, len(tokens))
-    modes = [word(tokens, at) for at in range(len(tokens)) if word(tokens, at) in _MODES]
-    kept = [token for token in tokens[:sign] if word([token], 0) not in (*_MODES, "@", "AS", "READONLY")]
+    places = [at for at in range(sign) if _is_mode(tokens[:sign], at, parser.dialect)]
+    modes = [word(tokens, at) for at in places]
+    kept = [tokens[at] for at in range(sign) if at not in places and word(tokens, at) not in _FILLERS]
     given = [token for token in tokens[sign + 1 :] if word([token], 0) not in ("OUT", "OUTPUT")]
     is_unknown = len(given) == 1 and word(given, 0) == "UNKNOWN"
     default = parser.expression(given) if given and not is_unknown else None

@@ -239,7 +239,8 @@ class _Procedure(Interpreter):
             is_endless = condition.kind == "empty_statement" or _is_true(condition)
             goes_on = Unknown("true") if is_endless else skips_test or self.value(condition, inner)
             if is_unknown(goes_on):
-                return self._repeated(goes_on, node, inner)
+                self._repeated(goes_on, node, inner)
+                return None
             if not self.truth(goes_on):
                 return None
             with self._lowering.only_if():
@@ -259,7 +260,8 @@ class _Procedure(Interpreter):
                 return super()._for_in_statement(node, scope)
         inner = scope.inner(is_block=True)
         self._bind(node.fields["left"], Unknown(f"an item of {described(source)}"), inner, inner)
-        return self._repeated(source, node, inner)
+        self._repeated(source, node, inner)
+        return None
 
     def _repeated(self, over: Any, node: Node, scope: Scope) -> None:
         """Follows a loop's body once. The loop's code stands for how one round leads to the next."""

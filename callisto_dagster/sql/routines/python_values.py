@@ -213,7 +213,8 @@ class PythonExpressions(ABC):
     def _comprehension(self, item: ast.expr, source: ast.comprehension, names: Names) -> Any:
         over = self.value(source.iter, names)
         is_listed = isinstance(over, list | tuple | dict)
-        found, undecided = [], []
+        found: list[Any] = []
+        undecided: list[Any] = []
         for one in list(over) if is_listed else [Unknown(f"an item of {named(over)}")]:
             self.assign(source.target, one, names)
             tests = [self.value(test, names) for test in source.ifs]
