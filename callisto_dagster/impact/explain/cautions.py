@@ -139,7 +139,7 @@ def _is_by_task(finding: Finding, names: Names) -> bool:
         for name in output.reads
         if object_kind(name) in RUNS_BY_ITSELF
     )
-    return not finding.values and source in map(names.dataset, tasks)
+    return not finding.values and any(names.dataset(task) == source for task in tasks)
 
 
 def _differing(finding: Finding) -> str:

@@ -7,8 +7,9 @@ from callisto_dagster.impact.propagate.dependency_index import DependencyIndex
 from callisto_dagster.impact.propagate.walk import Propagation
 from callisto_dagster.impact.units.unit import Output
 from callisto_dagster.model.report import Caution
+from callisto_dagster.sql import WriteKind
 
-_CONSUMING = frozenset({"insert", "overwrite", "merge", "update", "delete", "table"})
+_CONSUMING: frozenset[WriteKind] = frozenset({"insert", "overwrite", "merge", "update", "delete", "table"})
 
 
 def shared_streams(propagation: Propagation, index: DependencyIndex) -> Iterator[Caution]:

@@ -82,7 +82,7 @@ class WriterIndex:
 
     def readers(self, table: str) -> list[Unit]:
         """The head's units that may read the table."""
-        found = [unit for unit in self._naming(table) if unit.may_read(table)]
+        found: list[Unit] = [unit for unit in self._naming(table) if unit.may_read(table)]
         # ALTER TASK can make a task depend on what its own CREATE does not name.
         for task in (
             name for one in self._naming(table) if isinstance(one, ScriptUnit) for name in one.rewired_tasks
