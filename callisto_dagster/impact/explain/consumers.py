@@ -252,7 +252,7 @@ def unread_fields(finding: Finding, findings: Mapping[str, Finding]) -> Iterator
         if why:
             why = replace(why, file=bound.field.file, line=bound.field.line)
         elif bound.field.is_check:
-            why = bound.why_unbound if _may_lose_input(bound, findings) else None
+            why = bound.why_unbound if is_edited or _may_lose_input(bound, findings) else None
         elif is_edited and old and name not in failing:
             why = bound.why_unbound or _at_base(old.why_unbound) or _fails_twice(old, bound)
         elif is_edited or _may_lose_input(bound, findings):

@@ -131,7 +131,8 @@ class _Side:
         known = {one.name: one for one in reversed(found)}
         extended = {str(name) for one in found for name in listed(one.values.get("extends"))}
         for one in found:
-            if not (one.values.get("extension") == "required" and one.name in extended):
+            is_abstract = one.values.get("extension") == "required" and one.name in extended
+            if not (is_abstract or self._files.projects.leaves_out(one.file)):
                 name = one.name if known[one.name] is one else f"{one.name} in {one.file.partition('.')[0]}"
                 yield self._dashboard(name, inherited(one, known))
 

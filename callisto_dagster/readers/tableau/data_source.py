@@ -90,6 +90,15 @@ class DataSource:
         extracts = (one for one in self.element.all("extract") if one["enabled"] == "true")
         return self.element.all("filter") + [found for one in extracts for found in one.all("filter")]
 
+    @property
+    def unequal_copies(self) -> list[Element]:
+        """The file holds each table twice. These are the connection's copies that differ from the model's."""
+        tables = (one for table in self.logical_tables.values() for one in table.relation.walk())
+        modelled = {(one["table"], one.text.strip()) for one in tables}
+        copies = (one for top in self.connection.all("relation")[:1] for one in top.walk())
+        leaves = (one for one in copies if one.tag == "relation" and one["type"] in ("table", "text"))
+        return [one for one in leaves if (one["table"], one.text.strip()) not in modelled]
+
     def name_of(self, relationship: Element) -> str:
         tables = (self.logical_tables[end] for end in ends_of(relationship) if end in self.logical_tables)
         return " to ".join(next(iter(table.tables), "") for table in tables)

@@ -70,6 +70,9 @@ class Workbook:
             for child in (child for child in source.element.children if child.tag not in _KNOWN):
                 what = f"the data source's `{child.tag}`"
                 yield Skipped(what=what, digest=digest(read_element(child).shape), line=child.line)
+            for copy in source.unequal_copies:
+                what = "a table that the connection and the data model give differently"
+                yield Skipped(what=what, digest=digest(copy["table"], copy.text), line=copy.line)
             for one in (source.connection, *source.connections.values()):
                 if one["one-time-sql"]:
                     yield Skipped(what="its initial SQL", digest=digest(one["one-time-sql"]), line=one.line)

@@ -18,7 +18,7 @@ HARMLESS = frozenset(
     bypass_suggest_restrictions persist_for persist_with max_cache_age datagroup_trigger interval_trigger
     indexes sortkeys distribution distribution_style cluster_keys partition_keys publish_as_db_view
     materialized_view table_compression table_format materialization dev_filters query assert export
-    project_name project localization_settings application visualization new_lookml_runtime
+    project localization_settings application visualization new_lookml_runtime
     allow_approximate_optimization""".split()  # noqa: SIM905
 )
 # Of a field: they change its values in ways that SQL need not spell out. Each has its default, if any.
@@ -74,7 +74,7 @@ def unknown_parameters(block: Parameter, path: str = "") -> Iterator[Skipped]:
                 what=f"the LookML parameter `{child.key}`",
                 digest=digest(path, logic(child)),
                 line=child.line,
-                only_if_lost=child.key == "access_grant",
+                only_if_lost=child.key in ("access_grant", "project_name"),
             )
 
 

@@ -3,7 +3,7 @@
 import posixpath
 import re
 from collections.abc import Iterator, Mapping
-from functools import cache
+from functools import cache, cached_property
 
 from callisto_dagster.readers.lookml.project.scope import Project, Scope
 from callisto_dagster.readers.lookml.project.syntax import Parameter
@@ -47,6 +47,14 @@ class Projects:
 
     def had_model(self, name: str) -> bool:
         return self._base is not None and name in self._base._models
+
+    def leaves_out(self, path: str) -> bool:
+        """Whether the change takes a file out of every model, so that Looker no longer shows it."""
+        return self._base is not None and path in self._base._in_models and path not in self._in_models
+
+    @cached_property
+    def _in_models(self) -> set[str]:
+        return {path for scope in self.scopes if scope.model for path in scope.files}
 
     def _scopes(self) -> list[Scope]:
         scopes = [self._scope(path) for path in self.files if path.lower().endswith(".model.lkml")]
