@@ -1,7 +1,6 @@
 """Finds where a tree's jobs start: in a script's own statements, and in the functions that nothing calls."""
 
 import ast
-import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import replace
@@ -9,23 +8,20 @@ from dataclasses import replace
 from msgspec import structs
 
 from callisto_dagster.model.code_spans import code
-from callisto_dagster.model.traversal import reachable
+from callisto_dagster.readers.dataframe.candidates import Candidates
 from callisto_dagster.readers.dataframe.job import Job, read_job
-from callisto_dagster.readers.dataframe.libraries import READS_OR_WRITES
 from callisto_dagster.readers.dataframe.python.evaluator import Environment, Evaluator
+from callisto_dagster.readers.dataframe.python.limits import MAX_STEPS_IN_ALL, MAX_STEPS_OF_CALLERS
 from callisto_dagster.readers.dataframe.python.marks import Place
 from callisto_dagster.readers.dataframe.python.outside_calls import call_from_outside
 from callisto_dagster.readers.dataframe.python.sources import Sources
 from callisto_dagster.readers.dataframe.python.values import describe
 from callisto_dagster.readers.dataframe.runs import Entry
-from callisto_dagster.readers.unread.python_jobs import ImportIndex
 from callisto_dagster.readers.unread.signs import python_library
 
 FunctionDef = ast.FunctionDef | ast.AsyncFunctionDef
 # The file, and the line of the function or 0.
 JobKey = tuple[str, int]
-
-_STARTS_ITSELF = re.compile(r"__main__|^[A-Za-z_][\w.]*\(|Databricks notebook source", re.MULTILINE)
 
 
 class JobFinder:
@@ -36,50 +32,72 @@ class JobFinder:
     ) -> None:
         self._sources, self._environment, self._known = sources, environment, known
         self.tried: dict[JobKey, Job] = {}
+        self._steps = 0
 
     def find(self, paths: Collection[str], with_frames: list[str]) -> list[Job]:
         """`with_frames` are those of the paths that name a library for frames."""
-        candidates = self._candidates(paths, with_frames)
-        jobs = [self._job(path, 0, "", _module_entry(path)) for path in candidates]
-        called = {place for job in jobs for place in job.called}
-        refused = {path for job in jobs if job.refusal for path in job.files}
-        hashed = {place for job in jobs for place in job.covered}
-        touched = {path for job in jobs for path in job.files if path in paths}
-        files = sorted(
-            path for path in touched if path in candidates or python_library(self._sources.text(path))
-        )
-        for path, name, node in self._uncalled(files, called):
-            if Place(path, node.lineno) not in called and path not in refused:
-                job = self._job(path, node.lineno, name, _function_entry(Place(path, node.lineno)))
-                if job.uses_frames or job.refusal:
-                    called |= job.called
-                    refused |= job.files if job.refusal else set()
-                    jobs.append(job)
-                elif job.calls_out and Place(path, node.lineno) not in hashed:
-                    skipped = [structs.replace(one, only_if_lost=True) for one in job.skipped]
-                    jobs.append(replace(job, skipped=skipped, sql=[], covered=set(), order=[]))
-        # A file that turns out to do nothing with frames is left to the rules for other Python.
-        in_use = {path for job in jobs if job.uses_frames or job.refusal for path in job.files}
-        return [job for job in jobs if not job.files.isdisjoint(in_use)]
-
-    def _job(self, path: str, line: int, name: str, entry: Entry) -> Job:
-        job = self._known.get((path, line)) or read_job(self._environment(path), path, name, entry)
-        self.tried[path, line] = job
-        return job
-
-    def _candidates(self, paths: Collection[str], with_frames: list[str]) -> list[str]:
-        text = self._sources.text
         if not with_frames:
             return []
-        imports = ImportIndex(paths, text)
-        near_frames = set(reachable(with_frames, imports.importers))
-        moving = [path for path in near_frames if READS_OR_WRITES.search(text(path))]
-        return sorted(
-            path
-            for path in reachable(moving, imports.importers)
-            if (python_library(text(path)) or _STARTS_ITSELF.search(text(path)) or path in moving)
-            and self._sources.module(path)
-        )
+        candidates = Candidates(self._sources, paths, with_frames)
+        own = (path for path in candidates.moving if self._sources.module(path))
+        jobs = [self._job(path, 0, "", _module_entry(path)) for path in own]
+        jobs += self._callers(candidates.callers)
+        parsed = sorted(job.path for job in jobs)
+        found = self._functions(jobs, parsed, candidates.may_move_data)
+        jobs += [job for job in found if not job.refusal or job.path in candidates.moving]
+        # A file that turns out to do nothing with frames is left to the rules for other Python.
+        in_use = {path for job in jobs if job.uses_frames or job.refusal for path in job.files}
+        jobs = [job for job in jobs if not job.files.isdisjoint(in_use)]
+        # The other functions of a job's files may use a constant that it shares with them.
+        files = {path for job in jobs for path in job.files if path in paths}
+        of_data = sorted(path for path in files if path in parsed or python_library(self._sources.text(path)))
+        found = self._functions(jobs, of_data, lambda path, line: self._steps < MAX_STEPS_IN_ALL)
+        return jobs + [replace(job, files={job.path}) if job.refusal else job for job in found]
+
+    def _callers(self, paths: list[str]) -> Iterator[Job]:
+        """In an application, much code may lead to one frame. What is too far or too large is left out."""
+        limit = self._steps + MAX_STEPS_OF_CALLERS
+        for path in paths:
+            if self._steps < limit and self._sources.module(path):
+                job = self._job(path, 0, "", _module_entry(path))
+                yield from () if job.refusal else (job,)
+
+    def _functions(
+        self, jobs: list[Job], files: list[str], is_wanted: Callable[[str, int], bool]
+    ) -> list[Job]:
+        """A job for each function that no job calls, if it uses frames or calls unknown code."""
+        called = {place for job in jobs for place in job.called}
+        covered = {place for job in jobs for place in job.covered}
+        refused = {path for job in jobs if job.refusal for path in job.files}
+        names, found = {(job.path, job.function) for job in jobs}, []
+        for path, name, node in self._uncalled(files, called):
+            place = Place(path, node.lineno)
+            if place in called or path in refused or (path, name) in names or not is_wanted(*place):
+                continue
+            job = self._job(path, node.lineno, name, _function_entry(place))
+            if job.uses_frames or job.refusal:
+                called |= job.called
+                refused |= job.files if job.refusal else set()
+                found.append(job)
+            elif job.calls_out and place not in covered:
+                skipped = [structs.replace(one, only_if_lost=True) for one in job.skipped]
+                found.append(replace(job, skipped=skipped, sql=[], covered=set(), called=set(), order=[]))
+        return found
+
+    def _job(self, path: str, line: int, name: str, entry: Entry) -> Job:
+        if (path, line) in self.tried:
+            return self.tried[path, line]
+        job = self._known.get((path, line))
+        if job is None and self._steps > MAX_STEPS_IN_ALL:
+            job = Job(
+                path, name, files={path}, refusal=f"comes after {MAX_STEPS_IN_ALL:,} steps of other jobs"
+            )
+        elif job is None:
+            job = read_job(self._environment(path), path, name, entry)
+        # A job that is known counts too, so that both sides of a change stop at the same one.
+        self._steps += job.steps
+        self.tried[path, line] = job
+        return job
 
     def _uncalled(self, files: list[str], called: set[Place]) -> list[tuple[str, str, FunctionDef]]:
         """Those that no other of them names come first, since they may call the rest."""

@@ -58,6 +58,7 @@ class Job:
     uses_frames: bool = False  # it reads or writes data through a library that we know
     calls_out: bool = False  # it calls unknown code, other than the methods of its own arguments
     missing: Unreadable | None = None  # a name that every run imports from the repository in vain
+    steps: int = 0
     refusal: str | None = None  # the limit that it is past
 
 
@@ -69,6 +70,8 @@ def read_job(environment: Environment, path: str, function: str, entry: Entry) -
         job.refusal = str(error)
         job.files |= environment.opened
         return job
+    finally:
+        job.steps = environment.steps
     for run in runs:
         trace = run.trace
         job.covered |= trace.covered

@@ -32,10 +32,14 @@ USES_FRAMES = re.compile(
     r"|Databricks notebook source|application/vnd\.databricks|\b(?:DatabricksSession|get_pandas_df)\b"
     r"|\.(?:get_df|fetch_pandas_all|fetch_?df|to_dataframe|to_sql)\(|\.(?:df|pl)\(\)"
 )
+_TELLING_WORDS = (
+    "park", "pandas", "polars", "dlt", "delta", "awsglue", "atabricks", "df(", "to_dataframe", "to_sql",
+    ".pl(",
+)  # fmt: skip
 READS_OR_WRITES = re.compile(
-    r"\.\s*(?:table|sql|read|readStream|write|writeStream|writeTo|forName|forPath|create_dynamic_frame"
+    r"\.\s*(?:table|sql|(?:read|write)(?!\()|readStream|writeStream|writeTo|forName|forPath|create_dynamic_frame"
     r"|(?:read|scan|write|sink)_\w+|to_(?:sql|csv|parquet|gbq|json|excel|feather|orc))\b"
-    r"|%sql|\b(?:write_pandas|asset|multi_asset|get_pandas_df|get_df|dlt|dp)\b"
+    r"|%sql|@[\w.]*asset\b|\b(?:dlt|dp|pipelines)\.|\b(?:write_pandas|get_pandas_df|get_df)\b"
     r"|\b(?:read_(?:sql\w*|csv|parquet)|write_deltalake|load_table_from_dataframe|fetch_pandas_all|duckdb)\b"
 )
 
@@ -44,3 +48,8 @@ def runs_on_spark(texts: list[str]) -> bool:
     """Whether these jobs use Spark and no warehouse, which suggests that the SQL beside them is Spark's."""
     on_spark = any("pyspark" in text or "spark.sql" in text or "Databricks" in text for text in texts)
     return on_spark and not any(re.search(r"(?i)snowflake|bigquery|jdbc", text) for text in texts)
+
+
+def names_a_library(text: str) -> bool:
+    """Looking for plain words first is much quicker, and most of an application has none."""
+    return any(word in text for word in _TELLING_WORDS) and USES_FRAMES.search(text) is not None

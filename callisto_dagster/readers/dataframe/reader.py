@@ -14,7 +14,7 @@ from callisto_dagster.model.tree import Tree, changed_paths
 from callisto_dagster.readers.dataframe.comparison import unread_differences
 from callisto_dagster.readers.dataframe.entry_points import JobFinder, JobKey
 from callisto_dagster.readers.dataframe.job import Job, JobSql
-from callisto_dagster.readers.dataframe.libraries import LIBRARIES, USES_FRAMES, runs_on_spark
+from callisto_dagster.readers.dataframe.libraries import LIBRARIES, names_a_library, runs_on_spark
 from callisto_dagster.readers.dataframe.lost_writes import doubtful_writes, failing_writes
 from callisto_dagster.readers.dataframe.python.evaluator import Environment
 from callisto_dagster.readers.dataframe.python.sources import Sources, module_path
@@ -85,7 +85,7 @@ class DataFrameReader:
     def _names_a_library(self, sources: Sources, path: str) -> bool:
         content = sources.tree.files[path]
         if content not in self._with_frames:
-            self._with_frames[content] = USES_FRAMES.search(sources.text(path)) is not None
+            self._with_frames[content] = names_a_library(sources.text(path))
         return self._with_frames[content]
 
     def _hides_its_writes(self, path: str, jobs: Sequence[Job]) -> bool:
@@ -178,7 +178,9 @@ def _evaluated(jobs: Sequence[Job]) -> dict[str, Evaluated]:
             lines[place.file].add(place.line)
         for path in job.files - refused:
             users[path].append(job)
-    return {path: Evaluated(frozenset(lines[path]), partial(_follows, using)) for path, using in users.items()}
+    return {
+        path: Evaluated(frozenset(lines[path]), partial(_follows, using)) for path, using in users.items()
+    }
 
 
 def _follows(jobs: Sequence[Job], table: str) -> bool:

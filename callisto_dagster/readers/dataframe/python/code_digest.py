@@ -15,6 +15,7 @@ class CodeDigest(NamedTuple):
     hash: str
     free_names: tuple[str, ...]  # what it reads from outside, in the order in which the hash counts them
     free_attributes: frozenset[tuple[str, str]]  # each `name.attribute` of those
+    imports: tuple[ast.Import | ast.ImportFrom, ...]  # inside it
 
 
 @lru_cache(maxsize=4096)
@@ -46,4 +47,6 @@ def code_digest(function: ast.AST) -> CodeDigest:
             yield repr(node)
 
     hashed = digest(*tokens(function))
-    return CodeDigest(hashed, tuple(name for name in numbers if name not in local), frozenset(attributes))
+    imports = tuple(node for node in nodes if isinstance(node, ast.Import | ast.ImportFrom))
+    free = tuple(name for name in numbers if name not in local)
+    return CodeDigest(hashed, free, frozenset(attributes), imports)

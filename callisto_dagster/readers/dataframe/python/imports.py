@@ -31,7 +31,9 @@ def run_module(py: "Evaluator", path: str, as_main: bool) -> Module:
 
 def run_file(py: "Evaluator", path: str, namespace: Namespace, *, is_imported: bool) -> None:
     py.trace.files.add(path)
-    py.environment.opened.add(path)
+    if path not in py.environment.opened:  # for parsing it
+        py.environment.opened.add(path)
+        py.spend(min(len(py.sources.text(path)), 1_000_000) // 10)
     tree, place = py.sources.module(path), py.place
     if tree is None:
         py.effect(f"{code(path)}, which cannot be parsed,", py.sources.tree.files[path])

@@ -1,6 +1,8 @@
 """How much the evaluator does for one job. Past a limit the job is unread, and the others go on."""
 
 MAX_STEPS = 300_000
+MAX_STEPS_IN_ALL = 5_000_000  # for all the jobs of a tree
+MAX_STEPS_OF_CALLERS = 1_000_000  # for all the files that only call into those that read or write
 MAX_CALL_DEPTH = 40
 MAX_ITEMS = 50_000
 MAX_TEXT_CHARS = 1_000_000

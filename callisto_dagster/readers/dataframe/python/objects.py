@@ -87,15 +87,14 @@ class Function(Value):
         """The hash of its code, with the values of all that the code reads from outside."""
         self.py.trace.covered.add(self.place)
         code = code_digest(self.node)
+        self.py.spend(10 + 3 * len(code.free_names))
         parts = [inner(list(self.defaults.values()))]
         for name in code.free_names:
             value = self.py.lookup(name, self.namespace)
             used = sorted(member for owner, member in code.free_attributes if owner == name)
             is_module = isinstance(value, Module) and used
             parts.append(inner([value.get_attribute(member) for member in used] if is_module else value))
-        for node in ast.walk(self.node):
-            if isinstance(node, ast.Import | ast.ImportFrom):
-                parts.append(inner(self.py.imported_by(node, self.namespace.file)))
+        parts += [inner(self.py.imported_by(node, self.namespace.file)) for node in code.imports]
         return f"function({code.hash}, {', '.join(parts)})"
 
     def other_attribute(self, name: str) -> Any:

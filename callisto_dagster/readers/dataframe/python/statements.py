@@ -99,7 +99,7 @@ def _if(py: "Evaluator", node: ast.If, namespace: Namespace) -> None:
     py.place = Place(namespace.file, node.lineno)
     if not _is_undecided(test):
         taken, other = (node.body, node.orelse) if py.is_true(test) else (node.orelse, node.body)
-        if other and "__name__" not in ast.dump(node.test)[:60]:
+        if other and getattr(getattr(node.test, "left", None), "id", "") != "__name__":
             py.trace.untaken[Place(namespace.file, other[0].lineno)] = other
         execute(py, taken, namespace)
     elif only_raises(node.body):
@@ -109,8 +109,15 @@ def _if(py: "Evaluator", node: ast.If, namespace: Namespace) -> None:
         _guard(py, operators.negated(py, test))
         execute(py, node.body, namespace)
     elif not (only_logs(node.body) and only_logs(node.orelse)):
-        goes_on = not isinstance(node.body[-1], _LEAVES) and "exit(" not in ast.unparse(node.body[-1])[:80]
-        execute(py, node.body if py.is_true(test, goes_on) else node.orelse, namespace)
+        execute(py, node.body if py.is_true(test, not _leaves(node.body[-1])) else node.orelse, namespace)
+
+
+def _leaves(statement: ast.stmt) -> bool:
+    """The first evaluation prefers a branch that goes on, so that it meets all later conditions."""
+    match statement:
+        case ast.Expr(value=ast.Call(func=ast.Attribute(attr="exit") | ast.Name(id="exit"))):
+            return True
+    return isinstance(statement, _LEAVES)
 
 
 def _goes_on(py: "Evaluator", body: list[ast.stmt], namespace: Namespace) -> bool:
