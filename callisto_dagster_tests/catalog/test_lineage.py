@@ -194,14 +194,14 @@ def test_an_avro_field_reaches_snowflake_by_every_kind_of_load(estate):
         "topics/orders.amount > loaded.amount",
         "topics/orders.amount > whole.v",
         "whole.v > flat.a",
-        "topics/orders.amount > outside.amount inferred",
-        "topics/orders.amount > outside.value declared",
+        "topics/orders.amount > outside.amount",
+        "topics/orders.amount > outside.value",
     }
     assert estate.lines("topics/orders", "--column", "zipcode") == {
         "topics/orders.customer.zipCode > picked.zip",
         "topics/orders.customer > whole.v",
         "whole.v > flat.z",
-        "topics/orders.customer > outside.value declared",
+        "topics/orders.customer > outside.value",
     }
     assert estate.lines("flat.a", "--upstream") == {"whole.v > flat.a", "topics/orders.amount > whole.v"}
     assert estate.catalog.unmapped_namespaces == []

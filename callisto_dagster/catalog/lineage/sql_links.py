@@ -315,7 +315,12 @@ class SqlReader:
                 external = Columns(
                     table.dataset, [SchemaField(column.name) for column in write.relation.columns]
                 )
-                self._found.links += loaded_without_sql(files, external, EXTERNAL_RECORD)
+                links = self._found.links
+                parsed = {
+                    one.to_column for one in links if (one.source, one.target) == (dataset, table.dataset)
+                }
+                guessed = loaded_without_sql(files, external, EXTERNAL_RECORD)
+                links += [one for one in guessed if one.to_column not in parsed]
             elif location.match_by_name:
                 kept = [
                     one for one in self._found.links if (one.source, one.target) != (dataset, table.dataset)
