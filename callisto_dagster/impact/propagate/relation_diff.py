@@ -65,10 +65,14 @@ def without_dropped(base: Relation, head: Relation) -> Relation:
         return head
     listed = {column.name for column in head.columns}
     tables = {part.table for part in head.unlisted}
+    # Other values than the base's may give a column of any name.
+    seeds = {part.seed for part in base.unlisted}
+    fetched = [part for part in head.unlisted if GENERATED in part.tags and part.seed not in seeds]
     dropped = [
         column.name
         for column in base.columns
         if column.name not in listed
+        and not any(part.may_have(column.name) for part in fetched)
         and tables <= {part.table for part in base.unlisted if column.name not in part.lacks}
         and any(part.value_of(column.name) != column.value for part in base.unlisted)
     ]

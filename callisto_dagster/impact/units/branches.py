@@ -90,8 +90,12 @@ def _with_differences(before: Output, after: Output) -> Output:
                 len({frozenset(one for one in code if one.key == forced[-1].key) for code in codes}) > 1
             )
         else:
-            is_unread = not set(diff.removed) <= set(known.removed)
             listed = by_name(after.relation)
+            # A new switch for a column that the usual rendering keeps.
+            is_new = all(name not in defaults[0].settings for name in forced[0].settings)
+            optional = [name for name in diff.removed if is_new and name in listed]
+            reasons |= dict.fromkeys(optional, f"is left out in {branch}")
+            is_unread = not set(diff.removed) <= {*known.removed, *optional}
             differing = [
                 name if name in listed else None for name in diff.changed if name not in known.changed
             ]

@@ -134,7 +134,8 @@ class Branches:
 
     def loop(self, start: int, site: Site, value: Any) -> Any:
         origin = self._origin(site, start)
-        self._bind(site, origin)
+        # A condition on an item stays the same condition when the list is edited.
+        self._bind(site, origin and _Origin("an item", origin.settings, origin.can_force))
         self._loop_names.update((site.template, name) for name in site.targets)
         value = [] if value is None and origin and self.forced else value
         if isinstance(value, str) and value.startswith(PLACEHOLDER):  # it stands for a list
