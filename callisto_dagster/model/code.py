@@ -117,6 +117,7 @@ class Definition(Struct, frozen=True, kw_only=True):
     owners: tuple[str, ...] = ()
     dialect_source: DialectSource = "option"
     enabled_by: str | None = None  # it is built only where these variables or targets switch it on
+    is_rewritten: bool = False  # its tool may replace an alias by its expression before the engine sees it
     grants: frozenset[tuple[str, str]] = frozenset()  # each privilege with its grantee
     skipped: tuple[Skipped, ...] = ()  # its settings that are neither modelled nor known to be harmless
     consumer: Consumer | None = None

@@ -110,9 +110,18 @@ class DefinedUnit(Unit):
                 f"it fails only if `{self._names.name(guessed[0])}` is built by the file of that name",
                 "Name the table in that file's SQL or under `table_paths`, or ingest its job's events.",
             )
+        if error.rests_on == "dialect" and self.definition.is_rewritten and self._is_alias(error.name):
+            return (
+                f"it fails only if its tool does not write out the alias `{error.name}`",
+                "Render the model.",
+            )
         if error.rests_on == "dialect" and self.is_dialect_guessed:
             return guessed_dialect(self.definition.dialect)
         return None
+
+    def _is_alias(self, name: str) -> bool:
+        text = without_layout(self._code_index.codebase.text(self.definition)).lower()
+        return bool(name) and f" as {name.lower()} " in f"{text} "
 
     def _unbuilt(self, table: str, lookup: TableLookup, rendering: Rendering) -> Output:
         """The output of a definition that is broken or unreadable, and so has no SQL to bind."""

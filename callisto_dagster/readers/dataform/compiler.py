@@ -1,5 +1,6 @@
 """Gives each action of a session its table and its SQL, with `ref` and the like filled in."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -20,6 +21,8 @@ from callisto_dagster.readers.sql_text import without_layout
 from callisto_dagster.sql.javascript.library import Namespace
 from callisto_dagster.sql.javascript.values import JavaScriptError, is_nullish, is_unknown, plain, to_string
 
+_CLOCK = re.compile(r"\bDate[(.]")
+_FOREIGN = re.compile(r"\b(?:require\(|(?:dataform|action|process|global\w*)\.)")
 _TYPES = (*TABLE_TYPES, "operations", "assertion", "declaration")
 
 
@@ -108,11 +111,14 @@ class Compiler:
         self._check_known(text)
         return HOLE.sub(r"__\1__", text) or default
 
-    def _check_known(self, text: str) -> None:
-        if not self.session.unset.issuperset(HOLE.findall(text)):
-            raise self.session.unfollowed or JavaScriptError(
-                "it uses a value that only running it would give"
-            )
+    def _check_known(self, text: str, *, may_be_date: bool = False) -> None:
+        """A variable with no value is a parameter of the SQL, and so is a date that comes from the clock."""
+        for name in HOLE.findall(text):
+            is_date = may_be_date and _CLOCK.search(name) and not _FOREIGN.search(name)
+            if name not in self.session.unset and not is_date:
+                raise self.session.unfollowed or JavaScriptError(
+                    "it uses a value that only running it would give"
+                )
 
     def _decorated(self, own: Target) -> Target:
         setting = self._sources.settings.text
@@ -143,7 +149,7 @@ class Compiler:
                 text = "" if is_nullish(one) else to_string(one)
                 one = found_in(text, skim(self._sources.tree, action.file), action.line)
             if is_unknown(one.sql):
-                self._check_known(one.sql)
+                self._check_known(one.sql, may_be_date=True)
                 try:
                     one = replace(
                         one, sql=fill_holes(one.sql, action.file, KnownFile(), self._sources.dialect)

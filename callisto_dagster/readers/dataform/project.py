@@ -17,12 +17,12 @@ from callisto_dagster.readers.dataform.config import ActionConfig
 from callisto_dagster.readers.dataform.rendering import rendering_of
 from callisto_dagster.readers.dataform.session import Session, Sources
 from callisto_dagster.readers.dataform.unfollowed import ProjectCode, explained
+from callisto_dagster.readers.dataform.untried import SET_VARIABLES
 from callisto_dagster.readers.part import Item, prerendered
 from callisto_dagster.readers.projects import column_test, content_of
 from callisto_dagster.readers.sql_text import without_layout
 
 MAX_COMPILATIONS = 12
-SET_VARIABLES = "Set production's `variables` for this repository, or review it yourself."
 _KINDS: dict[str, Kind] = {"operations": "script", "assertion": "test", "declaration": "source"}
 _OWN_SETTINGS = "{}"
 

@@ -9,12 +9,12 @@ from posixpath import basename, splitext
 from msgspec.structs import replace
 
 from callisto_dagster.model.code import ChosenDialect, Definition, ReadOptions, Rendering, Skipped
-from callisto_dagster.model.code_spans import code
 from callisto_dagster.model.tree import Tree
-from callisto_dagster.readers.dataform.project import SET_VARIABLES, Project
-from callisto_dagster.readers.dataform.session import Sources
+from callisto_dagster.readers.dataform.project import Project
+from callisto_dagster.readers.dataform.session import COMPILED, Sources
 from callisto_dagster.readers.dataform.settings import FILES, Settings, read_settings
 from callisto_dagster.readers.dataform.unfollowed import explained
+from callisto_dagster.readers.dataform.untried import unreached
 from callisto_dagster.readers.dialects import Dialects
 from callisto_dagster.readers.part import Item, Part, UnreadableError, prerendered, refused
 from callisto_dagster.readers.patterns import PathFilter
@@ -63,8 +63,13 @@ class DataformReader:
             )
             items = project.items + list(_unfollowed(project, before, part))
             part.items += [*items, *refusals(items, "Dataform")]
-            part.files.update(files, *(one.session.required for one in project.tried.values()))
-            _note_untaken(project, part)
+            sessions = [one.session for one in project.tried.values()]
+            read = [path for path in files if path.endswith((*COMPILED, *FILES))]
+            part.files.update(read, *(one.required for one in sessions))
+            if project.untried:
+                pieces = list(unreached(sessions, min(project.untried)))
+                for path in read:
+                    part.pieces[path] += pieces
         return part
 
     def _settings(self, tree: Tree, root: str, part: _Projects) -> Settings | None:
@@ -92,7 +97,11 @@ def _files(tree: Tree, root: str) -> list[str]:
 
 
 def _is_same(base: Project, head: Sources) -> bool:
-    used = {*head.paths, *(path for one in base.tried.values() for path in one.session.required)}
+    used = {
+        f"{head.root}package.json",
+        *head.paths,
+        *(path for one in base.tried.values() for path in one.session.required),
+    }
     files = base.sources.tree.files
     return base.sources.paths == head.paths and all(
         files.get(path) == head.tree.files.get(path) for path in used
@@ -105,6 +114,7 @@ def _unfollowed(project: Project, base: Project | None, part: _Projects) -> Iter
         path: error
         for one in reversed(project.tried.values())
         for path, error in one.session.failures.items()
+        if one is project.own or not error.is_thrown  # a value that the project refuses is not production's
     }
     # An error that follows code which could not be followed may come from our misreading.
     thrown = dict(takewhile(lambda pair: pair[1].is_thrown, project.own.session.failures.items()))
@@ -132,16 +142,3 @@ def _unfollowed(project: Project, base: Project | None, part: _Projects) -> Iter
             part.pieces[path].append(
                 Skipped(what="JavaScript that cannot be followed", digest=logic, line=why.line)
             )
-
-
-def _note_untaken(project: Project, part: _Projects) -> None:
-    """Where not all the values of a setting could be tried, any branch that was never taken may matter."""
-    if not project.untried:
-        return
-    what = f"a branch that may depend on {code(min(project.untried))}"
-    sessions = [one.session for one in project.tried.values()]
-    for path in {path for session in sessions for path in session.branches}:
-        met = [pair for session in sessions for pair in session.branches[path].items()]
-        for branch in {branch for branch, _ in met} - {branch for branch, is_taken in met if is_taken}:
-            digest, line = (branch, None) if isinstance(branch, str) else (branch.digest, branch.line)
-            part.pieces[path].append(Skipped(what=what, digest=digest, line=line, remedy=SET_VARIABLES))

@@ -1,7 +1,6 @@
 """Follows a project's JavaScript as Dataform's compiler would, to collect its actions."""
 
 import json
-from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -9,7 +8,6 @@ from posixpath import basename, dirname, join, normpath, splitext
 from typing import Any
 
 from callisto_dagster.model.code import Variant
-from callisto_dagster.model.fingerprint import digest
 from callisto_dagster.model.tree import Tree
 from callisto_dagster.readers.dataform.actions import Action
 from callisto_dagster.readers.dataform.settings import Settings
@@ -26,10 +24,13 @@ from callisto_dagster.sql.javascript.values import (
     JavaScriptError,
     Setting,
     Unknown,
+    described,
     plain,
     to_string,
 )
 
+_ANY_OTHER = ("prod", "other")
+COMPILED = (".sqlx", ".js", "/actions.yaml")
 _YAML_TYPES = {"incrementalTable": "incremental", "operation": "operations"}
 # A release configuration may override these, and `vars`.
 _OVERRIDABLE = ("defaultDatabase", "defaultSchema", "databaseSuffix", "schemaSuffix", "tablePrefix")
@@ -72,8 +73,9 @@ class Session(Interpreter):
         # The other values of settings that would make the code do something else; None if they are not known.
         self.alternatives: dict[tuple[str, str | None], None] = {}
         self.unset: set[str] = set()
-        # By file, the hash of each branch that was met, with whether it was ever taken.
-        self.branches: dict[str, dict[Node | str, bool]] = defaultdict(dict)
+        # The arms of conditions and the entries of objects that were chosen, and those that were not.
+        self.taken: set[object] = set()
+        self.passed_over: dict[object, tuple[Any, Scope]] = {}
         self.required: set[str] = set()
         # A call that may have declared actions or changed a value, and that is not followed.
         self.unfollowed: JavaScriptError | None = None
@@ -82,7 +84,8 @@ class Session(Interpreter):
         self.globals.names |= self._api()
         for path in sources.paths:
             self.steps, self._file = 0, path
-            if path.startswith(f"{sources.root}definitions/") or dirname(path) == f"{sources.root}includes":
+            is_definition = path.startswith(f"{sources.root}definitions/") and path.endswith(COMPILED)
+            if is_definition or (dirname(path) == f"{sources.root}includes" and path.endswith(".js")):
                 self._load(path)
 
     def setting(self, name: str, value: Any) -> Any:
@@ -93,6 +96,9 @@ class Session(Interpreter):
 
         def note(others: Iterable[object] | None) -> None:
             texts = [None] if others is None else [one for one in others if isinstance(one, str)]
+            # Its own value fits, so one that does not must be tried too.
+            if value in texts:
+                texts.append(next(one for one in (*_ANY_OTHER, repr(texts)) if one not in texts))
             self.alternatives |= dict.fromkeys((name, text) for text in texts if text != value)
 
         return Setting(name, value, note)
@@ -110,14 +116,21 @@ class Session(Interpreter):
             self.unfollowed = self.unfollowed or error
         return super().call_unknown(function, args)
 
-    def note_branch(self, branch: Node | str, scope: Scope, is_taken: bool) -> None:
-        met = self.branches[scope.file]
-        met[branch] = is_taken or met.get(branch, False)
+    def note_branch(self, branch: Node, scope: Scope, is_taken: bool) -> None:
+        if is_taken:
+            self.taken.add(branch)
+        else:
+            self.passed_over[branch] = branch, scope
+
+    def note_lookup(self, owner: dict[str, Any], key: str, node: Node, scope: Scope) -> None:
+        if node not in self.taken:
+            self.passed_over |= {(node, name): (value, scope) for name, value in owner.items()}
+        self.taken |= {node, (node, key)}
 
     def when(self, condition: Any, then: Any, otherwise: Any = "") -> Any:
         taken, other = (then, otherwise) if self.truth(condition) else (otherwise, then)
-        for text, is_taken in ((taken, True), (other, False)):
-            self.note_branch(digest(to_string(text)), Scope(file=self.place[0]), is_taken)
+        self.taken.add((self.place, described(taken)))
+        self.passed_over[self.place, described(other)] = other, self.globals
         return taken
 
     def _api(self) -> dict[str, Any]:

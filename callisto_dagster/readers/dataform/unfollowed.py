@@ -1,7 +1,7 @@
 """Describes JavaScript that cannot be followed, so that an edit to it or to what it uses is still noticed."""
 
 import re
-from functools import cache
+from functools import cache, cached_property
 from posixpath import basename, splitext
 
 from callisto_dagster.model.code import Unreadable
@@ -14,6 +14,8 @@ from callisto_dagster.readers.sql_text import without_layout
 from callisto_dagster.sql.javascript.syntax import parse_javascript
 from callisto_dagster.sql.javascript.values import JavaScriptError
 
+_DEPENDENCY = re.compile(r'"([^"]+)"\s*:\s*"([^"]*)"')
+_QUOTES = re.compile(r"[\s'\"`]")
 _NAME = re.compile(r"[\w$-]+")
 
 
@@ -48,12 +50,20 @@ class ProjectCode:
 
     def _logic(self, path: str) -> str:
         """A hash of the file, of all that it may use, and of the settings that these name."""
-        settings, words = self._sources.settings, set(_NAME.findall(self.text(path)))
+        settings, text = self._sources.settings, self.text(path)
+        words = set(_NAME.findall(text))
         values = {
             name: value for name, value in (settings.values | settings.variables).items() if name != "vars"
         }
         named = {name: value for name, value in values.items() if name in words or name.startswith("default")}
-        return repr_digest(list(map(self._own_logic, self._used(path))), named)
+        packages = [pair for pair in self._dependencies if f"require({pair[0]}" in _QUOTES.sub("", text)]
+        return repr_digest(list(map(self._own_logic, self._used(path))), named, packages)
+
+    @cached_property
+    def _dependencies(self) -> list[tuple[str, str]]:
+        """The names and versions in package.json, since another release may write other SQL."""
+        tree, path = self._sources.tree, f"{self._sources.root}package.json"
+        return _DEPENDENCY.findall(skim(tree, path)) if path in tree.files else []
 
     def _own_logic(self, path: str) -> str:
         text = skim(self._sources.tree, path)

@@ -34,8 +34,8 @@ from callisto_dagster.readers.sql_text import without_layout
 _NO_CHANGE = ("existing_", "comment", "autoincrement", "insert_")
 
 
-def lower_revision(sources: Sources, path: str, dialect: str) -> Ddl:
-    py, ddl = MigrationEvaluator(sources, ("alembic", "sqlalchemy", "sqlmodel")), Ddl(dialect)
+def lower_revision(sources: Sources, path: str, ddl: Ddl) -> None:
+    py = MigrationEvaluator(sources, ("alembic", "sqlalchemy", "sqlmodel"))
     py.state["alembic.op"] = _Operations(py, ddl, path)
     try:
         upgrade = py.run_module(path, as_main=True).namespace.find("upgrade")
@@ -50,7 +50,6 @@ def lower_revision(sources: Sources, path: str, dialect: str) -> Ddl:
     for decision in py.trace.decisions.values():
         ddl.line, ddl.is_incomplete = decision.place.line if decision.place.file == path else 1, True
         ddl.skip("a condition that only the database can decide", repr_digest(decision.text))
-    return ddl
 
 
 def _table(name: Any, schema: Any) -> Table:

@@ -41,6 +41,8 @@ class IndexUse(NamedTuple):
 @dataclass
 class Ddl:
     dialect: str
+    # The tables, and the columns with their tables, that the change has dropped. None at the base.
+    dropped: set[object] | None = None
     line: int = 1  # of the operation that is being read
     statements: list[Statement] = field(default_factory=list)
     skipped: list[Skipped] = field(default_factory=list)
@@ -84,7 +86,16 @@ class Ddl:
         additions = ";\n".join(f"ALTER TABLE {name} ADD COLUMN IF NOT EXISTS {one}" for one in declared)
         self.statements.append(Statement(at_line(sql, self.line), table, at_line(additions, self.line)))
 
+        if self.dropped and table in self.dropped:
+            self.write(f"TRUNCATE TABLE {name}")
+
+    def _note_dropped(self, what: object) -> None:
+        """One that is made again has the same name and type, so SQL must say that its values are gone."""
+        if self.dropped is not None:
+            self.dropped.add(what)
+
     def drop_table(self, table: Table) -> None:
+        self._note_dropped(table)
         self.write(f"DROP TABLE {self.named(table)}")
 
     def rename_table(self, table: Table, name: str) -> None:
@@ -96,8 +107,13 @@ class Ddl:
     def add_column(self, table: Table, column: Column, *, if_missing: bool = False) -> None:
         self._added.add((table, column.name))
         self._alter(table, f"ADD COLUMN {'IF NOT EXISTS ' * if_missing}{self._declared(column)}")
+        if self.dropped and (table, column.name) in self.dropped:
+            self.write(
+                f"UPDATE {self.named(table)} SET {self.quoted(column.name)} = {column.default or 'NULL'}"
+            )
 
     def drop_column(self, table: Table, name: str, *, if_there: bool = False) -> None:
+        self._note_dropped((table, name))
         self._alter(table, f"DROP COLUMN {'IF EXISTS ' * if_there}{self.quoted(name)}")
 
     def rename_column(self, table: Table, name: str, new: str) -> None:

@@ -29,18 +29,19 @@ class Lowering:
     def _replayed(self) -> tuple[dict[Revision, Ddl], State]:
         has_models = self._base and any(one.tool == "Django" for one in self.history.new)
         state = self._base._replayed[1].copy() if self._base and has_models else State(self.dialect)
-        return {one: self.lowered(one, state) for one in self.history.new}, state
+        dropped: set[object] | None = set() if self._base else None
+        return {one: self._lowered(one, state, Ddl(self.dialect, dropped)) for one in self.history.new}, state
 
     @property
     def ddl(self) -> dict[Revision, Ddl]:
         """Of the migrations that are new on this side."""
         return self._replayed[0]
 
-    def lowered(self, revision: Revision, state: State) -> Ddl:
+    def _lowered(self, revision: Revision, state: State, ddl: Ddl) -> Ddl:
         if revision.tool == "Alembic":
-            return lower_revision(self._importable, revision.path, self.dialect)
-        ddl = Ddl(self.dialect)
-        lower_migration(self._alone, revision.path, revision.scope, state, ddl, self._is_written)
+            lower_revision(self._importable, revision.path, ddl)
+        else:
+            lower_migration(self._alone, revision.path, revision.scope, state, ddl, self._is_written)
         return ddl
 
     @cached_property
@@ -89,5 +90,5 @@ class Lowering:
 
     def logic(self, revision: Revision) -> object:
         """What the migration does by itself, blind to layout and to what it would undo."""
-        ddl = self.lowered(revision, State(self.dialect))
+        ddl = self._lowered(revision, State(self.dialect), Ddl(self.dialect))
         return [without_layout(one.sql.sql) for one in ddl.statements], [one.digest for one in ddl.skipped]

@@ -133,7 +133,7 @@ class SqlModel:
         id = f"{self.path}::{self.target}" if self._blueprint else self.path
         defaults = project.config.model_defaults
         blueprint = {name: text_of(value) for name, value in self._blueprint.items()}
-        rules = [branch.digest for branch in self._header_branches]
+        rules = [branch.digest for branch in self._header_branches] + ["disabled"] * (not self.is_enabled)
         return replace(
             project.definition(
                 id, "model", self.target.rpartition(".")[2], self.path, self.block.line, self.chosen
@@ -147,6 +147,7 @@ class SqlModel:
             columns=properties.columns,
             owners=tuple(filter(None, [properties.text("owner")])),
             grants=properties.grants,
+            is_rewritten=True,
             enabled_by=None if self.is_enabled else self._enabled_by,
             skipped=(*properties.skipped(), *map(_untaken_property, rules)),
         )
@@ -256,4 +257,4 @@ class SqlModel:
 
 
 def _untaken_property(digest: str) -> Skipped:
-    return Skipped(what="a property that other variables would give it", digest=digest, remedy=SET_VARIABLE)
+    return Skipped(what="a property that depends on a variable", digest=digest, remedy=SET_VARIABLE)

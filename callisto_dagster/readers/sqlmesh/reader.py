@@ -143,7 +143,9 @@ class _ProjectReader:
             if model.properties.kind == "seed":
                 part.files.add(inputs.seed_file(model))
                 yield inputs.seed(model)
-            elif model.properties.kind != "external":
+            elif model.properties.kind == "external":
+                part.pieces[model.path].append(Skipped(what="an external model", digest=model.logic))
+            else:
                 yield model.item(tables)
         yield from self._checks(models)
 

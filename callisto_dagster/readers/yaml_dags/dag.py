@@ -22,6 +22,11 @@ _STATEMENT = re.compile(
     r"|begin|declare|use|set|grant|revoke|refresh)\s"
 )
 _SQL_KEY = re.compile(r"(?i)(?:\w+_)?(?:sql|query|queries|statements?|bql)")
+# Tasks whose queries may only look like SQL.
+_OTHER_LANGUAGE = re.compile(
+    r"(?i)io\.kestra\.(?!.*(?:jdbc|bigquery|athena|databricks|snowflake))"
+    r"|.*(?:salesforce|cassandra|neo4j|ads)\w*operator"
+)
 _PROSE_KEY = re.compile(r"(?i)description|doc\w*|comment|notes?|summary|message|title|label")
 _FILE = re.compile(
     r"""(?:\{%-?\s*include\s*|\{\{\s*read\()?['"]?([\w./-]+\.sql)['"]?(?:\s*-?%\}|\)\s*\}\})?"""
@@ -69,6 +74,14 @@ class Task:
         return next(
             (leaf.text for leaf in self.leaves if leaf.path[len(self.path) :] in [(key,) for key in keys]), ""
         )
+
+    @property
+    def name(self) -> str:
+        return self.path[-1] if self.path else ""
+
+    @property
+    def is_container(self) -> bool:
+        return any(leaf.key == "image" for leaf in self.leaves) and not self.kind
 
     @property
     def kind(self) -> str:
@@ -176,7 +189,7 @@ def _collect(dag: Dag, task: Task, node: yaml.Node, path: Path, *, is_in_list: b
             _collect(dag, task, item, (*path, name if name and is_named else str(at)), is_in_list=True)
     elif isinstance(node, yaml.ScalarNode):
         leaf = Leaf(path, node)
-        (task.sql if _is_sql(leaf) else task.leaves).append(leaf)
+        (task.sql if _is_sql(leaf) and not _OTHER_LANGUAGE.match(task.kind) else task.leaves).append(leaf)
 
 
 def _is_sql(leaf: Leaf) -> bool:

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from callisto_dagster.sql.javascript.library import OTHER_GLOBALS, member, unique_items
+from callisto_dagster.model.fingerprint import digest
+from callisto_dagster.sql.javascript.library import OTHER_GLOBALS, PURE_FUNCTIONS, member, unique_items
 from callisto_dagster.sql.javascript.operators import operate
 from callisto_dagster.sql.javascript.syntax import Node, unescaped
 from callisto_dagster.sql.javascript.values import (
@@ -74,6 +75,9 @@ class Expressions:
 
     def note_branch(self, branch: Node, scope: Scope, is_taken: bool) -> None:
         """Called for each arm of a condition, whether or not it is taken."""
+
+    def note_lookup(self, owner: dict[str, Any], key: str, node: Node, scope: Scope) -> None:
+        """Called for each `owner[key]` whose key is worked out."""
 
     def truth(self, value: Any) -> bool:
         if isinstance(value, Setting):
@@ -176,7 +180,10 @@ class Expressions:
         if "property" in node.fields:
             return owner, node.fields["property"].text
         key = self.value(node.fields["index"], scope)
-        return owner, to_string(plain(key, list(owner) if isinstance(owner, dict) else None))
+        name = to_string(plain(key, list(owner) if isinstance(owner, dict) else None))
+        if isinstance(owner, dict) and node.fields["index"].kind != "string":
+            self.note_lookup(owner, name, node, scope)
+        return owner, name
 
     def _member_expression(self, node: Node, scope: Scope) -> Any:
         return self._read(node, *self.accessed(node, scope))
@@ -203,7 +210,12 @@ class Expressions:
 
     def call(self, function: Any, args: list[Any], owner: Any = UNDEFINED, name: str = "") -> Any:
         if isinstance(function, Unknown):
-            return self.call_unknown(function, args)
+            result = self.call_unknown(function, args)
+            if function.changes:
+                function.changes.name = f"new Date({digest(described(result))[:8]})"
+            return result
+        if any(isinstance(one, Unknown) for one in args) and name in PURE_FUNCTIONS:
+            return Unknown(f"{name}({', '.join(map(described, args))})")
         if not callable(function):
             raise JavaScriptError(f"`{name}` is not a function", is_thrown=True)
         try:

@@ -36,6 +36,9 @@ OTHER_GLOBALS = frozenset({
     "encodeURI", "encodeURIComponent", "decodeURI", "decodeURIComponent", "escape", "unescape",
     "structuredClone", "__dirname", "__filename", "RangeError", "SyntaxError", "require",
 })  # fmt: skip
+PURE_FUNCTIONS = frozenset(
+    {"parseInt", "parseFloat", "Number", "floor", "ceil", "round", "min", "max", "abs"}
+)
 _MOST_MATCHING_STEPS = 10**8
 
 
@@ -130,7 +133,8 @@ def unique_items(source: Any = ()) -> UniqueItems:
 def member(owner: Any, name: str, truth: Truth) -> Any:
     """A property of anything but null and undefined."""
     if is_unknown(owner):
-        return Unknown(f"{described(owner)}.{name}")
+        is_date = isinstance(owner, Unknown) and owner.name.startswith("new Date") and name.startswith("set")
+        return Unknown(f"{described(owner)}.{name}", owner if is_date else None)
     if isinstance(owner, dict):
         if name in owner:
             return owner[name]

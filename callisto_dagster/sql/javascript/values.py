@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 MAX_CHARACTERS = 10_000_000
@@ -35,11 +35,13 @@ class Undefined:
 UNDEFINED = Undefined()
 
 
-@dataclass(frozen=True)
+@dataclass(unsafe_hash=True)
 class Unknown:
     """A value that only running the code would give. Its name says how it was made."""
 
     name: str
+    # For a method such as a date's `setMonth`: the object that calling it changes.
+    changes: "Unknown | None" = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)
@@ -80,6 +82,8 @@ def described(value: object) -> str:
     """The value as part of an unknown value's name."""
     if isinstance(value, dict):
         return "{" + ", ".join(f"{key}: {described(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, RegExp):
+        return f"/{value.source}/{value.flags}"
     if callable(value):
         return "function"
     return to_string(value).replace(UNKNOWN_START, "").replace(UNKNOWN_END, "")

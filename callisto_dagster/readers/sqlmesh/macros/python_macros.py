@@ -1,4 +1,4 @@
-"""Follows the macros that a project writes in Python, as far as they put text together."""
+"""Follows the macros that a project writes in Python, as far as they put text or syntax trees together."""
 
 import ast
 import re
@@ -12,57 +12,27 @@ from callisto_dagster.model.fingerprint import repr_digest
 from callisto_dagster.model.tree import Tree
 from callisto_dagster.readers.dataframe.python.control import ControlFlow
 from callisto_dagster.readers.dataframe.python.evaluator import Environment, Evaluator
+from callisto_dagster.readers.dataframe.python.libraries import Libraries
 from callisto_dagster.readers.dataframe.python.limits import EvaluationLimitError
 from callisto_dagster.readers.dataframe.python.objects import Function
 from callisto_dagster.readers.dataframe.python.sources import Sources
 from callisto_dagster.readers.dataframe.python.trace import Trace
-from callisto_dagster.readers.dataframe.python.values import Value, attribute, describe, operation
-from callisto_dagster.readers.sandbox.messages import HOLE, HOLE_END, HOLE_START
+from callisto_dagster.readers.dataframe.python.values import (
+    NOT_FOLLOWED,
+    Value,
+    describe,
+    operation,
+)
+from callisto_dagster.readers.sandbox.messages import HOLE_START
 from callisto_dagster.readers.sqlmesh.macros.conditions import constant, literal
+from callisto_dagster.readers.sqlmesh.macros.syntax_trees import SyntaxTree
 from callisto_dagster.readers.sqlmesh.macros.variables import Variables
 from callisto_dagster.readers.sqlmesh.tokens import SqlMeshError, Tokens, items, name_of, text_of
 
+_LIBRARIES = Libraries({"sqlglot": SyntaxTree.__module__})
 _STOPS = (ControlFlow, EvaluationLimitError, RecursionError)
 _LIST_OF = re.compile(r"(?:\w+\.)?(?:[Ll]ist|[Tt]uple|Sequence)\[(.*?)(?:, \.\.\.)?\]")
 _OPTIONAL = re.compile(r"(?:\w+\.)?Optional\[(.*)\]|(.*) \| None")
-
-
-class _Expression(Value):
-    """An argument, which SQLMesh hands over as a syntax tree. In a string it stands as a numbered hole."""
-
-    def __init__(self, py: Evaluator, sql: str, tokens: Tokens = ()) -> None:
-        super().__init__(py)
-        self.sql, self._tokens = sql, tokens
-        self._number = len(py.state.setdefault("expressions", {}))
-        py.state["expressions"][self.describe(str)] = sql
-
-    def describe(self, inner: Callable[[Any], str]) -> str:
-        return f"expression {self._number}"
-
-    @attribute("name", "this", "alias_or_name")
-    def _name(self) -> str:
-        (*qualifiers, own) = self._tokens
-        if own.inner is not None or any(one.kind == "sign" and one.text != "." for one in qualifiers):
-            raise ValueError("it is no name")
-        return name_of([own])
-
-    @attribute("expressions")
-    def _members(self) -> list["_Expression"]:
-        return [_Expression(self.py, text_of(one), one) for one in items(self._tokens)]
-
-    @operation("sql", "__str__")
-    def _sql(self, dialect: object = None) -> str:
-        return self.sql
-
-    @operation("as_")
-    def _aliased(self, alias: str) -> "_Expression":
-        return _Expression(self.py, f"{self.sql} AS {_sql_of(self.py, alias)}")
-
-    def binary(self, symbol: str, other: Any, reflected: bool) -> Any:
-        if symbol not in ("+", "-", "*", "/", "<", "<=", ">", ">=") or isinstance(other, str):
-            return NotImplemented
-        left, right = [self.sql, _sql_of(self.py, other)][:: -1 if reflected else 1]
-        return _Expression(self.py, f"({left}) {symbol} ({right})")
 
 
 class _MacroEvaluator(Value):
@@ -76,6 +46,15 @@ class _MacroEvaluator(Value):
     def _var(self, var_name: str, default: Any = None) -> Any:
         self._variables.note(var_name.lower())
         return self._variables.configured.get(var_name.lower(), default)
+
+    @operation("blueprint_var")
+    def _blueprint_var(self, var_name: str, default: Any = None) -> Any:
+        found = self._variables.local.get(var_name.lower())
+        return SyntaxTree.parsed(self.py, text_of(found.tokens)) if found else default
+
+    @operation("parse_one")
+    def _parse_one(self, sql: Any) -> SyntaxTree:
+        return SyntaxTree.parsed(self.py, _sql_of(sql))
 
     def other_attribute(self, name: str) -> Any:
         if name in ("gateway", "runtime_stage"):
@@ -100,8 +79,8 @@ class PythonMacros:
                 if isinstance(node, ast.FunctionDef) and (name := _macro_name(node)):
                     self.files[name], self._functions[name] = path, node.name
 
-    def _load(self, name: str) -> tuple[Evaluator, Any]:
-        py = Evaluator(Environment(self._sources))
+    def _load(self, name: str, dialect: str = "ansi") -> tuple[Evaluator, Any]:
+        py = Evaluator(Environment(self._sources, _LIBRARIES, dialect=dialect))
         function = py.run_module(self.files[name], as_main=False).namespace.find(self._functions[name])
         return py, function
 
@@ -118,7 +97,7 @@ class PythonMacros:
         self, name: str, args: list[Tokens], keywords: dict[str, Tokens], variables: Variables, line: int
     ) -> list[str]:
         try:
-            py, function = self._load(name)
+            py, function = self._load(name, variables.dialect)
             if not isinstance(function, Function) or py.trace.decisions:
                 raise ValueError(name)
             py.trace = Trace()
@@ -136,11 +115,11 @@ class PythonMacros:
             if py.trace.events or py.trace.decisions:
                 raise ValueError(name)
             return [
-                _sql_of(py, one)
+                _sql_of(one)
                 for one in (result if isinstance(result, list | tuple) else [result])
                 if one is not None
             ]
-        except (*_STOPS, ValueError, KeyError) as error:
+        except (*_STOPS, *NOT_FOLLOWED) as error:
             reason = f"the macro {code('@' + name)} is Python that cannot be followed"
             raise SqlMeshError(reason, line) from error
 
@@ -168,19 +147,19 @@ def _coerced(py: Evaluator, tokens: Tokens, parameter: ast.arg | None, variables
         if hint == "SQL" or (hint == "str" and len(value) == 1):
             return text_of(value) if hint == "SQL" else name_of(value)
         is_parsed = hint.startswith("exp.") and not hint.endswith(("Literal", "Expression", "Expr"))
-        return _Expression(
-            py, name_of(value) if is_parsed and value[0].text[0] == "'" else text_of(value), value
+        return SyntaxTree.parsed(
+            py, name_of(value) if is_parsed and value[0].text[0] == "'" else text_of(value)
         )
 
     return convert(tokens, ast.unparse(parameter.annotation) if parameter and parameter.annotation else "")
 
 
-def _sql_of(py: Evaluator, value: Any) -> str:
-    """Raises ValueError or KeyError if any part of the value is not known."""
-    if isinstance(value, _Expression):
-        value = f"{HOLE_START}{value.describe(str)}{HOLE_END}"
-    if isinstance(value, str):
-        return HOLE.sub(lambda found: py.state.get("expressions", {})[found[1]], value)
+def _sql_of(value: Any) -> str:
+    """Raises ValueError if any part of the value is not known."""
+    if isinstance(value, SyntaxTree):
+        return value.as_text
+    if isinstance(value, str) and HOLE_START not in value:
+        return str(value)
     if isinstance(value, bool | int | float):
         return literal(value)
     raise ValueError(type(value).__name__)
