@@ -5,6 +5,7 @@ BIN := .venv/bin
 READY := .venv/.synced
 AIRFLOW := .integration/airflow
 SPARK := .integration/spark
+PROJECTS := .integration/projects
 # Where weed, actionlint, shellcheck and Postgres are. With `PROGRAMS=`, those on PATH are used.
 PROGRAMS ?= .integration/programs/bin
 PYTEST := $(BIN)/pytest -n 2 --dist loadfile
@@ -64,7 +65,7 @@ two-workers: $(READY)
 	$(BIN)/python deploy/two_workers.py
 
 # Real Airflow, PySpark, Postgres, SeaweedFS and actionlint, installed into .integration: see docs/deploying.md.
-integration: $(PROGRAMS) $(READY) $(AIRFLOW)/.synced $(SPARK)/.synced
+integration: $(PROGRAMS) $(READY) $(AIRFLOW)/.synced $(SPARK)/.synced $(PROJECTS)/.synced
 	PATH="$(if $(PROGRAMS),$(abspath $(PROGRAMS)):)$$PATH" $(BIN)/pytest -v integration
 
 .integration/programs/bin:
@@ -75,7 +76,7 @@ integration: $(PROGRAMS) $(READY) $(AIRFLOW)/.synced $(SPARK)/.synced
 	micromamba create --yes --quiet --prefix $(abspath $(@D)) --override-channels --channel conda-forge \
 		seaweedfs actionlint shellcheck postgresql || { rm -rf $(@D); exit 1; }
 
-# Airflow and PySpark each get an environment of their own.
+# Airflow, PySpark and SQLMesh, which pins another sqlglot, each get an environment of their own.
 .integration/%/.synced: integration/%.txt | $(UV)
 	$(UV) venv --quiet --allow-existing --python .tools/bin/python $(@D)
 	$(UV) pip sync --quiet --python $(@D) $<

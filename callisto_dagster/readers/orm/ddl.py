@@ -76,9 +76,9 @@ class Ddl:
         )
 
     def _declared(self, column: Column) -> str:
-        type = column.type or ('"unknown"' if self.dialect == "postgres" else "")
+        type = column.type or ('"unknown"' if self.dialect == "postgres" else "text")
         rule = f" DEFAULT {column.default}" if column.default else " NOT NULL" * column.is_required
-        return f"{self.quoted(column.name)} {type}{rule if type else ''}"
+        return f"{self.quoted(column.name)} {type}{rule}"
 
     def create_table(self, table: Table, columns: Sequence[Column], *, if_missing: bool = False) -> None:
         name, declared = self.named(table), list(map(self._declared, columns))

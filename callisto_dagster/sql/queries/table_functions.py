@@ -202,11 +202,20 @@ def _spread(arrays: Sequence[Value], width: int, every: Value) -> list[Value]:
     return values if len(values) == width else [_derived(every, str(at)) for at in range(width)]
 
 
+def _with_options(call: exp.Expr) -> exp.Expr:
+    """In DuckDB's `read_csv('a.csv', header = true)`, `header` names an option and not a column."""
+    copy = call.copy()
+    for argument in list(copy.iter_expressions()):
+        if isinstance(argument, exp.EQ) and isinstance(argument.this, exp.Column):
+            argument.set("this", exp.Literal.string(argument.this.name.lower()))
+    return copy
+
+
 def _other(call: exp.Expr, scope: Scope, alias: str | None, names: Sequence[str]) -> Rel:
     session = scope.session
     name = _function_name(call)
     files = next((arg for arg in call.iter_expressions() if arg.is_string), None)
-    value = bind_call(call, scope)
+    value = bind_call(_with_options(call) if session.dialect == "duckdb" else call, scope)
     if files and (name.startswith("read_") or name.endswith("_scan")):
         rel = rel_of(session.read_location(location_at(files.name, session)))
         rel.rows = digest(rel.rows, value.fp)

@@ -139,6 +139,8 @@ def _is_of(value: Any, kind: Any) -> bool | None:
         return isinstance(value, Instance) and kind in value.of.order
     if isinstance(kind, Builtin) and kind.name in _TYPES:
         return None if hasattr(value, "is_among") else isinstance(value, _TYPES[kind.name])
+    if isinstance(kind, External) and hasattr(value, "is_instance_of"):
+        return bool(value.is_instance_of(kind.name))
     if isinstance(kind, External) and kind.name in ("DataFrame", "Column", "LazyFrame", "Series", "Expr"):
         return (
             False if not isinstance(value, Value) else (kind.name in getattr(value, "type_names", ())) or None

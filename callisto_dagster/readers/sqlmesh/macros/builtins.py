@@ -140,10 +140,11 @@ def deduplicate(_: Warehouse, relation: Tokens, partition_by: Tokens, order_by: 
     return f"SELECT * FROM {text_of(relation)} QUALIFY ROW_NUMBER() OVER ({window}) = 1"
 
 
-def date_spine(_: Warehouse, datepart: Tokens, start_date: Tokens, end_date: Tokens) -> str:
+def date_spine(warehouse: Warehouse, datepart: Tokens, start_date: Tokens, end_date: Tokens) -> str:
     period = _PERIODS[_PERIODS.index(name_of(datepart).lower())]
     dates = f"GENERATE_DATE_ARRAY({text_of(start_date)}, {text_of(end_date)}, INTERVAL '1' {period})"
-    return f"SELECT CAST(day AS DATE) AS date_{period} FROM UNNEST({dates}) AS spine(day)"
+    alias = "day" if warehouse.dialect == "bigquery" else "spine(day)"
+    return f"SELECT CAST(day AS DATE) AS date_{period} FROM UNNEST({dates}) AS {alias}"
 
 
 def resolve_template(_: Warehouse, template: Tokens, mode: Tokens = (), *, this_model: str) -> str:

@@ -10,7 +10,7 @@ from sqlglot.errors import ErrorLevel, SqlglotError
 
 from callisto_dagster.readers.dataframe.python.evaluator import Evaluator
 from callisto_dagster.readers.dataframe.python.libraries import Library
-from callisto_dagster.readers.dataframe.python.values import BoundOperation, CannotFollowError, Value
+from callisto_dagster.readers.dataframe.python.values import Builtin, CannotFollowError, Value
 from callisto_dagster.readers.sandbox.messages import HOLE_START
 from callisto_dagster.sql.dialects import grammar_of
 
@@ -38,7 +38,6 @@ class SyntaxTree(Value):
     def __init__(self, py: Evaluator, node: exp.Expr, written: str | None = None) -> None:
         super().__init__(py)
         self.node, self._written = node, written
-        self.type_names = ("Expression", *(one.__name__ for one in type(node).__mro__))
         py.spend(sum(1 for _ in node.walk()))
 
     @classmethod
@@ -56,13 +55,21 @@ class SyntaxTree(Value):
     def describe(self, inner: Callable[[Any], str]) -> str:
         return self.as_text
 
+    def is_instance_of(self, name: str) -> bool:
+        return name in _KNOWN and any(one is _KNOWN[name] for one in type(self.node).__mro__)
+
+    def items(self) -> list[Any] | None:
+        return (
+            list(_wrapped(self.py, self.node.expressions)) if "expressions" in self.node.arg_types else None
+        )
+
     def other_attribute(self, name: str) -> Any:
         if name in _ATTRIBUTES:
             return _wrapped(self.py, getattr(self.node, name))
         if name == "sql":
-            return BoundOperation(self, name, lambda *_, **__: self.as_text)
+            return Builtin(self.py, name, lambda *_, **__: self.as_text)
         if name in _METHODS:
-            return BoundOperation(self, name, partial(_apply, getattr(self.node.copy(), name), self.py))
+            return Builtin(self.py, name, partial(_apply, getattr(self.node.copy(), name), self.py))
         return super().other_attribute(name)
 
     def binary(self, symbol: str, other: Any, reflected: bool) -> Any:

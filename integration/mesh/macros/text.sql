@@ -1,0 +1,1 @@
+{% macro initial(column) %}UPPER(LEFT({{ column }}, 1)){% endmacro %}

@@ -1,0 +1,3 @@
+MODEL (name shop.together);
+
+@UNION('distinct', shop.latest, raw.orders)
