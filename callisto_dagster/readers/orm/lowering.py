@@ -1,5 +1,7 @@
 """Works out the SQL of a tree's migrations, in order."""
 
+import re
+from collections.abc import Iterator
 from functools import cached_property
 
 from msgspec.structs import replace
@@ -18,12 +20,24 @@ from callisto_dagster.readers.part import WORD, skim
 from callisto_dagster.readers.sql_text import created_names, without_layout
 from callisto_dagster.readers.unread import kinds
 
+_LOADER_COLUMN = re.compile(
+    r"(?i)\b(?:_(?:fivetran|airbyte|ab_cdc|sdc|dlt|peerdb)_|__(?:deleted|hevo)|datastream_metadata)"
+)
+
+
+def _sql_files(tree: Tree) -> Iterator[str]:
+    paths = (path for path in tree.files if path.endswith((".sql", ".sqlx")))
+    return (skim(tree, path) for path in paths if not kinds.why_ignored(path))
+
 
 class Lowering:
     """The SQL of one tree's migrations. A head starts from what its base's migrations leave."""
 
     def __init__(self, tree: Tree, history: History, dialect: str, base: "Lowering | None") -> None:
         self.tree, self.history, self.dialect, self._base = tree, history, dialect, base
+        self._trees = [tree]  # with the head's, once that is read
+        if base:
+            base._trees.append(tree)
 
     @cached_property
     def _replayed(self) -> tuple[dict[Revision, Ddl], State]:
@@ -58,10 +72,14 @@ class Lowering:
 
     @cached_property
     def _filled_by_sql(self) -> set[str]:
-        paths = (path for path in self.tree.files if path.endswith(".sql") and not kinds.why_ignored(path))
         return {
-            WORD.findall(f"_ {name}")[-1] for path in paths for name in created_names(skim(self.tree, path))
+            WORD.findall(f"_ {name}")[-1] for text in _sql_files(self.tree) for name in created_names(text)
         }
+
+    @cached_property
+    def _has_replicas(self) -> bool:
+        """Whether SQL reads a loader's own columns. A name may then mean a copy, which has more columns."""
+        return any(_LOADER_COLUMN.search(text) for tree in self._trees for text in _sql_files(tree))
 
     @cached_property
     def _in_doubt(self) -> set[str]:
@@ -74,7 +92,8 @@ class Lowering:
         scripts = []
         for statement in ddl.statements[: ddl.certain if is_new else None]:
             name = statement.creates.name.lower() if statement.creates else ""
-            is_open = not is_new and not self._in_doubt.isdisjoint((name, name.partition("_")[2]))
+            is_in_doubt = not self._in_doubt.isdisjoint((name, name.partition("_")[2]))
+            is_open = name and not is_new and (is_in_doubt or self._has_replicas)
             scripts.append(statement.as_additions if is_open and statement.as_additions else statement.sql)
         created = (
             {one.creates.name for other in self.ddl.values() for one in other.statements if one.creates}

@@ -136,11 +136,13 @@ class YamlDagReader:
 
 
 def _remainder(text: str, dag: Dag) -> str:
-    """The file without what is read, to be searched for the names of tables."""
+    """The file without its SQL tasks, to be searched for the names of tables."""
     blank: set[int] = set()
-    for task in (task for task in dag.tasks.values() if task.script or task.files):
-        blank.update(
-            line for leaf in (*task.sql, *task.destination, *dag.parameters(task)) for line in leaf.lines
-        )
-        blank.update(task.body.lines if task.body else ())
-    return "\n".join("" if number in blank else line for number, line in enumerate(text.split("\n"), 1))
+    with_sql = [task for task in dag.tasks.values() if task.script or task.files]
+    for task in with_sql:
+        read = (*task.sql, *(task.leaves if task.kind else ()), *dag.parameters(task))
+        blank.update(*(leaf.lines for leaf in read), task.body.lines if task.body else ())
+    # A task is often named after its table.
+    names = {f"{task.name}:" for task in with_sql}
+    lines = enumerate(text.split("\n"), 1)
+    return "\n".join("" if number in blank or line.strip() in names else line for number, line in lines)
