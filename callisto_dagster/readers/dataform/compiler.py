@@ -72,12 +72,15 @@ class Compiler:
         self.actions: dict[str, Compiled] = {}
         self._by_name = grouped(self._register())
         for compiled in self.actions.values():
-            session.steps, session.unfollowed = 0, None
+            session.start_counting()
+            session.unfollowed = None
             try:
                 self._compile(compiled)
                 compiled.failure = session.unfollowed
             except JavaScriptError as error:
                 compiled.failure = error
+            except RecursionError:
+                compiled.failure = JavaScriptError("it is nested too deeply")
 
     def _register(self) -> Iterator[tuple[str, tuple[Target, Compiled]]]:
         session, settings = self.session, self._sources.settings

@@ -30,6 +30,7 @@ from callisto_dagster.sql.javascript.values import (
 )
 
 _ANY_OTHER = ("prod", "other")
+MAX_STEPS = 500_000
 COMPILED = (".sqlx", ".js", "/actions.yaml")
 _YAML_TYPES = {"incrementalTable": "incremental", "operation": "operations"}
 # A release configuration may override these, and `vars`.
@@ -80,13 +81,21 @@ class Session(Interpreter):
         # A call that may have declared actions or changed a value, and that is not followed.
         self.unfollowed: JavaScriptError | None = None
         self._modules: dict[str, Any] = {}
-        self._file = ""
+        self._file, self._runaways = "", 0
         self.globals.names |= self._api()
         for path in sources.paths:
-            self.steps, self._file = 0, path
+            self.start_counting()
+            self._file = path
             is_definition = path.startswith(f"{sources.root}definitions/") and path.endswith(COMPILED)
-            if is_definition or (dirname(path) == f"{sources.root}includes" and path.endswith(".js")):
+            if is_definition:
                 self._load(path)
+            elif dirname(path) == f"{sources.root}includes" and path.endswith(".js"):
+                self.globals.names.setdefault(splitext(basename(path))[0], self._load(path))
+
+    def start_counting(self) -> None:
+        """Each file and action has its own limit. It falls once a few have reached it."""
+        self._runaways += self.steps > self.max_steps
+        self.steps, self.max_steps = 0, MAX_STEPS if self._runaways < 3 else MAX_STEPS // 100
 
     def setting(self, name: str, value: Any) -> Any:
         if name in self.sources.fixed or name in self._overrides:

@@ -24,7 +24,7 @@ from callisto_dagster.readers.unread import kinds
 # They come after the migrations that are written in SQL, which may set the database up.
 _FIRST_SEQUENCE = 1_000_000
 _NAMES_ENGINE = re.compile(
-    r"(?m)^\s*sqlalchemy\.url\s*=\s*(\w+)|django\.(?:contrib\.gis\.)?db\.backends\.(\w+)"
+    r"(?m)^[ \t]*sqlalchemy\.url\s*=\s*(\w+)|django\.(?:contrib\.gis\.)?db\.backends\.(\w+)"
 )
 _ENGINES = {"postgresql": "postgres", "postgis": "postgres", "mssql": "tsql", "mariadb": "mysql"}
 _ENGINES |= {name: name for name in ("postgres", "mysql", "oracle", "snowflake", "redshift")}

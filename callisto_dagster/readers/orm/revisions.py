@@ -18,7 +18,7 @@ _ALEMBIC = re.compile(r"(?m)^(?:from alembic\b|import alembic\b|down_revision\b)
 _UPGRADE = re.compile(r"(?m)^def upgrade\w*\(")
 _DJANGO = re.compile(r"(?m)^class Migration\(")
 _PAIR = re.compile(r"""[(\[]\s*['"](\w+)['"]\s*,\s*['"]([\w.-]+)['"]""")
-_LABEL = re.compile(r"""(?m)^\s+label\s*=\s*['"](\w+)['"]""")
+_LABEL = re.compile(r"""(?m)^[ \t]+label\s*=\s*['"](\w+)['"]""")
 
 
 class Revision(NamedTuple):
@@ -49,7 +49,7 @@ def revision_in(tree: Tree, path: str) -> Revision | None:
 
 def _django(tree: Tree, path: str, text: str) -> Revision:
     def pairs(name: str) -> tuple[tuple[str, str], ...]:
-        found = re.search(rf"(?ms)^\s+{name}\b[^=\n]*=(.*?)(?=^\s+\w+\s*[:=]|\Z)", text)
+        found = re.search(rf"(?ms)^[ \t]+{name}\b[^=\n]*=(.*?)(?=^[ \t]+\w+\s*[:=]|\Z)", text)
         return tuple(_PAIR.findall(re.sub(r"#[^\n]*", "", found[1]))) if found else ()
 
     folder = dirname(dirname(path))

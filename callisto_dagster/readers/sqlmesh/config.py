@@ -22,7 +22,7 @@ from callisto_dagster.readers.yaml_file import entry, listed, load_documents
 FILES = ("config.py", "config.yml", "config.yaml", "sqlmesh.yml", "sqlmesh.yaml")
 MAX_VALUES = 100_000
 
-_JINJA = re.compile(r"\{\{(.*?)\}\}")
+_JINJA = re.compile(r"\{\{([^{}\n]*+)\}\}")
 _ENV_VAR = re.compile(
     r"""\s*env_var\(\s*['"](\w+)['"]\s*(?:,\s*(?:default\s*=\s*)?['"]?([^'"]*?)['"]?\s*)?\)\s*"""
 )

@@ -36,7 +36,7 @@ _LEFT_AS_WRITTEN = (
     "audits", "blueprints", "signals", "description", "column_descriptions", "cron", "when_matched",
     "merge_filter",
 )  # fmt: skip
-_DOTTED = re.compile(r"""[\w"`-]++(?:\.[\w"`-]++)++""")
+_DOTTED = re.compile(r"""(?<![\w"`-])[\w"`-]++(?:\.[\w"`-]++)++""")
 
 
 def models_in(project: Project, path: str) -> Iterator["SqlModel"]:
@@ -152,15 +152,16 @@ class SqlModel:
             skipped=(*properties.skipped(), *map(_untaken_property, rules)),
         )
 
-    def item(self, tables: set[str]) -> Item:
-        """`tables` are those that the project builds or lists."""
+    def item(self) -> Item:
         statements = [*self.block.statements, self.block.properties.get("depends_on", ())]
         statements += [one for name in _STATEMENT_DEFAULTS for one in self._defaults(name)]
         text = " ".join(map(text_of, statements))
         if "@" in text or "{" in text:
             text += "\n" + self._as_expanded()
         named = {self.project.table(name, self.dialect) for name in set(_DOTTED.findall(text))}
-        definition = replace(self.definition, depends_on=tuple(sorted((named & tables) - {self.target})))
+        definition = replace(
+            self.definition, depends_on=tuple(sorted((named & self.project.tables) - {self.target}))
+        )
         return Item(definition, partial(self.render, forced={}), text)
 
     def _as_expanded(self) -> str:
@@ -211,6 +212,8 @@ class SqlModel:
             return self._rendering(columns_of, forced)
         except SqlMeshError as error:
             return failed(error, self.path, self.logic)
+        except RecursionError:
+            return failed(SqlMeshError("it is nested too deeply", None), self.path, self.logic)
 
     def _rendering(self, columns_of: ColumnsOf, forced: Mapping[str, bool]) -> Rendering:
         project, line, at = self.project, self.block.line, self.block.query_at

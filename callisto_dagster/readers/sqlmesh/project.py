@@ -42,6 +42,7 @@ class Project:
     options: ReadOptions
     base: "Project | None"  # the same project at the base of a change
     external_columns: dict[str, Sequence[DeclaredColumn]] = field(default_factory=dict)  # by table
+    tables: set[str] = field(default_factory=set)  # all that it or its base builds or lists
     has_unread_audits: bool = False
 
     def files(self, folder: str, *suffixes: str) -> list[str]:
@@ -99,7 +100,10 @@ class Project:
     ) -> Expander:
         def columns(name: Tokens) -> Sequence[DeclaredColumn] | None:
             table = self.table(text_of(name), dialect)
-            return self.external_columns.get(table) or columns_of(table)
+            found = self.external_columns.get(table) or columns_of(table)
+            if found is None and table not in self.tables:
+                raise LookupError(table)
+            return found
 
         retired = frozenset(self.base.variables.keys() - self.variables.keys() if self.base else ())
         fixed = frozenset(map(str.lower, self.options.variables))

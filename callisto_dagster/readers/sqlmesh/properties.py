@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 from callisto_dagster.model.code import DeclaredColumn, Incremental, Skipped
@@ -13,6 +14,7 @@ from callisto_dagster.readers.sqlmesh.macros.conditions import literal
 from callisto_dagster.readers.sqlmesh.model_file import Properties, properties_in
 from callisto_dagster.readers.sqlmesh.tokens import (
     SqlMeshError,
+    Token,
     Tokens,
     arguments,
     flattened,
@@ -56,6 +58,7 @@ _HARMLESS = frozenset({
     "disable_restatement", "on_destructive_change", "on_additive_change", "auto_restatement_cron",
     "auto_restatement_intervals", "partition_by_time_column", "materialized",
 })  # fmt: skip
+_HOLD_SQL = ("when_matched", "merge_filter")
 _PROPERTY_LISTS = ("physical_properties", "table_properties", "virtual_properties", "session_properties")
 _HARMLESS_INSIDE = re.compile(
     r"warehouse|labels?|comment|description|creatable_type|query_(?:label|tag)|(?:dist|sort)(?:key|style)"
@@ -82,6 +85,15 @@ def written_default(name: str, value: Any) -> str:
     return literal(value) if name in ("cron", "start", "owner") else str(value)
 
 
+def _next_property(value: Tokens) -> Token | None:
+    """The name of another property that stands after the end of this one's value."""
+    for before, token in pairwise(value[:-1]):
+        has_ended = before.inner is not None or (before.kind != "sign" and before.word != "as")
+        if has_ended and (token.word in _MODELLED or token.word in _HARMLESS):
+            return token
+    return None
+
+
 class ModelProperties:
     """`given` has its macros expanded, except in `audits`."""
 
@@ -90,6 +102,10 @@ class ModelProperties:
         kind = given.get("kind", ())
         self.kind = name_of(kind[:1]).lower() or "view"
         self.of_kind = properties_in(kind[1].inner or ()) if kind[1:] else {}
+        for name, value in (*given.items(), *self.of_kind.items()):
+            if name not in _HOLD_SQL and (swallowed := _next_property(value)):
+                reason = f"a comma is missing before {code(swallowed.text)}"
+                raise SqlMeshError(reason, swallowed.line, "Add it.", is_refused=True)
         if self.kind not in _MATERIALIZATIONS:
             raise SqlMeshError(f"its kind {code(self.kind.upper())} is not known", line)
         needed = {

@@ -29,7 +29,7 @@ _OWN_FILES = re.compile(
     r"(?:models|macros)/.*\.(?:sql|py)|(?:audits|metrics)/.*\.sql|(?:linter|signals)/.*\.py|tests/(?:.*/)?test[^/]*\.ya?ml"
     r"|(?:external_models|schema|external_models/.*)\.yaml|(?:config|sqlmesh)\.ya?ml|config\.py"
 )
-_MODEL = re.compile(r"(?im)^\s*MODEL\s*\(")
+_MODEL = re.compile(r"(?im)^[ \t]*MODEL\s*\(")
 _CONFIG_SIGN = re.compile(r"\bmodel_defaults\b|\bimport sqlmesh|\bfrom sqlmesh")
 
 
@@ -130,11 +130,12 @@ class _ProjectReader:
             except (SqlMeshError, UnreadableError) as error:
                 yield from self._unread(path, error)
         python = list(self._python_models())
-        tables = {
+        tables = project.tables = {
             *project.external_columns,
             *(one.target for one in models),
             *(one.definition.target or "" for one in python),
         }
+        tables |= project.base.tables if project.base else set()
         yield from (
             Item(replace(one.definition, depends_on=_named(one, tables)), one.render, one.text)
             for one in python
@@ -146,7 +147,7 @@ class _ProjectReader:
             elif model.properties.kind == "external":
                 part.pieces[model.path].append(Skipped(what="an external model", digest=model.logic))
             else:
-                yield model.item(tables)
+                yield model.item()
         yield from self._checks(models)
 
     def _python_models(self) -> Iterator[Item]:
@@ -206,6 +207,8 @@ class _ProjectReader:
         ]
         whole = project.definition(path, "model", splitext(basename(path))[0], path, 1, project.dialect)
         is_model = path.startswith(f"{project.root}models/")
+        if not is_model and rendering.unreadable:  # SQLMesh may refuse the whole project for it
+            self._part.problems.append(rendering.unreadable)
         for one in earlier or [
             replace(whole, target=whole.name) if is_model else replace(whole, kind="test")
         ]:

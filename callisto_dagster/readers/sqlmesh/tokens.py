@@ -11,7 +11,7 @@ MAX_DEPTH = 100
 _WORD = r"(?:@\{\w++\}|[\w$@])++"
 _ALWAYS = (
     r"(?P<space>\s++|--[^\n]*+|/\*(?!\+).*?(?:\*/|\Z){comment})"
-    r"|(?P<jinja>(?i:JINJA_(?:QUERY|STATEMENT)_BEGIN)\s*+;.*?(?i:JINJA_END)\b)"
+    r"|(?P<jinja>(?i:JINJA_(?:QUERY|STATEMENT)_BEGIN)\s*+;.*?(?:(?i:JINJA_END)\b|\Z))"
     r"|(?P<quoted>@?(?:{strings}|\"(?:[^\"]|\"\")*+\"|`[^`]*+`))|(?P<word>{word})|:=|::|->>?|[<>!=]=|<>|\|\||."
 )
 _ESCAPING = r"'(?:[^'\\]|\\.|'')*+'"

@@ -34,7 +34,7 @@ _OPTION = re.compile(r"[\w./=:$-]*")
 @dataclass
 class Side:
     dag: Dag  # it has no task if this side lacks the file
-    with_sql: list[Task]  # the tasks whose SQL is read
+    with_sql: set[Task]  # the tasks whose SQL is read
 
     @cached_property
     def values(self) -> dict[Path, tuple[Task, Leaf]]:

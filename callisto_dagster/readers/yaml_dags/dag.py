@@ -1,8 +1,10 @@
 """A DAG's YAML as its tasks, their SQL, and every other value with its place."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 import yaml
@@ -127,17 +129,20 @@ class Dag:
 
     def parameters(self, task: Task) -> list[Leaf]:
         """Airflow's `params` and Kestra's `variables` that the task can see, the nearest last."""
-        found = []
+        return [
+            leaf for end in range(len(task.path) + 1) for leaf in self._parameters.get(task.path[:end], ())
+        ]
+
+    @cached_property
+    def _parameters(self) -> dict[Path, list[Leaf]]:
+        """By the place that they apply to. Each one's path starts at its own name."""
+        found = defaultdict(list)
         for _, leaf in self.leaves:
-            at = next((at for at, part in enumerate(leaf.path) if part in ("params", "variables")), None)
-            if at is not None and len(leaf.path) > at + 1:
+            at = next((at for at, part in enumerate(leaf.path[:-1]) if part in ("params", "variables")), None)
+            if at is not None:
                 scope = tuple(part for part in leaf.path[:at] if part != "default_args")
-                found += (
-                    [(len(scope), leaf._replace(path=leaf.path[at + 1 :]))]
-                    if task.path[: len(scope)] == scope
-                    else []
-                )
-        return [leaf for _, leaf in sorted(found, key=lambda pair: pair[0])]
+                found[scope].append(leaf._replace(path=leaf.path[at + 1 :]))
+        return found
 
 
 def read_dag(path: str, text: str) -> Dag:

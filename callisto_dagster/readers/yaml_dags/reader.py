@@ -131,7 +131,7 @@ class YamlDagReader:
                 for one in tasks.values()
                 if one.script or any(sources.find_file(file, path) for file in one.files)
             ]
-            found.append(Side(dag or Dag({}), with_sql))
+            found.append(Side(dag or Dag({}), set(with_sql)))
         return list(islice(unread_differences(path, *found), _MOST_REPORTED))
 
 

@@ -57,7 +57,7 @@ class Expressions:
     """Each kind of node is worked out by the method that has its name after an underscore."""
 
     def __init__(self) -> None:
-        self.steps = 0
+        self.steps, self.max_steps = 0, MAX_STEPS
         # The file and line of the latest call, for a function of the host that wants to know.
         self.place = "", 0
 
@@ -89,8 +89,8 @@ class Expressions:
     def value(self, node: Node, scope: Scope) -> Any:
         try:
             self.steps += 1
-            if self.steps > MAX_STEPS:
-                raise JavaScriptError(f"it takes more than {MAX_STEPS:,} steps")
+            if self.steps > self.max_steps:
+                raise JavaScriptError(f"it takes more than {self.max_steps:,} steps")
             if node.kind in _CONSTANTS:
                 return _CONSTANTS[node.kind]
             found = getattr(self, f"_{node.kind}", self._other)(node, scope)

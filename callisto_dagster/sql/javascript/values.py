@@ -81,7 +81,7 @@ def is_nullish(value: object) -> bool:
 def described(value: object) -> str:
     """The value as part of an unknown value's name."""
     if isinstance(value, dict):
-        return "{" + ", ".join(f"{key}: {described(item)}" for key, item in value.items()) + "}"
+        return "{" + joined((f"{key}: {described(item)}" for key, item in value.items()), ", ") + "}"
     if isinstance(value, RegExp):
         return f"/{value.source}/{value.flags}"
     if callable(value):

@@ -94,6 +94,8 @@ class ProjectMacros:
 
     def rendered(self, block: Token, variables: Variables, skipped: list[Skipped]) -> list[Token]:
         """The tokens of what stands between JINJA_QUERY_BEGIN or JINJA_STATEMENT_BEGIN, and JINJA_END."""
+        if not block.text.upper().endswith("JINJA_END"):
+            raise SqlMeshError("its Jinja block has no JINJA_END", block.line, "Add one.")
         opening, _, body = block.text[: -len("JINJA_END")].partition(";")
         prelude = _FUNCTIONS + "".join(self._jinja_used_by(WORD.findall(body)))
         local = {name: name_of(one.tokens) for name, one in variables.local.items()}
