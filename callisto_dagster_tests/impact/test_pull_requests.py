@@ -23,7 +23,7 @@ from callisto_dagster_tests.impact.scoring import Files
 
 FOLDER = Path(__file__).parent / "pull_requests"
 # These files hold code that is not read yet, for which `unknown` will do.
-NOT_READ_YET = [FOLDER / f"{name}.toml" for name in ("dataframes", "projects")]
+NOT_READ_YET = [FOLDER / f"{name}.toml" for name in ("dataframes",)]
 READ_IN_FULL = sorted(set(FOLDER.glob("*.toml")) - set(NOT_READ_YET))
 HARM = "fails|blocked|removed|changed"
 

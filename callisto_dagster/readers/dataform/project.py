@@ -55,7 +55,7 @@ class Project:
     def _compiler(self, key: str) -> Compiler:
         if key not in self._compilers:
             self._compilers[key] = Compiler(
-                Session(self.sources, json.loads(key)), self._base and self._base.own
+                Session(self.sources, json.loads(key)), self._base.own if self._base else None
             )
         return self._compilers[key]
 

@@ -104,7 +104,9 @@ class Session(Interpreter):
             self.unset.add(name)
 
         def note(others: Iterable[object] | None) -> None:
-            texts = [None] if others is None else [one for one in others if isinstance(one, str)]
+            texts: list[str | None] = (
+                [None] if others is None else [one for one in others if isinstance(one, str)]
+            )
             # Its own value fits, so one that does not must be tried too.
             if value in texts:
                 texts.append(next(one for one in (*_ANY_OTHER, repr(texts)) if one not in texts))

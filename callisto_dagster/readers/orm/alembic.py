@@ -138,7 +138,7 @@ class _Operations(Value):
             raise CannotFollowError
         if type is not None:
             ddl.retype_column(table, name, type_in_sql(type, ddl.dialect), _conversion(using, name))
-        if is_nullable not in (None, changes.get("existing_nullable")):
+        if is_nullable is not None and is_nullable != changes.get("existing_nullable"):
             ddl.set_nullable(table, name, is_nullable)
         if default is not False:
             ddl.set_default(table, name, None if default is None else sql_literal(default))

@@ -30,6 +30,16 @@ def _sql_files(tree: Tree) -> Iterator[str]:
     return (skim(tree, path) for path in paths if not kinds.why_ignored(path))
 
 
+class _WithoutImports(Sources):
+    """Django's migrations import the application only for classes and functions that they name."""
+
+    def find_module(self, dotted: str, importer: str) -> None:
+        return None
+
+    def has_package(self, dotted: str) -> bool:
+        return False
+
+
 class Lowering:
     """The SQL of one tree's migrations. A head starts from what its base's migrations leave."""
 
@@ -64,8 +74,7 @@ class Lowering:
 
     @cached_property
     def _alone(self) -> Sources:
-        """Django's migrations import the application only for classes and functions that they name."""
-        return Sources(self.tree, ())
+        return _WithoutImports(self.tree)
 
     def _is_written(self, table: str) -> bool:
         return self._base is not None and table.lower() in self._filled_by_sql

@@ -81,7 +81,7 @@ class MigrationReader:
         dialect = chosen.dialect if chosen else "postgres"
         lowering = Lowering(tree, history, dialect, before.lowering)
         part = _Migrations(files=set(paths), lowering=lowering, dialect=chosen, applied=list(before.applied))
-        for sequence, one in enumerate(history.new, _FIRST_SEQUENCE + len(history.applied)):
+        for sequence, one in enumerate(history.new, _FIRST_SEQUENCE + len(before.applied)):
             definition = Definition(
                 id=f"{one.scope}::{one.name}",
                 kind="migration",

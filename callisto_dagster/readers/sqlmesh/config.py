@@ -181,7 +181,10 @@ class _PythonConfig:
                 return list(map(self._value, members))
             case ast.Dict(keys, values):
                 return self._mapping(
-                    [(key and str(self._value(key)), one) for key, one in zip(keys, values, strict=True)]
+                    [
+                        (str(self._value(key)) if key else None, one)
+                        for key, one in zip(keys, values, strict=True)
+                    ]
                 )
             case ast.Call(function, [ast.Constant(str(name)), *default]) if ast.unparse(function).endswith(
                 ("environ.get", "getenv")

@@ -39,6 +39,11 @@ _MATERIALIZATIONS = {
     ),
     **dict.fromkeys(("scd_type_2", "scd_type_2_by_time", "scd_type_2_by_column"), "snapshot"),
 }
+_NEEDED = {
+    "incremental_by_time_range": "time_column",
+    "incremental_by_unique_key": "unique_key",
+    "seed": "path",
+}
 _ALWAYS_FORWARD_ONLY = ("incremental_by_partition", "incremental_unmanaged", "scd_type_2")
 # These decide which rows a run keeps.
 _STRATEGY = (
@@ -108,13 +113,8 @@ class ModelProperties:
                 raise SqlMeshError(reason, swallowed.line, "Add it.", is_refused=True)
         if self.kind not in _MATERIALIZATIONS:
             raise SqlMeshError(f"its kind {code(self.kind.upper())} is not known", line)
-        needed = {
-            "incremental_by_time_range": "time_column",
-            "incremental_by_unique_key": "unique_key",
-            "seed": "path",
-        }
-        if (name := needed.get(self.kind)) and name not in self.of_kind:
-            raise SqlMeshError(f"its kind needs a {code(name)}", line, "Add one.", is_refused=True)
+        if (needed := _NEEDED.get(self.kind)) and needed not in self.of_kind:
+            raise SqlMeshError(f"its kind needs a {code(needed)}", line, "Add one.", is_refused=True)
 
     @property
     def materialization(self) -> str:

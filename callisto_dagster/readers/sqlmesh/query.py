@@ -92,7 +92,7 @@ def _with_named_casts(tokens: Tokens, dialect: str) -> list[Token]:
                 one.word != "as" for one in item
             ):
                 name = _name_of_cast(text_of(item), dialect)
-                found += [Token(text, item[-1].line) for text in ("AS", name) if name]
+                found += [Token(text, item[-1].line) for text in ("AS", name)] if name else []
             start = None if is_end else len(found) + 1
         found.append(
             token if token.inner is None else token._replace(inner=_with_named_casts(token.inner, dialect))

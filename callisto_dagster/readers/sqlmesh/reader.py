@@ -152,7 +152,7 @@ class _ProjectReader:
 
     def _python_models(self) -> Iterator[Item]:
         paths = self._project.files("models/", ".py")
-        sources = Sources(self._project.tree, None if paths else ())
+        sources = Sources(self._project.tree)
         for path in paths:
             try:
                 found = list(inputs.python_models(self._project, sources, path))

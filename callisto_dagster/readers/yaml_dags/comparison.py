@@ -121,11 +121,8 @@ def _order_changes(before: Side, after: Side) -> Iterator[str]:
     deleted = {task.name for task in before.dag.tasks.values()} - kept
     for name in sorted(kept & before.waits.keys()):
         # To wait for a task that waits for another is to wait for that too.
-        if (
-            lost := before.waits[name]
-            - deleted
-            - set(reachable([name], lambda one: after.waits.get(one, ())))
-        ):
+        awaited = set(reachable([name], lambda one: after.waits.get(one, ())))
+        if lost := before.waits[name] - deleted - awaited:
             yield f"a task that no longer waits for {code(min(lost))}"
     # Where no task names another, a list runs from top to bottom.
     old, new = (

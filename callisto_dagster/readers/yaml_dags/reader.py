@@ -81,7 +81,7 @@ class YamlDagReader:
 
     def claims(self, tree: Tree) -> Collection[str]:
         """The DAGs, and the SQL files to which they give parameters or a destination."""
-        dags, sources = self._dags(tree, tree.files), Sources(tree, ())
+        dags, sources = self._dags(tree, tree.files), Sources(tree)
         return [
             *dags,
             *(file for path, dag in dags.items() for _, file in self._configured(sources, path, dag)),
@@ -94,7 +94,7 @@ class YamlDagReader:
                 yield from ((task, file) for file in found if file and self._selection(file))
 
     def read(self, tree: Tree, paths: Collection[str], base: Part | None) -> Part:
-        sources = Sources(tree, ())
+        sources = Sources(tree)
         part = _Dags(files=set(paths), sources=sources, dags=self._dags(tree, paths))
         if part.dags:
             self._dialects.look_at(

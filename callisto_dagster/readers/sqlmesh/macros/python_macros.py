@@ -67,7 +67,7 @@ class _MacroEvaluator(Value):
 
 class PythonMacros:
     def __init__(self, tree: Tree, paths: list[str], problems: list[Unreadable]) -> None:
-        self._sources = Sources(tree) if paths else Sources(tree, ())
+        self._sources = Sources(tree)
         self.files: dict[str, str] = {}  # by the macro's name in lower case
         self._functions: dict[str, str] = {}
         self.logic = cache(self._logic)
