@@ -55,6 +55,8 @@ class DataformReader:
             before = base.projects.get(root) if isinstance(base, _Projects) else None
             files = [path for path in _files(tree, root) if path in owned]
             settings = self._settings(tree, root, part) or (before.sources.settings if before else Settings())
+            if base and not before:  # the settings of a new project change nothing that was there
+                part.pieces.update({root + name: [] for name in FILES})
             dialect = self._options.dialect or settings.dialect
             self._dialects.note_project(root, ChosenDialect(dialect, "profile"))
             sources = Sources(tree, root, tuple(files), settings, dialect, self._options.variables)

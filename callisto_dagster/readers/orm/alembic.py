@@ -182,7 +182,7 @@ class _Operations(Value):
     ) -> None:
         # A foreign key only refuses rows, and no query can count on it as it can on a unique key.
         if type_ != "foreignkey":
-            self._ddl.constrain(_table(table_name, schema), (), "dropped")
+            self._ddl.constrain(_table(table_name, schema), (), "drops")
 
     @operation()
     def execute(self, sqltext: Any, execution_options: Any = None) -> None:

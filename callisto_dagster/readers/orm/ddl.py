@@ -137,12 +137,12 @@ class Ddl:
         if (table, name) not in self._added:
             self.alter_column(table, name, f"SET DEFAULT {default or 'NULL'}")
 
-    def constrain(self, table: Table, columns: Iterable[str], verb: str = "new") -> None:
+    def constrain(self, table: Table, columns: Iterable[str], verb: str = "adds") -> None:
         """A constraint may refuse rows that are written today, unless it is on a column that is new."""
         if not any((table, name) in self._added for name in columns):
             remedy = "Check what writes the table, and what counts on its keys."
             self.skip(
-                f"the operation for a {verb} constraint of {code(table.name)}",
+                f"a step that {verb} a constraint of {code(table.name)}",
                 f"{verb} {table}",
                 table,
                 remedy,

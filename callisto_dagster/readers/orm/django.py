@@ -135,7 +135,7 @@ class _Operations:
             else:
                 ddl.set_nullable(table, name, is_nullable)
         if _is_unique(was) != _is_unique(now):
-            ddl.constrain(table, [name], "new" if _is_unique(now) else "dropped")
+            ddl.constrain(table, [name], "adds" if _is_unique(now) else "drops")
         if was.options.get("db_collation") != now.options.get("db_collation"):
             ddl.skip(f"a collation for {code(name)}", name, table)
 
@@ -231,10 +231,10 @@ class _Operations:
     run_add_constraint_not_valid = run_add_constraint
 
     def run_remove_constraint(self, model_name: Any, name: Any) -> None:
-        self._ddl.constrain(self._model(model_name).table, (), "dropped")
+        self._ddl.constrain(self._model(model_name).table, (), "drops")
 
     def run_alter_unique_together(self, name: Any, unique_together: Any) -> None:
-        self._ddl.constrain(self._model(name).table, (), "new" if unique_together else "dropped")
+        self._ddl.constrain(self._model(name).table, (), "adds" if unique_together else "drops")
 
     def run_run_sql(self, sql: Any, reverse_sql: Any = None, state_operations: Any = None, **_: Any) -> None:
         self.run_separate_database_and_state(state_operations=state_operations)

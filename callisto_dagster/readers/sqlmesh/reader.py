@@ -75,6 +75,8 @@ class SqlMeshReader:
             earlier = base if isinstance(base, _Projects) else _Projects()
             before, files = earlier.projects.get(root), [path for path in claimed if path in owned]
             config = self._config(tree, root, part) or (before.config if before else Config())
+            if base and not before and not _runs_statements(config):
+                part.pieces.update({root + name: [] for name in FILES})
             macro_files = [path for path in files if path.startswith(f"{root}macros/")]
             macros = ProjectMacros(tree, macro_files, self._sandbox, before.macros if before else None)
             project = part.projects[root] = Project(tree, root, files, config, macros, self._options, before)
@@ -101,6 +103,11 @@ class SqlMeshReader:
         for path, values in zip(paths, configs, strict=True):
             part.pieces[path] += Config(values).skipped()
         return Config({name: value for values in configs for name, value in values.items()})
+
+
+def _runs_statements(config: Config) -> bool:
+    """The other settings of a new project change nothing that was there."""
+    return bool(config.values.get("before_all") or config.values.get("after_all"))
 
 
 class _ProjectReader:
