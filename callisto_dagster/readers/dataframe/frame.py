@@ -130,8 +130,11 @@ class Frame:
         return self.qualify(f"row_number() OVER ({window}) = 1")
 
     def qualify(self, condition: str) -> "Frame":
-        """Without the WHERE, a dialect that lacks QUALIFY would take that word for an alias."""
-        return self.select(["*"], f"WHERE TRUE QUALIFY {condition}")
+        """Filters by a condition that has a window in it."""
+        if self.engine.dialect not in ("trino", "presto", "athena"):  # Their parser does not know QUALIFY.
+            return self.select(["*"], f"QUALIFY {condition}")
+        passes = fragments.name("passes the filter")
+        return self.with_columns({passes: condition}).filter(passes).drop([passes])
 
     def order(self, keys: Sequence[str]) -> "Frame":
         return self.select(["*"], f"ORDER BY {', '.join(keys)}")

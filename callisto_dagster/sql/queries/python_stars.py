@@ -109,9 +109,9 @@ def _respelled(node: exp.Expr, scope: Scope) -> Rel:
     rel = gather(scope.inputs, scope, node)
     if all(name.isidentifier() and name == name.lower() for name in rel.names):
         return rel
-    later = names_read_later(node, scope.session)
-    spellings = {_bare(name): name for name in sorted(later)}
-    names = [name if name in later else spellings.get(_bare(name), name) for name in rel.names]
+    # Of several spellings, the one without quotes or capitals sorts last.
+    spellings = {_bare(name): name for name in sorted(names_read_later(node, scope.session))}
+    names = [spellings.get(_bare(name), name) for name in rel.names]
     return rel.with_columns(names, rel.values) if len(set(names)) == len(set(rel.names)) else rel
 
 

@@ -185,6 +185,10 @@ def test_no_attribute_of_pandas_is_taken_for_a_column():
 @pytest.mark.parametrize("dialect", DIALECTS)
 def test_the_lowered_sql_binds_in_every_dialect(dialect):
     """Each dialect gets its own share of the idioms, to keep this quick."""
-    for library, idiom in IDIOMS[DIALECTS.index(dialect) :: len(DIALECTS)]:
+    in_all = (
+        "pandas",
+        'out = pd.concat([df, df]).drop_duplicates("id").astype({"id": str, "tax": bool}).head(2)',
+    )
+    for library, idiom in [in_all, *IDIOMS[DIALECTS.index(dialect) :: len(DIALECTS)]]:
         reading = Reading(program(library, idiom), dialect)
         assert reading.bound(), (idiom, reading.errors)
