@@ -127,7 +127,7 @@ def names_read_later(node: exp.Expr, session: BindSession) -> set[str]:
     """The names of columns in the steps after this node's."""
     step = node.find_ancestor(exp.CTE)
     later = step.parent.expressions[(step.index or 0) + 1 :] if step and step.parent else []
-    session.spend(len(later))
+    session.spend(20 * len(later))  # about as many nodes as they have
     return {session.name(column) for one in later for column in one.find_all(exp.Column)}
 
 

@@ -8,7 +8,7 @@ from sqlglot import exp
 from callisto_dagster.model.fingerprint import digest
 from callisto_dagster.sql.expressions.binding import bind_all, bind_expression
 from callisto_dagster.sql.expressions.tracing import tables_behind
-from callisto_dagster.sql.expressions.values import COMPUTE, Rel, Value
+from callisto_dagster.sql.expressions.values import COMPUTE, SORT, Rel, Value
 from callisto_dagster.sql.queries.frame_stars import FRAME_STARS, names_read_later, no_columns
 from callisto_dagster.sql.queries.renaming import by_position
 from callisto_dagster.sql.queries.scope import Scope
@@ -151,7 +151,9 @@ def _same_layout(node: exp.Expr, scope: Scope) -> Rel:
 
 def _sorted(node: exp.Expr, scope: Scope) -> Rel:
     """Unlike ORDER BY, this leaves rows that tie in their earlier order."""
-    scope.order = digest(scope.order, *(value.fp for value in bind_all(node.expressions, scope)))
+    keys = bind_all(node.expressions, scope)
+    scope.order = digest(scope.order, *(key.fp for key in keys))
+    scope.controls.append(Value("", keys, SORT))
     return no_columns()
 
 

@@ -92,6 +92,7 @@ def first_row(keys: Sequence[str]) -> str:
 
 def constant(py: Evaluator, value: Any) -> str:
     """Any value that is not a column. One that only a run knows gets no type, and a mapping no order."""
+    py.spend()
     if isinstance(value, dict):
         value = dict(sorted(value.items(), key=lambda pair: describe(pair[0])))
     if isinstance(value, list | tuple | set):

@@ -80,7 +80,9 @@ def merge(
     dropped = [other for own, other in pairs if own == other or right_index]
     endings = (suffixes[0] or "", suffixes[1] or "")
     is_natural = given == [None, None] and how != "cross"
-    result = combining.joined(*sides, _KINDS[how], None if is_natural else pairs, dropped, endings)
+    result = combining.joined(
+        sides[0], sides[1], _KINDS[how], None if is_natural else pairs, dropped, endings
+    )
     if indicator:
         which = functions.call("pandas.merge", sql_name(_FROM_LEFT), sql_name(_FROM_RIGHT))
         result = result.with_columns({"_merge" if indicator is True else label_of(indicator): which})

@@ -25,6 +25,9 @@ from callisto_dagster.readers.dataframe.python.values import (
 
 # The column of a Series that has no name.
 UNNAMED = 0
+_OF_TIMES = functions.words(
+    "year quarter month day hour minute date dayofweek weekday strftime to_period floor"
+)
 
 
 class PandasObject(Value):
@@ -115,6 +118,12 @@ class Series(PandasObject):
 
     def describe(self, inner: Callable[[Any], str]) -> str:
         return self.as_state(UNNAMED if self.name in self.state.index else None).described
+
+    def other_attribute(self, name: str) -> Any:
+        """An index of times has the attributes that a column has under `dt`."""
+        if self.is_array and name in _OF_TIMES:
+            return self.get_attribute("dt").get_attribute(name)
+        return super().other_attribute(name)
 
     def as_state(self, name: Label | None = None) -> FrameState:
         """A frame of the index and this one column."""

@@ -44,7 +44,7 @@ class Col(Value):
     """`pl.col`, which may be called or have a name read from it."""
 
     def call(self, args: Arguments, keywords: Keywords) -> Expr:
-        names = list(flat([*args, *keywords.values()]))
+        names = flat([*args, *keywords.values()])
         if all(isinstance(name, External) for name in names):
             return _by_type(self.py, *(name.name for name in names))
         return Expr.of_names(self.py, names)
@@ -60,7 +60,7 @@ class Selector(Expr):
 
     def __init__(self, py: Evaluator, each: Selection) -> None:
         super().__init__(py, Expr.of_selection(py, each).outputs)
-        self.each, self.operations = each, Expr.operations
+        self.each = each
 
     def binary(self, symbol: str, other: Any, reflected: bool) -> Any:
         if not isinstance(other, Selector) or symbol not in "|&-":
@@ -96,6 +96,9 @@ class Selector(Expr):
         return Selector(self.py, opposite(self.each)) if symbol == "~" else super().unary(symbol)
 
 
+Selector.operations = Expr.operations
+
+
 def opposite(each: Any) -> Selection:
     if not isinstance(each, Selection) or each.excluding or bool(each.pattern) == bool(each.types):
         raise CannotFollowError
@@ -119,7 +122,7 @@ def _by_name(form: str, py: Evaluator, /, *texts: Any) -> Selector:
 
 def _by_whole_name(py: Evaluator, *names: Any, require_all: bool = True) -> Selector:
     selector = _by_name("^{}$", py, *names)
-    selector.reads = list(flat(names)) if require_all else []
+    selector.reads = flat(names) if require_all else []
     return selector
 
 
@@ -194,7 +197,7 @@ def _reduced(joiner: str, py: Evaluator, /, *values: Any) -> Expr:
 def _of_columns(name: str, py: Evaluator, /, *names: Any, **keywords: Any) -> Any:
     if not names and name in ("all", "count"):
         return Selector(py, Selection()).changed() if name == "all" else _row_count(py).alias("count")
-    return Expr.operations[name](Expr.of_names(py, list(flat(names))), **keywords)
+    return Expr.operations[name](Expr.of_names(py, flat(names)), **keywords)
 
 
 def _row_count(py: Evaluator) -> Expr:

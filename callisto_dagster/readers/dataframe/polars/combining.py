@@ -182,7 +182,7 @@ def _unpivot(
 def _pivot(
     df: DataFrame, on: Any = None, *, index: Any, values: Any = None, columns: Any = None, **how: Any
 ) -> FrameState:
-    state, keys = df.state, list(flat([index]))
+    state, keys = df.state, flat([index])
     cells = [state.whole_row()] if values is None else state.columns(labels_of(values))
     lists = [f"array_agg({one})" for one in (*cells, *state.columns(labels_of(on or columns)))]
     spread = functions.call("DataFrame.pivot", *lists, *functions.named_options(df.py, how))

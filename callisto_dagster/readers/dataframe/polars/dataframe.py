@@ -183,7 +183,7 @@ class DataFrame(Value):
 
     @operation()
     def drop(self, *columns: Any, strict: bool = True) -> FrameState:
-        given = list(flat(columns))
+        given = flat(columns)
         if len(given) == 1 and isinstance(given[0], Expr) and given[0].each is not None:
             return self.select(Expr.of_selection(self.py, builders.opposite(given[0].each)))
         return self.state.dropping(
@@ -264,7 +264,7 @@ class DataFrame(Value):
     @operation()
     def unnest(self, *columns: Any) -> FrameState:
         """The fields of a struct are not known."""
-        names = self.state.columns(labels_of(list(flat(columns))))
+        names = self.state.columns(labels_of(flat(columns)))
         fields = functions.call("DataFrame.unnest", *names)
         return self.state.same_rows(
             self.state.frame.select([f"__drop({', '.join(names)})", f"__unlisted({fields})"]), ColumnNames()

@@ -1,7 +1,7 @@
 """An expression. It belongs to no frame until a method such as `select` is given it."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -187,9 +187,16 @@ class Expr(Value):
         return self.changed(each=replace(self.each, excluding=(*self.each.excluding, *names)))
 
 
-def flat(values: Iterable[Any]) -> Iterator[Any]:
-    for value in values:
-        yield from flat(value) if isinstance(value, list | tuple) else [value]
+def flat(values: Iterable[Any]) -> list[Any]:
+    found, pending, seen = [], list(values)[::-1], 0
+    while pending:
+        value, seen = pending.pop(), seen + 1
+        check_size(seen, is_text=False)
+        if isinstance(value, list | tuple):
+            pending += reversed(value)
+        else:
+            found.append(value)
+    return found
 
 
 def expression(py: Evaluator, value: Any, *, names_column: bool = False) -> Expr:
