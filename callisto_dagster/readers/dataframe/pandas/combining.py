@@ -102,8 +102,8 @@ def _common(first: FrameState, second: FrameState) -> list[Label] | None:
 
 
 def merge_asof(
-    py: Evaluator, left: Any, right: Any, on: Any = None, *, left_on: Any = None, right_on: Any = None, by: Any = None,
-    left_by: Any = None, right_by: Any = None, suffixes: Any = ("_x", "_y"), **how: Any,
+    py: Evaluator, left: Any, right: Any, on: Any = None, *, left_on: Any = None, right_on: Any = None,
+    by: Any = None, left_by: Any = None, right_by: Any = None, suffixes: Any = ("_x", "_y"), **how: Any,
 ) -> DataFrame:  # fmt: skip
     ours = [label_of(left_on or on), *labels_of(left_by or by or [])]
     theirs = [label_of(right_on or on), *labels_of(right_by or by or [])]

@@ -92,7 +92,7 @@ def _group_by_dynamic(df: DataFrame, index_column: Any, *, group_by: Any = (), *
 
 
 def _key_names(state: FrameState, keys: Any, side: str) -> tuple[FrameState, list[Label], list[Label]]:
-    """The frame with a column for each key that is computed, all the keys' names, and those of the added ones."""
+    """The frame with a column for each key that is computed, the keys' names, and the added ones'."""
     names: list[Label] = []
     added: list[Label] = []
     for key in expressions(state.py, [keys]):
@@ -107,9 +107,9 @@ def _key_names(state: FrameState, keys: Any, side: str) -> tuple[FrameState, lis
 
 
 def _join(
-    df: DataFrame, other: Any, on: Any = None, how: str = "inner", *, left_on: Any = None, right_on: Any = None,
-    suffix: str = "_right", validate: str = "m:m", nulls_equal: bool = False, join_nulls: bool = False,
-    coalesce: Any = None, maintain_order: Any = None,
+    df: DataFrame, other: Any, on: Any = None, how: str = "inner", *, left_on: Any = None,
+    right_on: Any = None, suffix: str = "_right", validate: str = "m:m", nulls_equal: bool = False,
+    join_nulls: bool = False, coalesce: Any = None, maintain_order: Any = None,
 ) -> FrameState:  # fmt: skip
     py, kind = df.py, _KINDS[how]
     if validate != "m:m":
