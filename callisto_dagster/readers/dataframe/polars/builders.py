@@ -96,9 +96,6 @@ class Selector(Expr):
         return Selector(self.py, opposite(self.each)) if symbol == "~" else super().unary(symbol)
 
 
-Selector.operations = Expr.operations
-
-
 def opposite(each: Any) -> Selection:
     if not isinstance(each, Selection) or each.excluding or bool(each.pattern) == bool(each.types):
         raise CannotFollowError
@@ -134,9 +131,6 @@ class When(Expr):
         self.branches, self.test = branches, test
         if test is None:
             vars(self).update({**vars(self.otherwise(None)), "branches": branches})
-
-    def other_attribute(self, name: str) -> Any:
-        return self.changed().get_attribute(name)
 
     @operation()
     def when(self, /, *predicates: Any, **constraints: Any) -> "When":

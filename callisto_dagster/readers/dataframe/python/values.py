@@ -78,7 +78,8 @@ class Value:
             for own_name, method in vars(base).items()
             for name in getattr(method, "operation_names", ())
         ]
-        cls.operations = {name: getattr(cls, own_name) for name, own_name in marked}
+        # A base may also have operations that were added to its table afterwards.
+        cls.operations = cls.operations | {name: getattr(cls, own_name) for name, own_name in marked}
 
     def __init__(self, py: "Evaluator") -> None:
         self.py = py
