@@ -19,7 +19,7 @@ from callisto_dagster.sources.hosts.git.repository import GitRepository
 from callisto_dagster.sql import bind, parse
 from callisto_dagster.sql.dialects import tokenizer_of
 from callisto_dagster.sql.parser import tokens as cut
-from callisto_dagster.sql.scripting.structure import joined
+from callisto_dagster.sql.routines.scripting.structure import joined
 
 
 def statement_lines(sql: str, dialect: str) -> list[range]:

@@ -37,7 +37,7 @@ def narrowed(rows: str, *steps: str) -> str:
     >>> narrowed(narrowed(rows, a), b) == narrowed(narrowed(rows, b), a)
     True
     """
-    total = int(rows.partition("/")[0], 16)  # What follows a slash is described in `sql.scans`.
+    total = int(rows.partition("/")[0], 16)  # What follows a slash is described in `sql.records.scans`.
     for step in steps:
         total += int(step, 16)
     return (total & _MASK).to_bytes(8).hex()

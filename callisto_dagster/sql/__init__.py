@@ -9,13 +9,12 @@ A lookup returns `declare(...)`, a bound relation, `gone(name)`, or None for a t
 `target` names the table that a bare SELECT fills, as in dbt. `explain` adds expression texts, clauses
 and references, and is slower. `parse(..., first_line=n)` shifts every line reported.
 `dialect_name` checks a user's dialect name and raises InputError.
-`detect_dialect` tells the dialect from the SQL itself. The records are in `records.py`.
+`detect_dialect` tells the dialect from the SQL itself. The records are in `records`.
 """
 
 # ruff: noqa: F401
-from callisto_dagster.sql.declare import declare, gone
-from callisto_dagster.sql.detection import detect_dialect
 from callisto_dagster.sql.dialects import dialect_name
+from callisto_dagster.sql.parser.detection import detect_dialect
 from callisto_dagster.sql.records import (
     Bound,
     Clause,
@@ -31,4 +30,5 @@ from callisto_dagster.sql.records import (
     Write,
     WriteKind,
 )
+from callisto_dagster.sql.records.declare import declare, gone
 from callisto_dagster.sql.script import Script, bind, parse

@@ -14,6 +14,7 @@ from callisto_dagster.model.objects import object_kind
 from callisto_dagster.sql.dialects import dialect_name, rules_of
 from callisto_dagster.sql.expressions.values import Rel
 from callisto_dagster.sql.limits import LimitError, ParserLimits, free_old_trees
+from callisto_dagster.sql.objects.statement import ObjectBody, ObjectStatement
 from callisto_dagster.sql.parser.parsing import ScriptParser, Statement
 from callisto_dagster.sql.records import (
     BLIND_NOTES,
@@ -25,9 +26,8 @@ from callisto_dagster.sql.records import (
     TableAccess,
     Tables,
 )
-from callisto_dagster.sql.schema_objects import ObjectBody, ObjectStatement
-from callisto_dagster.sql.scripting.reading import with_numbered_markers
-from callisto_dagster.sql.scripting.variables import depend_on
+from callisto_dagster.sql.routines.scripting.reading import with_numbered_markers
+from callisto_dagster.sql.routines.scripting.variables import depend_on
 from callisto_dagster.sql.session import BindSession, Findings
 from callisto_dagster.sql.statements.definitions import kind_of
 from callisto_dagster.sql.statements.dispatch import bind_statement, frame_of, into_of, is_query

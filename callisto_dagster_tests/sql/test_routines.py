@@ -3,7 +3,7 @@
 import pytest
 
 from callisto_dagster.model.objects import object_kind
-from callisto_dagster.sql.routines.python_source import python_procedures
+from callisto_dagster.sql.routines.languages.python_source import python_procedures
 from callisto_dagster_tests.sql.estate import bound, cases
 from callisto_dagster_tests.sql.mutation import unnoticed
 from callisto_dagster_tests.sql.test_lineage import summary

@@ -16,7 +16,7 @@ from callisto_dagster.model.objects import ROUTINE_KINDS, object_kind, plain_nam
 from callisto_dagster.model.spelling import ends_with, last_part
 from callisto_dagster.model.tables.catalog import TagRow
 from callisto_dagster.sql import Relation, bind, parse
-from callisto_dagster.sql.policies.attachments import mask_on
+from callisto_dagster.sql.objects.policies.attachments import mask_on
 
 _MAY_DEFINE = re.compile(r"(?:create|alter)\s++(?:\w++\s++){0,5}?(?:function|macro|procedure|policy|tag)\s")
 

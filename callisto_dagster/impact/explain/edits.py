@@ -14,7 +14,7 @@ from callisto_dagster.model.objects import RUNS_BY_ITSELF, is_run, object_kind, 
 from callisto_dagster.model.report import Edit, EditKind
 from callisto_dagster.readers.part import grouped
 from callisto_dagster.sql import Clause, Column
-from callisto_dagster.sql.policies.attachments import policies_on
+from callisto_dagster.sql.objects.policies.attachments import policies_on
 
 _CLAUSE_NAMES = {
     "having": "HAVING filter", "distinct": "DISTINCT", "qualify": "QUALIFY filter", "limit": "LIMIT",

@@ -14,7 +14,7 @@ from callisto_dagster.impact.explain.options import changed_options, differing_o
 from callisto_dagster.impact.explain.recent_readers import recent_readers
 from callisto_dagster.impact.propagate.dependency_index import DependencyIndex
 from callisto_dagster.impact.propagate.relation_diff import has_generated
-from callisto_dagster.impact.units.definitions import MigrationView
+from callisto_dagster.impact.units.script_units import MigrationView
 from callisto_dagster.impact.units.unit import Fault, Output, Unit
 from callisto_dagster.model.graph import CONSUMER_KINDS
 from callisto_dagster.model.names import Dataset, Node

@@ -8,8 +8,9 @@ from functools import cache
 from callisto_dagster.impact.propagate.writer_index import BASE, HEAD, WriterIndex
 from callisto_dagster.impact.units.account_code import AccountCode
 from callisto_dagster.impact.units.account_policies import AccountPolicy
-from callisto_dagster.impact.units.definitions import BodyUnit, DefinedUnit, ScriptUnit
+from callisto_dagster.impact.units.definitions import DefinedUnit
 from callisto_dagster.impact.units.models import ModelUnit
+from callisto_dagster.impact.units.script_units import BodyUnit, ScriptUnit
 from callisto_dagster.impact.units.unit import Unit
 from callisto_dagster.model.account_scripts import ATTACHMENT
 from callisto_dagster.readers.part import WORD

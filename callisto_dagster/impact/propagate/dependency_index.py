@@ -9,7 +9,8 @@ from callisto_dagster.impact.propagate.exposures import Exposures
 from callisto_dagster.impact.propagate.production_jobs import ProductionJobs
 from callisto_dagster.impact.propagate.writer_index import BASE, HEAD, WriterIndex
 from callisto_dagster.impact.units.account_policies import AccountPolicy
-from callisto_dagster.impact.units.definitions import DefinedUnit, ScriptUnit
+from callisto_dagster.impact.units.definitions import DefinedUnit
+from callisto_dagster.impact.units.script_units import ScriptUnit
 from callisto_dagster.impact.units.unit import Unit
 from callisto_dagster.model.names import Job
 from callisto_dagster.model.objects import plain_name

@@ -8,8 +8,8 @@ from callisto_dagster.impact.propagate.catalog_reader import is_job_of
 from callisto_dagster.impact.propagate.exposures import Exposures
 from callisto_dagster.impact.propagate.writer_index import BASE, WriterIndex
 from callisto_dagster.impact.units.consumers import CatalogConsumer
-from callisto_dagster.impact.units.definitions import MigrationView
 from callisto_dagster.impact.units.jobs import CatalogJob
+from callisto_dagster.impact.units.script_units import MigrationView
 from callisto_dagster.impact.units.unit import Unit
 from callisto_dagster.model.names import Dataset, Job
 from callisto_dagster.model.objects import object_name

@@ -8,8 +8,8 @@ from msgspec.structs import replace
 from callisto_dagster.impact.propagate.dependency_index import DependencyIndex
 from callisto_dagster.impact.propagate.relation_diff import RelationDiff, by_name, compare, without_dropped
 from callisto_dagster.impact.propagate.writer_index import BASE, HEAD
-from callisto_dagster.impact.units.definitions import MigrationView
 from callisto_dagster.impact.units.models import ModelUnit
+from callisto_dagster.impact.units.script_units import MigrationView
 from callisto_dagster.impact.units.unit import (
     CREATING_KINDS,
     Output,

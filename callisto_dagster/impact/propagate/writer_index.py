@@ -12,14 +12,9 @@ from callisto_dagster.impact.propagate.relation_diff import by_name, compare
 from callisto_dagster.impact.units.branches import render_alike
 from callisto_dagster.impact.units.code_index import CodeIndex
 from callisto_dagster.impact.units.consumers import ConsumerUnit, is_same_consumer
-from callisto_dagster.impact.units.definitions import (
-    BodyUnit,
-    DefinedUnit,
-    MigrationView,
-    ScriptUnit,
-    SeedUnit,
-)
+from callisto_dagster.impact.units.definitions import DefinedUnit, SeedUnit
 from callisto_dagster.impact.units.models import ModelUnit
+from callisto_dagster.impact.units.script_units import BodyUnit, MigrationView, ScriptUnit
 from callisto_dagster.impact.units.unit import Unit
 from callisto_dagster.model.code import Definition
 from callisto_dagster.model.traversal import reachable

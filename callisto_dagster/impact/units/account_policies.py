@@ -3,7 +3,7 @@
 from dataclasses import replace as changed
 
 from callisto_dagster.impact.propagate.names import Names
-from callisto_dagster.impact.units.definitions import ScriptUnit
+from callisto_dagster.impact.units.script_units import ScriptUnit
 from callisto_dagster.impact.units.unit import Output, TableLookup
 from callisto_dagster.model.account_scripts import AccountScript
 from callisto_dagster.model.code import Definition

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from callisto_dagster.model.code import Definition, Incremental
 from callisto_dagster.model.code_spans import code
 from callisto_dagster.sql import Column
-from callisto_dagster.sql.datatypes import read_type
+from callisto_dagster.sql.records.datatypes import read_type
 
 # dbt's aliases, and the names that every warehouse takes for one type.
 _SYNONYMS = {"string": "varchar", "text": "varchar", "charactervarying": "varchar", "integer": "int"}

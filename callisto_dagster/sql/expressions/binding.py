@@ -6,7 +6,6 @@ from functools import reduce
 from sqlglot import exp
 
 from callisto_dagster.model.fingerprint import digest, marked, narrowed
-from callisto_dagster.sql.datatypes import plainest_name
 from callisto_dagster.sql.expressions import functions
 from callisto_dagster.sql.expressions.columns import (
     bind_column,
@@ -25,6 +24,7 @@ from callisto_dagster.sql.expressions.type_errors import CHECKED, check_types
 from callisto_dagster.sql.expressions.values import AGGREGATE, ANY_FIELD, CARRY, COMPUTE, Value, tagged
 from callisto_dagster.sql.queries.scope import Scope
 from callisto_dagster.sql.queries.stars import expand_star
+from callisto_dagster.sql.records.datatypes import plainest_name
 from callisto_dagster.sql.routines.calls import bind_function
 
 Handler = Callable[[exp.Expr, Scope], Value]

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 from sqlglot import exp
 
-from callisto_dagster.sql.datatypes import read_type
 from callisto_dagster.sql.expressions.values import Value
 from callisto_dagster.sql.records import CoarseType
+from callisto_dagster.sql.records.datatypes import read_type
 
 
 def classes(names: str) -> frozenset[type]:

@@ -25,11 +25,11 @@ from callisto_dagster.sql.expressions.tracing import export
 from callisto_dagster.sql.objects.files import options_digest
 from callisto_dagster.sql.objects.header import ObjectHeader
 from callisto_dagster.sql.objects.state import full_name
+from callisto_dagster.sql.objects.statement import ObjectBody, current_object, define_object, use_object
 from callisto_dagster.sql.objects.tasks import TaskClauses, named_options, names_in
 from callisto_dagster.sql.queries.scope import Frame
 from callisto_dagster.sql.queries.table_names import table_named
 from callisto_dagster.sql.records import Relation, SqlProblem
-from callisto_dagster.sql.schema_objects import ObjectBody, current_object, define_object, use_object
 from callisto_dagster.sql.session import BindSession
 from callisto_dagster.sql.statements.dispatch import is_query
 from callisto_dagster.sql.statements.writing import amend, revise_write

@@ -6,9 +6,9 @@ from sqlglot import exp
 
 from callisto_dagster.model.fingerprint import digest
 from callisto_dagster.model.objects import object_name
+from callisto_dagster.sql.objects.statement import use_object
 from callisto_dagster.sql.queries.table_names import table_named
 from callisto_dagster.sql.records import Location
-from callisto_dagster.sql.schema_objects import use_object
 from callisto_dagster.sql.session import BindSession
 
 FileFormat = exp.Expr | Mapping[str, str]

@@ -9,13 +9,13 @@ from sqlglot import exp
 from callisto_dagster.model.code import Skipped
 from callisto_dagster.model.objects import OBJECT_KINDS, object_name
 from callisto_dagster.sql.objects.header import end_of_name, name_in, position_of
+from callisto_dagster.sql.objects.statement import ObjectStatement
 from callisto_dagster.sql.parser import tokens as cut
 from callisto_dagster.sql.parser.skipping import skipped_statement
 from callisto_dagster.sql.parser.tokens import Tokens, word
 from callisto_dagster.sql.queries.scope import Frame
 from callisto_dagster.sql.queries.table_names import name_parts
 from callisto_dagster.sql.records import Grant
-from callisto_dagster.sql.schema_objects import ObjectStatement
 from callisto_dagster.sql.session import BindSession
 
 if TYPE_CHECKING:

@@ -10,11 +10,11 @@ from callisto_dagster.sql.objects.search import read_search_service
 from callisto_dagster.sql.objects.semantic_views import read_semantic_view
 from callisto_dagster.sql.objects.stages import read_copy, read_settings
 from callisto_dagster.sql.objects.state import DropObject, RenameObject
+from callisto_dagster.sql.objects.statement import ObjectStatement
 from callisto_dagster.sql.objects.streams import read_stream
 from callisto_dagster.sql.objects.tables import read_dynamic_table, read_external_table, read_table_change
 from callisto_dagster.sql.objects.task_reading import read_enabling, read_task
 from callisto_dagster.sql.parser.tokens import Tokens, word
-from callisto_dagster.sql.schema_objects import ObjectStatement
 
 if TYPE_CHECKING:
     from callisto_dagster.sql.parser.parsing import ScriptParser

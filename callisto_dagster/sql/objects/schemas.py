@@ -10,12 +10,12 @@ from sqlglot import exp
 from callisto_dagster.model.code import Skipped
 from callisto_dagster.model.objects import is_run, object_kind, place_in
 from callisto_dagster.sql.objects.header import ObjectHeader, end_of_name, name_in, position_of
+from callisto_dagster.sql.objects.statement import ObjectStatement, current_object, define_object
 from callisto_dagster.sql.parser.skipping import skipped_part
 from callisto_dagster.sql.parser.tokens import word
 from callisto_dagster.sql.queries.scope import Frame
 from callisto_dagster.sql.queries.table_names import name_parts
 from callisto_dagster.sql.records import SchemaOrDatabase
-from callisto_dagster.sql.schema_objects import ObjectStatement, current_object, define_object
 from callisto_dagster.sql.session import BindSession, Findings
 from callisto_dagster.sql.statements.writing import remove, store
 

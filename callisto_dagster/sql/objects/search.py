@@ -9,10 +9,10 @@ from callisto_dagster.sql.expressions.binding import bind_all
 from callisto_dagster.sql.expressions.tracing import export
 from callisto_dagster.sql.objects.header import OTHER_CLAUSES, ObjectHeader, hashed, position_of, read_options
 from callisto_dagster.sql.objects.state import create_object, full_name, object_to_alter, with_options
+from callisto_dagster.sql.objects.statement import ObjectStatement, define_object
 from callisto_dagster.sql.parser import tokens as cut
 from callisto_dagster.sql.parser.tokens import T, Tokens, word
 from callisto_dagster.sql.queries.scope import Frame, Input, Scope
-from callisto_dagster.sql.schema_objects import ObjectStatement, define_object
 from callisto_dagster.sql.statements.dispatch import is_query
 
 if TYPE_CHECKING:

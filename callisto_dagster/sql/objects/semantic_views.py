@@ -13,12 +13,12 @@ from callisto_dagster.sql.expressions.binding import bind_all, bind_expression
 from callisto_dagster.sql.expressions.values import COPY, JOIN, Rel, Value
 from callisto_dagster.sql.objects.header import ObjectHeader, end_of_name, name_in, position_of
 from callisto_dagster.sql.objects.state import note_creation
+from callisto_dagster.sql.objects.statement import ObjectStatement
 from callisto_dagster.sql.parser import tokens as cut
 from callisto_dagster.sql.parser.skipping import skipped_part, without_comments
 from callisto_dagster.sql.parser.tokens import T, Tokens, spelling, word
 from callisto_dagster.sql.queries.scope import Frame, Input, Scope
 from callisto_dagster.sql.queries.table_names import table_named
-from callisto_dagster.sql.schema_objects import ObjectStatement
 from callisto_dagster.sql.statements.writing import store
 
 if TYPE_CHECKING:

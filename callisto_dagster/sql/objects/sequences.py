@@ -7,7 +7,7 @@ from sqlglot import exp
 from callisto_dagster.model.fingerprint import digest
 from callisto_dagster.model.objects import object_name
 from callisto_dagster.sql.expressions.values import Value
-from callisto_dagster.sql.schema_objects import use_object
+from callisto_dagster.sql.objects.statement import use_object
 from callisto_dagster.sql.session import BindSession
 
 

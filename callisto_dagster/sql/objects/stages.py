@@ -24,11 +24,11 @@ from callisto_dagster.sql.objects.header import (
     unset_names,
 )
 from callisto_dagster.sql.objects.state import create_object, full_name, object_to_alter, with_options
+from callisto_dagster.sql.objects.statement import ObjectStatement, define_object
 from callisto_dagster.sql.parser.tokens import T, Tokens, tokens_for, word
 from callisto_dagster.sql.queries.scope import Frame
 from callisto_dagster.sql.queries.table_names import location_at
 from callisto_dagster.sql.records import Relation
-from callisto_dagster.sql.schema_objects import ObjectStatement, define_object
 from callisto_dagster.sql.statements.writing import revise_write
 
 if TYPE_CHECKING:

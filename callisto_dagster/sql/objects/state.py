@@ -6,12 +6,12 @@ from msgspec.structs import replace
 from sqlglot import exp
 
 from callisto_dagster.model.objects import OBJECT_KINDS, object_name
-from callisto_dagster.sql.declare import declare
 from callisto_dagster.sql.objects.header import ObjectHeader
+from callisto_dagster.sql.objects.statement import ObjectStatement, current_object, define_object, use_object
 from callisto_dagster.sql.queries.scope import Frame
 from callisto_dagster.sql.queries.table_names import table_named
 from callisto_dagster.sql.records import Relation
-from callisto_dagster.sql.schema_objects import ObjectStatement, current_object, define_object, use_object
+from callisto_dagster.sql.records.declare import declare
 from callisto_dagster.sql.session import BindSession
 from callisto_dagster.sql.statements.writing import remove, revise_write, store
 

@@ -6,14 +6,14 @@ from sqlglot import exp
 
 from callisto_dagster.model.fingerprint import digest
 from callisto_dagster.model.objects import RENAMED_TO, object_name
-from callisto_dagster.sql.declare import declare
 from callisto_dagster.sql.expressions.values import Rel, Value, rel_of
 from callisto_dagster.sql.objects.header import ObjectHeader, end_of_name, name_in, read_options, spelled
 from callisto_dagster.sql.objects.state import note_creation
+from callisto_dagster.sql.objects.statement import ObjectStatement, use_object
 from callisto_dagster.sql.parser.tokens import word
 from callisto_dagster.sql.queries.scope import Frame
 from callisto_dagster.sql.queries.table_names import table_named
-from callisto_dagster.sql.schema_objects import ObjectStatement, use_object
+from callisto_dagster.sql.records.declare import declare
 from callisto_dagster.sql.session import BindSession
 from callisto_dagster.sql.statements.writing import revise_write, store
 

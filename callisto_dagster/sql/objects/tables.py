@@ -13,6 +13,7 @@ from callisto_dagster.sql.objects.files import FileFormat, format_digest, option
 from callisto_dagster.sql.objects.header import ObjectHeader, hashed, option_spans, position_of, read_options
 from callisto_dagster.sql.objects.stages import read_file_format
 from callisto_dagster.sql.objects.state import note_creation, with_options
+from callisto_dagster.sql.objects.statement import ObjectStatement
 from callisto_dagster.sql.parser import tokens as cut
 from callisto_dagster.sql.parser.options import header_of
 from callisto_dagster.sql.parser.tokens import Tokens, spelling, tokens_for, word
@@ -21,8 +22,7 @@ from callisto_dagster.sql.queries.joins import FromClause
 from callisto_dagster.sql.queries.scope import Frame, Input, Scope
 from callisto_dagster.sql.queries.table_names import location_at, table_named
 from callisto_dagster.sql.records import Relation
-from callisto_dagster.sql.scans import split_scans, with_scans
-from callisto_dagster.sql.schema_objects import ObjectStatement
+from callisto_dagster.sql.records.scans import split_scans, with_scans
 from callisto_dagster.sql.statements.alter import target_of
 from callisto_dagster.sql.statements.definitions import new_column
 from callisto_dagster.sql.statements.writing import contents, revise_write, store

@@ -25,10 +25,10 @@ from callisto_dagster.model.objects import (
 from callisto_dagster.model.traversal import reachable
 from callisto_dagster.sql.objects.header import ObjectHeader
 from callisto_dagster.sql.objects.state import create_object, full_name, object_to_alter, with_options
+from callisto_dagster.sql.objects.statement import ObjectStatement, current_object, define_object, use_object
 from callisto_dagster.sql.queries.scope import Frame
 from callisto_dagster.sql.queries.table_names import table_named
 from callisto_dagster.sql.records import ObjectDefinition, Relation
-from callisto_dagster.sql.schema_objects import ObjectStatement, current_object, define_object, use_object
 from callisto_dagster.sql.session import BindSession
 
 

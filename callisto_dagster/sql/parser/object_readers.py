@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from callisto_dagster.sql.objects.policies.reading import read_policy
 from callisto_dagster.sql.objects.reading import read_object
 from callisto_dagster.sql.parser.pipelines import read_pipeline
 from callisto_dagster.sql.parser.tokens import Tokens
-from callisto_dagster.sql.policies.reading import read_policy
 from callisto_dagster.sql.routines.reading import read_routine
 
 if TYPE_CHECKING:

@@ -1,6 +1,5 @@
 """Parses a script into statements. One that cannot be read becomes a note, and the others are kept."""
 
-import logging
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -9,17 +8,17 @@ from functools import cached_property
 from msgspec import Struct
 from msgspec.structs import replace
 from sqlglot import exp
-from sqlglot.errors import ParseError, TokenError
-from sqlglot.tokens import TokenType
+from sqlglot.errors import TokenError
 
 from callisto_dagster.model.code import Skipped
 from callisto_dagster.model.fingerprint import digest
-from callisto_dagster.sql.dialects import grammar_of, tokenizer_of
-from callisto_dagster.sql.leftovers import leftovers
+from callisto_dagster.sql.dialects import tokenizer_of
 from callisto_dagster.sql.limits import MAX_CHARACTERS, MAX_NESTING, ParserLimits
+from callisto_dagster.sql.objects.statement import ObjectStatement
 from callisto_dagster.sql.parser import blocks, rewrites
 from callisto_dagster.sql.parser import tokens as cut
 from callisto_dagster.sql.parser.dropped_arguments import dropped_arguments
+from callisto_dagster.sql.parser.leftovers import leftovers
 from callisto_dagster.sql.parser.object_readers import READERS
 from callisto_dagster.sql.parser.options import (
     Header,
@@ -36,15 +35,12 @@ from callisto_dagster.sql.parser.pipes import unpiped
 from callisto_dagster.sql.parser.skipping import opening_words, skipped_part, skipped_statement
 from callisto_dagster.sql.parser.syntax import is_balanced, letters_of, syntax_errors, unclosed
 from callisto_dagster.sql.parser.tokens import Tokens, word
-from callisto_dagster.sql.records import NoteKind, SqlProblem
+from callisto_dagster.sql.parser.trees import TreeParser
+from callisto_dagster.sql.records import SqlProblem
 from callisto_dagster.sql.routines.header import STRINGS, shadowed_names
-from callisto_dagster.sql.schema_objects import ObjectStatement
-from callisto_dagster.sql.scripting.control import Rollback
-from callisto_dagster.sql.scripting.reading import read_scripting
-from callisto_dagster.sql.scripting.structure import joined
-
-# sqlglot logs each statement that it cannot read, literals and all.
-logging.getLogger("sqlglot").setLevel(logging.CRITICAL)
+from callisto_dagster.sql.routines.scripting.control import Rollback
+from callisto_dagster.sql.routines.scripting.reading import read_scripting
+from callisto_dagster.sql.routines.scripting.structure import joined
 
 _WRAPPER = re.compile(r"(CREATE|ALTER)( OR (REPLACE|ALTER))? (PROC|PROCEDURE)\b")
 # In some dialects sqlglot keeps all that follows one of these as text.
@@ -53,8 +49,6 @@ _ODD_NUMBER = re.compile(r"[_x](?:(?<=\d_)\d|(?<=0x)\b)")
 _WITH_ODD_NUMBERS = ("trino", "athena", "postgres", "sqlite")
 _LEADING_COMMENTS = re.compile(r"\A(\s*(--[^\n]*|/\*.*?\*/))+", re.S)
 _MAX_QUOTING = 3
-_SPARE_NODES = 50_000
-_NODES_PER_TOKEN = 20
 # With no more tokens than this, only parentheses can nest deeply enough to matter.
 _FEW_TOKENS = 1_000
 
@@ -72,7 +66,7 @@ class Statement(Struct):
     """What binds it, if sqlglot has no tree for it. `tree` is then an empty statement."""
 
 
-class ScriptParser:
+class ScriptParser(TreeParser):
     def __init__(
         self,
         text: str,
@@ -81,15 +75,13 @@ class ScriptParser:
         quoting: int = 0,
         functions: frozenset[str] = frozenset(),
     ) -> None:
+        self.is_tsql = dialect in ("tsql", "fabric")
+        super().__init__(cut.without_batch_marks(text) if self.is_tsql else text, dialect, line_shift)
         self.statements: list[Statement] = []
-        self.notes: list[SqlProblem] = []
         self.errors: list[SqlProblem] = []
         """The syntax errors of statements that gave no tree."""
         self.skipped: list[Skipped] = []
         self.possible_variables: set[str] = set()
-        self.dialect = dialect
-        self.is_tsql = dialect in ("tsql", "fabric")
-        self._text = cut.without_batch_marks(text) if self.is_tsql else text
         capitals = text.upper()
         self._has_history = "SYSTEM_VERSIONING" in capitals or "DATA_DELETION" in capitals
         self._may_evolve = any(name in capitals for name in ("EVOLUTION", "MERGESCHEMA", "AUTOMERGE"))
@@ -101,14 +93,13 @@ class ScriptParser:
         self.pipeline_tables: dict[str, PipelineTable] = {}
         self._has_pipes = dialect == "snowflake" and "->>" in text
         self._has_odd_numbers = dialect in _WITH_ODD_NUMBERS and bool(_ODD_NUMBER.search(text))
-        self._shift = line_shift
         self._quoting = quoting
         self._tokens: Tokens = []
 
     def read(self) -> "ScriptParser":
         if len(self._text) > MAX_CHARACTERS:
             message = f"the script is longer than {MAX_CHARACTERS:,} characters"
-            self.notes.append(SqlProblem(1 + self._shift, 1, "limit", "", message))
+            self.notes.append(SqlProblem(1 + self.line_shift, 1, "limit", "", message))
             return self
         tokenizer = tokenizer_of(self.dialect)
         try:
@@ -116,7 +107,7 @@ class ScriptParser:
             chunks = cut.split(self._tokens) if ";" in self._text else [self._tokens]
         except TokenError as error:
             *chunks, broken = cut.split(tokenizer.tokens)
-            line = ((broken or tokenizer.tokens)[-1].line if tokenizer.tokens else 1) + self._shift
+            line = ((broken or tokenizer.tokens)[-1].line if tokenizer.tokens else 1) + self.line_shift
             message = "a quote or a comment is opened and never closed"
             self.notes.append(SqlProblem(line, 1, "unparsable", "", message))
             self.errors += [] if self._quoting else unclosed(self._text, error, line)
@@ -155,10 +146,6 @@ class ScriptParser:
     def may_quote(self) -> bool:
         return self._quoting < _MAX_QUOTING
 
-    @property
-    def line_shift(self) -> int:
-        return self._shift
-
     def unquoted(self, body: Tokens) -> tuple["ScriptParser", Tokens]:
         """The tokens of a body that may be one string, with the parser that reads them."""
         if len(body) != 1 or body[0].token_type not in STRINGS:
@@ -168,14 +155,16 @@ class ScriptParser:
 
     def within(self, text: str, line: int) -> tuple["ScriptParser", Tokens]:
         """The tokens of SQL that stands in a string on this line. Its parser adds to this one's notes."""
-        inner = ScriptParser(text, self.dialect, self._shift + line - 1, self._quoting + 1, self.functions)
+        inner = ScriptParser(
+            text, self.dialect, self.line_shift + line - 1, self._quoting + 1, self.functions
+        )
         inner.notes, inner.errors, inner.skipped = self.notes, self.errors, self.skipped
         inner.possible_variables = self.possible_variables
         try:
             inner._tokens = tokenizer_of(self.dialect).tokenize(inner._text)
         except TokenError:
             message = "a quote or a comment is opened and never closed"
-            self.notes.append(SqlProblem(self._shift + line, 1, "unparsable", "", message))
+            self.notes.append(SqlProblem(self.line_shift + line, 1, "unparsable", "", message))
         return inner, inner._tokens
 
     def add(self, action: ObjectStatement, tokens: Tokens, skipped: Iterable[Skipped] = ()) -> None:
@@ -183,22 +172,7 @@ class ScriptParser:
         self.statements.append(replace(self.statement(action, tokens[0].line), skipped=list(skipped)))
 
     def statement(self, action: ObjectStatement, line: int) -> Statement:
-        return Statement(exp.Semicolon(), line + self._shift, self._shift, 0, action=action)
-
-    def table(self, tokens: Tokens) -> exp.Expr | None:
-        """The tree of a dotted name, which `table_named` completes."""
-        tree = self._tree([*cut.tokens_for("DROP TABLE", tokens[0]), *tokens]) if tokens else None
-        tables = tree.args.get("tables") if isinstance(tree, exp.Drop) else None
-        return tables[0] if tables else None
-
-    def expression(self, tokens: Tokens) -> exp.Expr | None:
-        """None if the tokens are not one expression. Nothing is noted."""
-        if not tokens or cut.nesting(tokens) > MAX_NESTING:
-            return None
-        wrapped = [*cut.tokens_for("SELECT (", tokens[0]), *tokens, *cut.tokens_for(")", tokens[-1])]
-        tree = self._tree(wrapped)
-        found = tree.expressions[0] if isinstance(tree, exp.Select) and len(tree.expressions) == 1 else None
-        return found.this if type(found) is exp.Paren else found
+        return Statement(exp.Semicolon(), line + self.line_shift, self.line_shift, 0, action=action)
 
     def checked_expression(self, tokens: Tokens) -> exp.Expr | None:
         """An expression, with the notes, syntax errors and skipped parts that a statement would get."""
@@ -212,20 +186,6 @@ class ScriptParser:
         self.errors += found[0].errors
         inner: exp.Expr = found[0].tree.expressions[0]
         return inner.this if type(inner) is exp.Paren else inner
-
-    def text_of(self, tokens: Tokens) -> str:
-        return self._text[tokens[0].start : tokens[-1].end + 1]
-
-    def _opened(self, tokens: Tokens) -> Tokens:
-        return cut.opened(tokens, self._text, tokenizer_of(self.dialect))
-
-    def note(self, kind: NoteKind, message: str, tokens: Tokens) -> None:
-        self.notes.append(
-            SqlProblem(tokens[0].line + self._shift, cut.column_of(tokens[0]), kind, "", message)
-        )
-
-    def placed(self, pieces: Iterable[Skipped]) -> list[Skipped]:
-        return [replace(each, line=(each.line or 1) + self._shift) for each in pieces]
 
     def read_statement(self, tokens: Tokens) -> None:
         tokens = without_live(tokens) if self._has_live else tokens
@@ -292,7 +252,7 @@ class ScriptParser:
         found = syntax_errors(
             tokens, letters, self.dialect, is_definition, parsed, parsed or self._is_balanced
         )
-        errors = [replace(error, line=error.line + self._shift) for error in found]
+        errors = [replace(error, line=error.line + self.line_shift) for error in found]
         if isinstance(tree, exp.Command):
             self._command(tree, tokens)
         if tree is None or not parsed:
@@ -317,16 +277,6 @@ class ScriptParser:
     def _is_balanced(self) -> bool:
         return is_balanced(self._tokens)
 
-    def _without_query(self, tokens: Tokens, header: Header) -> exp.Expr | None:
-        """A bare CREATE in place of one with a syntax error, to show which table fails to be built."""
-        name = tokens[header.name : header.columns]
-        opening = cut.tokens_for(f"CREATE {word(tokens, header.kind)}", tokens[0])
-        tree = self._tree([*opening, *name])
-        if not isinstance(tree, exp.Create):
-            return None
-        tree.set("expression", exp.Command(this=""))
-        return tree
-
     def _keep(
         self,
         tree: exp.Expr,
@@ -335,11 +285,11 @@ class ScriptParser:
         skipped: Iterable[Skipped] = (),
         errors: Iterable[SqlProblem] = (),
     ) -> None:
-        line = tokens[0].line + self._shift
+        line = tokens[0].line + self.line_shift
         evolves = self._may_evolve and lets_table_evolve(tokens)
         evolves |= self._merges_evolve and isinstance(tree, exp.Merge | exp.Insert)
         self.statements.append(
-            Statement(tree, line, self._shift, depth, self.placed(skipped), list(errors), evolves)
+            Statement(tree, line, self.line_shift, depth, self.placed(skipped), list(errors), evolves)
         )
 
     def _unwrapped(self, tokens: Tokens) -> Tokens:
@@ -354,7 +304,7 @@ class ScriptParser:
         return inner
 
     def _read_quoted(self, text: str, line: int) -> None:
-        inner = ScriptParser(text, self.dialect, self._shift + line - 1, self._quoting + 1).read()
+        inner = ScriptParser(text, self.dialect, self.line_shift + line - 1, self._quoting + 1).read()
         self.statements += inner.statements
         self.notes += inner.notes
         self.errors += inner.errors
@@ -402,41 +352,6 @@ class ScriptParser:
             replace(each, digest=digest(named.digest, each.digest)) for each in pieces
         )
         return True
-
-    def _tree(self, tokens: Tokens) -> exp.Expr | Exception | None:
-        # sqlglot backtracks exponentially on a few shapes. It counts the nodes that it tries.
-        most = _SPARE_NODES + _NODES_PER_TOKEN * len(tokens)
-        parser = grammar_of(self.dialect).parser(max_nodes=most)
-        tree: exp.Expr | Exception | None
-        try:
-            tree = parser.parse(tokens, self._text)[0]
-        except Exception as error:  # sqlglot raises more than ParseError on malformed SQL.
-            tree = error
-        return RecursionError() if parser._node_count > most else tree
-
-    def _parse(self, tokens: Tokens) -> tuple[exp.Expr | None, Tokens]:
-        """The tree, and the tokens that gave it, which may be a variant of these."""
-        tree = self._tree(tokens)
-        for variant in rewrites.variants(tokens) if isinstance(tree, Exception | exp.Command) else ():
-            retried = self._tree(variant)
-            if not isinstance(retried, Exception | exp.Command):
-                return retried, variant
-        if isinstance(tree, RecursionError):
-            self.note("limit", "the statement nests too deeply", tokens)
-        elif isinstance(tree, Exception):
-            self._unparsable(tree, tokens)
-        return None if isinstance(tree, Exception) else tree, tokens
-
-    def _unparsable(self, error: Exception, tokens: Tokens) -> None:
-        # sqlglot's own message quotes the SQL around the place, which may hold literals.
-        found = error.errors[0] if isinstance(error, ParseError) and error.errors else {}
-        place = (found.get("line"), found.get("col"))
-        at = next((at for at, token in enumerate(tokens) if (token.line, token.col) == place), 0)
-        shown = (
-            word(tokens, at) and tokens[at].token_type is not TokenType.NUMBER and len(tokens[at].text) < 40
-        )
-        near = f" near {tokens[at].text}" if shown else ""
-        self.note("unparsable", f"cannot be read as {self.dialect} SQL{near}", tokens[at:])
 
     def _command(self, command: exp.Command, tokens: Tokens) -> None:
         """Handles a statement that sqlglot keeps as text. Some, like UNLOAD, have a form in plain SQL."""

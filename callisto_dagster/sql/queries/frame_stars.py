@@ -14,7 +14,6 @@ from sqlglot import exp
 
 from callisto_dagster.model.fingerprint import digest
 from callisto_dagster.model.spelling import column_name
-from callisto_dagster.sql.datatypes import read_type
 from callisto_dagster.sql.expressions.binding import bind_all, bind_expression
 from callisto_dagster.sql.expressions.columns import resolve
 from callisto_dagster.sql.expressions.tracing import sources_of, tables_behind
@@ -22,6 +21,7 @@ from callisto_dagster.sql.expressions.values import COMPUTE, COPY, FILTER, JOIN,
 from callisto_dagster.sql.queries.scope import Scope
 from callisto_dagster.sql.queries.stars import SAFE_PATTERN, check_width, gather
 from callisto_dagster.sql.records import UnlistedColumns
+from callisto_dagster.sql.records.datatypes import read_type
 from callisto_dagster.sql.session import BindSession, Findings
 
 

@@ -12,7 +12,7 @@ from callisto_dagster.sql.expressions.values import AGGREGATE, GROUP_BY, OUTER, 
 from callisto_dagster.sql.queries.conditions import describe, is_computed_later, is_constant, is_deterministic
 from callisto_dagster.sql.queries.scope import Input, Scope
 from callisto_dagster.sql.queries.select_list import SelectList
-from callisto_dagster.sql.scans import GROUPED
+from callisto_dagster.sql.records.scans import GROUPED
 
 _SETS = (exp.Rollup, exp.Cube, exp.GroupingSets, exp.Tuple)
 _OPAQUE = classes("Anonymous Any Dot Grouping Exists Subquery Select Union Except Intersect")

@@ -7,7 +7,14 @@ from msgspec.structs import replace
 from callisto_dagster.model.fingerprint import digest, marked, narrowed
 from callisto_dagster.sql.expressions.values import ONE_ROW
 from callisto_dagster.sql.queries.scope import Input, Scope
-from callisto_dagster.sql.scans import MAX_SCANS, ScannedRows, inputs_to_tag, overlap, split_scans, with_scans
+from callisto_dagster.sql.records.scans import (
+    MAX_SCANS,
+    ScannedRows,
+    inputs_to_tag,
+    overlap,
+    split_scans,
+    with_scans,
+)
 
 
 def as_scanned(source: Input) -> Input:

@@ -12,8 +12,8 @@ from callisto_dagster.sql.expressions.binding import bind_all
 from callisto_dagster.sql.expressions.columns import resolve_dotted
 from callisto_dagster.sql.expressions.fetched import fetched_text, is_fetched
 from callisto_dagster.sql.expressions.values import ONE_ROW, Rel, Value, opaque, rel_of
-from callisto_dagster.sql.leftovers import tree_digest
 from callisto_dagster.sql.objects.files import format_digest, through_stage
+from callisto_dagster.sql.parser.leftovers import tree_digest
 from callisto_dagster.sql.queries.pivots import apply_pivots
 from callisto_dagster.sql.queries.renaming import alias_columns, numbered_duplicates
 from callisto_dagster.sql.queries.scope import Input, Scope

@@ -20,7 +20,7 @@ from callisto_dagster.sql.queries.inputs import bind_input
 from callisto_dagster.sql.queries.pivots import apply_pivots
 from callisto_dagster.sql.queries.scope import Input, Scope
 from callisto_dagster.sql.queries.stars import gather
-from callisto_dagster.sql.scans import split_scans
+from callisto_dagster.sql.records.scans import split_scans
 
 Pair = tuple[str, Input, Value, Value]
 """A USING column: its name, the left input that has it, and its value on each side."""

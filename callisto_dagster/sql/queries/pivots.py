@@ -24,7 +24,7 @@ from callisto_dagster.sql.expressions.values import (
     united,
     with_role,
 )
-from callisto_dagster.sql.leftovers import tree_digest
+from callisto_dagster.sql.parser.leftovers import tree_digest
 from callisto_dagster.sql.queries.renaming import alias_columns
 from callisto_dagster.sql.queries.scope import Input, Scope
 from callisto_dagster.sql.queries.stars import check_width, expand_star, is_star

@@ -9,7 +9,7 @@ from callisto_dagster.model.fingerprint import digest, marked
 from callisto_dagster.sql.expressions.tracing import tables_behind
 from callisto_dagster.sql.expressions.values import AMBIGUOUS, COPY, ONE_ROW, Key, Rel, Unlisted, Value
 from callisto_dagster.sql.records import RestsOn
-from callisto_dagster.sql.scans import Scans, with_scans
+from callisto_dagster.sql.records.scans import Scans, with_scans
 from callisto_dagster.sql.session import BindSession, Findings
 
 
@@ -105,7 +105,7 @@ class Scope:
         self.by_alias: dict[str, list[Input]] = {}
         self.rows = ONE_ROW
         self.scans: Scans | None = frozenset()
-        """See `sql.scans`. Here they are kept apart from `rows`."""
+        """See `sql.records.scans`. Here they are kept apart from `rows`."""
         self.join_chain: tuple[str, ...] = ()
         self.order = ""
         self.keys: list[Key] = [frozenset()]

@@ -20,7 +20,7 @@ from callisto_dagster.sql.expressions.values import (
     Value,
     tagged,
 )
-from callisto_dagster.sql.leftovers import tree_digest
+from callisto_dagster.sql.parser.leftovers import tree_digest
 from callisto_dagster.sql.queries.conditions import (
     apply_filter,
     bind_tests,

@@ -15,7 +15,7 @@ from callisto_dagster.sql.queries.scope import Frame, Scope
 from callisto_dagster.sql.queries.stars import check_width
 from callisto_dagster.sql.queries.unions import bind_union, distinct_rows, union_branches
 from callisto_dagster.sql.records import BORROWED_NAMES, CoarseType
-from callisto_dagster.sql.scans import split_scans, with_scans
+from callisto_dagster.sql.records.scans import split_scans, with_scans
 from callisto_dagster.sql.session import BindSession
 
 _NULL = Value(digest("null"), (), COMPUTE, node=exp.Null())

@@ -11,7 +11,7 @@ from callisto_dagster.model.fingerprint import digest, narrowed
 from callisto_dagster.sql.expressions.members import united_members
 from callisto_dagster.sql.expressions.values import Rel, Unlisted, Value, united
 from callisto_dagster.sql.queries.stars import check_width
-from callisto_dagster.sql.scans import GROUPED, MAX_SCANS, split_scans, with_scans
+from callisto_dagster.sql.records.scans import GROUPED, MAX_SCANS, split_scans, with_scans
 
 
 class UnionBranch(NamedTuple):

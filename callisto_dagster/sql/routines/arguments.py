@@ -7,11 +7,11 @@ from sqlglot import exp
 
 from callisto_dagster.model.fingerprint import digest
 from callisto_dagster.model.objects import object_kind, plain_name
-from callisto_dagster.sql.datatypes import plainest_name, read_type
 from callisto_dagster.sql.expressions.functions import is_string_literal
 from callisto_dagster.sql.expressions.values import CARRY, COPY, Value
 from callisto_dagster.sql.queries.scope import Scope
 from callisto_dagster.sql.records import Relation
+from callisto_dagster.sql.records.datatypes import plainest_name, read_type
 from callisto_dagster.sql.routines.header import Parameter, RoutineHeader
 from callisto_dagster.sql.routines.routine import Overload, overloads_of
 from callisto_dagster.sql.session import BindSession

@@ -8,6 +8,7 @@ from callisto_dagster.model.objects import object_name, plain_name
 from callisto_dagster.sql.expressions.binding import bind_expression
 from callisto_dagster.sql.expressions.tracing import export
 from callisto_dagster.sql.expressions.values import Rel, Value
+from callisto_dagster.sql.objects.statement import ObjectStatement, current_object, define_object, use_object
 from callisto_dagster.sql.queries.scope import Frame, Scope
 from callisto_dagster.sql.queries.table_names import name_parts, table_named
 from callisto_dagster.sql.records import Column, ObjectDefinition, Relation
@@ -15,7 +16,6 @@ from callisto_dagster.sql.routines.arguments import Arguments
 from callisto_dagster.sql.routines.calls import scalar_result, table_result
 from callisto_dagster.sql.routines.header import Parameter, signature_of
 from callisto_dagster.sql.routines.routine import Overload, Routine, RoutineStatement, overloads_of
-from callisto_dagster.sql.schema_objects import ObjectStatement, current_object, define_object, use_object
 from callisto_dagster.sql.session import BindSession
 from callisto_dagster.sql.statements.writing import remove
 

@@ -8,13 +8,13 @@ from sqlglot import exp
 
 from callisto_dagster.model.fingerprint import digest
 from callisto_dagster.model.spelling import column_name
-from callisto_dagster.sql.datatypes import plainest_name, read_type
 from callisto_dagster.sql.dialects import grammar_of
 from callisto_dagster.sql.expressions.functions import type_of
 from callisto_dagster.sql.parser import tokens as cut
 from callisto_dagster.sql.parser.skipping import opening_words, without_comments
 from callisto_dagster.sql.parser.tokens import T, Tokens, spelling, word
 from callisto_dagster.sql.records import CoarseType
+from callisto_dagster.sql.records.datatypes import plainest_name, read_type
 
 if TYPE_CHECKING:
     from callisto_dagster.sql.parser.parsing import ScriptParser

@@ -19,6 +19,13 @@ from callisto_dagster.sql.expressions.binding import bind_expression
 from callisto_dagster.sql.expressions.tracing import export, tables_behind
 from callisto_dagster.sql.expressions.values import COMPUTE, Rel, Value, opaque, rel_of
 from callisto_dagster.sql.limits import MAX_CALL_DEPTH
+from callisto_dagster.sql.objects.statement import (
+    ObjectBody,
+    ObjectStatement,
+    current_object,
+    define_object,
+    use_object,
+)
 from callisto_dagster.sql.queries.scope import Frame, Scope
 from callisto_dagster.sql.queries.table_names import name_parts as parts_of
 from callisto_dagster.sql.queries.table_names import table_named
@@ -26,15 +33,8 @@ from callisto_dagster.sql.records import ObjectDefinition, Relation
 from callisto_dagster.sql.routines.arguments import Arguments, bind_arguments, choose
 from callisto_dagster.sql.routines.calls import parameter_values
 from callisto_dagster.sql.routines.routine import Overload, Routine, find_routine
-from callisto_dagster.sql.schema_objects import (
-    ObjectBody,
-    ObjectStatement,
-    current_object,
-    define_object,
-    use_object,
-)
-from callisto_dagster.sql.scripting.control import Problems
-from callisto_dagster.sql.scripting.variables import as_value, assign, evaluate
+from callisto_dagster.sql.routines.scripting.control import Problems
+from callisto_dagster.sql.routines.scripting.variables import as_value, assign, evaluate
 from callisto_dagster.sql.session import BindSession, Findings
 from callisto_dagster.sql.statements.writing import amend
 

@@ -7,13 +7,12 @@ from sqlglot import exp
 
 from callisto_dagster.model.code import Skipped
 from callisto_dagster.model.fingerprint import digest
-from callisto_dagster.sql.leftovers import tree_digest
 from callisto_dagster.sql.parser import tokens as cut
+from callisto_dagster.sql.parser.leftovers import tree_digest
 from callisto_dagster.sql.parser.rewrites import with_plain_markers
 from callisto_dagster.sql.parser.skipping import skipped_part, skipped_statement
 from callisto_dagster.sql.parser.tokens import Tokens, spelling, word
 from callisto_dagster.sql.routines.definitions import CreateRoutine, RemoveRoutine
-from callisto_dagster.sql.routines.foreign_code import code_digest
 from callisto_dagster.sql.routines.header import (
     STRINGS,
     RoutineHeader,
@@ -21,12 +20,13 @@ from callisto_dagster.sql.routines.header import (
     read_parameters,
     signature_of,
 )
-from callisto_dagster.sql.routines.javascript_body import follow_javascript
-from callisto_dagster.sql.routines.lowering import Lowering
+from callisto_dagster.sql.routines.languages.foreign_code import code_digest
+from callisto_dagster.sql.routines.languages.javascript_body import follow_javascript
+from callisto_dagster.sql.routines.languages.lowering import Lowering
+from callisto_dagster.sql.routines.languages.python_body import follow_python
 from callisto_dagster.sql.routines.procedures import Call, ProcedureBody
-from callisto_dagster.sql.routines.python_body import follow_python
 from callisto_dagster.sql.routines.routine import Routine
-from callisto_dagster.sql.scripting.control import Problems
+from callisto_dagster.sql.routines.scripting.control import Problems
 
 if TYPE_CHECKING:
     from callisto_dagster.sql.parser.parsing import ScriptParser

@@ -8,9 +8,9 @@ from sqlglot import exp
 
 from callisto_dagster.model.objects import object_name
 from callisto_dagster.model.spelling import name_parts
+from callisto_dagster.sql.objects.statement import ObjectStatement, current_object, use_object
 from callisto_dagster.sql.records import ObjectDefinition, Relation
 from callisto_dagster.sql.routines.header import RoutineHeader, signature_of
-from callisto_dagster.sql.schema_objects import ObjectStatement, current_object, use_object
 from callisto_dagster.sql.session import BindSession
 
 if TYPE_CHECKING:

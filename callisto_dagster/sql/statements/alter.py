@@ -5,7 +5,7 @@ from sqlglot import exp
 
 from callisto_dagster.model.fingerprint import digest
 from callisto_dagster.sql.expressions.values import Rel, Value
-from callisto_dagster.sql.leftovers import tree_digest
+from callisto_dagster.sql.parser.leftovers import tree_digest
 from callisto_dagster.sql.queries.scope import Frame
 from callisto_dagster.sql.queries.table_names import name_parts, table_named
 from callisto_dagster.sql.session import BindSession

@@ -7,18 +7,18 @@ from msgspec.structs import replace
 from sqlglot import exp
 
 from callisto_dagster.model.fingerprint import digest
-from callisto_dagster.sql.declare import declare
 from callisto_dagster.sql.expressions.functions import type_of
 from callisto_dagster.sql.expressions.tracing import tables_behind
 from callisto_dagster.sql.expressions.values import AMBIGUOUS, COPY, Rel, Unlisted, Value
-from callisto_dagster.sql.leftovers import VALUE_RULES, rules_of_column, tree_digest
 from callisto_dagster.sql.objects.sequences import next_value
+from callisto_dagster.sql.parser.leftovers import VALUE_RULES, rules_of_column, tree_digest
 from callisto_dagster.sql.parser.options import COPY_GRANTS, OR_ALTER
 from callisto_dagster.sql.queries.inputs import with_row_options
 from callisto_dagster.sql.queries.renaming import alias_columns, numbered_duplicates
 from callisto_dagster.sql.queries.scope import Frame, Scope
 from callisto_dagster.sql.queries.table_names import location_at, table_named
 from callisto_dagster.sql.records import Constraints, Location, UnlistedColumns, WriteKind
+from callisto_dagster.sql.records.declare import declare
 from callisto_dagster.sql.session import BindSession
 from callisto_dagster.sql.statements.constraints import with_columns, with_keys
 from callisto_dagster.sql.statements.writing import contents, store

@@ -11,8 +11,8 @@ from callisto_dagster.sql.expressions.binding import bind_expression
 from callisto_dagster.sql.expressions.functions import type_of
 from callisto_dagster.sql.expressions.tracing import export
 from callisto_dagster.sql.expressions.values import Rel, Value, opaque, tagged
-from callisto_dagster.sql.leftovers import tree_digest
 from callisto_dagster.sql.parser.blocks import PLAIN_TYPES
+from callisto_dagster.sql.parser.leftovers import tree_digest
 from callisto_dagster.sql.queries.query import bind_query
 from callisto_dagster.sql.queries.scope import Frame, Scope
 from callisto_dagster.sql.queries.table_names import location_at, name_parts, table_named, text_of

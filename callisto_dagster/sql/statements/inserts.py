@@ -10,8 +10,8 @@ from callisto_dagster.model.fingerprint import digest
 from callisto_dagster.sql.expressions.binding import bind_all, bind_expression
 from callisto_dagster.sql.expressions.tracing import tables_behind
 from callisto_dagster.sql.expressions.values import FILTER, Rel, Value
-from callisto_dagster.sql.leftovers import tree_digest
 from callisto_dagster.sql.objects.files import FILE_FORMAT, format_digest, through_stage
+from callisto_dagster.sql.parser.leftovers import tree_digest
 from callisto_dagster.sql.queries.conditions import bind_tests
 from callisto_dagster.sql.queries.inputs import read_files
 from callisto_dagster.sql.queries.joins import FromClause

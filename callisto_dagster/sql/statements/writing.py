@@ -8,10 +8,10 @@ from sqlglot import exp
 from callisto_dagster.model.code import Skipped
 from callisto_dagster.model.fingerprint import digest, narrowed
 from callisto_dagster.model.objects import RENAMED_TO, object_kind
-from callisto_dagster.sql.declare import declare, gone
 from callisto_dagster.sql.expressions.tracing import export
 from callisto_dagster.sql.expressions.values import Rel, Unlisted, Value, rel_of, united
 from callisto_dagster.sql.records import Constraints, Relation, Source, Write, WriteKind
+from callisto_dagster.sql.records.declare import declare, gone
 from callisto_dagster.sql.session import SETTINGS, BindSession, Findings, WrittenTable
 
 _KEEP_ROWS = frozenset({"insert", "overwrite", "merge", "update", "delete", "truncate", "copy"})

@@ -14,7 +14,7 @@ from callisto_dagster.readers.dataframe.python.objects import Function, Module
 from callisto_dagster.readers.dataframe.python.values import describe
 from callisto_dagster.readers.dataframe.spark.flavors import SNOWPARK
 from callisto_dagster.readers.dataframe.spark.session import Session
-from callisto_dagster.sql.routines.python_source import PythonProcedure, python_procedures
+from callisto_dagster.sql.routines.languages.python_source import PythonProcedure, python_procedures
 
 
 def with_procedures_lowered(variant: Variant, file: str) -> tuple[Variant, list[Skipped]]:

@@ -4,10 +4,10 @@ from typing import TYPE_CHECKING
 
 from sqlglot import exp
 
+from callisto_dagster.sql.objects.policies.attachments import PolicyChange
 from callisto_dagster.sql.parser import tokens as cut
 from callisto_dagster.sql.parser.options import Header
 from callisto_dagster.sql.parser.tokens import T, Tokens, word
-from callisto_dagster.sql.policies.attachments import PolicyChange
 
 if TYPE_CHECKING:
     from callisto_dagster.sql.parser.parsing import ScriptParser

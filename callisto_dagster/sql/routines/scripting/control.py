@@ -10,11 +10,11 @@ from callisto_dagster.model.code import Skipped
 from callisto_dagster.model.fingerprint import digest
 from callisto_dagster.sql.expressions.binding import negated
 from callisto_dagster.sql.expressions.values import CARRY, COMPUTE, CONDITIONAL, Rel, Value, opaque, tagged
+from callisto_dagster.sql.objects.statement import ObjectStatement
 from callisto_dagster.sql.queries.scope import Frame
 from callisto_dagster.sql.records import SqlProblem
-from callisto_dagster.sql.schema_objects import ObjectStatement
-from callisto_dagster.sql.scripting.state import NEVER, OpenBlock, all_of
-from callisto_dagster.sql.scripting.variables import as_value, evaluate, result_of, rows_named
+from callisto_dagster.sql.routines.scripting.state import NEVER, OpenBlock, all_of
+from callisto_dagster.sql.routines.scripting.variables import as_value, evaluate, result_of, rows_named
 from callisto_dagster.sql.session import BindSession
 from callisto_dagster.sql.statements.writing import amend
 

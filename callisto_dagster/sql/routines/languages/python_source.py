@@ -3,9 +3,9 @@
 from msgspec import Struct
 
 from callisto_dagster.sql.parser.parsing import ScriptParser
-from callisto_dagster.sql.routines.python_values import USES_FRAMES
+from callisto_dagster.sql.routines.languages.python_values import USES_FRAMES
 from callisto_dagster.sql.routines.routine import RoutineStatement
-from callisto_dagster.sql.scripting.control import Problems
+from callisto_dagster.sql.routines.scripting.control import Problems
 
 
 class PythonProcedure(Struct, frozen=True):

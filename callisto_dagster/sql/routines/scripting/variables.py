@@ -10,10 +10,10 @@ from callisto_dagster.sql.expressions.binding import bind_expression
 from callisto_dagster.sql.expressions.columns import whole_row
 from callisto_dagster.sql.expressions.tracing import sources_of
 from callisto_dagster.sql.expressions.values import COMPUTE, COPY, Rel, Value, opaque
+from callisto_dagster.sql.objects.statement import ObjectStatement
 from callisto_dagster.sql.queries.scope import Frame, Input, Scope
 from callisto_dagster.sql.routines.arguments import coerced
 from callisto_dagster.sql.routines.header import Parameter
-from callisto_dagster.sql.schema_objects import ObjectStatement
 from callisto_dagster.sql.session import BindSession, Findings
 
 if TYPE_CHECKING:

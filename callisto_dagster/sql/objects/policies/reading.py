@@ -6,19 +6,19 @@ from typing import TYPE_CHECKING
 from sqlglot import exp
 
 from callisto_dagster.model.fingerprint import digest
-from callisto_dagster.sql.parser import tokens as cut
-from callisto_dagster.sql.parser.options import header_of
-from callisto_dagster.sql.parser.skipping import without_comments
-from callisto_dagster.sql.parser.tokens import Tokens, spelling, word
-from callisto_dagster.sql.policies.attachments import ChangePolicies
-from callisto_dagster.sql.policies.clauses import ClauseError, PolicyClauses, end_of_name, policy_kind
-from callisto_dagster.sql.policies.definitions import (
+from callisto_dagster.sql.objects.policies.attachments import ChangePolicies
+from callisto_dagster.sql.objects.policies.clauses import ClauseError, PolicyClauses, end_of_name, policy_kind
+from callisto_dagster.sql.objects.policies.definitions import (
     CreatePolicy,
     CreateTag,
     RemovePolicy,
     SetPolicyBody,
     SetTagPolicies,
 )
+from callisto_dagster.sql.parser import tokens as cut
+from callisto_dagster.sql.parser.options import header_of
+from callisto_dagster.sql.parser.skipping import without_comments
+from callisto_dagster.sql.parser.tokens import Tokens, spelling, word
 from callisto_dagster.sql.routines.header import RoutineHeader, read_parameters
 from callisto_dagster.sql.routines.routine import Routine
 

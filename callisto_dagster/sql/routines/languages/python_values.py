@@ -10,7 +10,7 @@ from textwrap import dedent
 from typing import Any
 
 from callisto_dagster.sql.javascript.values import UNKNOWN_END, UNKNOWN_START, Unknown, is_unknown
-from callisto_dagster.sql.routines.lowering import Lowering, TooLongError
+from callisto_dagster.sql.routines.languages.lowering import Lowering, TooLongError
 
 Names = dict[str, Any]
 

@@ -9,10 +9,10 @@ from typing import Any
 
 from callisto_dagster.model.fingerprint import digest
 from callisto_dagster.sql.javascript.values import Unknown
-from callisto_dagster.sql.routines.foreign_code import python_tree
 from callisto_dagster.sql.routines.header import Parameter
-from callisto_dagster.sql.routines.lowering import Lowering, TooLongError
-from callisto_dagster.sql.routines.python_values import (
+from callisto_dagster.sql.routines.languages.foreign_code import python_tree
+from callisto_dagster.sql.routines.languages.lowering import Lowering, TooLongError
+from callisto_dagster.sql.routines.languages.python_values import (
     SESSION,
     Names,
     PythonExpressions,
@@ -20,7 +20,7 @@ from callisto_dagster.sql.routines.python_values import (
     is_known,
     named,
 )
-from callisto_dagster.sql.scripting.control import Raise
+from callisto_dagster.sql.routines.scripting.control import Raise
 
 _MAX_DEPTH = 30
 

@@ -13,12 +13,12 @@ from typing import TYPE_CHECKING, Any
 from sqlglot import exp
 
 from callisto_dagster.sql.javascript.values import UNKNOWN_END, UNKNOWN_START, Undefined, Unknown, described
+from callisto_dagster.sql.objects.statement import ObjectStatement
 from callisto_dagster.sql.records import SqlProblem
 from callisto_dagster.sql.routines.header import Parameter
-from callisto_dagster.sql.schema_objects import ObjectStatement
-from callisto_dagster.sql.scripting.control import BeginBlock, Branch, EndBlock, Problems, Return
-from callisto_dagster.sql.scripting.dynamic import Execute
-from callisto_dagster.sql.scripting.variables import Assign, AssignRows
+from callisto_dagster.sql.routines.scripting.control import BeginBlock, Branch, EndBlock, Problems, Return
+from callisto_dagster.sql.routines.scripting.dynamic import Execute
+from callisto_dagster.sql.routines.scripting.variables import Assign, AssignRows
 
 if TYPE_CHECKING:
     from callisto_dagster.sql.parser.parsing import ScriptParser, Statement

@@ -9,10 +9,10 @@ from sqlglot import exp
 from callisto_dagster.model.fingerprint import digest
 from callisto_dagster.sql.expressions.values import COMPUTE, COPY, Value
 from callisto_dagster.sql.limits import MAX_CALL_DEPTH, MAX_CHARACTERS, MAX_TEXTS, LimitError
+from callisto_dagster.sql.objects.statement import ObjectStatement
 from callisto_dagster.sql.queries.scope import Frame
-from callisto_dagster.sql.schema_objects import ObjectStatement
-from callisto_dagster.sql.scripting.control import only_if
-from callisto_dagster.sql.scripting.variables import evaluate, pass_by_position
+from callisto_dagster.sql.routines.scripting.control import only_if
+from callisto_dagster.sql.routines.scripting.variables import evaluate, pass_by_position
 from callisto_dagster.sql.session import BindSession
 
 Piece = str | Value

@@ -14,10 +14,15 @@ from callisto_dagster.model.code import Skipped
 from callisto_dagster.model.fingerprint import digest, narrowed, widened
 from callisto_dagster.model.objects import plain_name
 from callisto_dagster.sql.expressions.tracing import export
-from callisto_dagster.sql.policies.definitions import marked_name, mask_of, masks_of_tag, parameters_of
+from callisto_dagster.sql.objects.policies.definitions import (
+    marked_name,
+    mask_of,
+    masks_of_tag,
+    parameters_of,
+)
+from callisto_dagster.sql.objects.statement import ObjectStatement, current_object, use_object
 from callisto_dagster.sql.queries.scope import Frame
 from callisto_dagster.sql.records import Attachment, Column, Mask, Relation
-from callisto_dagster.sql.schema_objects import ObjectStatement, current_object, use_object
 from callisto_dagster.sql.session import BindSession, WrittenTable
 from callisto_dagster.sql.statements.alter import target_of
 from callisto_dagster.sql.statements.writing import contents, is_temporary, write_of

@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING
 from sqlglot import exp
 
 from callisto_dagster.model.spelling import column_name
+from callisto_dagster.sql.objects.statement import ObjectStatement
 from callisto_dagster.sql.parser import tokens as cut
 from callisto_dagster.sql.parser.skipping import skipped_part
 from callisto_dagster.sql.parser.tokens import T, Tokens, spelling, word
 from callisto_dagster.sql.routines.header import STRINGS, typed
-from callisto_dagster.sql.schema_objects import ObjectStatement
-from callisto_dagster.sql.scripting import control, variables
-from callisto_dagster.sql.scripting.dynamic import Execute
-from callisto_dagster.sql.scripting.structure import (
+from callisto_dagster.sql.routines.scripting import control, variables
+from callisto_dagster.sql.routines.scripting.dynamic import Execute
+from callisto_dagster.sql.routines.scripting.structure import (
     BlockSyntax,
     BranchSyntax,
     LoopSyntax,

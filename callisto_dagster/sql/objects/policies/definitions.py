@@ -11,6 +11,7 @@ from callisto_dagster.model.objects import object_name
 from callisto_dagster.sql.expressions.binding import bind_expression
 from callisto_dagster.sql.expressions.tracing import export
 from callisto_dagster.sql.expressions.values import Rel, Value
+from callisto_dagster.sql.objects.statement import ObjectStatement, current_object, define_object, use_object
 from callisto_dagster.sql.queries.scope import Frame, Scope
 from callisto_dagster.sql.queries.table_names import table_named
 from callisto_dagster.sql.records import Attachment, Constraints, Mask, ObjectDefinition, Relation
@@ -18,7 +19,6 @@ from callisto_dagster.sql.routines.arguments import Arguments
 from callisto_dagster.sql.routines.calls import scalar_result
 from callisto_dagster.sql.routines.header import Parameter
 from callisto_dagster.sql.routines.routine import Routine, RoutineStatement, overloads_of
-from callisto_dagster.sql.schema_objects import ObjectStatement, current_object, define_object, use_object
 from callisto_dagster.sql.session import BindSession
 from callisto_dagster.sql.statements.writing import remove
 

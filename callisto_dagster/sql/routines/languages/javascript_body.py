@@ -18,8 +18,8 @@ from callisto_dagster.sql.javascript.values import (
     is_unknown,
 )
 from callisto_dagster.sql.routines.header import Parameter
-from callisto_dagster.sql.routines.lowering import Lowering, TooLongError
-from callisto_dagster.sql.scripting.control import Raise
+from callisto_dagster.sql.routines.languages.lowering import Lowering, TooLongError
+from callisto_dagster.sql.routines.scripting.control import Raise
 
 Variables = dict[tuple[Scope, str], Any]
 _THROW = Jump("throw_statement")

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Mapping
 
 from callisto_dagster.model.fingerprint import digest
-from callisto_dagster.sql.datatypes import read_type
 from callisto_dagster.sql.records import Column, Relation, UnlistedColumns
-from callisto_dagster.sql.scans import with_scans
+from callisto_dagster.sql.records.datatypes import read_type
+from callisto_dagster.sql.records.scans import with_scans
 
 
 def declare(

@@ -1,0 +1,1 @@
+"""Routines that are written in JavaScript, Python or another language than SQL."""
