@@ -16,10 +16,12 @@ from callisto_dagster.readers.dataframe.python.values import (
 )
 from callisto_dagster.readers.dataframe.spark import merges
 from callisto_dagster.readers.dataframe.spark.column import flat
-from callisto_dagster.readers.dataframe.spark.dataframe import Transformations
+from callisto_dagster.readers.dataframe.spark.combining import Combinations
 from callisto_dagster.readers.dataframe.spark.grouping import GroupedData, MissingValues
 from callisto_dagster.readers.dataframe.spark.select_items import select_items
 from callisto_dagster.readers.dataframe.spark.writers import TableWriter, Writer
+
+_ALSO_GIVE_FRAMES = ("agg", "fillna", "dropna", "replacena", "unpivot", "melt")
 
 
 class Rows(Unknown):
@@ -57,22 +59,14 @@ class Schema(Unknown):
         return self._source.columns() if name == "names" else super().get_attribute(name)
 
 
-class DataFrame(Transformations):
+class DataFrame(Combinations):
     # For a Snowpark `Table`, which can be merged into: its name.
     table: Any = None
 
     def unfollowed(self, name: str, args: Arguments, keywords: Keywords) -> Any:
         result = super().unfollowed(name, args, keywords)
-        if isinstance(result, Unknown) and name in (
-            "agg",
-            "fillna",
-            "dropna",
-            "replacena",
-            "unpivot",
-            "melt",
-        ):
-            return self.next(Frame.of_unknown(result, self.flavor.engine))
-        return result
+        gives_frame = (name in Combinations.operations and name != "col") or name in _ALSO_GIVE_FRAMES
+        return self.next(Frame.of_unknown(result, self.flavor.engine)) if gives_frame else result
 
     @operation("groupBy", "groupby", "group_by")
     def group_by(self, *cols: Any) -> GroupedData:

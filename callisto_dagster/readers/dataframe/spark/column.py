@@ -1,4 +1,4 @@
-"""A column expression, and the windows that it may be computed over."""
+"""A column expression, and how the libraries read an argument as one."""
 
 from collections.abc import Callable, Sequence
 from copy import copy
@@ -28,8 +28,6 @@ _SYMBOLS = {
     "|": "OR",
 }
 _SYMBOLS |= {one: one for one in ("+", "-", "*", "/", "%", "<", "<=", ">", ">=")}
-# Spark reads any number this large as an end of the partition.
-_UNBOUNDED = 2**62
 
 
 class Column(Value):
@@ -193,7 +191,7 @@ class Column(Value):
         return self.derived(f"{self.sql.removesuffix('END')}{clause} END")
 
     @operation()
-    def over(self, window: "Window | None" = None) -> "Column":
+    def over(self, window: Any = None) -> "Column":
         return self.derived(f"{self.sql} OVER ({window.sql if window else ''})")
 
     @operation()
@@ -211,50 +209,6 @@ class Column(Value):
 DIRECTIONS = [way + nulls for way in ("asc", "desc") for nulls in ("", "_nulls_first", "_nulls_last")]
 for _direction in DIRECTIONS:
     Column.operations[_direction] = lambda self, _way=_direction: self.sorted(_way)
-
-
-class Window(Value):
-    def __init__(
-        self, py: Evaluator, flavor: Flavor, partition: str = "", order: str = "", frame: str = ""
-    ) -> None:
-        super().__init__(py)
-        self.flavor, self.partition, self.order, self.frame_clause = flavor, partition, order, frame
-
-    @property
-    def sql(self) -> str:
-        return " ".join(filter(None, (self.partition, self.order, self.frame_clause)))
-
-    def other_attribute(self, name: str) -> Any:
-        bounds = {"unboundedpreceding": -_UNBOUNDED, "unboundedfollowing": _UNBOUNDED, "currentrow": 0}
-        return bounds[name.lower().replace("_", "")]
-
-    def call(self, args: Arguments, keywords: Keywords) -> "Window":
-        return self
-
-    @operation("partitionBy", "partition_by")
-    def partition_by(self, *cols: Any) -> "Window":
-        keys = ", ".join(as_key(self.py, self.flavor, one) for one in flat(cols))
-        return Window(self.py, self.flavor, keys and f"PARTITION BY {keys}", self.order, self.frame_clause)
-
-    @operation("orderBy", "order_by")
-    def order_by(self, *cols: Any) -> "Window":
-        keys = ", ".join(as_column(self.py, self.flavor, one).sort_key for one in flat(cols))
-        return Window(self.py, self.flavor, self.partition, keys and f"ORDER BY {keys}", self.frame_clause)
-
-    @operation("rowsBetween", "rows_between")
-    def rows_between(self, start: Any, end: Any, unit: str = "ROWS") -> "Window":
-        clause = f"{unit} BETWEEN {self._bound(start)} AND {self._bound(end)}"
-        return Window(self.py, self.flavor, self.partition, self.order, clause)
-
-    @operation("rangeBetween", "range_between")
-    def range_between(self, start: Any, end: Any) -> "Window":
-        return self.rows_between(start, end, "RANGE")
-
-    def _bound(self, offset: Any) -> str:
-        if not isinstance(offset, int):
-            return f"{as_value(self.py, self.flavor, offset)} PRECEDING"
-        size = "UNBOUNDED" if abs(offset) >= _UNBOUNDED else abs(offset)
-        return f"{size} {'PRECEDING' if offset < 0 else 'FOLLOWING'}" if offset else "CURRENT ROW"
 
 
 def flat(values: Sequence[Any]) -> list[Any]:

@@ -1,4 +1,4 @@
-"""A DataFrame's transformations. What it does with its rows, such as writing them, is in `actions`."""
+"""The transformations of one DataFrame. `combining` and `actions` add the other methods."""
 
 import re
 from collections.abc import Callable
@@ -6,7 +6,7 @@ from functools import reduce
 from typing import Any, Self
 
 from callisto_dagster.readers.dataframe import fragments
-from callisto_dagster.readers.dataframe.frame import Frame, JoinKind, suffixed
+from callisto_dagster.readers.dataframe.frame import Frame
 from callisto_dagster.readers.dataframe.python.natives import is_known
 from callisto_dagster.readers.dataframe.python.values import (
     Arguments,
@@ -29,11 +29,6 @@ from callisto_dagster.readers.dataframe.spark.column_names import EachName
 from callisto_dagster.readers.dataframe.spark.flavors import Flavor
 from callisto_dagster.readers.dataframe.spark.select_items import select_items
 
-_JOINS: dict[str, JoinKind] = {
-    "inner": "INNER", "cross": "CROSS", "outer": "FULL", "full": "FULL", "fullouter": "FULL", "left": "LEFT",
-    "leftouter": "LEFT", "right": "RIGHT", "rightouter": "RIGHT", "semi": "SEMI", "leftsemi": "SEMI",
-    "anti": "ANTI", "leftanti": "ANTI",
-}  # fmt: skip
 _AGGREGATE = re.compile(r"(?i)\b(?:sum|count|avg|min|max)\(")
 # These return something of their own. Any other name that Spark's DataFrame lacks is a column.
 _OTHER_METHODS = frozenset({
@@ -65,11 +60,6 @@ class Transformations(Value):
 
     def keys(self, values: Any) -> list[str]:
         return [as_key(self.py, self.flavor, value) for value in flat([values])]
-
-    def unfollowed(self, name: str, args: Arguments, keywords: Keywords) -> Any:
-        result = super().unfollowed(name, args, keywords)
-        is_transformation = name in Transformations.operations and name != "col"
-        return self.next(Frame.of_unknown(result, self.flavor.engine)) if is_transformation else result
 
     def other_attribute(self, name: str) -> Any:
         if name in ("rdd", "stat"):
@@ -201,91 +191,6 @@ class Transformations(Value):
     def alias(self, alias: str) -> Self:
         frame = self.frame.step(f"SELECT * FROM {self.frame} AS {self.flavor.name(alias)}")
         return type(self)(frame, self.flavor, self.names, alias)
-
-    @operation()
-    def join(
-        self,
-        other: Any,
-        on: Any = None,
-        how: Any = None,
-        *,
-        join_type: Any = None,
-        using_columns: Any = None,
-        lsuffix: str = "",
-        rsuffix: str = "",
-    ) -> Self:
-        kind = _JOINS[(how or join_type or "inner").lower().replace("_", "")]
-        right = self.frame.joinable(self.other_frame(other))
-        given = flat([using_columns if on is None else on]) if on is not None or using_columns else []
-        using = [
-            fragments.place_of(self.py, one).mark + self.flavor.name(one)
-            for one in given
-            if isinstance(one, str)
-        ]
-        if (using and len(using) < len(given)) or not is_known(
-            [one for one in given if not isinstance(one, Column)]
-        ):
-            raise CannotFollowError
-        condition = "" if using else " AND ".join(one.sql for one in given)
-        kind = "INNER" if kind == "CROSS" and given else "CROSS" if kind == "INNER" and not given else kind
-        items = "*"
-        if self.flavor.is_snowpark and kind not in ("SEMI", "ANTI"):
-            # With no suffixes, Snowpark gives both columns names that no code can know.
-            suffixes = (lsuffix, rsuffix) if lsuffix or rsuffix else (" (left)", " (right)")
-            items = suffixed(*suffixes, using)
-        frame = self.frame.join(
-            right, kind, on=condition or "TRUE" * (kind != "CROSS"), using=using, items=items
-        )
-        return type(self)(frame, self.flavor, self.names if kind in ("SEMI", "ANTI") else None)
-
-    def other_frame(self, other: Any) -> Frame:
-        if isinstance(other, Unknown):
-            return Frame.of_unknown(other, self.flavor.engine)
-        frame: Frame = other.frame
-        return frame
-
-    @operation("crossJoin", "cross_join")
-    def cross_join(self, other: Any, **suffixes: str) -> Self:
-        return self.join(other, how="cross", **suffixes)
-
-    def _combined(self, operator: str, other: Any, *, same_columns: bool = False) -> Self:
-        frame = self.frame.combine(operator, [self.other_frame(other)], same_columns=same_columns)
-        return self.next(frame, self.names if same_columns or "NAME" not in operator else None)
-
-    @operation()
-    def union(self, other: Any) -> Self:
-        return self._combined("UNION" if self.flavor.is_snowpark else "UNION ALL", other)
-
-    @operation("unionAll", "union_all")
-    def union_all(self, other: Any) -> Self:
-        return self._combined("UNION ALL", other)
-
-    @operation("unionByName", "union_by_name")
-    def union_by_name(self, other: Any, allow_missing_columns: bool = False) -> Self:
-        united = self.union_all_by_name(other, allow_missing_columns)
-        return united.distinct() if self.flavor.is_snowpark else united
-
-    @operation("unionAllByName", "union_all_by_name")
-    def union_all_by_name(self, other: Any, allow_missing_columns: bool = False) -> Self:
-        return self._combined(
-            "UNION ALL BY NAME", other, same_columns=not self.py.is_true(allow_missing_columns)
-        )
-
-    @operation("subtract", "minus", "except_")
-    def subtract(self, other: Any) -> Self:
-        return self._combined("EXCEPT DISTINCT", other)
-
-    @operation("exceptAll")
-    def except_all(self, other: Any) -> Self:
-        return self._combined("EXCEPT ALL", other)
-
-    @operation()
-    def intersect(self, other: Any) -> Self:
-        return self._combined("INTERSECT DISTINCT", other)
-
-    @operation("intersectAll")
-    def intersect_all(self, other: Any) -> Self:
-        return self._combined("INTERSECT ALL", other)
 
     @operation()
     def distinct(self) -> Self:
