@@ -94,7 +94,7 @@ class Candidates:
         return found
 
 
-def _imported(sources: Sources, path: str) -> Container[str]:
+def _imported(sources: Sources, path: str) -> Container[str | None]:
     """The files that this one imports. One that runs notebooks may use any."""
     text = sources.text(path)
     if "%run" in text:

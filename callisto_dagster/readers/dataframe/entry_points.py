@@ -121,7 +121,7 @@ def functions_in(node: ast.AST | None, owner: str = "") -> Iterator[tuple[str, F
 
 
 def _words(node: ast.AST) -> set[str]:
-    return {getattr(one, "id", None) or getattr(one, "attr", "") for one in ast.walk(node)}
+    return {getattr(one, "id", "") or getattr(one, "attr", "") for one in ast.walk(node)}
 
 
 def _module_entry(path: str) -> Entry:

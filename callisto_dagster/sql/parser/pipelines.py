@@ -180,11 +180,11 @@ def _changes(tokens: Tokens) -> Tokens | None:
     clauses = _clauses(tokens)
     if not (clauses["FROM"] and clauses.get("KEYS")):
         return None
-    chosen = clauses.pop("COLUMNS", None) or _sql("*", tokens)
+    chosen = clauses.pop("COLUMNS", []) or _sql("*", tokens)
     if word(chosen, 0) == "(":
         chosen = chosen[1:-1]
     source, order = clauses.pop("FROM"), clauses.get("SEQUENCE BY")
-    deciding = [clauses.pop(key, None) or _sql("NULL", tokens) for key in _DECIDING]
+    deciding = [clauses.pop(key, []) or _sql("NULL", tokens) for key in _DECIDING]
     keeps_history = "2" in cut.spelling(clauses.pop("STORED AS", []))
     how = digest(
         str(keeps_history), *(f"{key} {cut.spelling(rest)}" for key, rest in sorted(clauses.items()))

@@ -180,7 +180,7 @@ def _renamed(name: str, steps: Sequence[Sequence[str]], session: BindSession) ->
         elif step in ("lower", "upper"):
             name = name.strip('"').lower()
         else:
-            name = name.strip() if step == "strip" else name.replace(*arguments[:2], -1)
+            name = name.strip() if step == "strip" else name.replace(arguments[0], arguments[1])
     return name
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from callisto_dagster.readers.sandbox.messages import HOLE_END, HOLE_START
 
 # Private-use characters. `without_marks` keeps them out of the user's own strings.
-PLACE, FRAME, QUALIFIER, NAME, STRING, END = "\ue010\ue011\ue012\ue013\ue014\ue01f"
+PLACE, FRAME, QUALIFIER, NAME, STRING, END = "\ue010", "\ue011", "\ue012", "\ue013", "\ue014", "\ue01f"
 
 PLACES = re.compile(f"{PLACE}([^{END}]*):(\\d+){END}")
 FRAMES = re.compile(f"{FRAME}(\\d+){END}")
