@@ -141,10 +141,12 @@ def _suffixed(node: exp.Expr, scope: Scope) -> Rel:
     left_suffix, right_suffix, count, *others = node.expressions
     names = [session.name(one) for one in others]
     merged, dropped = names[: int(count.name)], set(names)
-    *using, left, right = scope.inputs if len(scope.inputs) > 1 else (*scope.inputs, None)
+    # A USING join puts its merged columns first. A semi join leaves only its left side.
+    using = scope.inputs[:-2]
     if using and not merged:  # a natural join
         merged, dropped = using[0].rel.names, set(using[0].rel.names)
-    sides = [gather([side], scope, node, merged=False) if side else no_columns() for side in (left, right)]
+    sides = [gather([side], scope, node, merged=False) for side in scope.inputs[-2:]]
+    sides += [no_columns()] * (2 - len(sides))
     sides[1] = sides[1].without(dropped)
     join = (node.parent_select or node).find(exp.Join)
     if join and join.method == "NATURAL" and not using and not (sides[0].unlisted or sides[1].unlisted):
