@@ -76,7 +76,7 @@ class MigrationReader:
     def read(self, tree: Tree, paths: Collection[str], base: Part | None) -> Part:
         before = base if isinstance(base, _Migrations) else _Migrations()
         revisions = [one for path in sorted(paths) if (one := self._revision(tree, path))]
-        history = History(revisions, before.lowering and before.lowering.history)
+        history = History(revisions, before.lowering.history if before.lowering else None)
         chosen = before.dialect or (self._dialect(tree) if paths else None)
         dialect = chosen.dialect if chosen else "postgres"
         lowering = Lowering(tree, history, dialect, before.lowering)

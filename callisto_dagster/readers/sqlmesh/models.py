@@ -86,7 +86,7 @@ class SqlModel:
     def local(self) -> dict[str, Tokens]:
         return self._blueprint | {"this_model": tokens_at(self.written_name, self.block.line, self.dialect)}
 
-    def _inferred_name(self) -> Tokens:
+    def _inferred_name(self) -> list[Token]:
         parts = self.path.removeprefix(f"{self.project.root}models/").removesuffix(".sql").split("/")
         if not self.project.config.infers_names:
             raise SqlMeshError("its MODEL has no `name`", self.block.line, "Add one.")
