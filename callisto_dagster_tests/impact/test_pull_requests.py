@@ -22,9 +22,7 @@ from callisto_dagster.services.review.impact import Proposal, review
 from callisto_dagster_tests.impact.scoring import Files
 
 FOLDER = Path(__file__).parent / "pull_requests"
-# These files hold code that is not read yet, for which `unknown` will do.
-NOT_READ_YET = [FOLDER / f"{name}.toml" for name in ("dataframes",)]
-READ_IN_FULL = sorted(set(FOLDER.glob("*.toml")) - set(NOT_READ_YET))
+READ_IN_FULL = sorted(FOLDER.glob("*.toml"))
 HARM = "fails|blocked|removed|changed"
 
 
@@ -69,8 +67,3 @@ def test_the_report_is_right(workspace, case):
     assert report.verdict in case["verdict"].split()
     assert [claim for claim in case.get("must", []) if not is_claimed(report, claim)] == []
     assert [claim for claim in case.get("never", []) if is_claimed(report, claim)] == []
-
-
-@pytest.mark.parametrize("case", list(load_cases(NOT_READ_YET)))
-def test_the_verdict_is_never_wrongly_safe_or_breaks(workspace, case):
-    assert report_on(workspace, case).verdict in [*case["verdict"].split(), "unknown", "changes"]

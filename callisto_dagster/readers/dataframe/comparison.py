@@ -1,5 +1,6 @@
 """Finds the differences between two sides' jobs that no SQL shows."""
 
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from itertools import combinations
 
@@ -24,10 +25,12 @@ def unread_differences(
     before, after = ([job for job in side if (job.path, job.function) in keys] for side in (base, head))
     tables = set.intersection(*({sql.target for job in side for sql in job.sql} for side in (before, after)))
     pieces = [[one for job in side for one in _pieces(job, tables, changed)] for side in (before, after)]
+    # If both sides are past a limit, the rules for unread Python judge an edit to what the job imports.
+    refusals = Counter((job.path, job.function) for job in (*before, *after) if job.refusal)
     found = [
         Unreadable(_changed_file(job, changed), f"it {job.refusal}, so it is not read", REMEDY)
         for job in (*after, *before)
-        if job.refusal
+        if job.refusal and (job.path in changed or refusals[job.path, job.function] == 1)
     ]
     found += unmatched(*pieces)
     earlier = {(job.path, job.function): job for job in before}

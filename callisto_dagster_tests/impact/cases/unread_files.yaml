@@ -18,8 +18,9 @@ cases:
   a DataFrame job:
     base: {job.py: &job "import pandas as pd\nframe = pd.read_csv('a')\nframe.assign(email=1).to_sql('t', engine)\n"}
     head: {job.py: "import pandas as pd\nframe = pd.read_csv('a')\nframe.assign(email=2).to_sql('t', engine)\n"}
-    verdict: unknown
-    says: ['"status":"unread"', "`pandas`", "job.py:3"]
+    verdict: changes
+    impacts: [changed t.email]
+    says: ['"status":"read"']
   comments and logging in a DataFrame job:
     base: {job.py: *job}
     head: {job.py: "'''Loads.'''\nimport pandas as pd\nframe = pd.read_csv(\n  'a')  # all\nprint(len(frame))\nframe.assign(email=1).to_sql('t', engine)\n"}
