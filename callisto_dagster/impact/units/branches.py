@@ -192,7 +192,7 @@ def _with_failures(output: Output, lookup: TableLookup) -> Output:
     if output.faults or not (lost or is_gone):
         return output
     named = {word for name in lost for word in WORD.findall(name.lower())}
-    faults: dict[tuple[str, str], Fault] = {}
+    faults: dict[tuple[str, str, str | None], Fault] = {}
     for forced, sides in _renderings(output.rendered.rendering):
         for side in sides or ():
             text = " ".join(variant.sql for variant in side.variants).lower()

@@ -42,7 +42,7 @@ class FetchingEnvironment(Environment):
         return operations.calculate(left, operator, right, lambda: self.binop_table[operator](left, right))
 
     def getattr(self, obj: Any, attribute: str) -> Any:
-        found = super().getattr(obj, attribute)
+        found: Any = super().getattr(obj, attribute)
         if not (fetches := active()):
             return found
         if isinstance(obj, Cell) and isinstance(found, Undefined):

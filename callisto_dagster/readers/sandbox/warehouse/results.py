@@ -117,9 +117,10 @@ class Table:
         """It writes only to the log."""
 
     def cell(self, column: object, row: object, index: object, *, is_required: bool = False) -> Cell:
-        steps = [("row", index)] if index else []
+        steps: list[tuple[str, object]] = [("row", index)] if index else []
         if isinstance(column, str) and self._names is None:
-            column, steps = 0, [*steps, ("column", column.lower())]
+            steps.append(("column", column.lower()))
+            column = 0
         elif isinstance(column, str):
             column = self._position(column, is_required)
         if not isinstance(column, int):
