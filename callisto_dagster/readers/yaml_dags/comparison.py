@@ -96,6 +96,10 @@ def _differences(before: Side, after: Side) -> Iterator[tuple[str, int | None]]:
         # A SQL file is read whether or not a task runs it, so the loss of its task shows nowhere else.
         elif (task.files and own is before) or not _adds_nothing(task, leaf, own):
             yield f"the task {code(task.name)}" if task.name else code(leaf.key), line
+    for path in sorted(before.dag.tasks.keys() & after.dag.tasks.keys()):
+        was, now = ({leaf.key for leaf in side.dag.tasks[path].sql} for side in (before, after))
+        if was and now and was != now:
+            yield f"the move of its SQL to {code(min(now - was or now))}", None
     gone, come = before.connections_apart_from(after), after.connections_apart_from(before)
     if gone and come and gone != come:
         yield "the change to where its tasks connect", None
