@@ -2,8 +2,8 @@
 
     python benchmarks/tpch_frames.py CHECKOUT
 
-CHECKOUT is a clone of pola-rs/polars-benchmark. Its queries are read as they are, and none of them runs. They
-only time their results, so each library's `utils.py` is replaced by one that reads tables and writes a result.
+CHECKOUT is a clone of pola-rs/polars-benchmark. None of its code runs. Its queries only time their results,
+so each library's `utils.py` is replaced by one that reads tables and writes the result.
 """
 
 import argparse
@@ -24,10 +24,14 @@ GETTERS = {"line_item": "lineitem", "part_supp": "partsupp"} | {
 }
 # For each library: its import, how it reads a table, and how it writes a query's result.
 UTILITIES = {
-    "polars": ("import polars as pl", "pl.read_database('select * from {}', 'duckdb').lazy()", "query.collect().write_database"),
+    "polars": (
+        "import polars as pl",
+        "pl.read_database('select * from {}', 'duckdb').lazy()",
+        "query.collect().write_database",
+    ),
     "pandas": ("import pandas as pd", "pd.read_sql_table('{}', 'duckdb')", "query().to_sql"),
     "duckdb": ("import duckdb, polars", "'{}'", "query.pl().write_database"),
-}  # fmt: skip
+}
 _EQUATED = re.compile(r"(?:\w+\.)?(\w+key) = (?:\w+\.)?(\w+key)")
 
 Sources = frozenset[str]
@@ -41,15 +45,23 @@ class Lineage:
 
 def tables_in(checkout: Path) -> dict[str, sql.Relation]:
     module = ast.parse((checkout / "scripts/prepare_data.py").read_text())
-    listed = next(node.value for node in module.body if isinstance(node, ast.Assign) and isinstance(node.value, ast.Dict))
-    return {name: sql.declare(name, dict.fromkeys(columns)) for name, columns in ast.literal_eval(listed).items()}
+    listed = next(
+        node.value
+        for node in module.body
+        if isinstance(node, ast.Assign) and isinstance(node.value, ast.Dict)
+    )
+    return {
+        name: sql.declare(name, dict.fromkeys(columns)) for name, columns in ast.literal_eval(listed).items()
+    }
 
 
 def utilities(library: str) -> str:
     imports, read, write = UTILITIES[library]
     getters = [f"def get_{name}_ds():\n    return {read.format(table)}\n" for name, table in GETTERS.items()]
     options = ", index=False" if library == "pandas" else ""
-    return "\n".join([imports, *getters, f"def run_query(number, query):\n    {write}('result', 'duckdb'{options})\n"])
+    return "\n".join(
+        [imports, *getters, f"def run_query(number, query):\n    {write}('result', 'duckdb'{options})\n"]
+    )
 
 
 def statements(path: Path) -> Iterator[str]:
@@ -58,7 +70,11 @@ def statements(path: Path) -> Iterator[str]:
     text = path.read_text()
     if library == "duckdb":
         # One query creates a view first. As a CTE, that is part of the query's lineage.
-        text = re.sub(r'(?s)ddl = f"""\s*create or replace temporary view (.*?)"""(.*?query_str = f""")', r"\2with \1", text)
+        text = re.sub(
+            r'(?s)ddl = f"""\s*create or replace temporary view (.*?)"""(.*?query_str = f""")',
+            r"\2with \1",
+            text,
+        )
         text = re.sub(r"(?s)(with revenue [^)]*\) as)(.*?l_suppkey\s*)(?=select\s+s_)", r"\1 (\2)", text)
     files = {f"queries/{library}/{path.name}": text, f"queries/{library}/utils.py": utilities(library)}
     with RepositoryReader(ReadOptions(dialect="duckdb")) as reader:
@@ -79,8 +95,10 @@ def lineage_of(path: Path, tables: dict[str, sql.Relation]) -> Lineage | None:
     return None
 
 
-def differences(expected: Lineage, found: Lineage, equated: list[tuple[str, str]]) -> Iterator[tuple[str, bool]]:
-    """Each column that differs, and whether the two programs do take the same value from different columns."""
+def differences(
+    expected: Lineage, found: Lineage, equated: list[tuple[str, str]]
+) -> Iterator[tuple[str, bool]]:
+    """Each column that differs, and whether the two programs take the same value from different columns."""
     if len(expected.columns) != len(found.columns):
         yield "the number of columns differs", False
     for (name, ours), (other, theirs) in zip(expected.columns.items(), found.columns.items(), strict=False):
@@ -91,7 +109,9 @@ def differences(expected: Lineage, found: Lineage, equated: list[tuple[str, str]
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("checkout", type=Path)
     checkout = parser.parse_args().checkout
     tables = tables_in(checkout)
@@ -108,7 +128,7 @@ def main() -> None:
             explained += all(is_explained for _, is_explained in differing)
             for text, _ in differing:
                 print(f"  {library} {path.stem}: {text}")
-        print(f"{library}: {exact} of {len(paths)} the same; {explained} if equated keys, and counts, are taken as one")
+        print(f"{library}: {exact} of {len(paths)} the same; {explained} up to joined keys and counts")
 
 
 if __name__ == "__main__":
