@@ -19,6 +19,7 @@ from callisto_dagster.sql.parser.parsing import ScriptParser, Statement
 from callisto_dagster.sql.records import (
     BLIND_NOTES,
     Bound,
+    ConstantCall,
     Lookup,
     ObjectDefinition,
     SchemaOrDatabase,
@@ -52,6 +53,8 @@ class Script:
     """The tables and objects in each of `Bound.containers`. Without it, such a statement is skipped."""
     is_replay: bool = False
     """It is an object that exists already, bound again to see what a change does to it."""
+    calls: Sequence[ConstantCall] = ()
+    """For a procedure's body: the calls whose arguments may name its tables."""
     _tables: dict[tuple[str | None, ...], Tables] = field(default_factory=dict)
 
     def tables(
@@ -64,7 +67,13 @@ class Script:
             objects = {name for findings in found for name in findings.objects}
             writes = tuple(session.bound.relations)
             self._tables[key] = Tables(
-                tuple(sorted(needs)), writes, tuple(sorted(objects)), tuple(session.owners), session.returns
+                tuple(sorted(needs)),
+                writes,
+                tuple(sorted(objects)),
+                tuple(session.owners),
+                session.returns,
+                tuple(session.calls_made),
+                not _is_blind(found),
             )
         return self._tables[key]
 
@@ -74,12 +83,11 @@ class Script:
         kinds = {write.name: write.kind for write in session.bound.writes}
         queried = [name for findings in found for name in findings.reads if name not in session.files]
         written = [name for name in session.all_written if kinds.get(name) not in ("drop", "unload")]
-        is_blind = any(note.kind in BLIND_NOTES for findings in found for note in findings.notes)
         return TableAccess(
             queried=tuple(name for name in dict.fromkeys(queried) if not object_kind(name)),
             written=tuple(name for name in dict.fromkeys(written) if not object_kind(name)),
             dropped=tuple(name for name, kind in kinds.items() if kind == "drop" and not object_kind(name)),
-            complete=bool(self.statements) and not is_blind,
+            complete=bool(self.statements) and not _is_blind(found),
         )
 
     def _bind_names(
@@ -118,6 +126,10 @@ class Script:
         return found
 
 
+def _is_blind(found: list[Findings]) -> bool:
+    return any(note.kind in BLIND_NOTES for findings in found for note in findings.notes)
+
+
 def _is_permanent_view(tree: exp.Expr) -> bool:
     if isinstance(tree, exp.Alter):
         return any(isinstance(action, exp.Query) for action in tree.actions)
@@ -144,8 +156,11 @@ def bind(
     schema: str | None = None,
     target: str | None = None,
     explain: bool = False,
+    bound_per_call: Container[str] = (),
 ) -> Bound:
+    """`bound_per_call` has the last part of the name of each procedure whose body gets `Script.calls`."""
     session = BindSession(rules_of(script.dialect), lookup, database, schema, explain)
+    session.bound_per_call = bound_per_call
     found = _run(script, session, target)
     bound = session.bound
     for stored in session.stored.values():
@@ -169,6 +184,7 @@ def _run(script: Script, session: BindSession, target: str | None) -> list[Findi
     session.bound.skipped += script.skipped
     session.possible_variables = script.possible_variables
     session.members, session.is_replay = script.members, script.is_replay
+    session.calls_foreseen = script.calls
     session.statement_of = _statement_of
     session.tables_of = tables_of
     session.run = partial(_run_inside, session, every)

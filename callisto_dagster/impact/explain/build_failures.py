@@ -3,7 +3,8 @@
 from dataclasses import replace
 
 from callisto_dagster.impact.explain.lineage_paths import BuildFailure, Finding, LineagePath, best
-from callisto_dagster.impact.units.unit import Fault, Output
+from callisto_dagster.impact.units.script_units import BodyUnit
+from callisto_dagster.impact.units.unit import CREATING_KINDS, Fault, Output
 from callisto_dagster.model.names import EVIDENCE_RANK, weakest
 from callisto_dagster.model.objects import object_kind
 from callisto_dagster.model.report import Effect, Hop
@@ -18,8 +19,17 @@ def find_build_failure(finding: Finding, findings: dict[str, Finding]) -> BuildF
         return failing or blocked
     if EVIDENCE_RANK[failing.path.evidence] < EVIDENCE_RANK[blocked.path.evidence]:
         return failing
+    if failing.path.evidence == blocked.path.evidence and _can_still_be_read(findings[blocked.parent or ""]):
+        return failing
     blocked.faults = failing.faults
     return blocked
+
+
+def _can_still_be_read(parent: Finding) -> bool:
+    """Whether only a task or the like fails, so that a reader still meets the table as DDL leaves it."""
+    filling = [one for one in parent.pair.head.outputs if one.reads or one.faults]
+    bodies = [one for one in filling if isinstance(one.unit, BodyUnit)]
+    return bool(bodies) and all(one.kinds.isdisjoint(CREATING_KINDS) for one in filling)
 
 
 def causes(fault: Fault, output: Output, findings: dict[str, Finding]) -> list[tuple[Finding, str]]:
@@ -89,6 +99,8 @@ def blocked_by_input(finding: Finding, findings: dict[str, Finding]) -> BuildFai
     # dbt inlines an ephemeral model into its readers, so they fail with it.
     pasted = any(p.failure and p.failure.effect == "fails" and p.pair.head.is_ephemeral for _, p in waits)
     pasted |= object_kind(parent.pair.table) in ("function", "policy")
+    # A query of a stale stream is an error.
+    pasted |= any(fault.kind == "stale" and "stream" in one.kinds for one, fault in parent.pair.faults)
     effect: Effect = "fails" if pasted or path.hops[-1].evidence == "inferred" else "blocked"
     failure = BuildFailure(effect, path, [], parent.pair.table)
     for column, link in finding.every_link():

@@ -25,6 +25,7 @@ from callisto_dagster.readers.part import grouped
 
 _SEVERITY: dict[Effect, int] = {"fails": 0, "blocked": 1, "removed": 3, "changed": 4, "added": 5}
 _MAY_BREAK = 2
+_DEPENDS_ON = {**dict.fromkeys(ROUTINE_KINDS, "uses"), "task": "waits for the task"}
 _THROUGH_ROUTINES = {
     "function": "calls {}, which changes",
     "policy": "is under the policy {}, which changes",
@@ -116,7 +117,7 @@ class ImpactRows:
         )[:3]
         line, file, elsewhere = _place_of(*own[0]) if own and not failure.parent else (None, None, None)
         if failure.parent:
-            how = "uses" if object_kind(failure.parent) in ROUTINE_KINDS else "built from"
+            how = _DEPENDS_ON.get(object_kind(failure.parent) or "", "built from")
             waits = f"{how} {words.table(self._findings[failure.parent].dataset)}"
             said = [waits + _by_name(failure.path), *(f"also {more}" for more in said)]
         reason = "; ".join(said)

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from callisto_dagster.impact.propagate.relation_diff import by_name
 from callisto_dagster.impact.propagate.side import Side
 from callisto_dagster.impact.units.definitions import DefinedUnit
+from callisto_dagster.impact.units.models import ModelUnit
 from callisto_dagster.impact.units.unit import Fault, Output, TableState
 from callisto_dagster.model.code_spans import code
 from callisto_dagster.model.names import Evidence
@@ -19,7 +20,38 @@ def replacement(base: TableState, head: TableState) -> Output | None:
     """The edited statement that puts a new object in the place of an earlier one."""
     if base.relation.gone or head.relation.gone:
         return None
-    return next((one for one in reversed(head.outputs) if one.recreates and one.unit.differs), None)
+    edited = (one for one in reversed(head.outputs) if one.unit.differs)
+    return next((one for one in edited if one.recreates or _is_built_another_way(one, base)), None)
+
+
+def _is_built_another_way(model: Output, base: TableState) -> bool:
+    """A model with another materialization is created anew, unless a table only becomes incremental."""
+    if not isinstance(model.unit, ModelUnit) or model.unit.definition.dialect != "snowflake":
+        return False
+    now = model.unit.definition.materialization
+    before = (one.unit.definition.materialization for one in base.outputs if isinstance(one.unit, ModelUnit))
+    return any(was != now and (was, now) != ("table", "incremental") for was in before)
+
+
+def refused_policies(table: str, base: Side, head: Side) -> Iterator[tuple[Output, Fault]]:
+    """Snowflake refuses CREATE OR REPLACE of a policy that is set on a table or a tag.
+
+    Only a migration shows that it is set by then. Other files may be deployed to an empty schema.
+    """
+    state = head.state(table)
+    if not state.relation.constraints.policies or any(one.unit.differs for one in state.outputs):
+        return
+    for policy in sorted({one.name for one in state.relation.constraints.policies if one.kind != "tag"}):
+        setter = next((one for one in state.outputs if policy in one.reads), None)
+        replacer = replacement(base.state(policy), head.state(policy)) if setter else None
+        if not (setter and replacer and replacer.replaces):
+            continue
+        if _migration_of(setter) is not None or _migration_of(replacer) is not None:
+            message = (
+                f"has the policy {code(plain_name(policy))}, which Snowflake refuses to replace while it is "
+                "set: use ALTER ... SET BODY"
+            )
+            yield setter, Fault("stale", policy, message, None, (policy,))
 
 
 def stale_holders(table: str, base: Side, head: Side) -> Iterator[tuple[Output, Fault]]:

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from callisto_dagster.impact.propagate.dependency_index import DependencyIndex
 from callisto_dagster.impact.propagate.relation_diff import RelationDiff, by_name, compare, retyped
-from callisto_dagster.impact.propagate.replaced import replacement, stale_holders
+from callisto_dagster.impact.propagate.replaced import refused_policies, replacement, stale_holders
 from callisto_dagster.impact.propagate.side import Side
 from callisto_dagster.impact.units.unit import Fault, Output, TableState, Unit, guessed_dialect
 from callisto_dagster.model.objects import RENAMED_TO, ROUTINE_KINDS, object_kind
@@ -165,6 +165,7 @@ def _spread(propagation: Propagation, index: DependencyIndex, start: list[str]) 
         if table not in pairs:
             base, head = propagation.base.state(table), propagation.head.state(table)
             stale = list(stale_holders(table, propagation.base, propagation.head))
+            stale += refused_policies(table, propagation.base, propagation.head)
             pairs[table] = TablePair(table, base, head, index.is_new(table), stale)
             if object_kind(table) in ROUTINE_KINDS:  # It goes on reading its tables under its new name.
                 waiting += filter(None, [head.relation.option(RENAMED_TO)])

@@ -41,6 +41,7 @@ class WriterIndex:
     ) -> None:
         self.sides, self.names, self.catalog = sides, names, catalog
         self._change, self._merged = change, merged
+        self._calls = sides[HEAD].calls
         self._differing = {id for id in change.differing if not (self._survives(id) or self._is_same(id))}
         self._units: dict[tuple[int, str], list[DefinedUnit]] = {}
         # Writers that a search by table name misses: tests, and scripts that became unreadable.
@@ -68,6 +69,7 @@ class WriterIndex:
         spellings = self.names.spellings(table)
         ids = {found.id for name in spellings for one in self.sides for _, found in one.writers(name)}
         ids |= self._ids_writing.get(table, set())
+        ids.update(id for name in spellings for id in self._calls.procedures(name))
         units: list[Unit] = [
             unit for id in sorted(ids) for unit in self._defined(side, id) if table in unit.writes
         ]
@@ -93,6 +95,7 @@ class WriterIndex:
     def _naming(self, table: str) -> list[DefinedUnit]:
         spellings = self.names.spellings(table)
         ids = dict.fromkeys(found.id for name in spellings for found in self.sides[HEAD].readers(name))
+        ids |= dict.fromkeys(id for name in spellings for id in self._calls.procedures(name))
         return [unit for id in ids for unit in self._defined(HEAD, id)]
 
     def _old_names(self, table: str) -> list[str]:

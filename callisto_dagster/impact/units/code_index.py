@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 
+from callisto_dagster.impact.units.named_by_calls import NamedByCalls
 from callisto_dagster.impact.units.schema_members import SchemaMembers
 from callisto_dagster.impact.units.scripts import ParsedSql
 from callisto_dagster.model.code import SCRIPT_KINDS, Definition, Rendering, Variant
@@ -46,6 +47,8 @@ class CodeIndex:
         self.codebase = codebase
         self._codebases: list[Codebase] = other_side._codebases if other_side else []
         self._codebases.append(codebase)
+        self.calls: NamedByCalls = other_side.calls if other_side else NamedByCalls()
+        self.calls.sides.append(self)
         self.members = SchemaMembers(self, other_side, in_catalog)
         self._parsed: dict[tuple[object, ...], ParsedSql] = other_side._parsed if other_side else {}
         self._renderings: dict[str, Rendering] = {}

@@ -33,7 +33,7 @@ class DefinedUnit(Unit):
         self.owners = code_index.codebase.owners(definition)
         self._keys = {name: names.written(name, definition) for name in code_index.writes(definition)}
         self.writes = self._with_own_key(self._keys.values())
-        self.wildcards = {}
+        self.wildcards, self.bound_per_call = {}, code_index.calls
         named = self._keys_read(code_index.reads(definition))
         self.reads = tuple(
             dict.fromkeys((*named, *(one for found in self.wildcards.values() for one in found)))

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import cast
 
 from callisto_dagster.impact.propagate.names import Names
+from callisto_dagster.impact.propagate.relation_diff import compare
 from callisto_dagster.impact.units.code_index import CodeIndex
 from callisto_dagster.impact.units.definitions import DefinedUnit
 from callisto_dagster.impact.units.scripts import Binding, ParsedSql
@@ -17,7 +18,7 @@ from callisto_dagster.impact.units.unit import (
 )
 from callisto_dagster.model.code import Definition, Rendering, Skipped
 from callisto_dagster.model.fingerprint import digest
-from callisto_dagster.model.objects import RENAMED_TO, is_run, object_kind, object_name
+from callisto_dagster.model.objects import RENAMED_TO, is_run, object_kind, object_name, plain_name
 from callisto_dagster.model.traversal import reachable
 from callisto_dagster.readers.sandbox.script_context import SET_VARIABLE
 from callisto_dagster.readers.sql_text import without_layout
@@ -144,7 +145,9 @@ class ScriptUnit(DefinedUnit):
 
     def bodies(self) -> list["BodyUnit"]:
         found = (body for statements in self._whole for body in statements.bodies if body.tables.owners)
-        return [BodyUnit(self, place, statements) for place, statements in enumerate(found)]
+        return [
+            BodyUnit(self, place, self._code_index.calls.resolved(body)) for place, body in enumerate(found)
+        ]
 
 
 class MigrationView(ScriptUnit):
@@ -198,7 +201,36 @@ class BodyUnit(ScriptUnit):
         )
         definitions = [one for name in names for one in lookup.relation(name).definitions]
         is_current = any((one.origin, one.text) == (self.file, self._body.text) for one in definitions)
-        return super().run(lookup) if is_current else []
+        outputs = super().run(lookup) if is_current else []
+        if object_kind(self._owner) != "procedure" or not any(map(_may_remove, outputs)):
+            return outputs
+        if lookup.relation(
+            self._names.key(object_name("call", plain_name(self._names.name(self._owner))))
+        ).columns:
+            return outputs
+        return [self._without_removal(one, lookup) if _may_remove(one) else one for one in outputs]
+
+    def _without_removal(self, output: Output, lookup: TableLookup) -> Output:
+        """A procedure that nothing is known to call, such as a teardown, removes no table and no column."""
+        before, after = lookup.relation(output.table), output.relation
+        if not (after.gone or compare(before, after).removed):
+            return output
+        piece = Skipped(
+            what="a DROP or an ALTER in a procedure that nothing is known to call",
+            digest=digest(
+                self._owner, output.table, *[column.name for column in after.columns], *sorted(after.lacks)
+            ),
+            line=output.line,
+        )
+        at_base = lookup.base_state(self._owner)
+        is_new = at_base is not None and not at_base.relation.definitions  # So nothing else calls it either.
+        return changed(
+            output, relation=before, kinds=frozenset({"alter"}), skipped=() if is_new else (piece,)
+        )
+
+
+def _may_remove(output: Output) -> bool:
+    return bool(output.kinds) and (output.relation.gone or output.kinds == {"alter"})
 
 
 def _outlives(view: ParsedSql, script: ParsedSql) -> bool:

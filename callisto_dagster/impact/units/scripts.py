@@ -1,7 +1,7 @@
 """Parses a unit's SQL once, and binds it once for each distinct set of input tables."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass, field
 from dataclasses import replace as changed
 from functools import cached_property
@@ -21,7 +21,7 @@ from callisto_dagster.model.objects import object_kind
 from callisto_dagster.readers.part import WORD, grouped
 from callisto_dagster.readers.sql_text import without_layout
 from callisto_dagster.sql import Bound, Relation, SqlProblem, Tables, Write, WriteKind, declare
-from callisto_dagster.sql.records import SchemaOrDatabase
+from callisto_dagster.sql.records import ConstantCall, SchemaOrDatabase
 from callisto_dagster.sql.statements.dispatch import into_of, is_query
 
 _REMEDIES = {
@@ -71,9 +71,21 @@ class ParsedSql:
             return False
         return not (self.schemaless.results or self.schemaless.blind_spots or self.schemaless.errors)
 
-    def bind(self, lookup: sql.Lookup, target: str | None = None, explain: bool = False) -> Bound:
+    def bind(
+        self,
+        lookup: sql.Lookup,
+        target: str | None = None,
+        explain: bool = False,
+        bound_per_call: Container[str] = (),
+    ) -> Bound:
         return sql.bind(
-            self.script, lookup, database=self.database, schema=self.schema, target=target, explain=explain
+            self.script,
+            lookup,
+            database=self.database,
+            schema=self.schema,
+            target=target,
+            explain=explain,
+            bound_per_call=bound_per_call,
         )
 
     def views(self) -> list["ParsedSql"]:
@@ -91,6 +103,9 @@ class ParsedSql:
 
     def with_members(self, members: Mapping[SchemaOrDatabase, Sequence[str]]) -> "ParsedSql":
         return self._part(changed(self.script, members=members, _tables={}))
+
+    def with_calls(self, calls: Sequence[ConstantCall]) -> "ParsedSql":
+        return self._part(changed(self.script, calls=calls, _tables={}))
 
     def as_replay(self) -> "ParsedSql":
         return self._part(changed(self.script, is_replay=True, _tables={}))
@@ -161,7 +176,10 @@ class Binding:
     def _bind(self, relation: Callable[[str], Relation], explain: bool) -> Bound:
         target = None if self.statements.names_its_tables else self.target
         return self.statements.bind(
-            lambda name: relation(name if name == target else self.key_of(name)), target, explain
+            lambda name: relation(name if name == target else self.key_of(name)),
+            target,
+            explain,
+            self.unit.bound_per_call,
         )
 
     def _explained(self, seen: dict[str, Relation]) -> Callable[[dict[str, Relation]], Bound]:

@@ -4,18 +4,20 @@ Every table here is identified by its key from `propagate.names`.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from dataclasses import replace as changed
 from typing import Protocol
 
 from msgspec.structs import replace
 
-from callisto_dagster.impact.propagate.relation_diff import RelationDiff
+from callisto_dagster.impact.propagate.relation_diff import RelationDiff, by_name
 from callisto_dagster.model.code import Rendering, Skipped, Unreadable, Variant
 from callisto_dagster.model.fingerprint import digest
 from callisto_dagster.model.names import EdgeType, Evidence
-from callisto_dagster.sql import Clause, Relation, SqlProblem, UnlistedColumns, WriteKind
+from callisto_dagster.sql import Clause, Column, Relation, SqlProblem, UnlistedColumns, WriteKind
+from callisto_dagster.sql.expressions.members import merged_members
+from callisto_dagster.sql.expressions.values import Value
 from callisto_dagster.sql.fields import BoundField
 
 VIEW_KINDS: frozenset[WriteKind] = frozenset({"view", "materialized_view", "dynamic_table"})
@@ -200,6 +202,8 @@ class Unit(ABC):
     in_account = ""
     # The tool of a consumer that code defines, such as looker.
     tool = ""
+    # See `sql.bind`.
+    bound_per_call: Container[str] = ()
 
     @property
     def deploys(self) -> bool:
@@ -257,15 +261,20 @@ def unknown_after(relation: Relation, salt: str) -> Relation:
 
 def combined(earlier: Relation, later: Relation) -> Relation:
     """The later relation, with fingerprints that change if either of the two writers changes."""
-    values = {column.name: column.value for column in earlier.columns}
-    columns = tuple(
-        column
-        if values.get(column.name, column.value) == column.value
-        else replace(column, value=digest(values[column.name], column.value))
-        for column in later.columns
-    )
+    before = by_name(earlier)
+    columns = tuple(_of_both(before.get(column.name, column), column) for column in later.columns)
     rows = later.rows if earlier.rows == later.rows else digest(earlier.rows, later.rows)
     return replace(later, columns=columns, rows=rows)
+
+
+def _of_both(earlier: Column, later: Column) -> Column:
+    if earlier.value == later.value:
+        return later
+    value = digest(earlier.value, later.value)
+    if earlier.members is None and later.members is None:
+        return replace(later, value=value)
+    parts = [Value(one.value, members=one.members) for one in (earlier, later)]
+    return replace(later, value=value, members=merged_members(value, parts))
 
 
 def with_other_definition(relation: Relation, other: Relation) -> Relation:

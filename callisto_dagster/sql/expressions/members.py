@@ -13,6 +13,8 @@ Path = tuple[str, ...]
 
 MISSING = digest("missing key")
 _MAX_MEMBERS = 1000
+# Stands for all the keys that are not listed, in an object whose keys are only partly known.
+_OTHERS = "\0others"
 
 
 def members_of(value: Value) -> dict[Path, str]:
@@ -23,6 +25,23 @@ def members_of(value: Value) -> dict[Path, str]:
 
 def as_members(fp: str, by_path: Mapping[Path, str]) -> Members | None:
     return Members(fp, tuple(by_path.items())) if 0 < len(by_path) <= _MAX_MEMBERS else None
+
+
+def member(members: Mapping[Path, str], key: str) -> str:
+    """The fingerprint of one key of an OBJECT, listed or not."""
+    others = members.get((_OTHERS,))
+    return members.get((key,)) or (digest(others, key) if others else MISSING)
+
+
+def merged_members(fp: str, parts: Sequence[Value], tag: str = "") -> Members | None:
+    """The top-level keys of a column that several writes fill. `tag` says which rows the last one sets."""
+    if not any(map(members_of, parts)):
+        return None
+    every = [members_of(part) or {(_OTHERS,): part.fp} for part in parts]
+    keys = sorted({path[0] for members in every for path in members} - {_OTHERS})
+    others = digest(tag, *[members.get((_OTHERS,), MISSING) for members in every])
+    listed: dict[Path, str] = {(key,): digest(tag, *[member(one, key) for one in every]) for key in keys}
+    return as_members(fp, listed | {(_OTHERS,): others})
 
 
 def nested_under(key: str, value: Value) -> dict[Path, str]:

@@ -8,10 +8,10 @@ from sqlglot import exp
 from callisto_dagster.model.fingerprint import digest
 from callisto_dagster.sql.expressions.binding import bind_all, bind_call, bind_expression, handles
 from callisto_dagster.sql.expressions.members import (
-    MISSING,
     Path,
     as_members,
     below,
+    member,
     members_of,
     nested_under,
 )
@@ -66,7 +66,7 @@ def _follow(base: Value, steps: Sequence[str]) -> tuple[str, dict[Path, str]]:
         kind, _, key = step.partition(" ")
         if not members or kind != "key":
             return reduce(digest, steps[at:], fp), {}
-        fp, members = digest("variant", members.get((key,), MISSING)), below(members, key)
+        fp, members = digest("variant", member(members, key)), below(members, key)
     return fp, members
 
 
@@ -87,7 +87,7 @@ def _struct(node: exp.Expr, scope: Scope) -> Value:
     is_object = scope.session.dialect == "snowflake"
     if type(node) is exp.JSONObject and not is_object:
         return bind_call(node, scope)
-    parts = [_named_member(member, scope) for member in node.expressions]
+    parts = [_named_member(one, scope) for one in node.expressions]
     keys = [part.field if is_object else part.field and part.field.lower() for part in parts]
     is_known = all(keys) and len(set(keys)) == len(keys)
     if is_known and is_object:

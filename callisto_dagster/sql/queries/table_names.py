@@ -24,11 +24,11 @@ def text_of(node: exp.Expr, session: BindSession) -> str | None:
         return None if None in pieces else "".join(filter(None, pieces))
     if isinstance(node, exp.Parameter | exp.Placeholder | exp.Column):
         value = session.variable(node.name.lower())
-        return _text_in(value, session) if value else None
+        return constant_text(value, session) if value else None
     return None
 
 
-def _text_in(value: Value, session: BindSession) -> str | None:
+def constant_text(value: Value, session: BindSession) -> str | None:
     """What a variable holds, if it was put together from constants."""
     session.spend(_STEPS_PER_PIECE)
     if isinstance(value.node, exp.Literal | exp.RawString):
@@ -36,7 +36,7 @@ def _text_in(value: Value, session: BindSession) -> str | None:
     is_copy = len(value.inputs) == 1 and value.fp == value.inputs[0].fp
     if not (is_copy or isinstance(value.node, exp.DPipe | exp.Concat)):
         return None
-    pieces = [_text_in(piece, session) for piece in value.inputs]
+    pieces = [constant_text(piece, session) for piece in value.inputs]
     return None if None in pieces else "".join(filter(None, pieces))
 
 

@@ -25,6 +25,7 @@ from callisto_dagster.sql.records.results import (
     Bound,
     Clause,
     ClauseKind,
+    ConstantCall,
     ErrorKind,
     Grant,
     Location,

@@ -166,6 +166,15 @@ class Bound(Struct, gc=False, omit_defaults=True):
         return {write.name: write.relation for write in self.writes}
 
 
+class ConstantCall(Struct, frozen=True, gc=False):
+    """A CALL's arguments, with None for each that is not a constant."""
+
+    procedure: str
+    """The last part of its name."""
+    positional: tuple[str | None, ...]
+    named: tuple[tuple[str, str | None], ...]
+
+
 class Tables(Struct, frozen=True, gc=False):
     """The permanent tables of a script, as the lookup will be asked for them."""
 
@@ -179,6 +188,9 @@ class Tables(Struct, frozen=True, gc=False):
     """The objects whose bodies it holds."""
     returns: str = ""
     """A fingerprint of what the procedure that it defines returns, whatever its tables hold."""
+    calls: tuple[ConstantCall, ...] = ()
+    is_complete: bool = True
+    """False if some of the SQL was not understood, so that tables may be missing."""
 
     @property
     def filled(self) -> list[str]:

@@ -1,13 +1,14 @@
-"""Binds CALL, and a procedure's body with the arguments of all its calls.
+"""Binds CALL.
 
-A body is bound once, where the procedure is defined, so its faults are reported in its own file. Each CALL
-adds its arguments to the relation `name (call)`, which the body reads.
+A body is bound where the procedure is defined, so its faults are reported in its own file. Each CALL adds its
+arguments to the relation `name (call)`, which the body reads.
 """
 
 import re
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
+from msgspec import Struct
 from msgspec.structs import replace
 from sqlglot import exp
 
@@ -16,33 +17,29 @@ from callisto_dagster.model.objects import object_kind, object_name, plain_name
 from callisto_dagster.model.spelling import last_part, name_parts, respell
 from callisto_dagster.model.traversal import reachable
 from callisto_dagster.sql.expressions.binding import bind_expression
-from callisto_dagster.sql.expressions.tracing import export, tables_behind
+from callisto_dagster.sql.expressions.tracing import export
 from callisto_dagster.sql.expressions.values import COMPUTE, Rel, Value, opaque, rel_of
 from callisto_dagster.sql.limits import MAX_CALL_DEPTH
 from callisto_dagster.sql.objects.statement import (
-    ObjectBody,
     ObjectStatement,
     current_object,
     define_object,
-    use_object,
 )
 from callisto_dagster.sql.queries.scope import Frame, Scope
+from callisto_dagster.sql.queries.table_names import constant_text
 from callisto_dagster.sql.queries.table_names import name_parts as parts_of
-from callisto_dagster.sql.queries.table_names import table_named
-from callisto_dagster.sql.records import ObjectDefinition, Relation
+from callisto_dagster.sql.records import ConstantCall, ObjectDefinition, Relation
 from callisto_dagster.sql.routines.arguments import Arguments, bind_arguments, choose
 from callisto_dagster.sql.routines.calls import parameter_values
 from callisto_dagster.sql.routines.routine import Overload, Routine, find_routine
-from callisto_dagster.sql.routines.scripting.control import Problems
-from callisto_dagster.sql.routines.scripting.variables import as_value, assign, evaluate
+from callisto_dagster.sql.routines.scripting.variables import assign, evaluate
 from callisto_dagster.sql.session import BindSession, Findings
-from callisto_dagster.sql.statements.writing import amend
 
 if TYPE_CHECKING:
     from callisto_dagster.sql.parser.parsing import Statement
 
 # The value of a call's own column when nothing decides whether or when it runs. Adding it changes nothing.
-_PLAIN = "0" * 16
+UNCONDITIONAL = "0" * 16
 _TABLE_NAME = re.compile(r"[A-Za-z_][\w$]*(?:\.[A-Za-z_][\w$]*){0,2}")
 
 
@@ -71,6 +68,8 @@ class Call(ObjectStatement):
     def _call(self, parts: list[str], given: Arguments, frame: Frame) -> Value | None:
         session = frame.session
         errors = len(session.found.errors)
+        if not session.traces:
+            session.calls_made.append(_constant_call(parts[-1], given, session))
         procedure = find_routine("procedure", parts, session, self._name)
         if procedure is None or not procedure.definitions:
             if len(session.found.errors) == errors:
@@ -118,14 +117,25 @@ class Call(ObjectStatement):
         guard = session.flow.guard
         if any(one.text in session.calling for one in _with_called(definition, session)):
             session.unsupported("procedure", "a procedure that calls itself is not followed", self._name)
-        context = [*([guard.fp] if guard else ()), *_what_it_follows(definition, session)]
-        call = Value(digest(*context) if context else _PLAIN, [guard] if guard else ())
+        context = [*([guard.fp] if guard else ()), *_what_it_follows(definition, values, session)]
+        call = Value(digest(*context) if context else UNCONDITIONAL, [guard] if guard else ())
         call.declared = f"({definition.signature})"
         names = [f"call {number}", *(_argument_column(one.name, number) for one in routine.header.inputs)]
         relation = export(name, Rel(names, [call, *values], "", Value("")), session)
-        named = sorted(_tables_named_by(given.values, session))
         # The body may use such a table through IDENTIFIER, so it must be bound again if the table differs.
-        return replace(relation, definitions=tuple(ObjectDefinition("", "", digest=one) for one in named))
+        # One that is bound for each call reads and writes the table itself.
+        is_followed = last_part(plain_name(name)) in session.bound_per_call
+        named = [] if is_followed else sorted(_tables_named_by(given.values, session))
+        definitions = tuple(ObjectDefinition("", "", digest=one) for one in named)
+        texts = zip(names[1:], texts_given(values, routine, session), strict=True)
+        options = tuple((column, text) for column, text in texts if text is not None)
+        return replace(relation, definitions=definitions, options=options)
+
+
+def _constant_call(procedure: str, given: Arguments, session: BindSession) -> ConstantCall:
+    positional = tuple(constant_text(value, session) for value in given.positional)
+    named = tuple((name, constant_text(value, session)) for name, value in given.named.items())
+    return ConstantCall(procedure, positional, named)
 
 
 def _add_call(name: str, call: Relation, session: BindSession) -> None:
@@ -136,7 +146,9 @@ def _add_call(name: str, call: Relation, session: BindSession) -> None:
         session.found,
         Findings(reads=[r for r in session.found.reads if not object_kind(r)]),
     )
-    define_object(name, session, Relation(name, columns, _PLAIN, definitions=definitions), "insert")
+    options = earlier.options + call.options
+    every = Relation(name, columns, UNCONDITIONAL, definitions=definitions, options=options)
+    define_object(name, session, every, "insert")
     session.found = found
 
 
@@ -169,13 +181,17 @@ def _tables_of(definition: ObjectDefinition, session: BindSession) -> tuple[set[
     return reads, {last_part(name) for tables in every for name in tables.writes if not object_kind(name)}
 
 
-def _what_it_follows(definition: ObjectDefinition, session: BindSession) -> list[str]:
+def _what_it_follows(definition: ObjectDefinition, arguments: list[Value], session: BindSession) -> list[str]:
     """What the script has done before this call that the procedure's result depends on.
 
     Files run in no stated order, and a table's writers are taken to come before its readers. So this holds
     only what departs from that order, or settles it.
     """
     reads, writes = _tables_of(definition, session)
+    if not session.tables_of(definition).is_complete:  # Its arguments may name further tables.
+        texts = " ".join(constant_text(value, session) or "" for value in arguments)
+        named = set(re.findall(r"[\w$]+", texts.lower()))
+        reads, writes = reads | named, writes | named
     found = []
     for name, stored in session.stored.items():
         if last_part(name) in reads | writes:
@@ -190,35 +206,36 @@ def _what_it_follows(definition: ObjectDefinition, session: BindSession) -> list
     return sorted([*found, *(f"read {name}" for name in read_before & writes)])
 
 
-class ProcedureBody(ObjectBody):
-    def __init__(self, routine: Routine) -> None:
-        self._routine, self.text, self.digest = routine, routine.text, routine.digest
+class KnownCall(Struct):
+    """One call, as the body sees it."""
 
-    def owner(self, session: BindSession) -> str | None:
-        name = table_named(self._routine.header.name, session)
-        return object_name(self._routine.header.kind, name) if name else None
+    context: str
+    """A fingerprint of whether and when it runs."""
+    values: list[Value]
+    texts: tuple[str | None, ...]
+    """The value of each parameter that is given a constant string."""
 
-    def bind(self, frame: Frame) -> None:
-        session, routine = frame.session, self._routine
-        plain = table_named(routine.header.name, session)
-        if plain is None:
-            return
-        definition = routine.definition(plain, session)
-        values, calls = _arguments_of(use_object(object_name("call", plain), session), definition, routine)
-        written, temporaries = len(session.all_written), set(session.stored)
-        with session.inside(definition, routine.line_shift, None):
-            session.flow.needed = Findings(reads=list(session.found.reads))
-            run_body(routine, values, routine.statements, session)
-            for table in dict.fromkeys(session.all_written[written:]) if calls != _PLAIN else ():
-                amend(table, calls, session)
-            left = [
-                one.contents for name, one in session.stored.items() if one.unread and name not in temporaries
-            ]
-            outcome = _outcome(session, [rel for rel in left if rel])
-            session.returns = _returned(routine, session)
-            session.found.used += filter(None, [session.flow.needed])
-        if outcome and routine.header.kind == "procedure":
-            define_object(object_name("run", object_name("procedure", plain)), session, outcome, "insert")
+
+def calls_in(calls: Relation | None, definition: ObjectDefinition, routine: Routine) -> list[KnownCall]:
+    """The calls of one overload."""
+    if calls is None:
+        return []
+    rel, texts, found = rel_of(calls), dict(calls.options), []
+    for at, (name, call) in enumerate(zip(rel.names, rel.values, strict=True)):
+        end = at + 1 + len(routine.header.inputs)
+        if (
+            name.startswith("call ")
+            and call.declared == f"({definition.signature})"
+            and end <= len(rel.names)
+        ):
+            constants = tuple(map(texts.get, rel.names[at + 1 : end]))
+            found.append(KnownCall(call.fp, rel.values[at + 1 : end], constants))
+    return found
+
+
+def texts_given(values: Sequence[Value], routine: Routine, session: BindSession) -> tuple[str | None, ...]:
+    pairs = zip(values, routine.header.inputs, strict=True)
+    return tuple(constant_text(value, session) if one.type == "text" else None for value, one in pairs)
 
 
 def run_body(
@@ -230,75 +247,3 @@ def run_body(
         session.variables[parameter.name] = session.variables[str(at + 1)] = value
         session.variable_kinds[parameter.name] = parameter
     session.run(body)
-
-
-def _arguments_of(
-    calls: Relation | None, definition: ObjectDefinition, routine: Routine
-) -> tuple[list[Value], str]:
-    """Each parameter's value over all the calls, and a fingerprint of when they run."""
-    inputs = routine.header.inputs
-    rel = rel_of(calls) if calls else Rel([], [], "", Value(""))
-    starts = [
-        at
-        for at, name in enumerate(rel.names)
-        if name.startswith("call ") and rel.values[at].declared == f"({definition.signature})"
-    ]
-    rows = [rel.values[at : at + len(inputs) + 1] for at in starts if at + len(inputs) < len(rel.values)]
-    if len(rows) == 1:
-        return rows[0][1:], rows[0][0].fp
-    values = []
-    for at, parameter in enumerate(inputs):
-        given = [row[at + 1] for row in rows]
-        # Which arguments go together in one call matters too.
-        fps = sorted(digest(row[at + 1].fp, *[value.fp for value in row[1:]]) for row in rows)
-        fp = digest("argument", str(at), parameter.declared or "", *fps)
-        values.append(Value(fp, given, COMPUTE, parameter.type, None, parameter.declared))
-    return values, digest("calls", *sorted(row[0].fp for row in rows))
-
-
-def _returned(routine: Routine, session: BindSession) -> str:
-    """A fingerprint of all that a caller gets back, messages included."""
-    parts = (part for pair in session.flow.returned for part in pair if part)
-    values = [as_value(part) if isinstance(part, Rel) else part for part in parts]
-    values += [
-        session.variables[one.name] for one in routine.header.parameters if one.mode in ("OUT", "INOUT")
-    ]
-    is_followed = not any(isinstance(one.action, Problems) and one.action.notes for one in routine.statements)
-    return digest("returns", *[value.fp for value in values]) if is_followed else ""
-
-
-def _outcome(session: BindSession, temporaries: list[Rel]) -> Relation | None:
-    """What a run gives besides its writes: the data that it returns or leaves behind, and when it raises.
-
-    A returned message is left out, but for the data in it. So is a bare query in Snowflake.
-    """
-    flow = session.flow
-    results = [] if session.dialect == "snowflake" else flow.results or []
-    tables = [one for _, one in flow.returned if isinstance(one, Rel)] + results
-    scalars = [part for pair in flow.returned for part in pair if isinstance(part, Value)]
-    data = [part for one in scalars for part in _data_in(one, session)]
-    others = [*data, *map(as_value, [*tables[1:], *temporaries])]
-    guards = [guard for guard, one in flow.returned if guard and isinstance(one, Rel)]
-    rel = tables[0] if tables else Rel([], [], "", Value(""))
-    names, values = list(rel.names), list(rel.values)
-    for name, parts in (("result", others), ("errors", flow.raised)):
-        if parts:
-            names.append(f"({name})")
-            values.append(Value(digest(*[part.fp for part in parts]), parts, COMPUTE))
-    if not (names or rel.unlisted):
-        return None
-    rows = digest(rel.rows, *[guard.fp for guard in guards])
-    return export("", replace(rel.with_columns(names, values), rows=rows), session)
-
-
-def _data_in(value: Value, session: BindSession) -> list[Value]:
-    def parts(one: Value) -> Sequence[Value]:
-        is_assembled = isinstance(
-            one.node, exp.DPipe | exp.Concat | exp.Case | exp.If | exp.Tuple | exp.Struct
-        )
-        return one.inputs if is_assembled or not one.fp else ()
-
-    if value.type in ("number", "boolean", "time"):
-        return [value]
-    leaves = (one for one in reachable([value], parts) if not parts(one))
-    return [one for one in leaves if any(not object_kind(table) for table in tables_behind(one, session))]

@@ -24,7 +24,8 @@ from callisto_dagster.sql.routines.languages.foreign_code import code_digest
 from callisto_dagster.sql.routines.languages.javascript_body import follow_javascript
 from callisto_dagster.sql.routines.languages.lowering import Lowering
 from callisto_dagster.sql.routines.languages.python_body import follow_python
-from callisto_dagster.sql.routines.procedures import Call, ProcedureBody
+from callisto_dagster.sql.routines.procedure_body import ProcedureBody
+from callisto_dagster.sql.routines.procedures import Call
 from callisto_dagster.sql.routines.routine import Routine
 from callisto_dagster.sql.routines.scripting.control import Problems
 

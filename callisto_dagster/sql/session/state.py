@@ -16,6 +16,7 @@ from callisto_dagster.sql.expressions.wording import SqlWording
 from callisto_dagster.sql.limits import MAX_STEPS, LimitError
 from callisto_dagster.sql.records import (
     Bound,
+    ConstantCall,
     Location,
     Lookup,
     ObjectDefinition,
@@ -74,9 +75,12 @@ class BindSession(KnownTables):
         """The declared types of a block's variables."""
         self.called: list[tuple[set[str], set[str]]] = []
         """The tables that each procedure which the script has called reads and writes."""
+        self.calls_made: list[ConstantCall] = []
+        self.bound_per_call: Container[str] = ()
+        self.calls_foreseen: Sequence[ConstantCall] = ()
         self.members: Mapping[SchemaOrDatabase, Sequence[str]] | None = None
         self.is_replay = False
-        """See `Script` for these two."""
+        """See `Script` for these three."""
         self.settings = ""
         """Fingerprint of the session settings that bear on results."""
         self._markers: dict[int, int] = {}

@@ -7,6 +7,7 @@ from sqlglot import exp
 
 from callisto_dagster.model.fingerprint import digest
 from callisto_dagster.sql.expressions.binding import bind_all, bind_expression
+from callisto_dagster.sql.expressions.members import merged_members
 from callisto_dagster.sql.expressions.tracing import copied_column
 from callisto_dagster.sql.expressions.values import COPY, FILTER, Rel, Value
 from callisto_dagster.sql.queries.conditions import apply_filter
@@ -58,7 +59,9 @@ class TableChanges:
                 self.session.error("unknown_column", name, message, place, (self.name,))
                 continue
             fp = digest("set", old.fp, when, value.fp)
-            self._columns[name] = Value(fp, (value, old), COPY, old.type, None, old.declared)
+            is_object = self.session.dialect == "snowflake"
+            members = merged_members(fp, (old, value), when) if is_object else None
+            self._columns[name] = Value(fp, (value, old), COPY, old.type, None, old.declared, members=members)
 
     def add_rows(self, rel: Rel, values: dict[str, Value], node: exp.Expr) -> None:
         self.assign(values, "", node)

@@ -20,7 +20,7 @@ from callisto_dagster.sql.routines.calls import scalar_result
 from callisto_dagster.sql.routines.header import Parameter
 from callisto_dagster.sql.routines.routine import Routine, RoutineStatement, overloads_of
 from callisto_dagster.sql.session import BindSession
-from callisto_dagster.sql.statements.writing import remove
+from callisto_dagster.sql.statements.writing import remove, revise_write
 
 # An option of a policy whose body reads the value of a tag.
 _READS_TAGS = "reads tags"
@@ -77,6 +77,7 @@ class CreatePolicy(RoutineStatement):
                 session.written.append(earlier.name)
             else:
                 _define(name, self.routine.definition(plain, session), self.routine, frame)
+                revise_write(session, -1, replaces="REPLACE" in header.flags)
 
 
 class SetPolicyBody(ObjectStatement):

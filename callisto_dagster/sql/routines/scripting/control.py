@@ -13,6 +13,7 @@ from callisto_dagster.sql.expressions.values import CARRY, COMPUTE, CONDITIONAL,
 from callisto_dagster.sql.objects.statement import ObjectStatement
 from callisto_dagster.sql.queries.scope import Frame
 from callisto_dagster.sql.records import SqlProblem
+from callisto_dagster.sql.routines.scripting.choices import chosen_by_argument
 from callisto_dagster.sql.routines.scripting.state import NEVER, OpenBlock, all_of
 from callisto_dagster.sql.routines.scripting.variables import as_value, evaluate, result_of, rows_named
 from callisto_dagster.sql.session import BindSession
@@ -55,8 +56,13 @@ def only_if(conditions: list[Value], session: BindSession) -> Iterator[None]:
         flow.conditions = around
 
 
-def bind_arms(arms: Sequence[tuple[Value | None, Body]], session: BindSession) -> None:
-    """Binds each arm from the same state, then joins their variables. The last may have no condition."""
+def bind_arms(
+    arms: Sequence[tuple[Value | None, Body]], session: BindSession, exclusive: bool = False
+) -> None:
+    """Binds each arm from the same state, then joins their variables. The last may have no condition.
+
+    `exclusive` says that each condition already rules out the earlier ones.
+    """
     flow = session.flow
     variables, rows, passed = session.variables, flow.rows, flow.passed
     failed: list[Value] = []
@@ -68,7 +74,7 @@ def bind_arms(arms: Sequence[tuple[Value | None, Body]], session: BindSession) -
             session.run(body)
         ends.append((test, session.variables, flow.rows))
         passed_any += flow.passed[len(passed) :]
-        failed += [_not(test)] if test else []
+        failed += [_not(test)] if test and not exclusive else []
     for test, assigned, filled in reversed(ends):
         if test:
             assigned = {name: either(test, one, variables.get(name, one)) for name, one in assigned.items()}
@@ -82,9 +88,11 @@ class Branch(ObjectStatement):
         self._arms = arms
 
     def bind(self, frame: Frame) -> None:
-        bind_arms(
-            [(evaluate(test, frame) if test else None, body) for test, body in self._arms], frame.session
-        )
+        tests = [test for test, _ in self._arms]
+        chosen = chosen_by_argument(tests, frame)
+        conditions = chosen or [evaluate(test, frame) if test else None for test in tests]
+        bodies = (body for _, body in self._arms)
+        bind_arms(list(zip(conditions, bodies, strict=True)), frame.session, exclusive=bool(chosen))
 
 
 class BeginBlock(ObjectStatement):

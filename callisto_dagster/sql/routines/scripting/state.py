@@ -28,6 +28,14 @@ class OpenBlock(Struct):
     passed: list[Value]
 
 
+class ConstantArgument(Struct):
+    """A procedure's parameter to which every call gives a constant string."""
+
+    place: int
+    calls: list[tuple[str, str]]
+    """Each call's string, and a fingerprint of whether and when it runs."""
+
+
 class Flow(Struct):
     conditions: list[Value] = []
     """Those of the branches and loops around this point."""
@@ -39,6 +47,8 @@ class Flow(Struct):
     handles_error: bool = False
     is_routine: bool = False
     """It is a routine's body, which declares all of its variables."""
+    constants: dict[str, ConstantArgument] = {}
+    """By the fingerprint of the parameter's value."""
     cursors: dict[str, list["Statement"]] = {}
     rows: dict[str, Rel] = {}
     """What each RESULTSET, open cursor and loop's row holds."""
