@@ -79,7 +79,7 @@ class Target(Value):
         flavor = self.rows.flavor
         values = {}
         for key, value in assignments.items():
-            name = key.name if isinstance(key, Column) else key
+            name: Any = key.name if isinstance(key, Column) else key
             column = flavor.name(
                 flavor.path(name)[-1] if name.startswith(f"{self.alias_name}.") else name.strip("`")
             )
