@@ -11,23 +11,33 @@ from callisto_dagster.model.code import KnownFile
 from callisto_dagster.model.fingerprint import digest
 from callisto_dagster.readers.dataframe.python import strings
 from callisto_dagster.readers.dataframe.python.evaluator import Evaluator
-from callisto_dagster.readers.dataframe.python.marks import END, FRAMES, NAME, STRING, Place, hole, plain
+from callisto_dagster.readers.dataframe.python.marks import (
+    ANY_HOLE,
+    END,
+    FRAMES,
+    NAME,
+    STRING,
+    Place,
+    hole,
+    plain,
+)
 from callisto_dagster.readers.dataframe.python.natives import UnknownItems, plain_value
 from callisto_dagster.readers.dataframe.python.sources import module_path
 from callisto_dagster.readers.dataframe.python.values import CannotFollowError, Text, Unknown, describe
+from callisto_dagster.readers.dataframe.session_state import SessionState
 from callisto_dagster.readers.part import WORD, UnreadableError
 from callisto_dagster.readers.sandbox.messages import HOLE, HOLE_END, HOLE_START
 from callisto_dagster.readers.scripts.holes import fill_holes
 
 _SIMPLE_TEXT = re.compile(r"[\w .,:/%*+=@#-]*", re.ASCII)
-_HOLE = f"{HOLE_START}[^{HOLE_END}]*+{HOLE_END}"
+
 _TOKEN = re.compile(
-    rf"--[^\n]*+|/\*.*?\*/|(?P<string>'(?:{_HOLE}|[^'\\]|\\.)*+')|(?P<name>(?:{_HOLE}|[\w$.`\"])++)",
+    rf"--[^\n]*+|/\*.*?\*/|(?P<string>'(?:{ANY_HOLE}|[^'\\]|\\.)*+')|(?P<name>(?:{ANY_HOLE}|[\w$.`\"])++)",
     re.DOTALL,
 )
 _BEFORE_TABLE = re.compile(r"(?i)\b(?:from|join|using|table|view|into|update|exists|overwrite)\s*$")
-_LAST_PART = re.compile(rf"(?:{_HOLE}|[^.{HOLE_START}{HOLE_END}])*+$")
-_QUALIFIER = re.compile(rf"(?:{_HOLE}|[^.`\"{HOLE_START}{HOLE_END}])++")
+_LAST_PART = re.compile(rf"(?:{ANY_HOLE}|[^.{HOLE_START}{HOLE_END}])*+$")
+_QUALIFIER = re.compile(rf"(?:{ANY_HOLE}|[^.`\"{HOLE_START}{HOLE_END}])++")
 _CALL = re.compile(r"(?<![\w.])(\w++)[ \t]*+\([ \t]*+(\)?)")
 _TABLE_PART = re.compile(r'`([^`]*)`|"([^"]*)"|([^.]+)')
 
@@ -109,9 +119,18 @@ def udf(py: Evaluator, function: Any, *arguments: str) -> str:
     return f"udf({', '.join([constant(py, function), *arguments])})"
 
 
+def dotted(py: Evaluator, *parts: Any) -> str:
+    """A table's name as text, from those of its parts that are given."""
+    pieces = [piece for part in parts if part for piece in (".", strings.shown(py, part))]
+    return strings.concatenated(pieces[1:])
+
+
 def table(py: Evaluator, written: Any) -> str:
-    """A table's dotted name. A database or a schema that only a run knows is spelled as in scripts."""
-    text = strings.shown(py, written).strip()
+    """A table's dotted name. A database or a schema that only a run knows is spelled as in scripts.
+
+    Snowpark also takes a list of its parts.
+    """
+    text = dotted(py, *(written if isinstance(written, list | tuple) else [written])).strip()
     filled = (
         _filled(f"FROM {_named_holes(py, text)}", "ansi").removeprefix("FROM ")
         if HOLE_START in text
@@ -179,10 +198,10 @@ def _filled(sql: str, dialect: str) -> str:
 
 def _with_functions(py: Evaluator, sql: str) -> str:
     """A function that the job has registered under a name is called with the hash of its code."""
-    registered = py.state.get("functions")
+    registered = py.shared(SessionState).functions
 
     def call(found: re.Match[str]) -> str:
-        function = registered.get(found[1].lower()) if registered else None
+        function = registered.get(found[1].lower())
         return f"udf({function.used()}{', ' * (not found[2])}{found[2]}" if function else found[0]
 
     return _CALL.sub(call, sql) if registered else sql

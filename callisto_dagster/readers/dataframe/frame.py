@@ -17,6 +17,19 @@ from callisto_dagster.readers.dataframe.python.values import Unknown
 EACH_COLUMN = fragments.name("each column")
 
 JoinKind = Literal["INNER", "LEFT", "RIGHT", "FULL", "CROSS", "SEMI", "ANTI"]
+# The `how` of a join in any of the libraries, without its underscores.
+JOIN_KINDS: dict[str, JoinKind] = {
+    "inner": "INNER", "cross": "CROSS", "outer": "FULL", "full": "FULL", "fullouter": "FULL", "left": "LEFT",
+    "leftouter": "LEFT", "right": "RIGHT", "rightouter": "RIGHT", "semi": "SEMI", "leftsemi": "SEMI",
+    "anti": "ANTI", "leftanti": "ANTI",
+}  # fmt: skip
+# A word in a connection's URL, class or format, and the dialect that it shows.
+DIALECT_WORDS = {
+    "snowflake": "snowflake", "redshift": "redshift", "postgres": "postgres", "psycopg": "postgres",
+    "bigquery": "bigquery", "mysql": "mysql", "mssql": "tsql", "sqlserver": "tsql", "duckdb": "duckdb",
+    "sqlite": "sqlite", "trino": "trino", "athena": "athena", "oracle": "oracle", "clickhouse": "clickhouse",
+    "databricks": "databricks",
+}  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -54,23 +67,32 @@ class Frame:
         """Its name in SQL. A value's `describe` uses it too."""
         return f"{FRAME}{self.number}{END}"
 
+    @property
+    def steps(self) -> list["Frame"]:
+        """The frames that it is built from, and then itself."""
+        return [one for one in self.py.trace.frames[: self.number + 1] if self.lineage >> one.number & 1]
+
     @cached_property
     def qualifier(self) -> str:
         """Put this before a column's name to say that it is this frame's."""
         return f"{QUALIFIER}{self.number}{END}"
 
     @staticmethod
-    def of_table(py: Evaluator, engine: Engine, written: Any, options: str = "") -> "Frame":
-        """`options` is SQL that follows the name, such as VERSION AS OF."""
-        frame = Frame(py, engine, f"SELECT * FROM {fragments.table(py, written)} {options}")
+    def of_table(py: Evaluator, engine: Engine, written: Any) -> "Frame":
+        frame = Frame(py, engine, f"SELECT * FROM {fragments.table(py, written)}")
         py.trace.reads += 1
         return frame
 
     @staticmethod
-    def of_files(py: Evaluator, engine: Engine, path: Any) -> "Frame":
-        frame = Frame(py, engine, f"SELECT * FROM {fragments.string(fragments.location(py, path))}")
+    def of_files(py: Evaluator, engine: Engine, paths: Sequence[Any]) -> "Frame":
+        locations = [fragments.string(fragments.location(py, path)) for path in paths]
         py.trace.reads += 1
-        return frame
+        return Frame.stacked([Frame(py, engine, f"SELECT * FROM {one}") for one in locations])
+
+    @staticmethod
+    def stacked(frames: Sequence["Frame"]) -> "Frame":
+        first, *others = frames
+        return first.combine("UNION ALL BY NAME", others) if others else first
 
     @staticmethod
     def of_query(py: Evaluator, engine: Engine, text: Any) -> "Frame":
@@ -86,6 +108,10 @@ class Frame:
         code = digest(FRAMES.sub("frame", value.text))
         inputs = f" FROM {', '.join(frames)}" if frames else ""
         return Frame(value.py, engine, f"SELECT __opaque('{code}'){inputs}", is_opaque=True)
+
+    def wrapped(self, package: str) -> Any:
+        """The DataFrame of `pandas`, `polars`, `pyspark` or `snowflake.snowpark` that has these rows."""
+        return self.py.environment.libraries.wrap(package, self)
 
     def step(self, sql: str) -> "Frame":
         """Any SELECT. Name this frame and others in it with `f"{frame}"`."""
@@ -145,6 +171,10 @@ class Frame:
     def tagged(self, what: str) -> "Frame":
         """The same columns with other rows, as after sampling. `what` is a constant that says how."""
         return self.select([f"__tagged({what})", "*"])
+
+    def with_options(self, options: Mapping[str, Any]) -> "Frame":
+        """Puts settings that may shape data, if there are any, into its fingerprint."""
+        return self.tagged(fragments.constant(self.py, options)) if options else self
 
     def evolving(self) -> "Frame":
         """The same frame, as the source of an INSERT or a MERGE that may add columns to its table."""

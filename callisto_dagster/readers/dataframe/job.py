@@ -56,6 +56,7 @@ class Job:
     sql_lines: set[Place] = field(default_factory=set)
     unfollowed: str = ""  # the text of its effects, which may name tables
     uses_frames: bool = False  # it reads or writes data through a library that we know
+    calls: set[str] = field(default_factory=set)  # the digests of its calls to unknown code
     calls_out: bool = False  # it calls unknown code, other than the methods of its own arguments
     missing: Unreadable | None = None  # a name that every run imports from the repository in vain
     steps: int = 0
@@ -115,9 +116,11 @@ def _add(job: Job, subject: Subject, runs: list[Run]) -> None:
     if isinstance(first, Effect):
         content = repr_digest(first.text, table, list(distinct))
         job.skipped.append(_skipped(first.what, content, first.place, only_if_lost=first.only_if_lost))
-        job.unfollowed += f" {first.text}"
+        is_setting = first.only_if_lost and not first.takes_rows  # such as a checkpoint's path
+        job.unfollowed += "" if is_setting else f" {first.text}"
         job.unordered.update([first.text] if first.only_if_lost or not first.takes_rows else [])
-        job.calls_out |= first.what.startswith("the call") and not first.text.startswith("argument ")
+        job.calls.update([content] if first.is_call else [])
+        job.calls_out |= first.is_call and not first.text.startswith("argument ")
         return
     scripts = [[one for one in run.events[subject] if isinstance(one, Action)] for run in distinct.values()]
     if first.kind == "check":

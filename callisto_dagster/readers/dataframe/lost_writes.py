@@ -22,13 +22,11 @@ def doubtful_writes(
 ) -> Iterator[tuple[Job, JobSql, Rendering]]:
     """The writes that may only have moved into code that is not followed. Any other lost write is deleted."""
     written = {sql.target for job in head for sql in job.sql if sql.kind == "write"}
-    known = {piece.digest for job in base for piece in job.skipped}
+    known = {call for job in base for call in job.calls}
     for old in (job for job in base if job.path in sources.tree.files):
         lost = [sql for sql in old.sql if sql.kind == "write" and sql.target and sql.target not in written]
         now = [job for job in head if job.path == old.path] if lost else []
-        calls = (
-            piece for job in now for piece in job.skipped if piece.what.startswith(("the call", "a call"))
-        )
-        is_followed = now and not any(job.refusal for job in now) and all(p.digest in known for p in calls)
+        is_followed = now and all(job.calls <= known and not job.refusal for job in now)
+
         why = Unreadable(old.path, "it may still write this table, in a way that cannot be followed", REMEDY)
         yield from ((old, sql, Rendering(unreadable=why)) for sql in lost if not is_followed)

@@ -22,6 +22,7 @@ from callisto_dagster.readers.dataframe.python.marks import (
     Place,
 )
 from callisto_dagster.readers.dataframe.python.trace import Action
+from callisto_dagster.readers.dataframe.session_state import SessionState
 from callisto_dagster.readers.sql_text import dotted_names
 from callisto_dagster.sql.dialects import grammar_of
 from callisto_dagster.sql.expressions.python_steps import PYTHON_STEP
@@ -51,7 +52,7 @@ def _prefix(engine: Engine) -> str:
 
 def query_of(frame: Frame) -> str:
     """A SELECT that needs no other frame. Its steps are numbered from 1, however many others the job has."""
-    steps = [one for one in frame.py.trace.frames[: frame.number + 1] if frame.lineage >> one.number & 1]
+    steps = frame.steps
     frame.py.spend(len(steps))
     names = {str(step.number): f"{_prefix(step.engine)}{at}" for at, step in enumerate(steps, 1)}
     ctes = ",\n".join(f"{names[str(step.number)]} AS ({step.sql})" for step in steps)
@@ -120,8 +121,8 @@ def _behind_unknown_code(py: Evaluator, lineage: int) -> frozenset[str]:
 
 
 def with_defaults(py: Evaluator, sql: str) -> str:
-    """Puts the session's USE statements, which libraries keep in `py.state["use"]`, before a statement."""
-    return "".join(f"{statement};\n" for statement in py.state.get("use", {}).values()) + sql
+    """Puts the session's USE statements before a statement."""
+    return "".join(f"{statement};\n" for statement in py.shared(SessionState).use.values()) + sql
 
 
 def _decoded(hexadecimal: str) -> str:

@@ -48,6 +48,8 @@ def read_field(value: Value, path: Sequence[str], node: exp.Expr, scope: Scope) 
     """`field_of` for a path that the script spells out, which is an error if the struct lacks it."""
     shape = shape_of(value) if path and scope.session.rules.checks_fields else {}
     for name in path:
+        if scope.session.dialect in ("spark", "databricks"):  # There, an array has its elements' fields.
+            shape = shape.get(ANY_FIELD, shape)
         if not shape or ANY_FIELD in shape:
             break
         if name not in shape:

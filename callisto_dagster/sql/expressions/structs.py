@@ -12,6 +12,7 @@ Shape = dict[str, "Shape"]
 """Each field with its own fields. An array has the one field `*`. It is empty where they are not known."""
 
 _AROUND_A_VALUE = (exp.Limit, exp.Order, exp.IgnoreNulls, exp.Distinct)
+_EXPLODES = (exp.Explode, exp.ExplodeOuter)
 _NESTED = re.compile(r"(struct|row|array) ?[<(](.*)[>)]|(.*)\[\]")
 _MEMBER = re.compile(r"""\s*(?:"([^"]*)"|`([^`]*)`|([^\s:<(]+))[\s:]+(.+)""")
 _MAX_DEPTH = 8
@@ -77,6 +78,10 @@ def shape_of(value: Value, depth: int = 0) -> Shape:
     if depth > _MAX_DEPTH or not value.inputs:
         return {}
     cls, first = type(value.node), value.inputs[0]
+    if cls in _EXPLODES and not value.path:
+        return shape_of(first, depth + 1).get(ANY_FIELD, {})
+    if value.generated and value.path == (ANY_FIELD,) and type(first.node) in _EXPLODES:
+        return shape_of(first, depth + 1)
     if value.path:
         shape = shape_of(first, depth + 1)
         for name in value.path:

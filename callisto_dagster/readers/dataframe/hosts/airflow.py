@@ -96,7 +96,7 @@ class _Hook(Value):
 
     @operation("get_snowpark_session")
     def session(self) -> Any:
-        return self.py.external("snowflake.snowpark.%session")
+        return self.py.external("snowflake.snowpark.Session")
 
 
 def _variable(py: Evaluator, key: Any, default_var: Any = None, default: Any = None, **options: Any) -> Any:

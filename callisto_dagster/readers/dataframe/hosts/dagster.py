@@ -1,10 +1,10 @@
 """Dagster's assets that take and return frames. An asset's key stands for the table that stores it."""
 
 import ast
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from callisto_dagster.model.code_spans import code
 from callisto_dagster.readers.dataframe import fragments, lowering
 from callisto_dagster.readers.dataframe.frame import Engine, Frame
 from callisto_dagster.readers.dataframe.python.evaluator import Evaluator
@@ -37,6 +37,10 @@ _FRAME_LIBRARIES = {
 }
 
 
+class _Tables(dict[str, str]):
+    """The table of each asset that is defined so far, by the asset's name."""
+
+
 class Spec(Value):
     """`AssetIn`, `AssetOut` or the arguments of `@asset`."""
 
@@ -66,7 +70,7 @@ class Spec(Value):
         return kept | {key: one for key, one in self.metadata.items() if key != "schema"}
 
 
-class Output(Value):
+class AssetOutput(Value):
     def __init__(self, py: Evaluator, value: Any = None, output_name: str = "result", **notes: Any) -> None:
         super().__init__(py)
         self.value, self.name = value, output_name
@@ -75,8 +79,7 @@ class Output(Value):
 def _library_of(py: Evaluator, function: Function, parameter: ast.arg) -> str | None:
     """The library whose frame the parameter is, by its annotation or else by what the file imports."""
     if parameter.annotation is None:
-        imported = py.state.get("imported", ())
-        fitting = [name for name in _FRAME_LIBRARIES if name in imported]
+        fitting = [name for name in _FRAME_LIBRARIES if name in py.imported]
         return fitting[0] if len(fitting) == 1 and parameter.arg not in ("context", "config") else None
     dotted = getattr(annotation_of(py, function, parameter), "dotted", "")
     is_frame = dotted.endswith(("DataFrame", "LazyFrame"))
@@ -87,19 +90,17 @@ def _inputs(py: Evaluator, function: Function, ins: dict[str, Spec]) -> dict[str
     given: dict[str, Any] = {}
     for parameter in function.parameters:
         name, library = parameter.arg, _library_of(py, function, parameter)
-        wrap = getattr(py.external(f"{library}.%wrap"), "run", None) if library else None
-        if library and wrap:
-            spec, engine = (
-                ins.get(name) or Spec(py),
-                _FRAME_LIBRARIES[library] or Engine(py.environment.dialect),
-            )
+        if library:
+            spec = ins.get(name) or Spec(py)
+            engine = _FRAME_LIBRARIES[library] or Engine(py.environment.dialect)
+
             # A parameter that gives no key means the asset of its name, whatever prefix that has.
-            beside = None if spec.key or spec.options.get("key_prefix") else py.state["assets"].get(name)
+            beside = None if spec.key or spec.options.get("key_prefix") else py.shared(_Tables).get(name)
             frame = Frame.of_table(py, engine, beside or spec.table(name))
             if isinstance(columns := spec.metadata.get("columns"), list):
                 frame = frame.select(fragments.column(py, column) for column in columns)
             shaping = {key: one for key, one in spec.shaping().items() if key != "columns"}
-            given[name] = wrap(py, frame.tagged(fragments.constant(py, shaping)) if shaping else frame)
+            given[name] = frame.with_options(shaping).wrapped(library)
         elif isinstance(kind := annotation_of(py, function, parameter), Class) and kind.is_settings:
             given[name] = py.call(kind)
     return given
@@ -110,10 +111,8 @@ def _store(py: Evaluator, spec: Spec, name: str, value: Any) -> None:
     if isinstance(value, Unknown) and not value.is_inert and (found := FRAMES.search(value.text)):
         frame = Frame.of_unknown(value, py.trace.frames[int(found[1])].engine)
     if isinstance(frame, Frame):
-        shaping = spec.shaping()
-        lowering.write_table(
-            frame.tagged(fragments.constant(py, shaping)) if shaping else frame, spec.table(name), "replace"
-        )
+        lowering.write_table(frame.with_options(spec.shaping()), spec.table(name), "replace")
+
     elif value is not None or spec.shaping():
         py.effect(
             "what an asset returns", describe([spec.table(name), spec.shaping(), value]), takes_rows=True
@@ -127,10 +126,12 @@ def _materialize(py: Evaluator, function: Function, spec: Spec, outs: dict[str, 
     for at, value in enumerate(result if is_several else [result]):
         name = (
             value.name
-            if isinstance(value, Output) and value.name in names
+            if isinstance(value, AssetOutput) and value.name in names
             else names[min(at, len(names) - 1)]
         )
-        _store(py, outs[name] if outs else spec, name, value.value if isinstance(value, Output) else value)
+        _store(
+            py, outs[name] if outs else spec, name, value.value if isinstance(value, AssetOutput) else value
+        )
 
 
 def _asset(py: Evaluator, function: Any = None, /, outs: Any = None, **options: Any) -> Any:
@@ -138,46 +139,35 @@ def _asset(py: Evaluator, function: Any = None, /, outs: Any = None, **options: 
         return Builtin(py, "asset", partial(_asset, py, outs=outs, **options))
     spec = Spec(py, options.pop("key", None), **options)
     table = spec.table(function.name)
-    py.state.setdefault("assets", {})[table.rpartition(".")[2]] = table
+    py.shared(_Tables)[table.rpartition(".")[2]] = table
     call_later(py, partial(_materialize, py, function, spec, outs))
     return Unknown(py, f"asset {table}", is_inert=True)
 
 
 def _definitions(py: Evaluator, assets: Any = None, asset_checks: Any = None, **others: Any) -> Unknown:
+    listed = {getattr(one, "text", "") for one in assets} if isinstance(assets, list) else {""}
+    if all(text.startswith("asset ") for text in listed):
+        for table in py.shared(_Tables).values():
+            py.note_detail(f"whether the definitions list {code(table)}", str(f"asset {table}" in listed))
     if others:
         py.effect("Dagster's definitions", describe(sorted(others.items())))
     return Unknown(py, "definitions", is_inert=True)
 
 
-def _inert(name: str) -> Callable[[Evaluator], Unknown]:
-    return lambda py: Unknown(py, name, is_inert=True)
+LIBRARY = Library(
+    inert=r"dagster\.(?:MetadataValue|get_dagster_logger|RetryPolicy|AutomationCondition|EnvVar|Backoff"
+    r"|(?:Daily|Monthly|Static)PartitionsDefinition)\b"
+)
 
-
-LIBRARY = Library()
 LIBRARY.functions |= {
     **dict.fromkeys(("dagster.asset", "dagster.multi_asset"), _asset),
     **dict.fromkeys(("dagster.AssetIn", "dagster.AssetOut"), Spec),
     "dagster.AssetKey": lambda py, path: path,
-    "dagster.Output": Output,
+    "dagster.Output": AssetOutput,
     "dagster.MaterializeResult": lambda py, value=None, **notes: value,
     "dagster.Definitions": _definitions,
     **{
         f"dagster.load_assets_from_{source}": lambda py, *modules, **options: Unknown(py, describe(options))
         for source in ("modules", "package_module", "current_module", "package_name")
     },
-}
-LIBRARY.values |= {
-    f"dagster.{name}": _inert(name)
-    for name in (
-        "MetadataValue",
-        "get_dagster_logger",
-        "RetryPolicy",
-        "AutomationCondition",
-        "EnvVar",
-        "Backoff",
-    )
-}
-LIBRARY.values |= {
-    f"dagster.{name}": _inert(name)
-    for name in ("DailyPartitionsDefinition", "MonthlyPartitionsDefinition", "StaticPartitionsDefinition")
 }

@@ -51,16 +51,13 @@ class _DuckRelation(Value):
         super().__init__(frame.py)
         self.frame = frame
 
-    def _as(self, library: str) -> Any:
-        return self.py.external(f"{library}.%wrap").run(self.py, self.frame)
-
     @operation("df", "to_df", "fetchdf")
     def to_pandas(self) -> Any:
-        return self._as("pandas")
+        return self.frame.wrapped("pandas")
 
     @operation("pl")
     def to_polars(self, lazy: bool = False) -> Any:
-        return self._as("polars")
+        return self.frame.wrapped("polars")
 
 
 class _Config(Value):
@@ -71,14 +68,10 @@ class _Config(Value):
     def call(self, args: Arguments, keywords: Keywords) -> None:
         """The project has read these settings already."""
 
-    @operation()
+    @operation("get", "meta_get")
     def get(self, key: str, default: Any = None) -> Any:
         value = self._config.get(key, (self._config.get("meta") or {}).get(key, default))
         return self.py.setting("config", key, value) if "{{" in str(value) else value
-
-    @operation()
-    def meta_get(self, key: str, default: Any = None) -> Any:
-        return self.get(key, default)
 
 
 class _Dbt(Value):
@@ -122,7 +115,7 @@ class _Dbt(Value):
 
 def _build(model: PythonModel, is_incremental: bool, py: Evaluator, module: Module) -> None:
     dbt = _Dbt(py, model, is_incremental=is_incremental)
-    py.state.setdefault("imported", set()).add("snowflake" if dbt.flavor.is_snowpark else "pyspark")
+    py.imported["snowflake" if dbt.flavor.is_snowpark else "pyspark"] = None
     session = Unknown(py, "the connection") if model.dialect == "duckdb" else Session(py, dbt.flavor)
     result = py.call(module.get_attribute("model"), [dbt, session])
     frame = getattr(result, "frame", None)

@@ -40,7 +40,7 @@ def with_procedures_lowered(variant: Variant, file: str) -> tuple[Variant, list[
 
 
 def _call_handler(procedure: PythonProcedure, py: Evaluator, module: Module) -> None:
-    py.state.setdefault("imported", set()).add("snowflake")
+    py.imported["snowflake"] = None
     taking_session = (one for one in py.functions if "session" in "".join(p.arg for p in one.parameters[:1]))
     handler = module.namespace.find(procedure.handler) if procedure.handler else [None, *taking_session][-1]
     if not isinstance(handler, Function):

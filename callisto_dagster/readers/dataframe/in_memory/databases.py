@@ -23,6 +23,7 @@ from callisto_dagster.readers.dataframe.python.values import (
     describe_call,
     operation,
 )
+from callisto_dagster.readers.dataframe.session_state import SessionState
 from callisto_dagster.readers.dialects import DEFAULT
 from callisto_dagster.readers.sql_text import created_names, without_comments, without_layout
 from callisto_dagster.sql import detect_dialect
@@ -102,7 +103,7 @@ def _is_duckdb(py: Evaluator, connection: Any) -> bool:
 
 def _frames_named(py: Evaluator, sql: str, given: Any = None) -> dict[str, Frame]:
     """The tables of this SQL that are frames: given, registered, or in a variable of the calling code."""
-    known, frames = py.state.get("registered frames", {}) | (given or {}), {}
+    known, frames = py.shared(SessionState).duckdb_views | (given or {}), {}
     for name in _tables(sql):
         held = known.get(name) or py.namespace.find(name)
         if isinstance(held, Connection) and held.query:
@@ -146,7 +147,7 @@ class Connection(Value):
     @operation("register")
     def register(self, view_name: str, python_object: Any) -> None:
         python_object.frame  # noqa: B018  (anything but a frame declines here)
-        self.py.state.setdefault("registered frames", {})[view_name] = python_object
+        self.py.shared(SessionState).duckdb_views[view_name] = python_object
 
     @operation("execute", "sql", "query", "exec_driver_sql")
     def execute(self, query: Any, parameters: Any = None, params: Any = None) -> "Connection":
@@ -180,11 +181,11 @@ class Connection(Value):
 
     @operation(*_AS_PANDAS)
     def as_pandas(self) -> Any:
-        return wrapped(self.result().frame, "pandas")
+        return self.result().frame.wrapped("pandas")
 
     @operation("pl")
     def as_polars(self) -> Any:
-        return wrapped(self.result().frame, "polars")
+        return self.result().frame.wrapped("polars")
 
     @operation("result", "mappings")
     def itself(self) -> "Connection":
@@ -196,7 +197,7 @@ class Connection(Value):
 
     @operation("get_pandas_df", "get_df")
     def read(self, sql: Any, parameters: Any = None, df_type: str = "pandas") -> Any:
-        return wrapped(read_query(self.py, sql, self.source_value, parameters).frame, df_type)
+        return read_query(self.py, sql, self.source_value, parameters).frame.wrapped(df_type)
 
     @operation("load_table_from_dataframe")
     def load(self, dataframe: Any, destination: Any, job_config: Any = None) -> "Connection":
@@ -217,10 +218,6 @@ class QueryRows(Unknown):
         super().__init__(cursor.py, f"{describe(cursor)}.fetchall()", is_inert=True)
         self.cursor = Connection(cursor.py, cursor.source)
         self.cursor.query = cursor.query
-
-
-def wrapped(frame: Frame, library: str) -> Any:
-    return frame.py.call(frame.py.external(f"{library}.%wrap"), [frame])
 
 
 def connect(name: str, py: Evaluator, /, *args: Any, **keywords: Any) -> Connection:

@@ -26,6 +26,10 @@ class Fetched(Scalar):
         return Fetched(state.py, state.value("count(*)"))
 
     @staticmethod
+    def is_empty(state: FrameState) -> "Fetched":
+        return Fetched(state.py, f"({state.value('count(*)')} = 0)")
+
+    @staticmethod
     def column(state: FrameState, sql: str, *, is_distinct: bool = False) -> "Fetched":
         listed = state.value(
             functions.grouped(functions.aggregate("Series", "unique" if is_distinct else "list", sql))

@@ -44,13 +44,13 @@ LIBRARY.functions |= {
     **dict.fromkeys(
         ("deltalake.write_deltalake", "deltalake.writer.write_deltalake"), partial(_write_files, "delta")
     ),
-    "pandasql.sqldf": lambda py, query, env=None: databases.wrapped(
-        databases.query_frames(py, query, env).frame, "pandas"
+    "pandasql.sqldf": lambda py, query, env=None: databases.query_frames(py, query, env).frame.wrapped(
+        "pandas"
     ),
     "awswrangler.s3.to_parquet": lambda py, df, path, **options: _write_files(
         "parquet", py, path, df, **options
     ),
-    "awswrangler.s3.read_parquet": lambda py, path, **options: databases.wrapped(
-        storage.read_files(py, path, "parquet", options).frame, "pandas"
-    ),
+    "awswrangler.s3.read_parquet": lambda py, path, **options: storage.read_files(
+        py, path, "parquet", options
+    ).frame.wrapped("pandas"),
 }

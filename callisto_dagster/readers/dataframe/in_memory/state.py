@@ -79,8 +79,7 @@ class FrameState:
 
     def stored(self, *, keeps_case: bool = False) -> Frame:
         """The frame with its names as they are stored. With `keeps_case`, those in mixed case are quoted."""
-        frames, lineage = self.py.trace.frames, self.frame.lineage
-        taken = [one for one in frames if lineage >> one.number & 1 and _TAKEN_OVER in one.sql]
+        taken = [one for one in self.frame.steps if _TAKEN_OVER in one.sql]
         mixed = [text for text in self.names.spelled.values() if text not in (text.lower(), text.upper())]
         names = [fragments.name(text, exact=True) for text in mixed if keeps_case]
         names += [] if self.names.case else [str(one.inputs[0]) for one in taken]
@@ -101,6 +100,8 @@ class FrameState:
             if not in_index:
                 self.fail(f"column {text} is the frame's index, and no longer one of its columns", text)
         elif self.names.is_misspelled(label):
+            if any(step.is_opaque for step in self.frame.steps):
+                raise CannotFollowError  # The frame may have the name in both spellings.
             self.fail(f"column {text} does not exist in this letter case", text)
         elif folded(label) not in self.names.spelled:
             self.note_spelling(label)

@@ -6,10 +6,9 @@ from typing import Any
 from callisto_dagster.model.code_spans import code
 from callisto_dagster.model.spelling import last_part
 from callisto_dagster.readers.dataframe import fragments, lowering
-from callisto_dagster.readers.dataframe.frame import EACH_COLUMN, Engine, Frame
+from callisto_dagster.readers.dataframe.frame import DIALECT_WORDS, EACH_COLUMN, Engine, Frame
 from callisto_dagster.readers.dataframe.in_memory import functions
 from callisto_dagster.readers.dataframe.in_memory.state import FrameState
-from callisto_dagster.readers.dataframe.python import strings
 from callisto_dagster.readers.dataframe.python.evaluator import Evaluator
 from callisto_dagster.readers.dataframe.python.marks import plain
 from callisto_dagster.readers.dataframe.python.values import Keywords, Unknown, describe
@@ -26,21 +25,14 @@ TYPED_FORMATS = ("parquet", "delta", "ipc", "feather", "orc", "avro", "pickle")
 _MODES: dict[str, lowering.WriteMode] = {
     "replace": "replace", "fail": "create once", "append": "append", "delete_rows": "overwrite by name",
 }  # fmt: skip
-# A word in a connection's URL or class, and the dialect that it shows.
-_DIALECTS = {
-    "snowflake": "snowflake", "redshift": "redshift", "postgres": "postgres", "psycopg": "postgres",
-    "bigquery": "bigquery", "mysql": "mysql", "mssql": "tsql", "duckdb": "duckdb", "sqlite": "sqlite",
-    "trino": "trino", "athena": "athena", "databricks": "databricks", "oracle": "oracle",
-    "clickhouse": "clickhouse",
-}  # fmt: skip
 _ENGINE_WORD = re.compile(
-    rf"(?i)(?:^\[?|')(?:airflow\.providers\.[\w.]*?|dagster_|py|google\.cloud\.)?({'|'.join(_DIALECTS)})"
+    rf"(?i)(?:^\[?|')(?:airflow\.providers\.[\w.]*?|dagster_|py|google\.cloud\.)?({'|'.join(DIALECT_WORDS)})"
 )
 
 
 def stated_dialect(connection: Any) -> str | None:
     found = _ENGINE_WORD.search(describe(connection))
-    return _DIALECTS[found[1].lower()] if found else None
+    return DIALECT_WORDS[found[1].lower()] if found else None
 
 
 def write_mode(py: Evaluator, given: Any) -> lowering.WriteMode:
@@ -49,12 +41,6 @@ def write_mode(py: Evaluator, given: Any) -> lowering.WriteMode:
         py.effect("the mode of a write", given.text)
         return _MODES.get(given.default, "replace")
     return _MODES[given]
-
-
-def dotted(py: Evaluator, *parts: Any) -> str:
-    """A table's name, from the parts that are given."""
-    pieces = [piece for part in parts if part is not None for piece in (".", strings.shown(py, part))]
-    return strings.concatenated(pieces[1:])
 
 
 def note_connection(py: Evaluator, table: str, connection: Any) -> None:
@@ -81,11 +67,12 @@ def read_files(
 ) -> FrameState:
     """`defaults` is a signature, as `functions.options` takes."""
     engine = Engine(py.environment.dialect, is_eager=False)
-    first, *others = [Frame.of_files(py, engine, one) for one in (path if isinstance(path, list) else [path])]
-    frame = first.combine("UNION ALL BY NAME", others) if others else first
+    paths = path if isinstance(path, list) else [path]
+    frame = Frame.of_files(py, engine, paths)
+
     if file_format not in TYPED_FORMATS:
         frame = frame.each(functions.call(f"read.{file_format}", EACH_COLUMN))
-    py.note_detail(f"the format of {code(_file_name(py, path[0] if others else path))}", file_format)
+    py.note_detail(f"the format of {code(_file_name(py, paths[0]))}", file_format)
     shaping = _shaping(py, file_format, options, defaults)
     return FrameState.of_frame(frame.tagged(", ".join(shaping)) if shaping else frame)
 

@@ -2,8 +2,9 @@
 
 from typing import Any
 
-from callisto_dagster.readers.dataframe.frame import JoinKind
+from callisto_dagster.readers.dataframe.frame import JOIN_KINDS
 from callisto_dagster.readers.dataframe.in_memory import combining, functions
+from callisto_dagster.readers.dataframe.in_memory.frames import state_of
 from callisto_dagster.readers.dataframe.in_memory.names import (
     ColumnNames,
     Label,
@@ -15,25 +16,9 @@ from callisto_dagster.readers.dataframe.in_memory.state import FrameState
 from callisto_dagster.readers.dataframe.pandas.dataframe import DataFrame
 from callisto_dagster.readers.dataframe.pandas.series import Series
 from callisto_dagster.readers.dataframe.python.evaluator import Evaluator
-from callisto_dagster.readers.dataframe.python.values import CannotFollowError, Unknown, describe
+from callisto_dagster.readers.dataframe.python.values import CannotFollowError, describe
 
-_KINDS: dict[str, JoinKind] = {
-    "inner": "INNER",
-    "left": "LEFT",
-    "right": "RIGHT",
-    "outer": "FULL",
-    "cross": "CROSS",
-}
 _FROM_LEFT, _FROM_RIGHT = "in left frame", "in right frame"
-
-
-def state_of(value: Any) -> FrameState:
-    """A frame, a Series as a frame, or what unknown code has returned."""
-    if isinstance(value, Unknown):
-        return FrameState.of_unknown(value)
-    if not isinstance(value, DataFrame | Series):
-        raise CannotFollowError
-    return value.as_state() if isinstance(value, Series) else value.state
 
 
 def _keyed(state: FrameState, keys: list[Label]) -> FrameState:
@@ -81,7 +66,7 @@ def merge(
     endings = (suffixes[0] or "", suffixes[1] or "")
     is_natural = given == [None, None] and how != "cross"
     result = combining.joined(
-        sides[0], sides[1], _KINDS[how], None if is_natural else pairs, dropped, endings
+        sides[0], sides[1], JOIN_KINDS[how], None if is_natural else pairs, dropped, endings
     )
     if indicator:
         which = functions.call("pandas.merge", sql_name(_FROM_LEFT), sql_name(_FROM_RIGHT))

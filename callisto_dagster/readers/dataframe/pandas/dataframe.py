@@ -1,12 +1,13 @@
-"""A DataFrame: a variable object, which every name for it sees change."""
+"""A DataFrame: its index, its items and its attributes. Other modules add its methods."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from callisto_dagster.readers.dataframe.frame import EACH_COLUMN, Frame
+from callisto_dagster.readers.dataframe.frame import EACH_COLUMN
 from callisto_dagster.readers.dataframe.in_memory import functions, renaming
 from callisto_dagster.readers.dataframe.in_memory.fetched import Fetched
+from callisto_dagster.readers.dataframe.in_memory.frames import InMemoryFrame
 from callisto_dagster.readers.dataframe.in_memory.names import (
     ColumnNames,
     Label,
@@ -25,7 +26,6 @@ from callisto_dagster.readers.dataframe.python.values import (
     Keywords,
     Unknown,
     attribute,
-    describe,
     operation,
 )
 from callisto_dagster.readers.dataframe.spark.column_names import EachName
@@ -34,19 +34,13 @@ _MUTATING = ("__setitem__", "__delitem__", "__setattr__", "insert", "pop", "upda
 _CHAINED = "the way in which columns are assigned (pandas 3 ignores a chained assignment)"
 
 
-class DataFrame(PandasObject):
+class DataFrame(PandasObject, InMemoryFrame):
     type_names = ("DataFrame",)
 
     def __init__(self, state: FrameState) -> None:
-        super().__init__(state.py)
-        self.state = state
+        super().__init__(state)
         self.assigned: dict[str, Any] = {}  # the attributes that the job has set on it
         self.py.note_detail(_CHAINED, None)
-
-    @property
-    def frame(self) -> Frame:
-        """Its columns, as another library takes them."""
-        return self.stored(False).stored()
 
     def stored(
         self, index: Any, label: Any = None, unnamed: Sequence[str] = ("index", "level_0")
@@ -66,12 +60,6 @@ class DataFrame(PandasObject):
         free = [name for name in unnamed if name not in state.names.spelled.values()]
         return FrameState(frame, ColumnNames.of(free[:1]).beside(state.names))
 
-    def describe(self, inner: Callable[[Any], str]) -> str:
-        return self.state.described
-
-    def wrap(self, result: Any) -> Any:
-        return DataFrame(result) if isinstance(result, FrameState) else result
-
     def become(self, other: Any) -> None:
         self.state = other.state
 
@@ -83,7 +71,7 @@ class DataFrame(PandasObject):
 
     def other_attribute(self, name: str) -> Any:
         if name in attributes.INSPECTING:
-            return Unknown(self.py, f"{describe(self)}.{name}", label=name, is_inert=True)
+            return self.inspected(name)
         if name in attributes.NOT_FOLLOWED or name.startswith("__"):
             return super().other_attribute(name)
         if name in self.assigned and name.lower() not in self.state.names.spelled:
@@ -132,9 +120,6 @@ class DataFrame(PandasObject):
 
     def items(self) -> list[Any] | None:
         return self.columns().items()
-
-    def contains(self, item: Any) -> Any:
-        return self.columns().contains(item)
 
     def truth(self) -> bool | None:
         return None

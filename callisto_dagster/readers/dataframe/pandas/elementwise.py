@@ -108,6 +108,7 @@ Series.operations |= {
     **{f"__{name}__": partial(_fetched, name) for name in ("sum", "min", "max", "any", "all")},
     "__round__": partial(called, "Series.round", _ROW_BY_ROW["round"]),
     "item": partial(_fetched, "first"),
+    "__len__": lambda series: Fetched.row_count(series.state),
     "copy": lambda series, deep=True: series.with_sql(series.sql),
     **dict.fromkeys(
         ("abs", "__abs__"), lambda series: series.with_sql(f"abs({series.state.untyped(series.sql)})")
@@ -139,7 +140,8 @@ def fill(series: Series, value: Any = None, method: str | None = None, limit: An
 def cast(py: Any, sql: str, dtype: Any) -> str:
     name = str(dtype) if isinstance(dtype, str) else describe(dtype).removeprefix("numpy.")
     if kind := _TYPES.get(name.lower()):
-        return f"CAST({sql} AS {kind})"
+        is_nullable = name != name.lower() or name in ("string", "boolean")  # These keep missing values.
+        return f"CAST({functions.call('pandas.nullable', sql) if is_nullable else sql} AS {kind})"
     return functions.call("Series.astype", sql, functions.constant(py, dtype))
 
 

@@ -1,11 +1,10 @@
 """The names of pandas, and what each stands for."""
 
-import re
 from functools import partial
 from typing import Any
 
-from callisto_dagster.readers.dataframe.frame import Frame
 from callisto_dagster.readers.dataframe.in_memory import functions
+from callisto_dagster.readers.dataframe.in_memory.frames import state_of
 from callisto_dagster.readers.dataframe.in_memory.state import FrameState
 from callisto_dagster.readers.dataframe.pandas import (
     combining,
@@ -37,21 +36,17 @@ _OF_A_FRAME = functions.words(
     astype pivot_table
     """
 )
-# These only give a value.
-_INERT = re.compile(
-    r"pandas\.(?:Time\w+|DateOffset|offsets|tseries|Period|NA|NaT|\w*Dtype|\w+_range|api|errors|__version__)\b"
+_INERT = (
+    r"pandas\.(?:Time\w+|DateOffset|offsets|tseries|Period|NA|NaT|\w*Dtype|\w+_range"
+    r"|api|errors|__version__)\b"
 )
+
 _FORMATS = ("csv", "parquet", "json", "excel", "feather", "orc", "pickle", "fwf", "xml", "table")
 
 
 def _other(py: Evaluator, dotted: str) -> Any:
-    if dotted.startswith("pandas.api.types.is_"):
-        return External(py, dotted, partial(_type_test, dotted))
-    if not _INERT.match(dotted):
-        return MISSING
-    found = External(py, dotted)
-    found.is_inert = True
-    return found
+    is_test = dotted.startswith("pandas.api.types.is_")
+    return External(py, dotted, partial(_type_test, dotted)) if is_test else MISSING
 
 
 def _type_test(name: str, py: Evaluator, value: Any) -> Unknown:
@@ -66,11 +61,6 @@ def _adopt(value: Unknown, name: str) -> Value | None:
         and (name.startswith("to_") or not value.is_inert)
     )
     return DataFrame(FrameState.of_unknown(value)) if is_frame else None
-
-
-def _wrap(py: Evaluator, frame: Frame) -> DataFrame:
-    py.environment.libraries.note_import(py, "pandas")
-    return DataFrame(FrameState.of_frame(frame))
 
 
 def _on_series(name: str, run: Any) -> Any:
@@ -88,7 +78,7 @@ def _on_series(name: str, run: Any) -> Any:
 
 def _on_frame(name: str) -> Any:
     return lambda py, df, /, *args, **keywords: py.call(
-        DataFrame(combining.state_of(df)).get_attribute(name), args, keywords
+        DataFrame(state_of(df)).get_attribute(name), args, keywords
     )
 
 
@@ -122,10 +112,9 @@ class _Options(Value):
         pass
 
 
-LIBRARY = Library(other=_other, adopt=_adopt)
+LIBRARY = Library(other=_other, adopt=_adopt, inert=_INERT, wrappers={"pandas": DataFrame.of_frame})
 LIBRARY.values["pandas.options.display"] = _Options
 LIBRARY.functions |= {
-    "pandas.%wrap": _wrap,
     **dict.fromkeys(
         ("pandas.DataFrame", "pandas.DataFrame.from_dict", "pandas.DataFrame.from_records"), reading.construct
     ),

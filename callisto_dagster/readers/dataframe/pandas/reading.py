@@ -84,7 +84,7 @@ def read_sql_table(
 ) -> Any:
     kept = columns and [*labels_of(index_col or []), *columns]
     return _prepared(
-        databases.read_table(py, storage.dotted(py, schema, table_name), con),
+        databases.read_table(py, fragments.dotted(py, schema, table_name), con),
         kept,
         index_col=index_col,
         **options,

@@ -13,7 +13,6 @@ from callisto_dagster.readers.dataframe.python.limits import check_size
 from callisto_dagster.readers.dataframe.python.objects import Function, Partial
 from callisto_dagster.readers.dataframe.python.values import (
     Arguments,
-    BoundOperation,
     CannotFollowError,
     Keywords,
     Method,
@@ -43,23 +42,14 @@ class PandasObject(Value):
 
         return register
 
-    def get_attribute(self, name: str) -> Any:
+    def run_operation(self, name: str, /, *args: Any, **keywords: Any) -> Any:
         """Adds `inplace` and `copy` to every method, but those whose keywords name columns."""
-        method = self.operations.get(name)
-        if method is None or hasattr(method, "is_attribute"):
-            return super().get_attribute(name)
-
-        def run(*args: Any, **keywords: Any) -> Any:
-            takes_any = name in ("assign", "agg", "aggregate", "pipe", "apply")
-            is_in_place = not takes_any and self.py.is_true(keywords.pop("inplace", False))
-            given = {key: value for key, value in keywords.items() if takes_any or key != "copy"}
-            result = self.wrap(method(self, *args, **given))
-            return self.become(result) if is_in_place else result
-
-        return BoundOperation(self, name, run)
-
-    def wrap(self, result: Any) -> Any:
-        return result
+        if name in ("assign", "agg", "aggregate", "pipe", "apply"):
+            return super().run_operation(name, *args, **keywords)
+        keywords.pop("copy", None)
+        is_in_place = self.py.is_true(keywords.pop("inplace", False))
+        result = super().run_operation(name, *args, **keywords)
+        return self.become(result) if is_in_place else result
 
     def become(self, other: Any) -> None:
         raise NotImplementedError
@@ -70,13 +60,9 @@ class PandasObject(Value):
             return self.py.call(func[0], args, {**keywords, func[1]: self})
         return self.py.call(func, [self, *args], keywords)
 
-    @operation("__len__")
-    def length(self) -> Fetched:
-        return Fetched.row_count(self.state)
-
     @attribute()
     def empty(self) -> Fetched | bool:
-        return self.state.names.order == () or Fetched(self.py, f"({self.length().sql} = 0)")
+        return self.state.names.order == () or Fetched.is_empty(self.state)
 
     def resolved(self, value: Any) -> Any:
         """Many arguments may be a function of the object itself."""

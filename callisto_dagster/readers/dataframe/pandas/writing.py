@@ -3,10 +3,11 @@
 from functools import partial
 from typing import Any
 
+from callisto_dagster.readers.dataframe import fragments
 from callisto_dagster.readers.dataframe.in_memory import functions, storage
+from callisto_dagster.readers.dataframe.in_memory.frames import state_of
 from callisto_dagster.readers.dataframe.in_memory.names import label_of, labels_of, sql_name
 from callisto_dagster.readers.dataframe.lowering import WriteMode
-from callisto_dagster.readers.dataframe.pandas.combining import state_of
 from callisto_dagster.readers.dataframe.pandas.dataframe import DataFrame
 from callisto_dagster.readers.dataframe.pandas.series import Series
 from callisto_dagster.readers.dataframe.python.evaluator import Evaluator
@@ -36,7 +37,7 @@ def to_sql(
         state = state.same_rows(state.frame.tagged(functions.constant(py, dtype)))
     if method not in (None, "multi") and not describe(method).endswith(".pd_writer"):
         state = state.same_rows(state.frame.tagged(functions.constant(py, method)))  # It may be an upsert.
-    storage.write_table(state, storage.dotted(py, schema, name), storage.write_mode(py, if_exists), con)
+    storage.write_table(state, fragments.dotted(py, schema, name), storage.write_mode(py, if_exists), con)
     return Unknown(py, "the number of rows written", is_inert=True)
 
 
@@ -67,7 +68,7 @@ def write_pandas(
         mode = "replace" if py.is_true(auto_create_table) else "overwrite by name"
     state = DataFrame(state_of(df)).stored(False)
     storage.write_table(
-        state, storage.dotted(py, database, schema, table_name), mode, [conn, dict(sorted(options.items()))]
+        state, fragments.dotted(py, database, schema, table_name), mode, [conn, dict(sorted(options.items()))]
     )
     return Unknown(py, "what write_pandas returns", is_inert=True)
 

@@ -4,8 +4,9 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from callisto_dagster.readers.dataframe.frame import JoinKind
+from callisto_dagster.readers.dataframe.frame import JOIN_KINDS
 from callisto_dagster.readers.dataframe.in_memory import combining, functions
+from callisto_dagster.readers.dataframe.in_memory.frames import state_of
 from callisto_dagster.readers.dataframe.in_memory.names import (
     ColumnNames,
     Label,
@@ -22,22 +23,10 @@ from callisto_dagster.readers.dataframe.python.values import (
     Arguments,
     CannotFollowError,
     Keywords,
-    Unknown,
     Value,
     describe,
     operation,
 )
-
-_KINDS: dict[str, JoinKind] = {
-    "inner": "INNER", "left": "LEFT", "right": "RIGHT", "full": "FULL", "outer": "FULL", "semi": "SEMI",
-    "anti": "ANTI", "cross": "CROSS",
-}  # fmt: skip
-
-
-def state_of(value: Any) -> FrameState:
-    if not isinstance(value, DataFrame | Unknown):
-        raise CannotFollowError
-    return value.state if isinstance(value, DataFrame) else FrameState.of_unknown(value)
 
 
 class GroupBy(Value):
@@ -111,7 +100,7 @@ def _join(
     right_on: Any = None, suffix: str = "_right", validate: str = "m:m", nulls_equal: bool = False,
     join_nulls: bool = False, coalesce: Any = None, maintain_order: Any = None,
 ) -> FrameState:  # fmt: skip
-    py, kind = df.py, _KINDS[how]
+    py, kind = df.py, JOIN_KINDS[how]
     if validate != "m:m":
         py.effect("a check that may stop the job", describe(validate))
     left, ours, computed = _key_names(df.state, left_on or on or (), "left")

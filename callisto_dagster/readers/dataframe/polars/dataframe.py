@@ -1,13 +1,13 @@
 """A DataFrame or a LazyFrame, which differ only in when they fail."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from callisto_dagster.readers.dataframe.frame import Frame
-from callisto_dagster.readers.dataframe.in_memory import databases, functions, renaming
+from callisto_dagster.readers.dataframe.in_memory import functions, renaming
 from callisto_dagster.readers.dataframe.in_memory.fetched import Fetched
+from callisto_dagster.readers.dataframe.in_memory.frames import InMemoryFrame
 from callisto_dagster.readers.dataframe.in_memory.names import ColumnNames, label_of, labels_of, sql_name
 from callisto_dagster.readers.dataframe.in_memory.state import FrameState
 from callisto_dagster.readers.dataframe.polars import builders, methods, steps
@@ -21,18 +21,13 @@ from callisto_dagster.readers.dataframe.polars.expression import (
 from callisto_dagster.readers.dataframe.polars.series import Series
 from callisto_dagster.readers.dataframe.python.values import (
     Arguments,
-    BoundOperation,
     CannotFollowError,
     Keywords,
-    Unknown,
-    Value,
     attribute,
-    describe,
     operation,
 )
 from callisto_dagster.readers.dataframe.spark.column_names import EachName
 
-# These only look at a frame. If what they give goes into data after all, the whole frame does.
 _INSPECTING = functions.words(
     """
     describe glimpse schema collect_schema dtypes estimated_size explain show_graph show width null_count
@@ -42,39 +37,13 @@ _INSPECTING = functions.words(
 _MUTATING = ("__setitem__", "__setattr__", "extend", "insert_column", "replace_column", "drop_in_place")
 
 
-class DataFrame(Value):
-    def __init__(self, state: FrameState) -> None:
-        super().__init__(state.py)
-        self.state = state
-        self.type_names = ("DataFrame",) if state.frame.engine.is_eager else ("LazyFrame",)
-
+class DataFrame(InMemoryFrame):
     @property
-    def frame(self) -> Frame:
-        """Its columns, as another library takes them."""
-        return self.state.stored()
-
-    def stored(self, index: Any = None) -> FrameState:
-        return self.state
-
-    def describe(self, inner: Callable[[Any], str]) -> str:
-        return self.state.described
-
-    def get_attribute(self, name: str) -> Any:
-        """A method may return a frame's state in place of the frame."""
-        method = self.operations.get(name)
-        if method is None or hasattr(method, "is_attribute"):
-            return super().get_attribute(name)
-
-        def run(*args: Any, **keywords: Any) -> Any:
-            result = method(self, *args, **keywords)
-            return DataFrame(result) if isinstance(result, FrameState) else result
-
-        return BoundOperation(self, name, run)
+    def type_names(self) -> tuple[str]:
+        return ("DataFrame",) if self.state.frame.engine.is_eager else ("LazyFrame",)
 
     def other_attribute(self, name: str) -> Any:
-        if name in _INSPECTING:
-            return Unknown(self.py, f"{describe(self)}.{name}", label=name, is_inert=True)
-        return super().other_attribute(name)
+        return self.inspected(name) if name in _INSPECTING else super().other_attribute(name)
 
     def unfollowed(self, name: str, args: Arguments, keywords: Keywords) -> Any:
         """Nearly all of a frame's methods give a frame."""
@@ -112,7 +81,7 @@ class DataFrame(Value):
 
     @operation()
     def to_pandas(self, use_pyarrow_extension_array: bool = False) -> Any:
-        return databases.wrapped(self.frame, "pandas")
+        return self.frame.wrapped("pandas")
 
     @operation()
     def pipe(self, function: Any, /, *args: Any, **keywords: Any) -> Any:
@@ -122,17 +91,10 @@ class DataFrame(Value):
     def columns(self) -> list[Any]:
         return self.state.column_list()
 
-    def contains(self, item: Any) -> Any:
-        return self.state.has(label_of(item))
-
     def set_attribute(self, name: str, value: Any) -> None:
         if name != "columns":
             raise CannotFollowError
         self.state = renaming.with_names(self.state, value)
-
-    @operation("__len__")
-    def length(self) -> Fetched:
-        return Fetched.row_count(self.state)
 
     @attribute()
     def height(self) -> Fetched:
@@ -144,7 +106,7 @@ class DataFrame(Value):
 
     @operation()
     def is_empty(self) -> Fetched:
-        return Fetched(self.py, f"({self.length().sql} = 0)")
+        return Fetched.is_empty(self.state)
 
     @operation()
     def item(self) -> Fetched:

@@ -25,6 +25,8 @@ from callisto_dagster.readers.dataframe.spark.column_names import EachName
 
 # This stands for all the columns of a selector at once, as in `sum_horizontal`, until the frame is known.
 _ROW = "\ue01e"
+# These give the result other names, so the frame's columns are no longer known.
+_RENAMING = ("prefix", "suffix", "map_alias", "keep_name", "struct.field", "struct.unnest")
 _ROWS = re.compile(f"{_ROW}(\\d+){END}")
 
 
@@ -42,6 +44,10 @@ class Selection:
             "types": self.types,
             "excluding": list(map(fragments.name, self.excluding)),
         }
+
+
+class _RowSelectors(list["Expr"]):
+    """The selectors that the `_ROW` marks stand for, by their numbers."""
 
 
 class Output(NamedTuple):
@@ -127,7 +133,7 @@ class Expr(Value):
         """Its outputs, as the arguments of a function that goes across them."""
         if self.each is None:
             return [self.changed(outputs=[one]) for one in self.outputs]
-        waiting = self.py.state.setdefault("selectors in rows", [])
+        waiting = self.py.shared(_RowSelectors)
         waiting.append(self)
         return [self.changed(outputs=[Output(f"{_ROW}{len(waiting) - 1}{END}", "")], each=None)]
 
@@ -136,7 +142,7 @@ class Expr(Value):
         state.columns(self.reads)
 
         def row(found: re.Match[str]) -> str:
-            inner = self.py.state["selectors in rows"][int(found[1])]
+            inner = self.py.shared(_RowSelectors)[int(found[1])]
             return state.row_value("python(*)", state.frame.select([inner.item(state, functions.over)]))
 
         return [Output(_ROWS.sub(row, sql), name) for sql, name in self.outputs]
@@ -161,7 +167,10 @@ class Expr(Value):
 
     def unfollowed(self, name: str, args: Arguments, keywords: Keywords) -> Any:
         """Whatever it does, it does with its own columns and those of its arguments."""
-        result = functions.constant(self.py, super().unfollowed(name, args, keywords))
+        unknown = super().unfollowed(name, args, keywords)
+        if name in _RENAMING:
+            return unknown
+        result = functions.constant(self.py, unknown)
         inputs = [
             one
             for given in flat([*args, *keywords.values()])

@@ -12,7 +12,7 @@ from callisto_dagster.readers.dataframe.polars.dataframe import DataFrame
 from callisto_dagster.readers.dataframe.polars.expression import Expr, Output
 from callisto_dagster.readers.dataframe.python.evaluator import Evaluator
 from callisto_dagster.readers.dataframe.python.libraries import External, Library
-from callisto_dagster.readers.dataframe.python.values import MISSING, Unknown, Value, describe, describe_call
+from callisto_dagster.readers.dataframe.python.values import Unknown, Value, describe, describe_call
 
 _FORMATS = ("csv", "parquet", "ipc", "json", "ndjson", "delta", "avro", "excel")
 _DEFAULTS = "separator=',' has_header=True include_header=True encoding='utf8' try_parse_dates=False"
@@ -20,18 +20,7 @@ _DEFAULTS = "separator=',' has_header=True include_header=True encoding='utf8' t
 _OF_A_FRAME = re.compile(
     r"with_columns|lazy|drop_nulls|(?:write|sink)_(?:database|csv|parquet|delta|ipc|ndjson)"
 )
-# Types and settings only give a value.
-_INERT = re.compile(
-    r"polars\.(?:(?!DataFrame|LazyFrame|Series|SQLContext)[A-Z]|exceptions|datatypes|__version__)"
-)
-
-
-def _other(py: Evaluator, dotted: str) -> Any:
-    if not _INERT.match(dotted):
-        return MISSING
-    found = External(py, dotted)
-    found.is_inert = True
-    return found
+_INERT = r"polars\.(?:(?!DataFrame|LazyFrame|Series|SQLContext)[A-Z]|exceptions|datatypes|__version__)"
 
 
 def _adopt(value: Unknown, name: str) -> Value | None:
@@ -75,7 +64,7 @@ def _read_file(file_format: str, is_lazy: bool, py: Evaluator, /, source: Any, *
 def _construct(py: Evaluator, data: Any = None, schema: Any = None, **options: Any) -> DataFrame:
     """`pl.DataFrame(...)`, and the functions that take another library's frame."""
     if hasattr(data, "frame") and schema is None and not options.keys() - {"rechunk"}:
-        return DataFrame(FrameState.of_frame(data.frame))
+        return DataFrame.of_frame(data.frame)
     if isinstance(data, Unknown) and schema is None:
         return DataFrame(FrameState.of_unknown(Unknown(py, describe_call("DataFrame", [data], options))))
     state = literals.of_values(py, data, None if schema is None else labels_of(py.items(schema)))
@@ -115,13 +104,12 @@ DataFrame.operations |= {
     **{f"{verb}_{name}": partial(_write_file, name) for verb in ("write", "sink") for name in _FORMATS},
 }
 
-LIBRARY = Library(other=_other, adopt=_adopt)
+LIBRARY = Library(adopt=_adopt, inert=_INERT, wrappers={"polars": DataFrame.of_frame})
 LIBRARY.values["polars.col"] = builders.Col
 LIBRARY.functions |= {
     f"polars.{name}": function
     for name, function in {
         **builders.FUNCTIONS,
-        "%wrap": lambda py, frame: DataFrame(FrameState.of_frame(frame)),
         **dict.fromkeys(
             ("DataFrame", "from_pandas", "from_arrow", "from_dict", "from_dicts", "from_records"), _construct
         ),

@@ -201,7 +201,7 @@ def _connected(symbol: str, expr: Expr, /, *others: Any) -> Any:
     return reduce(lambda left, right: left.binary(symbol, right, False), flat(others), expr)
 
 
-class Namespace(Value):
+class Accessor(Value):
     """`expr.str`, `expr.dt`, `expr.list` and the like. Their methods go row by row."""
 
     def __init__(self, expr: Expr, kind: str) -> None:
@@ -282,7 +282,7 @@ Expr.operations |= {
     **{name: partial(_across_rows, name, one) for name, one in (_ACROSS_ROWS | _OTHER_ROWS).items()},
     **{name: partial(aggregated, name) for name in AGGREGATES},
     **{name: partial(_connected, symbol) for name, symbol in _OPERATORS.items()},
-    **{kind: attribute(kind)(partial(Namespace, kind=kind)) for kind in _NAMESPACES},
+    **{kind: attribute(kind)(partial(Accessor, kind=kind)) for kind in _NAMESPACES},
     "name": attribute("name")(partial(Naming)),
     **dict.fromkeys(("abs", "__abs__"), lambda expr: expr.apply("abs({})".format)),
     "is_null": lambda expr: expr.apply("({} IS NULL)".format),

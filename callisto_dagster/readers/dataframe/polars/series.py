@@ -50,7 +50,7 @@ class Series(Value):
             )
         return (
             _Delegate(self, result)
-            if isinstance(result, BoundOperation | Builtin | methods.Namespace)
+            if isinstance(result, BoundOperation | Builtin | methods.Accessor)
             else result
         )
 

@@ -86,6 +86,13 @@ def _list(py: "Evaluator", value: Any = ()) -> list[Any]:
     return listed(py, value) if items is None else items
 
 
+def _next(py: "Evaluator", iterator: Any, *default: Any) -> Any:
+    """An iterator is kept as the list of what it has yet to give."""
+    if not isinstance(iterator, list):
+        raise CannotFollowError
+    return iterator.pop(0) if listed(py, iterator) else default[0]
+
+
 def _zip(py: "Evaluator", *values: Any, strict: bool = False) -> list[tuple[Any, ...]]:
     return list(zip(*(listed(py, one) for one in values), strict=False))
 
@@ -209,7 +216,7 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "set": lambda py, value=(): set(listed(py, value)),
     "frozenset": lambda py, value=(): set(listed(py, value)),
     "iter": listed,
-    "next": lambda py, value, *default: [*listed(py, value)[:1], *default][0],
+    "next": _next,
     "reversed": lambda py, value: listed(py, value)[::-1],
     "enumerate": lambda py, value, start=0: list(enumerate(listed(py, value), start)),
     "zip": _zip,

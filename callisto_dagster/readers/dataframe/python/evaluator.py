@@ -5,8 +5,8 @@ import inspect
 import logging
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
-from typing import Any
+from functools import lru_cache, partial
+from typing import Any, TypeVar
 
 from callisto_dagster.model.code_spans import code
 from callisto_dagster.model.fingerprint import digest
@@ -36,7 +36,13 @@ from callisto_dagster.readers.dataframe.python.values import (
 )
 from callisto_dagster.readers.sandbox.messages import HOLE_START
 
+Record = TypeVar("Record")
+
 _LOG = logging.getLogger(__name__)
+_NO_PLAIN_CALLS = {
+    "": "a call", "__getitem__": "a selection by `[...]`", "__setitem__": "an assignment to `[...]`",
+    "__delitem__": "a `del`", "__setattr__": "an assignment to an attribute",
+}  # fmt: skip
 
 
 @dataclass
@@ -65,7 +71,10 @@ class Evaluator:
         self.modules: dict[str, Module] = {}
         self.functions: list[Function] = []  # all that were defined
         self.holes: dict[str, Unknown] = {}  # the values that stand in strings, by their text
-        self.state: dict[str, Any] = {}  # for libraries: a session's temporary views and the like
+        self.imported: dict[str, None] = {}  # the top-level packages, in order
+        self.widgets: dict[str, Any] = {}  # a notebook's parameters, with their defaults
+        self.under_way: set[object] = set()  # notebooks and `*` imports, which may lead back to themselves
+        self.state: dict[Any, Any] = {}  # for libraries: see `shared`
         self.deferred: list[Callable[[], None]] = []  # see `outside_calls.call_later`
         self._assumed = assumed or {}
         self._equal: dict[str, Any] = {}
@@ -79,6 +88,13 @@ class Evaluator:
 
     def execute(self, body: list[ast.stmt], namespace: Namespace) -> None:
         statements.execute(self, body, namespace)
+
+    def shared(self, kind: type[Record]) -> Record:
+        """This evaluation's one instance of a class in which a library keeps its state."""
+        if kind not in self.state:
+            self.state[kind] = kind()
+        found: Record = self.state[kind]
+        return found
 
     def spend(self, steps: int = 1) -> None:
         self.environment.steps += steps
@@ -137,11 +153,15 @@ class Evaluator:
     ) -> Unknown:
         """A call that cannot be followed. Unless it is known to be harmless, an edit to it is unread."""
         keywords = without_descriptions(name, keywords)
-        text = describe_call(callee, [self._masked(one) for one in args], self._all_masked(keywords))
+        masked = partial(natives.masked_if_read_as_script, self)
+        text = describe_call(
+            callee, [masked(one) for one in args], {key: masked(one) for key, one in keywords.items()}
+        )
         is_plain_copy = name == "copy" and not args
         does_nothing = is_inert or is_plain_copy or is_harmless_call(callee, name, keywords)
         if not does_nothing or changes_its_object(callee, name):
-            self.effect(f"the call to {code(name)}" if name else "a call", text, takes_rows=True)
+            what = _NO_PLAIN_CALLS.get(name) or f"the call to {code(name)}"
+            self.trace.events.append(Effect(what, text, self.place, takes_rows=True, is_call=True))
             for empty in (one for one in (*args, *keywords.values()) if isinstance(one, list) and not one):
                 empty.append(natives.UnknownItems(self, f"what {text} adds"))
         label = args[0] if name == "get" and args and isinstance(args[0], str) else name
@@ -151,12 +171,6 @@ class Evaluator:
         result.task_id, result.is_result = keywords.get("task_id"), True
         result.arguments = [*args, *keywords.values()]
         return result
-
-    def _all_masked(self, keywords: Keywords) -> Keywords:
-        return {name: self._masked(value) for name, value in keywords.items()}
-
-    def _masked(self, value: Any) -> Any:
-        return natives.masked_if_read_as_script(self, value)
 
     def effect(self, what: str, text: str, *, only_if_lost: bool = False, takes_rows: bool = False) -> None:
         """Records something that may shape data and is in no SQL. An edit that changes `text` is unread."""

@@ -24,6 +24,7 @@ _READING_METHODS = frozenset({
     "startswith", "endswith", "format", "strftime", "isoformat", "date", "total_seconds", "title", "zfill",
     "encode", "decode", "getLogger", "get_logger", "setLevel", "setLogLevel", "addHandler",
     "setFormatter", "add_output_metadata", "show", "printSchema", "display", "explain",
+    "getNumPartitions", "isEmpty",
 })  # fmt: skip
 _OF_A_SQL_TASK = frozenset({"task_id", "sql", "query", "dag", "autocommit", "split_statements", "params"})
 READ_AS_SCRIPT = "SQL that is read by itself"

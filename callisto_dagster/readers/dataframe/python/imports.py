@@ -79,12 +79,12 @@ def bind(py: "Evaluator", node: ast.Import | ast.ImportFrom, namespace: Namespac
     file = namespace.file
     if isinstance(node, ast.Import):
         for one in node.names:
-            py.environment.libraries.note_import(py, one.name)
+            py.imported[one.name.partition(".")[0]] = None
             dotted = one.name if one.asname else one.name.partition(".")[0]
             namespace.store(one.asname or dotted, Deferred(partial(load, py, dotted, file)))
         return
     dotted = "." * node.level + (node.module or "")
-    py.environment.libraries.note_import(py, dotted)
+    py.imported[dotted.partition(".")[0]] = None
     for one in node.names:
         if one.name != "*":
             namespace.store(one.asname or one.name, Deferred(partial(_member, py, dotted, one.name, file)))
@@ -96,14 +96,13 @@ def exported(py: "Evaluator", module: Value, name: str) -> Any:
     """What `from module import *` gives for the name, or MISSING."""
     if isinstance(module, External):
         return py.environment.libraries.resolve(py, f"{module.dotted}.{name}")
-    asking: set[tuple[int, str]] = py.state.setdefault("star imports", set())
-    if not isinstance(module, Module) or (id(module), name) in asking:
+    if not isinstance(module, Module) or (id(module), name) in py.under_way:
         return MISSING
-    asking.add((id(module), name))
+    py.under_way.add((id(module), name))
     try:
         return module.namespace.find(name)
     finally:
-        asking.remove((id(module), name))
+        py.under_way.remove((id(module), name))
 
 
 def undefined(py: "Evaluator", name: str, namespace: Namespace) -> Any:

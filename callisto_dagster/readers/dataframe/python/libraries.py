@@ -1,5 +1,6 @@
 """How a library tells the evaluator what its names mean."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cache
@@ -18,6 +19,7 @@ from callisto_dagster.readers.dataframe.python.values import (
 )
 
 if TYPE_CHECKING:
+    from callisto_dagster.readers.dataframe.frame import Frame
     from callisto_dagster.readers.dataframe.python.evaluator import Evaluator
 
 
@@ -35,6 +37,11 @@ class Library:
     adopt: Callable[[Unknown, str], Value | None] = lambda value, name: None
     # The objects that a name stands for when the code is handed them, as `spark` is in a notebook.
     given: dict[str, Callable[["Evaluator"], Value | None]] = field(default_factory=dict)
+
+    # A pattern for the names that only give a value when they are called, such as those of types.
+    inert: str = ""
+    # By package, what makes its DataFrame of a frame from elsewhere.
+    wrappers: dict[str, Callable[["Frame"], Value]] = field(default_factory=dict)
 
     def function(self, *names: str) -> Callable[[Method], Method]:
         """Registers `f(py, *args, **keywords)`. Like an `operation`, it may raise CannotFollowError."""
@@ -91,25 +98,34 @@ class Libraries:
         """
         self._modules, self._always = modules or {}, tuple(always)
 
+    def _owner(self, dotted: str) -> Library:
+        packages = (".".join(dotted.split(".")[:parts]) for parts in (3, 2, 1))
+        return _load(next(filter(None, map(self._modules.get, packages)), f"{__package__}.standard_library"))
+
     def resolve(self, py: "Evaluator", dotted: str) -> Any:
-        owners = (".".join(dotted.split(".")[:parts]) for parts in (3, 2, 1))
-        module = next(filter(None, map(self._modules.get, owners)), None)
-        library = _load(module or f"{__package__}.standard_library")
+        library = self._owner(dotted)
         dotted = library.canonical(dotted)
         if dotted in library.functions:
             return External(py, dotted, library.functions[dotted])
-        return library.values[dotted](py) if dotted in library.values else library.other(py, dotted)
+        if dotted in library.values:
+            return library.values[dotted](py)
+        found = library.other(py, dotted)
+        if found is MISSING and library.inert and re.match(library.inert, dotted):
+            found = External(py, dotted)
+            found.is_inert = True
+        return found
 
     def _in_use(self, py: "Evaluator") -> Iterable[Library]:
-        return map(_load, dict.fromkeys([*py.state.get("libraries", ()), *self._always]))
+        imported = (self._modules[package] for package in py.imported if package in self._modules)
+        return map(_load, dict.fromkeys([*imported, *self._always]))
 
     def covers(self, package: str) -> bool:
         return package in self._modules
 
-    def note_import(self, py: "Evaluator", dotted: str) -> None:
-        py.state.setdefault("imported", set()).add(dotted.partition(".")[0])
-        if module := self._modules.get(dotted.partition(".")[0]):
-            py.state.setdefault("libraries", {})[module] = None
+    def wrap(self, package: str, frame: "Frame") -> Any:
+        """The frame as an object of this package."""
+        frame.py.imported[package.partition(".")[0]] = None
+        return self._owner(package).wrappers[package](frame)
 
     def by_name(self, py: "Evaluator", name: str) -> Value | None:
         found = (library.given[name](py) for library in self._in_use(py) if name in library.given)

@@ -23,7 +23,7 @@ def run_magic(py: "Evaluator", namespace: Namespace, name: str, body: str) -> An
     if name in ("sql", "sparksql") and (session := py.environment.libraries.by_name(py, "%sql")):
         namespace.store("_sqldf", py.call(session, [body]))
     elif name == "run" and (path := _notebook(py, body, namespace.file)):
-        py.state.setdefault("widgets", {}).update(_ARGUMENT.findall(body))
+        py.widgets.update(_ARGUMENT.findall(body))
         _run(py, path, namespace)
     elif name not in _HARMLESS:
         py.effect(f"a {code('%' + name)} cell", f"{name} {without_layout(body)}")
@@ -38,9 +38,8 @@ def _notebook(py: "Evaluator", body: str, near: str) -> str | None:
 
 def _run(py: "Evaluator", path: str, namespace: Namespace) -> None:
     """The other notebook runs among this one's names. What it writes is its own job's doing."""
-    running: set[str] = py.state.setdefault("running notebooks", set())
-    if path not in running:
-        running.add(path)
+    if path not in py.under_way:
+        py.under_way.add(path)
         shared = Namespace(path, None, namespace.names, starred=namespace.starred)
         imports.run_file(py, path, shared, is_imported=True)
-        running.remove(path)
+        py.under_way.remove(path)

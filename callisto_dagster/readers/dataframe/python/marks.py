@@ -11,6 +11,7 @@ PLACE, FRAME, QUALIFIER, NAME, STRING, END = "\ue010", "\ue011", "\ue012", "\ue0
 PLACES = re.compile(f"{PLACE}([^{END}]*):(\\d+){END}")
 FRAMES = re.compile(f"{FRAME}(\\d+){END}")
 QUALIFIERS = re.compile(f"{QUALIFIER}(\\d+){END}")
+ANY_HOLE = f"{HOLE_START}[^{HOLE_END}]*+{HOLE_END}"  # for use inside other patterns
 _RESERVED = re.compile("[\ue000-\ue01f]")
 _HOLES_AS_BRACES = str.maketrans({HOLE_START: "{", HOLE_END: "}"})
 

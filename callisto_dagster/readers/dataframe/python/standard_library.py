@@ -11,6 +11,8 @@ import tomllib
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from callisto_dagster.model.code_spans import code
+from callisto_dagster.model.fingerprint import digest
 from callisto_dagster.readers.dataframe.python import imports, natives, operators, strings
 from callisto_dagster.readers.dataframe.python.builtins import builtin, listed
 from callisto_dagster.readers.dataframe.python.control import Raised
@@ -57,7 +59,9 @@ class Settings(Value):
     def get(self, key: Any, default: Any = None) -> Any:
         default = self.defaults.get(key, default)
         is_secret = isinstance(key, str) and _CREDENTIAL.search(key)
-        return self.py.setting(self.source, key, None if is_secret else default)
+        if is_secret and default:  # Reports never show it, and an edit to it still counts.
+            default = Unknown(self.py, digest(describe(default)))
+        return self.py.setting(self.source, key, default)
 
     def get_item(self, key: Any) -> Any:
         return self.get(key)
@@ -89,18 +93,22 @@ class ArgumentParser(Value):
         if action.get("action", "store_true") != "store_true" or "const" in action:
             default = Unknown(self.py, describe([action, default]))
         self.defaults[name] = default
+        parsing = [options.get("type", self.py.external("builtins.str")), options.get("nargs")]
+        self.py.note_detail(f"the type of argument {code(name)}", describe(parsing))
 
     @operation("add_argument_group", "add_mutually_exclusive_group", "add_subparsers", "add_parser")
     def part(self, *args: Any, **options: Any) -> "ArgumentParser":
         return self
 
     @operation()
-    def parse_args(self, *args: Any) -> Settings:
+    def parse_args(self, args: Any = None) -> Settings:
+        if args and natives.is_known(args):
+            self.py.effect("a list of arguments", describe(args))
         return Settings(self.py, "args", self.defaults)
 
     @operation()
-    def parse_known_args(self, *args: Any) -> tuple[Settings, Any]:
-        return self.parse_args(), self.py.external("sys.argv")
+    def parse_known_args(self, args: Any = None) -> tuple[Settings, Any]:
+        return self.parse_args(args), self.py.external("sys.argv")
 
 
 @LIBRARY.function("sys.exit", "os._exit")

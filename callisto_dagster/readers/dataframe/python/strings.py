@@ -19,6 +19,7 @@ from callisto_dagster.readers.dataframe.python.values import (
     Value,
     describe,
 )
+from callisto_dagster.readers.sandbox.messages import HOLE_START
 
 if TYPE_CHECKING:
     from callisto_dagster.readers.dataframe.python.evaluator import Evaluator
@@ -142,6 +143,10 @@ def percent(py: "Evaluator", pattern: str, values: Any) -> str:
         value = values[found[1]] if found[1] else given.pop(0)
         is_number = isinstance(value, int | float)
         piece = f"%{found[2]}{found[3]}" % value if is_number else shown(py, value, is_repr=found[3] == "r")
+        if found[2] and not is_number:
+            if HOLE_START in piece:
+                raise CannotFollowError
+            piece = f"%{found[2]}s" % piece
         size += len(piece)
         check_size(size, is_text=True)
         return piece

@@ -19,6 +19,7 @@ class Effect:
     place: Place
     only_if_lost: bool = False
     takes_rows: bool = False  # it is handed the frames that its text names
+    is_call: bool = False
 
 
 @dataclass(frozen=True)

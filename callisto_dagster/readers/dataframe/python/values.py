@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 from callisto_dagster.model.fingerprint import digest
@@ -95,7 +96,10 @@ class Value:
             return self.other_attribute(name)
         if hasattr(method, "is_attribute"):
             return method(self)
-        return BoundOperation(self, name, lambda *args, **keywords: method(self, *args, **keywords))
+        return BoundOperation(self, name, partial(self.run_operation, name))
+
+    def run_operation(self, name: str, /, *args: Any, **keywords: Any) -> Any:
+        return self.operations[name](self, *args, **keywords)
 
     def other_attribute(self, name: str) -> Any:
         """An attribute that is not among its operations."""

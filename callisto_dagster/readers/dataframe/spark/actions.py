@@ -14,6 +14,7 @@ from callisto_dagster.readers.dataframe.python.values import (
     attribute,
     operation,
 )
+from callisto_dagster.readers.dataframe.session_state import SessionState
 from callisto_dagster.readers.dataframe.spark import merges
 from callisto_dagster.readers.dataframe.spark.column import flat
 from callisto_dagster.readers.dataframe.spark.combining import Combinations
@@ -157,27 +158,24 @@ class DataFrame(Combinations):
     @attribute("sparkSession", "session", "sql_ctx")
     def session(self) -> Any:
         return self.py.external(
-            "snowflake.snowpark.%session" if self.flavor.is_snowpark else "pyspark.%session"
+            "snowflake.snowpark.Session" if self.flavor.is_snowpark else "pyspark.SparkSession"
         )
 
     @operation("toPandas", "to_pandas")
     def to_pandas(self) -> Any:
         self.frame.is_run = True
-        wrap = self.py.external("pandas.%wrap")
-        if wrap.run is None:
-            raise CannotFollowError
-        return wrap.run(self.py, self.frame)
+        return self.frame.wrapped("pandas")
 
     @operation(
         "createOrReplaceTempView", "createTempView", "registerTempTable", "create_or_replace_temp_view"
     )
     def create_temporary_view(self, name: Any) -> None:
         py, key = self.py, view_key(name)
-        py.state.setdefault("views", {})[key] = self
+        py.shared(SessionState).views[key] = self
 
         def publish() -> None:
             """If the job never reads it, other code in the same session may."""
-            if self.frame not in py.state.get("used views", ()):
+            if self.frame not in py.shared(SessionState).used_views:
                 lowering.write_table(self.frame, name, "view")
 
         call_later(py, lambda: call_later(py, publish))
@@ -189,7 +187,7 @@ class DataFrame(Combinations):
 
     @operation("create_or_replace_view", "createOrReplaceView")
     def create_view(self, name: Any, comment: Any = None) -> None:
-        lowering.write_table(self.frame, ".".join(name) if isinstance(name, list) else name, "view")
+        lowering.write_table(self.frame, name, "view")
 
     @operation("create_or_replace_dynamic_table")
     def create_dynamic_table(
@@ -198,7 +196,7 @@ class DataFrame(Combinations):
         self.py.effect(
             "the settings of a dynamic table", fragments.constant(self.py, settings), only_if_lost=True
         )
-        lowering.write_table(self.frame, ".".join(name) if isinstance(name, list) else name, "replace")
+        lowering.write_table(self.frame, name, "replace")
 
     @operation()
     def copy_into_table(self, table_name: Any, **options: Any) -> Unknown:
@@ -242,8 +240,8 @@ class DataFrame(Combinations):
 
 
 def use_view(py: Evaluator, key: str) -> DataFrame:
-    view: DataFrame = py.state["views"][key]
-    py.state.setdefault("used views", set()).add(view.frame)
+    view = py.shared(SessionState).views[key]
+    py.shared(SessionState).used_views.add(view.frame)
     return view
 
 

@@ -1,5 +1,6 @@
 """A column expression, and how the libraries read an argument as one."""
 
+import re
 from collections.abc import Callable, Sequence
 from copy import copy
 from typing import Any
@@ -17,6 +18,7 @@ from callisto_dagster.readers.dataframe.python.values import (
     Value,
     operation,
 )
+from callisto_dagster.readers.dataframe.session_state import SessionState
 from callisto_dagster.readers.dataframe.spark.column_names import EachName
 from callisto_dagster.readers.dataframe.spark.datatypes import type_text
 from callisto_dagster.readers.dataframe.spark.flavors import Flavor
@@ -30,6 +32,9 @@ _SYMBOLS = {
 _SYMBOLS |= {one: one for one in ("+", "-", "*", "/", "%", "<", "<=", ">", ">=")}
 
 
+_MADE_UP_NAME = re.compile(r"\w*\(.*\)|CASE WHEN ")
+
+
 class Column(Value):
     type_names = ("Column",)
 
@@ -40,6 +45,7 @@ class Column(Value):
         self.flavor, self.sql, self.name = flavor, sql, name
         self.aliases: Sequence[str | EachName] = ()
         self.is_reference = False  # a column, a field of one, or a star
+        self.is_table_function = False  # in Snowpark, where it gives columns of its own
         self.direction = ""
         self.each: EachName | None = None  # set by a comprehension over a frame's columns
 
@@ -224,12 +230,20 @@ def _items(value: Any) -> Sequence[Any]:
     return value if isinstance(value, list | tuple) else [value]
 
 
+def check_made_up_name(py: Evaluator, name: str) -> None:
+    """Declines a name such as `round(sum(a), 2)`, which the engine may have given to a column."""
+    selected = py.shared(SessionState).selected
+    if None in selected and name.lower() not in selected and _MADE_UP_NAME.match(name):
+        raise CannotFollowError
+
+
 def reference(py: Evaluator, flavor: Flavor, text: Any, qualifier: str = "") -> Column:
     if (each := EachName.named(py, text)) and each.renaming in ((), (("affix", "`", "`"),)):
         return Column(py, flavor, EACH_COLUMN)
     text = plain_value(text)
     if not (isinstance(text, str) and is_known(text)):
         raise CannotFollowError
+    check_made_up_name(py, text.strip('`"'))
     parts = flavor.path(text)
     path = ".".join("*" if part == "*" else flavor.name(part) for part in parts)
     column = Column(py, flavor, fragments.place_of(py, text).mark + qualifier + path, parts[-1])

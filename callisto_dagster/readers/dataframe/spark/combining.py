@@ -3,17 +3,11 @@
 from typing import Any, Self
 
 from callisto_dagster.readers.dataframe import fragments
-from callisto_dagster.readers.dataframe.frame import Frame, JoinKind, suffixed
+from callisto_dagster.readers.dataframe.frame import JOIN_KINDS, Frame, suffixed
 from callisto_dagster.readers.dataframe.python.natives import is_known
 from callisto_dagster.readers.dataframe.python.values import CannotFollowError, Unknown, operation
 from callisto_dagster.readers.dataframe.spark.column import Column, flat
 from callisto_dagster.readers.dataframe.spark.dataframe import Transformations
-
-_JOINS: dict[str, JoinKind] = {
-    "inner": "INNER", "cross": "CROSS", "outer": "FULL", "full": "FULL", "fullouter": "FULL", "left": "LEFT",
-    "leftouter": "LEFT", "right": "RIGHT", "rightouter": "RIGHT", "semi": "SEMI", "leftsemi": "SEMI",
-    "anti": "ANTI", "leftanti": "ANTI",
-}  # fmt: skip
 
 
 class Combinations(Transformations):
@@ -29,7 +23,7 @@ class Combinations(Transformations):
         lsuffix: str = "",
         rsuffix: str = "",
     ) -> Self:
-        kind = _JOINS[(how or join_type or "inner").lower().replace("_", "")]
+        kind = JOIN_KINDS[(how or join_type or "inner").lower().replace("_", "")]
         right = self.frame.joinable(self.other_frame(other))
         given = flat([using_columns if on is None else on]) if on is not None or using_columns else []
         using = [

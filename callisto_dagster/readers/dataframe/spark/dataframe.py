@@ -22,6 +22,7 @@ from callisto_dagster.readers.dataframe.spark.column import (
     as_column,
     as_condition,
     as_key,
+    check_made_up_name,
     flat,
     reference,
 )
@@ -112,6 +113,11 @@ class Transformations(Value):
         if any(isinstance(value, str) for value in given.values()):
             raise CannotFollowError
         columns = {self.flavor.name(name): self.column(value).sql for name, value in given.items()}
+        if self.flavor.is_snowpark:  # It moves a replaced column to the end.
+            items = [f"__drop({', '.join(columns)})", *(f"{sql} AS {name}" for name, sql in columns.items())]
+            replaced = {str(name).lower() for name in given}
+            names = self.names and [*(name for name in self.names if name.lower() not in replaced), *given]
+            return self.next(self.frame.select(items), names)
         known = {name.lower() for name in self.names or ()}
         names = self.names and [*self.names, *(name for name in given if str(name).lower() not in known)]
         return self.next(self.frame.with_columns(columns), names)
@@ -141,6 +147,8 @@ class Transformations(Value):
     def _renamed(self, given: dict[Any, Any]) -> Self:
         flavor = self.flavor
         pairs = {old.name if isinstance(old, Column) else old: new for old, new in given.items()}
+        for old in pairs:
+            check_made_up_name(self.py, old)
         renamed = {
             fragments.place_of(self.py, old).mark + flavor.name(old): flavor.name(new)
             for old, new in pairs.items()
@@ -216,6 +224,12 @@ class Transformations(Value):
         ]
         return self.same_columns(self.frame.order(keys))
 
+    @operation("sortWithinPartitions")
+    def sort_within_partitions(self, *cols: Any, ascending: Any = True) -> Self:
+        partition = Column(self.py, self.flavor, "spark_partition_id()")
+        ways = [True, *ascending] if isinstance(ascending, list) else ascending
+        return self.order_by(partition, *cols, ascending=ways)
+
     @operation()
     def limit(self, num: Any = None, n: Any = None) -> Self:
         return self.same_columns(self.frame.limit(fragments.literal(self.py, n if num is None else num)))
@@ -241,7 +255,7 @@ class Transformations(Value):
     def unchanged(self, *args: Any, **keywords: Any) -> Self:
         return self
 
-    @operation("repartition", "repartitionByRange", "sortWithinPartitions", "observe")
+    @operation("repartition", "repartitionByRange", "observe")
     def spread(self, *args: Any, **keywords: Any) -> Self:
         """The rows stay as they are, but the columns that it names must exist."""
         given = [

@@ -20,6 +20,7 @@ from callisto_dagster.readers.dataframe.python.values import (
     describe_call,
     operation,
 )
+from callisto_dagster.readers.dataframe.session_state import SessionState
 from callisto_dagster.readers.dataframe.spark.column import (
     DIRECTIONS,
     Column,
@@ -43,7 +44,11 @@ _NOT_FUNCTIONS = frozenset(
     {"spark", "session", "dbutils", "display", "displayHTML", "sc", "sqlContext", "dbt"}
 )
 _DISTINCT = {"countDistinct": "count", "count_distinct": "count", "sumDistinct": "sum", "sum_distinct": "sum"}
-_NAMED_AFTER_CALL = ("sum", "avg", "min", "max", "count", "first", "last", "collect_list", "collect_set")
+_NAMED_AFTER_CALL = (
+    "sum", "avg", "min", "max", "count", "first", "last", "collect_list", "collect_set", "median", "year",
+    "quarter", "month", "hour", "upper", "lower",
+)  # fmt: skip
+_TABLE_FUNCTIONS = ("explode", "explode_outer", "flatten")
 
 
 def function(flavor: Flavor, name: str) -> Callable[..., Any] | None:
@@ -83,6 +88,8 @@ def _called(flavor: Flavor, name: str, py: Evaluator, /, *args: Any, **keywords:
             "keywords", (), {key: _keyword(py, flavor, key, one) for key, one in keywords.items()}
         )
     column.name = _implied_name(flavor, called, name, given)
+    column.is_table_function = flavor.is_snowpark and name in _TABLE_FUNCTIONS
+    column.aliases = [f"c{at}" for at in range(len(given) - 1)] if name == "json_tuple" else ()
     return column
 
 
@@ -115,7 +122,7 @@ def _lambda(py: Evaluator, flavor: Flavor, function: Function) -> str:
 
 
 def _implied_name(flavor: Flavor, called: str, name: str, given: list[Any]) -> str | None:
-    """The name that the engine gives a simple aggregate with no alias."""
+    """The name that the engine gives a simple call with no alias."""
     if called not in _NAMED_AFTER_CALL or len(given) != 1 or not isinstance(given[0], str | Column):
         return None
     inner = given[0] if isinstance(given[0], str) else given[0].name if given[0].is_reference else None
@@ -162,16 +169,18 @@ def _struct(flavor: Flavor, py: Evaluator, *cols: Any) -> Column:
     return Column(py, flavor, f"struct({', '.join(fields)})")
 
 
-def _time_window(flavor: Flavor, py: Evaluator, time_column: Any, *spans: Any, **named: Any) -> Column:
-    """Spark's `window` gives a struct of `start` and `end`."""
-    over = f"{as_column(py, flavor, time_column).sql}, {fragments.constant(py, [spans, named])}"
+def _time_window(
+    name: str, flavor: Flavor, py: Evaluator, time_column: Any, *spans: Any, **named: Any
+) -> Column:
+    """Spark's `window` and `session_window` give a struct of `start` and `end`."""
+    over = f"{as_column(py, flavor, time_column).sql}, {fragments.constant(py, [name, spans, named])}"
     bounds = (f"window_{bound}({over}) AS {fragments.name(bound)}" for bound in ("start", "end"))
-    return Column(py, flavor, f"struct({', '.join(bounds)})", "window")
+    return Column(py, flavor, f"struct({', '.join(bounds)})", name)
 
 
 def _call_function(flavor: Flavor, py: Evaluator, name: Any, *args: Any) -> Column:
     """A function of the engine or of the catalog, by its name."""
-    if registered := py.state.get("functions", {}).get(name.lower()):
+    if registered := py.shared(SessionState).functions.get(name.lower()):
         return Column(py, flavor, registered.call(args, {}).sql)
     if not all(part.isidentifier() for part in name.split(".")):
         raise CannotFollowError
@@ -199,7 +208,7 @@ class UserFunction(Value):
 
     def used(self) -> str:
         """The constant that stands for its code in a call."""
-        self.py.state.setdefault("used functions", set()).add(self)
+        self.py.shared(SessionState).used_functions.add(self)
         return fragments.constant(self.py, [self.function, self.options])
 
     @operation("asNondeterministic")
@@ -233,10 +242,10 @@ def make_udf(flavor: Flavor, py: Evaluator, *args: Any, **keywords: Any) -> Any:
 
 def register(py: Evaluator, name: str, function: UserFunction, *, is_permanent: bool = False) -> None:
     """Makes it callable by name from the job's SQL."""
-    py.state.setdefault("functions", {})[name.lower()] = function
+    py.shared(SessionState).functions[name.lower()] = function
 
     def publish() -> None:
-        if is_permanent or function not in py.state.get("used functions", ()):
+        if is_permanent or function not in py.shared(SessionState).used_functions:
             py.effect("a function that other code may call", f"{name} {fragments.constant(py, function)}")
 
     call_later(py, lambda: call_later(py, publish))
@@ -252,10 +261,13 @@ def _cast(flavor: Flavor, py: Evaluator, column: Any, to: Any) -> Column:
 
 _SPECIAL: dict[str, Callable[..., Any]] = {
     "col": _col, "column": _col, "lit": _lit, "expr": _expr, "sql_expr": _expr, "when": _when,
-    "struct": _struct, "window": _time_window, "call_udf": _call_function, "call_function": _call_function,
+    "struct": _struct, "call_udf": _call_function, "call_function": _call_function,
     "call_builtin": _call_function, "builtin": _builtin, "function": _builtin, "udf": make_udf,
     "pandas_udf": make_udf, "isnull": _test("IS NULL"), "is_null": _test("IS NULL"),
     "isnotnull": _test("IS NOT NULL"), "cast": _cast,
     "not_": lambda flavor, py, col: as_column(py, flavor, col).unary("~"),
     "broadcast": lambda flavor, py, df: df,
+    **{name: partial(_time_window, name) for name in ("window", "session_window")},
+    # Its values follow the order of the rows.
+    "monotonically_increasing_id": lambda flavor, py: Column(py, flavor, "python(row_number() OVER ())"),
 }  # fmt: skip

@@ -53,12 +53,12 @@ def _other(py: Evaluator, dotted: str) -> Any:
 
 def flavor_of(py: Evaluator) -> Flavor:
     """For an object that the code is handed: that of the library which the job imports."""
-    imported = py.state.get("imported", ())
+    imported = py.imported
     return SNOWPARK if "snowflake" in imported and "pyspark" not in imported else SPARK
 
 
 def _uses_either(py: Evaluator) -> bool:
-    return not {"pyspark", "snowflake", "dlt"}.isdisjoint(py.state.get("imported", ())) or any(
+    return not {"pyspark", "snowflake", "dlt"}.isdisjoint(py.imported) or any(
         frame.engine.sees_earlier_steps for frame in py.trace.frames[:1]
     )
 
@@ -89,7 +89,16 @@ def _adopt(value: Unknown, name: str) -> Value | None:
     return None
 
 
-LIBRARY = Library(canonical=_canonical, other=_other, adopt=_adopt)
+LIBRARY = Library(
+    canonical=_canonical,
+    other=_other,
+    adopt=_adopt,
+    inert=r"awsglue\.job\.Job|pyspark\.(?:storagelevel\.)?StorageLevel|delta\.DeltaTable\.isDeltaTable",
+    wrappers={
+        "pyspark": partial(DataFrame, flavor=SPARK),
+        "snowflake.snowpark": partial(DataFrame, flavor=SNOWPARK),
+    },
+)
 
 
 def _spark(py: Evaluator) -> Session:
@@ -110,10 +119,6 @@ def _delta_table(is_path: bool, py: Evaluator, session: Any, name: Any) -> merge
     return merges.Target(rows, name, is_path=is_path)
 
 
-def _inert(name: str) -> Any:
-    return lambda py: Unknown(py, name, is_inert=True)
-
-
 LIBRARY.given |= {
     **dict.fromkeys(("spark", "SparkSession", "sqlContext", "spark_session"), _spark),
     **dict.fromkeys(("session", "Session"), lambda py: _snowpark(py) if flavor_of(py) is SNOWPARK else None),
@@ -121,17 +126,14 @@ LIBRARY.given |= {
     "%sql": _sql_cell,
 }
 LIBRARY.values |= {
-    **{f"pyspark.{name}": _spark for name in ("%session", "SparkSession", "DatabricksSession", "spark")},
+    **{f"pyspark.{name}": _spark for name in ("SparkSession", "DatabricksSession", "spark")},
     **{f"pyspark.{name}": _spark for name in ("SparkContext", "SparkConf", "SQLContext", "HiveContext")},
-    **dict.fromkeys(("snowflake.snowpark.%session", "snowflake.snowpark.Session"), _snowpark),
+    "snowflake.snowpark.Session": _snowpark,
     "snowflake.snowpark.get_active_session": _snowpark,
     "awsglue.context.GlueContext": _spark,
-    "awsglue.job.Job": _inert("the Glue job"),
     "pyspark.Window": lambda py: Window(py, SPARK),
     "snowflake.snowpark.Window": lambda py: Window(py, SNOWPARK),
     **dict.fromkeys(("pyspark.dbutils", "pyspark.dbutils.DBUtils"), DatabricksUtilities),
-    **dict.fromkeys(("pyspark.StorageLevel", "pyspark.storagelevel.StorageLevel"), _inert("StorageLevel")),
-    "delta.DeltaTable.isDeltaTable": _inert("isDeltaTable"),
     "delta.DeltaTable": lambda py: External(py, "delta.DeltaTable"),
 }
 LIBRARY.functions |= {
@@ -146,8 +148,6 @@ LIBRARY.functions |= {
     "delta.configure_spark_with_delta_pip": lambda py, builder, **options: builder,
     "awsglue.utils.getResolvedOptions": lambda py, argv, names: Settings(py, "args"),
     "pyspark.Row": lambda py, *values, **fields: fields or values,
-    "pyspark.%wrap": lambda py, frame: DataFrame(frame, SPARK),
-    "snowflake.snowpark.%wrap": lambda py, frame: DataFrame(frame, SNOWPARK),
     "pyspark.DataFrame.union": lambda py, left, right: left.union(right),
     "pyspark.DataFrame.unionAll": lambda py, left, right: left.union(right),
     "pyspark.DataFrame.unionByName": lambda py, left, *args, **named: py.call(

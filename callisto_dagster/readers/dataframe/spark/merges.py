@@ -7,6 +7,7 @@ from callisto_dagster.readers.dataframe import fragments, lowering
 from callisto_dagster.readers.dataframe.python.evaluator import Evaluator
 from callisto_dagster.readers.dataframe.python.marks import QUALIFIERS
 from callisto_dagster.readers.dataframe.python.values import CannotFollowError, Unknown, Value, operation
+from callisto_dagster.readers.dataframe.session_state import SessionState
 from callisto_dagster.readers.dataframe.spark.column import Column, as_condition, as_value
 from callisto_dagster.readers.dataframe.spark.column_names import EachName
 
@@ -172,7 +173,11 @@ class Merge(Value):
         target, source = self.target, self.source
         for clause in (one for one in self.clauses if one.takes_each):
             source = source.with_columns(clause.assignments)
-        if self.evolves or self.py.state.get("merges schemas") or any(one.takes_each for one in self.clauses):
+        if (
+            self.evolves
+            or self.py.shared(SessionState).merges_schemas
+            or any(one.takes_each for one in self.clauses)
+        ):
             source = source.next(source.frame.evolving())
         aliases = [f"{fragments.name(name)}." for name in (self.alias_name, target.alias_name)]
         clauses = f"ON {target.condition(self.condition)} {' '.join(map(self._sql, self.clauses))}"

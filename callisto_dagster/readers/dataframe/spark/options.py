@@ -2,10 +2,8 @@
 
 import re
 from collections.abc import Callable
-from copy import copy
 from typing import Any, Self
 
-from callisto_dagster.readers.dataframe import fragments
 from callisto_dagster.readers.dataframe.frame import Frame
 from callisto_dagster.readers.dataframe.python import strings
 from callisto_dagster.readers.dataframe.python.evaluator import Evaluator
@@ -62,11 +60,6 @@ class Configured(Value):
                 self.option(key, value)
         return self
 
-    def snapshot(self) -> Self:
-        other = copy(self)
-        other.settings = dict(self.settings)
-        return other
-
     def is_on(self, key: str) -> bool:
         return str(self.settings.get(key, "")).lower() == "true"
 
@@ -104,4 +97,4 @@ class Configured(Value):
         }
         if of_files or self.source_format not in _DEFAULT_FORMATS:
             shaping["format"] = self.source_format
-        return frame.tagged(fragments.constant(self.py, shaping)) if shaping else frame
+        return frame.with_options(shaping)

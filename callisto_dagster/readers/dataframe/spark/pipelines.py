@@ -1,14 +1,17 @@
 """Declarative pipelines: `@dlt.table`, and the same under `pyspark.pipelines`."""
 
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
+from callisto_dagster.model.code_spans import code
 from callisto_dagster.readers.dataframe import fragments, lowering
 from callisto_dagster.readers.dataframe.frame import Frame
 from callisto_dagster.readers.dataframe.lowering import WriteMode
 from callisto_dagster.readers.dataframe.python import strings
 from callisto_dagster.readers.dataframe.python.evaluator import Evaluator
+from callisto_dagster.readers.dataframe.python.marks import plain
 from callisto_dagster.readers.dataframe.python.objects import Function
 from callisto_dagster.readers.dataframe.python.outside_calls import call_later
 from callisto_dagster.readers.dataframe.python.values import Builtin, CannotFollowError, Unknown, describe
@@ -18,7 +21,8 @@ from callisto_dagster.readers.dataframe.spark.datatypes import fields_of
 from callisto_dagster.readers.dataframe.spark.flavors import SPARK
 from callisto_dagster.readers.dataframe.spark.session import Session
 
-_HARMLESS = ("comment", "table_properties", "cluster_by_auto", "temporary", "private")
+_PRIVATE = ("temporary", "private")
+_HARMLESS = ("comment", "table_properties", "cluster_by_auto", *_PRIVATE)
 _LAYOUT = ("partition_cols", "cluster_by")
 # What each expectation does to a row that fails it.
 _EXPECTATIONS = {
@@ -29,9 +33,14 @@ _EXPECTATIONS = {
 Expectations = list[tuple[str, Any]]
 
 
+@dataclass
+class _Pipeline:
+    expectations: dict[object, Expectations] = field(default_factory=dict)  # by function, or by table
+    flows: dict[str, list[Frame]] = field(default_factory=dict)
+
+
 def _expectations(py: Evaluator, key: object) -> Expectations:
-    found: Expectations = py.state.setdefault("expectations", {}).setdefault(key, [])
-    return found
+    return py.shared(_Pipeline).expectations.setdefault(key, [])
 
 
 def _checked(source: DataFrame, expectations: Expectations) -> Frame:
@@ -65,8 +74,10 @@ def _dataset(
         if (schema := options.pop("schema", None)) is not None:
             frame = frame.require([fragments.name(column) for column, _ in fields_of(schema)])
             options["types"] = fields_of(schema)
-        if shaping := {key: value for key, value in options.items() if key not in _HARMLESS}:
-            frame = frame.tagged(fragments.constant(py, shaping))
+        is_private = mode == "view" or any(options.get(key) for key in _PRIVATE)
+        py.note_detail(f"whether {code(plain(str(name or function.name)))} is published", str(is_private))
+        frame = frame.with_options({key: value for key, value in options.items() if key not in _HARMLESS})
+
         if target is None:
             lowering.write_table(frame, name or function.name, mode)
         else:
@@ -79,14 +90,11 @@ def _dataset(
 def _add_flow(frame: Frame, target: Any) -> None:
     """A streaming table holds the rows of all its flows, so it is written once the last is known."""
     py = frame.py
-    flows = py.state.setdefault("flows", {}).setdefault(describe(target).lower(), [])
+    flows = py.shared(_Pipeline).flows.setdefault(describe(target).lower(), [])
     flows.append(frame)
 
     def write() -> None:
-        first, *others = flows
-        lowering.write_table(
-            first.combine("UNION ALL BY NAME", others) if others else first, target, "replace"
-        )
+        lowering.write_table(Frame.stacked(flows), target, "replace")
 
     if len(flows) == 1:
         call_later(py, write)

@@ -8,7 +8,7 @@ from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
 from callisto_dagster.readers.dataframe import fragments
-from callisto_dagster.readers.dataframe.frame import Frame
+from callisto_dagster.readers.dataframe.frame import DIALECT_WORDS, Frame
 from callisto_dagster.readers.dataframe.python import strings
 from callisto_dagster.readers.dataframe.python.marks import PLACES
 from callisto_dagster.readers.dataframe.python.values import CannotFollowError, Unknown, operation
@@ -23,10 +23,6 @@ if TYPE_CHECKING:
 
 _FILE_FORMATS = ("parquet", "csv", "json", "orc", "text", "xml", "avro")
 _SUBQUERY = re.compile(r"\s*\((.*)\)\s*(?:as\s+)?\w*\s*", re.DOTALL | re.IGNORECASE)
-_DIALECTS = {
-    "snowflake": "snowflake", "postgres": "postgres", "mysql": "mysql", "sqlserver": "tsql",
-    "oracle": "oracle", "redshift": "redshift", "bigquery": "bigquery",
-}  # fmt: skip
 _KAFKA = ("key", "value", "topic", "partition", "offset", "timestamp", "timestampType", "headers")
 _CHANGE_FEED = ("_change_type", "_commit_version", "_commit_timestamp")
 
@@ -79,18 +75,17 @@ class Reader(Configured):
         if table is not None or is_table:
             return self._finished(Frame.of_table(py, engine, table or path))
         if self.source_format == "kafka":
-            topic = Frame.of_files(py, engine, "kafka://" + strings.shown(py, self.settings["subscribe"]))
+            topic = Frame.of_files(py, engine, ["kafka://" + strings.shown(py, self.settings["subscribe"])])
             fields = (f"python({fragments.string(name)}, *) AS {fragments.name(name)}" for name in _KAFKA)
             return self._finished(topic.select(fields))
         if path is None:
             raise CannotFollowError
-        first, *others = (Frame.of_files(py, engine, one) for one in flat([path]))
-        return self._finished(first.combine("UNION ALL BY NAME", others) if others else first, of_files=True)
+        return self._finished(Frame.of_files(py, engine, flat([path])), of_files=True)
 
     def _translated(self, query: Any) -> Any:
         """A connector's query runs in the other database, so it is put into Spark's dialect."""
         where = f"{self.source_format} {self.settings.get('url', '')}".lower()
-        dialect = next((dialect for word, dialect in _DIALECTS.items() if word in where), None)
+        dialect = next((dialect for word, dialect in DIALECT_WORDS.items() if word in where), None)
         if dialect is None:
             return query
         sql = PLACES.sub("", fragments.user_sql(self.py, query, dialect))

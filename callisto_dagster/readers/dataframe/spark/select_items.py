@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from callisto_dagster.readers.dataframe.frame import Frame
 from callisto_dagster.readers.dataframe.python.values import CannotFollowError, Unknown
+from callisto_dagster.readers.dataframe.session_state import SessionState
 from callisto_dagster.readers.dataframe.spark.column import as_column, flat
 from callisto_dagster.readers.dataframe.spark.column_names import EachName
 from callisto_dagster.readers.dataframe.spark.flavors import Flavor
@@ -24,6 +25,9 @@ def select_items(
     if for_keys and any(is_several for _, _, is_several in items):
         raise CannotFollowError
     names = [name for _, name, _ in items if name is not None]
+    frame.py.shared(SessionState).selected.update(
+        name and name.lower() for _, name, many in items if not many
+    )
     return SelectItems([sql for sql, _, _ in items], names if len(names) == len(items) else None)
 
 
@@ -46,6 +50,8 @@ def _item(frame: Frame, flavor: Flavor, value: Any) -> tuple[str, str | None, bo
         return f"{column.sql} AS ({', '.join(map(flavor.name, aliases))})", None, True
     if isinstance(column, SqlColumn) and not aliases:
         return column.written, None, False
+    if column.is_table_function and not aliases:
+        return f"__unlisted({column.sql})", None, True
     if column.is_star:
         return column.sql, None, True
     name = aliases[0] if aliases else column.name

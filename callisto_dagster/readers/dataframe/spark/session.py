@@ -21,6 +21,7 @@ from callisto_dagster.readers.dataframe.python.values import (
     describe_call,
     operation,
 )
+from callisto_dagster.readers.dataframe.session_state import SessionState
 from callisto_dagster.readers.dataframe.spark.actions import DataFrame, use_view, view_key
 from callisto_dagster.readers.dataframe.spark.datatypes import fields_of
 from callisto_dagster.readers.dataframe.spark.flavors import Flavor
@@ -42,7 +43,7 @@ _ENGINE_SETTINGS = ("spark.", "hive.", "mapreduce.", "delta.", "pipelines.", "pa
 
 
 class Session(Value):
-    """Its state is in `py.state`, since every way of getting a session gives the same one."""
+    """It keeps its state in `SessionState`."""
 
     def __init__(self, py: Evaluator, flavor: Flavor) -> None:
         super().__init__(py)
@@ -84,10 +85,9 @@ class Session(Value):
     def set_option(self, key: Any = None, value: Any = None, conf: Any = None) -> "Session":
         if key is None and isinstance(conf, Session):
             return self
-        key, state = key.lower(), self.py.state
-        state.setdefault("conf", {})[key] = value
-        if key.endswith("schema.automerge.enabled"):
-            state["merges schemas"] = str(value).lower() == "true"
+        key = key.lower()
+        self.py.shared(SessionState).conf[key] = value
+
         if self.flavor.is_snowpark:
             if key in ("database", "schema") and is_known(value):
                 self.use(key, value)
@@ -100,10 +100,10 @@ class Session(Value):
 
     @operation("get")
     def variable(self, key: Any, default: Any = None) -> Any:
-        known = self.py.state.get("conf", {})
+        known = self.py.shared(SessionState).conf
         if isinstance(key, str) and key.lower() in known:
             return known[key.lower()]
-        return Settings(self.py, "parameter", self.py.state.get("widgets", {})).get(key, default)
+        return Settings(self.py, "parameter", self.py.widgets).get(key, default)
 
     def use(self, kind: str, name: Any) -> None:
         if kind in ("warehouse", "role"):
@@ -111,7 +111,7 @@ class Session(Value):
         # In Spark a database is a schema.
         is_outer = kind == "catalog" or (self.flavor.is_snowpark and kind in ("database", ""))
         word = ("DATABASE" if self.flavor.is_snowpark else "CATALOG") if is_outer else "SCHEMA"
-        text, uses = strings.shown(self.py, name), self.py.state.setdefault("use", {})
+        text, uses = strings.shown(self.py, name), self.py.shared(SessionState).use
         uses.pop("SCHEMA", None)
         if is_outer and not is_known(text):  # names stay partial, and so match any catalog
             uses.clear()
@@ -129,7 +129,7 @@ class Session(Value):
 
     @operation("dropTempView")
     def drop_view(self, name: Any) -> None:
-        self.py.state.get("views", {}).pop(view_key(name), None)
+        self.py.shared(SessionState).views.pop(view_key(name), None)
 
     @operation()
     def register(self, *args: Any, **keywords: Any) -> Any:
@@ -157,8 +157,7 @@ class Session(Value):
     @operation()
     def table(self, table_name: Any = None, name: Any = None) -> DataFrame:
         py, name = self.py, table_name or name
-        name = ".".join(strings.shown(py, part) for part in name) if isinstance(name, list | tuple) else name
-        if isinstance(name, str) and view_key(name) in py.state.get("views", {}):
+        if isinstance(name, str) and view_key(name) in py.shared(SessionState).views:
             view = use_view(py, view_key(name))
             return DataFrame(view.frame, self.flavor, view.names)
         table = DataFrame(Frame.of_table(py, self.flavor.engine, name), self.flavor)
@@ -201,7 +200,7 @@ class Session(Value):
     def write_pandas(
         self, df: Any, table_name: Any, database: Any = None, schema: Any = None, **options: Any
     ) -> Any:
-        name = ".".join(strings.shown(self.py, part) for part in (database, schema, table_name) if part)
+        name = fragments.dotted(self.py, database, schema, table_name)
         mode = "overwrite" if options.pop("overwrite", False) else "append"
         options.pop("auto_create_table", None)
         DataFrame(df.frame, self.flavor).write().save_as_table(
@@ -254,7 +253,7 @@ class DatabricksUtilities(Value):
 
     def call(self, args: Arguments, keywords: Keywords) -> Any:
         py, (*_, part, name) = self.py, ("", *self.path.split("."))
-        widgets = py.state.setdefault("widgets", {})
+        widgets = py.widgets
         given = [*args, *(keywords[key] for key in ("name", "defaultValue") if key in keywords)]
         if part == "widgets" and name in ("get", "getArgument"):
             return Settings(py, "parameter", widgets).get(*given[:2])

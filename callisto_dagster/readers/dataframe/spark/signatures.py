@@ -22,6 +22,9 @@ _BOTH = """
     date_add date_sub: start days
     add_months: start months
     rand randn: seed
+    instr: str substr'
+    locate: substr' str pos
+    array_remove: col element'
 """
 _SPARK = """
     lag lead: col offset default'
@@ -33,11 +36,8 @@ _SPARK = """
     split: str pattern' limit
     translate: srcCol matching' replace'
     lpad rpad: col len pad'
-    instr: str substr'
-    locate: substr' str pos
     encode decode: col charset'
     array_contains array_position array_append array_prepend map_contains_key: col value'
-    array_remove: col element'
     array_insert: arr pos value'
     array_join: col delimiter' null_replacement'
     element_at: col extraction'
@@ -49,7 +49,6 @@ _SPARK = """
     variant_get try_variant_get: v path' targetType'
     timestamp_diff: unit' start end
     timestamp_add: unit' quantity ts
-    session_window: timeColumn gapDuration'
     raise_error: errMsg'
     assert_true: col errMsg'
     percentile_approx approx_percentile: col percentage accuracy
@@ -60,6 +59,7 @@ _SNOWPARK = """
     to_char to_varchar to_time to_binary try_to_date try_to_timestamp: c format'
     dateadd datediff timestampadd timestampdiff: part' col1 col2
     date_part: part' e
+    concat_ws_ignore_nulls: sep' ...
     last_day: expr part'
     previous_day: date day_of_week'
     iff: condition expr1' expr2'

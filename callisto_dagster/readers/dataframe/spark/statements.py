@@ -7,19 +7,20 @@ from typing import TYPE_CHECKING, Any
 from callisto_dagster.readers.dataframe import fragments, lowering
 from callisto_dagster.readers.dataframe.frame import Frame
 from callisto_dagster.readers.dataframe.python import strings
+from callisto_dagster.readers.dataframe.python.marks import ANY_HOLE
 from callisto_dagster.readers.dataframe.python.values import CannotFollowError, Text, Unknown, describe
+from callisto_dagster.readers.dataframe.session_state import SessionState
 from callisto_dagster.readers.dataframe.spark.actions import DataFrame, use_view, view_key
 from callisto_dagster.readers.dataframe.spark.column import as_value
 from callisto_dagster.readers.part import WORD
-from callisto_dagster.readers.sandbox.messages import HOLE_END, HOLE_START
 from callisto_dagster.readers.sql_text import without_comments, without_layout
 
 if TYPE_CHECKING:
     from callisto_dagster.readers.dataframe.spark.session import Session
 
-_HOLE = f"{HOLE_START}[^{HOLE_END}]*+{HOLE_END}"
-_NAME = rf"(?:{_HOLE}|`[^`]*+`|\"[^\"]*+\"|[\w.$])++"
-_QUOTED = rf"{_HOLE}|--[^\n]*+|/\*.*?\*/|\$\$.*?\$\$|'(?:[^'\\]|\\.)*+'|\"(?:[^\"\\]|\\.)*+\"|`[^`]*+`"
+
+_NAME = rf"(?:{ANY_HOLE}|`[^`]*+`|\"[^\"]*+\"|[\w.$])++"
+_QUOTED = rf"{ANY_HOLE}|--[^\n]*+|/\*.*?\*/|\$\$.*?\$\$|'(?:[^'\\]|\\.)*+'|\"(?:[^\"\\]|\\.)*+\"|`[^`]*+`"
 _SEMICOLON = re.compile(rf"{_QUOTED}|(;)", re.DOTALL)
 _MARKER = re.compile(rf"{_QUOTED}|(?<![\w:\])]):(\w+)|(\?)", re.DOTALL)
 _WIDGET = re.compile(r"\$\{([\w.]+)\}|(?<![\w$])\$([A-Za-z_]\w*)")
@@ -36,7 +37,8 @@ _TARGET = re.compile(
     rf"|overwrite(?:\s++table)?|update|delete\s++from)\s++(?:if\s++(?:not\s++)?exists\s++)?({_NAME})"
 )
 _HARMLESS = re.compile(
-    r"(?i)\s*+(?:optimize|vacuum(?!.*retain)|analyze|refresh|msck|show|describe|desc|explain|cache|uncache|clear|comment"
+    r"(?i)\s*+(?:optimize|vacuum(?!.*retain)|analyze|refresh\s++table|msck|show|describe|desc|explain"
+    r"|cache|uncache|clear|comment"
     r"|create\s++(?:catalog|database|schema|volume)\s++if\s++not|alter\s++warehouse)\b"
 )
 
@@ -85,7 +87,7 @@ def _with_parameters(session: "Session", text: str, arguments: Any) -> str:
             raise CannotFollowError
         filled = _MARKER.sub(marker, filled)
     if "$" in filled and not session.flavor.is_snowpark:
-        known = py.state.get("widgets", {})
+        known = py.widgets
         filled = _WIDGET.sub(
             lambda found: (
                 strings.shown(py, session.variable(found[1] or found[2]))
@@ -113,7 +115,9 @@ def _slice(text: str, start: int, end: int | None = None) -> str:
 
 def _views_in(session: "Session", sql: str) -> dict[str, DataFrame]:
     words = set(WORD.findall(without_comments(sql).lower()))
-    return {name: use_view(session.py, name) for name in session.py.state.get("views", {}) if name in words}
+    return {
+        name: use_view(session.py, name) for name in session.py.shared(SessionState).views if name in words
+    }
 
 
 def _lowered(session: "Session", sql: str) -> str:
@@ -154,10 +158,10 @@ def _run(session: "Session", sql: str) -> Any:
 def _change(session: "Session", sql: str, target: re.Match[str] | None) -> None:
     py, flavor = session.py, session.flavor
     drops = target is not None and target[0].lower().startswith("drop")
-    if target and view_key(target[1]) in py.state.get("views", {}):
+    if target and view_key(target[1]) in py.shared(SessionState).views:
         if not drops:
             raise CannotFollowError
-        del py.state["views"][view_key(target[1])]
+        del py.shared(SessionState).views[view_key(target[1])]
         return
     name = "" if target is None else target[1] if "/" in target[1] else fragments.table(py, target[1])
     if drops and lowering.has_written(py, name):

@@ -8,6 +8,7 @@ from callisto_dagster.readers.dataframe.lowering import WriteMode
 from callisto_dagster.readers.dataframe.python import strings
 from callisto_dagster.readers.dataframe.python.natives import is_known
 from callisto_dagster.readers.dataframe.python.values import CannotFollowError, Unknown, operation
+from callisto_dagster.readers.dataframe.session_state import SessionState
 from callisto_dagster.readers.dataframe.spark.column import as_condition, flat
 from callisto_dagster.readers.dataframe.spark.options import Configured
 
@@ -63,7 +64,7 @@ class Writer(Configured):
 
     @property
     def _replaces_partitions(self) -> bool:
-        in_session = self.py.state.get("conf", {}).get("spark.sql.sources.partitionoverwritemode")
+        in_session = self.py.shared(SessionState).conf.get("spark.sql.sources.partitionoverwritemode")
         return str(self.settings.get("partitionoverwritemode", in_session)).lower() == "dynamic"
 
     def _frame(self, *, of_files: bool = False) -> Frame:
@@ -80,7 +81,7 @@ class Writer(Configured):
         mode = mode or _MODES.get(self.save_mode, "replace")
         if mode == "replace" and ("replacewhere" in self.settings or self._replaces_partitions):
             mode = "overwrite by name"
-        evolves = self.is_on("mergeschema") or self.py.state.get("merges schemas", False)
+        evolves = self.is_on("mergeschema") or self.py.shared(SessionState).merges_schemas
         lowering.write_table(self._frame(), name, mode, evolves=evolves and mode != "replace")
         return _finished(self)
 
@@ -89,11 +90,8 @@ class Writer(Configured):
         self, name: Any = None, format: Any = None, mode: Any = None, partition_by: Any = None, **options: Any
     ) -> Unknown:
         name = options.pop("table_name", None) or options.pop("tableName", None) or name
-        name = (
-            ".".join(strings.shown(self.py, part) for part in name)
-            if isinstance(name, list | tuple)
-            else name
-        )
+        name = fragments.dotted(self.py, *name) if isinstance(name, list | tuple) else name
+
         if not self.source.flavor.is_snowpark:
             self._configure(format, mode, partition_by, options)
             return self._write(name)
