@@ -187,9 +187,11 @@ class ConsumerRows(ImpactRows):
     def _failure_words(self, path: LineagePath, output: Output, fault: Fault) -> str:
         said = self._fault_words(output, fault)
         source = path.hops[-2].node if path.hops[1:] else None
-        is_elsewhere = source and source.column and source.dataset != self._finding.dataset
+        is_elsewhere = source and source.dataset != self._finding.dataset
         if source and is_elsewhere and source.namespace == output.unit.tool and fault.kind != "broken":
-            return f"uses {words.column(source)}, which {said}" if said[:5] in ("still", "may s") else said
+            used = words.column(source) if source.column else words.table(source)
+            is_verb = said.startswith(("still ", "may still "))
+            return f"uses {used}, which {said}" if is_verb else f"uses {used}, where {said}"
         return said
 
     def _value_words(self, name: str, path: LineagePath) -> str:

@@ -26,6 +26,7 @@ from callisto_dagster.readers.lookml.project.dashboards import (
 )
 from callisto_dagster.readers.lookml.project.files import LookmlFiles
 from callisto_dagster.readers.lookml.project.parameters import (
+    CALENDAR_SETTINGS,
     QUERY_SETTINGS,
     logic,
     settings_of,
@@ -141,12 +142,11 @@ class _Side:
         hashes, words = [self._files.ids[one.file] for one in chain], set[str]()
         explores = dict.fromkeys((writer.scope_of(query), str(query["explore"])) for query in writer.queries)
         for scope, explore in explores:
-            fingerprint, tables = self._reach(scope).of([("explore", explore)]) if scope else ("", set())
+            keys = [("explore", explore)]
             # An imported explore may join any view that is refined here.
             if scope and scope.is_open:
-                fingerprint, tables = self._reach(scope).of(
-                    [("explore", explore), *(("view", v) for v in scope.names("view"))]
-                )
+                keys += [("view", view) for view in scope.names("view")]
+            fingerprint, tables = self._reach(scope).of(keys) if scope else ("", set())
             hashes.append(fingerprint)
             words |= tables
         scope = next((scope for scope, _ in explores if scope), None)
@@ -219,7 +219,9 @@ class _Side:
                 yield Skipped(what=what, digest=digest(logic(block)), line=block.line)
         # A model's settings apply to the explores that it imports too.
         if any(scope.is_open and scope.model and scope.root is file for scope in self._files.projects.scopes):
-            settings = digest(path, file.text("connection"), *settings_of(file, QUERY_SETTINGS))
+            settings = digest(
+                path, file.text("connection"), *settings_of(file, QUERY_SETTINGS | CALENDAR_SETTINGS)
+            )
             yield Skipped(what="a setting of the model", digest=settings, only_if_lost=True)
         for include in file.all("include"):
             if include.value.startswith("//") and not include.value.endswith((".dashboard", ".lookml")):

@@ -23,6 +23,11 @@ class Formula(NamedTuple):
     # Each field in turn, with its data source first if it gives one.
     names: list[list[str]]
 
+    @property
+    def with_names(self) -> str:
+        """For XML that says how to compute something, and may name fields that are gone."""
+        return repr([self.shape, [parts[-1] for parts in self.names]])
+
 
 def parts_of(path: str) -> list[str]:
     """

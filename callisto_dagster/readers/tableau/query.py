@@ -6,13 +6,11 @@ from dataclasses import dataclass, field
 
 from callisto_dagster.model.code import shared_table
 from callisto_dagster.model.code_spans import code
-from callisto_dagster.readers.stand_ins import side_by_side, stand_in
+from callisto_dagster.readers.stand_ins import MAX_SQL_CHARACTERS, TooLargeError, side_by_side, stand_in
 from callisto_dagster.readers.tableau.data_source import Column, DataSource, ends_of
 from callisto_dagster.readers.tableau.document import Element
 from callisto_dagster.readers.tableau.formulas import Formula, own_name, read_element, read_formula
 from callisto_dagster.readers.tableau.tables import Tables, condition
-
-MAX_SQL_CHARACTERS = 500_000
 
 PARAMETERS = "Parameters"
 
@@ -26,10 +24,6 @@ _DERIVATIONS = {"cnt": "count", "ctd": "countd", "usr": "user", "attr": "attribu
 _OTHER_AGGREGATES = ("user", "attribute", "median", "stdev", "stdevp", "var", "varp", "percentile", "collect")
 _GENERATED = re.compile(r":Measure Names|Multiple Values|(Latitude|Longitude|Geometry) \(generated\)")
 _TABLE_ITSELF = "__tableau_internal_object_id__"
-
-
-class TooLargeError(Exception):
-    """A field's SQL has passed a limit, as when each of many fields uses the one before it twice."""
 
 
 @dataclass
@@ -61,12 +55,14 @@ class Request:
 
 
 def parameter_value(sources: Mapping[str, tuple[DataSource, DataSource]], name: str) -> str:
-    parameters = sources[PARAMETERS][0] if PARAMETERS in sources else None
-    found = parameters and parameters.fields.get(
-        name if name in parameters.fields else parameters.captions.get(name, "")
-    )
-    calculation = found and found.first("calculation")
-    return f"parameter {found['value'] or (calculation and calculation['formula'])}" if found else name
+    if PARAMETERS not in sources:
+        return name
+    parameters = sources[PARAMETERS][0]
+    found = parameters.fields.get(name) or parameters.fields.get(parameters.captions.get(name, ""))
+    if found is None:
+        return name
+    values = {found["value"], *(one["formula"] for one in found.all("calculation"))} - {""}
+    return f"parameter {sorted(values)}"
 
 
 class SourceQuery:
@@ -127,12 +123,11 @@ class SourceQuery:
 
     def _derived(self, derivation: str, name: list[str], calculations: list[Element]) -> str:
         sql = self._field(name)
-        shapes = [read_element(one, ("ordering-field", "level-break")).shape for one in calculations]
-        return (
-            sql
-            if derivation in ("none", "user") and not shapes
-            else stand_in(repr([derivation, shapes]), sql)
-        )
+        if derivation in ("none", "user") and not calculations:
+            return sql
+        found = self._definition(name[-1])
+        settings = [read_element(one).with_names for one in calculations]
+        return stand_in(repr([derivation, settings, (found and found["fiscal-year-start"]) or ""]), sql)
 
     def _written(self, formula: Formula) -> str:
         inputs = [self._reference(parts) for parts in formula.names]
@@ -181,11 +176,9 @@ class SourceQuery:
         self._request.characters += len(sql)
         if self._request.characters > MAX_SQL_CHARACTERS:
             raise TooLargeError
-        return (
-            stand_in(repr([read_element(one).shape for one in calculation.children]), sql)
-            if is_formula and calculation.children
-            else sql
-        )
+        if is_formula and calculation.children:
+            return stand_in(repr([read_element(one).with_names for one in calculation.children]), sql)
+        return sql
 
     def _column(self, name: str) -> str:
         source = self._source

@@ -3,18 +3,22 @@
 from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import cached_property, partial
-from itertools import count
 
 from callisto_dagster.model.code import ConsumerField, ConsumerSql, FieldUse, Skipped, Unreadable
 from callisto_dagster.model.fingerprint import digest
+from callisto_dagster.readers.stand_ins import TOO_LARGE, TooLargeError, unique_name
 from callisto_dagster.readers.tableau.data_source import DataSource, Warehouse
 from callisto_dagster.readers.tableau.document import Element
-from callisto_dagster.readers.tableau.formulas import own_name, parts_of, qualified_names, read_element
+from callisto_dagster.readers.tableau.formulas import (
+    own_name,
+    parts_of,
+    qualified_names,
+    read_element,
+    read_formula,
+)
 from callisto_dagster.readers.tableau.query import (
-    MAX_SQL_CHARACTERS,
     PARAMETERS,
     Request,
-    TooLargeError,
     parameter_value,
 )
 from callisto_dagster.readers.tableau.tables import Tables
@@ -35,6 +39,12 @@ _NOT_SHOWN = (
     "manual-sort",
     "join-lod-exclude-overrides",
 )
+# By element, the attributes that decide a number in a worksheet.
+_COMPUTES = {
+    "reference-line": ("formula", "scope", "value"),
+    "trendline": ("enabled", "fit", "degree"),
+    "column-instance": ("visual-totals",),
+}
 
 
 class Workbook:
@@ -73,6 +83,10 @@ class Workbook:
             for copy in source.unequal_copies:
                 what = "a table that the connection and the data model give differently"
                 yield Skipped(what=what, digest=digest(copy["table"], copy.text), line=copy.line)
+            for one in source.element.all("extract"):
+                if one["enabled"] == "true" and one["count"] not in ("", "-1"):
+                    what = "the sample of rows that its extract takes"
+                    yield Skipped(what=what, digest=digest(one["count"], one["units"]), line=one.line)
             for one in (source.connection, *source.connections.values()):
                 if one["one-time-sql"]:
                     yield Skipped(what="its initial SQL", digest=digest(one["one-time-sql"]), line=one.line)
@@ -104,7 +118,7 @@ class FieldWriter:
         listed = [(id, *found) for id in self._sources if id != PARAMETERS for found in self._own_fields(id)]
         taken = {sheet["name"] for sheet in self._workbook.root.all("worksheets", "worksheet")}
         for id, name, element in listed:
-            self._labels[id, name] = _unique(element["caption"] or name, taken)
+            self._labels[id, name] = unique_name(element["caption"] or name, taken)
             taken.add(self._labels[id, name])
         for id, name, element in listed:
             self._add(self._labels[id, name], element, partial(self._select, id, name), {})
@@ -128,10 +142,11 @@ class FieldWriter:
             is_column = (
                 element.tag == "column" and element["datatype"] != "table" and not name.startswith(":")
             )
-            if is_offered and element.tag == "group":
+            is_listed = is_calculated or (is_offered and element["hidden"] != "true")
+            if (is_offered and element.tag == "group") or (
+                is_column and is_listed and not element["user:auto-column"]
+            ):
                 yield name, element
-            elif is_column and not element["user:auto-column"] and (is_calculated or is_offered):
-                yield from [(name, element)] if is_calculated or element["hidden"] != "true" else []
         for record in source.connection.all("metadata-records", "metadata-record") if is_offered else ():
             name = own_name(record.text_of("local-name"))
             if name in source.columns and name not in source.fields:
@@ -141,9 +156,8 @@ class FieldWriter:
 
     def _places(self, sheet: str) -> list[str]:
         """A worksheet is named once for each dashboard that shows it."""
-        return [f"{dashboard}: {sheet}" for dashboard, shown in self._shown.items() if sheet in shown] or [
-            sheet
-        ]
+        places = [f"{dashboard}: {sheet}" for dashboard, shown in self._shown.items() if sheet in shown]
+        return places or [sheet]
 
     @cached_property
     def _shown(self) -> dict[str, set[str]]:
@@ -164,12 +178,11 @@ class FieldWriter:
             settings = write(request)
             sql = request.sql()
         except (TooLargeError, RecursionError):
-            reason = f"written out, it nests too deeply or passes {MAX_SQL_CHARACTERS:,} characters"
-            why = Unreadable(file, reason, "Review it yourself.", place.line)
+            why = Unreadable(file, TOO_LARGE, "Review it yourself.", place.line)
             shapes = (read_element(one.element) for pair in self._sources.values() for one in pair)
             settings, sql = digest(repr(list(shapes)), repr(read_element(place))), self._everything()
         options = (one for id in request.queries for one in self._sources[id][1].element.all("date-options"))
-        name = _unique(name, self._fields)
+        name = unique_name(name, self._fields)
         used = (self._labels[key] for key in request.calculations if self._labels.get(key, name) != name)
         self._fields[name] = ConsumerField(
             name=name,
@@ -197,7 +210,8 @@ class FieldWriter:
         if (query := request.query(id)) and name:
             query.select(name)
         found = request.sources[id][0].fields.get(name)
-        return f"{name if self._workbook.is_data_source else ''} {found['aggregation'] if found else ''}"
+        defaults = [found[key] for key in ("aggregation", "fiscal-year-start") if found and found[key]]
+        return " ".join([name if self._workbook.is_data_source else "", *defaults])
 
     def _worksheet(self, sheet: Element, request: Request) -> str:
         """Adds the worksheet's fields and filters, and returns its other settings."""
@@ -220,7 +234,8 @@ class FieldWriter:
             if all(end[0] in request.queries and end[1:] for end in ends):
                 for id, *parts in ends:
                     request.queries[id].show(parts)
-        return " ".join(one["value"] for one in settings if one["value"] != "true")
+        aggregation = (one["value"] for one in settings if one["value"] != "true")
+        return " ".join((*aggregation, *sorted(_computed_by(sheet))))
 
     def _shared_filters(self, sheet: Element) -> list[Element]:
         """The filters that the workbook holds for several worksheets, and that this one takes."""
@@ -247,5 +262,12 @@ def _relate(id: str, relationship: Element, request: Request) -> str:
     return ""
 
 
-def _unique(name: str, taken: dict[str, ConsumerField] | set[str]) -> str:
-    return next(one for n in count(1) if (one := f"{name} ({n})" if n > 1 else name) not in taken)
+def _computed_by(sheet: Element) -> Iterator[str]:
+    """The settings by which Tableau works out numbers from a worksheet's result."""
+    elements = list(sheet.walk())
+    for one in elements:
+        yield from (f"{key} {one[key]}" for key in _COMPUTES.get(one.tag, ()) if one[key])
+    # A table calculation runs along the rows or the columns.
+    if any(one.tag == "table-calc" for one in elements):
+        shelves = (*sheet.all("table", "rows"), *sheet.all("table", "cols"))
+        yield from (one.tag + read_formula(one.text).with_names for one in shelves)

@@ -1,5 +1,7 @@
 """A view's fields, with each timeframe and interval of a dimension group as a field of its own."""
 
+import re
+from collections import Counter
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -13,6 +15,8 @@ _DEFAULT_TIMEFRAMES = (
     "month_num", "quarter_of_year",
 )  # fmt: skip
 _DEFAULT_INTERVALS = ("second", "minute", "hour", "day", "week", "month", "quarter", "year")
+_FURTHER_TIMEFRAMES = ("fiscal_", "second", "milli", "micro", "minute", "hour")
+_LIQUID_VALUE = re.compile(r"(?<![\w.])([\w.]+)\._(?:rendered_|linked_|filterable_)?value\b")
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +37,13 @@ class LookmlField:
     @property
     def has_logic(self) -> bool:
         return any(child.key not in HARMLESS for child in self.block.children)
+
+    @property
+    def also_selected(self) -> list[str]:
+        """The fields that Looker adds to a query of this one, to sort it or to fill in its links."""
+        links = (one.value for link in self.block.all("link") for one in link.children)
+        texts = " ".join((self.block.text("html"), *links))
+        return [*self.block.listed("order_by_field"), *_LIQUID_VALUE.findall(texts)]
 
     @property
     def allowed_values(self) -> list[str]:
@@ -74,19 +85,24 @@ def _named(name: str, block: Parameter) -> list[LookmlField]:
 
 
 def field_in(view: Parameter, name: str) -> LookmlField | None:
-    """A group that lists no timeframes is taken to have any that is asked for, such as a fiscal one."""
+    """A group with no `timeframes` has them all. The `yesno` timeframe goes by the group's own name."""
     if found := fields_of(view).get(name):
         return found
     for group in view.all("dimension_group"):
         has_all = group.text("type") != "duration" and not group.get("timeframes")
+        if name == group.value and (has_all or "yesno" in group.listed("timeframes")):
+            return LookmlField(f"{name}_yesno", group, "yesno")
         part = name.removeprefix(f"{group.value}_")
-        if (
-            has_all
-            and part != name
-            and part.startswith(("fiscal_", "second", "milli", "micro", "minute", "hour"))
-        ):
+        if has_all and part != name and part.startswith(_FURTHER_TIMEFRAMES):
             return LookmlField(name, group, part)
     return None
+
+
+@lru_cache(maxsize=16_384)
+def declared_twice(view: Parameter) -> set[str]:
+    """The names that two fields of one block have. A dimension group's name is only a prefix."""
+    fields = (child for child in view.children if child.key in _KINDS and child.key != "dimension_group")
+    return {name for name, times in Counter(one.value for one in fields).items() if times > 1}
 
 
 def filter_pairs(block: Parameter | None) -> list[tuple[str, str]]:

@@ -30,9 +30,11 @@ FIELD_SETTINGS = {
 }  # fmt: skip
 # Of a model or an explore: they may change the result of any query.
 QUERY_SETTINGS = {
-    "case_sensitive": "yes", "week_start_day": "monday", "fiscal_month_offset": "0",
-    "symmetric_aggregates": "yes", "required_access_grants": "", "cancel_grouping_fields": "",
+    "case_sensitive": "yes", "symmetric_aggregates": "yes", "required_access_grants": "",
+    "cancel_grouping_fields": "",
 }  # fmt: skip
+# Of a model: they change only the timeframes and filters that have the first word of their name.
+CALENDAR_SETTINGS = {"week_start_day": "monday", "fiscal_month_offset": "0"}
 _MODELLED = frozenset(
     """include connection constant value view explore extends extension from view_name join type relationship
     sql sql_table_name sql_on sql_where sql_foreign_key foreign_key required_joins outer_only always_join
@@ -43,8 +45,8 @@ _MODELLED = frozenset(
     allowed_value default_value derived_table explore_source column derived_column bind_filters from_field
     to_field bind_all_filters expression_custom_filter sorts sort desc limit timezone increment_key
     increment_offset sql_trigger_value sql_create create_process sql_step datagroup sql_trigger test
-    local_dependency    """.split()  # noqa: SIM905
-).union(FIELD_SETTINGS, QUERY_SETTINGS)
+    local_dependency""".split()  # noqa: SIM905
+).union(FIELD_SETTINGS, QUERY_SETTINGS, CALENDAR_SETTINGS)
 # A refinement or an extension adds to these, where it replaces any other parameter.
 _ADDITIVE = frozenset({"filters", "link", "action", "allowed_value", "bind_filters", "access_filter"})
 _ONE_OF = ({"sql_table_name", "derived_table"}, {"sql", "explore_source", "sql_create", "create_process"})

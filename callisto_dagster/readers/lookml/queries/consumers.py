@@ -3,8 +3,13 @@
 from functools import partial
 
 from callisto_dagster.model.code import ConsumerSql
-from callisto_dagster.readers.lookml.project.fields import LookmlField, fields_of, filter_pairs
-from callisto_dagster.readers.lookml.project.parameters import logic, settings_of
+from callisto_dagster.readers.lookml.project.fields import (
+    LookmlField,
+    declared_twice,
+    fields_of,
+    filter_pairs,
+)
+from callisto_dagster.readers.lookml.project.parameters import CALENDAR_SETTINGS, logic, settings_of
 from callisto_dagster.readers.lookml.project.scope import Resolved, Scope, alias_of, view_of
 from callisto_dagster.readers.lookml.project.syntax import Parameter
 from callisto_dagster.readers.lookml.queries.field_lists import expanded
@@ -18,14 +23,10 @@ def view_sql(scope: Scope, view: Resolved, names: ConsumerNames) -> ConsumerSql:
     lowering = Lowering(names)
 
     def of_field(field: LookmlField, draft: Draft) -> str:
-        draft.settings.update(
-            (
-                field.block.key,
-                field.type,
-                *settings_of(field.block, _ACCESS),
-                *settings_of(view.block, _ACCESS),
-            )
-        )
+        access = (*settings_of(field.block, _ACCESS), *settings_of(view.block, _ACCESS))
+        draft.settings.update((field.block.key, field.type, *access))
+        if any(field.name in declared_twice(part) for part in view.parts):
+            draft.refuse("is declared twice in its view")
         return ViewQuery(draft, scope, view).of_field(field.name, view.name)
 
     def of_table(draft: Draft) -> str:
@@ -78,7 +79,11 @@ def _join(scope: Scope, explore: str, join: Parameter, draft: Draft) -> str:
     query, alias = ExploreQuery(draft, scope, explore), alias_of(join)
     query.needed[alias] = None
     draft.settings.update((f"{alias} {view_of(join)}", join.text("relationship", "many_to_one")))
-    draft.settings.update(["abstract"] if query.explore and query.explore.is_abstract else [])
+    if query.explore and query.explore.is_abstract:
+        draft.settings.add("abstract")
+    # Anyone may filter an explore by the week or by the fiscal year.
+    if join.key == "explore":
+        draft.settings.update(settings_of(scope.root, CALENDAR_SETTINGS))
     if listed := join.get("fields"):
         offered = sorted(set(expanded(query, listed.items, alias)))
         draft.settings.update(

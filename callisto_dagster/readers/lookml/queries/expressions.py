@@ -6,7 +6,12 @@ from functools import lru_cache
 
 from callisto_dagster.model.code_spans import code
 from callisto_dagster.readers.lookml.project.fields import LookmlField, field_in, fields_of, filter_pairs
-from callisto_dagster.readers.lookml.project.parameters import FIELD_SETTINGS, logic, settings_of
+from callisto_dagster.readers.lookml.project.parameters import (
+    CALENDAR_SETTINGS,
+    FIELD_SETTINGS,
+    logic,
+    settings_of,
+)
 from callisto_dagster.readers.lookml.project.scope import Resolved, Scope
 from callisto_dagster.readers.lookml.project.syntax import Parameter
 from callisto_dagster.readers.lookml.queries import liquid
@@ -29,6 +34,7 @@ _RESERVED = frozenset(
 )
 _COMMENT = re.compile(r"""('(?:[^'\\]|\\.)*+'|"[^"\n]*+"|`[^`\n]*+`)|--[^\n]*+|/\*.*?(?:\*/|\Z)""", re.DOTALL)
 _ATOM = re.compile(r'\$\{[\w.]+\}(?:\.(?:\w+|"[^"]+"))?')
+_WORDS = re.compile(r"[A-Za-z][A-Za-z\d ]*")
 _PRODUCTION_ONLY = re.compile(r"--\s*if prod\s*--")
 _NO_ALIAS = re.compile(
     r"(?i)\s*+(?:$|[),]|(?:where|group|order|limit|having|qualify|union|left|right|inner|full|cross|join|on)\b)"
@@ -79,6 +85,23 @@ class Expressions(ABC):
             return alias, None
         return alias, found
 
+    def find_if_there(self, name: str, alias: str) -> LookmlField | None:
+        """For a name that Looker may let pass though no field has it. Only losing the field is a failure."""
+        owner, _, own = name.rpartition(".")
+        owner, scope = owner or alias, self.scope
+        view = self.view(owner) if owner == alias else scope.view(scope.view_behind(owner) or owner)
+        found = field_in(view.block, own) if view else None
+        earlier = scope.earlier.view(view.name) if scope.earlier and view and not found else None
+        if view and earlier and field_in(earlier.block, own):
+            self.missing(view, owner, own)
+        return found
+
+    def note_calendar(self, text: str) -> None:
+        """Notes the model's start of the week or of the fiscal year, if a timeframe or a filter needs it."""
+        for setting in settings_of(self.scope.root, CALENDAR_SETTINGS):
+            if setting.partition("_")[0] in text.lower():
+                self.draft.settings.add(setting)
+
     def missing(self, view: Resolved, alias: str, name: str) -> None:
         self.draft.use(self.scope, ("view", view.name), name)
         self.draft.refuse(
@@ -103,6 +126,8 @@ class Expressions(ABC):
         sql = self._measure(field, alias) if field.is_measure else self._dimension(field, alias)
         self._writing.pop()
         settings = settings_of(field.block, FIELD_SETTINGS)
+        if field.part == "raw":
+            settings = [one for one in settings if not one.startswith("convert_tz")]
         return self.draft.spend(stand_in(" ".join(settings), sql) if settings else sql)
 
     def _dimension(self, field: LookmlField, alias: str) -> str:
@@ -117,6 +142,7 @@ class Expressions(ABC):
         if field.part == "raw" or (not field.part and field.type in (*_PLAIN_TYPES, "date_raw")):
             return inputs[0]
         timeframe = field.part or field.type.removeprefix("date_").removeprefix("duration_")
+        self.note_calendar(timeframe)
         return stand_in(timeframe, *inputs)
 
     def _inputs(self, field: LookmlField, alias: str) -> list[str]:
@@ -142,6 +168,8 @@ class Expressions(ABC):
         self.needed[alias] = None
         if kind in ("count", "sum", "average", "avg"):
             self.aggregated[alias] = None
+        if kind != "count":
+            self._refuse_inner_measures(field, alias)
         first, *others = ["1"] if kind == "count" else self._inputs(field, alias)
         conditions = sorted(self.condition(name, text, alias) for name, text in filter_pairs(field.block))
         if conditions:
@@ -152,21 +180,23 @@ class Expressions(ABC):
             return _AGGREGATES[kind].format(first)
         return f"max({stand_in(kind, first, *others)})"
 
+    def _refuse_inner_measures(self, field: LookmlField, alias: str) -> None:
+        for name in REFERENCE.findall(_without_comments(field.block.text("sql"))):
+            if (inner := self.find_if_there(name, alias)) and inner.is_measure:
+                self.draft.refuse(f"aggregates {code(name)}, which is a measure itself")
+
     def condition(self, name: str, expression: str, alias: str) -> str:
         """The SQL for a filter on a field. One that Looker writes plainly is written the same way here."""
         _, found = self.find(name, alias)
         sql = self.reference(name, alias, is_shown=False)
         expression = self.scope.project.with_constants(expression).strip()
-        kind = (
-            found.type if found and found.block.key == "dimension" and found.block.get("case") is None else ""
-        )
+        self.note_calendar(expression)
+        is_plain = found and found.block.key == "dimension" and not found.block.get("case")
+        kind = found.type if found and is_plain else ""
         if kind == "yesno" and expression.lower() in ("yes", "no"):
             return sql if expression.lower() == "yes" else f"(not coalesce({sql}, false))"
-        if (
-            kind == "string"
-            and re.fullmatch(r"[A-Za-z][A-Za-z\d ]*", expression)
-            and not expression.isupper()
-        ):
+        # Words in capitals, such as NULL and EMPTY, may be Looker's own.
+        if kind == "string" and _WORDS.fullmatch(expression) and not expression.isupper():
             return f"({sql} = '{expression}')"
         return stand_in(re.sub(r"\s*,\s*", ",", expression), sql)
 

@@ -100,6 +100,8 @@ class ViewQuery(Query):
     def of_field(self, name: str, alias: str) -> str:
         _, field = self.find(name, alias)
         sql = self.value(field, alias) if field else "null"
+        for other in field.block.listed("order_by_field") if field else ():
+            self.find_if_there(other, alias)
         is_user_input = field and (
             field.block.key == "parameter" or not (self.needed or field.block.get("sql"))
         )
@@ -168,6 +170,7 @@ class ExploreQuery(Query):
         self.where: list[str] = []
         self._having: list[str] = []
         self._grouped: list[str] = []
+        self._sorted_by: set[str] = set()
         self._filtered: set[str] = set()
         # For each join that is written: its SQL, and the aliases that it needs.
         self._clauses: dict[str, tuple[str, list[str]]] = {}
@@ -205,10 +208,26 @@ class ExploreQuery(Query):
         alias, field = self.find(name, self.base)
         if not self._is_measure(name):
             self.group_by(sql)
-        for required in field.block.listed("required_fields") if field else ():
-            is_measure = (found := self.find(required, alias)[1]) and found.is_measure
-            self._grouped += [] if is_measure else [self.reference(required, alias, is_shown=False)]
+        if field:
+            self._select_with(field, alias)
         return sql
+
+    def _select_with(self, field: LookmlField, alias: str) -> None:
+        """Adds the fields that Looker selects along with this one. A dimension among them splits the rows."""
+        names = field.block.listed("required_fields")
+        for name in field.also_selected:
+            is_joined = name.rpartition(".")[0] in ("", self.base, *self.joins)
+            if is_joined and self.find_if_there(name, alias):
+                names.append(name)
+        for name in names:
+            _, other = self.find(name, alias)
+            if other and other.block.key == "parameter":
+                continue
+            sql = self.reference(name, alias, is_shown=False)
+            if not (other and other.is_measure):
+                self.group_by(sql)
+            elif name in field.block.listed("order_by_field"):
+                self._sorted_by.add(sql)
 
     def group_by(self, sql: str) -> None:
         self._grouped.append(sql)
@@ -223,6 +242,7 @@ class ExploreQuery(Query):
 
     def looker_expression(self, text: str) -> str:
         """For a custom filter or a custom field, in Looker's own expression language."""
+        self.note_calendar(text)
         names = REFERENCE.findall(text)
         inputs = (self.reference(name, self.base) for name in names)
         return stand_in(" ".join(REFERENCE.sub("?", text).split()), *inputs)
@@ -243,13 +263,17 @@ class ExploreQuery(Query):
         for alias in ("", *joined):
             self.draft.use(self.scope, ("explore", self.name), alias, is_shown=False)
         rest = [f"from {self._source(self.base, self.block)}", *(self._clauses[alias][0] for alias in joined)]
-        for keyword, parts in (("where", self.where), ("group by", self._grouped), ("having", self._having)):
-            # A constant would be taken for a column's position.
-            listed = sorted({part for part in parts if keyword != "group by" or re.search("[A-Za-z]", part)})
-            rest += (
-                [f"{keyword} {(', ' if keyword == 'group by' else ' and ').join(listed)}"] if listed else []
-            )
-        return self.select([*columns, *keys, *extra], "\n".join(rest))
+        # A constant would be taken for a column's position.
+        grouped = [sql for sql in self._grouped if re.search("[A-Za-z]", sql)]
+        clauses = (
+            ("where", " and ", self.where),
+            ("group by", ", ", grouped),
+            ("having", " and ", self._having),
+        )
+        for keyword, separator, parts in clauses:
+            if parts:
+                rest.append(f"{keyword} {separator.join(sorted(set(parts)))}")
+        return self.select([*columns, *keys, *sorted(self._sorted_by), *extra], "\n".join(rest))
 
     def _add_explore_filters(self) -> None:
         block, given = self.block, set(self._filtered)
@@ -300,9 +324,9 @@ class ExploreQuery(Query):
             self.needed |= dict.fromkeys(one for one in _QUALIFIER.findall(sql.value) if one in self.joins)
         self.where += [self.wrapped(sql, alias) for sql in join.all("sql_where")[-1:]]
         self.draft.settings.update(settings_of(join, {"required_access_grants": "", "outer_only": "no"}))
-        if sql_ := join.get("sql"):
+        if own := join.get("sql"):
             # An empty `sql` joins a view that has only fields, and no table.
-            return self.expand(sql_, alias)
+            return self.expand(own, alias)
         condition, kind = self.join_condition(alias), join.text("type", "left_outer")
         if kind == "cross" or condition is None:
             self.draft.settings.add(f"{alias} {kind}")

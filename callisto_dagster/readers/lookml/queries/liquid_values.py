@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from callisto_dagster.model.code_spans import code
-from callisto_dagster.readers.lookml.project.fields import LookmlField, field_in, plain_value
+from callisto_dagster.readers.lookml.project.fields import LookmlField, plain_value
 from callisto_dagster.readers.lookml.queries.liquid import LiquidError, Position
 from callisto_dagster.readers.stand_ins import stand_in
 
@@ -38,17 +38,7 @@ class FieldContext:
         return name if "." in name else f"{self._alias}.{name}"
 
     def _field(self, name: str) -> LookmlField | None:
-        """Looker's validator lets Liquid name a field that is not there, so only losing one is a failure."""
-        alias, _, own = self._full(name).partition(".")
-        scope = self._query.scope
-        view = (
-            self._query.view(alias) if alias == self._alias else scope.view(scope.view_behind(alias) or alias)
-        )
-        found = field_in(view.block, own) if view else None
-        earlier = scope.earlier.view(view.name) if scope.earlier and view and not found else None
-        if view and earlier and field_in(earlier.block, own):
-            self._query.missing(view, alias, own)
-        return found
+        return self._query.find_if_there(name, self._alias)
 
     def holds(self, test: str, place: tuple[str, int]) -> bool:
         test = test.strip()
@@ -121,5 +111,6 @@ class FieldContext:
     def filtered(self, name: str) -> tuple[str, str]:
         found = self._field(name) if name else None
         default = found.block.text("default_value") if found else ""
+        self._query.note_calendar(default)
         opening, _, closing = stand_in(f"{name} {default}", "@").partition("@")
         return opening, closing

@@ -9,18 +9,19 @@ from callisto_dagster.model.fingerprint import digest
 from callisto_dagster.readers.lookml.project.scope import Key, Scope
 from callisto_dagster.readers.lookml.project.syntax import Parameter
 from callisto_dagster.readers.lookml.queries.liquid import Choices, LiquidError, renderings
-from callisto_dagster.readers.stand_ins import side_by_side, stand_in
-
-MAX_SQL_CHARACTERS = 500_000
+from callisto_dagster.readers.stand_ins import (
+    MAX_SQL_CHARACTERS,
+    TOO_LARGE,
+    TooLargeError,
+    side_by_side,
+    stand_in,
+    unique_name,
+)
 
 # The name under which a view or an explore of a scope is reported, if it is.
 ConsumerNames = Callable[[Scope, Key], str | None]
 
-_VALIDATE = "Mend the name, or bring back what it names."
-
-
-class TooLargeError(Exception):
-    """A field's SQL has passed a limit, as when each of many fields uses the one before it twice."""
+_VALIDATE = "Check it with Looker's validator."
 
 
 class Lowering:
@@ -38,14 +39,13 @@ class Lowering:
         if sql not in self._shared:
             taken = {query.name for query in self._shared.values()}
             names = (shared_table(f"{view}__{number}" if number else view) for number in count())
+            lines = range(place.line, place.line + sql.count("\n") + 1) if place.key == "sql" else ()
             self._shared[sql] = ConsumerField(
                 name=next(name for name in names if name not in taken),
                 file=place.file,
                 line=place.line,
                 sql=sql,
-                lines=tuple(range(place.line, place.line + sql.count("\n") + 1))
-                if place.key == "sql"
-                else (),
+                lines=tuple(lines),
             )
         return self._shared[sql].name
 
@@ -66,11 +66,9 @@ class Lowering:
         except LiquidError as error:
             draft.cannot_read(str(error))
         except (TooLargeError, RecursionError):
-            draft.cannot_read(f"written out, it nests too deeply or passes {MAX_SQL_CHARACTERS:,} characters")
+            draft.cannot_read(TOO_LARGE)
         queries = list(variants) if len(variants) == 1 else [_tagged(*one) for one in variants.items()]
-        unique = next(
-            one for n in count(1) if (one := f"{name} ({n})" if n > 1 else name) not in self._fields
-        )
+        unique = unique_name(name, self._fields)
         self._fields[unique] = ConsumerField(
             name=unique,
             file=place.file,
@@ -134,7 +132,7 @@ class Draft:
         if self.broken is None or (is_certain and self.guess):
             self.broken = Unreadable(self.place.file, reason, _VALIDATE, self.place.line)
             doubt = f"it {reason}, unless an imported project has it"
-            self.guess = None if is_certain else Unreadable("", doubt, "Check it with Looker's validator.")
+            self.guess = None if is_certain else Unreadable("", doubt, _VALIDATE)
 
     def cannot_read(self, reason: str, place: Parameter | None = None) -> None:
         place = place or self.place

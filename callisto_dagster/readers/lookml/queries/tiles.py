@@ -161,6 +161,7 @@ class _TileQuery:
                 query.filter(name, expression)
         if custom := values.get("filter_expression"):
             query.where.append(query.looker_expression(str(custom)))
+        query.note_calendar(repr(self._custom))
         query.draft.settings.update(f"{key} {values[key]}" for key in _QUERY_SETTINGS if values.get(key))
         return query.finish(sorted(columns), sorted(self._arrangement()))
 
