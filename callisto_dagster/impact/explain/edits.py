@@ -149,7 +149,7 @@ class EditWording:
     @cached_property
     def clauses(self) -> list[tuple[str, int | None]]:
         """Each changed filter, join, grouping and the like, with its line at the head."""
-        if self._is_unread:
+        if self._is_unread or not self._pair.head.outputs:
             return []
         before, after = (_clauses(state.outputs) for state in (self._pair.base, self._pair.head))
         lost, gained = _only_in(before, after), _only_in(after, before)
@@ -182,6 +182,10 @@ class EditWording:
             yield self.said_of_table(options)
         if finding.unlisted and finding.unlisted.is_origin and has_generated(pair.base.relation):
             yield self._edit("redefined", f"The columns of {name} that are named after its data change")
+        elif finding.unlisted and finding.unlisted.is_origin and not finding.rows:
+            yield self._edit(
+                "redefined", f"The columns of {name} whose names are not known may hold other values"
+            )
         own_values = any(path.is_origin for path in finding.values.values())
         if finding.rows and finding.rows.is_origin and not self.clauses:
             unread = any(output.is_unbound for output in pair.head.outputs)

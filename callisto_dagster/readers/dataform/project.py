@@ -79,6 +79,8 @@ class Project:
         if compiled.is_disabled or definition.kind == "source":
             # A disabled action is not run, and other actions read what an earlier run left.
             source = replace(definition, kind="source", depends_on=(), incremental=None, materialization=None)
+            if compiled.is_disabled:
+                source = replace(source, skipped=tuple(config.skipped(definition.line)))
             yield Item(source, prerendered(Rendering()))
             return
         rendering = self._with_branches(self._rendering(compiled), compiled, key)
@@ -146,6 +148,10 @@ class Project:
 
     def _refusals(self, compiled: Compiled) -> Iterator[Unreadable]:
         file = compiled.action.file
+        # If the base has the semicolon too, the project's release of Dataform lets it pass.
+        earlier = self._base.own.actions.get(compiled.id) if self._base else compiled
+        if _ends_in_semicolon(compiled) and not (earlier and _ends_in_semicolon(earlier)):
+            yield Unreadable(file, "its query ends in `;`, which Dataform refuses", "Remove it.")
         for wanted, (line, fitting) in compiled.references.items():
             name = code(wanted.name)
             if len({one.target for one in fitting}) > 1:
@@ -226,6 +232,11 @@ class Project:
         config = ActionConfig(compiled.config)
         settings = [compiled.type, config.incremental(self._dialect), config.rules, list(config.skipped(0))]
         return {"runs": True, "target": compiled.target, "settings": settings}
+
+
+def _ends_in_semicolon(compiled: Compiled) -> bool:
+    queries = compiled.sql.get(("sql", False), ()) if compiled.type != "operations" else ()
+    return any(query.sql.rstrip().endswith(";") for query in queries)
 
 
 def _difference(usual: Rendering, other: Rendering) -> list[tuple[list[str], list[str]]]:

@@ -219,9 +219,8 @@ class _Side:
                 yield Skipped(what=what, digest=digest(logic(block)), line=block.line)
         # A model's settings apply to the explores that it imports too.
         if any(scope.is_open and scope.model and scope.root is file for scope in self._files.projects.scopes):
-            settings = digest(
-                path, file.text("connection"), *settings_of(file, QUERY_SETTINGS | CALENDAR_SETTINGS)
-            )
+            given = settings_of(file, QUERY_SETTINGS | CALENDAR_SETTINGS)
+            settings = digest(path, file.text("connection"), *given)
             yield Skipped(what="a setting of the model", digest=settings, only_if_lost=True)
         for include in file.all("include"):
             if include.value.startswith("//") and not include.value.endswith((".dashboard", ".lookml")):

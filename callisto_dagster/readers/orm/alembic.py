@@ -28,7 +28,6 @@ from callisto_dagster.readers.orm.constructs import (
 )
 from callisto_dagster.readers.orm.ddl import Ddl, Table
 from callisto_dagster.readers.orm.sqlalchemy_columns import column_of, is_column, type_in_sql
-from callisto_dagster.readers.sql_text import without_layout
 
 # These only say what the database already has, or describe a column.
 _NO_CHANGE = ("existing_", "comment", "autoincrement", "insert_")
@@ -186,7 +185,7 @@ class _Operations(Value):
 
     @operation()
     def execute(self, sqltext: Any, execution_options: Any = None) -> None:
-        self._ddl.run(as_script(sqltext, self._file, self._ddl.line))
+        self._ddl.run_script(as_script(sqltext, self._file, self._ddl.line))
 
     @operation()
     def bulk_insert(self, table: Any, rows: Any, multiinsert: Any = True) -> None:
@@ -258,8 +257,7 @@ class _Connection(Value):
 
     @operation("execute", "exec_driver_sql")
     def _execute(self, statement: Any) -> Any:
-        if not without_layout(known_text(statement)).lower().startswith("select"):
-            self._operations.execute(statement)
+        self._operations.execute(statement)
         return Unknown(self.py, f"rows of {describe(statement)}", is_inert=True)
 
     def other_attribute(self, name: str) -> Any:

@@ -4,12 +4,17 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from sqlglot import exp
+from sqlglot import exp, parse
+from sqlglot.errors import SqlglotError
 
 from callisto_dagster.model.code import Skipped, Variant
 from callisto_dagster.model.code_spans import code
 from callisto_dagster.readers.lines import at_line
+from callisto_dagster.readers.sql_text import without_layout
 from callisto_dagster.sql.dialects import grammar_of
+
+# Postgres's functions for its catalog, its locks and its sequences.
+_OWN_FUNCTIONS = ("pg_", "to_reg", "current_", "setval", "nextval", "currval", "set_config")
 
 
 class Column(NamedTuple):
@@ -63,6 +68,15 @@ class Ddl:
 
     def run(self, sql: Variant) -> None:
         self.statements.append(Statement(sql))
+
+    def run_script(self, script: Variant) -> None:
+        """SQL of the migration's own. A SELECT changes nothing, unless a function that it calls does."""
+        calls = _calls_of_selects(script.sql, self.dialect)
+        if calls is None:
+            self.run(script)
+        elif calls:
+            self.is_incomplete = True
+            self.skip(f"a call of {code(calls[0])}", without_layout(script.sql))
 
     def write(self, sql: str) -> None:
         self.run(at_line(sql, self.line))
@@ -150,3 +164,17 @@ class Ddl:
 
     def index(self, table: Table, columns: Iterable[str]) -> None:
         self.indexes.append(IndexUse(table, tuple(columns), self.line, len(self.statements)))
+
+
+def _calls_of_selects(sql: str, dialect: str) -> list[str] | None:
+    """The functions that are not the database's own. None unless every statement is a plain SELECT."""
+    if not without_layout(sql).lower().startswith("select"):
+        return None
+    try:
+        statements = list(filter(None, parse(sql, dialect=grammar_of(dialect))))
+    except (SqlglotError, RecursionError):
+        return None
+    if not all(isinstance(one, exp.Query) and not one.find(exp.Into) for one in statements):
+        return None
+    names = (call.name for one in statements for call in one.find_all(exp.Anonymous))
+    return [name for name in names if not name.lower().startswith(_OWN_FUNCTIONS)]

@@ -59,14 +59,8 @@ class _Operations:
     def __init__(
         self, path: str, text: str, app: str, state: State, ddl: Ddl, is_written: Callable[[str], bool]
     ) -> None:
-        self._path, self._text, self._app, self._state, self._ddl, self._is_written = (
-            path,
-            text,
-            app,
-            state,
-            ddl,
-            is_written,
-        )
+        self._path, self._text, self._app = path, text, app
+        self._state, self._ddl, self._is_written = state, ddl, is_written
 
     def apply(self, operations: Any) -> None:
         ddl = self._ddl
@@ -243,7 +237,7 @@ class _Operations:
                 text, values = one
                 one = known_text(text) % tuple(map(sql_literal, values)) if values else text
             if not _is_noop(one):
-                self._ddl.run(as_script(one, self._path, self._ddl.line))
+                self._ddl.run_script(as_script(one, self._path, self._ddl.line))
 
     def run_run_python(self, code: Any, *_: Any, **__: Any) -> None:
         if not _is_noop(code):

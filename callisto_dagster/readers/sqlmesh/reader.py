@@ -70,7 +70,7 @@ class SqlMeshReader:
 
     def read(self, tree: Tree, paths: Collection[str], base: Part | None) -> Part:
         part, owned = _Projects(), set(paths)
-        part.skipped, part.why_ignored = part.pieces.__getitem__, part.rules.get
+        part.skipped = part.pieces.__getitem__
         for root, claimed in self._projects(tree) if paths else ():
             earlier = base if isinstance(base, _Projects) else _Projects()
             before, files = earlier.projects.get(root), [path for path in claimed if path in owned]

@@ -143,9 +143,8 @@ class FieldWriter:
                 element.tag == "column" and element["datatype"] != "table" and not name.startswith(":")
             )
             is_listed = is_calculated or (is_offered and element["hidden"] != "true")
-            if (is_offered and element.tag == "group") or (
-                is_column and is_listed and not element["user:auto-column"]
-            ):
+            is_set = is_offered and element.tag == "group"
+            if is_set or (is_column and is_listed and not element["user:auto-column"]):
                 yield name, element
         for record in source.connection.all("metadata-records", "metadata-record") if is_offered else ():
             name = own_name(record.text_of("local-name"))

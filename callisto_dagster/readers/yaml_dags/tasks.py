@@ -110,9 +110,8 @@ class TaskScript:
             given = str(self._parameters.get(found[1], "")) if depth < _MOST_NESTED_VARIABLES else ""
             if given and len(given) <= _LONGEST_VARIABLE:
                 return self._filled(" ".join(given.splitlines()), depth + 1)
-            return f"{HOLE_START}{' '.join((found[1] or found[2]).split())}{HOLE_END}" + "\n" * found[
-                0
-            ].count("\n")
+            name = " ".join((found[1] or found[2]).split())
+            return HOLE_START + name + HOLE_END + "\n" * found[0].count("\n")
 
         return _EXPRESSION.sub(value, text)
 

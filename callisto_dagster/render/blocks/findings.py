@@ -29,6 +29,7 @@ _NOUNS = {
     "table": "model", "view": "model", "ml": "ML model", "ml_model": "ML model", "files": "file set",
     "lookml_view": "LookML view",
 }  # fmt: skip
+IRREGULAR_PLURALS = {"analysis": "analyses", "saved query": "saved queries"}
 
 
 @dataclass(frozen=True)
@@ -56,13 +57,21 @@ def noun(kind: str) -> str:
     return _NOUNS.get(kind, kind.replace("_", " "))
 
 
+def unsaid_noun(kind: str, name: str) -> str:
+    """What to call a dataset after its name. Nothing for a model, or if the name says it: `metric sales`."""
+    said = noun(kind)
+    return "" if said == "model" or name.startswith(f"{said} ") else said
+
+
 def findings(report: Report) -> list[ImpactGroup]:
     """What happens downstream, and what fails among the edited models; the worst first."""
     groups: dict[tuple[str, Dataset], list[Impact]] = {}
     for impact in report.impacts:
         if impact.effect == "blocked" and impact.kind in _BEHIND_DASHBOARDS:
             continue
-        if impact.effect in ("fails", "blocked") or not (impact.edited or impact.effect == "added"):
+        # A worksheet is downstream of the calculated field that it shows, though one file holds both.
+        is_downstream = not impact.edited or (is_field(impact) and len(impact.path) > 1)
+        if impact.effect in ("fails", "blocked") or (is_downstream and impact.effect != "added"):
             label = _LABELS[impact.effect, impact.evidence == "inferred"]
             groups.setdefault((label, impact.dataset), []).append(impact)
     found = [
@@ -114,8 +123,7 @@ def counted(found: Iterable[ImpactGroup], adjective: str = "") -> list[str]:
     for finding in found:
         kind = adjective + finding.noun if finding.noun == "model" else finding.noun
         datasets.setdefault(kind, set()).add(finding.first.dataset)
-    many = {"analysis": "analyses", "saved query": "saved queries"}
-    return [units.plural(len(these), name, many.get(name)) for name, these in datasets.items()]
+    return [units.plural(len(these), name, IRREGULAR_PLURALS.get(name)) for name, these in datasets.items()]
 
 
 def names_in(report: Report) -> ShortNames:

@@ -4,12 +4,13 @@ from collections import Counter
 from collections.abc import Sequence
 
 from callisto_dagster.model.objects import OBJECT_KINDS
-from callisto_dagster.model.report import Report
+from callisto_dagster.model.report import Impact, Report
 from callisto_dagster.model.units import plural
 from callisto_dagster.render.blocks import figures
 from callisto_dagster.render.blocks.document import code, listed
 from callisto_dagster.render.blocks.findings import (
     FAILS,
+    IRREGULAR_PLURALS,
     MAY_BREAK,
     ImpactGroup,
     affected_columns,
@@ -17,6 +18,7 @@ from callisto_dagster.render.blocks.findings import (
     findings,
     is_field,
     names_in,
+    noun,
 )
 from callisto_dagster.render.blocks.report_runtime import job_name
 
@@ -85,23 +87,43 @@ def _own_change(report: Report) -> str:
     deleted = {impact.dataset for impact in changed if impact.effect == "removed" and not impact.column}
     renamed = {(edit.dataset, edit.column) for edit in report.edits if edit.kind == "renamed"}
     columns = Counter(
-        "renamed" if (impact.dataset, impact.column) in renamed else impact.effect
+        (_column_noun(impact), "renamed" if (impact.dataset, impact.column) in renamed else impact.effect)
         for impact in changed
         if impact.column and impact.dataset not in deleted
     )
-    parts = [f"{plural(len(deleted), 'model')} removed"] if deleted else []
-    parts += [f"{plural(count, 'column')} {word}" for word, count in columns.items()]
-    return ", ".join(parts) or f"{plural(len({impact.dataset for impact in changed}), 'model')} changed"
+    parts = [f"{_datasets([i for i in changed if i.dataset in deleted])} removed"] if deleted else []
+    parts += [f"{plural(count, what)} {word}" for (what, word), count in columns.items()]
+    return ", ".join(parts) or f"{_datasets(changed)} changed"
+
+
+def _column_noun(impact: Impact) -> str:
+    if not is_field(impact):
+        return "column"
+    return "tile" if impact.kind == "dashboard" else "field"
+
+
+def _datasets(impacts: Sequence[Impact]) -> str:
+    """Such as "2 metrics". A mix of kinds is counted as datasets."""
+    nouns = {noun(impact.kind) if is_field(impact) else "model" for impact in impacts} or {"model"}
+    name = nouns.pop() if len(nouns) == 1 else "dataset"
+    return plural(len({impact.dataset for impact in impacts}), name, IRREGULAR_PLURALS.get(name))
 
 
 def _safe(report: Report) -> str:
     created = {edit.dataset for edit in report.edits if edit.kind == "created"}
-    columns = sum(bool(i.column) and i.edited and i.dataset not in created for i in report.impacts)
-    are_models = all(i.kind not in OBJECT_KINDS for i in report.impacts if i.dataset in created)
-    counts = ((len(created), "model" if are_models else "object"), (columns, "column"))
-    added = [plural(number, what) for number, what in counts if number]
+    new = [i for i in report.impacts if i.dataset in created]
+    columns = Counter(
+        _column_noun(i) for i in report.impacts if i.column and i.edited and i.dataset not in created
+    )
+    added = [plural(number, what) for what, number in columns.items()]
+    if any(map(is_field, new)):
+        added.insert(0, _datasets(new))
+    elif created:
+        added.insert(
+            0, plural(len(created), "object" if any(i.kind in OBJECT_KINDS for i in new) else "model")
+        )
     return (
-        f"safe, {listed(added, 2)} added and nothing else changes"
+        f"safe, {listed(added, _MOST_KINDS + 1)} added and nothing else changes"
         if added
         else "safe, the data stays the same"
     )

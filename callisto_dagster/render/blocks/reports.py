@@ -36,6 +36,7 @@ from callisto_dagster.render.blocks.findings import (
     findings,
     foremost,
     names_in,
+    unsaid_noun,
 )
 from callisto_dagster.render.blocks.headline import headline
 from callisto_dagster.render.blocks.jobs import comparison_blocks
@@ -159,7 +160,7 @@ class ReportBlocks:
         else:
             subject = f"{code(name)}: {listed([code(column) for column in columns], _MOST_COLUMNS)}"
         notes = [
-            *([finding.noun] if finding.noun != "model" else []),
+            *filter(None, [unsaid_noun(first.kind, name)]),
             *([f"read {units.plural(first.uses, 'time')}"] if first.uses else []),
             *(["stale"] if first.stale else []),
         ]

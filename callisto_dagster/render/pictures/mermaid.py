@@ -8,7 +8,7 @@ from callisto_dagster.model import units
 from callisto_dagster.model.graph import CONSUMER_KINDS, Edge, Graph
 from callisto_dagster.model.names import Dataset, Evidence, Node
 from callisto_dagster.render.blocks.document import ShortNames
-from callisto_dagster.render.blocks.findings import noun
+from callisto_dagster.render.blocks.findings import unsaid_noun
 from callisto_dagster.render.formats.markdown import one_line
 
 Tone = Literal["edited", "fails", "risk"]
@@ -50,7 +50,8 @@ def _draw(graph: Graph, edges: tuple[Edge, ...], marks: Mapping[Node, tuple[Tone
 
     lines = []
     for index, (dataset, nodes) in enumerate(boxes.items(), 1):
-        title = names.of(dataset) + (f" ({noun(kinds[dataset])})" if dataset in kinds else "")
+        noun = unsaid_noun(kinds.get(dataset, "table"), names.of(dataset))
+        title = names.of(dataset) + (f" ({noun})" if noun else "")
         if len(nodes) == 1:
             lines.append(node_line(nodes[0], title))
             continue

@@ -7,6 +7,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from callisto_dagster.model.code import (
+    STAND_IN,
     Consumer,
     ConsumerField,
     ConsumerSql,
@@ -44,7 +45,7 @@ Define = Callable[[str, str, Place], Definition]
 _METRIC_CALL = re.compile(r"""\bmetric\(\s*+(?:['"]\w++['"]\s*+,\s*+)?['"](\w++)""")
 _BY_TIME: Groups = {"metric_time": METRIC_TIME}
 # No column has this name, so that no expression mistakes it for one.
-_VALUE = "metric_value"
+_VALUE = f"{STAND_IN}metric"
 # A field, and the tables that it reads.
 _Lowered = tuple[ConsumerField, list[str]]
 

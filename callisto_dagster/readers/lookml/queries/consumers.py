@@ -12,9 +12,10 @@ from callisto_dagster.readers.lookml.project.fields import (
 from callisto_dagster.readers.lookml.project.parameters import CALENDAR_SETTINGS, logic, settings_of
 from callisto_dagster.readers.lookml.project.scope import Resolved, Scope, alias_of, view_of
 from callisto_dagster.readers.lookml.project.syntax import Parameter
+from callisto_dagster.readers.lookml.queries.explores import ExploreQuery
 from callisto_dagster.readers.lookml.queries.field_lists import expanded
-from callisto_dagster.readers.lookml.queries.joins import ExploreQuery, ViewQuery
 from callisto_dagster.readers.lookml.queries.lowering import ConsumerNames, Draft, Lowering
+from callisto_dagster.readers.lookml.queries.views import ViewQuery
 
 _ACCESS = {"required_access_grants": "", "primary_key": "no", "can_filter": "yes", "required_fields": ""}
 

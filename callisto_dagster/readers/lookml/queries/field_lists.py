@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from callisto_dagster.readers.lookml.project.fields import LookmlField
 
 if TYPE_CHECKING:
-    from callisto_dagster.readers.lookml.queries.joins import ExploreQuery
+    from callisto_dagster.readers.lookml.queries.explores import ExploreQuery
 
 _EVERYTHING = "*"
 

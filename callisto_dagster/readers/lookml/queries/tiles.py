@@ -18,8 +18,8 @@ from callisto_dagster.readers.lookml.project.dashboards import (
 from callisto_dagster.readers.lookml.project.projects import Projects
 from callisto_dagster.readers.lookml.project.scope import Scope
 from callisto_dagster.readers.lookml.project.syntax import Parameter
+from callisto_dagster.readers.lookml.queries.explores import ExploreQuery
 from callisto_dagster.readers.lookml.queries.expressions import REFERENCE
-from callisto_dagster.readers.lookml.queries.joins import ExploreQuery
 from callisto_dagster.readers.lookml.queries.liquid_values import Selection
 from callisto_dagster.readers.lookml.queries.lowering import ConsumerNames, Draft, Lowering
 from callisto_dagster.readers.stand_ins import side_by_side, stand_in
