@@ -17,7 +17,7 @@ from pathlib import Path
 from callisto_dagster import sql
 from callisto_dagster.model.code import ReadOptions
 from callisto_dagster.model.tree import Tree
-from callisto_dagster.readers.dataframe.job import JobSql
+from callisto_dagster.readers.dataframe.jobs.job import JobSql
 from callisto_dagster.readers.dataframe.libraries import USES_FRAMES
 from callisto_dagster.readers.dataframe.python.marks import Place
 from callisto_dagster.readers.dataframe.python.sources import Sources

@@ -11,11 +11,14 @@ from callisto_dagster.model.code import ChosenDialect, Definition, KnownFile, Re
 from callisto_dagster.model.fingerprint import repr_digest
 from callisto_dagster.model.spelling import last_part, respell
 from callisto_dagster.model.tree import Tree, changed_paths
-from callisto_dagster.readers.dataframe.comparison import unread_differences
-from callisto_dagster.readers.dataframe.entry_points import JobFinder, JobKey
-from callisto_dagster.readers.dataframe.job import Job, JobSql
+from callisto_dagster.readers.dataframe.jobs.comparison import (
+    doubtful_writes,
+    failing_writes,
+    unread_differences,
+)
+from callisto_dagster.readers.dataframe.jobs.entry_points import JobFinder, JobKey
+from callisto_dagster.readers.dataframe.jobs.job import Job, JobSql
 from callisto_dagster.readers.dataframe.libraries import LIBRARIES, names_a_library, runs_on_spark
-from callisto_dagster.readers.dataframe.lost_writes import doubtful_writes, failing_writes
 from callisto_dagster.readers.dataframe.python.evaluator import Environment
 from callisto_dagster.readers.dataframe.python.sources import Sources, module_path
 from callisto_dagster.readers.dialects import Dialects

@@ -12,7 +12,7 @@ import pytest
 from msgspec.structs import replace
 
 from callisto_dagster import sql
-from callisto_dagster.readers.dataframe.job import read_job
+from callisto_dagster.readers.dataframe.jobs.job import read_job
 from callisto_dagster.readers.dataframe.libraries import LIBRARIES
 from callisto_dagster.readers.dataframe.pandas import attributes
 from callisto_dagster.readers.dataframe.pandas.library import DataFrame

@@ -3,6 +3,7 @@
 from functools import partial
 from typing import Any
 
+from callisto_dagster.readers.dataframe.in_memory.databases import Connection, connect
 from callisto_dagster.readers.dataframe.python.evaluator import Evaluator
 from callisto_dagster.readers.dataframe.python.harmless import without_descriptions
 from callisto_dagster.readers.dataframe.python.libraries import External, Library
@@ -18,7 +19,6 @@ from callisto_dagster.readers.dataframe.python.values import (
     Unknown,
     Value,
     describe,
-    describe_call,
     operation,
 )
 
@@ -75,28 +75,10 @@ class _Task(Value):
         return self
 
 
-class _Hook(Value):
-    def __init__(self, name: str, py: Evaluator, *args: Any, **keywords: Any) -> None:
-        super().__init__(py)
-        self.text = describe_call(name, args, keywords)
-        py.effect("a connection", self.text, only_if_lost=True)
-
-    def describe(self, inner: Any) -> str:
-        return self.text
-
-    @operation("get_pandas_df", "get_df")
-    def get_frame(self, sql: Any, parameters: Any = None, df_type: str = "pandas") -> Any:
-        given = {} if parameters is None else {"params": parameters}
-        reader = "pandas.read_sql" if df_type == "pandas" else "polars.read_database"
-        return self.py.call(self.py.external(reader), [sql, self.connection()], given)
-
-    @operation("get_sqlalchemy_engine", "get_conn", "get_uri")
-    def connection(self, *args: Any, **keywords: Any) -> Unknown:
-        return Unknown(self.py, f"{self.text}.connection", label="connection")
-
-    @operation("get_snowpark_session")
-    def session(self) -> Any:
-        return self.py.external("snowflake.snowpark.Session")
+def _hook(name: str, py: Evaluator, /, *args: Any, **keywords: Any) -> Connection:
+    hook = connect(name, py, *args, **keywords)
+    py.effect("a connection", hook.source, only_if_lost=True)
+    return hook
 
 
 def _variable(py: Evaluator, key: Any, default_var: Any = None, default: Any = None, **options: Any) -> Any:
@@ -112,7 +94,7 @@ def _other(py: Evaluator, dotted: str) -> Any:
     if (owner, name) == ("Variable", "get"):
         return External(py, dotted, _variable)
     if name.endswith("Hook") and name != "BaseHook":
-        return External(py, dotted, partial(_Hook, name))
+        return External(py, dotted, partial(_hook, name))
     return Unknown(py, name, is_inert=True) if name in ("days_ago", "get_current_context") else MISSING
 
 

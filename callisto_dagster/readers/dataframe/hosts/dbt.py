@@ -12,7 +12,7 @@ from callisto_dagster.model.code import Rendering, Unreadable, Variant
 from callisto_dagster.readers.dataframe import lowering
 from callisto_dagster.readers.dataframe.frame import Engine, Frame
 from callisto_dagster.readers.dataframe.hosts.single_file import read_single_file
-from callisto_dagster.readers.dataframe.job import REMEDY, Job
+from callisto_dagster.readers.dataframe.jobs.job import REMEDY, Job
 from callisto_dagster.readers.dataframe.python.evaluator import Evaluator
 from callisto_dagster.readers.dataframe.python.objects import Module
 from callisto_dagster.readers.dataframe.python.values import (

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from callisto_dagster.model.code import Skipped, Variant
 from callisto_dagster.readers.dataframe import fragments
 from callisto_dagster.readers.dataframe.hosts.single_file import read_single_file
-from callisto_dagster.readers.dataframe.job import Job
+from callisto_dagster.readers.dataframe.jobs.job import Job
 from callisto_dagster.readers.dataframe.python.evaluator import Evaluator
 from callisto_dagster.readers.dataframe.python.objects import Function, Module
 from callisto_dagster.readers.dataframe.python.values import describe

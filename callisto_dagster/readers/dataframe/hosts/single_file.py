@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
-from callisto_dagster.readers.dataframe.job import Job, read_job
+from callisto_dagster.readers.dataframe.jobs.job import Job, read_job
 from callisto_dagster.readers.dataframe.libraries import LIBRARIES
 from callisto_dagster.readers.dataframe.python.evaluator import Environment, Evaluator
 from callisto_dagster.readers.dataframe.python.objects import Module

@@ -1,4 +1,4 @@
-"""Joins, stacks and unpivots frames."""
+"""Joins, groups, stacks and unpivots frames."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -65,6 +65,13 @@ def nearest(
     how = ", ".join(["'nearest'", *functions.named_options(left.py, options)])
     picked = right.picked(f"python({how})").first_of_each([sql_name(other) for _, other in keys])
     return joined(left, picked, "LEFT", keys, dropped, suffixes)
+
+
+def grouped(frame: Frame, keys: Sequence[tuple[str, str]], aggregates: Sequence[str]) -> Frame:
+    """`keys` are names with their SQL. One with a window in it is computed first."""
+    if any(functions.has_window(sql) for _, sql in keys):
+        frame, keys = frame.with_columns(dict(keys)), [(name, name) for name, _ in keys]
+    return frame.group([f"{sql} AS {name}" for name, sql in keys], aggregates)
 
 
 def stacked(states: Sequence[FrameState], *, same_layout: bool = False) -> FrameState:

@@ -127,10 +127,15 @@ class Connection(Value):
         return self.source if self.query is None else f"{self.source} {inner(self.query)}"
 
     @operation(
-        "connect", "begin", "cursor", "raw_connection", "get_conn", "get_connection", "get_sqlalchemy_engine"
-    )
-    def another(self, *args: Any) -> "Connection":
-        return Connection(self.py, self.source)
+        "connect", "begin", "cursor", "raw_connection", "get_conn", "get_connection", "get_sqlalchemy_engine",
+        "get_uri",
+    )  # fmt: skip
+    def another(self, *args: Any, **options: Any) -> "Connection":
+        return Connection(self.py, describe_call(self.source, (), options) if options else self.source)
+
+    @operation()
+    def get_snowpark_session(self) -> Any:
+        return self.py.external("snowflake.snowpark.Session")
 
     @attribute("connection")
     def driver(self) -> "Connection":

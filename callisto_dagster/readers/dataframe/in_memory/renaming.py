@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from callisto_dagster.readers.dataframe.in_memory.names import ColumnNames, labels_of, sql_name
+from callisto_dagster.readers.dataframe.column_names import EachName
+from callisto_dagster.readers.dataframe.in_memory.names import ColumnNames, label_of, labels_of, sql_name
 from callisto_dagster.readers.dataframe.in_memory.state import FrameState
 from callisto_dagster.readers.dataframe.python.values import Builtin, CannotFollowError
-from callisto_dagster.readers.dataframe.spark.column_names import EachName
 
 
 def name_by(state: FrameState, function: Any, name: Any) -> Any:
@@ -14,6 +14,18 @@ def name_by(state: FrameState, function: Any, name: Any) -> Any:
     if isinstance(owner, Builtin) and owner.name == "str":
         return py.call(py.get_attribute(name, function.name))
     return py.call(function, [name])
+
+
+def renamed(state: FrameState, new: Any, *, must_exist: bool) -> FrameState:
+    """`new` maps old names to new ones, or is a function of a name."""
+    if not isinstance(new, dict):
+        return with_names(state, [name_by(state, new, name) for name in state.column_list()])
+    if len(new) == 1 and isinstance(old := next(iter(new)), EachName):
+        return some_renamed(state, old, new[old])
+    state.columns(labels_of(list(new)) if must_exist else ())
+    return state.renaming(
+        {label_of(old): label_of(one) for old, one in new.items() if old not in state.index}
+    )
 
 
 def with_names(state: FrameState, value: Any) -> FrameState:

@@ -8,19 +8,13 @@ from typing import Any
 
 from callisto_dagster.model.code_spans import code
 from callisto_dagster.readers.dataframe import fragments
+from callisto_dagster.readers.dataframe.column_names import EachName
 from callisto_dagster.readers.dataframe.frame import Engine, Frame
 from callisto_dagster.readers.dataframe.in_memory.functions import constant, first_row, has_window
-from callisto_dagster.readers.dataframe.in_memory.names import (
-    ColumnNames,
-    Label,
-    folded,
-    sql_name,
-    text_of,
-)
+from callisto_dagster.readers.dataframe.in_memory.names import ColumnNames, Label, folded, sql_name, text_of
 from callisto_dagster.readers.dataframe.python.evaluator import Evaluator
 from callisto_dagster.readers.dataframe.python.marks import END, NAME, plain
 from callisto_dagster.readers.dataframe.python.values import CannotFollowError, Unknown, describe
-from callisto_dagster.readers.dataframe.spark.column_names import EachName
 from callisto_dagster.sql.expressions.python_steps import SAME_ROWS
 
 _NAMES = re.compile(f"{NAME}[=~]([0-9a-f]*){END}")

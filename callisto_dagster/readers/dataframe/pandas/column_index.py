@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+from callisto_dagster.readers.dataframe.column_names import EachName
 from callisto_dagster.readers.dataframe.in_memory import renaming
 from callisto_dagster.readers.dataframe.in_memory.names import label_of, labels_of, sql_name
 from callisto_dagster.readers.dataframe.in_memory.state import FrameState
@@ -15,7 +16,6 @@ from callisto_dagster.readers.dataframe.python.values import (
     attribute,
     operation,
 )
-from callisto_dagster.readers.dataframe.spark.column_names import EachName
 
 
 class ColumnIndex(Value):

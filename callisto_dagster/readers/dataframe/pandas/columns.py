@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 from callisto_dagster.readers.dataframe import fragments
+from callisto_dagster.readers.dataframe.column_names import EachName
 from callisto_dagster.readers.dataframe.frame import each_column
 from callisto_dagster.readers.dataframe.in_memory import functions, renaming
 from callisto_dagster.readers.dataframe.in_memory.names import ColumnNames, label_of, labels_of, sql_name
@@ -20,7 +21,6 @@ from callisto_dagster.readers.dataframe.python.values import (
     describe,
     describe_call,
 )
-from callisto_dagster.readers.dataframe.spark.column_names import EachName
 
 method = DataFrame.method
 COLUMN_AXIS = (1, "columns")
@@ -96,18 +96,10 @@ def _without_rows(state: FrameState, index: Any) -> FrameState:
 def rename(
     df: DataFrame, mapper: Any = None, *, columns: Any = None, axis: Any = 0, errors: str = "ignore"
 ) -> Any:
-    state, new = df.state, mapper if axis in COLUMN_AXIS else columns
+    new = mapper if axis in COLUMN_AXIS else columns
     if new is None:
         raise CannotFollowError
-    if not isinstance(new, dict):
-        return renaming.with_names(state, df.columns().map(new))
-    if len(new) == 1 and isinstance(old := next(iter(new)), EachName):
-        return renaming.some_renamed(state, old, new[old])
-    if errors == "raise":
-        state.columns(labels_of(list(new)))
-    return state.renaming(
-        {label_of(old): label_of(one) for old, one in new.items() if old not in state.index}
-    )
+    return renaming.renamed(df.state, new, must_exist=errors == "raise")
 
 
 @method("set_axis")

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
+from callisto_dagster.readers.dataframe.column_names import EachName
 from callisto_dagster.readers.dataframe.frame import EACH_COLUMN
 from callisto_dagster.readers.dataframe.in_memory import functions, renaming
 from callisto_dagster.readers.dataframe.in_memory.fetched import Fetched
@@ -28,7 +29,6 @@ from callisto_dagster.readers.dataframe.python.values import (
     attribute,
     operation,
 )
-from callisto_dagster.readers.dataframe.spark.column_names import EachName
 
 _MUTATING = ("__setitem__", "__delitem__", "__setattr__", "insert", "pop", "update", "isetitem")
 _CHAINED = "the way in which columns are assigned (pandas 3 ignores a chained assignment)"

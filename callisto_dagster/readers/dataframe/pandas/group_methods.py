@@ -7,20 +7,12 @@ from typing import Any
 
 from callisto_dagster.readers.dataframe.in_memory import functions
 from callisto_dagster.readers.dataframe.in_memory.fetched import Fetched
-from callisto_dagster.readers.dataframe.in_memory.names import (
-    label_of,
-    labels_of,
-    sql_name,
-)
+from callisto_dagster.readers.dataframe.in_memory.names import label_of, labels_of, sql_name
 from callisto_dagster.readers.dataframe.pandas import accessors, elementwise, rows
 from callisto_dagster.readers.dataframe.pandas.dataframe import DataFrame
 from callisto_dagster.readers.dataframe.pandas.grouping import GroupBy, Grouper, aggregate_with, function_name
 from callisto_dagster.readers.dataframe.pandas.series import Series
-from callisto_dagster.readers.dataframe.python.values import (
-    Builtin,
-    CannotFollowError,
-    Value,
-)
+from callisto_dagster.readers.dataframe.python.values import Builtin, CannotFollowError, Value
 
 
 class Figures(Value):

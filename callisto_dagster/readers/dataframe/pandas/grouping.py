@@ -7,7 +7,7 @@ from typing import Any
 
 from callisto_dagster.readers.dataframe import fragments
 from callisto_dagster.readers.dataframe.frame import EACH_COLUMN, each_column
-from callisto_dagster.readers.dataframe.in_memory import functions
+from callisto_dagster.readers.dataframe.in_memory import combining, functions
 from callisto_dagster.readers.dataframe.in_memory.names import (
     ColumnNames,
     Label,
@@ -20,12 +20,7 @@ from callisto_dagster.readers.dataframe.pandas import elementwise
 from callisto_dagster.readers.dataframe.pandas.dataframe import DataFrame
 from callisto_dagster.readers.dataframe.pandas.series import UNNAMED, Series
 from callisto_dagster.readers.dataframe.python.objects import Function
-from callisto_dagster.readers.dataframe.python.values import (
-    CannotFollowError,
-    Value,
-    describe,
-    operation,
-)
+from callisto_dagster.readers.dataframe.python.values import CannotFollowError, Value, describe, operation
 
 _OWN_PREFIXES = ("numpy.", "pandas.Series.")
 _NOT_FOLLOWED = functions.words(
@@ -130,12 +125,9 @@ class GroupBy(Value):
         source = state.frame
         if self.py.is_true(self.dropna):
             source = state.filtered(" AND ".join(f"NOT {key} IS NULL" for key in keys.values())).frame
-        if any(map(functions.has_window, keys.values())):
-            source = source.with_columns({sql_name(label): sql for label, sql in keys.items()})
-            keys = {label: sql_name(label) for label in keys}
-        frame = source.group(
-            [f"{sql} AS {sql_name(n)}" for n, sql in keys.items()], list(map(functions.grouped, items))
-        )
+        named = [(sql_name(label), sql) for label, sql in keys.items()]
+        frame = combining.grouped(source, named, list(map(functions.grouped, items)))
+
         frame = frame.order(list(map(sql_name, keys))) if self.py.is_true(self.sort) else frame
         names = names or ColumnNames.of(values)
         if self.py.is_true(self.as_index):

@@ -13,10 +13,10 @@ from callisto_dagster.readers.dataframe.polars.expression import (
     Selection,
     expression,
     expressions,
-    flat,
 )
 from callisto_dagster.readers.dataframe.python.evaluator import Evaluator
 from callisto_dagster.readers.dataframe.python.libraries import External
+from callisto_dagster.readers.dataframe.python.natives import flat
 from callisto_dagster.readers.dataframe.python.values import (
     Arguments,
     CannotFollowError,

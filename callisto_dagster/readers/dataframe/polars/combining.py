@@ -17,8 +17,9 @@ from callisto_dagster.readers.dataframe.in_memory.names import (
 from callisto_dagster.readers.dataframe.in_memory.state import FrameState
 from callisto_dagster.readers.dataframe.polars import builders, methods, steps
 from callisto_dagster.readers.dataframe.polars.dataframe import DataFrame
-from callisto_dagster.readers.dataframe.polars.expression import Expr, Selection, expressions, flat
+from callisto_dagster.readers.dataframe.polars.expression import Expr, Selection, expressions
 from callisto_dagster.readers.dataframe.python.evaluator import Evaluator
+from callisto_dagster.readers.dataframe.python.natives import flat
 from callisto_dagster.readers.dataframe.python.values import (
     Arguments,
     CannotFollowError,

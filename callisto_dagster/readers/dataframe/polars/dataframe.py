@@ -4,21 +4,17 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from callisto_dagster.readers.dataframe.column_names import EachName
 from callisto_dagster.readers.dataframe.frame import Frame
 from callisto_dagster.readers.dataframe.in_memory import functions, renaming
 from callisto_dagster.readers.dataframe.in_memory.fetched import Fetched
 from callisto_dagster.readers.dataframe.in_memory.frames import InMemoryFrame
-from callisto_dagster.readers.dataframe.in_memory.names import ColumnNames, label_of, labels_of, sql_name
+from callisto_dagster.readers.dataframe.in_memory.names import ColumnNames, labels_of, sql_name
 from callisto_dagster.readers.dataframe.in_memory.state import FrameState
 from callisto_dagster.readers.dataframe.polars import builders, methods, steps
-from callisto_dagster.readers.dataframe.polars.expression import (
-    Expr,
-    Selection,
-    expression,
-    expressions,
-    flat,
-)
+from callisto_dagster.readers.dataframe.polars.expression import Expr, Selection, expression, expressions
 from callisto_dagster.readers.dataframe.polars.series import Series
+from callisto_dagster.readers.dataframe.python.natives import flat
 from callisto_dagster.readers.dataframe.python.values import (
     Arguments,
     CannotFollowError,
@@ -26,7 +22,6 @@ from callisto_dagster.readers.dataframe.python.values import (
     attribute,
     operation,
 )
-from callisto_dagster.readers.dataframe.spark.column_names import EachName
 
 _INSPECTING = functions.words(
     """
@@ -154,15 +149,8 @@ class DataFrame(InMemoryFrame):
 
     @operation()
     def rename(self, mapping: Any, *, strict: bool = True) -> FrameState:
-        state = self.state
-        if not isinstance(mapping, dict):
-            return renaming.with_names(
-                state, [renaming.name_by(state, mapping, name) for name in state.column_list()]
-            )
-        if len(mapping) == 1 and isinstance(old := next(iter(mapping)), EachName):
-            return renaming.some_renamed(state, old, mapping[old])
-        state.columns(labels_of(list(mapping)) if strict else ())
-        renamed = state.renaming({label_of(old): label_of(new) for old, new in mapping.items()})
+        renamed = renaming.renamed(self.state, mapping, must_exist=strict)
+
         return renamed.same_rows(renamed.frame.select(["__unique(*)"]), changed=())
 
     @operation()

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from callisto_dagster.readers.dataframe import fragments
+from callisto_dagster.readers.dataframe.column_names import EachName
 from callisto_dagster.readers.dataframe.frame import EACH_COLUMN, Frame, each_column
 from callisto_dagster.readers.dataframe.in_memory import functions
 from callisto_dagster.readers.dataframe.in_memory.names import label_of
@@ -14,6 +15,7 @@ from callisto_dagster.readers.dataframe.in_memory.state import FrameState
 from callisto_dagster.readers.dataframe.python.evaluator import Evaluator
 from callisto_dagster.readers.dataframe.python.limits import check_size
 from callisto_dagster.readers.dataframe.python.marks import END, plain
+from callisto_dagster.readers.dataframe.python.natives import flat
 from callisto_dagster.readers.dataframe.python.values import (
     Arguments,
     CannotFollowError,
@@ -21,7 +23,6 @@ from callisto_dagster.readers.dataframe.python.values import (
     Unknown,
     Value,
 )
-from callisto_dagster.readers.dataframe.spark.column_names import EachName
 
 # This stands for all the columns of a selector at once, as in `sum_horizontal`, until the frame is known.
 _ROW = "\ue01e"
@@ -194,18 +195,6 @@ class Expr(Value):
         if not isinstance(self.each, Selection) or any(name.startswith("^") for name in names):
             raise CannotFollowError
         return self.changed(each=replace(self.each, excluding=(*self.each.excluding, *names)))
-
-
-def flat(values: Iterable[Any]) -> list[Any]:
-    found, pending, seen = [], list(values)[::-1], 0
-    while pending:
-        value, seen = pending.pop(), seen + 1
-        check_size(seen, is_text=False)
-        if isinstance(value, list | tuple):
-            pending += reversed(value)
-        else:
-            found.append(value)
-    return found
 
 
 def expression(py: Evaluator, value: Any, *, names_column: bool = False) -> Expr:

@@ -6,8 +6,9 @@ from typing import Any
 
 from callisto_dagster.readers.dataframe import fragments
 from callisto_dagster.readers.dataframe.in_memory import functions
-from callisto_dagster.readers.dataframe.polars.expression import Expr, Output, expression, expressions, flat
+from callisto_dagster.readers.dataframe.polars.expression import Expr, Output, expression, expressions
 from callisto_dagster.readers.dataframe.python.evaluator import Evaluator
+from callisto_dagster.readers.dataframe.python.natives import flat
 from callisto_dagster.readers.dataframe.python.values import (
     Builtin,
     CannotFollowError,

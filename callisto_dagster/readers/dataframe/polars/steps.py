@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from callisto_dagster.readers.dataframe import fragments
-from callisto_dagster.readers.dataframe.in_memory import functions
+from callisto_dagster.readers.dataframe.in_memory import combining, functions
 from callisto_dagster.readers.dataframe.in_memory.names import ColumnNames
 from callisto_dagster.readers.dataframe.in_memory.state import FrameState
 from callisto_dagster.readers.dataframe.polars.expression import Expr
@@ -79,15 +79,9 @@ def aggregate(state: FrameState, keys: Sequence[Expr], exprs: Sequence[Expr]) ->
         one if one.is_single else one.apply(lambda sql: functions.aggregate("Expr", "list", sql))
         for one in exprs
     ]
-    grouping = [
-        (sql, fragments.name(name)) for sql, name in zip(values(state, keys), _named(keys), strict=True)
-    ]
-    items = _items(state, listed, functions.grouped, [name for _, name in grouping])
-    frame = state.frame
-    if any(functions.has_window(sql) for sql, _ in grouping):
-        frame, grouping = (
-            frame.with_columns({name: sql for sql, name in grouping}),
-            [(n, n) for _, n in grouping],
-        )
-    grouped = frame.group([f"{sql} AS {name}" for sql, name in grouping], [f"__unique({', '.join(items)})"])
+    names = list(map(fragments.name, _named(keys)))
+    grouping = list(zip(names, values(state, keys), strict=True))
+    items = _items(state, listed, functions.grouped, names)
+    grouped = combining.grouped(state.frame, grouping, [f"__unique({', '.join(items)})"])
+
     return FrameState(grouped.select(["__unique(*)"]), _names(state, [*keys, *exprs]))

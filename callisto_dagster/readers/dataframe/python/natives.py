@@ -1,5 +1,6 @@
 """The methods of strings, lists, dicts and sets. Only those listed here are ever applied."""
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from callisto_dagster.readers.dataframe.python import strings
@@ -42,7 +43,7 @@ _MOST_CHOICES = 40
 class UnknownItems(Unknown):
     """Stands in a list for any number of items that are not known."""
 
-    def looped(self) -> Unknown:
+    def looped(self) -> Any:
         """What the variable of a `for` loop holds for these items."""
         return Unknown(self.py, f"item of {self.text}", label="item")
 
@@ -78,6 +79,19 @@ def items(value: Any) -> list[Any] | None:
     if isinstance(value, list | tuple | dict) or (isinstance(value, str) and is_known(value)):
         return list(value)
     return None
+
+
+def flat(values: Iterable[Any]) -> list[Any]:
+    """Most methods of a frame take their columns one by one, or in collections."""
+    found, pending, seen = [], list(values)[::-1], 0
+    while pending:
+        value, seen = pending.pop(), seen + 1
+        check_size(seen, is_text=False)
+        if isinstance(value, list | tuple | set):
+            pending += reversed(items(value) or [])
+        else:
+            found.append(value)
+    return found
 
 
 def get_item(py: "Evaluator", owner: Any, key: Any) -> Any:

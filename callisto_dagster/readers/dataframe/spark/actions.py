@@ -5,6 +5,7 @@ from typing import Any
 from callisto_dagster.readers.dataframe import fragments, lowering
 from callisto_dagster.readers.dataframe.frame import Frame
 from callisto_dagster.readers.dataframe.python.evaluator import Evaluator
+from callisto_dagster.readers.dataframe.python.natives import flat
 from callisto_dagster.readers.dataframe.python.outside_calls import call_later
 from callisto_dagster.readers.dataframe.python.values import (
     Arguments,
@@ -15,49 +16,14 @@ from callisto_dagster.readers.dataframe.python.values import (
     operation,
 )
 from callisto_dagster.readers.dataframe.session_state import SessionState
-from callisto_dagster.readers.dataframe.spark import merges
-from callisto_dagster.readers.dataframe.spark.column import flat
 from callisto_dagster.readers.dataframe.spark.combining import Combinations
+from callisto_dagster.readers.dataframe.spark.fetched import Fields, Rows, Schema
 from callisto_dagster.readers.dataframe.spark.grouping import GroupedData, MissingValues
 from callisto_dagster.readers.dataframe.spark.select_items import select_items
-from callisto_dagster.readers.dataframe.spark.writers import TableWriter, Writer
+from callisto_dagster.readers.dataframe.spark.storage import merges
+from callisto_dagster.readers.dataframe.spark.storage.writers import TableWriter, Writer
 
 _ALSO_GIVE_FRAMES = ("agg", "fillna", "dropna", "replacena", "unpivot", "melt")
-
-
-class Rows(Unknown):
-    """Rows that the job has fetched, or with `is_one`, the first of them."""
-
-    def __init__(self, source: "DataFrame", *, is_one: bool) -> None:
-        source.frame.is_run = True
-        super().__init__(source.py, f"{source.frame}.{'first' if is_one else 'collect'}()", is_inert=True)
-        self._source, self._is_one = source, is_one
-
-    def get_item(self, key: Any) -> Any:
-        source = self._source
-        if not self._is_one:
-            return Rows(source, is_one=True) if key == 0 else super().get_item(key)
-        if isinstance(key, int) and source.names:
-            key = source.names[key]
-        if not isinstance(key, str) and key != 0:
-            return super().get_item(key)
-        column = "*" if key == 0 else self.py.place.mark + source.flavor.name(key)
-        first = source.frame.select([column], "LIMIT 1")
-        first.is_run = True
-        return fragments.Scalar(self.py, f"(SELECT * FROM {first})")
-
-    def get_attribute(self, name: str) -> Any:
-        is_field = self._is_one and name not in ("asDict", "as_dict", "count", "index")
-        return self.get_item(name) if is_field else super().get_attribute(name)
-
-
-class Schema(Unknown):
-    def __init__(self, source: "DataFrame") -> None:
-        super().__init__(source.py, f"{source.frame}.schema", is_inert=True)
-        self._source = source
-
-    def get_attribute(self, name: str) -> Any:
-        return self._source.columns() if name == "names" else super().get_attribute(name)
 
 
 class DataFrame(Combinations):
@@ -151,9 +117,13 @@ class DataFrame(Combinations):
     def schema(self) -> Schema:
         return Schema(self)
 
-    @attribute("dtypes", "isStreaming", "storageLevel", "queries")
+    @attribute()
+    def dtypes(self) -> list[Fields]:
+        return [Fields(self, as_pairs=True)]
+
+    @attribute("isStreaming", "storageLevel", "queries")
     def facts(self) -> Unknown:
-        return Unknown(self.py, f"{self.frame}.dtypes", is_inert=True)
+        return Unknown(self.py, f"{self.frame}.facts", is_inert=True)
 
     @attribute("sparkSession", "session", "sql_ctx")
     def session(self) -> Any:

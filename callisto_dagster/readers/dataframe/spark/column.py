@@ -6,10 +6,11 @@ from copy import copy
 from typing import Any
 
 from callisto_dagster.readers.dataframe import fragments
+from callisto_dagster.readers.dataframe.column_names import EachName
 from callisto_dagster.readers.dataframe.frame import EACH_COLUMN
 from callisto_dagster.readers.dataframe.python.evaluator import Evaluator
 from callisto_dagster.readers.dataframe.python.limits import check_size
-from callisto_dagster.readers.dataframe.python.natives import UnknownItems, is_known, plain_value
+from callisto_dagster.readers.dataframe.python.natives import UnknownItems, flat, is_known, plain_value
 from callisto_dagster.readers.dataframe.python.values import (
     Arguments,
     CannotFollowError,
@@ -19,16 +20,10 @@ from callisto_dagster.readers.dataframe.python.values import (
     operation,
 )
 from callisto_dagster.readers.dataframe.session_state import SessionState
-from callisto_dagster.readers.dataframe.spark.column_names import EachName
 from callisto_dagster.readers.dataframe.spark.datatypes import type_text
 from callisto_dagster.readers.dataframe.spark.flavors import Flavor
 
-_SYMBOLS = {
-    "==": "=",
-    "!=": "<>",
-    "&": "AND",
-    "|": "OR",
-}
+_SYMBOLS = {"==": "=", "!=": "<>", "&": "AND", "|": "OR"}
 _SYMBOLS |= {one: one for one in ("+", "-", "*", "/", "%", "<", "<=", ">", ">=")}
 
 
@@ -215,19 +210,6 @@ class Column(Value):
 DIRECTIONS = [way + nulls for way in ("asc", "desc") for nulls in ("", "_nulls_first", "_nulls_last")]
 for _direction in DIRECTIONS:
     Column.operations[_direction] = lambda self, _way=_direction: self.sorted(_way)
-
-
-def flat(values: Sequence[Any]) -> list[Any]:
-    """Most methods take their columns one by one, or as a list."""
-    return [
-        item
-        for value in values
-        for item in (sorted(value, key=str) if isinstance(value, set) else _items(value))
-    ]
-
-
-def _items(value: Any) -> Sequence[Any]:
-    return value if isinstance(value, list | tuple) else [value]
 
 
 def check_made_up_name(py: Evaluator, name: str) -> None:

@@ -4,9 +4,9 @@ from typing import Any, Self
 
 from callisto_dagster.readers.dataframe import fragments
 from callisto_dagster.readers.dataframe.frame import JOIN_KINDS, Frame, suffixed
-from callisto_dagster.readers.dataframe.python.natives import is_known
+from callisto_dagster.readers.dataframe.python.natives import flat, is_known
 from callisto_dagster.readers.dataframe.python.values import CannotFollowError, Unknown, operation
-from callisto_dagster.readers.dataframe.spark.column import Column, flat
+from callisto_dagster.readers.dataframe.spark.column import Column
 from callisto_dagster.readers.dataframe.spark.dataframe import Transformations
 
 

@@ -6,8 +6,9 @@ from functools import reduce
 from typing import Any, Self
 
 from callisto_dagster.readers.dataframe import fragments
+from callisto_dagster.readers.dataframe.column_names import EachName
 from callisto_dagster.readers.dataframe.frame import Frame
-from callisto_dagster.readers.dataframe.python.natives import is_known
+from callisto_dagster.readers.dataframe.python.natives import flat, is_known
 from callisto_dagster.readers.dataframe.python.values import (
     Arguments,
     CannotFollowError,
@@ -23,10 +24,8 @@ from callisto_dagster.readers.dataframe.spark.column import (
     as_condition,
     as_key,
     check_made_up_name,
-    flat,
     reference,
 )
-from callisto_dagster.readers.dataframe.spark.column_names import EachName
 from callisto_dagster.readers.dataframe.spark.flavors import Flavor
 from callisto_dagster.readers.dataframe.spark.select_items import select_items
 

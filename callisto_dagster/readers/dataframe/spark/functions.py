@@ -6,8 +6,9 @@ from functools import partial
 from typing import Any
 
 from callisto_dagster.readers.dataframe import fragments
+from callisto_dagster.readers.dataframe.column_names import EachName
 from callisto_dagster.readers.dataframe.python.evaluator import Evaluator
-from callisto_dagster.readers.dataframe.python.natives import UnknownItems, is_known
+from callisto_dagster.readers.dataframe.python.natives import UnknownItems, flat, is_known
 from callisto_dagster.readers.dataframe.python.objects import Function, Instance, Partial
 from callisto_dagster.readers.dataframe.python.outside_calls import call_later
 from callisto_dagster.readers.dataframe.python.values import (
@@ -28,10 +29,8 @@ from callisto_dagster.readers.dataframe.spark.column import (
     as_condition,
     as_key,
     as_value,
-    flat,
     reference,
 )
-from callisto_dagster.readers.dataframe.spark.column_names import EachName
 from callisto_dagster.readers.dataframe.spark.datatypes import DataType, StructType
 from callisto_dagster.readers.dataframe.spark.flavors import Flavor
 from callisto_dagster.readers.dataframe.spark.signatures import ALIASES, SIGNATURES

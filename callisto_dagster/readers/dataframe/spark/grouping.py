@@ -3,8 +3,9 @@
 from typing import TYPE_CHECKING, Any
 
 from callisto_dagster.readers.dataframe import fragments
+from callisto_dagster.readers.dataframe.column_names import EachName
 from callisto_dagster.readers.dataframe.frame import EACH_COLUMN, each_column
-from callisto_dagster.readers.dataframe.python.natives import is_known
+from callisto_dagster.readers.dataframe.python.natives import flat, is_known
 from callisto_dagster.readers.dataframe.python.values import (
     Arguments,
     CannotFollowError,
@@ -12,8 +13,7 @@ from callisto_dagster.readers.dataframe.python.values import (
     Value,
     operation,
 )
-from callisto_dagster.readers.dataframe.spark.column import Column, as_value, flat
-from callisto_dagster.readers.dataframe.spark.column_names import EachName
+from callisto_dagster.readers.dataframe.spark.column import Column, as_value
 from callisto_dagster.readers.dataframe.spark.functions import function
 from callisto_dagster.readers.dataframe.spark.select_items import select_items
 

@@ -10,13 +10,14 @@ from callisto_dagster.readers.dataframe.python.libraries import External, Librar
 from callisto_dagster.readers.dataframe.python.marks import FRAMES
 from callisto_dagster.readers.dataframe.python.standard_library import Settings
 from callisto_dagster.readers.dataframe.python.values import MISSING, Builtin, Unknown, Value
-from callisto_dagster.readers.dataframe.spark import merges, pipelines
+from callisto_dagster.readers.dataframe.spark import pipelines
 from callisto_dagster.readers.dataframe.spark.actions import DataFrame
 from callisto_dagster.readers.dataframe.spark.column import Column, from_unknown
 from callisto_dagster.readers.dataframe.spark.datatypes import TYPES
 from callisto_dagster.readers.dataframe.spark.flavors import SNOWPARK, SPARK, Flavor
 from callisto_dagster.readers.dataframe.spark.functions import function
 from callisto_dagster.readers.dataframe.spark.session import DatabricksUtilities, Session
+from callisto_dagster.readers.dataframe.spark.storage import merges
 from callisto_dagster.readers.dataframe.spark.window import Window
 
 # The start of a dotted name, and the one under which the tables list it.

@@ -12,11 +12,12 @@ from callisto_dagster.readers.dataframe.lowering import WriteMode
 from callisto_dagster.readers.dataframe.python import strings
 from callisto_dagster.readers.dataframe.python.evaluator import Evaluator
 from callisto_dagster.readers.dataframe.python.marks import plain
+from callisto_dagster.readers.dataframe.python.natives import flat
 from callisto_dagster.readers.dataframe.python.objects import Function
 from callisto_dagster.readers.dataframe.python.outside_calls import call_later
 from callisto_dagster.readers.dataframe.python.values import Builtin, CannotFollowError, Unknown, describe
 from callisto_dagster.readers.dataframe.spark.actions import DataFrame
-from callisto_dagster.readers.dataframe.spark.column import as_condition, flat
+from callisto_dagster.readers.dataframe.spark.column import as_condition
 from callisto_dagster.readers.dataframe.spark.datatypes import fields_of
 from callisto_dagster.readers.dataframe.spark.flavors import SPARK
 from callisto_dagster.readers.dataframe.spark.session import Session

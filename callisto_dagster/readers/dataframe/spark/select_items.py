@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from callisto_dagster.readers.dataframe.column_names import EachName
 from callisto_dagster.readers.dataframe.frame import Frame
+from callisto_dagster.readers.dataframe.python.natives import flat
 from callisto_dagster.readers.dataframe.python.values import CannotFollowError, Unknown
 from callisto_dagster.readers.dataframe.session_state import SessionState
-from callisto_dagster.readers.dataframe.spark.column import as_column, flat
-from callisto_dagster.readers.dataframe.spark.column_names import EachName
+from callisto_dagster.readers.dataframe.spark.column import as_column
 from callisto_dagster.readers.dataframe.spark.flavors import Flavor
 from callisto_dagster.readers.dataframe.spark.functions import SqlColumn
 

@@ -26,8 +26,8 @@ from callisto_dagster.readers.dataframe.spark.actions import DataFrame, use_view
 from callisto_dagster.readers.dataframe.spark.datatypes import fields_of
 from callisto_dagster.readers.dataframe.spark.flavors import Flavor
 from callisto_dagster.readers.dataframe.spark.functions import UserFunction, make_udf, register
-from callisto_dagster.readers.dataframe.spark.readers import Reader
 from callisto_dagster.readers.dataframe.spark.statements import run_sql
+from callisto_dagster.readers.dataframe.spark.storage.readers import Reader
 
 # These settings size and tune a cluster, or sign in. Any other may change results.
 _TUNING = re.compile(
@@ -49,7 +49,7 @@ class Session(Value):
         super().__init__(py)
         self.flavor = flavor
 
-    @attribute("builder", "catalog", "sparkContext", "spark_session", "udf", "conf")
+    @attribute("builder", "catalog", "sparkContext", "spark_session", "udf", "conf", "create_dynamic_frame")
     def part(self) -> "Session":
         """The methods of these parts do not clash, so one class has them all."""
         return self
@@ -163,6 +163,11 @@ class Session(Value):
         table = DataFrame(Frame.of_table(py, self.flavor.engine, name), self.flavor)
         table.table = name
         return table
+
+    @operation()
+    def from_catalog(self, database: Any, table_name: Any, transformation_ctx: Any = None) -> DataFrame:
+        """AWS Glue's way to read a table."""
+        return self.table([database, table_name])
 
     @operation()
     def sql(self, sql_query: Any = None, args: Any = None, **named: Any) -> Any:

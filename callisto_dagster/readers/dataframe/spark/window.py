@@ -3,8 +3,9 @@
 from typing import Any
 
 from callisto_dagster.readers.dataframe.python.evaluator import Evaluator
+from callisto_dagster.readers.dataframe.python.natives import flat
 from callisto_dagster.readers.dataframe.python.values import Arguments, Keywords, Value, operation
-from callisto_dagster.readers.dataframe.spark.column import as_column, as_key, as_value, flat
+from callisto_dagster.readers.dataframe.spark.column import as_column, as_key, as_value
 from callisto_dagster.readers.dataframe.spark.flavors import Flavor
 
 # Spark reads any number this large as an end of the partition.

@@ -1,4 +1,4 @@
-"""Finds the differences between two sides' jobs that no SQL shows."""
+"""Finds the differences between two sides' jobs that no SQL shows, and the writes that a change loses."""
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
@@ -6,11 +6,12 @@ from itertools import combinations
 
 from msgspec.structs import replace
 
-from callisto_dagster.model.code import Skipped, Unreadable
+from callisto_dagster.model.code import Rendering, Skipped, Unreadable
 from callisto_dagster.model.spelling import last_part
 from callisto_dagster.readers.accounting import unmatched
-from callisto_dagster.readers.dataframe.job import REMEDY, Job
-from callisto_dagster.readers.dataframe.runs import Subject
+from callisto_dagster.readers.dataframe.jobs.job import REMEDY, Job, JobSql
+from callisto_dagster.readers.dataframe.jobs.runs import Subject
+from callisto_dagster.readers.dataframe.python.sources import Sources
 
 _MOST_ORDERED = 300
 
@@ -73,3 +74,28 @@ def _depends(job: Job, one: Subject, other: Subject) -> bool:
         return not any(subject[1] in job.unordered for subject in (one, other))
     texts = (variant.sql for sql in job.sql if (sql.kind, sql.target) == one for variant in sql.variants)
     return any(last_part(other[1]) in text.lower() for text in texts)
+
+
+def failing_writes(base: Sequence[Job], head: Sequence[Job]) -> Iterator[tuple[Job, JobSql, Rendering]]:
+    """The writes of each job that now imports a name which its module no longer defines."""
+    earlier = {(job.path, job.function): job for job in base}
+    for job in (job for job in head if job.missing):
+        old = earlier.get((job.path, job.function))
+        for sql in old.sql if old and not old.missing else ():
+            if sql.kind == "write" and sql.target:
+                yield job, sql, Rendering(broken=job.missing)
+
+
+def doubtful_writes(
+    base: Sequence[Job], head: Sequence[Job], sources: Sources
+) -> Iterator[tuple[Job, JobSql, Rendering]]:
+    """The writes that may only have moved into code that is not followed. Any other lost write is deleted."""
+    written = {sql.target for job in head for sql in job.sql if sql.kind == "write"}
+    known = {call for job in base for call in job.calls}
+    for old in (job for job in base if job.path in sources.tree.files):
+        lost = [sql for sql in old.sql if sql.kind == "write" and sql.target and sql.target not in written]
+        now = [job for job in head if job.path == old.path] if lost else []
+        is_followed = now and all(job.calls <= known and not job.refusal for job in now)
+
+        why = Unreadable(old.path, "it may still write this table, in a way that cannot be followed", REMEDY)
+        yield from ((old, sql, Rendering(unreadable=why)) for sql in lost if not is_followed)

@@ -11,11 +11,11 @@ from callisto_dagster.readers.dataframe import fragments
 from callisto_dagster.readers.dataframe.frame import DIALECT_WORDS, Frame
 from callisto_dagster.readers.dataframe.python import strings
 from callisto_dagster.readers.dataframe.python.marks import PLACES
+from callisto_dagster.readers.dataframe.python.natives import flat
 from callisto_dagster.readers.dataframe.python.values import CannotFollowError, Unknown, operation
 from callisto_dagster.readers.dataframe.spark.actions import DataFrame
-from callisto_dagster.readers.dataframe.spark.column import flat
 from callisto_dagster.readers.dataframe.spark.datatypes import fields_of
-from callisto_dagster.readers.dataframe.spark.options import Configured
+from callisto_dagster.readers.dataframe.spark.storage.options import Configured
 from callisto_dagster.readers.sandbox.messages import HOLE_START
 
 if TYPE_CHECKING:

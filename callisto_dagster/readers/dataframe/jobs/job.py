@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from callisto_dagster.model.code import Skipped, Unreadable, Variant
 from callisto_dagster.model.fingerprint import repr_digest
 from callisto_dagster.model.traversal import reachable
+from callisto_dagster.readers.dataframe.jobs.runs import Entry, Run, Subject, all_runs
 from callisto_dagster.readers.dataframe.lowering import finished
 from callisto_dagster.readers.dataframe.python.code_digest import code_digest
 from callisto_dagster.readers.dataframe.python.evaluator import Environment
@@ -15,7 +16,6 @@ from callisto_dagster.readers.dataframe.python.harmless import only_logs, only_r
 from callisto_dagster.readers.dataframe.python.limits import EvaluationLimitError
 from callisto_dagster.readers.dataframe.python.marks import Place
 from callisto_dagster.readers.dataframe.python.trace import Action, Effect
-from callisto_dagster.readers.dataframe.runs import Entry, Run, Subject, all_runs
 from callisto_dagster.sql import bind, parse
 
 _CREATES = re.compile(r"(?i)\bcreate\s+(?:or\s+replace\s+)?table\s+(?:if\s+not\s+exists\s+)?[^\s(;]+")

@@ -8,15 +8,15 @@ from dataclasses import replace
 from msgspec import structs
 
 from callisto_dagster.model.code_spans import code
-from callisto_dagster.readers.dataframe.candidates import Candidates
-from callisto_dagster.readers.dataframe.job import Job, read_job
+from callisto_dagster.readers.dataframe.jobs.candidates import Candidates
+from callisto_dagster.readers.dataframe.jobs.job import Job, read_job
+from callisto_dagster.readers.dataframe.jobs.runs import Entry
 from callisto_dagster.readers.dataframe.python.evaluator import Environment, Evaluator
 from callisto_dagster.readers.dataframe.python.limits import MAX_STEPS_IN_ALL, MAX_STEPS_OF_CALLERS
 from callisto_dagster.readers.dataframe.python.marks import Place
 from callisto_dagster.readers.dataframe.python.outside_calls import call_from_outside
 from callisto_dagster.readers.dataframe.python.sources import Sources
 from callisto_dagster.readers.dataframe.python.values import describe
-from callisto_dagster.readers.dataframe.runs import Entry
 from callisto_dagster.readers.unread.signs import python_library
 
 FunctionDef = ast.FunctionDef | ast.AsyncFunctionDef

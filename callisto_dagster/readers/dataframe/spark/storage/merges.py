@@ -4,12 +4,12 @@ from copy import copy
 from typing import TYPE_CHECKING, Any, Self
 
 from callisto_dagster.readers.dataframe import fragments, lowering
+from callisto_dagster.readers.dataframe.column_names import EachName
 from callisto_dagster.readers.dataframe.python.evaluator import Evaluator
 from callisto_dagster.readers.dataframe.python.marks import QUALIFIERS
 from callisto_dagster.readers.dataframe.python.values import CannotFollowError, Unknown, Value, operation
 from callisto_dagster.readers.dataframe.session_state import SessionState
 from callisto_dagster.readers.dataframe.spark.column import Column, as_condition, as_value
-from callisto_dagster.readers.dataframe.spark.column_names import EachName
 
 if TYPE_CHECKING:
     from callisto_dagster.readers.dataframe.spark.actions import DataFrame

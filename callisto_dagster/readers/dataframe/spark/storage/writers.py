@@ -6,11 +6,11 @@ from callisto_dagster.readers.dataframe import fragments, lowering
 from callisto_dagster.readers.dataframe.frame import Frame
 from callisto_dagster.readers.dataframe.lowering import WriteMode
 from callisto_dagster.readers.dataframe.python import strings
-from callisto_dagster.readers.dataframe.python.natives import is_known
+from callisto_dagster.readers.dataframe.python.natives import flat, is_known
 from callisto_dagster.readers.dataframe.python.values import CannotFollowError, Unknown, operation
 from callisto_dagster.readers.dataframe.session_state import SessionState
-from callisto_dagster.readers.dataframe.spark.column import as_condition, flat
-from callisto_dagster.readers.dataframe.spark.options import Configured
+from callisto_dagster.readers.dataframe.spark.column import as_condition
+from callisto_dagster.readers.dataframe.spark.storage.options import Configured
 
 if TYPE_CHECKING:
     from callisto_dagster.readers.dataframe.spark.actions import DataFrame
