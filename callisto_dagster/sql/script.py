@@ -73,7 +73,7 @@ class Script:
                 tuple(session.owners),
                 session.returns,
                 tuple(session.calls_made),
-                not _is_blind(found),
+                all(note.name == "call" for note in _blind_spots(found)),
             )
         return self._tables[key]
 
@@ -87,7 +87,7 @@ class Script:
             queried=tuple(name for name in dict.fromkeys(queried) if not object_kind(name)),
             written=tuple(name for name in dict.fromkeys(written) if not object_kind(name)),
             dropped=tuple(name for name, kind in kinds.items() if kind == "drop" and not object_kind(name)),
-            complete=bool(self.statements) and not _is_blind(found),
+            complete=bool(self.statements) and not _blind_spots(found),
         )
 
     def _bind_names(
@@ -126,8 +126,8 @@ class Script:
         return found
 
 
-def _is_blind(found: list[Findings]) -> bool:
-    return any(note.kind in BLIND_NOTES for findings in found for note in findings.notes)
+def _blind_spots(found: list[Findings]) -> list[SqlProblem]:
+    return [note for findings in found for note in findings.notes if note.kind in BLIND_NOTES]
 
 
 def _is_permanent_view(tree: exp.Expr) -> bool:

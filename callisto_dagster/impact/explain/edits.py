@@ -74,6 +74,8 @@ class EditWording:
             return typed
         if not (old and new and (old.sources or new.sources or old.expression or new.expression)):
             return "holds other values"
+        if old.sources and not (new.sources or new.expression):
+            return f"is no longer filled from {words.code(_expression_of(old))}"
         if not self.is_as_it_was(name):
             return f"changes from {words.code(_expression_of(old))} to {words.code(_expression_of(new))}"
         if self.clauses:

@@ -26,11 +26,15 @@ from callisto_dagster.readers.part import grouped
 _SEVERITY: dict[Effect, int] = {"fails": 0, "blocked": 1, "removed": 3, "changed": 4, "added": 5}
 _MAY_BREAK = 2
 _DEPENDS_ON = {**dict.fromkeys(ROUTINE_KINDS, "uses"), "task": "waits for the task"}
-_THROUGH_ROUTINES = {
+_THROUGH_OBJECTS = {
     "function": "calls {}, which changes",
     "policy": "is under the policy {}, which changes",
     "tag": "has the tag {}, whose masks change",
     "call": "is written by {}, whose calls change",
+    "task": "depends on the task {}, which changes",
+    "pipe": "is loaded by the pipe {}, which changes",
+    "stage": "depends on the stage {}, which changes",
+    "file format": "depends on the file format {}, which changes",
 }
 
 
@@ -219,7 +223,7 @@ class ImpactRows:
         if path.is_origin:
             return self.wording.of_value(name)
         source = path.hops[-2].node
-        if said := self._through_routine(source):
+        if said := self._through_object(source):
             return said
         if source.column is None:
             return f"takes other values now that the columns or rows of {words.table(source)} differ"
@@ -228,11 +232,11 @@ class ImpactRows:
         typed = self.wording.of_type(name)
         return f"{typed}, {_through(path)}" if typed else _through(path)
 
-    def _through_routine(self, source: Node) -> str | None:
-        """The words for a difference that comes from a function, a policy or the calls of a procedure."""
+    def _through_object(self, source: Node) -> str | None:
+        """The words for a difference that comes from an object that is no table, such as a function."""
         reads = (table for output in self._outputs for table in output.reads if table in self._findings)
         kinds = {object_kind(table) for table in reads if self._findings[table].dataset == source.dataset}
-        said = next((text for kind, text in _THROUGH_ROUTINES.items() if kind in kinds), None)
+        said = next((text for kind, text in _THROUGH_OBJECTS.items() if kind in kinds), None)
         return said and said.format(words.table(source))
 
     def _is_loaded_from_removed(self, name: str) -> bool:
@@ -242,7 +246,7 @@ class ImpactRows:
 
     def _rows_words(self, path: LineagePath) -> str:
         source = path.hops[-2].node
-        if said := self._through_routine(source):
+        if said := self._through_object(source):
             return said
         if source.column is None:
             return f"its rows come from {words.table(source)}, which changes"

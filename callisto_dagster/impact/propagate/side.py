@@ -1,6 +1,7 @@
 """Evaluates one side of a change on demand: asking for a table runs only the units that it depends on."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace as changed
 from functools import cache, partial, reduce
 
 from msgspec.structs import replace
@@ -9,7 +10,7 @@ from callisto_dagster.impact.propagate.dependency_index import DependencyIndex
 from callisto_dagster.impact.propagate.relation_diff import RelationDiff, by_name, compare, without_dropped
 from callisto_dagster.impact.propagate.writer_index import BASE, HEAD
 from callisto_dagster.impact.units.models import ModelUnit
-from callisto_dagster.impact.units.script_units import MigrationView
+from callisto_dagster.impact.units.script_units import MigrationView, ScriptUnit
 from callisto_dagster.impact.units.unit import (
     CREATING_KINDS,
     Output,
@@ -102,7 +103,7 @@ class Side:
                 stack.append(self._start(needed))
                 continue
             lookup = _SideLookup(self, current)
-            self._outputs[current] = current.run(lookup)
+            self._outputs[current] = self._with_late_calls(current.run(lookup), lookup, current)
             for output in self._outputs[current]:
                 self.order[output] = len(self.order)
                 self.looped |= lookup.read_early & output.reads.keys()
@@ -114,6 +115,16 @@ class Side:
                 self._premature[-1].append(current)
                 self._all_premature.add(current)
         return self._outputs[unit]
+
+    def _with_late_calls(self, outputs: list[Output], lookup: "_SideLookup", unit: Unit) -> list[Output]:
+        """A procedure is bound before a call whose arguments read what it writes, and so misses that call."""
+        calls = {
+            name for name in lookup.read_early if object_kind(name) == "call" and name not in unit.writes
+        }
+        self.looped |= calls
+        if calls.isdisjoint(self._loops):
+            return outputs
+        return [changed(one, relation=rehashed(one.relation, "loop", rows=True)) for one in outputs]
 
     def _forget(self, units: list[Unit]) -> None:
         """A deployment may read what depends on its own writes. Those readers run again after it."""
@@ -197,6 +208,10 @@ def _is_taken_off(output: Output, relation: Relation) -> bool:
     return all(one.name not in policies for one in relation.constraints.policies)
 
 
+def _starts_afresh(unit: Unit, table: str) -> bool:
+    return table in unit.writes and table not in unit.reads and unit.creates(table)
+
+
 class _SideLookup:
     """The `TableLookup` of one unit on one side."""
 
@@ -225,6 +240,8 @@ class _SideLookup:
             return gone(table)
         if unit.sequence is not None or (whole and count == len(side._writers_of(table))):
             return state.relation
+        if isinstance(unit, ScriptUnit) and not count and _starts_afresh(unit, table):
+            return state.relation  # It only asks whether the table exists.
         self.read_early.add(table)
         loop = side._loops.get(table)
         if loop is None or state.relation.gone:

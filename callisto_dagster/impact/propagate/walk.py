@@ -148,7 +148,7 @@ def walk(index: DependencyIndex) -> Propagation:
         _spread(propagation, index, start)
         activated = index.jobs.activate_downstream(propagation.children)
         wider = {
-            table: _joined(loops.get(table, RelationDiff()), propagation.pairs[table].diff)
+            table: _joined(loops.get(table, RelationDiff()), propagation.pairs[table])
             for table in propagation.head.looped & propagation.children.keys()
         }
         if not activated and all(loops.get(table, RelationDiff()) == diff for table, diff in wider.items()):
@@ -181,10 +181,11 @@ def _spread(propagation: Propagation, index: DependencyIndex, start: list[str]) 
             waiting += children[table]
 
 
-def _joined(earlier: RelationDiff, later: RelationDiff) -> RelationDiff:
+def _joined(earlier: RelationDiff, pair: TablePair) -> RelationDiff:
+    later = pair.diff
     return replace(
         earlier,
         removed=tuple(sorted({*earlier.removed, *later.removed})),
         changed=tuple(sorted({*earlier.changed, *later.changed})),
-        rows=earlier.rows or later.rows,
+        rows=earlier.rows or later.rows or object_kind(pair.table) == "call",
     )

@@ -19,7 +19,9 @@ from callisto_dagster.impact.units.unit import (
 from callisto_dagster.model.code import Definition, Rendering, Skipped
 from callisto_dagster.model.fingerprint import digest
 from callisto_dagster.model.objects import RENAMED_TO, is_run, object_kind, object_name, plain_name
+from callisto_dagster.model.spelling import last_part
 from callisto_dagster.model.traversal import reachable
+from callisto_dagster.readers.part import WORD
 from callisto_dagster.readers.sandbox.script_context import SET_VARIABLE
 from callisto_dagster.readers.sql_text import without_layout
 from callisto_dagster.sql import Relation
@@ -192,6 +194,19 @@ class BodyUnit(ScriptUnit):
         """What it holds that no fingerprint covers."""
         return self._statements[0].schemaless.skipped
 
+    @cached_property
+    def _words(self) -> set[str]:
+        return set(WORD.findall(self._body.text.lower()))
+
+    def may_read(self, table: str) -> bool:
+        """What cannot be read of it may use the tables that it names, not all that its file does."""
+        if table in self.reads or table in self.writes:
+            return True
+        names = (last_part(plain_name(name)) for name in self._names.spellings(table))
+        return self._is_partly_unreadable and any(
+            self._words.issuperset(WORD.findall(name.lower())) for name in names
+        )
+
     def creates(self, table: str) -> bool:
         return table != self._label and super().creates(table)
 
@@ -204,9 +219,8 @@ class BodyUnit(ScriptUnit):
         outputs = super().run(lookup) if is_current else []
         if object_kind(self._owner) != "procedure" or not any(map(_may_remove, outputs)):
             return outputs
-        if lookup.relation(
-            self._names.key(object_name("call", plain_name(self._names.name(self._owner))))
-        ).columns:
+        calls = self._names.key(object_name("call", plain_name(self._names.name(self._owner))))
+        if lookup.relation(calls).columns:
             return outputs
         return [self._without_removal(one, lookup) if _may_remove(one) else one for one in outputs]
 
@@ -216,7 +230,7 @@ class BodyUnit(ScriptUnit):
         if not (after.gone or compare(before, after).removed):
             return output
         piece = Skipped(
-            what="a DROP or an ALTER in a procedure that nothing is known to call",
+            what="the DROP or ALTER in a procedure with no known caller",
             digest=digest(
                 self._owner, output.table, *[column.name for column in after.columns], *sorted(after.lacks)
             ),

@@ -190,7 +190,7 @@ class Tables(Struct, frozen=True, gc=False):
     """A fingerprint of what the procedure that it defines returns, whatever its tables hold."""
     calls: tuple[ConstantCall, ...] = ()
     is_complete: bool = True
-    """False if some of the SQL was not understood, so that tables may be missing."""
+    """False if some of the SQL was not understood. What the procedures that it calls do does not count."""
 
     @property
     def filled(self) -> list[str]:

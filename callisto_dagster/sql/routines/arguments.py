@@ -20,6 +20,7 @@ BindExpression = Callable[[exp.Expr, Scope], Value]
 
 # These hold any value of their family as it is.
 _WIDEST = frozenset({"varchar", "text", "boolean", "variant", "object", "array"})
+_WIDEST_IN_BIGQUERY = ("bigint", "date", "timestamptz")
 # No engine turns one of these into the other without a cast.
 _NEVER_COERCED = ({"number", "time"}, {"boolean", "time"})
 
@@ -118,15 +119,12 @@ def coerced(value: Value, to: Parameter | None, dialect: str, is_result: bool = 
     if to is None or to.declared is None or type(value.node) is exp.Null:
         return value
     is_wide = to.declared in _WIDEST or (is_result and to.declared in ("double", "float"))
-    is_wide |= dialect == "bigquery" and to.declared in (
-        "bigint",
-        "date",
-        "timestamptz",
-    )  # nothing is cut to fit
+    is_wide |= dialect == "bigquery" and to.declared in _WIDEST_IN_BIGQUERY
     if dialect == "snowflake":  # It refuses text that is too long, and does not cut it.
         is_wide |= to.type == "text" or (to.type == "number" and _is_whole_number(value))
     if is_wide and is_string_literal(value) and to.type == "text":
         return value
     if _has_type(value, to, dialect) or (is_wide and value.type in (to.type, "unknown")):
-        return Value(value.fp, (value,), COPY, to.type, None, to.declared if is_result else value.declared)
+        declared = to.declared if is_result else value.declared
+        return Value(value.fp, (value,), COPY, to.type, None, declared, members=value.members)
     return Value(digest("cast", value.fp, to.declared), (value,), CARRY, to.type, None, to.declared)

@@ -84,7 +84,8 @@ def bind_function(call: exp.Expr, scope: Scope, bind: BindExpression) -> Value |
     if len(results) == 1:
         (result,) = results
         masked = not overloads[0][1].result and bool(functions.MASK_NAMES.search(call.name.lower()))
-        return Value(result.fp, results, COPY, result.type, call, result.declared, masked=masked)
+        value = Value(result.fp, results, COPY, result.type, call, result.declared, masked=masked)
+        return replace(value, members=result.members)
     inputs = results or given.values
     return Value(digest("overloads", *sorted(value.fp for value in inputs)), inputs, COMPUTE, node=call)
 

@@ -125,6 +125,7 @@ class Call(ObjectStatement):
         # The body may use such a table through IDENTIFIER, so it must be bound again if the table differs.
         # One that is bound for each call reads and writes the table itself.
         is_followed = last_part(plain_name(name)) in session.bound_per_call
+        is_followed |= _is_read_in_full(definition, session)
         named = [] if is_followed else sorted(_tables_named_by(given.values, session))
         definitions = tuple(ObjectDefinition("", "", digest=one) for one in named)
         texts = zip(names[1:], texts_given(values, routine, session), strict=True)
@@ -174,6 +175,14 @@ def _with_called(definition: ObjectDefinition, session: BindSession) -> Iterator
     return reachable([definition], called)
 
 
+def _is_read_in_full(definition: ObjectDefinition, session: BindSession) -> bool:
+    """Whether all the tables that a procedure uses are known, also through those that it calls."""
+    every = [session.tables_of(one) for one in _with_called(definition, session)]
+    called = {name for tables in every for name in tables.objects if object_kind(name) == "procedure"}
+    known = {last_part(name) for name in called if current_object(name, session)}
+    return all(tables.is_complete for tables in every) and known.issuperset(map(last_part, called))
+
+
 def _tables_of(definition: ObjectDefinition, session: BindSession) -> tuple[set[str], set[str]]:
     """The own names of the tables that a procedure reads and writes, also through those that it calls."""
     every = [session.tables_of(one) for one in _with_called(definition, session)]
@@ -188,7 +197,7 @@ def _what_it_follows(definition: ObjectDefinition, arguments: list[Value], sessi
     only what departs from that order, or settles it.
     """
     reads, writes = _tables_of(definition, session)
-    if not session.tables_of(definition).is_complete:  # Its arguments may name further tables.
+    if not _is_read_in_full(definition, session):  # Its arguments may name further tables.
         texts = " ".join(constant_text(value, session) or "" for value in arguments)
         named = set(re.findall(r"[\w$]+", texts.lower()))
         reads, writes = reads | named, writes | named

@@ -29,6 +29,8 @@ from callisto_dagster.sql.statements.writing import store
 
 # These fill the remaining columns with their defaults.
 _SHORT_ROWS = ("postgres", "redshift")
+# The options of COPY whose value is a keyword, with or without quotes.
+_KEYWORD_OPTIONS = ("ON_ERROR", "MATCH_BY_COLUMN_NAME")
 
 
 def paired(
@@ -70,7 +72,12 @@ def _target(node: exp.Expr, session: BindSession) -> tuple[exp.Expr, list[str]]:
 
 
 def _options(copy: exp.Expr) -> list[str]:
-    return sorted(map(tree_digest, [*(copy.args.get("params") or ()), *copy.args["files"][1:]]))
+    return sorted(map(_option_digest, [*(copy.args.get("params") or ()), *copy.args["files"][1:]]))
+
+
+def _option_digest(option: exp.Expr) -> str:
+    name, value = option.name.upper(), option.text("expression").upper()
+    return digest(name, value) if name in _KEYWORD_OPTIONS and value else tree_digest(option)
 
 
 def _unload(location: Location, rel: Rel, session: BindSession, options: Sequence[str] = ()) -> None:
