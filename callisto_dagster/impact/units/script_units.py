@@ -49,7 +49,9 @@ class ScriptUnit(DefinedUnit):
         if type(self) is not ScriptUnit:
             return False
         defines = any(object_kind(table) not in (None, "call") for table in self.writes)
-        return self.sequence is not None or defines or bool(self._later_views)
+        # One file may hold both the tables that a job reads and the views on what that job writes.
+        may_enclose_jobs = len(self.writes) > 1 and not set(self.reads) <= set(self.writes)
+        return self.sequence is not None or defines or may_enclose_jobs or bool(self._later_views)
 
     def _narrow_to(self, statements: list[ParsedSql]) -> None:
         """Makes it the unit of a part of its file."""
