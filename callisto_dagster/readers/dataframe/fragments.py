@@ -154,8 +154,20 @@ def location(py: Evaluator, written: Any) -> str:
         raise CannotFollowError
     if HOLE.fullmatch(text):  # under the job's own name, since another job's parameter is another path
         _label(py, plain(text))
-        return f"{module_path(next(iter(py.modules)))}/{{{'_'.join(WORD.findall(text))[:60]}}}"
+        return f"{module_path(next(iter(py.modules)))}/{{{_path_name(py, text)}}}"
     return HOLE.sub(lambda found: "{" + _label(py, found[1]) + "}", text).rstrip("/")
+
+
+def _path_name(py: Evaluator, whole: str) -> str:
+    """The words of a parameter, or only the last if it is computed. No two in a run share a name."""
+    names = py.state.setdefault("names of paths", {})
+    if whole not in names:
+        text = HOLE.split(whole)[1]
+        is_computed = "function(" in text or "..." in text
+        label = py.holes[text].label if text in py.holes else ""
+        words = "_".join(WORD.findall((label or "path") if is_computed else whole))[:60]
+        names[whole] = f"{words}_{len(names) + 1}" if words in names.values() else words
+    return str(names[whole])
 
 
 def _label(py: Evaluator, text: str) -> str:

@@ -21,6 +21,7 @@ _MODULES = {
         ("snowflake.connector", "redshift_connector", "google", "deltalake", "awswrangler"), _DATABASES
     ),
     "airflow": f"{__package__}.hosts.airflow",
+    "click": f"{__package__}.hosts.click",
     "dagster": f"{__package__}.hosts.dagster",
     **dict.fromkeys(("pyspark", "snowflake", "delta", "dlt", "databricks", "awsglue"), _SPARK),
 }

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from posixpath import dirname
 
 from msgspec import structs
 
@@ -14,6 +15,7 @@ from callisto_dagster.model.tree import Tree, changed_paths
 from callisto_dagster.readers.dataframe.jobs.comparison import (
     doubtful_writes,
     failing_writes,
+    no_longer_called,
     unread_differences,
 )
 from callisto_dagster.readers.dataframe.jobs.entry_points import JobFinder, JobKey
@@ -28,6 +30,7 @@ from callisto_dagster.readers.scripts.python_code import python_logic
 from callisto_dagster.readers.scripts.reader import ScriptReader
 from callisto_dagster.readers.unread import kinds, signs
 
+_CODE = (".py", ".ipynb")
 _MAY_NAME_FILES = (".py", ".ipynb", ".scala", ".java", ".sh", ".tf", ".sql", ".r")
 
 
@@ -83,6 +86,8 @@ class DataFrameReader:
             part.programs[path] = part.programs.get(path, "") + "edited" * is_edited
         if base is not None:
             part.problems += unread_differences(before.jobs, jobs, changed)
+        if before.sources:
+            part.problems += no_longer_called(before.jobs, jobs, before.sources, changed)
         return part
 
     def _names_a_library(self, sources: Sources, path: str) -> bool:
@@ -165,6 +170,9 @@ def _unaffected(before: _Jobs, tree: Tree, changed: set[str]) -> dict[JobKey, Jo
     old = before.sources
     moved = {path for path in changed if (path in tree.files) != (path in old.tree.files)}
     stems = {module_path(path).rpartition("/")[2] for path in moved}
+    # A job that picks one of a folder's files by a parameter may pick a new one.
+    folders = {dirname(path) for path in moved if not path.endswith(_CODE)}
+    changed = changed | {path for path in tree.files if dirname(path) in folders and not path.endswith(_CODE)}
     return {
         key: job
         for key, job in before.tried.items()

@@ -7,10 +7,13 @@ from itertools import combinations
 from msgspec.structs import replace
 
 from callisto_dagster.model.code import Rendering, Skipped, Unreadable
+from callisto_dagster.model.code_spans import code
 from callisto_dagster.model.spelling import last_part
 from callisto_dagster.readers.accounting import unmatched
+from callisto_dagster.readers.dataframe.jobs.entry_points import functions_in
 from callisto_dagster.readers.dataframe.jobs.job import REMEDY, Job, JobSql
 from callisto_dagster.readers.dataframe.jobs.runs import Subject
+from callisto_dagster.readers.dataframe.python.marks import Place
 from callisto_dagster.readers.dataframe.python.sources import Sources
 
 _MOST_ORDERED = 300
@@ -40,6 +43,23 @@ def unread_differences(
             reason = "it does things in another order, and what that does cannot be followed"
             found.append(Unreadable(_changed_file(job, changed), reason, REMEDY))
     return list(dict.fromkeys(found))
+
+
+def no_longer_called(
+    base: Sequence[Job], head: Sequence[Job], sources: Sources, changed: Collection[str]
+) -> Iterator[Unreadable]:
+    """A function that nothing calls is read as a job, so losing its last call would change no SQL.
+
+    `sources` are the base's.
+    """
+    starts = {(job.path, job.function) for job in base}
+    for job in (job for job in head if job.function and (job.path, job.function) not in starts):
+        if any(sql.kind == "write" for sql in job.sql):
+            earlier = functions_in(sources.module(job.path))
+            places = {Place(job.path, node.lineno) for name, node in earlier if name == job.function}
+            for caller in (old for old in base if not old.called.isdisjoint(places)):
+                reason = f"it no longer calls {code(job.function)}, which writes data"
+                yield Unreadable(_changed_file(caller, changed), reason, "Check that something else runs it.")
 
 
 def _changed_file(job: Job, changed: Collection[str]) -> str:

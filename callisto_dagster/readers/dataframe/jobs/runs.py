@@ -45,22 +45,39 @@ class Run:
 
 
 def all_runs(environment: Environment, entry: Entry) -> list[Run]:
-    """Each condition is turned once. Those that matter are then combined, if they are few."""
+    """Each condition is turned once. Those that matter are then combined, if they are few.
+
+    A condition is known by what it tests, so turning one makes new conditions of those that test its result.
+    If that gives too many, each is known by its place in the code instead.
+    """
+    runs = _each_turned(environment, entry)
+    if runs is None:
+        environment.names_conditions_by_place = True
+        runs = _each_turned(environment, entry)
+    if runs is None:
+        raise EvaluationLimitError(f"can run in more than {MAX_RUNS} ways")
+    return runs + list(_combinations(environment, entry, runs))
+
+
+def _each_turned(environment: Environment, entry: Entry) -> list[Run] | None:
+    """None as soon as it is clear that there are too many."""
     runs = [_run(environment, entry, {})]
     turned: set[str] = set()
+    met = dict(runs[0].decisions)
     for earlier in runs:
         for key, decision in earlier.decisions.items():
             others = [one for one in range(len(decision.outcomes)) if one != decision.chosen]
             for outcome in () if key in turned else others:
-                if len(runs) == MAX_RUNS:
-                    raise EvaluationLimitError(f"can run in more than {MAX_RUNS} ways")
+                if sum(len(one.outcomes) - 1 for one in met.values()) >= MAX_RUNS:
+                    return None
                 run = _run(environment, entry, earlier.assumed | {key: outcome})
                 subjects = {*run.events, *earlier.events}
                 run.flipped, run.differs = key, {s for s in subjects if run.outcome(s) != earlier.outcome(s)}
                 run.leads_to = run.decisions.keys() ^ earlier.decisions.keys()
                 runs.append(run)
+                met |= run.decisions
             turned.add(key)
-    return runs + list(_combinations(environment, entry, runs))
+    return runs
 
 
 def _combinations(environment: Environment, entry: Entry, runs: list[Run]) -> Iterator[Run]:

@@ -3,6 +3,7 @@
 import ast
 import inspect
 import logging
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
@@ -54,6 +55,7 @@ class Environment:
     settings: Mapping[str, object] = field(default_factory=dict)  # from our config, by name
     dialect: str = "snowflake"  # of the database that the job talks to, unless its code says otherwise
     is_main: bool = True  # the file is run as a script
+    names_conditions_by_place: bool = False  # see `runs.all_runs`
     steps: int = 0
     opened: set[str] = field(default_factory=set)  # the modules that any of them has run
 
@@ -77,6 +79,8 @@ class Evaluator:
         self.state: dict[Any, Any] = {}  # for libraries: see `shared`
         self.deferred: list[Callable[[], None]] = []  # see `outside_calls.call_later`
         self._assumed = assumed or {}
+        self._by_place: dict[str, str] = {}  # each condition's key, if that is by its place
+        self._met: Counter[Place] = Counter()  # how many conditions each line has had
         self._equal: dict[str, Any] = {}
 
     def run_module(self, path: str, *, as_main: bool = True) -> Module:
@@ -225,6 +229,11 @@ class Evaluator:
         """Which of several outcomes this evaluation assumes for the condition that `text` describes."""
         key = key or FRAMES.sub(lambda found: self.trace.frames[int(found[1])].digest, text)
         key = digest(key, *outcomes)
+        if self.environment.names_conditions_by_place:
+            if key not in self._by_place:
+                self._met[self.place] += 1
+                self._by_place[key] = digest(str(self.place), str(self._met[self.place]), *outcomes)
+            key = self._by_place[key]
         if key not in self.trace.decisions:
             self.trace.decisions[key] = Decision(
                 text, tuple(outcomes), self._assumed.get(key, prefer), self.place

@@ -18,17 +18,19 @@ from callisto_dagster.readers.dataframe.python.values import (
     describe,
     operation,
 )
-from callisto_dagster.readers.sandbox.messages import HOLE_END
+from callisto_dagster.readers.sandbox.messages import HOLE, HOLE_END, HOLE_START
 
 if TYPE_CHECKING:
     from callisto_dagster.readers.dataframe.python.evaluator import Evaluator
+
+_MOST_FILES_TRIED = 20
 
 
 def read_file(py: "Evaluator", path: Any) -> Text:
     """The folders before the last unknown part of the path are taken to be where the repository is."""
     written = strings.shown(py, path).rpartition(HOLE_END)[2] if not isinstance(path, Unknown) else ""
     is_whole = written == strings.shown(py, path) or written.startswith("/")
-    found = py.sources.find_file(written, py.place.file) if written and is_whole else None
+    found = py.sources.find_file(written, py.place.file) if written and is_whole else _any_fitting(py, path)
     if found is None:
         raise CannotFollowError
     text = py.sources.text(found)
@@ -36,6 +38,22 @@ def read_file(py: "Evaluator", path: Any) -> Text:
     py.trace.files.add(found)
     places = [Place(found, line) for line in range(1, text.count("\n") + 2)]
     return Text(without_marks(text), places, places[:1])
+
+
+def _any_fitting(py: "Evaluator", path: Any) -> str | None:
+    """For `conf/{name}.yaml`, each file of the folder that fits is one outcome, if several do."""
+    folder, _, name = strings.shown(py, path).rpartition("/")
+    pieces, folder = HOLE.split(name), folder.rpartition(HOLE_END)[2]
+    if len(pieces) != 3 or not folder.strip("./") or "." not in pieces[2]:
+        return None
+    start, parameter, end = pieces
+    names = {basename(one) for one in py.sources.tree.files if one.endswith(end)}
+    py.spend(len(py.sources.tree.files) // 500)
+    found = (py.sources.find_file(f"{folder}/{one}", py.place.file) for one in names if one.startswith(start))
+    fitting = sorted(one for one in found if one and basename(dirname(one)) == basename(folder))
+    if not 1 < len(fitting) <= _MOST_FILES_TRIED:
+        return None
+    return fitting[py.choose(parameter, [basename(one) for one in fitting])]
 
 
 class OpenFile(Value):
@@ -75,6 +93,7 @@ class FilePath(Value):
 
     def unfollowed(self, name: str, args: Arguments, keywords: Keywords) -> Any:
         is_inert = name in ("exists", "is_file", "is_dir", "mkdir", "glob", "iterdir", "stat", "with_suffix")
+        is_inert |= name == "is_absolute"
         return self.py.call_unknown(f"{describe(self)}.{name}", name, args, keywords, is_inert=is_inert)
 
     @attribute()
@@ -101,6 +120,12 @@ class FilePath(Value):
     @operation("as_posix", "__str__")
     def text(self) -> str:
         return self.as_text
+
+    @operation()
+    def is_absolute(self) -> bool:
+        if self.as_text.startswith(HOLE_START):
+            raise CannotFollowError
+        return self.as_text.startswith("/")
 
     @operation()
     def joinpath(self, *parts: Any) -> "FilePath":

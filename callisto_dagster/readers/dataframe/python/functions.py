@@ -28,11 +28,14 @@ _PLAIN_BASE = re.compile(
 )
 _RECORD_BASE = re.compile(r"typing\.NamedTuple|pydantic\w*\.(?:\w+\.)*Base(?:Model|Settings)|msgspec\.Struct")
 _SETTINGS_BASE = re.compile(r"pydantic\w*\.(?:\w+\.)*BaseSettings|dagster\.Config$")
+_ONE_CLASS = re.compile(r"(?:Optional\[)?(\w+)(?:\]| \| None)?")
 
 
 def run_function(py: "Evaluator", function: Function, args: Arguments, keywords: Keywords) -> Any:
     if py.depth >= MAX_CALL_DEPTH:
         raise EvaluationLimitError(f"nests calls more than {MAX_CALL_DEPTH} deep")
+    if _walks_nested_data(function.node) and any(map(_holds_unknown, (*args, *keywords.values()))):
+        raise CannotFollowError  # on data that only a run knows, the walk would have no end
     namespace = Namespace(function.place.file, function.namespace, _bound(function, args, keywords))
     namespace.function = function
     py.trace.covered.add(function.place)
@@ -46,6 +49,17 @@ def run_function(py: "Evaluator", function: Function, args: Arguments, keywords:
     finally:
         py.depth, py.place = py.depth - 1, place
     return Yielded(namespace.yielded) if _is_generator(function.node) else result
+
+
+@lru_cache(maxsize=4096)
+def _walks_nested_data(function: ast.AST) -> bool:
+    """Whether it calls itself by name, and tests the types of values."""
+    called = {getattr(node.func, "id", "") for node in ast.walk(function) if isinstance(node, ast.Call)}
+    return {getattr(function, "name", None), "isinstance"} <= called
+
+
+def _holds_unknown(value: Any) -> bool:
+    return any(type(one) is Unknown for one in (value if isinstance(value, dict) else [value]))
 
 
 class Yielded(list[Any]):
@@ -119,6 +133,8 @@ def make_class(py: "Evaluator", node: ast.ClassDef, bases: list[Any], body: Name
     annotated = (one.target for one in node.body if isinstance(one, ast.AnnAssign))
     made.fields = list(dict.fromkeys([*made.fields, *(t.id for t in annotated if isinstance(t, ast.Name))]))
     made.is_record |= is_record
+    made.is_pydantic |= is_record and any(base.startswith("pydantic") for base in outside)
+    made.models |= _nested_models(node, body) if made.is_pydantic else {}
     made.is_settings |= any(map(_SETTINGS_BASE.match, outside))
     for member in made.members.values():
         if isinstance(member, Function) and member.owner is None:
@@ -129,6 +145,18 @@ def make_class(py: "Evaluator", node: ast.ClassDef, bases: list[Any], body: Name
         py.place = Place(body.file, node.lineno)
         py.effect(f"the class {code(node.name)}", describe([made.foreign, made.fields, _data_members(made)]))
     return made
+
+
+def _nested_models(node: ast.ClassDef, body: Namespace) -> dict[str, Class]:
+    """The fields whose annotation names one record class, as `Paths` and `Paths | None` do."""
+    models = {}
+    for field in node.body:
+        if isinstance(field, ast.AnnAssign) and isinstance(field.target, ast.Name):
+            named = _ONE_CLASS.fullmatch(ast.unparse(field.annotation))
+            found = named and body.find(named[1])
+            if isinstance(found, Class) and found.is_record:
+                models[field.target.id] = found
+    return models
 
 
 def _data_members(made: Class) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from callisto_dagster.readers.dataframe.python.marks import Place
 from callisto_dagster.readers.dataframe.python.values import (
     MISSING,
     Arguments,
+    Builtin,
     CannotFollowError,
     Keywords,
     Unknown,
@@ -128,6 +129,9 @@ class Class(Value):
         self.fields: list[str] = list(dict.fromkeys(name for base in own for name in base.fields))
         self.is_record: bool = any(base.is_record for base in own)  # such as a dataclass
         self.is_settings: bool = any(base.is_settings for base in own)  # its fields come from outside
+        self.is_pydantic: bool = any(base.is_pydantic for base in own)
+        # By field, the class that pydantic makes of a dict which is given for it.
+        self.models: dict[str, Class] = {name: one for base in own for name, one in base.models.items()}
 
     def describe(self, inner: Callable[[Any], str]) -> str:
         return f"class({inner([self.foreign, self.fields, [one.members for one in self.order]])})"
@@ -149,6 +153,8 @@ class Class(Value):
 
     def other_attribute(self, name: str) -> Any:
         found = self.name if name == "__name__" else self.member(name, None)
+        if found is MISSING and self.is_pydantic and name in ("model_validate", "parse_obj"):
+            return Builtin(self.py, f"{describe(self)}.{name}", lambda given: self.call((), {**given}))
         return super().other_attribute(name) if found is MISSING else found
 
     def set_attribute(self, name: str, value: Any) -> None:
@@ -186,9 +192,14 @@ class Instance(Value):
         for name in self.of.fields:
             default = self.of.member(name, None)
             default = default.load() if isinstance(default, Deferred) else default
-            if name not in given and (self.of.is_settings or default is MISSING):
+            if name not in given and "**" in keywords:  # keywords that are not known may hold any field
+                default = keywords["**"].get_item(name if default is MISSING else [name, default])
+            elif name not in given and (self.of.is_settings or default is MISSING):
                 default = self.py.setting("settings", name, default)
-            self.attributes[name] = given.get(name, default)
+            value = given.get(name, default)
+            if name in self.of.models and isinstance(value, dict):
+                value = self.of.models[name].call((), value)
+            self.attributes[name] = value
         if (finish := self.of.member("__post_init__", self)) is not MISSING:
             self.py.call(finish)
 
