@@ -1,11 +1,13 @@
 """Small edits that change what pipeline code does, chosen from its text alone."""
 
+import json
 import random
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from callisto_dagster.model.tree import Tree
+from callisto_dagster.readers.dataframe.libraries import USES_FRAMES
 
 PIPELINE_FILE = re.compile(r"\.(sql|lkml|lookml)$|/query\.py$|(^|/)seeds/.*\.csv$")
 NOT_PRODUCTION = re.compile(r"(^|/)(tests?|docs?|analyses|analysis|\.\w+)/|/checks\.sql$")
@@ -24,6 +26,13 @@ SWAPS: dict[str, Callable[[str], str]] = {
     r"(?<=')\w[\w -]*(?=')": lambda text: f"{text}x",
     r"(?i)(?<=\bas )[a-z]\w*_\w+(?=\s*,)": lambda text: f"{text}_x",
     r"(?<=\$\{)\w+": lambda text: f"{text}_x",
+}
+PYTHON_PROSE = re.compile(
+    r'(?m)^\s*"""(?s:.*?)"""|(?<!\S)#(?! MAGIC).*|^\s*(?:print|raise|import|from|\w*\.?log\w*\.)\b.*|help=.*'
+)
+PYTHON_SWAPS = SWAPS | {
+    r'(?<=[(\[ =]")\w[\w -]*(?=")': lambda text: f"{text}x",
+    r"(?<=\) )&(?= \()": lambda text: "|",
 }
 
 
@@ -69,3 +78,34 @@ def plant(tree: Tree, seed: int) -> Iterator[Planted]:
             yield Planted(
                 path, text.count("\n", 0, start) + 1, text[start:end], new, text[:start] + new + text[end:]
             )
+
+
+def plant_in_python(tree: Tree, seed: int, count: int) -> list[Planted]:
+    """Edits among all that are possible in the files that use DataFrames. Each stands alone."""
+    edits: list[Planted] = []
+    for path in sorted(path for path in tree.files if path.endswith((".py", ".ipynb"))):
+        text = tree.read(path).decode(errors="replace")
+        if USES_FRAMES.search(text) and not NOT_PRODUCTION.search(path):
+            edits += _python_edits(path, text) if path.endswith(".py") else _notebook_edits(path, text)
+    return random.Random(seed).sample(edits, min(count, len(edits)))
+
+
+def _python_edits(path: str, text: str) -> Iterator[Planted]:
+    code = PYTHON_PROSE.sub(lambda found: re.sub(r"\S", " ", found[0]), text)
+    for pattern, swap in PYTHON_SWAPS.items():
+        for found in re.finditer(pattern, code):
+            (start, end), new = found.span(), swap(found[0])
+            if found[0] != "=":  # an assignment
+                line = text.count("\n", 0, start) + 1
+                yield Planted(path, line, found[0], new, text[:start] + new + text[end:])
+
+
+def _notebook_edits(path: str, text: str) -> Iterator[Planted]:
+    """Each edit's line counts from the top of its cell."""
+    notebook = json.loads(text)
+    for cell in (cell for cell in notebook["cells"] if cell["cell_type"] == "code"):
+        source = cell["source"]
+        for edit in _python_edits(path, "".join(source)):
+            cell["source"] = edit.text.splitlines(keepends=True)
+            yield replace(edit, text=json.dumps(notebook, indent=1))
+        cell["source"] = source

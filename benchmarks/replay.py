@@ -23,7 +23,7 @@ from pathlib import Path, PurePosixPath
 from unittest.mock import patch
 
 from msgspec.structs import replace
-from planting import NOT_PRODUCTION, Edited, Planted, plant
+from planting import NOT_PRODUCTION, Edited, Planted, plant, plant_in_python
 
 from callisto_dagster.model.report import Report
 from callisto_dagster.model.tree import Tree
@@ -127,9 +127,11 @@ def silent_edits(workspace: Workspace, tree: Tree, edits: list[Planted]) -> Iter
         yield from silent_edits(workspace, tree, part) if part else ()
 
 
-def plant_edits(workspace: Workspace, tree: Tree, count: int, seed: int) -> None:
-    edits = list(islice(plant(tree, seed), count))
-    silent = list(silent_edits(workspace, tree, edits))
+def plant_edits(workspace: Workspace, tree: Tree, count: int, seed: int, in_python: bool) -> None:
+    edits = plant_in_python(tree, seed, count) if in_python else list(islice(plant(tree, seed), count))
+    # Python files import each other, so one edit could hide the silence about another.
+    batches = [[edit] for edit in edits] if in_python else [edits]
+    silent = [edit for batch in batches for edit in silent_edits(workspace, tree, batch)]
     print(*(f"SAFE {edit}" for edit in silent), sep="\n")
     print(
         f"{len(edits) - len(silent)} of {len(edits)} planted edits reported; read the others against the code"
@@ -188,6 +190,7 @@ def main() -> None:
     parser.add_argument("--commits", type=int, default=0, help="how many that touch data code to replay")
     parser.add_argument("--other", type=int, default=0, help="how many that touch none to replay")
     parser.add_argument("--edits", type=int, default=0, help="how many files to plant an edit in")
+    parser.add_argument("--python", action="store_true", help="plant the edits in DataFrame code instead")
     parser.add_argument("--renames", type=int, default=0, help="how many columns to rename")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--data-code", type=re.compile, default=DATA_CODE, help="a pattern for its paths")
@@ -211,7 +214,7 @@ def main() -> None:
             wanted = [commit for commit in chosen if commit.id.startswith(tuple(arguments.only))]
             replay(workspace, git, wanted, arguments.keep, arguments.narrow)
         if arguments.edits:
-            plant_edits(workspace, git.tree("HEAD"), arguments.edits, arguments.seed)
+            plant_edits(workspace, git.tree("HEAD"), arguments.edits, arguments.seed, arguments.python)
         if arguments.renames:
             plant_renames(workspace, git.tree("HEAD"), arguments.renames)
 
