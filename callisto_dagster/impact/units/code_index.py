@@ -44,7 +44,7 @@ class CodeIndex:
         in_catalog: Callable[[], Iterable[str]] = tuple,
     ) -> None:
         """Shares with `other_side` the caches that depend only on a file's content."""
-        self.codebase = codebase
+        self.codebase, self.base = codebase, other_side
         self._codebases: list[Codebase] = other_side._codebases if other_side else []
         self._codebases.append(codebase)
         self.calls: NamedByCalls = other_side.calls if other_side else NamedByCalls()

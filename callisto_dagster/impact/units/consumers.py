@@ -65,7 +65,14 @@ class ConsumerUnit(DefinedUnit):
     def _model_behind(self, name: str) -> dict[str, str]:
         """The one model of this name, if nothing is known of a table at the very place that the SQL gives."""
         code, word = self._code_index, last_part(name)
-        models = [(target, one) for target, one in code.writers(word) if one.kind in ("model", "seed")]
+        models = _models_named(code, word)
+        # The change may have deleted or renamed the model that the consumer still reads.
+        if not models and code.base:
+            models = [
+                (target, one)
+                for target, one in _models_named(code.base, word)
+                if not self.differs or is_same_place(name, target, one.file)
+            ]
         if len(models) != 1 or self._names.is_defined(self._names.read(name, self.definition)):
             return {}
         if any(is_same_place(name, source.target or "") for source in code.sources(word)):
@@ -104,6 +111,10 @@ class ConsumerUnit(DefinedUnit):
         if script is None:
             return [self._unbuilt(self.writes[0], lookup, self._code_index.rendering(self.definition))]
         return [_Fields(self, script, self._key_of, lookup).output()]
+
+
+def _models_named(code: CodeIndex, word: str) -> list[tuple[str, Definition]]:
+    return [(target, one) for target, one in code.writers(word) if one.kind in ("model", "seed")]
 
 
 class CatalogConsumer(CatalogJob):

@@ -27,7 +27,8 @@ def view_sql(scope: Scope, view: Resolved, names: ConsumerNames) -> ConsumerSql:
         access = (*settings_of(field.block, _ACCESS), *settings_of(view.block, _ACCESS))
         draft.settings.update((field.block.key, field.type, *access))
         if any(field.name in declared_twice(part) for part in view.parts):
-            draft.refuse("is declared twice in its view")
+            draft.settings.add("declared twice")
+            draft.cannot_read("the field is declared twice in its view")
         return ViewQuery(draft, scope, view).of_field(field.name, view.name)
 
     def of_table(draft: Draft) -> str:

@@ -107,7 +107,11 @@ class DashboardWriter:
             )
         written = []
         for place, values in enumerate(queries):
-            listen = entry(listens[place] if place < len(listens) else None) | entry(values.get("listen"))
+            listen: dict[str, Any] = entry(listens[place] if place < len(listens) else None) | entry(
+                values.get("listen")
+            )
+            if not self._is_open:
+                listen = {name: field for name, field in listen.items() if name in self._defaults}
             written.append(_TileQuery(self._query(values, draft), values).sql(listen, self._defaults))
         return side_by_side(written)
 
