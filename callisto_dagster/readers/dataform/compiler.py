@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from callisto_dagster.model.code import KnownFile, Variant
 from callisto_dagster.model.spelling import table_name
 from callisto_dagster.readers.dataform.actions import TABLE_TYPES, Action, copied
-from callisto_dagster.readers.dataform.session import Session
+from callisto_dagster.readers.dataform.session import DataformSession
 from callisto_dagster.readers.lines import found_in
 from callisto_dagster.readers.part import UnreadableError, grouped, skim
 from callisto_dagster.readers.sandbox.messages import HOLE
@@ -26,7 +26,7 @@ _FOREIGN = re.compile(r"\b(?:require\(|(?:dataform|action|process|global\w*)\.)"
 _TYPES = (*TABLE_TYPES, "operations", "assertion", "declaration")
 
 
-class Target(NamedTuple):
+class ActionTarget(NamedTuple):
     """A table's name. In a reference, an empty part fits any."""
 
     database: str
@@ -40,7 +40,7 @@ class Target(NamedTuple):
         dotted = ".".join(filter(None, self))
         return f"`{dotted}`" if dialect == "bigquery" else dotted
 
-    def fits(self, other: "Target") -> bool:
+    def fits(self, other: "ActionTarget") -> bool:
         return all(own in ("", part) for own, part in zip(self, other, strict=True))
 
 
@@ -50,12 +50,12 @@ class Compiled:
 
     id: str
     action: Action
-    target: Target
+    target: ActionTarget
     config: dict[str, Any]
     sql: dict[tuple[str, bool], list[Variant]] = field(default_factory=dict)
     # What it names, each with the line and with the actions that fit; `read` are those that its SQL names.
-    references: dict[Target, tuple[int, list["Compiled"]]] = field(default_factory=dict)
-    read: set[Target] = field(default_factory=set)
+    references: dict[ActionTarget, tuple[int, list["Compiled"]]] = field(default_factory=dict)
+    read: set[ActionTarget] = field(default_factory=set)
     failure: JavaScriptError | None = None
     is_disabled: bool = False
 
@@ -67,7 +67,7 @@ class Compiled:
 class Compiler:
     """`base` is the same project's at the base of a change."""
 
-    def __init__(self, session: Session, base: "Compiler | None") -> None:
+    def __init__(self, session: DataformSession, base: "Compiler | None") -> None:
         self.session, self._sources, self._base = session, session.sources, base
         self.actions: dict[str, Compiled] = {}
         self._by_name = grouped(self._register())
@@ -82,7 +82,7 @@ class Compiler:
             except RecursionError:
                 compiled.failure = JavaScriptError("it is nested too deeply")
 
-    def _register(self) -> Iterator[tuple[str, tuple[Target, Compiled]]]:
+    def _register(self) -> Iterator[tuple[str, tuple[ActionTarget, Compiled]]]:
         session, settings = self.session, self._sources.settings
         counts: Counter[str] = Counter()
         for action in (one for one in session.actions if one.type != "test"):
@@ -92,7 +92,7 @@ class Compiler:
                 config = copied(action.config, lambda value: plain(value, ()))
                 schema = "assertionSchema" if action.type == "assertion" else "defaultSchema"
                 database = self._part(action.config.get("database"), settings.text("defaultDatabase"))
-                own = Target(
+                own = ActionTarget(
                     database,
                     self._part(action.config.get("schema"), settings.text(schema)),
                     self._part(action.config["name"]),
@@ -123,14 +123,14 @@ class Compiler:
                     "it uses a value that only running it would give"
                 )
 
-    def _decorated(self, own: Target) -> Target:
+    def _decorated(self, own: ActionTarget) -> ActionTarget:
         setting = self._sources.settings.text
         parts = (
             (own.database, own.database and setting("databaseSuffix")),
             (own.schema, setting("schemaSuffix")),
             (setting("tablePrefix"), own.name),
         )
-        return Target(*("_".join(filter(None, pair)) for pair in parts))
+        return ActionTarget(*("_".join(filter(None, pair)) for pair in parts))
 
     def _compile(self, compiled: Compiled) -> None:
         action = compiled.action
@@ -181,16 +181,16 @@ class Compiler:
         compiled.read.add(wanted)
         return self.table(wanted).in_sql(self._sources.dialect)
 
-    def fitting(self, wanted: Target) -> list[Compiled]:
+    def fitting(self, wanted: ActionTarget) -> list[Compiled]:
         named = self._by_name.get(wanted.name, ())
         return [one for own, one in named if wanted.fits(own) or wanted.fits(one.target)]
 
-    def table(self, wanted: Target) -> Target:
+    def table(self, wanted: ActionTarget) -> ActionTarget:
         """The table that a reference means, or else meant at the base."""
         fitting = self.fitting(wanted) or (self._base.fitting(wanted) if self._base else [])
         return fitting[0].target if fitting else wanted
 
-    def _resolve(self, compiled: Compiled, *args: Any) -> Target:
+    def _resolve(self, compiled: Compiled, *args: Any) -> ActionTarget:
         """Notes a reference. It is a name of up to three parts, a list of these, or an object."""
         first = args[0]
         if isinstance(first, dict):
@@ -201,7 +201,7 @@ class Compiler:
             ]
         else:
             parts = ["", "", "", *(first if isinstance(first, list) else args)][-3:]
-        wanted = Target(*map(self._part, parts))
+        wanted = ActionTarget(*map(self._part, parts))
         fitting = self.fitting(wanted)
         file, line = self.session.place
         compiled.references.setdefault(

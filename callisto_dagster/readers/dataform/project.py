@@ -12,10 +12,10 @@ from callisto_dagster.model.code_spans import code
 from callisto_dagster.model.fingerprint import repr_digest
 from callisto_dagster.model.spelling import table_part
 from callisto_dagster.readers.dataform.actions import TABLE_TYPES
-from callisto_dagster.readers.dataform.compiler import Compiled, Compiler, Target
+from callisto_dagster.readers.dataform.compiler import ActionTarget, Compiled, Compiler
 from callisto_dagster.readers.dataform.config import ActionConfig
 from callisto_dagster.readers.dataform.rendering import rendering_of
-from callisto_dagster.readers.dataform.session import Session, Sources
+from callisto_dagster.readers.dataform.session import DataformSession, ProjectFiles
 from callisto_dagster.readers.dataform.unfollowed import ProjectCode, explained
 from callisto_dagster.readers.dataform.untried import SET_VARIABLES
 from callisto_dagster.readers.part import Item, prerendered
@@ -27,10 +27,10 @@ _KINDS: dict[str, Kind] = {"operations": "script", "assertion": "test", "declara
 _OWN_SETTINGS = "{}"
 
 
-class Project:
+class DataformProject:
     """`base` is the same project at the base of a change."""
 
-    def __init__(self, sources: Sources, base: "Project | None") -> None:
+    def __init__(self, sources: ProjectFiles, base: "DataformProject | None") -> None:
         self.sources, self._base, self._dialect = sources, base, sources.dialect
         self.code = ProjectCode(sources)
         # By the settings that each overrides, as JSON.
@@ -55,7 +55,7 @@ class Project:
     def _compiler(self, key: str) -> Compiler:
         if key not in self._compilers:
             self._compilers[key] = Compiler(
-                Session(self.sources, json.loads(key)), self._base.own if self._base else None
+                DataformSession(self.sources, json.loads(key)), self._base.own if self._base else None
             )
         return self._compilers[key]
 
@@ -169,7 +169,7 @@ class Project:
                     file, f"it reads {name}, an operation with no output", "Set `hasOutput`.", line
                 )
 
-    def _is_newly_missing(self, wanted: Target) -> bool:
+    def _is_newly_missing(self, wanted: ActionTarget) -> bool:
         """A name that the base could not resolve either may come from code that we cannot follow."""
         if self._base is None or "_assertions_" in wanted.name or wanted.name in self._base._unresolved:
             return False

@@ -10,9 +10,9 @@ from msgspec.structs import replace
 
 from callisto_dagster.model.code import ChosenDialect, Definition, ReadOptions, Rendering, Skipped
 from callisto_dagster.model.tree import Tree
-from callisto_dagster.readers.dataform.project import Project
-from callisto_dagster.readers.dataform.session import COMPILED, Sources
-from callisto_dagster.readers.dataform.settings import FILES, Settings, read_settings
+from callisto_dagster.readers.dataform.project import DataformProject
+from callisto_dagster.readers.dataform.session import COMPILED, ProjectFiles
+from callisto_dagster.readers.dataform.settings import FILES, WorkflowSettings, read_settings
 from callisto_dagster.readers.dataform.unfollowed import explained
 from callisto_dagster.readers.dataform.untried import unreached
 from callisto_dagster.readers.dialects import Dialects
@@ -24,8 +24,8 @@ _CODE = (".sqlx", ".js", ".json", ".yaml", ".yml")
 
 
 @dataclass
-class _Projects(Part):
-    projects: dict[str, Project] = field(default_factory=dict)  # by root
+class _DataformPart(Part):
+    projects: dict[str, DataformProject] = field(default_factory=dict)  # by root
     pieces: dict[str, list[Skipped]] = field(default_factory=lambda: defaultdict(list))  # by file
 
 
@@ -48,20 +48,22 @@ class DataformReader:
         return [root for root in wanted if any(map(self._selection, _files(tree, root)))]
 
     def read(self, tree: Tree, paths: Collection[str], base: Part | None) -> Part:
-        part = _Projects()
+        part = _DataformPart()
         part.skipped = lambda path: part.pieces[path] if self._selection(path) else ()
         owned = set(paths)
         for root in self._roots(tree) if paths else ():
-            before = base.projects.get(root) if isinstance(base, _Projects) else None
+            before = base.projects.get(root) if isinstance(base, _DataformPart) else None
             files = [path for path in _files(tree, root) if path in owned]
-            settings = self._settings(tree, root, part) or (before.sources.settings if before else Settings())
+            settings = self._settings(tree, root, part) or (
+                before.sources.settings if before else WorkflowSettings()
+            )
             if base and not before:  # the settings of a new project change nothing that was there
                 part.pieces.update({root + name: [] for name in FILES})
             dialect = self._options.dialect or settings.dialect
             self._dialects.note_project(root, ChosenDialect(dialect, "profile"))
-            sources = Sources(tree, root, tuple(files), settings, dialect, self._options.variables)
+            sources = ProjectFiles(tree, root, tuple(files), settings, dialect, self._options.variables)
             project = part.projects[root] = (
-                before if before and _is_same(before, sources) else Project(sources, before)
+                before if before and _is_same(before, sources) else DataformProject(sources, before)
             )
             items = project.items + list(_unfollowed(project, before, part))
             part.items += [*items, *refusals(items, "Dataform")]
@@ -74,7 +76,7 @@ class DataformReader:
                     part.pieces[path] += pieces
         return part
 
-    def _settings(self, tree: Tree, root: str, part: _Projects) -> Settings | None:
+    def _settings(self, tree: Tree, root: str, part: _DataformPart) -> WorkflowSettings | None:
         for path in (root + name for name in FILES if root + name in tree.files):
             try:
                 settings = read_settings(tree, path)
@@ -98,7 +100,7 @@ def _files(tree: Tree, root: str) -> list[str]:
     ]
 
 
-def _is_same(base: Project, head: Sources) -> bool:
+def _is_same(base: DataformProject, head: ProjectFiles) -> bool:
     used = {
         f"{head.root}package.json",
         *head.paths,
@@ -110,7 +112,9 @@ def _is_same(base: Project, head: Sources) -> bool:
     )
 
 
-def _unfollowed(project: Project, base: Project | None, part: _Projects) -> Iterator[Item]:
+def _unfollowed(
+    project: DataformProject, base: DataformProject | None, part: _DataformPart
+) -> Iterator[Item]:
     """For each file that cannot be followed to its end: the file, and the actions that it had at the base."""
     failures = {
         path: error

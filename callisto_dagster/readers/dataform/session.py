@@ -10,7 +10,7 @@ from typing import Any
 from callisto_dagster.model.code import Variant
 from callisto_dagster.model.tree import Tree
 from callisto_dagster.readers.dataform.actions import Action
-from callisto_dagster.readers.dataform.settings import Settings
+from callisto_dagster.readers.dataform.settings import WorkflowSettings
 from callisto_dagster.readers.dataform.sqlx import Sqlx, Statement, split_sqlx
 from callisto_dagster.readers.lines import at_line, concatenated, from_line
 from callisto_dagster.readers.part import UnreadableError, read_text
@@ -38,13 +38,13 @@ _OVERRIDABLE = ("defaultDatabase", "defaultSchema", "databaseSuffix", "schemaSuf
 
 
 @dataclass(frozen=True)
-class Sources:
+class ProjectFiles:
     """One project in one tree."""
 
     tree: Tree
     root: str  # with its closing slash
     paths: tuple[str, ...]  # of its definitions and includes, in order
-    settings: Settings
+    settings: WorkflowSettings
     dialect: str
     fixed: Mapping[str, object]  # the variables whose value in production the operator has stated
 
@@ -52,7 +52,7 @@ class Sources:
 class _Variables(dict[str, Any]):
     """`dataform.projectConfig.vars`. One that the project lacks may still be set at release."""
 
-    def __init__(self, session: "Session", values: Mapping[str, Any]) -> None:
+    def __init__(self, session: "DataformSession", values: Mapping[str, Any]) -> None:
         super().__init__({name: session.setting(name, value) for name, value in values.items()})
         self._session = session
 
@@ -63,10 +63,10 @@ class _Variables(dict[str, Any]):
         return self._session.setting(name, UNDEFINED)
 
 
-class Session(Interpreter):
+class DataformSession(Interpreter):
     """One compilation, with some settings given other values than the project's own."""
 
-    def __init__(self, sources: Sources, overrides: Mapping[str, str]) -> None:
+    def __init__(self, sources: ProjectFiles, overrides: Mapping[str, str]) -> None:
         super().__init__()
         self.sources, self._overrides = sources, overrides
         self.actions: list[Action] = []

@@ -33,7 +33,7 @@ _DIALECTS = {name: name for name in ("snowflake", "redshift", "postgres", "prest
 
 
 @dataclass(frozen=True)
-class Settings:
+class WorkflowSettings:
     values: dict[str, Any] = field(default_factory=dict)
 
     @property
@@ -53,7 +53,7 @@ class Settings:
         return str(self.values.get(name) or "")
 
 
-def read_settings(tree: Tree, path: str) -> Settings:
+def read_settings(tree: Tree, path: str) -> WorkflowSettings:
     if path.endswith(".yaml"):
         written = read_yaml(tree, path)
     else:
@@ -63,4 +63,4 @@ def read_settings(tree: Tree, path: str) -> Settings:
             line = getattr(error, "lineno", None)
             raise UnreadableError(path, "the JSON cannot be read", "Fix the file.", line, True) from error
     values = {_EARLIER_NAMES.get(name, name): value for name, value in written.items()}
-    return Settings({"warehouse": "bigquery"} | values)
+    return WorkflowSettings({"warehouse": "bigquery"} | values)

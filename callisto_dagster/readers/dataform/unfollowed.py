@@ -8,7 +8,7 @@ from callisto_dagster.model.code import Unreadable
 from callisto_dagster.model.code_spans import code
 from callisto_dagster.model.fingerprint import repr_digest
 from callisto_dagster.model.traversal import reachable
-from callisto_dagster.readers.dataform.session import Sources
+from callisto_dagster.readers.dataform.session import ProjectFiles
 from callisto_dagster.readers.part import grouped, skim
 from callisto_dagster.readers.sql_text import without_layout
 from callisto_dagster.sql.javascript.syntax import parse_javascript
@@ -31,7 +31,7 @@ def explained(error: JavaScriptError, file: str) -> Unreadable:
 
 
 class ProjectCode:
-    def __init__(self, sources: Sources) -> None:
+    def __init__(self, sources: ProjectFiles) -> None:
         self._sources = sources
         modules = (path for path in sources.paths if not path.endswith(".sqlx"))
         self._by_name = grouped((splitext(basename(path))[0], path) for path in modules)

@@ -6,7 +6,7 @@ from typing import Any
 from callisto_dagster.model.code import Skipped
 from callisto_dagster.model.code_spans import code
 from callisto_dagster.model.fingerprint import digest
-from callisto_dagster.readers.dataform.session import Session
+from callisto_dagster.readers.dataform.session import DataformSession
 from callisto_dagster.sql.javascript.expressions import Scope
 from callisto_dagster.sql.javascript.interpreter import Closure
 from callisto_dagster.sql.javascript.syntax import Node
@@ -15,7 +15,7 @@ from callisto_dagster.sql.javascript.values import Setting
 SET_VARIABLES = "Set production's `variables` for this repository, or review it yourself."
 
 
-def unreached(sessions: Sequence[Session], setting: str) -> Iterator[Skipped]:
+def unreached(sessions: Sequence[DataformSession], setting: str) -> Iterator[Skipped]:
     """Each branch that was never taken and each entry that was never looked up, with all that it uses."""
     taken = {choice for session in sessions for choice in session.taken}
     passed_over = {choice: found for session in sessions for choice, found in session.passed_over.items()}

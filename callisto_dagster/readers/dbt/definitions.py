@@ -35,7 +35,7 @@ from callisto_dagster.readers.dbt.project.sides import SideValues
 from callisto_dagster.readers.dbt.seed import render_seed, seed_columns
 from callisto_dagster.readers.dbt.semantic.items import SemanticItems, metrics_in
 from callisto_dagster.readers.dbt.semantic.layer import SemanticLayer
-from callisto_dagster.readers.dbt.semantic.records import Place
+from callisto_dagster.readers.dbt.semantic.records import YamlPlace
 from callisto_dagster.readers.dbt.settings.file_settings import skipped_in_file
 from callisto_dagster.readers.dbt.settings.incremental import IncrementalRules
 from callisto_dagster.readers.dbt.settings.node_settings import changed_placement, skipped_settings
@@ -165,7 +165,7 @@ class _PartBuilder:
             owners=self._owners(node),
         )
 
-    def _entry_definition(self, kind: str, name: str, place: Place) -> Definition:
+    def _entry_definition(self, kind: str, name: str, place: YamlPlace) -> Definition:
         """For something that only YAML defines."""
         node = DbtNode(
             kind, place.package, name, place.path, [place.package.name, name], line=place.entry.line

@@ -17,7 +17,7 @@ from callisto_dagster.model.graph import ConsumerKind
 from callisto_dagster.model.tree import Tree
 from callisto_dagster.readers.dialects import DEFAULT, Dialects
 from callisto_dagster.readers.lookml.dialect import choose_dialect
-from callisto_dagster.readers.lookml.naming import Named, Naming
+from callisto_dagster.readers.lookml.naming import ConsumerNaming, NamedConsumer
 from callisto_dagster.readers.lookml.project.dashboards import (
     Dashboard,
     inherited,
@@ -32,7 +32,7 @@ from callisto_dagster.readers.lookml.project.parameters import (
     settings_of,
     unknown_parameters,
 )
-from callisto_dagster.readers.lookml.project.scope import Scope
+from callisto_dagster.readers.lookml.project.scope import ModelScope
 from callisto_dagster.readers.lookml.project.syntax import Parameter
 from callisto_dagster.readers.lookml.queries.consumers import datagroup_sql, explore_sql, view_sql
 from callisto_dagster.readers.lookml.queries.tiles import DashboardWriter
@@ -53,7 +53,7 @@ class LookmlSides:
         self._files: list[LookmlFiles] = []
         for tree, own in zip(trees, paths, strict=True):
             self._files.append(LookmlFiles(tree, own, self._files[0] if self._files else None))
-        self.naming = Naming([files.projects for files in self._files])
+        self.naming = ConsumerNaming([files.projects for files in self._files])
         self._chosen: dict[tuple[str, str], ChosenDialect] = {}
 
     def parsed(self, tree: Tree) -> Collection[str]:
@@ -74,10 +74,10 @@ class LookmlSides:
             skipped=side.skipped,
         )
 
-    def connection(self, scope: Scope) -> str:
+    def connection(self, scope: ModelScope) -> str:
         return scope.project.with_constants(scope.root.text("connection"))
 
-    def dialect(self, scope: Scope) -> ChosenDialect:
+    def dialect(self, scope: ModelScope) -> ChosenDialect:
         """One dialect serves all models of a connection. A file in no model takes that of any model."""
         scopes = [one for files in self._files for one in files.projects.scopes]
         if not scope.model:
@@ -96,7 +96,7 @@ class LookmlSides:
 
 
 class _Side:
-    def __init__(self, sides: LookmlSides, files: LookmlFiles, named: list[Named]) -> None:
+    def __init__(self, sides: LookmlSides, files: LookmlFiles, named: list[NamedConsumer]) -> None:
         self._sides, self._files, self._named = sides, files, named
         self._names = sides.naming.name_of
         self._reach = cache(lambda scope: Reach(scope, files.ids))
@@ -164,7 +164,7 @@ class _Side:
     def _consumer(
         self,
         kind: ConsumerKind,
-        scope: Scope | None,
+        scope: ModelScope | None,
         other_names: tuple[str, ...] = (),
         signatures: Collection[str] = (),
     ) -> Consumer:
@@ -177,7 +177,7 @@ class _Side:
         self,
         name: str,
         place: Parameter,
-        scope: Scope | None,
+        scope: ModelScope | None,
         consumer: Consumer,
         reached: tuple[str, set[str]],
         write: Callable[[], ConsumerSql],

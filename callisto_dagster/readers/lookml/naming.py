@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import zip_longest
 
 from callisto_dagster.readers.lookml.project.projects import Projects
-from callisto_dagster.readers.lookml.project.scope import Key, Resolved, Scope
+from callisto_dagster.readers.lookml.project.scope import Key, ModelScope, Resolved
 from callisto_dagster.readers.part import grouped
 
 # The files that make up a view in some model. Models that refine it differently have different versions.
@@ -14,18 +14,18 @@ Version = tuple[str, ...]
 
 
 @dataclass(frozen=True)
-class Named:
+class NamedConsumer:
     name: str
-    scope: Scope
+    scope: ModelScope
     found: Resolved
 
 
-class Naming:
+class ConsumerNaming:
     """`sides` are the base and the head, or one tree."""
 
     def __init__(self, sides: Sequence[Projects]) -> None:
-        self.consumers: list[list[Named]] = [[] for _ in sides]
-        self._names: dict[tuple[Scope, Key], str] = {}
+        self.consumers: list[list[NamedConsumer]] = [[] for _ in sides]
+        self._names: dict[tuple[ModelScope, Key], str] = {}
         views, explores = (_by_name(sides, kind) for kind in ("view", "explore"))
         for name, scopes in views.items():
             for number, groups in enumerate(_versions(name, scopes)):
@@ -37,10 +37,10 @@ class Naming:
                 is_alone = model == models[0] and not any(models[1:])
                 self._add(("explore", name), [side[model][:1] for side in by_model], is_alone=is_alone)
 
-    def name_of(self, scope: Scope, key: Key) -> str | None:
+    def name_of(self, scope: ModelScope, key: Key) -> str | None:
         return self._names.get((scope, key))
 
-    def _add(self, key: Key, groups: Sequence[Sequence[Scope]], *, is_alone: bool) -> None:
+    def _add(self, key: Key, groups: Sequence[Sequence[ModelScope]], *, is_alone: bool) -> None:
         """`groups` has, for each side, the scopes that share this consumer."""
         first = next(scope for group in groups for scope in group)
         name = " ".join(key) if is_alone else f"{' '.join(key)} in {first.model or _stem(first.name)}"
@@ -51,16 +51,16 @@ class Naming:
             self._names |= {(scope, key): name for scope in group}
             scope = max(group, key=lambda one: (one.name in shared, one.name in using), default=None)
             if scope and (found := scope.find(key)):
-                consumers.append(Named(name, scope, found))
+                consumers.append(NamedConsumer(name, scope, found))
 
 
 def _stem(path: str) -> str:
     return path.removesuffix(".lkml").removesuffix(".view").replace("/", " ").replace(".", " ")
 
 
-def _by_name(sides: Sequence[Projects], kind: str) -> dict[str, list[list[Scope]]]:
+def _by_name(sides: Sequence[Projects], kind: str) -> dict[str, list[list[ModelScope]]]:
     """The scopes of each side that have each name. One that is only there to be extended is left out."""
-    found: dict[str, list[list[Scope]]] = defaultdict(lambda: [[] for _ in sides])
+    found: dict[str, list[list[ModelScope]]] = defaultdict(lambda: [[] for _ in sides])
     blocks = (block for side in sides for file in side.files.values() for block in file.all(kind))
     extended = {name for block in blocks for name in block.listed("extends")}
     for place, side in enumerate(sides):
@@ -72,7 +72,7 @@ def _by_name(sides: Sequence[Projects], kind: str) -> dict[str, list[list[Scope]
     return found
 
 
-def _by_model(name: str, sides: list[list[Scope]]) -> list[dict[str, list[Scope]]]:
+def _by_model(name: str, sides: list[list[ModelScope]]) -> list[dict[str, list[ModelScope]]]:
     """Looker knows an explore by its model. A file that a model includes on any side is that model's."""
     files = {scope: found.files[0] for side in sides for scope in side if (found := scope.explore(name))}
     included = {file for scope, file in files.items() if scope.model}
@@ -81,7 +81,7 @@ def _by_model(name: str, sides: list[list[Scope]]) -> list[dict[str, list[Scope]
     ]
 
 
-def _versions(name: str, sides: list[list[Scope]]) -> Iterator[list[list[Scope]]]:
+def _versions(name: str, sides: list[list[ModelScope]]) -> Iterator[list[list[ModelScope]]]:
     """Groups the scopes in which a view is the same, on every side. The plainest version comes first."""
     versions = [{scope.name: _version(scope, name) for scope in side} for side in sides]
     everywhere = [one for one in versions[0] if all(one in side for side in versions)]
@@ -94,7 +94,7 @@ def _versions(name: str, sides: list[list[Scope]]) -> Iterator[list[list[Scope]]
     groups += [tuple(one for _ in sides) for one in same]
     groups += zip_longest(*([one for one in side if one not in same] for side in left), fillvalue=())
 
-    def group_of(scope: Scope, at: int) -> tuple[Version, ...]:
+    def group_of(scope: ModelScope, at: int) -> tuple[Version, ...]:
         if all(scope.name in side for side in versions):
             return tuple(side[scope.name] for side in versions)
         return next(group for group in groups if group[at] == versions[at][scope.name])
@@ -103,6 +103,6 @@ def _versions(name: str, sides: list[list[Scope]]) -> Iterator[list[list[Scope]]
     return ([side[group] for side in members] for group in groups)
 
 
-def _version(scope: Scope, name: str) -> Version:
+def _version(scope: ModelScope, name: str) -> Version:
     view = scope.view(name)
     return view.files if view else ()

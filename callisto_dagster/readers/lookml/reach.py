@@ -7,7 +7,7 @@ from functools import lru_cache
 from callisto_dagster.model.fingerprint import digest
 from callisto_dagster.model.traversal import reachable
 from callisto_dagster.readers.lookml.project.parameters import HARMLESS
-from callisto_dagster.readers.lookml.project.scope import Key, Scope, view_of
+from callisto_dagster.readers.lookml.project.scope import Key, ModelScope, view_of
 from callisto_dagster.readers.lookml.project.syntax import Parameter
 from callisto_dagster.readers.part import WORD
 
@@ -37,7 +37,7 @@ def _mentions(block: Parameter) -> tuple[frozenset[Key], str]:
 class Reach:
     """`ids` gives each file's content id."""
 
-    def __init__(self, scope: Scope, ids: Mapping[str, str]) -> None:
+    def __init__(self, scope: ModelScope, ids: Mapping[str, str]) -> None:
         self._scope, self._ids = scope, ids
         self._facts: dict[Key, tuple[list[Key], str, set[str]]] = {}
         self._tests = [block for block in scope.blocks if block.key == "test"]

@@ -26,7 +26,7 @@ from callisto_dagster.readers.orm.constructs import (
     known_text,
     sql_literal,
 )
-from callisto_dagster.readers.orm.ddl import Ddl, Table
+from callisto_dagster.readers.orm.ddl import Ddl, DdlTable
 from callisto_dagster.readers.orm.sqlalchemy_columns import column_of, is_column, type_in_sql
 
 # These only say what the database already has, or describe a column.
@@ -51,8 +51,8 @@ def lower_revision(sources: Sources, path: str, ddl: Ddl) -> None:
         ddl.skip("a condition that only the database can decide", repr_digest(decision.text))
 
 
-def _table(name: Any, schema: Any) -> Table:
-    return Table(known_text(name), None if schema is None else known_text(schema))
+def _table(name: Any, schema: Any) -> DdlTable:
+    return DdlTable(known_text(name), None if schema is None else known_text(schema))
 
 
 def _names(columns: Any) -> list[str]:
@@ -227,7 +227,7 @@ def _conversion(using: Any, column: str) -> str | None:
 class _Batch(Value):
     """`batch_op`: the same operations, with the table already given."""
 
-    def __init__(self, operations: _Operations, table: Table) -> None:
+    def __init__(self, operations: _Operations, table: DdlTable) -> None:
         super().__init__(operations.py)
         self._operations, self._table = operations, table
 

@@ -23,7 +23,7 @@ from callisto_dagster.readers.orm.constructs import (
     known_text,
     sql_literal,
 )
-from callisto_dagster.readers.orm.ddl import Ddl, Table
+from callisto_dagster.readers.orm.ddl import Ddl, DdlTable
 from callisto_dagster.readers.orm.django_state import Field, Model, State, StoredColumn, StoredTable
 
 _HARMLESS = re.compile(
@@ -111,7 +111,7 @@ class _Operations:
                 )
                 ddl.add_column(table, new.column._replace(is_required=is_required))
 
-    def _alter_column(self, table: Table, old: StoredColumn, new: StoredColumn) -> None:
+    def _alter_column(self, table: DdlTable, old: StoredColumn, new: StoredColumn) -> None:
         ddl, name = self._ddl, new.column.name
         if old.column.name != name:
             ddl.rename_column(table, old.column.name, name)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from callisto_dagster.readers.dataframe.python.values import CannotFollowError, describe
 from callisto_dagster.readers.orm.constructs import Construct, known_text, sql_literal
-from callisto_dagster.readers.orm.ddl import Column, Table
+from callisto_dagster.readers.orm.ddl import DdlColumn, DdlTable
 
 Key = tuple[str, str]  # a model's app and name, in lower case
 
@@ -89,7 +89,7 @@ class Model:
     id: int = field(default_factory=lambda: next(_IDS))
 
     @property
-    def table(self) -> Table:
+    def table(self) -> DdlTable:
         return _table(self.options.get("db_table") or "_".join(self.key))
 
     @property
@@ -97,19 +97,19 @@ class Model:
         return self.options.get("managed", True) is not False and not self.options.get("proxy")
 
 
-def _table(written: Any) -> Table:
+def _table(written: Any) -> DdlTable:
     """Django has no setting for a schema, so people write `'"sales"."orders"'` for a table's name."""
     schema, _, name = known_text(written).strip('"').rpartition('"."')
-    return Table(name, schema or None)
+    return DdlTable(name, schema or None)
 
 
 class StoredColumn(NamedTuple):
-    column: Column
+    column: DdlColumn
     source: Field | None = None
 
 
 class StoredTable(NamedTuple):
-    table: Table
+    table: DdlTable
     columns: dict[object, StoredColumn]  # by a key that outlasts a new name
 
 
@@ -144,7 +144,7 @@ class State:
             one.id: self._stored(name, one) for name, one in model.fields.items() if one.has_column
         }
         if model.options.get("order_with_respect_to"):
-            columns["_order"] = StoredColumn(Column("_order", "int"))
+            columns["_order"] = StoredColumn(DdlColumn("_order", "int"))
         yield model.id, StoredTable(model.table, columns)
         for name, one in model.fields.items():
             if one.to and one.is_many_to_many and not one.options.get("through"):
@@ -155,20 +155,20 @@ class State:
                     else [model.key[1], one.to[1]]
                 )
                 links = [
-                    Column(f"{end}_id", self._key_type(key))
+                    DdlColumn(f"{end}_id", self._key_type(key))
                     for end, key in zip(ends, (model.key, one.to), strict=True)
                 ]
                 own = _table(table) if table else model.table._replace(name=f"{model.table.name}_{name}")
                 yield (
                     one.id,
-                    StoredTable(own, dict(enumerate(map(StoredColumn, [Column("id", "bigint"), *links])))),
+                    StoredTable(own, dict(enumerate(map(StoredColumn, [DdlColumn("id", "bigint"), *links])))),
                 )
 
     def _stored(self, name: str, one: Field) -> StoredColumn:
         default = one.options.get("db_default", one.options.get("expression"))
         type = self._key_type(one.to, one.options.get("to_field")) if one.to else self._type(one)
         return StoredColumn(
-            Column(one.column(name), type, False, None if default is None else sql_literal(default)), one
+            DdlColumn(one.column(name), type, False, None if default is None else sql_literal(default)), one
         )
 
     def _key_type(self, key: Key, name: object = None) -> str | None:

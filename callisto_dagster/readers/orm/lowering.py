@@ -14,7 +14,7 @@ from callisto_dagster.readers.orm.alembic import lower_revision
 from callisto_dagster.readers.orm.ddl import Ddl
 from callisto_dagster.readers.orm.django import lower_migration
 from callisto_dagster.readers.orm.django_state import State
-from callisto_dagster.readers.orm.history import History
+from callisto_dagster.readers.orm.history import MigrationHistory
 from callisto_dagster.readers.orm.revisions import Revision
 from callisto_dagster.readers.part import WORD, skim
 from callisto_dagster.readers.sql_text import created_names, without_layout
@@ -40,10 +40,12 @@ class _WithoutImports(Sources):
         return False
 
 
-class Lowering:
+class MigrationSql:
     """The SQL of one tree's migrations. A head starts from what its base's migrations leave."""
 
-    def __init__(self, tree: Tree, history: History, dialect: str, base: "Lowering | None") -> None:
+    def __init__(
+        self, tree: Tree, history: MigrationHistory, dialect: str, base: "MigrationSql | None"
+    ) -> None:
         self.tree, self.history, self.dialect, self._base = tree, history, dialect, base
         self._trees = [tree]  # with the head's, once that is read
         if base:

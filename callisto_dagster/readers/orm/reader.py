@@ -12,8 +12,8 @@ from callisto_dagster.model.code import ChosenDialect, Definition, ReadOptions, 
 from callisto_dagster.model.spelling import respell
 from callisto_dagster.model.tree import Tree
 from callisto_dagster.readers.orm.declarations import declarations_covered
-from callisto_dagster.readers.orm.history import History
-from callisto_dagster.readers.orm.lowering import Lowering
+from callisto_dagster.readers.orm.history import MigrationHistory
+from callisto_dagster.readers.orm.lowering import MigrationSql
 from callisto_dagster.readers.orm.revisions import Revision, may_be_migration, revision_in
 from callisto_dagster.readers.part import WORD, Item, Part, prerendered, refused, skim
 from callisto_dagster.readers.patterns import PathFilter
@@ -50,7 +50,7 @@ class _Migration(Item):
 
 @dataclass
 class _Migrations(Part):
-    lowering: Lowering | None = None
+    lowering: MigrationSql | None = None
     dialect: ChosenDialect | None = None
     applied: list[Item] = field(default_factory=list)
 
@@ -76,10 +76,10 @@ class MigrationReader:
     def read(self, tree: Tree, paths: Collection[str], base: Part | None) -> Part:
         before = base if isinstance(base, _Migrations) else _Migrations()
         revisions = [one for path in sorted(paths) if (one := self._revision(tree, path))]
-        history = History(revisions, before.lowering.history if before.lowering else None)
+        history = MigrationHistory(revisions, before.lowering.history if before.lowering else None)
         chosen = before.dialect or (self._dialect(tree) if paths else None)
         dialect = chosen.dialect if chosen else "postgres"
-        lowering = Lowering(tree, history, dialect, before.lowering)
+        lowering = MigrationSql(tree, history, dialect, before.lowering)
         part = _Migrations(files=set(paths), lowering=lowering, dialect=chosen, applied=list(before.applied))
         for sequence, one in enumerate(history.new, _FIRST_SEQUENCE + len(before.applied)):
             definition = Definition(
@@ -126,7 +126,7 @@ def _rendered(render: Callable[[Revision], Rendering], revision: Revision, _: ob
     return render(revision)
 
 
-def _edits(base: Lowering, head: Lowering) -> Iterator[Unreadable]:
+def _edits(base: MigrationSql, head: MigrationSql) -> Iterator[Unreadable]:
     for before in base.history.revisions:
         after = head.history.by_key.get(before.key)
         is_edited = after and base.tree.files[before.path] != head.tree.files[after.path]
@@ -135,7 +135,7 @@ def _edits(base: Lowering, head: Lowering) -> Iterator[Unreadable]:
             yield Unreadable(after.path, reason, "Make the change in a new migration.")
 
 
-def _index_checks(lowering: Lowering, revision: Revision, migration: Definition) -> Iterator[Item]:
+def _index_checks(lowering: MigrationSql, revision: Revision, migration: Definition) -> Iterator[Item]:
     """A new index changes no data, but its columns must exist. They are looked for after all migrations."""
     ddl, new = lowering.ddl[revision], lowering.history.new
     others = [one for later in new[new.index(revision) + 1 :] for one in lowering.ddl[later].statements]

@@ -4,7 +4,7 @@ from typing import Any
 
 from callisto_dagster.readers.dataframe.python.values import CannotFollowError
 from callisto_dagster.readers.orm.constructs import Construct, known_text, sql_literal
-from callisto_dagster.readers.orm.ddl import Column
+from callisto_dagster.readers.orm.ddl import DdlColumn
 
 # By the name of the class, in lower case.
 _TYPES = {
@@ -49,7 +49,7 @@ def is_column(value: Any) -> bool:
     return isinstance(value, Construct) and value.name in ("Column", "column")
 
 
-def column_of(column: Any, dialect: str, keys: frozenset[str] = frozenset()) -> Column:
+def column_of(column: Any, dialect: str, keys: frozenset[str] = frozenset()) -> DdlColumn:
     """`keys` are the columns of the table's primary key, which the database may fill by itself."""
     if not is_column(column):
         raise CannotFollowError
@@ -60,7 +60,7 @@ def column_of(column: Any, dialect: str, keys: frozenset[str] = frozenset()) -> 
     ]
     default = given.get("server_default", next(iter(rules), None))
     is_filled = name in keys or given.get("primary_key") is True or given.get("default") is not None
-    return Column(
+    return DdlColumn(
         name,
         type_in_sql(given.get("type_"), dialect),
         given.get("nullable") is False and not is_filled,

@@ -14,9 +14,9 @@ from callisto_dagster.model.fingerprint import repr_digest
 from callisto_dagster.model.spelling import last_part
 from callisto_dagster.readers.part import Item, UnreadableError, grouped, prerendered
 from callisto_dagster.readers.projects import column_test
-from callisto_dagster.readers.sqlmesh.model_file import Block
+from callisto_dagster.readers.sqlmesh.model_file import SqlMeshBlock
 from callisto_dagster.readers.sqlmesh.models import SqlModel
-from callisto_dagster.readers.sqlmesh.project import Project, failed
+from callisto_dagster.readers.sqlmesh.project import SqlMeshProject, failed
 from callisto_dagster.readers.sqlmesh.query import executable
 from callisto_dagster.readers.sqlmesh.tokens import SqlMeshError, Tokens, arguments, items, name_of, text_of
 from callisto_dagster.readers.yaml_file import entry, listed, read_yaml
@@ -37,7 +37,7 @@ _METRIC_COLUMN = re.compile(r"\b((?:\w+\.){1,2}\w+)\.(\w+)\b")
 
 class Audit(NamedTuple):
     file: str
-    block: Block
+    block: SqlMeshBlock
 
     @property
     def name(self) -> str:
@@ -92,7 +92,7 @@ def _built_in(model: SqlModel, given: dict[str, Tokens], check: Definition, _: C
     return column_test(model.written_name, expressions or ["1"], check.line)
 
 
-def custom_audit(project: Project, audit: Audit, check: Definition, given: dict[str, Tokens]) -> Item:
+def custom_audit(project: SqlMeshProject, audit: Audit, check: Definition, given: dict[str, Tokens]) -> Item:
     block = audit.block
     chosen = project.dialect_named(name_of(block.properties.get("dialect", ()))) or project.dialect
     defaults = [arguments(one, (":=", "="))[1] for one in items(block.properties.get("defaults", ()))]
@@ -117,7 +117,7 @@ def custom_audit(project: Project, audit: Audit, check: Definition, given: dict[
     return Item(check, render, text)
 
 
-def unit_tests(project: Project, path: str, models: dict[str, SqlModel]) -> Iterator[Item]:
+def unit_tests(project: SqlMeshProject, path: str, models: dict[str, SqlModel]) -> Iterator[Item]:
     """`sqlmesh plan` runs these first, and stops if one expects a column that its model does not give."""
     with suppress(UnreadableError):  # it may hold Jinja
         for name, test in read_yaml(project.tree, path).items():
@@ -146,7 +146,7 @@ def _expected_columns(expected: Any) -> list[str]:
     return [name for name in dict.fromkeys(names) if name.isidentifier()]
 
 
-def metric(project: Project, path: str, block: Block) -> tuple[list[Item], Skipped]:
+def metric(project: SqlMeshProject, path: str, block: SqlMeshBlock) -> tuple[list[Item], Skipped]:
     """A check for each table that it names, and its expression, an edit to which is unread."""
     name, expression = (name_of(block.properties.get(key, ())) for key in ("name", "expression"))
     checks = []

@@ -53,7 +53,7 @@ _DESTINATION = (
 
 
 @dataclass(frozen=True)
-class Config:
+class SqlMeshConfig:
     values: dict[str, Any] = field(default_factory=dict)
 
     @cached_property

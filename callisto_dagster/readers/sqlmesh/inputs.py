@@ -18,7 +18,7 @@ from callisto_dagster.readers.lines import at_line
 from callisto_dagster.readers.part import Item, UnreadableError, prerendered, read_text
 from callisto_dagster.readers.sqlmesh.macros.builtins import in_sql
 from callisto_dagster.readers.sqlmesh.models import SqlModel
-from callisto_dagster.readers.sqlmesh.project import Project
+from callisto_dagster.readers.sqlmesh.project import SqlMeshProject
 from callisto_dagster.readers.yaml_file import entries, entry, load_documents
 
 _ONLY_DESCRIBE = (
@@ -34,7 +34,7 @@ _ONLY_DESCRIBE = (
 )
 
 
-def external_models(project: Project, path: str) -> Iterator[Item]:
+def external_models(project: SqlMeshProject, path: str) -> Iterator[Item]:
     """Each table that the file lists. Raises UnreadableError."""
     try:
         listed = entries(next(iter(load_documents(read_text(project.tree, path))), None))
@@ -59,7 +59,7 @@ def external_models(project: Project, path: str) -> Iterator[Item]:
             yield Item(script, prerendered(Rendering((at_line(statements, one.line),))), statements)
 
 
-def _alterations(project: Project, target: str, written: str) -> str:
+def _alterations(project: SqlMeshProject, target: str, written: str) -> str:
     """An edit to the list of columns says that the table has changed, so it is read as an ALTER TABLE."""
     earlier = project.base.external_columns.get(target) if project.base else None
     before, after = (
@@ -121,7 +121,7 @@ def seed(model: SqlModel) -> Item:
     return Item(replace(definition, columns=declared or found), render)
 
 
-def python_models(project: Project, sources: Sources, path: str) -> Iterator[Item]:
+def python_models(project: SqlMeshProject, sources: Sources, path: str) -> Iterator[Item]:
     """Each function with `@model`. Its code is not followed, so it is unread when edited or reached."""
     module = sources.module(path)
     if module is None:

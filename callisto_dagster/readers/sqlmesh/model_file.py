@@ -13,7 +13,7 @@ _MARKERS = ("on_virtual_update_begin", "on_virtual_update_end")
 
 
 @dataclass
-class Block:
+class SqlMeshBlock:
     """A MODEL, an AUDIT or a METRIC, with the statements that follow it."""
 
     kind: str
@@ -40,9 +40,9 @@ def _is_query(statement: Tokens) -> bool:
 
 
 @lru_cache(maxsize=4096)
-def blocks_in(text: str, dialect: str) -> list[Block]:
+def blocks_in(text: str, dialect: str) -> list[SqlMeshBlock]:
     """The result is shared between callers: do not edit it."""
-    blocks: list[Block] = []
+    blocks: list[SqlMeshBlock] = []
     for statement in split(tokenize(Variant("full", text), dialect), ";"):
         first, *rest = statement
         if first.word in ("model", "audit", "metric") and rest and rest[0].inner is not None:
@@ -50,7 +50,7 @@ def blocks_in(text: str, dialect: str) -> list[Block]:
                 raise SqlMeshError(
                     f"its {first.text} has no `;` after it", first.line, "Add one.", is_refused=True
                 )
-            blocks.append(Block(first.word, first.line, properties_in(rest[0].inner)))
+            blocks.append(SqlMeshBlock(first.word, first.line, properties_in(rest[0].inner)))
         elif not blocks:
             raise SqlMeshError("it does not start with MODEL or AUDIT", first.line, "Add one.")
         elif first.word not in _MARKERS:

@@ -11,8 +11,8 @@ from callisto_dagster.model.fingerprint import repr_digest
 from callisto_dagster.readers.part import WORD, Item, read_text
 from callisto_dagster.readers.projects import column_check, with_operations
 from callisto_dagster.readers.sandbox.script_context import SET_VARIABLE
-from callisto_dagster.readers.sqlmesh.model_file import Block, Properties, blocks_in, properties_in
-from callisto_dagster.readers.sqlmesh.project import Project, failed, tokens_at
+from callisto_dagster.readers.sqlmesh.model_file import Properties, SqlMeshBlock, blocks_in, properties_in
+from callisto_dagster.readers.sqlmesh.project import SqlMeshProject, failed, tokens_at
 from callisto_dagster.readers.sqlmesh.properties import ModelProperties, written_default
 from callisto_dagster.readers.sqlmesh.query import executable, stored_query
 from callisto_dagster.readers.sqlmesh.tokens import (
@@ -39,7 +39,7 @@ _LEFT_AS_WRITTEN = (
 _DOTTED = re.compile(r"""(?<![\w"`-])[\w"`-]++(?:\.[\w"`-]++)++""")
 
 
-def models_in(project: Project, path: str) -> Iterator["SqlModel"]:
+def models_in(project: SqlMeshProject, path: str) -> Iterator["SqlModel"]:
     """Raises SqlMeshError and UnreadableError."""
     text = read_text(project.tree, path)
     stated = _DIALECT.search(text)
@@ -50,7 +50,7 @@ def models_in(project: Project, path: str) -> Iterator["SqlModel"]:
         yield SqlModel(project, path, text, blocks, blueprint)
 
 
-def _blueprints(project: Project, model: Block) -> list[dict[str, Tokens]]:
+def _blueprints(project: SqlMeshProject, model: SqlMeshBlock) -> list[dict[str, Tokens]]:
     written = model.properties.get("blueprints")
     if not written:
         return [{}]
@@ -63,7 +63,12 @@ def _blueprints(project: Project, model: Block) -> list[dict[str, Tokens]]:
 
 class SqlModel:
     def __init__(
-        self, project: Project, path: str, text: str, blocks: list[Block], blueprint: dict[str, Tokens]
+        self,
+        project: SqlMeshProject,
+        path: str,
+        text: str,
+        blocks: list[SqlMeshBlock],
+        blueprint: dict[str, Tokens],
     ) -> None:
         self.project, self.path, self.text, self._blueprint = project, path, text, blueprint
         self.block, *self.inline_audits = blocks

@@ -23,8 +23,8 @@ from callisto_dagster.readers.dialects import DEFAULT
 from callisto_dagster.readers.lines import at_line
 from callisto_dagster.readers.part import WORD
 from callisto_dagster.readers.patterns import matcher
-from callisto_dagster.readers.sqlmesh.config import Config
-from callisto_dagster.readers.sqlmesh.macros.builtins import Warehouse
+from callisto_dagster.readers.sqlmesh.config import SqlMeshConfig
+from callisto_dagster.readers.sqlmesh.macros.builtins import MacroTables
 from callisto_dagster.readers.sqlmesh.macros.expander import Expander
 from callisto_dagster.readers.sqlmesh.macros.project_macros import ProjectMacros
 from callisto_dagster.readers.sqlmesh.macros.variables import Variable, Variables
@@ -33,14 +33,14 @@ from callisto_dagster.sql import dialect_name
 
 
 @dataclass
-class Project:
+class SqlMeshProject:
     tree: Tree
     root: str  # with its closing slash
     paths: list[str]
-    config: Config
+    config: SqlMeshConfig
     macros: ProjectMacros
     options: ReadOptions
-    base: "Project | None"  # the same project at the base of a change
+    base: "SqlMeshProject | None"  # the same project at the base of a change
     external_columns: dict[str, Sequence[DeclaredColumn]] = field(default_factory=dict)  # by table
     tables: set[str] = field(default_factory=set)  # all that it or its base builds or lists
     has_unread_audits: bool = False
@@ -109,7 +109,7 @@ class Project:
         fixed = frozenset(map(str.lower, self.options.variables))
         given = ChainMap({name: Variable(tokens) for name, tokens in local.items()})
         variables = Variables(dialect, self.variables, fixed, retired, given)
-        return Expander(variables, self.macros, Warehouse(dialect, columns), forced or {})
+        return Expander(variables, self.macros, MacroTables(dialect, columns), forced or {})
 
     def expanded(self, expander: Expander, statements: Iterable[Tokens]) -> list[list[Token]]:
         """The statements with their Jinja and their macros expanded. Those that give nothing are empty."""

@@ -18,11 +18,11 @@ from callisto_dagster.readers.projects import refusals
 from callisto_dagster.readers.sandbox.client import Sandbox
 from callisto_dagster.readers.sql_text import without_layout
 from callisto_dagster.readers.sqlmesh import checks, inputs
-from callisto_dagster.readers.sqlmesh.config import FILES, Config, read_config
+from callisto_dagster.readers.sqlmesh.config import FILES, SqlMeshConfig, read_config
 from callisto_dagster.readers.sqlmesh.macros.project_macros import ProjectMacros
 from callisto_dagster.readers.sqlmesh.model_file import blocks_in
 from callisto_dagster.readers.sqlmesh.models import SqlModel, models_in
-from callisto_dagster.readers.sqlmesh.project import Project, failed
+from callisto_dagster.readers.sqlmesh.project import SqlMeshProject, failed
 from callisto_dagster.readers.sqlmesh.tokens import SqlMeshError
 
 _OWN_FILES = re.compile(
@@ -34,8 +34,8 @@ _CONFIG_SIGN = re.compile(r"\bmodel_defaults\b|\bimport sqlmesh|\bfrom sqlmesh")
 
 
 @dataclass
-class _Projects(Part):
-    projects: dict[str, Project] = field(default_factory=dict)  # by root
+class _SqlMeshPart(Part):
+    projects: dict[str, SqlMeshProject] = field(default_factory=dict)  # by root
     pieces: dict[str, list[Skipped]] = field(default_factory=lambda: defaultdict(list))  # by file
     rules: dict[str, str] = field(default_factory=dict)  # why a file is ignored
 
@@ -69,17 +69,19 @@ class SqlMeshReader:
                 yield root, paths
 
     def read(self, tree: Tree, paths: Collection[str], base: Part | None) -> Part:
-        part, owned = _Projects(), set(paths)
+        part, owned = _SqlMeshPart(), set(paths)
         part.skipped = part.pieces.__getitem__
         for root, claimed in self._projects(tree) if paths else ():
-            earlier = base if isinstance(base, _Projects) else _Projects()
+            earlier = base if isinstance(base, _SqlMeshPart) else _SqlMeshPart()
             before, files = earlier.projects.get(root), [path for path in claimed if path in owned]
-            config = self._config(tree, root, part) or (before.config if before else Config())
+            config = self._config(tree, root, part) or (before.config if before else SqlMeshConfig())
             if base and not before and not _runs_statements(config):
                 part.pieces.update({root + name: [] for name in FILES})
             macro_files = [path for path in files if path.startswith(f"{root}macros/")]
             macros = ProjectMacros(tree, macro_files, self._sandbox, before.macros if before else None)
-            project = part.projects[root] = Project(tree, root, files, config, macros, self._options, before)
+            project = part.projects[root] = SqlMeshProject(
+                tree, root, files, config, macros, self._options, before
+            )
             self._dialects.note_project(root, project.dialect)
             part.problems += macros.problems
             part.rules |= dict.fromkeys(files, "SQLMesh does not build tables from it")
@@ -90,7 +92,7 @@ class SqlMeshReader:
         part.why_ignored = part.rules.get
         return part
 
-    def _config(self, tree: Tree, root: str, part: _Projects) -> Config | None:
+    def _config(self, tree: Tree, root: str, part: _SqlMeshPart) -> SqlMeshConfig | None:
         paths = [root + name for name in FILES if root + name in tree.files]
         part.files.update(paths)
         try:
@@ -101,17 +103,17 @@ class SqlMeshReader:
                 part.items.append(refused(error.unreadable.file, "config", error.unreadable, "snowflake"))
             return None
         for path, values in zip(paths, configs, strict=True):
-            part.pieces[path] += Config(values).skipped()
-        return Config({name: value for values in configs for name, value in values.items()})
+            part.pieces[path] += SqlMeshConfig(values).skipped()
+        return SqlMeshConfig({name: value for values in configs for name, value in values.items()})
 
 
-def _runs_statements(config: Config) -> bool:
+def _runs_statements(config: SqlMeshConfig) -> bool:
     """The other settings of a new project change nothing that was there."""
     return bool(config.values.get("before_all") or config.values.get("after_all"))
 
 
 class _ProjectReader:
-    def __init__(self, project: Project, part: _Projects, base: Part) -> None:
+    def __init__(self, project: SqlMeshProject, part: _SqlMeshPart, base: Part) -> None:
         self._project, self._part, self._base = project, part, base
 
     def _files(self, folder: str, *suffixes: str) -> list[str]:

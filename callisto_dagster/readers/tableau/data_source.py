@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from callisto_dagster.readers.tableau.document import Element
+from callisto_dagster.readers.tableau.document import XmlElement
 from callisto_dagster.readers.tableau.formulas import own_name, parts_of
 
 # The connection classes that send SQL to a database, each with its dialect.
@@ -22,7 +22,7 @@ _SUFFIXED = re.compile(r"(.+) \((.+)\)")
 
 
 @dataclass(frozen=True)
-class Warehouse:
+class TableauConnection:
     """A connection to a database."""
 
     dialect: str
@@ -32,7 +32,7 @@ class Warehouse:
 
 
 @dataclass(frozen=True)
-class Column:
+class RemoteColumn:
     """`table` is the relation's name in the data source, or empty if the file does not say."""
 
     table: str
@@ -45,9 +45,9 @@ class Column:
 class LogicalTable:
     """A table, or tables that are always joined, which relationships connect to others."""
 
-    relation: Element
+    relation: XmlElement
     # The relations in it that are no joins, by name.
-    tables: dict[str, Element] = field(default_factory=dict)
+    tables: dict[str, XmlElement] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         waiting = [self.relation]
@@ -59,9 +59,9 @@ class LogicalTable:
 
 
 class DataSource:
-    def __init__(self, element: Element) -> None:
+    def __init__(self, element: XmlElement) -> None:
         self.element = element
-        self.connection = element.first("connection") or Element("connection", element.line, {})
+        self.connection = element.first("connection") or XmlElement("connection", element.line, {})
         named = self.connection.all("named-connections", "named-connection")
         self.connections = {one["name"]: inner for one in named for inner in one.all("connection")}
         self.logical_tables = self._logical_tables()
@@ -85,13 +85,13 @@ class DataSource:
         return list(filter(None, (*located, self.connection["dbname"], self.label)))
 
     @property
-    def filters(self) -> list[Element]:
+    def filters(self) -> list[XmlElement]:
         """Those that apply to every worksheet."""
         extracts = (one for one in self.element.all("extract") if one["enabled"] == "true")
         return self.element.all("filter") + [found for one in extracts for found in one.all("filter")]
 
     @property
-    def unequal_copies(self) -> list[Element]:
+    def unequal_copies(self) -> list[XmlElement]:
         """The file holds each table twice. These are the connection's copies that differ from the model's."""
         tables = (one for table in self.logical_tables.values() for one in table.relation.walk())
         modelled = {(one["table"], one.text.strip()) for one in tables}
@@ -99,32 +99,32 @@ class DataSource:
         leaves = (one for one in copies if one.tag == "relation" and one["type"] in ("table", "text"))
         return [one for one in leaves if (one["table"], one.text.strip()) not in modelled]
 
-    def name_of(self, relationship: Element) -> str:
+    def name_of(self, relationship: XmlElement) -> str:
         tables = (self.logical_tables[end] for end in ends_of(relationship) if end in self.logical_tables)
         return " to ".join(next(iter(table.tables), "") for table in tables)
 
-    def connection_of(self, relation: Element) -> Element:
+    def connection_of(self, relation: XmlElement) -> XmlElement:
         default = next(iter(self.connections.values()), self.connection)
         return self.connections.get(relation["connection"], default)
 
-    def warehouse_of(self, relation: Element) -> Warehouse | None:
+    def warehouse_of(self, relation: XmlElement) -> TableauConnection | None:
         """None for a file, an extract or a web service."""
         connection = self.connection_of(relation)
         if (dialect := DIALECTS.get(connection["class"])) is None:
             return None
         database = connection["dbname"] if dialect in _WITH_DATABASE else connection["CATALOG"]
         schema = connection["dbname"] if dialect == "mysql" else connection["schema"]
-        return Warehouse(dialect, connection["server"], database or None, schema or None)
+        return TableauConnection(dialect, connection["server"], database or None, schema or None)
 
-    def column(self, name: str) -> Column:
+    def column(self, name: str) -> RemoteColumn:
         """The database's column behind a field. Tableau adds the table's name to one that two tables have."""
         if name in self.columns:
             return self.columns[name]
         found = _SUFFIXED.fullmatch(name)
         if found and found[2] in self.holder:
-            return Column(found[2], found[1])
+            return RemoteColumn(found[2], found[1])
         keyed = [table for table in self.holder if [table, name] in self._join_keys]
-        return Column(next(iter(self.holder if len(self.holder) == 1 else keyed), ""), name)
+        return RemoteColumn(next(iter(self.holder if len(self.holder) == 1 else keyed), ""), name)
 
     @cached_property
     def _join_keys(self) -> list[list[str]]:
@@ -144,18 +144,18 @@ class DataSource:
         relations = top[0].all("relation") if top[0]["type"] == "collection" else top
         return {one["name"]: LogicalTable(one) for one in relations}
 
-    def _columns(self) -> dict[str, Column]:
+    def _columns(self) -> dict[str, RemoteColumn]:
         found = {}
         for one in self.connection.all("cols", "map"):
             *table, name = parts_of(one["value"])
-            found[own_name(one["key"])] = Column("".join(table[-1:]), name, is_exact=True)
+            found[own_name(one["key"])] = RemoteColumn("".join(table[-1:]), name, is_exact=True)
         for one in self.connection.all("metadata-records", "metadata-record"):
             if one["class"] in ("column", "measure") and (name := one.text_of("remote-name")):
                 local = own_name(one.text_of("local-name") or name)
-                found[local] = Column(own_name(one.text_of("parent-name")), name, is_exact=True)
+                found[local] = RemoteColumn(own_name(one.text_of("parent-name")), name, is_exact=True)
         return found
 
 
-def ends_of(relationship: Element) -> list[str]:
+def ends_of(relationship: XmlElement) -> list[str]:
     ends = (relationship.first(tag) for tag in ("first-end-point", "second-end-point"))
     return [end["object-id"] if end else "" for end in ends]

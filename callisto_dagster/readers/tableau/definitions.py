@@ -12,7 +12,7 @@ from callisto_dagster.model.errors import InputError
 from callisto_dagster.model.fingerprint import digest
 from callisto_dagster.model.tree import Tree
 from callisto_dagster.readers.part import Item, Part, UnreadableError, refused
-from callisto_dagster.readers.tableau.data_source import Warehouse
+from callisto_dagster.readers.tableau.data_source import TableauConnection
 from callisto_dagster.readers.tableau.document import read_document
 from callisto_dagster.readers.tableau.workbook import FieldWriter, Workbook, main_warehouse
 
@@ -56,7 +56,7 @@ class Workbooks:
         }
         files = [book, *pointed.values()]
         relations = [relation for one in files for relation in one.relations]
-        warehouse = main_warehouse(relations) or Warehouse("snowflake", "", None, None)
+        warehouse = main_warehouse(relations) or TableauConnection("snowflake", "", None, None)
         custom = {(one.database, one.schema) for relation, one in relations if relation["type"] == "text"}
         database, schema = (warehouse.database, warehouse.schema) if len(custom) <= 1 else (None, None)
         servers = {one.server for _, one in relations}

@@ -38,11 +38,11 @@ _SAVE_AGAIN = "Save it again from Tableau."
 
 
 @dataclass(eq=False, slots=True)
-class Element:
+class XmlElement:
     tag: str
     line: int
     attributes: dict[str, str]
-    children: list["Element"] = field(default_factory=list)
+    children: list["XmlElement"] = field(default_factory=list)
     pieces: list[str] = field(default_factory=list)
 
     def __getitem__(self, name: str) -> str:
@@ -52,19 +52,19 @@ class Element:
     def text(self) -> str:
         return "".join(self.pieces)
 
-    def all(self, *path: str) -> list["Element"]:
+    def all(self, *path: str) -> list["XmlElement"]:
         found = [self]
         for tag in path:
             found = [child for one in found for child in one.children if child.tag == tag]
         return found
 
-    def first(self, *path: str) -> "Element | None":
+    def first(self, *path: str) -> "XmlElement | None":
         return next(iter(self.all(*path)), None)
 
     def text_of(self, tag: str) -> str:
         return found.text.strip() if (found := self.first(tag)) else ""
 
-    def walk(self) -> Iterator["Element"]:
+    def walk(self) -> Iterator["XmlElement"]:
         waiting = [self]
         while waiting:
             yield (element := waiting.pop())
@@ -78,7 +78,7 @@ class _LimitError(Exception):
 class _Builder(ContentHandler):
     def __init__(self) -> None:
         super().__init__()
-        self.open = [Element("", 0, {})]
+        self.open = [XmlElement("", 0, {})]
         self._count = self._skipping = 0
         self._place: Locator | None = None
 
@@ -96,7 +96,7 @@ class _Builder(ContentHandler):
             self._skipping += 1
             return
         attributes = {known: value for key, value in attrs.items() if (known := _current(key))}
-        element = Element(tag, (self._place and self._place.getLineNumber()) or 1, attributes)
+        element = XmlElement(tag, (self._place and self._place.getLineNumber()) or 1, attributes)
         self.open[-1].children.append(element)
         self.open.append(element)
 
@@ -117,7 +117,7 @@ def _current(name: str) -> str:
     return name if found is None else name[found.end() :] if found[1] == "true" else ""
 
 
-def read_document(content: bytes, path: str) -> Element:
+def read_document(content: bytes, path: str) -> XmlElement:
     """The `workbook` or `datasource` element. Raises UnreadableError."""
     if content.startswith(b"version https://git-lfs"):
         raise UnreadableError(path, "it is a Git LFS pointer", "Read a folder of the files as [[tableau]].")

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from callisto_dagster.readers.tableau.document import Element
+from callisto_dagster.readers.tableau.document import XmlElement
 
 _NAME = r"\[(?:[^\]]|\]\])*+\]"
 _PATH = re.compile(rf"{_NAME}(?:\.{_NAME})*+")
@@ -54,7 +54,7 @@ def read_formula(text: str) -> Formula:
     return Formula(" ".join(filter(None, shape)), names)
 
 
-def read_element(element: Element, without: tuple[str, ...] = ()) -> Formula:
+def read_element(element: XmlElement, without: tuple[str, ...] = ()) -> Formula:
     """A filter, a set or a bin, as if it were a formula."""
     shape, names = [], []
     for one in element.walk():
@@ -72,7 +72,7 @@ def read_element(element: Element, without: tuple[str, ...] = ()) -> Formula:
     return Formula(" ".join(shape), names)
 
 
-def qualified_names(element: Element) -> Iterator[list[str]]:
+def qualified_names(element: XmlElement) -> Iterator[list[str]]:
     """Each `[data source].[field]` in an element's own attributes and text."""
     for text in (*element.attributes.values(), element.text):
         if "].[" in text:

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from callisto_dagster.model.code import shared_table
 from callisto_dagster.model.code_spans import code
 from callisto_dagster.readers.stand_ins import MAX_SQL_CHARACTERS, TooLargeError, side_by_side, stand_in
-from callisto_dagster.readers.tableau.data_source import Column, DataSource, ends_of
-from callisto_dagster.readers.tableau.document import Element
+from callisto_dagster.readers.tableau.data_source import DataSource, RemoteColumn, ends_of
+from callisto_dagster.readers.tableau.document import XmlElement
 from callisto_dagster.readers.tableau.formulas import Formula, own_name, read_element, read_formula
 from callisto_dagster.readers.tableau.tables import Tables, condition
 
@@ -34,7 +34,7 @@ class Request:
     # By their names in the file: each data source, and the published one that it points to if we have it.
     sources: Mapping[str, tuple[DataSource, DataSource]]
     # The definitions that only the worksheet has, by data source and name.
-    local: Mapping[tuple[str, str], Element] = field(default_factory=dict)
+    local: Mapping[tuple[str, str], XmlElement] = field(default_factory=dict)
     queries: dict[str, "SourceQuery"] = field(default_factory=dict)
     # The calculated fields that it names, by data source and name.
     calculations: dict[tuple[str, str], None] = field(default_factory=dict)
@@ -78,7 +78,7 @@ class SourceQuery:
         # How many fields are being written when one is named by the very field or sheet that is reported.
         self._own_depth = 0
 
-    def _definition(self, name: str) -> Element | None:
+    def _definition(self, name: str) -> XmlElement | None:
         """A worksheet's or a workbook's copy of a field counts only if the data source lacks the field."""
         found = self._source.fields.get(name) or self._own.fields.get(name)
         local = self._request.local.get((self._name, name))
@@ -101,17 +101,17 @@ class SourceQuery:
         if self._instance([name])[1][-1] not in self._named:
             self.show([name])
 
-    def relate(self, relationship: Element) -> None:
+    def relate(self, relationship: XmlElement) -> None:
         self._needed |= set(ends_of(relationship)) & self._source.logical_tables.keys()
 
     def select(self, name: str) -> None:
         self._own_depth = 1
         self._columns.add(self._field([name]))
 
-    def filter(self, element: Element) -> None:
+    def filter(self, element: XmlElement) -> None:
         self._where.add(self._written(read_element(element)))
 
-    def _instance(self, parts: list[str]) -> tuple[str, list[str], list[Element]]:
+    def _instance(self, parts: list[str]) -> tuple[str, list[str], list[XmlElement]]:
         """How a field on a shelf is aggregated, the field itself, and its table calculations."""
         found, named = self._definition(parts[-1]), _INSTANCE.fullmatch(parts[-1])
         if found and found.tag == "column-instance":
@@ -121,7 +121,7 @@ class SourceQuery:
             return _DERIVATIONS.get(named[1], named[1]), [*parts[:-1], named[2]], []
         return "none", parts, []
 
-    def _derived(self, derivation: str, name: list[str], calculations: list[Element]) -> str:
+    def _derived(self, derivation: str, name: list[str], calculations: list[XmlElement]) -> str:
         sql = self._field(name)
         if derivation in ("none", "user") and not calculations:
             return sql
@@ -191,7 +191,7 @@ class SourceQuery:
         found = self._definition(name)
         return stand_in(found["datatype"], sql) if found and found["datatype-customized"] == "true" else sql
 
-    def _in_table(self, column: Column) -> str:
+    def _in_table(self, column: RemoteColumn) -> str:
         holder = self._source.holder.get(column.table)
         self._needed |= {holder} if holder is not None else set(self._source.logical_tables)
         return self._tables.column(self._source, column)
@@ -226,9 +226,9 @@ class SourceQuery:
                 )
         return sql
 
-    def _routes(self, start: str) -> dict[str, list[tuple[str, Element | None]]]:
+    def _routes(self, start: str) -> dict[str, list[tuple[str, XmlElement | None]]]:
         """For each logical table, the tables and relationships that lead to it."""
-        routes: dict[str, list[tuple[str, Element | None]]] = {start: []}
+        routes: dict[str, list[tuple[str, XmlElement | None]]] = {start: []}
         waiting = [start]
         for here in waiting:
             for relationship in self._source.relationships:
@@ -239,14 +239,14 @@ class SourceQuery:
                         waiting.append(other)
         return routes
 
-    def _related(self, relationship: Element) -> str:
+    def _related(self, relationship: XmlElement) -> str:
         source, ends = self._source, ends_of(relationship)
 
         def key(parts: list[str], side: int) -> str:
             column, table = source.column(parts[-1]), source.logical_tables.get(ends[min(side, 1)])
             if column.table or self._is_calculated(parts[-1]) or not table or len(table.tables) > 1:
                 return self._field(parts)
-            return self._tables.column(source, Column(next(iter(table.tables)), column.name))
+            return self._tables.column(source, RemoteColumn(next(iter(table.tables)), column.name))
 
         expression = relationship.first("expression")
         sql = condition(expression, key) if expression else "true"

@@ -8,8 +8,8 @@ from sqlglot import exp
 from callisto_dagster.model.code import ConsumerField, Unreadable, shared_table
 from callisto_dagster.model.fingerprint import digest
 from callisto_dagster.readers.stand_ins import stand_in
-from callisto_dagster.readers.tableau.data_source import Column, DataSource, Warehouse
-from callisto_dagster.readers.tableau.document import Element
+from callisto_dagster.readers.tableau.data_source import DataSource, RemoteColumn, TableauConnection
+from callisto_dagster.readers.tableau.document import XmlElement
 from callisto_dagster.readers.tableau.formulas import parts_of, read_element, read_formula
 from callisto_dagster.sql.dialects import grammar_of
 
@@ -39,7 +39,7 @@ class Tables:
     def _in_quotes(self, name: str) -> str:
         return exp.to_identifier(name, quoted=True).sql(dialect=grammar_of(self._dialect))
 
-    def column(self, source: DataSource, column: Column) -> str:
+    def column(self, source: DataSource, column: RemoteColumn) -> str:
         if column.table not in source.holder:
             return self.quoted(column.name, is_exact=column.is_exact)
         relation = source.logical_tables[source.holder[column.table]].tables[column.table]
@@ -49,7 +49,7 @@ class Tables:
         name = self.quoted(column.name, is_exact=column.is_exact and not is_custom)
         return f"{self.alias(column.table)}.{name}"
 
-    def joined(self, source: DataSource, relation: Element) -> str:
+    def joined(self, source: DataSource, relation: XmlElement) -> str:
         """A relation as it stands after FROM."""
         inner = relation.all("relation")
         if relation["type"] not in ("join", "collection", "subquery") or not inner:
@@ -68,10 +68,10 @@ class Tables:
     def _join_key(self, source: DataSource, parts: list[str]) -> str:
         if len(parts) == 1:
             return self.column(source, source.column(parts[0]))
-        is_exact = Column(parts[-2], parts[-1], True) in source.columns.values()
-        return self.column(source, Column(parts[-2], parts[-1], is_exact))
+        is_exact = RemoteColumn(parts[-2], parts[-1], True) in source.columns.values()
+        return self.column(source, RemoteColumn(parts[-2], parts[-1], is_exact))
 
-    def _table(self, source: DataSource, relation: Element) -> str:
+    def _table(self, source: DataSource, relation: XmlElement) -> str:
         warehouse, kind = source.warehouse_of(relation), relation["type"] or "table"
         if warehouse is None:
             connection = source.connection_of(relation)
@@ -91,7 +91,7 @@ class Tables:
             relation, f"{names} {columns} {digest(read_element(relation).shape)}", unreadable=reason
         )
 
-    def _table_name(self, relation: Element, warehouse: Warehouse) -> str:
+    def _table_name(self, relation: XmlElement, warehouse: TableauConnection) -> str:
         parts = parts_of(relation["table"] or relation["name"])
         if warehouse.dialect == "bigquery" or "[" not in relation["table"]:
             parts = [piece for part in parts for piece in part.split(".")]
@@ -103,14 +103,14 @@ class Tables:
             return ".".join(map(self._in_quotes, parts))
         return ".".join(self.quoted(part, is_exact=warehouse.dialect == self._dialect) for part in parts)
 
-    def _custom_sql(self, relation: Element, warehouse: Warehouse) -> str:
+    def _custom_sql(self, relation: XmlElement, warehouse: TableauConnection) -> str:
         """Tableau doubles each `<` and `>`, to tell them from those around a parameter."""
         sql = _PARAMETER.sub(lambda found: stand_in(self._parameter(found[1])), relation.text)
         sql = sql.replace("<<", "<").replace(">>", ">").rstrip("; \n\t")
         other = f"its custom SQL is in the {warehouse.dialect} dialect, and the rest of the file in another"
         return self._share(relation, sql, unreadable=other if warehouse.dialect != self._dialect else "")
 
-    def _share(self, relation: Element, sql: str, unreadable: str) -> str:
+    def _share(self, relation: XmlElement, sql: str, unreadable: str) -> str:
         if sql not in self.shared:
             taken = {one.name for one in self.shared.values()}
             name = shared_table(relation["name"] or "custom sql")
@@ -127,7 +127,7 @@ class Tables:
         return self.shared[sql].name
 
 
-def condition(expression: Element, column: Callable[[list[str], int], str], side: int = 0) -> str:
+def condition(expression: XmlElement, column: Callable[[list[str], int], str], side: int = 0) -> str:
     """A join's or a relationship's expression. `column` is told on which side of its comparison a name is."""
     operator, operands = expression["op"], expression.all("expression")
     is_comparison = operator.lower() in _OPERATORS[:-2]

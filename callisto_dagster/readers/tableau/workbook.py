@@ -7,8 +7,8 @@ from functools import cached_property, partial
 from callisto_dagster.model.code import ConsumerField, ConsumerSql, FieldUse, Skipped, Unreadable
 from callisto_dagster.model.fingerprint import digest
 from callisto_dagster.readers.stand_ins import TOO_LARGE, TooLargeError, unique_name
-from callisto_dagster.readers.tableau.data_source import DataSource, Warehouse
-from callisto_dagster.readers.tableau.document import Element
+from callisto_dagster.readers.tableau.data_source import DataSource, TableauConnection
+from callisto_dagster.readers.tableau.document import XmlElement
 from callisto_dagster.readers.tableau.formulas import (
     own_name,
     parts_of,
@@ -50,7 +50,7 @@ _COMPUTES = {
 class Workbook:
     """A `.twb`, or a `.tds`, which is like a workbook with one data source and no worksheets."""
 
-    def __init__(self, path: str, root: Element) -> None:
+    def __init__(self, path: str, root: XmlElement) -> None:
         self.path, self.root = path, root
         self.is_data_source = root.tag == "datasource"
         elements = [root] if self.is_data_source else root.all("datasources", "datasource")
@@ -59,7 +59,7 @@ class Workbook:
             self.sources.setdefault(copied["datasource"], DataSource(copied))
 
     @cached_property
-    def relations(self) -> list[tuple[Element, Warehouse]]:
+    def relations(self) -> list[tuple[XmlElement, TableauConnection]]:
         """Every table and custom SQL that is in a database."""
         found = (
             (relation, source.warehouse_of(relation))
@@ -71,7 +71,7 @@ class Workbook:
         return [(relation, warehouse) for relation, warehouse in found if warehouse]
 
     @property
-    def dashboards(self) -> list[Element]:
+    def dashboards(self) -> list[XmlElement]:
         return self.root.all("dashboards", "dashboard")
 
     def skipped(self) -> Iterator[Skipped]:
@@ -94,7 +94,7 @@ class Workbook:
             yield Skipped(what="a server that it connects to", digest=digest(server), only_if_lost=True)
 
 
-def main_warehouse(relations: list[tuple[Element, Warehouse]]) -> Warehouse | None:
+def main_warehouse(relations: list[tuple[XmlElement, TableauConnection]]) -> TableauConnection | None:
     """The connection in whose dialect a file is read: that of most of its custom SQL, else of most tables."""
     custom = Counter(warehouse for relation, warehouse in relations if relation["type"] == "text")
     counts = custom or Counter(warehouse for _, warehouse in relations)
@@ -134,7 +134,7 @@ class FieldWriter:
                 self._add(name, sheet, partial(self._worksheet, sheet), local)
         return ConsumerSql(tuple(self._fields.values()), tuple(self._tables.shared.values()))
 
-    def _own_fields(self, id: str) -> Iterator[tuple[str, Element]]:
+    def _own_fields(self, id: str) -> Iterator[tuple[str, XmlElement]]:
         """The calculated fields, and the columns too if they are offered."""
         source, is_offered = self._workbook.sources[id], self._is_offered
         for name, element in source.fields.items():
@@ -168,9 +168,9 @@ class FieldWriter:
     def _add(
         self,
         name: str,
-        place: Element,
+        place: XmlElement,
         write: Callable[[Request], str],
-        local: dict[tuple[str, str], Element],
+        local: dict[tuple[str, str], XmlElement],
     ) -> None:
         request, file, why = Request(self._tables, self._sources, local), self._workbook.path, None
         try:
@@ -212,7 +212,7 @@ class FieldWriter:
         defaults = [found[key] for key in ("aggregation", "fiscal-year-start") if found and found[key]]
         return " ".join([name if self._workbook.is_data_source else "", *defaults])
 
-    def _worksheet(self, sheet: Element, request: Request) -> str:
+    def _worksheet(self, sheet: XmlElement, request: Request) -> str:
         """Adds the worksheet's fields and filters, and returns its other settings."""
         filters = [*sheet.all("table", "view", "filter"), *self._shared_filters(sheet)]
         for id, *parts in _shown_in(sheet):
@@ -236,32 +236,32 @@ class FieldWriter:
         aggregation = (one["value"] for one in settings if one["value"] != "true")
         return " ".join((*aggregation, *sorted(_computed_by(sheet))))
 
-    def _shared_filters(self, sheet: Element) -> list[Element]:
+    def _shared_filters(self, sheet: XmlElement) -> list[XmlElement]:
         """The filters that the workbook holds for several worksheets, and that this one takes."""
         sliced = {one.text.strip() for one in sheet.all("table", "view", "slices", "column")}
         shared = self._workbook.root.all("shared-views", "shared-view", "filter")
         return [one for one in shared if one["column"] in sliced]
 
 
-def _shown_in(element: Element) -> Iterator[list[str]]:
+def _shown_in(element: XmlElement) -> Iterator[list[str]]:
     """The fields on a worksheet's shelves, marks, sorts and tooltips."""
     for child in (child for child in element.children if child.tag not in _NOT_SHOWN):
         yield from qualified_names(child)
         yield from _shown_in(child)
 
 
-def _is_plain(field: Element) -> bool:
+def _is_plain(field: XmlElement) -> bool:
     """Whether it is built from no other field."""
     return field.tag == "column" and field.first("calculation") is None
 
 
-def _relate(id: str, relationship: Element, request: Request) -> str:
+def _relate(id: str, relationship: XmlElement, request: Request) -> str:
     if query := request.query(id):
         query.relate(relationship)
     return ""
 
 
-def _computed_by(sheet: Element) -> Iterator[str]:
+def _computed_by(sheet: XmlElement) -> Iterator[str]:
     """The settings by which Tableau works out numbers from a worksheet's result."""
     elements = list(sheet.walk())
     for one in elements:

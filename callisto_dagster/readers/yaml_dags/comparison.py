@@ -32,7 +32,7 @@ _OPTION = re.compile(r"[\w./=:$-]*")
 
 
 @dataclass
-class Side:
+class DagVersion:
     dag: Dag  # it has no task if this side lacks the file
     with_sql: set[Task]  # the tasks whose SQL is read
 
@@ -75,17 +75,17 @@ class Side:
                 found[task.name].update(re.findall(r"[\w-]+", leaf.text))
         return dict(found)
 
-    def connections_apart_from(self, other: "Side") -> set[str]:
+    def connections_apart_from(self, other: "DagVersion") -> set[str]:
         tasks = (task for path, task in self.dag.tasks.items() if path not in other.dag.tasks)
         return {leaf.text for task in tasks for leaf in task.leaves if _CONNECTS.fullmatch(leaf.key)}
 
 
-def unread_differences(path: str, before: Side, after: Side) -> Iterator[Unreadable]:
+def unread_differences(path: str, before: DagVersion, after: DagVersion) -> Iterator[Unreadable]:
     for what, line in _differences(before, after):
         yield Unreadable(path, f"it is a DAG, and {what} cannot be followed", _REMEDY, line)
 
 
-def _differences(before: Side, after: Side) -> Iterator[tuple[str, int | None]]:
+def _differences(before: DagVersion, after: DagVersion) -> Iterator[tuple[str, int | None]]:
     old, new = before.values, after.values
     for key, (task, leaf) in (old | new).items():
         if key in old and key in new and old[key][1].text == leaf.text:
@@ -106,7 +106,7 @@ def _differences(before: Side, after: Side) -> Iterator[tuple[str, int | None]]:
     yield from ((what, None) for what in _order_changes(before, after))
 
 
-def _adds_nothing(task: Task, leaf: Leaf, side: Side) -> bool:
+def _adds_nothing(task: Task, leaf: Leaf, side: DagVersion) -> bool:
     """Whether a value of a new or deleted task adds nothing to what its SQL says."""
     is_the_file = not (task.path or task.kind)
     if any(sql_in(leaf.text)):
@@ -120,7 +120,7 @@ def _adds_nothing(task: Task, leaf: Leaf, side: Side) -> bool:
     return is_the_file or "env" in leaf.path or _OF_A_SQL_TASK.fullmatch(leaf.key) is not None
 
 
-def _order_changes(before: Side, after: Side) -> Iterator[str]:
+def _order_changes(before: DagVersion, after: DagVersion) -> Iterator[str]:
     kept = {task.name for path, task in before.dag.tasks.items() if path in after.dag.tasks}
     deleted = {task.name for task in before.dag.tasks.values()} - kept
     for name in sorted(kept & before.waits.keys()):

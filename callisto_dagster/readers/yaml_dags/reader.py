@@ -15,7 +15,7 @@ from callisto_dagster.readers.part import Part, UnreadableError, read_text, skim
 from callisto_dagster.readers.patterns import PathFilter
 from callisto_dagster.readers.sandbox.client import Sandbox
 from callisto_dagster.readers.unread import kinds
-from callisto_dagster.readers.yaml_dags.comparison import Side, unread_differences
+from callisto_dagster.readers.yaml_dags.comparison import DagVersion, unread_differences
 from callisto_dagster.readers.yaml_dags.dag import Dag, Task, read_dag
 from callisto_dagster.readers.yaml_dags.tasks import TaskScript
 
@@ -131,7 +131,7 @@ class YamlDagReader:
                 for one in tasks.values()
                 if one.script or any(sources.find_file(file, path) for file in one.files)
             ]
-            found.append(Side(dag or Dag({}), set(with_sql)))
+            found.append(DagVersion(dag or Dag({}), set(with_sql)))
         return list(islice(unread_differences(path, *found), _MOST_REPORTED))
 
 

@@ -10,14 +10,14 @@ from typing import Any
 
 from callisto_dagster.readers.dbt.project.project import DbtProject
 from callisto_dagster.readers.dbt.semantic.records import (
-    Element,
     Export,
     Measure,
     Metric,
     MetricInput,
-    Place,
     SavedQuery,
+    SemanticElement,
     SemanticModel,
+    YamlPlace,
 )
 from callisto_dagster.readers.dbt.settings import names
 from callisto_dagster.readers.dbt.settings.node_settings import is_prose
@@ -30,7 +30,7 @@ _PAIR = ("base", "conversion")
 class EntryReader:
     """Reads one entry, and notes each of its keys that is neither modelled nor harmless."""
 
-    def __init__(self, project: DbtProject, place: Place) -> None:
+    def __init__(self, project: DbtProject, place: YamlPlace) -> None:
         self._project, self._place = project, place
 
     def semantic_model(self, key: str) -> SemanticModel:
@@ -48,7 +48,7 @@ class EntryReader:
         """The metrics that `create_metric` makes."""
         for found in entries(self._place.entry.get("measures")):
             if found.get("create_metric") is True:
-                place = Place(self._place.package, self._place.path, found)
+                place = YamlPlace(self._place.package, self._place.path, found)
                 yield Metric(_name(found), place, "simple", (MetricInput(_name(found), True),))
 
     def embedded_model(self, key: str, columns: list[Entry]) -> SemanticModel:
@@ -82,12 +82,14 @@ class EntryReader:
             for found in entries(holder.get(section)):
                 elements[_name(found)] = self._element(self._checked(found, "element"), found.line)
 
-    def _element(self, found: dict[str, Any], line: int) -> Element:
+    def _element(self, found: dict[str, Any], line: int) -> SemanticElement:
         given = found | self._checked(entry(found.get("type_params")), "element")
         kind = _name(given, "type")
         granularity = _name(given, "granularity") or _name(given, "time_granularity")
         validity = " ".join(key for key, on in sorted(entry(given.get("validity_params")).items()) if on)
-        return Element(_name(given), self._expr(given), kind, line, granularity * (kind == "time"), validity)
+        return SemanticElement(
+            _name(given), self._expr(given), kind, line, granularity * (kind == "time"), validity
+        )
 
     def _expr(self, found: dict[str, Any]) -> str:
         """Without `expr`, it reads the column of its own name."""

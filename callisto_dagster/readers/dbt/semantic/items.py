@@ -21,16 +21,16 @@ from callisto_dagster.model.code import (
 from callisto_dagster.model.fingerprint import repr_digest
 from callisto_dagster.model.graph import ConsumerKind
 from callisto_dagster.readers.dbt.semantic.layer import CHECK_METRICS, SemanticLayer
-from callisto_dagster.readers.dbt.semantic.lowering import Lowering, joined
+from callisto_dagster.readers.dbt.semantic.lowering import MetricLowering, joined
 from callisto_dagster.readers.dbt.semantic.measures import METRIC_TIME, Groups
 from callisto_dagster.readers.dbt.semantic.records import (
-    Element,
     Export,
     Measure,
     Metric,
-    Place,
     SavedQuery,
+    SemanticElement,
     SemanticModel,
+    YamlPlace,
 )
 from callisto_dagster.readers.dbt.semantic.references import LoweringError, Reference, parse_reference
 from callisto_dagster.readers.dbt.settings.names import PROSE
@@ -41,7 +41,7 @@ from callisto_dagster.readers.sandbox.opaque import PROVIDE_PACKAGE
 from callisto_dagster.readers.yaml_file import listed
 
 # Gives the dialect, the defaults and the owners for an entry, with an id made of a kind and a name.
-Define = Callable[[str, str, Place], Definition]
+Define = Callable[[str, str, YamlPlace], Definition]
 _METRIC_CALL = re.compile(r"""\bmetric\(\s*+(?:['"]\w++['"]\s*+,\s*+)?['"](\w++)""")
 _BY_TIME: Groups = {"metric_time": METRIC_TIME}
 # No column has this name, so that no expression mistakes it for one.
@@ -99,9 +99,14 @@ class SemanticItems:
         }
 
     def _field(
-        self, name: str, place: Place, line: int, build: Callable[[Lowering], str], settings: str = ""
+        self,
+        name: str,
+        place: YamlPlace,
+        line: int,
+        build: Callable[[MetricLowering], str],
+        settings: str = "",
     ) -> _Lowered:
-        lowering = Lowering(self._layer)
+        lowering = MetricLowering(self._layer)
         field = ConsumerField(name=name, file=place.file, line=line)
         try:
             field = replace(field, sql=build(lowering))
@@ -120,7 +125,7 @@ class SemanticItems:
         return replace(field, uses=tuple(lowering.uses), settings=settings), list(lowering.tables)
 
     def _consumer(
-        self, kind: ConsumerKind, name: str, place: Place, lowered: Sequence[_Lowered], called: str = ""
+        self, kind: ConsumerKind, name: str, place: YamlPlace, lowered: Sequence[_Lowered], called: str = ""
     ) -> Item:
         called = called or kind.replace("_", " ")
         fields = tuple(field for field, _ in lowered)
@@ -172,25 +177,25 @@ def _logic(field: ConsumerField) -> object:
     return field.name, field.file, field.sql, field.settings, why and why.reason
 
 
-def _unknown_settings(name: str, place: Place) -> Iterator[Skipped]:
+def _unknown_settings(name: str, place: YamlPlace) -> Iterator[Skipped]:
     for key, value, line in place.unknown:
         what, digest = f"the setting `{key}` of `{name}`", repr_digest(key, plain(value))
         yield Skipped(what=what, digest=digest, file=place.file, line=line, remedy=CHECK_METRICS)
 
 
-def _element(model: SemanticModel, element: Element, lowering: Lowering) -> str:
+def _element(model: SemanticModel, element: SemanticElement, lowering: MetricLowering) -> str:
     return f"select {lowering.expression(element.expr)} as {_VALUE} from {lowering.table(model)}"
 
 
-def _measure(model: SemanticModel, measure: Measure, lowering: Lowering) -> str:
+def _measure(model: SemanticModel, measure: Measure, lowering: MetricLowering) -> str:
     return lowering.measure(model, measure, _BY_TIME, (), _VALUE)
 
 
-def _metric(metric: Metric, lowering: Lowering) -> str:
+def _metric(metric: Metric, lowering: MetricLowering) -> str:
     return lowering.metric(metric.name, _BY_TIME, (), _VALUE)
 
 
-def _saved_query(query: SavedQuery, metrics: Sequence[str], lowering: Lowering) -> str:
+def _saved_query(query: SavedQuery, metrics: Sequence[str], lowering: MetricLowering) -> str:
     references = map(_with_granularity, map(parse_reference, query.group_by))
     groups = {reference.column: reference for reference in references}
     if not any(metrics):

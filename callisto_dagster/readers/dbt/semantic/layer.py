@@ -10,7 +10,13 @@ from callisto_dagster.readers.dbt.project.locations import entry_config, is_enab
 from callisto_dagster.readers.dbt.project.node import DbtNode
 from callisto_dagster.readers.dbt.project.project import is_template
 from callisto_dagster.readers.dbt.semantic.entries import EntryReader
-from callisto_dagster.readers.dbt.semantic.records import Element, Metric, Place, SavedQuery, SemanticModel
+from callisto_dagster.readers.dbt.semantic.records import (
+    Metric,
+    SavedQuery,
+    SemanticElement,
+    SemanticModel,
+    YamlPlace,
+)
 from callisto_dagster.readers.dbt.settings import names
 from callisto_dagster.readers.dbt.settings.node_settings import plain
 from callisto_dagster.readers.dbt.templates.usage import keys_in
@@ -31,7 +37,7 @@ class TimeSpine:
     """A model with a row for each day or the like. Its dimensions are its granularities."""
 
     model: SemanticModel
-    standard: Element
+    standard: SemanticElement
 
 
 class SemanticLayer:
@@ -63,13 +69,13 @@ class SemanticLayer:
             name for name, same in grouped((one.name, one) for one in defined).items() if same[1:]
         }
 
-    def _entries(self, section: str) -> Iterator[tuple[EntryReader, Place]]:
+    def _entries(self, section: str) -> Iterator[tuple[EntryReader, YamlPlace]]:
         for package, path, found in self._project.properties(section):
-            place = Place(package, path, found)
+            place = YamlPlace(package, path, found)
             if self._is_enabled(section, place):
                 yield EntryReader(self._project, place), place
 
-    def _is_enabled(self, section: str, place: Place) -> bool:
+    def _is_enabled(self, section: str, place: YamlPlace) -> bool:
         where = self._project, place.package, section, place.path, place.entry
         condition = entry_config(*where).get("enabled")
         if is_template(condition):
@@ -78,7 +84,7 @@ class SemanticLayer:
                 self._skip(section, place)
         return is_enabled(*where)
 
-    def _skip(self, section: str, place: Place) -> None:
+    def _skip(self, section: str, place: YamlPlace) -> None:
         what = f"the entry `{place.entry['name']}` under `{section}`"
         digest = repr_digest(section, plain(place.entry, names.PROSE))
         line = place.entry.line
@@ -102,14 +108,14 @@ class SemanticLayer:
             if node.properties.get("time_spine") or node.name == _SPINE:
                 self.spines.append(_spine(node, key))
             written = node.properties.get("semantic_model")
-            place = Place(node.package, node.properties_path, node.properties)
+            place = YamlPlace(node.package, node.properties_path, node.properties)
             if is_template(switch := entry(written).get("enabled", written)):
                 self._skip("models", place)
             if switch is None or self._project.evaluate(switch, node.package.name) is False:
                 continue
             self.models.append(EntryReader(self._project, place).embedded_model(key, node.columns))
             for found in entries(node.properties.get("metrics")):
-                own = Place(node.package, node.properties_path, found)
+                own = YamlPlace(node.package, node.properties_path, found)
                 if self._is_enabled("metrics", own):
                     yield EntryReader(self._project, own).metric(self.models[-1])
 
@@ -130,11 +136,13 @@ def _spine(node: DbtNode, key: str) -> TimeSpine:
     name = str(written.get("standard_granularity_column") or "date_day")
     column = next((one for one in node.columns if one["name"] == name), Entry())
     granularity = str(column.get("granularity") or "day").lower()
-    standard = Element(granularity, name, "time", written.line, granularity)
+    standard = SemanticElement(granularity, name, "time", written.line, granularity)
     custom = [
-        Element(str(one["name"]).lower(), str(one.get("column_name") or one["name"]), "time", one.line)
+        SemanticElement(
+            str(one["name"]).lower(), str(one.get("column_name") or one["name"]), "time", one.line
+        )
         for one in entries(written.get("custom_granularities"))
     ]
-    place = Place(node.package, node.properties_path if written else node.path, node.properties)
+    place = YamlPlace(node.package, node.properties_path if written else node.path, node.properties)
     dimensions = {element.name: element for element in (standard, *custom)}
     return TimeSpine(SemanticModel(node.name, place, key, dimensions=dimensions), standard)

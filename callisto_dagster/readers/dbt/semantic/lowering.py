@@ -11,7 +11,7 @@ _INPUT_COUNTS = {"simple": 1, "cumulative": 1, "ratio": 2, "conversion": 2}
 _MAX_DEPTH = 30
 
 
-class Lowering(MeasureLowering):
+class MetricLowering(MeasureLowering):
     def metric(self, name: str, groups: Groups, filters: Sequence[str], label: str) -> str:
         """Its value as `label`, after a column for each group."""
         if self._stack:

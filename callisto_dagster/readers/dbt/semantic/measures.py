@@ -12,7 +12,7 @@ from callisto_dagster.model.code import FieldUse
 from callisto_dagster.readers.dbt.checks.queries import NAME, is_parsable, quoted
 from callisto_dagster.readers.dbt.project.graph import called
 from callisto_dagster.readers.dbt.semantic.layer import GRAINS, SemanticLayer
-from callisto_dagster.readers.dbt.semantic.records import Element, Measure, SemanticModel
+from callisto_dagster.readers.dbt.semantic.records import Measure, SemanticElement, SemanticModel
 from callisto_dagster.readers.dbt.semantic.references import LoweringError, Reference, filter_sql
 from callisto_dagster.readers.sandbox.dbt_objects import relation_sql
 from callisto_dagster.readers.sandbox.messages import Name
@@ -73,7 +73,7 @@ class MeasureLowering(ABC):
         if len(self._stack) < 2:
             self.uses[FieldUse(consumer, name, is_shown)] = None
 
-    def _element(self, model: SemanticModel, element: Element) -> str:
+    def _element(self, model: SemanticModel, element: SemanticElement) -> str:
         self._use(f"semantic model {model.name}", element.name, is_shown=False)
         self.granularities += filter(None, [element.granularity])
         sql = self.expression(element.expr)

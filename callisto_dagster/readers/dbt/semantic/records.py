@@ -7,7 +7,7 @@ from callisto_dagster.readers.yaml_file import Entry
 
 
 @dataclass(frozen=True, eq=False)
-class Place:
+class YamlPlace:
     """The YAML entry that defines something, with the keys in it whose effect is not known."""
 
     package: Package
@@ -21,7 +21,7 @@ class Place:
 
 
 @dataclass(frozen=True)
-class Element:
+class SemanticElement:
     """An entity or a dimension."""
 
     name: str
@@ -49,11 +49,11 @@ class Measure:
 @dataclass(eq=False)
 class SemanticModel:
     name: str
-    place: Place
+    place: YamlPlace
     key: str  # of the `ref` to its model
     primary_entity: str = ""
-    entities: dict[str, Element] = field(default_factory=dict)
-    dimensions: dict[str, Element] = field(default_factory=dict)
+    entities: dict[str, SemanticElement] = field(default_factory=dict)
+    dimensions: dict[str, SemanticElement] = field(default_factory=dict)
     measures: dict[str, Measure] = field(default_factory=dict)
 
 
@@ -73,7 +73,7 @@ class MetricInput:
 @dataclass(frozen=True, eq=False)
 class Metric:
     name: str
-    place: Place
+    place: YamlPlace
     type: str
     inputs: tuple[MetricInput, ...]
     filters: tuple[str, ...] = ()
@@ -97,7 +97,7 @@ class Export:
 @dataclass(frozen=True, eq=False)
 class SavedQuery:
     name: str
-    place: Place
+    place: YamlPlace
     metrics: tuple[str, ...]
     group_by: tuple[str, ...]
     filters: tuple[str, ...]

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Mapping
 from functools import cache, cached_property
 
-from callisto_dagster.readers.lookml.project.scope import Project, Scope
+from callisto_dagster.readers.lookml.project.scope import LookmlProject, ModelScope
 from callisto_dagster.readers.lookml.project.syntax import Parameter
 from callisto_dagster.readers.part import grouped
 from callisto_dagster.readers.patterns import matcher
@@ -23,7 +23,7 @@ class Projects:
         self._matching = cache(self._find_matching)
         manifests = [files[path] for path in files if posixpath.basename(path) == _MANIFEST]
         self._projects = {found.folder: found for found in map(_project, manifests)}
-        self._unnamed = Project("", "")
+        self._unnamed = LookmlProject("", "")
         for path, file in files.items():
             for block in file.all("view") + file.all("explore"):
                 self.project_of(path).definitions.setdefault((block.key, block.value), []).append(block)
@@ -35,11 +35,11 @@ class Projects:
         self._models = grouped((scope.model, scope) for scope in self.scopes if scope.model)
         self._base = base
 
-    def project_of(self, path: str) -> Project:
+    def project_of(self, path: str) -> LookmlProject:
         folders = (folder for folder in _folders_above(path)[::-1] if folder in self._projects)
         return self._projects.get(next(folders, None) or "", self._unnamed)
 
-    def model(self, name: str, path: str) -> Scope | None:
+    def model(self, name: str, path: str) -> ModelScope | None:
         """The model that a dashboard in this file means."""
         found = self._models.get(name, [])
         own = (scope for scope in found if scope.project is self.project_of(path))
@@ -56,7 +56,7 @@ class Projects:
     def _in_models(self) -> set[str]:
         return {path for scope in self.scopes if scope.model for path in scope.files}
 
-    def _scopes(self) -> list[Scope]:
+    def _scopes(self) -> list[ModelScope]:
         scopes = [self._scope(path) for path in self.files if path.lower().endswith(".model.lkml")]
         included = {path for scope in scopes for path in scope.files}
         loose = [self._scope(path) for path in self.files if path not in included]
@@ -67,7 +67,7 @@ class Projects:
                 included.update(scope.files)
         return sorted(scopes, key=lambda scope: (not scope.model, scope.root.file))
 
-    def _is_loose(self, scope: Scope, *, is_head: bool) -> bool:
+    def _is_loose(self, scope: ModelScope, *, is_head: bool) -> bool:
         """Whether its explores already used views that it does not include, as far as we can tell.
 
         Then we have misread its includes, since the base is in production.
@@ -77,7 +77,7 @@ class Projects:
         strict = self._scope(scope.root.file)
         return any(not strict.view(name) and strict.elsewhere(("view", name)) for name in strict.used_views)
 
-    def _scope(self, root: str) -> Scope:
+    def _scope(self, root: str) -> ModelScope:
         seen, blocks, is_open = {root: None}, [], False
         waiting: list[Iterator[Parameter | str]] = [iter(self.files[root].children)]
         while waiting:
@@ -94,7 +94,7 @@ class Projects:
                 seen[item] = None
                 is_open |= item not in self.files and item.endswith(".lkml")
                 waiting.append(iter(self.files[item].children if item in self.files else ()))
-        return Scope(self.project_of(root), self.files[root], blocks, list(seen), is_open)
+        return ModelScope(self.project_of(root), self.files[root], blocks, list(seen), is_open)
 
     def _included(self, include: Parameter) -> list[str] | None:
         """None if the files are in a project that we do not have."""
@@ -122,10 +122,10 @@ class Projects:
         return [path for path in found if not path.endswith(".model.lkml") or ".model" in pattern]
 
 
-def _project(manifest: Parameter) -> Project:
+def _project(manifest: Parameter) -> LookmlProject:
     folder = posixpath.dirname(manifest.file)
     constants = {constant.value: constant.text("value") for constant in manifest.all("constant")}
-    return Project(manifest.text("project_name", posixpath.basename(folder)), folder, constants)
+    return LookmlProject(manifest.text("project_name", posixpath.basename(folder)), folder, constants)
 
 
 def _folders_above(path: str) -> list[str]:

@@ -43,7 +43,7 @@ class Resolved:
 
 
 @dataclass(eq=False)
-class Project:
+class LookmlProject:
     name: str
     folder: str
     # None if it has no manifest, so that we cannot tell whether a constant exists.
@@ -66,10 +66,10 @@ class Project:
 
 
 @dataclass(eq=False)
-class Scope:
+class ModelScope:
     """A model, or else a file that no model includes, with the files that it includes in turn."""
 
-    project: Project
+    project: LookmlProject
     root: Parameter
     # Every view and explore block, in the order in which refinements apply.
     blocks: Sequence[Parameter]
@@ -79,7 +79,7 @@ class Scope:
     # It may use any view of its project, since its includes do not say which it means.
     sees_project: bool = False
     # The same scope at the base of the change.
-    earlier: "Scope | None" = None
+    earlier: "ModelScope | None" = None
     _resolved: dict[Key, Resolved | None] = field(default_factory=dict)
 
     @property

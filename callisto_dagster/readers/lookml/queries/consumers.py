@@ -10,18 +10,18 @@ from callisto_dagster.readers.lookml.project.fields import (
     filter_pairs,
 )
 from callisto_dagster.readers.lookml.project.parameters import CALENDAR_SETTINGS, logic, settings_of
-from callisto_dagster.readers.lookml.project.scope import Resolved, Scope, alias_of, view_of
+from callisto_dagster.readers.lookml.project.scope import ModelScope, Resolved, alias_of, view_of
 from callisto_dagster.readers.lookml.project.syntax import Parameter
 from callisto_dagster.readers.lookml.queries.explores import ExploreQuery
 from callisto_dagster.readers.lookml.queries.field_lists import expanded
-from callisto_dagster.readers.lookml.queries.lowering import ConsumerNames, Draft, Lowering
 from callisto_dagster.readers.lookml.queries.views import ViewQuery
+from callisto_dagster.readers.lookml.queries.writer import ConsumerNames, ConsumerWriter, Draft
 
 _ACCESS = {"required_access_grants": "", "primary_key": "no", "can_filter": "yes", "required_fields": ""}
 
 
-def view_sql(scope: Scope, view: Resolved, names: ConsumerNames) -> ConsumerSql:
-    lowering = Lowering(names)
+def view_sql(scope: ModelScope, view: Resolved, names: ConsumerNames) -> ConsumerSql:
+    writer = ConsumerWriter(names)
 
     def of_field(field: LookmlField, draft: Draft) -> str:
         access = (*settings_of(field.block, _ACCESS), *settings_of(view.block, _ACCESS))
@@ -37,35 +37,35 @@ def view_sql(scope: Scope, view: Resolved, names: ConsumerNames) -> ConsumerSql:
 
     for field in fields_of(view.block).values():
         if field.has_logic or not view.is_open:
-            lowering.add(field.name, field.block, partial(of_field, field), may_override=view.is_open)
+            writer.add(field.name, field.block, partial(of_field, field), may_override=view.is_open)
     table = view.block.get("derived_table") or view.block.get("sql_table_name")
     # The fields that we cannot see read its table too.
     if view.is_open and (table or view.missing or settings_of(view.block, _ACCESS)):
-        lowering.add("", table or view.block, of_table, may_override=True)
+        writer.add("", table or view.block, of_table, may_override=True)
     if trigger := table and table.get("sql_trigger_value"):
-        lowering.add(trigger.key, trigger, partial(_trigger, scope, view, trigger), is_check=True)
-    return lowering.sql
+        writer.add(trigger.key, trigger, partial(_trigger, scope, view, trigger), is_check=True)
+    return writer.sql
 
 
-def datagroup_sql(scope: Scope, datagroup: Parameter, names: ConsumerNames) -> ConsumerSql:
-    lowering, home = Lowering(names), Resolved("", datagroup, ())
+def datagroup_sql(scope: ModelScope, datagroup: Parameter, names: ConsumerNames) -> ConsumerSql:
+    writer, home = ConsumerWriter(names), Resolved("", datagroup, ())
     for trigger in datagroup.all("sql_trigger")[-1:]:
-        lowering.add(trigger.key, trigger, partial(_trigger, scope, home, trigger), is_check=True)
-    return lowering.sql
+        writer.add(trigger.key, trigger, partial(_trigger, scope, home, trigger), is_check=True)
+    return writer.sql
 
 
-def _trigger(scope: Scope, home: Resolved, trigger: Parameter, draft: Draft) -> str:
+def _trigger(scope: ModelScope, home: Resolved, trigger: Parameter, draft: Draft) -> str:
     return ViewQuery(draft, scope, home).expand(trigger, home.name).rstrip("; \n")
 
 
-def explore_sql(scope: Scope, explore: Resolved, names: ConsumerNames) -> ConsumerSql:
+def explore_sql(scope: ModelScope, explore: Resolved, names: ConsumerNames) -> ConsumerSql:
     """The least that any query of it runs, and then a field for each join, with the least that needs it."""
-    lowering, block = Lowering(names), explore.block
+    writer, block = ConsumerWriter(names), explore.block
     for join in (block, *block.all("join")):
         own = (child for child in join.children if child.key not in ("join", "aggregate_table"))
         if not explore.is_open or logic(Parameter("", "", 0, children=tuple(own))).strip():
             write = partial(_join, scope, explore.name, join)
-            lowering.add("" if join is block else join.value, join, write, may_override=explore.is_open)
+            writer.add("" if join is block else join.value, join, write, may_override=explore.is_open)
     stored = [(table, table.get("query")) for table in block.all("aggregate_table")]
     tests = (
         test for test in scope.blocks if test.key == "test" and test.text("explore_source") == explore.name
@@ -73,11 +73,11 @@ def explore_sql(scope: Scope, explore: Resolved, names: ConsumerNames) -> Consum
     for owner, source in (*stored, *((test, test.get("explore_source")) for test in tests)):
         if source:
             write = partial(_stored_query, scope, explore.name, source)
-            lowering.add(f"{owner.key} {owner.value}", owner, write, is_check=True)
-    return lowering.sql
+            writer.add(f"{owner.key} {owner.value}", owner, write, is_check=True)
+    return writer.sql
 
 
-def _join(scope: Scope, explore: str, join: Parameter, draft: Draft) -> str:
+def _join(scope: ModelScope, explore: str, join: Parameter, draft: Draft) -> str:
     query, alias = ExploreQuery(draft, scope, explore), alias_of(join)
     query.needed[alias] = None
     draft.settings.update((f"{alias} {view_of(join)}", join.text("relationship", "many_to_one")))
@@ -99,7 +99,7 @@ def _join(scope: Scope, explore: str, join: Parameter, draft: Draft) -> str:
     return query.finish([condition] if condition else [])
 
 
-def _stored_query(scope: Scope, explore: str, source: Parameter, draft: Draft) -> str:
+def _stored_query(scope: ModelScope, explore: str, source: Parameter, draft: Draft) -> str:
     """The query of an aggregate table or of a data test."""
     query = ExploreQuery(draft, scope, explore)
     for name, expression in filter_pairs(source):

@@ -7,21 +7,21 @@ from callisto_dagster.model.code_spans import code
 from callisto_dagster.model.traversal import postorder, reachable
 from callisto_dagster.readers.lookml.project.fields import LookmlField, filter_pairs
 from callisto_dagster.readers.lookml.project.parameters import QUERY_SETTINGS, settings_of
-from callisto_dagster.readers.lookml.project.scope import Resolved, Scope, alias_of, view_of
+from callisto_dagster.readers.lookml.project.scope import ModelScope, Resolved, alias_of, view_of
 from callisto_dagster.readers.lookml.project.syntax import Parameter
 from callisto_dagster.readers.lookml.queries.expressions import REFERENCE, sql_name
 from callisto_dagster.readers.lookml.queries.field_lists import is_offered
-from callisto_dagster.readers.lookml.queries.lowering import Draft
-from callisto_dagster.readers.lookml.queries.views import QUALIFIER, Query, unknown_table
+from callisto_dagster.readers.lookml.queries.views import QUALIFIER, LookmlQuery, unknown_table
+from callisto_dagster.readers.lookml.queries.writer import Draft
 from callisto_dagster.readers.stand_ins import stand_in
 
 _JOINS = {"left_outer": "left join", "inner": "join", "full_outer": "full join", "cross": "cross join"}
 
 
-class ExploreQuery(Query):
+class ExploreQuery(LookmlQuery):
     """A query of an explore. It joins only the views that its fields, its filters and those joins need."""
 
-    def __init__(self, draft: Draft, scope: Scope, name: str) -> None:
+    def __init__(self, draft: Draft, scope: ModelScope, name: str) -> None:
         super().__init__(draft, scope)
         self.name, self.explore = name, self.resolved(("explore", name))
         self.block = self.explore.block if self.explore else Parameter("explore", "", 1, name)

@@ -12,11 +12,11 @@ from callisto_dagster.readers.lookml.project.parameters import (
     logic,
     settings_of,
 )
-from callisto_dagster.readers.lookml.project.scope import Resolved, Scope
+from callisto_dagster.readers.lookml.project.scope import ModelScope, Resolved
 from callisto_dagster.readers.lookml.project.syntax import Parameter
 from callisto_dagster.readers.lookml.queries import liquid
-from callisto_dagster.readers.lookml.queries.liquid_values import FieldContext, Selection
-from callisto_dagster.readers.lookml.queries.lowering import Draft
+from callisto_dagster.readers.lookml.queries.liquid_values import FieldContext, TileSelection
+from callisto_dagster.readers.lookml.queries.writer import Draft
 from callisto_dagster.readers.stand_ins import stand_in
 
 REFERENCE = re.compile(r"\$\{\s*([\w.]+)(?:::\w+)?\s*\}")
@@ -56,9 +56,9 @@ class Expressions(ABC):
     # How many fields are being written when one is named by the very field or tile that is reported.
     own_depth = 0
 
-    def __init__(self, draft: Draft, scope: Scope) -> None:
+    def __init__(self, draft: Draft, scope: ModelScope) -> None:
         self.draft, self.scope = draft, scope
-        self.selection = Selection()
+        self.selection = TileSelection()
         # The aliases whose tables the SQL so far reads, and those whose rows it aggregates.
         self.needed: dict[str, None] = {}
         self.aggregated: dict[str, None] = {}

@@ -18,7 +18,7 @@ _PLAIN = re.compile(r"[\w. ]*|\w+(?:[.-]\w+)*")
 
 
 @dataclass
-class Selection:
+class TileSelection:
     """What a tile asks for, by `alias.field`. For any other query it is not known."""
 
     is_known: bool = False

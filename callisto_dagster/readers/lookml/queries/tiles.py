@@ -16,12 +16,12 @@ from callisto_dagster.readers.lookml.project.dashboards import (
     selected,
 )
 from callisto_dagster.readers.lookml.project.projects import Projects
-from callisto_dagster.readers.lookml.project.scope import Scope
+from callisto_dagster.readers.lookml.project.scope import ModelScope
 from callisto_dagster.readers.lookml.project.syntax import Parameter
 from callisto_dagster.readers.lookml.queries.explores import ExploreQuery
 from callisto_dagster.readers.lookml.queries.expressions import REFERENCE
-from callisto_dagster.readers.lookml.queries.liquid_values import Selection
-from callisto_dagster.readers.lookml.queries.lowering import ConsumerNames, Draft, Lowering
+from callisto_dagster.readers.lookml.queries.liquid_values import TileSelection
+from callisto_dagster.readers.lookml.queries.writer import ConsumerNames, ConsumerWriter, Draft
 from callisto_dagster.readers.stand_ins import side_by_side, stand_in
 from callisto_dagster.readers.yaml_file import Entry, entry, listed
 
@@ -61,7 +61,7 @@ class DashboardWriter:
     def queries(self) -> list[Entry]:
         return [query for one in (*self.tiles, *self._filters) for query in queries_of(one.values)]
 
-    def scope_of(self, query: Entry) -> Scope | None:
+    def scope_of(self, query: Entry) -> ModelScope | None:
         """None for a model of another project."""
         projects, explore = self._projects, str(query["explore"])
         if name := self._model(query):
@@ -78,23 +78,21 @@ class DashboardWriter:
         return self._projects.project_of(self._file).with_constants(str(query.get("model") or ""))
 
     def sql(self, names: ConsumerNames) -> ConsumerSql:
-        lowering = Lowering(names)
+        writer = ConsumerWriter(names)
         for tile in self.tiles:
             if queries_of(tile.values):
                 write = partial(self._tile, tile.values)
-                lowering.add(name_of(tile.values), tile.place, write, may_override=self._is_open)
+                writer.add(name_of(tile.values), tile.place, write, may_override=self._is_open)
         for one in self._filters:
             if one.values.get("field") and one.values.get("explore"):
                 values = Entry(one.values, fields=[one.values["field"]])
-                lowering.add(
-                    f"filter {name_of(values)}", one.place, partial(self._tile, values), is_check=True
-                )
+                writer.add(f"filter {name_of(values)}", one.place, partial(self._tile, values), is_check=True)
         if self._is_open:
             hidden = stand_in(
                 repr([self._defaults, [one.values for one in self.tiles if not queries_of(one.values)]])
             )
-            lowering.add("", Parameter("", self._file, 1), lambda _: f"select {hidden}", may_override=True)
-        return lowering.sql
+            writer.add("", Parameter("", self._file, 1), lambda _: f"select {hidden}", may_override=True)
+        return writer.sql
 
     def _tile(self, tile: Entry, draft: Draft) -> str:
         queries, listens = queries_of(tile), listed(tile.get("listen"))
@@ -121,7 +119,7 @@ class DashboardWriter:
             if self._projects.had_model(model):
                 draft.refuse(f"names the model {code(model)}, which does not exist")
             draft.settings.add(f"{model} {values['explore']}")
-            scope = Scope(
+            scope = ModelScope(
                 self._projects.project_of(self._file), Parameter("file", self._file, 1), (), (), True
             )
         draft.settings.add(scope.root.text("connection"))
@@ -155,7 +153,7 @@ class _TileQuery:
         heard = {
             str(field): f"as set, or {defaults.get(name, '')}" for name, field in listen.items() if field
         }
-        query.selection = Selection(True, set(selected(values)), {**filters, **dict.fromkeys(heard)})
+        query.selection = TileSelection(True, set(selected(values)), {**filters, **dict.fromkeys(heard)})
         calculations = [name for name, one in self._custom.items() if "table_calculation" in one]
         columns = {self._column(name) for name in (*selected(values), *calculations)}
         for name, expression in (filters | heard).items():

@@ -7,17 +7,17 @@ from callisto_dagster.model.code import shared_table
 from callisto_dagster.model.code_spans import code
 from callisto_dagster.readers.lookml.project.fields import filter_pairs
 from callisto_dagster.readers.lookml.project.parameters import logic
-from callisto_dagster.readers.lookml.project.scope import Key, Resolved, Scope
+from callisto_dagster.readers.lookml.project.scope import Key, ModelScope, Resolved
 from callisto_dagster.readers.lookml.project.syntax import Parameter
 from callisto_dagster.readers.lookml.queries.expressions import Expressions, sql_name
-from callisto_dagster.readers.lookml.queries.lowering import Draft
+from callisto_dagster.readers.lookml.queries.writer import Draft
 from callisto_dagster.readers.sql_text import without_layout
 
 _CORRELATED = re.compile(r"(?i)unnest\s*\(|lateral\b|table\s*\(\s*flatten\b")
 QUALIFIER = re.compile(r"(?<![\w.{])(\w+)\.(?=[\w\"`])")
 
 
-class Query(Expressions):
+class LookmlQuery(Expressions):
     def resolved(self, key: Key) -> Resolved | None:
         """Notes it if the view or explore, or one that it extends, is certainly or newly missing."""
         scope, (kind, name) = self.scope, key
@@ -68,12 +68,12 @@ def unknown_table(view: str) -> str:
     return shared_table(f"{view} imported")
 
 
-class ViewQuery(Query):
+class ViewQuery(LookmlQuery):
     """Fields of one view by themselves. Any other view that they name is set beside it, unjoined."""
 
     own_depth = 1
 
-    def __init__(self, draft: Draft, scope: Scope, home: Resolved) -> None:
+    def __init__(self, draft: Draft, scope: ModelScope, home: Resolved) -> None:
         super().__init__(draft, scope)
         self._home = home
 
@@ -120,9 +120,9 @@ class ViewQuery(Query):
             logic(one) for key in ("increment_key", "increment_offset") for one in derived.all(key)
         )
         if sql := derived.get("sql"):
-            return draft.lowering.share(name, self.expand(sql, name).rstrip("; \n"), sql)
+            return draft.writer.share(name, self.expand(sql, name).rstrip("; \n"), sql)
         if source := derived.get("explore_source"):
-            return draft.lowering.share(name, self._native(source), source)
+            return draft.writer.share(name, self._native(source), source)
         steps = derived.all("sql_create") + [one for p in derived.all("create_process") for one in p.children]
         for step in steps:
             draft.texts[step.value] = None

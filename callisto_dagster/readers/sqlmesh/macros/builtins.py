@@ -13,7 +13,7 @@ from callisto_dagster.sql.dialects import grammar_of
 _PERIODS = ("day", "week", "month", "quarter", "year")
 
 
-class Warehouse(NamedTuple):
+class MacroTables(NamedTuple):
     dialect: str
     columns_of: Callable[[Tokens], Sequence[DeclaredColumn] | None]
 
@@ -30,7 +30,7 @@ def _spelled(name: Tokens, dialect: str) -> str:
 
 
 def star(
-    warehouse: Warehouse,
+    warehouse: MacroTables,
     relation: Tokens,
     alias: Tokens = (),
     exclude: Tokens = (),
@@ -55,7 +55,7 @@ def star(
     return ", ".join(selected)
 
 
-def union(warehouse: Warehouse, *tables: Tokens, is_all: bool, takes_others: bool) -> str:
+def union(warehouse: MacroTables, *tables: Tokens, is_all: bool, takes_others: bool) -> str:
     """The columns that all the tables have."""
     known = [warehouse.columns_of(table) for table in tables]
     if None in known:
@@ -68,14 +68,14 @@ def union(warehouse: Warehouse, *tables: Tokens, is_all: bool, takes_others: boo
     return (" UNION ALL " if is_all else " UNION DISTINCT ").join(queries)
 
 
-def generate_surrogate_key(_: Warehouse, *fields: Tokens, hash_function: Tokens = ()) -> str:
+def generate_surrogate_key(_: MacroTables, *fields: Tokens, hash_function: Tokens = ()) -> str:
     parts = (f"COALESCE(CAST({text_of(one)} AS TEXT), '_sqlmesh_surrogate_key_null_')" for one in fields)
     separated = ", '|', ".join(parts)
     return f"{name_of(hash_function) or 'MD5'}(CONCAT({separated}))"
 
 
 def _null_safe(sign: str) -> Callable[..., str]:
-    def macro(_: Warehouse, *fields: Tokens) -> str:
+    def macro(_: MacroTables, *fields: Tokens) -> str:
         all_null = " AND ".join(f"({text_of(one)}) IS NULL" for one in fields)
         result = f" {sign} ".join(f"COALESCE({text_of(one)}, 0)" for one in fields)
         return f"CASE WHEN {all_null} THEN NULL ELSE {result} END"
@@ -83,12 +83,12 @@ def _null_safe(sign: str) -> Callable[..., str]:
     return macro
 
 
-def safe_div(_: Warehouse, numerator: Tokens, denominator: Tokens) -> str:
+def safe_div(_: MacroTables, numerator: Tokens, denominator: Tokens) -> str:
     return f"({text_of(numerator)}) / NULLIF({text_of(denominator)}, 0)"
 
 
 def _connected(word: str) -> Callable[..., str]:
-    def macro(_: Warehouse, *conditions: Tokens) -> str:
+    def macro(_: MacroTables, *conditions: Tokens) -> str:
         texts = [text for text in map(text_of, conditions) if text.lower() != "null"]
         return f" {word} ".join(f"({text})" for text in texts) or "TRUE"
 
@@ -96,7 +96,7 @@ def _connected(word: str) -> Callable[..., str]:
 
 
 def haversine_distance(
-    _: Warehouse, lat1: Tokens, lon1: Tokens, lat2: Tokens, lon2: Tokens, unit: Tokens = ()
+    _: MacroTables, lat1: Tokens, lon1: Tokens, lat2: Tokens, lon2: Tokens, unit: Tokens = ()
 ) -> str:
     y1, x1, y2, x2 = (f"({text_of(one)})" for one in (lat1, lon1, lat2, lon2))
     north, east = (f"POWER(SIN(RADIANS(({end} - {start}) / 2)), 2)" for start, end in ((y1, y2), (x1, x2)))
@@ -105,7 +105,7 @@ def haversine_distance(
 
 
 def pivot(
-    warehouse: Warehouse,
+    warehouse: MacroTables,
     column: Tokens,
     values: Tokens,
     alias: Tokens = (),
@@ -134,20 +134,20 @@ def pivot(
     return ", ".join(selected)
 
 
-def deduplicate(_: Warehouse, relation: Tokens, partition_by: Tokens, order_by: Tokens) -> str:
+def deduplicate(_: MacroTables, relation: Tokens, partition_by: Tokens, order_by: Tokens) -> str:
     keys, order = ", ".join(map(text_of, items(partition_by))), ", ".join(map(name_of, items(order_by)))
     window = f"PARTITION BY {keys} ORDER BY {order}"
     return f"SELECT * FROM {text_of(relation)} QUALIFY ROW_NUMBER() OVER ({window}) = 1"
 
 
-def date_spine(warehouse: Warehouse, datepart: Tokens, start_date: Tokens, end_date: Tokens) -> str:
+def date_spine(warehouse: MacroTables, datepart: Tokens, start_date: Tokens, end_date: Tokens) -> str:
     period = _PERIODS[_PERIODS.index(name_of(datepart).lower())]
     dates = f"GENERATE_DATE_ARRAY({text_of(start_date)}, {text_of(end_date)}, INTERVAL '1' {period})"
     alias = "day" if warehouse.dialect == "bigquery" else "spine(day)"
     return f"SELECT CAST(day AS DATE) AS date_{period} FROM UNNEST({dates}) AS {alias}"
 
 
-def resolve_template(_: Warehouse, template: Tokens, mode: Tokens = (), *, this_model: str) -> str:
+def resolve_template(_: MacroTables, template: Tokens, mode: Tokens = (), *, this_model: str) -> str:
     parts = ["", "", *(text for text, _ in split_name(this_model))][-3:]
     text = name_of(template)
     for name, part in zip(("catalog", "schema", "table"), parts, strict=True):

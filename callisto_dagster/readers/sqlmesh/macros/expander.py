@@ -48,7 +48,7 @@ class Expander:
         self,
         variables: Variables,
         macros: "ProjectMacros",
-        warehouse: builtins.Warehouse,
+        warehouse: builtins.MacroTables,
         forced: Mapping[str, bool],
     ) -> None:
         self.variables, self._macros, self._warehouse, self._forced = variables, macros, warehouse, forced

@@ -6,7 +6,7 @@ from itertools import count
 
 from callisto_dagster.model.code import ConsumerField, ConsumerSql, FieldUse, Unreadable, shared_table
 from callisto_dagster.model.fingerprint import digest
-from callisto_dagster.readers.lookml.project.scope import Key, Scope
+from callisto_dagster.readers.lookml.project.scope import Key, ModelScope
 from callisto_dagster.readers.lookml.project.syntax import Parameter
 from callisto_dagster.readers.lookml.queries.liquid import Choices, LiquidError, renderings
 from callisto_dagster.readers.stand_ins import (
@@ -19,12 +19,12 @@ from callisto_dagster.readers.stand_ins import (
 )
 
 # The name under which a view or an explore of a scope is reported, if it is.
-ConsumerNames = Callable[[Scope, Key], str | None]
+ConsumerNames = Callable[[ModelScope, Key], str | None]
 
 _VALIDATE = "Check it with Looker's validator."
 
 
-class Lowering:
+class ConsumerWriter:
     def __init__(self, names: ConsumerNames) -> None:
         self.names = names
         self._fields: dict[str, ConsumerField] = {}
@@ -94,7 +94,7 @@ def _tagged(sql: str, choices: Choices) -> str:
 class Draft:
     """One field while it is being written."""
 
-    lowering: Lowering
+    writer: ConsumerWriter
     place: Parameter
     choices: Choices = field(default_factory=Choices)
     uses: dict[FieldUse, None] = field(default_factory=dict)
@@ -123,8 +123,8 @@ class Draft:
             raise TooLargeError
         return sql
 
-    def use(self, scope: Scope, key: Key, name: str, *, is_shown: bool = True) -> None:
-        if consumer := self.lowering.names(scope, key):
+    def use(self, scope: ModelScope, key: Key, name: str, *, is_shown: bool = True) -> None:
+        if consumer := self.writer.names(scope, key):
             self.uses[FieldUse(consumer, name, is_shown)] = None
 
     def refuse(self, reason: str, *, is_certain: bool = True) -> None:
