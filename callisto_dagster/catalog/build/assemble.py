@@ -64,6 +64,7 @@ def build(
     for dataset in sorted(draft.named_datasets() - resolver.known):
         resolver.index.add(dataset, dataset)
     defined = ConsumerJobs(draft, consumers.defined, resolver.index, consumers.names_in_code)
+    defined.offer_schemas()
     draft.lineages += builder.read(defined.specs(), progress)
     registered = consumers.add_registered(resolver.index)
     draft.lineages += builder.read(registered, progress)
@@ -91,8 +92,10 @@ def bind_shard(
     progress: Callable[[str], None],
 ) -> int:
     """Binds one shard of the jobs into the caches for `build`, and returns how many scripts it bound."""
-    _, builder, _ = _gather(draft, sources, index, contents)
-    deque(builder.read(draft.specs, progress, shard), maxlen=0)
+    resolver, builder, consumers = _gather(draft, sources, index, contents)
+    # A consumer of a table that only SQL shows is matched differently here, and `build` binds it again.
+    defined = ConsumerJobs(draft, consumers.defined, resolver.index, consumers.names_in_code)
+    deque(builder.read([*draft.specs, *defined.specs()], progress, shard), maxlen=0)
     return builder.bound
 
 

@@ -45,6 +45,12 @@ class ConsumerJobs:
     def specs(self) -> list[JobSpec]:
         return [self._spec(row, dataset) for row, dataset in self._defined]
 
+    def offer_schemas(self) -> None:
+        """A consumer's columns are its fields."""
+        for row, dataset in self._defined:
+            columns = [SchemaField(one.name) for one in row.sql.fields if one.name and not one.is_check]
+            self._draft.schemas.offer(dataset, Schema(packed_digest(columns), "code", True, columns.copy))
+
     def _namespace_that_fits(self, repository: str, connection: str | None, names: set[str]) -> str | None:
         """The namespace that holds most of the tables which are read through one connection."""
         counts = Counter(
@@ -107,8 +113,6 @@ class ConsumerJobs:
         facts = draft.jobs[job]
         facts.integration, facts.owners = row.tool, tuple(row.owners)
         facts.repository, facts.code_path = row.repository, row.file
-        columns = [SchemaField(one.name) for one in sql.fields if one.name and not one.is_check]
-        draft.schemas.offer(dataset, Schema(packed_digest(columns), "code", True, columns.copy))
         used = (
             self._nodes.get((row.repository, row.tool, use.consumer))
             for one in sql.fields
