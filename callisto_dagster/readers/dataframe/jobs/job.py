@@ -4,11 +4,12 @@ import ast
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from math import prod
 
 from callisto_dagster.model.code import Skipped, Unreadable, Variant
 from callisto_dagster.model.fingerprint import repr_digest
 from callisto_dagster.model.traversal import reachable
-from callisto_dagster.readers.dataframe.jobs.runs import Entry, Run, Subject, all_runs
+from callisto_dagster.readers.dataframe.jobs.runs import MOST_COMBINATIONS, Entry, Run, Subject, all_runs
 from callisto_dagster.readers.dataframe.lowering import finished
 from callisto_dagster.readers.dataframe.python.code_digest import code_digest
 from callisto_dagster.readers.dataframe.python.evaluator import Environment
@@ -83,7 +84,7 @@ def read_job(environment: Environment, path: str, function: str, entry: Entry) -
     job.order = list(max(runs, key=lambda run: len(run.events)).events)
     for subject in dict.fromkeys(subject for run in runs for subject in run.events):
         _add(job, subject, runs)
-    job.skipped += _untaken(runs)
+    job.skipped += [*_untaken(runs), *_uncombined(runs)]
     for reason, place in runs[0].trace.missing.items():
         if all(reason in run.trace.missing for run in runs):
             line = place.line if place.file == path else None
@@ -160,6 +161,16 @@ def _untaken(runs: list[Run]) -> Iterator[Skipped]:
     for place, body in {place: body for run in runs for place, body in run.trace.untaken.items()}.items():
         if place not in taken and not (only_logs(body) or only_raises(body)):
             yield _skipped("a branch that was not taken", code_digest(ast.Module(body, [])).hash, place)
+
+
+def _uncombined(runs: list[Run]) -> Iterator[Skipped]:
+    """With too many conditions to combine, one that changes nothing alone may still matter with others."""
+    decisions = [(key, one) for run in runs for key, one in run.decisions.items()]
+    if prod(len(one.outcomes) for one in dict(decisions).values()) > MOST_COMBINATIONS:
+        for text, place in {one.text: one.place for _, one in decisions}.items():
+            yield _skipped(
+                "a condition that only a run can settle", repr_digest(text), place, only_if_lost=True
+            )
 
 
 def _passes_every_column(query: Action) -> bool:

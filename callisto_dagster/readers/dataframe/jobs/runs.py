@@ -21,7 +21,7 @@ Entry = Callable[[Evaluator], object]
 # What a run may do or not: its kind, and a table's name or an effect's text.
 Subject = tuple[str, str]
 
-_MOST_COMBINATIONS = 16
+MOST_COMBINATIONS = 16
 
 
 @dataclass(eq=False)
@@ -83,8 +83,8 @@ def _each_turned(environment: Environment, entry: Entry) -> list[Run] | None:
 def _combinations(environment: Environment, entry: Entry, runs: list[Run]) -> Iterator[Run]:
     every = {key: len(one.outcomes) for run in runs for key, one in run.decisions.items()}
     counts = {run.flipped: every[run.flipped] for run in runs if run.differs}
-    counts = every if prod(every.values()) <= _MOST_COMBINATIONS else counts
-    if len(counts) < 2 or prod(counts.values()) > _MOST_COMBINATIONS:
+    counts = every if prod(every.values()) <= MOST_COMBINATIONS else counts
+    if len(counts) < 2 or prod(counts.values()) > MOST_COMBINATIONS:
         return
     done = [run.assumed for run in runs]
     for outcomes in product(*map(range, counts.values())):

@@ -95,6 +95,9 @@ class Configured(Value):
             if key not in (*_PLACES, *_NAMING, "kafka.bootstrap.servers", "**")
             and not _HARMLESS.fullmatch(key)
         }
+        if (replaces := settings.get("overwriteschema")) is not None:
+            # It decides whether a write with other columns fails.
+            self.py.note_detail("the option `overwriteSchema`", describe(replaces).lower())
         if of_files or self.source_format not in _DEFAULT_FORMATS:
             shaping["format"] = self.source_format
         return frame.with_options(shaping)
