@@ -72,7 +72,7 @@ def write_exports(folder: Path, runs: list[SampleRun], end: datetime) -> None:
         "query_history": [*(_history(query, _user(run)) for run, query in ran), *_reads(end)],
         "query_attribution_history": (_credits(query) for _, query in ran),
         "operator_stats": (row for run, query in ran for row in _scans(run, query)),
-        "copy_history": (_load(run) for run in runs if run.writes.namespace == jobs.LAKE),
+        "copy_history": (_load(run) for run in runs if run.writes.name.startswith("topics/")),
     }
     for name, rows in (views | account_objects.VIEWS).items():
         _write_csv(folder / f"{name}.csv", list(rows))

@@ -26,7 +26,8 @@ def write_sample(folder: Path) -> None:
     end = datetime.now(UTC).replace(minute=0, second=0, microsecond=0)
     try:
         _claim(folder)
-        shutil.copytree(Path(__file__).with_name("files"), folder, dirs_exist_ok=True)
+        compiled = shutil.ignore_patterns("__pycache__")  # an installer compiles the sample's Spark job
+        shutil.copytree(Path(__file__).with_name("files"), folder, ignore=compiled, dirs_exist_ok=True)
         runs = all_runs(write_repository(folder / "repo", end), end)
         write_events(folder / "events", runs)
         write_exports(folder / "snowflake", runs, end)

@@ -19,6 +19,7 @@ def table(name: str) -> Dataset:
 
 DASHBOARD = Dataset("tableau://acme", "finance_weekly")
 CHURN_MODEL = Dataset("mlflow://acme", "churn_model")
+TRAINING_SET = Dataset(LAKE, "training/churn")
 SUPPORT_VIEW = table("mart.support_context")
 
 
@@ -55,6 +56,7 @@ COLUMNS = {
     table("mart.channel_sales"): _columns("CHANNEL TEXT, CURRENCY TEXT, AMOUNT FLOAT"),
     SUPPORT_VIEW: _columns("CUSTOMER_ID NUMBER, EMAIL TEXT, COUNTRY TEXT"),
     DASHBOARD: _columns("week date, orders integer, net_revenue real"),
+    TRAINING_SET: _columns("tenure_days long, orders long, spend double, basket double"),
     CHURN_MODEL: _columns("tenure_days long, orders long, spend double"),
 }
 
@@ -169,12 +171,22 @@ JOBS = (
         SampleCost(212, 3_740_000, 96 * MB, 14 * GB, (3_740_000,)),
     ),
     FEATURES,
+    # Spark reports no file. The code in spark/ is tied to this job because both write the same files.
+    SampleJob(
+        "churn_training_set",
+        "spark",
+        "data-science",
+        TRAINING_SET,
+        [FEATURES.writes],
+        cost=SampleCost(75, 38_600, 900_000),
+        minutes_ago=135,
+    ),
     SampleJob(
         "train_churn_model",
         "spark",
         "data-science",
         CHURN_MODEL,
-        [FEATURES.writes],
+        [TRAINING_SET],
         None,
         SampleCost(840),
         24,

@@ -81,6 +81,18 @@ def test_an_avro_field_is_traced_to_a_dashboard_and_a_model(in_demo, callisto):
     assert reached["finance_weekly", "net_revenue"] == reached["churn_model", "spend"] == "inferred"
 
 
+def test_the_spark_job_has_the_edges_of_its_code(in_demo, callisto):
+    edges = callisto("trace", "training/churn", "--column", "basket", "--upstream", "--format", "json")
+    own = [edge for edge in edges.json["edges"] if edge["to"]["column"] == "basket"]
+    assert {edge["from"]["column"] for edge in own} == {"spend", "orders"}
+    assert {(edge["job"]["namespace"], edge["evidence"]) for edge in own} == {("spark-prod", "parsed")}
+
+    edges = callisto("trace", "ml.customer_features", "--column", "spend", "--format", "json").json["edges"]
+    assert {edge["evidence"] for edge in edges if edge["to"]["name"] == "training/churn"} == {"parsed"}
+    lost = callisto("what-if", "drop", "ml.customer_features", "--column", "tenure_days").out
+    assert "spark/churn_training_set.py:23" in lost
+
+
 def test_it_is_traced_through_a_stage_a_pipe_a_stream_and_a_task_to_a_semantic_view(in_demo, callisto):
     edges = callisto(
         "trace", "mart.sales_model", "--column", "total_sales", "--upstream", "--format", "json"

@@ -55,14 +55,20 @@ class CatalogJob(Unit):
         if self.row.kind == "wildcard":
             reads: dict[str, Evidence] = dict.fromkeys(self.reads, "parsed")
             return [Output(self, self.writes[0], as_view(self.writes[0], self.reads, lookup), reads=reads)]
+        outputs = [one for binding in self._bindings for one in binding.outputs(lookup) if one.kinds]
         bound = [
             self._finished(output)
-            for binding in self._bindings
-            for output in binding.outputs(lookup)
-            if output.kinds and output.table in self.writes and output.table not in self.superseded
+            for output in outputs
+            if output.table in self.writes and output.table not in self.superseded
         ]
         missed = [table for table in self.writes if all(output.table != table for output in bound)]
-        return bound + [self._by_edges(table, lookup) for table in missed]
+        followed = [self._by_edges(table, lookup) for table in missed]
+        # Files are followed by their edges. If the job writes only one set of them, its code has the line.
+        others = [output for output in outputs if output.table not in self.writes]
+        if len(followed) == len(others) == 1 and followed[0].faults:
+            placed = tuple(fault for fault in self._finished(others[0]).faults if fault.file)
+            followed[0].faults = placed or followed[0].faults
+        return bound + followed
 
     @cached_property
     def _scripts(self) -> list[ScriptRow]:
