@@ -77,7 +77,7 @@ class RepositoryReader:
             DataformReader(options, dialects),
             MigrationReader(options),
             YamlDagReader(options, self._sandbox, dialects),
-            DataFrameReader(options, dialects, ScriptReader(options, self._sandbox, dialects)),
+            DataFrameReader(options, dialects, ScriptReader(options, self._sandbox, dialects), sides),
             ScriptReader(options, self._sandbox, dialects),
             LookmlReader(options, dialects, sides),
             TableauReader(options, sides),

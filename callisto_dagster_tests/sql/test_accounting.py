@@ -33,7 +33,6 @@ SKIPPED = {
 }
 UNKNOWN_BODIES = [
     "create dynamic table u (k int) target_lag = '1 hour' refresh using (merge into self using t on true)",
-    "create or refresh streaming table u (k int) flow auto cdc from stream(t) keys (k)",
     "create table u (k int) filled from elsewhere",
     "create table u using template (select array_agg(k) from t)",
     "create materialized view u (k int)",

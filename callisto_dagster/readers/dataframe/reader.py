@@ -47,9 +47,13 @@ class _Jobs(Part):
 class DataFrameReader:
     """It wraps the reader of scripts, since one file can hold both a frame and a task's SQL."""
 
-    def __init__(self, options: ReadOptions, dialects: Dialects, scripts: ScriptReader) -> None:
+    def __init__(
+        self, options: ReadOptions, dialects: Dialects, scripts: ScriptReader, sides: Sequence[Tree]
+    ) -> None:
         self._options, self._dialects, self._scripts = options, dialects, scripts
         self._selection = PathFilter(options.include, options.exclude)
+        # When one tree is read by itself, all of it counts as changed.
+        self._changed = set(changed_paths(sides[0], sides[1]) if sides[1:] else sides[0].files)
         self._with_frames: dict[str, bool] = {}  # by content id
 
     def claims(self, tree: Tree) -> Collection[str]:
@@ -57,7 +61,7 @@ class DataFrameReader:
 
     def read(self, tree: Tree, paths: Collection[str], base: Part | None) -> Part:
         before = base if isinstance(base, _Jobs) else _Jobs()
-        changed = set(changed_paths(before.sources.tree, tree)) if before.sources else set()
+        changed = self._changed if before.sources else set()
         notebooks = [path for path in tree.files if path.endswith(".ipynb") and self._selection(path)]
         code = [path for path in paths if path.endswith(".py")] + notebooks
         sources = Sources(tree, before.sources)
@@ -69,7 +73,7 @@ class DataFrameReader:
         finder = JobFinder(
             sources, lambda path: self._environment(sources, path), _unaffected(before, tree, changed)
         )
-        jobs = finder.find(set(code), with_frames)
+        jobs = finder.find(set(code), with_frames, self._changed)
         jobs = [job for job in jobs if not self._hides_its_writes(job.path, jobs)]
         taken = {place for job in jobs for place in job.sql_lines}
         scripts = self._scripts.read(tree, paths, before.scripts, taken)
@@ -196,7 +200,7 @@ def _evaluated(jobs: Sequence[Job]) -> dict[str, Evaluated]:
 
 def _follows(jobs: Sequence[Job], table: str) -> bool:
     """False if these jobs may hand the table's name to code that is not followed."""
-    if any(table in job.unfollowed.lower() for job in jobs):
+    if any(job.hands_on(table) for job in jobs):
         return False
     texts = (variant.sql for job in jobs for sql in job.sql for variant in sql.variants)
     return not any(job.calls_out for job in jobs) or any(table in text.lower() for text in texts)

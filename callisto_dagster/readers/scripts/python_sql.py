@@ -92,6 +92,7 @@ def may_hold_sql(text: str) -> bool:
     return _MAY_HOLD_SQL.search(text) is not None
 
 
+@lru_cache(maxsize=1024)
 def embedded_texts(text: str) -> set[str]:
     """The SQL that `parse_python` finds, stripped."""
     try:

@@ -34,7 +34,7 @@ class JobFinder:
         self.tried: dict[JobKey, Job] = {}
         self._steps = 0
 
-    def find(self, paths: Collection[str], with_frames: list[str]) -> list[Job]:
+    def find(self, paths: Collection[str], with_frames: list[str], changed: Collection[str]) -> list[Job]:
         """`with_frames` are those of the paths that name a library for frames."""
         if not with_frames:
             return []
@@ -48,7 +48,9 @@ class JobFinder:
         # A file that turns out to do nothing with frames is left to the rules for other Python.
         in_use = {path for job in jobs if job.uses_frames or job.refusal for path in job.files}
         jobs = [job for job in jobs if not job.files.isdisjoint(in_use)]
-        # The other functions of a job's files may use a constant that it shares with them.
+        if all(job.files.isdisjoint(changed) for job in jobs):
+            return jobs
+        # The other functions of a job's files may use an edited constant that it shares with them.
         files = {path for job in jobs for path in job.files if path in paths}
         of_data = sorted(path for path in files if path in parsed or python_library(self._sources.text(path)))
         found = self._functions(jobs, of_data, lambda path, line: self._steps < MAX_STEPS_IN_ALL)

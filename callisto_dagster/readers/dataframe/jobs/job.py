@@ -63,6 +63,13 @@ class Job:
     steps: int = 0
     refusal: str | None = None  # the limit that it is past
 
+    def hands_on(self, table: str) -> bool:
+        """Whether code that is not followed may get the table's name, or columns that the job never names."""
+        results = ((one.sql, sql.dialect) for sql in self.sql if sql.kind == "result" for one in sql.variants)
+        return table in self.unfollowed.lower() or any(
+            table in text.lower() and _passes_every_column(text, dialect) for text, dialect in results
+        )
+
 
 def read_job(environment: Environment, path: str, function: str, entry: Entry) -> Job:
     job = Job(path, function, files={path})
@@ -134,8 +141,6 @@ def _add(job: Job, subject: Subject, runs: list[Run]) -> None:
         job.skipped.append(_skipped(what, repr_digest(table), place, table=first.target))
     statements = frozenset(one.place for script in scripts for one in script)
     guessed = tuple(sorted({word for script in scripts for one in script for word in one.guessed_reads}))
-    if first.kind == "result" and any(_passes_every_column(script[0]) for script in scripts):
-        job.unfollowed += f" {finished(first.sql, first.dialect, first.place).sql}"
     place = first.place if first.place.file == job.path else Place(job.path, 1)
     variants = tuple(dict.fromkeys(_variants(scripts, first.dialect, place)))
     job.sql.append(
@@ -173,10 +178,9 @@ def _uncombined(runs: list[Run]) -> Iterator[Skipped]:
             )
 
 
-def _passes_every_column(query: Action) -> bool:
+def _passes_every_column(query: str, dialect: str) -> bool:
     """Whether a table's columns go to unknown code without being named, so that it may need any of them."""
-    text = finished(query.sql, query.dialect, query.place).sql
-    return any(result.open for result in bind(parse(text, query.dialect), lambda name: None).results)
+    return any(result.open for result in bind(parse(query, dialect), lambda name: None).results)
 
 
 def _conditions(run: Run, keys: set[str]) -> tuple[tuple[str, str], ...]:
