@@ -27,7 +27,7 @@ from callisto_dagster.store.frames import to_frame
 from callisto_dagster.store.lease import Lease, lease_on
 from callisto_dagster.store.reader import Snapshot, StoreReader
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 DEFAULT_HOME = ".callisto"
 
 _ATTEMPTS = 20
