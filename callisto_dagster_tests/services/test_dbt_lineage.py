@@ -5,7 +5,7 @@ import tomllib
 from callisto_dagster.api import connect as open_api
 from callisto_dagster.services.derive.refresh import refresh
 from callisto_dagster_tests.doubles.pipelines import connect
-from callisto_dagster_tests.impact.test_pull_requests import FOLDER, base_of
+from callisto_dagster_tests.impact.pull_request_cases import FOLDER, base_of
 
 pytest_plugins = ["callisto_dagster_tests.doubles.github"]
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from callisto_dagster.sql.dialects import tokenizer_of
-from callisto_dagster_tests.impact.test_pull_requests import report_on
+from callisto_dagster_tests.impact.pull_request_cases import report_on
 from callisto_dagster_tests.sql import sql_score
 from callisto_dagster_tests.sql.estate import bound
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from callisto_dagster_tests.impact.account.rows import columns, exported
-from callisto_dagster_tests.impact.test_pull_requests import is_claimed, load_cases, report_on
+from callisto_dagster_tests.impact.pull_request_cases import is_claimed, load_cases, report_on
 
 NOW = datetime(2026, 3, 1, tzinfo=UTC)
 

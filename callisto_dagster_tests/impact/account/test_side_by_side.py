@@ -9,7 +9,7 @@ from callisto_dagster.model.tables import snowflake as raw
 from callisto_dagster.services.derive.refresh import refresh
 from callisto_dagster.services.workspace import open_workspace
 from callisto_dagster_tests.impact.account.rows import columns, exported, insert
-from callisto_dagster_tests.impact.test_pull_requests import FOLDER, is_claimed, report_on
+from callisto_dagster_tests.impact.pull_request_cases import FOLDER, is_claimed, report_on
 
 CASES = tomllib.loads((FOLDER / "snowflake.toml").read_text(encoding="utf-8"))
 EVERYTHING = CASES["freight"]["files"] | {
