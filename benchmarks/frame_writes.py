@@ -17,10 +17,10 @@ from pathlib import Path
 from callisto_dagster import sql
 from callisto_dagster.model.code import ReadOptions
 from callisto_dagster.model.tree import Tree
-from callisto_dagster.readers.dataframe.jobs.job import JobSql
+from callisto_dagster.readers.dataframe.jobs.job import FrameSql
 from callisto_dagster.readers.dataframe.libraries import USES_FRAMES
 from callisto_dagster.readers.dataframe.python.marks import Place
-from callisto_dagster.readers.dataframe.python.sources import Sources
+from callisto_dagster.readers.dataframe.python.sources import PythonSources
 from callisto_dagster.readers.reader import RepositoryReader
 from callisto_dagster.readers.unread import kinds
 from callisto_dagster.sources.hosts.git.repository import GitRepository
@@ -56,7 +56,7 @@ def is_write(call: ast.Call) -> bool:
 
 
 def write_places(tree: Tree) -> Iterator[Place]:
-    sources = Sources(tree)
+    sources = PythonSources(tree)
     for path in sorted(tree.files):
         if not path.endswith((".py", ".ipynb")) or kinds.why_ignored(path, tree):
             continue
@@ -69,7 +69,7 @@ def write_places(tree: Tree) -> Iterator[Place]:
                 yield Place(path, node.lineno)
 
 
-def shortfall(written: JobSql) -> str | None:
+def shortfall(written: FrameSql) -> str | None:
     for variant in written.variants:
         if "__opaque(" in variant.sql:
             return "its rows come through code that is not followed"

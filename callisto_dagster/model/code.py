@@ -280,7 +280,7 @@ class KnownFile(Struct, frozen=True, kw_only=True):
     default_schema: str | None = None
 
 
-class Connection(Struct, frozen=True, forbid_unknown_fields=True):
+class LookerConnection(Struct, frozen=True, forbid_unknown_fields=True):
     """The warehouse behind a Looker connection, with the defaults of names that give none."""
 
     namespace: str
@@ -305,7 +305,7 @@ class ReadOptions(Struct, frozen=True, kw_only=True):
     env: Mapping[str, str] = {}  # all that `env_var` can see
     packages: Tree | None = None  # a folder of dbt packages, laid out as `dbt deps` leaves it
     manifests: tuple[bytes, ...] = ()  # manifest.json files compiled from the head
-    connections: Mapping[str, Connection] = {}  # by Looker's name for each, in lower case
+    connections: Mapping[str, LookerConnection] = {}  # by Looker's name for each, in lower case
     dialect_of_table: Callable[[str], str | None] = lambda name: None  # by the catalog
 
 

@@ -4,8 +4,8 @@ import pytest
 
 from callisto_dagster import sql
 from callisto_dagster.model.code import ReadOptions
-from callisto_dagster.readers.dataframe.python.evaluator import Environment, Evaluator
-from callisto_dagster.readers.dataframe.python.sources import Sources
+from callisto_dagster.readers.dataframe.python.evaluator import Evaluator, JobEnvironment
+from callisto_dagster.readers.dataframe.python.sources import PythonSources
 from callisto_dagster.readers.reader import RepositoryReader
 from callisto_dagster.render.formats.comment import comment
 from callisto_dagster.services.review.impact import Proposal, review
@@ -43,7 +43,7 @@ PROGRAMS = [
 def test_the_evaluator_agrees_with_python(program):
     expected = {}
     exec(program, expected)
-    py = Evaluator(Environment(Sources(Files({"a.py": program}))))
+    py = Evaluator(JobEnvironment(PythonSources(Files({"a.py": program}))))
     assert (py.run_module("a.py").namespace.find("x"), py.trace.events) == (expected["x"], [])
 
 

@@ -9,12 +9,12 @@ from callisto_dagster.model.spelling import ends_with, last_part
 from callisto_dagster.sql.records import Grant
 
 
-class Access(NamedTuple):
+class Privilege(NamedTuple):
     table: str
     privilege: str
     grantee: str
 
-    def covers(self, other: "Access") -> bool:
+    def covers(self, other: "Privilege") -> bool:
         """Whether granting or revoking this also grants or revokes the other."""
         if self.grantee not in (other.grantee, Grant.EVERYONE):
             return False
@@ -28,25 +28,25 @@ class Access(NamedTuple):
         return is_same and (is_all or self.privilege == other.privilege)
 
 
-class Accesses:
+class Privileges:
     """A set of them, each with the file that put it there. They are grouped by the table's own name."""
 
     def __init__(self) -> None:
-        self._groups: dict[str, dict[Access, str]] = defaultdict(dict)
+        self._groups: dict[str, dict[Privilege, str]] = defaultdict(dict)
 
-    def __iter__(self) -> Iterator[tuple[Access, str]]:
+    def __iter__(self) -> Iterator[tuple[Privilege, str]]:
         return (pair for group in list(self._groups.values()) for pair in group.items())
 
-    def __contains__(self, access: Access) -> bool:
+    def __contains__(self, access: Privilege) -> bool:
         return any(one.covers(access) for one in self._groups[last_part(access.table)])
 
-    def on(self, table: str) -> dict[Access, str]:
+    def on(self, table: str) -> dict[Privilege, str]:
         return {one: file for one, file in self._groups[last_part(table)].items() if one.table == table}
 
-    def add(self, access: Access, file: str) -> None:
+    def add(self, access: Privilege, file: str) -> None:
         self._groups[last_part(access.table)][access] = file
 
-    def remove(self, access: Access) -> None:
+    def remove(self, access: Privilege) -> None:
         """Takes out all that it covers."""
         group = self._groups[last_part(access.table)]
         for one in list(filter(access.covers, group)):
@@ -55,20 +55,20 @@ class Accesses:
 
 @dataclass
 class GrantLedger:
-    held: Accesses = field(default_factory=Accesses)
-    revoked: Accesses = field(default_factory=Accesses)
+    held: Privileges = field(default_factory=Privileges)
+    revoked: Privileges = field(default_factory=Privileges)
     # The grants on a schema's future objects, which are among `held` too.
-    future: Accesses = field(default_factory=Accesses)
+    future: Privileges = field(default_factory=Privileges)
     # The tables that an edited file has replaced, which drops their grants, with that file.
     replaced: dict[str, str] = field(default_factory=dict)
 
-    def grant(self, access: Access, file: str) -> None:
+    def grant(self, access: Privilege, file: str) -> None:
         self.held.add(access, file)
         self.revoked.remove(access)
         if " on future " in access.privilege:
             self.future.add(access, file)
 
-    def revoke(self, access: Access, file: str) -> None:
+    def revoke(self, access: Privilege, file: str) -> None:
         self.held.remove(access)
         self.future.remove(access)
         self.revoked.add(access, file)

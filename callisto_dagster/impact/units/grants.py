@@ -6,7 +6,7 @@ from functools import cache
 from itertools import filterfalse
 
 from callisto_dagster.impact.propagate.writer_index import BASE, HEAD, WriterIndex
-from callisto_dagster.impact.units.grant_ledger import Access, GrantLedger
+from callisto_dagster.impact.units.grant_ledger import GrantLedger, Privilege
 from callisto_dagster.impact.units.unit import CREATING_KINDS, LostGrant, Output, TableLookup, Unit
 from callisto_dagster.model.code import SCRIPT_KINDS, Definition
 from callisto_dagster.model.objects import is_run, object_kind, place_in, plain_name
@@ -108,11 +108,11 @@ class GrantReview:
             dropped += [one for one in held if not any(other.covers(one) for other in again)]
         return [one[1:] for one in dropped] if dropped or held or again else [("", "")]
 
-    def _in_account(self, table: str) -> list[Access]:
+    def _in_account(self, table: str) -> list[Privilege]:
         """The grants that the account has on it. Its owner stays its owner."""
         known = self._names.known(table)
         found = self._repository.catalog.grants(known) if known else []
-        return [Access(table, what, f"role {role}") for what, role in found if what != "ownership"]
+        return [Privilege(table, what, f"role {role}") for what, role in found if what != "ownership"]
 
     def _ledger(self, side: int) -> GrantLedger:
         total, definitions = GrantLedger(), self._definitions(side)
@@ -136,7 +136,7 @@ class GrantReview:
     def _apply(self, side: int, definition: Definition, ledger: GrantLedger) -> None:
         for table, event in self._events(side, definition):
             if isinstance(event, Grant):
-                access = Access(table, event.privilege, event.grantee)
+                access = Privilege(table, event.privilege, event.grantee)
                 accesses = [access, *self._spread(access, "all", self._tables)]
                 if definition.kind != "migration" and not event.revokes:
                     accesses += self._spread(access, "future", self._tables)
@@ -151,13 +151,13 @@ class GrantReview:
                 if side == HEAD and definition.id in self._edited_ids and not event.relation.gone:
                     ledger.replaced[table] = definition.file
 
-    def _spread(self, access: Access, which: str, tables: Iterable[str]) -> list[Access]:
+    def _spread(self, access: Privilege, which: str, tables: Iterable[str]) -> list[Privilege]:
         """What a grant on `all` or on `future` objects of a schema gives on each of these tables."""
         bulk = _BULK_PRIVILEGE.fullmatch(access.privilege)
         if not bulk or bulk[2] != which:
             return []
         return [
-            Access(one, bulk[1], access.grantee)
+            Privilege(one, bulk[1], access.grantee)
             for one in tables
             if self._is_among(one, access.table, bulk[3])
         ]

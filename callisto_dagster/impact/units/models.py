@@ -19,7 +19,7 @@ from callisto_dagster.model.code import Definition, Rendering, Skipped, Unreadab
 from callisto_dagster.model.fingerprint import digest
 from callisto_dagster.model.spelling import last_part
 from callisto_dagster.readers.dbt.build_rules import contract_breaches
-from callisto_dagster.readers.dbt.templates.queries import KnownTables
+from callisto_dagster.readers.dbt.templates.queries import TableShapes
 from callisto_dagster.readers.sql_text import without_layout
 from callisto_dagster.sql import Relation
 
@@ -49,7 +49,7 @@ class ModelUnit(DefinedUnit):
 
     def run(self, lookup: TableLookup) -> list[Output]:
         rendering = self._code_index.codebase.render(
-            self.definition, KnownTables(lambda name: lookup.relation(self._key_of(name)))
+            self.definition, TableShapes(lambda name: lookup.relation(self._key_of(name)))
         )
         self.from_manifest, self._guessed_reads = rendering.from_manifest, rendering.guessed_reads
         output = self._built(rendering, lookup)

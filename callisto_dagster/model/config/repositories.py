@@ -4,7 +4,7 @@ import re
 from typing import Any
 from urllib.parse import urlsplit
 
-from callisto_dagster.model.code import Connection, ReadOptions
+from callisto_dagster.model.code import LookerConnection, ReadOptions
 from callisto_dagster.model.config.section import Section
 
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
@@ -38,7 +38,7 @@ class Repository(Section, frozen=True):
     # The GitHub Actions artifact that holds the head commit's manifest.json.
     manifest_artifact: str | None = None
     # The namespace behind each Looker connection, alone or with a default database and schema.
-    connections: dict[str, str | Connection] = {}
+    connections: dict[str, str | LookerConnection] = {}
 
     def __post_init__(self) -> None:
         for pattern in self.table_paths:
@@ -57,7 +57,7 @@ class Repository(Section, frozen=True):
             variables=self.variables,
             env=self.env,
             connections={
-                name.lower(): Connection(one) if isinstance(one, str) else one
+                name.lower(): LookerConnection(one) if isinstance(one, str) else one
                 for name, one in self.connections.items()
             },
         )

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-from callisto_dagster.sql.javascript.library import Namespace
+from callisto_dagster.sql.javascript.library import BuiltinObject
 from callisto_dagster.sql.javascript.values import UNDEFINED, JavaScriptError, plain
 
 TABLE_TYPES = ("table", "view", "incremental")
@@ -29,7 +29,7 @@ _SETTERS = (
 
 
 @dataclass(eq=False)
-class Action:
+class DataformAction:
     file: str
     line: int
     config: dict[str, Any]
@@ -57,11 +57,11 @@ class Action:
         for name, value in config.items():
             self.set(name, value)
 
-    def methods(self) -> Namespace:
+    def methods(self) -> BuiltinObject:
         """What `publish` and the like return."""
-        methods = Namespace("action")
+        methods = BuiltinObject("action")
 
-        def chained(method: Callable[..., None], *args: Any) -> Namespace:
+        def chained(method: Callable[..., None], *args: Any) -> BuiltinObject:
             method(*args)
             return methods
 

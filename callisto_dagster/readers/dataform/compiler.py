@@ -11,14 +11,14 @@ from msgspec.structs import replace
 
 from callisto_dagster.model.code import KnownFile, Variant
 from callisto_dagster.model.spelling import table_name
-from callisto_dagster.readers.dataform.actions import TABLE_TYPES, Action, copied
+from callisto_dagster.readers.dataform.actions import TABLE_TYPES, DataformAction, copied
 from callisto_dagster.readers.dataform.session import DataformSession
 from callisto_dagster.readers.lines import found_in
 from callisto_dagster.readers.part import UnreadableError, grouped, skim
 from callisto_dagster.readers.sandbox.messages import HOLE
 from callisto_dagster.readers.scripts.holes import fill_holes
 from callisto_dagster.readers.sql_text import without_layout
-from callisto_dagster.sql.javascript.library import Namespace
+from callisto_dagster.sql.javascript.library import BuiltinObject
 from callisto_dagster.sql.javascript.values import JavaScriptError, is_nullish, is_unknown, plain, to_string
 
 _CLOCK = re.compile(r"\bDate[(.]")
@@ -49,7 +49,7 @@ class Compiled:
     """One action. Its SQL is by SQLX block, and by whether the run is incremental."""
 
     id: str
-    action: Action
+    action: DataformAction
     target: ActionTarget
     config: dict[str, Any]
     sql: dict[tuple[str, bool], list[Variant]] = field(default_factory=dict)
@@ -145,7 +145,7 @@ class Compiler:
         for dependency in action.config.get("dependencies", ()):
             self._resolve(compiled, dependency)
 
-    def _statements(self, source: Any, context: dict[str, Any], action: Action) -> Iterator[Variant]:
+    def _statements(self, source: Any, context: dict[str, Any], action: DataformAction) -> Iterator[Variant]:
         given = self.session.call(source, [context]) if callable(source) else source
         for one in given if isinstance(given, list) else [given]:
             if not isinstance(one, Variant):
@@ -161,9 +161,9 @@ class Compiler:
                     raise JavaScriptError(error.unreadable.reason) from error
             yield one
 
-    def _context(self, compiled: Compiled, is_incremental: bool) -> Namespace:
+    def _context(self, compiled: Compiled, is_incremental: bool) -> BuiltinObject:
         target, dialect = compiled.target, self._sources.dialect
-        return Namespace(
+        return BuiltinObject(
             "action",
             ref=partial(self._ref, compiled),
             resolve=partial(self._ref, compiled),

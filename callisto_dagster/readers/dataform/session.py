@@ -9,16 +9,16 @@ from typing import Any
 
 from callisto_dagster.model.code import Variant
 from callisto_dagster.model.tree import Tree
-from callisto_dagster.readers.dataform.actions import Action
+from callisto_dagster.readers.dataform.actions import DataformAction
 from callisto_dagster.readers.dataform.settings import WorkflowSettings
 from callisto_dagster.readers.dataform.sqlx import Sqlx, Statement, split_sqlx
 from callisto_dagster.readers.lines import at_line, concatenated, from_line
 from callisto_dagster.readers.part import UnreadableError, read_text
 from callisto_dagster.readers.yaml_file import entry, listed, read_yaml
-from callisto_dagster.sql.javascript.expressions import Scope
+from callisto_dagster.sql.javascript.expressions import VariableScope
 from callisto_dagster.sql.javascript.interpreter import Interpreter
-from callisto_dagster.sql.javascript.library import Namespace
-from callisto_dagster.sql.javascript.syntax import Node
+from callisto_dagster.sql.javascript.library import BuiltinObject
+from callisto_dagster.sql.javascript.syntax import SyntaxNode
 from callisto_dagster.sql.javascript.values import (
     UNDEFINED,
     JavaScriptError,
@@ -69,14 +69,14 @@ class DataformSession(Interpreter):
     def __init__(self, sources: ProjectFiles, overrides: Mapping[str, str]) -> None:
         super().__init__()
         self.sources, self._overrides = sources, overrides
-        self.actions: list[Action] = []
+        self.actions: list[DataformAction] = []
         self.failures: dict[str, JavaScriptError] = {}  # by file
         # The other values of settings that would make the code do something else; None if they are not known.
         self.alternatives: dict[tuple[str, str | None], None] = {}
         self.unset: set[str] = set()
         # The arms of conditions and the entries of objects that were chosen, and those that were not.
         self.taken: set[object] = set()
-        self.passed_over: dict[object, tuple[Any, Scope]] = {}
+        self.passed_over: dict[object, tuple[Any, VariableScope]] = {}
         self.required: set[str] = set()
         # A call that may have declared actions or changed a value, and that is not followed.
         self.unfollowed: JavaScriptError | None = None
@@ -127,13 +127,13 @@ class DataformSession(Interpreter):
             self.unfollowed = self.unfollowed or error
         return super().call_unknown(function, args)
 
-    def note_branch(self, branch: Node, scope: Scope, is_taken: bool) -> None:
+    def note_branch(self, branch: SyntaxNode, scope: VariableScope, is_taken: bool) -> None:
         if is_taken:
             self.taken.add(branch)
         else:
             self.passed_over[branch] = branch, scope
 
-    def note_lookup(self, owner: dict[str, Any], key: str, node: Node, scope: Scope) -> None:
+    def note_lookup(self, owner: dict[str, Any], key: str, node: SyntaxNode, scope: VariableScope) -> None:
         if node not in self.taken:
             self.passed_over |= {(node, name): (value, scope) for name, value in owner.items()}
         self.taken |= {node, (node, key)}
@@ -148,7 +148,7 @@ class DataformSession(Interpreter):
         values = self.sources.settings.values
         config = values | {name: self.setting(name, values.get(name, UNDEFINED)) for name in _OVERRIDABLE}
         config["vars"] = _Variables(self, self.sources.settings.variables)
-        test = Namespace("test")
+        test = BuiltinObject("test")
         test.update(dict.fromkeys(("dataset", "input", "expect", "config"), lambda *_: test))
         api = {
             "publish": partial(self._add, "view"),
@@ -158,11 +158,11 @@ class DataformSession(Interpreter):
             "test": lambda *_: test,
         }
         others = {name: Unknown(f"dataform.{name}") for name in ("notebook", "jitData", "getContents")}
-        return api | others | {"dataform": Namespace("dataform", None, projectConfig=config, **api)}
+        return api | others | {"dataform": BuiltinObject("dataform", None, projectConfig=config, **api)}
 
-    def _add(self, type: str, name: Any, given: Any = UNDEFINED) -> Namespace:
+    def _add(self, type: str, name: Any, given: Any = UNDEFINED) -> BuiltinObject:
         line = self.place[1] if self.place[0] == self._file else 1
-        action = Action(self._file, line, {"type": type, "name": name})
+        action = DataformAction(self._file, line, {"type": type, "name": name})
         if isinstance(given, dict) or type == "declaration":
             action.configure(given)
         elif given is not UNDEFINED:
@@ -170,7 +170,7 @@ class DataformSession(Interpreter):
         self.actions.append(action)
         return action.methods()
 
-    def _module_scope(self, path: str) -> Scope:
+    def _module_scope(self, path: str) -> VariableScope:
         exports: dict[str, Any] = {}
         names = {"module": {"exports": exports}, "exports": exports, "require": partial(self._require, path)}
         return self.scope(names, path).inner()
@@ -204,7 +204,7 @@ class DataformSession(Interpreter):
             self.unfollowed = outer
         return self._modules[path]["exports"]
 
-    def _follow(self, path: str, scope: Scope, module: dict[str, Any]) -> None:
+    def _follow(self, path: str, scope: VariableScope, module: dict[str, Any]) -> None:
         tree = self.sources.tree
         if path.endswith(".sqlx"):
             self._add_sqlx(path, scope)
@@ -219,8 +219,8 @@ class DataformSession(Interpreter):
         else:
             module["exports"] = {"query": read_text(tree, path), "contents": read_text(tree, path)}
 
-    def _add_sqlx(self, path: str, scope: Scope) -> None:
-        action = Action(path, 1, {"type": "operations", "name": splitext(basename(path))[0]})
+    def _add_sqlx(self, path: str, scope: VariableScope) -> None:
+        action = DataformAction(path, 1, {"type": "operations", "name": splitext(basename(path))[0]})
         sqlx = split_sqlx(read_text(self.sources.tree, path))
         if sqlx.config:
             action.line = sqlx.config.line
@@ -230,7 +230,7 @@ class DataformSession(Interpreter):
         self.actions.append(action)
 
     def _filled(
-        self, sqlx: Sqlx, statements: list[Statement], scope: Scope, ctx: dict[str, Any]
+        self, sqlx: Sqlx, statements: list[Statement], scope: VariableScope, ctx: dict[str, Any]
     ) -> list[Variant]:
         inner = scope.inner({**ctx, "ctx": ctx}).inner()
         for block in sqlx.js:
@@ -251,7 +251,7 @@ class DataformSession(Interpreter):
             for type, config in one.items():
                 config = dict(entry(config))
                 file = normpath(join(dirname(path), str(config.pop("filename", ""))))
-                action = Action(path, one.line, {"type": _YAML_TYPES.get(type, type)})
+                action = DataformAction(path, one.line, {"type": _YAML_TYPES.get(type, type)})
                 action.configure({"name": splitext(basename(file))[0]} | config)
                 if file.endswith(".sql") and file in tree.files:
                     self.required.add(file)

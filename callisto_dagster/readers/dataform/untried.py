@@ -7,9 +7,9 @@ from callisto_dagster.model.code import Skipped
 from callisto_dagster.model.code_spans import code
 from callisto_dagster.model.fingerprint import digest
 from callisto_dagster.readers.dataform.session import DataformSession
-from callisto_dagster.sql.javascript.expressions import Scope
+from callisto_dagster.sql.javascript.expressions import VariableScope
 from callisto_dagster.sql.javascript.interpreter import Closure
-from callisto_dagster.sql.javascript.syntax import Node
+from callisto_dagster.sql.javascript.syntax import SyntaxNode
 from callisto_dagster.sql.javascript.values import Setting
 
 SET_VARIABLES = "Set production's `variables` for this repository, or review it yourself."
@@ -25,17 +25,17 @@ def unreached(sessions: Sequence[DataformSession], setting: str) -> Iterator[Ski
             yield Skipped(what=what, digest=digest(*_parts(value, scope)), remedy=SET_VARIABLES)
 
 
-def _parts(start: Any, outer: Scope) -> Iterator[str]:
+def _parts(start: Any, outer: VariableScope) -> Iterator[str]:
     """The text of a value or of some code, and of the values that the code names."""
     waiting, seen = [(start, outer)], {}
     while waiting:
         value, scope = waiting.pop()
-        if isinstance(value, Node | Closure | list | dict):
+        if isinstance(value, SyntaxNode | Closure | list | dict):
             if id(value) in seen:
                 continue
             seen[id(value)] = value
         match value:
-            case Node():
+            case SyntaxNode():
                 yield value.text
                 waiting += [(token, scope) for token in value.tokens]
                 if value.kind.endswith("identifier") and (holder := scope.holder(value.text)):

@@ -19,10 +19,10 @@ from callisto_dagster.readers.dataframe.jobs.comparison import (
     unread_differences,
 )
 from callisto_dagster.readers.dataframe.jobs.entry_points import JobFinder, JobKey
-from callisto_dagster.readers.dataframe.jobs.job import Job, JobSql
+from callisto_dagster.readers.dataframe.jobs.job import FrameJob, FrameSql
 from callisto_dagster.readers.dataframe.libraries import LIBRARIES, names_a_library, runs_on_spark
-from callisto_dagster.readers.dataframe.python.evaluator import Environment
-from callisto_dagster.readers.dataframe.python.sources import Sources, module_path
+from callisto_dagster.readers.dataframe.python.evaluator import JobEnvironment
+from callisto_dagster.readers.dataframe.python.sources import PythonSources, module_path
 from callisto_dagster.readers.dialects import Dialects
 from callisto_dagster.readers.part import Evaluated, Item, Part, prerendered, skim
 from callisto_dagster.readers.patterns import PathFilter
@@ -39,9 +39,9 @@ class _Jobs(Part):
     """What the head of a change needs to know of its base."""
 
     scripts: Part | None = None
-    sources: Sources | None = None
-    jobs: list[Job] = field(default_factory=list)
-    tried: dict[JobKey, Job] = field(default_factory=dict)
+    sources: PythonSources | None = None
+    jobs: list[FrameJob] = field(default_factory=list)
+    tried: dict[JobKey, FrameJob] = field(default_factory=dict)
 
 
 class DataFrameReader:
@@ -64,7 +64,7 @@ class DataFrameReader:
         changed = self._changed if before.sources else set()
         notebooks = [path for path in tree.files if path.endswith(".ipynb") and self._selection(path)]
         code = [path for path in paths if path.endswith(".py")] + notebooks
-        sources = Sources(tree, before.sources)
+        sources = PythonSources(tree, before.sources)
         code = [path for path in code if not self._scripts.why_ignored(tree, path)]
         with_frames = [path for path in code if self._names_a_library(sources, path)]
         if runs_on_spark([sources.text(path) for path in with_frames]):
@@ -94,18 +94,20 @@ class DataFrameReader:
             part.problems += no_longer_called(before.jobs, jobs, before.sources, changed)
         return part
 
-    def _names_a_library(self, sources: Sources, path: str) -> bool:
+    def _names_a_library(self, sources: PythonSources, path: str) -> bool:
         content = sources.tree.files[path]
         if content not in self._with_frames:
             self._with_frames[content] = names_a_library(sources.text(path))
         return self._with_frames[content]
 
-    def _hides_its_writes(self, path: str, jobs: Sequence[Job]) -> bool:
+    def _hides_its_writes(self, path: str, jobs: Sequence[FrameJob]) -> bool:
         """Whether the catalog says that the file is a job, and nothing in it shows what it writes."""
         own = (sql for job in jobs if path in job.files for sql in job.sql)
         return path in self._options.known_files and all(sql.kind == "check" for sql in own)
 
-    def _items(self, base: Sequence[Job], jobs: Sequence[Job], sources: Sources) -> Iterable[Item]:
+    def _items(
+        self, base: Sequence[FrameJob], jobs: Sequence[FrameJob], sources: PythonSources
+    ) -> Iterable[Item]:
         """Of two items with one id, the later counts."""
         built = {sql.target: sql for job in base for sql in job.sql if sql.created}
         items = [self._item(job, _still_there(sql, built)) for job in jobs for sql in job.sql]
@@ -115,11 +117,11 @@ class DataFrameReader:
             items.append(Item(definition, prerendered(rendering)))
         return {item.definition.id: item for item in items}.values()
 
-    def _environment(self, sources: Sources, path: str) -> Environment:
+    def _environment(self, sources: PythonSources, path: str) -> JobEnvironment:
         settings = {**self._options.env, **self._options.variables}
-        return Environment(sources, LIBRARIES, settings, self._dialects.of(path).dialect)
+        return JobEnvironment(sources, LIBRARIES, settings, self._dialects.of(path).dialect)
 
-    def _item(self, job: Job, sql: JobSql) -> Item:
+    def _item(self, job: FrameJob, sql: FrameSql) -> Item:
         options, known = self._options, self._options.known_files.get(job.path, KnownFile())
         chosen = self._dialects.of(job.path)
         if chosen.dialect != sql.dialect or "WITH __frame" in sql.variants[0].sql:
@@ -148,7 +150,7 @@ class DataFrameReader:
         return Item(definition, prerendered(Rendering(sql.variants, guessed_reads=sql.guessed_reads)), text)
 
 
-def _still_there(sql: JobSql, built: dict[str, JobSql]) -> JobSql:
+def _still_there(sql: FrameSql, built: dict[str, FrameSql]) -> FrameSql:
     """A table that the base replaced on each run does not go when the head adds to it instead."""
     if sql.kind != "write" or sql.created or sql.target not in built:
         return sql
@@ -156,7 +158,7 @@ def _still_there(sql: JobSql, built: dict[str, JobSql]) -> JobSql:
     return replace(sql, variants=tuple(structs.replace(one, sql=opening + one.sql) for one in sql.variants))
 
 
-def _settings_files(jobs: Sequence[Job], sources: Sources, changed: set[str]) -> Iterator[str]:
+def _settings_files(jobs: Sequence[FrameJob], sources: PythonSources, changed: set[str]) -> Iterator[str]:
     """The changed YAML, JSON and TOML files that jobs load, unless something else may use them too."""
     read = {path for job in jobs if not job.refusal for path in job.files}
     for path in (path for path in read & changed if path.endswith((".yml", ".yaml", ".json", ".toml"))):
@@ -167,7 +169,7 @@ def _settings_files(jobs: Sequence[Job], sources: Sources, changed: set[str]) ->
             yield path
 
 
-def _unaffected(before: _Jobs, tree: Tree, changed: set[str]) -> dict[JobKey, Job]:
+def _unaffected(before: _Jobs, tree: Tree, changed: set[str]) -> dict[JobKey, FrameJob]:
     """The base's jobs that read no changed file, and name none that was added or deleted."""
     if before.sources is None:
         return {}
@@ -184,7 +186,7 @@ def _unaffected(before: _Jobs, tree: Tree, changed: set[str]) -> dict[JobKey, Jo
     }
 
 
-def _evaluated(jobs: Sequence[Job]) -> dict[str, Evaluated]:
+def _evaluated(jobs: Sequence[FrameJob]) -> dict[str, Evaluated]:
     """A file that a refused job reaches is left out, so that it counts as unread."""
     refused = {path for job in jobs if job.refusal for path in job.files}
     lines, users = defaultdict(set), defaultdict(list)
@@ -198,7 +200,7 @@ def _evaluated(jobs: Sequence[Job]) -> dict[str, Evaluated]:
     }
 
 
-def _follows(jobs: Sequence[Job], table: str) -> bool:
+def _follows(jobs: Sequence[FrameJob], table: str) -> bool:
     """False if these jobs may hand the table's name to code that is not followed."""
     if any(job.hands_on(table) for job in jobs):
         return False

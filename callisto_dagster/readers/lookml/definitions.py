@@ -33,7 +33,7 @@ from callisto_dagster.readers.lookml.project.parameters import (
     unknown_parameters,
 )
 from callisto_dagster.readers.lookml.project.scope import ModelScope
-from callisto_dagster.readers.lookml.project.syntax import Parameter
+from callisto_dagster.readers.lookml.project.syntax import LookmlParameter
 from callisto_dagster.readers.lookml.queries.consumers import datagroup_sql, explore_sql, view_sql
 from callisto_dagster.readers.lookml.queries.tiles import DashboardWriter
 from callisto_dagster.readers.lookml.reach import Reach
@@ -156,7 +156,7 @@ class _Side:
         consumer = self._consumer(
             "dashboard", scope, tuple(map(str, filter(None, titles))), signatures - {""}
         )
-        place = Parameter("dashboard", own.file, own.values.line)
+        place = LookmlParameter("dashboard", own.file, own.values.line)
         return self._item(
             name, place, scope, consumer, (digest(*hashes), words), partial(writer.sql, self._names)
         )
@@ -176,7 +176,7 @@ class _Side:
     def _item(
         self,
         name: str,
-        place: Parameter,
+        place: LookmlParameter,
         scope: ModelScope | None,
         consumer: Consumer,
         reached: tuple[str, set[str]],
@@ -230,5 +230,5 @@ class _Side:
                 )
 
 
-def _has_logic(block: Parameter) -> bool:
+def _has_logic(block: LookmlParameter) -> bool:
     return bool(block.children and logic(block))

@@ -6,10 +6,10 @@ from collections.abc import Iterable
 from itertools import islice
 
 from callisto_dagster.identity.naming import dialect_of
-from callisto_dagster.model.code import ChosenDialect, Connection, ReadOptions
+from callisto_dagster.model.code import ChosenDialect, LookerConnection, ReadOptions
 from callisto_dagster.model.spelling import respell
 from callisto_dagster.readers.dialects import Dialects
-from callisto_dagster.readers.lookml.project.syntax import Parameter
+from callisto_dagster.readers.lookml.project.syntax import LookmlParameter
 from callisto_dagster.readers.lookml.queries.expressions import REFERENCE
 from callisto_dagster.readers.lookml.queries.liquid import without_tags
 from callisto_dagster.sql import detect_dialect
@@ -25,9 +25,9 @@ _QUOTING = {
 
 
 def choose_dialect(
-    views: Iterable[Parameter],
+    views: Iterable[LookmlParameter],
     path: str,
-    connection: Connection | None,
+    connection: LookerConnection | None,
     options: ReadOptions,
     dialects: Dialects,
 ) -> ChosenDialect:

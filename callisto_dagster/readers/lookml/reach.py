@@ -8,14 +8,14 @@ from callisto_dagster.model.fingerprint import digest
 from callisto_dagster.model.traversal import reachable
 from callisto_dagster.readers.lookml.project.parameters import HARMLESS
 from callisto_dagster.readers.lookml.project.scope import Key, ModelScope, view_of
-from callisto_dagster.readers.lookml.project.syntax import Parameter
+from callisto_dagster.readers.lookml.project.syntax import LookmlParameter
 from callisto_dagster.readers.part import WORD
 
 _QUALIFIER = re.compile(r"\b(\w++)\.\w")
 _READS_TABLE = re.compile(r"(?i)\b(?:from|join)\b|@\{")
 
 
-def _shaping(block: Parameter) -> Iterator[Parameter]:
+def _shaping(block: LookmlParameter) -> Iterator[LookmlParameter]:
     for child in block.children:
         if child.key not in HARMLESS or child.key == "query":
             yield child
@@ -23,7 +23,7 @@ def _shaping(block: Parameter) -> Iterator[Parameter]:
 
 
 @lru_cache(maxsize=16_384)
-def _mentions(block: Parameter) -> tuple[frozenset[Key], str]:
+def _mentions(block: LookmlParameter) -> tuple[frozenset[Key], str]:
     """The views and explores that a block may name, and its text that may name tables."""
     inner = list(_shaping(block))
     text = " ".join(part for one in inner for part in (one.key, one.value, *one.items))
@@ -45,14 +45,14 @@ class Reach:
         self._constants = " ".join((constants or {}).values())
         self._digest = digest(repr((constants, scope.is_open, scope.sees_project, ids.get(scope.root.file))))
 
-    def of(self, keys: Iterable[Key], block: Parameter | None = None) -> tuple[str, set[str]]:
+    def of(self, keys: Iterable[Key], block: LookmlParameter | None = None) -> tuple[str, set[str]]:
         """A hash of all that these are built from, and the words that may name their tables."""
         named, words = self._in_block(block) if block else ([], set())
         found = [self._facts[key] for key in list(reachable(sorted({*keys, *named}), self._neighbours))]
         hashes = (self._digest, *(facts[1] for facts in found))
         return digest(*hashes), words.union(*(facts[2] for facts in found))
 
-    def _in_block(self, block: Parameter) -> tuple[list[Key], set[str]]:
+    def _in_block(self, block: LookmlParameter) -> tuple[list[Key], set[str]]:
         keys, text = _mentions(block)
         if "@{" in text:
             keys |= {("view", name) for name in _QUALIFIER.findall(self._constants)}

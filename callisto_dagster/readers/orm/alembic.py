@@ -4,16 +4,16 @@ from functools import partial
 from typing import Any
 
 from callisto_dagster.model.fingerprint import repr_digest
-from callisto_dagster.readers.dataframe.python.objects import Function
-from callisto_dagster.readers.dataframe.python.sources import Sources
+from callisto_dagster.readers.dataframe.python.objects import PythonFunction
+from callisto_dagster.readers.dataframe.python.sources import PythonSources
 from callisto_dagster.readers.dataframe.python.trace import Effect
 from callisto_dagster.readers.dataframe.python.values import (
     Arguments,
     BoundOperation,
     CannotFollowError,
     Keywords,
+    PythonValue,
     Unknown,
-    Value,
     describe,
     describe_call,
     operation,
@@ -33,12 +33,12 @@ from callisto_dagster.readers.orm.sqlalchemy_columns import column_of, is_column
 _NO_CHANGE = ("existing_", "comment", "autoincrement", "insert_")
 
 
-def lower_revision(sources: Sources, path: str, ddl: Ddl) -> None:
+def lower_revision(sources: PythonSources, path: str, ddl: Ddl) -> None:
     py = MigrationEvaluator(sources, ("alembic", "sqlalchemy", "sqlmodel"))
     py.state["alembic.op"] = _Operations(py, ddl, path)
     try:
         upgrade = py.run_module(path, as_main=True).namespace.find("upgrade")
-        if not isinstance(upgrade, Function):
+        if not isinstance(upgrade, PythonFunction):
             py.effect("a migration with no `upgrade`", "")
         py.call(upgrade)
     except STOPS:
@@ -59,7 +59,7 @@ def _names(columns: Any) -> list[str]:
     return [one for one in columns if isinstance(one, str)]
 
 
-class _Operations(Value):
+class _Operations(PythonValue):
     """`op`."""
 
     def __init__(self, py: MigrationEvaluator, ddl: Ddl, file: str) -> None:
@@ -224,7 +224,7 @@ def _conversion(using: Any, column: str) -> str | None:
     )
 
 
-class _Batch(Value):
+class _Batch(PythonValue):
     """`batch_op`: the same operations, with the table already given."""
 
     def __init__(self, operations: _Operations, table: DdlTable) -> None:
@@ -248,7 +248,7 @@ class _Batch(Value):
         )
 
 
-class _Connection(Value):
+class _Connection(PythonValue):
     """The database's connection, or Alembic's context."""
 
     def __init__(self, operations: _Operations) -> None:

@@ -6,17 +6,17 @@ from typing import Any
 
 from callisto_dagster.model.code import Variant
 from callisto_dagster.readers.dataframe.python.control import ControlFlow
-from callisto_dagster.readers.dataframe.python.evaluator import Environment, Evaluator
+from callisto_dagster.readers.dataframe.python.evaluator import Evaluator, JobEnvironment
 from callisto_dagster.readers.dataframe.python.libraries import Libraries
 from callisto_dagster.readers.dataframe.python.limits import EvaluationLimitError
-from callisto_dagster.readers.dataframe.python.sources import Sources
+from callisto_dagster.readers.dataframe.python.sources import PythonSources
 from callisto_dagster.readers.dataframe.python.values import (
     Arguments,
     CannotFollowError,
     Keywords,
+    PythonValue,
     Text,
     Unknown,
-    Value,
     describe,
     describe_call,
 )
@@ -26,7 +26,7 @@ from callisto_dagster.readers.sandbox.messages import HOLE_START
 STOPS = (ControlFlow, EvaluationLimitError, RecursionError)
 
 
-class Construct(Value):
+class Construct(PythonValue):
     """A name from a library, such as `sa.Text`, or what calling it gives, such as `sa.String(20)`."""
 
     def __init__(
@@ -82,8 +82,8 @@ class MigrationEvaluator(Evaluator):
     What the application's modules do while they are imported is no part of the migration.
     """
 
-    def __init__(self, sources: Sources, packages: Collection[str] | None) -> None:
-        super().__init__(Environment(sources, _Constructors(packages)))
+    def __init__(self, sources: PythonSources, packages: Collection[str] | None) -> None:
+        super().__init__(JobEnvironment(sources, _Constructors(packages)))
 
     def effect(self, what: str, text: str, **kinds: bool) -> None:
         if not self.importing:

@@ -8,7 +8,7 @@ from typing import Any
 
 from callisto_dagster.model.code_spans import code
 from callisto_dagster.readers.dataframe.python.objects import Class
-from callisto_dagster.readers.dataframe.python.sources import Sources
+from callisto_dagster.readers.dataframe.python.sources import PythonSources
 from callisto_dagster.readers.dataframe.python.values import (
     NOT_FOLLOWED,
     CannotFollowError,
@@ -34,7 +34,7 @@ _TOUCHES_TABLES = re.compile(r"schema_editor\s*\.\s*(?!connection\.(?:alias|vend
 
 
 def lower_migration(
-    sources: Sources, path: str, app: str, state: State, ddl: Ddl, is_written: Callable[[str], bool]
+    sources: PythonSources, path: str, app: str, state: State, ddl: Ddl, is_written: Callable[[str], bool]
 ) -> None:
     """Applies the migration to `state`. `is_written` says whether other SQL inserts into a table."""
     py = MigrationEvaluator(sources, None)

@@ -24,10 +24,10 @@ def _keys(revisions: Iterable[Revision]) -> set[Key]:
     return {key for one in revisions for key in (one.key, *one.replaces)}
 
 
-class MigrationHistory:
+class OrmHistory:
     """The base's migrations are taken to have been applied. `new` are the others, in the order they run."""
 
-    def __init__(self, revisions: Sequence[Revision], base: "MigrationHistory | None") -> None:
+    def __init__(self, revisions: Sequence[Revision], base: "OrmHistory | None") -> None:
         self.revisions, self._base = revisions, base
         self.by_key = {one.key: one for one in revisions}
         applied = _keys(base.revisions) if base else set()
@@ -51,7 +51,7 @@ class MigrationHistory:
             yield from self._twins(self._base)
             yield from self._forks(self._base)
 
-    def _missing(self, base: "MigrationHistory") -> Iterator[Objection]:
+    def _missing(self, base: "OrmHistory") -> Iterator[Objection]:
         present = _keys(self.revisions)
         scopes_before, scopes_now = ({one.scope for one in side.revisions} for side in (base, self))
         for one in self.revisions:
@@ -67,7 +67,7 @@ class MigrationHistory:
                 reason = "it was already applied, and deleting it undoes nothing"
                 yield Objection(Unreadable(one.path, reason, "Restore it, and undo it in a new migration."))
 
-    def _twins(self, base: "MigrationHistory") -> Iterator[Objection]:
+    def _twins(self, base: "OrmHistory") -> Iterator[Objection]:
         old_paths = {one.path for one in base.revisions}
         for (_, name), twins in grouped((one.key, one.path) for one in self.revisions).items():
             for path in sorted(set(twins) - old_paths) if len(twins) > 1 else ():
@@ -75,7 +75,7 @@ class MigrationHistory:
                     Unreadable(path, f"another migration is called {code(name)} too", "Rename one.")
                 )
 
-    def _forks(self, base: "MigrationHistory") -> Iterator[Objection]:
+    def _forks(self, base: "OrmHistory") -> Iterator[Objection]:
         """Django refuses an app with two latest migrations. Alembic does unless it is told `heads`."""
         for scope, added in grouped((one.scope, one) for one in self.new).items():
             latest, one = self._latest(scope), added[-1]

@@ -8,13 +8,13 @@ from msgspec.structs import replace
 
 from callisto_dagster.model.code import Rendering
 from callisto_dagster.model.tree import Tree
-from callisto_dagster.readers.dataframe.python.sources import Sources
+from callisto_dagster.readers.dataframe.python.sources import PythonSources
 from callisto_dagster.readers.lines import concatenated
 from callisto_dagster.readers.orm.alembic import lower_revision
 from callisto_dagster.readers.orm.ddl import Ddl
 from callisto_dagster.readers.orm.django import lower_migration
 from callisto_dagster.readers.orm.django_state import State
-from callisto_dagster.readers.orm.history import MigrationHistory
+from callisto_dagster.readers.orm.history import OrmHistory
 from callisto_dagster.readers.orm.revisions import Revision
 from callisto_dagster.readers.part import WORD, skim
 from callisto_dagster.readers.sql_text import created_names, without_layout
@@ -30,7 +30,7 @@ def _sql_files(tree: Tree) -> Iterator[str]:
     return (skim(tree, path) for path in paths if not kinds.why_ignored(path))
 
 
-class _WithoutImports(Sources):
+class _WithoutImports(PythonSources):
     """Django's migrations import the application only for classes and functions that they name."""
 
     def find_module(self, dotted: str, importer: str) -> None:
@@ -43,9 +43,7 @@ class _WithoutImports(Sources):
 class MigrationSql:
     """The SQL of one tree's migrations. A head starts from what its base's migrations leave."""
 
-    def __init__(
-        self, tree: Tree, history: MigrationHistory, dialect: str, base: "MigrationSql | None"
-    ) -> None:
+    def __init__(self, tree: Tree, history: OrmHistory, dialect: str, base: "MigrationSql | None") -> None:
         self.tree, self.history, self.dialect, self._base = tree, history, dialect, base
         self._trees = [tree]  # with the head's, once that is read
         if base:
@@ -71,11 +69,11 @@ class MigrationSql:
         return ddl
 
     @cached_property
-    def _importable(self) -> Sources:
-        return Sources(self.tree)
+    def _importable(self) -> PythonSources:
+        return PythonSources(self.tree)
 
     @cached_property
-    def _alone(self) -> Sources:
+    def _alone(self) -> PythonSources:
         return _WithoutImports(self.tree)
 
     def _is_written(self, table: str) -> bool:

@@ -12,7 +12,7 @@ from callisto_dagster.model.code import ChosenDialect, Definition, ReadOptions, 
 from callisto_dagster.model.spelling import respell
 from callisto_dagster.model.tree import Tree
 from callisto_dagster.readers.orm.declarations import declarations_covered
-from callisto_dagster.readers.orm.history import MigrationHistory
+from callisto_dagster.readers.orm.history import OrmHistory
 from callisto_dagster.readers.orm.lowering import MigrationSql
 from callisto_dagster.readers.orm.revisions import Revision, may_be_migration, revision_in
 from callisto_dagster.readers.part import WORD, Item, Part, prerendered, refused, skim
@@ -76,7 +76,7 @@ class MigrationReader:
     def read(self, tree: Tree, paths: Collection[str], base: Part | None) -> Part:
         before = base if isinstance(base, _Migrations) else _Migrations()
         revisions = [one for path in sorted(paths) if (one := self._revision(tree, path))]
-        history = MigrationHistory(revisions, before.lowering.history if before.lowering else None)
+        history = OrmHistory(revisions, before.lowering.history if before.lowering else None)
         chosen = before.dialect or (self._dialect(tree) if paths else None)
         dialect = chosen.dialect if chosen else "postgres"
         lowering = MigrationSql(tree, history, dialect, before.lowering)

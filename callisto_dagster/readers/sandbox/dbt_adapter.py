@@ -8,13 +8,18 @@ from callisto_dagster.readers.sandbox.branches import Branches
 from callisto_dagster.readers.sandbox.dbt_macros import Macro, Macros, Unknown
 from callisto_dagster.readers.sandbox.dbt_objects import DbtColumn, DbtRelation, quote
 from callisto_dagster.readers.sandbox.messages import DbtJob, Project
-from callisto_dagster.readers.sandbox.warehouse.connection import Connection
+from callisto_dagster.readers.sandbox.warehouse.connection import SymbolicConnection
 from callisto_dagster.readers.sandbox.warehouse.fetches import needs_warehouse
 
 
 class Adapter:
     def __init__(
-        self, project: Project, job: DbtJob, macros: Macros, connection: Connection, branches: Branches
+        self,
+        project: Project,
+        job: DbtJob,
+        macros: Macros,
+        connection: SymbolicConnection,
+        branches: Branches,
     ) -> None:
         self._branches = branches
         self._project = project

@@ -20,7 +20,7 @@ from callisto_dagster.readers.sandbox.dbt_objects import DbtRelation, NodeConfig
 from callisto_dagster.readers.sandbox.messages import DbtJob, Name, Project, RenderResult, ref_key, source_key
 from callisto_dagster.readers.sandbox.opaque import Opaque
 from callisto_dagster.readers.sandbox.templates import StopError, hidden_variable, render_into
-from callisto_dagster.readers.sandbox.warehouse.connection import Connection
+from callisto_dagster.readers.sandbox.warehouse.connection import SymbolicConnection
 from callisto_dagster.readers.sandbox.warehouse.fetches import Assumptions, Fetches
 
 _REQUIRED: Any = object()
@@ -117,7 +117,7 @@ class DbtContext(Mapping[str, Any]):
         self._branches = Branches(job.forced, reply, _OF_THE_RUN)
         self._macros = Macros(project, job.package, self, self._branches)
         self._fetches = Fetches(assumptions, self._branches)
-        self._connection = Connection(project, job, reply, self._fetches)
+        self._connection = SymbolicConnection(project, job, reply, self._fetches)
         self._adapter = Adapter(project, job, self._macros, self._connection, self._branches)
         self._variables = _Variables(self, project, job, self._branches)
         self._names = {**ENVIRONMENT.globals, **HELPERS, **self._of_run(clock), **self._of_node()}

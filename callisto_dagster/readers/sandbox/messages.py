@@ -81,7 +81,7 @@ class Project(Struct, kw_only=True, dict=True):
         return is_in_schema and fits(name.identifier, table) and not fits(name.identifier, exclude)
 
 
-class Shape(Struct, frozen=True):
+class TableShape(Struct, frozen=True):
     """What is known of a table's columns. By default, nothing."""
 
     columns: list[DeclaredColumn] = []
@@ -105,7 +105,7 @@ class DbtJob(Struct, kw_only=True, tag=True):
     parsing: bool = False  # dbt's first pass, which only collects config and refs
     incremental: bool = False
     logic: str = ""  # a hash of its Jinja and of what that calls
-    columns: dict[str, Shape] = {}
+    columns: dict[str, TableShape] = {}
     sought: dict[str, list[str]] = {}  # as an earlier rendering found them, which saves a pass
     results: dict[str, list[str] | None] = {}  # the columns of each query, if all are known
     is_conditional: bool = False  # disabled by default; whoever enables it also sets its variables

@@ -25,7 +25,7 @@ class TreeContext:
     layout: Layout
     # For each file, the parameters of each task that runs it.
     params: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
-    files_run: dict[str, list[runs.Run]] = field(default_factory=dict)
+    files_run: dict[str, list[runs.FileRun]] = field(default_factory=dict)
 
     @cached_property
     def by_name(self) -> dict[str, list[str]]:

@@ -53,7 +53,7 @@ class _Scripts(Part):
     history: migrations.MigrationHistory | None = None
     layout: Layout | None = None
     tree: Tree | None = None
-    files_run: dict[str, list[runs.Run]] = field(default_factory=dict)
+    files_run: dict[str, list[runs.FileRun]] = field(default_factory=dict)
 
 
 class _ScriptFile(NamedTuple):

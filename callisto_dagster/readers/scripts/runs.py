@@ -37,7 +37,7 @@ Finder = Callable[[str, str], str | None]
 
 
 @dataclass(frozen=True)
-class Run:
+class FileRun:
     """One statement that runs a file. `target` is None if the repository has no such file."""
 
     span: tuple[int, int]
@@ -51,14 +51,14 @@ def may_run_files(text: str) -> bool:
     return _SIGN.search(text.lower()) is not None
 
 
-def runs_in(text: str, path: str, find: Finder) -> list[Run]:
+def runs_in(text: str, path: str, find: Finder) -> list[FileRun]:
     found, defaults = [], ""
     for piece in _PIECE.finditer(text) if may_run_files(text) else ():
         if piece["use"]:
             defaults += " ".join(piece["use"].split()) + " "
         elif written := (piece["path"] or piece["file"] or "").strip("'$ \t"):
             found.append(
-                Run(piece.span(), written, _target(written, path, find), piece["using"] or "", defaults)
+                FileRun(piece.span(), written, _target(written, path, find), piece["using"] or "", defaults)
             )
     return found
 
@@ -70,7 +70,7 @@ def _target(written: str, caller: str, find: Finder) -> str | None:
     return next(filter(None, (find("/".join(parts[start:]), caller) for start in starts)), None)
 
 
-def without_runs(text: str, runs: list[Run]) -> str:
+def without_runs(text: str, runs: list[FileRun]) -> str:
     """The text, with its lines in place, less the statements that run a file which is at hand."""
     for run in reversed(runs):
         start, end = run.span
@@ -100,7 +100,7 @@ def _arguments(using: str, callers: Parameters) -> Iterator[tuple[str, Any]]:
             yield name, value
 
 
-def pass_parameters(runs: Mapping[str, list[Run]], parameters: dict[str, list[Parameters]]) -> None:
+def pass_parameters(runs: Mapping[str, list[FileRun]], parameters: dict[str, list[Parameters]]) -> None:
     """Gives each file that is run one set of parameters for each way in which it is run."""
     targets = {run.target for found in runs.values() for run in found}
     passed: dict[str, list[Parameters]] = {}
@@ -119,7 +119,9 @@ def pass_parameters(runs: Mapping[str, list[Run]], parameters: dict[str, list[Pa
     parameters |= passed
 
 
-def missing_files(before: Mapping[str, list[Run]], after: Mapping[str, list[Run]]) -> Iterator[Unreadable]:
+def missing_files(
+    before: Mapping[str, list[FileRun]], after: Mapping[str, list[FileRun]]
+) -> Iterator[Unreadable]:
     """The scripts that still run a file which the change deletes."""
     for path, runs in after.items():
         found = {run.written for run in before.get(path, ()) if run.target}
@@ -129,7 +131,7 @@ def missing_files(before: Mapping[str, list[Run]], after: Mapping[str, list[Run]
 
 
 def changed_runs(
-    sides: tuple[Mapping[str, list[Run]], Mapping[str, list[Run]]], kept: Container[str]
+    sides: tuple[Mapping[str, list[FileRun]], Mapping[str, list[FileRun]]], kept: Container[str]
 ) -> Iterator[Unreadable]:
     """Where a script starts or stops running a file that stays. Only the deployment knows what follows."""
     before, after = ({run.target: path for path, runs in side.items() for run in runs} for side in sides)

@@ -12,7 +12,7 @@ from callisto_dagster.model.code_spans import code
 from callisto_dagster.model.fingerprint import repr_digest
 from callisto_dagster.model.spelling import column_name, last_part
 from callisto_dagster.model.traversal import reachable
-from callisto_dagster.readers.dataframe.python.sources import Sources
+from callisto_dagster.readers.dataframe.python.sources import PythonSources
 from callisto_dagster.readers.dbt.seed import seed_rows, seed_values
 from callisto_dagster.readers.lines import at_line
 from callisto_dagster.readers.part import Item, UnreadableError, prerendered, read_text
@@ -121,7 +121,7 @@ def seed(model: SqlModel) -> Item:
     return Item(replace(definition, columns=declared or found), render)
 
 
-def python_models(project: SqlMeshProject, sources: Sources, path: str) -> Iterator[Item]:
+def python_models(project: SqlMeshProject, sources: PythonSources, path: str) -> Iterator[Item]:
     """Each function with `@model`. Its code is not followed, so it is unread when edited or reached."""
     module = sources.module(path)
     if module is None:
@@ -157,7 +157,7 @@ def python_models(project: SqlMeshProject, sources: Sources, path: str) -> Itera
         )
 
 
-def _imported(sources: Sources, path: str) -> Iterator[str]:
+def _imported(sources: PythonSources, path: str) -> Iterator[str]:
     for node in ast.walk(sources.module(path) or ast.Pass()):
         names = [one.name for one in node.names] if isinstance(node, ast.Import | ast.ImportFrom) else []
         if isinstance(node, ast.ImportFrom):

@@ -17,7 +17,7 @@ from callisto_dagster.readers.sqlmesh.properties import ModelProperties, written
 from callisto_dagster.readers.sqlmesh.query import executable, stored_query
 from callisto_dagster.readers.sqlmesh.tokens import (
     SqlMeshError,
-    Token,
+    SqlMeshToken,
     Tokens,
     arguments,
     flattened,
@@ -91,7 +91,7 @@ class SqlModel:
     def local(self) -> dict[str, Tokens]:
         return self._blueprint | {"this_model": tokens_at(self.written_name, self.block.line, self.dialect)}
 
-    def _inferred_name(self) -> list[Token]:
+    def _inferred_name(self) -> list[SqlMeshToken]:
         parts = self.path.removeprefix(f"{self.project.root}models/").removesuffix(".sql").split("/")
         if not self.project.config.infers_names:
             raise SqlMeshError("its MODEL has no `name`", self.block.line, "Add one.")
@@ -260,7 +260,7 @@ class SqlModel:
             one for text in texts for one in split(tokens_at(str(text), self.block.line, self.dialect), ";")
         ]
 
-    def _statements(self, expanded: list[list[Token]]) -> list[Variant]:
+    def _statements(self, expanded: list[list[SqlMeshToken]]) -> list[Variant]:
         return [executable(one, self.dialect) for tokens in expanded for one in split(tokens, ";")]
 
 

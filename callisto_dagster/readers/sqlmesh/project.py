@@ -28,7 +28,7 @@ from callisto_dagster.readers.sqlmesh.macros.builtins import MacroTables
 from callisto_dagster.readers.sqlmesh.macros.expander import Expander
 from callisto_dagster.readers.sqlmesh.macros.project_macros import ProjectMacros
 from callisto_dagster.readers.sqlmesh.macros.variables import Variable, Variables
-from callisto_dagster.readers.sqlmesh.tokens import SqlMeshError, Token, Tokens, text_of, tokenize
+from callisto_dagster.readers.sqlmesh.tokens import SqlMeshError, SqlMeshToken, Tokens, text_of, tokenize
 from callisto_dagster.sql import dialect_name
 
 
@@ -111,7 +111,7 @@ class SqlMeshProject:
         variables = Variables(dialect, self.variables, fixed, retired, given)
         return Expander(variables, self.macros, MacroTables(dialect, columns), forced or {})
 
-    def expanded(self, expander: Expander, statements: Iterable[Tokens]) -> list[list[Token]]:
+    def expanded(self, expander: Expander, statements: Iterable[Tokens]) -> list[list[SqlMeshToken]]:
         """The statements with their Jinja and their macros expanded. Those that give nothing are empty."""
         try:
             return [
@@ -139,7 +139,7 @@ class SqlMeshProject:
         return repr_digest(logic, used, listed)
 
 
-def tokens_at(sql: str, line: int, dialect: str) -> list[Token]:
+def tokens_at(sql: str, line: int, dialect: str) -> list[SqlMeshToken]:
     return tokenize(at_line(sql, line), dialect)
 
 

@@ -14,7 +14,7 @@ from callisto_dagster.readers.sqlmesh.macros.conditions import literal
 from callisto_dagster.readers.sqlmesh.model_file import Properties, properties_in
 from callisto_dagster.readers.sqlmesh.tokens import (
     SqlMeshError,
-    Token,
+    SqlMeshToken,
     Tokens,
     arguments,
     flattened,
@@ -90,7 +90,7 @@ def written_default(name: str, value: Any) -> str:
     return literal(value) if name in ("cron", "start", "owner") else str(value)
 
 
-def _next_property(value: Tokens) -> Token | None:
+def _next_property(value: Tokens) -> SqlMeshToken | None:
     """The name of another property that stands after the end of this one's value."""
     for before, token in pairwise(value[:-1]):
         has_ended = before.inner is not None or (before.kind != "sign" and before.word != "as")

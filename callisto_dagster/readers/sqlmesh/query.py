@@ -9,7 +9,7 @@ from callisto_dagster import sql
 from callisto_dagster.model.code import Variant
 from callisto_dagster.readers.lines import at_line, concatenated
 from callisto_dagster.readers.sqlmesh.properties import ModelProperties
-from callisto_dagster.readers.sqlmesh.tokens import Token, Tokens, as_sql, items, text_of
+from callisto_dagster.readers.sqlmesh.tokens import SqlMeshToken, Tokens, as_sql, items, text_of
 from callisto_dagster.sql.dialects import grammar_of
 
 _AFTER_SELECT_LIST = ("from", "union", "intersect", "where", "order", "limit")
@@ -80,11 +80,11 @@ def executable(tokens: Tokens, dialect: str) -> Variant:
     return written if sql.parse(again, dialect).errors else at_line(again, written.file_line(1))
 
 
-def _with_named_casts(tokens: Tokens, dialect: str) -> list[Token]:
+def _with_named_casts(tokens: Tokens, dialect: str) -> list[SqlMeshToken]:
     """SQLMesh names `id::INT` after its column, whatever the engine would call it."""
-    found: list[Token] = []
+    found: list[SqlMeshToken] = []
     start = None  # of the selected expression that is being read
-    for token in (*tokens, Token("", 0)):
+    for token in (*tokens, SqlMeshToken("", 0)):
         is_end = token.word in _AFTER_SELECT_LIST or not token.text
         if start is not None and (is_end or token.text == ","):
             item = found[start:]
@@ -92,7 +92,7 @@ def _with_named_casts(tokens: Tokens, dialect: str) -> list[Token]:
                 one.word != "as" for one in item
             ):
                 name = _name_of_cast(text_of(item), dialect)
-                found += [Token(text, item[-1].line) for text in ("AS", name)] if name else []
+                found += [SqlMeshToken(text, item[-1].line) for text in ("AS", name)] if name else []
             start = None if is_end else len(found) + 1
         found.append(
             token if token.inner is None else token._replace(inner=_with_named_casts(token.inner, dialect))

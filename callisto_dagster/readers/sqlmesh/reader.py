@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from callisto_dagster.model.code import ReadOptions, Rendering, Skipped
 from callisto_dagster.model.tree import Tree
-from callisto_dagster.readers.dataframe.python.sources import Sources
+from callisto_dagster.readers.dataframe.python.sources import PythonSources
 from callisto_dagster.readers.dialects import Dialects
 from callisto_dagster.readers.part import Item, Part, UnreadableError, prerendered, read_text, refused, skim
 from callisto_dagster.readers.patterns import PathFilter
@@ -161,7 +161,7 @@ class _ProjectReader:
 
     def _python_models(self) -> Iterator[Item]:
         paths = self._project.files("models/", ".py")
-        sources = Sources(self._project.tree)
+        sources = PythonSources(self._project.tree)
         for path in paths:
             try:
                 found = list(inputs.python_models(self._project, sources, path))

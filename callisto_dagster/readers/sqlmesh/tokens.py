@@ -39,14 +39,14 @@ class SqlMeshError(Exception):
         self.reason, self.line, self.remedy, self.is_refused = reason, line, remedy, is_refused
 
 
-class Token(NamedTuple):
+class SqlMeshToken(NamedTuple):
     """A word, a literal or a sign; or, with `inner`, an opening bracket and all up to its closing one."""
 
     text: str
     line: int
     kind: str = "word"  # or quoted, jinja, sign
     is_spaced: bool = True  # white space stands before it
-    inner: "Sequence[Token] | None" = None
+    inner: "Sequence[SqlMeshToken] | None" = None
 
     @property
     def word(self) -> str:
@@ -54,18 +54,18 @@ class Token(NamedTuple):
         return self.text.lower() if self.kind == "word" else ""
 
 
-Tokens = Sequence[Token]
+Tokens = Sequence[SqlMeshToken]
 
 
-def tokenize(source: Variant, dialect: str) -> list[Token]:
-    open_groups: list[list[Token]] = [[]]
+def tokenize(source: Variant, dialect: str) -> list[SqlMeshToken]:
+    open_groups: list[list[SqlMeshToken]] = [[]]
     line, is_spaced = 1, True
     for found in re.finditer(_PATTERNS.get(dialect, _PATTERNS[""]), source.sql, re.DOTALL):
         text, kind = found[0], found.lastgroup or "sign"
         if kind != "space":
-            token = Token(text, source.file_line(line), kind, is_spaced)
+            token = SqlMeshToken(text, source.file_line(line), kind, is_spaced)
             if text in _CLOSERS:
-                inner: list[Token] = []
+                inner: list[SqlMeshToken] = []
                 open_groups[-1].append(token._replace(inner=inner))
                 open_groups.append(inner)
                 if len(open_groups) > MAX_DEPTH:
@@ -83,13 +83,13 @@ def tokenize(source: Variant, dialect: str) -> list[Token]:
     return open_groups[0]
 
 
-def flattened(tokens: Tokens) -> Iterator[Token]:
+def flattened(tokens: Tokens) -> Iterator[SqlMeshToken]:
     """Every token in order. A closing bracket has line 0."""
     for token in tokens:
         yield token
         if token.inner is not None:
             yield from flattened(token.inner)
-            yield Token(_CLOSERS[token.text], 0, "sign", False)
+            yield SqlMeshToken(_CLOSERS[token.text], 0, "sign", False)
 
 
 def as_sql(tokens: Tokens) -> Variant:
@@ -121,7 +121,7 @@ def name_of(tokens: Tokens) -> str:
 
 def split(tokens: Tokens, separator: str = ",") -> list[Tokens]:
     """What stands between the separators, unless it is empty."""
-    parts: list[list[Token]] = [[]]
+    parts: list[list[SqlMeshToken]] = [[]]
     for token in tokens:
         if token.text == separator:
             parts.append([])
@@ -130,10 +130,10 @@ def split(tokens: Tokens, separator: str = ",") -> list[Tokens]:
     return [part for part in parts if part]
 
 
-def joined(parts: Iterable[Tokens], separator: str = ",") -> list[Token]:
-    tokens: list[Token] = []
+def joined(parts: Iterable[Tokens], separator: str = ",") -> list[SqlMeshToken]:
+    tokens: list[SqlMeshToken] = []
     for part in filter(None, parts):
-        tokens += [Token(separator, tokens[-1].line, "sign", False)] if tokens else []
+        tokens += [SqlMeshToken(separator, tokens[-1].line, "sign", False)] if tokens else []
         tokens += [part[0]._replace(is_spaced=True), *part[1:]]
     return tokens
 

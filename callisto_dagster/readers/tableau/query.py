@@ -10,7 +10,7 @@ from callisto_dagster.readers.stand_ins import MAX_SQL_CHARACTERS, TooLargeError
 from callisto_dagster.readers.tableau.data_source import DataSource, RemoteColumn, ends_of
 from callisto_dagster.readers.tableau.document import XmlElement
 from callisto_dagster.readers.tableau.formulas import Formula, own_name, read_element, read_formula
-from callisto_dagster.readers.tableau.tables import Tables, condition
+from callisto_dagster.readers.tableau.tables import TableauTables, condition
 
 PARAMETERS = "Parameters"
 
@@ -30,7 +30,7 @@ _TABLE_ITSELF = "__tableau_internal_object_id__"
 class Request:
     """All the queries of one worksheet or field: one for each data source that it blends."""
 
-    tables: Tables
+    tables: TableauTables
     # By their names in the file: each data source, and the published one that it points to if we have it.
     sources: Mapping[str, tuple[DataSource, DataSource]]
     # The definitions that only the worksheet has, by data source and name.

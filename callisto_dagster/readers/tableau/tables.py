@@ -19,7 +19,7 @@ _PARAMETER = re.compile(r"(?<!<)<\[?Parameters\]?\.\[?([^<>\]]+)\]?>")
 _FOLDS_UP = ("snowflake", "oracle", "exasol", "ansi")
 
 
-class Tables:
+class TableauTables:
     """For one file, whose SQL is all written in `dialect`. `parameter` gives the value of a named one."""
 
     def __init__(self, file: str, dialect: str, parameter: Callable[[str], str]) -> None:

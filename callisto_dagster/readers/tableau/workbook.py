@@ -21,7 +21,7 @@ from callisto_dagster.readers.tableau.query import (
     Request,
     parameter_value,
 )
-from callisto_dagster.readers.tableau.tables import Tables
+from callisto_dagster.readers.tableau.tables import TableauTables
 
 # The parts of a data source that are modelled, and those that only arrange or describe its fields.
 _KNOWN = frozenset(
@@ -107,7 +107,7 @@ class FieldWriter:
     def __init__(self, workbook: Workbook, name: str, dialect: str, published: dict[str, DataSource]) -> None:
         self._workbook, self._name = workbook, name
         self._sources = {id: (one, published.get(id, one)) for id, one in workbook.sources.items()}
-        self._tables = Tables(workbook.path, dialect, partial(parameter_value, self._sources))
+        self._tables = TableauTables(workbook.path, dialect, partial(parameter_value, self._sources))
         self._fields: dict[str, ConsumerField] = {}
         # With no worksheet, the file is there to offer all of its fields and relationships to others.
         self._is_offered = not workbook.root.all("worksheets", "worksheet")

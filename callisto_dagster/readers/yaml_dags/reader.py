@@ -9,7 +9,7 @@ import yaml
 
 from callisto_dagster.model.code import ReadOptions, Unreadable, Variant
 from callisto_dagster.model.tree import Tree
-from callisto_dagster.readers.dataframe.python.sources import Sources
+from callisto_dagster.readers.dataframe.python.sources import PythonSources
 from callisto_dagster.readers.dialects import Dialects
 from callisto_dagster.readers.part import Part, UnreadableError, read_text, skim
 from callisto_dagster.readers.patterns import PathFilter
@@ -32,7 +32,7 @@ _MOST_REPORTED = 3  # differences in one file
 
 @dataclass
 class _Dags(Part):
-    sources: Sources | None = None
+    sources: PythonSources | None = None
     dags: dict[str, Dag] = field(default_factory=dict)
 
 
@@ -81,20 +81,20 @@ class YamlDagReader:
 
     def claims(self, tree: Tree) -> Collection[str]:
         """The DAGs, and the SQL files to which they give parameters or a destination."""
-        dags, sources = self._dags(tree, tree.files), Sources(tree)
+        dags, sources = self._dags(tree, tree.files), PythonSources(tree)
         return [
             *dags,
             *(file for path, dag in dags.items() for _, file in self._configured(sources, path, dag)),
         ]
 
-    def _configured(self, sources: Sources, path: str, dag: Dag) -> Iterator[tuple[Task, str]]:
+    def _configured(self, sources: PythonSources, path: str, dag: Dag) -> Iterator[tuple[Task, str]]:
         for task in dag.tasks.values():
             if task.files and (task.destination or dag.parameters(task)):
                 found = (sources.find_file(written, path) for written in task.files)
                 yield from ((task, file) for file in found if file and self._selection(file))
 
     def read(self, tree: Tree, paths: Collection[str], base: Part | None) -> Part:
-        sources = Sources(tree)
+        sources = PythonSources(tree)
         part = _Dags(files=set(paths), sources=sources, dags=self._dags(tree, paths))
         if part.dags:
             self._dialects.look_at(
@@ -115,7 +115,7 @@ class YamlDagReader:
                     part.problems += self._differences(path, base.sources, sources)
         return part
 
-    def _differences(self, path: str, *sides: Sources) -> list[Unreadable]:
+    def _differences(self, path: str, *sides: PythonSources) -> list[Unreadable]:
         found = []
         for sources in sides:
             dag = self._parse(sources.tree, path)

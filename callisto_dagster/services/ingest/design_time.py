@@ -30,7 +30,7 @@ from callisto_dagster.model.traversal import postorder
 from callisto_dagster.model.tree import Tree
 from callisto_dagster.model.units import plural
 from callisto_dagster.readers.codebase import Codebase
-from callisto_dagster.readers.dbt.templates.queries import KnownTables
+from callisto_dagster.readers.dbt.templates.queries import TableShapes
 from callisto_dagster.readers.reader import RepositoryReader
 from callisto_dagster.services.ingest.consumer_rows import consumer_rows
 from callisto_dagster.services.workspace import Workspace
@@ -186,7 +186,7 @@ class _Columns:
     def __init__(self, codebase: Codebase) -> None:
         self._codebase = codebase
         self._bound: dict[str, sql.Relation | None] = {}
-        self.of = KnownTables(self._relation)
+        self.of = TableShapes(self._relation)
 
     def _relation(self, name: str) -> sql.Relation | None:
         for relation in postorder([name], self._unbound_parents) if name not in self._bound else ():

@@ -8,7 +8,7 @@ from typing import Any
 from callisto_dagster.model.fingerprint import digest
 from callisto_dagster.sql.javascript.library import OTHER_GLOBALS, PURE_FUNCTIONS, member, unique_items
 from callisto_dagster.sql.javascript.operators import operate
-from callisto_dagster.sql.javascript.syntax import Node, unescaped
+from callisto_dagster.sql.javascript.syntax import SyntaxNode, unescaped
 from callisto_dagster.sql.javascript.values import (
     MAX_ITEMS,
     UNDEFINED,
@@ -37,17 +37,17 @@ _MISUSE = (TypeError, ValueError, LookupError, ArithmeticError, AttributeError, 
 
 
 @dataclass(eq=False)
-class Scope:
+class VariableScope:
     names: dict[str, Any] = field(default_factory=dict)
-    parent: "Scope | None" = None
+    parent: "VariableScope | None" = None
     file: str = ""
     is_block: bool = False  # `var` passes through it
 
-    def inner(self, names: dict[str, Any] | None = None, *, is_block: bool = False) -> "Scope":
-        return Scope({} if names is None else names, self, self.file, is_block)
+    def inner(self, names: dict[str, Any] | None = None, *, is_block: bool = False) -> "VariableScope":
+        return VariableScope({} if names is None else names, self, self.file, is_block)
 
-    def holder(self, name: str) -> "Scope | None":
-        scope: Scope | None = self
+    def holder(self, name: str) -> "VariableScope | None":
+        scope: VariableScope | None = self
         while scope is not None and name not in scope.names:
             scope = scope.parent
         return scope
@@ -73,10 +73,10 @@ class Expressions:
             return Unknown(name)
         raise JavaScriptError(f"`{name}` is not defined", is_thrown=True)
 
-    def note_branch(self, branch: Node, scope: Scope, is_taken: bool) -> None:
+    def note_branch(self, branch: SyntaxNode, scope: VariableScope, is_taken: bool) -> None:
         """Called for each arm of a condition, whether or not it is taken."""
 
-    def note_lookup(self, owner: dict[str, Any], key: str, node: Node, scope: Scope) -> None:
+    def note_lookup(self, owner: dict[str, Any], key: str, node: SyntaxNode, scope: VariableScope) -> None:
         """Called for each `owner[key]` whose key is worked out."""
 
     def truth(self, value: Any) -> bool:
@@ -86,7 +86,7 @@ class Expressions:
             return self.decide(Unknown(described(value)))
         return isinstance(value, list | dict) or (bool(value) and value == value)
 
-    def value(self, node: Node, scope: Scope) -> Any:
+    def value(self, node: SyntaxNode, scope: VariableScope) -> Any:
         try:
             self.steps += 1
             if self.steps > self.max_steps:
@@ -105,25 +105,25 @@ class Expressions:
             error.file, error.line = error.file or scope.file, error.line or node.line
             raise
 
-    def _other(self, node: Node, scope: Scope) -> Any:
+    def _other(self, node: SyntaxNode, scope: VariableScope) -> Any:
         raise JavaScriptError(f"it has a {node.kind.replace('_', ' ')}")
 
-    def _identifier(self, node: Node, scope: Scope) -> Any:
+    def _identifier(self, node: SyntaxNode, scope: VariableScope) -> Any:
         holder = scope.holder(node.text)
         return holder.names[node.text] if holder else self.missing(node.text)
 
     _shorthand_property_identifier = _identifier
 
-    def _this(self, node: Node, scope: Scope) -> Any:
+    def _this(self, node: SyntaxNode, scope: VariableScope) -> Any:
         return self._identifier(node, scope) if scope.holder("this") else Unknown("this")
 
-    def _number(self, node: Node, scope: Scope) -> Any:
+    def _number(self, node: SyntaxNode, scope: VariableScope) -> Any:
         try:
             return int(node.text, 0) if len(node.text) < 16 else float(node.text)
         except ValueError:
             return to_number(node.text)
 
-    def _string(self, node: Node, scope: Scope) -> str:
+    def _string(self, node: SyntaxNode, scope: VariableScope) -> str:
         parts = (
             to_string(self.value(part.children[0], scope)) if part.children else unescaped(part.text)
             for part in node.children
@@ -132,12 +132,12 @@ class Expressions:
 
     _template_string = _string
 
-    def _regex(self, node: Node, scope: Scope) -> RegExp:
+    def _regex(self, node: SyntaxNode, scope: VariableScope) -> RegExp:
         return RegExp(
             node.fields["pattern"].text, node.fields["flags"].text if "flags" in node.fields else ""
         )
 
-    def _array(self, node: Node, scope: Scope) -> list[Any]:
+    def _array(self, node: SyntaxNode, scope: VariableScope) -> list[Any]:
         found: list[Any] = []
         for item in node.children:
             is_spread = item.kind == "spread_element"
@@ -145,10 +145,10 @@ class Expressions:
             check_size(len(found), MAX_ITEMS)
         return found
 
-    def _object(self, node: Node, scope: Scope) -> dict[str, Any]:
+    def _object(self, node: SyntaxNode, scope: VariableScope) -> dict[str, Any]:
         return dict(pair for child in node.children for pair in self.properties(child, scope))
 
-    def properties(self, node: Node, scope: Scope) -> Iterator[tuple[str, Any]]:
+    def properties(self, node: SyntaxNode, scope: VariableScope) -> Iterator[tuple[str, Any]]:
         """What one entry of an object literal gives."""
         if node.kind == "spread_element":
             source = plain(self.value(node.children[0], scope))
@@ -158,12 +158,12 @@ class Expressions:
         else:
             yield self.key(node.fields.get("name", node), scope), self.value(node, scope)
 
-    def key(self, node: Node, scope: Scope) -> str:
+    def key(self, node: SyntaxNode, scope: VariableScope) -> str:
         if node.kind == "computed_property_name":
             return to_string(plain(self.value(node.children[0], scope)))
         return to_string(self.value(node, scope)) if node.kind in ("string", "number") else node.text
 
-    def _parenthesized_expression(self, node: Node, scope: Scope) -> Any:
+    def _parenthesized_expression(self, node: SyntaxNode, scope: VariableScope) -> Any:
         return [self.value(child, scope) for child in node.children][-1]
 
     _sequence_expression = _parenthesized_expression
@@ -174,7 +174,7 @@ class Expressions:
             raise JavaScriptError(f"it reads `{name}` of {to_string(owner)}", is_thrown=True)
         return Unknown(f"[{described(name)}]") if is_unknown(name) else member(owner, name, self.truth)
 
-    def accessed(self, node: Node, scope: Scope) -> tuple[Any, str]:
+    def accessed(self, node: SyntaxNode, scope: VariableScope) -> tuple[Any, str]:
         """The object and the key of `a.b` or `a[b]`."""
         owner = self.value(node.fields["object"], scope)
         if "property" in node.fields:
@@ -185,15 +185,15 @@ class Expressions:
             self.note_lookup(owner, name, node, scope)
         return owner, name
 
-    def _member_expression(self, node: Node, scope: Scope) -> Any:
+    def _member_expression(self, node: SyntaxNode, scope: VariableScope) -> Any:
         return self._read(node, *self.accessed(node, scope))
 
     _subscript_expression = _member_expression
 
-    def _read(self, node: Node, owner: Any, name: str) -> Any:
+    def _read(self, node: SyntaxNode, owner: Any, name: str) -> Any:
         return UNDEFINED if is_nullish(owner) and _is_optional(node) else self.member(owner, name)
 
-    def _call_expression(self, node: Node, scope: Scope) -> Any:
+    def _call_expression(self, node: SyntaxNode, scope: VariableScope) -> Any:
         callee, owner, name = node.fields["function"], UNDEFINED, node.fields["function"].text
         if callee.kind in ("member_expression", "subscript_expression"):
             owner, name = self.accessed(callee, scope)
@@ -223,7 +223,7 @@ class Expressions:
         except _MISUSE as error:
             raise JavaScriptError(f"it calls `{name or 'a function'}` in a way that is not known") from error
 
-    def _new_expression(self, node: Node, scope: Scope) -> Any:
+    def _new_expression(self, node: SyntaxNode, scope: VariableScope) -> Any:
         made = node.fields["constructor"]
         args = self._array(node.fields["arguments"], scope) if "arguments" in node.fields else []
         if made.text == "Set":
@@ -234,18 +234,18 @@ class Expressions:
             return self.call(self.value(made, scope), args)
         return self.call_unknown(Unknown(f"new {made.text}"), args)
 
-    def _ternary_expression(self, node: Node, scope: Scope) -> Any:
+    def _ternary_expression(self, node: SyntaxNode, scope: VariableScope) -> Any:
         arms = [node.fields["consequence"], node.fields["alternative"]]
         taken, other = arms if self.truth(self.value(node.fields["condition"], scope)) else arms[::-1]
         self.note_branch(taken, scope, True)
         self.note_branch(other, scope, False)
         return self.value(taken, scope)
 
-    def _binary_expression(self, node: Node, scope: Scope) -> Any:
+    def _binary_expression(self, node: SyntaxNode, scope: VariableScope) -> Any:
         left = self.value(node.fields["left"], scope)
         return self.combined(node.fields["operator"].text, left, node.fields["right"], scope)
 
-    def combined(self, sign: str, left: Any, right: Node, scope: Scope) -> Any:
+    def combined(self, sign: str, left: Any, right: SyntaxNode, scope: VariableScope) -> Any:
         if sign in ("&&", "||", "??"):
             if sign == "??" and not is_unknown(left):
                 goes_on = is_nullish(plain(left, [UNDEFINED, "true"]))
@@ -260,7 +260,7 @@ class Expressions:
         except (ArithmeticError, ValueError) as error:
             raise JavaScriptError("its arithmetic gives no finite number") from error
 
-    def _unary_expression(self, node: Node, scope: Scope) -> Any:
+    def _unary_expression(self, node: SyntaxNode, scope: VariableScope) -> Any:
         sign, argument = node.fields["operator"].text, node.fields["argument"]
         if sign == "delete" and "object" in argument.fields:
             owner, name = self.accessed(argument, scope)
@@ -277,7 +277,7 @@ class Expressions:
         return operate(sign, 0, to_number(value))
 
 
-def _is_optional(node: Node) -> bool:
+def _is_optional(node: SyntaxNode) -> bool:
     """Whether a `?.` stands at this link of a chain, or before it."""
     while "optional_chain" not in node.fields:
         inner = node.fields.get("object") or node.fields.get("function")

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from callisto_dagster.sql.javascript.expressions import Expressions, Scope
+from callisto_dagster.sql.javascript.expressions import Expressions, VariableScope
 from callisto_dagster.sql.javascript.library import standard_globals
 from callisto_dagster.sql.javascript.operators import operate
-from callisto_dagster.sql.javascript.syntax import Node, parse_javascript
+from callisto_dagster.sql.javascript.syntax import SyntaxNode, parse_javascript
 from callisto_dagster.sql.javascript.values import (
     UNDEFINED,
     JavaScriptError,
@@ -34,8 +34,8 @@ class Closure:
     """A function of the code's own."""
 
     interpreter: "Interpreter"
-    node: Node
-    scope: Scope
+    node: SyntaxNode
+    scope: VariableScope
 
     def __call__(self, *args: Any, this: Any = UNDEFINED) -> Any:
         try:
@@ -49,20 +49,20 @@ class Interpreter(Expressions):
 
     def __init__(self) -> None:
         super().__init__()
-        self.globals = Scope(standard_globals(self.truth))
+        self.globals = VariableScope(standard_globals(self.truth))
 
-    def scope(self, names: dict[str, Any], file: str = "") -> Scope:
-        return Scope(names, self.globals, file)
+    def scope(self, names: dict[str, Any], file: str = "") -> VariableScope:
+        return VariableScope(names, self.globals, file)
 
-    def run(self, text: str, scope: Scope, first_line: int = 1) -> Any:
+    def run(self, text: str, scope: VariableScope, first_line: int = 1) -> Any:
         """Follows statements, and gives the value of a `return` among them."""
         jump = self._start(text, scope, first_line)
         return jump.value if jump else UNDEFINED
 
-    def evaluate(self, text: str, scope: Scope, first_line: int = 1) -> Any:
+    def evaluate(self, text: str, scope: VariableScope, first_line: int = 1) -> Any:
         return self.run(f"return ({text}\n)", scope, first_line)
 
-    def _start(self, text: str, scope: Scope, first_line: int) -> Jump | None:
+    def _start(self, text: str, scope: VariableScope, first_line: int) -> Jump | None:
         try:
             return self._statements(parse_javascript(text, first_line).children, scope)
         except RecursionError:
@@ -71,27 +71,27 @@ class Interpreter(Expressions):
             error.file = error.file or scope.file
             raise
 
-    def _statements(self, nodes: list[Node], scope: Scope) -> Jump | None:
+    def _statements(self, nodes: list[SyntaxNode], scope: VariableScope) -> Jump | None:
         for node in nodes:
             if node.kind == "function_declaration":
                 scope.names[node.fields["name"].text] = Closure(self, node, scope)
         return next(filter(None, (self.value(node, scope) for node in nodes)), None)
 
-    def _statement_block(self, node: Node, scope: Scope) -> Jump | None:
+    def _statement_block(self, node: SyntaxNode, scope: VariableScope) -> Jump | None:
         return self._statements(node.children, scope.inner(is_block=True))
 
-    def _expression_statement(self, node: Node, scope: Scope) -> None:
+    def _expression_statement(self, node: SyntaxNode, scope: VariableScope) -> None:
         self.value(node.children[0], scope)
 
-    def _empty_statement(self, node: Node, scope: Scope) -> None:
+    def _empty_statement(self, node: SyntaxNode, scope: VariableScope) -> None:
         pass
 
     _function_declaration = _hash_bang_line = _empty_statement
 
-    def _class_declaration(self, node: Node, scope: Scope) -> None:
+    def _class_declaration(self, node: SyntaxNode, scope: VariableScope) -> None:
         scope.names[node.fields["name"].text] = Unknown(node.fields["name"].text)
 
-    def _lexical_declaration(self, node: Node, scope: Scope) -> None:
+    def _lexical_declaration(self, node: SyntaxNode, scope: VariableScope) -> None:
         home = scope
         while node.kind == "variable_declaration" and home.is_block and home.parent:
             home = home.parent
@@ -103,7 +103,9 @@ class Interpreter(Expressions):
 
     _variable_declaration = _lexical_declaration
 
-    def _bind(self, pattern: Node, value: Any, scope: Scope, home: Scope | None) -> None:
+    def _bind(
+        self, pattern: SyntaxNode, value: Any, scope: VariableScope, home: VariableScope | None
+    ) -> None:
         """Declares the pattern's names in `home`, or with None assigns to them."""
         match pattern.kind:
             case "assignment_pattern" | "object_assignment_pattern":
@@ -118,7 +120,9 @@ class Interpreter(Expressions):
             case _:
                 (home or scope.holder(pattern.text) or self.globals).names[pattern.text] = value
 
-    def _bind_items(self, pattern: Node, items: list[Any], scope: Scope, home: Scope | None) -> None:
+    def _bind_items(
+        self, pattern: SyntaxNode, items: list[Any], scope: VariableScope, home: VariableScope | None
+    ) -> None:
         at = 0
         for part in pattern.tokens[1:-1]:
             if part.kind == ",":
@@ -128,7 +132,9 @@ class Interpreter(Expressions):
             else:
                 self._bind(part, items[at] if at < len(items) else UNDEFINED, scope, home)
 
-    def _bind_properties(self, pattern: Node, value: Any, scope: Scope, home: Scope | None) -> None:
+    def _bind_properties(
+        self, pattern: SyntaxNode, value: Any, scope: VariableScope, home: VariableScope | None
+    ) -> None:
         taken = set()
         for part in pattern.children:
             if part.kind == "rest_pattern":
@@ -147,25 +153,25 @@ class Interpreter(Expressions):
         else:
             raise JavaScriptError("it assigns to a property that is not known")
 
-    def _assignment_expression(self, node: Node, scope: Scope) -> Any:
+    def _assignment_expression(self, node: SyntaxNode, scope: VariableScope) -> Any:
         value = self.value(node.fields["right"], scope)
         self._bind(node.fields["left"], value, scope, None)
         return value
 
-    def _augmented_assignment_expression(self, node: Node, scope: Scope) -> Any:
+    def _augmented_assignment_expression(self, node: SyntaxNode, scope: VariableScope) -> Any:
         left, sign = node.fields["left"], node.fields["operator"].text[:-1]
         value = self.combined(sign, self.value(left, scope), node.fields["right"], scope)
         self._bind(left, value, scope, None)
         return value
 
-    def _update_expression(self, node: Node, scope: Scope) -> Any:
+    def _update_expression(self, node: SyntaxNode, scope: VariableScope) -> Any:
         before = self.value(node.fields["argument"], scope)
         before = before if is_unknown(before) else to_number(before)
         after = operate(node.fields["operator"].text[0], before, 1)
         self._bind(node.fields["argument"], after, scope, None)
         return after if node.tokens[0] is node.fields["operator"] else before
 
-    def _arrow_function(self, node: Node, scope: Scope) -> Any:
+    def _arrow_function(self, node: SyntaxNode, scope: VariableScope) -> Any:
         is_plain = all(token.kind not in ("async", "get", "set", "*") for token in node.tokens)
         return Closure(self, node, scope) if is_plain else self._other(node, scope)
 
@@ -191,18 +197,18 @@ class Interpreter(Expressions):
         jump = self._statements(body.children, scope)
         return jump.value if jump else UNDEFINED
 
-    def _return_statement(self, node: Node, scope: Scope) -> Jump:
+    def _return_statement(self, node: SyntaxNode, scope: VariableScope) -> Jump:
         return Jump(node.kind, self.value(node.children[0], scope) if node.children else UNDEFINED)
 
-    def _break_statement(self, node: Node, scope: Scope) -> Any:
+    def _break_statement(self, node: SyntaxNode, scope: VariableScope) -> Any:
         return self._other(node.children[0], scope) if node.children else Jump(node.kind)
 
     _continue_statement = _break_statement
 
-    def _throw_statement(self, node: Node, scope: Scope) -> None:
+    def _throw_statement(self, node: SyntaxNode, scope: VariableScope) -> None:
         raise JavaScriptError("it throws an error", is_thrown=True, value=self.value(node.children[0], scope))
 
-    def _try_statement(self, node: Node, scope: Scope) -> Any:
+    def _try_statement(self, node: SyntaxNode, scope: VariableScope) -> Any:
         handler = node.fields.get("handler")
         try:
             jump = self.value(node.fields["body"], scope)
@@ -220,7 +226,7 @@ class Interpreter(Expressions):
         )
         return last or jump
 
-    def _if_statement(self, node: Node, scope: Scope) -> Any:
+    def _if_statement(self, node: SyntaxNode, scope: VariableScope) -> Any:
         other = node.fields["alternative"].children[0] if "alternative" in node.fields else None
         is_true = self.truth(self.value(node.fields["condition"], scope))
         self.note_branch(node.fields["consequence"], scope, is_true)
@@ -229,7 +235,7 @@ class Interpreter(Expressions):
         taken = node.fields["consequence"] if is_true else other
         return self.value(taken, scope) if taken else None
 
-    def _switch_statement(self, node: Node, scope: Scope) -> Any:
+    def _switch_statement(self, node: SyntaxNode, scope: VariableScope) -> Any:
         subject, cases = self.value(node.fields["value"], scope), node.fields["body"].children
         fitting = [
             case
@@ -245,18 +251,18 @@ class Interpreter(Expressions):
         jump = self._statements(body, scope.inner(is_block=True))
         return None if jump and jump.kind == "break_statement" else jump
 
-    def _loop(self, body: Node, rounds: Iterator[Scope]) -> Jump | None:
+    def _loop(self, body: SyntaxNode, rounds: Iterator[VariableScope]) -> Jump | None:
         for scope in rounds:
             jump: Jump | None = self.value(body, scope)
             if jump and jump.kind != "continue_statement":
                 return None if jump.kind in _LOOP_JUMPS else jump
         return None
 
-    def _for_in_statement(self, node: Node, scope: Scope) -> Jump | None:
+    def _for_in_statement(self, node: SyntaxNode, scope: VariableScope) -> Jump | None:
         source = self.value(node.fields["right"], scope)
         is_shared = "kind" not in node.fields or node.fields["kind"].text == "var"
 
-        def rounds() -> Iterator[Scope]:
+        def rounds() -> Iterator[VariableScope]:
             for item in items_of(source) if node.fields["operator"].text == "of" else keys_of(source):
                 inner = scope.inner(is_block=True)
                 home = scope if is_shared else inner
@@ -265,10 +271,10 @@ class Interpreter(Expressions):
 
         return self._loop(node.fields["body"], rounds())
 
-    def _for_statement(self, node: Node, scope: Scope) -> Jump | None:
+    def _for_statement(self, node: SyntaxNode, scope: VariableScope) -> Jump | None:
         condition = node.fields["condition"]
 
-        def rounds() -> Iterator[Scope]:
+        def rounds() -> Iterator[VariableScope]:
             inner = scope.inner(is_block=True)
             if "initializer" in node.fields:
                 self.value(node.fields["initializer"], inner)

@@ -42,7 +42,7 @@ PURE_FUNCTIONS = frozenset(
 _MOST_MATCHING_STEPS = 10**8
 
 
-class Namespace(dict[str, Any]):
+class BuiltinObject(dict[str, Any]):
     """A built-in object such as `Math`. A member that is not listed is unknown, not undefined."""
 
     def __init__(self, name: str, function: Function | None = None, /, **members: Any) -> None:
@@ -71,10 +71,10 @@ def standard_globals(truth: Truth) -> dict[str, Any]:
     return {
         "NaN": math.nan,
         "Infinity": math.inf,
-        "console": Namespace(
+        "console": BuiltinObject(
             "console", **dict.fromkeys(("log", "info", "warn", "error"), lambda *_: UNDEFINED)
         ),
-        "Object": Namespace(
+        "Object": BuiltinObject(
             "Object",
             keys=keys_of,
             entries=entries,
@@ -83,18 +83,20 @@ def standard_globals(truth: Truth) -> dict[str, Any]:
             freeze=lambda value: value,
             fromEntries=lambda pairs: {to_string(key): item for key, item in items_of(pairs)},
         ),
-        "Array": Namespace(
+        "Array": BuiltinObject(
             "Array", _array, isArray=lambda value: isinstance(plain(value, ()), list), **{"from": _array_from}
         ),
-        "Math": Namespace(
+        "Math": BuiltinObject(
             "Math",
             **{one.__name__: numeric(one) for one in (min, max, abs, math.floor, math.ceil, math.pow)},
             round=numeric(lambda number: math.floor(number + 0.5)),
         ),
-        "JSON": Namespace("JSON", parse=lambda text: json.loads(to_string(plain(text))), stringify=_as_json),
-        "String": Namespace("String", lambda value="", *_: to_string(plain(value))),
-        "Number": Namespace("Number", lambda value=0, *_: to_number(value)),
-        "Boolean": Namespace("Boolean", lambda value=False, *_: truth(value)),
+        "JSON": BuiltinObject(
+            "JSON", parse=lambda text: json.loads(to_string(plain(text))), stringify=_as_json
+        ),
+        "String": BuiltinObject("String", lambda value="", *_: to_string(plain(value))),
+        "Number": BuiltinObject("Number", lambda value=0, *_: to_number(value)),
+        "Boolean": BuiltinObject("Boolean", lambda value=False, *_: truth(value)),
         "parseInt": lambda text, base=10: int(to_string(plain(text)).partition(".")[0], int(base)),
         "parseFloat": lambda text: float(to_string(plain(text))),
         "isNaN": lambda value: math.isnan(to_number(value)),
@@ -142,7 +144,7 @@ def member(owner: Any, name: str, truth: Truth) -> Any:
             return lambda key: to_string(plain(key, list(owner))) in owner
         if name in ("toString", "valueOf", "constructor", "__proto__"):
             return Unknown(name)
-        return Unknown(f"{owner.name}.{name}") if isinstance(owner, Namespace) else UNDEFINED
+        return Unknown(f"{owner.name}.{name}") if isinstance(owner, BuiltinObject) else UNDEFINED
     if isinstance(owner, str | list) and name == "length":
         return len(owner)
     if isinstance(owner, str | list) and name.isdigit():

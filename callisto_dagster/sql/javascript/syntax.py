@@ -19,13 +19,13 @@ _ESCAPED = {"n": "\n", "t": "\t", "r": "\r", "b": "\b", "f": "\f", "v": "\v", "0
 
 
 @dataclass(eq=False, slots=True)
-class Node:
+class SyntaxNode:
     kind: str  # as tree-sitter-javascript names it
     line: int
     text: str  # only of a node with no children
-    tokens: list["Node"]  # all children but comments
-    children: list["Node"]  # those that are not punctuation or keywords
-    fields: dict[str, "Node"]
+    tokens: list["SyntaxNode"]  # all children but comments
+    children: list["SyntaxNode"]  # those that are not punctuation or keywords
+    fields: dict[str, "SyntaxNode"]
 
     @property
     def digest(self) -> str:
@@ -42,13 +42,13 @@ def _parser() -> "tree_sitter.Parser":
 
 
 @lru_cache(maxsize=4096)
-def parse_javascript(text: str, first_line: int = 1) -> Node:
+def parse_javascript(text: str, first_line: int = 1) -> SyntaxNode:
     if len(text) > MAX_SOURCE_CHARACTERS:
         raise JavaScriptError(f"it is longer than {MAX_SOURCE_CHARACTERS:,} characters")
     return _node(_parser().parse(text.encode(errors="replace")).root_node, first_line, 0)
 
 
-def _node(parsed: "tree_sitter.Node", first_line: int, depth: int) -> Node:
+def _node(parsed: "tree_sitter.Node", first_line: int, depth: int) -> SyntaxNode:
     line = parsed.start_point[0] + first_line
     if parsed.is_error or parsed.is_missing or depth > MAX_DEPTH:
         is_deep = depth > MAX_DEPTH
@@ -58,7 +58,7 @@ def _node(parsed: "tree_sitter.Node", first_line: int, depth: int) -> Node:
         error.line = line
         raise error
     text = "" if parsed.child_count else (parsed.text or b"").decode()
-    node = Node(parsed.type, line, text, [], [], {})
+    node = SyntaxNode(parsed.type, line, text, [], [], {})
     for place, child in enumerate(parsed.children):
         if child.type != "comment":
             node.tokens.append(_node(child, first_line, depth + 1))

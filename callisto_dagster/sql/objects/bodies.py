@@ -27,7 +27,7 @@ from callisto_dagster.sql.objects.header import ObjectHeader
 from callisto_dagster.sql.objects.state import full_name
 from callisto_dagster.sql.objects.statement import ObjectBody, current_object, define_object, use_object
 from callisto_dagster.sql.objects.tasks import TaskClauses, named_options, names_in
-from callisto_dagster.sql.queries.scope import Frame
+from callisto_dagster.sql.queries.scope import BindContext
 from callisto_dagster.sql.queries.table_names import table_named
 from callisto_dagster.sql.records import Relation, SqlProblem
 from callisto_dagster.sql.session import BindSession
@@ -58,7 +58,7 @@ class TaskBody(ObjectBody):
     def owner(self, session: BindSession) -> str | None:
         return full_name(self._header.kind, self._header.name, session)
 
-    def bind(self, frame: Frame) -> None:
+    def bind(self, frame: BindContext) -> None:
         session = frame.session
         plain, name = table_named(self._header.name, session), self.owner(session)
         if plain is None or name is None:
@@ -90,7 +90,7 @@ class TaskBody(ObjectBody):
         run = replace(run, rows=digest(trigger, *content), row_sources=tuple(sorted(sources)))
         define_object(object_name("run", name), session, run, "run")
 
-    def _condition(self, part: BodyPart, frame: Frame) -> Relation | None:
+    def _condition(self, part: BodyPart, frame: BindContext) -> Relation | None:
         """An alert's query. Its values matter only if the action can ask for them."""
         session = frame.session
         if len(part.statements) != 1 or not is_query(part.statements[0].tree):

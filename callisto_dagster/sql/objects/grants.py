@@ -13,7 +13,7 @@ from callisto_dagster.sql.objects.statement import ObjectStatement
 from callisto_dagster.sql.parser import tokens as cut
 from callisto_dagster.sql.parser.skipping import skipped_statement
 from callisto_dagster.sql.parser.tokens import Tokens, word
-from callisto_dagster.sql.queries.scope import Frame
+from callisto_dagster.sql.queries.scope import BindContext
 from callisto_dagster.sql.queries.table_names import name_parts
 from callisto_dagster.sql.records import Grant
 from callisto_dagster.sql.session import BindSession
@@ -110,7 +110,7 @@ class ChangeGrants(ObjectStatement):
         self._privileges, self._subject, self._grantee = privileges, subject, grantee
         self._revokes, self._ending, self._pieces = revokes, ending, pieces
 
-    def bind(self, frame: Frame) -> None:
+    def bind(self, frame: BindContext) -> None:
         session = frame.session
         name, grantee = _full_name(self._subject, session), _grantee(self._grantee, session)
         session.bound.skipped += [replace(one, is_access=bool(name and grantee)) for one in self._pieces]

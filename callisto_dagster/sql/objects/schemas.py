@@ -13,7 +13,7 @@ from callisto_dagster.sql.objects.header import ObjectHeader, end_of_name, name_
 from callisto_dagster.sql.objects.statement import ObjectStatement, current_object, define_object
 from callisto_dagster.sql.parser.skipping import skipped_part
 from callisto_dagster.sql.parser.tokens import word
-from callisto_dagster.sql.queries.scope import Frame
+from callisto_dagster.sql.queries.scope import BindContext
 from callisto_dagster.sql.queries.table_names import name_parts
 from callisto_dagster.sql.records import SchemaOrDatabase
 from callisto_dagster.sql.session import BindSession, Findings
@@ -58,7 +58,7 @@ class ChangeSchema(ObjectStatement):
     def __init__(self, header: ObjectHeader, action: Action, other: exp.Expr | None, piece: Skipped) -> None:
         self._header, self._action, self._other, self._piece = header, action, other, piece
 
-    def bind(self, frame: Frame) -> None:
+    def bind(self, frame: BindContext) -> None:
         session = frame.session
         named = [self._container(node, session) for node in (self._header.name, self._other) if node]
         containers = [one for one in named if one]

@@ -12,7 +12,7 @@ from callisto_dagster.sql.objects.state import create_object, full_name, object_
 from callisto_dagster.sql.objects.statement import ObjectStatement, define_object
 from callisto_dagster.sql.parser import tokens as cut
 from callisto_dagster.sql.parser.tokens import T, Tokens, word
-from callisto_dagster.sql.queries.scope import Frame, Input, Scope
+from callisto_dagster.sql.queries.scope import BindContext, Input, Scope
 from callisto_dagster.sql.statements.dispatch import is_query
 
 if TYPE_CHECKING:
@@ -66,7 +66,7 @@ class CreateSearchService(ObjectStatement):
     ) -> None:
         self._header, self._query, self._columns, self._options = header, query, columns, options
 
-    def bind(self, frame: Frame) -> None:
+    def bind(self, frame: BindContext) -> None:
         session = frame.session
         if name := full_name(self._header.kind, self._header.name, session):
             rel, scope = frame.query(self._query, frame), Scope(frame)
@@ -80,6 +80,6 @@ class AlterSearchService(ObjectStatement):
     def __init__(self, header: ObjectHeader, options: dict[str, str]) -> None:
         self._header, self._options = header, options
 
-    def bind(self, frame: Frame) -> None:
+    def bind(self, frame: BindContext) -> None:
         if earlier := object_to_alter(self._header, frame.session):
             define_object(earlier.name, frame.session, with_options(earlier, self._options), "alter")

@@ -17,7 +17,7 @@ from callisto_dagster.sql.objects.statement import ObjectStatement
 from callisto_dagster.sql.parser import tokens as cut
 from callisto_dagster.sql.parser.skipping import skipped_part, without_comments
 from callisto_dagster.sql.parser.tokens import T, Tokens, spelling, word
-from callisto_dagster.sql.queries.scope import Frame, Input, Scope
+from callisto_dagster.sql.queries.scope import BindContext, Input, Scope
 from callisto_dagster.sql.queries.table_names import table_named
 from callisto_dagster.sql.statements.writing import store
 
@@ -29,7 +29,7 @@ _FIELDS = ("FACTS", "DIMENSIONS", "METRICS")
 _DESCRIPTIONS = ("SYNONYMS", "TAG", "SAMPLE_VALUES", "AI_SQL_GENERATION", "AI_QUESTION_CATEGORIZATION")
 
 
-class LogicalTable(Struct):
+class SemanticTable(Struct):
     source: exp.Expr
     """A table's name, or a query."""
     keys: list[exp.Expr]
@@ -97,7 +97,7 @@ def _without_descriptions(tokens: Tokens) -> Tokens:
 class _ClauseReader:
     def __init__(self, parser: "ScriptParser") -> None:
         self._parser = parser
-        self.tables: dict[str, LogicalTable] = {}
+        self.tables: dict[str, SemanticTable] = {}
         self.relationships: list[Relationship] = []
         self.fields: list[SemanticField] = []
 
@@ -136,7 +136,7 @@ class _ClauseReader:
         source = self._expression(item[start:end]) if is_query else name_in(item[start:end], self._parser)
         if source is None:
             raise _NotUnderstoodError
-        keys = LogicalTable(source, self._columns(item[end:]), digest(*spelling(item[end:])))
+        keys = SemanticTable(source, self._columns(item[end:]), digest(*spelling(item[end:])))
         self.tables[self._name(item, 0 if start else end - 1)] = keys
 
     def _relationship(self, item: Tokens) -> None:
@@ -172,13 +172,13 @@ class CreateSemanticView(ObjectStatement):
     def __init__(
         self,
         header: ObjectHeader,
-        tables: dict[str, LogicalTable],
+        tables: dict[str, SemanticTable],
         relationships: list[Relationship],
         fields: list[SemanticField],
     ) -> None:
         self._header, self._tables, self._relationships, self._fields = header, tables, relationships, fields
 
-    def bind(self, frame: Frame) -> None:
+    def bind(self, frame: BindContext) -> None:
         session = frame.session
         name = table_named(self._header.name, session)
         if name is None:
@@ -219,7 +219,7 @@ class CreateSemanticView(ObjectStatement):
 class _FieldBinder:
     """In an expression a name is a field, or else a column. A field's own name is the column."""
 
-    def __init__(self, tables: dict[str, Rel], fields: list[SemanticField], frame: Frame) -> None:
+    def __init__(self, tables: dict[str, Rel], fields: list[SemanticField], frame: BindContext) -> None:
         self._tables, self._frame = tables, frame
         self._fields = {(field.table, field.name): field for field in fields}
         self._values: dict[tuple[str, str], Value | None] = {}

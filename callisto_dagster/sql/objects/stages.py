@@ -26,7 +26,7 @@ from callisto_dagster.sql.objects.header import (
 from callisto_dagster.sql.objects.state import create_object, full_name, object_to_alter, with_options
 from callisto_dagster.sql.objects.statement import ObjectStatement, define_object
 from callisto_dagster.sql.parser.tokens import T, Tokens, tokens_for, word
-from callisto_dagster.sql.queries.scope import Frame
+from callisto_dagster.sql.queries.scope import BindContext
 from callisto_dagster.sql.queries.table_names import location_at
 from callisto_dagster.sql.records import Relation
 from callisto_dagster.sql.statements.writing import revise_write
@@ -114,7 +114,7 @@ class SetOptions(ObjectStatement):
         # A stage goes on using the file format that it names.
         self.lasts = header.kind == "stage"
 
-    def bind(self, frame: Frame) -> None:
+    def bind(self, frame: BindContext) -> None:
         session, header = frame.session, self._header
         given = dict(self._options)
         if self._file_format is not None:

@@ -8,7 +8,7 @@ from sqlglot import exp
 from callisto_dagster.model.objects import OBJECT_KINDS, object_name
 from callisto_dagster.sql.objects.header import ObjectHeader
 from callisto_dagster.sql.objects.statement import ObjectStatement, current_object, define_object, use_object
-from callisto_dagster.sql.queries.scope import Frame
+from callisto_dagster.sql.queries.scope import BindContext
 from callisto_dagster.sql.queries.table_names import table_named
 from callisto_dagster.sql.records import Relation
 from callisto_dagster.sql.records.declare import declare
@@ -62,7 +62,7 @@ class DropObject(ObjectStatement):
     def __init__(self, header: ObjectHeader) -> None:
         self._header = header
 
-    def bind(self, frame: Frame) -> None:
+    def bind(self, frame: BindContext) -> None:
         if name := full_name(self._header.kind, self._header.name, frame.session):
             remove(frame.session.canonical(name), frame.session)
 
@@ -71,7 +71,7 @@ class RenameObject(ObjectStatement):
     def __init__(self, header: ObjectHeader, new_name: exp.Expr) -> None:
         self._header, self._new_name = header, new_name
 
-    def bind(self, frame: Frame) -> None:
+    def bind(self, frame: BindContext) -> None:
         session, kind = frame.session, self._header.kind
         new = full_name(kind, self._new_name, session)
         earlier = object_to_alter(self._header, session) if kind in OBJECT_KINDS else None

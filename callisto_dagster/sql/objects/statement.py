@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from sqlglot import exp
 
 from callisto_dagster.model.objects import object_kind, plain_name
-from callisto_dagster.sql.queries.scope import Frame
+from callisto_dagster.sql.queries.scope import BindContext
 from callisto_dagster.sql.records import Relation, WriteKind
 from callisto_dagster.sql.session import BindSession, WrittenTable
 from callisto_dagster.sql.statements.writing import write_of
@@ -25,7 +25,7 @@ class ObjectStatement(ABC):
     """The statements after it may depend on it, as on USE or SET."""
 
     @abstractmethod
-    def bind(self, frame: Frame) -> None: ...
+    def bind(self, frame: BindContext) -> None: ...
 
 
 class ObjectBody(ObjectStatement):

@@ -11,7 +11,7 @@ from callisto_dagster.sql.objects.header import ObjectHeader, end_of_name, name_
 from callisto_dagster.sql.objects.state import note_creation
 from callisto_dagster.sql.objects.statement import ObjectStatement, use_object
 from callisto_dagster.sql.parser.tokens import word
-from callisto_dagster.sql.queries.scope import Frame
+from callisto_dagster.sql.queries.scope import BindContext
 from callisto_dagster.sql.queries.table_names import table_named
 from callisto_dagster.sql.records.declare import declare
 from callisto_dagster.sql.session import BindSession
@@ -49,7 +49,7 @@ class CreateStream(ObjectStatement):
     def __init__(self, header: ObjectHeader, on: str, source: exp.Expr, options: str) -> None:
         self._header, self._on, self._source, self._options = header, on, source, options
 
-    def bind(self, frame: Frame) -> None:
+    def bind(self, frame: BindContext) -> None:
         session = frame.session
         name, source = (table_named(one, session) for one in (self._header.name, self._source))
         if name is None or source is None:

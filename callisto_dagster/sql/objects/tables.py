@@ -19,7 +19,7 @@ from callisto_dagster.sql.parser.options import header_of
 from callisto_dagster.sql.parser.tokens import Tokens, spelling, tokens_for, word
 from callisto_dagster.sql.queries.inputs import read_files
 from callisto_dagster.sql.queries.joins import FromClause
-from callisto_dagster.sql.queries.scope import Frame, Input, Scope
+from callisto_dagster.sql.queries.scope import BindContext, Input, Scope
 from callisto_dagster.sql.queries.table_names import location_at, table_named
 from callisto_dagster.sql.records import Relation
 from callisto_dagster.sql.records.scans import split_scans, with_scans
@@ -93,7 +93,7 @@ class CreateDynamicTable(ObjectStatement):
     def __init__(self, header: ObjectHeader, statements: list["Statement"], options: dict[str, str]) -> None:
         self._header, self._statements, self._options = header, statements, options
 
-    def bind(self, frame: Frame) -> None:
+    def bind(self, frame: BindContext) -> None:
         session = frame.session
         first = len(session.bound.writes)
         session.run(self._statements)
@@ -122,7 +122,7 @@ class AlterRefresh(ObjectStatement):
     def __init__(self, header: ObjectHeader, options: dict[str, str], suspends: bool | None = None) -> None:
         self._header, self._options, self._suspends = header, options, suspends
 
-    def bind(self, frame: Frame) -> None:
+    def bind(self, frame: BindContext) -> None:
         session = frame.session
         name = target_of(self._header.name, session)
         if name is None:
@@ -190,7 +190,7 @@ class CreateExternalTable(ObjectStatement):
         self._header, self._location, self._file_format = header, location, file_format
         self._columns, self._options, self._refresh = columns, options, refresh
 
-    def bind(self, frame: Frame) -> None:
+    def bind(self, frame: BindContext) -> None:
         session = frame.session
         name = table_named(self._header.name, session)
         if name is None:

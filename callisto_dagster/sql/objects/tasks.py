@@ -26,7 +26,7 @@ from callisto_dagster.model.traversal import reachable
 from callisto_dagster.sql.objects.header import ObjectHeader
 from callisto_dagster.sql.objects.state import create_object, full_name, object_to_alter, with_options
 from callisto_dagster.sql.objects.statement import ObjectStatement, current_object, define_object, use_object
-from callisto_dagster.sql.queries.scope import Frame
+from callisto_dagster.sql.queries.scope import BindContext
 from callisto_dagster.sql.queries.table_names import table_named
 from callisto_dagster.sql.records import ObjectDefinition, Relation
 from callisto_dagster.sql.session import BindSession
@@ -70,7 +70,7 @@ class ConfigureTask(ObjectStatement):
     def __init__(self, header: ObjectHeader, clauses: TaskClauses, text: str) -> None:
         self._header, self._clauses, self._text = header, clauses, text
 
-    def bind(self, frame: Frame) -> None:
+    def bind(self, frame: BindContext) -> None:
         session, header = frame.session, self._header
         if header.verb != "CREATE":
             if earlier := object_to_alter(header, session):
@@ -125,7 +125,7 @@ class EnableDependents(ObjectStatement):
     def __init__(self, header: ObjectHeader) -> None:
         self._header = header
 
-    def bind(self, frame: Frame) -> None:
+    def bind(self, frame: BindContext) -> None:
         session = frame.session
         root = object_to_alter(self._header, session)
         if root is None:

@@ -16,14 +16,14 @@ from callisto_dagster.sql.queries.inputs import bind_input
 from callisto_dagster.sql.queries.joins import FromClause, rel_of_scope
 from callisto_dagster.sql.queries.pivots import apply_pivots
 from callisto_dagster.sql.queries.renaming import alias_columns, numbered_duplicates
-from callisto_dagster.sql.queries.scope import Cte, Frame, Input, Scope
+from callisto_dagster.sql.queries.scope import BindContext, Cte, Input, Scope
 from callisto_dagster.sql.queries.select import apply_limit, bind_order, bind_select
 from callisto_dagster.sql.queries.select_list import SelectList
 from callisto_dagster.sql.queries.set_operations import bind_set_operation, bind_values, combine
 from callisto_dagster.sql.session import Findings
 
 
-def bind_query(node: exp.Expr, frame: Frame, *, has_ctes_bound: bool = False) -> Rel:
+def bind_query(node: exp.Expr, frame: BindContext, *, has_ctes_bound: bool = False) -> Rel:
     if not has_ctes_bound:
         is_outermost = not frame.session.fetched
         frame = with_ctes(node, frame)
@@ -50,7 +50,7 @@ def bind_query(node: exp.Expr, frame: Frame, *, has_ctes_bound: bool = False) ->
     return _modified(node, rel, frame)
 
 
-def _modified(node: exp.Expr, rel: Rel, frame: Frame) -> Rel:
+def _modified(node: exp.Expr, rel: Rel, frame: BindContext) -> Rel:
     """ORDER BY and LIMIT after a set operation or a query in parentheses."""
     args = node.args
     if not any(args.get(key) for key in ("order", "limit", "offset", "where")):
@@ -73,13 +73,13 @@ def _modified(node: exp.Expr, rel: Rel, frame: Frame) -> Rel:
     )
 
 
-def _in_a_branch(name: str, node: exp.Expr, frame: Frame) -> bool:
+def _in_a_branch(name: str, node: exp.Expr, frame: BindContext) -> bool:
     branches = (part for key in ("this", "expression") if (part := node.args.get(key)))
     wanted = name.rpartition(".")[2]
     return any(frame.session.name(found) == wanted for b in branches for found in b.find_all(exp.Identifier))
 
 
-def with_ctes(node: exp.Expr, frame: Frame) -> Frame:
+def with_ctes(node: exp.Expr, frame: BindContext) -> BindContext:
     clause = node.args.get("with_")
     if not clause:
         return frame
@@ -105,13 +105,13 @@ def with_ctes(node: exp.Expr, frame: Frame) -> Frame:
     return frame
 
 
-def _named(rel: Rel, cte: exp.Expr, frame: Frame) -> Rel:
+def _named(rel: Rel, cte: exp.Expr, frame: BindContext) -> Rel:
     columns = cte.args["alias"].args.get("columns")
     rel = alias_columns(rel, columns, frame.session) if columns else rel
     return rel if is_python_step(cte.this) else numbered_duplicates(rel, frame.session)
 
 
-def _mentions(node: exp.Expr, name: str, frame: Frame) -> bool:
+def _mentions(node: exp.Expr, name: str, frame: BindContext) -> bool:
     tables = node.find_all(exp.Table)
     return any(not table.args.get("db") and frame.session.name(table) == name for table in tables)
 
@@ -124,7 +124,7 @@ def _branches(body: exp.Expr) -> list[exp.Expr]:
     return [body, *reversed(branches)]
 
 
-def _is_recursive(body: exp.Expr, name: str, frame: Frame, clause: exp.Expr) -> bool:
+def _is_recursive(body: exp.Expr, name: str, frame: BindContext, clause: exp.Expr) -> bool:
     """Without RECURSIVE, a first branch that uses the name means a table that this CTE shadows."""
     body = body.unnest()
     if not isinstance(body, exp.Union):
@@ -134,7 +134,7 @@ def _is_recursive(body: exp.Expr, name: str, frame: Frame, clause: exp.Expr) -> 
     return not shadows and any(_mentions(branch, name, frame) for branch in others)
 
 
-def _bind_recursive(cte: exp.Expr, name: str, frame: Frame) -> Rel:
+def _bind_recursive(cte: exp.Expr, name: str, frame: BindContext) -> Rel:
     """Binds each branch once, then feeds the result back in as a cycle that tracing follows."""
     body = cte.this.unnest()
     inner = with_ctes(body, frame)
@@ -163,7 +163,7 @@ def _bind_recursive(cte: exp.Expr, name: str, frame: Frame) -> Rel:
     return replace(rel, values=values, rows=over_all_rounds(rel.rows, rel.control), keys=())
 
 
-def _behind(value: Value, frame: Frame) -> set[Value]:
+def _behind(value: Value, frame: BindContext) -> set[Value]:
     found = set(reachable([value], lambda part: part.inputs))
     frame.session.spend(len(found))
     return found

@@ -18,17 +18,17 @@ class Cte(Struct):
     findings: Findings
 
 
-class Frame(Struct):
+class BindContext(Struct):
     """What a query inherits from the statement around it."""
 
     session: BindSession
-    query: Callable[[exp.Expr, "Frame"], Rel]
+    query: Callable[[exp.Expr, "BindContext"], Rel]
     """Binds a nested query. Passed along because queries and expressions contain each other."""
     ctes: dict[str, Cte]
     outer: "Scope | None" = None
 
-    def inside(self, scope: "Scope") -> "Frame":
-        return Frame(self.session, self.query, self.ctes, scope)
+    def inside(self, scope: "Scope") -> "BindContext":
+        return BindContext(self.session, self.query, self.ctes, scope)
 
 
 class Input(Struct, eq=False):
@@ -98,7 +98,7 @@ Aliases = Callable[[str, Value | None], Value | None]
 class Scope:
     """One query block: its inputs, and its rows as far as the clauses have been bound."""
 
-    def __init__(self, frame: Frame) -> None:
+    def __init__(self, frame: BindContext) -> None:
         self.frame = frame
         self.session = frame.session
         self.inputs: list[Input] = []

@@ -32,7 +32,7 @@ from callisto_dagster.sql.queries.earlier_steps import visible_inputs
 from callisto_dagster.sql.queries.grouping import apply_grouping, bind_key, check_grouped, collapse
 from callisto_dagster.sql.queries.joins import FromClause, rel_of_scope
 from callisto_dagster.sql.queries.pivots import match_recognize
-from callisto_dagster.sql.queries.scope import Frame, Input, Scope
+from callisto_dagster.sql.queries.scope import BindContext, Input, Scope
 from callisto_dagster.sql.queries.select_list import SelectList
 from callisto_dagster.sql.queries.stars import check_named
 from callisto_dagster.sql.records import UnlistedColumns
@@ -40,7 +40,7 @@ from callisto_dagster.sql.records import UnlistedColumns
 _SHARES = ("percent", "with_ties")
 
 
-def bind_select(node: exp.Expr, frame: Frame, source: exp.Expr | None = None) -> Rel:
+def bind_select(node: exp.Expr, frame: BindContext, source: exp.Expr | None = None) -> Rel:
     """`source` stands in for a missing FROM clause."""
     args = node.args
     scope = Scope(frame)

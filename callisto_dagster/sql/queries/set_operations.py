@@ -11,7 +11,7 @@ from callisto_dagster.sql.expressions.type_errors import check_union
 from callisto_dagster.sql.expressions.values import COMPUTE, FILTER, GROUP_BY, ONE_ROW, Rel, Value, united
 from callisto_dagster.sql.queries.conditions import describe
 from callisto_dagster.sql.queries.renaming import by_position
-from callisto_dagster.sql.queries.scope import Frame, Scope
+from callisto_dagster.sql.queries.scope import BindContext, Scope
 from callisto_dagster.sql.queries.stars import check_width
 from callisto_dagster.sql.queries.unions import bind_union, distinct_rows, union_branches
 from callisto_dagster.sql.records import BORROWED_NAMES, CoarseType
@@ -43,7 +43,7 @@ def _is_modified(node: exp.Expr) -> bool:
     return any(map(node.args.get, _MODIFIERS))
 
 
-def bind_set_operation(node: exp.Expr, frame: Frame) -> Rel:
+def bind_set_operation(node: exp.Expr, frame: BindContext) -> Rel:
     """Loops instead of recursing, and combines a run of equal unions at once, as there may be thousands."""
     steps = [node]
     left = _continued(node)
@@ -159,7 +159,7 @@ def _aligned(rel: Rel, names: list[str], by_name: bool, session: BindSession, no
     return [*rel.values[: len(names)], *[_NULL] * (len(names) - len(rel.values))]
 
 
-def bind_values(node: exp.Expr, frame: Frame) -> Rel:
+def bind_values(node: exp.Expr, frame: BindContext) -> Rel:
     scope = Scope(frame)
     rows = [bind_all(row.expressions if type(row) is exp.Tuple else [row], scope) for row in node.expressions]
     width = len(rows[0]) if rows else 0

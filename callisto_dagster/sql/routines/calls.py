@@ -23,7 +23,7 @@ from callisto_dagster.sql.expressions.values import (
     tagged,
 )
 from callisto_dagster.sql.limits import MAX_CALL_DEPTH, LimitError
-from callisto_dagster.sql.queries.scope import Frame, Scope
+from callisto_dagster.sql.queries.scope import BindContext, Scope
 from callisto_dagster.sql.routines.arguments import Arguments, BindExpression, bind_arguments, choose, coerced
 from callisto_dagster.sql.routines.routine import Overload, Routine, find_routine
 from callisto_dagster.sql.session import BindSession
@@ -233,7 +233,7 @@ def _inside(
         raise LimitError(f"its functions call each other more than {MAX_CALL_DEPTH} levels deep")
     session.spend(_STEPS_PER_CALL if session.calling else 0)
     is_recursive = definition.text in session.calling
-    frame = Frame(session, scope.frame.query, {})
+    frame = BindContext(session, scope.frame.query, {})
     with session.inside(definition, routine.line_shift, call):
         arguments = parameter_values(routine, given, Scope(frame), bind)
         reads_tables = routine.result is not None and routine.result.find(exp.From) is not None

@@ -9,7 +9,7 @@ from callisto_dagster.sql.expressions.binding import bind_expression
 from callisto_dagster.sql.expressions.tracing import export
 from callisto_dagster.sql.expressions.values import Rel, Value
 from callisto_dagster.sql.objects.statement import ObjectStatement, current_object, define_object, use_object
-from callisto_dagster.sql.queries.scope import Frame, Scope
+from callisto_dagster.sql.queries.scope import BindContext, Scope
 from callisto_dagster.sql.queries.table_names import name_parts, table_named
 from callisto_dagster.sql.records import Column, ObjectDefinition, Relation
 from callisto_dagster.sql.routines.arguments import Arguments
@@ -30,7 +30,7 @@ class CreateRoutine(RoutineStatement):
     def lasts(self) -> bool:  # type: ignore[override]
         return not self.routine.header.is_temporary
 
-    def bind(self, frame: Frame) -> None:
+    def bind(self, frame: BindContext) -> None:
         session, header = frame.session, self.routine.header
         plain = table_named(header.name, session)
         if plain is None:
@@ -60,7 +60,7 @@ class CreateRoutine(RoutineStatement):
                 message = "an overload that differs only in optional parameters must be dropped first"
                 session.error("constraint", others.name, message, self.routine.header.name, (), "dialect")
 
-    def _results(self, overload: Overload, frame: Frame) -> tuple[Column, ...]:
+    def _results(self, overload: Overload, frame: BindContext) -> tuple[Column, ...]:
         session, header = frame.session, self.routine.header
         names: list[str] = []
         values: list[Value] = []
@@ -125,7 +125,7 @@ class RemoveRoutine(ObjectStatement):
         self._kind, self._name, self._signature = kind, name, signature
         self._if_exists, self._new_name = if_exists, new_name
 
-    def bind(self, frame: Frame) -> None:
+    def bind(self, frame: BindContext) -> None:
         session = frame.session
         plain = table_named(self._name, session)
         if plain is None:

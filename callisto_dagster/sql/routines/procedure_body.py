@@ -19,7 +19,7 @@ from callisto_dagster.sql.objects.statement import (
     define_object,
     use_object,
 )
-from callisto_dagster.sql.queries.scope import Frame, Scope
+from callisto_dagster.sql.queries.scope import BindContext, Scope
 from callisto_dagster.sql.queries.table_names import table_named
 from callisto_dagster.sql.records import ObjectDefinition, Relation
 from callisto_dagster.sql.routines.arguments import Arguments
@@ -41,7 +41,7 @@ class ProcedureBody(ObjectBody):
         name = table_named(self._routine.header.name, session)
         return object_name(self._routine.header.kind, name) if name else None
 
-    def bind(self, frame: Frame) -> None:
+    def bind(self, frame: BindContext) -> None:
         session, routine = frame.session, self._routine
         plain = table_named(routine.header.name, session)
         if plain is None:
@@ -85,7 +85,7 @@ class ProcedureBody(ObjectBody):
         return outcome
 
 
-def _foreseen_calls(routine: Routine, frame: Frame) -> Iterator[KnownCall]:
+def _foreseen_calls(routine: Routine, frame: BindContext) -> Iterator[KnownCall]:
     """Those of `Script.calls` that fit the routine's parameters."""
     scope = Scope(frame)
 

@@ -25,7 +25,7 @@ from callisto_dagster.sql.objects.statement import (
     current_object,
     define_object,
 )
-from callisto_dagster.sql.queries.scope import Frame, Scope
+from callisto_dagster.sql.queries.scope import BindContext, Scope
 from callisto_dagster.sql.queries.table_names import constant_text
 from callisto_dagster.sql.queries.table_names import name_parts as parts_of
 from callisto_dagster.sql.records import ConstantCall, ObjectDefinition, Relation
@@ -47,11 +47,11 @@ def _argument_column(parameter: str, number: int) -> str:
     return parameter if number == 1 else f"{parameter} of call {number}"
 
 
-class Call(ObjectStatement):
+class ProcedureCall(ObjectStatement):
     def __init__(self, name: exp.Expr, arguments: list[exp.Expr]) -> None:
         self._name, self._arguments = name, arguments
 
-    def bind(self, frame: Frame) -> None:
+    def bind(self, frame: BindContext) -> None:
         session = frame.session
         given = bind_arguments(self._arguments, Scope(frame), lambda node, _: evaluate(node, frame))
         parts = parts_of(self._name, session)
@@ -65,7 +65,7 @@ class Call(ObjectStatement):
         if session.flow.results is not None and session.dialect == "snowflake":
             session.flow.results.append(replace(opaque(result.fp, result), names=["_col0"], values=[result]))
 
-    def _call(self, parts: list[str], given: Arguments, frame: Frame) -> Value | None:
+    def _call(self, parts: list[str], given: Arguments, frame: BindContext) -> Value | None:
         session = frame.session
         errors = len(session.found.errors)
         if not session.traces:
@@ -96,7 +96,7 @@ class Call(ObjectStatement):
                 )
         return Value(digest(*digests, *[value.fp for value in given.values]), given.values, COMPUTE)
 
-    def _run_here(self, overload: Overload, given: Arguments, frame: Frame) -> None:
+    def _run_here(self, overload: Overload, given: Arguments, frame: BindContext) -> None:
         session, (definition, routine) = frame.session, overload
         if definition.text in session.calling or len(session.calling) > MAX_CALL_DEPTH:
             session.unsupported(
@@ -108,7 +108,7 @@ class Call(ObjectStatement):
             session.flow.conditions = [guard] if guard else []
             run_body(routine, values, routine.statements, session)
 
-    def _as_columns(self, name: str, overload: Overload, given: Arguments, frame: Frame) -> Relation:
+    def _as_columns(self, name: str, overload: Overload, given: Arguments, frame: BindContext) -> Relation:
         """A column for the call itself, typed by the overload's signature, then one for each parameter."""
         session, (definition, routine) = frame.session, overload
         earlier = current_object(name, session)

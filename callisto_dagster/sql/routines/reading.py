@@ -25,7 +25,7 @@ from callisto_dagster.sql.routines.languages.javascript_body import follow_javas
 from callisto_dagster.sql.routines.languages.lowering import Lowering
 from callisto_dagster.sql.routines.languages.python_body import follow_python
 from callisto_dagster.sql.routines.procedure_body import ProcedureBody
-from callisto_dagster.sql.routines.procedures import Call
+from callisto_dagster.sql.routines.procedures import ProcedureCall
 from callisto_dagster.sql.routines.routine import Routine
 from callisto_dagster.sql.routines.scripting.control import Problems
 
@@ -91,7 +91,7 @@ def _read_call(tokens: Tokens, parser: "ScriptParser") -> bool:
         return False
     call = parser.expression([*cut.tokens_for("PROCEDURE_", tokens[0]), *with_plain_markers(tokens[end:])])
     if isinstance(call, exp.Anonymous):
-        parser.add(Call(name, call.expressions), tokens)
+        parser.add(ProcedureCall(name, call.expressions), tokens)
     return isinstance(call, exp.Anonymous)
 
 

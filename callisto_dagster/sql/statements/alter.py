@@ -6,7 +6,7 @@ from sqlglot import exp
 from callisto_dagster.model.fingerprint import digest
 from callisto_dagster.sql.expressions.values import Rel, Value
 from callisto_dagster.sql.parser.leftovers import tree_digest
-from callisto_dagster.sql.queries.scope import Frame
+from callisto_dagster.sql.queries.scope import BindContext
 from callisto_dagster.sql.queries.table_names import name_parts, table_named
 from callisto_dagster.sql.session import BindSession
 from callisto_dagster.sql.statements.constraints import (
@@ -25,13 +25,13 @@ def target_of(table: exp.Expr, session: BindSession) -> str | None:
     return session.canonical(name) if name else None
 
 
-def bind_drop(node: exp.Expr, frame: Frame) -> None:
+def bind_drop(node: exp.Expr, frame: BindContext) -> None:
     for table in node.args.get("tables") or ():
         if name := target_of(table, frame.session):
             remove(name, frame.session)
 
 
-def bind_truncate(node: exp.Expr, frame: Frame) -> None:
+def bind_truncate(node: exp.Expr, frame: BindContext) -> None:
     session = frame.session
     for table in node.expressions:
         if name := target_of(table, session):
@@ -46,7 +46,7 @@ def emptied(value: Value) -> Value:
     return Value(value.fp, type=value.type, declared=value.declared)
 
 
-def bind_alter(node: exp.Expr, frame: Frame) -> None:
+def bind_alter(node: exp.Expr, frame: BindContext) -> None:
     session = frame.session
     name = target_of(node.this, session)
     actions = node.args.get("actions") or []

@@ -15,7 +15,7 @@ from callisto_dagster.sql.parser.leftovers import VALUE_RULES, rules_of_column, 
 from callisto_dagster.sql.parser.options import COPY_GRANTS, OR_ALTER
 from callisto_dagster.sql.queries.inputs import with_row_options
 from callisto_dagster.sql.queries.renaming import alias_columns, numbered_duplicates
-from callisto_dagster.sql.queries.scope import Frame, Scope
+from callisto_dagster.sql.queries.scope import BindContext, Scope
 from callisto_dagster.sql.queries.table_names import location_at, table_named
 from callisto_dagster.sql.records import Constraints, Location, UnlistedColumns, WriteKind
 from callisto_dagster.sql.records.declare import declare
@@ -114,7 +114,7 @@ def _unknown_columns(name: str) -> list[Unlisted]:
     return [Unlisted(spec) for spec in declare(name).unlisted]
 
 
-def bind_create(node: exp.Expr, frame: Frame, scratch: bool) -> None:
+def bind_create(node: exp.Expr, frame: BindContext, scratch: bool) -> None:
     """`scratch` says that the script drops or renames this table later, so that it is traced through."""
     session = frame.session
     name = table_named(node.this, session)

@@ -14,7 +14,7 @@ from callisto_dagster.sql.expressions.values import Rel, Value, opaque, tagged
 from callisto_dagster.sql.parser.blocks import PLAIN_TYPES
 from callisto_dagster.sql.parser.leftovers import tree_digest
 from callisto_dagster.sql.queries.query import bind_query
-from callisto_dagster.sql.queries.scope import Frame, Scope
+from callisto_dagster.sql.queries.scope import BindContext, Scope
 from callisto_dagster.sql.queries.table_names import location_at, name_parts, table_named, text_of
 from callisto_dagster.sql.session import SETTINGS, BindSession
 from callisto_dagster.sql.statements.alter import bind_alter, bind_drop, bind_truncate
@@ -24,7 +24,7 @@ from callisto_dagster.sql.statements.merge import bind_merge
 from callisto_dagster.sql.statements.updates import bind_delete, bind_update, changed_rows
 from callisto_dagster.sql.statements.writing import store
 
-_CHANGES: dict[type, Callable[[exp.Expr, Frame], None]] = {
+_CHANGES: dict[type, Callable[[exp.Expr, BindContext], None]] = {
     exp.Insert: bind_insert,
     exp.MultitableInserts: bind_multi_insert,
     exp.Update: bind_update,
@@ -37,7 +37,7 @@ _HARMLESS = (exp.Transaction, exp.Commit, exp.Rollback, exp.Semicolon, exp.EndSt
 _RELATIONS = ("TABLE", "VIEW")
 
 
-def _query(node: exp.Expr, frame: Frame) -> Rel:
+def _query(node: exp.Expr, frame: BindContext) -> Rel:
     """A query, or a change with RETURNING in the place of one."""
     if type(node) is exp.Command:  # A query that the engine refuses. The parser has made its note.
         return opaque(digest("refused"))
@@ -61,8 +61,8 @@ def _query(node: exp.Expr, frame: Frame) -> Rel:
     return rel
 
 
-def frame_of(session: BindSession) -> Frame:
-    return Frame(session, _query, {})
+def frame_of(session: BindSession) -> BindContext:
+    return BindContext(session, _query, {})
 
 
 def bind_statement(node: exp.Expr, session: BindSession, target: str | None, scratch: bool) -> None:
@@ -99,7 +99,7 @@ def into_of(node: exp.Expr) -> exp.Expr | None:
     return node.args.get("into") if isinstance(node, exp.Select) else None
 
 
-def _bind_result(node: exp.Expr, frame: Frame, target: str | None, scratch: bool) -> None:
+def _bind_result(node: exp.Expr, frame: BindContext, target: str | None, scratch: bool) -> None:
     session = frame.session
     if _assigns_variables(node, frame):
         return
@@ -115,7 +115,7 @@ def _bind_result(node: exp.Expr, frame: Frame, target: str | None, scratch: bool
         session.bound.results.append(export("", rel, session))
 
 
-def _assigns_variables(node: exp.Expr, frame: Frame) -> bool:
+def _assigns_variables(node: exp.Expr, frame: BindContext) -> bool:
     """T-SQL's `SELECT @a = x FROM t`."""
     is_tsql = frame.session.dialect in ("tsql", "fabric")
     items = node.expressions if is_tsql and isinstance(node, exp.Select) else []
@@ -129,14 +129,14 @@ def _assigns_variables(node: exp.Expr, frame: Frame) -> bool:
     return True
 
 
-def _bind_export(node: exp.Expr, frame: Frame) -> None:
+def _bind_export(node: exp.Expr, frame: BindContext) -> None:
     """BigQuery's EXPORT DATA."""
     uris = [option for option in node.find_all(exp.Property) if option.name.lower() == "uri"]
     location = location_at(uris[0].text("value") if uris else "export", frame.session)
     store(location.name, "unload", frame.query(node.this, frame), frame.session, location=location)
 
 
-def _changes_settings(node: exp.Expr, kind: str, frame: Frame) -> bool:
+def _changes_settings(node: exp.Expr, kind: str, frame: BindContext) -> bool:
     session = frame.session
     if isinstance(node, exp.Use):
         _use(node, kind, session)
@@ -176,7 +176,7 @@ def _use(node: exp.Expr, kind: str, session: BindSession) -> None:
         session.use(session.database, parts[0])
 
 
-def _set(target: exp.Expr, source: exp.Expr, frame: Frame) -> None:
+def _set(target: exp.Expr, source: exp.Expr, frame: BindContext) -> None:
     session = frame.session
     if isinstance(target, exp.Tuple) and isinstance(source, exp.Tuple):
         for pair in zip(target.expressions, source.expressions, strict=False):
@@ -198,7 +198,7 @@ def _assign(name: str, value: Value, session: BindSession) -> None:
     session.mark_unused(name, f"the variable or setting `{name}`", session.variables[name].fp)
 
 
-def _declare(item: exp.Expr, frame: Frame) -> None:
+def _declare(item: exp.Expr, frame: BindContext) -> None:
     session, kind = frame.session, item.args.get("kind")
     for name in item.this if isinstance(item.this, list) else [item.this]:
         if isinstance(kind, exp.DataType) and (type_of(kind)[1] or "").upper() not in PLAIN_TYPES:

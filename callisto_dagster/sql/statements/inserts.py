@@ -17,7 +17,7 @@ from callisto_dagster.sql.queries.inputs import read_files
 from callisto_dagster.sql.queries.joins import FromClause
 from callisto_dagster.sql.queries.query import with_ctes
 from callisto_dagster.sql.queries.renaming import by_position
-from callisto_dagster.sql.queries.scope import Frame, Input, Scope
+from callisto_dagster.sql.queries.scope import BindContext, Input, Scope
 from callisto_dagster.sql.queries.select import bind_select
 from callisto_dagster.sql.queries.table_names import location_of
 from callisto_dagster.sql.records import Location, WriteKind
@@ -86,7 +86,7 @@ def _unload(location: Location, rel: Rel, session: BindSession, options: Sequenc
     store(location.name, "unload", rel, session, location=location, star_over=rel.stars)
 
 
-def insert_rows(node: exp.Expr, rel: Rel, frame: Frame, overwrite: bool = False) -> None:
+def insert_rows(node: exp.Expr, rel: Rel, frame: BindContext, overwrite: bool = False) -> None:
     session = frame.session
     table, listed = _target(node.this, session)
     if isinstance(table, exp.Directory) and (location := location_of(table, session)):
@@ -120,7 +120,7 @@ def insert_rows(node: exp.Expr, rel: Rel, frame: Frame, overwrite: bool = False)
 
 
 def _on_conflict(
-    node: exp.Expr, table: exp.Expr, changes: TableChanges, new: dict[str, Value], frame: Frame
+    node: exp.Expr, table: exp.Expr, changes: TableChanges, new: dict[str, Value], frame: BindContext
 ) -> None:
     """An upsert: `excluded.x`, or MySQL's `VALUES(x)`, is the row that was to be inserted."""
     source = node.parent.expression if node.parent else None
@@ -143,7 +143,7 @@ def _on_conflict(
     changes.assign(assignments(node.expressions, scope), when, node)
 
 
-def bind_insert(node: exp.Expr, frame: Frame) -> None:
+def bind_insert(node: exp.Expr, frame: BindContext) -> None:
     frame = with_ctes(node, frame)
     source = node.expression or node.args.get("source")
     if source:
@@ -156,7 +156,7 @@ def bind_insert(node: exp.Expr, frame: Frame) -> None:
         frame.session.unsupported("insert", "what this INSERT adds is not understood", node)
 
 
-def bind_multi_insert(node: exp.Expr, frame: Frame) -> None:
+def bind_multi_insert(node: exp.Expr, frame: BindContext) -> None:
     frame = with_ctes(node, frame)
     source = node.args["source"]
     if not node.args.get("kind"):  # Hive: FROM t INSERT ... SELECT ... INSERT ... SELECT ...
@@ -184,7 +184,7 @@ def bind_multi_insert(node: exp.Expr, frame: Frame) -> None:
         insert_rows(branch.this, chosen, frame, bool(node.args.get("overwrite")))
 
 
-def bind_copy(node: exp.Expr, frame: Frame) -> None:
+def bind_copy(node: exp.Expr, frame: BindContext) -> None:
     session = frame.session
     table, listed = _target(node.this, session)
     source = next(iter(node.args.get("files") or ()), None)
@@ -202,7 +202,9 @@ def bind_copy(node: exp.Expr, frame: Frame) -> None:
         _load(node, source, TableChanges(name, session, table), listed, frame)
 
 
-def _load(node: exp.Expr, source: exp.Expr, changes: TableChanges, listed: list[str], frame: Frame) -> None:
+def _load(
+    node: exp.Expr, source: exp.Expr, changes: TableChanges, listed: list[str], frame: BindContext
+) -> None:
     session = frame.session
     options = {param.name.lower(): param for param in node.args.get("params") or ()}
     matching = options.get("match_by_column_name")

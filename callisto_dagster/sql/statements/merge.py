@@ -8,14 +8,14 @@ from callisto_dagster.sql.expressions.values import Rel, Value
 from callisto_dagster.sql.queries.conditions import bind_tests
 from callisto_dagster.sql.queries.joins import FromClause
 from callisto_dagster.sql.queries.query import with_ctes
-from callisto_dagster.sql.queries.scope import Frame, Input, Scope
+from callisto_dagster.sql.queries.scope import BindContext, Input, Scope
 from callisto_dagster.sql.queries.stars import gather
 from callisto_dagster.sql.statements.alter import target_of
 from callisto_dagster.sql.statements.inserts import paired
 from callisto_dagster.sql.statements.updates import TableChanges, assignments
 
 
-def bind_merge(node: exp.Expr, frame: Frame) -> None:
+def bind_merge(node: exp.Expr, frame: BindContext) -> None:
     frame = with_ctes(node, frame)
     session = frame.session
     name = target_of(node.this, session)

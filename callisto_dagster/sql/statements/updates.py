@@ -13,7 +13,7 @@ from callisto_dagster.sql.expressions.values import COPY, FILTER, Rel, Value
 from callisto_dagster.sql.queries.conditions import apply_filter
 from callisto_dagster.sql.queries.joins import FromClause
 from callisto_dagster.sql.queries.query import with_ctes
-from callisto_dagster.sql.queries.scope import Frame, Input, Scope
+from callisto_dagster.sql.queries.scope import BindContext, Input, Scope
 from callisto_dagster.sql.queries.select import apply_limit
 from callisto_dagster.sql.queries.table_names import name_parts
 from callisto_dagster.sql.records import WriteKind
@@ -131,7 +131,7 @@ def _named_again(target: exp.Expr, items: Sequence[exp.Expr], session: BindSessi
 
 
 def _bind_tables(
-    node: exp.Expr, target: exp.Expr, items: Sequence[exp.Expr], frame: Frame
+    node: exp.Expr, target: exp.Expr, items: Sequence[exp.Expr], frame: BindContext
 ) -> tuple[Scope, exp.Expr]:
     """Binds the tables and the filter of an UPDATE or a DELETE. Also gives the table that is its target."""
     scope = Scope(frame)
@@ -150,7 +150,7 @@ def _bind_tables(
     return scope, again or target
 
 
-def changed_rows(node: exp.Expr, frame: Frame) -> Scope:
+def changed_rows(node: exp.Expr, frame: BindContext) -> Scope:
     """The rows that an UPDATE or a DELETE touches, as RETURNING gives them."""
     items = [node.args["from_"].this] if node.args.get("from_") else node.args.get("using") or []
     return _bind_tables(node, node.this, items, with_ctes(node, frame))[0]
@@ -172,7 +172,7 @@ def _changes(table: exp.Expr, scope: Scope) -> TableChanges | None:
     return changes
 
 
-def bind_update(node: exp.Expr, frame: Frame) -> None:
+def bind_update(node: exp.Expr, frame: BindContext) -> None:
     frame = with_ctes(node, frame)
     items = [node.args["from_"].this] if node.args.get("from_") else []
     scope, target = _bind_tables(node, node.this, items, frame)
@@ -188,7 +188,7 @@ def bind_update(node: exp.Expr, frame: Frame) -> None:
             changes.store("update")
 
 
-def _in_the_table(values: dict[str, Value], table: exp.Expr, frame: Frame) -> dict[str, Value]:
+def _in_the_table(values: dict[str, Value], table: exp.Expr, frame: BindContext) -> dict[str, Value]:
     """An UPDATE through a CTE sets the columns that the CTE has copied, whatever it calls them."""
     cte = None if table.args.get("db") else frame.ctes.get(frame.session.name(table))
     named = {}
@@ -207,7 +207,7 @@ def _owner(column: exp.Expr, tables: Sequence[exp.Expr], scope: Scope) -> exp.Ex
     return next((table for table in tables if table.alias_or_name.lower() == alias), None)
 
 
-def bind_delete(node: exp.Expr, frame: Frame) -> None:
+def bind_delete(node: exp.Expr, frame: BindContext) -> None:
     frame = with_ctes(node, frame)
     named = node.args.get("tables") or []
     items = [*([node.this] if node.this and named else []), *(node.args.get("using") or ())]

@@ -16,8 +16,8 @@ from callisto_dagster.readers.dataframe.jobs.job import read_job
 from callisto_dagster.readers.dataframe.libraries import LIBRARIES
 from callisto_dagster.readers.dataframe.pandas import attributes
 from callisto_dagster.readers.dataframe.pandas.library import DataFrame
-from callisto_dagster.readers.dataframe.python.evaluator import Environment
-from callisto_dagster.readers.dataframe.python.sources import Sources
+from callisto_dagster.readers.dataframe.python.evaluator import JobEnvironment
+from callisto_dagster.readers.dataframe.python.sources import PythonSources
 from callisto_dagster_tests.impact.frame_oracle import engines
 from callisto_dagster_tests.impact.scoring import Files
 
@@ -96,7 +96,7 @@ def run(library, code, tables=TABLES):
 
 class Reading:
     def __init__(self, code, dialect="snowflake"):
-        environment = Environment(Sources(Files({"job.py": code})), LIBRARIES, dialect=dialect)
+        environment = JobEnvironment(PythonSources(Files({"job.py": code})), LIBRARIES, dialect=dialect)
         job = read_job(environment, "job.py", "", lambda py: py.run_module("job.py"))
         pieces = [one for one in job.skipped if "condition" not in one.what]
         self.unread = {(one.what, one.digest) for one in pieces if not one.only_if_changed}

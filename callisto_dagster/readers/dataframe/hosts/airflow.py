@@ -7,7 +7,7 @@ from callisto_dagster.readers.dataframe.in_memory.databases import Connection, c
 from callisto_dagster.readers.dataframe.python.evaluator import Evaluator
 from callisto_dagster.readers.dataframe.python.harmless import without_descriptions
 from callisto_dagster.readers.dataframe.python.libraries import External, Library
-from callisto_dagster.readers.dataframe.python.objects import Function, Partial
+from callisto_dagster.readers.dataframe.python.objects import Partial, PythonFunction
 from callisto_dagster.readers.dataframe.python.outside_calls import call_from_outside, call_later
 from callisto_dagster.readers.dataframe.python.standard_library import Settings
 from callisto_dagster.readers.dataframe.python.values import (
@@ -16,8 +16,8 @@ from callisto_dagster.readers.dataframe.python.values import (
     Builtin,
     CannotFollowError,
     Keywords,
+    PythonValue,
     Unknown,
-    Value,
     describe,
     operation,
 )
@@ -38,7 +38,7 @@ def _operator(
     function, args, given = python_callable, list(op_args or ()), dict(op_kwargs or {})
     if isinstance(function, Partial):
         function, args, given = function.function, [*function.args, *args], {**function.keywords, **given}
-    if not isinstance(function, Function):
+    if not isinstance(function, PythonFunction):
         raise CannotFollowError
     given |= dict(zip((one.arg for one in function.parameters), args, strict=False))
     _note_settings(py, options)
@@ -59,8 +59,8 @@ def _task(py: Evaluator, function: Any = None, /, **options: Any) -> Any:
     return _Task(py, function)
 
 
-class _Task(Value):
-    def __init__(self, py: Evaluator, function: Function) -> None:
+class _Task(PythonValue):
+    def __init__(self, py: Evaluator, function: PythonFunction) -> None:
         super().__init__(py)
         self.function = function
 

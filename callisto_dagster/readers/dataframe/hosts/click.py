@@ -4,14 +4,14 @@ from typing import Any
 
 from callisto_dagster.readers.dataframe.python.evaluator import Evaluator
 from callisto_dagster.readers.dataframe.python.libraries import Library
-from callisto_dagster.readers.dataframe.python.objects import Function
+from callisto_dagster.readers.dataframe.python.objects import PythonFunction
 from callisto_dagster.readers.dataframe.python.outside_calls import call_from_outside
 from callisto_dagster.readers.dataframe.python.values import (
     Arguments,
     Builtin,
     CannotFollowError,
     Keywords,
-    Value,
+    PythonValue,
     describe,
     operation,
 )
@@ -26,10 +26,10 @@ def _note(py: Evaluator, what: str, names: Arguments, options: Keywords) -> None
     py.effect(what, describe([names, kept]), only_if_lost=True)
 
 
-class Command(Value):
+class Command(PythonValue):
     """Calling a group runs only its own function. Each command in it is a job of its own."""
 
-    def __init__(self, py: Evaluator, function: Function) -> None:
+    def __init__(self, py: Evaluator, function: PythonFunction) -> None:
         super().__init__(py)
         self.function = function
 
@@ -45,11 +45,11 @@ class Command(Value):
 
 @LIBRARY.function("click.command", "click.group")
 def _command(py: Evaluator, *names: Any, **options: Any) -> Any:
-    if names and isinstance(names[0], Function):
+    if names and isinstance(names[0], PythonFunction):
         return _command(py).call(names, {})
 
     def decorate(function: Any) -> Command:
-        if not isinstance(function, Function):
+        if not isinstance(function, PythonFunction):
             raise CannotFollowError
         _note(py, "a command", names or [function.name], options)
         return Command(py, function)

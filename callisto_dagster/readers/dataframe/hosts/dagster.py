@@ -11,13 +11,13 @@ from callisto_dagster.readers.dataframe.python.evaluator import Evaluator
 from callisto_dagster.readers.dataframe.python.functions import Yielded
 from callisto_dagster.readers.dataframe.python.libraries import Library
 from callisto_dagster.readers.dataframe.python.marks import FRAMES
-from callisto_dagster.readers.dataframe.python.objects import Class, Function
+from callisto_dagster.readers.dataframe.python.objects import Class, PythonFunction
 from callisto_dagster.readers.dataframe.python.outside_calls import (
     annotation_of,
     call_from_outside,
     call_later,
 )
-from callisto_dagster.readers.dataframe.python.values import Builtin, Unknown, Value, describe
+from callisto_dagster.readers.dataframe.python.values import Builtin, PythonValue, Unknown, describe
 from callisto_dagster.readers.dataframe.spark.flavors import SNOWPARK, SPARK
 
 # These describe, group or schedule an asset.
@@ -41,7 +41,7 @@ class _Tables(dict[str, str]):
     """The table of each asset that is defined so far, by the asset's name."""
 
 
-class Spec(Value):
+class Spec(PythonValue):
     """`AssetIn`, `AssetOut` or the arguments of `@asset`."""
 
     def __init__(self, py: Evaluator, key: Any = None, **options: Any) -> None:
@@ -70,13 +70,13 @@ class Spec(Value):
         return kept | {key: one for key, one in self.metadata.items() if key != "schema"}
 
 
-class AssetOutput(Value):
+class AssetOutput(PythonValue):
     def __init__(self, py: Evaluator, value: Any = None, output_name: str = "result", **notes: Any) -> None:
         super().__init__(py)
         self.value, self.name = value, output_name
 
 
-def _library_of(py: Evaluator, function: Function, parameter: ast.arg) -> str | None:
+def _library_of(py: Evaluator, function: PythonFunction, parameter: ast.arg) -> str | None:
     """The library whose frame the parameter is, by its annotation or else by what the file imports."""
     if parameter.annotation is None:
         fitting = [name for name in _FRAME_LIBRARIES if name in py.imported]
@@ -86,7 +86,7 @@ def _library_of(py: Evaluator, function: Function, parameter: ast.arg) -> str | 
     return next((name for name in _FRAME_LIBRARIES if is_frame and dotted.startswith(name)), None)
 
 
-def _inputs(py: Evaluator, function: Function, ins: dict[str, Spec]) -> dict[str, Any]:
+def _inputs(py: Evaluator, function: PythonFunction, ins: dict[str, Spec]) -> dict[str, Any]:
     given: dict[str, Any] = {}
     for parameter in function.parameters:
         name, library = parameter.arg, _library_of(py, function, parameter)
@@ -119,7 +119,7 @@ def _store(py: Evaluator, spec: Spec, name: str, value: Any) -> None:
         )
 
 
-def _materialize(py: Evaluator, function: Function, spec: Spec, outs: dict[str, Spec] | None) -> None:
+def _materialize(py: Evaluator, function: PythonFunction, spec: Spec, outs: dict[str, Spec] | None) -> None:
     result = call_from_outside(py, function, _inputs(py, function, spec.options.get("ins") or {}))
     is_several = isinstance(result, Yielded) or (outs is not None and isinstance(result, tuple))
     names = list(outs or [function.name])

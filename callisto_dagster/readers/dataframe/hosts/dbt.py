@@ -12,15 +12,15 @@ from callisto_dagster.model.code import Rendering, Unreadable, Variant
 from callisto_dagster.readers.dataframe import lowering
 from callisto_dagster.readers.dataframe.frame import Engine, Frame
 from callisto_dagster.readers.dataframe.hosts.single_file import read_single_file
-from callisto_dagster.readers.dataframe.jobs.job import REMEDY, Job
+from callisto_dagster.readers.dataframe.jobs.job import REMEDY, FrameJob
 from callisto_dagster.readers.dataframe.python.evaluator import Evaluator
-from callisto_dagster.readers.dataframe.python.objects import Module
+from callisto_dagster.readers.dataframe.python.objects import PythonModule
 from callisto_dagster.readers.dataframe.python.values import (
     Arguments,
     CannotFollowError,
     Keywords,
+    PythonValue,
     Unknown,
-    Value,
     attribute,
     describe,
     operation,
@@ -44,7 +44,7 @@ class PythonModel:
     table_of: Callable[[str, list[Any], dict[str, Any]], str | None]
 
 
-class _DuckRelation(Value):
+class _DuckRelation(PythonValue):
     """What `dbt.ref` gives on DuckDB. Its own methods are not followed."""
 
     def __init__(self, frame: Frame) -> None:
@@ -60,7 +60,7 @@ class _DuckRelation(Value):
         return self.frame.wrapped("polars")
 
 
-class _Config(Value):
+class _Config(PythonValue):
     def __init__(self, py: Evaluator, config: Mapping[str, Any]) -> None:
         super().__init__(py)
         self._config = config
@@ -74,7 +74,7 @@ class _Config(Value):
         return self.py.setting("config", key, value) if "{{" in str(value) else value
 
 
-class _Dbt(Value):
+class _Dbt(PythonValue):
     def __init__(self, py: Evaluator, model: PythonModel, *, is_incremental: bool) -> None:
         super().__init__(py)
         self._model, self._is_incremental = model, is_incremental
@@ -84,7 +84,7 @@ class _Dbt(Value):
     def describe(self, inner: Callable[[Any], str]) -> str:
         return "dbt"
 
-    def _read(self, function: str, args: Arguments, keywords: Keywords) -> Value:
+    def _read(self, function: str, args: Arguments, keywords: Keywords) -> PythonValue:
         table = self._model.table_of(function, list(args), dict(keywords))
         if table is None:
             raise CannotFollowError
@@ -93,11 +93,11 @@ class _Dbt(Value):
         return _DuckRelation(frame) if is_duck else DataFrame(frame, self.flavor)
 
     @operation()
-    def ref(self, *args: Any, **keywords: Any) -> Value:
+    def ref(self, *args: Any, **keywords: Any) -> PythonValue:
         return self._read("ref", args, keywords)
 
     @operation()
-    def source(self, *args: Any, **keywords: Any) -> Value:
+    def source(self, *args: Any, **keywords: Any) -> PythonValue:
         return self._read("source", args, keywords)
 
     @attribute()
@@ -113,7 +113,7 @@ class _Dbt(Value):
         return self._model.own_table
 
 
-def _build(model: PythonModel, is_incremental: bool, py: Evaluator, module: Module) -> None:
+def _build(model: PythonModel, is_incremental: bool, py: Evaluator, module: PythonModule) -> None:
     dbt = _Dbt(py, model, is_incremental=is_incremental)
     py.imported["snowflake" if dbt.flavor.is_snowpark else "pyspark"] = None
     session = Unknown(py, "the connection") if model.dialect == "duckdb" else Session(py, dbt.flavor)
@@ -145,7 +145,7 @@ def render_python_model(model: PythonModel) -> Rendering | None:
     return Rendering(tuple(variants), skipped=tuple(skipped), guessed_reads=guessed)
 
 
-def _beside(job: Job) -> list[Variant]:
+def _beside(job: FrameJob) -> list[Variant]:
     """What else the model runs."""
     others = (sql for sql in job.sql if sql.target != _MODEL)
     return [

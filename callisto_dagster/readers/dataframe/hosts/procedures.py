@@ -8,9 +8,9 @@ from msgspec.structs import replace
 from callisto_dagster.model.code import Skipped, Variant
 from callisto_dagster.readers.dataframe import fragments
 from callisto_dagster.readers.dataframe.hosts.single_file import read_single_file
-from callisto_dagster.readers.dataframe.jobs.job import Job
+from callisto_dagster.readers.dataframe.jobs.job import FrameJob
 from callisto_dagster.readers.dataframe.python.evaluator import Evaluator
-from callisto_dagster.readers.dataframe.python.objects import Function, Module
+from callisto_dagster.readers.dataframe.python.objects import PythonFunction, PythonModule
 from callisto_dagster.readers.dataframe.python.values import describe
 from callisto_dagster.readers.dataframe.spark.flavors import SNOWPARK
 from callisto_dagster.readers.dataframe.spark.session import Session
@@ -39,11 +39,11 @@ def with_procedures_lowered(variant: Variant, file: str) -> tuple[Variant, list[
     return (replace(variant, sql=sql, lines=tuple(lines)) if sql != variant.sql else variant), skipped
 
 
-def _call_handler(procedure: PythonProcedure, py: Evaluator, module: Module) -> None:
+def _call_handler(procedure: PythonProcedure, py: Evaluator, module: PythonModule) -> None:
     py.imported["snowflake"] = None
     taking_session = (one for one in py.functions if "session" in "".join(p.arg for p in one.parameters[:1]))
     handler = module.namespace.find(procedure.handler) if procedure.handler else [None, *taking_session][-1]
-    if not isinstance(handler, Function):
+    if not isinstance(handler, PythonFunction):
         return
     arguments = [fragments.Scalar(py, f":{name}") for name in procedure.parameters]
     result = py.call(handler, [Session(py, SNOWPARK), *arguments])
@@ -51,7 +51,7 @@ def _call_handler(procedure: PythonProcedure, py: Evaluator, module: Module) -> 
         py.effect("what the procedure returns", describe(result), takes_rows=True)
 
 
-def _statements(job: Job) -> list[tuple[str, int]]:
+def _statements(job: FrameJob) -> list[tuple[str, int]]:
     """Each line of SQL, with the script's line that it comes from."""
     lines: list[tuple[str, int]] = []
     for sql in job.sql:

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
-from callisto_dagster.readers.dataframe.jobs.job import Job, read_job
+from callisto_dagster.readers.dataframe.jobs.job import FrameJob, read_job
 from callisto_dagster.readers.dataframe.libraries import LIBRARIES
-from callisto_dagster.readers.dataframe.python.evaluator import Environment, Evaluator
-from callisto_dagster.readers.dataframe.python.objects import Module
-from callisto_dagster.readers.dataframe.python.sources import Sources
+from callisto_dagster.readers.dataframe.python.evaluator import Evaluator, JobEnvironment
+from callisto_dagster.readers.dataframe.python.objects import PythonModule
+from callisto_dagster.readers.dataframe.python.sources import PythonSources
 
 
 @dataclass(frozen=True)
@@ -24,10 +24,10 @@ class _OneFile:
 
 
 def read_single_file(
-    path: str, text: str, dialect: str, call: Callable[[Evaluator, Module], object]
-) -> Job | None:
+    path: str, text: str, dialect: str, call: Callable[[Evaluator, PythonModule], object]
+) -> FrameJob | None:
     """Runs the file's statements, and then `call`. None if it is not Python."""
-    sources = Sources(_OneFile(path, text))
+    sources = PythonSources(_OneFile(path, text))
     if sources.module(path) is None:
         return None
 
@@ -35,4 +35,4 @@ def read_single_file(
         module = py.run_module(path)
         call(py, module)
 
-    return read_job(Environment(sources, LIBRARIES, dialect=dialect, is_main=False), path, "", run)
+    return read_job(JobEnvironment(sources, LIBRARIES, dialect=dialect, is_main=False), path, "", run)

@@ -16,8 +16,8 @@ from callisto_dagster.readers.dataframe.python.values import (
     Arguments,
     CannotFollowError,
     Keywords,
+    PythonValue,
     Unknown,
-    Value,
     attribute,
     describe,
     describe_call,
@@ -85,7 +85,7 @@ def _with_parameters(py: Evaluator, sql: str, parameters: Any) -> str:
         key = found[1] or found[2] or (next(positions) if found[3] else None)
         if key is None or (found[2] and isinstance(parameters, dict) and key not in parameters):
             return found[0]
-        given = parameters.get_item(key) if isinstance(parameters, Value) else parameters[key]
+        given = parameters.get_item(key) if isinstance(parameters, PythonValue) else parameters[key]
         return f"({functions.constant(py, given)})"
 
     return sql if parameters is None else strings.derived(sql, _MARKER.sub(value, sql))
@@ -115,7 +115,7 @@ def _frames_named(py: Evaluator, sql: str, given: Any = None) -> dict[str, Frame
     return frames
 
 
-class Connection(Value):
+class Connection(PythonValue):
     """An engine, a connection, a cursor or a client. `source` describes the call that made it."""
 
     def __init__(self, py: Evaluator, source: str) -> None:

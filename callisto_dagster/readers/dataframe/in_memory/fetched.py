@@ -7,7 +7,7 @@ from callisto_dagster.readers.dataframe.in_memory import functions
 from callisto_dagster.readers.dataframe.in_memory.state import FrameState
 from callisto_dagster.readers.dataframe.python.evaluator import Evaluator
 from callisto_dagster.readers.dataframe.python.limits import check_size
-from callisto_dagster.readers.dataframe.python.values import Unknown, Value, operation
+from callisto_dagster.readers.dataframe.python.values import PythonValue, Unknown, operation
 
 _ARITHMETIC = ("+", "-", "*", "/", "//", "%", "**")
 
@@ -37,7 +37,9 @@ class Fetched(Scalar):
         return Fetched(state.py, listed, state.value(sql))
 
     def get_attribute(self, name: str) -> Any:
-        return Value.get_attribute(self, name) if name in self.operations else super().get_attribute(name)
+        return (
+            PythonValue.get_attribute(self, name) if name in self.operations else super().get_attribute(name)
+        )
 
     def binary(self, symbol: str, other: Any, reflected: bool) -> Any:
         if symbol not in _ARITHMETIC or self.members or not isinstance(other, int | float | Unknown):

@@ -9,14 +9,14 @@ from callisto_dagster.readers.dataframe.in_memory.names import label_of
 from callisto_dagster.readers.dataframe.in_memory.state import FrameState
 from callisto_dagster.readers.dataframe.python.values import (
     CannotFollowError,
+    PythonValue,
     Unknown,
-    Value,
     describe,
     operation,
 )
 
 
-class InMemoryFrame(Value):
+class InMemoryFrame(PythonValue):
     """A change in place gives it a new `state`, which every name for it sees."""
 
     def __init__(self, state: FrameState) -> None:

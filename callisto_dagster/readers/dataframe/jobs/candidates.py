@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cache, cached_property, partial
 
 from callisto_dagster.readers.dataframe.libraries import READS_OR_WRITES
-from callisto_dagster.readers.dataframe.python.sources import Sources
+from callisto_dagster.readers.dataframe.python.sources import PythonSources
 from callisto_dagster.readers.part import WORD
 from callisto_dagster.readers.unread.python_jobs import ImportIndex
 from callisto_dagster.readers.unread.signs import python_library
@@ -36,7 +36,7 @@ class _Block:
 
 
 class Candidates:
-    def __init__(self, sources: Sources, paths: Collection[str], with_frames: list[str]) -> None:
+    def __init__(self, sources: PythonSources, paths: Collection[str], with_frames: list[str]) -> None:
         """`with_frames` are those of the paths that name a library for frames."""
         self._text, self._imports = sources.text, ImportIndex(paths, sources.text)
         self._imported = cache(partial(_imported, sources))
@@ -94,7 +94,7 @@ class Candidates:
         return found
 
 
-def _imported(sources: Sources, path: str) -> Container[str | None]:
+def _imported(sources: PythonSources, path: str) -> Container[str | None]:
     """The files that this one imports. One that runs notebooks may use any."""
     text = sources.text(path)
     if "%run" in text:

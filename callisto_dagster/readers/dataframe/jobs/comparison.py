@@ -11,16 +11,16 @@ from callisto_dagster.model.code_spans import code
 from callisto_dagster.model.spelling import last_part
 from callisto_dagster.readers.accounting import unmatched
 from callisto_dagster.readers.dataframe.jobs.entry_points import functions_in
-from callisto_dagster.readers.dataframe.jobs.job import REMEDY, Job, JobSql
+from callisto_dagster.readers.dataframe.jobs.job import REMEDY, FrameJob, FrameSql
 from callisto_dagster.readers.dataframe.jobs.runs import Subject
 from callisto_dagster.readers.dataframe.python.marks import Place
-from callisto_dagster.readers.dataframe.python.sources import Sources
+from callisto_dagster.readers.dataframe.python.sources import PythonSources
 
 _MOST_ORDERED = 300
 
 
 def unread_differences(
-    base: Sequence[Job], head: Sequence[Job], changed: Collection[str]
+    base: Sequence[FrameJob], head: Sequence[FrameJob], changed: Collection[str]
 ) -> list[Unreadable]:
     """Each is filed under a changed file, since only those are accounted for."""
     before, after = ([job for job in side if not job.files.isdisjoint(changed)] for side in (base, head))
@@ -46,7 +46,7 @@ def unread_differences(
 
 
 def no_longer_called(
-    base: Sequence[Job], head: Sequence[Job], sources: Sources, changed: Collection[str]
+    base: Sequence[FrameJob], head: Sequence[FrameJob], sources: PythonSources, changed: Collection[str]
 ) -> Iterator[Unreadable]:
     """A function that nothing calls is read as a job, so losing its last call would change no SQL.
 
@@ -62,11 +62,11 @@ def no_longer_called(
                 yield Unreadable(_changed_file(caller, changed), reason, "Check that something else runs it.")
 
 
-def _changed_file(job: Job, changed: Collection[str]) -> str:
+def _changed_file(job: FrameJob, changed: Collection[str]) -> str:
     return job.path if job.path in changed else min(job.files.intersection(changed), default=job.path)
 
 
-def _pieces(job: Job, tables: set[str], changed: Collection[str]) -> Iterator[Skipped]:
+def _pieces(job: FrameJob, tables: set[str], changed: Collection[str]) -> Iterator[Skipped]:
     for piece in job.skipped:
         if piece.table is not None and piece.table not in tables:
             continue
@@ -77,7 +77,7 @@ def _pieces(job: Job, tables: set[str], changed: Collection[str]) -> Iterator[Sk
             yield replace(piece, what=what, file=_changed_file(job, changed), line=None)
 
 
-def _is_reordered(old: Job, new: Job) -> bool:
+def _is_reordered(old: FrameJob, new: FrameJob) -> bool:
     places = {subject: at for at, subject in enumerate(new.order)}
     kept = [subject for subject in old.order if subject in places and subject[0] in ("write", "effect")]
     if kept == sorted(kept, key=places.__getitem__):
@@ -88,7 +88,7 @@ def _is_reordered(old: Job, new: Job) -> bool:
     return any(_depends(new, one, other) or _depends(new, other, one) for one, other in swapped)
 
 
-def _depends(job: Job, one: Subject, other: Subject) -> bool:
+def _depends(job: FrameJob, one: Subject, other: Subject) -> bool:
     """Two writes may change places, unless one reads the other's table."""
     if "effect" in (one[0], other[0]):
         return not any(subject[1] in job.unordered for subject in (one, other))
@@ -96,7 +96,9 @@ def _depends(job: Job, one: Subject, other: Subject) -> bool:
     return any(last_part(other[1]) in text.lower() for text in texts)
 
 
-def failing_writes(base: Sequence[Job], head: Sequence[Job]) -> Iterator[tuple[Job, JobSql, Rendering]]:
+def failing_writes(
+    base: Sequence[FrameJob], head: Sequence[FrameJob]
+) -> Iterator[tuple[FrameJob, FrameSql, Rendering]]:
     """The writes of each job that now imports a name which its module no longer defines."""
     earlier = {(job.path, job.function): job for job in base}
     for job in (job for job in head if job.missing):
@@ -107,8 +109,8 @@ def failing_writes(base: Sequence[Job], head: Sequence[Job]) -> Iterator[tuple[J
 
 
 def doubtful_writes(
-    base: Sequence[Job], head: Sequence[Job], sources: Sources
-) -> Iterator[tuple[Job, JobSql, Rendering]]:
+    base: Sequence[FrameJob], head: Sequence[FrameJob], sources: PythonSources
+) -> Iterator[tuple[FrameJob, FrameSql, Rendering]]:
     """The writes that may only have moved into code that is not followed. Any other lost write is deleted."""
     written = {sql.target for job in head for sql in job.sql if sql.kind == "write"}
     known = {call for job in base for call in job.calls}

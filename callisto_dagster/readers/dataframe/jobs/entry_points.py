@@ -9,13 +9,13 @@ from msgspec import structs
 
 from callisto_dagster.model.code_spans import code
 from callisto_dagster.readers.dataframe.jobs.candidates import Candidates
-from callisto_dagster.readers.dataframe.jobs.job import Job, read_job
+from callisto_dagster.readers.dataframe.jobs.job import FrameJob, read_job
 from callisto_dagster.readers.dataframe.jobs.runs import Entry
-from callisto_dagster.readers.dataframe.python.evaluator import Environment, Evaluator
+from callisto_dagster.readers.dataframe.python.evaluator import Evaluator, JobEnvironment
 from callisto_dagster.readers.dataframe.python.limits import MAX_STEPS_IN_ALL, MAX_STEPS_OF_CALLERS
 from callisto_dagster.readers.dataframe.python.marks import Place
 from callisto_dagster.readers.dataframe.python.outside_calls import call_from_outside
-from callisto_dagster.readers.dataframe.python.sources import Sources
+from callisto_dagster.readers.dataframe.python.sources import PythonSources
 from callisto_dagster.readers.dataframe.python.values import describe
 from callisto_dagster.readers.unread.signs import python_library
 
@@ -28,13 +28,18 @@ class JobFinder:
     """`known` has the jobs of the other side that nothing which differs can affect."""
 
     def __init__(
-        self, sources: Sources, environment: Callable[[str], Environment], known: Mapping[JobKey, Job]
+        self,
+        sources: PythonSources,
+        environment: Callable[[str], JobEnvironment],
+        known: Mapping[JobKey, FrameJob],
     ) -> None:
         self._sources, self._environment, self._known = sources, environment, known
-        self.tried: dict[JobKey, Job] = {}
+        self.tried: dict[JobKey, FrameJob] = {}
         self._steps = 0
 
-    def find(self, paths: Collection[str], with_frames: list[str], changed: Collection[str]) -> list[Job]:
+    def find(
+        self, paths: Collection[str], with_frames: list[str], changed: Collection[str]
+    ) -> list[FrameJob]:
         """`with_frames` are those of the paths that name a library for frames."""
         if not with_frames:
             return []
@@ -56,7 +61,7 @@ class JobFinder:
         found = self._functions(jobs, of_data, lambda path, line: self._steps < MAX_STEPS_IN_ALL)
         return jobs + [replace(job, files={job.path}) if job.refusal else job for job in found]
 
-    def _callers(self, paths: list[str]) -> Iterator[Job]:
+    def _callers(self, paths: list[str]) -> Iterator[FrameJob]:
         """In an application, much code may lead to one frame. What is too far or too large is left out."""
         limit = self._steps + MAX_STEPS_OF_CALLERS
         for path in paths:
@@ -65,8 +70,8 @@ class JobFinder:
                 yield from () if job.refusal else (job,)
 
     def _functions(
-        self, jobs: list[Job], files: list[str], is_wanted: Callable[[str, int], bool]
-    ) -> list[Job]:
+        self, jobs: list[FrameJob], files: list[str], is_wanted: Callable[[str, int], bool]
+    ) -> list[FrameJob]:
         """A job for each function that no job calls, if it uses frames or calls unknown code."""
         called = {place for job in jobs for place in job.called}
         covered = {place for job in jobs for place in job.covered}
@@ -86,12 +91,12 @@ class JobFinder:
                 found.append(replace(job, skipped=skipped, sql=[], covered=set(), called=set(), order=[]))
         return found
 
-    def _job(self, path: str, line: int, name: str, entry: Entry) -> Job:
+    def _job(self, path: str, line: int, name: str, entry: Entry) -> FrameJob:
         if (path, line) in self.tried:
             return self.tried[path, line]
         job = self._known.get((path, line))
         if job is None and self._steps > MAX_STEPS_IN_ALL:
-            job = Job(
+            job = FrameJob(
                 path, name, files={path}, refusal=f"comes after {MAX_STEPS_IN_ALL:,} steps of other jobs"
             )
         elif job is None:

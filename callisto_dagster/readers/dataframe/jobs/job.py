@@ -9,10 +9,10 @@ from math import prod
 from callisto_dagster.model.code import Skipped, Unreadable, Variant
 from callisto_dagster.model.fingerprint import repr_digest
 from callisto_dagster.model.traversal import reachable
-from callisto_dagster.readers.dataframe.jobs.runs import MOST_COMBINATIONS, Entry, Run, Subject, all_runs
+from callisto_dagster.readers.dataframe.jobs.runs import MOST_COMBINATIONS, Entry, JobRun, Subject, all_runs
 from callisto_dagster.readers.dataframe.lowering import finished
 from callisto_dagster.readers.dataframe.python.code_digest import code_digest
-from callisto_dagster.readers.dataframe.python.evaluator import Environment
+from callisto_dagster.readers.dataframe.python.evaluator import JobEnvironment
 from callisto_dagster.readers.dataframe.python.harmless import only_logs, only_raises
 from callisto_dagster.readers.dataframe.python.limits import EvaluationLimitError
 from callisto_dagster.readers.dataframe.python.marks import Place
@@ -24,7 +24,7 @@ REMEDY = "Review it yourself, or name it under `exclude` if it shapes no data."
 
 
 @dataclass(frozen=True)
-class JobSql:
+class FrameSql:
     """What a job does to one table, or one query whose result it uses."""
 
     kind: str  # as in `Action`
@@ -44,10 +44,10 @@ class JobSql:
 
 
 @dataclass
-class Job:
+class FrameJob:
     path: str
     function: str  # empty for the module's own statements
-    sql: list[JobSql] = field(default_factory=list)
+    sql: list[FrameSql] = field(default_factory=list)
     skipped: list[Skipped] = field(default_factory=list)
     order: list[Subject] = field(default_factory=list)  # of its writes and effects
     unordered: set[str] = field(default_factory=set)  # the effects that do nothing at the time
@@ -71,8 +71,8 @@ class Job:
         )
 
 
-def read_job(environment: Environment, path: str, function: str, entry: Entry) -> Job:
-    job = Job(path, function, files={path})
+def read_job(environment: JobEnvironment, path: str, function: str, entry: Entry) -> FrameJob:
+    job = FrameJob(path, function, files={path})
     try:
         runs = all_runs(environment, entry)
     except EvaluationLimitError as error:
@@ -108,11 +108,11 @@ def read_job(environment: Environment, path: str, function: str, entry: Entry) -
     return job
 
 
-def _add(job: Job, subject: Subject, runs: list[Run]) -> None:
+def _add(job: FrameJob, subject: Subject, runs: list[JobRun]) -> None:
     deciding = _deciding(subject, runs)
     # Sorted by their conditions, the variants keep their order when `if` and `else` change places.
     labelled = sorted(((_conditions(run, deciding), run) for run in runs), key=lambda pair: pair[0])
-    distinct: dict[tuple[str, ...], Run] = {}
+    distinct: dict[tuple[str, ...], JobRun] = {}
     for _, run in labelled:
         if subject in run.events:
             distinct.setdefault(run.outcome(subject), run)
@@ -144,11 +144,13 @@ def _add(job: Job, subject: Subject, runs: list[Run]) -> None:
     place = first.place if first.place.file == job.path else Place(job.path, 1)
     variants = tuple(dict.fromkeys(_variants(scripts, first.dialect, place)))
     job.sql.append(
-        JobSql(first.kind, first.target, first.dialect, place, variants, bool(deciding), statements, guessed)
+        FrameSql(
+            first.kind, first.target, first.dialect, place, variants, bool(deciding), statements, guessed
+        )
     )
 
 
-def _deciding(subject: Subject, runs: list[Run]) -> set[str]:
+def _deciding(subject: Subject, runs: list[JobRun]) -> set[str]:
     """The conditions that change what happens to the subject, and those that lead to such a condition."""
     if len({run.outcome(subject) for run in runs}) == 1:
         return set()
@@ -158,7 +160,7 @@ def _deciding(subject: Subject, runs: list[Run]) -> set[str]:
     return set(reachable(direct, lambda key: (run.flipped for run in runs if key in run.leads_to)))
 
 
-def _untaken(runs: list[Run]) -> Iterator[Skipped]:
+def _untaken(runs: list[JobRun]) -> Iterator[Skipped]:
     """Not every combination of conditions is evaluated, so a branch that no run took may still be live."""
     if len({key for run in runs for key in run.decisions}) < 2:
         return
@@ -168,7 +170,7 @@ def _untaken(runs: list[Run]) -> Iterator[Skipped]:
             yield _skipped("a branch that was not taken", code_digest(ast.Module(body, [])).hash, place)
 
 
-def _uncombined(runs: list[Run]) -> Iterator[Skipped]:
+def _uncombined(runs: list[JobRun]) -> Iterator[Skipped]:
     """With too many conditions to combine, one that changes nothing alone may still matter with others."""
     decisions = [(key, one) for run in runs for key, one in run.decisions.items()]
     if prod(len(one.outcomes) for one in dict(decisions).values()) > MOST_COMBINATIONS:
@@ -183,7 +185,7 @@ def _passes_every_column(query: str, dialect: str) -> bool:
     return any(result.open for result in bind(parse(query, dialect), lambda name: None).results)
 
 
-def _conditions(run: Run, keys: set[str]) -> tuple[tuple[str, str], ...]:
+def _conditions(run: JobRun, keys: set[str]) -> tuple[tuple[str, str], ...]:
     decided = (decision for key, decision in run.decisions.items() if key in keys)
     return tuple(sorted((decision.text, decision.outcomes[decision.chosen]) for decision in decided))
 

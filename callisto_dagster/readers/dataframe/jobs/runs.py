@@ -11,10 +11,10 @@ from callisto_dagster.model.fingerprint import digest
 from callisto_dagster.readers.dataframe.frame import Frame
 from callisto_dagster.readers.dataframe.lowering import query_of, with_defaults
 from callisto_dagster.readers.dataframe.python.control import ControlFlow
-from callisto_dagster.readers.dataframe.python.evaluator import Environment, Evaluator
+from callisto_dagster.readers.dataframe.python.evaluator import Evaluator, JobEnvironment
 from callisto_dagster.readers.dataframe.python.limits import MAX_CALL_DEPTH, MAX_RUNS, EvaluationLimitError
 from callisto_dagster.readers.dataframe.python.marks import FRAMES, PLACES, plain
-from callisto_dagster.readers.dataframe.python.trace import Action, Decision, Effect, Trace
+from callisto_dagster.readers.dataframe.python.trace import Action, Decision, Effect, RunTrace
 from callisto_dagster.readers.dataframe.python.values import NOT_FOLLOWED
 
 Entry = Callable[[Evaluator], object]
@@ -25,8 +25,8 @@ MOST_COMBINATIONS = 16
 
 
 @dataclass(eq=False)
-class Run:
-    trace: Trace
+class JobRun:
+    trace: RunTrace
     decisions: dict[str, Decision]
     events: dict[Subject, list[Action | Effect]]
     # The subjects that it does differently from the run in which `flipped` had another outcome.
@@ -44,7 +44,7 @@ class Run:
         return {key: decision.chosen for key, decision in self.decisions.items()}
 
 
-def all_runs(environment: Environment, entry: Entry) -> list[Run]:
+def all_runs(environment: JobEnvironment, entry: Entry) -> list[JobRun]:
     """Each condition is turned once. Those that matter are then combined, if they are few.
 
     A condition is known by what it tests, so turning one makes new conditions of those that test its result.
@@ -59,7 +59,7 @@ def all_runs(environment: Environment, entry: Entry) -> list[Run]:
     return runs + list(_combinations(environment, entry, runs))
 
 
-def _each_turned(environment: Environment, entry: Entry) -> list[Run] | None:
+def _each_turned(environment: JobEnvironment, entry: Entry) -> list[JobRun] | None:
     """None as soon as it is clear that there are too many."""
     runs = [_run(environment, entry, {})]
     turned: set[str] = set()
@@ -80,7 +80,7 @@ def _each_turned(environment: Environment, entry: Entry) -> list[Run] | None:
     return runs
 
 
-def _combinations(environment: Environment, entry: Entry, runs: list[Run]) -> Iterator[Run]:
+def _combinations(environment: JobEnvironment, entry: Entry, runs: list[JobRun]) -> Iterator[JobRun]:
     every = {key: len(one.outcomes) for run in runs for key, one in run.decisions.items()}
     counts = {run.flipped: every[run.flipped] for run in runs if run.differs}
     counts = every if prod(every.values()) <= MOST_COMBINATIONS else counts
@@ -94,7 +94,7 @@ def _combinations(environment: Environment, entry: Entry, runs: list[Run]) -> It
             done.append(run.assumed)
 
 
-def _run(environment: Environment, entry: Entry, assumed: dict[str, int]) -> Run:
+def _run(environment: JobEnvironment, entry: Entry, assumed: dict[str, int]) -> JobRun:
     py = Evaluator(environment, assumed)
     try:
         with suppress(ControlFlow):
@@ -110,7 +110,7 @@ def _run(environment: Environment, entry: Entry, assumed: dict[str, int]) -> Run
         raise EvaluationLimitError(f"nests code more than {MAX_CALL_DEPTH} calls deep") from error
 
 
-def _finished(py: Evaluator) -> Run:
+def _finished(py: Evaluator) -> JobRun:
     """Adds a query for each frame that is not written, and takes the frames' numbers out of all text."""
     trace = py.trace
     written = 0
@@ -142,10 +142,10 @@ def _finished(py: Evaluator) -> Run:
         if not event.only_if_lost or seen[text] == 1:
             events["effect", text].append(replace(event, text=text))
     decisions = {key: replace(one, text=settled(one.text)) for key, one in trace.decisions.items()}
-    return Run(trace, decisions, dict(events))
+    return JobRun(trace, decisions, dict(events))
 
 
-def _results(trace: Trace, written: int) -> list[Frame]:
+def _results(trace: RunTrace, written: int) -> list[Frame]:
     """The frames that go to code which we cannot follow, unless what that code returns is written."""
     passed = (event.text for event in trace.events if isinstance(event, Effect) and event.takes_rows)
     numbers = dict.fromkeys(int(number) for text in passed for number in FRAMES.findall(text))
@@ -154,7 +154,7 @@ def _results(trace: Trace, written: int) -> list[Frame]:
     return [trace.frames[number] for number in numbers if number not in followed]
 
 
-def _unused(trace: Trace, covered: int) -> Iterator[Frame]:
+def _unused(trace: RunTrace, covered: int) -> Iterator[Frame]:
     """The last steps of the frames that nothing writes. An eager library still checks their columns."""
     for frame in reversed(trace.frames):
         is_checked = frame.engine.is_eager or frame.is_run

@@ -8,8 +8,8 @@ from callisto_dagster.readers.dataframe.pandas.series import Series
 from callisto_dagster.readers.dataframe.python.values import (
     Builtin,
     CannotFollowError,
+    PythonValue,
     Unknown,
-    Value,
     attribute,
     describe,
 )
@@ -50,7 +50,7 @@ class Parts(Series):
         return Series.get_attribute(self.with_sql(self.sql), name)
 
 
-class Accessor(Value):
+class Accessor(PythonValue):
     def __init__(self, series: Series, kind: str) -> None:
         super().__init__(series.py)
         self.series, self.kind = series, kind
@@ -87,7 +87,7 @@ def _brief(accessor: Accessor) -> str:
     return f"{accessor.series.state.frame} {describe(accessor.series.sql)}.{accessor.kind}"
 
 
-class Rolling(Value):
+class Rolling(PythonValue):
     """What `rolling`, `expanding` and `ewm` return, over a Series or its groups."""
 
     def __init__(self, series: Series, partition: list[str], kind: str, how: list[str]) -> None:

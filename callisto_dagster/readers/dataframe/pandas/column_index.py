@@ -11,14 +11,14 @@ from callisto_dagster.readers.dataframe.in_memory.state import FrameState
 from callisto_dagster.readers.dataframe.python.values import (
     Builtin,
     CannotFollowError,
+    PythonValue,
     Unknown,
-    Value,
     attribute,
     operation,
 )
 
 
-class ColumnIndex(Value):
+class ColumnIndex(PythonValue):
     """Names, or one `EachName` that stands for all of them."""
 
     def __init__(self, state: FrameState, names: list[Any] | None = None) -> None:

@@ -8,13 +8,13 @@ from callisto_dagster.readers.dataframe.python.values import (
     Arguments,
     CannotFollowError,
     Keywords,
-    Value,
+    PythonValue,
     describe,
     describe_call,
 )
 
 
-class ColumnExpression(Value):
+class ColumnExpression(PythonValue):
     """`build` does to a frame what was done to this."""
 
     def __init__(self, py: Evaluator, text: str, build: Callable[[Any], Any]) -> None:

@@ -12,10 +12,10 @@ from callisto_dagster.readers.dataframe.pandas import accessors, elementwise, ro
 from callisto_dagster.readers.dataframe.pandas.dataframe import DataFrame
 from callisto_dagster.readers.dataframe.pandas.grouping import GroupBy, Grouper, aggregate_with, function_name
 from callisto_dagster.readers.dataframe.pandas.series import Series
-from callisto_dagster.readers.dataframe.python.values import Builtin, CannotFollowError, Value
+from callisto_dagster.readers.dataframe.python.values import Builtin, CannotFollowError, PythonValue
 
 
-class Figures(Value):
+class Figures(PythonValue):
     """`pd.Series({...})` of single values, which a function returns for one group."""
 
     def __init__(self, py: Any, values: dict[Any, Any]) -> None:

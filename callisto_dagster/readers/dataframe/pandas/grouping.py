@@ -19,8 +19,13 @@ from callisto_dagster.readers.dataframe.in_memory.state import FrameState
 from callisto_dagster.readers.dataframe.pandas import elementwise
 from callisto_dagster.readers.dataframe.pandas.dataframe import DataFrame
 from callisto_dagster.readers.dataframe.pandas.series import UNNAMED, Series
-from callisto_dagster.readers.dataframe.python.objects import Function
-from callisto_dagster.readers.dataframe.python.values import CannotFollowError, Value, describe, operation
+from callisto_dagster.readers.dataframe.python.objects import PythonFunction
+from callisto_dagster.readers.dataframe.python.values import (
+    CannotFollowError,
+    PythonValue,
+    describe,
+    operation,
+)
 
 _OWN_PREFIXES = ("numpy.", "pandas.Series.")
 _NOT_FOLLOWED = functions.words(
@@ -30,7 +35,7 @@ _NOT_FOLLOWED = functions.words(
 )
 
 
-class Grouper(Value):
+class Grouper(PythonValue):
     """Groups by periods of a column, or of the index."""
 
     def __init__(self, py: Any, key: Any = None, **how: Any) -> None:
@@ -48,7 +53,7 @@ def aggregate_with(function: Any, column: Series) -> str:
 
 def function_name(function: Any) -> str:
     """A function of the user's own is never taken for the aggregate whose name it has."""
-    if isinstance(function, Function):
+    if isinstance(function, PythonFunction):
         is_taken = function.name in (*elementwise.AGGREGATES, *elementwise.ACROSS_ROWS, "rank", "lambda")
         return f"<{function.name}>" if is_taken else function.name
     name = (
@@ -59,7 +64,7 @@ def function_name(function: Any) -> str:
     return "size" if name == "len" else str(name)
 
 
-class GroupBy(Value):
+class GroupBy(PythonValue):
     def __init__(
         self, state: FrameState, by: Any = None, level: Any = None, as_index: bool = True, sort: bool = True,
         dropna: bool = True, group_keys: bool = True, observed: Any = None,

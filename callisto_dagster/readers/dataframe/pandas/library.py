@@ -24,8 +24,8 @@ from callisto_dagster.readers.dataframe.python.libraries import External, Librar
 from callisto_dagster.readers.dataframe.python.values import (
     MISSING,
     CannotFollowError,
+    PythonValue,
     Unknown,
-    Value,
     describe_call,
 )
 
@@ -54,7 +54,7 @@ def _type_test(name: str, py: Evaluator, value: Any) -> Unknown:
     return Unknown(py, describe_call(name, [tested], {}), is_inert=True)
 
 
-def _adopt(value: Unknown, name: str) -> Value | None:
+def _adopt(value: Unknown, name: str) -> PythonValue | None:
     is_frame = (
         name in _OF_A_FRAME
         and not isinstance(value, External)
@@ -105,7 +105,7 @@ def _set_option(py: Evaluator, name: str, value: Any = None) -> None:
         raise CannotFollowError
 
 
-class _Options(Value):
+class _Options(PythonValue):
     """`pd.options.display`, which only says how frames are printed."""
 
     def set_attribute(self, name: str, value: Any) -> None:

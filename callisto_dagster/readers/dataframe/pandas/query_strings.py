@@ -9,7 +9,7 @@ from callisto_dagster.readers.dataframe.in_memory.state import FrameState
 from callisto_dagster.readers.dataframe.pandas.dataframe import DataFrame, masked
 from callisto_dagster.readers.dataframe.pandas.series import Series
 from callisto_dagster.readers.dataframe.python.expressions import evaluate
-from callisto_dagster.readers.dataframe.python.objects import Namespace
+from callisto_dagster.readers.dataframe.python.objects import PythonNamespace
 from callisto_dagster.readers.dataframe.python.values import CannotFollowError
 from callisto_dagster.readers.sandbox.messages import HOLE_END, HOLE_START
 
@@ -24,7 +24,7 @@ class _Translation(ast.NodeTransformer):
     """Rewrites a string's syntax tree as the Python that does the same with Series."""
 
     def __init__(self, df: DataFrame, text: str) -> None:
-        self._df, self._names = df, Namespace(df.py.place.file)
+        self._df, self._names = df, PythonNamespace(df.py.place.file)
         self._columns: dict[str, str] = {}
         if len(text) > _MOST_CHARS:
             raise CannotFollowError

@@ -6,7 +6,7 @@ from typing import Any
 from callisto_dagster.readers.dataframe.in_memory import functions
 from callisto_dagster.readers.dataframe.in_memory.names import Label
 from callisto_dagster.readers.dataframe.python import strings
-from callisto_dagster.readers.dataframe.python.objects import Function
+from callisto_dagster.readers.dataframe.python.objects import PythonFunction
 
 _MOST_NESTED = 5
 # A row is a Series, so these are no columns.
@@ -21,7 +21,7 @@ _OF_A_ROW = functions.words(
 
 def columns_read_by(function: Any, depth: int = 0) -> list[Label] | None:
     """None if the function may read any column."""
-    if not isinstance(function, Function) or not function.parameters or depth > _MOST_NESTED:
+    if not isinstance(function, PythonFunction) or not function.parameters or depth > _MOST_NESTED:
         return None
     row = function.parameters[0].arg
     parents = {child: node for node in ast.walk(function.node) for child in ast.iter_child_nodes(node)}
@@ -34,7 +34,7 @@ def columns_read_by(function: Any, depth: int = 0) -> list[Label] | None:
     return sorted(read, key=str)
 
 
-def _read_by(node: ast.AST, row: ast.Name, function: Function, depth: int) -> list[Label] | None:
+def _read_by(node: ast.AST, row: ast.Name, function: PythonFunction, depth: int) -> list[Label] | None:
     match node:
         case ast.Subscript(slice=ast.Constant(value=str() as name), ctx=ast.Load()):
             return [strings.literal(node.slice, name, function.place.file)]

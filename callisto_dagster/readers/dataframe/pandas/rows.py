@@ -14,8 +14,8 @@ from callisto_dagster.readers.dataframe.python.values import (
     Arguments,
     CannotFollowError,
     Keywords,
+    PythonValue,
     Unknown,
-    Value,
     attribute,
 )
 
@@ -138,7 +138,7 @@ def explode(df: DataFrame, column: Any, ignore_index: bool = False) -> FrameStat
     return _numbered(df, state.fewer_rows(exploded.frame), ignore_index)
 
 
-class Indexer(Value):
+class Indexer(PythonValue):
     """`loc` or `at`, or with `by_position`, `iloc`."""
 
     def __init__(self, owner: DataFrame, by_position: bool) -> None:
@@ -222,7 +222,7 @@ class Row(Unknown):
         return Fetched(self.py, self._state.value(self._state.column(label_of(key))))
 
 
-class SeriesIndexer(Value):
+class SeriesIndexer(PythonValue):
     def __init__(self, series: Series, by_position: bool) -> None:
         super().__init__(series.py)
         self.series, self.by_position = series, by_position

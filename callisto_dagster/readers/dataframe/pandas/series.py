@@ -10,13 +10,13 @@ from callisto_dagster.readers.dataframe.in_memory.state import FrameState
 from callisto_dagster.readers.dataframe.pandas.deferred import ColumnExpression
 from callisto_dagster.readers.dataframe.python.libraries import External
 from callisto_dagster.readers.dataframe.python.limits import check_size
-from callisto_dagster.readers.dataframe.python.objects import Function, Partial
+from callisto_dagster.readers.dataframe.python.objects import Partial, PythonFunction
 from callisto_dagster.readers.dataframe.python.values import (
     Arguments,
     CannotFollowError,
     Keywords,
     Method,
-    Value,
+    PythonValue,
     attribute,
     describe,
     operation,
@@ -29,7 +29,7 @@ _OF_TIMES = functions.words(
 )
 
 
-class PandasObject(Value):
+class PandasObject(PythonValue):
     """Its methods are spread over several modules, which register them with `method`."""
 
     state: FrameState
@@ -68,7 +68,7 @@ class PandasObject(Value):
         """Many arguments may be a function of the object itself."""
         if isinstance(value, ColumnExpression):
             return value.build(self)
-        is_function = isinstance(value, Function | Partial) or (
+        is_function = isinstance(value, PythonFunction | Partial) or (
             isinstance(value, External) and not value.is_inert
         )
         return self.py.call(value, [self]) if is_function else value

@@ -9,7 +9,7 @@ from callisto_dagster.readers.dataframe.in_memory import functions
 from callisto_dagster.readers.dataframe.polars import methods
 from callisto_dagster.readers.dataframe.polars.expression import (
     Expr,
-    Output,
+    OutputColumn,
     Selection,
     expression,
     expressions,
@@ -21,7 +21,7 @@ from callisto_dagster.readers.dataframe.python.values import (
     Arguments,
     CannotFollowError,
     Keywords,
-    Value,
+    PythonValue,
     describe,
     operation,
 )
@@ -40,7 +40,7 @@ _ACROSS_COLUMNS = functions.words(
 )
 
 
-class Col(Value):
+class Col(PythonValue):
     """`pl.col`, which may be called or have a name read from it."""
 
     def call(self, args: Arguments, keywords: Keywords) -> Expr:
@@ -195,7 +195,7 @@ def _of_columns(name: str, py: Evaluator, /, *names: Any, **keywords: Any) -> An
 
 
 def _row_count(py: Evaluator) -> Expr:
-    return Expr(py, [Output(functions.aggregate("Expr", "size", ""), "len")]).changed(is_single=True)
+    return Expr(py, [OutputColumn(functions.aggregate("Expr", "size", ""), "len")]).changed(is_single=True)
 
 
 def _literal(py: Evaluator, value: Any, dtype: Any = None) -> Expr:
@@ -227,7 +227,7 @@ FUNCTIONS: dict[str, Any] = {
         py, [], methods.all_of(py, predicates, constraints)
     ),
     "exclude": lambda py, *names: Selector(py, Selection()).exclude(*names),
-    "element": lambda py: Expr(py, [Output("element", "")]),
+    "element": lambda py: Expr(py, [OutputColumn("element", "")]),
     "coalesce": lambda py, *values: _across(py, values, lambda *sql: f"coalesce({', '.join(sql)})"),
     "format": lambda py, text, *values: _across_columns("format", py, expression(py, text), *values),
     "all_horizontal": partial(_reduced, " AND "),

@@ -24,13 +24,13 @@ from callisto_dagster.readers.dataframe.python.values import (
     Arguments,
     CannotFollowError,
     Keywords,
-    Value,
+    PythonValue,
     describe,
     operation,
 )
 
 
-class GroupBy(Value):
+class GroupBy(PythonValue):
     def __init__(self, df: DataFrame, /, *by: Any, maintain_order: bool = False, **named: Any) -> None:
         super().__init__(df.py)
         self.state, self.keys = df.state, expressions(df.py, by, named)

@@ -20,8 +20,8 @@ from callisto_dagster.readers.dataframe.python.values import (
     Arguments,
     CannotFollowError,
     Keywords,
+    PythonValue,
     Unknown,
-    Value,
 )
 
 # This stands for all the columns of a selector at once, as in `sum_horizontal`, until the frame is known.
@@ -51,15 +51,15 @@ class _RowSelectors(list["Expr"]):
     """The selectors that the `_ROW` marks stand for, by their numbers."""
 
 
-class Output(NamedTuple):
+class OutputColumn(NamedTuple):
     sql: str
     name: str
 
 
-class Expr(Value):
+class Expr(PythonValue):
     type_names = ("Expr",)
 
-    def __init__(self, py: Evaluator, outputs: Sequence[Output], reads: Sequence[str] = ()) -> None:
+    def __init__(self, py: Evaluator, outputs: Sequence[OutputColumn], reads: Sequence[str] = ()) -> None:
         super().__init__(py)
         self.outputs, self.reads = list(outputs), list(reads)
         # With `each`, its one output is computed for each of those columns, and keeps that column's name.
@@ -76,17 +76,17 @@ class Expr(Value):
         if any(name == "*" or (name.startswith("^") and name.endswith("$")) for name in names):
             patterns = [name if name[0] == "^" else f"^{re.escape(name)}$" for name in names if name != "*"]
             return Expr.of_selection(py, Selection("|".join(patterns)))
-        return Expr(py, [Output(fragments.column(py, name), name) for name in names], names)
+        return Expr(py, [OutputColumn(fragments.column(py, name), name) for name in names], names)
 
     @staticmethod
     def of_selection(py: Evaluator, each: Selection | EachName) -> "Expr":
-        result = Expr(py, [Output(EACH_COLUMN, "")])
+        result = Expr(py, [OutputColumn(EACH_COLUMN, "")])
         result.each = each
         return result
 
     @staticmethod
     def of_constant(py: Evaluator, value: Any) -> "Expr":
-        result = Expr(py, [Output(functions.constant(py, value), "literal")])
+        result = Expr(py, [OutputColumn(functions.constant(py, value), "literal")])
         result.is_single = True
         return result
 
@@ -119,7 +119,7 @@ class Expr(Value):
             *(one.outputs if one.outputs[1:] else one.outputs * len(widest.outputs) for one in parts),
             strict=True,
         )
-        outputs = [Output(build(*(one.sql for one in row)), row[0].name) for row in rows]
+        outputs = [OutputColumn(build(*(one.sql for one in row)), row[0].name) for row in rows]
         check_size(sum(len(one.sql) for one in outputs), is_text=True)
         if widest.each is not None and self.each is None:
             raise CannotFollowError  # All of its outputs would take this one's name.
@@ -136,9 +136,9 @@ class Expr(Value):
             return [self.changed(outputs=[one]) for one in self.outputs]
         waiting = self.py.shared(_RowSelectors)
         waiting.append(self)
-        return [self.changed(outputs=[Output(f"{_ROW}{len(waiting) - 1}{END}", "")], each=None)]
+        return [self.changed(outputs=[OutputColumn(f"{_ROW}{len(waiting) - 1}{END}", "")], each=None)]
 
-    def within(self, state: FrameState) -> list[Output]:
+    def within(self, state: FrameState) -> list[OutputColumn]:
         """Its outputs in this frame. Their calls still wait for a window."""
         state.columns(self.reads)
 
@@ -146,7 +146,7 @@ class Expr(Value):
             inner = self.py.shared(_RowSelectors)[int(found[1])]
             return state.row_value("python(*)", state.frame.select([inner.item(state, functions.over)]))
 
-        return [Output(_ROWS.sub(row, sql), name) for sql, name in self.outputs]
+        return [OutputColumn(_ROWS.sub(row, sql), name) for sql, name in self.outputs]
 
     def item(self, state: FrameState, finish: Callable[[str], str], excluding: Sequence[str] = ()) -> str:
         """The select item of an expression that has `each`."""
@@ -188,7 +188,7 @@ class Expr(Value):
         if each := EachName.named(self.py, name):
             return self.changed(renaming=each.renaming)
         is_distinct = self.is_distinct
-        return self.changed(outputs=[Output(self.sql, str(label_of(name)))], is_distinct=is_distinct)
+        return self.changed(outputs=[OutputColumn(self.sql, str(label_of(name)))], is_distinct=is_distinct)
 
     def exclude(self, *columns: Any) -> "Expr":
         names = [str(label_of(name)) for name in flat(columns)]
@@ -205,10 +205,10 @@ def expression(py: Evaluator, value: Any, *, names_column: bool = False) -> Expr
         return value.as_expression()  # type: ignore[no-any-return]
     if isinstance(value, EachName) or (names_column and isinstance(value, str)):
         return Expr.of_names(py, [value])
-    if names_column and isinstance(value, Value) and not getattr(value, "is_inert", False):
+    if names_column and isinstance(value, PythonValue) and not getattr(value, "is_inert", False):
         raise CannotFollowError  # Unknown code may have returned an expression over any column.
     if isinstance(value, Unknown) and not value.is_inert and re.search(r"polars\.|expression\(", value.text):
-        return Expr(py, [Output(f"python({functions.constant(py, value)}, python(*))", "literal")])
+        return Expr(py, [OutputColumn(f"python({functions.constant(py, value)}, python(*))", "literal")])
     return Expr.of_constant(py, value)
 
 

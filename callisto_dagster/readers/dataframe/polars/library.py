@@ -9,10 +9,10 @@ from callisto_dagster.readers.dataframe.in_memory.names import label_of, labels_
 from callisto_dagster.readers.dataframe.in_memory.state import FrameState
 from callisto_dagster.readers.dataframe.polars import builders, combining, methods
 from callisto_dagster.readers.dataframe.polars.dataframe import DataFrame
-from callisto_dagster.readers.dataframe.polars.expression import Expr, Output
+from callisto_dagster.readers.dataframe.polars.expression import Expr, OutputColumn
 from callisto_dagster.readers.dataframe.python.evaluator import Evaluator
 from callisto_dagster.readers.dataframe.python.libraries import External, Library
-from callisto_dagster.readers.dataframe.python.values import Unknown, Value, describe, describe_call
+from callisto_dagster.readers.dataframe.python.values import PythonValue, Unknown, describe, describe_call
 
 _FORMATS = ("csv", "parquet", "ipc", "json", "ndjson", "delta", "avro", "excel")
 _DEFAULTS = "separator=',' has_header=True include_header=True encoding='utf8' try_parse_dates=False"
@@ -23,7 +23,7 @@ _OF_A_FRAME = re.compile(
 _INERT = r"polars\.(?:(?!DataFrame|LazyFrame|Series|SQLContext)[A-Z]|exceptions|datatypes|__version__)"
 
 
-def _adopt(value: Unknown, name: str) -> Value | None:
+def _adopt(value: Unknown, name: str) -> PythonValue | None:
     is_frame = _OF_A_FRAME.fullmatch(name) and not isinstance(value, External)
     return DataFrame(FrameState.of_unknown(value)) if is_frame else None
 
@@ -31,7 +31,7 @@ def _adopt(value: Unknown, name: str) -> Value | None:
 def _with_types(state: FrameState, types: Any) -> FrameState:
     if not types:
         return state
-    columns = {label_of(name): Expr(state.py, [Output(sql_name(name), name)]) for name in types.keys()}  # noqa: SIM118
+    columns = {label_of(name): Expr(state.py, [OutputColumn(sql_name(name), name)]) for name in types.keys()}  # noqa: SIM118
     return state.with_existing(
         {name: methods.cast(column, types[name]).sql for name, column in columns.items()}
     )

@@ -6,13 +6,13 @@ from typing import Any
 
 from callisto_dagster.readers.dataframe import fragments
 from callisto_dagster.readers.dataframe.in_memory import functions
-from callisto_dagster.readers.dataframe.polars.expression import Expr, Output, expression, expressions
+from callisto_dagster.readers.dataframe.polars.expression import Expr, OutputColumn, expression, expressions
 from callisto_dagster.readers.dataframe.python.evaluator import Evaluator
 from callisto_dagster.readers.dataframe.python.natives import flat
 from callisto_dagster.readers.dataframe.python.values import (
     Builtin,
     CannotFollowError,
-    Value,
+    PythonValue,
     attribute,
     describe,
     operation,
@@ -202,7 +202,7 @@ def _connected(symbol: str, expr: Expr, /, *others: Any) -> Any:
     return reduce(lambda left, right: left.binary(symbol, right, False), flat(others), expr)
 
 
-class Accessor(Value):
+class Accessor(PythonValue):
     """`expr.str`, `expr.dt`, `expr.list` and the like. Their methods go row by row."""
 
     def __init__(self, expr: Expr, kind: str) -> None:
@@ -222,7 +222,7 @@ class Accessor(Value):
         if name in ("str.join", "str.concat"):
             return aggregated(name, expr, *args, **keywords)
         if name == "struct.field" and "*" not in args:
-            fields = [Output(called(name, "", expr, one).sql, one) for one in flat(args)]
+            fields = [OutputColumn(called(name, "", expr, one).sql, one) for one in flat(args)]
             return expr.changed(outputs=fields)
         if name in ("struct.field", "struct.unnest", "list.explode", "cat.get_categories"):
             return expr.unfollowed(name, args, keywords)  # type: ignore[no-any-return]
@@ -231,7 +231,7 @@ class Accessor(Value):
         return called(name, _NAMESPACE_SIGNATURES.get(name, ""), expr, *args, **keywords)
 
 
-class Naming(Value):
+class Naming(PythonValue):
     """`expr.name`."""
 
     def __init__(self, expr: Expr) -> None:
@@ -239,7 +239,7 @@ class Naming(Value):
         self.expr = expr
 
     def _renamed(self, step: tuple[str, ...], rename: Callable[[str], str]) -> Expr:
-        outputs = [Output(sql, rename(name)) for sql, name in self.expr.outputs]
+        outputs = [OutputColumn(sql, rename(name)) for sql, name in self.expr.outputs]
         return self.expr.changed(outputs=outputs, renaming=(*self.expr.renaming, step))
 
     @operation()

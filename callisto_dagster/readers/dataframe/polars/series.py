@@ -8,18 +8,18 @@ from callisto_dagster.readers.dataframe.in_memory.fetched import Fetched
 from callisto_dagster.readers.dataframe.in_memory.names import sql_name
 from callisto_dagster.readers.dataframe.in_memory.state import FrameState
 from callisto_dagster.readers.dataframe.polars import methods, steps
-from callisto_dagster.readers.dataframe.polars.expression import Expr, Output
+from callisto_dagster.readers.dataframe.polars.expression import Expr, OutputColumn
 from callisto_dagster.readers.dataframe.python.values import (
     Arguments,
     BoundOperation,
     Builtin,
     Keywords,
-    Value,
+    PythonValue,
     operation,
 )
 
 
-class Series(Value):
+class Series(PythonValue):
     """An expression over one frame. Its methods are an expression's."""
 
     type_names = ("Series",)
@@ -34,11 +34,11 @@ class Series(Value):
     def as_expression(self, state: FrameState | None = None) -> Expr:
         own, (output,) = self.state, self.expr.within(self.state)
         if state is not None and state.positions is own.positions and not self.expr.changes_rows:
-            return Expr(self.py, [Output(own.value_in(state, functions.over(output.sql)), output.name)])
+            return Expr(self.py, [OutputColumn(own.value_in(state, functions.over(output.sql)), output.name)])
         sql = functions.call(
             "Series.values", own.value(functions.over(output.sql)), own.value(functions.first_row([]))
         )
-        return Expr(self.py, [Output(sql + functions.ROW_WINDOW, output.name)])
+        return Expr(self.py, [OutputColumn(sql + functions.ROW_WINDOW, output.name)])
 
     def result(self, result: Any) -> Any:
         if isinstance(result, Expr):
@@ -78,10 +78,10 @@ class Series(Value):
         return Fetched.column(state, sql_name(self.expr.outputs[0].name))
 
 
-class _Delegate(Value):
+class _Delegate(PythonValue):
     """A method or a namespace of a Series' expression, whose results are Series again."""
 
-    def __init__(self, series: Series, inner: Value) -> None:
+    def __init__(self, series: Series, inner: PythonValue) -> None:
         super().__init__(series.py)
         self.series, self.inner = series, inner
 

@@ -11,14 +11,20 @@ from callisto_dagster.readers.dataframe.python.control import Raised
 from callisto_dagster.readers.dataframe.python.libraries import External
 from callisto_dagster.readers.dataframe.python.limits import check_size
 from callisto_dagster.readers.dataframe.python.notebooks import MAGIC
-from callisto_dagster.readers.dataframe.python.objects import Class, Function, Instance, Namespace, Super
+from callisto_dagster.readers.dataframe.python.objects import (
+    Class,
+    Instance,
+    PythonFunction,
+    PythonNamespace,
+    Super,
+)
 from callisto_dagster.readers.dataframe.python.values import (
     MISSING,
     NOT_FOLLOWED,
     Builtin,
     CannotFollowError,
+    PythonValue,
     Unknown,
-    Value,
     are_inert,
     describe,
     describe_call,
@@ -31,7 +37,7 @@ _TYPES: dict[str, type] = {kind.__name__: kind for kind in (str, int, float, boo
 _SILENT = ("print", "display", "displayHTML", "help", "breakpoint")
 
 
-def builtin(py: "Evaluator", name: str, namespace: Namespace) -> Any:
+def builtin(py: "Evaluator", name: str, namespace: PythonNamespace) -> Any:
     if name in _IN_A_NAMESPACE:
         return Builtin(py, name, partial(_IN_A_NAMESPACE[name], py, namespace))
     if name in _FUNCTIONS:
@@ -43,7 +49,7 @@ def builtin(py: "Evaluator", name: str, namespace: Namespace) -> Any:
 
 def _applied(py: "Evaluator", name: str, /, *args: Any, **keywords: Any) -> Any:
     # A library's object may stand in for the function, as a column does for `abs`.
-    if args and isinstance(args[0], Value) and f"__{name}__" in args[0].operations:
+    if args and isinstance(args[0], PythonValue) and f"__{name}__" in args[0].operations:
         return py.call(args[0].get_attribute(f"__{name}__"), args[1:], keywords)
     try:
         return _FUNCTIONS[name](py, *args, **keywords)
@@ -81,7 +87,7 @@ def _on_constants(function: Callable[..., Any]) -> Callable[..., Any]:
 
 def _list(py: "Evaluator", value: Any = ()) -> list[Any]:
     items = py.items(value)
-    if items is None and isinstance(value, Value):
+    if items is None and isinstance(value, PythonValue):
         items = value.comprehension(lambda item: [item])
     return listed(py, value) if items is None else items
 
@@ -150,7 +156,9 @@ def _is_of(value: Any, kind: Any) -> bool | None:
         return bool(value.is_instance_of(kind.name))
     if isinstance(kind, External) and kind.name in ("DataFrame", "Column", "LazyFrame", "Series", "Expr"):
         return (
-            False if not isinstance(value, Value) else (kind.name in getattr(value, "type_names", ())) or None
+            False
+            if not isinstance(value, PythonValue)
+            else (kind.name in getattr(value, "type_names", ())) or None
         )
     return None
 
@@ -159,7 +167,7 @@ def _getattr(py: "Evaluator", owner: Any, name: str, default: Any = MISSING) -> 
     if not (isinstance(name, str) and natives.is_known(name)):
         raise CannotFollowError
     if (
-        isinstance(owner, Value) and hasattr(owner, "defaults") and "get" in owner.operations
+        isinstance(owner, PythonValue) and hasattr(owner, "defaults") and "get" in owner.operations
     ):  # parsed arguments
         return py.get_attribute(owner, name)
     if default is not MISSING and not py.is_true(_hasattr(py, owner, name)):
@@ -173,9 +181,9 @@ def _hasattr(py: "Evaluator", owner: Any, name: str) -> Any:
     return Unknown(py, describe_call("hasattr", [owner, name], {}))
 
 
-def _of_kind(kind: Any) -> Callable[["Evaluator", Function], Function]:
-    def mark(py: "Evaluator", function: Any) -> Function:
-        if not isinstance(function, Function):
+def _of_kind(kind: Any) -> Callable[["Evaluator", PythonFunction], PythonFunction]:
+    def mark(py: "Evaluator", function: Any) -> PythonFunction:
+        if not isinstance(function, PythonFunction):
             raise CannotFollowError
         function.kind = kind
         return function
@@ -187,7 +195,7 @@ def _exit(py: "Evaluator", *status: Any) -> None:
     raise Raised("SystemExit")
 
 
-def _super(py: "Evaluator", namespace: Namespace, *args: Any) -> Super:
+def _super(py: "Evaluator", namespace: PythonNamespace, *args: Any) -> Super:
     function = namespace.function
     if function is None or function.owner is None:
         raise CannotFollowError
@@ -197,11 +205,11 @@ def _super(py: "Evaluator", namespace: Namespace, *args: Any) -> Super:
     return Super(instance, function.owner)
 
 
-def _names(py: "Evaluator", namespace: Namespace) -> dict[str, Any]:
+def _names(py: "Evaluator", namespace: PythonNamespace) -> dict[str, Any]:
     return {name: namespace.own(name) for name in list(namespace.names)}
 
 
-def _run_text(py: "Evaluator", namespace: Namespace, *args: Any) -> Unknown:
+def _run_text(py: "Evaluator", namespace: PythonNamespace, *args: Any) -> Unknown:
     """`exec` and `eval` can reach every name in sight."""
     visible = describe([_names(py, namespace), _names(py, namespace.top)])
     return py.call_unknown(visible, "eval", args, {})

@@ -20,16 +20,16 @@ from callisto_dagster.readers.dataframe.python.harmless import (
 from callisto_dagster.readers.dataframe.python.libraries import External, Libraries
 from callisto_dagster.readers.dataframe.python.limits import MAX_STEPS, EvaluationLimitError
 from callisto_dagster.readers.dataframe.python.marks import FRAMES, Place
-from callisto_dagster.readers.dataframe.python.objects import Function, Module, Namespace
-from callisto_dagster.readers.dataframe.python.sources import Sources
-from callisto_dagster.readers.dataframe.python.trace import Decision, Effect, Trace
+from callisto_dagster.readers.dataframe.python.objects import PythonFunction, PythonModule, PythonNamespace
+from callisto_dagster.readers.dataframe.python.sources import PythonSources
+from callisto_dagster.readers.dataframe.python.trace import Decision, Effect, RunTrace
 from callisto_dagster.readers.dataframe.python.values import (
     MISSING,
     NOT_FOLLOWED,
     Arguments,
     Keywords,
+    PythonValue,
     Unknown,
-    Value,
     are_inert,
     describe,
     describe_call,
@@ -47,10 +47,10 @@ _NO_PLAIN_CALLS = {
 
 
 @dataclass
-class Environment:
+class JobEnvironment:
     """What all evaluations of one job share."""
 
-    sources: Sources
+    sources: PythonSources
     libraries: Libraries = field(default_factory=Libraries)
     settings: Mapping[str, object] = field(default_factory=dict)  # from our config, by name
     dialect: str = "snowflake"  # of the database that the job talks to, unless its code says otherwise
@@ -63,15 +63,15 @@ class Environment:
 class Evaluator:
     """One evaluation. `assumed` gives the outcomes of conditions that only a run can settle."""
 
-    def __init__(self, environment: Environment, assumed: Mapping[str, int] | None = None) -> None:
+    def __init__(self, environment: JobEnvironment, assumed: Mapping[str, int] | None = None) -> None:
         self.environment, self.sources = environment, environment.sources
-        self.trace = Trace()
+        self.trace = RunTrace()
         self.place = Place("", 1)
-        self.namespace = Namespace("")  # of the call that is being made
+        self.namespace = PythonNamespace("")  # of the call that is being made
         self.depth = 0  # of calls
         self.importing = 0
-        self.modules: dict[str, Module] = {}
-        self.functions: list[Function] = []  # all that were defined
+        self.modules: dict[str, PythonModule] = {}
+        self.functions: list[PythonFunction] = []  # all that were defined
         self.holes: dict[str, Unknown] = {}  # the values that stand in strings, by their text
         self.imported: dict[str, None] = {}  # the top-level packages, in order
         self.widgets: dict[str, Any] = {}  # a notebook's parameters, with their defaults
@@ -83,14 +83,14 @@ class Evaluator:
         self._met: Counter[Place] = Counter()  # how many conditions each line has had
         self._equal: dict[str, Any] = {}
 
-    def run_module(self, path: str, *, as_main: bool = True) -> Module:
+    def run_module(self, path: str, *, as_main: bool = True) -> PythonModule:
         """Raises EvaluationLimitError, and `statements.Raised` if the program itself stops."""
         return imports.run_module(self, path, as_main)
 
-    def run_function(self, function: Function, args: Arguments, keywords: Keywords) -> Any:
+    def run_function(self, function: PythonFunction, args: Arguments, keywords: Keywords) -> Any:
         return functions.run_function(self, function, args, keywords)
 
-    def execute(self, body: list[ast.stmt], namespace: Namespace) -> None:
+    def execute(self, body: list[ast.stmt], namespace: PythonNamespace) -> None:
         statements.execute(self, body, namespace)
 
     def shared(self, kind: type[Record]) -> Record:
@@ -105,20 +105,20 @@ class Evaluator:
         if self.environment.steps > MAX_STEPS:
             raise EvaluationLimitError(f"takes more than {MAX_STEPS:,} steps to follow")
 
-    def lookup(self, name: str, namespace: Namespace) -> Any:
+    def lookup(self, name: str, namespace: PythonNamespace) -> Any:
         found = namespace.find(name)
         if found is MISSING:
             found = builtins.builtin(self, name, namespace)
         return imports.undefined(self, name, namespace) if found is MISSING else found
 
-    def exported(self, module: Value, name: str) -> Any:
+    def exported(self, module: PythonValue, name: str) -> Any:
         return imports.exported(self, module, name)
 
-    def submodule(self, package: Module, name: str) -> Any:
+    def submodule(self, package: PythonModule, name: str) -> Any:
         return imports.submodule(self, package, name)
 
     def imported_by(self, node: ast.Import | ast.ImportFrom, file: str) -> list[Any]:
-        namespace = Namespace(file)
+        namespace = PythonNamespace(file)
         imports.bind(self, node, namespace)
         return [namespace.own(name) for name in list(namespace.names)]
 
@@ -127,7 +127,7 @@ class Evaluator:
         found = self.environment.libraries.by_name(self, name)
         return found or Unknown(self, text, label=name, default=default)
 
-    def adopt(self, value: Unknown, name: str) -> Value | None:
+    def adopt(self, value: Unknown, name: str) -> PythonValue | None:
         """The library's object that an unknown value must be, given that it has this attribute."""
         return self.environment.libraries.adopt(value, name)
 
@@ -143,7 +143,7 @@ class Evaluator:
 
     def call(self, callee: Any, args: Arguments = (), keywords: Keywords | None = None) -> Any:
         keywords = keywords or {}
-        if not isinstance(callee, Value):
+        if not isinstance(callee, PythonValue):
             return self.call_unknown(describe(callee), "", args, keywords)
         try:
             return callee.call(args, keywords)
@@ -196,7 +196,7 @@ class Evaluator:
         return {snake_case(key) if snake_case(key) in known else key: one for key, one in keywords.items()}
 
     def get_attribute(self, value: Any, name: str) -> Any:
-        if not isinstance(value, Value):
+        if not isinstance(value, PythonValue):
             return natives.get_attribute(self, value, name)
         try:
             return value.get_attribute(name)
@@ -206,13 +206,13 @@ class Evaluator:
 
     def items(self, value: Any) -> list[Any] | None:
         """What a loop over the value gives. None if that is not known."""
-        found = value.items() if isinstance(value, Value) else natives.items(value)
+        found = value.items() if isinstance(value, PythonValue) else natives.items(value)
         self.spend(len(found or ()) // 10)
         return found
 
     def is_true(self, value: Any, prefer: bool = True) -> bool:
         """Where only a run can tell, this evaluation assumes one outcome and another takes the other."""
-        known = value.truth() if isinstance(value, Value) else natives.truth(value)
+        known = value.truth() if isinstance(value, PythonValue) else natives.truth(value)
         if known is not None:
             return known
         if isinstance(value, Unknown) and value.negates:

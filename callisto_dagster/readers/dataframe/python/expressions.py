@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 from callisto_dagster.readers.dataframe.python import natives, operators, strings
 from callisto_dagster.readers.dataframe.python.limits import check_size
 from callisto_dagster.readers.dataframe.python.marks import Place
-from callisto_dagster.readers.dataframe.python.objects import Function, FunctionNode, Namespace
-from callisto_dagster.readers.dataframe.python.values import Unknown, Value, describe
+from callisto_dagster.readers.dataframe.python.objects import FunctionNode, PythonFunction, PythonNamespace
+from callisto_dagster.readers.dataframe.python.values import PythonValue, Unknown, describe
 
 if TYPE_CHECKING:
     from callisto_dagster.readers.dataframe.python.evaluator import Evaluator
@@ -16,37 +16,37 @@ if TYPE_CHECKING:
 Comprehension = ast.ListComp | ast.SetComp | ast.GeneratorExp | ast.DictComp
 
 
-def evaluate(py: "Evaluator", node: ast.expr, namespace: Namespace) -> Any:
+def evaluate(py: "Evaluator", node: ast.expr, namespace: PythonNamespace) -> Any:
     py.spend()
     value = _HANDLERS.get(type(node), _unsupported)(py, node, namespace)
     # A library's column holds its SQL, which doubles each time that it is combined with itself.
-    if isinstance(value, Value) and isinstance(sql := vars(value).get("sql"), str):
+    if isinstance(value, PythonValue) and isinstance(sql := vars(value).get("sql"), str):
         check_size(len(sql), is_text=True)
         py.spend(len(sql) // 5000)
     return value
 
 
-def _unsupported(py: "Evaluator", node: ast.expr, namespace: Namespace) -> Any:
+def _unsupported(py: "Evaluator", node: ast.expr, namespace: PythonNamespace) -> Any:
     return py.call_unknown(ast.dump(node), "", (), {})
 
 
-def _at(py: "Evaluator", node: ast.expr, namespace: Namespace) -> None:
+def _at(py: "Evaluator", node: ast.expr, namespace: PythonNamespace) -> None:
     """In a chain of calls, each belongs to the line on which its method is named."""
     line = node.end_lineno if isinstance(node, ast.Attribute) else node.lineno
     py.place = Place(namespace.file, line or node.lineno)
 
 
-def _constant(py: "Evaluator", node: ast.Constant, namespace: Namespace) -> Any:
+def _constant(py: "Evaluator", node: ast.Constant, namespace: PythonNamespace) -> Any:
     return strings.literal(node, node.value, namespace.file) if isinstance(node.value, str) else node.value
 
 
-def _attribute(py: "Evaluator", node: ast.Attribute, namespace: Namespace) -> Any:
+def _attribute(py: "Evaluator", node: ast.Attribute, namespace: PythonNamespace) -> Any:
     owner = evaluate(py, node.value, namespace)
     _at(py, node, namespace)
     return py.get_attribute(owner, node.attr)
 
 
-def _spread(py: "Evaluator", nodes: Sequence[ast.expr], namespace: Namespace) -> list[Any]:
+def _spread(py: "Evaluator", nodes: Sequence[ast.expr], namespace: PythonNamespace) -> list[Any]:
     """The values of a list or of a call's arguments. A `*` over unknown items stays as one item."""
     values = []
     for node in nodes:
@@ -60,7 +60,7 @@ def _spread(py: "Evaluator", nodes: Sequence[ast.expr], namespace: Namespace) ->
     return values
 
 
-def _call(py: "Evaluator", node: ast.Call, namespace: Namespace) -> Any:
+def _call(py: "Evaluator", node: ast.Call, namespace: PythonNamespace) -> Any:
     callee = evaluate(py, node.func, namespace)
     args = _spread(py, node.args, namespace)
     keywords: dict[str, Any] = {}
@@ -77,17 +77,17 @@ def _call(py: "Evaluator", node: ast.Call, namespace: Namespace) -> Any:
     return py.call(callee, args, keywords)
 
 
-def _slice(py: "Evaluator", node: ast.Slice, namespace: Namespace) -> Any:
+def _slice(py: "Evaluator", node: ast.Slice, namespace: PythonNamespace) -> Any:
     return slice(*(part and evaluate(py, part, namespace) for part in (node.lower, node.upper, node.step)))
 
 
-def _subscript(py: "Evaluator", node: ast.Subscript, namespace: Namespace) -> Any:
+def _subscript(py: "Evaluator", node: ast.Subscript, namespace: PythonNamespace) -> Any:
     owner, key = evaluate(py, node.value, namespace), evaluate(py, node.slice, namespace)
     _at(py, node.slice, namespace)
     return operators.get_item(py, owner, key)
 
 
-def _dict(py: "Evaluator", node: ast.Dict, namespace: Namespace) -> Any:
+def _dict(py: "Evaluator", node: ast.Dict, namespace: PythonNamespace) -> Any:
     pairs: list[tuple[Any, Any]] = []
     for key, item in zip(node.keys, node.values, strict=True):
         if key is not None:
@@ -98,17 +98,17 @@ def _dict(py: "Evaluator", node: ast.Dict, namespace: Namespace) -> Any:
     return operators.collect(py, dict, pairs)
 
 
-def _binary(py: "Evaluator", node: ast.BinOp, namespace: Namespace) -> Any:
+def _binary(py: "Evaluator", node: ast.BinOp, namespace: PythonNamespace) -> Any:
     left, right = evaluate(py, node.left, namespace), evaluate(py, node.right, namespace)
     _at(py, node.right, namespace)
     return operators.binary(py, node.op, left, right)
 
 
-def _unary(py: "Evaluator", node: ast.UnaryOp, namespace: Namespace) -> Any:
+def _unary(py: "Evaluator", node: ast.UnaryOp, namespace: PythonNamespace) -> Any:
     return operators.unary(py, node.op, evaluate(py, node.operand, namespace))
 
 
-def _boolean(py: "Evaluator", node: ast.BoolOp, namespace: Namespace) -> Any:
+def _boolean(py: "Evaluator", node: ast.BoolOp, namespace: PythonNamespace) -> Any:
     stops_at = isinstance(node.op, ast.Or)
     for part in node.values[:-1]:
         value = evaluate(py, part, namespace)
@@ -131,7 +131,7 @@ def _is_simple(node: ast.expr) -> bool:
     return is_test and not any(isinstance(inner, ast.Call | ast.NamedExpr) for inner in ast.walk(node))
 
 
-def _compare(py: "Evaluator", node: ast.Compare, namespace: Namespace) -> Any:
+def _compare(py: "Evaluator", node: ast.Compare, namespace: PythonNamespace) -> Any:
     left, result = evaluate(py, node.left, namespace), True
     for at, (op, operand) in enumerate(zip(node.ops, node.comparators, strict=True)):
         if at and not py.is_true(result):
@@ -141,13 +141,13 @@ def _compare(py: "Evaluator", node: ast.Compare, namespace: Namespace) -> Any:
     return result
 
 
-def _conditional(py: "Evaluator", node: ast.IfExp, namespace: Namespace) -> Any:
+def _conditional(py: "Evaluator", node: ast.IfExp, namespace: PythonNamespace) -> Any:
     return evaluate(
         py, node.body if py.is_true(evaluate(py, node.test, namespace)) else node.orelse, namespace
     )
 
 
-def _formatted(py: "Evaluator", node: ast.JoinedStr, namespace: Namespace) -> Any:
+def _formatted(py: "Evaluator", node: ast.JoinedStr, namespace: PythonNamespace) -> Any:
     pieces: list[str] = []
     for part in node.values:
         if isinstance(part, ast.FormattedValue):
@@ -159,14 +159,14 @@ def _formatted(py: "Evaluator", node: ast.JoinedStr, namespace: Namespace) -> An
     return strings.interpolated(node, pieces, namespace.file)
 
 
-def make_function(py: "Evaluator", node: FunctionNode, namespace: Namespace) -> Function:
+def make_function(py: "Evaluator", node: FunctionNode, namespace: PythonNamespace) -> PythonFunction:
     args = node.args
     positional = [*args.posonlyargs, *args.args]
     pairs = [*zip(positional[::-1], args.defaults[::-1], strict=False)]
     pairs += [(name, value) for name, value in zip(args.kwonlyargs, args.kw_defaults, strict=True) if value]
     defaults = {name.arg: evaluate(py, value, namespace) for name, value in pairs}
     outer = namespace.outer if namespace.is_class and namespace.outer else namespace
-    function = Function(py, node, outer, defaults)
+    function = PythonFunction(py, node, outer, defaults)
     function.place = Place(namespace.file, node.lineno)
     return function
 
@@ -176,8 +176,8 @@ def each_of(py: "Evaluator", over: Any, number: int = 1) -> Unknown:
     return Unknown(py, f"item {number} of {describe(over)}", label="item")
 
 
-def _comprehension(py: "Evaluator", node: Comprehension, outer: Namespace) -> Any:
-    namespace = Namespace(outer.file, outer, function=outer.function)
+def _comprehension(py: "Evaluator", node: Comprehension, outer: PythonNamespace) -> Any:
+    namespace = PythonNamespace(outer.file, outer, function=outer.function)
     unknown: list[Any] = []
 
     def produce(level: int) -> list[Any]:
@@ -209,7 +209,7 @@ def _comprehension(py: "Evaluator", node: Comprehension, outer: Namespace) -> An
             results = [result for item in items for result in for_item(item)]
             check_size(len(results), is_text=False)
             return results
-        if isinstance(over, Value) and (results := over.comprehension(apply) or []):
+        if isinstance(over, PythonValue) and (results := over.comprehension(apply) or []):
             return results
         unknown.append(over)
         return apply(each_of(py, over))
@@ -221,19 +221,19 @@ def _comprehension(py: "Evaluator", node: Comprehension, outer: Namespace) -> An
     return operators.collect(py, kind, results)
 
 
-def _named(py: "Evaluator", node: ast.NamedExpr, namespace: Namespace) -> Any:
+def _named(py: "Evaluator", node: ast.NamedExpr, namespace: PythonNamespace) -> Any:
     value = evaluate(py, node.value, namespace)
     namespace.store(node.target.id, value)
     return value
 
 
-def _yield(py: "Evaluator", node: ast.Yield | ast.YieldFrom, namespace: Namespace) -> None:
+def _yield(py: "Evaluator", node: ast.Yield | ast.YieldFrom, namespace: PythonNamespace) -> None:
     nodes = [ast.Starred(node.value) if isinstance(node, ast.YieldFrom) else node.value] if node.value else []
     namespace.yielded += _spread(py, nodes, namespace)
     check_size(len(namespace.yielded), is_text=False)
 
 
-def assign(py: "Evaluator", target: ast.expr, value: Any, namespace: Namespace) -> None:
+def assign(py: "Evaluator", target: ast.expr, value: Any, namespace: PythonNamespace) -> None:
     match target:
         case ast.Name(id=name):
             namespace.store(name, value)
@@ -263,7 +263,7 @@ def _unpacked(py: "Evaluator", targets: list[ast.expr], value: Any) -> list[Any]
     return [whole.get_item(at if is_plain else [at, star, len(targets)]) for at in range(len(targets))]
 
 
-_HANDLERS: dict[type, Callable[["Evaluator", Any, Namespace], Any]] = {
+_HANDLERS: dict[type, Callable[["Evaluator", Any, PythonNamespace], Any]] = {
     ast.Constant: _constant, ast.Attribute: _attribute, ast.Call: _call, ast.Subscript: _subscript,
     ast.Slice: _slice, ast.Dict: _dict, ast.BinOp: _binary, ast.BoolOp: _boolean, ast.Compare: _compare,
     ast.IfExp: _conditional, ast.JoinedStr: _formatted, ast.Lambda: make_function, ast.NamedExpr: _named,

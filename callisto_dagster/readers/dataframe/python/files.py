@@ -11,9 +11,9 @@ from callisto_dagster.readers.dataframe.python.values import (
     Arguments,
     CannotFollowError,
     Keywords,
+    PythonValue,
     Text,
     Unknown,
-    Value,
     attribute,
     describe,
     operation,
@@ -56,7 +56,7 @@ def _any_fitting(py: "Evaluator", path: Any) -> str | None:
     return fitting[py.choose(parameter, [basename(one) for one in fitting])]
 
 
-class OpenFile(Value):
+class OpenFile(PythonValue):
     def __init__(self, py: "Evaluator", text: Text) -> None:
         super().__init__(py)
         self.text = text
@@ -76,7 +76,7 @@ def open_file(py: "Evaluator", file: Any, mode: str = "r", **options: Any) -> Op
     return OpenFile(py, read_file(py, file))
 
 
-class FilePath(Value):
+class FilePath(PythonValue):
     """`pathlib.Path`. A module's `__file__` is its path from the repository's root."""
 
     def __init__(self, py: "Evaluator", *parts: Any) -> None:

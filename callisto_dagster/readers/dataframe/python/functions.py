@@ -11,7 +11,7 @@ from callisto_dagster.readers.dataframe.python.libraries import External
 from callisto_dagster.readers.dataframe.python.limits import MAX_CALL_DEPTH, EvaluationLimitError
 from callisto_dagster.readers.dataframe.python.marks import Place
 from callisto_dagster.readers.dataframe.python.natives import UnknownItems
-from callisto_dagster.readers.dataframe.python.objects import Class, Function, Instance, Namespace
+from callisto_dagster.readers.dataframe.python.objects import Class, Instance, PythonFunction, PythonNamespace
 from callisto_dagster.readers.dataframe.python.values import (
     Arguments,
     CannotFollowError,
@@ -31,12 +31,12 @@ _SETTINGS_BASE = re.compile(r"pydantic\w*\.(?:\w+\.)*BaseSettings|dagster\.Confi
 _ONE_CLASS = re.compile(r"(?:Optional\[)?(\w+)(?:\]| \| None)?")
 
 
-def run_function(py: "Evaluator", function: Function, args: Arguments, keywords: Keywords) -> Any:
+def run_function(py: "Evaluator", function: PythonFunction, args: Arguments, keywords: Keywords) -> Any:
     if py.depth >= MAX_CALL_DEPTH:
         raise EvaluationLimitError(f"nests calls more than {MAX_CALL_DEPTH} deep")
     if _walks_nested_data(function.node) and any(map(_holds_unknown, (*args, *keywords.values()))):
         raise CannotFollowError  # on data that only a run knows, the walk would have no end
-    namespace = Namespace(function.place.file, function.namespace, _bound(function, args, keywords))
+    namespace = PythonNamespace(function.place.file, function.namespace, _bound(function, args, keywords))
     namespace.function = function
     py.trace.covered.add(function.place)
     py.trace.called.add(function.place)
@@ -84,7 +84,7 @@ def _is_generator(function: ast.AST) -> bool:
     return False
 
 
-def _bound(function: Function, args: Arguments, keywords: Keywords) -> dict[str, Any]:
+def _bound(function: PythonFunction, args: Arguments, keywords: Keywords) -> dict[str, Any]:
     signature = function.node.args
     positional = [one.arg for one in (*signature.posonlyargs, *signature.args)]
     if args and type(rest := args[-1]) is UnknownItems and not signature.vararg:
@@ -109,7 +109,7 @@ def _bound(function: Function, args: Arguments, keywords: Keywords) -> dict[str,
     return names
 
 
-def decorated(py: "Evaluator", defined: Function | Class, decorators: list[Any]) -> Any:
+def decorated(py: "Evaluator", defined: PythonFunction | Class, decorators: list[Any]) -> Any:
     """A decorator from outside the repository is taken to leave its function as it is."""
     value: Any = defined
     for decorator in reversed(decorators):
@@ -121,7 +121,7 @@ def decorated(py: "Evaluator", defined: Function | Class, decorators: list[Any])
     return value
 
 
-def make_class(py: "Evaluator", node: ast.ClassDef, bases: list[Any], body: Namespace) -> Class:
+def make_class(py: "Evaluator", node: ast.ClassDef, bases: list[Any], body: PythonNamespace) -> Class:
     outside = [describe(base) for base in bases if not isinstance(base, Class)]
     is_record = any(_RECORD_BASE.match(base) or _SETTINGS_BASE.match(base) for base in outside)
     kept = [
@@ -137,7 +137,7 @@ def make_class(py: "Evaluator", node: ast.ClassDef, bases: list[Any], body: Name
     made.models |= _nested_models(node, body) if made.is_pydantic else {}
     made.is_settings |= any(map(_SETTINGS_BASE.match, outside))
     for member in made.members.values():
-        if isinstance(member, Function) and member.owner is None:
+        if isinstance(member, PythonFunction) and member.owner is None:
             member.owner = made
     if any(base.startswith("enum.") for base in outside):
         _make_members(made, is_plain="enum.StrEnum" in outside or len(outside) > 1)
@@ -147,7 +147,7 @@ def make_class(py: "Evaluator", node: ast.ClassDef, bases: list[Any], body: Name
     return made
 
 
-def _nested_models(node: ast.ClassDef, body: Namespace) -> dict[str, Class]:
+def _nested_models(node: ast.ClassDef, body: PythonNamespace) -> dict[str, Class]:
     """The fields whose annotation names one record class, as `Paths` and `Paths | None` do."""
     models = {}
     for field in node.body:
@@ -160,7 +160,7 @@ def _nested_models(node: ast.ClassDef, body: Namespace) -> dict[str, Class]:
 
 
 def _data_members(made: Class) -> dict[str, Any]:
-    return {name: value for name, value in made.members.items() if not isinstance(value, Function)}
+    return {name: value for name, value in made.members.items() if not isinstance(value, PythonFunction)}
 
 
 def _make_members(enum: Class, *, is_plain: bool) -> None:

@@ -7,29 +7,29 @@ from typing import TYPE_CHECKING, Any
 
 from callisto_dagster.model.code_spans import code
 from callisto_dagster.readers.dataframe.python.libraries import External
-from callisto_dagster.readers.dataframe.python.objects import Deferred, Module, Namespace
+from callisto_dagster.readers.dataframe.python.objects import Deferred, PythonModule, PythonNamespace
 from callisto_dagster.readers.dataframe.python.sources import module_path
-from callisto_dagster.readers.dataframe.python.values import MISSING, Unknown, Value
+from callisto_dagster.readers.dataframe.python.values import MISSING, PythonValue, Unknown
 
 if TYPE_CHECKING:
     from callisto_dagster.readers.dataframe.python.evaluator import Evaluator
 
 
-def run_module(py: "Evaluator", path: str, as_main: bool) -> Module:
+def run_module(py: "Evaluator", path: str, as_main: bool) -> PythonModule:
     if path in py.modules:
         return py.modules[path]
     dotted = module_path(path).replace("/", ".")
-    namespace = Namespace(
+    namespace = PythonNamespace(
         path,
         names={"__name__": "__main__" if as_main and py.environment.is_main else dotted, "__file__": path},
     )
-    module = py.modules[path] = Module(py, dotted, namespace)
+    module = py.modules[path] = PythonModule(py, dotted, namespace)
     run_file(py, path, namespace, is_imported=not as_main)
     module.has_run = py.sources.module(path) is not None and "globals(" not in py.sources.text(path)
     return module
 
 
-def run_file(py: "Evaluator", path: str, namespace: Namespace, *, is_imported: bool) -> None:
+def run_file(py: "Evaluator", path: str, namespace: PythonNamespace, *, is_imported: bool) -> None:
     py.trace.files.add(path)
     if path not in py.environment.opened:  # for parsing it
         py.environment.opened.add(path)
@@ -56,13 +56,13 @@ def load(py: "Evaluator", dotted: str, importer: str) -> Any:
     if dotted.startswith("."):
         level = len(dotted) - len(dotted.lstrip("."))
         parts = [*importer.split("/")[:-level], *filter(None, dotted.split("."))]
-        return Module(py, ".".join(parts), Namespace(importer))
+        return PythonModule(py, ".".join(parts), PythonNamespace(importer))
     if not is_known and py.sources.has_package(dotted):
-        return Module(py, dotted, Namespace(importer))
+        return PythonModule(py, dotted, PythonNamespace(importer))
     return py.external(dotted)
 
 
-def submodule(py: "Evaluator", package: Module, name: str) -> Any:
+def submodule(py: "Evaluator", package: PythonModule, name: str) -> Any:
     dotted = f"{package.dotted}.{name}".lstrip(".")
     found, namespace = load(py, dotted, package.namespace.file), package.namespace
     is_complete = py.modules.get(namespace.file) is package and package.has_run and not namespace.starred
@@ -75,7 +75,7 @@ def _member(py: "Evaluator", dotted: str, name: str, importer: str) -> Any:
     return py.get_attribute(load(py, dotted, importer), name)
 
 
-def bind(py: "Evaluator", node: ast.Import | ast.ImportFrom, namespace: Namespace) -> None:
+def bind(py: "Evaluator", node: ast.Import | ast.ImportFrom, namespace: PythonNamespace) -> None:
     file = namespace.file
     if isinstance(node, ast.Import):
         for one in node.names:
@@ -88,15 +88,15 @@ def bind(py: "Evaluator", node: ast.Import | ast.ImportFrom, namespace: Namespac
     for one in node.names:
         if one.name != "*":
             namespace.store(one.asname or one.name, Deferred(partial(_member, py, dotted, one.name, file)))
-        elif isinstance(module := load(py, dotted, file), Value):
+        elif isinstance(module := load(py, dotted, file), PythonValue):
             namespace.starred.append(module)
 
 
-def exported(py: "Evaluator", module: Value, name: str) -> Any:
+def exported(py: "Evaluator", module: PythonValue, name: str) -> Any:
     """What `from module import *` gives for the name, or MISSING."""
     if isinstance(module, External):
         return py.environment.libraries.resolve(py, f"{module.dotted}.{name}")
-    if not isinstance(module, Module) or (id(module), name) in py.under_way:
+    if not isinstance(module, PythonModule) or (id(module), name) in py.under_way:
         return MISSING
     py.under_way.add((id(module), name))
     try:
@@ -105,7 +105,7 @@ def exported(py: "Evaluator", module: Value, name: str) -> Any:
         py.under_way.remove((id(module), name))
 
 
-def undefined(py: "Evaluator", name: str, namespace: Namespace) -> Any:
+def undefined(py: "Evaluator", name: str, namespace: PythonNamespace) -> Any:
     """A name that nothing defines: the platform gives it, or a `*` import that we cannot see into."""
     if given := py.environment.libraries.by_name(py, name):
         return given

@@ -14,8 +14,8 @@ from callisto_dagster.readers.dataframe.python.values import (
     Arguments,
     Keywords,
     Method,
+    PythonValue,
     Unknown,
-    Value,
 )
 
 if TYPE_CHECKING:
@@ -34,14 +34,14 @@ class Library:
     # For a name that the tables lack: its value, or MISSING.
     other: Callable[["Evaluator", str], Any] = lambda py, dotted: MISSING
     # For a value of unknown type whose attribute is read: the library's object that it must be, or None.
-    adopt: Callable[[Unknown, str], Value | None] = lambda value, name: None
+    adopt: Callable[[Unknown, str], PythonValue | None] = lambda value, name: None
     # The objects that a name stands for when the code is handed them, as `spark` is in a notebook.
-    given: dict[str, Callable[["Evaluator"], Value | None]] = field(default_factory=dict)
+    given: dict[str, Callable[["Evaluator"], PythonValue | None]] = field(default_factory=dict)
 
     # A pattern for the names that only give a value when they are called, such as those of types.
     inert: str = ""
     # By package, what makes its DataFrame of a frame from elsewhere.
-    wrappers: dict[str, Callable[["Frame"], Value]] = field(default_factory=dict)
+    wrappers: dict[str, Callable[["Frame"], PythonValue]] = field(default_factory=dict)
 
     def function(self, *names: str) -> Callable[[Method], Method]:
         """Registers `f(py, *args, **keywords)`. Like an `operation`, it may raise CannotFollowError."""
@@ -127,9 +127,9 @@ class Libraries:
         frame.py.imported[package.partition(".")[0]] = None
         return self._owner(package).wrappers[package](frame)
 
-    def by_name(self, py: "Evaluator", name: str) -> Value | None:
+    def by_name(self, py: "Evaluator", name: str) -> PythonValue | None:
         found = (library.given[name](py) for library in self._in_use(py) if name in library.given)
         return next(filter(None, found), None)
 
-    def adopt(self, value: Unknown, name: str) -> Value | None:
+    def adopt(self, value: Unknown, name: str) -> PythonValue | None:
         return next(filter(None, (library.adopt(value, name) for library in self._in_use(value.py))), None)

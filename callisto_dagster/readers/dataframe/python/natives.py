@@ -13,9 +13,9 @@ from callisto_dagster.readers.dataframe.python.values import (
     Arguments,
     CannotFollowError,
     Keywords,
+    PythonValue,
     Text,
     Unknown,
-    Value,
     describe,
     describe_call,
 )
@@ -49,7 +49,7 @@ class UnknownItems(Unknown):
 
 
 def unknown_items(py: "Evaluator", value: Any) -> list[Any]:
-    spread = value.comprehension(lambda item: [item]) if isinstance(value, Value) else None
+    spread = value.comprehension(lambda item: [item]) if isinstance(value, PythonValue) else None
     return spread or [UnknownItems(py, f"*{describe(value)}")]
 
 
@@ -62,7 +62,7 @@ def is_known(value: Any) -> bool:
         return HOLE_START not in value
     if isinstance(value, list | tuple | set | dict):
         return strings.is_constant(value) and all(map(is_known, value))
-    return not isinstance(value, Value)
+    return not isinstance(value, PythonValue)
 
 
 def truth(value: Any) -> bool | None:
@@ -120,7 +120,7 @@ def _any_entry(py: "Evaluator", entries: dict[Any, Any], key: Unknown, others: l
     return options[chosen]
 
 
-class NativeMethod(Value):
+class NativeMethod(PythonValue):
     def __init__(self, py: "Evaluator", owner: Any, name: str) -> None:
         super().__init__(py)
         self.owner, self.name = owner, name

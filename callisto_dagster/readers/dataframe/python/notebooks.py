@@ -20,7 +20,7 @@ _WRAPPERS = ("python", "py", "pyspark", "time", "capture")
 _SOURCE_KEY = re.compile(r'\s*"source": *')
 
 
-class Line(NamedTuple):
+class NotebookLine(NamedTuple):
     number: int
     text: str
 
@@ -38,18 +38,20 @@ def parse_notebook(text: str, is_json: bool) -> ast.Module:
     return ast.Module([statement for cell in cells for statement in _statements(cell)], [])
 
 
-def _databricks_cells(text: str) -> Iterator[list[Line]]:
-    cell: list[Line] = []
+def _databricks_cells(text: str) -> Iterator[list[NotebookLine]]:
+    cell: list[NotebookLine] = []
     for number, line in enumerate(text.split("\n"), 1):
         if _SEPARATOR.fullmatch(line):
             yield cell
             cell = []
         elif not line.startswith((_HEADER, "# DBTITLE")):
-            cell.append(Line(number, _MAGIC_PREFIX.sub("", line, 1) if line.startswith("# MAGIC") else line))
+            cell.append(
+                NotebookLine(number, _MAGIC_PREFIX.sub("", line, 1) if line.startswith("# MAGIC") else line)
+            )
     yield cell
 
 
-def _json_cells(text: str) -> Iterator[list[Line]]:
+def _json_cells(text: str) -> Iterator[list[NotebookLine]]:
     """Jupyter saves each line of a cell on a line of the file, below the key `source`."""
     notebook = json.loads(text)
     metadata = notebook.get("metadata", {})
@@ -63,14 +65,14 @@ def _json_cells(text: str) -> Iterator[list[Line]]:
         is_listed = is_laid_out and isinstance(cell["source"], list)
         first = starts[at] + is_listed if is_laid_out else 1
         texts = "".join(cell["source"]).replace("\r\n", "\n").split("\n")
-        lines = [Line(first + offset * is_listed, line) for offset, line in enumerate(texts)]
+        lines = [NotebookLine(first + offset * is_listed, line) for offset, line in enumerate(texts)]
         own = cell.get("metadata", {}).get("language") or language
         if own.lower() != "python" and not texts[0].startswith("%"):
-            lines.insert(0, Line(first, f"%{own.lower()}"))
+            lines.insert(0, NotebookLine(first, f"%{own.lower()}"))
         yield lines
 
 
-def _statements(cell: list[Line]) -> list[ast.stmt]:
+def _statements(cell: list[NotebookLine]) -> list[ast.stmt]:
     start = next((at for at, line in enumerate(cell) if line.text.strip()), len(cell))
     cell = cell[start:]
     command = _COMMAND.fullmatch(cell[0].text) if cell else None
@@ -93,7 +95,7 @@ def _statements(cell: list[Line]) -> list[ast.stmt]:
     return tree.body
 
 
-def _without_line_magic(line: Line) -> str:
+def _without_line_magic(line: NotebookLine) -> str:
     command = _COMMAND.fullmatch(line.text)
     if command is None or not command[2]:
         return line.text

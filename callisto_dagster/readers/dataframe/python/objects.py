@@ -13,8 +13,8 @@ from callisto_dagster.readers.dataframe.python.values import (
     Builtin,
     CannotFollowError,
     Keywords,
+    PythonValue,
     Unknown,
-    Value,
     describe,
 )
 
@@ -32,19 +32,19 @@ class Deferred:
 
 
 @dataclass(eq=False)
-class Namespace:
+class PythonNamespace:
     file: str
-    outer: "Namespace | None" = None
+    outer: "PythonNamespace | None" = None
     names: dict[str, Any] = field(default_factory=dict)
     # Where the names that it declares `global` or `nonlocal` are stored.
-    shared: "dict[str, Namespace]" = field(default_factory=dict)
-    starred: list[Value] = field(default_factory=list)  # the modules of `from m import *`
+    shared: "dict[str, PythonNamespace]" = field(default_factory=dict)
+    starred: list[PythonValue] = field(default_factory=list)  # the modules of `from m import *`
     is_class: bool = False
-    function: "Function | None" = None
+    function: "PythonFunction | None" = None
     yielded: list[Any] = field(default_factory=list)
 
     @property
-    def top(self) -> "Namespace":
+    def top(self) -> "PythonNamespace":
         return self.outer.top if self.outer else self
 
     def own(self, name: str) -> Any:
@@ -60,7 +60,7 @@ class Namespace:
         if self.outer:
             return self.outer.find(name)
         # The repository's own modules come first, since we know all of their names.
-        modules = reversed(sorted(self.starred, key=lambda module: isinstance(module, Module)))  # noqa: C413
+        modules = reversed(sorted(self.starred, key=lambda module: isinstance(module, PythonModule)))  # noqa: C413
         exported = (module.py.exported(module, name) for module in modules)
         return next((found for found in exported if found is not MISSING), MISSING)
 
@@ -68,9 +68,9 @@ class Namespace:
         self.shared.get(name, self).names[name] = value
 
 
-class Function(Value):
+class PythonFunction(PythonValue):
     def __init__(
-        self, py: "Evaluator", node: FunctionNode, namespace: Namespace, defaults: dict[str, Any]
+        self, py: "Evaluator", node: FunctionNode, namespace: PythonNamespace, defaults: dict[str, Any]
     ) -> None:
         super().__init__(py)
         self.node, self.namespace, self.defaults = node, namespace, defaults
@@ -93,7 +93,7 @@ class Function(Value):
         for name in code.free_names:
             value = self.py.lookup(name, self.namespace)
             used = sorted(member for owner, member in code.free_attributes if owner == name)
-            is_module = isinstance(value, Module) and used
+            is_module = isinstance(value, PythonModule) and used
             parts.append(inner([value.get_attribute(member) for member in used] if is_module else value))
         parts += [inner(self.py.imported_by(node, self.namespace.file)) for node in code.imports]
         return f"function({code.hash}, {', '.join(parts)})"
@@ -105,7 +105,7 @@ class Function(Value):
         return self.py.run_function(self, args, keywords)
 
 
-class Partial(Value):
+class Partial(PythonValue):
     """A function with some arguments given: a bound method, or `functools.partial`."""
 
     def __init__(self, py: "Evaluator", function: Any, args: Arguments, keywords: Keywords) -> None:
@@ -116,7 +116,7 @@ class Partial(Value):
         return self.py.call(self.function, [*self.args, *args], {**self.keywords, **keywords})
 
 
-class Class(Value):
+class Class(PythonValue):
     def __init__(self, py: "Evaluator", name: str, bases: list[Any], members: dict[str, Any]) -> None:
         super().__init__(py)
         self.name, self.members = name, members
@@ -139,7 +139,7 @@ class Class(Value):
     def member(self, name: str, instance: Any, after: "Class | None" = None) -> Any:
         order = self.order[self.order.index(after) + 1 :] if after in self.order else self.order
         found = next((one.members[name] for one in order if name in one.members), MISSING)
-        if not isinstance(found, Function) or found.kind == "static":
+        if not isinstance(found, PythonFunction) or found.kind == "static":
             return found
         if found.kind == "class":
             return Partial(self.py, found, [self], {})
@@ -180,7 +180,7 @@ class Class(Value):
         return instance
 
 
-class Instance(Value):
+class Instance(PythonValue):
     def __init__(self, py: "Evaluator", of: Class) -> None:
         super().__init__(py)
         self.of = of
@@ -245,7 +245,7 @@ class Instance(Value):
         return self if self.of.member("__enter__", None) is MISSING else self._special("__enter__")
 
 
-class Super(Value):
+class Super(PythonValue):
     def __init__(self, instance: Instance, after: Class) -> None:
         super().__init__(instance.py)
         self._instance, self._after = instance, after
@@ -257,10 +257,10 @@ class Super(Value):
         return Unknown(self.py, f"super.{name}", label=name, is_inert=not self._instance.of.foreign)
 
 
-class Module(Value):
+class PythonModule(PythonValue):
     """A file of the repository, or a folder of them with no `__init__.py`."""
 
-    def __init__(self, py: "Evaluator", dotted: str, namespace: Namespace) -> None:
+    def __init__(self, py: "Evaluator", dotted: str, namespace: PythonNamespace) -> None:
         super().__init__(py)
         self.dotted, self.namespace = dotted, namespace
         self.has_run = False  # so that all of its names are known

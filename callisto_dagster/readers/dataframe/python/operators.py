@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 from callisto_dagster.readers.dataframe.python import natives, strings
 from callisto_dagster.readers.dataframe.python.limits import check_bits, check_size
-from callisto_dagster.readers.dataframe.python.objects import Class, Function, Instance
-from callisto_dagster.readers.dataframe.python.values import NOT_FOLLOWED, Unknown, Value, describe
+from callisto_dagster.readers.dataframe.python.objects import Class, Instance, PythonFunction
+from callisto_dagster.readers.dataframe.python.values import NOT_FOLLOWED, PythonValue, Unknown, describe
 
 if TYPE_CHECKING:
     from callisto_dagster.readers.dataframe.python.evaluator import Evaluator
@@ -29,7 +29,7 @@ _UNARY: dict[type, tuple[str, Callable[[Any], Any]]] = {
 
 def _by_library(py: "Evaluator", symbol: str, left: Any, right: Any) -> Any:
     for value, other, reflected in ((left, right, False), (right, left, True)):
-        if isinstance(value, Value):
+        if isinstance(value, PythonValue):
             try:
                 if (result := value.binary(symbol, other, reflected)) is not NotImplemented:
                     return result
@@ -40,7 +40,7 @@ def _by_library(py: "Evaluator", symbol: str, left: Any, right: Any) -> Any:
 
 
 def _unknown(py: "Evaluator", symbol: str, left: Any, right: Any) -> Unknown:
-    operands = [one for one in (left, right) if isinstance(one, Value)]
+    operands = [one for one in (left, right) if isinstance(one, PythonValue)]
     is_inert = all(isinstance(one, Unknown) and one.is_inert for one in operands)
     return Unknown(py, f"({describe(left)} {symbol} {describe(right)})", is_inert=is_inert)
 
@@ -54,7 +54,7 @@ def binary(py: "Evaluator", op: ast.operator, left: Any, right: Any) -> Any:
             return strings.percent(py, left, right)
         if symbol == "+" and (isinstance(left, str) or isinstance(right, str)):
             return strings.concatenated([strings.shown(py, left), strings.shown(py, right)])
-        if not isinstance(left, Value) and not isinstance(right, Value):
+        if not isinstance(left, PythonValue) and not isinstance(right, PythonValue):
             _check_result(py, symbol, left, right)
             return apply(left, right)
     except NOT_FOLLOWED as error:
@@ -108,7 +108,7 @@ def in_place(py: "Evaluator", op: ast.operator, old: Any, change: Any) -> Any:
 
 
 def negated(py: "Evaluator", value: Any) -> Any:
-    known = value.truth() if isinstance(value, Value) else natives.truth(value)
+    known = value.truth() if isinstance(value, PythonValue) else natives.truth(value)
     if known is not None:
         return not known
     if isinstance(value, Unknown) and value.negates:
@@ -123,7 +123,7 @@ def unary(py: "Evaluator", op: ast.unaryop, value: Any) -> Any:
         return negated(py, value)
     symbol, apply = _UNARY[type(op)]
     try:
-        return value.unary(symbol) if isinstance(value, Value) else apply(value)
+        return value.unary(symbol) if isinstance(value, PythonValue) else apply(value)
     except NOT_FOLLOWED:
         return Unknown(py, f"{symbol}{describe(value)}", is_inert=getattr(value, "is_inert", False))
 
@@ -154,7 +154,7 @@ def compare(py: "Evaluator", op: ast.cmpop, left: Any, right: Any) -> Any:
 
 
 def _contains(py: "Evaluator", holder: Any, item: Any) -> Any:
-    if isinstance(holder, Value):
+    if isinstance(holder, PythonValue):
         return holder.contains(item)
     if (among := getattr(item, "is_among", None)) is not None:
         return among(holder)
@@ -178,12 +178,12 @@ def collect(py: "Evaluator", kind: type, items: list[Any]) -> Any:
 
 def get_item(py: "Evaluator", owner: Any, key: Any) -> Any:
     try:
-        if isinstance(owner, Value):
+        if isinstance(owner, PythonValue):
             return owner.get_item(key)
         return natives.get_item(py, owner, key)
     except NOT_FOLLOWED as error:
         py.note_failure(error)
-    if isinstance(owner, Value) and not isinstance(owner, Function | Class | Instance):
+    if isinstance(owner, PythonValue) and not isinstance(owner, PythonFunction | Class | Instance):
         return owner.unfollowed("__getitem__", [key], {})
     return Unknown(py, f"{describe(owner)}[{describe(key)}]", label=key if isinstance(key, str) else "")
 
@@ -193,21 +193,21 @@ def _change(py: "Evaluator", owner: Any, name: str, change: Callable[[], object]
         change()
     except NOT_FOLLOWED as error:
         py.note_failure(error)
-        if isinstance(owner, Value):
+        if isinstance(owner, PythonValue):
             owner.unfollowed(name, args, {})
         else:
             py.call_unknown(describe(owner), name, args, {})
 
 
 def set_item(py: "Evaluator", owner: Any, key: Any, value: Any) -> None:
-    store = owner.set_item if isinstance(owner, Value) else lambda k, v: operator.setitem(owner, k, v)
+    store = owner.set_item if isinstance(owner, PythonValue) else lambda k, v: operator.setitem(owner, k, v)
     _change(py, owner, "__setitem__", lambda: store(key, value), key, value)
     if isinstance(owner, list | dict):
         check_size(len(owner), is_text=False)
 
 
 def delete_item(py: "Evaluator", owner: Any, key: Any) -> None:
-    delete = owner.delete_item if isinstance(owner, Value) else lambda k: operator.delitem(owner, k)
+    delete = owner.delete_item if isinstance(owner, PythonValue) else lambda k: operator.delitem(owner, k)
     _change(py, owner, "__delitem__", lambda: delete(key), key)
 
 

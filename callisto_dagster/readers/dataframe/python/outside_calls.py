@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from callisto_dagster.readers.dataframe.python.expressions import evaluate
-from callisto_dagster.readers.dataframe.python.objects import Function, Instance
+from callisto_dagster.readers.dataframe.python.objects import Instance, PythonFunction
 from callisto_dagster.readers.dataframe.python.values import MISSING, NOT_FOLLOWED
 from callisto_dagster.readers.scripts.python_code import python_logic
 
@@ -30,14 +30,16 @@ def call_later(py: "Evaluator", run: Callable[[], object]) -> None:
         py.deferred.append(run_at_its_place)
 
 
-def annotation_of(py: "Evaluator", function: Function, parameter: ast.arg) -> Any:
+def annotation_of(py: "Evaluator", function: PythonFunction, parameter: ast.arg) -> Any:
     is_plain = isinstance(parameter.annotation, ast.Name | ast.Attribute)
     return (
         evaluate(py, parameter.annotation, function.namespace) if parameter.annotation and is_plain else None
     )
 
 
-def call_from_outside(py: "Evaluator", function: Function, given: Mapping[str, Any] | None = None) -> Any:
+def call_from_outside(
+    py: "Evaluator", function: PythonFunction, given: Mapping[str, Any] | None = None
+) -> Any:
     """Calls a function with the arguments that are `given`, and unknown values for the others."""
     owner, given = function.owner, given or {}
     if owner is None or function.kind == "static":
@@ -46,13 +48,15 @@ def call_from_outside(py: "Evaluator", function: Function, given: Mapping[str, A
     if function.kind != "class":
         initialise = owner.member("__init__", None)
         receiver = py.call(
-            owner, (), _arguments(py, initialise, 1, {}) if isinstance(initialise, Function) else {}
+            owner, (), _arguments(py, initialise, 1, {}) if isinstance(initialise, PythonFunction) else {}
         )
         receiver = receiver if isinstance(receiver, Instance) else Instance(py, owner)
     return py.call(function, [receiver], _arguments(py, function, 1, given))
 
 
-def _arguments(py: "Evaluator", function: Function, skip: int, given: Mapping[str, Any]) -> dict[str, Any]:
+def _arguments(
+    py: "Evaluator", function: PythonFunction, skip: int, given: Mapping[str, Any]
+) -> dict[str, Any]:
     """A default that is a name, a number or a list is taken as it is. A flag may be set either way."""
     arguments = {}
     for parameter in (one for one in function.parameters[skip:] if one.arg not in given):

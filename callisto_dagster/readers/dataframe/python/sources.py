@@ -28,8 +28,8 @@ def module_path(path: str) -> str:
     return path.removesuffix(".py").removesuffix("/__init__")
 
 
-class Sources:
-    def __init__(self, tree: Tree, other_side: "Sources | None" = None) -> None:
+class PythonSources:
+    def __init__(self, tree: Tree, other_side: "PythonSources | None" = None) -> None:
         self.tree = tree
         self._paths = [path for path in tree.files if path.endswith(".py")]
         self._texts: dict[str, str] = other_side._texts if other_side else {}  # by content id

@@ -19,14 +19,14 @@ from callisto_dagster.readers.dataframe.python.control import Raised
 from callisto_dagster.readers.dataframe.python.files import FilePath, OpenFile
 from callisto_dagster.readers.dataframe.python.libraries import Library
 from callisto_dagster.readers.dataframe.python.limits import check_size
-from callisto_dagster.readers.dataframe.python.objects import Class, Deferred, Namespace, Partial
+from callisto_dagster.readers.dataframe.python.objects import Class, Deferred, Partial, PythonNamespace
 from callisto_dagster.readers.dataframe.python.values import (
     MISSING,
     Builtin,
     CannotFollowError,
+    PythonValue,
     Text,
     Unknown,
-    Value,
     describe,
     operation,
 )
@@ -39,7 +39,7 @@ if TYPE_CHECKING:
 
 def _builtin(py: "Evaluator", dotted: str) -> Any:
     module, _, name = dotted.partition(".")
-    return builtin(py, name, Namespace(py.place.file)) if module == "builtins" and name else MISSING
+    return builtin(py, name, PythonNamespace(py.place.file)) if module == "builtins" and name else MISSING
 
 
 LIBRARY = Library(other=_builtin)
@@ -48,7 +48,7 @@ _CREDENTIAL = re.compile(r"(?i)pass(?:word|wd)?$|secret|token|key$")
 _QUICK_PATTERN = re.compile(r"(?:\[[^\]]*\]|\\.|[^(){}*+?\[\\]){0,60}[*+?]?")
 
 
-class Settings(Value):
+class Settings(PythonValue):
     """Values that the job is given by name: its environment, its parsed arguments, its widgets."""
 
     def __init__(self, py: "Evaluator", source: str, defaults: dict[str, Any] | None = None) -> None:
@@ -81,7 +81,7 @@ LIBRARY.values["os.sep"] = lambda py: "/"
 
 
 @LIBRARY.function("argparse.ArgumentParser")
-class ArgumentParser(Value):
+class ArgumentParser(PythonValue):
     def __init__(self, py: "Evaluator", *args: Any, **descriptions: Any) -> None:
         super().__init__(py)
         self.defaults: dict[str, Any] = {}
@@ -178,7 +178,7 @@ def _chained(py: "Evaluator", values: Any) -> list[Any]:
 
 
 def _copied(py: "Evaluator", value: Any) -> Any:
-    if isinstance(value, Value):
+    if isinstance(value, PythonValue):
         return py.call(py.get_attribute(value, "copy"))
     return copy.copy(value) if isinstance(value, list | dict | set) else value
 

@@ -15,9 +15,9 @@ from callisto_dagster.readers.dataframe.python.expressions import (
 from callisto_dagster.readers.dataframe.python.harmless import only_logs, only_raises
 from callisto_dagster.readers.dataframe.python.marks import Place
 from callisto_dagster.readers.dataframe.python.natives import UnknownItems
-from callisto_dagster.readers.dataframe.python.objects import Namespace
+from callisto_dagster.readers.dataframe.python.objects import PythonNamespace
 from callisto_dagster.readers.dataframe.python.trace import Action
-from callisto_dagster.readers.dataframe.python.values import Unknown, Value, describe
+from callisto_dagster.readers.dataframe.python.values import PythonValue, Unknown, describe
 
 if TYPE_CHECKING:
     from callisto_dagster.readers.dataframe.python.evaluator import Evaluator
@@ -26,7 +26,7 @@ _LEAVES = (ast.Return, ast.Raise, ast.Continue, ast.Break)
 _CATCH_ALL = ("Exception", "BaseException")
 
 
-def execute(py: "Evaluator", body: list[ast.stmt], namespace: Namespace) -> None:
+def execute(py: "Evaluator", body: list[ast.stmt], namespace: PythonNamespace) -> None:
     py.trace.taken.update(Place(namespace.file, node.lineno) for node in body[:1])
     for node in body:
         py.spend()
@@ -36,27 +36,27 @@ def execute(py: "Evaluator", body: list[ast.stmt], namespace: Namespace) -> None
         _HANDLERS.get(type(node), _unsupported)(py, node, namespace)
 
 
-def _unsupported(py: "Evaluator", node: ast.stmt, namespace: Namespace) -> None:
+def _unsupported(py: "Evaluator", node: ast.stmt, namespace: PythonNamespace) -> None:
     py.effect("a statement", ast.dump(node))
 
 
-def _expression(py: "Evaluator", node: ast.Expr, namespace: Namespace) -> None:
+def _expression(py: "Evaluator", node: ast.Expr, namespace: PythonNamespace) -> None:
     evaluate(py, node.value, namespace)
 
 
-def _assign(py: "Evaluator", node: ast.Assign | ast.AnnAssign, namespace: Namespace) -> None:
+def _assign(py: "Evaluator", node: ast.Assign | ast.AnnAssign, namespace: PythonNamespace) -> None:
     if node.value is not None:
         value = evaluate(py, node.value, namespace)
         for target in node.targets if isinstance(node, ast.Assign) else [node.target]:
             assign(py, target, value, namespace)
 
 
-def _update(py: "Evaluator", node: ast.AugAssign, namespace: Namespace) -> None:
+def _update(py: "Evaluator", node: ast.AugAssign, namespace: PythonNamespace) -> None:
     old, change = evaluate(py, node.target, namespace), evaluate(py, node.value, namespace)
     assign(py, node.target, operators.in_place(py, node.op, old, change), namespace)
 
 
-def _delete(py: "Evaluator", node: ast.Delete, namespace: Namespace) -> None:
+def _delete(py: "Evaluator", node: ast.Delete, namespace: PythonNamespace) -> None:
     for target in node.targets:
         if isinstance(target, ast.Subscript):
             owner = evaluate(py, target.value, namespace)
@@ -67,34 +67,34 @@ def _delete(py: "Evaluator", node: ast.Delete, namespace: Namespace) -> None:
             _unsupported(py, node, namespace)
 
 
-def _return(py: "Evaluator", node: ast.Return, namespace: Namespace) -> None:
+def _return(py: "Evaluator", node: ast.Return, namespace: PythonNamespace) -> None:
     raise Returned(evaluate(py, node.value, namespace) if node.value else None)
 
 
-def _raise(py: "Evaluator", node: ast.Raise, namespace: Namespace) -> None:
+def _raise(py: "Evaluator", node: ast.Raise, namespace: PythonNamespace) -> None:
     raised = node.exc.func if isinstance(node.exc, ast.Call) else node.exc
     raise Raised(ast.unparse(raised).rpartition(".")[2] if raised else "Exception")
 
 
-def _jump(py: "Evaluator", node: ast.Break | ast.Continue, namespace: Namespace) -> None:
+def _jump(py: "Evaluator", node: ast.Break | ast.Continue, namespace: PythonNamespace) -> None:
     raise Broke if isinstance(node, ast.Break) else Continued
 
 
 def _is_undecided(value: Any) -> bool:
-    return isinstance(value, Value) and value.truth() is None
+    return isinstance(value, PythonValue) and value.truth() is None
 
 
 def _guard(py: "Evaluator", stops: Any) -> None:
     py.effect("a check that may stop the job", describe(stops))
 
 
-def _assert(py: "Evaluator", node: ast.Assert, namespace: Namespace) -> None:
+def _assert(py: "Evaluator", node: ast.Assert, namespace: PythonNamespace) -> None:
     test = evaluate(py, node.test, namespace)
     if _is_undecided(test) or not py.is_true(test):
         _guard(py, operators.negated(py, test))
 
 
-def _if(py: "Evaluator", node: ast.If, namespace: Namespace) -> None:
+def _if(py: "Evaluator", node: ast.If, namespace: PythonNamespace) -> None:
     test = evaluate(py, node.test, namespace)
     py.place = Place(namespace.file, node.lineno)
     if not _is_undecided(test):
@@ -120,7 +120,7 @@ def _leaves(statement: ast.stmt) -> bool:
     return isinstance(statement, _LEAVES)
 
 
-def _goes_on(py: "Evaluator", body: list[ast.stmt], namespace: Namespace) -> bool:
+def _goes_on(py: "Evaluator", body: list[ast.stmt], namespace: PythonNamespace) -> bool:
     """Runs one pass of a loop. False after a `break`."""
     try:
         execute(py, body, namespace)
@@ -144,7 +144,7 @@ def _unknown_passes(py: "Evaluator", over: Any, one_pass: Callable[[int], bool])
         py.effect("what a loop runs over", describe(over))
 
 
-def _for(py: "Evaluator", node: ast.For | ast.AsyncFor, namespace: Namespace) -> None:
+def _for(py: "Evaluator", node: ast.For | ast.AsyncFor, namespace: PythonNamespace) -> None:
     over = evaluate(py, node.iter, namespace)
 
     def one_pass(item: Any) -> bool:
@@ -160,7 +160,7 @@ def _for(py: "Evaluator", node: ast.For | ast.AsyncFor, namespace: Namespace) ->
         execute(py, node.orelse, namespace)
 
 
-def _forget_counters(py: "Evaluator", before: dict[str, Any], over: Any, namespace: Namespace) -> None:
+def _forget_counters(py: "Evaluator", before: dict[str, Any], over: Any, namespace: PythonNamespace) -> None:
     """A constant that a loop of unknown length has changed is no longer known."""
     for name, old in before.items():
         new = namespace.names.get(name)
@@ -168,7 +168,7 @@ def _forget_counters(py: "Evaluator", before: dict[str, Any], over: Any, namespa
             namespace.names[name] = Unknown(py, f"after {describe([over, old, new])}", is_inert=True)
 
 
-def _while(py: "Evaluator", node: ast.While, namespace: Namespace) -> None:
+def _while(py: "Evaluator", node: ast.While, namespace: PythonNamespace) -> None:
     while True:
         test, decisions = evaluate(py, node.test, namespace), len(py.trace.decisions)
         if _is_undecided(test):
@@ -187,12 +187,12 @@ def _while(py: "Evaluator", node: ast.While, namespace: Namespace) -> None:
             return
 
 
-def _with(py: "Evaluator", node: ast.With | ast.AsyncWith, namespace: Namespace) -> None:
+def _with(py: "Evaluator", node: ast.With | ast.AsyncWith, namespace: PythonNamespace) -> None:
     for item in node.items:
         manager = evaluate(py, item.context_expr, namespace)
         if isinstance(manager, functions.Yielded):
             manager = manager[0] if manager else None
-        elif isinstance(manager, Value):
+        elif isinstance(manager, PythonValue):
             manager = manager.entered()
         if item.optional_vars:
             assign(py, item.optional_vars, manager, namespace)
@@ -204,7 +204,7 @@ def _caught(handler: ast.ExceptHandler) -> list[str]:
     return [ast.unparse(one).rpartition(".")[2] for one in types] or ["BaseException"]
 
 
-def _try(py: "Evaluator", node: ast.Try, namespace: Namespace) -> None:
+def _try(py: "Evaluator", node: ast.Try, namespace: PythonNamespace) -> None:
     """Any call may fail, so each handler that does more than log and raise again is one more outcome."""
     may_fail = any(isinstance(inner, ast.Call) for part in node.body for inner in ast.walk(part))
     possible = [handler for handler in node.handlers if may_fail and not only_raises(handler.body)]
@@ -223,7 +223,7 @@ def _try(py: "Evaluator", node: ast.Try, namespace: Namespace) -> None:
     execute(py, node.finalbody, namespace)
 
 
-def _attempt(py: "Evaluator", node: ast.Try, namespace: Namespace) -> ast.ExceptHandler | None:
+def _attempt(py: "Evaluator", node: ast.Try, namespace: PythonNamespace) -> ast.ExceptHandler | None:
     try:
         execute(py, node.body, namespace)
     except Raised as raised:
@@ -236,7 +236,7 @@ def _attempt(py: "Evaluator", node: ast.Try, namespace: Namespace) -> ast.Except
     return None
 
 
-def _match(py: "Evaluator", node: ast.Match, namespace: Namespace) -> None:
+def _match(py: "Evaluator", node: ast.Match, namespace: PythonNamespace) -> None:
     subject = evaluate(py, node.subject, namespace)
     for case in node.cases:
         fits = _fits(py, subject, case.pattern, namespace)
@@ -245,7 +245,7 @@ def _match(py: "Evaluator", node: ast.Match, namespace: Namespace) -> None:
             return
 
 
-def _fits(py: "Evaluator", subject: Any, pattern: ast.pattern, namespace: Namespace) -> bool:
+def _fits(py: "Evaluator", subject: Any, pattern: ast.pattern, namespace: PythonNamespace) -> bool:
     match pattern:
         case ast.MatchValue(value=value):
             return py.is_true(operators.compare(py, ast.Eq(), subject, evaluate(py, value, namespace)))
@@ -259,7 +259,9 @@ def _fits(py: "Evaluator", subject: Any, pattern: ast.pattern, namespace: Namesp
     return py.is_true(Unknown(py, f"{describe(subject)} matches {ast.unparse(pattern)}"))
 
 
-def _define(py: "Evaluator", node: ast.FunctionDef | ast.AsyncFunctionDef, namespace: Namespace) -> None:
+def _define(
+    py: "Evaluator", node: ast.FunctionDef | ast.AsyncFunctionDef, namespace: PythonNamespace
+) -> None:
     decorators = [evaluate(py, one, namespace) for one in node.decorator_list]
     function = make_function(py, node, namespace)
     py.functions.append(function)
@@ -267,17 +269,17 @@ def _define(py: "Evaluator", node: ast.FunctionDef | ast.AsyncFunctionDef, names
     namespace.store(node.name, functions.decorated(py, function, decorators))
 
 
-def _define_class(py: "Evaluator", node: ast.ClassDef, namespace: Namespace) -> None:
+def _define_class(py: "Evaluator", node: ast.ClassDef, namespace: PythonNamespace) -> None:
     decorators = [evaluate(py, one, namespace) for one in node.decorator_list]
     bases = [evaluate(py, one, namespace) for one in node.bases]
-    body = Namespace(namespace.file, namespace, is_class=True)
+    body = PythonNamespace(namespace.file, namespace, is_class=True)
     execute(py, node.body, body)
     namespace.store(
         node.name, functions.decorated(py, functions.make_class(py, node, bases, body), decorators)
     )
 
 
-def _share(py: "Evaluator", node: ast.Global | ast.Nonlocal, namespace: Namespace) -> None:
+def _share(py: "Evaluator", node: ast.Global | ast.Nonlocal, namespace: PythonNamespace) -> None:
     for name in node.names:
         holder = namespace.top if isinstance(node, ast.Global) else namespace.outer or namespace
         while holder.outer and name not in holder.names:
@@ -285,7 +287,7 @@ def _share(py: "Evaluator", node: ast.Global | ast.Nonlocal, namespace: Namespac
         namespace.shared[name] = holder
 
 
-_HANDLERS: dict[type, Callable[["Evaluator", Any, Namespace], None]] = {
+_HANDLERS: dict[type, Callable[["Evaluator", Any, PythonNamespace], None]] = {
     ast.Expr: _expression, ast.Assign: _assign, ast.AnnAssign: _assign, ast.AugAssign: _update,
     ast.Delete: _delete, ast.Return: _return, ast.Raise: _raise, ast.Break: _jump, ast.Continue: _jump,
     ast.Assert: _assert, ast.If: _if, ast.For: _for, ast.AsyncFor: _for, ast.While: _while,

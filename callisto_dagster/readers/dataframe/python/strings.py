@@ -14,9 +14,9 @@ from callisto_dagster.readers.dataframe.python.values import (
     Arguments,
     CannotFollowError,
     Keywords,
+    PythonValue,
     Text,
     Unknown,
-    Value,
     describe,
 )
 from callisto_dagster.readers.sandbox.messages import HOLE_START
@@ -84,7 +84,7 @@ def is_constant(value: Any, depth: int = 0) -> bool:
     if isinstance(value, list | tuple | set | frozenset):
         check_size(len(value) ** (depth + 1) if depth > 1 else len(value), is_text=False)
         return depth < 4 and all(is_constant(item, depth + 1) for item in value)
-    return not isinstance(value, Value)
+    return not isinstance(value, PythonValue)
 
 
 def shown(py: "Evaluator", value: Any, spec: str = "", *, is_repr: bool = False) -> str:

@@ -50,7 +50,7 @@ class Decision:
 
 
 @dataclass
-class Trace:
+class RunTrace:
     events: list[Effect | Action] = field(default_factory=list)
     decisions: dict[str, Decision] = field(default_factory=dict)
     frames: list["Frame"] = field(default_factory=list)

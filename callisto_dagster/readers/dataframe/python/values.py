@@ -1,4 +1,4 @@
-"""The evaluator's values. Constants and collections are Python's own; all else is a `Value`."""
+"""The evaluator's values. Constants and collections are Python's own; all else is a `PythonValue`."""
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -64,7 +64,7 @@ class Text(str):
         return made
 
 
-class Value:
+class PythonValue:
     """An object of the user's program. What a subclass does not model gives `Unknown`.
 
     Any method may raise one of NOT_FOLLOWED, upon which the evaluator asks `unfollowed`.
@@ -153,10 +153,10 @@ class Value:
         return self
 
 
-class BoundOperation(Value):
+class BoundOperation(PythonValue):
     """A method of a library's object, before it is called."""
 
-    def __init__(self, owner: Value, name: str, run: Callable[..., Any] | None) -> None:
+    def __init__(self, owner: PythonValue, name: str, run: Callable[..., Any] | None) -> None:
         super().__init__(owner.py)
         self.owner, self.name, self._run = owner, name, run
 
@@ -175,7 +175,7 @@ class BoundOperation(Value):
         return True if self._run else None
 
 
-class Builtin(Value):
+class Builtin(PythonValue):
     """A function that the evaluator itself implements."""
 
     def __init__(self, py: "Evaluator", name: str, run: Callable[..., Any]) -> None:
@@ -189,7 +189,7 @@ class Builtin(Value):
         return self._run(*args, **keywords)
 
 
-class Unknown(Value):
+class Unknown(PythonValue):
     """A value that only a run knows. Two of them are the same if their `text` is."""
 
     def __init__(
@@ -246,7 +246,7 @@ def describe(value: Any) -> str:
     def inner(part: Any) -> str:
         if isinstance(part, str):
             return "'" + plain(part).replace("\\", "\\\\").replace("'", "\\'").replace("\n", "\\n") + "'"
-        if not isinstance(part, Value | list | tuple | set | frozenset | dict | slice):
+        if not isinstance(part, PythonValue | list | tuple | set | frozenset | dict | slice):
             return "" if callable(part) or part is MISSING else plain(str(part))
         if id(part) not in seen:
             seen[id(part)] = "..."
@@ -259,7 +259,7 @@ def describe(value: Any) -> str:
 
 
 def _described(value: Any, inner: Callable[[Any], str]) -> str:
-    if isinstance(value, Value):
+    if isinstance(value, PythonValue):
         return value.describe(inner)
     if isinstance(value, dict):
         return "{" + ", ".join(f"{inner(key)}: {inner(item)}" for key, item in value.items()) + "}"

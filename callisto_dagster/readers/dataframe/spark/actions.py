@@ -17,11 +17,11 @@ from callisto_dagster.readers.dataframe.python.values import (
 )
 from callisto_dagster.readers.dataframe.session_state import SessionState
 from callisto_dagster.readers.dataframe.spark.combining import Combinations
-from callisto_dagster.readers.dataframe.spark.fetched import Fields, Rows, Schema
+from callisto_dagster.readers.dataframe.spark.fetched import Fields, Rows, SparkSchema
 from callisto_dagster.readers.dataframe.spark.grouping import GroupedData, MissingValues
 from callisto_dagster.readers.dataframe.spark.select_items import select_items
 from callisto_dagster.readers.dataframe.spark.storage import merges
-from callisto_dagster.readers.dataframe.spark.storage.writers import TableWriter, Writer
+from callisto_dagster.readers.dataframe.spark.storage.writers import FrameWriter, TableWriter
 
 _ALSO_GIVE_FRAMES = ("agg", "fillna", "dropna", "replacena", "unpivot", "melt")
 
@@ -114,8 +114,8 @@ class DataFrame(Combinations):
         return Rows(self.sample("tail", num), is_one=False)
 
     @attribute()
-    def schema(self) -> Schema:
-        return Schema(self)
+    def schema(self) -> SparkSchema:
+        return SparkSchema(self)
 
     @attribute()
     def dtypes(self) -> list[Fields]:
@@ -174,12 +174,12 @@ class DataFrame(Combinations):
         return writer.save_as_table(table_name, mode="append", column_order="name")
 
     @attribute()
-    def write(self) -> Writer:
-        return Writer(self)
+    def write(self) -> FrameWriter:
+        return FrameWriter(self)
 
     @attribute("writeStream")
-    def write_stream(self) -> Writer:
-        return Writer(self, is_stream=True)
+    def write_stream(self) -> FrameWriter:
+        return FrameWriter(self, is_stream=True)
 
     @operation("writeTo")
     def write_to(self, table: Any) -> TableWriter:
@@ -195,18 +195,18 @@ class DataFrame(Combinations):
     def update(self, assignments: dict[Any, Any], condition: Any = None, source: Any = None) -> Unknown:
         if source is None:
             return self._as_target().update(condition, assignments)
-        return self.merge(source, condition, [merges.Clause(self.py, "MATCHED").update(assignments)])
+        return self.merge(source, condition, [merges.MergeClause(self.py, "MATCHED").update(assignments)])
 
     @operation()
     def delete(self, condition: Any = None, source: Any = None) -> Unknown:
         if source is None:
             return self._as_target().delete(condition)
-        return self.merge(source, condition, [merges.Clause(self.py, "MATCHED").delete()])
+        return self.merge(source, condition, [merges.MergeClause(self.py, "MATCHED").delete()])
 
-    def _as_target(self) -> merges.Target:
+    def _as_target(self) -> merges.TargetTable:
         if self.table is None:
             raise CannotFollowError
-        return merges.Target(self, self.table)
+        return merges.TargetTable(self, self.table)
 
 
 def use_view(py: Evaluator, key: str) -> DataFrame:

@@ -6,7 +6,7 @@ from callisto_dagster.readers.dataframe import fragments
 from callisto_dagster.readers.dataframe.frame import JOIN_KINDS, Frame, suffixed
 from callisto_dagster.readers.dataframe.python.natives import flat, is_known
 from callisto_dagster.readers.dataframe.python.values import CannotFollowError, Unknown, operation
-from callisto_dagster.readers.dataframe.spark.column import Column
+from callisto_dagster.readers.dataframe.spark.column import SparkColumn
 from callisto_dagster.readers.dataframe.spark.dataframe import Transformations
 
 
@@ -32,7 +32,7 @@ class Combinations(Transformations):
             if isinstance(one, str)
         ]
         if (using and len(using) < len(given)) or not is_known(
-            [one for one in given if not isinstance(one, Column)]
+            [one for one in given if not isinstance(one, SparkColumn)]
         ):
             raise CannotFollowError
         condition = "" if using else " AND ".join(one.sql for one in given)

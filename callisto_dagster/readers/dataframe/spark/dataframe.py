@@ -13,13 +13,13 @@ from callisto_dagster.readers.dataframe.python.values import (
     Arguments,
     CannotFollowError,
     Keywords,
+    PythonValue,
     Unknown,
-    Value,
     attribute,
     operation,
 )
 from callisto_dagster.readers.dataframe.spark.column import (
-    Column,
+    SparkColumn,
     as_column,
     as_condition,
     as_key,
@@ -38,7 +38,7 @@ _OTHER_METHODS = frozenset({
 })  # fmt: skip
 
 
-class Transformations(Value):
+class Transformations(PythonValue):
     type_names = ("DataFrame",)
 
     def __init__(self, frame: Frame, flavor: Flavor, names: list[str] | None = None, alias: str = "") -> None:
@@ -55,7 +55,7 @@ class Transformations(Value):
     def same_columns(self, frame: Frame) -> Self:
         return self.next(frame, self.names)
 
-    def column(self, value: Any) -> Column:
+    def column(self, value: Any) -> SparkColumn:
         return as_column(self.py, self.flavor, value)
 
     def keys(self, values: Any) -> list[str]:
@@ -70,7 +70,7 @@ class Transformations(Value):
     def get_item(self, key: Any) -> Any:
         if isinstance(key, list | tuple):
             return self.select(key)
-        if isinstance(key, Column):
+        if isinstance(key, SparkColumn):
             return self.filter(key)
         return reference(self.py, self.flavor, key, self.frame.qualifier)
 
@@ -145,7 +145,9 @@ class Transformations(Value):
 
     def _renamed(self, given: dict[Any, Any]) -> Self:
         flavor = self.flavor
-        pairs = {old.name if isinstance(old, Column) else old: new for old, new in given.items()}
+        pairs: dict[Any, Any] = {
+            old.name if isinstance(old, SparkColumn) else old: new for old, new in given.items()
+        }
         for old in pairs:
             check_made_up_name(self.py, old)
         renamed = {
@@ -175,9 +177,9 @@ class Transformations(Value):
             if each.excluding or each.renaming or not each.pattern or each.is_single:
                 raise CannotFollowError
             return self.select(each.changed(pattern=f"^(?!{each.pattern[1:]})"))
-        if not all(one.is_reference for one in given if isinstance(one, Column)):
+        if not all(one.is_reference for one in given if isinstance(one, SparkColumn)):
             raise CannotFollowError
-        columns = [one.sql if isinstance(one, Column) else self.flavor.name(one) for one in given]
+        columns = [one.sql if isinstance(one, SparkColumn) else self.flavor.name(one) for one in given]
         dropped = {one.lower() for one in given if isinstance(one, str)}
         is_listed = self.names is not None and len(dropped) == len(given)
         names = [name for name in self.names or () if name.lower() not in dropped] if is_listed else None
@@ -225,7 +227,7 @@ class Transformations(Value):
 
     @operation("sortWithinPartitions")
     def sort_within_partitions(self, *cols: Any, ascending: Any = True) -> Self:
-        partition = Column(self.py, self.flavor, "spark_partition_id()")
+        partition = SparkColumn(self.py, self.flavor, "spark_partition_id()")
         ways = [True, *ascending] if isinstance(ascending, list) else ascending
         return self.order_by(partition, *cols, ascending=ways)
 
@@ -258,14 +260,16 @@ class Transformations(Value):
     def spread(self, *args: Any, **keywords: Any) -> Self:
         """The rows stay as they are, but the columns that it names must exist."""
         given = [
-            one for one in flat(args) if isinstance(one, Column) or (isinstance(one, str) and is_known(one))
+            one
+            for one in flat(args)
+            if isinstance(one, SparkColumn) or (isinstance(one, str) and is_known(one))
         ]
-        if given and not any(isinstance(one, Column) and not one.is_reference for one in given):
+        if given and not any(isinstance(one, SparkColumn) and not one.is_reference for one in given):
             return self.same_columns(self.frame.require([self.column(one).sql for one in given]))
         return self
 
 
-class _Attribute(Column):
+class _Attribute(SparkColumn):
     """`df.name`: a column, unless the code goes on to call it."""
 
     def __init__(self, owner: Transformations, name: str) -> None:

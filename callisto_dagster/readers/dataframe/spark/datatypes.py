@@ -6,7 +6,12 @@ from typing import Any
 from callisto_dagster.readers.dataframe.python.builtins import listed
 from callisto_dagster.readers.dataframe.python.evaluator import Evaluator
 from callisto_dagster.readers.dataframe.python.natives import is_known
-from callisto_dagster.readers.dataframe.python.values import CannotFollowError, Value, attribute, operation
+from callisto_dagster.readers.dataframe.python.values import (
+    CannotFollowError,
+    PythonValue,
+    attribute,
+    operation,
+)
 
 _NAMES = {
     "String": "string", "Integer": "int", "Long": "bigint", "Short": "smallint", "Byte": "tinyint",
@@ -19,13 +24,13 @@ _TYPE_TEXT = re.compile(r"[\w\s<>(),:`]+")
 _FIELD = re.compile(r"\s*(?:`([^`]+)`|(\w+))\s*:?\s*(.+?)(?i:\s+not\s+null|\s+comment\s.*)*\s*", re.DOTALL)
 
 
-class DataType(Value):
+class DataType(PythonValue):
     def __init__(self, py: Evaluator, text: str) -> None:
         super().__init__(py)
         self.text = text
 
 
-class StructField(Value):
+class StructField(PythonValue):
     def __init__(
         self, py: Evaluator, name: str, data_type: Any = None, nullable: Any = True, **others: Any
     ) -> None:
@@ -42,7 +47,7 @@ class StructField(Value):
         return DataType(self.py, self.text)
 
 
-class StructType(Value):
+class StructType(PythonValue):
     def __init__(self, py: Evaluator, fields: Any = ()) -> None:
         super().__init__(py)
         self.members: list[StructField] = listed(py, fields)

@@ -62,7 +62,7 @@ class Fields(UnknownItems):
         return (name, _Field(name)) if self._as_pairs else _Field(name)
 
 
-class Schema(Unknown):
+class SparkSchema(Unknown):
     def __init__(self, source: "DataFrame") -> None:
         super().__init__(source.py, f"{source.frame}.schema", is_inert=True)
         self._source = source

@@ -9,22 +9,22 @@ from callisto_dagster.readers.dataframe import fragments
 from callisto_dagster.readers.dataframe.column_names import EachName
 from callisto_dagster.readers.dataframe.python.evaluator import Evaluator
 from callisto_dagster.readers.dataframe.python.natives import UnknownItems, flat, is_known
-from callisto_dagster.readers.dataframe.python.objects import Function, Instance, Partial
+from callisto_dagster.readers.dataframe.python.objects import Instance, Partial, PythonFunction
 from callisto_dagster.readers.dataframe.python.outside_calls import call_later
 from callisto_dagster.readers.dataframe.python.values import (
     Arguments,
     Builtin,
     CannotFollowError,
     Keywords,
+    PythonValue,
     Unknown,
-    Value,
     describe_call,
     operation,
 )
 from callisto_dagster.readers.dataframe.session_state import SessionState
 from callisto_dagster.readers.dataframe.spark.column import (
     DIRECTIONS,
-    Column,
+    SparkColumn,
     as_column,
     as_condition,
     as_key,
@@ -64,7 +64,7 @@ def function(flavor: Flavor, name: str) -> Callable[..., Any] | None:
     return partial(_called, flavor, name)
 
 
-def _called(flavor: Flavor, name: str, py: Evaluator, /, *args: Any, **keywords: Any) -> Column:
+def _called(flavor: Flavor, name: str, py: Evaluator, /, *args: Any, **keywords: Any) -> SparkColumn:
     if name in DIRECTIONS:
         return as_column(py, flavor, *args, **keywords).sorted(name)
     parameters = SIGNATURES[flavor.is_snowpark].get(name, ())
@@ -79,7 +79,7 @@ def _called(flavor: Flavor, name: str, py: Evaluator, /, *args: Any, **keywords:
     )
     sql = [_argument(py, flavor, one, literal) for one, literal in zip(given, is_literal, strict=False)]
     called = _DISTINCT.get(name) or ALIASES[flavor.is_snowpark].get(name, name)
-    column = Column(
+    column = SparkColumn(
         py, flavor, f"{py.place.mark}{called}({'DISTINCT ' * (name in _DISTINCT)}{', '.join(sql)})"
     )
     if keywords:
@@ -99,11 +99,11 @@ def _keyword(py: Evaluator, flavor: Flavor, key: str, value: Any) -> Any:
 def _argument(py: Evaluator, flavor: Flavor, value: Any, is_literal: bool) -> str:
     if isinstance(value, DataType | StructType):
         return fragments.string(value.text)
-    if isinstance(value, Function):
+    if isinstance(value, PythonFunction):
         return _lambda(py, flavor, value)
     if isinstance(value, dict):
         return fragments.constant(py, value)
-    if (isinstance(value, Column) and value.each) or (
+    if (isinstance(value, SparkColumn) and value.each) or (
         isinstance(value, UnknownItems) and not isinstance(value, EachName)
     ):
         return f"python({fragments.constant(py, value)}, *)"
@@ -113,16 +113,16 @@ def _argument(py: Evaluator, flavor: Flavor, value: Any, is_literal: bool) -> st
     return as_column(py, flavor, value).sql if is_name else as_value(py, flavor, value)
 
 
-def _lambda(py: Evaluator, flavor: Flavor, function: Function) -> str:
+def _lambda(py: Evaluator, flavor: Flavor, function: PythonFunction) -> str:
     """The function that `transform` or `filter` applies to an array's elements."""
     names = [f"x{py.depth}_{at}" if py.depth or at else "element" for at in range(len(function.parameters))]
-    body = as_value(py, flavor, py.call(function, [Column(py, flavor, name) for name in names]))
+    body = as_value(py, flavor, py.call(function, [SparkColumn(py, flavor, name) for name in names]))
     return f"({', '.join(names)}) -> {body}" if names[1:] else f"{names[0]} -> {body}"
 
 
 def _implied_name(flavor: Flavor, called: str, name: str, given: list[Any]) -> str | None:
     """The name that the engine gives a simple call with no alias."""
-    if called not in _NAMED_AFTER_CALL or len(given) != 1 or not isinstance(given[0], str | Column):
+    if called not in _NAMED_AFTER_CALL or len(given) != 1 or not isinstance(given[0], str | SparkColumn):
         return None
     inner = given[0] if isinstance(given[0], str) else given[0].name if given[0].is_reference else None
     if inner is None or not is_known(inner):
@@ -131,19 +131,19 @@ def _implied_name(flavor: Flavor, called: str, name: str, given: list[Any]) -> s
     return text.upper() if flavor.is_snowpark else text
 
 
-def _col(flavor: Flavor, py: Evaluator, col: Any, name: Any = None) -> Column:
+def _col(flavor: Flavor, py: Evaluator, col: Any, name: Any = None) -> SparkColumn:
     return reference(py, flavor, col) if name is None else reference(py, flavor, name, f"{flavor.name(col)}.")
 
 
-def _lit(flavor: Flavor, py: Evaluator, col: Any) -> Column:
-    return Column(py, flavor, as_value(py, flavor, col))
+def _lit(flavor: Flavor, py: Evaluator, col: Any) -> SparkColumn:
+    return SparkColumn(py, flavor, as_value(py, flavor, col))
 
 
-def _expr(flavor: Flavor, py: Evaluator, sql: str) -> Column:
+def _expr(flavor: Flavor, py: Evaluator, sql: str) -> SparkColumn:
     return SqlColumn(py, flavor, fragments.user_sql(py, sql, flavor.engine.dialect))
 
 
-class SqlColumn(Column):
+class SqlColumn(SparkColumn):
     """`expr(...)`. In a select list it stands as it was written, since it may have an alias."""
 
     def __init__(self, py: Evaluator, flavor: Flavor, written: str) -> None:
@@ -151,57 +151,57 @@ class SqlColumn(Column):
         self.written = written
 
 
-def _when(flavor: Flavor, py: Evaluator, condition: Any, value: Any) -> Column:
-    return Column(
+def _when(flavor: Flavor, py: Evaluator, condition: Any, value: Any) -> SparkColumn:
+    return SparkColumn(
         py, flavor, f"CASE WHEN {as_condition(py, flavor, condition)} THEN {as_value(py, flavor, value)} END"
     )
 
 
-def _struct(flavor: Flavor, py: Evaluator, *cols: Any) -> Column:
+def _struct(flavor: Flavor, py: Evaluator, *cols: Any) -> SparkColumn:
     fields = []
     for value in flat(cols):
         if isinstance(value, UnknownItems) or getattr(value, "each", None):
-            return Column(py, flavor, f"python({fragments.constant(py, cols)}, *)")
+            return SparkColumn(py, flavor, f"python({fragments.constant(py, cols)}, *)")
         column = as_column(py, flavor, value)
         name = column.aliases[0] if column.aliases else None if column.is_star else column.name
         fields.append(f"{column.sql} AS {flavor.name(name)}" if name else column.sql)
-    return Column(py, flavor, f"struct({', '.join(fields)})")
+    return SparkColumn(py, flavor, f"struct({', '.join(fields)})")
 
 
 def _time_window(
     name: str, flavor: Flavor, py: Evaluator, time_column: Any, *spans: Any, **named: Any
-) -> Column:
+) -> SparkColumn:
     """Spark's `window` and `session_window` give a struct of `start` and `end`."""
     over = f"{as_column(py, flavor, time_column).sql}, {fragments.constant(py, [name, spans, named])}"
     bounds = (f"window_{bound}({over}) AS {fragments.name(bound)}" for bound in ("start", "end"))
-    return Column(py, flavor, f"struct({', '.join(bounds)})", name)
+    return SparkColumn(py, flavor, f"struct({', '.join(bounds)})", name)
 
 
-def _call_function(flavor: Flavor, py: Evaluator, name: Any, *args: Any) -> Column:
+def _call_function(flavor: Flavor, py: Evaluator, name: Any, *args: Any) -> SparkColumn:
     """A function of the engine or of the catalog, by its name."""
     if registered := py.shared(SessionState).functions.get(name.lower()):
-        return Column(py, flavor, registered.call(args, {}).sql)
+        return SparkColumn(py, flavor, registered.call(args, {}).sql)
     if not all(part.isidentifier() for part in name.split(".")):
         raise CannotFollowError
     given = (_argument(py, flavor, one, flavor.is_snowpark) for one in flat(args))
-    return Column(py, flavor, f"{py.place.mark}{name}({', '.join(given)})")
+    return SparkColumn(py, flavor, f"{py.place.mark}{name}({', '.join(given)})")
 
 
 def _builtin(flavor: Flavor, py: Evaluator, name: str) -> Builtin:
     return Builtin(py, f"builtin {name}", partial(_call_function, flavor, py, name))
 
 
-class UserFunction(Value):
+class UserFunction(PythonValue):
     """A UDF. It counts as a hash of its code, and of all that the code uses, over its arguments."""
 
     def __init__(self, py: Evaluator, flavor: Flavor, function: Any, options: Any) -> None:
         super().__init__(py)
         self.flavor, self.function, self.options = flavor, function, options
 
-    def call(self, args: Arguments, keywords: Keywords) -> Column:
+    def call(self, args: Arguments, keywords: Keywords) -> SparkColumn:
         given = [_argument(self.py, self.flavor, one, False) for one in [*flat(args), *keywords.values()]]
         named = [fragments.constant(self.py, list(keywords))] if keywords else []
-        return Column(
+        return SparkColumn(
             self.py, self.flavor, f"{self.py.place.mark}udf({', '.join([self.used(), *given, *named])})"
         )
 
@@ -222,7 +222,12 @@ def make_udf(flavor: Flavor, py: Evaluator, *args: Any, **keywords: Any) -> Any:
         *(keywords.pop(key) for key in ("f", "func", "returnType", "return_type") if key in keywords),
     ]
     code = next(
-        (one for one in given[:1] if isinstance(one, Function | Partial | Builtin | Unknown | Instance)), None
+        (
+            one
+            for one in given[:1]
+            if isinstance(one, PythonFunction | Partial | Builtin | Unknown | Instance)
+        ),
+        None,
     )
     if code is None:
         return Builtin(
@@ -250,11 +255,11 @@ def register(py: Evaluator, name: str, function: UserFunction, *, is_permanent: 
     call_later(py, lambda: call_later(py, publish))
 
 
-def _test(suffix: str) -> Callable[..., Column]:
-    return lambda flavor, py, col: Column(py, flavor, f"({as_column(py, flavor, col).sql} {suffix})")
+def _test(suffix: str) -> Callable[..., SparkColumn]:
+    return lambda flavor, py, col: SparkColumn(py, flavor, f"({as_column(py, flavor, col).sql} {suffix})")
 
 
-def _cast(flavor: Flavor, py: Evaluator, column: Any, to: Any) -> Column:
+def _cast(flavor: Flavor, py: Evaluator, column: Any, to: Any) -> SparkColumn:
     return as_column(py, flavor, column).cast(to)
 
 
@@ -268,5 +273,5 @@ _SPECIAL: dict[str, Callable[..., Any]] = {
     "broadcast": lambda flavor, py, df: df,
     **{name: partial(_time_window, name) for name in ("window", "session_window")},
     # Its values follow the order of the rows.
-    "monotonically_increasing_id": lambda flavor, py: Column(py, flavor, "python(row_number() OVER ())"),
+    "monotonically_increasing_id": lambda flavor, py: SparkColumn(py, flavor, "python(row_number() OVER ())"),
 }  # fmt: skip

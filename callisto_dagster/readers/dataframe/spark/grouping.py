@@ -10,10 +10,10 @@ from callisto_dagster.readers.dataframe.python.values import (
     Arguments,
     CannotFollowError,
     Keywords,
-    Value,
+    PythonValue,
     operation,
 )
-from callisto_dagster.readers.dataframe.spark.column import Column, as_value
+from callisto_dagster.readers.dataframe.spark.column import SparkColumn, as_value
 from callisto_dagster.readers.dataframe.spark.functions import function
 from callisto_dagster.readers.dataframe.spark.select_items import select_items
 
@@ -21,11 +21,11 @@ if TYPE_CHECKING:
     from callisto_dagster.readers.dataframe.spark.actions import DataFrame
 
 
-class GroupedData(Value):
+class GroupedData(PythonValue):
     def __init__(self, source: "DataFrame", keys: list[Any], subtotals: str = "") -> None:
         super().__init__(source.py)
         self.source, self.keys, self.subtotals = source, keys, subtotals
-        self.pivoted: tuple[Column, list[Any] | None] | None = None
+        self.pivoted: tuple[SparkColumn, list[Any] | None] | None = None
 
     def _aggregate(self, name: str, column: Any) -> Any:
         return (function(self.source.flavor, name.lower()) or _refuse)(self.py, column)
@@ -48,7 +48,7 @@ class GroupedData(Value):
         known = None if keys.names is None or values.names is None else keys.names + values.names
         return source.next(source.frame.group(keys.sql, values.sql, self.subtotals), known)
 
-    def _for_each_value(self, columns: list[Column]) -> list[Column]:
+    def _for_each_value(self, columns: list[SparkColumn]) -> list[SparkColumn]:
         pivot, values = self.pivoted or _refuse()
         pivoted = []
         for value in values or ():
@@ -73,7 +73,7 @@ class GroupedData(Value):
 
     @operation()
     def count(self) -> "DataFrame":
-        return self.agg(Column(self.py, self.source.flavor, "count(*)", "count"))
+        return self.agg(SparkColumn(self.py, self.source.flavor, "count(*)", "count"))
 
     def simple(self, name: str, *cols: Any) -> "DataFrame":
         if cols:
@@ -94,7 +94,7 @@ def _refuse(*args: Any) -> Any:
     raise CannotFollowError
 
 
-class MissingValues(Value):
+class MissingValues(PythonValue):
     """`df.na`."""
 
     def __init__(self, source: "DataFrame") -> None:

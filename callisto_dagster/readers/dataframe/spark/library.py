@@ -9,16 +9,16 @@ from callisto_dagster.readers.dataframe.python.evaluator import Evaluator
 from callisto_dagster.readers.dataframe.python.libraries import External, Library
 from callisto_dagster.readers.dataframe.python.marks import FRAMES
 from callisto_dagster.readers.dataframe.python.standard_library import Settings
-from callisto_dagster.readers.dataframe.python.values import MISSING, Builtin, Unknown, Value
+from callisto_dagster.readers.dataframe.python.values import MISSING, Builtin, PythonValue, Unknown
 from callisto_dagster.readers.dataframe.spark import pipelines
 from callisto_dagster.readers.dataframe.spark.actions import DataFrame
-from callisto_dagster.readers.dataframe.spark.column import Column, from_unknown
+from callisto_dagster.readers.dataframe.spark.column import SparkColumn, from_unknown
 from callisto_dagster.readers.dataframe.spark.datatypes import TYPES
 from callisto_dagster.readers.dataframe.spark.flavors import SNOWPARK, SPARK, Flavor
 from callisto_dagster.readers.dataframe.spark.functions import function
 from callisto_dagster.readers.dataframe.spark.session import DatabricksUtilities, Session
 from callisto_dagster.readers.dataframe.spark.storage import merges
-from callisto_dagster.readers.dataframe.spark.window import Window
+from callisto_dagster.readers.dataframe.spark.window import SparkWindow
 
 # The start of a dotted name, and the one under which the tables list it.
 _SAME_NAMES = {
@@ -64,16 +64,16 @@ def _uses_either(py: Evaluator) -> bool:
     )
 
 
-def _adopt(value: Unknown, name: str) -> Value | None:
+def _adopt(value: Unknown, name: str) -> PythonValue | None:
     py = value.py
     if isinstance(value, External) or value.is_inert:
         return None
     frames = [py.trace.frames[int(number)] for number in FRAMES.findall(value.text)]
     flavor = next((one for one in (SPARK, SNOWPARK) if frames and frames[0].engine is one.engine), None)
-    column = next((one for one in value.arguments if isinstance(one, Column)), None)
+    column = next((one for one in value.arguments if isinstance(one, SparkColumn)), None)
     if value.text.startswith(("session.table(", "session.sql(", "reader(")):
         flavor = flavor or flavor_of(py)
-    elif column and name in Column.operations and not frames:
+    elif column and name in SparkColumn.operations and not frames:
         return from_unknown(value, column.flavor)
     is_called_session = value.label.lower().strip("_").removeprefix("get_").removesuffix("_session") in (
         "spark",
@@ -114,10 +114,10 @@ def _sql_cell(py: Evaluator) -> Builtin:
     return Builtin(py, "sql", _spark(py).sql)
 
 
-def _delta_table(is_path: bool, py: Evaluator, session: Any, name: Any) -> merges.Target:
+def _delta_table(is_path: bool, py: Evaluator, session: Any, name: Any) -> merges.TargetTable:
     rows = _spark(py).read().format("delta").load(name) if is_path else _spark(py).table(name)
     rows.frame.is_imported = True  # the table need not exist before the job has run
-    return merges.Target(rows, name, is_path=is_path)
+    return merges.TargetTable(rows, name, is_path=is_path)
 
 
 LIBRARY.given |= {
@@ -132,8 +132,8 @@ LIBRARY.values |= {
     "snowflake.snowpark.Session": _snowpark,
     "snowflake.snowpark.get_active_session": _snowpark,
     "awsglue.context.GlueContext": _spark,
-    "pyspark.Window": lambda py: Window(py, SPARK),
-    "snowflake.snowpark.Window": lambda py: Window(py, SNOWPARK),
+    "pyspark.Window": lambda py: SparkWindow(py, SPARK),
+    "snowflake.snowpark.Window": lambda py: SparkWindow(py, SNOWPARK),
     **dict.fromkeys(("pyspark.dbutils", "pyspark.dbutils.DBUtils"), DatabricksUtilities),
     "delta.DeltaTable": lambda py: External(py, "delta.DeltaTable"),
 }
@@ -154,10 +154,10 @@ LIBRARY.functions |= {
     "pyspark.DataFrame.unionByName": lambda py, left, *args, **named: py.call(
         left.get_attribute("unionByName"), args, named
     ),
-    "snowflake.snowpark.functions.when_matched": lambda py, condition=None: merges.Clause(
+    "snowflake.snowpark.functions.when_matched": lambda py, condition=None: merges.MergeClause(
         py, "MATCHED", condition
     ),
-    "snowflake.snowpark.functions.when_not_matched": lambda py, condition=None: merges.Clause(
+    "snowflake.snowpark.functions.when_not_matched": lambda py, condition=None: merges.MergeClause(
         py, "NOT MATCHED", condition
     ),
 }

@@ -13,7 +13,7 @@ from callisto_dagster.readers.dataframe.python import strings
 from callisto_dagster.readers.dataframe.python.evaluator import Evaluator
 from callisto_dagster.readers.dataframe.python.marks import plain
 from callisto_dagster.readers.dataframe.python.natives import flat
-from callisto_dagster.readers.dataframe.python.objects import Function
+from callisto_dagster.readers.dataframe.python.objects import PythonFunction
 from callisto_dagster.readers.dataframe.python.outside_calls import call_later
 from callisto_dagster.readers.dataframe.python.values import Builtin, CannotFollowError, Unknown, describe
 from callisto_dagster.readers.dataframe.spark.actions import DataFrame
@@ -65,7 +65,7 @@ def _as_frame(py: Evaluator, result: Any) -> DataFrame:
 def _dataset(
     mode: WriteMode, py: Evaluator, function: Any = None, /, name: Any = None, **options: Any
 ) -> Any:
-    if not isinstance(function, Function):
+    if not isinstance(function, PythonFunction):
         return Builtin(py, "dataset", partial(_dataset, mode, py, name=function or name, **options))
 
     def build() -> None:

@@ -14,8 +14,8 @@ from callisto_dagster.readers.dataframe.python.values import (
     Arguments,
     CannotFollowError,
     Keywords,
+    PythonValue,
     Unknown,
-    Value,
     attribute,
     describe,
     describe_call,
@@ -42,7 +42,7 @@ _TUNING = re.compile(
 _ENGINE_SETTINGS = ("spark.", "hive.", "mapreduce.", "delta.", "pipelines.", "parquet.")
 
 
-class Session(Value):
+class Session(PythonValue):
     """It keeps its state in `SessionState`."""
 
     def __init__(self, py: Evaluator, flavor: Flavor) -> None:
@@ -236,7 +236,7 @@ def _cells(rows: Any, at: int, name: str) -> list[Any]:
     ]
 
 
-class _Broadcast(Value):
+class _Broadcast(PythonValue):
     def __init__(self, py: Evaluator, held: Any) -> None:
         super().__init__(py)
         self.held = held
@@ -246,7 +246,7 @@ class _Broadcast(Value):
         return self.held
 
 
-class DatabricksUtilities(Value):
+class DatabricksUtilities(PythonValue):
     """`dbutils`, or one of its parts."""
 
     def __init__(self, py: Evaluator, path: str = "dbutils") -> None:

@@ -32,7 +32,7 @@ from callisto_dagster.readers.dbt.semantic.records import (
     SemanticModel,
     YamlPlace,
 )
-from callisto_dagster.readers.dbt.semantic.references import LoweringError, Reference, parse_reference
+from callisto_dagster.readers.dbt.semantic.references import LoweringError, SemanticReference, parse_reference
 from callisto_dagster.readers.dbt.settings.names import PROSE
 from callisto_dagster.readers.dbt.settings.node_settings import plain
 from callisto_dagster.readers.part import Item, prerendered
@@ -205,6 +205,6 @@ def _saved_query(query: SavedQuery, metrics: Sequence[str], lowering: MetricLowe
     return joined(parts, groups, metrics)
 
 
-def _with_granularity(reference: Reference) -> Reference:
+def _with_granularity(reference: SemanticReference) -> SemanticReference:
     """MetricFlow takes `metric_time` by the day, and names its column so."""
-    return Reference(("metric_time", "day")) if reference == METRIC_TIME else reference
+    return SemanticReference(("metric_time", "day")) if reference == METRIC_TIME else reference

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from callisto_dagster.readers.dbt.semantic.measures import METRIC_TIME, Groups, MeasureLowering, literal
 from callisto_dagster.readers.dbt.semantic.records import Metric, MetricInput, SemanticModel
-from callisto_dagster.readers.dbt.semantic.references import LoweringError, Reference
+from callisto_dagster.readers.dbt.semantic.references import LoweringError, SemanticReference
 
 _INPUT_COUNTS = {"simple": 1, "cumulative": 1, "ratio": 2, "conversion": 2}
 _MAX_DEPTH = 30
@@ -50,7 +50,9 @@ class MetricLowering(MeasureLowering):
         if metric.type == "conversion":
             parts = []
             for at, side in enumerate(("base_events", "conversions")):
-                shared = {f"shared_{n}": Reference.named(pair[at]) for n, pair in enumerate(metric.shared)}
+                shared = {
+                    f"shared_{n}": SemanticReference.named(pair[at]) for n, pair in enumerate(metric.shared)
+                }
                 keys = {"metric_time": METRIC_TIME, **shared, **groups}
                 parts.append(self._input(metric, metric.inputs[at], keys, filters, side))
             value = f"conversion(base_events, conversions, {parameters}) as {label}"

@@ -13,11 +13,11 @@ from callisto_dagster.readers.dbt.checks.queries import NAME, is_parsable, quote
 from callisto_dagster.readers.dbt.project.graph import called
 from callisto_dagster.readers.dbt.semantic.layer import GRAINS, SemanticLayer
 from callisto_dagster.readers.dbt.semantic.records import Measure, SemanticElement, SemanticModel
-from callisto_dagster.readers.dbt.semantic.references import LoweringError, Reference, filter_sql
+from callisto_dagster.readers.dbt.semantic.references import LoweringError, SemanticReference, filter_sql
 from callisto_dagster.readers.sandbox.dbt_objects import relation_sql
 from callisto_dagster.readers.sandbox.messages import Name
 
-METRIC_TIME = Reference(("metric_time",))
+METRIC_TIME = SemanticReference(("metric_time",))
 _AGGREGATES = {
     "sum": "sum({})", "min": "min({})", "max": "max({})", "average": "avg({})", "median": "median({})",
     "count": "count({})", "count_distinct": "count(distinct {})",
@@ -26,7 +26,7 @@ _AGGREGATES = {
 _MAX_MEASURES = 500
 
 # Each column to group by, by the name that it gets.
-Groups = dict[str, Reference]
+Groups = dict[str, SemanticReference]
 
 
 def literal(value: str) -> str:
@@ -92,7 +92,7 @@ class MeasureLowering(ABC):
         tests = [filter_sql(text, lambda reference: self._column(source, reference)) for text in filters]
         if measure.non_additive:
             dimension, choice, *entities = measure.non_additive
-            columns = [self._column(source, Reference((name,))) for name in (dimension, *entities)]
+            columns = [self._column(source, SemanticReference((name,))) for name in (dimension, *entities)]
             tests.append(f"non_additive_dimension({literal(choice)}, {', '.join(columns)})")
         clauses = [f"select {', '.join([*keys, f'{value} as {label}'])}", f"from {table}"]
         clauses += [source.joins[name] for name in sorted(source.joins)]
@@ -113,7 +113,7 @@ class MeasureLowering(ABC):
             raise LoweringError(f"the measure `{measure.name}` has no `agg` that dbt knows")
         return _AGGREGATES[measure.agg].format(expr)
 
-    def _column(self, source: _Source, reference: Reference) -> str:
+    def _column(self, source: _Source, reference: SemanticReference) -> str:
         if reference.group_by is not None:
             return self._metric_in_filter(source, reference)
         *links, name = reference.parts
@@ -183,12 +183,15 @@ class MeasureLowering(ABC):
             source.joins[alias] = f"left join ({inner}) as {alias}__rows on {own} = {alias}__key"
         return alias
 
-    def _metric_in_filter(self, source: _Source, reference: Reference) -> str:
+    def _metric_in_filter(self, source: _Source, reference: SemanticReference) -> str:
         if not reference.group_by:
             raise LoweringError(f"its filter uses the metric `{reference.column}` with no `group_by`")
-        by, alias = Reference.named(reference.group_by[0]), f"{reference.group_by[0]}__{reference.column}"
+        by, alias = (
+            SemanticReference.named(reference.group_by[0]),
+            f"{reference.group_by[0]}__{reference.column}",
+        )
         values = self.metric(reference.column, {f"{alias}__key": by}, (), alias)
-        own = self._column(source, Reference(by.parts[-1:]))
+        own = self._column(source, SemanticReference(by.parts[-1:]))
         source.joins[alias] = f"left join ({values}) as {alias}__rows on {own} = {alias}__key"
         return alias
 

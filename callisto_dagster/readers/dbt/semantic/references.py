@@ -27,7 +27,7 @@ class LoweringError(Exception):
 
 
 @dataclass(frozen=True)
-class Reference:
+class SemanticReference:
     parts: tuple[str, ...]  # the entities that lead to it, its name, and perhaps a granularity
     date_part: str = ""
     group_by: tuple[str, ...] | None = None  # for a metric
@@ -38,20 +38,20 @@ class Reference:
         return "__".join(self.parts) + (f"__extract_{self.date_part}" if self.date_part else "")
 
     @classmethod
-    def named(cls, name: str) -> "Reference":
+    def named(cls, name: str) -> "SemanticReference":
         return cls(tuple(name.strip().lower().split("__")))
 
 
-def parse_reference(text: str) -> Reference:
+def parse_reference(text: str) -> SemanticReference:
     text = text.strip().removeprefix("{{").removesuffix("}}").strip()
     if re.fullmatch(r"\w+", text):
-        return Reference.named(text)
+        return SemanticReference.named(text)
     try:
         kind, given = _call(ast.parse(" ".join(text[:_MAX_CHARS].split()), mode="eval").body)
         parts = [*given.get("entity_path", ()), given["name"], *filter(None, [given.get("grain")])]
         group_by = tuple(str(one).lower() for one in given.get("group_by", ())) if kind == "Metric" else None
-        name = Reference.named("__".join(parts))
-        return Reference(name.parts, str(given.get("date_part") or "").lower(), group_by)
+        name = SemanticReference.named("__".join(parts))
+        return SemanticReference(name.parts, str(given.get("date_part") or "").lower(), group_by)
     except (SyntaxError, ValueError, KeyError, TypeError, RecursionError, MemoryError) as error:
         reason = "it has Jinja other than `Dimension`, `TimeDimension`, `Entity` and `Metric`"
         raise LoweringError(reason, is_refused=False) from error
@@ -75,7 +75,7 @@ def _own_name(parameter: str) -> str:
     return _OTHER_NAMES.get(parameter) or ("name" if parameter.endswith("_name") else parameter)
 
 
-def filter_sql(text: str, sql_of: Callable[[Reference], str]) -> str:
+def filter_sql(text: str, sql_of: Callable[[SemanticReference], str]) -> str:
     sql = _TAG.sub(lambda tag: sql_of(parse_reference(tag[1])), _COMMENT.sub(" ", text))
     if "{%" in sql or "{{" in sql:
         raise LoweringError("it has a filter with Jinja that is not followed", is_refused=False)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 from callisto_dagster.model.code import ColumnsOf, DeclaredColumn, Mode, Variant
 from callisto_dagster.model.fetched import PLACEHOLDER
-from callisto_dagster.readers.sandbox.messages import Failure, RenderResult, Shape
+from callisto_dagster.readers.sandbox.messages import Failure, RenderResult, TableShape
 from callisto_dagster.readers.sandbox.templates import USE_MANIFEST
 from callisto_dagster.sql import Relation, bind, declare, parse
 
@@ -14,30 +14,30 @@ _WITH = re.compile(r"(?is)(?:\s|--[^\n]*+|/\*.*?\*/)*+with\b(?:\s+recursive\b)?"
 _STRING_OR_ALIAS = re.compile(r"""(?i)'[^'\n]*+'|\bas\s++["`\[]?\w++""")
 
 
-class KnownTables:
+class TableShapes:
     """A `ColumnsOf` that can also tell what is known of a table whose columns are not all known."""
 
     def __init__(self, relation: Callable[[str], Relation | None]) -> None:
         self.relation = relation
 
     @classmethod
-    def of(cls, columns_of: ColumnsOf) -> "KnownTables":
+    def of(cls, columns_of: ColumnsOf) -> "TableShapes":
         def relation(name: str) -> Relation | None:
             columns = columns_of(name)
             return None if columns is None else declare(name, [(one.name, one.type) for one in columns])
 
-        return columns_of if isinstance(columns_of, KnownTables) else cls(relation)
+        return columns_of if isinstance(columns_of, TableShapes) else cls(relation)
 
     def __call__(self, name: str) -> Sequence[DeclaredColumn] | None:
         shape = self.shape(name)
         return None if shape.is_open else shape.columns
 
-    def shape(self, name: str) -> Shape:
+    def shape(self, name: str) -> TableShape:
         found = self.relation(name)
         if found is None or found.gone:
-            return Shape()
+            return TableShape()
         columns = [DeclaredColumn(column.name, column.declared) for column in found.columns]
-        return Shape(columns, sorted({part.affixes for part in found.unlisted}), sorted(found.lacks))
+        return TableShape(columns, sorted({part.affixes for part in found.unlisted}), sorted(found.lacks))
 
     def result(self, sql: str, dialect: str, database: str | None, schema: str | None) -> Relation | None:
         bound = bind(parse(sql, dialect), self.relation, database=database, schema=schema)

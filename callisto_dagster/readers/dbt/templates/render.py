@@ -27,7 +27,7 @@ from callisto_dagster.readers.dbt.settings.incremental import snapshot_sql
 from callisto_dagster.readers.dbt.templates.failures import failure_in
 from callisto_dagster.readers.dbt.templates.hooks import rendered_hooks
 from callisto_dagster.readers.dbt.templates.python_models import render_python
-from callisto_dagster.readers.dbt.templates.queries import KnownTables, with_queries
+from callisto_dagster.readers.dbt.templates.queries import TableShapes, with_queries
 from callisto_dagster.readers.dbt.templates.usage import template_logic
 from callisto_dagster.readers.sandbox.dbt_objects import relation_sql
 from callisto_dagster.readers.sandbox.messages import DbtJob, Failure, RenderResult
@@ -109,7 +109,7 @@ class Renderer:
             is_conditional=bool(node.enabled_by),
             forced={branch.key: branch.value for branch in forced},
         )
-        tables, target = KnownTables.of(columns_of), project.target.values
+        tables, target = TableShapes.of(columns_of), project.target.values
         job.sought = sought or {}
         job.columns = {relation: tables.shape(relation) for relation in job.sought}
         for _ in range(_MAX_COLUMN_ROUNDS):
@@ -272,12 +272,12 @@ def _rules(node: DbtNode) -> dict[str, str]:
 
 def _with_own_table(columns_of: ColumnsOf, definition: Definition, full: Variant | None) -> ColumnsOf:
     """In an incremental run, a model's own table has the columns of `full`."""
-    tables = KnownTables.of(columns_of)
-    others = KnownTables(lambda name: None if name == definition.target else tables.relation(name))
+    tables = TableShapes.of(columns_of)
+    others = TableShapes(lambda name: None if name == definition.target else tables.relation(name))
 
     def relation(name: str) -> Relation | None:
         if name != definition.target or full is None:
             return others.relation(name)
         return others.result(full.sql, definition.dialect, definition.default_db, definition.default_schema)
 
-    return KnownTables(relation)
+    return TableShapes(relation)

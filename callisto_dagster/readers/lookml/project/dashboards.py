@@ -6,7 +6,7 @@ from functools import lru_cache
 
 import yaml
 
-from callisto_dagster.readers.lookml.project.syntax import Parameter
+from callisto_dagster.readers.lookml.project.syntax import LookmlParameter
 from callisto_dagster.readers.part import UnreadableError
 from callisto_dagster.readers.yaml_file import Entry, entry, listed, load_documents
 
@@ -23,7 +23,7 @@ class Placed:
     """A tile or a filter, with the file that last gave it a query."""
 
     values: Entry
-    place: Parameter
+    place: LookmlParameter
 
 
 @lru_cache(maxsize=4096)
@@ -56,7 +56,7 @@ def entries_of(chain: list[Dashboard], key: str) -> list[Placed]:
         for values in map(entry, listed(dashboard.values.get(key))):
             name = name_of(values)
             earlier = found.get(name) if name not in own else None
-            place = Parameter(key, dashboard.file, values.line)
+            place = LookmlParameter(key, dashboard.file, values.line)
             if earlier and "fields" not in values:
                 place = earlier.place
             merged = Entry({**earlier.values, **values}) if earlier else values

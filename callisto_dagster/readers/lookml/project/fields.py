@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from callisto_dagster.readers.lookml.project.parameters import HARMLESS
-from callisto_dagster.readers.lookml.project.syntax import Parameter
+from callisto_dagster.readers.lookml.project.syntax import LookmlParameter
 
 _KINDS = ("dimension", "dimension_group", "measure", "filter", "parameter")
 _DEFAULT_TIMEFRAMES = (
@@ -22,7 +22,7 @@ _LIQUID_VALUE = re.compile(r"(?<![\w.])([\w.]+)\._(?:rendered_|linked_|filterabl
 @dataclass(frozen=True, eq=False)
 class LookmlField:
     name: str
-    block: Parameter
+    block: LookmlParameter
     # The timeframe or the interval, in a dimension group.
     part: str = ""
 
@@ -61,7 +61,7 @@ def plain_value(written: str) -> str:
 
 
 @lru_cache(maxsize=16_384)
-def fields_of(view: Parameter) -> dict[str, LookmlField]:
+def fields_of(view: LookmlParameter) -> dict[str, LookmlField]:
     """By name, the earlier names that `alias` keeps included."""
     fields: dict[str, LookmlField] = {}
     for block in (child for child in view.children if child.key in _KINDS and child.is_block):
@@ -72,7 +72,7 @@ def fields_of(view: Parameter) -> dict[str, LookmlField]:
     return fields
 
 
-def _named(name: str, block: Parameter) -> list[LookmlField]:
+def _named(name: str, block: LookmlParameter) -> list[LookmlField]:
     if block.key != "dimension_group":
         return [LookmlField(name, block)]
     if block.text("type") == "duration":
@@ -84,7 +84,7 @@ def _named(name: str, block: Parameter) -> list[LookmlField]:
     ]
 
 
-def field_in(view: Parameter, name: str) -> LookmlField | None:
+def field_in(view: LookmlParameter, name: str) -> LookmlField | None:
     """A group with no `timeframes` has them all. The `yesno` timeframe goes by the group's own name."""
     if found := fields_of(view).get(name):
         return found
@@ -99,13 +99,13 @@ def field_in(view: Parameter, name: str) -> LookmlField | None:
 
 
 @lru_cache(maxsize=16_384)
-def declared_twice(view: Parameter) -> set[str]:
+def declared_twice(view: LookmlParameter) -> set[str]:
     """The names that two fields of one block have. A dimension group's name is only a prefix."""
     fields = (child for child in view.children if child.key in _KINDS and child.key != "dimension_group")
     return {name for name, times in Counter(one.value for one in fields).items() if times > 1}
 
 
-def filter_pairs(block: Parameter | None) -> list[tuple[str, str]]:
+def filter_pairs(block: LookmlParameter | None) -> list[tuple[str, str]]:
     """Each field of its `filters` with the filter's expression, in either spelling."""
     pairs = []
     for given in block.all("filters") if block else ():

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from callisto_dagster.model.tree import Tree
 from callisto_dagster.readers.lookml.project.dashboards import Dashboard, parse_dashboards
 from callisto_dagster.readers.lookml.project.projects import Projects
-from callisto_dagster.readers.lookml.project.syntax import Parameter, parse
+from callisto_dagster.readers.lookml.project.syntax import LookmlParameter, parse
 from callisto_dagster.readers.part import UnreadableError, read_text
 
 
@@ -15,7 +15,7 @@ class LookmlFiles:
     def __init__(self, tree: Tree, paths: Sequence[str], base: "LookmlFiles | None") -> None:
         self.tree = tree
         self.errors: dict[str, UnreadableError] = {}
-        self.blocks: dict[str, Parameter] = {}
+        self.blocks: dict[str, LookmlParameter] = {}
         self.dashboards: dict[str, tuple[Dashboard, ...]] = {}
         self.ids = {path: tree.files[path] for path in paths}
         for path in paths:

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from callisto_dagster.model.code import Skipped
 from callisto_dagster.model.fingerprint import digest
-from callisto_dagster.readers.lookml.project.syntax import Parameter
+from callisto_dagster.readers.lookml.project.syntax import LookmlParameter
 from callisto_dagster.readers.sql_text import without_layout
 
 # They decide how something looks, what is suggested, or when and how a result is cached.
@@ -52,7 +52,7 @@ _ADDITIVE = frozenset({"filters", "link", "action", "allowed_value", "bind_filte
 _ONE_OF = ({"sql_table_name", "derived_table"}, {"sql", "explore_source", "sql_create", "create_process"})
 
 
-def logic(parameter: Parameter) -> str:
+def logic(parameter: LookmlParameter) -> str:
     """All of it that may shape data, as text without layout. Empty for a block that only has labels."""
     inner = [text for child in parameter.children if child.key not in HARMLESS and (text := logic(child))]
     if parameter.is_block and not inner and parameter.children:
@@ -60,12 +60,12 @@ def logic(parameter: Parameter) -> str:
     return " ".join((parameter.key, without_layout(parameter.value), *parameter.items, *inner))
 
 
-def settings_of(block: Parameter, defaults: dict[str, str]) -> list[str]:
+def settings_of(block: LookmlParameter, defaults: dict[str, str]) -> list[str]:
     given = ((key, " ".join(block.listed(key))) for key in defaults)
     return [f"{key}: {value}" for key, value in given if value and value.lower() != defaults[key]]
 
 
-def unknown_parameters(block: Parameter, path: str = "") -> Iterator[Skipped]:
+def unknown_parameters(block: LookmlParameter, path: str = "") -> Iterator[Skipped]:
     """The parameters that are neither harmless nor modelled."""
     for child in block.children:
         if child.key in _MODELLED:
@@ -81,7 +81,7 @@ def unknown_parameters(block: Parameter, path: str = "") -> Iterator[Skipped]:
 
 
 @lru_cache(maxsize=16_384)
-def merged(under: Parameter, over: Parameter) -> Parameter:
+def merged(under: LookmlParameter, over: LookmlParameter) -> LookmlParameter:
     """`over` applied to `under`, as by `extends` or a refinement. It stands where its logic last does."""
     replaced = {key for keys in _ONE_OF if any(map(over.get, keys)) for key in keys if not over.get(key)}
     children = {_slot(child): child for child in under.children if child.key not in replaced}
@@ -96,7 +96,7 @@ def merged(under: Parameter, over: Parameter) -> Parameter:
     return replace(over if has_logic else under, children=tuple(children.values()))
 
 
-def _slot(child: Parameter) -> object:
+def _slot(child: LookmlParameter) -> object:
     """Equal for two parameters if the later one takes the place of the earlier."""
     if child.key in _ADDITIVE or child.key in ("when", "sql_step"):
         return child

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from functools import cache, cached_property
 
 from callisto_dagster.readers.lookml.project.scope import LookmlProject, ModelScope
-from callisto_dagster.readers.lookml.project.syntax import Parameter
+from callisto_dagster.readers.lookml.project.syntax import LookmlParameter
 from callisto_dagster.readers.part import grouped
 from callisto_dagster.readers.patterns import matcher
 
@@ -18,7 +18,9 @@ _SUFFIXES = ("", ".lkml", ".lookml")
 class Projects:
     """`files` are the parsed `.lkml` files. `others` are the dashboards, and the files that did not parse."""
 
-    def __init__(self, files: Mapping[str, Parameter], others: list[str], base: "Projects | None") -> None:
+    def __init__(
+        self, files: Mapping[str, LookmlParameter], others: list[str], base: "Projects | None"
+    ) -> None:
         self.files, self._paths = files, dict.fromkeys(sorted([*files, *others]))
         self._matching = cache(self._find_matching)
         manifests = [files[path] for path in files if posixpath.basename(path) == _MANIFEST]
@@ -79,16 +81,16 @@ class Projects:
 
     def _scope(self, root: str) -> ModelScope:
         seen, blocks, is_open = {root: None}, [], False
-        waiting: list[Iterator[Parameter | str]] = [iter(self.files[root].children)]
+        waiting: list[Iterator[LookmlParameter | str]] = [iter(self.files[root].children)]
         while waiting:
             item = next(waiting[-1], None)
             if item is None:
                 waiting.pop()
-            elif isinstance(item, Parameter) and item.key == "include":
+            elif isinstance(item, LookmlParameter) and item.key == "include":
                 paths = self._included(item)
                 is_open |= paths is None
                 waiting.append(iter(paths or ()))
-            elif isinstance(item, Parameter):
+            elif isinstance(item, LookmlParameter):
                 blocks += [item] if item.is_block and item.key in _KEPT else []
             elif item not in seen:
                 seen[item] = None
@@ -96,7 +98,7 @@ class Projects:
                 waiting.append(iter(self.files[item].children if item in self.files else ()))
         return ModelScope(self.project_of(root), self.files[root], blocks, list(seen), is_open)
 
-    def _included(self, include: Parameter) -> list[str] | None:
+    def _included(self, include: LookmlParameter) -> list[str] | None:
         """None if the files are in a project that we do not have."""
         project = self.project_of(include.file)
         pattern = re.sub(r"\*\*(?=[^/])", "**/*", project.with_constants(include.value))
@@ -122,7 +124,7 @@ class Projects:
         return [path for path in found if not path.endswith(".model.lkml") or ".model" in pattern]
 
 
-def _project(manifest: Parameter) -> LookmlProject:
+def _project(manifest: LookmlParameter) -> LookmlProject:
     folder = posixpath.dirname(manifest.file)
     constants = {constant.value: constant.text("value") for constant in manifest.all("constant")}
     return LookmlProject(manifest.text("project_name", posixpath.basename(folder)), folder, constants)

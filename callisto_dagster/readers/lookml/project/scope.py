@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache, reduce
 
 from callisto_dagster.readers.lookml.project.parameters import merged
-from callisto_dagster.readers.lookml.project.syntax import Parameter
+from callisto_dagster.readers.lookml.project.syntax import LookmlParameter
 from callisto_dagster.readers.part import grouped
 from callisto_dagster.readers.patterns import nearness
 
@@ -24,9 +24,9 @@ class Resolved:
     """A view or an explore with all that it inherits."""
 
     name: str
-    block: Parameter
+    block: LookmlParameter
     # The blocks that make it up: first its own definition and refinements, then those that it extends.
-    parts: tuple[Parameter, ...]
+    parts: tuple[LookmlParameter, ...]
     # Part of it is in a project that we do not have.
     is_open: bool = False
     # The views or explores that it extends, though no file defines them.
@@ -49,7 +49,7 @@ class LookmlProject:
     # None if it has no manifest, so that we cannot tell whether a constant exists.
     constants: Mapping[str, str] | None = None
     # Each definition in its files, whether or not a model includes it.
-    definitions: dict[Key, list[Parameter]] = field(default_factory=dict)
+    definitions: dict[Key, list[LookmlParameter]] = field(default_factory=dict)
 
     def with_constants(self, text: str, missing: list[str] | None = None) -> str:
         """A constant with no value is written as a parameter is, `__name__`, and added to `missing`."""
@@ -70,9 +70,9 @@ class ModelScope:
     """A model, or else a file that no model includes, with the files that it includes in turn."""
 
     project: LookmlProject
-    root: Parameter
+    root: LookmlParameter
     # Every view and explore block, in the order in which refinements apply.
-    blocks: Sequence[Parameter]
+    blocks: Sequence[LookmlParameter]
     files: Sequence[str]
     # It includes files that we do not have, so a name that is not found may still exist.
     is_open: bool
@@ -93,7 +93,7 @@ class ModelScope:
         return self.model or self.root.file
 
     @cached_property
-    def _blocks(self) -> dict[Key, list[Parameter]]:
+    def _blocks(self) -> dict[Key, list[LookmlParameter]]:
         return dict(grouped(((block.key, block.value.lstrip("+")), block) for block in self.blocks))
 
     def names(self, kind: str) -> list[str]:
@@ -112,7 +112,7 @@ class ModelScope:
             self._resolved[key] = self._resolve(key, (*passed, key))
         return self._resolved[key]
 
-    def elsewhere(self, key: Key) -> Parameter | None:
+    def elsewhere(self, key: Key) -> LookmlParameter | None:
         """The project's nearest definition, in a file that may not be included."""
         found = () if self.is_open else self.project.definitions.get(key, ())
         return max(found, key=lambda block: nearness(block.file, self.root.file), default=None)
@@ -138,7 +138,7 @@ class ModelScope:
         )
 
     @cached_property
-    def _aliases(self) -> dict[str, list[Parameter]]:
+    def _aliases(self) -> dict[str, list[LookmlParameter]]:
         """The explores and joins, by the name that each gives its view."""
         explores = (one.block for name in self.names("explore") if (one := self.explore(name)))
         blocks = (block for explore in explores for block in (explore, *explore.all("join")))
@@ -163,20 +163,20 @@ class ModelScope:
         joins = (block for blocks in self._aliases.values() for block in blocks)
         return {view_of(join) for join in joins if join.get("sql") or join.get("sql_table_name")}
 
-    def datagroups(self) -> Iterator[Parameter]:
+    def datagroups(self) -> Iterator[LookmlParameter]:
         return (block for block in self.blocks if block.key == "datagroup")
 
 
 @lru_cache(maxsize=16_384)
-def _combined(*blocks: Parameter) -> Parameter:
+def _combined(*blocks: LookmlParameter) -> LookmlParameter:
     block, name = reduce(merged, blocks), blocks[-1].value.lstrip("+")
     return block if block.value == name else replace(block, value=name)
 
 
-def alias_of(block: Parameter) -> str:
+def alias_of(block: LookmlParameter) -> str:
     """The name by which an explore or a join makes its view known."""
     return block.text("view_name") if block.key == "explore" and block.get("view_name") else block.value
 
 
-def view_of(block: Parameter) -> str:
+def view_of(block: LookmlParameter) -> str:
     return block.text("from") or block.text("view_name") or block.value

@@ -21,7 +21,7 @@ _QUOTED = re.compile(r'((?:[^"\\]|\\.)*+)"', re.DOTALL)
 
 
 @dataclass(frozen=True, eq=False)
-class Parameter:
+class LookmlParameter:
     """`key: value`, `key: [items]` or `key: value { children }`. A list of pairs has children too."""
 
     key: str
@@ -29,17 +29,17 @@ class Parameter:
     line: int
     value: str = ""
     items: tuple[str, ...] = ()
-    children: tuple["Parameter", ...] = ()
+    children: tuple["LookmlParameter", ...] = ()
     is_block: bool = False
 
     @cached_property
-    def _by_key(self) -> dict[str, list["Parameter"]]:
+    def _by_key(self) -> dict[str, list["LookmlParameter"]]:
         return dict(grouped((child.key, child) for child in self.children))
 
-    def all(self, key: str) -> list["Parameter"]:
+    def all(self, key: str) -> list["LookmlParameter"]:
         return self._by_key.get(key, [])
 
-    def get(self, key: str) -> "Parameter | None":
+    def get(self, key: str) -> "LookmlParameter | None":
         return self._by_key[key][-1] if key in self._by_key else None
 
     def text(self, key: str, default: str = "") -> str:
@@ -114,13 +114,13 @@ class _Lexer(Lexer):
 
 
 @lru_cache(maxsize=16_384)
-def parse(text: str, file: str) -> Parameter:
+def parse(text: str, file: str) -> LookmlParameter:
     """The file as one block. Raises UnreadableError."""
     if len(text) > MAX_CHARACTERS:
         raise UnreadableError(file, f"it is longer than {MAX_CHARACTERS:,} characters", "Split the file.")
     try:
         document = Parser(list(_Lexer(text).significant())).parse()
-        return Parameter("file", file, 1, children=_children(document.container, file), is_block=True)
+        return LookmlParameter("file", file, 1, children=_children(document.container, file), is_block=True)
     except _MalformedError as error:
         reason, line = error.args
         raise UnreadableError(file, f"it is not valid LookML: {reason}", "Fix it.", line, True) from None
@@ -135,17 +135,17 @@ def parse(text: str, file: str) -> Parameter:
         ) from None
 
 
-def _children(container: tree.ContainerNode | None, file: str) -> tuple[Parameter, ...]:
+def _children(container: tree.ContainerNode | None, file: str) -> tuple[LookmlParameter, ...]:
     return tuple(_parameter(node, file) for node in container.items) if container else ()
 
 
-def _parameter(node: tree.BlockNode | tree.PairNode | tree.ListNode, file: str) -> Parameter:
+def _parameter(node: tree.BlockNode | tree.PairNode | tree.ListNode, file: str) -> LookmlParameter:
     key, line = node.type.value, node.type.line_number or 1
     if isinstance(node, tree.BlockNode):
         name = node.name.value if node.name else ""
-        return Parameter(key, file, line, name, children=_children(node.container, file), is_block=True)
+        return LookmlParameter(key, file, line, name, children=_children(node.container, file), is_block=True)
     if isinstance(node, tree.PairNode):
-        return Parameter(key, file, node.value.line_number or line, node.value.value.strip())
+        return LookmlParameter(key, file, node.value.line_number or line, node.value.value.strip())
     items = tuple(item.value for item in node.items if isinstance(item, tree.SyntaxToken))
     pairs = tuple(_parameter(item, file) for item in node.items if isinstance(item, tree.PairNode))
-    return Parameter(key, file, line, items=items, children=pairs)
+    return LookmlParameter(key, file, line, items=items, children=pairs)

@@ -11,7 +11,7 @@ from callisto_dagster.readers.lookml.project.fields import (
 )
 from callisto_dagster.readers.lookml.project.parameters import CALENDAR_SETTINGS, logic, settings_of
 from callisto_dagster.readers.lookml.project.scope import ModelScope, Resolved, alias_of, view_of
-from callisto_dagster.readers.lookml.project.syntax import Parameter
+from callisto_dagster.readers.lookml.project.syntax import LookmlParameter
 from callisto_dagster.readers.lookml.queries.explores import ExploreQuery
 from callisto_dagster.readers.lookml.queries.field_lists import expanded
 from callisto_dagster.readers.lookml.queries.views import ViewQuery
@@ -47,14 +47,14 @@ def view_sql(scope: ModelScope, view: Resolved, names: ConsumerNames) -> Consume
     return writer.sql
 
 
-def datagroup_sql(scope: ModelScope, datagroup: Parameter, names: ConsumerNames) -> ConsumerSql:
+def datagroup_sql(scope: ModelScope, datagroup: LookmlParameter, names: ConsumerNames) -> ConsumerSql:
     writer, home = ConsumerWriter(names), Resolved("", datagroup, ())
     for trigger in datagroup.all("sql_trigger")[-1:]:
         writer.add(trigger.key, trigger, partial(_trigger, scope, home, trigger), is_check=True)
     return writer.sql
 
 
-def _trigger(scope: ModelScope, home: Resolved, trigger: Parameter, draft: Draft) -> str:
+def _trigger(scope: ModelScope, home: Resolved, trigger: LookmlParameter, draft: Draft) -> str:
     return ViewQuery(draft, scope, home).expand(trigger, home.name).rstrip("; \n")
 
 
@@ -63,7 +63,7 @@ def explore_sql(scope: ModelScope, explore: Resolved, names: ConsumerNames) -> C
     writer, block = ConsumerWriter(names), explore.block
     for join in (block, *block.all("join")):
         own = (child for child in join.children if child.key not in ("join", "aggregate_table"))
-        if not explore.is_open or logic(Parameter("", "", 0, children=tuple(own))).strip():
+        if not explore.is_open or logic(LookmlParameter("", "", 0, children=tuple(own))).strip():
             write = partial(_join, scope, explore.name, join)
             writer.add("" if join is block else join.value, join, write, may_override=explore.is_open)
     stored = [(table, table.get("query")) for table in block.all("aggregate_table")]
@@ -77,7 +77,7 @@ def explore_sql(scope: ModelScope, explore: Resolved, names: ConsumerNames) -> C
     return writer.sql
 
 
-def _join(scope: ModelScope, explore: str, join: Parameter, draft: Draft) -> str:
+def _join(scope: ModelScope, explore: str, join: LookmlParameter, draft: Draft) -> str:
     query, alias = ExploreQuery(draft, scope, explore), alias_of(join)
     query.needed[alias] = None
     draft.settings.update((f"{alias} {view_of(join)}", join.text("relationship", "many_to_one")))
@@ -99,7 +99,7 @@ def _join(scope: ModelScope, explore: str, join: Parameter, draft: Draft) -> str
     return query.finish([condition] if condition else [])
 
 
-def _stored_query(scope: ModelScope, explore: str, source: Parameter, draft: Draft) -> str:
+def _stored_query(scope: ModelScope, explore: str, source: LookmlParameter, draft: Draft) -> str:
     """The query of an aggregate table or of a data test."""
     query = ExploreQuery(draft, scope, explore)
     for name, expression in filter_pairs(source):

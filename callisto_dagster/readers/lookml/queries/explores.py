@@ -8,7 +8,7 @@ from callisto_dagster.model.traversal import postorder, reachable
 from callisto_dagster.readers.lookml.project.fields import LookmlField, filter_pairs
 from callisto_dagster.readers.lookml.project.parameters import QUERY_SETTINGS, settings_of
 from callisto_dagster.readers.lookml.project.scope import ModelScope, Resolved, alias_of, view_of
-from callisto_dagster.readers.lookml.project.syntax import Parameter
+from callisto_dagster.readers.lookml.project.syntax import LookmlParameter
 from callisto_dagster.readers.lookml.queries.expressions import REFERENCE, sql_name
 from callisto_dagster.readers.lookml.queries.field_lists import is_offered
 from callisto_dagster.readers.lookml.queries.views import QUALIFIER, LookmlQuery, unknown_table
@@ -24,7 +24,7 @@ class ExploreQuery(LookmlQuery):
     def __init__(self, draft: Draft, scope: ModelScope, name: str) -> None:
         super().__init__(draft, scope)
         self.name, self.explore = name, self.resolved(("explore", name))
-        self.block = self.explore.block if self.explore else Parameter("explore", "", 1, name)
+        self.block = self.explore.block if self.explore else LookmlParameter("explore", "", 1, name)
         self.base = alias_of(self.block)
         self.joins = {join.value: join for join in self.block.all("join")}
         self._is_open = self.explore is None or self.explore.is_open
@@ -168,7 +168,7 @@ class ExploreQuery(LookmlQuery):
             self.needed = outer
         return self._clauses[alias][1] if alias != self.base else []
 
-    def _source(self, alias: str, block: Parameter | None) -> str:
+    def _source(self, alias: str, block: LookmlParameter | None) -> str:
         view = self.view(alias)
         if named := block and block.get("sql_table_name"):
             table = self.expand(named, alias).strip()

@@ -13,7 +13,7 @@ from callisto_dagster.readers.lookml.project.parameters import (
     settings_of,
 )
 from callisto_dagster.readers.lookml.project.scope import ModelScope, Resolved
-from callisto_dagster.readers.lookml.project.syntax import Parameter
+from callisto_dagster.readers.lookml.project.syntax import LookmlParameter
 from callisto_dagster.readers.lookml.queries import liquid
 from callisto_dagster.readers.lookml.queries.liquid_values import FieldContext, TileSelection
 from callisto_dagster.readers.lookml.queries.writer import Draft
@@ -50,7 +50,7 @@ def sql_name(alias: str) -> str:
     return f"{alias}_view" if alias.lower() in _RESERVED or alias[:1].isdigit() else alias
 
 
-class Expressions(ABC):
+class FieldExpressions(ABC):
     """A query's fields. An alias is the name by which the query knows a view."""
 
     # How many fields are being written when one is named by the very field or tile that is reported.
@@ -206,12 +206,12 @@ class Expressions(ABC):
         key = next((one for one in fields if one.block.text("primary_key") == "yes"), None)
         return self.reference(key.name, alias, is_shown=False) if key else "null"
 
-    def wrapped(self, parameter: Parameter, alias: str) -> str:
+    def wrapped(self, parameter: LookmlParameter, alias: str) -> str:
         """An expression in parentheses. The line break ends any comment that we did not recognise."""
         sql = self.expand(parameter, alias).strip() or "null"
         return sql if _ATOM.fullmatch(parameter.value) else f"({sql}\n)"
 
-    def expand(self, parameter: Parameter, alias: str) -> str:
+    def expand(self, parameter: LookmlParameter, alias: str) -> str:
         draft, project, missing = self.draft, self.scope.project, list[str]()
         text = _PRODUCTION_ONLY.sub("", project.with_constants(parameter.value, missing))
         if missing and project.constants is not None and not self.scope.is_open:

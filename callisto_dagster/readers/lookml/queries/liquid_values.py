@@ -10,7 +10,7 @@ from callisto_dagster.readers.lookml.queries.liquid import LiquidError, Position
 from callisto_dagster.readers.stand_ins import stand_in
 
 if TYPE_CHECKING:
-    from callisto_dagster.readers.lookml.queries.expressions import Expressions
+    from callisto_dagster.readers.lookml.queries.expressions import FieldExpressions
 
 _STATE = re.compile(r"([\w.]+)\._(in_query|is_selected|is_filtered)")
 _PARAMETER_IS = re.compile(r"""([\w.]+)\._parameter_value ?== ?("[^"]*"|'[^']*'|[\w.-]+)""")
@@ -30,7 +30,7 @@ class TileSelection:
 class FieldContext:
     """The `LiquidContext` for SQL in the view that the query knows as `alias`."""
 
-    def __init__(self, query: "Expressions", alias: str, *, is_table_name: bool) -> None:
+    def __init__(self, query: "FieldExpressions", alias: str, *, is_table_name: bool) -> None:
         self._query, self._alias, self._is_table_name = query, alias, is_table_name
         self._choices, self._selection = query.draft.choices, query.selection
 

@@ -17,7 +17,7 @@ from callisto_dagster.readers.lookml.project.dashboards import (
 )
 from callisto_dagster.readers.lookml.project.projects import Projects
 from callisto_dagster.readers.lookml.project.scope import ModelScope
-from callisto_dagster.readers.lookml.project.syntax import Parameter
+from callisto_dagster.readers.lookml.project.syntax import LookmlParameter
 from callisto_dagster.readers.lookml.queries.explores import ExploreQuery
 from callisto_dagster.readers.lookml.queries.expressions import REFERENCE
 from callisto_dagster.readers.lookml.queries.liquid_values import TileSelection
@@ -91,7 +91,9 @@ class DashboardWriter:
             hidden = stand_in(
                 repr([self._defaults, [one.values for one in self.tiles if not queries_of(one.values)]])
             )
-            writer.add("", Parameter("", self._file, 1), lambda _: f"select {hidden}", may_override=True)
+            writer.add(
+                "", LookmlParameter("", self._file, 1), lambda _: f"select {hidden}", may_override=True
+            )
         return writer.sql
 
     def _tile(self, tile: Entry, draft: Draft) -> str:
@@ -120,7 +122,7 @@ class DashboardWriter:
                 draft.refuse(f"names the model {code(model)}, which does not exist")
             draft.settings.add(f"{model} {values['explore']}")
             scope = ModelScope(
-                self._projects.project_of(self._file), Parameter("file", self._file, 1), (), (), True
+                self._projects.project_of(self._file), LookmlParameter("file", self._file, 1), (), (), True
             )
         draft.settings.add(scope.root.text("connection"))
         query = ExploreQuery(draft, scope, str(values["explore"]))

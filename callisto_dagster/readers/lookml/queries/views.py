@@ -8,8 +8,8 @@ from callisto_dagster.model.code_spans import code
 from callisto_dagster.readers.lookml.project.fields import filter_pairs
 from callisto_dagster.readers.lookml.project.parameters import logic
 from callisto_dagster.readers.lookml.project.scope import Key, ModelScope, Resolved
-from callisto_dagster.readers.lookml.project.syntax import Parameter
-from callisto_dagster.readers.lookml.queries.expressions import Expressions, sql_name
+from callisto_dagster.readers.lookml.project.syntax import LookmlParameter
+from callisto_dagster.readers.lookml.queries.expressions import FieldExpressions, sql_name
 from callisto_dagster.readers.lookml.queries.writer import Draft
 from callisto_dagster.readers.sql_text import without_layout
 
@@ -17,7 +17,7 @@ _CORRELATED = re.compile(r"(?i)unnest\s*\(|lateral\b|table\s*\(\s*flatten\b")
 QUALIFIER = re.compile(r"(?<![\w.{])(\w+)\.(?=[\w\"`])")
 
 
-class LookmlQuery(Expressions):
+class LookmlQuery(FieldExpressions):
     def resolved(self, key: Key) -> Resolved | None:
         """Notes it if the view or explore, or one that it extends, is certainly or newly missing."""
         scope, (kind, name) = self.scope, key
@@ -87,7 +87,7 @@ class ViewQuery(LookmlQuery):
             return found
         return self.resolved(("view", alias))
 
-    def expand(self, parameter: Parameter, alias: str) -> str:
+    def expand(self, parameter: LookmlParameter, alias: str) -> str:
         if not re.search(r"(?i)\bfrom\b", parameter.value):
             named = (name for name in QUALIFIER.findall(parameter.value) if self.scope.view(name))
             self.needed |= dict.fromkeys(named)
@@ -114,7 +114,7 @@ class ViewQuery(LookmlQuery):
             return unknown_table(view.name)
         return self.table(view.name) if view else unknown_table(alias)
 
-    def derived_table(self, derived: Parameter) -> str:
+    def derived_table(self, derived: LookmlParameter) -> str:
         draft, name = self.draft, self._home.name
         draft.settings.update(
             logic(one) for key in ("increment_key", "increment_offset") for one in derived.all(key)
@@ -129,7 +129,7 @@ class ViewQuery(LookmlQuery):
             draft.cannot_read("its table is made by statements of its own, which are not followed", step)
         return unknown_table(name)
 
-    def _native(self, source: Parameter) -> str:
+    def _native(self, source: LookmlParameter) -> str:
         # An explore reads views, and a native derived table reads an explore.
         from callisto_dagster.readers.lookml.queries.explores import ExploreQuery
 

@@ -7,7 +7,7 @@ from itertools import count
 from callisto_dagster.model.code import ConsumerField, ConsumerSql, FieldUse, Unreadable, shared_table
 from callisto_dagster.model.fingerprint import digest
 from callisto_dagster.readers.lookml.project.scope import Key, ModelScope
-from callisto_dagster.readers.lookml.project.syntax import Parameter
+from callisto_dagster.readers.lookml.project.syntax import LookmlParameter
 from callisto_dagster.readers.lookml.queries.liquid import Choices, LiquidError, renderings
 from callisto_dagster.readers.stand_ins import (
     MAX_SQL_CHARACTERS,
@@ -34,7 +34,7 @@ class ConsumerWriter:
     def sql(self) -> ConsumerSql:
         return ConsumerSql(tuple(self._fields.values()), tuple(self._shared.values()))
 
-    def share(self, view: str, sql: str, place: Parameter) -> str:
+    def share(self, view: str, sql: str, place: LookmlParameter) -> str:
         """The name by which fields read a derived table."""
         if sql not in self._shared:
             taken = {query.name for query in self._shared.values()}
@@ -52,7 +52,7 @@ class ConsumerWriter:
     def add(
         self,
         name: str,
-        place: Parameter,
+        place: LookmlParameter,
         write: Callable[["Draft"], str],
         *,
         is_check: bool = False,
@@ -95,7 +95,7 @@ class Draft:
     """One field while it is being written."""
 
     writer: ConsumerWriter
-    place: Parameter
+    place: LookmlParameter
     choices: Choices = field(default_factory=Choices)
     uses: dict[FieldUse, None] = field(default_factory=dict)
     settings: set[str] = field(default_factory=set)
@@ -134,6 +134,6 @@ class Draft:
             doubt = f"it {reason}, unless an imported project has it"
             self.guess = None if is_certain else Unreadable("", doubt, _VALIDATE)
 
-    def cannot_read(self, reason: str, place: Parameter | None = None) -> None:
+    def cannot_read(self, reason: str, place: LookmlParameter | None = None) -> None:
         place = place or self.place
         self.unreadable = self.unreadable or Unreadable(place.file, reason, "Review it yourself.", place.line)

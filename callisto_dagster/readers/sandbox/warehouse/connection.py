@@ -16,12 +16,12 @@ from callisto_dagster.readers.sandbox.messages import (
     Project,
     Query,
     RenderResult,
-    Shape,
+    TableShape,
 )
 from callisto_dagster.readers.sandbox.templates import running_line
 from callisto_dagster.readers.sandbox.warehouse.fetches import Fetch, Fetches, needs_warehouse
 from callisto_dagster.readers.sandbox.warehouse.operations import placeholder_in
-from callisto_dagster.readers.sandbox.warehouse.results import UNPRINTABLE, Cell, Table, cell
+from callisto_dagster.readers.sandbox.warehouse.results import UNPRINTABLE, Cell, ResultTable, cell
 
 _COMMENTS = r"(?:\s|--[^\n]*+|/\*.*?\*/)*+"
 _QUERY = re.compile(rf"(?is)(?:{_COMMENTS}\()*+{_COMMENTS}(?:select|with|from|values)\b")
@@ -53,7 +53,7 @@ class UntypedColumn(DbtColumn):
 
 @dataclass(frozen=True)
 class StoredResult:
-    table: Table | None
+    table: ResultTable | None
     response: str = "OK"
 
     @property
@@ -61,7 +61,7 @@ class StoredResult:
         return self.table.rows if self.table else []
 
 
-class Connection:
+class SymbolicConnection:
     def __init__(self, project: Project, job: DbtJob, reply: RenderResult, fetches: Fetches) -> None:
         self._project, self._job, self._reply, self._fetches = project, job, reply, fetches
         self._stored: dict[str, StoredResult] = {}
@@ -75,16 +75,16 @@ class Connection:
             reply.text = PLACEHOLDER.sub(lambda one: "unknown" if one[2] == TYPE_NAME else one[0], reply.text)
             reply.queries = [fetch.query for fetch in self._fetches.all]
 
-    def run_query(self, sql: object) -> Table | None:
+    def run_query(self, sql: object) -> ResultTable | None:
         if self._job.parsing:
             return None
         text = _FINAL_SEMICOLON.sub("", str(sql)).strip()
         if _LISTING.match(text):
             # Its columns are the engine's own, so all that counts is its text.
             fetch = self._fetches.run(f"select '{digest(*text.lower().split())}'", key=text)
-            return Table(fetch, lambda: None)
+            return ResultTable(fetch, lambda: None)
         if _QUERY.match(text):
-            return Table(self._fetches.run(text), lambda: self._columns_in(text))
+            return ResultTable(self._fetches.run(text), lambda: self._columns_in(text))
         if not self._is_own_business(text):
             needs_warehouse("run_query")
         self._reply.statements.append(Query("", text, running_line()))
@@ -110,12 +110,12 @@ class Connection:
         names = self._job.results.get(sql)
         return names and [DbtColumn.of(DeclaredColumn(name), self._project.dialect).name for name in names]
 
-    def shape(self, relation: DbtRelation) -> Shape:
+    def shape(self, relation: DbtRelation) -> TableShape:
         if PLACEHOLDER.search(relation.spelled):
-            return Shape()
+            return TableShape()
         if relation.spelled not in self._job.columns:
             self._reply.wanted.append(relation.spelled)
-        return self._job.columns.get(relation.spelled) or Shape()
+        return self._job.columns.get(relation.spelled) or TableShape()
 
     def columns(self, relation: DbtRelation) -> list[DbtColumn]:
         """Those that are known, those that the template looks for, and placeholders for the rest."""

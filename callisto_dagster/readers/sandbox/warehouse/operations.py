@@ -12,7 +12,7 @@ from typing import Any
 from callisto_dagster.model.fetched import COLUMN_NAME, FETCHED, PLACEHOLDER, SINGLE, Placeholder
 from callisto_dagster.readers.sandbox.messages import FETCHED_VALUE
 from callisto_dagster.readers.sandbox.warehouse.fetches import CURRENT, Fetches, derived, described
-from callisto_dagster.readers.sandbox.warehouse.results import Cell, Count, Items, Table
+from callisto_dagster.readers.sandbox.warehouse.results import Cell, Count, Items, ResultTable
 
 COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
     "eq": operator.eq, "ne": operator.ne, "gt": operator.gt, "gteq": operator.ge, "lt": operator.lt,
@@ -48,7 +48,7 @@ def placeholder_in(value: object) -> Placeholder | None:
 
 
 def is_many(value: object) -> bool:
-    return isinstance(value, Table) or (isinstance(value, Collection) and not isinstance(value, str))
+    return isinstance(value, ResultTable) or (isinstance(value, Collection) and not isinstance(value, str))
 
 
 def apply(name: str, subject: Any, arguments: object, run: Callable[[], Any]) -> Any:
@@ -65,8 +65,8 @@ def apply(name: str, subject: Any, arguments: object, run: Callable[[], Any]) ->
     fetch = fetches.of(one)
     if name in ("length", "count") and not arguments:
         return Count.of(len(subject), fetch)
-    if isinstance(subject, Items | Table):
-        items = subject.rows if isinstance(subject, Table) else subject
+    if isinstance(subject, Items | ResultTable):
+        items = subject.rows if isinstance(subject, ResultTable) else subject
         if name in ("list", "first", "last"):
             return items.values(is_tuple=False) if name == "list" else items[-(name == "last")]
         if name in _SUMMARIES:

@@ -76,7 +76,7 @@ def cell(one: Placeholder, *step: object) -> Cell:
     return Cell(derived(str(one), *step))
 
 
-class Table:
+class ResultTable:
     def __init__(self, fetch: Fetch, names: ColumnNames) -> None:
         self._fetch, self._find_names = fetch, names
 
@@ -92,13 +92,13 @@ class Table:
 
     @property
     def rows(self) -> Items:
-        return Items(self._fetch.row_count, lambda row, index: Row(self, row, index))
+        return Items(self._fetch.row_count, lambda row, index: ResultRow(self, row, index))
 
     @property
-    def columns(self) -> "Columns":
-        return Columns(self)
+    def columns(self) -> "ResultColumns":
+        return ResultColumns(self)
 
-    def __iter__(self) -> Iterator["Row"]:
+    def __iter__(self) -> Iterator["ResultRow"]:
         return iter(self.rows)
 
     def __len__(self) -> int:
@@ -139,7 +139,7 @@ class Table:
 class _ByColumn:
     """What a row and a table's `columns` share: an entry for each column, by position or by name."""
 
-    _table: Table
+    _table: ResultTable
 
     def __getitem__(self, column: object) -> Any:
         raise NotImplementedError
@@ -172,16 +172,16 @@ class _ByColumn:
         return ByName(self)
 
 
-class Row(_ByColumn):
-    def __init__(self, table: Table, row: object, index: object) -> None:
+class ResultRow(_ByColumn):
+    def __init__(self, table: ResultTable, row: object, index: object) -> None:
         self._table, self._row, self._index = table, row, index
 
     def __getitem__(self, column: object) -> Cell:
         return self._table.cell(column, self._row, self._index)
 
 
-class Columns(_ByColumn):
-    def __init__(self, table: Table) -> None:
+class ResultColumns(_ByColumn):
+    def __init__(self, table: ResultTable) -> None:
         self._table = table
 
     def __getitem__(self, column: object) -> Items:

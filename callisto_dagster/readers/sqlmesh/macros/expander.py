@@ -15,7 +15,7 @@ from callisto_dagster.readers.sqlmesh.macros.conditions import constant, literal
 from callisto_dagster.readers.sqlmesh.macros.variables import Variable, Variables
 from callisto_dagster.readers.sqlmesh.tokens import (
     SqlMeshError,
-    Token,
+    SqlMeshToken,
     Tokens,
     arguments,
     flattened,
@@ -57,8 +57,8 @@ class Expander:
         self._functions: dict[str, Tokens] = {}  # the lambdas that @DEF names
         self._written = 0
 
-    def expand(self, tokens: Tokens) -> list[Token]:
-        found: list[Token] = []
+    def expand(self, tokens: Tokens) -> list[SqlMeshToken]:
+        found: list[SqlMeshToken] = []
         at = 0
         while at < len(tokens):
             token, following = tokens[at], tokens[at + 1] if at + 1 < len(tokens) else None
@@ -81,7 +81,7 @@ class Expander:
             found += [new[0]._replace(is_spaced=token.is_spaced), *new[1:]] if new else []
         return _without_spare_commas(found)
 
-    def tokens(self, sql: str, line: int) -> list[Token]:
+    def tokens(self, sql: str, line: int) -> list[SqlMeshToken]:
         return tokenize(at_line(sql, line), self.variables.dialect)
 
     def _spend(self, count: int, line: int) -> None:
@@ -89,12 +89,14 @@ class Expander:
         if self._written > MAX_TOKENS:
             raise SqlMeshError(f"its macros write more than {MAX_TOKENS:,} tokens", line, "Simplify them.")
 
-    def _is_call(self, name: str, bracket: Token) -> bool:
+    def _is_call(self, name: str, bracket: SqlMeshToken) -> bool:
         is_variable = name in self.variables.local or name in self.variables.configured
         is_stage = any(one.word in ("file_format", "pattern") for one in (bracket.inner or ())[:1])
         return not (bracket.is_spaced and (is_variable or is_stage))
 
-    def _substituted(self, token: Token, before: Token | None, after: Token | None) -> Tokens:
+    def _substituted(
+        self, token: SqlMeshToken, before: SqlMeshToken | None, after: SqlMeshToken | None
+    ) -> Tokens:
         text, variables = token.text, self.variables
         if token.kind == "quoted":
             is_template = (
@@ -157,7 +159,7 @@ class Expander:
             self.branches[TemplateBranch(key, not taken, settings, other)] = None
         return taken
 
-    def _clause(self, name: str, tokens: Tokens, start: int, found: list[Token]) -> int:
+    def _clause(self, name: str, tokens: Tokens, start: int, found: list[SqlMeshToken]) -> int:
         """Handles `@WHERE(condition) ...` and the like, and gives the place to go on from."""
         ends = (at for at in range(start, len(tokens)) if _starts_clause(tokens, at))
         end = next(ends, len(tokens))
@@ -262,7 +264,7 @@ def _starts_clause(tokens: Tokens, at: int) -> bool:
     return tokens[at].word in _CLAUSE_STARTS and not is_function and tokens[at - 1].text != "."
 
 
-def _as_variables(tokens: Tokens, names: set[str]) -> list[Token]:
+def _as_variables(tokens: Tokens, names: set[str]) -> list[SqlMeshToken]:
     """Writes `@x` for each bare `x`, unless it is the name of a function or of an argument."""
     found = []
     for at, token in enumerate(tokens):
@@ -275,9 +277,9 @@ def _as_variables(tokens: Tokens, names: set[str]) -> list[Token]:
     return found
 
 
-def _without_spare_commas(tokens: list[Token]) -> list[Token]:
+def _without_spare_commas(tokens: list[SqlMeshToken]) -> list[SqlMeshToken]:
     """A macro that gives nothing leaves its comma, and SQLMesh allows a last comma in every dialect."""
-    kept: list[Token] = []
+    kept: list[SqlMeshToken] = []
     for token in tokens:
         if token.word == "from" and kept and kept[-1].text == ",":
             kept.pop()

@@ -16,7 +16,7 @@ from callisto_dagster.readers.sandbox.messages import HOLE, HOLE_END, HOLE_START
 from callisto_dagster.readers.sandbox.script_context import SET_VARIABLE
 from callisto_dagster.readers.sqlmesh.macros.python_macros import PythonMacros
 from callisto_dagster.readers.sqlmesh.macros.variables import RUN_TIME, Variables
-from callisto_dagster.readers.sqlmesh.tokens import SqlMeshError, Token, Tokens, name_of, tokenize
+from callisto_dagster.readers.sqlmesh.tokens import SqlMeshError, SqlMeshToken, Tokens, name_of, tokenize
 
 _FUNCTIONS = (
     "{% set var = project_variables.get %}{% set blueprint_var = blueprint_variables.get %}"
@@ -92,7 +92,9 @@ class ProjectMacros:
             else set()
         )
 
-    def rendered(self, block: Token, variables: Variables, skipped: list[Skipped]) -> list[Token]:
+    def rendered(
+        self, block: SqlMeshToken, variables: Variables, skipped: list[Skipped]
+    ) -> list[SqlMeshToken]:
         """The tokens of what stands between JINJA_QUERY_BEGIN or JINJA_STATEMENT_BEGIN, and JINJA_END."""
         if not block.text.upper().endswith("JINJA_END"):
             raise SqlMeshError("its Jinja block has no JINJA_END", block.line, "Add one.")

@@ -11,15 +11,15 @@ from callisto_dagster.model.code_spans import code
 from callisto_dagster.model.fingerprint import repr_digest
 from callisto_dagster.model.tree import Tree
 from callisto_dagster.readers.dataframe.python.control import ControlFlow
-from callisto_dagster.readers.dataframe.python.evaluator import Environment, Evaluator
+from callisto_dagster.readers.dataframe.python.evaluator import Evaluator, JobEnvironment
 from callisto_dagster.readers.dataframe.python.libraries import Libraries
 from callisto_dagster.readers.dataframe.python.limits import EvaluationLimitError
-from callisto_dagster.readers.dataframe.python.objects import Function
-from callisto_dagster.readers.dataframe.python.sources import Sources
-from callisto_dagster.readers.dataframe.python.trace import Trace
+from callisto_dagster.readers.dataframe.python.objects import PythonFunction
+from callisto_dagster.readers.dataframe.python.sources import PythonSources
+from callisto_dagster.readers.dataframe.python.trace import RunTrace
 from callisto_dagster.readers.dataframe.python.values import (
     NOT_FOLLOWED,
-    Value,
+    PythonValue,
     describe,
     operation,
 )
@@ -35,7 +35,7 @@ _LIST_OF = re.compile(r"(?:\w+\.)?(?:[Ll]ist|[Tt]uple|Sequence)\[(.*?)(?:, \.\.\
 _OPTIONAL = re.compile(r"(?:\w+\.)?Optional\[(.*)\]|(.*) \| None")
 
 
-class _MacroEvaluator(Value):
+class _MacroEvaluator(PythonValue):
     """A macro's first argument."""
 
     def __init__(self, py: Evaluator, variables: Variables) -> None:
@@ -67,7 +67,7 @@ class _MacroEvaluator(Value):
 
 class PythonMacros:
     def __init__(self, tree: Tree, paths: list[str], problems: list[Unreadable]) -> None:
-        self._sources = Sources(tree)
+        self._sources = PythonSources(tree)
         self.files: dict[str, str] = {}  # by the macro's name in lower case
         self._functions: dict[str, str] = {}
         self.logic = cache(self._logic)
@@ -80,7 +80,7 @@ class PythonMacros:
                     self.files[name], self._functions[name] = path, node.name
 
     def _load(self, name: str, dialect: str = "ansi") -> tuple[Evaluator, Any]:
-        py = Evaluator(Environment(self._sources, _LIBRARIES, dialect=dialect))
+        py = Evaluator(JobEnvironment(self._sources, _LIBRARIES, dialect=dialect))
         function = py.run_module(self.files[name], as_main=False).namespace.find(self._functions[name])
         return py, function
 
@@ -88,7 +88,9 @@ class PythonMacros:
         """A hash of the macro and of all that it uses."""
         try:
             py, function = self._load(name)
-            hints = [ast.dump(one) for one in function.parameters] if isinstance(function, Function) else []
+            hints = (
+                [ast.dump(one) for one in function.parameters] if isinstance(function, PythonFunction) else []
+            )
             return repr_digest(describe(function), hints, [one.text for one in py.trace.decisions.values()])
         except _STOPS:
             return self._sources.tree.files[self.files[name]]
@@ -98,9 +100,9 @@ class PythonMacros:
     ) -> list[str]:
         try:
             py, function = self._load(name, variables.dialect)
-            if not isinstance(function, Function) or py.trace.decisions:
+            if not isinstance(function, PythonFunction) or py.trace.decisions:
                 raise ValueError(name)
-            py.trace = Trace()
+            py.trace = RunTrace()
             signature = function.node.args
             by_position = [*signature.args[1:], *[signature.vararg] * len(args)]
             by_name = {one.arg: one for one in function.parameters}

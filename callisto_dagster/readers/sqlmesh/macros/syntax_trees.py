@@ -10,7 +10,7 @@ from sqlglot.errors import ErrorLevel, SqlglotError
 
 from callisto_dagster.readers.dataframe.python.evaluator import Evaluator
 from callisto_dagster.readers.dataframe.python.libraries import Library
-from callisto_dagster.readers.dataframe.python.values import Builtin, CannotFollowError, Value
+from callisto_dagster.readers.dataframe.python.values import Builtin, CannotFollowError, PythonValue
 from callisto_dagster.readers.sandbox.messages import HOLE_START
 from callisto_dagster.sql.dialects import grammar_of
 
@@ -34,7 +34,7 @@ _OPERATORS = {
 }  # fmt: skip
 
 
-class SyntaxTree(Value):
+class SyntaxTree(PythonValue):
     def __init__(self, py: Evaluator, node: exp.Expr, written: str | None = None) -> None:
         super().__init__(py)
         self.node, self._written = node, written

@@ -26,7 +26,7 @@ _PARAMETER = re.compile(rf'(?:^\(?|,)\s*("(?:[^"]|"")+"|[^\s,()]+)\s+({_PLAIN_TY
 _FORMAT_OPTIONS = ("record_delimiter", "field_delimiter", "field_optionally_enclosed_by")
 
 
-class Lowering(NamedTuple):
+class DefinitionWriter(NamedTuple):
     kind: DefinitionKind
     # Takes a row and its object's name in SQL. None where the row lacks what defines the object.
     sql_of: Callable[[Row, str], str | None]
@@ -237,20 +237,22 @@ def _semantic_expression(kind: str, row: Row, _: str) -> str | None:
     return f"{_name(row, ('semantic_table_name', own))} as {row['expression']}"
 
 
-LOWERINGS: dict[UsageView, Lowering] = {
-    views.FUNCTIONS: Lowering("function", partial(_routine, "function")),
-    views.PROCEDURES: Lowering("procedure", partial(_routine, "procedure")),
-    views.MASKING_POLICIES: Lowering("masking policy", partial(_policy, "masking")),
-    views.ROW_ACCESS_POLICIES: Lowering("row access policy", partial(_policy, "row access")),
-    views.TASKS: Lowering("task", _task),
-    views.ALERTS: Lowering("alert", _alert),
-    views.STREAMS: Lowering("stream", _stream),
-    views.FILE_FORMATS: Lowering("file format", _file_format),
-    views.SEARCH_SERVICES: Lowering("search service", _search_service),
-    views.SEMANTIC_VIEWS: Lowering("semantic view", _semantic_view),
-    views.SEMANTIC_TABLES: Lowering("semantic table", _semantic_table),
-    views.SEMANTIC_RELATIONSHIPS: Lowering("semantic relationship", _semantic_relationship),
-    views.SEMANTIC_FACTS: Lowering("semantic fact", partial(_semantic_expression, "fact")),
-    views.SEMANTIC_DIMENSIONS: Lowering("semantic dimension", partial(_semantic_expression, "dimension")),
-    views.SEMANTIC_METRICS: Lowering("semantic metric", partial(_semantic_expression, "metric")),
+LOWERINGS: dict[UsageView, DefinitionWriter] = {
+    views.FUNCTIONS: DefinitionWriter("function", partial(_routine, "function")),
+    views.PROCEDURES: DefinitionWriter("procedure", partial(_routine, "procedure")),
+    views.MASKING_POLICIES: DefinitionWriter("masking policy", partial(_policy, "masking")),
+    views.ROW_ACCESS_POLICIES: DefinitionWriter("row access policy", partial(_policy, "row access")),
+    views.TASKS: DefinitionWriter("task", _task),
+    views.ALERTS: DefinitionWriter("alert", _alert),
+    views.STREAMS: DefinitionWriter("stream", _stream),
+    views.FILE_FORMATS: DefinitionWriter("file format", _file_format),
+    views.SEARCH_SERVICES: DefinitionWriter("search service", _search_service),
+    views.SEMANTIC_VIEWS: DefinitionWriter("semantic view", _semantic_view),
+    views.SEMANTIC_TABLES: DefinitionWriter("semantic table", _semantic_table),
+    views.SEMANTIC_RELATIONSHIPS: DefinitionWriter("semantic relationship", _semantic_relationship),
+    views.SEMANTIC_FACTS: DefinitionWriter("semantic fact", partial(_semantic_expression, "fact")),
+    views.SEMANTIC_DIMENSIONS: DefinitionWriter(
+        "semantic dimension", partial(_semantic_expression, "dimension")
+    ),
+    views.SEMANTIC_METRICS: DefinitionWriter("semantic metric", partial(_semantic_expression, "metric")),
 }

@@ -16,7 +16,7 @@ from callisto_dagster.sources.warehouses.snowflake.hidden import hidden_rows
 from callisto_dagster.sources.warehouses.snowflake.object_read import ObjectRead
 from callisto_dagster.sources.warehouses.snowflake.session import Refused, SnowflakeSession
 from callisto_dagster.sources.warehouses.snowflake.usage_view import MARGIN, UsageView
-from callisto_dagster.sources.warehouses.snowflake.windows import Window, plan_windows, read_window
+from callisto_dagster.sources.warehouses.snowflake.windows import HistoryWindow, plan_windows, read_window
 from callisto_dagster.sources.warehouses.snowflake.writing import put_history
 from callisto_dagster.sources.warehouses.warehouse import ReadJob
 
@@ -77,7 +77,7 @@ class LiveRead:
                 raise
             self._read_recent_queries(error)
 
-    def _windows(self, view: UsageView) -> list[Window]:
+    def _windows(self, view: UsageView) -> list[HistoryWindow]:
         since = self._state.complete_until.get(view.name, self._oldest)
         if view is views.ACCESS_HISTORY and (last := self._state.read_at.get(view.name)):
             # Its rows are dated by their query's start, but arrive after the query's end.
@@ -85,9 +85,9 @@ class LiveRead:
             since = min(since, recent.select(pl.min("started_at")).collect().item() or since)
         if self._now - since > view.overlap + _FAR_BEHIND:
             return plan_windows(self._session, view, since)
-        return [Window(since, None)]
+        return [HistoryWindow(since, None)]
 
-    def _keep_place(self, view: UsageView, window: Window) -> None:
+    def _keep_place(self, view: UsageView, window: HistoryWindow) -> None:
         settled = self._now - view.overlap
         self._state.complete_until[view.name] = min(window.end or settled, settled)
         self._state.read_at[view.name] = self._now

@@ -19,13 +19,13 @@ ACCESS_WINDOW_ROWS = 20_000
 _HOUR = timedelta(hours=1)
 
 
-class Window(NamedTuple):
+class HistoryWindow(NamedTuple):
     start: datetime
     # None for the last, which takes all that the view has.
     end: datetime | None
 
 
-def plan_windows(session: SnowflakeSession, view: UsageView, since: datetime) -> list[Window]:
+def plan_windows(session: SnowflakeSession, view: UsageView, since: datetime) -> list[HistoryWindow]:
     """Counts the rows by hour, then joins quiet hours and divides busy ones."""
     most = ACCESS_WINDOW_ROWS if view is views.ACCESS_HISTORY else WINDOW_ROWS
     sql = (
@@ -41,10 +41,10 @@ def plan_windows(session: SnowflakeSession, view: UsageView, since: datetime) ->
             cuts.update(hour + _HOUR * part / parts for part in range(parts))
             rows = ceil(count / parts)
     starts = [since, *sorted(cut for cut in cuts if cut > since)]
-    return [*(Window(*ends) for ends in pairwise(starts)), Window(starts[-1], None)]
+    return [*(HistoryWindow(*ends) for ends in pairwise(starts)), HistoryWindow(starts[-1], None)]
 
 
-def read_window(session: SnowflakeSession, view: UsageView, window: Window) -> Iterator[pl.DataFrame]:
+def read_window(session: SnowflakeSession, view: UsageView, window: HistoryWindow) -> Iterator[pl.DataFrame]:
     """Page by page, oldest first. The rows of one query, such as the two of a SWAP, stay in one page."""
     conditions = [f"{view.time} >= %(start)s::timestamp_tz"]
     values = {"start": window.start.isoformat()}

@@ -21,7 +21,7 @@ from callisto_dagster.sql.objects.policies.definitions import (
     parameters_of,
 )
 from callisto_dagster.sql.objects.statement import ObjectStatement, current_object, use_object
-from callisto_dagster.sql.queries.scope import Frame
+from callisto_dagster.sql.queries.scope import BindContext
 from callisto_dagster.sql.records import Attachment, Column, Mask, Relation
 from callisto_dagster.sql.session import BindSession, WrittenTable
 from callisto_dagster.sql.statements.alter import target_of
@@ -90,7 +90,7 @@ class ChangePolicies(ObjectStatement):
     def __init__(self, table: exp.Expr, changes: list[PolicyChange]) -> None:
         self._table, self._changes = table, changes
 
-    def bind(self, frame: Frame) -> None:
+    def bind(self, frame: BindContext) -> None:
         session = frame.session
         name = target_of(self._table, session)
         if name is None or is_temporary(name, session):

@@ -12,7 +12,7 @@ from callisto_dagster.sql.expressions.binding import bind_expression
 from callisto_dagster.sql.expressions.tracing import export
 from callisto_dagster.sql.expressions.values import Rel, Value
 from callisto_dagster.sql.objects.statement import ObjectStatement, current_object, define_object, use_object
-from callisto_dagster.sql.queries.scope import Frame, Scope
+from callisto_dagster.sql.queries.scope import BindContext, Scope
 from callisto_dagster.sql.queries.table_names import table_named
 from callisto_dagster.sql.records import Attachment, Constraints, Mask, ObjectDefinition, Relation
 from callisto_dagster.sql.routines.arguments import Arguments
@@ -51,7 +51,7 @@ def mask_of(name: str, session: BindSession, node: exp.Expr | None) -> Mask:
     )
 
 
-def _define(name: str, definition: ObjectDefinition, routine: Routine, frame: Frame) -> None:
+def _define(name: str, definition: ObjectDefinition, routine: Routine, frame: BindContext) -> None:
     session = frame.session
     given = [
         Value(digest("argument", str(at)), type=one.type) for at, one in enumerate(routine.header.inputs)
@@ -67,7 +67,7 @@ def _define(name: str, definition: ObjectDefinition, routine: Routine, frame: Fr
 class CreatePolicy(RoutineStatement):
     lasts = True
 
-    def bind(self, frame: Frame) -> None:
+    def bind(self, frame: BindContext) -> None:
         session, header = frame.session, self.routine.header
         if plain := table_named(header.name, session):
             name = object_name("policy", plain)
@@ -88,7 +88,7 @@ class SetPolicyBody(ObjectStatement):
     def __init__(self, routine: Routine, if_exists: bool) -> None:
         self._routine, self._if_exists = routine, if_exists
 
-    def bind(self, frame: Frame) -> None:
+    def bind(self, frame: BindContext) -> None:
         session, routine = frame.session, self._routine
         name = marked_name("policy", routine.header.name, session)
         earlier = current_object(name, session) if name else None
@@ -107,7 +107,7 @@ class CreateTag(ObjectStatement):
     def __init__(self, name: exp.Expr, replaces: bool) -> None:
         self._name, self._replaces = name, replaces
 
-    def bind(self, frame: Frame) -> None:
+    def bind(self, frame: BindContext) -> None:
         session = frame.session
         if name := marked_name("tag", self._name, session):
             earlier = current_object(name, session)
@@ -125,7 +125,7 @@ class SetTagPolicies(ObjectStatement):
     def __init__(self, name: exp.Expr, policies: list[exp.Expr], unsets: bool) -> None:
         self._name, self._policies, self._unsets = name, policies, unsets
 
-    def bind(self, frame: Frame) -> None:
+    def bind(self, frame: BindContext) -> None:
         session = frame.session
         name = marked_name("tag", self._name, session)
         if name is None:
@@ -156,7 +156,7 @@ class RemovePolicy(ObjectStatement):
     def __init__(self, kind: str, name: exp.Expr, new_name: exp.Expr | None) -> None:
         self._kind, self._name, self._new_name = kind, name, new_name
 
-    def bind(self, frame: Frame) -> None:
+    def bind(self, frame: BindContext) -> None:
         session = frame.session
         name = marked_name(self._kind, self._name, session)
         new = marked_name(self._kind, self._new_name, session) if self._new_name else None

@@ -7,7 +7,7 @@ from textwrap import dedent
 from warnings import catch_warnings
 
 from callisto_dagster.model.fingerprint import digest
-from callisto_dagster.sql.javascript.syntax import Node, parse_javascript
+from callisto_dagster.sql.javascript.syntax import SyntaxNode, parse_javascript
 from callisto_dagster.sql.javascript.values import JavaScriptError
 
 _C_LIKE_TOKEN = re.compile(r"""//[^\n]*+|/\*.*?\*/|("(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'|\w++|\S)""", re.S)
@@ -25,7 +25,7 @@ def code_digest(code: str, language: str) -> str:
     return digest(code.strip())
 
 
-def _javascript_digest(node: Node) -> str:
+def _javascript_digest(node: SyntaxNode) -> str:
     """Also ignores semicolons and the choice of quotes."""
     parts = node.children if node.kind == "string" else node.tokens
     return digest(node.kind, node.text, *(_javascript_digest(part) for part in parts if part.kind != ";"))

@@ -6,10 +6,10 @@ from functools import partial
 from typing import Any
 
 from callisto_dagster.model.fingerprint import digest
-from callisto_dagster.sql.javascript.expressions import Scope
+from callisto_dagster.sql.javascript.expressions import VariableScope
 from callisto_dagster.sql.javascript.interpreter import Closure, Interpreter, Jump
 from callisto_dagster.sql.javascript.operators import operate
-from callisto_dagster.sql.javascript.syntax import Node
+from callisto_dagster.sql.javascript.syntax import SyntaxNode
 from callisto_dagster.sql.javascript.values import (
     UNDEFINED,
     JavaScriptError,
@@ -21,7 +21,7 @@ from callisto_dagster.sql.routines.header import Parameter
 from callisto_dagster.sql.routines.languages.lowering import Lowering, TooLongError
 from callisto_dagster.sql.routines.scripting.control import Raise
 
-Variables = dict[tuple[Scope, str], Any]
+Variables = dict[tuple[VariableScope, str], Any]
 _THROW = Jump("throw_statement")
 _HARMLESS_CALLS = ("log", "addEvent", "setSpanAttribute")
 _ABOUT_A_RESULT = (
@@ -49,7 +49,7 @@ def _spelled(name: str) -> str:
     return name.upper() if name == name.lower() and not name.startswith('"') else name.strip('"')
 
 
-def _skeleton(code: Node, scope: Scope) -> str:
+def _skeleton(code: SyntaxNode, scope: VariableScope) -> str:
     """A hash of code without the names of its variables or the text of its strings.
 
     A string is compared where it ends up. A variable from outside stands for its value, unless that is text.
@@ -71,10 +71,10 @@ def _skeleton(code: Node, scope: Scope) -> str:
     return digest(*filter(None, parts))
 
 
-def _variables(scope: Scope) -> Variables:
+def _variables(scope: VariableScope) -> Variables:
     """The variables in sight, with a copy of each array and object, since these change in place."""
     found: Variables = {}
-    level: Scope | None = scope
+    level: VariableScope | None = scope
     while level is not None and level.parent is not None:
         found |= {(level, name): copy(value) for name, value in level.names.items() if not callable(value)}
         level = level.parent
@@ -143,7 +143,9 @@ class _Procedure(Interpreter):
     def enter(self, function: Closure, args: list[Any], this: Any) -> Any:
         return self.returning(lambda: Interpreter.enter(self, function, args, this))
 
-    def _either(self, condition: Any, arms: list[Callable[[], Any]], scope: Scope, line: int) -> list[Any]:
+    def _either(
+        self, condition: Any, arms: list[Callable[[], Any]], scope: VariableScope, line: int
+    ) -> list[Any]:
         """Follows the arm for a true condition and that for a false one, if any. Joins their variables."""
         before = _variables(scope)
         ends, results, lasting = [before, before], [], []
@@ -162,7 +164,9 @@ class _Procedure(Interpreter):
         self._lowering.conditions = [*self._lowering.conditions, *lasting]
         return results
 
-    def _branch(self, condition: Any, arms: list[Callable[[], Any]], scope: Scope, line: int) -> Jump | None:
+    def _branch(
+        self, condition: Any, arms: list[Callable[[], Any]], scope: VariableScope, line: int
+    ) -> Jump | None:
         jumps = self._either(condition, arms, scope, line)
         if len(jumps) == 2 and jumps[0] and jumps[1] and jumps[0].kind == jumps[1].kind:
             return Jump(jumps[0].kind, self._lowering.choice(condition, jumps[0].value, jumps[1].value, line))
@@ -174,7 +178,7 @@ class _Procedure(Interpreter):
                 self._returns.append((Unknown(f"{'!' * at}{described(condition)}"), jump.value))
         return None
 
-    def _if_statement(self, node: Node, scope: Scope) -> Any:
+    def _if_statement(self, node: SyntaxNode, scope: VariableScope) -> Any:
         condition = self.value(node.fields["condition"], scope)
         other = node.fields.get("alternative")
         bodies = [node.fields["consequence"], *(other.children if other else ())]
@@ -185,17 +189,17 @@ class _Procedure(Interpreter):
         taken = bodies[:1] if self.truth(condition) else bodies[1:]
         return self.value(taken[0], scope) if taken else None
 
-    def _switch_statement(self, node: Node, scope: Scope) -> Any:
+    def _switch_statement(self, node: SyntaxNode, scope: VariableScope) -> Any:
         subject, cases = self.value(node.fields["value"], scope), node.fields["body"].children
         order = sorted(cases, key=lambda case: case.kind == "switch_default")
 
-        def taken(case: Node) -> Jump | None:
+        def taken(case: SyntaxNode) -> Jump | None:
             later = cases[cases.index(case) :]
             body = [one for each in later for one in each.children if one is not each.fields.get("value")]
             jump = self._statements(body, scope.inner(is_block=True))
             return None if jump and jump.kind == "break_statement" else jump
 
-        def first_of(rest: list[Node]) -> Jump | None:
+        def first_of(rest: list[SyntaxNode]) -> Jump | None:
             if not rest or rest[0].kind == "switch_default":
                 return taken(rest[0]) if rest else None
             fits = operate("===", subject, self.value(rest[0].fields["value"], scope))
@@ -207,7 +211,7 @@ class _Procedure(Interpreter):
 
         return first_of(order)
 
-    def _ternary_expression(self, node: Node, scope: Scope) -> Any:
+    def _ternary_expression(self, node: SyntaxNode, scope: VariableScope) -> Any:
         condition = self.value(node.fields["condition"], scope)
         one, other = node.fields["consequence"], node.fields["alternative"]
         if not is_unknown(condition):
@@ -216,20 +220,20 @@ class _Procedure(Interpreter):
         first, second = self._either(condition, arms, scope, node.line)
         return self._lowering.choice(condition, first, second, node.line)
 
-    def combined(self, sign: str, left: Any, right: Node, scope: Scope) -> Any:
+    def combined(self, sign: str, left: Any, right: SyntaxNode, scope: VariableScope) -> Any:
         if sign not in ("&&", "||", "??") or not is_unknown(left):
             return super().combined(sign, left, right, scope)
         goes_on = Unknown(f"{described(left)} {sign}")
         (value,) = self._either(goes_on, [lambda: self.value(right, scope)], scope, right.line)
         return Unknown(f"({goes_on.name} {described(value)})")
 
-    def _unary_expression(self, node: Node, scope: Scope) -> Any:
+    def _unary_expression(self, node: SyntaxNode, scope: VariableScope) -> Any:
         if node.fields["operator"].text != "!":
             return super()._unary_expression(node, scope)
         value = self.value(node.fields["argument"], scope)
         return Unknown(f"!({described(value)})") if is_unknown(value) else not self.truth(value)
 
-    def _for_statement(self, node: Node, scope: Scope) -> Jump | None:
+    def _for_statement(self, node: SyntaxNode, scope: VariableScope) -> Jump | None:
         """A loop is unrolled while its condition is known. From there on, its body is followed once."""
         inner, condition = scope.inner(is_block=True), node.fields["condition"]
         if "initializer" in node.fields:
@@ -253,7 +257,7 @@ class _Procedure(Interpreter):
 
     _while_statement = _do_statement = _for_statement
 
-    def _for_in_statement(self, node: Node, scope: Scope) -> Jump | None:
+    def _for_in_statement(self, node: SyntaxNode, scope: VariableScope) -> Jump | None:
         source = self.value(node.fields["right"], scope)
         if not is_unknown(source):
             with self._lowering.only_if():
@@ -263,7 +267,7 @@ class _Procedure(Interpreter):
         self._repeated(source, node, inner)
         return None
 
-    def _repeated(self, over: Any, node: Node, scope: Scope) -> None:
+    def _repeated(self, over: Any, node: SyntaxNode, scope: VariableScope) -> None:
         """Follows a loop's body once. The loop's code stands for how one round leads to the next."""
         rounds = Unknown(f"{described(over)} {_skeleton(node, scope)}")
         for name in _assigned(node):
@@ -272,11 +276,11 @@ class _Procedure(Interpreter):
         with self._lowering.only_if():
             self._either(rounds, [lambda: self.value(node.fields["body"], scope)], scope, node.line)
 
-    def _throw_statement(self, node: Node, scope: Scope) -> Any:
+    def _throw_statement(self, node: SyntaxNode, scope: VariableScope) -> Any:
         self._lowering.add(Raise(), node.line)
         return _THROW
 
-    def _try_statement(self, node: Node, scope: Scope) -> Any:
+    def _try_statement(self, node: SyntaxNode, scope: VariableScope) -> Any:
         jump = self.value(node.fields["body"], scope)
         if handler := node.fields.get("handler"):
             inner = scope.inner(is_block=True)
@@ -293,11 +297,11 @@ class _Procedure(Interpreter):
         return (finalizer and self.value(finalizer.fields["body"], scope)) or jump
 
 
-def _is_true(condition: Node) -> bool:
+def _is_true(condition: SyntaxNode) -> bool:
     return condition.kind == "true" or (len(condition.children) == 1 and condition.children[0].kind == "true")
 
 
-def _assigned(node: Node) -> set[str]:
+def _assigned(node: SyntaxNode) -> set[str]:
     """The variables that a loop moves on from round to round."""
     moves = node.kind in ("augmented_assignment_expression", "update_expression")
     own = {node.fields.get("left", node.fields.get("argument", node)).text} if moves else set()

@@ -16,7 +16,13 @@ from callisto_dagster.sql.javascript.values import UNKNOWN_END, UNKNOWN_START, U
 from callisto_dagster.sql.objects.statement import ObjectStatement
 from callisto_dagster.sql.records import SqlProblem
 from callisto_dagster.sql.routines.header import Parameter
-from callisto_dagster.sql.routines.scripting.control import BeginBlock, Branch, EndBlock, Problems, Return
+from callisto_dagster.sql.routines.scripting.control import (
+    BeginBlock,
+    EndBlock,
+    Problems,
+    Return,
+    ScriptBranch,
+)
 from callisto_dagster.sql.routines.scripting.dynamic import Execute
 from callisto_dagster.sql.routines.scripting.variables import Assign, AssignRows
 
@@ -101,7 +107,7 @@ class Lowering:
         statement = self._statement(action, line)
         if self.conditions:
             test = reduce(_both, (one.copy() for one in self.conditions))
-            statement = self._statement(Branch([(test, [statement])]), line)
+            statement = self._statement(ScriptBranch([(test, [statement])]), line)
         self._append(statement)
 
     def _append(self, statement: "Statement") -> None:

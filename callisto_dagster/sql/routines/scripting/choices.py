@@ -6,13 +6,13 @@ from sqlglot import exp
 
 from callisto_dagster.model.fingerprint import digest
 from callisto_dagster.sql.expressions.values import COMPUTE, Value
-from callisto_dagster.sql.queries.scope import Frame
+from callisto_dagster.sql.queries.scope import BindContext
 from callisto_dagster.sql.routines.scripting.variables import evaluate
 
 _SPELLINGS: dict[type, Callable[[str], str]] = {exp.Upper: str.upper, exp.Lower: str.lower}
 
 
-def chosen_by_argument(tests: Sequence[exp.Expr | None], frame: Frame) -> list[Value | None]:
+def chosen_by_argument(tests: Sequence[exp.Expr | None], frame: BindContext) -> list[Value | None]:
     """A condition for each arm that differs only if the calls which take that arm do. Else an empty list."""
     compared = [test.unnest() for test in tests if test]
     is_either_or = len(tests) == 2 and len(compared) == 1  # Another choice changes both of its arms anyway.

@@ -11,7 +11,7 @@ from callisto_dagster.model.fingerprint import digest
 from callisto_dagster.sql.expressions.binding import negated
 from callisto_dagster.sql.expressions.values import CARRY, COMPUTE, CONDITIONAL, Rel, Value, opaque, tagged
 from callisto_dagster.sql.objects.statement import ObjectStatement
-from callisto_dagster.sql.queries.scope import Frame
+from callisto_dagster.sql.queries.scope import BindContext
 from callisto_dagster.sql.records import SqlProblem
 from callisto_dagster.sql.routines.scripting.choices import chosen_by_argument
 from callisto_dagster.sql.routines.scripting.state import NEVER, OpenBlock, all_of
@@ -83,11 +83,11 @@ def bind_arms(
     session.variables, flow.rows, flow.passed = variables, rows, [*passed, *passed_any]
 
 
-class Branch(ObjectStatement):
+class ScriptBranch(ObjectStatement):
     def __init__(self, arms: list[tuple[exp.Expr | None, Body]]) -> None:
         self._arms = arms
 
-    def bind(self, frame: Frame) -> None:
+    def bind(self, frame: BindContext) -> None:
         tests = [test for test, _ in self._arms]
         chosen = chosen_by_argument(tests, frame)
         conditions = chosen or [evaluate(test, frame) if test else None for test in tests]
@@ -101,7 +101,7 @@ class BeginBlock(ObjectStatement):
     def __init__(self, declared: list[str]) -> None:
         self._declared = declared
 
-    def bind(self, frame: Frame) -> None:
+    def bind(self, frame: BindContext) -> None:
         variables, flow = frame.session.variables, frame.session.flow
         shadowed = {name: variables[name] for name in self._declared if name in variables}
         flow.blocks.append(OpenBlock(shadowed, list(flow.passed)))
@@ -113,7 +113,7 @@ class EndBlock(ObjectStatement):
     def __init__(self, handlers: list[tuple[str, Body]]) -> None:
         self._handlers = handlers
 
-    def bind(self, frame: Frame) -> None:
+    def bind(self, frame: BindContext) -> None:
         session, flow = frame.session, frame.session.flow
         block, passed = flow.blocks.pop(), flow.passed
         if self._handlers:
@@ -141,7 +141,7 @@ class Loop(ObjectStatement):
         self._source, self._body = source, body
         self.assigned: list[str] = []
 
-    def bind(self, frame: Frame) -> None:
+    def bind(self, frame: BindContext) -> None:
         session, flow = frame.session, frame.session.flow
         seeds = {
             name: tagged(session.variables[name], f"so far {at}")
@@ -165,7 +165,7 @@ class Loop(ObjectStatement):
                 amend(table, moves, session)
         flow.exits = exits
 
-    def _rounds(self, frame: Frame) -> Value:
+    def _rounds(self, frame: BindContext) -> Value:
         """What decides how often it runs. Also gives the loop's own variable its value."""
         session, source = frame.session, self._source
         if source is None:
@@ -188,7 +188,7 @@ class Exit(ObjectStatement):
     def __init__(self, words: str, when: exp.Expr | None) -> None:
         self._words, self._when = words, when
 
-    def bind(self, frame: Frame) -> None:
+    def bind(self, frame: BindContext) -> None:
         session = frame.session
         tests = [*session.flow.conditions, *([evaluate(self._when, frame)] if self._when else ())]
         # It matters which of the loop's writes come before it.
@@ -207,7 +207,7 @@ class Return(ObjectStatement):
     def __init__(self, value: exp.Expr | Body | str | None, goes_on: bool = False) -> None:
         self._value, self._goes_on = value, goes_on
 
-    def bind(self, frame: Frame) -> None:
+    def bind(self, frame: BindContext) -> None:
         session, value = frame.session, self._value
         if isinstance(value, exp.Expr):
             session.flow.returned.append((session.flow.guard, evaluate(value, frame)))
@@ -219,7 +219,7 @@ class Return(ObjectStatement):
 
 
 class Raise(ObjectStatement):
-    def bind(self, frame: Frame) -> None:
+    def bind(self, frame: BindContext) -> None:
         flow = frame.session.flow
         if not flow.handles_error:
             flow.raised.append(flow.guard or Value(digest("always")))
@@ -229,7 +229,7 @@ class Raise(ObjectStatement):
 class Rollback(ObjectStatement):
     """In a handler it undoes only a run that has failed."""
 
-    def bind(self, frame: Frame) -> None:
+    def bind(self, frame: BindContext) -> None:
         session, guard = frame.session, frame.session.flow.guard
         if session.flow.handles_error:
             return
@@ -248,7 +248,7 @@ class Problems(ObjectStatement):
     ) -> None:
         self.notes, self._errors, self._skipped = notes, errors, skipped
 
-    def bind(self, frame: Frame) -> None:
+    def bind(self, frame: BindContext) -> None:
         frame.session.found.notes += self.notes
         frame.session.found.errors += self._errors
         frame.session.bound.skipped += self._skipped

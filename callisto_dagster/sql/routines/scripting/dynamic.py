@@ -10,7 +10,7 @@ from callisto_dagster.model.fingerprint import digest
 from callisto_dagster.sql.expressions.values import COMPUTE, COPY, Value
 from callisto_dagster.sql.limits import MAX_CALL_DEPTH, MAX_CHARACTERS, MAX_TEXTS, LimitError
 from callisto_dagster.sql.objects.statement import ObjectStatement
-from callisto_dagster.sql.queries.scope import Frame
+from callisto_dagster.sql.queries.scope import BindContext
 from callisto_dagster.sql.routines.scripting.control import only_if
 from callisto_dagster.sql.routines.scripting.variables import evaluate, pass_by_position
 from callisto_dagster.sql.session import BindSession
@@ -111,7 +111,7 @@ class Execute(ObjectStatement):
     def __init__(self, text: exp.Expr, using: Sequence[exp.Expr] = ()) -> None:
         self._text, self._using = text, using
 
-    def bind(self, frame: Frame) -> None:
+    def bind(self, frame: BindContext) -> None:
         session = frame.session
         if len(session.calling) > MAX_CALL_DEPTH:
             raise LimitError(f"its SQL is nested in strings more than {MAX_CALL_DEPTH} levels deep")

@@ -131,7 +131,7 @@ class ScriptingReader:
             if test and branch.subject:
                 test = exp.EQ(this=self._expression(branch.subject, branch.opening), expression=test)
             arms.append((test, self._body(*arm.body)))
-        self._parser.add(control.Branch(arms), branch.opening)
+        self._parser.add(control.ScriptBranch(arms), branch.opening)
 
     def _loop(self, loop: LoopSyntax) -> None:
         kind, head = word(loop.opening, 0), loop.opening[1:]
@@ -253,7 +253,7 @@ class ScriptingReader:
         end = at + _find(tokens[at:], *_AFTER_INTO)
         names = [self._name(item) for item in cut.items(tokens[at + 1 : end]) if item]
         if word(tokens, 0) == "FETCH":
-            return variables.Fetch(tokens[at - 1].text.lower(), names)
+            return variables.CursorFetch(tokens[at - 1].text.lower(), names)
         return variables.AssignInto(names, self._body([*tokens[:at], *tokens[end:]]))
 
     def execute(self, tokens: Tokens) -> bool:

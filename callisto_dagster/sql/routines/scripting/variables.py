@@ -11,7 +11,7 @@ from callisto_dagster.sql.expressions.columns import whole_row
 from callisto_dagster.sql.expressions.tracing import sources_of
 from callisto_dagster.sql.expressions.values import COMPUTE, COPY, Rel, Value, opaque
 from callisto_dagster.sql.objects.statement import ObjectStatement
-from callisto_dagster.sql.queries.scope import Frame, Input, Scope
+from callisto_dagster.sql.queries.scope import BindContext, Input, Scope
 from callisto_dagster.sql.routines.arguments import coerced
 from callisto_dagster.sql.routines.header import Parameter
 from callisto_dagster.sql.session import BindSession, Findings
@@ -27,7 +27,7 @@ STATUS_VARIABLES = frozenset({
 _ERROR_VARIABLES = ("sqlcode", "sqlerrm", "sqlstate")
 
 
-def evaluate(node: exp.Expr, frame: Frame) -> Value:
+def evaluate(node: exp.Expr, frame: BindContext) -> Value:
     """An expression of the script itself, where a variable needs no colon."""
     session = frame.session
     scope = Scope(frame)
@@ -124,7 +124,7 @@ class Assign(ObjectStatement):
     def __init__(self, name: str, value: exp.Expr, kind: Parameter | None = None) -> None:
         self._name, self._value, self._kind = name, value, kind
 
-    def bind(self, frame: Frame) -> None:
+    def bind(self, frame: BindContext) -> None:
         session = frame.session
         value = evaluate(self._value, frame)
         if self._kind:
@@ -138,7 +138,7 @@ class AssignInto(ObjectStatement):
     def __init__(self, names: list[str], source: list["Statement"]) -> None:
         self._names, self._source = names, source
 
-    def bind(self, frame: Frame) -> None:
+    def bind(self, frame: BindContext) -> None:
         assign_row(self._names, result_of(self._source, frame.session), frame.session)
 
 
@@ -148,7 +148,7 @@ class AssignRows(ObjectStatement):
     def __init__(self, name: str, source: list["Statement"]) -> None:
         self._name, self._source = name, source
 
-    def bind(self, frame: Frame) -> None:
+    def bind(self, frame: BindContext) -> None:
         session = frame.session
         rel = result_of(self._source, session)
         session.flow.rows[self._name], session.variables[self._name] = rel, as_value(rel)
@@ -160,7 +160,7 @@ class DeclareCursor(ObjectStatement):
     def __init__(self, name: str, query: list["Statement"], over: str | None = None) -> None:
         self._name, self._query, self._over = name, query, over
 
-    def bind(self, frame: Frame) -> None:
+    def bind(self, frame: BindContext) -> None:
         flow = frame.session.flow
         flow.rows.pop(self._name, None)
         if self._over:
@@ -173,18 +173,18 @@ class OpenCursor(ObjectStatement):
     def __init__(self, name: str, using: list[exp.Expr]) -> None:
         self._name, self._using = name, using
 
-    def bind(self, frame: Frame) -> None:
+    def bind(self, frame: BindContext) -> None:
         session = frame.session
         pass_by_position([evaluate(one, frame) for one in self._using], session)
         if query := session.flow.cursors.get(self._name):
             session.flow.rows[self._name] = result_of(query, session)
 
 
-class Fetch(ObjectStatement):
+class CursorFetch(ObjectStatement):
     def __init__(self, cursor: str, names: list[str]) -> None:
         self._cursor, self._names = cursor, names
 
-    def bind(self, frame: Frame) -> None:
+    def bind(self, frame: BindContext) -> None:
         session = frame.session
         rel = rows_named(self._cursor, session)
         assign_row(self._names, rel, session)

@@ -7,15 +7,20 @@ from callisto_dagster.readers.dataframe import fragments, lowering
 from callisto_dagster.readers.dataframe.column_names import EachName
 from callisto_dagster.readers.dataframe.python.evaluator import Evaluator
 from callisto_dagster.readers.dataframe.python.marks import QUALIFIERS
-from callisto_dagster.readers.dataframe.python.values import CannotFollowError, Unknown, Value, operation
+from callisto_dagster.readers.dataframe.python.values import (
+    CannotFollowError,
+    PythonValue,
+    Unknown,
+    operation,
+)
 from callisto_dagster.readers.dataframe.session_state import SessionState
-from callisto_dagster.readers.dataframe.spark.column import Column, as_condition, as_value
+from callisto_dagster.readers.dataframe.spark.column import SparkColumn, as_condition, as_value
 
 if TYPE_CHECKING:
     from callisto_dagster.readers.dataframe.spark.actions import DataFrame
 
 
-class Clause(Value):
+class MergeClause(PythonValue):
     """One WHEN of a merge. Its `assignments` are None where it takes all columns."""
 
     def __init__(self, py: Evaluator, when: str, condition: Any = None) -> None:
@@ -47,7 +52,7 @@ class Clause(Value):
         return self._doing("DELETE", None)
 
 
-class Target(Value):
+class TargetTable(PythonValue):
     """A table to change. `rows` reads it, and is made only if the code asks for it."""
 
     def __init__(self, rows: "DataFrame", name: Any, *, is_path: bool = False) -> None:
@@ -55,7 +60,7 @@ class Target(Value):
         self.rows, self.name, self.is_path, self.alias_name = rows, name, is_path, "target"
 
     @operation("alias", "as_")
-    def alias(self, alias_name: str) -> "Target":
+    def alias(self, alias_name: str) -> "TargetTable":
         aliased = copy(self)
         aliased.alias_name = alias_name
         return aliased
@@ -80,7 +85,7 @@ class Target(Value):
         flavor = self.rows.flavor
         values = {}
         for key, value in assignments.items():
-            name: Any = key.name if isinstance(key, Column) else key
+            name: Any = key.name if isinstance(key, SparkColumn) else key
             column = flavor.name(
                 flavor.path(name)[-1] if name.startswith(f"{self.alias_name}.") else name.strip("`")
             )
@@ -114,39 +119,39 @@ class Target(Value):
         return "" if condition is None else f" WHERE {self.condition(condition)}"
 
 
-class Merge(Value):
-    def __init__(self, target: Target, source: Any, condition: Any) -> None:
+class Merge(PythonValue):
+    def __init__(self, target: TargetTable, source: Any, condition: Any) -> None:
         super().__init__(target.py)
         self.target, self.condition = target, condition
         self.source: DataFrame = target.rows.next(target.rows.other_frame(source))
         self.alias_name = getattr(source, "alias_name", "") or "source"
-        self.clauses: list[Clause] = []
+        self.clauses: list[MergeClause] = []
         self.evolves = False
 
-    def _with(self, clause: Clause) -> "Merge":
+    def _with(self, clause: MergeClause) -> "Merge":
         longer = copy(self)
         longer.clauses = [*self.clauses, clause]
         return longer
 
     @operation("whenMatchedUpdate", "whenMatchedUpdateAll")
     def when_matched_update(self, condition: Any = None, set: Any = None) -> "Merge":
-        return self._with(Clause(self.py, "MATCHED", condition).update(set))
+        return self._with(MergeClause(self.py, "MATCHED", condition).update(set))
 
     @operation("whenMatchedDelete")
     def when_matched_delete(self, condition: Any = None) -> "Merge":
-        return self._with(Clause(self.py, "MATCHED", condition).delete())
+        return self._with(MergeClause(self.py, "MATCHED", condition).delete())
 
     @operation("whenNotMatchedInsert", "whenNotMatchedInsertAll")
     def when_not_matched_insert(self, condition: Any = None, values: Any = None) -> "Merge":
-        return self._with(Clause(self.py, "NOT MATCHED", condition).insert(values))
+        return self._with(MergeClause(self.py, "NOT MATCHED", condition).insert(values))
 
     @operation("whenNotMatchedBySourceUpdate")
     def when_not_in_source_update(self, condition: Any = None, set: Any = None) -> "Merge":
-        return self._with(Clause(self.py, "NOT MATCHED BY SOURCE", condition).update(set))
+        return self._with(MergeClause(self.py, "NOT MATCHED BY SOURCE", condition).update(set))
 
     @operation("whenNotMatchedBySourceDelete")
     def when_not_in_source_delete(self, condition: Any = None) -> "Merge":
-        return self._with(Clause(self.py, "NOT MATCHED BY SOURCE", condition).delete())
+        return self._with(MergeClause(self.py, "NOT MATCHED BY SOURCE", condition).delete())
 
     @operation("withSchemaEvolution")
     def with_schema_evolution(self) -> "Merge":
@@ -154,7 +159,7 @@ class Merge(Value):
         evolving.evolves = True
         return evolving
 
-    def _sql(self, clause: Clause) -> str:
+    def _sql(self, clause: MergeClause) -> str:
         target = self.target
         test = "" if clause.condition is None else f" AND {target.condition(clause.condition)}"
         values = target.assigned({} if clause.takes_each else clause.assignments or {})

@@ -7,7 +7,7 @@ from typing import Any, Self
 from callisto_dagster.readers.dataframe.frame import Frame
 from callisto_dagster.readers.dataframe.python import strings
 from callisto_dagster.readers.dataframe.python.evaluator import Evaluator
-from callisto_dagster.readers.dataframe.python.values import Value, describe, operation
+from callisto_dagster.readers.dataframe.python.values import PythonValue, describe, operation
 
 # These tune how rows are moved, or sign in. They never change which rows or values arrive.
 _HARMLESS = re.compile(
@@ -33,7 +33,7 @@ _NAMING = (
 _DEFAULT_FORMATS = ("delta", "parquet", "iceberg", "hive", "")
 
 
-class Configured(Value):
+class Configured(PythonValue):
     def __init__(self, py: Evaluator) -> None:
         super().__init__(py)
         self.source_format: Any = ""

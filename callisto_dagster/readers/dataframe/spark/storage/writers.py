@@ -22,7 +22,7 @@ _MODES: dict[str, WriteMode] = {
 _FILE_FORMATS = ("parquet", "csv", "json", "orc", "text", "xml")
 
 
-class Writer(Configured):
+class FrameWriter(Configured):
     def __init__(self, source: "DataFrame", *, is_stream: bool = False) -> None:
         super().__init__(source.py)
         self.source, self.is_stream = source, is_stream
@@ -142,12 +142,12 @@ def _finished(writer: Configured) -> Unknown:
 
 
 for _format in _FILE_FORMATS:
-    Writer.operations[_format] = lambda self, path, mode=None, _format=_format, **options: self.save(
+    FrameWriter.operations[_format] = lambda self, path, mode=None, _format=_format, **options: self.save(
         path, _format, mode, options.pop("partitionBy", None), **options
     )
 
 
-class TableWriter(Writer):
+class TableWriter(FrameWriter):
     """`df.writeTo(table)`."""
 
     def __init__(self, source: "DataFrame", table: Any) -> None:
