@@ -17,7 +17,7 @@ export DBT_SEND_ANONYMOUS_USAGE_STATS := false
 # Without cached bytecode, every process that a test starts takes twice as long.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: setup demo ui check test coverage lint format bench two-workers integration live proto
+.PHONY: setup demo ui check test pytest coverage lint format bench two-workers integration live proto
 
 setup: $(READY)
 
@@ -39,7 +39,11 @@ ui: demo
 check: lint
 	$(PYTEST) -m quick
 
-test: lint
+# Lint runs beside the tests, since mypy would leave the other core idle.
+test: $(READY)
+	$(MAKE) --jobs 2 lint pytest
+
+pytest: $(READY)
 	$(PYTEST)
 
 # Prints the files with the most lines that no test runs; htmlcov/index.html shows the lines.
@@ -64,7 +68,7 @@ bench: $(READY)
 two-workers: $(READY)
 	$(BIN)/python deploy/two_workers.py
 
-# Real Airflow, PySpark, Postgres, SeaweedFS and actionlint, installed into .integration: see docs/deploying.md.
+# Real Airflow, PySpark, SQLMesh, Postgres and more, installed into .integration: see docs/deploying.md.
 integration: $(PROGRAMS) $(READY) $(AIRFLOW)/.synced $(SPARK)/.synced $(PROJECTS)/.synced
 	PATH="$(if $(PROGRAMS),$(abspath $(PROGRAMS)):)$$PATH" $(BIN)/pytest -v integration
 

@@ -72,7 +72,8 @@ def test_sql_names_the_same_tables_afterwards(dialect):
     for text in HIDDEN:
         if re.match("(?i)select|create|update|copy|set |connect ", text) and "$$" not in text:
             script = f"{text}\n;\ninsert into b select id from a"
-            assert parse(scrub(script), dialect).tables() == parse(script, dialect).tables(), text
+            scrubbed, written = (parse(one, dialect).tables() for one in (scrub(script), script))
+            assert (scrubbed.reads, scrubbed.writes) == (written.reads, written.writes), text
 
 
 @pytest.mark.parametrize("value", IN_JSON, ids=json.dumps)

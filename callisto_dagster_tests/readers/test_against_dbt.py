@@ -128,10 +128,10 @@ def test_names_columns_and_lineage_agree_with_dbt(project):
     assert ephemeral and any(found.materialization == "incremental" for found in ours.values())
 
 
-def test_a_real_manifest_stands_in_for_a_model_that_cannot_be_rendered(project):
+def test_a_real_manifest_names_the_columns_that_a_model_fetches(project):
     folder, built = project
     with RepositoryReader(ReadOptions(manifests=((built / "target/compile.json").read_bytes(),))) as reader:
         code = reader.read(FolderTree(folder))
         rendering = code.render(code.definitions["model.bakery.prefixed"], lambda _: None)
-    assert rendering.from_manifest
-    assert "as prefixed_amount" in rendering.variants[0].sql
+    assert [variant.mode for variant in rendering.variants] == ["full", "check"]
+    assert "as prefixed_amount" in rendering.variants[1].sql

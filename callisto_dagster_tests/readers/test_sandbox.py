@@ -13,9 +13,9 @@ TEMPLATES = {
     "internals": ("select '{{ ''.__class__ }}'", "Python internals"),
     "attribute": ("select '{{ env_var | attr('__globals__') }}'", "Python internals"),
     "include": ("{% include 'notes.txt' %}", "the file `notes.txt`"),
-    "variable": ("select '{{ env_var('CALLISTO_TEST_VALUE') }}'", "environment variable"),
 }
 DBT_ONLY = {
+    "variable": ("select '{{ env_var('CALLISTO_TEST_VALUE') }}'", "environment variable"),
     "module": ("select '{{ modules.os.environ }}'", "Python internals"),
     "open": ("select '{{ open('notes.txt') }}' as a", "Python internals"),
 }
@@ -39,6 +39,12 @@ def test_airflow_templates_are_confined_too():
     found = render_all(Files({f"{name}.sql": text for name, (text, _) in TEMPLATES.items()}))
     for name, (_, reason) in TEMPLATES.items():
         assert reason in found[f"{name}.sql"][1].unreadable.reason
+
+
+def test_a_script_takes_an_unset_variable_for_a_parameter_and_never_sees_our_environment():
+    found = render_all(Files({"variable.sql": DBT_ONLY["variable"][0]}))
+    sql = sql_of(found["variable.sql"][1])
+    assert "CALLISTO_TEST_VALUE" in sql.upper() and "visible" not in sql
 
 
 def test_a_default_never_gives_way_to_our_environment():

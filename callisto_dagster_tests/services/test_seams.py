@@ -61,8 +61,9 @@ class MemoryHost:
 
 
 class MemoryWarehouse:
-    def read(self, tables, read_at, progress):
-        progress("reading")
+    def read(self, job):
+        job.logged_in()
+        tables = job.tables
         gone = tables.put_tables(pl.DataFrame([raw_row(raw.TABLES, name="db.s.orders", kind="table")]), True)
         tables.put_columns(
             pl.DataFrame([raw_row(raw.COLUMNS, name="db.s.orders", column="id", position=1)]), gone

@@ -67,7 +67,7 @@ def setup_script() -> str:
     optional: dict[str, list[str]] = {}
     for view in (
         *(views.OPERATOR_STATS, views.COPY_HISTORY),
-        *views.SHOWN,
+        *(view for view in views.SHOWN if view is not definition_views.STREAMS),
         *(views.SESSIONS, definition_views.GRANTS_TO_ROLES),
     ):
         optional.setdefault(grant(view, role), []).append(view.cost)
@@ -75,7 +75,7 @@ def setup_script() -> str:
         lines += [f"-- Optional. Without it, {'; and '.join(costs)}.", f"-- {statement}"]
     lines += [
         "-- SHOW lists only objects in a database and schema on which the role has USAGE.",
-        "-- SELECT on a stream reads no row, as long as the role has no SELECT on the stream's table.",
+        "-- Streams are known from OBJECT_DEPENDENCIES. To list them takes SELECT, so that is left out here.",
         _WITH_A_TOKEN,
     ]
     return "\n".join(lines)
