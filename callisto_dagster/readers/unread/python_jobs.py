@@ -17,6 +17,7 @@ from callisto_dagster.readers.unread.signs import python_library
 _CONNECTS = re.compile(
     r"\bcreate_engine\(|\b(?:psycopg2?|pymysql|MySQLdb|pyodbc|oracledb|cx_Oracle|sqlite3|asyncpg|connector)\.connect\("
 )
+_SERVES_PAGES = re.compile(r"(?m)^from (?:django\.(?:http|shortcuts|views)|flask|fastapi|starlette)\b")
 _RUN = re.compile(r"%run\b(?:\s|# MAGIC)*+([^\n]*+)")
 _IMPORT = re.compile(r"(?m)^[ \t\"]*+(?:from[ \t]++([\w.]++)[ \t]++)?import[ \t]++(\([^)]*+\)|[^\n]*+)")
 
@@ -81,7 +82,9 @@ class PythonJobs:
 
     def _own_pieces(self, path: str) -> dict[Piece, str]:
         program = self.program(path)
-        reason = self.whole(path) or ("connects to a database" if _CONNECTS.search(self.text(path)) else None)
+        # In a web application's views, only the functions that run SQL are data code.
+        connects = _CONNECTS.search(self.text(path)) and not _SERVES_PAGES.search(self.text(path))
+        reason = self.whole(path) or ("connects to a database" if connects else None)
         if reason := reason or self._started_job(path, program):
             return {
                 piece: reason
