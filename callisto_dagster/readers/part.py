@@ -13,6 +13,7 @@ from callisto_dagster.model.tree import Tree
 from callisto_dagster.readers.sql_text import without_comments, written_names
 
 WORD = re.compile(r"\w+")
+REVIEW_OR_EXCLUDE = "Review it yourself, or name it under `exclude` if it shapes no data."
 
 Key = TypeVar("Key")
 Value = TypeVar("Value")

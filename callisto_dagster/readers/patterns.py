@@ -52,3 +52,7 @@ class PathFilter:
 
     def __call__(self, path: str) -> bool:
         return self.includes(path) and not self.excludes(path)
+
+
+def module_path(path: str) -> str:
+    return path.removesuffix(".py").removesuffix("/__init__")

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import polars as pl
 import pytest
+from msgspec.structs import replace
 
 from callisto_dagster.model.secrets import SECRET_HINT, may_hold_secrets, scrub, scrub_json
 from callisto_dagster.sql import parse
@@ -73,7 +74,8 @@ def test_sql_names_the_same_tables_afterwards(dialect):
         if re.match("(?i)select|create|update|copy|set |connect ", text) and "$$" not in text:
             script = f"{text}\n;\ninsert into b select id from a"
             scrubbed, written = (parse(one, dialect).tables() for one in (scrub(script), script))
-            assert (scrubbed.reads, scrubbed.writes) == (written.reads, written.writes), text
+            # A secret may be the very part that cannot be parsed.
+            assert replace(scrubbed, is_complete=written.is_complete) == written, text
 
 
 @pytest.mark.parametrize("value", IN_JSON, ids=json.dumps)

@@ -307,6 +307,7 @@ def test_a_manifest_is_used_only_for_the_template_that_it_was_compiled_from():
     }
     manifests = (json.dumps({"nodes": nodes}).encode(),)
     assert sql_of(model(text, manifests=manifests)[1]) == f"select id from {ORDERS}"
+    assert model(text, manifests=manifests)[1].from_manifest
     assert model(text + " limit 1", manifests=manifests)[1].unreadable
     with pytest.raises(InputError, match="not a dbt manifest"):
         model(text, manifests=(b"[]",))

@@ -79,11 +79,10 @@ class WriterIndex:
 
     def readers(self, table: str) -> list[Unit]:
         """The head's units that may read the table."""
-        found: list[Unit] = [unit for unit in self._naming(table) if unit.may_read(table)]
+        naming = self._naming(table)
+        found: list[Unit] = [unit for unit in naming if unit.may_read(table)]
         # ALTER TASK can make a task depend on what its own CREATE does not name.
-        for task in (
-            name for one in self._naming(table) if isinstance(one, ScriptUnit) for name in one.rewired_tasks
-        ):
+        for task in (name for one in naming if isinstance(one, ScriptUnit) for name in one.rewired_tasks):
             found += [one for one in self._naming(task) if isinstance(one, BodyUnit) and task in one.reads]
         # A stream follows its table under a new name.
         for name in reachable(self._old_names(table), self._old_names):

@@ -22,10 +22,10 @@ from callisto_dagster.readers.dataframe.python.marks import (
     plain,
 )
 from callisto_dagster.readers.dataframe.python.natives import UnknownItems, plain_value
-from callisto_dagster.readers.dataframe.python.sources import module_path
 from callisto_dagster.readers.dataframe.python.values import CannotFollowError, Text, Unknown, describe
 from callisto_dagster.readers.dataframe.session_state import SessionState
 from callisto_dagster.readers.part import WORD, UnreadableError
+from callisto_dagster.readers.patterns import module_path
 from callisto_dagster.readers.sandbox.messages import HOLE, HOLE_END, HOLE_START
 from callisto_dagster.readers.scripts.holes import fill_holes
 

@@ -22,10 +22,10 @@ from callisto_dagster.readers.dataframe.jobs.entry_points import JobFinder, JobK
 from callisto_dagster.readers.dataframe.jobs.job import FrameJob, FrameSql
 from callisto_dagster.readers.dataframe.libraries import LIBRARIES, names_a_library, runs_on_spark
 from callisto_dagster.readers.dataframe.python.evaluator import JobEnvironment
-from callisto_dagster.readers.dataframe.python.sources import PythonSources, module_path
+from callisto_dagster.readers.dataframe.python.sources import PythonSources
 from callisto_dagster.readers.dialects import Dialects
 from callisto_dagster.readers.part import Evaluated, Item, Part, prerendered, skim
-from callisto_dagster.readers.patterns import PathFilter
+from callisto_dagster.readers.patterns import PathFilter, module_path
 from callisto_dagster.readers.scripts.python_code import python_logic
 from callisto_dagster.readers.scripts.reader import ScriptReader
 from callisto_dagster.readers.unread import kinds, signs
@@ -82,7 +82,7 @@ class DataFrameReader:
             setattr(part, name, getattr(scripts, name))
         part.items += self._items(before.jobs, jobs, sources)
         part.evaluated = _evaluated(jobs)
-        part.files.update(path for path in part.evaluated if path.endswith((".py", ".ipynb")))
+        part.files.update(path for path in part.evaluated if path.endswith(_CODE))
         part.files.update(_settings_files(jobs, sources, changed))
         for path in (path for path in part.evaluated if path.endswith(".py")):
             was = before.sources.text(path) if before.sources and path in changed else None

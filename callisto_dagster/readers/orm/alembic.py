@@ -4,6 +4,7 @@ from functools import partial
 from typing import Any
 
 from callisto_dagster.model.fingerprint import repr_digest
+from callisto_dagster.readers.dataframe.python.control import STOPS
 from callisto_dagster.readers.dataframe.python.objects import PythonFunction
 from callisto_dagster.readers.dataframe.python.sources import PythonSources
 from callisto_dagster.readers.dataframe.python.trace import Effect
@@ -19,7 +20,6 @@ from callisto_dagster.readers.dataframe.python.values import (
     operation,
 )
 from callisto_dagster.readers.orm.constructs import (
-    STOPS,
     Construct,
     MigrationEvaluator,
     as_script,

@@ -5,10 +5,8 @@ from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 from callisto_dagster.model.code import Variant
-from callisto_dagster.readers.dataframe.python.control import ControlFlow
 from callisto_dagster.readers.dataframe.python.evaluator import Evaluator, JobEnvironment
 from callisto_dagster.readers.dataframe.python.libraries import Libraries
-from callisto_dagster.readers.dataframe.python.limits import EvaluationLimitError
 from callisto_dagster.readers.dataframe.python.sources import PythonSources
 from callisto_dagster.readers.dataframe.python.values import (
     Arguments,
@@ -22,8 +20,6 @@ from callisto_dagster.readers.dataframe.python.values import (
 )
 from callisto_dagster.readers.lines import at_line
 from callisto_dagster.readers.sandbox.messages import HOLE_START
-
-STOPS = (ControlFlow, EvaluationLimitError, RecursionError)
 
 
 class Construct(PythonValue):

@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from callisto_dagster.model.code_spans import code
+from callisto_dagster.readers.dataframe.python.control import STOPS
 from callisto_dagster.readers.dataframe.python.objects import Class
 from callisto_dagster.readers.dataframe.python.sources import PythonSources
 from callisto_dagster.readers.dataframe.python.values import (
@@ -16,7 +17,6 @@ from callisto_dagster.readers.dataframe.python.values import (
     snake_case,
 )
 from callisto_dagster.readers.orm.constructs import (
-    STOPS,
     Construct,
     MigrationEvaluator,
     as_script,

@@ -7,7 +7,7 @@ from difflib import SequenceMatcher
 
 from callisto_dagster.model.code import Unreadable
 from callisto_dagster.model.code_spans import code
-from callisto_dagster.readers.part import WORD, skim
+from callisto_dagster.readers.part import REVIEW_OR_EXCLUDE, WORD, skim
 from callisto_dagster.readers.scripts.python_code import Piece, python_logic
 from callisto_dagster.readers.sql_text import without_comments
 from callisto_dagster.readers.unread import kinds, signs
@@ -17,7 +17,6 @@ from callisto_dagster.readers.unread.signs import Sign
 
 NO_SIGN = "it shows no sign of data work"
 _NO_LOGIC = "only comments, layout or descriptions change"
-_REMEDY = "Review it yourself, or name it under `exclude` if it shapes no data."
 
 _COMMENTS = {
     "#": (".py", ".ipynb", ".r", ".rb", ".sh", ".lkml", ".lookml", ".tf", ".tfvars",
@@ -76,7 +75,7 @@ def classify_edit(
 
 
 def _unread(path: str, words: str, line: int | None, what: str = "the change") -> Unreadable:
-    return Unreadable(path, f"it {words}, and {what} cannot be followed", _REMEDY, line)
+    return Unreadable(path, f"it {words}, and {what} cannot be followed", REVIEW_OR_EXCLUDE, line)
 
 
 def _code_lines(path: str, text: str) -> list[str]:

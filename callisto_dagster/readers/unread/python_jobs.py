@@ -9,7 +9,7 @@ from callisto_dagster.model.code_spans import code
 from callisto_dagster.model.traversal import reachable
 from callisto_dagster.model.tree import Tree
 from callisto_dagster.readers.part import Evaluated, UnreadableError, grouped, read_text
-from callisto_dagster.readers.patterns import nearness
+from callisto_dagster.readers.patterns import module_path, nearness
 from callisto_dagster.readers.scripts.python_code import Import, Piece, Program, program_of
 from callisto_dagster.readers.scripts.python_sql import PARSE_ERRORS, may_hold_sql
 from callisto_dagster.readers.unread.signs import python_library
@@ -143,7 +143,7 @@ class PythonJobs:
             fitting = [
                 path
                 for path in self._by_name.get(module[-1] if module else "", ())
-                if f"/{_module_path(path)}".endswith(ending) and path != importer
+                if f"/{module_path(path)}".endswith(ending) and path != importer
             ]
             if fitting:
                 yield max(fitting, key=lambda path: (nearness(path, importer), -len(path))), is_module
@@ -178,12 +178,8 @@ class ImportIndex:
         return found
 
 
-def _module_path(path: str) -> str:
-    return path.removesuffix(".py").removesuffix("/__init__")
-
-
 def _module_name(path: str) -> str:
-    return _module_path(path).rpartition("/")[2]
+    return module_path(path).rpartition("/")[2]
 
 
 def _around_writes(program: Program) -> list[Piece]:

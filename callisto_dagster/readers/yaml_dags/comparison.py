@@ -9,12 +9,11 @@ from functools import cached_property
 from callisto_dagster.model.code import Unreadable
 from callisto_dagster.model.code_spans import code
 from callisto_dagster.model.traversal import reachable
-from callisto_dagster.readers.part import WORD
+from callisto_dagster.readers.part import REVIEW_OR_EXCLUDE, WORD
 from callisto_dagster.readers.unread.settings import is_harmless
 from callisto_dagster.readers.unread.signs import data_tool, sql_in
 from callisto_dagster.readers.yaml_dags.dag import Dag, Leaf, Path, Task
 
-_REMEDY = "Review it yourself, or name it under `exclude` if it shapes no data."
 _ONLY_RUNS_IT = re.compile(
     r"retry\w*|timeout|(?:dagrun|execution)_timeout\w*|activeDeadlineSeconds|concurrency|max_active_\w+|queue"
     r"|on_\w+_callback\w*|logLevel|annotations|resources|default_view|orientation|warehouse|ttlStrategy"
@@ -82,7 +81,7 @@ class DagVersion:
 
 def unread_differences(path: str, before: DagVersion, after: DagVersion) -> Iterator[Unreadable]:
     for what, line in _differences(before, after):
-        yield Unreadable(path, f"it is a DAG, and {what} cannot be followed", _REMEDY, line)
+        yield Unreadable(path, f"it is a DAG, and {what} cannot be followed", REVIEW_OR_EXCLUDE, line)
 
 
 def _differences(before: DagVersion, after: DagVersion) -> Iterator[tuple[str, int | None]]:

@@ -12,7 +12,7 @@ from callisto_dagster.model.code import Rendering, Unreadable, Variant
 from callisto_dagster.readers.dataframe import lowering
 from callisto_dagster.readers.dataframe.frame import Engine, Frame
 from callisto_dagster.readers.dataframe.hosts.single_file import read_single_file
-from callisto_dagster.readers.dataframe.jobs.job import REMEDY, FrameJob
+from callisto_dagster.readers.dataframe.jobs.job import FrameJob
 from callisto_dagster.readers.dataframe.python.evaluator import Evaluator
 from callisto_dagster.readers.dataframe.python.objects import PythonModule
 from callisto_dagster.readers.dataframe.python.values import (
@@ -28,6 +28,7 @@ from callisto_dagster.readers.dataframe.python.values import (
 from callisto_dagster.readers.dataframe.spark.actions import DataFrame
 from callisto_dagster.readers.dataframe.spark.flavors import SNOWPARK, SPARK
 from callisto_dagster.readers.dataframe.spark.session import Session
+from callisto_dagster.readers.part import REVIEW_OR_EXCLUDE
 
 _MODEL = "the model"
 
@@ -133,7 +134,9 @@ def render_python_model(model: PythonModel) -> Rendering | None:
     ]
     jobs = [job for job in found if job is not None]
     if refusal := next((job.refusal for job in jobs if job.refusal), None):
-        return Rendering(unreadable=Unreadable(model.file, f"it {refusal}, so it is not read", REMEDY))
+        return Rendering(
+            unreadable=Unreadable(model.file, f"it {refusal}, so it is not read", REVIEW_OR_EXCLUDE)
+        )
     builds = [variant for job in jobs for sql in job.sql if sql.target == _MODEL for variant in sql.variants]
     if not builds:
         return None

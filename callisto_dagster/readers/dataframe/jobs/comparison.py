@@ -11,10 +11,11 @@ from callisto_dagster.model.code_spans import code
 from callisto_dagster.model.spelling import last_part
 from callisto_dagster.readers.accounting import unmatched
 from callisto_dagster.readers.dataframe.jobs.entry_points import functions_in
-from callisto_dagster.readers.dataframe.jobs.job import REMEDY, FrameJob, FrameSql
+from callisto_dagster.readers.dataframe.jobs.job import FrameJob, FrameSql
 from callisto_dagster.readers.dataframe.jobs.runs import Subject
 from callisto_dagster.readers.dataframe.python.marks import Place
 from callisto_dagster.readers.dataframe.python.sources import PythonSources
+from callisto_dagster.readers.part import REVIEW_OR_EXCLUDE
 
 _MOST_ORDERED = 300
 
@@ -32,7 +33,7 @@ def unread_differences(
     # If both sides are past a limit, the rules for unread Python judge an edit to what the job imports.
     refusals = Counter((job.path, job.function) for job in (*before, *after) if job.refusal)
     found = [
-        Unreadable(_changed_file(job, changed), f"it {job.refusal}, so it is not read", REMEDY)
+        Unreadable(_changed_file(job, changed), f"it {job.refusal}, so it is not read", REVIEW_OR_EXCLUDE)
         for job in (*after, *before)
         if job.refusal and (job.path in changed or refusals[job.path, job.function] == 1)
     ]
@@ -41,7 +42,7 @@ def unread_differences(
     for job in after:
         if (old := earlier.get((job.path, job.function))) and _is_reordered(old, job):
             reason = "it does things in another order, and what that does cannot be followed"
-            found.append(Unreadable(_changed_file(job, changed), reason, REMEDY))
+            found.append(Unreadable(_changed_file(job, changed), reason, REVIEW_OR_EXCLUDE))
     return list(dict.fromkeys(found))
 
 
@@ -119,5 +120,7 @@ def doubtful_writes(
         now = [job for job in head if job.path == old.path] if lost else []
         is_followed = now and all(job.calls <= known and not job.refusal for job in now)
 
-        why = Unreadable(old.path, "it may still write this table, in a way that cannot be followed", REMEDY)
+        why = Unreadable(
+            old.path, "it may still write this table, in a way that cannot be followed", REVIEW_OR_EXCLUDE
+        )
         yield from ((old, sql, Rendering(unreadable=why)) for sql in lost if not is_followed)

@@ -17,10 +17,10 @@ from callisto_dagster.readers.dataframe.python.harmless import only_logs, only_r
 from callisto_dagster.readers.dataframe.python.limits import EvaluationLimitError
 from callisto_dagster.readers.dataframe.python.marks import Place
 from callisto_dagster.readers.dataframe.python.trace import Action, Effect
+from callisto_dagster.readers.part import REVIEW_OR_EXCLUDE
 from callisto_dagster.sql import bind, parse
 
 _CREATES = re.compile(r"(?i)\bcreate\s+(?:or\s+replace\s+)?table\s+(?:if\s+not\s+exists\s+)?[^\s(;]+")
-REMEDY = "Review it yourself, or name it under `exclude` if it shapes no data."
 
 
 @dataclass(frozen=True)
@@ -103,7 +103,14 @@ def read_job(environment: JobEnvironment, path: str, function: str, entry: Entry
             "" if value is None else repr_digest(value),
         )
         job.skipped.append(
-            Skipped(what=what, digest=content, file=path, line=line, remedy=REMEDY, only_if_changed=True)
+            Skipped(
+                what=what,
+                digest=content,
+                file=path,
+                line=line,
+                remedy=REVIEW_OR_EXCLUDE,
+                only_if_changed=True,
+            )
         )
     return job
 
@@ -203,7 +210,7 @@ def _skipped(
         digest=content,
         file=place.file,
         line=place.line,
-        remedy=REMEDY,
+        remedy=REVIEW_OR_EXCLUDE,
         only_if_lost=only_if_lost,
         table=table,
     )

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from callisto_dagster.readers.dataframe.python.limits import EvaluationLimitError
+
 
 class ControlFlow(BaseException):
     pass
@@ -25,3 +27,7 @@ class Raised(ControlFlow):
 
     def __init__(self, name: str) -> None:
         self.name = name
+
+
+# What ends an evaluation early.
+STOPS = (ControlFlow, EvaluationLimitError, RecursionError)

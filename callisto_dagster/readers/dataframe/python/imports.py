@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 from callisto_dagster.model.code_spans import code
 from callisto_dagster.readers.dataframe.python.libraries import External
 from callisto_dagster.readers.dataframe.python.objects import Deferred, PythonModule, PythonNamespace
-from callisto_dagster.readers.dataframe.python.sources import module_path
 from callisto_dagster.readers.dataframe.python.values import MISSING, PythonValue, Unknown
+from callisto_dagster.readers.patterns import module_path
 
 if TYPE_CHECKING:
     from callisto_dagster.readers.dataframe.python.evaluator import Evaluator

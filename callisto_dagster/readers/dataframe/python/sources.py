@@ -8,7 +8,7 @@ from posixpath import dirname, normpath
 from callisto_dagster.model.tree import Tree
 from callisto_dagster.readers.dataframe.python.notebooks import is_notebook, parse_notebook
 from callisto_dagster.readers.part import UnreadableError, grouped, read_text
-from callisto_dagster.readers.patterns import nearness
+from callisto_dagster.readers.patterns import module_path, nearness
 from callisto_dagster.readers.scripts.python_sql import MAX_PYTHON_CHARS, PARSE_ERRORS
 
 
@@ -22,10 +22,6 @@ def parse_source(text: str, is_json: bool = False) -> ast.Module | None:
             return ast.parse(text) if len(text) <= MAX_PYTHON_CHARS else None
     except PARSE_ERRORS:
         return None
-
-
-def module_path(path: str) -> str:
-    return path.removesuffix(".py").removesuffix("/__init__")
 
 
 class PythonSources:

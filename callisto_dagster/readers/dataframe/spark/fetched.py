@@ -7,8 +7,6 @@ from callisto_dagster.readers.dataframe.column_names import EachName
 from callisto_dagster.readers.dataframe.python.natives import UnknownItems
 from callisto_dagster.readers.dataframe.python.values import Unknown
 
-_ALSO_GIVE_FRAMES = ("agg", "fillna", "dropna", "replacena", "unpivot", "melt")
-
 if TYPE_CHECKING:
     from callisto_dagster.readers.dataframe.spark.actions import DataFrame
 

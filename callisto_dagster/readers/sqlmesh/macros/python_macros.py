@@ -10,10 +10,9 @@ from callisto_dagster.model.code import Unreadable
 from callisto_dagster.model.code_spans import code
 from callisto_dagster.model.fingerprint import repr_digest
 from callisto_dagster.model.tree import Tree
-from callisto_dagster.readers.dataframe.python.control import ControlFlow
+from callisto_dagster.readers.dataframe.python.control import STOPS
 from callisto_dagster.readers.dataframe.python.evaluator import Evaluator, JobEnvironment
 from callisto_dagster.readers.dataframe.python.libraries import Libraries
-from callisto_dagster.readers.dataframe.python.limits import EvaluationLimitError
 from callisto_dagster.readers.dataframe.python.objects import PythonFunction
 from callisto_dagster.readers.dataframe.python.sources import PythonSources
 from callisto_dagster.readers.dataframe.python.trace import RunTrace
@@ -30,7 +29,6 @@ from callisto_dagster.readers.sqlmesh.macros.variables import Variables
 from callisto_dagster.readers.sqlmesh.tokens import SqlMeshError, Tokens, items, name_of, text_of
 
 _LIBRARIES = Libraries({"sqlglot": SyntaxTree.__module__})
-_STOPS = (ControlFlow, EvaluationLimitError, RecursionError)
 _LIST_OF = re.compile(r"(?:\w+\.)?(?:[Ll]ist|[Tt]uple|Sequence)\[(.*?)(?:, \.\.\.)?\]")
 _OPTIONAL = re.compile(r"(?:\w+\.)?Optional\[(.*)\]|(.*) \| None")
 
@@ -92,7 +90,7 @@ class PythonMacros:
                 [ast.dump(one) for one in function.parameters] if isinstance(function, PythonFunction) else []
             )
             return repr_digest(describe(function), hints, [one.text for one in py.trace.decisions.values()])
-        except _STOPS:
+        except STOPS:
             return self._sources.tree.files[self.files[name]]
 
     def call(
@@ -121,7 +119,7 @@ class PythonMacros:
                 for one in (result if isinstance(result, list | tuple) else [result])
                 if one is not None
             ]
-        except (*_STOPS, *NOT_FOLLOWED) as error:
+        except (*STOPS, *NOT_FOLLOWED) as error:
             reason = f"the macro {code('@' + name)} is Python that cannot be followed"
             raise SqlMeshError(reason, line) from error
 
