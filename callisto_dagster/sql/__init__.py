@@ -7,7 +7,8 @@
 
 A lookup returns `declare(...)`, a bound relation, `gone(name)`, or None for a table it does not know.
 `target` names the table that a bare SELECT fills, as in dbt. `explain` adds expression texts, clauses
-and references, and is slower. `parse(..., first_line=n)` shifts every line reported.
+and references, and `word_sources` the text on each source's route; both are slower.
+`parse(..., first_line=n)` shifts every line reported.
 `dialect_name` checks a user's dialect name and raises InputError.
 `detect_dialect` tells the dialect from the SQL itself. The records are in `records`.
 """

@@ -156,11 +156,12 @@ def bind(
     schema: str | None = None,
     target: str | None = None,
     explain: bool = False,
+    word_sources: bool = False,
     bound_per_call: Container[str] = (),
 ) -> Bound:
     """`bound_per_call` has the last part of the name of each procedure whose body gets `Script.calls`."""
     session = BindSession(rules_of(script.dialect), lookup, database, schema, explain)
-    session.bound_per_call = bound_per_call
+    session.bound_per_call, session.words_sources = bound_per_call, word_sources
     found = _run(script, session, target)
     bound = session.bound
     for stored in session.stored.values():

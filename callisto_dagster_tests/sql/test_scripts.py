@@ -67,7 +67,7 @@ def test_explanations_hold_no_literals():
              from o x left join c y on y.cid = x.cid
              where x.day >= '2026-01-01' and status in ('ann@example.com', $$b$$) /* secret */
              group by 1 order by n limit 5"""
-    result = bound(sql, explain=True)
+    result = bound(sql, explain=True, word_sources=True)
     assert [(c.kind, c.text, c.line, c.on_time) for c in result.clauses] == [
         ("join", "LEFT JOIN c ON c.cid = o.cid", 2, False),
         ("filter", "day >= ?", 3, True),

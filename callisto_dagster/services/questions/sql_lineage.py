@@ -130,7 +130,12 @@ def lineage_of(request: LineageRequest, dialect: str) -> Lineage:
     script = parse(request.sql, request.dialect or dialect)
     schemas = _GivenSchemas(request.schema or {}, request.sql, script.dialect)
     attempt = partial(
-        bind, script, schemas.find, database=request.default_db, schema=request.default_schema, explain=True
+        bind,
+        script,
+        schemas.find,
+        database=request.default_db,
+        schema=request.default_schema,
+        word_sources=True,
     )
     bound = attempt()
     if schemas.respell(bound.errors):

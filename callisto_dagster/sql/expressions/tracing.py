@@ -56,12 +56,12 @@ def _leaves(start: Value, session: BindSession) -> list[Leaf]:
     leaves: list[Leaf] = []
     visited: dict[Route, set[Value]] = {}
     stretches: list[tuple[Sequence[Value], Route, exp.Expr | None]] = [((start,), _PLAIN, None)]
-    explain = session.explain
+    wants_nodes = session.words_sources
     while stretches:
         values, route, node = stretches.pop()
         seen = visited.get(route) or visited.setdefault(route, set())
         role, path, _ = route
-        always_turns = path or (explain and node is None)
+        always_turns = path or (wants_nodes and node is None)
         decided = role >= JOIN
         pending = list(values)
         for value in pending:
@@ -97,7 +97,7 @@ def sources_of(value: Value, session: BindSession) -> tuple[Source, ...]:
             found.setdefault(source, node)
         else:
             found.setdefault(origin, None)
-    if session.explain:
+    if session.words_sources:
         words = session.words.of
         return tuple(sorted(replace(s, expression=words(node)) if node else s for s, node in found.items()))
     return tuple(sorted(found))

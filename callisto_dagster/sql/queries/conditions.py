@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from msgspec.structs import replace
 from sqlglot import exp
 
 from callisto_dagster.model.fingerprint import digest, narrowed
@@ -108,8 +107,8 @@ def bind_tests(condition: exp.Expr, scope: Scope) -> list[Value]:
         if type(part) is exp.EQ and type(part.args["this"]) is exp.Literal and part.this == part.expression:
             continue
         test = bind_expression(part, scope)
-        if scope.session.explain:
-            test = test if test.node is part else Value(test.fp, (test,), COMPUTE, test.type, part)
+        if test.node is not part and (scope.session.explain or scope.session.words_sources):
+            test = Value(test.fp, (test,), COMPUTE, test.type, part)
         tests.append(test)
     return tests
 
@@ -173,7 +172,7 @@ def describe(
     text = " ".join(filter(None, [lead, {"join": " AND ", "limit": " "}.get(kind, ", ").join(keys)]))
     fp = digest(kind, lead, *(exact if kind == "limit" else sorted(exact)))
     role = _ROLES.get(kind, FILTER)
-    columns = tuple(replace(s, expression="") for s in sources_of(Value("", values, role), session))
+    columns = sources_of(Value("", values, role), session)
     on_time = any(_is_about_time(value) for value in values)
     listed = keys if kind in ("join", "grouping", "distinct") else ()
     session.found.clauses.append(Clause(kind, text, fp, session.place(place)[0], columns, listed, on_time))

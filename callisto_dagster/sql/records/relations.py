@@ -35,7 +35,7 @@ class Source(Struct, frozen=True, order=True, gc=False, omit_defaults=True):
     guessed: bool = False
     """One of several open tables that could hold the column; a note says where."""
     expression: str = ""
-    """With `explain`: the last expression or clause on the route, without literals. Empty for a copy."""
+    """With `word_sources`: the last expression or clause on the route, without literals."""
 
 
 class Members(Struct, frozen=True, gc=False):

@@ -51,6 +51,8 @@ class BindSession(KnownTables):
         super().__init__(rules, lookup, database, schema)
         self.explain = explain
         self.traces = True
+        self.words_sources = False
+        """Whether each `Source` gets its `expression`."""
         self.bound = Bound()
         self.words = SqlWording(rules.name)
         self.location: Location | None = None
