@@ -9,6 +9,7 @@ from typing import Literal
 from msgspec import Struct
 
 from callisto_dagster.model.code import ChosenDialect
+from callisto_dagster.model.fix import Fix
 from callisto_dagster.model.names import Dataset, EdgeType, Evidence, Job, Node
 from callisto_dagster.model.runtime import Comparison
 
@@ -139,6 +140,8 @@ class Report(Struct, frozen=True, kw_only=True):
     edits: tuple[Edit, ...] = ()
     fixed: tuple[Fixed, ...] = ()
     warnings: tuple[Caution, ...] = ()
+    # None unless the change renames something that has readers to mend.
+    fix: Fix | None = None
     # Namespaces that nothing covers: any of them may hold a reader that we cannot see.
     not_yet_mapped: tuple[str, ...] = ()
     changed_files: tuple[ChangedFile, ...] = ()
