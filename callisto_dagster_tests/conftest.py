@@ -32,8 +32,9 @@ def pytest_collection_modifyitems(items):
 
 
 @pytest.fixture(autouse=True)
-def home(tmp_path, monkeypatch):
-    """The folder of this test's own store."""
+def home(tmp_path, tmp_path_factory, monkeypatch):
+    """The folder of this test's own store. The tests of one process share a cache, as reviews do."""
+    monkeypatch.setenv("CALLISTO_CACHE", str(tmp_path_factory.getbasetemp() / "review-cache"))
     folder = tmp_path / "home"
     monkeypatch.setenv("CALLISTO_HOME", str(folder))
     monkeypatch.chdir(tmp_path)

@@ -7,8 +7,9 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
+from callisto_dagster.model.cache import Cache
 from callisto_dagster.model.graph import ConsumerKind
 from callisto_dagster.model.tree import Tree
 
@@ -307,6 +308,7 @@ class ReadOptions(Struct, frozen=True, kw_only=True):
     manifests: tuple[bytes, ...] = ()  # manifest.json files compiled from the head
     connections: Mapping[str, LookerConnection] = {}  # by Looker's name for each, in lower case
     dialect_of_table: Callable[[str], str | None] = lambda name: None  # by the catalog
+    cache: Cache = field(default_factory=Cache)
 
 
 # Asked while rendering macros such as `star`. None means that the columns are not all known.

@@ -32,6 +32,7 @@ from callisto_dagster.model.units import plural
 from callisto_dagster.readers.codebase import Codebase
 from callisto_dagster.readers.dbt.templates.queries import TableShapes
 from callisto_dagster.readers.reader import RepositoryReader
+from callisto_dagster.services.cache import open_cache
 from callisto_dagster.services.ingest.consumer_rows import consumer_rows
 from callisto_dagster.services.workspace import Workspace
 from callisto_dagster.sources.hosts.git.files import FolderTree
@@ -78,9 +79,8 @@ def _read(workspace: Workspace, entry: Repository, tree: Tree, outcome: Outcome)
     """Stores the tree's definitions. Returns a problem for each broken file, whose old rows stay."""
     config, options = workspace.config, entry.read_options()
     packages = FolderTree(config.path(entry.dbt_packages)) if entry.dbt_packages else None
-    with RepositoryReader(
-        replace(options, dialect=options.dialect or config.dialect, packages=packages)
-    ) as reader:
+    options = replace(options, dialect=options.dialect or config.dialect, packages=packages)
+    with open_cache(workspace) as cache, RepositoryReader(replace(options, cache=cache)) as reader:
         codebase = reader.read(tree)
         columns = _Columns(codebase)
         rows = [

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from callisto_dagster.identity.job_matching import JobMatches, match_jobs, repository_name
 from callisto_dagster.identity.naming import dialect_of
 from callisto_dagster.impact import HypotheticalChange, RepositoryContext, analyse, analyse_hypothesis
+from callisto_dagster.model.cache import Cache
 from callisto_dagster.model.code import ReadOptions
 from callisto_dagster.model.config.root import Config
 from callisto_dagster.model.config.sources import mapped_dataset
@@ -24,6 +25,7 @@ from callisto_dagster.model.spelling import column_name
 from callisto_dagster.model.tables.avro import AVRO_DATASETS
 from callisto_dagster.readers.reader import RepositoryReader
 from callisto_dagster.readers.sql_text import written_names
+from callisto_dagster.services.cache import open_cache
 from callisto_dagster.services.catalog import Catalog
 from callisto_dagster.services.review.adjustments import (
     with_conflicts,
@@ -60,7 +62,12 @@ class Proposal(MergeSides):
 
 
 def review(workspace: Workspace, proposal: Proposal) -> Report:
-    """Reads the store's snapshot and writes nothing."""
+    """Reads the store's snapshot, and writes nothing but the cache."""
+    with open_cache(workspace) as cache:
+        return _review(workspace, proposal, cache)
+
+
+def _review(workspace: Workspace, proposal: Proposal, cache: Cache) -> Report:
     snapshot = workspace.store.snapshot()
     catalog = Catalog(snapshot)
     jobs = catalog.jobs(pl.col("kind") != "consumer")
@@ -70,6 +77,7 @@ def review(workspace: Workspace, proposal: Proposal) -> Report:
         _read_options(workspace.config, proposal, matches),
         is_known_table=lambda name: bool(catalog.dataset_names.ending_in(name)),
         dialect_of_table=partial(_dialect_of_table, catalog),
+        cache=cache,
     )
     with RepositoryReader(options) as reader:
         change = reader.compare(proposal.base, proposal.head)

@@ -30,6 +30,18 @@ def git_environment() -> dict[str, str]:
     return kept | {"LC_ALL": "C", "GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0"}
 
 
+def holds_tracked_files(folder: Path) -> bool:
+    """Whether the folder lies in a checkout that tracks files in it. If git cannot tell, it may."""
+    try:
+        folder = folder.resolve()
+        if not (folder.is_dir() and any((above / ".git").exists() for above in (folder, *folder.parents))):
+            return False
+        listed = run_git(["git", "-C", str(folder), "-c", "core.fsmonitor=false", "ls-files"])
+    except (OSError, RuntimeError, ConfigError):  # A loop of links raises RuntimeError.
+        return True
+    return listed.returncode != 0 or bool(listed.stdout)
+
+
 def merge_text(start: bytes, one: bytes, other: bytes) -> bytes | None:
     """Both edits of `start` together. None if they conflict or the content is binary."""
     with tempfile.TemporaryDirectory() as folder:

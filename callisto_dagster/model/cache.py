@@ -1,0 +1,89 @@
+"""Keeps what was worked out from source files, so that base and head, and later reviews, share it.
+
+    outline = cache.remember(cache_key("outline", tree.files[path], dialect), Outline, compute)
+
+A key must hold all that the result depends on: the ids of the files, and the settings. Then no pull request
+can plant a result for another. An exception is never kept, so raise one for a time-out or another accident.
+"""
+
+import hashlib
+from collections.abc import Callable
+from typing import Any, Protocol, TypeVar
+
+import msgspec
+
+Value = TypeVar("Value")
+
+_encode_key = msgspec.msgpack.Encoder(order="deterministic").encode
+
+
+def cache_key(kind: str, *inputs: object) -> bytes:
+    """A hash of values that msgspec can encode. The order within a dict or a set does not count.
+
+    It is cryptographic, unlike those of `model.fingerprint`, for which a pull request could forge a match.
+    So pass texts, file ids and other cache keys, and no fingerprint.
+    """
+    try:
+        encoded = _encode_key((kind, inputs))
+    except (TypeError, ValueError, OverflowError):  # Such as YAML with keys of mixed types.
+        encoded = ascii((kind, inputs)).encode()
+    return hashlib.blake2b(encoded, digest_size=20).digest()
+
+
+class CacheStorage(Protocol):
+    """Where results outlive the process. It may forget anything, and never raises."""
+
+    def get(self, key: bytes) -> bytes | None: ...
+
+    def put(self, key: bytes, content: bytes) -> None: ...
+
+
+class Cache:
+    """With no storage, it keeps results for its own lifetime. They are shared: do not edit one."""
+
+    def __init__(self, storage: CacheStorage | None = None) -> None:
+        self._storage = storage
+        self._known: dict[bytes, Any] = {}
+
+    def remember(self, key: bytes, type: type[Value], compute: Callable[[], Value]) -> Value:
+        found = self.get(key, type)
+        if found is None:
+            self.put(key, found := compute())
+        return found
+
+    def get(self, key: bytes, type: type[Value]) -> Value | None:
+        """`type` is one that msgspec decodes from JSON, such as a Struct or `list[str]`."""
+        if key not in self._known and self._storage and (content := self._storage.get(key)):
+            try:
+                self._known[key] = msgspec.json.decode(content, type=type)
+            except (msgspec.DecodeError, RecursionError):
+                return None
+        return self._known.get(key)
+
+    def put(self, key: bytes, value: object, *, source: str = "") -> None:
+        """A value that holds a credential is kept in memory only.
+
+        If the value holds pieces of a text, such as its words, pass that as `source`: in pieces, a
+        credential cannot be recognised.
+        """
+        self._known[key] = value
+        if not self._storage:
+            return
+        try:
+            content = msgspec.json.encode(value)
+        except (UnicodeEncodeError, RecursionError):
+            return
+        if not _holds_credential(content, source):
+            self._storage.put(key, content)
+
+
+def _holds_credential(content: bytes, source: str) -> bool:
+    # Imported late, since each start of the sandbox imports this module.
+    from callisto_dagster.model.secrets import may_hold_secrets, scrub, scrub_json
+
+    if source and scrub(source) != source:
+        return True
+    if not may_hold_secrets(content.decode()):
+        return False
+    value = msgspec.json.decode(content)
+    return bool(scrub_json(value) != value)
