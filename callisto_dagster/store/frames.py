@@ -55,6 +55,19 @@ def to_rows(table: Table[Row], frame: pl.DataFrame) -> list[Row]:
     return [table.row(**dict(zip(names, values, strict=True))) for values in zip(*columns, strict=True)]
 
 
+def with_keys(rows: pl.LazyFrame, keys: pl.DataFrame, table: Table[Any]) -> pl.LazyFrame:
+    """Those of a table's rows whose key is in `keys`."""
+    if keys.is_empty():
+        return rows.clear()
+    return rows.join(keys.lazy().select(table.key), on=table.key, how="semi", nulls_equal=True)
+
+
+def without_keys(rows: pl.DataFrame, keys: pl.DataFrame, table: Table[Any]) -> pl.DataFrame:
+    return rows.join(
+        keys.select(table.key), on=table.key, how="anti", nulls_equal=True, maintain_order="left"
+    )
+
+
 # Both directions go column by column, and nested columns through JSON, which is faster than by rows.
 
 

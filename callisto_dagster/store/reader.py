@@ -1,6 +1,6 @@
 """Reading tables, either as a snapshot names them or as they are now."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import polars as pl
@@ -28,8 +28,17 @@ class StoreReader:
         return self._scan(table, self._open(table))
 
     def _scan(self, table: Table[Any], delta: DeltaTable | None) -> pl.LazyFrame:
+        return self.scan_files(table, delta.file_uris() if delta else [])
+
+    def files(self, table: Table[Any], version: int | None = None) -> list[str]:
+        """The table's data files, now or at an earlier version."""
+        delta = self._open(table)
+        if version is not None and (delta is None or delta.version() != version):
+            delta = self._load(table, version)
+        return delta.file_uris() if delta else []
+
+    def scan_files(self, table: Table[Any], files: Sequence[str]) -> pl.LazyFrame:
         schema = schema_of(table)
-        files = delta.file_uris() if delta else []
         if not files:
             return pl.LazyFrame(schema=schema)
         # A column that is newer than the stored files reads as null, so adding one needs no migration.

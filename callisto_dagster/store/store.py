@@ -4,11 +4,10 @@ import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 from urllib.parse import quote
 
 import polars as pl
@@ -26,6 +25,7 @@ from callisto_dagster.store.files import delete_files, has_local_version, trim_l
 from callisto_dagster.store.frames import to_frame
 from callisto_dagster.store.lease import Lease, lease_on
 from callisto_dagster.store.reader import Snapshot, StoreReader
+from callisto_dagster.store.writes import Write, adding, replacing, upserting
 
 FORMAT_VERSION = 2
 DEFAULT_HOME = ".callisto"
@@ -43,15 +43,6 @@ _LOCAL_PROPERTIES = {"delta.enableExpiredLogCleanup": "false"}
 _LOG_ENTRY = re.compile(r"_delta_log/(\d{20})\.")
 # delta-rs panics on a path that holds one of these, and reads %20 as a space.
 _UNUSABLE = re.compile(r"[\[\]^|]|%[0-9A-Fa-f]{2}")
-
-
-@dataclass(frozen=True)
-class _Write:
-    rows: pl.DataFrame
-    mode: Literal["append", "overwrite"]
-    changed: int
-    # An overwrite replaces only the rows that match this SQL condition.
-    predicate: str | None = None
 
 
 class Store(StoreReader):
@@ -158,40 +149,39 @@ class Store(StoreReader):
     def add(self, table: Table[Row], rows: Sequence[Row] | pl.DataFrame) -> int:
         """Appends the rows whose key is not there yet, and returns how many those are."""
         offered = to_frame(table, rows).unique(table.key, keep="first", maintain_order=True)
+        return self._commit(table, lambda stored: adding(table, stored, offered)) if offered.height else 0
 
-        def prepare(stored: pl.LazyFrame) -> _Write:
-            new = _without_keys(
-                offered, _with_keys(stored.select(table.key), offered, table).collect(), table
-            )
-            return _Write(new, "append", new.height)
+    def append(self, table: Table[Row], rows: Sequence[Row] | pl.DataFrame) -> int:
+        """Appends rows without reading the table. The caller holds the lock and knows the keys to be new."""
+        offered = to_frame(table, rows)
+        return self._commit(table, lambda _: Write(offered, "append", offered.height))
 
-        return self._commit(table, prepare) if offered.height else 0
+    def upsert(
+        self, table: Table[Row], rows: Sequence[Row] | pl.DataFrame, deleted: pl.DataFrame | None = None
+    ) -> int:
+        """Adds the rows, each in place of the one with its key, and deletes the other keys in `deleted`.
 
-    def upsert(self, table: Table[Row], rows: Sequence[Row] | pl.DataFrame) -> int:
-        """Adds the rows, each in place of the one with its key. Returns how many are new or different."""
+        Returns how many rows are new, different or gone.
+        """
         offered = to_frame(table, rows).unique(table.key, keep="last", maintain_order=True)
-        return self._commit(table, lambda stored: _upsert(table, stored, offered)) if offered.height else 0
+        gone = (offered.clear() if deleted is None else deleted).select(table.key)
+        if offered.is_empty() and gone.is_empty():
+            return 0
+        return self._commit(table, lambda stored: upserting(table, stored, offered, gone))
 
     def replace(self, table: Table[Row], rows: Sequence[Row] | pl.DataFrame, *where: pl.Expr) -> bool:
         """Puts the rows in place of those that match `where`, or of all. Returns whether that changed any."""
-        offered = to_frame(table, rows)
-
-        def prepare(stored: pl.LazyFrame) -> _Write:
-            matches = pl.all_horizontal(*where or (True,)).fill_null(False)
-            if _same_rows(stored.filter(matches).collect(), offered):
-                return _Write(offered, "overwrite", 0)
-            return _Write(pl.concat([stored.filter(~matches).collect(), offered]), "overwrite", 1)
-
-        return bool(self._commit(table, prepare))
+        offered, matches = to_frame(table, rows), pl.all_horizontal(*where or (True,)).fill_null(False)
+        return bool(self._commit(table, lambda stored: replacing(stored, offered, matches)))
 
     def rewrite(
         self, table: Table[Any], predicate: str | None, change: Callable[[pl.DataFrame], pl.DataFrame | None]
     ) -> None:
         """Replaces the rows that match a SQL condition by what `change` makes of them, if anything."""
 
-        def prepare(stored: pl.LazyFrame) -> _Write:
+        def prepare(stored: pl.LazyFrame) -> Write:
             rows = change(stored.filter(pl.sql_expr(predicate or "true")).collect())
-            return _Write(
+            return Write(
                 to_frame(table, [] if rows is None else rows), "overwrite", rows is not None, predicate
             )
 
@@ -209,7 +199,7 @@ class Store(StoreReader):
                 DeltaStorageHandler(url, delta_options(url, self._options)).delete_dir("")
                 return
             if delta:
-                self._write(url, delta, _Write(to_frame(table, []), "overwrite", 0))
+                self._write(url, delta, Write(to_frame(table, []), "overwrite", 0))
 
     def delete(self, table: Table[Any], predicate: str) -> int:
         """Deletes the rows that match a SQL condition, reading only the files that may hold them."""
@@ -264,7 +254,7 @@ class Store(StoreReader):
 
             delete_files(url, self._options, is_dead)
 
-    def _commit(self, table: Table[Any], prepare: Callable[[pl.LazyFrame], _Write]) -> int:
+    def _commit(self, table: Table[Any], prepare: Callable[[pl.LazyFrame], Write]) -> int:
         """Reads and commits through one handle, so that losing a race prepares the write again."""
         url = self._url_of(table)
         if not self._lock.is_locked:
@@ -285,7 +275,7 @@ class Store(StoreReader):
             "other writers keep changing this table", place=url, next_step="Run the command again."
         )
 
-    def _write(self, url: str, delta: DeltaTable | None, write: _Write) -> None:
+    def _write(self, url: str, delta: DeltaTable | None, write: Write) -> None:
         self._confirm_lock()
         whole = write.mode == "overwrite" and not write.predicate
         mode: Any = write.mode if delta else "error"
@@ -300,36 +290,3 @@ class Store(StoreReader):
             commit_properties=_NO_RETRY,
             configuration=None if delta else _PROPERTIES | ({} if self._remote else _LOCAL_PROPERTIES),
         )
-
-
-def _with_keys(stored: pl.LazyFrame, keys: pl.DataFrame, table: Table[Any]) -> pl.LazyFrame:
-    return stored.join(keys.lazy().select(table.key), on=table.key, how="semi", nulls_equal=True)
-
-
-def _without_keys(rows: pl.DataFrame, keys: pl.DataFrame, table: Table[Any]) -> pl.DataFrame:
-    return rows.join(
-        keys.select(table.key), on=table.key, how="anti", nulls_equal=True, maintain_order="left"
-    )
-
-
-def _same_rows(left: pl.DataFrame, right: pl.DataFrame) -> bool:
-    return left.height == right.height and left.hash_rows().sort().equals(right.hash_rows().sort())
-
-
-def _upsert(table: Table[Any], stored: pl.LazyFrame, offered: pl.DataFrame) -> _Write:
-    narrow = stored.select(dict.fromkeys([*table.key, table.recency or table.key[0]]).keys())
-    met = _with_keys(narrow, offered, table).collect()
-    if met.is_empty():
-        return _Write(offered, "append", offered.height)
-    predicate = None
-    if table.recency:
-        oldest = pl.concat([met[table.recency], offered[table.recency]]).min()
-        stored = stored.filter(pl.col(table.recency) >= oldest)
-        predicate = f"{table.recency} >= " + (
-            f"'{oldest.isoformat()}'" if isinstance(oldest, datetime) else f"{oldest!s}"
-        )
-    recent = stored.collect()
-    changed = offered.filter(~offered.hash_rows().is_in(recent.hash_rows().implode()))
-    return _Write(
-        pl.concat([_without_keys(recent, changed, table), changed]), "overwrite", changed.height, predicate
-    )

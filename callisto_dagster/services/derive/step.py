@@ -26,6 +26,7 @@ from callisto_dagster.model.tables.declare import Table
 from callisto_dagster.services.derive.cleaning import is_scrubbed, scrub_store
 from callisto_dagster.services.derive.damage import naming_damage, refuse_lost
 from callisto_dagster.services.workspace import Workspace
+from callisto_dagster.store.changes import Since
 from callisto_dagster.store.store import Store
 
 _BY_NAME = attrgetter("name")
@@ -103,6 +104,17 @@ def run_step(workspace: Workspace, step: Step) -> Outcome:
         state = StepStateRow(step.name, recipe, versions, outcome.cursor, outcome.problems)
         store.upsert(STEP_STATE, [state])
         return outcome
+
+
+def since_last_run(workspace: Workspace, step: Step) -> Since | None:
+    """What has changed since the step last finished. None if it must start from scratch.
+
+    A killed run leaves this as it was, so the next run is given the same changes again, and any later ones.
+    """
+    ours = pl.col("step") == step.name, pl.col("recipe") == _recipe(step, workspace.config)
+    for state in workspace.store.rows(STEP_STATE, *ours):
+        return Since(workspace.store, {table.name: table.version for table in state.tables})
+    return None
 
 
 def keep_cursor(workspace: Workspace, step: Step, cursor: str) -> None:

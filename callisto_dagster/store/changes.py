@@ -1,0 +1,79 @@
+"""The rows in which a table differs from an earlier version, found from the files that differ.
+
+Delta's change feed would write each changed row twice, and the stores of earlier releases do not have it.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from callisto_dagster.model.errors import StoreError
+from callisto_dagster.model.tables.declare import Table
+from callisto_dagster.store.failures import SCAN_FAILURES
+from callisto_dagster.store.frames import with_keys
+from callisto_dagster.store.reader import StoreReader
+
+
+@dataclass(frozen=True)
+class RowChanges:
+    """A row that was edited is in both frames: in `removed` as it was, and in `added` as it is."""
+
+    added: pl.LazyFrame
+    removed: pl.LazyFrame
+    has_added: bool
+    has_removed: bool
+
+    def __bool__(self) -> bool:
+        return self.has_added or self.has_removed
+
+    @property
+    def touched(self) -> pl.LazyFrame:
+        return pl.concat([self.removed, self.added])
+
+
+class Since:
+    """What has changed in a store since its tables had these versions. One with no version was empty."""
+
+    def __init__(self, store: StoreReader, versions: Mapping[str, int]) -> None:
+        self._store, self._versions = store, versions
+
+    def changes(self, table: Table[Any], columns: Sequence[str] | None = None) -> RowChanges | None:
+        """None if the earlier version cannot be read any more, as after a vacuum.
+
+        Given `columns`, the frames hold only those and the key, and an edit to any other column is no change.
+        """
+        names = list(dict.fromkeys([*table.key, *columns])) if columns is not None else pl.all()
+        now = self._store.files(table)
+        try:
+            before = (
+                self._store.files(table, self._versions[table.name]) if table.name in self._versions else []
+            )
+            new_files, old_files = sorted({*now} - {*before}), sorted({*before} - {*now})
+            new, old = (
+                self._store.scan_files(table, files).select(names) for files in (new_files, old_files)
+            )
+            if not old_files:
+                return RowChanges(new, old, bool(new_files), False)
+            new_hashes, old_hashes = (_hashes(table, rows) for rows in (new, old))
+        except (StoreError, *SCAN_FAILURES):
+            return None
+        added, removed = (
+            new_hashes.join(old_hashes, "hash", "anti"),
+            old_hashes.join(new_hashes, "hash", "anti"),
+        )
+        return RowChanges(
+            with_keys(new, added, table),
+            with_keys(old, removed, table),
+            bool(added.height),
+            bool(removed.height),
+        )
+
+    def is_unchanged(self, tables: Iterable[Table[Any]]) -> bool:
+        """Whether all hold the same rows as they did. Compaction changes no row."""
+        return all((found := self.changes(table)) is not None and not found for table in tables)
+
+
+def _hashes(table: Table[Any], rows: pl.LazyFrame) -> pl.DataFrame:
+    return rows.select(*table.key, hash=pl.struct(pl.all()).hash()).collect(engine="streaming")

@@ -1,0 +1,81 @@
+"""Works out the one commit that gives a table the wanted rows, reading and rewriting as little as it can."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any, Literal
+
+import polars as pl
+
+from callisto_dagster.model.tables.declare import Table
+from callisto_dagster.store.frames import with_keys, without_keys
+
+# With more ranges than this, one range covers them all.
+_MAX_RANGES = 32
+
+
+@dataclass(frozen=True)
+class Write:
+    rows: pl.DataFrame
+    mode: Literal["append", "overwrite"]
+    changed: int
+    # An overwrite replaces only the rows that match this SQL condition.
+    predicate: str | None = None
+
+
+def adding(table: Table[Any], stored: pl.LazyFrame, offered: pl.DataFrame) -> Write:
+    new = without_keys(offered, with_keys(stored.select(table.key), offered, table).collect(), table)
+    return Write(new, "append", new.height)
+
+
+def replacing(stored: pl.LazyFrame, offered: pl.DataFrame, matches: pl.Expr) -> Write:
+    replaced = stored.filter(matches).collect()
+    if replaced.height == offered.height and replaced.hash_rows().sort().equals(offered.hash_rows().sort()):
+        return Write(offered, "overwrite", 0)
+    return Write(pl.concat([stored.filter(~matches).collect(), offered]), "overwrite", 1)
+
+
+def upserting(table: Table[Any], stored: pl.LazyFrame, offered: pl.DataFrame, deleted: pl.DataFrame) -> Write:
+    """A table with a `recency` column is rewritten only on the days, or in the batches, that change."""
+    narrow = stored.select(dict.fromkeys([*table.key, table.recency or table.key[0]]).keys())
+    deleted = without_keys(deleted, offered, table)
+    met = with_keys(narrow, pl.concat([offered.select(table.key), deleted]), table).collect()
+    if met.is_empty():
+        return Write(offered, "append", offered.height)
+    near = stored.filter(_within(table, met)[0]).collect()
+    hashes, offered_hashes = near.hash_rows(), offered.hash_rows()
+    changed = offered.filter(~offered_hashes.is_in(hashes.implode()))
+    outdated = with_keys(near.filter(~hashes.is_in(offered_hashes.implode())).lazy(), met, table).collect()
+    if outdated.is_empty():
+        return Write(changed, "append", changed.height)
+    matches, predicate = _within(table, pl.concat([outdated, changed]))
+    kept = without_keys(stored.filter(matches).collect() if predicate else near, outdated, table)
+    count = changed.height + without_keys(outdated, changed, table).height
+    return Write(pl.concat([kept, changed]), "overwrite", count, predicate)
+
+
+def _within(table: Table[Any], rows: pl.DataFrame) -> tuple[pl.Expr, str | None]:
+    """A filter for the days or batches of these rows, for polars and as SQL."""
+    if not table.recency:
+        return pl.lit(True), None
+    name, values = table.recency, rows[table.recency]
+    ranges = (
+        _ranges(values.dt.truncate("1d"), timedelta(days=1))
+        if values.dtype.is_temporal()
+        else _ranges(values, 1)
+    )
+    matches = pl.any_horizontal((pl.col(name) >= start) & (pl.col(name) < end) for start, end in ranges)
+    return matches, " or ".join(
+        f"({name} >= {_sql(start)} and {name} < {_sql(end)})" for start, end in ranges
+    )
+
+
+def _ranges(starts: pl.Series, width: Any) -> list[tuple[Any, Any]]:
+    ranges: list[tuple[Any, Any]] = []
+    for start in starts.unique().sort():
+        joins_last = ranges and ranges[-1][1] == start
+        ranges.append((ranges.pop()[0] if joins_last else start, start + width))
+    return ranges if len(ranges) <= _MAX_RANGES else [(ranges[0][0], ranges[-1][1])]
+
+
+def _sql(value: int | datetime) -> str:
+    return f"'{value.isoformat()}'" if isinstance(value, datetime) else str(value)
