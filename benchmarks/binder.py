@@ -1,4 +1,4 @@
-"""The binder against `sqlglot.lineage`, and its growth with size. CPU time, one process, no cached results.
+"""`callisto sql-lineage --batch` against `sqlglot.lineage`, and its growth with size, in CPU time.
 
 python benchmarks/binder.py [--tpcds CHECKOUT]
 
@@ -8,59 +8,53 @@ CHECKOUT is a copy of sqlglot's repository, whose tests hold the 99 TPC-DS queri
 import argparse
 import ast
 import gc
+import json
+import subprocess
+import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
 
 import sqlglot
+from measure import CALLISTO, measure
 from sqlglot.lineage import lineage
 from sqlglot.schema import MappingSchema
-
-from callisto_dagster.sql import bind, declare, parse
 
 Schemas = dict[str, dict[str, str]]
 
 
-def seconds(rounds: int, *jobs: Callable[[], object]) -> list[float]:
-    """The best of several rounds, taken in turns, since other processes can only slow a round down."""
-    best = [float("inf")] * len(jobs)
-    for _ in range(rounds):
-        for at, job in enumerate(jobs):
-            gc.collect()
-            start = time.process_time()
-            job()
-            best[at] = min(best[at], time.process_time() - start)
-    return best
-
-
-def binder(queries: list[str], schemas: Schemas) -> Callable[[], None]:
-    known = {table: declare(table, columns) for table, columns in schemas.items()}
-
-    def run() -> None:
-        for query in queries:
-            bound = bind(parse(query, "ansi"), known.get)
-            assert bound.results and not bound.errors and not bound.notes, (bound.errors, bound.notes)
-
-    return run
-
-
-def compare(title: str, queries: list[str], schemas: Schemas, rounds: int, defaults: bool = False) -> None:
+def peer_seconds(queries: list[str], schemas: Schemas) -> float:
+    """At its fastest: all columns at once, a prepared schema, and no trimming."""
     schema = MappingSchema(schemas)
+    gc.collect()
+    start = time.process_time()
+    for query in queries:
+        lineage(None, query, schema, trim_selects=False)
+    return time.process_time() - start
 
-    def peer(trim_selects: bool) -> None:
-        for query in queries:
-            lineage(None, query, schema, trim_selects=trim_selects)
 
-    def parse_only() -> None:
-        for query in queries:
-            sqlglot.parse_one(query)
+def command(folder: Path, queries: list[str], schemas: Schemas) -> Callable[[], float]:
+    """A function that times the whole command on these queries, which are first checked to bind."""
+    file = folder / f"{len(list(folder.iterdir()))}.jsonl"
+    lines = ({"id": at, "sql": sql, "dialect": "ansi", "schema": schemas} for at, sql in enumerate(queries))
+    file.write_text("".join(json.dumps(line) + "\n" for line in lines))
+    arguments = (CALLISTO, "sql-lineage", "--batch", file)
+    answers = subprocess.run(arguments, capture_output=True, check=True).stdout.splitlines()
+    assert [json.loads(answer)["error"] for answer in answers] == [None] * len(queries)
+    return lambda: measure(*arguments).cpu_seconds
 
-    theirs, ours, parsing = seconds(rounds, lambda: peer(False), binder(queries, schemas), parse_only)
-    print(f"{title}: binder {ours:.4f} s, of which parsing about {parsing:.4f} s")
-    print(f"  sqlglot.lineage at its fastest (trim_selects=False): {theirs:.3f} s, {theirs / ours:.1f}x")
-    if defaults:  # on wide stars that takes minutes
-        (by_default,) = seconds(1, lambda: peer(True))
-        print(f"  sqlglot.lineage with its defaults: {by_default:.3f} s, {by_default / ours:.1f}x")
+
+def best(rounds: int, *jobs: Callable[[], float]) -> list[float]:
+    """The best of several rounds, taken in turns, since other processes can only slow a round down."""
+    return [min(times) for times in zip(*([job() for job in jobs] for _ in range(rounds)), strict=True)]
+
+
+def compare(title: str, folder: Path, queries: list[str], schemas: Schemas, rounds: int) -> None:
+    jobs = (command(folder, queries, schemas), command(folder, ["SELECT 1"], {}))
+    whole, start_up, theirs = best(rounds, *jobs, lambda: peer_seconds(queries, schemas))
+    ours = whole - start_up
+    print(f"{title}: {ours:.3f} s after {start_up:.3f} s of start-up")
+    print(f"  sqlglot.lineage with trim_selects=False: {theirs:.3f} s, {theirs / ours:.1f}x")
 
 
 def tpcds(checkout: Path) -> tuple[list[str], Schemas]:
@@ -73,18 +67,6 @@ def tpcds(checkout: Path) -> tuple[list[str], Schemas]:
         ast.unparse(node.targets[0]): node.value for node in helpers.body if isinstance(node, ast.Assign)
     }
     return queries, ast.literal_eval(assigned["TPCDS_SCHEMA"])
-
-
-def star_chain(steps: int) -> str:
-    ctes = ", ".join(f"s{n} AS (SELECT * FROM {f's{n - 1}' if n else 't'})" for n in range(steps))
-    return f"WITH {ctes} SELECT * FROM s{steps - 1}"
-
-
-def nested_ctes(depth: int) -> str:
-    query = "SELECT c0, c1 FROM t"
-    for n in range(depth):
-        query = f"WITH s AS ({query}) SELECT c0 + {n} AS c0, c1 FROM s WHERE c1 > {n}"
-    return query
 
 
 def chained_ctes(count: int) -> str:
@@ -102,26 +84,27 @@ def long_select(kilobytes: int) -> str:
     return f"SELECT {', '.join(item.format(n % 500, n) for n in range(kilobytes * 10))} FROM t"
 
 
-def growth(title: str, make: Callable[[int], str], size: int, schemas: Schemas) -> None:
-    quarter, whole = seconds(2, binder([make(size // 4)], schemas), binder([make(size)], schemas))
-    print(f"{title}: {whole:.3f} s, {whole / quarter:.1f}x the time of a quarter of it")
+def growth(title: str, folder: Path, make: Callable[[int], str], size: int, schemas: Schemas) -> None:
+    jobs = [command(folder, [sql], schemas) for sql in ("SELECT 1", make(size // 4), make(size))]
+    start_up, quarter, whole = best(3, *jobs)
+    ratio = (whole - start_up) / (quarter - start_up)
+    print(f"{title}: {whole - start_up:.2f} s, {ratio:.1f}x the time of a quarter of it")
 
 
-def main() -> None:
+def main(folder: Path) -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--tpcds", type=Path, metavar="CHECKOUT")
     checkout = parser.parse_args().tpcds
     print(f"sqlglot {sqlglot.__version__}, compiled: {not sqlglot.parser.__file__.endswith('.py')}")
     if checkout:
         queries, schemas = tpcds(checkout)
-        compare(f"{len(queries)} TPC-DS queries", queries, schemas, rounds=10, defaults=True)
+        compare(f"{len(queries)} TPC-DS queries", folder, queries, schemas, rounds=10)
     wide = {"t": {f"c{n}": "int" for n in range(500)}}
-    compare("500 columns through ten stars", [star_chain(10)], wide, rounds=2)
-    growth("1 MB statement", long_select, 1000, wide)
-    growth("2,000-branch UNION ALL", union, 2000, wide)
-    growth("200 nested CTEs", nested_ctes, 200, wide)
-    growth("2,000 chained CTEs", chained_ctes, 2000, wide)
+    growth("1 MB statement", folder, long_select, 1000, wide)
+    growth("8,000-branch UNION ALL", folder, union, 8000, wide)
+    growth("8,000 chained CTEs", folder, chained_ctes, 8000, wide)
 
 
 if __name__ == "__main__":
-    main()
+    with tempfile.TemporaryDirectory() as scratch:
+        main(Path(scratch))

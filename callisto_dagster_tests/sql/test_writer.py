@@ -11,7 +11,7 @@ EXPRESSIONS = [
     "a between 1 and 2",
     "a in (1, 2) or a in (select distinct k from t x, u where x.k > 0)",
     "a is null",
-    "case when a < 1 then null else coalesce(b, c, 0) end",
+    "case when a < 1 then null else COALESCE(b, c, 0) end",
     "case a when 1 then 'x' end",
     "cast(a as decimal(12, 2))",
     "sum(a) over (partition by b, c order by d desc, e)",

@@ -4,7 +4,7 @@ import codecs
 import re
 from collections import Counter
 from collections.abc import Iterator
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 
 import msgspec
@@ -15,16 +15,19 @@ from callisto_dagster.model.names import EdgeType
 from callisto_dagster.model.objects import object_kind
 from callisto_dagster.model.spelling import column_name, respell, split_name
 from callisto_dagster.sql import Bound, Relation, Source, SqlProblem, bind, declare, parse
+from callisto_dagster.sql.limits import ParserLimits
 
 Schemas = dict[str, dict[str, str | None]]
 
+_QUOTED = re.compile(r'(?=(?<!\w)"([^"\n]{1,255})")')
 
-class End(Struct, frozen=True):
+
+class End(Struct, frozen=True, gc=False):
     dataset: str | None
     column: str | None
 
 
-class StatementEdge(Struct, frozen=True, omit_defaults=True):
+class StatementEdge(Struct, frozen=True, gc=False, omit_defaults=True):
     source: End = msgspec.field(name="from")
     to: End
     type: EdgeType
@@ -55,6 +58,7 @@ class _Identified(Struct):
     id: str | int | None = None
 
 
+@lru_cache(maxsize=4096)
 def _bare(dotted: str) -> str:
     return ".".join(text for text, _ in split_name(dotted)).lower()
 
@@ -66,7 +70,7 @@ class _GivenSchemas:
         self._schemas, self._dialect = schemas, dialect
         self._tables = {_bare(table): table for table in schemas}
         # A column is taken to be spelled as the SQL quotes it, until binding shows otherwise.
-        quoted = re.findall(r'(?=(?<!\w)"([^"\n]{1,255})")', sql)
+        quoted = _QUOTED.findall(sql) if '"' in sql else ()
         self._spellings = {text.lower(): column_name(text, True, dialect) for text in quoted}
 
     def respell(self, errors: list[SqlProblem]) -> bool:
@@ -85,16 +89,26 @@ class _GivenSchemas:
         if len(close) != 1:
             return None
         given = self._tables[close[0]]
-        columns = self._schemas[given]
-        twins = Counter(column.lower() for column in columns)
-        names = [
-            column_name(column, True, self._dialect)
-            if twins[column.lower()] > 1
-            else self._spellings.get(column.lower(), column.lower())
-            for column in columns
-        ]
         fullest = name if len(bare) >= len(close[0]) else respell(given, self._dialect)
-        return declare(fullest, zip(names, columns.values(), strict=True))
+        columns, spellings = tuple(self._schemas[given].items()), tuple(self._spellings.items())
+        return _declared(fullest, columns, spellings, self._dialect)
+
+
+@lru_cache(maxsize=256)
+def _declared(
+    name: str,
+    columns: tuple[tuple[str, str | None], ...],
+    spellings: tuple[tuple[str, str], ...],
+    dialect: str,
+) -> Relation:
+    """The lines of a batch mostly repeat their schemas, so each table is prepared once."""
+    twins, known = Counter(column.lower() for column, _ in columns), dict(spellings)
+
+    def spelled(column: str) -> str:
+        lower = column.lower()
+        return column_name(column, True, dialect) if twins[lower] > 1 else known.get(lower, lower)
+
+    return declare(name, [(spelled(column), kind) for column, kind in columns])
 
 
 def _edge(source: Source, to: End) -> StatementEdge:
@@ -188,7 +202,10 @@ def batch_lineage(file: Path, dialect: str) -> Iterator[Lineage]:
         if not line.strip():
             continue
         try:
-            yield lineage_of(msgspec.json.decode(line, type=LineageRequest), dialect)
+            # With the collector paused for the whole line, it visits the syntax tree once, to free it.
+            with ParserLimits(0):
+                lineage = lineage_of(msgspec.json.decode(line, type=LineageRequest), dialect)
+            yield lineage
         except (msgspec.DecodeError, UnicodeDecodeError, InputError, RecursionError) as error:
             yield Lineage(_id_of(line), [], f"line {number} of the batch: {error}", [])
 

@@ -38,6 +38,8 @@ def step_read_by(subquery: exp.Expr) -> exp.Table | None:
 
 def refused_in_python(node: exp.Expr, inputs: Sequence[Value]) -> list[Value]:
     """The arguments for which both libraries raise. Text can be added to text, and repeated."""
+    if type(node) not in _REFUSED and type(node) not in (exp.Add, exp.Mul):
+        return []
     inputs = [value for value in inputs if type(node) is exp.Add or not is_string_literal(value)]
     types = {value.type for value in inputs}
     if type(node) is exp.Add:
