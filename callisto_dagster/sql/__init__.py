@@ -8,6 +8,7 @@
 A lookup returns `declare(...)`, a bound relation, `gone(name)`, or None for a table it does not know.
 `target` names the table that a bare SELECT fills, as in dbt. `explain` adds expression texts, clauses
 and references, and `word_sources` the text on each source's route; both are slower.
+An `Excerpts` that is passed with `explain` can write the clauses and columns later, with literals.
 `parse(..., first_line=n)` shifts every line reported.
 `dialect_name` checks a user's dialect name and raises InputError.
 `detect_dialect` tells the dialect from the SQL itself. The records are in `records`.
@@ -15,6 +16,7 @@ and references, and `word_sources` the text on each source's route; both are slo
 
 # ruff: noqa: F401
 from callisto_dagster.sql.dialects import dialect_name
+from callisto_dagster.sql.expressions.excerpts import Excerpts
 from callisto_dagster.sql.parser.detection import detect_dialect
 from callisto_dagster.sql.records import (
     Bound,

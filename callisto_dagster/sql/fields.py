@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from callisto_dagster.model.code import SHARED_SUFFIX, ConsumerField, ConsumerSql, Unreadable
 from callisto_dagster.model.spelling import last_part, respell
+from callisto_dagster.sql.expressions.excerpts import Excerpts
 from callisto_dagster.sql.records import Bound, Lookup, Relation, Source, SqlProblem
 from callisto_dagster.sql.script import Script, bind, parse
 
@@ -112,11 +113,18 @@ class FieldScript:
         guessed = (respell(name.replace("`", ""), self._script.dialect) for name in written)
         return [name for name in dict.fromkeys((*found, *guessed)) if not _is_ours(name)]
 
-    def bind(self, lookup: Lookup, *, explain: bool = False) -> Bound:
+    def bind(self, lookup: Lookup, *, explain: bool = False, excerpts: Excerpts | None = None) -> Bound:
         def outside(name: str) -> Relation | None:
             return None if _is_ours(name) else lookup(name)
 
-        return bind(self._script, outside, database=self._database, schema=self._schema, explain=explain)
+        return bind(
+            self._script,
+            outside,
+            database=self._database,
+            schema=self._schema,
+            explain=explain,
+            excerpts=excerpts,
+        )
 
     def by_field(self, bound: Bound) -> list[BoundField]:
         writes = {last_part(write.name): write for write in bound.writes}

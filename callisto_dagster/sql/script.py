@@ -12,6 +12,7 @@ from callisto_dagster.model.code import Skipped
 from callisto_dagster.model.fingerprint import digest
 from callisto_dagster.model.objects import object_kind
 from callisto_dagster.sql.dialects import dialect_name, rules_of
+from callisto_dagster.sql.expressions.excerpts import Excerpts
 from callisto_dagster.sql.expressions.values import Rel
 from callisto_dagster.sql.limits import LimitError, ParserLimits, free_old_trees
 from callisto_dagster.sql.objects.statement import ObjectBody, ObjectStatement
@@ -158,10 +159,13 @@ def bind(
     explain: bool = False,
     word_sources: bool = False,
     bound_per_call: Container[str] = (),
+    excerpts: Excerpts | None = None,
 ) -> Bound:
     """`bound_per_call` has the last part of the name of each procedure whose body gets `Script.calls`."""
     session = BindSession(rules_of(script.dialect), lookup, database, schema, explain)
     session.bound_per_call, session.words_sources = bound_per_call, word_sources
+    if excerpts:
+        session.excerpts, excerpts.dialect = excerpts, script.dialect
     found = _run(script, session, target)
     bound = session.bound
     for stored in session.stored.values():

@@ -17,7 +17,7 @@ from callisto_dagster.impact.units.code_index import CodeIndex
 from callisto_dagster.impact.units.definitions import DefinedUnit
 from callisto_dagster.impact.units.jobs import CatalogJob
 from callisto_dagster.impact.units.open_tables import hidden_name_errors
-from callisto_dagster.impact.units.unit import Fault, Output, TableLookup, Unit
+from callisto_dagster.impact.units.unit import EditedSql, Fault, Output, TableLookup, Unit
 from callisto_dagster.impact.units.wildcards import union_of
 from callisto_dagster.model.code import Definition
 from callisto_dagster.model.fingerprint import digest
@@ -28,7 +28,7 @@ from callisto_dagster.model.tables.catalog import JobRow
 from callisto_dagster.model.tables.code import CodeConsumerRow
 from callisto_dagster.readers.part import WORD
 from callisto_dagster.readers.sql_text import without_layout
-from callisto_dagster.sql import Bound, Column, Relation, Source, SqlProblem
+from callisto_dagster.sql import Bound, Column, Excerpts, Relation, Source, SqlProblem
 from callisto_dagster.sql.fields import BoundField, FieldScript
 
 _MOST_MODELS = 2_000
@@ -162,7 +162,8 @@ class _Fields:
 
     def output(self) -> Output:
         unit, (table,) = self._unit, self._unit.writes
-        bound = self._bind({}, explain=unit.differs)
+        excerpts = Excerpts() if unit.differs else None
+        bound = self._bind({}, unit.differs, excerpts)
         bound.errors += hidden_name_errors(dict(self._inputs), self._lookup, self._bind, edited=unit.differs)
         fields = {one.field.name: self._with_reads(one) for one in self._script.by_field(bound)}
         shown = [fields[name] for name in sorted(fields) if not fields[name].field.is_check]
@@ -175,9 +176,12 @@ class _Fields:
             faults=tuple(fault for one in fields.values() for fault in self._faults(one)),
             code=digest(*sorted(digest(name, code_of(one)) for name, one in fields.items())),
             fields=fields,
+            edited_sql=(EditedSql(excerpts),) if excerpts else (),
         )
 
-    def _bind(self, replaced: dict[str, Relation], explain: bool = True) -> Bound:
+    def _bind(
+        self, replaced: dict[str, Relation], explain: bool = True, excerpts: Excerpts | None = None
+    ) -> Bound:
         def relation(name: str) -> Relation:
             table = self._key_of(name)
             if table not in self._inputs:
@@ -186,7 +190,7 @@ class _Fields:
                 self._inputs[table] = found
             return replaced.get(table) or self._inputs[table]
 
-        return self._script.bind(relation, explain=explain)
+        return self._script.bind(relation, explain=explain, excerpts=excerpts)
 
     def _with_reads(self, bound: BoundField) -> BoundField:
         """A field that could not be bound is taken to read each of the consumer's tables that it names."""

@@ -194,6 +194,7 @@ def _with_variant(output: Output, further: Output, variant: Variant) -> Output:
         else combined(further.relation, output.relation),
         reads={**further.reads, **output.reads},
         links=links,
+        edited_sql=output.edited_sql + tuple(changed(one, is_hook=is_hook) for one in further.edited_sql),
         clauses=output.clauses
         + tuple(clause for clause in further.clauses if clause.fingerprint not in known),
     )

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from callisto_dagster import sql
 from callisto_dagster.impact.units.fetched import columns_named_by_data
 from callisto_dagster.impact.units.open_tables import hidden_name_errors, if_documented
-from callisto_dagster.impact.units.unit import CREATING_KINDS, Fault, Output, TableLookup, Unit
+from callisto_dagster.impact.units.unit import CREATING_KINDS, EditedSql, Fault, Output, TableLookup, Unit
 from callisto_dagster.impact.units.wildcards import union_of
 from callisto_dagster.model.code import Skipped, Unreadable, Variant
 from callisto_dagster.model.code_spans import code
@@ -77,6 +77,7 @@ class ParsedSql:
         target: str | None = None,
         explain: bool = False,
         bound_per_call: Container[str] = (),
+        excerpts: sql.Excerpts | None = None,
     ) -> Bound:
         return sql.bind(
             self.script,
@@ -86,6 +87,7 @@ class ParsedSql:
             target=target,
             explain=explain,
             bound_per_call=bound_per_call,
+            excerpts=excerpts,
         )
 
     def views(self) -> list["ParsedSql"]:
@@ -151,15 +153,19 @@ class Binding:
             if all(_same(relation(table), earlier) for table, earlier in seen.items()):
                 return outputs
         seen = {}
-        bound = self._bind(lambda table: seen.setdefault(table, relation(table)), explain=self.unit.differs)
+        excerpts = sql.Excerpts() if self.unit.differs else None
+        bound = self._bind(lambda table: seen.setdefault(table, relation(table)), self.unit.differs, excerpts)
         self.skipped = bound.skipped
         inputs = {table: found for table, found in seen.items() if found is not own}
         bound.errors += hidden_name_errors(inputs, lookup, self._explained(seen), edited=self.unit.differs)
         outputs = self._by_table(bound, relation)
         for output in outputs:
             output.faults += tuple(columns_named_by_data(bound.notes, lookup))
-        for output in outputs if self.unit.differs else ():
-            output.faults = tuple(if_documented(fault, output.table, lookup) for fault in output.faults)
+        if excerpts:
+            written = grouped((write.name, write.relation) for write in bound.writes)
+            for output in outputs:
+                output.faults = tuple(if_documented(fault, output.table, lookup) for fault in output.faults)
+                output.edited_sql = (EditedSql(excerpts, written[output.table]),)
         self._done.append((seen, outputs))
         return outputs
 
@@ -173,13 +179,16 @@ class Binding:
         created = {table for table in map(self.key_of, tables.writes) if "table" in self.kinds(table)}
         return created - set(map(self.key_of, tables.reads))
 
-    def _bind(self, relation: Callable[[str], Relation], explain: bool) -> Bound:
+    def _bind(
+        self, relation: Callable[[str], Relation], explain: bool, excerpts: sql.Excerpts | None = None
+    ) -> Bound:
         target = None if self.statements.names_its_tables else self.target
         return self.statements.bind(
             lambda name: relation(name if name == target else self.key_of(name)),
             target,
             explain,
             self.unit.bound_per_call,
+            excerpts,
         )
 
     def _explained(self, seen: dict[str, Relation]) -> Callable[[dict[str, Relation]], Bound]:

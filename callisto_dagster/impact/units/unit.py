@@ -15,7 +15,7 @@ from callisto_dagster.impact.propagate.relation_diff import RelationDiff, by_nam
 from callisto_dagster.model.code import Rendering, Skipped, Unreadable, Variant
 from callisto_dagster.model.fingerprint import digest
 from callisto_dagster.model.names import EdgeType, Evidence
-from callisto_dagster.sql import Clause, Column, Relation, SqlProblem, UnlistedColumns, WriteKind
+from callisto_dagster.sql import Clause, Column, Excerpts, Relation, SqlProblem, UnlistedColumns, WriteKind
 from callisto_dagster.sql.expressions.members import merged_members
 from callisto_dagster.sql.expressions.values import Value
 from callisto_dagster.sql.fields import BoundField
@@ -86,6 +86,16 @@ class Rendered:
     build: Callable[[Rendering], "Output"]
 
 
+@dataclass(frozen=True)
+class EditedSql:
+    """What it takes to quote one script of an edited unit."""
+
+    excerpts: Excerpts
+    # The table after each statement that writes it.
+    relations: Sequence[Relation] = ()
+    is_hook: bool = False
+
+
 @dataclass(eq=False)
 class Output:
     """What one unit does to one table, on one side."""
@@ -105,6 +115,7 @@ class Output:
     # The SQL of an ordinary run: for an incremental model, that of its incremental mode.
     sql: str = ""
     clauses: tuple[Clause, ...] = ()
+    edited_sql: tuple[EditedSql, ...] = ()
     line: int | None = None
     # The names in the arguments of unknown macros.
     opaque: frozenset[str] = frozenset()

@@ -154,6 +154,8 @@ def _fields(value: Value, session: BindSession) -> tuple[tuple[str, ...], ...]:
 
 
 def _explained(column: Column, value: Value, session: BindSession) -> Column:
+    if session.excerpts:
+        session.excerpts.values[value.fp] = value
     node = _computation(value)
     line = session.place(node)[0] if node else session.selected_at.get(column.name, session.line)
     return replace(column, expression=session.words.of(node) if node else "", line=line)

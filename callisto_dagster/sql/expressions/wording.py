@@ -26,18 +26,23 @@ class SqlWording:
 
     def of(self, node: exp.Expr) -> str:
         if id(node) not in self._known:
-            self._known[id(node)] = (node, _tidied(self._writer.write(node)))
+            self._known[id(node)] = (node, _cut(self._writer.write(node)))
         return self._known[id(node)][1]
 
     def both(self, node: exp.Expr, qualifier: Qualifier | None = None) -> tuple[str, str]:
         """The text to show, and the text with its literals, which is only for hashing."""
         writer = SqlWriter(self._dialect, qualifier)
         text = writer.write(node)
-        return _tidied(text), " ".join([text, *writer.literals])
+        return _cut(text), " ".join([text, *writer.literals])
 
 
-def _tidied(text: str) -> str:
+def tidied(text: str) -> str:
     if _UNTIDY.search(text):
         text = _LONG_LIST.sub("?, ?, ...", fetched.shown(text))
         text = _LIBRARY_FUNCTION.sub(lambda found: found[1].lower(), _STEP.sub("", text))
+    return text
+
+
+def _cut(written: str) -> str:
+    text = tidied(written)
     return text if len(text) <= _MAX_LENGTH else text[: _MAX_LENGTH - 3] + "..."

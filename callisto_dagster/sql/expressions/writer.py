@@ -56,9 +56,14 @@ def _puts_nulls_first(dialect: str, is_descending: bool) -> bool:
 class SqlWriter:
     """Leaves out comments and table aliases, and writes unquoted names in lower case."""
 
-    def __init__(self, dialect: str, qualifier: Callable[[exp.Column], str | None] | None = None) -> None:
-        """`qualifier` gives the table's name that is to stand before a column."""
-        self._dialect, self._qualifier = dialect, qualifier
+    def __init__(
+        self,
+        dialect: str,
+        qualifier: Callable[[exp.Column], str | None] | None = None,
+        is_shown: Callable[[exp.Expr], bool] | None = None,
+    ) -> None:
+        """`qualifier` gives the table's name that is to stand before a column; `is_shown` picks literals."""
+        self._dialect, self._qualifier, self._is_shown = dialect, qualifier, is_shown
         self.literals: list[str] = []
         """The literals that have been written as `?`."""
 
@@ -70,6 +75,8 @@ class SqlWriter:
                 table = self._qualifier and self._qualifier(node)
                 return f"{table}.{name['this'].lower()}" if table else str(name["this"].lower())
         elif cls is exp.Literal:
+            if self._is_shown and self._is_shown(node):
+                return "'" + node.name.replace("'", "''") + "'" if node.is_string else node.name
             self.literals.append(repr(args["this"]))
             return "?"
         elif cls in _OPERATORS:
@@ -185,7 +192,7 @@ class SqlWriter:
             elif isinstance(copy, exp.Placeholder) and copy.name.startswith("_"):  # one that we have named
                 self.literals.append(copy.name)
                 copy.set("this", None)
-            elif _is_data(copy):
+            elif _is_data(copy) and not (self._is_shown and self._is_shown(original)):
                 self.literals.append(repr(copy.this))
                 copy.args["this"] = "?"
                 if isinstance(copy, exp.Literal):

@@ -8,6 +8,7 @@ from sqlglot import exp
 from callisto_dagster.model.fingerprint import digest, narrowed
 from callisto_dagster.model.traversal import reachable
 from callisto_dagster.sql.expressions.binding import bind_expression, conjuncts
+from callisto_dagster.sql.expressions.excerpts import ClauseNodes
 from callisto_dagster.sql.expressions.functions import GENERATORS, classes
 from callisto_dagster.sql.expressions.tracing import copied_column, sources_of
 from callisto_dagster.sql.expressions.values import (
@@ -169,8 +170,13 @@ def describe(
     worded = [session.words.both(node, table_of if kind == "join" else None) for node in nodes]
     keys = tuple(text for text, _ in worded)
     exact = [" = ".join(sorted(text.split(" = "))) for _, text in worded]
-    text = " ".join(filter(None, [lead, {"join": " AND ", "limit": " "}.get(kind, ", ").join(keys)]))
+    joint = {"join": " AND ", "limit": " "}.get(kind, ", ")
+    text = " ".join(filter(None, [lead, joint.join(keys)]))
     fp = digest(kind, lead, *(exact if kind == "limit" else sorted(exact)))
+    if session.excerpts:
+        joined = (column for node in nodes if kind == "join" for column in node.find_all(exp.Column))
+        tables = {id(column): table_of(column) for column in joined}
+        session.excerpts.clauses[fp] = ClauseNodes(lead, joint, nodes, tables)
     role = _ROLES.get(kind, FILTER)
     columns = sources_of(Value("", values, role), session)
     on_time = any(_is_about_time(value) for value in values)

@@ -11,6 +11,7 @@ from callisto_dagster.model.fetched import FetchedQuery
 from callisto_dagster.model.fingerprint import digest
 from callisto_dagster.model.spelling import column_name
 from callisto_dagster.sql.dialects import Rules
+from callisto_dagster.sql.expressions.excerpts import Excerpts
 from callisto_dagster.sql.expressions.values import Rel, Value
 from callisto_dagster.sql.expressions.wording import SqlWording
 from callisto_dagster.sql.limits import MAX_STEPS, LimitError
@@ -55,6 +56,7 @@ class BindSession(KnownTables):
         """Whether each `Source` gets its `expression`."""
         self.bound = Bound()
         self.words = SqlWording(rules.name)
+        self.excerpts: Excerpts | None = None
         self.location: Location | None = None
         """The files that the statement read last."""
         self.all_written: list[str] = []
