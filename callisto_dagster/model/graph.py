@@ -6,6 +6,7 @@ from typing import Literal, TypeGuard, get_args
 from msgspec import Struct, field
 
 from callisto_dagster.model.names import Dataset, EdgeType, Evidence, Job, Node
+from callisto_dagster.model.treatment import Treatment
 
 ConsumerKind = Literal[
     "dashboard", "sync", "notebook", "application", "ml_model", "agent", "spreadsheet", "job", "reader",
@@ -44,6 +45,8 @@ class Edge(Struct, frozen=True, kw_only=True, gc=False):
     # OpenLineage's: IDENTITY, TRANSFORMATION, AGGREGATION, JOIN, FILTER, GROUP_BY, SORT, WINDOW, CONDITIONAL.
     subtype: str | None = None
     masked: bool = False
+    # What the job's SQL does to the value. None where no SQL was read.
+    treatment: Treatment | None = None
     # The field inside a semi-structured column, where only that one is read or filled.
     from_field: str | None = None
     to_field: str | None = None

@@ -14,6 +14,7 @@ from callisto_dagster.model.fingerprint import packed_digest
 from callisto_dagster.model.graph import SeenIn
 from callisto_dagster.model.names import EVIDENCE_RANK, Dataset, Job
 from callisto_dagster.model.tables.catalog import TableEdgeRow
+from callisto_dagster.model.treatment import TREATMENT_RANK
 
 Item = TypeVar("Item")
 JobLineages = Sequence[tuple[JobSpec, JobLineage]]
@@ -135,7 +136,7 @@ def column_edges(
                 *(source.namespace, source.name, link.column, link.field),
                 *(target.namespace, target.name, link.to_column, link.to_field),
                 *(link.type, link.subtype, link.masked, link.evidence, link.reason, job.namespace, job.name),
-                *(where, first_seen, ended_at and last_seen, ended_at, rows_id),
+                *(where, first_seen, ended_at and last_seen, ended_at, rows_id, link.treatment),
             )
 
 
@@ -144,6 +145,6 @@ def _proven(lineage: JobLineage) -> Iterable[TableLink]:
     return (pair for pair in lineage.pairs if pair.column_evidence == "parsed" and pair.columns_known)
 
 
-def _strength(link: ColumnLink) -> tuple[int, bool, str]:
+def _strength(link: ColumnLink) -> tuple[int, bool, int, str]:
     """A column counts as masked only if it is on every route."""
-    return EVIDENCE_RANK[link.evidence], link.masked, link.reason
+    return EVIDENCE_RANK[link.evidence], link.masked, TREATMENT_RANK[link.treatment or "plain"], link.reason

@@ -8,6 +8,7 @@ from callisto_dagster.model.fingerprint import packed_digest
 from callisto_dagster.model.graph import ConsumerKind
 from callisto_dagster.model.names import Dataset, EdgeType, Evidence, Job
 from callisto_dagster.model.tables.catalog import JobKind, TagRow
+from callisto_dagster.model.treatment import Treatment
 
 # Stands for an unknown time where times are sorted.
 LONG_AGO = datetime.min.replace(tzinfo=UTC)
@@ -33,6 +34,7 @@ class ColumnLink(Struct, frozen=True, array_like=True, gc=False):
     masked: bool = False
     field: str | None = None
     to_field: str | None = None
+    treatment: Treatment | None = None
 
 
 class JobSql(Struct, frozen=True):

@@ -39,6 +39,7 @@ def as_edges(frame: pl.DataFrame) -> list[Edge]:
             reason=row["reason"],
             subtype=row.get("subtype"),
             masked=bool(row.get("masked")),
+            treatment=row.get("treatment"),
             from_field=row.get("from_field"),
             to_field=row.get("to_field"),
             seen_in=row["seen_in"],

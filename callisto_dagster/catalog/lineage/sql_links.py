@@ -29,6 +29,7 @@ from callisto_dagster.model.spelling import split_name
 from callisto_dagster.model.staging import has_generated_id
 from callisto_dagster.model.tables.catalog import TagRow
 from callisto_dagster.model.traversal import reachable
+from callisto_dagster.model.treatment import MASKING, combined
 from callisto_dagster.sql import Bound, Column, Location, Relation, Source, Write
 from callisto_dagster.sql.script import tables_of
 
@@ -282,7 +283,9 @@ class SqlReader:
         for dataset in self._read_datasets(source.table, None):
             for column, path, to_field in self._columns_read(dataset, source):
                 how = (source.type, source.subtype, source.masked, path, to_field if to_column else None)
-                yield ColumnLink(dataset, column, target.dataset, to_column, evidence, reason, *how)
+                yield ColumnLink(
+                    dataset, column, target.dataset, to_column, evidence, reason, *how, source.treatment
+                )
 
     def _columns_read(self, dataset: Dataset, source: Source) -> list[tuple[str, str | None, str | None]]:
         columns = self._lookups.columns(dataset)
@@ -299,9 +302,14 @@ class SqlReader:
         column = self._scratch_columns[source.table].get(source.column) or relation.column(source.column)
         for earlier in column.sources if column else ():
             decisive = source if source.type == "INDIRECT" or earlier.subtype == "IDENTITY" else earlier
-            masked, guessed = source.masked or earlier.masked, source.guessed or earlier.guessed
+            treatment = combined(earlier.treatment, source.treatment)
             yield replace(
-                earlier, type=decisive.type, subtype=decisive.subtype, masked=masked, guessed=guessed
+                earlier,
+                type=decisive.type,
+                subtype=decisive.subtype,
+                masked=treatment in MASKING,
+                treatment=treatment,
+                guessed=source.guessed or earlier.guessed,
             )
 
     def _add_load(self, write: Write, table: Columns) -> None:

@@ -11,6 +11,7 @@ from msgspec import Struct
 from callisto_dagster.model.graph import ConsumerKind, DatasetKind, SeenIn
 from callisto_dagster.model.names import Dataset, EdgeType, Evidence, Job
 from callisto_dagster.model.tables.declare import Table
+from callisto_dagster.model.treatment import Treatment
 
 JobKind = Literal["job", "view", "load", "code", "consumer", "test", "link", "wildcard"]
 SchemaSource = Literal["snowflake", "avro", "sql", "facet", "code", "config"]
@@ -218,6 +219,7 @@ class ColumnEdgeRow(Struct, kw_only=True, gc=False):
     last_seen: Annotated[datetime | None, "Its last run if it has ended; until then see `table_lineage`."]
     ended_at: Annotated[datetime | None, "When it left the graph."]
     lineage_id: Annotated[str, "A hash of the job's lineage; a refresh keeps the rows whose hash stays."]
+    treatment: Annotated[Treatment | None, "What SQL does to the value, such as hashed or decrypted."] = None
 
 
 class TagRow(Struct, frozen=True, gc=False):

@@ -6,7 +6,7 @@ from functools import reduce
 from sqlglot import exp
 
 from callisto_dagster.model.fingerprint import digest, marked, narrowed
-from callisto_dagster.sql.expressions import functions
+from callisto_dagster.sql.expressions import functions, treatments
 from callisto_dagster.sql.expressions.columns import (
     bind_column,
     find,
@@ -113,7 +113,7 @@ def bind_call(node: exp.Expr, scope: Scope) -> Value:
 
 
 def _mark(value: Value, cls: type, name: str, scope: Scope) -> None:
-    value.masked = cls in functions.MASKS or bool(name and functions.MASK_NAMES.search(name))
+    value.treatment = treatments.by_name(name) if name else treatments.BY_CLASS.get(cls, "plain")
     if cls in functions.GENERATORS or (name and functions.GENERATOR_NAMES.fullmatch(name)):
         scope.generators.append(value)
 

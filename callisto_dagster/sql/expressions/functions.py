@@ -1,10 +1,11 @@
-"""What the binder knows about functions: their result types, and which mask data or multiply rows."""
+"""What the binder knows about functions: their result types, and which multiply rows."""
 
 import re
 from collections.abc import Sequence
 
 from sqlglot import exp
 
+from callisto_dagster.sql.expressions import treatments
 from callisto_dagster.sql.expressions.values import Value
 from callisto_dagster.sql.records import CoarseType
 from callisto_dagster.sql.records.datatypes import read_type
@@ -14,17 +15,12 @@ def classes(names: str) -> frozenset[type]:
     return frozenset(getattr(exp, name) for name in names.split())
 
 
-MASKS = classes(
-    "MD5 MD5Digest SHA SHA2 SHA1Digest SHA2Digest FarmFingerprint StandardHash Encrypt EncryptRaw "
-    "Count CountIf ApproxDistinct HashAgg"
-)
-MASK_NAMES = re.compile(r"hash|^sha\d|^md5|^crc32|encrypt|^mask|^hmac|^digest$")
 GENERATORS = classes("Explode ExplodeOuter Posexplode PosexplodeOuter Inline Unnest ExplodingGenerateSeries")
 GENERATOR_NAMES = re.compile(
     r"jsonb?_(array_elements|each|object_keys|to_recordset|populate_recordset|path_query)(_text)?"
     r"|regexp_(split_to_table|matches)|string_to_table|generate_subscripts|stack|inline_outer|arrayjoin"
 )
-NOTABLE = MASKS | GENERATORS
+NOTABLE = GENERATORS.union(treatments.BY_CLASS)
 KEEP_FIELDS = classes("ParseJSON Coalesce ToVariant Kwarg Limit Distinct IgnoreNulls")
 ORDER_BLIND = classes("Sum Avg Count CountIf Min Max LogicalAnd LogicalOr Median Stddev StddevPop StddevSamp")
 PICKS_A_ROW = classes("Lag Lead FirstValue LastValue NthValue")

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 from sqlglot import exp
 
 from callisto_dagster.model.names import EdgeType
+from callisto_dagster.model.treatment import MASKING, Treatment, combined
 from callisto_dagster.sql.expressions.structs import paths_of, shape_of
 from callisto_dagster.sql.expressions.values import ANY_FIELD, COMPUTE, COPY, JOIN, Rel, Value
 from callisto_dagster.sql.records import Column, Relation, Source, Subtype
@@ -19,10 +20,10 @@ _SUBTYPES: tuple[Subtype, ...] = (
 _MAX_PATH = 12
 
 Path = tuple[str, ...]
-Route = tuple[int, Path, bool]
-"""The role, the field path and the masking that have built up on the way down."""
-_PLAIN: Route = (COPY, (), False)
-_ONLY_ROLE: list[Route] = [(role, (), False) for role in range(len(_SUBTYPES))]
+Route = tuple[int, Path, Treatment]
+"""The role, the field path and the treatment that have built up on the way down."""
+_PLAIN: Route = (COPY, (), "plain")
+_ONLY_ROLE: list[Route] = [(role, (), "plain") for role in range(len(_SUBTYPES))]
 Leaf = tuple[Source, Route, exp.Expr | None]
 """A table column, the route to it, and the first expression on that route."""
 
@@ -33,7 +34,7 @@ def _fills(member: Value, field: str) -> bool:
 
 def _through(value: Value, route: Route) -> Route | None:
     """The route after passing through this value. None if it fills another field than the one wanted."""
-    role, path, masked = route
+    role, path, treatment = route
     if value.role >= COMPUTE and value.field is None:
         path = ()
     elif value.path:
@@ -47,8 +48,8 @@ def _through(value: Value, route: Route) -> Route | None:
     ):
         path = ()  # a cast or a union has renamed the struct's fields, so any of them may be meant
     if role >= JOIN:
-        return role, path, False
-    return max(role, value.role), path, (masked or value.masked) and value.role < JOIN
+        return role, path, "plain"
+    return max(role, value.role), path, combined(value.treatment, treatment) if value.role < JOIN else "plain"
 
 
 def _leaves(start: Value, session: BindSession) -> list[Leaf]:
@@ -71,9 +72,10 @@ def _leaves(start: Value, session: BindSession) -> list[Leaf]:
                     leaves.append((value.origin, route, node))
             elif value not in seen:
                 seen.add(value)
-                if not (always_turns or value.path) and (decided or not (value.role > role or value.masked)):
+                treats = value.treatment != "plain"
+                if not (always_turns or value.path) and (decided or not (value.role > role or treats)):
                     pending += inputs
-                elif not (always_turns or value.path or value.masked or route[2]):
+                elif not (always_turns or value.path or treats) and route[2] == "plain":
                     stretches.append((inputs, _ONLY_ROLE[value.role], node or value.node))
                 elif onward := _through(value, route):
                     stretches.append((inputs, onward, node or value.node))
@@ -85,14 +87,22 @@ def sources_of(value: Value, session: BindSession) -> tuple[Source, ...]:
     if origin := value.origin or copied_column(value):
         return (origin,) if origin.column else ()
     found: dict[Source, exp.Expr | None] = {}
-    for origin, (role, path, masked), node in _leaves(value, session):
+    for origin, (role, path, treatment), node in _leaves(value, session):
         if not origin.column:
             continue
-        if role or path or masked:
+        if role or path or treatment != "plain":
             kind: EdgeType = "INDIRECT" if role >= JOIN else "DIRECT"
             fields = ".".join([field for field in path if field != ANY_FIELD]) if path else ""
             source = Source(
-                origin.table, origin.column, kind, _SUBTYPES[role], fields, masked, origin.guessed
+                origin.table,
+                origin.column,
+                kind,
+                _SUBTYPES[role],
+                fields,
+                treatment in MASKING,
+                origin.guessed,
+                "",
+                treatment,
             )
             found.setdefault(source, node)
         else:

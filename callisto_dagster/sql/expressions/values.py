@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from sqlglot import exp
 
 from callisto_dagster.model.fingerprint import digest
+from callisto_dagster.model.treatment import Treatment
 from callisto_dagster.sql.records import CoarseType, Members, Relation, Source, UnlistedColumns
 
 # What a value does with its inputs. CARRY transforms but keeps the fields; from JOIN on they are INDIRECT.
@@ -29,7 +30,7 @@ class Value(Struct, eq=False):
     declared: str | None = None
     origin: Source | None = None
     """Set on a table's own column. With an empty column name it stands for the table's rows."""
-    masked: bool = False
+    treatment: Treatment = "plain"
     path: tuple[str, ...] = ()
     """The fields that it takes out of its input."""
     field: str | None = None

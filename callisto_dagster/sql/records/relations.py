@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from callisto_dagster.model.fetched import has_affixes
 from callisto_dagster.model.fingerprint import digest
 from callisto_dagster.model.names import EdgeType
+from callisto_dagster.model.treatment import Treatment
 
 CoarseType = Literal["number", "text", "time", "boolean", "semi-structured", "unknown"]
 Subtype = Literal[
@@ -36,6 +37,7 @@ class Source(Struct, frozen=True, order=True, gc=False, omit_defaults=True):
     """One of several open tables that could hold the column; a note says where."""
     expression: str = ""
     """With `word_sources`: the last expression or clause on the route, without literals."""
+    treatment: Treatment = "plain"
 
 
 class Members(Struct, frozen=True, gc=False):

@@ -8,7 +8,8 @@ from sqlglot import exp
 
 from callisto_dagster.model.fingerprint import digest
 from callisto_dagster.model.spelling import split_name, table_part
-from callisto_dagster.sql.expressions import functions
+from callisto_dagster.model.treatment import Treatment
+from callisto_dagster.sql.expressions import treatments
 from callisto_dagster.sql.expressions.columns import whole_row
 from callisto_dagster.sql.expressions.tracing import tables_behind
 from callisto_dagster.sql.expressions.values import (
@@ -83,8 +84,8 @@ def bind_function(call: exp.Expr, scope: Scope, bind: BindExpression) -> Value |
         scope.aggregates = aggregates
     if len(results) == 1:
         (result,) = results
-        masked = not overloads[0][1].result and bool(functions.MASK_NAMES.search(call.name.lower()))
-        value = Value(result.fp, results, COPY, result.type, call, result.declared, masked=masked)
+        treatment: Treatment = "plain" if overloads[0][1].result else treatments.by_name(call.name.lower())
+        value = Value(result.fp, results, COPY, result.type, call, result.declared, treatment=treatment)
         return replace(value, members=result.members)
     inputs = results or given.values
     return Value(digest("overloads", *sorted(value.fp for value in inputs)), inputs, COMPUTE, node=call)
