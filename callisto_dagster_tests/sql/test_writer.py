@@ -11,14 +11,15 @@ EXPRESSIONS = [
     "a between 1 and 2",
     "a in (1, 2) or a in (select distinct k from t x, u where x.k > 0)",
     "a is null",
-    "case when a < 1 then null else COALESCE(b, c, 0) end",
+    "COALESCE(a, b, 0)",
+    "case when a < 1 then null else b end",
     "case a when 1 then 'x' end",
     "cast(a as decimal(12, 2))",
-    "sum(a) over (partition by b, c order by d desc, e)",
-    "row_number() over (order by a desc nulls last)",
-    "sum(a) over (order by b rows between 1 preceding and current row)",
-    "count(distinct a) + count(*) + max(abs(a))",
-    "exists (select * from t join u on t.k = u.k where upper(a) like 'x%')",
+    "SUM(a) over (partition by b, c order by d desc, e)",
+    "ROW_NUMBER() over (order by a desc nulls last)",
+    "SUM(a) over (order by b rows between 1 preceding and current row)",
+    "COUNT(distinct a) + COUNT(*) + MAX(ABS(a))",
+    "exists (select * from t join u on t.k = u.k where UPPER(a) like 'x%')",
 ]
 
 

@@ -1,8 +1,10 @@
 """Evaluates one side of a change on demand: asking for a table runs only the units that it depends on."""
 
-from collections.abc import Iterator, Mapping
+from bisect import bisect_right
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace as changed
 from functools import cache, partial, reduce
+from itertools import accumulate
 
 from msgspec.structs import replace
 
@@ -24,6 +26,21 @@ from callisto_dagster.model.objects import CONFIGURED_KINDS, object_kind
 from callisto_dagster.sql import Relation, gone
 
 
+class _WriterOrder:
+    """Finds a unit's place among a table's writers without going through them, as there may be thousands."""
+
+    def __init__(self, writers: Sequence[Unit]) -> None:
+        self._places = {writer.id: place for place, writer in reversed(list(enumerate(writers)))}
+        self._highest = list(accumulate((writer.sequence or 0 for writer in writers), max))
+
+    def place_of(self, unit: Unit) -> int:
+        """Its own place, or that of the first migration after it; else the end."""
+        own = self._places.get(unit.id, len(self._highest))
+        if unit.sequence is None or isinstance(unit, MigrationView):
+            return own
+        return min(own, bisect_right(self._highest, unit.sequence))
+
+
 class Side:
     def __init__(
         self, index: DependencyIndex, base: "Side | None", loops: Mapping[str, RelationDiff]
@@ -33,6 +50,7 @@ class Side:
         self._side = HEAD if base else BASE
         self._writers_of = cache(partial(index.writers, self._side))
         self._states: dict[str, list[TableState]] = {}
+        self._orders: dict[str, _WriterOrder] = {}
         self._outputs: dict[Unit, list[Output]] = {}
         self._running: set[Unit] = set()
         # For each deployment that is running, the units that have run on a table which was not yet complete.
@@ -55,10 +73,10 @@ class Side:
     def _visible(self, table: str, unit: Unit) -> int:
         """How many of the table's writers have run when the unit does."""
         writers = self._writers_of(table)
-        for place, writer in enumerate(writers):
-            later = unit.sequence is not None and (writer.sequence or 0) > unit.sequence
-            if writer.id == unit.id or (later and not isinstance(unit, MigrationView)):
-                return place
+        if table not in self._orders:
+            self._orders[table] = _WriterOrder(writers)
+        if (place := self._orders[table].place_of(unit)) < len(writers):
+            return place
         if table in unit.writes and unit.sequence is None and unit.creates(table):
             return 0
         return len(writers)
@@ -84,8 +102,8 @@ class Side:
             if self._base and output.unit.differs and relation.open and output.kinds:
                 relation = without_dropped(self._base.state(output.table).relation, relation)
             # A view that is bound again takes the place of the one in its script, unless that one fails.
-            own = [found for found in state.outputs if _is_bound_again(found, output)]
-            others = tuple(found for found in state.outputs if found not in own)
+            own = _bound_again(state, output)
+            others = tuple(found for found in state.outputs if found not in own) if own else state.outputs
             state = _followed_by(TableState(state.relation, others), output, relation, self._index)
             if not output.faults and (failing := [found for found in own if found.faults]):
                 state = TableState(state.relation, (*failing, *state.outputs))
@@ -141,14 +159,19 @@ class Side:
         if unit.deploys:
             self._premature.append([])
         tables = (*(() if unit.is_applied else unit.reads), *unit.writes)
-        return unit, (
-            found for table in tables for found in self._writers_of(table)[: self._visible(table, unit)]
-        )
+        return unit, (found for table in tables for found in self._pending_writers(table, unit))
+
+    def _pending_writers(self, table: str, unit: Unit) -> Sequence[Unit]:
+        """The writers that come before the unit and are not yet in the table's state."""
+        done = len(self._states[table]) - 1 if table in self._states else 0
+        return self._writers_of(table)[done : self._visible(table, unit)]
 
 
-def _is_bound_again(earlier: Output, output: Output) -> bool:
+def _bound_again(state: TableState, output: Output) -> list[Output]:
     unit = output.unit
-    return isinstance(unit, MigrationView) and unit.takes_over and earlier.unit.id == unit.definition.id
+    if not (isinstance(unit, MigrationView) and unit.takes_over):
+        return []
+    return [earlier for earlier in state.outputs if earlier.unit.id == unit.definition.id]
 
 
 def _rivals(state: TableState, output: Output) -> list[Relation]:
@@ -177,8 +200,8 @@ def _followed_by(state: TableState, output: Output, relation: Relation, index: D
     creates = not output.kinds.isdisjoint(CREATING_KINDS)
     if creates and object_kind(output.table) in CONFIGURED_KINDS:
         relation = reduce(with_other_definition, _rivals(state, output), relation)
-    kept_on = tuple(one for one in state.outputs if not _is_taken_off(one, relation))
-    state = TableState(state.relation, kept_on)
+    kept_on = [one for one in state.outputs if not (one.reads and _is_taken_off(one, relation))]
+    state = TableState(state.relation, tuple(kept_on))
     if unit.sequence is not None:
         return TableState(relation, (output,) if creates or relation.gone else (*state.outputs, output))
     earlier = [found for found in state.outputs if found.unit.sequence is None]
@@ -235,8 +258,12 @@ class _SideLookup:
         side, unit = self._side, self._unit
         count = side._visible(table, unit)
         state, whole = side._state(table, count)
-        self.is_premature |= not (whole and side._all_premature.isdisjoint(side._writers_of(table)[:count]))
-        if state.is_ephemeral and not isinstance(unit, ModelUnit) and self._was_built(table):
+        earlier = side._writers_of(table)[:count] if side._all_premature else ()
+        self.is_premature |= not (whole and side._all_premature.isdisjoint(earlier))
+        needs_a_table = not isinstance(unit, ModelUnit) and (
+            unit.sequence is None or table not in unit.writes
+        )
+        if needs_a_table and state.is_ephemeral and self._was_built(table):
             return gone(table)
         if unit.sequence is not None or (whole and count == len(side._writers_of(table))):
             return state.relation

@@ -328,5 +328,5 @@ def _with_origin(relation: Relation, file: str) -> Relation:
 
 def _in_file(relation: Relation, table: str, file_line: Callable[[int], int]) -> Relation:
     """The relation under its key, with the lines of the file in place of those of the rendered SQL."""
-    columns = tuple(replace(c, line=file_line(c.line)) if c.line else c for c in relation.columns)
-    return replace(relation, name=table, columns=columns)
+    columns = [replace(c, line=file_line(c.line)) if c.line else c for c in relation.columns]
+    return replace(relation, name=table, columns=tuple(columns))

@@ -129,7 +129,8 @@ class Constraints(Struct, frozen=True, gc=False, omit_defaults=True):
 
     @property
     def required(self) -> list[str]:
-        return [name for name in self.not_null if name in self.no_default]
+        no_default = set(self.no_default) if self.not_null else ()
+        return [name for name in self.not_null if name in no_default]
 
 
 class ObjectDefinition(Struct, frozen=True, gc=False, omit_defaults=True):

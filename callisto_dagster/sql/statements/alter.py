@@ -17,7 +17,16 @@ from callisto_dagster.sql.statements.constraints import (
     with_keys,
 )
 from callisto_dagster.sql.statements.definitions import define, new_column, retyped, with_listed, with_rules
-from callisto_dagster.sql.statements.writing import contents, is_temporary, remove, store
+from callisto_dagster.sql.statements.wide_tables import UntouchedColumns
+from callisto_dagster.sql.statements.writing import (
+    already_traced,
+    contents,
+    is_temporary,
+    permanent_contents,
+    remove,
+    revise_write,
+    store,
+)
 
 
 def target_of(table: exp.Expr, session: BindSession) -> str | None:
@@ -65,12 +74,22 @@ def bind_alter(node: exp.Expr, frame: BindContext) -> None:
     elif isinstance(first, exp.SwapTable):
         _swap(name, first.this, node, session)
     else:
-        change = _ColumnChanges(name, contents(name, session, node), session)
-        for action in actions:
-            change.apply(action)
-        store(
-            name, "alter", change.result(), session, None, change.constraints, renamed=tuple(change.renamed)
-        )
+        _alter_columns(name, node, session)
+
+
+def _alter_columns(name: str, node: exp.Expr, session: BindSession) -> None:
+    actions = node.args.get("actions") or []
+    if is_temporary(name, session) or session.evolves:
+        untouched, rel = None, contents(name, session, node)
+    else:
+        untouched = UntouchedColumns(actions, session)
+        rel = already_traced(untouched.taken_from(permanent_contents(name, session, node)))
+    change = _ColumnChanges(name, rel, session)
+    for action in actions:
+        change.apply(action)
+    store(name, "alter", change.result(), session, None, change.constraints, renamed=tuple(change.renamed))
+    if untouched:
+        revise_write(session, -1, relation=untouched.put_back(session.bound.writes[-1].relation))
 
 
 def _rename(name: str, table: exp.Expr, node: exp.Expr, session: BindSession) -> None:

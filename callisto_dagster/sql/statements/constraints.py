@@ -66,18 +66,20 @@ def with_columns(
     before: Constraints, columns: Sequence[exp.Expr], table: str, rel: Rel, session: BindSession
 ) -> Constraints:
     """Adds what these column definitions demand. `rel` is the table with them in it."""
-    not_null, no_default, formulas = set(before.not_null), set(before.no_default), []
+    # Dicts keep the names in order, which makes sorting them again quick.
+    not_null, no_default = dict.fromkeys(before.not_null), dict.fromkeys(before.no_default)
+    formulas = []
     for column in columns:
         name, kind = session.name(column), column.args.get("kind")
         rules = [each.args.get("kind") or each for each in column.args.get("constraints") or ()]
-        not_null.discard(name)
-        no_default.discard(name)
+        not_null.pop(name, None)
+        no_default.pop(name, None)
         if any(
             type(rule) is exp.NotNullColumnConstraint and not rule.args.get("allow_null") for rule in rules
         ):
-            not_null.add(name)
+            not_null[name] = None
         if kind and kind.this.value.upper() not in _SELF_FILLING and not column.find(*_FILLERS):
-            no_default.add(name)
+            no_default[name] = None
         formulas += [(_formula(name), rule) for rule in rules if isinstance(rule, _FORMULAS)]
     used = _uses(formulas, table, rel, session).union(before.used)
     return Constraints(

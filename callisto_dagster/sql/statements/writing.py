@@ -17,7 +17,7 @@ from callisto_dagster.sql.session import SETTINGS, BindSession, Findings, Writte
 _KEEP_ROWS = frozenset({"insert", "overwrite", "merge", "update", "delete", "truncate", "copy"})
 
 
-def _already_traced(relation: Relation) -> Rel:
+def already_traced(relation: Relation) -> Rel:
     """A table's contents with the sources found so far, so that a later write need not trace them again."""
 
     def known(sources: tuple[Source, ...]) -> list[Value]:
@@ -41,16 +41,24 @@ def contents(name: str, session: BindSession, node: exp.Expr, missing_ok: bool =
     stored = session.stored.get(name)
     if stored and stored.contents:
         return stored.contents
+    return already_traced(permanent_contents(name, session, node, missing_ok))
+
+
+def permanent_contents(name: str, session: BindSession, node: exp.Expr, missing_ok: bool = False) -> Relation:
+    stored = session.stored.get(name)
     if stored and stored.relation and not stored.relation.gone:
-        return _already_traced(stored.relation)
+        return stored.relation
     relation = gone(name) if stored else session.known_as.get(name)
     if relation and relation.gone and not missing_ok:
         session.error("missing_table", name, f"table {name} does not exist", node, (name,))
     if relation is None or relation.gone:
         relation = declare(name)
-    columns = tuple(replace(column, sources=()) for column in relation.columns)
+    columns = [
+        replace(one, sources=(), expression="", line=0) if one.sources or one.line else one
+        for one in relation.columns
+    ]
     unlisted = tuple(replace(part, table=None) for part in relation.unlisted)
-    return _already_traced(replace(relation, columns=columns, row_sources=(), unlisted=unlisted))
+    return replace(relation, columns=tuple(columns), row_sources=(), unlisted=unlisted)
 
 
 def write_of(
