@@ -14,7 +14,7 @@ EXPRESSIONS = [
     "COALESCE(a, b, 0)",
     "case when a < 1 then null else b end",
     "case a when 1 then 'x' end",
-    "cast(a as decimal(12, 2))",
+    "cast(a as date)",
     "SUM(a) over (partition by b, c order by d desc, e)",
     "ROW_NUMBER() over (order by a desc nulls last)",
     "SUM(a) over (order by b rows between 1 preceding and current row)",
