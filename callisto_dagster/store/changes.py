@@ -47,9 +47,7 @@ class Since:
         names = list(dict.fromkeys([*table.key, *columns])) if columns is not None else pl.all()
         now = self._store.files(table)
         try:
-            before = (
-                self._store.files(table, self._versions[table.name]) if table.name in self._versions else []
-            )
+            before = self._earlier_files(table)
             new_files, old_files = sorted({*now} - {*before}), sorted({*before} - {*now})
             new, old = (
                 self._store.scan_files(table, files).select(names) for files in (new_files, old_files)
@@ -70,9 +68,17 @@ class Since:
             bool(removed.height),
         )
 
+    def earlier(self, table: Table[Any]) -> pl.LazyFrame:
+        """The table as it was. Only for a table whose `changes` are known."""
+        return self._store.scan_files(table, self._earlier_files(table))
+
+    def _earlier_files(self, table: Table[Any]) -> list[str]:
+        return self._store.files(table, self._versions[table.name]) if table.name in self._versions else []
+
     def is_unchanged(self, tables: Iterable[Table[Any]]) -> bool:
         """Whether all hold the same rows as they did. Compaction changes no row."""
-        return all((found := self.changes(table)) is not None and not found for table in tables)
+        moved = (table for table in tables if self._store.version(table) != self._versions.get(table.name))
+        return all((found := self.changes(table)) is not None and not found for table in moved)
 
 
 def _hashes(table: Table[Any], rows: pl.LazyFrame) -> pl.DataFrame:

@@ -146,10 +146,15 @@ class Store(StoreReader):
         self.replace(SNAPSHOT, [row])
         return row
 
-    def add(self, table: Table[Row], rows: Sequence[Row] | pl.DataFrame) -> int:
-        """Appends the rows whose key is not there yet, and returns how many those are."""
+    def add(self, table: Table[Row], rows: Sequence[Row] | pl.DataFrame, *where: pl.Expr) -> int:
+        """Appends the rows whose key is not there yet, and returns how many those are.
+
+        With `where`, only the stored rows that match it are searched for the keys.
+        """
         offered = to_frame(table, rows).unique(table.key, keep="first", maintain_order=True)
-        return self._commit(table, lambda stored: adding(table, stored, offered)) if offered.height else 0
+        if offered.is_empty():
+            return 0
+        return self._commit(table, lambda stored: adding(table, stored.filter(*where or (True,)), offered))
 
     def append(self, table: Table[Row], rows: Sequence[Row] | pl.DataFrame) -> int:
         """Appends rows without reading the table. The caller holds the lock and knows the keys to be new."""

@@ -23,7 +23,8 @@ class Write:
 
 
 def adding(table: Table[Any], stored: pl.LazyFrame, offered: pl.DataFrame) -> Write:
-    new = without_keys(offered, with_keys(stored.select(table.key), offered, table).collect(), table)
+    met = with_keys(stored.select(table.key), offered, table).collect(engine="streaming")
+    new = without_keys(offered, met, table)
     return Write(new, "append", new.height)
 
 
@@ -38,10 +39,12 @@ def upserting(table: Table[Any], stored: pl.LazyFrame, offered: pl.DataFrame, de
     """A table with a `recency` column is rewritten only on the days, or in the batches, that change."""
     narrow = stored.select(dict.fromkeys([*table.key, table.recency or table.key[0]]).keys())
     deleted = without_keys(deleted, offered, table)
-    met = with_keys(narrow, pl.concat([offered.select(table.key), deleted]), table).collect()
+    met = with_keys(narrow, pl.concat([offered.select(table.key), deleted]), table).collect(
+        engine="streaming"
+    )
     if met.is_empty():
         return Write(offered, "append", offered.height)
-    near = stored.filter(_within(table, met)[0]).collect()
+    near = stored.filter(around(table, met)).collect()
     hashes, offered_hashes = near.hash_rows(), offered.hash_rows()
     changed = offered.filter(~offered_hashes.is_in(hashes.implode()))
     outdated = with_keys(near.filter(~hashes.is_in(offered_hashes.implode())).lazy(), met, table).collect()
@@ -51,6 +54,11 @@ def upserting(table: Table[Any], stored: pl.LazyFrame, offered: pl.DataFrame, de
     kept = without_keys(stored.filter(matches).collect() if predicate else near, outdated, table)
     count = changed.height + without_keys(outdated, changed, table).height
     return Write(pl.concat([kept, changed]), "overwrite", count, predicate)
+
+
+def around(table: Table[Any], rows: pl.DataFrame) -> pl.Expr:
+    """A filter for the days or batches of these rows, by which a scan skips the table's other files."""
+    return _within(table, rows)[0] if rows.height else pl.lit(False)
 
 
 def _within(table: Table[Any], rows: pl.DataFrame) -> tuple[pl.Expr, str | None]:
