@@ -307,6 +307,8 @@ class ReadOptions(Struct, frozen=True, kw_only=True):
     packages: Tree | None = None  # a folder of dbt packages, laid out as `dbt deps` leaves it
     manifests: tuple[bytes, ...] = ()  # manifest.json files compiled from the head
     connections: Mapping[str, LookerConnection] = {}  # by Looker's name for each, in lower case
+    # Works out every definition before any is asked for. A review gives the same report either way.
+    reads_everything: bool = False
     dialect_of_table: Callable[[str], str | None] = lambda name: None  # by the catalog
     cache: Cache = field(default_factory=Cache)
 

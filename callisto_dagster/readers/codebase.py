@@ -19,7 +19,7 @@ from callisto_dagster.model.objects import plain_name
 from callisto_dagster.model.spelling import split_name
 from callisto_dagster.model.tree import Tree
 from callisto_dagster.readers.owners import CodeOwners
-from callisto_dagster.readers.part import WORD, Part, grouped
+from callisto_dagster.readers.part import WORD, Item, Part, UnlistedItems, grouped
 from callisto_dagster.readers.patterns import PathFilter
 from callisto_dagster.readers.sql_text import created_names
 from callisto_dagster.readers.unread import kinds
@@ -36,6 +36,8 @@ class Codebase:
         self.tree, self.parts, self._claims, self._options = tree, parts, claims, options
         self._items = {item.definition.id: item for part in parts for item in part.items}
         self.code_owners = CodeOwners(tree)
+        self.unlisted = next((part.unlisted for part in parts if part.unlisted), UnlistedItems())
+        # All but the unlisted ones, so all that differ between the two sides.
         self.definitions: dict[str, Definition] = {id: item.definition for id, item in self._items.items()}
         self.exposures: list[Exposure] = [exposure for part in parts for exposure in part.exposures]
         # Files that should define or configure something and cannot be read, such as broken YAML.
@@ -44,6 +46,14 @@ class Codebase:
         self.programs = {path: params for part in parts for path, params in part.programs.items()}
         self.evaluated = {path: found for part in parts for path, found in part.evaluated.items()}
         self.table_folders = {folder for part in parts for folder in part.table_folders}
+
+    def definition(self, id: str) -> Definition | None:
+        """A listed definition, or an unlisted one that a search has found."""
+        item = self._items.get(id) or self.unlisted.item(id)
+        return item.definition if item else None
+
+    def _item(self, definition: Definition) -> Item:
+        return self.unlisted.item(definition.id) or self._items[definition.id]
 
     def skipped(self, path: str) -> Iterator[Skipped]:
         """What the file holds that may shape data and that no definition covers."""
@@ -91,20 +101,23 @@ class Codebase:
         """
         *qualifiers, word = name.split(".")
         known = self._table_names.get(word, ())
-        if known and (not qualifiers or qualifiers[-1] in known or "_" in word):
+        schema = qualifiers[-1] if qualifiers and "_" not in word else ""
+        if known and (not schema or schema in known):
+            return True
+        if any(self.unlisted.builders(word, schema)) or any(self.unlisted.sources(word, schema)):
             return True
         return bool(qualifiers or "_" in word) and self._options.is_known_table(name)
 
     def text(self, definition: Definition) -> str:
         """The definition's unrendered SQL, or the part of it that may name tables."""
-        return self._items[definition.id].text
+        return self._item(definition).text
 
     def render(self, definition: Definition, columns_of: ColumnsOf) -> Rendering:
         """The definition's SQL. Never raises for what the tree holds: see `Rendering.unreadable`."""
-        return self._items[definition.id].render(columns_of)
+        return self._item(definition).render(columns_of)
 
     def readers(self, relation: str) -> list[Definition]:
-        """Every definition that may read the relation, tests included, and possibly a few that do not.
+        """Every listed definition that may read the relation, tests included, and possibly a few that do not.
 
         A script that names the relation is listed whether it reads or writes it.
         """
@@ -113,7 +126,7 @@ class Codebase:
         return [self.definitions[id] for id in found]
 
     def builder(self, relation: str) -> Definition | None:
-        """The model or seed whose target is exactly this relation, else the source that documents it."""
+        """The listed model or seed whose target is exactly this relation, else the source that documents it."""
         return self._by_target.get(relation)
 
     def writers(self, relation: str) -> list[Definition]:
@@ -135,7 +148,11 @@ class Codebase:
     def named_like(self, schema: str, start: str) -> set[str]:
         """The unqualified names that begin with `start`, among the tables that the tree may build."""
         found = self._table_names.items()
-        return {word for word, schemas in found if word.startswith(start) and (schema in schemas or start)}
+        words = {word for word, schemas in found if word.startswith(start) and (schema in schemas or start)}
+        for definition in self.unlisted.tables(start):
+            *qualifiers, word = WORD.findall((definition.target or "").lower())
+            words.update([word] if start or qualifiers[-1:] == [schema] else ())
+        return words
 
     @cached_property
     def _table_names(self) -> dict[str, set[str]]:
@@ -152,17 +169,17 @@ class Codebase:
     def wildcard_readers(self, schema: str, word: str) -> list[Definition]:
         """The definitions that read a BigQuery wildcard table which matches this table."""
         return [
-            self.definitions[id]
-            for dataset, start, id in self._wildcards
+            definition
+            for dataset, start, definition in self._wildcards
             if word.startswith(start)
             and (dataset == schema or (start and not (schema and dataset.isidentifier())))
         ]
 
     @cached_property
-    def _wildcards(self) -> list[tuple[str, str, str]]:
+    def _wildcards(self) -> list[tuple[str, str, Definition]]:
         return [
-            (dataset, start, id)
-            for id, item in self._items.items()
+            (dataset, start, item.definition)
+            for item in (*self._items.values(), *self.unlisted.wildcard_readers())
             if "*`" in item.text
             for dataset, start in _WILDCARD.findall(item.text.lower())
         ]

@@ -47,6 +47,50 @@ class Evaluated:
     follows: Callable[[str], bool]
 
 
+class UnlistedItems:
+    """The items that are the same on both sides of a change, for a reader that makes them only on demand.
+
+    Each search takes a table's own name and the last word of its schema, in lower case. An empty schema
+    stands for any. By default there are no such items.
+    """
+
+    def item(self, id: str) -> Item | None:
+        """One that a search has found."""
+        return None
+
+    def readers(self, table: str, schema: str) -> Iterable[Definition]:
+        return ()
+
+    def builders(self, table: str, schema: str) -> Iterable[Definition]:
+        """The models and seeds."""
+        return ()
+
+    def sources(self, table: str, schema: str) -> Iterable[Definition]:
+        return ()
+
+    def tables(self, start: str) -> Iterable[Definition]:
+        """The models, seeds and sources whose own name begins so. With an empty start, that is slow."""
+        return ()
+
+    def wildcard_readers(self) -> Iterable[Item]:
+        """The items whose text may name a BigQuery wildcard table."""
+        return ()
+
+    def has_unique_id(self, unique_id: str) -> bool:
+        return False
+
+    def has_package(self, name: str) -> bool:
+        return False
+
+    def leaves_out(self, path: str) -> bool:
+        """Whether a file among `Part.files` turns out to be no pipeline code, as a disabled model is."""
+        return False
+
+    def problems(self, words: Collection[str]) -> Iterable[Unreadable]:
+        """The files that cannot be read and that may hold any of these words."""
+        return ()
+
+
 @dataclass
 class Part:
     """What one reader found in one tree. A reader may subclass it to pass state from base to head."""
@@ -69,6 +113,8 @@ class Part:
     remainders: dict[str, str] = field(default_factory=dict)
     # For a head, and a changed file of another reader: its lines on each side whose edits this one covers.
     covered_lines: Callable[[str], tuple[Collection[int], Collection[int]]] = lambda path: ((), ())
+    # With this, `items` holds at least those that may differ between the two sides.
+    unlisted: UnlistedItems | None = None
 
 
 class CodeReader(Protocol):

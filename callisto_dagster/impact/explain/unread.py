@@ -168,7 +168,7 @@ def unread_readers(findings: dict[str, Finding], index: DependencyIndex) -> Iter
         yield Caution(kind="unread_reader", words=said, file=file)
     touched = (table for table, one in findings.items() if one.pair.differs or one.pair.edited)
     names = {last_part(index.names.name(table)) for table in touched}
-    for problem in head.problems:
+    for problem in dict.fromkeys((*head.problems, *head.unlisted.problems(names))):
         is_properties = problem.file.endswith((".yml", ".yaml")) and problem.file in head.tree.files
         if is_properties and not names.isdisjoint(WORD.findall(skim(head.tree, problem.file).lower())):
             yield as_unanalysed(problem)

@@ -103,14 +103,15 @@ class ProductionJobs:
         return bool(scripts) and all(self._account.runs(script.sql, table) for script in scripts)
 
     def _is_in_repository(self, row: JobRow) -> bool:
-        if row.unique_id in self._unique_ids:
+        unlisted = self._base.unlisted
+        if row.unique_id in self._unique_ids or unlisted.has_unique_id(row.unique_id or ""):
             return True
         if (consumer := self._base.definitions.get(row.name)) and is_job_of(row, consumer):
             return True
         if row.kind == "test" and row.unique_id:
-            return _project(row.unique_id) in self._projects
+            return _project(row.unique_id) in self._projects or unlisted.has_package(_project(row.unique_id))
         file = self._job_files.get(row.job, "")
-        return file.lower().endswith(".sql") and file in self._base.files
+        return file.lower().endswith(".sql") and file in self._base.files and not unlisted.leaves_out(file)
 
     def _supersedes(self, job: CatalogJob, table: str) -> bool:
         """Whether the repository defines the job's write to this table, and so takes its place."""

@@ -150,9 +150,9 @@ class WriterIndex:
         """The units of one definition. One that does not differ has the same units on both sides."""
         differs = id in self._differing
         if not differs:
-            side = HEAD if id in self._change.head.definitions else BASE
+            side = HEAD if self._change.head.definition(id) else BASE
         if (side, id) not in self._units:
-            definition = self.sides[side].codebase.definitions.get(id)
+            definition = self.sides[side].codebase.definition(id)
             self._units[side, id] = self._make(side, definition, differs) if definition else []
             for unit in self._units[side, id]:
                 for table in unit.writes:

@@ -132,9 +132,10 @@ class CodeIndex:
         if place not in self._writers:
             named = {one.id: one for one in self.codebase.writers(word) if self._may_name(one, *place)}
             scripts = (named | self.members.scripts).values()
+            builders = (*self._by_target.get(word, ()), *self.codebase.unlisted.builders(*place))
             self._writers[place] = [
                 (written, definition)
-                for definition in (*self._by_target.get(word, ()), *scripts)
+                for definition in (*builders, *scripts)
                 for written in self.writes(definition)
                 if last_part(written) == word
             ]
@@ -144,7 +145,11 @@ class CodeIndex:
         """Every definition that may read a table of this name, and a few that do not."""
         word, schema = last_part(name), _schema_word(name)
         named = [found for found in self.codebase.readers(word) if self._may_name(found, word, schema)]
-        return named + self.codebase.wildcard_readers(schema, word)
+        return [
+            *named,
+            *self.codebase.unlisted.readers(word, schema),
+            *self.codebase.wildcard_readers(schema, word),
+        ]
 
     def read_beside(self, name: str) -> Iterator[str]:
         """All the names that the possible readers of this table read."""
@@ -181,7 +186,9 @@ class CodeIndex:
 
     def builds(self, name: str) -> bool:
         """Whether a model, a seed or a source has exactly this name."""
-        return self.codebase.builder(name) is not None
+        unlisted, place = self.codebase.unlisted, (last_part(name), _schema_word(name))
+        found = (one for search in (unlisted.builders, unlisted.sources) for one in search(*place))
+        return self.codebase.builder(name) is not None or any(one.target == name for one in found)
 
     def matching(self, name: str) -> list[str]:
         """The tables of the repository that a wildcard table stands for."""
@@ -193,17 +200,19 @@ class CodeIndex:
         return list(dict.fromkeys(one for one in found if _schema_word(one) in ("", schema) or not schema))
 
     def sources(self, name: str) -> list[Definition]:
-        return [found for found in self._by_target.get(last_part(name), ()) if found.kind == "source"]
+        listed = (found for found in self._by_target.get(last_part(name), ()) if found.kind == "source")
+        return [*listed, *self.codebase.unlisted.sources(last_part(name), _schema_word(name))]
 
     def upstream(self, definition: Definition) -> set[str]:
         """The names that it and its ancestors read. A name with several possible writers is not followed."""
-        definitions = self.codebase.definitions
+        definitions = {definition.id: definition}
 
         def parents(id: str) -> Iterator[str]:
             for name in set(self.reads(definitions[id])):
                 exact = [pair for pair in self.writers(name) if pair[0] == name]
-                if len(ids := {found.id for _, found in exact or self.writers(name)}) == 1:
-                    yield from ids
+                if len(writers := {found.id: found for _, found in exact or self.writers(name)}) == 1:
+                    definitions.update(writers)
+                    yield from writers
 
         names = (name for id in reachable([definition.id], parents) for name in self.reads(definitions[id]))
         return {name for name in names if not object_kind(name)}

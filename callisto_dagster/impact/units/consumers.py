@@ -6,7 +6,7 @@ result of the field's query, so the consumer's own rows never differ.
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace as changed
-from itertools import islice
+from itertools import chain, islice
 
 from msgspec.structs import replace
 
@@ -90,7 +90,8 @@ class ConsumerUnit(DefinedUnit):
     def _reads_another_model(self, name: str) -> bool:
         """Whether a consumer names a second model in the same schema, which makes chance unlikely."""
         codebase, schema = self._code_index.codebase, name_parts(name)[-2]
-        models = (one.target for one in codebase.definitions.values() if one.kind == "model" and one.target)
+        definitions = chain(codebase.definitions.values(), codebase.unlisted.tables(""))
+        models = (one.target for one in definitions if one.kind == "model" and one.target)
         for word in islice(filter(last_part(name).__ne__, map(last_part, models)), _MOST_MODELS):
             readers = (one for one in codebase.readers(word) if one.consumer and not one.depends_on)
             read = (other for one in readers for other in self._code_index.reads(one))
