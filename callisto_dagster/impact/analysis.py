@@ -11,6 +11,7 @@ from callisto_dagster.impact.explain.consumers import ConsumerRows, FieldPaths, 
 from callisto_dagster.impact.explain.impacts import ImpactRows, ranked
 from callisto_dagster.impact.explain.lineage_paths import Finding
 from callisto_dagster.impact.explain.objects import ObjectRows, has_only_options
+from callisto_dagster.impact.explain.quoting.own_files import OwnFiles
 from callisto_dagster.impact.explain.routines import RoutineRows, is_routine
 from callisto_dagster.impact.explain.streams import shared_streams
 from callisto_dagster.impact.explain.unread import (
@@ -24,6 +25,8 @@ from callisto_dagster.impact.propagate.dependency_index import DependencyIndex
 from callisto_dagster.impact.propagate.names import Names
 from callisto_dagster.impact.propagate.walk import walk
 from callisto_dagster.impact.propagate.writer_index import BASE, HEAD, WriterIndex
+from callisto_dagster.impact.tagged.flows import new_flows
+from callisto_dagster.impact.tagged.tags import RegisteredTags
 from callisto_dagster.impact.units.avro import AvroDatasets, review_avro
 from callisto_dagster.impact.units.code_index import CodeIndex
 from callisto_dagster.impact.units.definitions import DefinedUnit
@@ -52,6 +55,7 @@ class RepositoryContext:
     avro_datasets: AvroDatasets = lambda path, records: ()
     # The change is already merged, so the catalog may show what its migrations did.
     merged: bool = False
+    registered_tags: RegisteredTags = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -77,7 +81,7 @@ def analyse(change: Change, context: RepositoryContext) -> Analysis:
     ]
     index.add(HEAD, [EditedJob(row, why, index.names) for row, why in unread])
     files = list(map(as_unanalysed, change.unreadable))
-    report, findings = _report(index, files + avro.unanalysed, avro.cautions)
+    report, findings = _report(change, context, index, files + avro.unanalysed, avro.cautions)
     accounted = with_unread(change.changed_files, ((item.file, item.reason) for item in report.unanalysed))
     dialects = {
         ChosenDialect(one.dialect, one.dialect_source) for one in change.edited if one.kind in _WITH_SQL
@@ -98,7 +102,7 @@ def analyse_hypothesis(
 ) -> Report:
     index = _index(unchanged, context)
     index.add(HEAD, [HypotheticalEdit(hypothesis, index.names.key(hypothesis.dataset))])
-    return _report(index, [], [])[0]
+    return _report(unchanged, context, index, [], [])[0]
 
 
 def _index(change: Change, context: RepositoryContext) -> DependencyIndex:
@@ -117,10 +121,14 @@ def _index(change: Change, context: RepositoryContext) -> DependencyIndex:
 
 
 def _report(
-    index: DependencyIndex, unanalysed: list[Unanalysed], warnings: list[Caution]
+    change: Change,
+    context: RepositoryContext,
+    index: DependencyIndex,
+    unanalysed: list[Unanalysed],
+    warnings: list[Caution],
 ) -> tuple[Report, dict[str, Finding]]:
     propagation = walk(index)
-    findings = attribute(propagation, index.names)
+    findings = attribute(propagation, index.names, OwnFiles(change.base.tree, change.head.tree, change.files))
     paths = FieldPaths(findings)
     tables = [
         ConsumerRows(one, findings, index, paths) if has_fields(one) else _rows_for(one)(one, findings, index)
@@ -162,6 +170,9 @@ def _report(
             if not (edit.kind == "refactored" and (edit.dataset in quiet or edit.file in doubted))
         ),
         fixed=already_fixed,
+        tagged=new_flows(
+            dict(zip(findings, tables, strict=True)), propagation, index, context.registered_tags
+        ),
         warnings=(
             *warnings,
             *shared_streams(propagation, index),

@@ -122,6 +122,7 @@ class Definition(Struct, frozen=True, kw_only=True):
     grants: frozenset[tuple[str, str]] = frozenset()  # each privilege with its grantee
     skipped: tuple[Skipped, ...] = ()  # its settings that are neither modelled nor known to be harmless
     consumer: Consumer | None = None
+    tags: tuple[tuple[str, str], ...] = ()  # each column, or "" for the whole table, with a tag on its data
 
 
 class Unreadable(Struct, frozen=True):

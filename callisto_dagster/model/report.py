@@ -1,8 +1,9 @@
 """The impact report: what a change does, in the shape that `--format json` prints.
 
-Words in a report put names and SQL between backticks, and hold no SQL literal.
+Words in a report put names and SQL between backticks, and hold no SQL literal but the repository's own.
 """
 
+import re
 from datetime import datetime
 from typing import Literal
 
@@ -21,10 +22,43 @@ EditKind = Literal[
     "renamed", "removed", "added", "retyped", "redefined", "reordered",  # its columns
     "rows",  # a filter, a join, a grouping and the like
 ]  # fmt: skip
+RowEffectKind = Literal["removes_rows", "adds_rows", "may_repeat_rows", "may_bring_nulls"]
 WarningKind = Literal[
     "full_refresh", "history", "avro", "recreate_view", "unmatched", "unload", "already_broken", "manifest",
     "conflict", "stream", "unread_reader", "owners",
 ]  # fmt: skip
+
+# What people look at or act on; what else they use; what only serves those; and what is never stored.
+_BY_USE = (
+    ("dashboard", "workbook", "sync", "metric"),
+    (
+        "saved_query", "spreadsheet", "application", "ml_model", "agent", "alert", "search_service",
+        "notebook", "reader",
+    ),
+    ("semantic_model", "semantic_view", "explore", "lookml_view", "data_source", "datagroup", "job"),
+    ("table",),
+    ("ephemeral", "test"),
+)  # fmt: skip
+_USE_RANKS = {kind: rank for rank, kinds in enumerate(_BY_USE) for kind in kinds}
+_UNNAMED_COLUMN = re.compile(r"(?<![\w\"])_col(\d{1,5})\b")
+
+
+def rank_by_use(kind: str) -> int:
+    """Lower for a kind of dataset that people use more directly."""
+    return _USE_RANKS.get(kind, _USE_RANKS["table"])
+
+
+def is_used_by_people(kind: str) -> bool:
+    return rank_by_use(kind) <= _USE_RANKS["reader"]
+
+
+def column_words(text: str) -> str:
+    """The binder names a column that has no alias after its place.
+
+    >>> column_words("orders._col1")
+    'orders.<column 2>'
+    """
+    return _UNNAMED_COLUMN.sub(lambda found: f"<column {int(found[1]) + 1}>", text)
 
 
 class Hop(Struct, frozen=True, gc=False):
@@ -97,6 +131,21 @@ class Edit(Struct, frozen=True, kw_only=True):
     line: int | None = None
 
 
+class RowEffect(Struct, frozen=True, kw_only=True):
+    """What the change does to a dataset's rows. That it only removes or only adds rows is proved."""
+
+    dataset: Dataset
+    kind: RowEffectKind
+    file: str | None = None
+    line: int | None = None
+    # The clause that does it; empty if there is none.
+    cause: str = ""
+    # For `may_bring_nulls`: the columns that may become NULL.
+    columns: tuple[str, ...] = ()
+    # For `may_repeat_rows`: the sums, counts and averages that would count a row twice, the nearest first.
+    totals: tuple[Node, ...] = ()
+
+
 class Fixed(Struct, frozen=True, kw_only=True):
     """A consumer that would have failed, had the same change not updated it."""
 
@@ -122,6 +171,32 @@ class Unanalysed(Struct, frozen=True, kw_only=True):
     downstream: tuple[Dataset, ...] = ()
 
 
+class TaggedFlow(Struct, frozen=True, kw_only=True):
+    """Tagged data that reaches a dataset at the head, and did not at the base."""
+
+    tag: str
+    # The tag's name or value says that the data is personal, confidential or the like.
+    is_sensitive: bool
+    # The column that has the tag.
+    origin: Node
+    dataset: Dataset
+    # None for a consumer that reads a table which holds the data, and may or may not take that column.
+    column: str | None = None
+    kind: str = "table"
+    file: str | None = None
+    line: int | None = None
+    owners: tuple[str, ...] = ()
+
+
+class SincePush(Struct, frozen=True):
+    """How what fails differs from the report on an earlier commit of the same pull request."""
+
+    commit: str
+    # The names of the datasets.
+    broken: tuple[str, ...] = ()
+    mended: tuple[str, ...] = ()
+
+
 class ChangedFile(Struct, frozen=True):
     file: str
     status: Literal["read", "unread", "ignored"]
@@ -131,15 +206,19 @@ class ChangedFile(Struct, frozen=True):
 
 class Report(Struct, frozen=True, kw_only=True):
     verdict: Verdict
-    # Worst effect first; within an effect the most used consumers, then the nearest to the change.
+    # Worst effect first; within an effect what people use, the most used first; then the nearest.
     impacts: tuple[Impact, ...] = ()
     unanalysed: tuple[Unanalysed, ...] = ()
     runtime: tuple[Comparison, ...] = ()
     # The production jobs whose code the change touches.
     jobs: tuple[Job, ...] = ()
     edits: tuple[Edit, ...] = ()
+    row_effects: tuple[RowEffect, ...] = ()
     fixed: tuple[Fixed, ...] = ()
     warnings: tuple[Caution, ...] = ()
+    tagged: tuple[TaggedFlow, ...] = ()
+    # Only in a report that was posted over an earlier one.
+    since_push: SincePush | None = None
     # None unless the change renames something that has readers to mend.
     fix: Fix | None = None
     # Namespaces that nothing covers: any of them may hold a reader that we cannot see.

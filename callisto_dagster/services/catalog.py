@@ -204,6 +204,13 @@ class Catalog:
         """The known columns, in order. `dataset(...).schema_closed` says whether they are all."""
         return sorted(self._columns.rows(dataset), key=lambda row: row.position)
 
+    @property
+    def has_tags(self) -> bool:
+        return self._tags.frame.height > 0
+
+    def tagged_columns(self) -> list[str]:
+        return self._tags.frame["column"].drop_nulls().unique().to_list()
+
     def tags(self, dataset: Dataset) -> list[TagRow]:
         return self._tags.rows(dataset)
 

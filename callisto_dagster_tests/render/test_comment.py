@@ -38,6 +38,7 @@ def test_the_whole_comment(name):
 AMOUNT, REVENUE = hop(ORDERS, "amount"), hop(DAILY, "revenue")
 EDITED = impact("changed", "", AMOUNT, edited=True)
 DOWNSTREAM = impact("changed", "", AMOUNT, REVENUE)
+CHANGES = "the edit to `staging.stg_orders.amount` changes `mart.revenue_daily`"
 UNREAD = (Unanalysed(file="a.py", reason=""),)
 
 
@@ -56,15 +57,18 @@ UNREAD = (Unanalysed(file="a.py", reason=""),)
             ),
             "safe, 1 column added and nothing else changes",
         ),
-        (report("changes", impacts=(EDITED,)), "1 column changed, with no known effect downstream"),
+        (
+            report("changes", impacts=(EDITED,)),
+            "`staging.stg_orders.amount` changes, with no known effect downstream",
+        ),
         (
             report("changes", impacts=(impact("removed", "", hop(ORDERS), edited=True),)),
             "1 model removed, with no known effect downstream",
         ),
-        (report("changes", impacts=(EDITED, DOWNSTREAM)), "nothing fails, 1 downstream column changed"),
+        (report("changes", impacts=(EDITED, DOWNSTREAM)), f"nothing fails; {CHANGES}"),
         (
             report("changes", impacts=(DOWNSTREAM,), lineage_age_seconds=None),
-            "nothing fails in this repository, 1 downstream column changed",
+            f"nothing fails in this repository; {CHANGES}",
         ),
         (
             report("breaks", impacts=(impact("fails", "", hop(ORDERS)), impact("blocked", "", hop(DAILY)))),
@@ -79,7 +83,7 @@ UNREAD = (Unanalysed(file="a.py", reason=""),)
         ),
         (
             report("unknown", impacts=(DOWNSTREAM,), unanalysed=UNREAD),
-            "impact unknown, 1 file could not be analysed; at least 1 downstream column changed",
+            f"impact unknown, 1 file could not be analysed; {CHANGES}",
         ),
         (
             report(

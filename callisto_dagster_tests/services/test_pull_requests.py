@@ -36,15 +36,14 @@ def test_one_comment_is_posted_left_alone_and_edited(github):
     assert (stored.report, stored.comment) == (reviewed.report, comment["body"])
 
 
-def test_a_changed_literal_stays_out_of_the_comment(github):
+def test_a_changed_literal_of_the_repository_is_shown(github):
     workspace = connect(github)
     github.propose(
         "filter", {"models/orders.sql": MAIN["models/orders.sql"].replace("a-literal", "kim-4711")}
     )
     reviewed = post(workspace)
     assert reviewed.report.verdict == "changes"
-    assert "kim-4711" not in reviewed.comment
-    assert "a-literal" not in reviewed.comment
+    assert "filter changed: from `note <> 'a-literal'` to `note <> 'kim-4711'`" in reviewed.comment
 
 
 def test_docs_get_no_comment_but_one_on_reverted_code_is_corrected(github):

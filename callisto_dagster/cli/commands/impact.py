@@ -1,4 +1,5 @@
 import gc
+import shlex
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -67,6 +68,9 @@ def command(
             "--format", case_sensitive=False, help="Text for people, JSON for scripts, or the comment."
         ),
     ] = ReportFormat.text,
+    details: Annotated[
+        bool, typer.Option("--details", help="In the text, also print all that the comment folds away.")
+    ] = False,
 ) -> None:
     """Show what a change breaks or alters, column by column, on every platform."""
     wanted = _findings(fail_on)
@@ -80,7 +84,7 @@ def command(
     found = (
         _of_pull_request(pr, post, dialect) if pr else _of_folder(repo, base, head, dialect, manifest or [])
     )
-    _print(found, output)
+    _print(found, output, details, f"callisto fix --pr {pr}" if pr else _fix_command(base, head))
     if wanted & found.findings:
         raise typer.Exit(1)
 
@@ -113,11 +117,16 @@ def _of_folder(
         return review_folder(opened, folder or Path.cwd(), base, head, dialect=dialect, manifests=compiled)
 
 
-def _print(found: "Report", output: ReportFormat) -> None:
-    from callisto_dagster.render.formats.comment import comment
+def _fix_command(base: str | None, head: str | None) -> str:
+    refs = {"--base": base, "--head": head}
+    return " ".join(["callisto fix", *(f"{name} {shlex.quote(ref)}" for name, ref in refs.items() if ref)])
+
+
+def _print(found: "Report", output: ReportFormat, details: bool, fix_command: str) -> None:
+    from callisto_dagster.render.formats.comment import CommentOptions, comment
     from callisto_dagster.render.formats.report import report_text
 
     if output == ReportFormat.markdown:
-        print(comment(found))
+        print(comment(found, CommentOptions(fix_command=fix_command)))
     else:
-        report(found, output, report_text)
+        report(found, output, lambda _: report_text(found, details=details, fix_command=fix_command))

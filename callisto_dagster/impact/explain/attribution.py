@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from callisto_dagster.impact.explain.build_failures import find_build_failure
 from callisto_dagster.impact.explain.lineage_paths import Finding, LineagePath, best
+from callisto_dagster.impact.explain.quoting.own_files import OwnFiles
 from callisto_dagster.impact.propagate.names import Names
 from callisto_dagster.impact.propagate.relation_diff import RelationDiff, compare
 from callisto_dagster.impact.propagate.walk import Propagation, TablePair
@@ -12,7 +13,7 @@ from callisto_dagster.impact.units.unit import Dependency
 from callisto_dagster.model.report import Hop
 
 
-def attribute(propagation: Propagation, names: Names) -> dict[str, Finding]:
+def attribute(propagation: Propagation, names: Names, files: OwnFiles) -> dict[str, Finding]:
     """A finding for each compared table, ordered so that inputs come before their readers."""
     order = propagation.head.order
     pairs = sorted(
@@ -22,7 +23,7 @@ def attribute(propagation: Propagation, names: Names) -> dict[str, Finding]:
     # In a cycle a table comes before one that it reads; a second pass finds its cause.
     for _ in range(2 if propagation.head.looped else 1):
         for pair in pairs:
-            finding = Finding(pair, names.dataset(pair.table))
+            finding = Finding(pair, names.dataset(pair.table), files)
             if pair.differs:
                 _Tracer(finding, findings, _own_diff(pair, propagation)).trace()
             finding.failure = (

@@ -58,11 +58,8 @@ def cautions(finding: Finding, names: Names) -> Iterator[Caution]:
     if said := _by_build_rule(pair, full_refresh_warning):
         yield caution("full_refresh", said)
     if _keeps_history(pair) and not _is_by_task(finding, names) and (differing := _differing(finding)):
-        yield caution(
-            "history",
-            f"{name} keeps its earlier rows, and new ones will not match them in {differing}. "
-            "Rebuild or backfill it.",
-        )
+        said = f"{name} keeps its earlier rows, and new ones {differing}. Rebuild or backfill it."
+        yield caution("history", said)
     before, after = ([r.fingerprint for o in s.outputs for r in o.unloads] for s in (pair.base, pair.head))
     if before != after and not pair.is_new:
         yield caution("unload", f"The files that a hook of {name} unloads to a stage change too.")
@@ -145,5 +142,5 @@ def _is_by_task(finding: Finding, names: Names) -> bool:
 def _differing(finding: Finding) -> str:
     columns = [words.code(name) for name, path in finding.values.items() if path.evidence != "inferred"]
     if finding.rows and finding.rows.evidence != "inferred":
-        return "which rows are kept"
-    return words.listed(columns)
+        return "will be chosen by other rules"
+    return f"will not match them in {words.listed(columns, 3)}" if columns else ""

@@ -98,9 +98,10 @@ class _FieldWording(EditWording):
         if any(fault.field == name for output in self._pair.base.outputs for fault in output.faults):
             return "no longer fails in the same way"
         old, new = self._before.get(name), self._after.get(name)
-        texts = {column.expression for column in (old, new) if column}
-        if len(texts) == 2 and all(text and STAND_IN not in text.lower() for text in texts):
-            return super().of_value(name)
+        texts = [column.expression for column in (old, new) if column]
+        is_plain_sql = len(texts) == 2 and all(text and STAND_IN not in text.lower() for text in texts)
+        if is_plain_sql and (said := self.statements.of_column(name, (name, name))):
+            return said
         return "is defined differently, and may show other values"
 
 
@@ -114,7 +115,7 @@ class ConsumerRows(ImpactRows):
         self.wording, self._paths = _FieldWording(finding), paths
         self._fields = {**_fields(finding.pair.base), **_fields(finding.pair.head)}
         self._failures = list(self._find_failures())
-        if self._about.kind in ("dashboard", "workbook", "data_source"):
+        if self.about.kind in ("dashboard", "workbook", "data_source"):
             self._forget_renames()
         # A field that fails is reported as that, and not also as redefined.
         for name, _, _, _ in self._failures:
@@ -181,7 +182,7 @@ class ConsumerRows(ImpactRows):
             whole = replace(first.path[-1], node=self._finding.node())
             row = replace(first, column=None, path=(*first.path[:-1], whole))
             # The field may come from a refinement, or from a view that this one extends.
-            yield row if row.file == self._about.file else replace(row, file=self._about.file, line=None)
+            yield row if row.file == self.about.file else replace(row, file=self.about.file, line=None)
         yield from rows
 
     def _failure_words(self, path: LineagePath, output: Output, fault: Fault) -> str:

@@ -1,25 +1,25 @@
 """Describes the edit itself in sentences: renames, new expressions, changed filters and joins."""
 
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator
 from functools import cached_property
-from itertools import zip_longest
 
 from callisto_dagster.impact.explain import words
 from callisto_dagster.impact.explain.cautions import withdrawn_grants
 from callisto_dagster.impact.explain.lineage_paths import Finding
 from callisto_dagster.impact.explain.options import changed_options
+from callisto_dagster.impact.explain.quoting.statements import ClauseEdit, EditedStatements
+from callisto_dagster.impact.explain.quoting.text_diff import difference
 from callisto_dagster.impact.propagate.relation_diff import by_name, has_generated, retyped
+from callisto_dagster.impact.units.definitions import DefinedUnit, SeedUnit
 from callisto_dagster.impact.units.unit import Output
 from callisto_dagster.model.objects import RUNS_BY_ITSELF, is_run, object_kind, plain_name
 from callisto_dagster.model.report import Edit, EditKind
+from callisto_dagster.model.units import plural
 from callisto_dagster.readers.part import grouped
-from callisto_dagster.sql import Clause, Column
+from callisto_dagster.sql import Column
 from callisto_dagster.sql.objects.policies.attachments import policies_on
 
-_CLAUSE_NAMES = {
-    "having": "HAVING filter", "distinct": "DISTINCT", "qualify": "QUALIFY filter", "limit": "LIMIT",
-    "set_operation": "set operation",
-}  # fmt: skip
 _UNFILLED = "is no longer filled by this repository"
 
 
@@ -29,6 +29,10 @@ class EditWording:
     def __init__(self, finding: Finding) -> None:
         self._finding, self._pair = finding, finding.pair
         self._before, self._after = by_name(self._pair.base.relation), by_name(self._pair.head.relation)
+
+    @cached_property
+    def statements(self) -> EditedStatements:
+        return EditedStatements(self._pair, self._finding.files)
 
     @cached_property
     def renames(self) -> dict[str, str]:
@@ -44,9 +48,16 @@ class EditWording:
         left = {name for names in by_value.values() for name in names}
         for old, new in zip(self._before.values(), self._after.values(), strict=False):
             is_unpaired = new.name in left and old.name in diff.removed and old.name not in found
-            if is_unpaired and _inputs(old) & _inputs(new):
+            if is_unpaired and (_inputs(old) & _inputs(new) or self._are_declared_alike(old, new)):
                 found[old.name] = new.name
         return found
+
+    def _are_declared_alike(self, old: Column, new: Column) -> bool:
+        """In a CREATE TABLE, only its place and its type show that a column is the same."""
+        is_plain = not (old.sources or new.sources or old.expression or new.expression)
+        is_in_place = len(self._before) == len(self._after) and self._pair.edited
+        is_created = all(one.unit.sequence is None for one in self._pair.head.outputs if one.unit.differs)
+        return is_plain and is_in_place and is_created and bool(old.declared) and old.declared == new.declared
 
     @cached_property
     def _old_names(self) -> dict[str, str]:
@@ -75,12 +86,15 @@ class EditWording:
         if not (old and new and (old.sources or new.sources or old.expression or new.expression)):
             return "holds other values"
         if old.sources and not (new.sources or new.expression):
-            return f"is no longer filled from {words.code(_expression_of(old))}"
-        if not self.is_as_it_was(name):
-            return f"changes from {words.code(_expression_of(old))} to {words.code(_expression_of(new))}"
+            source = self.statements.last_step(name) or _copied(old)
+            return f"is no longer filled from {words.code(source)}"
+        if not new.expression and any(one.subtype != "IDENTITY" for one in new.sources) and old.expression:
+            return "is computed in another way"
+        if said := self.statements.of_column(name, (_copied(old), _copied(new))) or _of_inputs(old, new):
+            return said
         if self.clauses:
-            return f"may hold other values: {self.clauses[0][0]}"
-        return f"changes in a constant or an earlier step of {words.code(_expression_of(new))}"
+            return f"may hold other values: {self.clauses[0].words}"
+        return "keeps its expression, but may hold other values"
 
     def _of_policies(self, name: str) -> str | None:
         """How the policies on a column differ; with no name, those on the rows."""
@@ -104,11 +118,14 @@ class EditWording:
         return next((o.in_branches[name] for o in self._pair.head.outputs if name in o.in_branches), None)
 
     def is_as_it_was(self, name: str) -> bool:
-        """Whether the column keeps its type and its final expression, ignoring constants."""
+        """Whether the column keeps its type and its expressions."""
         old, new = self._before.get(name), self._after.get(name)
-        return bool(old and new and _expression_of(old) == _expression_of(new) and not retyped(old, new))
+        if not (old and new) or retyped(old, new):
+            return False
+        is_same = (old.expression or _copied(old)) == (new.expression or _copied(new))
+        return is_same and self.statements.keeps_its_steps(name)
 
-    @property
+    @cached_property
     def of_rows(self) -> str:
         if not self._pair.head.outputs:
             return f"it {_UNFILLED}"
@@ -138,8 +155,13 @@ class EditWording:
             return "a task that comes before the one which fills it changes"
         if any(output.unreadable for output in self._pair.head.outputs):
             return "its code changes, and cannot be read"
+        if said := None if self._is_unread else self.statements.of_rows:
+            return said
         diff = self._pair.diff
-        if _clauses(self._pair.head.outputs) and (diff.changed or self._pair.reshaped):
+        kinds = {clause.kind for output in self._pair.head.outputs for clause in output.clauses}
+        if kinds & {"distinct", "set_operation"} and self._pair.reshaped:
+            return "it drops duplicates by other columns, so it may keep other rows"
+        if kinds and (diff.changed or self._pair.reshaped):
             return "its rows depend on a column that changes"
         return "the way in which it gets its rows changes"
 
@@ -148,35 +170,44 @@ class EditWording:
         """Whether the SQL of either side is unreadable, in which case clauses cannot be compared."""
         return any(output.is_unbound for output in self._pair.outputs)
 
-    @cached_property
-    def clauses(self) -> list[tuple[str, int | None]]:
-        """Each changed filter, join, grouping and the like, with its line at the head."""
-        if self._is_unread or not self._pair.head.outputs:
-            return []
-        before, after = (_clauses(state.outputs) for state in (self._pair.base, self._pair.head))
-        lost, gained = _only_in(before, after), _only_in(after, before)
-        said = []
-        for kind in dict.fromkeys(clause.kind for clause in (*gained, *lost)):
-            olds, news = ([clause for clause in side if clause.kind == kind] for side in (lost, gained))
-            texts = {clause.text for clause in olds} & {clause.text for clause in news}
-            olds, news = (
-                sorted(side, key=lambda c: (c.text not in texts, c.text in texts and c.text))
-                for side in (olds, news)
-            )
-            said += [
-                (_clause_words(kind, old, new), new.line if new else None)
-                for old, new in zip_longest(olds, news)
-            ]
-        return said
+    @property
+    def clauses(self) -> list[ClauseEdit]:
+        return [] if self._is_unread or not self._pair.head.outputs else self.statements.clauses
+
+    @property
+    def _subject(self) -> str:
+        """The table; or the file, for code that is reported under its own name since it writes none."""
+        for unit in (output.unit for output in self._pair.outputs):
+            definition = unit.definition if isinstance(unit, DefinedUnit) else None
+            is_bare = definition and definition.kind == "script" and not definition.target
+            if is_bare and unit.file and unit.name == self._finding.dataset.name and unit.name in unit.file:
+                return words.code(unit.file)
+        return words.table(self._finding.dataset)
+
+    def _of_seed(self) -> str | None:
+        """How the lines of a seed differ, where it keeps its columns."""
+        seed = next((one.unit for one in self._pair.head.outputs if isinstance(one.unit, SeedUnit)), None)
+        if not (seed and seed.file) or self._pair.reshaped or self._pair.retyped or not self._finding.values:
+            return None
+        before, after = (Counter(text.splitlines()[1:]) for text in self._finding.files.texts(seed.file))
+        gained, lost = (after - before).total(), (before - after).total()
+        changed = min(gained, lost)
+        counts = {"changed": changed, "added": gained - changed, "removed": lost - changed}
+        said = words.listed([f"{plural(count, 'row')} {verb}" for verb, count in counts.items() if count])
+        columns = words.listed([words.code(name) for name in self._finding.values], 3)
+        return f"{said} in the seed" + (f", in {columns}" if gained == lost else "") if said else None
 
     def edits(self) -> Iterator[Edit]:
         pair, finding = self._pair, self._finding
-        name = words.table(finding.dataset)
+        name = self._subject
         if pair.is_new or pair.diff.gone:
             fate = "new" if pair.is_new else "deleted"
             yield self._edit("created" if pair.is_new else "deleted", f"{name} is {fate}")
             return
-        yield from self._column_edits()
+        if said := self._of_seed():
+            yield self.said_of_table(said)
+        else:
+            yield from self._column_edits()
         if withdrawn := withdrawn_grants(pair):
             yield self.said_of_table(withdrawn)
         options = changed_options(pair)
@@ -191,7 +222,7 @@ class EditWording:
         own_values = any(path.is_origin for path in finding.values.values())
         if finding.rows and finding.rows.is_origin and not self.clauses:
             unread = any(output.is_unbound for output in pair.head.outputs)
-            yield self._edit("unreadable" if unread else "rows", f"{name}: {self.of_rows}")
+            yield self.said_of_table(self.of_rows, "unreadable" if unread else "rows")
         elif (finding.rows and finding.rows.is_origin) or own_values:
             yield from (self._edit("rows", f"{name}: {said}", line=line) for said, line in self.clauses)
         kept = [
@@ -209,9 +240,9 @@ class EditWording:
         ):
             yield self._edit("refactored", f"{name} is rewritten and gives the same result")
 
-    def said_of_table(self, said: str) -> Edit:
-        joint = " " if said.startswith(("is ", "withdraws ")) else ": "
-        return self._edit("rows", words.table(self._finding.dataset) + joint + said)
+    def said_of_table(self, said: str, kind: EditKind = "rows") -> Edit:
+        joint = " " if said.startswith(("is ", "withdraws ", "changes ")) else ": "
+        return self._edit(kind, self._subject + joint + said)
 
     def _column_edits(self) -> Iterator[Edit]:
         for name, path in self._finding.shape.items():
@@ -219,8 +250,10 @@ class EditWording:
                 removed = name in self._pair.diff.removed
                 kind: EditKind = "renamed" if name in self.renames else "removed" if removed else "added"
                 yield self._column_edit(kind, name, self.of_shape(name))
+        rows = self._finding.rows
+        is_told_by_rows = bool(self.clauses or (rows and rows.is_origin))
         for name, path in self._finding.values.items():
-            if path.is_origin and not (self.clauses and self.is_as_it_was(name)):
+            if path.is_origin and not (is_told_by_rows and self.is_as_it_was(name)):
                 kind = "retyped" if self.of_type(name) else "redefined"
                 yield self._column_edit(kind, name, self.of_value(name))
 
@@ -252,25 +285,26 @@ def _inputs(column: Column) -> set[tuple[str, str]]:
     return {(source.table, source.column) for source in column.sources if source.type == "DIRECT"}
 
 
-def _expression_of(column: Column) -> str:
-    copied = sorted(f"{table.rpartition('.')[2]}.{name}" for table, name in _inputs(column))
-    return column.expression or ", ".join(copied) or column.name
+def _copied(column: Column) -> str:
+    names = sorted(f"{plain_name(table).rpartition('.')[2]}.{name}" for table, name in _inputs(column))
+    return ", ".join(names) or column.name
 
 
-def _clauses(outputs: Sequence[Output]) -> list[Clause]:
-    return [clause for output in outputs if output.unit.differs for clause in output.clauses]
+def _of_inputs(old: Column, new: Column) -> str | None:
+    """How a column differs whose expressions read the same."""
 
+    def named(inputs: set[tuple[str, str]]) -> str:
+        return words.listed([words.code(f"{plain_name(table)}.{name}") for table, name in sorted(inputs)], 2)
 
-def _only_in(clauses: list[Clause], others: list[Clause]) -> list[Clause]:
-    known = {clause.fingerprint for clause in others}
-    return [clause for clause in clauses if clause.fingerprint not in known]
-
-
-def _clause_words(kind: str, old: Clause | None, new: Clause | None) -> str:
-    name = _CLAUSE_NAMES.get(kind, kind)
-    if old and new and old.text == new.text:
-        return f"{name} changed: a constant in {words.code(new.text)}"
-    if old and new:
-        return f"{name} changed: from {words.code(old.text)} to {words.code(new.text)}"
-    text = (old or new).text  # type: ignore[union-attr]
-    return f"{name} {'added' if new else 'removed'}" + ("" if text == name else f": {words.code(text)}")
+    before, after = _inputs(old), _inputs(new)
+    if len(before) == len(after) == 1 and _copied(old) != _copied(new) and not new.expression:
+        return str(difference(_copied(old), _copied(new)))
+    if before - after and after - before:
+        return f"comes from {named(after - before)} in place of {named(before - after)}"
+    if before != after:
+        return (
+            f"also comes from {named(after - before)}"
+            if after - before
+            else (f"no longer comes from {named(before - after)}")
+        )
+    return None

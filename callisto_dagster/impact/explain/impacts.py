@@ -19,7 +19,7 @@ from callisto_dagster.impact.units.unit import Fault, Output, Unit
 from callisto_dagster.model.graph import CONSUMER_KINDS
 from callisto_dagster.model.names import Dataset, Node
 from callisto_dagster.model.objects import ROUTINE_KINDS, SCHEDULE, is_run, object_kind
-from callisto_dagster.model.report import CodePlace, Effect, Hop, Impact
+from callisto_dagster.model.report import CodePlace, Effect, Hop, Impact, rank_by_use
 from callisto_dagster.model.tables.catalog import DatasetRow
 from callisto_dagster.readers.part import grouped
 
@@ -39,13 +39,13 @@ _THROUGH_OBJECTS = {
 
 
 def ranked(impacts: list[Impact]) -> tuple[Impact, ...]:
-    """Worst first; then the most used consumers; then the nearest. A dataset's rows stay together."""
+    """Worst first; then what people use, and use most; then the nearest. A dataset's rows stay together."""
     lengths = grouped(((impact.dataset, _severity(impact)), len(impact.path)) for impact in impacts)
     distance = {group: min(found) for group, found in lengths.items()}
 
-    def rank(impact: Impact) -> tuple[int, bool, int, int, Dataset]:
-        severity = _severity(impact)
-        return severity, impact.stale, -(impact.uses or 0), distance[impact.dataset, severity], impact.dataset
+    def rank(impact: Impact) -> tuple[int, bool, int, int, int, Dataset]:
+        severity, use = _severity(impact), (rank_by_use(impact.kind), -(impact.uses or 0))
+        return severity, impact.stale, *use, distance[impact.dataset, severity], impact.dataset
 
     return tuple(sorted(impacts, key=rank))
 
@@ -270,19 +270,19 @@ class ImpactRows:
         through_rows: bool = False,
     ) -> Impact:
         return replace(
-            self._about,
+            self.about,
             column=column,
             effect=effect,
             evidence=path.evidence,
-            file=file or self._about.file,
+            file=file or self.about.file,
             reason=reason,
-            line=line if file or self._about.file else None,
+            line=line if file or self.about.file else None,
             path=path.hops,
             through_rows=through_rows,
         )
 
     @cached_property
-    def _about(self) -> Impact:
+    def about(self) -> Impact:
         """The fields that all impacts on this dataset share."""
         catalog, dataset, pair = self._index.catalog, self._finding.dataset, self._pair
         known = self._index.names.known(pair.table)

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+from callisto_dagster.impact.explain.quoting.own_files import OwnFiles
 from callisto_dagster.impact.propagate.walk import TablePair
 from callisto_dagster.impact.units.unit import Dependency, Fault, Output
 from callisto_dagster.model.names import EVIDENCE_RANK, Dataset, EdgeType, Evidence, Node, weakest
@@ -65,6 +66,7 @@ class Finding:
 
     pair: TablePair
     dataset: Dataset
+    files: OwnFiles
     # The best path to the table as a whole, whatever differs in it.
     table_path: LineagePath | None = None
     rows: LineagePath | None = None

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from callisto_dagster.model import code_spans
 from callisto_dagster.model.names import Dataset, Node
+from callisto_dagster.model.report import column_words
 
 _LONGEST_SQL = 120
 _BACKTICKED = re.compile(r"(?<![\w`])`([^`]+)`(?![\w`])")
@@ -20,7 +21,9 @@ def table(found: Dataset | Node) -> str:
 
 def column(node: Node, parts: int = 2) -> str:
     """The column, qualified by the last `parts` parts of its dataset's name."""
-    return code_spans.code(f"{_last(node.name, parts)}.{node.column}") if node.column else table(node)
+    if not node.column:
+        return table(node)
+    return code_spans.code(f"{_last(node.name, parts)}.{column_words(node.column)}")
 
 
 def listed(names: Sequence[str], limit: int = 5) -> str:
@@ -34,7 +37,7 @@ def listed(names: Sequence[str], limit: int = 5) -> str:
 
 def code(text: str) -> str:
     """A name or a piece of SQL, cut to a length that a table's cell can hold."""
-    text = _BACKTICKED.sub(r'"\1"', text)
+    text = _BACKTICKED.sub(r'"\1"', column_words(text))
     return code_spans.code(text if len(text) <= _LONGEST_SQL else text[: _LONGEST_SQL - 1] + "…")
 
 

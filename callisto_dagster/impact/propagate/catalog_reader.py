@@ -14,6 +14,7 @@ from callisto_dagster.model.tables.catalog import (
     JobRow,
     ScriptRow,
     TableEdgeRow,
+    TagRow,
 )
 from callisto_dagster.model.tables.code import CodeConsumerRow
 
@@ -40,6 +41,13 @@ class CatalogReader(Protocol):
     def datasets(self) -> list[DatasetRow]: ...
 
     def columns(self, dataset: Dataset) -> list[ColumnRow]: ...
+
+    @property
+    def has_tags(self) -> bool: ...
+
+    def tags(self, dataset: Dataset) -> list[TagRow]: ...
+
+    def tagged_columns(self) -> list[str]: ...
 
     def consumer(self, dataset: Dataset) -> ConsumerRow | None: ...
 

@@ -25,9 +25,9 @@ class DependencyIndex:
 
     def __init__(self, change: Change, repository: WriterIndex, job_files: Mapping[Job, str]) -> None:
         self.repository, self.names, self.catalog = repository, repository.names, repository.catalog
-        self._exposures = Exposures(change, self.names, self.catalog, self.is_new)
+        self.exposures = Exposures(change, self.names, self.catalog, self.is_new)
         self._account = AccountObjects(self.names.account, repository)
-        self.jobs = ProductionJobs(change.base, repository, self._exposures, job_files, self._account)
+        self.jobs = ProductionJobs(change.base, repository, self.exposures, job_files, self._account)
         self.edited = list(repository.edited)
         self._change = change
         self._extra: dict[tuple[int, str], list[Unit]] = defaultdict(list)
@@ -41,7 +41,7 @@ class DependencyIndex:
 
     def writers(self, side: int, table: str) -> list[Unit]:
         """The units that write the table, in the order in which they are assumed to run."""
-        units = self.repository.writers(side, table) + self._exposures.writers(table)
+        units = self.repository.writers(side, table) + self.exposures.writers(table)
         units += self._account.writers(table)
         units += self._extra.get((side, table), []) + self.jobs.writers(table)
         if len(units) < 2:
@@ -54,7 +54,7 @@ class DependencyIndex:
     def readers(self, table: str) -> list[Unit]:
         """The units that may read the table at the head."""
         in_code = self.repository.readers(table) + self._account.readers(table)
-        return in_code + self.jobs.readers(table) + self._exposures.readers(table)
+        return in_code + self.jobs.readers(table) + self.exposures.readers(table)
 
     def stored(self, side: int, table: str) -> Relation:
         """The table before any unit runs."""

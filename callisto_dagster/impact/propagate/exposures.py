@@ -1,6 +1,6 @@
 """Makes a unit of each dbt exposure that reads a table which the change reaches."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 
 from callisto_dagster.impact.propagate.catalog_reader import CatalogReader
 from callisto_dagster.impact.propagate.names import Names
@@ -19,6 +19,7 @@ class Exposures:
     ) -> None:
         self._names, self._catalog, self._is_new = names, catalog, is_new
         self.declared_names = {one.name for side in (change.base, change.head) for one in side.exposures}
+        self._change = change
         self._units: dict[str, ExposureUnit] = {}
         definitions = (one for side in (change.base, change.head) for one in side.definitions.values())
         named = {name for one in change.head.exposures for name in one.depends_on}
@@ -38,21 +39,24 @@ class Exposures:
         units = (self._unit(found) for word in spellings for found in self._by_input.get(word, ()))
         return [unit for unit in units if table in unit.reads]
 
+    def gained_reads(self) -> Iterator[tuple[ExposureUnit, str]]:
+        """Each exposure with each table that it reads only at the head."""
+        before = {one.id: one.depends_on for one in self._change.base.exposures}
+        for exposure in self._change.head.exposures:
+            gained = [name for name in exposure.depends_on if name not in before.get(exposure.id, ())]
+            yield from ((self._unit(exposure), table) for table in self._tables(exposure, gained))
+
+    def _tables(self, exposure: Exposure, names: Iterable[str]) -> Iterator[str]:
+        reader = Definition(
+            id=exposure.id, kind="test", name=exposure.name, file=exposure.file, fingerprint="", dialect=""
+        )
+        return (self._metrics.get(name) or self._names.read(name, reader) for name in names)
+
     def _unit(self, exposure: Exposure) -> ExposureUnit:
         same = (d for d in self._catalog.dataset_names.ending_in(exposure.name) if self._catalog.consumer(d))
         table = self._names.key(next(same, Dataset("dbt", exposure.name)))
         if table not in self._units:
-            reader = Definition(
-                id=exposure.id,
-                kind="test",
-                name=exposure.name,
-                file=exposure.file,
-                fingerprint="",
-                dialect="",
-            )
-            reads = (
-                self._metrics.get(name) or self._names.read(name, reader) for name in exposure.depends_on
-            )
+            reads = self._tables(exposure, exposure.depends_on)
             # A model that the change adds has no earlier data for the exposure's figures to differ from.
             self._units[table] = ExposureUnit(exposure, table, tuple(t for t in reads if not self._is_new(t)))
         return self._units[table]

@@ -22,7 +22,7 @@ from callisto_dagster.readers.reader import Change
 from callisto_dagster.sql import Relation, declare
 
 BASE, HEAD = 0, 1
-_NOT_RUN = ("fingerprint", "owners", "columns", "skipped", "line")
+_NOT_RUN = ("fingerprint", "owners", "columns", "skipped", "line", "tags")
 _CLASSES: dict[str, type[ScriptUnit | ModelUnit | SeedUnit | ConsumerUnit]] = {
     "script": ScriptUnit,
     "migration": ScriptUnit,

@@ -39,6 +39,7 @@ from callisto_dagster.readers.dbt.semantic.records import YamlPlace
 from callisto_dagster.readers.dbt.settings.file_settings import skipped_in_file
 from callisto_dagster.readers.dbt.settings.incremental import IncrementalRules
 from callisto_dagster.readers.dbt.settings.node_settings import changed_placement, skipped_settings
+from callisto_dagster.readers.dbt.settings.tags import data_tags
 from callisto_dagster.readers.dbt.templates.render import Renderer
 from callisto_dagster.readers.dbt.templates.usage import keys_in, literals
 from callisto_dagster.readers.dbt.validation.duplicates import duplicates
@@ -198,6 +199,7 @@ class _PartBuilder:
             incremental=incremental,
             columns=columns,
             contract=contract,
+            tags=data_tags(node, self._column),
             grants=frozenset(
                 (privilege.lower(), str(grantee).lower())
                 for privilege, grantees in node.config.get("grants", {}).items()

@@ -82,7 +82,15 @@ class Picture:
     """The place of the graph, which each format draws in its own way."""
 
 
-Block = Paragraph | Bullets | Grid | Fold | Picture
+@dataclass(frozen=True)
+class Code:
+    """Text whose lines and spaces matter, such as a patch."""
+
+    text: str
+    language: str = ""
+
+
+Block = Paragraph | Bullets | Grid | Fold | Picture | Code
 
 
 def text_of(piece: Piece) -> str:

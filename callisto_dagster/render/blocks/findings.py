@@ -2,12 +2,11 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import zip_longest
 
 from callisto_dagster.model import units
 from callisto_dagster.model.graph import is_consumer
 from callisto_dagster.model.names import Dataset, Node
-from callisto_dagster.model.report import Effect, Impact, Report
+from callisto_dagster.model.report import Effect, Impact, Report, is_used_by_people, rank_by_use
 from callisto_dagster.render.blocks.document import ShortNames
 
 FAILS, MAY_BREAK = "Fails", "May break"
@@ -22,12 +21,10 @@ _LABELS: dict[tuple[Effect, bool], str] = {
     ("changed", False): "Changed",
     ("changed", True): "May change",
 }
-# Nobody looks at these. When their table is not built, it is the dashboards that go stale.
-_BEHIND_DASHBOARDS = ("lookml_view", "explore", "datagroup")
 _RANKS = {label: rank for rank, label in enumerate(_LABELS.values())}
 _NOUNS = {
-    "table": "model", "view": "model", "ml": "ML model", "ml_model": "ML model", "files": "file set",
-    "lookml_view": "LookML view",
+    "table": "model", "view": "model", "ephemeral": "model", "ml": "ML model", "ml_model": "ML model",
+    "files": "file set", "lookml_view": "LookML view",
 }  # fmt: skip
 IRREGULAR_PLURALS = {"analysis": "analyses", "saved query": "saved queries"}
 
@@ -64,11 +61,9 @@ def unsaid_noun(kind: str, name: str) -> str:
 
 
 def findings(report: Report) -> list[ImpactGroup]:
-    """What happens downstream, and what fails among the edited models; the worst first."""
+    """What happens downstream, and what fails among the edited models, in the order in which to act."""
     groups: dict[tuple[str, Dataset], list[Impact]] = {}
     for impact in report.impacts:
-        if impact.effect == "blocked" and impact.kind in _BEHIND_DASHBOARDS:
-            continue
         # A worksheet is downstream of the calculated field that it shows, though one file holds both.
         is_downstream = not impact.edited or (is_field(impact) and len(impact.path) > 1)
         if impact.effect in ("fails", "blocked") or (is_downstream and impact.effect != "added"):
@@ -78,7 +73,23 @@ def findings(report: Report) -> list[ImpactGroup]:
         ImpactGroup(label, sorted([i for i in impacts if i.column] or impacts, key=lambda i: i.through_rows))
         for (label, _), impacts in groups.items()
     ]
-    return sorted(found, key=lambda finding: _RANKS[finding.label])
+    passed = {hop.node.dataset for finding in found for hop in finding.first.path[:-1]}
+    return sorted(found, key=lambda finding: _urgency(finding, finding.first.dataset in passed))
+
+
+def _urgency(finding: ImpactGroup, feeds_others: bool) -> tuple[int | bool, ...]:
+    """What fails; then what people use; then other models, those at the end of a chain first."""
+    first, use = finding.first, rank_by_use(finding.first.kind)
+    if finding.label == FAILS:
+        return 0, first.stale, use
+    is_used = is_used_by_people(first.kind) and not first.stale
+    if first.effect == "changed":
+        return 3 if is_used else 5, first.stale, use, _RANKS[finding.label], feeds_others
+    if is_used:
+        return 1, _RANKS[finding.label], use
+    # A LookML view only passes on to dashboards that its table is not built.
+    is_passed_on = first.effect == "blocked" and is_consumer(first.kind)
+    return 2 if first.may_break else 4, first.stale, is_passed_on, _RANKS[finding.label], use
 
 
 def affected_columns(report: Report) -> set[Node]:
@@ -105,25 +116,23 @@ def by_reason(found: Iterable[ImpactGroup]) -> list[ImpactGroup]:
 
 
 def foremost(found: Sequence[ImpactGroup], most: int) -> tuple[list[ImpactGroup], list[ImpactGroup]]:
-    """The shown and the hidden rows. Failures come first, then each kind in turn, so none is left out."""
-    chosen = dict.fromkeys([i for i, finding in enumerate(found) if finding.label == FAILS][: most * 2 // 3])
-    sorts: dict[tuple[str, str], list[int]] = {}
-    for index, finding in enumerate(found):
-        sorts.setdefault((finding.label, finding.noun), []).append(index)
-    chosen |= dict.fromkeys(
-        index for turn in zip_longest(*sorts.values()) for index in turn if index is not None
-    )
-    shown = set(list(chosen)[:most])
-    return [found[i] for i in sorted(shown)], [found[i] for i in range(len(found)) if i not in shown]
+    """The shown and the hidden rows. Many failures still leave a third of the rows to what people use."""
+    used = [at for at, one in enumerate(found) if one.label != FAILS and is_used_by_people(one.first.kind)]
+    shown = set(list(dict.fromkeys([*used[: most // 3], *range(min(most, len(found)))]))[:most])
+    return [found[at] for at in sorted(shown)], [one for at, one in enumerate(found) if at not in shown]
 
 
-def counted(found: Iterable[ImpactGroup], adjective: str = "") -> list[str]:
-    """The datasets of each kind: ["3 models", "1 dashboard"]. Only models take the adjective."""
+def counted(found: Iterable[ImpactGroup], adjective: str = "", *, only_models: bool = False) -> list[str]:
+    """The datasets of each kind: ["3 models", "1 sync"]. `only_models` applies to the adjective."""
     datasets: dict[str, set[Dataset]] = {}
     for finding in found:
-        kind = adjective + finding.noun if finding.noun == "model" else finding.noun
+        kind = finding.noun
         datasets.setdefault(kind, set()).add(finding.first.dataset)
-    return [units.plural(len(these), name, IRREGULAR_PLURALS.get(name)) for name, these in datasets.items()]
+    said = []
+    for kind, these in datasets.items():
+        before = "" if only_models and kind != "model" else adjective
+        said.append(units.plural(len(these), before + kind, before + IRREGULAR_PLURALS.get(kind, f"{kind}s")))
+    return said
 
 
 def names_in(report: Report) -> ShortNames:
@@ -131,4 +140,6 @@ def names_in(report: Report) -> ShortNames:
     datasets.update(hop.node.dataset for impact in report.impacts for hop in impact.path)
     datasets.update(fixed.dataset for fixed in report.fixed)
     datasets.update(dataset for item in report.unanalysed for dataset in item.downstream)
+    datasets.update(edit.dataset for edit in report.edits)
+    datasets.update(one for flow in report.tagged for one in (flow.dataset, flow.origin.dataset))
     return ShortNames(datasets)

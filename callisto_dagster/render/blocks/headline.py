@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Sequence
 
 from callisto_dagster.model.objects import OBJECT_KINDS
-from callisto_dagster.model.report import Impact, Report
+from callisto_dagster.model.report import Impact, Report, is_used_by_people
 from callisto_dagster.model.units import plural
 from callisto_dagster.render.blocks import figures
-from callisto_dagster.render.blocks.document import code, listed
+from callisto_dagster.render.blocks.document import code, listed, text_of
 from callisto_dagster.render.blocks.findings import (
     FAILS,
     IRREGULAR_PLURALS,
@@ -17,30 +17,44 @@ from callisto_dagster.render.blocks.findings import (
     counted,
     findings,
     is_field,
-    names_in,
     noun,
+    unsaid_noun,
 )
-from callisto_dagster.render.blocks.report_runtime import job_name
+from callisto_dagster.render.blocks.report.layout import clipped
+from callisto_dagster.render.blocks.report.places import Places
+from callisto_dagster.render.blocks.report.rows import inflating
+from callisto_dagster.render.blocks.report.runtime import job_name
 
 _MOST_KINDS = 3
 _MOST_JOBS = 2
+# A larger count of columns tells nobody what to check, so the datasets are counted.
+_MOST_COLUMNS = 20
+_LONGEST = 300
 
 
 def headline(report: Report) -> str:
     """Such as "1 model fails, 3 downstream columns affected; `orders_ingest` scans 4x the bytes"."""
-    if not report.touches_pipeline and not (report.impacts or report.unanalysed):
+    if not report.touches_pipeline:
         return "no pipeline code is changed"
-    clauses = [*_verdict(report, findings(report)), *_deployment(report), *_runtime(report)]
-    return "; ".join(clauses)
+    places, found = Places(report), findings(report)
+    alarms, verdict = _alarms(report, found, places), _verdict(report, found, places)
+    risks = [*_inflated(report, places), *_tagged(report, places)]
+    if alarms:
+        clauses = [alarms, *_blind(report), *risks]
+    elif risks and report.verdict == "safe":
+        clauses = [*risks, f"otherwise {verdict[0]}"]
+    else:
+        clauses = [*risks, *verdict]
+    clauses += [*_deployment(report), *_runtime(report)]
+    while len("; ".join(clauses)) > _LONGEST and clauses[2:]:
+        clauses.pop()
+    return "".join(map(text_of, clipped(["; ".join(clauses)], _LONGEST)))
 
 
-def _verdict(report: Report, found: Sequence[ImpactGroup]) -> list[str]:
-    if report.verdict == "safe":
-        return [_safe(report)]
+def _alarms(report: Report, found: Sequence[ImpactGroup], places: Places) -> str:
+    """What fails or may, with how far that reaches."""
     failing = [finding for finding in found if finding.label == FAILS]
     at_risk = [finding for finding in found if finding.label == MAY_BREAK]
-    blind = [f"{_unread(report)} could not be analysed"] if report.unanalysed else []
-    reach = _reach(report, found)
     alarms = []
     if failing:
         one = len({finding.first.dataset for finding in failing}) == 1
@@ -49,51 +63,128 @@ def _verdict(report: Report, found: Sequence[ImpactGroup]) -> list[str]:
         alarms.append(f"{listed(_kinds(at_risk), _MOST_KINDS)} may break")
     # A column that loads as NULL raises no error, so the headline must warn of it.
     if nulls := [impact.node for impact in report.impacts if impact.loads_null]:
-        which = plural(len(nulls), "column") if nulls[1:] else code(names_in(report).of_node(nulls[0]))
+        which = plural(len(nulls), "column") if nulls[1:] else places.node(nulls[0])
         alarms.append(f"{which} will load as NULL")
-    if alarms:
-        return [", ".join([*alarms, *reach]), *blind]
-    if blind:
-        return [f"impact unknown, {blind[0]}", *(f"at least {words}" for words in reach)]
-    if reach:
-        scope = "" if report.lineage_age_seconds is not None else " in this repository"
-        return [f"nothing fails{scope}, {reach[0]}"]
+    return ", ".join([*alarms, *_reach(report, found)]) if alarms else ""
+
+
+def _verdict(report: Report, found: Sequence[ImpactGroup], places: Places) -> list[str]:
+    """For a report with no alarm."""
+    if report.verdict == "safe":
+        return [_unbound(report, places) or _safe(report)]
+    changes = [_downstream(found, places)] if found else []
+    if blind := _blind(report):
+        return [f"impact unknown, {blind[0]}", *changes]
+    if changes:
+        return ["nothing fails" + (" in this repository" * (report.lineage_age_seconds is None)), *changes]
     fixed = f" and {plural(len(report.fixed), 'reader')} updated" if report.fixed else ""
-    return [f"{_own_change(report)}{fixed}, with no known effect downstream"]
+    return [f"{_own_change(report, places)}{fixed}, with no known effect downstream"]
+
+
+def _downstream(found: Sequence[ImpactGroup], places: Places) -> str:
+    """Such as "the edit to `orders.total` changes the dashboard `sales` and 3 models"."""
+    used = [one for one in found if is_used_by_people(one.first.kind) and not one.first.stale]
+    subjects = list({one.first.dataset: one for one in reversed(used or found)}.values())[::-1]
+    if len(subjects) <= 2:
+        what = listed([_named(one, places) for one in subjects], 2)
+    elif len(counted(subjects)) == 1:
+        what = f"{_named(subjects[0], places)} and {counted(subjects[1:], 'more ')[0]}"
+    else:
+        what = (
+            f"{listed(counted(subjects), _MOST_KINDS)}, such as {places.dataset(subjects[0].first.dataset)}"
+        )
+    starts = {one.path[0].node for finding in used or found for one in finding.impacts if one.path}
+    models = {node.dataset for node in starts}
+    is_sure = any(one.first.evidence != "inferred" for one in used or found)
+    if len(models) != 1:
+        return f"the edits {'change' if is_sure else 'may change'} {what}"
+    start = places.node(*starts) if len(starts) == 1 else places.dataset(*models)
+    return f"the edit to {start} {'changes' if is_sure else 'may change'} {what}"
+
+
+def _named(finding: ImpactGroup, places: Places) -> str:
+    dataset = finding.first.dataset
+    said = unsaid_noun(finding.first.kind, places.names.of(dataset))
+    return f"the {said} {places.dataset(dataset)}" if said else places.dataset(dataset)
+
+
+def _inflated(report: Report, places: Places) -> list[str]:
+    if not (repeats := inflating(report)):
+        return []
+    totals = list(dict.fromkeys(node for one in repeats for node in one.totals))
+    what = places.node(totals[0]) + (f" and {plural(len(totals) - 1, 'more total')}" if totals[1:] else "")
+    cause = "a join in" if "JOIN" in repeats[0].cause else "the edit to"
+    return [f"{cause} {places.dataset(repeats[0].dataset)} may repeat rows and inflate {what}"]
+
+
+def _tagged(report: Report, places: Places) -> list[str]:
+    flows = [flow for flow in report.tagged if flow.is_sensitive]
+    sure = [flow for flow in flows if flow.column]
+    if not flows:
+        return []
+    first, datasets = (sure or flows)[0], {flow.dataset for flow in sure or flows}
+    more = f" and {plural(len(datasets) - 1, 'more place')}" if len(datasets) > 1 else ""
+    verb = "newly reaches" if sure else "may newly reach"
+    return [f"{code(first.tag[:40])} data {verb} {places.dataset(first.dataset)}{more}"]
+
+
+def _unbound(report: Report, places: Places) -> str | None:
+    """An edit that changes nothing is not called safe while its model cannot be built."""
+    models = dict.fromkeys(one.dataset for one in report.warnings if one.kind == "already_broken")
+    names = [places.dataset(dataset) for dataset in models if dataset]
+    if not names:
+        return None
+    verb = "does" if len(names) == 1 else "do"
+    return f"{listed(names, 2)} {verb} not bind, before or after this change, which alters no existing data"
 
 
 def _kinds(found: Sequence[ImpactGroup], adjective: str = "") -> list[str]:
-    kinds = counted(found, adjective)
+    kinds = counted(found, adjective, only_models=True)
     return kinds if len(kinds) <= _MOST_KINDS else [plural(len(found), f"{adjective}dataset")]
 
 
 def _reach(report: Report, found: Sequence[ImpactGroup]) -> list[str]:
     """Counts the affected columns. A dataset without columns, such as a dashboard, is counted by kind."""
     columns = affected_columns(report)
+    columns = columns if len(columns) <= _MOST_COLUMNS else set()
     named = {node.dataset for node in columns}
     whole = [f for f in found if f.first.dataset not in named and f.label not in (FAILS, MAY_BREAK)]
     if any(finding.label == FAILS for finding in found):
         # The headline is about what fails. Tiles that wait for it are in the table.
         whole = [f for f in whole if not (f.first.effect == "blocked" and is_field(f.first))]
     parts = [plural(len(columns), "downstream column")] if columns else []
-    parts += _kinds(whole, "other " if columns else "downstream ")
+    parts += counted(whole, "other " if columns else "downstream ", only_models=True)
     labels = {finding.label for finding in found}
     verb = labels.pop().lower() if labels in ({"Changed"}, {"Removed"}) else "affected"
     return [f"{listed(parts, _MOST_KINDS + 1)} {verb}"] if parts else []
 
 
-def _own_change(report: Report) -> str:
+def _own_change(report: Report, places: Places) -> str:
     changed = [impact for impact in report.impacts if impact.effect != "added"]
     deleted = {impact.dataset for impact in changed if impact.effect == "removed" and not impact.column}
     renamed = {(edit.dataset, edit.column) for edit in report.edits if edit.kind == "renamed"}
+    kept = [impact for impact in changed if impact.dataset not in deleted]
     columns = Counter(
         (_column_noun(impact), "renamed" if (impact.dataset, impact.column) in renamed else impact.effect)
-        for impact in changed
-        if impact.column and impact.dataset not in deleted
+        for impact in kept
+        if impact.column and impact.effect != "changed"
     )
     parts = [f"{_datasets([i for i in changed if i.dataset in deleted])} removed"] if deleted else []
     parts += [f"{plural(count, what)} {word}" for (what, word), count in columns.items()]
+    if altered := [impact for impact in kept if impact.effect == "changed"]:
+        parts.append(_altered(altered, report, places))
     return ", ".join(parts) or f"{_datasets(changed)} changed"
+
+
+def _altered(impacts: Sequence[Impact], report: Report, places: Places) -> str:
+    datasets = list(dict.fromkeys(impact.dataset for impact in impacts))
+    if len(datasets) > 2:
+        return f"{_datasets(impacts)} change"
+    if len(datasets) == 2:
+        return f"{listed(list(map(places.dataset, datasets)), 2)} change"
+    kinds = {one.kind for one in report.row_effects if one.dataset == datasets[0]}
+    verb = "loses rows" if "removes_rows" in kinds else "gains rows" if "adds_rows" in kinds else "changes"
+    return f"{places.node(impacts[0].node) if len(impacts) == 1 else places.dataset(datasets[0])} {verb}"
 
 
 def _column_noun(impact: Impact) -> str:
@@ -129,10 +220,11 @@ def _safe(report: Report) -> str:
     )
 
 
-def _unread(report: Report) -> str:
+def _blind(report: Report) -> list[str]:
     files = {item.file for item in report.unanalysed if item.file}
     others = sum(item.file is None for item in report.unanalysed)
-    return listed([plural(n, what) for n, what in ((len(files), "file"), (others, "job")) if n], 2)
+    what = listed([plural(n, what) for n, what in ((len(files), "file"), (others, "job")) if n], 2)
+    return [f"{what} could not be analysed"] if what else []
 
 
 def _deployment(report: Report) -> list[str]:

@@ -1,13 +1,13 @@
 """The pull request comment."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from callisto_dagster.model import units
 from callisto_dagster.model.report import Report
-from callisto_dagster.render.blocks.document import Link, Words, joined
-from callisto_dagster.render.blocks.headline import headline
-from callisto_dagster.render.blocks.reports import DisplayLimits, ReportBlocks
+from callisto_dagster.render.blocks.document import Block, Fold, Link, Picture, Words, joined
+from callisto_dagster.render.blocks.reports import PATHS_TITLE, DisplayLimits, ReportBlocks
 from callisto_dagster.render.formats.markdown import Markdown, text
 from callisto_dagster.render.pictures.mermaid import mermaid
 from callisto_dagster.render.pictures.report_graph import report_drawing
@@ -15,15 +15,16 @@ from callisto_dagster.render.pictures.report_graph import report_drawing
 # The first line of our comment, by which it is found again.
 MARKER = "<!-- callisto:impact -->"
 # GitHub refuses more than 65,536 characters, and does not say how it counts them.
-MAX_BYTES = 60_000
+# The rest is room for the note of what fails, which the next review reads.
+MAX_BYTES = 56_000
 
 # Tried in turn until the comment fits. The last fits however long the names are.
 _LIMITS = (
     DisplayLimits(),
     DisplayLimits(folded=30),
-    DisplayLimits(folded=0),
-    DisplayLimits(lines=5, items=2, jobs=1, folded=0),
-    DisplayLimits(1, 1, 0, 0),
+    DisplayLimits(folded=30, patch=False),
+    DisplayLimits(folded=5, patch=False),
+    DisplayLimits(folded=0, patch=False),
 )
 _COMPACT = (
     "---\nconfig:\n  flowchart: {nodeSpacing: 32, rankSpacing: 60, padding: 8, wrappingWidth: 400}\n---"
@@ -39,23 +40,28 @@ class CommentOptions:
     files_url: str | None = None
     report_url: str | None = None
     mention_owners: bool = False
+    # What prints the patch for this change.
+    fix_command: str = "callisto fix"
 
 
 def comment(report: Report, options: CommentOptions | None = None) -> str:
     options = options or CommentOptions()
-    blocks, picture = ReportBlocks(report, options.files_url), _diagram(report)
+    blocks, picture = ReportBlocks(report, options.files_url, options.fix_command), _diagram(report)
     for limits in _LIMITS:
-        markdown = Markdown(picture if limits.lines == DisplayLimits.lines else None, options.mention_owners)
-        written = f"{MARKER}\n{_page(report, blocks, markdown, limits, options, '<sub>{}</sub>')}\n"
+        screen, folds = blocks.screen_and_folds(limits)
+        graph = [*([Picture()] if picture and limits.folded else []), *blocks.paths(limits)]
+        body = [*screen, *([Fold(PATHS_TITLE, graph)] if graph else []), *folds]
+        markdown = Markdown(picture, options.mention_owners)
+        written = f"{MARKER}\n{_page(blocks, body, markdown, options, '<sub>{}</sub>')}\n"
         if len(written.encode()) <= MAX_BYTES:
             break
     return written
 
 
 def plain_markdown(report: Report, options: CommentOptions, picture: str | None) -> str:
-    """The comment for a reader with neither HTML nor Mermaid, such as the Dagster UI."""
-    markdown = Markdown(picture, folds=False)
-    return _page(report, ReportBlocks(report, options.files_url), markdown, DisplayLimits(), options, "{}")
+    """The comment for a reader with neither HTML nor Mermaid, such as the Dagster UI. Its folds are open."""
+    blocks = ReportBlocks(report, options.files_url, options.fix_command)
+    return _page(blocks, blocks.body(DisplayLimits()), Markdown(picture, folds=False), options, "{}")
 
 
 def says_the_same(one: str, other: str) -> bool:
@@ -71,19 +77,14 @@ def knows_more(written: str, report: Report) -> bool:
 
 
 def _page(
-    report: Report,
-    blocks: ReportBlocks,
-    markdown: Markdown,
-    limits: DisplayLimits,
-    options: CommentOptions,
-    small: str,
+    blocks: ReportBlocks, body: Sequence[Block], markdown: Markdown, options: CommentOptions, small: str
 ) -> str:
     footer: list[Words] = [[part] for part in blocks.footer()]
     if options.report_url:
         footer.append([Link("Full report", options.report_url)])
     parts = [
-        f"### Callisto: {text(headline(report))}",
-        markdown.blocks(blocks.body(limits)),
+        f"### Callisto: {text(blocks.headline)}",
+        markdown.blocks(body),
         footer and small.format(markdown.words(joined(footer, " · "))),
     ]
     return "\n\n".join(part for part in parts if part)

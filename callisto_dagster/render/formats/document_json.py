@@ -7,6 +7,7 @@ from callisto_dagster.model.code_spans import spans, unmarked
 from callisto_dagster.render.blocks.document import (
     Block,
     Bullets,
+    Code,
     Fold,
     Grid,
     Link,
@@ -35,6 +36,8 @@ def _block(block: Block) -> Json | None:
         return {"type": "grid", "headers": headers, "rows": rows, "worded": block.worded}
     if isinstance(block, Fold):
         return {"type": "fold", "title": block.title, "blocks": blocks_json(block.blocks)}
+    if isinstance(block, Code):
+        return {"type": "code", "text": block.text, "language": block.language}
     return None
 
 

@@ -6,9 +6,11 @@ from dataclasses import dataclass
 from html import escape
 
 from callisto_dagster.model.code_spans import code, spans
+from callisto_dagster.model.secrets.addresses import ADDRESS, without_addresses
 from callisto_dagster.render.blocks.document import (
     Block,
     Bullets,
+    Code,
     Fold,
     Grid,
     Link,
@@ -24,22 +26,14 @@ _LONGEST_TEXT = 600
 _LONGEST_NAME = 200
 # Line breaks, control characters, and the marks that reverse the direction of text.
 _UNPRINTABLE = re.compile(r"[\s\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]+")
-# An Azure path has the same shape, after its `//`.
-_ADDRESS = re.compile(r"(?<![\w.+%/-])([\w.+%-]+)@[\w-]+(?:\.[\w-]+)+")
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_UNSHOWN = "\N{REPLACEMENT CHARACTER}"
 _HANDLE = re.compile(r"@[A-Za-z0-9][\w-]*(?:/[\w.-]+)?", re.ASCII)
 # GitHub finds mentions, references, links, emoji and formulas after it has read the Markdown, so a backslash
 # does not stop them. Only code does.
 _ACTIVE = re.compile(r"[@$]|#\d|://|www\.|:[\w+-]+:|\bGH-\d", re.IGNORECASE)
 _MARKUP = re.compile(r"[\\*\[\]<>~&`]|(?<![^\W_])_|_(?![^\W_])")
 _BLOCK_START = re.compile(r"^(\d*)([-+#=]|(?<=\d)[.)](?!\S))")
-
-
-def without_addresses(words: str) -> str:
-    """
-    >>> without_addresses("read by kim@acme.com from abfss://raw@acme.dfs.core.windows.net")
-    'read by kim@… from abfss://raw@acme.dfs.core.windows.net'
-    """
-    return _ADDRESS.sub(r"\1@…", words)
 
 
 def one_line(words: str, longest: int) -> str:
@@ -66,6 +60,13 @@ def _code(name: str) -> str:
     return code(one_line(name, _LONGEST_NAME).replace("\\|", "\\ |")) if name.strip() else name
 
 
+def _fenced(block: Code) -> str:
+    """The fence is longer than any run of backticks inside, so the text cannot end it."""
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", block.text))])
+    lines = block.text.replace("\r\n", "\n").removesuffix("\n")
+    return f"{fence}{block.language}\n{_CONTROLS.sub(_UNSHOWN, lines)}\n{fence}"
+
+
 @dataclass(frozen=True)
 class Markdown:
     # What stands for the graph: a Mermaid block or an image.
@@ -89,11 +90,11 @@ class Markdown:
             return self._grid(block)
         if isinstance(block, Fold):
             # Nobody is notified of what is folded away.
-            inside = Markdown(folds=self.folds).blocks(block.blocks)
+            inside = Markdown(self.picture, folds=self.folds).blocks(block.blocks)
             if not self.folds:
                 return f"**{text(block.title)}**\n\n{inside}"
             return f"<details>\n<summary>{escape(block.title)}</summary>\n\n{inside}\n\n</details>"
-        return self.picture
+        return _fenced(block) if isinstance(block, Code) else self.picture
 
     def _grid(self, grid: Grid) -> str:
         worded = grid.worded or len(grid.headers)
@@ -112,5 +113,5 @@ class Markdown:
             return f"**{text(piece.text)}**"
         if isinstance(piece, Owner):
             mentioned = self.mention_owners and _HANDLE.fullmatch(piece.text)
-            return piece.text if mentioned else text(_ADDRESS.sub(r"\1", piece.text))
+            return piece.text if mentioned else text(ADDRESS.sub(r"\1", piece.text))
         return text(text_of(piece))

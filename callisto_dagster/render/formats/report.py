@@ -10,7 +10,6 @@ from callisto_dagster.model.names import Node
 from callisto_dagster.model.report import Report, Verdict
 from callisto_dagster.render.blocks.document import Picture
 from callisto_dagster.render.blocks.findings import names_in
-from callisto_dagster.render.blocks.headline import headline
 from callisto_dagster.render.blocks.reports import DisplayLimits, ReportBlocks
 from callisto_dagster.render.formats.terminal import document_text, plain
 from callisto_dagster.render.pictures.mermaid import Tone
@@ -23,15 +22,22 @@ _VERDICT_STYLES: dict[Verdict, str] = {
     "safe": "green",
 }
 _TONE_STYLES: dict[Tone | None, str] = {"edited": "blue", "fails": "red", "risk": "yellow", None: "dim"}
-_LIMITS = DisplayLimits(lines=60, items=30, jobs=10, folded=0)
+_LIMITS = DisplayLimits(folded=1000)
 
 
-def report_text(report: Report) -> RenderableType:
-    blocks = ReportBlocks(report)
-    title = plain(f"Callisto: {unmarked(headline(report))}", f"bold {_VERDICT_STYLES[report.verdict]}")
+def report_text(
+    report: Report, *, details: bool = False, fix_command: str = "callisto fix"
+) -> RenderableType:
+    """The comment's first screen and its graph. Of the folds only the titles show, unless `details`."""
+    blocks = ReportBlocks(report, fix_command=fix_command)
+    title = plain(f"Callisto: {unmarked(blocks.headline)}", f"bold {_VERDICT_STYLES[report.verdict]}")
     drawn: list[RenderableType] = [title]
-    if (body := blocks.body(_LIMITS)) != [Picture()]:
-        drawn += ["", document_text(body, _trees(report))]
+    screen, folds = blocks.screen_and_folds(_LIMITS)
+    if screen or (details and folds):
+        drawn += ["", document_text([*screen, Picture(), *(folds if details else ())], _trees(report))]
+    if folds and not details:
+        titles = "; ".join(fold.title[0].lower() + fold.title[1:] for fold in folds)
+        drawn += ["", plain(f"With --details: {titles}.", "dim")]
     if footer := blocks.footer():
         drawn += ["", plain(" · ".join(footer), "dim")]
     return Group(*drawn)

@@ -8,6 +8,9 @@ from typing import TypeVar
 import polars as pl
 from msgspec.structs import replace
 
+from callisto_dagster.catalog.build.registry import MAX_BYTES, listed, stored_form, usable_entries
+from callisto_dagster.model.config.root import Config
+from callisto_dagster.model.errors import ConfigError
 from callisto_dagster.model.report import Caution, Edit, Impact, Report, Unanalysed
 from callisto_dagster.model.tables.events import RAW_EVENTS, RUNS
 from callisto_dagster.model.tree import Tree
@@ -22,6 +25,18 @@ _CONFLICT = (
     "{} conflicts with the target branch, so it is judged without the target's edits to it. "
     "Resolve the conflict to have those judged too."
 )
+
+
+def registered_tags(config: Config) -> dict[str, list[str]]:
+    """The registry file's tags, which count even with an empty store. A refresh reports its faults."""
+    if not config.catalog.registry:
+        return {}
+    try:
+        with config.path(config.catalog.registry).open("rb") as file:
+            content = stored_form(file.read(MAX_BYTES + 1), config.catalog.registry)
+    except (OSError, ConfigError):
+        return {}
+    return {tag: listed(texts) for tag, texts in usable_entries(content).tags.items()}
 
 
 def with_conflicts(report: Report, files: Sequence[str]) -> Report:

@@ -28,6 +28,7 @@ from callisto_dagster.readers.sql_text import written_names
 from callisto_dagster.services.cache import open_cache
 from callisto_dagster.services.catalog import Catalog
 from callisto_dagster.services.review.adjustments import (
+    registered_tags,
     with_conflicts,
     with_future_readers,
     with_target_files,
@@ -84,7 +85,14 @@ def _review(workspace: Workspace, proposal: Proposal, cache: Cache) -> Report:
         workspace.progress("Following the change")
         avro_datasets = partial(_avro_datasets, workspace.config, catalog)
         merged = proposal.on_default_branch or proposal.merged_at is not None
-        context = RepositoryContext(catalog, matches.jobs, matches.namespaces, avro_datasets, merged)
+        context = RepositoryContext(
+            catalog,
+            matches.jobs,
+            matches.namespaces,
+            avro_datasets,
+            merged,
+            registered_tags(workspace.config),
+        )
         analysis = analyse(change, context)
         # Only a report with impacts names owners.
         unowned = change.head.code_owners.problem if analysis.report.impacts else None

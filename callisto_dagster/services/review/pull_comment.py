@@ -9,8 +9,9 @@ from functools import cache, partial
 from callisto_dagster.model.errors import SourceError
 from callisto_dagster.model.report import Report
 from callisto_dagster.model.tables.reports import Delivery, PullRequestRow
-from callisto_dagster.render.formats.comment import MARKER, knows_more, says_the_same
+from callisto_dagster.render.formats.comment import MARKER, CommentOptions, comment, knows_more, says_the_same
 from callisto_dagster.services.review.reports import latest_report
+from callisto_dagster.services.review.since_push import commit_of, compared_with
 from callisto_dagster.services.workspace import Workspace
 from callisto_dagster.sources.hosts.host import CodeHost, Comment, Forbidden, NotFound, RateLimited
 
@@ -54,8 +55,17 @@ class OwnComment:
         # The oldest, so that all writers agree on it.
         self.found = next(iter(self._candidates), None)
 
-    def write(self, body: str) -> Comment:
-        """Edits the comment, or creates it if there is none that these credentials may edit."""
+    @property
+    def last_written(self) -> str:
+        """What our own comment says, or else the shared one."""
+        own = next(filter(self._is_ours, self._candidates), self.found)
+        return own.body if own else ""
+
+    def write(self, body: str, is_current: Callable[[Comment], bool] = lambda _: False) -> Comment:
+        """Edits the comment, or creates it if there is none that these credentials may edit.
+
+        Another's comment that may not be edited is left to stand alone if it `is_current`.
+        """
         for candidate in self._candidates:
             try:
                 edited = self._host.edit_comment(candidate, body)
@@ -64,17 +74,19 @@ class OwnComment:
             except Forbidden:
                 if self._is_ours(candidate):
                     raise
-                continue
+                if not is_current(candidate):
+                    continue
+                edited = candidate
             self.found = candidate
             return edited
         self.found = None
         return self._create(body)
 
     def replace_later_ones(self, body: str) -> None:
-        """Overwrites our duplicates of the comment that was found. `body` must not hold the marker."""
+        """Overwrites the duplicates of the comment that was found. `body` must not hold the marker."""
         for candidate in self._candidates:
-            if self.found and candidate.id > self.found.id and self._is_ours(candidate):
-                with suppress(NotFound):
+            if self.found and candidate.id > self.found.id:
+                with suppress(NotFound, Forbidden):
                     self._host.edit_comment(candidate, body)
 
     def _create(self, body: str) -> Comment:
@@ -91,33 +103,54 @@ class OwnComment:
     def _marked(self) -> list[Comment]:
         return [found for found in self._host.comments(self._number) if found.body.startswith(self._marker)]
 
-    def _is_ours(self, comment: Comment) -> bool:
-        return bool(comment.author and comment.author.lower() == self._host.login.lower())
+    def _is_ours(self, found: Comment) -> bool:
+        return bool(found.author and found.author.lower() == self._host.login.lower())
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A report with the comment that says it."""
+
+    report: Report
+    body: str
 
 
 def deliver(
-    workspace: Workspace, host: CodeHost, pull: PullRequestRow, target: str, report: Report, body: str
-) -> Delivered:
+    workspace: Workspace,
+    host: CodeHost,
+    pull: PullRequestRow,
+    target: str,
+    report: Report,
+    options: CommentOptions,
+) -> tuple[Draft, Delivered]:
     """Posts or edits the comment. `target` is the `target_token` of the base branch as reviewed."""
+
+    @cache
+    def after(earlier_comment: str) -> Draft:
+        compared, note = compared_with(earlier_comment, report)
+        return Draft(compared, comment(compared, options) + note)
+
     last = latest_report(workspace, pull.repository, pull.number)
-    last_url = last.row.comment_url if last else None
+    last_url, stored = (last.row.comment_url, last.comment) if last else (None, "")
     # If the base branch moved and the report is the same, do nothing, even if the comment was deleted.
-    if last and last_url and last.row.target_token != target and _same_report(last.comment, body):
-        return Delivered("unchanged", last_url)
+    if last and last_url and last.row.target_token != target and _same_report(stored, after(stored).body):
+        return after(stored), Delivered("unchanged", last_url)
     if workspace.config.github.dry_run:
-        return Delivered("dry_run")
+        return after(stored), Delivered("dry_run")
     find = partial(
         OwnComment, host, pull.number, MARKER, _sharing(host, workspace.config.github.login, last_url)
     )
-    delivered = _write(host, own := find(), report, body)
+    own = find()
+    draft = after(own.last_written or stored)
+    delivered = _write(host, own, draft)
     if delivered.delivery == "posted":
         # One push starts both the sensor and the workflow, so the other may have posted a moment earlier.
         with suppress(SourceError):
             own = find()
         if own.found and own.found.url != delivered.url:
-            delivered = _write(host, own, report, body)
+            delivered = _write(host, own, draft)
     own.replace_later_ones(f"Callisto's report is in [an earlier comment]({delivered.url}).")
-    return delivered
+    return draft, delivered
 
 
 def _sharing(host: CodeHost, login: str, last_url: str | None) -> Callable[[Comment], bool]:
@@ -131,7 +164,8 @@ def _same_report(one: str, other: str) -> bool:
     return says_the_same(_FILE_LINK.sub(r"/\2", one), _FILE_LINK.sub(r"/\2", other))
 
 
-def _write(host: CodeHost, own: OwnComment, report: Report, body: str) -> Delivered:
+def _write(host: CodeHost, own: OwnComment, draft: Draft) -> Delivered:
+    report, body = draft.report, draft.body
     # With no pipeline code, nothing is posted. An existing comment is still edited to say so.
     if not (own.found or report.touches_pipeline):
         return Delivered("not_needed")
@@ -139,7 +173,14 @@ def _write(host: CodeHost, own: OwnComment, report: Report, body: str) -> Delive
         return Delivered("unchanged", own.found.url)
     if own.found and knows_more(own.found.body, report):
         return Delivered("unchanged", own.found.url, said=_KNOWS_MORE)
-    written = own.write(body)
+
+    def is_current(other: Comment) -> bool:
+        """Without stored lineage there is nothing to add to a report on the same commit."""
+        return commit_of(other.body) == report.head_commit and report.lineage_age_seconds is None
+
+    written = own.write(body, is_current)
+    if own.found and written is own.found:
+        return Delivered("unchanged", written.url)
     if own.found:
         return Delivered("edited", written.url)
     advice = ""

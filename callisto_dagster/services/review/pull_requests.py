@@ -50,7 +50,8 @@ def review_pull_request(
         pull = _with_trial_merges(workspace, found.row)
         with host.trees() as tree_at:
             report, _ = _report(workspace, host, pull, pull_sides(host, tree_at, found), dialect)
-        return _written(config, host, pull, report)
+        options = _options(config, host, pull)
+        return Reviewed(report, options, comment(report, options))
     if (fix := workspace.connections.missing_login(config)) and not config.github.dry_run:
         raise ConfigError("posting a comment needs credentials", next_step=fix)
     return _review_and_post(workspace, host, name.number, dialect)
@@ -92,18 +93,19 @@ def _review_and_post(workspace: Workspace, host: CodeHost, number: int, dialect:
         assert sides.target_commit
         target = target_token(tree_at(sides.target_commit))
     report = _as_before_the_merge(workspace, pull, report)
-    reviewed, name = _written(workspace.config, host, pull, report), PullName(host.repository, number)
+    options, name = _options(workspace.config, host, pull), PullName(host.repository, number)
     with workspace.store.alone_with(str(name).lower()):
         now = host.pull(number).row
         if (now.head_commit, now.base_branch) != (pull.head_commit, pull.base_branch):
             record_pulls(workspace, host.repository, [now])
-            return dataclasses.replace(reviewed, said="Posted nothing: the pull request changed meanwhile.")
-        delivered = deliver(workspace, host, pull, target, report, reviewed.comment)
-        row = _row(name, pull.base_branch, report, reviewed.comment, delivered)
+            said = "Posted nothing: the pull request changed meanwhile."
+            return Reviewed(report, options, comment(report, options), said=said)
+        draft, delivered = deliver(workspace, host, pull, target, report, options)
+        row = _row(name, pull.base_branch, draft.report, draft.body, delivered)
         token = runtime_token(snapshot, row.jobs, reference(pull)) if row.files else ""
         row = replace(row, manifest_artifact=artifact, runs_token=token, target_token=target)
         workspace.store.upsert(IMPACT_REPORT, [row])
-    return dataclasses.replace(reviewed, row=row, said=str(delivered))
+    return Reviewed(draft.report, options, draft.body, row, str(delivered))
 
 
 def _with_trial_merges(workspace: Workspace, pull: PullRequestRow) -> PullRequestRow:
@@ -153,15 +155,15 @@ def _as_before_the_merge(workspace: Workspace, pull: PullRequestRow, report: Rep
     return replace(stored.report, runtime=report.runtime, lineage_age_seconds=report.lineage_age_seconds)
 
 
-def _written(config: Config, host: CodeHost, pull: PullRequestRow, report: Report) -> Reviewed:
+def _options(config: Config, host: CodeHost, pull: PullRequestRow) -> CommentOptions:
     public = config.github.public_url
-    options = CommentOptions(
+    return CommentOptions(
         files_url=host.files_url(pull),
         report_url=public
         and f"{quote(public.rstrip('/'), safe=':/%')}/#/reports/{pull.repository}/{pull.number}",
         mention_owners=config.github.mention_owners,
+        fix_command=f"callisto fix --pr {pull.repository}#{pull.number}",
     )
-    return Reviewed(report, options, comment(report, options))
 
 
 def _row(

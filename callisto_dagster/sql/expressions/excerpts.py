@@ -54,9 +54,10 @@ class Excerpts:
 
     def __init__(self) -> None:
         self.dialect = ""
-        # Both by fingerprint.
+        # By the fingerprint of the clause, of the column's values, and of the relation's rows.
         self.clauses: dict[str, ClauseNodes] = {}
         self.values: dict[str, Value] = {}
+        self.controls: dict[str, Value] = {}
         self._written: dict[int, Excerpt] = {}
 
     def clause(self, fingerprint: str, may_show: MayShow) -> Excerpt:
@@ -73,7 +74,15 @@ class Excerpts:
     def steps(self, fingerprints: Iterable[str], may_show: MayShow) -> list[Excerpt]:
         """The expressions that compute these columns, through all of the script's CTEs; the last first."""
         values = [self.values[one] for one in fingerprints if one in self.values]
-        nodes = {id(one.node): one.node for one in reachable(values, _operands) if one.node is not None}
+        return self._steps(reachable(values, _operands), may_show)
+
+    def row_steps(self, fingerprints: Iterable[str], may_show: MayShow) -> list[Excerpt]:
+        """The expressions on which the rows of these relations depend."""
+        values = [self.controls[one] for one in fingerprints if one in self.controls]
+        return self._steps(reachable(values, lambda value: value.inputs), may_show)
+
+    def _steps(self, values: Iterable[Value], may_show: MayShow) -> list[Excerpt]:
+        nodes = {id(value.node): value.node for value in values if value.node is not None}
         steps = [node for node in nodes.values() if not any(id(one) in nodes for one in _around(node))]
         for node in steps:
             if id(node) not in self._written:

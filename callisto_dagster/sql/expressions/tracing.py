@@ -153,6 +153,9 @@ def export(name: str, rel: Rel, session: BindSession) -> Relation:
     ]
     if session.explain:
         columns = [_explained(*pair, session) for pair in zip(columns, rel.values, strict=True)]
+    if session.excerpts:
+        session.excerpts.values.update((value.fp, value) for value in rel.values)
+        session.excerpts.controls[rel.rows] = rel.control
     row_sources = sources_of(rel.control, session)
     keys = _named_keys(rel, session)
     return Relation(name, tuple(columns), rel.rows, row_sources, keys, unlisted, join_chain=rel.join_chain)
@@ -164,8 +167,6 @@ def _fields(value: Value, session: BindSession) -> tuple[tuple[str, ...], ...]:
 
 
 def _explained(column: Column, value: Value, session: BindSession) -> Column:
-    if session.excerpts:
-        session.excerpts.values[value.fp] = value
     node = _computation(value)
     line = session.place(node)[0] if node else session.selected_at.get(column.name, session.line)
     return replace(column, expression=session.words.of(node) if node else "", line=line)

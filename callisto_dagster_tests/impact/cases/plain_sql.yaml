@@ -19,13 +19,12 @@ cases:
     verdict: changes
     impacts: [removed stg.amount, added stg.total]
     says: ["updated for `stg.amount`"]
-  a changed literal is described and not shown:
+  a changed literal of the repository is shown:
     head: {stg.sql: "create table db.s.stg as select id, amount, kind from db.raw.orders where kind <> 'hidden'"}
     verdict: changes
     impacts: [changed stg.id, changed stg.amount, changed stg.kind, changed daily.kind, changed daily.revenue,
               changed top.best, changed top.kinds]
-    says: ["filter changed: a constant in"]
-    never: [secret, hidden]
+    says: ["filter changed: from `kind <> 'secret'` to `kind <> 'hidden'`"]
   a changed expression reaches only what is made from it:
     head: {stg.sql: "create table db.s.stg as select id, amount / 100 as amount, kind from db.raw.orders where kind <> 'secret'"}
     verdict: changes

@@ -8,9 +8,11 @@ from callisto_dagster.model.runtime import METRIC_LABELS, Comparison, MetricChan
 from callisto_dagster.render.blocks import figures
 from callisto_dagster.render.blocks.document import Block, Bullets, Fold, Paragraph, ShortNames, code, grid
 from callisto_dagster.render.blocks.jobs import metric_cells
+from callisto_dagster.render.blocks.report.layout import DisplayLimits, Section
 
 _MOST_LINES = 12
 _MOST_NOTES = 5
+_MOST_BASELINES = 3
 
 
 def job_name(job: Job) -> str:
@@ -18,17 +20,34 @@ def job_name(job: Job) -> str:
     return code(job.name if "/" in job.name else ".".join(job.name.split(".")[-2:]))
 
 
-def runtime_blocks(comparisons: Sequence[Comparison], shown: int, folded: int) -> Iterator[Block]:
-    """A table each for `shown` jobs, and `folded` more collapsed. Jobs that have not run yet share one."""
-    waiting = [found for found in comparisons if found.case == "baseline_only" and len(comparisons) > 1]
-    yield from _tables([found for found in comparisons if found not in waiting], shown, folded)
-    if waiting:
-        yield from _baselines(waiting, shown * 3)
-
-
-def _baselines(waiting: Sequence[Comparison], most: int) -> Iterator[Block]:
+def runtime_section(comparisons: Sequence[Comparison], limits: DisplayLimits) -> Section:
+    """A table for each job whose new version has run. The others share one, of their baselines."""
+    waiting = [found for found in comparisons if found.after is None and len(comparisons) > 1]
     # Those whose SQL suggests a change of cost come first.
-    shown = sorted(waiting, key=lambda found: not found.hints)[:most]
+    waiting.sort(key=lambda found: not found.hints)
+    measured = [found for found in comparisons if found.after is not None or not waiting]
+    most_folded = limits.folded // 10
+    tables = [list(_comparison(found)) for found in measured[: limits.jobs + most_folded]]
+    # The baselines count as one item, after the tables.
+    has_baselines = bool(waiting) and len(measured) < limits.jobs
+
+    def shown(count: int) -> list[Block]:
+        baselines = _baselines(waiting[:_MOST_BASELINES]) if count > len(measured) else ()
+        return [*(block for table in tables[:count] for block in table), *baselines]
+
+    def folded(count: int) -> list[Fold]:
+        unshown = waiting[_MOST_BASELINES:] if count > len(measured) else waiting
+        jobs = len(measured[count:]) + len(unshown)
+        inside = [block for table in tables[count:] for block in table]
+        inside += _baselines(unshown[: limits.folded])
+        inside += _left_out(len(measured[len(tables) :]) + len(unshown[limits.folded :]))
+        title = f"Runtime of {units.plural(jobs, 'more job' if count else 'job')}"
+        return [Fold(title, inside)] if jobs else []
+
+    return Section(min(len(measured), limits.jobs) + has_baselines, shown, folded)
+
+
+def _baselines(shown: Sequence[Comparison]) -> Iterator[Block]:
     medians = [{c.metric: c.before.median for c in found.changes if c.before} for found in shown]
     metrics = [m for m in METRIC_LABELS if m != "records_read" and any(m in known for known in medians)]
     rows = [
@@ -44,24 +63,11 @@ def _baselines(waiting: Sequence[Comparison], most: int) -> Iterator[Block]:
     yield from grid(headers, rows, worded=2, whole=True)
     if hints := [[f"{job_name(found.job)}: {hint}"] for found in shown for hint in found.hints[:_MOST_NOTES]]:
         yield Bullets(hints)
-    yield from _left_out(len(waiting) - len(shown))
 
 
 def _left_out(jobs: int) -> list[Block]:
     said = f"Runtime is left out for {units.plural(jobs, 'more job')}: see `callisto compare`."
     return [Paragraph([said])] if jobs else []
-
-
-def _tables(comparisons: Sequence[Comparison], shown: int, folded: int) -> Iterator[Block]:
-    for comparison in comparisons[:shown]:
-        yield from _comparison(comparison)
-    rest = comparisons[shown:]
-    inside = [block for comparison in rest[:folded] for block in _comparison(comparison)]
-    inside += _left_out(len(rest[folded:]))
-    if rest and folded:
-        yield Fold(f"Runtime of {units.plural(len(rest), 'more job')}", inside)
-    else:
-        yield from inside
 
 
 def _comparison(comparison: Comparison) -> Iterator[Block]:

@@ -1,0 +1,212 @@
+"""Compares the clauses and the steps of a table's edited SQL at the base and at the head."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, cached_property, partial
+from typing import NamedTuple
+
+from callisto_dagster.impact.explain import words
+from callisto_dagster.impact.explain.quoting.own_files import OwnFiles
+from callisto_dagster.impact.explain.quoting.stand_ins import readable, stands_for_code
+from callisto_dagster.impact.explain.quoting.text_diff import Difference, difference, likeness, opening
+from callisto_dagster.impact.propagate.walk import TablePair
+from callisto_dagster.impact.units.unit import EditedSql, Output, TableState
+from callisto_dagster.readers.part import grouped
+from callisto_dagster.sql.expressions.excerpts import Excerpt
+
+_CLAUSE_NAMES = {
+    "having": "HAVING filter", "distinct": "DISTINCT", "qualify": "QUALIFY filter", "limit": "LIMIT",
+    "set_operation": "set operation",
+}  # fmt: skip
+# Two clauses or steps that have less in common are not taken for versions of each other.
+_ALIKE = 0.5
+# Finding the closest pairs takes quadratic time.
+_MOST_PAIRED = 40
+
+
+class ClauseEdit(NamedTuple):
+    words: str
+    # At the head.
+    line: int | None
+
+
+class _QuotedClause(NamedTuple):
+    # Such as "filter", or "a hook's DELETE".
+    name: str
+    excerpt: Excerpt
+    line: int
+
+
+class EditedStatements:
+    def __init__(self, pair: TablePair, files: OwnFiles) -> None:
+        self._pair = pair
+        own = (output.unit.file for output in pair.outputs if output.unit.differs)
+        self._may_show = partial(files.may_show, tuple(dict.fromkeys(filter(None, own))))
+        self._steps = cache(self._find_steps)
+
+    def of_column(self, name: str, copied: tuple[str, str]) -> str | None:
+        """How the expressions behind a column differ. `copied` has its inputs on each side, as SQL."""
+        before, after = self._steps(name)
+        if bool(before) != bool(after):
+            old, new = before[0].text if before else copied[0], after[0].text if after else copied[1]
+            return str(difference(old, new)) if old != new else None
+        found = _step_difference(before, after)
+        if found is None:
+            return None
+        step, said = found
+        is_last = step in (before[0], after[0]) or step.label in ("", name.strip('"').lower())
+        return str(said) if is_last else f"is made from {words.code(step.label)}, which {said}"
+
+    def keeps_its_steps(self, name: str) -> bool:
+        """Whether the same expressions compute the column, whatever their inputs are called."""
+        before, after = (Counter(step.shape for step in side) for side in self._steps(name))
+        return before.keys() == after.keys()
+
+    def last_step(self, name: str) -> str | None:
+        """The expression that gave the column its values at the base."""
+        return next((step.text for step in self._steps(name)[0]), None)
+
+    @cached_property
+    def of_rows(self) -> str | None:
+        """The expression that differs behind filters, joins and groupings that read as they did."""
+        found = _step_difference(*self._steps(None))
+        if found is None:
+            return None
+        step, said = found
+        subject = words.code(step.label) if step.label and not step.label.startswith("_") else "an expression"
+        return f"its rows depend on {subject}, which {said}"
+
+    @cached_property
+    def clauses(self) -> list[ClauseEdit]:
+        """Each filter, join, grouping and the like that is added, removed or changed."""
+        base, head = self._pair.base, self._pair.head
+        lost, gained = (
+            grouped((one.name, one) for one in self._clauses_only_in(*sides))
+            for sides in ((base, head), (head, base))
+        )
+        edits: dict[str, ClauseEdit] = {}
+        for name in dict.fromkeys((*gained, *lost)):
+            lines = {one.excerpt: one.line for one in gained[name]}
+            olds, news = ([one.excerpt for one in side[name]] for side in (lost, gained))
+            for old, new in _paired(olds, news, _clause_likeness):
+                said = _clause_words(name, old, new)
+                edits.setdefault(said, ClauseEdit(said, lines[new] if new else None))
+        return list(edits.values())
+
+    def clause_at(self, line: int | None, blanked: str) -> str:
+        """A clause of the head with its literals, from its line and its `Clause.text`."""
+        for output in self._pair.head.outputs:
+            for clause in output.clauses:
+                if (clause.line, clause.text) == (line, blanked) and (
+                    sql := _holder(output, clause.fingerprint)
+                ):
+                    return readable(sql.excerpts.clause(clause.fingerprint, self._may_show).text)
+        return readable(blanked)
+
+    def _clauses_only_in(self, state: TableState, other: TableState) -> Iterator[_QuotedClause]:
+        seen = {clause.fingerprint for one in other.outputs if one.unit.differs for clause in one.clauses}
+        for output in (one for one in state.outputs if one.unit.differs):
+            for clause in output.clauses:
+                sql = _holder(output, clause.fingerprint)
+                if sql is None or clause.fingerprint in seen:
+                    continue
+                seen.add(clause.fingerprint)
+                excerpt = _readable(sql.excerpts.clause(clause.fingerprint, self._may_show))
+                name = _CLAUSE_NAMES.get(clause.kind, clause.kind)
+                if excerpt.label and clause.kind == "filter":
+                    name = f"{excerpt.label.upper()} condition"
+                yield _QuotedClause(f"a hook's {name}" if sql.is_hook else name, excerpt, clause.line)
+
+    def _find_steps(self, name: str | None) -> list[list[Excerpt]]:
+        """On each side, the steps behind a column, or behind the rows for None."""
+        return [
+            list(dict.fromkeys(step for output in state.outputs for step in self._steps_in(output, name)))
+            for state in (self._pair.base, self._pair.head)
+        ]
+
+    def _steps_in(self, output: Output, name: str | None) -> Iterator[Excerpt]:
+        field = (output.fields or {}).get(name or "")
+        for sql in output.edited_sql:
+            if name is None:
+                steps = sql.excerpts.row_steps((one.rows for one in sql.relations), self._may_show)
+            elif field and field.relation:
+                steps = sql.excerpts.steps((one.value for one in field.relation.columns), self._may_show)
+            else:
+                columns = (one for table in reversed(sql.relations) for one in table.columns)
+                steps = sql.excerpts.steps((one.value for one in columns if one.name == name), self._may_show)
+            yield from map(_readable, steps)
+
+
+def _holder(output: Output, fingerprint: str) -> EditedSql | None:
+    return next((one for one in output.edited_sql if fingerprint in one.excerpts.clauses), None)
+
+
+def _readable(excerpt: Excerpt) -> Excerpt:
+    return excerpt._replace(text=readable(excerpt.text))
+
+
+def _step_difference(
+    before: Sequence[Excerpt], after: Sequence[Excerpt]
+) -> tuple[Excerpt, Difference] | None:
+    """The step that best tells how two sides differ, and how it does."""
+    old_texts, new_texts = ({step.exact for step in side} for side in (before, after))
+    lost = [step for step in before if step.exact not in new_texts]
+    gained = [step for step in after if step.exact not in old_texts]
+    # A step that only reads its input under another name tells the least.
+    pairs = sorted(
+        _paired(lost, gained, _step_likeness),
+        key=lambda pair: 1 if not (pair[0] and pair[1]) else 2 if pair[0].shape == pair[1].shape else 0,
+    )
+    for old, new in pairs:
+        if old and new:
+            return new, _compared(old, new)
+        if new:
+            return new._replace(label=""), Difference("gains", f"the step {words.code(new.text)}")
+        if old:
+            return old._replace(label=""), Difference("loses", f"the step {words.code(old.text)}")
+    return None
+
+
+def _step_likeness(old: Excerpt, new: Excerpt) -> float:
+    return likeness(old.text, new.text) + (old.label == new.label != "")
+
+
+def _clause_likeness(old: Excerpt, new: Excerpt) -> float:
+    """Two joins of one table are versions of each other, whatever their conditions."""
+    old_table, new_table = (one.text.partition("JOIN ")[2].partition(" ")[0] for one in (old, new))
+    if old_table or new_table:
+        return likeness(old.text, new.text) + (0.5 if old_table == new_table else -0.1)
+    return likeness(old.text, new.text)
+
+
+def _paired(
+    olds: Sequence[Excerpt], news: Sequence[Excerpt], score: Callable[[Excerpt, Excerpt], float]
+) -> list[tuple[Excerpt | None, Excerpt | None]]:
+    """Each new one with the old one that it replaces, if any; then the old ones that are left."""
+    scored = [(score(old, new), old, new) for old in olds[:_MOST_PAIRED] for new in news[:_MOST_PAIRED]]
+    is_only_pair = len(scored) == 1 and "JOIN " not in news[0].text
+    replaced: dict[Excerpt, Excerpt] = {}
+    for alike, old, new in sorted(scored, key=lambda one: -one[0]):
+        if (alike >= _ALIKE or is_only_pair) and new not in replaced and old not in replaced.values():
+            replaced[new] = old
+    left = [(old, None) for old in olds if old not in replaced.values()]
+    return [*((replaced.get(new), new) for new in news), *left]
+
+
+def _compared(old: Excerpt, new: Excerpt) -> Difference:
+    if old.text != new.text:
+        return difference(old.text, new.text)
+    if stands_for_code(new.text):
+        return Difference("changes", f"in the code behind {words.code(new.text)}")
+    where = "" if new.text == "?" else f" of {words.code(new.text)}"
+    return Difference("changes", f"in a hidden constant{where}")
+
+
+def _clause_words(name: str, old: Excerpt | None, new: Excerpt | None) -> str:
+    if old and new:
+        verb, rest = _compared(old, new)
+        if verb != "changes":
+            return f"{name} {opening(old.text)} {verb} {rest}"
+        return f"{name} changed{': ' if rest.startswith('from') else ' '}{rest}"
+    text = "".join(one.text for one in (old, new) if one)
+    return f"{name} {'added' if new else 'removed'}" + ("" if text == name else f": {words.code(text)}")

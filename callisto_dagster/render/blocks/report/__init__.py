@@ -1,0 +1,1 @@
+"""The sections of an impact report. `render.blocks.reports` puts them in order."""

@@ -1,0 +1,40 @@
+"""What a change does to rows: what is proved, and where rows may repeat or values may go missing."""
+
+from callisto_dagster.model.names import Dataset
+from callisto_dagster.model.report import Report, RowEffect, column_words
+from callisto_dagster.render.blocks.document import Words, code, listed
+from callisto_dagster.render.blocks.report.layout import DisplayLimits, Section, list_section
+from callisto_dagster.render.blocks.report.places import Places
+
+_PROVED = {"removes_rows": " This only removes rows.", "adds_rows": " This only adds rows."}
+_LONGEST_CAUSE = 100
+
+
+def proved_of_rows(report: Report) -> dict[Dataset, str]:
+    """A sentence to follow what is said of each dataset."""
+    return {one.dataset: _PROVED[one.kind] for one in report.row_effects if one.kind in _PROVED}
+
+
+def inflating(report: Report) -> list[RowEffect]:
+    """The repeats that a SUM, a COUNT or an average would count."""
+    return [one for one in report.row_effects if one.kind == "may_repeat_rows" and one.totals]
+
+
+def hazards_section(report: Report, places: Places, limits: DisplayLimits) -> Section:
+    hazards = [one for one in report.row_effects if one.kind not in _PROVED]
+    hazards.sort(key=lambda one: (not one.totals, one.kind != "may_repeat_rows"))
+    items = [_hazard(one, places) for one in hazards]
+    return list_section("Check the rows:", items, limits, most=2, fold_title="Rows to check")
+
+
+def _hazard(effect: RowEffect, places: Places) -> Words:
+    cause = effect.cause if len(effect.cause) <= _LONGEST_CAUSE else effect.cause[:_LONGEST_CAUSE] + "…"
+    where = [code(cause) if cause else "The change", *places.in_brackets(effect.file, effect.line)]
+    table = places.dataset(effect.dataset)
+    if effect.kind == "may_bring_nulls":
+        columns = listed([code(column_words(name)) for name in effect.columns], 3)
+        return [*where, f" may bring NULLs into {f'{columns} of ' if columns else ''}{table}."]
+    totals = listed([places.node(node) for node in effect.totals], 2)
+    why = ", since its key is not known to be unique" if "JOIN" in cause else ""
+    counted = f" {totals} would then count them more than once." if totals else ""
+    return [*where, f" may repeat rows of {table}{why}.{counted}"]
