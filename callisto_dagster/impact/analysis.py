@@ -25,6 +25,7 @@ from callisto_dagster.impact.propagate.dependency_index import DependencyIndex
 from callisto_dagster.impact.propagate.names import Names
 from callisto_dagster.impact.propagate.walk import walk
 from callisto_dagster.impact.propagate.writer_index import BASE, HEAD, WriterIndex
+from callisto_dagster.impact.rows.effects import RowEffects
 from callisto_dagster.impact.tagged.flows import new_flows
 from callisto_dagster.impact.tagged.tags import RegisteredTags
 from callisto_dagster.impact.units.avro import AvroDatasets, review_avro
@@ -169,6 +170,7 @@ def _report(
             for edit in edits
             if not (edit.kind == "refactored" and (edit.dataset in quiet or edit.file in doubted))
         ),
+        row_effects=RowEffects(propagation, index).all(),
         fixed=already_fixed,
         tagged=new_flows(
             dict(zip(findings, tables, strict=True)), propagation, index, context.registered_tags

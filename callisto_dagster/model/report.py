@@ -132,17 +132,19 @@ class Edit(Struct, frozen=True, kw_only=True):
 
 
 class RowEffect(Struct, frozen=True, kw_only=True):
-    """What the change does to a dataset's rows. That it only removes or only adds rows is proved."""
+    """What an edit does to a table's rows. `removes_rows` and `adds_rows` prove that it does only that."""
 
     dataset: Dataset
     kind: RowEffectKind
     file: str | None = None
     line: int | None = None
-    # The clause that does it; empty if there is none.
+    # The clause, with `?` for each literal; for NULLs, such as `an outer join to customers`. May be empty.
     cause: str = ""
-    # For `may_bring_nulls`: the columns that may become NULL.
+    # The cause is a clause that the change takes away.
+    is_cause_removed: bool = False
+    # The columns that may become NULL.
     columns: tuple[str, ...] = ()
-    # For `may_repeat_rows`: the sums, counts and averages that would count a row twice, the nearest first.
+    # The sums, counts and averages that a repeated row would distort, here or downstream, nearest first.
     totals: tuple[Node, ...] = ()
 
 

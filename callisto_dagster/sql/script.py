@@ -30,6 +30,7 @@ from callisto_dagster.sql.records import (
 )
 from callisto_dagster.sql.routines.scripting.reading import with_numbered_markers
 from callisto_dagster.sql.routines.scripting.variables import depend_on
+from callisto_dagster.sql.rows.study import RowStudy
 from callisto_dagster.sql.session import BindSession, Findings
 from callisto_dagster.sql.statements.definitions import kind_of
 from callisto_dagster.sql.statements.dispatch import bind_statement, frame_of, into_of, is_query
@@ -160,10 +161,12 @@ def bind(
     word_sources: bool = False,
     bound_per_call: Container[str] = (),
     excerpts: Excerpts | None = None,
+    study: RowStudy | None = None,
 ) -> Bound:
     """`bound_per_call` has the last part of the name of each procedure whose body gets `Script.calls`."""
     session = BindSession(rules_of(script.dialect), lookup, database, schema, explain)
     session.bound_per_call, session.words_sources = bound_per_call, word_sources
+    session.study = study
     if excerpts:
         session.excerpts, excerpts.dialect = excerpts, script.dialect
     found = _run(script, session, target)

@@ -142,6 +142,7 @@ class ModelUnit(DefinedUnit):
             setting = repr((sorted(merged_on), incremental.strategy))
             output.relation = replace(output.relation, rows=digest(output.relation.rows, setting), keys=keys)
             output.code += "\n" + setting
+            output.row_settings = setting
         if output.unreadable:
             output.code = without_layout(output.code)
         return output
@@ -194,6 +195,7 @@ def _with_variant(output: Output, further: Output, variant: Variant) -> Output:
         else combined(further.relation, output.relation),
         reads={**further.reads, **output.reads},
         links=links,
+        scripts=() if is_hook else output.scripts and (*output.scripts, *further.scripts),
         edited_sql=output.edited_sql + tuple(changed(one, is_hook=is_hook) for one in further.edited_sql),
         clauses=output.clauses
         + tuple(clause for clause in further.clauses if clause.fingerprint not in known),

@@ -12,7 +12,15 @@ from msgspec.structs import replace
 from callisto_dagster import sql
 from callisto_dagster.impact.units.fetched import columns_named_by_data
 from callisto_dagster.impact.units.open_tables import hidden_name_errors, if_documented
-from callisto_dagster.impact.units.unit import CREATING_KINDS, EditedSql, Fault, Output, TableLookup, Unit
+from callisto_dagster.impact.units.unit import (
+    CREATING_KINDS,
+    EditedSql,
+    Fault,
+    Output,
+    Rebinding,
+    TableLookup,
+    Unit,
+)
 from callisto_dagster.impact.units.wildcards import union_of
 from callisto_dagster.model.code import Skipped, Unreadable, Variant
 from callisto_dagster.model.code_spans import code
@@ -22,6 +30,7 @@ from callisto_dagster.readers.part import WORD, grouped
 from callisto_dagster.readers.sql_text import without_layout
 from callisto_dagster.sql import Bound, Relation, SqlProblem, Tables, Write, WriteKind, declare
 from callisto_dagster.sql.records import ConstantCall, SchemaOrDatabase
+from callisto_dagster.sql.rows.study import RowStudy
 from callisto_dagster.sql.statements.dispatch import into_of, is_query
 
 _REMEDIES = {
@@ -78,6 +87,7 @@ class ParsedSql:
         explain: bool = False,
         bound_per_call: Container[str] = (),
         excerpts: sql.Excerpts | None = None,
+        study: RowStudy | None = None,
     ) -> Bound:
         return sql.bind(
             self.script,
@@ -88,6 +98,7 @@ class ParsedSql:
             explain=explain,
             bound_per_call=bound_per_call,
             excerpts=excerpts,
+            study=study,
         )
 
     def views(self) -> list["ParsedSql"]:
@@ -161,6 +172,7 @@ class Binding:
         outputs = self._by_table(bound, relation)
         for output in outputs:
             output.faults += tuple(columns_named_by_data(bound.notes, lookup))
+            output.scripts = (Rebinding(seen, self._studied, self.statements.variant.file_line),)
         if excerpts:
             written = grouped((write.name, write.relation) for write in bound.writes)
             for output in outputs:
@@ -180,7 +192,11 @@ class Binding:
         return created - set(map(self.key_of, tables.reads))
 
     def _bind(
-        self, relation: Callable[[str], Relation], explain: bool, excerpts: sql.Excerpts | None = None
+        self,
+        relation: Callable[[str], Relation],
+        explain: bool,
+        excerpts: sql.Excerpts | None = None,
+        study: RowStudy | None = None,
     ) -> Bound:
         target = None if self.statements.names_its_tables else self.target
         return self.statements.bind(
@@ -189,7 +205,11 @@ class Binding:
             explain,
             self.unit.bound_per_call,
             excerpts,
+            study,
         )
+
+    def _studied(self, inputs: Mapping[str, Relation], study: RowStudy) -> Bound:
+        return self._bind(lambda table: inputs.get(table) or declare(table), True, None, study)
 
     def _explained(self, seen: dict[str, Relation]) -> Callable[[dict[str, Relation]], Bound]:
         return lambda inputs: self._bind(

@@ -15,10 +15,20 @@ from callisto_dagster.impact.propagate.relation_diff import RelationDiff, by_nam
 from callisto_dagster.model.code import Rendering, Skipped, Unreadable, Variant
 from callisto_dagster.model.fingerprint import digest
 from callisto_dagster.model.names import EdgeType, Evidence
-from callisto_dagster.sql import Clause, Column, Excerpts, Relation, SqlProblem, UnlistedColumns, WriteKind
+from callisto_dagster.sql import (
+    Bound,
+    Clause,
+    Column,
+    Excerpts,
+    Relation,
+    SqlProblem,
+    UnlistedColumns,
+    WriteKind,
+)
 from callisto_dagster.sql.expressions.members import merged_members
 from callisto_dagster.sql.expressions.values import Value
 from callisto_dagster.sql.fields import BoundField
+from callisto_dagster.sql.rows.study import RowStudy
 
 VIEW_KINDS: frozenset[WriteKind] = frozenset({"view", "materialized_view", "dynamic_table"})
 CREATING_KINDS: frozenset[WriteKind] = VIEW_KINDS | {"table", "clone", "object", "stream", "semantic_view"}
@@ -96,6 +106,15 @@ class EditedSql:
     is_hook: bool = False
 
 
+@dataclass(frozen=True)
+class Rebinding:
+    """A script as one side bound it, to be bound again with a `RowStudy`."""
+
+    inputs: Mapping[str, Relation]
+    bind: Callable[[Mapping[str, Relation], RowStudy], Bound]
+    file_line: Callable[[int], int]
+
+
 @dataclass(eq=False)
 class Output:
     """What one unit does to one table, on one side."""
@@ -115,6 +134,10 @@ class Output:
     # The SQL of an ordinary run: for an incremental model, that of its incremental mode.
     sql: str = ""
     clauses: tuple[Clause, ...] = ()
+    # The full build, then any incremental run; none where a hook changes the table too.
+    scripts: tuple[Rebinding, ...] = ()
+    # The settings that also decide its rows.
+    row_settings: str = ""
     edited_sql: tuple[EditedSql, ...] = ()
     line: int | None = None
     # The names in the arguments of unknown macros.

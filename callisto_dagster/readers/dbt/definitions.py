@@ -281,6 +281,7 @@ class _PartBuilder:
             fingerprint=fingerprint,
             depends_on=relations,
             subject_column=check.column and self._column(check.column),
+            tested_key=tuple(map(self._column, check.unique_columns)),
         )
         run = partial(self._renderer.run, check.subject, check.template or "", fingerprint)
         return Item(definition, CheckRenderer(check, self._project, run))

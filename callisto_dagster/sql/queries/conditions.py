@@ -115,6 +115,8 @@ def bind_tests(condition: exp.Expr, scope: Scope) -> list[Value]:
 
 
 def keep_rows(tests: Sequence[Value], scope: Scope, role: int = FILTER) -> None:
+    if study := scope.session.study:
+        tests = study.conditions(tests, scope)
     if not tests:
         return
     passed = scope.inputs[0].rel.passed if len(scope.inputs) == 1 else frozenset()
@@ -182,6 +184,8 @@ def describe(
     on_time = any(_is_about_time(value) for value in values)
     listed = keys if kind in ("join", "grouping", "distinct") else ()
     session.found.clauses.append(Clause(kind, text, fp, session.place(place)[0], columns, listed, on_time))
+    if session.study:
+        session.study.clauses[id(place)] = session.found.clauses[-1]
 
 
 _ROLES = {"join": JOIN, "grouping": GROUP_BY, "distinct": GROUP_BY, "limit": SORT}

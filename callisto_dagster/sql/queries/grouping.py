@@ -1,6 +1,7 @@
 """Binds GROUP BY and DISTINCT, whose keys decide which rows exist."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import nullcontext
 
 from sqlglot import exp
 
@@ -69,8 +70,9 @@ def collapse(scope: Scope, keys: Sequence[Value]) -> None:
     given = frozenset([key.fp for key in keys])
     if not any(key <= given for key in scope.keys):
         fps = _essential(keys, given, scope)
-        scope.rows, scope.keys = digest("group", scope.rows, *sorted(fps)), [fps]
-        scope.add_scans(GROUPED)
+        with scope.session.study.carrying_mark(scope) if scope.session.study else nullcontext():
+            scope.rows, scope.keys = digest("group", scope.rows, *sorted(fps)), [fps]
+            scope.add_scans(GROUPED)
 
 
 def _structure(node: exp.Expr, items: SelectList, keys: list[Keyed]) -> str:
@@ -122,6 +124,8 @@ def apply_grouping(group: exp.Expr, items: SelectList) -> bool:
     # Where grouping changes no rows, an aggregate must still differ from one over all of them.
     scope.rows_aggregated = digest(scope.rows_aggregated, scope.rows)
     items.grouped_by = {value.fp for value in values}
+    if scope.session.study:
+        scope.session.study.grouped(group, [node for _, node in keys], scope)
     if scope.session.explain:
         describe(scope.session, "grouping", "GROUP BY", [node for _, node in keys], values, group)
     return subtotals

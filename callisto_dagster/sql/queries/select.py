@@ -64,6 +64,8 @@ def bind_select(node: exp.Expr, frame: BindContext, source: exp.Expr | None = No
         rel.values = [tagged(value, scope.rows) for value in rel.values]
     _finish(node, items, rel, order)
     rel.inputs = visible_inputs(node, scope)
+    if scope.session.study:
+        scope.session.study.selected(scope)
     scope.aliases = None  # or the two would keep each other alive
     return rel
 
@@ -200,6 +202,8 @@ def _apply_distinct(distinct: exp.Expr, items: SelectList, rel: Rel, order: list
     on = distinct.args.get("on")
     nodes = (on.expressions if isinstance(on, exp.Tuple) else [on.unnest()]) if on else []
     keys = [_output_key(key, items, rel) for key in nodes] if on else rel.everything()
+    if scope.session.study and scope.session.study.skips("distinct", distinct, nodes, scope):
+        return
     if on:
         fps = frozenset(key.fp for key in keys)
         scope.rows, scope.keys = digest("first of", scope.rows, scope.order, *sorted(fps)), [fps]
@@ -227,6 +231,8 @@ def apply_limit(node: exp.Expr, scope: Scope, order: list[Value]) -> None:
             scope.controls.append(Value("", order, SORT))
         return
     bounds = [bound for bound in (limit, offset) if bound]
+    if scope.session.study and scope.session.study.skips("limit", bounds[0], bounds, scope):
+        return
     values = [bind_expression(_count_of(bound), scope) for bound in bounds]
     fps = [value.fp for value in values]
     scope.rows = digest("limit" if limit else "offset", scope.rows, scope.order, *fps)

@@ -2,13 +2,23 @@
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
 from sqlglot import exp
 
 from callisto_dagster.model.fingerprint import digest
 from callisto_dagster.sql.expressions.binding import bind_all
 from callisto_dagster.sql.expressions.tracing import tables_behind
 from callisto_dagster.sql.expressions.type_errors import check_union
-from callisto_dagster.sql.expressions.values import COMPUTE, FILTER, GROUP_BY, ONE_ROW, Rel, Value, united
+from callisto_dagster.sql.expressions.values import (
+    COMPUTE,
+    FILTER,
+    GROUP_BY,
+    ONE_ROW,
+    Rel,
+    Value,
+    opaque,
+    united,
+)
 from callisto_dagster.sql.queries.conditions import describe
 from callisto_dagster.sql.queries.renaming import by_position
 from callisto_dagster.sql.queries.scope import BindContext, Scope
@@ -16,6 +26,8 @@ from callisto_dagster.sql.queries.stars import check_width
 from callisto_dagster.sql.queries.unions import bind_union, distinct_rows, union_branches
 from callisto_dagster.sql.records import BORROWED_NAMES, CoarseType
 from callisto_dagster.sql.records.scans import split_scans, with_scans
+from callisto_dagster.sql.rows.branches import overlapping
+from callisto_dagster.sql.rows.study import RowStep, RowStudy
 from callisto_dagster.sql.session import BindSession
 
 _NULL = Value(digest("null"), (), COMPUTE, node=exp.Null())
@@ -66,6 +78,34 @@ def bind_set_operation(node: exp.Expr, frame: BindContext) -> Rel:
 
 
 def combine(node: exp.Expr, branches: Sequence[Branch], session: BindSession) -> Rel:
+    if session.study and type(node) is exp.Union:
+        return _studied_union(node, branches, session, session.study)
+    return _combined(node, branches, session, bool(node.args.get("distinct")))
+
+
+def _studied_union(node: exp.Expr, branches: Sequence[Branch], session: BindSession, study: RowStudy) -> Rel:
+    """A union gives fewer rows without a branch, with fewer rows in a branch, and with DISTINCT."""
+    relaxation, place = study.relaxation, branches[1][1]
+    was_distinct = bool(node.args.get("distinct"))
+    kept = []
+    for (rel, own), overlaps in zip(branches, overlapping([rel for rel, _ in branches]), strict=True):
+        step = RowStep("branch", own, rel.rows, place, copies_rows=overlaps and not was_distinct)
+        kept += [] if study.add(step) else [(rel, own)]
+    kept = kept or list(branches)
+    is_distinct = was_distinct and not study.add(RowStep("distinct", node, "union", place, grain=frozenset()))
+    is_marked = any(relaxation.is_marked(rel.rows) for rel, _ in kept)
+    plain = [(replace(rel, rows=relaxation.unmarked(rel.rows)), own) for rel, own in kept]
+    result = _combined(node, plain, session, is_distinct) if plain[1:] else plain[0][0]
+    first = branches[0][0]
+    is_renamed = kept[0][0] is not first and not node.args.get("by_name") and result.names != first.names
+    if is_renamed or (is_distinct and not plain[1:]):
+        return opaque(relaxation.mark)
+    if is_marked or len(kept) < len(branches) or is_distinct != was_distinct:
+        return replace(result, rows=relaxation.marked(result.rows))
+    return result
+
+
+def _combined(node: exp.Expr, branches: Sequence[Branch], session: BindSession, is_distinct: bool) -> Rel:
     rels = [rel for rel, _ in branches]
     by_name = bool(node.args.get("by_name"))
     names = _names_by_name(node, rels, session) if by_name else _names_by_position(branches, session)
@@ -79,7 +119,7 @@ def combine(node: exp.Expr, branches: Sequence[Branch], session: BindSession) ->
     for name, column in zip(names, zip(*rows, strict=True), strict=True) if session.rules.family else ():
         check_union(name, column, branches[1][1], session)
     if type(node) is exp.Union:
-        branches_of = union_branches(rels, marks, distinct=bool(node.args.get("distinct")))
+        branches_of = union_branches(rels, marks, distinct=is_distinct)
         result = bind_union(names, rels, rows, branches_of, is_open)
         for value in result.values if session.dialect == "duckdb" else ():
             value.type = _widened(value)
@@ -98,7 +138,7 @@ def combine(node: exp.Expr, branches: Sequence[Branch], session: BindSession) ->
         result.unlisted = [
             part.changed(tags=(*part.spec.tags, *tags), position=len(names)) for part in rels[0].unlisted
         ]
-    if node.args.get("distinct"):
+    if is_distinct:
         keys = result.everything()
         fps = frozenset(value.fp for value in keys)
         result.rows, result.keys = distinct_rows(result.rows, fps), [fps]

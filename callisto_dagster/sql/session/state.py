@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from callisto_dagster.sql.objects.statement import ObjectStatement
     from callisto_dagster.sql.parser.parsing import Statement
     from callisto_dagster.sql.routines.header import Parameter
+    from callisto_dagster.sql.rows.study import RowStudy
 
 # The key of the session's settings in `BindSession.unread`. No variable can have this name.
 SETTINGS = " settings"
@@ -52,6 +53,7 @@ class BindSession(KnownTables):
         super().__init__(rules, lookup, database, schema)
         self.explain = explain
         self.traces = True
+        self.study: RowStudy | None = None
         self.words_sources = False
         """Whether each `Source` gets its `expression`."""
         self.bound = Bound()

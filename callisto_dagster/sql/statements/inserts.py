@@ -25,7 +25,7 @@ from callisto_dagster.sql.session import BindSession
 from callisto_dagster.sql.statements.alter import target_of
 from callisto_dagster.sql.statements.constraints import check_filled
 from callisto_dagster.sql.statements.updates import TableChanges, assignments
-from callisto_dagster.sql.statements.writing import store
+from callisto_dagster.sql.statements.writing import is_temporary, store
 
 # These fill the remaining columns with their defaults.
 _SHORT_ROWS = ("postgres", "redshift")
@@ -95,6 +95,8 @@ def insert_rows(node: exp.Expr, rel: Rel, frame: BindContext, overwrite: bool = 
     name = target_of(table, session)
     if name is None:
         return
+    if session.study and not (node.args.get("conflict") or is_temporary(name, session)):
+        rel = session.study.inserted(rel, len(session.bound.writes))
     changes = TableChanges(name, session, table)
     partition = table.args.get("partition") or node.args.get("partition")
     keys = partition.expressions if partition else []

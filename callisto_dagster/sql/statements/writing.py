@@ -102,6 +102,8 @@ def store(
 
         session.stored[name] = WrittenTable(replace(rel, table=None, order=""), None, found, unread)
         return
+    if session.study:
+        session.study.written[name] = rel
     relation = export(name, rel, session)
     if constraints or temporary is None:
         relation = replace(relation, constraints=constraints or session.constraints(name))

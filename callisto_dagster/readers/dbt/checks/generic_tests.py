@@ -24,6 +24,10 @@ _OF_OTHER = ("field", "to_condition", "compare_columns", "compare_expression", "
 _WELL_KNOWN = re.compile(
     r"unique|not_null|accepted_values|relationships|(dbt|dbt_utils|dbt_expectations|elementary)\.\w+"
 )
+_UNIQUENESS = re.compile(
+    r"unique|dbt_utils\.unique_combination_of_columns|dbt_expectations\.expect_\w+_to_be_unique"
+)
+_PLAIN_NAME = re.compile(r'\w+|"[^"]+"|`[^`]+`')
 _SETTINGS = frozenset((
     "name", "test_name", "description", "config", "arguments", "severity", "tags", "enabled", "where",
     "warn_if", "error_if", "fail_calc", "store_failures", "store_failures_as", "meta", "database", "schema",
@@ -46,6 +50,12 @@ class ColumnCheck(NamedTuple):
     other: str | None = None  # the `ref` or `source` key of a relation that it compares with
     other_reads: tuple[str, ...] = ()
     template: str | None = None  # a call of the test's own macro, where the project has it
+
+    @property
+    def unique_columns(self) -> tuple[str, ...]:
+        """The columns whose values, taken together, it requires to be unique."""
+        is_about_a_key = _UNIQUENESS.fullmatch(self.name) and all(map(_PLAIN_NAME.fullmatch, self.reads))
+        return self.reads if is_about_a_key else ()
 
 
 def words_in(value: object) -> tuple[str, ...]:

@@ -1,0 +1,1 @@
+"""What the binder can tell about rows beyond their fingerprint. Pass a `RowStudy` to `bind`."""
