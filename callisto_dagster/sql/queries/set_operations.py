@@ -89,7 +89,7 @@ def _studied_union(node: exp.Expr, branches: Sequence[Branch], session: BindSess
     was_distinct = bool(node.args.get("distinct"))
     kept = []
     for (rel, own), overlaps in zip(branches, overlapping([rel for rel, _ in branches]), strict=True):
-        step = RowStep("branch", own, rel.rows, place, copies_rows=overlaps and not was_distinct)
+        step = RowStep("branch", own, rel.rows, place, copies_rows=overlaps)
         kept += [] if study.add(step) else [(rel, own)]
     kept = kept or list(branches)
     is_distinct = was_distinct and not study.add(RowStep("distinct", node, "union", place, grain=frozenset()))
