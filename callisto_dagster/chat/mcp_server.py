@@ -18,7 +18,7 @@ from callisto_dagster.services.workspace import Workspace
 _INSTRUCTIONS = (
     "Callisto knows column-level lineage across warehouses, lakes and dashboards, and how each job runs. "
     "Before you change a column, call `what_if` or `trace`. After you edit pipeline code, call "
-    "`working_tree_impact`. No tool changes anything."
+    "`working_tree_impact`, and after a rename `working_tree_fix`. No tool changes anything."
 )
 # A larger result would fill an agent's context; its text has the main facts.
 _MOST_STRUCTURED_BYTES = 200_000

@@ -23,7 +23,7 @@ from callisto_dagster.impact.explain.unread import (
 from callisto_dagster.impact.propagate.catalog_reader import CatalogReader, is_table
 from callisto_dagster.impact.propagate.dependency_index import DependencyIndex
 from callisto_dagster.impact.propagate.names import Names
-from callisto_dagster.impact.propagate.walk import walk
+from callisto_dagster.impact.propagate.walk import Propagation, walk
 from callisto_dagster.impact.propagate.writer_index import BASE, HEAD, WriterIndex
 from callisto_dagster.impact.rows.effects import RowEffects
 from callisto_dagster.impact.tagged.flows import new_flows
@@ -64,6 +64,9 @@ class Analysis:
     # The caller adds the commits, the runtime comparisons and the coverage.
     report: Report
     touched: list[TouchedJob]
+    # What the report was made from.
+    index: DependencyIndex
+    propagation: Propagation
 
 
 def analyse(change: Change, context: RepositoryContext) -> Analysis:
@@ -82,7 +85,8 @@ def analyse(change: Change, context: RepositoryContext) -> Analysis:
     ]
     index.add(HEAD, [EditedJob(row, why, index.names) for row, why in unread])
     files = list(map(as_unanalysed, change.unreadable))
-    report, findings = _report(change, context, index, files + avro.unanalysed, avro.cautions)
+    propagation = walk(index)
+    report, findings = _report(change, context, index, propagation, files + avro.unanalysed, avro.cautions)
     accounted = with_unread(change.changed_files, ((item.file, item.reason) for item in report.unanalysed))
     dialects = {
         ChosenDialect(one.dialect, one.dialect_source) for one in change.edited if one.kind in _WITH_SQL
@@ -95,7 +99,8 @@ def analyse(change: Change, context: RepositoryContext) -> Analysis:
         files_analysed=sum(found.status == "read" for found in accounted),
     )
     touched = [job for finding in findings.values() for job in _touched(finding, index)]
-    return Analysis(report, list(dict.fromkeys([*touched, *(TouchedJob(job=row.job) for row, _ in unread)])))
+    touched += [TouchedJob(job=row.job) for row, _ in unread]
+    return Analysis(report, list(dict.fromkeys(touched)), index, propagation)
 
 
 def analyse_hypothesis(
@@ -103,7 +108,7 @@ def analyse_hypothesis(
 ) -> Report:
     index = _index(unchanged, context)
     index.add(HEAD, [HypotheticalEdit(hypothesis, index.names.key(hypothesis.dataset))])
-    return _report(unchanged, context, index, [], [])[0]
+    return _report(unchanged, context, index, walk(index), [], [])[0]
 
 
 def _index(change: Change, context: RepositoryContext) -> DependencyIndex:
@@ -125,10 +130,10 @@ def _report(
     change: Change,
     context: RepositoryContext,
     index: DependencyIndex,
+    propagation: Propagation,
     unanalysed: list[Unanalysed],
     warnings: list[Caution],
 ) -> tuple[Report, dict[str, Finding]]:
-    propagation = walk(index)
     findings = attribute(propagation, index.names, OwnFiles(change.base.tree, change.head.tree, change.files))
     paths = FieldPaths(findings)
     tables = [

@@ -23,6 +23,7 @@ EXAMPLES = {
     "what_if": {"action": "rename", "name": "stg_orders", "column": "amount", "to": "total"},
     "why": {"name": "finance_weekly", "at": "2999-01-01"},
     "working_tree_impact": {"repo": "repo"},
+    "working_tree_fix": {"repo": "repo"},
 }
 
 

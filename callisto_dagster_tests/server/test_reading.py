@@ -53,7 +53,8 @@ def url(sample):
 
 
 def test_every_question_is_tested_and_documented():
-    assert set(QUESTIONS) == EXAMPLES.keys() - {"working_tree_impact"} >= {*ASKED, "reports", "report"}
+    local = {"working_tree_impact", "working_tree_fix"}
+    assert set(QUESTIONS) == EXAMPLES.keys() - local >= {*ASKED, "reports", "report"}
     page = (Path(__file__).parents[2] / "docs/api.md").read_text()
     assert re.findall(r"^\| `(\w+)` \|", page, re.MULTILINE) == list(QUESTIONS)
 

@@ -74,6 +74,10 @@ class DefinedUnit(Unit):
         keys = map(self._key_of, names)
         return [key for key in keys if not object_kind(key) or self._names.is_defined(key)]
 
+    def key_of(self, name: str) -> str:
+        """The key of a table that its SQL names."""
+        return self._key_of(name)
+
     def _key_of(self, name: str) -> str:
         if name not in self._keys:
             self._keys[name] = self._names.read(name, self.definition)

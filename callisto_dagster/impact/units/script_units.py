@@ -61,6 +61,12 @@ class ScriptUnit(DefinedUnit):
         self.writes = tuple(dict.fromkeys(self._key_of(name) for one in tables for name in one.writes))
 
     @property
+    def last_line(self) -> int:
+        """The line of its file on which its last statement starts."""
+        found = self._statements[-1]
+        return found.variant.file_line(found.script.statements[-1].line)
+
+    @property
     def _rendering(self) -> Rendering:
         return self._code_index.rendering(self.definition)
 

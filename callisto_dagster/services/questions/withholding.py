@@ -10,6 +10,7 @@ from callisto_dagster.model.answers import ShownJob, Suspect
 from callisto_dagster.model.code_spans import SPAN
 from callisto_dagster.model.config.root import Config
 from callisto_dagster.model.coverage import UnreadSql
+from callisto_dagster.model.fix import Fix
 from callisto_dagster.model.report import Unanalysed
 from callisto_dagster.model.runtime import VersionEntry
 from callisto_dagster.model.tables.catalog import JobRow, ScriptRow
@@ -22,6 +23,7 @@ _UNREAD = "could not be read; the details are withheld"
 
 # SQL itself, and messages of engines and templates, which can quote any part of it.
 _REPLACED: dict[type, dict[str, object]] = {
+    Fix: {"patch": ""},
     ShownJob: {"sql": []},
     ScriptRow: {"sql": WITHHELD, "problem": _UNREAD},
     VersionEntry: {"difference": None},

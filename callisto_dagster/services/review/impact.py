@@ -34,6 +34,7 @@ from callisto_dagster.services.review.adjustments import (
     with_target_files,
     with_unmerged_lines,
 )
+from callisto_dagster.services.review.fix import shown_fix, whole_fix
 from callisto_dagster.services.review.runtime import review_runtime
 from callisto_dagster.services.workspace import Workspace
 from callisto_dagster.sources.hosts.git.files import FolderTree, MergeSides
@@ -56,6 +57,8 @@ class Proposal(MergeSides):
     dialect: str | None = None
     # dbt manifest.json files compiled from the head.
     manifests: tuple[bytes, ...] = ()
+    # The report always gets a `fix`, whatever its patch shows. Such a report is not to be stored or posted.
+    whole_patch: bool = False
 
     @classmethod
     def of(cls, sides: MergeSides, **others: Any) -> Self:
@@ -94,11 +97,13 @@ def _review(workspace: Workspace, proposal: Proposal, cache: Cache) -> Report:
             registered_tags(workspace.config),
         )
         analysis = analyse(change, context)
+        fix = (whole_fix if proposal.whole_patch else shown_fix)(reader, proposal, change, analysis, context)
         # Only a report with impacts names owners.
         unowned = change.head.code_owners.problem if analysis.report.impacts else None
     report = replace(
         with_unmerged_lines(analysis.report, proposal.head, proposal.unmerged),
         warnings=(*analysis.report.warnings, *([Caution(kind="owners", words=unowned)] if unowned else [])),
+        fix=fix,
         base_commit=proposal.base_commit,
         head_commit=proposal.head_commit,
         target_commit=proposal.target_commit,
@@ -117,6 +122,7 @@ def review_folder(
     *,
     dialect: str | None = None,
     manifests: Sequence[bytes] = (),
+    whole_patch: bool = False,
 ) -> Report:
     """Reviews a local repository. With no `head`, the change is the working tree against HEAD."""
     with GitRepository(folder) as git:
@@ -127,6 +133,7 @@ def review_folder(
             on_default_branch=bool(sides.head_commit and git.is_merged(sides.head_commit)),
             dialect=dialect,
             manifests=tuple(manifests),
+            whole_patch=whole_patch,
         )
         return review(workspace, proposal)
 

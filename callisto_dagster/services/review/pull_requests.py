@@ -40,7 +40,7 @@ class Reviewed:
 
 
 def review_pull_request(
-    workspace: Workspace, written: str, *, post: bool, dialect: str | None = None
+    workspace: Workspace, written: str, *, post: bool, dialect: str | None = None, whole_patch: bool = False
 ) -> Reviewed:
     """The report on OWNER/REPO#N, open or merged. Without `post`, nothing is written anywhere."""
     config, name = workspace.config, parse_pull(written)
@@ -49,7 +49,8 @@ def review_pull_request(
         found = host.pull(name.number)
         pull = _with_trial_merges(workspace, found.row)
         with host.trees() as tree_at:
-            report, _ = _report(workspace, host, pull, pull_sides(host, tree_at, found), dialect)
+            sides = pull_sides(host, tree_at, found)
+            report, _ = _report(workspace, host, pull, sides, dialect, whole_patch)
         options = _options(config, host, pull)
         return Reviewed(report, options, comment(report, options))
     if (fix := workspace.connections.missing_login(config)) and not config.github.dry_run:
@@ -118,7 +119,12 @@ def _with_trial_merges(workspace: Workspace, pull: PullRequestRow) -> PullReques
 
 
 def _report(
-    workspace: Workspace, host: CodeHost, pull: PullRequestRow, sides: MergeSides, dialect: str | None
+    workspace: Workspace,
+    host: CodeHost,
+    pull: PullRequestRow,
+    sides: MergeSides,
+    dialect: str | None,
+    whole_patch: bool = False,
 ) -> tuple[Report, int | None]:
     """The report, and the id of the manifest artifact that was tried. A bad one only adds a warning."""
     workspace.progress(f"reading {pull.repository}#{pull.number}")
@@ -131,6 +137,7 @@ def _report(
         merge_commit=pull.merge_commit,
         merged_at=pull.merged_at,
         dialect=dialect,
+        whole_patch=whole_patch,
     )
     if not wanted:
         return review(workspace, proposal), None

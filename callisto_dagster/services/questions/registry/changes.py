@@ -5,10 +5,12 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 from callisto_dagster.model.errors import InputError
+from callisto_dagster.model.fix import Fix
 from callisto_dagster.model.report import Report
 from callisto_dagster.model.stored_reports import PullReport, Reviews, StoredReport
 from callisto_dagster.render.blocks import reports
-from callisto_dagster.render.blocks.document import Block, Paragraph, code
+from callisto_dagster.render.blocks.document import Block, Code, Paragraph, code
+from callisto_dagster.render.blocks.fix import fix_blocks
 from callisto_dagster.services.questions.context import QueryContext
 from callisto_dagster.services.questions.question import DatasetName, Limit, Number, Question, Text, about
 
@@ -74,6 +76,28 @@ class WorkingTree(Question[Report], frozen=True):
 
     def blocks(self, answer: Report, context: QueryContext) -> Iterable[Block]:
         return reports.report_blocks(answer, "The working tree")
+
+
+class WorkingTreeFix(Question[Fix], frozen=True):
+    """Give a patch that mends the readers of the columns and tables that a git working tree renames.
+
+    Call it when `working_tree_impact` reports a rename, and pass the patch to `git apply` in the repository's
+    top folder. It changes no file. What it cannot mend is listed under `left`.
+    """
+
+    called = "working_tree_fix"
+    local = True
+    reviews_a_change = True
+    repo: Annotated[Text, about("The repository's folder.")] = "."
+    base: Annotated[Text | None, about("Also count the commits since this one, such as main.")] = None
+
+    def answer(self, context: QueryContext) -> Fix:
+        return WorkingTree(self.repo, self.base).answer(context).fix or Fix()
+
+    def blocks(self, answer: Fix, context: QueryContext) -> Iterable[Block]:
+        yield from fix_blocks(answer)
+        if answer.patch:
+            yield Code(answer.patch, "diff")
 
 
 class ListReports(Question[Reviews], frozen=True):

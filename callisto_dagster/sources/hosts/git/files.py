@@ -31,6 +31,8 @@ class MergeSides:
     unmerged: Mapping[str, Tree] = field(default_factory=dict)
     # Files whose links must point at the target's commit, since the head lacks them or is behind.
     from_target: frozenset[str] = frozenset()
+    # The merge base and the head's own tree, if the target has moved.
+    before_merging: "MergeSides | None" = None
 
 
 class FolderTree:

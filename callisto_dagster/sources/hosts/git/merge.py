@@ -104,6 +104,7 @@ def _merged(change: MergeSides, target: Tree, target_commit: str) -> MergeSides:
         change,
         base=_Overlay(target, before),
         head=merged,
+        before_merging=change,
         target_commit=target_commit,
         conflicts=tuple(sorted(conflicts)),
         unmerged={path: tree for path, tree in authored.items() if tree.files[path] != merged.files[path]},

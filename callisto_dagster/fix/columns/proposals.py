@@ -1,0 +1,225 @@
+"""The ways to mend one reader of renamed columns, the smallest edit first."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from dataclasses import replace as changed
+from functools import cached_property
+
+from msgspec.structs import replace
+
+from callisto_dagster.fix.columns.old_names import with_old_names_at_reads
+from callisto_dagster.fix.columns.roles import MARKER, marker
+from callisto_dagster.fix.columns.search import Choice, MarkedSql, Search, untaken_branches
+from callisto_dagster.fix.columns.sites import Site, sql_sites
+from callisto_dagster.fix.formats import lookml, tableau
+from callisto_dagster.fix.formats.notebooks import notebook_sites, renamed_in_cells
+from callisto_dagster.fix.formats.python import python_sites, renamed_after_reading
+from callisto_dagster.fix.patch import TextEdit, exact_text, with_edits
+from callisto_dagster.fix.readers import Goal, Outcome, Reader
+from callisto_dagster.fix.renames import ColumnRenames
+from callisto_dagster.fix.text import NewName, bare
+from callisto_dagster.model.code import Rendering
+from callisto_dagster.model.tree import Tree
+from callisto_dagster.readers.codebase import Codebase
+from callisto_dagster.sql import Column, Relation
+
+
+class MarkedFiles:
+    """The readers' files, with a marker in place of each old or new name."""
+
+    def __init__(
+        self, tree: Tree, files: Iterable[str], names: Iterable[NewName], read: Callable[[Tree], Codebase]
+    ) -> None:
+        self._tree, self._read = tree, read
+        words = {bare(word) for name in names for word in (name.old, name.new)}
+        self.sites: list[Site] = []
+        self.by_file: dict[str, dict[int, Site]] = {}
+        for file in sorted(files):
+            found = dict(enumerate(sites_in(file, exact_text(tree, file), words), len(self.sites)))
+            self.sites += found.values()
+            self.by_file[file] = found
+
+    @cached_property
+    def codebase(self) -> Codebase:
+        edits = (site.marked(marker(number, site.word)) for number, site in enumerate(self.sites))
+        return self._read(with_edits(self._tree, edits))
+
+
+def _is_lookml(file: str) -> bool:
+    return file.endswith(lookml.SUFFIXES)
+
+
+def sites_in(file: str, text: str, words: set[str]) -> Iterable[Site]:
+    lowered = text.lower()
+    if not any(word.lower() in lowered for word in words) or MARKER.search(text):
+        return ()
+    if file.endswith(".py"):
+        return python_sites(file, text, words)
+    if file.endswith(".ipynb"):
+        return notebook_sites(file, text, words)
+    if _is_lookml(file):
+        return lookml.lookml_sites(file, text, words)
+    if file.endswith(tableau.SUFFIXES):
+        return tableau.tableau_sites(file, text, words)
+    return sql_sites(file, text, words)
+
+
+@dataclass(frozen=True)
+class RenamedTable:
+    # As the head has it, with the patch so far.
+    relation: Relation
+    with_old_names: Relation
+    renames: ColumnRenames
+    # What a file may call it.
+    words: frozenset[str]
+
+
+@dataclass(frozen=True)
+class Proposal:
+    edits: frozenset[TextEdit]
+    goal: Goal
+    # What the reader is expected to give with the edits.
+    outcome: Outcome
+    # The references stay as they are, and the table is given its old names.
+    keeps_references: bool = False
+
+    @property
+    def needs_proof(self) -> bool:
+        return bool(self.edits) or not self.goal.is_met(self.goal.unmended)
+
+
+class ReaderMending:
+    """One reader, on tables with one set of renames."""
+
+    def __init__(
+        self,
+        reader: Reader,
+        renamed: Mapping[str, RenamedTable],
+        others: Callable[[str], Relation | None],
+        head: Codebase,
+        marked: MarkedFiles,
+    ) -> None:
+        self.reader, self.renamed, self._others, self._head, self._marked = (
+            reader,
+            renamed,
+            others,
+            head,
+            marked,
+        )
+        self._names = tuple(dict.fromkeys(n for table in renamed.values() for n in table.renames.values()))
+        self._own = renamed[reader.writes[0]].renames if reader.writes[0] in renamed else {}
+        # LookML writes the SQL of a view's fields into each explore and dashboard that uses them.
+        files = filter(_is_lookml, marked.by_file) if _is_lookml(reader.file) else reader.files
+        self._sites = {n: site for file in files for n, site in marked.by_file.get(file, {}).items()}
+        self._nearest: Choice = {}
+        self._text = exact_text(head.tree, reader.file)
+        self.rendering = reader.render(head, self._new_tables)
+        self.goal = self._goal(reader.render(head, self._old_tables), self.rendering)
+
+    def _new_tables(self, key: str) -> Relation | None:
+        return self.renamed[key].relation if key in self.renamed else self._others(key)
+
+    def _old_tables(self, key: str) -> Relation | None:
+        return self.renamed[key].with_old_names if key in self.renamed else self._others(key)
+
+    def _bind(self, rendering: Rendering) -> Outcome:
+        return self.reader.bind(rendering, self._new_tables)
+
+    def outcome_in(self, patched: Codebase) -> Outcome:
+        return self._bind(self.reader.render(patched, self._new_tables))
+
+    def _goal(self, for_old_names: Rendering, for_new_names: Rendering) -> Goal:
+        wanted, unmended = (
+            self.reader.bind(for_old_names, self._old_tables, self._own),
+            self._bind(for_new_names),
+        )
+        words = {word for name in self._names for word in (name.old, name.new)}
+        missing = {error for error in wanted.errors if error[0] == "unknown_column" and error[1] in words}
+        is_routine = any(table.relation.definitions for table in self.renamed.values())
+        if not (missing and unmended.errors):
+            return Goal(wanted, unmended, self._names, has_values=not is_routine)
+        kept = unmended.errors.copy()
+        for name in self._names:
+            del kept["unknown_column", name.old]
+        return Goal(changed(unmended, errors=kept), unmended, self._names, has_values=False)
+
+    def proposals(self, keeps_names: bool) -> Iterator[Proposal]:
+        """With `keeps_names`, those come first in which no `*` passes a new name on."""
+        keeps_names |= self.reader.file.endswith((".py", ".ipynb")) and not self.goal.is_met(
+            self.goal.unmended
+        )
+        goal = changed(self.goal, keeps_names=keeps_names)
+        yield from self._at_references(goal)
+        for edits in filter(None, self._at_reads() if goal.has_values else ()):
+            yield Proposal(edits, goal, goal.wanted, keeps_references=True)
+        if keeps_names:
+            yield from self._at_references(self.goal)
+        # The rest of what it lacks may be a setting in YAML, which the patch edits too.
+        if self._own:
+            yield Proposal(self._edits(self._nearest), self.goal, self.goal.unmended)
+
+    def _at_references(self, goal: Goal) -> Iterator[Proposal]:
+        is_met = goal.is_met(goal.unmended)
+        if not self._sites or (is_met and not self.rendering.branches):
+            yield from [Proposal(frozenset(), goal, goal.unmended)] if is_met else ()
+            return
+        rendering = self.reader.render(self._marked.codebase, self._new_tables)
+        sql = MarkedSql(rendering, self._marked.sites)
+        choice, is_proved = self._searched(sql, goal, {})
+        unseen = self._sites.keys() - sql.numbers
+        for branch in untaken_branches(rendering) if unseen else ():
+            other = MarkedSql(branch, self._marked.sites)
+            if unseen & other.numbers:
+                unedited = other.filled({})
+                choice, in_branch = self._searched(other, self._goal(unedited, unedited), choice)
+                is_proved, unseen = is_proved and in_branch, unseen - other.numbers
+        self._nearest = choice
+        outcome = self._bind(sql.filled(choice)) if choice else goal.unmended
+        if is_proved or (is_met and not choice and not sql.numbers):
+            yield Proposal(self._edits(choice), goal, outcome)
+        # A name may steer a template and not stand in its SQL, as in `star(except=["amount"])`.
+        steering = {n: name.in_place_of(self._sites[n].word) for n in unseen for name in self._names_at(n)}
+        if steering := {n: text for n, text in steering.items() if self._sites[n].is_bare}:
+            yield Proposal(self._edits(choice | steering), goal, goal.wanted)
+
+    def _searched(self, sql: MarkedSql, goal: Goal, start: Choice) -> tuple[Choice, bool]:
+        search = Search(sql, self._sites, goal, self.reader.definition.dialect, self._bind)
+        choice = search.best(start, lambda: self._reached(sql))
+        return choice, not any(search.distance(choice))
+
+    def _names_at(self, number: int) -> list[NewName]:
+        return [name for name in self._names if bare(name.old).lower() == self._sites[number].word.lower()]
+
+    def _reached(self, sql: MarkedSql) -> dict[int, NewName]:
+        """The sites from which a renamed column can be seen: each table gets a column for each marker."""
+        numbers = sorted(sql.numbers & self._sites.keys())
+        stand_ins: dict[str, tuple[int, NewName]] = {}
+        tables = {}
+        for key, table in self.renamed.items():
+            own = [(n, name) for n in numbers for name in self._names_at(n) if (name.old,) in table.renames]
+            columns = [Column(marker(number, "a"), key) for number, _ in own]
+            stand_ins |= {column.name: site for column, site in zip(columns, own, strict=True)}
+            tables[key] = replace(table.relation, columns=(*table.relation.columns, *columns))
+        rendering = sql.filled({number: name for name, (number, _) in stand_ins.items()})
+        found = self.reader.bind(rendering, lambda key: tables.get(key) or self._others(key), explain=True)
+        named = {column for table, column in found.columns if table in tables}
+        named -= {name for _, name in found.errors}
+        return dict(site for name, site in stand_ins.items() if name in named)
+
+    def _edits(self, choice: Choice) -> frozenset[TextEdit]:
+        return frozenset(self._sites[number].edit(text) for number, text in choice.items())
+
+    def _at_reads(self) -> Iterator[frozenset[TextEdit]]:
+        file = self.reader.file
+        in_program = {".py": renamed_after_reading, ".ipynb": renamed_in_cells}.get(file[file.rfind(".") :])
+        by_method: set[TextEdit] = set()
+        in_sql: set[TextEdit] = set()
+        for key, table in self.renamed.items():
+            names = [name for path, name in table.renames.items() if len(path) == 1]
+            if names and key not in self.reader.writes:
+                in_sql.update(
+                    with_old_names_at_reads(self.reader, self._text, table.relation, table.words, names)
+                )
+                for word in table.words:
+                    by_method.update(in_program(file, self._text, word, names) if in_program else ())
+        yield from map(frozenset, (by_method, in_sql))

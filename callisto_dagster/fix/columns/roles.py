@@ -1,0 +1,73 @@
+"""The part that each marker plays in its query. It reads tokens, so it sees into bodies and strings too."""
+
+import re
+from dataclasses import dataclass, field
+
+from callisto_dagster.fix.text import CLAUSE_WORDS
+
+# A word that stands for a site, by its number, in a copy of the files.
+MARKER = re.compile(r"(?i)qzx(\d+)x")
+
+_TOKEN = re.compile(
+    r"--[^\n]*+|/\*.*?\*/|('(?:[^'\\]|\\.|'')*+'|\"[^\"\n]*+\"|`[\w. -]++`|\[\w++\]|\w++|\S)", re.DOTALL
+)
+_BEFORE_ITEM = ("select", "distinct", "all", ",", ")", "struct")
+_AFTER_ITEM = (",", "from", ")", ";", "", "into", "union")
+
+
+def marker(number: int, word: str) -> str:
+    """It has the word's letter case, on which a DataFrame's reader may act."""
+    text = f"qzx{number}x"
+    return text.upper() if word.isupper() else text if word.islower() else text.capitalize()
+
+
+@dataclass
+class Role:
+    # It is a whole item of a select list, and so gives the result's column its name.
+    is_item: bool
+    is_qualified: bool
+    # The names and aliases of the tables in its query's FROM.
+    tables: list[str]
+    tables_before: int
+
+
+@dataclass
+class _Block:
+    """The text inside one pair of parentheses."""
+
+    tables: list[str] = field(default_factory=list)
+    clause: str = ""
+
+
+def find_roles(sql: str) -> dict[int, Role]:
+    """The role of each marker's first use, by its number."""
+    tokens = ["", *filter(None, _TOKEN.findall(sql)), ""]
+    words = [token.lower() for token in tokens]
+    roles: dict[int, Role] = {}
+    blocks = [_Block()]
+    for at in range(1, len(tokens)):
+        word, block = words[at], blocks[-1]
+        ends_table = word in CLAUSE_WORDS or word in (",", ")", ";", "")
+        if block.clause == "from" and ends_table and words[at - 1] not in (*CLAUSE_WORDS, ")", ","):
+            block.tables.append(tokens[at - 1])
+        if word == "(":
+            # A field of a struct is named as an item is.
+            blocks.append(_Block(block.tables, "select" if words[at - 1] == "struct" else ""))
+        elif word == ")" and blocks[1:]:
+            blocks.pop()
+        elif word in ("select", ";"):
+            blocks[-1] = _Block([], word)
+        elif word in ("from", "join") and words[at - 1] != "distinct":
+            block.clause = "from"
+        elif word in CLAUSE_WORDS and block.clause != "select":
+            block.clause = word
+        elif (found := MARKER.search(word)) and word[0] == "'":
+            roles = find_roles(tokens[at][1:-1]) | roles
+        elif found:
+            first = at
+            while first > 2 and words[first - 1] == ".":
+                first -= 2
+            opens = words[first - 1] in (*_BEFORE_ITEM, "(") or words[first - 1].isdigit()
+            is_item = block.clause == "select" and opens and words[at + 1] in _AFTER_ITEM
+            roles.setdefault(int(found[1]), Role(is_item, first < at, block.tables, len(block.tables)))
+    return roles

@@ -1,0 +1,1 @@
+"""The edits that are particular to one kind of file."""

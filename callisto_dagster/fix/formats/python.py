@@ -1,0 +1,109 @@
+"""Python files: SQL in their strings, and the names that DataFrame code uses."""
+
+import ast
+import re
+from collections.abc import Collection, Iterator, Sequence
+
+from callisto_dagster.fix.columns.sites import Site, sql_sites, string_sites
+from callisto_dagster.fix.patch import TextEdit
+from callisto_dagster.fix.text import NewName, bare, blank, word_pattern
+
+_COMMENT_OR_STRING = re.compile(
+    r"#[^\n]*+|(?P<prefix>\b[A-Za-z]{1,2})?(?P<quote>\"\"\"|'''|\"|')(?P<text>(?:\\.|(?!(?P=quote)).)*+)(?P=quote)",
+    re.DOTALL,
+)
+_MAGIC = "# MAGIC"
+_NAMES_A_TABLE = re.compile(r"\.(?:ref|source|table)\(\s*(?:['\"][^'\"]*['\"]\s*,\s*)?$")
+_TAKES_A_TABLE = re.compile(r"(?i)(?:table\w*\s*[(=]|insertInto\()\s*$")
+_SPARK = ("table", "ref", "source", "read", "read_stream")
+_PANDAS = ("read_sql", "read_sql_query", "read_sql_table", "read_gbq")
+_POLARS = ("read_database", "read_database_uri")
+
+
+def only_strings(text: str) -> str:
+    """The text with spaces in place of all but its strings, what takes one as a table, and cells of SQL."""
+    pieces, done = [], 0
+    for found in _COMMENT_OR_STRING.finditer(text):
+        kept = found[0] if found["quote"] else blank(found[0])
+        if found[0].startswith(_MAGIC):
+            kept = found[0].replace(_MAGIC, blank(_MAGIC), 1)
+        before = text[done : found.start()]
+        taker = _TAKES_A_TABLE.search(before[-80:])
+        cue = taker[0] if taker else ""
+        pieces += [blank(before.removesuffix(cue)), cue, kept]
+        done = found.end()
+    return "".join([*pieces, blank(text[done:])])
+
+
+def python_sites(file: str, text: str, words: Collection[str]) -> Iterator[Site]:
+    attribute, done = re.compile(rf"(?<=[\w)\]]\.){word_pattern(*words)}(?!\s*\()"), 0
+    for found in (*_COMMENT_OR_STRING.finditer(text), None):
+        for name in attribute.finditer(text, done, found.start() if found else len(text)):
+            line = text[text.rfind("\n", 0, name.start()) + 1 : name.start()]
+            if not (line.endswith("self.") or line.lstrip().startswith(("import ", "from "))):
+                yield Site(file, *name.span(), name[0], is_bare=True)
+        if found is None:
+            return
+        done = found.end()
+        if found[0].startswith(_MAGIC):
+            yield from sql_sites(file, found[0][len(_MAGIC) :], words, found.start() + len(_MAGIC))
+        elif found["quote"] and not _NAMES_A_TABLE.search(text, max(found.start() - 80, 0), found.start()):
+            content = found["text"]
+            if "f" in (found["prefix"] or "").lower():
+                content = re.sub(r"\{[^{}]*\}", lambda code: "?" * len(code[0]), content)
+            yield from string_sites(file, content, words, found.start("text"), found["quote"])
+
+
+def renamed_after_reading(file: str, text: str, table: str, names: Sequence[NewName]) -> Iterator[TextEdit]:
+    """Gives each DataFrame that is read from the table the old names, right where it is read."""
+    source = text.removeprefix("\ufeff")
+    try:
+        nodes = list(ast.walk(ast.parse(source)))
+    except (SyntaxError, ValueError, RecursionError):
+        return
+    values = {
+        target.id: node.value
+        for node in nodes
+        if isinstance(node, ast.Assign)
+        for target in node.targets
+        if isinstance(target, ast.Name)
+    }
+    lines = re.findall(r"[^\r\n]*(?:\r\n|\r|\n|$)", source)
+    renames = dict(_as_written(name, text) for name in names)
+    for call in (node for node in nodes if isinstance(node, ast.Call)):
+        method = _renaming(ast.unparse(call.func).rpartition(".")[2], renames)
+        if method and _names(call, table, values) and call.end_lineno:
+            column = len(lines[call.end_lineno - 1].encode()[: call.end_col_offset].decode())
+            end = len(text) - len(source) + sum(map(len, lines[: call.end_lineno - 1])) + column
+            yield TextEdit(file, end, end, method)
+
+
+def _as_written(name: NewName, text: str) -> tuple[str, str]:
+    """The new name and the old, in the letter case of the file's own strings."""
+    used = re.search(rf"(?<=['\"]){word_pattern(bare(name.old))}(?=['\"])", text)
+    old = used[0] if used else name.old_written
+    return name.in_place_of(old), old
+
+
+def _names(call: ast.Call, table: str, values: dict[str, ast.expr]) -> bool:
+    """Whether the table's name is in the call's arguments, or in a variable among them."""
+    given = [node for one in (*call.args, *(key.value for key in call.keywords)) for node in ast.walk(one)]
+    assigned = [values[node.id] for node in given if isinstance(node, ast.Name) and node.id in values]
+    nodes = (*given, *(node for value in assigned for node in ast.walk(value)))
+    strings = (node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str))
+    return any(re.search(word_pattern(table), string) for string in strings)
+
+
+def _renaming(function: str, renames: dict[str, str]) -> str:
+    """The call that renames the columns of what this function reads. Empty if it reads no table."""
+    pairs = [(_literal(new), _literal(old)) for new, old in renames.items()]
+    mapping = "{" + ", ".join(f"{new}: {old}" for new, old in pairs) + "}"
+    if function in _PANDAS:
+        return f".rename(columns={mapping})"
+    if function in _POLARS:
+        return f".rename({mapping})"
+    return "".join(f".withColumnRenamed({new}, {old})" for new, old in pairs) if function in _SPARK else ""
+
+
+def _literal(name: str) -> str:
+    return repr(name) if '"' in name or "\\" in name else f'"{name}"'
