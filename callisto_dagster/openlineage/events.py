@@ -1,67 +1,60 @@
-"""The parts of a stored event that runs are built from. Facets stay undecoded until something needs them."""
+"""The parts of a stored event that runs are built from. Each stays undecoded until something needs it."""
 
 from typing import Any
 
 import msgspec
-from msgspec import Struct
+from msgspec import Raw, Struct
 
-from callisto_dagster.openlineage.decoding import Facets
+from callisto_dagster.openlineage.decoding import Facets, decode, split
+
+_NONE, _EMPTY = Raw(b"null"), Raw(b"{}")
 
 
 class DatasetPart(Struct, rename="camel", gc=False):
     namespace: str
     name: str
-    facets: Facets = {}
-    input_facets: Facets = {}
-    output_facets: Facets = {}
+    facets: Raw = _EMPTY
+    input_facets: Raw = _EMPTY
+    output_facets: Raw = _EMPTY
 
 
-class FacetHolder(Struct, gc=False):
+class RunPart(Struct, gc=False):
     facets: Facets = {}
 
 
 class Event(Struct, gc=False):
     producer: str | None = None
-    run: FacetHolder = msgspec.field(default_factory=FacetHolder)
-    job: FacetHolder = msgspec.field(default_factory=FacetHolder)
-    dataset: DatasetPart | None = None
-    inputs: list[DatasetPart] = []
-    outputs: list[DatasetPart] = []
+    run: RunPart = msgspec.field(default_factory=RunPart)
+    job: Raw = _NONE
+    dataset: Raw = _NONE
+    inputs: Raw = _NONE
+    outputs: Raw = _NONE
 
 
-_decode = msgspec.json.Decoder(Event).decode
+_decode_event = msgspec.json.Decoder(Event).decode
+_decode_datasets = msgspec.json.Decoder(list[DatasetPart] | None).decode
 
 
-def decode_event(text: str) -> Event:
+def decode_event(text: str | bytes) -> Event:
+    """A malformed part counts as absent."""
     try:
-        return _decode(text)
+        return _decode_event(text)
     except msgspec.ValidationError:
-        return _decode(msgspec.json.encode(_well_formed(msgspec.json.decode(text))))
+        parts: dict[str, Any] = split(text)
+        parts["producer"] = decode(text, str, "producer")
+        parts["run"] = RunPart(facets_of(parts.get("run", _NONE)))
+        return _decode_event(msgspec.json.encode(parts))
 
 
-def _well_formed(event: dict[str, Any]) -> dict[str, Any]:
-    """The event without its malformed parts, such as a null list or an input with no name."""
-    producer = event.get("producer")
-    return {
-        "producer": producer if isinstance(producer, str) else None,
-        "run": _facets_of(event.get("run")),
-        "job": _facets_of(event.get("job")),
-        "dataset": next(iter(_datasets(event.get("dataset"))), None),
-        "inputs": _datasets(event.get("inputs")),
-        "outputs": _datasets(event.get("outputs")),
-    }
+def facets_of(holder: Raw) -> Facets:
+    """The facets of a job or a run."""
+    return decode(holder, Facets, "facets") or {}
 
 
-def _facets_of(part: Any) -> dict[str, Any]:
-    keys = ("facets", "inputFacets", "outputFacets") if isinstance(part, dict) else ()
-    return {key: part[key] for key in keys if isinstance(part.get(key), dict)}
-
-
-def _datasets(parts: Any) -> list[dict[str, Any]]:
-    return [
-        {"namespace": part["namespace"], "name": part["name"], **_facets_of(part)}
-        for part in (parts if isinstance(parts, list) else [parts])
-        if isinstance(part, dict)
-        and isinstance(part.get("namespace"), str)
-        and isinstance(part.get("name"), str)
-    ]
+def datasets_of(side: Raw) -> list[DatasetPart]:
+    """The datasets in an event's `inputs`, `outputs` or `dataset`, less any that lacks its names."""
+    try:
+        return _decode_datasets(side) or []
+    except msgspec.ValidationError:
+        found = (decode(one, DatasetPart) for one in decode(side, list[Raw]) or [side])
+        return [dataset for dataset in found if dataset]

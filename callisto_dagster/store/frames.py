@@ -20,12 +20,16 @@ _SCALARS: dict[type, pl.DataType] = {
     bytes: pl.Binary(),
     datetime: pl.Datetime("us", "UTC"),
 }
-_encode_lines = msgspec.json.Encoder().encode_lines
+_encode = msgspec.json.Encoder().encode
+
+
+def schema_of(table: Table[Any]) -> pl.Schema:
+    return _schema(table.row)
 
 
 @cache
-def schema_of(table: Table[Any]) -> pl.Schema:
-    return pl.Schema({column.name: _data_type(column.type) for column in table.columns})
+def _schema(kind: type[msgspec.Struct]) -> pl.Schema:
+    return pl.Schema({column.name: _data_type(column.type) for column in columns_of(kind)})
 
 
 def _data_type(declared: Any) -> pl.DataType:
@@ -41,7 +45,13 @@ def to_frame(table: Table[Row], rows: Sequence[Row] | pl.DataFrame) -> pl.DataFr
     schema = schema_of(table)
     if isinstance(rows, pl.DataFrame):
         return rows.select(pl.col(name).cast(data_type) for name, data_type in schema.items())
-    return pl.DataFrame([_column(name, list(map(attrgetter(name), rows)), schema[name]) for name in schema])
+    return frame_of(table.row, rows)
+
+
+def frame_of(kind: type[Row], rows: Sequence[Row]) -> pl.DataFrame:
+    """For any class of rows, whether or not a table stores them."""
+    columns = _schema(kind).items()
+    return pl.DataFrame([_column(name, list(map(attrgetter(name), rows)), type_) for name, type_ in columns])
 
 
 def to_rows(table: Table[Row], frame: pl.DataFrame) -> list[Row]:
@@ -63,6 +73,8 @@ def with_keys(rows: pl.LazyFrame, keys: pl.DataFrame, table: Table[Any]) -> pl.L
 
 
 def without_keys(rows: pl.DataFrame, keys: pl.DataFrame, table: Table[Any]) -> pl.DataFrame:
+    if keys.is_empty():  # A join would copy every long text.
+        return rows
     return rows.join(
         keys.select(table.key), on=table.key, how="anti", nulls_equal=True, maintain_order="left"
     )
@@ -72,10 +84,15 @@ def without_keys(rows: pl.DataFrame, keys: pl.DataFrame, table: Table[Any]) -> p
 
 
 def _column(name: str, values: list[Any], data_type: pl.DataType) -> pl.Series:
+    if len(values) > 1 and values[0] is values[-1] and values.count(values[0]) == len(values):
+        return _column(name, values[:1], data_type).new_from_index(0, len(values))
     if not data_type.is_nested():
         return pl.Series(name, values, data_type)
-    texts = _encode_lines(values).decode().split("\n")[:-1]
-    return pl.Series(name, texts, pl.String).str.json_decode(data_type)
+    # Many rows have the same value, which is decoded once.
+    places: dict[bytes, int] = {}
+    taken = [places.setdefault(text, len(places)) for text in map(_encode, values)]
+    distinct = pl.Series(name, list(places), pl.Binary).cast(pl.String).str.json_decode(data_type)
+    return distinct if len(places) == len(values) else distinct.gather(pl.Series(taken, dtype=pl.UInt32))
 
 
 def _values(table: Table[Any], column: pl.Series) -> list[Any]:

@@ -11,7 +11,7 @@ from typing import Any
 from urllib.parse import quote
 
 import polars as pl
-from deltalake import CommitProperties, DeltaTable, WriterProperties, write_deltalake
+from deltalake import ColumnProperties, CommitProperties, DeltaTable, WriterProperties, write_deltalake
 from deltalake.exceptions import CommitFailedError, DeltaError
 from filelock import BaseFileLock, FileLock
 from xxhash import xxh3_64_hexdigest
@@ -33,7 +33,16 @@ DEFAULT_HOME = ".callisto"
 _ATTEMPTS = 20
 # Small enough that an upsert of recent rows rewrites little.
 _FILE_BYTES = 16_000_000
-_PARQUET = WriterProperties(compression="ZSTD", compression_level=1, max_row_group_size=32_768)
+# No two of these long texts are alike, and nothing filters on them.
+_AS_IS = ColumnProperties(dictionary_enabled=False, statistics_enabled="NONE")
+_PARQUET = WriterProperties(
+    compression="ZSTD",
+    compression_level=1,
+    max_row_group_size=32_768,
+    # A page of long texts then stays in the processor's cache until it is compressed.
+    write_batch_size=128,
+    column_properties={"event_json": _AS_IS, "run_facets_json": _AS_IS},
+)
 # delta-rs would retry an append on top of a racing one, and store the same rows twice.
 _NO_RETRY = CommitProperties(max_commit_retries=0)
 # Opening a table reads each commit since its last checkpoint, and sixteen cost as much as a checkpoint.

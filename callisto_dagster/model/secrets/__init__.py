@@ -24,6 +24,8 @@ _NAMED_CUES = [shape.cue for shape in SHAPES if NAME_END in shape.cue]
 _OTHER_CUES = list(dict.fromkeys(shape.cue for shape in SHAPES if NAME_END not in shape.cue))
 # A cheap test for bulk data, in Rust's syntax: JSON or text that it does not match holds nothing to hide.
 SECRET_HINT = "(?is)" + "|".join([f"{NAME_END}[^a-z0-9_]", 'secrets"', *_OTHER_CUES])
+# A credential could hide behind a needless escape, as in `:\/\/`.
+_HINT_OR_ESCAPE = rf"{SECRET_HINT}|(?-i:\\/|\\u00[2-7])"
 # Joined in one pattern, these outgrow the engine's cache of states, and take thirty times as long.
 _CLOSER_LOOKS = ["(?is)" + "|".join(cues) for cues in (CUES, _IN_JSON, _NAMED_CUES, _OTHER_CUES)]
 
@@ -38,7 +40,7 @@ _JSON_STRING = re.compile(r'"((?:[^"\\]|\\.)*+)("?)', re.DOTALL)
 
 
 @cache
-def _matcher(pattern: str) -> Callable[[str], bool]:
+def _matcher(pattern: str) -> Callable[[str | bytes], bool]:
     """Rust's engine looks for all the cues at once, many times faster than `re`."""
     return SchemaValidator(core_schema.str_schema(pattern=pattern)).isinstance_python
 
@@ -47,6 +49,18 @@ def may_hold_secrets(text: str) -> bool:
     """False for JSON or text that has nothing to hide, as with most that only name a column `password`."""
     searched = _for_rust(text)
     return _matcher(SECRET_HINT)(searched) and any(_matcher(look)(searched) for look in _CLOSER_LOOKS)
+
+
+def hints_at_secrets(data: bytes) -> bool:
+    """False for JSON in which `scrub_json` would hide nothing. It searches only once."""
+    return _matcher(_HINT_OR_ESCAPE)(data)
+
+
+@lru_cache(maxsize=4096)
+def special_keys(keys: tuple[str, ...]) -> frozenset[str]:
+    """The keys that have a say in what `scrub_json` hides. Any other's value can be scrubbed alone."""
+    named = ("value", *_ENVIRONMENT, *_BUNDLES, *_BY_NAME)
+    return frozenset(key for key in keys if key in named or _is_secret_key(key) or _key(key) != key)
 
 
 def scrub(text: str) -> str:

@@ -32,7 +32,7 @@ _IN_URL = r"""[^\s'"\\]"""
 def _option(programs: str, option: str, value: str = _ARGUMENT) -> Shape:
     """An option that holds a password for these programs, and something else for others."""
     return Shape(
-        rf"(?:{programs})(?:\s|[\x22'],).*-",
+        rf"(?:{programs})(?:{_BLANK}|[\x22'],).*-",
         rf"\b(?:{programs})(?=\s|',)(?:[^\n|;]|\\\n){{0,500}}?[\s'](?-i:{option})(?:', )?{value}",
     )
 

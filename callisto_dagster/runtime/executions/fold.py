@@ -37,7 +37,7 @@ _ENGINES = {"spark": "spark", "trino": "trino", "hive": "hive"}
 # These put the repository's HEAD on every job, so a new commit says nothing about any one of them.
 _REPORT_HEAD = frozenset({"airflow", "dagster"})
 # A streaming job that failed sooner than this is assumed to have written nothing.
-_STARTING_UP = timedelta(minutes=5)
+STARTING_UP = timedelta(minutes=5)
 
 
 def fold(
@@ -55,16 +55,24 @@ def fold(
     if queries:
         unclaimed = claim_queries(executions, queries, lambda one: _dialect(one, context) == "snowflake")
         executions += history_executions(unclaimed)
-    rows = {id(execution): _row(execution, context, described) for execution in executions}
+    rows = {id(execution): _row(execution, context, described)[0] for execution in executions}
     for execution in executions:
         if execution.members and execution.kind == "group":
             _sum_up(rows[id(execution)], [rows[id(member)] for member in execution.members])
     return list(rows.values())
 
 
+def fold_alone(
+    run: RunRow, context: Context, described: dict[ExecutionSetup, Description]
+) -> tuple[FoldedRunRow, Description]:
+    """For a run with no statement runs, actions or queries."""
+    (execution,) = executions_of(run.run_id, [run], context)
+    return _row(execution, context, described)
+
+
 def _row(
     execution: Execution, context: Context, described: dict[ExecutionSetup, Description]
-) -> FoldedRunRow:
+) -> tuple[FoldedRunRow, Description]:
     if execution.queries:
         execution.queries.sort(key=lambda q: (q.row.started_at or execution.started_at, q.row.query_id))
     texts = _texts(execution, context)
@@ -93,7 +101,7 @@ def _row(
         measure_queries(row, execution.queries, description.scratch)
     else:
         row.awaits_history = setup.dialect == "snowflake" and bool(texts or row.query_ids)
-    return row
+    return row, description
 
 
 def _texts(execution: Execution, context: Context) -> list[ExecutedSql]:
@@ -181,7 +189,7 @@ def _has_delivered(execution: Execution) -> bool:
     # Spark reports each batch of a stream as an action with an end of its own.
     if execution.is_action:
         return False
-    return execution.state == "RUNNING" or execution.last_event_at - execution.started_at >= _STARTING_UP
+    return execution.state == "RUNNING" or execution.last_event_at - execution.started_at >= STARTING_UP
 
 
 def _unmeasured(datasets: Sequence[Dataset]) -> list[RunDataset]:

@@ -31,7 +31,7 @@ ATTRIBUTION = "Snowflake query attribution"
 ALL_SOURCES = "(all sources)"
 # A query that scanned nothing and ran for less than this reused a result; a slower one read a secure view.
 _REUSE_MS = 1000
-_MAX_TOTAL = 2**63 - 1
+MAX_TOTAL = 2**63 - 1
 # The dialects for which dbt's catalog holds the sizes of tables.
 _CATALOG_SIZES = ("snowflake", "bigquery", "redshift", "spark", "databricks")
 
@@ -40,7 +40,7 @@ def total(numbers: Iterable[int | None]) -> int | None:
     found = None
     for number in numbers:
         if number is not None:
-            found = min((found or 0) + number, _MAX_TOTAL)
+            found = min((found or 0) + number, MAX_TOTAL)
     return found
 
 
@@ -65,7 +65,7 @@ def _report(
         counts: Counter[str] = Counter()
         for name, number in known:
             counts[stable_name(name)] += number
-        row.records_read = [SourceRead(name, min(n, _MAX_TOTAL)) for name, n in sorted(counts.items())]
+        row.records_read = [SourceRead(name, min(n, MAX_TOTAL)) for name, n in sorted(counts.items())]
         row.records_source = source
 
 

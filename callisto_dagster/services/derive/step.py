@@ -65,7 +65,7 @@ class Step:
 
 
 @contextmanager
-def _rare_collections() -> Iterator[None]:
+def rare_collections() -> Iterator[None]:
     """Collects garbage less often. Steps make millions of objects, and it took a fifth of their time."""
     usual = gc.get_threshold()
     gc.set_threshold(500_000)
@@ -75,12 +75,12 @@ def _rare_collections() -> Iterator[None]:
         gc.set_threshold(*usual)
 
 
-@_rare_collections()
+@rare_collections()
 def run_step(workspace: Workspace, step: Step) -> Outcome:
     store, tables = workspace.store, step.reads + step.writes
     with store.locked(), naming_damage(store, tables):
         store.snapshot()  # Refuses a newer store before anything is written to it.
-        recipe = _recipe(step, workspace.config)
+        recipe = recipe_of(step, workspace.config)
         states = scrubbed_states(workspace)
         refuse_lost(store, states, tables)
         last = next((state for state in states if state.step == step.name), None)
@@ -92,7 +92,7 @@ def run_step(workspace: Workspace, step: Step) -> Outcome:
             return Outcome(skipped="nothing new")
         workspace.progress(step.name)
         if not last:
-            _clear_retyped(store, step)
+            clear_retyped(store, step)
         cursor = last.cursor if last else None
         # Read before the run, since pull requests are written without the lock and may change meanwhile.
         read = store.versions(step.reads)
@@ -111,27 +111,31 @@ def since_last_run(workspace: Workspace, step: Step) -> Since | None:
 
     A killed run leaves this as it was, so the next run is given the same changes again, and any later ones.
     """
-    ours = pl.col("step") == step.name, pl.col("recipe") == _recipe(step, workspace.config)
-    for state in workspace.store.rows(STEP_STATE, *ours):
-        return Since(workspace.store, {table.name: table.version for table in state.tables})
-    return None
+    state = last_state(workspace, step)
+    return Since(workspace.store, {table.name: table.version for table in state.tables}) if state else None
+
+
+def last_state(workspace: Workspace, step: Step) -> StepStateRow | None:
+    """How the step last ended, if that was with this code and these settings."""
+    ours = pl.col("step") == step.name, pl.col("recipe") == recipe_of(step, workspace.config)
+    return next(iter(workspace.store.rows(STEP_STATE, *ours)), None)
 
 
 def keep_cursor(workspace: Workspace, step: Step, cursor: str) -> None:
     """For a source with a long read: stores its cursor so far, from which it goes on after a kill."""
     workspace.store.upsert(
-        STEP_STATE, [StepStateRow(step.name, _recipe(step, workspace.config), [], cursor, [])]
+        STEP_STATE, [StepStateRow(step.name, recipe_of(step, workspace.config), [], cursor, [])]
     )
 
 
-@_rare_collections()
+@rare_collections()
 def run_shard(workspace: Workspace, step: Step, shard: Shard) -> Outcome:
     """Runs one shard of a step, locking only to write. The step itself does whatever is left undone."""
     assert step.run_shard, "this step has no shards"
     store, tables = workspace.store, step.reads + step.writes
     with naming_damage(store, tables):
         store.snapshot()  # Refuses a newer store before anything is written to it.
-        states, current = store.rows(STEP_STATE), (step.name, _recipe(step, workspace.config))
+        states, current = store.rows(STEP_STATE), (step.name, recipe_of(step, workspace.config))
         refuse_lost(store, states, tables)
         if not is_scrubbed(states):
             with store.locked():
@@ -152,7 +156,7 @@ def scrubbed_states(workspace: Workspace) -> list[StepStateRow]:
     return states
 
 
-def _clear_retyped(store: Store, step: Step) -> None:
+def clear_retyped(store: Store, step: Step) -> None:
     """Clears derived tables in which a column's type changed, since they cannot be updated in place."""
     for table in step.writes:
         if not table.raw and store.is_retyped(table):
@@ -167,6 +171,6 @@ def _read_source(workspace: Workspace, step: Step, cursor: str | None) -> Outcom
     return Outcome(problems=problems, cursor=cursor)
 
 
-def _recipe(step: Step, config: Config) -> str:
+def recipe_of(step: Step, config: Config) -> str:
     parts = [code_version(), step.settings(config)]
     return xxh3_64_hexdigest(msgspec.json.encode(parts, order="sorted"))

@@ -24,12 +24,13 @@ from callisto_dagster.model.tables.events import (
 )
 from callisto_dagster.model.units import plural
 from callisto_dagster.openlineage.clock import IN_FUTURE
+from callisto_dagster.services.derive.batches import last_batch
 from callisto_dagster.services.workspace import Workspace
 from callisto_dagster.sources.events.accept import REFUSED, accept, accept_all, refusal, reject
 from callisto_dagster.sources.events.files import EventFile, EventListing, list_path
 from callisto_dagster.sources.events.split import JsonItem, split_json
 from callisto_dagster.sources.events.stream import Bookmark
-from callisto_dagster.store.frames import to_frame
+from callisto_dagster.store.frames import to_frame, without_keys
 from callisto_dagster.store.store import Store
 
 # The size of one commit. The `runs` step holds one such batch in memory.
@@ -185,18 +186,19 @@ class EventLoad:
         rows = pl.concat(self._pending_frames)
         with self._store.locked():
             removed = self._store.scan(REMOVED_EVENTS).select("event_id").collect()
-            wanted = rows.join(removed, on="event_id", how="anti", maintain_order="left")
-            self.new += self._store.add(RAW_EVENTS, wanted.with_columns(batch=self._next_batch()))
+            wanted = without_keys(rows, removed, RAW_EVENTS)
+            # A duplicate has the same time, so the files of other times need not be searched for it.
+            near = pl.col("event_time").is_between(rows["event_time"].min(), rows["event_time"].max())
+            self.new += self._store.add(RAW_EVENTS, wanted.with_columns(batch=self._next_batch()), near)
         self._removed += rows.height - wanted.height
-        self._in_future += wanted.filter(IN_FUTURE)["event_id"].n_unique()
+        self._in_future += wanted.select(pl.col("event_id").filter(IN_FUTURE).n_unique()).item()
         self._pending_frames, self._pending_bytes = [], 0
         self._workspace.progress(f"reading events: {self.usable:,}")
 
     def _next_batch(self) -> int:
         """The next batch number. It also exceeds the table's version, so a deletion never frees one."""
-        last: int = self._store.scan(RAW_EVENTS).select(pl.col("batch").max()).collect().item() or 0
         version = self._store.version(RAW_EVENTS)
-        return max(last, 0 if version is None else version + 1) + 1
+        return last_batch(self._store.scan(RAW_EVENTS), 0 if version is None else version + 1) + 1
 
 
 def retry_rejects(store: Store, load: EventLoad) -> None:

@@ -9,13 +9,14 @@ from callisto_dagster.model.secrets import scrub
 from callisto_dagster.model.tables.control import INGESTED_NAMESPACES, IngestedNamespaceRow
 from callisto_dagster.services.derive.damage import refuse_lost
 from callisto_dagster.services.derive.refresh import all_steps, snapshot_tables, take_snapshot
-from callisto_dagster.services.derive.step import run_step, scrubbed_states
+from callisto_dagster.services.derive.step import rare_collections, run_step, scrubbed_states
 from callisto_dagster.services.workspace import Workspace
 
 # For a --namespace that gives only the account's or the bucket's name.
 _SCHEMES = {"snowflake": "snowflake://", "avro": "s3://"}
 
 
+@rare_collections()
 def ingest(
     workspace: Workspace, paths: Sequence[Path], kind: str = "events", namespace: str | None = None
 ) -> Outcome:

@@ -15,7 +15,7 @@ from callisto_dagster.model.report import Caution, Edit, Impact, Report, Unanaly
 from callisto_dagster.model.tables.events import RAW_EVENTS, RUNS
 from callisto_dagster.model.tree import Tree
 from callisto_dagster.openlineage.clock import IN_FUTURE
-from callisto_dagster.openlineage.events import decode_event
+from callisto_dagster.openlineage.events import datasets_of, decode_event
 from callisto_dagster.render.blocks.document import code
 from callisto_dagster.services.catalog import Catalog
 
@@ -108,7 +108,7 @@ def _unseen_reads(catalog: Catalog) -> set[tuple[str, str, str]]:
     reads = {
         (job, read.namespace, read.name)
         for job, text in events.drop_nulls().iter_rows()
-        for read in decode_event(text).inputs
+        for read in datasets_of(decode_event(text).inputs)
     }
     if not reads:
         return reads

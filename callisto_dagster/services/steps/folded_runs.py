@@ -1,46 +1,47 @@
-"""Groups reported runs and warehouse queries into executions, for the days that changed."""
+"""Groups reported runs and warehouse queries into executions, where any of them is new."""
 
 import msgspec
-import polars as pl
 
 from callisto_dagster.model.outcome import Outcome
 from callisto_dagster.model.tables.events import FACET_SETS, RUNS, SQL_TEXTS
 from callisto_dagster.model.tables.runtime import FOLDED_RUNS
 from callisto_dagster.model.tables.snowflake import CREDITS, QUERIES, SCANS
+from callisto_dagster.services.derive.batches import last_batch
+from callisto_dagster.services.derive.shards import Share, SharedWork
 from callisto_dagster.services.derive.step import Step
-from callisto_dagster.services.workspace import Workspace
+from callisto_dagster.store.store import Store
 
 
-def _run(workspace: Workspace, cursor: str | None) -> Outcome:
-    from callisto_dagster.services.derive.folding import BATCHED, ExecutionBuilder
+def _fold(share: Share) -> Outcome:
+    from callisto_dagster.services.derive.folding import ExecutionBuilder
+    from callisto_dagster.services.derive.slices import BATCHED, Slices
 
-    store = workspace.store
-    last = {t.name: store.scan(t).select(pl.col("batch").max()).collect().item() or 0 for t in BATCHED}
-    written: list[str] = []
-    covered = pl.lit(cursor is None)
-    for part in ExecutionBuilder(workspace, msgspec.json.decode(cursor or "{}")).slices():
-        store.upsert(FOLDED_RUNS, part.rows)
-        written += [row.execution_id for row in part.rows]
-        covered |= pl.col("family").is_in(part.families.implode()) | (
-            (pl.col("origin") == "query_history")
-            & pl.col("started_at").is_between(part.start, part.end, "left")
-        )
-        workspace.progress(f"folding runs: {len(written):,} executions")
-    # A late event can show that a stored execution is part of another. The old row then goes.
-    stored = store.scan(FOLDED_RUNS).select("execution_id", "family", "origin", "started_at")
-    others = stored.join(
-        pl.Series("execution_id", written, pl.String).to_frame().lazy(), on="execution_id", how="anti"
-    )
-    if (stale := others.collect().filter(covered)["execution_id"]).len():
-        store.replace(FOLDED_RUNS, [], pl.col("execution_id").is_in(stale.implode()))
-    return Outcome({"executions folded": len(written)}, cursor=msgspec.json.encode(last).decode())
+    done, folded = msgspec.json.decode(share.cursor or "{}"), 0
+    slices = Slices(share.inputs, done)
+    builder = ExecutionBuilder(share.inputs, share.workspace.config.environments.rules)
+    for part in slices.of(share.shard):
+        rows = builder.rows(part)
+        with share.writing() as store:
+            store.upsert(FOLDED_RUNS, rows, deleted=slices.replaced(part, store.scan(FOLDED_RUNS)))
+        folded += rows.height
+        share.workspace.progress(f"folding runs: {folded:,} executions")
+    last = {table.name: last_batch(share.inputs.scan(table), done.get(table.name, 0)) for table in BATCHED}
+    return Outcome({"executions folded": folded}, cursor=msgspec.json.encode(last).decode())
 
 
-STEP = Step(
+def _clear(store: Store) -> None:
+    if store.count(FOLDED_RUNS):
+        store.clear(FOLDED_RUNS)
+
+
+_WORK = SharedWork(_clear, _fold)
+
+STEP: Step = Step(
     "folded_runs",
     "runtime",
     reads=(RUNS, FACET_SETS, SQL_TEXTS, QUERIES, SCANS, CREDITS),
     writes=(FOLDED_RUNS,),
-    run=_run,
+    run=lambda workspace, cursor: _WORK.run(workspace, STEP, cursor),
+    run_shard=lambda workspace, shard: _WORK.run_shard(workspace, STEP, shard),
     settings=lambda config: config.environments,
 )

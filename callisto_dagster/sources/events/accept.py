@@ -4,7 +4,6 @@ Real producers break the specification in small ways, so only what places an eve
 time, and the names of its job and run, or of its dataset.
 """
 
-import gc
 import json
 import re
 from collections.abc import Iterable, Iterator
@@ -13,16 +12,14 @@ from datetime import UTC, datetime
 from typing import Any, TypedDict
 
 import msgspec
-from pydantic_core import SchemaValidator, core_schema
 from xxhash import xxh3_128_hexdigest
 
 from callisto_dagster.model.errors import InputError
-from callisto_dagster.model.secrets import may_hold_secrets, scrub, scrub_json
+from callisto_dagster.model.secrets import hints_at_secrets, scrub, scrub_json
 from callisto_dagster.model.tables.events import EventKind, EventRow, RejectRow
-from callisto_dagster.sources.events.split import MAX_EVENT_BYTES, JsonItem, too_large
+from callisto_dagster.sources.events.canonical import MAX_DEPTH, TOO_DEEP, encode, stored_form
+from callisto_dagster.sources.events.split import MAX_EVENT_BYTES, JsonItem, decode_members, parsed, too_large
 from callisto_dagster.sources.events.stream import Bookmark
-
-MAX_DEPTH = 200
 
 # A time outside these is a placeholder, such as the year 9999.
 _YEARS = range(1900, 2200)
@@ -30,14 +27,11 @@ _EVENT_TYPES = frozenset({"START", "RUNNING", "COMPLETE", "FAIL", "ABORT", "OTHE
 # Text counts as a broken event, and is kept, if it opens an object and matches both of these.
 _EVENT_PART = re.compile(r'"(?:run|job|dataset)"\s*:\s*\{')
 _EVENT_KEY = re.compile(r'"(?:eventTime|runId|namespace)"\s*:')
-_encode = msgspec.json.Encoder(order="sorted").encode
-# Unlike `_encode`, it takes text that is not UTF-8.
+# Unlike `encode`, it takes text that is not UTF-8.
 _write = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), sort_keys=True).encode
-# A credential could hide behind a needless escape, as in `:\/\/`.
-# Rust's regex engine finds it: `re` takes longer over an event than all else that is done with it.
-_has_escapes = SchemaValidator(core_schema.str_schema(pattern=r"\\/|\\u00[2-7]")).isinstance_python
 # In one file, this many non-events are listed as rejects. The rest are only counted.
 MAX_OTHER_ITEMS = 1_000
+_NOT_UTF_8 = "the event holds text that is not UTF-8. Save the file as UTF-8"
 REFUSED = "it holds no OpenLineage event, so none of it is stored."
 
 
@@ -63,13 +57,17 @@ def accept(item: JsonItem, origin: str, received_at: datetime) -> EventRow | Rej
     if item.problem:
         return reject(origin, item.line, item.problem, item.value)
     try:
-        row = _row(item.value, _canonical(item.value), origin, received_at)
-        if not _may_hold_secrets(row.event_json):
-            return row
-        scrubbed = scrub_json(item.value)
-        return _row(scrubbed, _encode(scrubbed), origin, received_at)
+        event = stored_form(item.members or _members(item.value))
+        return _row(event, encode(event), origin, received_at)
     except InputError as error:
-        return reject(origin, item.line, error.problem, _as_text(item.value))
+        problem = error.problem
+    except RecursionError:
+        problem = TOO_DEEP
+    except ValueError:
+        problem = _NOT_UTF_8
+    if item.members:  # The lenient parser may yet take it, and a reject is made from the parsed value.
+        return accept(parsed(item), origin, received_at)
+    return reject(origin, item.line, problem, _as_text(item.value))
 
 
 def accept_as_sent(data: bytes, origin: str, received_at: datetime) -> EventRow | None:
@@ -77,20 +75,19 @@ def accept_as_sent(data: bytes, origin: str, received_at: datetime) -> EventRow 
 
     Its text and id are not canonical, so the row is good for the spool and not for the table.
     """
-    if _may_be_too_deep(data):
+    if data.count(b"{") + data.count(b"[") > MAX_DEPTH or hints_at_secrets(data):
         return None
     try:
-        row = _row(_decode_head(data), data, origin, received_at)
+        return _row(_decode_head(data), data, origin, received_at)
     except (ValueError, InputError):
         return None
-    return None if _may_hold_secrets(row.event_json) else row
 
 
 def reject(origin: str, line: int | None, reason: str, content: str) -> RejectRow:
     """A reject row. Content that does not look like an event is not kept: it may be anyone's data."""
     written = content.encode(errors="backslashreplace").decode()
     kept = scrub(written) if _resembles_event(written) else ""
-    identity = _encode([origin, reason, kept or written or line])
+    identity = encode([origin, reason, kept or written or line])
     return RejectRow(xxh3_128_hexdigest(identity), origin, line, scrub(reason), kept)
 
 
@@ -107,75 +104,47 @@ def _as_text(value: Any) -> str:
     return text
 
 
-def _may_hold_secrets(text: str) -> bool:
-    return may_hold_secrets(text) or _has_escapes(text)
-
-
-def _canonical(value: Any) -> bytes:
-    """Equal events give equal bytes, whatever their layout and key order."""
-    too_deep = f"the event is nested more than {MAX_DEPTH} levels deep. Check the producer"
-    try:
-        data = _encode(value)
-    except RecursionError:
-        raise InputError(too_deep) from None
-    except UnicodeEncodeError:
-        raise InputError("the event holds text that is not UTF-8. Save the file as UTF-8") from None
-    if len(data) > MAX_EVENT_BYTES:
-        raise InputError(too_large())
-    if _is_too_deep(value):
-        raise InputError(too_deep)
-    return data
-
-
-def _may_be_too_deep(data: bytes) -> bool:
-    return data.count(b"{") + data.count(b"[") > MAX_DEPTH
-
-
-def _is_too_deep(value: Any) -> bool:
-    level = [value]
-    for _ in range(MAX_DEPTH):
-        # The members of all the level's objects and arrays, found in C.
-        if not (level := gc.get_referents(*level)):
-            return False
-    return any(isinstance(member, dict | list) for member in level)
+def _members(value: Any) -> dict[str, msgspec.Raw]:
+    data = msgspec.json.encode(value)
+    return decode_members(data) if isinstance(value, dict) else {}
 
 
 def _row(event: Any, data: bytes, origin: str, received_at: datetime) -> EventRow:
+    if len(data) > MAX_EVENT_BYTES:
+        raise InputError(too_large())
     kind = _kind(event)
     if kind == "dataset":
         _text(event, "dataset", "namespace"), _text(event, "dataset", "name")
+    time = _time(event.get("eventTime"))
+    event_type = namespace = name = run_id = None
+    if kind != "dataset":
+        namespace, name = _text(event, "job", "namespace"), _text(event, "job", "name")
+    if kind == "run":
+        event_type, run_id = _event_type(event.get("eventType")), _text(event, "run", "runId")
+    event_id = xxh3_128_hexdigest(data)
     return EventRow(
-        event_id=xxh3_128_hexdigest(data),
-        batch=0,
-        received_at=received_at,
-        origin=origin,
-        kind=kind,
-        event_type=_event_type(event.get("eventType")) if kind == "run" else None,
-        event_time=_time(event.get("eventTime")),
-        job_namespace=None if kind == "dataset" else _text(event, "job", "namespace"),
-        job_name=None if kind == "dataset" else _text(event, "job", "name"),
-        run_id=_text(event, "run", "runId") if kind == "run" else None,
-        event_json=data.decode(),
+        event_id, 0, received_at, origin, kind, event_type, time, namespace, name, run_id, data.decode()
     )
 
 
-def _kind(event: Any) -> EventKind:
-    if isinstance(event, dict):
-        if event.get("run") is not None:
-            return "run"
-        if event.get("job") is not None:
-            return "job"
-        if event.get("dataset") is not None:
-            return "dataset"
+def _kind(event: dict[str, Any]) -> EventKind:
+    if event.get("run") is not None:
+        return "run"
+    if event.get("job") is not None:
+        return "job"
+    if event.get("dataset") is not None:
+        return "dataset"
     raise InputError("not an OpenLineage event: it has no `run`, `job` or `dataset`. Check what wrote it")
 
 
 def _text(event: dict[str, Any], parent: str, key: str) -> str:
-    holder = event.get(parent)
-    value = holder.get(key) if isinstance(holder, dict) else None
-    if not isinstance(value, str) or not (value.strip() or key == "namespace"):
-        raise InputError(f"`{parent}.{key}` is missing, empty or not text. Have the producer set it")
-    return value
+    try:
+        value: str = event[parent][key]
+        if value.strip() or key == "namespace":
+            return value
+    except (KeyError, TypeError, AttributeError):
+        pass
+    raise InputError(f"`{parent}.{key}` is missing, empty or not text. Have the producer set it")
 
 
 def _event_type(written: Any) -> str | None:

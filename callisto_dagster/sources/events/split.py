@@ -7,6 +7,7 @@ indentation are used just to find where to go on after text that is not valid.
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -18,9 +19,11 @@ MAX_EVENT_BYTES = 64_000_000
 CUT_SHORT = (
     "not valid JSON: it is cut short. If the file is still being written, it is read again when it changes"
 )
+_NESTED = "the JSON is nested too deeply. Check the producer"
 
 # The parser is shown this much at first, and four times as much whenever the value goes on beyond it.
 _FIRST_LOOK_BYTES = 16_000
+_QUICK_LOOK_BYTES = (64_000, 1_000_000)
 # Longer than any token but a string or a number, and than the opening of an event.
 _MARGIN_BYTES = 200
 _MOST_EVENT_STARTS_TRIED = 100
@@ -32,7 +35,9 @@ _EVENT_START = re.compile(
     rb'"(?:eventTime|eventType|producer|schemaURL|run|job|dataset|inputs|outputs)"'
 )
 _PART_OF_A_TOKEN = re.compile(r"[\w.+\\-]{0,12}")
+_TRAILING = re.compile(r"trailing characters \(byte (\d+)\)")
 _decode = msgspec.json.Decoder().decode
+decode_members = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
 
 def _whole_number(digits: str) -> int | str:
@@ -52,6 +57,8 @@ class JsonItem(msgspec.Struct, gc=False):
     line: int | None
     value: Any
     problem: str | None = None
+    # In place of `value`, for an object whose members are not parsed yet.
+    members: dict[str, msgspec.Raw] | None = None
 
 
 class _Parsed(NamedTuple):
@@ -68,6 +75,15 @@ class _Failure(NamedTuple):
 def decode_json(text: str) -> Any:
     """One value, read as it would be in a file. Raises ValueError or RecursionError."""
     return _LENIENT.decode(text)
+
+
+def parsed(item: JsonItem) -> JsonItem:
+    """The item with a `value` or a `problem` in place of its `members`."""
+    data = msgspec.json.encode(item.members)
+    try:
+        return JsonItem(item.line, decode_json(_text(data)))
+    except RecursionError:
+        return JsonItem(item.line, _text(data), _NESTED)
 
 
 def split_json(stream: Stream, bookmark: Bookmark | None = None) -> Iterator[JsonItem]:
@@ -93,7 +109,7 @@ class _Splitter:
             return
         while first := window.peek(1):
             if first == b"{":
-                yield self._json_line() or self._value()
+                yield from self._json_lines() or [self._object() or self._value()]
             elif first in b"[]":
                 window.take(1)
                 self._open_arrays = max(0, self._open_arrays + (1 if first == b"[" else -1))
@@ -104,17 +120,41 @@ class _Splitter:
         if self._open_arrays:
             yield JsonItem(window.line, "", CUT_SHORT)
 
-    def _json_line(self) -> JsonItem | None:
-        """The usual case, an object on a line of its own, for which there is a faster parser."""
-        if self._window.column or self._open_arrays:
-            return None
-        line = self._window.peek_line()
-        try:
-            item = JsonItem(self._window.line, _decode(line))
-        except (ValueError, RecursionError):
-            return None
-        self._window.take(len(line))
-        return item
+    def _json_lines(self) -> list[JsonItem]:
+        """The usual case: the objects that come next, as long as each is on a line of its own."""
+        window, items, size = self._window, list[JsonItem](), 0
+        if window.column or self._open_arrays:
+            return items
+        with suppress(ValueError, RecursionError):
+            for number, line in enumerate(window.whole_lines(), window.line):
+                if not (members := decode_members(line)):
+                    break
+                items.append(JsonItem(number, None, None, members))
+                size += len(line)
+        window.take_lines(len(items), size)
+        return items
+
+    def _object(self) -> JsonItem | None:
+        """A valid object in any other layout. None leaves it to the lenient parser, which is slower."""
+        window = self._window
+        for size in _QUICK_LOOK_BYTES:
+            data = window.view(size)
+            try:
+                members = decode_members(data)
+            except (ValueError, RecursionError) as error:
+                if "truncated" in str(error) and len(data) == size:
+                    continue
+                # The parser tells where the object ends only in this message.
+                if not (trailing := _TRAILING.search(str(error))):
+                    return None
+                data = data[: int(trailing[1]) - 1]
+                members = decode_members(data)
+            if not members:
+                return None
+            line = window.line
+            window.take(len(bytes(data).rstrip()))
+            return JsonItem(line, None, members=members)
+        return None
 
     def _other_line(self) -> JsonItem:
         """Text outside any array that opens no object, such as a title or a row of a CSV file."""
@@ -151,7 +191,7 @@ class _Splitter:
             try:
                 value, end = _LENIENT.raw_decode(text)
             except RecursionError:
-                return _Failure("the JSON is nested too deeply. Check the producer")
+                return _Failure(_NESTED)
             except json.JSONDecodeError as error:
                 if not (error.msg.startswith("Unterminated") or _PART_OF_A_TOKEN.fullmatch(text, error.pos)):
                     column = error.colno + (self._window.column if error.lineno == 1 else 0)

@@ -4,6 +4,7 @@ import gzip
 import io
 import re
 import zlib
+from collections.abc import Iterator
 from typing import Any, Protocol
 
 from xxhash import xxh3_128
@@ -11,8 +12,8 @@ from xxhash import xxh3_128
 from callisto_dagster.model.tables.events import EventFileRow
 
 _CHUNK = 1 << 20
-CHUNK_BYTES = 1 << 16
-_LONGEST_LINE_BYTES = 1 << 20
+CHUNK_BYTES = 1 << 18
+_LINES_BYTES = 1 << 16
 _LONGEST_CHARACTER_BYTES = 4
 
 
@@ -43,7 +44,7 @@ class Bookmark:
         self.set(self.skipped_lines)
         return True
 
-    def move_past(self, data: bytes) -> None:
+    def move_past(self, data: bytes | memoryview) -> None:
         self._hash.update(data)
         self._size += len(data)
 
@@ -74,14 +75,24 @@ class Window:
         self._fill(offset + size)
         return self._data[self._at + offset : self._at + offset + size]
 
-    def peek_line(self) -> bytes:
-        """The rest of the line with its line feed, or only the start of a very long one."""
-        size = 1
-        while (end := self._data.find(b"\n", self._at, self._at + _LONGEST_LINE_BYTES)) < 0:
-            if self._ended or size >= _LONGEST_LINE_BYTES:
-                return self.peek(_LONGEST_LINE_BYTES)
-            self._fill(size := max(2 * size, CHUNK_BYTES))
-        return self._data[self._at : end + 1]
+    def view(self, size: int) -> memoryview:
+        """Like `peek`, without a copy."""
+        self._fill(size)
+        return memoryview(self._data)[self._at : self._at + size]
+
+    def whole_lines(self) -> Iterator[memoryview]:
+        """The next lines with their line feeds, as far as they have been read from the stream."""
+        self._fill(_LINES_BYTES)
+        data, view, start = self._data, memoryview(self._data), self._at
+        while end := data.find(b"\n", start) + 1:
+            yield view[start:end]
+            start = end
+
+    def take_lines(self, count: int, size: int) -> None:
+        """Moves past the first few of `whole_lines`, which have that size together."""
+        self._bookmark.move_past(self.view(size))
+        self._at += size
+        self.line += count
 
     def take(self, size: int) -> bytes:
         """Moves past bytes that have been peeked at."""

@@ -1,0 +1,47 @@
+"""Divides the rows of a table into ranges of batches that fit in memory."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import polars as pl
+
+_ROWS_SAMPLED = 200
+
+
+class BatchRange(NamedTuple):
+    first: int
+    last: int
+
+    @property
+    def holds(self) -> pl.Expr:
+        return pl.col("batch").is_between(self.first, self.last)
+
+
+def last_batch(table: pl.LazyFrame, known: int) -> int:
+    """The greatest batch number, or `known` if none is greater. Files of earlier batches are not read."""
+    return table.filter(pl.col("batch") > known).select(pl.max("batch")).collect().item() or known
+
+
+def batch_sizes(rows: pl.LazyFrame) -> list[tuple[int, int]]:
+    """Each batch with its number of rows, in order."""
+    return rows.group_by("batch").len().sort("batch").collect().rows()
+
+
+def batch_ranges(sizes: Iterable[tuple[int, int]], max_rows: int) -> list[BatchRange]:
+    """A batch is never divided, so a range of just one may have more rows."""
+    ranges: list[BatchRange] = []
+    rows = 0
+    for batch, size in sizes:
+        if ranges and rows + size <= max_rows:
+            ranges[-1], rows = BatchRange(ranges[-1].first, batch), rows + size
+        else:
+            ranges.append(BatchRange(batch, batch))
+            rows = size
+    return ranges
+
+
+def rows_that_fit(table: pl.LazyFrame, largest_column: str, max_bytes: int, max_rows: int) -> int:
+    """How many of the table's rows take about that much memory, judged by its first few."""
+    sample = table.select(largest_column).head(_ROWS_SAMPLED).collect().to_series()
+    size = int(sample.str.len_bytes().sum()) // max(1, sample.len())
+    return max(1, min(max_rows, max_bytes // max(1, size)))
