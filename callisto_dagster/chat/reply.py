@@ -11,6 +11,7 @@ from callisto_dagster.chat.tools import Call
 from callisto_dagster.render.blocks.document import Block, Bullets, Paragraph
 from callisto_dagster.render.formats.document_json import blocks_json
 from callisto_dagster.render.formats.markdown import Markdown
+from callisto_dagster.render.formats.name_links import NameLinks
 
 Status = Literal["answered", "ambiguous", "refused"]
 
@@ -58,7 +59,7 @@ class Reply:
         return {
             "status": self.status,
             "text": self.text,
-            "blocks": blocks_json(self.blocks),
+            "blocks": blocks_json(self.blocks, NameLinks([call.result for call in self.calls])),
             "choices": msgspec.to_builtins(list(self.choices)),
             "examples": list(self.examples),
             "calls": calls,

@@ -9,6 +9,7 @@ import typer
 
 from callisto_dagster.cli.common import Format, FormatOption, report_blocks, workspace
 from callisto_dagster.model.graph import Graph
+from callisto_dagster.render.blocks.document import uncut
 from callisto_dagster.services.questions.context import QueryContext
 from callisto_dagster.services.questions.question import Question, QuestionParameter
 
@@ -53,7 +54,7 @@ def _print_answer(question: Question[Any], output: str) -> None:
     with workspace() as opened:
         context = QueryContext(opened, remote=False, detailed=True)
         answer = question.ask(context)
-        blocks = list(question.blocks(answer, context)) if output == Format.text else []
+        blocks = uncut(question.blocks(answer, context)) if output == Format.text else []
     if output == GraphFormat.mermaid:
         from callisto_dagster.render.pictures.mermaid import mermaid
 

@@ -6,7 +6,7 @@ from typing import Literal
 from msgspec import Struct
 
 from callisto_dagster.model.graph import Graph, GraphDataset
-from callisto_dagster.model.names import Dataset, Evidence, Job, Node
+from callisto_dagster.model.names import Dataset, Environment, Evidence, Job, Node
 from callisto_dagster.model.tables.catalog import ConsumerRow, DatasetRow, JobRow
 from callisto_dagster.model.tables.events import RunState
 
@@ -20,8 +20,8 @@ SuspectKind = Literal[
     "unusual_rows",
     "unusual_partitions",
 ]
-# From the most to the least of a tagged value that can be read back.
-Exposure = Literal["copied", "transformed", "aggregated", "hashed", "selects_rows"]
+# From the most to the least of a tagged value that can be read back. The first two are plain.
+Exposure = Literal["copied", "transformed", "reversible", "masked", "hashed", "aggregated", "selects_rows"]
 Certainty = Literal["high", "medium", "low"]
 
 
@@ -34,6 +34,15 @@ class RunSummary(Struct, frozen=True, kw_only=True):
     version: int | None = None
     duration_ms: int | None = None
     rows_returned: int | None = None
+    bytes_scanned: int | None = None
+    credits: float | None = None
+    # It reused a cached result, so its figures do not reflect its logic.
+    cached: bool = False
+    environment: Environment = "production"
+    repository: str | None = None
+    pull_request: int | None = None
+    # Why it failed, in the producer's words, which may quote SQL.
+    error: str | None = None
 
 
 class Suspect(Struct, frozen=True, kw_only=True):
@@ -99,6 +108,17 @@ class Reached(Struct, frozen=True, kw_only=True):
     hops: int
     # The masking policy that decides what its readers see.
     masked_by: str | None = None
+    # The path crosses a job whose use of columns is not known, so the value may not get here at all.
+    possible: bool = False
+    # The job of the path's last edge.
+    job: Job | None = None
+
+
+class ReachedDataset(Struct, frozen=True):
+    dataset: GraphDataset
+    # Its most exposed place.
+    place: Reached
+    columns: list[str]
 
 
 class MaskedColumn(Struct, frozen=True):
@@ -194,12 +214,18 @@ class ShownDataset(Struct, kw_only=True):
     upstream: list[GraphDataset]
     downstream: list[GraphDataset]
     runs: list[RunSummary]
+    # The column that the name ended in, as in `orders.amount`.
+    column: str | None = None
 
 
 class ShownJob(Struct, kw_only=True):
     facts: JobRow
     runs: list[RunSummary]
     sql: list[str]
+    # Where it has run. A job that is not in the production graph is described from its latest run.
+    environment: Environment = "production"
+    # Those of its inputs and outputs that are in the production graph.
+    datasets: list[GraphDataset] = []
 
 
 class Shown(Struct):

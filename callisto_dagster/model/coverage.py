@@ -38,3 +38,5 @@ class Coverage(Struct, frozen=True, kw_only=True):
     # Edges that ran into a dataset whose code does not have them.
     runtime_only: list[Edge]
     gaps: list[SourceGap]
+    # Configured sources of which nothing has been read. Their `status` is `mapped` all the same.
+    never_read: list[SourceGap] = []

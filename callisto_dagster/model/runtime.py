@@ -58,6 +58,17 @@ class TouchedJob(Struct, frozen=True):
     head_sql: str | None = None
 
 
+class VersionChoice(Struct, frozen=True):
+    """One side of a comparison, as a user names it. With nothing set, it is the default for that side."""
+
+    number: int | None = None
+    pull_request: int | None = None
+    version_id: str | None = None
+
+    def __bool__(self) -> bool:
+        return bool(self.number or self.pull_request or self.version_id)
+
+
 class Spread(Struct, frozen=True):
     """One metric over the successful runs that reported it."""
 
@@ -94,6 +105,8 @@ class VersionFigures(Struct, frozen=True):
     repository: str | None = None
     first_run_at: datetime | None = None
     last_run_at: datetime | None = None
+    # Open pull requests all carry the next number. This tells their versions apart.
+    version_id: str | None = None
 
 
 class MetricChange(Struct, frozen=True):
@@ -127,6 +140,8 @@ class Comparison(Struct, frozen=True):
     hints: list[str] = []
     # How the `after` runs were matched to the change: by commit, by SQL, or by its number alone.
     evidence: Evidence | None = None
+    # A unified diff of the two sides' SQL. It holds literals, so only `compare` fills it, and never a report.
+    difference: str | None = None
 
 
 class VersionEntry(Struct, frozen=True):

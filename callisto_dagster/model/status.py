@@ -34,6 +34,8 @@ class Status(Struct):
     rejects: list[Reject]
     # They count among `events`, and nothing is derived from them.
     future_events: int = 0
+    # The server has received events that no refresh has stored yet.
+    events_waiting: bool = False
 
 
 class Run(Struct, gc=False):

@@ -15,12 +15,14 @@ from starlette.responses import JSONResponse, Response
 from callisto_dagster.model.errors import CallistoError, ConfigError, InputError
 from callisto_dagster.server.access import Access, Tokens
 from callisto_dagster.server.events import event_routes
-from callisto_dagster.server.explorer import explorer_routes, view_router
+from callisto_dagster.server.explorer import explorer_routes
 from callisto_dagster.server.intake import Intake
+from callisto_dagster.server.openapi import openapi_document
 from callisto_dagster.server.queries import ask_router, cypher_router
-from callisto_dagster.server.questions import openapi_document, question_router
+from callisto_dagster.server.questions import question_router
 from callisto_dagster.server.rpc.service import rpc_route
 from callisto_dagster.server.slack import slack_route
+from callisto_dagster.server.views import view_router
 from callisto_dagster.server.webhook import webhook_route
 from callisto_dagster.services.questions.context import ContextCache
 from callisto_dagster.services.workspace import Workspace
@@ -44,7 +46,7 @@ def build_app(workspace: Workspace, tokens: Tokens) -> FastAPI:
     app.include_router(question_router(contexts))
     app.include_router(view_router(contexts))
     app.routes.extend(explorer_routes())
-    app.include_router(cypher_router(workspace))
+    app.include_router(cypher_router(contexts))
     app.include_router(ask_router(contexts))
     app.openapi = cache(lambda: openapi_document(app))  # type: ignore[method-assign]
 

@@ -11,10 +11,10 @@ from starlette.responses import Response
 
 from callisto_dagster.chat.ask import ask, examples
 from callisto_dagster.chat.reply import Turn
+from callisto_dagster.model.property_graph import QueryResult
 from callisto_dagster.server.bodies import read_json
 from callisto_dagster.services.questions.context import ContextCache
 from callisto_dagster.services.questions.cypher import cypher
-from callisto_dagster.services.workspace import Workspace
 
 _MAX_BYTES = 2_000_000
 _SHAPE = '{"question": "...", "history": [{"question": "...", "answer": "..."}]}'
@@ -50,14 +50,18 @@ class _CypherRequest(msgspec.Struct):
     query: str
 
 
-def cypher_router(workspace: Workspace) -> APIRouter:
+def cypher_router(contexts: ContextCache) -> APIRouter:
     router, turns = APIRouter(), asyncio.Semaphore(_AT_ONCE)
+
+    def answer(query: str) -> QueryResult:
+        context = contexts.current()
+        return cypher(context.workspace, query, context.snapshot)
 
     @router.post("/api/v1/cypher", summary='Runs a reading Cypher query, sent as {"query": "..."}')
     async def run(request: Request) -> Response:
         asked = await read_json(request, _CypherRequest, _MAX_CYPHER_BYTES, '{"query": "MATCH ..."}')
         async with turns:
-            result = await run_in_threadpool(cypher, workspace, asked.query)
+            result = await run_in_threadpool(answer, asked.query)
         return Response(msgspec.json.encode(result), media_type="application/json")
 
     return router

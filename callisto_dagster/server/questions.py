@@ -1,12 +1,11 @@
-"""The read API: a GET route for each question in the registry, and the OpenAPI document."""
+"""The read API: a GET route for each question in the registry."""
 
 from collections.abc import Callable
 from inspect import Signature
 from typing import Annotated, Any
 
 import msgspec
-from fastapi import APIRouter, FastAPI, Query
-from fastapi.openapi.utils import get_openapi
+from fastapi import APIRouter, Query
 from starlette.responses import Response
 
 from callisto_dagster.services.questions.context import ContextCache, QueryContext
@@ -17,12 +16,6 @@ PREFIX = "/api/v1/"
 QUESTIONS = questions(remote=True)
 
 Presenter = Callable[[Question[Any], Any, QueryContext], object]
-
-
-class Problem(msgspec.Struct):
-    """What is wrong, and what to do next."""
-
-    message: str
 
 
 def question_router(contexts: ContextCache) -> APIRouter:
@@ -56,30 +49,3 @@ def _annotation(one: QuestionParameter) -> Any:
 def json_response(body: object) -> Response:
     headers = {"Cache-Control": "no-store"}
     return Response(msgspec.json.encode(body), media_type="application/json", headers=headers)
-
-
-def openapi_document(app: FastAPI) -> dict[str, Any]:
-    """FastAPI describes the parameters. The answers' schemas come from their msgspec types."""
-    document = get_openapi(title="Callisto", version="1", routes=app.routes)
-    (problem, *schemas), components = msgspec.json.schema_components(
-        [Problem, *(kind.answer_type() for kind in QUESTIONS.values())],
-        ref_template="#/components/schemas/{name}",
-    )
-    for name, schema in zip(QUESTIONS, schemas, strict=True):
-        document["paths"][PREFIX + name]["get"]["responses"] = {
-            "200": _response("The answer.", schema),
-            "400": _response("A parameter cannot be used, or a name is unknown or ambiguous.", problem),
-            "401": _response("The read token is missing or wrong.", problem),
-            "503": _response("The store cannot be read.", problem),
-        }
-    document["components"] = {
-        "schemas": document["components"]["schemas"] | components,
-        "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
-    }
-    # The token is optional, since a server on loopback may have none.
-    document["security"] = [{"token": []}, {}]
-    return document
-
-
-def _response(description: str, schema: dict[str, Any]) -> dict[str, Any]:
-    return {"description": description, "content": {"application/json": {"schema": schema}}}

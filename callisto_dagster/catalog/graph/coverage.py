@@ -20,19 +20,32 @@ def configured_namespaces(config: Config) -> dict[str, str]:
     covered = {entry.namespace: "[[namespaces]]" for entry in config.namespaces}
     for source in config.avro:
         urls = [url for url in (source.namespace or source.path, *source.schemas.values()) if url]
-        covered |= {dataset_at(url).namespace if "://" in url else "file": "[[avro]]" for url in urls}
+        covered |= {bucket_of(url): "[[avro]]" for url in urls}
     return covered | {account.namespace: "[[snowflake]]" for account in config.snowflake}
 
 
-def _config_lines(namespace: str) -> str:
-    def entry(section: str, key: str, value: str) -> str:
-        return f"[[{section}]]\n{key} = {json.dumps(value, ensure_ascii=False)}"
+def bucket_of(url_or_folder: str) -> str:
+    return dataset_at(url_or_folder).namespace if "://" in url_or_folder else "file"
 
+
+def _config_lines(namespace: str) -> str:
+    """Lines that work as they stand. A source needs credentials too, so its entry is only a comment."""
+
+    def setting(key: str, value: str) -> str:
+        return f"{key} = {json.dumps(value, ensure_ascii=False)}"
+
+    source = []
     if platform_of(namespace) == "snowflake":
-        return entry("snowflake", "account", namespace.partition("://")[2])
-    if platform_of(namespace) == "s3":
-        return entry("avro", "path", namespace)
-    return entry("namespaces", "namespace", namespace)
+        source = [
+            "To read its tables and queries too, fill this in, set SNOWFLAKE_PRIVATE_KEY",
+            "and run `callisto doctor`:",
+            "[[snowflake]]",
+            setting("account", namespace.partition("://")[2]),
+            *(setting(key, "") for key in ("user", "role", "warehouse")),
+        ]
+    elif platform_of(namespace) == "s3":
+        source = ["If it holds Avro, this reads the schemas too:", "[[avro]]", setting("path", namespace)]
+    return "\n".join(["[[namespaces]]", setting("namespace", namespace), *(f"# {line}" for line in source)])
 
 
 def coverage_rows(

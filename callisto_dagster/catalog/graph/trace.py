@@ -18,6 +18,8 @@ from callisto_dagster.model.traversal import reachable
 _READ_AHEAD = 400
 # A table that wraps its own records in a field would otherwise give longer paths without end.
 _DEEPEST_FIELD = 32
+# The reason of an edge from a column to a dataset that may or may not get its value.
+UNKNOWN_USE = "its job's use of columns is not known"
 
 
 class TracePosition(NamedTuple):
@@ -29,7 +31,10 @@ class TracePosition(NamedTuple):
 
 
 class GraphTrace:
-    """`column_edges` gives the column edges that leave some datasets, or upstream, that enter them."""
+    """`column_edges` gives the column edges that leave some datasets, or upstream, that enter them.
+
+    With `possible`, it also crosses each job that may use a column though no column edge says so.
+    """
 
     def __init__(
         self,
@@ -38,7 +43,9 @@ class GraphTrace:
         *,
         upstream: bool,
         direct: bool = False,
+        possible: bool = False,
     ) -> None:
+        self._possible = possible
         self._upstream, self._direct, self._column_edges = upstream, direct, column_edges
         self._near, far = ("to_", "from_") if upstream else ("from_", "to_")
         self._tables = table_edges
@@ -51,10 +58,10 @@ class GraphTrace:
         self._loaded: dict[Dataset, pl.DataFrame | None] = {}
         self._visited: set[Dataset] = set()
 
-    def edges(self, start: TracePosition, depth: int | None) -> tuple[list[Edge], bool]:
+    def edges(self, starts: Collection[TracePosition], depth: int | None) -> tuple[list[Edge], bool]:
         """The edges within `depth` hops, the nearest first, and whether there are more."""
         found: dict[object, Edge] = {}
-        seen, frontier, hop = {start}, [start], 0
+        seen, frontier, hop = set(starts), list(starts), 0
         while frontier:
             hop += 1
             steps, frontier = sorted(self._steps(frontier), key=lambda step: _order(step[0])), []
@@ -88,8 +95,23 @@ class GraphTrace:
             yield edge, TracePosition(self._ends(edge)[1].dataset)
         for edge in as_edges(self._leaving(columns).filter(pl.col("column_evidence").is_null())):
             yield from self._steps_without_columns(edge, columns)
-        if columns:
-            yield from self._column_steps(columns)
+        named = list(self._column_steps(columns)) if columns else []
+        yield from named
+        if self._possible:
+            yield from self._possible_steps(columns, {self._crossing(edge) for edge, _ in named})
+
+    def _possible_steps(
+        self, columns: dict[Dataset, list[TracePosition]], crossed: set[tuple[object, ...]]
+    ) -> Iterator[tuple[Edge, TracePosition]]:
+        """Across the jobs whose column edges are not all known, for each column that has none."""
+        partly_known = pl.col("column_evidence").is_not_null() & ~pl.col("columns_known")
+        for edge in as_edges(self._leaving(columns).filter(partly_known)):
+            steps = self._steps_without_columns(edge, columns)
+            yield from (step for step in steps if self._crossing(step[0]) not in crossed)
+
+    def _crossing(self, edge: Edge) -> tuple[object, ...]:
+        near, far = self._ends(edge)
+        return near.dataset, _root(near.column), far.dataset, edge.job
 
     def _leaving(self, datasets: Iterable[Dataset]) -> pl.DataFrame:
         return self._tables[[row for dataset in datasets for row in self._rows.get(dataset, ())]]
@@ -107,7 +129,7 @@ class GraphTrace:
     ) -> Iterator[tuple[Edge, TracePosition]]:
         """Crosses a job with no column edges. Any column may be involved, so the whole dataset is next."""
         near, far = self._ends(edge)
-        guess = replace(edge, evidence="inferred", reason="its job's use of columns is not known")
+        guess = replace(edge, evidence="inferred", reason=UNKNOWN_USE)
         for place in columns[near.dataset]:
             yield self._between(guess, place.column, None), TracePosition(far.dataset)
 

@@ -15,7 +15,7 @@ _GAPS_FOR_A_CADENCE = 3
 _GRACE = timedelta(minutes=10)
 
 
-def summary_of(run: ExecutionRow) -> RunSummary:
+def summary_of(run: ExecutionRow, error: str | None = None) -> RunSummary:
     return RunSummary(
         job=Job(run.job_namespace, run.job_name),
         run_id=run.run_id,
@@ -25,6 +25,13 @@ def summary_of(run: ExecutionRow) -> RunSummary:
         version=run.version,
         duration_ms=run.duration_ms,
         rows_returned=run.rows_returned,
+        bytes_scanned=run.bytes_scanned,
+        credits=run.credits,
+        cached=run.cached,
+        environment=run.environment,
+        repository=run.repository,
+        pull_request=run.pull_request,
+        error=error,
     )
 
 

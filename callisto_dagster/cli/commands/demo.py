@@ -19,6 +19,7 @@ _NEXT = (
     "why finance_weekly",
     "ui",
 )
+_IN_A_BROWSER = "To browse its lineage and reports, run `callisto serve` and open http://127.0.0.1:5000."
 
 
 def command(
@@ -53,4 +54,4 @@ def _next_steps(folder: Path) -> str:
     if not shutil.which("callisto"):
         lines.append(f'export PATH={shlex.quote(str(Path(sys.executable).parent))}:"$PATH"')
     lines += [f"callisto {arguments}" for arguments in _NEXT]
-    return "\nTry next:\n" + "\n".join(f"  {line}" for line in lines)
+    return "\n".join(["\nTry next:", *(f"  {line}" for line in lines), _IN_A_BROWSER])

@@ -8,7 +8,7 @@ import typer
 from callisto_dagster.cli.common import EXPLORE, Format, FormatOption, report_blocks, warn, workspace
 from callisto_dagster.render.blocks.jobs import regression_blocks
 from callisto_dagster.services.questions.context import QueryContext
-from callisto_dagster.services.questions.registry.jobs import ListRegressions, Regressions
+from callisto_dagster.services.questions.registry.jobs import ListRegressions, Regressions, regression_words
 
 PANEL = EXPLORE
 
@@ -28,10 +28,11 @@ def command(
     from callisto_dagster.services.derive.regressions import save_charts
 
     with workspace() as opened:
-        found = ListRegressions(job).ask(QueryContext(opened, remote=False)).regressions
-    shown = found[: (_SHOWN_AS_TEXT if limit is None and output == Format.text else limit or None)]
+        context = QueryContext(opened, remote=False, detailed=True)
+        found = ListRegressions(job).ask(context).regressions
+        shown = found[: (_SHOWN_AS_TEXT if limit is None and output == Format.text else limit or None)]
+        blocks = regression_words(shown, None, context, len(found) - len(shown))
     if charts:
         save_charts(charts, shown)
         warn(f"Charts are in {charts}.")
-    blocks = regression_blocks(shown, detailed=True, left_out=len(found) - len(shown))
     report_blocks(Regressions(shown), output, blocks)

@@ -1,5 +1,6 @@
 """The answers of `why`, `freshness`, `tagged` and `unused` as blocks."""
 
+import re
 from collections.abc import Iterator
 from datetime import datetime
 
@@ -8,6 +9,7 @@ from callisto_dagster.model.answers import (
     Exposure,
     Freshness,
     Landing,
+    Reached,
     RootCause,
     RunSummary,
     Tagged,
@@ -28,14 +30,28 @@ from callisto_dagster.render.blocks.document import (
     listed,
 )
 
+LOAD_EVENTS = "Load events with `callisto ingest PATH`, or try `callisto demo`."
 _MOST_CONSUMERS = 40
 _EXPOSURES: dict[Exposure, str] = {
-    "copied": "as it is",
-    "transformed": "transformed, not hashed",
-    "aggregated": "aggregated",
+    "copied": "plain, as it is",
+    "transformed": "plain, transformed",
+    "reversible": "reversible: encrypted or encoded",
+    "masked": "masked by a function",
     "hashed": "hashed",
+    "aggregated": "aggregated",
     "selects_rows": "only filters, joins or groups",
 }
+
+
+def exposure_in_words(place: Reached) -> str:
+    if place.masked_by:
+        return f"masked by {code(place.masked_by)}"
+    words = _EXPOSURES[place.exposure]
+    return f"possibly {re.split('[,:]', words)[0]}" if place.possible else words
+
+
+def first_line(error: str) -> str:
+    return error.strip().partition("\n")[0][:300]
 
 
 def kind_in_words(kind: str) -> str:
@@ -55,7 +71,7 @@ def root_cause_blocks(answer: RootCause) -> Iterator[Block]:
         opening = Strong(f"Likeliest cause for {subject}, at {code(names.of(first.dataset))}:")
         yield Paragraph([opening, f" {first.summary}."])
         if first.error:
-            yield Paragraph([f"Its error: {code(first.error.strip().partition(chr(10))[0][:300])}"])
+            yield Paragraph([f"Its error: {code(first_line(first.error))}"])
         rows = [
             [code(names.of(one.dataset)), one.summary, moment(one.at), _run(one.run)]
             for one in answer.suspects
@@ -120,28 +136,43 @@ def _if_known(time: datetime | None, otherwise: str = "") -> str:
     return moment(time) if time else otherwise
 
 
-def tagged_blocks(answer: Tagged) -> Iterator[Block]:
-    names = ShortNames(
-        [*(one.dataset for one in answer.sources), *(one.node.dataset for one in answer.reached)]
+def _tagged_names(answer: Tagged) -> ShortNames:
+    return ShortNames(node.dataset for node in (*answer.sources, *(one.node for one in answer.reached)))
+
+
+def tagged_summary(answer: Tagged) -> Iterator[Block]:
+    names = _tagged_names(answer)
+    every = {one.node.dataset for one in answer.reached}
+    reach = (
+        f"reaches {plural(len(every), 'dataset')}" if answer.reached else "is read by nothing that is known"
     )
-    kinds = {one.dataset: f" ({kind_in_words(one.kind)})" for one in answer.consumers}
-    datasets = plural(len({one.node.dataset for one in answer.reached}), "dataset")
-    reach = f"reaches {datasets}" if answer.reached else "is read by nothing that is known"
     sources = listed([code(names.of_node(node)) for node in answer.sources], 4)
     yield lead(f"{code(answer.tag)} is on {sources}, and {reach}.")
+    if possible := len(every - {one.node.dataset for one in answer.reached if not one.possible}):
+        cause = "a job on the way does not show which columns it uses"
+        yield Paragraph([f"For {count(possible)} of them this is only possible: {cause}."])
+
+
+def tagged_blocks(answer: Tagged) -> Iterator[Block]:
+    names = _tagged_names(answer)
+    kinds = {one.dataset: f" ({kind_in_words(one.kind)})" for one in answer.consumers}
+    yield from tagged_summary(answer)
     for column in answer.masked[:_MOST_CONSUMERS]:
         yield Paragraph([f"{code(names.of_node(column.node))} is masked by {code(column.policy)}."])
-    most: dict[object, Exposure] = {}
-    for place in sorted(answer.reached, key=lambda place: list(_EXPOSURES).index(place.exposure)):
-        most.setdefault(place.node.dataset, place.exposure)
-    if reached := [one for one in answer.consumers if one.dataset in most]:
-        yield Bullets(
-            [[f"{described(one)}: {_EXPOSURES[most[one.dataset]]}"] for one in reached[:_MOST_CONSUMERS]]
-        )
+    most: dict[Dataset, Reached] = {}
+    for place in sorted(answer.reached, key=_most_exposed_first):
+        most.setdefault(place.node.dataset, place)
+    consumers = [
+        f"{described(one)}: {exposure_in_words(most[one.dataset])}"
+        for one in answer.consumers
+        if one.dataset in most
+    ]
+    if consumers:
+        yield Bullets([[line] for line in consumers[:_MOST_CONSUMERS]])
     rows = [
         [
             code(names.of_node(place.node)) + kinds.get(place.node.dataset, ""),
-            f"masked by {code(place.masked_by)}" if place.masked_by else _EXPOSURES[place.exposure],
+            exposure_in_words(place),
             code(names.of_node(place.origin)),
             place.evidence,
         ]
@@ -150,10 +181,16 @@ def tagged_blocks(answer: Tagged) -> Iterator[Block]:
     yield from grid(["Reaches", "How", "From", "Evidence"], rows)
 
 
+def _most_exposed_first(place: Reached) -> tuple[bool, int, bool]:
+    return place.masked_by is not None, list(_EXPOSURES).index(place.exposure), place.possible
+
+
 def unused_blocks(answer: Unused, only: Dataset | None = None) -> Iterator[Block]:
     """`only` is the dataset that the answer was narrowed to."""
     if answer.since is None:
-        yield Paragraph(["The store has no runs or queries yet, so nothing can be called unused."])
+        yield Paragraph(
+            [f"The store has no runs or queries yet, so nothing can be called unused. {LOAD_EVENTS}"]
+        )
         return
     names = ShortNames([*(one.dataset for one in answer.tables), *(one.dataset for one in answer.columns)])
     period = plural(answer.days, "day")

@@ -5,14 +5,14 @@ Backticks in a string mark a name or code. Nothing else is markup: each format d
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from callisto_dagster.model.code_spans import code as code
 from callisto_dagster.model.names import Dataset, Node
 from callisto_dagster.model.spelling import split_name
 
-# A longer table is cut, and the JSON has the rest.
+# In a message, a longer table is cut.
 _MOST_ROWS = 40
 
 Style = Literal["strong", "faint", "note", "good", "warning", "bad"]
@@ -70,6 +70,13 @@ class Grid:
 
 
 @dataclass(frozen=True)
+class LeftOut(Paragraph):
+    """Follows a table that was cut, and holds the rest for the formats that have room."""
+
+    rows: Sequence[Sequence[Words]]
+
+
+@dataclass(frozen=True)
 class Fold:
     """Detail that a reader opens if they want it."""
 
@@ -106,11 +113,23 @@ def grid(
     headers: Sequence[str], rows: Sequence[Sequence[Cell]], worded: int | None = None, *, whole: bool = False
 ) -> Iterator[Block]:
     """A table, or nothing if there are no rows. It is cut to a readable length unless `whole` is set."""
-    shown = rows if whole else rows[:_MOST_ROWS]
+    cells = [[[cell] if isinstance(cell, Piece) else cell for cell in row] for row in rows]
+    shown = cells if whole else cells[:_MOST_ROWS]
     if shown:
-        yield Grid(headers, [[[c] if isinstance(c, Piece) else c for c in row] for row in shown], worded)
-    if left_out := len(rows) - len(shown):
-        yield Paragraph([f"And {left_out:,} more, which the JSON lists."])
+        yield Grid(headers, shown, worded)
+    if rest := cells[len(shown) :]:
+        yield LeftOut([f"And {len(rest):,} more, which the JSON lists."], rest)
+
+
+def uncut(blocks: Iterable[Block]) -> list[Block]:
+    """The blocks with every table whole again."""
+    whole: list[Block] = []
+    for block in blocks:
+        if isinstance(block, LeftOut) and whole and isinstance(table := whole[-1], Grid):
+            whole[-1] = replace(table, rows=[*table.rows, *block.rows])
+        else:
+            whole.append(replace(block, blocks=uncut(block.blocks)) if isinstance(block, Fold) else block)
+    return whole
 
 
 def joined(parts: Iterable[Words], separator: str) -> list[Piece]:

@@ -80,6 +80,8 @@ def comparison_blocks(comparison: Comparison, *, detailed: bool) -> Iterator[Blo
     yield from grid(headers, rows, None if detailed else 1, whole=detailed)
     if notes:
         yield Bullets([[note] for note in notes])
+    if detailed and comparison.difference:
+        yield _diff(comparison.difference, before, after)
 
 
 def _side_heading(side: VersionFigures) -> str:
@@ -118,7 +120,7 @@ def history_blocks(history: History, *, detailed: bool) -> Iterator[Block]:
     if history.notes:
         yield Bullets([[note] for note in history.notes])
     if detailed:
-        yield from (_diff(entry.difference) for entry in history.versions if entry.difference)
+        yield from (_diff(entry.difference, None, entry.figures) for entry in history.versions if entry.difference)
 
 
 def _version_row(entry: VersionEntry, metrics: Sequence[Metric]) -> list[Cell]:
@@ -142,9 +144,14 @@ def _version_figure(entry: VersionEntry, metric: Metric) -> Words:
     return [figure(metric, value), *marks]
 
 
-def _diff(unified: str) -> Lines:
+def _whose(side: VersionFigures | None) -> str:
+    """Open pull requests share one version number."""
+    return f" of pull request {side.pull_request}" if side and side.provisional and side.pull_request else ""
+
+
+def _diff(unified: str, before: VersionFigures | None, after: VersionFigures | None) -> Lines:
     old, new, *lines = unified.splitlines()
-    shown = [Styled(f"{old[4:]} to {new[4:]}", "strong")] + [
+    shown = [Styled(f"{old[4:]}{_whose(before)} to {new[4:]}{_whose(after)}", "strong")] + [
         Styled("…" if line[:2] == "@@" else line.expandtabs(4), _DIFF_STYLES.get(line[:1]))
         for line in lines[1:_MOST_DIFF_LINES]
     ]

@@ -133,7 +133,7 @@ def _edge_lines(edges: Sequence[Edge]) -> Iterator[Words]:
         remarks = [
             edge.reason,
             (edge.subtype or "").lower().replace("_", " ") if edge.evidence == "declared" else "",
-            "masked" if edge.masked else "",
+            _treated(edge),
             "only in code" if edge.seen_in == "code" else "",
         ]
         yield [
@@ -141,6 +141,13 @@ def _edge_lines(edges: Sequence[Edge]) -> Iterator[Words]:
             Styled(edge.evidence, _EVIDENCE_STYLES[edge.evidence]),
             Styled(f": {', '.join(filter(None, remarks))}"),
         ]
+
+
+def _treated(edge: Edge) -> str:
+    """The edge's reason already says that a sum or a count is aggregated."""
+    if edge.treatment is None:
+        return "masked" if edge.masked else ""
+    return "" if edge.treatment in ("plain", "summarised") else edge.treatment
 
 
 def _columns(edge: Edge) -> str:
@@ -166,12 +173,19 @@ def coverage_blocks(coverage: Coverage, *, detailed: bool) -> Iterator[Block]:
     unmapped = listed(
         [code(row.namespace) for row in coverage.namespaces if row.status != "mapped"], _MOST_NAMED
     )
-    yield lead(f"Not yet mapped: {unmapped}." if unmapped else "Every known namespace is mapped.")
+    unread = {one.namespace for one in coverage.never_read}
+    findings = [
+        *([f"Not yet mapped: {unmapped}."] if unmapped else []),
+        *([f"Configured, but never read: {listed(list(map(code, sorted(unread))), _MOST_NAMED)}."] if unread else []),
+    ]
+    yield lead(" ".join(findings) or "Every known namespace is mapped.")
     worded = ["Namespace", "Status", *(["Last event", "Column lineage"] if detailed else [])]
     rows = [
-        [*_namespace(row)[: len(worded)], count(row.datasets), count(row.jobs)] for row in coverage.namespaces
+        [*_namespace(row, row.namespace in unread)[: len(worded)], count(row.datasets), count(row.jobs)] for row in coverage.namespaces
     ]
     yield from grid([*worded, "Datasets", "Jobs"], rows, len(worded), whole=detailed)
+    causes = [[code(one.namespace), one.reason] for one in coverage.never_read]
+    yield from _section("Sources that were never read", ["Namespace", "Why"], causes)
     unparsed = [[code(one.job.name), one.file or "", one.reason] for one in coverage.unparsed]
     yield from _section("SQL that could not be read", ["Job", "File", "Why"], unparsed)
     stale = [
@@ -195,8 +209,10 @@ def coverage_blocks(coverage: Coverage, *, detailed: bool) -> Iterator[Block]:
         yield Fold("To map the rest, add to callisto.toml", [Paragraph([Styled(entry)]) for entry in entries])
 
 
-def _namespace(row: CoverageRow) -> list[Cell]:
+def _namespace(row: CoverageRow, is_unread: bool) -> list[Cell]:
     status = Styled("mapped", "good") if row.status == "mapped" else Styled("not yet mapped", "warning")
+    if is_unread:
+        status = Styled("never read", "bad")
     edges = {
         "parsed": row.parsed_edges,
         "declared": row.declared_edges,

@@ -4,15 +4,17 @@ from collections.abc import Iterator, Sequence
 
 from callisto_dagster.model.answers import Matches, RunSummary, Shown, ShownDataset, ShownJob
 from callisto_dagster.model.units import count, duration, moment, plural, span
-from callisto_dagster.render.blocks.answers import described, kind_in_words
+from callisto_dagster.render.blocks.answers import LOAD_EVENTS, described, first_line, kind_in_words
 from callisto_dagster.render.blocks.document import Block, Bullets, Paragraph, Strong, code, grid, listed
 
 _NAMED = 12
+_PLACES = {"production": "In production", "preview": "Only in CI", "development": "Only in development"}
 
 
-def matches_blocks(answer: Matches) -> Iterator[Block]:
+def matches_blocks(answer: Matches, *, is_empty: bool) -> Iterator[Block]:
     if not answer.matches:
-        yield Paragraph([f"Nothing matches {code(answer.text)}. Try fewer words, or a part of one."])
+        advice = f"The store has no events yet. {LOAD_EVENTS}" if is_empty else "Try fewer words, or a part of one."
+        yield Paragraph([f"Nothing matches {code(answer.text)}. {advice}"])
         return
     if answer.matches[0].matched == "similar":
         yield Paragraph([f"Nothing matches {code(answer.text)}. These are spelled nearly so:"])
@@ -79,7 +81,7 @@ def _job(shown: ShownJob) -> Iterator[Block]:
     yield _facts(
         ("Owners", ", ".join(facts.owners) or "none is known"),
         ("Code", " ".join(filter(None, (facts.repository, facts.code_path)))),
-        ("In production", plural(facts.runs, "run") + every + " (stale)" * facts.stale),
+        (_PLACES[shown.environment], plural(facts.runs, "run") + every + " (stale)" * facts.stale),
         ("Reads", listed([code(one.name) for one in facts.inputs], _NAMED)),
         ("Writes", listed([code(one.name) for one in facts.outputs], _NAMED)),
         ("Column lineage", facts.evidence or "none"),
@@ -104,3 +106,6 @@ def _runs(runs: Sequence[RunSummary]) -> Iterator[Block]:
         for run in runs
     ]
     yield from grid(["Latest runs", "State", "Version", "Duration", "Rows"], rows, worded=3)
+    if errors := [[f"{moment(run.started_at)}: {code(first_line(run.error))}"] for run in runs if run.error]:
+        yield Paragraph(["Why runs failed:"])
+        yield Bullets(errors)

@@ -18,6 +18,7 @@ from callisto_dagster.render.formats.terminal import plain, table
 _CHECK_STYLES = {"ok": "green", "limited": "yellow", "failed": "bold red", "skipped": "dim"}
 _STATE_STYLE = {"FAIL": "red", "ABORT": "yellow"}
 _NOTHING_YET = "Load events with `callisto ingest PATH`, or try `callisto demo`."
+_EVENTS_WAIT = "Events that the server received wait for `callisto refresh`."
 
 
 def setup_text(setup: Setup) -> RenderableType:
@@ -68,7 +69,8 @@ def outcomes_table(outcomes: Mapping[str, Outcome]) -> Table:
 
 def status_text(status: Status) -> RenderableType:
     if status.refreshed_at is None:
-        return plain(f"The store at {status.store} is empty. {_NOTHING_YET}")
+        advice = _EVENTS_WAIT if status.events_waiting else _NOTHING_YET
+        return plain(f"The store at {status.store} is empty. {advice}")
     rows = [
         ["Events", count(status.events)],
         ["Rejected", count(status.rejected)],
@@ -80,6 +82,8 @@ def status_text(status: Status) -> RenderableType:
     ]
     parts: list[RenderableType] = [table(["Store", status.store], rows)]
     parts += [plain(f"Failing source {problem}", "red") for problem in status.problems]
+    if status.events_waiting:
+        parts.append(plain(_EVENTS_WAIT, "yellow"))
     if status.future_events:
         parts.append(plain(future_warning(status.future_events), "yellow"))
     if status.rejects:

@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from msgspec.structs import asdict
+
 from callisto_dagster.model.code_spans import spans, unmarked
 from callisto_dagster.render.blocks.document import (
     Block,
@@ -15,34 +17,46 @@ from callisto_dagster.render.blocks.document import (
     Strong,
     Words,
     text_of,
+    uncut,
 )
+from callisto_dagster.render.formats.name_links import NameLinks
 
 Json = dict[str, Any]
 
 
-def blocks_json(blocks: Iterable[Block]) -> list[Json]:
-    """A `Picture` is left out."""
-    return list(filter(None, map(_block, blocks)))
+def blocks_json(blocks: Iterable[Block], links: NameLinks | None = None) -> list[Json]:
+    """Tables are whole, and a `Picture` is left out. With `links`, a name says what it stands for."""
+    links = links or NameLinks(None)
+    return [drawn for block in uncut(blocks) if (drawn := _block(block, links))]
 
 
-def _block(block: Block) -> Json | None:
+def _block(block: Block, links: NameLinks) -> Json | None:
     if isinstance(block, Paragraph):
-        return {"type": "paragraph", "words": list(_spans(block.words))}
+        return {"type": "paragraph", "words": list(_spans(block.words, links))}
     if isinstance(block, Bullets):
-        return {"type": "bullets", "items": [list(_spans(item)) for item in block.items]}
+        return {"type": "bullets", "items": [list(_spans(item, links)) for item in block.items]}
     if isinstance(block, Grid):
         headers = [unmarked(header) for header in block.headers]
-        rows = [[list(_spans(cell)) for cell in row] for row in block.rows]
+        rows = [
+            [
+                list(_spans(cell, links, job=header == "Job"))
+                for header, cell in zip(headers, row, strict=False)
+            ]
+            for row in block.rows
+        ]
         return {"type": "grid", "headers": headers, "rows": rows, "worded": block.worded}
     if isinstance(block, Fold):
-        return {"type": "fold", "title": block.title, "blocks": blocks_json(block.blocks)}
+        return {"type": "fold", "title": block.title, "blocks": blocks_json(block.blocks, links)}
     if isinstance(block, Code):
         return {"type": "code", "text": block.text, "language": block.language}
     return None
 
 
-def _spans(words: Words) -> Iterator[Json]:
+def _spans(words: Words, links: NameLinks, *, job: bool = False) -> Iterator[Json]:
     for piece in words:
         strong, url = isinstance(piece, Strong), piece.url if isinstance(piece, Link) else None
         for part, is_code in spans(text_of(piece)):
-            yield {"text": part, "code": is_code, "strong": strong, "url": url}
+            span: Json = {"text": part, "code": is_code, "strong": strong, "url": url}
+            if is_code and (named := links.find(part, job=job)):
+                span["names"] = asdict(named)
+            yield span

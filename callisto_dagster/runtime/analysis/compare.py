@@ -46,6 +46,10 @@ class VersionRuns:
         return f"v{self.version.version}" + (" in CI" if previewed else "")
 
     @property
+    def in_production(self) -> bool:
+        return self.runs[0].environment == "production"
+
+    @property
     def successes(self) -> list[ExecutionRow]:
         return [run for run in self.runs if run.state == "COMPLETE" and not run.cached]
 
@@ -201,4 +205,5 @@ def _figures(
         repository=version.repository,
         first_run_at=side.runs[0].started_at,
         last_run_at=last.started_at,
+        version_id=version.version_id,
     )

@@ -9,10 +9,12 @@ from msgspec import structs
 
 from callisto_dagster.model.errors import InputError
 from callisto_dagster.model.names import Job
-from callisto_dagster.model.runtime import Comparison, History, VersionEntry
+from callisto_dagster.model.runtime import Comparison, History, VersionChoice, VersionEntry
 from callisto_dagster.model.tables.runtime import ExecutionRow, JobVariantRow, JobVersionRow
 from callisto_dagster.runtime.analysis.compare import VersionRuns, compare
 from callisto_dagster.runtime.versions.difference import VersionCode, difference
+
+_SEE_HISTORY = "`callisto history` lists its versions; `[[environments.rules]]` can reclassify runs."
 
 
 @dataclass(frozen=True)
@@ -61,42 +63,68 @@ class JobRecord:
 
 
 def compare_versions(
-    record: JobRecord, before: int | None, after: int | None, pull_request: int | None
+    record: JobRecord, before: VersionChoice, after: VersionChoice, *, with_difference: bool
 ) -> Comparison:
     """By default, what production runs now against what it ran before that."""
-    if pull_request is None:
-        new = _numbered(record, after) if after else record.latest_side(record.production or record.previews)
-    else:
-        new = record.latest_side([run for run in record.previews if run.pull_request == pull_request])
-        own = (version for version in record.versions.values() if version.pull_request == pull_request)
-        merged = [version for version in own if version.environment == "production"]
-        new = _numbered(record, max(v.version or 0 for v in merged)) if merged else new
+    new = _chosen(record, after) if after else record.latest_side(record.production or record.previews)
     if new is None:
-        problem = f"no run for pull request {pull_request}" if pull_request else "run only in development"
-        raise InputError(
-            f"`{record.job.name}` has {problem}",
-            next_step="`callisto history` lists its versions; `[[environments.rules]]` can reclassify runs.",
-        )
-    old = _numbered(record, before) if before else _side_before(record, new)
+        raise InputError(f"`{record.job.name}` has run only in development", next_step=_SEE_HISTORY)
+    old = _chosen(record, before) if before else _side_before(record, new)
     comparison = compare(record.job, old, new)
     notes = list(comparison.notes)
-    if old is None and record.production:
-        notes.insert(0, "Production has run only one version.")
-    elif old is None:
-        notes.insert(0, "Production has not run this job.")
-    elif (old.version.version or 0) > (new.version.version or 0) and not before:
+    if old is None:
+        notes.insert(0, _nothing_before(record, new))
+    elif (old.version.version or 0) > (new.version.version or 0) and new.in_production and not before:
         notes.insert(0, f"Production went back from {old.name} to {new.name}.")
-    if not (before or after or pull_request):
+    if not (before or after):
         notes += _unmerged(record)
-    return structs.replace(comparison, notes=notes)
+    diff = _difference(record, old.version, new.version) if old and with_difference else None
+    return structs.replace(comparison, notes=notes, difference=diff)
 
 
-def _numbered(record: JobRecord, number: int) -> VersionRuns:
-    for runs in (record.production, record.previews):
-        if side := record.latest_side([run for run in runs if run.version == number]):
-            return side
+def _nothing_before(record: JobRecord, side: VersionRuns) -> str:
+    if not record.production:
+        return "Production has not run this job."
+    if len(record.streaks) > 1:
+        return f"{side.name} is the first version, so there is no earlier one to compare it with."
+    return "Production has run only one version."
+
+
+def _chosen(record: JobRecord, choice: VersionChoice) -> VersionRuns:
+    """A version's runs in production if it has any; else those in CI, for one pull request."""
+
+    def fits(run: ExecutionRow, pull_request: int | None) -> bool:
+        return (
+            choice.number in (None, run.version)
+            and choice.version_id in (None, run.version_id)
+            and choice.pull_request in (None, pull_request)
+        )
+
+    released = [run for run in record.production if fits(run, record.versions[run.version_id].pull_request)]
+    if released:
+        return record.side(max(released, key=lambda run: run.version or 0).version_id, record.production)
+    previews = [run for run in record.previews if fits(run, run.pull_request)]
+    if len({run.version_id for run in previews}) > 1:
+        _refuse_several(record, previews)
+    if side := record.latest_side(previews):
+        return side
+    if choice.pull_request:
+        problem = f"`{record.job.name}` has no run for pull request {choice.pull_request}"
+        raise InputError(problem, next_step=_SEE_HISTORY)
     last = max((version.version or 0 for version in record.versions.values()), default=0)
-    raise InputError(f"`{record.job.name}` has no version {number}", next_step=f"Its latest is {last}.")
+    problem = f"`{record.job.name}` has no version {choice.number or choice.version_id}"
+    raise InputError(problem, next_step=f"Its latest is {last}.")
+
+
+def _refuse_several(record: JobRecord, previews: Sequence[ExecutionRow]) -> None:
+    """Every version that only CI has run carries the next number, so the number alone may not say which."""
+    numbers = sorted({run.pull_request for run in previews if run.pull_request})
+    if numbers[1:]:
+        raise InputError(
+            f"`{record.job.name}` has a v{previews[-1].version} in each of the pull requests "
+            + ", ".join(map(str, numbers)),
+            next_step=f"Name one of them, as in `--pr {numbers[-1]}`.",
+        )
 
 
 def _side_before(record: JobRecord, side: VersionRuns) -> VersionRuns | None:
@@ -113,9 +141,10 @@ def _unmerged(record: JobRecord) -> list[str]:
     """A note for each pull request that has run a new version since production last changed."""
     since = record.streaks[-1][0].started_at if record.streaks else None
     waiting = {
-        (v.pull_request, v.version)
-        for v in record.versions.values()
-        if v.environment == "preview" and v.pull_request and since and v.last_seen_at >= since
+        (run.pull_request, run.version)
+        for run in record.previews
+        if run.pull_request and since and run.started_at >= since
+        if record.versions[run.version_id].environment == "preview"
     }
     return [
         f"Pull request {number} has run a v{version}: see `--pr {number}`."
@@ -124,24 +153,32 @@ def _unmerged(record: JobRecord) -> list[str]:
 
 
 def history(record: JobRecord) -> History:
-    entries = []
     numbered = [version for version in record.versions.values() if version.version]
-    for version in sorted(numbered, key=lambda version: (version.version, version.first_seen_at)):
-        in_production = version.environment == "production"
-        side = record.side(version.version_id, record.production if in_production else record.previews)
-        earlier = [run for run in record.production if run.started_at < version.first_seen_at]
-        old = record.side(earlier[-1].version_id, record.production) if earlier else None
-        figures = compare(record.job, None, side).after
-        assert figures is not None
-        entries.append(
-            VersionEntry(
-                figures,
-                changes=compare(record.job, old, side).changes,
-                difference=_difference(record, old.version, version) if old else None,
-                current=version.current,
-            )
-        )
+    ordered = sorted(numbered, key=lambda version: (version.version, version.first_seen_at))
+    entries = [_entry(record, side) for version in ordered for side in _sides(record, version)]
     return History(record.job, entries, _rollbacks(record))
+
+
+def _sides(record: JobRecord, version: JobVersionRow) -> list[VersionRuns]:
+    """One for production, or else one for each pull request that has run the version."""
+    if version.environment == "production":
+        return [record.side(version.version_id, record.production)]
+    runs = record.side(version.version_id, record.previews).runs
+    numbers = dict.fromkeys(run.pull_request for run in runs)
+    return [VersionRuns(version, [run for run in runs if run.pull_request == number]) for number in numbers]
+
+
+def _entry(record: JobRecord, side: VersionRuns) -> VersionEntry:
+    earlier = [run for run in record.production if run.started_at < side.runs[0].started_at]
+    old = record.side(earlier[-1].version_id, record.production) if earlier else None
+    figures = compare(record.job, None, side).after
+    assert figures is not None
+    return VersionEntry(
+        figures,
+        changes=compare(record.job, old, side).changes,
+        difference=_difference(record, old.version, side.version) if old else None,
+        current=side.version.current,
+    )
 
 
 def _rollbacks(record: JobRecord) -> list[str]:

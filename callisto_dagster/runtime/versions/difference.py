@@ -38,7 +38,7 @@ def difference(old: VersionCode, new: VersionCode) -> str | None:
     sides = old.lines(), new.lines()
     exact = [[line.strip() for line in lines] for lines in sides]
     loose = [[template.lower() for template, _ in split_volatile(lines)] for lines in exact]
-    if new.version.environment != "production":
+    if {old.variant.environment, new.variant.environment} != {"production"}:
         loose = [[_SCHEMAS.sub("", line) for line in lines] for lines in loose]
     for keys in (loose, exact):
         if hunks := list(_hunks(SequenceMatcher(None, keys[0], keys[1]), *sides)):

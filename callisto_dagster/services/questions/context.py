@@ -1,6 +1,7 @@
 """What a question is answered from. `callisto --help` imports this, so heavy imports wait for their use."""
 
 from datetime import datetime
+from functools import cached_property
 from typing import TYPE_CHECKING, TypeVar
 
 from callisto_dagster.model.names import Dataset, Job
@@ -9,6 +10,7 @@ from callisto_dagster.model.times import read_time
 if TYPE_CHECKING:
     from callisto_dagster.services.catalog import Catalog
     from callisto_dagster.services.workspace import Workspace
+    from callisto_dagster.store.reader import Snapshot
 
 Result = TypeVar("Result")
 
@@ -21,11 +23,24 @@ class QueryContext:
     """
 
     def __init__(self, workspace: "Workspace", *, remote: bool, detailed: bool = False) -> None:
+        self.workspace, self.remote, self.detailed = workspace, remote, detailed
+        self._stored = workspace.store.snapshot()
+
+    @cached_property
+    def snapshot(self) -> "Snapshot":
+        from callisto_dagster.services.questions.sql_names import without_sql_names
+
+        withholds = self.remote and self.workspace.config.server.withhold_sql
+        return without_sql_names(self._stored) if withholds else self._stored
+
+    @cached_property
+    def catalog(self) -> "Catalog":
         from callisto_dagster.services.catalog import Catalog
 
-        self.workspace, self.remote, self.detailed = workspace, remote, detailed
-        self.snapshot = workspace.store.snapshot()
-        self.catalog = Catalog(self.snapshot)
+        return Catalog(self.snapshot)
+
+    def answers_like(self, other: "QueryContext") -> bool:
+        return self.workspace is other.workspace and self._stored.row == other._stored.row
 
     def catalog_at(self, time: str | datetime | None) -> "Catalog":
         """The graph as it stood at a time that a user gave; with none, the current one."""
@@ -50,14 +65,16 @@ class QueryContext:
 
 
 class ContextCache:
-    """Keeps a context, with its name indexes, until a refresh publishes a new snapshot."""
+    """Keeps a context, with its name indexes, until a refresh publishes a snapshot or the config is edited."""
 
     def __init__(self, workspace: "Workspace", *, remote: bool) -> None:
-        self._workspace, self._remote = workspace, remote
+        from callisto_dagster.services.questions.watched_config import WatchedConfig
+
+        self.config, self._remote = WatchedConfig(workspace), remote
         self._kept: QueryContext | None = None
 
     def current(self) -> QueryContext:
-        fresh, kept = QueryContext(self._workspace, remote=self._remote), self._kept
-        if kept is None or kept.snapshot.row != fresh.snapshot.row:
+        fresh, kept = QueryContext(self.config.workspace(), remote=self._remote), self._kept
+        if kept is None or not kept.answers_like(fresh):
             self._kept = kept = fresh
         return kept

@@ -14,22 +14,26 @@ from callisto_dagster.services.workspace import Workspace
 from callisto_dagster.store.cypher.guard import reading_query
 from callisto_dagster.store.cypher.run import run_query
 from callisto_dagster.store.failures import store_errors
+from callisto_dagster.store.reader import Snapshot
+from callisto_dagster.services.questions.sql_names import RenamedSnapshot
 
 # An earlier snapshot's file stays this long after its last use, for the queries that are starting on it.
 _KEPT_SECONDS = 120
 
 
-def cypher(workspace: Workspace, query: str) -> QueryResult:
+def cypher(workspace: Workspace, query: str, snapshot: Snapshot | None = None) -> QueryResult:
+    """By default, of the store's latest snapshot."""
     checked = reading_query(query)
-    return run_query(_graph_file(workspace), checked)
+    return run_query(_graph_file(workspace, snapshot or workspace.store.snapshot()), checked)
 
 
-def _graph_file(workspace: Workspace) -> Path:
+def _graph_file(workspace: Workspace, snapshot: Snapshot) -> Path:
     """Built by the first query after each refresh."""
     from callisto_dagster.store.cypher.build import build_file, ladybug
 
-    snapshot, folder = workspace.store.snapshot(), workspace.store.folder / "cypher"
+    folder = workspace.store.folder / "cypher"
     made = f"{snapshot.row.created_at:%Y%m%d%H%M%S%f}" if snapshot.row else "empty"
+    made += "-renamed" if isinstance(snapshot, RenamedSnapshot) else ""
     file = folder / f"{made}-{code_version()}-{ladybug.__version__}.graph"
     with store_errors(str(folder)), FileLock(folder / "build.lock"):
         if not file.exists():

@@ -7,11 +7,11 @@ from callisto_dagster.model.answers import Freshness
 from callisto_dagster.model.names import Dataset, Node
 from callisto_dagster.services.catalog import Catalog
 from callisto_dagster.services.questions.runs import writer_timelines
-from callisto_dagster.services.questions.trace import trace_from
+from callisto_dagster.services.questions.trace import find_node, trace_from
 
 
 def freshness(catalog: Catalog, name: str) -> Freshness:
-    dataset, now = catalog.find_dataset(name), catalog.now
+    dataset, now = find_node(catalog, name).dataset, catalog.now
     upstream = _upstream(catalog, dataset)
     chain = chain_to(upstream, dataset)
     # A view is as fresh as the last thing that landed under it.

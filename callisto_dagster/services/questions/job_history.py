@@ -8,7 +8,7 @@ import polars as pl
 from callisto_dagster.identity.search import NameIndex
 from callisto_dagster.model.errors import InputError
 from callisto_dagster.model.names import Job
-from callisto_dagster.model.runtime import Comparison, History
+from callisto_dagster.model.runtime import Comparison, History, VersionChoice
 from callisto_dagster.model.tables.runtime import (
     EXECUTIONS,
     JOB_VARIANTS,
@@ -22,17 +22,19 @@ from callisto_dagster.runtime.executions.jobs import JOB
 from callisto_dagster.store.reader import Snapshot
 
 
+_DEFAULT = VersionChoice()
+
+
 def compare_job(
     snapshot: Snapshot,
     name: str,
-    before: int | None = None,
-    after: int | None = None,
-    pull_request: int | None = None,
+    before: VersionChoice = _DEFAULT,
+    after: VersionChoice = _DEFAULT,
+    *,
+    with_difference: bool = False,
 ) -> Comparison:
     """By default, the version that production runs now against the one before it."""
-    if after and pull_request:
-        raise InputError("both a version and a pull request name the later side", next_step="Give only one.")
-    return compare_versions(_record(snapshot, name), before, after, pull_request)
+    return compare_versions(_record(snapshot, name), before, after, with_difference=with_difference)
 
 
 def job_history(snapshot: Snapshot, name: str) -> History:

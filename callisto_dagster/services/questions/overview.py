@@ -1,18 +1,17 @@
-"""Counts and listings for the explorer's home page."""
+"""What every page of the explorer needs to know about the store: its size, and what keeps it from being current."""
 
-from collections.abc import Collection
 from datetime import datetime
 
-import msgspec
 import polars as pl
 from msgspec import Struct
 
 from callisto_dagster.catalog.graph.edge_frames import alive
-from callisto_dagster.model.graph import CONSUMER_KINDS, GraphDataset
-from callisto_dagster.model.tables.catalog import DATASETS, JOBS, TAGS
+from callisto_dagster.model.graph import CONSUMER_KINDS
+from callisto_dagster.model.tables.catalog import DATASETS, JOBS
 from callisto_dagster.services.catalog import Catalog
-
-_MOST_TAGS = 30
+from callisto_dagster.services.questions.coverage import namespaces, never_read
+from callisto_dagster.services.questions.runs import has_production_runs
+from callisto_dagster.services.workspace import Workspace
 
 
 class Overview(Struct, kw_only=True):
@@ -20,75 +19,28 @@ class Overview(Struct, kw_only=True):
     columns: int
     jobs: int
     consumers: int
+    has_runs: bool
     namespaces: list[str]
     unmapped: list[str]
-    tags: list[str]
+    never_read: list[str]
     newest_event_at: datetime | None
+    withholds_sql: bool
 
 
-class Listed(GraphDataset, frozen=True, kw_only=True):
-    column_count: int
-    last_written_at: datetime | None
-    # How many datasets are made directly from it.
-    readers: int
-
-
-class Listing(Struct):
-    """The most read first."""
-
-    datasets: list[Listed]
-    total: int
-
-
-class Neighbours(Struct):
-    namespace: str
-    name: str
-    upstream: int
-    downstream: int
-
-
-def overview(catalog: Catalog) -> Overview:
+def overview(catalog: Catalog, workspace: Workspace) -> Overview:
     scan = catalog.snapshot.scan
     datasets = scan(DATASETS).filter(alive(None)).select("kind", "column_count").collect()
     jobs = scan(JOBS).filter(alive(None), pl.col("kind") == "job").select(pl.len())
-    tags = scan(TAGS).group_by("tag").len().sort("len", "tag", descending=[True, False])
+    covered = namespaces(catalog, workspace.config)
     return Overview(
         datasets=datasets.height,
         columns=int(datasets["column_count"].sum()),
         jobs=jobs.collect().item(),
         consumers=int(datasets["kind"].is_in(list(CONSUMER_KINDS)).sum()),
-        namespaces=[row.namespace for row in catalog.coverage],
-        unmapped=catalog.unmapped_namespaces,
-        tags=tags.head(_MOST_TAGS).collect()["tag"].to_list(),
+        has_runs=has_production_runs(catalog),
+        namespaces=sorted(row.namespace for row in covered),
+        unmapped=[row.namespace for row in covered if row.status != "mapped"],
+        never_read=[gap.namespace for gap in never_read(catalog, workspace)],
         newest_event_at=catalog.newest_event,
+        withholds_sql=workspace.config.server.withhold_sql,
     )
-
-
-def neighbour_counts(catalog: Catalog, datasets: Collection[GraphDataset]) -> list[Neighbours]:
-    names = [(dataset.namespace, dataset.name) for dataset in datasets]
-    counts = (
-        pl.DataFrame(names, schema={"namespace": pl.String, "name": pl.String}, orient="row")
-        .join(_degrees(catalog, "to_", "upstream"), on=["namespace", "name"], how="left")
-        .join(_degrees(catalog, "from_", "downstream"), on=["namespace", "name"], how="left")
-    )
-    return msgspec.convert(counts.fill_null(0).to_dicts(), list[Neighbours])
-
-
-def _degrees(catalog: Catalog, end: str, called: str) -> pl.DataFrame:
-    """For each dataset at that end of an edge, how many others are at the other end."""
-    pairs = catalog.table_lineage.select("from_namespace", "from_name", "to_namespace", "to_name").unique()
-    apart = (pl.col("from_namespace") != pl.col("to_namespace")) | (pl.col("from_name") != pl.col("to_name"))
-    return pairs.filter(apart).group_by(namespace=f"{end}namespace", name=f"{end}name").len(called)
-
-
-def listing(catalog: Catalog, namespace: str | None, limit: int) -> Listing:
-    readers = _degrees(catalog, "from_", "readers")
-    found = (
-        catalog.snapshot.frame(
-            DATASETS, alive(None), *[pl.col("namespace") == namespace] if namespace else []
-        )
-        .join(readers, on=["namespace", "name"], how="left")
-        .with_columns(pl.col("readers").fill_null(0))
-        .sort("readers", "name", "namespace", descending=[True, False, False])
-    )
-    return Listing(msgspec.convert(found.head(limit).to_dicts(), list[Listed]), found.height)

@@ -1,5 +1,7 @@
 """The stored reports on pull requests."""
 
+from collections.abc import Iterator
+
 import msgspec
 import polars as pl
 
@@ -8,7 +10,9 @@ from callisto_dagster.model.errors import InputError
 from callisto_dagster.model.names import Job
 from callisto_dagster.model.stored_reports import PullReport, Review, Reviews, StoredReport
 from callisto_dagster.model.tables.reports import IMPACT_REPORT, PULL_REQUESTS
-from callisto_dagster.model.tables.runtime import JOB_VERSIONS
+from callisto_dagster.model.tables.runtime import EXECUTIONS, JOB_VERSIONS
+from callisto_dagster.model.runtime import VersionChoice
+from callisto_dagster.runtime.executions.jobs import JOB, VERSION
 from callisto_dagster.services.questions.job_history import compare_job
 from callisto_dagster.services.review.reports import latest_report
 from callisto_dagster.services.workspace import Workspace
@@ -48,13 +52,32 @@ def pull_report(workspace: Workspace, snapshot: Snapshot, number: int, repositor
         )
     if names and (stored := latest_report(workspace, names[0], number)):
         return PullReport(repository=names[0], number=number, report=stored.report)
-    versions = snapshot.rows(JOB_VERSIONS, pl.col("pull_request") == number, pl.col("version").is_not_null())
-    jobs = sorted({Job(row.job_namespace, row.job_name) for row in versions if is_meant(row.repository)})
+    jobs = sorted({job for job, owner in _brought_by(snapshot, number) if is_meant(owner)})
     if not jobs:
         next_step = f"`callisto impact --pr {repository or 'OWNER/REPO'}#{number}` reads it from GitHub."
         raise InputError(f"the store has no report on pull request {number}", next_step=next_step)
-    comparisons = [compare_job(snapshot, full_name(job), pull_request=number) for job in jobs]
+    choice = VersionChoice(pull_request=number)
+    comparisons = [compare_job(snapshot, full_name(job), after=choice) for job in jobs]
     return PullReport(repository=repository, number=number, report=None, comparisons=comparisons)
+
+
+def _brought_by(snapshot: Snapshot, number: int) -> Iterator[tuple[Job, str | None]]:
+    """The jobs of which a pull request has a new version, in production or in CI, with their repository."""
+    versions, its_own = snapshot.scan(JOB_VERSIONS).drop_nulls("version"), pl.col("pull_request") == number
+    # A version names one pull request, though several may have run it.
+    previews = snapshot.scan(EXECUTIONS).filter(its_own, environment="preview")
+    previews = previews.join(versions.filter(environment="preview"), on=VERSION, how="semi")
+    for rows in (versions.filter(its_own), previews):
+        for namespace, name, repository in rows.select(*JOB, "repository").unique().collect().iter_rows():
+            yield Job(namespace, name), repository
+
+
+def pull_url(workspace: Workspace, repository: str | None, number: int) -> str | None:
+    """Its page at the code host. None unless a refresh or a review has met it there."""
+    for row in workspace.store.rows(PULL_REQUESTS, pl.col("number") == number):
+        if row.repository.lower() == (repository or "").lower():
+            return row.url
+    return None
 
 
 def _newest(workspace: Workspace, *where: pl.Expr) -> pl.DataFrame:

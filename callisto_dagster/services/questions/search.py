@@ -10,6 +10,7 @@ from callisto_dagster.model.answers import Match, Matches
 from callisto_dagster.model.errors import InputError
 from callisto_dagster.model.tables.catalog import COLUMNS, DATASETS, JOBS, TAGS
 from callisto_dagster.services.catalog import Catalog
+from callisto_dagster.services.questions.runs import unreleased_jobs
 
 _MOST_WORDS = 20
 _NAME = ("namespace", "name")
@@ -38,6 +39,8 @@ def _entries(catalog: Catalog) -> pl.LazyFrame:
     owner = pl.col("owners").list.join(" ")
     alias = pl.col("aliases").list.eval(pl.element().struct.field("name")).list.join(" ")
     jobs = scan(JOBS).filter(alive(catalog.as_of), pl.col("kind").is_in(["job", "test"]))
+    unreleased = unreleased_jobs(catalog).join(jobs, on=_NAME, how="anti")
+    jobs = pl.concat([jobs, unreleased], how="diagonal_relaxed")
     columns = scan(COLUMNS).join(datasets, on=_NAME, how="semi")
     parts = {
         "dataset": datasets.with_columns(column=none, detail="kind", owner=owner, alias=alias),

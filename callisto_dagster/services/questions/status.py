@@ -11,6 +11,7 @@ from callisto_dagster.openlineage.clock import IN_FUTURE
 from callisto_dagster.services.admin.health import count_future_events
 from callisto_dagster.services.workspace import Workspace
 from callisto_dagster.store.reader import Snapshot
+from callisto_dagster.store.spool import Spool
 
 
 def status(workspace: Workspace, *, with_rejects: bool = False) -> Status:
@@ -35,7 +36,12 @@ def status(workspace: Workspace, *, with_rejects: bool = False) -> Status:
         problems=source_problems(workspace),
         rejects=_rejects(snapshot) if with_rejects else [],
         future_events=count_future_events(snapshot),
+        events_waiting=events_waiting(workspace),
     )
+
+
+def events_waiting(workspace: Workspace) -> bool:
+    return Spool(workspace.store.folder).newest() is not None
 
 
 def source_problems(workspace: Workspace) -> list[str]:

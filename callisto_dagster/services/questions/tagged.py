@@ -7,7 +7,8 @@ import polars as pl
 from msgspec.structs import replace
 
 from callisto_dagster.catalog.graph.trace import GraphTrace, TracePosition
-from callisto_dagster.catalog.questions.exposure import follow, masking_policies, most_exposed, overlaps, step
+from callisto_dagster.catalog.questions.exposure import EdgesFrom, follow, masking_policies, most_exposed, step
+from callisto_dagster.catalog.graph.edge_frames import as_edges
 from callisto_dagster.model.account_scripts import MASKING_TAG
 from callisto_dagster.model.answers import MaskedColumn, Reached, Tagged
 from callisto_dagster.model.errors import InputError, did_you_mean
@@ -16,25 +17,24 @@ from callisto_dagster.model.names import Dataset, Node
 from callisto_dagster.model.tables.catalog import TAGS, TagRow
 from callisto_dagster.services.catalog import Catalog
 
-_SWITCHED_OFF = ("false", "no", "none")
+SWITCHED_OFF = ("false", "no", "none")
 
 
 def tagged(catalog: Catalog, tag: str) -> Tagged:
     """`tag` is a tag's name, its value, or `name=value`, in any letter case."""
     sources = _sources(catalog, tag)
     walk = GraphTrace(
-        catalog.table_lineage, lambda some: catalog.column_lineage(out_of=some), upstream=False, direct=True
+        catalog.table_lineage,
+        lambda some: catalog.column_lineage(out_of=some),
+        upstream=False,
+        direct=True,
+        possible=True,
     )
-    edges: dict[Edge, None] = {}
-    places: list[Reached] = []
-    for source in sources:
-        taken, _ = walk.edges(TracePosition(source.dataset, source.column), None)
-        edges |= dict.fromkeys(taken)
-        places += follow(source, taken)
-    places = most_exposed(places)
+    taken, _ = walk.edges([TracePosition(source.dataset, source.column) for source in sources], None)
+    edges, places = dict.fromkeys(taken), follow(sources, taken)
     # A filter or a join on the value does not pass it on, so it is reported but not followed.
     for place, edge in list(_row_selections(catalog, places)):
-        edges[edge] = None
+        edges[replace(edge, depth=place.hops + 1)] = None
         places.append(step(place, edge))
     reached = [place for place in most_exposed(places) if place.hops]
     datasets = catalog.described({node.dataset for node in (*sources, *(place.node for place in reached))})
@@ -57,7 +57,9 @@ def _masked_columns(catalog: Catalog) -> dict[Node, str]:
 
 
 def _sources(catalog: Catalog, tag: str) -> list[Node]:
-    rows = [row for row in catalog.snapshot.rows(TAGS) if catalog.dataset(Dataset(row.namespace, row.name))]
+    rows = catalog.snapshot.rows(TAGS)
+    present = {one.dataset for one in catalog.described({Dataset(row.namespace, row.name) for row in rows})}
+    rows = [row for row in rows if Dataset(row.namespace, row.name) in present]
     wanted = "=".join(part.strip() for part in tag.casefold().split("="))
     nodes: set[Node] = set()
     for row in (row for row in rows if wanted in _spellings(row)):
@@ -76,14 +78,10 @@ _NO_TAGS = "Tags come from Snowflake's TAG_REFERENCES, from the `tags` facet and
 
 def _spellings(row: TagRow) -> set[str]:
     name, value = row.tag.casefold(), (row.value or "").casefold()
-    return {f"{name}={value}"} | (set() if value in _SWITCHED_OFF else {name, value} - {""})
+    return {f"{name}={value}"} | (set() if value in SWITCHED_OFF else {name, value} - {""})
 
 
 def _row_selections(catalog: Catalog, places: Sequence[Reached]) -> Iterator[tuple[Reached, Edge]]:
-    by_dataset: dict[Dataset, list[Reached]] = defaultdict(list)
-    for place in places:
-        by_dataset[place.node.dataset].append(place)
-    for edge in catalog.column_edges(out_of=by_dataset):
-        for place in by_dataset[edge.from_.dataset] if edge.type == "INDIRECT" else ():
-            if place.node.column and overlaps(place.node, edge.from_):
-                yield place, edge
+    leaving = catalog.column_lineage(out_of={place.node.dataset for place in places})
+    index = EdgesFrom(as_edges(leaving.filter(type="INDIRECT")))
+    return ((place, edge) for place in places for edge in index.leaving(place.node))

@@ -20,7 +20,7 @@ from callisto_dagster.model.tables.runtime import FOLDED_RUNS, JOB_VERSIONS, Job
 from callisto_dagster.model.units import moment
 from callisto_dagster.openlineage.facts import partitions_in
 from callisto_dagster.services.catalog import Catalog
-from callisto_dagster.services.questions.runs import writer_timelines
+from callisto_dagster.services.questions.runs import errors_of, writer_timelines
 from callisto_dagster.services.questions.trace import trace
 
 # How far back a change is a suspect; further for a job that runs rarely.
@@ -115,10 +115,7 @@ def _stalled_loads(catalog: Catalog, upstream: Graph, writers: Writers, at: date
 
 
 def _with_errors(catalog: Catalog, suspects: list[Suspect], writers: Writers) -> list[Suspect]:
-    runs = (run for found in writers.values() for timeline in found for run in timeline.runs)
-    failed = {run.execution_id: summary_of(run) for run in runs if run.state in ("FAIL", "ABORT")}
-    errors = catalog.snapshot.scan(FOLDED_RUNS).filter(pl.col("execution_id").is_in(list(failed)))
-    by_run = {
-        failed[run]: error for run, error in errors.select("execution_id", "error").collect().iter_rows()
-    }
+    runs = [run for found in writers.values() for timeline in found for run in timeline.runs]
+    errors = errors_of(catalog, runs)
+    by_run = {summary_of(run): errors[run.execution_id] for run in runs if run.execution_id in errors}
     return [replace(one, error=by_run.get(one.run)) if one.run else one for one in suspects]

@@ -39,7 +39,7 @@ class Search(Question[Matches], frozen=True):
         return search(context.catalog, self.text, self.limit)
 
     def blocks(self, answer: Matches, context: QueryContext) -> Iterable[Block]:
-        return lookups.matches_blocks(answer)
+        return lookups.matches_blocks(answer, is_empty=context.catalog.newest_event is None)
 
 
 class Show(Question[Shown], frozen=True):
@@ -126,7 +126,7 @@ class HowFresh(Question[Freshness], frozen=True):
 
 
 class FollowTag(Question[Tagged], frozen=True):
-    """List everywhere that tagged data flows, and whether it is hashed or aggregated on the way."""
+    """List everywhere that tagged data flows or may flow, and whether it arrives plain, reversible or hashed."""
 
     called = "tagged"
     tag: Annotated[Text, about("A tag such as pii, its value, or name=value.")]
@@ -175,7 +175,7 @@ class CheckCoverage(Question[Coverage], frozen=True):
     def answer(self, context: QueryContext) -> Coverage:
         from callisto_dagster.services.questions.coverage import coverage
 
-        return coverage(context.catalog, context.workspace.config)
+        return coverage(context.catalog, context.workspace)
 
     def blocks(self, answer: Coverage, context: QueryContext) -> Iterable[Block]:
         return lineage.coverage_blocks(answer, detailed=context.detailed)

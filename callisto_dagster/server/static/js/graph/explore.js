@@ -1,12 +1,13 @@
-// The interactive graph around one dataset: turns clicks into fetches, and keeps the address in step.
+// The interactive graph around one dataset. The address says all that is drawn, so it can be shared.
 
 import { h } from "../lib/dom.js";
 import { count, plural, shortName } from "../lib/format.js";
-import { fullName, remember } from "../lib/links.js";
+import { currentRoute, datasetLink, fullName } from "../lib/links.js";
 import { iconButton, muted, prose } from "../parts/elements.js";
-import { later } from "../parts/states.js";
+import { failure, later } from "../parts/states.js";
+import { MOST_NEIGHBOURS, alongTrail, nearest } from "./choosing.js";
 import { Drawing, endKey } from "./drawing.js";
-import { Lineage, SIDES } from "./lineage.js";
+import { Lineage, SIDES, ends } from "./lineage.js";
 import { datasetPanel, linePanel, linesPanel, lineTitle, neighboursPanel } from "./panels.js";
 import { MOST_ROWS, scene } from "./scene.js";
 import { Stage } from "./stage.js";
@@ -14,25 +15,38 @@ import { Stage } from "./stage.js";
 const FIRST_DEPTH = 3;
 // Past this many neighbours, only the first hop is fetched.
 const HUB = 50;
+// While a column is followed, datasets that it does not touch stay on show only in a graph this small.
+const SMALL_GRAPH = 20;
 
-/** `query` may name a `column` to follow, the dataset that it is `in`, and `filters`. */
-export async function exploreGraph(shown, { estate, withhold_sql }, query) {
-  const explorer = new Explorer(shown, estate.unmapped, withhold_sql);
+/**
+ * `query` may name a `column` to follow, the dataset that it is `in`, `filters`, each `card` that was added,
+ * and each card whose columns were `toggled`. `keep` puts those into the address.
+ */
+export async function exploreGraph(shown, estate, query, keep) {
+  const explorer = new Explorer(shown, estate, query, keep);
   await explorer.start(shown, query);
   return explorer.stage.element;
 }
 
 class Explorer {
   #latestTrail = 0;
+  #latestCards = 0;
+  #around = new Set();
 
-  constructor(shown, unmapped, withheld) {
+  constructor(shown, estate, query, keep) {
     const root = fullName(shown.facts);
     this.lineage = new Lineage(shown);
-    this.state = { root, unmapped, open: new Set([root]), trail: null, card: null, line: null, filters: false };
-    this.withheld = withheld;
+    this.added = new Set(query.card);
+    this.toggled = new Set(query.toggled);
+    this.state = {
+      root, unmapped: estate.unmapped, filters: Boolean(query.filters), visible: new Set(), tables: [],
+      trail: null, card: null, line: null, isOpen: (key) => this.toggled.has(key) !== (key === root),
+    };
+    this.withheld = estate.withholds_sql;
+    this.keep = keep;
     this.on = {
       card: (dataset) => this.#chooseCard(dataset),
-      line: (line) => this.#chooseLine(line),
+      line: (line) => this.#attempt(() => this.#chooseLine(line)),
       column: (dataset, column) => this.#attempt(() => this.#toggleColumn(dataset, column)),
       footer: (dataset) => this.#attempt(() => this.#toggleColumns(dataset)),
       handle: (dataset, side) => this.#attempt(() => this.#expand(dataset, side)),
@@ -43,16 +57,39 @@ class Explorer {
 
   async start(shown, query) {
     const { root } = this.state;
-    await Promise.all(SIDES.map((side) => this.lineage.expand(root, side, shown[side].length > HUB ? 1 : FIRST_DEPTH)));
-    this.#draw({ filters: Boolean(query.filters) });
-    this.drawing.frame([...this.lineage.visible], root);
+    const sides = await Promise.all(SIDES.map((side) => this.lineage.around(root, side, shown[side].length > HUB ? 1 : FIRST_DEPTH)));
+    this.#around = new Set(SIDES.flatMap((side, at) => [...nearest(this.lineage, root, sides[at], side)]));
+    await Promise.allSettled([...this.toggled].map((key) => this.lineage.details(key)));
+    await this.#showCards();
+    this.drawing.frame([...this.state.visible], root);
     if (query.column) await this.#attempt(() => this.#follow(query.in ?? root, query.column));
   }
 
   async #attempt(action) {
     this.stage.element.ariaBusy = "true";
-    await action().catch((error) => this.stage.say(h("span.failed", prose(error.message))));
+    await action().catch((error) => {
+      if (error.status !== 401) return this.stage.say(h("span.failed", prose(error.message)));
+      this.stage.showPanel("Sign in", failure(error, () => {
+        this.stage.close();
+        this.#attempt(action);
+      }));
+    });
     this.stage.element.ariaBusy = "false";
+  }
+
+  #cards() {
+    const { root, trail } = this.state;
+    const all = new Set([root, ...(trail?.cards ?? []), ...this.#around, ...this.added]);
+    const isWhole = trail && all.size <= SMALL_GRAPH && trail.cards.size === trail.reached.size;
+    return !trail || isWhole ? all : new Set([root, ...trail.cards, ...this.added]);
+  }
+
+  /** Draws the cards that the state calls for. The card that `anchor` names stays where it is. */
+  async #showCards(change = {}, anchor = this.state.root) {
+    Object.assign(this.state, change);
+    const [turn, keys] = [++this.#latestCards, this.#cards()];
+    const tables = await this.lineage.among(keys);
+    if (turn === this.#latestCards) this.#draw({ tables, visible: new Set([...keys].filter(this.lineage.dataset)) }, anchor);
   }
 
   #draw(change = {}, anchor = this.state.root) {
@@ -63,89 +100,105 @@ class Explorer {
     this.stage.say(this.state.trail ? this.#aboutTrail() : muted(alone ?? "Choose a column to follow it, or a line to see its SQL."));
   }
 
+  #address() {
+    const { root, trail, filters } = this.state;
+    const start = trail && fullName(trail.start);
+    return { column: trail?.start.column, in: start !== root && start, filters: trail && filters, card: [...this.added], toggled: [...this.toggled] };
+  }
+
+  #remember(options) {
+    // The user may have gone to another page meanwhile.
+    if (this.stage.element.isConnected) this.keep(this.#address(), options);
+  }
+
   #aboutTrail() {
-    const { trail, filters } = this.state;
-    const reached = new Set([trail.start, ...trail.edges.flatMap((edge) => [edge.from, edge.to])].map(fullName));
-    const undrawn = [...reached].filter((key) => !this.lineage.visible.has(key)).length;
-    const reach = [plural(reached.size - 1, "other dataset"), undrawn && `${count(undrawn)} not drawn`, trail.truncated && "and more further on"];
+    const { root, trail, filters, visible } = this.state;
+    const undrawn = [...trail.reached].filter((key) => !visible.has(key)).length;
+    const reach = [plural(trail.reached.size - 1, "other dataset"), undrawn && `${count(undrawn)} not drawn`];
     const again = ({ target }) => {
       this.state.filters = target.checked;
       this.#attempt(() => this.#follow(fullName(trail.start), trail.start.column));
     };
     const listEdges = () => this.stage.showPanel(shortName(trail.start), linesPanel(trail.edges, this.on.line));
+    const listed = datasetLink(this.lineage.dataset(root), { ...currentRoute().query, ...this.#address(), tab: "consumers" });
     return [
       h("strong", shortName(trail.start)),
       muted(reach.filter(Boolean).join(", ")),
-      h("label", h("input", { type: "checkbox", checked: filters, onchange: again }), "Upstream filters"),
-      h("button.link", { type: "button", onclick: listEdges }, "List edges"),
-      iconButton("close", "Stop following the column", () => this.#stopFollowing()),
+      h("a", { href: listed, "data-id": "consumers" }, trail.consumers ? `List ${plural(trail.consumers, "consumer")}` : "List what is downstream"),
+      h("label", h("input", { type: "checkbox", "data-id": "filters", checked: filters, onchange: again }), "Upstream filters"),
+      h("button.link", { type: "button", "data-id": "edges", onclick: listEdges }, "List edges"),
+      iconButton("close", "Stop following the column", () => this.#attempt(() => this.#stopFollowing())),
     ];
   }
 
   async #toggleColumn(dataset, column) {
     const { trail } = this.state;
-    if (trail && endKey(trail.start) === endKey({ ...dataset, column })) this.#stopFollowing();
+    if (trail && endKey(trail.start) === endKey({ ...dataset, column })) await this.#stopFollowing();
     else await this.#follow(fullName(dataset), column);
   }
 
   async #follow(key, column) {
-    const { root, filters } = this.state;
     const turn = ++this.#latestTrail;
-    const trail = await this.lineage.trail(key, column, filters);
+    const found = await this.lineage.trail(key, column, this.state.filters);
     if (turn !== this.#latestTrail) return;
-    const start = fullName(trail.start);
+    const [trail, start] = [{ ...found, ...alongTrail(this.lineage, found) }, fullName(found.start)];
     this.stage.hidePanel();
-    this.#draw({ trail, card: null, line: null }, start);
-    this.drawing.frame([start, ...new Set(trail.edges.flatMap((edge) => [edge.from, edge.to]).map(fullName))], start);
-    // The user may have gone to another page meanwhile.
-    if (this.stage.element.isConnected) remember({ column, in: start !== root && start, filters });
+    await this.#showCards({ trail, card: null, line: null }, start);
+    if (turn !== this.#latestTrail) return;
+    this.drawing.frame([...trail.cards], start);
+    this.#remember({ step: true });
   }
 
-  #stopFollowing() {
-    this.#draw({ trail: null });
-    remember({ column: null, in: null, filters: null });
+  async #stopFollowing() {
+    this.#latestTrail += 1;
+    await this.#showCards({ trail: null });
+    this.#remember({ step: true });
   }
 
   async #toggleColumns(dataset) {
-    const [key, { open }] = [fullName(dataset), this.state];
+    const key = fullName(dataset);
     const { columns } = await this.lineage.details(key);
-    if (open.has(key) && columns.length > MOST_ROWS) return this.#chooseCard(dataset);
-    if (!open.delete(key)) open.add(key);
+    if (this.state.isOpen(key) && columns.length > MOST_ROWS) return this.#chooseCard(dataset);
+    if (!this.toggled.delete(key)) this.toggled.add(key);
     this.#draw({}, key);
+    this.#remember();
+  }
+
+  async #add(keys, anchor, change) {
+    for (const key of keys) if (!this.state.visible.has(key)) this.added.add(key);
+    await this.#showCards(change, anchor);
+    this.#remember();
   }
 
   async #expand(dataset, side) {
     const key = fullName(dataset);
-    if (this.lineage.edges(key, side)) return this.#offerNeighbours(key, side);
-    await this.lineage.expand(key, side);
-    this.#draw({}, key);
-    this.drawing.frame([key, ...this.lineage.neighbours(key, side)], key);
-  }
-
-  #offerNeighbours(key, side) {
-    const hidden = this.lineage.hidden(key, side).map(this.lineage.dataset);
-    const add = (dataset) => {
-      this.lineage.visible.add(fullName(dataset));
-      this.#draw({}, key);
-      this.drawing.frame([key, fullName(dataset)], fullName(dataset));
+    const neighbours = new Set((await this.lineage.around(key, side, 1)).map((edge) => ends(edge, side)[1]));
+    const hidden = [...neighbours].filter((other) => !this.state.visible.has(other));
+    const add = async (keys) => {
+      await this.#add(keys, key);
+      this.drawing.frame([key, ...keys], keys.length === 1 ? keys[0] : key);
     };
-    const title = `${count(hidden.length)} more ${side} of ${shortName(this.lineage.dataset(key))}`;
-    this.stage.showPanel(title, neighboursPanel(hidden, add));
+    if (hidden.length <= MOST_NEIGHBOURS) return add(hidden);
+    const panel = neighboursPanel(hidden.map(this.lineage.dataset), (chosen) => this.#attempt(() => add([fullName(chosen)])));
+    this.stage.showPanel(`${count(hidden.length)} more ${side} of ${shortName(dataset)}`, panel);
   }
 
   #chooseCard(dataset) {
     const key = fullName(dataset);
     this.#draw({ card: key, line: null }, key);
-    const edges = this.lineage.visibleEdges().filter((edge) => [edge.from, edge.to].map(fullName).includes(key));
+    const edges = this.state.tables.filter((edge) => [edge.from, edge.to].map(fullName).includes(key));
     this.stage.showPanel(shortName(dataset), later(async () => datasetPanel(await this.lineage.details(key), edges, this.on)));
-    this.drawing.frame([...this.lineage.visible], key);
+    this.drawing.frame([...this.state.visible], key);
   }
 
-  #chooseLine(line) {
-    const ends = [line.edges[0].from, line.edges[0].to].map(fullName);
-    for (const key of ends) this.lineage.visible.add(key);
-    this.#draw({ line: line.key });
+  async #chooseLine(line) {
+    const both = ends(line.edges[0], "downstream");
+    if (line.edges[0].skipped) {
+      await this.#add(line.edges[0].skipped, both[0]);
+      return this.drawing.frame([...both, ...line.edges[0].skipped], both[0]);
+    }
+    await this.#add(both, this.state.root, { line: line.key });
     this.stage.showPanel(lineTitle(line), linePanel(line, this.withheld));
-    this.drawing.frame(ends, ends[1]);
+    this.drawing.frame(both, both[1]);
   }
 }

@@ -2,10 +2,12 @@
 
 import { api } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { inWords, moment, shortName, splitName } from "../lib/format.js";
+import { dottedName, inWords, moment, placeOf, shortName, splitName } from "../lib/format.js";
 import { datasetLink, fullName, jobLink } from "../lib/links.js";
 import { sql } from "../parts/code.js";
-import { badge, facts, filteredList, jobAnchor, named, prose } from "../parts/elements.js";
+import * as column from "../parts/columns.js";
+import { facts, jobAnchor, named, nodeAnchor, prose } from "../parts/elements.js";
+import { list } from "../parts/list.js";
 import { later } from "../parts/states.js";
 import { asLines } from "./drawing.js";
 
@@ -16,7 +18,7 @@ const EVIDENCE = {
 };
 
 export const lineTitle = ({ edges: [edge] }) => `${shortName(edge.from)} → ${shortName(edge.to)}`;
-const evidenceBadge = (evidence) => badge(evidence, evidence === "inferred" && "risk");
+const IN_A_PANEL = { passing: true };
 const rowButton = (onclick, ...children) => h("button.row", { type: "button", onclick }, children);
 
 export function linePanel({ edges }, withheld) {
@@ -24,9 +26,11 @@ export function linePanel({ edges }, withheld) {
     const [edge] = same;
     return [
       facts(
-        ["Evidence", [evidenceBadge(edge.evidence), " ", EVIDENCE[edge.evidence]]],
+        ["From", nodeAnchor(edge.from)],
+        ["To", nodeAnchor(edge.to)],
+        ["Evidence", [column.evidenceBadge(edge.evidence), " ", EVIDENCE[edge.evidence]]],
         ["Why", edge.reason && prose([...new Set(same.map((one) => one.reason))].join("; "))],
-        ["Masked", edge.masked && "Hashed, encrypted or counted on the way"],
+        ["The value is", edge.treatment ? edge.treatment !== "plain" && edge.treatment : edge.masked && "masked, its producer says"],
         ["Job", edge.job && jobAnchor(edge.job)],
         ["Last seen", edge.seen_in === "code" ? "In code only; no run has shown it" : edge.last_seen && moment(edge.last_seen)]),
       edge.job && [h("h3", "SQL"), withheld ? h("p.note", "This server withholds SQL.") : later(() => edgeSql(edge))],
@@ -45,10 +49,15 @@ async function edgeSql(edge) {
 
 export function linesPanel(edges, choose) {
   if (!edges.length) return h("p.note", "No edges are known.");
-  return filteredList(asLines(edges), lineTitle, (line) => {
-    const [{ from, to, evidence }] = line.edges;
-    return rowButton(() => choose(line), h("span.names", h("strong", shortName(to)), h("span.muted", `from ${shortName(from)}`)), evidenceBadge(evidence));
-  });
+  const first = (line) => line.edges[0];
+  const cell = (line) => rowButton(() => choose(line),
+    h("span.names", h("strong", dottedName(first(line).to)), h("span.muted", `from ${dottedName(first(line).from)}`)));
+  return list("edges", asLines(edges), [
+    column.hidden("From", (line) => dottedName(first(line).from)),
+    column.text("To", (line) => dottedName(first(line).to), { cell }),
+    column.evidence(first),
+    column.hidden("Job", (line) => first(line).job?.name),
+  ], IN_A_PANEL);
 }
 
 export function datasetPanel({ facts: dataset, columns }, edges, on) {
@@ -63,18 +72,18 @@ export function datasetPanel({ facts: dataset, columns }, edges, on) {
     linesPanel(edges, on.line),
     columns.length > 0 && [
       h("h3", "Columns"),
-      filteredList(columns, ({ column }) => column, ({ column, type }) =>
-        rowButton(() => on.column(dataset, column), h("span.names", h("strong", column)), h("span.muted", type))),
+      list("columns", columns, [
+        column.text("Name", (one) => one.column, { cell: (one) => rowButton(() => on.column(dataset, one.column), h("span.names", h("strong", one.column))) }),
+        column.text("Type", (one) => one.type),
+      ], IN_A_PANEL),
     ],
   ];
 }
 
 export function neighboursPanel(datasets, choose) {
+  const cell = (dataset) => rowButton(() => choose(dataset), named(dataset.kind, splitName(dataset.name)[1], placeOf(dataset)));
   return [
     h("p.note", "Choose those to add to the graph."),
-    filteredList(datasets, ({ name }) => name, (dataset) => {
-      const [place, own] = splitName(dataset.name);
-      return rowButton(() => choose(dataset), named(dataset.kind, own, place || dataset.namespace));
-    }),
+    list("names", datasets, [column.text("Name", ({ name }) => name, { cell }), column.hidden("Namespace", ({ namespace }) => namespace), column.kind()], IN_A_PANEL),
   ];
 }

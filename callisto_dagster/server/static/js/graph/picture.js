@@ -12,7 +12,7 @@ import { Stage } from "./stage.js";
 const MOST_CARDS = 60;
 
 /** `marks` are {node, tone, word}. */
-export function picture(graph, marks, { estate, withhold_sql }) {
+export function picture(graph, marks, estate) {
   const described = new Map(graph.datasets.map((dataset) => [fullName(dataset), dataset]));
   const marked = new Map(marks.map((mark) => [endKey(mark.node), mark]));
   const ends = Map.groupBy([...graph.roots, ...graph.edges.flatMap((edge) => [edge.from, edge.to])], fullName);
@@ -27,7 +27,7 @@ export function picture(graph, marks, { estate, withhold_sql }) {
     };
   });
   const open = (dataset, column) => location.assign(datasetLink(dataset, { column }));
-  const line = (chosen) => stage.showPanel(lineTitle(chosen), linePanel(chosen, withhold_sql));
+  const line = (chosen) => stage.showPanel(lineTitle(chosen), linePanel(chosen, estate.withholds_sql));
   const drawing = new Drawing({ card: open, column: open, line }, { inPage: true });
   const stage = new Stage(drawing.canvas);
   const keys = cards.map((card) => fullName(card.dataset));

@@ -2,15 +2,17 @@
 
 import { count, plural } from "../lib/format.js";
 import { fullName } from "../lib/links.js";
+import { shortcuts } from "./choosing.js";
 import { asLines, endKey } from "./drawing.js";
 import { SIDES } from "./lineage.js";
 
 export const MOST_ROWS = 16;
 
-/** `state` is {root, unmapped, open, trail, card, line}: the last three are what the user has chosen. */
+/** `state` is {root, unmapped, visible, tables, isOpen, trail, card, line}. The user has chosen the last three. */
 export function scene(lineage, state) {
-  const tables = lineage.visibleEdges();
-  const lit = state.trail?.edges ?? (state.card ? pathThrough(state.card, tables) : null);
+  const { visible, tables } = state;
+  const followed = state.trail && [...state.trail.edges, ...shortcuts(state.trail.paths, visible)];
+  const lit = followed ?? (state.card ? pathThrough(state.card, tables) : null);
   const pair = (edge) => `${fullName(edge.from)}\n${fullName(edge.to)}`;
   const litPairs = new Set(lit?.map(pair));
   const lines = [
@@ -20,9 +22,10 @@ export function scene(lineage, state) {
   const litEnds = [...(state.trail ? [state.trail.start] : []), ...(lit ?? []).flatMap((edge) => [edge.from, edge.to])];
   const endsIn = Map.groupBy(litEnds, fullName);
   const drawn = lines
+    .filter(({ edges: [edge] }) => !edge.skipped)
     .map(({ edges: [edge] }) => [fullName(edge.from), fullName(edge.to)])
-    .filter(([from, to]) => from !== to && lineage.visible.has(from) && lineage.visible.has(to));
-  const cards = [...lineage.visible].map((key) => {
+    .filter(([from, to]) => from !== to && visible.has(from) && visible.has(to));
+  const cards = [...visible].map((key) => {
     const dataset = lineage.dataset(key);
     const onTrail = new Set((endsIn.get(key) ?? []).map((end) => end.column).filter(Boolean).sort());
     return {
@@ -45,10 +48,10 @@ function drawnNeighbours(key, side, pairs) {
   return new Set(pairs.filter((pair) => pair[near] === key).map((pair) => pair[far])).size;
 }
 
-function rowsOf(lineage, key, onTrail, { open, trail }) {
+function rowsOf(lineage, key, onTrail, { isOpen, trail }) {
   const listed = lineage.columns(key);
   const types = new Map(listed?.map(({ column, type }) => [column, type]));
-  const all = [...new Set([...(open.has(key) ? types.keys() : []), ...onTrail])];
+  const all = [...new Set([...(isOpen(key) ? types.keys() : []), ...onTrail])];
   const kept = new Set([...new Set([...onTrail, ...all])].slice(0, MOST_ROWS));
   const rows = all.filter((column) => kept.has(column)).map((column) => ({
     column,
@@ -57,7 +60,7 @@ function rowsOf(lineage, key, onTrail, { open, trail }) {
     selected: trail && endKey(trail.start) === endKey({ ...lineage.dataset(key), column }),
   }));
   if (listed?.length === 0) return { rows, footer: { text: "No columns are known", icon: "minus" } };
-  if (!open.has(key)) return { rows, footer: { text: listed ? plural(listed.length, "column") : "Columns", icon: "down" } };
+  if (!isOpen(key)) return { rows, footer: { text: listed ? plural(listed.length, "column") : "Columns", icon: "down" } };
   const left = all.length - rows.length;
   return { rows, footer: left ? { text: `${count(left)} more columns`, icon: "arrow" } : { text: "Hide columns", icon: "up" } };
 }

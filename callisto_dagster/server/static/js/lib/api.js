@@ -25,6 +25,7 @@ export function forgetToken() {
 
 export const api = (name, parameters) => request(`api/v1/${name}${queryString(parameters)}`);
 export const view = (name, parameters) => request(`views/${name}${queryString(parameters)}`);
+export const postView = (name, body) => request(`views/${name}`, JSON.stringify(body));
 export const post = (name, body) => request(`api/v1/${name}`, JSON.stringify(body));
 
 export async function request(path, body) {

@@ -32,6 +32,20 @@ function build(create, selector, rest) {
   return fill(element, rest);
 }
 
+/** Says how to find the focused control again after a redraw. Controls that outlive one have a `data-id`. */
+export function focusIn(holder) {
+  const [had, id] = [holder.contains(document.activeElement), document.activeElement?.dataset.id];
+  const same = () => id && [...holder.querySelectorAll("[data-id]")].find((one) => one.dataset.id === id);
+  return (otherwise) => had && (same() || otherwise)?.focus({ preventScroll: true });
+}
+
+/** Like `fill`, but the keyboard's focus stays on the same control, or else goes to `otherwise`. */
+export function refill(holder, children, otherwise) {
+  const restore = focusIn(holder);
+  fill(holder, children);
+  restore(otherwise);
+}
+
 /** A submit handler that keeps the browser on the page. */
 export function submitted(handle) {
   return (event) => {

@@ -44,6 +44,9 @@ export const METRICS = {
   credits: { label: "Credits", format: reported((credits) => String(Number(credits.toPrecision(3)))) },
 };
 
+const DATA_KINDS = new Set(["table", "view", "stream", "files", "topic", "stage", "object", "dataset"]);
+export const isConsumer = ({ kind }) => !DATA_KINDS.has(kind);
+
 const SPELLINGS = { ml_model: "ML model", lookml_view: "LookML view" };
 export const inWords = (code) => SPELLINGS[code] ?? code.replaceAll("_", " ").toLowerCase();
 
@@ -54,4 +57,17 @@ export function splitName(name) {
   return cut < 0 || /[\s<]/.test(whole) ? ["", name] : [whole.slice(0, cut), whole.slice(cut + 1)];
 }
 
+export const dottedName = ({ name, column }) => (column ? `${name}.${column}` : name);
+/** What tells a dataset or a job from others whose names end alike. */
+export const placeOf = ({ namespace, name }) => [namespace, splitName(name)[0]].filter(Boolean).join(" / ");
 export const shortName = ({ name, column }) => splitName(name)[1] + (column ? `.${column}` : "");
+
+const UNITS = { B: 1, KB: 1e3, MB: 1e6, GB: 1e9, TB: 1e12, PB: 1e15, ms: 1, s: 1e3, min: 6e4, h: 36e5 };
+const FIGURE = /^([\d,]+(?:\.\d+)?)(?: ([KMGTP]?B|ms|s|min|h)(?: (\d+) (min|s))?)?(?: \(.*\))?$/;
+
+/** What to sort a cell's words by: "1.2 GB" and "3 min 5 s" are numbers, and a missing figure is nothing. */
+export function figureIn(text) {
+  const [whole, number, unit, rest = 0, restUnit] = text.match(FIGURE) ?? [];
+  if (!whole) return text === NOT_REPORTED ? null : text;
+  return Number(number.replaceAll(",", "")) * (UNITS[unit] ?? 1) + rest * (UNITS[restUnit] ?? 0);
+}

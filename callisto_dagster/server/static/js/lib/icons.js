@@ -24,6 +24,8 @@ const PATHS = {
   down: "M4.5 6.5L8 10l3.5-3.5",
   up: "M4.5 9.5L8 6l3.5 3.5",
   arrow: "M3 8h10M9 4l4 4-4 4",
+  back: "M13 8H3M7 4L3 8l4 4",
+  save: "M8 2.5v8M4.5 7L8 10.5 11.5 7M3 13.5h10",
   alert: "M8 2l6.5 11.5h-13zM8 6.5v3M8 11.5v.1",
   check: "M3 8.5l3.2 3L13 4.5",
   lock: "M3.5 7h9v6.5h-9zM5.5 7V5a2.5 2.5 0 0 1 5 0v2",

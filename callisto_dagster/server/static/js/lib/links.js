@@ -3,8 +3,12 @@
 /** The spelling of a dataset or a job that the server never finds ambiguous. */
 export const fullName = ({ namespace, name }) => `${namespace}/${name.replace(/^\/+/, "")}`;
 
+// An address may have several of these.
+const REPEATED = ["card", "toggled"];
+
 export function queryString(parameters = {}) {
-  const given = Object.entries(parameters).filter(([, value]) => value || value === 0);
+  const pairs = Object.entries(parameters).flatMap(([name, values]) => [values].flat().map((value) => [name, value]));
+  const given = pairs.filter(([, value]) => value || value === 0);
   return given.length ? `?${new URLSearchParams(given)}` : "";
 }
 
@@ -15,15 +19,24 @@ export function link(section, name, parameters) {
 
 export const datasetLink = (dataset, parameters) => link("datasets", fullName(dataset), parameters);
 export const jobLink = (job, parameters) => link("jobs", fullName(job), parameters);
-export const reportLink = (repository, number) => link("reports", `${repository}/${number}`);
+export const reportLink = (repository, number) => link("reports", [repository, number].filter(Boolean).join("/"));
 
-export function currentRoute() {
-  const [, section, name, query] = location.hash.match(/^#?\/?([^/?]*)\/?([^?]*)\??(.*)$/s);
-  return { section, name: decodeURIComponent(name), query: Object.fromEntries(new URLSearchParams(query)) };
+/** A typed address may hold a percent sign that begins no escape, as in `50%`. */
+function decoded(text) {
+  return text.replace(/(%[\da-f]{2})+/gi, (escapes) => new URLSearchParams(`v=${escapes}`).get("v"));
 }
 
-/** Puts a page's state into its address, without drawing the page again. */
-export function remember(parameters) {
+export function currentRoute() {
+  const [, section, name, search] = location.hash.match(/^#?\/?([^/?]*)\/?([^?]*)\??(.*)$/s);
+  const given = new URLSearchParams(search);
+  const repeated = REPEATED.map((key) => [key, given.getAll(key)]);
+  return { section, name: decoded(name), query: Object.fromEntries([...given, ...repeated]) };
+}
+
+/** Puts a page's state into its address, without drawing the page again. With `step`, Back undoes it. */
+export function remember(parameters, { step = false } = {}) {
   const { section, name, query } = currentRoute();
-  history.replaceState(null, "", link(section, name, { ...query, ...parameters }));
+  const address = link(section, name, { ...query, ...parameters });
+  if (step && address !== location.hash) history.pushState(null, "", address);
+  else history.replaceState(history.state, "", address);
 }

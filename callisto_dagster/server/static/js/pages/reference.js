@@ -3,8 +3,9 @@
 import { request } from "../lib/api.js";
 import { fill, h, submitted } from "../lib/dom.js";
 import { queryString } from "../lib/links.js";
-import { plainCode } from "../parts/code.js";
-import { badge, muted, page, prose, table } from "../parts/elements.js";
+import { copyableCode, plainCode } from "../parts/code.js";
+import { badge, muted, page, prose } from "../parts/elements.js";
+import { table } from "../parts/list.js";
 import { later } from "../parts/states.js";
 
 const MOST_SHOWN = 100_000;
@@ -24,30 +25,48 @@ function fold(selector, summary, body) {
   return h(selector, { ontoggle }, h("summary", summary));
 }
 
-function operationFold(method, path, { summary, parameters = [], responses }, schemas) {
+function operationFold(method, path, operation, schemas) {
+  const { summary, description, responses } = operation;
   const answer = responses[200]?.content?.["application/json"]?.schema;
   return fold("details.operation", [badge(method.toUpperCase(), method === "get" ? "good" : "accent"), h("strong", path), muted(summary)], () => [
-    method === "get" ? trial(path, parameters) : h("p.note", summary),
+    description && h("p.note", prose(description)),
+    method === "get" ? tryGet(path, operation) : tryPost(path, operation),
     answer?.$ref && [h("h3", "Answer"), h("div.padded", fields(answer, schemas))],
   ]);
 }
 
-function trial(path, parameters) {
+/** `asked(form)` gives the request's path and its body, if it has one. */
+function trial(inputs, asked) {
   const result = h("div");
   const onsubmit = submitted((form) => fill(result, later(async () => {
-    const asked = path.slice(1) + queryString(Object.fromEntries(form));
-    const text = JSON.stringify(await request(asked), null, 2);
-    return plainCode(`GET /${asked}\n\n${text.slice(0, MOST_SHOWN)}${text.length > MOST_SHOWN ? "\n…" : ""}`);
+    const [path, body] = asked(form);
+    const text = JSON.stringify(await request(path.slice(1), body), null, 2);
+    return plainCode(`${body ? "POST" : "GET"} ${path}\n\n${text.slice(0, MOST_SHOWN)}${text.length > MOST_SHOWN ? "\n…" : ""}`);
   })));
-  const cells = ({ name, required, description, schema }) => [
-    [h("code", name), required && muted(" required")],
-    description,
-    h("input", { name, required, "aria-label": name, ...(schema.type === "boolean" ? { type: "checkbox", value: "true" } : { placeholder: schema.default }) }),
+  return [h("form", { onsubmit }, inputs, h("div.padded", h("button.button", "Send"))), result];
+}
+
+function tryGet(path, { parameters = [] }) {
+  const input = ({ name, required, schema }) =>
+    h("input", { name, required, "aria-label": name, ...(schema.type === "boolean" ? { type: "checkbox", value: "true" } : { placeholder: schema.default }) });
+  const columns = [
+    { label: "Parameter", long: true, cell: ({ name, required }) => [h("code", name), required && muted(" required")] },
+    { label: "Meaning", long: true, cell: ({ description }) => prose(description ?? "") },
+    { label: "Value", long: true, cell: input },
   ];
-  return [
-    h("form", { onsubmit }, parameters.length > 0 && table(["Parameter", "Meaning", "Value"], parameters, cells), h("div.padded", h("button.button", "Send"))),
-    result,
-  ];
+  return trial(parameters.length > 0 && table(parameters, columns), (form) => [path + queryString(Object.fromEntries(form))]);
+}
+
+/** A route that receives events gets a command and no form, so that trying it stores nothing by accident. */
+function tryPost(path, { requestBody, tags }) {
+  const example = requestBody?.content["application/json"].example;
+  if (!example) return null;
+  const body = JSON.stringify(example, null, 2);
+  if (tags?.includes("receiving")) {
+    const headers = `-H "Authorization: Bearer $CALLISTO_WRITE_TOKEN" -H 'Content-Type: application/json'`;
+    return copyableCode(`curl ${new URL(path.slice(1), location.href)} \\\n  ${headers} \\\n  -d '${body}'`);
+  }
+  return trial(h("textarea", { name: "body", required: true, rows: 4, spellcheck: "false", "aria-label": "Body" }, body), (form) => [path, form.get("body")]);
 }
 
 const nameOf = (schema) => schema.$ref.split("/").at(-1);

@@ -21,6 +21,15 @@ function coloured(text) {
 
 export const plainCode = (text) => h("pre.code", { tabindex: 0 }, text);
 
+/** Text that is meant to be pasted somewhere. The lines of a diff are coloured. */
+export function copyableCode(text, language) {
+  const tone = (line) => language === "diff" && { "+": "added", "-": "removed" }[line[0]];
+  const code = plainCode(text.split(/(?<=\n)/).map((line) => h("span", { class: tone(line) }, line)));
+  const onclick = ({ target }) => navigator.clipboard.writeText(text).then(() => (target.textContent = "Copied"));
+  // A browser offers the clipboard only over HTTPS and on loopback.
+  return h("div.copyable", code, navigator.clipboard && h("button.button", { type: "button", onclick }, "Copy"));
+}
+
 /** Lines that hold one of the `columns` are marked. */
 export function sql(text, columns = []) {
   const wanted = new Set(columns.filter(Boolean).map((column) => column.toLowerCase()));

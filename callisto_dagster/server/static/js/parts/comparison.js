@@ -1,51 +1,108 @@
-// Two versions of a job side by side: their figures, and what changed in the SQL.
+// Two versions of a job side by side: their figures, and the difference between their SQL.
 
-import { api } from "../lib/api.js";
+import { view } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
 import { METRICS, plural, ratio } from "../lib/format.js";
 import { icon } from "../lib/icons.js";
 import { fullName, jobLink, remember } from "../lib/links.js";
 import { sideBySide } from "./code.js";
-import { badge, card, muted, prose, table } from "./elements.js";
+import { badge, card, muted, prose } from "./elements.js";
+import { table } from "./list.js";
 import { later } from "./states.js";
 
-export function comparer({ job, versions }, query, withheld) {
-  const choice = (label) => h("select", { "aria-label": label, onchange: choose },
-    versions.map(({ figures }) => h("option", { value: figures.version }, `v${figures.version}`)));
-  const [earlier, newer, body] = [choice("Earlier version"), choice("Later version"), h("div")];
+// For each side, the address's names for its number, its pull request and its id.
+const KEYS = { before: ["before", "before_pr", "before_id"], after: ["after", "pr", "after_id"] };
+const inCi = (figures) => figures.environment === "preview";
 
-  function compare({ before, after, pr }) {
-    fill(body, later(async () => {
-      const comparison = await api("compare", { job: fullName(job), before, after, pr });
-      [earlier.value, newer.value] = [comparison.before?.version, comparison.after?.version];
-      return [figuresTable(comparison), notes(comparison), differences(versions, comparison, withheld)];
-    }));
+/** Every version that only CI has run carries the next number, so such a one goes by its pull request and id. */
+export function sideAddress(side, figures, byNumber = !inCi(figures)) {
+  const [number, pullRequest, id] = KEYS[side];
+  const address = { [number]: null, [pullRequest]: null, [id]: null };
+  if (byNumber) return { ...address, [number]: figures.version };
+  return { ...address, [pullRequest]: figures.pull_request, [id]: figures.version_id };
+}
+
+export function versionName(figures) {
+  if (!inCi(figures)) return `v${figures.version}`;
+  return `v${figures.version}, ${figures.pull_request ? `pull request ${figures.pull_request}` : "in CI"}`;
+}
+
+export function comparer({ job, versions }, query, withheld) {
+  const entries = versions.map(({ figures }) => figures);
+  const numbered = Map.groupBy(entries, ({ version }) => version);
+  const isAlone = (figures) => numbered.get(figures.version).length === 1;
+  const valueOf = (figures) => (isAlone(figures) ? `v${figures.version}` : `${figures.version_id} ${figures.pull_request}`);
+  const options = () => entries.map((figures) => h("option", { value: valueOf(figures) }, optionName(figures, entries)));
+  const selects = {
+    before: h("select", { "aria-label": "Earlier version", onchange: choose }, h("option", { value: "", hidden: true }, "None"), options()),
+    after: h("select", { "aria-label": "Later version", onchange: choose }, options()),
+  };
+  const body = h("div");
+
+  function compare(address) {
+    const several = numbered.get(Number(address.after)) ?? [];
+    if (!address.pr && new Set(several.map((figures) => figures.pull_request)).size > 1) return fill(body, whichOne(job, several));
+    const sides = Object.values(KEYS).flat().map((key) => [key, address[key]]);
+    const part = later(async () => {
+      const comparison = await view("compare", { job: fullName(job), ...Object.fromEntries(sides) });
+      for (const side of body.contains(part) ? Object.keys(selects) : []) {
+        const entry = comparison[side] && entryOf(comparison[side], entries);
+        selects[side].value = entry ? valueOf(entry) : "";
+      }
+      return [figuresTable(comparison), notes(comparison), difference(comparison, withheld)];
+    });
+    fill(body, part);
   }
 
   function choose() {
-    const chosen = { before: earlier.value, after: newer.value, pr: null };
-    remember(chosen);
-    compare(chosen);
+    const address = {};
+    for (const [side, select] of Object.entries(selects)) {
+      const figures = entries.find((one) => valueOf(one) === select.value);
+      Object.assign(address, figures ? sideAddress(side, figures, isAlone(figures)) : sideAddress(side, {}));
+    }
+    remember(address);
+    compare(address);
   }
 
   compare(query);
-  return card("Versions side by side", body, versions.length > 1 && h("div.choices", earlier, icon("arrow"), newer));
+  return card("Versions side by side", body, entries.length > 1 && h("div.choices", selects.before, icon("arrow"), selects.after));
+}
+
+/** The pushes of one pull request differ only in their commits. */
+function optionName(figures, entries) {
+  const alike = entries.filter((other) => versionName(other) === versionName(figures));
+  return versionName(figures) + (alike.length > 1 ? ` (${(figures.commit ?? figures.version_id).slice(0, 7)})` : "");
+}
+
+function entryOf(side, entries) {
+  const same = entries.filter(({ version_id }) => version_id === side.version_id);
+  return same.find(({ pull_request }) => pull_request === side.pull_request) ?? same[0];
+}
+
+function whichOne(job, several) {
+  return [
+    h("p.note", `Several versions carry the number ${several[0].version} until one reaches production. Choose one:`),
+    h("div.chips.padded", several.map((figures) => h("a.chip", { href: jobLink(job, sideAddress("after", figures)) }, optionName(figures, several)))),
+  ];
 }
 
 function figuresTable({ before, after, changes }) {
-  const side = (figures) => figures
-    ? `v${figures.version}, ${figures.environment === "preview" ? "in CI" : figures.environment} (${plural(figures.runs, "run")})`
-    : "No other version";
-  const cells = (change) => {
-    const { label, format } = METRICS[change.metric];
-    const most = Math.max(change.before?.median ?? 0, change.after?.median ?? 0) || 1;
-    const measured = (spread, which) => spread
-      ? h("div.measure", { title: `${format(spread.low)} to ${format(spread.high)}, from ${spread.source}` },
-        h("span", format(spread.median)), h("span.track", h("i", { class: which, style: { width: `${(100 * spread.median) / most}%` } })))
-      : muted(format(null));
-    return [[label, change.dataset && muted(` ${change.dataset}`)], measured(change.before, "before"), measured(change.after, "after"), verdict(change)];
+  if (!changes.length) return h("p.note", "No run has reported figures.");
+  const measured = (side, figures) => figures && {
+    label: `${versionName(figures)}${inCi(figures) ? "" : `, ${figures.environment}`} (${plural(figures.runs, "run")})`,
+    cell: (change) => measure(change, side),
   };
-  return table(["Median", side(before), side(after), "Change"], changes, cells, 3);
+  const metric = { label: "Median", long: true, cell: (change) => [METRICS[change.metric].label, change.dataset && muted(` ${change.dataset}`)] };
+  const change = before && { label: "Change", number: true, cell: verdict };
+  return table(changes, [metric, measured("before", before), measured("after", after), change].filter(Boolean));
+}
+
+function measure(change, side) {
+  const [spread, { format }] = [change[side], METRICS[change.metric]];
+  if (!spread) return muted(format(null));
+  const most = Math.max(change.before?.median ?? 0, change.after?.median ?? 0) || 1;
+  return h("div.measure", { title: `${format(spread.low)} to ${format(spread.high)}, from ${spread.source}` },
+    h("span", format(spread.median)), h("span.track", h("i", { class: side, style: { width: `${(100 * spread.median) / most}%` } })));
 }
 
 function verdict(change) {
@@ -64,11 +121,10 @@ function notes(comparison) {
   });
 }
 
-function differences(versions, { before, after }, withheld) {
-  if (!before || !after) return null;
+function difference({ before, after, difference: diff }, withheld) {
+  if (!before) return null;
   if (withheld) return h("p.note", "This server withholds SQL.");
-  const [low, high] = [Math.min(before.version, after.version), Math.max(before.version, after.version)];
-  return versions
-    .filter(({ figures: { version }, difference }) => difference && low < version && version <= high)
-    .map(({ figures, difference }) => [h("h3", `What v${figures.version} changed`), sideBySide(difference)]);
+  if (!diff) return h("p.note", before.version_id === after.version_id ? "Both sides ran the same version." : "No difference is seen in what the two versions report of their code.");
+  const isNext = before.version + 1 === after.version && !inCi(after);
+  return [h("h3", isNext ? `What v${after.version} changed` : `The SQL of ${versionName(before)} against that of ${versionName(after)}`), sideBySide(diff)];
 }

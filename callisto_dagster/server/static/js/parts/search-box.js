@@ -2,22 +2,24 @@
 
 import { api } from "../lib/api.js";
 import { fill, h, submitted } from "../lib/dom.js";
-import { inWords, splitName } from "../lib/format.js";
+import { inWords, placeOf, splitName } from "../lib/format.js";
 import { icon } from "../lib/icons.js";
 import { datasetLink, jobLink, link } from "../lib/links.js";
 import { badge, named, prose } from "./elements.js";
 
 const PAUSE_MS = 150;
 
-export function matchRow(match) {
-  const { what, name, namespace, column, detail, matched } = match;
-  const [place, own] = splitName(name);
+export const matchKind = ({ what, detail }) => (what === "dataset" ? detail : what);
+
+export function matchRow(match, ...aside) {
+  const { what, name, namespace, column } = match;
   const href = what === "job" ? jobLink(match) : datasetLink(match, { column });
-  const how = { name: null, similar: "similar name" }[matched];
-  return h("a.row", { href },
-    named(what === "dataset" ? detail : what, column ?? own, column ? name : place || namespace),
-    how !== null && badge(how ?? `by ${matched}`, "accent"),
-    badge(inWords(what === "dataset" ? detail : what)));
+  return h("a.row", { href }, named(matchKind(match), column ?? splitName(name)[1], column ? `${namespace} / ${name}` : placeOf(match)), aside);
+}
+
+function suggestion(match) {
+  const how = match.matched === "similar" ? "similar name" : `by ${match.matched}`;
+  return matchRow(match, match.matched !== "name" && badge(how, "accent"), badge(inWords(matchKind(match))));
 }
 
 export function searchBox() {
@@ -41,8 +43,8 @@ export function searchBox() {
     const text = input.value.trim();
     if (!text) return offer(null);
     const rows = await api("search", { text, limit: 8 }).then(
-      ({ matches }) => (matches.length ? matches.map(matchRow) : h("p.note", "Nothing matches.")),
-      (error) => h("p.note", prose(error.message)));
+      ({ matches }) => (matches.length ? matches.map(suggestion) : h("p.note", "Nothing matches.")),
+      (error) => (error.status === 401 ? h("a.row", { href: link("search", "", { q: text }) }, "Sign in to search") : h("p.note", prose(error.message))));
     if (text === input.value.trim() && document.activeElement === input) offer(rows);
   }
 
