@@ -23,6 +23,11 @@ ERROR = "Numeric value 'abc' is not recognized\n  at load_rates.py:12"
 # The benchmarks' own events are on 1 January; `run` counts days from 1 March.
 _LAST_BENCHMARK_DAY = 59 + 8
 
+CONFIG = f"""
+events.paths = ["events"]
+catalog.registry = "consumers.yml"
+namespaces = [{{namespace = "{ACCOUNT}"}}]
+"""
 REGISTRY = f"""
 consumers:
   - {{name: near_board, kind: dashboard, owner: sales, reads: [dw.mart.reader_{READERS - 1}.amount]}}
@@ -64,7 +69,10 @@ def _around_the_hub():
 def _tagged_data():
     expressions = ", ".join(f"{expression} as {name}" for name, expression in TREATED.items())
     yield _model("dw.pii.treated", f"select id, {expressions} from {HUB} group by id, email")
-    yield _model("dw.pii.opened", "select decrypt(encrypted, 'k') as again, decrypt(hashed, 'k') as still from dw.pii.treated")
+    yield _model(
+        "dw.pii.opened",
+        "select decrypt(encrypted, 'k') as again, decrypt(hashed, 'k') as still from dw.pii.treated",
+    )
     contacts = table("crm.public.contacts", "id recipient", "postgres://crm:5432")
     yield run("sync_crm", [HUB], [contacts], day=8)
     yield run("send_mail", [contacts], [table("campaign", namespace="mailer://acme")], day=8)
@@ -96,8 +104,7 @@ def build(folder):
     runs = [*_around_the_hub(), *_tagged_data(), *_versions()]
     write_lines(folder / "events" / "hub.jsonl", [event for events in runs for event in events])
     (folder / "consumers.yml").write_text(REGISTRY)
-    config = f'[events]\npaths = ["events"]\n[catalog]\nregistry = "consumers.yml"\n[[namespaces]]\nnamespace = "{ACCOUNT}"\n'
-    (folder / "callisto.toml").write_text(config)
+    (folder / "callisto.toml").write_text(CONFIG)
     workspace = open_workspace(folder / "callisto.toml", folder / ".callisto")
     refresh(workspace)
     return workspace

@@ -95,7 +95,9 @@ def test_every_consumer_of_a_column_is_drawn_and_listed(page, large_url, answers
     assert [row["Name"] for row in rows[:3]] == estate.CONSUMERS
     assert {row["Name"] for row in rows} >= {edge.to.name for edge in answers.trace("hub.amount").edges}
     page.get_by_label("Column", exact=True).select_option("c146")
-    expect(listing(page, "downstream datasets").locator("tbody tr")).to_have_text([re.compile("may be used")] * 2)
+    expect(listing(page, "downstream datasets").locator("tbody tr")).to_have_text(
+        [re.compile("may be used")] * 2
+    )
 
 
 def test_long_names_are_shown_whole(page, large_url):
@@ -105,7 +107,11 @@ def test_long_names_are_shown_whole(page, large_url):
         title = node(page, name).locator("strong")
         expect(title).to_have_text(name.removeprefix("dw.mart."))
         assert title.evaluate("(one) => one.scrollWidth <= one.clientWidth")
-    shown = {"search?q=int_finance": "daily_us_snapshot", "tags/pii": "possibly plain", "unused": "eu_snapshot"}
+    shown = {
+        "search?q=int_finance": "daily_us_snapshot",
+        "tags/pii": "possibly plain",
+        "unused": "eu_snapshot",
+    }
     assert_shown_on_a_phone(page, large_url, shown)
 
 
@@ -153,7 +159,10 @@ def test_a_failed_run_shows_its_error_and_a_job_seen_only_in_ci_has_a_page(page,
 def test_sql_that_is_a_name_is_withheld_and_its_dataset_can_still_be_opened(large, large_url):
     routes = [
         *(f"api/v1/{route}" for route in ("show?name=hub", "show?name=load_hub", "search?text=tier")),
-        *(f"api/v1/{route}" for route in ("trace?name=hub&upstream=true", "show?name=select", "why?name=hub")),
+        *(
+            f"api/v1/{route}"
+            for route in ("trace?name=hub&upstream=true", "show?name=select", "why?name=hub")
+        ),
         *(f"views/{route}" for route in ("datasets", "runs?job=load_rates", "compare?job=totals")),
     ]
     secrets = re.compile(r"secret_tier|Numeric value|avg\(")

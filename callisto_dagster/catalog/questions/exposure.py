@@ -47,7 +47,9 @@ def _overlaps(one: Node, other: Node) -> bool:
 def follow(origins: Iterable[Node], edges: Iterable[Edge]) -> list[Reached]:
     """`edges` are those of a walk from the origins. Where two paths meet, the more exposing one counts."""
     index = EdgesFrom(edges)
-    best = {one: Reached(node=one, exposure="copied", evidence="parsed", origin=one, hops=0) for one in origins}
+    best = {
+        one: Reached(node=one, exposure="copied", evidence="parsed", origin=one, hops=0) for one in origins
+    }
     queue = list(best.values())
     for here in queue:
         for edge in index.leaving(here.node) if best[here.node] is here else ():

@@ -6,7 +6,6 @@ from typing import Annotated
 import typer
 
 from callisto_dagster.cli.common import EXPLORE, Format, FormatOption, report_blocks, warn, workspace
-from callisto_dagster.render.blocks.jobs import regression_blocks
 from callisto_dagster.services.questions.context import QueryContext
 from callisto_dagster.services.questions.registry.jobs import ListRegressions, Regressions, regression_words
 

@@ -120,7 +120,9 @@ def history_blocks(history: History, *, detailed: bool) -> Iterator[Block]:
     if history.notes:
         yield Bullets([[note] for note in history.notes])
     if detailed:
-        yield from (_diff(entry.difference, None, entry.figures) for entry in history.versions if entry.difference)
+        yield from (
+            _diff(entry.difference, None, entry.figures) for entry in history.versions if entry.difference
+        )
 
 
 def _version_row(entry: VersionEntry, metrics: Sequence[Metric]) -> list[Cell]:

@@ -176,12 +176,17 @@ def coverage_blocks(coverage: Coverage, *, detailed: bool) -> Iterator[Block]:
     unread = {one.namespace for one in coverage.never_read}
     findings = [
         *([f"Not yet mapped: {unmapped}."] if unmapped else []),
-        *([f"Configured, but never read: {listed(list(map(code, sorted(unread))), _MOST_NAMED)}."] if unread else []),
+        *(
+            [f"Configured, but never read: {listed(list(map(code, sorted(unread))), _MOST_NAMED)}."]
+            if unread
+            else []
+        ),
     ]
     yield lead(" ".join(findings) or "Every known namespace is mapped.")
     worded = ["Namespace", "Status", *(["Last event", "Column lineage"] if detailed else [])]
     rows = [
-        [*_namespace(row, row.namespace in unread)[: len(worded)], count(row.datasets), count(row.jobs)] for row in coverage.namespaces
+        [*_namespace(row, row.namespace in unread)[: len(worded)], count(row.datasets), count(row.jobs)]
+        for row in coverage.namespaces
     ]
     yield from grid([*worded, "Datasets", "Jobs"], rows, len(worded), whole=detailed)
     causes = [[code(one.namespace), one.reason] for one in coverage.never_read]

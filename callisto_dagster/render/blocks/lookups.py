@@ -13,7 +13,11 @@ _PLACES = {"production": "In production", "preview": "Only in CI", "development"
 
 def matches_blocks(answer: Matches, *, is_empty: bool) -> Iterator[Block]:
     if not answer.matches:
-        advice = f"The store has no events yet. {LOAD_EVENTS}" if is_empty else "Try fewer words, or a part of one."
+        advice = (
+            f"The store has no events yet. {LOAD_EVENTS}"
+            if is_empty
+            else "Try fewer words, or a part of one."
+        )
         yield Paragraph([f"Nothing matches {code(answer.text)}. {advice}"])
         return
     if answer.matches[0].matched == "similar":

@@ -65,7 +65,7 @@ class QueryContext:
 
 
 class ContextCache:
-    """Keeps a context, with its name indexes, until a refresh publishes a snapshot or the config is edited."""
+    """Keeps a context, with its name indexes, until there is a new snapshot or the config is edited."""
 
     def __init__(self, workspace: "Workspace", *, remote: bool) -> None:
         from callisto_dagster.services.questions.watched_config import WatchedConfig

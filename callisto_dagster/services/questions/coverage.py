@@ -44,7 +44,9 @@ def namespaces(catalog: Catalog, config: Config) -> list[CoverageRow]:
     rows = {row.namespace: row for row in coverage_rows([], [], catalog.table_lineage.clear(), mapped)}
     for row in catalog.coverage:
         section = mapped.get(row.namespace)
-        rows[row.namespace] = replace(row, status="mapped", mapped_by=section, config=None) if section else row
+        rows[row.namespace] = (
+            replace(row, status="mapped", mapped_by=section, config=None) if section else row
+        )
     return sorted(rows.values(), key=lambda row: (row.status == "mapped", row.namespace))
 
 

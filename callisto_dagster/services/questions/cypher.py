@@ -10,12 +10,12 @@ from callisto_dagster.catalog.graph.property_graph import CatalogFrames, propert
 from callisto_dagster.model.code_version import code_version
 from callisto_dagster.model.property_graph import QueryResult
 from callisto_dagster.model.tables.catalog import COLUMN_LINEAGE, COLUMNS, DATASETS, JOBS, TABLE_LINEAGE, TAGS
+from callisto_dagster.services.questions.sql_names import RenamedSnapshot
 from callisto_dagster.services.workspace import Workspace
 from callisto_dagster.store.cypher.guard import reading_query
 from callisto_dagster.store.cypher.run import run_query
 from callisto_dagster.store.failures import store_errors
 from callisto_dagster.store.reader import Snapshot
-from callisto_dagster.services.questions.sql_names import RenamedSnapshot
 
 # An earlier snapshot's file stays this long after its last use, for the queries that are starting on it.
 _KEPT_SECONDS = 120

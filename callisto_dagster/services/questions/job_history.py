@@ -6,7 +6,6 @@ from collections.abc import Collection
 import polars as pl
 
 from callisto_dagster.identity.search import NameIndex
-from callisto_dagster.model.errors import InputError
 from callisto_dagster.model.names import Job
 from callisto_dagster.model.runtime import Comparison, History, VersionChoice
 from callisto_dagster.model.tables.runtime import (
@@ -20,7 +19,6 @@ from callisto_dagster.model.tables.runtime import (
 from callisto_dagster.runtime.analysis.record import JobRecord, compare_versions, history
 from callisto_dagster.runtime.executions.jobs import JOB
 from callisto_dagster.store.reader import Snapshot
-
 
 _DEFAULT = VersionChoice()
 

@@ -1,4 +1,4 @@
-"""What every page of the explorer needs to know about the store: its size, and what keeps it from being current."""
+"""What every page of the explorer needs to know about the store."""
 
 from datetime import datetime
 

@@ -8,10 +8,10 @@ import polars as pl
 from callisto_dagster.identity.search import full_name
 from callisto_dagster.model.errors import InputError
 from callisto_dagster.model.names import Job
+from callisto_dagster.model.runtime import VersionChoice
 from callisto_dagster.model.stored_reports import PullReport, Review, Reviews, StoredReport
 from callisto_dagster.model.tables.reports import IMPACT_REPORT, PULL_REQUESTS
 from callisto_dagster.model.tables.runtime import EXECUTIONS, JOB_VERSIONS
-from callisto_dagster.model.runtime import VersionChoice
 from callisto_dagster.runtime.executions.jobs import JOB, VERSION
 from callisto_dagster.services.questions.job_history import compare_job
 from callisto_dagster.services.review.reports import latest_report

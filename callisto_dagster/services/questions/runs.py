@@ -44,7 +44,9 @@ def unreleased_jobs(catalog: Catalog) -> pl.LazyFrame:
 
 def latest_runs(catalog: Catalog, jobs: Collection[Job], most: int, *where: pl.Expr) -> list[RunSummary]:
     """The newest first, each with its error."""
-    is_theirs = [(pl.col("job_namespace") == job.namespace) & (pl.col("job_name") == job.name) for job in jobs]
+    is_theirs = [
+        (pl.col("job_namespace") == job.namespace) & (pl.col("job_name") == job.name) for job in jobs
+    ]
     found = catalog.snapshot.scan(EXECUTIONS).filter(pl.any_horizontal(False, *is_theirs), *where)
     runs = to_rows(EXECUTIONS, found.sort("started_at", "execution_id", descending=True).head(most).collect())
     errors = errors_of(catalog, runs)

@@ -1,14 +1,19 @@
 """Everywhere that tagged data flows."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 import polars as pl
 from msgspec.structs import replace
 
-from callisto_dagster.catalog.graph.trace import GraphTrace, TracePosition
-from callisto_dagster.catalog.questions.exposure import EdgesFrom, follow, masking_policies, most_exposed, step
 from callisto_dagster.catalog.graph.edge_frames import as_edges
+from callisto_dagster.catalog.graph.trace import GraphTrace, TracePosition
+from callisto_dagster.catalog.questions.exposure import (
+    EdgesFrom,
+    follow,
+    masking_policies,
+    most_exposed,
+    step,
+)
 from callisto_dagster.model.account_scripts import MASKING_TAG
 from callisto_dagster.model.answers import MaskedColumn, Reached, Tagged
 from callisto_dagster.model.errors import InputError, did_you_mean

@@ -40,14 +40,22 @@ def find_node(catalog: Catalog, name: str, column: str | None = None) -> Node:
 
 
 def trace_from(
-    catalog: Catalog, start: Node, *, upstream: bool = False, depth: int | None = None, direct: bool = False, possible: bool = False
+    catalog: Catalog,
+    start: Node,
+    *,
+    upstream: bool = False,
+    depth: int | None = None,
+    direct: bool = False,
+    possible: bool = False,
 ) -> Graph:
-    """With `direct`, edges that only filter, join or group are not followed. See `GraphTrace` for `possible`."""
+    """With `direct`, edges that only filter, join or group are not followed."""
 
     def column_edges(datasets: Collection[Dataset]) -> pl.DataFrame:
         return catalog.column_lineage(into=datasets) if upstream else catalog.column_lineage(out_of=datasets)
 
-    walk = GraphTrace(catalog.table_lineage, column_edges, upstream=upstream, direct=direct, possible=possible)
+    walk = GraphTrace(
+        catalog.table_lineage, column_edges, upstream=upstream, direct=direct, possible=possible
+    )
     edges, truncated = walk.edges([TracePosition(start.dataset, start.column)], depth)
     datasets = {start.dataset, *(end.dataset for edge in edges for end in (edge.from_, edge.to))}
     return Graph(

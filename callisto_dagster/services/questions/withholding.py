@@ -79,7 +79,7 @@ def _without_sql(value: Any, field: str, names: NameLinks) -> Any:
 def _may_show(quoted: str, names: NameLinks) -> bool:
     """Whether something between backticks or quotes is only a name or a type.
 
-    >>> found = ("`mart.orders`", "`NUMBER(38, 2)`", "`array<struct<a:int>>`", "`date(at)`", "`a > ?`", "'DE'")
+    >>> found = ("`mart.a`", "`NUMBER(38, 2)`", "`array<struct<a:int>>`", "`date(at)`", "`a > ?`", "'DE'")
     >>> [_may_show(one, NameLinks(None)) for one in found]
     [True, True, True, False, False, False]
     """

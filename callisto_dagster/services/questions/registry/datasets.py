@@ -126,7 +126,7 @@ class HowFresh(Question[Freshness], frozen=True):
 
 
 class FollowTag(Question[Tagged], frozen=True):
-    """List everywhere that tagged data flows or may flow, and whether it arrives plain, reversible or hashed."""
+    """List where tagged data flows or may flow, and whether it arrives plain, reversible or hashed."""
 
     called = "tagged"
     tag: Annotated[Text, about("A tag such as pii, its value, or name=value.")]

@@ -5,13 +5,13 @@ from typing import Annotated
 
 from msgspec import Struct, field
 
+from callisto_dagster.model.errors import InputError
 from callisto_dagster.model.names import Job
 from callisto_dagster.model.runtime import Comparison, History, VersionChoice
-from callisto_dagster.model.errors import InputError
 from callisto_dagster.model.tables.runtime import RegressionRow
 from callisto_dagster.render.blocks import figures, jobs
-from callisto_dagster.render.blocks.document import Block, Paragraph
 from callisto_dagster.render.blocks.answers import LOAD_EVENTS
+from callisto_dagster.render.blocks.document import Block, Paragraph
 from callisto_dagster.services.questions.context import QueryContext
 from callisto_dagster.services.questions.question import JobName, Limit, Number, Question, Text, about
 

@@ -1,6 +1,6 @@
 // Breaks a name into the lines of a card. Names are never cut short, since they often differ only at the end.
 
-const MOST_LINES = 5;
+const MOST_LINES = 12;
 const ruler = new OffscreenCanvas(1, 1).getContext("2d");
 
 /** `font` is a weight and a size, such as "600 13px". A line ends after a separator where it can. */
