@@ -122,7 +122,8 @@ def test_every_route_needs_the_token_and_withholds_sql(demo, monkeypatch):
             )
             assert comparable(got.json()) == comparable(for_readers(guarded.config, whole)), name
             changed |= {name} if comparable(got.json()) != comparable(whole) else set()
-    assert {"show", "history", "what_if"} <= changed
+    assert {"show", "history", "compare"} <= changed
+    assert "what_if" not in changed  # It names types, and no SQL.
 
 
 @pytest.mark.parametrize(
