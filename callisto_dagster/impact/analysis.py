@@ -12,6 +12,7 @@ from callisto_dagster.impact.explain.impacts import ImpactRows, ranked
 from callisto_dagster.impact.explain.lineage_paths import Finding
 from callisto_dagster.impact.explain.objects import ObjectRows, has_only_options
 from callisto_dagster.impact.explain.quoting.own_files import OwnFiles
+from callisto_dagster.impact.explain.quoting.redaction import redacted, redacted_files
 from callisto_dagster.impact.explain.routines import RoutineRows, is_routine
 from callisto_dagster.impact.explain.streams import shared_streams
 from callisto_dagster.impact.explain.unread import (
@@ -93,7 +94,7 @@ def analyse(change: Change, context: RepositoryContext) -> Analysis:
     }
     report = replace(
         report,
-        changed_files=tuple(accounted),
+        changed_files=redacted_files(accounted),
         dialects=tuple(sorted(dialects)),
         files=tuple(found.file for found in accounted if found.status != "ignored"),
         files_analysed=sum(found.status == "read" for found in accounted),
@@ -134,13 +135,16 @@ def _report(
     unanalysed: list[Unanalysed],
     warnings: list[Caution],
 ) -> tuple[Report, dict[str, Finding]]:
-    findings = attribute(propagation, index.names, OwnFiles(change.base.tree, change.head.tree, change.files))
+    files = OwnFiles(change.base.tree, change.head.tree, change.files)
+    findings = attribute(propagation, index.names, files)
     paths = FieldPaths(findings)
-    tables = [
-        ConsumerRows(one, findings, index, paths) if has_fields(one) else _rows_for(one)(one, findings, index)
-        for one in findings.values()
-    ]
-    impacts = ranked([impact for rows in tables for impact in rows.impacts()])
+    tables = {
+        table: ConsumerRows(one, findings, index, paths)
+        if has_fields(one)
+        else _rows_for(one)(one, findings, index)
+        for table, one in findings.items()
+    }
+    impacts = ranked([impact for rows in tables.values() for impact in rows.impacts()])
     others = list(unread_readers(findings, index))
     unreadable = _merged(
         [
@@ -165,7 +169,9 @@ def _report(
         item for finding in findings.values() for item in fixed(finding, findings, propagation)
     )
     quiet = {item.dataset for item in already_fixed}
-    edits = (edit for rows in tables if rows.is_edited and not rows.is_test for edit in rows.wording.edits())
+    edited = (rows for rows in tables.values() if rows.is_edited and not rows.is_test)
+    edits = (edit for rows in edited for edit in rows.wording.edits())
+    effects = RowEffects(propagation, index, lambda table, one: tables[table].wording.statements.quoted(one))
     report = Report(
         verdict=_verdict(impacts, unreadable),
         impacts=impacts,
@@ -175,11 +181,9 @@ def _report(
             for edit in edits
             if not (edit.kind == "refactored" and (edit.dataset in quiet or edit.file in doubted))
         ),
-        row_effects=RowEffects(propagation, index).all(),
+        row_effects=effects.all(),
         fixed=already_fixed,
-        tagged=new_flows(
-            dict(zip(findings, tables, strict=True)), propagation, index, context.registered_tags
-        ),
+        tagged=new_flows(tables, propagation, index, context.registered_tags),
         warnings=(
             *warnings,
             *shared_streams(propagation, index),
@@ -192,7 +196,7 @@ def _report(
             *(item for item in others if isinstance(item, Caution) and item.file not in doubted),
         ),
     )
-    return report, findings
+    return redacted(report, files), findings
 
 
 def _rows_for(finding: Finding) -> type[ImpactRows]:

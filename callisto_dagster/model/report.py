@@ -138,7 +138,7 @@ class RowEffect(Struct, frozen=True, kw_only=True):
     kind: RowEffectKind
     file: str | None = None
     line: int | None = None
-    # The clause, with `?` for each literal; for NULLs, such as `an outer join to customers`. May be empty.
+    # The clause; for NULLs, such as `an outer join to customers`. May be empty.
     cause: str = ""
     # The cause is a clause that the change takes away.
     is_cause_removed: bool = False

@@ -8,9 +8,11 @@ from markdown_it import MarkdownIt
 from msgspec.structs import replace
 from rich.console import Console
 
+from callisto_dagster.model.fix import Fix, LeftReader, MendedFile
 from callisto_dagster.model.graph import Edge, Graph
-from callisto_dagster.model.names import Dataset, Node
-from callisto_dagster.model.report import Caution, Edit, Unanalysed
+from callisto_dagster.model.names import Dataset, Job, Node
+from callisto_dagster.model.report import Caution, Edit, Fixed, RowEffect, SincePush, TaggedFlow, Unanalysed
+from callisto_dagster.model.runtime import MetricChange
 from callisto_dagster.render.blocks.document import Grid, Paragraph, ShortNames
 from callisto_dagster.render.blocks.headline import headline
 from callisto_dagster.render.formats.comment import (
@@ -116,6 +118,78 @@ def test_any_report_fits_and_still_names_what_fails():
     assert len(written.encode()) <= MAX_BYTES
     assert "3 models fail" in written
     assert "Left out for space" in written
+
+
+def visible(written):
+    """What shows before anything is unfolded, with Markdown's own marks."""
+    return re.sub(r"(?s)(?<=</summary>).*?</details>", "", written)
+
+
+@pytest.mark.parametrize("length", [1, 12, 60, 500])
+def test_the_first_screen_holds_at_most_2500_characters(length):
+    name = "n" * length
+    many = samples.wide(40, 3, lambda index: f"{index}{name}")
+    datasets = list(dict.fromkeys(one.dataset for one in many.impacts))
+    words = [f"`{one.name}` changes from `{name}` to `{at}`." for at, one in enumerate(datasets)]
+    total = Node(DAILY.namespace, DAILY.name, name)
+    crowded = replace(
+        many,
+        edits=tuple(Edit(dataset=one, kind="rows", words=w) for one, w in zip(datasets, words, strict=True)),
+        unanalysed=tuple(Unanalysed(file=name, reason=one, downstream=(ORDERS,)) for one in words),
+        warnings=tuple(Caution(kind=kind, words=one) for one in words for kind in ("avro", "conflict")),
+        fixed=tuple(Fixed(dataset=one, file=None, reason=name) for one in datasets),
+        tagged=tuple(TaggedFlow(tag=name, is_sensitive=True, origin=total, dataset=one) for one in datasets),
+        row_effects=tuple(
+            RowEffect(dataset=one, kind="may_repeat_rows", totals=(total,)) for one in datasets
+        ),
+        since_push=SincePush("f" * 40, (name,) * 9, (name,) * 9),
+        fix=Fix(patch="+\n" * 999, fixed=(MendedFile(name),)),
+        runtime=samples.several_jobs().runtime * 9,
+        not_yet_mapped=(name,) * 9,
+    )
+    shown = visible(comment(crowded))
+    assert len(shown) <= 2500
+    assert "| **Fails** |" in shown
+
+
+def test_a_new_job_keeps_its_figures_beside_another_job():
+    (measured,) = samples.rename().runtime
+    changes = [MetricChange("duration_ms", None, None, measured.changes[0].after)]
+    new = replace(measured, job=Job("airflow", "new"), before=None, case="baseline_only", changes=changes)
+    written = visible(comment(replace(samples.formula(), runtime=(measured, replace(new, comparable=False)))))
+    assert "| `new` | v8, this pull request (3 runs) |\n|---|--:|\n| Duration | 51 s |" in written
+
+
+def test_the_patch_is_folded_and_cannot_end_its_fence():
+    patch = "--- a/a.sql\n+++ b/a.sql\n@@ -1,3 +1,3 @@\n ```\n </details> @all\n-amount\n+total\n"
+    left = LeftReader(file="b.sql", line=3, repository="acme/bi", reason="it is elsewhere", owners=("bi",))
+    fix = Fix(patch=patch, fixed=(MendedFile("a.sql"),), left=(left,), alternatives=("Keep `amount`.",))
+    written = comment(replace(samples.rename(), fix=fix))
+    assert "`callisto fix | git apply` mends 1 file; 1 reader is left to mend by hand." in written
+    assert "`b.sql:3` in `acme/bi` (bi): it is elsewhere.\n\nKeep `amount`." in written
+    assert [one.content for one in MarkdownIt().parse(written) if one.info == "diff"] == [patch]
+    huge = comment(replace(samples.rename(), fix=replace(fix, patch="+名\n" * 20_000)))
+    assert (len(huge.encode()) <= MAX_BYTES, "mends 1 file" in huge) == (True, True)
+
+
+def test_many_full_refreshes_take_one_line_and_a_blocked_view_has_a_row():
+    said = "`m{}` needs a full refresh: its key changes."
+    warnings = tuple(Caution(kind="full_refresh", words=said.format(at)) for at in range(9))
+    view = impact("blocked", "", AMOUNT, hop(Dataset("looker", "view sales")), kind="lookml_view")
+    shown = visible(comment(report("breaks", warnings=warnings, impacts=(view,))))
+    assert "`m0`, `m1`, `m2` and 6 more each need a full refresh." in shown
+    assert "| Blocked | `view sales` (LookML view) |" in shown
+
+
+def test_the_terminal_opens_the_folds_only_if_asked():
+    console = Console(width=200)
+    texts = []
+    for details in (False, True):
+        with console.capture() as captured:
+            console.print(report_text(samples.wide(), details=details))
+        texts.append(captured.get())
+    assert "With --details: also affected: 246 models." in texts[0]
+    assert ["mart.model_200" in text for text in texts] == [False, True]
 
 
 PIECES = [

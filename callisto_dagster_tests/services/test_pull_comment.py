@@ -6,7 +6,7 @@ from callisto_dagster.render.formats.comment import MARKER
 from callisto_dagster.services.derive.refresh import refresh
 from callisto_dagster.services.review.pull_requests import review_pull_request
 from callisto_dagster.services.workspace import open_workspace
-from callisto_dagster_tests.doubles.pipelines import REFORMAT, RENAME, connect
+from callisto_dagster_tests.doubles.pipelines import DROP_ID, ID_READER, MAIN, REFORMAT, RENAME, connect
 
 pytest_plugins = ["callisto_dagster_tests.doubles.github"]
 
@@ -75,3 +75,47 @@ def test_where_the_other_s_comment_may_not_be_edited_the_report_is_posted_once(g
     post(WORKFLOW)
     reviewed = post(WORKFLOW)
     assert [comment["body"] for comment in github.comments[1:]] == [reviewed.comment]
+
+
+def test_a_workflow_that_may_not_edit_the_sensor_s_comment_adds_none_on_the_same_commit(github, post):
+    post(APP)
+    (theirs,) = github.comments
+    theirs["body"] = theirs["body"].replace("### Callisto", "### Callisto, in other words")
+    github.fail(f"PATCH issues/comments/{theirs['id']}", 403, times=9)
+    assert post(WORKFLOW).row.delivery == "unchanged"
+    assert len(github.comments) == 1
+
+
+def test_the_writer_of_the_oldest_comment_points_the_other_s_to_it(github, post):
+    post(APP)
+    github.add_comment(1, WORKFLOW, f"{MARKER}\nposted since the first could not be edited")
+    post(APP)
+    assert reports(github) == github.comments[:1]
+
+
+def test_a_later_push_says_what_it_breaks_and_mends_with_no_store(github, post):
+    github.git.commit("main", ID_READER)
+    assert "Since" not in post(WORKFLOW).comment
+    first = github.pulls[1].head
+    github.push(1, DROP_ID)
+    said = f"**Since {first[:7]},** newly broken: `mart.ids`; mended: `mart.revenue`."
+    # Each login has a store of its own, so these know only what the comment keeps.
+    assert said in post(APP).comment
+    assert (post(ACCOUNT).row.delivery, said in github.comments[0]["body"]) == ("unchanged", True)
+    github.push(1, {"models/orders.sql": MAIN["models/orders.sql"] + "and amount > 0"})
+    since = post(WORKFLOW).report.since_push
+    assert (since.broken, since.mended) == ((), ("mart.ids",))
+
+
+def test_a_failure_that_can_no_longer_be_checked_is_not_called_mended(github, post):
+    post(WORKFLOW)
+    github.push(1, {"models/orders.sql": "create table shop.staging.orders as {{ unknown() }} {% endif %}"})
+    reviewed = post(WORKFLOW)
+    assert (reviewed.report.verdict != "safe", reviewed.report.since_push.mended) == (True, ())
+
+
+def test_a_note_that_someone_has_edited_is_passed_over(github, post):
+    post(WORKFLOW)
+    github.comments[0]["body"] = github.comments[0]["body"].replace(":failing ", ":failing AAA")
+    github.push(1, REFORMAT)
+    assert post(WORKFLOW).report.since_push is None

@@ -86,6 +86,20 @@ def failing_next_run(pair: TablePair) -> str | None:
     return _by_build_rule(pair, next_run_failure) if pair.differs else None
 
 
+def changed_increments(pair: TablePair) -> str | None:
+    """How the settings differ by which a model takes new rows."""
+    base, head = _defined(pair)
+    if not (base and head):
+        return None
+    before, after = base.definition.incremental, head.definition.incremental
+    if not (before and after):
+        return "becomes incremental" if after else "is no longer incremental" if before else None
+    if set(before.unique_key) != set(after.unique_key):
+        old, new = (words.code(", ".join(one.unique_key) or "(none)") for one in (before, after))
+        return f"its unique key changes from {old} to {new}" if old != new else "its unique key changes"
+    return "the settings of its incremental runs change" if before.strategy != after.strategy else None
+
+
 def grants_lost(pair: TablePair) -> list[LostGrant]:
     """By a dbt model's `grants`, or by SQL."""
     base, head = _defined(pair)

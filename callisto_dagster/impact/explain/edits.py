@@ -1,21 +1,20 @@
 """Describes the edit itself in sentences: renames, new expressions, changed filters and joins."""
 
-from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property
 
 from callisto_dagster.impact.explain import words
-from callisto_dagster.impact.explain.cautions import withdrawn_grants
+from callisto_dagster.impact.explain.cautions import changed_increments, withdrawn_grants
 from callisto_dagster.impact.explain.lineage_paths import Finding
 from callisto_dagster.impact.explain.options import changed_options
 from callisto_dagster.impact.explain.quoting.statements import ClauseEdit, EditedStatements
 from callisto_dagster.impact.explain.quoting.text_diff import difference
+from callisto_dagster.impact.explain.row_sources import changed_reads, changed_seed
 from callisto_dagster.impact.propagate.relation_diff import by_name, has_generated, retyped
-from callisto_dagster.impact.units.definitions import DefinedUnit, SeedUnit
+from callisto_dagster.impact.units.definitions import DefinedUnit
 from callisto_dagster.impact.units.unit import Output
-from callisto_dagster.model.objects import RUNS_BY_ITSELF, is_run, object_kind, plain_name
+from callisto_dagster.model.objects import plain_name
 from callisto_dagster.model.report import Edit, EditKind
-from callisto_dagster.model.units import plural
 from callisto_dagster.readers.part import grouped
 from callisto_dagster.sql import Column
 from callisto_dagster.sql.objects.policies.attachments import policies_on
@@ -90,7 +89,9 @@ class EditWording:
             return f"is no longer filled from {words.code(source)}"
         if not new.expression and any(one.subtype != "IDENTITY" for one in new.sources) and old.expression:
             return "is computed in another way"
-        if said := self.statements.of_column(name, (_copied(old), _copied(new))) or _of_inputs(old, new):
+        if said := self.statements.of_column(name, (_copied(old, False), _copied(new, False))) or _of_inputs(
+            old, new
+        ):
             return said
         if self.clauses:
             return f"may hold other values: {self.clauses[0].words}"
@@ -134,25 +135,9 @@ class EditWording:
         if said := changed_options(self._pair):
             return said
         if self.clauses:
-            return "; ".join(said for said, _ in self.clauses[:3])
-        before, after = (
-            {t for o in state.outputs for t in o.reads if not is_run(t)}
-            for state in (self._pair.base, self._pair.head)
-        )
-        if stopped := [name for name in sorted(before - after) if object_kind(name) in RUNS_BY_ITSELF]:
-            return f"it is no longer filled by {words.code(plain_name(stopped[0]))}"
-        if started := [name for name in sorted(after - before) if object_kind(name) in RUNS_BY_ITSELF]:
-            return f"it is now filled by {words.code(plain_name(started[0]))}"
-        if before != after and before and after and not self._is_unread:
-            tables = [
-                words.listed([words.code(plain_name(name)) for name in sorted(side)])
-                for side in (after - before, before - after)
-            ]
-            if all(tables):
-                return f"it reads {tables[0]} in place of {tables[1]}"
-            return f"it now reads {tables[0]}" if tables[0] else f"it no longer reads {tables[1]}"
-        if any(is_run(name) for o in self._pair.base.outputs for name in o.reads) and not self._pair.edited:
-            return "a task that comes before the one which fills it changes"
+            return "; ".join(said for said, *_ in self.clauses[:3])
+        if said := changed_increments(self._pair) or changed_reads(self._pair):
+            return said
         if any(output.unreadable for output in self._pair.head.outputs):
             return "its code changes, and cannot be read"
         if said := None if self._is_unread else self.statements.of_rows:
@@ -184,19 +169,6 @@ class EditWording:
                 return words.code(unit.file)
         return words.table(self._finding.dataset)
 
-    def _of_seed(self) -> str | None:
-        """How the lines of a seed differ, where it keeps its columns."""
-        seed = next((one.unit for one in self._pair.head.outputs if isinstance(one.unit, SeedUnit)), None)
-        if not (seed and seed.file) or self._pair.reshaped or self._pair.retyped or not self._finding.values:
-            return None
-        before, after = (Counter(text.splitlines()[1:]) for text in self._finding.files.texts(seed.file))
-        gained, lost = (after - before).total(), (before - after).total()
-        changed = min(gained, lost)
-        counts = {"changed": changed, "added": gained - changed, "removed": lost - changed}
-        said = words.listed([f"{plural(count, 'row')} {verb}" for verb, count in counts.items() if count])
-        columns = words.listed([words.code(name) for name in self._finding.values], 3)
-        return f"{said} in the seed" + (f", in {columns}" if gained == lost else "") if said else None
-
     def edits(self) -> Iterator[Edit]:
         pair, finding = self._pair, self._finding
         name = self._subject
@@ -204,7 +176,7 @@ class EditWording:
             fate = "new" if pair.is_new else "deleted"
             yield self._edit("created" if pair.is_new else "deleted", f"{name} is {fate}")
             return
-        if said := self._of_seed():
+        if said := changed_seed(finding):
             yield self.said_of_table(said)
         else:
             yield from self._column_edits()
@@ -219,12 +191,7 @@ class EditWording:
             yield self._edit(
                 "redefined", f"The columns of {name} whose names are not known may hold other values"
             )
-        own_values = any(path.is_origin for path in finding.values.values())
-        if finding.rows and finding.rows.is_origin and not self.clauses:
-            unread = any(output.is_unbound for output in pair.head.outputs)
-            yield self.said_of_table(self.of_rows, "unreadable" if unread else "rows")
-        elif (finding.rows and finding.rows.is_origin) or own_values:
-            yield from (self._edit("rows", f"{name}: {said}", line=line) for said, line in self.clauses)
+        yield from self._row_edits()
         kept = [
             [name for name in one if name in other]
             for one, other in ((self._before, self._after), (self._after, self._before))
@@ -240,8 +207,22 @@ class EditWording:
         ):
             yield self._edit("refactored", f"{name} is rewritten and gives the same result")
 
+    def _row_edits(self) -> Iterator[Edit]:
+        finding, name = self._finding, self._subject
+        own_rows = bool(finding.rows and finding.rows.is_origin)
+        if own_rows and not self.clauses:
+            unread = any(output.is_unbound for output in self._pair.head.outputs)
+            yield self.said_of_table(self.of_rows, "unreadable" if unread else "rows")
+            return
+        if own_rows and (said := changed_increments(self._pair)):
+            yield self.said_of_table(said)
+        is_own = own_rows or any(path.is_origin for path in finding.values.values())
+        for clause in self.clauses if finding.rows or finding.values else ():
+            if is_own or not clause.is_renaming:
+                yield self._edit("rows", f"{name}: {clause.words}", line=clause.line)
+
     def said_of_table(self, said: str, kind: EditKind = "rows") -> Edit:
-        joint = " " if said.startswith(("is ", "withdraws ", "changes ")) else ": "
+        joint = " " if said.startswith(("is ", "withdraws ", "changes ", "becomes ")) else ": "
         return self._edit(kind, self._subject + joint + said)
 
     def _column_edits(self) -> Iterator[Edit]:
@@ -253,7 +234,9 @@ class EditWording:
         rows = self._finding.rows
         is_told_by_rows = bool(self.clauses or (rows and rows.is_origin))
         for name, path in self._finding.values.items():
-            if path.is_origin and not (is_told_by_rows and self.is_as_it_was(name)):
+            # Where its inputs change too, the path leads from those.
+            is_own = path.is_origin or not (self._is_unread or self.statements.keeps_its_steps(name))
+            if is_own and not (is_told_by_rows and self.is_as_it_was(name)):
                 kind = "retyped" if self.of_type(name) else "redefined"
                 yield self._column_edit(kind, name, self.of_value(name))
 
@@ -285,9 +268,9 @@ def _inputs(column: Column) -> set[tuple[str, str]]:
     return {(source.table, source.column) for source in column.sources if source.type == "DIRECT"}
 
 
-def _copied(column: Column) -> str:
-    names = sorted(f"{plain_name(table).rpartition('.')[2]}.{name}" for table, name in _inputs(column))
-    return ", ".join(names) or column.name
+def _copied(column: Column, qualified: bool = True) -> str:
+    inputs = sorted((plain_name(table).rpartition(".")[2], name) for table, name in _inputs(column))
+    return ", ".join(f"{table}.{name}" if qualified else name for table, name in inputs) or column.name
 
 
 def _of_inputs(old: Column, new: Column) -> str | None:

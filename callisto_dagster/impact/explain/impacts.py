@@ -196,7 +196,7 @@ class ImpactRows:
             yield replace(row, loads_null=True) if self._is_loaded_from_removed(name) else row
         if rows := finding.rows:
             said = self.wording.of_rows if rows.is_origin else self._rows_words(rows)
-            line = next((line for _, line in self.wording.clauses), None) if rows.is_origin else None
+            line = next((one.line for one in self.wording.clauses), None) if rows.is_origin else None
             kept = dict.fromkeys(column.name for column in (*head.columns, *base.columns))
             for name in (name for name in kept if name not in own and name not in finding.shape):
                 yield self._row(

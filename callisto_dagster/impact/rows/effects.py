@@ -1,6 +1,6 @@
 """The report's claims about rows, for each table whose SQL the change edits."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 
 from msgspec.structs import replace
@@ -25,8 +25,11 @@ MAX_TABLES_DOWNSTREAM = 25
 
 
 class RowEffects:
-    def __init__(self, propagation: Propagation, index: DependencyIndex) -> None:
-        self._propagation, self._index = propagation, index
+    def __init__(
+        self, propagation: Propagation, index: DependencyIndex, quote: Callable[[str, Clause], str]
+    ) -> None:
+        """`quote` gives the text to show for a clause of a table."""
+        self._propagation, self._index, self._quote = propagation, index, quote
 
     def all(self) -> tuple[RowEffect, ...]:
         edited = filter(self._is_comparable, self._propagation.pairs.values())
@@ -59,7 +62,7 @@ class RowEffects:
             kind=kind,
             file=pair.head.outputs[-1].unit.file,
             line=clause.line if clause and not is_removed else None,
-            cause=clause.text if clause else "",
+            cause=self._quote(pair.table, clause) if clause else "",
             is_cause_removed=is_removed and clause is not None,
         )
 

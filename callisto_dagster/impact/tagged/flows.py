@@ -98,6 +98,9 @@ def new_flows(
     registered: RegisteredTags,
 ) -> tuple[TaggedFlow, ...]:
     """Sensitive tags first, then the places that people use."""
+    # Nothing else evaluates the tables of an exposure that is the only thing to change.
+    for _, table in index.exposures.gained_reads():
+        propagation.head.state(table)
     tags = Tags(propagation, index, registered)
     flows = _NewFlows(tables, propagation, index, tags).all() if tags.exist else ()
     distinct: dict[tuple[str, Dataset, str | None], TaggedFlow] = {}

@@ -46,8 +46,12 @@ class Tags:
 
     @cached_property
     def _in_code(self) -> set[str]:
-        definitions = self._index.repository.sides[HEAD].codebase.definitions.values()
-        return {column for one in definitions for column, _ in one.tags}
+        """The tagged columns of what has been bound, which is all that lies upstream, and of its sources."""
+        outputs = self._propagation.head.order
+        built = [one.unit.definition for one in outputs if isinstance(one.unit, DefinedUnit)]
+        read = {table for one in outputs for table in one.reads}.difference(one.table for one in outputs)
+        sources = [one for table in read for one in self._index.repository.sources(HEAD, table)]
+        return {column for definition in (*built, *sources) for column, _ in definition.tags}
 
     def _find(self, table: str) -> dict[str, list[str]]:
         stated = [(column, tag) for column, tag in self._stated(table) if not is_switched_off(tag)]

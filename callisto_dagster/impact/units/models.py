@@ -196,7 +196,7 @@ def _with_variant(output: Output, further: Output, variant: Variant) -> Output:
         reads={**further.reads, **output.reads},
         links=links,
         scripts=() if is_hook else output.scripts and (*output.scripts, *further.scripts),
-        edited_sql=output.edited_sql + tuple(changed(one, is_hook=is_hook) for one in further.edited_sql),
+        edited_sql=output.edited_sql + tuple(changed(one, mode=variant.mode) for one in further.edited_sql),
         clauses=output.clauses
         + tuple(clause for clause in further.clauses if clause.fingerprint not in known),
     )

@@ -12,7 +12,7 @@ from typing import Protocol
 from msgspec.structs import replace
 
 from callisto_dagster.impact.propagate.relation_diff import RelationDiff, by_name
-from callisto_dagster.model.code import Rendering, Skipped, Unreadable, Variant
+from callisto_dagster.model.code import Mode, Rendering, Skipped, Unreadable, Variant
 from callisto_dagster.model.fingerprint import digest
 from callisto_dagster.model.names import EdgeType, Evidence
 from callisto_dagster.sql import (
@@ -103,7 +103,7 @@ class EditedSql:
     excerpts: Excerpts
     # The table after each statement that writes it.
     relations: Sequence[Relation] = ()
-    is_hook: bool = False
+    mode: Mode = "full"
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,7 @@ from callisto_dagster.render.blocks.findings import (
 )
 from callisto_dagster.render.blocks.report.layout import clipped
 from callisto_dagster.render.blocks.report.places import Places
-from callisto_dagster.render.blocks.report.rows import inflating
+from callisto_dagster.render.blocks.report.rows import inflating, is_by_join
 from callisto_dagster.render.blocks.report.runtime import job_name
 
 _MOST_KINDS = 3
@@ -30,6 +30,11 @@ _MOST_JOBS = 2
 # A larger count of columns tells nobody what to check, so the datasets are counted.
 _MOST_COLUMNS = 20
 _LONGEST = 300
+_OF_ROWS = {
+    "may_repeat_rows": "may repeat rows",
+    "removes_rows": "may lose rows",
+    "adds_rows": "may gain rows",
+}
 
 
 def headline(report: Report) -> str:
@@ -85,14 +90,16 @@ def _downstream(found: Sequence[ImpactGroup], places: Places) -> str:
     """Such as "the edit to `orders.total` changes the dashboard `sales` and 3 models"."""
     used = [one for one in found if is_used_by_people(one.first.kind) and not one.first.stale]
     subjects = list({one.first.dataset: one for one in reversed(used or found)}.values())[::-1]
-    if len(subjects) <= 2:
+    if len(subjects) == 2 and subjects[0].noun == subjects[1].noun:
+        kind = unsaid_noun(subjects[0].first.kind, places.names.of(subjects[0].first.dataset))
+        both = listed([places.dataset(one.first.dataset) for one in subjects], 2)
+        what = f"the {IRREGULAR_PLURALS.get(kind, f'{kind}s')} {both}" if kind else both
+    elif len(subjects) <= 2:
         what = listed([_named(one, places) for one in subjects], 2)
-    elif len(counted(subjects)) == 1:
-        what = f"{_named(subjects[0], places)} and {counted(subjects[1:], 'more ')[0]}"
     else:
-        what = (
-            f"{listed(counted(subjects), _MOST_KINDS)}, such as {places.dataset(subjects[0].first.dataset)}"
-        )
+        same = [one for one in subjects[1:] if one.noun == subjects[0].noun]
+        others = counted(one for one in subjects if one.noun != subjects[0].noun)
+        what = listed([_named(subjects[0], places), *counted(same, "more "), *others], _MOST_KINDS + 1)
     starts = {one.path[0].node for finding in used or found for one in finding.impacts if one.path}
     models = {node.dataset for node in starts}
     is_sure = any(one.first.evidence != "inferred" for one in used or found)
@@ -113,7 +120,7 @@ def _inflated(report: Report, places: Places) -> list[str]:
         return []
     totals = list(dict.fromkeys(node for one in repeats for node in one.totals))
     what = places.node(totals[0]) + (f" and {plural(len(totals) - 1, 'more total')}" if totals[1:] else "")
-    cause = "a join in" if "JOIN" in repeats[0].cause else "the edit to"
+    cause = "a join in" if is_by_join(repeats[0]) else "the edit to"
     return [f"{cause} {places.dataset(repeats[0].dataset)} may repeat rows and inflate {what}"]
 
 
@@ -183,8 +190,9 @@ def _altered(impacts: Sequence[Impact], report: Report, places: Places) -> str:
     if len(datasets) == 2:
         return f"{listed(list(map(places.dataset, datasets)), 2)} change"
     kinds = {one.kind for one in report.row_effects if one.dataset == datasets[0]}
-    verb = "loses rows" if "removes_rows" in kinds else "gains rows" if "adds_rows" in kinds else "changes"
-    return f"{places.node(impacts[0].node) if len(impacts) == 1 else places.dataset(datasets[0])} {verb}"
+    verb = next((words for kind, words in _OF_ROWS.items() if kind in kinds), "changes")
+    is_one_column = len(impacts) == 1 and not impacts[0].through_rows
+    return f"{places.node(impacts[0].node) if is_one_column else places.dataset(datasets[0])} {verb}"
 
 
 def _column_noun(impact: Impact) -> str:
@@ -204,7 +212,9 @@ def _safe(report: Report) -> str:
     created = {edit.dataset for edit in report.edits if edit.kind == "created"}
     new = [i for i in report.impacts if i.dataset in created]
     columns = Counter(
-        _column_noun(i) for i in report.impacts if i.column and i.edited and i.dataset not in created
+        _column_noun(i)
+        for i in report.impacts
+        if i.column and i.edited and i.dataset not in created and not i.path[1:]
     )
     added = [plural(number, what) for what, number in columns.items()]
     if any(map(is_field, new)):

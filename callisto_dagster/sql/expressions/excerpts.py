@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
@@ -27,6 +28,7 @@ _TAKES_A_KEY = re.compile(r"(?i)md5|sha\d|^sha$|hash|hmac|crypt|fingerprint")
 # A long run of letters and digits with no word in it. A blockchain's `0x` address is public.
 _LIKE_A_KEY = re.compile(r"(?<![^\W_])(?!0x)(?=[a-zA-Z]*+\d)(?=\d*+[a-zA-Z])[a-zA-Z\d]{20,}")
 _NAME = re.compile(r'"[^"]*"|`[^`]*`|\b[a-z_][\w.]*')
+_JOINED = re.compile(r"(?<=JOIN ).*?(?=(?: ON| USING)?$)")
 _STATEMENTS = (exp.Select, exp.Delete, exp.Update, exp.Merge)
 
 
@@ -47,6 +49,7 @@ class ClauseNodes:
     nodes: Sequence[exp.Expr]
     # The table's name to write before each column, by the id of its node.
     tables: Mapping[int, str | None]
+    place: exp.Expr | None
 
 
 class Excerpts:
@@ -58,21 +61,35 @@ class Excerpts:
         self.clauses: dict[str, ClauseNodes] = {}
         self.values: dict[str, Value] = {}
         self.controls: dict[str, Value] = {}
-        self._written: dict[int, Excerpt] = {}
+        self._written: dict[tuple[int, MayShow], Excerpt] = {}
 
     def clause(self, fingerprint: str, may_show: MayShow) -> Excerpt:
         clause = self.clauses[fingerprint]
         parts = [self._write(node, may_show, clause.tables) for node in clause.nodes]
         statement = clause.nodes[0].find_ancestor(*_STATEMENTS) if clause.nodes else None
         return Excerpt(
-            f"{clause.lead} {clause.joint.join(part.text for part in parts)}".strip(),
+            f"{self._lead(clause, may_show)} {clause.joint.join(part.text for part in parts)}".strip(),
             fingerprint,
             " ".join(part.shape for part in parts),
             statement.key if statement and not isinstance(statement, exp.Select) else "",
         )
 
-    def steps(self, fingerprints: Iterable[str], may_show: MayShow) -> list[Excerpt]:
-        """The expressions that compute these columns, through all of the script's CTEs; the last first."""
+    def _lead(self, clause: ClauseNodes, may_show: MayShow) -> str:
+        """A join names what it joins as the script does, and not the tables behind that."""
+        joined = clause.place.this if isinstance(clause.place, exp.Join) else None
+        if isinstance(joined, exp.Table) and isinstance(joined.this, exp.Identifier):
+            name = joined.name.lower()
+        elif isinstance(joined, exp.Unnest):
+            name = f"UNNEST({', '.join(self._write(one, may_show, {}).text for one in joined.expressions)})"
+        else:
+            return clause.lead
+        # The steps of a DataFrame have made-up names.
+        return clause.lead if name.startswith("__") else _JOINED.sub(lambda _: name, clause.lead, count=1)
+
+    def steps(self, column: str, fingerprints: Iterable[str], may_show: MayShow) -> list[Excerpt]:
+        """The expressions that compute a column, through all of the script's CTEs; the last first."""
+        if is_secret_name(name := column.strip('"')):
+            may_show = partial(_is_shown_under, name, may_show)
         values = [self.values[one] for one in fingerprints if one in self.values]
         return self._steps(reachable(values, _operands), may_show)
 
@@ -84,11 +101,13 @@ class Excerpts:
     def _steps(self, values: Iterable[Value], may_show: MayShow) -> list[Excerpt]:
         nodes = {id(value.node): value.node for value in values if value.node is not None}
         steps = [node for node in nodes.values() if not any(id(one) in nodes for one in _around(node))]
-        for node in steps:
-            if id(node) not in self._written:
-                alias = next((one.alias for one in _around(node) if isinstance(one, exp.Alias)), "")
-                self._written[id(node)] = self._write(node, may_show, {})._replace(label=alias.lower())
-        return [self._written[id(node)] for node in steps]
+        return [self._step(node, may_show) for node in steps]
+
+    def _step(self, node: exp.Expr, may_show: MayShow) -> Excerpt:
+        if (id(node), may_show) not in self._written:
+            alias = next((one.alias for one in _around(node) if isinstance(one, exp.Alias)), "")
+            self._written[id(node), may_show] = self._write(node, may_show, {})._replace(label=alias.lower())
+        return self._written[id(node), may_show]
 
     def _write(self, node: exp.Expr, may_show: MayShow, tables: Mapping[int, str | None]) -> Excerpt:
         def is_shown(literal: exp.Expr) -> bool:
@@ -115,6 +134,10 @@ def _around(node: exp.Expr) -> Iterator[exp.Expr]:
     while parent is not None and not isinstance(parent, exp.CTE):
         yield parent
         parent = parent.parent
+
+
+def _is_shown_under(secret_name: str, may_show: MayShow, text: str) -> bool:
+    return not is_certain(secret_name) and len(text) < _SHORTEST_SECRET and may_show(text)
 
 
 def _may_be_private(literal: exp.Expr) -> bool:

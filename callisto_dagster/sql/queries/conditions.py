@@ -178,7 +178,7 @@ def describe(
     if session.excerpts:
         joined = (column for node in nodes if kind == "join" for column in node.find_all(exp.Column))
         tables = {id(column): table_of(column) for column in joined}
-        session.excerpts.clauses[fp] = ClauseNodes(lead, joint, nodes, tables)
+        session.excerpts.clauses[fp] = ClauseNodes(lead, joint, nodes, tables, place)
     role = _ROLES.get(kind, FILTER)
     columns = sources_of(Value("", values, role), session)
     on_time = any(_is_about_time(value) for value in values)

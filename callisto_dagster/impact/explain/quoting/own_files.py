@@ -4,14 +4,17 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import cache, cached_property
+from itertools import chain, islice
+from pathlib import PurePosixPath as Path
 
 from callisto_dagster.model.secrets import scrub
 from callisto_dagster.model.tree import Tree
 from callisto_dagster.readers.part import skim
 
 _WORD = re.compile(r"\w+")
-# A literal comes from an edited macro or setting, if not from the edited file. These only hold rows.
+# These hold rows and results, not the code that a literal comes from.
 _DATA_FILES = (".csv", ".ipynb")
+_SETTINGS = ("dbt_project.yml", "vars.yml", "workflow_settings.yaml")
 _MOST_OTHER_FILES = 100
 
 
@@ -21,7 +24,7 @@ class _FileText:
 
     def has(self, literal: str) -> bool:
         """As a whole: `42` does not stand in `1425`."""
-        spellings = {literal, literal.replace("'", "''"), literal.replace("\\", "\\\\")}
+        spellings = {literal, f"0x{literal}", literal.replace("'", "''"), literal.replace("\\", "\\\\")}
         start = r"(?<!\w)" if _WORD.match(literal[:1]) else ""
         end = r"(?!\w)" if _WORD.match(literal[-1:]) else ""
         return any(
@@ -42,6 +45,7 @@ class OwnFiles:
         self._trees = (base, head)
         self._changed = [path for path in changed if not path.endswith(_DATA_FILES)][:_MOST_OTHER_FILES]
         self._sides = cache(self._read)
+        self._shared_with = cache(self._find_shared)
         self.may_show = cache(self._may_show)
 
     def texts(self, path: str) -> list[str]:
@@ -49,9 +53,23 @@ class OwnFiles:
         return [side.text for side in self._sides(path)]
 
     def _may_show(self, own: tuple[str, ...], literal: str) -> bool:
-        """Whether it stands in one of the `own` files or in a changed one, and is no credential there."""
-        holder = next((path for path in (*own, *self._changed) if self._holds(path, literal)), None)
+        """Whether it stands in the `own` files or in one that feeds them, and is no credential there."""
+        paths = chain(own, self._changed, chain.from_iterable(map(self._shared_with, own)))
+        holder = next((path for path in paths if self._holds(path, literal)), None)
         return holder is not None and not self._is_secret(literal, (*own, holder))
+
+    def _find_shared(self, path: str) -> list[str]:
+        """The settings and the macros of the project that the file is in."""
+        roots = ["" if folder == Path() else f"{folder}/" for folder in Path(path).parents]
+        files = self._trees[-1].files
+        settings = [root + name for root in roots for name in _SETTINGS if root + name in files]
+        folders = tuple(f"{root}macros/" for root in roots)
+        macros = (one for one in self._macros if one.startswith(folders))
+        return [*settings, *islice(macros, _MOST_OTHER_FILES)]
+
+    @cached_property
+    def _macros(self) -> list[str]:
+        return [path for path in self._trees[-1].files if "macros/" in path]
 
     def _holds(self, path: str, literal: str) -> bool:
         return any(side.has(literal) for side in self._sides(path))

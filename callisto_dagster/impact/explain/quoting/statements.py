@@ -1,5 +1,6 @@
 """Compares the clauses and the steps of a table's edited SQL at the base and at the head."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, cached_property, partial
@@ -12,12 +13,16 @@ from callisto_dagster.impact.explain.quoting.text_diff import Difference, differ
 from callisto_dagster.impact.propagate.walk import TablePair
 from callisto_dagster.impact.units.unit import EditedSql, Output, TableState
 from callisto_dagster.readers.part import grouped
+from callisto_dagster.sql import Clause
 from callisto_dagster.sql.expressions.excerpts import Excerpt
 
 _CLAUSE_NAMES = {
     "having": "HAVING filter", "distinct": "DISTINCT", "qualify": "QUALIFY filter", "limit": "LIMIT",
     "set_operation": "set operation",
 }  # fmt: skip
+_IN_MODE = {"hook": "a hook's ", "post_hook": "a hook's ", "incremental": "incremental "}
+_QUALIFIER = re.compile(r"'(?:[^']|'')*'|(\b[a-z_]\w*\.)(?=[a-z_\"`]\w*\b(?![.(]))")
+_LONGEST_QUALIFIED = 100
 # Two clauses or steps that have less in common are not taken for versions of each other.
 _ALIKE = 0.5
 # Finding the closest pairs takes quadratic time.
@@ -28,6 +33,8 @@ class ClauseEdit(NamedTuple):
     words: str
     # At the head.
     line: int | None
+    # It only reads its columns under other names.
+    is_renaming: bool
 
 
 class _QuotedClause(NamedTuple):
@@ -90,18 +97,16 @@ class EditedStatements:
             olds, news = ([one.excerpt for one in side[name]] for side in (lost, gained))
             for old, new in _paired(olds, news, _clause_likeness):
                 said = _clause_words(name, old, new)
-                edits.setdefault(said, ClauseEdit(said, lines[new] if new else None))
+                is_renaming = bool(old and new and old.shape == new.shape)
+                edits.setdefault(said, ClauseEdit(said, lines[new] if new else None, is_renaming))
         return list(edits.values())
 
-    def clause_at(self, line: int | None, blanked: str) -> str:
-        """A clause of the head with its literals, from its line and its `Clause.text`."""
-        for output in self._pair.head.outputs:
-            for clause in output.clauses:
-                if (clause.line, clause.text) == (line, blanked) and (
-                    sql := _holder(output, clause.fingerprint)
-                ):
-                    return readable(sql.excerpts.clause(clause.fingerprint, self._may_show).text)
-        return readable(blanked)
+    def quoted(self, clause: Clause) -> str:
+        """A clause of either side, with its literals."""
+        holders = (_holder(output, clause.fingerprint) for output in self._pair.outputs)
+        sql = next(filter(None, holders), None)
+        text = sql.excerpts.clause(clause.fingerprint, self._may_show).text if sql else clause.text
+        return _shortened(readable(text))
 
     def _clauses_only_in(self, state: TableState, other: TableState) -> Iterator[_QuotedClause]:
         seen = {clause.fingerprint for one in other.outputs if one.unit.differs for clause in one.clauses}
@@ -115,7 +120,7 @@ class EditedStatements:
                 name = _CLAUSE_NAMES.get(clause.kind, clause.kind)
                 if excerpt.label and clause.kind == "filter":
                     name = f"{excerpt.label.upper()} condition"
-                yield _QuotedClause(f"a hook's {name}" if sql.is_hook else name, excerpt, clause.line)
+                yield _QuotedClause(_IN_MODE.get(sql.mode, "") + name, excerpt, clause.line)
 
     def _find_steps(self, name: str | None) -> list[list[Excerpt]]:
         """On each side, the steps behind a column, or behind the rows for None."""
@@ -130,10 +135,14 @@ class EditedStatements:
             if name is None:
                 steps = sql.excerpts.row_steps((one.rows for one in sql.relations), self._may_show)
             elif field and field.relation:
-                steps = sql.excerpts.steps((one.value for one in field.relation.columns), self._may_show)
+                steps = sql.excerpts.steps(
+                    name, (one.value for one in field.relation.columns), self._may_show
+                )
             else:
                 columns = (one for table in reversed(sql.relations) for one in table.columns)
-                steps = sql.excerpts.steps((one.value for one in columns if one.name == name), self._may_show)
+                steps = sql.excerpts.steps(
+                    name, (one.value for one in columns if one.name == name), self._may_show
+                )
             yield from map(_readable, steps)
 
 
@@ -193,11 +202,22 @@ def _paired(
     return [*((replaced.get(new), new) for new in news), *left]
 
 
+def _shortened(text: str) -> str:
+    """A long join reads better without the table's name before each column."""
+    start, on, condition = text.partition(" ON ")
+    if "JOIN " not in start or len(text) <= _LONGEST_QUALIFIED:
+        return text
+    return start + on + _QUALIFIER.sub(lambda found: "" if found[1] else found[0], condition)
+
+
 def _compared(old: Excerpt, new: Excerpt) -> Difference:
     if old.text != new.text:
-        return difference(old.text, new.text)
+        short = [_shortened(one.text) for one in (old, new)]
+        return difference(*short) if short[0] != short[1] else difference(old.text, new.text)
     if stands_for_code(new.text):
         return Difference("changes", f"in the code behind {words.code(new.text)}")
+    if old.shape == new.shape:
+        return Difference("changes", f"in what {words.code(new.text)} reads")
     where = "" if new.text == "?" else f" of {words.code(new.text)}"
     return Difference("changes", f"in a hidden constant{where}")
 
@@ -208,5 +228,9 @@ def _clause_words(name: str, old: Excerpt | None, new: Excerpt | None) -> str:
         if verb != "changes":
             return f"{name} {opening(old.text)} {verb} {rest}"
         return f"{name} changed{': ' if rest.startswith('from') else ' '}{rest}"
-    text = "".join(one.text for one in (old, new) if one)
-    return f"{name} {'added' if new else 'removed'}" + ("" if text == name else f": {words.code(text)}")
+    text = _shortened("".join(one.text for one in (old, new) if one))
+    if name.endswith("DELETE condition") and new:
+        return f"{name.removesuffix(' condition')} removes the rows where {words.code(text)}"
+    return f"{name} {'added' if new else 'removed'}" + (
+        "" if name.endswith(text) else f": {words.code(text)}"
+    )

@@ -49,7 +49,7 @@ def difference(old: str, new: str) -> Difference:
     if max(len(old), len(new)) <= _LONGEST:
         return _from_to(old, new)
     for inner, outer, verb in ((old, new, "is now inside"), (new, old, "is no longer inside")):
-        before, found, after = outer.partition(inner)
+        before, found, after = outer.partition(inner or outer)
         if (
             found
             and before.endswith(("(", " "))
@@ -145,6 +145,7 @@ def _excerpt(tokens: list[str], start: int, end: int) -> str:
     first = 0 if len("".join(tokens[:start])) <= _OPENING else first
     while first < start - 1 and len("".join(tokens[first:start])) > _OPENING:
         first += 1
+    first += 0 < first < start and tokens[first] == ","
     text = "".join(tokens[first:last]).strip()
     return ("… " if first else "") + text + (" …" if last < len(tokens) else "")
 

@@ -8,12 +8,20 @@ from callisto_dagster.model.names import Dataset
 from callisto_dagster.model.report import Edit, EditKind, Report, column_words, rank_by_use
 from callisto_dagster.model.units import plural
 from callisto_dagster.render.blocks.document import Words, code, listed
-from callisto_dagster.render.blocks.report.layout import DisplayLimits, Section, list_section
+from callisto_dagster.render.blocks.report.layout import (
+    LONGEST_ITEM,
+    DisplayLimits,
+    Section,
+    clipped,
+    length,
+    list_section,
+)
 from callisto_dagster.render.blocks.report.places import Places
 from callisto_dagster.render.blocks.report.rows import proved_of_rows
 
 # Past this length, a line counts its model's other edits and does not spell them out.
-_LONGEST_LINE = 250
+_LONGEST_LINE = 230
+_LONGEST_LIST = 100
 _MOST_NAMES = 3
 _VERBS: dict[EditKind, str] = {"renamed": "renames", "removed": "removes", "added": "adds"}
 _OF_SEVERAL: dict[EditKind, str] = {
@@ -26,14 +34,17 @@ _LAST: tuple[EditKind, ...] = ("added", "created", "refactored")
 
 class _Part(NamedTuple):
     words: str
-    # How many edits it tells of.
-    edits: int
+    # The edits that it tells of, and whether it names them all.
+    edits: Sequence[Edit]
+    is_whole: bool = True
 
 
 def edits_section(report: Report, places: Places, limits: DisplayLimits) -> Section:
     by_dataset: dict[Dataset, list[Edit]] = {}
+    unread = {item.file for item in report.unanalysed}
     for edit in report.edits:
-        by_dataset.setdefault(edit.dataset, []).append(edit)
+        if edit.kind != "unreadable" or edit.file not in unread:
+            by_dataset.setdefault(edit.dataset, []).append(edit)
     weights, proofs = _weights(report), proved_of_rows(report)
     ordered = sorted(
         by_dataset.values(),
@@ -42,10 +53,13 @@ def edits_section(report: Report, places: Places, limits: DisplayLimits) -> Sect
     alike: dict[tuple[str, str], list[Sequence[Edit]]] = {}
     for edits in ordered:
         alike.setdefault((_summary(edits), proofs.get(edits[0].dataset, "")), []).append(edits)
-    lines = [[*_line(models, said, places), proof] for (said, proof), models in alike.items()]
+    lines = [
+        [*clipped(_line(models, said, places), LONGEST_ITEM - len(proof)), proof]
+        for (said, proof), models in alike.items()
+    ]
     in_full = [_sentence(edit, places) for edits in ordered for edit in edits]
-    is_told = len(lines) <= limits.items and all(len(models) == 1 for models in alike.values())
-    is_told = is_told and all(_is_told_in_full(edits) for edits in ordered)
+    is_told = all(len(models) <= _MOST_NAMES and _is_told_in_full(models[0]) for models in alike.values())
+    is_told = is_told and len(lines) <= limits.items and all(length(line) < LONGEST_ITEM for line in lines)
     return list_section(
         None, lines, limits, most=limits.items, fold_title="All edits", in_full=None if is_told else in_full
     )
@@ -72,7 +86,7 @@ def _line(models: Sequence[Sequence[Edit]], summary: str, places: Places) -> Wor
     if len(models) == 1:
         line = next((edit.line for edit in edits if edit.line), None)
         return [places.linked(places.dataset(edits[0].dataset), edits[0].file, line), f": {summary}."]
-    names = listed([places.dataset(one[0].dataset) for one in models], 2 if models[3:] else _MOST_NAMES)
+    names = _few([places.dataset(one[0].dataset) for one in models])
     if len(edits) == 1 and edits[0].kind in _OF_SEVERAL:
         return [f"{names} {_OF_SEVERAL[edits[0].kind]}."]
     return [f"In each of {names}: {summary}."]
@@ -88,43 +102,53 @@ def _sentence(edit: Edit, places: Places) -> Words:
 def _summary(edits: Sequence[Edit]) -> str:
     """Such as "removes 19 columns; adds `a` and `b`; filter added: `paid`"."""
     shown, untold = _fitting(edits)
-    return "; ".join([*shown, *([f"and {plural(untold, 'more edit')}"] if untold else [])])
+    columns = sum(edit.kind in ("redefined", "retyped") and bool(edit.column) for edit in untold)
+    others = len(untold) - columns
+    more = " more" * any(part.edits[0].kind in ("redefined", "retyped") for part in shown)
+    rest = [f"changes {columns:,}{more} column{'s' * (columns > 1)}"] if columns else []
+    rest += [f"and {plural(others, 'more edit')}"] if others else []
+    return "; ".join([*(part.words for part in shown), *rest])
 
 
-def _fitting(edits: Sequence[Edit]) -> tuple[list[str], int]:
-    shown: list[str] = []
-    untold = 0
+def _fitting(edits: Sequence[Edit]) -> tuple[list[_Part], list[Edit]]:
+    """The parts that fit a line, and the edits that they leave untold."""
+    shown: list[_Part] = []
+    untold: list[Edit] = []
     for part in _parts(edits):
-        if shown and sum(map(len, shown)) + len(part.words) > _LONGEST_LINE:
+        if shown and sum(len(one.words) for one in (*shown, part)) > _LONGEST_LINE:
             untold += part.edits
         else:
-            shown.append(part.words)
+            shown.append(part)
     return shown, untold
 
 
 def _is_told_in_full(edits: Sequence[Edit]) -> bool:
-    return not _fitting(edits)[1] and all(part.edits <= _MOST_NAMES for part in _parts(edits))
+    shown, untold = _fitting(edits)
+    return not untold and all(part.is_whole for part in shown)
 
 
 def _parts(edits: Sequence[Edit]) -> Iterator[_Part]:
     for kind, verb in _VERBS.items():
         if these := [edit for edit in edits if edit.kind == kind and edit.column]:
             names = [
-                _column(edit) + (f" to {code(edit.renamed_to)}" if edit.renamed_to else "") for edit in these
+                _column(one) + (f" to {code(one.renamed_to)}" if one.renamed_to else "") for one in these
             ]
-            what = listed(names, _MOST_NAMES) if len(these) <= _MOST_NAMES else plural(len(these), "column")
-            yield _Part(f"{verb} {what}", len(these))
-    yield from (_Part(_predicate(edit), 1) for edit in edits if not edit.column)
+            is_short = len(these) == 1 or sum(map(len, names)) <= _LONGEST_LIST
+            what = listed(names, len(names)) if is_short else plural(len(these), "column")
+            yield _Part(f"{verb} {what}", these, is_short)
+    yield from (_Part(_predicate(one), [one]) for one in edits if not one.column and one.kind != "reordered")
     alike: dict[str, list[Edit]] = {}
     for edit in edits:
         if edit.column and edit.kind not in _VERBS:
             alike.setdefault(_predicate(edit), []).append(edit)
     for said, these in alike.items():
-        names = [_column(edit) for edit in these]
-        subject = (
-            f"each of {listed(names, 2 if names[_MOST_NAMES:] else _MOST_NAMES)}" if names[1:] else names[0]
-        )
-        yield _Part(f"{subject} {said}", len(these))
+        names = _few([_column(edit) for edit in these])
+        yield _Part(f"{'each of ' * (len(these) > 1)}{names} {said}", these, len(these) <= _MOST_NAMES)
+    yield from (_Part("reorders its columns", [one]) for one in edits if one.kind == "reordered")
+
+
+def _few(names: Sequence[str]) -> str:
+    return listed(names, _MOST_NAMES if len(names) <= _MOST_NAMES else 2)
 
 
 def _column(edit: Edit) -> str:

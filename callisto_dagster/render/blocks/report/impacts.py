@@ -36,7 +36,6 @@ _MOST_OWNERS = 3
 _MOST_KINDS = 4
 _LONGEST_CELL = 260
 _ARROWS = {"parsed": " → ", "declared": " → (declared) ", "inferred": " ⇢ (inferred) "}
-_ONLY = {"removes_rows": "only loses rows", "adds_rows": "only gains rows"}
 
 
 class ImpactTable:
@@ -44,7 +43,8 @@ class ImpactTable:
         self._places = places
         self._found = findings(report)
         self._failing = {one.dataset for one in report.impacts if one.effect == "fails"}
-        self._proved = {one.dataset: _ONLY[one.kind] for one in report.row_effects if one.kind in _ONLY}
+        starts = {one.path[0].node.dataset for found in self._found for one in found.impacts if one.path}
+        self._has_one_start = len(starts) == 1
 
     def section(self, limits: DisplayLimits) -> Section:
         detailed = by_reason(self._found)
@@ -135,17 +135,16 @@ class ImpactTable:
         return words
 
     def _cause(self, impact: Impact) -> str:
-        """The reason, which names the last step; and where it all starts, if that is further back."""
+        """The reason, which names the last step; and where it all starts, if that is not plain."""
         earlier = list(dict.fromkeys(hop.node.dataset for hop in impact.path))[:-1]
-        proved = f"{self._proved[impact.dataset]}: " if impact.dataset in self._proved else ""
-        reason = (proved if impact.effect == "changed" else "") + impact.reason
+        reason = impact.reason
         if impact.effect == "blocked":
             failing = next((one for one in reversed(earlier) if one in self._failing), None)
             is_far = failing and failing != earlier[-1]
             return (
                 f"{reason}, which waits for {self._places.dataset(failing)}" if failing and is_far else reason
             )
-        if len(earlier) < 2 or impact.effect == "fails" or len(impact.path) < 3:
+        if len(earlier) < 2 or impact.effect == "fails" or self._has_one_start:
             return reason
         start = self._places.node(impact.path[0].node)
         if impact.effect == "changed" and reason.startswith(("its rows come from ", "through ")):

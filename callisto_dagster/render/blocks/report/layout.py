@@ -18,7 +18,7 @@ from callisto_dagster.render.blocks.document import (
 
 # The most characters that show before anything is unfolded.
 SCREEN = 2500
-LONGEST_ITEM = 340
+LONGEST_ITEM = 400
 # What Markdown adds to the words of a line, a cell or a piece, and to the title of a fold.
 _LINE, _CELL, _PIECE, _FOLD = 4, 3, 4, 30
 
@@ -27,7 +27,7 @@ _LINE, _CELL, _PIECE, _FOLD = 4, 3, 4, 30
 class DisplayLimits:
     """The most table rows, list items and jobs on the first screen, and the most lines in a fold."""
 
-    lines: int = 6
+    lines: int = 5
     items: int = 6
     jobs: int = 2
     folded: int = 100

@@ -28,13 +28,27 @@ def hazards_section(report: Report, places: Places, limits: DisplayLimits) -> Se
 
 
 def _hazard(effect: RowEffect, places: Places) -> Words:
-    cause = effect.cause if len(effect.cause) <= _LONGEST_CAUSE else effect.cause[:_LONGEST_CAUSE] + "…"
-    where = [code(cause) if cause else "The change", *places.in_brackets(effect.file, effect.line)]
-    table = places.dataset(effect.dataset)
+    table, where = places.dataset(effect.dataset), places.in_brackets(effect.file, effect.line)
     if effect.kind == "may_bring_nulls":
         columns = listed([code(column_words(name)) for name in effect.columns], 3)
-        return [*where, f" may bring NULLs into {f'{columns} of ' if columns else ''}{table}."]
+        return [f"{table} may get NULLs in {columns}{_null_cause(effect.cause)}", *where, "."]
+    clause = effect.cause if len(effect.cause) <= _LONGEST_CAUSE else effect.cause[:_LONGEST_CAUSE] + "…"
+    if effect.is_cause_removed:
+        why = f" without {code(clause)}"
+    elif is_by_join(effect):
+        why = f", as {code(clause)} may match more than one row"
+    else:
+        why = f" through {code(clause)}" if clause else ""
     totals = listed([places.node(node) for node in effect.totals], 2)
-    why = ", since its key is not known to be unique" if "JOIN" in cause else ""
-    counted = f" {totals} would then count them more than once." if totals else ""
-    return [*where, f" may repeat rows of {table}{why}.{counted}"]
+    return [f"{table} may repeat rows{why}", *where, f". That would inflate {totals}." if totals else "."]
+
+
+def is_by_join(effect: RowEffect) -> bool:
+    return not effect.is_cause_removed and "JOIN" in effect.cause.split(" ", 3)[:3]
+
+
+def _null_cause(cause: str) -> str:
+    join, to, table = cause.partition(" to ")
+    if to:
+        return f", from {join} to {code(table)}"
+    return f", from a {cause}" if cause else ""
